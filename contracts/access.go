@@ -1,0 +1,74 @@
+package contracts
+
+import "time"
+
+// Capability is one thing that a key may do. None implies another.
+type Capability string
+
+// The capabilities.
+const (
+	CanRead          Capability = "read"
+	CanDevelop       Capability = "develop"
+	CanReport        Capability = "report"
+	CanEvaluate      Capability = "evaluate"
+	CanPublish       Capability = "publish"
+	CanInvoke        Capability = "invoke"
+	CanResolve       Capability = "resolve"
+	CanObserve       Capability = "observe"
+	CanSafety        Capability = "safety"
+	CanAudit         Capability = "audit"
+	CanPolicyAdmin   Capability = "policy_admin"
+	CanExecutorAdmin Capability = "executor_admin"
+	CanTenantAdmin   Capability = "tenant_admin"
+)
+
+// Capabilities returns every capability.
+func Capabilities() []Capability {
+	return []Capability{
+		CanRead, CanDevelop, CanReport, CanEvaluate, CanPublish, CanInvoke, CanResolve,
+		CanObserve, CanSafety, CanAudit, CanPolicyAdmin, CanExecutorAdmin, CanTenantAdmin,
+	}
+}
+
+// AllScopes among a key's scopes admits it to every scope of its tenant.
+const AllScopes = "*"
+
+// Grant is the authority that a key carries.
+type Grant struct {
+	Subject      string       `json:"subject" doc:"The caller. Keys with one subject are one caller."`
+	Scopes       []string     `json:"scopes" doc:"Scope names, or * for all."`
+	Capabilities []Capability `json:"capabilities"`
+	ExpiresAt    time.Time    `json:"expires_at,omitzero"`
+}
+
+// Key is a bearer credential, without its secret.
+type Key struct {
+	ID     string `json:"id"`
+	Tenant string `json:"tenant"`
+	Grant
+	CreatedAt time.Time `json:"created_at"`
+	RevokedAt time.Time `json:"revoked_at,omitzero"`
+}
+
+// IssuedKey answers the request that makes a key.
+type IssuedKey struct {
+	Key
+	Token string `json:"token,omitzero" doc:"Only in the first answer: the server keeps just a hash."`
+}
+
+// Tenant is an isolation boundary.
+type Tenant struct {
+	Name      string    `json:"name"`
+	CreatedAt time.Time `json:"created_at"`
+}
+
+// AuditEntry records one act, or one refusal of authority.
+type AuditEntry struct {
+	At     time.Time         `json:"at"`
+	Actor  string            `json:"actor"`
+	Key    string            `json:"key,omitzero"`
+	Action string            `json:"action"`
+	Scope  string            `json:"scope,omitzero"`
+	Target string            `json:"target,omitzero"`
+	Detail map[string]string `json:"detail,omitzero"`
+}

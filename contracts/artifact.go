@@ -1,0 +1,57 @@
+package contracts
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts/digest"
+)
+
+// KindPython is the kind of an artifact that is one Python file.
+const KindPython = "python"
+
+// Signature is how a tool is called.
+type Signature struct {
+	Function     string          `json:"function"`
+	Description  string          `json:"description"`
+	InputSchema  json.RawMessage `json:"input_schema"`
+	OutputSchema json.RawMessage `json:"output_schema"`
+}
+
+// Lineage says where a revision came from.
+type Lineage struct {
+	Parent  digest.Digest `json:"parent,omitzero" doc:"The revision that this one changes."`
+	Request string        `json:"request,omitzero" doc:"ID of the request that led to it."`
+}
+
+// Manifest is everything that an artifact's digest covers.
+type Manifest struct {
+	Namespace
+	Tool   string `json:"tool"`
+	Kind   string `json:"kind"`
+	Source string `json:"source"`
+	Signature
+	Runtime Runtime       `json:"runtime"`
+	Profile digest.Digest `json:"profile"`
+	Policy  Policy        `json:"policy" doc:"The policy in force when it was pushed."`
+	Lineage
+}
+
+// Artifact is one immutable revision of a tool.
+type Artifact struct {
+	Digest digest.Digest `json:"digest"`
+	Manifest
+	PushedBy string    `json:"pushed_by"`
+	PushedAt time.Time `json:"pushed_at"`
+}
+
+// PushRequest proposes a revision. What it leaves out comes from the source.
+type PushRequest struct {
+	Source       string          `json:"source"`
+	Function     string          `json:"function,omitzero"`
+	Description  string          `json:"description,omitzero"`
+	InputSchema  json.RawMessage `json:"input_schema,omitzero"`
+	OutputSchema json.RawMessage `json:"output_schema,omitzero"`
+	Profile      string          `json:"profile,omitzero" doc:"By default, the name of the tool's last profile."`
+	Lineage
+}

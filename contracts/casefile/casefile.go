@@ -1,0 +1,101 @@
+// Package casefile reads a file of cases: JSON Lines, or one JSON array.
+package casefile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+)
+
+// Parse reads the cases in a UTF-8 text. A refusal names the line at fault.
+func Parse(text []byte) ([]contracts.Case, error) {
+	if err := contracts.CheckSize("the cases file", len(text), contracts.MaxSuiteBytes); err != nil {
+		return nil, err
+	}
+	p := parser{text: text, decoder: jsontext.NewDecoder(bytes.NewBuffer(text))}
+	if err := p.parse(); err != nil {
+		return nil, err
+	}
+	if len(p.cases) == 0 {
+		return nil, contracts.InvalidCases.Errorf(`there are no cases; write one on each line, like {"input": {"text": "Hi"}, "expected": "hi"}`)
+	}
+	return p.cases, nil
+}
+
+type parser struct {
+	text    []byte
+	decoder *jsontext.Decoder
+	cases   []contracts.Case
+}
+
+func (p *parser) parse() error {
+	inArray := p.decoder.PeekKind() == '['
+	if inArray {
+		if _, err := p.decoder.ReadToken(); err != nil {
+			return p.refuse(0, err)
+		}
+	}
+	for {
+		start := p.nextOffset()
+		if inArray && p.decoder.PeekKind() == ']' {
+			return p.closeArray()
+		}
+		value, err := p.decoder.ReadValue()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = p.add(value)
+		}
+		if err != nil {
+			return p.refuse(start, err)
+		}
+		if len(p.cases) > contracts.MaxSuiteCases {
+			return contracts.LimitExceeded.Errorf("there are more cases than the limit of %d", contracts.MaxSuiteCases)
+		}
+	}
+}
+
+func (p *parser) add(value []byte) error {
+	if !contracts.IsObject(value) {
+		return errors.New("a case must be a JSON object")
+	}
+	var c contracts.Case
+	if err := strictjson.UnmarshalRequest(value, &c); err != nil {
+		return err
+	}
+	p.cases = append(p.cases, c)
+	return c.Check()
+}
+
+func (p *parser) closeArray() error {
+	if _, err := p.decoder.ReadToken(); err != nil {
+		return p.refuse(p.nextOffset(), err)
+	}
+	if rest := p.nextOffset(); rest < len(p.text) {
+		return p.refuse(rest, errors.New("more follows the array of cases"))
+	}
+	return nil
+}
+
+// nextOffset is where the next case starts. A case that lacks its closing brace
+// is noticed only on a later line, but this is the line to fix.
+func (p *parser) nextOffset() int {
+	rest := bytes.TrimLeft(p.text[p.decoder.InputOffset():], " \t\r\n")
+	if p.decoder.StackDepth() > 0 {
+		rest = bytes.TrimLeft(rest, ", \t\r\n")
+	}
+	return len(p.text) - len(rest)
+}
+
+func (p *parser) refuse(offset int, cause error) error {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](cause); ok {
+		cause = errors.New("not valid JSON: " + syntax.Err.Error())
+	}
+	return contracts.InvalidCases.Errorf("line %d: %v", 1+bytes.Count(p.text[:offset], []byte("\n")), cause)
+}

@@ -1,0 +1,51 @@
+package contracts
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+)
+
+// Case is one input, and one check of what the tool does with it.
+type Case struct {
+	ID    string          `json:"id,omitzero"`
+	Input json.RawMessage `json:"input"`
+
+	Expected  json.RawMessage `json:"expected,omitzero"`
+	Tolerance float64         `json:"tolerance,omitzero" doc:"How far each number may be from the expected one."`
+	Raises    string          `json:"raises,omitzero" doc:"The name of an exception, or of one of its bases."`
+	Matches   json.RawMessage `json:"matches,omitzero" doc:"A JSON Schema for the output."`
+	Succeeds  bool            `json:"succeeds,omitzero"`
+
+	Hidden bool `json:"hidden,omitzero" doc:"Refused: this server cannot yet keep a case from its proposer."`
+}
+
+// Check refuses a case that is malformed or that checks nothing.
+func (c Case) Check() error {
+	checks := 0
+	for _, given := range []bool{c.Expected != nil, c.Raises != "", c.Matches != nil, c.Succeeds} {
+		if given {
+			checks++
+		}
+	}
+	switch {
+	case c.Hidden:
+		return errors.New(`"hidden" cases are not supported: every case is shown to whoever evaluates the tool`)
+	case !IsObject(c.Input):
+		return errors.New(`"input" must be an object of keyword arguments`)
+	case checks != 1:
+		return errors.New(`give exactly one of "expected", "raises", "matches" and "succeeds": true`)
+	case c.Tolerance < 0:
+		return errors.New(`"tolerance" must not be negative`)
+	case c.Tolerance > 0 && c.Expected == nil:
+		return errors.New(`"tolerance" goes with "expected"`)
+	case len(c.ID) > 128:
+		return errors.New(`"id" is over the limit of 128 bytes`)
+	}
+	return nil
+}
+
+// IsObject reports whether a JSON value is an object.
+func IsObject(value json.RawMessage) bool {
+	return strings.HasPrefix(strings.TrimSpace(string(value)), "{")
+}

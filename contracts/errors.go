@@ -1,0 +1,87 @@
+package contracts
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Code is the stable name of a refusal. It is itself an error, so that
+// errors.Is(err, contracts.NotFound) works on both sides of the wire.
+type Code string
+
+// The refusals. None but OutcomeUnknown and Internal changed anything.
+const (
+	Unauthenticated Code = "unauthenticated"
+	Forbidden       Code = "forbidden"
+	NotFound        Code = "not_found"
+
+	InvalidRequest Code = "invalid_request"
+	InvalidInput   Code = "invalid_input"
+	InvalidSource  Code = "invalid_source"
+	InvalidSchema  Code = "invalid_schema"
+	InvalidCases   Code = "invalid_cases"
+	LimitExceeded  Code = "limit_exceeded"
+
+	IdempotencyConflict Code = "idempotency_conflict"
+	ReleaseMismatch     Code = "release_mismatch"
+	ReferenceMismatch   Code = "reference_mismatch"
+	NotReleased         Code = "not_released"
+	ArtifactRevoked     Code = "artifact_revoked"
+	DecisionNotAccepted Code = "decision_not_accepted"
+	DecisionStale       Code = "decision_stale"
+	AlreadyDecided      Code = "already_decided"
+	NoRollbackTarget    Code = "no_rollback_target"
+	CasesChanged        Code = "cases_changed"
+	UnknownPolicy       Code = "unknown_policy"
+
+	Overloaded  Code = "overloaded"
+	NoExecutor  Code = "no_executor"
+	Unavailable Code = "unavailable"
+
+	// OutcomeUnknown means that the request may or may not have taken effect.
+	// Repeating it unchanged is safe, and is how to find out.
+	OutcomeUnknown Code = "outcome_unknown"
+	Internal       Code = "internal"
+)
+
+func (c Code) Error() string { return string(c) }
+
+// Errorf returns a refusal with this code.
+func (c Code) Errorf(format string, args ...any) error {
+	return &Error{Code: c, Message: fmt.Sprintf(format, args...)}
+}
+
+// Retryf returns a refusal with this code that may have passed in a second.
+func (c Code) Retryf(format string, args ...any) error {
+	return &Error{Code: c, Message: fmt.Sprintf(format, args...), RetryAfter: time.Second}
+}
+
+// Error is a refusal. Its message is written for the caller, and is safe to send.
+type Error struct {
+	Code    Code
+	Message string
+	// RetryAfter is positive when the same request may succeed later.
+	RetryAfter time.Duration
+}
+
+func (e *Error) Error() string { return e.Message }
+
+func (e *Error) Unwrap() error { return e.Code }
+
+// Wrap says where an error arose. Unlike with fmt.Errorf, a refusal's own
+// message gains the place, and so the caller gets to see it.
+func Wrap(err error, place string) error {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return &Error{refusal.Code, place + ": " + refusal.Message, refusal.RetryAfter}
+	}
+	return fmt.Errorf("%s: %w", place, err)
+}
+
+// Problem is an Error as RFC 9457 puts it on the wire.
+type Problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Code   Code   `json:"code" doc:"Stable name of the refusal."`
+	Detail string `json:"detail"`
+}

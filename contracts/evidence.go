@@ -1,0 +1,129 @@
+package contracts
+
+import (
+	"crypto/ed25519"
+	"encoding/hex"
+	"errors"
+	"fmt"
+
+	"github.com/qilbee-tools/platform/contracts/digest"
+)
+
+// Ticket is a reservation as its executor sees it. Every dispatch, query and
+// piece of evidence carries the whole of it.
+type Ticket struct {
+	Operation string `json:"operation"`
+	Epoch     string `json:"epoch"`
+	// DispatchByMS is Unix time on the platform's clock.
+	DispatchByMS int64         `json:"dispatch_by_ms"`
+	Artifact     digest.Digest `json:"artifact"`
+	Input        digest.Digest `json:"input"`
+	Profile      digest.Digest `json:"profile"`
+}
+
+// Outcome is what an executor says of an operation.
+type Outcome string
+
+// The outcomes.
+const (
+	// OutcomeAbsent means that it has not arrived, but still may.
+	OutcomeAbsent     Outcome = "absent"
+	OutcomeRunning    Outcome = "running"
+	OutcomeSucceeded  Outcome = "succeeded"
+	OutcomeFailed     Outcome = "failed"
+	OutcomeCancelled  Outcome = "cancelled"
+	OutcomeNotStarted Outcome = "not_started"
+	// OutcomeLost means that the executor took it, and stopped before it ended.
+	OutcomeLost Outcome = "lost"
+	// OutcomeForgotten means that the journal cannot say whether it ever ran.
+	OutcomeForgotten Outcome = "forgotten"
+)
+
+// Evidence is an executor's statement about one operation.
+type Evidence struct {
+	Ticket
+	Outcome Outcome       `json:"outcome"`
+	Usage   Usage         `json:"usage"`
+	Output  digest.Digest `json:"output,omitzero"`
+	// Result covers the output, the error and the logs.
+	Result digest.Digest `json:"result"`
+}
+
+// SignedEvidence is evidence with its executor's Ed25519 signature.
+type SignedEvidence struct {
+	Evidence
+	Signature []byte `json:"signature"`
+}
+
+// Report is an executor's answer about one operation.
+type Report struct {
+	Evidence SignedEvidence `json:"evidence"`
+	Result   Result         `json:"result"`
+}
+
+// Attest states an operation's outcome, and signs the statement.
+func Attest(key ed25519.PrivateKey, ticket Ticket, outcome Outcome, usage Usage, result Result) (Report, error) {
+	evidence, err := newEvidence(ticket, outcome, usage, result)
+	if err != nil {
+		return Report{}, err
+	}
+	message, err := evidence.message()
+	if err != nil {
+		return Report{}, err
+	}
+	return Report{SignedEvidence{evidence, ed25519.Sign(key, message)}, result}, nil
+}
+
+// Verify checks that the report is about exactly this ticket, is signed by the
+// pinned key, and carries the result that was signed (I6).
+func (r Report) Verify(publicKey string, ticket Ticket) error {
+	key, err := hex.DecodeString(publicKey)
+	if err != nil || len(key) != ed25519.PublicKeySize {
+		return errors.New("the pinned key is not an Ed25519 key")
+	}
+	signed := r.Evidence
+	message, err := signed.message()
+	if err != nil {
+		return err
+	}
+	if !ed25519.Verify(key, message, signed.Signature) {
+		return errors.New("it is not signed by the executor's pinned key")
+	}
+	if signed.Ticket != ticket {
+		return errors.New("it names another operation, epoch, artifact, input or profile")
+	}
+	actual, err := newEvidence(ticket, signed.Outcome, signed.Usage, r.Result)
+	if err != nil {
+		return err
+	}
+	if actual.Output != signed.Output || actual.Result != signed.Result {
+		return errors.New("its result is not the one that was signed")
+	}
+	return nil
+}
+
+// PublicKey writes the half of a signing key that an operator pins.
+func PublicKey(key ed25519.PrivateKey) string {
+	return hex.EncodeToString(key[ed25519.SeedSize:])
+}
+
+func newEvidence(ticket Ticket, outcome Outcome, usage Usage, result Result) (Evidence, error) {
+	evidence := Evidence{Ticket: ticket, Outcome: outcome, Usage: usage}
+	var err error
+	if outcome == OutcomeSucceeded {
+		if evidence.Output, err = digest.JSON(result.Output); err != nil {
+			return Evidence{}, fmt.Errorf("digest the output: %w", err)
+		}
+	}
+	if evidence.Result, err = digest.Of(result); err != nil {
+		return Evidence{}, fmt.Errorf("digest the result: %w", err)
+	}
+	return evidence, nil
+}
+
+// message is what gets signed. Its prefix keeps the signature from meaning
+// anything else.
+func (e Evidence) message() ([]byte, error) {
+	sum, err := digest.Of(e)
+	return []byte("qilbee.evidence.v1\n" + sum), err
+}

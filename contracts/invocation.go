@@ -1,0 +1,124 @@
+package contracts
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts/digest"
+)
+
+// State is what is known of an invocation.
+type State string
+
+// The states. The first two are open, and the rest are final.
+const (
+	// StateRunning means that the executor is known to hold the call.
+	StateRunning State = "running"
+	// StateUnknown means that it may have run, be running, or never have started.
+	StateUnknown   State = "pending_or_unknown"
+	StateSucceeded State = "succeeded"
+	StateFailed    State = "failed"
+	StateCancelled State = "cancelled"
+	// StateNotStarted means that it never ran and never will: a new ID is safe.
+	StateNotStarted State = "not_started"
+	// StateAbandoned means that it was closed with its effects and usage unknown.
+	StateAbandoned State = "abandoned"
+)
+
+// Final reports whether the state can never change.
+func (s State) Final() bool {
+	switch s {
+	case StateSucceeded, StateFailed, StateCancelled, StateNotStarted, StateAbandoned:
+		return true
+	default:
+		return false
+	}
+}
+
+// FailureCode says why a call gave no output.
+type FailureCode string
+
+// The codes of a call that ran and failed.
+const (
+	FailException     FailureCode = "exception"
+	FailTimeout       FailureCode = "timeout"
+	FailMemoryLimit   FailureCode = "memory_limit"
+	FailInvalidOutput FailureCode = "invalid_output"
+	FailOutputLimit   FailureCode = "output_limit"
+	FailCrashed       FailureCode = "crashed"
+)
+
+// The codes of a call that did not start.
+const (
+	FailNotReceived      FailureCode = "not_received"
+	FailArtifactMismatch FailureCode = "artifact_mismatch"
+	FailInputMismatch    FailureCode = "input_mismatch"
+	FailProfileMismatch  FailureCode = "profile_mismatch"
+	FailExecutorBusy     FailureCode = "executor_busy"
+	FailSandbox          FailureCode = "sandbox_unavailable"
+)
+
+// Failure is why a call gave no output.
+type Failure struct {
+	Code      FailureCode `json:"code"`
+	Message   string      `json:"message"`
+	Exception []string    `json:"exception,omitzero" doc:"The exception's class, then its bases."`
+	Traceback string      `json:"traceback,omitzero"`
+}
+
+// Usage is what a call consumed. A figure that was not measured is nil (I8).
+type Usage struct {
+	WallMS      *int64 `json:"wall_ms"`
+	CPUMS       *int64 `json:"cpu_ms"`
+	MaxRSSBytes *int64 `json:"max_rss_bytes"`
+}
+
+// Known reports whether every figure was measured.
+func (u Usage) Known() bool { return u.WallMS != nil && u.CPUMS != nil && u.MaxRSSBytes != nil }
+
+// Result is what a call produced. It is stored apart from the call's record,
+// so that it can be erased alone (S3).
+type Result struct {
+	Output        json.RawMessage `json:"output"`
+	Error         *Failure        `json:"error"`
+	Logs          string          `json:"logs"`
+	LogsTruncated bool            `json:"logs_truncated,omitzero"`
+}
+
+// CallRequest asks for one call of a tool's current release.
+type CallRequest struct {
+	Tool             string          `json:"tool"`
+	Input            json.RawMessage `json:"input" doc:"An object of keyword arguments."`
+	ExpectedRelease  int             `json:"expected_release,omitzero"`
+	ExpectedArtifact digest.Digest   `json:"expected_artifact,omitzero"`
+	WaitMS           *int64          `json:"wait_ms,omitzero" doc:"How long to wait for a final state; 30000 by default. Not part of the request's identity."`
+}
+
+// Receipt is the durable record of one invocation.
+type Receipt struct {
+	ID             string        `json:"id"`
+	State          State         `json:"state" enum:"running,pending_or_unknown,succeeded,failed,cancelled,not_started,abandoned"`
+	Reason         string        `json:"reason,omitzero" doc:"Why the outcome is unknown, or the call was abandoned."`
+	Tool           string        `json:"tool"`
+	Release        *int          `json:"release" doc:"Null for a call that serves an evaluation."`
+	Evaluation     string        `json:"evaluation,omitzero"`
+	Caller         string        `json:"caller"`
+	ArtifactDigest digest.Digest `json:"artifact_digest"`
+	InputDigest    digest.Digest `json:"input_digest"`
+	ProfileDigest  digest.Digest `json:"profile_digest"`
+	Result
+	CancelRequested bool            `json:"cancel_requested"`
+	Children        []string        `json:"children" doc:"IDs of the calls that this one made."`
+	Usage           Usage           `json:"usage"`
+	Executor        string          `json:"executor"`
+	Evidence        *SignedEvidence `json:"evidence,omitzero"`
+	Late            *Report         `json:"late,omitzero" doc:"What the executor reported after the call was abandoned."`
+	ResolvedBy      string          `json:"resolved_by,omitzero"`
+	ReservedAt      time.Time       `json:"reserved_at"`
+	SettledAt       time.Time       `json:"settled_at,omitzero"`
+}
+
+// ResolveRequest closes a call whose outcome is unknown.
+type ResolveRequest struct {
+	Reason string `json:"reason"`
+}

@@ -1,0 +1,83 @@
+package contracts
+
+import (
+	"regexp"
+	"strings"
+)
+
+// DefaultScope is the scope that clients use unless told otherwise.
+const DefaultScope = "default"
+
+var (
+	namePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
+	// A leading underscore marks an ID that the platform made (I3).
+	idPattern      = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}$`)
+	subjectPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:@+/-]{0,127}$`)
+)
+
+// CheckName checks the name of a tool, scope, tenant, profile or executor.
+func CheckName(what, name string) error {
+	if !namePattern.MatchString(name) {
+		return InvalidRequest.Errorf("%s name %.80q must be 1 to 64 letters, digits, _ or -, starting with a letter", what, name)
+	}
+	return nil
+}
+
+// CheckID checks an ID that a caller chose.
+func CheckID(id string) error {
+	if !idPattern.MatchString(id) || id[0] == '_' {
+		return InvalidRequest.Errorf("ID %.140q must be 1 to 128 of A-Z a-z 0-9 _ . : -, starting with a letter or digit", id)
+	}
+	return nil
+}
+
+// CheckReference checks an ID that refers to something which a caller or the
+// platform has already named.
+func CheckReference(id string) error {
+	if idPattern.MatchString(id) {
+		return nil
+	}
+	return CheckID(id)
+}
+
+// CheckSubject checks the name of a key's holder.
+func CheckSubject(subject string) error {
+	if !subjectPattern.MatchString(subject) {
+		return InvalidRequest.Errorf("subject %.140q must be 1 to 128 of A-Z a-z 0-9 _ . : @ + / -, starting with a letter or digit", subject)
+	}
+	return nil
+}
+
+// CheckReason checks the explanation that some acts must carry.
+func CheckReason(reason string) error {
+	if strings.TrimSpace(reason) == "" {
+		return InvalidRequest.Errorf("a reason is required")
+	}
+	return CheckSize("the reason", len(reason), MaxTextBytes)
+}
+
+// Namespace is where a thing lives. Its tenant always comes from a key.
+type Namespace struct {
+	Tenant string `json:"tenant"`
+	Scope  string `json:"scope"`
+}
+
+// Page is part of a list. Next is the cursor of the following part, if any.
+type Page[T any] struct {
+	Items []T    `json:"items"`
+	Next  string `json:"next,omitzero"`
+}
+
+// PageRequest asks for part of a list. The zero value asks for the first.
+type PageRequest struct {
+	Cursor string
+	Limit  int
+}
+
+// Size is the most items that the page may hold.
+func (r PageRequest) Size() int {
+	if r.Limit <= 0 {
+		return 100
+	}
+	return min(r.Limit, 1000)
+}

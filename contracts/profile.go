@@ -1,0 +1,112 @@
+package contracts
+
+import (
+	"cmp"
+	"regexp"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts/digest"
+)
+
+// DefaultProfile stands for whichever profile an administrator made the default.
+const DefaultProfile = "default"
+
+// Runtime identifies the interpreter that runs a tool.
+type Runtime struct {
+	Name    string        `json:"name" example:"cpython-3.11.2"`
+	Digest  digest.Digest `json:"digest" doc:"Of the interpreter and its standard library."`
+	Harness string        `json:"harness" doc:"Version of the convention by which tools are called."`
+}
+
+// Limits bound one call. In a request, a limit left out takes its default.
+type Limits struct {
+	WallMS      int64 `json:"wall_ms,omitzero"`
+	MemoryBytes int64 `json:"memory_bytes,omitzero"`
+	Processes   int   `json:"processes,omitzero"`
+	InputBytes  int   `json:"input_bytes,omitzero"`
+	OutputBytes int   `json:"output_bytes,omitzero"`
+}
+
+// Wall is the longest that a call may take.
+func (l Limits) Wall() time.Duration { return time.Duration(l.WallMS) * time.Millisecond }
+
+// Within reports whether no limit is above the ceiling's.
+func (l Limits) Within(ceiling Limits) bool {
+	return l.WallMS <= ceiling.WallMS && l.MemoryBytes <= ceiling.MemoryBytes && l.Processes <= ceiling.Processes &&
+		l.InputBytes <= ceiling.InputBytes && l.OutputBytes <= ceiling.OutputBytes
+}
+
+// ProfileSpec states where code runs. A profile's digest is that of its spec.
+type ProfileSpec struct {
+	Runtime  Runtime `json:"runtime"`
+	Limits   Limits  `json:"limits,omitzero"`
+	Network  bool    `json:"network,omitzero" doc:"Whether a call can have effects outside its sandbox."`
+	HashSeed uint32  `json:"hash_seed,omitzero"`
+	TimeZone string  `json:"time_zone,omitzero"`
+	Locale   string  `json:"locale,omitzero"`
+}
+
+// WithDefaults fills in what the spec leaves out.
+func (s ProfileSpec) WithDefaults() ProfileSpec {
+	s.Limits = Limits{
+		WallMS:      cmp.Or(s.Limits.WallMS, 10_000),
+		MemoryBytes: cmp.Or(s.Limits.MemoryBytes, 512<<20),
+		Processes:   cmp.Or(s.Limits.Processes, 64),
+		InputBytes:  cmp.Or(s.Limits.InputBytes, 1<<20),
+		OutputBytes: cmp.Or(s.Limits.OutputBytes, 1<<20),
+	}
+	s.TimeZone = cmp.Or(s.TimeZone, "UTC")
+	s.Locale = cmp.Or(s.Locale, "C.UTF-8")
+	return s
+}
+
+var timeZonePattern = regexp.MustCompile(`^[A-Za-z0-9_+-]{1,32}(/[A-Za-z0-9_+-]{1,32}){0,2}$`)
+
+// Check refuses a spec under which nothing could run.
+func (s ProfileSpec) Check() error {
+	const leastMemory = 32 << 20
+	l := s.Limits
+	switch {
+	case !s.Runtime.Digest.Valid():
+		return InvalidRequest.Errorf("a profile needs the digest of an executor's runtime")
+	case l.WallMS < 1 || l.Processes < 1 || l.InputBytes < 1 || l.OutputBytes < 1:
+		return InvalidRequest.Errorf("a profile's limits must be positive")
+	case l.MemoryBytes < leastMemory:
+		return InvalidRequest.Errorf("a profile must allow at least %s of memory", FormatBytes(leastMemory))
+	case max(l.InputBytes, l.OutputBytes) > MaxPayloadBytes:
+		return LimitExceeded.Errorf("a profile may allow inputs and outputs of at most %s", FormatBytes(MaxPayloadBytes))
+	case !timeZonePattern.MatchString(s.TimeZone):
+		return InvalidRequest.Errorf("time zone %.80q is not a name like UTC or Europe/Lisbon", s.TimeZone)
+	}
+	return nil
+}
+
+// Profile is an administrator's immutable, named statement of where code runs.
+type Profile struct {
+	Name      string        `json:"name"`
+	Digest    digest.Digest `json:"digest"`
+	Spec      ProfileSpec   `json:"spec"`
+	CreatedAt time.Time     `json:"created_at"`
+}
+
+// ProfileRequest creates a profile.
+type ProfileRequest struct {
+	Spec    ProfileSpec `json:"spec"`
+	Default bool        `json:"default,omitzero" doc:"Use it for pushes that name no profile."`
+}
+
+// ExecutorRequest registers an executor.
+type ExecutorRequest struct {
+	URL        string `json:"url"`
+	Credential string `json:"credential" doc:"Kept with the platform's secrets, and never returned."`
+	PublicKey  string `json:"public_key" doc:"The signing key to pin, as the executor prints it."`
+}
+
+// Executor is a registered executor.
+type Executor struct {
+	Name         string    `json:"name"`
+	URL          string    `json:"url"`
+	PublicKey    string    `json:"public_key"`
+	Runtime      Runtime   `json:"runtime"`
+	RegisteredAt time.Time `json:"registered_at"`
+}

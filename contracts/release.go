@@ -1,0 +1,54 @@
+package contracts
+
+import (
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts/digest"
+)
+
+// Release is a numbered entry in a tool's history. The newest is current.
+type Release struct {
+	Tool       string        `json:"tool"`
+	Number     int           `json:"number"`
+	Artifact   digest.Digest `json:"artifact_digest"`
+	Decision   string        `json:"decision"`
+	Restores   int           `json:"restores,omitzero" doc:"For a rollback, the release that first published the artifact under this decision."`
+	ReleasedBy string        `json:"released_by"`
+	ReleasedAt time.Time     `json:"released_at"`
+}
+
+// Revocation withdraws an artifact for good.
+type Revocation struct {
+	Artifact  digest.Digest `json:"artifact_digest"`
+	Reason    string        `json:"reason"`
+	RevokedBy string        `json:"revoked_by"`
+	RevokedAt time.Time     `json:"revoked_at"`
+}
+
+// Tool is the one record that every change to a tool guards (R3).
+type Tool struct {
+	Name    string        `json:"name"`
+	Release *Release      `json:"release" doc:"The current release; null before the first."`
+	Latest  digest.Digest `json:"latest" doc:"The artifact pushed last."`
+	Policy  Policy        `json:"policy"`
+	Suite   digest.Digest `json:"suite,omitzero" doc:"The cases that every candidate must pass."`
+	Cases   int           `json:"cases"`
+	Revoked []Revocation  `json:"revoked"`
+}
+
+// PublishRequest releases the candidate of an accepted decision.
+type PublishRequest struct {
+	Decision string `json:"decision"`
+}
+
+// RollbackRequest returns to an earlier release.
+type RollbackRequest struct {
+	To              int `json:"to,omitzero" doc:"By default, the release that the current revision replaced."`
+	ExpectedRelease int `json:"expected_release,omitzero" doc:"Refuse unless this release is current."`
+}
+
+// RevokeRequest withdraws an artifact.
+type RevokeRequest struct {
+	Artifact string `json:"artifact" doc:"A digest, or its first 8 or more digits."`
+	Reason   string `json:"reason"`
+}

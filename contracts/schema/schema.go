@@ -1,0 +1,112 @@
+// Package schema validates values against JSON Schemas that users wrote. It
+// reads nothing from outside a schema, and bounds the cost of validation.
+package schema
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+)
+
+const (
+	location      = "qilbee:///schema"
+	maxComplaints = 5
+)
+
+// Schema is a compiled JSON Schema. It is safe for concurrent use.
+type Schema struct {
+	compiled *jsonschema.Schema
+	cost     cost
+}
+
+// Compile checks and compiles a schema. A refusal's message starts with what.
+func Compile(what string, document json.RawMessage) (*Schema, error) {
+	if err := contracts.CheckSize(what, len(document), contracts.MaxSchemaBytes); err != nil {
+		return nil, err
+	}
+	if err := strictjson.Check(what, document); err != nil {
+		return nil, err
+	}
+	compiled, err := compile(document)
+	if load, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
+		return nil, contracts.InvalidSchema.Errorf("%s refers to %.200q, outside itself", what, load.URL)
+	}
+	if err != nil {
+		return nil, contracts.InvalidSchema.Errorf("%s is not a valid JSON Schema: %.1000v", what, err)
+	}
+	cost, err := measure(compiled)
+	if err != nil {
+		return nil, contracts.InvalidSchema.Errorf("%s %v", what, err)
+	}
+	return &Schema{compiled, cost}, nil
+}
+
+func compile(document json.RawMessage) (*jsonschema.Schema, error) {
+	decoded, err := strictjson.Decode(document)
+	if err != nil {
+		return nil, err
+	}
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default one reads files
+	if err := compiler.AddResource(location, decoded); err != nil {
+		return nil, err
+	}
+	return compiler.Compile(location)
+}
+
+// Validate checks a value against the schema, and against the limits of
+// strictjson.Check. A refusal's message starts with what.
+func (s *Schema) Validate(what string, value json.RawMessage) error {
+	if err := strictjson.Check(what, value); err != nil {
+		return err
+	}
+	decoded, err := strictjson.Decode(value)
+	if err != nil {
+		return err
+	}
+	if !s.cost.affordable(decoded, len(value)) {
+		return contracts.LimitExceeded.Errorf("%s would take over the limit of %d steps to check; send less, or simplify the schema", what, maxSteps)
+	}
+	err = s.compiled.Validate(decoded)
+	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+		return contracts.InvalidInput.Errorf("%s does not fit the schema: %s", what, strings.Join(s.complaints(nil, invalid), "; "))
+	}
+	return err
+}
+
+// complaints gathers the first few leaves of a validation error.
+func (s *Schema) complaints(found []string, invalid *jsonschema.ValidationError) []string {
+	if len(found) == maxComplaints {
+		return found
+	}
+	if len(invalid.Causes) == 0 {
+		return append(found, s.complaint(invalid))
+	}
+	for _, cause := range invalid.Causes {
+		found = s.complaints(found, cause)
+	}
+	return found
+}
+
+func (s *Schema) complaint(leaf *jsonschema.ValidationError) string {
+	text := leaf.ErrorKind.LocalizedString(message.NewPrinter(language.English))
+	if len(leaf.InstanceLocation) > 0 {
+		return fmt.Sprintf("at /%.200s: %.300s", strings.Join(leaf.InstanceLocation, "/"), text)
+	}
+	if extra, ok := leaf.ErrorKind.(*kind.AdditionalProperties); ok {
+		known := slices.Sorted(maps.Keys(s.compiled.Properties))
+		return fmt.Sprintf("unknown property %.80q (known: %.300s)", slices.Min(extra.Properties), strings.Join(known, ", "))
+	}
+	return fmt.Sprintf("%.300s", text)
+}

@@ -1,0 +1,65 @@
+package strictjson
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"math/big"
+	"slices"
+	"strconv"
+)
+
+// Decode parses a value that has passed Check, with numbers as json.Number.
+func Decode(value []byte) (any, error) {
+	decoder := json.NewDecoder(bytes.NewReader(value))
+	decoder.UseNumber()
+	var decoded any
+	err := decoder.Decode(&decoded)
+	return decoded, err
+}
+
+// Equal compares two values that have passed Check. Key order is ignored, 1
+// equals 1.0 but not true, and numbers may differ by tolerance.
+func Equal(a, b []byte, tolerance float64) bool {
+	left, errLeft := Decode(a)
+	right, errRight := Decode(b)
+	// The decimal that the user wrote, not its nearest double.
+	slack, ok := new(big.Rat).SetString(strconv.FormatFloat(tolerance, 'g', -1, 64))
+	return errLeft == nil && errRight == nil && ok && equal(left, right, slack)
+}
+
+func equal(a, b any, slack *big.Rat) bool {
+	same := func(a, b any) bool { return equal(a, b, slack) }
+	switch a := a.(type) {
+	case map[string]any:
+		b, ok := b.(map[string]any)
+		return ok && maps.EqualFunc(a, b, same)
+	case []any:
+		b, ok := b.([]any)
+		return ok && slices.EqualFunc(a, b, same)
+	case json.Number:
+		b, ok := b.(json.Number)
+		return ok && (a == b || near(a, b, slack))
+	default:
+		return a == b
+	}
+}
+
+func near(a, b json.Number, slack *big.Rat) bool {
+	x, okX := exact(a)
+	y, okY := exact(b)
+	return okX && okY && x.Abs(x.Sub(x, y)).Cmp(slack) <= 0
+}
+
+// exact reads an integer digit for digit. Anything else is a double to a tool,
+// so 0.1 and 0.10000000000000001 are one number.
+func exact(number json.Number) (*big.Rat, bool) {
+	if integer, ok := new(big.Int).SetString(number.String(), 10); ok {
+		return new(big.Rat).SetInt(integer), true
+	}
+	double, err := number.Float64()
+	if err != nil {
+		return nil, false
+	}
+	return new(big.Rat).SetString(strconv.FormatFloat(double, 'g', -1, 64))
+}
