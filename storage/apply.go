@@ -1,0 +1,71 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+// patience is how long Apply keeps asking what became of a commit.
+const patience = 10 * time.Second
+
+// NewID returns a unique string that sorts after those made before it.
+func NewID() string { return uuid.Must(uuid.NewV7()).String() }
+
+// Apply commits a change under a fresh token, and repeats it while the outcome
+// is unknown (S2). Nil means that this very attempt was committed, which is
+// what entitles a reservation's maker to dispatch. The other results are
+// ErrConflict and ErrUnknown.
+//
+// It outlives ctx, because giving up halfway would turn a caller's impatience
+// into an unknown outcome.
+func Apply(ctx context.Context, store Store, change Change) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	change.Token = NewID()
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second/2) {
+		err := store.Commit(ctx, change)
+		if err == nil || errors.Is(err, ErrConflict) {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", ErrUnknown, err)
+		}
+	}
+}
+
+// Tx gathers the writes and guards of one change.
+type Tx struct {
+	change Change
+	err    error
+}
+
+// Transact runs plan, which reads records and stages writes on tx, and commits
+// what it staged. If another writer got there first, plan runs again from the
+// start, so it must have no other effects.
+func Transact(ctx context.Context, store Store, plan func(tx *Tx) error) error {
+	for {
+		var tx Tx
+		if err := plan(&tx); err != nil {
+			return err
+		}
+		change, err := tx.Change()
+		if err != nil || len(change.Writes) == 0 {
+			return err
+		}
+		if err := Apply(ctx, store, change); !errors.Is(err, ErrConflict) {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+}
+
+// Change returns what has been staged, or why something could not be.
+func (tx *Tx) Change() (Change, error) { return tx.change, tx.err }

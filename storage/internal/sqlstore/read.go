@@ -1,0 +1,93 @@
+// Package sqlstore holds what the SQL back ends share: reading the records
+// table, and migrating.
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+	"unicode"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/qilbee-tools/platform/storage"
+)
+
+const selectRecords = `SELECT kind, tenant, scope, id, version, value, rank, due FROM records WHERE kind = ? `
+
+type row struct {
+	Kind, Tenant, Scope, ID string
+	Version                 int64
+	Value                   []byte
+	Rank                    sql.NullString
+	Due                     sql.NullInt64
+}
+
+func (r row) record() storage.Record {
+	record := storage.Record{
+		Key:     storage.Key{Kind: r.Kind, Tenant: r.Tenant, Scope: r.Scope, ID: r.ID},
+		Version: r.Version, Value: r.Value, Rank: r.Rank.String,
+	}
+	if r.Due.Valid {
+		record.Due = time.UnixMicro(r.Due.Int64).UTC()
+	}
+	return record
+}
+
+// Columns returns a record's value, rank and due time as the table holds them.
+func Columns(r storage.Record) (value []byte, rank sql.NullString, due sql.NullInt64) {
+	if r.Value == nil {
+		r.Value = []byte{}
+	}
+	return r.Value, sql.NullString{String: r.Rank, Valid: r.Rank != ""}, sql.NullInt64{Int64: r.Due.UnixMicro(), Valid: !r.Due.IsZero()}
+}
+
+// Get implements storage.Store.Get.
+func Get(ctx context.Context, db *sqlx.DB, key storage.Key) (storage.Record, error) {
+	var found row
+	err := db.GetContext(ctx, &found, db.Rebind(selectRecords+`AND tenant = ? AND scope = ? AND id = ?`),
+		key.Kind, key.Tenant, key.Scope, key.ID)
+	if errors.Is(err, sql.ErrNoRows) {
+		return storage.Record{}, storage.ErrNotFound
+	}
+	return found.record(), err
+}
+
+// Scan implements storage.Store.Scan.
+func Scan(ctx context.Context, db *sqlx.DB, q storage.Query) ([]storage.Record, error) {
+	clauses, args := selection(q)
+	var rows []row
+	if err := db.SelectContext(ctx, &rows, db.Rebind(selectRecords+clauses+` LIMIT ?`), append(args, q.Limit)...); err != nil {
+		return nil, err
+	}
+	records := make([]storage.Record, len(rows))
+	for i, r := range rows {
+		records[i] = r.record()
+	}
+	return records, nil
+}
+
+func selection(q storage.Query) (clauses string, args []any) {
+	if q.Index == storage.ByDue {
+		return `AND due <= ? ORDER BY due`, []any{q.Kind, q.DueBy.UnixMicro()}
+	}
+	column := "id"
+	if q.Index == storage.ByRank {
+		column = "rank"
+	}
+	// A prefix and a cursor make one range, which the index can serve.
+	low, high, order := q.Prefix, q.Prefix+string(unicode.MaxRune), ""
+	from := ` >= ?`
+	switch {
+	case q.Reverse:
+		order = ` DESC`
+		if q.After != "" {
+			high = min(high, q.After)
+		}
+	case q.After != "" && q.After >= low:
+		low, from = q.After, ` > ?`
+	}
+	return `AND tenant = ? AND scope = ? AND ` + column + from + ` AND ` + column + ` < ? ORDER BY ` + column + order,
+		[]any{q.Kind, q.Tenant, q.Scope, low, high}
+}

@@ -1,0 +1,38 @@
+package storage
+
+import (
+	"context"
+	"regexp"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+var cursorPattern = regexp.MustCompile(`^[!-~]{0,256}$`)
+
+// Page reads one page of the values that q selects by ID or by rank.
+func (t Table[T]) Page(ctx context.Context, store Store, q Query, request contracts.PageRequest) (contracts.Page[T], error) {
+	var page contracts.Page[T]
+	if !cursorPattern.MatchString(request.Cursor) {
+		return page, contracts.InvalidRequest.Errorf("the cursor is not one that this server gave")
+	}
+	if request.Cursor != "" {
+		q.After = q.Prefix + request.Cursor
+	}
+	// One extra row tells whether another page follows.
+	q.Limit = request.Size() + 1
+	rows, err := t.Scan(ctx, store, q)
+	if len(rows) == q.Limit {
+		rows = rows[:request.Size()]
+		last := rows[len(rows)-1]
+		position := last.Key.ID
+		if q.Index == ByRank {
+			position = last.Rank
+		}
+		page.Next = strings.TrimPrefix(position, q.Prefix)
+	}
+	for _, row := range rows {
+		page.Items = append(page.Items, row.Value)
+	}
+	return page, err
+}

@@ -1,0 +1,107 @@
+// Package postgres is a storage.Store that any number of servers can share.
+// Its tables go in the first schema of the connection's search_path.
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/lock"
+
+	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/internal/sqlstore"
+)
+
+const connections = 16
+
+//go:embed migrations
+var migrations embed.FS
+
+// Store implements storage.Store.
+type Store struct {
+	db     *sqlx.DB
+	commit *sqlx.Stmt
+	// schema keeps the advisory locks of two stores in one database apart.
+	schema string
+}
+
+// Open connects to the database that a lib/pq URL or DSN names, and migrates it.
+func Open(ctx context.Context, dsn string) (*Store, error) {
+	config, err := pq.NewConfig(dsn)
+	if err != nil {
+		// The parser's error quotes the URL, password and all.
+		return nil, errors.New("the database URL is not valid; it looks like postgres://USER:PASSWORD@HOST:PORT/NAME?sslmode=verify-full")
+	}
+	config.BinaryParameters = true // one round trip for a query with parameters
+	connector, err := pq.NewConnectorConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	schema, err := prepare(ctx, connector)
+	if err != nil {
+		return nil, fmt.Errorf("open PostgreSQL: %w", err)
+	}
+
+	// Only now: a migration may rightly be silent for a long time.
+	connector.Dialer(deadlineDialer{})
+	db := sqlx.NewDb(sql.OpenDB(connector), "postgres")
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	db.SetConnMaxLifetime(5 * time.Minute) // lib/pq can leave a pooled connection wedged
+	commit, err := db.PreparexContext(ctx, commitStatement)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return &Store{db, commit, schema}, nil
+}
+
+// prepare refuses settings that would break the Store contract, and migrates.
+func prepare(ctx context.Context, connector *pq.Connector) (schema string, err error) {
+	db := sql.OpenDB(connector)
+	defer func() { err = errors.Join(err, db.Close()) }()
+
+	var fsync, isolation string
+	err = db.QueryRowContext(ctx,
+		`SELECT coalesce(current_schema(), ''), current_setting('fsync'), current_setting('default_transaction_isolation')`,
+	).Scan(&schema, &fsync, &isolation)
+	switch {
+	case err != nil:
+		return "", err
+	case fsync != "on":
+		return "", errors.New("fsync is off, so a power cut could lose a reservation and run a call twice: turn it on")
+	case isolation != "read committed":
+		return "", fmt.Errorf("default_transaction_isolation is %q: set it to \"read committed\" for Qilbee's role", isolation)
+	}
+	locker, err := lock.NewPostgresSessionLocker(lock.WithLockID(lockID(schema, storage.Key{})), lock.WithLockTimeout(1, 300))
+	if err != nil {
+		return "", err
+	}
+	return schema, sqlstore.Migrate(ctx, db, goose.DialectPostgres, migrations, goose.WithSessionLocker(locker))
+}
+
+// Close releases the connections.
+func (s *Store) Close() error { return errors.Join(s.commit.Close(), s.db.Close()) }
+
+// Get implements storage.Store.
+func (s *Store) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
+	return sqlstore.Get(ctx, s.db, key)
+}
+
+// Scan implements storage.Store.
+func (s *Store) Scan(ctx context.Context, q storage.Query) ([]storage.Record, error) {
+	return sqlstore.Scan(ctx, s.db, q)
+}
+
+// Now implements storage.Store with the database's clock.
+func (s *Store) Now(ctx context.Context) (time.Time, error) {
+	var now time.Time
+	err := s.db.GetContext(ctx, &now, `SELECT clock_timestamp()`)
+	return now.UTC(), err
+}

@@ -1,0 +1,167 @@
+package postgres_test
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/postgres"
+	"github.com/qilbee-tools/platform/storage/postgres/postgrestest"
+	"github.com/qilbee-tools/platform/storage/storagetest"
+)
+
+func open(tb testing.TB, address string) *postgres.Store {
+	tb.Helper()
+	store, err := postgres.Open(tb.Context(), address)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { store.Close() })
+	return store
+}
+
+func connect(tb testing.TB, address string) *sqlx.DB {
+	db := sqlx.MustOpen("postgres", address)
+	tb.Cleanup(func() { db.Close() })
+	return db
+}
+
+func create(id, value string) storage.Change {
+	return storage.Change{Writes: []storage.Record{{Key: storage.Key{Kind: "thing", ID: id}, Value: []byte(value)}}}
+}
+
+func TestContract(t *testing.T) {
+	storagetest.Store(t, func(t *testing.T) func() storage.Store {
+		address := postgrestest.URL(t)
+		return func() storage.Store { return open(t, address) }
+	})
+}
+
+func TestServersCanMigrateAtOnce(t *testing.T) {
+	address := postgrestest.URL(t)
+	var group sync.WaitGroup
+	for range 3 {
+		group.Go(func() {
+			store, err := postgres.Open(t.Context(), address)
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			store.Close()
+		})
+	}
+	group.Wait()
+}
+
+func TestLostReply(t *testing.T) {
+	address, loseNext := lossyProxy(t, postgrestest.URL(t))
+	store := open(t, address)
+
+	loseNext.Store(true)
+	if err := storage.Apply(t.Context(), store, create("lose-this-1", "x")); err != nil {
+		t.Errorf("Apply = %v, want it to learn that it committed", err)
+	}
+	if loseNext.Swap(true) {
+		t.Fatal("the proxy lost nothing")
+	}
+	if err := store.Commit(t.Context(), create("lose-this-2", "x")); err == nil || errors.Is(err, storage.ErrConflict) {
+		t.Errorf("Commit with no token = %v, want an unknown outcome", err)
+	}
+	records, err := store.Scan(t.Context(), storage.Query{Kind: "thing", Limit: 5})
+	if err != nil || len(records) != 2 || records[0].Version != 1 || records[1].Version != 1 {
+		t.Errorf("stored %v, %v; want each record written once", records, err)
+	}
+}
+
+// lossyProxy forwards to PostgreSQL. While armed, it lets one statement that
+// mentions "lose-this" commit, then hangs up in place of the reply.
+func lossyProxy(t *testing.T, address string) (string, *atomic.Bool) {
+	target, err := url.Parse(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	armed, backend := new(atomic.Bool), target.Host
+	forward := func(client net.Conn) {
+		defer client.Close()
+		server, err := net.Dial("tcp", backend)
+		if err != nil {
+			return
+		}
+		var losing atomic.Bool
+		go func() {
+			defer server.Close()
+			io.Copy(writerFunc(func(p []byte) (int, error) {
+				if bytes.Contains(p, []byte("lose-this")) && armed.Swap(false) {
+					losing.Store(true)
+				}
+				return server.Write(p)
+			}), client)
+		}()
+		io.Copy(writerFunc(func(p []byte) (int, error) {
+			if losing.Load() {
+				return 0, io.EOF
+			}
+			return client.Write(p)
+		}), server)
+	}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go forward(client)
+		}
+	}()
+	target.Host = listener.Addr().String()
+	return target.String(), armed
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+func TestCommitsAreSynchronousWhateverTheSettings(t *testing.T) {
+	address := postgrestest.URL(t)
+	store := open(t, address+"&synchronous_commit=off")
+	db := connect(t, address)
+	db.MustExecContext(t.Context(), `ALTER TABLE records ADD setting text DEFAULT current_setting('synchronous_commit')`)
+	if err := store.Commit(t.Context(), create("a", "x")); err != nil {
+		t.Fatal(err)
+	}
+	var setting string
+	if err := db.GetContext(t.Context(), &setting, `SELECT setting FROM records`); err != nil || setting != "on" {
+		t.Errorf("committed with synchronous_commit = %q, %v", setting, err)
+	}
+}
+
+func TestDocumentsViewSurvivesNUL(t *testing.T) {
+	address := postgrestest.URL(t)
+	if err := open(t, address).Commit(t.Context(), create("a", `{"reason":"a\u0000b"}`)); err != nil {
+		t.Fatal(err)
+	}
+	var reason string
+	if err := connect(t, address).GetContext(t.Context(), &reason, `SELECT body->>'reason' FROM documents`); err != nil || reason != "a\ufffdb" {
+		t.Errorf("the view gave %q, %v", reason, err)
+	}
+}
+
+func TestOpenRefusals(t *testing.T) {
+	if _, err := postgres.Open(t.Context(), "postgres://me:hunter2@%zz/db"); err == nil || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("a malformed URL gave %v", err)
+	}
+	_, err := postgres.Open(t.Context(), postgrestest.URL(t)+"&default_transaction_isolation=serializable")
+	if err == nil || !strings.Contains(err.Error(), "read committed") {
+		t.Errorf("another isolation level gave %v", err)
+	}
+}

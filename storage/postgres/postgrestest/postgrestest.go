@@ -1,0 +1,54 @@
+// Package postgrestest gives each test a schema of its own on a real PostgreSQL.
+package postgrestest
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+
+	_ "github.com/lib/pq" // the driver
+)
+
+// Variable names the environment variable that holds the server's URL.
+const Variable = "QILBEE_TEST_POSTGRES"
+
+// URL returns the address of a new, empty schema that is dropped after the
+// test. With no server it skips the test, except under CI, where it fails it.
+func URL(tb testing.TB) string {
+	tb.Helper()
+	server := os.Getenv(Variable)
+	if server == "" {
+		if os.Getenv("CI") != "" {
+			tb.Fatalf("%s is not set", Variable)
+		}
+		tb.Skipf("%s is not set; make test starts a server and sets it", Variable)
+	}
+	address, err := url.Parse(server)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	schema := "test_" + strings.ToLower(rand.Text())
+	execute(tb, server, "CREATE SCHEMA "+schema)
+	tb.Cleanup(func() { execute(tb, server, "DROP SCHEMA "+schema+" CASCADE") })
+
+	query := address.Query()
+	query.Set("search_path", schema)
+	address.RawQuery = query.Encode()
+	return address.String()
+}
+
+func execute(tb testing.TB, server, statement string) {
+	tb.Helper()
+	db, err := sql.Open("postgres", server)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	defer db.Close()
+	if _, err := db.ExecContext(context.Background(), statement); err != nil {
+		tb.Fatal(err)
+	}
+}

@@ -1,0 +1,37 @@
+package sqlite
+
+import (
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/jmoiron/sqlx"
+	_ "modernc.org/sqlite" // the driver
+)
+
+// WAL with anything below FULL can lose an acknowledged commit to a power cut (S1).
+const durableSettings = "_txlock=immediate&_busy_timeout=5000&_journal_mode=WAL&_synchronous=FULL"
+
+// Connect opens a pool on any SQLite file, with the settings that make a commit
+// durable. A new file is readable by its owner alone.
+func Connect(path string, connections int) (*sqlx.DB, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	// Only a new file is opened here: closing one that SQLite has open would drop its locks.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil {
+		err = file.Close()
+	}
+	if err != nil && !os.IsExist(err) {
+		return nil, err
+	}
+	db, err := sqlx.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: durableSettings}).String())
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(connections)
+	db.SetMaxIdleConns(connections)
+	return db, nil
+}

@@ -1,0 +1,114 @@
+// Package sqlite is a storage.Store in one file, for a single machine.
+package sqlite
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/pressly/goose/v3"
+
+	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/internal/sqlstore"
+)
+
+//go:embed migrations
+var migrations embed.FS
+
+// Store implements storage.Store.
+type Store struct {
+	readers *sqlx.DB
+	// writer has one connection, so that commits queue in Go instead of
+	// sleeping in SQLite's busy handler.
+	writer *sqlx.DB
+}
+
+// Open opens or creates the database at path, and migrates it.
+func Open(ctx context.Context, path string) (*Store, error) {
+	writer, err := Connect(path, 1)
+	if err != nil {
+		return nil, err
+	}
+	if err := sqlstore.Migrate(ctx, writer.DB, goose.DialectSQLite3, migrations); err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), writer.Close())
+	}
+	readers, err := Connect(path, 4)
+	if err != nil {
+		return nil, errors.Join(err, writer.Close())
+	}
+	return &Store{readers, writer}, nil
+}
+
+// Close releases the database.
+func (s *Store) Close() error { return errors.Join(s.readers.Close(), s.writer.Close()) }
+
+// Get implements storage.Store.
+func (s *Store) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
+	return sqlstore.Get(ctx, s.readers, key)
+}
+
+// Scan implements storage.Store.
+func (s *Store) Scan(ctx context.Context, q storage.Query) ([]storage.Record, error) {
+	return sqlstore.Scan(ctx, s.readers, q)
+}
+
+// Now implements storage.Store. Everything that shares the file shares this machine's clock.
+func (s *Store) Now(context.Context) (time.Time, error) {
+	return time.Now().UTC().Truncate(time.Microsecond), nil
+}
+
+// Commit implements storage.Store.
+func (s *Store) Commit(ctx context.Context, change storage.Change) error {
+	tx, err := s.writer.BeginTxx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+
+	if change.Token != "" {
+		inserted, err := tx.ExecContext(ctx, `INSERT INTO commit_tokens VALUES (?) ON CONFLICT DO NOTHING`, change.Token)
+		if err != nil {
+			return err
+		}
+		if n, err := inserted.RowsAffected(); err != nil || n == 0 {
+			return err
+		}
+	}
+	for _, guard := range change.Guards {
+		if err := check(ctx, tx, guard.Key, guard.Version); err != nil {
+			return err
+		}
+	}
+	for _, record := range change.Writes {
+		if err := write(ctx, tx, record); err != nil {
+			return err
+		}
+	}
+	return tx.Commit()
+}
+
+func check(ctx context.Context, tx *sqlx.Tx, key storage.Key, want int64) error {
+	var version int64
+	err := tx.GetContext(ctx, &version,
+		`SELECT coalesce((SELECT version FROM records WHERE kind = ? AND tenant = ? AND scope = ? AND id = ?), 0)`,
+		key.Kind, key.Tenant, key.Scope, key.ID)
+	if err == nil && version != want {
+		return storage.ErrConflict
+	}
+	return err
+}
+
+func write(ctx context.Context, tx *sqlx.Tx, r storage.Record) error {
+	if err := check(ctx, tx, r.Key, r.Version); err != nil {
+		return err
+	}
+	value, rank, due := sqlstore.Columns(r)
+	_, err := tx.ExecContext(ctx, `
+		INSERT INTO records (kind, tenant, scope, id, version, rank, due, value) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+		ON CONFLICT DO UPDATE SET version = excluded.version, rank = excluded.rank, due = excluded.due, value = excluded.value`,
+		r.Kind, r.Tenant, r.Scope, r.ID, r.Version+1, rank, due, value)
+	return err
+}

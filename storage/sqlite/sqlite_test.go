@@ -1,0 +1,62 @@
+package sqlite_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/sqlite"
+	"github.com/qilbee-tools/platform/storage/storagetest"
+)
+
+func open(t *testing.T, path string) *sqlite.Store {
+	t.Helper()
+	store, err := sqlite.Open(t.Context(), path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { store.Close() })
+	return store
+}
+
+func TestContract(t *testing.T) {
+	storagetest.Store(t, func(t *testing.T) func() storage.Store {
+		path := filepath.Join(t.TempDir(), "odd name?#%.db")
+		return func() storage.Store { return open(t, path) }
+	})
+}
+
+// The driver ignores a misspelt setting, so ask SQLite what it was given.
+func TestConnectionsAreDurableAndPrivate(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "q.db")
+	db, err := sqlite.Connect(path, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	for pragma, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "busy_timeout": "5000"} {
+		var got string
+		if err := db.GetContext(t.Context(), &got, "PRAGMA "+pragma); err != nil || got != want {
+			t.Errorf("%s = %q, %v; want %q", pragma, got, err, want)
+		}
+	}
+	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("the file is %v, %v; want mode 0600", info, err)
+	}
+}
+
+func TestRefusesANewerDatabase(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "q.db")
+	open(t, path)
+	db, err := sqlite.Connect(path, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	db.MustExecContext(t.Context(), `INSERT INTO qilbee_migrations (version_id, is_applied) VALUES (999, 1)`)
+	if _, err := sqlite.Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), "schema version 999") {
+		t.Errorf("Open = %v, want a refusal that names the version", err)
+	}
+}

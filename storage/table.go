@@ -1,0 +1,102 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+)
+
+// Table is a kind of record whose values are T, stored as JSON.
+type Table[T any] string
+
+// Row is a decoded Record.
+type Row[T any] struct {
+	Key     Key
+	Version int64
+	Value   T
+	Rank    string
+	Due     time.Time
+}
+
+// Exists reports whether the row was read from the store.
+func (r Row[T]) Exists() bool { return r.Version > 0 }
+
+// Put stages the row, to be written if its record is still at r.Version.
+func (r Row[T]) Put(tx *Tx) {
+	value, err := strictjson.Marshal(r.Value)
+	if err != nil {
+		tx.err = errors.Join(tx.err, fmt.Errorf("encode %s %q: %w", r.Key.Kind, r.Key.ID, err))
+		return
+	}
+	tx.change.Writes = append(tx.change.Writes, Record{r.Key, r.Version, value, r.Rank, r.Due})
+}
+
+// Guard makes the change depend on the record still being at r.Version.
+func (r Row[T]) Guard(tx *Tx) {
+	tx.change.Guards = append(tx.change.Guards, Guard{r.Key, r.Version})
+}
+
+// New returns a row that can be written only if its key is free.
+func (t Table[T]) New(in contracts.Namespace, id string, value T) Row[T] {
+	return Row[T]{Key: Key{string(t), in.Tenant, in.Scope, id}, Value: value}
+}
+
+// Get reads a row. An absent one is not an error: it is empty, does not Exist,
+// and can be filled in and Put.
+func (t Table[T]) Get(ctx context.Context, store Store, in contracts.Namespace, id string) (Row[T], error) {
+	key := Key{string(t), in.Tenant, in.Scope, id}
+	record, err := store.Get(ctx, key)
+	if errors.Is(err, ErrNotFound) {
+		return Row[T]{Key: key}, nil
+	}
+	if err != nil {
+		return Row[T]{}, fmt.Errorf("read %s %q: %w", t, id, err)
+	}
+	return decode[T](record)
+}
+
+// Load reads content that another record names by digest, and verifies it (S4).
+func (t Table[T]) Load(ctx context.Context, store Store, in contracts.Namespace, id string, want digest.Digest) (T, error) {
+	row, err := t.Get(ctx, store, in, id)
+	if err != nil {
+		return row.Value, err
+	}
+	return row.Value, Verify(row.Key, row.Value, want)
+}
+
+// Verify returns ErrCorrupt unless content read from under key has the digest want.
+func Verify(key Key, content any, want digest.Digest) error {
+	if got, err := digest.Of(content); err != nil || got != want {
+		return fmt.Errorf("%w: %s %q does not have the digest %s", ErrCorrupt, key.Kind, key.ID, want)
+	}
+	return nil
+}
+
+// Scan reads the rows that q selects. It fills in q.Kind.
+func (t Table[T]) Scan(ctx context.Context, store Store, q Query) ([]Row[T], error) {
+	q.Kind = string(t)
+	records, err := store.Scan(ctx, q)
+	if err != nil {
+		return nil, fmt.Errorf("scan %s: %w", t, err)
+	}
+	rows := make([]Row[T], len(records))
+	for i, record := range records {
+		if rows[i], err = decode[T](record); err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
+}
+
+func decode[T any](record Record) (Row[T], error) {
+	row := Row[T]{Key: record.Key, Version: record.Version, Rank: record.Rank, Due: record.Due}
+	if err := strictjson.Unmarshal(record.Value, &row.Value); err != nil {
+		return Row[T]{}, fmt.Errorf("%w: %s %q: %w", ErrCorrupt, record.Kind, record.ID, err)
+	}
+	return row, nil
+}
