@@ -1,0 +1,140 @@
+package decision
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/contracts/schema"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+)
+
+// Suite is a frozen list of cases.
+type Suite []contracts.Case
+
+// Extend adds cases to those that a tool holds. A case that is there already
+// counts once, and one that would change or contradict another is refused (R5).
+// admit judges the input of each case that is new.
+func Extend(held Suite, given []contracts.Case, admit func(contracts.Case) error) (Suite, error) {
+	if len(given) > contracts.MaxSuiteCases {
+		return nil, tooManyCases(len(given))
+	}
+	b := suiteBuilder{places: map[slot]int{}}
+	for _, c := range held {
+		if _, err := b.add(c); err != nil {
+			return nil, err
+		}
+	}
+	b.held = len(b.suite)
+	for i, c := range given {
+		if err := checkCase(c); err != nil {
+			return nil, blame(i, c, err)
+		}
+		added, err := b.add(c)
+		if added {
+			err = admit(c)
+		}
+		if err != nil {
+			return nil, blame(i, c, err)
+		}
+	}
+	if len(b.suite) > contracts.MaxSuiteCases {
+		return nil, tooManyCases(len(b.suite))
+	}
+	encoded, err := strictjson.Marshal(b.suite)
+	return b.suite, cmp.Or(err, contracts.CheckSize("the suite", len(encoded), contracts.MaxSuiteBytes))
+}
+
+func checkCase(c contracts.Case) error {
+	if err := c.Check(); err != nil {
+		return contracts.InvalidCases.Errorf("%v", err)
+	}
+	err := strictjson.Check(`"input"`, c.Input)
+	switch {
+	case err != nil:
+	case c.Expected != nil:
+		err = strictjson.Check(`"expected"`, c.Expected)
+	case c.Matches != nil:
+		_, err = schema.Compile(`"matches"`, c.Matches)
+	}
+	return err
+}
+
+// slot is something that only one case may fill: an ID, or one kind of check on one input.
+type slot struct {
+	id    string
+	input digest.Digest
+	check string
+}
+
+type suiteBuilder struct {
+	suite  Suite
+	places map[slot]int
+	held   int
+}
+
+func (b *suiteBuilder) add(c contracts.Case) (added bool, err error) {
+	slots, err := slotsOf(c)
+	if err != nil {
+		return false, err
+	}
+	added = true
+	for _, s := range slots {
+		place, taken := b.places[s]
+		switch {
+		case !taken:
+		case sameCase(b.suite[place], c):
+			added = false
+		case place < b.held:
+			return false, contracts.CasesChanged.Errorf("it changes a case that the tool holds, which takes --replace-cases and the policy_admin capability")
+		default:
+			return false, contracts.InvalidCases.Errorf("an earlier case has the same ID or input, and another answer")
+		}
+	}
+	if added {
+		for _, s := range slots {
+			b.places[s] = len(b.suite)
+		}
+		b.suite = append(b.suite, c)
+	}
+	return added, nil
+}
+
+func slotsOf(c contracts.Case) ([]slot, error) {
+	input, err := digest.JSON(c.Input)
+	// An input has one answer or one exception. A looser check can stand beside either.
+	check := "answer"
+	switch {
+	case c.Matches != nil:
+		check = "matches"
+	case c.Succeeds:
+		check = "succeeds"
+	}
+	slots := []slot{{input: input, check: check}}
+	if c.ID != "" {
+		slots = append(slots, slot{id: c.ID})
+	}
+	return slots, err
+}
+
+func sameCase(a, b contracts.Case) bool {
+	same := func(a, b []byte) bool { return (a == nil && b == nil) || strictjson.Equal(a, b, 0) }
+	inputA, _ := digest.JSON(a.Input)
+	inputB, _ := digest.JSON(b.Input)
+	return inputA == inputB && same(a.Expected, b.Expected) && same(a.Matches, b.Matches) &&
+		a.Tolerance == b.Tolerance && a.Raises == b.Raises && a.Succeeds == b.Succeeds
+}
+
+// blame names the case at fault, and keeps the refusal's code.
+func blame(index int, c contracts.Case, err error) error {
+	name := fmt.Sprintf("case %d", index+1)
+	if c.ID != "" {
+		name += fmt.Sprintf(" (%.128q)", c.ID)
+	}
+	return contracts.Wrap(err, name)
+}
+
+func tooManyCases(count int) error {
+	return contracts.LimitExceeded.Errorf("the suite has %d cases, over the limit of %d", count, contracts.MaxSuiteCases)
+}

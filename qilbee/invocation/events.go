@@ -1,0 +1,128 @@
+package invocation
+
+import (
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+const (
+	reasonUnconfirmed = "the call is reserved, and its executor has not confirmed receiving it"
+	reasonSilent      = "the executor gave no complete answer"
+	reasonLost        = "the executor stopped while it held the call"
+	reasonForgotten   = "the executor's journal cannot say whether the call ran"
+)
+
+// Event is something learned about, or asked of, an invocation.
+type Event interface {
+	apply(v Invocation, now time.Time) (Step, error)
+}
+
+// Step is the effect of an event.
+type Step struct {
+	Next Invocation
+	// Changed is whether Next must be stored.
+	Changed bool
+	// Result, if set, must be stored in the same commit. It is set at most once
+	// in an invocation's life.
+	Result *contracts.Result
+}
+
+// Apply returns the invocation after an event. Events may come in any order and
+// any number of times.
+func Apply(v Invocation, event Event, now time.Time) (Step, error) {
+	step, err := event.apply(v, now)
+	step.Changed = err == nil && step.Next != v
+	return step, err
+}
+
+// Silent is an exchange with the executor that brought no whole reply.
+type Silent struct{}
+
+func (Silent) apply(v Invocation, _ time.Time) (Step, error) {
+	return Step{Next: v.doubted(reasonSilent)}, nil
+}
+
+// Reported is a reply from the executor, not yet trusted.
+type Reported struct{ Report contracts.Report }
+
+func (e Reported) apply(v Invocation, now time.Time) (Step, error) {
+	if v.Outcome() != nil {
+		return Step{Next: v}, nil
+	}
+	if err := e.Report.Verify(v.PublicKey, v.Ticket()); err != nil {
+		return Step{Next: v.doubted("the executor's reply is not evidence: " + err.Error())}, nil
+	}
+	evidence := &e.Report.Evidence
+	switch evidence.Outcome {
+	case contracts.OutcomeSucceeded, contracts.OutcomeFailed, contracts.OutcomeCancelled, contracts.OutcomeNotStarted:
+		if v.State == contracts.StateAbandoned {
+			v.Late = evidence
+		} else {
+			v.State, v.Reason, v.Evidence, v.SettledAt = contracts.State(evidence.Outcome), "", evidence, now
+		}
+		return Step{Next: v, Result: &e.Report.Result}, nil
+	case contracts.OutcomeLost:
+		v = v.lost(evidence, reasonLost, now)
+	case contracts.OutcomeForgotten:
+		v = v.lost(evidence, reasonForgotten, now)
+	case contracts.OutcomeRunning:
+		if v.awaitsWord() {
+			v.State, v.Reason = contracts.StateRunning, ""
+		}
+	case contracts.OutcomeAbsent:
+		// After "running", this is an older reply that arrived second.
+		if v.State != contracts.StateRunning {
+			v = v.doubted(reasonUnconfirmed)
+		}
+	default:
+		v = v.doubted("the executor reported an outcome that this server does not know")
+	}
+	return Step{Next: v}, nil
+}
+
+// Cancel asks that the call stop. Only the executor can say that it did (I7).
+type Cancel struct{}
+
+func (Cancel) apply(v Invocation, _ time.Time) (Step, error) {
+	if !v.State.Final() {
+		v.CancelRequested = true
+	}
+	return Step{Next: v}, nil
+}
+
+// Resolve is a person giving up on learning the outcome. It leaves a final call as it is.
+type Resolve struct{ By, Reason string }
+
+func (e Resolve) apply(v Invocation, now time.Time) (Step, error) {
+	if err := contracts.CheckReason(e.Reason); err != nil {
+		return Step{Next: v}, err
+	}
+	if !v.State.Final() {
+		v.State, v.Reason, v.ResolvedBy, v.SettledAt = contracts.StateAbandoned, e.Reason, e.By, now
+	}
+	return Step{Next: v}, nil
+}
+
+// awaitsWord reports whether the call is open, and its executor may still hold it.
+func (v Invocation) awaitsWord() bool { return !v.State.Final() && v.Evidence == nil }
+
+func (v Invocation) doubted(reason string) Invocation {
+	if v.awaitsWord() {
+		v.State, v.Reason = contracts.StateUnknown, reason
+	}
+	return v
+}
+
+// lost records that the executor has no outcome to give. A call with no network
+// changed nothing outside its sandbox, so nobody need be asked to close it.
+func (v Invocation) lost(evidence *contracts.SignedEvidence, reason string, now time.Time) Invocation {
+	if !v.awaitsWord() {
+		return v
+	}
+	v.State, v.Reason, v.Evidence = contracts.StateUnknown, reason, evidence
+	if !v.Network {
+		v.State, v.Reason, v.SettledAt = contracts.StateAbandoned, reason+"; it had no network, so it had no outside effect", now
+	}
+	return v
+}

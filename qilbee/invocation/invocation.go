@@ -1,0 +1,138 @@
+// Package invocation is the state machine of one call. It is pure: Apply says
+// what must be written, and the caller does the I/O.
+package invocation
+
+import (
+	"strings"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+)
+
+// DispatchWindow is how long a reservation's maker has to dispatch it before
+// anyone may have it fenced.
+const DispatchWindow = 10 * time.Second
+
+// Request is what must be equal for a second request under one ID to be a
+// replay of the first (I3).
+type Request struct {
+	Caller           string        `json:"caller"`
+	Tool             string        `json:"tool"`
+	Input            digest.Digest `json:"input"`
+	ExpectedRelease  int           `json:"expected_release,omitzero"`
+	ExpectedArtifact digest.Digest `json:"expected_artifact,omitzero"`
+	// Evaluation, if set, is the one that the call serves. The call then runs
+	// ExpectedArtifact, released or not.
+	Evaluation string `json:"evaluation,omitzero"`
+}
+
+// Placement is the one executor that may run a call.
+type Placement struct {
+	Executor  string `json:"executor"`
+	PublicKey string `json:"public_key"`
+	Epoch     string `json:"epoch"`
+}
+
+// Reservation is what is bound before anything is sent (I1).
+type Reservation struct {
+	contracts.Namespace
+	ID       string        `json:"id"`
+	Request  Request       `json:"request"`
+	Release  int           `json:"release,omitzero"`
+	Artifact digest.Digest `json:"artifact"`
+	Profile  digest.Digest `json:"profile"`
+	// Network is whether the call can have effects outside its sandbox.
+	Network bool `json:"network,omitzero"`
+	Placement
+}
+
+// Invocation is a reservation, and what has been learned of it since.
+type Invocation struct {
+	Reservation
+	ReservedAt time.Time `json:"reserved_at"`
+	DispatchBy time.Time `json:"dispatch_by"`
+
+	State           contracts.State `json:"state"`
+	Reason          string          `json:"reason,omitzero"`
+	CancelRequested bool            `json:"cancel_requested,omitzero"`
+	// Evidence is the executor's last word: an outcome, or that it has none.
+	Evidence *contracts.SignedEvidence `json:"evidence,omitzero"`
+	// Late is an outcome that arrived after the call was abandoned (I7).
+	Late       *contracts.SignedEvidence `json:"late,omitzero"`
+	ResolvedBy string                    `json:"resolved_by,omitzero"`
+	SettledAt  time.Time                 `json:"settled_at,omitzero"`
+}
+
+// Reserve starts an invocation. Whoever commits it may dispatch it, once (I2).
+func Reserve(r Reservation, now time.Time) Invocation {
+	return Invocation{
+		Reservation: r, ReservedAt: now, DispatchBy: now.Add(DispatchWindow),
+		State: contracts.StateUnknown, Reason: reasonUnconfirmed,
+	}
+}
+
+// Replay refuses a request that reuses the invocation's ID for something else.
+func (v Invocation) Replay(r Request) error {
+	var differs string
+	switch first := v.Request; {
+	case r == first:
+		return nil
+	case r.Caller != first.Caller:
+		differs = "by another caller"
+	case r.Tool != first.Tool:
+		differs = "for another tool"
+	case r.Input != first.Input:
+		differs = "with another input"
+	default:
+		differs = "with another expected release or artifact"
+	}
+	return contracts.IdempotencyConflict.Errorf("ID %q was already used %s; choose a new ID for a new call", v.ID, differs)
+}
+
+// Ticket is what the executor is told, and what its evidence must name.
+func (v Invocation) Ticket() contracts.Ticket {
+	return contracts.Ticket{
+		Operation: v.Tenant + "/" + v.Scope + "/" + v.ID, Epoch: v.Epoch, DispatchByMS: v.DispatchBy.UnixMilli(),
+		Artifact: v.Artifact, Input: v.Request.Input, Profile: v.Profile,
+	}
+}
+
+// Locate finds the invocation that a ticket is for.
+func Locate(ticket contracts.Ticket) (in contracts.Namespace, id string) {
+	tenant, rest, _ := strings.Cut(ticket.Operation, "/")
+	scope, id, _ := strings.Cut(rest, "/")
+	return contracts.Namespace{Tenant: tenant, Scope: scope}, id
+}
+
+// Overdue reports whether an executor that has not received the call should now fence it (I5).
+func (v Invocation) Overdue(now time.Time) bool { return now.After(v.DispatchBy) }
+
+// Outcome is the evidence of how the call ended, whether it came in time or late.
+func (v Invocation) Outcome() *contracts.SignedEvidence {
+	if v.State.Final() && v.State != contracts.StateAbandoned {
+		return v.Evidence
+	}
+	return v.Late
+}
+
+// Receipt presents the invocation, given the result that its Outcome signs.
+func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
+	receipt := contracts.Receipt{
+		ID: v.ID, State: v.State, Reason: v.Reason,
+		Tool: v.Request.Tool, Evaluation: v.Request.Evaluation, Caller: v.Request.Caller,
+		ArtifactDigest: v.Artifact, InputDigest: v.Request.Input, ProfileDigest: v.Profile,
+		CancelRequested: v.CancelRequested, Executor: v.Executor, Evidence: v.Evidence,
+		ResolvedBy: v.ResolvedBy, ReservedAt: v.ReservedAt, SettledAt: v.SettledAt,
+	}
+	if v.Release > 0 {
+		receipt.Release = &v.Release
+	}
+	switch {
+	case v.Late != nil:
+		receipt.Late = &contracts.Report{Evidence: *v.Late, Result: result}
+	case v.Outcome() != nil:
+		receipt.Result, receipt.Usage = result, v.Evidence.Usage
+	}
+	return receipt
+}

@@ -1,0 +1,161 @@
+// Package release is the state machine of a tool's releases. It is pure: each
+// function takes the tool's one record and returns the next, or a refusal.
+// Storing that record under a version guard is what makes one of two racing
+// changes win (R3).
+package release
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+)
+
+// NewTool returns a tool with no releases, under the default policy.
+func NewTool(name string) contracts.Tool {
+	return contracts.Tool{Name: name, Policy: contracts.Policy{Rule: contracts.RuleSuite}}
+}
+
+// Number is the number of the current release, or 0.
+func Number(tool contracts.Tool) int {
+	if tool.Release == nil {
+		return 0
+	}
+	return tool.Release.Number
+}
+
+// CheckUsable refuses an artifact that was revoked (R4).
+func CheckUsable(tool contracts.Tool, artifact digest.Digest) error {
+	for _, revocation := range tool.Revoked {
+		if revocation.Artifact == artifact {
+			return contracts.ArtifactRevoked.Errorf("artifact %s of %s was revoked: %.200s", artifact.Short(), tool.Name, revocation.Reason)
+		}
+	}
+	return nil
+}
+
+// Baseline is the artifact that a candidate is compared with. It is empty, "no
+// tool", before the first release and while the current one is revoked (R2).
+func Baseline(tool contracts.Tool) digest.Digest {
+	if tool.Release == nil || CheckUsable(tool, tool.Release.Artifact) != nil {
+		return ""
+	}
+	return tool.Release.Artifact
+}
+
+// Callable returns the release that a call gets. A zero expectation is none.
+func Callable(tool contracts.Tool, expectedRelease int, expectedArtifact digest.Digest) (contracts.Release, error) {
+	current, err := expect(tool, expectedRelease)
+	if err != nil {
+		return current, err
+	}
+	if expectedArtifact != "" && expectedArtifact != current.Artifact {
+		return current, contracts.ReleaseMismatch.Errorf("the current artifact of %s is %s, not the expected one", tool.Name, current.Artifact)
+	}
+	return current, CheckUsable(tool, current.Artifact)
+}
+
+// Publish releases the candidate of an accepted evaluation, and makes its suite
+// the tool's (R3, R5). While that release is current, a repeat changes nothing.
+func Publish(tool contracts.Tool, evaluation contracts.Evaluation, by string, now time.Time) (contracts.Tool, error) {
+	if evaluation.Tool != tool.Name {
+		return tool, contracts.ReferenceMismatch.Errorf("decision %s is about %s, not %s", evaluation.ID, evaluation.Tool, tool.Name)
+	}
+	if err := CheckUsable(tool, evaluation.Candidate); err != nil {
+		return tool, err
+	}
+	switch decision := evaluation.Decision; {
+	case decision == nil:
+		return tool, contracts.DecisionNotAccepted.Errorf("evaluation %s is still running", evaluation.ID)
+	case decision.Verdict != contracts.VerdictAccepted:
+		return tool, contracts.DecisionNotAccepted.Errorf("decision %s is %s, and only an accepted one can be published", decision.ID, decision.Verdict)
+	case tool.Release != nil && tool.Release.Decision == decision.ID && tool.Release.Restores == 0:
+		return tool, nil
+	case evaluation.BaselineRelease != Number(tool):
+		return tool, contracts.DecisionStale.Errorf("%s has moved to release %d since decision %s was made; evaluate the candidate again", tool.Name, Number(tool), decision.ID)
+	case evaluation.Policy != tool.Policy:
+		return tool, contracts.DecisionStale.Errorf("the policy of %s has changed since decision %s was made; evaluate the candidate again", tool.Name, decision.ID)
+	}
+	tool.Release = &contracts.Release{
+		Tool: tool.Name, Number: Number(tool) + 1, Artifact: evaluation.Candidate, Decision: evaluation.ID,
+		ReleasedBy: by, ReleasedAt: now,
+	}
+	tool.Suite, tool.Cases = evaluation.Suite, evaluation.Cases
+	return tool, nil
+}
+
+// History returns an earlier release of the tool by its number.
+type History func(number int) (contracts.Release, error)
+
+// Rollback appends a release that points at an earlier one's artifact and
+// decision. The tool keeps its cases (R4, R5).
+func Rollback(tool contracts.Tool, request contracts.RollbackRequest, history History, by string, now time.Time) (contracts.Tool, error) {
+	current, err := expect(tool, request.ExpectedRelease)
+	if err != nil {
+		return tool, err
+	}
+	var target contracts.Release
+	switch {
+	case request.To == 0:
+		target, err = predecessor(tool, history)
+	case request.To < 0 || request.To >= current.Number:
+		err = contracts.NoRollbackTarget.Errorf("%s is at release %d, so release %d is not an earlier one", tool.Name, current.Number, request.To)
+	default:
+		target, err = history(request.To)
+	}
+	if err := cmp.Or(err, CheckUsable(tool, target.Artifact)); err != nil {
+		return tool, err
+	}
+	tool.Release = &contracts.Release{
+		Tool: tool.Name, Number: current.Number + 1, Artifact: target.Artifact, Decision: target.Decision,
+		Restores: origin(target), ReleasedBy: by, ReleasedAt: now,
+	}
+	return tool, nil
+}
+
+// predecessor finds the release that the current revision replaced. It follows
+// rollbacks to their origins, so that rolling back twice goes further back
+// instead of returning to the revision that was just withdrawn.
+func predecessor(tool contracts.Tool, history History) (contracts.Release, error) {
+	for release := *tool.Release; origin(release) > 1; {
+		var err error
+		if release, err = history(origin(release) - 1); err != nil {
+			return release, err
+		}
+		if release.Artifact != tool.Release.Artifact && CheckUsable(tool, release.Artifact) == nil {
+			return release, nil
+		}
+	}
+	return contracts.Release{}, contracts.NoRollbackTarget.Errorf("%s has no usable revision older than its current one", tool.Name)
+}
+
+func origin(release contracts.Release) int { return cmp.Or(release.Restores, release.Number) }
+
+// Revoke withdraws an artifact for good. A repeat keeps the first reason.
+func Revoke(tool contracts.Tool, artifact digest.Digest, reason, by string, now time.Time) (contracts.Tool, error) {
+	if err := contracts.CheckReason(reason); err != nil {
+		return tool, err
+	}
+	if CheckUsable(tool, artifact) == nil {
+		tool.Revoked = append(slices.Clip(tool.Revoked), contracts.Revocation{Artifact: artifact, Reason: reason, RevokedBy: by, RevokedAt: now})
+	}
+	return tool, nil
+}
+
+// SetPolicy puts a rule in force, which makes every unpublished decision stale.
+func SetPolicy(tool contracts.Tool, rule string) contracts.Tool {
+	tool.Policy = contracts.Policy{Rule: rule, Revision: tool.Policy.Revision + 1}
+	return tool
+}
+
+func expect(tool contracts.Tool, number int) (contracts.Release, error) {
+	switch {
+	case tool.Release == nil:
+		return contracts.Release{}, contracts.NotReleased.Errorf("%s has no release yet", tool.Name)
+	case number != 0 && number != tool.Release.Number:
+		return *tool.Release, contracts.ReleaseMismatch.Errorf("%s is at release %d, not the expected %d", tool.Name, tool.Release.Number, number)
+	}
+	return *tool.Release, nil
+}
