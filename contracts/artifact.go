@@ -52,6 +52,6 @@ type PushRequest struct {
 	Description  string          `json:"description,omitzero"`
 	InputSchema  json.RawMessage `json:"input_schema,omitzero"`
 	OutputSchema json.RawMessage `json:"output_schema,omitzero"`
-	Profile      string          `json:"profile,omitzero" doc:"By default, the name of the tool's last profile."`
+	Profile      string          `json:"profile,omitzero" doc:"A profile's name."`
 	Lineage
 }

@@ -77,11 +77,3 @@ func Wrap(err error, place string) error {
 	}
 	return fmt.Errorf("%s: %w", place, err)
 }
-
-// Problem is an Error as RFC 9457 puts it on the wire.
-type Problem struct {
-	Title  string `json:"title"`
-	Status int    `json:"status"`
-	Code   Code   `json:"code" doc:"Stable name of the refusal."`
-	Detail string `json:"detail"`
-}

@@ -41,8 +41,26 @@ func Apply(ctx context.Context, store Store, change Change) error {
 
 // Tx gathers the writes and guards of one change.
 type Tx struct {
+	// Now is the store's time when the change was begun.
+	Now time.Time
+
 	change Change
 	err    error
+}
+
+// Begin starts a change, for a caller that commits it by itself.
+func Begin(ctx context.Context, store Store) (*Tx, error) {
+	now, err := Now(ctx, store)
+	return &Tx{Now: now}, err
+}
+
+// Now reads the store's clock.
+func Now(ctx context.Context, store Store) (time.Time, error) {
+	now, err := store.Now(ctx)
+	if err != nil {
+		return now, fmt.Errorf("%w: read the clock: %w", ErrUnavailable, err)
+	}
+	return now, nil
 }
 
 // Transact runs plan, which reads records and stages writes on tx, and commits
@@ -50,8 +68,11 @@ type Tx struct {
 // start, so it must have no other effects.
 func Transact(ctx context.Context, store Store, plan func(tx *Tx) error) error {
 	for {
-		var tx Tx
-		if err := plan(&tx); err != nil {
+		tx, err := Begin(ctx, store)
+		if err != nil {
+			return err
+		}
+		if err := plan(tx); err != nil {
 			return err
 		}
 		change, err := tx.Change()

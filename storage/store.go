@@ -16,6 +16,8 @@ var (
 	ErrConflict = errors.New("version conflict")
 	// ErrUnknown means that a commit may or may not have taken effect.
 	ErrUnknown = errors.New("commit outcome unknown")
+	// ErrUnavailable marks a read that failed, in the helpers of this package.
+	ErrUnavailable = errors.New("the store is unavailable")
 	// ErrCorrupt means that stored content does not match its digest.
 	ErrCorrupt = errors.New("stored content is damaged")
 )

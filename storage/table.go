@@ -55,7 +55,7 @@ func (t Table[T]) Get(ctx context.Context, store Store, in contracts.Namespace, 
 		return Row[T]{Key: key}, nil
 	}
 	if err != nil {
-		return Row[T]{}, fmt.Errorf("read %s %q: %w", t, id, err)
+		return Row[T]{}, fmt.Errorf("%w: read %s %q: %w", ErrUnavailable, t, id, err)
 	}
 	return decode[T](record)
 }
@@ -82,7 +82,7 @@ func (t Table[T]) Scan(ctx context.Context, store Store, q Query) ([]Row[T], err
 	q.Kind = string(t)
 	records, err := store.Scan(ctx, q)
 	if err != nil {
-		return nil, fmt.Errorf("scan %s: %w", t, err)
+		return nil, fmt.Errorf("%w: scan %s: %w", ErrUnavailable, t, err)
 	}
 	rows := make([]Row[T], len(records))
 	for i, record := range records {

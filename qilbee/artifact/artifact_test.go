@@ -11,8 +11,8 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	_ "github.com/qilbee-tools/platform/contracts/seeded"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
-	_ "github.com/qilbee-tools/platform/qilbee/internal/seeded"
 )
 
 func draft() artifact.Draft {

@@ -15,8 +15,8 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/casefile"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	_ "github.com/qilbee-tools/platform/contracts/seeded"
 	"github.com/qilbee-tools/platform/qilbee/decision"
-	_ "github.com/qilbee-tools/platform/qilbee/internal/seeded"
 )
 
 var (

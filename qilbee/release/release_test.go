@@ -11,7 +11,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
-	_ "github.com/qilbee-tools/platform/qilbee/internal/seeded"
+	_ "github.com/qilbee-tools/platform/contracts/seeded"
 	"github.com/qilbee-tools/platform/qilbee/release"
 )
 

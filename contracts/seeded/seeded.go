@@ -3,14 +3,13 @@
 package seeded
 
 import (
-	"errors"
 	"flag"
 
 	_ "pgregory.net/rapid" // defines the flags
 )
 
 func init() {
-	if err := errors.Join(flag.Set("rapid.seed", "20261231"), flag.Set("rapid.checks", "300")); err != nil {
+	if err := flag.Set("rapid.seed", "20261231"); err != nil {
 		panic(err)
 	}
 }

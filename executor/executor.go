@@ -1,0 +1,103 @@
+// Package executor defines what runs learned code. An executor never sees the
+// platform's database and never calls the platform: it only answers.
+package executor
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// Protocol is the version of this interface on the wire.
+const Protocol = 1
+
+// Executor runs each operation at most once, and says what became of it. Its
+// methods are safe for concurrent use.
+//
+// An error from Dispatch, Status or Cancel says nothing of the operation. Only
+// a signed report does, and every final report is durable before it is returned.
+type Executor interface {
+	// Info describes the executor as it is now.
+	Info(ctx context.Context) (Info, error)
+
+	// Describe loads a source with no outside effect, and finds how to call
+	// it. A fault of the source is a contracts.InvalidSource refusal.
+	Describe(ctx context.Context, request DescribeRequest) (contracts.Signature, error)
+
+	// Dispatch starts an operation, unless it is known already, is fenced, or
+	// is for another epoch. The operation goes on when ctx ends.
+	Dispatch(ctx context.Context, dispatch Dispatch) (contracts.Report, error)
+
+	// Status reports on an operation, and never starts one.
+	Status(ctx context.Context, query Query) (contracts.Report, error)
+
+	// Cancel stops an operation, or fences one that has not arrived. It reports
+	// "cancelled" only once nothing of the operation is running or ever will.
+	Cancel(ctx context.Context, query Query) (contracts.Report, error)
+
+	// Unacknowledged lists some of the ended operations whose results are still
+	// kept, in order of their names, starting after the given one.
+	Unacknowledged(ctx context.Context, after string) ([]contracts.Ticket, error)
+
+	// Acknowledge says that these operations' reports are stored elsewhere, so
+	// that their results may be dropped.
+	Acknowledge(ctx context.Context, operations []string) error
+}
+
+// Info is what a platform needs in order to choose an executor.
+type Info struct {
+	Protocol  int               `json:"protocol"`
+	PublicKey string            `json:"public_key"`
+	Epoch     string            `json:"epoch"`
+	Runtime   contracts.Runtime `json:"runtime"`
+	// Ceiling is the most that a profile may ask for.
+	Ceiling contracts.Limits `json:"ceiling"`
+	// Network is whether it can run a profile that has network access.
+	Network bool `json:"network"`
+	// Capacity is how many operations it will hold, running or queued. It is 0
+	// while the executor shuts down.
+	Capacity int `json:"capacity"`
+}
+
+// Supports reports whether the executor can honour a profile.
+func (i Info) Supports(profile contracts.ProfileSpec) bool {
+	return profile.Runtime == i.Runtime && profile.Limits.Within(i.Ceiling) && (i.Network || !profile.Network)
+}
+
+// DescribeRequest asks how a source is called.
+type DescribeRequest struct {
+	Tool   string `json:"tool"`
+	Source string `json:"source"`
+	// Function, if empty, is for the executor to find.
+	Function string                `json:"function,omitzero"`
+	Profile  contracts.ProfileSpec `json:"profile"`
+}
+
+// Dispatch is a ticket, with the content that its digests name.
+type Dispatch struct {
+	Ticket   contracts.Ticket      `json:"ticket"`
+	Artifact contracts.Manifest    `json:"artifact"`
+	Profile  contracts.ProfileSpec `json:"profile"`
+	Input    json.RawMessage       `json:"input"`
+	Wait     Wait                  `json:"wait_ms"`
+}
+
+// Query asks about a ticket.
+type Query struct {
+	Ticket contracts.Ticket `json:"ticket"`
+	// Fence makes an operation that has not arrived "not_started" for good. The
+	// platform sets it by its own clock, so safety never rests on the executor's.
+	Fence bool `json:"fence,omitzero"`
+	Wait  Wait `json:"wait_ms"`
+}
+
+// Wait is how many milliseconds a reply may be held back for a running operation to end.
+type Wait int64
+
+// WaitFor converts a duration.
+func WaitFor(d time.Duration) Wait { return Wait(d.Milliseconds()) }
+
+// Duration is the wait, at most a minute.
+func (w Wait) Duration() time.Duration { return time.Duration(min(w, 60_000)) * time.Millisecond }

@@ -1,0 +1,61 @@
+package journal
+
+import (
+	"context"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+)
+
+// Unacknowledged lists some of the ended operations whose results are still
+// kept, in order of their names, starting after the given one.
+func (j *Journal) Unacknowledged(ctx context.Context, after string) ([]contracts.Ticket, error) {
+	return tickets(ctx, j.db, `WHERE acknowledged_ms IS NULL AND ended AND operation > ? ORDER BY operation LIMIT 500`, after)
+}
+
+// Acknowledge drops the results of ended operations. Their evidence stays until it is pruned.
+func (j *Journal) Acknowledge(ctx context.Context, operations []string, now time.Time) error {
+	return j.transact(ctx, func(tx *sqlx.Tx) error {
+		for _, operation := range operations {
+			_, err := tx.ExecContext(ctx,
+				`UPDATE operations SET acknowledged_ms = ?, result = NULL WHERE operation = ? AND ended AND acknowledged_ms IS NULL`,
+				now.UnixMilli(), operation)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Prune forgets the operations that were both due and acknowledged before a
+// time. The horizon rises only as far as their tickets, so a wrong clock on
+// this machine cannot put it ahead of the platform's and shut out new calls.
+func (j *Journal) Prune(ctx context.Context, before time.Time) error {
+	const old = `FROM operations WHERE acknowledged_ms < ?1 AND dispatch_by_ms < ?1`
+	return j.transact(ctx, func(tx *sqlx.Tx) error {
+		_, err := tx.ExecContext(ctx,
+			`UPDATE horizon SET dispatch_by_ms = max(dispatch_by_ms, (SELECT coalesce(max(dispatch_by_ms), 0) `+old+`))`, before.UnixMilli())
+		if err == nil {
+			_, err = tx.ExecContext(ctx, `DELETE `+old, before.UnixMilli())
+		}
+		return err
+	})
+}
+
+func tickets(ctx context.Context, db sqlx.QueryerContext, clauses string, args ...any) ([]contracts.Ticket, error) {
+	var rows [][]byte
+	if err := sqlx.SelectContext(ctx, db, &rows, `SELECT evidence FROM operations `+clauses, args...); err != nil {
+		return nil, err
+	}
+	found := make([]contracts.Ticket, len(rows))
+	for i, evidence := range rows {
+		if err := strictjson.Unmarshal(evidence, &found[i]); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}

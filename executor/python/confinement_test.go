@@ -1,0 +1,264 @@
+package python_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/python"
+	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
+)
+
+// TestConfinement checks E1 to E3 with cgroups, where the machine has them, and without.
+func TestConfinement(t *testing.T) {
+	for mode, open := range map[string]func() (*python.Python, error){"best": bestAvailable, "fallback": withoutCgroups} {
+		t.Logf("%s: user %d, cgroups %v", mode, os.Geteuid(), newRig(t, open).python.UsesCgroups())
+		for name, check := range map[string]func(*rig){
+			"Privileges": privileges, "HostFiles": hostFiles, "Loopback": loopback, "OtherCalls": otherCalls,
+			"Supervisor": supervisor, "DetachedChild": detachedChild, "Time": timeLimit, "Memory": memoryLimit,
+			"UncountedMemory": uncountedMemory, "Processes": processLimit, "Usage": usage,
+		} {
+			t.Run(mode+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				check(newRig(t, open))
+			})
+		}
+	}
+}
+
+// TestOrdinaryUser repeats TestConfinement without root, when it ran with root.
+func TestOrdinaryUser(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("TestConfinement is already running as an ordinary user")
+	}
+	program, err := os.ReadFile("/proc/self/exe")
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := openDir(t)
+	if err := os.WriteFile(filepath.Join(dir, "test"), program, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.CommandContext(t.Context(), "./test", "-test.run=^TestConfinement$", "-test.v")
+	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH")}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 54321, Gid: 54321}}
+	if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), "user 54321") {
+		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+// openDir makes a folder that any user can read, so that only the sandbox hides it.
+func openDir(t *testing.T) string {
+	dir := t.TempDir()
+	for _, path := range []string{dir, filepath.Dir(dir)} {
+		if err := os.Chmod(path, 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+// errors runs Python statements, and gives the name of the error that each raises, or "ok".
+func (r *rig) errors(statements ...string) python.Execution {
+	r.Helper()
+	return r.run(fmt.Sprintf(`
+import ctypes, errno, mmap, resource, socket
+def libc(name, *args):
+    if getattr(ctypes.CDLL(None, use_errno=True), name)(*args) < 0: raise OSError(ctypes.get_errno(), name)
+def attempt(statement, names):
+    try: exec(statement, names)
+    except OSError as e: return errno.errorcode[e.errno]
+    return "ok"
+names = globals() | locals()
+return " ".join(attempt(s, names) for s in %q.split("\n"))`, strings.Join(statements, "\n")))
+}
+
+// hold starts a call that runs body and then waits. It returns once the call is there.
+func (r *rig) hold(body string) (marker sandboxtest.Marker, stop func() python.Execution) {
+	marker = sandboxtest.NewMarker()
+	ctx, cancel := context.WithCancel(r.Context())
+	ended := make(chan python.Execution, 1)
+	go func() { ended <- r.start(ctx, function(body+"\n"+marker.Raise()+".wait()"), `{}`) }()
+	stop = sync.OnceValue(func() python.Execution { cancel(); return <-ended })
+	r.Cleanup(func() { stop() })
+	sandboxtest.Eventually(r, "the tool is running", marker.Raised)
+	return marker, stop
+}
+
+func privileges(r *rig) {
+	stray, err := unix.FcntlInt(2, unix.F_DUPFD, 200) // not closed on exec
+	if err != nil {
+		r.Fatal(err)
+	}
+	defer unix.Close(stray)
+	r.expectOutput(r.run(`
+status = dict(line.split(":\t", 1) for line in open("/proc/self/status").read().splitlines() if ":\t" in line)
+return [int(status["CapEff"], 16), int(status["CapBnd"], 16), status["NoNewPrivs"], status["Seccomp"], dict(os.environ), sorted(os.listdir("/proc/self/fd"))]`),
+		`[0,0,"1","2",{},["0","1","2","3","4"]]`) // 4 is the listing's own
+	r.expectOutput(r.errors(
+		`open("/x", "w")`, `open("/dev/x", "w")`, `open("/usr/lib/x", "w")`, `open("/qilbee/x", "w")`, `open("/proc/self/comm", "w")`,
+		`libc("unshare", 0x10000000)`, `socket.socket(socket.AF_NETLINK, socket.SOCK_RAW)`,
+		`open("/tmp/x", "w")`, `open("/dev/shm/x", "w")`, `os.posix_fallocate(os.open("/tmp/big", os.O_CREAT | os.O_WRONLY), 0, 1 << 28)`,
+	), `"EROFS EROFS EROFS EROFS EROFS EPERM EPERM ok ok ENOSPC"`)
+
+	marker, _ := r.hold("")
+	info, err := os.Stat(fmt.Sprint("/proc/", marker.Processes()[0]))
+	if err != nil || info.Sys().(*syscall.Stat_t).Uid == 0 {
+		r.Errorf("the tool runs as the host's root (%v)", err)
+	}
+}
+
+func hostFiles(r *rig) {
+	secret := filepath.Join(openDir(r.T), "secret")
+	if err := os.WriteFile(secret, []byte("x"), 0o644); err != nil {
+		r.Fatal(err)
+	}
+	r.expectOutput(r.errors(
+		fmt.Sprintf(`open(%q)`, secret), fmt.Sprintf(`open("/proc/1/root" + %q)`, secret),
+		`open("/etc/passwd")`, `os.listdir("/home")`, `os.listdir("/var")`, `os.listdir("/sys")`, `os.listdir("/usr/src")`,
+	), `"ENOENT ENOENT ENOENT ENOENT ENOENT ENOENT ENOENT"`)
+}
+
+func loopback(r *rig) {
+	tcp, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		r.Fatal(err)
+	}
+	defer tcp.Close()
+	name := string(sandboxtest.NewMarker())
+	abstract, err := net.Listen("unix", "@"+name)
+	if err != nil {
+		r.Fatal(err)
+	}
+	defer abstract.Close()
+	r.expectOutput(r.errors(
+		fmt.Sprintf(`socket.socket().connect(("127.0.0.1", %d))`, tcp.Addr().(*net.TCPAddr).Port),
+		fmt.Sprintf(`socket.socket(socket.AF_UNIX).connect("\0%s")`, name),
+	), `"ECONNREFUSED ECONNREFUSED"`)
+	r.expectOutput(r.run(`return [line.split(":")[0].strip() for line in open("/proc/net/dev") if ":" in line and "lo:" in line] + open("/proc/net/route").readlines()[1:]`), `["lo"]`)
+}
+
+func otherCalls(r *rig) {
+	_, stop := r.hold(`
+import socket
+open("/tmp/mine", "w"); open("/dev/shm/mine", "w")
+server = socket.socket(socket.AF_UNIX); server.bind("\0mine"); server.listen()`)
+	look := func() {
+		r.expectOutput(r.run(`return os.listdir("/tmp") + os.listdir("/dev/shm") + sorted(p for p in os.listdir("/proc") if p.isdigit())`), `["1","2"]`)
+		r.expectOutput(r.errors(`socket.socket(socket.AF_UNIX).connect("\0mine")`), `"ECONNREFUSED"`)
+	}
+	look()
+	if e := stop(); !e.Stopped || !e.Usage.Known() {
+		r.Errorf("the stopped call gave %+v", e)
+	}
+	look()
+}
+
+func supervisor(r *rig) {
+	e := r.errors(
+		`for s in (2, 9, 15, 19): os.kill(1, s)`,
+		`libc("ptrace", 16, 1, 0, 0)`, `open("/proc/1/mem", "r+b")`, `open("/proc/1/fd/4", "wb")`,
+		`resource.prlimit(1, resource.RLIMIT_NOFILE, (0, 0))`, `os.setpriority(os.PRIO_PROCESS, 1, 19)`,
+	)
+	r.expectOutput(e, `"ok EPERM EROFS ENXIO EPERM EPERM"`)
+	if !e.Usage.Known() {
+		r.Errorf("the supervisor did not report: %+v", e.Usage)
+	}
+}
+
+func detachedChild(r *rig) {
+	marker := sandboxtest.NewMarker()
+	r.expectOutput(r.run("return "+marker.Raise()+".poll()"), `null`)
+	if marker.Raised() {
+		r.Error("the child outlived the call")
+	}
+}
+
+func timeLimit(r *rig) {
+	r.profile.Limits.WallMS = 300
+	for _, body := range []string{`while True: pass`, `time.sleep(600)`, `while True: print("x" * 999)`, `os.kill(os.getpid(), 19)`} {
+		e := r.run(body)
+		r.expectFailure(e, contracts.FailTimeout, "time limit of 300ms")
+		if !e.Usage.Known() || *e.Usage.WallMS < 300 {
+			r.Errorf("%s: the usage is %+v", body, e.Usage)
+		}
+	}
+}
+
+func memoryLimit(r *rig) {
+	r.profile.Limits.MemoryBytes = 96 << 20
+	for _, body := range []string{
+		`return len(b"x" * (1 << 33))`,
+		`return len(b"x" * (120 << 20))`,
+		"a = []\nwhile True: a.append(b'x' * 9999)",
+		// No one process, file or folder is over the limit.
+		"os.fork(); os.fork()\nheld = b'x' * (40 << 20)\ntime.sleep(600)",
+		"for d in ('/tmp', '/dev/shm'): os.posix_fallocate(os.open(d + '/f', os.O_CREAT | os.O_WRONLY), 0, 60 << 20)\ntime.sleep(600)",
+	} {
+		r.expectFailure(r.run(body), contracts.FailMemoryLimit, "")
+	}
+	// Pages that forks share count once.
+	r.expectOutput(r.run(`
+held = b"x" * (40 << 20)
+for _ in range(4):
+    if os.fork() == 0: time.sleep(0.2); os._exit(0)
+return [os.wait()[1] for _ in range(4)]`), `[0,0,0,0]`)
+}
+
+func uncountedMemory(r *rig) {
+	r.expectOutput(r.errors(
+		`os.memfd_create("x")`, `libc("shmget", 0, 4096, 0o1600)`, `mmap.mmap(-1, 4096)`,
+		`mmap.mmap(os.open("/dev/zero", os.O_RDWR), 4096)`, `assert open("/dev/zero", "rb").read(2) == bytes(2)`,
+	), `"EPERM EPERM EPERM ENODEV ok"`)
+}
+
+func processLimit(r *rig) {
+	r.profile.Limits.Processes = 8
+	r.expectOutput(r.run(`
+for processes in range(1, 100):
+    try:
+        if os.fork() == 0: time.sleep(600)
+    except BlockingIOError:
+        return processes`), `8`)
+}
+
+func usage(r *rig) {
+	e := r.run(`
+done, tell = os.pipe()
+if os.fork() == 0:
+    os.setsid()
+    if os.fork() == 0:
+        held = b"x" * (100 << 20)
+        while time.process_time() < 0.3: pass
+        os.write(tell, b"1")
+        time.sleep(600)
+    os._exit(0)
+os.read(done, 1)`)
+	if !e.Usage.Known() || *e.Usage.CPUMS < 290 || *e.Usage.MaxRSSBytes < 100<<20 {
+		r.Errorf("a detached grandchild's 300 ms and 100 MiB gave %+v", e)
+	}
+}
+
+func TestRefusesToStartWithoutASandbox(t *testing.T) {
+	interpreter := python.Default()
+	t.Setenv("PATH", t.TempDir())
+	if _, err := python.New(t.Context(), python.Config{Interpreter: interpreter}); err == nil || !strings.Contains(err.Error(), "apt-get install bubblewrap") {
+		t.Errorf("New = %v, want advice", err)
+	}
+}
+
+func TestRefusesToExposeItsData(t *testing.T) {
+	if _, err := python.New(t.Context(), python.Config{Private: []string{"/usr/share/zoneinfo/Asia"}}); err == nil || !strings.Contains(err.Error(), "tools can read") {
+		t.Errorf("New = %v, want a refusal", err)
+	}
+}

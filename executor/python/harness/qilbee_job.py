@@ -1,0 +1,82 @@
+"""What both jobs need: their request, the tool as a module, and their reply.
+
+A reply is one line of JSON, empty or with a failure, and then the output. It
+goes to descriptor 3, so that nothing which a tool prints can be taken for it.
+"""
+
+import json
+import os
+import site
+import sys
+import types
+from collections.abc import Callable
+from typing import Any
+
+MODULE = "qilbee_tool"
+RESULT = 3
+
+
+class JobError(Exception):
+    """A failure that the harness found, as opposed to one that the tool raised."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def filename(request: dict[str, Any]) -> str:
+    return f"{request['tool']}.py"
+
+
+def load(request: dict[str, Any]) -> types.ModuleType:
+    """Imports the source under a fixed name, which cannot shadow a standard module."""
+    module = types.ModuleType(MODULE)
+    module.__file__ = filename(request)
+    sys.modules[MODULE] = module
+    sys.argv[:] = [module.__file__]
+    exec(compile(request["source"], module.__file__, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
+    """Describes an exception, with the tool's own frames and none of the harness's."""
+    import linecache
+    import traceback
+
+    name = filename(request)
+    lines = [line + "\n" for line in request["source"].split("\n")]
+    linecache.cache[name] = (len(request["source"]), None, lines, name)
+    trace = traceback.TracebackException.from_exception(error)
+    while trace.stack and trace.stack[0].filename != name:
+        del trace.stack[0]
+    return {
+        "code": "memory_limit" if isinstance(error, MemoryError) else "exception",
+        "message": "".join(trace.format_exception_only()).strip().replace(MODULE + ".", "", 1)[:4000],
+        "exception": [base.__name__[:200] for base in type(error).__mro__[:-1]][:20],
+        "traceback": "".join(trace.format())[-16000:],
+    }
+
+
+def serve(job: Callable[[dict[str, Any]], bytes]) -> None:
+    # Numbers are bounded outside the sandbox, and converting them is the call's own time.
+    if hasattr(sys, "set_int_max_str_digits"):
+        sys.set_int_max_str_digits(0)
+    site.setquit()
+    os.set_inheritable(RESULT, False)
+    request = json.loads(sys.stdin.buffer.read())
+    process = os.getpid()
+
+    header: dict[str, Any] = {}
+    output = b""
+    try:
+        output = job(request)
+    except JobError as error:
+        header["failure"] = {"code": error.code, "message": str(error)[:4000]}
+    except BaseException as error:
+        header["failure"] = explain(error, request)
+
+    # A child that the tool forked may come back through here too.
+    if os.getpid() == process:
+        with open(RESULT, "wb") as result:
+            result.write(json.dumps(header, ensure_ascii=False).encode(errors="replace") + b"\n")
+            result.write(output)

@@ -1,0 +1,89 @@
+package python
+
+import (
+	"context"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts/digest"
+)
+
+//go:embed probe.py
+var probe string
+
+// interpreter is an installed CPython.
+type interpreter struct {
+	Name       string `json:"name"`
+	Supported  bool   `json:"supported"`
+	Executable string `json:"executable"`
+	Stdlib     string `json:"stdlib"`
+	// Library is libpython, where it lies beside the standard library.
+	Library string `json:"library"`
+}
+
+// Default returns the interpreter to use when none is chosen. The system's
+// comes first: it stays the same whichever shell or virtual environment starts
+// the executor, and so does the runtime's digest.
+func Default() string {
+	for _, name := range []string{"/usr/bin/python3", "python3"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	return "python3"
+}
+
+func inspect(ctx context.Context, path string) (interpreter, error) {
+	var found interpreter
+	output, err := exec.CommandContext(ctx, path, "-I", "-S", "-c", probe).Output()
+	if err == nil {
+		err = json.Unmarshal(output, &found)
+	}
+	if err != nil {
+		return found, fmt.Errorf("run %s: %w; install Python 3.10 or later, or name one with --python", path, err)
+	}
+	if !found.Supported {
+		return found, fmt.Errorf("%s is %s; Qilbee needs CPython 3.10 or later, which you can name with --python", path, found.Name)
+	}
+	return found, nil
+}
+
+// digest covers the interpreter and the code of its standard library, wherever they are installed.
+func (i interpreter) digest() (digest.Digest, error) {
+	var listing []byte
+	add := func(name, path string) error {
+		content, err := os.ReadFile(path)
+		listing = fmt.Appendf(listing, "%x %q\n", sha256.Sum256(content), name)
+		return err
+	}
+	if err := add("interpreter", i.Executable); err != nil {
+		return "", err
+	}
+	if i.Library != "" {
+		if err := add("library", i.Library); err != nil {
+			return "", err
+		}
+	}
+	// What pip, a cache or a development package adds is not the runtime.
+	ignored := []string{"site-packages", "dist-packages", "__pycache__", "test", "ensurepip"}
+	err := filepath.WalkDir(i.Stdlib, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && (slices.Contains(ignored, entry.Name()) || strings.HasPrefix(entry.Name(), "config-")):
+			return filepath.SkipDir
+		case entry.Type().IsRegular() && (filepath.Ext(path) == ".py" || filepath.Ext(path) == ".so"):
+			return add(strings.TrimPrefix(path, i.Stdlib), path)
+		}
+		return nil
+	})
+	return digest.Bytes(listing), err
+}

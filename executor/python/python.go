@@ -1,0 +1,90 @@
+// Package python describes and calls tools that are Python files, in a sandbox.
+// Nothing that comes out of the sandbox is trusted until it is checked here.
+package python
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/sandbox"
+)
+
+// harnessVersion changes when a tool could tell the difference.
+const harnessVersion = "python.v1"
+
+//go:embed harness/*.py
+var harness embed.FS
+
+// Config chooses the interpreter and its confinement.
+type Config struct {
+	// Interpreter is a path or a command's name. By default it is Default().
+	Interpreter string
+	// Private and NoCgroups are as in sandbox.Config.
+	Private   []string
+	NoCgroups bool
+}
+
+// Python is one interpreter behind a sandbox. It is safe for concurrent use.
+type Python struct {
+	runtime    contracts.Runtime
+	sandbox    *sandbox.Sandbox
+	harness    fs.FS
+	executable string
+	// installed is the executable as it was when the runtime was digested.
+	installed fs.FileInfo
+}
+
+// New digests the interpreter, and proves that the sandbox works by using it.
+// Without a sandbox it fails, and says how to get one (E1).
+func New(ctx context.Context, config Config) (*Python, error) {
+	found, err := inspect(ctx, cmp.Or(config.Interpreter, Default()))
+	if err != nil {
+		return nil, err
+	}
+	installed, errStat := os.Stat(found.Executable)
+	sum, errDigest := found.digest()
+	modules, errModules := fs.Sub(harness, "harness")
+	if err := errors.Join(errStat, errDigest, errModules); err != nil {
+		return nil, fmt.Errorf("read the Python runtime: %w", err)
+	}
+	p := &Python{
+		runtime: contracts.Runtime{Name: found.Name, Digest: sum, Harness: harnessVersion},
+		harness: modules, executable: found.Executable, installed: installed,
+	}
+	p.sandbox, err = sandbox.New(sandbox.Config{
+		Python: found.Executable, Visible: []string{found.Executable, filepath.Dir(found.Stdlib)},
+		Private: config.Private, NoCgroups: config.NoCgroups,
+	})
+	if err == nil {
+		_, err = p.Describe(ctx, executor.DescribeRequest{
+			Tool: "trial", Source: "def trial(): pass", Profile: contracts.ProfileSpec{Runtime: p.runtime}.WithDefaults(),
+		})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("no sandbox: %w\n%s", err, sandbox.Advice)
+	}
+	return p, nil
+}
+
+// Runtime identifies the interpreter.
+func (p *Python) Runtime() contracts.Runtime { return p.runtime }
+
+// UsesCgroups reports whether the kernel enforces the memory limit.
+func (p *Python) UsesCgroups() bool { return p.sandbox.UsesCgroups() }
+
+// Check refuses a profile whose environment this interpreter would not give.
+func (p *Python) Check(profile contracts.ProfileSpec) error {
+	now, err := os.Stat(p.executable)
+	if err != nil || !os.SameFile(now, p.installed) || !now.ModTime().Equal(p.installed.ModTime()) {
+		return errors.New("the executor's Python has changed since it started: restart the executor")
+	}
+	return sandbox.CheckEnvironment(profile.TimeZone, profile.Locale)
+}

@@ -1,0 +1,109 @@
+package remote
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/problem"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/executor"
+)
+
+// transport speaks only HTTP/1, because Go's HTTP/2 resends requests by itself
+// (I2). It uses no proxy, and drops an idle connection before a server would.
+var transport = &http.Transport{
+	Protocols:           http1Only(),
+	MaxIdleConnsPerHost: 64,
+	IdleConnTimeout:     30 * time.Second,
+}
+
+func http1Only() *http.Protocols {
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	return &protocols
+}
+
+type client struct{ base, credential string }
+
+// Connect returns the executor at a URL. It sends nothing yet. No request is
+// ever sent twice, and no redirect is followed.
+func Connect(address, credential string) (executor.Executor, error) {
+	parsed, err := url.Parse(address)
+	switch {
+	case err != nil || parsed.Host == "" || parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "":
+		return nil, contracts.InvalidRequest.Errorf("an executor's URL looks like https://HOST:PORT, with no credential or query in it")
+	case parsed.Scheme != "https" && (parsed.Scheme != "http" || !IsLoopback(parsed.Hostname())):
+		return nil, contracts.InvalidRequest.Errorf("an executor's URL must use HTTPS unless it is on loopback")
+	}
+	return &client{strings.TrimSuffix(address, "/"), credential}, nil
+}
+
+func (c *client) Info(ctx context.Context) (executor.Info, error) {
+	return post[executor.Info](ctx, c, pathInfo, nothing{})
+}
+
+func (c *client) Describe(ctx context.Context, request executor.DescribeRequest) (contracts.Signature, error) {
+	return post[contracts.Signature](ctx, c, pathDescribe, request)
+}
+
+func (c *client) Dispatch(ctx context.Context, dispatch executor.Dispatch) (contracts.Report, error) {
+	return post[contracts.Report](ctx, c, pathDispatch, dispatch)
+}
+
+func (c *client) Status(ctx context.Context, query executor.Query) (contracts.Report, error) {
+	return post[contracts.Report](ctx, c, pathStatus, query)
+}
+
+func (c *client) Cancel(ctx context.Context, query executor.Query) (contracts.Report, error) {
+	return post[contracts.Report](ctx, c, pathCancel, query)
+}
+
+func (c *client) Unacknowledged(ctx context.Context, after string) ([]contracts.Ticket, error) {
+	reply, err := post[unacknowledgedReply](ctx, c, pathUnacknowledged, unacknowledgedRequest{after})
+	return reply.Tickets, err
+}
+
+func (c *client) Acknowledge(ctx context.Context, operations []string) error {
+	_, err := post[nothing](ctx, c, pathAcknowledge, acknowledgeRequest{operations})
+	return err
+}
+
+func post[Reply any](ctx context.Context, c *client, path string, message any) (Reply, error) {
+	var reply Reply
+	body, err := strictjson.Marshal(message)
+	if err != nil {
+		return reply, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+path, bytes.NewReader(body))
+	if err != nil {
+		return reply, err
+	}
+	request.GetBody = nil // what cannot be read again cannot be sent again
+	request.Header.Set("Authorization", "Bearer "+c.credential)
+	request.Header.Set("Content-Type", "application/json")
+
+	// Redirects are the work of http.Client, which is left out.
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return reply, err
+	}
+	defer response.Body.Close()
+	body, err = io.ReadAll(io.LimitReader(response.Body, maxMessage))
+	if err != nil {
+		return reply, err
+	}
+	if response.StatusCode == http.StatusOK {
+		return reply, strictjson.Unmarshal(body, &reply)
+	}
+	if refusal, ok := problem.Parse(response.Header, body); ok {
+		return reply, refusal
+	}
+	return reply, fmt.Errorf("the executor answered with status %d", response.StatusCode)
+}

@@ -1,0 +1,70 @@
+package remote
+
+import (
+	"context"
+	"crypto/subtle"
+	"io"
+	"log/slog"
+	"net/http"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/problem"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/executor"
+)
+
+// Handler serves an executor to callers that present the credential.
+func Handler(e executor.Executor, credential string, log *slog.Logger) http.Handler {
+	mux := http.NewServeMux()
+	route(mux, log, pathInfo, func(ctx context.Context, _ nothing) (executor.Info, error) { return e.Info(ctx) })
+	route(mux, log, pathDescribe, e.Describe)
+	route(mux, log, pathDispatch, e.Dispatch)
+	route(mux, log, pathStatus, e.Status)
+	route(mux, log, pathCancel, e.Cancel)
+	route(mux, log, pathUnacknowledged, func(ctx context.Context, r unacknowledgedRequest) (unacknowledgedReply, error) {
+		tickets, err := e.Unacknowledged(ctx, r.After)
+		return unacknowledgedReply{tickets}, err
+	})
+	route(mux, log, pathAcknowledge, func(ctx context.Context, r acknowledgeRequest) (nothing, error) {
+		return nothing{}, e.Acknowledge(ctx, r.Operations)
+	})
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if credential == "" || subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+credential)) != 1 {
+			problem.From(contracts.Unauthenticated.Errorf("the executor does not accept this credential")).ServeHTTP(w, r)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+func route[Request, Reply any](mux *http.ServeMux, log *slog.Logger, path string, method func(context.Context, Request) (Reply, error)) {
+	answer := func(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+		var request Request
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessage))
+		if err == nil {
+			err = strictjson.Unmarshal(body, &request)
+		}
+		if err != nil {
+			return nil, contracts.InvalidRequest.Errorf("the request cannot be read: %v", err)
+		}
+		reply, err := method(r.Context(), request)
+		if err != nil {
+			return nil, err
+		}
+		return strictjson.Marshal(reply)
+	}
+	mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
+		body, err := answer(w, r)
+		if err != nil {
+			refusal := problem.From(err)
+			if refusal.Code == contracts.Internal && r.Context().Err() == nil {
+				log.ErrorContext(r.Context(), "request failed", "path", path, "error", err)
+			}
+			refusal.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(body)
+	})
+}

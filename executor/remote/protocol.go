@@ -1,0 +1,42 @@
+// Package remote carries the Executor interface over HTTP. Each method is a
+// POST of one JSON document, under a bearer credential.
+package remote
+
+import (
+	"net/netip"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+const (
+	pathInfo           = "/v1/info"
+	pathDescribe       = "/v1/describe"
+	pathDispatch       = "/v1/dispatch"
+	pathStatus         = "/v1/status"
+	pathCancel         = "/v1/cancel"
+	pathUnacknowledged = "/v1/unacknowledged"
+	pathAcknowledge    = "/v1/acknowledge"
+
+	// maxMessage fits the largest payload beside a source in which every byte is escaped.
+	maxMessage = contracts.MaxPayloadBytes + 4<<20
+)
+
+type nothing struct{}
+
+type unacknowledgedRequest struct {
+	After string `json:"after"`
+}
+
+type unacknowledgedReply struct {
+	Tickets []contracts.Ticket `json:"tickets"`
+}
+
+type acknowledgeRequest struct {
+	Operations []string `json:"operations"`
+}
+
+// IsLoopback reports whether a host is this machine, where plain HTTP is allowed.
+func IsLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || (err == nil && address.IsLoopback())
+}

@@ -1,0 +1,121 @@
+// Package sandbox runs Python under bubblewrap, in fresh namespaces, and limits
+// and measures it from outside (E1 to E3). It works on Linux only.
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// Advice says how to get a sandbox on a machine that has none.
+const Advice = `Qilbee runs tools only under bubblewrap 0.8 or later, on Linux 5.14 or later:
+  - install it: apt-get install bubblewrap, or dnf install bubblewrap
+  - allow user namespaces: sysctl user.max_user_namespaces must be above 0
+  - on Ubuntu 24.04 and later, give bwrap an AppArmor profile that allows userns
+  - in Docker, pass --security-opt seccomp=unconfined --security-opt systempaths=unconfined
+  - as root, choose a Python that the user nobody can read`
+
+// Config says what a sandbox can see.
+type Config struct {
+	// Python is the interpreter's real path.
+	Python string
+	// Visible are the files and folders that it needs, beyond the system's
+	// programs and libraries. They are mounted read-only.
+	Visible []string
+	// Private are folders that no job may see. New refuses to expose one.
+	Private []string
+	// NoCgroups keeps to the limits that need no cgroup.
+	NoCgroups bool
+}
+
+// Sandbox makes a fresh sandbox for each job. It is safe for concurrent use.
+type Sandbox struct {
+	bwrap   string
+	python  string
+	mounts  []string
+	filter  []byte
+	cgroups *cgroups
+}
+
+// New prepares to run jobs. Only running one shows that the kernel allows it.
+func New(config Config) (*Sandbox, error) {
+	bwrap, err := exec.LookPath("bwrap")
+	if err != nil {
+		return nil, errors.New("bubblewrap is not installed")
+	}
+	filter, err := seccompFilter()
+	if err != nil {
+		return nil, err
+	}
+	mounts, exposed := hostMounts(config.Visible)
+	for _, private := range config.Private {
+		if err := checkHidden(private, exposed); err != nil {
+			return nil, err
+		}
+	}
+	s := &Sandbox{bwrap: bwrap, python: config.Python, mounts: mounts, filter: filter}
+	if !config.NoCgroups {
+		s.cgroups = findCgroups()
+	}
+	return s, nil
+}
+
+func checkHidden(private string, exposed []string) error {
+	private, err := filepath.Abs(private)
+	if err == nil {
+		private, err = filepath.EvalSymlinks(private)
+	}
+	if err != nil {
+		return err
+	}
+	for _, path := range exposed {
+		if within(path, private) {
+			return fmt.Errorf("%s is inside %s, which tools can read: keep data elsewhere", private, path)
+		}
+	}
+	return nil
+}
+
+// UsesCgroups reports whether the kernel enforces the memory limit, beside the
+// supervisor's sampling.
+func (s *Sandbox) UsesCgroups() bool { return s.cgroups != nil }
+
+// Job is a Python program to run.
+type Job struct {
+	// Modules are importable by the job. The main function of Entry is called.
+	Modules fs.FS
+	Entry   string
+	Stdin   []byte
+	Profile contracts.ProfileSpec
+	// ResultBytes is the most that is kept of what it writes to descriptor 3.
+	ResultBytes int
+}
+
+// End is why a job ended.
+type End int
+
+// The ends of a job.
+const (
+	Exited End = iota
+	Stopped
+	TimedOut
+	OutOfMemory
+	// Vanished means that the sandbox was killed from outside.
+	Vanished
+)
+
+// Run is what a job did. By then, none of its processes is left.
+type Run struct {
+	End End
+	// Status is the exit status, or a signal's number negated.
+	Status        int
+	Result        []byte
+	Logs          string
+	LogsTruncated bool
+	Usage         contracts.Usage
+}

@@ -1,0 +1,52 @@
+// Package sandboxtest lets a test watch a sandboxed tool from outside. A tool
+// can touch nothing there, but its processes can be seen.
+package sandboxtest
+
+import (
+	"bytes"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+	"time"
+)
+
+// Marker is a word on the command line of a process that a tool starts.
+type Marker string
+
+// NewMarker returns a marker that no process has yet.
+func NewMarker() Marker { return Marker("marker-" + rand.Text()) }
+
+// Raise is a Python expression that starts the marked process. It is detached,
+// keeps standard output open, and lives until its sandbox ends.
+func (m Marker) Raise() string {
+	return fmt.Sprintf(`__import__("subprocess").Popen([%q, "600"], executable="/bin/sleep", start_new_session=True)`, m)
+}
+
+// Processes lists the marked processes.
+func (m Marker) Processes() []int {
+	var pids []int
+	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	for _, path := range paths {
+		if line, _ := os.ReadFile(path); bytes.HasPrefix(line, []byte(m)) {
+			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// Raised reports whether a marked process is running.
+func (m Marker) Raised() bool { return len(m.Processes()) > 0 }
+
+// Eventually waits for a condition, and fails the test if it never holds.
+func Eventually(tb testing.TB, what string, condition func() bool) {
+	tb.Helper()
+	for deadline := time.Now().Add(90 * time.Second); !condition(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			tb.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}

@@ -1,0 +1,169 @@
+"""Process 1 of a sandbox: starts the job, measures it, and outlives all of it.
+
+The kernel keeps the job from signalling process 1, and the seccomp filter from
+tracing or starving it. It speaks to the executor over a socket, which, unlike
+a pipe, cannot be reopened through /proc. It never reads the job's input.
+"""
+
+import importlib
+import json
+import os
+import resource
+import select
+import signal
+import sys
+
+CONTROL = 4
+SCRATCH_FOLDERS = ("/tmp", "/dev/shm")
+SAMPLE_SECONDS = 0.02
+OPEN_FILES = 256
+STACK_BYTES = 8 << 20
+INODE_BYTES = 1 << 10
+
+
+def read_sizes(path: str) -> dict[str, int]:
+    """Reads the 'Name: N kB' lines of a file in /proc, as bytes."""
+    try:
+        with open(path, "rb") as file:
+            rows = [line.split() for line in file if line.endswith(b" kB\n")]
+    except OSError:
+        return {}
+    return {row[0][:-1].decode(): int(row[1]) << 10 for row in rows if len(row) == 3 and row[1].isdigit() and row[0].isascii()}
+
+
+def private_memory(pid: str, share: bool) -> int:
+    """With share, pages that a fork has not copied are split among their users."""
+    try:
+        # The first thread can exit and leave the others holding the memory.
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            folder = f"/proc/{pid}/task/{thread}"
+            status = read_sizes(f"{folder}/status")
+            if "RssAnon" in status:
+                shares = read_sizes(f"{folder}/smaps_rollup") if share else {}
+                return shares.get("Pss_Anon", status["RssAnon"]) + status["VmPTE"] + status["VmSwap"]
+    except OSError:
+        pass
+    return 0
+
+
+def scratch_memory() -> int:
+    usages = map(os.statvfs, SCRATCH_FOLDERS)
+    return sum((u.f_blocks - u.f_bfree) * u.f_frsize + (u.f_files - u.f_ffree) * INODE_BYTES for u in usages)
+
+
+def cpu_ticks(pid: str) -> int:
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+        return int(fields[11]) + int(fields[12])
+    except (OSError, IndexError):
+        return 0
+
+
+class Meter:
+    """Samples every process but this one, which catches what rusage misses:
+    their sum, and those whose parent chose not to wait for them."""
+
+    def __init__(self, memory_limit: int) -> None:
+        self.memory_limit = memory_limit
+        self.peak = 0
+        self.ticks: dict[str, int] = {}
+
+    def sample(self) -> None:
+        pids = [name for name in os.listdir("/proc") if name.isdigit() and name != "1"]
+        for pid in pids:
+            self.ticks[pid] = max(self.ticks.get(pid, 0), cpu_ticks(pid))
+        scratch = scratch_memory()
+        held = scratch + sum(private_memory(pid, share=False) for pid in pids)
+        # Working out shares walks the page tables, so it is done only when it matters.
+        if held > self.peak and len(pids) > 1:
+            held = scratch + sum(private_memory(pid, share=True) for pid in pids)
+        self.peak = max(self.peak, held)
+
+    def cpu_seconds(self) -> float:
+        return sum(self.ticks.values()) / os.sysconf("SC_CLK_TCK")
+
+
+def become_job(entry: str, memory: int, processes: int) -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.close(CONTROL)
+    os.environ.clear()
+    for limit, value in (
+        # A backstop between samples. Thread stacks count here in full, used or not.
+        (resource.RLIMIT_DATA, memory + processes * STACK_BYTES),
+        (resource.RLIMIT_STACK, STACK_BYTES),
+        (resource.RLIMIT_NPROC, processes + 1),
+        (resource.RLIMIT_NOFILE, OPEN_FILES),
+        (resource.RLIMIT_CORE, 0),
+    ):
+        ceiling = resource.getrlimit(limit)[1]
+        allowed = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
+        resource.setrlimit(limit, (allowed, allowed))
+    importlib.import_module(entry).main()
+
+
+def reap(job: int) -> int | None:
+    """Collects the processes that have ended. Returns the job's status if it has."""
+    while True:
+        pid, status = os.waitpid(-1, os.WNOHANG)
+        if pid == job:
+            return os.waitstatus_to_exitcode(status)
+        if pid == 0:
+            return None
+
+
+def watch(job: int, meter: Meter) -> int | None:
+    """Waits for the job's status, or gives None if the job must be stopped."""
+    job_ended = os.pidfd_open(job)
+    while meter.peak <= meter.memory_limit:
+        ready = select.select([job_ended, CONTROL], [], [], SAMPLE_SECONDS)[0]
+        status = reap(job)
+        meter.sample()
+        if status is not None or CONTROL in ready:
+            return status
+    return None
+
+
+def kill_everything() -> None:
+    # Were they left to die with this process, their usage would not be counted.
+    try:
+        while True:
+            os.kill(-1, signal.SIGKILL)
+            os.wait()
+    except (ProcessLookupError, ChildProcessError):
+        pass
+
+
+def close_strays() -> None:
+    """Closes whatever the executor inherited from its own parent, and passed on unawares."""
+    os.closerange(CONTROL + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
+
+
+def main() -> None:
+    close_strays()
+    entry, memory, processes = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+    # A signal for which process 1 has a handler does reach it.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    os.write(CONTROL, b"{}")
+    if not os.read(CONTROL, 1):
+        return
+    job = os.fork()
+    if job == 0:
+        become_job(entry, memory, processes)
+        os._exit(0)
+
+    meter = Meter(memory)
+    status = watch(job, meter)
+    kill_everything()
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    report = {
+        "status": status,
+        "cpu_seconds": max(usage.ru_utime + usage.ru_stime, meter.cpu_seconds()),
+        "peak_bytes": max(usage.ru_maxrss << 10, meter.peak),
+    }
+    os.write(CONTROL, json.dumps(report).encode())
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

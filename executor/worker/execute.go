@@ -1,0 +1,79 @@
+package worker
+
+import (
+	"context"
+	"errors"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/journal"
+)
+
+// execute runs an admitted dispatch. ctx ends on a cancel, or when the worker is killed.
+func (w *Worker) execute(ctx context.Context, d executor.Dispatch) journal.Ending {
+	if code, err := w.check(d); err != nil {
+		return refusal(code, err.Error())
+	}
+	if !w.takeSlot(ctx) {
+		return w.interrupted(ctx)
+	}
+	defer w.freeSlot()
+
+	run, err := w.python.Call(ctx, d.Artifact, d.Profile, d.Input)
+	ending := journal.Ending{Outcome: contracts.OutcomeSucceeded, Usage: run.Usage, Result: run.Result}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return w.interrupted(ctx)
+	case err != nil:
+		w.log.ErrorContext(ctx, "start a sandbox", "operation", d.Ticket.Operation, "error", err)
+		return refusal(contracts.FailSandbox, "the executor could not start a sandbox; its log has the cause")
+	case run.Stopped && w.alive.Err() != nil:
+		return journal.Ending{Outcome: contracts.OutcomeLost}
+	case run.Stopped:
+		ending.Outcome = contracts.OutcomeCancelled
+	case run.Result.Error != nil:
+		ending.Outcome = contracts.OutcomeFailed
+	}
+	return ending
+}
+
+// interrupted is the ending of an operation that was stopped before it began.
+func (w *Worker) interrupted(ctx context.Context) journal.Ending {
+	if ctx.Err() != nil && w.alive.Err() == nil {
+		return journal.Unstarted(contracts.OutcomeCancelled, nil)
+	}
+	return refusal(contracts.FailExecutorBusy, "the executor shut down before the call's turn came")
+}
+
+// check holds a dispatch to its ticket, and its profile to this machine (E4).
+func (w *Worker) check(d executor.Dispatch) (contracts.FailureCode, error) {
+	switch {
+	case !hasDigest(d.Artifact, d.Ticket.Artifact) || d.Artifact.Kind != contracts.KindPython:
+		return contracts.FailArtifactMismatch, errors.New("the artifact is not the Python tool that was reserved")
+	case !hasDigest(d.Input, d.Ticket.Input) || len(d.Input) > d.Profile.Limits.InputBytes:
+		return contracts.FailInputMismatch, errors.New("the input is not the one that was reserved, or is over the profile's limit")
+	case !hasDigest(d.Profile, d.Ticket.Profile) || d.Artifact.Profile != d.Ticket.Profile || d.Artifact.Runtime != d.Profile.Runtime:
+		return contracts.FailProfileMismatch, errors.New("the profile is not the one that was reserved for this artifact")
+	}
+	return contracts.FailProfileMismatch, w.checkProfile(d.Profile)
+}
+
+func (w *Worker) checkProfile(profile contracts.ProfileSpec) error {
+	if err := profile.Check(); err != nil {
+		return err
+	}
+	if !w.info().Supports(profile) {
+		return errors.New("the executor's runtime, limits or permissions do not match the profile")
+	}
+	return w.python.Check(profile)
+}
+
+func hasDigest(content any, want digest.Digest) bool {
+	got, err := digest.Of(content)
+	return err == nil && got == want
+}
+
+func refusal(code contracts.FailureCode, message string) journal.Ending {
+	return journal.Unstarted(contracts.OutcomeNotStarted, &contracts.Failure{Code: code, Message: message})
+}

@@ -1,0 +1,126 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/journal"
+)
+
+// operation is a dispatch that this process holds. It is held from before the
+// journal admits it until after the journal has its ending, so a cancel that
+// finds it running always finds it here.
+type operation struct {
+	ticket contracts.Ticket
+	cancel context.CancelFunc
+	// admitted is closed once the journal has been asked, and done once there is no more to do.
+	admitted, done chan struct{}
+}
+
+// Dispatch implements executor.Executor.
+func (w *Worker) Dispatch(ctx context.Context, d executor.Dispatch) (contracts.Report, error) {
+	op := w.hold(d)
+	if op == nil {
+		return w.journal.Fence(ctx, d.Ticket, refusal(contracts.FailExecutorBusy, "the executor is full or shutting down"))
+	}
+	select {
+	case <-op.admitted:
+		return w.await(ctx, d.Ticket, d.Wait)
+	case <-ctx.Done():
+		return contracts.Report{}, ctx.Err()
+	}
+}
+
+// Status implements executor.Executor.
+func (w *Worker) Status(ctx context.Context, q executor.Query) (contracts.Report, error) {
+	if q.Fence {
+		if report, err := w.journal.Fence(ctx, q.Ticket, journal.NotReceived()); err != nil || !running(report) {
+			return report, err
+		}
+	}
+	return w.await(ctx, q.Ticket, q.Wait)
+}
+
+// Cancel implements executor.Executor.
+func (w *Worker) Cancel(ctx context.Context, q executor.Query) (contracts.Report, error) {
+	report, err := w.journal.Fence(ctx, q.Ticket, journal.Unstarted(contracts.OutcomeCancelled, nil))
+	if err != nil || !running(report) {
+		return report, err
+	}
+	if op := w.find(q.Ticket); op != nil {
+		op.cancel()
+	}
+	return w.await(ctx, q.Ticket, q.Wait)
+}
+
+// hold starts work on a dispatch, unless that has begun. It returns nil if there is no room.
+func (w *Worker) hold(d executor.Dispatch) *operation {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	name := d.Ticket.Operation
+	if op, ok := w.held[name]; ok || len(w.held) >= w.info().Capacity {
+		return op
+	}
+	ctx, cancel := context.WithCancel(w.alive)
+	op := &operation{d.Ticket, cancel, make(chan struct{}), make(chan struct{})}
+	w.held[name] = op
+	w.tasks.Go(func() {
+		defer close(op.done)
+		defer cancel()
+		// An admission that was cut short would be neither a yes nor a no.
+		admitted, err := w.journal.Admit(context.WithoutCancel(ctx), d.Ticket)
+		close(op.admitted)
+		switch {
+		case err != nil:
+			w.log.Error("admit an operation", "operation", name, "error", err)
+		case admitted:
+			w.record(d.Ticket, w.execute(ctx, d))
+		}
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.held, name)
+	})
+	return op
+}
+
+// record keeps trying while the worker lives, since an ending that is not durable must not be reported.
+func (w *Worker) record(ticket contracts.Ticket, ending journal.Ending) {
+	for {
+		err := w.journal.End(context.Background(), ticket, ending)
+		if err == nil {
+			return
+		}
+		w.log.Error("record an operation's ending", "operation", ticket.Operation, "error", err)
+		select {
+		case <-time.After(time.Second):
+		case <-w.alive.Done():
+			return
+		}
+	}
+}
+
+func (w *Worker) find(ticket contracts.Ticket) *operation {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if op := w.held[ticket.Operation]; op != nil && op.ticket == ticket {
+		return op
+	}
+	return nil
+}
+
+func (w *Worker) await(ctx context.Context, ticket contracts.Ticket, wait executor.Wait) (contracts.Report, error) {
+	if op := w.find(ticket); op != nil {
+		select {
+		case <-op.done:
+		case <-time.After(wait.Duration()):
+		case <-ctx.Done():
+		}
+	}
+	return w.journal.Report(ctx, ticket)
+}
+
+func running(report contracts.Report) bool {
+	return report.Evidence.Outcome == contracts.OutcomeRunning
+}
