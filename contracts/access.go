@@ -1,6 +1,9 @@
 package contracts
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Capability is one thing that a key may do. None implies another.
 type Capability string
@@ -39,6 +42,22 @@ type Grant struct {
 	Scopes       []string     `json:"scopes" doc:"Scope names, or * for all."`
 	Capabilities []Capability `json:"capabilities"`
 	ExpiresAt    time.Time    `json:"expires_at,omitzero"`
+}
+
+// Can reports whether the grant has a capability.
+func (g Grant) Can(capability Capability) bool { return slices.Contains(g.Capabilities, capability) }
+
+// Reaches reports whether the grant holds in a scope.
+func (g Grant) Reaches(scope string) bool {
+	return slices.Contains(g.Scopes, scope) || slices.Contains(g.Scopes, AllScopes)
+}
+
+// Principal is an authenticated caller.
+type Principal struct {
+	Tenant   string `json:"tenant"`
+	Operator bool   `json:"operator" doc:"Whether the tenant is the one that runs the platform."`
+	Key      string `json:"key" doc:"ID of the key, for the audit log."`
+	Grant
 }
 
 // Key is a bearer credential, without its secret.

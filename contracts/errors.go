@@ -3,6 +3,7 @@ package contracts
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -68,6 +69,11 @@ type Error struct {
 func (e *Error) Error() string { return e.Message }
 
 func (e *Error) Unwrap() error { return e.Code }
+
+// IsAny reports whether err is a refusal with one of the codes.
+func IsAny(err error, codes ...Code) bool {
+	return slices.ContainsFunc(codes, func(code Code) bool { return errors.Is(err, code) })
+}
 
 // Wrap says where an error arose. Unlike with fmt.Errorf, a refusal's own
 // message gains the place, and so the caller gets to see it.

@@ -87,6 +87,7 @@ type Profile struct {
 	Digest    digest.Digest `json:"digest"`
 	Spec      ProfileSpec   `json:"spec"`
 	CreatedAt time.Time     `json:"created_at"`
+	Default   bool          `json:"default,omitzero" doc:"In a list, marks the profile of pushes that name none."`
 }
 
 // ProfileRequest creates a profile.

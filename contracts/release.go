@@ -36,6 +36,16 @@ type Tool struct {
 	Revoked []Revocation  `json:"revoked"`
 }
 
+// Revocation returns why an artifact was revoked, or nil if it was not.
+func (t Tool) Revocation(artifact digest.Digest) *Revocation {
+	for i := range t.Revoked {
+		if t.Revoked[i].Artifact == artifact {
+			return &t.Revoked[i]
+		}
+	}
+	return nil
+}
+
 // PublishRequest releases the candidate of an accepted decision.
 type PublishRequest struct {
 	Decision string `json:"decision"`

@@ -15,6 +15,9 @@ const patience = 10 * time.Second
 // NewID returns a unique string that sorts after those made before it.
 func NewID() string { return uuid.Must(uuid.NewV7()).String() }
 
+// Rank returns a unique string that sorts by a time on the store's clock.
+func Rank(at time.Time) string { return at.UTC().Format("20060102T150405.000000-") + NewID() }
+
 // Apply commits a change under a fresh token, and repeats it while the outcome
 // is unknown (S2). Nil means that this very attempt was committed, which is
 // what entitles a reservation's maker to dispatch. The other results are
@@ -75,11 +78,7 @@ func Transact(ctx context.Context, store Store, plan func(tx *Tx) error) error {
 		if err := plan(tx); err != nil {
 			return err
 		}
-		change, err := tx.Change()
-		if err != nil || len(change.Writes) == 0 {
-			return err
-		}
-		if err := Apply(ctx, store, change); !errors.Is(err, ErrConflict) {
+		if err := tx.Commit(ctx, store); !errors.Is(err, ErrConflict) {
 			return err
 		}
 		if err := ctx.Err(); err != nil {
@@ -88,5 +87,19 @@ func Transact(ctx context.Context, store Store, plan func(tx *Tx) error) error {
 	}
 }
 
-// Change returns what has been staged, or why something could not be.
-func (tx *Tx) Change() (Change, error) { return tx.change, tx.err }
+// Commit applies what has been staged, if anything has.
+func (tx *Tx) Commit(ctx context.Context, store Store) error {
+	if tx.err != nil || len(tx.change.Writes) == 0 {
+		return tx.err
+	}
+	return Apply(ctx, store, tx.change)
+}
+
+// Attempt is Commit for a change whose outcome may be left unknown. It tries
+// once, and leaves no token behind.
+func (tx *Tx) Attempt(ctx context.Context, store Store) error {
+	if tx.err != nil {
+		return tx.err
+	}
+	return store.Commit(ctx, tx.change)
+}

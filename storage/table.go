@@ -60,6 +60,25 @@ func (t Table[T]) Get(ctx context.Context, store Store, in contracts.Namespace, 
 	return decode[T](record)
 }
 
+// Find is Get for a row that a caller has named. An absent one is a contracts.NotFound refusal.
+func (t Table[T]) Find(ctx context.Context, store Store, in contracts.Namespace, id string) (Row[T], error) {
+	row, err := t.Get(ctx, store, in, id)
+	if err == nil && !row.Exists() {
+		err = contracts.NotFound.Errorf("there is no %s %q", t, id)
+	}
+	return row, err
+}
+
+// Keep stages content that is named by its digest, unless it is stored already.
+func (t Table[T]) Keep(ctx context.Context, store Store, tx *Tx, in contracts.Namespace, id string, content T) error {
+	row, err := t.Get(ctx, store, in, id)
+	if err == nil && !row.Exists() {
+		row.Value = content
+		row.Put(tx)
+	}
+	return err
+}
+
 // Load reads content that another record names by digest, and verifies it (S4).
 func (t Table[T]) Load(ctx context.Context, store Store, in contracts.Namespace, id string, want digest.Digest) (T, error) {
 	row, err := t.Get(ctx, store, in, id)

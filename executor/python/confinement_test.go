@@ -250,10 +250,10 @@ os.read(done, 1)`)
 }
 
 func TestRefusesToStartWithoutASandbox(t *testing.T) {
-	interpreter := python.Default()
-	t.Setenv("PATH", t.TempDir())
-	if _, err := python.New(t.Context(), python.Config{Interpreter: interpreter}); err == nil || !strings.Contains(err.Error(), "apt-get install bubblewrap") {
-		t.Errorf("New = %v, want advice", err)
+	for _, bwrap := range []string{"no-such-program", "false"} {
+		if _, err := python.New(t.Context(), python.Config{Bwrap: bwrap}); err == nil || !strings.Contains(err.Error(), "apt-get install bubblewrap") {
+			t.Errorf("with %s for bubblewrap, New = %v, want advice", bwrap, err)
+		}
 	}
 }
 

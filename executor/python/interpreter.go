@@ -1,6 +1,7 @@
 package python
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	_ "embed"
@@ -29,19 +30,17 @@ type interpreter struct {
 	Library string `json:"library"`
 }
 
-// Default returns the interpreter to use when none is chosen. The system's
-// comes first: it stays the same whichever shell or virtual environment starts
-// the executor, and so does the runtime's digest.
-func Default() string {
-	for _, name := range []string{"/usr/bin/python3", "python3"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	return "python3"
+// Resolve returns the real path of the interpreter that Config.Interpreter would choose.
+func Resolve(ctx context.Context, name string) (string, error) {
+	found, err := inspect(ctx, name)
+	return found.Executable, err
 }
 
 func inspect(ctx context.Context, path string) (interpreter, error) {
+	// The system's comes first: it stays the same whichever shell or virtual
+	// environment starts the executor, and so does the runtime's digest.
+	system, _ := exec.LookPath("/usr/bin/python3")
+	path = cmp.Or(path, system, "python3")
 	var found interpreter
 	output, err := exec.CommandContext(ctx, path, "-I", "-S", "-c", probe).Output()
 	if err == nil {

@@ -3,7 +3,6 @@
 package python
 
 import (
-	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -25,9 +24,10 @@ var harness embed.FS
 
 // Config chooses the interpreter and its confinement.
 type Config struct {
-	// Interpreter is a path or a command's name. By default it is Default().
+	// Interpreter is a path or a command's name. By default it is the system's.
 	Interpreter string
-	// Private and NoCgroups are as in sandbox.Config.
+	// The rest are as in sandbox.Config.
+	Bwrap     string
 	Private   []string
 	NoCgroups bool
 }
@@ -45,7 +45,7 @@ type Python struct {
 // New digests the interpreter, and proves that the sandbox works by using it.
 // Without a sandbox it fails, and says how to get one (E1).
 func New(ctx context.Context, config Config) (*Python, error) {
-	found, err := inspect(ctx, cmp.Or(config.Interpreter, Default()))
+	found, err := inspect(ctx, config.Interpreter)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ func New(ctx context.Context, config Config) (*Python, error) {
 	}
 	p.sandbox, err = sandbox.New(sandbox.Config{
 		Python: found.Executable, Visible: []string{found.Executable, filepath.Dir(found.Stdlib)},
-		Private: config.Private, NoCgroups: config.NoCgroups,
+		Bwrap: config.Bwrap, Private: config.Private, NoCgroups: config.NoCgroups,
 	})
 	if err == nil {
 		_, err = p.Describe(ctx, executor.DescribeRequest{

@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,6 +23,8 @@ const Advice = `Qilbee runs tools only under bubblewrap 0.8 or later, on Linux 5
 
 // Config says what a sandbox can see.
 type Config struct {
+	// Bwrap is bubblewrap's path. By default it is looked up.
+	Bwrap string
 	// Python is the interpreter's real path.
 	Python string
 	// Visible are the files and folders that it needs, beyond the system's
@@ -44,7 +47,7 @@ type Sandbox struct {
 
 // New prepares to run jobs. Only running one shows that the kernel allows it.
 func New(config Config) (*Sandbox, error) {
-	bwrap, err := exec.LookPath("bwrap")
+	bwrap, err := exec.LookPath(cmp.Or(config.Bwrap, "bwrap"))
 	if err != nil {
 		return nil, errors.New("bubblewrap is not installed")
 	}

@@ -1,7 +1,6 @@
 package decision
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
@@ -34,7 +33,7 @@ func Grade(c contracts.Case, artifact digest.Digest, receipt contracts.Receipt) 
 // take a case's input has failed it; any other obstacle says nothing of the tool.
 func GradeRefusal(refusal error) contracts.Attempt {
 	attempt := contracts.Attempt{Grade: contracts.GradeUnknown, Note: refusal.Error()}
-	if errors.Is(refusal, contracts.InvalidInput) || errors.Is(refusal, contracts.LimitExceeded) {
+	if contracts.IsAny(refusal, contracts.InvalidInput, contracts.LimitExceeded) {
 		attempt.Grade = contracts.GradeFailed
 	}
 	return attempt

@@ -28,10 +28,8 @@ func Number(tool contracts.Tool) int {
 
 // CheckUsable refuses an artifact that was revoked (R4).
 func CheckUsable(tool contracts.Tool, artifact digest.Digest) error {
-	for _, revocation := range tool.Revoked {
-		if revocation.Artifact == artifact {
-			return contracts.ArtifactRevoked.Errorf("artifact %s of %s was revoked: %.200s", artifact.Short(), tool.Name, revocation.Reason)
-		}
+	if revocation := tool.Revocation(artifact); revocation != nil {
+		return contracts.ArtifactRevoked.Errorf("artifact %s of %s was revoked: %.200q", artifact.Short(), tool.Name, revocation.Reason)
 	}
 	return nil
 }

@@ -1,0 +1,90 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// Call runs a tool's current release at most once under the caller's ID, and
+// waits a while for it to end. A repeat returns the same call.
+func (g *Gateway) Call(ctx context.Context, caller contracts.Principal, scope, id string, request contracts.CallRequest, wait time.Duration) (contracts.Receipt, error) {
+	permit, err := g.gate.InScope(ctx, caller, scope, "call", contracts.CanInvoke)
+	if err := cmp.Or(err, contracts.CheckID(id)); err != nil {
+		return contracts.Receipt{}, err
+	}
+	return g.Invoke(ctx, permit.In, id, invocation.Request{
+		Caller: caller.Subject, Tool: request.Tool, ExpectedRelease: request.ExpectedRelease, ExpectedArtifact: request.ExpectedArtifact,
+	}, request.Input, wait)
+}
+
+// Status returns a call's receipt, after waiting a while for it to end.
+func (g *Gateway) Status(ctx context.Context, caller contracts.Principal, scope, id string, wait time.Duration) (contracts.Receipt, error) {
+	_, v, err := g.find(ctx, caller, scope, id, "call.read", contracts.CanRead, contracts.CanResolve)
+	if err != nil {
+		return contracts.Receipt{}, err
+	}
+	return g.await(ctx, v, wait)
+}
+
+// Cancel asks that a call stop, and waits a while for its executor to confirm (I7).
+func (g *Gateway) Cancel(ctx context.Context, caller contracts.Principal, scope, id string, wait time.Duration) (contracts.Receipt, error) {
+	permit, v, err := g.find(ctx, caller, scope, id, "call.cancel", contracts.CanResolve)
+	if err != nil {
+		return contracts.Receipt{}, err
+	}
+	v, err = g.record(ctx, v, invocation.Cancel{}, func(tx *storage.Tx) {
+		if v.Request.Caller != caller.Subject {
+			permit.Audit(tx, id, nil)
+		}
+	})
+	if err == nil && !v.State.Final() {
+		// The request must reach the executor even if its maker hangs up.
+		v, err = g.reconcile(g.alive, v, inquiry{grace: promptGrace})
+	}
+	if err != nil {
+		return contracts.Receipt{}, err
+	}
+	return g.await(ctx, v, wait)
+}
+
+// Resolve closes a call as abandoned, unless its executor can still settle it.
+func (g *Gateway) Resolve(ctx context.Context, caller contracts.Principal, scope, id string, request contracts.ResolveRequest) (contracts.Receipt, error) {
+	permit, err := g.gate.InScope(ctx, caller, scope, "call.resolve", contracts.CanResolve)
+	if err := cmp.Or(err, contracts.CheckReference(id), contracts.CheckReason(request.Reason)); err != nil {
+		return contracts.Receipt{}, err
+	}
+	found, err := invocations.Find(ctx, g.store, permit.In, id)
+	v := found.Value
+	if err == nil && !v.State.Final() {
+		v, err = g.reconcile(ctx, v, inquiry{fence: true, grace: promptGrace})
+	}
+	if err == nil {
+		v, err = g.record(ctx, v, invocation.Resolve{By: caller.Subject, Reason: request.Reason}, func(tx *storage.Tx) {
+			permit.Audit(tx, id, map[string]string{"reason": request.Reason})
+		})
+	}
+	if err != nil {
+		return contracts.Receipt{}, err
+	}
+	return g.receipt(ctx, v)
+}
+
+// find loads a call for an act that invoke allows on the caller's own calls,
+// and the other capabilities on anyone's.
+func (g *Gateway) find(ctx context.Context, caller contracts.Principal, scope, id, action string, anyones ...contracts.Capability) (access.Permit, invocation.Invocation, error) {
+	permit, err := g.gate.InScope(ctx, caller, scope, action, append([]contracts.Capability{contracts.CanInvoke}, anyones...)...)
+	if err := cmp.Or(err, contracts.CheckReference(id)); err != nil {
+		return permit, invocation.Invocation{}, err
+	}
+	found, err := invocations.Find(ctx, g.store, permit.In, id)
+	if err == nil && found.Value.Request.Caller != caller.Subject {
+		err = g.gate.Require(ctx, permit, anyones...)
+	}
+	return permit, found.Value, err
+}

@@ -1,0 +1,120 @@
+// Package gateway reserves, dispatches and reconciles invocations. The rules
+// are in package invocation; this one stores their steps and talks to executors.
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/fleet"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+const (
+	invocations storage.Table[invocation.Invocation] = "invocation"
+	// Payloads are records of their own, so that they can be erased alone (S3).
+	inputs  storage.Table[json.RawMessage]  = "input"
+	results storage.Table[contracts.Result] = "result"
+)
+
+type row = storage.Row[invocation.Invocation]
+
+// Gateway is safe for concurrent use, and any number may share a store.
+type Gateway struct {
+	gate    access.Gate
+	store   storage.Store
+	catalog registry.Catalog
+	fleet   *fleet.Fleet
+	log     *slog.Logger
+
+	// alive outlasts any request, because a caller that hangs up cancels nothing (I3).
+	alive  context.Context
+	stop   context.CancelFunc
+	flying sync.WaitGroup
+
+	mu sync.Mutex
+	// flights has a channel for each call that this gateway dispatched and is
+	// following. It is closed when there is no more to learn that way.
+	flights  map[storage.Key]chan struct{}
+	draining bool
+}
+
+// New returns a gateway. Calls that it loses track of settle when someone asks
+// after them, or while some server Runs a gateway.
+func New(gate access.Gate, executors *fleet.Fleet) *Gateway {
+	g := &Gateway{
+		gate: gate, store: gate.Store, catalog: registry.Catalog{Store: gate.Store}, fleet: executors, log: gate.Log,
+		flights: map[storage.Key]chan struct{}{},
+	}
+	g.alive, g.stop = context.WithCancel(context.Background())
+	return g
+}
+
+// Drain refuses new calls, and follows those in flight until they settle or ctx
+// ends. The rest go on at their executors, for another gateway to settle.
+func (g *Gateway) Drain(ctx context.Context) {
+	g.mu.Lock()
+	g.draining = true
+	g.mu.Unlock()
+	defer g.stop()
+	defer context.AfterFunc(ctx, g.stop)()
+	g.flying.Wait()
+}
+
+// record applies an event to an invocation and stores the step, with whatever
+// else audit stages when it changes something.
+func (g *Gateway) record(ctx context.Context, v invocation.Invocation, event invocation.Event, audit func(*storage.Tx)) (invocation.Invocation, error) {
+	next := v
+	err := storage.Transact(ctx, g.store, func(tx *storage.Tx) error {
+		current, err := invocations.Find(ctx, g.store, v.Namespace, v.ID)
+		if err != nil {
+			return err
+		}
+		step, err := invocation.Apply(current.Value, event, tx.Now)
+		if next = step.Next; !step.Changed {
+			return err
+		}
+		if current.Value = next; next.State.Final() {
+			current.Due = time.Time{}
+		}
+		current.Put(tx)
+		if step.Result != nil {
+			results.New(v.Namespace, v.ID, *step.Result).Put(tx)
+		}
+		if audit != nil {
+			audit(tx)
+		}
+		return nil
+	})
+	if err != nil {
+		return v, err
+	}
+	return next, nil
+}
+
+func (g *Gateway) receipt(ctx context.Context, v invocation.Invocation) (contracts.Receipt, error) {
+	var result contracts.Result
+	if evidence := v.Outcome(); evidence != nil {
+		var err error
+		if result, err = results.Load(ctx, g.store, v.Namespace, v.ID, evidence.Result); err != nil {
+			return contracts.Receipt{}, err
+		}
+	}
+	return v.Receipt(result), nil
+}
+
+// Receipt reads a call as it is stored, for a service that has authorised its caller.
+func (g *Gateway) Receipt(ctx context.Context, in contracts.Namespace, id string) (contracts.Receipt, error) {
+	found, err := invocations.Find(ctx, g.store, in, id)
+	if err != nil {
+		return contracts.Receipt{}, err
+	}
+	return g.receipt(ctx, found.Value)
+}

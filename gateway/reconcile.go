@@ -1,0 +1,94 @@
+package gateway
+
+import (
+	"context"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+const (
+	// longPoll is how long an executor is asked to hold its answer about a running call.
+	longPoll = 2 * time.Second
+	// askAgain spaces out questions that are answered at once with no outcome.
+	askAgain = 250 * time.Millisecond
+	// The time that an executor gets to answer, with someone waiting and without.
+	promptGrace     = 3 * time.Second
+	backgroundGrace = 10 * time.Second
+)
+
+// inquiry is how to ask an executor about a call.
+type inquiry struct {
+	wait, grace time.Duration
+	// fence gives up on a dispatch that has not arrived, even before it is overdue.
+	fence bool
+}
+
+// reconcile asks a call's own executor about it, and records the answer or the
+// lack of one. It never dispatches (I5).
+func (g *Gateway) reconcile(ctx context.Context, v invocation.Invocation, how inquiry) (invocation.Invocation, error) {
+	now, err := storage.Now(ctx, g.store)
+	if err != nil {
+		return v, err
+	}
+	report, err := g.ask(ctx, v, executor.Query{
+		Ticket: v.Ticket(), Fence: how.fence || v.Overdue(now), Wait: executor.WaitFor(how.wait),
+	}, how.wait+how.grace)
+	if ctx.Err() != nil {
+		return v, ctx.Err() // the asker left, which says nothing of the executor
+	}
+	return g.record(ctx, v, heard(report, err), nil)
+}
+
+func (g *Gateway) ask(ctx context.Context, v invocation.Invocation, query executor.Query, timeout time.Duration) (contracts.Report, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	client, err := g.fleet.Reach(ctx, v.Executor)
+	switch {
+	case err != nil:
+		return contracts.Report{}, err
+	case v.CancelRequested:
+		return client.Cancel(ctx, query)
+	}
+	return client.Status(ctx, query)
+}
+
+// await returns a call's receipt once it is final or the wait is over. An open
+// call that this gateway is not following is always asked after, because a
+// stored "running" may date from before a crash.
+func (g *Gateway) await(ctx context.Context, v invocation.Invocation, wait time.Duration) (contracts.Receipt, error) {
+	key := invocations.New(v.Namespace, v.ID, v).Key
+	for deadline := time.Now().Add(wait); !v.State.Final(); {
+		patience := min(max(time.Until(deadline), 0), longPoll)
+		var err error
+		if landed := g.flight(key); landed != nil {
+			pause(ctx, patience, landed)
+			var current row
+			current, err = invocations.Find(ctx, g.store, v.Namespace, v.ID)
+			v = current.Value
+		} else {
+			v, err = g.reconcile(ctx, v, inquiry{wait: patience, grace: promptGrace})
+			if v.State == contracts.StateUnknown {
+				pause(ctx, min(time.Until(deadline), askAgain), nil)
+			}
+		}
+		if err != nil {
+			return contracts.Receipt{}, err
+		}
+		if !time.Now().Before(deadline) || g.alive.Err() != nil {
+			break
+		}
+	}
+	return g.receipt(ctx, v)
+}
+
+func pause(ctx context.Context, most time.Duration, until <-chan struct{}) {
+	select {
+	case <-until:
+	case <-time.After(most):
+	case <-ctx.Done():
+	}
+}

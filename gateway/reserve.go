@@ -1,0 +1,133 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// firstCheck is how long a call is left to its own gateway before any may reconcile it.
+const firstCheck = 2 * time.Second
+
+// Invoke is Call for a service that has authorised its caller. It fills in request.Input.
+func (g *Gateway) Invoke(ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage, wait time.Duration) (contracts.Receipt, error) {
+	var err error
+	if request.Input, err = digest.JSON(input); err != nil {
+		return contracts.Receipt{}, cmp.Or(strictjson.Check("the input", input), err)
+	}
+	found, err := invocations.Get(ctx, g.store, in, id)
+	if err != nil {
+		return contracts.Receipt{}, err
+	}
+	if !found.Exists() {
+		reserved, refusal := g.reserve(ctx, in, id, request, input)
+		if refusal == nil {
+			return g.awaitReserved(ctx, reserved, wait)
+		}
+		if errors.Is(refusal, storage.ErrUnknown) {
+			return contracts.Receipt{}, refusal
+		}
+		// A twin may have reserved the ID meanwhile, and replay comes before any refusal (I3).
+		if found, err = invocations.Get(ctx, g.store, in, id); err != nil || !found.Exists() {
+			return contracts.Receipt{}, cmp.Or(err, refusal)
+		}
+	}
+	if err := found.Value.Replay(request); err != nil {
+		return contracts.Receipt{}, err
+	}
+	return g.awaitReserved(ctx, found.Value, wait)
+}
+
+// awaitReserved keeps a failure to read the outcome from passing for a refusal,
+// which would tell the caller that nothing ran.
+func (g *Gateway) awaitReserved(ctx context.Context, v invocation.Invocation, wait time.Duration) (contracts.Receipt, error) {
+	receipt, err := g.await(ctx, v, wait)
+	if errors.Is(err, storage.ErrUnavailable) {
+		err = errors.Join(contracts.OutcomeUnknown.Retryf("call %s is reserved, but its outcome cannot be read now; ask again", v.ID), err)
+	}
+	return receipt, err
+}
+
+// reserve commits a reservation and then dispatches it. It is the only caller
+// of dispatch, and calls it only once the store has said that this very attempt
+// committed (I1, I2). If the store cannot say, nothing is sent, and the
+// reservation, should it exist, is fenced in time.
+func (g *Gateway) reserve(ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage) (invocation.Invocation, error) {
+	var none invocation.Invocation
+	reservation := invocation.Reservation{Namespace: in, ID: id, Request: request}
+	message, err := g.plan(ctx, &reservation, input)
+	if err != nil {
+		return none, err
+	}
+	seat, err := g.board(message.Profile)
+	if err != nil {
+		return none, err
+	}
+	reservation.Placement = seat.Placement
+	reserved, err := g.commit(ctx, reservation, input)
+	if err != nil {
+		seat.Release()
+		return none, err
+	}
+	message.Ticket = reserved.Value.Ticket()
+	g.dispatch(reserved, seat, message)
+	return reserved.Value, nil
+}
+
+// plan binds a reservation to what will run. It reads the tool afresh, which is
+// how a call sees every rollback and revocation acknowledged before it (I10).
+func (g *Gateway) plan(ctx context.Context, r *invocation.Reservation, input json.RawMessage) (executor.Dispatch, error) {
+	var none executor.Dispatch
+	tool, err := g.catalog.Tool(ctx, r.Namespace, r.Request.Tool)
+	if err != nil {
+		return none, err
+	}
+	if r.Request.Evaluation != "" {
+		r.Artifact = r.Request.ExpectedArtifact
+		err = release.CheckUsable(tool.Value, r.Artifact)
+	} else {
+		var current contracts.Release
+		current, err = release.Callable(tool.Value, r.Request.ExpectedRelease, r.Request.ExpectedArtifact)
+		r.Release, r.Artifact = current.Number, current.Artifact
+	}
+	if err != nil {
+		return none, err
+	}
+	code, err := g.catalog.Artifact(ctx, r.Namespace, r.Request.Tool, string(r.Artifact))
+	if err != nil {
+		return none, err
+	}
+	profile, err := g.fleet.Spec(ctx, code.Profile)
+	if err != nil {
+		return none, err
+	}
+	r.Profile, r.Network = code.Profile, profile.Network
+	check, err := artifact.InputCheck(code.Manifest, profile.Limits)
+	if err != nil {
+		return none, err
+	}
+	return executor.Dispatch{Artifact: code.Manifest, Profile: profile, Input: input}, check(input)
+}
+
+func (g *Gateway) commit(ctx context.Context, r invocation.Reservation, input json.RawMessage) (row, error) {
+	tx, err := storage.Begin(ctx, g.store)
+	if err != nil {
+		return row{}, err
+	}
+	reserved := invocations.New(r.Namespace, r.ID, invocation.Reserve(r, tx.Now))
+	reserved.Due = tx.Now.Add(firstCheck)
+	reserved.Put(tx)
+	inputs.New(r.Namespace, r.ID, input).Put(tx)
+	return reserved, tx.Commit(ctx, g.store)
+}

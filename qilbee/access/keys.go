@@ -1,0 +1,157 @@
+package access
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"slices"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/audit"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+const (
+	keys storage.Table[contracts.Key] = "key"
+	// tokens is keyed by a token's hash. A token is random, so a fast hash is enough.
+	tokens storage.Table[tokenOwner] = "token"
+
+	maxScopes = 256
+)
+
+type tokenOwner struct {
+	Tenant   string `json:"tenant"`
+	Key      string `json:"key"`
+	Operator bool   `json:"operator,omitzero"`
+}
+
+// everywhere is the namespace of records that belong to no tenant.
+var everywhere contracts.Namespace
+
+// Directory keeps tenants and their keys. It is the default Authenticator.
+type Directory struct{ Gate Gate }
+
+// NewToken returns a bearer token. Its prefix lets secret scanners find it.
+func NewToken() string { return "qb_" + rand.Text() + rand.Text() }
+
+// Authenticate implements Authenticator.
+func (d Directory) Authenticate(ctx context.Context, token string) (contracts.Principal, error) {
+	store := d.Gate.Store
+	owner, err := tokens.Get(ctx, store, everywhere, digest.Bytes([]byte(token)).Hex())
+	if err != nil || !owner.Exists() {
+		return contracts.Principal{}, cmp.Or(err, contracts.Unauthenticated.Errorf("this server does not know the key"))
+	}
+	row, err := keys.Get(ctx, store, contracts.Namespace{Tenant: owner.Value.Tenant}, owner.Value.Key)
+	key := row.Value
+	switch {
+	case err != nil:
+	case !key.RevokedAt.IsZero():
+		err = contracts.Unauthenticated.Errorf("the key was revoked")
+	case !key.ExpiresAt.IsZero():
+		now, errClock := storage.Now(ctx, store)
+		if err = errClock; err == nil && !now.Before(key.ExpiresAt) {
+			err = contracts.Unauthenticated.Errorf("the key has expired")
+		}
+	}
+	if err != nil {
+		return contracts.Principal{}, err
+	}
+	return contracts.Principal{Tenant: key.Tenant, Operator: owner.Value.Operator, Key: key.ID, Grant: key.Grant}, nil
+}
+
+// CreateKey issues a key in the caller's tenant. A repeat returns it without its token.
+func (d Directory) CreateKey(ctx context.Context, caller contracts.Principal, id string, grant contracts.Grant) (contracts.IssuedKey, error) {
+	var issued contracts.IssuedKey
+	permit, err := d.Gate.InTenant(ctx, caller, "key.create", contracts.CanTenantAdmin)
+	if err := cmp.Or(err, contracts.CheckID(id), checkGrant(grant)); err != nil {
+		return issued, err
+	}
+	if slices.Contains(grant.Capabilities, contracts.CanExecutorAdmin) && !caller.Operator {
+		return issued, d.Gate.Refuse(ctx, permit, "only the operator's tenant can hold executor_admin")
+	}
+	err = storage.Transact(ctx, d.Gate.Store, func(tx *storage.Tx) error {
+		existing, err := keys.Get(ctx, d.Gate.Store, permit.In, id)
+		switch {
+		case err != nil:
+			return err
+		case existing.Exists() && !sameGrant(existing.Value.Grant, grant):
+			return contracts.IdempotencyConflict.Errorf("there is already a key %q, with another grant", id)
+		case existing.Exists():
+			issued = contracts.IssuedKey{Key: existing.Value}
+		case !grant.ExpiresAt.IsZero() && !grant.ExpiresAt.After(tx.Now):
+			return contracts.InvalidRequest.Errorf("the key's expiry is in the past")
+		default:
+			issued = issue(tx, permit, tokenOwner{caller.Tenant, id, caller.Operator}, grant, NewToken())
+		}
+		return nil
+	})
+	return issued, err
+}
+
+func issue(tx *storage.Tx, permit Permit, owner tokenOwner, grant contracts.Grant, token string) contracts.IssuedKey {
+	key := contracts.Key{ID: owner.Key, Tenant: owner.Tenant, Grant: grant, CreatedAt: tx.Now}
+	keys.New(contracts.Namespace{Tenant: key.Tenant}, key.ID, key).Put(tx)
+	tokens.New(everywhere, digest.Bytes([]byte(token)).Hex(), owner).Put(tx)
+	permit.In.Tenant = key.Tenant
+	permit.Audit(tx, key.ID, map[string]string{
+		"subject": grant.Subject, "scopes": list(grant.Scopes, ","), "capabilities": list(grant.Capabilities, ","),
+	})
+	return contracts.IssuedKey{Key: key, Token: token}
+}
+
+// RevokeKey ends a key for good.
+func (d Directory) RevokeKey(ctx context.Context, caller contracts.Principal, id string) (contracts.Key, error) {
+	var row storage.Row[contracts.Key]
+	permit, err := d.Gate.InTenant(ctx, caller, "key.revoke", contracts.CanTenantAdmin)
+	if err := cmp.Or(err, contracts.CheckID(id)); err != nil {
+		return row.Value, err
+	}
+	err = storage.Transact(ctx, d.Gate.Store, func(tx *storage.Tx) (err error) {
+		if row, err = keys.Find(ctx, d.Gate.Store, permit.In, id); err == nil && row.Value.RevokedAt.IsZero() {
+			row.Value.RevokedAt = tx.Now
+			row.Put(tx)
+			permit.Audit(tx, id, nil)
+		}
+		return err
+	})
+	return row.Value, err
+}
+
+// Keys lists the keys of the caller's tenant.
+func (d Directory) Keys(ctx context.Context, caller contracts.Principal, page contracts.PageRequest) (contracts.Page[contracts.Key], error) {
+	if _, err := d.Gate.InTenant(ctx, caller, "key.list", contracts.CanTenantAdmin); err != nil {
+		return contracts.Page[contracts.Key]{}, err
+	}
+	return keys.Page(ctx, d.Gate.Store, storage.Query{Tenant: caller.Tenant}, page)
+}
+
+// AuditLog lists what has been done and refused in the caller's tenant, newest first.
+func (d Directory) AuditLog(ctx context.Context, caller contracts.Principal, page contracts.PageRequest) (contracts.Page[contracts.AuditEntry], error) {
+	if _, err := d.Gate.InTenant(ctx, caller, "audit.list", contracts.CanAudit); err != nil {
+		return contracts.Page[contracts.AuditEntry]{}, err
+	}
+	return audit.Page(ctx, d.Gate.Store, caller.Tenant, page)
+}
+
+func checkGrant(grant contracts.Grant) error {
+	known := contracts.Capabilities()
+	for _, capability := range grant.Capabilities {
+		if !slices.Contains(known, capability) {
+			return contracts.InvalidRequest.Errorf("%.40q is not a capability; they are: %s", capability, list(known, ", "))
+		}
+	}
+	for _, scope := range grant.Scopes {
+		if err := contracts.CheckName("scope", scope); err != nil && scope != contracts.AllScopes {
+			return err
+		}
+	}
+	if len(grant.Capabilities) == 0 || len(grant.Capabilities) > len(known) || len(grant.Scopes) == 0 || len(grant.Scopes) > maxScopes {
+		return contracts.InvalidRequest.Errorf("a key needs 1 to %d capabilities, and 1 to %d scopes", len(known), maxScopes)
+	}
+	return contracts.CheckSubject(grant.Subject)
+}
+
+func sameGrant(a, b contracts.Grant) bool {
+	return a.Subject == b.Subject && slices.Equal(a.Scopes, b.Scopes) && slices.Equal(a.Capabilities, b.Capabilities) && a.ExpiresAt.Equal(b.ExpiresAt)
+}

@@ -1,0 +1,97 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+const (
+	// profiles is keyed by name, and specs by digest.
+	profiles storage.Table[contracts.Profile]     = "profile"
+	specs    storage.Table[contracts.ProfileSpec] = "profile_spec"
+	// aliases holds the name that contracts.DefaultProfile stands for.
+	aliases storage.Table[string] = "profile_alias"
+)
+
+// CreateProfile records a profile. Its name can never mean another spec.
+func (f *Fleet) CreateProfile(ctx context.Context, caller contracts.Principal, name string, request contracts.ProfileRequest) (contracts.Profile, error) {
+	spec := request.Spec.WithDefaults()
+	permit, errPermit := f.gate.AsOperator(ctx, caller, "profile.create", contracts.CanExecutorAdmin)
+	sum, errDigest := digest.Of(spec)
+	if err := cmp.Or(errPermit, contracts.CheckName("profile", name), spec.Check(), errDigest); err != nil {
+		return contracts.Profile{}, err
+	}
+	if name == contracts.DefaultProfile {
+		return contracts.Profile{}, contracts.InvalidRequest.Errorf("%q stands for whichever profile is the default: choose another name", name)
+	}
+
+	var row storage.Row[contracts.Profile]
+	err := storage.Transact(ctx, f.store, func(tx *storage.Tx) (err error) {
+		row, err = profiles.Get(ctx, f.store, everywhere, name)
+		alias, errAlias := aliases.Get(ctx, f.store, everywhere, contracts.DefaultProfile)
+		if err := cmp.Or(err, errAlias); err != nil {
+			return err
+		}
+		becomesDefault := request.Default && alias.Value != name
+		switch {
+		case !row.Exists():
+			row.Value = contracts.Profile{Name: name, Digest: sum, Spec: spec, CreatedAt: tx.Now}
+			row.Put(tx)
+		case row.Value.Digest != sum:
+			return contracts.IdempotencyConflict.Errorf("profile %s exists and cannot be changed: choose another name", name)
+		case !becomesDefault:
+			return nil
+		}
+		if becomesDefault {
+			alias.Value = name
+			alias.Put(tx)
+		}
+		permit.Audit(tx, name, map[string]string{"digest": string(sum), "default": strconv.FormatBool(becomesDefault)})
+		return specs.Keep(ctx, f.store, tx, everywhere, sum.Hex(), spec)
+	})
+	return row.Value, err
+}
+
+// Profiles lists the profiles, which every tenant may use.
+func (f *Fleet) Profiles(ctx context.Context, caller contracts.Principal, page contracts.PageRequest) (contracts.Page[contracts.Profile], error) {
+	permit := access.Permit{In: contracts.Namespace{Tenant: caller.Tenant}, Caller: caller, Action: "profile.list"}
+	if err := f.gate.Require(ctx, permit, contracts.CanRead, contracts.CanDevelop, contracts.CanExecutorAdmin); err != nil {
+		return contracts.Page[contracts.Profile]{}, err
+	}
+	listed, err := profiles.Page(ctx, f.store, storage.Query{}, page)
+	alias, errAlias := aliases.Get(ctx, f.store, everywhere, contracts.DefaultProfile)
+	for i, profile := range listed.Items {
+		listed.Items[i].Default = profile.Name == alias.Value
+	}
+	return listed, cmp.Or(err, errAlias)
+}
+
+// Profile finds a profile by name. An empty name means the default.
+func (f *Fleet) Profile(ctx context.Context, name string) (contracts.Profile, error) {
+	if name == "" || name == contracts.DefaultProfile {
+		alias, err := aliases.Get(ctx, f.store, everywhere, contracts.DefaultProfile)
+		if err != nil || !alias.Exists() {
+			return contracts.Profile{}, cmp.Or(err, contracts.NotFound.Errorf("there is no default profile: name a profile, or have an operator create one"))
+		}
+		name = alias.Value
+	}
+	if err := contracts.CheckName("profile", name); err != nil {
+		return contracts.Profile{}, err
+	}
+	row, err := profiles.Find(ctx, f.store, everywhere, name)
+	if err != nil {
+		return row.Value, err
+	}
+	return row.Value, storage.Verify(row.Key, row.Value.Spec, row.Value.Digest)
+}
+
+// Spec loads the profile that an artifact names.
+func (f *Fleet) Spec(ctx context.Context, sum digest.Digest) (contracts.ProfileSpec, error) {
+	return specs.Load(ctx, f.store, everywhere, sum.Hex(), sum)
+}

@@ -1,0 +1,109 @@
+package publication
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// Publish releases the candidate of an accepted decision.
+func (s *Service) Publish(ctx context.Context, caller contracts.Principal, scope, name string, request contracts.PublishRequest) (contracts.Release, error) {
+	var published contracts.Release
+	permit, err := s.gate.InScope(ctx, caller, scope, "tool.publish", contracts.CanPublish)
+	if err != nil {
+		return published, err
+	}
+	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
+		tool, errTool := s.catalog.Tool(ctx, permit.In, name)
+		evaluation, errEvaluation := s.evaluation(ctx, permit, request.Decision)
+		if err := cmp.Or(errTool, errEvaluation); err != nil {
+			return err
+		}
+		next, err := release.Publish(tool.Value, evaluation.Value, caller.Subject, tx.Now)
+		if err != nil {
+			return err
+		}
+		if published = *next.Release; published.Number == release.Number(tool.Value) {
+			return nil
+		}
+		detail := map[string]string{"suite": string(next.Suite)}
+		if evaluation.Value.ReplacesCases {
+			detail["replaced_suite"] = string(tool.Value.Suite)
+		}
+		stageRelease(tx, permit, tool, next, detail)
+		return nil
+	})
+	return published, err
+}
+
+// Rollback appends a release that returns to an earlier one. The caller names
+// it, so that a repeat does not roll back twice.
+func (s *Service) Rollback(ctx context.Context, caller contracts.Principal, scope, name, id string, request contracts.RollbackRequest) (contracts.Release, error) {
+	permit, err := s.gate.InScope(ctx, caller, scope, "tool.rollback", contracts.CanPublish)
+	if err != nil {
+		return contracts.Release{}, err
+	}
+	history := func(number int) (contracts.Release, error) { return s.catalog.Release(ctx, permit.In, name, number) }
+	var asked storage.Row[answered[contracts.Release]]
+	pinned := request
+	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
+		// The tool is read first, so that a twin which commits in between is seen as a repeat.
+		tool, errTool := s.catalog.Tool(ctx, permit.In, name)
+		var errAsked error
+		asked, errAsked = recall(ctx, s.store, rollbackRequests, permit, id, name, request)
+		if err := cmp.Or(errTool, errAsked); err != nil || asked.Exists() {
+			return err
+		}
+		// Having lost a race, it must not go on to undo the winner (R3).
+		pinned.ExpectedRelease = cmp.Or(pinned.ExpectedRelease, release.Number(tool.Value))
+		next, err := release.Rollback(tool.Value, pinned, history, caller.Subject, tx.Now)
+		if err != nil {
+			return err
+		}
+		asked.Value.Answer = *next.Release
+		asked.Put(tx)
+		stageRelease(tx, permit, tool, next, map[string]string{"restores": strconv.Itoa(next.Release.Restores)})
+		return nil
+	})
+	return asked.Value.Answer, err
+}
+
+// Revoke withdraws an artifact for good, and returns its tool. If the artifact
+// is current, calls are refused until a rollback or a new release.
+func (s *Service) Revoke(ctx context.Context, caller contracts.Principal, scope, name string, request contracts.RevokeRequest) (contracts.Tool, error) {
+	var tool storage.Row[contracts.Tool]
+	permit, err := s.gate.InScope(ctx, caller, scope, "tool.revoke", contracts.CanPublish)
+	if err != nil {
+		return tool.Value, err
+	}
+	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) (err error) {
+		tool, err = s.catalog.Tool(ctx, permit.In, name)
+		target, errTarget := s.catalog.Artifact(ctx, permit.In, name, request.Artifact)
+		if err := cmp.Or(err, errTarget); err != nil {
+			return err
+		}
+		before := len(tool.Value.Revoked)
+		tool.Value, err = release.Revoke(tool.Value, target.Digest, request.Reason, caller.Subject, tx.Now)
+		if len(tool.Value.Revoked) > before {
+			tool.Put(tx)
+			permit.Audit(tx, name, map[string]string{"artifact": string(target.Digest), "reason": request.Reason})
+		}
+		return err
+	})
+	return tool.Value, err
+}
+
+func stageRelease(tx *storage.Tx, permit access.Permit, tool storage.Row[contracts.Tool], next contracts.Tool, detail map[string]string) {
+	tool.Value = next
+	tool.Put(tx)
+	entry := *next.Release
+	registry.AppendRelease(tx, permit.In, entry)
+	detail["release"], detail["artifact"], detail["decision"] = strconv.Itoa(entry.Number), string(entry.Artifact), entry.Decision
+	permit.Audit(tx, next.Name, detail)
+}
