@@ -1,0 +1,29 @@
+.PHONY: build demo test lint corpus clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./gateway/cmd/qilbee ./refserver/cmd/qilbeed
+
+demo:
+	@.scripts/install sandbox
+	@$(MAKE) --no-print-directory build
+	@.scripts/demo
+
+# The race detector needs a C compiler. The programs themselves do not.
+test:
+	@.scripts/install sandbox postgres cc
+	.scripts/with-postgres go test -race -count=1 -timeout 20m ./...
+
+lint:
+	@.scripts/install linters
+	.tools/bin/golangci-lint run
+	.tools/python/bin/ruff check
+	.tools/python/bin/ruff format --check
+	.tools/python/bin/mypy
+
+corpus: build
+	@test -n "$(CORPORA)" || { echo "usage: make corpus CORPORA=FOLDER"; exit 2; }
+	@.scripts/install sandbox
+	go run ./conformance/cmd/corpus -bin bin "$(CORPORA)"
+
+clean:
+	rm -rf bin .tools

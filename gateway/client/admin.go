@@ -1,0 +1,64 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"net/http"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// Me says whose key the client has.
+func (c *Client) Me(ctx context.Context) (contracts.Principal, error) {
+	return send[contracts.Principal](ctx, c, http.MethodGet, path("me"), nil)
+}
+
+// CreateKey issues a key. If the key existed, the answer has no token.
+func (c *Client) CreateKey(ctx context.Context, id string, grant contracts.Grant) (contracts.IssuedKey, error) {
+	return send[contracts.IssuedKey](ctx, c, http.MethodPut, path("keys", id), grant)
+}
+
+// RevokeKey ends a key for good.
+func (c *Client) RevokeKey(ctx context.Context, id string) (contracts.Key, error) {
+	return send[contracts.Key](ctx, c, http.MethodPost, path("keys", id, "revoke"), nil)
+}
+
+// Keys lists the tenant's keys.
+func (c *Client) Keys(ctx context.Context) iter.Seq2[contracts.Key, error] {
+	return list[contracts.Key](ctx, c, path("keys"), nil)
+}
+
+// CreateTenant creates a tenant and its first key. If the tenant existed, the answer has no token.
+func (c *Client) CreateTenant(ctx context.Context, name string) (contracts.IssuedKey, error) {
+	return send[contracts.IssuedKey](ctx, c, http.MethodPut, path("tenants", name), nil)
+}
+
+// Tenants lists the tenants.
+func (c *Client) Tenants(ctx context.Context) iter.Seq2[contracts.Tenant, error] {
+	return list[contracts.Tenant](ctx, c, path("tenants"), nil)
+}
+
+// Audit lists the tenant's audit log, newest first.
+func (c *Client) Audit(ctx context.Context) iter.Seq2[contracts.AuditEntry, error] {
+	return list[contracts.AuditEntry](ctx, c, path("audit"), nil)
+}
+
+// CreateProfile creates an immutable profile.
+func (c *Client) CreateProfile(ctx context.Context, name string, request contracts.ProfileRequest) (contracts.Profile, error) {
+	return send[contracts.Profile](ctx, c, http.MethodPut, path("profiles", name), request)
+}
+
+// Profiles lists the profiles.
+func (c *Client) Profiles(ctx context.Context) iter.Seq2[contracts.Profile, error] {
+	return list[contracts.Profile](ctx, c, path("profiles"), nil)
+}
+
+// RegisterExecutor has the server probe an executor, and pin its key and runtime.
+func (c *Client) RegisterExecutor(ctx context.Context, name string, request contracts.ExecutorRequest) (contracts.Executor, error) {
+	return send[contracts.Executor](ctx, c, http.MethodPut, path("executors", name), request)
+}
+
+// Executors lists the registered executors.
+func (c *Client) Executors(ctx context.Context) iter.Seq2[contracts.Executor, error] {
+	return list[contracts.Executor](ctx, c, path("executors"), nil)
+}

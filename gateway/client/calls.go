@@ -1,0 +1,65 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+)
+
+// longPoll is the most that one request asks a server to wait.
+const longPoll = 30 * time.Second
+
+// Call runs a tool at most once under id, and waits up to request.WaitMS, by
+// default 30 seconds, for it to end. A tool that fails is not an error: look at
+// the receipt's state, which is not final if the wait ran out.
+func (c *Client) Call(ctx context.Context, id string, request contracts.CallRequest) (contracts.Receipt, error) {
+	if err := contracts.CheckID(id); err != nil {
+		return contracts.Receipt{}, err
+	}
+	if err := strictjson.Check("the input", request.Input); err != nil {
+		return contracts.Receipt{}, err
+	}
+	wait := longPoll
+	if request.WaitMS != nil {
+		wait = time.Duration(*request.WaitMS) * time.Millisecond
+	}
+	deadline := time.Now().Add(wait)
+	request.WaitMS = new(min(wait, longPoll).Milliseconds())
+	receipt, err := send[contracts.Receipt](ctx, c, http.MethodPut, c.scoped("invocations", id), request)
+	if err != nil || receipt.State.Final() || !time.Now().Before(deadline) {
+		return receipt, err
+	}
+	later, err := c.Status(ctx, id, time.Until(deadline))
+	if err != nil {
+		return receipt, contracts.OutcomeUnknown.Errorf("call %s is reserved, but its outcome cannot be read: %v", id, err)
+	}
+	return later, nil
+}
+
+// Status returns a call's receipt, after waiting a while for it to end.
+func (c *Client) Status(ctx context.Context, id string, wait time.Duration) (contracts.Receipt, error) {
+	for deadline := time.Now().Add(wait); ; {
+		receipt, err := send[contracts.Receipt](ctx, c, http.MethodGet, c.scoped("invocations", id)+waitQuery(time.Until(deadline)), nil)
+		if err != nil || receipt.State.Final() || !time.Now().Before(deadline) {
+			return receipt, err
+		}
+	}
+}
+
+// Cancel asks that a call stop. It has stopped only if the receipt is final.
+func (c *Client) Cancel(ctx context.Context, id string) (contracts.Receipt, error) {
+	return send[contracts.Receipt](ctx, c, http.MethodPost, c.scoped("invocations", id, "cancel"), nil)
+}
+
+// Resolve closes a call as abandoned, unless it has settled or still can.
+func (c *Client) Resolve(ctx context.Context, id, reason string) (contracts.Receipt, error) {
+	return send[contracts.Receipt](ctx, c, http.MethodPost, c.scoped("invocations", id, "resolve"), contracts.ResolveRequest{Reason: reason})
+}
+
+func waitQuery(wait time.Duration) string {
+	return "?wait_ms=" + strconv.FormatInt((min(max(wait, 0), longPoll)+time.Millisecond-1).Milliseconds(), 10)
+}

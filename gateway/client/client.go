@@ -1,0 +1,72 @@
+// Package client calls a Qilbee server. It links no database, sandbox or model code.
+//
+// Every request is safe to repeat, so the client repeats one that fails in
+// passing, for a while. An error is a *contracts.Error. Its code is
+// contracts.OutcomeUnknown whenever a write may have taken effect; any other
+// code means that it did not.
+package client
+
+import (
+	"cmp"
+	"crypto/rand"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// Config says which server to call, and as whom.
+type Config struct {
+	URL   string `json:"url"`
+	Token string `json:"token"`
+	// Scope is contracts.DefaultScope unless set.
+	Scope string `json:"scope,omitzero"`
+
+	// Patience is how long a failing request is repeated: 10 seconds unless set.
+	Patience time.Duration `json:"-"`
+	// Transport is http.DefaultTransport unless set.
+	Transport http.RoundTripper `json:"-"`
+}
+
+// Client is safe for concurrent use.
+type Client struct{ config Config }
+
+// New returns a client. It sends nothing yet.
+func New(config Config) (*Client, error) {
+	address, err := url.Parse(config.URL)
+	if err != nil || address.Host == "" || address.User != nil || (address.Scheme != "http" && address.Scheme != "https") {
+		return nil, contracts.InvalidRequest.Errorf("the server's URL must look like https://HOST:PORT")
+	}
+	config.URL = strings.TrimSuffix(config.URL, "/")
+	config.Token = strings.TrimSpace(config.Token)
+	config.Scope = cmp.Or(config.Scope, contracts.DefaultScope)
+	config.Patience = cmp.Or(config.Patience, 10*time.Second)
+	if config.Transport == nil {
+		config.Transport = http.DefaultTransport
+	}
+	return &Client{config}, contracts.CheckName("scope", config.Scope)
+}
+
+// Scope is the scope in which the client acts.
+func (c *Client) Scope() string { return c.config.Scope }
+
+// NewID returns an ID for a call, evaluation, rollback or key. Choose one before
+// the first try, and keep it for every retry: that is what makes a retry safe.
+func NewID() string { return strings.ToLower(rand.Text())[:20] }
+
+// scoped is the path of something in the client's scope.
+func (c *Client) scoped(segments ...string) string {
+	return path(append([]string{"scopes", c.config.Scope}, segments...)...)
+}
+
+func path(segments ...string) string {
+	var joined strings.Builder
+	joined.WriteString("/v1")
+	for _, segment := range segments {
+		// An escaped dot keeps ".." from being a path, and "-" stands in for nothing.
+		joined.WriteString("/" + strings.ReplaceAll(url.PathEscape(cmp.Or(segment, "-")), ".", "%2E"))
+	}
+	return joined.String()
+}

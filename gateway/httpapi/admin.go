@@ -1,0 +1,57 @@
+package httpapi
+
+import (
+	"context"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+type adminItem struct {
+	Name string `path:"name"`
+}
+
+type adminWrite[T any] struct {
+	Name string `path:"name"`
+	Body T
+}
+
+func (s *server) accessRoutes() {
+	handle(s, route{"GET /v1/me", "get-caller", "Say whose key this is", 0},
+		func(_ context.Context, caller contracts.Principal, _ *struct{}) (contracts.Principal, error) {
+			return caller, nil
+		})
+	handle(s, route{"PUT /v1/keys/{name}", "create-key", "Issue a key in the caller's tenant", 0},
+		func(ctx context.Context, caller contracts.Principal, r *adminWrite[contracts.Grant]) (contracts.IssuedKey, error) {
+			return s.Directory.CreateKey(ctx, caller, r.Name, r.Body)
+		})
+	handle(s, route{"POST /v1/keys/{name}/revoke", "revoke-key", "End a key for good", 0},
+		func(ctx context.Context, caller contracts.Principal, r *adminItem) (contracts.Key, error) {
+			return s.Directory.RevokeKey(ctx, caller, r.Name)
+		})
+	handle(s, route{"PUT /v1/tenants/{name}", "create-tenant", "Create a tenant and its first key", 0},
+		func(ctx context.Context, caller contracts.Principal, r *adminItem) (contracts.IssuedKey, error) {
+			return s.Directory.CreateTenant(ctx, caller, r.Name)
+		})
+	list(s, route{"GET /v1/keys", "list-keys", "List the tenant's keys", 0}, s.Directory.Keys)
+	list(s, route{"GET /v1/tenants", "list-tenants", "List the tenants", 0}, s.Directory.Tenants)
+	list(s, route{"GET /v1/audit", "list-audit", "List the tenant's audit log, newest first", 0}, s.Directory.AuditLog)
+}
+
+func (s *server) fleetRoutes() {
+	handle(s, route{"PUT /v1/profiles/{name}", "create-profile", "Create an immutable profile", 0},
+		func(ctx context.Context, caller contracts.Principal, r *adminWrite[contracts.ProfileRequest]) (contracts.Profile, error) {
+			return s.Fleet.CreateProfile(ctx, caller, r.Name, r.Body)
+		})
+	handle(s, route{"PUT /v1/executors/{name}", "register-executor", "Probe an executor, and pin its key and runtime", 0},
+		func(ctx context.Context, caller contracts.Principal, r *adminWrite[contracts.ExecutorRequest]) (contracts.Executor, error) {
+			return s.Fleet.Register(ctx, caller, r.Name, r.Body)
+		})
+	list(s, route{"GET /v1/profiles", "list-profiles", "List the profiles", 0}, s.Fleet.Profiles)
+	list(s, route{"GET /v1/executors", "list-executors", "List the executors", 0}, s.Fleet.Executors)
+}
+
+func list[T any](s *server, r route, method func(context.Context, contracts.Principal, contracts.PageRequest) (contracts.Page[T], error)) {
+	handle(s, r, func(ctx context.Context, caller contracts.Principal, p *Paged) (contracts.Page[T], error) {
+		return method(ctx, caller, p.page())
+	})
+}

@@ -1,0 +1,38 @@
+package httpapi
+
+import (
+	"context"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+type evaluateRequest struct {
+	Named
+	Body contracts.EvaluationRequest
+}
+
+type casesRequest struct {
+	Named
+	Paged
+	Failing bool `query:"failing" doc:"Only the cases that the candidate did not pass."`
+}
+
+func (s *server) evaluationRoutes() {
+	const path = inScope + "/evaluations/{id}"
+	handle(s, route{"PUT " + path, "evaluate", "Evaluate a candidate, or get the evaluation that already covers it", contracts.MaxSuiteBytes + pushBody},
+		func(ctx context.Context, caller contracts.Principal, r *evaluateRequest) (contracts.Evaluation, error) {
+			return s.Publication.Evaluate(ctx, caller, r.Scope, r.ID, r.Body)
+		})
+	handle(s, route{"GET " + path, "get-evaluation", "Read an evaluation's progress or decision", 0},
+		func(ctx context.Context, caller contracts.Principal, r *waitRequest) (contracts.Evaluation, error) {
+			return s.Publication.Evaluation(ctx, caller, r.Scope, r.ID, milliseconds(r.WaitMS))
+		})
+	handle(s, route{"POST " + path + "/cancel", "cancel-evaluation", "End an evaluation as cancelled", 0},
+		func(ctx context.Context, caller contracts.Principal, r *Named) (contracts.Evaluation, error) {
+			return s.Publication.CancelEvaluation(ctx, caller, r.Scope, r.ID)
+		})
+	handle(s, route{"GET " + path + "/cases", "list-cases", "Explain a decision case by case", 0},
+		func(ctx context.Context, caller contracts.Principal, r *casesRequest) (contracts.Page[contracts.CaseReport], error) {
+			return s.Publication.Cases(ctx, caller, r.Scope, r.ID, r.Failing, r.page())
+		})
+}

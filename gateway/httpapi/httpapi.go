@@ -1,0 +1,105 @@
+// Package httpapi serves the platform over HTTP, and describes itself at
+// /openapi.json. It only translates: every rule is in the services below it.
+package httpapi
+
+import (
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humabunrouter"
+	"github.com/uptrace/bunrouter"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/problem"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/gateway"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/fleet"
+	"github.com/qilbee-tools/platform/qilbee/publication"
+	"github.com/qilbee-tools/platform/qilbee/registry"
+)
+
+// Services are what the API serves.
+type Services struct {
+	Authenticator access.Authenticator
+	Directory     access.Directory
+	Fleet         *fleet.Fleet
+	Registry      registry.Registry
+	Publication   *publication.Service
+	Gateway       *gateway.Gateway
+	Log           *slog.Logger
+}
+
+type server struct {
+	Services
+	api huma.API
+}
+
+// New returns the API's handler.
+func New(services Services) http.Handler {
+	router := bunrouter.New(bunrouter.WithNotFoundHandler(noRoute), bunrouter.WithMethodNotAllowedHandler(noRoute))
+	s := &server{services, humabunrouter.New(router, config())}
+	s.api.UseMiddleware(s.recoverPanics, s.authenticate)
+	s.invocationRoutes()
+	s.toolRoutes()
+	s.evaluationRoutes()
+	s.accessRoutes()
+	s.fleetRoutes()
+	correctSchemas(s.api.OpenAPI().Components.Schemas)
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.Count(r.URL.EscapedPath(), "/") != strings.Count(r.URL.Path, "/") {
+			problem.From(contracts.InvalidRequest.Errorf("no name or ID has a slash in it")).ServeHTTP(w, r)
+			return
+		}
+		r = r.Clone(r.Context())
+		// bunrouter would match the raw path, and pass %3A on as it is.
+		r.URL.RawPath = ""
+		// JSON is the only format, whatever curl says by default.
+		r.Header.Set("Content-Type", "application/json")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		router.ServeHTTP(w, r)
+	})
+}
+
+func noRoute(w http.ResponseWriter, r bunrouter.Request) error {
+	problem.From(contracts.NotFound.Errorf("there is no route %s %.200q; /openapi.json lists them", r.Method, r.URL.Path)).ServeHTTP(w, r.Request)
+	return nil
+}
+
+func config() huma.Config {
+	return huma.Config{
+		OpenAPI: &huma.OpenAPI{
+			OpenAPI: "3.1.0",
+			Info: &huma.Info{
+				Title: "Qilbee", Version: "1",
+				Description: "Stores the tools that agents write, releases them on evidence, and runs each call at most once.",
+			},
+			Components: &huma.Components{
+				Schemas:         huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer),
+				SecuritySchemes: map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}},
+			},
+			Security: []map[string][]string{{"key": {}}},
+		},
+		OpenAPIPath:                  "/openapi",
+		DefaultFormat:                "application/json",
+		RejectUnknownQueryParameters: true,
+		Formats:                      map[string]huma.Format{"application/json": jsonFormat, "json": jsonFormat},
+		Transformers:                 []huma.Transformer{restate},
+	}
+}
+
+var jsonFormat = huma.Format{
+	Unmarshal: strictjson.UnmarshalRequest,
+	Marshal: func(w io.Writer, value any) error {
+		body, err := strictjson.Marshal(value)
+		if err == nil {
+			_, err = w.Write(append(body, '\n'))
+		}
+		return err
+	},
+}

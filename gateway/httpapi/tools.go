@@ -1,0 +1,88 @@
+package httpapi
+
+import (
+	"context"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// OfTool holds the parameters of a route under a tool.
+type OfTool struct {
+	Scoped
+	Tool string `path:"tool"`
+}
+
+type scopeList struct {
+	Scoped
+	Paged
+}
+
+type toolList struct {
+	OfTool
+	Paged
+}
+
+type toolWrite[T any] struct {
+	OfTool
+	Body T
+}
+
+type artifactRequest struct {
+	OfTool
+	Artifact string `path:"artifact" doc:"A digest, or its first 8 or more digits."`
+}
+
+type releaseRequest struct {
+	OfTool
+	Number int `path:"number"`
+}
+
+type rollbackRequest struct {
+	OfTool
+	ID   string `path:"id"`
+	Body contracts.RollbackRequest
+}
+
+func (s *server) toolRoutes() {
+	const path = inScope + "/tools/{tool}"
+	handle(s, route{"GET " + inScope + "/tools", "list-tools", "List the tools", 0},
+		func(ctx context.Context, caller contracts.Principal, r *scopeList) (contracts.Page[contracts.Tool], error) {
+			return s.Registry.Tools(ctx, caller, r.Scope, r.page())
+		})
+	handle(s, route{"GET " + path, "get-tool", "Read a tool", 0},
+		func(ctx context.Context, caller contracts.Principal, r *OfTool) (contracts.Tool, error) {
+			return s.Registry.Tool(ctx, caller, r.Scope, r.Tool)
+		})
+	handle(s, route{"POST " + path + "/artifacts", "push", "Store a revision; the same content gives the same artifact", pushBody},
+		func(ctx context.Context, caller contracts.Principal, r *toolWrite[contracts.PushRequest]) (contracts.Artifact, error) {
+			return s.Registry.Push(ctx, caller, r.Scope, r.Tool, r.Body)
+		})
+	handle(s, route{"GET " + path + "/artifacts", "list-artifacts", "List a tool's revisions, newest first", 0},
+		func(ctx context.Context, caller contracts.Principal, r *toolList) (contracts.Page[contracts.Artifact], error) {
+			return s.Registry.Artifacts(ctx, caller, r.Scope, r.Tool, r.page())
+		})
+	handle(s, route{"GET " + path + "/artifacts/{artifact}", "get-artifact", "Read a revision", 0},
+		func(ctx context.Context, caller contracts.Principal, r *artifactRequest) (contracts.Artifact, error) {
+			return s.Registry.Artifact(ctx, caller, r.Scope, r.Tool, r.Artifact)
+		})
+	handle(s, route{"GET " + path + "/releases", "list-releases", "List a tool's releases, newest first", 0},
+		func(ctx context.Context, caller contracts.Principal, r *toolList) (contracts.Page[contracts.Release], error) {
+			return s.Registry.Releases(ctx, caller, r.Scope, r.Tool, r.page())
+		})
+	handle(s, route{"GET " + path + "/releases/{number}", "get-release", "Read a release", 0},
+		func(ctx context.Context, caller contracts.Principal, r *releaseRequest) (contracts.Release, error) {
+			return s.Registry.Release(ctx, caller, r.Scope, r.Tool, r.Number)
+		})
+	handle(s, route{"POST " + path + "/releases", "publish", "Release the candidate of an accepted decision", 0},
+		func(ctx context.Context, caller contracts.Principal, r *toolWrite[contracts.PublishRequest]) (contracts.Release, error) {
+			return s.Publication.Publish(ctx, caller, r.Scope, r.Tool, r.Body)
+		})
+	handle(s, route{"PUT " + path + "/rollbacks/{id}", "rollback", "Return to an earlier release, once for this ID", 0},
+		func(ctx context.Context, caller contracts.Principal, r *rollbackRequest) (contracts.Release, error) {
+			return s.Publication.Rollback(ctx, caller, r.Scope, r.Tool, r.ID, r.Body)
+		})
+	handle(s, route{"POST " + path + "/revocations", "revoke", "Withdraw an artifact for good", 0},
+		func(ctx context.Context, caller contracts.Principal, r *toolWrite[contracts.RevokeRequest]) (contracts.Tool, error) {
+			return s.Publication.Revoke(ctx, caller, r.Scope, r.Tool, r.Body)
+		})
+}

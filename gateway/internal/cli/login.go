@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/gateway/client"
+)
+
+func (a *app) login() *cobra.Command {
+	return &cobra.Command{
+		Use:   "login URL",
+		Short: "Check a key, from QILBEE_TOKEN or standard input, and save it for later commands",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			token, errToken := a.readToken()
+			config := client.Config{URL: strings.TrimSuffix(args[0], "/"), Token: token, Scope: a.scope}
+			server, errServer := client.New(config)
+			home, errHome := client.Home()
+			if err := cmp.Or(errToken, errServer, errHome); err != nil {
+				return err
+			}
+			me, err := server.Me(command.Context())
+			if err != nil {
+				return err
+			}
+			path := filepath.Join(home, client.ConfigFile)
+			if err := save(path, config); err != nil {
+				return err
+			}
+			return a.print(me, func() {
+				a.say("logged in to %s as %s of tenant %s; saved in %s", config.URL, me.Subject, me.Tenant, path)
+			})
+		},
+	}
+}
+
+func (a *app) readToken() (string, error) {
+	if token := os.Getenv("QILBEE_TOKEN"); token != "" {
+		return token, nil
+	}
+	return a.readSecret("token")
+}
+
+// readSecret takes no flag, since a command line is seen by other users and kept in a history.
+func (a *app) readSecret(what string) (string, error) {
+	var secret []byte
+	var err error
+	if file, ok := a.stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		a.note("paste the %s, and press Enter:", what)
+		secret, err = term.ReadPassword(int(file.Fd()))
+	} else {
+		secret, err = a.readText("-", 1<<16)
+	}
+	return strings.TrimSpace(string(secret)), err
+}
+
+func save(path string, config client.Config) error {
+	content, err := strictjson.Marshal(config)
+	if err := cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+		return err
+	}
+	// An existing file would keep its mode.
+	if err := os.Remove(path); err != nil && !os.IsNotExist(err) {
+		return err
+	}
+	return os.WriteFile(path, content, 0o600)
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/gateway/client"
+)
+
+// plainText spells out the characters that would steer a terminal, since
+// sources, logs and outputs are written by others. It uses JSON's escapes, so a
+// JSON document still says the same.
+type plainText struct{ io.Writer }
+
+func (w plainText) Write(p []byte) (int, error) {
+	var safe strings.Builder
+	for _, r := range string(p) {
+		if r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	_, err := io.WriteString(w.Writer, safe.String())
+	return len(p), err
+}
+
+// print writes a command's result: as JSON, or for a person.
+func (a *app) print(document any, human func()) error {
+	if !a.json {
+		human()
+		return nil
+	}
+	encoded, err := strictjson.Marshal(document)
+	if err == nil {
+		_, err = a.out.Write(append(encoded, '\n'))
+	}
+	return err
+}
+
+func (a *app) say(format string, args ...any) { fmt.Fprintf(a.out, format+"\n", args...) }
+
+// note writes to standard error, which is for everything that is not the result.
+func (a *app) note(format string, args ...any) { fmt.Fprintf(a.err, format+"\n", args...) }
+
+// printList prints a list under a header whose columns are separated by tabs.
+func printList[T any](a *app, items iter.Seq2[T, error], header string, columns func(T) []any) error {
+	all, err := client.Collect(items)
+	if err != nil {
+		return err
+	}
+	return a.print(contracts.Page[T]{Items: all}, func() {
+		// Laid out whole, so that plainText never sees half a character.
+		var text strings.Builder
+		table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, header)
+		for _, item := range all {
+			var cells []string
+			for _, cell := range columns(item) {
+				cells = append(cells, oneLine(cell))
+			}
+			fmt.Fprintln(table, strings.Join(cells, "\t"))
+		}
+		_ = table.Flush()
+		fmt.Fprint(a.out, text.String())
+	})
+}
+
+func oneLine(cell any) string {
+	if at, ok := cell.(time.Time); ok {
+		cell = at.Local().Format(time.DateTime)
+		if at.IsZero() {
+			cell = ""
+		}
+	}
+	if text := strings.Join(strings.Fields(fmt.Sprint(cell)), " "); text != "" {
+		return text
+	}
+	return "-"
+}
+
+// brief writes a JSON value on one line, cut short if it is long.
+func brief(value json.RawMessage) string {
+	const most = 400
+	compact := jsontext.Value(value).Clone()
+	_ = compact.Compact()
+	if len(compact) > most {
+		return fmt.Sprintf("%s... (%d bytes)", strings.ToValidUTF8(string(compact[:most]), ""), len(compact))
+	}
+	return string(compact)
+}
+
+func indent(prefix, text string) string {
+	return prefix + strings.ReplaceAll(strings.TrimRight(text, "\n"), "\n", "\n"+prefix)
+}
+
+func join[T ~string](words []T) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(words), "[]"), " ", ",")
+}

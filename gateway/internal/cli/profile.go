@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/gateway/client"
+)
+
+func (a *app) profile() *cobra.Command {
+	list := a.command("list", "List the profiles", func(ctx context.Context, _ []string) error {
+		return printList(a, a.client.Profiles(ctx), "NAME\tDIGEST\tRUNTIME\tTIME\tMEMORY\tPROCESSES", func(p contracts.Profile) []any {
+			if p.Default {
+				p.Name += " (default)"
+			}
+			limits := p.Spec.Limits
+			return []any{p.Name, p.Digest.Short(), p.Spec.Runtime.Name, limits.Wall(), contracts.FormatBytes(limits.MemoryBytes), limits.Processes}
+		})
+	})
+	return parent("profile", "Create and list the profiles under which tools run", a.profileCreate(), list)
+}
+
+func (a *app) profileCreate() *cobra.Command {
+	var request contracts.ProfileRequest
+	var executor string
+	var wall time.Duration
+	var memory, payload int
+	command := a.command("create NAME", "Create an immutable profile on an executor's runtime", func(ctx context.Context, args []string) (err error) {
+		limits := &request.Spec.Limits
+		limits.WallMS, limits.MemoryBytes, limits.InputBytes, limits.OutputBytes = wall.Milliseconds(), int64(memory)<<20, payload<<20, payload<<20
+		if request.Spec.Runtime, err = a.runtime(ctx, executor); err != nil {
+			return err
+		}
+		profile, err := a.client.CreateProfile(ctx, args[0], request)
+		if err != nil {
+			return err
+		}
+		return a.print(profile, func() {
+			a.say("profile %s is %s, on %s", profile.Name, profile.Digest.Short(), profile.Spec.Runtime.Name)
+		})
+	})
+	defaults, flags := request.Spec.WithDefaults(), command.Flags()
+	flags.StringVar(&executor, "executor", "", "the executor whose runtime to use (default: the one registered last)")
+	flags.DurationVar(&wall, "time", defaults.Limits.Wall(), "the longest that a call may take")
+	flags.IntVar(&memory, "memory", int(defaults.Limits.MemoryBytes>>20), "the most memory for a call, in `MiB`")
+	flags.IntVar(&payload, "payload", defaults.Limits.InputBytes>>20, "the largest input and output, in `MiB`")
+	flags.IntVar(&request.Spec.Limits.Processes, "processes", defaults.Limits.Processes, "the most processes and threads")
+	flags.StringVar(&request.Spec.TimeZone, "time-zone", defaults.TimeZone, "the tools' local time zone")
+	flags.BoolVar(&request.Default, "default", false, "use it for pushes that name no profile")
+	return command
+}
+
+func (a *app) runtime(ctx context.Context, name string) (contracts.Runtime, error) {
+	executors, err := client.Collect(a.client.Executors(ctx))
+	if err != nil {
+		return contracts.Runtime{}, err
+	}
+	executors = slices.DeleteFunc(executors, func(e contracts.Executor) bool { return name != "" && e.Name != name })
+	if len(executors) == 0 {
+		return contracts.Runtime{}, contracts.NotFound.Errorf("no such executor is registered")
+	}
+	return slices.MaxFunc(executors, func(a, b contracts.Executor) int { return a.RegisteredAt.Compare(b.RegisteredAt) }).Runtime, nil
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+)
+
+// pushFlags are shared by push and ship.
+type pushFlags struct {
+	name, inputSchema, outputSchema string
+	request                         contracts.PushRequest
+}
+
+func (p *pushFlags) register(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&p.name, "name", "", "the tool's name (default: the file's, without .py)")
+	flags.StringVar(&p.request.Function, "function", "", "the function to call (default: the one named like the tool, else run, else the only public one)")
+	flags.StringVar(&p.request.Description, "description", "", "what the tool does (default: its docstring)")
+	flags.StringVar(&p.request.Profile, "profile", "", "where it runs (default: the server's default profile)")
+	flags.StringVar(&p.inputSchema, "input-schema", "", "a JSON Schema `file` for the input (default: from the signature)")
+	flags.StringVar(&p.outputSchema, "output-schema", "", "a JSON Schema `file` for the output (default: from the return hint)")
+}
+
+// read completes the name and the request from the files.
+func (p *pushFlags) read(a *app, path string) error {
+	if p.name == "" {
+		p.name = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	}
+	source, err := a.readText(path, contracts.MaxSourceBytes)
+	if err != nil {
+		return err
+	}
+	if err := contracts.CheckName("tool", p.name); err != nil {
+		return fmt.Errorf("%w; choose one with --name", err)
+	}
+	p.request.Source = string(source)
+	return errors.Join(a.readSchema(p.inputSchema, &p.request.InputSchema), a.readSchema(p.outputSchema, &p.request.OutputSchema))
+}
+
+func (a *app) readSchema(path string, into *json.RawMessage) (err error) {
+	if path == "" {
+		return nil
+	}
+	if *into, err = a.readText(path, contracts.MaxSchemaBytes); err != nil {
+		return err
+	}
+	return strictjson.Check(path, *into)
+}
+
+func (a *app) push() *cobra.Command {
+	var flags pushFlags
+	command := a.command("push FILE", "Store a revision without releasing it", func(ctx context.Context, args []string) error {
+		if err := flags.read(a, args[0]); err != nil {
+			return err
+		}
+		pushed, err := a.client.Push(ctx, flags.name, flags.request)
+		if err != nil {
+			return err
+		}
+		return a.print(pushed, func() {
+			a.say("pushed %s as artifact %s, which calls %s", pushed.Tool, pushed.Digest.Short(), pushed.Function)
+			a.note("next: qilbee eval %s --cases FILE", pushed.Tool)
+		})
+	})
+	flags.register(command)
+	return command
+}

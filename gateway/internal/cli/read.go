@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/spf13/cobra"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+)
+
+func (a *app) list() *cobra.Command {
+	return a.command("list", "List the tools", func(ctx context.Context, _ []string) error {
+		return printList(a, a.client.Tools(ctx), "NAME\tRELEASE\tARTIFACT\tCASES\tRELEASED", func(tool contracts.Tool) []any {
+			if r := tool.Release; r != nil {
+				return []any{tool.Name, r.Number, label(tool, r.Artifact), tool.Cases, r.ReleasedAt}
+			}
+			return []any{tool.Name, "", label(tool, tool.Latest), tool.Cases, "not yet"}
+		})
+	})
+}
+
+func (a *app) log() *cobra.Command {
+	var artifacts bool
+	command := a.command("log NAME", "List a tool's releases, newest first", func(ctx context.Context, args []string) error {
+		tool, err := a.client.Tool(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if artifacts {
+			return printList(a, a.client.Artifacts(ctx, tool.Name), "ARTIFACT\tPARENT\tBY\tAT", func(r contracts.Artifact) []any {
+				return []any{label(tool, r.Digest), r.Parent.Short(), r.PushedBy, r.PushedAt}
+			})
+		}
+		return printList(a, a.client.Releases(ctx, tool.Name), "RELEASE\tARTIFACT\tHOW\tBY\tAT", func(r contracts.Release) []any {
+			how := "decision " + r.Decision
+			if r.Restores > 0 {
+				how = fmt.Sprint("rollback to ", r.Restores)
+			}
+			return []any{r.Number, label(tool, r.Artifact), how, r.ReleasedBy, r.ReleasedAt}
+		})
+	})
+	command.Flags().BoolVar(&artifacts, "artifacts", false, "list every revision and its parent, released or not")
+	return command
+}
+
+func (a *app) show() *cobra.Command {
+	var source bool
+	command := a.command("show NAME [REVISION]", "Show a tool's current revision, or a release number or digest", func(ctx context.Context, args []string) error {
+		tool, err := a.client.Tool(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		current, state := tool.Latest, "not released"
+		if tool.Release != nil {
+			current, state = tool.Release.Artifact, fmt.Sprint("at release ", tool.Release.Number)
+		}
+		shown, err := a.revision(ctx, tool.Name, append(args, string(current))[1])
+		if err != nil {
+			return err
+		}
+		document := struct {
+			contracts.Tool
+			Artifact contracts.Artifact `json:"artifact"`
+		}{tool, shown}
+		return a.print(document, func() {
+			if source {
+				fmt.Fprint(a.out, shown.Source)
+				return
+			}
+			a.say("%s is %s, and holds %d cases under %s\n", tool.Name, state, tool.Cases, tool.Policy.Rule)
+			a.say("artifact:    %s\nparent:      %s\n%s", shown.Digest, cmp.Or(shown.Parent, "none"), describe(shown))
+			if revocation := tool.Revocation(shown.Digest); revocation != nil {
+				a.say("revoked by %s: %s", revocation.RevokedBy, oneLine(revocation.Reason))
+			}
+		})
+	})
+	command.Flags().BoolVar(&source, "source", false, "print only the source")
+	return command
+}
+
+func (a *app) diff() *cobra.Command {
+	return a.command("diff NAME A B", "Compare two revisions, each a release number or a digest", func(ctx context.Context, args []string) error {
+		from, errFrom := a.revision(ctx, args[0], args[1])
+		to, errTo := a.revision(ctx, args[0], args[2])
+		if err := cmp.Or(errFrom, errTo); err != nil {
+			return err
+		}
+		compare := func(what, old, changed string) string {
+			return udiff.Unified(what+" "+from.Digest.Short(), what+" "+to.Digest.Short(), old, changed)
+		}
+		text := compare(args[0]+".py", from.Source, to.Source) + compare("interface", describe(from)+"\n", describe(to)+"\n")
+		return a.print(map[string]any{"from": from.Digest, "to": to.Digest, "diff": text}, func() { fmt.Fprint(a.out, text) })
+	})
+}
+
+// revision finds an artifact by release number or by digest, which has at least 8 digits.
+func (a *app) revision(ctx context.Context, tool, reference string) (contracts.Artifact, error) {
+	if number, err := strconv.Atoi(reference); err == nil && len(reference) < 8 {
+		release, err := a.client.Release(ctx, tool, number)
+		if err != nil {
+			return contracts.Artifact{}, err
+		}
+		reference = string(release.Artifact)
+	}
+	return a.client.Artifact(ctx, tool, reference)
+}
+
+func describe(r contracts.Artifact) string {
+	return fmt.Sprintf("function:    %s\ndescription: %s\ninput:       %s\noutput:      %s\nruntime:     %s, profile %s",
+		oneLine(r.Function), oneLine(r.Description), r.InputSchema, r.OutputSchema, r.Runtime.Name, r.Profile.Short())
+}
+
+func label(tool contracts.Tool, artifact digest.Digest) string {
+	if tool.Revocation(artifact) != nil {
+		return artifact.Short() + " (revoked)"
+	}
+	return artifact.Short()
+}

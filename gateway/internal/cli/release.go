@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/gateway/client"
+)
+
+func (a *app) publish() *cobra.Command {
+	var decision string
+	command := a.command("publish NAME --decision ID", "Release the candidate of an accepted decision", func(ctx context.Context, args []string) error {
+		published, err := a.client.Publish(ctx, args[0], decision)
+		if err != nil {
+			return err
+		}
+		return a.print(published, func() { a.sayCurrent(published) })
+	})
+	command.Flags().StringVar(&decision, "decision", "", "the `ID` that eval printed")
+	return require(command, "decision")
+}
+
+func (a *app) rollback() *cobra.Command {
+	var request contracts.RollbackRequest
+	var command *cobra.Command
+	command = a.command("rollback NAME", "Return to an earlier release", func(ctx context.Context, args []string) error {
+		if command.Flags().Changed("to") && request.To < 1 {
+			return contracts.InvalidRequest.Errorf("releases are numbered from 1")
+		}
+		restored, err := a.client.Rollback(ctx, args[0], client.NewID(), request)
+		if err != nil {
+			return err
+		}
+		return a.print(restored, func() { a.sayCurrent(restored) })
+	})
+	command.Flags().IntVar(&request.To, "to", 0, "the `release` to return to (default: the one that the current revision replaced)")
+	return command
+}
+
+func (a *app) revoke() *cobra.Command {
+	var request contracts.RevokeRequest
+	command := a.command("revoke NAME --artifact DIGEST --reason TEXT", "Withdraw an artifact for good", func(ctx context.Context, args []string) error {
+		tool, err := a.client.Revoke(ctx, args[0], request)
+		if err != nil {
+			return err
+		}
+		return a.print(tool, func() {
+			a.say("revoked artifact %s of %s", request.Artifact, tool.Name)
+			if tool.Release != nil && tool.Revocation(tool.Release.Artifact) != nil {
+				a.note("calls are refused until you ship a new revision or run: qilbee rollback %s", tool.Name)
+			}
+		})
+	})
+	command.Flags().StringVar(&request.Artifact, "artifact", "", "its `digest`, or the first 8 or more digits")
+	command.Flags().StringVar(&request.Reason, "reason", "", "why, for callers and for the audit log")
+	return require(command, "artifact", "reason")
+}
+
+func (a *app) sayCurrent(r contracts.Release) {
+	if r.Restores > 0 {
+		a.say("%s is at release %d, which restores release %d (artifact %s)", r.Tool, r.Number, r.Restores, r.Artifact.Short())
+	} else {
+		a.say("%s is at release %d (artifact %s)", r.Tool, r.Number, r.Artifact.Short())
+	}
+}

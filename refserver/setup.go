@@ -1,0 +1,37 @@
+package refserver
+
+import (
+	"context"
+	"errors"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/access"
+)
+
+// TrustOperatorToken makes a token, such as one from access.NewToken, a key
+// with every capability in the operator's tenant. A repeat changes nothing.
+func (p *Platform) TrustOperatorToken(ctx context.Context, token string) error {
+	return p.directory.TrustOperatorToken(ctx, token)
+}
+
+// AdoptExecutor does for a host's own executor what an operator does over HTTP:
+// it registers the executor, and unless the default profile already has its
+// runtime, makes one that has, with the default limits.
+func (p *Platform) AdoptExecutor(ctx context.Context, name string, request contracts.ExecutorRequest) error {
+	host := access.Operator("host")
+	registered, err := p.fleet.Register(ctx, host, name, request)
+	if err != nil {
+		return err
+	}
+	current, err := p.fleet.Profile(ctx, contracts.DefaultProfile)
+	if (err != nil && !errors.Is(err, contracts.NotFound)) || current.Spec.Runtime == registered.Runtime {
+		return err
+	}
+	spec := contracts.ProfileSpec{Runtime: registered.Runtime}.WithDefaults()
+	sum, err := digest.Of(spec)
+	if err == nil {
+		_, err = p.fleet.CreateProfile(ctx, host, "standard-"+sum.Short(), contracts.ProfileRequest{Spec: spec, Default: true})
+	}
+	return err
+}
