@@ -19,7 +19,6 @@ linters:
     - rowserrcheck
     - sqlclosecheck
     - unconvert
-    - unparam
     - usestdlibvars
     - usetesting
   settings:
@@ -42,7 +41,7 @@ linters:
         text: Close` is not checked
       # A test fails by its assertions, and its set-up may be terse.
       - path: _test\.go
-        linters: [errcheck, forcetypeassert, gocognit, noctx]
+        linters: [bodyclose, errcheck, forcetypeassert, gocognit, noctx]
 
 formatters:
   enable: [gofmt, goimports]

@@ -28,7 +28,11 @@ def read_sizes(path: str) -> dict[str, int]:
             rows = [line.split() for line in file if line.endswith(b" kB\n")]
     except OSError:
         return {}
-    return {row[0][:-1].decode(): int(row[1]) << 10 for row in rows if len(row) == 3 and row[1].isdigit() and row[0].isascii()}
+    return {
+        row[0][:-1].decode(): int(row[1]) << 10
+        for row in rows
+        if len(row) == 3 and row[1].isdigit() and row[0].isascii()
+    }
 
 
 def private_memory(pid: str, share: bool) -> int:

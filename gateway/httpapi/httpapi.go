@@ -51,8 +51,9 @@ func New(services Services) http.Handler {
 	correctSchemas(s.api.OpenAPI().Components.Schemas)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.Count(r.URL.EscapedPath(), "/") != strings.Count(r.URL.Path, "/") {
-			problem.From(contracts.InvalidRequest.Errorf("no name or ID has a slash in it")).ServeHTTP(w, r)
+		// An escaped slash would reach another route, and NUL makes bunrouter panic.
+		if strings.Count(r.URL.EscapedPath(), "/") != strings.Count(r.URL.Path, "/") || strings.ContainsRune(r.URL.Path, 0) {
+			problem.From(contracts.InvalidRequest.Errorf("no name or ID has a slash or a NUL in it")).ServeHTTP(w, r)
 			return
 		}
 		r = r.Clone(r.Context())

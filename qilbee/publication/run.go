@@ -1,6 +1,7 @@
 package publication
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,8 +67,7 @@ func (s *Service) evaluate(ctx context.Context, job *lease.Lease[contracts.Evalu
 			job.Row.Value.Done = max(e.Done, int(done.Load()))
 			if err := job.Renew(ctx); err != nil {
 				stop()
-				<-finished
-				return err
+				return cmp.Or(err, <-finished)
 			}
 		case err := <-finished:
 			if err != nil {

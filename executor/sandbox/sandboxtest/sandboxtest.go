@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -40,6 +41,13 @@ func (m Marker) Processes() []int {
 
 // Raised reports whether a marked process is running.
 func (m Marker) Raised() bool { return len(m.Processes()) > 0 }
+
+// Lower kills the marked processes, which lets a tool that waits for one go on.
+func (m Marker) Lower() {
+	for _, pid := range m.Processes() {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+	}
+}
 
 // Eventually waits for a condition, and fails the test if it never holds.
 func Eventually(tb testing.TB, what string, condition func() bool) {
