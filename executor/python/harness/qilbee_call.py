@@ -3,10 +3,22 @@
 import json
 import math
 import types
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, MappingView, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    ItemsView,
+    Iterator,
+    KeysView,
+    Mapping,
+    Sequence,
+    ValuesView,
+)
 from typing import Any
 
 import qilbee_job
+
+CONTAINERS = (Mapping, Sequence, Iterator, KeysView, ValuesView, ItemsView)
 
 
 class NotJSONError(Exception):
@@ -35,14 +47,13 @@ class Converter:
             raise TooLargeError
         if value is None or isinstance(value, (int, float, str)):
             return self.scalar(value)
-        is_array = isinstance(value, (Sequence, Iterator, MappingView)) and not isinstance(value, (bytes, bytearray))
-        if not is_array and not isinstance(value, Mapping):
+        if not isinstance(value, CONTAINERS) or isinstance(value, (bytes, bytearray)):
             raise NotJSONError(f"is of type {type(value).__name__}, which JSON cannot hold")
         if depth == self.nesting_limit:
             raise NotJSONError(f"is nested past the limit of {depth} levels, or contains itself")
         if isinstance(value, Mapping):
             return self.members(value, depth)
-        return [self.member(index, item, depth) for index, item in enumerate(value)]  # type: ignore[arg-type]
+        return [self.member(index, item, depth) for index, item in enumerate(value)]
 
     def scalar(self, value: object) -> object:
         if isinstance(value, float) and not math.isfinite(value):
