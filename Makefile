@@ -10,8 +10,8 @@ demo:
 
 # The race detector needs a C compiler. The programs themselves do not.
 test:
-	@.scripts/install sandbox postgres cc
-	.scripts/with-postgres go test -race -count=1 -timeout 20m ./...
+	@.scripts/install sandbox postgres vault cc
+	PATH="$$PATH:$(CURDIR)/.tools/vault/bin" .scripts/with-postgres go test -race -count=1 -timeout 20m ./...
 
 lint:
 	@.scripts/install linters

@@ -65,14 +65,21 @@ type Key struct {
 	ID     string `json:"id"`
 	Tenant string `json:"tenant"`
 	Grant
-	CreatedAt time.Time `json:"created_at"`
-	RevokedAt time.Time `json:"revoked_at,omitzero"`
+	CreatedAt  time.Time `json:"created_at"`
+	RevokedAt  time.Time `json:"revoked_at,omitzero"`
+	ReplacedBy string    `json:"replaced_by,omitzero"`
 }
 
 // IssuedKey answers the request that makes a key.
 type IssuedKey struct {
 	Key
 	Token string `json:"token,omitzero" doc:"Only in the first answer: the server keeps just a hash."`
+}
+
+// RotateRequest replaces a key with a new one that has the same grant.
+type RotateRequest struct {
+	ID        string `json:"id" doc:"The new key's ID."`
+	OverlapMS int64  `json:"overlap_ms" doc:"How long the old key goes on working."`
 }
 
 // Tenant is an isolation boundary.

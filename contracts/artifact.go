@@ -7,8 +7,8 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
-// KindPython is the kind of an artifact that is one Python file.
-const KindPython = "python"
+// KindTool is the kind of an artifact that can be called. Its runtime says in which language.
+const KindTool = "tool"
 
 // Signature is how a tool is called.
 type Signature struct {

@@ -35,6 +35,10 @@ const (
 	NoRollbackTarget    Code = "no_rollback_target"
 	CasesChanged        Code = "cases_changed"
 	UnknownPolicy       Code = "unknown_policy"
+	StillOpen           Code = "still_open"
+	ExecutorInUse       Code = "executor_in_use"
+	// Misdirected means that this server does not have the role for the request.
+	Misdirected Code = "misdirected"
 
 	Overloaded  Code = "overloaded"
 	NoExecutor  Code = "no_executor"

@@ -64,6 +64,7 @@ type Decision struct {
 type Evaluation struct {
 	ID string `json:"id"`
 	Binding
+	Function      string    `json:"function" doc:"The candidate's function."`
 	Cases         int       `json:"cases"`
 	Done          int       `json:"done"`
 	ReplacesCases bool      `json:"replaces_cases,omitzero"`
@@ -97,6 +98,7 @@ type Attempt struct {
 	Invocation string `json:"invocation,omitzero"`
 	Note       string `json:"note,omitzero" doc:"Why the case did not run, or its grade is unknown."`
 	Metered    bool   `json:"metered,omitzero" doc:"Whether the call's usage is known."`
+	Crowded    bool   `json:"crowded,omitzero" doc:"Whether it timed out while it may have been short of a processor."`
 }
 
 // Trial is both sides' runs of one case.

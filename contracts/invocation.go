@@ -107,6 +107,7 @@ type Receipt struct {
 	InputDigest    digest.Digest `json:"input_digest"`
 	ProfileDigest  digest.Digest `json:"profile_digest"`
 	Result
+	PayloadErased   bool            `json:"payload_erased,omitzero" doc:"Whether the output, error and logs are empty because they were erased."`
 	CancelRequested bool            `json:"cancel_requested"`
 	Children        []string        `json:"children" doc:"IDs of the calls that this one made."`
 	Usage           Usage           `json:"usage"`

@@ -1,6 +1,7 @@
 package contracts
 
 import (
+	"net/netip"
 	"regexp"
 	"strings"
 )
@@ -80,4 +81,10 @@ func (r PageRequest) Size() int {
 		return 100
 	}
 	return min(r.Limit, 1000)
+}
+
+// IsLoopback reports whether a host is this machine, where a credential may travel in the clear.
+func IsLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || (err == nil && address.IsLoopback())
 }

@@ -27,6 +27,11 @@ type Limits struct {
 	OutputBytes int   `json:"output_bytes,omitzero"`
 }
 
+// MaxLimits is the most that a profile may allow.
+func MaxLimits() Limits {
+	return Limits{WallMS: time.Hour.Milliseconds(), MemoryBytes: 16 << 30, Processes: 1024, InputBytes: MaxPayloadBytes, OutputBytes: MaxPayloadBytes}
+}
+
 // Wall is the longest that a call may take.
 func (l Limits) Wall() time.Duration { return time.Duration(l.WallMS) * time.Millisecond }
 
@@ -65,7 +70,7 @@ var timeZonePattern = regexp.MustCompile(`^[A-Za-z0-9_+-]{1,32}(/[A-Za-z0-9_+-]{
 // Check refuses a spec under which nothing could run.
 func (s ProfileSpec) Check() error {
 	const leastMemory = 32 << 20
-	l := s.Limits
+	l, most := s.Limits, MaxLimits()
 	switch {
 	case !s.Runtime.Digest.Valid():
 		return InvalidRequest.Errorf("a profile needs the digest of an executor's runtime")
@@ -73,8 +78,9 @@ func (s ProfileSpec) Check() error {
 		return InvalidRequest.Errorf("a profile's limits must be positive")
 	case l.MemoryBytes < leastMemory:
 		return InvalidRequest.Errorf("a profile must allow at least %s of memory", FormatBytes(leastMemory))
-	case max(l.InputBytes, l.OutputBytes) > MaxPayloadBytes:
-		return LimitExceeded.Errorf("a profile may allow inputs and outputs of at most %s", FormatBytes(MaxPayloadBytes))
+	case !l.Within(most):
+		return LimitExceeded.Errorf("a profile may allow at most %v, %s of memory, %d processes, and inputs and outputs of %s",
+			most.Wall(), FormatBytes(most.MemoryBytes), most.Processes, FormatBytes(MaxPayloadBytes))
 	case !timeZonePattern.MatchString(s.TimeZone):
 		return InvalidRequest.Errorf("time zone %.80q is not a name like UTC or Europe/Lisbon", s.TimeZone)
 	}
@@ -94,20 +100,4 @@ type Profile struct {
 type ProfileRequest struct {
 	Spec    ProfileSpec `json:"spec"`
 	Default bool        `json:"default,omitzero" doc:"Use it for pushes that name no profile."`
-}
-
-// ExecutorRequest registers an executor.
-type ExecutorRequest struct {
-	URL        string `json:"url"`
-	Credential string `json:"credential" doc:"Kept with the platform's secrets, and never returned."`
-	PublicKey  string `json:"public_key" doc:"The signing key to pin, as the executor prints it."`
-}
-
-// Executor is a registered executor.
-type Executor struct {
-	Name         string    `json:"name"`
-	URL          string    `json:"url"`
-	PublicKey    string    `json:"public_key"`
-	Runtime      Runtime   `json:"runtime"`
-	RegisteredAt time.Time `json:"registered_at"`
 }

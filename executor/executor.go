@@ -59,6 +59,8 @@ type Info struct {
 	// Capacity is how many operations it will hold, running or queued. It is 0
 	// while the executor shuts down.
 	Capacity int `json:"capacity"`
+	// Held is how many it holds now.
+	Held int `json:"held"`
 }
 
 // Supports reports whether the executor can honour a profile.
@@ -68,6 +70,7 @@ func (i Info) Supports(profile contracts.ProfileSpec) bool {
 
 // DescribeRequest asks how a source is called.
 type DescribeRequest struct {
+	Tenant string `json:"tenant"`
 	Tool   string `json:"tool"`
 	Source string `json:"source"`
 	// Function, if empty, is for the executor to find.
@@ -101,3 +104,12 @@ func WaitFor(d time.Duration) Wait { return Wait(d.Milliseconds()) }
 
 // Duration is the wait, at most a minute.
 func (w Wait) Duration() time.Duration { return time.Duration(min(w, 60_000)) * time.Millisecond }
+
+// Execution is what came of running a tool.
+type Execution struct {
+	// Stopped is whether its context ended it, and Lost whether something else
+	// outside the tool did. Otherwise Result has an output or an error.
+	Stopped, Lost bool
+	Result        contracts.Result
+	Usage         contracts.Usage
+}

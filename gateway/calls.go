@@ -38,10 +38,11 @@ func (g *Gateway) Cancel(ctx context.Context, caller contracts.Principal, scope,
 	if err != nil {
 		return contracts.Receipt{}, err
 	}
-	v, err = g.record(ctx, v, invocation.Cancel{}, func(tx *storage.Tx) {
+	v, err = g.record(ctx, v, invocation.Cancel{}, func(tx *storage.Tx) error {
 		if v.Request.Caller != caller.Subject {
 			permit.Audit(tx, id, nil)
 		}
+		return nil
 	})
 	if err == nil && !v.State.Final() {
 		// The request must reach the executor even if its maker hangs up.
@@ -53,7 +54,7 @@ func (g *Gateway) Cancel(ctx context.Context, caller contracts.Principal, scope,
 	return g.await(ctx, v, wait)
 }
 
-// Resolve closes a call as abandoned, unless its executor can still settle it.
+// Resolve closes a call as abandoned, unless its executor settles it or says that it is running.
 func (g *Gateway) Resolve(ctx context.Context, caller contracts.Principal, scope, id string, request contracts.ResolveRequest) (contracts.Receipt, error) {
 	permit, err := g.gate.InScope(ctx, caller, scope, "call.resolve", contracts.CanResolve)
 	if err := cmp.Or(err, contracts.CheckReference(id), contracts.CheckReason(request.Reason)); err != nil {
@@ -65,14 +66,28 @@ func (g *Gateway) Resolve(ctx context.Context, caller contracts.Principal, scope
 		v, err = g.reconcile(ctx, v, inquiry{fence: true, grace: promptGrace})
 	}
 	if err == nil {
-		v, err = g.record(ctx, v, invocation.Resolve{By: caller.Subject, Reason: request.Reason}, func(tx *storage.Tx) {
+		v, err = g.record(ctx, v, invocation.Resolve{By: caller.Subject, Reason: request.Reason}, func(tx *storage.Tx) error {
 			permit.Audit(tx, id, map[string]string{"reason": request.Reason})
+			return nil
 		})
 	}
 	if err != nil {
 		return contracts.Receipt{}, err
 	}
 	return g.receipt(ctx, v)
+}
+
+// Erase blanks a final call's input and result. A replay still runs nothing, and another input still conflicts.
+func (g *Gateway) Erase(ctx context.Context, caller contracts.Principal, scope, id string) (contracts.Receipt, error) {
+	permit, err := g.gate.InScope(ctx, caller, scope, "call.erase", contracts.CanTenantAdmin)
+	if err := cmp.Or(err, contracts.CheckReference(id)); err != nil {
+		return contracts.Receipt{}, err
+	}
+	v, err := g.record(ctx, invocation.Invocation{Reservation: invocation.Reservation{Namespace: permit.In, ID: id}}, invocation.Erase{}, func(tx *storage.Tx) error {
+		permit.Audit(tx, id, nil)
+		return cmp.Or(inputs.Blank(ctx, g.store, tx, permit.In, id), results.Blank(ctx, g.store, tx, permit.In, id))
+	})
+	return v.Receipt(contracts.Result{}), err
 }
 
 // find loads a call for an act that invoke allows on the caller's own calls,

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/tracing"
 	"github.com/qilbee-tools/platform/executor"
-	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -15,63 +15,44 @@ import (
 // dispatchWait lets a quick call answer its own dispatch, and so cost two commits in all.
 const dispatchWait = 200 * time.Millisecond
 
-// board takes a seat for a call that is about to be reserved (I9). Drain waits
-// until the seat is released.
-func (g *Gateway) board(profile contracts.ProfileSpec) (fleet.Seat, error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.draining {
-		return fleet.Seat{}, contracts.Overloaded.Retryf("this gateway is shutting down")
-	}
-	seat, err := g.fleet.Seat(profile)
-	if err != nil {
-		return seat, err
-	}
-	g.flying.Add(1)
-	release := seat.Release
-	seat.Release = func() {
-		release()
-		g.flying.Done()
-	}
-	return seat, nil
-}
-
 // dispatch sends a reservation to its executor, and follows it for as long as it is known to run.
-func (g *Gateway) dispatch(reserved row, seat fleet.Seat, message executor.Dispatch) {
-	landed := make(chan struct{})
+func (g *Gateway) dispatch(request context.Context, call departure, leave func()) {
+	key, landed := call.reserved.Key, make(chan struct{})
 	g.mu.Lock()
-	g.flights[reserved.Key] = landed
+	g.flights[key] = landed
 	g.mu.Unlock()
 
+	ctx := tracing.Carry(request, g.alive)
 	go func() {
-		defer seat.Release()
-		v, err := g.send(reserved.Value, seat, message)
+		v, err := g.send(ctx, call)
 		for err == nil && v.State == contracts.StateRunning {
-			v, err = g.reconcile(g.alive, v, inquiry{wait: longPoll, grace: promptGrace})
+			v, err = g.reconcile(ctx, v, inquiry{wait: longPoll, grace: promptGrace})
 		}
-		if err != nil && g.alive.Err() == nil {
-			g.log.Warn("a call is left for reconciliation", "operation", message.Ticket.Operation, "error", err)
+		if err != nil && ctx.Err() == nil {
+			g.log.WarnContext(ctx, "a call is left for reconciliation", "operation", v.Ticket().Operation, "error", err)
 		}
+		call.seat.Release()
+		leave()
 		g.mu.Lock()
-		delete(g.flights, reserved.Key)
+		delete(g.flights, key)
 		g.mu.Unlock()
 		close(landed)
 	}()
 }
 
-func (g *Gateway) send(v invocation.Invocation, seat fleet.Seat, message executor.Dispatch) (invocation.Invocation, error) {
-	ctx, cancel := context.WithTimeout(g.alive, invocation.DispatchWindow)
+func (g *Gateway) send(ctx context.Context, call departure) (invocation.Invocation, error) {
+	limited, cancel := context.WithTimeout(ctx, invocation.DispatchWindow)
 	defer cancel()
-	message.Wait = executor.WaitFor(dispatchWait)
-	report, err := seat.Client.Dispatch(ctx, message)
+	call.message.Wait = executor.WaitFor(dispatchWait)
+	report, err := call.seat.Client.Dispatch(limited, call.message)
 	switch outcome := report.Evidence.Outcome; {
 	case err != nil:
-		g.fleet.Suspect(seat.Executor, err)
+		g.fleet.Suspect(call.seat.Executor, err)
 	case outcome == contracts.OutcomeForgotten || outcome == contracts.OutcomeNotStarted:
 		// Most likely it has restarted, and has a new epoch.
-		g.fleet.Suspect(seat.Executor, errors.New("it refused a dispatch"))
+		g.fleet.Suspect(call.seat.Executor, errors.New("it refused a dispatch"))
 	}
-	return g.record(g.alive, v, heard(report, err), nil)
+	return g.record(ctx, call.reserved.Value, heard(report, err), nil)
 }
 
 // flight returns the channel of a call that this gateway is following, or nil.

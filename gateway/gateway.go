@@ -13,11 +13,14 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/usage"
 	"github.com/qilbee-tools/platform/storage"
 )
 
 const (
+	// An invocation has a due time and a rank for as long as it is open.
 	invocations storage.Table[invocation.Invocation] = "invocation"
 	// Payloads are records of their own, so that they can be erased alone (S3).
 	inputs  storage.Table[json.RawMessage]  = "input"
@@ -32,6 +35,8 @@ type Gateway struct {
 	store   storage.Store
 	catalog registry.Catalog
 	fleet   *fleet.Fleet
+	quota   *quota.Quota
+	settled func(invocation.Invocation)
 	log     *slog.Logger
 
 	// alive outlasts any request, because a caller that hangs up cancels nothing (I3).
@@ -47,11 +52,12 @@ type Gateway struct {
 }
 
 // New returns a gateway. Calls that it loses track of settle when someone asks
-// after them, or while some server Runs a gateway.
-func New(gate access.Gate, executors *fleet.Fleet) *Gateway {
+// after them, or while some server Runs a gateway. It tells settled of each
+// call that it makes final.
+func New(gate access.Gate, executors *fleet.Fleet, tenants *quota.Quota, settled func(invocation.Invocation)) *Gateway {
 	g := &Gateway{
 		gate: gate, store: gate.Store, catalog: registry.Catalog{Store: gate.Store}, fleet: executors, log: gate.Log,
-		flights: map[storage.Key]chan struct{}{},
+		quota: tenants, settled: settled, flights: map[storage.Key]chan struct{}{},
 	}
 	g.alive, g.stop = context.WithCancel(context.Background())
 	return g
@@ -69,39 +75,44 @@ func (g *Gateway) Drain(ctx context.Context) {
 }
 
 // record applies an event to an invocation and stores the step, with whatever
-// else audit stages when it changes something.
-func (g *Gateway) record(ctx context.Context, v invocation.Invocation, event invocation.Event, audit func(*storage.Tx)) (invocation.Invocation, error) {
-	next := v
+// else also stages when it changes something.
+func (g *Gateway) record(ctx context.Context, v invocation.Invocation, event invocation.Event, also func(*storage.Tx) error) (invocation.Invocation, error) {
+	next, settles := v, false
 	err := storage.Transact(ctx, g.store, func(tx *storage.Tx) error {
 		current, err := invocations.Find(ctx, g.store, v.Namespace, v.ID)
 		if err != nil {
 			return err
 		}
 		step, err := invocation.Apply(current.Value, event, tx.Now)
-		if next = step.Next; !step.Changed {
+		next, settles = step.Next, step.Next.State.Final() && !current.Value.State.Final()
+		if !step.Changed {
 			return err
 		}
+		usage.Note(tx, current.Value, next)
 		if current.Value = next; next.State.Final() {
-			current.Due = time.Time{}
+			current.Due, current.Rank = time.Time{}, ""
 		}
 		current.Put(tx)
 		if step.Result != nil {
 			results.New(v.Namespace, v.ID, *step.Result).Put(tx)
 		}
-		if audit != nil {
-			audit(tx)
+		if also != nil {
+			return also(tx)
 		}
 		return nil
 	})
 	if err != nil {
 		return v, err
 	}
+	if settles {
+		g.settled(next)
+	}
 	return next, nil
 }
 
 func (g *Gateway) receipt(ctx context.Context, v invocation.Invocation) (contracts.Receipt, error) {
 	var result contracts.Result
-	if evidence := v.Outcome(); evidence != nil {
+	if evidence := v.Outcome(); evidence != nil && !v.Erased {
 		var err error
 		if result, err = results.Load(ctx, g.store, v.Namespace, v.ID, evidence.Result); err != nil {
 			return contracts.Receipt{}, err

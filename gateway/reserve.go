@@ -12,6 +12,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
@@ -65,24 +66,61 @@ func (g *Gateway) awaitReserved(ctx context.Context, v invocation.Invocation, wa
 // reservation, should it exist, is fenced in time.
 func (g *Gateway) reserve(ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage) (invocation.Invocation, error) {
 	var none invocation.Invocation
-	reservation := invocation.Reservation{Namespace: in, ID: id, Request: request}
-	message, err := g.plan(ctx, &reservation, input)
+	leave, err := g.admit(ctx, in.Tenant, request)
 	if err != nil {
 		return none, err
 	}
-	seat, err := g.board(message.Profile)
+	call, err := g.prepare(ctx, invocation.Reservation{Namespace: in, ID: id, Request: request}, input)
 	if err != nil {
+		leave()
 		return none, err
 	}
-	reservation.Placement = seat.Placement
-	reserved, err := g.commit(ctx, reservation, input)
-	if err != nil {
-		seat.Release()
-		return none, err
+	g.dispatch(ctx, call, leave)
+	return call.reserved.Value, nil
+}
+
+// admit waits for the tenant's turn (I9). Drain waits until leave is called.
+func (g *Gateway) admit(ctx context.Context, tenant string, request invocation.Request) (leave func(), err error) {
+	done := func() {}
+	// Evaluations are paced by whoever runs them, and leave the tenant's turns to its callers.
+	if request.Evaluation == "" {
+		if done, err = g.quota.Admit(ctx, tenant); err != nil {
+			return nil, err
+		}
 	}
-	message.Ticket = reserved.Value.Ticket()
-	g.dispatch(reserved, seat, message)
-	return reserved.Value, nil
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.draining {
+		done()
+		return nil, contracts.Unavailable.Retryf("this gateway is shutting down")
+	}
+	g.flying.Add(1)
+	return func() {
+		done()
+		g.flying.Done()
+	}, nil
+}
+
+// departure is a committed reservation, and all that its dispatch needs.
+type departure struct {
+	reserved row
+	seat     fleet.Seat
+	message  executor.Dispatch
+}
+
+func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input json.RawMessage) (call departure, err error) {
+	if call.message, err = g.plan(ctx, &r, input); err != nil {
+		return call, err
+	}
+	if call.seat, err = g.fleet.Seat(call.message.Profile); err != nil {
+		return call, err
+	}
+	r.Placement = call.seat.Placement
+	if call.reserved, err = g.commit(ctx, r, input); err != nil {
+		call.seat.Release()
+	}
+	call.message.Ticket = call.reserved.Value.Ticket()
+	return call, err
 }
 
 // plan binds a reservation to what will run. It reads the tool afresh, which is
@@ -126,7 +164,7 @@ func (g *Gateway) commit(ctx context.Context, r invocation.Reservation, input js
 		return row{}, err
 	}
 	reserved := invocations.New(r.Namespace, r.ID, invocation.Reserve(r, tx.Now))
-	reserved.Due = tx.Now.Add(firstCheck)
+	reserved.Due, reserved.Rank = tx.Now.Add(firstCheck), storage.Rank(tx.Now)
 	reserved.Put(tx)
 	inputs.New(r.Namespace, r.ID, input).Put(tx)
 	return reserved, tx.Commit(ctx, g.store)

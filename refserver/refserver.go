@@ -6,30 +6,64 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
+	"time"
 
-	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/problem"
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/gateway/httpapi"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/publication"
+	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/usage"
 	"github.com/qilbee-tools/platform/storage"
 )
+
+// Role is a part of the work. Any number of servers may have each, on one store.
+type Role string
+
+// The roles.
+const (
+	// RoleGateway serves invocations.
+	RoleGateway Role = "gateway"
+	// RoleAPI serves every other route.
+	RoleAPI Role = "api"
+	// RoleWorker runs evaluations, settles calls that nobody asks after, and totals usage.
+	RoleWorker Role = "worker"
+)
+
+// Roles returns every role.
+func Roles() []Role { return []Role{RoleAPI, RoleGateway, RoleWorker} }
 
 // Config is what a platform is made of. Store and Secrets are required.
 type Config struct {
 	Store   storage.Store
 	Secrets storage.Secrets
+	// Roles are all of them unless set.
+	Roles []Role
 	// Authenticator replaces the platform's own keys.
 	Authenticator access.Authenticator
 	// Connect replaces HTTP as the way to reach registered executors.
 	Connect fleet.Connector
+	// CredentialHold is how long executors' credentials keep serving new calls
+	// while Secrets cannot be read: fleet.DefaultHold unless set.
+	CredentialHold time.Duration
+	// Limits bound each tenant at this server, and TenantLimits override them by name.
+	Limits       quota.Limits
+	TenantLimits map[string]quota.Limits
+	// ReadyNeedsExecutor makes /readyz fail while no executor is healthy. Behind
+	// a load balancer, that would also cut off receipts and administration.
+	ReadyNeedsExecutor bool
+	// Metrics, if set, is given the platform's metrics.
+	Metrics prometheus.Registerer
 	Log     *slog.Logger
 }
 
@@ -37,43 +71,49 @@ type Config struct {
 type Platform struct {
 	http.Handler
 
-	store      storage.Store
-	directory  access.Directory
-	fleet      *fleet.Fleet
-	gateway    *gateway.Gateway
+	config    Config
+	directory access.Directory
+	fleet     *fleet.Fleet
+	gateway   *gateway.Gateway
+
+	// running ends when Shutdown begins.
+	running    context.Context
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
 
 // New starts a platform. Call Shutdown before closing its store.
 func New(config Config) (*Platform, error) {
-	if config.Store == nil || config.Secrets == nil {
-		return nil, errors.New("a platform needs a Store and Secrets")
+	config, err := config.complete()
+	if err != nil {
+		return nil, err
 	}
-	if config.Connect == nil {
-		config.Connect = remote.Connect
+	gate := access.Gate{Store: config.Store, Log: config.Log}
+	tenants := &quota.Quota{Default: config.Limits, Tenants: config.TenantLimits}
+	p := &Platform{config: config, directory: access.Directory{Gate: gate}, fleet: fleet.New(gate, config.Secrets, config.Connect, config.CredentialHold)}
+	measures := newMetrics(p)
+	p.gateway = gateway.New(gate, p.fleet, tenants, measures.settled)
+	if err := config.Metrics.Register(measures); err != nil {
+		return nil, err
 	}
-	gate := access.Gate{Store: config.Store, Log: cmp.Or(config.Log, slog.Default())}
-	p := &Platform{store: config.Store, directory: access.Directory{Gate: gate}, fleet: fleet.New(gate, config.Secrets, config.Connect)}
-	if config.Authenticator == nil {
-		config.Authenticator = p.directory
+	tools := registry.Registry{Gate: gate, Fleet: p.fleet, Quota: tenants}
+	services := httpapi.Services{
+		Authenticator: config.Authenticator, Directory: p.directory, Fleet: p.fleet, Gateway: p.gateway,
+		Registry: tools, Publication: publication.New(tools, p.gateway), Usage: usage.Ledger{Gate: gate},
+		Calls: config.has(RoleGateway), Rest: config.has(RoleAPI), Answered: measures.answered, Log: config.Log,
 	}
-	p.gateway = gateway.New(gate, p.fleet)
-	tools := registry.Registry{Gate: gate, Fleet: p.fleet}
-	publisher := publication.New(tools, p.gateway)
+	if services.Authenticator == nil {
+		services.Authenticator = p.directory
+	}
+	p.Handler = p.withHealth(httpapi.New(services))
 
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /readyz", p.serveReady)
-	mux.Handle("/", httpapi.New(httpapi.Services{
-		Authenticator: config.Authenticator, Directory: p.directory, Fleet: p.fleet,
-		Registry: tools, Publication: publisher, Gateway: p.gateway, Log: gate.Log,
-	}))
-	p.Handler = mux
-
-	ctx, stop := context.WithCancel(context.Background())
-	p.stop = stop
-	for _, run := range []func(context.Context){p.fleet.Run, p.gateway.Run, publisher.Run} {
-		p.background.Go(func() { run(ctx) })
+	jobs := []func(context.Context){p.fleet.Run}
+	if config.has(RoleWorker) {
+		jobs = append(jobs, p.gateway.Run, services.Publication.Run, services.Usage.Run)
+	}
+	p.running, p.stop = context.WithCancel(context.Background())
+	for _, run := range jobs {
+		p.background.Go(func() { run(p.running) })
 	}
 	return p, nil
 }
@@ -86,15 +126,23 @@ func (p *Platform) Shutdown(ctx context.Context) {
 	p.background.Wait()
 }
 
-// serveReady answers 200 once calls can run.
-func (p *Platform) serveReady(w http.ResponseWriter, r *http.Request) {
-	_, err := p.store.Now(r.Context())
-	switch {
-	case err != nil:
-		problem.From(contracts.Unavailable.Retryf("the database is unavailable")).ServeHTTP(w, r)
-	case !p.fleet.Ready():
-		problem.From(contracts.NoExecutor.Retryf("no executor is available")).ServeHTTP(w, r)
-	default:
-		_, _ = w.Write([]byte("ready\n"))
+func (c Config) complete() (Config, error) {
+	if c.Store == nil || c.Secrets == nil {
+		return c, errors.New("a platform needs a Store and Secrets")
 	}
+	for _, role := range c.Roles {
+		if !slices.Contains(Roles(), role) {
+			return c, fmt.Errorf("%q is not a role; the roles are %v", role, Roles())
+		}
+	}
+	if c.Connect == nil {
+		c.Connect = remote.NewConnector(nil).Connect
+	}
+	if c.Metrics == nil {
+		c.Metrics = prometheus.NewRegistry()
+	}
+	c.Log = cmp.Or(c.Log, slog.Default())
+	return c, nil
 }
+
+func (c Config) has(role Role) bool { return len(c.Roles) == 0 || slices.Contains(c.Roles, role) }

@@ -10,9 +10,14 @@ import (
 )
 
 // TrustOperatorToken makes a token, such as one from access.NewToken, a key
-// with every capability in the operator's tenant. A repeat changes nothing.
+// with every capability in the operator's tenant. A repeat changes nothing. A
+// token that was revoked or has expired stays so, and is contracts.Unauthenticated.
 func (p *Platform) TrustOperatorToken(ctx context.Context, token string) error {
-	return p.directory.TrustOperatorToken(ctx, token)
+	if err := p.directory.TrustOperatorToken(ctx, token); err != nil {
+		return err
+	}
+	_, err := p.directory.Authenticate(ctx, token)
+	return err
 }
 
 // AdoptExecutor does for a host's own executor what an operator does over HTTP:

@@ -102,14 +102,3 @@ type Store interface {
 	// Now is the time on the one clock that all servers of this store share.
 	Now(ctx context.Context) (time.Time, error)
 }
-
-// Secrets keeps credentials apart from the records. A name is segments of
-// letters, digits, _ and -, joined by /.
-type Secrets interface {
-	// Get returns a secret, or ErrNotFound.
-	Get(ctx context.Context, name string) (string, error)
-
-	// Put sets a secret. It is durable on return, and a concurrent Get sees
-	// the old value or the new one.
-	Put(ctx context.Context, name, value string) error
-}

@@ -79,6 +79,14 @@ func (t Table[T]) Keep(ctx context.Context, store Store, tx *Tx, in contracts.Na
 	return err
 }
 
+// Blank stages the zero value over a row, which is how a payload is erased.
+func (t Table[T]) Blank(ctx context.Context, store Store, tx *Tx, in contracts.Namespace, id string) error {
+	row, err := t.Get(ctx, store, in, id)
+	row.Value = *new(T)
+	row.Put(tx)
+	return err
+}
+
 // Load reads content that another record names by digest, and verifies it (S4).
 func (t Table[T]) Load(ctx context.Context, store Store, in contracts.Namespace, id string, want digest.Digest) (T, error) {
 	row, err := t.Get(ctx, store, in, id)

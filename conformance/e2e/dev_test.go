@@ -144,3 +144,14 @@ func TestDemoAsAnOrdinaryUser(t *testing.T) {
 		t.Errorf("%v\n%s", err, output)
 	}
 }
+
+func TestDevReplacesARevokedKey(t *testing.T) {
+	t.Parallel()
+	data := t.TempDir()
+	before := startDev(t, data)
+	must(before.RevokeKey(t.Context(), must(before.Me(t.Context())).Key))
+	before.Stop(syscall.SIGTERM)
+	if _, err := startDev(t, data).Me(t.Context()); err != nil {
+		t.Error(err)
+	}
+}

@@ -14,23 +14,32 @@ import (
 
 // Parse reads the cases in a UTF-8 text. A refusal names the line at fault.
 func Parse(text []byte) ([]contracts.Case, error) {
+	cases, _, err := ParseLines(text)
+	return cases, err
+}
+
+// ParseLines is Parse, and also gives the line on which each case starts.
+func ParseLines(text []byte) (cases []contracts.Case, lines []int, err error) {
 	if err := contracts.CheckSize("the cases file", len(text), contracts.MaxSuiteBytes); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	p := parser{text: text, decoder: jsontext.NewDecoder(bytes.NewBuffer(text))}
 	if err := p.parse(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if len(p.cases) == 0 {
-		return nil, contracts.InvalidCases.Errorf(`there are no cases; write one on each line, like {"input": {"text": "Hi"}, "expected": "hi"}`)
+		return nil, nil, contracts.InvalidCases.Errorf(`there are no cases; write one on each line, like {"input": {"text": "Hi"}, "expected": "hi"}`)
 	}
-	return p.cases, nil
+	return p.cases, p.lines, nil
 }
 
 type parser struct {
 	text    []byte
 	decoder *jsontext.Decoder
 	cases   []contracts.Case
+	lines   []int
+	// counted is the offset up to which there are newlines line ends.
+	counted, newlines int
 }
 
 func (p *parser) parse() error {
@@ -50,7 +59,7 @@ func (p *parser) parse() error {
 			return nil
 		}
 		if err == nil {
-			err = p.add(value)
+			err, p.lines = p.add(value), append(p.lines, p.line(start))
 		}
 		if err != nil {
 			return p.refuse(start, err)
@@ -97,5 +106,12 @@ func (p *parser) refuse(offset int, cause error) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](cause); ok {
 		cause = errors.New("not valid JSON: " + syntax.Err.Error())
 	}
-	return contracts.InvalidCases.Errorf("line %d: %v", 1+bytes.Count(p.text[:offset], []byte("\n")), cause)
+	return contracts.InvalidCases.Errorf("line %d: %v", p.line(offset), cause)
+}
+
+// line numbers an offset. Offsets must not go back.
+func (p *parser) line(offset int) int {
+	p.newlines += bytes.Count(p.text[p.counted:offset], []byte("\n"))
+	p.counted = offset
+	return 1 + p.newlines
 }

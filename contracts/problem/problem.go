@@ -80,6 +80,8 @@ func status(code contracts.Code) int {
 		return http.StatusRequestEntityTooLarge
 	case contracts.InvalidInput, contracts.InvalidSource, contracts.InvalidSchema, contracts.InvalidCases, contracts.UnknownPolicy:
 		return http.StatusUnprocessableEntity
+	case contracts.Misdirected:
+		return http.StatusMisdirectedRequest
 	case contracts.Overloaded:
 		return http.StatusTooManyRequests
 	case contracts.NoExecutor, contracts.Unavailable, contracts.OutcomeUnknown:

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/python"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 )
@@ -69,7 +70,7 @@ func openDir(t *testing.T) string {
 }
 
 // errors runs Python statements, and gives the name of the error that each raises, or "ok".
-func (r *rig) errors(statements ...string) python.Execution {
+func (r *rig) errors(statements ...string) executor.Execution {
 	r.Helper()
 	return r.run(fmt.Sprintf(`
 import ctypes, errno, mmap, resource, socket
@@ -84,12 +85,12 @@ return " ".join(attempt(s, names) for s in %q.split("\n"))`, strings.Join(statem
 }
 
 // hold starts a call that runs body and then waits. It returns once the call is there.
-func (r *rig) hold(body string) (marker sandboxtest.Marker, stop func() python.Execution) {
+func (r *rig) hold(body string) (marker sandboxtest.Marker, stop func() executor.Execution) {
 	marker = sandboxtest.NewMarker()
 	ctx, cancel := context.WithCancel(r.Context())
-	ended := make(chan python.Execution, 1)
+	ended := make(chan executor.Execution, 1)
 	go func() { ended <- r.start(ctx, function(body+"\n"+marker.Raise()+".wait()"), `{}`) }()
-	stop = sync.OnceValue(func() python.Execution { cancel(); return <-ended })
+	stop = sync.OnceValue(func() executor.Execution { cancel(); return <-ended })
 	r.Cleanup(func() { stop() })
 	sandboxtest.Eventually(r, "the tool is running", marker.Raised)
 	return marker, stop
@@ -125,7 +126,7 @@ func hostFiles(r *rig) {
 	}
 	r.expectOutput(r.errors(
 		fmt.Sprintf(`open(%q)`, secret), fmt.Sprintf(`open("/proc/1/root" + %q)`, secret),
-		`open("/etc/passwd")`, `os.listdir("/home")`, `os.listdir("/var")`, `os.listdir("/sys")`, `os.listdir("/usr/src")`,
+		`open("/etc/group")`, `os.listdir("/home")`, `os.listdir("/var")`, `os.listdir("/sys")`, `os.listdir("/usr/src")`,
 	), `"ENOENT ENOENT ENOENT ENOENT ENOENT ENOENT ENOENT"`)
 }
 

@@ -11,7 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -19,6 +19,10 @@ import (
 
 //go:embed probe.py
 var probe string
+
+// optional matches what pip, a cache, or one of a distribution's separate
+// packages adds. Installing those must not strand every tool.
+var optional = regexp.MustCompile(`^(site-packages|dist-packages|__pycache__|config-.*|test|ensurepip|venv|distutils|lib2to3|idlelib|tkinter|turtledemo|turtle\.py|_(tkinter|gdbm|test\w*)\..*)$`)
 
 // interpreter is an installed CPython.
 type interpreter struct {
@@ -71,14 +75,14 @@ func (i interpreter) digest() (digest.Digest, error) {
 			return "", err
 		}
 	}
-	// What pip, a cache or a development package adds is not the runtime.
-	ignored := []string{"site-packages", "dist-packages", "__pycache__", "test", "ensurepip"}
 	err := filepath.WalkDir(i.Stdlib, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && (slices.Contains(ignored, entry.Name()) || strings.HasPrefix(entry.Name(), "config-")):
-			return filepath.SkipDir
+		case optional.MatchString(entry.Name()):
+			if entry.IsDir() {
+				return filepath.SkipDir
+			}
 		case entry.Type().IsRegular() && (filepath.Ext(path) == ".py" || filepath.Ext(path) == ".so"):
 			return add(strings.TrimPrefix(path, i.Stdlib), path)
 		}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"syscall"
 
@@ -21,26 +22,18 @@ const maxHeaderBytes = 192 << 10
 // request is what the harness reads from standard input.
 type request struct {
 	Tool        string          `json:"tool"`
-	Source      string          `json:"source"`
+	Source      string          `json:"-"`
 	Function    string          `json:"function"`
 	Input       json.RawMessage `json:"input"`
 	OutputBytes int             `json:"output_bytes"`
 	Nesting     int             `json:"nesting"`
 }
 
-// Execution is what came of running a job.
-type Execution struct {
-	// Stopped is whether the context ended it. Otherwise Result has an output or an error.
-	Stopped bool
-	Result  contracts.Result
-	Usage   contracts.Usage
-}
-
 // Call runs an artifact on an input. An error means that none of its code ran.
-func (p *Python) Call(ctx context.Context, artifact contracts.Manifest, profile contracts.ProfileSpec, input json.RawMessage) (Execution, error) {
+func (p *Python) Call(ctx context.Context, artifact contracts.Manifest, profile contracts.ProfileSpec, input json.RawMessage) (executor.Execution, error) {
 	outputSchema, err := schema.Compile("the output schema", artifact.OutputSchema)
 	if err != nil {
-		return Execution{}, err
+		return executor.Execution{}, err
 	}
 	e, err := p.run(ctx, "qilbee_call", profile, request{
 		artifact.Tool, artifact.Source, artifact.Function, input, profile.Limits.OutputBytes, contracts.MaxNesting,
@@ -60,8 +53,8 @@ func (p *Python) Describe(ctx context.Context, r executor.DescribeRequest) (cont
 		Tool: r.Tool, Source: r.Source, Function: r.Function, OutputBytes: contracts.MaxSourceBytes,
 	})
 	switch fault := e.Result.Error; {
-	case err != nil || e.Stopped:
-		return signature, cmp.Or(err, ctx.Err())
+	case err != nil || e.Stopped || e.Lost:
+		return signature, cmp.Or(err, ctx.Err(), errors.New("the sandbox was killed from outside"))
 	case fault == nil:
 		if err := strictjson.Unmarshal(e.Result.Output, &signature); err != nil {
 			return signature, contracts.InvalidSource.Errorf("%s.py cannot be described: %v", r.Tool, err)
@@ -76,18 +69,19 @@ func (p *Python) Describe(ctx context.Context, r executor.DescribeRequest) (cont
 	}
 }
 
-func (p *Python) run(ctx context.Context, entry string, profile contracts.ProfileSpec, r request) (Execution, error) {
+func (p *Python) run(ctx context.Context, entry string, profile contracts.ProfileSpec, r request) (executor.Execution, error) {
 	stdin, err := strictjson.Marshal(r)
 	if err != nil {
-		return Execution{}, err
+		return executor.Execution{}, err
 	}
+	modules := map[string][]byte{"qilbee_job": jobSource, "qilbee_call": callSource, "qilbee_describe": describeSource, "qilbee_tool": []byte(r.Source)}
 	run, err := p.sandbox.Run(ctx, sandbox.Job{
-		Modules: p.harness, Entry: entry, Stdin: stdin, Profile: profile, ResultBytes: maxHeaderBytes + r.OutputBytes + 1,
+		Modules: modules, Entry: entry, Stdin: stdin, Profile: profile, ResultBytes: maxHeaderBytes + r.OutputBytes + 1,
 	})
 	if err != nil {
-		return Execution{}, err
+		return executor.Execution{}, err
 	}
-	e := Execution{Usage: run.Usage, Result: contracts.Result{Logs: run.Logs, LogsTruncated: run.LogsTruncated}}
+	e := executor.Execution{Usage: run.Usage, Result: contracts.Result{Logs: run.Logs, LogsTruncated: run.LogsTruncated}}
 	switch limits := profile.Limits; run.End {
 	case sandbox.Exited:
 		e.Result.Output, e.Result.Error = readReply(run, r.OutputBytes)
@@ -98,7 +92,7 @@ func (p *Python) run(ctx context.Context, entry string, profile contracts.Profil
 	case sandbox.OutOfMemory:
 		e.Result.Error = failure(contracts.FailMemoryLimit, "the tool passed its memory limit of %s", contracts.FormatBytes(limits.MemoryBytes))
 	case sandbox.Vanished:
-		e.Result.Error = failure(contracts.FailCrashed, "the sandbox was killed from outside")
+		e.Lost = true
 	}
 	return e, nil
 }

@@ -4,7 +4,7 @@ package python
 
 import (
 	"context"
-	"embed"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,8 +19,14 @@ import (
 // harnessVersion changes when a tool could tell the difference.
 const harnessVersion = "python.v1"
 
-//go:embed harness/*.py
-var harness embed.FS
+var (
+	//go:embed harness/qilbee_job.py
+	jobSource []byte
+	//go:embed harness/qilbee_call.py
+	callSource []byte
+	//go:embed harness/qilbee_describe.py
+	describeSource []byte
+)
 
 // Config chooses the interpreter and its confinement.
 type Config struct {
@@ -36,7 +42,6 @@ type Config struct {
 type Python struct {
 	runtime    contracts.Runtime
 	sandbox    *sandbox.Sandbox
-	harness    fs.FS
 	executable string
 	// installed is the executable as it was when the runtime was digested.
 	installed fs.FileInfo
@@ -51,13 +56,12 @@ func New(ctx context.Context, config Config) (*Python, error) {
 	}
 	installed, errStat := os.Stat(found.Executable)
 	sum, errDigest := found.digest()
-	modules, errModules := fs.Sub(harness, "harness")
-	if err := errors.Join(errStat, errDigest, errModules); err != nil {
+	if err := errors.Join(errStat, errDigest); err != nil {
 		return nil, fmt.Errorf("read the Python runtime: %w", err)
 	}
 	p := &Python{
-		runtime: contracts.Runtime{Name: found.Name, Digest: sum, Harness: harnessVersion},
-		harness: modules, executable: found.Executable, installed: installed,
+		runtime:    contracts.Runtime{Name: found.Name, Digest: sum, Harness: harnessVersion},
+		executable: found.Executable, installed: installed,
 	}
 	p.sandbox, err = sandbox.New(sandbox.Config{
 		Python: found.Executable, Visible: []string{found.Executable, filepath.Dir(found.Stdlib)},

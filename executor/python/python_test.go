@@ -40,7 +40,7 @@ func newRig(t *testing.T, open func() (*python.Python, error)) *rig {
 	return &rig{t, p, contracts.ProfileSpec{Runtime: p.Runtime(), Limits: limits}.WithDefaults()}
 }
 
-func (r *rig) start(ctx context.Context, source, input string) python.Execution {
+func (r *rig) start(ctx context.Context, source, input string) executor.Execution {
 	r.Helper()
 	artifact := contracts.Manifest{Tool: "tool", Source: source, Signature: contracts.Signature{Function: "run", OutputSchema: []byte(`{}`)}}
 	e, err := r.python.Call(ctx, artifact, r.profile, json.RawMessage(input))
@@ -51,7 +51,7 @@ func (r *rig) start(ctx context.Context, source, input string) python.Execution 
 }
 
 // run calls a function with this body.
-func (r *rig) run(body string) python.Execution {
+func (r *rig) run(body string) executor.Execution {
 	r.Helper()
 	return r.start(r.Context(), function(body), `{}`)
 }
@@ -60,14 +60,14 @@ func function(body string) string {
 	return "import os, sys, time\ndef run():\n    " + strings.ReplaceAll(strings.TrimSpace(body), "\n", "\n    ") + "\n"
 }
 
-func (r *rig) expectOutput(e python.Execution, want string) {
+func (r *rig) expectOutput(e executor.Execution, want string) {
 	r.Helper()
 	if e.Result.Error != nil || string(e.Result.Output) != want {
 		r.Errorf("the output is %.300s, want %.300s\nerror: %+v\nlogs: %s", e.Result.Output, want, e.Result.Error, e.Result.Logs)
 	}
 }
 
-func (r *rig) expectFailure(e python.Execution, code contracts.FailureCode, says string) {
+func (r *rig) expectFailure(e executor.Execution, code contracts.FailureCode, says string) {
 	r.Helper()
 	if got := e.Result.Error; got == nil || got.Code != code || !strings.Contains(got.Message, says) || e.Result.Output != nil {
 		r.Errorf("got %.300s and %+v, want %s saying %q\nlogs: %s", e.Result.Output, got, code, says, e.Result.Logs)
@@ -90,6 +90,9 @@ func TestCalling(t *testing.T) {
 		"main block":      {"def run(): return 1\nif __name__ == '__main__': raise SystemExit(9)", `{}`, `1`},
 		"dataclass":       {"from __future__ import annotations\nimport dataclasses\n@dataclasses.dataclass\nclass P: x: int\ndef run(): return P(1).x", `{}`, `1`},
 		"process pool":    {"import multiprocessing as m\ndef f(x): return x * x\ndef run():\n    with m.get_context('fork').Pool(2) as p: return p.map(f, [2, 3])", `{}`, `[4,9]`},
+		"spawned pool":    {"import multiprocessing as m\ndef f(x): return x * x\ndef run():\n    with m.get_context('spawn').Pool(1) as p: return p.map(f, [2])", `{}`, `[4]`},
+		"own source":      {"import inspect\ndef run(): return inspect.getsource(run) in open(__file__).read() + '\\n'", `{}`, `true`},
+		"home":            {"import getpass, pathlib\ndef run(): return getpass.getuser(), str(pathlib.Path.home())", `{}`, `["tool","/tmp"]`},
 		"many threads":    {"import threading as t\ndef run():\n    b = t.Barrier(51)\n    for _ in range(50): t.Thread(target=b.wait).start()\n    return b.wait() < 51", `{}`, `true`},
 		"stray thread":    {"import threading as t\ndef run(): t.Thread(target=t.Event().wait).start()", `{}`, `null`},
 		"forked twin":     {"import os\ndef run():\n    child = os.fork()\n    if child: os.wait()\n    return child > 0", `{}`, `true`},
@@ -208,6 +211,8 @@ func TestDescribeChoosesTheFunction(t *testing.T) {
 		{"def run(): ...\ndef my_tool(): ...", "", "my_tool", ""},
 		{"def run(): ...\ndef other(): ...", "", "run", ""},
 		{"from subprocess import run\nclass C: ...\ndef main(): ...\ndef _h(): ...\ndef only(): ...", "", "only", ""},
+		{"import typing\nId = typing.NewType('Id', int)\ndef lookup(): ...\nfind = lookup", "", "lookup", ""},
+		{"def total(*numbers): ...", "", "", "take a list instead"},
 		{"def a(): ...\ndef _b(): ...", "_b", "_b", ""},
 		{"def a(): ...\ndef b(): ...", "", "", "(a, b); choose one with --function"},
 		{"def a(): ...", "aa", "", "no function 'aa'; the file defines: a"},

@@ -3,6 +3,8 @@ package remote
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"net/http"
@@ -10,39 +12,46 @@ import (
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/contracts/tracing"
 	"github.com/qilbee-tools/platform/executor"
 )
 
-// transport speaks only HTTP/1, because Go's HTTP/2 resends requests by itself
-// (I2). It uses no proxy, and drops an idle connection before a server would.
-var transport = &http.Transport{
-	Protocols:           http1Only(),
-	MaxIdleConnsPerHost: 64,
-	IdleConnTimeout:     30 * time.Second,
+// Connector reaches executors over one pool of connections.
+type Connector struct{ transport *http.Transport }
+
+// NewConnector returns a connector that trusts roots, or if that is nil, the system's.
+func NewConnector(roots *x509.CertPool) Connector {
+	// HTTP/1 only, because Go's HTTP/2 resends requests by itself (I2). It uses
+	// no proxy, and drops an idle connection before a server would.
+	transport := &http.Transport{
+		Protocols: new(http.Protocols), TLSClientConfig: &tls.Config{RootCAs: roots},
+		MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second,
+	}
+	transport.Protocols.SetHTTP1(true)
+	return Connector{transport}
 }
 
-func http1Only() *http.Protocols {
-	var protocols http.Protocols
-	protocols.SetHTTP1(true)
-	return &protocols
+type client struct {
+	Connector
+	base, credential string
 }
-
-type client struct{ base, credential string }
 
 // Connect returns the executor at a URL. It sends nothing yet. No request is
 // ever sent twice, and no redirect is followed.
-func Connect(address, credential string) (executor.Executor, error) {
+func (c Connector) Connect(address, credential string) (executor.Executor, error) {
 	parsed, err := url.Parse(address)
 	switch {
 	case err != nil || parsed.Host == "" || parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "":
 		return nil, contracts.InvalidRequest.Errorf("an executor's URL looks like https://HOST:PORT, with no credential or query in it")
-	case parsed.Scheme != "https" && (parsed.Scheme != "http" || !IsLoopback(parsed.Hostname())):
+	case parsed.Scheme != "https" && (parsed.Scheme != "http" || !contracts.IsLoopback(parsed.Hostname())):
 		return nil, contracts.InvalidRequest.Errorf("an executor's URL must use HTTPS unless it is on loopback")
 	}
-	return &client{strings.TrimSuffix(address, "/"), credential}, nil
+	return &client{c, strings.TrimSuffix(address, "/"), credential}, nil
 }
 
 func (c *client) Info(ctx context.Context) (executor.Info, error) {
@@ -77,6 +86,8 @@ func (c *client) Acknowledge(ctx context.Context, operations []string) error {
 
 func post[Reply any](ctx context.Context, c *client, path string, message any) (Reply, error) {
 	var reply Reply
+	ctx, span := tracing.Continue(ctx, "executor "+path, trace.SpanKindClient)
+	defer span.End()
 	body, err := strictjson.Marshal(message)
 	if err != nil {
 		return reply, err
@@ -88,9 +99,10 @@ func post[Reply any](ctx context.Context, c *client, path string, message any) (
 	request.GetBody = nil // what cannot be read again cannot be sent again
 	request.Header.Set("Authorization", "Bearer "+c.credential)
 	request.Header.Set("Content-Type", "application/json")
+	tracing.Inject(ctx, request.Header)
 
 	// Redirects are the work of http.Client, which is left out.
-	response, err := transport.RoundTrip(request)
+	response, err := c.transport.RoundTrip(request)
 	if err != nil {
 		return reply, err
 	}

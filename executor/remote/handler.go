@@ -2,19 +2,22 @@ package remote
 
 import (
 	"context"
-	"crypto/subtle"
 	"io"
 	"log/slog"
 	"net/http"
+	"strings"
+
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/contracts/tracing"
 	"github.com/qilbee-tools/platform/executor"
 )
 
-// Handler serves an executor to callers that present the credential.
-func Handler(e executor.Executor, credential string, log *slog.Logger) http.Handler {
+// Handler serves an executor to callers that present a credential which it accepts.
+func Handler(e executor.Executor, accepts func(credential string) bool, log *slog.Logger) http.Handler {
 	mux := http.NewServeMux()
 	route(mux, log, pathInfo, func(ctx context.Context, _ nothing) (executor.Info, error) { return e.Info(ctx) })
 	route(mux, log, pathDescribe, e.Describe)
@@ -30,7 +33,7 @@ func Handler(e executor.Executor, credential string, log *slog.Logger) http.Hand
 	})
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if credential == "" || subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+credential)) != 1 {
+		if credential, bearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); !bearer || !accepts(credential) {
 			problem.From(contracts.Unauthenticated.Errorf("the executor does not accept this credential")).ServeHTTP(w, r)
 			return
 		}
@@ -48,7 +51,9 @@ func route[Request, Reply any](mux *http.ServeMux, log *slog.Logger, path string
 		if err != nil {
 			return nil, contracts.InvalidRequest.Errorf("the request cannot be read: %v", err)
 		}
-		reply, err := method(r.Context(), request)
+		ctx, span := tracing.Continue(tracing.Extract(r.Context(), r.Header), "serve "+path, trace.SpanKindServer)
+		defer span.End()
+		reply, err := method(ctx, request)
 		if err != nil {
 			return nil, err
 		}

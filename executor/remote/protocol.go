@@ -3,8 +3,6 @@
 package remote
 
 import (
-	"net/netip"
-
 	"github.com/qilbee-tools/platform/contracts"
 )
 
@@ -33,10 +31,4 @@ type unacknowledgedReply struct {
 
 type acknowledgeRequest struct {
 	Operations []string `json:"operations"`
-}
-
-// IsLoopback reports whether a host is this machine, where plain HTTP is allowed.
-func IsLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || (err == nil && address.IsLoopback())
 }

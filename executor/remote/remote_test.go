@@ -17,7 +17,7 @@ import (
 func connect(t *testing.T, handler http.Handler, credential string) executor.Executor {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	client, err := remote.Connect(server.URL, credential)
+	client, err := remote.NewConnector(nil).Connect(server.URL, credential)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,10 +50,11 @@ func TestADispatchIsSentOnce(t *testing.T) {
 }
 
 func TestTheCredentialIsChecked(t *testing.T) {
-	for _, pair := range [][2]string{{"secret", "wrong"}, {"secret", ""}, {"", ""}} {
-		_, err := connect(t, remote.Handler(struct{ executor.Executor }{}, pair[0], slog.Default()), pair[1]).Info(t.Context())
+	handler := remote.Handler(struct{ executor.Executor }{}, func(credential string) bool { return credential == "secret" }, slog.Default())
+	for _, credential := range []string{"wrong", ""} {
+		_, err := connect(t, handler, credential).Info(t.Context())
 		if !errors.Is(err, contracts.Unauthenticated) {
-			t.Errorf("%q gave %v", pair, err)
+			t.Errorf("%q gave %v", credential, err)
 		}
 	}
 }
@@ -64,7 +65,7 @@ func TestPlainHTTPIsForLoopbackOnly(t *testing.T) {
 		"http://127.0.0.1:1": true, "http://[::1]:1": true, "http://localhost:1": true, "https://executor.example": true,
 		"http://executor.example": false, "http://127.0.0.1.example": false, "https://me:secret@executor.example": false, "executor.example": false,
 	} {
-		if _, err := remote.Connect(address, "secret"); (err == nil) != allowed {
+		if _, err := remote.NewConnector(nil).Connect(address, "secret"); (err == nil) != allowed {
 			t.Errorf("Connect(%q) = %v", address, err)
 		}
 	}

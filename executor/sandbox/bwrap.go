@@ -9,8 +9,7 @@ import (
 )
 
 const (
-	modulesDir = "/qilbee"
-	zonesDir   = "/usr/share/zoneinfo"
+	zonesDir = "/usr/share/zoneinfo"
 	// scratchBytes is the size of /tmp and of /dev/shm. What they hold counts as memory.
 	scratchBytes = 128 << 20
 	// nobody runs the sandboxes of an executor that root started. Root ignores
@@ -20,7 +19,7 @@ const (
 
 // systemPaths leaves out the rest of /usr, where applications keep their data.
 var systemPaths = []string{
-	"/usr/bin", "/usr/lib", "/usr/lib64", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", zonesDir,
+	"/usr/bin", "/usr/lib", "/usr/lib64", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives", zonesDir,
 }
 
 // hostMounts returns the arguments that mount the system's paths and the extra
@@ -87,7 +86,7 @@ func (s *Sandbox) arguments(job Job, files []string) []string {
 		devices, s.mounts, files,
 		[]string{
 			"--remount-ro", "/proc", "--remount-ro", "/", "--chdir", "/tmp", "--",
-			s.python, "-S", "-B", "-u", filepath.Join(modulesDir, supervisorFile),
+			s.python, "-S", "-B", "-u", supervisorPath,
 			job.Entry, strconv.FormatInt(profile.Limits.MemoryBytes, 10), strconv.Itoa(profile.Limits.Processes),
 		},
 	)

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	_ "embed"
 	"errors"
+	"fmt"
 	"io"
-	"io/fs"
 	"net"
 	"os"
 	"os/exec"
@@ -20,7 +20,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-const supervisorFile = "supervisor.py"
+const supervisorPath = "/qilbee/supervisor.py"
 
 //go:embed supervisor.py
 var supervisorSource []byte
@@ -61,7 +61,7 @@ func (p *process) start(s *Sandbox, job Job) error {
 	if err := errors.Join(p.pipeTo(&p.result), p.connectControl(), p.pipeInfo(), p.inherit(s.filter)); err != nil {
 		return err
 	}
-	files, err := p.copyModules(job.Modules)
+	files, err := p.copyFiles(job.Modules)
 	if err != nil {
 		return err
 	}
@@ -129,17 +129,16 @@ func (p *process) inherit(content []byte) error {
 	return err
 }
 
-func (p *process) copyModules(modules fs.FS) (arguments []string, err error) {
-	add := func(name string, content []byte) error {
-		arguments = append(arguments, "--file", strconv.Itoa(3+len(p.inherited)), filepath.Join(modulesDir, name))
-		return p.inherit(content)
+func (p *process) copyFiles(modules map[string][]byte) (arguments []string, err error) {
+	// With a user to look up, Path.home() and the like work.
+	files := map[string][]byte{supervisorPath: supervisorSource, "/etc/passwd": fmt.Appendf(nil, "tool:x:%d:%[1]d::/tmp:/bin/sh\n", nobody)}
+	for name, source := range modules {
+		files[filepath.Join(filepath.Dir(supervisorPath), name+".py")] = source
 	}
-	names, err := fs.Glob(modules, "*.py")
-	for _, name := range names {
-		content, errRead := fs.ReadFile(modules, name)
-		err = errors.Join(err, errRead, add(name, content))
+	for path, content := range files {
+		arguments = append(arguments, "--file", strconv.Itoa(3+len(p.inherited)), path)
+		err = errors.Join(err, p.inherit(content))
 	}
-	err = errors.Join(err, add(supervisorFile, supervisorSource))
 	return arguments, err
 }
 

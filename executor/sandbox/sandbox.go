@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os/exec"
 	"path/filepath"
 
@@ -90,8 +89,8 @@ func (s *Sandbox) UsesCgroups() bool { return s.cgroups != nil }
 
 // Job is a Python program to run.
 type Job struct {
-	// Modules are importable by the job. The main function of Entry is called.
-	Modules fs.FS
+	// Modules are the sources that the job can import, by name. The main function of Entry is called.
+	Modules map[string][]byte
 	Entry   string
 	Stdin   []byte
 	Profile contracts.ProfileSpec

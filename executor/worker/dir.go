@@ -2,17 +2,12 @@ package worker
 
 import (
 	"context"
-	"crypto/ed25519"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
-
-	"github.com/qilbee-tools/platform/storage/secretfile"
 )
 
 // lockPatience gives a process that is on its way out time to let go.
@@ -42,20 +37,4 @@ func LockDir(ctx context.Context, dir string) (*os.File, error) {
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
-}
-
-func signingKey(path string) (ed25519.PrivateKey, error) {
-	seed, err := secretfile.Read(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		seed = make([]byte, ed25519.SeedSize)
-		rand.Read(seed)
-		err = secretfile.Write(path, seed)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if len(seed) != ed25519.SeedSize {
-		return nil, fmt.Errorf("%s is not a signing key", path)
-	}
-	return ed25519.NewKeyFromSeed(seed), nil
 }

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/contracts/tracing"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/journal"
 )
@@ -15,12 +18,14 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch) journal.Endin
 	if code, err := w.check(d); err != nil {
 		return refusal(code, err.Error())
 	}
-	if !w.takeSlot(ctx) {
+	if !w.takeSlot(ctx, d.Artifact.Tenant) {
 		return w.interrupted(ctx)
 	}
-	defer w.freeSlot()
+	defer w.slots.free(d.Artifact.Tenant)
+	ctx, span := tracing.Continue(ctx, "run", trace.SpanKindInternal, "operation", d.Ticket.Operation, "tool", d.Artifact.Tool)
+	defer span.End()
 
-	run, err := w.python.Call(ctx, d.Artifact, d.Profile, d.Input)
+	run, err := w.runner.Call(ctx, d.Artifact, d.Profile, d.Input)
 	ending := journal.Ending{Outcome: contracts.OutcomeSucceeded, Usage: run.Usage, Result: run.Result}
 	switch {
 	case err != nil && ctx.Err() != nil:
@@ -28,7 +33,7 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch) journal.Endin
 	case err != nil:
 		w.log.ErrorContext(ctx, "start a sandbox", "operation", d.Ticket.Operation, "error", err)
 		return refusal(contracts.FailSandbox, "the executor could not start a sandbox; its log has the cause")
-	case run.Stopped && w.alive.Err() != nil:
+	case run.Lost || (run.Stopped && w.alive.Err() != nil):
 		return journal.Ending{Outcome: contracts.OutcomeLost}
 	case run.Stopped:
 		ending.Outcome = contracts.OutcomeCancelled
@@ -49,8 +54,8 @@ func (w *Worker) interrupted(ctx context.Context) journal.Ending {
 // check holds a dispatch to its ticket, and its profile to this machine (E4).
 func (w *Worker) check(d executor.Dispatch) (contracts.FailureCode, error) {
 	switch {
-	case !hasDigest(d.Artifact, d.Ticket.Artifact) || d.Artifact.Kind != contracts.KindPython:
-		return contracts.FailArtifactMismatch, errors.New("the artifact is not the Python tool that was reserved")
+	case !hasDigest(d.Artifact, d.Ticket.Artifact) || d.Artifact.Kind != contracts.KindTool:
+		return contracts.FailArtifactMismatch, errors.New("the artifact is not the tool that was reserved")
 	case !hasDigest(d.Input, d.Ticket.Input) || len(d.Input) > d.Profile.Limits.InputBytes:
 		return contracts.FailInputMismatch, errors.New("the input is not the one that was reserved, or is over the profile's limit")
 	case !hasDigest(d.Profile, d.Ticket.Profile) || d.Artifact.Profile != d.Ticket.Profile || d.Artifact.Runtime != d.Profile.Runtime:
@@ -66,7 +71,7 @@ func (w *Worker) checkProfile(profile contracts.ProfileSpec) error {
 	if !w.info().Supports(profile) {
 		return errors.New("the executor's runtime, limits or permissions do not match the profile")
 	}
-	return w.python.Check(profile)
+	return w.runner.Check(profile)
 }
 
 func hasDigest(content any, want digest.Digest) bool {

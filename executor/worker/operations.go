@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/tracing"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/journal"
 )
@@ -21,7 +22,7 @@ type operation struct {
 
 // Dispatch implements executor.Executor.
 func (w *Worker) Dispatch(ctx context.Context, d executor.Dispatch) (contracts.Report, error) {
-	op := w.hold(d)
+	op := w.hold(ctx, d)
 	if op == nil {
 		return w.journal.Fence(ctx, d.Ticket, refusal(contracts.FailExecutorBusy, "the executor is full or shutting down"))
 	}
@@ -56,14 +57,14 @@ func (w *Worker) Cancel(ctx context.Context, q executor.Query) (contracts.Report
 }
 
 // hold starts work on a dispatch, unless that has begun. It returns nil if there is no room.
-func (w *Worker) hold(d executor.Dispatch) *operation {
+func (w *Worker) hold(request context.Context, d executor.Dispatch) *operation {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	name := d.Ticket.Operation
 	if op, ok := w.held[name]; ok || len(w.held) >= w.info().Capacity {
 		return op
 	}
-	ctx, cancel := context.WithCancel(w.alive)
+	ctx, cancel := context.WithCancel(tracing.Carry(request, w.alive))
 	op := &operation{d.Ticket, cancel, make(chan struct{}), make(chan struct{})}
 	w.held[name] = op
 	w.tasks.Go(func() {

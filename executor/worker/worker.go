@@ -1,11 +1,12 @@
-// Package worker is the executor that runs Python tools on this machine: a
-// journal in front of a sandbox.
+// Package worker is the executor that runs tools on this machine: a journal in
+// front of a Runner, by default Python in a sandbox.
 package worker
 
 import (
 	"cmp"
 	"context"
 	"crypto/ed25519"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"os"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/identity"
 	"github.com/qilbee-tools/platform/executor/journal"
 	"github.com/qilbee-tools/platform/executor/python"
 )
@@ -27,16 +29,25 @@ const (
 	retention = 24 * time.Hour
 )
 
-// ceiling is the most that a profile may ask of a worker.
-var ceiling = contracts.Limits{
-	WallMS: time.Hour.Milliseconds(), MemoryBytes: 16 << 30, Processes: 1024,
-	InputBytes: contracts.MaxPayloadBytes, OutputBytes: contracts.MaxPayloadBytes,
+// Runner is a language and its isolation. A worker adds the rest of what an
+// executor owes: the journal, the signatures and the sharing of slots.
+type Runner interface {
+	Runtime() contracts.Runtime
+	// Check refuses a profile that the runner would not honour.
+	Check(profile contracts.ProfileSpec) error
+	// Describe is as in executor.Executor.
+	Describe(ctx context.Context, request executor.DescribeRequest) (contracts.Signature, error)
+	// Call runs an artifact within the profile's limits, and leaves nothing of it
+	// running. An error must mean that none of its code ran.
+	Call(ctx context.Context, artifact contracts.Manifest, profile contracts.ProfileSpec, input json.RawMessage) (executor.Execution, error)
 }
 
 // Config sets a worker up. Only Dir is required.
 type Config struct {
-	// Dir holds the journal and the signing key. One worker at a time can use it.
-	Dir    string
+	// Dir holds the journal and the identity.Dir. One worker at a time can use it.
+	Dir string
+	// Runner, if set, replaces Python.
+	Runner Runner
 	Python python.Config
 	// Slots is how many calls run at once: by default two for each core, and at least 8.
 	Slots int
@@ -45,12 +56,12 @@ type Config struct {
 
 // Worker implements executor.Executor.
 type Worker struct {
-	python  *python.Python
+	runner  Runner
 	journal *journal.Journal
 	lock    *os.File
 	key     ed25519.PrivateKey
 	log     *slog.Logger
-	slots   chan struct{}
+	slots   *slots
 
 	// draining ends when no more calls may start, and alive when none may go on.
 	draining, alive context.Context
@@ -63,9 +74,12 @@ type Worker struct {
 
 // Open starts a worker. It fails if no sandbox can be had.
 func Open(ctx context.Context, config Config) (_ *Worker, err error) {
+	if config.Slots < 0 {
+		return nil, errors.New("the number of slots must be positive")
+	}
 	w := &Worker{
 		log:   cmp.Or(config.Log, slog.Default()),
-		slots: make(chan struct{}, cmp.Or(config.Slots, max(8, 2*runtime.NumCPU()))),
+		slots: &slots{total: cmp.Or(config.Slots, max(8, 2*runtime.NumCPU())), held: map[string]int{}},
 		held:  map[string]*operation{},
 	}
 	if w.lock, err = LockDir(ctx, config.Dir); err != nil {
@@ -76,11 +90,13 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 			w.lock.Close()
 		}
 	}()
-	config.Python.Private = append([]string{config.Dir}, config.Python.Private...)
-	if w.python, err = python.New(ctx, config.Python); err != nil {
+	if w.runner, err = w.chooseRunner(ctx, config); err != nil {
 		return nil, err
 	}
-	if w.key, err = signingKey(filepath.Join(config.Dir, "signing-key")); err != nil {
+	if err := identity.Dir(config.Dir).Init(); err != nil {
+		return nil, err
+	}
+	if w.key, err = identity.Dir(config.Dir).Key(); err != nil {
 		return nil, err
 	}
 	if w.journal, err = journal.Open(ctx, filepath.Join(config.Dir, "journal.db"), w.key); err != nil {
@@ -89,8 +105,20 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 	w.alive, w.kill = context.WithCancel(context.WithoutCancel(ctx))
 	w.draining, w.drain = context.WithCancel(w.alive)
 	w.tasks.Go(w.prune)
-	w.log.InfoContext(ctx, "executor ready", "runtime", w.python.Runtime().Name, "slots", cap(w.slots), "cgroups", w.python.UsesCgroups())
 	return w, nil
+}
+
+func (w *Worker) chooseRunner(ctx context.Context, config Config) (Runner, error) {
+	if config.Runner != nil {
+		return config.Runner, nil
+	}
+	config.Python.Private = append([]string{config.Dir}, config.Python.Private...)
+	sandboxed, err := python.New(ctx, config.Python)
+	if err != nil {
+		return nil, err
+	}
+	w.log.InfoContext(ctx, "the sandbox works", "runtime", sandboxed.Runtime().Name, "cgroups", sandboxed.UsesCgroups())
+	return sandboxed, nil
 }
 
 // Drain starts no more calls, and waits for the running ones until ctx ends.
@@ -112,15 +140,21 @@ func (w *Worker) Close() error {
 }
 
 // Info implements executor.Executor.
-func (w *Worker) Info(context.Context) (executor.Info, error) { return w.info(), nil }
+func (w *Worker) Info(context.Context) (executor.Info, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	info := w.info()
+	info.Held = len(w.held)
+	return info, nil
+}
 
 func (w *Worker) info() executor.Info {
 	info := executor.Info{
 		Protocol: executor.Protocol, PublicKey: contracts.PublicKey(w.key), Epoch: w.journal.Epoch(),
-		Runtime: w.python.Runtime(), Ceiling: ceiling,
+		Runtime: w.runner.Runtime(), Ceiling: contracts.MaxLimits(),
 	}
 	if w.draining.Err() == nil {
-		info.Capacity = cap(w.slots) + queueLength
+		info.Capacity = w.slots.total + queueLength
 	}
 	return info
 }
@@ -130,11 +164,11 @@ func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest)
 	if err := w.checkProfile(request.Profile); err != nil {
 		return contracts.Signature{}, contracts.ReferenceMismatch.Errorf("%v", err)
 	}
-	if !w.takeSlot(ctx) {
+	if !w.takeSlot(ctx, request.Tenant) {
 		return contracts.Signature{}, contracts.Unavailable.Retryf("the executor is shutting down")
 	}
-	defer w.freeSlot()
-	return w.python.Describe(ctx, request)
+	defer w.slots.free(request.Tenant)
+	return w.runner.Describe(ctx, request)
 }
 
 // Unacknowledged implements executor.Executor.
@@ -147,20 +181,12 @@ func (w *Worker) Acknowledge(ctx context.Context, operations []string) error {
 	return w.journal.Acknowledge(ctx, operations, time.Now())
 }
 
-func (w *Worker) takeSlot(ctx context.Context) bool {
-	if w.draining.Err() != nil {
-		return false
-	}
-	select {
-	case w.slots <- struct{}{}:
-		return true
-	case <-ctx.Done():
-	case <-w.draining.Done():
-	}
-	return false
+func (w *Worker) takeSlot(ctx context.Context, tenant string) bool {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(w.draining, cancel)()
+	return w.draining.Err() == nil && ctx.Err() == nil && w.slots.take(ctx, tenant)
 }
-
-func (w *Worker) freeSlot() { <-w.slots }
 
 func (w *Worker) prune() {
 	for {

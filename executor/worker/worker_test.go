@@ -35,7 +35,7 @@ func dispatch(w *worker.Worker, operation, expression string, changes ...func(*e
 	d := executor.Dispatch{
 		Profile: contracts.ProfileSpec{Runtime: info.Runtime, Limits: contracts.Limits{WallMS: 300_000}}.WithDefaults(),
 		Artifact: contracts.Manifest{
-			Kind: contracts.KindPython, Source: "import os\ndef run(): return " + expression,
+			Kind: contracts.KindTool, Source: "import os\ndef run(): return " + expression,
 			Signature: contracts.Signature{Function: "run", OutputSchema: []byte(`{}`)},
 		},
 		Input: []byte(`{}`), Wait: 60_000,

@@ -18,6 +18,11 @@ func (c *Client) CreateKey(ctx context.Context, id string, grant contracts.Grant
 	return send[contracts.IssuedKey](ctx, c, http.MethodPut, path("keys", id), grant)
 }
 
+// RotateKey replaces a key. If that had been done, the answer has no token.
+func (c *Client) RotateKey(ctx context.Context, id string, request contracts.RotateRequest) (contracts.IssuedKey, error) {
+	return send[contracts.IssuedKey](ctx, c, http.MethodPost, path("keys", id, "rotate"), request)
+}
+
 // RevokeKey ends a key for good.
 func (c *Client) RevokeKey(ctx context.Context, id string) (contracts.Key, error) {
 	return send[contracts.Key](ctx, c, http.MethodPost, path("keys", id, "revoke"), nil)
@@ -54,11 +59,16 @@ func (c *Client) Profiles(ctx context.Context) iter.Seq2[contracts.Profile, erro
 }
 
 // RegisterExecutor has the server probe an executor, and pin its key and runtime.
-func (c *Client) RegisterExecutor(ctx context.Context, name string, request contracts.ExecutorRequest) (contracts.Executor, error) {
-	return send[contracts.Executor](ctx, c, http.MethodPut, path("executors", name), request)
+func (c *Client) RegisterExecutor(ctx context.Context, name string, request contracts.ExecutorRequest) (contracts.ExecutorStatus, error) {
+	return send[contracts.ExecutorStatus](ctx, c, http.MethodPut, path("executors", name), request)
 }
 
-// Executors lists the registered executors.
-func (c *Client) Executors(ctx context.Context) iter.Seq2[contracts.Executor, error] {
-	return list[contracts.Executor](ctx, c, path("executors"), nil)
+// SetExecutorState drains, resumes or retires an executor.
+func (c *Client) SetExecutorState(ctx context.Context, name string, request contracts.ExecutorStateRequest) (contracts.ExecutorStatus, error) {
+	return send[contracts.ExecutorStatus](ctx, c, http.MethodPut, path("executors", name, "state"), request)
+}
+
+// Executors lists the registered executors, with their health as one server sees it.
+func (c *Client) Executors(ctx context.Context) iter.Seq2[contracts.ExecutorStatus, error] {
+	return list[contracts.ExecutorStatus](ctx, c, path("executors"), nil)
 }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"iter"
 	"net/http"
 	"strconv"
 	"time"
@@ -55,9 +56,24 @@ func (c *Client) Cancel(ctx context.Context, id string) (contracts.Receipt, erro
 	return send[contracts.Receipt](ctx, c, http.MethodPost, c.scoped("invocations", id, "cancel"), nil)
 }
 
-// Resolve closes a call as abandoned, unless it has settled or still can.
+// Resolve closes a call as abandoned, unless it has settled or is known to be running.
 func (c *Client) Resolve(ctx context.Context, id, reason string) (contracts.Receipt, error) {
 	return send[contracts.Receipt](ctx, c, http.MethodPost, c.scoped("invocations", id, "resolve"), contracts.ResolveRequest{Reason: reason})
+}
+
+// Erase blanks a final call's input and result.
+func (c *Client) Erase(ctx context.Context, id string) (contracts.Receipt, error) {
+	return send[contracts.Receipt](ctx, c, http.MethodPost, c.scoped("invocations", id, "erase"), nil)
+}
+
+// OpenCalls lists the scope's calls that are not final, oldest first.
+func (c *Client) OpenCalls(ctx context.Context) iter.Seq2[contracts.Receipt, error] {
+	return list[contracts.Receipt](ctx, c, c.scoped("invocations"), nil)
+}
+
+// Usage lists the scope's usage totals by tool and caller.
+func (c *Client) Usage(ctx context.Context) iter.Seq2[contracts.UsageTotal, error] {
+	return list[contracts.UsageTotal](ctx, c, c.scoped("usage"), nil)
 }
 
 func waitQuery(wait time.Duration) string {

@@ -13,9 +13,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/contracts/tracing"
 )
 
 const (
@@ -82,12 +85,15 @@ func (c *Client) attempt(ctx context.Context, method, target string, body []byte
 }
 
 func (c *Client) exchange(ctx context.Context, method, target string, body []byte, reply any) error {
+	ctx, span := tracing.Start(ctx, "qilbee "+method, trace.SpanKindClient)
+	defer span.End()
 	request, err := http.NewRequestWithContext(ctx, method, c.config.URL+target, bytes.NewReader(body))
 	if err != nil {
 		return contracts.InvalidRequest.Errorf("%v", err)
 	}
 	request.Header.Set("Authorization", "Bearer "+c.config.Token)
 	request.Header.Set("Content-Type", "application/json")
+	tracing.Inject(ctx, request.Header)
 	// Going to the transport itself means that no redirect can carry the key elsewhere.
 	response, err := c.config.Transport.RoundTrip(request)
 	if err != nil {

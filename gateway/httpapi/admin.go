@@ -28,6 +28,10 @@ func (s *server) accessRoutes() {
 		func(ctx context.Context, caller contracts.Principal, r *adminItem) (contracts.Key, error) {
 			return s.Directory.RevokeKey(ctx, caller, r.Name)
 		})
+	handle(s, route{"POST /v1/keys/{name}/rotate", "rotate-key", "Replace a key with one that has the same grant", 0},
+		func(ctx context.Context, caller contracts.Principal, r *adminWrite[contracts.RotateRequest]) (contracts.IssuedKey, error) {
+			return s.Directory.RotateKey(ctx, caller, r.Name, r.Body)
+		})
 	handle(s, route{"PUT /v1/tenants/{name}", "create-tenant", "Create a tenant and its first key", 0},
 		func(ctx context.Context, caller contracts.Principal, r *adminItem) (contracts.IssuedKey, error) {
 			return s.Directory.CreateTenant(ctx, caller, r.Name)
@@ -43,15 +47,13 @@ func (s *server) fleetRoutes() {
 			return s.Fleet.CreateProfile(ctx, caller, r.Name, r.Body)
 		})
 	handle(s, route{"PUT /v1/executors/{name}", "register-executor", "Probe an executor, and pin its key and runtime", 0},
-		func(ctx context.Context, caller contracts.Principal, r *adminWrite[contracts.ExecutorRequest]) (contracts.Executor, error) {
+		func(ctx context.Context, caller contracts.Principal, r *adminWrite[contracts.ExecutorRequest]) (contracts.ExecutorStatus, error) {
 			return s.Fleet.Register(ctx, caller, r.Name, r.Body)
 		})
+	handle(s, route{"PUT /v1/executors/{name}/state", "set-executor-state", "Drain, resume or retire an executor", 0},
+		func(ctx context.Context, caller contracts.Principal, r *adminWrite[contracts.ExecutorStateRequest]) (contracts.ExecutorStatus, error) {
+			return s.Fleet.SetState(ctx, caller, r.Name, r.Body)
+		})
 	list(s, route{"GET /v1/profiles", "list-profiles", "List the profiles", 0}, s.Fleet.Profiles)
-	list(s, route{"GET /v1/executors", "list-executors", "List the executors", 0}, s.Fleet.Executors)
-}
-
-func list[T any](s *server, r route, method func(context.Context, contracts.Principal, contracts.PageRequest) (contracts.Page[T], error)) {
-	handle(s, r, func(ctx context.Context, caller contracts.Principal, p *Paged) (contracts.Page[T], error) {
-		return method(ctx, caller, p.page())
-	})
+	list(s, route{"GET /v1/executors", "list-executors", "List the executors, with their health", 0}, s.Fleet.Executors)
 }

@@ -39,7 +39,9 @@ func (s *server) refuse(ctx context.Context, operation string, err error) refusa
 	case errors.Is(err, storage.ErrUnavailable):
 		err = contracts.Unavailable.Retryf("the database is unavailable")
 	}
-	return refusal{problem.From(err)}
+	sent := problem.From(err)
+	exchangeOf(ctx).code = sent.Code
+	return refusal{sent}
 }
 
 // fail answers from middleware, where there is no handler to return an error.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humabunrouter"
@@ -20,6 +21,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/publication"
 	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/usage"
 )
 
 // Services are what the API serves.
@@ -30,7 +32,13 @@ type Services struct {
 	Registry      registry.Registry
 	Publication   *publication.Service
 	Gateway       *gateway.Gateway
+	Usage         usage.Ledger
 	Log           *slog.Logger
+
+	// Calls is whether to serve the routes of invocations, and Rest whether to serve the others.
+	Calls, Rest bool
+	// Answered is told of each request to one of the API's operations.
+	Answered func(operation string, status int, took time.Duration)
 }
 
 type server struct {
@@ -42,7 +50,7 @@ type server struct {
 func New(services Services) http.Handler {
 	router := bunrouter.New(bunrouter.WithNotFoundHandler(noRoute), bunrouter.WithMethodNotAllowedHandler(noRoute))
 	s := &server{services, humabunrouter.New(router, config())}
-	s.api.UseMiddleware(s.recoverPanics, s.authenticate)
+	s.api.UseMiddleware(s.observe, s.recoverPanics, s.authenticate, s.checkRole)
 	s.invocationRoutes()
 	s.toolRoutes()
 	s.evaluationRoutes()

@@ -123,7 +123,7 @@ func TestRepliesFitTheDocument(t *testing.T) {
 		{"PageRelease", "GET ~/tools/echo/releases", ``},
 		{"PageKey", "GET /v1/keys", ``},
 		{"PageProfile", "GET /v1/profiles", ``},
-		{"PageExecutor", "GET /v1/executors", ``},
+		{"PageExecutorStatus", "GET /v1/executors", ``},
 		{"PageAuditEntry", "GET /v1/audit", ``},
 		{"Problem", "GET ~/tools/missing", ``},
 	} {

@@ -54,7 +54,7 @@ func handle[In, Out any](s *server, r route, serve func(context.Context, contrac
 		// Huma would first parse every number as a float64. The services validate instead.
 		SkipValidateBody: true,
 	}, func(ctx context.Context, in *In) (*reply[Out], error) {
-		out, err := serve(ctx, caller(ctx), in)
+		out, err := serve(ctx, exchangeOf(ctx).caller, in)
 		switch {
 		case err != nil:
 			return nil, s.refuse(ctx, r.id, err)
@@ -62,6 +62,23 @@ func handle[In, Out any](s *server, r route, serve func(context.Context, contrac
 			return &reply[Out]{http.StatusAccepted, out}, nil
 		}
 		return &reply[Out]{http.StatusOK, out}, nil
+	})
+}
+
+func list[T any](s *server, r route, method func(context.Context, contracts.Principal, contracts.PageRequest) (contracts.Page[T], error)) {
+	handle(s, r, func(ctx context.Context, caller contracts.Principal, p *Paged) (contracts.Page[T], error) {
+		return method(ctx, caller, p.page())
+	})
+}
+
+type scopeList struct {
+	Scoped
+	Paged
+}
+
+func listInScope[T any](s *server, r route, method func(context.Context, contracts.Principal, string, contracts.PageRequest) (contracts.Page[T], error)) {
+	handle(s, r, func(ctx context.Context, caller contracts.Principal, l *scopeList) (contracts.Page[T], error) {
+		return method(ctx, caller, l.Scope, l.page())
 	})
 }
 

@@ -12,11 +12,6 @@ type OfTool struct {
 	Tool string `path:"tool"`
 }
 
-type scopeList struct {
-	Scoped
-	Paged
-}
-
 type toolList struct {
 	OfTool
 	Paged
@@ -45,10 +40,7 @@ type rollbackRequest struct {
 
 func (s *server) toolRoutes() {
 	const path = inScope + "/tools/{tool}"
-	handle(s, route{"GET " + inScope + "/tools", "list-tools", "List the tools", 0},
-		func(ctx context.Context, caller contracts.Principal, r *scopeList) (contracts.Page[contracts.Tool], error) {
-			return s.Registry.Tools(ctx, caller, r.Scope, r.page())
-		})
+	listInScope(s, route{"GET " + inScope + "/tools", "list-tools", "List the tools", 0}, s.Registry.Tools)
 	handle(s, route{"GET " + path, "get-tool", "Read a tool", 0},
 		func(ctx context.Context, caller contracts.Principal, r *OfTool) (contracts.Tool, error) {
 			return s.Registry.Tool(ctx, caller, r.Scope, r.Tool)

@@ -80,6 +80,11 @@ func (g Gate) Require(ctx context.Context, permit Permit, anyOf ...contracts.Cap
 // Refuse audits a refusal of authority, and returns it.
 func (g Gate) Refuse(ctx context.Context, permit Permit, format string, args ...any) error {
 	reason := fmt.Sprintf(format, args...)
+	g.auditRefusal(ctx, permit, reason)
+	return contracts.Forbidden.Errorf("%s", reason)
+}
+
+func (g Gate) auditRefusal(ctx context.Context, permit Permit, reason string) {
 	err := storage.Transact(context.WithoutCancel(ctx), g.Store, func(tx *storage.Tx) error {
 		permit.Audit(tx, "", map[string]string{"refused": reason})
 		return nil
@@ -87,7 +92,6 @@ func (g Gate) Refuse(ctx context.Context, permit Permit, format string, args ...
 	if err != nil {
 		g.Log.ErrorContext(ctx, "audit a refusal", "action", permit.Action, "error", err)
 	}
-	return contracts.Forbidden.Errorf("%s", reason)
 }
 
 // Audit stages the record of the permitted act.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"slices"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -43,21 +44,33 @@ func (d Directory) Authenticate(ctx context.Context, token string) (contracts.Pr
 		return contracts.Principal{}, cmp.Or(err, contracts.Unauthenticated.Errorf("this server does not know the key"))
 	}
 	row, err := keys.Get(ctx, store, contracts.Namespace{Tenant: owner.Value.Tenant}, owner.Value.Key)
-	key := row.Value
-	switch {
-	case err != nil:
-	case !key.RevokedAt.IsZero():
-		err = contracts.Unauthenticated.Errorf("the key was revoked")
-	case !key.ExpiresAt.IsZero():
-		now, errClock := storage.Now(ctx, store)
-		if err = errClock; err == nil && !now.Before(key.ExpiresAt) {
-			err = contracts.Unauthenticated.Errorf("the key has expired")
-		}
-	}
 	if err != nil {
 		return contracts.Principal{}, err
 	}
-	return contracts.Principal{Tenant: key.Tenant, Operator: owner.Value.Operator, Key: key.ID, Grant: key.Grant}, nil
+	key := row.Value
+	caller := contracts.Principal{Tenant: key.Tenant, Operator: owner.Value.Operator, Key: key.ID, Grant: key.Grant}
+	var now time.Time
+	if !key.ExpiresAt.IsZero() {
+		if now, err = storage.Now(ctx, store); err != nil {
+			return contracts.Principal{}, err
+		}
+	}
+	if why := lapsed(key, now); why != "" {
+		d.Gate.auditRefusal(ctx, Permit{contracts.Namespace{Tenant: key.Tenant}, caller, "authenticate"}, why)
+		return contracts.Principal{}, contracts.Unauthenticated.Errorf("%s", why)
+	}
+	return caller, nil
+}
+
+// lapsed says why a key no longer works, if it does not.
+func lapsed(key contracts.Key, now time.Time) string {
+	switch {
+	case !key.RevokedAt.IsZero():
+		return "the key was revoked"
+	case !key.ExpiresAt.IsZero() && !now.Before(key.ExpiresAt):
+		return "the key has expired"
+	}
+	return ""
 }
 
 // CreateKey issues a key in the caller's tenant. A repeat returns it without its token.
@@ -98,6 +111,47 @@ func issue(tx *storage.Tx, permit Permit, owner tokenOwner, grant contracts.Gran
 		"subject": grant.Subject, "scopes": list(grant.Scopes, ","), "capabilities": list(grant.Capabilities, ","),
 	})
 	return contracts.IssuedKey{Key: key, Token: token}
+}
+
+// RotateKey issues a key with the grant and the lifetime of another, which then
+// expires after the overlap. A repeat returns the new key without its token.
+func (d Directory) RotateKey(ctx context.Context, caller contracts.Principal, id string, request contracts.RotateRequest) (contracts.IssuedKey, error) {
+	const longestOverlap = 365 * 24 * time.Hour
+	var issued contracts.IssuedKey
+	permit, err := d.Gate.InTenant(ctx, caller, "key.rotate", contracts.CanTenantAdmin)
+	if err := cmp.Or(err, contracts.CheckID(id), contracts.CheckID(request.ID)); err != nil {
+		return issued, err
+	}
+	if request.OverlapMS < 0 || request.OverlapMS > longestOverlap.Milliseconds() {
+		return issued, contracts.InvalidRequest.Errorf("the overlap must be between nothing and a year")
+	}
+	err = storage.Transact(ctx, d.Gate.Store, func(tx *storage.Tx) error {
+		old, errOld := keys.Find(ctx, d.Gate.Store, permit.In, id)
+		successor, errSuccessor := keys.Get(ctx, d.Gate.Store, permit.In, request.ID)
+		issued = contracts.IssuedKey{Key: successor.Value}
+		switch err := cmp.Or(errOld, errSuccessor); {
+		case err != nil || old.Value.ReplacedBy == request.ID:
+			return err
+		case successor.Exists():
+			return contracts.IdempotencyConflict.Errorf("there is already a key %q", request.ID)
+		case old.Value.ReplacedBy != "":
+			return contracts.IdempotencyConflict.Errorf("key %s was already replaced by %s", id, old.Value.ReplacedBy)
+		case lapsed(old.Value, tx.Now) != "":
+			return contracts.IdempotencyConflict.Errorf("%s: create a new one", lapsed(old.Value, tx.Now))
+		}
+		grant, ends := old.Value.Grant, tx.Now.Add(time.Duration(request.OverlapMS)*time.Millisecond)
+		if !grant.ExpiresAt.IsZero() {
+			grant.ExpiresAt = tx.Now.Add(grant.ExpiresAt.Sub(old.Value.CreatedAt))
+		}
+		if old.Value.ReplacedBy = request.ID; old.Value.ExpiresAt.IsZero() || ends.Before(old.Value.ExpiresAt) {
+			old.Value.ExpiresAt = ends
+		}
+		old.Put(tx)
+		permit.Audit(tx, id, map[string]string{"replaced_by": request.ID, "expires_at": old.Value.ExpiresAt.Format(time.RFC3339)})
+		issued = issue(tx, permit, tokenOwner{caller.Tenant, request.ID, caller.Operator}, grant, NewToken())
+		return nil
+	})
+	return issued, err
 }
 
 // RevokeKey ends a key for good.

@@ -17,7 +17,8 @@ const OperatorTenant = "operator"
 const (
 	tenants storage.Table[contracts.Tenant] = "tenant"
 
-	adminSubject = "admin"
+	adminSubject  = "admin"
+	shortestToken = 32
 )
 
 // Operator is the caller that a program holding the database acts as.
@@ -32,6 +33,9 @@ func Operator(subject string) contracts.Principal {
 // capability, and creates that tenant if need be. It asks for no authority,
 // since whoever can call it holds the database. A known token is left as it is.
 func (d Directory) TrustOperatorToken(ctx context.Context, token string) error {
+	if len(token) < shortestToken {
+		return contracts.InvalidRequest.Errorf("a token must be random, and at least %d characters long", shortestToken)
+	}
 	store, hash := d.Gate.Store, digest.Bytes([]byte(token))
 	return storage.Transact(ctx, store, func(tx *storage.Tx) error {
 		known, errToken := tokens.Get(ctx, store, everywhere, hash.Hex())
@@ -43,10 +47,48 @@ func (d Directory) TrustOperatorToken(ctx context.Context, token string) error {
 			tenant.Value = contracts.Tenant{Name: OperatorTenant, CreatedAt: tx.Now}
 			tenant.Put(tx)
 		}
-		admin := Operator(adminSubject)
-		issue(tx, Permit{Caller: admin, Action: "key.bootstrap"}, tokenOwner{OperatorTenant, "admin-" + hash.Short(), true}, admin.Grant, token)
+		issueAdmin(tx, hostPermit("key.bootstrap"), OperatorTenant, "admin-"+hash.Short(), token)
 		return nil
 	})
+}
+
+// Bootstrap creates the operator's tenant and its first key. It works once.
+func (d Directory) Bootstrap(ctx context.Context) (contracts.IssuedKey, error) {
+	var issued contracts.IssuedKey
+	err := storage.Transact(ctx, d.Gate.Store, func(tx *storage.Tx) error {
+		tenant, err := tenants.Get(ctx, d.Gate.Store, everywhere, OperatorTenant)
+		if err != nil || tenant.Exists() {
+			return cmp.Or(err, contracts.IdempotencyConflict.Errorf("the first key has already been issued"))
+		}
+		tenant.Value = contracts.Tenant{Name: OperatorTenant, CreatedAt: tx.Now}
+		tenant.Put(tx)
+		issued = issueAdmin(tx, hostPermit("key.bootstrap"), OperatorTenant, adminSubject, NewToken())
+		return nil
+	})
+	return issued, err
+}
+
+// Recover issues another administrator's key for a tenant that has lost its
+// own. Like Bootstrap, it is for whoever holds the database.
+func (d Directory) Recover(ctx context.Context, tenant string) (contracts.IssuedKey, error) {
+	var issued contracts.IssuedKey
+	err := storage.Transact(ctx, d.Gate.Store, func(tx *storage.Tx) error {
+		_, err := tenants.Find(ctx, d.Gate.Store, everywhere, tenant)
+		issued = issueAdmin(tx, hostPermit("key.recover"), tenant, "admin-"+tx.Now.Format("20060102T150405.000000"), NewToken())
+		return err
+	})
+	return issued, err
+}
+
+func hostPermit(action string) Permit { return Permit{Caller: Operator("host"), Action: action} }
+
+// issueAdmin stages a key that can do all that its tenant can.
+func issueAdmin(tx *storage.Tx, permit Permit, tenant, id, token string) contracts.IssuedKey {
+	grant := Operator(adminSubject).Grant
+	if tenant != OperatorTenant {
+		grant.Capabilities = slices.DeleteFunc(grant.Capabilities, func(c contracts.Capability) bool { return c == contracts.CanExecutorAdmin })
+	}
+	return issue(tx, permit, tokenOwner{tenant, id, tenant == OperatorTenant}, grant, token)
 }
 
 // CreateTenant creates a tenant with its first key, which can do all that a
@@ -68,9 +110,7 @@ func (d Directory) CreateTenant(ctx context.Context, caller contracts.Principal,
 		}
 		tenants.New(everywhere, name, contracts.Tenant{Name: name, CreatedAt: tx.Now}).Put(tx)
 		permit.Audit(tx, name, nil)
-		grant := Operator(adminSubject).Grant
-		grant.Capabilities = slices.DeleteFunc(grant.Capabilities, func(c contracts.Capability) bool { return c == contracts.CanExecutorAdmin })
-		issued = issue(tx, permit, tokenOwner{Tenant: name, Key: adminSubject}, grant, NewToken())
+		issued = issueAdmin(tx, permit, name, adminSubject, NewToken())
 		return nil
 	})
 	return issued, err

@@ -68,7 +68,7 @@ func New(d Draft, now time.Time) (contracts.Artifact, error) {
 	lineage.Parent = cmp.Or(lineage.Parent, d.Tool.Latest)
 
 	manifest := contracts.Manifest{
-		Namespace: d.In, Tool: d.Tool.Name, Kind: contracts.KindPython, Source: d.Push.Source, Signature: signature,
+		Namespace: d.In, Tool: d.Tool.Name, Kind: contracts.KindTool, Source: d.Push.Source, Signature: signature,
 		Runtime: d.Profile.Spec.Runtime, Profile: d.Profile.Digest, Policy: d.Tool.Policy, Lineage: lineage,
 	}
 	sum, err := digest.Of(manifest)
@@ -77,7 +77,7 @@ func New(d Draft, now time.Time) (contracts.Artifact, error) {
 
 // Content digests a revision without its history. A tool has one artifact for
 // each content, so a push is safe to repeat after the release has moved, and
-// pushing revoked code again does not give it a clean name.
+// repeating the push of a revoked artifact does not give it a clean name.
 func Content(manifest contracts.Manifest) (digest.Digest, error) {
 	manifest.Lineage, manifest.Policy = contracts.Lineage{}, contracts.Policy{}
 	return digest.Of(manifest)

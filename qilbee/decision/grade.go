@@ -21,12 +21,22 @@ func Grade(c contracts.Case, artifact digest.Digest, receipt contracts.Receipt) 
 	case err != nil || evidence == nil || evidence.Artifact != artifact || evidence.Input != input:
 		attempt.Note = "the receipt has no evidence for this artifact and input"
 	default:
-		attempt.Grade, attempt.Metered = contracts.GradeFailed, evidence.Usage.Known()
+		attempt.Grade, attempt.Metered, attempt.Crowded = contracts.GradeFailed, evidence.Usage.Known(), crowded(receipt)
 		if passes(c, receipt) {
 			attempt.Grade = contracts.GradePassed
 		}
 	}
 	return attempt
+}
+
+// crowded reports whether a call may have timed out only because it shared a
+// processor: it neither slept through its time nor had most of it to compute in.
+func crowded(receipt contracts.Receipt) bool {
+	if receipt.Error == nil || receipt.Error.Code != contracts.FailTimeout || !receipt.Usage.Known() {
+		return false
+	}
+	share := float64(*receipt.Usage.CPUMS) / float64(*receipt.Usage.WallMS)
+	return share > 0.05 && share < 0.9
 }
 
 // GradeRefusal judges a case that could not be called. A tool that does not

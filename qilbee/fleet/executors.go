@@ -3,6 +3,8 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"strconv"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/storage"
@@ -11,17 +13,18 @@ import (
 const (
 	executors storage.Table[contracts.Executor] = "executor"
 
-	// Collections has a job for each executor, named after it: to fetch the
-	// results that it still keeps, and acknowledge them.
+	// Collections has a job for each executor in service, named after it: to
+	// fetch the results that it still keeps, and acknowledge them.
 	Collections storage.Table[struct{}] = "collection"
 )
 
-func credentialName(executor string) string { return "executors/" + executor }
+// CredentialName is where an executor's credential is among the secrets.
+func CredentialName(executor string) string { return "executors/" + executor }
 
 // Register probes an executor, and pins its signing key and runtime. Registering
-// it again may change anything but the key.
-func (f *Fleet) Register(ctx context.Context, caller contracts.Principal, name string, request contracts.ExecutorRequest) (contracts.Executor, error) {
-	var none contracts.Executor
+// it again may change its URL, credential and runtime, but not its key.
+func (f *Fleet) Register(ctx context.Context, caller contracts.Principal, name string, request contracts.ExecutorRequest) (contracts.ExecutorStatus, error) {
+	var none contracts.ExecutorStatus
 	permit, err := f.gate.AsOperator(ctx, caller, "executor.register", contracts.CanExecutorAdmin)
 	if err := cmp.Or(err, contracts.CheckName("executor", name)); err != nil {
 		return none, err
@@ -30,39 +33,139 @@ func (f *Fleet) Register(ctx context.Context, caller contracts.Principal, name s
 	if err != nil {
 		return none, err
 	}
-	info, err := ask(ctx, client, request.PublicKey)
+	info, err := identify(ctx, client, request.PublicKey)
 	if err != nil {
 		return none, contracts.ReferenceMismatch.Errorf("executor %s failed its probe: %v", name, err)
 	}
 
-	var row storage.Row[contracts.Executor]
-	err = storage.Transact(ctx, f.store, func(tx *storage.Tx) (err error) {
-		switch row, err = executors.Get(ctx, f.store, everywhere, name); {
+	err = storage.Transact(ctx, f.store, func(tx *storage.Tx) error {
+		row, err := executors.Get(ctx, f.store, everywhere, name)
+		switch {
 		case err != nil:
 			return err
 		case !row.Exists():
 			job := Collections.New(everywhere, name, struct{}{})
 			job.Due = tx.Now
 			job.Put(tx)
+		case row.Value.State == contracts.ExecutorRetired:
+			return contracts.IdempotencyConflict.Errorf("executor %s is retired: register this one under a new name", name)
 		case row.Value.PublicKey != request.PublicKey:
 			return contracts.IdempotencyConflict.Errorf("executor %s is pinned to another signing key: register this one under a new name", name)
 		}
-		row.Value = contracts.Executor{Name: name, URL: request.URL, PublicKey: request.PublicKey, Runtime: info.Runtime, RegisteredAt: tx.Now}
+		row.Value = contracts.Executor{
+			Name: name, URL: request.URL, PublicKey: request.PublicKey, Runtime: info.Runtime,
+			State: cmp.Or(row.Value.State, contracts.ExecutorActive), RegisteredAt: tx.Now,
+		}
 		row.Put(tx)
 		permit.Audit(tx, name, map[string]string{"url": request.URL, "public_key": request.PublicKey, "runtime": string(info.Runtime.Digest)})
-		return f.secrets.Put(ctx, credentialName(name), request.Credential)
+		// First, so that a server which sees the record finds the credential.
+		if err := f.secrets.Put(ctx, CredentialName(name), request.Credential); err != nil {
+			return contracts.Unavailable.Errorf("the credential could not be stored: %v", err)
+		}
+		return nil
 	})
 	if err != nil {
 		return none, err
 	}
-	f.probe(ctx, row.Value)
-	return row.Value, nil
+	return f.refresh(ctx, name)
 }
 
-// Executors lists the registered executors.
-func (f *Fleet) Executors(ctx context.Context, caller contracts.Principal, page contracts.PageRequest) (contracts.Page[contracts.Executor], error) {
-	if _, err := f.gate.AsOperator(ctx, caller, "executor.list", contracts.CanExecutorAdmin); err != nil {
-		return contracts.Page[contracts.Executor]{}, err
+// SetState drains, resumes or retires an executor. Other servers follow within
+// a second or two. Unless forced, retiring is refused while it could lose an outcome.
+func (f *Fleet) SetState(ctx context.Context, caller contracts.Principal, name string, request contracts.ExecutorStateRequest) (contracts.ExecutorStatus, error) {
+	action, known := map[contracts.ExecutorState]string{
+		contracts.ExecutorActive: "resume", contracts.ExecutorDraining: "drain", contracts.ExecutorRetired: "retire",
+	}[request.State]
+	permit, err := f.gate.AsOperator(ctx, caller, "executor."+cmp.Or(action, "set_state"), contracts.CanExecutorAdmin)
+	if err == nil && !known {
+		err = contracts.InvalidRequest.Errorf("an executor's state is active, draining or retired")
 	}
-	return executors.Page(ctx, f.store, storage.Query{}, page)
+	if err := cmp.Or(err, contracts.CheckName("executor", name)); err != nil {
+		return contracts.ExecutorStatus{}, err
+	}
+	err = storage.Transact(ctx, f.store, func(tx *storage.Tx) error {
+		row, err := executors.Find(ctx, f.store, everywhere, name)
+		switch {
+		case err != nil || row.Value.State == request.State:
+			return err
+		case row.Value.State == contracts.ExecutorRetired:
+			return contracts.IdempotencyConflict.Errorf("executor %s is retired for good", name)
+		case request.State == contracts.ExecutorRetired:
+			err = f.stageRetirement(ctx, tx, row.Value, request.Force)
+		}
+		row.Value.State = request.State
+		row.Put(tx)
+		permit.Audit(tx, name, map[string]string{"force": strconv.FormatBool(request.Force)})
+		return err
+	})
+	if err != nil {
+		return contracts.ExecutorStatus{}, err
+	}
+	return f.refresh(ctx, name)
+}
+
+func (f *Fleet) stageRetirement(ctx context.Context, tx *storage.Tx, record contracts.Executor, force bool) error {
+	if !force {
+		if obstacle := f.obstacleToRetiring(ctx, record); obstacle != "" {
+			return contracts.ExecutorInUse.Errorf("executor %s %s; forcing it would leave such calls unknown", record.Name, obstacle)
+		}
+	}
+	job, err := Collections.Get(ctx, f.store, everywhere, record.Name)
+	job.Due = time.Time{}
+	job.Put(tx)
+	return err
+}
+
+func (f *Fleet) obstacleToRetiring(ctx context.Context, record contracts.Executor) string {
+	if record.State != contracts.ExecutorDraining {
+		return "may be getting calls: drain it first"
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	client, err := f.Reach(ctx, record.Name)
+	if err != nil {
+		return "cannot be asked whether it holds calls"
+	}
+	info, errInfo := client.Info(ctx)
+	kept, errKept := client.Unacknowledged(ctx, "")
+	switch {
+	case errInfo != nil || errKept != nil:
+		return "cannot be asked whether it holds calls"
+	case info.Held > 0 || len(kept) > 0:
+		return "holds calls, or results that are not collected yet: try again in a few seconds"
+	}
+	return ""
+}
+
+// refresh brings this server's view of one executor up to date.
+func (f *Fleet) refresh(ctx context.Context, name string) (contracts.ExecutorStatus, error) {
+	row, err := executors.Find(ctx, f.store, everywhere, name)
+	if err != nil {
+		return contracts.ExecutorStatus{}, err
+	}
+	m := f.learn(row)
+	m.probing.Lock()
+	defer m.probing.Unlock()
+	f.probe(ctx, m)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return m.status(), nil
+}
+
+// Executors lists the registered executors, with their health as this server last found it.
+func (f *Fleet) Executors(ctx context.Context, caller contracts.Principal, page contracts.PageRequest) (contracts.Page[contracts.ExecutorStatus], error) {
+	var listed contracts.Page[contracts.ExecutorStatus]
+	if _, err := f.gate.AsOperator(ctx, caller, "executor.list", contracts.CanExecutorAdmin); err != nil {
+		return listed, err
+	}
+	records, err := executors.Page(ctx, f.store, storage.Query{}, page)
+	listed.Next = records.Next
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, record := range records.Items {
+		status := cmp.Or(f.members[record.Name], &member{fault: errUnprobed}).status()
+		status.Executor = record
+		listed.Items = append(listed.Items, status)
+	}
+	return listed, err
 }

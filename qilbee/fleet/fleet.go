@@ -5,8 +5,10 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -28,29 +30,42 @@ type Fleet struct {
 	store   storage.Store
 	secrets storage.Secrets
 	connect Connector
+	hold    time.Duration
 	log     *slog.Logger
 	wake    chan struct{}
+	// listed is whether the executors' records have ever been read.
+	listed atomic.Bool
 
 	mu      sync.Mutex
 	members map[string]*member
+	// turns counts the seats that have been given.
+	turns int64
 }
 
 // member is an executor as it was when last probed.
 type member struct {
-	record contracts.Executor
-	client executor.Executor
-	info   executor.Info
-	// fault is why it gets no new work, or nil.
+	// probing is held throughout a probe. The rest is guarded by the fleet's mu.
+	probing sync.Mutex
+
+	record  contracts.Executor
+	version int64
+	link    link
+	info    executor.Info
+	// fault is why it is not healthy, or nil.
 	fault error
-	// busy counts the seats that this server holds on it.
-	busy    int
-	probing bool
+	// busy counts the seats that this server holds on it, and turn is the last that it was given.
+	busy int
+	turn int64
 }
 
-// New returns a fleet that knows of no executor until it is Run or refreshed.
-func New(gate access.Gate, secrets storage.Secrets, connect Connector) *Fleet {
+// DefaultHold is how long credentials in memory keep serving new calls while
+// they cannot be read again.
+const DefaultHold = 15 * time.Minute
+
+// New returns a fleet that knows of no executor until it is Run. A zero hold is DefaultHold.
+func New(gate access.Gate, secrets storage.Secrets, connect Connector, hold time.Duration) *Fleet {
 	return &Fleet{
-		gate: gate, store: gate.Store, secrets: secrets, connect: connect, log: gate.Log,
+		gate: gate, store: gate.Store, secrets: secrets, connect: connect, hold: cmp.Or(hold, DefaultHold), log: gate.Log,
 		wake: make(chan struct{}, 1), members: map[string]*member{},
 	}
 }
@@ -63,29 +78,30 @@ type Seat struct {
 	Release func()
 }
 
-// Seat chooses the least busy healthy executor that can honour a profile. Its
-// refusals are safe to retry (I9).
+// Seat chooses the least busy healthy executor that can honour a profile, and
+// takes equals in turn. Its refusals are safe to retry (I9).
 func (f *Fleet) Seat(profile contracts.ProfileSpec) (Seat, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var best *member
-	refusal := contracts.NoExecutor.Retryf("no executor that can run this profile, on %s, is available", profile.Runtime.Name)
+	refusal := f.lack(profile)
 	for _, m := range f.members {
 		switch {
-		case m.fault != nil || !m.info.Supports(profile):
+		case m.fault != nil || m.record.State != contracts.ExecutorActive || !m.info.Supports(profile):
 		case m.busy >= m.info.Capacity:
 			refusal = contracts.Overloaded.Retryf("every executor for this profile is full")
-		case best == nil || m.busy < best.busy:
+		case best == nil || cmp.Or(cmp.Compare(m.busy, best.busy), cmp.Compare(m.turn, best.turn)) < 0:
 			best = m
 		}
 	}
 	if best == nil {
 		return Seat{}, refusal
 	}
-	best.busy++
+	f.turns++
+	best.busy, best.turn = best.busy+1, f.turns
 	return Seat{
 		Placement: invocation.Placement{Executor: best.record.Name, PublicKey: best.record.PublicKey, Epoch: best.info.Epoch},
-		Client:    best.client,
+		Client:    best.link.client,
 		Release: sync.OnceFunc(func() {
 			f.mu.Lock()
 			defer f.mu.Unlock()
@@ -94,32 +110,37 @@ func (f *Fleet) Seat(profile contracts.ProfileSpec) (Seat, error) {
 	}, nil
 }
 
-// Ready reports whether some executor would take work.
-func (f *Fleet) Ready() bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+// lack is the refusal when no executor can take a profile. It tells an executor
+// that is away, which is worth a wait, from a runtime that none has. It needs f.mu.
+func (f *Fleet) lack(profile contracts.ProfileSpec) error {
+	runtime := fmt.Sprintf("%s (%s)", profile.Runtime.Name, profile.Runtime.Digest.Short())
+	expected := !f.listed.Load()
 	for _, m := range f.members {
-		if m.fault == nil {
-			return true
-		}
+		expected = expected || (m.record.Runtime == profile.Runtime && m.record.State != contracts.ExecutorRetired)
 	}
-	return false
+	if expected {
+		return contracts.NoExecutor.Retryf("no executor that can run this profile, on %s, is available", runtime)
+	}
+	return &contracts.Error{
+		Code: contracts.NoExecutor, RetryAfter: time.Minute,
+		Message: "no registered executor has this profile's runtime, " + runtime + ": ship the tool again, under a profile of a current runtime",
+	}
 }
 
 // Reach returns an executor by name, healthy or not, for asking about work that it was given.
 func (f *Fleet) Reach(ctx context.Context, name string) (executor.Executor, error) {
 	f.mu.Lock()
 	var client executor.Executor
-	if m := f.members[name]; m != nil {
-		client = m.client
+	if m := f.members[name]; m != nil && m.record.State != contracts.ExecutorRetired {
+		client = m.link.client
 	}
 	f.mu.Unlock()
 	if client != nil {
 		return client, nil
 	}
 	row, err := executors.Find(ctx, f.store, everywhere, name)
-	if err != nil {
-		return nil, err
+	if err != nil || row.Value.State == contracts.ExecutorRetired {
+		return nil, cmp.Or(err, errRetired)
 	}
 	return f.dial(ctx, row.Value)
 }

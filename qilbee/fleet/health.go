@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,9 +18,23 @@ import (
 const (
 	probeInterval = time.Second
 	probeTimeout  = 3 * time.Second
+	// rereadInterval is how often a credential is read again when nothing says that it has changed.
+	rereadInterval = 5 * time.Second
 )
 
-var errUnprobed = errors.New("it has not been probed yet")
+var (
+	errUnprobed = errors.New("it has not been probed yet")
+	errRetired  = errors.New("it is retired")
+)
+
+// link is how to reach an executor, under a credential held in memory.
+type link struct {
+	client executor.Executor
+	// registration is the one for which the credential was read, at readAt.
+	registration, readAt time.Time
+	// doubtedSince is when reading it again first failed, or zero.
+	doubtedSince time.Time
+}
 
 // Run probes the executors until ctx ends. A slow one delays no other's probe.
 func (f *Fleet) Run(ctx context.Context) {
@@ -30,10 +46,14 @@ func (f *Fleet) Run(ctx context.Context) {
 			f.log.WarnContext(ctx, "list the executors", "error", err)
 		}
 		for _, row := range rows {
-			if f.beginProbe(row.Value.Name) {
-				probes.Go(func() { f.probe(ctx, row.Value) })
+			if m := f.learn(row); m.probing.TryLock() {
+				probes.Go(func() {
+					defer m.probing.Unlock()
+					f.probe(ctx, m)
+				})
 			}
 		}
+		f.listed.Store(f.listed.Load() || err == nil)
 		select {
 		case <-time.After(probeInterval):
 		case <-f.wake:
@@ -46,57 +66,97 @@ func (f *Fleet) Run(ctx context.Context) {
 func (f *Fleet) Suspect(name string, cause error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.setFault(f.member(name), name, cause)
+	f.setFault(f.members[name], cause)
 	select {
 	case f.wake <- struct{}{}:
 	default:
 	}
 }
 
-func (f *Fleet) beginProbe(name string) bool {
+// learn takes in an executor's record, unless a newer one is known.
+func (f *Fleet) learn(row storage.Row[contracts.Executor]) *member {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	m := f.member(name)
-	idle := !m.probing
-	m.probing = true
-	return idle
+	m := f.members[row.Value.Name]
+	if m == nil {
+		m = &member{fault: errUnprobed}
+		f.members[row.Value.Name] = m
+	}
+	if row.Version > m.version {
+		m.record, m.version = row.Value, row.Version
+	}
+	return m
 }
 
-func (f *Fleet) probe(ctx context.Context, record contracts.Executor) {
-	var info executor.Info
-	client, err := f.dial(ctx, record)
-	if err == nil {
-		info, err = ask(ctx, client, record.PublicKey)
-	}
-	switch {
-	case err != nil:
-	case info.Runtime != record.Runtime:
-		err = fmt.Errorf("its runtime is %s (%s), not the one pinned: register it again", info.Runtime.Name, info.Runtime.Digest.Short())
-	case info.Capacity == 0:
-		err = errors.New("it is shutting down")
-	}
-
+// probe needs m.probing.
+func (f *Fleet) probe(ctx context.Context, m *member) {
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	m := f.member(record.Name)
-	m.probing = false
-	// A registration may have overtaken this probe.
-	if ctx.Err() == nil && !record.RegisteredAt.Before(m.record.RegisteredAt) {
-		m.record, m.client, m.info = record, client, info
-		f.setFault(m, record.Name, err)
+	record, held, ailing := m.record, m.link, m.fault != nil
+	f.mu.Unlock()
+
+	var info executor.Info
+	err := errRetired
+	if record.State == contracts.ExecutorRetired {
+		held = link{}
+	} else if held, err = f.relink(ctx, record, held, ailing); err == nil {
+		info, err = examine(ctx, held.client, record)
 	}
+	if ctx.Err() == nil {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		m.link, m.info = held, info
+		f.setFault(m, err)
+	}
+}
+
+// relink reads the credential again when that is due. While the keeper of
+// secrets is away, the one in hand serves new calls for the time of the hold,
+// and questions about old calls for as long as it takes.
+func (f *Fleet) relink(ctx context.Context, record contracts.Executor, held link, ailing bool) (link, error) {
+	if !ailing && held.doubtedSince.IsZero() && held.registration.Equal(record.RegisteredAt) && time.Since(held.readAt) < rereadInterval {
+		return held, nil
+	}
+	client, err := f.dial(ctx, record)
+	switch {
+	case err == nil:
+		return link{client: client, registration: record.RegisteredAt, readAt: time.Now()}, nil
+	case held.client == nil || errors.Is(err, storage.ErrNotFound):
+		return link{}, err
+	case held.doubtedSince.IsZero():
+		held.doubtedSince = time.Now()
+		f.log.WarnContext(ctx, "using an executor's credential from memory", "executor", record.Name, "for", f.hold.String(), "error", err)
+	}
+	if time.Since(held.doubtedSince) >= f.hold {
+		return held, fmt.Errorf("its credential has gone unconfirmed for over %v: %w", f.hold, err)
+	}
+	return held, nil
 }
 
 func (f *Fleet) dial(ctx context.Context, record contracts.Executor) (executor.Executor, error) {
-	credential, err := f.secrets.Get(ctx, credentialName(record.Name))
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	credential, err := f.secrets.Get(ctx, CredentialName(record.Name))
 	if err != nil {
 		return nil, fmt.Errorf("read its credential: %w", err)
 	}
 	return f.connect(record.URL, credential)
 }
 
-// ask checks that an executor is the one whose key was pinned.
-func ask(ctx context.Context, client executor.Executor, publicKey string) (executor.Info, error) {
+// examine checks that an executor is still as it was registered.
+func examine(ctx context.Context, client executor.Executor, record contracts.Executor) (executor.Info, error) {
+	info, err := identify(ctx, client, record.PublicKey)
+	switch {
+	case err != nil:
+	case info.Runtime != record.Runtime:
+		err = fmt.Errorf("its runtime has changed to %s (%s): register it again, for new profiles", info.Runtime.Name, info.Runtime.Digest.Short())
+	case info.Capacity == 0:
+		err = errors.New("it is shutting down")
+	}
+	return info, err
+}
+
+// identify checks that an executor is the one whose key was pinned.
+func identify(ctx context.Context, client executor.Executor, publicKey string) (executor.Info, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	info, err := client.Info(ctx)
@@ -110,18 +170,31 @@ func ask(ctx context.Context, client executor.Executor, publicKey string) (execu
 	return info, err
 }
 
-// member needs f.mu.
-func (f *Fleet) member(name string) *member {
-	if f.members[name] == nil {
-		f.members[name] = &member{fault: errUnprobed}
-	}
-	return f.members[name]
-}
-
 // setFault needs f.mu.
-func (f *Fleet) setFault(m *member, name string, fault error) {
+func (f *Fleet) setFault(m *member, fault error) {
 	if fault != nil && m.fault == nil {
-		f.log.Warn("an executor gets no new work", "executor", name, "cause", fault)
+		f.log.Warn("an executor gets no new work", "executor", m.record.Name, "cause", fault)
 	}
 	m.fault = fault
+}
+
+// Health is this server's view of every executor that it knows, by name.
+// Surveyed is whether it has probed each of them since it started.
+func (f *Fleet) Health() (statuses []contracts.ExecutorStatus, surveyed bool) {
+	surveyed = f.listed.Load()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(f.members)) {
+		statuses = append(statuses, f.members[name].status())
+		surveyed = surveyed && !errors.Is(f.members[name].fault, errUnprobed)
+	}
+	return statuses, surveyed
+}
+
+// status needs f.mu.
+func (m *member) status() contracts.ExecutorStatus {
+	if m.fault != nil {
+		return contracts.ExecutorStatus{Executor: m.record, Fault: m.fault.Error()}
+	}
+	return contracts.ExecutorStatus{Executor: m.record, Healthy: true, Held: new(m.info.Held)}
 }

@@ -9,7 +9,7 @@ import (
 const (
 	reasonUnconfirmed = "the call is reserved, and its executor has not confirmed receiving it"
 	reasonSilent      = "the executor gave no complete answer"
-	reasonLost        = "the executor stopped while it held the call"
+	reasonLost        = "the executor stopped, or lost its sandbox, while it held the call"
 	reasonForgotten   = "the executor's journal cannot say whether the call ran"
 )
 
@@ -61,7 +61,9 @@ func (e Reported) apply(v Invocation, now time.Time) (Step, error) {
 		} else {
 			v.State, v.Reason, v.Evidence, v.SettledAt = contracts.State(evidence.Outcome), "", evidence, now
 		}
-		return Step{Next: v, Result: &e.Report.Result}, nil
+		if !v.Erased {
+			return Step{Next: v, Result: &e.Report.Result}, nil
+		}
 	case contracts.OutcomeLost:
 		v = v.lost(evidence, reasonLost, now)
 	case contracts.OutcomeForgotten:
@@ -98,9 +100,26 @@ func (e Resolve) apply(v Invocation, now time.Time) (Step, error) {
 	if err := contracts.CheckReason(e.Reason); err != nil {
 		return Step{Next: v}, err
 	}
+	if v.State == contracts.StateRunning {
+		return Step{Next: v}, contracts.StillOpen.Errorf("call %s is known to be running: wait for it, or cancel it", v.ID)
+	}
 	if !v.State.Final() {
 		v.State, v.Reason, v.ResolvedBy, v.SettledAt = contracts.StateAbandoned, e.Reason, e.By, now
 	}
+	return Step{Next: v}, nil
+}
+
+// Erase gives up a final call's input and result. Its ID, state, digests and usage stay (S3).
+type Erase struct{}
+
+func (Erase) apply(v Invocation, _ time.Time) (Step, error) {
+	switch {
+	case !v.State.Final():
+		return Step{Next: v}, contracts.StillOpen.Errorf("call %s is not final, so it cannot be erased", v.ID)
+	case v.Request.Evaluation != "":
+		return Step{Next: v}, contracts.InvalidRequest.Errorf("call %s is evidence in evaluation %s, so it cannot be erased", v.ID, v.Request.Evaluation)
+	}
+	v.Erased = true
 	return Step{Next: v}, nil
 }
 

@@ -62,6 +62,7 @@ type Invocation struct {
 	Late       *contracts.SignedEvidence `json:"late,omitzero"`
 	ResolvedBy string                    `json:"resolved_by,omitzero"`
 	SettledAt  time.Time                 `json:"settled_at,omitzero"`
+	Erased     bool                      `json:"erased,omitzero"`
 }
 
 // Reserve starts an invocation. Whoever commits it may dispatch it, once (I2).
@@ -123,7 +124,7 @@ func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
 		Tool: v.Request.Tool, Evaluation: v.Request.Evaluation, Caller: v.Request.Caller,
 		ArtifactDigest: v.Artifact, InputDigest: v.Request.Input, ProfileDigest: v.Profile,
 		CancelRequested: v.CancelRequested, Executor: v.Executor, Evidence: v.Evidence,
-		ResolvedBy: v.ResolvedBy, ReservedAt: v.ReservedAt, SettledAt: v.SettledAt,
+		ResolvedBy: v.ResolvedBy, ReservedAt: v.ReservedAt, SettledAt: v.SettledAt, PayloadErased: v.Erased,
 	}
 	if v.Release > 0 {
 		receipt.Release = &v.Release

@@ -139,6 +139,12 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 				}
 			},
 			"resolve": func(t *rapid.T) {
+				if v.State == contracts.StateRunning {
+					if _, err := invocation.Apply(v, invocation.Resolve{Reason: "gone"}, now); !errors.Is(err, contracts.StillOpen) {
+						t.Fatalf("resolving a running call gave %v", err)
+					}
+					return
+				}
 				mayAbandon = true
 				if apply(t, invocation.Resolve{By: "oncall", Reason: "gone"}); !v.State.Final() {
 					t.Fatal("resolve left the call open")

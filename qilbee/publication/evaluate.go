@@ -100,7 +100,7 @@ func (s *Service) start(ctx context.Context, tx *storage.Tx, permit access.Permi
 	if err != nil {
 		return "", err
 	}
-	evaluation.ReplacesCases = request.ReplaceCases
+	evaluation.Function, evaluation.ReplacesCases = candidate.Function, request.ReplaceCases
 	job := evaluations.New(permit.In, id, evaluation)
 	job.Due = tx.Now
 	job.Put(tx)

@@ -5,6 +5,7 @@ package publication
 import (
 	"context"
 	"encoding/json"
+	"sync"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -43,14 +44,15 @@ type Service struct {
 	catalog  registry.Catalog
 	invoker  Invoker
 	wake     chan struct{}
-	calls    chan struct{}
+	// spares maps each tenant to a channel with room for sparesPerTenant.
+	spares sync.Map
 }
 
 // New returns the service. Evaluations advance only while some server Runs one.
 func New(tools registry.Registry, invoker Invoker) *Service {
 	return &Service{
 		gate: tools.Gate, store: tools.Gate.Store, registry: tools, catalog: tools.Catalog(), invoker: invoker,
-		wake: make(chan struct{}, 1), calls: make(chan struct{}, callsPerServer),
+		wake: make(chan struct{}, 1),
 	}
 }
 

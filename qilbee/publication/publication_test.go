@@ -2,6 +2,7 @@ package publication_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/casefile"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/refserver"
@@ -269,10 +271,10 @@ func TestUnfinishedEvaluationsLeaveTheBindingOpen(t *testing.T) {
 	marker.Lower()
 	sandboxtest.Eventually(t, "that case ends", func() bool { return !marker.Raised() })
 
-	// A case that is given up on has no outcome, and that never helps (R2).
+	// A case whose sandbox is killed has no outcome, which counts neither for the tool nor against it.
 	incomplete := must(r.begin(waiting(marker)))
 	sandboxtest.Eventually(t, "the second case runs again", marker.Raised)
-	must(r.Client.Resolve(t.Context(), fmt.Sprintf("_eval:%.20s:2:candidate:1", digest.Bytes([]byte(incomplete.ID)).Hex()), "gone"))
+	marker.KillSandbox()
 	incomplete = must(r.Client.Decide(t.Context(), incomplete, nil))
 
 	cancelled = must(r.Client.Evaluation(t.Context(), cancelled.ID, 0))
@@ -282,4 +284,49 @@ func TestUnfinishedEvaluationsLeaveTheBindingOpen(t *testing.T) {
 	if third := must(r.begin(waiting(marker))); third.Decision != nil {
 		t.Errorf("the binding is closed by %+v", third.Decision)
 	}
+}
+
+// crowdedRunner is a runner on which a call's first run of each input times out, with a given share of a processor.
+type crowdedRunner struct {
+	cpuMS int64
+	seen  sync.Map
+}
+
+func (*crowdedRunner) Runtime() contracts.Runtime {
+	return contracts.Runtime{Digest: digest.Bytes(nil)}
+}
+func (*crowdedRunner) Check(contracts.ProfileSpec) error { return nil }
+
+func (*crowdedRunner) Describe(context.Context, executor.DescribeRequest) (contracts.Signature, error) {
+	return contracts.Signature{InputSchema: []byte(`{}`), OutputSchema: []byte(`{}`)}, nil
+}
+
+func (r *crowdedRunner) Call(_ context.Context, _ contracts.Manifest, _ contracts.ProfileSpec, input json.RawMessage) (executor.Execution, error) {
+	e := executor.Execution{Usage: contracts.Usage{WallMS: new(int64(1000)), CPUMS: &r.cpuMS, MaxRSSBytes: new(int64(1))}}
+	if _, again := r.seen.LoadOrStore(string(input), true); again {
+		e.Result.Output = []byte(`1`)
+	} else {
+		e.Result.Error = &contracts.Failure{Code: contracts.FailTimeout}
+	}
+	return e, nil
+}
+
+func TestOnlyACrowdedTimeoutRunsAgain(t *testing.T) {
+	for cpuMS, want := range map[int64]contracts.Verdict{10: contracts.VerdictRejected, 600: contracts.VerdictAccepted, 990: contracts.VerdictRejected} {
+		r := &rig{T: t, Server: qilbeetest.Start(t, qilbeetest.Options{Runner: &crowdedRunner{cpuMS: cpuMS}})}
+		r.decide(proposal("", `{"input": {"n": 1}, "succeeds": true} {"input": {"n": 2}, "succeeds": true}`), want)
+	}
+}
+
+func TestHangingCandidatesHoldUpNoOtherEvaluation(t *testing.T) {
+	r := start(t)
+	runtime := must(client.Collect(r.Client.Executors(t.Context())))[0].Runtime
+	spec := contracts.ProfileSpec{Runtime: runtime, Limits: contracts.Limits{WallMS: 3_600_000}}
+	must(r.Client.CreateProfile(t.Context(), "patient", contracts.ProfileRequest{Spec: spec, Default: true}))
+	marker := sandboxtest.NewMarker()
+	for i := range 2 {
+		must(r.begin(proposal(fmt.Sprintf("def run(n): %s.wait() # %d", marker.Raise(), i), two+three+`{"input": {"n": 4}, "expected": 8}`)))
+	}
+	sandboxtest.Eventually(t, "they have all the turns that they can get", func() bool { return len(marker.Processes()) == 4 })
+	r.decide(proposal(double, two+three), contracts.VerdictAccepted)
 }

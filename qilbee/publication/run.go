@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -23,10 +24,10 @@ const (
 	// subject, so no proposer can cancel a case as their own call.
 	evaluator = "_evaluator"
 
-	evaluationsPerServer = 16
-	casesPerEvaluation   = 3
-	// callsPerServer is below an executor's slots, which leaves room for users' calls.
-	callsPerServer = 6
+	evaluationsPerServer = 64
+	// Each evaluation can always run one case. A tenant's evaluations share
+	// sparesPerTenant more, which leaves room on an executor for its other calls.
+	sparesPerTenant = 2
 
 	leaseTerm        = 10 * time.Second
 	progressInterval = 500 * time.Millisecond
@@ -82,12 +83,24 @@ func (s *Service) evaluate(ctx context.Context, job *lease.Lease[contracts.Evalu
 }
 
 func (s *Service) runSuite(ctx context.Context, e contracts.Evaluation, suite decision.Suite, graded []contracts.Trial, done *atomic.Int64) error {
-	candidate := &side{Service: s, evaluation: e, name: "candidate", artifact: e.Candidate}
-	baseline := &side{Service: s, evaluation: e, name: "baseline", artifact: e.Baseline}
+	candidate := &side{invoker: s.invoker, evaluation: e, name: "candidate", artifact: e.Candidate}
+	baseline := &side{invoker: s.invoker, evaluation: e, name: "baseline", artifact: e.Baseline}
+	stored, _ := s.spares.LoadOrStore(e.Tenant, make(chan struct{}, sparesPerTenant))
+	spares, _ := stored.(chan struct{})
+	own := make(chan struct{}, 1)
+
 	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(casesPerEvaluation)
-	for i := 0; i < len(suite) && running.Err() == nil; i++ {
+	for i := range suite {
+		turn := own
+		select {
+		case own <- struct{}{}:
+		case spares <- struct{}{}:
+			turn = spares
+		case <-running.Done():
+			return cmp.Or(group.Wait(), ctx.Err())
+		}
 		group.Go(func() (err error) {
+			defer func() { <-turn }()
 			trial := &graded[i]
 			if trial.Candidate, err = candidate.attempt(running, i, suite[i]); err == nil && e.Baseline != "" {
 				trial.Baseline = new(contracts.Attempt)
@@ -97,12 +110,35 @@ func (s *Service) runSuite(ctx context.Context, e contracts.Evaluation, suite de
 			return err
 		})
 	}
-	return errors.Join(group.Wait(), ctx.Err())
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	candidate.name = "alone"
+	return candidate.rerunCrowded(ctx, suite, graded)
+}
+
+// rerunCrowded keeps an evaluation's own parallelism from rejecting a candidate
+// for good. If crowded timeouts are all that it has against it, each of those
+// cases runs once more by itself, until one fails again.
+func (s *side) rerunCrowded(ctx context.Context, suite decision.Suite, graded []contracts.Trial) (err error) {
+	if slices.ContainsFunc(graded, func(t contracts.Trial) bool {
+		return t.Candidate.Grade == contracts.GradeFailed && !t.Candidate.Crowded
+	}) {
+		return nil
+	}
+	for i := range graded {
+		if attempt := &graded[i].Candidate; attempt.Crowded {
+			if *attempt, err = s.attempt(ctx, i, suite[i]); err != nil || attempt.Grade == contracts.GradeFailed {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // side runs one artifact of an evaluation.
 type side struct {
-	*Service
+	invoker    Invoker
 	evaluation contracts.Evaluation
 	name       string
 	artifact   digest.Digest
@@ -128,20 +164,14 @@ func (s *side) attempt(ctx context.Context, index int, c contracts.Case) (contra
 // call repeats one keyed call until it is final, or patience runs out.
 func (s *side) call(ctx context.Context, id string, c contracts.Case) (contracts.Receipt, error) {
 	request := invocation.Request{Caller: evaluator, Tool: s.evaluation.Tool, ExpectedArtifact: s.artifact, Evaluation: s.evaluation.ID}
-	select {
-	case s.calls <- struct{}{}:
-		defer func() { <-s.calls }()
-	case <-ctx.Done():
-		return contracts.Receipt{}, ctx.Err()
-	}
 	for deadline := time.Now().Add(patience); ctx.Err() == nil; {
 		receipt, err := s.invoker.Invoke(ctx, s.evaluation.Namespace, id, request, c.Input, receiptWait)
 		expired := time.Now().After(deadline)
 		switch {
-		case errors.Is(err, contracts.NoExecutor) && (expired || s.stranded.Load()):
+		case errors.Is(err, contracts.NoExecutor) && (expired || s.stranded.Load() || retryAfter(err) > patience):
 			s.stranded.Store(true)
 			return receipt, err
-		case contracts.IsAny(err, contracts.NoExecutor, contracts.Overloaded):
+		case contracts.IsAny(err, contracts.NoExecutor, contracts.Overloaded, contracts.Unavailable):
 			select {
 			case <-time.After(progressInterval):
 			case <-ctx.Done():
@@ -153,4 +183,11 @@ func (s *side) call(ctx context.Context, id string, c contracts.Case) (contracts
 		}
 	}
 	return contracts.Receipt{}, ctx.Err()
+}
+
+func retryAfter(err error) time.Duration {
+	if refusal, ok := errors.AsType[*contracts.Error](err); ok {
+		return refusal.RetryAfter
+	}
+	return 0
 }

@@ -52,7 +52,15 @@ func (r Registry) Prepare(ctx context.Context, caller contracts.Principal, scope
 	if err != nil {
 		return nil, err
 	}
-	described, err := r.Fleet.Describe(ctx, executor.DescribeRequest{Tool: tool, Source: request.Source, Function: request.Function, Profile: profile.Spec})
+	// Describing runs the source's top level, so it counts as a call.
+	done, err := r.Quota.Admit(ctx, caller.Tenant)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	described, err := r.Fleet.Describe(ctx, executor.DescribeRequest{
+		Tenant: caller.Tenant, Tool: tool, Source: request.Source, Function: request.Function, Profile: profile.Spec,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
+	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -15,6 +16,7 @@ import (
 type Registry struct {
 	Gate  access.Gate
 	Fleet *fleet.Fleet
+	Quota *quota.Quota
 }
 
 // Catalog reads the registry's records on nobody's behalf.

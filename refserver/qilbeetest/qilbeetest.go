@@ -12,6 +12,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/casefile"
+	"github.com/qilbee-tools/platform/executor/identity"
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/executor/worker"
 	"github.com/qilbee-tools/platform/gateway/client"
@@ -25,6 +26,8 @@ import (
 type Options struct {
 	// Config is completed with SQLite, private files and the test's log.
 	Config refserver.Config
+	// Runner, if set, replaces sandboxed Python.
+	Runner worker.Runner
 	// Between, if set, stands between the platform and its executor.
 	Between func(executor http.Handler) http.Handler
 }
@@ -43,11 +46,12 @@ type Server struct {
 // Start runs a platform with one executor and a default profile.
 func Start(tb testing.TB, options Options) *Server {
 	tb.Helper()
-	config := complete(tb, options.Config)
-	w, err := worker.Open(tb.Context(), worker.Config{Dir: tb.TempDir(), Log: config.Log})
+	config, dir := complete(tb, options.Config), tb.TempDir()
+	w, err := worker.Open(tb.Context(), worker.Config{Dir: dir, Runner: options.Runner, Log: config.Log})
 	check(tb, err)
-	credential := access.NewToken()
-	handler := remote.Handler(w, credential, config.Log)
+	credential, err := identity.Dir(dir).Credential()
+	check(tb, err)
+	handler := remote.Handler(w, identity.Dir(dir).Accepts, config.Log)
 	if options.Between != nil {
 		handler = options.Between(handler)
 	}
@@ -98,6 +102,7 @@ func complete(tb testing.TB, config refserver.Config) refserver.Config {
 	if config.Secrets == nil {
 		config.Secrets = secretfile.Dir(tb.TempDir())
 	}
+	config.ReadyNeedsExecutor = true
 	if config.Log == nil {
 		config.Log = slog.New(slog.NewTextHandler(tb.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	}

@@ -3,6 +3,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"embed"
@@ -33,18 +34,24 @@ type Store struct {
 }
 
 // Open connects to the database that a lib/pq URL or DSN names, and migrates it.
-func Open(ctx context.Context, dsn string) (*Store, error) {
+func Open(ctx context.Context, dsn string) (*Store, error) { return open(ctx, dsn, true) }
+
+// OpenCurrent is Open for a database that needs no migration. It refuses any other, and leaves it as it is.
+func OpenCurrent(ctx context.Context, dsn string) (*Store, error) { return open(ctx, dsn, false) }
+
+func open(ctx context.Context, dsn string, migrate bool) (*Store, error) {
 	config, err := pq.NewConfig(dsn)
 	if err != nil {
 		// The parser's error quotes the URL, password and all.
 		return nil, errors.New("the database URL is not valid; it looks like postgres://USER:PASSWORD@HOST:PORT/NAME?sslmode=verify-full")
 	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, silence)
 	config.BinaryParameters = true // one round trip for a query with parameters
 	connector, err := pq.NewConnectorConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	schema, err := prepare(ctx, connector)
+	schema, err := prepare(ctx, connector, migrate)
 	if err != nil {
 		return nil, fmt.Errorf("open PostgreSQL: %w", err)
 	}
@@ -63,14 +70,16 @@ func Open(ctx context.Context, dsn string) (*Store, error) {
 }
 
 // prepare refuses settings that would break the Store contract, and migrates.
-func prepare(ctx context.Context, connector *pq.Connector) (schema string, err error) {
+func prepare(ctx context.Context, connector *pq.Connector, migrate bool) (schema string, err error) {
 	db := sql.OpenDB(connector)
 	defer func() { err = errors.Join(err, db.Close()) }()
 
 	var fsync, isolation string
+	var used bool
 	err = db.QueryRowContext(ctx,
-		`SELECT coalesce(current_schema(), ''), current_setting('fsync'), current_setting('default_transaction_isolation')`,
-	).Scan(&schema, &fsync, &isolation)
+		`SELECT coalesce(current_schema(), ''), current_setting('fsync'), current_setting('default_transaction_isolation'), to_regclass($1) IS NOT NULL`,
+		sqlstore.VersionTable,
+	).Scan(&schema, &fsync, &isolation, &used)
 	switch {
 	case err != nil:
 		return "", err
@@ -78,12 +87,21 @@ func prepare(ctx context.Context, connector *pq.Connector) (schema string, err e
 		return "", errors.New("fsync is off, so a power cut could lose a reservation and run a call twice: turn it on")
 	case isolation != "read committed":
 		return "", fmt.Errorf("default_transaction_isolation is %q: set it to \"read committed\" for Qilbee's role", isolation)
+	case !migrate && !used:
+		return "", sqlstore.ErrOutdated
 	}
 	locker, err := lock.NewPostgresSessionLocker(lock.WithLockID(lockID(schema, storage.Key{})), lock.WithLockTimeout(1, 300))
 	if err != nil {
 		return "", err
 	}
-	return schema, sqlstore.Migrate(ctx, db, goose.DialectPostgres, migrations, goose.WithSessionLocker(locker))
+	pending, err := sqlstore.NewMigrations(db, goose.DialectPostgres, migrations, goose.WithSessionLocker(locker))
+	switch {
+	case err != nil:
+		return "", err
+	case migrate:
+		return schema, pending.Apply(ctx)
+	}
+	return schema, pending.Check(ctx)
 }
 
 // Close releases the connections.

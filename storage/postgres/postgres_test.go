@@ -165,3 +165,30 @@ func TestOpenRefusals(t *testing.T) {
 		t.Errorf("another isolation level gave %v", err)
 	}
 }
+
+func TestSchemaVersions(t *testing.T) {
+	address := postgrestest.URL(t)
+	db := connect(t, address)
+	var tables int
+	_, err := postgres.OpenCurrent(t.Context(), address)
+	if db.Get(&tables, `SELECT count(*) FROM pg_tables WHERE schemaname = current_schema()`); err == nil || tables > 0 {
+		t.Errorf("OpenCurrent on an empty database gave %v, and left %d tables", err, tables)
+	}
+	open(t, address)
+	db.MustExec(`INSERT INTO qilbee_migrations (version_id, is_applied) VALUES (999, true)`)
+	if _, err := postgres.Open(t.Context(), address); err == nil || !strings.Contains(err.Error(), "schema version 999") {
+		t.Errorf("Open on a newer database = %v", err)
+	}
+}
+
+func TestTheAuditLogIsAppendOnly(t *testing.T) {
+	address := postgrestest.URL(t)
+	if err := open(t, address).Commit(t.Context(), storage.Change{Writes: []storage.Record{{Key: storage.Key{Kind: "audit"}}}}); err != nil {
+		t.Fatal(err)
+	}
+	for _, statement := range []string{`UPDATE records SET value = ''`, `DELETE FROM records`, `TRUNCATE records`} {
+		if _, err := connect(t, address).Exec(statement); err == nil || !strings.Contains(err.Error(), "append-only") {
+			t.Errorf("%s gave %v", statement, err)
+		}
+	}
+}

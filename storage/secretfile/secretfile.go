@@ -10,13 +10,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/qilbee-tools/platform/storage"
 )
-
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$`)
 
 // Dir implements storage.Secrets in the folder that it names.
 type Dir string
@@ -45,13 +42,10 @@ func (d Dir) Put(_ context.Context, name, value string) error {
 
 // path keeps the folder flat, so that "a" and "a/b" can both be secrets.
 func (d Dir) path(name string) (string, error) {
-	if !namePattern.MatchString(name) {
-		return "", fmt.Errorf("%q is not a secret's name", name)
-	}
-	return filepath.Join(string(d), strings.ReplaceAll(name, "/", ".")), nil
+	return filepath.Join(string(d), strings.ReplaceAll(name, "/", ".")), storage.CheckSecretName(name)
 }
 
-// Read returns a file's content, and refuses a file that other users can read.
+// Read returns a file's content, and refuses a file that every user can read or write.
 func Read(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -62,7 +56,7 @@ func Read(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if info.Mode().Perm()&0o077 != 0 {
+	if info.Mode().Perm()&0o007 != 0 {
 		return nil, fmt.Errorf("%s holds a secret and is open to other users: run chmod 600 on it", path)
 	}
 	return io.ReadAll(file)

@@ -32,7 +32,11 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := sqlstore.Migrate(ctx, writer.DB, goose.DialectSQLite3, migrations); err != nil {
+	pending, err := sqlstore.NewMigrations(writer.DB, goose.DialectSQLite3, migrations)
+	if err == nil {
+		err = pending.Apply(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), writer.Close())
 	}
 	readers, err := Connect(path, 4)

@@ -30,7 +30,7 @@ def choose(module: types.ModuleType, tool: str, wanted: str) -> str:
     defined = [
         name
         for name, value in vars(module).items()
-        if callable(value) and not inspect.isclass(value) and getattr(value, "__module__", None) == module.__name__
+        if callable(value) and inspect.isfunction(inspect.unwrap(value)) and value.__module__ == module.__name__
     ]
     if wanted:
         if callable(vars(module).get(wanted)):
@@ -42,7 +42,7 @@ def choose(module: types.ModuleType, tool: str, wanted: str) -> str:
         if name in defined:
             return name
     public = [name for name in defined if not name.startswith("_") and name != "main"]
-    if len(public) == 1:
+    if len({id(vars(module)[name]) for name in public}) == 1:
         return public[0]
     if public:
         problem = f"more than one function could be the tool ({', '.join(public)}); choose one with --function"
@@ -132,6 +132,9 @@ def describe(request: dict[str, Any]) -> bytes:
     name = choose(module, request["tool"], request["function"])
     function = getattr(module, name)
     signature, hints = inspect.signature(function), Hints(module)
+    if [parameter.kind for parameter in signature.parameters.values()] == [inspect.Parameter.VAR_POSITIONAL]:
+        problem = f"{name}{signature} cannot be given an input, which is keyword arguments; take a list instead"
+        raise qilbee_job.JobError("invalid_source", problem)
     description = {
         "function": name,
         "description": (inspect.getdoc(function) or inspect.cleandoc(module.__doc__ or "")).strip()[:4000],

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 MODULE = "qilbee_tool"
+PATH = os.path.join(os.path.dirname(__file__), MODULE + ".py")
 RESULT = 3
 
 
@@ -24,17 +25,27 @@ class JobError(Exception):
         self.code = code
 
 
+class SourceLoader:
+    """Reads the source as UTF-8, whatever a coding comment in it says."""
+
+    def get_source(self, _name: str) -> str:
+        with open(PATH, encoding="utf-8") as file:
+            return file.read()
+
+
 def filename(request: dict[str, Any]) -> str:
     return f"{request['tool']}.py"
 
 
 def load(request: dict[str, Any]) -> types.ModuleType:
-    """Imports the source under a fixed name, which cannot shadow a standard module."""
+    """Imports the source under a fixed name, which cannot shadow a standard module.
+    Tracebacks call it by the tool's name, and get its lines from the loader."""
     module = types.ModuleType(MODULE)
-    module.__file__ = filename(request)
+    module.__file__ = PATH
+    module.__loader__ = SourceLoader()  # type: ignore[assignment]
     sys.modules[MODULE] = module
-    sys.argv[:] = [module.__file__]
-    exec(compile(request["source"], module.__file__, "exec", dont_inherit=True), vars(module))
+    sys.argv[:] = [filename(request)]
+    exec(compile(SourceLoader().get_source(MODULE), filename(request), "exec", dont_inherit=True), vars(module))
     return module
 
 
@@ -44,8 +55,9 @@ def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
     import traceback
 
     name = filename(request)
-    lines = [line + "\n" for line in request["source"].split("\n")]
-    linecache.cache[name] = (len(request["source"]), None, lines, name)
+    # Left to itself, linecache would also break lines at form feeds.
+    lines = [line + "\n" for line in SourceLoader().get_source(MODULE).split("\n")]
+    linecache.cache[name] = (len(lines), None, lines, name)
     trace = traceback.TracebackException.from_exception(error)
     while trace.stack and trace.stack[0].filename != name:
         del trace.stack[0]

@@ -49,6 +49,23 @@ func (m Marker) Lower() {
 	}
 }
 
+// KillSandbox kills process 1 of each sandbox in which the marker is raised, as an operator might.
+func (m Marker) KillSandbox() {
+	for _, pid := range m.Processes() {
+		// The marked process is a child of the tool, which is a child of process 1.
+		if supervisor := parent(parent(pid)); supervisor > 1 {
+			_ = syscall.Kill(supervisor, syscall.SIGKILL)
+		}
+	}
+}
+
+func parent(pid int) (parent int) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := bytes.Cut(status, []byte("\nPPid:"))
+	_, _ = fmt.Sscan(string(rest), &parent)
+	return parent
+}
+
 // Eventually waits for a condition, and fails the test if it never holds.
 func Eventually(tb testing.TB, what string, condition func() bool) {
 	tb.Helper()

@@ -3,14 +3,18 @@ package main
 
 import (
 	"context"
+	"net/http"
 	"os"
 	"os/signal"
+	"syscall"
 
+	"github.com/qilbee-tools/platform/contracts/tracing"
 	"github.com/qilbee-tools/platform/gateway/internal/cli"
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx := tracing.Extract(context.Background(), http.Header{"Traceparent": {os.Getenv("TRACEPARENT")}})
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	// A second interrupt ends the program at once.
 	context.AfterFunc(ctx, stop)
 	os.Exit(cli.Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,16 +18,15 @@ func (a *app) call() *cobra.Command {
 	var request contracts.CallRequest
 	var id string
 	var wait time.Duration
-	var command *cobra.Command
-	command = a.command("call NAME [INPUT]", "Call a tool on JSON, on @file, or on - for standard input", func(ctx context.Context, args []string) (err error) {
+	command := a.command("call NAME [INPUT]", "Call a tool on JSON, on @file, or on - for standard input", func(ctx context.Context, args []string) (err error) {
 		request.Tool, request.WaitMS = args[0], new(wait.Milliseconds())
 		if request.Input, err = a.readInput(append(args, "{}")[1]); err != nil {
 			return err
 		}
-		// An empty --id is a slip in a script, and must not turn into a new call.
-		if !command.Flags().Changed("id") {
-			id = client.NewID()
+		if expected := request.ExpectedArtifact; expected != "" && !expected.Valid() {
+			return contracts.InvalidRequest.Errorf("--expect-artifact takes a whole digest, as qilbee show prints it")
 		}
+		id = cmp.Or(id, client.NewID())
 		receipt, err := a.client.Call(ctx, id, request)
 		if errors.Is(err, contracts.OutcomeUnknown) {
 			return unknownError{id, fmt.Sprintf("the call may have run. Ask with qilbee status %s, or repeat it with --id %[1]s; a new ID could run it twice", id), err}
@@ -37,7 +37,7 @@ func (a *app) call() *cobra.Command {
 		a.status = exitStatus(receipt.State)
 		return a.print(receipt, func() {
 			a.noteLogs(receipt)
-			if receipt.State == contracts.StateSucceeded {
+			if receipt.State == contracts.StateSucceeded && !receipt.PayloadErased {
 				a.say("%s", receipt.Output)
 			}
 			a.note("%s", summary(receipt))
@@ -62,7 +62,7 @@ func (a *app) callStatus() *cobra.Command {
 	var wait time.Duration
 	command := a.command("status ID", "Show a call's receipt", func(ctx context.Context, args []string) error {
 		receipt, err := a.client.Status(ctx, args[0], wait)
-		if errors.Is(err, contracts.Unavailable) {
+		if contracts.IsAny(err, contracts.Unavailable, contracts.Internal) {
 			return unknownError{args[0], "the call's outcome cannot be read now; ask again", err}
 		}
 		a.status = exitStatus(receipt.State)
@@ -79,6 +79,14 @@ func (a *app) cancel() *cobra.Command {
 			a.status = exitUnknown
 		}
 		return a.printReceipt(receipt, err)
+	})
+}
+
+func (a *app) pending() *cobra.Command {
+	return a.command("pending", "List the calls that are not final, oldest first", func(ctx context.Context, _ []string) error {
+		return printList(a, a.client.OpenCalls(ctx), "ID\tSTATE\tTOOL\tCALLER\tEXECUTOR\tRESERVED\tREASON", func(r contracts.Receipt) []any {
+			return []any{r.ID, r.State, r.Tool, r.Caller, r.Executor, r.ReservedAt, r.Reason}
+		})
 	})
 }
 
@@ -111,7 +119,7 @@ func (a *app) printReceipt(receipt contracts.Receipt, err error) error {
 	return a.print(receipt, func() {
 		a.noteLogs(receipt)
 		a.say("%s", summary(receipt))
-		if receipt.State == contracts.StateSucceeded {
+		if receipt.State == contracts.StateSucceeded && !receipt.PayloadErased {
 			a.say("output: %s", receipt.Output)
 		}
 	})
@@ -136,6 +144,8 @@ func summary(r contracts.Receipt) string {
 		text += "\n" + oneLine(r.Reason)
 	}
 	switch {
+	case r.PayloadErased:
+		text += "\nits input and result were erased"
 	case r.Error != nil && r.Error.Traceback != "":
 		text += fmt.Sprintf("\n%s:\n%s", r.Error.Code, indent("  ", r.Error.Traceback))
 	case r.Error != nil:

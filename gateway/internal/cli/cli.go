@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/gateway/client"
@@ -26,7 +27,8 @@ const (
 
 // app is one run of the command.
 type app struct {
-	stdin io.Reader
+	stdin  io.Reader
+	stdout io.Writer
 	// out and err pass through plainText.
 	out, err io.Writer
 	json     bool
@@ -38,7 +40,7 @@ type app struct {
 
 // Run runs the command, and returns its exit status.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, out: plainText{stdout}, err: plainText{stderr}}
+	a := &app{stdin: stdin, stdout: stdout, out: plainText{stdout}, err: plainText{stderr}}
 	root := &cobra.Command{
 		Use:   "qilbee",
 		Short: "Ship, call and roll back tools on a Qilbee server",
@@ -53,9 +55,9 @@ candidate was not accepted; 2 refused or misused; 3 outcome unknown.`,
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document on standard output")
 	root.PersistentFlags().StringVar(&a.scope, "scope", "", `the project to act in (default: QILBEE_SCOPE, else "default")`)
 	group(root, "Releasing", a.ship(), a.push(), a.eval(), a.publish(), a.rollback(), a.revoke())
-	group(root, "Calling", a.call(), a.callStatus(), a.cancel(), a.resolve())
-	group(root, "Reading", a.list(), a.show(), a.log(), a.diff())
-	group(root, "Administering", a.login(), a.key(), a.tenant(), a.profile(), a.audit())
+	group(root, "Calling", a.call(), a.callStatus(), a.cancel(), a.pending(), a.resolve())
+	group(root, "Reading", a.list(), a.show(), a.log(), a.diff(), a.usage())
+	group(root, "Administering", a.login(), a.key(), a.tenant(), a.executor(), a.profile(), a.audit())
 	root.SetArgs(args)
 	root.SetOut(a.out)
 	root.SetErr(a.err)
@@ -91,7 +93,7 @@ func (a *app) command(use, short string, run func(ctx context.Context, args []st
 			if len(args) < required || len(args) > required+optional {
 				return fmt.Errorf("usage: %s", command.UseLine())
 			}
-			return nil
+			return checkGiven(command, args)
 		},
 		RunE: func(command *cobra.Command, args []string) error {
 			config, err := client.Discover()
@@ -105,6 +107,22 @@ func (a *app) command(use, short string, run func(ctx context.Context, args []st
 			return run(command.Context(), args)
 		},
 	}
+}
+
+// checkGiven refuses an empty or negative value, and release 0. In a script
+// these are slips, and must not turn a guard off or make a new ID.
+func checkGiven(command *cobra.Command, args []string) (err error) {
+	command.Flags().Visit(func(flag *pflag.Flag) {
+		value, kind := flag.Value.String(), flag.Value.Type()
+		isRelease := flag.Name == "to" || flag.Name == "expect-release"
+		if value == "" || (kind != "string" && value[0] == '-') || (isRelease && value == "0") {
+			err = fmt.Errorf("--%s cannot be %q", flag.Name, value)
+		}
+	})
+	if slices.Contains(args, "") {
+		return fmt.Errorf("an argument is empty; usage: %s", command.UseLine())
+	}
+	return err
 }
 
 // parent makes a command that only holds others.

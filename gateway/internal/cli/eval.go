@@ -55,12 +55,13 @@ func (a *app) eval() *cobra.Command {
 
 // judge runs an evaluation to its decision. An interrupt cancels it.
 func (a *app) judge(ctx context.Context, flags evalFlags) (judgement, error) {
+	var lines []int
 	if flags.cases != "" {
 		text, err := a.readText(flags.cases, contracts.MaxSuiteBytes)
 		if err != nil {
 			return judgement{}, err
 		}
-		if flags.request.Cases, err = casefile.Parse(text); err != nil {
+		if flags.request.Cases, lines, err = casefile.ParseLines(text); err != nil {
 			return judgement{}, contracts.Wrap(err, flags.cases)
 		}
 	}
@@ -70,6 +71,11 @@ func (a *app) judge(ctx context.Context, flags evalFlags) (judgement, error) {
 		err = fmt.Errorf("%w with --cases FILE", err)
 	}
 	if err != nil {
+		// The server knows a case only by its place in the request.
+		var number int
+		if _, _ = fmt.Sscanf(err.Error(), "case %d", &number); number > 0 && number <= len(lines) {
+			err = contracts.Wrap(err, fmt.Sprintf("%s: line %d", flags.cases, lines[number-1]))
+		}
 		return judgement{}, err
 	}
 	shown := -1
@@ -99,9 +105,16 @@ func (a *app) explain(judged judgement) {
 	for _, report := range judged.Failures {
 		a.explainCase(report)
 	}
+	if judged.Function != judged.Tool {
+		a.note("%s is the function %s", judged.Tool, oneLine(judged.Function))
+	}
 	line := fmt.Sprintf("%s %s %s: %s", judged.Tool, judged.Candidate.Short(), judged.Verdict, judged.Decision.Reason)
 	if baseline := judged.Decision.Baseline; baseline != nil {
-		line += fmt.Sprintf(" (release %d passed %d)", judged.BaselineRelease, baseline.Passed)
+		line += fmt.Sprintf(" (release %d passed %d", judged.BaselineRelease, baseline.Passed)
+		if baseline.Unknown > 0 {
+			line += fmt.Sprintf(", and has no outcome on %d", baseline.Unknown)
+		}
+		line += ")"
 	}
 	if judged.earlier {
 		line += ", as decided earlier"

@@ -25,7 +25,12 @@ func (a *app) key() *cobra.Command {
 		}
 		return a.print(key, func() { a.say("revoked key %s of %s", key.ID, key.Subject) })
 	})
-	return parent("key", "Issue, list and revoke keys", a.keyCreate(), list, revoke)
+	var overlap time.Duration
+	rotate := a.command("rotate ID", "Replace a key, and print the new token once", func(ctx context.Context, args []string) error {
+		return a.printIssued(a.client.RotateKey(ctx, args[0], contracts.RotateRequest{ID: client.NewID(), OverlapMS: overlap.Milliseconds()}))
+	})
+	rotate.Flags().DurationVar(&overlap, "overlap", time.Hour, "how long the old key goes on working")
+	return parent("key", "Issue, list, rotate and revoke keys", a.keyCreate(), list, rotate, revoke)
 }
 
 func (a *app) keyCreate() *cobra.Command {

@@ -52,9 +52,9 @@ func (a *app) readToken() (string, error) {
 func (a *app) readSecret(what string) (string, error) {
 	var secret []byte
 	var err error
-	if file, ok := a.stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if descriptor, is := terminal(a.stdin); is {
 		a.note("paste the %s, and press Enter:", what)
-		secret, err = term.ReadPassword(int(file.Fd()))
+		secret, err = term.ReadPassword(descriptor)
 	} else {
 		secret, err = a.readText("-", 1<<16)
 	}

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
 	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/term"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
@@ -33,6 +35,22 @@ func (w plainText) Write(p []byte) (int, error) {
 	}
 	_, err := io.WriteString(w.Writer, safe.String())
 	return len(p), err
+}
+
+// verbatim is standard output for content that a file must get unchanged. A terminal still gets plainText.
+func (a *app) verbatim() io.Writer {
+	if _, is := terminal(a.stdout); is {
+		return a.out
+	}
+	return a.stdout
+}
+
+func terminal(stream any) (descriptor int, is bool) {
+	file, ok := stream.(*os.File)
+	if !ok {
+		return 0, false
+	}
+	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
 }
 
 // print writes a command's result: as JSON, or for a person.

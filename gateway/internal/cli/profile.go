@@ -32,6 +32,9 @@ func (a *app) profileCreate() *cobra.Command {
 	command := a.command("create NAME", "Create an immutable profile on an executor's runtime", func(ctx context.Context, args []string) (err error) {
 		limits := &request.Spec.Limits
 		limits.WallMS, limits.MemoryBytes, limits.InputBytes, limits.OutputBytes = wall.Milliseconds(), int64(memory)<<20, payload<<20, payload<<20
+		if min(limits.WallMS, limits.MemoryBytes, int64(payload), int64(limits.Processes)) < 1 {
+			return contracts.InvalidRequest.Errorf("a profile's limits must be positive")
+		}
 		if request.Spec.Runtime, err = a.runtime(ctx, executor); err != nil {
 			return err
 		}
@@ -59,9 +62,11 @@ func (a *app) runtime(ctx context.Context, name string) (contracts.Runtime, erro
 	if err != nil {
 		return contracts.Runtime{}, err
 	}
-	executors = slices.DeleteFunc(executors, func(e contracts.Executor) bool { return name != "" && e.Name != name })
+	executors = slices.DeleteFunc(executors, func(e contracts.ExecutorStatus) bool {
+		return e.State == contracts.ExecutorRetired || (name != "" && e.Name != name)
+	})
 	if len(executors) == 0 {
 		return contracts.Runtime{}, contracts.NotFound.Errorf("no such executor is registered")
 	}
-	return slices.MaxFunc(executors, func(a, b contracts.Executor) int { return a.RegisteredAt.Compare(b.RegisteredAt) }).Runtime, nil
+	return slices.MaxFunc(executors, func(a, b contracts.ExecutorStatus) int { return a.RegisteredAt.Compare(b.RegisteredAt) }).Runtime, nil
 }

@@ -69,7 +69,7 @@ func (a *app) show() *cobra.Command {
 		}{tool, shown}
 		return a.print(document, func() {
 			if source {
-				fmt.Fprint(a.out, shown.Source)
+				fmt.Fprint(a.verbatim(), shown.Source)
 				return
 			}
 			a.say("%s is %s, and holds %d cases under %s\n", tool.Name, state, tool.Cases, tool.Policy.Rule)

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -24,18 +26,21 @@ func (a *app) publish() *cobra.Command {
 
 func (a *app) rollback() *cobra.Command {
 	var request contracts.RollbackRequest
-	var command *cobra.Command
-	command = a.command("rollback NAME", "Return to an earlier release", func(ctx context.Context, args []string) error {
-		if command.Flags().Changed("to") && request.To < 1 {
-			return contracts.InvalidRequest.Errorf("releases are numbered from 1")
+	var id string
+	command := a.command("rollback NAME", "Return to an earlier release", func(ctx context.Context, args []string) error {
+		id = cmp.Or(id, client.NewID())
+		restored, err := a.client.Rollback(ctx, args[0], id, request)
+		if errors.Is(err, contracts.OutcomeUnknown) {
+			return unknownError{id, "it may have been rolled back. Repeat this with --id " + id + "; without that, it could go back twice", err}
 		}
-		restored, err := a.client.Rollback(ctx, args[0], client.NewID(), request)
 		if err != nil {
 			return err
 		}
 		return a.print(restored, func() { a.sayCurrent(restored) })
 	})
 	command.Flags().IntVar(&request.To, "to", 0, "the `release` to return to (default: the one that the current revision replaced)")
+	command.Flags().IntVar(&request.ExpectedRelease, "expect-release", 0, "refuse unless this `release` is current")
+	command.Flags().StringVar(&id, "id", "", "the rollback's ID: a repeat under one ID does nothing more (default: a new one)")
 	return command
 }
 

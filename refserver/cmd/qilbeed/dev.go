@@ -14,10 +14,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/qilbee-tools/platform/executor/remote"
+	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/worker"
 	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/refserver"
+	"github.com/qilbee-tools/platform/refserver/config"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/postgres"
 	"github.com/qilbee-tools/platform/storage/secretfile"
@@ -27,7 +29,7 @@ import (
 // devGrace is how long calls get to finish when dev is asked to stop.
 const devGrace = 3 * time.Second
 
-type devOptions struct{ data, listen, database, python string }
+type devOptions struct{ data, listen, database, python, clientFile, url string }
 
 func devCommand() *cobra.Command {
 	var o devOptions
@@ -39,11 +41,14 @@ func devCommand() *cobra.Command {
 	flags.StringVar(&o.data, "data", "", "the `folder` for all state (default: ~/.qilbee/dev, where qilbee looks)")
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:7470", "the `address` to listen on")
 	flags.StringVar(&o.database, "database", "", "a PostgreSQL `URL` (default: SQLite in the data folder)")
+	flags.StringVar(&o.clientFile, "client-file", "", "where else to write client.json, as from a container to a mounted `file`")
+	flags.StringVar(&o.url, "url", "", "the `URL` to put in client.json (default: the one listened on)")
 	flags.StringVar(&o.python, "python", "", "the `interpreter` for tools (default: /usr/bin/python3, else python3)")
 	return command
 }
 
 func (o devOptions) run(ctx context.Context) error {
+	slog.SetLogLoggerLevel(slog.LevelWarn)
 	usual, err := client.DevDir()
 	if o.data == "" && err != nil {
 		return fmt.Errorf("%w: choose a folder with --data", err)
@@ -56,7 +61,7 @@ func (o devOptions) run(ctx context.Context) error {
 		return err
 	}
 	defer lock.Close()
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.listen)
+	listener, err := listen(ctx, o.listen, config.TLS{})
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
@@ -68,26 +73,23 @@ func (o devOptions) run(ctx context.Context) error {
 	defer store.Close()
 
 	secrets := secretfile.Dir(filepath.Join(o.data, "secrets"))
-	platform, err := refserver.New(refserver.Config{Store: store, Secrets: secrets})
+	platform, err := refserver.New(refserver.Config{Store: store, Secrets: secrets, ReadyNeedsExecutor: true})
 	if err != nil {
 		return err
 	}
-	shutdown := func() {
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), devGrace)
-		defer cancel()
-		platform.Shutdown(grace)
-	}
+	shutdown := func() { within(ctx, devGrace, platform.Shutdown) }
 	defer shutdown()
 	stopExecutor, err := superviseExecutor(ctx, platform, filepath.Join(o.data, "executor"), o.python)
 	if err != nil {
 		return err
 	}
 	defer stopExecutor()
-	if err := o.admit(ctx, platform, secrets, localURL(listener)); err != nil {
+	o.url = cmp.Or(o.url, listener.url)
+	if err := o.admit(ctx, platform, secrets); err != nil {
 		return err
 	}
-	o.greet(localURL(listener), o.data == usual)
-	return serveHTTP(ctx, listener, platform, slog.Default(), shutdown)
+	o.greet(o.data == usual || o.clientFile != "")
+	return listener.serve(ctx, platform, shutdown)
 }
 
 type closingStore interface {
@@ -102,22 +104,33 @@ func (o devOptions) openStore(ctx context.Context) (closingStore, error) {
 	return sqlite.Open(ctx, filepath.Join(o.data, "qilbee.db"))
 }
 
-// admit gives the person their key. It is saved before it is trusted, so a crash cannot lose it.
-func (o devOptions) admit(ctx context.Context, platform *refserver.Platform, secrets storage.Secrets, url string) error {
-	token, err := keepSecret(ctx, secrets, "operator-token")
-	if err != nil {
+// admit gives the person their key: the one they had, unless they revoked it.
+func (o devOptions) admit(ctx context.Context, platform *refserver.Platform, secrets storage.Secrets) error {
+	const name = "operator-token"
+	token, err := secrets.Get(ctx, name)
+	if err == nil {
+		err = platform.TrustOperatorToken(ctx, token)
+	}
+	if errors.Is(err, storage.ErrNotFound) || errors.Is(err, contracts.Unauthenticated) {
+		token = access.NewToken()
+		err = errors.Join(secrets.Put(ctx, name, token), platform.TrustOperatorToken(ctx, token))
+	}
+	content, errEncode := json.Marshal(client.Config{URL: o.url, Token: token})
+	if err := cmp.Or(err, errEncode); err != nil {
 		return err
 	}
-	config, err := json.Marshal(client.Config{URL: url, Token: token})
-	return errors.Join(err, platform.TrustOperatorToken(ctx, token), secretfile.Write(filepath.Join(o.data, client.ConfigFile), config))
+	if o.clientFile != "" {
+		err = secretfile.Write(o.clientFile, content)
+	}
+	return errors.Join(err, secretfile.Write(filepath.Join(o.data, client.ConfigFile), content))
 }
 
-func (o devOptions) greet(url string, usualFolder bool) {
-	fmt.Printf("Qilbee is ready at %s, with its data in %s\n", url, o.data)
-	if !usualFolder {
+func (o devOptions) greet(clientFindsIt bool) {
+	fmt.Printf("Qilbee is ready at %s, with its data in %s\n", o.url, o.data)
+	if !clientFindsIt {
 		fmt.Printf("For qilbee, set QILBEE_URL and QILBEE_TOKEN from %s\n", filepath.Join(o.data, client.ConfigFile))
 	}
-	if host, _, _ := net.SplitHostPort(o.listen); !remote.IsLoopback(host) {
+	if host, _, _ := net.SplitHostPort(o.listen); !contracts.IsLoopback(host) {
 		slog.Warn("listening off loopback with plain HTTP: keys cross the network in the clear", "address", o.listen)
 	}
 }

@@ -1,38 +1,30 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
-	"net"
+	"net/http"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/qilbee-tools/platform/executor/identity"
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/executor/worker"
-	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/storage"
-	"github.com/qilbee-tools/platform/storage/secretfile"
+	"github.com/qilbee-tools/platform/refserver/config"
 )
 
-// credentialFile, in an executor's data folder, holds what gateways must present.
-const credentialFile = "credential"
-
-// announcement is the one line that an executor prints, once it is ready.
-type announcement struct {
-	URL       string `json:"url"`
-	PublicKey string `json:"public_key"`
-}
-
 type executorOptions struct {
-	worker worker.Config
-	listen string
-	grace  time.Duration
+	worker       worker.Config
+	listen       string
+	tls          config.TLS
+	behindProxy  bool
+	otlpEndpoint string
+	grace        time.Duration
 	// supervised ends the executor with its standard input, and so with its parent.
 	supervised bool
 }
@@ -44,8 +36,12 @@ func executorCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
 	}
 	flags := command.Flags()
-	flags.StringVar(&o.worker.Dir, "data", "", "the `folder` for its journal, signing key and credential")
+	flags.StringVar(&o.worker.Dir, "data", "", "the `folder` for its journal, signing key and credentials")
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:7471", "the `address` to listen on")
+	flags.StringVar(&o.tls.CertFile, "tls-cert", "", "its certificate `file`, which is needed off loopback")
+	flags.StringVar(&o.tls.KeyFile, "tls-key", "", "the certificate's key `file`")
+	flags.BoolVar(&o.behindProxy, "behind-proxy", false, "serve plain HTTP off loopback, because a proxy in front ends TLS")
+	flags.StringVar(&o.otlpEndpoint, "otlp-endpoint", "", "the `URL` of an OTLP/HTTP collector of traces")
 	flags.StringVar(&o.worker.Python.Interpreter, "python", "", "the `interpreter` for tools (default: /usr/bin/python3, else python3)")
 	flags.StringVar(&o.worker.Python.Bwrap, "bwrap", "", "the bubblewrap `program` (default: bwrap)")
 	flags.IntVar(&o.worker.Slots, "slots", 0, "how many calls run at once (default: two for each core, and at least 8)")
@@ -56,45 +52,40 @@ func executorCommand() *cobra.Command {
 }
 
 func (o executorOptions) run(ctx context.Context) (err error) {
-	if host, _, _ := net.SplitHostPort(o.listen); !remote.IsLoopback(host) {
-		return fmt.Errorf("%s is not a loopback address, and the executor's credential must not cross a network in the clear", o.listen)
+	if err := cmp.Or(config.CheckListener(o.listen, o.tls, o.behindProxy), config.CheckEndpoint(o.otlpEndpoint)); err != nil {
+		return err
 	}
-	o.worker.Log = slog.Default()
 	if o.supervised {
+		slog.SetLogLoggerLevel(slog.LevelWarn)
 		var orphaned context.CancelFunc
 		ctx, orphaned = context.WithCancel(ctx)
 		go func() {
 			defer orphaned()
 			_, _ = io.Copy(io.Discard, os.Stdin)
 		}()
+	} else {
+		logAsJSON(slog.LevelInfo)
 	}
+	stopTracing, err := exportTraces(ctx, "qilbeed-executor", o.otlpEndpoint)
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
 	w, err := worker.Open(ctx, o.worker)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, w.Close()) }()
-	credential, errCredential := keepSecret(ctx, secretfile.Dir(o.worker.Dir), credentialFile)
 	info, errInfo := w.Info(ctx)
-	listener, errListen := new(net.ListenConfig).Listen(ctx, "tcp", o.listen)
-	if err := errors.Join(errCredential, errInfo, errListen); err != nil {
+	listener, errListen := listen(ctx, o.listen, o.tls)
+	if err := cmp.Or(errInfo, errListen); err != nil {
 		return err
 	}
-	if err := json.NewEncoder(os.Stdout).Encode(announcement{localURL(listener), info.PublicKey}); err != nil {
+	if err := announce(announcement{URL: listener.url, PublicKey: info.PublicKey}); err != nil {
 		return err
 	}
-	return serveHTTP(ctx, listener, remote.Handler(w, credential, o.worker.Log), o.worker.Log, func() {
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), o.grace)
-		defer cancel()
-		w.Drain(grace)
-	})
-}
-
-// keepSecret returns a secret, after making it up if there is none.
-func keepSecret(ctx context.Context, secrets storage.Secrets, name string) (string, error) {
-	secret, err := secrets.Get(ctx, name)
-	if errors.Is(err, storage.ErrNotFound) {
-		secret = access.NewToken()
-		err = secrets.Put(ctx, name, secret)
-	}
-	return secret, err
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.Handle("/", remote.Handler(w, identity.Dir(o.worker.Dir).Accepts, slog.Default()))
+	return listener.serve(ctx, mux, func() { within(ctx, o.grace, w.Drain) })
 }

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/identity"
 	"github.com/qilbee-tools/platform/executor/python"
 	"github.com/qilbee-tools/platform/executor/sandbox"
 	"github.com/qilbee-tools/platform/refserver"
-	"github.com/qilbee-tools/platform/storage/secretfile"
 )
 
 // superviseExecutor keeps an executor running as a separate process, and
@@ -81,7 +81,7 @@ func launchExecutor(ctx context.Context, platform *refserver.Platform, dir strin
 	if json.NewDecoder(output).Decode(&hello) != nil {
 		return nil, fmt.Errorf("the executor did not start: %w", errors.Join(lifeline.Close(), process.Wait()))
 	}
-	credential, err := secretfile.Dir(dir).Get(ctx, credentialFile)
+	credential, err := identity.Dir(dir).Credential()
 	if err == nil {
 		// Named after its key, since a name is pinned to one key for good.
 		name := fmt.Sprintf("dev-%.8s", hello.PublicKey)

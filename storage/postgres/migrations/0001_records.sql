@@ -16,6 +16,17 @@ CREATE INDEX records_by_due ON records (kind, due) WHERE due IS NOT NULL;
 
 CREATE TABLE commit_tokens (token text COLLATE "C" PRIMARY KEY);
 
+-- No slip, in this program or at a prompt, deletes a record or edits the audit log.
+-- +goose StatementBegin
+CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'records are never deleted, and the audit log is append-only';
+END
+$$;
+-- +goose StatementEnd
+CREATE TRIGGER keep_records BEFORE DELETE OR TRUNCATE ON records EXECUTE FUNCTION refuse_change();
+CREATE TRIGGER keep_audit BEFORE UPDATE ON records FOR EACH ROW WHEN (OLD.kind = 'audit') EXECUTE FUNCTION refuse_change();
+
 -- For people: each record with its value as JSON, where U+FFFD stands for NUL.
 CREATE VIEW documents AS
 SELECT kind, tenant, scope, id, version, to_timestamp(due / 1e6) AS due,

@@ -1,0 +1,70 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// Diagnose checks each executor in service, its sandbox, and the default
+// profile. It yields what was checked, and any fault with its remedy.
+func (f *Fleet) Diagnose(ctx context.Context) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		rows, err := executors.Scan(ctx, f.store, storage.Query{Limit: math.MaxInt32})
+		if err == nil && len(rows) == 0 {
+			err = errors.New("none is registered: start qilbeed executor, and run qilbee executor register")
+		}
+		if err != nil && !yield("executors", err) {
+			return
+		}
+		for _, row := range rows {
+			if row.Value.State != contracts.ExecutorRetired && !yield("executor "+row.Value.Name+" and its sandbox", f.diagnose(ctx, row)) {
+				return
+			}
+		}
+		yield("default profile", f.diagnoseDefault(ctx))
+	}
+}
+
+func (f *Fleet) diagnose(ctx context.Context, row storage.Row[contracts.Executor]) error {
+	status, err := f.refresh(ctx, row.Value.Name)
+	if err != nil {
+		return err
+	}
+	if !status.Healthy {
+		return fmt.Errorf("%s\ncheck that it is running at %s under a certificate that executors.ca_file trusts; then register it again, or retire it", status.Fault, status.URL)
+	}
+	client, err := f.Reach(ctx, status.Name)
+	if err != nil {
+		return err
+	}
+	// To find that an empty source has no function, it must start a sandbox.
+	_, err = client.Describe(ctx, executor.DescribeRequest{Tool: "doctor", Profile: contracts.ProfileSpec{Runtime: status.Runtime}.WithDefaults()})
+	if err != nil && !errors.Is(err, contracts.InvalidSource) {
+		return fmt.Errorf("%w\nrun qilbeed doctor on its machine", err)
+	}
+	return nil
+}
+
+func (f *Fleet) diagnoseDefault(ctx context.Context) error {
+	const remedy = "run qilbee profile create NAME --default"
+	profile, err := f.Profile(ctx, contracts.DefaultProfile)
+	if errors.Is(err, contracts.NotFound) {
+		return errors.New("there is none: " + remedy)
+	}
+	if err != nil {
+		return err
+	}
+	seat, err := f.Seat(profile.Spec)
+	if err != nil {
+		return fmt.Errorf("no active, healthy executor has the runtime of %s: restore one, or %s", profile.Name, remedy)
+	}
+	seat.Release()
+	return nil
+}

@@ -1,0 +1,98 @@
+// Package quota keeps one tenant from taking a server's capacity from the rest.
+package quota
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// queuePatience is how long a request may wait for its turn.
+const queuePatience = 5 * time.Second
+
+// Limits bound one tenant at one server. A zero field takes its default.
+type Limits struct {
+	// Concurrency is how many of its calls may be in flight: 32.
+	Concurrency int
+	// Queue is how many more may wait for a turn: 128.
+	Queue int
+	// Rate is how many may start each second, after a first Burst: 500, and twice the rate.
+	Rate  float64
+	Burst int
+}
+
+func (l Limits) or(fallback Limits) Limits {
+	return Limits{cmp.Or(l.Concurrency, fallback.Concurrency), cmp.Or(l.Queue, fallback.Queue), cmp.Or(l.Rate, fallback.Rate), cmp.Or(l.Burst, fallback.Burst)}
+}
+
+// Quota admits tenants' work. The zero value has the default limits, and it is safe for concurrent use.
+type Quota struct {
+	Default Limits
+	// Tenants overrides Default, field by field.
+	Tenants map[string]Limits
+
+	mu    sync.Mutex
+	lanes map[string]*lane
+}
+
+type lane struct {
+	limits Limits
+	rate   *rate.Limiter
+	// present has room for those in flight and those in the queue, and running for the first alone.
+	present, running *semaphore.Weighted
+}
+
+// Admit waits for a tenant's turn. Call done when the work has ended. A refusal
+// is contracts.Overloaded, with a time after which to try again.
+func (q *Quota) Admit(ctx context.Context, tenant string) (done func(), err error) {
+	l := q.lane(tenant)
+	if !l.present.TryAcquire(1) {
+		return nil, contracts.Overloaded.Retryf("the tenant is at its limit of %d calls in flight and %d waiting", l.limits.Concurrency, l.limits.Queue)
+	}
+	if err := l.enter(ctx); err != nil {
+		l.present.Release(1)
+		return nil, err
+	}
+	return func() {
+		l.running.Release(1)
+		l.present.Release(1)
+	}, nil
+}
+
+func (l *lane) enter(ctx context.Context) error {
+	if !l.rate.Allow() {
+		return &contracts.Error{
+			Code: contracts.Overloaded, Message: fmt.Sprintf("the tenant is over its limit of %g calls a second", l.limits.Rate),
+			RetryAfter: time.Duration((1-l.rate.Tokens())/l.limits.Rate*float64(time.Second)).Truncate(time.Second) + time.Second,
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, queuePatience)
+	defer cancel()
+	if l.running.Acquire(ctx, 1) != nil {
+		return contracts.Overloaded.Retryf("the tenant has been at its limit of %d calls in flight for %v", l.limits.Concurrency, queuePatience)
+	}
+	return nil
+}
+
+func (q *Quota) lane(tenant string) *lane {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.lanes == nil {
+		q.lanes = map[string]*lane{}
+	}
+	if q.lanes[tenant] == nil {
+		limits := q.Tenants[tenant].or(q.Default).or(Limits{Concurrency: 32, Queue: 128, Rate: 500})
+		q.lanes[tenant] = &lane{
+			limits: limits, rate: rate.NewLimiter(rate.Limit(limits.Rate), cmp.Or(limits.Burst, max(1, int(2*limits.Rate)))),
+			present: semaphore.NewWeighted(int64(limits.Concurrency + limits.Queue)), running: semaphore.NewWeighted(int64(limits.Concurrency)),
+		}
+	}
+	return q.lanes[tenant]
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/lib/pq"
+	"github.com/spf13/cobra"
+
+	"github.com/qilbee-tools/platform/executor/python"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/fleet"
+	"github.com/qilbee-tools/platform/refserver/config"
+	"github.com/qilbee-tools/platform/storage/postgres"
+)
+
+func doctorCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "doctor", Short: "Check a server's database, Vault and executors, or with no configuration, this machine's sandbox", Args: cobra.NoArgs,
+	}
+	path := configFlag(command)
+	interpreter := command.Flags().String("python", "", "the `interpreter` with which to check this machine's sandbox")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		slog.SetDefault(slog.New(slog.DiscardHandler))
+		var d doctor
+		if *path != "" || slices.ContainsFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "QILBEED_") }) {
+			d.checkServer(command.Context(), *path)
+		} else {
+			d.checkSandbox(command.Context(), *interpreter)
+		}
+		if d.failures > 0 {
+			return fmt.Errorf("%d of the checks failed", d.failures)
+		}
+		return nil
+	}
+	return command
+}
+
+// doctor changes nothing. Each error that it shows says how to fix it.
+type doctor struct{ failures int }
+
+func (d *doctor) report(subject string, err error) (passed bool) {
+	if err != nil {
+		d.failures++
+		fmt.Printf("FAIL  %s: %s\n", subject, strings.ReplaceAll(err.Error(), "\n", "\n      "))
+		return false
+	}
+	fmt.Println("ok    " + subject)
+	return true
+}
+
+func (d *doctor) checkSandbox(ctx context.Context, interpreter string) {
+	sandboxed, err := python.New(ctx, python.Config{Interpreter: interpreter})
+	switch {
+	case err != nil:
+		d.report("sandbox", err)
+	case sandboxed.UsesCgroups():
+		d.report("sandbox: "+sandboxed.Runtime().Name+", with memory limited by cgroups", nil)
+	default:
+		d.report("sandbox: "+sandboxed.Runtime().Name+", with memory limited by sampling; for a hard limit, delegate a cgroup to the executor", nil)
+	}
+}
+
+func (d *doctor) checkServer(ctx context.Context, path string) {
+	settings, errLoad := config.Load(path, os.Environ())
+	_, errTLS := settings.TLS.Server()
+	parts, errParts := platformConfig(settings)
+	if !d.report("configuration", cmp.Or(errLoad, errTLS, errParts)) {
+		return
+	}
+
+	store, err := postgres.OpenCurrent(ctx, settings.Database.URL)
+	if err == nil {
+		defer store.Close()
+	}
+	if _, network := errors.AsType[*net.OpError](err); network || pq.As(err) != nil {
+		err = fmt.Errorf("%w\ncheck that PostgreSQL is running, and the host, user, password and sslmode of database.url", err)
+	}
+	hasStore := d.report("database", err)
+
+	secrets, err := openVault(ctx, settings.Vault)
+	if err == nil {
+		defer secrets.Close()
+		err = secrets.Check(ctx, fleet.CredentialName("any"))
+	} else {
+		err = fmt.Errorf("%w\ncheck the address, ca_file and login under [vault]", err)
+	}
+	if hasSecrets := d.report("Vault", err); !hasStore || !hasSecrets {
+		fmt.Println("skip  executors: they need the database and Vault")
+		return
+	}
+	for subject, err := range fleet.New(access.Gate{Store: store, Log: slog.Default()}, secrets, parts.Connect, 0).Diagnose(ctx) {
+		d.report(subject, err)
+	}
+}

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"log/slog"
+	"os"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/cobra"
+
+	"github.com/qilbee-tools/platform/executor/remote"
+	"github.com/qilbee-tools/platform/qilbee/quota"
+	"github.com/qilbee-tools/platform/refserver"
+	"github.com/qilbee-tools/platform/refserver/config"
+	"github.com/qilbee-tools/platform/storage/postgres"
+	"github.com/qilbee-tools/platform/storage/vault"
+)
+
+func configFlag(command *cobra.Command) *string {
+	return command.Flags().String("config", "", "a TOML `file`, which QILBEED_ variables override")
+}
+
+func serveCommand() *cobra.Command {
+	command := &cobra.Command{Use: "serve", Short: "Run the roles api, gateway and worker, or some of them, on PostgreSQL and Vault", Args: cobra.NoArgs}
+	path := configFlag(command)
+	roles := command.Flags().String("roles", "", "a `list` that overrides the configured roles")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		environment := os.Environ()
+		if command.Flags().Changed("roles") {
+			environment = append(environment, "QILBEED_ROLES="+*roles)
+		}
+		settings, err := config.Load(*path, environment)
+		if err != nil {
+			return err
+		}
+		return serve(command.Context(), settings)
+	}
+	return command
+}
+
+func serve(ctx context.Context, settings config.Config) error {
+	logAsJSON(settings.Telemetry.LogLevel)
+	listener, err := listen(ctx, settings.Listen, settings.TLS)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	stopTracing, err := exportTraces(ctx, "qilbeed", settings.Telemetry.OTLPEndpoint)
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
+	parts, err := platformConfig(settings)
+	if err != nil {
+		return err
+	}
+	secrets, err := openVault(ctx, settings.Vault)
+	if err != nil {
+		return err
+	}
+	defer secrets.Close()
+	store, err := postgres.Open(ctx, settings.Database.URL)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+
+	parts.Store, parts.Secrets, parts.Metrics = store, secrets, prometheus.DefaultRegisterer
+	platform, err := refserver.New(parts)
+	if err != nil {
+		return err
+	}
+	shutdown := func() { within(ctx, settings.ShutdownGrace.Duration, platform.Shutdown) }
+	defer shutdown()
+	metricsURL, stopMetrics, err := serveMetrics(ctx, settings.Telemetry.MetricsListen)
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
+	if err := announce(announcement{URL: listener.url, MetricsURL: metricsURL}); err != nil {
+		return err
+	}
+	slog.InfoContext(ctx, "serving", "url", listener.url, "roles", settings.Roles)
+	return listener.serve(ctx, platform, shutdown)
+}
+
+// platformConfig is the part of a platform that needs nothing opened.
+func platformConfig(settings config.Config) (refserver.Config, error) {
+	roots, err := config.Roots(settings.Executors.CAFile)
+	tenants := map[string]quota.Limits{}
+	for name, limits := range settings.Tenants {
+		tenants[name] = quota.Limits(limits)
+	}
+	return refserver.Config{
+		Roles: settings.Roles, Connect: remote.NewConnector(roots).Connect, CredentialHold: settings.Vault.Hold.Duration,
+		Limits: quota.Limits(settings.Limits), TenantLimits: tenants,
+	}, err
+}
+
+func openVault(ctx context.Context, settings config.Vault) (*vault.Secrets, error) {
+	roots, err := config.Roots(settings.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	return vault.Open(ctx, vault.Config{
+		Address: settings.Address, Namespace: settings.Namespace, Roots: roots, Mount: settings.Mount, Prefix: settings.Prefix,
+		Login: vault.Login{TokenFile: settings.TokenFile, RoleID: settings.RoleID, SecretIDFile: settings.SecretIDFile, AppRoleMount: settings.AppRoleMount},
+	})
+}

@@ -1,0 +1,138 @@
+// Package config reads the settings of qilbeed serve: one TOML file, and then
+// the environment. A setting that is unknown or unsafe is an error.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/qilbee-tools/platform/qilbee/fleet"
+	"github.com/qilbee-tools/platform/refserver"
+	"github.com/qilbee-tools/platform/storage/secretfile"
+)
+
+// Config is every setting. docs/configuration.md explains them.
+type Config struct {
+	Listen        string           `toml:"listen"`
+	Roles         []refserver.Role `toml:"roles"`
+	BehindProxy   bool             `toml:"behind_proxy"`
+	ShutdownGrace Duration         `toml:"shutdown_grace"`
+
+	TLS       TLS               `toml:"tls"`
+	Database  Database          `toml:"database"`
+	Vault     Vault             `toml:"vault"`
+	Executors Executors         `toml:"executors"`
+	Limits    Limits            `toml:"limits"`
+	Tenants   map[string]Limits `toml:"tenants"`
+	Telemetry Telemetry         `toml:"telemetry"`
+}
+
+// TLS is a server's own certificate.
+type TLS struct {
+	CertFile string `toml:"cert_file"`
+	KeyFile  string `toml:"key_file"`
+}
+
+// Database is the PostgreSQL that all servers share.
+type Database struct {
+	URL            string `toml:"url"`
+	URLFile        string `toml:"url_file"`
+	AllowPlaintext bool   `toml:"allow_plaintext"`
+}
+
+// Vault is where executors' credentials are kept.
+type Vault struct {
+	Address      string   `toml:"address"`
+	CAFile       string   `toml:"ca_file"`
+	Namespace    string   `toml:"namespace"`
+	Mount        string   `toml:"mount"`
+	Prefix       string   `toml:"prefix"`
+	TokenFile    string   `toml:"token_file"`
+	RoleID       string   `toml:"role_id"`
+	SecretIDFile string   `toml:"secret_id_file"`
+	AppRoleMount string   `toml:"approle_mount"`
+	Hold         Duration `toml:"hold"`
+}
+
+// Executors says whom to trust to be an executor.
+type Executors struct {
+	CAFile string `toml:"ca_file"`
+}
+
+// Limits converts to quota.Limits.
+type Limits struct {
+	Concurrency int     `toml:"concurrency"`
+	Queue       int     `toml:"queue"`
+	Rate        float64 `toml:"rate"`
+	Burst       int     `toml:"burst"`
+}
+
+// Telemetry says where metrics and traces go, and what is logged.
+type Telemetry struct {
+	MetricsListen string     `toml:"metrics_listen"`
+	OTLPEndpoint  string     `toml:"otlp_endpoint"`
+	LogLevel      slog.Level `toml:"log_level"`
+}
+
+// Duration is written like "30s". It is a struct so that a bare number, whose unit would be a guess, is refused.
+type Duration struct{ time.Duration }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) (err error) {
+	if d.Duration, err = time.ParseDuration(string(text)); err != nil || d.Duration <= 0 {
+		return errors.New(`a duration is positive, and looks like "30s" or "15m"`)
+	}
+	return nil
+}
+
+// Load reads a file, unless path is empty, and then the QILBEED_ variables
+// among environment. On return, Database.URL is set however it was given.
+func Load(path string, environment []string) (Config, error) {
+	c := Config{
+		Listen: "127.0.0.1:7470", Roles: refserver.Roles(), ShutdownGrace: Duration{30 * time.Second},
+		Vault: Vault{Hold: Duration{fleet.DefaultHold}},
+	}
+	if path != "" {
+		if err := c.read(path); err != nil {
+			return c, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	if err := c.override(environment); err != nil {
+		return c, err
+	}
+	if err := c.Database.resolve(); err != nil {
+		return c, err
+	}
+	return c, c.check()
+}
+
+func (c *Config) read(path string) error {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	text := transform.NewReader(bytes.NewReader(content), unicode.BOMOverride(transform.Nop))
+	err = toml.NewDecoder(text).DisallowUnknownFields().Decode(c)
+	// The library's own account quotes the lines around, which may hold a password.
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		line, _ := unknown.Errors[0].Position()
+		return fmt.Errorf("line %d: unknown setting %s", line, strings.Join(unknown.Errors[0].Key(), "."))
+	}
+	if malformed, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := malformed.Position()
+		return fmt.Errorf("line %d: %s", line, strings.TrimPrefix(malformed.Error(), "toml: "))
+	}
+	if err == nil && hasPassword(c.Database.URL) {
+		_, err = secretfile.Read(path)
+	}
+	return err
+}
