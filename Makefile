@@ -1,7 +1,12 @@
-.PHONY: build demo test lint corpus clean
+.PHONY: build dist demo test lint corpus check-install clean
+
+PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./gateway/cmd/qilbee ./refserver/cmd/qilbeed
+
+dist:
+	.scripts/dist $(PLATFORMS)
 
 demo:
 	@.scripts/install sandbox
@@ -25,5 +30,9 @@ corpus: build
 	@.scripts/install sandbox
 	go run ./conformance/cmd/corpus -bin bin "$(CORPORA)"
 
+check-install:
+	@.scripts/install sandbox
+	.scripts/check-install
+
 clean:
-	rm -rf bin .tools
+	rm -rf bin dist .tools

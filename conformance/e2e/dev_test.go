@@ -38,7 +38,7 @@ func TestServerKilledInMidCall(t *testing.T) {
 			shipScript(t, before.Client)
 			random := running("value = os.urandom(8).hex()", long)
 			settled := must(before.Call(t.Context(), "settled", random))
-			marker, interrupted := hold(t, before.Client, "interrupted")
+			marker, interrupted := holdCall(t, before.Client, "interrupted")
 
 			executor := before.executor()
 			before.Stop(syscall.SIGKILL)
@@ -64,7 +64,7 @@ func TestExecutorKilledInMidCall(t *testing.T) {
 	t.Parallel()
 	d := startDev(t, t.TempDir())
 	shipScript(t, d.Client)
-	marker, request := hold(t, d.Client, "a")
+	marker, request := holdCall(t, d.Client, "a")
 	must(0, syscall.Kill(d.executor(), syscall.SIGKILL))
 	expectAbandoned(t, must(d.Call(t.Context(), "a", request)))
 	if next := must(d.Call(t.Context(), "b", running("value = 1", long))); string(next.Output) != "1" || marker.Raised() {
@@ -76,7 +76,7 @@ func TestExecutorPausedInMidCall(t *testing.T) {
 	t.Parallel()
 	d := startDev(t, t.TempDir())
 	shipScript(t, d.Client)
-	marker, request := hold(t, d.Client, "a")
+	marker, request := holdCall(t, d.Client, "a")
 	executor := d.executor()
 	must(0, syscall.Kill(executor, syscall.SIGSTOP))
 	defer syscall.Kill(executor, syscall.SIGCONT)

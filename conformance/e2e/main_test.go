@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -24,14 +23,8 @@ import (
 var bin programs.Bin
 
 func TestMain(m *testing.M) {
-	dir := must(os.MkdirTemp("", "qilbee-bin-"))
-	defer os.RemoveAll(dir)
-	build := exec.Command("go", "build", "-o", dir, "../../gateway/cmd/qilbee", "../../refserver/cmd/qilbeed")
-	if output, err := build.CombinedOutput(); err != nil {
-		panic(string(output))
-	}
-	must(0, os.Chmod(dir, 0o755))
-	bin = programs.Bin(dir)
+	bin = must(programs.Build(context.Background()))
+	defer os.RemoveAll(string(bin))
 	m.Run()
 }
 
@@ -65,8 +58,8 @@ func shipScript(t *testing.T, c *client.Client) {
 	qilbeetest.Ship(t, c, "script", script, `{"input": {}, "expected": null}`)
 }
 
-// hold starts a call that runs until its marker is lowered.
-func hold(t *testing.T, c *client.Client, id string) (sandboxtest.Marker, contracts.CallRequest) {
+// holdCall starts a call that runs until its marker is lowered.
+func holdCall(t *testing.T, c *client.Client, id string) (sandboxtest.Marker, contracts.CallRequest) {
 	marker := sandboxtest.NewMarker()
 	request := running("value = "+marker.Raise()+".wait()", 0)
 	must(c.Call(t.Context(), id, request))

@@ -3,15 +3,16 @@ package worker_test
 import (
 	"context"
 	"log/slog"
+	"net/http/httptest"
 	"strings"
-	"sync"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/executortest"
+	"github.com/qilbee-tools/platform/executor/identity"
+	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/executor/worker"
 )
@@ -53,54 +54,30 @@ func dispatch(w *worker.Worker, operation, expression string, changes ...func(*e
 
 func noWait(d *executor.Dispatch) { d.Wait = 0 }
 
-func TestRepeatsAreAnsweredFromTheJournal(t *testing.T) {
+func TestContractOverHTTP(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	w := open(t, dir)
-	d := dispatch(w, "a", "os.urandom(8).hex()")
-	reports := make([]contracts.Report, 8)
-	var group sync.WaitGroup
-	for i := range reports {
-		group.Go(func() { reports[i] = must(w.Dispatch(t.Context(), d)) })
-	}
-	group.Wait()
-	w.Close()
-	for _, report := range append(reports, must(open(t, dir).Dispatch(t.Context(), d))) {
-		if diff := cmp.Diff(reports[0], report); diff != "" || report.Evidence.Outcome != contracts.OutcomeSucceeded {
-			t.Fatalf("the outcome is %s, and differs by:\n%s", report.Evidence.Outcome, diff)
-		}
-	}
+	executortest.Run(t, executortest.Subject{
+		Open: func(t *testing.T, dir string) (executor.Executor, func()) {
+			w := open(t, dir)
+			server := httptest.NewServer(remote.Handler(w, identity.Dir(dir).Accepts, slog.Default()))
+			return must(remote.NewConnector(nil).Connect(server.URL, must(identity.Dir(dir).Credential()))), func() { w.Close(); server.Close() }
+		},
+		Echo: "def run(**given): return given", Random: "import os\ndef run(): return os.urandom(8).hex()",
+		Fail: "def run(): 1 / 0", Hang: "import time\ndef run(): time.sleep(600)", Invalid: "def run(:",
+	})
 }
 
-func TestMismatchesNeverRun(t *testing.T) {
+func TestWhatThisWorkerCannotHonourNeverRuns(t *testing.T) {
 	t.Parallel()
 	w := open(t, t.TempDir())
-	type change = func(*executor.Dispatch)
-	nothing := func(*executor.Dispatch) {}
-	for name, test := range map[string]struct {
-		// before is covered by the ticket's digests, and after is not.
-		before, after change
-		want          contracts.FailureCode
-	}{
-		"source":  {nothing, func(d *executor.Dispatch) { d.Artifact.Source += " " }, contracts.FailArtifactMismatch},
-		"kind":    {func(d *executor.Dispatch) { d.Artifact.Kind = "procedure" }, nothing, contracts.FailArtifactMismatch},
-		"input":   {nothing, func(d *executor.Dispatch) { d.Input = []byte(`{"a":1}`) }, contracts.FailInputMismatch},
-		"limits":  {nothing, func(d *executor.Dispatch) { d.Profile.Limits.WallMS++ }, contracts.FailProfileMismatch},
-		"runtime": {func(d *executor.Dispatch) { d.Profile.Runtime.Digest = digest.Bytes(nil) }, nothing, contracts.FailProfileMismatch},
-		"ceiling": {func(d *executor.Dispatch) { d.Profile.Limits.MemoryBytes = 1 << 50 }, nothing, contracts.FailProfileMismatch},
-		"network": {func(d *executor.Dispatch) { d.Profile.Network = true }, nothing, contracts.FailProfileMismatch},
-		"zone":    {func(d *executor.Dispatch) { d.Profile.TimeZone = "Mars/Olympus" }, nothing, contracts.FailProfileMismatch},
+	for name, change := range map[string]func(*executor.Dispatch){
+		"kind":    func(d *executor.Dispatch) { d.Artifact.Kind = "procedure" },
+		"network": func(d *executor.Dispatch) { d.Profile.Network = true },
+		"zone":    func(d *executor.Dispatch) { d.Profile.TimeZone = "Mars/Olympus" },
 	} {
-		d := dispatch(w, name, "1", test.before)
-		test.after(&d)
-		if report := must(w.Dispatch(t.Context(), d)); report.Evidence.Outcome != contracts.OutcomeNotStarted || report.Result.Error.Code != test.want {
-			t.Errorf("with another %s: %s, %+v", name, report.Evidence.Outcome, report.Result.Error)
+		if got := must(w.Dispatch(t.Context(), dispatch(w, name, "1", change))).Evidence.Outcome; got != contracts.OutcomeNotStarted {
+			t.Errorf("with another %s: %s", name, got)
 		}
-	}
-	d := dispatch(w, "epoch", "1")
-	d.Ticket.Epoch = "another"
-	if got := must(w.Dispatch(t.Context(), d)).Evidence.Outcome; got != contracts.OutcomeForgotten {
-		t.Errorf("with another epoch: %s", got)
 	}
 }
 

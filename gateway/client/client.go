@@ -9,8 +9,12 @@ package client
 import (
 	"cmp"
 	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -23,10 +27,12 @@ type Config struct {
 	Token string `json:"token"`
 	// Scope is contracts.DefaultScope unless set.
 	Scope string `json:"scope,omitzero"`
+	// CAFile, if set, holds the only certificate authorities to trust. A Transport overrides it.
+	CAFile string `json:"ca_file,omitzero"`
 
 	// Patience is how long a failing request is repeated: 10 seconds unless set.
 	Patience time.Duration `json:"-"`
-	// Transport is http.DefaultTransport unless set.
+	// Transport, if set, replaces the client's own.
 	Transport http.RoundTripper `json:"-"`
 }
 
@@ -44,9 +50,24 @@ func New(config Config) (*Client, error) {
 	config.Scope = cmp.Or(config.Scope, contracts.DefaultScope)
 	config.Patience = cmp.Or(config.Patience, 10*time.Second)
 	if config.Transport == nil {
-		config.Transport = http.DefaultTransport
+		if config.Transport, err = trusting(config.CAFile); err != nil {
+			return nil, err
+		}
 	}
 	return &Client{config}, contracts.CheckName("scope", config.Scope)
+}
+
+func trusting(caFile string) (*http.Transport, error) {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, ForceAttemptHTTP2: true}
+	if caFile == "" {
+		return transport, nil
+	}
+	authorities, err := os.ReadFile(caFile)
+	transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+	if err == nil && !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(authorities) {
+		err = fmt.Errorf("%s holds no PEM certificate", caFile)
+	}
+	return transport, err
 }
 
 // Scope is the scope in which the client acts.

@@ -29,10 +29,10 @@ func DevDir() (string, error) {
 }
 
 // Discover finds a Config as the qilbee command does: in QILBEE_URL,
-// QILBEE_TOKEN and QILBEE_SCOPE, else where qilbee login saved one, else from a
+// QILBEE_TOKEN, QILBEE_SCOPE and QILBEE_CA_FILE, else where qilbee login saved one, else from a
 // qilbeed dev in its default folder.
 func Discover() (Config, error) {
-	given := Config{URL: os.Getenv("QILBEE_URL"), Token: os.Getenv("QILBEE_TOKEN"), Scope: os.Getenv("QILBEE_SCOPE")}
+	given := Config{URL: os.Getenv("QILBEE_URL"), Token: os.Getenv("QILBEE_TOKEN"), Scope: os.Getenv("QILBEE_SCOPE"), CAFile: os.Getenv("QILBEE_CA_FILE")}
 	if given.URL != "" && given.Token != "" {
 		return given, nil
 	}
@@ -46,7 +46,8 @@ func Discover() (Config, error) {
 		if errors.Is(err, fs.ErrNotExist) || (err == nil && given.URL != "" && strings.TrimSuffix(given.URL, "/") != saved.URL) {
 			continue
 		}
-		return Config{URL: saved.URL, Token: cmp.Or(given.Token, saved.Token), Scope: cmp.Or(given.Scope, saved.Scope)}, err
+		saved.Token, saved.Scope, saved.CAFile = cmp.Or(given.Token, saved.Token), cmp.Or(given.Scope, saved.Scope), cmp.Or(given.CAFile, saved.CAFile)
+		return saved, err
 	}
 	if given.URL != "" {
 		return given, contracts.Unauthenticated.Errorf("there is no key for %s: set QILBEE_TOKEN, or run qilbee login", given.URL)

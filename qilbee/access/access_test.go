@@ -126,3 +126,30 @@ func TestAuthorityDoesNotSpread(t *testing.T) {
 		t.Error("creating a tenant again gave a key to it")
 	}
 }
+
+func TestRotation(t *testing.T) {
+	d, store := newDirectory(t)
+	ctx, monthly := t.Context(), grant("x", contracts.CanInvoke)
+	monthly.ExpiresAt = time.Now().Add(30 * 24 * time.Hour)
+	old := must(d.CreateKey(ctx, operator, "old", monthly))
+	store.ahead = 29 * 24 * time.Hour
+	request := contracts.RotateRequest{ID: "new", OverlapMS: time.Hour.Milliseconds()}
+	next := must(d.RotateKey(ctx, operator, "old", request))
+	if repeat := must(d.RotateKey(ctx, operator, "old", request)); repeat.ID != "new" || repeat.Token != "" {
+		t.Errorf("a repeat gave %+v", repeat)
+	}
+	if _, err := d.RotateKey(ctx, operator, "old", contracts.RotateRequest{ID: "third"}); !errors.Is(err, contracts.IdempotencyConflict) {
+		t.Errorf("a second rotation gave %v", err)
+	}
+	must(d.Authenticate(ctx, old.Token))
+
+	store.ahead += time.Hour
+	_, err := d.Authenticate(ctx, old.Token)
+	if last := must(d.AuditLog(ctx, operator, contracts.PageRequest{})).Items[0]; !errors.Is(err, contracts.Unauthenticated) || last.Key != "old" || last.Detail["refused"] == "" {
+		t.Errorf("after the overlap, the old key gave %v, and the log has %+v", err, last)
+	}
+	store.ahead += 29 * 24 * time.Hour
+	if caller := must(d.Authenticate(ctx, next.Token)); caller.Subject != "agent" {
+		t.Errorf("the new key's caller is %+v", caller)
+	}
+}

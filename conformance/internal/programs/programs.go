@@ -75,7 +75,7 @@ type Result struct {
 func (b Bin) Qilbee(ctx context.Context, server client.Config, stdin []byte, args ...string) (Result, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, filepath.Join(string(b), "qilbee"), args...)
-	cmd.Env = []string{"QILBEE_URL=" + server.URL, "QILBEE_TOKEN=" + server.Token}
+	cmd.Env = []string{"QILBEE_URL=" + server.URL, "QILBEE_TOKEN=" + server.Token, "QILBEE_CA_FILE=" + server.CAFile}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(stdin), &stdout, &stderr
 	err := cmd.Run()
 	if _, exited := errors.AsType[*exec.ExitError](err); exited {

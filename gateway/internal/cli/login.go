@@ -21,9 +21,13 @@ func (a *app) login() *cobra.Command {
 		RunE: func(command *cobra.Command, args []string) error {
 			token, errToken := a.readToken()
 			config := client.Config{URL: strings.TrimSuffix(args[0], "/"), Token: token, Scope: a.scope}
+			var errPath error
+			if caFile := os.Getenv("QILBEE_CA_FILE"); caFile != "" {
+				config.CAFile, errPath = filepath.Abs(caFile)
+			}
 			server, errServer := client.New(config)
 			home, errHome := client.Home()
-			if err := cmp.Or(errToken, errServer, errHome); err != nil {
+			if err := cmp.Or(errToken, errPath, errServer, errHome); err != nil {
 				return err
 			}
 			me, err := server.Me(command.Context())

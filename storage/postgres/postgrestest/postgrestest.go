@@ -22,10 +22,7 @@ func URL(tb testing.TB) string {
 	tb.Helper()
 	server := os.Getenv(Variable)
 	if server == "" {
-		if os.Getenv("CI") != "" {
-			tb.Fatalf("%s is not set", Variable)
-		}
-		tb.Skipf("%s is not set; make test starts a server and sets it", Variable)
+		missing(tb, Variable+" is not set")
 	}
 	address, err := url.Parse(server)
 	if err != nil {
@@ -51,4 +48,12 @@ func execute(tb testing.TB, server, statement string) {
 	if _, err := db.ExecContext(context.Background(), statement); err != nil {
 		tb.Fatal(err)
 	}
+}
+
+func missing(tb testing.TB, what string) {
+	tb.Helper()
+	if os.Getenv("CI") != "" {
+		tb.Fatal(what)
+	}
+	tb.Skip(what + "; make test sees to that")
 }

@@ -1,0 +1,118 @@
+package executortest
+
+import (
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/executor"
+)
+
+func outcomes(t *trial) {
+	const input = `{"z":3.0,"a":9007199254740993}`
+	if output := t.send(t.dispatch("echo", t.Echo, input), contracts.OutcomeSucceeded).Result.Output; string(output) != input {
+		t.Errorf("I4: the tool was given %s", output)
+	}
+	if t.send(t.dispatch("fail", t.Fail, `{}`), contracts.OutcomeFailed).Result.Error == nil {
+		t.Error("a failure has no error")
+	}
+	hurried := t.dispatch("hang", t.Hang, `{}`, func(d *executor.Dispatch) { d.Profile.Limits.WallMS = 200 })
+	if failure := t.send(hurried, contracts.OutcomeFailed).Result.Error; failure == nil || failure.Code != contracts.FailTimeout {
+		t.Errorf("E3: at the time limit, the error is %+v", failure)
+	}
+	if _, err := t.Describe(t.Context(), executor.DescribeRequest{Tool: "tool", Source: t.Invalid, Profile: t.profile()}); !errors.Is(err, contracts.InvalidSource) {
+		t.Errorf("describing an invalid source gave %v", err)
+	}
+}
+
+func runsOnce(t *trial) {
+	d := t.dispatch("random", t.Random, `{}`)
+	reports := make([]contracts.Report, 8)
+	var group sync.WaitGroup
+	for i := range reports {
+		group.Go(func() { reports[i] = t.send(d, contracts.OutcomeSucceeded) })
+	}
+	group.Wait()
+	t.restart(t.dir)
+	for _, report := range append(reports, t.send(d, contracts.OutcomeSucceeded)) {
+		if diff := cmp.Diff(reports[0], report); diff != "" {
+			t.Fatalf("E5: a repeat was not answered from the journal:\n%s", diff)
+		}
+	}
+}
+
+func mismatches(t *trial) {
+	type change = func(*executor.Dispatch)
+	nothing := func(*executor.Dispatch) {}
+	for name, test := range map[string]struct {
+		// The ticket covers the first change, and not the second.
+		covered, uncovered change
+		want               contracts.FailureCode
+	}{
+		"source":  {nothing, func(d *executor.Dispatch) { d.Artifact.Source += " " }, contracts.FailArtifactMismatch},
+		"input":   {nothing, func(d *executor.Dispatch) { d.Input = []byte(`{"a":1}`) }, contracts.FailInputMismatch},
+		"limits":  {nothing, func(d *executor.Dispatch) { d.Profile.Limits.WallMS-- }, contracts.FailProfileMismatch},
+		"runtime": {func(d *executor.Dispatch) { d.Profile.Runtime.Digest = digest.Bytes([]byte("other")) }, nothing, contracts.FailProfileMismatch},
+		"ceiling": {func(d *executor.Dispatch) { d.Profile.Limits.MemoryBytes = t.info.Ceiling.MemoryBytes + 1 }, nothing, contracts.FailProfileMismatch},
+	} {
+		d := t.dispatch(name, t.Echo, `{}`, test.covered)
+		test.uncovered(&d)
+		if failure := t.send(d, contracts.OutcomeNotStarted).Result.Error; failure == nil || failure.Code != test.want {
+			t.Errorf("E4: with another %s, the error is %+v", name, failure)
+		}
+	}
+}
+
+func fences(t *trial) {
+	overdue, cancelled := t.dispatch("overdue", t.Echo, `{}`), t.dispatch("cancelled", t.Echo, `{}`)
+	t.ask(executor.Query{Ticket: overdue.Ticket}, contracts.OutcomeAbsent)
+	t.ask(executor.Query{Ticket: overdue.Ticket, Fence: true}, contracts.OutcomeNotStarted)
+	t.expect(cancelled.Ticket, contracts.OutcomeCancelled)(t.Cancel(t.Context(), executor.Query{Ticket: cancelled.Ticket}))
+	for range 2 {
+		t.send(overdue, contracts.OutcomeNotStarted)
+		t.send(cancelled, contracts.OutcomeCancelled)
+		t.restart(t.dir)
+	}
+}
+
+func cancel(t *trial) {
+	ended, running := t.dispatch("ended", t.Echo, `{}`), t.dispatch("running", t.Hang, `{}`, func(d *executor.Dispatch) { d.Wait = 0 })
+	t.send(ended, contracts.OutcomeSucceeded)
+	t.send(running, contracts.OutcomeRunning)
+	t.ask(executor.Query{Ticket: running.Ticket, Fence: true}, contracts.OutcomeRunning)
+	for ticket, want := range map[contracts.Ticket]contracts.Outcome{ended.Ticket: contracts.OutcomeSucceeded, running.Ticket: contracts.OutcomeCancelled} {
+		t.expect(ticket, want)(t.Cancel(t.Context(), executor.Query{Ticket: ticket, Wait: patience}))
+	}
+}
+
+func otherEpochs(t *trial) {
+	d := t.dispatch("before", t.Echo, `{}`)
+	t.send(d, contracts.OutcomeSucceeded)
+	t.restart(t.TempDir())
+	t.send(d, contracts.OutcomeForgotten)
+	t.ask(executor.Query{Ticket: d.Ticket, Fence: true}, contracts.OutcomeForgotten)
+	t.expect(d.Ticket, contracts.OutcomeForgotten)(t.Cancel(t.Context(), executor.Query{Ticket: d.Ticket}))
+}
+
+func acknowledgement(t *trial) {
+	first, second := t.dispatch("first", t.Random, `{}`), t.dispatch("second", t.Random, `{}`)
+	evidence := t.send(first, contracts.OutcomeSucceeded).Evidence
+	t.send(second, contracts.OutcomeSucceeded)
+	kept := func(after string, want ...contracts.Ticket) {
+		t.Helper()
+		if got, err := t.Unacknowledged(t.Context(), after); err != nil || !slices.Equal(got, want) {
+			t.Errorf("after %q, it keeps %v, %v; want %v", after, got, err, want)
+		}
+	}
+	kept("", first.Ticket, second.Ticket)
+	kept(first.Ticket.Operation, second.Ticket)
+	t.check(t.Acknowledge(t.Context(), []string{first.Ticket.Operation}))
+	kept("", second.Ticket)
+	if again, err := t.Dispatch(t.Context(), first); err != nil || !cmp.Equal(evidence, again.Evidence) {
+		t.Errorf("an acknowledged operation was dispatched again, and gave %+v, %v", again.Evidence, err)
+	}
+}

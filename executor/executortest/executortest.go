@@ -1,0 +1,119 @@
+// Package executortest checks an implementation of executor.Executor against
+// the contract of that interface. It does not check isolation, which depends on
+// the language.
+package executortest
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/executor"
+)
+
+// Subject is an executor to check, and sources in its language.
+type Subject struct {
+	// Open starts the executor on the state in dir, which is empty at first. stop stops it cleanly.
+	Open func(t *testing.T, dir string) (e executor.Executor, stop func())
+
+	// Echo returns its input, and Random a different value each time. Fail
+	// fails, and Hang runs until it is stopped. Invalid cannot be loaded.
+	Echo, Random, Fail, Hang, Invalid string
+}
+
+// Run runs every check.
+func Run(t *testing.T, subject Subject) {
+	for name, check := range map[string]func(*trial){
+		"Outcomes": outcomes, "RunsOnce": runsOnce, "Mismatches": mismatches, "Fences": fences,
+		"Cancel": cancel, "OtherEpochs": otherEpochs, "Acknowledgement": acknowledgement,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			tr := &trial{T: t, Subject: subject}
+			tr.start(t.TempDir())
+			t.Cleanup(func() { tr.stop() })
+			check(tr)
+		})
+	}
+}
+
+type trial struct {
+	*testing.T
+	Subject
+	executor.Executor
+	dir  string
+	stop func()
+	info executor.Info
+}
+
+const patience executor.Wait = 60_000
+
+func (t *trial) check(err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (t *trial) start(dir string) {
+	var err error
+	t.dir = dir
+	t.Executor, t.stop = t.Open(t.T, dir)
+	t.info, err = t.Info(t.Context())
+	t.check(err)
+}
+
+func (t *trial) restart(dir string) {
+	t.stop()
+	t.start(dir)
+}
+
+func (t *trial) profile() contracts.ProfileSpec {
+	return contracts.ProfileSpec{Runtime: t.info.Runtime, Limits: contracts.Limits{WallMS: min(t.info.Ceiling.WallMS, 300_000)}}.WithDefaults()
+}
+
+// dispatch is a sound one, after any changes, which its ticket then covers.
+func (t *trial) dispatch(operation, source, input string, changes ...func(*executor.Dispatch)) executor.Dispatch {
+	t.Helper()
+	d := executor.Dispatch{Profile: t.profile(), Input: []byte(input), Wait: patience}
+	signature, err := t.Describe(t.Context(), executor.DescribeRequest{Tool: "tool", Source: source, Profile: d.Profile})
+	t.check(err)
+	d.Artifact = contracts.Manifest{Tool: "tool", Kind: contracts.KindTool, Source: source, Signature: signature}
+	for _, change := range changes {
+		change(&d)
+	}
+	of := func(content any) digest.Digest {
+		sum, err := digest.Of(content)
+		t.check(err)
+		return sum
+	}
+	d.Artifact.Profile, d.Artifact.Runtime = of(d.Profile), d.Profile.Runtime
+	d.Ticket = contracts.Ticket{
+		Operation: "tenant/scope/" + operation, Epoch: t.info.Epoch, DispatchByMS: time.Now().Add(time.Hour).UnixMilli(),
+		Artifact: of(d.Artifact), Input: of(d.Input), Profile: d.Artifact.Profile,
+	}
+	return d
+}
+
+// expect returns a function that requires evidence of an outcome for a ticket.
+func (t *trial) expect(ticket contracts.Ticket, want contracts.Outcome) func(contracts.Report, error) contracts.Report {
+	return func(report contracts.Report, err error) contracts.Report {
+		t.Helper()
+		if err := errors.Join(err, report.Verify(t.info.PublicKey, ticket)); err != nil || report.Evidence.Outcome != want {
+			t.Errorf("%s is %q (%+v, %v), want %s", ticket.Operation, report.Evidence.Outcome, report.Result.Error, err, want)
+		}
+		return report
+	}
+}
+
+func (t *trial) send(d executor.Dispatch, want contracts.Outcome) contracts.Report {
+	t.Helper()
+	return t.expect(d.Ticket, want)(t.Dispatch(t.Context(), d))
+}
+
+func (t *trial) ask(q executor.Query, want contracts.Outcome) {
+	t.Helper()
+	t.expect(q.Ticket, want)(t.Status(t.Context(), q))
+}

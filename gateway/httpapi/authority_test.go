@@ -1,0 +1,159 @@
+package httpapi_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/refserver"
+	"github.com/qilbee-tools/platform/refserver/qilbeetest"
+	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/sqlite"
+)
+
+// operations says which capabilities admit each operation of the document, and
+// gives a body with which it would go through. A new route fails the walk until it is here.
+var operations = map[string]struct{ can, body string }{
+	"call":               {"invoke", `{"tool": "thing", "input": {}}`},
+	"get-receipt":        {"read resolve", ``}, // and invoke, for one's own
+	"cancel-call":        {"resolve", ``},
+	"resolve-call":       {"resolve", `{"reason": "x"}`},
+	"erase-call":         {"tenant_admin", ``},
+	"list-open-calls":    {"read resolve", ``},
+	"list-usage":         {"read audit", ``},
+	"list-tools":         {"read", ``},
+	"get-tool":           {"read", ``},
+	"push":               {"develop", `{"source": "def run(): return 3"}`},
+	"list-artifacts":     {"read", ``},
+	"get-artifact":       {"read", ``},
+	"list-releases":      {"read", ``},
+	"get-release":        {"read", ``},
+	"publish":            {"publish", `{"decision": "thing"}`},
+	"rollback":           {"publish", `{}`},
+	"revoke":             {"publish", `{"artifact": "{artifact}", "reason": "x"}`},
+	"evaluate":           {"evaluate", `{"tool": "thing"}`},
+	"get-evaluation":     {"read evaluate", ``},
+	"cancel-evaluation":  {"evaluate", ``},
+	"list-cases":         {"read evaluate", ``},
+	"create-key":         {"tenant_admin", `{"subject": "x", "scopes": ["*"], "capabilities": ["read"]}`},
+	"revoke-key":         {"tenant_admin", ``},
+	"rotate-key":         {"tenant_admin", `{"id": "next", "overlap_ms": 0}`},
+	"list-keys":          {"tenant_admin", ``},
+	"create-tenant":      {"tenant_admin", ``},
+	"list-tenants":       {"tenant_admin", ``},
+	"list-audit":         {"audit", ``},
+	"create-profile":     {"executor_admin", `{"spec": {"runtime": {"digest": "{artifact}"}}}`},
+	"list-profiles":      {"read develop executor_admin", ``},
+	"register-executor":  {"executor_admin", `{"url": "", "credential": "x", "public_key": "x"}`},
+	"set-executor-state": {"executor_admin", `{"state": "draining"}`},
+	"list-executors":     {"executor_admin", ``},
+	"get-caller":         {"", ``},
+}
+
+// watchedStore notes each write that is not a refusal being audited, or housekeeping.
+type watchedStore struct {
+	storage.Store
+	mu     sync.Mutex
+	writes []storage.Key
+}
+
+func (s *watchedStore) Commit(ctx context.Context, change storage.Change) error {
+	s.mu.Lock()
+	for _, record := range change.Writes {
+		if !bytes.Contains(record.Value, []byte(`"refused":`)) && record.Kind != "collection" && !strings.HasPrefix(record.Kind, "usage_") {
+			s.writes = append(s.writes, record.Key)
+		}
+	}
+	s.mu.Unlock()
+	return s.Store.Commit(ctx, change)
+}
+
+func (s *watchedStore) take() (writes []storage.Key) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	writes, s.writes = s.writes, nil
+	return writes
+}
+
+func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
+	t.Parallel()
+	db := must(sqlite.Open(t.Context(), t.TempDir()+"/q.db"))
+	t.Cleanup(func() { db.Close() })
+	store := &watchedStore{Store: db}
+	s := qilbeetest.Start(t, qilbeetest.Options{Config: refserver.Config{Store: store}})
+	key := func(id, subject, scope string, can ...contracts.Capability) string {
+		return must(s.Client.CreateKey(t.Context(), id, contracts.Grant{Subject: subject, Scopes: []string{scope}, Capabilities: can})).Token
+	}
+
+	// One of everything, each called "thing", and each holding the word "private".
+	const cases = `{"input": {}, "expected": "private"}`
+	qilbeetest.Ship(t, s.Client, "thing", "def run(): return 'private' # 1", cases)
+	artifact := qilbeetest.Ship(t, s.Client, "thing", "def run(): return 'private' # 2", cases).Artifact
+	candidate := contracts.EvaluationRequest{Tool: "thing", Push: &contracts.PushRequest{Source: "def run(): return 'private' # 3"}}
+	must(s.Client.Decide(t.Context(), must(s.Client.Evaluate(t.Context(), "thing", candidate)), nil))
+	must(s.Connect(t, key("thing", "private", "*", contracts.CanInvoke), "").Call(t.Context(), "thing", contracts.CallRequest{Tool: "thing", Input: []byte(`{}`)}))
+	fill := strings.NewReplacer("{scope}", "default", "{tool}", "thing", "{id}", "thing", "{name}", "thing", "{number}", "1", "{artifact}", string(artifact))
+
+	only := map[contracts.Capability]string{}
+	for _, capability := range contracts.Capabilities() {
+		only[capability] = key(client.NewID(), "intruder", "*", capability)
+	}
+	elsewhere := key("elsewhere", "intruder", "elsewhere", contracts.Capabilities()...)
+	stranger := must(s.Client.CreateTenant(t.Context(), "stranger")).Token
+	store.take()
+
+	var document struct {
+		Paths map[string]map[string]struct{ OperationID string }
+	}
+	must(0, json.Unmarshal(send(s, "", "GET /openapi.json", "").body, &document))
+	walked := 0
+	for path, methods := range document.Paths {
+		for method, operation := range methods {
+			id, request := operation.OperationID, strings.ToUpper(method)+" "+fill.Replace(path)
+			rule, known := operations[id]
+			if walked++; !known {
+				t.Fatalf("%s is missing from this test", id)
+			}
+			try := func(who, token string, statuses ...int) {
+				got := send(s, token, request, fill.Replace(rule.body))
+				changed := slices.DeleteFunc(store.take(), func(k storage.Key) bool { return token == stranger && (k.Tenant == "stranger" || k.Kind == "token") })
+				if !slices.Contains(statuses, got.status) || len(changed) > 0 || regexp.MustCompile(`private|"operator"|`+artifact.Hex()).Match(got.body) {
+					t.Errorf("%s with %s: %d %.200s, and wrote %v", request, who, got.status, got.body, changed)
+				}
+			}
+			try("no key", "", 401)
+			try("a made-up key", "qb_nothing", 401)
+			if id == "get-caller" {
+				continue
+			}
+			for capability, token := range only {
+				if !slices.Contains(strings.Fields(rule.can), string(capability)) {
+					try("only "+string(capability), token, 403)
+				}
+			}
+			if id != "list-profiles" { // which every tenant shares
+				try("another scope's key", elsewhere, 403)
+			}
+			// The stranger may list and create in its own tenant, where nothing is called "thing".
+			switch {
+			case id == "push" || id == "create-key":
+				request = strings.Replace(request, "thing", "its-own", 1)
+				try("another tenant's key", stranger, 200)
+			case strings.HasPrefix(id, "list-"):
+				try("another tenant's key", stranger, 200, 403, 404)
+			default:
+				try("another tenant's key", stranger, 403, 404)
+			}
+		}
+	}
+	if walked != len(operations) {
+		t.Errorf("the document has %d operations, and this test %d", walked, len(operations))
+	}
+}

@@ -1,0 +1,77 @@
+package postgrestest
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+)
+
+// Server is a PostgreSQL that one test has to itself, and so may crash.
+type Server struct {
+	URL string
+
+	bin, dir string
+	port     int
+	owner    *syscall.Credential
+}
+
+// NewServer starts a server on a port, until the test ends. It is skipped or fails as URL is.
+func NewServer(tb testing.TB, port int) *Server {
+	tb.Helper()
+	check := func(err error) {
+		tb.Helper()
+		if err != nil {
+			tb.Fatal(err)
+		}
+	}
+	// Debian keeps the server's programs off PATH.
+	candidates, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
+	if onPath, err := exec.LookPath("initdb"); err == nil {
+		candidates = append(candidates, onPath)
+	}
+	if len(candidates) == 0 {
+		missing(tb, "PostgreSQL is not installed")
+	}
+	initdb, err := filepath.EvalSymlinks(candidates[len(candidates)-1])
+	check(err)
+	dir, err := os.MkdirTemp("", "qilbee-postgres-") //nolint:usetesting // another user must be able to reach it
+	check(err)
+	password := rand.Text()
+	s := &Server{URL: fmt.Sprintf("postgres://qilbee:%s@127.0.0.1:%d/postgres?sslmode=disable", password, port), bin: filepath.Dir(initdb), dir: dir, port: port}
+	tb.Cleanup(func() {
+		_ = s.Crash(context.Background())
+		check(os.RemoveAll(dir))
+	})
+	if os.Geteuid() == 0 { // which PostgreSQL refuses to be
+		s.owner = &syscall.Credential{Uid: 65534, Gid: 65534}
+		check(os.Chown(dir, 65534, 65534))
+	}
+	check(os.WriteFile(filepath.Join(dir, "password"), []byte(password), 0o644))
+	check(s.run(tb.Context(), "initdb", "--username=qilbee", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync"))
+	check(s.Start(tb.Context()))
+	return s
+}
+
+// Start starts the server, and waits until it has recovered.
+func (s *Server) Start(ctx context.Context) error {
+	return s.run(ctx, "pg_ctl", "start", "--wait", "--log=log", "-o", fmt.Sprintf("-p %d -k %s -c listen_addresses=127.0.0.1", s.port, s.dir))
+}
+
+// Crash stops the server with no checkpoint.
+func (s *Server) Crash(ctx context.Context) error {
+	return s.run(ctx, "pg_ctl", "stop", "--wait", "--mode=immediate")
+}
+
+func (s *Server) run(ctx context.Context, program string, args ...string) error {
+	cmd := exec.CommandContext(ctx, filepath.Join(s.bin, program), append(args, "--pgdata=data")...)
+	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Credential: s.owner}
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w: %s", program, err, output)
+	}
+	return nil
+}
