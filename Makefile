@@ -3,7 +3,7 @@
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/ ./gateway/cmd/qilbee ./refserver/cmd/qilbeed
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./gateway/cmd/qilbee ./refserver/cmd/qilbeed ./conformance/cmd/qilbee-conformance
 
 dist:
 	.scripts/dist $(PLATFORMS)

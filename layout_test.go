@@ -51,13 +51,14 @@ func TestPackagesLinkOnlyWhatTheyShould(t *testing.T) {
 	beyondContracts := []string{module + "storage", module + "executor", "database/sql"}
 	backEnds := []string{"database/sql", "github.com/lib/pq", "modernc.org/sqlite", "github.com/hashicorp/vault", module + "executor/sandbox"}
 	for importer, forbidden := range map[string][]string{
-		"qilbee/artifact":    append(beyondContracts, module+"qilbee"),
-		"qilbee/decision":    append(beyondContracts, module+"qilbee"),
-		"qilbee/invocation":  append(beyondContracts, module+"qilbee"),
-		"qilbee/release":     append(beyondContracts, module+"qilbee"),
-		"gateway/cmd/qilbee": append(beyondContracts, "os/exec", "github.com/danielgtaylor/huma"),
-		"executor/worker":    {module + "storage/postgres"},
-		"refserver":          backEnds,
+		"qilbee/artifact":                    append(beyondContracts, module+"qilbee"),
+		"qilbee/decision":                    append(beyondContracts, module+"qilbee"),
+		"qilbee/invocation":                  append(beyondContracts, module+"qilbee"),
+		"qilbee/release":                     append(beyondContracts, module+"qilbee"),
+		"gateway/cmd/qilbee":                 append(beyondContracts, "os/exec", "github.com/danielgtaylor/huma"),
+		"executor/worker":                    {module + "storage/postgres"},
+		"refserver":                          backEnds,
+		"conformance/cmd/qilbee-conformance": {module + "qilbee", module + "storage", module + "refserver", module + "executor/python"},
 	} {
 		if len(graph[importer]) == 0 {
 			t.Errorf("there is no package %s", importer)

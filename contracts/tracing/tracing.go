@@ -32,7 +32,7 @@ func Continue(ctx context.Context, name string, kind trace.SpanKind, attributes 
 }
 
 // Carry puts the trace of one context into another, for work that outlives a request.
-func Carry(from, into context.Context) context.Context { //nolint:revive // both are contexts
+func Carry(from, into context.Context) context.Context {
 	return trace.ContextWithSpanContext(into, trace.SpanContextFromContext(from))
 }
 

@@ -53,13 +53,13 @@ func TestRefusalsGiveTheReasonAndNoPassword(t *testing.T) {
 		variables []string
 		says      string
 	}{
-		{minimal + `adress = "x"`, 0o600, nil, "line 6: unknown setting vault.adress"},
+		{minimal + `addr = "x"`, 0o600, nil, "line 6: unknown setting vault.addr"},
 		{minimal + "[limit]\nrate = 1", 0o600, nil, "unknown setting limit"},
 		{minimal + `hold = 15`, 0o600, nil, `"15m"`},
 		{minimal + `hold = "soon"`, 0o600, nil, `line 6: a duration`},
 		{strings.Replace(minimal, `full"`, "full", 1), 0o600, nil, "line 3"},
 		{minimal, 0o644, nil, "chmod 600"},
-		{minimal, 0o600, []string{"QILBEED_VAULT_ADRESS=x"}, "QILBEED_VAULT_ADRESS: unknown setting"},
+		{minimal, 0o600, []string{"QILBEED_VAULT_ADDR=x"}, "QILBEED_VAULT_ADDR: unknown setting"},
 		{minimal, 0o600, []string{"QILBEED_LISTEN=0.0.0.0:7470"}, "plain HTTP on 0.0.0.0:7470"},
 		{minimal, 0o600, []string{"QILBEED_LISTEN=:7470"}, "plain HTTP"},
 		{minimal, 0o600, []string{"QILBEED_TLS_CERT_FILE=x"}, "both a certificate file and a key file"},

@@ -91,7 +91,8 @@ func (s *Secrets) renew(ctx context.Context, lease *api.Secret) {
 		expiring = watcher.DoneCh()
 	}
 	select {
-	case <-expiring:
+	case cause := <-expiring:
+		s.config.Log.DebugContext(ctx, "the Vault token cannot be renewed further", "cause", cause)
 	case <-s.stale:
 	case <-ctx.Done():
 	}

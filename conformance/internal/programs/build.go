@@ -16,7 +16,7 @@ func Build(ctx context.Context) (Bin, error) {
 	}
 	// As make build does, so that they share a cache.
 	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-o", dir,
-		module+"gateway/cmd/qilbee", module+"refserver/cmd/qilbeed")
+		module+"gateway/cmd/qilbee", module+"refserver/cmd/qilbeed", module+"conformance/cmd/qilbee-conformance")
 	build.Env = append(build.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return Bin(dir), fmt.Errorf("%w: %s", err, output)

@@ -1,0 +1,54 @@
+package conformance
+
+// check is one rule of docs/spec.md.
+type check struct {
+	name  string
+	level Level
+	// guarantees are the labels of what it checks.
+	guarantees string
+	run        func(*trial)
+	// disrupts, if set, is the part that it kills. Such checks run one at a time.
+	disrupts func(Target) Hooks
+	optional bool
+}
+
+func gateway(t Target) Hooks      { return t.Gateway }
+func realExecutor(t Target) Hooks { return t.RealExecutor }
+func database(t Target) Hooks     { return t.Database }
+
+var checks = []check{
+	// The acceptance matrix.
+	{"cross-tenant-denial", Core, "", crossTenantDenial, nil, false},
+	{"duplicate-prevention", Core, "I2 I3", duplicatePrevention, nil, false},
+	{"changed-input-conflict", Core, "I3", changedInputConflict, nil, false},
+	{"wrong-artifact-rejection", Core, "I6", wrongArtifactRejection, nil, false},
+	{"wrong-environment-rejection", Core, "I6", wrongEnvironmentRejection, nil, false},
+	{"executor-failure", Core, "I2 I5", executorFailure, nil, false},
+	{"gateway-crash-after-dispatch", Core, "I1 I2", gatewayCrashAfterDispatch, gateway, false},
+	{"cancellation-races", Core, "I5 I7", cancellationRaces, nil, false},
+	{"unavailable-accounting", Core, "I8 R2", unavailableAccounting, nil, false},
+	{"replay-after-restart", Core, "I3 S1", replayAfterRestart, gateway, false},
+	{"rollback-to-exact-artifact", Core, "R4 I10", rollbackToExactArtifact, nil, false},
+
+	{"separate-capabilities", Core, "", separateCapabilities, nil, false},
+	{"reservation-before-dispatch", Core, "I1", reservationBeforeDispatch, nil, false},
+	{"replay-before-refusal", Core, "I3", replayBeforeRefusal, nil, false},
+	{"hang-up-cancels-nothing", Core, "I3", hangUpCancelsNothing, nil, false},
+	{"refusal-uses-no-id", Core, "I3 I9", refusalUsesNoID, nil, false},
+	{"input-fidelity", Core, "I4", inputFidelity, nil, false},
+	{"overdue-dispatch-is-fenced", Core, "I5", overdueDispatchIsFenced, nil, false},
+	{"forgotten-is-not-unstarted", Core, "I5", forgottenIsNotUnstarted, nil, false},
+	{"only-evidence-settles", Core, "I6", onlyEvidenceSettles, nil, false},
+	{"late-evidence", Core, "I7", lateEvidence, nil, false},
+	{"revocation-is-immediate", Core, "I10 R4", revocationIsImmediate, nil, false},
+	{"one-decision", Core, "R1", oneDecision, nil, false},
+	{"unknown-never-helps", Core, "R1 R2", unknownNeverHelps, nil, false},
+	{"publish-needs-a-current-decision", Core, "R3", publishNeedsACurrentDecision, nil, false},
+	{"cases-accumulate", Core, "R5", casesAccumulate, nil, false},
+	{"hidden-cases-stay-hidden", Core, "R6", hiddenCasesStayHidden, nil, false},
+	{"database-crash", Core, "S1", databaseCrash, database, true},
+
+	{"python-main-job", Python, "", pythonMainJob, nil, false},
+	{"python-confinement", Python, "E1 E2 E3", pythonConfinement, nil, false},
+	{"python-executor-crash", Python, "E5", pythonExecutorCrash, realExecutor, false},
+}

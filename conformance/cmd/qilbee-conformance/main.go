@@ -1,0 +1,136 @@
+// Command qilbee-conformance checks a running implementation of Qilbee.
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"os/signal"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qilbee-tools/platform/conformance"
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+var exitStatuses = map[conformance.Status]int{conformance.Passed: 0, conformance.Failed: 1, conformance.HarnessError: 2, conformance.Skipped: 3}
+
+type options struct {
+	target                    conformance.Target
+	levels                    []string
+	caFile, certFile, keyFile string
+	json                      bool
+	junit                     string
+}
+
+func main() {
+	var o options
+	status := 0
+	command := &cobra.Command{
+		Use:   "qilbee-conformance --url URL",
+		Short: "Check a running implementation of Qilbee",
+		Long: `Check a running implementation of Qilbee, with an operator's key in QILBEE_TOKEN.
+
+A run leaves tenants, profiles and retired executors behind, so use a deployment
+made for the purpose. Exit status: 0 passed; 1 a check failed; 2 a harness error
+or misuse; 3 a required check was skipped.`,
+		Version: contracts.Version(), Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			status, err = o.run(command.Context())
+			return err
+		},
+	}
+	o.register(command)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	context.AfterFunc(ctx, stop)
+	if err := command.ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "qilbee-conformance:", err)
+		status = exitStatuses[conformance.HarnessError]
+	}
+	os.Exit(status)
+}
+
+func (o *options) register(command *cobra.Command) {
+	flags, target := command.Flags(), &o.target
+	flags.StringVar(&target.URL, "url", "", "a server that has every route")
+	flags.StringSliceVar(&target.Replicas, "replica", nil, "the `URL` of a further gateway of the same platform")
+	flags.StringVar(&o.caFile, "ca-file", "", "the certificate authorities to trust for those")
+	flags.StringSliceVar(&o.levels, "level", []string{string(conformance.Core)}, "the `levels` to check: core, python")
+	flags.StringSliceVar(&target.Only, "only", nil, "run these `checks`, and skip the rest")
+	flags.DurationVar(&target.Patience, "patience", time.Minute, "how long the target gets to reach a state that it owes")
+	flags.StringVar(&target.Executor.Listen, "executor-listen", "127.0.0.1:0", "the `address` for the suite's own executor")
+	flags.StringVar(&target.Executor.Host, "executor-host", "", "the `name` by which the target reaches it")
+	flags.StringVar(&o.certFile, "executor-cert", "", "its certificate `file`, which is needed off loopback")
+	flags.StringVar(&o.keyFile, "executor-key", "", "the certificate's key `file`")
+	flags.BoolVar(&o.json, "json", false, "print the report as JSON, and progress on standard error")
+	flags.StringVar(&o.junit, "junit", "", "also write the report to a JUnit `file`")
+	for part, hooks := range map[string]*conformance.Hooks{"gateway": &target.Gateway, "executor": &target.RealExecutor, "database": &target.Database} {
+		flags.Func("kill-"+part, "a shell `command` that crashes the target's "+part, func(line string) error { hooks.Kill = shell(line); return nil })
+		flags.Func("start-"+part, "a shell `command` that starts it again, and returns", func(line string) error { hooks.Start = shell(line); return nil })
+		command.MarkFlagsRequiredTogether("kill-"+part, "start-"+part)
+	}
+	command.MarkFlagsRequiredTogether("executor-cert", "executor-key")
+	cobra.CheckErr(command.MarkFlagRequired("url"))
+}
+
+func shell(line string) func(context.Context) error {
+	return func(ctx context.Context) error {
+		// A file, not a pipe, which a server started in the background would keep open.
+		hook := exec.CommandContext(ctx, "sh", "-c", line)
+		hook.Stdout, hook.Stderr = os.Stderr, os.Stderr
+		return hook.Run()
+	}
+}
+
+func (o *options) run(ctx context.Context) (status int, err error) {
+	if o.target.Token = os.Getenv("QILBEE_TOKEN"); o.target.Token == "" {
+		return 0, errors.New("set QILBEE_TOKEN to a key of the operator's tenant")
+	}
+	for _, level := range o.levels {
+		o.target.Levels = append(o.target.Levels, conformance.Level(level))
+	}
+	if err := o.loadCertificates(); err != nil {
+		return 0, err
+	}
+	terminal := os.Stdout
+	if o.json {
+		terminal = os.Stderr
+	}
+	report := conformance.Check(ctx, o.target, func(result conformance.Result) { fmt.Fprintln(terminal, result) })
+	fmt.Fprintf(terminal, "\nverdict: %s (%s)\n", report.Verdict, report.Summary())
+	if o.json {
+		err = json.NewEncoder(os.Stdout).Encode(report)
+	}
+	if o.junit != "" {
+		var document bytes.Buffer
+		err = cmp.Or(err, report.WriteJUnit(&document), os.WriteFile(o.junit, document.Bytes(), 0o644))
+	}
+	return exitStatuses[report.Verdict], err
+}
+
+func (o *options) loadCertificates() error {
+	if o.certFile != "" {
+		pair, err := tls.LoadX509KeyPair(o.certFile, o.keyFile)
+		if err != nil {
+			return err
+		}
+		o.target.Executor.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+	}
+	if o.caFile != "" {
+		roots := x509.NewCertPool()
+		if content, err := os.ReadFile(o.caFile); !roots.AppendCertsFromPEM(content) {
+			return cmp.Or(err, fmt.Errorf("%s holds no PEM certificate", o.caFile))
+		}
+		o.target.Transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}
+	}
+	return nil
+}

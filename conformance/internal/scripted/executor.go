@@ -1,0 +1,284 @@
+// Package scripted is an executor that runs no code. It does what an input or a
+// source says, misbehaves when told to, and keeps every dispatch that it receives.
+package scripted
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/executor"
+)
+
+// Action is what to do with a call. The zero value returns the input's value.
+type Action string
+
+// The other actions.
+const (
+	// Hold runs until Finish or a cancel.
+	Hold Action = "hold"
+	Fail Action = "fail"
+	// Wrong returns something else than the value.
+	Wrong Action = "wrong"
+	// Unmetered succeeds with null usage.
+	Unmetered Action = "unmetered"
+	// Lose reports that the executor lost the call.
+	Lose Action = "lose"
+)
+
+// Input is a call's input. Operations' names are the server's business, so calls are told apart by Tag.
+type Input struct {
+	Tag   string          `json:"tag"`
+	Do    Action          `json:"do,omitzero"`
+	Value json.RawMessage `json:"value,omitzero"`
+}
+
+// Source is a tool's source, as JSON.
+type Source struct {
+	Revision string `json:"revision"`
+	// On overrides the action for some tags.
+	On map[string]Action `json:"on,omitzero"`
+}
+
+// Faults are ways to misbehave. The zero value has none.
+type Faults struct {
+	// Mute hangs up in place of every report, after acting on the request.
+	Mute bool
+	// Truncate sends half of every report.
+	Truncate bool
+	// Waylay counts a dispatch and hangs up, and acts on it only at Deliver.
+	Waylay bool
+	// Stubborn answers a cancel as if it were a status query.
+	Stubborn bool
+	// Full reports a capacity of 0.
+	Full bool
+	// OtherRuntime reports another runtime than the registered one.
+	OtherRuntime bool
+	// Misname changes the ticket of each report before it is signed, and Tamper the report after.
+	Misname func(*contracts.Ticket)
+	Tamper  func(*contracts.Report)
+	// Arrived is called when a dispatch arrives, before anything else.
+	Arrived func()
+}
+
+// Executor implements executor.Executor in memory. Its profiles may have network access.
+type Executor struct {
+	runtime contracts.Runtime
+	key     ed25519.PrivateKey
+
+	mu         sync.Mutex
+	faults     Faults
+	epoch      string
+	operations map[string]*operation
+	received   map[string][]executor.Dispatch
+	ran        map[string]int
+	questions  int
+}
+
+// NewRuntime returns a runtime that no other executor has.
+func NewRuntime() contracts.Runtime {
+	return contracts.Runtime{Name: "scripted", Digest: digest.Bytes([]byte(rand.Text())), Harness: "scripted.v1"}
+}
+
+// New returns an executor with a signing key of its own.
+func New(runtime contracts.Runtime) *Executor {
+	seed := make([]byte, ed25519.SeedSize)
+	rand.Read(seed)
+	e := &Executor{runtime: runtime, key: ed25519.NewKeyFromSeed(seed), received: map[string][]executor.Dispatch{}, ran: map[string]int{}}
+	e.Wipe()
+	return e
+}
+
+// PublicKey is the key to pin.
+func (e *Executor) PublicKey() string { return contracts.PublicKey(e.key) }
+
+// Set replaces the faults.
+func (e *Executor) Set(faults Faults) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.faults = faults
+}
+
+// Wipe loses the journal, and starts a new epoch.
+func (e *Executor) Wipe() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.epoch, e.operations = rand.Text(), map[string]*operation{}
+}
+
+// Received returns every dispatch that came with a tag, whatever became of it.
+func (e *Executor) Received(tag string) []executor.Dispatch {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Clone(e.received[tag])
+}
+
+// Ran counts the dispatches with a tag that were started.
+func (e *Executor) Ran(tag string) int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.ran[tag]
+}
+
+// Questions counts the status queries and cancels.
+func (e *Executor) Questions() int {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.questions
+}
+
+// Finish lets the held calls with a tag succeed.
+func (e *Executor) Finish(tag string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, op := range e.operations {
+		if op.input.Tag == tag {
+			op.perform("")
+		}
+	}
+}
+
+// Deliver acts, late, on the dispatches with a tag.
+func (e *Executor) Deliver(tag string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, d := range e.received[tag] {
+		e.admit(d)
+	}
+}
+
+// Info implements executor.Executor.
+func (e *Executor) Info(context.Context) (executor.Info, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	info := executor.Info{
+		Protocol: executor.Protocol, PublicKey: e.PublicKey(), Epoch: e.epoch, Runtime: e.runtime,
+		Ceiling: contracts.MaxLimits(), Network: true, Capacity: 1000,
+	}
+	if e.faults.Full {
+		info.Capacity = 0
+	}
+	if e.faults.OtherRuntime {
+		info.Runtime.Digest = digest.Bytes([]byte(e.runtime.Digest))
+	}
+	return info, nil
+}
+
+// Describe implements executor.Executor.
+func (e *Executor) Describe(_ context.Context, request executor.DescribeRequest) (contracts.Signature, error) {
+	if err := json.Unmarshal([]byte(request.Source), new(Source)); err != nil {
+		return contracts.Signature{}, contracts.InvalidSource.Errorf("%v", err)
+	}
+	return contracts.Signature{Function: "run", InputSchema: []byte(`{"type":"object","required":["tag"]}`), OutputSchema: []byte(`{}`)}, nil
+}
+
+// Dispatch implements executor.Executor.
+func (e *Executor) Dispatch(ctx context.Context, d executor.Dispatch) (contracts.Report, error) {
+	e.mu.Lock()
+	faults, tag := e.faults, inputOf(d).Tag
+	e.mu.Unlock()
+	if faults.Arrived != nil {
+		faults.Arrived()
+	}
+	e.mu.Lock()
+	if e.received[tag] = append(e.received[tag], d); !faults.Waylay {
+		e.admit(d)
+	}
+	e.mu.Unlock()
+	if faults.Waylay {
+		panic(http.ErrAbortHandler)
+	}
+	return e.report(ctx, d.Ticket, d.Wait)
+}
+
+// Status implements executor.Executor.
+func (e *Executor) Status(ctx context.Context, q executor.Query) (contracts.Report, error) {
+	e.mu.Lock()
+	if e.questions++; q.Fence {
+		e.fence(q.Ticket, contracts.OutcomeNotStarted)
+	}
+	e.mu.Unlock()
+	return e.report(ctx, q.Ticket, q.Wait)
+}
+
+// Cancel implements executor.Executor.
+func (e *Executor) Cancel(ctx context.Context, q executor.Query) (contracts.Report, error) {
+	e.mu.Lock()
+	if e.questions++; !e.faults.Stubborn {
+		e.fence(q.Ticket, contracts.OutcomeCancelled)
+		if op := e.operations[q.Ticket.Operation]; op != nil {
+			op.end(contracts.OutcomeCancelled, Measured(), contracts.Result{})
+		}
+	}
+	e.mu.Unlock()
+	return e.report(ctx, q.Ticket, q.Wait)
+}
+
+// Unacknowledged implements executor.Executor.
+func (e *Executor) Unacknowledged(_ context.Context, after string) (tickets []contracts.Ticket, _ error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(e.operations)) {
+		if op := e.operations[name]; name > after && op.outcome != contracts.OutcomeRunning && !op.acknowledged {
+			tickets = append(tickets, op.ticket)
+		}
+	}
+	return tickets, nil
+}
+
+// Acknowledge implements executor.Executor.
+func (e *Executor) Acknowledge(_ context.Context, operations []string) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, name := range operations {
+		if op := e.operations[name]; op != nil && op.outcome != contracts.OutcomeRunning {
+			op.acknowledged = true
+		}
+	}
+	return nil
+}
+
+func (e *Executor) report(ctx context.Context, ticket contracts.Ticket, wait executor.Wait) (contracts.Report, error) {
+	e.mu.Lock()
+	op := e.operations[ticket.Operation]
+	e.mu.Unlock()
+	if op != nil {
+		select {
+		case <-op.ended:
+		case <-time.After(wait.Duration()):
+		case <-ctx.Done():
+		}
+	}
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.faults.Mute {
+		panic(http.ErrAbortHandler)
+	}
+	if op = e.operations[ticket.Operation]; op == nil {
+		outcome := contracts.OutcomeAbsent
+		if ticket.Epoch != e.epoch {
+			outcome = contracts.OutcomeForgotten
+		}
+		return contracts.Attest(e.key, ticket, outcome, contracts.Usage{}, contracts.Result{})
+	}
+	if ticket = op.ticket; e.faults.Misname != nil {
+		e.faults.Misname(&ticket)
+	}
+	report, err := contracts.Attest(e.key, ticket, op.outcome, op.usage, op.result)
+	if op.acknowledged {
+		report.Result = contracts.Result{}
+	}
+	if e.faults.Tamper != nil {
+		e.faults.Tamper(&report)
+	}
+	return report, err
+}

@@ -1,0 +1,82 @@
+package scripted
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/executor"
+)
+
+// operation is an entry of the journal. All of this file needs the executor's mu.
+type operation struct {
+	ticket contracts.Ticket
+	input  Input
+
+	outcome      contracts.Outcome
+	usage        contracts.Usage
+	result       contracts.Result
+	ended        chan struct{}
+	acknowledged bool
+}
+
+// Measured is the usage of every call that has one.
+func Measured() contracts.Usage {
+	return contracts.Usage{WallMS: new(int64(7)), CPUMS: new(int64(5)), MaxRSSBytes: new(int64(3))}
+}
+
+func inputOf(d executor.Dispatch) (input Input) {
+	_ = strictjson.Unmarshal(d.Input, &input) // one that cannot be read counts under the empty tag
+	return input
+}
+
+// open adds an operation, unless it is there already or is of another epoch.
+func (e *Executor) open(ticket contracts.Ticket) *operation {
+	if e.operations[ticket.Operation] != nil || ticket.Epoch != e.epoch {
+		return nil
+	}
+	op := &operation{ticket: ticket, outcome: contracts.OutcomeRunning, ended: make(chan struct{})}
+	e.operations[ticket.Operation] = op
+	return op
+}
+
+func (e *Executor) admit(d executor.Dispatch) {
+	if op := e.open(d.Ticket); op != nil {
+		var source Source
+		_ = json.Unmarshal([]byte(d.Artifact.Source), &source) // Describe has read it
+		op.input = inputOf(d)
+		e.ran[op.input.Tag]++
+		op.perform(cmp.Or(source.On[op.input.Tag], op.input.Do))
+	}
+}
+
+func (e *Executor) fence(ticket contracts.Ticket, outcome contracts.Outcome) {
+	if op := e.open(ticket); op != nil {
+		op.end(outcome, contracts.Usage{WallMS: new(int64), CPUMS: new(int64), MaxRSSBytes: new(int64)}, contracts.Result{})
+	}
+}
+
+func (op *operation) perform(action Action) {
+	answer := contracts.Result{Output: json.RawMessage(cmp.Or(string(op.input.Value), "null"))}
+	switch action {
+	case Hold:
+	case Fail:
+		op.end(contracts.OutcomeFailed, Measured(), contracts.Result{Error: &contracts.Failure{Code: contracts.FailException, Message: "as scripted"}})
+	case Wrong:
+		op.end(contracts.OutcomeSucceeded, Measured(), contracts.Result{Output: json.RawMessage(`"wrong"`)})
+	case Unmetered:
+		op.end(contracts.OutcomeSucceeded, contracts.Usage{}, answer)
+	case Lose:
+		op.end(contracts.OutcomeLost, contracts.Usage{}, contracts.Result{})
+	default:
+		op.end(contracts.OutcomeSucceeded, Measured(), answer)
+	}
+}
+
+func (op *operation) end(outcome contracts.Outcome, usage contracts.Usage, result contracts.Result) {
+	if op.outcome == contracts.OutcomeRunning {
+		op.outcome, op.usage, op.result = outcome, usage, result
+		close(op.ended)
+	}
+}

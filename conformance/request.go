@@ -1,0 +1,130 @@
+package conformance
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/problem"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+)
+
+// caller is a key at one of the target's addresses. Unlike package client, it
+// repeats nothing and shows every status.
+type caller struct {
+	t          *trial
+	url, token string
+}
+
+func (t *trial) as(token string) caller { return caller{t, t.URL, token} }
+
+// owner is the administrator of the check's tenant.
+func (t *trial) owner() caller { return t.as(t.admin) }
+
+// gateways is the owner at each of the target's addresses.
+func (t *trial) gateways() []caller {
+	var all []caller
+	for _, url := range append([]string{t.URL}, t.Replicas...) {
+		all = append(all, caller{t, url, t.admin})
+	}
+	return all
+}
+
+type answer struct {
+	t       *trial
+	request string
+	status  int
+	header  http.Header
+	body    []byte
+}
+
+func (a answer) String() string {
+	return fmt.Sprintf("%s answered %d %.600q", a.request, a.status, a.body)
+}
+
+// send makes a request like "GET ~/tools", where ~ is the check's scope.
+func (c caller) send(request string, message any) answer {
+	ctx, cancel := context.WithTimeout(c.t.ctx, 2*c.t.Patience)
+	defer cancel()
+	a, err := c.exchange(ctx, request, message)
+	c.t.need(err, request)
+	return a
+}
+
+func (c caller) exchange(ctx context.Context, request string, message any) (answer, error) {
+	a := answer{t: c.t, request: request}
+	body, verbatim := message.([]byte)
+	if message != nil && !verbatim {
+		body = c.t.encode(message)
+	}
+	method, path, _ := strings.Cut(strings.Replace(request, "~", "/v1/scopes/"+c.t.scope, 1), " ")
+	r, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.url, "/")+path, bytes.NewReader(body))
+	if err != nil {
+		return a, err
+	}
+	r.Header.Set("Content-Type", "application/json")
+	if c.token != "" {
+		r.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	response, err := c.t.Transport.RoundTrip(r)
+	if err != nil {
+		return a, err
+	}
+	defer response.Body.Close()
+	a.status, a.header = response.StatusCode, response.Header
+	a.body, err = io.ReadAll(io.LimitReader(response.Body, 2*contracts.MaxPayloadBytes))
+	return a, err
+}
+
+func (a answer) accepted() bool { return a.status == http.StatusOK || a.status == http.StatusAccepted }
+
+// must requires that a request was accepted, and decodes the reply.
+func must[T any](t *trial, a answer) (reply T) {
+	t.require(a.accepted(), "%s", a)
+	err := strictjson.Unmarshal(a.body, &reply)
+	t.require(err == nil, "%s, which cannot be read: %v", a, err)
+	return reply
+}
+
+// refused requires a problem document with a status, and one of the codes.
+func (a answer) refused(status int, codes ...contracts.Code) {
+	refusal, ok := problem.Parse(a.header, a.body)
+	a.t.require(ok && a.status == status && slices.Contains(codes, refusal.Code), "%s; want %d with a code among %v", a, status, codes)
+	a.t.require(strings.HasPrefix(a.header.Get("Content-Type"), problem.ContentType), "%s, and not as %s", a, problem.ContentType)
+}
+
+// deferred reports whether a request was refused for now, with leave to repeat it.
+func (a answer) deferred() bool {
+	return (a.status == http.StatusTooManyRequests || a.status == http.StatusServiceUnavailable) && a.header.Get("Retry-After") != ""
+}
+
+// receipt requires a receipt, under the status that goes with its state.
+func (a answer) receipt() contracts.Receipt {
+	receipt := must[contracts.Receipt](a.t, a)
+	a.t.require(receipt.State.Final() == (a.status == http.StatusOK), "%s; 200 is for a final receipt, and 202 for any other", a)
+	return receipt
+}
+
+// is requires a receipt in one of the states. One that tells of no known outcome must claim nothing (I8).
+func (a answer) is(states ...contracts.State) contracts.Receipt {
+	receipt := a.receipt()
+	a.t.require(slices.Contains(states, receipt.State), "%s; want a state among %v", a, states)
+	if !receipt.State.Final() || receipt.State == contracts.StateAbandoned {
+		a.t.require(receipt.Usage == contracts.Usage{} && (receipt.Output == nil || string(receipt.Output) == "null"), "%s, which claims an output or usage", a)
+	}
+	return receipt
+}
+
+// persist repeats a request for as long as it is deferred, as a client may.
+func (c caller) persist(request string, message any) (a answer) {
+	c.t.eventually(request+" is no longer deferred", func() bool {
+		a = c.send(request, message)
+		return !a.deferred()
+	})
+	return a
+}
