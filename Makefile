@@ -1,5 +1,6 @@
-.PHONY: build dist demo test lint corpus check-install clean
+.PHONY: build dist demo test lint corpus chaos check-install clean
 
+SEED = 1
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 build:
@@ -29,6 +30,10 @@ corpus: build
 	@test -n "$(CORPORA)" || { echo "usage: make corpus CORPORA=FOLDER"; exit 2; }
 	@.scripts/install sandbox
 	go run ./conformance/cmd/corpus -bin bin "$(CORPORA)"
+
+chaos:
+	@.scripts/install postgres
+	go test -count=1 -timeout 60m -v ./conformance/chaos -chaos.calls=100000 -chaos.faults=200 -chaos.seed=$(SEED)
 
 check-install:
 	@.scripts/install sandbox

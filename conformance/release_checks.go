@@ -98,8 +98,12 @@ func publishNeedsACurrentDecision(t *trial) {
 
 	// The baseline's artifact is current again, but its release is not.
 	must[contracts.Release](t, t.owner().rollback(1))
-	for _, rival := range rivals {
-		t.owner().publish(rival).refused(http.StatusConflict, contracts.DecisionStale)
+	for i, rival := range rivals {
+		want := contracts.DecisionStale
+		if answers[i].accepted() {
+			want = contracts.AlreadyPublished
+		}
+		t.owner().publish(rival).refused(http.StatusConflict, want)
 	}
 }
 

@@ -31,12 +31,14 @@ const (
 	ArtifactRevoked     Code = "artifact_revoked"
 	DecisionNotAccepted Code = "decision_not_accepted"
 	DecisionStale       Code = "decision_stale"
-	AlreadyDecided      Code = "already_decided"
-	NoRollbackTarget    Code = "no_rollback_target"
-	CasesChanged        Code = "cases_changed"
-	UnknownPolicy       Code = "unknown_policy"
-	StillOpen           Code = "still_open"
-	ExecutorInUse       Code = "executor_in_use"
+	// AlreadyPublished means that a decision did become a release, which is no longer in force.
+	AlreadyPublished Code = "already_published"
+	AlreadyDecided   Code = "already_decided"
+	NoRollbackTarget Code = "no_rollback_target"
+	CasesChanged     Code = "cases_changed"
+	UnknownPolicy    Code = "unknown_policy"
+	StillOpen        Code = "still_open"
+	ExecutorInUse    Code = "executor_in_use"
 	// Misdirected means that this server does not have the role for the request.
 	Misdirected Code = "misdirected"
 

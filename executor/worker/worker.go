@@ -22,12 +22,8 @@ import (
 	"github.com/qilbee-tools/platform/executor/python"
 )
 
-const (
-	// queueLength is how many operations may wait for a slot.
-	queueLength = 256
-	// retention is how long the journal remembers an acknowledged operation.
-	retention = 24 * time.Hour
-)
+// queueLength is how many operations may wait for a slot.
+const queueLength = 256
 
 // Runner is a language and its isolation. A worker adds the rest of what an
 // executor owes: the journal, the signatures and the sharing of slots.
@@ -51,7 +47,11 @@ type Config struct {
 	Python python.Config
 	// Slots is how many calls run at once: by default two for each core, and at least 8.
 	Slots int
-	Log   *slog.Logger
+	// Retention is how long the journal remembers an acknowledged operation: a day unless set.
+	Retention time.Duration
+	// Now, if set, is the clock for that. Nothing else depends on one.
+	Now func() time.Time
+	Log *slog.Logger
 }
 
 // Worker implements executor.Executor.
@@ -62,6 +62,7 @@ type Worker struct {
 	key     ed25519.PrivateKey
 	log     *slog.Logger
 	slots   *slots
+	now     func() time.Time
 
 	// draining ends when no more calls may start, and alive when none may go on.
 	draining, alive context.Context
@@ -81,6 +82,10 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 		log:   cmp.Or(config.Log, slog.Default()),
 		slots: &slots{total: cmp.Or(config.Slots, max(8, 2*runtime.NumCPU())), held: map[string]int{}},
 		held:  map[string]*operation{},
+		now:   config.Now,
+	}
+	if w.now == nil {
+		w.now = time.Now
 	}
 	if w.lock, err = LockDir(ctx, config.Dir); err != nil {
 		return nil, err
@@ -104,7 +109,7 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 	}
 	w.alive, w.kill = context.WithCancel(context.WithoutCancel(ctx))
 	w.draining, w.drain = context.WithCancel(w.alive)
-	w.tasks.Go(w.prune)
+	w.tasks.Go(func() { w.prune(cmp.Or(config.Retention, 24*time.Hour)) })
 	return w, nil
 }
 
@@ -178,7 +183,7 @@ func (w *Worker) Unacknowledged(ctx context.Context, after string) ([]contracts.
 
 // Acknowledge implements executor.Executor.
 func (w *Worker) Acknowledge(ctx context.Context, operations []string) error {
-	return w.journal.Acknowledge(ctx, operations, time.Now())
+	return w.journal.Acknowledge(ctx, operations, w.now())
 }
 
 func (w *Worker) takeSlot(ctx context.Context, tenant string) bool {
@@ -188,13 +193,13 @@ func (w *Worker) takeSlot(ctx context.Context, tenant string) bool {
 	return w.draining.Err() == nil && ctx.Err() == nil && w.slots.take(ctx, tenant)
 }
 
-func (w *Worker) prune() {
+func (w *Worker) prune(retention time.Duration) {
 	for {
-		if err := w.journal.Prune(context.Background(), time.Now().Add(-retention)); err != nil {
+		if err := w.journal.Prune(context.Background(), w.now().Add(-retention)); err != nil {
 			w.log.Error("prune the journal", "error", err)
 		}
 		select {
-		case <-time.After(time.Minute):
+		case <-time.After(min(retention/2, time.Minute)):
 		case <-w.draining.Done():
 			return
 		}

@@ -187,7 +187,7 @@ func TestWritesAreSafeToRepeat(t *testing.T) {
 			t.Errorf("rolling back gave %+v", restored)
 		}
 	}
-	r.expectRefusal(contracts.DecisionStale)(r.Client.Publish(t.Context(), "f", first.Decision))
+	r.expectRefusal(contracts.AlreadyPublished)(r.Client.Publish(t.Context(), "f", first.Decision))
 
 	must(r.Client.Revoke(t.Context(), "f", contracts.RevokeRequest{Artifact: first.Artifact.Short(), Reason: "unsafe"}))
 	r.expectRefusal(contracts.ArtifactRevoked)(r.Client.Rollback(t.Context(), "f", "far", contracts.RollbackRequest{To: 1}))

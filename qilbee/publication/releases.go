@@ -25,7 +25,7 @@ func (s *Service) Publish(ctx context.Context, caller contracts.Principal, scope
 		if err := cmp.Or(errTool, errEvaluation); err != nil {
 			return err
 		}
-		next, err := release.Publish(tool.Value, evaluation.Value, caller.Subject, tx.Now)
+		next, err := release.Publish(tool.Value, evaluation.Value, s.history(ctx, permit.In, name), caller.Subject, tx.Now)
 		if err != nil {
 			return err
 		}
@@ -49,7 +49,6 @@ func (s *Service) Rollback(ctx context.Context, caller contracts.Principal, scop
 	if err != nil {
 		return contracts.Release{}, err
 	}
-	history := func(number int) (contracts.Release, error) { return s.catalog.Release(ctx, permit.In, name, number) }
 	var asked storage.Row[answered[contracts.Release]]
 	pinned := request
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
@@ -62,7 +61,7 @@ func (s *Service) Rollback(ctx context.Context, caller contracts.Principal, scop
 		}
 		// Having lost a race, it must not go on to undo the winner (R3).
 		pinned.ExpectedRelease = cmp.Or(pinned.ExpectedRelease, release.Number(tool.Value))
-		next, err := release.Rollback(tool.Value, pinned, history, caller.Subject, tx.Now)
+		next, err := release.Rollback(tool.Value, pinned, s.history(ctx, permit.In, name), caller.Subject, tx.Now)
 		if err != nil {
 			return err
 		}
@@ -97,6 +96,10 @@ func (s *Service) Revoke(ctx context.Context, caller contracts.Principal, scope,
 		return err
 	})
 	return tool.Value, err
+}
+
+func (s *Service) history(ctx context.Context, in contracts.Namespace, tool string) release.History {
+	return func(number int) (contracts.Release, error) { return s.catalog.Release(ctx, in, tool, number) }
 }
 
 func stageRelease(tx *storage.Tx, permit access.Permit, tool storage.Row[contracts.Tool], next contracts.Tool, detail map[string]string) {

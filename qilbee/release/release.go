@@ -57,9 +57,21 @@ func Callable(tool contracts.Tool, expectedRelease int, expectedArtifact digest.
 
 // Publish releases the candidate of an accepted evaluation, and makes its suite
 // the tool's (R3, R5). While that release is current, a repeat changes nothing.
-func Publish(tool contracts.Tool, evaluation contracts.Evaluation, by string, now time.Time) (contracts.Tool, error) {
+func Publish(tool contracts.Tool, evaluation contracts.Evaluation, history History, by string, now time.Time) (contracts.Tool, error) {
 	if evaluation.Tool != tool.Name {
 		return tool, contracts.ReferenceMismatch.Errorf("decision %s is about %s, not %s", evaluation.ID, evaluation.Tool, tool.Name)
+	}
+	// Whoever repeats a publish after a lost reply must not be told that it failed.
+	if next := evaluation.BaselineRelease + 1; next <= Number(tool) {
+		switch followed, err := history(next); {
+		case err != nil:
+			return tool, err
+		case followed.Decision != evaluation.ID:
+		case next == Number(tool) && Baseline(tool) != "":
+			return tool, nil
+		default:
+			return tool, contracts.AlreadyPublished.Errorf("decision %s became release %d of %s, which has since been replaced or revoked", evaluation.ID, next, tool.Name)
+		}
 	}
 	if err := CheckUsable(tool, evaluation.Candidate); err != nil {
 		return tool, err
@@ -69,8 +81,6 @@ func Publish(tool contracts.Tool, evaluation contracts.Evaluation, by string, no
 		return tool, contracts.DecisionNotAccepted.Errorf("evaluation %s is still running", evaluation.ID)
 	case decision.Verdict != contracts.VerdictAccepted:
 		return tool, contracts.DecisionNotAccepted.Errorf("decision %s is %s, and only an accepted one can be published", decision.ID, decision.Verdict)
-	case tool.Release != nil && tool.Release.Decision == decision.ID && tool.Release.Restores == 0:
-		return tool, nil
 	case evaluation.BaselineRelease != Number(tool):
 		return tool, contracts.DecisionStale.Errorf("%s has moved to release %d since decision %s was made; evaluate the candidate again", tool.Name, Number(tool), decision.ID)
 	case evaluation.Policy != tool.Policy:

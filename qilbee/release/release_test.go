@@ -66,13 +66,16 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 
 		publish := func(t *rapid.T, e contracts.Evaluation) {
 			before := len(l.releases)
-			err := l.store(release.Publish(l.tool, e, "me", now))
+			err := l.store(release.Publish(l.tool, e, l.history, "me", now))
 			allowed := e.Decision != nil && e.Decision.Verdict == contracts.VerdictAccepted && fresh[e.ID] && !revoked[e.Candidate]
 			if released := len(l.releases) > before; released != allowed {
 				t.Fatalf("R3: released = %v, want %v (%v)", released, allowed, err)
 			}
 			if err == nil && l.tool.Release.Decision != e.ID {
 				t.Fatal("publish succeeded, and another decision is current")
+			}
+			if _, published := approved[e.ID]; err != nil && published != errors.Is(err, contracts.AlreadyPublished) {
+				t.Fatalf("published is %v, and the refusal is %v", published, err)
 			}
 			if allowed {
 				clear(fresh)
@@ -141,7 +144,7 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 func shipped(t *testing.T, artifacts ...digest.Digest) *ledger {
 	l := &ledger{tool: release.NewTool("slug")}
 	for i, artifact := range artifacts {
-		if err := l.store(release.Publish(l.tool, l.evaluate(fmt.Sprint(i), artifact, contracts.VerdictAccepted), "me", now)); err != nil {
+		if err := l.store(release.Publish(l.tool, l.evaluate(fmt.Sprint(i), artifact, contracts.VerdictAccepted), l.history, "me", now)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -173,7 +176,7 @@ func TestMismatchesAreRefused(t *testing.T) {
 	}
 	foreign := l.evaluate("x", "c", contracts.VerdictAccepted)
 	foreign.Tool = "other"
-	if _, err := release.Publish(l.tool, foreign, "me", now); !errors.Is(err, contracts.ReferenceMismatch) {
+	if _, err := release.Publish(l.tool, foreign, l.history, "me", now); !errors.Is(err, contracts.ReferenceMismatch) {
 		t.Errorf("another tool's decision gave %v", err)
 	}
 }

@@ -83,7 +83,7 @@ type Server struct {
 func (c *Cluster) Serve(env ...string) *Server {
 	c.tb.Helper()
 	env = append([]string{"QILBEED_LISTEN=" + loopback(FreePort()), "QILBEED_TELEMETRY_METRICS_LISTEN=" + loopback(FreePort())}, env...)
-	s := &Server{Node: startNode(c.tb, c.bin, env, "serve", "--config", c.ConfigFile)}
+	s := &Server{Node: StartNode(c.tb, c.bin, env, "serve", "--config", c.ConfigFile)}
 	s.Config = client.Config{URL: s.URL, Token: c.Token}
 	var err error
 	s.Client, err = client.New(s.Config)
@@ -113,7 +113,7 @@ type Executor struct {
 func (c *Cluster) StartExecutor(name string, args ...string) *Executor {
 	c.tb.Helper()
 	e := &Executor{Name: name, Dir: c.tb.TempDir()}
-	e.Node = startNode(c.tb, c.bin, nil, append([]string{"executor", "--data", e.Dir, "--listen", loopback(FreePort())}, args...)...)
+	e.Node = StartNode(c.tb, c.bin, nil, append([]string{"executor", "--data", e.Dir, "--listen", loopback(FreePort())}, args...)...)
 	e.Front = e.URL
 	return e
 }

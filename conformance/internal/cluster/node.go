@@ -27,7 +27,8 @@ type Node struct {
 	log     lockedBuffer
 }
 
-func startNode(tb testing.TB, bin programs.Bin, env []string, args ...string) *Node {
+// StartNode runs the qilbeed in bin until the test ends.
+func StartNode(tb testing.TB, bin programs.Bin, env []string, args ...string) *Node {
 	tb.Helper()
 	n := &Node{bin: bin, env: env, args: args}
 	check(tb, n.Start(tb.Context()))

@@ -1,0 +1,220 @@
+// Package chaos_test makes calls while it breaks everything under them, and then
+// checks the guarantees against what it counted outside. The seed fixes the
+// calls and the faults, but not their timing.
+package chaos_test
+
+import (
+	"context"
+	"flag"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/gateway/client"
+)
+
+var (
+	seed       = flag.Uint64("chaos.seed", 1, "the seed")
+	callCount  = flag.Int("chaos.calls", 2000, "how many calls to make")
+	faultCount = flag.Int("chaos.faults", len(faults), "how many faults must land while they are made")
+)
+
+const (
+	callers      = 32
+	settleWithin = 30 * time.Second
+)
+
+func randomFor(stream int) *rand.Rand { return rand.New(rand.NewPCG(*seed, uint64(stream))) }
+
+func TestChaos(t *testing.T) {
+	w := newWorld(t)
+	l := &workload{world: w, releases: &releases{world: w, origin: time.Now(), sources: map[digest.Digest]string{}}}
+	l.releases.publish(0)
+	for random := randomFor(-1); len(l.calls) < *callCount; {
+		switch dice := random.IntN(100); {
+		case dice < 2: // to be cancelled, in a race with its end
+			l.add(time.Duration(random.IntN(40))*time.Millisecond, 0)
+		case dice < 4: // long enough to be seen running
+			l.add(300*time.Millisecond, time.Second)
+		default:
+			l.add(0, time.Second)
+		}
+	}
+
+	began := time.Now()
+	var struck map[string]int
+	var others sync.WaitGroup
+	others.Go(func() { struck = l.strike() })
+	for i := range 3 {
+		others.Go(func() { l.moveReleases(randomFor(-2 - i)) })
+	}
+	l.each(0, func(i int) { l.play(i, randomFor(i)) })
+	took := time.Since(began)
+	others.Wait()
+
+	stranded, settling := l.strandAndHeal()
+	states := l.verify()
+	l.releases.verify()
+
+	landed := 0
+	for _, count := range struck {
+		landed += count
+	}
+	if landed < *faultCount || len(struck) < len(faults) || 2*states[contracts.StateSucceeded] <= len(l.calls) {
+		t.Errorf("the run proves too little: %d faults of %d kinds landed, and the calls are %v", landed, len(struck), states)
+	}
+	t.Logf("seed %d: %d calls in %v, with %d duplicates, %d cancels and %d conflicts", *seed, *callCount, took.Round(time.Second), l.duplicates.Load(), l.cancels.Load(), l.conflicts.Load())
+	t.Logf("%d publishes and %d rollbacks made %d releases, in a history of %d operations", l.releases.publishes, l.releases.rollbacks, len(l.releases.made), len(l.releases.operations))
+	t.Logf("%d faults landed during work: %v", landed, struck)
+	t.Logf("%d calls were open when the faults stopped, and settled in %v", stranded, settling.Round(100*time.Millisecond))
+	t.Logf("all %d ended as: %v", len(l.calls), states)
+}
+
+// each visits the calls from first on, with all the callers.
+func (l *workload) each(first int, visit func(int)) {
+	var next atomic.Int64
+	var group sync.WaitGroup
+	for range callers {
+		group.Go(func() {
+			for i := first + int(next.Add(1)) - 1; i < len(l.calls) && !l.Failed(); i = first + int(next.Add(1)) - 1 {
+				visit(i)
+			}
+		})
+	}
+	group.Wait()
+}
+
+func (l *workload) working() bool { return int(l.done.Load()) < *callCount && !l.Failed() }
+
+func (l *workload) moveReleases(random *rand.Rand) {
+	for ; l.working(); time.Sleep(time.Duration(random.IntN(1000)) * time.Millisecond) {
+		if gateway := random.IntN(2); random.IntN(2) == 0 {
+			l.releases.publish(gateway)
+		} else {
+			l.releases.rollBack(gateway, random)
+		}
+	}
+}
+
+// strike deals out the faults, paced by the calls so that they land on any
+// machine. They overlap, except on one part. It counts those that began with calls in flight.
+func (l *workload) strike() map[string]int {
+	var mu sync.Mutex
+	var group sync.WaitGroup
+	struck, random, total := map[string]int{}, randomFor(-9), *faultCount*5/4
+	var deck []int
+	for n := range total {
+		for int(l.done.Load()) < (n+1)**callCount*9/10/total && l.working() {
+			time.Sleep(5 * time.Millisecond)
+		}
+		if len(deck) == 0 {
+			deck = random.Perm(len(faults))
+		}
+		f, parts := faults[deck[0]], l.gateways
+		if deck = deck[1:]; f.onExecutor {
+			parts = l.executors
+		}
+		pick, length, own := random.IntN(2), time.Duration(50+random.IntN(600))*time.Millisecond, randomFor(-10-n)
+		group.Go(func() {
+			p := parts[pick]
+			if !p.suffering.TryLock() {
+				p = parts[1-pick]
+				p.suffering.Lock()
+			}
+			defer p.suffering.Unlock()
+			if l.inFlight.Load() > 0 {
+				mu.Lock()
+				struck[f.name]++
+				mu.Unlock()
+			}
+			f.strike(l.world, p, length, own)
+		})
+	}
+	group.Wait()
+	return struck
+}
+
+// strandAndHeal ends the run at a bad moment: with calls that their executors
+// never got or never answered, and whose gateways then die. It returns how many
+// were open, and how long they took to settle with nobody asking after them.
+func (l *workload) strandAndHeal() (stranded int, took time.Duration) {
+	first := len(l.calls)
+	for range 100 {
+		l.add(2*time.Second, 0)
+	}
+	for _, p := range l.executors {
+		p.trouble.Store(&trouble{lostRequests: 0.2, lostReplies: 0.2})
+	}
+	l.each(first, func(i int) { l.send(l.calls[i], i) })
+	for _, p := range l.gateways {
+		p.Kill(l.Context())
+	}
+	for i := range 2 {
+		l.executors[i].trouble.Store(new(trouble))
+		must(0, l.gateways[i].Start(l.Context()))
+	}
+
+	open := func() int {
+		return len(must(persist(l.world, 0, func(ctx context.Context, via *client.Client) ([]contracts.Receipt, error) {
+			return client.Collect(via.OpenCalls(ctx))
+		})))
+	}
+	healed := time.Now()
+	for stranded = open(); open() > 0 && time.Since(healed) < settleWithin; {
+		time.Sleep(100 * time.Millisecond)
+	}
+	if took = time.Since(healed); stranded == 0 || open() > 0 {
+		l.Errorf("of %d open calls, %d are still open %v after the faults stopped", stranded, open(), settleWithin)
+	}
+	return stranded, took
+}
+
+// verify holds every receipt to the dispatches and effects that were counted outside.
+func (l *workload) verify() map[contracts.State]int {
+	effects := map[string]int{}
+	for _, id := range strings.Fields(string(must(os.ReadFile(l.effectsFile)))) {
+		effects[id]++
+	}
+	receipts := make([]contracts.Receipt, len(l.calls))
+	l.each(0, func(i int) {
+		receipts[i] = l.observe(l.calls[i], func() (contracts.Receipt, error) {
+			return persist(l.world, i, func(ctx context.Context, via *client.Client) (contracts.Receipt, error) {
+				return via.Status(ctx, l.calls[i].id, 0)
+			})
+		})
+	})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for id, count := range l.dispatches {
+		if count > 1 {
+			l.Errorf("%s was dispatched %d times", id, count)
+		}
+	}
+
+	states := map[contracts.State]int{}
+	for _, r := range receipts {
+		states[r.State]++
+		sound := false
+		switch ran := effects[r.ID]; r.State {
+		case contracts.StateSucceeded:
+			sound = ran == 1 && l.dispatches[r.ID] == 1 && string(r.Output) == `"`+r.ID+`"` && r.Logs == l.releases.sources[r.ArtifactDigest]
+		case contracts.StateNotStarted:
+			sound = ran == 0
+		case contracts.StateCancelled:
+			sound = ran == 0 && r.CancelRequested
+		case contracts.StateAbandoned:
+			sound = ran <= 1 && r.Usage == contracts.Usage{} && (r.Evidence.Outcome == contracts.OutcomeLost || r.Evidence.Outcome == contracts.OutcomeForgotten)
+		default:
+		}
+		if !sound && !l.Failed() {
+			l.Errorf("after %d dispatches and %d effects, the receipt is %+v", l.dispatches[r.ID], effects[r.ID], r)
+		}
+	}
+	return states
+}
