@@ -187,7 +187,7 @@ func (a oneTenant) Authenticate(ctx context.Context, token string) (contracts.Pr
 }
 
 func mergeTenants(c *refserver.Config, _ int) {
-	c.Authenticator = oneTenant{access.Directory{Gate: access.Gate{Store: c.Store, Log: c.Log}}}
+	c.Authenticator = oneTenant{access.Directory{Gate: access.NewGate(c.Store, c.Log)}}
 }
 
 // amnesiac files each life's calls under kinds of their own.

@@ -34,6 +34,7 @@ type Executor struct {
 	PublicKey    string        `json:"public_key"`
 	Runtime      Runtime       `json:"runtime"`
 	State        ExecutorState `json:"state" enum:"active,draining,retired"`
+	StateSince   time.Time     `json:"state_since"`
 	RegisteredAt time.Time     `json:"registered_at"`
 }
 

@@ -38,20 +38,36 @@ func (g *Gateway) Cancel(ctx context.Context, caller contracts.Principal, scope,
 	if err != nil {
 		return contracts.Receipt{}, err
 	}
-	v, err = g.record(ctx, v, invocation.Cancel{}, func(tx *storage.Tx) error {
+	v, err = g.cancel(ctx, v, func(tx *storage.Tx) error {
 		if v.Request.Caller != caller.Subject {
 			permit.Audit(tx, id, nil)
 		}
 		return nil
 	})
-	if err == nil && !v.State.Final() {
-		// The request must reach the executor even if its maker hangs up.
-		v, err = g.reconcile(g.alive, v, inquiry{grace: promptGrace})
-	}
 	if err != nil {
 		return contracts.Receipt{}, err
 	}
 	return g.await(ctx, v, wait)
+}
+
+// Stop is Cancel for a service that has authorised its caller. It does not wait.
+func (g *Gateway) Stop(ctx context.Context, in contracts.Namespace, id string) error {
+	_, err := g.cancel(ctx, named(in, id), nil)
+	return err
+}
+
+func (g *Gateway) cancel(ctx context.Context, v invocation.Invocation, also func(*storage.Tx) error) (invocation.Invocation, error) {
+	v, err := g.record(ctx, v, invocation.Cancel{}, also)
+	if err != nil || v.State.Final() {
+		return v, err
+	}
+	// The request must reach the executor even if its maker hangs up.
+	return g.reconcile(g.alive, v, inquiry{grace: promptGrace})
+}
+
+// named is enough of an invocation to record an event on it.
+func named(in contracts.Namespace, id string) invocation.Invocation {
+	return invocation.Invocation{Reservation: invocation.Reservation{Namespace: in, ID: id}}
 }
 
 // Resolve closes a call as abandoned, unless its executor settles it or says that it is running.
@@ -83,7 +99,7 @@ func (g *Gateway) Erase(ctx context.Context, caller contracts.Principal, scope, 
 	if err := cmp.Or(err, contracts.CheckReference(id)); err != nil {
 		return contracts.Receipt{}, err
 	}
-	v, err := g.record(ctx, invocation.Invocation{Reservation: invocation.Reservation{Namespace: permit.In, ID: id}}, invocation.Erase{}, func(tx *storage.Tx) error {
+	v, err := g.record(ctx, named(permit.In, id), invocation.Erase{}, func(tx *storage.Tx) error {
 		permit.Audit(tx, id, nil)
 		return cmp.Or(inputs.Blank(ctx, g.store, tx, permit.In, id), results.Blank(ctx, g.store, tx, permit.In, id))
 	})

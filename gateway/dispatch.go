@@ -8,6 +8,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/tracing"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -48,8 +49,9 @@ func (g *Gateway) send(ctx context.Context, call departure) (invocation.Invocati
 	switch outcome := report.Evidence.Outcome; {
 	case err != nil:
 		g.fleet.Suspect(call.seat.Executor, err)
+	case report.Result.Error != nil && report.Result.Error.Code == contracts.FailExecutorBusy:
 	case outcome == contracts.OutcomeForgotten || outcome == contracts.OutcomeNotStarted:
-		// Most likely it has restarted, and has a new epoch.
+		// It has restarted with a new epoch, or has lost its sandbox.
 		g.fleet.Suspect(call.seat.Executor, errors.New("it refused a dispatch"))
 	}
 	return g.record(ctx, call.reserved.Value, heard(report, err), nil)
@@ -64,7 +66,7 @@ func (g *Gateway) flight(key storage.Key) <-chan struct{} {
 
 func heard(report contracts.Report, err error) invocation.Event {
 	if err != nil {
-		return invocation.Silent{}
+		return invocation.Silent{Retired: errors.Is(err, fleet.ErrRetired)}
 	}
 	return invocation.Reported{Report: report}
 }

@@ -40,9 +40,9 @@ type Gateway struct {
 	log     *slog.Logger
 
 	// alive outlasts any request, because a caller that hangs up cancels nothing (I3).
-	alive  context.Context
-	stop   context.CancelFunc
-	flying sync.WaitGroup
+	alive   context.Context
+	abandon context.CancelFunc
+	flying  sync.WaitGroup
 
 	mu sync.Mutex
 	// flights has a channel for each call that this gateway dispatched and is
@@ -59,7 +59,7 @@ func New(gate access.Gate, executors *fleet.Fleet, tenants *quota.Quota, settled
 		gate: gate, store: gate.Store, catalog: registry.Catalog{Store: gate.Store}, fleet: executors, log: gate.Log,
 		quota: tenants, settled: settled, flights: map[storage.Key]chan struct{}{},
 	}
-	g.alive, g.stop = context.WithCancel(context.Background())
+	g.alive, g.abandon = context.WithCancel(context.Background())
 	return g
 }
 
@@ -69,8 +69,8 @@ func (g *Gateway) Drain(ctx context.Context) {
 	g.mu.Lock()
 	g.draining = true
 	g.mu.Unlock()
-	defer g.stop()
-	defer context.AfterFunc(ctx, g.stop)()
+	defer g.abandon()
+	defer context.AfterFunc(ctx, g.abandon)()
 	g.flying.Wait()
 }
 

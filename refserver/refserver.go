@@ -88,7 +88,7 @@ func New(config Config) (*Platform, error) {
 	if err != nil {
 		return nil, err
 	}
-	gate := access.Gate{Store: config.Store, Log: config.Log}
+	gate := access.NewGate(config.Store, config.Log)
 	tenants := &quota.Quota{Default: config.Limits, Tenants: config.TenantLimits}
 	p := &Platform{config: config, directory: access.Directory{Gate: gate}, fleet: fleet.New(gate, config.Secrets, config.Connect, config.CredentialHold)}
 	measures := newMetrics(p)

@@ -152,9 +152,17 @@ func TestSpreadDrainAndRetire(t *testing.T) {
 	if busy := state(contracts.ExecutorRetired); !errors.Is(active, contracts.ExecutorInUse) || !errors.Is(busy, contracts.ExecutorInUse) || spread()["one"] > 0 {
 		t.Errorf("retiring gave %v and %v, or a draining executor got a call", active, busy)
 	}
+	// The other server may not have heard of the drain yet. Nothing that it sends may be stranded.
+	for i := range 8 {
+		must(p.b.Call(t.Context(), fmt.Sprint("racing-", i), running("", 0)))
+	}
+	sandboxtest.Eventually(t, "only its call is in the way", func() bool { return strings.Contains(fmt.Sprint(state(contracts.ExecutorRetired)), "holds calls") })
 	marker.Lower()
-	p.expectOnce(t, must(p.a.Call(t.Context(), "held", request)), contracts.StateSucceeded)
 	sandboxtest.Eventually(t, "it can be retired", func() bool { return state(contracts.ExecutorRetired) == nil })
+	p.expectOnce(t, must(p.a.Call(t.Context(), "held", request)), contracts.StateSucceeded)
+	for i := range 8 {
+		p.expectOnce(t, must(p.a.Status(t.Context(), fmt.Sprint("racing-", i), long)), contracts.StateSucceeded)
+	}
 	if list := p.Qilbee(p.servers[1], "", "executor", "list"); state(contracts.ExecutorActive) == nil || !regexp.MustCompile(`one +retired .*\ntwo +active .* healthy`).MatchString(list) {
 		t.Errorf("it came back, or the list is:\n%s", list)
 	}

@@ -31,6 +31,7 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch) journal.Endin
 	case err != nil && ctx.Err() != nil:
 		return w.interrupted(ctx)
 	case err != nil:
+		w.suspect.Store(true)
 		w.log.ErrorContext(ctx, "start a sandbox", "operation", d.Ticket.Operation, "error", err)
 		return refusal(contracts.FailSandbox, "the executor could not start a sandbox; its log has the cause")
 	case run.Lost || (run.Stopped && w.alive.Err() != nil):
@@ -71,7 +72,11 @@ func (w *Worker) checkProfile(profile contracts.ProfileSpec) error {
 	if !w.info().Supports(profile) {
 		return errors.New("the executor's runtime, limits or permissions do not match the profile")
 	}
-	return w.runner.Check(profile)
+	err := w.runner.Check(profile)
+	if err != nil {
+		w.suspect.Store(true) // its runtime may have changed under it
+	}
+	return err
 }
 
 func hasDigest(content any, want digest.Digest) bool {

@@ -60,13 +60,14 @@ func (w *Worker) Cancel(ctx context.Context, q executor.Query) (contracts.Report
 func (w *Worker) hold(request context.Context, d executor.Dispatch) *operation {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	name := d.Ticket.Operation
-	if op, ok := w.held[name]; ok || len(w.held) >= w.info().Capacity {
+	name, tenant, capacity := d.Ticket.Operation, d.Artifact.Tenant, w.info().Capacity
+	if op, ok := w.held[name]; ok || len(w.held) >= capacity || w.heldFor[tenant] >= share(capacity) {
 		return op
 	}
 	ctx, cancel := context.WithCancel(tracing.Carry(request, w.alive))
 	op := &operation{d.Ticket, cancel, make(chan struct{}), make(chan struct{})}
 	w.held[name] = op
+	w.heldFor[tenant]++
 	w.tasks.Go(func() {
 		defer close(op.done)
 		defer cancel()
@@ -82,6 +83,7 @@ func (w *Worker) hold(request context.Context, d executor.Dispatch) *operation {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		delete(w.held, name)
+		w.heldFor[tenant]--
 	})
 	return op
 }

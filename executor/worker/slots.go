@@ -18,6 +18,9 @@ type slots struct {
 	waiting []*claim
 }
 
+// share is the most of something that one tenant may hold.
+func share(total int) int { return max(1, total*3/4) }
+
 type claim struct {
 	tenant  string
 	granted chan struct{}
@@ -59,7 +62,7 @@ func (s *slots) free(tenant string) {
 func (s *slots) grant() {
 	for s.used < s.total && len(s.waiting) > 0 {
 		next := slices.MinFunc(s.waiting, func(a, b *claim) int { return s.held[a.tenant] - s.held[b.tenant] })
-		if s.held[next.tenant] >= s.total-s.total/4 {
+		if s.held[next.tenant] >= share(s.total) {
 			return
 		}
 		s.waiting = slices.DeleteFunc(s.waiting, func(c *claim) bool { return c == next })

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -62,6 +63,8 @@ type Worker struct {
 	key     ed25519.PrivateKey
 	log     *slog.Logger
 	slots   *slots
+	// suspect is set when the runner fails to start something, until it has been seen to work.
+	suspect atomic.Bool
 	now     func() time.Time
 
 	// draining ends when no more calls may start, and alive when none may go on.
@@ -71,6 +74,8 @@ type Worker struct {
 
 	mu   sync.Mutex
 	held map[string]*operation
+	// heldFor counts those by tenant.
+	heldFor map[string]int
 }
 
 // Open starts a worker. It fails if no sandbox can be had.
@@ -79,10 +84,11 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 		return nil, errors.New("the number of slots must be positive")
 	}
 	w := &Worker{
-		log:   cmp.Or(config.Log, slog.Default()),
-		slots: &slots{total: cmp.Or(config.Slots, max(8, 2*runtime.NumCPU())), held: map[string]int{}},
-		held:  map[string]*operation{},
-		now:   config.Now,
+		log:     cmp.Or(config.Log, slog.Default()),
+		slots:   &slots{total: cmp.Or(config.Slots, max(8, 2*runtime.NumCPU())), held: map[string]int{}},
+		held:    map[string]*operation{},
+		heldFor: map[string]int{},
+		now:     config.Now,
 	}
 	if w.now == nil {
 		w.now = time.Now
@@ -145,7 +151,16 @@ func (w *Worker) Close() error {
 }
 
 // Info implements executor.Executor.
-func (w *Worker) Info(context.Context) (executor.Info, error) {
+func (w *Worker) Info(ctx context.Context) (executor.Info, error) {
+	if w.suspect.Load() {
+		// To find that an empty source is no tool, a runner must start it.
+		profile := contracts.ProfileSpec{Runtime: w.runner.Runtime()}.WithDefaults()
+		_, err := w.runner.Describe(ctx, executor.DescribeRequest{Tool: "trial", Profile: profile})
+		if err = cmp.Or(w.runner.Check(profile), err); err != nil && !errors.Is(err, contracts.InvalidSource) {
+			return executor.Info{}, contracts.Unavailable.Retryf("it cannot run tools: %v", err)
+		}
+		w.suspect.Store(false)
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	info := w.info()
@@ -173,7 +188,12 @@ func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest)
 		return contracts.Signature{}, contracts.Unavailable.Retryf("the executor is shutting down")
 	}
 	defer w.slots.free(request.Tenant)
-	return w.runner.Describe(ctx, request)
+	signature, err := w.runner.Describe(ctx, request)
+	if _, refusal := errors.AsType[*contracts.Error](err); err != nil && !refusal && ctx.Err() == nil {
+		w.suspect.Store(true)
+		return signature, contracts.Unavailable.Retryf("it cannot run tools: %v", err)
+	}
+	return signature, err
 }
 
 // Unacknowledged implements executor.Executor.

@@ -2,8 +2,13 @@ package worker_test
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -12,6 +17,7 @@ import (
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/executortest"
 	"github.com/qilbee-tools/platform/executor/identity"
+	"github.com/qilbee-tools/platform/executor/python"
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/executor/worker"
@@ -111,5 +117,38 @@ func TestOneWorkerToAFolder(t *testing.T) {
 	cancel()
 	if _, err := worker.Open(expired, worker.Config{Dir: dir}); err == nil || !strings.Contains(err.Error(), "another qilbeed") {
 		t.Errorf("Open = %v", err)
+	}
+}
+
+func TestABrokenSandboxShowsUntilItIsMended(t *testing.T) {
+	t.Parallel()
+	// In a folder that the sandbox's user can reach.
+	dir := t.TempDir()
+	must(0, errors.Join(os.Chmod(dir, 0o755), os.Chmod(filepath.Dir(dir), 0o755)))
+	link, bwrap := filepath.Join(dir, "bwrap"), must(exec.LookPath("bwrap"))
+	must(0, os.Symlink(bwrap, link))
+	w := must(worker.Open(t.Context(), worker.Config{Dir: t.TempDir(), Python: python.Config{Bwrap: link}, Log: slog.New(slog.DiscardHandler)}))
+	defer w.Close()
+
+	d := dispatch(w, "a", "1")
+	must(0, os.Remove(link))
+	report := must(w.Dispatch(t.Context(), d))
+	if _, err := w.Info(t.Context()); report.Evidence.Outcome != contracts.OutcomeNotStarted || !errors.Is(err, contracts.Unavailable) {
+		t.Errorf("the call is %s, and Info gave %v", report.Evidence.Outcome, err)
+	}
+	must(0, os.Symlink(bwrap, link))
+	must(w.Info(t.Context()))
+}
+
+func TestOneTenantCannotFillTheQueue(t *testing.T) {
+	t.Parallel()
+	w := open(t, t.TempDir())
+	send := func(name, tenant string) contracts.Outcome {
+		return must(w.Dispatch(t.Context(), dispatch(w, name, "os.read(os.pipe()[0], 1)", noWait, func(d *executor.Dispatch) { d.Artifact.Tenant = tenant }))).Evidence.Outcome
+	}
+	for i := 0; send(strconv.Itoa(i), "flood") == contracts.OutcomeRunning; i++ {
+	}
+	if got := send("other", "quiet"); got != contracts.OutcomeRunning {
+		t.Errorf("another tenant's call is %s", got)
 	}
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -76,6 +77,9 @@ func (c *Client) attempt(ctx context.Context, method, target string, body []byte
 	err := c.exchange(ctx, method, target, body, reply)
 	if refusal, ok := errors.AsType[*contracts.Error](err); ok || err == nil {
 		return refusal
+	}
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		err = fmt.Errorf("%w; name a private authority's certificate in QILBEE_CA_FILE", err)
 	}
 	// Only the standard transport is known to say when it has connected.
 	if _, standard := c.config.Transport.(*http.Transport); standard && !connected.Load() {

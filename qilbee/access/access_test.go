@@ -6,7 +6,9 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -42,7 +44,7 @@ func newDirectory(t *testing.T) (access.Directory, *watchedStore) {
 	db := must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "q.db")))
 	t.Cleanup(func() { db.Close() })
 	store := &watchedStore{Store: db}
-	return access.Directory{Gate: access.Gate{Store: store, Log: slog.Default()}}, store
+	return access.Directory{Gate: access.NewGate(store, slog.Default())}, store
 }
 
 var operator = access.Operator("root")
@@ -86,7 +88,7 @@ func TestNoCapabilityImpliesAnother(t *testing.T) {
 	refusals := 0
 	for _, held := range contracts.Capabilities() {
 		for _, needed := range contracts.Capabilities() {
-			_, err := d.Gate.InScope(t.Context(), contracts.Principal{Tenant: operator.Tenant, Grant: grant("x", held)}, "x", "act", needed)
+			_, err := d.Gate.InScope(t.Context(), contracts.Principal{Tenant: operator.Tenant, Key: string(held), Grant: grant("x", held)}, "x", "act", needed)
 			if errors.Is(err, contracts.Forbidden) == (held == needed) {
 				t.Errorf("holding %s and needing %s gave %v", held, needed, err)
 			}
@@ -152,4 +154,23 @@ func TestRotation(t *testing.T) {
 	if caller := must(d.Authenticate(ctx, next.Token)); caller.Subject != "agent" {
 		t.Errorf("the new key's caller is %+v", caller)
 	}
+}
+
+func TestAFloodOfRefusalsCannotFillTheLog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, _ := newDirectory(t)
+		flood := func() []contracts.AuditEntry {
+			for range 300 {
+				d.Gate.InScope(t.Context(), contracts.Principal{Tenant: operator.Tenant}, "x", "act", contracts.CanRead)
+			}
+			return must(d.AuditLog(t.Context(), operator, contracts.PageRequest{Limit: 1000})).Items
+		}
+		if log := flood(); len(log) != 100 || !slices.ContainsFunc(log, func(e contracts.AuditEntry) bool { return e.Detail["unrecorded"] != "" }) {
+			t.Errorf("the log has %d entries, or does not say that some are missing", len(log))
+		}
+		time.Sleep(2 * time.Minute) // of the bubble's clock
+		if log := flood(); len(log) != 200 {
+			t.Errorf("later, the log has %d entries", len(log))
+		}
+	})
 }

@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/audit"
@@ -25,6 +27,36 @@ type Authenticator interface {
 type Gate struct {
 	Store storage.Store
 	Log   *slog.Logger
+
+	refusals *refusalCounts
+}
+
+// NewGate returns a gate. Its copies share one count of refusals.
+func NewGate(store storage.Store, log *slog.Logger) Gate {
+	return Gate{store, log, &refusalCounts{counts: map[[3]string]int{}}}
+}
+
+// refusalsPerMinute is how many of one key's refusals a server audits. With no
+// bound, a revoked key could fill the disk with rows that cannot be deleted.
+const refusalsPerMinute = 100
+
+type refusalCounts struct {
+	mu     sync.Mutex
+	since  time.Time
+	counts map[[3]string]int
+}
+
+// next counts a refusal, and returns how many the caller has had this minute.
+func (r *refusalCounts) next(caller contracts.Principal) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.since) > time.Minute {
+		r.since = time.Now()
+		clear(r.counts)
+	}
+	who := [3]string{caller.Tenant, caller.Subject, caller.Key}
+	r.counts[who]++
+	return r.counts[who]
 }
 
 // Permit is leave for one act.
@@ -85,8 +117,15 @@ func (g Gate) Refuse(ctx context.Context, permit Permit, format string, args ...
 }
 
 func (g Gate) auditRefusal(ctx context.Context, permit Permit, reason string) {
+	detail := map[string]string{"refused": reason}
+	switch count := g.refusals.next(permit.Caller); {
+	case count > refusalsPerMinute:
+		return
+	case count == refusalsPerMinute:
+		detail["unrecorded"] = "any more refusals of this key, for up to a minute"
+	}
 	err := storage.Transact(context.WithoutCancel(ctx), g.Store, func(tx *storage.Tx) error {
-		permit.Audit(tx, "", map[string]string{"refused": reason})
+		permit.Audit(tx, "", detail)
 		return nil
 	})
 	if err != nil {

@@ -61,6 +61,9 @@ func (f *Fleet) diagnoseDefault(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if _, err := f.list(ctx); err != nil {
+		return err
+	}
 	seat, err := f.Seat(profile.Spec)
 	if err != nil {
 		return fmt.Errorf("no active, healthy executor has the runtime of %s: restore one, or %s", profile.Name, remedy)

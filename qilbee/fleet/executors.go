@@ -3,10 +3,12 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -54,7 +56,7 @@ func (f *Fleet) Register(ctx context.Context, caller contracts.Principal, name s
 		}
 		row.Value = contracts.Executor{
 			Name: name, URL: request.URL, PublicKey: request.PublicKey, Runtime: info.Runtime,
-			State: cmp.Or(row.Value.State, contracts.ExecutorActive), RegisteredAt: tx.Now,
+			State: cmp.Or(row.Value.State, contracts.ExecutorActive), StateSince: cmp.Or(row.Value.StateSince, tx.Now), RegisteredAt: tx.Now,
 		}
 		row.Put(tx)
 		permit.Audit(tx, name, map[string]string{"url": request.URL, "public_key": request.PublicKey, "runtime": string(info.Runtime.Digest)})
@@ -93,7 +95,7 @@ func (f *Fleet) SetState(ctx context.Context, caller contracts.Principal, name s
 		case request.State == contracts.ExecutorRetired:
 			err = f.stageRetirement(ctx, tx, row.Value, request.Force)
 		}
-		row.Value.State = request.State
+		row.Value.State, row.Value.StateSince = request.State, tx.Now
 		row.Put(tx)
 		permit.Audit(tx, name, map[string]string{"force": strconv.FormatBool(request.Force)})
 		return err
@@ -101,12 +103,18 @@ func (f *Fleet) SetState(ctx context.Context, caller contracts.Principal, name s
 	if err != nil {
 		return contracts.ExecutorStatus{}, err
 	}
+	// Retiring must work with Vault away, since it is how an executor is disowned.
+	if request.State == contracts.ExecutorRetired {
+		if err := f.secrets.Put(ctx, CredentialName(name), ""); err != nil {
+			f.log.WarnContext(ctx, "blank a retired executor's credential", "executor", name, "error", err)
+		}
+	}
 	return f.refresh(ctx, name)
 }
 
 func (f *Fleet) stageRetirement(ctx context.Context, tx *storage.Tx, record contracts.Executor, force bool) error {
 	if !force {
-		if obstacle := f.obstacleToRetiring(ctx, record); obstacle != "" {
+		if obstacle := f.obstacleToRetiring(ctx, record, tx.Now); obstacle != "" {
 			return contracts.ExecutorInUse.Errorf("executor %s %s; forcing it would leave such calls unknown", record.Name, obstacle)
 		}
 	}
@@ -116,9 +124,13 @@ func (f *Fleet) stageRetirement(ctx context.Context, tx *storage.Tx, record cont
 	return err
 }
 
-func (f *Fleet) obstacleToRetiring(ctx context.Context, record contracts.Executor) string {
+func (f *Fleet) obstacleToRetiring(ctx context.Context, record contracts.Executor, now time.Time) string {
 	if record.State != contracts.ExecutorDraining {
 		return "may be getting calls: drain it first"
+	}
+	// Until then, a server that has not seen the drain can reserve a call on it, and dispatch that.
+	if left := record.StateSince.Add(staleView + invocation.DispatchWindow).Sub(now); left > 0 {
+		return fmt.Sprintf("may be getting calls from other servers: try again in %v", left.Truncate(time.Second)+time.Second)
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -137,13 +149,14 @@ func (f *Fleet) obstacleToRetiring(ctx context.Context, record contracts.Executo
 	return ""
 }
 
-// refresh brings this server's view of one executor up to date.
+// refresh brings this server's view of a registered executor up to date.
 func (f *Fleet) refresh(ctx context.Context, name string) (contracts.ExecutorStatus, error) {
-	row, err := executors.Find(ctx, f.store, everywhere, name)
-	if err != nil {
+	if _, err := f.list(ctx); err != nil {
 		return contracts.ExecutorStatus{}, err
 	}
-	m := f.learn(row)
+	f.mu.Lock()
+	m := f.members[name]
+	f.mu.Unlock()
 	m.probing.Lock()
 	defer m.probing.Unlock()
 	f.probe(ctx, m)

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -33,11 +32,11 @@ type Fleet struct {
 	hold    time.Duration
 	log     *slog.Logger
 	wake    chan struct{}
-	// listed is whether the executors' records have ever been read.
-	listed atomic.Bool
 
 	mu      sync.Mutex
 	members map[string]*member
+	// listed is when the last reading of the executors' records began, or zero.
+	listed time.Time
 	// turns counts the seats that have been given.
 	turns int64
 }
@@ -83,6 +82,9 @@ type Seat struct {
 func (f *Fleet) Seat(profile contracts.ProfileSpec) (Seat, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if time.Since(f.listed) > staleView {
+		return Seat{}, contracts.NoExecutor.Retryf("this server has no current view of the executors")
+	}
 	var best *member
 	refusal := f.lack(profile)
 	for _, m := range f.members {
@@ -114,7 +116,7 @@ func (f *Fleet) Seat(profile contracts.ProfileSpec) (Seat, error) {
 // that is away, which is worth a wait, from a runtime that none has. It needs f.mu.
 func (f *Fleet) lack(profile contracts.ProfileSpec) error {
 	runtime := fmt.Sprintf("%s (%s)", profile.Runtime.Name, profile.Runtime.Digest.Short())
-	expected := !f.listed.Load()
+	expected := f.listed.IsZero()
 	for _, m := range f.members {
 		expected = expected || (m.record.Runtime == profile.Runtime && m.record.State != contracts.ExecutorRetired)
 	}
@@ -140,7 +142,7 @@ func (f *Fleet) Reach(ctx context.Context, name string) (executor.Executor, erro
 	}
 	row, err := executors.Find(ctx, f.store, everywhere, name)
 	if err != nil || row.Value.State == contracts.ExecutorRetired {
-		return nil, cmp.Or(err, errRetired)
+		return nil, cmp.Or(err, ErrRetired)
 	}
 	return f.dial(ctx, row.Value)
 }

@@ -18,13 +18,16 @@ import (
 const (
 	probeInterval = time.Second
 	probeTimeout  = 3 * time.Second
+	// staleView is how long a server gives out work without having read the executors' records.
+	staleView = 5 * time.Second
 	// rereadInterval is how often a credential is read again when nothing says that it has changed.
 	rereadInterval = 5 * time.Second
 )
 
 var (
 	errUnprobed = errors.New("it has not been probed yet")
-	errRetired  = errors.New("it is retired")
+	// ErrRetired is why a retired executor cannot be reached.
+	ErrRetired = errors.New("it is retired")
 )
 
 // link is how to reach an executor, under a credential held in memory.
@@ -41,25 +44,41 @@ func (f *Fleet) Run(ctx context.Context) {
 	var probes sync.WaitGroup
 	defer probes.Wait()
 	for ctx.Err() == nil {
-		rows, err := executors.Scan(ctx, f.store, storage.Query{Limit: math.MaxInt32})
+		members, err := f.list(ctx)
 		if err != nil && ctx.Err() == nil {
 			f.log.WarnContext(ctx, "list the executors", "error", err)
 		}
-		for _, row := range rows {
-			if m := f.learn(row); m.probing.TryLock() {
+		for _, m := range members {
+			if m.probing.TryLock() {
 				probes.Go(func() {
 					defer m.probing.Unlock()
 					f.probe(ctx, m)
 				})
 			}
 		}
-		f.listed.Store(f.listed.Load() || err == nil)
 		select {
 		case <-time.After(probeInterval):
 		case <-f.wake:
 		case <-ctx.Done():
 		}
 	}
+}
+
+// list reads every executor's record.
+func (f *Fleet) list(ctx context.Context) ([]*member, error) {
+	began := time.Now()
+	rows, err := executors.Scan(ctx, f.store, storage.Query{Limit: math.MaxInt32})
+	if err != nil {
+		return nil, err
+	}
+	members := make([]*member, len(rows))
+	for i, row := range rows {
+		members[i] = f.learn(row)
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.listed = began
+	return members, nil
 }
 
 // Suspect keeps new work from an executor until it passes a probe, which starts at once.
@@ -95,7 +114,7 @@ func (f *Fleet) probe(ctx context.Context, m *member) {
 	f.mu.Unlock()
 
 	var info executor.Info
-	err := errRetired
+	err := ErrRetired
 	if record.State == contracts.ExecutorRetired {
 		held = link{}
 	} else if held, err = f.relink(ctx, record, held, ailing); err == nil {
@@ -181,9 +200,9 @@ func (f *Fleet) setFault(m *member, fault error) {
 // Health is this server's view of every executor that it knows, by name.
 // Surveyed is whether it has probed each of them since it started.
 func (f *Fleet) Health() (statuses []contracts.ExecutorStatus, surveyed bool) {
-	surveyed = f.listed.Load()
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	surveyed = !f.listed.IsZero()
 	for _, name := range slices.Sorted(maps.Keys(f.members)) {
 		statuses = append(statuses, f.members[name].status())
 		surveyed = surveyed && !errors.Is(f.members[name].fault, errUnprobed)

@@ -37,9 +37,15 @@ func Apply(v Invocation, event Event, now time.Time) (Step, error) {
 }
 
 // Silent is an exchange with the executor that brought no whole reply.
-type Silent struct{}
+type Silent struct {
+	// Retired is whether the executor was not asked, and never will be.
+	Retired bool
+}
 
-func (Silent) apply(v Invocation, _ time.Time) (Step, error) {
+func (e Silent) apply(v Invocation, _ time.Time) (Step, error) {
+	if e.Retired {
+		return Step{Next: v.doubted("the executor was retired, so only resolving the call will close it")}, nil
+	}
 	return Step{Next: v.doubted(reasonSilent)}, nil
 }
 

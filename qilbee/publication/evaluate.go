@@ -97,7 +97,7 @@ func (s *Service) start(ctx context.Context, tx *storage.Tx, permit access.Permi
 	}
 
 	evaluation, err := decision.Start(id, binding, len(suite), permit.Caller.Subject, tx.Now)
-	if err != nil {
+	if err := cmp.Or(err, s.takePlace(ctx, tx, permit.In, id)); err != nil {
 		return "", err
 	}
 	evaluation.Function, evaluation.ReplacesCases = candidate.Function, request.ReplaceCases

@@ -32,6 +32,8 @@ const (
 type Invoker interface {
 	// Invoke reserves and dispatches a call, or replays it, and waits a while for it to end.
 	Invoke(ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage, wait time.Duration) (contracts.Receipt, error)
+	// Stop asks that a call be cancelled.
+	Stop(ctx context.Context, in contracts.Namespace, id string) error
 	// Receipt reads a call as it is stored.
 	Receipt(ctx context.Context, in contracts.Namespace, id string) (contracts.Receipt, error)
 }
@@ -44,8 +46,8 @@ type Service struct {
 	catalog  registry.Catalog
 	invoker  Invoker
 	wake     chan struct{}
-	// spares maps each tenant to a channel with room for sparesPerTenant.
-	spares sync.Map
+	// shares maps each tenant to its *share.
+	shares sync.Map
 }
 
 // New returns the service. Evaluations advance only while some server Runs one.

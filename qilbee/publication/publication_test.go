@@ -48,6 +48,9 @@ func newRig(t *testing.T, config refserver.Config) *rig {
 			next.ServeHTTP(w, request)
 		})
 	}})
+	runtime := must(client.Collect(r.Client.Executors(t.Context())))[0].Runtime
+	spec := contracts.ProfileSpec{Runtime: runtime, Limits: contracts.Limits{WallMS: 3_600_000}}
+	must(r.Client.CreateProfile(t.Context(), "patient", contracts.ProfileRequest{Spec: spec, Default: true}))
 	return r
 }
 
@@ -268,8 +271,7 @@ func TestUnfinishedEvaluationsLeaveTheBindingOpen(t *testing.T) {
 		t.Error("one binding is being evaluated twice at once")
 	}
 	must(r.Client.CancelEvaluation(t.Context(), cancelled.ID))
-	marker.Lower()
-	sandboxtest.Eventually(t, "that case ends", func() bool { return !marker.Raised() })
+	sandboxtest.Eventually(t, "that case is stopped", func() bool { return !marker.Raised() })
 
 	// A case whose sandbox is killed has no outcome, which counts neither for the tool nor against it.
 	incomplete := must(r.begin(waiting(marker)))
@@ -320,13 +322,33 @@ func TestOnlyACrowdedTimeoutRunsAgain(t *testing.T) {
 
 func TestHangingCandidatesHoldUpNoOtherEvaluation(t *testing.T) {
 	r := start(t)
-	runtime := must(client.Collect(r.Client.Executors(t.Context())))[0].Runtime
-	spec := contracts.ProfileSpec{Runtime: runtime, Limits: contracts.Limits{WallMS: 3_600_000}}
-	must(r.Client.CreateProfile(t.Context(), "patient", contracts.ProfileRequest{Spec: spec, Default: true}))
 	marker := sandboxtest.NewMarker()
 	for i := range 2 {
 		must(r.begin(proposal(fmt.Sprintf("def run(n): %s.wait() # %d", marker.Raise(), i), two+three+`{"input": {"n": 4}, "expected": 8}`)))
 	}
 	sandboxtest.Eventually(t, "they have all the turns that they can get", func() bool { return len(marker.Processes()) == 4 })
 	r.decide(proposal(double, two+three), contracts.VerdictAccepted)
+}
+
+func TestOneTenantsEvaluationsLeaveRoomForAnother(t *testing.T) {
+	r := start(t)
+	flooder := must(client.New(client.Config{URL: r.URL, Token: must(r.Client.CreateTenant(t.Context(), "flood")).Token, Patience: 1}))
+	marker := sandboxtest.NewMarker()
+	endless := "def run(n): " + marker.Raise() + ".wait()"
+	must(flooder.Push(t.Context(), "f", contracts.PushRequest{Source: endless}))
+	var opened int
+	var err error
+	for ; err == nil; opened++ {
+		request := proposal("", fmt.Sprintf(`{"input": {"n": %d}, "expected": 1}`, opened+10)+two+three)
+		request.Push = nil
+		_, err = flooder.Evaluate(t.Context(), fmt.Sprint("e", opened), request)
+	}
+	if !errors.Is(err, contracts.Overloaded) || opened != 33 {
+		t.Errorf("evaluation %d gave %v", opened, err)
+	}
+	sandboxtest.Eventually(t, "the flood has all that it can get", func() bool { return len(marker.Processes()) == 6 })
+	qilbeetest.Ship(t, r.Client, "f", double, two)
+	if held := must(client.Collect(flooder.OpenCalls(t.Context()))); len(held) != 6 {
+		t.Errorf("the flood has %d calls open", len(held))
+	}
 }

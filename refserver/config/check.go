@@ -13,6 +13,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/refserver"
+	"github.com/qilbee-tools/platform/storage/postgres"
 	"github.com/qilbee-tools/platform/storage/secretfile"
 )
 
@@ -20,6 +21,10 @@ func (c Config) check() error {
 	err := cmp.Or(c.Database.check(), c.Limits.check("limits"), CheckEndpoint(c.Telemetry.OTLPEndpoint))
 	for tenant, limits := range c.Tenants {
 		err = cmp.Or(err, contracts.CheckName("tenant", tenant), limits.check("tenants."+tenant))
+	}
+	if metrics := c.Telemetry.MetricsListen; metrics != "" {
+		const carriesNoCredential = true
+		err = cmp.Or(err, CheckListener(metrics, TLS{}, carriesNoCredential))
 	}
 	switch {
 	case err != nil:
@@ -75,10 +80,9 @@ func (d *Database) resolve() error {
 }
 
 func (d Database) check() error {
-	parsed, err := pq.NewConfig(d.URL)
+	parsed, err := postgres.ParseURL(d.URL)
 	if err != nil {
-		// The parser's error quotes the URL, password and all.
-		return errors.New("the database URL must look like postgres://USER:PASSWORD@HOST:PORT/NAME?sslmode=verify-full")
+		return err
 	}
 	local := len(parsed.Multi) == 0 && (!parsed.Hostaddr.IsValid() || parsed.Hostaddr.IsLoopback()) &&
 		(contracts.IsLoopback(parsed.Host) || strings.HasPrefix(parsed.Host, "/"))

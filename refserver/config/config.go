@@ -26,6 +26,7 @@ type Config struct {
 	Roles         []refserver.Role `toml:"roles"`
 	BehindProxy   bool             `toml:"behind_proxy"`
 	ShutdownGrace Duration         `toml:"shutdown_grace"`
+	ShutdownDelay Duration         `toml:"shutdown_delay"`
 
 	TLS       TLS               `toml:"tls"`
 	Database  Database          `toml:"database"`
@@ -98,7 +99,7 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 // among environment. On return, Database.URL is set however it was given.
 func Load(path string, environment []string) (Config, error) {
 	c := Config{
-		Listen: "127.0.0.1:7470", Roles: refserver.Roles(), ShutdownGrace: Duration{30 * time.Second},
+		Listen: "127.0.0.1:7470", Roles: refserver.Roles(), ShutdownGrace: Duration{30 * time.Second}, ShutdownDelay: Duration{2 * time.Second},
 		Vault: Vault{Hold: Duration{fleet.DefaultHold}},
 	}
 	if path != "" {

@@ -40,10 +40,9 @@ func Open(ctx context.Context, dsn string) (*Store, error) { return open(ctx, ds
 func OpenCurrent(ctx context.Context, dsn string) (*Store, error) { return open(ctx, dsn, false) }
 
 func open(ctx context.Context, dsn string, migrate bool) (*Store, error) {
-	config, err := pq.NewConfig(dsn)
+	config, err := ParseURL(dsn)
 	if err != nil {
-		// The parser's error quotes the URL, password and all.
-		return nil, errors.New("the database URL is not valid; it looks like postgres://USER:PASSWORD@HOST:PORT/NAME?sslmode=verify-full")
+		return nil, err
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, silence)
 	config.BinaryParameters = true // one round trip for a query with parameters
@@ -67,6 +66,18 @@ func open(ctx context.Context, dsn string, migrate bool) (*Store, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return &Store{db, commit, schema}, nil
+}
+
+// ParseURL reads a URL or DSN, and like libpq, the PG variables. Its errors quote no password.
+func ParseURL(dsn string) (pq.Config, error) {
+	config, err := pq.NewConfig(dsn)
+	if err == nil {
+		return config, nil
+	}
+	if _, err := pq.NewConfig(""); err != nil {
+		return config, fmt.Errorf("a PG variable in the environment cannot be used: %w", err)
+	}
+	return config, errors.New("the database URL must look like postgres://USER:PASSWORD@HOST:PORT/NAME?sslmode=verify-full")
 }
 
 // prepare refuses settings that would break the Store contract, and migrates.

@@ -13,7 +13,7 @@ import (
 	"github.com/qilbee-tools/platform/storage/secretfile"
 )
 
-// loginPause spaces out logins, which keeps a token that lacks a permission from causing a storm of them.
+// loginPause spaces out logins while Vault is away.
 const loginPause = time.Second
 
 // Login is a token, or an AppRole. The files are read at each login, so an
@@ -82,7 +82,7 @@ func (s *Secrets) stayLoggedIn(ctx context.Context, lease *api.Secret) {
 	}
 }
 
-// renew returns when the token is about to expire, or was refused.
+// renew returns when the token is about to expire, or has been revoked.
 func (s *Secrets) renew(ctx context.Context, lease *api.Secret) {
 	var expiring <-chan error // never, for a token with no expiry
 	if watcher, err := s.client.NewLifetimeWatcher(&api.LifetimeWatcherInput{Secret: lease}); err == nil && lease.Auth.LeaseDuration > 0 {
@@ -90,10 +90,18 @@ func (s *Secrets) renew(ctx context.Context, lease *api.Secret) {
 		defer watcher.Stop()
 		expiring = watcher.DoneCh()
 	}
-	select {
-	case cause := <-expiring:
-		s.config.Log.DebugContext(ctx, "the Vault token cannot be renewed further", "cause", cause)
-	case <-s.stale:
-	case <-ctx.Done():
+	for {
+		select {
+		case cause := <-expiring:
+			s.config.Log.DebugContext(ctx, "the Vault token cannot be renewed further", "cause", cause)
+			return
+		case <-s.stale:
+			// A live token that lacks a permission would only be replaced by another like it.
+			if _, err := s.client.Auth().Token().LookupSelfWithContext(ctx); err != nil {
+				return
+			}
+		case <-ctx.Done():
+			return
+		}
 	}
 }

@@ -48,7 +48,7 @@ type Config struct {
 type Secrets struct {
 	config Config
 	client *api.Client
-	// stale asks for a new login.
+	// stale says that the token was refused something.
 	stale   chan struct{}
 	stop    context.CancelFunc
 	session sync.WaitGroup
@@ -73,7 +73,7 @@ func Open(ctx context.Context, config Config) (*Secrets, error) {
 		},
 	})
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("a VAULT_ variable is malformed; Qilbee uses none of them, so unset it: %w", err)
 	}
 	client.ClearToken()
 	client.SetHeaders(http.Header{api.RequestHeaderName: {"true"}})

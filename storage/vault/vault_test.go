@@ -101,7 +101,16 @@ func TestMistakesAreNamed(t *testing.T) {
 			t.Errorf("Open = %v, want %q", err, says)
 		}
 	}
-	err := open(t, vault.Config{Address: server.Address, Prefix: "other", Login: server.Token("1h")}).Check(t.Context(), "a")
+	outside := open(t, vault.Config{Address: server.Address, Prefix: "other", Login: server.AppRole("1h")})
+	tokens := func() int { return len(must(server.Root.Logical().List("auth/token/accessors")).Data["keys"].([]any)) }
+	before := tokens()
+	for range 200 {
+		outside.Get(t.Context(), "a")
+	}
+	if after := tokens(); after != before {
+		t.Errorf("being refused made %d more tokens", after-before)
+	}
+	err := outside.Check(t.Context(), "a")
 	if err == nil || !strings.Contains(err.Error(), `"secret/data/other/*"`) {
 		t.Errorf("outside the policy, Check = %v", err)
 	}

@@ -47,7 +47,7 @@ func (a *app) profileCreate() *cobra.Command {
 		})
 	})
 	defaults, flags := request.Spec.WithDefaults(), command.Flags()
-	flags.StringVar(&executor, "executor", "", "the executor whose runtime to use (default: the one registered last)")
+	flags.StringVar(&executor, "executor", "", "the executor whose runtime to use (default: the one that all healthy executors have)")
 	flags.DurationVar(&wall, "time", defaults.Limits.Wall(), "the longest that a call may take")
 	flags.IntVar(&memory, "memory", int(defaults.Limits.MemoryBytes>>20), "the most memory for a call, in `MiB`")
 	flags.IntVar(&payload, "payload", defaults.Limits.InputBytes>>20, "the largest input and output, in `MiB`")
@@ -62,11 +62,17 @@ func (a *app) runtime(ctx context.Context, name string) (contracts.Runtime, erro
 	if err != nil {
 		return contracts.Runtime{}, err
 	}
-	executors = slices.DeleteFunc(executors, func(e contracts.ExecutorStatus) bool {
-		return e.State == contracts.ExecutorRetired || (name != "" && e.Name != name)
-	})
-	if len(executors) == 0 {
-		return contracts.Runtime{}, contracts.NotFound.Errorf("no such executor is registered")
+	var runtimes []contracts.Runtime
+	for _, e := range executors {
+		if (e.Name == name || (name == "" && e.Healthy)) && !slices.Contains(runtimes, e.Runtime) {
+			runtimes = append(runtimes, e.Runtime)
+		}
 	}
-	return slices.MaxFunc(executors, func(a, b contracts.ExecutorStatus) int { return a.RegisteredAt.Compare(b.RegisteredAt) }).Runtime, nil
+	switch {
+	case len(runtimes) == 1:
+		return runtimes[0], nil
+	case name != "":
+		return contracts.Runtime{}, contracts.NotFound.Errorf("there is no executor %q", name)
+	}
+	return contracts.Runtime{}, contracts.InvalidRequest.Errorf("the healthy executors have %d runtimes among them: name one with --executor", len(runtimes))
 }

@@ -31,7 +31,7 @@ func bootstrapCommand() *cobra.Command {
 		defer store.Close()
 
 		var issued contracts.IssuedKey
-		directory := access.Directory{Gate: access.Gate{Store: store, Log: slog.Default()}}
+		directory := access.Directory{Gate: access.NewGate(store, slog.Default())}
 		if *lost != "" {
 			issued, err = directory.Recover(ctx, *lost)
 		} else if issued, err = directory.Bootstrap(ctx); errors.Is(err, contracts.IdempotencyConflict) {

@@ -96,7 +96,7 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 		fmt.Println("skip  executors: they need the database and Vault")
 		return
 	}
-	for subject, err := range fleet.New(access.Gate{Store: store, Log: slog.Default()}, secrets, parts.Connect, 0).Diagnose(ctx) {
+	for subject, err := range fleet.New(access.NewGate(store, slog.Default()), secrets, parts.Connect, 0).Diagnose(ctx) {
 		d.report(subject, err)
 	}
 }

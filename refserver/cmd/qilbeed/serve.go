@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
@@ -81,7 +82,12 @@ func serve(ctx context.Context, settings config.Config) error {
 		return err
 	}
 	slog.InfoContext(ctx, "serving", "url", listener.url, "roles", settings.Roles)
-	return listener.serve(ctx, platform, shutdown)
+	return listener.serve(ctx, platform, func() {
+		// Even with nothing to drain, a load balancer needs time to see /readyz fail.
+		noticed := time.After(settings.ShutdownDelay.Duration)
+		shutdown()
+		<-noticed
+	})
 }
 
 // platformConfig is the part of a platform that needs nothing opened.
