@@ -42,7 +42,7 @@ const (
 // Evidence is an executor's statement about one operation.
 type Evidence struct {
 	Ticket
-	Outcome Outcome       `json:"outcome"`
+	Outcome Outcome       `json:"outcome" enum:"absent,running,succeeded,failed,cancelled,not_started,lost,forgotten"`
 	Usage   Usage         `json:"usage"`
 	Output  digest.Digest `json:"output,omitzero"`
 	// Result covers the output, the error and the logs.
@@ -52,7 +52,7 @@ type Evidence struct {
 // SignedEvidence is evidence with its executor's Ed25519 signature.
 type SignedEvidence struct {
 	Evidence
-	Signature []byte `json:"signature"`
+	Signature []byte `json:"signature" doc:"Ed25519, over the rest of the evidence."`
 }
 
 // Report is an executor's answer about one operation.
