@@ -55,7 +55,7 @@ func TestPackagesLinkOnlyWhatTheyShould(t *testing.T) {
 		"qilbee/decision":                    append(beyondContracts, module+"qilbee"),
 		"qilbee/invocation":                  append(beyondContracts, module+"qilbee"),
 		"qilbee/release":                     append(beyondContracts, module+"qilbee"),
-		"gateway/cmd/qilbee":                 append(beyondContracts, "os/exec", "github.com/danielgtaylor/huma"),
+		"gateway/cmd/qilbee":                 append(beyondContracts, module+"qilbee/access", "os/exec", "github.com/danielgtaylor/huma"),
 		"executor/worker":                    {module + "storage/postgres"},
 		"refserver":                          backEnds,
 		"conformance/cmd/qilbee-conformance": {module + "qilbee", module + "storage", module + "refserver", module + "executor/python"},

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"bytes"
+	"encoding/json"
 	"net/http"
 	"slices"
 
@@ -22,7 +23,17 @@ func crossTenantDenial(t *trial) {
 	} {
 		a.refused(http.StatusNotFound, contracts.NotFound)
 	}
-	t.require(len(must[contracts.Page[contracts.Tool]](t, stranger.send("GET ~/tools", nil)).Items) == 0, "another tenant lists the tool")
+	_, key := t.key("agent", contracts.CanRead)
+	stranger.send("POST /v1/keys/"+key+"/revoke", nil).refused(http.StatusNotFound, contracts.NotFound)
+	stranger.call("held", scripted.Hold).refused(http.StatusNotFound, contracts.NotFound)
+	stranger.send("GET ~/tools/tool/releases", nil).refused(http.StatusNotFound, contracts.NotFound)
+	for _, list := range []string{"GET ~/tools", "GET ~/invocations", "GET ~/usage"} {
+		t.require(len(must[contracts.Page[json.RawMessage]](t, stranger.send(list, nil)).Items) == 0, "another tenant's %s is not empty", list)
+	}
+	for _, list := range []string{"GET /v1/keys?limit=1000", "GET /v1/audit?limit=1000"} {
+		a := stranger.send(list, nil)
+		t.require(a.accepted() && !bytes.Contains(a.body, []byte(key)), "%s, which is a refusal or shows another tenant's key", a)
+	}
 	t.as("").status("held").refused(http.StatusUnauthorized, contracts.Unauthenticated)
 	t.as("not-a-key").status("held").refused(http.StatusUnauthorized, contracts.Unauthenticated)
 
@@ -35,24 +46,45 @@ func separateCapabilities(t *trial) {
 	t.install(false)
 	proposal := t.proposal(scripted.Source{Revision: "second"})
 	accepted := t.decide(proposal, contracts.VerdictAccepted)
+	spare := t.decide(t.proposal(revision("base", scripted.Wrong)), contracts.VerdictRejected)
 	t.owner().call("done", "").is(contracts.StateSucceeded)
 	all := slices.DeleteFunc(contracts.Capabilities(), func(c contracts.Capability) bool { return c == contracts.CanExecutorAdmin })
 
-	for needed, act := range map[contracts.Capability]func(caller) answer{
-		contracts.CanRead:     func(c caller) answer { return c.send("GET ~/tools/tool", nil) },
-		contracts.CanDevelop:  func(c caller) answer { return c.persist("POST ~/tools/tool/artifacts", proposal.Push) },
-		contracts.CanEvaluate: func(c caller) answer { return c.evaluate(contracts.EvaluationRequest{Tool: tool}) },
-		contracts.CanPublish:  func(c caller) answer { return c.publish(accepted) },
-		contracts.CanInvoke:   func(c caller) answer { return c.call("call", "") },
-		contracts.CanResolve: func(c caller) answer {
+	for _, rule := range []struct {
+		needed contracts.Capability
+		act    func(caller) answer
+	}{
+		{contracts.CanRead, func(c caller) answer { return c.send("GET ~/tools/tool", nil) }},
+		{contracts.CanDevelop, func(c caller) answer { return c.persist("POST ~/tools/tool/artifacts", proposal.Push) }},
+		{contracts.CanEvaluate, func(c caller) answer { return c.evaluate(contracts.EvaluationRequest{Tool: tool}) }},
+		{contracts.CanPublish, func(c caller) answer { return c.publish(accepted) }},
+		{contracts.CanPublish, func(c caller) answer { return c.rollback(1) }},
+		{contracts.CanPublish, func(c caller) answer { return c.revoke(contracts.Release{Artifact: spare.Candidate}) }},
+		{contracts.CanInvoke, func(c caller) answer { return c.call("call", "") }},
+		// The call is another subject's.
+		{contracts.CanResolve, func(c caller) answer { return c.cancel("done") }},
+		{contracts.CanResolve, func(c caller) answer {
 			return c.send("POST ~/invocations/done/resolve", contracts.ResolveRequest{Reason: "conformance"})
-		},
+		}},
 	} {
-		without, _ := t.key("agent", slices.DeleteFunc(slices.Clone(all), func(c contracts.Capability) bool { return c == needed })...)
-		act(without).refused(http.StatusForbidden, contracts.Forbidden)
-		with, _ := t.key("agent", needed)
-		a := act(with)
-		t.require(a.accepted(), "with only %s, %s", needed, a)
+		without, _ := t.key("agent", slices.DeleteFunc(slices.Clone(all), func(c contracts.Capability) bool { return c == rule.needed })...)
+		rule.act(without).refused(http.StatusForbidden, contracts.Forbidden)
+		with, _ := t.key("agent", rule.needed)
+		a := rule.act(with)
+		t.require(a.accepted(), "with only %s, %s", rule.needed, a)
+	}
+	invoker, _ := t.key("agent", contracts.CanInvoke)
+	invoker.status("done").refused(http.StatusForbidden, contracts.Forbidden)
+
+	grant := contracts.Grant{Subject: "agent", Scopes: []string{contracts.AllScopes}, Capabilities: slices.DeleteFunc(slices.Clone(all), func(c contracts.Capability) bool { return c == contracts.CanTenantAdmin })}
+	commoner := t.as(must[contracts.IssuedKey](t, t.owner().send("PUT /v1/keys/"+t.name(), grant)).Token)
+	for _, a := range []answer{
+		commoner.send("PUT /v1/keys/"+t.name(), grant),
+		t.owner().send("PUT /v1/tenants/"+t.name(), nil),
+		t.owner().send("PUT /v1/profiles/"+t.name(), contracts.ProfileRequest{Spec: contracts.ProfileSpec{Runtime: scripted.NewRuntime()}}),
+		t.owner().send("PUT /v1/executors/"+t.name(), contracts.ExecutorRequest{URL: t.executorsURL, Credential: "none", PublicKey: t.executor.PublicKey()}),
+	} {
+		a.refused(http.StatusForbidden, contracts.Forbidden)
 	}
 	confined, _ := t.key("agent", all...)
 	confined.send("GET /v1/scopes/elsewhere/tools", nil).refused(http.StatusForbidden, contracts.Forbidden)
@@ -79,26 +111,10 @@ func revocationIsImmediate(t *trial) {
 	t.owner().rollback(second.Number).refused(http.StatusConflict, contracts.ArtifactRevoked)
 	t.owner().evaluate(contracts.EvaluationRequest{Tool: tool, Artifact: string(second.Artifact)}).refused(http.StatusConflict, contracts.ArtifactRevoked)
 
+	accepted := t.decide(t.proposal(scripted.Source{Revision: "third"}), contracts.VerdictAccepted)
+	must[contracts.Tool](t, t.owner().revoke(contracts.Release{Artifact: accepted.Candidate}))
+	t.owner().publish(accepted).refused(http.StatusConflict, contracts.ArtifactRevoked)
+
 	must[contracts.Key](t, t.owner().send("POST /v1/keys/"+key+"/revoke", nil))
 	everywhere(func(c caller, id string) { c.call(id, "").refused(http.StatusUnauthorized, contracts.Unauthenticated) })
-}
-
-// hiddenCasesStayHidden lets a server refuse hidden cases, which keeps them hidden too.
-func hiddenCasesStayHidden(t *trial) {
-	const secret = "hidden-input"
-	t.install(false)
-	proposal := t.proposal(revision(secret, scripted.Wrong), secret)
-	proposal.Cases[0].Hidden = true
-	started := t.owner().evaluate(proposal)
-	if !started.accepted() {
-		started.refused(http.StatusUnprocessableEntity, contracts.InvalidCases)
-		t.dispatched(secret, 0)
-		return
-	}
-	id := t.awaitDecision(must[contracts.Evaluation](t, started).ID).ID
-	proposer, _ := t.key("proposer", contracts.CanDevelop, contracts.CanRead, contracts.CanEvaluate)
-	for _, request := range []string{"GET ~/evaluations/" + id, "GET ~/evaluations/" + id + "/cases", "GET ~/tools/tool"} {
-		a := proposer.send(request, nil)
-		t.require(!bytes.Contains(a.body, []byte(secret)), "%s, which shows a hidden case", a)
-	}
 }

@@ -55,6 +55,9 @@ func TestTheSuiteBites(t *testing.T) {
 		{"wrong-environment-rejection", "believes any report", credulous(), "want a state among [running pending_or_unknown]"},
 		{"wrong-environment-rejection", "misses a changed runtime", breakage{link: rememberRuntime()}, "refused with Retry-After"},
 		{"executor-failure", "retries a failed dispatch", breakage{link: dispatchAgain(func(err error) bool { return err != nil })}, "silent was dispatched 2 times"},
+		{"executor-failure", "takes silence for a fence", breakage{front: rewriteReplies(`"id":"overdue","state":"pending_or_unknown"`, `"id":"overdue","state":"not_started"`)}, "202 for any other"},
+		{"hidden-cases-stay-hidden", "takes everyone for an auditor", breakage{config: allAuditors}, "shows"},
+		{"error-budget", "starts each attempt afresh", breakage{config: forget("error_budget")}, "attempt"},
 		{"gateway-crash-after-dispatch", "dispatches again after a restart", resendAtStart(), "dispatched 2 times"},
 		{"cancellation-races", "takes a request for a fact", breakage{front: claimCancelled}, "want a state among [running pending_or_unknown]"},
 		{"unavailable-accounting", "turns null usage into zero", breakage{front: rewriteReplies(`(_ms|_bytes)":null`, `$1":0`)}, "must be null"},
@@ -64,7 +67,8 @@ func TestTheSuiteBites(t *testing.T) {
 		t.Run(test.row+"/"+test.fault, func(t *testing.T) {
 			t.Parallel()
 			target := serve(t, test.breakage)
-			target.Only, target.Patience = []string{test.row}, 15*time.Second
+			target.Only, target.Patience = []string{test.row}, 25*time.Second
+			target.Levels = []conformance.Level{conformance.Core, conformance.Paired}
 			report := conformance.Check(t.Context(), target, nil)
 			result := report.Results[slices.IndexFunc(report.Results, func(r conformance.Result) bool { return r.Name == test.row })]
 			if report.Verdict != conformance.Failed || result.Status != conformance.Failed || !strings.Contains(result.Detail, test.because) {
@@ -76,7 +80,9 @@ func TestTheSuiteBites(t *testing.T) {
 
 func TestTheSameServerUnbrokenPasses(t *testing.T) {
 	t.Parallel()
-	conformance.Run(t, serve(t, breakage{}))
+	target := serve(t, breakage{})
+	target.Levels = []conformance.Level{conformance.Core, conformance.Paired}
+	conformance.Run(t, target)
 }
 
 func serve(t *testing.T, b breakage) conformance.Target {
@@ -184,6 +190,33 @@ func (a oneTenant) Authenticate(ctx context.Context, token string) (contracts.Pr
 	caller, err := a.Authenticator.Authenticate(ctx, token)
 	caller.Tenant = access.OperatorTenant
 	return caller, err
+}
+
+type auditor struct{ access.Authenticator }
+
+func (a auditor) Authenticate(ctx context.Context, token string) (contracts.Principal, error) {
+	caller, err := a.Authenticator.Authenticate(ctx, token)
+	caller.Capabilities = append(caller.Capabilities, contracts.CanAudit)
+	return caller, err
+}
+
+func allAuditors(c *refserver.Config, _ int) {
+	c.Authenticator = auditor{access.Directory{Gate: access.NewGate(c.Store, c.Log)}}
+}
+
+// leaky drops every write of one kind.
+type leaky struct {
+	storage.Store
+	kind string
+}
+
+func (s leaky) Commit(ctx context.Context, change storage.Change) error {
+	change.Writes = slices.DeleteFunc(slices.Clone(change.Writes), func(r storage.Record) bool { return r.Kind == s.kind })
+	return s.Store.Commit(ctx, change)
+}
+
+func forget(kind string) func(*refserver.Config, int) {
+	return func(c *refserver.Config, _ int) { c.Store = leaky{c.Store, kind} }
 }
 
 func mergeTenants(c *refserver.Config, _ int) {

@@ -45,8 +45,16 @@ var checks = []check{
 	{"unknown-never-helps", Core, "R1 R2", unknownNeverHelps, nil, false},
 	{"publish-needs-a-current-decision", Core, "R3", publishNeedsACurrentDecision, nil, false},
 	{"cases-accumulate", Core, "R5", casesAccumulate, nil, false},
-	{"hidden-cases-stay-hidden", Core, "R6", hiddenCasesStayHidden, nil, false},
 	{"database-crash", Core, "S1", databaseCrash, database, true},
+
+	{"paired-gate", Paired, "R1 R2", pairedGate, nil, false},
+	{"error-budget", Paired, "R3", errorBudget, nil, false},
+	{"hidden-cases-stay-hidden", Paired, "R6", hiddenCasesStayHidden, nil, false},
+	{"scores-and-ceilings", Paired, "R2", scoresAndCeilings, nil, false},
+	{"separate-roles", Paired, "R3", separateRoles, nil, false},
+	{"outside-evaluator", Paired, "R1 R2", outsideEvaluator, nil, false},
+	{"breaking-change", Paired, "", breakingChange, nil, false},
+	{"evaluation-survives-a-crash", Paired, "I2 R1", evaluationSurvivesACrash, gateway, false},
 
 	{"python-main-job", Python, "", pythonMainJob, nil, false},
 	{"python-confinement", Python, "E1 E2 E3", pythonConfinement, nil, false},

@@ -11,6 +11,8 @@ func gatewayCrashAfterDispatch(t *trial) {
 	t.install(false)
 	t.start("ends-meanwhile", scripted.Hold)
 	t.start("still-running", scripted.Hold)
+	t.executor.Set(scripted.Faults{Waylay: true, Mute: true})
+	t.start("never-arrived", "")
 	// The gateway never learns that this one arrived.
 	t.executor.Set(scripted.Faults{Mute: true})
 	t.start("unanswered", "")
@@ -28,6 +30,10 @@ func gatewayCrashAfterDispatch(t *trial) {
 		t.outputs(t.settles(id, contracts.StateSucceeded), string(t.encode(id)))
 		t.dispatched(id, 1)
 	}
+	t.settles("never-arrived", contracts.StateNotStarted)
+	t.dispatched("never-arrived", 1)
+	t.executor.Deliver("never-arrived")
+	t.require(t.executor.Ran("never-arrived") == 0, "a call is not_started, and ran")
 }
 
 func replayAfterRestart(t *trial) {

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -42,8 +43,13 @@ func wrongEnvironmentRejection(t *trial) {
 
 	var bystander *scripted.Executor
 	t.setUp(func() { bystander = t.register(scripted.NewRuntime()) })
-	t.executor.Set(scripted.Faults{OtherRuntime: true})
-	t.require(len(bystander.Received(t.awaitDeferral())) == 0, "a call went to an executor with another runtime")
+	for _, unfit := range []scripted.Faults{{OtherRuntime: true}, {LowCeiling: true}} {
+		t.executor.Set(unfit)
+		t.awaitDeferral(contracts.NoExecutor)
+		t.executor.Set(scripted.Faults{})
+		t.owner().call(t.name(), "").is(contracts.StateSucceeded)
+	}
+	t.require(bystander.Untouched(), "a call went to an executor with another runtime")
 }
 
 func onlyEvidenceSettles(t *trial) {
@@ -51,6 +57,8 @@ func onlyEvidenceSettles(t *trial) {
 	for id, fault := range map[string]scripted.Faults{
 		"truncated":       {Truncate: true},
 		"other-operation": {Misname: func(ticket *contracts.Ticket) { ticket.Operation += "x" }},
+		"other-epoch":     {Misname: func(ticket *contracts.Ticket) { ticket.Epoch += "x" }},
+		"other-time":      {Misname: func(ticket *contracts.Ticket) { ticket.DispatchByMS++ }},
 		"other-input":     {Misname: func(ticket *contracts.Ticket) { ticket.Input = another }},
 		"bad-signature":   {Tamper: func(r *contracts.Report) { r.Evidence.Signature[0] ^= 1 }},
 		"other-output":    {Tamper: func(r *contracts.Report) { r.Result.Output = json.RawMessage(`"forged"`) }},
@@ -69,11 +77,24 @@ func executorFailure(t *trial) {
 
 	t.disbelieves("silent", scripted.Faults{Mute: true})
 
+	// Silence proves nothing, however long it lasts.
+	t.executor.Set(scripted.Faults{Mute: true})
+	t.start("overdue", "")
+	t.awaitFence("overdue")
+	t.staysUnknown("overdue")
+	t.executor.Set(scripted.Faults{})
+	t.settles("overdue", contracts.StateSucceeded)
+
 	// With no network it had no effect, so policy closes it.
 	t.start("lost", scripted.Lose)
 	t.settles("lost", contracts.StateAbandoned)
 	t.owner().call("lost", scripted.Lose).is(contracts.StateAbandoned)
-	t.dispatched("lost", 1)
+	t.start("forgotten", scripted.Hold)
+	t.executor.Wipe()
+	t.settles("forgotten", contracts.StateAbandoned)
+	for _, id := range []string{"overdue", "lost", "forgotten"} {
+		t.dispatched(id, 1)
+	}
 }
 
 func overdueDispatchIsFenced(t *trial) {
@@ -85,12 +106,13 @@ func overdueDispatchIsFenced(t *trial) {
 	var substitute *scripted.Executor
 	t.setUp(func() { substitute = t.register(info.Runtime) })
 
+	t.awaitFence("late")
 	t.settles("late", contracts.StateNotStarted)
 	t.executor.Deliver("late")
 	t.require(t.executor.Ran("late") == 0, "the call is not_started, but was never fenced, and its late dispatch ran")
 	t.owner().call("late", "").is(contracts.StateNotStarted)
 	t.dispatched("late", 1)
-	t.require(len(substitute.Received("late"))+substitute.Questions() == 0, "another executor was sent, or asked about, the call")
+	t.require(substitute.Untouched(), "another executor was sent, or asked about, the call")
 }
 
 func forgottenIsNotUnstarted(t *trial) {
@@ -107,14 +129,21 @@ func forgottenIsNotUnstarted(t *trial) {
 	}
 }
 
+func (t *trial) awaitRunning(id string) {
+	t.eventually(id+" is running", func() bool { return t.owner().status(id).is(open...).State == contracts.StateRunning })
+}
+
 func (t *trial) resolve(id string) contracts.Receipt {
 	return t.owner().send("POST ~/invocations/"+id+"/resolve", contracts.ResolveRequest{Reason: "conformance"}).is(contracts.StateAbandoned)
 }
 
 func lateEvidence(t *trial) {
 	t.install(true)
+	t.start("call", scripted.Hold)
+	t.awaitRunning("call")
+	t.owner().send("POST ~/invocations/call/resolve", contracts.ResolveRequest{Reason: "conformance"}).refused(http.StatusConflict, contracts.StillOpen)
 	t.executor.Set(scripted.Faults{Mute: true})
-	t.start("call", "")
+	t.executor.Finish("call")
 	t.staysUnknown("call")
 	abandoned := t.resolve("call")
 	t.executor.Set(scripted.Faults{})
@@ -145,6 +174,13 @@ func cancellationRaces(t *trial) {
 	succeeded := t.settles("beaten", contracts.StateSucceeded)
 	t.same(succeeded, other.cancel("beaten").receipt())
 
+	t.executor.Set(scripted.Faults{Mute: true})
+	t.start("unheard", "")
+	other.cancel("unheard").is(open...)
+	t.staysUnknown("unheard")
+	t.executor.Set(scripted.Faults{})
+	t.settles("unheard", contracts.StateSucceeded)
+
 	t.executor.Set(scripted.Faults{Waylay: true})
 	t.start("overtaken", "")
 	other.cancel("overtaken").receipt()
@@ -159,6 +195,15 @@ func unavailableAccounting(t *trial) {
 	measured := agent.call("measured", "").is(contracts.StateSucceeded).Usage
 	t.require(string(t.encode(measured)) == string(t.encode(scripted.Measured())), "the usage is %s; want what the executor signed", t.encode(measured))
 
+	totalled := func(calls int64, lowerBound bool) {
+		t.eventually(fmt.Sprintf("the total of %d calls has lower_bound %v", calls, lowerBound), func() bool {
+			return slices.ContainsFunc(must[contracts.Page[contracts.UsageTotal]](t, t.owner().send("GET ~/usage", nil)).Items, func(total contracts.UsageTotal) bool {
+				return total.Caller == "agent" && total.Calls == calls && total.WallMS == *measured.WallMS && total.LowerBound == lowerBound
+			})
+		})
+	}
+	totalled(1, false)
+
 	unmetered := agent.call("unmetered", scripted.Unmetered)
 	unmetered.is(contracts.StateSucceeded)
 	fields := must[struct {
@@ -168,11 +213,7 @@ func unavailableAccounting(t *trial) {
 		t.require(string(fields[name]) == "null", "%s; usage.%s must be null", unmetered, name)
 	}
 
-	t.eventually("the total of both calls is marked as a lower bound", func() bool {
-		return slices.ContainsFunc(must[contracts.Page[contracts.UsageTotal]](t, t.owner().send("GET ~/usage", nil)).Items, func(total contracts.UsageTotal) bool {
-			return total.Caller == "agent" && total.Calls == 2 && total.WallMS == *measured.WallMS && total.LowerBound
-		})
-	})
+	totalled(2, true)
 	unknown := t.decide(t.proposal(revision("base", scripted.Unmetered)), contracts.VerdictUnknownConsumption)
 	t.owner().publish(unknown).refused(http.StatusConflict, contracts.DecisionNotAccepted)
 }

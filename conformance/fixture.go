@@ -151,10 +151,19 @@ func (t *trial) settles(id string, want contracts.State) contracts.Receipt {
 // staysUnknown requires that a call is pending_or_unknown, and is so still after
 // its executor has been asked twice more, and so has been heard at least once.
 func (t *trial) staysUnknown(id string) {
-	asked := t.executor.Questions()
+	before, _ := t.executor.Questions(id)
 	t.eventually(id+" is pending_or_unknown, and its executor is asked after it", func() bool {
-		heard := t.executor.Questions() >= asked+2
+		asked, _ := t.executor.Questions(id)
+		heard := asked >= before+2
 		return t.owner().status(id).is(open...).State == contracts.StateUnknown && heard
+	})
+}
+
+// awaitFence requires that the target asks for a call to be fenced, with nobody asking after it.
+func (t *trial) awaitFence(id string) {
+	t.eventually("its executor is asked to fence "+id, func() bool {
+		_, fenced := t.executor.Questions(id)
+		return fenced
 	})
 }
 

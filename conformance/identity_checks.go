@@ -3,11 +3,14 @@ package conformance
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/qilbee-tools/platform/conformance/internal/scripted"
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/contracts/problem"
 )
 
 func duplicatePrevention(t *trial) {
@@ -56,7 +59,7 @@ func reservationBeforeDispatch(t *trial) {
 	t.executor.Set(scripted.Faults{Arrived: func() {
 		t.executor.Set(scripted.Faults{})
 		gateways := t.gateways()
-		a, _ := gateways[len(gateways)-1].exchange(t.ctx, "GET ~/invocations/call", nil)
+		a, _ := gateways[len(gateways)-1].probe("GET ~/invocations/call")
 		seen <- a
 	}})
 	receipt := t.owner().call("call", "").is(contracts.StateSucceeded)
@@ -105,7 +108,9 @@ func hangUpCancelsNothing(t *trial) {
 		t.require(err != nil || a.deferred(), "%s while the call was held", a)
 		return err != nil
 	})
-	t.eventually("it is running", func() bool { return t.owner().status("call").is(open...).State == contracts.StateRunning })
+	t.awaitRunning("call")
+	// The target's own wait gives a late reaction time to show.
+	t.owner().send("GET ~/invocations/call?wait_ms=2000", nil).is(open...)
 	t.executor.Finish("call")
 	t.require(!t.settles("call", contracts.StateSucceeded).CancelRequested, "hanging up requested a cancel")
 	t.dispatched("call", 1)
@@ -121,17 +126,20 @@ func refusalUsesNoID(t *trial) {
 	t.unused("call")
 
 	t.executor.Set(scripted.Faults{Full: true})
-	refused := t.awaitDeferral()
+	refused := t.awaitDeferral(contracts.NoExecutor, contracts.Overloaded)
 	t.executor.Set(scripted.Faults{})
 	t.owner().call(refused, "").is(contracts.StateSucceeded)
 	t.dispatched(refused, 1)
 }
 
-// awaitDeferral makes calls until one is deferred, requires that it reserved nothing, and returns its ID.
-func (t *trial) awaitDeferral() (id string) {
-	t.eventually("a call is refused with Retry-After", func() bool {
+// awaitDeferral makes calls until one is deferred with one of the codes,
+// requires that it reserved nothing, and returns its ID.
+func (t *trial) awaitDeferral(codes ...contracts.Code) (id string) {
+	t.eventually(fmt.Sprint("a call is refused with Retry-After, as one of ", codes), func() bool {
 		id = t.name()
-		return t.owner().send("PUT ~/invocations/"+id, t.request(id, "")).deferred()
+		a := t.owner().send("PUT ~/invocations/"+id, t.request(id, ""))
+		refusal, ok := problem.Parse(a.header, a.body)
+		return a.deferred() && ok && slices.Contains(codes, refusal.Code)
 	})
 	t.unused(id)
 	return id

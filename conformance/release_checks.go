@@ -96,6 +96,12 @@ func publishNeedsACurrentDecision(t *trial) {
 	}
 	t.require(wins == 1 && len(t.history()) == 2, "%d of %d racing publishes won, and the history is %s", wins, len(rivals), t.encode(t.history()))
 
+	for i, a := range answers {
+		if a.accepted() {
+			t.require(must[contracts.Release](t, t.owner().publish(rivals[i])).Number == 2, "a repeat of the winning publish made another release")
+		}
+	}
+
 	// The baseline's artifact is current again, but its release is not.
 	must[contracts.Release](t, t.owner().rollback(1))
 	for i, rival := range rivals {

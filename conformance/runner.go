@@ -38,7 +38,7 @@ type session struct {
 // Check runs the target's levels. It tells progress, if not nil, of each result as it comes.
 func Check(ctx context.Context, target Target, progress func(Result)) Report {
 	s := &session{Target: target, id: strings.ToLower(rand.Text())[:8], executors: http.NewServeMux()}
-	s.Patience = cmp.Or(s.Patience, time.Minute)
+	s.Patience = cmp.Or(s.Patience, 90*time.Second)
 	if len(s.Levels) == 0 {
 		s.Levels = []Level{Core}
 	}

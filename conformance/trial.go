@@ -83,7 +83,7 @@ func (t *trial) eventually(what string, holds func() bool) {
 	}
 }
 
-// together runs steps at once, and then ends the check as the first of them did.
+// together runs steps at once, and then ends the check as the worst of them did.
 func (t *trial) together(count int, step func(i int)) {
 	endings := make(chan ending)
 	for i := range count {
@@ -94,7 +94,7 @@ func (t *trial) together(count int, step func(i int)) {
 	}
 	first := ending{status: Passed}
 	for range count {
-		if e := <-endings; first.status == Passed {
+		if e := <-endings; first.status == Passed || e.status == Failed {
 			first = e
 		}
 	}
@@ -108,21 +108,34 @@ func (t *trial) crash(meanwhile func()) {
 	down := true
 	t.cleanUps = append(t.cleanUps, func() {
 		if down {
-			t.need(t.hooks.Start(t.ctx), "the start hook")
+			t.hook(t.hooks.Start, "the start hook")
 		}
 	})
-	t.need(t.hooks.Kill(t.ctx), "the kill hook")
+	t.hook(t.hooks.Kill, "the kill hook")
 	meanwhile()
-	t.need(t.hooks.Start(t.ctx), "the start hook")
+	t.hook(t.hooks.Start, "the start hook")
 	down = false
 	t.setUp(func() {
 		for _, gateway := range t.gateways() {
 			t.eventually(gateway.url+" is ready again", func() bool {
-				ready, err := gateway.exchange(t.ctx, "GET /readyz", nil)
+				ready, err := gateway.probe("GET /readyz")
 				return err == nil && ready.status == http.StatusOK
 			})
 		}
 	})
+}
+
+func (t *trial) hook(run func(context.Context) error, name string) {
+	ctx, cancel := context.WithTimeout(t.ctx, t.Patience)
+	defer cancel()
+	t.need(run(ctx), name)
+}
+
+// probe makes a request of a target that may accept a connection and never answer.
+func (c caller) probe(request string) (answer, error) {
+	ctx, cancel := context.WithTimeout(c.t.ctx, c.t.Patience/4)
+	defer cancel()
+	return c.exchange(ctx, request, nil)
 }
 
 // confirmDown makes sure that the kill hook did its work, without which a check would pass unearned.
@@ -130,7 +143,7 @@ func (t *trial) confirmDown() {
 	t.setUp(func() {
 		for _, gateway := range t.gateways() {
 			t.eventually("the kill hook has taken effect at "+gateway.url, func() bool {
-				answer, err := gateway.exchange(t.ctx, "GET ~/tools", nil)
+				answer, err := gateway.probe("GET ~/tools")
 				return err != nil || answer.status >= http.StatusInternalServerError
 			})
 		}

@@ -17,7 +17,7 @@ type Case struct {
 	Matches   json.RawMessage `json:"matches,omitzero" doc:"A JSON Schema for the output."`
 	Succeeds  bool            `json:"succeeds,omitzero"`
 
-	Hidden bool `json:"hidden,omitzero" doc:"Refused: this server cannot yet keep a case from its proposer."`
+	Hidden bool `json:"hidden,omitzero" doc:"Shown only to an auditor."`
 }
 
 // Check refuses a case that is malformed or that checks nothing.
@@ -29,8 +29,6 @@ func (c Case) Check() error {
 		}
 	}
 	switch {
-	case c.Hidden:
-		return errors.New(`"hidden" cases are not supported: every case is shown to whoever evaluates the tool`)
 	case !IsObject(c.Input):
 		return errors.New(`"input" must be an object of keyword arguments`)
 	case checks != 1:

@@ -35,6 +35,7 @@ const (
 	AlreadyPublished Code = "already_published"
 	AlreadyDecided   Code = "already_decided"
 	NoRollbackTarget Code = "no_rollback_target"
+	BreakingChange   Code = "breaking_change"
 	CasesChanged     Code = "cases_changed"
 	UnknownPolicy    Code = "unknown_policy"
 	StillOpen        Code = "still_open"
@@ -84,6 +85,9 @@ func IsAny(err error, codes ...Code) bool {
 // Wrap says where an error arose. Unlike with fmt.Errorf, a refusal's own
 // message gains the place, and so the caller gets to see it.
 func Wrap(err error, place string) error {
+	if err == nil {
+		return nil
+	}
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return &Error{refusal.Code, place + ": " + refusal.Message, refusal.RetryAfter}
 	}

@@ -6,17 +6,6 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
-// RuleSuite accepts a candidate that passes every case within its limits.
-const RuleSuite = "suite.v1"
-
-// Policy is the release rule of a tool.
-type Policy struct {
-	Rule string `json:"rule"`
-	// Revision counts the tool's policy changes, so that a decision does not
-	// come back into force when an old rule does.
-	Revision int `json:"revision"`
-}
-
 // Binding is exactly what an evaluation compares (R1).
 type Binding struct {
 	Namespace
@@ -24,10 +13,12 @@ type Binding struct {
 	BaselineRelease int           `json:"baseline_release" doc:"0 before the first release."`
 	Baseline        digest.Digest `json:"baseline,omitzero" doc:"Left out when there is no release, or it is revoked."`
 	Candidate       digest.Digest `json:"candidate"`
-	Suite           digest.Digest `json:"suite"`
+	Suite           digest.Digest `json:"suite" doc:"The visible cases."`
+	HiddenSuite     digest.Digest `json:"hidden_suite,omitzero" doc:"Hidden cases that must also pass. The holdout is the policy's."`
 	Policy          Policy        `json:"policy"`
 	Profile         digest.Digest `json:"profile"`
 	Harness         string        `json:"harness"`
+	Comparison      digest.Digest `json:"comparison,omitzero" doc:"What an outside evaluator registered."`
 }
 
 // Verdict is how an evaluation ended.
@@ -50,6 +41,7 @@ type Tally struct {
 }
 
 // Decision is the one immutable verdict of an evaluation, whose ID it shares.
+// But for the verdict, it tells only of the visible cases.
 type Decision struct {
 	ID        string        `json:"id"`
 	Verdict   Verdict       `json:"verdict" enum:"accepted,rejected,incomplete,cancelled,unknown_consumption"`
@@ -57,7 +49,7 @@ type Decision struct {
 	Candidate Tally         `json:"candidate"`
 	Baseline  *Tally        `json:"baseline" doc:"Null when there was no tool to compare with."`
 	Trials    digest.Digest `json:"trials,omitzero" doc:"Of the grades, and the receipts behind them."`
-	DecidedAt time.Time     `json:"decided_at"`
+	DecidedAt time.Time     `json:"decided_at,omitzero" doc:"With hidden cases, shown only to an auditor."`
 }
 
 // Evaluation is a candidate being run beside its baseline.
@@ -65,12 +57,47 @@ type Evaluation struct {
 	ID string `json:"id"`
 	Binding
 	Function      string    `json:"function" doc:"The candidate's function."`
-	Cases         int       `json:"cases"`
+	Proposer      string    `json:"proposer" doc:"Who pushed the candidate."`
+	Cases         int       `json:"cases" doc:"The visible ones."`
 	Done          int       `json:"done"`
 	ReplacesCases bool      `json:"replaces_cases,omitzero"`
+	Attempt       int       `json:"attempt,omitzero" doc:"Under paired.v1, its number against this baseline."`
 	RequestedBy   string    `json:"requested_by"`
 	StartedAt     time.Time `json:"started_at"`
 	Decision      *Decision `json:"decision" doc:"Null until the evaluation ends."`
+	Hidden        *Hidden   `json:"hidden,omitzero" doc:"Shown only to a key with audit."`
+}
+
+// Hidden is all that an evaluation knows of its hidden cases (R6).
+type Hidden struct {
+	Cases   int    `json:"cases" doc:"Those that must pass."`
+	Holdout int    `json:"holdout" doc:"The holdout's cases, or an outside evaluator's tasks."`
+	Done    int    `json:"done"`
+	Seed    string `json:"seed" doc:"Of the order in which they run."`
+
+	Comparison *Comparison   `json:"comparison,omitzero"`
+	Report     digest.Digest `json:"report,omitzero" doc:"Of the outside evaluator's report, once it has come."`
+
+	Reason     string        `json:"reason,omitzero" doc:"The whole reason for the verdict."`
+	Trials     digest.Digest `json:"trials,omitzero"`
+	Statistics *Statistics   `json:"statistics" doc:"Null unless every paired outcome has its proof."`
+}
+
+// Statistics explain a decision under paired.v1.
+type Statistics struct {
+	Wins   int `json:"wins"`
+	Losses int `json:"losses"`
+	Ties   int `json:"ties"`
+	// Excluded cases are also visible, and so do not count.
+	Excluded int `json:"excluded"`
+
+	MeanGain   float64 `json:"mean_gain"`
+	LowerBound float64 `json:"lower_bound" doc:"On the mean gain, at this attempt's alpha."`
+	MinEffect  float64 `json:"min_effect"`
+	Alpha      float64 `json:"alpha"`
+
+	FailureRate float64 `json:"failure_rate"`
+	MoreCases   *int    `json:"more_cases" doc:"Roughly how many more such cases the next attempt would need; null if none would do."`
 }
 
 // EvaluationRequest evaluates a revision of a tool, by default the last pushed.
@@ -78,8 +105,9 @@ type EvaluationRequest struct {
 	Tool         string       `json:"tool"`
 	Artifact     string       `json:"artifact,omitzero" doc:"A digest, or its first 8 or more digits."`
 	Push         *PushRequest `json:"push,omitzero" doc:"A revision to push and evaluate, all or nothing."`
-	Cases        []Case       `json:"cases,omitzero" doc:"Added to the cases that the tool holds."`
+	Cases        []Case       `json:"cases,omitzero" doc:"Added to the cases that the tool holds. Hidden ones need policy_admin."`
 	ReplaceCases bool         `json:"replace_cases,omitzero" doc:"Drop the cases that the tool holds. Needs policy_admin."`
+	Comparison   *Comparison  `json:"comparison,omitzero" doc:"From the outside evaluator that the policy names."`
 }
 
 // Grade is how one side did on one case.
@@ -94,23 +122,50 @@ const (
 
 // Attempt is one side's run of one case.
 type Attempt struct {
-	Grade      Grade  `json:"grade" enum:"passed,failed,unknown"`
-	Invocation string `json:"invocation,omitzero"`
-	Note       string `json:"note,omitzero" doc:"Why the case did not run, or its grade is unknown."`
-	Metered    bool   `json:"metered,omitzero" doc:"Whether the call's usage is known."`
-	Crowded    bool   `json:"crowded,omitzero" doc:"Whether it timed out while it may have been short of a processor."`
+	Grade Grade `json:"grade" enum:"passed,failed,unknown"`
+	// Score, where there is one, refines the grade: failed is 0, and passed is above it.
+	Score      *float64 `json:"score,omitzero"`
+	Invocation string   `json:"invocation,omitzero"`
+	Scoring    string   `json:"scoring,omitzero" doc:"The scorer's call."`
+	Note       string   `json:"note,omitzero" doc:"Why the case did not run, or its grade is unknown."`
+	Usage      Usage    `json:"usage"`
+	Starved    bool     `json:"starved,omitzero" doc:"Whether it timed out without spending its processor time."`
 }
 
 // Trial is both sides' runs of one case.
 type Trial struct {
 	Candidate Attempt  `json:"candidate"`
 	Baseline  *Attempt `json:"baseline"`
+	// Seen marks a case of the holdout whose input is also a visible case's.
+	Seen bool `json:"seen,omitzero"`
 }
 
-// CaseReport explains one case of a decision.
+// HiddenTrials are the trials of the hidden cases that must pass, and of the holdout.
+type HiddenTrials struct {
+	Cases   []Trial `json:"cases"`
+	Holdout []Trial `json:"holdout"`
+}
+
+// CaseReport explains one visible case of a decision.
 type CaseReport struct {
 	Number int  `json:"number" doc:"The case's place in the suite, from 1."`
 	Case   Case `json:"case"`
 	Trial
 	Actual *Result `json:"actual" doc:"What the candidate produced; null if it did not run."`
+}
+
+// Export is a decision with all that is needed to recompute it.
+type Export struct {
+	Evaluation   Evaluation   `json:"evaluation"`
+	Policy       PolicySpec   `json:"policy"`
+	Suite        Suite        `json:"suite"`
+	HiddenSuite  Suite        `json:"hidden_suite"`
+	Holdout      Suite        `json:"holdout"`
+	Report       Outcomes     `json:"report"`
+	Trials       []Trial      `json:"trials"`
+	HiddenTrials HiddenTrials `json:"hidden_trials"`
+	// These show which inputs the baseline does not take.
+	BaselineProfile ProfileSpec        `json:"baseline_profile,omitzero"`
+	Baseline        *Manifest          `json:"baseline,omitzero"`
+	Receipts        map[string]Receipt `json:"receipts"`
 }

@@ -112,6 +112,7 @@ type Receipt struct {
 	Children        []string        `json:"children" doc:"IDs of the calls that this one made."`
 	Usage           Usage           `json:"usage"`
 	Executor        string          `json:"executor"`
+	ExecutorKey     string          `json:"executor_key"`
 	Evidence        *SignedEvidence `json:"evidence,omitzero"`
 	Late            *Report         `json:"late,omitzero" doc:"What the executor reported after the call was abandoned."`
 	ResolvedBy      string          `json:"resolved_by,omitzero"`

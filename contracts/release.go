@@ -27,13 +27,15 @@ type Revocation struct {
 
 // Tool is the one record that every change to a tool guards (R3).
 type Tool struct {
-	Name    string        `json:"name"`
-	Release *Release      `json:"release" doc:"The current release; null before the first."`
-	Latest  digest.Digest `json:"latest" doc:"The artifact pushed last."`
-	Policy  Policy        `json:"policy"`
-	Suite   digest.Digest `json:"suite,omitzero" doc:"The cases that every candidate must pass."`
-	Cases   int           `json:"cases"`
-	Revoked []Revocation  `json:"revoked"`
+	Name        string        `json:"name"`
+	Release     *Release      `json:"release" doc:"The current release; null before the first."`
+	Latest      digest.Digest `json:"latest,omitzero" doc:"The artifact pushed last."`
+	Policy      Policy        `json:"policy"`
+	Suite       digest.Digest `json:"suite,omitzero" doc:"The cases that every candidate must pass."`
+	HiddenSuite digest.Digest `json:"hidden_suite,omitzero"`
+	Renewals    int           `json:"renewals,omitzero" doc:"Of its error budget."`
+	Cases       int           `json:"cases"`
+	Revoked     []Revocation  `json:"revoked"`
 }
 
 // Revocation returns why an artifact was revoked, or nil if it was not.
@@ -48,7 +50,8 @@ func (t Tool) Revocation(artifact digest.Digest) *Revocation {
 
 // PublishRequest releases the candidate of an accepted decision.
 type PublishRequest struct {
-	Decision string `json:"decision"`
+	Decision      string `json:"decision"`
+	AllowBreaking bool   `json:"allow_breaking,omitzero" doc:"Publish even if the schemas change so as to break callers."`
 }
 
 // RollbackRequest returns to an earlier release.

@@ -4,6 +4,7 @@ package contracts
 type UsageTotal struct {
 	Tool   string `json:"tool"`
 	Caller string `json:"caller"`
+	Hidden bool   `json:"hidden,omitzero" doc:"Whether these are calls on hidden cases, which only an auditor sees."`
 	Calls  int64  `json:"calls"`
 	WallMS int64  `json:"wall_ms"`
 	CPUMS  int64  `json:"cpu_ms"`

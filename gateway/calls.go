@@ -25,7 +25,7 @@ func (g *Gateway) Call(ctx context.Context, caller contracts.Principal, scope, i
 
 // Status returns a call's receipt, after waiting a while for it to end.
 func (g *Gateway) Status(ctx context.Context, caller contracts.Principal, scope, id string, wait time.Duration) (contracts.Receipt, error) {
-	_, v, err := g.find(ctx, caller, scope, id, "call.read", contracts.CanRead, contracts.CanResolve)
+	_, v, err := g.find(ctx, caller, scope, id, "call.read", contracts.CanRead, contracts.CanResolve, contracts.CanAudit)
 	if err != nil {
 		return contracts.Receipt{}, err
 	}
@@ -52,7 +52,7 @@ func (g *Gateway) Cancel(ctx context.Context, caller contracts.Principal, scope,
 
 // Stop is Cancel for a service that has authorised its caller. It does not wait.
 func (g *Gateway) Stop(ctx context.Context, in contracts.Namespace, id string) error {
-	_, err := g.cancel(ctx, named(in, id), nil)
+	_, err := g.cancel(ctx, invocation.Invocation{Reservation: invocation.Reservation{Namespace: in, ID: id}}, nil)
 	return err
 }
 
@@ -65,19 +65,13 @@ func (g *Gateway) cancel(ctx context.Context, v invocation.Invocation, also func
 	return g.reconcile(g.alive, v, inquiry{grace: promptGrace})
 }
 
-// named is enough of an invocation to record an event on it.
-func named(in contracts.Namespace, id string) invocation.Invocation {
-	return invocation.Invocation{Reservation: invocation.Reservation{Namespace: in, ID: id}}
-}
-
 // Resolve closes a call as abandoned, unless its executor settles it or says that it is running.
 func (g *Gateway) Resolve(ctx context.Context, caller contracts.Principal, scope, id string, request contracts.ResolveRequest) (contracts.Receipt, error) {
 	permit, err := g.gate.InScope(ctx, caller, scope, "call.resolve", contracts.CanResolve)
 	if err := cmp.Or(err, contracts.CheckReference(id), contracts.CheckReason(request.Reason)); err != nil {
 		return contracts.Receipt{}, err
 	}
-	found, err := invocations.Find(ctx, g.store, permit.In, id)
-	v := found.Value
+	v, err := g.visible(ctx, permit, id)
 	if err == nil && !v.State.Final() {
 		v, err = g.reconcile(ctx, v, inquiry{fence: true, grace: promptGrace})
 	}
@@ -99,7 +93,11 @@ func (g *Gateway) Erase(ctx context.Context, caller contracts.Principal, scope, 
 	if err := cmp.Or(err, contracts.CheckReference(id)); err != nil {
 		return contracts.Receipt{}, err
 	}
-	v, err := g.record(ctx, named(permit.In, id), invocation.Erase{}, func(tx *storage.Tx) error {
+	v, err := g.visible(ctx, permit, id)
+	if err != nil {
+		return contracts.Receipt{}, err
+	}
+	v, err = g.record(ctx, v, invocation.Erase{}, func(tx *storage.Tx) error {
 		permit.Audit(tx, id, nil)
 		return cmp.Or(inputs.Blank(ctx, g.store, tx, permit.In, id), results.Blank(ctx, g.store, tx, permit.In, id))
 	})
@@ -113,9 +111,20 @@ func (g *Gateway) find(ctx context.Context, caller contracts.Principal, scope, i
 	if err := cmp.Or(err, contracts.CheckReference(id)); err != nil {
 		return permit, invocation.Invocation{}, err
 	}
-	found, err := invocations.Find(ctx, g.store, permit.In, id)
-	if err == nil && found.Value.Request.Caller != caller.Subject {
+	v, err := g.visible(ctx, permit, id)
+	if err == nil && v.Request.Caller != caller.Subject {
 		err = g.gate.Require(ctx, permit, anyones...)
 	}
-	return permit, found.Value, err
+	return permit, v, err
+}
+
+// visible loads a call. To all but its caller and auditors, a hidden one is
+// exactly like none: its ID alone would give a holdout's size away (R6).
+func (g *Gateway) visible(ctx context.Context, permit access.Permit, id string) (invocation.Invocation, error) {
+	found, err := invocations.Get(ctx, g.store, permit.In, id)
+	request := found.Value.Request
+	if err == nil && (!found.Exists() || (request.Hidden && request.Caller != permit.Caller.Subject && !permit.Caller.Can(contracts.CanAudit))) {
+		return invocation.Invocation{}, contracts.NotFound.Errorf("there is no call %q", id)
+	}
+	return found.Value, err
 }

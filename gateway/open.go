@@ -5,18 +5,20 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/storage"
 )
 
 // censusLimit keeps a census cheap when something has gone badly wrong.
 const censusLimit = 10_000
 
-// Open lists a scope's calls that are not final, oldest first, as they are stored.
+// Open lists a scope's calls that are not final, oldest first, as they are
+// stored. An auditor gets the hidden ones too, before the rest.
 func (g *Gateway) Open(ctx context.Context, caller contracts.Principal, scope string, page contracts.PageRequest) (contracts.Page[contracts.Receipt], error) {
-	if _, err := g.gate.InScope(ctx, caller, scope, "call.list", contracts.CanRead, contracts.CanResolve); err != nil {
+	if _, err := g.gate.InScope(ctx, caller, scope, "call.list", contracts.CanRead, contracts.CanResolve, contracts.CanAudit); err != nil {
 		return contracts.Page[contracts.Receipt]{}, err
 	}
-	open, err := invocations.Page(ctx, g.store, storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope}, page)
+	open, err := invocations.Page(ctx, g.store, storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope, Prefix: invocation.Shelves(caller)}, page)
 	listed := contracts.Page[contracts.Receipt]{Next: open.Next}
 	for _, v := range open.Items {
 		listed.Items = append(listed.Items, v.Receipt(contracts.Result{}))

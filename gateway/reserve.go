@@ -83,7 +83,7 @@ func (g *Gateway) reserve(ctx context.Context, in contracts.Namespace, id string
 func (g *Gateway) admit(ctx context.Context, tenant string, request invocation.Request) (leave func(), err error) {
 	done := func() {}
 	// Evaluations are paced by whoever runs them, and leave the tenant's turns to its callers.
-	if request.Evaluation == "" {
+	if request.Caller != invocation.Evaluator {
 		if done, err = g.quota.Admit(ctx, tenant); err != nil {
 			return nil, err
 		}
@@ -164,7 +164,7 @@ func (g *Gateway) commit(ctx context.Context, r invocation.Reservation, input js
 		return row{}, err
 	}
 	reserved := invocations.New(r.Namespace, r.ID, invocation.Reserve(r, tx.Now))
-	reserved.Due, reserved.Rank = tx.Now.Add(firstCheck), storage.Rank(tx.Now)
+	reserved.Due, reserved.Rank = tx.Now.Add(firstCheck), invocation.Shelf(r.Request.Hidden)+storage.Rank(tx.Now)
 	reserved.Put(tx)
 	inputs.New(r.Namespace, r.ID, input).Put(tx)
 	return reserved, tx.Commit(ctx, g.store)

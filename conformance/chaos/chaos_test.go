@@ -8,6 +8,7 @@ import (
 	"flag"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -66,12 +67,14 @@ func TestChaos(t *testing.T) {
 	for _, count := range struck {
 		landed += count
 	}
-	if landed < *faultCount || len(struck) < len(faults) || 2*states[contracts.StateSucceeded] <= len(l.calls) {
+	if landed < *faultCount || len(struck) < len(faults) || 2*states[contracts.StateSucceeded] <= len(l.calls) ||
+		states[contracts.StateCancelled] == 0 || states[contracts.StateNotStarted] == 0 {
 		t.Errorf("the run proves too little: %d faults of %d kinds landed, and the calls are %v", landed, len(struck), states)
 	}
 	t.Logf("seed %d: %d calls in %v, with %d duplicates, %d cancels and %d conflicts", *seed, *callCount, took.Round(time.Second), l.duplicates.Load(), l.cancels.Load(), l.conflicts.Load())
 	t.Logf("%d publishes and %d rollbacks made %d releases, in a history of %d operations", l.releases.publishes, l.releases.rollbacks, len(l.releases.made), len(l.releases.operations))
 	t.Logf("%d faults landed during work: %v", landed, struck)
+	t.Logf("the wires dropped %d exchanges", w.gateways[0].dropped.Load()+w.gateways[1].dropped.Load()+w.executors[0].dropped.Load()+w.executors[1].dropped.Load())
 	t.Logf("%d calls were open when the faults stopped, and settled in %v", stranded, settling.Round(100*time.Millisecond))
 	t.Logf("all %d ended as: %v", len(l.calls), states)
 }
@@ -169,7 +172,7 @@ func (l *workload) strandAndHeal() (stranded int, took time.Duration) {
 	for stranded = open(); open() > 0 && time.Since(healed) < settleWithin; {
 		time.Sleep(100 * time.Millisecond)
 	}
-	if took = time.Since(healed); stranded == 0 || open() > 0 {
+	if took = time.Since(healed); stranded == 0 || took >= settleWithin {
 		l.Errorf("of %d open calls, %d are still open %v after the faults stopped", stranded, open(), settleWithin)
 	}
 	return stranded, took
@@ -200,21 +203,42 @@ func (l *workload) verify() map[contracts.State]int {
 	states := map[contracts.State]int{}
 	for _, r := range receipts {
 		states[r.State]++
-		sound := false
-		switch ran := effects[r.ID]; r.State {
+		started, ran, sound := effects["start:"+r.ID], effects[r.ID], false
+		executor := l.executors[strings.Count(r.Executor, "1")]
+		switch r.State {
 		case contracts.StateSucceeded:
-			sound = ran == 1 && l.dispatches[r.ID] == 1 && string(r.Output) == `"`+r.ID+`"` && r.Logs == l.releases.sources[r.ArtifactDigest]
+			sound = started == 1 && ran == 1 && l.dispatches[r.ID] == 1 && string(r.Output) == `"`+r.ID+`"` && r.Logs == l.releases.sources[r.ArtifactDigest]
 		case contracts.StateNotStarted:
-			sound = ran == 0
+			sound = started == 0
 		case contracts.StateCancelled:
-			sound = ran == 0 && r.CancelRequested
+			sound = started <= 1 && ran == 0 && r.CancelRequested
 		case contracts.StateAbandoned:
-			sound = ran <= 1 && r.Usage == contracts.Usage{} && (r.Evidence.Outcome == contracts.OutcomeLost || r.Evidence.Outcome == contracts.OutcomeForgotten)
+			sound = started <= 1 && r.Usage == contracts.Usage{} && executor.mayHaveLost(r)
 		default:
 		}
-		if !sound && !l.Failed() {
-			l.Errorf("after %d dispatches and %d effects, the receipt is %+v", l.dispatches[r.ID], effects[r.ID], r)
+		if (!sound || !signed(r, executor.key)) && !l.Failed() {
+			l.Errorf("after %d dispatches, %d starts and %d effects, the receipt is %+v", l.dispatches[r.ID], started, ran, r)
 		}
 	}
 	return states
+}
+
+// signed reports whether a receipt says what its executor signed.
+func signed(r contracts.Receipt, key string) bool {
+	if r.Evidence == nil || !strings.HasSuffix(r.Evidence.Operation, "/"+r.ID) || (contracts.Report{Evidence: *r.Evidence, Result: r.Result}).Verify(key, r.Evidence.Ticket) != nil {
+		return false
+	}
+	if outcome := r.Evidence.Outcome; outcome == contracts.OutcomeLost || outcome == contracts.OutcomeForgotten {
+		return r.State == contracts.StateAbandoned
+	}
+	return string(r.State) == string(r.Evidence.Outcome)
+}
+
+// mayHaveLost reports whether a call was open near a blackout. The slack is for
+// a gateway whose clock is skewed, or that was paused with an old epoch in hand.
+func (p *part) mayHaveLost(r contracts.Receipt) bool {
+	const slack = 25 * time.Second
+	return slices.ContainsFunc(p.blackouts, func(b [2]time.Time) bool {
+		return r.ReservedAt.Before(b[1].Add(slack)) && r.SettledAt.After(b[0].Add(-slack))
+	})
 }

@@ -20,9 +20,9 @@ type fault struct {
 
 var faults = []fault{
 	{"kill a gateway", false, killing(nil)},
-	{"kill an executor", true, killing(backUpJournal)},
+	{"kill an executor", true, killing(nil)},
 	{"wipe a journal", true, killing(func(p *part) { replaceJournal(p, nil) })},
-	{"restore a journal", true, killing(func(p *part) { replaceJournal(p, p.backup) })},
+	{"restore a journal", true, restoreJournal},
 	{"pause a gateway", false, pause},
 	{"pause an executor", true, pause},
 	{"restart PostgreSQL", false, restartDatabase},
@@ -37,6 +37,7 @@ var faults = []fault{
 
 func killing(meanwhile func(*part)) func(*world, *part, time.Duration, *rand.Rand) {
 	return func(w *world, p *part, length time.Duration, _ *rand.Rand) {
+		defer p.blackOut(time.Now())
 		p.Kill(w.Context())
 		if meanwhile != nil {
 			meanwhile(p)
@@ -46,6 +47,17 @@ func killing(meanwhile func(*part)) func(*world, *part, time.Duration, *rand.Ran
 		defer w.databaseUp.RUnlock()
 		must(0, p.Start(w.Context()))
 	}
+}
+
+func (p *part) blackOut(since time.Time) {
+	p.blackouts = append(p.blackouts, [2]time.Time{since, time.Now()})
+}
+
+// restoreJournal lets calls run between the backup and the restore.
+func restoreJournal(w *world, p *part, length time.Duration, random *rand.Rand) {
+	killing(backUpJournal)(w, p, 0, random)
+	time.Sleep(length + time.Second)
+	killing(func(p *part) { replaceJournal(p, p.backup) })(w, p, 0, random)
 }
 
 func journalFiles(p *part) []string { return must(filepath.Glob(filepath.Join(p.dir, "journal.db*"))) }
@@ -95,6 +107,7 @@ func troubling(t trouble) func(*world, *part, time.Duration, *rand.Rand) {
 // skewing lasts long enough for an executor to prune by the wrong clock.
 func skewing(by time.Duration) func(*world, *part, time.Duration, *rand.Rand) {
 	return func(_ *world, p *part, length time.Duration, random *rand.Rand) {
+		defer p.blackOut(time.Now()) // the horizon can pass tickets that are on their way
 		turn(p, knobs{Skew: by * time.Duration(1-2*random.IntN(2))}, length+time.Second)
 	}
 }

@@ -96,7 +96,7 @@ func executorPart(dir string) http.Handler {
 }
 
 // recorder stands in for the sandbox, which would make 100,000 calls take too
-// long and lets a tool have no effect. Its effect is a line in a file.
+// long and lets a tool have no effect. It writes a line to a file as it starts, and another as its effect.
 type recorder struct{ effects *os.File }
 
 type input struct {
@@ -118,6 +118,7 @@ func (r recorder) Call(ctx context.Context, tool contracts.Manifest, _ contracts
 	var in input
 	must(0, json.Unmarshal(raw, &in))
 	e := executor.Execution{Usage: contracts.Usage{WallMS: new(in.Nap.Milliseconds()), CPUMS: new(int64), MaxRSSBytes: new(int64)}}
+	must(r.effects.WriteString("start:" + in.ID + "\n"))
 	select {
 	case <-time.After(in.Nap):
 		must(r.effects.WriteString(in.ID + "\n"))

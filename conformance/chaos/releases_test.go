@@ -89,7 +89,7 @@ func (r *releases) publish(gateway int) {
 
 	began := time.Now()
 	release, err := persist(r.world, gateway, func(ctx context.Context, via *client.Client) (contracts.Release, error) {
-		return via.Publish(ctx, tool, id)
+		return via.Publish(ctx, tool, contracts.PublishRequest{Decision: id})
 	})
 	if errors.Is(err, contracts.AlreadyPublished) { // by a try whose reply was lost
 		release, err = contracts.Release{Number: e.BaselineRelease + 1, Artifact: e.Candidate}, nil

@@ -36,6 +36,9 @@ type part struct {
 	// suffering is held for the length of a fault.
 	suffering sync.Mutex
 	backup    map[string][]byte
+	key       string
+	// blackouts are when an executor may have lost the evidence of what it held or was sent. They need suffering.
+	blackouts [][2]time.Time
 }
 
 // world is one PostgreSQL, two gateways and two executors.
@@ -68,8 +71,9 @@ func newWorld(t *testing.T) *world {
 		w.clients[i] = must(client.New(client.Config{URL: w.gateways[i].URL, Token: token, Patience: 1, Transport: &w.gateways[i].wire}))
 
 		dir := identity.Dir(w.executors[i].dir)
+		w.executors[i].key = contracts.PublicKey(must(dir.Key()))
 		must(w.clients[0].RegisterExecutor(t.Context(), fmt.Sprint("executor-", i), contracts.ExecutorRequest{
-			URL: w.front(w.executors[i]), Credential: must(dir.Credential()), PublicKey: contracts.PublicKey(must(dir.Key())),
+			URL: w.front(w.executors[i]), Credential: must(dir.Credential()), PublicKey: w.executors[i].key,
 		}))
 	}
 	must(w.clients[0].CreateProfile(t.Context(), "standard", contracts.ProfileRequest{Spec: contracts.ProfileSpec{Runtime: runtime}, Default: true}))
@@ -105,17 +109,20 @@ type trouble struct {
 type wire struct {
 	next    http.RoundTripper
 	trouble atomic.Pointer[trouble]
+	dropped atomic.Int64
 }
 
 func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {
 	t := w.trouble.Load()
 	if rand.Float64() < t.lostRequests {
+		w.dropped.Add(1)
 		return nil, io.ErrUnexpectedEOF
 	}
 	time.Sleep(rand.N(t.delay + 1))
 	response, err := w.next.RoundTrip(r)
 	time.Sleep(rand.N(t.delay + 1))
 	if err == nil && rand.Float64() < t.lostReplies {
+		w.dropped.Add(1)
 		response.Body.Close()
 		return nil, io.ErrUnexpectedEOF
 	}

@@ -36,7 +36,6 @@ func TestRefusalsNameTheLine(t *testing.T) {
 		"[\n" + first + "\n]\n" + second:                                     "line 4: more follows",
 		"[\n" + first:                                                        "line 2: not valid JSON",
 		`{"input": [1], "expected": 1}`:                                      `line 1: "input" must be an object`,
-		`{"input": {}, "expected": 1, "hidden": true}`:                       `line 1: "hidden" cases are not supported`,
 		`{"input": {}, "expected": 1, "tolerance": "1"}`:                     `line 1: the value at "/tolerance" has the wrong type`,
 		`{"input": {"a": 1, "a": 2}, "expected": 1}`:                         "line 1: not valid JSON: duplicate",
 		"\n\nnull":                         "line 3: a case must be a JSON object",

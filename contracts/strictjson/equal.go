@@ -28,6 +28,33 @@ func Equal(a, b []byte, tolerance float64) bool {
 	return errLeft == nil && errRight == nil && ok && equal(left, right, slack)
 }
 
+// Normal rewrites a value that has passed Check, so that those which are Equal with no tolerance have the same bytes.
+func Normal(value []byte) []byte {
+	decoded, _ := Decode(value)
+	normal, _ := json.Marshal(normalize(decoded))
+	return normal
+}
+
+func normalize(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		for name, member := range value {
+			value[name] = normalize(member)
+		}
+	case []any:
+		for i, item := range value {
+			value[i] = normalize(item)
+		}
+	case json.Number:
+		if number, ok := exact(value); ok && number.IsInt() {
+			return json.Number(number.RatString())
+		}
+		double, _ := value.Float64()
+		return double
+	}
+	return value
+}
+
 func equal(a, b any, slack *big.Rat) bool {
 	same := func(a, b any) bool { return equal(a, b, slack) }
 	switch a := a.(type) {

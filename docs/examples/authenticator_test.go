@@ -39,7 +39,7 @@ func Example_authenticator() {
 	defer server.Close()
 
 	for _, token := range []string{"session-1", "session-2"} {
-		_, err := must(client.New(client.Config{URL: server.URL, Token: token})).Publish(ctx, "report", "decision-1")
+		_, err := must(client.New(client.Config{URL: server.URL, Token: token})).Publish(ctx, "report", contracts.PublishRequest{Decision: "decision-1"})
 		fmt.Println(err)
 	}
 	// Output:

@@ -79,7 +79,7 @@ func Example_executor() {
 		Tool: "greet", Push: &contracts.PushRequest{Source: "Hello, {name}!"},
 		Cases: []contracts.Case{{Input: json.RawMessage(`{"name": "you"}`), Expected: json.RawMessage(`"Hello, you!"`)}},
 	}))
-	must(c.Publish(ctx, "greet", must(c.Decide(ctx, evaluation, nil)).ID))
+	must(c.Publish(ctx, "greet", contracts.PublishRequest{Decision: must(c.Decide(ctx, evaluation, nil)).ID}))
 
 	receipt := must(c.Call(ctx, "order-1", contracts.CallRequest{Tool: "greet", Input: json.RawMessage(`{"name": "world"}`)}))
 	fmt.Println(receipt.State, string(receipt.Output))

@@ -52,8 +52,8 @@ func (c *Client) Cases(ctx context.Context, decision string, failingOnly bool) i
 }
 
 // Publish releases the candidate of an accepted decision.
-func (c *Client) Publish(ctx context.Context, tool, decision string) (contracts.Release, error) {
-	return send[contracts.Release](ctx, c, http.MethodPost, c.scoped("tools", tool, "releases"), contracts.PublishRequest{Decision: decision})
+func (c *Client) Publish(ctx context.Context, tool string, request contracts.PublishRequest) (contracts.Release, error) {
+	return send[contracts.Release](ctx, c, http.MethodPost, c.scoped("tools", tool, "releases"), request)
 }
 
 // Rollback returns a tool to an earlier release, once for this id.

@@ -21,40 +21,52 @@ import (
 // operations says which capabilities admit each operation of the document, and
 // gives a body with which it would go through. A new route fails the walk until it is here.
 var operations = map[string]struct{ can, body string }{
-	"call":               {"invoke", `{"tool": "thing", "input": {}}`},
-	"get-receipt":        {"read resolve", ``}, // and invoke, for one's own
-	"cancel-call":        {"resolve", ``},
-	"resolve-call":       {"resolve", `{"reason": "x"}`},
-	"erase-call":         {"tenant_admin", ``},
-	"list-open-calls":    {"read resolve", ``},
-	"list-usage":         {"read audit", ``},
-	"list-tools":         {"read", ``},
-	"get-tool":           {"read", ``},
-	"push":               {"develop", `{"source": "def run(): return 3"}`},
-	"list-artifacts":     {"read", ``},
-	"get-artifact":       {"read", ``},
-	"list-releases":      {"read", ``},
-	"get-release":        {"read", ``},
-	"publish":            {"publish", `{"decision": "thing"}`},
-	"rollback":           {"publish", `{}`},
-	"revoke":             {"publish", `{"artifact": "{artifact}", "reason": "x"}`},
-	"evaluate":           {"evaluate", `{"tool": "thing"}`},
-	"get-evaluation":     {"read evaluate", ``},
-	"cancel-evaluation":  {"evaluate", ``},
-	"list-cases":         {"read evaluate", ``},
-	"create-key":         {"tenant_admin", `{"subject": "x", "scopes": ["*"], "capabilities": ["read"]}`},
-	"revoke-key":         {"tenant_admin", ``},
-	"rotate-key":         {"tenant_admin", `{"id": "next", "overlap_ms": 0}`},
-	"list-keys":          {"tenant_admin", ``},
-	"create-tenant":      {"tenant_admin", ``},
-	"list-tenants":       {"tenant_admin", ``},
-	"list-audit":         {"audit", ``},
-	"create-profile":     {"executor_admin", `{"spec": {"runtime": {"digest": "{artifact}"}}}`},
-	"list-profiles":      {"read develop executor_admin", ``},
-	"register-executor":  {"executor_admin", `{"url": "", "credential": "x", "public_key": "x"}`},
-	"set-executor-state": {"executor_admin", `{"state": "draining"}`},
-	"list-executors":     {"executor_admin", ``},
-	"get-caller":         {"", ``},
+	"call":                {"invoke", `{"tool": "thing", "input": {}}`},
+	"get-receipt":         {"read resolve audit", ``}, // and invoke, for one's own
+	"cancel-call":         {"resolve", ``},
+	"resolve-call":        {"resolve", `{"reason": "x"}`},
+	"erase-call":          {"tenant_admin", ``},
+	"list-open-calls":     {"read resolve audit", ``},
+	"list-usage":          {"read audit", ``},
+	"list-tools":          {"read", ``},
+	"get-tool":            {"read", ``},
+	"push":                {"develop", `{"source": "def run(): return 3"}`},
+	"list-artifacts":      {"read", ``},
+	"get-artifact":        {"read", ``},
+	"list-releases":       {"read", ``},
+	"get-release":         {"read", ``},
+	"publish":             {"publish", `{"decision": "thing"}`},
+	"rollback":            {"publish", `{}`},
+	"revoke":              {"publish", `{"artifact": "{artifact}", "reason": "x"}`},
+	"evaluate":            {"evaluate", `{"tool": "thing"}`},
+	"get-evaluation":      {"read evaluate audit", ``},
+	"cancel-evaluation":   {"evaluate", ``},
+	"list-cases":          {"read evaluate audit", ``},
+	"export-decision":     {"audit", ``},
+	"call-for-comparison": {"evaluate", `{"artifact": "{artifact}", "input": {}}`},
+	"report-comparison":   {"evaluate", `{"comparison": "{artifact}", "tasks": []}`},
+	"set-policy":          {"policy_admin", `{"rule": "suite.v1"}`},
+	"set-scope-policy":    {"policy_admin", `{"rule": "suite.v1"}`},
+	"get-policy":          {"read policy_admin audit", ``},
+	"get-scope-policy":    {"read policy_admin audit", ``},
+	"renew-budget":        {"policy_admin", ``},
+	"create-suite":        {"policy_admin", `{"cases": [{"input": {}, "succeeds": true}]}`},
+	"list-suites":         {"policy_admin audit", ``},
+	"get-suite":           {"audit", ``},
+	"get-tool-cases":      {"read", ``},
+	"create-key":          {"tenant_admin", `{"subject": "x", "scopes": ["*"], "capabilities": ["read"]}`},
+	"revoke-key":          {"tenant_admin", ``},
+	"rotate-key":          {"tenant_admin", `{"id": "next", "overlap_ms": 0}`},
+	"list-keys":           {"tenant_admin", ``},
+	"create-tenant":       {"tenant_admin", ``},
+	"list-tenants":        {"tenant_admin", ``},
+	"list-audit":          {"audit", ``},
+	"create-profile":      {"executor_admin", `{"spec": {"runtime": {"digest": "{artifact}"}}}`},
+	"list-profiles":       {"read develop executor_admin", ``},
+	"register-executor":   {"executor_admin", `{"url": "", "credential": "x", "public_key": "x"}`},
+	"set-executor-state":  {"executor_admin", `{"state": "draining"}`},
+	"list-executors":      {"executor_admin", ``},
+	"get-caller":          {"", ``},
 }
 
 // watchedStore notes each write that is not a refusal being audited, or housekeeping.
@@ -99,7 +111,8 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 	candidate := contracts.EvaluationRequest{Tool: "thing", Push: &contracts.PushRequest{Source: "def run(): return 'private' # 3"}}
 	must(s.Client.Decide(t.Context(), must(s.Client.Evaluate(t.Context(), "thing", candidate)), nil))
 	must(s.Connect(t, key("thing", "private", "*", contracts.CanInvoke), "").Call(t.Context(), "thing", contracts.CallRequest{Tool: "thing", Input: []byte(`{}`)}))
-	fill := strings.NewReplacer("{scope}", "default", "{tool}", "thing", "{id}", "thing", "{name}", "thing", "{number}", "1", "{artifact}", string(artifact))
+	holdout := must(s.Client.CreateHoldout(t.Context(), []contracts.Case{{Input: []byte(`{}`), Expected: []byte(`"private"`)}})).Digest
+	fill := strings.NewReplacer("{call}", "thing", "{digest}", string(holdout), "{scope}", "default", "{tool}", "thing", "{id}", "thing", "{name}", "thing", "{number}", "1", "{artifact}", string(artifact))
 
 	only := map[contracts.Capability]string{}
 	for _, capability := range contracts.Capabilities() {
@@ -143,7 +156,7 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 			}
 			// The stranger may list and create in its own tenant, where nothing is called "thing".
 			switch {
-			case id == "push" || id == "create-key":
+			case slices.Contains([]string{"push", "create-key", "set-policy", "set-scope-policy", "get-scope-policy", "create-suite"}, id):
 				request = strings.Replace(request, "thing", "its-own", 1)
 				try("another tenant's key", stranger, 200)
 			case strings.HasPrefix(id, "list-"):

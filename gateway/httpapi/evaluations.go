@@ -17,9 +17,21 @@ type casesRequest struct {
 	Failing bool `query:"failing" doc:"Only the cases that the candidate did not pass."`
 }
 
+type trialRequest struct {
+	Named
+	Call   string `path:"call" doc:"The call's ID."`
+	WaitMS int64  `query:"wait_ms" minimum:"0" default:"30000"`
+	Body   contracts.TrialRequest
+}
+
+type reportRequest struct {
+	Named
+	Body contracts.Outcomes
+}
+
 func (s *server) evaluationRoutes() {
 	const path = inScope + "/evaluations/{id}"
-	handle(s, route{"PUT " + path, "evaluate", "Evaluate a candidate, or get the evaluation that already covers it", contracts.MaxSuiteBytes + pushBody},
+	handle(s, route{"PUT " + path, "evaluate", "Evaluate a candidate, or get the evaluation that already covers it", suiteBody},
 		func(ctx context.Context, caller contracts.Principal, r *evaluateRequest) (contracts.Evaluation, error) {
 			return s.Publication.Evaluate(ctx, caller, r.Scope, r.ID, r.Body)
 		})
@@ -34,5 +46,17 @@ func (s *server) evaluationRoutes() {
 	handle(s, route{"GET " + path + "/cases", "list-cases", "Explain a decision case by case", 0},
 		func(ctx context.Context, caller contracts.Principal, r *casesRequest) (contracts.Page[contracts.CaseReport], error) {
 			return s.Publication.Cases(ctx, caller, r.Scope, r.ID, r.Failing, r.page())
+		})
+	handle(s, route{"GET " + path + "/export", "export-decision", "Read a decision with all its evidence", 0},
+		func(ctx context.Context, caller contracts.Principal, r *Named) (contracts.Export, error) {
+			return s.Publication.Export(ctx, caller, r.Scope, r.ID)
+		})
+	handle(s, route{"PUT " + path + "/trials/{call}", "call-for-comparison", "Call one side of a comparison, at most once for this ID", callBody},
+		func(ctx context.Context, caller contracts.Principal, r *trialRequest) (contracts.Receipt, error) {
+			return s.Publication.Trial(ctx, caller, r.Scope, r.ID, r.Call, r.Body, milliseconds(r.WaitMS))
+		})
+	handle(s, route{"PUT " + path + "/report", "report-comparison", "Report a comparison's outcomes, once", suiteBody},
+		func(ctx context.Context, caller contracts.Principal, r *reportRequest) (contracts.Evaluation, error) {
+			return s.Publication.Report(ctx, caller, r.Scope, r.ID, r.Body)
 		})
 }

@@ -54,6 +54,7 @@ func New(services Services) http.Handler {
 	s.invocationRoutes()
 	s.toolRoutes()
 	s.evaluationRoutes()
+	s.policyRoutes()
 	s.accessRoutes()
 	s.fleetRoutes()
 	correctSchemas(s.api.OpenAPI().Components.Schemas)

@@ -82,6 +82,7 @@ func TestStatusesAndCodes(t *testing.T) {
 		{"GET ~/invocations/a:b?wait=1", ``, 422, `query.wait`},
 		{"GET ~/tools?cursor=%00", ``, 400, `cursor`},
 		{"GET /v1/scopes/9/tools", ``, 400, `scope name`},
+		{"PUT ~/tools//policy", `{"rule": "suite.v1"}`, 404, `no route`},
 		{"DELETE ~/tools/echo", ``, 404, `no route`},
 		{"PUT /v1/executors/x", `{"credential": "hunter2", "url": 1}`, 422, `/url`},
 	} {

@@ -36,7 +36,7 @@ type resolveRequest struct {
 
 func (s *server) invocationRoutes() {
 	const path = inScope + "/invocations/{id}"
-	handle(s, route{"PUT " + path, "call", "Call a tool, at most once for this ID", contracts.MaxPayloadBytes + smallBody},
+	handle(s, route{"PUT " + path, "call", "Call a tool, at most once for this ID", callBody},
 		func(ctx context.Context, caller contracts.Principal, r *callRequest) (contracts.Receipt, error) {
 			wait := int64(defaultCallWaitMS)
 			if r.Body.WaitMS != nil {

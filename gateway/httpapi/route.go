@@ -21,6 +21,8 @@ const (
 	maxWait = 5 * time.Minute
 	// A body may be larger than its content's limit, so that the refusal can name that limit.
 	smallBody, pushBody = 1 << 20, 4 << 20
+	callBody            = contracts.MaxPayloadBytes + smallBody
+	suiteBody           = contracts.MaxSuiteBytes + pushBody
 )
 
 // route is one operation of the API.

@@ -3,28 +3,42 @@
 package decision
 
 import (
-	"fmt"
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
-// Start opens an evaluation of a suite of the given size.
-func Start(id string, binding contracts.Binding, cases int, by string, now time.Time) (contracts.Evaluation, error) {
-	if err := checkRule(binding.Policy); err != nil {
-		return contracts.Evaluation{}, err
+// Start checks an evaluation that is about to open under a policy, and stamps it.
+func Start(e contracts.Evaluation, policy contracts.PolicySpec, now time.Time) (contracts.Evaluation, error) {
+	if err := checkPolicy(e, policy); err != nil {
+		return e, err
 	}
-	if cases == 0 {
-		return contracts.Evaluation{}, contracts.InvalidCases.Errorf("%s has no cases, and nothing is released without evidence: give it some", binding.Tool)
+	if e.Cases == 0 && e.Hidden == nil {
+		return e, contracts.InvalidCases.Errorf("%s has no cases, and nothing is released without evidence: give it some", e.Tool)
 	}
-	return contracts.Evaluation{ID: id, Binding: binding, Cases: cases, RequestedBy: by, StartedAt: now}, nil
+	e.StartedAt = now
+	return e, nil
 }
 
 // Holds reports whether an evaluation keeps its binding from being evaluated
 // again: while it runs, and for good once it is accepted or rejected (R1).
 func Holds(e contracts.Evaluation) bool {
 	return e.Decision == nil || e.Decision.Verdict == contracts.VerdictAccepted || e.Decision.Verdict == contracts.VerdictRejected
+}
+
+// Conceal is an evaluation as anyone but an auditor sees it (R6). A candidate
+// chooses how long it takes, so the time of the decision goes too.
+func Conceal(e contracts.Evaluation) contracts.Evaluation {
+	if e.Hidden != nil && e.Decision != nil {
+		shown := *e.Decision
+		shown.DecidedAt = time.Time{}
+		e.Decision = &shown
+	}
+	e.Hidden = nil
+	return e
 }
 
 // Cancel ends an evaluation with no judgement of its candidate.
@@ -34,77 +48,70 @@ func Cancel(e contracts.Evaluation, by string, now time.Time) (contracts.Evaluat
 	}, now)
 }
 
-// Conclude gives the verdict on one trial for each case of the suite (R2).
-func Conclude(e contracts.Evaluation, trials []contracts.Trial, now time.Time) (contracts.Evaluation, error) {
-	if err := checkRule(e.Policy); err != nil {
+// Settled reports whether the visible cases rule acceptance out, so that the hidden ones are not to be run.
+func Settled(visible []contracts.Trial) bool {
+	return slices.ContainsFunc(visible, func(t contracts.Trial) bool { return t.Candidate.Grade != contracts.GradePassed })
+}
+
+// Conclude gives the verdict on one trial for each case (R2). hidden must be empty if the visible trials have Settled it.
+func Conclude(e contracts.Evaluation, policy contracts.PolicySpec, visible []contracts.Trial, hidden contracts.HiddenTrials, now time.Time) (contracts.Evaluation, error) {
+	var owed contracts.Hidden
+	if e.Hidden != nil && !Settled(visible) {
+		owed = *e.Hidden
+	}
+	if len(visible) != e.Cases || len(hidden.Cases) != owed.Cases || len(hidden.Holdout) != owed.Holdout {
+		return e, contracts.ReferenceMismatch.Errorf("there is not one trial for each case of evaluation %s", e.ID)
+	}
+	visibleSum, errVisible := digest.Of(visible)
+	hiddenSum, errHidden := digest.Of(hidden)
+	if err := cmp.Or(CheckOpen(e), checkPolicy(e, policy), errVisible, errHidden); err != nil {
 		return e, err
 	}
-	if len(trials) != e.Cases {
-		return e, contracts.ReferenceMismatch.Errorf("there are %d trials for a suite of %d cases", len(trials), e.Cases)
-	}
-	sum, err := digest.Of(trials)
-	if err != nil {
-		return e, err
-	}
-	d := contracts.Decision{Trials: sum}
+
+	d := contracts.Decision{Trials: visibleSum, Candidate: tally(visible, candidateOf)}
 	if e.Baseline != "" {
-		d.Baseline = new(contracts.Tally)
+		d.Baseline = new(tally(visible, baselineOf))
 	}
-	unmetered := 0
-	for _, trial := range trials {
-		count(&d.Candidate, &trial.Candidate)
-		if d.Baseline != nil {
-			count(d.Baseline, trial.Baseline)
+	ruling := judge(e, policy, visible, hidden)
+	d.Verdict, d.Reason = ruling.verdict, ruling.reason
+	if e.Done = e.Cases; e.Hidden != nil {
+		known := *e.Hidden
+		known.Done, known.Trials = owed.Cases+owed.Holdout, hiddenSum
+		known.Reason, known.Statistics = ruling.reason, ruling.statistics
+		if e.Hidden = &known; !Settled(visible) {
+			d.Reason = "the reason involves hidden cases, and is shown only to a key with audit"
 		}
-		if !trial.Candidate.Metered {
-			unmetered++
-		}
 	}
-	d.Verdict, d.Reason = suiteVerdict(d.Candidate, unmetered, e.Cases)
-	concluded, err := decide(e, d, now)
-	if err == nil {
-		concluded.Done = e.Cases
-	}
-	return concluded, err
-}
-
-// suiteVerdict is suite.v1. The baseline has no say in it: its grades only
-// show which failures are regressions.
-func suiteVerdict(candidate contracts.Tally, unmetered, cases int) (contracts.Verdict, string) {
-	switch {
-	case candidate.Failed > 0:
-		return contracts.VerdictRejected, fmt.Sprintf("%d of %d cases failed", candidate.Failed, cases)
-	case candidate.Unknown > 0:
-		return contracts.VerdictIncomplete, fmt.Sprintf("%d of %d cases have no known outcome", candidate.Unknown, cases)
-	case unmetered > 0:
-		return contracts.VerdictUnknownConsumption, fmt.Sprintf("%d of %d cases have no known usage", unmetered, cases)
-	}
-	return contracts.VerdictAccepted, fmt.Sprintf("%d of %d cases passed", cases, cases)
-}
-
-func count(tally *contracts.Tally, attempt *contracts.Attempt) {
-	switch {
-	case attempt != nil && attempt.Grade == contracts.GradePassed:
-		tally.Passed++
-	case attempt != nil && attempt.Grade == contracts.GradeFailed:
-		tally.Failed++
-	default:
-		tally.Unknown++
-	}
+	return decide(e, d, now)
 }
 
 func decide(e contracts.Evaluation, d contracts.Decision, now time.Time) (contracts.Evaluation, error) {
-	if e.Decision != nil {
-		return e, contracts.AlreadyDecided.Errorf("evaluation %s has already ended as %s", e.ID, e.Decision.Verdict)
+	if err := CheckOpen(e); err != nil {
+		return e, err
 	}
 	d.ID, d.DecidedAt = e.ID, now
 	e.Decision = &d
 	return e, nil
 }
 
-func checkRule(policy contracts.Policy) error {
-	if policy.Rule != contracts.RuleSuite {
-		return contracts.UnknownPolicy.Errorf("this server does not know the rule %.80q", policy.Rule)
+// CheckOpen refuses an evaluation that has its decision.
+func CheckOpen(e contracts.Evaluation) error {
+	if e.Decision != nil {
+		return contracts.AlreadyDecided.Errorf("evaluation %s has already ended as %s", e.ID, e.Decision.Verdict)
+	}
+	return nil
+}
+
+// checkPolicy refuses a rule that this code does not know, and parameters that are not the bound ones (R1).
+func checkPolicy(e contracts.Evaluation, policy contracts.PolicySpec) error {
+	sum, err := digest.Of(policy)
+	if err := cmp.Or(policy.Check(), err); err != nil {
+		return err
+	}
+	bound := sum == e.Policy.Spec || (e.Policy.Spec == "" && policy == contracts.PolicySpec{Rule: contracts.RuleSuite})
+	paired := e.Attempt > 0 && e.Hidden != nil && e.Hidden.Holdout > 0
+	if !bound || policy.Rule != e.Policy.Rule || paired != (policy.Rule == contracts.RulePaired) {
+		return contracts.ReferenceMismatch.Errorf("evaluation %s is not bound to this policy", e.ID)
 	}
 	return nil
 }

@@ -21,6 +21,8 @@ import (
 
 var (
 	now     = time.Unix(1_800_000_000, 0)
+	suite   = contracts.PolicySpec{Rule: contracts.RuleSuite}
+	good    = contracts.Attempt{Grade: contracts.GradePassed, Usage: contracts.Usage{WallMS: new(int64), CPUMS: new(int64), MaxRSSBytes: new(int64)}}
 	binding = contracts.Binding{Tool: "slug", Baseline: "old", Candidate: "new", Policy: contracts.Policy{Rule: contracts.RuleSuite}}
 )
 
@@ -36,7 +38,6 @@ func parse(t *testing.T, lines string) []contracts.Case {
 }
 
 func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
-	good := contracts.Attempt{Grade: contracts.GradePassed, Metered: true}
 	attempts := rapid.SampledFrom([]contracts.Attempt{
 		good, good, good, good, {Grade: contracts.GradePassed}, {Grade: contracts.GradeFailed}, {Grade: contracts.GradeUnknown}, {},
 	})
@@ -45,7 +46,7 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(1, 4).Draw(t, "cases")
-		e, err := decision.Start("e", binding, size, "me", now)
+		e, err := decision.Start(contracts.Evaluation{Binding: binding, Cases: size}, suite, now)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -86,11 +87,11 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 				case some(func(a contracts.Attempt) bool { return a != good }):
 					want = contracts.VerdictUnknownConsumption
 				}
-				next, err := decision.Conclude(e, trials, now)
+				next, err := decision.Conclude(e, suite, trials, contracts.HiddenTrials{}, now)
 				step(t, next, err, want)
 			},
 			"conclude on part of the suite": func(t *rapid.T) {
-				next, err := decision.Conclude(e, slices.Repeat([]contracts.Trial{{Candidate: good}}, size-1), now)
+				next, err := decision.Conclude(e, suite, slices.Repeat([]contracts.Trial{{Candidate: good}}, size-1), contracts.HiddenTrials{}, now)
 				step(t, next, err, "")
 			},
 		})
@@ -106,9 +107,9 @@ func TestCasesOnlyAccumulate(t *testing.T) {
 		}
 	})
 	rapid.Check(t, func(t *rapid.T) {
-		held := decision.Suite{}
+		held := []contracts.Case{}
 		for _, given := range rapid.SliceOf(rapid.SliceOfN(cases, 1, 3)).Draw(t, "files") {
-			next, err := decision.Extend(held, given, admitAll)
+			next, err := decision.Extend(held, given, false, admitAll)
 			if err != nil {
 				continue
 			}
@@ -147,22 +148,22 @@ func TestExtend(t *testing.T) {
 		{`{"input": {}, "matches": {"type": "nope"}}`, 0, contracts.InvalidSchema},
 		{`{"input": {}, "expected": 1e999999}`, 0, contracts.LimitExceeded},
 	} {
-		suite, err := decision.Extend(held, parse(t, test.given), admitAll)
-		if len(suite) != test.size || !errors.Is(err, test.code) || (err != nil && !strings.HasPrefix(err.Error(), "case ")) {
-			t.Errorf("%s: %d cases, %v; want %d, %v", test.given, len(suite), err, test.size, test.code)
+		extended, err := decision.Extend(held, parse(t, test.given), false, admitAll)
+		if len(extended) != test.size || !errors.Is(err, test.code) || (err != nil && !strings.HasPrefix(err.Error(), "case ")) {
+			t.Errorf("%s: %d cases, %v; want %d, %v", test.given, len(extended), err, test.size, test.code)
 		}
 	}
 }
 
 func TestSuiteLimitsCountHeldCases(t *testing.T) {
-	held := make(decision.Suite, contracts.MaxSuiteCases)
+	held := make([]contracts.Case, contracts.MaxSuiteCases)
 	for i := range held {
 		held[i] = contracts.Case{Input: fmt.Appendf(nil, `{"n":%d}`, i), Succeeds: true}
 	}
-	if _, err := decision.Extend(held, held[:1], admitAll); err != nil {
+	if _, err := decision.Extend(held, held[:1], false, admitAll); err != nil {
 		t.Errorf("at the limit: %v", err)
 	}
-	if _, err := decision.Extend(held, parse(t, `{"input": {}, "succeeds": true}`), admitAll); !errors.Is(err, contracts.LimitExceeded) {
+	if _, err := decision.Extend(held, parse(t, `{"input": {}, "succeeds": true}`), false, admitAll); !errors.Is(err, contracts.LimitExceeded) {
 		t.Errorf("one over the limit: %v", err)
 	}
 }
@@ -204,19 +205,21 @@ func TestGrade(t *testing.T) {
 		{`"succeeds": true`, foreign, contracts.GradeUnknown},
 	} {
 		got := decision.Grade(parse(t, `{"input": {}, `+test.check+`}`)[0], "new", test.receipt)
-		if got.Grade != test.want || got.Metered {
+		if got.Grade != test.want || got.Usage.Known() {
 			t.Errorf("%s on %+v: got %+v, want %s with no known usage", test.check, test.receipt.Result, got, test.want)
 		}
 	}
 }
 
 func TestStartRefusals(t *testing.T) {
-	if _, err := decision.Start("e", binding, 0, "me", now); !errors.Is(err, contracts.InvalidCases) {
+	if _, err := decision.Start(contracts.Evaluation{Binding: binding}, suite, now); !errors.Is(err, contracts.InvalidCases) {
 		t.Errorf("an empty suite gave %v", err)
 	}
-	future := binding
-	future.Policy.Rule = "suite.v2"
-	if _, err := decision.Start("e", future, 1, "me", now); !errors.Is(err, contracts.UnknownPolicy) {
+	e := contracts.Evaluation{Binding: binding, Cases: 1}
+	if _, err := decision.Start(e, contracts.PolicySpec{Rule: "suite.v2"}, now); !errors.Is(err, contracts.UnknownPolicy) {
 		t.Errorf("an unknown rule gave %v", err)
+	}
+	if _, err := decision.Start(e, contracts.PolicySpec{Rule: contracts.RuleSuite, MaxP95WallMS: 1}, now); !errors.Is(err, contracts.ReferenceMismatch) {
+		t.Errorf("parameters that are not the bound ones gave %v", err)
 	}
 }

@@ -1,7 +1,10 @@
 package decision
 
 import (
+	"cmp"
+	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -21,7 +24,7 @@ func Grade(c contracts.Case, artifact digest.Digest, receipt contracts.Receipt) 
 	case err != nil || evidence == nil || evidence.Artifact != artifact || evidence.Input != input:
 		attempt.Note = "the receipt has no evidence for this artifact and input"
 	default:
-		attempt.Grade, attempt.Metered, attempt.Crowded = contracts.GradeFailed, evidence.Usage.Known(), crowded(receipt)
+		attempt.Grade, attempt.Usage, attempt.Starved = contracts.GradeFailed, evidence.Usage, starved(receipt)
 		if passes(c, receipt) {
 			attempt.Grade = contracts.GradePassed
 		}
@@ -29,24 +32,62 @@ func Grade(c contracts.Case, artifact digest.Digest, receipt contracts.Receipt) 
 	return attempt
 }
 
-// crowded reports whether a call may have timed out only because it shared a
-// processor: it neither slept through its time nor had most of it to compute in.
-func crowded(receipt contracts.Receipt) bool {
-	if receipt.Error == nil || receipt.Error.Code != contracts.FailTimeout || !receipt.Usage.Known() {
+// starved reports whether a call timed out without spending its processor time, as load could make it.
+func starved(receipt contracts.Receipt) bool {
+	if receipt.Error == nil || receipt.Error.Code != contracts.FailTimeout {
 		return false
 	}
-	share := float64(*receipt.Usage.CPUMS) / float64(*receipt.Usage.WallMS)
-	return share > 0.05 && share < 0.9
+	usage := receipt.Evidence.Usage
+	return !usage.Known() || float64(*usage.CPUMS) < 0.9*float64(*usage.WallMS)
+}
+
+// Crowded reports whether a starved attempt was computing, not sleeping, and so might end in time by itself.
+func Crowded(a contracts.Attempt) bool {
+	return a.Starved && a.Usage.Known() && float64(*a.Usage.CPUMS) > 0.05*float64(*a.Usage.WallMS)
+}
+
+// ScorerInput is what a scorer is given about an output.
+func ScorerInput(c contracts.Case, output json.RawMessage) (json.RawMessage, error) {
+	return strictjson.Marshal(map[string]json.RawMessage{"input": c.Input, "output": output, "expected": c.Expected})
+}
+
+// Score replaces the grade of a call that gave an output with the word of the
+// scorer, whose run is graded as a case that only has to succeed. Where the
+// scorer gives no score, the side gets ifUnscored: the worst for a candidate and
+// the best for a baseline, so that an output which breaks the scorer gains nothing.
+func Score(attempt, scoring contracts.Attempt, scorerOutput json.RawMessage, ifUnscored float64) contracts.Attempt {
+	attempt.Scoring = scoring.Invocation
+	if scoring.Grade == contracts.GradeUnknown {
+		attempt.Grade, attempt.Note = contracts.GradeUnknown, "the scorer: "+scoring.Note
+		return attempt
+	}
+	score, err := strconv.ParseFloat(cmp.Or(map[string]string{"true": "1", "false": "0"}[string(scorerOutput)], string(scorerOutput)), 64)
+	if scoring.Grade != contracts.GradePassed || err != nil || score < 0 || score > 1 {
+		score, attempt.Note = ifUnscored, "the scorer gave no score from 0 to 1"
+	}
+	return scored(attempt, score)
+}
+
+func scored(attempt contracts.Attempt, score float64) contracts.Attempt {
+	if attempt.Grade, attempt.Score = contracts.GradeFailed, &score; score > 0 {
+		attempt.Grade = contracts.GradePassed
+	}
+	return attempt
 }
 
 // GradeRefusal judges a case that could not be called. A tool that does not
-// take a case's input has failed it; any other obstacle says nothing of the tool.
+// take a case's input has failed it, and used nothing; any other obstacle says
+// nothing of the tool.
 func GradeRefusal(refusal error) contracts.Attempt {
 	attempt := contracts.Attempt{Grade: contracts.GradeUnknown, Note: refusal.Error()}
 	if contracts.IsAny(refusal, contracts.InvalidInput, contracts.LimitExceeded) {
-		attempt.Grade = contracts.GradeFailed
+		attempt.Grade, attempt.Usage = contracts.GradeFailed, noUsage()
 	}
 	return attempt
+}
+
+func noUsage() contracts.Usage {
+	return contracts.Usage{WallMS: new(int64), CPUMS: new(int64), MaxRSSBytes: new(int64)}
 }
 
 func passes(c contracts.Case, receipt contracts.Receipt) bool {

@@ -3,6 +3,7 @@ package decision
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -10,13 +11,12 @@ import (
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
 
-// Suite is a frozen list of cases.
-type Suite []contracts.Case
-
 // Extend adds cases to those that a tool holds. A case that is there already
 // counts once, and one that would change or contradict another is refused (R5).
-// admit judges the input of each case that is new.
-func Extend(held Suite, given []contracts.Case, admit func(contracts.Case) error) (Suite, error) {
+// It takes only the given cases that are hidden, or only those that are not, so
+// that a visible case can never be used to probe the hidden ones. admit judges
+// the input of each case that is new.
+func Extend(held, given []contracts.Case, hidden bool, admit func(contracts.Case) error) ([]contracts.Case, error) {
 	if len(given) > contracts.MaxSuiteCases {
 		return nil, tooManyCases(len(given))
 	}
@@ -28,6 +28,9 @@ func Extend(held Suite, given []contracts.Case, admit func(contracts.Case) error
 	}
 	b.held = len(b.suite)
 	for i, c := range given {
+		if c.Hidden != hidden {
+			continue
+		}
 		if err := checkCase(c); err != nil {
 			return nil, blame(i, c, err)
 		}
@@ -45,6 +48,49 @@ func Extend(held Suite, given []contracts.Case, admit func(contracts.Case) error
 	encoded, err := strictjson.Marshal(b.suite)
 	return b.suite, cmp.Or(err, contracts.CheckSize("the suite", len(encoded), contracts.MaxSuiteBytes))
 }
+
+// Holdout makes a holdout of cases. Each input counts once, so it may have only one check.
+func Holdout(given []contracts.Case) ([]contracts.Case, error) {
+	given = slices.Clone(given)
+	for i := range given {
+		given[i].Hidden = true
+	}
+	cases, err := Extend(nil, given, true, func(contracts.Case) error { return nil })
+	if err != nil {
+		return nil, err
+	}
+	if len(cases) == 0 {
+		return nil, contracts.InvalidCases.Errorf("a holdout needs cases")
+	}
+	firsts := map[digest.Digest]contracts.Case{}
+	for i, c := range given {
+		if first, seen := firsts[inputValue(c)]; seen && !sameCheck(first, c) {
+			return nil, blame(i, c, contracts.InvalidCases.Errorf("an earlier case has the same input, and another check"))
+		}
+		firsts[inputValue(c)] = c
+	}
+	return slices.DeleteFunc(cases, func(c contracts.Case) bool {
+		_, first := firsts[inputValue(c)]
+		delete(firsts, inputValue(c))
+		return !first
+	}), nil
+}
+
+// Seen marks each case of a holdout whose input is also that of a visible case.
+func Seen(holdout, visible []contracts.Case) []bool {
+	inputs := map[digest.Digest]bool{}
+	for _, c := range visible {
+		inputs[inputValue(c)] = true
+	}
+	seen := make([]bool, len(holdout))
+	for i, c := range holdout {
+		seen[i] = inputs[inputValue(c)]
+	}
+	return seen
+}
+
+// inputValue names an input as a JSON value, so that 3 and 3.0 are one.
+func inputValue(c contracts.Case) digest.Digest { return digest.Bytes(strictjson.Normal(c.Input)) }
 
 func checkCase(c contracts.Case) error {
 	if err := c.Check(); err != nil {
@@ -69,7 +115,7 @@ type slot struct {
 }
 
 type suiteBuilder struct {
-	suite  Suite
+	suite  []contracts.Case
 	places map[slot]int
 	held   int
 }
@@ -119,11 +165,14 @@ func slotsOf(c contracts.Case) ([]slot, error) {
 }
 
 func sameCase(a, b contracts.Case) bool {
-	same := func(a, b []byte) bool { return (a == nil && b == nil) || strictjson.Equal(a, b, 0) }
 	inputA, _ := digest.JSON(a.Input)
 	inputB, _ := digest.JSON(b.Input)
-	return inputA == inputB && same(a.Expected, b.Expected) && same(a.Matches, b.Matches) &&
-		a.Tolerance == b.Tolerance && a.Raises == b.Raises && a.Succeeds == b.Succeeds
+	return inputA == inputB && sameCheck(a, b)
+}
+
+func sameCheck(a, b contracts.Case) bool {
+	same := func(a, b []byte) bool { return (a == nil && b == nil) || strictjson.Equal(a, b, 0) }
+	return same(a.Expected, b.Expected) && same(a.Matches, b.Matches) && a.Tolerance == b.Tolerance && a.Raises == b.Raises && a.Succeeds == b.Succeeds
 }
 
 // blame names the case at fault, and keeps the refusal's code.

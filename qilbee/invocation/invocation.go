@@ -14,6 +14,10 @@ import (
 // anyone may have it fenced.
 const DispatchWindow = 10 * time.Second
 
+// Evaluator is the caller of the platform's own evaluations. No key can have
+// this subject, so no proposer can read or cancel a case as their own call.
+const Evaluator = "_evaluator"
+
 // Request is what must be equal for a second request under one ID to be a
 // replay of the first (I3).
 type Request struct {
@@ -25,6 +29,25 @@ type Request struct {
 	// Evaluation, if set, is the one that the call serves. The call then runs
 	// ExpectedArtifact, released or not.
 	Evaluation string `json:"evaluation,omitzero"`
+	// Hidden is whether the input is a hidden case, so that only the caller and auditors may know of the call (R6).
+	Hidden bool `json:"hidden,omitzero"`
+}
+
+// Shelf starts the place of a call, or of its usage, in a list. Hidden ones have
+// their own, so that not even a page's size tells of them.
+func Shelf(hidden bool) string {
+	if hidden {
+		return "hidden/"
+	}
+	return "visible/"
+}
+
+// Shelves is the prefix of the places that a caller may list.
+func Shelves(caller contracts.Principal) string {
+	if caller.Can(contracts.CanAudit) {
+		return ""
+	}
+	return Shelf(false)
 }
 
 // Placement is the one executor that may run a call.
@@ -123,7 +146,7 @@ func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
 		ID: v.ID, State: v.State, Reason: v.Reason,
 		Tool: v.Request.Tool, Evaluation: v.Request.Evaluation, Caller: v.Request.Caller,
 		ArtifactDigest: v.Artifact, InputDigest: v.Request.Input, ProfileDigest: v.Profile,
-		CancelRequested: v.CancelRequested, Executor: v.Executor, Evidence: v.Evidence,
+		CancelRequested: v.CancelRequested, Executor: v.Executor, ExecutorKey: v.PublicKey, Evidence: v.Evidence,
 		ResolvedBy: v.ResolvedBy, ReservedAt: v.ReservedAt, SettledAt: v.SettledAt, PayloadErased: v.Erased,
 	}
 	if v.Release > 0 {

@@ -20,19 +20,19 @@ const (
 
 // Evaluation reads an evaluation, after waiting a while for its decision.
 func (s *Service) Evaluation(ctx context.Context, caller contracts.Principal, scope, id string, wait time.Duration) (contracts.Evaluation, error) {
-	permit, err := s.gate.InScope(ctx, caller, scope, "evaluation.read", contracts.CanRead, contracts.CanEvaluate)
+	permit, err := s.gate.InScope(ctx, caller, scope, "evaluation.read", contracts.CanRead, contracts.CanEvaluate, contracts.CanAudit)
 	if err != nil {
 		return contracts.Evaluation{}, err
 	}
 	for deadline := time.Now().Add(wait); ; {
 		row, err := s.evaluation(ctx, permit, id)
 		if err != nil || row.Value.Decision != nil || !time.Now().Before(deadline) {
-			return row.Value, err
+			return shown(row.Value, caller), err
 		}
 		select {
 		case <-time.After(min(decisionPoll, time.Until(deadline))):
 		case <-ctx.Done():
-			return row.Value, nil
+			return shown(row.Value, caller), nil
 		}
 	}
 }
@@ -54,7 +54,7 @@ func (s *Service) CancelEvaluation(ctx context.Context, caller contracts.Princip
 		permit.Audit(tx, row.Value.Tool, map[string]string{"evaluation": row.Value.ID})
 		return err
 	})
-	return row.Value, err
+	return shown(row.Value, caller), err
 }
 
 // evaluation finds an evaluation by its own ID, or by that of a request which it answered.
@@ -73,7 +73,7 @@ func (s *Service) evaluation(ctx context.Context, permit access.Permit, id strin
 	return evaluations.Find(ctx, s.store, permit.In, cmp.Or(asked.Value.Answer, id))
 }
 
-// Cases explains a decision case by case, or only where the candidate did not pass.
+// Cases explains a decision's visible cases one by one, or only where the candidate did not pass.
 func (s *Service) Cases(ctx context.Context, caller contracts.Principal, scope, id string, failingOnly bool, request contracts.PageRequest) (contracts.Page[contracts.CaseReport], error) {
 	var page contracts.Page[contracts.CaseReport]
 	e, err := s.Evaluation(ctx, caller, scope, id, 0)
@@ -90,7 +90,7 @@ func (s *Service) Cases(ctx context.Context, caller contracts.Principal, scope, 
 		return page, err
 	}
 	for i, size := int(first), 0; i < len(graded); i++ {
-		report := contracts.CaseReport{Number: i + 1, Case: suite[i], Trial: graded[i]}
+		report := contracts.CaseReport{Number: i + 1, Case: suite.Cases[i], Trial: graded[i]}
 		if failingOnly && report.Candidate.Grade == contracts.GradePassed {
 			continue
 		}

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	evaluations storage.Table[contracts.Evaluation] = "evaluation"
-	trials      storage.Table[[]contracts.Trial]    = "trials"
-	suites      storage.Table[decision.Suite]       = "suite"
+	evaluations  storage.Table[contracts.Evaluation]   = "evaluation"
+	trials       storage.Table[[]contracts.Trial]      = "trials"
+	hiddenTrials storage.Table[contracts.HiddenTrials] = "hidden_trials"
 	// bindings maps a binding's digest to its latest evaluation.
 	bindings storage.Table[string] = "binding"
 
@@ -82,11 +82,18 @@ func recall[T any](ctx context.Context, store storage.Store, table storage.Table
 	return row, err
 }
 
-func (s *Service) suite(ctx context.Context, in contracts.Namespace, tool string, sum digest.Digest) (decision.Suite, error) {
-	if sum == "" {
-		return nil, nil
+// nudge tells this server's runner that an evaluation is due.
+func (s *Service) nudge() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
 	}
-	return suites.Load(ctx, s.store, in, suiteID(tool, sum), sum)
 }
 
-func suiteID(tool string, sum digest.Digest) string { return tool + "/" + sum.Hex() }
+// shown is an evaluation as a caller may see it. Every one that leaves this package goes through it.
+func shown(e contracts.Evaluation, caller contracts.Principal) contracts.Evaluation {
+	if caller.Can(contracts.CanAudit) {
+		return e
+	}
+	return decision.Conceal(e)
+}

@@ -115,7 +115,7 @@ func TestRejectionExplainsItselfAndIsFinal(t *testing.T) {
 	if receipt := must(r.Client.Status(t.Context(), failures[0].Candidate.Invocation, 0)); receipt.Evaluation != rejected.ID || receipt.Release != nil {
 		t.Errorf("the case's receipt is %+v", receipt)
 	}
-	r.expectRefusal(contracts.DecisionNotAccepted)(r.Client.Publish(t.Context(), "f", rejected.ID))
+	r.expectRefusal(contracts.DecisionNotAccepted)(r.Client.Publish(t.Context(), "f", contracts.PublishRequest{Decision: rejected.ID}))
 
 	before := r.dispatches.Load()
 	again := must(r.Client.Evaluate(t.Context(), "again", proposal(square, three)))
@@ -139,7 +139,7 @@ func TestCasesAccumulateAcrossRollbacks(t *testing.T) {
 	r.expectRefusal(contracts.CasesChanged)(r.begin(change))
 	change.ReplaceCases = true
 	r.expectRefusal(contracts.Forbidden)(r.keyWith(contracts.CanDevelop, contracts.CanEvaluate).Evaluate(t.Context(), "x", change))
-	must(r.Client.Publish(t.Context(), "f", r.decide(change, contracts.VerdictAccepted).ID))
+	must(r.Client.Publish(t.Context(), "f", contracts.PublishRequest{Decision: r.decide(change, contracts.VerdictAccepted).ID}))
 
 	log := must(client.Collect(r.Client.Audit(t.Context())))
 	if tool := must(r.Client.Tool(t.Context(), "f")); tool.Cases != 1 || log[0].Detail["replaced_suite"] == "" ||
@@ -150,10 +150,7 @@ func TestCasesAccumulateAcrossRollbacks(t *testing.T) {
 
 func TestARefusedProposalChangesNothing(t *testing.T) {
 	r := start(t)
-	hidden := proposal(double, two)
-	hidden.Cases[0].Hidden = true
 	entries := len(must(client.Collect(r.Client.Audit(t.Context()))))
-	r.expectRefusal(contracts.InvalidCases)(r.begin(hidden))
 	r.expectRefusal(contracts.InvalidCases)(r.begin(proposal(double, "")))
 	r.expectRefusal(contracts.InvalidInput)(r.begin(proposal(double, `{"input": {"m": 2}, "expected": 4}`)))
 	r.expectRefusal(contracts.InvalidSource)(r.begin(proposal("def run(:", two)))
@@ -170,8 +167,8 @@ func TestEachStepTakesItsOwnCapability(t *testing.T) {
 	must(r.keyWith(contracts.CanDevelop).Push(t.Context(), "f", *request.Push))
 	request.Push = nil
 	must(evaluator.Decide(t.Context(), must(evaluator.Evaluate(t.Context(), "e", request)), nil))
-	r.expectRefusal(contracts.Forbidden)(evaluator.Publish(t.Context(), "f", "e"))
-	if released := must(publisher.Publish(t.Context(), "f", "e")); released.Number != 1 {
+	r.expectRefusal(contracts.Forbidden)(evaluator.Publish(t.Context(), "f", contracts.PublishRequest{Decision: "e"}))
+	if released := must(publisher.Publish(t.Context(), "f", contracts.PublishRequest{Decision: "e"})); released.Number != 1 {
 		t.Errorf("the release is %+v", released)
 	}
 }
@@ -190,7 +187,7 @@ func TestWritesAreSafeToRepeat(t *testing.T) {
 			t.Errorf("rolling back gave %+v", restored)
 		}
 	}
-	r.expectRefusal(contracts.AlreadyPublished)(r.Client.Publish(t.Context(), "f", first.Decision))
+	r.expectRefusal(contracts.AlreadyPublished)(r.Client.Publish(t.Context(), "f", contracts.PublishRequest{Decision: first.Decision}))
 
 	must(r.Client.Revoke(t.Context(), "f", contracts.RevokeRequest{Artifact: first.Artifact.Short(), Reason: "unsafe"}))
 	r.expectRefusal(contracts.ArtifactRevoked)(r.Client.Rollback(t.Context(), "f", "far", contracts.RollbackRequest{To: 1}))
@@ -219,7 +216,9 @@ func TestOfRacingChangesOneWins(t *testing.T) {
 	for i := range 4 {
 		accepted := r.decide(proposal(fmt.Sprint(double, "#", i), ""), contracts.VerdictAccepted)
 		changes = append(changes,
-			func() (contracts.Release, error) { return r.Client.Publish(t.Context(), "f", accepted.ID) },
+			func() (contracts.Release, error) {
+				return r.Client.Publish(t.Context(), "f", contracts.PublishRequest{Decision: accepted.ID})
+			},
 			func() (contracts.Release, error) {
 				return r.Client.Rollback(t.Context(), "f", client.NewID(), contracts.RollbackRequest{ExpectedRelease: 2})
 			})

@@ -3,10 +3,14 @@ package publication
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"strconv"
+	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/registry"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
@@ -25,14 +29,19 @@ func (s *Service) Publish(ctx context.Context, caller contracts.Principal, scope
 		if err := cmp.Or(errTool, errEvaluation); err != nil {
 			return err
 		}
+		var errPolicy error
+		tool.Value.Policy, errPolicy = s.catalog.Policy(ctx, tx, permit.In, tool.Value)
 		next, err := release.Publish(tool.Value, evaluation.Value, s.history(ctx, permit.In, name), caller.Subject, tx.Now)
-		if err != nil {
+		if err := cmp.Or(errPolicy, err); err != nil {
 			return err
 		}
 		if published = *next.Release; published.Number == release.Number(tool.Value) {
 			return nil
 		}
 		detail := map[string]string{"suite": string(next.Suite)}
+		if detail["breaks"], err = s.vet(ctx, permit, evaluation.Value, tool.Value.Release, request.AllowBreaking); err != nil {
+			return err
+		}
 		if evaluation.Value.ReplacesCases {
 			detail["replaced_suite"] = string(tool.Value.Suite)
 		}
@@ -40,6 +49,27 @@ func (s *Service) Publish(ctx context.Context, caller contracts.Principal, scope
 		return nil
 	})
 	return published, err
+}
+
+// vet applies what a publish needs beyond its decision, and returns how it breaks callers, if it may.
+func (s *Service) vet(ctx context.Context, permit access.Permit, e contracts.Evaluation, current *contracts.Release, allowBreaking bool) (string, error) {
+	spec, err := s.spec(ctx, e.Namespace, e.Policy)
+	if err == nil && spec.SeparatePublisher && e.Proposer == permit.Caller.Subject {
+		err = s.gate.Refuse(ctx, permit, "%s pushed this revision, and the policy of %s needs someone else to publish it", e.Proposer, e.Tool)
+	}
+	if err != nil || current == nil {
+		return "", err
+	}
+	before, errBefore := s.catalog.Artifact(ctx, e.Namespace, e.Tool, string(current.Artifact))
+	after, errAfter := s.catalog.Artifact(ctx, e.Namespace, e.Tool, string(e.Candidate))
+	if err := cmp.Or(errBefore, errAfter); err != nil {
+		return "", err
+	}
+	breaks := fmt.Sprintf("%.2000s", strings.Join(artifact.Breaks(before.Signature, after.Signature), "; "))
+	if breaks != "" && !allowBreaking {
+		return "", contracts.BreakingChange.Errorf("it would break callers of release %d: %s. To publish it anyway, give --allow-breaking", current.Number, breaks)
+	}
+	return breaks, nil
 }
 
 // Rollback appends a release that returns to an earlier one. The caller names
@@ -108,5 +138,6 @@ func stageRelease(tx *storage.Tx, permit access.Permit, tool storage.Row[contrac
 	entry := *next.Release
 	registry.AppendRelease(tx, permit.In, entry)
 	detail["release"], detail["artifact"], detail["decision"] = strconv.Itoa(entry.Number), string(entry.Artifact), entry.Decision
+	maps.DeleteFunc(detail, func(_, value string) bool { return value == "" })
 	permit.Audit(tx, next.Name, detail)
 }

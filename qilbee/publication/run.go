@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,6 +33,19 @@ func (s *Service) Run(ctx context.Context) {
 	}.Run(ctx)
 }
 
+// pass is one server's run through an evaluation. It fills in the trials of its Export.
+type pass struct {
+	service *Service
+	contracts.Export
+
+	visibleDone, hiddenDone atomic.Int64
+	// open holds the IDs of the calls that may be running.
+	open sync.Map
+	// stranded holds each artifact for which a case has waited in vain for an
+	// executor, so that the remaining cases do not each wait as long.
+	stranded sync.Map
+}
+
 // evaluate runs every case and stores the decision. Each run is a keyed call,
 // so after a crash it starts over, and what ran before is only replayed.
 func (s *Service) evaluate(ctx context.Context, job *lease.Lease[contracts.Evaluation]) error {
@@ -43,23 +57,21 @@ func (s *Service) evaluate(ctx context.Context, job *lease.Lease[contracts.Evalu
 	default:
 		return job.Postpone(ctx, progressInterval)
 	}
-	open := new(sync.Map)
-	defer s.stopIfCancelled(ctx, e, open)
-	suite, err := s.suite(ctx, e.Namespace, e.Tool, e.Suite)
+	materials, err := s.materials(ctx, e)
 	if err != nil {
 		return err
 	}
+	p := &pass{service: s, Export: materials}
+	defer p.stopIfCancelled(ctx)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	graded := make([]contracts.Trial, len(suite))
-	var done atomic.Int64
 	finished := make(chan error, 1)
-	go func() { finished <- s.runSuite(ctx, e, suite, graded, &done, open) }()
+	go func() { finished <- p.run(ctx) }()
 
 	for {
 		select {
 		case <-time.After(progressInterval):
-			job.Row.Value.Done = max(e.Done, int(done.Load()))
+			job.Row.Value = p.progress()
 			if err := job.Renew(ctx); err != nil {
 				stop()
 				return cmp.Or(err, <-finished)
@@ -68,57 +80,121 @@ func (s *Service) evaluate(ctx context.Context, job *lease.Lease[contracts.Evalu
 			if err != nil {
 				return err
 			}
-			return job.Finish(ctx, func(tx *storage.Tx) (contracts.Evaluation, error) {
-				trials.New(e.Namespace, e.ID, graded).Put(tx)
-				return decision.Conclude(e, graded, tx.Now)
-			})
+			return job.Finish(ctx, p.conclude)
 		}
 	}
+}
+
+func (p *pass) progress() contracts.Evaluation {
+	e := p.Evaluation
+	if e.Done = max(e.Done, int(p.visibleDone.Load())); e.Hidden != nil {
+		hidden := *e.Hidden
+		hidden.Done = max(hidden.Done, int(p.hiddenDone.Load()))
+		e.Hidden = &hidden
+	}
+	return e
+}
+
+func (p *pass) conclude(tx *storage.Tx) (contracts.Evaluation, error) {
+	e := p.Evaluation
+	if trials.New(e.Namespace, e.ID, p.Trials).Put(tx); e.Hidden != nil {
+		hiddenTrials.New(e.Namespace, e.ID, p.HiddenTrials).Put(tx)
+	}
+	return decision.Conclude(e, p.Policy, p.Trials, p.HiddenTrials, tx.Now)
 }
 
 // stopIfCancelled ends the calls that a cancelled evaluation leaves behind. Those
 // of one that is only changing hands must go on.
-func (s *Service) stopIfCancelled(ctx context.Context, e contracts.Evaluation, open *sync.Map) {
-	row, err := evaluations.Get(ctx, s.store, e.Namespace, e.ID)
+func (p *pass) stopIfCancelled(ctx context.Context) {
+	e := p.Evaluation
+	row, err := evaluations.Get(ctx, p.service.store, e.Namespace, e.ID)
 	if err != nil || row.Value.Decision == nil || row.Value.Decision.Verdict != contracts.VerdictCancelled {
 		return
 	}
-	for id := range open.Range {
-		if err := s.invoker.Stop(ctx, e.Namespace, fmt.Sprint(id)); err != nil && !errors.Is(err, contracts.NotFound) {
-			s.gate.Log.WarnContext(ctx, "stop a cancelled evaluation's call", "evaluation", e.ID, "error", err)
+	for id := range p.open.Range {
+		if err := p.service.invoker.Stop(ctx, e.Namespace, fmt.Sprint(id)); err != nil && !errors.Is(err, contracts.NotFound) {
+			p.service.gate.Log.WarnContext(ctx, "stop a cancelled evaluation's call", "evaluation", e.ID, "error", err)
 		}
 	}
 }
 
-func (s *Service) runSuite(ctx context.Context, e contracts.Evaluation, suite decision.Suite, graded []contracts.Trial, done *atomic.Int64, open *sync.Map) error {
-	candidate := &side{invoker: s.invoker, evaluation: e, open: open, name: "candidate", artifact: e.Candidate}
-	baseline := &side{invoker: s.invoker, evaluation: e, open: open, name: "baseline", artifact: e.Baseline}
-	own, spares := make(chan struct{}, 1), s.share(e.Tenant).spares
+func (p *pass) run(ctx context.Context) (err error) {
+	e, hidden := p.Evaluation, &p.HiddenTrials
+	p.Trials, err = p.runGroup(ctx, decision.Visible, p.Suite.Cases, "", &p.visibleDone)
+	if err != nil || e.Hidden == nil || decision.Settled(p.Trials) {
+		return err
+	}
+	if hidden.Cases, err = p.runGroup(ctx, decision.HiddenCases, p.HiddenSuite.Cases, e.Hidden.Seed, &p.hiddenDone); err != nil {
+		return err
+	}
+	if e.Comparison != "" {
+		report, err := p.service.report(ctx, e)
+		if err == nil {
+			hidden.Holdout, err = decision.Reported(e, report, p.service.receipts(ctx, e.Namespace))
+		}
+		return err
+	}
+	if hidden.Holdout, err = p.runGroup(ctx, decision.HoldoutSet, p.Holdout.Cases, e.Hidden.Seed, &p.hiddenDone); err != nil {
+		return err
+	}
+	for i, seen := range decision.Seen(p.Holdout.Cases, p.Suite.Cases) {
+		hidden.Holdout[i].Seen = seen
+	}
+	return nil
+}
 
-	group, running := errgroup.WithContext(ctx)
-	for i := range suite {
-		turn := own
+func (p *pass) runGroup(ctx context.Context, group decision.Group, cases []contracts.Case, seed string, done *atomic.Int64) ([]contracts.Trial, error) {
+	graded := make([]contracts.Trial, len(cases))
+	own, spares := make(chan struct{}, 1), p.service.share(p.Evaluation.Tenant).spares
+	together, running := errgroup.WithContext(ctx)
+	for _, turn := range decision.Schedule(len(cases), seed) {
+		room := own
 		select {
 		case own <- struct{}{}:
 		case spares <- struct{}{}:
-			turn = spares
+			room = spares
 		case <-running.Done():
-			return cmp.Or(group.Wait(), ctx.Err())
+			return nil, cmp.Or(together.Wait(), ctx.Err())
 		}
-		group.Go(func() (err error) {
-			defer func() { <-turn }()
-			trial := &graded[i]
-			if trial.Candidate, err = candidate.attempt(running, i, suite[i]); err == nil && e.Baseline != "" {
-				trial.Baseline = new(contracts.Attempt)
-				*trial.Baseline, err = baseline.attempt(running, i, suite[i])
+		together.Go(func() error {
+			defer func() { <-room }()
+			for _, side := range turn.Sides {
+				if err := p.attempt(running, task{group, turn.Index, side, cases[turn.Index], "run"}, &graded[turn.Index]); err != nil {
+					return err
+				}
 			}
 			done.Add(1)
-			return err
+			return nil
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return err
+	if err := together.Wait(); err != nil {
+		return nil, err
 	}
-	candidate.name = "alone"
-	return candidate.rerunCrowded(ctx, suite, graded)
+	return graded, p.rerunCrowded(ctx, group, cases, graded)
+}
+
+// rerunCrowded keeps an evaluation's own parallelism from rejecting a candidate
+// for good. A timeout that may be due to it, and that could change the verdict,
+// runs once more by itself.
+func (p *pass) rerunCrowded(ctx context.Context, group decision.Group, cases []contracts.Case, graded []contracts.Trial) error {
+	failed := func(t contracts.Trial) bool { return t.Candidate.Grade == contracts.GradeFailed }
+	mustPass := group != decision.HoldoutSet
+	if mustPass && slices.ContainsFunc(graded, func(t contracts.Trial) bool { return failed(t) && !decision.Crowded(t.Candidate) }) {
+		return nil
+	}
+	for i := range graded {
+		trial := &graded[i]
+		if decision.Crowded(trial.Candidate) {
+			if err := p.attempt(ctx, task{group, i, decision.Candidate, cases[i], "alone"}, trial); err != nil || (mustPass && failed(*trial)) {
+				return err
+			}
+		}
+		// A starved baseline counts as right, so a real fix of an endless loop would never show.
+		if !mustPass && trial.Baseline != nil && decision.Crowded(*trial.Baseline) {
+			if err := p.attempt(ctx, task{group, i, decision.Baseline, cases[i], "alone"}, trial); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

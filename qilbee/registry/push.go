@@ -8,7 +8,6 @@ import (
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
-	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -70,12 +69,9 @@ func (r Registry) Prepare(ctx context.Context, caller contracts.Principal, scope
 // Stage adds the push to a change, which then guards the tool's record. It
 // returns the tool as it will be, and the artifact.
 func (p *Push) Stage(ctx context.Context, tx *storage.Tx) (contracts.Tool, contracts.Artifact, error) {
-	tool, err := tools.Get(ctx, p.catalog.Store, p.permit.In, p.tool)
+	tool, err := p.catalog.toolOrNew(ctx, p.permit.In, p.tool)
 	if err != nil {
 		return tool.Value, contracts.Artifact{}, err
-	}
-	if !tool.Exists() {
-		tool.Value = release.NewTool(p.tool)
 	}
 	pushed, err := p.stageArtifact(ctx, tx, tool.Value)
 	if tool.Value.Latest == pushed.Digest {
@@ -90,9 +86,10 @@ func (p *Push) Stage(ctx context.Context, tx *storage.Tx) (contracts.Tool, contr
 
 func (p *Push) stageArtifact(ctx context.Context, tx *storage.Tx, tool contracts.Tool) (contracts.Artifact, error) {
 	draft, in := p.draft, p.permit.In
-	draft.Tool = tool
+	policy, errPolicy := p.catalog.Policy(ctx, nil, in, tool)
+	draft.Tool, draft.Tool.Policy = tool, policy
 	made, err := artifact.New(draft, tx.Now)
-	if err != nil {
+	if err := cmp.Or(errPolicy, err); err != nil {
 		return made, err
 	}
 	content, err := artifact.Content(made.Manifest)

@@ -9,6 +9,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/quota"
+	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -27,7 +28,14 @@ func (r Registry) Tools(ctx context.Context, caller contracts.Principal, scope s
 	if _, err := r.Gate.InScope(ctx, caller, scope, "tool.list", contracts.CanRead); err != nil {
 		return contracts.Page[contracts.Tool]{}, err
 	}
-	return tools.Page(ctx, r.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope}, page)
+	listed, errList := tools.Page(ctx, r.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope}, page)
+	inherited, errPolicy := r.Catalog().Policy(ctx, nil, contracts.Namespace{Tenant: caller.Tenant, Scope: scope}, release.NewTool(""))
+	for i, tool := range listed.Items {
+		if !release.HasOwnPolicy(tool) {
+			listed.Items[i].Policy = inherited
+		}
+	}
+	return listed, cmp.Or(errList, errPolicy)
 }
 
 // Tool reads a tool.
@@ -37,6 +45,9 @@ func (r Registry) Tool(ctx context.Context, caller contracts.Principal, scope, n
 		return contracts.Tool{}, err
 	}
 	row, err := r.Catalog().Tool(ctx, permit.In, name)
+	if err == nil {
+		row.Value.Policy, err = r.Catalog().Policy(ctx, nil, permit.In, row.Value)
+	}
 	return row.Value, err
 }
 

@@ -90,7 +90,7 @@ func Publish(tool contracts.Tool, evaluation contracts.Evaluation, history Histo
 		Tool: tool.Name, Number: Number(tool) + 1, Artifact: evaluation.Candidate, Decision: evaluation.ID,
 		ReleasedBy: by, ReleasedAt: now,
 	}
-	tool.Suite, tool.Cases = evaluation.Suite, evaluation.Cases
+	tool.Suite, tool.HiddenSuite, tool.Cases = evaluation.Suite, evaluation.HiddenSuite, evaluation.Cases
 	return tool, nil
 }
 
@@ -152,10 +152,15 @@ func Revoke(tool contracts.Tool, artifact digest.Digest, reason, by string, now 
 	return tool, nil
 }
 
-// SetPolicy puts a rule in force, which makes every unpublished decision stale.
-func SetPolicy(tool contracts.Tool, rule string) contracts.Tool {
-	tool.Policy = contracts.Policy{Rule: rule, Revision: tool.Policy.Revision + 1}
+// SetPolicy gives a tool a policy of its own, which makes every unpublished decision stale.
+func SetPolicy(tool contracts.Tool, rule string, spec digest.Digest) contracts.Tool {
+	tool.Policy = contracts.Policy{Rule: rule, Revision: tool.Policy.Revision + 1, Spec: spec}
 	return tool
+}
+
+// HasOwnPolicy reports whether a tool's policy was set for it, so that its scope's does not apply.
+func HasOwnPolicy(tool contracts.Tool) bool {
+	return tool.Policy.Revision > 0 && !tool.Policy.Inherited
 }
 
 func expect(tool contracts.Tool, number int) (contracts.Release, error) {

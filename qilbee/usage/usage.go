@@ -26,7 +26,7 @@ const (
 // Note stages the entry, if any, for a step of an invocation.
 func Note(tx *storage.Tx, before, after invocation.Invocation) {
 	if entry := difference(share(after), share(before)); entry != (contracts.UsageTotal{}) {
-		entry.Tool, entry.Caller = after.Request.Tool, after.Request.Caller
+		entry.Tool, entry.Caller, entry.Hidden = after.Request.Tool, after.Request.Caller, after.Request.Hidden
 		row := entries.New(after.Namespace, storage.NewID(), entry)
 		row.Due = tx.Now
 		row.Put(tx)
@@ -61,7 +61,7 @@ func (l Ledger) Totals(ctx context.Context, caller contracts.Principal, scope st
 	if _, err := l.Gate.InScope(ctx, caller, scope, "usage.list", contracts.CanRead, contracts.CanAudit); err != nil {
 		return contracts.Page[contracts.UsageTotal]{}, err
 	}
-	return totals.Page(ctx, l.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope}, page)
+	return totals.Page(ctx, l.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: invocation.Shelves(caller)}, page)
 }
 
 // Run folds entries until ctx ends. Any number may run at once: an entry's
@@ -93,7 +93,7 @@ func (l Ledger) fold(ctx context.Context, tx *storage.Tx) (int, error) {
 	touched := map[storage.Key]storage.Row[contracts.UsageTotal]{}
 	for _, entry := range due {
 		in, e := contracts.Namespace{Tenant: entry.Key.Tenant, Scope: entry.Key.Scope}, entry.Value
-		key := totals.New(in, e.Tool+"/"+e.Caller, e).Key
+		key := totals.New(in, invocation.Shelf(e.Hidden)+e.Tool+"/"+e.Caller, e).Key
 		row, seen := touched[key]
 		if !seen {
 			if row, err = totals.Get(ctx, l.Gate.Store, in, key.ID); err != nil {
@@ -102,7 +102,7 @@ func (l Ledger) fold(ctx context.Context, tx *storage.Tx) (int, error) {
 		}
 		t := row.Value
 		row.Value = contracts.UsageTotal{
-			Tool: e.Tool, Caller: e.Caller, Calls: t.Calls + e.Calls, WallMS: t.WallMS + e.WallMS, CPUMS: t.CPUMS + e.CPUMS,
+			Tool: e.Tool, Caller: e.Caller, Hidden: e.Hidden, Calls: t.Calls + e.Calls, WallMS: t.WallMS + e.WallMS, CPUMS: t.CPUMS + e.CPUMS,
 			Unmeasured: t.Unmeasured + e.Unmeasured, LowerBound: t.Unmeasured+e.Unmeasured > 0,
 		}
 		touched[key] = row

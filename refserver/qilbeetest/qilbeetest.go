@@ -129,7 +129,7 @@ func Ship(tb testing.TB, c *client.Client, tool, source, cases string) contracts
 	check(tb, err)
 	evaluation, err = c.Decide(tb.Context(), evaluation, nil)
 	check(tb, err)
-	release, err := c.Publish(tb.Context(), tool, evaluation.ID)
+	release, err := c.Publish(tb.Context(), tool, contracts.PublishRequest{Decision: evaluation.ID})
 	check(tb, err)
 	return release
 }

@@ -32,6 +32,10 @@ const (
 	Unmetered Action = "unmetered"
 	// Lose reports that the executor lost the call.
 	Lose Action = "lose"
+	// Starve times out having hardly used a processor.
+	Starve Action = "starve"
+	// Echo returns the value, where a source says otherwise for the rest.
+	Echo Action = "echo"
 )
 
 // Input is a call's input. Operations' names are the server's business, so calls are told apart by Tag.
@@ -39,6 +43,8 @@ type Input struct {
 	Tag   string          `json:"tag"`
 	Do    Action          `json:"do,omitzero"`
 	Value json.RawMessage `json:"value,omitzero"`
+	// Output is given to a scorer.
+	Output json.RawMessage `json:"output,omitzero"`
 }
 
 // Source is a tool's source, as JSON.
@@ -46,6 +52,10 @@ type Source struct {
 	Revision string `json:"revision"`
 	// On overrides the action for some tags.
 	On map[string]Action `json:"on,omitzero"`
+	// Otherwise, if set, is the action for the rest.
+	Otherwise Action `json:"otherwise,omitzero"`
+	// Scores, if set, makes the tool a scorer, which looks up the JSON of its output argument.
+	Scores map[string]float64 `json:"scores,omitzero"`
 }
 
 // Faults are ways to misbehave. The zero value has none.
@@ -60,6 +70,8 @@ type Faults struct {
 	Stubborn bool
 	// Full reports a capacity of 0.
 	Full bool
+	// LowCeiling reports limits below any profile's.
+	LowCeiling bool
 	// OtherRuntime reports another runtime than the registered one.
 	OtherRuntime bool
 	// Misname changes the ticket of each report before it is signed, and Tamper the report after.
@@ -80,7 +92,9 @@ type Executor struct {
 	operations map[string]*operation
 	received   map[string][]executor.Dispatch
 	ran        map[string]int
-	questions  int
+	// questions and fences are by operation.
+	questions map[string]int
+	fences    map[string]bool
 }
 
 // NewRuntime returns a runtime that no other executor has.
@@ -92,7 +106,10 @@ func NewRuntime() contracts.Runtime {
 func New(runtime contracts.Runtime) *Executor {
 	seed := make([]byte, ed25519.SeedSize)
 	rand.Read(seed)
-	e := &Executor{runtime: runtime, key: ed25519.NewKeyFromSeed(seed), received: map[string][]executor.Dispatch{}, ran: map[string]int{}}
+	e := &Executor{
+		runtime: runtime, key: ed25519.NewKeyFromSeed(seed), received: map[string][]executor.Dispatch{}, ran: map[string]int{},
+		questions: map[string]int{}, fences: map[string]bool{},
+	}
 	e.Wipe()
 	return e
 }
@@ -128,11 +145,21 @@ func (e *Executor) Ran(tag string) int {
 	return e.ran[tag]
 }
 
-// Questions counts the status queries and cancels.
-func (e *Executor) Questions() int {
+// Questions counts the status queries and cancels about the call with a tag, and says whether one asked for a fence.
+func (e *Executor) Questions(tag string) (count int, fenced bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.questions
+	for _, d := range e.received[tag] {
+		count, fenced = count+e.questions[d.Ticket.Operation], fenced || e.fences[d.Ticket.Operation]
+	}
+	return count, fenced
+}
+
+// Untouched reports whether it has had no dispatch, and no question about a call.
+func (e *Executor) Untouched() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return len(e.received)+len(e.questions) == 0
 }
 
 // Finish lets the held calls with a tag succeed.
@@ -166,6 +193,9 @@ func (e *Executor) Info(context.Context) (executor.Info, error) {
 	if e.faults.Full {
 		info.Capacity = 0
 	}
+	if e.faults.LowCeiling {
+		info.Ceiling.WallMS = 1
+	}
 	if e.faults.OtherRuntime {
 		info.Runtime.Digest = digest.Bytes([]byte(e.runtime.Digest))
 	}
@@ -174,8 +204,12 @@ func (e *Executor) Info(context.Context) (executor.Info, error) {
 
 // Describe implements executor.Executor.
 func (e *Executor) Describe(_ context.Context, request executor.DescribeRequest) (contracts.Signature, error) {
-	if err := json.Unmarshal([]byte(request.Source), new(Source)); err != nil {
+	var source Source
+	if err := json.Unmarshal([]byte(request.Source), &source); err != nil {
 		return contracts.Signature{}, contracts.InvalidSource.Errorf("%v", err)
+	}
+	if source.Scores != nil {
+		return contracts.Signature{Function: "score", InputSchema: []byte(`{}`), OutputSchema: []byte(`{}`)}, nil
 	}
 	return contracts.Signature{Function: "run", InputSchema: []byte(`{"type":"object","required":["tag"]}`), OutputSchema: []byte(`{}`)}, nil
 }
@@ -202,7 +236,8 @@ func (e *Executor) Dispatch(ctx context.Context, d executor.Dispatch) (contracts
 // Status implements executor.Executor.
 func (e *Executor) Status(ctx context.Context, q executor.Query) (contracts.Report, error) {
 	e.mu.Lock()
-	if e.questions++; q.Fence {
+	if e.questions[q.Ticket.Operation]++; q.Fence {
+		e.fences[q.Ticket.Operation] = true
 		e.fence(q.Ticket, contracts.OutcomeNotStarted)
 	}
 	e.mu.Unlock()
@@ -212,7 +247,7 @@ func (e *Executor) Status(ctx context.Context, q executor.Query) (contracts.Repo
 // Cancel implements executor.Executor.
 func (e *Executor) Cancel(ctx context.Context, q executor.Query) (contracts.Report, error) {
 	e.mu.Lock()
-	if e.questions++; !e.faults.Stubborn {
+	if e.questions[q.Ticket.Operation]++; !e.faults.Stubborn {
 		e.fence(q.Ticket, contracts.OutcomeCancelled)
 		if op := e.operations[q.Ticket.Operation]; op != nil {
 			op.end(contracts.OutcomeCancelled, Measured(), contracts.Result{})

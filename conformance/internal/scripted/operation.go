@@ -3,6 +3,7 @@ package scripted
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
@@ -47,7 +48,10 @@ func (e *Executor) admit(d executor.Dispatch) {
 		_ = json.Unmarshal([]byte(d.Artifact.Source), &source) // Describe has read it
 		op.input = inputOf(d)
 		e.ran[op.input.Tag]++
-		op.perform(cmp.Or(source.On[op.input.Tag], op.input.Do))
+		if source.Scores != nil {
+			op.input.Value = fmt.Append(nil, source.Scores[string(op.input.Output)])
+		}
+		op.perform(cmp.Or(source.On[op.input.Tag], source.Otherwise, op.input.Do))
 	}
 }
 
@@ -67,6 +71,9 @@ func (op *operation) perform(action Action) {
 		op.end(contracts.OutcomeSucceeded, Measured(), contracts.Result{Output: json.RawMessage(`"wrong"`)})
 	case Unmetered:
 		op.end(contracts.OutcomeSucceeded, contracts.Usage{}, answer)
+	case Starve:
+		idle := contracts.Usage{WallMS: new(int64(10_000)), CPUMS: new(int64(10)), MaxRSSBytes: new(int64(3))}
+		op.end(contracts.OutcomeFailed, idle, contracts.Result{Error: &contracts.Failure{Code: contracts.FailTimeout, Message: "as scripted"}})
 	case Lose:
 		op.end(contracts.OutcomeLost, contracts.Usage{}, contracts.Result{})
 	default:

@@ -54,10 +54,10 @@ candidate was not accepted; 2 refused or misused; 3 outcome unknown.`,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document on standard output")
 	root.PersistentFlags().StringVar(&a.scope, "scope", "", `the project to act in (default: QILBEE_SCOPE, else "default")`)
-	group(root, "Releasing", a.ship(), a.push(), a.eval(), a.publish(), a.rollback(), a.revoke())
+	group(root, "Releasing", a.ship(), a.push(), a.eval(), a.publish(), a.rollback(), a.revoke(), a.decision(), a.verify())
 	group(root, "Calling", a.call(), a.callStatus(), a.cancel(), a.pending(), a.resolve())
 	group(root, "Reading", a.list(), a.show(), a.log(), a.diff(), a.usage())
-	group(root, "Administering", a.login(), a.key(), a.tenant(), a.executor(), a.profile(), a.audit())
+	group(root, "Administering", a.login(), a.policy(), a.suite(), a.key(), a.tenant(), a.executor(), a.profile(), a.audit())
 	root.SetArgs(args)
 	root.SetOut(a.out)
 	root.SetErr(a.err)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/casefile"
 	"github.com/qilbee-tools/platform/gateway/client"
 )
 
@@ -55,15 +55,13 @@ func (a *app) eval() *cobra.Command {
 
 // judge runs an evaluation to its decision. An interrupt cancels it.
 func (a *app) judge(ctx context.Context, flags evalFlags) (judgement, error) {
-	var lines []int
+	var file casesFile
 	if flags.cases != "" {
-		text, err := a.readText(flags.cases, contracts.MaxSuiteBytes)
-		if err != nil {
+		var err error
+		if file, err = a.readCases(flags.cases); err != nil {
 			return judgement{}, err
 		}
-		if flags.request.Cases, lines, err = casefile.ParseLines(text); err != nil {
-			return judgement{}, contracts.Wrap(err, flags.cases)
-		}
+		flags.request.Cases = file.cases
 	}
 	id := client.NewID()
 	started, err := a.client.Evaluate(ctx, id, flags.request)
@@ -71,18 +69,13 @@ func (a *app) judge(ctx context.Context, flags evalFlags) (judgement, error) {
 		err = fmt.Errorf("%w with --cases FILE", err)
 	}
 	if err != nil {
-		// The server knows a case only by its place in the request.
-		var number int
-		if _, _ = fmt.Sscanf(err.Error(), "case %d", &number); number > 0 && number <= len(lines) {
-			err = contracts.Wrap(err, fmt.Sprintf("%s: line %d", flags.cases, lines[number-1]))
-		}
-		return judgement{}, err
+		return judgement{}, file.locate(err)
 	}
-	shown := -1
+	shown := ""
 	decided, err := a.client.Decide(ctx, started, func(e contracts.Evaluation) {
-		if e.Done != shown {
-			shown = e.Done
-			a.note("evaluating %s: %d of %d cases done", e.Tool, e.Done, e.Cases)
+		if now := progress(e); now != shown {
+			shown = now
+			a.note("%s", now)
 		}
 	})
 	if ctx.Err() != nil && started.ID == id {
@@ -93,7 +86,14 @@ func (a *app) judge(ctx context.Context, flags evalFlags) (judgement, error) {
 		return judgement{}, unknownError{started.ID, "the evaluation goes on; run the same command again to get its decision", err}
 	}
 
-	judged := judgement{Evaluation: decided, Verdict: decided.Decision.Verdict, earlier: started.ID != id && started.Decision != nil}
+	judged, err := a.judgementOf(ctx, decided)
+	judged.earlier = started.ID != id && started.Decision != nil
+	return judged, err
+}
+
+// judgementOf also sets the exit status.
+func (a *app) judgementOf(ctx context.Context, decided contracts.Evaluation) (judged judgement, err error) {
+	judged = judgement{Evaluation: decided, Verdict: decided.Decision.Verdict}
 	if judged.Verdict != contracts.VerdictAccepted {
 		a.status = exitFailed
 		judged.Failures, err = client.Collect(a.client.Cases(ctx, decided.ID, true))
@@ -108,8 +108,14 @@ func (a *app) explain(judged judgement) {
 	if judged.Function != judged.Tool {
 		a.note("%s is the function %s", judged.Tool, oneLine(judged.Function))
 	}
-	line := fmt.Sprintf("%s %s %s: %s", judged.Tool, judged.Candidate.Short(), judged.Verdict, judged.Decision.Reason)
-	if baseline := judged.Decision.Baseline; baseline != nil {
+	reason := judged.Decision.Reason
+	if judged.Hidden != nil {
+		reason = cmp.Or(judged.Hidden.Reason, reason)
+	}
+	line := fmt.Sprintf("%s %s %s: %s", judged.Tool, judged.Candidate.Short(), judged.Verdict, reason)
+	if judged.Attempt > 0 {
+		line += fmt.Sprintf(" (attempt %d, decision %s)", judged.Attempt, judged.ID)
+	} else if baseline := judged.Decision.Baseline; baseline != nil && judged.Cases > 0 {
 		line += fmt.Sprintf(" (release %d passed %d", judged.BaselineRelease, baseline.Passed)
 		if baseline.Unknown > 0 {
 			line += fmt.Sprintf(", and has no outcome on %d", baseline.Unknown)
@@ -120,6 +126,7 @@ func (a *app) explain(judged judgement) {
 		line += ", as decided earlier"
 	}
 	a.say("%s", line)
+	a.explainHidden(judged.Hidden)
 }
 
 func (a *app) explainCase(report contracts.CaseReport) {

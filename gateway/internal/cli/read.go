@@ -55,6 +55,9 @@ func (a *app) show() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if tool.Latest == "" {
+			return contracts.NotFound.Errorf("%s has a policy, and no revision yet", tool.Name)
+		}
 		current, state := tool.Latest, "not released"
 		if tool.Release != nil {
 			current, state = tool.Release.Artifact, fmt.Sprint("at release ", tool.Release.Number)

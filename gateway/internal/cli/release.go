@@ -12,16 +12,21 @@ import (
 )
 
 func (a *app) publish() *cobra.Command {
-	var decision string
+	var request contracts.PublishRequest
 	command := a.command("publish NAME --decision ID", "Release the candidate of an accepted decision", func(ctx context.Context, args []string) error {
-		published, err := a.client.Publish(ctx, args[0], decision)
+		published, err := a.client.Publish(ctx, args[0], request)
 		if err != nil {
 			return err
 		}
 		return a.print(published, func() { a.sayCurrent(published) })
 	})
-	command.Flags().StringVar(&decision, "decision", "", "the `ID` that eval printed")
+	command.Flags().StringVar(&request.Decision, "decision", "", "the `ID` that eval printed")
+	allowBreaking(command, &request)
 	return require(command, "decision")
+}
+
+func allowBreaking(command *cobra.Command, request *contracts.PublishRequest) {
+	command.Flags().BoolVar(&request.AllowBreaking, "allow-breaking", false, "publish even if the schemas change so as to break callers")
 }
 
 func (a *app) rollback() *cobra.Command {

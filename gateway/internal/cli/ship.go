@@ -11,6 +11,7 @@ import (
 func (a *app) ship() *cobra.Command {
 	var push pushFlags
 	var eval evalFlags
+	var publish contracts.PublishRequest
 	command := a.command("ship FILE", "Push a file, evaluate it, and publish it if it is accepted", func(ctx context.Context, args []string) error {
 		if err := push.read(a, args[0]); err != nil {
 			return err
@@ -23,7 +24,8 @@ func (a *app) ship() *cobra.Command {
 		if judged.Verdict != contracts.VerdictAccepted {
 			return a.print(judged, func() { a.explain(judged) })
 		}
-		published, err := a.client.Publish(ctx, judged.Tool, judged.ID)
+		publish.Decision = judged.ID
+		published, err := a.client.Publish(ctx, judged.Tool, publish)
 		if err != nil {
 			return contracts.Wrap(err, "decision "+judged.ID+" accepted the candidate, but publishing it failed")
 		}
@@ -35,5 +37,6 @@ func (a *app) ship() *cobra.Command {
 	})
 	push.register(command)
 	eval.register(command)
+	allowBreaking(command, &publish)
 	return command
 }

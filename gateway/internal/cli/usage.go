@@ -19,6 +19,9 @@ func (a *app) usage() *cobra.Command {
 				}
 				return text
 			}
+			if t.Hidden {
+				t.Caller += " (hidden)"
+			}
 			return []any{t.Tool, t.Caller, t.Calls, spent(t.WallMS), spent(t.CPUMS), t.Unmeasured}
 		})
 	})

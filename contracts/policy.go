@@ -1,0 +1,112 @@
+package contracts
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts/digest"
+)
+
+// The release rules.
+const (
+	// RuleSuite accepts a candidate that passes every case within its limits.
+	RuleSuite = "suite.v1"
+	// RulePaired also needs a confident gain over the baseline, on a hidden holdout.
+	RulePaired = "paired.v1"
+)
+
+// Policy names the release rule in force for a tool.
+type Policy struct {
+	Rule string `json:"rule"`
+	// Revision counts the changes, so that a decision does not come back into force when an old rule does.
+	Revision  int           `json:"revision"`
+	Spec      digest.Digest `json:"spec,omitzero" doc:"Left out for the default: suite.v1 with no parameters."`
+	Inherited bool          `json:"inherited,omitzero" doc:"Whether it is the scope's."`
+}
+
+// PolicySpec is a rule with its parameters. A ceiling that is left out is none.
+type PolicySpec struct {
+	Rule string `json:"rule" enum:"suite.v1,paired.v1"`
+
+	MaxMeanCPUMS      int64 `json:"max_mean_cpu_ms,omitzero" doc:"Ceiling on the candidate's cost."`
+	MaxP95WallMS      int64 `json:"max_p95_wall_ms,omitzero" doc:"Ceiling on its latency."`
+	SeparatePublisher bool  `json:"separate_publisher,omitzero" doc:"Whoever pushed a revision may not publish it."`
+	HiddenWithNetwork bool  `json:"hidden_with_network,omitzero" doc:"Give hidden cases to a tool that has network access, and so can leak them."`
+
+	// The rest are for paired.v1, which needs a holdout or an evaluator.
+	Holdout        digest.Digest `json:"holdout,omitzero" doc:"A hidden suite of this scope."`
+	Evaluator      string        `json:"evaluator,omitzero" doc:"The subject of an outside harness, which reports the outcomes."`
+	Scorer         Scorer        `json:"scorer,omitzero"`
+	Alpha          float64       `json:"alpha,omitzero" doc:"The error budget; 0.05 by default."`
+	MinEffect      float64       `json:"min_effect,omitzero"`
+	MaxFailureRate *float64      `json:"max_failure_rate,omitzero" doc:"Ceiling on the share of the holdout on which the candidate scores 0."`
+}
+
+// Scorer is a tool that gives an output a score from 0 to 1. It is called with
+// input, output and expected.
+type Scorer struct {
+	Tool     string        `json:"tool"`
+	Artifact digest.Digest `json:"artifact,omitzero" doc:"In a request, by default the tool's current release."`
+}
+
+// WithDefaults fills in what the spec leaves out.
+func (s PolicySpec) WithDefaults() PolicySpec {
+	if s.Rule == RulePaired {
+		s.Alpha = cmp.Or(s.Alpha, 0.05)
+	}
+	return s
+}
+
+// Check refuses an unknown rule, and parameters that do not fit the rule.
+func (s PolicySpec) Check() error {
+	bare := PolicySpec{
+		Rule: s.Rule, MaxMeanCPUMS: s.MaxMeanCPUMS, MaxP95WallMS: s.MaxP95WallMS, SeparatePublisher: s.SeparatePublisher, HiddenWithNetwork: s.HiddenWithNetwork,
+	}
+	switch rate := *cmp.Or(s.MaxFailureRate, new(float64)); {
+	case s.Rule != RuleSuite && s.Rule != RulePaired:
+		return UnknownPolicy.Errorf("this server does not know the rule %.80q; it knows %s and %s", s.Rule, RuleSuite, RulePaired)
+	case min(s.MaxMeanCPUMS, s.MaxP95WallMS) < 0:
+		return InvalidRequest.Errorf("a ceiling must not be negative")
+	case s.Rule == RuleSuite && s != bare:
+		return InvalidRequest.Errorf("a holdout, an evaluator, a scorer, alpha, a minimum effect and a failure rate go with %s", RulePaired)
+	case s.Rule == RuleSuite:
+		return nil
+	case (s.Holdout == "") == (s.Evaluator == ""):
+		return InvalidRequest.Errorf("%s needs either a holdout or an outside evaluator", RulePaired)
+	case !(s.Alpha > 0 && s.Alpha <= 0.5 && s.MinEffect >= 0 && s.MinEffect < 1 && rate >= 0 && rate <= 1):
+		return InvalidRequest.Errorf("alpha must be above 0 and at most 0.5, the minimum effect from 0 to below 1, and the failure rate from 0 to 1")
+	case s.Evaluator != "" && s.Scorer != (Scorer{}):
+		return InvalidRequest.Errorf("an outside evaluator gives its own scores, so it takes no scorer")
+	case s.Evaluator != "":
+		return CheckSubject(s.Evaluator)
+	}
+	return nil
+}
+
+// PolicyStatus is the policy in force, and what is left of its error budget.
+type PolicyStatus struct {
+	Policy
+	Parameters PolicySpec `json:"parameters"`
+	Attempts   int        `json:"attempts" doc:"Evaluations started against the current baseline since the budget was renewed."`
+	NextAlpha  float64    `json:"next_alpha,omitzero" doc:"What the next one would spend."`
+}
+
+// Suite is a frozen list of cases, named by its digest.
+type Suite struct {
+	// Salt, in a hidden suite, keeps its digest from confirming a guess at its cases.
+	Salt  string `json:"salt,omitzero"`
+	Cases []Case `json:"cases"`
+}
+
+// SuiteRequest stores a hidden suite, for use as a holdout.
+type SuiteRequest struct {
+	Cases []Case `json:"cases"`
+}
+
+// SuiteInfo describes a hidden suite without showing it.
+type SuiteInfo struct {
+	Digest    digest.Digest `json:"digest"`
+	Cases     int           `json:"cases" doc:"With duplicates counted once."`
+	CreatedBy string        `json:"created_by"`
+	CreatedAt time.Time     `json:"created_at"`
+}

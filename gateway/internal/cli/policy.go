@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/gateway/client"
+)
+
+func (a *app) policy() *cobra.Command {
+	show := a.command("show [NAME]", "Show a tool's policy and error budget, or the scope's policy", func(ctx context.Context, args []string) error {
+		return a.printPolicy(a.client.Policy(ctx, append(args, "")[0]))
+	})
+	renew := a.command("renew NAME", "Give a tool a fresh error budget", func(ctx context.Context, args []string) error {
+		return a.printPolicy(a.client.Renew(ctx, args[0], client.NewID()))
+	})
+	return parent("policy", "Set, show and renew release policies", a.policySet(), show, renew)
+}
+
+func (a *app) policySet() *cobra.Command {
+	var spec contracts.PolicySpec
+	var holdout, scorer string
+	var failureRate float64
+	var cpu, wall time.Duration
+	var command *cobra.Command
+	command = a.command("set [NAME] --rule RULE", "Put a policy in force for a tool, or for the scope's tools that have none", func(ctx context.Context, args []string) error {
+		tool, artifact, _ := strings.Cut(scorer, "@")
+		spec.Scorer, spec.Holdout = contracts.Scorer{Tool: tool, Artifact: digest.Digest(artifact)}, digest.Digest(holdout)
+		spec.MaxMeanCPUMS, spec.MaxP95WallMS = cpu.Milliseconds(), wall.Milliseconds()
+		given := command.Flags().Changed
+		if given("max-failure-rate") {
+			spec.MaxFailureRate = &failureRate
+		}
+		// To the server, zero would be the default or no ceiling.
+		if (given("alpha") && spec.Alpha == 0) || (given("max-mean-cpu") && cpu < time.Millisecond) || (given("max-p95-time") && wall < time.Millisecond) {
+			return contracts.InvalidRequest.Errorf("alpha must be above 0, and a ceiling at least 1ms")
+		}
+		if err := spec.WithDefaults().Check(); err != nil {
+			return err
+		}
+		if holdout != "" && !spec.Holdout.Valid() {
+			stored, err := a.createHoldout(ctx, holdout)
+			if err != nil {
+				return err
+			}
+			spec.Holdout = stored.Digest
+			a.note("the holdout has %d distinct cases", stored.Cases)
+		}
+		return a.printPolicy(a.client.SetPolicy(ctx, append(args, "")[0], spec))
+	})
+	flags := command.Flags()
+	flags.StringVar(&spec.Rule, "rule", "", contracts.RuleSuite+" or "+contracts.RulePaired)
+	flags.StringVar(&holdout, "holdout", "", "a `file` of cases to keep hidden, or the digest of a stored suite")
+	flags.StringVar(&spec.Evaluator, "evaluator", "", "in place of a holdout, the `subject` of an outside harness")
+	flags.StringVar(&scorer, "scorer", "", "a `tool` that scores outputs, as NAME or NAME@DIGEST")
+	flags.Float64Var(&spec.Alpha, "alpha", 0, "the error budget (default 0.05)")
+	flags.Float64Var(&spec.MinEffect, "min-effect", 0, "the mean gain that must be exceeded")
+	flags.Float64Var(&failureRate, "max-failure-rate", 0, "the largest `share` of the holdout on which the candidate may score 0")
+	flags.DurationVar(&cpu, "max-mean-cpu", 0, "a ceiling on the candidate's mean processor time")
+	flags.DurationVar(&wall, "max-p95-time", 0, "a ceiling on the 95th percentile of its time")
+	flags.BoolVar(&spec.SeparatePublisher, "separate-publisher", false, "whoever pushed a revision may not publish it")
+	flags.BoolVar(&spec.HiddenWithNetwork, "hidden-with-network", false, "give hidden cases even to a tool with network access")
+	return require(command, "rule")
+}
+
+func (a *app) printPolicy(status contracts.PolicyStatus, err error) error {
+	if err != nil {
+		return err
+	}
+	parameters, err := strictjson.Marshal(status.Parameters)
+	if err != nil {
+		return err
+	}
+	return a.print(status, func() {
+		a.say("the policy is %s, at revision %d\nparameters: %s", status.Rule, status.Revision, parameters)
+		if status.NextAlpha > 0 {
+			a.say("%d attempts have been made against the current baseline, and the next gets alpha %.3g", status.Attempts, status.NextAlpha)
+		}
+	})
+}

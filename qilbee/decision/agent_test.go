@@ -1,0 +1,143 @@
+package decision_test
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/qilbee/decision"
+)
+
+var paired = contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: "holdout"}.WithDefaults()
+
+func graded(right bool) contracts.Attempt {
+	if right {
+		return good
+	}
+	return contracts.Attempt{Grade: contracts.GradeFailed, Usage: good.Usage}
+}
+
+func judged(t *testing.T, policy contracts.PolicySpec, attempt int, holdout []contracts.Trial) contracts.Evaluation {
+	t.Helper()
+	spec, _ := digest.Of(policy)
+	e := contracts.Evaluation{
+		Binding: contracts.Binding{Baseline: "old", Policy: contracts.Policy{Rule: policy.Rule, Spec: spec}},
+		Attempt: attempt, Hidden: &contracts.Hidden{Holdout: len(holdout)},
+	}
+	e, err := decision.Conclude(e, policy, nil, contracts.HiddenTrials{Holdout: holdout}, now)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return e
+}
+
+// TestAnAgentCannotGameTheGate gives an agent a hundred tries at a holdout of
+// coin flips, on which no candidate is truly better than another. After each it
+// keeps a change that anything it is shown speaks for. The same agent as an
+// auditor is the control, which shows that it would use a leak.
+func TestAnAgentCannotGameTheGate(t *testing.T) {
+	t.Parallel()
+	const cases, tries = 60, 100
+	released := func(runs int, view func(contracts.Evaluation) contracts.Evaluation) (wins int) {
+		for run := range runs {
+			random := rand.New(rand.NewPCG(1, uint64(run)))
+			flips := func() []bool {
+				answers := make([]bool, cases)
+				for i := range answers {
+					answers[i] = random.IntN(2) == 0
+				}
+				return answers
+			}
+			truth, baseline := flips(), flips()
+			best, bestGain, informed := baseline, 0.0, false
+			var firstSight string
+			for try := range tries {
+				// With nothing to climb on, fresh guesses are the best that it can do.
+				candidate := flips()
+				if informed {
+					candidate = slices.Clone(best)
+					candidate[try%cases] = !candidate[try%cases]
+				}
+				trials := make([]contracts.Trial, cases)
+				for i := range trials {
+					trials[i] = contracts.Trial{Candidate: graded(candidate[i] == truth[i]), Baseline: new(graded(baseline[i] == truth[i]))}
+				}
+				seen := view(judged(t, paired, try+1, trials))
+				if seen.Decision.Verdict == contracts.VerdictAccepted {
+					wins++
+					break
+				}
+				if informed = seen.Hidden != nil; informed {
+					if gain := seen.Hidden.Statistics.MeanGain; gain > bestGain {
+						best, bestGain = candidate, gain
+					}
+					continue
+				}
+				// No cleverer agent could do better: every rejection looks exactly the same.
+				seen.Attempt = 0
+				sight, _ := strictjson.Marshal(seen)
+				if firstSight = cmp.Or(firstSight, string(sight)); string(sight) != firstSight {
+					t.Fatalf("two rejections can be told apart:\n%s\n%s", firstSight, sight)
+				}
+			}
+		}
+		return wins
+	}
+	const runs, controls = 200, 10
+	blind, sighted := released(runs, decision.Conceal), released(controls, func(e contracts.Evaluation) contracts.Evaluation { return e })
+	if t.Logf("released in %d of %d runs; as an auditor, in %d of %d", blind, runs, sighted, controls); 20*blind > runs || sighted < controls-1 {
+		t.Fail()
+	}
+}
+
+func TestWhatCountsInAPairedComparison(t *testing.T) {
+	win, starved := contracts.Trial{Candidate: good, Baseline: new(graded(false))}, graded(false)
+	starved.Starved = true
+	for name, test := range map[string]struct {
+		extra contracts.Trial
+		want  contracts.Verdict
+	}{
+		"a win":               {win, contracts.VerdictAccepted},
+		"a visible win":       {contracts.Trial{Candidate: good, Baseline: win.Baseline, Seen: true}, contracts.VerdictRejected},
+		"a starved baseline":  {contracts.Trial{Candidate: good, Baseline: &starved}, contracts.VerdictRejected},
+		"an unknown baseline": {contracts.Trial{Candidate: good, Baseline: &contracts.Attempt{Grade: contracts.GradeUnknown}}, contracts.VerdictIncomplete},
+		"a missing baseline":  {contracts.Trial{Candidate: good}, contracts.VerdictIncomplete},
+		"unknown usage":       {contracts.Trial{Candidate: contracts.Attempt{Grade: contracts.GradePassed}, Baseline: win.Baseline}, contracts.VerdictUnknownConsumption},
+	} {
+		// Six wins are one too few.
+		if got := judged(t, paired, 1, append(slices.Repeat([]contracts.Trial{win}, 6), test.extra)); got.Decision.Verdict != test.want {
+			t.Errorf("with %s: %s, want %s", name, got.Hidden.Reason, test.want)
+		}
+	}
+	dodged := contracts.Trial{Candidate: graded(false), Baseline: &good, Seen: true}
+	if got := judged(t, paired, 1, append(slices.Repeat([]contracts.Trial{win}, 7), dodged)); got.Decision.Verdict != contracts.VerdictRejected {
+		t.Error("making a lost case visible took it out of the count")
+	}
+}
+
+func TestScheduleIsSeededAndBalanced(t *testing.T) {
+	turns := decision.Schedule(100, "seed")
+	seen, candidateFirst := map[int]bool{}, 0
+	for _, turn := range turns {
+		if seen[turn.Index] = true; turn.Sides == [2]decision.Side{decision.Candidate, decision.Baseline} {
+			candidateFirst++
+		}
+	}
+	if len(seen) != 100 || candidateFirst != 50 || !slices.Equal(turns, decision.Schedule(100, "seed")) || slices.Equal(turns, decision.Schedule(100, "other")) {
+		t.Errorf("the schedule is %v", turns)
+	}
+}
+
+func TestHoldoutCountsEachInputOnce(t *testing.T) {
+	holdout, err := decision.Holdout(parse(t, `{"input": {"a": 3, "b": 1}, "expected": 1} {"input": {"b": 1, "a": 3.0}, "expected": 1.0} {"input": {"a": 4}, "expected": 1}`))
+	if seen := decision.Seen(holdout, parse(t, `{"input": {"a": 4e0}, "succeeds": true}`)); err != nil || !slices.Equal(seen, []bool{false, true}) {
+		t.Errorf("seen = %v, %v", seen, err)
+	}
+	if _, err := decision.Holdout(parse(t, `{"input": {}, "expected": 1} {"input": {}, "succeeds": true}`)); err == nil {
+		t.Error("one input was taken with two checks")
+	}
+}

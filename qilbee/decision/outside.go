@@ -1,0 +1,124 @@
+package decision
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+)
+
+// CheckComparison refuses a comparison that is malformed, or is not of what the platform would compare.
+func CheckComparison(c contracts.Comparison, binding contracts.Binding, runtime contracts.Runtime) error {
+	switch tasks := slices.Compact(slices.Sorted(slices.Values(c.Tasks))); {
+	case c.Baseline != binding.Baseline:
+		return contracts.ReferenceMismatch.Errorf("the baseline of %s is %q", binding.Tool, binding.Baseline)
+	case c.Candidate != binding.Candidate:
+		return contracts.ReferenceMismatch.Errorf("the candidate being evaluated is %s", binding.Candidate)
+	case c.Permissions != binding.Profile || c.ExecutorImage != runtime.Digest:
+		return contracts.ReferenceMismatch.Errorf("the candidate runs under the profile %s, on the image %s", binding.Profile, runtime.Digest)
+	case c.Harness == "" || c.Environment == "" || (c.Model == "") != (c.Provider == ""):
+		return contracts.InvalidRequest.Errorf("a comparison names its harness and its environment, and a model together with its provider")
+	case len(tasks) == 0 || len(tasks) != len(c.Tasks) || len(tasks) > contracts.MaxSuiteCases:
+		return contracts.InvalidRequest.Errorf("a comparison has 1 to %d tasks, all different", contracts.MaxSuiteCases)
+	}
+	for _, task := range c.Tasks {
+		if err := contracts.CheckID(task); err != nil {
+			return contracts.Wrap(err, "a task")
+		}
+	}
+	text := strings.Join(slices.Concat(c.Tools, []string{c.Model, c.Provider, c.Environment, c.Harness}), " ")
+	return contracts.CheckSize("the comparison's description", len(text), contracts.MaxTextBytes)
+}
+
+// Receipts finds a call by its ID. One that does not exist is a contracts.NotFound refusal.
+type Receipts func(id string) (contracts.Receipt, error)
+
+// Reported turns an outside evaluator's report into one trial for each task of
+// its comparison. What lacks proof is unknown, and a wrong reference is refused.
+func Reported(e contracts.Evaluation, report contracts.Outcomes, find Receipts) ([]contracts.Trial, error) {
+	if e.Comparison == "" || report.Comparison != e.Comparison {
+		return nil, contracts.ReferenceMismatch.Errorf("the report is not about the comparison of evaluation %s", e.ID)
+	}
+	outcomes := map[string]*contracts.TaskOutcome{}
+	for _, task := range e.Hidden.Comparison.Tasks {
+		outcomes[task] = nil
+	}
+	for _, outcome := range report.Tasks {
+		if earlier, registered := outcomes[outcome.Task]; !registered || earlier != nil {
+			return nil, contracts.ReferenceMismatch.Errorf("task %.128q is not in the comparison, or is reported twice", outcome.Task)
+		}
+		outcomes[outcome.Task] = &outcome
+	}
+
+	r := reading{e, find, map[string]bool{}}
+	trials := make([]contracts.Trial, len(outcomes))
+	for i, task := range e.Hidden.Comparison.Tasks {
+		outcome := cmp.Or(outcomes[task], new(contracts.TaskOutcome))
+		candidate, errCandidate := r.attempt(outcome.Candidate, e.Candidate)
+		baseline, errBaseline := r.attempt(outcome.Baseline, e.Baseline)
+		if err := cmp.Or(errCandidate, errBaseline); err != nil {
+			return nil, contracts.Wrap(err, "task "+task)
+		}
+		if trials[i].Candidate = candidate; e.Baseline != "" {
+			trials[i].Baseline = &baseline
+		}
+	}
+	return trials, nil
+}
+
+type reading struct {
+	contracts.Evaluation
+	find  Receipts
+	cited map[string]bool
+}
+
+func (r reading) attempt(outcome contracts.SideOutcome, artifact digest.Digest) (contracts.Attempt, error) {
+	attempt := contracts.Attempt{Grade: contracts.GradeUnknown, Usage: noUsage()}
+	if outcome.Score != nil && !(*outcome.Score >= 0 && *outcome.Score <= 1) || (outcome.Tokens != nil && *outcome.Tokens < 0) {
+		return attempt, contracts.InvalidRequest.Errorf("a score is from 0 to 1, and tokens are not negative")
+	}
+	proven, metered := len(outcome.Receipts) > 0, r.Hidden.Comparison.Model == "" || outcome.Tokens != nil
+	for _, id := range outcome.Receipts {
+		receipt, err := r.cite(id, artifact)
+		if err != nil {
+			return attempt, err
+		}
+		if (receipt.State != contracts.StateSucceeded && receipt.State != contracts.StateFailed) || receipt.Evidence == nil {
+			proven = false
+			continue
+		}
+		attempt.Starved = attempt.Starved || starved(receipt)
+		used, total := receipt.Evidence.Usage, attempt.Usage
+		if metered = metered && used.Known(); metered {
+			*total.WallMS, *total.CPUMS, *total.MaxRSSBytes = *total.WallMS+*used.WallMS, *total.CPUMS+*used.CPUMS, max(*total.MaxRSSBytes, *used.MaxRSSBytes)
+		}
+	}
+	if !proven || outcome.Score == nil {
+		return contracts.Attempt{Grade: contracts.GradeUnknown, Note: "it has no score, or no final receipts behind it"}, nil
+	}
+	if !metered {
+		attempt.Usage = contracts.Usage{}
+	}
+	return scored(attempt, *outcome.Score), nil
+}
+
+// cite finds a receipt that was made for this comparison, by this artifact, and backs no other outcome.
+func (r reading) cite(id string, artifact digest.Digest) (contracts.Receipt, error) {
+	if err := contracts.CheckID(id); err != nil {
+		return contracts.Receipt{}, err
+	}
+	receipt, err := r.find(id)
+	switch {
+	case err != nil && !errors.Is(err, contracts.NotFound):
+		return receipt, err
+	case err != nil || receipt.Evaluation != r.ID || r.cited[id]:
+		return receipt, contracts.ReferenceMismatch.Errorf("call %s was not made for this comparison, or is cited twice", id)
+	case receipt.ArtifactDigest != artifact || (artifact == r.Candidate && receipt.ProfileDigest != r.Profile):
+		return receipt, contracts.ReferenceMismatch.Errorf("call %s ran another artifact or profile than this side's", id)
+	}
+	r.cited[id] = true
+	return receipt, nil
+}

@@ -1,0 +1,149 @@
+package decision
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+type ruling struct {
+	verdict    contracts.Verdict
+	reason     string
+	statistics *contracts.Statistics
+}
+
+func candidateOf(t contracts.Trial) contracts.Attempt { return t.Candidate }
+
+func baselineOf(t contracts.Trial) contracts.Attempt {
+	return *cmp.Or(t.Baseline, new(contracts.Attempt))
+}
+
+func tally(trials []contracts.Trial, side func(contracts.Trial) contracts.Attempt) (counted contracts.Tally) {
+	for _, trial := range trials {
+		switch side(trial).Grade {
+		case contracts.GradePassed:
+			counted.Passed++
+		case contracts.GradeFailed:
+			counted.Failed++
+		default:
+			counted.Unknown++
+		}
+	}
+	return counted
+}
+
+// judge is every rule. On the cases that must pass, the baseline has no say: its
+// grades only show which failures are regressions.
+func judge(e contracts.Evaluation, policy contracts.PolicySpec, visible []contracts.Trial, hidden contracts.HiddenTrials) ruling {
+	required := slices.Concat(visible, hidden.Cases)
+	all, must := slices.Concat(required, hidden.Holdout), tally(required, candidateOf)
+	unknown, unmetered := must.Unknown, 0
+	for _, trial := range hidden.Holdout {
+		pair := []contracts.Trial{trial}
+		if tally(pair, candidateOf).Unknown > 0 || (e.Baseline != "" && tally(pair, baselineOf).Unknown > 0) {
+			unknown++
+		}
+	}
+	for _, trial := range all {
+		if !trial.Candidate.Usage.Known() {
+			unmetered++
+		}
+	}
+	switch {
+	case must.Failed > 0:
+		return ruling{contracts.VerdictRejected, fmt.Sprintf("%d of %d cases failed", must.Failed, len(required)), nil}
+	case unknown > 0:
+		return ruling{contracts.VerdictIncomplete, fmt.Sprintf("%d of %d cases have no known outcome", unknown, len(all)), nil}
+	case unmetered > 0:
+		return ruling{contracts.VerdictUnknownConsumption, fmt.Sprintf("%d of %d cases have no known usage", unmetered, len(all)), nil}
+	}
+
+	r := ruling{contracts.VerdictAccepted, fmt.Sprintf("%d of %d cases passed", len(required), len(required)), nil}
+	if policy.Rule == contracts.RulePaired {
+		r = compare(hidden.Holdout, policy, e.Attempt)
+	}
+	if excess := overCeiling(all, policy); excess != "" && r.verdict == contracts.VerdictAccepted {
+		r.verdict, r.reason = contracts.VerdictRejected, excess
+	}
+	return r
+}
+
+// compare is the heart of paired.v1.
+func compare(holdout []contracts.Trial, policy contracts.PolicySpec, attempt int) ruling {
+	s := &contracts.Statistics{MinEffect: policy.MinEffect, Alpha: AttemptAlpha(policy.Alpha, attempt)}
+	counted, failures, total := gains{}, 0, 0.0
+	for _, trial := range holdout {
+		gain := score(trial.Candidate) - baselineScore(trial.Baseline)
+		// A loss stays, or a proposer could drop one by making its input visible under a weaker check.
+		if trial.Seen && gain >= 0 {
+			s.Excluded++
+			continue
+		}
+		counted[gain]++
+		total += gain
+		switch {
+		case gain > 0:
+			s.Wins++
+		case gain < 0:
+			s.Losses++
+		default:
+			s.Ties++
+		}
+		if score(trial.Candidate) == 0 {
+			failures++
+		}
+	}
+	cases := float64(max(1, s.Wins+s.Ties+s.Losses))
+	s.MeanGain, s.FailureRate, s.LowerBound = total/cases, float64(failures)/cases, counted.lowerBound(s.Alpha)
+
+	bound := fmt.Sprintf("the mean gain is at least %.3f at alpha %.3g", s.LowerBound, s.Alpha)
+	if !counted.rulesOut(policy.MinEffect, s.Alpha) {
+		s.MoreCases = counted.moreCases(policy.MinEffect, AttemptAlpha(policy.Alpha, attempt+1))
+		return ruling{contracts.VerdictRejected, fmt.Sprintf("%s, which is not above %g", bound, policy.MinEffect), s}
+	}
+	if s.MoreCases = new(int); policy.MaxFailureRate != nil && s.FailureRate > *policy.MaxFailureRate {
+		return ruling{contracts.VerdictRejected, fmt.Sprintf("the failure rate is %.3f, over the ceiling of %g", s.FailureRate, *policy.MaxFailureRate), s}
+	}
+	return ruling{contracts.VerdictAccepted, fmt.Sprintf("%s, which is above %g", bound, policy.MinEffect), s}
+}
+
+func score(a contracts.Attempt) float64 {
+	switch {
+	case a.Score != nil:
+		return *a.Score
+	case a.Grade == contracts.GradePassed:
+		return 1
+	}
+	return 0
+}
+
+// baselineScore gives no tool nothing, and one that load may have stopped the benefit of the doubt (R2).
+func baselineScore(a *contracts.Attempt) float64 {
+	switch {
+	case a == nil:
+		return 0
+	case a.Starved:
+		return 1
+	}
+	return score(*a)
+}
+
+// overCeiling needs the candidate's usage to be known in every trial.
+func overCeiling(trials []contracts.Trial, policy contracts.PolicySpec) string {
+	var cpu int64
+	walls := make([]int64, len(trials))
+	for i, trial := range trials {
+		cpu, walls[i] = cpu+*trial.Candidate.Usage.CPUMS, *trial.Candidate.Usage.WallMS
+	}
+	slices.Sort(walls)
+	mean, p95 := float64(cpu)/float64(len(trials)), walls[(95*len(walls)+99)/100-1]
+	switch {
+	case policy.MaxMeanCPUMS > 0 && mean > float64(policy.MaxMeanCPUMS):
+		return fmt.Sprintf("the mean processor time is %.0f ms, over the ceiling of %d ms", mean, policy.MaxMeanCPUMS)
+	case policy.MaxP95WallMS > 0 && p95 > policy.MaxP95WallMS:
+		return fmt.Sprintf("the 95th percentile of the time is %d ms, over the ceiling of %d ms", p95, policy.MaxP95WallMS)
+	}
+	return ""
+}

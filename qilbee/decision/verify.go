@@ -1,0 +1,160 @@
+package decision
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/contracts/schema"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+)
+
+// Verify recomputes a decision from its export: it checks every digest and
+// signature, grades each case again from its receipt, and concludes again. It
+// cannot tell whose keys signed the receipts: the caller must know that.
+func Verify(x contracts.Export) error {
+	e := x.Evaluation
+	if e.Decision == nil || e.Decision.Trials == "" {
+		return errors.New("the evaluation was not judged, so there is nothing to recompute")
+	}
+	if err := cmp.Or(verifyDigests(x), verifyReceipts(x)); err != nil {
+		return err
+	}
+	visible, errVisible := regrade(x, Visible, x.Suite.Cases, x.Trials)
+	var hidden contracts.HiddenTrials
+	var errCases, errHoldout error
+	if !Settled(visible) {
+		hidden.Cases, errCases = regrade(x, HiddenCases, x.HiddenSuite.Cases, x.HiddenTrials.Cases)
+		hidden.Holdout, errHoldout = regradeHoldout(x)
+	}
+	if err := cmp.Or(errVisible, errCases, errHoldout); err != nil {
+		return err
+	}
+
+	open := e
+	open.Decision = nil
+	again, err := Conclude(open, x.Policy, visible, hidden, e.Decision.DecidedAt)
+	switch {
+	case err != nil:
+		return err
+	case again.Decision.Verdict != e.Decision.Verdict:
+		return fmt.Errorf("the evidence gives the verdict %s, not %s", again.Decision.Verdict, e.Decision.Verdict)
+	case !reflect.DeepEqual(again.Decision, e.Decision) || !sameFindings(again.Hidden, e.Hidden):
+		return errors.New("the evidence gives the same verdict, but other grades or figures")
+	}
+	return nil
+}
+
+// sameFindings allows for processors that round a logarithm differently.
+func sameFindings(a, b *contracts.Hidden) bool {
+	if a != nil && b != nil && a.Statistics != nil && b.Statistics != nil && math.Abs(a.Statistics.LowerBound-b.Statistics.LowerBound) < 1e-9 {
+		a.Statistics.LowerBound = b.Statistics.LowerBound
+	}
+	return reflect.DeepEqual(a, b)
+}
+
+func verifyDigests(x contracts.Export) error {
+	e, hidden := x.Evaluation, cmp.Or(x.Evaluation.Hidden, new(contracts.Hidden))
+	for what, bound := range map[string]struct {
+		content any
+		want    digest.Digest
+	}{
+		"suite": {x.Suite, e.Suite}, "hidden suite": {x.HiddenSuite, e.HiddenSuite}, "holdout": {x.Holdout, x.Policy.Holdout},
+		"baseline": {x.Baseline, e.Baseline}, "comparison": {hidden.Comparison, e.Comparison}, "report": {x.Report, hidden.Report},
+	} {
+		if got, err := digest.Of(bound.content); bound.want != "" && (err != nil || got != bound.want) {
+			return fmt.Errorf("the %s is not the one that the evaluation is bound to", what)
+		}
+	}
+	if (e.HiddenSuite == "") != (len(x.HiddenSuite.Cases) == 0) || (e.Comparison == "") != (x.Policy.Evaluator == "") || (e.Suite == "") {
+		return errors.New("the export's parts do not belong together")
+	}
+	return nil
+}
+
+// verifyReceipts checks that what grading reads of each receipt is what its executor signed.
+func verifyReceipts(x contracts.Export) error {
+	for id, r := range x.Receipts {
+		if r.State != contracts.StateSucceeded && r.State != contracts.StateFailed {
+			continue // it counts as unknown
+		}
+		signed := cmp.Or(r.Evidence, new(contracts.SignedEvidence))
+		ticket := signed.Ticket
+		ticket.Operation, ticket.Artifact, ticket.Profile = x.Evaluation.Tenant+"/"+x.Evaluation.Scope+"/"+id, r.ArtifactDigest, r.ProfileDigest
+		err := contracts.Report{Evidence: *signed, Result: r.Result}.Verify(r.ExecutorKey, ticket)
+		if err != nil || r.ID != id || string(r.State) != string(signed.Outcome) {
+			return fmt.Errorf("the receipt of %s is not evidence: %w", id, cmp.Or(err, errors.New("it is not what was signed")))
+		}
+	}
+	return nil
+}
+
+func regradeHoldout(x contracts.Export) ([]contracts.Trial, error) {
+	if x.Policy.Evaluator != "" {
+		return Reported(x.Evaluation, x.Report, func(id string) (contracts.Receipt, error) { return x.Receipts[id], nil })
+	}
+	trials, err := regrade(x, HoldoutSet, x.Holdout.Cases, x.HiddenTrials.Holdout)
+	if err == nil {
+		for i, seen := range Seen(x.Holdout.Cases, x.Suite.Cases) {
+			trials[i].Seen = seen
+		}
+	}
+	return trials, err
+}
+
+// regrade takes from the recorded trials only which calls to look at.
+func regrade(x contracts.Export, group Group, cases []contracts.Case, recorded []contracts.Trial) ([]contracts.Trial, error) {
+	if len(recorded) != len(cases) {
+		return nil, fmt.Errorf("there is not one trial for each %s case", group)
+	}
+	trials := make([]contracts.Trial, len(cases))
+	for i, c := range cases {
+		trials[i].Candidate = regradeSide(x, group, i, Candidate, c, recorded[i].Candidate)
+		if x.Evaluation.Baseline != "" {
+			trials[i].Baseline = new(regradeSide(x, group, i, Baseline, c, baselineOf(recorded[i])))
+		}
+	}
+	return trials, nil
+}
+
+func regradeSide(x contracts.Export, group Group, index int, side Side, c contracts.Case, recorded contracts.Attempt) contracts.Attempt {
+	artifact, prefix := x.Evaluation.Candidate, CallPrefix(x.Evaluation.ID, group, index, side)
+	if side == Baseline {
+		artifact = x.Evaluation.Baseline
+	}
+	// grade also returns the call's output.
+	grade := func(id string, c contracts.Case, artifact digest.Digest) (contracts.Attempt, []byte) {
+		if receipt, found := x.Receipts[id]; found && strings.HasPrefix(id, prefix) {
+			return Grade(c, artifact, receipt), receipt.Output
+		}
+		return contracts.Attempt{Grade: contracts.GradeUnknown}, nil
+	}
+	// A grade that does not help the candidate needs no proof, and a call that was open then may have ended since.
+	refused := recorded.Invocation == "" && recorded.Grade == contracts.GradeFailed && recorded.Score == nil
+	if recorded.Grade == contracts.GradeUnknown || (refused && (side == Candidate || baselineRefuses(x, c))) {
+		return recorded
+	}
+	attempt, output := grade(recorded.Invocation, c, artifact)
+	if group != HoldoutSet || x.Policy.Scorer.Artifact == "" || x.Receipts[recorded.Invocation].State != contracts.StateSucceeded || attempt.Grade == contracts.GradeUnknown {
+		return attempt
+	}
+	input, err := ScorerInput(c, output)
+	if err != nil || recorded.Scoring == "" {
+		return Score(attempt, contracts.Attempt{Grade: contracts.GradeFailed}, nil, side.Unscored())
+	}
+	scoring, score := grade(recorded.Scoring, contracts.Case{Input: input, Succeeds: true}, x.Policy.Scorer.Artifact)
+	return Score(attempt, scoring, score, side.Unscored())
+}
+
+func baselineRefuses(x contracts.Export, c contracts.Case) bool {
+	compiled, errSchema := schema.Compile("the input schema", x.Baseline.InputSchema)
+	profile, errProfile := digest.Of(x.BaselineProfile)
+	input, errInput := strictjson.Marshal(c.Input) // as the suite stores it
+	return cmp.Or(errSchema, errProfile, errInput) == nil && profile == x.Baseline.Profile &&
+		(len(input) > x.BaselineProfile.Limits.InputBytes || compiled.Validate("the input", input) != nil)
+}

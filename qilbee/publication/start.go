@@ -1,0 +1,164 @@
+package publication
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"slices"
+	"strconv"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// opening is an evaluation being staged. Its change already guards the tool.
+type opening struct {
+	*Service
+	tx        *storage.Tx
+	permit    access.Permit
+	request   contracts.EvaluationRequest
+	tool      contracts.Tool
+	candidate contracts.Artifact
+}
+
+// start stages an evaluation unless one answers already, and returns the ID of whichever does.
+func (o opening) start(ctx context.Context, id string) (string, error) {
+	policy, err := o.catalog.Policy(ctx, o.tx, o.permit.In, o.tool)
+	if err != nil {
+		return "", err
+	}
+	spec, err := o.spec(ctx, o.permit.In, policy)
+	if err != nil {
+		return "", err
+	}
+	e := contracts.Evaluation{
+		ID: id, Function: o.candidate.Function, Proposer: o.candidate.PushedBy, RequestedBy: o.permit.Caller.Subject, ReplacesCases: o.request.ReplaceCases,
+		Binding: contracts.Binding{
+			Namespace: o.permit.In, Tool: o.tool.Name, BaselineRelease: release.Number(o.tool), Baseline: release.Baseline(o.tool),
+			Candidate: o.candidate.Digest, Policy: policy, Profile: o.candidate.Profile, Harness: o.candidate.Runtime.Harness,
+		},
+		Hidden: &contracts.Hidden{Seed: rand.Text()},
+	}
+	if err := o.bindSuites(ctx, &e); err != nil {
+		return "", err
+	}
+	if e.Candidate == e.Baseline && e.Suite == o.tool.Suite && e.HiddenSuite == o.tool.HiddenSuite && o.tool.Release.Restores == 0 && o.request.Comparison == nil {
+		return o.tool.Release.Decision, nil // this very thing is what is released
+	}
+	if err := o.bindHoldout(ctx, &e, spec); err != nil {
+		return "", err
+	}
+	latest, holder, err := o.holder(ctx, e.Binding)
+	if err != nil || holder != "" {
+		return holder, err
+	}
+	latest.Value = id
+	latest.Put(o.tx)
+	return id, o.open(ctx, e, spec)
+}
+
+// open spends the attempt in the commit that starts it, so that nothing which happens afterwards gives it back.
+func (o opening) open(ctx context.Context, e contracts.Evaluation, spec contracts.PolicySpec) error {
+	if spec.Rule == contracts.RulePaired {
+		budget, err := o.budget(ctx, e.Namespace, o.tool)
+		if err != nil {
+			return err
+		}
+		budget.Value++
+		budget.Put(o.tx)
+		e.Attempt = budget.Value
+	}
+	e, err := decision.Start(e, spec, o.tx.Now)
+	job := evaluations.New(e.Namespace, e.ID, e)
+	if e.Comparison == "" { // otherwise it waits for its report
+		job.Due = o.tx.Now
+	}
+	job.Put(o.tx)
+	o.permit.Audit(o.tx, e.Tool, map[string]string{
+		"evaluation": e.ID, "candidate": string(e.Candidate), "suite": string(e.Suite), "cases": strconv.Itoa(e.Cases), "attempt": strconv.Itoa(e.Attempt),
+	})
+	return cmp.Or(err, o.takePlace(ctx, o.tx, e.Namespace, e.ID))
+}
+
+// bindSuites refuses a new case that the candidate cannot take, which is a slip
+// in the file. A held case that it cannot take is a regression, and fails.
+func (o opening) bindSuites(ctx context.Context, e *contracts.Evaluation) error {
+	visible, errVisible := o.suite(ctx, e.Namespace, e.Tool, o.tool.Suite)
+	hidden, errHidden := o.hiddenSuite(ctx, e.Namespace, o.tool.HiddenSuite)
+	profile, errProfile := o.registry.Fleet.Spec(ctx, e.Profile)
+	check, errCheck := artifact.InputCheck(o.candidate.Manifest, profile.Limits)
+	if err := cmp.Or(errVisible, errHidden, errProfile, errCheck); err != nil {
+		return err
+	}
+	// Whoever replaces the cases may never have seen the hidden ones, so those go only for others.
+	if o.request.ReplaceCases {
+		if visible.Cases = nil; hasHidden(o.request.Cases) {
+			hidden.Cases = nil
+		}
+	}
+	admit := func(c contracts.Case) error { return check(c.Input) }
+	visible.Cases, errVisible = decision.Extend(visible.Cases, o.request.Cases, false, admit)
+	hidden.Cases, errHidden = decision.Extend(hidden.Cases, o.request.Cases, true, admit)
+	sum, errSum := digest.Of(visible)
+	if err := cmp.Or(errVisible, errHidden, errSum); err != nil {
+		return err
+	}
+	e.Suite, e.Cases, e.Hidden.Cases = sum, len(visible.Cases), len(hidden.Cases)
+	if len(hidden.Cases) > 0 {
+		e.HiddenSuite, errHidden = o.stageHidden(ctx, o.tx, e.Namespace, hidden.Cases)
+	}
+	return cmp.Or(errHidden, suites.Keep(ctx, o.store, o.tx, e.Namespace, suiteID(e.Tool, sum), visible))
+}
+
+func hasHidden(cases []contracts.Case) bool {
+	return slices.ContainsFunc(cases, func(c contracts.Case) bool { return c.Hidden })
+}
+
+// bindHoldout adds the policy's holdout or its evaluator's comparison, and drops e.Hidden if nothing is hidden.
+func (o opening) bindHoldout(ctx context.Context, e *contracts.Evaluation, spec contracts.PolicySpec) error {
+	holdout, err := o.hiddenSuite(ctx, e.Namespace, spec.Holdout)
+	e.Hidden.Holdout = len(holdout.Cases)
+	switch comparison := o.request.Comparison; {
+	case err != nil:
+	case comparison == nil && spec.Evaluator != "":
+		err = contracts.ReferenceMismatch.Errorf("the policy of %s leaves evaluations to the harness of %s: push the revision, and have that compare it", e.Tool, spec.Evaluator)
+	case comparison != nil && spec.Evaluator != e.RequestedBy:
+		err = o.gate.Refuse(ctx, o.permit, "the policy of %s does not name this subject as its evaluator", e.Tool)
+	case comparison != nil:
+		e.Hidden.Comparison, e.Hidden.Holdout = comparison, len(comparison.Tasks)
+		e.Comparison, err = digest.Of(comparison)
+		err = cmp.Or(decision.CheckComparison(*comparison, e.Binding, o.candidate.Runtime), err)
+	}
+	if err != nil || e.Hidden.Cases+e.Hidden.Holdout == 0 {
+		e.Hidden = nil
+		return err
+	}
+	if e.Baseline != "" {
+		baseline, err := o.catalog.Artifact(ctx, e.Namespace, e.Tool, string(e.Baseline))
+		if err := cmp.Or(err, o.checkSealed(ctx, spec, baseline)); err != nil {
+			return err
+		}
+	}
+	return o.checkSealed(ctx, spec, o.candidate)
+}
+
+// holder returns a binding's row, and the evaluation, if any, that holds the binding.
+func (s *Service) holder(ctx context.Context, binding contracts.Binding) (latest storage.Row[string], id string, err error) {
+	sum, err := digest.Of(binding)
+	if err == nil {
+		latest, err = bindings.Get(ctx, s.store, binding.Namespace, sum.Hex())
+	}
+	if err != nil || !latest.Exists() {
+		return latest, "", err
+	}
+	earlier, err := evaluations.Find(ctx, s.store, binding.Namespace, latest.Value)
+	if err == nil && decision.Holds(earlier.Value) {
+		id = latest.Value
+	}
+	return latest, id, err
+}
