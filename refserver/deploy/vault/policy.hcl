@@ -1,0 +1,3 @@
+path "secret/data/qilbee/*" {
+  capabilities = ["create", "read", "update"]
+}
