@@ -112,7 +112,7 @@ services:
     <<: *confined
     profiles: [client]
     build: {<<: *build, target: client}
-    environment: {SSL_CERT_FILE: /home/qilbee/ca.pem}
+    environment: {QILBEE_CA_FILE: /home/qilbee/ca.pem}
     volumes: ["operator-home:/home/qilbee"]
     networks: [front]
 

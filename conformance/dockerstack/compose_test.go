@@ -1,0 +1,103 @@
+//go:build docker
+
+package dockerstack
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ory/dockertest/v3/docker"
+)
+
+// composeShell gives a Compose file a project of its own, which ends with the test.
+func composeShell(t *testing.T, file string, env ...string) shell {
+	project := prefix + "-" + strings.TrimSuffix(file, ".yaml")
+	sh := newShell(t, append(env, "COMPOSE_PROJECT_NAME="+project)...)
+	t.Cleanup(func() {
+		const compose = `docker compose --project-name "$1" --file "refserver/deploy/$2" --profile client `
+		if t.Failed() {
+			t.Log(sh.run(t, compose+"logs --tail 50", project, file))
+		}
+		sh.run(t, compose+"down --volumes --rmi local", project, file)
+	})
+	return sh
+}
+
+func TestCompose(t *testing.T) {
+	ports := []string{freePort(t), freePort(t)}
+	sh := composeShell(t, "compose.yaml", "QILBEE_GATEWAY_1_PORT="+ports[0], "QILBEE_GATEWAY_2_PORT="+ports[1])
+	sh.expect(t, `"hello-world"`, documented(t, "client ship"))
+
+	sh.dir += "/refserver/deploy"
+	sh.run(t, documented(t, "qilbeed doctor"))
+	sh.run(t, strings.ReplaceAll(documented(t, "qilbee login"), "7481", ports[0]))
+	token := sh.run(t, "docker compose run --rm --no-deps -T bootstrap cat /home/qilbee/first-key")
+	onHost := func(port string) shell {
+		env := []string{"QILBEE_URL=https://127.0.0.1:" + port, "QILBEE_TOKEN=" + token, "QILBEE_CA_FILE=" + sh.home + "/qilbee-ca.pem"}
+		return shell{sh.dir, sh.home, slices.Concat(sh.env, env)}
+	}
+	callThroughEach := func(t *testing.T) {
+		for _, port := range ports {
+			onHost(port).expect(t, `"port-`+port+`"`, `qilbee call slugify "$1"`, `{"text": "Port `+port+`"}`)
+		}
+	}
+
+	engine := newEngine(t)
+	services := map[string]*docker.Container{}
+	for _, name := range []string{"postgres", "vault", "executor", "gateway-1", "gateway-2"} {
+		container, err := engine.Client.InspectContainer(sh.run(t, `docker compose ps --quiet "$1"`, name))
+		check(t, err)
+		services[name] = container
+	}
+
+	t.Run("each gateway calls the tool", callThroughEach)
+
+	t.Run("only the gateways are published, on loopback", func(t *testing.T) {
+		var published []string
+		for _, name := range slices.Sorted(maps.Keys(services)) {
+			for _, bindings := range services[name].NetworkSettings.Ports {
+				for _, binding := range bindings {
+					published = append(published, name+" "+binding.HostIP)
+				}
+			}
+		}
+		if !slices.Equal(published, []string{"gateway-1 127.0.0.1", "gateway-2 127.0.0.1"}) {
+			t.Errorf("published: %q", published)
+		}
+	})
+
+	t.Run("the executor is not privileged", func(t *testing.T) {
+		sh.expect(t, "Uid: 10001 CapBnd: 0000000000000000 NoNewPrivs: 1",
+			`docker compose exec -T executor grep -E '^(Uid|CapBnd|NoNewPrivs):' /proc/1/status | cut -f 1,2 | xargs`)
+	})
+
+	t.Run("the executor reaches neither PostgreSQL nor Vault", func(t *testing.T) {
+		const connect = `docker compose exec -T "$1" bash -c 'timeout 3 bash -c ": </dev/tcp/$0" && echo reached || echo unreachable' "$2"`
+		sh.expect(t, "reached", connect, "executor", "gateway-1/7470")
+		for name, port := range map[string]string{"postgres": "5432", "vault": "8200"} {
+			for _, network := range services[name].NetworkSettings.Networks {
+				// By address, since a name that does not resolve would prove less.
+				sh.expect(t, "reached", connect, "gateway-1", network.IPAddress+"/"+port)
+				sh.expect(t, "unreachable", connect, "executor", network.IPAddress+"/"+port)
+			}
+		}
+	})
+
+	t.Run("no log holds the first key", func(t *testing.T) {
+		if strings.Contains(sh.run(t, "docker compose logs"), token) {
+			t.Error("one does")
+		}
+	})
+
+	t.Run("down and up lose nothing", func(t *testing.T) {
+		const call = `qilbee call slugify '{"text": "Kept"}' --id kept --json`
+		receipt := onHost(ports[0]).run(t, call)
+		sh.run(t, "docker compose down; docker compose up --wait")
+		if replayed := onHost(ports[1]).run(t, call); replayed != receipt {
+			t.Errorf("the receipt was\n%s\nand is now\n%s", receipt, replayed)
+		}
+		callThroughEach(t)
+	})
+}
