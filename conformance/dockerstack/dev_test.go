@@ -21,6 +21,8 @@ func TestDevContainer(t *testing.T) {
 	check(t, os.Chown(folder, user, group))
 
 	up := documented(t, "dev.yaml up")
+	// A first try that forgets the user fails, and must not spoil the second.
+	sh.expect(t, "failed", `env -u QILBEE_USER sh -c "$1" || echo failed`, up)
 	sh.run(t, up)
 	info, err := os.Stat(filepath.Join(folder, "client.json"))
 	check(t, err)

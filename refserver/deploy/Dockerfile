@@ -46,12 +46,13 @@ USER 10001:10001
 ENTRYPOINT ["qilbeed"]
 CMD ["executor", "--data", "/var/lib/qilbee", "--listen", ":7471", "--tls-cert", "/secrets/cert.pem", "--tls-key", "/secrets/key.pem"]
 
-# On Linux it runs as the host's user, whoever that is, so anyone may make the data folder.
+# On Linux it runs as the host's user, whoever that is. Each user makes a data
+# folder of their own, so a start as the wrong one locks nobody out.
 FROM sandbox AS dev
 RUN install --directory --mode 1777 /data
 COPY --from=programs /qilbeed /usr/local/bin/
 USER 10001:10001
-ENTRYPOINT ["qilbeed", "dev", "--data", "/data/dev", "--listen", ":7470", "--client-file", "/client/client.json"]
+ENTRYPOINT ["sh", "-c", "exec qilbeed dev --data /data/$(id -u) --listen :7470 --client-file /client/client.json \"$@\"", "sh"]
 
 # The next three targets serve compose.yaml alone.
 
