@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [docker]
+
 linters:
   default: standard
   enable:

@@ -1,4 +1,4 @@
-.PHONY: build dist demo test lint corpus chaos check-install clean
+.PHONY: build dist demo test lint corpus conformance chaos check-install clean
 
 SEED = 1
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -30,6 +30,9 @@ corpus: build
 	@test -n "$(CORPORA)" || { echo "usage: make corpus CORPORA=FOLDER"; exit 2; }
 	@.scripts/install sandbox
 	go run ./conformance/cmd/corpus -bin bin "$(CORPORA)"
+
+conformance:
+	.scripts/conformance
 
 chaos:
 	@.scripts/install postgres

@@ -66,6 +66,7 @@ func verifyDigests(x contracts.Export) error {
 	}{
 		"suite": {x.Suite, e.Suite}, "hidden suite": {x.HiddenSuite, e.HiddenSuite}, "holdout": {x.Holdout, x.Policy.Holdout},
 		"baseline": {x.Baseline, e.Baseline}, "comparison": {hidden.Comparison, e.Comparison}, "report": {x.Report, hidden.Report},
+		"record of the trials": {x.Trials, e.Decision.Trials}, "record of the hidden trials": {x.HiddenTrials, hidden.Trials},
 	} {
 		if got, err := digest.Of(bound.content); bound.want != "" && (err != nil || got != bound.want) {
 			return fmt.Errorf("the %s is not the one that the evaluation is bound to", what)
