@@ -91,6 +91,8 @@ func outsideEvaluator(t *trial) {
 		spoil(&spoilt)
 		h.report(e, spoilt).refused(http.StatusConflict, contracts.ReferenceMismatch)
 	}
+	h.persist("PUT ~/evaluations/"+e.ID+"/trials/"+t.name(), contracts.TrialRequest{Artifact: e.Candidate, Input: t.request("uncited", "").Input}).is(contracts.StateSucceeded)
+	h.report(e, report).refused(http.StatusConflict, contracts.ReferenceMismatch)
 	report.Tasks[0].Candidate.Receipts = nil
 	h.conclude(e, report, contracts.VerdictIncomplete)
 

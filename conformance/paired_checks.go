@@ -73,7 +73,9 @@ func pairedGate(t *trial) {
 	for i := range 12 {
 		seen = append(seen, numbered(secret, i))
 	}
-	t.counted(t.decide(t.proposal(answering(12, scripted.Wrong), seen...), contracts.VerdictRejected), 0, 0, 12, 12)
+	table := t.decide(t.proposal(answering(12, scripted.Wrong), seen...), contracts.VerdictRejected)
+	t.counted(table, 0, 0, 12, 12)
+	t.require(table.Attempt == 2, "after a rollback and a revocation, the second evaluation is attempt %d", table.Attempt)
 	t.decide(t.proposal(answering(holdoutSize-1, scripted.Lose)), contracts.VerdictIncomplete)
 	must[contracts.Release](t, t.owner().publish(t.decide(t.proposal(answering(12, scripted.Wrong)), contracts.VerdictAccepted)))
 

@@ -33,6 +33,7 @@ type Tool struct {
 	Policy      Policy        `json:"policy"`
 	Suite       digest.Digest `json:"suite,omitzero" doc:"The cases that every candidate must pass."`
 	HiddenSuite digest.Digest `json:"hidden_suite,omitzero"`
+	Published   int           `json:"published,omitzero" doc:"The latest release that is not a rollback."`
 	Renewals    int           `json:"renewals,omitzero" doc:"Of its error budget."`
 	Cases       int           `json:"cases"`
 	Revoked     []Revocation  `json:"revoked"`

@@ -181,7 +181,7 @@ func (l *workload) strandAndHeal() (stranded int, took time.Duration) {
 // verify holds every receipt to the dispatches and effects that were counted outside.
 func (l *workload) verify() map[contracts.State]int {
 	effects := map[string]int{}
-	for _, id := range strings.Fields(string(must(os.ReadFile(l.effectsFile)))) {
+	for id := range strings.FieldsSeq(string(must(os.ReadFile(l.effectsFile)))) {
 		effects[id]++
 	}
 	receipts := make([]contracts.Receipt, len(l.calls))

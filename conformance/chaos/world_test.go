@@ -62,7 +62,7 @@ func newWorld(t *testing.T) *world {
 	start := func(role, dir string) *part {
 		env := []string{"DATABASE=" + w.database.URL, "TOKEN=" + token, "EFFECTS=" + w.effectsFile}
 		p := &part{Node: cluster.StartNode(t, programs.Bin(bin), env, role, fmt.Sprint("127.0.0.1:", cluster.FreePort()), dir), dir: dir}
-		p.wire.next = &http.Transport{MaxIdleConnsPerHost: 128}
+		p.next = &http.Transport{MaxIdleConnsPerHost: 128}
 		p.trouble.Store(new(trouble))
 		return p
 	}

@@ -146,7 +146,8 @@ func TestOneTenantCannotFillTheQueue(t *testing.T) {
 	send := func(name, tenant string) contracts.Outcome {
 		return must(w.Dispatch(t.Context(), dispatch(w, name, "os.read(os.pipe()[0], 1)", noWait, func(d *executor.Dispatch) { d.Artifact.Tenant = tenant }))).Evidence.Outcome
 	}
-	for i := 0; send(strconv.Itoa(i), "flood") == contracts.OutcomeRunning; i++ {
+	for held := 0; send(strconv.Itoa(held), "flood") == contracts.OutcomeRunning; {
+		held++
 	}
 	if got := send("other", "quiet"); got != contracts.OutcomeRunning {
 		t.Errorf("another tenant's call is %s", got)

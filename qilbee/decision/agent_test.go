@@ -21,14 +21,14 @@ func graded(right bool) contracts.Attempt {
 	return contracts.Attempt{Grade: contracts.GradeFailed, Usage: good.Usage}
 }
 
-func judged(t *testing.T, policy contracts.PolicySpec, attempt int, holdout []contracts.Trial) contracts.Evaluation {
+func judged(t *testing.T, policy contracts.PolicySpec, attempt int, holdout []contracts.Trial, visible ...contracts.Trial) contracts.Evaluation {
 	t.Helper()
 	spec, _ := digest.Of(policy)
 	e := contracts.Evaluation{
 		Binding: contracts.Binding{Baseline: "old", Policy: contracts.Policy{Rule: policy.Rule, Spec: spec}},
-		Attempt: attempt, Hidden: &contracts.Hidden{Holdout: len(holdout)},
+		Cases:   len(visible), Attempt: attempt, Hidden: &contracts.Hidden{Holdout: len(holdout)},
 	}
-	e, err := decision.Conclude(e, policy, nil, contracts.HiddenTrials{Holdout: holdout}, now)
+	e, err := decision.Conclude(e, policy, visible, contracts.HiddenTrials{Holdout: holdout}, now)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -77,7 +77,7 @@ func TestAnAgentCannotGameTheGate(t *testing.T) {
 					}
 					continue
 				}
-				// No cleverer agent could do better: every rejection looks exactly the same.
+				// No cleverer agent could do better: but for its timing, every rejection looks the same.
 				seen.Attempt = 0
 				sight, _ := strictjson.Marshal(seen)
 				if firstSight = cmp.Or(firstSight, string(sight)); string(sight) != firstSight {
@@ -139,5 +139,34 @@ func TestHoldoutCountsEachInputOnce(t *testing.T) {
 	}
 	if _, err := decision.Holdout(parse(t, `{"input": {}, "expected": 1} {"input": {}, "succeeds": true}`)); err == nil {
 		t.Error("one input was taken with two checks")
+	}
+}
+
+func TestVisibleCasesCannotDiluteOrHideAShortfall(t *testing.T) {
+	win := contracts.Trial{Candidate: good, Baseline: new(graded(false))}
+	for name, test := range map[string]struct {
+		seen   contracts.Trial
+		change func(*contracts.PolicySpec)
+	}{
+		"failures": {contracts.Trial{Candidate: graded(false), Baseline: win.Baseline, Seen: true}, func(p *contracts.PolicySpec) { p.MaxFailureRate = new(0.1) }},
+		"ties":     {contracts.Trial{Candidate: good, Baseline: &good, Seen: true}, func(p *contracts.PolicySpec) { p.MinEffect = 0.3 }},
+	} {
+		policy := paired
+		test.change(&policy)
+		holdout := append(slices.Repeat([]contracts.Trial{win}, 15), slices.Repeat([]contracts.Trial{test.seen}, 85)...)
+		if got := judged(t, policy, 1, holdout); got.Decision.Verdict != contracts.VerdictRejected {
+			t.Errorf("with its %s made visible: %s", name, got.Hidden.Reason)
+		}
+	}
+
+	slow := win
+	slow.Candidate.Usage.CPUMS, slow.Candidate.Usage.WallMS = new(int64(5000)), new(int64(5000))
+	for _, ceiling := range []contracts.PolicySpec{{MaxMeanCPUMS: 300}, {MaxP95WallMS: 300}} {
+		policy := paired
+		policy.MaxMeanCPUMS, policy.MaxP95WallMS = ceiling.MaxMeanCPUMS, ceiling.MaxP95WallMS
+		got := judged(t, policy, 1, slices.Repeat([]contracts.Trial{slow}, 45), slices.Repeat([]contracts.Trial{win}, 2000)...)
+		if got.Decision.Verdict != contracts.VerdictRejected {
+			t.Errorf("padded with cheap visible cases: %s", got.Hidden.Reason)
+		}
 	}
 }

@@ -20,6 +20,11 @@ func baselineOf(t contracts.Trial) contracts.Attempt {
 	return *cmp.Or(t.Baseline, new(contracts.Attempt))
 }
 
+// Unknown reports whether a side that ran in the trial has no known outcome.
+func Unknown(t contracts.Trial) bool {
+	return t.Candidate.Grade == contracts.GradeUnknown || baselineOf(t).Grade == contracts.GradeUnknown
+}
+
 func tally(trials []contracts.Trial, side func(contracts.Trial) contracts.Attempt) (counted contracts.Tally) {
 	for _, trial := range trials {
 		switch side(trial).Grade {
@@ -64,8 +69,11 @@ func judge(e contracts.Evaluation, policy contracts.PolicySpec, visible []contra
 	if policy.Rule == contracts.RulePaired {
 		r = compare(hidden.Holdout, policy, e.Attempt)
 	}
-	if excess := overCeiling(all, policy); excess != "" && r.verdict == contracts.VerdictAccepted {
-		r.verdict, r.reason = contracts.VerdictRejected, excess
+	// Group by group, or a proposer could dilute the hidden cases with cheap ones.
+	for _, group := range [][]contracts.Trial{visible, hidden.Cases, hidden.Holdout} {
+		if excess := overCeiling(group, policy); excess != "" && r.verdict == contracts.VerdictAccepted {
+			r.verdict, r.reason = contracts.VerdictRejected, excess
+		}
 	}
 	return r
 }
@@ -76,8 +84,12 @@ func compare(holdout []contracts.Trial, policy contracts.PolicySpec, attempt int
 	counted, failures, total := gains{}, 0, 0.0
 	for _, trial := range holdout {
 		gain := score(trial.Candidate) - baselineScore(trial.Baseline)
-		// A loss stays, or a proposer could drop one by making its input visible under a weaker check.
-		if trial.Seen && gain >= 0 {
+		failed := score(trial.Candidate) == 0
+		if failed {
+			failures++
+		}
+		// What counts against the candidate stays, or a proposer could drop it by making its input visible under a weaker check.
+		if trial.Seen && gain >= policy.MinEffect && !failed {
 			s.Excluded++
 			continue
 		}
@@ -90,9 +102,6 @@ func compare(holdout []contracts.Trial, policy contracts.PolicySpec, attempt int
 			s.Losses++
 		default:
 			s.Ties++
-		}
-		if score(trial.Candidate) == 0 {
-			failures++
 		}
 	}
 	cases := float64(max(1, s.Wins+s.Ties+s.Losses))
@@ -132,6 +141,9 @@ func baselineScore(a *contracts.Attempt) float64 {
 
 // overCeiling needs the candidate's usage to be known in every trial.
 func overCeiling(trials []contracts.Trial, policy contracts.PolicySpec) string {
+	if len(trials) == 0 {
+		return ""
+	}
 	var cpu int64
 	walls := make([]int64, len(trials))
 	for i, trial := range trials {

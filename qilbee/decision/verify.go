@@ -97,12 +97,27 @@ func verifyReceipts(x contracts.Export) error {
 
 func regradeHoldout(x contracts.Export) ([]contracts.Trial, error) {
 	if x.Policy.Evaluator != "" {
-		return Reported(x.Evaluation, x.Report, func(id string) (contracts.Receipt, error) { return x.Receipts[id], nil })
+		return regradeReport(x)
 	}
 	trials, err := regrade(x, HoldoutSet, x.Holdout.Cases, x.HiddenTrials.Holdout)
 	if err == nil {
 		for i, seen := range Seen(x.Holdout.Cases, x.Suite.Cases) {
 			trials[i].Seen = seen
+		}
+	}
+	return trials, err
+}
+
+// regradeReport keeps what was unknown so, since a call that was open then may have ended since.
+func regradeReport(x contracts.Export) ([]contracts.Trial, error) {
+	trials, err := Reported(x.Evaluation, x.Report, func(id string) (contracts.Receipt, error) { return x.Receipts[id], nil })
+	for i := range min(len(trials), len(x.HiddenTrials.Holdout)) {
+		recorded := x.HiddenTrials.Holdout[i]
+		if recorded.Candidate.Grade == contracts.GradeUnknown {
+			trials[i].Candidate = recorded.Candidate
+		}
+		if baselineOf(recorded).Grade == contracts.GradeUnknown {
+			trials[i].Baseline = recorded.Baseline
 		}
 	}
 	return trials, err

@@ -3,6 +3,8 @@ package publication
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -13,7 +15,11 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-const reports storage.Table[contracts.Outcomes] = "comparison_report"
+const (
+	reports storage.Table[contracts.Outcomes] = "comparison_report"
+	// comparisonCalls holds the ID of each call that a harness asked for, under its evaluation's.
+	comparisonCalls storage.Table[string] = "comparison_call"
+)
 
 // Trial calls the candidate or the baseline of a comparison for the harness that
 // registered it, at most once under callID. The receipt is hidden from others.
@@ -35,6 +41,12 @@ func (s *Service) Trial(ctx context.Context, caller contracts.Principal, scope, 
 		if _, err := s.invoker.Receipt(ctx, permit.In, callID); err != nil {
 			return contracts.Receipt{}, closed
 		}
+	}
+	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
+		return comparisonCalls.Keep(ctx, s.store, tx, permit.In, e.ID+"/"+callID, callID)
+	})
+	if err != nil {
+		return contracts.Receipt{}, err
 	}
 	return s.invoker.Invoke(ctx, permit.In, callID, invocation.Request{
 		Caller: caller.Subject, Tool: e.Tool, ExpectedArtifact: request.Artifact, Evaluation: e.ID, Hidden: true,
@@ -58,7 +70,11 @@ func (s *Service) Report(ctx context.Context, caller contracts.Principal, scope,
 		if err := checkUnreported(e); err != nil {
 			return err
 		}
-		if _, err := decision.Reported(e, report, s.receipts(ctx, e.Namespace)); err != nil {
+		trials, err := decision.Reported(e, report, s.receipts(ctx, e.Namespace))
+		if err == nil && !slices.ContainsFunc(trials, decision.Unknown) {
+			err = s.checkAllCited(ctx, e, report)
+		}
+		if err != nil {
 			return err
 		}
 		row.Value.Hidden.Report, row.Due = sum, tx.Now
@@ -69,6 +85,33 @@ func (s *Service) Report(ctx context.Context, caller contracts.Principal, scope,
 	})
 	s.nudge()
 	return shown(row.Value, caller), err
+}
+
+// checkAllCited keeps a harness that retries from reporting only the calls that went well (R2).
+func (s *Service) checkAllCited(ctx context.Context, e contracts.Evaluation, report contracts.Outcomes) error {
+	cited := map[string]bool{}
+	for _, task := range report.Tasks {
+		for _, id := range slices.Concat(task.Candidate.Receipts, task.Baseline.Receipts) {
+			cited[id] = true
+		}
+	}
+	for query := (storage.Query{Tenant: e.Tenant, Scope: e.Scope, Prefix: e.ID + "/", Limit: 500}); ; {
+		rows, err := comparisonCalls.Scan(ctx, s.store, query)
+		if err != nil || len(rows) == 0 {
+			return err
+		}
+		for _, row := range rows {
+			if query.After = query.Prefix + row.Value; cited[row.Value] {
+				continue
+			}
+			switch receipt, err := s.invoker.Receipt(ctx, e.Namespace, row.Value); {
+			case err != nil && !errors.Is(err, contracts.NotFound):
+				return err
+			case receipt.Evaluation == e.ID && receipt.State != contracts.StateNotStarted:
+				return contracts.ReferenceMismatch.Errorf("call %s was made for this comparison, so the report must cite it", row.Value)
+			}
+		}
+	}
 }
 
 // comparison finds an evaluation that the caller registered as an outside evaluator.

@@ -3,7 +3,6 @@ package publication
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -16,10 +15,8 @@ import (
 )
 
 const (
-	specs storage.Table[contracts.PolicySpec] = "policy_spec"
-	// budgets counts the attempts against one baseline artifact of a tool, between two renewals.
-	budgets         storage.Table[int]           = "error_budget"
-	renewalRequests storage.Table[answered[int]] = "renewal_request"
+	specs           storage.Table[contracts.PolicySpec] = "policy_spec"
+	renewalRequests storage.Table[answered[int]]        = "renewal_request"
 )
 
 // SetPolicy puts a policy in force for a tool, which need not exist yet, or with
@@ -154,7 +151,7 @@ func (s *Service) status(ctx context.Context, in contracts.Namespace, name strin
 		return status, err
 	}
 	budget, err := s.budget(ctx, in, tool.Value)
-	status.Attempts, status.NextAlpha = budget.Value, decision.AttemptAlpha(status.Parameters.Alpha, budget.Value+1)
+	status.Attempts, status.NextAlpha = budget.attempts(), decision.AttemptAlpha(status.Parameters.Alpha, budget.attempts()+1)
 	return status, err
 }
 
@@ -163,9 +160,4 @@ func (s *Service) spec(ctx context.Context, in contracts.Namespace, policy contr
 		return contracts.PolicySpec{Rule: policy.Rule}, nil
 	}
 	return specs.Load(ctx, s.store, in, policy.Spec.Hex(), policy.Spec)
-}
-
-// budget is keyed by the baseline's artifact, so a rollback finds the attempts that were made against it.
-func (s *Service) budget(ctx context.Context, in contracts.Namespace, tool contracts.Tool) (storage.Row[int], error) {
-	return budgets.Get(ctx, s.store, in, fmt.Sprintf("%s/%d/%s", tool.Name, tool.Renewals, release.Baseline(tool).Hex()))
 }

@@ -175,7 +175,8 @@ func (p *pass) runGroup(ctx context.Context, group decision.Group, cases []contr
 
 // rerunCrowded keeps an evaluation's own parallelism from rejecting a candidate
 // for good. A timeout that may be due to it, and that could change the verdict,
-// runs once more by itself.
+// runs once more by itself. On a holdout, which measures rates, the candidate
+// gets no second draw.
 func (p *pass) rerunCrowded(ctx context.Context, group decision.Group, cases []contracts.Case, graded []contracts.Trial) error {
 	failed := func(t contracts.Trial) bool { return t.Candidate.Grade == contracts.GradeFailed }
 	mustPass := group != decision.HoldoutSet
@@ -184,8 +185,8 @@ func (p *pass) rerunCrowded(ctx context.Context, group decision.Group, cases []c
 	}
 	for i := range graded {
 		trial := &graded[i]
-		if decision.Crowded(trial.Candidate) {
-			if err := p.attempt(ctx, task{group, i, decision.Candidate, cases[i], "alone"}, trial); err != nil || (mustPass && failed(*trial)) {
+		if mustPass && decision.Crowded(trial.Candidate) {
+			if err := p.attempt(ctx, task{group, i, decision.Candidate, cases[i], "alone"}, trial); err != nil || failed(*trial) {
 				return err
 			}
 		}

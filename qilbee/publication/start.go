@@ -69,9 +69,7 @@ func (o opening) open(ctx context.Context, e contracts.Evaluation, spec contract
 		if err != nil {
 			return err
 		}
-		budget.Value++
-		budget.Put(o.tx)
-		e.Attempt = budget.Value
+		e.Attempt = budget.spend(o.tx)
 	}
 	e, err := decision.Start(e, spec, o.tx.Now)
 	job := evaluations.New(e.Namespace, e.ID, e)

@@ -2,11 +2,13 @@ package publication_test
 
 import (
 	"fmt"
+	"sync"
 	"testing"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/casefile"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 )
@@ -66,5 +68,31 @@ func TestAnExportVerifiesUnlessAnythingInItIsChanged(t *testing.T) {
 		if err := decision.Verify(export); (err == nil) != (what == "nothing") {
 			t.Errorf("with %s changed, Verify = %v", what, err)
 		}
+	}
+}
+
+func TestAnIncompleteReportVerifiesAfterItsCallHasEnded(t *testing.T) {
+	r, marker := start(t), sandboxtest.NewMarker()
+	candidate := must(r.Client.Push(t.Context(), "f", *waiting(marker).Push))
+	must(r.Client.SetPolicy(t.Context(), "f", contracts.PolicySpec{Rule: contracts.RulePaired, Evaluator: candidate.PushedBy}))
+	e := must(r.begin(contracts.EvaluationRequest{Tool: "f", Comparison: &contracts.Comparison{
+		Candidate: candidate.Digest, Permissions: candidate.Profile, ExecutorImage: candidate.Runtime.Digest,
+		Tasks: []string{"task"}, Environment: "test", Harness: "test",
+	}}))
+	var call sync.WaitGroup
+	call.Go(func() {
+		must(r.Client.Trial(t.Context(), e.ID, "slow", contracts.TrialRequest{Artifact: candidate.Digest, Input: []byte(`{"n": 3}`)}))
+	})
+	sandboxtest.Eventually(t, "the call runs", marker.Raised)
+	e = must(r.Client.Report(t.Context(), e.ID, contracts.Outcomes{Comparison: e.Comparison, Tasks: []contracts.TaskOutcome{
+		{Task: "task", Candidate: contracts.SideOutcome{Score: new(1.0), Receipts: []string{"slow"}}},
+	}}))
+	e = must(r.Client.Decide(t.Context(), e, nil))
+	marker.Lower()
+	call.Wait()
+
+	export := must(r.Client.Export(t.Context(), e.ID))
+	if err := decision.Verify(export); err != nil || e.Decision.Verdict != contracts.VerdictIncomplete || export.Receipts["slow"].State != contracts.StateSucceeded {
+		t.Errorf("the verdict is %s, the call is %s, and Verify = %v", e.Decision.Verdict, export.Receipts["slow"].State, err)
 	}
 }

@@ -90,6 +90,7 @@ func Publish(tool contracts.Tool, evaluation contracts.Evaluation, history Histo
 		Tool: tool.Name, Number: Number(tool) + 1, Artifact: evaluation.Candidate, Decision: evaluation.ID,
 		ReleasedBy: by, ReleasedAt: now,
 	}
+	tool.Published = tool.Release.Number
 	tool.Suite, tool.HiddenSuite, tool.Cases = evaluation.Suite, evaluation.HiddenSuite, evaluation.Cases
 	return tool, nil
 }
