@@ -29,6 +29,8 @@ var (
 const (
 	callers      = 32
 	settleWithin = 30 * time.Second
+	// retention is short, so that journals are pruned all through the run.
+	retention = 2 * time.Second
 )
 
 func randomFor(stream int) *rand.Rand { return rand.New(rand.NewPCG(*seed, uint64(stream))) }
@@ -152,6 +154,7 @@ func (l *workload) strandAndHeal() (stranded int, took time.Duration) {
 		l.add(2*time.Second, 0)
 	}
 	for _, p := range l.executors {
+		p.set(knobs{Skew: -time.Hour}) // it stops pruning, and so keeps its evidence about these calls
 		p.trouble.Store(&trouble{lostRequests: 0.2, lostReplies: 0.2})
 	}
 	l.each(first, func(i int) { l.send(l.calls[i], i) })
@@ -213,7 +216,7 @@ func (l *workload) verify() map[contracts.State]int {
 		case contracts.StateCancelled:
 			sound = started <= 1 && ran == 0 && r.CancelRequested
 		case contracts.StateAbandoned:
-			sound = started <= 1 && r.Usage == contracts.Usage{} && executor.mayHaveLost(r)
+			sound = started <= 1 && r.Usage == contracts.Usage{} && (executor.mayHaveLost(r) || (started == 0 && fencedTooLate(r)))
 		default:
 		}
 		if (!sound || !signed(r, executor.key)) && !l.Failed() {
@@ -241,4 +244,10 @@ func (p *part) mayHaveLost(r contracts.Receipt) bool {
 	return slices.ContainsFunc(p.blackouts, func(b [2]time.Time) bool {
 		return r.ReservedAt.Before(b[1].Add(slack)) && r.SettledAt.After(b[0].Add(-slack))
 	})
+}
+
+// fencedTooLate reports whether later calls may have been pruned by the time that the executor was asked about this one.
+func fencedTooLate(r contracts.Receipt) bool {
+	return r.Evidence != nil && r.Evidence.Outcome == contracts.OutcomeForgotten &&
+		r.SettledAt.After(time.UnixMilli(r.Evidence.DispatchByMS).Add(retention))
 }

@@ -113,12 +113,13 @@ func skewing(by time.Duration) func(*world, *part, time.Duration, *rand.Rand) {
 }
 
 func turn(p *part, to knobs, length time.Duration) {
-	set := func(k knobs) {
-		request := must(http.NewRequest(http.MethodPost, p.URL+"/knobs", bytes.NewReader(must(json.Marshal(k)))))
-		request.Close = true
-		must(http.DefaultClient.Do(request)).Body.Close()
-	}
-	set(to)
+	p.set(to)
 	time.Sleep(length)
-	set(knobs{})
+	p.set(knobs{})
+}
+
+func (p *part) set(k knobs) {
+	request := must(http.NewRequest(http.MethodPost, p.URL+"/knobs", bytes.NewReader(must(json.Marshal(k)))))
+	request.Close = true
+	must(http.DefaultClient.Do(request)).Body.Close()
 }

@@ -89,7 +89,7 @@ func gatewayPart(secrets string) http.Handler {
 
 func executorPart(dir string) http.Handler {
 	w := must(worker.Open(context.Background(), worker.Config{
-		Dir: dir, Slots: 32, Retention: 2 * time.Second, Now: func() time.Time { return time.Now().Add(turned.Load().Skew) },
+		Dir: dir, Slots: 32, Retention: retention, Now: func() time.Time { return time.Now().Add(turned.Load().Skew) },
 		Runner: recorder{must(os.OpenFile(os.Getenv("EFFECTS"), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600))},
 	}))
 	return remote.Handler(w, identity.Dir(dir).Accepts, slog.Default())
