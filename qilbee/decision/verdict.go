@@ -20,9 +20,17 @@ func baselineOf(t contracts.Trial) contracts.Attempt {
 	return *cmp.Or(t.Baseline, new(contracts.Attempt))
 }
 
-// Unknown reports whether a side that ran in the trial has no known outcome.
-func Unknown(t contracts.Trial) bool {
-	return t.Candidate.Grade == contracts.GradeUnknown || baselineOf(t).Grade == contracts.GradeUnknown
+// CountUnknown counts the paired trials in which a side has no known outcome.
+func CountUnknown(e contracts.Evaluation, trials []contracts.Trial) (count int) {
+	known := func(a contracts.Attempt) bool {
+		return a.Grade == contracts.GradePassed || a.Grade == contracts.GradeFailed
+	}
+	for _, trial := range trials {
+		if !known(trial.Candidate) || (e.Baseline != "" && !known(baselineOf(trial))) {
+			count++
+		}
+	}
+	return count
 }
 
 func tally(trials []contracts.Trial, side func(contracts.Trial) contracts.Attempt) (counted contracts.Tally) {
@@ -44,13 +52,7 @@ func tally(trials []contracts.Trial, side func(contracts.Trial) contracts.Attemp
 func judge(e contracts.Evaluation, policy contracts.PolicySpec, visible []contracts.Trial, hidden contracts.HiddenTrials) ruling {
 	required := slices.Concat(visible, hidden.Cases)
 	all, must := slices.Concat(required, hidden.Holdout), tally(required, candidateOf)
-	unknown, unmetered := must.Unknown, 0
-	for _, trial := range hidden.Holdout {
-		pair := []contracts.Trial{trial}
-		if tally(pair, candidateOf).Unknown > 0 || (e.Baseline != "" && tally(pair, baselineOf).Unknown > 0) {
-			unknown++
-		}
-	}
+	unknown, unmetered := must.Unknown+CountUnknown(e, hidden.Holdout), 0
 	for _, trial := range all {
 		if !trial.Candidate.Usage.Known() {
 			unmetered++

@@ -71,8 +71,6 @@ func cited(x contracts.Export) (ids []string) {
 		baseline := cmp.Or(trial.Baseline, new(contracts.Attempt))
 		ids = append(ids, trial.Candidate.Invocation, trial.Candidate.Scoring, baseline.Invocation, baseline.Scoring)
 	}
-	for _, task := range x.Report.Tasks {
-		ids = append(append(ids, task.Candidate.Receipts...), task.Baseline.Receipts...)
-	}
+	ids = append(ids, citedIn(x.Report)...)
 	return slices.DeleteFunc(ids, func(id string) bool { return id == "" })
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -71,7 +70,7 @@ func (s *Service) Report(ctx context.Context, caller contracts.Principal, scope,
 			return err
 		}
 		trials, err := decision.Reported(e, report, s.receipts(ctx, e.Namespace))
-		if err == nil && !slices.ContainsFunc(trials, decision.Unknown) {
+		if err == nil && decision.CountUnknown(e, trials) == 0 {
 			err = s.checkAllCited(ctx, e, report)
 		}
 		if err != nil {
@@ -90,10 +89,8 @@ func (s *Service) Report(ctx context.Context, caller contracts.Principal, scope,
 // checkAllCited keeps a harness that retries from reporting only the calls that went well (R2).
 func (s *Service) checkAllCited(ctx context.Context, e contracts.Evaluation, report contracts.Outcomes) error {
 	cited := map[string]bool{}
-	for _, task := range report.Tasks {
-		for _, id := range slices.Concat(task.Candidate.Receipts, task.Baseline.Receipts) {
-			cited[id] = true
-		}
+	for _, id := range citedIn(report) {
+		cited[id] = true
 	}
 	for query := (storage.Query{Tenant: e.Tenant, Scope: e.Scope, Prefix: e.ID + "/", Limit: 500}); ; {
 		rows, err := comparisonCalls.Scan(ctx, s.store, query)
@@ -112,6 +109,13 @@ func (s *Service) checkAllCited(ctx context.Context, e contracts.Evaluation, rep
 			}
 		}
 	}
+}
+
+func citedIn(report contracts.Outcomes) (ids []string) {
+	for _, task := range report.Tasks {
+		ids = append(append(ids, task.Candidate.Receipts...), task.Baseline.Receipts...)
+	}
+	return ids
 }
 
 // comparison finds an evaluation that the caller registered as an outside evaluator.
