@@ -10,14 +10,14 @@ dist:
 	.scripts/dist $(PLATFORMS)
 
 demo:
-	@.scripts/install sandbox
+	@.scripts/install sandbox uv
 	@$(MAKE) --no-print-directory build
 	@.scripts/demo
 
 # The race detector needs a C compiler. The programs themselves do not.
 test:
-	@.scripts/install sandbox postgres vault cc
-	PATH="$$PATH:$(CURDIR)/.tools/vault/bin" .scripts/with-postgres go test -race -count=1 -timeout 20m ./...
+	@.scripts/install sandbox uv postgres vault cc
+	PATH="$(CURDIR)/.tools/bin:$$PATH:$(CURDIR)/.tools/vault/bin" .scripts/with-postgres go test -race -count=1 -timeout 20m ./...
 
 lint:
 	@.scripts/install linters
@@ -28,7 +28,7 @@ lint:
 
 corpus: build
 	@test -n "$(CORPORA)" || { echo "usage: make corpus CORPORA=FOLDER"; exit 2; }
-	@.scripts/install sandbox
+	@.scripts/install sandbox uv
 	go run ./conformance/cmd/corpus -bin bin "$(CORPORA)"
 
 conformance:

@@ -45,6 +45,8 @@ var checks = []check{
 	{"unknown-never-helps", Core, "R1 R2", unknownNeverHelps, nil, false},
 	{"publish-needs-a-current-decision", Core, "R3", publishNeedsACurrentDecision, nil, false},
 	{"cases-accumulate", Core, "R5", casesAccumulate, nil, false},
+	{"no-self-promotion", Core, "", noSelfPromotion, nil, false},
+	{"secrets-follow-grants", Core, "", secretsFollowGrants, nil, false},
 	{"database-crash", Core, "S1", databaseCrash, database, true},
 
 	{"paired-gate", Paired, "R1 R2", pairedGate, nil, false},
@@ -55,6 +57,15 @@ var checks = []check{
 	{"outside-evaluator", Paired, "R1 R2", outsideEvaluator, nil, false},
 	{"breaking-change", Paired, "", breakingChange, nil, false},
 	{"evaluation-survives-a-crash", Paired, "I2 R1", evaluationSurvivesACrash, gateway, false},
+
+	{"composite-tree", Composition, "I8 I11", compositeTree, nil, false},
+	{"composite-child-fails", Composition, "I11 R4", compositeChildFails, nil, false},
+	{"composite-cancellation", Composition, "I7 I11", compositeCancellation, nil, false},
+	{"composite-child-unknown", Composition, "I8 I11", compositeChildUnknown, nil, false},
+	{"composite-evidence", Composition, "I11 R2", compositeEvidence, nil, false},
+	{"composite-one-slot", Composition, "I11", compositeOneSlot, nil, false},
+	{"composite-limits", Composition, "I11", compositeLimits, nil, false},
+	{"composite-gateway-crash", Composition, "I2 I11", compositeGatewayCrash, gateway, false},
 
 	{"python-main-job", Python, "", pythonMainJob, nil, false},
 	{"python-confinement", Python, "E1 E2 E3", pythonConfinement, nil, false},

@@ -21,14 +21,34 @@ var open = []contracts.State{contracts.StateRunning, contracts.StateUnknown}
 // install gives the check a scripted executor and a profile for it, and releases a first revision.
 func (t *trial) install(network bool) (first contracts.Release) {
 	t.setUp(func() {
-		runtime := scripted.NewRuntime()
-		t.executor, t.profile = t.register(runtime), t.name()
-		must[contracts.Profile](t, t.as(t.Token).send("PUT /v1/profiles/"+t.profile, contracts.ProfileRequest{
-			Spec: contracts.ProfileSpec{Runtime: runtime, Network: network},
-		}))
+		t.runtime = scripted.NewRuntime()
+		t.executor = t.register(t.runtime)
+		if t.profile = t.createProfile(contracts.ProfileSpec{}); network {
+			t.profile = t.openNetwork(tool)
+			must[contracts.PolicyStatus](t, t.owner().send("PUT ~/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}))
+		}
 		first = t.ship(scripted.Source{Revision: "first"}, "base")
 	})
 	return first
+}
+
+// createProfile makes a profile of the scripted runtime for the check's tenant, and returns its name.
+func (t *trial) createProfile(spec contracts.ProfileSpec) string {
+	name := t.name()
+	spec.Runtime = t.runtime
+	must[contracts.Profile](t, t.as(t.Token).send("PUT /v1/profiles/"+name, contracts.ProfileRequest{Spec: spec, Tenants: []string{"conformance-" + t.id}}))
+	return name
+}
+
+// openNetwork grants a tool a new profile that has a host, which nothing ever contacts.
+func (t *trial) openNetwork(name string) (profile string) {
+	profile = t.createProfile(contracts.ProfileSpec{Hosts: []string{"host.invalid:443"}})
+	t.grant(name, contracts.GrantRequest{Profile: profile})
+	return profile
+}
+
+func (t *trial) grant(name string, request contracts.GrantRequest) {
+	must[contracts.Tool](t, t.owner().send("POST ~/tools/"+name+"/grants", request))
 }
 
 func (t *trial) name() string { return "conformance-" + t.id + "-" + strings.ToLower(rand.Text())[:8] }

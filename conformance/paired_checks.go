@@ -176,10 +176,9 @@ func hiddenCasesStayHidden(t *trial) {
 	t.require(calls(proposer) < holdoutSize, "the proposer's usage shows the hidden calls")
 
 	networked := t.proposal(answering(holdoutSize, ""))
-	info, err := t.executor.Info(t.ctx)
-	t.need(err, "read the executor's runtime")
-	networked.Push.Profile = t.name()
-	must[contracts.Profile](t, t.as(t.Token).send("PUT /v1/profiles/"+networked.Push.Profile, contracts.ProfileRequest{Spec: contracts.ProfileSpec{Runtime: info.Runtime, Network: true}}))
+	networked.Push.Profile = t.openNetwork(tool)
+	spec.LiveEval = true
+	must[contracts.PolicyStatus](t, t.owner().send("PUT ~/tools/tool/policy", spec))
 	t.owner().evaluate(networked).refused(http.StatusConflict, contracts.ReferenceMismatch)
 }
 

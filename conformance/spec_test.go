@@ -174,10 +174,11 @@ func TestThePublishedExecutorProtocol(t *testing.T) {
 		request, reply any
 	}{
 		{"info", "Describe the executor as it is now", Empty{}, executor.Info{}},
-		{"describe", "Load a source with no effect, and find how to call it", executor.DescribeRequest{Source: "{}"}, contracts.Signature{}},
+		{"describe", "Load a source with no effect, and find how to call it", executor.DescribeRequest{Source: "{}"}, executor.Description{}},
 		{"dispatch", "Start an operation, at most once", executor.Dispatch{}, contracts.Report{}},
 		{"status", "Report on an operation, or fence it", executor.Query{}, contracts.Report{}},
 		{"cancel", "Stop an operation, or fence it", executor.Query{}, contracts.Report{}},
+		{"answer", "Tell a composite what became of a child", executor.Answer{}, Empty{}},
 		{"unacknowledged", "List ended operations whose results are still kept", ListFrom{}, Tickets{}},
 		{"acknowledge", "Allow results to be dropped", Acknowledgement{}, Empty{}},
 	} {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/conformance/internal/scripted"
+	"github.com/qilbee-tools/platform/contracts"
 )
 
 // trial is one check in progress. Its methods end the check by panicking with
@@ -22,6 +23,7 @@ type trial struct {
 
 	// These are set by install.
 	executor *scripted.Executor
+	runtime  contracts.Runtime
 	profile  string
 }
 

@@ -24,6 +24,12 @@ type Lineage struct {
 	Request string        `json:"request,omitzero" doc:"ID of the request that led to it."`
 }
 
+// Packages are the libraries that a tool imports.
+type Packages struct {
+	Wanted []string `json:"wanted" doc:"The requirements as they were declared."`
+	Lock   string   `json:"lock" doc:"Every package's exact version and hashes, as the runtime's installer reads them."`
+}
+
 // Manifest is everything that an artifact's digest covers.
 type Manifest struct {
 	Namespace
@@ -31,9 +37,14 @@ type Manifest struct {
 	Kind   string `json:"kind"`
 	Source string `json:"source"`
 	Signature
-	Runtime Runtime       `json:"runtime"`
-	Profile digest.Digest `json:"profile"`
-	Policy  Policy        `json:"policy" doc:"The policy in force when it was pushed."`
+	Runtime    Runtime       `json:"runtime"`
+	Profile    digest.Digest `json:"profile"`
+	Packages   Packages      `json:"packages,omitzero"`
+	Hosts      []string      `json:"hosts,omitzero" doc:"Those of its profile."`
+	Secrets    []string      `json:"secrets,omitzero" doc:"Names of the secrets that it is given."`
+	Components []Component   `json:"components,omitzero"`
+	Tree       Tree          `json:"tree,omitzero"`
+	Policy     Policy        `json:"policy" doc:"The policy in force when it was pushed."`
 	Lineage
 }
 
@@ -53,5 +64,9 @@ type PushRequest struct {
 	InputSchema  json.RawMessage `json:"input_schema,omitzero"`
 	OutputSchema json.RawMessage `json:"output_schema,omitzero"`
 	Profile      string          `json:"profile,omitzero" doc:"A profile's name."`
+	Hosts        []string        `json:"hosts,omitzero" doc:"Added to the profile's."`
+	Packages     []string        `json:"packages,omitzero" doc:"Requirements, beside those that the source declares."`
+	Secrets      []string        `json:"secrets,omitzero" doc:"Likewise, names of secrets."`
+	Grant        bool            `json:"grant,omitzero" doc:"Grant the tool whatever this revision needs. Needs policy_admin."`
 	Lineage
 }

@@ -37,9 +37,11 @@ const (
 	NoRollbackTarget Code = "no_rollback_target"
 	BreakingChange   Code = "breaking_change"
 	CasesChanged     Code = "cases_changed"
-	UnknownPolicy    Code = "unknown_policy"
-	StillOpen        Code = "still_open"
-	ExecutorInUse    Code = "executor_in_use"
+	// NotGranted means that a tool needs a permission which an administrator has not given it.
+	NotGranted    Code = "not_granted"
+	UnknownPolicy Code = "unknown_policy"
+	StillOpen     Code = "still_open"
+	ExecutorInUse Code = "executor_in_use"
 	// Misdirected means that this server does not have the role for the request.
 	Misdirected Code = "misdirected"
 
@@ -47,6 +49,8 @@ const (
 	NoExecutor  Code = "no_executor"
 	Unavailable Code = "unavailable"
 
+	// PackagesUnavailable means that an executor could not get a tool's packages from its index.
+	PackagesUnavailable Code = "packages_unavailable"
 	// OutcomeUnknown means that the request may or may not have taken effect.
 	// Repeating it unchanged is safe, and is how to find out.
 	OutcomeUnknown Code = "outcome_unknown"

@@ -60,6 +60,7 @@ type Evaluation struct {
 	Proposer      string    `json:"proposer" doc:"Who pushed the candidate."`
 	Cases         int       `json:"cases" doc:"The visible ones."`
 	Done          int       `json:"done"`
+	Doctests      int       `json:"doctests,omitzero" doc:"How many examples of the source were taken as cases."`
 	ReplacesCases bool      `json:"replaces_cases,omitzero"`
 	Attempt       int       `json:"attempt,omitzero" doc:"Under paired.v1, its number against this baseline."`
 	RequestedBy   string    `json:"requested_by"`
@@ -106,6 +107,7 @@ type EvaluationRequest struct {
 	Artifact     string       `json:"artifact,omitzero" doc:"A digest, or its first 8 or more digits."`
 	Push         *PushRequest `json:"push,omitzero" doc:"A revision to push and evaluate, all or nothing."`
 	Cases        []Case       `json:"cases,omitzero" doc:"Added to the cases that the tool holds. Hidden ones need policy_admin."`
+	Doctests     bool         `json:"doctests,omitzero" doc:"Also add the examples in the pushed source as cases."`
 	ReplaceCases bool         `json:"replace_cases,omitzero" doc:"Drop the cases that the tool holds. Needs policy_admin."`
 	Comparison   *Comparison  `json:"comparison,omitzero" doc:"From the outside evaluator that the policy names."`
 }

@@ -39,6 +39,13 @@ const (
 	OutcomeForgotten Outcome = "forgotten"
 )
 
+// Family is what an executor says of a composite's children.
+type Family struct {
+	Children []string      `json:"children,omitzero" doc:"IDs of the calls whose answers it was given."`
+	Waiting  []int         `json:"waiting,omitzero" doc:"Numbers of its requests that have no answer yet."`
+	Request  digest.Digest `json:"request,omitzero" doc:"Of the report's request."`
+}
+
 // Evidence is an executor's statement about one operation.
 type Evidence struct {
 	Ticket
@@ -47,6 +54,7 @@ type Evidence struct {
 	Output  digest.Digest `json:"output,omitzero"`
 	// Result covers the output, the error and the logs.
 	Result digest.Digest `json:"result"`
+	Family
 }
 
 // SignedEvidence is evidence with its executor's Ed25519 signature.
@@ -59,6 +67,7 @@ type SignedEvidence struct {
 type Report struct {
 	Evidence SignedEvidence `json:"evidence"`
 	Result   Result         `json:"result"`
+	Request  *ChildRequest  `json:"request,omitzero" doc:"The next one that the asker has not seen."`
 }
 
 // Attest states an operation's outcome, and signs the statement.
@@ -67,11 +76,24 @@ func Attest(key ed25519.PrivateKey, ticket Ticket, outcome Outcome, usage Usage,
 	if err != nil {
 		return Report{}, err
 	}
-	message, err := evidence.message()
-	if err != nil {
-		return Report{}, err
+	return Report{Evidence: SignedEvidence{Evidence: evidence}, Result: result}.signed(key)
+}
+
+// WithFamily adds what is known of a composite's children, and signs the report again.
+func (r Report) WithFamily(key ed25519.PrivateKey, family Family, request *ChildRequest) (_ Report, err error) {
+	if request != nil {
+		if family.Request, err = digest.Of(request); err != nil {
+			return Report{}, err
+		}
 	}
-	return Report{SignedEvidence{evidence, ed25519.Sign(key, message)}, result}, nil
+	r.Evidence.Family, r.Request = family, request
+	return r.signed(key)
+}
+
+func (r Report) signed(key ed25519.PrivateKey) (Report, error) {
+	message, err := r.Evidence.message()
+	r.Evidence.Signature = ed25519.Sign(key, message)
+	return r, err
 }
 
 // Verify checks that the report is about exactly this ticket, is signed by the
@@ -98,6 +120,11 @@ func (r Report) Verify(publicKey string, ticket Ticket) error {
 	}
 	if actual.Output != signed.Output || actual.Result != signed.Result {
 		return errors.New("its result is not the one that was signed")
+	}
+	if r.Request != nil {
+		if sum, err := digest.Of(r.Request); err != nil || sum != signed.Request {
+			return errors.New("its request for a child is not the one that was signed")
+		}
 	}
 	return nil
 }

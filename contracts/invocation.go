@@ -40,12 +40,15 @@ type FailureCode string
 
 // The codes of a call that ran and failed.
 const (
-	FailException     FailureCode = "exception"
-	FailTimeout       FailureCode = "timeout"
-	FailMemoryLimit   FailureCode = "memory_limit"
-	FailInvalidOutput FailureCode = "invalid_output"
-	FailOutputLimit   FailureCode = "output_limit"
-	FailCrashed       FailureCode = "crashed"
+	FailException      FailureCode = "exception"
+	FailTimeout        FailureCode = "timeout"
+	FailMemoryLimit    FailureCode = "memory_limit"
+	FailInvalidOutput  FailureCode = "invalid_output"
+	FailOutputLimit    FailureCode = "output_limit"
+	FailCrashed        FailureCode = "crashed"
+	FailSecretInOutput FailureCode = "secret_in_output"
+	// FailChildUnfinished means that the tool returned although a call below it was cancelled, or unknown to it (I11).
+	FailChildUnfinished FailureCode = "child_unfinished"
 )
 
 // The codes of a call that did not start.
@@ -56,6 +59,7 @@ const (
 	FailProfileMismatch  FailureCode = "profile_mismatch"
 	FailExecutorBusy     FailureCode = "executor_busy"
 	FailSandbox          FailureCode = "sandbox_unavailable"
+	FailPackages         FailureCode = "packages_unavailable"
 )
 
 // Failure is why a call gave no output.
@@ -83,6 +87,7 @@ type Result struct {
 	Error         *Failure        `json:"error"`
 	Logs          string          `json:"logs"`
 	LogsTruncated bool            `json:"logs_truncated,omitzero"`
+	Hosts         *Traffic        `json:"hosts,omitzero" doc:"Left out under a profile with no hosts."`
 }
 
 // CallRequest asks for one call of a tool's current release.
@@ -91,6 +96,7 @@ type CallRequest struct {
 	Input            json.RawMessage `json:"input" doc:"An object of keyword arguments."`
 	ExpectedRelease  int             `json:"expected_release,omitzero"`
 	ExpectedArtifact digest.Digest   `json:"expected_artifact,omitzero"`
+	Draft            digest.Digest   `json:"draft,omitzero" doc:"Run this artifact, released or not, with no secrets. Needs develop in place of invoke."`
 	WaitMS           *int64          `json:"wait_ms,omitzero" doc:"How long to wait for a final state; 30000 by default. Not part of the request's identity."`
 }
 
@@ -100,7 +106,8 @@ type Receipt struct {
 	State          State         `json:"state" enum:"running,pending_or_unknown,succeeded,failed,cancelled,not_started,abandoned"`
 	Reason         string        `json:"reason,omitzero" doc:"Why the outcome is unknown, or the call was abandoned."`
 	Tool           string        `json:"tool"`
-	Release        *int          `json:"release" doc:"Null for a call that serves an evaluation."`
+	Release        *int          `json:"release" doc:"Null for a call of a draft, or one that serves an evaluation."`
+	Parent         string        `json:"parent,omitzero" doc:"ID of the call that made this one."`
 	Evaluation     string        `json:"evaluation,omitzero"`
 	Caller         string        `json:"caller"`
 	ArtifactDigest digest.Digest `json:"artifact_digest"`
@@ -111,6 +118,7 @@ type Receipt struct {
 	CancelRequested bool            `json:"cancel_requested"`
 	Children        []string        `json:"children" doc:"IDs of the calls that this one made."`
 	Usage           Usage           `json:"usage"`
+	TreeUsage       *TreeUsage      `json:"tree_usage,omitzero" doc:"Of a final call that has children."`
 	Executor        string          `json:"executor"`
 	ExecutorKey     string          `json:"executor_key"`
 	Evidence        *SignedEvidence `json:"evidence,omitzero"`

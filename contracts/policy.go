@@ -21,6 +21,7 @@ type Policy struct {
 	// Revision counts the changes, so that a decision does not come back into force when an old rule does.
 	Revision  int           `json:"revision"`
 	Spec      digest.Digest `json:"spec,omitzero" doc:"Left out for the default: suite.v1 with no parameters."`
+	LiveEval  bool          `json:"live_eval,omitzero" doc:"As in its parameters."`
 	Inherited bool          `json:"inherited,omitzero" doc:"Whether it is the scope's."`
 }
 
@@ -31,6 +32,7 @@ type PolicySpec struct {
 	MaxMeanCPUMS      int64 `json:"max_mean_cpu_ms,omitzero" doc:"Ceiling on the candidate's cost."`
 	MaxP95WallMS      int64 `json:"max_p95_wall_ms,omitzero" doc:"Ceiling on its latency."`
 	SeparatePublisher bool  `json:"separate_publisher,omitzero" doc:"Whoever pushed a revision may not publish it."`
+	LiveEval          bool  `json:"live_eval,omitzero" doc:"Let unreleased revisions use the network, with real effects, and give evaluations the tool's secrets."`
 	HiddenWithNetwork bool  `json:"hidden_with_network,omitzero" doc:"Give hidden cases to a tool that has network access, and so can leak them."`
 
 	// The rest are for paired.v1, which needs a holdout or an evaluator.
@@ -60,7 +62,8 @@ func (s PolicySpec) WithDefaults() PolicySpec {
 // Check refuses an unknown rule, and parameters that do not fit the rule.
 func (s PolicySpec) Check() error {
 	bare := PolicySpec{
-		Rule: s.Rule, MaxMeanCPUMS: s.MaxMeanCPUMS, MaxP95WallMS: s.MaxP95WallMS, SeparatePublisher: s.SeparatePublisher, HiddenWithNetwork: s.HiddenWithNetwork,
+		Rule: s.Rule, MaxMeanCPUMS: s.MaxMeanCPUMS, MaxP95WallMS: s.MaxP95WallMS, SeparatePublisher: s.SeparatePublisher,
+		LiveEval: s.LiveEval, HiddenWithNetwork: s.HiddenWithNetwork,
 	}
 	switch rate := *cmp.Or(s.MaxFailureRate, new(float64)); {
 	case s.Rule != RuleSuite && s.Rule != RulePaired:

@@ -43,12 +43,12 @@ func (l Limits) Within(ceiling Limits) bool {
 
 // ProfileSpec states where code runs. A profile's digest is that of its spec.
 type ProfileSpec struct {
-	Runtime  Runtime `json:"runtime"`
-	Limits   Limits  `json:"limits,omitzero"`
-	Network  bool    `json:"network,omitzero" doc:"Whether a call can have effects outside its sandbox."`
-	HashSeed uint32  `json:"hash_seed,omitzero"`
-	TimeZone string  `json:"time_zone,omitzero"`
-	Locale   string  `json:"locale,omitzero"`
+	Runtime  Runtime  `json:"runtime"`
+	Limits   Limits   `json:"limits,omitzero"`
+	Hosts    []string `json:"hosts,omitzero" doc:"All that a call may reach, each as HOST:PORT."`
+	HashSeed uint32   `json:"hash_seed,omitzero"`
+	TimeZone string   `json:"time_zone,omitzero"`
+	Locale   string   `json:"locale,omitzero"`
 }
 
 // WithDefaults fills in what the spec leaves out.
@@ -84,7 +84,8 @@ func (s ProfileSpec) Check() error {
 	case !timeZonePattern.MatchString(s.TimeZone):
 		return InvalidRequest.Errorf("time zone %.80q is not a name like UTC or Europe/Lisbon", s.TimeZone)
 	}
-	return nil
+	_, err := CleanHosts(s.Hosts)
+	return err
 }
 
 // Profile is an administrator's immutable, named statement of where code runs.
@@ -92,6 +93,7 @@ type Profile struct {
 	Name      string        `json:"name"`
 	Digest    digest.Digest `json:"digest"`
 	Spec      ProfileSpec   `json:"spec"`
+	Tenants   []string      `json:"tenants,omitzero" doc:"If set, the only tenants that may use it."`
 	CreatedAt time.Time     `json:"created_at"`
 	Default   bool          `json:"default,omitzero" doc:"In a list, marks the profile of pushes that name none."`
 }
@@ -99,5 +101,6 @@ type Profile struct {
 // ProfileRequest creates a profile.
 type ProfileRequest struct {
 	Spec    ProfileSpec `json:"spec"`
+	Tenants []string    `json:"tenants,omitzero" doc:"Who may use it. By default all, but if it has hosts, only the operator's."`
 	Default bool        `json:"default,omitzero" doc:"Use it for pushes that name no profile."`
 }

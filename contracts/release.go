@@ -31,6 +31,7 @@ type Tool struct {
 	Release     *Release      `json:"release" doc:"The current release; null before the first."`
 	Latest      digest.Digest `json:"latest,omitzero" doc:"The artifact pushed last."`
 	Policy      Policy        `json:"policy"`
+	Granted     Permissions   `json:"granted,omitzero"`
 	Suite       digest.Digest `json:"suite,omitzero" doc:"The cases that every candidate must pass."`
 	HiddenSuite digest.Digest `json:"hidden_suite,omitzero"`
 	Published   int           `json:"published,omitzero" doc:"The latest release that is not a rollback."`

@@ -22,9 +22,9 @@ type Executor interface {
 	// Info describes the executor as it is now.
 	Info(ctx context.Context) (Info, error)
 
-	// Describe loads a source with no outside effect, and finds how to call
-	// it. A fault of the source is a contracts.InvalidSource refusal.
-	Describe(ctx context.Context, request DescribeRequest) (contracts.Signature, error)
+	// Describe locks a source's packages, loads it with no outside effect, and finds
+	// how to call it. A fault of the source is a contracts.InvalidSource refusal.
+	Describe(ctx context.Context, request DescribeRequest) (Description, error)
 
 	// Dispatch starts an operation, unless it is known already, is fenced, or
 	// is for another epoch. The operation goes on when ctx ends.
@@ -36,6 +36,10 @@ type Executor interface {
 	// Cancel stops an operation, or fences one that has not arrived. It reports
 	// "cancelled" only once nothing of the operation is running or ever will.
 	Cancel(ctx context.Context, query Query) (contracts.Report, error)
+
+	// Answer tells a running composite what became of a call that it asked for. Only
+	// the first answer to a request counts, and one to an operation that has ended is dropped.
+	Answer(ctx context.Context, answer Answer) error
 
 	// Unacknowledged lists some of the ended operations whose results are still
 	// kept, in order of their names, starting after the given one.
@@ -65,7 +69,7 @@ type Info struct {
 
 // Supports reports whether the executor can honour a profile.
 func (i Info) Supports(profile contracts.ProfileSpec) bool {
-	return profile.Runtime == i.Runtime && profile.Limits.Within(i.Ceiling) && (i.Network || !profile.Network)
+	return profile.Runtime == i.Runtime && profile.Limits.Within(i.Ceiling) && (i.Network || len(profile.Hosts) == 0)
 }
 
 // DescribeRequest asks how a source is called.
@@ -76,6 +80,20 @@ type DescribeRequest struct {
 	// Function, if empty, is for the executor to find.
 	Function string                `json:"function,omitzero"`
 	Profile  contracts.ProfileSpec `json:"profile"`
+	// Packages and Secrets add to those that the source declares.
+	Packages []string `json:"packages,omitzero"`
+	Secrets  []string `json:"secrets,omitzero"`
+}
+
+// Description is what an executor finds in a source.
+type Description struct {
+	contracts.Signature
+	Packages contracts.Packages `json:"packages,omitzero"`
+	// Secrets and Calls are the names of the secrets and of the tools that it needs.
+	Secrets []string `json:"secrets,omitzero"`
+	Calls   []string `json:"calls,omitzero"`
+	// Examples are the cases that its documentation shows.
+	Examples []contracts.Case `json:"examples,omitzero"`
 }
 
 // Dispatch is a ticket, with the content that its digests name.
@@ -84,7 +102,11 @@ type Dispatch struct {
 	Artifact contracts.Manifest    `json:"artifact"`
 	Profile  contracts.ProfileSpec `json:"profile"`
 	Input    json.RawMessage       `json:"input"`
-	Wait     Wait                  `json:"wait_ms"`
+	// Secrets are values by name. They must reach no journal, log or report.
+	Secrets map[string]string `json:"secrets,omitzero"`
+	// Child marks a call that a composite waits for, which must be held even past the capacity.
+	Child bool `json:"child,omitzero"`
+	Wait  Wait `json:"wait_ms"`
 }
 
 // Query asks about a ticket.
@@ -93,7 +115,16 @@ type Query struct {
 	// Fence makes an operation that has not arrived "not_started" for good. The
 	// platform sets it by its own clock, so safety never rests on the executor's.
 	Fence bool `json:"fence,omitzero"`
-	Wait  Wait `json:"wait_ms"`
+	// Seen is how many of a composite's requests the platform has recorded. A later one ends the wait.
+	Seen int  `json:"seen,omitzero"`
+	Wait Wait `json:"wait_ms"`
+}
+
+// Answer is the answer to one of a composite's requests.
+type Answer struct {
+	Ticket contracts.Ticket `json:"ticket"`
+	Number int              `json:"number"`
+	contracts.ChildAnswer
 }
 
 // Wait is how many milliseconds a reply may be held back for a running operation to end.
@@ -104,6 +135,16 @@ func WaitFor(d time.Duration) Wait { return Wait(d.Milliseconds()) }
 
 // Duration is the wait, at most a minute.
 func (w Wait) Duration() time.Duration { return time.Duration(min(w, 60_000)) * time.Millisecond }
+
+// Call is one run of a tool, as the code of its language gets it.
+type Call struct {
+	Artifact contracts.Manifest
+	Profile  contracts.ProfileSpec
+	Input    json.RawMessage
+	Secrets  map[string]string
+	// Child calls one of the artifact's components, and waits for the answer or for ctx to end.
+	Child func(ctx context.Context, tool string, input json.RawMessage) (contracts.ChildAnswer, error)
+}
 
 // Execution is what came of running a tool.
 type Execution struct {

@@ -35,6 +35,10 @@ func (g *Gateway) Run(ctx context.Context) {
 func (g *Gateway) checkOn(ctx context.Context, job *lease.Lease[invocation.Invocation]) error {
 	// The lease only spares other servers the question: evidence is safe for anyone to record.
 	v, err := g.reconcile(ctx, job.Row.Value, inquiry{grace: backgroundGrace})
+	// A composite gets nowhere unless it is followed, and its own gateway may be gone.
+	for until := time.Now().Add(leaseTerm); err == nil && len(v.Requests) > 0 && v.State == contracts.StateRunning && g.flight(job.Row.Key) == nil && time.Now().Before(until); {
+		v, err = g.reconcile(ctx, v, inquiry{wait: longPoll, grace: promptGrace})
+	}
 	if err != nil || v.State.Final() {
 		return err
 	}
@@ -92,7 +96,7 @@ func (g *Gateway) secure(ctx context.Context, ticket contracts.Ticket) bool {
 	if err != nil || v.Ticket() != ticket {
 		return false
 	}
-	if v.Outcome() != nil {
+	if v.HasResult() {
 		return true
 	}
 	report, err := g.ask(ctx, v, executor.Query{Ticket: ticket}, backgroundGrace)

@@ -11,15 +11,23 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// Call runs a tool's current release at most once under the caller's ID, and
+// Call runs a tool's current release, or a draft, at most once under the caller's ID, and
 // waits a while for it to end. A repeat returns the same call.
 func (g *Gateway) Call(ctx context.Context, caller contracts.Principal, scope, id string, request contracts.CallRequest, wait time.Duration) (contracts.Receipt, error) {
-	permit, err := g.gate.InScope(ctx, caller, scope, "call", contracts.CanInvoke)
+	action, needs, isDraft := "call", contracts.CanInvoke, request.Draft != ""
+	if isDraft {
+		action, needs = "call.draft", contracts.CanDevelop
+	}
+	permit, err := g.gate.InScope(ctx, caller, scope, action, needs)
 	if err := cmp.Or(err, contracts.CheckID(id)); err != nil {
 		return contracts.Receipt{}, err
 	}
+	if isDraft && (!request.Draft.Valid() || request.ExpectedRelease != 0 || request.ExpectedArtifact != "") {
+		return contracts.Receipt{}, contracts.InvalidRequest.Errorf("a draft is an artifact's whole digest, and goes with no expectation")
+	}
 	return g.Invoke(ctx, permit.In, id, invocation.Request{
-		Caller: caller.Subject, Tool: request.Tool, ExpectedRelease: request.ExpectedRelease, ExpectedArtifact: request.ExpectedArtifact,
+		Caller: caller.Subject, Tool: request.Tool, ExpectedRelease: request.ExpectedRelease,
+		ExpectedArtifact: cmp.Or(request.Draft, request.ExpectedArtifact), Draft: isDraft,
 	}, request.Input, wait)
 }
 
@@ -75,8 +83,12 @@ func (g *Gateway) Resolve(ctx context.Context, caller contracts.Principal, scope
 	if err == nil && !v.State.Final() {
 		v, err = g.reconcile(ctx, v, inquiry{fence: true, grace: promptGrace})
 	}
+	var children []invocation.Invocation
 	if err == nil {
-		v, err = g.record(ctx, v, invocation.Resolve{By: caller.Subject, Reason: request.Reason}, func(tx *storage.Tx) error {
+		children, err = g.children(ctx, v)
+	}
+	if err == nil {
+		v, err = g.record(ctx, v, invocation.Resolve{By: caller.Subject, Reason: request.Reason, Children: children}, func(tx *storage.Tx) error {
 			permit.Audit(tx, id, map[string]string{"reason": request.Reason})
 			return nil
 		})
@@ -104,10 +116,10 @@ func (g *Gateway) Erase(ctx context.Context, caller contracts.Principal, scope, 
 	return v.Receipt(contracts.Result{}), err
 }
 
-// find loads a call for an act that invoke allows on the caller's own calls,
+// find loads a call for an act that invoke or develop allows on the caller's own calls,
 // and the other capabilities on anyone's.
 func (g *Gateway) find(ctx context.Context, caller contracts.Principal, scope, id, action string, anyones ...contracts.Capability) (access.Permit, invocation.Invocation, error) {
-	permit, err := g.gate.InScope(ctx, caller, scope, action, append([]contracts.Capability{contracts.CanInvoke}, anyones...)...)
+	permit, err := g.gate.InScope(ctx, caller, scope, action, append([]contracts.Capability{contracts.CanInvoke, contracts.CanDevelop}, anyones...)...)
 	if err := cmp.Or(err, contracts.CheckReference(id)); err != nil {
 		return permit, invocation.Invocation{}, err
 	}

@@ -33,10 +33,10 @@ func (g *Gateway) dispatch(request context.Context, call departure, leave func()
 			g.log.WarnContext(ctx, "a call is left for reconciliation", "operation", v.Ticket().Operation, "error", err)
 		}
 		call.seat.Release()
-		leave()
 		g.mu.Lock()
 		delete(g.flights, key)
 		g.mu.Unlock()
+		leave()
 		close(landed)
 	}()
 }
@@ -49,7 +49,7 @@ func (g *Gateway) send(ctx context.Context, call departure) (invocation.Invocati
 	switch outcome := report.Evidence.Outcome; {
 	case err != nil:
 		g.fleet.Suspect(call.seat.Executor, err)
-	case report.Result.Error != nil && report.Result.Error.Code == contracts.FailExecutorBusy:
+	case report.Result.Error != nil && (report.Result.Error.Code == contracts.FailExecutorBusy || report.Result.Error.Code == contracts.FailPackages):
 	case outcome == contracts.OutcomeForgotten || outcome == contracts.OutcomeNotStarted:
 		// It has restarted with a new epoch, or has lost its sandbox.
 		g.fleet.Suspect(call.seat.Executor, errors.New("it refused a dispatch"))

@@ -15,6 +15,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/usage"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -29,6 +30,10 @@ const (
 
 type row = storage.Row[invocation.Invocation]
 
+func keyOf(in contracts.Namespace, id string) storage.Key {
+	return invocations.New(in, id, invocation.Invocation{}).Key
+}
+
 // Gateway is safe for concurrent use, and any number may share a store.
 type Gateway struct {
 	gate    access.Gate
@@ -36,6 +41,7 @@ type Gateway struct {
 	catalog registry.Catalog
 	fleet   *fleet.Fleet
 	quota   *quota.Quota
+	secrets toolsecret.Keeper
 	settled func(invocation.Invocation)
 	log     *slog.Logger
 
@@ -54,10 +60,10 @@ type Gateway struct {
 // New returns a gateway. Calls that it loses track of settle when someone asks
 // after them, or while some server Runs a gateway. It tells settled of each
 // call that it makes final.
-func New(gate access.Gate, executors *fleet.Fleet, tenants *quota.Quota, settled func(invocation.Invocation)) *Gateway {
+func New(gate access.Gate, executors *fleet.Fleet, tenants *quota.Quota, secrets toolsecret.Keeper, settled func(invocation.Invocation)) *Gateway {
 	g := &Gateway{
 		gate: gate, store: gate.Store, catalog: registry.Catalog{Store: gate.Store}, fleet: executors, log: gate.Log,
-		quota: tenants, settled: settled, flights: map[storage.Key]chan struct{}{},
+		quota: tenants, secrets: secrets, settled: settled, flights: map[storage.Key]chan struct{}{},
 	}
 	g.alive, g.abandon = context.WithCancel(context.Background())
 	return g
@@ -106,6 +112,9 @@ func (g *Gateway) record(ctx context.Context, v invocation.Invocation, event inv
 	}
 	if settles {
 		g.settled(next)
+	}
+	if settles && next.Request.Parent != "" {
+		g.inform(ctx, next)
 	}
 	return next, nil
 }

@@ -30,17 +30,28 @@ type inquiry struct {
 // reconcile asks a call's own executor about it, and records the answer or the
 // lack of one. It never dispatches (I5).
 func (g *Gateway) reconcile(ctx context.Context, v invocation.Invocation, how inquiry) (invocation.Invocation, error) {
+	if v.Ended {
+		return g.windDown(ctx, v, how.wait)
+	}
 	now, err := storage.Now(ctx, g.store)
 	if err != nil {
 		return v, err
 	}
 	report, err := g.ask(ctx, v, executor.Query{
-		Ticket: v.Ticket(), Fence: how.fence || v.Overdue(now), Wait: executor.WaitFor(how.wait),
+		Ticket: v.Ticket(), Fence: how.fence || v.Overdue(now), Seen: len(v.Requests), Wait: executor.WaitFor(how.wait),
 	}, how.wait+how.grace)
 	if ctx.Err() != nil {
 		return v, ctx.Err() // the asker left, which says nothing of the executor
 	}
-	return g.record(ctx, v, heard(report, err), nil)
+	switch v, err = g.record(ctx, v, heard(report, err), nil); {
+	case err != nil:
+		return v, err
+	case !v.Winding():
+		return g.tend(ctx, v, report, how)
+	case v.HasChildren():
+		return g.windDown(ctx, v, how.wait)
+	}
+	return v, nil
 }
 
 func (g *Gateway) ask(ctx context.Context, v invocation.Invocation, query executor.Query, timeout time.Duration) (contracts.Report, error) {
@@ -60,7 +71,7 @@ func (g *Gateway) ask(ctx context.Context, v invocation.Invocation, query execut
 // call that this gateway is not following is always asked after, because a
 // stored "running" may date from before a crash.
 func (g *Gateway) await(ctx context.Context, v invocation.Invocation, wait time.Duration) (contracts.Receipt, error) {
-	key := invocations.New(v.Namespace, v.ID, v).Key
+	key := keyOf(v.Namespace, v.ID)
 	for deadline := time.Now().Add(wait); !v.State.Final(); {
 		patience := min(max(time.Until(deadline), 0), longPoll)
 		var err error

@@ -11,10 +11,8 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor"
-	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
-	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -66,7 +64,7 @@ func (g *Gateway) awaitReserved(ctx context.Context, v invocation.Invocation, wa
 // reservation, should it exist, is fenced in time.
 func (g *Gateway) reserve(ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage) (invocation.Invocation, error) {
 	var none invocation.Invocation
-	leave, err := g.admit(ctx, in.Tenant, request)
+	leave, err := g.admit(ctx, in, request)
 	if err != nil {
 		return none, err
 	}
@@ -80,17 +78,18 @@ func (g *Gateway) reserve(ctx context.Context, in contracts.Namespace, id string
 }
 
 // admit waits for the tenant's turn (I9). Drain waits until leave is called.
-func (g *Gateway) admit(ctx context.Context, tenant string, request invocation.Request) (leave func(), err error) {
+func (g *Gateway) admit(ctx context.Context, in contracts.Namespace, request invocation.Request) (leave func(), err error) {
 	done := func() {}
 	// Evaluations are paced by whoever runs them, and leave the tenant's turns to its callers.
-	if request.Caller != invocation.Evaluator {
-		if done, err = g.quota.Admit(ctx, tenant); err != nil {
+	// A child goes on the turn of its root, which may hold the last one.
+	if request.Caller != invocation.Evaluator && request.Parent == "" {
+		if done, err = g.quota.Admit(ctx, in.Tenant); err != nil {
 			return nil, err
 		}
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.draining {
+	if g.draining && g.flights[keyOf(in, request.Parent)] == nil {
 		done()
 		return nil, contracts.Unavailable.Retryf("this gateway is shutting down")
 	}
@@ -112,7 +111,11 @@ func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input j
 	if call.message, err = g.plan(ctx, &r, input); err != nil {
 		return call, err
 	}
-	if call.seat, err = g.fleet.Seat(call.message.Profile); err != nil {
+	seat := g.fleet.Seat
+	if call.message.Child {
+		seat = g.fleet.SeatChild
+	}
+	if call.seat, err = seat(call.message.Profile); err != nil {
 		return call, err
 	}
 	r.Placement = call.seat.Placement
@@ -123,49 +126,22 @@ func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input j
 	return call, err
 }
 
-// plan binds a reservation to what will run. It reads the tool afresh, which is
-// how a call sees every rollback and revocation acknowledged before it (I10).
-func (g *Gateway) plan(ctx context.Context, r *invocation.Reservation, input json.RawMessage) (executor.Dispatch, error) {
-	var none executor.Dispatch
-	tool, err := g.catalog.Tool(ctx, r.Namespace, r.Request.Tool)
-	if err != nil {
-		return none, err
-	}
-	if r.Request.Evaluation != "" {
-		r.Artifact = r.Request.ExpectedArtifact
-		err = release.CheckUsable(tool.Value, r.Artifact)
-	} else {
-		var current contracts.Release
-		current, err = release.Callable(tool.Value, r.Request.ExpectedRelease, r.Request.ExpectedArtifact)
-		r.Release, r.Artifact = current.Number, current.Artifact
-	}
-	if err != nil {
-		return none, err
-	}
-	code, err := g.catalog.Artifact(ctx, r.Namespace, r.Request.Tool, string(r.Artifact))
-	if err != nil {
-		return none, err
-	}
-	profile, err := g.fleet.Spec(ctx, code.Profile)
-	if err != nil {
-		return none, err
-	}
-	r.Profile, r.Network = code.Profile, profile.Network
-	check, err := artifact.InputCheck(code.Manifest, profile.Limits)
-	if err != nil {
-		return none, err
-	}
-	return executor.Dispatch{Artifact: code.Manifest, Profile: profile, Input: input}, check(input)
-}
-
 func (g *Gateway) commit(ctx context.Context, r invocation.Reservation, input json.RawMessage) (row, error) {
-	tx, err := storage.Begin(ctx, g.store)
-	if err != nil {
-		return row{}, err
+	for {
+		tx, err := storage.Begin(ctx, g.store)
+		if err == nil && r.Request.Parent != "" {
+			err = g.adopt(ctx, tx, r.Namespace, r.Request.Descent)
+		}
+		if err != nil {
+			return row{}, err
+		}
+		reserved := invocations.New(r.Namespace, r.ID, invocation.Reserve(r, tx.Now))
+		reserved.Due, reserved.Rank = tx.Now.Add(firstCheck), invocation.Shelf(r.Request.Hidden)+storage.Rank(tx.Now)
+		reserved.Put(tx)
+		inputs.New(r.Namespace, r.ID, input).Put(tx)
+		// Only a child can conflict with anything but a twin: its ancestors' records have other writers.
+		if err := tx.Commit(ctx, g.store); r.Request.Parent == "" || !errors.Is(err, storage.ErrConflict) {
+			return reserved, err
+		}
 	}
-	reserved := invocations.New(r.Namespace, r.ID, invocation.Reserve(r, tx.Now))
-	reserved.Due, reserved.Rank = tx.Now.Add(firstCheck), invocation.Shelf(r.Request.Hidden)+storage.Rank(tx.Now)
-	reserved.Put(tx)
-	inputs.New(r.Namespace, r.ID, input).Put(tx)
-	return reserved, tx.Commit(ctx, g.store)
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/publication"
 	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/usage"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -92,13 +93,14 @@ func New(config Config) (*Platform, error) {
 	tenants := &quota.Quota{Default: config.Limits, Tenants: config.TenantLimits}
 	p := &Platform{config: config, directory: access.Directory{Gate: gate}, fleet: fleet.New(gate, config.Secrets, config.Connect, config.CredentialHold)}
 	measures := newMetrics(p)
-	p.gateway = gateway.New(gate, p.fleet, tenants, measures.settled)
+	secrets := toolsecret.Keeper{Gate: gate, Secrets: config.Secrets}
+	p.gateway = gateway.New(gate, p.fleet, tenants, secrets, measures.settled)
 	if err := config.Metrics.Register(measures); err != nil {
 		return nil, err
 	}
 	tools := registry.Registry{Gate: gate, Fleet: p.fleet, Quota: tenants}
 	services := httpapi.Services{
-		Authenticator: config.Authenticator, Directory: p.directory, Fleet: p.fleet, Gateway: p.gateway,
+		Authenticator: config.Authenticator, Directory: p.directory, Fleet: p.fleet, Gateway: p.gateway, Secrets: secrets,
 		Registry: tools, Publication: publication.New(tools, p.gateway), Usage: usage.Ledger{Gate: gate},
 		Calls: config.has(RoleGateway), Rest: config.has(RoleAPI), Answered: measures.answered, Log: config.Log,
 	}

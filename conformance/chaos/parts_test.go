@@ -109,20 +109,20 @@ var runtime = contracts.Runtime{Name: "recorder", Digest: digest.Bytes(nil), Har
 func (recorder) Runtime() contracts.Runtime        { return runtime }
 func (recorder) Check(contracts.ProfileSpec) error { return nil }
 
-func (recorder) Describe(context.Context, executor.DescribeRequest) (contracts.Signature, error) {
-	return contracts.Signature{InputSchema: []byte(`{}`), OutputSchema: []byte(`{}`)}, nil
+func (recorder) Describe(context.Context, executor.DescribeRequest) (executor.Description, error) {
+	return executor.Description{Signature: contracts.Signature{InputSchema: []byte(`{}`), OutputSchema: []byte(`{}`)}}, nil
 }
 
 // Call returns the ID, and logs the source so that a receipt shows which revision ran.
-func (r recorder) Call(ctx context.Context, tool contracts.Manifest, _ contracts.ProfileSpec, raw json.RawMessage) (executor.Execution, error) {
+func (r recorder) Call(ctx context.Context, call executor.Call) (executor.Execution, error) {
 	var in input
-	must(0, json.Unmarshal(raw, &in))
+	must(0, json.Unmarshal(call.Input, &in))
 	e := executor.Execution{Usage: contracts.Usage{WallMS: new(in.Nap.Milliseconds()), CPUMS: new(int64), MaxRSSBytes: new(int64)}}
 	must(r.effects.WriteString("start:" + in.ID + "\n"))
 	select {
 	case <-time.After(in.Nap):
 		must(r.effects.WriteString(in.ID + "\n"))
-		e.Result = contracts.Result{Output: must(json.Marshal(in.ID)), Logs: tool.Source}
+		e.Result = contracts.Result{Output: must(json.Marshal(in.ID)), Logs: call.Artifact.Source}
 	case <-ctx.Done():
 		e.Stopped = true
 	}

@@ -72,7 +72,7 @@ func status(code contracts.Code) int {
 		return http.StatusBadRequest
 	case contracts.Unauthenticated:
 		return http.StatusUnauthorized
-	case contracts.Forbidden:
+	case contracts.Forbidden, contracts.NotGranted:
 		return http.StatusForbidden
 	case contracts.NotFound:
 		return http.StatusNotFound
@@ -84,7 +84,7 @@ func status(code contracts.Code) int {
 		return http.StatusMisdirectedRequest
 	case contracts.Overloaded:
 		return http.StatusTooManyRequests
-	case contracts.NoExecutor, contracts.Unavailable, contracts.OutcomeUnknown:
+	case contracts.NoExecutor, contracts.Unavailable, contracts.PackagesUnavailable, contracts.OutcomeUnknown:
 		return http.StatusServiceUnavailable
 	case contracts.Internal:
 		return http.StatusInternalServerError

@@ -32,20 +32,20 @@ func (greetings) Runtime() contracts.Runtime {
 
 func (greetings) Check(contracts.ProfileSpec) error { return nil }
 
-func (greetings) Describe(context.Context, executor.DescribeRequest) (contracts.Signature, error) {
-	return contracts.Signature{
+func (greetings) Describe(context.Context, executor.DescribeRequest) (executor.Description, error) {
+	return executor.Description{Signature: contracts.Signature{
 		InputSchema:  json.RawMessage(`{"properties": {"name": {"type": "string", "maxLength": 80}}, "required": ["name"]}`),
 		OutputSchema: json.RawMessage(`{"type": "string"}`),
-	}, nil
+	}}, nil
 }
 
-func (greetings) Call(_ context.Context, tool contracts.Manifest, _ contracts.ProfileSpec, input json.RawMessage) (executor.Execution, error) {
+func (greetings) Call(_ context.Context, call executor.Call) (executor.Execution, error) {
 	start := time.Now()
 	var arguments struct{ Name string }
-	if err := json.Unmarshal(input, &arguments); err != nil {
+	if err := json.Unmarshal(call.Input, &arguments); err != nil {
 		return executor.Execution{}, err
 	}
-	output, err := json.Marshal(strings.Replace(tool.Source, "{name}", arguments.Name, 1))
+	output, err := json.Marshal(strings.Replace(call.Artifact.Source, "{name}", arguments.Name, 1))
 
 	// A candidate is accepted only if its usage is known. Here the whole process bounds it.
 	var process syscall.Rusage

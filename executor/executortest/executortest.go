@@ -78,9 +78,9 @@ func (t *trial) profile() contracts.ProfileSpec {
 func (t *trial) dispatch(operation, source, input string, changes ...func(*executor.Dispatch)) executor.Dispatch {
 	t.Helper()
 	d := executor.Dispatch{Profile: t.profile(), Input: []byte(input), Wait: patience}
-	signature, err := t.Describe(t.Context(), executor.DescribeRequest{Tool: "tool", Source: source, Profile: d.Profile})
+	described, err := t.Describe(t.Context(), executor.DescribeRequest{Tool: "tool", Source: source, Profile: d.Profile})
 	t.check(err)
-	d.Artifact = contracts.Manifest{Tool: "tool", Kind: contracts.KindTool, Source: source, Signature: signature}
+	d.Artifact = contracts.Manifest{Tool: "tool", Kind: contracts.KindTool, Source: source, Signature: described.Signature}
 	for _, change := range changes {
 		change(&d)
 	}

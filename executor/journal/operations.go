@@ -16,12 +16,14 @@ type Ending struct {
 	Outcome contracts.Outcome
 	Usage   contracts.Usage
 	Result  contracts.Result
+	// Children are the IDs of the calls whose answers it was given.
+	Children []string
 }
 
 // Unstarted is the ending of an operation that never ran, and so is known to have used nothing.
 func Unstarted(outcome contracts.Outcome, failure *contracts.Failure) Ending {
 	var zero int64
-	return Ending{outcome, contracts.Usage{WallMS: &zero, CPUMS: &zero, MaxRSSBytes: &zero}, contracts.Result{Error: failure}}
+	return Ending{Outcome: outcome, Usage: contracts.Usage{WallMS: &zero, CPUMS: &zero, MaxRSSBytes: &zero}, Result: contracts.Result{Error: failure}}
 }
 
 // NotReceived is the fence for a dispatch that did not arrive in time.
@@ -90,7 +92,11 @@ func (j *Journal) lookup(ctx context.Context, ticket contracts.Ticket, ifAbsent 
 }
 
 func (j *Journal) attest(ticket contracts.Ticket, e Ending) (contracts.Report, error) {
-	return contracts.Attest(j.key, ticket, e.Outcome, e.Usage, e.Result)
+	report, err := contracts.Attest(j.key, ticket, e.Outcome, e.Usage, e.Result)
+	if err != nil || len(e.Children) == 0 {
+		return report, err
+	}
+	return report.WithFamily(j.key, contracts.Family{Children: e.Children}, nil)
 }
 
 // write stores the evidence signed. Were it signed when read, an operation

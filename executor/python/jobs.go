@@ -2,11 +2,11 @@ package python
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"maps"
+	"net"
 	"syscall"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -19,26 +19,57 @@ import (
 // maxHeaderBytes fits the longest failure that the harness writes, fully escaped.
 const maxHeaderBytes = 192 << 10
 
-// request is what the harness reads from standard input.
+// packagesPath is where a job finds its packages.
+const packagesPath = "/packages"
+
+// request is what the harness reads from standard input. Secrets go this way,
+// since a command line or an inherited environment can be read through /proc.
 type request struct {
-	Tool        string          `json:"tool"`
-	Source      string          `json:"-"`
-	Function    string          `json:"function"`
-	Input       json.RawMessage `json:"input"`
-	OutputBytes int             `json:"output_bytes"`
-	Nesting     int             `json:"nesting"`
+	Tool         string            `json:"tool"`
+	Source       string            `json:"-"`
+	Function     string            `json:"function"`
+	Input        json.RawMessage   `json:"input"`
+	OutputBytes  int               `json:"output_bytes"`
+	Nesting      int               `json:"nesting"`
+	Environment  map[string]string `json:"environment"`
+	Packages     string            `json:"packages"`
+	Calls        []string          `json:"calls"`
+	ChildrenPort int               `json:"children_port"`
+}
+
+// job is a sandbox's job in the making.
+type job struct {
+	sandbox.Job
+	request request
+}
+
+func newJob(entry string, profile contracts.ProfileSpec, r request) *job {
+	r.Nesting, r.Environment = contracts.MaxNesting, map[string]string{}
+	return &job{sandbox.Job{
+		Entry: entry, Profile: profile, ResultBytes: maxHeaderBytes + r.OutputBytes + 1, Services: map[int]func(context.Context, net.Listener){},
+	}, r}
 }
 
 // Call runs an artifact on an input. An error means that none of its code ran.
-func (p *Python) Call(ctx context.Context, artifact contracts.Manifest, profile contracts.ProfileSpec, input json.RawMessage) (executor.Execution, error) {
+func (p *Python) Call(ctx context.Context, call executor.Call) (executor.Execution, error) {
+	artifact := call.Artifact
 	outputSchema, err := schema.Compile("the output schema", artifact.OutputSchema)
 	if err != nil {
 		return executor.Execution{}, err
 	}
-	e, err := p.run(ctx, "qilbee_call", profile, request{
-		artifact.Tool, artifact.Source, artifact.Function, input, profile.Limits.OutputBytes, contracts.MaxNesting,
+	j := newJob("qilbee_call", call.Profile, request{
+		Tool: artifact.Tool, Source: artifact.Source, Function: artifact.Function, Input: call.Input, OutputBytes: call.Profile.Limits.OutputBytes,
 	})
-	if e.Result.Output != nil {
+	maps.Copy(j.request.Environment, call.Secrets)
+	var traffic *contracts.Traffic
+	if len(call.Profile.Hosts) > 0 {
+		traffic = p.openProxy(j)
+	}
+	if len(artifact.Components) > 0 {
+		openChildren(j, call)
+	}
+	e, err := p.run(ctx, j, artifact.Packages.Lock)
+	if e.Result.Hosts = traffic; e.Result.Output != nil {
 		if err := outputSchema.Validate("its output", e.Result.Output); err != nil {
 			e.Result.Output, e.Result.Error = nil, failure(contracts.FailInvalidOutput, "the tool ran, but %v", err)
 		}
@@ -46,45 +77,33 @@ func (p *Python) Call(ctx context.Context, artifact contracts.Manifest, profile 
 	return e, err
 }
 
-// Describe imports a source, and finds its function and schemas.
-func (p *Python) Describe(ctx context.Context, r executor.DescribeRequest) (contracts.Signature, error) {
-	var signature contracts.Signature
-	e, err := p.run(ctx, "qilbee_describe", r.Profile, request{
-		Tool: r.Tool, Source: r.Source, Function: r.Function, OutputBytes: contracts.MaxSourceBytes,
-	})
-	switch fault := e.Result.Error; {
-	case err != nil || e.Stopped || e.Lost:
-		return signature, cmp.Or(err, ctx.Err(), errors.New("the sandbox was killed from outside"))
-	case fault == nil:
-		if err := strictjson.Unmarshal(e.Result.Output, &signature); err != nil {
-			return signature, contracts.InvalidSource.Errorf("%s.py cannot be described: %v", r.Tool, err)
-		}
-		return signature, nil
-	case fault.Code == contracts.FailOutputLimit:
-		return signature, contracts.LimitExceeded.Errorf("the schemas of %s are over the limit of %s each", r.Tool, contracts.FormatBytes(contracts.MaxSchemaBytes))
-	case fault.Traceback != "":
-		return signature, contracts.InvalidSource.Errorf("%s.py cannot be imported:\n%s", r.Tool, fault.Traceback)
-	default:
-		return signature, contracts.InvalidSource.Errorf("%s.py cannot be loaded: %s", r.Tool, fault.Message)
-	}
+func unavailable(cause error) error {
+	return contracts.PackagesUnavailable.Errorf("the executor cannot get the tool's packages: %v", cause)
 }
 
-func (p *Python) run(ctx context.Context, entry string, profile contracts.ProfileSpec, r request) (executor.Execution, error) {
-	stdin, err := strictjson.Marshal(r)
-	if err != nil {
+// run gets a job's packages before its sandbox starts, and so not in its time.
+func (p *Python) run(ctx context.Context, j *job, lock string) (_ executor.Execution, err error) {
+	if lock != "" {
+		folder, release, err := p.packages.Acquire(ctx, lock)
+		if err != nil {
+			return executor.Execution{}, unavailable(err)
+		}
+		defer release()
+		j.Folders, j.request.Packages = map[string]string{packagesPath: folder}, packagesPath
+	}
+	if j.Stdin, err = strictjson.Marshal(j.request); err != nil {
 		return executor.Execution{}, err
 	}
-	modules := map[string][]byte{"qilbee_job": jobSource, "qilbee_call": callSource, "qilbee_describe": describeSource, "qilbee_tool": []byte(r.Source)}
-	run, err := p.sandbox.Run(ctx, sandbox.Job{
-		Modules: modules, Entry: entry, Stdin: stdin, Profile: profile, ResultBytes: maxHeaderBytes + r.OutputBytes + 1,
-	})
+	j.Modules = maps.Clone(p.modules)
+	j.Modules["qilbee_tool"] = []byte(j.request.Source)
+	run, err := p.sandbox.Run(ctx, j.Job)
 	if err != nil {
 		return executor.Execution{}, err
 	}
 	e := executor.Execution{Usage: run.Usage, Result: contracts.Result{Logs: run.Logs, LogsTruncated: run.LogsTruncated}}
-	switch limits := profile.Limits; run.End {
+	switch limits := j.Profile.Limits; run.End {
 	case sandbox.Exited:
-		e.Result.Output, e.Result.Error = readReply(run, r.OutputBytes)
+		e.Result.Output, e.Result.Error = readReply(run, j.request.OutputBytes)
 	case sandbox.Stopped:
 		e.Stopped = true
 	case sandbox.TimedOut:

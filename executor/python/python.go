@@ -4,34 +4,33 @@ package python
 
 import (
 	"context"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/executor/sandbox"
 )
 
 // harnessVersion changes when a tool could tell the difference.
 const harnessVersion = "python.v1"
 
-var (
-	//go:embed harness/qilbee_job.py
-	jobSource []byte
-	//go:embed harness/qilbee_call.py
-	callSource []byte
-	//go:embed harness/qilbee_describe.py
-	describeSource []byte
-)
+//go:embed harness/*.py
+var harness embed.FS
 
 // Config chooses the interpreter and its confinement.
 type Config struct {
 	// Interpreter is a path or a command's name. By default it is the system's.
 	Interpreter string
+	Packages    packages.Config
+	// CAFile holds the authorities that tools trust for HTTPS. By default they are the system's.
+	CAFile string
 	// The rest are as in sandbox.Config.
 	Bwrap     string
 	Private   []string
@@ -40,9 +39,12 @@ type Config struct {
 
 // Python is one interpreter behind a sandbox. It is safe for concurrent use.
 type Python struct {
-	runtime    contracts.Runtime
-	sandbox    *sandbox.Sandbox
-	executable string
+	runtime     contracts.Runtime
+	sandbox     *sandbox.Sandbox
+	packages    *packages.Store
+	modules     map[string][]byte
+	authorities []byte
+	executable  string
 	// installed is the executable as it was when the runtime was digested.
 	installed fs.FileInfo
 }
@@ -63,6 +65,13 @@ func New(ctx context.Context, config Config) (*Python, error) {
 		runtime:    contracts.Runtime{Name: found.Name, Digest: sum, Harness: harnessVersion},
 		executable: found.Executable, installed: installed,
 	}
+	var errModules, errAuthorities, errPackages error
+	p.modules, errModules = readHarness()
+	p.authorities, errAuthorities = readAuthorities(config.CAFile)
+	p.packages, errPackages = packages.Open(config.Packages, found.Executable)
+	if err := errors.Join(errModules, errAuthorities, errPackages); err != nil {
+		return nil, err
+	}
 	p.sandbox, err = sandbox.New(sandbox.Config{
 		Python: found.Executable, Visible: []string{found.Executable, filepath.Dir(found.Stdlib)},
 		Bwrap: config.Bwrap, Private: config.Private, NoCgroups: config.NoCgroups,
@@ -76,6 +85,16 @@ func New(ctx context.Context, config Config) (*Python, error) {
 		return nil, fmt.Errorf("no sandbox: %w\n%s", err, sandbox.Advice)
 	}
 	return p, nil
+}
+
+func readHarness() (map[string][]byte, error) {
+	modules := map[string][]byte{}
+	entries, err := harness.ReadDir("harness")
+	for _, entry := range entries {
+		source, errRead := harness.ReadFile("harness/" + entry.Name())
+		modules[strings.TrimSuffix(entry.Name(), ".py")], err = source, errors.Join(err, errRead)
+	}
+	return modules, err
 }
 
 // Runtime identifies the interpreter.

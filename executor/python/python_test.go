@@ -43,7 +43,7 @@ func newRig(t *testing.T, open func() (*python.Python, error)) *rig {
 func (r *rig) start(ctx context.Context, source, input string) executor.Execution {
 	r.Helper()
 	artifact := contracts.Manifest{Tool: "tool", Source: source, Signature: contracts.Signature{Function: "run", OutputSchema: []byte(`{}`)}}
-	e, err := r.python.Call(ctx, artifact, r.profile, json.RawMessage(input))
+	e, err := r.python.Call(ctx, executor.Call{Artifact: artifact, Profile: r.profile, Input: json.RawMessage(input)})
 	if err != nil {
 		r.Error(err)
 	}
@@ -180,7 +180,8 @@ func TestOutputAndLogLimits(t *testing.T) {
 func TestOutputMustFitItsSchema(t *testing.T) {
 	r := newRig(t, bestAvailable)
 	signature := contracts.Signature{Function: "run", OutputSchema: []byte(`{"type": "integer"}`)}
-	e, err := r.python.Call(t.Context(), contracts.Manifest{Source: function(`return "1"`), Signature: signature}, r.profile, []byte(`{}`))
+	artifact := contracts.Manifest{Source: function(`return "1"`), Signature: signature}
+	e, err := r.python.Call(t.Context(), executor.Call{Artifact: artifact, Profile: r.profile, Input: []byte(`{}`)})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -202,7 +203,7 @@ func TestProfileFixesTheEnvironment(t *testing.T) {
 	}
 }
 
-func (r *rig) describe(source, function string) (contracts.Signature, error) {
+func (r *rig) describe(source, function string) (executor.Description, error) {
 	return r.python.Describe(r.Context(), executor.DescribeRequest{Tool: "my-tool", Source: source, Function: function, Profile: r.profile})
 }
 
@@ -218,7 +219,9 @@ func TestDescribeChoosesTheFunction(t *testing.T) {
 		{"def a(): ...", "aa", "", "no function 'aa'; the file defines: a"},
 		{"x = 1", "", "", "no public function"},
 		{"def a():\n    return (1,\n", "", "", "File \"my-tool.py\", line 2"},
-		{"import no_such_package\ndef a(): ...", "", "", "No module named 'no_such_package'"},
+		{"from json import nothing\ndef a(): ...", "", "", "cannot import name 'nothing'"},
+		{"from qilbee import call\ndef only(): ...", "", "only", ""},
+		{"from qilbee import call\ndef only(): ...", "call", "", "no function 'call'"},
 		{"import sys\nsys.exit(1)", "", "", "SystemExit"},
 		{"x = 1\x00", "", "", "null bytes"},
 	} {
@@ -244,7 +247,7 @@ def run(a: int, b: Optional[str], c: Tuple[float, bool], d: dict[str, list[int]]
 		"c": {"type": "array", "prefixItems": [{"type": "number"}, {"type": "boolean"}], "minItems": 2, "maxItems": 2},
 		"d": {"type": "object", "additionalProperties": {"type": "array", "items": {"type": "integer"}}},
 		"e": {"enum": ["x", 1]},
-		"f": %s, "g": {}, "h": {},
+		"f": %s, "g": {"type": "array", "items": {"type": "integer"}}, "h": {},
 		"i": {"type": "array", "items": {"type": "string"}},
 		"j": {"anyOf": [{"type": "integer"}, {"type": "null"}], "default": null},
 		"k": {"default": "k"}}}`
@@ -255,7 +258,7 @@ def run(a: int, b: Optional[str], c: Tuple[float, bool], d: dict[str, list[int]]
 		got, err := newRig(t, bestAvailable).describe(prefix+source, "")
 		if err != nil || got.Description != "Does it.\n\nWell." || !strictjson.Equal(got.InputSchema, fmt.Appendf(nil, want, tree), 0) ||
 			string(got.OutputSchema) != `{"type":"array","items":{"type":"null"}}` {
-			t.Errorf("with %q: got %s, %v", prefix, got, err)
+			t.Errorf("with %q: got %s, %v", prefix, got.Signature, err)
 		}
 	}
 }

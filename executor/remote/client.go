@@ -58,8 +58,8 @@ func (c *client) Info(ctx context.Context) (executor.Info, error) {
 	return post[executor.Info](ctx, c, pathInfo, nothing{})
 }
 
-func (c *client) Describe(ctx context.Context, request executor.DescribeRequest) (contracts.Signature, error) {
-	return post[contracts.Signature](ctx, c, pathDescribe, request)
+func (c *client) Describe(ctx context.Context, request executor.DescribeRequest) (executor.Description, error) {
+	return post[executor.Description](ctx, c, pathDescribe, request)
 }
 
 func (c *client) Dispatch(ctx context.Context, dispatch executor.Dispatch) (contracts.Report, error) {
@@ -72,6 +72,11 @@ func (c *client) Status(ctx context.Context, query executor.Query) (contracts.Re
 
 func (c *client) Cancel(ctx context.Context, query executor.Query) (contracts.Report, error) {
 	return post[contracts.Report](ctx, c, pathCancel, query)
+}
+
+func (c *client) Answer(ctx context.Context, answer executor.Answer) error {
+	_, err := post[nothing](ctx, c, pathAnswer, answer)
+	return err
 }
 
 func (c *client) Unacknowledged(ctx context.Context, after string) ([]contracts.Ticket, error) {

@@ -24,6 +24,9 @@ func Handler(e executor.Executor, accepts func(credential string) bool, log *slo
 	route(mux, log, pathDispatch, e.Dispatch)
 	route(mux, log, pathStatus, e.Status)
 	route(mux, log, pathCancel, e.Cancel)
+	route(mux, log, pathAnswer, func(ctx context.Context, answer executor.Answer) (nothing, error) {
+		return nothing{}, e.Answer(ctx, answer)
+	})
 	route(mux, log, pathUnacknowledged, func(ctx context.Context, r unacknowledgedRequest) (unacknowledgedReply, error) {
 		tickets, err := e.Unacknowledged(ctx, r.After)
 		return unacknowledgedReply{tickets}, err

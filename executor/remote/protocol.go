@@ -12,11 +12,12 @@ const (
 	pathDispatch       = "/v1/dispatch"
 	pathStatus         = "/v1/status"
 	pathCancel         = "/v1/cancel"
+	pathAnswer         = "/v1/answer"
 	pathUnacknowledged = "/v1/unacknowledged"
 	pathAcknowledge    = "/v1/acknowledge"
 
-	// maxMessage fits the largest payload beside a source in which every byte is escaped.
-	maxMessage = contracts.MaxPayloadBytes + 4<<20
+	// maxMessage fits the largest payload beside a source, a lock and secrets in which every byte is escaped.
+	maxMessage = contracts.MaxPayloadBytes + 12<<20
 )
 
 type nothing struct{}

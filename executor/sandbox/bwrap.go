@@ -67,6 +67,13 @@ func (s *Sandbox) arguments(job Job, files []string) []string {
 	for descriptor, name := range []string{"stdin", "stdout", "stderr"} {
 		devices = append(devices, "--symlink", "/proc/self/fd/"+strconv.Itoa(descriptor), "/dev/"+name)
 	}
+	for inside, folder := range job.Folders {
+		files = append(files, "--ro-bind", folder, inside)
+	}
+	var ports []string
+	for _, port := range job.ports() {
+		ports = append(ports, strconv.Itoa(port))
+	}
 	return slices.Concat(
 		[]string{
 			"--unshare-all", "--unshare-user", "--disable-userns", "--uid", strconv.Itoa(nobody), "--gid", strconv.Itoa(nobody),
@@ -89,5 +96,6 @@ func (s *Sandbox) arguments(job Job, files []string) []string {
 			s.python, "-S", "-B", "-u", supervisorPath,
 			job.Entry, strconv.FormatInt(profile.Limits.MemoryBytes, 10), strconv.Itoa(profile.Limits.Processes),
 		},
+		ports,
 	)
 }

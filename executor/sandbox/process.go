@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
@@ -38,6 +39,7 @@ type process struct {
 	cmd          *exec.Cmd
 	control      *net.UnixConn
 	info         *os.File
+	listeners    []net.Listener
 	logs, result capture
 	reading      sync.WaitGroup
 	// inherited are the child's ends. While one is open here, no reader sees the end.
@@ -61,7 +63,7 @@ func (p *process) start(s *Sandbox, job Job) error {
 	if err := errors.Join(p.pipeTo(&p.result), p.connectControl(), p.pipeInfo(), p.inherit(s.filter)); err != nil {
 		return err
 	}
-	files, err := p.copyFiles(job.Modules)
+	files, err := p.copyFiles(job)
 	if err != nil {
 		return err
 	}
@@ -129,10 +131,11 @@ func (p *process) inherit(content []byte) error {
 	return err
 }
 
-func (p *process) copyFiles(modules map[string][]byte) (arguments []string, err error) {
+func (p *process) copyFiles(job Job) (arguments []string, err error) {
 	// With a user to look up, Path.home() and the like work.
 	files := map[string][]byte{supervisorPath: supervisorSource, "/etc/passwd": fmt.Appendf(nil, "tool:x:%d:%[1]d::/tmp:/bin/sh\n", nobody)}
-	for name, source := range modules {
+	maps.Copy(files, job.Files)
+	for name, source := range job.Modules {
 		files[filepath.Join(filepath.Dir(supervisorPath), name+".py")] = source
 	}
 	for path, content := range files {
@@ -148,6 +151,9 @@ func (p *process) copyFiles(modules map[string][]byte) (arguments []string, err 
 func (p *process) release() {
 	if p.control != nil {
 		p.control.Close()
+	}
+	for _, listener := range p.listeners {
+		listener.Close()
 	}
 	if p.info != nil {
 		p.info.Close()

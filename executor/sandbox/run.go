@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -39,16 +40,18 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (Run, error) {
 	if err != nil {
 		return Run{}, fmt.Errorf("start bubblewrap: %w", err)
 	}
-	messages := json.NewDecoder(p.control)
-	if err := errors.Join(p.prepare(messages, group), ctx.Err()); err != nil {
+	if err := errors.Join(p.prepare(group, len(job.Services)), ctx.Err()); err != nil {
 		p.release()
 		return Run{}, fmt.Errorf("start the sandbox: %w: %s", err, strings.TrimSpace(string(p.logs.kept)))
 	}
 
-	startup := group.usage().cpu
-	started := time.Now()
-	last := p.supervise(ctx, messages, limits.Wall())
-	wall := time.Since(started)
+	startup, clock := group.usage().cpu, cmp.Or(job.Clock, new(Clock))
+	limited, stopClock := clock.start(ctx, limits.Wall())
+	stopServices := p.serve(ctx, job)
+	last := p.supervise(limited)
+	wall := clock.charged()
+	stopClock()
+	stopServices()
 	p.release()
 
 	used := group.usage()
@@ -76,7 +79,7 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (Run, error) {
 }
 
 // prepare puts the supervisor in its cgroup, and waits until it is ready.
-func (p *process) prepare(messages *json.Decoder, group *cgroup) error {
+func (p *process) prepare(group *cgroup, ports int) error {
 	deadline := time.Now().Add(startPatience)
 	if err := errors.Join(p.info.SetDeadline(deadline), p.control.SetDeadline(deadline)); err != nil {
 		return err
@@ -90,13 +93,11 @@ func (p *process) prepare(messages *json.Decoder, group *cgroup) error {
 	if err := group.add(info.Supervisor); err != nil {
 		return err
 	}
-	return messages.Decode(&struct{}{})
+	return p.awaitReady(ports)
 }
 
 // supervise lets the job start, and returns the supervisor's report, if it lives to give one.
-func (p *process) supervise(ctx context.Context, messages *json.Decoder, limit time.Duration) *report {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
+func (p *process) supervise(ctx context.Context) *report {
 	_ = p.control.SetDeadline(time.Time{})
 	_, _ = p.control.Write([]byte{1})
 	defer context.AfterFunc(ctx, func() {
@@ -105,7 +106,7 @@ func (p *process) supervise(ctx context.Context, messages *json.Decoder, limit t
 	})()
 
 	var last report
-	if messages.Decode(&last) != nil {
+	if json.NewDecoder(p.control).Decode(&last) != nil {
 		return nil
 	}
 	return &last

@@ -4,8 +4,10 @@ package sandbox
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os/exec"
 	"path/filepath"
 
@@ -94,6 +96,14 @@ type Job struct {
 	Entry   string
 	Stdin   []byte
 	Profile contracts.ProfileSpec
+	// Files are contents, and Folders are this machine's folders, by the paths at which the job can read them.
+	Files   map[string][]byte
+	Folders map[string]string
+	// Services answer on ports of the job's loopback, and are its only ways out. Each
+	// must close its listener, and return, when its context ends.
+	Services map[int]func(context.Context, net.Listener)
+	// Clock, if set, is a new clock with which a service can pause the job's time.
+	Clock *Clock
 	// ResultBytes is the most that is kept of what it writes to descriptor 3.
 	ResultBytes int
 }

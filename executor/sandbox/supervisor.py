@@ -143,12 +143,26 @@ def close_strays() -> None:
     os.closerange(CONTROL + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
 
 
+def say_ready(ports: list[int]) -> None:
+    """Hands the executor a listener on each port, and keeps none."""
+    if not ports:
+        os.write(CONTROL, b".")
+        return
+    import socket  # slow to import, and most jobs need none
+
+    listeners = [socket.create_server(("127.0.0.1", port), backlog=OPEN_FILES) for port in ports]
+    with socket.socket(fileno=os.dup(CONTROL)) as control:
+        socket.send_fds(control, [b"."], [listener.fileno() for listener in listeners])
+    for listener in listeners:
+        listener.close()
+
+
 def main() -> None:
     close_strays()
     entry, memory, processes = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
     # A signal for which process 1 has a handler does reach it.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    os.write(CONTROL, b"{}")
+    say_ready([int(port) for port in sys.argv[4:]])
     if not os.read(CONTROL, 1):
         return
     job = os.fork()

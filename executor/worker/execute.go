@@ -11,25 +11,30 @@ import (
 	"github.com/qilbee-tools/platform/contracts/tracing"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/journal"
+	"github.com/qilbee-tools/platform/executor/mask"
 )
 
 // execute runs an admitted dispatch. ctx ends on a cancel, or when the worker is killed.
-func (w *Worker) execute(ctx context.Context, d executor.Dispatch) journal.Ending {
+func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *family) journal.Ending {
 	if code, err := w.check(d); err != nil {
 		return refusal(code, err.Error())
 	}
-	if !w.takeSlot(ctx, d.Artifact.Tenant) {
+	slots := w.slots[d.Artifact.Tree.Depth]
+	if !w.takeSlot(ctx, slots, d.Artifact.Tenant) {
 		return w.interrupted(ctx)
 	}
-	defer w.slots.free(d.Artifact.Tenant)
+	defer slots.free(d.Artifact.Tenant)
 	ctx, span := tracing.Continue(ctx, "run", trace.SpanKindInternal, "operation", d.Ticket.Operation, "tool", d.Artifact.Tool)
 	defer span.End()
 
-	run, err := w.runner.Call(ctx, d.Artifact, d.Profile, d.Input)
-	ending := journal.Ending{Outcome: contracts.OutcomeSucceeded, Usage: run.Usage, Result: run.Result}
+	secrets := mask.New(d.Secrets)
+	run, err := w.runner.Call(ctx, executor.Call{Artifact: d.Artifact, Profile: d.Profile, Input: d.Input, Secrets: d.Secrets, Child: children.caller(d, secrets)})
+	ending := journal.Ending{Outcome: contracts.OutcomeSucceeded, Usage: run.Usage, Result: secrets.Result(run.Result), Children: children.answered()}
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return w.interrupted(ctx)
+	case errors.Is(err, contracts.PackagesUnavailable):
+		return refusal(contracts.FailPackages, err.Error())
 	case err != nil:
 		w.suspect.Store(true)
 		w.log.ErrorContext(ctx, "start a sandbox", "operation", d.Ticket.Operation, "error", err)
@@ -38,7 +43,7 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch) journal.Endin
 		return journal.Ending{Outcome: contracts.OutcomeLost}
 	case run.Stopped:
 		ending.Outcome = contracts.OutcomeCancelled
-	case run.Result.Error != nil:
+	case ending.Result.Error != nil:
 		ending.Outcome = contracts.OutcomeFailed
 	}
 	return ending
@@ -55,7 +60,7 @@ func (w *Worker) interrupted(ctx context.Context) journal.Ending {
 // check holds a dispatch to its ticket, and its profile to this machine (E4).
 func (w *Worker) check(d executor.Dispatch) (contracts.FailureCode, error) {
 	switch {
-	case !hasDigest(d.Artifact, d.Ticket.Artifact) || d.Artifact.Kind != contracts.KindTool:
+	case !hasDigest(d.Artifact, d.Ticket.Artifact) || d.Artifact.Kind != contracts.KindTool || uint(d.Artifact.Tree.Depth) > contracts.MaxDepth:
 		return contracts.FailArtifactMismatch, errors.New("the artifact is not the tool that was reserved")
 	case !hasDigest(d.Input, d.Ticket.Input) || len(d.Input) > d.Profile.Limits.InputBytes:
 		return contracts.FailInputMismatch, errors.New("the input is not the one that was reserved, or is over the profile's limit")

@@ -18,6 +18,7 @@ type operation struct {
 	cancel context.CancelFunc
 	// admitted is closed once the journal has been asked, and done once there is no more to do.
 	admitted, done chan struct{}
+	family         family
 }
 
 // Dispatch implements executor.Executor.
@@ -28,7 +29,7 @@ func (w *Worker) Dispatch(ctx context.Context, d executor.Dispatch) (contracts.R
 	}
 	select {
 	case <-op.admitted:
-		return w.await(ctx, d.Ticket, d.Wait)
+		return w.await(ctx, executor.Query{Ticket: d.Ticket, Wait: d.Wait})
 	case <-ctx.Done():
 		return contracts.Report{}, ctx.Err()
 	}
@@ -41,7 +42,7 @@ func (w *Worker) Status(ctx context.Context, q executor.Query) (contracts.Report
 			return report, err
 		}
 	}
-	return w.await(ctx, q.Ticket, q.Wait)
+	return w.await(ctx, q)
 }
 
 // Cancel implements executor.Executor.
@@ -53,7 +54,8 @@ func (w *Worker) Cancel(ctx context.Context, q executor.Query) (contracts.Report
 	if op := w.find(q.Ticket); op != nil {
 		op.cancel()
 	}
-	return w.await(ctx, q.Ticket, q.Wait)
+	q.Seen = contracts.MaxChildren // no request matters now
+	return w.await(ctx, q)
 }
 
 // hold starts work on a dispatch, unless that has begun. It returns nil if there is no room.
@@ -61,11 +63,13 @@ func (w *Worker) hold(request context.Context, d executor.Dispatch) *operation {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	name, tenant, capacity := d.Ticket.Operation, d.Artifact.Tenant, w.info().Capacity
-	if op, ok := w.held[name]; ok || len(w.held) >= capacity || w.heldFor[tenant] >= share(capacity) {
+	full := len(w.held) >= capacity || w.heldFor[tenant] >= share(capacity)
+	// Were a child turned away, its parents could be what keeps the worker full.
+	if op, ok := w.held[name]; ok || capacity == 0 || (full && !d.Child) {
 		return op
 	}
 	ctx, cancel := context.WithCancel(tracing.Carry(request, w.alive))
-	op := &operation{d.Ticket, cancel, make(chan struct{}), make(chan struct{})}
+	op := &operation{ticket: d.Ticket, cancel: cancel, admitted: make(chan struct{}), done: make(chan struct{})}
 	w.held[name] = op
 	w.heldFor[tenant]++
 	w.tasks.Go(func() {
@@ -78,7 +82,7 @@ func (w *Worker) hold(request context.Context, d executor.Dispatch) *operation {
 		case err != nil:
 			w.log.Error("admit an operation", "operation", name, "error", err)
 		case admitted:
-			w.record(d.Ticket, w.execute(ctx, d))
+			w.record(d.Ticket, w.execute(ctx, d, &op.family))
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -113,15 +117,22 @@ func (w *Worker) find(ticket contracts.Ticket) *operation {
 	return nil
 }
 
-func (w *Worker) await(ctx context.Context, ticket contracts.Ticket, wait executor.Wait) (contracts.Report, error) {
-	if op := w.find(ticket); op != nil {
-		select {
-		case <-op.done:
-		case <-time.After(wait.Duration()):
-		case <-ctx.Done():
-		}
+func (w *Worker) await(ctx context.Context, q executor.Query) (contracts.Report, error) {
+	op := w.find(q.Ticket)
+	if op == nil {
+		return w.journal.Report(ctx, q.Ticket)
 	}
-	return w.journal.Report(ctx, ticket)
+	select {
+	case <-op.done:
+	case <-op.family.beyond(q.Seen):
+	case <-time.After(q.Wait.Duration()):
+	case <-ctx.Done():
+	}
+	report, err := w.journal.Report(ctx, q.Ticket)
+	if open, next := op.family.describe(q.Seen); err == nil && running(report) && len(open.Waiting) > 0 {
+		return report.WithFamily(w.key, open, next)
+	}
+	return report, err
 }
 
 func running(report contracts.Report) bool {

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/ed25519"
-	"encoding/json"
 	"errors"
 	"log/slog"
 	"os"
@@ -27,16 +26,16 @@ import (
 const queueLength = 256
 
 // Runner is a language and its isolation. A worker adds the rest of what an
-// executor owes: the journal, the signatures and the sharing of slots.
+// executor owes: the journal, the signatures, the masking of secrets and the sharing of slots.
 type Runner interface {
 	Runtime() contracts.Runtime
 	// Check refuses a profile that the runner would not honour.
 	Check(profile contracts.ProfileSpec) error
 	// Describe is as in executor.Executor.
-	Describe(ctx context.Context, request executor.DescribeRequest) (contracts.Signature, error)
+	Describe(ctx context.Context, request executor.DescribeRequest) (executor.Description, error)
 	// Call runs an artifact within the profile's limits, and leaves nothing of it
 	// running. An error must mean that none of its code ran.
-	Call(ctx context.Context, artifact contracts.Manifest, profile contracts.ProfileSpec, input json.RawMessage) (executor.Execution, error)
+	Call(ctx context.Context, call executor.Call) (executor.Execution, error)
 }
 
 // Config sets a worker up. Only Dir is required.
@@ -47,6 +46,7 @@ type Config struct {
 	Runner Runner
 	Python python.Config
 	// Slots is how many calls run at once: by default two for each core, and at least 8.
+	// Composites of each depth have as many again.
 	Slots int
 	// Retention is how long the journal remembers an acknowledged operation: a day unless set.
 	Retention time.Duration
@@ -62,7 +62,9 @@ type Worker struct {
 	lock    *os.File
 	key     ed25519.PrivateKey
 	log     *slog.Logger
-	slots   *slots
+	// slots has a pool for each depth of artifact. A composite waits only for
+	// shallower ones, so it never holds a slot that its children need.
+	slots [contracts.MaxDepth + 1]*slots
 	// suspect is set when the runner fails to start something, until it has been seen to work.
 	suspect atomic.Bool
 	now     func() time.Time
@@ -85,10 +87,12 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 	}
 	w := &Worker{
 		log:     cmp.Or(config.Log, slog.Default()),
-		slots:   &slots{total: cmp.Or(config.Slots, max(8, 2*runtime.NumCPU())), held: map[string]int{}},
 		held:    map[string]*operation{},
 		heldFor: map[string]int{},
 		now:     config.Now,
+	}
+	for depth := range w.slots {
+		w.slots[depth] = &slots{total: cmp.Or(config.Slots, max(8, 2*runtime.NumCPU())), held: map[string]int{}}
 	}
 	if w.now == nil {
 		w.now = time.Now
@@ -124,6 +128,7 @@ func (w *Worker) chooseRunner(ctx context.Context, config Config) (Runner, error
 		return config.Runner, nil
 	}
 	config.Python.Private = append([]string{config.Dir}, config.Python.Private...)
+	config.Python.Packages.Dir = cmp.Or(config.Python.Packages.Dir, filepath.Join(config.Dir, "packages"))
 	sandboxed, err := python.New(ctx, config.Python)
 	if err != nil {
 		return nil, err
@@ -171,29 +176,29 @@ func (w *Worker) Info(ctx context.Context) (executor.Info, error) {
 func (w *Worker) info() executor.Info {
 	info := executor.Info{
 		Protocol: executor.Protocol, PublicKey: contracts.PublicKey(w.key), Epoch: w.journal.Epoch(),
-		Runtime: w.runner.Runtime(), Ceiling: contracts.MaxLimits(),
+		Runtime: w.runner.Runtime(), Ceiling: contracts.MaxLimits(), Network: true,
 	}
 	if w.draining.Err() == nil {
-		info.Capacity = w.slots.total + queueLength
+		info.Capacity = w.slots[0].total + queueLength
 	}
 	return info
 }
 
 // Describe implements executor.Executor.
-func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest) (contracts.Signature, error) {
+func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest) (executor.Description, error) {
 	if err := w.checkProfile(request.Profile); err != nil {
-		return contracts.Signature{}, contracts.ReferenceMismatch.Errorf("%v", err)
+		return executor.Description{}, contracts.ReferenceMismatch.Errorf("%v", err)
 	}
-	if !w.takeSlot(ctx, request.Tenant) {
-		return contracts.Signature{}, contracts.Unavailable.Retryf("the executor is shutting down")
+	if !w.takeSlot(ctx, w.slots[0], request.Tenant) {
+		return executor.Description{}, contracts.Unavailable.Retryf("the executor is shutting down")
 	}
-	defer w.slots.free(request.Tenant)
-	signature, err := w.runner.Describe(ctx, request)
+	defer w.slots[0].free(request.Tenant)
+	described, err := w.runner.Describe(ctx, request)
 	if _, refusal := errors.AsType[*contracts.Error](err); err != nil && !refusal && ctx.Err() == nil {
 		w.suspect.Store(true)
-		return signature, contracts.Unavailable.Retryf("it cannot run tools: %v", err)
+		return described, contracts.Unavailable.Retryf("it cannot run tools: %v", err)
 	}
-	return signature, err
+	return described, err
 }
 
 // Unacknowledged implements executor.Executor.
@@ -206,11 +211,11 @@ func (w *Worker) Acknowledge(ctx context.Context, operations []string) error {
 	return w.journal.Acknowledge(ctx, operations, w.now())
 }
 
-func (w *Worker) takeSlot(ctx context.Context, tenant string) bool {
+func (w *Worker) takeSlot(ctx context.Context, pool *slots, tenant string) bool {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(w.draining, cancel)()
-	return w.draining.Err() == nil && ctx.Err() == nil && w.slots.take(ctx, tenant)
+	return w.draining.Err() == nil && ctx.Err() == nil && pool.take(ctx, tenant)
 }
 
 func (w *Worker) prune(retention time.Duration) {

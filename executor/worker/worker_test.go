@@ -77,9 +77,10 @@ func TestWhatThisWorkerCannotHonourNeverRuns(t *testing.T) {
 	t.Parallel()
 	w := open(t, t.TempDir())
 	for name, change := range map[string]func(*executor.Dispatch){
-		"kind":    func(d *executor.Dispatch) { d.Artifact.Kind = "procedure" },
-		"network": func(d *executor.Dispatch) { d.Profile.Network = true },
-		"zone":    func(d *executor.Dispatch) { d.Profile.TimeZone = "Mars/Olympus" },
+		"kind":  func(d *executor.Dispatch) { d.Artifact.Kind = "procedure" },
+		"host":  func(d *executor.Dispatch) { d.Profile.Hosts = []string{"*"} },
+		"depth": func(d *executor.Dispatch) { d.Artifact.Tree.Depth = contracts.MaxDepth + 1 },
+		"zone":  func(d *executor.Dispatch) { d.Profile.TimeZone = "Mars/Olympus" },
 	} {
 		if got := must(w.Dispatch(t.Context(), dispatch(w, name, "1", change))).Evidence.Outcome; got != contracts.OutcomeNotStarted {
 			t.Errorf("with another %s: %s", name, got)

@@ -25,7 +25,9 @@ import (
 const (
 	// attemptTimeout bounds one exchange. It is above any wait that the client asks of a server.
 	attemptTimeout = 2 * time.Minute
-	maxReplyBytes  = 128 << 20
+	// pushTimeout also allows for installing the revision's packages.
+	pushTimeout   = 6 * time.Minute
+	maxReplyBytes = 128 << 20
 )
 
 // send makes a request, and repeats it while it fails in passing.
@@ -41,7 +43,9 @@ func send[Reply any](ctx context.Context, c *Client, method, target string, mess
 	var deadline time.Time
 	doubt := false // whether some attempt may have taken effect
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		failure := c.attempt(ctx, method, target, body, &reply)
+		limited, cancel := context.WithTimeout(ctx, timeoutFor(message))
+		failure := c.attempt(limited, method, target, body, &reply)
+		cancel()
 		if failure == nil {
 			return reply, nil
 		}
@@ -66,12 +70,18 @@ func send[Reply any](ctx context.Context, c *Client, method, target string, mess
 	}
 }
 
+func timeoutFor(message any) time.Duration {
+	switch message.(type) {
+	case contracts.PushRequest, contracts.EvaluationRequest:
+		return pushTimeout
+	}
+	return attemptTimeout
+}
+
 // attempt makes one exchange. A failure before there was a connection is
 // contracts.Unavailable, and one after it contracts.OutcomeUnknown.
 func (c *Client) attempt(ctx context.Context, method, target string, body []byte, reply any) *contracts.Error {
 	var connected atomic.Bool
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
-	defer cancel()
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 
 	err := c.exchange(ctx, method, target, body, reply)

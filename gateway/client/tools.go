@@ -95,3 +95,8 @@ func (c *Client) Releases(ctx context.Context, tool string) iter.Seq2[contracts.
 func (c *Client) Release(ctx context.Context, tool string, number int) (contracts.Release, error) {
 	return send[contracts.Release](ctx, c, http.MethodGet, c.scoped("tools", tool, "releases", strconv.Itoa(number)), nil)
 }
+
+// Grant adds to a tool's permissions, or withdraws some. The tool need not exist yet.
+func (c *Client) Grant(ctx context.Context, tool string, request contracts.GrantRequest) (contracts.Tool, error) {
+	return send[contracts.Tool](ctx, c, http.MethodPost, c.scoped("tools", tool, "grants"), request)
+}

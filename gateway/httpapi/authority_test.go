@@ -54,6 +54,10 @@ var operations = map[string]struct{ can, body string }{
 	"list-suites":         {"policy_admin audit", ``},
 	"get-suite":           {"audit", ``},
 	"get-tool-cases":      {"read", ``},
+	"grant":               {"policy_admin", `{"secrets": ["TOKEN"]}`},
+	"set-secret":          {"tenant_admin", `{"value": "private"}`},
+	"remove-secret":       {"tenant_admin", ``},
+	"list-secrets":        {"tenant_admin policy_admin", ``},
 	"create-key":          {"tenant_admin", `{"subject": "x", "scopes": ["*"], "capabilities": ["read"]}`},
 	"revoke-key":          {"tenant_admin", ``},
 	"rotate-key":          {"tenant_admin", `{"id": "next", "overlap_ms": 0}`},
@@ -156,8 +160,8 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 			}
 			// The stranger may list and create in its own tenant, where nothing is called "thing".
 			switch {
-			case slices.Contains([]string{"push", "create-key", "set-policy", "set-scope-policy", "get-scope-policy", "create-suite"}, id):
-				request = strings.Replace(request, "thing", "its-own", 1)
+			case slices.Contains([]string{"push", "create-key", "set-policy", "set-scope-policy", "get-scope-policy", "create-suite", "grant", "set-secret"}, id):
+				request = strings.Replace(request, "thing", "its_own", 1)
 				try("another tenant's key", stranger, 200)
 			case strings.HasPrefix(id, "list-"):
 				try("another tenant's key", stranger, 200, 403, 404)

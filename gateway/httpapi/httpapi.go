@@ -21,6 +21,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/publication"
 	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/usage"
 )
 
@@ -32,6 +33,7 @@ type Services struct {
 	Registry      registry.Registry
 	Publication   *publication.Service
 	Gateway       *gateway.Gateway
+	Secrets       toolsecret.Keeper
 	Usage         usage.Ledger
 	Log           *slog.Logger
 
@@ -55,6 +57,7 @@ func New(services Services) http.Handler {
 	s.toolRoutes()
 	s.evaluationRoutes()
 	s.policyRoutes()
+	s.permissionRoutes()
 	s.accessRoutes()
 	s.fleetRoutes()
 	correctSchemas(s.api.OpenAPI().Components.Schemas)

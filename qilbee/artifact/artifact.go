@@ -5,6 +5,7 @@ package artifact
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +19,10 @@ import (
 // no say in its digest.
 func Clean(push contracts.PushRequest) (contracts.PushRequest, error) {
 	push.Source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(push.Source, "\ufeff"))
+	var errHosts error
+	push.Hosts, errHosts = contracts.CleanHosts(push.Hosts)
 	err := cmp.Or(
+		errHosts, checkSecrets(push.Secrets),
 		contracts.CheckSize("the source", len(push.Source), contracts.MaxSourceBytes),
 		contracts.CheckSize("the function's name", len(push.Function), 256),
 	)
@@ -33,16 +37,44 @@ func Clean(push contracts.PushRequest) (contracts.PushRequest, error) {
 	return push, nil
 }
 
+func checkSecrets(names []string) (err error) {
+	if len(names) > contracts.MaxSecrets {
+		return contracts.LimitExceeded.Errorf("there are %d secrets, over the limit of %d", len(names), contracts.MaxSecrets)
+	}
+	for _, name := range names {
+		err = cmp.Or(err, contracts.CheckSecretName(name))
+	}
+	return err
+}
+
+// WithHosts is a profile that can also reach these hosts. It has no name of its own.
+func WithHosts(profile contracts.Profile, hosts []string) (_ contracts.Profile, err error) {
+	if profile.Spec.Hosts, err = contracts.CleanHosts(slices.Concat(profile.Spec.Hosts, hosts)); err == nil {
+		profile.Digest, err = digest.Of(profile.Spec)
+	}
+	return profile, err
+}
+
+// Child is the current release of a tool that a draft calls.
+type Child struct {
+	Release contracts.Release
+	Tree    contracts.Tree
+}
+
 // Draft is everything from which a revision is made.
 type Draft struct {
 	In   contracts.Namespace
 	Tool contracts.Tool
 	// Push has been through Clean.
 	Push contracts.PushRequest
-	// Described is what an executor found in the source.
+	// These three are what an executor found in the source.
 	Described contracts.Signature
-	Profile   contracts.Profile
-	By        string
+	Packages  contracts.Packages
+	Secrets   []string
+
+	Children []Child
+	Profile  contracts.Profile
+	By       string
 }
 
 // New seals a draft. Unless the push names a parent, it is the released
@@ -68,11 +100,29 @@ func New(d Draft, now time.Time) (contracts.Artifact, error) {
 	lineage.Parent = cmp.Or(lineage.Parent, d.Tool.Latest)
 
 	manifest := contracts.Manifest{
-		Namespace: d.In, Tool: d.Tool.Name, Kind: contracts.KindTool, Source: d.Push.Source, Signature: signature,
+		Namespace: d.In, Tool: d.Tool.Name, Kind: contracts.KindTool, Source: d.Push.Source, Signature: signature, Packages: d.Packages,
 		Runtime: d.Profile.Spec.Runtime, Profile: d.Profile.Digest, Policy: d.Tool.Policy, Lineage: lineage,
+	}
+	if err := d.bindReach(&manifest); err != nil {
+		return contracts.Artifact{}, err
 	}
 	sum, err := digest.Of(manifest)
 	return contracts.Artifact{Digest: sum, Manifest: manifest, PushedBy: d.By, PushedAt: now}, err
+}
+
+// bindReach adds all that the revision can reach, by itself and through its children.
+func (d Draft) bindReach(m *contracts.Manifest) error {
+	m.Hosts, m.Secrets = d.Profile.Spec.Hosts, d.Secrets
+	m.Tree = contracts.Tree{Network: len(m.Hosts) > 0, Secrets: len(m.Secrets) > 0}
+	for _, child := range d.Children {
+		pinned, below := child.Release, child.Tree
+		if below.Depth >= contracts.MaxDepth {
+			return contracts.LimitExceeded.Errorf("%s is already %d levels deep, which is the limit: call its children directly", pinned.Tool, contracts.MaxDepth)
+		}
+		m.Components = append(m.Components, contracts.Component{Tool: pinned.Tool, Release: pinned.Number, Artifact: pinned.Artifact, Privileged: below.Network || below.Secrets})
+		m.Tree = contracts.Tree{Depth: max(m.Tree.Depth, below.Depth+1), Network: m.Tree.Network || below.Network, Secrets: m.Tree.Secrets || below.Secrets}
+	}
+	return checkSecrets(m.Secrets)
 }
 
 // Content digests a revision without its history. A tool has one artifact for

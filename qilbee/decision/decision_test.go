@@ -204,7 +204,7 @@ func TestGrade(t *testing.T) {
 		{`"succeeds": true`, unproven, contracts.GradeUnknown},
 		{`"succeeds": true`, foreign, contracts.GradeUnknown},
 	} {
-		got := decision.Grade(parse(t, `{"input": {}, `+test.check+`}`)[0], "new", test.receipt)
+		got := decision.Grade(parse(t, `{"input": {}, `+test.check+`}`)[0], "new", test.receipt, nil)
 		if got.Grade != test.want || got.Usage.Known() {
 			t.Errorf("%s on %+v: got %+v, want %s with no known usage", test.check, test.receipt.Result, got, test.want)
 		}

@@ -14,17 +14,21 @@ import (
 )
 
 // Grade judges one run of a case. Only a receipt whose evidence names this
-// artifact and this input can pass or fail it (R2).
-func Grade(c contracts.Case, artifact digest.Digest, receipt contracts.Receipt) contracts.Attempt {
+// artifact and this input can pass or fail it, and only if every call below it has evidence too (R2).
+func Grade(c contracts.Case, artifact digest.Digest, receipt contracts.Receipt, below map[string]contracts.Receipt) contracts.Attempt {
 	attempt := contracts.Attempt{Grade: contracts.GradeUnknown, Invocation: receipt.ID}
 	input, err := digest.JSON(c.Input)
-	switch evidence := receipt.Evidence; {
+	switch evidence, proof := receipt.Evidence, prove(receipt, below); {
 	case receipt.State != contracts.StateSucceeded && receipt.State != contracts.StateFailed:
-		attempt.Note = "the call is " + string(receipt.State)
+		if attempt.Note = "the call is " + string(receipt.State); receipt.Error != nil {
+			attempt.Note += ": " + receipt.Error.Message
+		}
 	case err != nil || evidence == nil || evidence.Artifact != artifact || evidence.Input != input:
 		attempt.Note = "the receipt has no evidence for this artifact and input"
+	case !proof.whole:
+		attempt.Note = "a call below it has no evidence of having run to its end"
 	default:
-		attempt.Grade, attempt.Usage, attempt.Starved = contracts.GradeFailed, evidence.Usage, starved(receipt)
+		attempt.Grade, attempt.Usage, attempt.Starved = contracts.GradeFailed, proof.usage, proof.starved
 		if passes(c, receipt) {
 			attempt.Grade = contracts.GradePassed
 		}

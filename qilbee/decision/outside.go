@@ -33,9 +33,6 @@ func CheckComparison(c contracts.Comparison, binding contracts.Binding, runtime 
 	return contracts.CheckSize("the comparison's description", len(text), contracts.MaxTextBytes)
 }
 
-// Receipts finds a call by its ID. One that does not exist is a contracts.NotFound refusal.
-type Receipts func(id string) (contracts.Receipt, error)
-
 // Reported turns an outside evaluator's report into one trial for each task of
 // its comparison. What lacks proof is unknown, and a wrong reference is refused.
 func Reported(e contracts.Evaluation, report contracts.Outcomes, find Receipts) ([]contracts.Trial, error) {
@@ -86,20 +83,17 @@ func (r reading) attempt(outcome contracts.SideOutcome, artifact digest.Digest) 
 		if err != nil {
 			return attempt, err
 		}
-		if (receipt.State != contracts.StateSucceeded && receipt.State != contracts.StateFailed) || receipt.Evidence == nil {
-			proven = false
-			continue
+		below, err := Descendants(receipt, r.find)
+		if err != nil {
+			return attempt, err
 		}
-		attempt.Starved = attempt.Starved || starved(receipt)
-		used, total := receipt.Evidence.Usage, attempt.Usage
-		if metered = metered && used.Known(); metered {
-			*total.WallMS, *total.CPUMS, *total.MaxRSSBytes = *total.WallMS+*used.WallMS, *total.CPUMS+*used.CPUMS, max(*total.MaxRSSBytes, *used.MaxRSSBytes)
-		}
+		proof := prove(receipt, below)
+		proven, attempt.Starved, attempt.Usage = proven && proof.whole, attempt.Starved || proof.starved, plus(attempt.Usage, proof.usage)
 	}
 	if !proven || outcome.Score == nil {
 		return contracts.Attempt{Grade: contracts.GradeUnknown, Note: "it has no score, or no final receipts behind it"}, nil
 	}
-	if !metered {
+	if !metered || !attempt.Usage.Known() {
 		attempt.Usage = contracts.Usage{}
 	}
 	return scored(attempt, *outcome.Score), nil

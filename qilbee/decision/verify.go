@@ -81,7 +81,7 @@ func verifyDigests(x contracts.Export) error {
 // verifyReceipts checks that what grading reads of each receipt is what its executor signed.
 func verifyReceipts(x contracts.Export) error {
 	for id, r := range x.Receipts {
-		if r.State != contracts.StateSucceeded && r.State != contracts.StateFailed {
+		if (r.State != contracts.StateSucceeded && r.State != contracts.StateFailed) || r.Reason != "" {
 			continue // it counts as unknown
 		}
 		signed := cmp.Or(r.Evidence, new(contracts.SignedEvidence))
@@ -146,7 +146,7 @@ func regradeSide(x contracts.Export, group Group, index int, side Side, c contra
 	// grade also returns the call's output.
 	grade := func(id string, c contracts.Case, artifact digest.Digest) (contracts.Attempt, []byte) {
 		if receipt, found := x.Receipts[id]; found && strings.HasPrefix(id, prefix) {
-			return Grade(c, artifact, receipt), receipt.Output
+			return Grade(c, artifact, receipt, x.Receipts), receipt.Output
 		}
 		return contracts.Attempt{Grade: contracts.GradeUnknown}, nil
 	}

@@ -79,7 +79,13 @@ type Seat struct {
 
 // Seat chooses the least busy healthy executor that can honour a profile, and
 // takes equals in turn. Its refusals are safe to retry (I9).
-func (f *Fleet) Seat(profile contracts.ProfileSpec) (Seat, error) {
+func (f *Fleet) Seat(profile contracts.ProfileSpec) (Seat, error) { return f.seat(profile, false) }
+
+// SeatChild is Seat for a call that a composite waits for. It takes a full
+// executor too, since the waiting parents may be what fills it.
+func (f *Fleet) SeatChild(profile contracts.ProfileSpec) (Seat, error) { return f.seat(profile, true) }
+
+func (f *Fleet) seat(profile contracts.ProfileSpec, evenIfFull bool) (Seat, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if time.Since(f.listed) > staleView {
@@ -90,7 +96,7 @@ func (f *Fleet) Seat(profile contracts.ProfileSpec) (Seat, error) {
 	for _, m := range f.members {
 		switch {
 		case m.fault != nil || m.record.State != contracts.ExecutorActive || !m.info.Supports(profile):
-		case m.busy >= m.info.Capacity:
+		case m.busy >= m.info.Capacity && !evenIfFull:
 			refusal = contracts.Overloaded.Retryf("every executor for this profile is full")
 		case best == nil || cmp.Or(cmp.Compare(m.busy, best.busy), cmp.Compare(m.turn, best.turn)) < 0:
 			best = m
@@ -148,22 +154,22 @@ func (f *Fleet) Reach(ctx context.Context, name string) (executor.Executor, erro
 }
 
 // Describe has an executor of the request's profile load a source.
-func (f *Fleet) Describe(ctx context.Context, request executor.DescribeRequest) (contracts.Signature, error) {
+func (f *Fleet) Describe(ctx context.Context, request executor.DescribeRequest) (executor.Description, error) {
 	seat, err := f.Seat(request.Profile)
 	if err != nil {
-		return contracts.Signature{}, err
+		return executor.Description{}, err
 	}
 	defer seat.Release()
-	const queueAllowance = time.Minute
-	limited, cancel := context.WithTimeout(ctx, request.Profile.Limits.Wall()+queueAllowance)
+	const allowance = 5 * time.Minute // for its queue, and for installing packages
+	limited, cancel := context.WithTimeout(ctx, request.Profile.Limits.Wall()+allowance)
 	defer cancel()
-	signature, err := seat.Client.Describe(limited, request)
+	described, err := seat.Client.Describe(limited, request)
 	// Other refusals, of the server's credential for one, are not about the caller.
-	if err == nil || contracts.IsAny(err, contracts.InvalidSource, contracts.LimitExceeded, contracts.ReferenceMismatch) {
-		return signature, err
+	if err == nil || contracts.IsAny(err, contracts.InvalidSource, contracts.LimitExceeded, contracts.ReferenceMismatch, contracts.PackagesUnavailable) {
+		return described, err
 	}
 	if ctx.Err() == nil {
 		f.Suspect(seat.Executor, err)
 	}
-	return signature, cmp.Or(ctx.Err(), contracts.NoExecutor.Retryf("the executor did not answer"))
+	return described, cmp.Or(ctx.Err(), contracts.NoExecutor.Retryf("the executor did not answer"))
 }

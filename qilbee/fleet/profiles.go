@@ -3,6 +3,8 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -23,8 +25,11 @@ const (
 func (f *Fleet) CreateProfile(ctx context.Context, caller contracts.Principal, name string, request contracts.ProfileRequest) (contracts.Profile, error) {
 	spec := request.Spec.WithDefaults()
 	permit, errPermit := f.gate.AsOperator(ctx, caller, "profile.create", contracts.CanExecutorAdmin)
+	var errHosts error
+	spec.Hosts, errHosts = contracts.CleanHosts(spec.Hosts)
+	tenants, errTenants := audience(request, caller.Tenant)
 	sum, errDigest := digest.Of(spec)
-	if err := cmp.Or(errPermit, contracts.CheckName("profile", name), spec.Check(), errDigest); err != nil {
+	if err := cmp.Or(errPermit, contracts.CheckName("profile", name), errHosts, errTenants, spec.Check(), errDigest); err != nil {
 		return contracts.Profile{}, err
 	}
 	if name == contracts.DefaultProfile {
@@ -41,9 +46,9 @@ func (f *Fleet) CreateProfile(ctx context.Context, caller contracts.Principal, n
 		becomesDefault := request.Default && alias.Value != name
 		switch {
 		case !row.Exists():
-			row.Value = contracts.Profile{Name: name, Digest: sum, Spec: spec, CreatedAt: tx.Now}
+			row.Value = contracts.Profile{Name: name, Digest: sum, Spec: spec, Tenants: tenants, CreatedAt: tx.Now}
 			row.Put(tx)
-		case row.Value.Digest != sum:
+		case row.Value.Digest != sum || !slices.Equal(row.Value.Tenants, tenants):
 			return contracts.IdempotencyConflict.Errorf("profile %s exists and cannot be changed: choose another name", name)
 		case !becomesDefault:
 			return nil
@@ -53,12 +58,39 @@ func (f *Fleet) CreateProfile(ctx context.Context, caller contracts.Principal, n
 			alias.Put(tx)
 		}
 		permit.Audit(tx, name, map[string]string{"digest": string(sum), "default": strconv.FormatBool(becomesDefault)})
-		return specs.Keep(ctx, f.store, tx, everywhere, sum.Hex(), spec)
+		return f.StageSpec(ctx, tx, row.Value)
 	})
 	return row.Value, err
 }
 
-// Profiles lists the profiles, which every tenant may use.
+// audience is who may use a new profile, or nil for all. The hosts that an
+// operator opens for one tenant must not be another's for the taking.
+func audience(request contracts.ProfileRequest, creator string) ([]string, error) {
+	tenants := slices.Compact(slices.Sorted(slices.Values(request.Tenants)))
+	if len(tenants) == 0 && len(request.Spec.Hosts) > 0 {
+		tenants = []string{creator}
+	}
+	if request.Default && len(tenants) > 0 {
+		return nil, contracts.InvalidRequest.Errorf("the default profile is for every tenant, and has no hosts")
+	}
+	for _, tenant := range tenants {
+		if err := contracts.CheckName("tenant", tenant); err != nil {
+			return nil, err
+		}
+	}
+	return tenants, nil
+}
+
+func usable(profile contracts.Profile, tenant string) bool {
+	return len(profile.Tenants) == 0 || slices.Contains(profile.Tenants, tenant)
+}
+
+// StageSpec makes a profile's spec loadable by its digest, whether or not it has a name.
+func (f *Fleet) StageSpec(ctx context.Context, tx *storage.Tx, profile contracts.Profile) error {
+	return specs.Keep(ctx, f.store, tx, everywhere, profile.Digest.Hex(), profile.Spec)
+}
+
+// Profiles lists the profiles that the caller's tenant may use, and for the operator, all.
 func (f *Fleet) Profiles(ctx context.Context, caller contracts.Principal, page contracts.PageRequest) (contracts.Page[contracts.Profile], error) {
 	permit := access.Permit{In: contracts.Namespace{Tenant: caller.Tenant}, Caller: caller, Action: "profile.list"}
 	if err := f.gate.Require(ctx, permit, contracts.CanRead, contracts.CanDevelop, contracts.CanExecutorAdmin); err != nil {
@@ -66,7 +98,11 @@ func (f *Fleet) Profiles(ctx context.Context, caller contracts.Principal, page c
 	}
 	listed, err := profiles.Page(ctx, f.store, storage.Query{}, page)
 	alias, errAlias := aliases.Get(ctx, f.store, everywhere, contracts.DefaultProfile)
+	listed.Items = slices.DeleteFunc(listed.Items, func(p contracts.Profile) bool { return !caller.Operator && !usable(p, caller.Tenant) })
 	for i, profile := range listed.Items {
+		if !caller.Operator {
+			listed.Items[i].Tenants = nil
+		}
 		listed.Items[i].Default = profile.Name == alias.Value
 	}
 	return listed, cmp.Or(err, errAlias)
@@ -89,6 +125,21 @@ func (f *Fleet) Profile(ctx context.Context, name string) (contracts.Profile, er
 		return row.Value, err
 	}
 	return row.Value, storage.Verify(row.Key, row.Value.Spec, row.Value.Digest)
+}
+
+// Choose finds a profile for a tenant. It also returns the limits that need no grant.
+func (f *Fleet) Choose(ctx context.Context, tenant, name string) (profile contracts.Profile, usual contracts.Limits, err error) {
+	if profile, err = f.Profile(ctx, name); err != nil {
+		return profile, usual, err
+	}
+	if !usable(profile, tenant) {
+		return contracts.Profile{}, usual, contracts.NotFound.Errorf("there is no profile %q", name)
+	}
+	standard, err := f.Profile(ctx, contracts.DefaultProfile)
+	if errors.Is(err, contracts.NotFound) {
+		err = nil
+	}
+	return profile, standard.Spec.WithDefaults().Limits, err
 }
 
 // Spec loads the profile that an artifact names.

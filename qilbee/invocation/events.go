@@ -1,6 +1,8 @@
 package invocation
 
 import (
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -32,7 +34,7 @@ type Step struct {
 // any number of times.
 func Apply(v Invocation, event Event, now time.Time) (Step, error) {
 	step, err := event.apply(v, now)
-	step.Changed = err == nil && step.Next != v
+	step.Changed = err == nil && !reflect.DeepEqual(step.Next, v)
 	return step, err
 }
 
@@ -53,7 +55,7 @@ func (e Silent) apply(v Invocation, _ time.Time) (Step, error) {
 type Reported struct{ Report contracts.Report }
 
 func (e Reported) apply(v Invocation, now time.Time) (Step, error) {
-	if v.Outcome() != nil {
+	if v.HasResult() {
 		return Step{Next: v}, nil
 	}
 	if err := e.Report.Verify(v.PublicKey, v.Ticket()); err != nil {
@@ -62,9 +64,12 @@ func (e Reported) apply(v Invocation, now time.Time) (Step, error) {
 	evidence := &e.Report.Evidence
 	switch evidence.Outcome {
 	case contracts.OutcomeSucceeded, contracts.OutcomeFailed, contracts.OutcomeCancelled, contracts.OutcomeNotStarted:
-		if v.State == contracts.StateAbandoned {
+		switch {
+		case v.State == contracts.StateAbandoned:
 			v.Late = evidence
-		} else {
+		case v.HasChildren():
+			v.State, v.Reason, v.Evidence, v.Ended = contracts.StateRunning, "", evidence, true
+		default:
 			v.State, v.Reason, v.Evidence, v.SettledAt = contracts.State(evidence.Outcome), "", evidence, now
 		}
 		if !v.Erased {
@@ -100,19 +105,26 @@ func (Cancel) apply(v Invocation, _ time.Time) (Step, error) {
 }
 
 // Resolve is a person giving up on learning the outcome. It leaves a final call as it is.
-type Resolve struct{ By, Reason string }
+type Resolve struct {
+	By, Reason string
+	// Children are all of the call's, as in Gathered.
+	Children []Invocation
+}
 
 func (e Resolve) apply(v Invocation, now time.Time) (Step, error) {
-	if err := contracts.CheckReason(e.Reason); err != nil {
+	if err := contracts.CheckReason(e.Reason); err != nil || v.State.Final() {
 		return Step{Next: v}, err
 	}
-	if v.State == contracts.StateRunning {
+	switch open := slices.IndexFunc(e.Children, isOpen); {
+	case v.State == contracts.StateRunning || len(e.Children) != len(v.ChildIDs()):
 		return Step{Next: v}, contracts.StillOpen.Errorf("call %s is known to be running: wait for it, or cancel it", v.ID)
+	case open >= 0:
+		return Step{Next: v}, contracts.StillOpen.Errorf("call %s settles after its children: first cancel or resolve %s", v.ID, e.Children[open].ID)
+	case v.Ended:
+		return Gathered{e.Children}.apply(v, now)
 	}
-	if !v.State.Final() {
-		v.State, v.Reason, v.ResolvedBy, v.SettledAt = contracts.StateAbandoned, e.Reason, e.By, now
-	}
-	return Step{Next: v}, nil
+	v.State, v.Reason, v.ResolvedBy, v.SettledAt = contracts.StateAbandoned, e.Reason, e.By, now
+	return Step{Next: v.totalled(e.Children)}, nil
 }
 
 // Erase gives up a final call's input and result. Its ID, state, digests and usage stay (S3).
@@ -139,15 +151,23 @@ func (v Invocation) doubted(reason string) Invocation {
 	return v
 }
 
-// lost records that the executor has no outcome to give. A call with no network
-// changed nothing outside its sandbox, so nobody need be asked to close it.
+// lost records that the executor has no outcome to give.
 func (v Invocation) lost(evidence *contracts.SignedEvidence, reason string, now time.Time) Invocation {
 	if !v.awaitsWord() {
 		return v
 	}
 	v.State, v.Reason, v.Evidence = contracts.StateUnknown, reason, evidence
+	if v.HasChildren() {
+		return v
+	}
+	return v.closedIfHarmless(now)
+}
+
+// closedIfHarmless abandons a lost call that had no network. It changed nothing
+// outside its sandbox, so nobody need be asked.
+func (v Invocation) closedIfHarmless(now time.Time) Invocation {
 	if !v.Network {
-		v.State, v.Reason, v.SettledAt = contracts.StateAbandoned, reason+"; it had no network, so it had no outside effect", now
+		v.State, v.Reason, v.SettledAt = contracts.StateAbandoned, v.Reason+"; it had no network, so it had no outside effect", now
 	}
 	return v
 }

@@ -29,6 +29,10 @@ type Request struct {
 	// Evaluation, if set, is the one that the call serves. The call then runs
 	// ExpectedArtifact, released or not.
 	Evaluation string `json:"evaluation,omitzero"`
+	// Draft is whether the caller asked for ExpectedArtifact, released or not.
+	Draft bool `json:"draft,omitzero"`
+	// Descent, if set, makes the call a child, which runs the ExpectedArtifact that its parent pinned.
+	Descent
 	// Hidden is whether the input is a hidden case, so that only the caller and auditors may know of the call (R6).
 	Hidden bool `json:"hidden,omitzero"`
 }
@@ -65,7 +69,7 @@ type Reservation struct {
 	Release  int           `json:"release,omitzero"`
 	Artifact digest.Digest `json:"artifact"`
 	Profile  digest.Digest `json:"profile"`
-	// Network is whether the call can have effects outside its sandbox.
+	// Network is whether the call, or any below it, can have effects outside its sandbox.
 	Network bool `json:"network,omitzero"`
 	Placement
 }
@@ -86,6 +90,8 @@ type Invocation struct {
 	ResolvedBy string                    `json:"resolved_by,omitzero"`
 	SettledAt  time.Time                 `json:"settled_at,omitzero"`
 	Erased     bool                      `json:"erased,omitzero"`
+
+	Family
 }
 
 // Reserve starts an invocation. Whoever commits it may dispatch it, once (I2).
@@ -148,6 +154,7 @@ func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
 		ArtifactDigest: v.Artifact, InputDigest: v.Request.Input, ProfileDigest: v.Profile,
 		CancelRequested: v.CancelRequested, Executor: v.Executor, ExecutorKey: v.PublicKey, Evidence: v.Evidence,
 		ResolvedBy: v.ResolvedBy, ReservedAt: v.ReservedAt, SettledAt: v.SettledAt, PayloadErased: v.Erased,
+		Parent: v.Request.Parent, Children: v.ChildIDs(), TreeUsage: v.TreeUsage,
 	}
 	if v.Release > 0 {
 		receipt.Release = &v.Release
@@ -157,6 +164,9 @@ func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
 		receipt.Late = &contracts.Report{Evidence: *v.Late, Result: result}
 	case v.Outcome() != nil:
 		receipt.Result, receipt.Usage = result, v.Evidence.Usage
+		if v.State == contracts.StateFailed && v.Evidence.Outcome == contracts.OutcomeSucceeded && !v.Erased {
+			receipt.Output, receipt.Error = nil, &contracts.Failure{Code: contracts.FailChildUnfinished, Message: "the tool returned, but " + v.Reason}
+		}
 	}
 	return receipt
 }

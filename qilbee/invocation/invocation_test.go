@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"encoding/json"
 	"errors"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -89,7 +90,7 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 				t.Fatal(err)
 			}
 			if unchanged := step.Next; v.State.Final() {
-				if unchanged.Late = v.Late; unchanged != v || (v.Late != nil && step.Changed) {
+				if unchanged.Late = v.Late; !reflect.DeepEqual(unchanged, v) || (v.Late != nil && step.Changed) {
 					t.Fatalf("I7: a final outcome changed from %+v to %+v", v, step.Next)
 				}
 			}

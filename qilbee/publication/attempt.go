@@ -1,6 +1,7 @@
 package publication
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -66,13 +67,16 @@ func (p *pass) grade(ctx context.Context, t task, tool string, artifact digest.D
 		if receipt.State.Final() {
 			p.open.Delete(id)
 		}
-		switch refusal, refused := errors.AsType[*contracts.Error](err); {
-		case refused && refusal.Code != contracts.OutcomeUnknown:
+		if refusal, refused := errors.AsType[*contracts.Error](err); refused && refusal.Code != contracts.OutcomeUnknown {
 			return decision.GradeRefusal(refusal), nil, nil
-		case receipt.State == contracts.StateSucceeded:
-			return decision.Grade(t.Case, artifact, receipt), receipt.Output, err
-		case err != nil || receipt.State != contracts.StateNotStarted || start == maxStarts:
-			return decision.Grade(t.Case, artifact, receipt), nil, err
+		}
+		if err != nil || receipt.State != contracts.StateNotStarted || start == maxStarts {
+			below, errBelow := decision.Descendants(receipt, p.service.receipts(ctx, p.Evaluation.Namespace))
+			attempt := decision.Grade(t.Case, artifact, receipt, below)
+			if receipt.State != contracts.StateSucceeded || attempt.Grade == contracts.GradeUnknown {
+				receipt.Output = nil
+			}
+			return attempt, receipt.Output, cmp.Or(err, errBelow)
 		}
 	}
 }

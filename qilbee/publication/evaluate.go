@@ -44,7 +44,7 @@ func (s *Service) Evaluate(ctx context.Context, caller contracts.Principal, scop
 		if err := cmp.Or(err, release.CheckUsable(tool, candidate.Digest)); err != nil {
 			return err
 		}
-		asked.Value.Answer, err = opening{s, tx, permit, request, tool, candidate}.start(ctx, id)
+		asked.Value.Answer, err = opening{s, tx, permit, request, tool, candidate, push}.start(ctx, id)
 		asked.Put(tx)
 		return err
 	})

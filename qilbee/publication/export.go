@@ -3,9 +3,11 @@ package publication
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/decision"
 )
 
 // maxExportBytes bounds the results in an export, which is built in memory.
@@ -33,11 +35,16 @@ func (s *Service) Export(ctx context.Context, caller contracts.Principal, scope,
 	x.Receipts = map[string]contracts.Receipt{}
 	size := 0
 	for _, id := range cited(x) {
-		receipt, err := s.invoker.Receipt(ctx, permit.In, id)
-		if size += len(receipt.Output) + len(receipt.Logs); err != nil || size > maxExportBytes {
-			return none, cmp.Or(err, contracts.CheckSize("the evidence", size, maxExportBytes))
+		receipt, errReceipt := s.invoker.Receipt(ctx, permit.In, id)
+		tree, errTree := decision.Descendants(receipt, s.receipts(ctx, permit.In))
+		tree[id] = receipt
+		for _, receipt := range tree {
+			size += len(receipt.Output) + len(receipt.Logs)
 		}
-		x.Receipts[id] = receipt
+		if err := cmp.Or(errReceipt, errTree, contracts.CheckSize("the evidence", size, maxExportBytes)); err != nil {
+			return none, err
+		}
+		maps.Copy(x.Receipts, tree)
 	}
 	return x, nil
 }

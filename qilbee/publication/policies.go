@@ -35,11 +35,11 @@ func (s *Service) SetPolicy(ctx context.Context, caller contracts.Principal, sco
 		return contracts.PolicyStatus{}, err
 	}
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
-		changed, err := s.catalog.StagePolicy(ctx, tx, permit.In, name, spec.Rule, sum)
+		changed, err := s.catalog.StagePolicy(ctx, tx, permit.In, name, contracts.Policy{Rule: spec.Rule, Spec: sum, LiveEval: spec.LiveEval})
 		if err != nil || !changed {
 			return err
 		}
-		permit.Audit(tx, name, map[string]string{"rule": spec.Rule, "spec": string(sum)})
+		permit.Audit(tx, name, map[string]string{"rule": spec.Rule, "spec": string(sum), "live_eval": strconv.FormatBool(spec.LiveEval)})
 		return specs.Keep(ctx, s.store, tx, permit.In, sum.Hex(), spec)
 	})
 	if err != nil {
@@ -72,7 +72,7 @@ func (s *Service) pin(ctx context.Context, in contracts.Namespace, name string, 
 	}
 	pinned, err := s.catalog.Artifact(ctx, in, spec.Scorer.Tool, string(spec.Scorer.Artifact))
 	if spec.Scorer.Artifact = pinned.Digest; err == nil {
-		err = cmp.Or(release.CheckUsable(scorer.Value, pinned.Digest), checkScorer(pinned), s.checkSealed(ctx, spec, pinned))
+		err = cmp.Or(release.CheckUsable(scorer.Value, pinned.Digest), checkScorer(pinned), checkSealed(spec, pinned))
 	}
 	return spec, contracts.Wrap(err, "the scorer")
 }
@@ -94,12 +94,11 @@ func checkScorer(scorer contracts.Artifact) error {
 }
 
 // checkSealed refuses to show hidden cases to an artifact that could send them out (R6).
-func (s *Service) checkSealed(ctx context.Context, spec contracts.PolicySpec, artifact contracts.Artifact) error {
-	profile, err := s.registry.Fleet.Spec(ctx, artifact.Profile)
-	if err == nil && profile.Network && !spec.HiddenWithNetwork {
+func checkSealed(spec contracts.PolicySpec, artifact contracts.Artifact) error {
+	if artifact.Tree.Network && !spec.HiddenWithNetwork {
 		return contracts.ReferenceMismatch.Errorf("artifact %s has network access, and the policy does not let hidden cases run with that", artifact.Digest.Short())
 	}
-	return err
+	return nil
 }
 
 // Policy reads the policy in force for a tool, or with no name, the scope's.

@@ -2,7 +2,6 @@ package publication_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -298,13 +297,13 @@ func (*crowdedRunner) Runtime() contracts.Runtime {
 }
 func (*crowdedRunner) Check(contracts.ProfileSpec) error { return nil }
 
-func (*crowdedRunner) Describe(context.Context, executor.DescribeRequest) (contracts.Signature, error) {
-	return contracts.Signature{InputSchema: []byte(`{}`), OutputSchema: []byte(`{}`)}, nil
+func (*crowdedRunner) Describe(context.Context, executor.DescribeRequest) (executor.Description, error) {
+	return executor.Description{Signature: contracts.Signature{InputSchema: []byte(`{}`), OutputSchema: []byte(`{}`)}}, nil
 }
 
-func (r *crowdedRunner) Call(_ context.Context, _ contracts.Manifest, _ contracts.ProfileSpec, input json.RawMessage) (executor.Execution, error) {
+func (r *crowdedRunner) Call(_ context.Context, call executor.Call) (executor.Execution, error) {
 	e := executor.Execution{Usage: contracts.Usage{WallMS: new(int64(1000)), CPUMS: &r.cpuMS, MaxRSSBytes: new(int64(1))}}
-	if _, again := r.seen.LoadOrStore(string(input), true); again {
+	if _, again := r.seen.LoadOrStore(string(call.Input), true); again {
 		e.Result.Output = []byte(`1`)
 	} else {
 		e.Result.Error = &contracts.Failure{Code: contracts.FailTimeout}

@@ -12,6 +12,8 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/qilbee/permission"
+	"github.com/qilbee-tools/platform/qilbee/registry"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -24,6 +26,8 @@ type opening struct {
 	request   contracts.EvaluationRequest
 	tool      contracts.Tool
 	candidate contracts.Artifact
+	// push, unless nil, is staged in the same change.
+	push *registry.Push
 }
 
 // start stages an evaluation unless one answers already, and returns the ID of whichever does.
@@ -33,11 +37,12 @@ func (o opening) start(ctx context.Context, id string) (string, error) {
 		return "", err
 	}
 	spec, err := o.spec(ctx, o.permit.In, policy)
-	if err != nil {
+	if err := cmp.Or(err, permission.Check(o.tool, permission.ToRun(o.candidate.Manifest)), permission.CheckLive(o.candidate.Manifest, policy)); err != nil {
 		return "", err
 	}
 	e := contracts.Evaluation{
-		ID: id, Function: o.candidate.Function, Proposer: o.candidate.PushedBy, RequestedBy: o.permit.Caller.Subject, ReplacesCases: o.request.ReplaceCases,
+		ID: id, Function: o.candidate.Function, Proposer: o.candidate.PushedBy, RequestedBy: o.permit.Caller.Subject,
+		ReplacesCases: o.request.ReplaceCases, Doctests: len(o.examples()),
 		Binding: contracts.Binding{
 			Namespace: o.permit.In, Tool: o.tool.Name, BaselineRelease: release.Number(o.tool), Baseline: release.Baseline(o.tool),
 			Candidate: o.candidate.Digest, Policy: policy, Profile: o.candidate.Profile, Harness: o.candidate.Runtime.Harness,
@@ -88,8 +93,8 @@ func (o opening) open(ctx context.Context, e contracts.Evaluation, spec contract
 func (o opening) bindSuites(ctx context.Context, e *contracts.Evaluation) error {
 	visible, errVisible := o.suite(ctx, e.Namespace, e.Tool, o.tool.Suite)
 	hidden, errHidden := o.hiddenSuite(ctx, e.Namespace, o.tool.HiddenSuite)
-	profile, errProfile := o.registry.Fleet.Spec(ctx, e.Profile)
-	check, errCheck := artifact.InputCheck(o.candidate.Manifest, profile.Limits)
+	limits, errProfile := o.limits(ctx)
+	check, errCheck := artifact.InputCheck(o.candidate.Manifest, limits)
 	if err := cmp.Or(errVisible, errHidden, errProfile, errCheck); err != nil {
 		return err
 	}
@@ -101,6 +106,10 @@ func (o opening) bindSuites(ctx context.Context, e *contracts.Evaluation) error 
 	}
 	admit := func(c contracts.Case) error { return check(c.Input) }
 	visible.Cases, errVisible = decision.Extend(visible.Cases, o.request.Cases, false, admit)
+	if errVisible == nil && len(o.examples()) > 0 {
+		visible.Cases, errVisible = decision.Extend(visible.Cases, o.examples(), false, admit)
+		errVisible = contracts.Wrap(errVisible, "the doctests")
+	}
 	hidden.Cases, errHidden = decision.Extend(hidden.Cases, o.request.Cases, true, admit)
 	sum, errSum := digest.Of(visible)
 	if err := cmp.Or(errVisible, errHidden, errSum); err != nil {
@@ -111,6 +120,22 @@ func (o opening) bindSuites(ctx context.Context, e *contracts.Evaluation) error 
 		e.HiddenSuite, errHidden = o.stageHidden(ctx, o.tx, e.Namespace, hidden.Cases)
 	}
 	return cmp.Or(errHidden, suites.Keep(ctx, o.store, o.tx, e.Namespace, suiteID(e.Tool, sum), visible))
+}
+
+func (o opening) limits(ctx context.Context) (contracts.Limits, error) {
+	if o.push != nil {
+		return o.push.Limits(), nil
+	}
+	profile, err := o.registry.Fleet.Spec(ctx, o.candidate.Profile)
+	return profile.Limits, err
+}
+
+// examples are the cases that the request takes from the candidate's own documentation.
+func (o opening) examples() []contracts.Case {
+	if !o.request.Doctests || o.push == nil {
+		return nil
+	}
+	return o.push.Examples()
 }
 
 func hasHidden(cases []contracts.Case) bool {
@@ -138,11 +163,11 @@ func (o opening) bindHoldout(ctx context.Context, e *contracts.Evaluation, spec 
 	}
 	if e.Baseline != "" {
 		baseline, err := o.catalog.Artifact(ctx, e.Namespace, e.Tool, string(e.Baseline))
-		if err := cmp.Or(err, o.checkSealed(ctx, spec, baseline)); err != nil {
+		if err := cmp.Or(err, checkSealed(spec, baseline)); err != nil {
 			return err
 		}
 	}
-	return o.checkSealed(ctx, spec, o.candidate)
+	return checkSealed(spec, o.candidate)
 }
 
 // holder returns a binding's row, and the evaluation, if any, that holds the binding.

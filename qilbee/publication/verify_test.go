@@ -96,3 +96,21 @@ func TestAnIncompleteReportVerifiesAfterItsCallHasEnded(t *testing.T) {
 		t.Errorf("the verdict is %s, the call is %s, and Verify = %v", e.Decision.Verdict, export.Receipts["slow"].State, err)
 	}
 }
+
+func TestACompositesExportNeedsEveryChildsProof(t *testing.T) {
+	t.Parallel()
+	c := qilbeetest.Start(t, qilbeetest.Options{}).Client
+	const cases = `{"input": {}, "expected": 1}`
+	qilbeetest.Ship(t, c, "child", "def run(): return 1", cases)
+	parent := "# /// script\n# [tool.qilbee]\n# calls = ['child']\n# ///\nfrom qilbee import call\ndef run(): return call('child')"
+	export := must(c.Export(t.Context(), qilbeetest.Ship(t, c, "parent", parent, cases).Decision))
+	if err := decision.Verify(export); err != nil {
+		t.Fatal(err)
+	}
+	root := export.Receipts[export.Trials[0].Candidate.Invocation]
+	delete(export.Receipts, root.Children[0])
+	root.Children = nil
+	if export.Receipts[root.ID] = root; decision.Verify(export) == nil {
+		t.Error("an export verifies without the receipt of a child")
+	}
+}

@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -28,18 +27,19 @@ func (c Catalog) Policy(ctx context.Context, tx *storage.Tx, in contracts.Namesp
 
 // StagePolicy stages a policy for a tool, which it creates if need be, or with
 // no name, for the scope. It reports whether that is a change.
-func (c Catalog) StagePolicy(ctx context.Context, tx *storage.Tx, in contracts.Namespace, name, rule string, spec digest.Digest) (changed bool, err error) {
+func (c Catalog) StagePolicy(ctx context.Context, tx *storage.Tx, in contracts.Namespace, name string, policy contracts.Policy) (changed bool, err error) {
 	if name == "" {
 		scope, err := scopePolicies.Get(ctx, c.Store, in, "")
-		if changed = scope.Value.Spec != spec; changed {
-			scope.Value = contracts.Policy{Rule: rule, Revision: scope.Value.Revision + 1, Spec: spec, Inherited: true}
+		if changed = scope.Value.Spec != policy.Spec; changed {
+			policy.Revision, policy.Inherited = scope.Value.Revision+1, true
+			scope.Value = policy
 			scope.Put(tx)
 		}
 		return changed, err
 	}
 	tool, err := c.toolOrNew(ctx, in, name)
-	if changed = !release.HasOwnPolicy(tool.Value) || tool.Value.Policy.Spec != spec; changed {
-		tool.Value = release.SetPolicy(tool.Value, rule, spec)
+	if changed = !release.HasOwnPolicy(tool.Value) || tool.Value.Policy.Spec != policy.Spec; changed {
+		tool.Value = release.SetPolicy(tool.Value, policy)
 		tool.Put(tx)
 	}
 	return changed, err

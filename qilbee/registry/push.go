@@ -8,6 +8,7 @@ import (
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -28,11 +29,20 @@ func (r Registry) Push(ctx context.Context, caller contracts.Principal, scope, t
 
 // Push is a revision that has been authorised and described, and not yet stored.
 type Push struct {
-	catalog Catalog
-	permit  access.Permit
-	tool    string
-	draft   artifact.Draft
+	Registry
+	permit access.Permit
+	tool   string
+	draft  artifact.Draft
+	// needs is what its profile has beyond the default, and named what the named profile alone has.
+	needs, named contracts.Permissions
+	examples     []contracts.Case
 }
+
+// Limits are those of the revision's profile, which is not stored until the push is.
+func (p *Push) Limits() contracts.Limits { return p.draft.Profile.Spec.Limits }
+
+// Examples are the cases that the source's documentation shows.
+func (p *Push) Examples() []contracts.Case { return p.examples }
 
 // Prepare does the part of a push that changes nothing, so that another service
 // can commit the rest together with a change of its own.
@@ -47,46 +57,87 @@ func (r Registry) Prepare(ctx context.Context, caller contracts.Principal, scope
 			return nil, contracts.Wrap(err, "the parent")
 		}
 	}
-	profile, err := r.Fleet.Profile(ctx, request.Profile)
-	if err != nil {
+	p := &Push{Registry: r, permit: permit, tool: tool, draft: artifact.Draft{In: permit.In, Push: request, By: caller.Subject}}
+	if err := p.chooseProfile(ctx); err != nil {
 		return nil, err
 	}
-	// Describing runs the source's top level, so it counts as a call.
-	done, err := r.Quota.Admit(ctx, caller.Tenant)
+	return p, p.describe(ctx)
+}
+
+// chooseProfile refuses what was not granted before the source gets to run under it.
+func (p *Push) chooseProfile(ctx context.Context) error {
+	request := p.draft.Push
+	named, usual, err := p.Fleet.Choose(ctx, p.permit.In.Tenant, request.Profile)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	tool, errTool := p.Catalog().toolOrNew(ctx, p.permit.In, p.tool)
+	p.draft.Profile, err = artifact.WithHosts(named, request.Hosts)
+	if err := cmp.Or(errTool, err); err != nil {
+		return err
+	}
+	p.named, p.needs = permission.OfProfile(named.Spec, usual), permission.OfProfile(p.draft.Profile.Spec, usual)
+	return p.authorise(ctx, tool.Value, permission.Add(p.needs, contracts.Permissions{Secrets: request.Secrets}))
+}
+
+// authorise refuses unless the tool has what is needed, or the push may grant it.
+func (p *Push) authorise(ctx context.Context, tool contracts.Tool, needed contracts.Permissions) error {
+	if !p.draft.Push.Grant {
+		return permission.Check(tool, needed)
+	}
+	return p.mayGrant(ctx, p.permit, permission.Lacking(needed, permission.Add(tool.Granted, p.named)))
+}
+
+func (p *Push) describe(ctx context.Context) error {
+	// Describing runs the source's top level, so it counts as a call.
+	done, err := p.Quota.Admit(ctx, p.permit.In.Tenant)
+	if err != nil {
+		return err
 	}
 	defer done()
-	described, err := r.Fleet.Describe(ctx, executor.DescribeRequest{
-		Tenant: caller.Tenant, Tool: tool, Source: request.Source, Function: request.Function, Profile: profile.Spec,
+	d, request := &p.draft, p.draft.Push
+	described, err := p.Fleet.Describe(ctx, executor.DescribeRequest{
+		Tenant: d.In.Tenant, Tool: p.tool, Source: request.Source, Function: request.Function, Profile: d.Profile.Spec,
+		Packages: request.Packages, Secrets: request.Secrets,
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return &Push{r.Catalog(), permit, tool, artifact.Draft{In: permit.In, Push: request, Described: described, Profile: profile, By: caller.Subject}}, nil
+	d.Described, d.Packages, d.Secrets, p.examples = described.Signature, described.Packages, described.Secrets, described.Examples
+	d.Children, err = p.Catalog().pin(ctx, d.In, p.tool, described.Calls)
+	return err
 }
 
 // Stage adds the push to a change, which then guards the tool's record. It
 // returns the tool as it will be, and the artifact.
 func (p *Push) Stage(ctx context.Context, tx *storage.Tx) (contracts.Tool, contracts.Artifact, error) {
-	tool, err := p.catalog.toolOrNew(ctx, p.permit.In, p.tool)
+	tool, err := p.Catalog().toolOrNew(ctx, p.permit.In, p.tool)
 	if err != nil {
 		return tool.Value, contracts.Artifact{}, err
 	}
 	pushed, err := p.stageArtifact(ctx, tx, tool.Value)
-	if tool.Value.Latest == pushed.Digest {
-		tool.Guard(tx)
-	} else {
-		tool.Value.Latest = pushed.Digest
-		tool.Put(tx)
-		p.permit.Audit(tx, p.tool, map[string]string{"artifact": string(pushed.Digest)})
+	if err != nil {
+		return tool.Value, pushed, err
 	}
+	needed := permission.Add(p.needs, permission.ToRun(pushed.Manifest))
+	if err := p.authorise(ctx, tool.Value, needed); err != nil {
+		return tool.Value, pushed, err
+	}
+	granted, err := stageGrant(tx, p.permit, &tool.Value, needed)
+	if tool.Value.Latest != pushed.Digest {
+		p.permit.Audit(tx, p.tool, map[string]string{"artifact": string(pushed.Digest)})
+	} else if !granted {
+		tool.Guard(tx)
+		return tool.Value, pushed, err
+	}
+	tool.Value.Latest = pushed.Digest
+	tool.Put(tx)
 	return tool.Value, pushed, err
 }
 
 func (p *Push) stageArtifact(ctx context.Context, tx *storage.Tx, tool contracts.Tool) (contracts.Artifact, error) {
 	draft, in := p.draft, p.permit.In
-	policy, errPolicy := p.catalog.Policy(ctx, nil, in, tool)
+	policy, errPolicy := p.Catalog().Policy(ctx, nil, in, tool)
 	draft.Tool, draft.Tool.Policy = tool, policy
 	made, err := artifact.New(draft, tx.Now)
 	if err := cmp.Or(errPolicy, err); err != nil {
@@ -96,17 +147,17 @@ func (p *Push) stageArtifact(ctx context.Context, tx *storage.Tx, tool contracts
 	if err != nil {
 		return made, err
 	}
-	twin, err := contents.Get(ctx, p.catalog.Store, in, p.tool+"/"+content.Hex())
+	twin, err := contents.Get(ctx, p.Catalog().Store, in, p.tool+"/"+content.Hex())
 	if err != nil {
 		return made, err
 	}
 	if twin.Exists() {
-		return p.catalog.Artifact(ctx, in, p.tool, string(twin.Value))
+		return p.Catalog().Artifact(ctx, in, p.tool, string(twin.Value))
 	}
 	twin.Value = made.Digest
 	twin.Put(tx)
 	row := artifacts.New(in, p.tool+"/"+made.Digest.Hex(), made)
 	row.Rank = p.tool + "/" + storage.Rank(tx.Now)
 	row.Put(tx)
-	return made, nil
+	return made, p.Fleet.StageSpec(ctx, tx, draft.Profile)
 }

@@ -154,8 +154,9 @@ func Revoke(tool contracts.Tool, artifact digest.Digest, reason, by string, now 
 }
 
 // SetPolicy gives a tool a policy of its own, which makes every unpublished decision stale.
-func SetPolicy(tool contracts.Tool, rule string, spec digest.Digest) contracts.Tool {
-	tool.Policy = contracts.Policy{Rule: rule, Revision: tool.Policy.Revision + 1, Spec: spec}
+func SetPolicy(tool contracts.Tool, policy contracts.Policy) contracts.Tool {
+	policy.Revision, policy.Inherited = tool.Policy.Revision+1, false
+	tool.Policy = policy
 	return tool
 }
 

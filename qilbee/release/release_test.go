@@ -120,7 +120,7 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 				revoked[artifact] = true
 			},
 			"policy": func(*rapid.T) {
-				l.tool = release.SetPolicy(l.tool, contracts.RuleSuite, "")
+				l.tool = release.SetPolicy(l.tool, contracts.Policy{Rule: contracts.RuleSuite})
 				clear(fresh)
 			},
 			"": func(t *rapid.T) {

@@ -5,8 +5,14 @@ ARG GO_IMAGE=golang:1.26-bookworm
 ARG DEBIAN_IMAGE=debian:bookworm-slim
 ARG POSTGRES_IMAGE=postgres:17-bookworm
 ARG VAULT_IMAGE=hashicorp/vault:2.0.1
-# An image with qilbee and qilbeed at its root saves compiling them.
+# An image with qilbee, qilbeed and uv at its root saves compiling and fetching them.
 ARG PROGRAMS_IMAGE=compiled
+
+FROM ${DEBIAN_IMAGE} AS uv-wheel
+ARG UV_VERSION=0.14.0
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends ca-certificates python3-pip \
+ && pip install --only-binary :all: --target /wheel "uv==${UV_VERSION}"
 
 FROM ${GO_IMAGE} AS compiled
 WORKDIR /src
@@ -14,6 +20,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 RUN CGO_ENABLED=0 go build -trimpath -o / ./gateway/cmd/qilbee ./refserver/cmd/qilbeed
+COPY --from=uv-wheel /wheel/bin/uv /
 
 FROM ${PROGRAMS_IMAGE} AS programs
 
@@ -41,7 +48,7 @@ WORKDIR /work
 ENTRYPOINT ["/usr/local/bin/qilbee"]
 
 FROM sandbox AS executor
-COPY --from=programs /qilbeed /usr/local/bin/
+COPY --from=programs /qilbeed /uv /usr/local/bin/
 USER 10001:10001
 ENTRYPOINT ["qilbeed"]
 CMD ["executor", "--data", "/var/lib/qilbee", "--listen", ":7471", "--tls-cert", "/secrets/cert.pem", "--tls-key", "/secrets/key.pem"]
@@ -50,7 +57,7 @@ CMD ["executor", "--data", "/var/lib/qilbee", "--listen", ":7471", "--tls-cert",
 # folder of their own, so a start as the wrong one locks nobody out.
 FROM sandbox AS dev
 RUN install --directory --mode 1777 /data
-COPY --from=programs /qilbeed /usr/local/bin/
+COPY --from=programs /qilbeed /uv /usr/local/bin/
 USER 10001:10001
 ENTRYPOINT ["sh", "-c", "exec qilbeed dev --data /data/$(id -u) --listen :7470 --client-file /client/client.json \"$@\"", "sh"]
 

@@ -9,6 +9,7 @@ services:
       target: dev
       args: [GO_IMAGE, DEBIAN_IMAGE, PROGRAMS_IMAGE]
     command: [--url, "http://127.0.0.1:${QILBEE_DEV_PORT:-7470}"]
+    environment: [UV_DEFAULT_INDEX]
     ports: ["127.0.0.1:${QILBEE_DEV_PORT:-7470}:7470"]
     # On Linux, client.json belongs to whoever writes it. Docker Desktop maps owners by itself.
     user: "${QILBEE_USER:-10001:10001}"

@@ -22,4 +22,4 @@ COPY vault /usr/local/bin/
 VOLUME /vault/file
 
 FROM scratch AS programs
-COPY qilbee qilbeed /
+COPY qilbee qilbeed uv /

@@ -43,6 +43,8 @@ type Input struct {
 	Tag   string          `json:"tag"`
 	Do    Action          `json:"do,omitzero"`
 	Value json.RawMessage `json:"value,omitzero"`
+	// Children are called in turn before the action. Their failures are all caught.
+	Children []Step `json:"children,omitzero"`
 	// Output is given to a scorer.
 	Output json.RawMessage `json:"output,omitzero"`
 }
@@ -54,6 +56,8 @@ type Source struct {
 	On map[string]Action `json:"on,omitzero"`
 	// Otherwise, if set, is the action for the rest.
 	Otherwise Action `json:"otherwise,omitzero"`
+	// Calls are the tools that it declares as children.
+	Calls []string `json:"calls,omitzero"`
 	// Scores, if set, makes the tool a scorer, which looks up the JSON of its output argument.
 	Scores map[string]float64 `json:"scores,omitzero"`
 }
@@ -70,6 +74,8 @@ type Faults struct {
 	Stubborn bool
 	// Full reports a capacity of 0.
 	Full bool
+	// OneSlot reports a capacity of 1, and while it holds a call, refuses any that is not a child.
+	OneSlot bool
 	// LowCeiling reports limits below any profile's.
 	LowCeiling bool
 	// OtherRuntime reports another runtime than the registered one.
@@ -193,6 +199,9 @@ func (e *Executor) Info(context.Context) (executor.Info, error) {
 	if e.faults.Full {
 		info.Capacity = 0
 	}
+	if e.faults.OneSlot {
+		info.Capacity = 1
+	}
 	if e.faults.LowCeiling {
 		info.Ceiling.WallMS = 1
 	}
@@ -203,15 +212,16 @@ func (e *Executor) Info(context.Context) (executor.Info, error) {
 }
 
 // Describe implements executor.Executor.
-func (e *Executor) Describe(_ context.Context, request executor.DescribeRequest) (contracts.Signature, error) {
+func (e *Executor) Describe(_ context.Context, request executor.DescribeRequest) (executor.Description, error) {
 	var source Source
 	if err := json.Unmarshal([]byte(request.Source), &source); err != nil {
-		return contracts.Signature{}, contracts.InvalidSource.Errorf("%v", err)
+		return executor.Description{}, contracts.InvalidSource.Errorf("%v", err)
 	}
+	signature := contracts.Signature{Function: "run", InputSchema: []byte(`{"type":"object","required":["tag"]}`), OutputSchema: []byte(`{}`)}
 	if source.Scores != nil {
-		return contracts.Signature{Function: "score", InputSchema: []byte(`{}`), OutputSchema: []byte(`{}`)}, nil
+		signature.Function, signature.InputSchema = "score", []byte(`{}`)
 	}
-	return contracts.Signature{Function: "run", InputSchema: []byte(`{"type":"object","required":["tag"]}`), OutputSchema: []byte(`{}`)}, nil
+	return executor.Description{Signature: signature, Calls: source.Calls, Secrets: request.Secrets}, nil
 }
 
 // Dispatch implements executor.Executor.
@@ -230,7 +240,7 @@ func (e *Executor) Dispatch(ctx context.Context, d executor.Dispatch) (contracts
 	if faults.Waylay {
 		panic(http.ErrAbortHandler)
 	}
-	return e.report(ctx, d.Ticket, d.Wait)
+	return e.report(ctx, executor.Query{Ticket: d.Ticket, Wait: d.Wait})
 }
 
 // Status implements executor.Executor.
@@ -241,7 +251,7 @@ func (e *Executor) Status(ctx context.Context, q executor.Query) (contracts.Repo
 		e.fence(q.Ticket, contracts.OutcomeNotStarted)
 	}
 	e.mu.Unlock()
-	return e.report(ctx, q.Ticket, q.Wait)
+	return e.report(ctx, q)
 }
 
 // Cancel implements executor.Executor.
@@ -254,7 +264,7 @@ func (e *Executor) Cancel(ctx context.Context, q executor.Query) (contracts.Repo
 		}
 	}
 	e.mu.Unlock()
-	return e.report(ctx, q.Ticket, q.Wait)
+	return e.report(ctx, q)
 }
 
 // Unacknowledged implements executor.Executor.
@@ -281,16 +291,20 @@ func (e *Executor) Acknowledge(_ context.Context, operations []string) error {
 	return nil
 }
 
-func (e *Executor) report(ctx context.Context, ticket contracts.Ticket, wait executor.Wait) (contracts.Report, error) {
+func (e *Executor) report(ctx context.Context, q executor.Query) (contracts.Report, error) {
+	ticket := q.Ticket
 	e.mu.Lock()
 	op := e.operations[ticket.Operation]
-	e.mu.Unlock()
-	if op != nil {
+	if op != nil && op.outcome == contracts.OutcomeRunning && op.asked <= q.Seen {
+		changed := op.changed
+		e.mu.Unlock()
 		select {
-		case <-op.ended:
-		case <-time.After(wait.Duration()):
+		case <-changed:
+		case <-time.After(q.Wait.Duration()):
 		case <-ctx.Done():
 		}
+	} else {
+		e.mu.Unlock()
 	}
 
 	e.mu.Lock()
@@ -309,6 +323,9 @@ func (e *Executor) report(ctx context.Context, ticket contracts.Ticket, wait exe
 		e.faults.Misname(&ticket)
 	}
 	report, err := contracts.Attest(e.key, ticket, op.outcome, op.usage, op.result)
+	if family, request := op.family(q.Seen); err == nil && op.asked > 0 {
+		report, err = report.WithFamily(e.key, family, request)
+	}
 	if op.acknowledged {
 		report.Result = contracts.Result{}
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
@@ -15,11 +17,17 @@ type operation struct {
 	ticket contracts.Ticket
 	input  Input
 
-	outcome      contracts.Outcome
-	usage        contracts.Usage
-	result       contracts.Result
-	ended        chan struct{}
+	outcome contracts.Outcome
+	usage   contracts.Usage
+	result  contracts.Result
+	// changed is closed and replaced at its end, and at each request for a child.
+	changed      chan struct{}
 	acknowledged bool
+
+	// then is what it does once its children have answered.
+	then    Action
+	asked   int
+	answers []contracts.ChildAnswer
 }
 
 // Measured is the usage of every call that has one.
@@ -37,12 +45,15 @@ func (e *Executor) open(ticket contracts.Ticket) *operation {
 	if e.operations[ticket.Operation] != nil || ticket.Epoch != e.epoch {
 		return nil
 	}
-	op := &operation{ticket: ticket, outcome: contracts.OutcomeRunning, ended: make(chan struct{})}
+	op := &operation{ticket: ticket, outcome: contracts.OutcomeRunning, changed: make(chan struct{})}
 	e.operations[ticket.Operation] = op
 	return op
 }
 
 func (e *Executor) admit(d executor.Dispatch) {
+	if e.faults.OneSlot && !d.Child && slices.ContainsFunc(slices.Collect(maps.Values(e.operations)), (*operation).running) {
+		e.fence(d.Ticket, contracts.OutcomeNotStarted)
+	}
 	if op := e.open(d.Ticket); op != nil {
 		var source Source
 		_ = json.Unmarshal([]byte(d.Artifact.Source), &source) // Describe has read it
@@ -51,7 +62,8 @@ func (e *Executor) admit(d executor.Dispatch) {
 		if source.Scores != nil {
 			op.input.Value = fmt.Append(nil, source.Scores[string(op.input.Output)])
 		}
-		op.perform(cmp.Or(source.On[op.input.Tag], source.Otherwise, op.input.Do))
+		op.then = cmp.Or(source.On[op.input.Tag], source.Otherwise, op.input.Do)
+		op.advance(false)
 	}
 }
 
@@ -84,6 +96,13 @@ func (op *operation) perform(action Action) {
 func (op *operation) end(outcome contracts.Outcome, usage contracts.Usage, result contracts.Result) {
 	if op.outcome == contracts.OutcomeRunning {
 		op.outcome, op.usage, op.result = outcome, usage, result
-		close(op.ended)
+		op.notify()
 	}
+}
+
+func (op *operation) running() bool { return op.outcome == contracts.OutcomeRunning }
+
+func (op *operation) notify() {
+	close(op.changed)
+	op.changed = make(chan struct{})
 }

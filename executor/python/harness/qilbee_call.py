@@ -1,88 +1,41 @@
-"""Calls a tool's function, and turns what it returns into JSON."""
+"""Calls a tool's function, and replies with what it returns as JSON."""
 
 import json
-import math
 import types
-from collections.abc import (
-    AsyncIterator,
-    Awaitable,
-    Callable,
-    ItemsView,
-    Iterator,
-    KeysView,
-    Mapping,
-    Sequence,
-    ValuesView,
-)
+import typing
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import qilbee_job
+from qilbee_output import SCALARS, Converter, NotJSONError, TooLargeError
 
-CONTAINERS = (Mapping, Sequence, Iterator, KeysView, ValuesView, ItemsView)
-
-
-class NotJSONError(Exception):
-    """Gathers the place of the value at fault as it rises."""
-
-    def __init__(self, what: str) -> None:
-        super().__init__(what)
-        self.place = ""
+PLAIN_HINTS = (None, Any, object, *SCALARS)
+PLAIN_GENERICS = (list, typing.Union, types.UnionType, Sequence, Iterable, Iterator)
 
 
-class TooLargeError(Exception):
-    pass
-
-
-class Converter:
-    """Copies a value as plain JSON types. It gives up once the copy cannot fit,
-    which is what ends an endless generator."""
-
-    def __init__(self, size_limit: int, nesting_limit: int) -> None:
-        self.room = size_limit
-        self.nesting_limit = nesting_limit
-
-    def convert(self, value: object, depth: int = 0) -> object:
-        self.room -= len(value) if isinstance(value, str) else 1
-        if self.room < 0:
-            raise TooLargeError
-        if value is None or isinstance(value, (int, float, str)):
-            return self.scalar(value)
-        if not isinstance(value, CONTAINERS) or isinstance(value, (bytes, bytearray)):
-            raise NotJSONError(f"is of type {type(value).__name__}, which JSON cannot hold")
-        if depth == self.nesting_limit:
-            raise NotJSONError(f"is nested past the limit of {depth} levels, or contains itself")
-        if isinstance(value, Mapping):
-            return self.members(value, depth)
-        return [self.member(index, item, depth) for index, item in enumerate(value)]
-
-    def scalar(self, value: object) -> object:
-        if isinstance(value, float) and not math.isfinite(value):
-            raise NotJSONError(f"is {value}, which JSON cannot hold")
-        if isinstance(value, str) and not value.isascii():
-            try:
-                value.encode()
-            except UnicodeEncodeError:
-                raise NotJSONError("has a lone surrogate, which is not text") from None
-        return value
-
-    def members(self, mapping: Mapping[object, object], depth: int) -> dict[str, object]:
-        members: dict[str, object] = {}
-        for key, item in mapping.items():
-            if key is not None and not isinstance(key, (int, float, str)):
-                raise NotJSONError(f"has a key of type {type(key).__name__}, which JSON cannot hold")
-            self.scalar(key)
-            name = key if isinstance(key, str) else json.dumps(key)
-            if name in members:
-                raise NotJSONError(f"has two keys that are both {name!r} in JSON")
-            members[name] = self.member(name, item, depth)
-        return members
-
-    def member(self, key: int | str, item: object, depth: int) -> object:
+def is_plain(hint: object, names: dict[str, Any], depth: int = 0) -> bool:
+    """Whether JSON is surely what a hint asks for already."""
+    if isinstance(hint, str):
         try:
-            return self.convert(item, depth + 1)
-        except NotJSONError as error:
-            error.place = f"[{key!r}]{error.place}"
-            raise
+            return depth < 8 and is_plain(eval(hint, names), names, depth + 1)
+        except Exception:
+            return False
+    origin, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if origin is typing.Literal:
+        return all(type(part) in SCALARS for part in parts)
+    if origin is typing.Annotated:
+        return is_plain(parts[0], names, depth)
+    if origin in PLAIN_GENERICS or (origin in (dict, Mapping) and parts[:1] in ((), (str,), (Any,))):
+        return all(is_plain(part, names, depth) for part in parts)
+    return hint in PLAIN_HINTS
+
+
+def takes_plain_json(function: Callable[..., object]) -> bool:
+    """Spares most calls the modules that build arguments."""
+    inner = getattr(function, "__wrapped__", function)
+    if not isinstance(inner, types.FunctionType) or hasattr(inner, "__wrapped__"):
+        return False
+    return all(is_plain(hint, inner.__globals__) for name, hint in inner.__annotations__.items() if name != "return")
 
 
 def positional_only(function: Callable[..., object], arguments: dict[str, Any]) -> list[object]:
@@ -96,29 +49,20 @@ def positional_only(function: Callable[..., object], arguments: dict[str, Any]) 
     return [arguments.pop(p.name, p.default) for p in parameters if p.kind is p.POSITIONAL_ONLY]
 
 
-async def finish(value: object, size_limit: int) -> object:
-    if isinstance(value, Awaitable):
-        value = await value
-    if not isinstance(value, AsyncIterator):
-        return value
-    items = []
-    async for item in value:
-        items.append(item)
-        if len(items) > size_limit:
-            raise TooLargeError
-    return items
-
-
 def call(request: dict[str, Any]) -> bytes:
     function = getattr(qilbee_job.load(request), request["function"])
     arguments, size_limit = request["input"], request["output_bytes"]
+    if arguments and not takes_plain_json(function):
+        import qilbee_hints
+
+        arguments = qilbee_hints.build_arguments(function, request["text"])
     positional = positional_only(function, arguments)
     value = function(*positional, **arguments)
     try:
         if isinstance(value, (Awaitable, AsyncIterator)):
-            import asyncio
+            import qilbee_async
 
-            value = asyncio.run(finish(value, size_limit))
+            value = qilbee_async.result_of(value, size_limit)
         plain = Converter(size_limit, request["nesting"]).convert(value)
     except NotJSONError as error:
         raise qilbee_job.JobError("invalid_output", f"the tool ran, but output{error.place[:200]} {error}") from None

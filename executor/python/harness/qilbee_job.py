@@ -16,6 +16,9 @@ MODULE = "qilbee_tool"
 PATH = os.path.join(os.path.dirname(__file__), MODULE + ".py")
 RESULT = 3
 
+# The request being served, for the module that tools import.
+current: dict[str, Any] = {}
+
 
 class JobError(Exception):
     """A failure that the harness found, as opposed to one that the tool raised."""
@@ -61,6 +64,8 @@ def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
     trace = traceback.TracebackException.from_exception(error)
     while trace.stack and trace.stack[0].filename != name:
         del trace.stack[0]
+    while trace.stack and trace.stack[-1].filename.startswith(os.path.dirname(PATH) + "/"):
+        del trace.stack[-1]
     return {
         "code": "memory_limit" if isinstance(error, MemoryError) else "exception",
         "message": "".join(trace.format_exception_only()).strip().replace(MODULE + ".", "", 1)[:4000],
@@ -69,18 +74,31 @@ def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def furnish(request: dict[str, Any]) -> None:
+    current.update(request)
+    os.environ.update(request["environment"])
+    if request["packages"]:
+        # Numeric libraries start a thread for each core, which on a large machine is past the limit of processes.
+        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+            os.putenv(name, "1")
+        site.addsitedir(request["packages"])
+
+
 def serve(job: Callable[[dict[str, Any]], bytes]) -> None:
     # Numbers are bounded outside the sandbox, and converting them is the call's own time.
     if hasattr(sys, "set_int_max_str_digits"):
         sys.set_int_max_str_digits(0)
     site.setquit()
     os.set_inheritable(RESULT, False)
-    request = json.loads(sys.stdin.buffer.read())
+    text = sys.stdin.buffer.read()
+    # A Decimal needs its number as written, which the parsed request no longer has.
+    request = {**json.loads(text), "text": text}
     process = os.getpid()
 
     header: dict[str, Any] = {}
     output = b""
     try:
+        furnish(request)
         output = job(request)
     except JobError as error:
         header["failure"] = {"code": error.code, "message": str(error)[:4000]}

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/executor/worker"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/qilbee/access"
@@ -29,7 +30,10 @@ import (
 // devGrace is how long calls get to finish when dev is asked to stop.
 const devGrace = 3 * time.Second
 
-type devOptions struct{ data, listen, database, python, clientFile, url string }
+type devOptions struct {
+	data, listen, database, python, clientFile, url string
+	packages                                        packages.Config
+}
 
 func devCommand() *cobra.Command {
 	var o devOptions
@@ -44,6 +48,7 @@ func devCommand() *cobra.Command {
 	flags.StringVar(&o.clientFile, "client-file", "", "where else to write client.json, as from a container to a mounted `file`")
 	flags.StringVar(&o.url, "url", "", "the `URL` to put in client.json (default: the one listened on)")
 	flags.StringVar(&o.python, "python", "", "the `interpreter` for tools (default: /usr/bin/python3, else python3)")
+	packageFlags(flags, &o.packages)
 	return command
 }
 
@@ -79,7 +84,7 @@ func (o devOptions) run(ctx context.Context) error {
 	}
 	shutdown := func() { within(ctx, devGrace, platform.Shutdown) }
 	defer shutdown()
-	stopExecutor, err := superviseExecutor(ctx, platform, filepath.Join(o.data, "executor"), o.python)
+	stopExecutor, err := superviseExecutor(ctx, platform, filepath.Join(o.data, "executor"), o.python, withUserSettings(o.packages))
 	if err != nil {
 		return err
 	}

@@ -8,12 +8,14 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
 	"github.com/lib/pq"
 	"github.com/spf13/cobra"
 
+	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/executor/python"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
@@ -23,10 +25,11 @@ import (
 
 func doctorCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "doctor", Short: "Check a server's database, Vault and executors, or with no configuration, this machine's sandbox", Args: cobra.NoArgs,
+		Use: "doctor", Short: "Check a server's database, Vault and executors, or with no configuration, this machine's sandbox and uv", Args: cobra.NoArgs,
 	}
 	path := configFlag(command)
 	interpreter := command.Flags().String("python", "", "the `interpreter` with which to check this machine's sandbox")
+	uv := command.Flags().String("uv", "", "the uv `program` to check (default: the one beside qilbeed, else uv)")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		slog.SetDefault(slog.New(slog.DiscardHandler))
 		var d doctor
@@ -34,6 +37,7 @@ func doctorCommand() *cobra.Command {
 			d.checkServer(command.Context(), *path)
 		} else {
 			d.checkSandbox(command.Context(), *interpreter)
+			d.checkUV(command.Context(), cmp.Or(*uv, findUV()))
 		}
 		if d.failures > 0 {
 			return fmt.Errorf("%d of the checks failed", d.failures)
@@ -66,6 +70,20 @@ func (d *doctor) checkSandbox(ctx context.Context, interpreter string) {
 	default:
 		d.report("sandbox: "+sandboxed.Runtime().Name+", with memory limited by sampling; for a hard limit, delegate a cgroup to the executor", nil)
 	}
+}
+
+func (d *doctor) checkUV(ctx context.Context, path string) {
+	// Tools that keep to the standard library run without it.
+	if path == "" {
+		fmt.Println("warn  uv is missing, so tools cannot use packages: " + packages.Advice)
+		return
+	}
+	version, err := exec.CommandContext(ctx, path, "--version").Output()
+	if err != nil {
+		d.report("uv", fmt.Errorf("run %s: %w\n%s", path, err, packages.Advice))
+		return
+	}
+	d.report("packages: "+strings.TrimSpace(string(version))+", at "+path, nil)
 }
 
 func (d *doctor) checkServer(ctx context.Context, path string) {

@@ -3,16 +3,26 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/qilbee-tools/platform/executor/identity"
+	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/executor/worker"
 	"github.com/qilbee-tools/platform/refserver/config"
@@ -26,6 +36,7 @@ type executorOptions struct {
 	otlpEndpoint string
 	grace        time.Duration
 	// supervised ends the executor with its standard input, and so with its parent.
+	// The settings for packages come first on that input.
 	supervised bool
 }
 
@@ -44,6 +55,7 @@ func executorCommand() *cobra.Command {
 	flags.StringVar(&o.otlpEndpoint, "otlp-endpoint", "", "the `URL` of an OTLP/HTTP collector of traces")
 	flags.StringVar(&o.worker.Python.Interpreter, "python", "", "the `interpreter` for tools (default: /usr/bin/python3, else python3)")
 	flags.StringVar(&o.worker.Python.Bwrap, "bwrap", "", "the bubblewrap `program` (default: bwrap)")
+	packageFlags(flags, &o.worker.Python.Packages)
 	flags.IntVar(&o.worker.Slots, "slots", 0, "how many calls run at once (default: two for each core, and at least 8)")
 	flags.DurationVar(&o.grace, "grace", 30*time.Second, "how long running calls get to finish at shutdown")
 	flags.BoolVar(&o.supervised, "supervised", false, "")
@@ -57,6 +69,9 @@ func (o executorOptions) run(ctx context.Context) (err error) {
 	}
 	if o.supervised {
 		slog.SetLogLoggerLevel(slog.LevelWarn)
+		if err := json.NewDecoder(os.Stdin).Decode(&o.worker.Python.Packages); err != nil {
+			return fmt.Errorf("read the supervisor's settings: %w", err)
+		}
 		var orphaned context.CancelFunc
 		ctx, orphaned = context.WithCancel(ctx)
 		go func() {
@@ -65,7 +80,9 @@ func (o executorOptions) run(ctx context.Context) (err error) {
 		}()
 	} else {
 		logAsJSON(slog.LevelInfo)
+		o.worker.Python.Packages = withUserSettings(o.worker.Python.Packages)
 	}
+	o.worker.Python.CAFile = o.worker.Python.Packages.CAFile
 	stopTracing, err := exportTraces(ctx, "qilbeed-executor", o.otlpEndpoint)
 	if err != nil {
 		return err
@@ -88,4 +105,57 @@ func (o executorOptions) run(ctx context.Context) (err error) {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.Handle("/", remote.Handler(w, identity.Dir(o.worker.Dir).Accepts, slog.Default()))
 	return listener.serve(ctx, mux, func() { within(ctx, o.grace, w.Drain) })
+}
+
+func packageFlags(flags *pflag.FlagSet, c *packages.Config) {
+	flags.StringVar(&c.UV, "uv", "", "the uv `program`, which installs packages (default: the one beside qilbeed, else uv)")
+	flags.StringVar(&c.Index, "index", "", "the package index's `URL` (default: $UV_DEFAULT_INDEX, which is the place for one with a password, else PyPI)")
+	flags.StringVar(&c.CAFile, "ca-file", "", "the `file` of authorities that the index and tools' HTTPS are checked by (default: $SSL_CERT_FILE, else the system's)")
+	flags.Func("package-cache", fmt.Sprintf("the `size` that installed packages may take (default %dGiB)", packages.DefaultMaxBytes>>30), func(size string) error {
+		found := regexp.MustCompile(`^([1-9]\d{0,5}) ?([KMGT])(?:I?B)?$`).FindStringSubmatch(strings.ToUpper(size))
+		if found == nil {
+			return errors.New("give a size like 500MiB or 20GiB")
+		}
+		count, err := strconv.ParseInt(found[1], 10, 64)
+		c.MaxBytes = count << (10 * (1 + strings.Index("KMGT", found[2])))
+		return err
+	})
+}
+
+// withUserSettings fills in what the flags left out, from the variables that uv and pip read.
+func withUserSettings(c packages.Config) packages.Config {
+	c.UV = cmp.Or(c.UV, findUV())
+	// uv lets a name come before the URL.
+	named := regexp.MustCompile(`^[\w.-]+=`).ReplaceAllString(os.Getenv("UV_DEFAULT_INDEX"), "")
+	c.Index = cmp.Or(c.Index, named, os.Getenv("UV_INDEX_URL"), os.Getenv("PIP_INDEX_URL"))
+	c.CAFile = cmp.Or(c.CAFile, os.Getenv("SSL_CERT_FILE"))
+	for _, variable := range os.Environ() {
+		switch name, _, _ := strings.Cut(variable, "="); strings.ToUpper(name) {
+		case "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY":
+			c.Proxy = append(c.Proxy, variable)
+		}
+	}
+	return c
+}
+
+// findUV prefers a uv that came with this program, or with its checkout. It gives "" if there is none.
+func findUV() string {
+	if program, err := os.Executable(); err == nil {
+		for _, relative := range []string{"uv", "../.tools/bin/uv"} {
+			path := filepath.Join(filepath.Dir(program), relative)
+			// Beside a program in /tmp, anyone could have left one.
+			if _, err := exec.LookPath(path); err == nil && sameOwner(path, program) {
+				return path
+			}
+		}
+	}
+	if path, err := exec.LookPath("uv"); err == nil {
+		return path
+	}
+	return ""
+}
+
+func sameOwner(a, b string) bool {
+	var first, second syscall.Stat_t
+	return syscall.Lstat(a, &first) == nil && syscall.Lstat(b, &second) == nil && first.Uid == second.Uid
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/identity"
+	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/executor/python"
 	"github.com/qilbee-tools/platform/executor/sandbox"
 	"github.com/qilbee-tools/platform/refserver"
@@ -20,14 +21,14 @@ import (
 
 // superviseExecutor keeps an executor running as a separate process, and
 // registered, until stop is called or this process dies.
-func superviseExecutor(ctx context.Context, platform *refserver.Platform, dir, interpreter string) (stop func(), err error) {
+func superviseExecutor(ctx context.Context, platform *refserver.Platform, dir, interpreter string, settings packages.Config) (stop func(), err error) {
 	arguments, err := executorArguments(ctx, dir, interpreter)
 	if err != nil {
 		return nil, err
 	}
 	// It outlives a signal, so that calls in flight can finish first.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	process, err := launchExecutor(ctx, platform, dir, arguments)
+	process, err := launchExecutor(ctx, platform, dir, arguments, settings)
 	if err != nil {
 		cancel()
 		return nil, err
@@ -44,7 +45,7 @@ func superviseExecutor(ctx context.Context, platform *refserver.Platform, dir, i
 			}
 			slog.Warn("the executor stopped, and is being started again", "cause", err)
 			time.Sleep(time.Second / 2)
-			process, err = launchExecutor(ctx, platform, dir, arguments)
+			process, err = launchExecutor(ctx, platform, dir, arguments, settings)
 		}
 	}()
 	return func() { cancel(); <-stopped }, nil
@@ -62,7 +63,7 @@ func executorArguments(ctx context.Context, dir, interpreter string) ([]string, 
 	}, err
 }
 
-func launchExecutor(ctx context.Context, platform *refserver.Platform, dir string, arguments []string) (*exec.Cmd, error) {
+func launchExecutor(ctx context.Context, platform *refserver.Platform, dir string, arguments []string, settings packages.Config) (*exec.Cmd, error) {
 	// This very program, even if its file has been replaced since.
 	process := exec.CommandContext(ctx, "/proc/self/exe", arguments...)
 	process.Args[0], process.Env, process.Stderr = os.Args[0], []string{}, os.Stderr
@@ -78,7 +79,8 @@ func launchExecutor(ctx context.Context, platform *refserver.Platform, dir strin
 	}
 
 	var hello announcement
-	if json.NewDecoder(output).Decode(&hello) != nil {
+	// The index's and the proxy's passwords must not be on a command line, which every user can read.
+	if json.NewEncoder(lifeline).Encode(settings) != nil || json.NewDecoder(output).Decode(&hello) != nil {
 		return nil, fmt.Errorf("the executor did not start: %w", errors.Join(lifeline.Close(), process.Wait()))
 	}
 	credential, err := identity.Dir(dir).Credential()

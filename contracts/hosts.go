@@ -1,0 +1,58 @@
+package contracts
+
+import (
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// MaxHosts bounds a profile's hosts, and each list of a call's Traffic.
+const MaxHosts = 64
+
+// The last label starts with a letter, so that no name can be read as an address, as 127.1 would be.
+var hostPattern = regexp.MustCompile(`^([a-z0-9_][a-z0-9_-]{0,62}\.){0,16}[a-z][a-z0-9-]{0,62}$`)
+
+// Traffic is where a call asked its proxy to connect, each as HOST:PORT.
+type Traffic struct {
+	Reached []string `json:"reached"`
+	Refused []string `json:"refused"`
+}
+
+// CleanHost writes a host in the one form in which hosts are compared: a
+// lower-case name or an address, and a port, which is 443 unless given.
+func CleanHost(host string) (string, error) {
+	name, port, err := net.SplitHostPort(host)
+	if err != nil {
+		name, port = strings.Trim(host, "[]"), "443"
+	}
+	name = strings.TrimSuffix(strings.ToLower(name), ".")
+	address, errAddress := netip.ParseAddr(name)
+	if errAddress == nil {
+		name = address.Unmap().String()
+	}
+	number, errPort := strconv.ParseUint(port, 10, 16)
+	if errPort != nil || number == 0 || address.Zone() != "" || (errAddress != nil && !hostPattern.MatchString(name)) {
+		return "", InvalidRequest.Errorf("host %.300q must be a name or an address with an optional port, like api.example.com or 10.0.0.5:8443, and no scheme, path or wildcard", host)
+	}
+	return net.JoinHostPort(name, strconv.FormatUint(number, 10)), nil
+}
+
+// CleanHosts is CleanHost for a list, which it sorts and rids of repeats.
+func CleanHosts(hosts []string) ([]string, error) {
+	if len(hosts) > MaxHosts {
+		return nil, LimitExceeded.Errorf("there are %d hosts, over the limit of %d", len(hosts), MaxHosts)
+	}
+	var cleaned []string
+	for _, host := range hosts {
+		clean, err := CleanHost(host)
+		if err != nil {
+			return nil, err
+		}
+		cleaned = append(cleaned, clean)
+	}
+	slices.Sort(cleaned)
+	return slices.Compact(cleaned), nil
+}

@@ -1,0 +1,130 @@
+package mask
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// spellings lists the ways in which a value is usually written, none of them empty.
+func spellings(value string) []string {
+	if value == "" {
+		return nil
+	}
+	inHex := hex.EncodeToString([]byte(value))
+	all := slices.Concat([]string{value, inHex, strings.ToUpper(inHex)}, inBase64(value), inURL(value), inJSON(value), inPython(value))
+	// A value read from a file often ends in a newline, which the tool strips.
+	if trimmed := strings.TrimSpace(value); trimmed != value && len(trimmed) >= contracts.MinSecretBytes {
+		all = append(all, spellings(trimmed)...)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// inBase64 gives, for each alignment, the characters that depend on the value alone and not on its neighbours.
+func inBase64(value string) []string {
+	var all []string
+	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
+		all = append(all, encoding.EncodeToString([]byte(value)))
+		for before := range 3 {
+			encoded := encoding.EncodeToString(append(make([]byte, before), value...))
+			if first, end := (before*8+5)/6, (before+len(value))*8/6; first < end {
+				all = append(all, encoded[first:end])
+			}
+		}
+	}
+	return all
+}
+
+// inURL covers the encoders' differences: which punctuation they keep, and how they write a space.
+func inURL(value string) []string {
+	var all []string
+	for _, kept := range []string{"", "/", "!'()*", "!#$%&'()*+,/:;=?@[]"} {
+		var encoded strings.Builder
+		for _, b := range []byte(value) {
+			if r := rune(b); r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("-._~"+kept, r)) {
+				encoded.WriteByte(b)
+			} else {
+				fmt.Fprintf(&encoded, "%%%02X", b)
+			}
+		}
+		all = append(all, encoded.String(), strings.ReplaceAll(encoded.String(), "%20", "+"))
+	}
+	return all
+}
+
+var (
+	jsonEscapes   = map[rune]string{'"': `\"`, '\\': `\\`, '\n': `\n`, '\r': `\r`, '\t': `\t`, '\b': `\b`, '\f': `\f`}
+	pythonEscapes = map[rune]string{'\\': `\\`, '\n': `\n`, '\r': `\r`, '\t': `\t`}
+)
+
+func inJSON(value string) []string {
+	var all []string
+	for _, plain := range []func(rune) bool{
+		printableASCII,
+		func(r rune) bool { return r >= ' ' },
+		func(r rune) bool { return r >= ' ' && !strings.ContainsRune("<>&\u2028\u2029", r) },
+	} {
+		escaped := escape([]rune(value), jsonEscapes, plain, jsonCode)
+		all = append(all, escaped, strings.ReplaceAll(escaped, "/", `\/`))
+	}
+	return all
+}
+
+// inPython gives repr and ascii of a str, and repr of bytes. Whether ' is escaped depends on the text around the value.
+func inPython(value string) []string {
+	var octets []rune
+	for _, b := range []byte(value) {
+		octets = append(octets, rune(b))
+	}
+	var all []string
+	for _, escaped := range []string{
+		escape([]rune(value), pythonEscapes, unicode.IsPrint, pythonCode),
+		escape([]rune(value), pythonEscapes, printableASCII, pythonCode),
+		escape(octets, pythonEscapes, printableASCII, pythonCode),
+	} {
+		all = append(all, escaped, strings.ReplaceAll(escaped, "'", `\'`))
+	}
+	return all
+}
+
+func escape(runes []rune, short map[rune]string, plain func(rune) bool, code func(rune) string) string {
+	var out strings.Builder
+	for _, r := range runes {
+		switch {
+		case short[r] != "":
+			out.WriteString(short[r])
+		case plain(r):
+			out.WriteRune(r)
+		default:
+			out.WriteString(code(r))
+		}
+	}
+	return out.String()
+}
+
+func printableASCII(r rune) bool { return ' ' <= r && r <= '~' }
+
+func jsonCode(r rune) string {
+	if r > 0xffff {
+		high, low := utf16.EncodeRune(r)
+		return fmt.Sprintf(`\u%04x\u%04x`, high, low)
+	}
+	return fmt.Sprintf(`\u%04x`, r)
+}
+
+func pythonCode(r rune) string {
+	switch {
+	case r <= 0xff:
+		return fmt.Sprintf(`\x%02x`, r)
+	case r <= 0xffff:
+		return fmt.Sprintf(`\u%04x`, r)
+	}
+	return fmt.Sprintf(`\U%08x`, r)
+}

@@ -1,0 +1,121 @@
+package packages
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+)
+
+// environment is the packages of one lock. The store's mutex guards it.
+type environment struct {
+	// settled is closed when the build has ended. After that, err does not change.
+	settled chan struct{}
+	err     error
+	size    int64
+	// users counts those who hold it, wait for it or are building it.
+	users int
+	// used is kept on disk too, to the minute, so that the order outlives a restart.
+	used, recorded time.Time
+}
+
+// Acquire returns the site-packages folder of a lock, which it builds if need be.
+// The folder stays until release is called, and must not be written to. A build
+// goes on when ctx ends, for others to use.
+func (s *Store) Acquire(ctx context.Context, lock string) (dir string, release func(), err error) {
+	sum := sha256.Sum256([]byte(s.identity + lock))
+	key := hex.EncodeToString(sum[:])
+	if err := s.prepare(); err != nil {
+		return "", nil, err
+	}
+	e := s.hold(context.WithoutCancel(ctx), key, lock)
+	select {
+	case <-e.settled:
+		err = e.err
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		s.letGo(e)
+		return "", nil, err
+	}
+	return filepath.Join(s.home.path(key), siteDir), sync.OnceFunc(func() { s.letGo(e) }), nil
+}
+
+// hold counts one more user of an environment, and starts to build one that is new.
+func (s *Store) hold(ctx context.Context, key, lock string) *environment {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e := s.environments[key]
+	if e == nil {
+		e = &environment{settled: make(chan struct{}), users: 1}
+		s.environments[key] = e
+		go s.settle(ctx, e, key, lock)
+	}
+	e.users++
+	e.used = time.Now()
+	if e.used.Sub(e.recorded) > time.Minute {
+		e.recorded = e.used
+		_ = os.Chtimes(s.home.path(key), e.used, e.used) // a failure only blurs the order
+	}
+	return e
+}
+
+func (s *Store) settle(ctx context.Context, e *environment, key, lock string) {
+	size, err := s.build(ctx, key, lock)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e.size, e.err, e.used = size, err, time.Now()
+	if err != nil {
+		// The next caller tries again.
+		delete(s.environments, key)
+	}
+	s.evict()
+	e.users--
+	close(e.settled)
+}
+
+func (s *Store) letGo(e *environment) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e.users--; e.users == 0 {
+		s.evict()
+	}
+}
+
+// evict removes idle environments, least recently used first, until the rest fit.
+func (s *Store) evict() {
+	excess := -s.config.MaxBytes
+	for _, e := range s.environments {
+		excess += e.size
+	}
+	if excess <= 0 {
+		return
+	}
+	var idle []string
+	for key, e := range s.environments {
+		if e.users == 0 {
+			idle = append(idle, key)
+		}
+	}
+	slices.SortFunc(idle, func(a, b string) int { return s.environments[a].used.Compare(s.environments[b].used) })
+	for ; excess > 0 && len(idle) > 0; idle = idle[1:] {
+		erase, err := s.home.withdraw(idle[0])
+		if err != nil {
+			slog.Warn("an environment could not be evicted", "error", err)
+			continue
+		}
+		excess -= s.environments[idle[0]].size
+		delete(s.environments, idle[0])
+		go func() {
+			if err := erase(); err != nil {
+				slog.Warn("an evicted environment could not be erased", "error", err)
+			}
+		}()
+	}
+}

@@ -1,0 +1,52 @@
+package packages
+
+import "strings"
+
+const (
+	blockOpening = "# /// script"
+	blockClosing = "# ///"
+)
+
+// block is the TOML in a source's script block.
+type block struct {
+	// opening is the number of the source's line that opens it, from 1.
+	opening int
+	lines   []string
+}
+
+// findBlock follows PEP 723, but refuses an unclosed block where that would ignore it.
+func findBlock(source string) (found block, err error) {
+	lines := strings.Split(strings.TrimPrefix(source, "\ufeff"), "\n")
+	for i := range lines {
+		lines[i] = strings.TrimRight(lines[i], " \t\r")
+	}
+	for i, line := range lines {
+		if line != blockOpening {
+			continue
+		}
+		if found.opening != 0 {
+			return block{}, faultAt(i+1, "this is a second script block: merge it into the one on line %d", found.opening)
+		}
+		content, closed := blockContent(lines[i+1:])
+		if !closed {
+			return block{}, faultAt(i+1, `the script block is not closed: start each of its lines with "# ", and end it with %q`, blockClosing)
+		}
+		found = block{opening: i + 1, lines: content}
+	}
+	return found, nil
+}
+
+// blockContent reads up to the last closing line in a run of comments, since a TOML string may hold one too.
+func blockContent(lines []string) (content []string, closed bool) {
+	var uncommented []string
+	for _, line := range lines {
+		if line != "#" && !strings.HasPrefix(line, "# ") {
+			break
+		}
+		if line == blockClosing {
+			content, closed = uncommented, true
+		}
+		uncommented = append(uncommented, strings.TrimPrefix(line[1:], " "))
+	}
+	return content, closed
+}

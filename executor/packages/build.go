@@ -1,0 +1,89 @@
+package packages
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const buildPatience = 10 * time.Minute
+
+// compileBytecode parses sources and imports none. What it writes depends on
+// neither the folder nor the time, and a file that does not compile is left to fail at import.
+const compileBytecode = `
+import compileall, py_compile, resource, sys
+if resource.getrlimit(resource.RLIMIT_AS)[1] == resource.RLIM_INFINITY:
+    resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+compileall.compile_dir(
+    sys.argv[1], ddir="site-packages", force=True, quiet=2, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH
+)
+`
+
+// build installs a lock as the finished environment of a key.
+func (s *Store) build(ctx context.Context, key, lock string) (size int64, err error) {
+	if err := checkLock(lock); err != nil {
+		return 0, err
+	}
+	err = s.work(ctx, s.building, buildPatience, func(ctx context.Context, scratch string) error {
+		folder := filepath.Join(scratch, "environment")
+		if err := s.install(ctx, scratch, lock, filepath.Join(folder, siteDir)); err != nil {
+			return err
+		}
+		if size = diskUsage(folder); size > s.config.MaxBytes {
+			return s.tooLarge()
+		}
+		if err := cmp.Or(os.WriteFile(filepath.Join(folder, sizeFile), strconv.AppendInt(nil, size, 10), 0o600), seal(folder)); err != nil {
+			return err
+		}
+		return s.home.publish(folder, key)
+	})
+	return size, err
+}
+
+func (s *Store) install(ctx context.Context, scratch, lock, site string) error {
+	if _, err := s.uv(ctx, scratch, lock, installFault,
+		"install", "--requirements", "-", "--target", site, "--require-hashes", "--no-deps", "--link-mode", "hardlink"); err != nil {
+		return err
+	}
+	// With the cache goes each file's second name.
+	if err := os.RemoveAll(filepath.Join(scratch, uvCacheDir)); err != nil {
+		return err
+	}
+	// Not uv's --compile-bytecode: these flags keep every .pth file and package off the path.
+	if _, complaint, err := run(ctx, scratch, []string{}, "", s.interpreter, "-I", "-S", "-B", "-W", "ignore", "-c", compileBytecode, site); err != nil {
+		return fmt.Errorf("compile the packages: %w: %s", err, redact(complaint))
+	}
+	return nil
+}
+
+// seal makes a folder durable, and readable by a sandbox whatever the umask and the wheels said.
+func seal(folder string) error {
+	var flushes errgroup.Group
+	// A file system commits flushes that arrive together as one.
+	flushes.SetLimit(32)
+	err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		info, err := entry.Info()
+		mode := fs.FileMode(0o644)
+		switch {
+		case err != nil:
+			return err
+		case !info.IsDir() && !info.Mode().IsRegular():
+			return fmt.Errorf("a package holds %s, which is neither a file nor a folder", entry.Name())
+		case info.IsDir() || info.Mode()&0o100 != 0:
+			mode = 0o755
+		}
+		flushes.Go(func() error { return cmp.Or(os.Chmod(path, mode), flush(path)) })
+		return nil
+	})
+	return cmp.Or(err, flushes.Wait())
+}

@@ -1,0 +1,113 @@
+// Package packages locks the libraries that a tool declares, and keeps an
+// installed environment for each lock. It takes wheels only and imports none of
+// them, so a package's code runs nowhere but in a sandbox.
+package packages
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+)
+
+// DefaultMaxBytes is the room for environments unless Config says otherwise.
+const DefaultMaxBytes = 5 << 30
+
+// Config says where packages come from and where they are kept.
+type Config struct {
+	// Dir belongs to one Store at a time. By default it is a new temporary folder.
+	Dir string
+	// UV is uv's path. By default it is looked up.
+	UV string
+	// Index is the URL of a simple index, and may hold a password. By default it is PyPI.
+	Index string
+	// MaxBytes bounds each environment, and all of them together but for those in use.
+	MaxBytes int64
+	// CAFile holds the authorities that vouch for the index. By default they are the system's.
+	CAFile string
+	// Proxy holds variables like HTTPS_PROXY=URL, through which the index is reached.
+	Proxy []string
+}
+
+// Store resolves and installs packages for one interpreter. It is safe for concurrent use.
+type Store struct {
+	config      Config
+	interpreter string
+	// identity keeps one interpreter from being given what was built for another.
+	identity string
+	// resolving and building bound the runs of uv. They are apart so that pushes cannot hold up calls.
+	resolving, building chan struct{}
+
+	mu sync.Mutex
+	// home is nil until first use.
+	home         *home
+	environments map[string]*environment
+}
+
+// Open checks a configuration, and creates nothing. interpreter is CPython's real
+// path. Without uv it succeeds, and whatever needs a package is refused.
+func Open(config Config, interpreter string) (*Store, error) {
+	installed, err := os.Stat(interpreter)
+	if err := cmp.Or(err, config.complete()); err != nil {
+		return nil, err
+	}
+	return &Store{
+		config: config, interpreter: interpreter,
+		identity:  fmt.Sprintln(interpreter, installed.Size(), installed.ModTime().Unix()),
+		resolving: make(chan struct{}, 4), building: make(chan struct{}, 4),
+	}, nil
+}
+
+// complete fills in defaults, and makes paths absolute because uv runs in a folder of its own.
+func (c *Config) complete() error {
+	if c.MaxBytes < 0 {
+		return errors.New("the package cache's size cannot be negative")
+	}
+	c.MaxBytes = cmp.Or(c.MaxBytes, DefaultMaxBytes)
+	// The parser's error would quote the password.
+	if index, err := url.Parse(c.Index); c.Index != "" && (err != nil || !slices.Contains([]string{"https", "http", "file"}, index.Scheme)) {
+		return errors.New("the package index must be a URL like https://packages.example.com/simple")
+	}
+	if found, err := exec.LookPath(cmp.Or(c.UV, "uv")); err == nil {
+		c.UV = found
+	} else if c.UV != "" {
+		return fmt.Errorf("find uv: %w", err)
+	}
+	if _, err := os.Stat(c.CAFile); c.CAFile != "" && err != nil {
+		return fmt.Errorf("read the package index's authorities: %w", err)
+	}
+	for _, path := range []*string{&c.Dir, &c.UV, &c.CAFile} {
+		if *path == "" {
+			continue
+		}
+		absolute, err := filepath.Abs(*path)
+		if err != nil {
+			return err
+		}
+		*path = absolute
+	}
+	return nil
+}
+
+// prepare makes the store's folders on first use, and takes up what an earlier run built.
+func (s *Store) prepare() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.home != nil {
+		return nil
+	}
+	h, err := openHome(s.config.Dir)
+	if err == nil {
+		s.environments, err = h.finished()
+	}
+	if err != nil {
+		return fmt.Errorf("prepare the folder for packages: %w", err)
+	}
+	s.home = h
+	return nil
+}

@@ -1,0 +1,98 @@
+"""Says what stands in JSON for a result of a type that JSON lacks."""
+
+import enum
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from qilbee_output import NotJSONError
+
+
+def is_a(value: object, module: str, name: str) -> bool:
+    """Imports nothing: a value cannot be of a class whose module nobody has loaded."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def is_model(kind: object) -> bool:
+    return all(hasattr(kind, name) for name in ("model_validate", "model_dump", "model_json_schema"))
+
+
+def simplify(value: Any) -> object:  # noqa: ANN401
+    """Converts one level. A value that it does not know comes back as it is."""
+    if isinstance(value, enum.Enum):
+        return simplify(value.value)
+    if is_a(value, "datetime", "date") or is_a(value, "datetime", "time"):
+        return value.isoformat()
+    if is_a(value, "datetime", "timedelta"):
+        import qilbee_times
+
+        return qilbee_times.write_duration(value)
+    if is_a(value, "decimal", "Decimal"):
+        if not value.is_finite():
+            raise NotJSONError(f"is the Decimal {value}, which is not a finite number")
+        return str(value)
+    if is_a(value, "uuid", "UUID"):
+        return str(value)
+    if is_a(value, "numpy", "ndarray") or is_a(value, "numpy", "generic"):
+        return from_numpy(value)
+    if is_model(type(value)):
+        return from_model(value)
+    if hasattr(type(value), "__dataclass_fields__"):
+        import dataclasses
+
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return value
+
+
+def from_model(model: Any) -> object:  # noqa: ANN401
+    try:
+        plain = model.model_dump(mode="json", by_alias=True)
+    except ValueError as error:
+        raise NotJSONError(f"is of type {type(model).__name__}, which pydantic cannot dump: {error}") from None
+    try:
+        return with_sorted_sets(plain, model.model_dump(by_alias=True))
+    except TypeError:  # a set of models has no dump as Python values
+        return plain
+
+
+def with_sorted_sets(plain: object, rich: object) -> object:
+    """pydantic writes a set in any order, and only its dump as Python values shows where they were."""
+    if isinstance(plain, list) and isinstance(rich, (set, frozenset)):
+        return sorted(plain, key=rank)
+    if isinstance(plain, list) and isinstance(rich, (list, tuple)) and len(plain) == len(rich):
+        return list(map(with_sorted_sets, plain, rich))
+    if isinstance(plain, dict) and isinstance(rich, dict) and len(plain) == len(rich):
+        return dict(zip(plain, map(with_sorted_sets, plain.values(), rich.values()), strict=True))
+    return plain
+
+
+def from_numpy(value: Any) -> object:  # noqa: ANN401
+    numpy, kind = sys.modules["numpy"], value.dtype.kind
+    # Left as they are, times finer than Python's would become bare integers.
+    if kind in "Mm" and numpy.datetime_data(value.dtype)[0] in ("ns", "ps", "fs", "as"):
+        value = value.astype(f"{kind}8[us]")
+    elif value.dtype == numpy.longdouble:
+        value = value.astype(float)
+    plain = value.tolist()
+    return plain if isinstance(plain, numpy.generic) else simplify(plain)
+
+
+def in_order(members: Iterable[object], converted: list[object]) -> list[object]:
+    """Sorts a set's converted members: null, booleans, numbers, strings, arrays, objects."""
+    ranks = [
+        (2, member) if is_a(member, "decimal", "Decimal") else rank(plain)
+        for member, plain in zip(members, converted, strict=True)
+    ]
+    return [converted[index] for index in sorted(range(len(ranks)), key=ranks.__getitem__)]
+
+
+def rank(plain: object) -> tuple[int, Any]:
+    if isinstance(plain, dict):
+        return 5, [(key, rank(member)) for key, member in plain.items()]
+    if isinstance(plain, list):
+        return 4, [rank(item) for item in plain]
+    if isinstance(plain, str):
+        return 3, plain
+    if plain is None:
+        return 0, 0
+    return (1 if isinstance(plain, bool) else 2), plain

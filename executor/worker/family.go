@@ -1,0 +1,126 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/mask"
+)
+
+// family is the calls that an operation has asked for. It needs no journal,
+// since an operation does not outlive this process.
+type family struct {
+	mu       sync.Mutex
+	requests []*childRequest
+	// children are the IDs in the answers so far.
+	children []string
+	// asked, unless nil, is closed at the next request.
+	asked chan struct{}
+}
+
+type childRequest struct {
+	contracts.ChildRequest
+	// answer is nil once it has been used.
+	answer chan contracts.ChildAnswer
+}
+
+// caller is how a dispatch's tool calls a child.
+func (f *family) caller(d executor.Dispatch, secrets mask.Secrets) func(context.Context, string, json.RawMessage) (contracts.ChildAnswer, error) {
+	return func(ctx context.Context, tool string, input json.RawMessage) (contracts.ChildAnswer, error) {
+		if !slices.ContainsFunc(d.Artifact.Components, func(c contracts.Component) bool { return c.Tool == tool }) {
+			return contracts.RefusedChild(contracts.NotFound, "it is not declared: add it to calls = [...] under [tool.qilbee] in the inline metadata"), nil
+		}
+		if err := strictjson.Check("its input", input); err != nil {
+			return contracts.RefusedChild(contracts.InvalidInput, err.Error()), nil //nolint:nilerr // the tool is told
+		}
+		// It would be stored as the child's input, and the child was not granted it.
+		if name, found := secrets.Within(input); found {
+			return contracts.RefusedChild(contracts.InvalidInput, "its input holds the secret "+name+": grant that to the child instead"), nil
+		}
+		select {
+		case answer := <-f.ask(tool, input):
+			return answer, nil
+		case <-ctx.Done():
+			return contracts.ChildAnswer{}, ctx.Err()
+		}
+	}
+}
+
+func (f *family) ask(tool string, input json.RawMessage) <-chan contracts.ChildAnswer {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	answer := make(chan contracts.ChildAnswer, 1)
+	if len(f.requests) == contracts.MaxChildren {
+		answer <- contracts.RefusedChild(contracts.LimitExceeded, fmt.Sprintf("a call may have at most %d calls below it: give each child more to do", contracts.MaxChildren))
+		return answer
+	}
+	f.requests = append(f.requests, &childRequest{contracts.ChildRequest{Number: len(f.requests) + 1, Tool: tool, Input: input}, answer})
+	if f.asked != nil {
+		close(f.asked)
+		f.asked = nil
+	}
+	return answer
+}
+
+func (f *family) answer(a executor.Answer) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if a.Number < 1 || a.Number > len(f.requests) || f.requests[a.Number-1].answer == nil {
+		return
+	}
+	request := f.requests[a.Number-1]
+	request.answer <- a.ChildAnswer
+	if request.answer, request.Input = nil, nil; a.ID != "" {
+		f.children = append(f.children, a.ID)
+	}
+}
+
+// beyond returns a channel that is closed once there are more requests than seen, or at the next.
+func (f *family) beyond(seen int) <-chan struct{} {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.requests) > seen {
+		already := make(chan struct{})
+		close(already)
+		return already
+	}
+	if f.asked == nil {
+		f.asked = make(chan struct{})
+	}
+	return f.asked
+}
+
+// describe says what is open, and which request follows those seen.
+func (f *family) describe(seen int) (described contracts.Family, next *contracts.ChildRequest) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, request := range f.requests {
+		if request.answer == nil {
+			continue
+		}
+		if described.Waiting = append(described.Waiting, request.Number); request.Number == seen+1 {
+			next = new(request.ChildRequest)
+		}
+	}
+	return described, next
+}
+
+func (f *family) answered() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.children)
+}
+
+// Answer implements executor.Executor.
+func (w *Worker) Answer(_ context.Context, answer executor.Answer) error {
+	if op := w.find(answer.Ticket); op != nil {
+		op.family.answer(answer)
+	}
+	return nil
+}

@@ -1,0 +1,191 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// tend does for a running composite what its executor's report asks: it reserves
+// the next child, and answers for those that have ended. Any gateway may, at any
+// time, since the parent's record gives each request one fate.
+func (g *Gateway) tend(ctx context.Context, v invocation.Invocation, report contracts.Report, how inquiry) (invocation.Invocation, error) {
+	if len(report.Evidence.Waiting) == 0 || v.State.Final() || report.Verify(v.PublicKey, v.Ticket()) != nil {
+		return v, nil
+	}
+	if request := report.Request; request != nil && request.Number == len(v.Requests)+1 {
+		err := g.reserveChild(ctx, v, *request)
+		if _, passing := errors.AsType[*contracts.Error](err); passing {
+			pause(ctx, min(how.wait, askAgain), nil)
+		} else if err != nil && !errors.Is(err, invocation.ErrNotWanted) {
+			return v, err
+		}
+		current, err := invocations.Find(ctx, g.store, v.Namespace, v.ID)
+		if err != nil {
+			return v, err
+		}
+		v = current.Value
+	}
+	for _, number := range report.Evidence.Waiting {
+		if number < 1 || number > len(v.Requests) {
+			continue
+		}
+		if err := g.answerIfEnded(ctx, v, number); err != nil {
+			return v, err
+		}
+	}
+	return v, nil
+}
+
+// reserveChild records a lasting refusal for the tool to be told. It returns
+// one that may pass, and the tool goes on waiting.
+func (g *Gateway) reserveChild(ctx context.Context, parent invocation.Invocation, asked contracts.ChildRequest) error {
+	code, err := g.catalog.Artifact(ctx, parent.Namespace, parent.Request.Tool, string(parent.Artifact))
+	if err != nil {
+		return err
+	}
+	err = contracts.NotFound.Errorf("%s did not declare this child", code.Tool)
+	if at := slices.IndexFunc(code.Components, func(c contracts.Component) bool { return c.Tool == asked.Tool }); at >= 0 {
+		request := parent.ChildRequest(asked.Number, code.Components[at])
+		if request.Input, err = digest.JSON(asked.Input); err == nil {
+			_, err = g.reserve(ctx, parent.Namespace, parent.ChildID(asked.Number), request, asked.Input)
+		}
+	}
+	if refusal, ok := errors.AsType[*contracts.Error](err); ok && (refusal.RetryAfter == 0 || refusal.RetryAfter > longPoll) {
+		_, err = g.record(ctx, parent, invocation.Asked{Number: asked.Number, Refusal: contracts.RefusedChild(refusal.Code, refusal.Message).Error}, nil)
+	}
+	return err
+}
+
+// adopt stages a child's place in its tree. Writing the parent is what keeps a
+// child from being reserved once the parent is cancelled or has ended (I11).
+func (g *Gateway) adopt(ctx context.Context, tx *storage.Tx, in contracts.Namespace, descent invocation.Descent) error {
+	events := map[string][]invocation.Event{descent.Parent: {invocation.Asked{Number: descent.Number}}}
+	events[descent.Root] = append(events[descent.Root], invocation.Grown{})
+	for _, id := range slices.Compact([]string{descent.Parent, descent.Root}) {
+		ancestor, err := invocations.Find(ctx, g.store, in, id)
+		for _, event := range events[id] {
+			step, errStep := invocation.Apply(ancestor.Value, event, tx.Now)
+			ancestor.Value, err = step.Next, cmp.Or(err, errStep)
+		}
+		if err != nil {
+			return err
+		}
+		ancestor.Put(tx)
+	}
+	return nil
+}
+
+func (g *Gateway) answerIfEnded(ctx context.Context, parent invocation.Invocation, number int) error {
+	if refusal := parent.Requests[number-1].Refusal; refusal != nil {
+		g.answer(ctx, parent, number, contracts.ChildAnswer{State: contracts.StateNotStarted, Error: refusal})
+		return nil
+	}
+	found, err := invocations.Find(ctx, g.store, parent.Namespace, parent.ChildID(number))
+	child := found.Value
+	if err == nil && !child.State.Final() && g.flight(found.Key) == nil {
+		child, err = g.reconcile(ctx, child, inquiry{grace: promptGrace})
+	}
+	if err != nil {
+		return err
+	}
+	return g.answerFor(ctx, parent, child)
+}
+
+// answerFor tells a parent of a child, if there is anything to tell.
+func (g *Gateway) answerFor(ctx context.Context, parent, child invocation.Invocation) (err error) {
+	switch {
+	case child.Stuck():
+		if parent, err = g.record(ctx, parent, invocation.Doubted{}, nil); err != nil {
+			return err
+		}
+	case !child.State.Final():
+		return nil
+	}
+	receipt, err := g.receipt(ctx, child)
+	if receipt.PayloadErased {
+		receipt.State, receipt.Error = contracts.StateFailed, &contracts.Failure{Code: contracts.FailInvalidOutput, Message: "its result was erased"}
+	}
+	if err == nil {
+		g.answer(ctx, parent, child.Request.Number, contracts.ChildAnswer{ID: child.ID, State: receipt.State, Output: receipt.Output, Error: receipt.Error})
+	}
+	return err
+}
+
+// answer may fail unseen: the executor lists the request as waiting until an answer arrives.
+func (g *Gateway) answer(ctx context.Context, parent invocation.Invocation, number int, answer contracts.ChildAnswer) {
+	ctx, cancel := context.WithTimeout(ctx, promptGrace)
+	defer cancel()
+	if client, err := g.fleet.Reach(ctx, parent.Executor); err == nil {
+		_ = client.Answer(ctx, executor.Answer{Ticket: parent.Ticket(), Number: number, ChildAnswer: answer})
+	}
+}
+
+// inform passes a child's end on at once, which otherwise waits for the parent's next reconciliation.
+func (g *Gateway) inform(ctx context.Context, child invocation.Invocation) {
+	found, err := invocations.Find(ctx, g.store, child.Namespace, child.Request.Parent)
+	switch parent := found.Value; {
+	case err != nil || parent.State.Final():
+	case !parent.Winding():
+		err = g.answerFor(ctx, parent, child)
+	default:
+		_, err = g.gather(ctx, parent)
+	}
+	if err != nil && ctx.Err() == nil {
+		g.log.WarnContext(ctx, "a parent is left for reconciliation", "operation", child.Ticket().Operation, "error", err)
+	}
+}
+
+// windDown cancels the open children of a call that has ended or is cancelled, and settles it if it can.
+func (g *Gateway) windDown(ctx context.Context, v invocation.Invocation, wait time.Duration) (invocation.Invocation, error) {
+	children, err := g.children(ctx, v)
+	if err != nil {
+		return v, err
+	}
+	var cancels errgroup.Group
+	for _, child := range children {
+		if !child.State.Final() {
+			cancels.Go(func() error {
+				_, err := g.cancel(ctx, child, nil)
+				return err
+			})
+		}
+	}
+	if err := cancels.Wait(); err != nil {
+		return v, err
+	}
+	if v, err = g.gather(ctx, v); v.State == contracts.StateRunning && v.Ended {
+		pause(ctx, min(wait, askAgain), nil) // there is no executor to hold a question open
+	}
+	return v, err
+}
+
+func (g *Gateway) gather(ctx context.Context, v invocation.Invocation) (invocation.Invocation, error) {
+	children, err := g.children(ctx, v)
+	if err != nil {
+		return v, err
+	}
+	return g.record(ctx, v, invocation.Gathered{Children: children}, nil)
+}
+
+func (g *Gateway) children(ctx context.Context, v invocation.Invocation) ([]invocation.Invocation, error) {
+	var children []invocation.Invocation
+	for _, id := range v.ChildIDs() {
+		child, err := invocations.Find(ctx, g.store, v.Namespace, id)
+		if err != nil {
+			return nil, err
+		}
+		children = append(children, child.Value)
+	}
+	return children, nil
+}

@@ -1,0 +1,129 @@
+// Package permission compares what a revision needs with what its tool was
+// granted, so that no revision can widen its own reach. It is pure.
+package permission
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// ToRun is what a tool must hold at each call of an artifact. Limits are left
+// out: they are measured against the default profile, which may since have changed.
+func ToRun(artifact contracts.Manifest) contracts.Permissions {
+	needed := contracts.Permissions{Hosts: artifact.Hosts, Secrets: artifact.Secrets}
+	for _, component := range artifact.Components {
+		if component.Privileged {
+			needed.Calls = append(needed.Calls, component.Tool)
+		}
+	}
+	return needed
+}
+
+// OfProfile is what a profile has beyond the usual limits.
+func OfProfile(profile contracts.ProfileSpec, usual contracts.Limits) contracts.Permissions {
+	return contracts.Permissions{Hosts: profile.Hosts, Limits: combine(profile.Limits, usual, above)}
+}
+
+// Add returns all that either has.
+func Add(a, b contracts.Permissions) contracts.Permissions {
+	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
+	return contracts.Permissions{
+		Hosts: union(a.Hosts, b.Hosts), Secrets: union(a.Secrets, b.Secrets), Calls: union(a.Calls, b.Calls),
+		Limits: combine(a.Limits, b.Limits, func(a, b int64) int64 { return max(a, b) }),
+	}
+}
+
+// Lacking is what is needed and not granted.
+func Lacking(needed, granted contracts.Permissions) contracts.Permissions {
+	return contracts.Permissions{
+		Hosts: without(needed.Hosts, granted.Hosts), Secrets: without(needed.Secrets, granted.Secrets), Calls: without(needed.Calls, granted.Calls),
+		Limits: combine(needed.Limits, granted.Limits, above),
+	}
+}
+
+// Withdraw takes permissions away. A limit that is named goes back to the usual one.
+func Withdraw(granted, withdrawn contracts.Permissions) contracts.Permissions {
+	left := Lacking(granted, withdrawn)
+	left.Limits = combine(granted.Limits, withdrawn.Limits, func(held, named int64) int64 {
+		if named > 0 {
+			return 0
+		}
+		return held
+	})
+	return left
+}
+
+// Check refuses unless the tool holds all that is needed, and says what to ask for.
+func Check(tool contracts.Tool, needed contracts.Permissions) error {
+	lacking := Lacking(needed, tool.Granted)
+	var flags []string
+	for _, kind := range []struct {
+		flag  string
+		names []string
+	}{{"--allow-host", lacking.Hosts}, {"--secret", lacking.Secrets}, {"--call", lacking.Calls}} {
+		for _, name := range kind.names {
+			flags = append(flags, kind.flag+" "+name)
+		}
+	}
+	if lacking.Limits != (contracts.Limits{}) {
+		flags = append(flags, "--profile PROFILE")
+	}
+	if flags == nil {
+		return nil
+	}
+	return contracts.NotGranted.Errorf("this revision of %s needs more than the tool was granted; an administrator can allow it with: qilbee grant %[1]s %s", tool.Name, strings.Join(flags, " "))
+}
+
+// CheckLive refuses to run an unreleased artifact that can have effects, unless the policy allows that.
+func CheckLive(artifact contracts.Manifest, policy contracts.Policy) error {
+	if artifact.Tree.Network && !policy.LiveEval {
+		return contracts.NotGranted.Errorf("%s, or a child of it, has network access, so evaluating or trying it has real effects; an administrator can allow that with --live-eval", artifact.Tool)
+	}
+	return nil
+}
+
+// CheckCounts bounds the permissions in one tool's record.
+func CheckCounts(p contracts.Permissions) error {
+	if max(len(p.Hosts), len(p.Secrets), len(p.Calls)) > contracts.MaxChildren {
+		return contracts.LimitExceeded.Errorf("a tool may be granted at most %d each of hosts, secrets and children: withdraw some", contracts.MaxChildren)
+	}
+	return nil
+}
+
+// Detail describes permissions for the audit log. It is empty if there are none.
+func Detail(p contracts.Permissions) map[string]string {
+	detail := map[string]string{"hosts": strings.Join(p.Hosts, ","), "secrets": strings.Join(p.Secrets, ","), "calls": strings.Join(p.Calls, ",")}
+	if p.Limits != (contracts.Limits{}) {
+		detail["limits"] = fmt.Sprintf("%+v", p.Limits)
+	}
+	maps.DeleteFunc(detail, func(_, value string) bool { return value == "" })
+	return detail
+}
+
+func without(names, others []string) (left []string) {
+	for _, name := range names {
+		if !slices.Contains(others, name) {
+			left = append(left, name)
+		}
+	}
+	return left
+}
+
+func above(limit, ceiling int64) int64 {
+	if limit > ceiling {
+		return limit
+	}
+	return 0
+}
+
+func combine(a, b contracts.Limits, each func(a, b int64) int64) contracts.Limits {
+	small := func(a, b int) int { return int(each(int64(a), int64(b))) }
+	return contracts.Limits{
+		WallMS: each(a.WallMS, b.WallMS), MemoryBytes: each(a.MemoryBytes, b.MemoryBytes),
+		Processes: small(a.Processes, b.Processes), InputBytes: small(a.InputBytes, b.InputBytes), OutputBytes: small(a.OutputBytes, b.OutputBytes),
+	}
+}

@@ -1,0 +1,36 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/release"
+)
+
+// pin finds the current release of each tool that a revision of parent calls.
+func (c Catalog) pin(ctx context.Context, in contracts.Namespace, parent string, names []string) ([]artifact.Child, error) {
+	if len(names) > contracts.MaxChildren {
+		return nil, contracts.LimitExceeded.Errorf("%s declares %d children, over the limit of %d", parent, len(names), contracts.MaxChildren)
+	}
+	children := make([]artifact.Child, len(names))
+	for i, name := range names {
+		tool, err := c.toolOrNew(ctx, in, name)
+		switch {
+		case err != nil:
+			return nil, contracts.Wrap(err, "a child of "+parent)
+		case name == parent:
+			return nil, contracts.InvalidSource.Errorf("%s cannot be its own child: take it out of calls, and recurse in the source", parent)
+		case tool.Value.Release == nil:
+			return nil, contracts.NotReleased.Errorf("%s calls %s, which has no release in this scope: ship that first, or correct the name", parent, name)
+		}
+		current, errCurrent := release.Callable(tool.Value, 0, "")
+		pinned, errPinned := c.Artifact(ctx, in, name, string(current.Artifact))
+		if err := cmp.Or(errCurrent, errPinned); err != nil {
+			return nil, contracts.Wrap(err, "a child of "+parent)
+		}
+		children[i] = artifact.Child{Release: current, Tree: pinned.Tree}
+	}
+	return children, nil
+}

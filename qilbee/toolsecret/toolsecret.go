@@ -1,0 +1,93 @@
+// Package toolsecret keeps the secrets that a scope's tools can be granted.
+// Their values are with the keeper of secrets, and only their names in the store.
+package toolsecret
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+const records storage.Table[contracts.Secret] = "secret"
+
+// Keeper is the service. Each method but Values authorises its caller.
+type Keeper struct {
+	Gate    access.Gate
+	Secrets storage.Secrets
+}
+
+func place(in contracts.Namespace, name string) string {
+	return "tools/" + in.Tenant + "/" + in.Scope + "/" + name
+}
+
+// Set stores or rotates a secret.
+func (k Keeper) Set(ctx context.Context, caller contracts.Principal, scope, name string, request contracts.SecretRequest) (contracts.Secret, error) {
+	permit, err := k.Gate.InScope(ctx, caller, scope, "secret.set", contracts.CanTenantAdmin)
+	if err := cmp.Or(err, contracts.CheckSecretName(name), request.Check()); err != nil {
+		return contracts.Secret{}, err
+	}
+	return k.write(ctx, permit, name, request.Value)
+}
+
+// Remove blanks a secret.
+func (k Keeper) Remove(ctx context.Context, caller contracts.Principal, scope, name string) (contracts.Secret, error) {
+	permit, err := k.Gate.InScope(ctx, caller, scope, "secret.remove", contracts.CanTenantAdmin)
+	if err := cmp.Or(err, contracts.CheckSecretName(name)); err != nil {
+		return contracts.Secret{}, err
+	}
+	if _, err := records.Find(ctx, k.Gate.Store, permit.In, name); err != nil {
+		return contracts.Secret{}, err
+	}
+	return k.write(ctx, permit, name, "")
+}
+
+// write audits first, since the two stores cannot commit together, and no value may change unrecorded.
+func (k Keeper) write(ctx context.Context, permit access.Permit, name, value string) (contracts.Secret, error) {
+	var row storage.Row[contracts.Secret]
+	err := storage.Transact(ctx, k.Gate.Store, func(tx *storage.Tx) (err error) {
+		row, err = records.Get(ctx, k.Gate.Store, permit.In, name)
+		row.Value = contracts.Secret{Name: name, Removed: value == "", SetBy: permit.Caller.Subject, SetAt: tx.Now}
+		row.Put(tx)
+		permit.Audit(tx, name, nil)
+		return err
+	})
+	if err != nil {
+		return row.Value, err
+	}
+	if err := k.Secrets.Put(ctx, place(permit.In, name), value); err != nil {
+		k.Gate.Log.ErrorContext(ctx, "store a tool's secret", "error", err)
+		return row.Value, contracts.OutcomeUnknown.Retryf("the keeper of secrets did not confirm the change; repeat the request")
+	}
+	return row.Value, nil
+}
+
+// List lists a scope's secrets by name.
+func (k Keeper) List(ctx context.Context, caller contracts.Principal, scope string, page contracts.PageRequest) (contracts.Page[contracts.Secret], error) {
+	if _, err := k.Gate.InScope(ctx, caller, scope, "secret.list", contracts.CanTenantAdmin, contracts.CanPolicyAdmin); err != nil {
+		return contracts.Page[contracts.Secret]{}, err
+	}
+	return records.Page(ctx, k.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope}, page)
+}
+
+// Values reads secrets afresh for one call, which is how a rotation needs no release.
+func (k Keeper) Values(ctx context.Context, in contracts.Namespace, names []string) (map[string]string, error) {
+	var values map[string]string
+	for _, name := range names {
+		value, err := k.Secrets.Get(ctx, place(in, name))
+		switch {
+		case err != nil && !errors.Is(err, storage.ErrNotFound):
+			k.Gate.Log.WarnContext(ctx, "read a tool's secret", "error", err)
+			return nil, contracts.Unavailable.Retryf("the tool's secrets cannot be read now")
+		case value == "":
+			return nil, contracts.ReferenceMismatch.Errorf("the secret %s is not set; an administrator can run: qilbee secret set %[1]s", name)
+		case values == nil:
+			values = map[string]string{}
+		}
+		values[name] = value
+	}
+	return values, nil
+}
