@@ -2,6 +2,9 @@ package e2e_test
 
 import (
 	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,7 +19,7 @@ import (
 )
 
 // TestCLI runs each script in testdata against a qilbeed dev of its own, which
-// the client finds in the default folder.
+// the client finds in the default folder. $API and $OTHER are servers for tools to reach.
 func TestCLI(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
@@ -27,6 +30,11 @@ func TestCLI(t *testing.T) {
 				env.Setenv("HOME", env.WorkDir)
 				env.Setenv("URL", server.URL)
 				env.Setenv("PATH", string(bin)+":"+env.Getenv("PATH"))
+				for _, name := range []string{"API", "OTHER"} {
+					site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "hello") }))
+					env.Defer(site.Close)
+					env.Setenv(name, site.Listener.Addr().String())
+				}
 			}
 			return err
 		},
@@ -49,6 +57,10 @@ func TestCLI(t *testing.T) {
 					ts.Fatalf("no match")
 				}
 				ts.Setenv(args[0], match[1])
+			},
+			// expand FILE replaces the variables in a file with their values.
+			"expand": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o600))
 			},
 			// resave FILE STYLE saves a file again as some editor would.
 			"resave": func(ts *testscript.TestScript, _ bool, args []string) {

@@ -54,10 +54,10 @@ candidate was not accepted; 2 refused or misused; 3 outcome unknown.`,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document on standard output")
 	root.PersistentFlags().StringVar(&a.scope, "scope", "", `the project to act in (default: QILBEE_SCOPE, else "default")`)
-	group(root, "Releasing", a.ship(), a.push(), a.eval(), a.publish(), a.rollback(), a.revoke(), a.decision(), a.verify())
+	group(root, "Releasing", a.try(), a.ship(), a.push(), a.eval(), a.publish(), a.rollback(), a.revoke(), a.decision(), a.verify())
 	group(root, "Calling", a.call(), a.callStatus(), a.cancel(), a.pending(), a.resolve())
 	group(root, "Reading", a.list(), a.show(), a.log(), a.diff(), a.usage())
-	group(root, "Administering", a.login(), a.policy(), a.suite(), a.key(), a.tenant(), a.executor(), a.profile(), a.audit())
+	group(root, "Administering", a.login(), a.policy(), a.grant(), a.secret(), a.suite(), a.key(), a.tenant(), a.executor(), a.profile(), a.audit())
 	root.SetArgs(args)
 	root.SetOut(a.out)
 	root.SetErr(a.err)
@@ -114,6 +114,9 @@ func (a *app) command(use, short string, run func(ctx context.Context, args []st
 func checkGiven(command *cobra.Command, args []string) (err error) {
 	command.Flags().Visit(func(flag *pflag.Flag) {
 		value, kind := flag.Value.String(), flag.Value.Type()
+		if repeated, ok := flag.Value.(pflag.SliceValue); ok && slices.Contains(repeated.GetSlice(), "") {
+			value = ""
+		}
 		isRelease := flag.Name == "to" || flag.Name == "expect-release"
 		if value == "" || (kind != "string" && value[0] == '-') || (isRelease && value == "0") {
 			err = fmt.Errorf("--%s cannot be %q", flag.Name, value)
@@ -145,28 +148,40 @@ func require(command *cobra.Command, flags ...string) *cobra.Command {
 	return command
 }
 
-// fail reports an error, and returns the exit status for it.
-func (a *app) fail(err error) int {
-	type failure struct {
-		Code    contracts.Code `json:"code"`
-		Message string         `json:"message"`
-	}
-	document := struct {
-		ID    string  `json:"id,omitzero"`
-		Error failure `json:"error"`
-	}{Error: failure{contracts.InvalidRequest, strings.TrimSpace(err.Error())}}
+// failure is an error as --json prints it.
+type failure struct {
+	Code    contracts.Code `json:"code"`
+	Message string         `json:"message"`
+}
+
+func failureOf(err error) failure {
+	f := failure{contracts.InvalidRequest, strings.TrimSpace(err.Error())}
 	if refusal, ok := errors.AsType[*contracts.Error](err); ok {
-		document.Error.Code = refusal.Code
+		f.Code = refusal.Code
 	}
-	if unknown, ok := errors.AsType[unknownError](err); ok {
-		document.ID, document.Error.Code = unknown.id, contracts.OutcomeUnknown
+	if errors.As(err, new(unknownError)) {
+		f.Code = contracts.OutcomeUnknown
 	}
-	a.note("qilbee: %s", document.Error.Message)
-	_ = a.print(document, func() {})
-	if document.Error.Code == contracts.OutcomeUnknown {
+	return f
+}
+
+func (f failure) status() int {
+	if f.Code == contracts.OutcomeUnknown {
 		return exitUnknown
 	}
 	return exitRefused
+}
+
+// fail reports an error, and returns the exit status for it.
+func (a *app) fail(err error) int {
+	unknown, _ := errors.AsType[unknownError](err)
+	document := struct {
+		ID    string  `json:"id,omitzero"`
+		Error failure `json:"error"`
+	}{unknown.id, failureOf(err)}
+	a.note("qilbee: %s", document.Error.Message)
+	_ = a.print(document, func() {})
+	return document.Error.status()
 }
 
 // unknownError says how to learn the outcome of something that was named and sent.

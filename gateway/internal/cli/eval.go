@@ -15,12 +15,21 @@ import (
 // evalFlags are shared by eval and ship.
 type evalFlags struct {
 	cases   string
+	file    casesFile
 	request contracts.EvaluationRequest
 }
 
 func (e *evalFlags) register(command *cobra.Command) {
 	command.Flags().StringVar(&e.cases, "cases", "", "a `file` of cases, to add to those that the tool holds")
 	command.Flags().BoolVar(&e.request.ReplaceCases, "replace-cases", false, "drop the cases that the tool holds (needs policy_admin)")
+}
+
+func (e *evalFlags) read(a *app) (err error) {
+	if e.cases != "" {
+		e.file, err = a.readCases(e.cases)
+		e.request.Cases = e.file.cases
+	}
+	return err
 }
 
 // judgement is what eval and ship print.
@@ -38,10 +47,17 @@ func (a *app) eval() *cobra.Command {
 	var flags evalFlags
 	command := a.command("eval NAME", "Run a pushed revision and the released one on the tool's cases", func(ctx context.Context, args []string) error {
 		flags.request.Tool = args[0]
+		if err := flags.read(a); err != nil {
+			return err
+		}
 		judged, err := a.judge(ctx, flags)
+		if errors.Is(err, contracts.InvalidCases) && flags.cases == "" {
+			err = fmt.Errorf("%w with --cases FILE", err)
+		}
 		if err != nil {
 			return err
 		}
+		defer a.hintRejected(ctx, judged)
 		return a.print(judged, func() {
 			if a.explain(judged); judged.Verdict == contracts.VerdictAccepted {
 				a.note("next: qilbee publish %s --decision %s", judged.Tool, judged.ID)
@@ -55,21 +71,10 @@ func (a *app) eval() *cobra.Command {
 
 // judge runs an evaluation to its decision. An interrupt cancels it.
 func (a *app) judge(ctx context.Context, flags evalFlags) (judgement, error) {
-	var file casesFile
-	if flags.cases != "" {
-		var err error
-		if file, err = a.readCases(flags.cases); err != nil {
-			return judgement{}, err
-		}
-		flags.request.Cases = file.cases
-	}
 	id := client.NewID()
 	started, err := a.client.Evaluate(ctx, id, flags.request)
-	if errors.Is(err, contracts.InvalidCases) && flags.cases == "" {
-		err = fmt.Errorf("%w with --cases FILE", err)
-	}
 	if err != nil {
-		return judgement{}, file.locate(err)
+		return judgement{}, flags.file.locate(err)
 	}
 	shown := ""
 	decided, err := a.client.Decide(ctx, started, func(e contracts.Evaluation) {

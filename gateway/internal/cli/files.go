@@ -24,18 +24,30 @@ func (a *app) readText(path string, limit int) ([]byte, error) {
 		defer file.Close()
 		reader = file
 	}
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(reader, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
+	text, err := readAtMost(transform.NewReader(reader, unicode.BOMOverride(transform.Nop)), path, limit)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, err
 	}
-	if len(text) > limit {
-		return nil, contracts.LimitExceeded.Errorf("%s is over the limit of %s", path, contracts.FormatBytes(int64(limit)))
+	return text, checkUTF8(path, text)
+}
+
+func readAtMost(reader io.Reader, name string, limit int) ([]byte, error) {
+	content, err := io.ReadAll(io.LimitReader(reader, int64(limit)+1))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	if len(content) > limit {
+		return nil, contracts.LimitExceeded.Errorf("%s is over the limit of %s", name, contracts.FormatBytes(int64(limit)))
+	}
+	return content, nil
+}
+
+func checkUTF8(path string, text []byte) error {
 	number := 0
 	for line := range bytes.Lines(text) {
 		if number++; !utf8.Valid(line) {
-			return nil, fmt.Errorf("%s: line %d is not UTF-8: save the file as UTF-8", path, number)
+			return fmt.Errorf("%s: line %d is not UTF-8: save the file as UTF-8", path, number)
 		}
 	}
-	return text, nil
+	return nil
 }

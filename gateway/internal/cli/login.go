@@ -52,8 +52,13 @@ func (a *app) readToken() (string, error) {
 	return a.readSecret("token")
 }
 
-// readSecret takes no flag, since a command line is seen by other users and kept in a history.
 func (a *app) readSecret(what string) (string, error) {
+	secret, err := a.readHidden(what)
+	return strings.TrimSpace(secret), err
+}
+
+// readHidden takes no flag, since a command line is seen by other users and kept in a history.
+func (a *app) readHidden(what string) (string, error) {
 	var secret []byte
 	var err error
 	if descriptor, is := terminal(a.stdin); is {
@@ -62,7 +67,7 @@ func (a *app) readSecret(what string) (string, error) {
 	} else {
 		secret, err = a.readText("-", 1<<16)
 	}
-	return strings.TrimSpace(string(secret)), err
+	return string(secret), err
 }
 
 func save(path string, config client.Config) error {

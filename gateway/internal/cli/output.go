@@ -125,3 +125,12 @@ func indent(prefix, text string) string {
 func join[T ~string](words []T) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(words), "[]"), " ", ",")
 }
+
+func commas(items []string) string { return oneLine(strings.Join(items, ", ")) }
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

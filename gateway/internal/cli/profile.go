@@ -13,12 +13,12 @@ import (
 
 func (a *app) profile() *cobra.Command {
 	list := a.command("list", "List the profiles", func(ctx context.Context, _ []string) error {
-		return printList(a, a.client.Profiles(ctx), "NAME\tDIGEST\tRUNTIME\tTIME\tMEMORY\tPROCESSES", func(p contracts.Profile) []any {
+		return printList(a, a.client.Profiles(ctx), "NAME\tDIGEST\tRUNTIME\tTIME\tMEMORY\tPROCESSES\tHOSTS\tTENANTS", func(p contracts.Profile) []any {
 			if p.Default {
 				p.Name += " (default)"
 			}
 			limits := p.Spec.Limits
-			return []any{p.Name, p.Digest.Short(), p.Spec.Runtime.Name, limits.Wall(), contracts.FormatBytes(limits.MemoryBytes), limits.Processes}
+			return []any{p.Name, p.Digest.Short(), p.Spec.Runtime.Name, limits.Wall(), contracts.FormatBytes(limits.MemoryBytes), limits.Processes, commas(p.Spec.Hosts), commas(p.Tenants)}
 		})
 	})
 	return parent("profile", "Create and list the profiles under which tools run", a.profileCreate(), list)
@@ -34,6 +34,9 @@ func (a *app) profileCreate() *cobra.Command {
 		limits.WallMS, limits.MemoryBytes, limits.InputBytes, limits.OutputBytes = wall.Milliseconds(), int64(memory)<<20, payload<<20, payload<<20
 		if min(limits.WallMS, limits.MemoryBytes, int64(payload), int64(limits.Processes)) < 1 {
 			return contracts.InvalidRequest.Errorf("a profile's limits must be positive")
+		}
+		if request.Spec.Hosts, err = contracts.CleanHosts(request.Spec.Hosts); err != nil {
+			return err
 		}
 		if request.Spec.Runtime, err = a.runtime(ctx, executor); err != nil {
 			return err
@@ -53,6 +56,8 @@ func (a *app) profileCreate() *cobra.Command {
 	flags.IntVar(&payload, "payload", defaults.Limits.InputBytes>>20, "the largest input and output, in `MiB`")
 	flags.IntVar(&request.Spec.Limits.Processes, "processes", defaults.Limits.Processes, "the most processes and threads")
 	flags.StringVar(&request.Spec.TimeZone, "time-zone", defaults.TimeZone, "the tools' local time zone")
+	flags.StringArrayVar(&request.Spec.Hosts, "allow-host", nil, "a `host` that its tools may reach, as HOST or HOST:PORT (repeatable)")
+	flags.StringArrayVar(&request.Tenants, "tenant", nil, "a `tenant` that may use it (repeatable; default: all, or with hosts, only the operator's)")
 	flags.BoolVar(&request.Default, "default", false, "use it for pushes that name no profile")
 	return command
 }

@@ -14,9 +14,10 @@ import (
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
 
-// pushFlags are shared by push and ship.
+// pushFlags are shared by push, ship and try.
 type pushFlags struct {
 	name, inputSchema, outputSchema string
+	liveEval                        bool
 	request                         contracts.PushRequest
 }
 
@@ -28,6 +29,10 @@ func (p *pushFlags) register(command *cobra.Command) {
 	flags.StringVar(&p.request.Profile, "profile", "", "where it runs (default: the server's default profile)")
 	flags.StringVar(&p.inputSchema, "input-schema", "", "a JSON Schema `file` for the input (default: from the signature)")
 	flags.StringVar(&p.outputSchema, "output-schema", "", "a JSON Schema `file` for the output (default: from the return hint)")
+	flags.StringArrayVar(&p.request.Packages, "with", nil, "a `package` that it imports, like numpy or 'requests>=2,<3' (repeatable)")
+	flags.StringArrayVar(&p.request.Hosts, "allow-host", nil, "a `host` that it may reach, as HOST or HOST:PORT (repeatable)")
+	flags.StringArrayVar(&p.request.Secrets, "secret", nil, "the `name` of a secret to give it as an environment variable (repeatable)")
+	flags.BoolVar(&p.liveEval, "live-eval", false, "let its unreleased revisions use the network, and its evaluations have its secrets")
 }
 
 // read completes the name and the request from the files.
@@ -41,6 +46,14 @@ func (p *pushFlags) read(a *app, path string) error {
 	}
 	if err := contracts.CheckName("tool", p.name); err != nil {
 		return fmt.Errorf("%w; choose one with --name", err)
+	}
+	if _, err := contracts.CleanHosts(p.request.Hosts); err != nil {
+		return err
+	}
+	for _, name := range p.request.Secrets {
+		if err := checkSecretName(name); err != nil {
+			return err
+		}
 	}
 	p.request.Source = string(source)
 	return errors.Join(a.readSchema(p.inputSchema, &p.request.InputSchema), a.readSchema(p.outputSchema, &p.request.OutputSchema))
@@ -62,7 +75,7 @@ func (a *app) push() *cobra.Command {
 		if err := flags.read(a, args[0]); err != nil {
 			return err
 		}
-		pushed, err := a.client.Push(ctx, flags.name, flags.request)
+		pushed, err := a.store(ctx, flags)
 		if err != nil {
 			return err
 		}
@@ -73,4 +86,16 @@ func (a *app) push() *cobra.Command {
 	})
 	flags.register(command)
 	return command
+}
+
+// store pushes a file that has been read, with the grants that its flags ask for.
+func (a *app) store(ctx context.Context, push pushFlags) (contracts.Artifact, error) {
+	if err := a.permit(ctx, &push); err != nil {
+		return contracts.Artifact{}, err
+	}
+	pushed, err := a.client.Push(ctx, push.name, push.request)
+	if err == nil {
+		a.noteGranted(ctx, push)
+	}
+	return pushed, err
 }

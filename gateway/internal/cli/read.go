@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/spf13/cobra"
@@ -48,44 +49,6 @@ func (a *app) log() *cobra.Command {
 	return command
 }
 
-func (a *app) show() *cobra.Command {
-	var source bool
-	command := a.command("show NAME [REVISION]", "Show a tool's current revision, or a release number or digest", func(ctx context.Context, args []string) error {
-		tool, err := a.client.Tool(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		if tool.Latest == "" {
-			return contracts.NotFound.Errorf("%s has a policy, and no revision yet", tool.Name)
-		}
-		current, state := tool.Latest, "not released"
-		if tool.Release != nil {
-			current, state = tool.Release.Artifact, fmt.Sprint("at release ", tool.Release.Number)
-		}
-		shown, err := a.revision(ctx, tool.Name, append(args, string(current))[1])
-		if err != nil {
-			return err
-		}
-		document := struct {
-			contracts.Tool
-			Artifact contracts.Artifact `json:"artifact"`
-		}{tool, shown}
-		return a.print(document, func() {
-			if source {
-				fmt.Fprint(a.verbatim(), shown.Source)
-				return
-			}
-			a.say("%s is %s, and holds %d cases under %s\n", tool.Name, state, tool.Cases, tool.Policy.Rule)
-			a.say("artifact:    %s\nparent:      %s\n%s", shown.Digest, cmp.Or(shown.Parent, "none"), describe(shown))
-			if revocation := tool.Revocation(shown.Digest); revocation != nil {
-				a.say("revoked by %s: %s", revocation.RevokedBy, oneLine(revocation.Reason))
-			}
-		})
-	})
-	command.Flags().BoolVar(&source, "source", false, "print only the source")
-	return command
-}
-
 func (a *app) diff() *cobra.Command {
 	return a.command("diff NAME A B", "Compare two revisions, each a release number or a digest", func(ctx context.Context, args []string) error {
 		from, errFrom := a.revision(ctx, args[0], args[1])
@@ -96,7 +59,8 @@ func (a *app) diff() *cobra.Command {
 		compare := func(what, old, changed string) string {
 			return udiff.Unified(what+" "+from.Digest.Short(), what+" "+to.Digest.Short(), old, changed)
 		}
-		text := compare(args[0]+".py", from.Source, to.Source) + compare("interface", describe(from)+"\n", describe(to)+"\n")
+		text := compare(args[0]+".py", from.Source, to.Source) + compare("interface", interfaceOf(from), interfaceOf(to)) +
+			compare("lock", from.Packages.Lock, to.Packages.Lock)
 		return a.print(map[string]any{"from": from.Digest, "to": to.Digest, "diff": text}, func() { fmt.Fprint(a.out, text) })
 	})
 }
@@ -113,9 +77,12 @@ func (a *app) revision(ctx context.Context, tool, reference string) (contracts.A
 	return a.client.Artifact(ctx, tool, reference)
 }
 
-func describe(r contracts.Artifact) string {
-	return fmt.Sprintf("function:    %s\ndescription: %s\ninput:       %s\noutput:      %s\nruntime:     %s, profile %s",
-		oneLine(r.Function), oneLine(r.Description), r.InputSchema, r.OutputSchema, r.Runtime.Name, r.Profile.Short())
+func interfaceOf(revision contracts.Artifact) string {
+	lines := []string{describe(revision)}
+	for _, child := range revision.Components {
+		lines = append(lines, pin(child))
+	}
+	return strings.Join(lines, "\n") + "\n"
 }
 
 func label(tool contracts.Tool, artifact digest.Digest) string {

@@ -2,41 +2,106 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/qilbee-tools/platform/contracts"
 )
 
+// casesSuffix, in place of .py, names the cases that go with a file.
+const casesSuffix = ".cases.jsonl"
+
+// shipment is one file on its way to a release.
+type shipment struct {
+	path    string
+	push    pushFlags
+	eval    evalFlags
+	publish contracts.PublishRequest
+}
+
 func (a *app) ship() *cobra.Command {
-	var push pushFlags
-	var eval evalFlags
-	var publish contracts.PublishRequest
-	command := a.command("ship FILE", "Push a file, evaluate it, and publish it if it is accepted", func(ctx context.Context, args []string) error {
-		if err := push.read(a, args[0]); err != nil {
+	var s shipment
+	var command *cobra.Command
+	command = a.command("ship FILE|DIR", "Push a file or each in a folder, evaluate it, and publish it if it is accepted", func(ctx context.Context, args []string) error {
+		s.path = args[0]
+		if info, err := os.Stat(s.path); err == nil && info.IsDir() {
+			return a.shipFolder(ctx, command, s)
+		}
+		if err := s.read(a); err != nil {
 			return err
 		}
-		eval.request.Tool, eval.request.Push = push.name, &push.request
-		judged, err := a.judge(ctx, eval)
+		judged, err := a.deliver(ctx, s)
 		if err != nil {
 			return err
 		}
-		if judged.Verdict != contracts.VerdictAccepted {
-			return a.print(judged, func() { a.explain(judged) })
-		}
-		publish.Decision = judged.ID
-		published, err := a.client.Publish(ctx, judged.Tool, publish)
-		if err != nil {
-			return contracts.Wrap(err, "decision "+judged.ID+" accepted the candidate, but publishing it failed")
-		}
-		judged.Release = &published
+		defer a.hintRejected(ctx, judged)
 		return a.print(judged, func() {
-			a.explain(judged)
-			a.sayCurrent(published)
+			if a.explain(judged); judged.Release != nil {
+				a.sayCurrent(*judged.Release)
+			}
 		})
 	})
-	push.register(command)
-	eval.register(command)
-	allowBreaking(command, &publish)
+	s.push.register(command)
+	s.eval.register(command)
+	allowBreaking(command, &s.publish)
 	return command
+}
+
+func siblingCases(path string) string {
+	return strings.TrimSuffix(path, filepath.Ext(path)) + casesSuffix
+}
+
+// read chooses the cases, and reads all the local files.
+func (s *shipment) read(a *app) error {
+	if err := s.push.read(a, s.path); err != nil {
+		return err
+	}
+	if s.eval.cases == "" {
+		if _, err := os.Lstat(siblingCases(s.path)); errors.Is(err, fs.ErrNotExist) {
+			s.eval.request.Doctests = true
+		} else {
+			s.eval.cases = siblingCases(s.path)
+			a.note("using the cases in %s", s.eval.cases)
+		}
+	}
+	return s.eval.read(a)
+}
+
+// deliver evaluates a shipment that has been read, and publishes it if it is accepted.
+func (a *app) deliver(ctx context.Context, s shipment) (judgement, error) {
+	if err := a.permit(ctx, &s.push); err != nil {
+		return judgement{}, err
+	}
+	s.eval.request.Tool, s.eval.request.Push = s.push.name, &s.push.request
+	judged, err := a.judge(ctx, s.eval)
+	if errors.Is(err, contracts.InvalidCases) && s.eval.request.Doctests {
+		err = fmt.Errorf("%w (ship takes cases from the file named with --cases FILE, else from %s, else from the function's doctests)", err, siblingCases(s.path))
+	}
+	if err != nil {
+		return judgement{}, err
+	}
+	a.noteGranted(ctx, s.push)
+	switch {
+	case !s.eval.request.Doctests:
+	case judged.Doctests > 0:
+		a.note("there is no %s, so ship took %s from %s", siblingCases(s.path), count(judged.Doctests, "doctest"), s.path)
+	default:
+		a.note("there is no %s and no doctest to take, so ship used the cases that %s holds", siblingCases(s.path), judged.Tool)
+	}
+	if judged.Verdict != contracts.VerdictAccepted {
+		return judged, nil
+	}
+	s.publish.Decision = judged.ID
+	published, err := a.client.Publish(ctx, judged.Tool, s.publish)
+	if err != nil {
+		return judgement{}, contracts.Wrap(err, "decision "+judged.ID+" accepted the candidate, but publishing it failed")
+	}
+	judged.Release = &published
+	return judged, nil
 }

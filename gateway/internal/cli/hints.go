@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// connectionErrors are what the standard library, requests, urllib3, httpx and aiohttp raise when there is no network.
+var connectionErrors = []string{"ConnectionError", "URLError", "gaierror", "MaxRetryError", "ConnectError", "ClientConnectionError"}
+
+// hintRejected is hint for an evaluation. A key that cannot read the candidate gets none.
+func (a *app) hintRejected(ctx context.Context, judged judgement) {
+	if judged.Verdict != contracts.VerdictRejected {
+		return
+	}
+	candidate, err := a.client.Artifact(ctx, judged.Tool, string(judged.Candidate))
+	if err != nil {
+		return
+	}
+	if needsSecrets(candidate) && !judged.Policy.LiveEval {
+		a.note("hint: %s ran without its secrets; an evaluation gets them only with --live-eval", judged.Tool)
+	}
+	var results []contracts.Result
+	for _, report := range judged.Failures {
+		if report.Actual != nil {
+			results = append(results, *report.Actual)
+		}
+	}
+	a.hint(ctx, candidate, results...)
+}
+
+func needsSecrets(revision contracts.Artifact) bool {
+	return len(revision.Secrets) > 0 || revision.Tree.Secrets
+}
+
+// hint says which flags a revision that failed may be lacking.
+func (a *app) hint(ctx context.Context, candidate contracts.Artifact, results ...contracts.Result) {
+	dropped := a.droppedFlags(ctx, candidate)
+	if dropped != "" {
+		a.note("hint: a revision inherits nothing, and the released %s also has: %s", candidate.Tool, dropped)
+	}
+	var refused []string
+	for _, result := range results {
+		if result.Hosts != nil {
+			refused = append(refused, result.Hosts.Refused...)
+		}
+	}
+	slices.Sort(refused)
+	for _, host := range slices.Compact(refused) {
+		a.hintRefused(candidate, host)
+	}
+	if len(candidate.Hosts) == 0 && slices.ContainsFunc(results, couldNotConnect) {
+		a.note("hint: %s has no network; give it --allow-host HOST --live-eval", candidate.Tool)
+	}
+}
+
+func (a *app) hintRefused(candidate contracts.Artifact, host string) {
+	// The tool chose this text, so it is offered as a flag only if it is a host.
+	switch clean, err := contracts.CleanHost(host); {
+	case err != nil:
+		a.note("hint: %s was refused %.100q, which is not a host", candidate.Tool, host)
+	case slices.Contains(candidate.Hosts, clean):
+		a.note("hint: %s was refused %s, which it lists; if that has a private address, add --allow-host ADDRESS:PORT too", candidate.Tool, clean)
+	default:
+		a.note("hint: %s was refused a host; if it should reach that, add --allow-host %s", candidate.Tool, clean)
+	}
+}
+
+// droppedFlags are those that would give a candidate the hosts and secrets of the current release.
+func (a *app) droppedFlags(ctx context.Context, candidate contracts.Artifact) string {
+	tool, err := a.client.Tool(ctx, candidate.Tool)
+	if err != nil || tool.Release == nil {
+		return ""
+	}
+	released, err := a.client.Artifact(ctx, tool.Name, string(tool.Release.Artifact))
+	if err != nil {
+		return ""
+	}
+	var flags []string
+	lacking := func(flag string, had, has []string) {
+		for _, value := range had {
+			if !slices.Contains(has, value) {
+				flags = append(flags, flag, value)
+			}
+		}
+	}
+	lacking("--allow-host", released.Hosts, candidate.Hosts)
+	lacking("--secret", released.Secrets, candidate.Secrets)
+	return strings.Join(flags, " ")
+}
+
+func couldNotConnect(result contracts.Result) bool {
+	return result.Error != nil && (strings.Contains(result.Error.Message, "Network is unreachable") ||
+		slices.ContainsFunc(result.Error.Exception, func(class string) bool { return slices.Contains(connectionErrors, class) }))
+}

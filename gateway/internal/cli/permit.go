@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// permit does what an administrator's flags ask for ahead of a push. It may
+// change a policy, so it comes after every check that needs no server.
+func (a *app) permit(ctx context.Context, push *pushFlags) error {
+	if r := push.request; len(r.Hosts)+len(r.Secrets) == 0 && r.Profile == "" && !push.liveEval {
+		return nil
+	}
+	me, err := a.client.Me(ctx)
+	if err != nil {
+		return err
+	}
+	push.request.Grant = me.Can(contracts.CanPolicyAdmin)
+	if !push.liveEval {
+		return nil
+	}
+	return a.allowLiveEval(ctx, push.name, push.request.Grant)
+}
+
+func (a *app) allowLiveEval(ctx context.Context, tool string, administrator bool) error {
+	policy, err := a.client.Policy(ctx, tool)
+	if errors.Is(err, contracts.NotFound) {
+		policy, err = a.client.Policy(ctx, "")
+	}
+	switch {
+	case errors.Is(err, contracts.Forbidden) && !administrator:
+		return nil // it may be allowed already, and the server has the last word
+	case err != nil || policy.Parameters.LiveEval:
+		return err
+	case !administrator:
+		return contracts.NotGranted.Errorf("the policy of %s does not allow live evaluation: ask someone with policy_admin to add --live-eval to it", tool)
+	}
+	policy.Parameters.LiveEval = true
+	if _, err := a.client.SetPolicy(ctx, tool, policy.Parameters); err != nil {
+		return fmt.Errorf("--live-eval: %w", err)
+	}
+	a.note("the policy of %s now allows live evaluation: its unreleased revisions can have real effects", tool)
+	if policy.Inherited {
+		a.note("%s now has its own copy of the scope's policy, and will not follow changes to that", tool)
+	}
+	return nil
+}
+
+// noteGranted says what a tool has after a push that granted it what it needs.
+func (a *app) noteGranted(ctx context.Context, push pushFlags) {
+	if !push.request.Grant {
+		return
+	}
+	if tool, err := a.client.Tool(ctx, push.name); err == nil {
+		a.note("%s is granted %s", tool.Name, permissions(tool.Granted))
+	} else {
+		a.note("%s is granted what this revision needs", push.name)
+	}
+}

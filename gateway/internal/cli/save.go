@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/casefile"
+	"github.com/qilbee-tools/platform/contracts/schema"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+)
+
+const jsonSpace = " \t\r\n"
+
+var noCases = regexp.MustCompile(`^\s*(\[\s*\]\s*)?$`)
+
+// draftCases is a cases file that is being added to. It may be empty, or not exist yet.
+type draftCases struct {
+	casesFile
+	text     []byte
+	encoding encoding.Encoding
+}
+
+func openDraftCases(path string) (draftCases, error) {
+	draft := draftCases{casesFile: casesFile{path: path}, encoding: encoding.Nop}
+	switch info, err := os.Stat(path); {
+	case path == "-" || (err == nil && !info.Mode().IsRegular()):
+		return draft, fmt.Errorf("--save needs an ordinary file, and %s is not one", path)
+	case errors.Is(err, fs.ErrNotExist):
+		if filepath.Ext(path) == ".json" {
+			draft.text = []byte("[]\n")
+		}
+		_, err := os.Stat(filepath.Dir(path))
+		return draft, err
+	}
+	var err error
+	if draft.text, draft.encoding, err = readEditable(path, contracts.MaxSuiteBytes); err != nil || noCases.Match(draft.text) {
+		return draft, err
+	}
+	draft.cases, draft.lines, err = casefile.ParseLines(draft.text)
+	return draft, contracts.Wrap(err, path)
+}
+
+// saveCase adds the case that a result gave to a file, unless that has it, and returns its line.
+func saveCase(ctx context.Context, path string, answer contracts.Case, result contracts.Result) (line int, added bool, err error) {
+	edit, err := startEdit(ctx, path)
+	if err != nil {
+		return 0, false, err
+	}
+	defer edit.abandon()
+	draft, err := openDraftCases(path)
+	if err != nil {
+		return 0, false, err
+	}
+	if line, err := draft.find(answer.Input, result); err != nil || line > 0 {
+		return line, false, err
+	}
+	entry, err := json.Marshal(answer, jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true))
+	if err != nil {
+		return 0, false, err
+	}
+	text := draft.with(entry)
+	_, lines, errParse := casefile.ParseLines(text)
+	content, errEncode := draft.encoding.NewEncoder().Bytes(text)
+	if err := cmp.Or(errParse, errEncode); err != nil {
+		return 0, false, contracts.Wrap(err, path)
+	}
+	return lines[len(lines)-1], true, edit.commit(content)
+}
+
+// find gives the line of a case that has this input and result, or 0. It refuses a result that contradicts a case.
+func (d draftCases) find(input []byte, result contracts.Result) (line int, err error) {
+	for i, c := range d.cases {
+		switch {
+		case !strictjson.Equal(c.Input, input, 0):
+		case !agrees(c, result):
+			return 0, fmt.Errorf("%s: line %d has this input, with another answer (%s); correct the tool, or remove that case", d.path, d.lines[i], expectation(c))
+		case c.Expected != nil || c.Raises != "":
+			line = d.lines[i]
+		}
+	}
+	return line, nil
+}
+
+func agrees(c contracts.Case, result contracts.Result) bool {
+	switch {
+	case result.Error != nil:
+		return slices.Contains(result.Error.Exception, c.Raises)
+	case c.Expected != nil:
+		return strictjson.Equal(c.Expected, result.Output, c.Tolerance)
+	case c.Matches != nil:
+		wanted, err := schema.Compile(`"matches"`, c.Matches)
+		return err == nil && wanted.Validate("the output", result.Output) == nil
+	}
+	return c.Succeeds
+}
+
+// with returns the text with one more case, in the file's own form and line ends.
+func (d draftCases) with(entry []byte) []byte {
+	newline := []byte("\n")
+	if bytes.Contains(d.text, []byte("\r\n")) {
+		newline = []byte("\r\n")
+	}
+	if !bytes.HasPrefix(bytes.TrimLeft(d.text, jsonSpace), []byte("[")) {
+		if len(d.text) == 0 || bytes.HasSuffix(d.text, []byte("\n")) {
+			return slices.Concat(d.text, entry, newline)
+		}
+		return slices.Concat(d.text, newline, entry, newline)
+	}
+	closing := bytes.LastIndexByte(d.text, ']')
+	head := bytes.TrimRight(d.text[:closing], jsonSpace)
+	var comma []byte
+	if len(d.cases) > 0 {
+		comma = []byte(",")
+	}
+	return slices.Concat(head, comma, newline, []byte("  "), entry, newline, d.text[closing:])
+}

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// pinnedChild is a component, and what has happened to its tool since it was pinned.
+type pinnedChild struct {
+	contracts.Component
+	// NewerRelease is the current one, if that is of another artifact.
+	NewerRelease int                   `json:"newer_release,omitzero"`
+	Revoked      *contracts.Revocation `json:"revoked,omitzero"`
+}
+
+// shownTool is what show prints.
+type shownTool struct {
+	contracts.Tool
+	Artifact *contracts.Artifact `json:"artifact"`
+	Children []pinnedChild       `json:"children,omitzero"`
+}
+
+func (a *app) show() *cobra.Command {
+	var source bool
+	command := a.command("show NAME [REVISION]", "Show a tool's current revision, or a release number or digest", func(ctx context.Context, args []string) error {
+		tool, err := a.client.Tool(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if tool.Latest == "" && (source || len(args) > 1) {
+			return contracts.NotFound.Errorf("%s has no revision yet", tool.Name)
+		}
+		if tool.Latest == "" {
+			return a.print(shownTool{Tool: tool}, func() {
+				a.say("%s has no revision yet, and is under %s\n\n%s", tool.Name, policyName(tool.Policy), field("granted", permissions(tool.Granted)))
+			})
+		}
+		current := tool.Latest
+		if tool.Release != nil {
+			current = tool.Release.Artifact
+		}
+		revision, err := a.revision(ctx, tool.Name, append(args, string(current))[1])
+		if err != nil {
+			return err
+		}
+		children, err := a.pinnedChildren(ctx, revision)
+		if err != nil {
+			return err
+		}
+		shown := shownTool{tool, &revision, children}
+		return a.print(shown, func() {
+			if source {
+				fmt.Fprint(a.verbatim(), revision.Source)
+			} else {
+				a.sayTool(shown)
+			}
+		})
+	})
+	command.Flags().BoolVar(&source, "source", false, "print only the source")
+	return command
+}
+
+func (a *app) pinnedChildren(ctx context.Context, revision contracts.Artifact) (children []pinnedChild, err error) {
+	for _, component := range revision.Components {
+		tool, err := a.client.Tool(ctx, component.Tool)
+		if err != nil {
+			return nil, contracts.Wrap(err, "the child "+component.Tool)
+		}
+		child := pinnedChild{Component: component, Revoked: tool.Revocation(component.Artifact)}
+		if tool.Release != nil && tool.Release.Artifact != component.Artifact {
+			child.NewerRelease = tool.Release.Number
+		}
+		children = append(children, child)
+	}
+	return children, nil
+}
+
+func (a *app) sayTool(shown shownTool) {
+	state, revision := "not released", *shown.Artifact
+	if shown.Release != nil {
+		state = fmt.Sprint("at release ", shown.Release.Number)
+	}
+	a.say("%s is %s, and holds %d cases under %s\n", shown.Name, state, shown.Cases, policyName(shown.Policy))
+	a.say("artifact:    %s\nparent:      %s\n%s", revision.Digest, cmp.Or(revision.Parent, "none"), describe(revision))
+	for _, child := range shown.Children {
+		line := pin(child.Component)
+		if child.NewerRelease > 0 {
+			line += fmt.Sprintf("; it has a newer release, %d", child.NewerRelease)
+		}
+		if child.Revoked != nil {
+			line += fmt.Sprintf("; revoked by %s: %s", child.Revoked.RevokedBy, oneLine(child.Revoked.Reason))
+		}
+		a.say("%s", line)
+	}
+	a.say("%s", field("granted", permissions(shown.Granted)))
+	if revocation := shown.Revocation(revision.Digest); revocation != nil {
+		a.say("revoked by %s: %s", revocation.RevokedBy, oneLine(revocation.Reason))
+	}
+}
+
+func policyName(policy contracts.Policy) string {
+	if policy.LiveEval {
+		return policy.Rule + " with live evaluation"
+	}
+	return policy.Rule
+}
+
+// describe has a line for each package, host and secret, so that a diff shows which changed.
+func describe(r contracts.Artifact) string {
+	lines := []string{
+		field("function", oneLine(r.Function)), field("description", oneLine(r.Description)),
+		field("input", string(r.InputSchema)), field("output", string(r.OutputSchema)),
+		field("runtime", r.Runtime.Name+", profile "+r.Profile.Short()),
+	}
+	each := func(name string, values []string) {
+		for _, value := range values {
+			lines = append(lines, field(name, oneLine(value)))
+		}
+	}
+	each("package", r.Packages.Wanted)
+	each("host", r.Hosts)
+	each("secret", r.Secrets)
+	return strings.Join(lines, "\n")
+}
+
+func pin(child contracts.Component) string {
+	return field("child", fmt.Sprintf("%s release %d (artifact %s)", child.Tool, child.Release, child.Artifact.Short()))
+}
+
+func field(name, value string) string { return fmt.Sprintf("%-13s%s", name+":", value) }

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+func (a *app) try() *cobra.Command {
+	var push pushFlags
+	var call callFlags
+	var cases string
+	command := a.command("try FILE [INPUT]", "Run a file without releasing it", func(ctx context.Context, args []string) error {
+		if err := push.read(a, args[0]); err != nil {
+			return err
+		}
+		if err := call.read(a, args[1:]); err != nil {
+			return err
+		}
+		if cases != "" {
+			if _, err := openDraftCases(cases); err != nil {
+				return err
+			}
+		}
+		pushed, err := a.store(ctx, push)
+		if err != nil {
+			return err
+		}
+		call.request.Tool, call.request.Draft = pushed.Tool, pushed.Digest
+		receipt, err := a.invoke(ctx, call)
+		if err != nil {
+			return err
+		}
+		if receipt.State == contracts.StateFailed {
+			if needsSecrets(pushed) {
+				a.note("hint: try ran %s without its secrets, as it always does; ship --live-eval evaluates it with them", pushed.Tool)
+			}
+			a.hint(ctx, pushed, receipt.Result)
+		}
+		if cases != "" {
+			a.saveAnswer(ctx, cases, call.request.Input, receipt)
+		}
+		return nil
+	})
+	push.register(command)
+	call.register(command)
+	command.Flags().StringVar(&cases, "save", "", "add the answer as a case to this `file`")
+	return command
+}
+
+// saveAnswer reports on standard error alone, since the receipt has been printed as the result.
+func (a *app) saveAnswer(ctx context.Context, path string, input []byte, receipt contracts.Receipt) {
+	answer := contracts.Case{Input: input}
+	switch failure := receipt.Error; {
+	case receipt.PayloadErased:
+		a.note("nothing was saved: the call's result was erased")
+		return
+	case receipt.State == contracts.StateSucceeded:
+		answer.Expected = receipt.Output
+	case failure != nil && failure.Code == contracts.FailException && len(failure.Exception) > 0:
+		answer.Raises = failure.Exception[0]
+	case failure != nil:
+		a.note("nothing was saved: a case expects an output or an exception, and this is %s", failure.Code)
+		return
+	default:
+		a.note("nothing was saved: the call is %s", receipt.State)
+		return
+	}
+	switch line, added, err := saveCase(ctx, path, answer, receipt.Result); {
+	case err != nil:
+		a.status = exitRefused
+		a.note("qilbee: nothing was saved: %v", err)
+	case added:
+		a.note("saved the case at line %d of %s", line, path)
+	default:
+		a.note("%s has this case already, at line %d", path, line)
+	}
+}
