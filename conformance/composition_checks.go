@@ -21,7 +21,7 @@ func (t *trial) installComposite(network bool) (leaf contracts.Release) {
 
 func (t *trial) composite(name, child string) contracts.EvaluationRequest {
 	request := t.proposal(scripted.Source{Revision: t.name(), Calls: []string{child}}, "base")
-	request.Tool, request.Push.Grant = name, true
+	request.Tool, request.Push.Grant, request.Push.GrantCalls = name, true, true
 	return request
 }
 
@@ -145,7 +145,7 @@ func compositeChildUnknown(t *trial) {
 }
 
 func compositeEvidence(t *trial) {
-	t.installComposite(false)
+	leaf := t.installComposite(false)
 	for do, want := range map[scripted.Action]contracts.Verdict{
 		scripted.Echo: contracts.VerdictAccepted, scripted.Lose: contracts.VerdictIncomplete, scripted.Unmetered: contracts.VerdictUnknownConsumption,
 	} {
@@ -157,6 +157,10 @@ func compositeEvidence(t *trial) {
 			t.require(found, "the export of a composite's decision lacks the receipt of a leaf")
 		}
 	}
+	must[contracts.Tool](t, t.owner().revoke(leaf))
+	request := t.composite("top", "middle")
+	request.Cases = []contracts.Case{{Input: t.encode(tree("case", t.leaf("refused", ""))), Succeeds: true}}
+	t.decide(request, contracts.VerdictIncomplete)
 }
 
 func compositeOneSlot(t *trial) {
@@ -178,7 +182,7 @@ func compositeLimits(t *trial) {
 	t.installComposite(true)
 	t.owner().evaluate(t.composite("orphan", "missing")).refused(http.StatusConflict, contracts.NotReleased)
 	borrower := t.composite("borrower", "middle")
-	borrower.Push.Grant = false
+	borrower.Push.GrantCalls = false
 	t.owner().evaluate(borrower).notGranted()
 
 	deepest := "top"

@@ -39,6 +39,9 @@ func noSelfPromotion(t *trial) {
 		push.Grant = true
 		author.push(tool, push).refused(http.StatusForbidden, contracts.Forbidden)
 	}
+	greedy := *t.proposal(scripted.Source{Secrets: []string{"TOKEN"}}).Push
+	greedy.Grant = true
+	t.owner().push(tool, greedy).notGranted()
 	t.owner().send("POST ~/tools/tool/grants", contracts.GrantRequest{Hosts: []string{"host.invalid"}}).refused(http.StatusForbidden, contracts.Forbidden)
 	t.as(t.stranger).send("POST ~/tools/tool/grants", contracts.GrantRequest{Profile: networked}).refused(http.StatusNotFound, contracts.NotFound)
 

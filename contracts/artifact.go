@@ -67,6 +67,7 @@ type PushRequest struct {
 	Hosts        []string        `json:"hosts,omitzero" doc:"Added to the profile's."`
 	Packages     []string        `json:"packages,omitzero" doc:"Requirements, beside those that the source declares."`
 	Secrets      []string        `json:"secrets,omitzero" doc:"Likewise, names of secrets."`
-	Grant        bool            `json:"grant,omitzero" doc:"Grant the tool whatever this revision needs. Needs policy_admin."`
+	Grant        bool            `json:"grant,omitzero" doc:"Grant the tool the profile, hosts and secrets that this request names. Needs policy_admin."`
+	GrantCalls   bool            `json:"grant_calls,omitzero" doc:"With grant, also the children that the source declares."`
 	Lineage
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/qilbee-tools/platform/contracts/digest"
 )
@@ -42,8 +43,19 @@ const (
 // Family is what an executor says of a composite's children.
 type Family struct {
 	Children []string      `json:"children,omitzero" doc:"IDs of the calls whose answers it was given."`
+	Refusals []FailureCode `json:"refusals,omitzero" doc:"The distinct codes with which its other requests were refused."`
 	Waiting  []int         `json:"waiting,omitzero" doc:"Numbers of its requests that have no answer yet."`
 	Request  digest.Digest `json:"request,omitzero" doc:"Of the report's request."`
+}
+
+// Note adds an answer that the composite was given.
+func (f *Family) Note(answer ChildAnswer) {
+	switch {
+	case answer.ID != "":
+		f.Children = append(f.Children, answer.ID)
+	case answer.Error != nil && !slices.Contains(f.Refusals, answer.Error.Code):
+		f.Refusals = append(f.Refusals, answer.Error.Code)
+	}
 }
 
 // Evidence is an executor's statement about one operation.

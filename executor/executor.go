@@ -83,6 +83,8 @@ type DescribeRequest struct {
 	// Packages and Secrets add to those that the source declares.
 	Packages []string `json:"packages,omitzero"`
 	Secrets  []string `json:"secrets,omitzero"`
+	// Locked is set within an executor, once it has chosen the packages.
+	Locked *contracts.Packages `json:"-"`
 }
 
 // Description is what an executor finds in a source.

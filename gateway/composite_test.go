@@ -133,3 +133,24 @@ func TestWaitingForAChildIsNotTheParentsTime(t *testing.T) {
 		t.Errorf("want a timeout once the child has succeeded, and got %+v", line)
 	}
 }
+
+func TestComputingBesideAWaitIsTheParentsTime(t *testing.T) {
+	r := newRig(t)
+	r.setLimits("brief", contracts.Limits{WallMS: 2000})
+	r.shipParent("parent", "script")
+	const code = "import threading\nthreading.Thread(target=call, args=('script', {'code': 'time.sleep(600)'})).start()\nwhile True: pass"
+	if got := r.call("busy", parentRunning("parent", code, long)); got.Error == nil || got.Error.Code != contracts.FailTimeout || *got.Usage.WallMS < 2000 {
+		t.Errorf("the receipt is %+v", got)
+	}
+}
+
+func TestATreeFinishesOnADrainingExecutor(t *testing.T) {
+	r := newRig(t)
+	r.shipParent("parent", "script")
+	marker := sandboxtest.NewMarker()
+	r.call("begun", parentRunning("parent", marker.Raise()+".wait()\nvalue = call('script', value=1)", 0))
+	sandboxtest.Eventually(t, "the parent is running", marker.Raised)
+	must(r.Client.SetExecutorState(t.Context(), r.status("begun", 0).Executor, contracts.ExecutorStateRequest{State: contracts.ExecutorDraining}))
+	marker.Lower()
+	r.expectLine("begun", contracts.StateSucceeded, contracts.StateSucceeded)
+}

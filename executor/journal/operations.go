@@ -16,8 +16,7 @@ type Ending struct {
 	Outcome contracts.Outcome
 	Usage   contracts.Usage
 	Result  contracts.Result
-	// Children are the IDs of the calls whose answers it was given.
-	Children []string
+	Family  contracts.Family
 }
 
 // Unstarted is the ending of an operation that never ran, and so is known to have used nothing.
@@ -93,10 +92,10 @@ func (j *Journal) lookup(ctx context.Context, ticket contracts.Ticket, ifAbsent 
 
 func (j *Journal) attest(ticket contracts.Ticket, e Ending) (contracts.Report, error) {
 	report, err := contracts.Attest(j.key, ticket, e.Outcome, e.Usage, e.Result)
-	if err != nil || len(e.Children) == 0 {
+	if err != nil || len(e.Family.Children)+len(e.Family.Refusals) == 0 {
 		return report, err
 	}
-	return report.WithFamily(j.key, contracts.Family{Children: e.Children}, nil)
+	return report.WithFamily(j.key, e.Family, nil)
 }
 
 // write stores the evidence signed. Were it signed when read, an operation

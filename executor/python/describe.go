@@ -69,11 +69,32 @@ func (p *Python) declarations(ctx context.Context, r executor.DescribeRequest) (
 			return described, contracts.InvalidSource.Errorf("%v", err)
 		}
 	}
+	if r.Locked != nil {
+		described.Packages = *r.Locked
+		return described, nil
+	}
 	described.Packages, err = p.packages.Resolve(ctx, union(declared.Dependencies, r.Packages), declared.RequiresPython)
 	if err != nil && !contracts.IsAny(err, contracts.InvalidSource, contracts.LimitExceeded) {
 		err = unavailable(err)
 	}
 	return described, err
+}
+
+// Lock chooses the packages of a source.
+func (p *Python) Lock(ctx context.Context, r executor.DescribeRequest) (contracts.Packages, error) {
+	described, err := p.declarations(ctx, r)
+	return described.Packages, err
+}
+
+// Install builds an environment unless there is one, and keeps it until release.
+func (p *Python) Install(ctx context.Context, locked contracts.Packages) (release func(), err error) {
+	if locked.Lock == "" {
+		return func() {}, nil
+	}
+	if _, release, err = p.packages.Acquire(ctx, locked.Lock); err != nil {
+		return nil, unavailable(err)
+	}
+	return release, nil
 }
 
 func union(lists ...[]string) []string {

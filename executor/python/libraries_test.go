@@ -88,3 +88,9 @@ def run(grid: np.ndarray, counts: NDArray[np.int8], scale: np.float32):
 	r.expectFailure(tool.call(`{"grid": [[1], [2, 3]], "counts": [1], "scale": 1}`), contracts.FailException, "input['grid'] is not a valid ndarray")
 	r.expectFailure(tool.call(`{"grid": [1], "counts": [1.5], "scale": 1}`), contracts.FailException, "int8 cannot hold every item")
 }
+
+func TestAMissingTimeIsNoDate(t *testing.T) {
+	r := newRig(t, bestAvailable)
+	e := r.run("import datetime\nclass NaT(datetime.datetime):\n    def __ne__(self, other): return True\nreturn [NaT(1, 1, 1)]")
+	r.expectFailure(e, contracts.FailInvalidOutput, "output[0]")
+}

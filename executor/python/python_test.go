@@ -223,6 +223,7 @@ func TestDescribeChoosesTheFunction(t *testing.T) {
 		{"from qilbee import call\ndef only(): ...", "", "only", ""},
 		{"from qilbee import call\ndef only(): ...", "call", "", "no function 'call'"},
 		{"import sys\nsys.exit(1)", "", "", "SystemExit"},
+		{"class FieldInfo: pass\ndef run(n: int = FieldInfo()): pass", "", "", "give a plain default"},
 		{"x = 1\x00", "", "", "null bytes"},
 	} {
 		got, err := newRig(t, bestAvailable).describe(test.source, test.asked)

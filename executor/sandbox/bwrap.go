@@ -70,6 +70,10 @@ func (s *Sandbox) arguments(job Job, files []string) []string {
 	for inside, folder := range job.Folders {
 		files = append(files, "--ro-bind", folder, inside)
 	}
+	cpuSeconds := "inf"
+	if job.Clock != nil {
+		cpuSeconds = fmt.Sprint(profile.Limits.Wall().Seconds())
+	}
 	var ports []string
 	for _, port := range job.ports() {
 		ports = append(ports, strconv.Itoa(port))
@@ -94,7 +98,7 @@ func (s *Sandbox) arguments(job Job, files []string) []string {
 		[]string{
 			"--remount-ro", "/proc", "--remount-ro", "/", "--chdir", "/tmp", "--",
 			s.python, "-S", "-B", "-u", supervisorPath,
-			job.Entry, strconv.FormatInt(profile.Limits.MemoryBytes, 10), strconv.Itoa(profile.Limits.Processes),
+			job.Entry, strconv.FormatInt(profile.Limits.MemoryBytes, 10), strconv.Itoa(profile.Limits.Processes), cpuSeconds,
 		},
 		ports,
 	)

@@ -56,13 +56,16 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (Run, error) {
 
 	used := group.usage()
 	used.cpu -= startup
-	run := Run{End: Vanished, Result: p.result.kept, Usage: contracts.Usage{WallMS: new(wall.Milliseconds())}}
+	run := Run{End: Vanished, Result: p.result.kept}
 	run.Logs, run.LogsTruncated = p.logs.text()
 	if last != nil {
 		used.cpu = max(used.cpu, time.Duration(last.CPUSeconds*float64(time.Second)))
 		used.peak = max(used.peak, last.PeakBytes)
 	}
-	if last != nil || used.measured {
+	if job.Clock != nil {
+		wall = max(wall, used.cpu)
+	}
+	if run.Usage.WallMS = new(wall.Milliseconds()); last != nil || used.measured {
 		run.Usage.CPUMS, run.Usage.MaxRSSBytes = new(used.cpu.Milliseconds()), new(used.peak)
 	}
 	switch {

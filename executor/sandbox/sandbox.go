@@ -103,6 +103,7 @@ type Job struct {
 	// must close its listener, and return, when its context ends.
 	Services map[int]func(context.Context, net.Listener)
 	// Clock, if set, is a new clock with which a service can pause the job's time.
+	// Its other threads can go on meanwhile, so the time is then never less than its processor time.
 	Clock *Clock
 	// ResultBytes is the most that is kept of what it writes to descriptor 3.
 	ResultBytes int

@@ -116,10 +116,10 @@ def reap(job: int) -> int | None:
             return None
 
 
-def watch(job: int, meter: Meter) -> int | None:
+def watch(job: int, meter: Meter, cpu_limit: float) -> int | None:
     """Waits for the job's status, or gives None if the job must be stopped."""
     job_ended = os.pidfd_open(job)
-    while meter.peak <= meter.memory_limit:
+    while meter.peak <= meter.memory_limit and meter.cpu_seconds() <= cpu_limit:
         ready = select.select([job_ended, CONTROL], [], [], SAMPLE_SECONDS)[0]
         status = reap(job)
         meter.sample()
@@ -160,9 +160,10 @@ def say_ready(ports: list[int]) -> None:
 def main() -> None:
     close_strays()
     entry, memory, processes = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+    cpu_limit = float(sys.argv[4])
     # A signal for which process 1 has a handler does reach it.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    say_ready([int(port) for port in sys.argv[4:]])
+    say_ready([int(port) for port in sys.argv[5:]])
     if not os.read(CONTROL, 1):
         return
     job = os.fork()
@@ -171,7 +172,7 @@ def main() -> None:
         os._exit(0)
 
     meter = Meter(memory)
-    status = watch(job, meter)
+    status = watch(job, meter, cpu_limit)
     kill_everything()
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     report = {

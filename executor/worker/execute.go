@@ -19,6 +19,16 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *fam
 	if code, err := w.check(d); err != nil {
 		return refusal(code, err.Error())
 	}
+	if installer, ok := w.runner.(Installer); ok {
+		release, err := installer.Install(ctx, d.Artifact.Packages)
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return w.interrupted(ctx)
+		case err != nil:
+			return refusal(contracts.FailPackages, err.Error())
+		}
+		defer release()
+	}
 	slots := w.slots[d.Artifact.Tree.Depth]
 	if !w.takeSlot(ctx, slots, d.Artifact.Tenant) {
 		return w.interrupted(ctx)
@@ -29,12 +39,10 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *fam
 
 	secrets := mask.New(d.Secrets)
 	run, err := w.runner.Call(ctx, executor.Call{Artifact: d.Artifact, Profile: d.Profile, Input: d.Input, Secrets: d.Secrets, Child: children.caller(d, secrets)})
-	ending := journal.Ending{Outcome: contracts.OutcomeSucceeded, Usage: run.Usage, Result: secrets.Result(run.Result), Children: children.answered()}
+	ending := journal.Ending{Outcome: contracts.OutcomeSucceeded, Usage: run.Usage, Result: secrets.Result(run.Result), Family: children.answered()}
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return w.interrupted(ctx)
-	case errors.Is(err, contracts.PackagesUnavailable):
-		return refusal(contracts.FailPackages, err.Error())
 	case err != nil:
 		w.suspect.Store(true)
 		w.log.ErrorContext(ctx, "start a sandbox", "operation", d.Ticket.Operation, "error", err)

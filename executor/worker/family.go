@@ -18,8 +18,7 @@ import (
 type family struct {
 	mu       sync.Mutex
 	requests []*childRequest
-	// children are the IDs in the answers so far.
-	children []string
+	told     contracts.Family
 	// asked, unless nil, is closed at the next request.
 	asked chan struct{}
 }
@@ -76,9 +75,8 @@ func (f *family) answer(a executor.Answer) {
 	}
 	request := f.requests[a.Number-1]
 	request.answer <- a.ChildAnswer
-	if request.answer, request.Input = nil, nil; a.ID != "" {
-		f.children = append(f.children, a.ID)
-	}
+	request.answer, request.Input = nil, nil
+	f.told.Note(a.ChildAnswer)
 }
 
 // beyond returns a channel that is closed once there are more requests than seen, or at the next.
@@ -111,10 +109,10 @@ func (f *family) describe(seen int) (described contracts.Family, next *contracts
 	return described, next
 }
 
-func (f *family) answered() []string {
+func (f *family) answered() contracts.Family {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.Clone(f.children)
+	return f.told
 }
 
 // Answer implements executor.Executor.

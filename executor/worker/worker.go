@@ -38,6 +38,15 @@ type Runner interface {
 	Call(ctx context.Context, call executor.Call) (executor.Execution, error)
 }
 
+// Installer is a Runner whose tools have packages. Getting them waits on an
+// index, so a worker has that done before it takes a slot.
+type Installer interface {
+	// Lock chooses the packages of a source.
+	Lock(ctx context.Context, request executor.DescribeRequest) (contracts.Packages, error)
+	// Install makes them ready, and keeps them so until release.
+	Install(ctx context.Context, packages contracts.Packages) (release func(), err error)
+}
+
 // Config sets a worker up. Only Dir is required.
 type Config struct {
 	// Dir holds the journal and the identity.Dir. One worker at a time can use it.
@@ -188,6 +197,18 @@ func (w *Worker) info() executor.Info {
 func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest) (executor.Description, error) {
 	if err := w.checkProfile(request.Profile); err != nil {
 		return executor.Description{}, contracts.ReferenceMismatch.Errorf("%v", err)
+	}
+	if installer, ok := w.runner.(Installer); ok {
+		locked, err := installer.Lock(ctx, request)
+		if err != nil {
+			return executor.Description{}, err
+		}
+		release, err := installer.Install(ctx, locked)
+		if err != nil {
+			return executor.Description{}, err
+		}
+		defer release()
+		request.Locked = &locked
 	}
 	if !w.takeSlot(ctx, w.slots[0], request.Tenant) {
 		return executor.Description{}, contracts.Unavailable.Retryf("the executor is shutting down")

@@ -154,3 +154,28 @@ func TestOneTenantCannotFillTheQueue(t *testing.T) {
 		t.Errorf("another tenant's call is %s", got)
 	}
 }
+
+// stalledInstaller is sandboxed Python whose index never answers.
+type stalledInstaller struct {
+	*python.Python
+	asked chan struct{}
+}
+
+func (s stalledInstaller) Lock(ctx context.Context, _ executor.DescribeRequest) (contracts.Packages, error) {
+	close(s.asked)
+	<-ctx.Done()
+	return contracts.Packages{}, ctx.Err()
+}
+
+func TestWaitingForPackagesTakesNoSlot(t *testing.T) {
+	t.Parallel()
+	runner := stalledInstaller{must(python.New(t.Context(), python.Config{})), make(chan struct{})}
+	w := must(worker.Open(t.Context(), worker.Config{Dir: t.TempDir(), Runner: runner, Slots: 1}))
+	defer w.Close()
+	d := dispatch(w, "plain", "1")
+	go w.Describe(t.Context(), executor.DescribeRequest{Tenant: d.Artifact.Tenant, Profile: d.Profile})
+	<-runner.asked
+	if got := must(w.Dispatch(t.Context(), d)).Evidence.Outcome; got != contracts.OutcomeSucceeded {
+		t.Errorf("beside a stalled push, a call is %s", got)
+	}
+}

@@ -26,7 +26,7 @@ const (
 	// attemptTimeout bounds one exchange. It is above any wait that the client asks of a server.
 	attemptTimeout = 2 * time.Minute
 	// pushTimeout also allows for installing the revision's packages.
-	pushTimeout   = 6 * time.Minute
+	pushTimeout   = 17 * time.Minute
 	maxReplyBytes = 128 << 20
 )
 

@@ -25,8 +25,8 @@ func Grade(c contracts.Case, artifact digest.Digest, receipt contracts.Receipt, 
 		}
 	case err != nil || evidence == nil || evidence.Artifact != artifact || evidence.Input != input:
 		attempt.Note = "the receipt has no evidence for this artifact and input"
-	case !proof.whole:
-		attempt.Note = "a call below it has no evidence of having run to its end"
+	case proof.gap != "":
+		attempt.Note = proof.gap
 	default:
 		attempt.Grade, attempt.Usage, attempt.Starved = contracts.GradeFailed, proof.usage, proof.starved
 		if passes(c, receipt) {

@@ -88,7 +88,7 @@ func (r reading) attempt(outcome contracts.SideOutcome, artifact digest.Digest) 
 			return attempt, err
 		}
 		proof := prove(receipt, below)
-		proven, attempt.Starved, attempt.Usage = proven && proof.whole, attempt.Starved || proof.starved, plus(attempt.Usage, proof.usage)
+		proven, attempt.Starved, attempt.Usage = proven && proof.gap == "", attempt.Starved || proof.starved, plus(attempt.Usage, proof.usage)
 	}
 	if !proven || outcome.Score == nil {
 		return contracts.Attempt{Grade: contracts.GradeUnknown, Note: "it has no score, or no final receipts behind it"}, nil

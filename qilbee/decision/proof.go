@@ -2,6 +2,7 @@ package decision
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -46,16 +47,22 @@ func ran(r contracts.Receipt) bool {
 type proof struct {
 	usage   contracts.Usage
 	starved bool
-	// whole is whether each has evidence of having run. If not, the rest is unset.
-	whole bool
+	// gap, unless empty, says why it shows nothing.
+	gap string
 }
 
 func prove(receipt contracts.Receipt, below map[string]contracts.Receipt) proof {
-	p, seen := proof{usage: noUsage(), whole: true}, map[string]bool{}
+	p, seen := proof{usage: noUsage()}, map[string]bool{}
 	for queue := []contracts.Receipt{receipt}; len(queue) > 0; queue = queue[1:] {
 		call := queue[0]
 		if !ran(call) || seen[call.ID] {
-			return proof{}
+			return proof{gap: "a call below it has no evidence of having run to its end"}
+		}
+		for _, code := range call.Evidence.Refusals {
+			// Any other is the platform's doing, and says nothing of the tool.
+			if !contracts.IsAny(contracts.Code(code), contracts.InvalidInput, contracts.LimitExceeded, contracts.NotFound) {
+				return proof{gap: fmt.Sprintf("a child was refused as %.64s; see qilbee status %s", code, call.ID)}
+			}
 		}
 		seen[call.ID], p.starved, p.usage = true, p.starved || starved(call), plus(p.usage, call.Evidence.Usage)
 		for _, id := range childrenOf(call) {

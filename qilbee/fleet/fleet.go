@@ -79,13 +79,20 @@ type Seat struct {
 
 // Seat chooses the least busy healthy executor that can honour a profile, and
 // takes equals in turn. Its refusals are safe to retry (I9).
-func (f *Fleet) Seat(profile contracts.ProfileSpec) (Seat, error) { return f.seat(profile, false) }
+func (f *Fleet) Seat(profile contracts.ProfileSpec) (Seat, error) {
+	return f.seat(profile, contracts.ExecutorActive, false)
+}
 
 // SeatChild is Seat for a call that a composite waits for. It takes a full
-// executor too, since the waiting parents may be what fills it.
-func (f *Fleet) SeatChild(profile contracts.ProfileSpec) (Seat, error) { return f.seat(profile, true) }
+// executor too, and failing that a draining one, since the waiting parents may be all that it holds.
+func (f *Fleet) SeatChild(profile contracts.ProfileSpec) (Seat, error) {
+	if seat, err := f.seat(profile, contracts.ExecutorActive, true); err == nil {
+		return seat, nil
+	}
+	return f.seat(profile, contracts.ExecutorDraining, true)
+}
 
-func (f *Fleet) seat(profile contracts.ProfileSpec, evenIfFull bool) (Seat, error) {
+func (f *Fleet) seat(profile contracts.ProfileSpec, state contracts.ExecutorState, evenIfFull bool) (Seat, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if time.Since(f.listed) > staleView {
@@ -95,7 +102,7 @@ func (f *Fleet) seat(profile contracts.ProfileSpec, evenIfFull bool) (Seat, erro
 	refusal := f.lack(profile)
 	for _, m := range f.members {
 		switch {
-		case m.fault != nil || m.record.State != contracts.ExecutorActive || !m.info.Supports(profile):
+		case m.fault != nil || m.record.State != state || !m.info.Supports(profile):
 		case m.busy >= m.info.Capacity && !evenIfFull:
 			refusal = contracts.Overloaded.Retryf("every executor for this profile is full")
 		case best == nil || cmp.Or(cmp.Compare(m.busy, best.busy), cmp.Compare(m.turn, best.turn)) < 0:
@@ -160,7 +167,7 @@ func (f *Fleet) Describe(ctx context.Context, request executor.DescribeRequest) 
 		return executor.Description{}, err
 	}
 	defer seat.Release()
-	const allowance = 5 * time.Minute // for its queue, and for installing packages
+	const allowance = 15 * time.Minute // for its queue, and the 12 that it allows for getting packages
 	limited, cancel := context.WithTimeout(ctx, request.Profile.Limits.Wall()+allowance)
 	defer cancel()
 	described, err := seat.Client.Describe(limited, request)

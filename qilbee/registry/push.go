@@ -33,7 +33,7 @@ type Push struct {
 	permit access.Permit
 	tool   string
 	draft  artifact.Draft
-	// needs is what its profile has beyond the default, and named what the named profile alone has.
+	// needs is what the request names beyond the default profile, and named what the named profile alone has.
 	needs, named contracts.Permissions
 	examples     []contracts.Case
 }
@@ -77,7 +77,8 @@ func (p *Push) chooseProfile(ctx context.Context) error {
 		return err
 	}
 	p.named, p.needs = permission.OfProfile(named.Spec, usual), permission.OfProfile(p.draft.Profile.Spec, usual)
-	return p.authorise(ctx, tool.Value, permission.Add(p.needs, contracts.Permissions{Secrets: request.Secrets}))
+	p.needs.Secrets = request.Secrets
+	return p.authorise(ctx, tool.Value, p.needs)
 }
 
 // authorise refuses unless the tool has what is needed, or the push may grant it.
@@ -119,11 +120,16 @@ func (p *Push) Stage(ctx context.Context, tx *storage.Tx) (contracts.Tool, contr
 	if err != nil {
 		return tool.Value, pushed, err
 	}
-	needed := permission.Add(p.needs, permission.ToRun(pushed.Manifest))
-	if err := p.authorise(ctx, tool.Value, needed); err != nil {
+	// What only the source asks for is not the administrator's word, and is not granted with it.
+	named, needed := p.needs, permission.ToRun(pushed.Manifest)
+	if p.draft.Push.GrantCalls {
+		named.Calls = needed.Calls
+	}
+	if err := p.authorise(ctx, tool.Value, named); err != nil {
 		return tool.Value, pushed, err
 	}
-	granted, err := stageGrant(tx, p.permit, &tool.Value, needed)
+	granted, err := stageGrant(tx, p.permit, &tool.Value, named)
+	err = cmp.Or(err, permission.Check(tool.Value, needed))
 	if tool.Value.Latest != pushed.Digest {
 		p.permit.Audit(tx, p.tool, map[string]string{"artifact": string(pushed.Digest)})
 	} else if !granted {

@@ -64,9 +64,7 @@ func (op *operation) advance(resumed bool) {
 
 func (op *operation) family(seen int) (family contracts.Family, request *contracts.ChildRequest) {
 	for _, answer := range op.answers {
-		if answer.ID != "" {
-			family.Children = append(family.Children, answer.ID)
-		}
+		family.Note(answer)
 	}
 	if !op.running() || op.asked == len(op.answers) {
 		return family, nil

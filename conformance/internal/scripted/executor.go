@@ -56,8 +56,9 @@ type Source struct {
 	On map[string]Action `json:"on,omitzero"`
 	// Otherwise, if set, is the action for the rest.
 	Otherwise Action `json:"otherwise,omitzero"`
-	// Calls are the tools that it declares as children.
-	Calls []string `json:"calls,omitzero"`
+	// Calls and Secrets are what it declares.
+	Calls   []string `json:"calls,omitzero"`
+	Secrets []string `json:"secrets,omitzero"`
 	// Scores, if set, makes the tool a scorer, which looks up the JSON of its output argument.
 	Scores map[string]float64 `json:"scores,omitzero"`
 }
@@ -221,7 +222,7 @@ func (e *Executor) Describe(_ context.Context, request executor.DescribeRequest)
 	if source.Scores != nil {
 		signature.Function, signature.InputSchema = "score", []byte(`{}`)
 	}
-	return executor.Description{Signature: signature, Calls: source.Calls, Secrets: request.Secrets}, nil
+	return executor.Description{Signature: signature, Calls: source.Calls, Secrets: append(source.Secrets, request.Secrets...)}, nil
 }
 
 // Dispatch implements executor.Executor.

@@ -69,6 +69,10 @@ def describe(request: dict[str, Any]) -> bytes:
     if [parameter.kind for parameter in declared.parameters.values()] == [inspect.Parameter.VAR_POSITIONAL]:
         problem = f"{name}{declared} cannot be given an input, which is keyword arguments; take a list instead"
         raise qilbee_job.JobError("invalid_source", problem)
+    for parameter in declared.parameters.values():
+        if type(parameter.default).__name__ == "FieldInfo" and not hasattr(function, "__wrapped__"):
+            problem = f"the default of {parameter.name} is a Field, which only pydantic reads; give a plain default"
+            raise qilbee_job.JobError("invalid_source", problem)
     description = {
         "function": name,
         "description": (inspect.getdoc(function) or inspect.cleandoc(module.__doc__ or "")).strip()[:4000],

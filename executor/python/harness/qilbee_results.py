@@ -22,6 +22,8 @@ def simplify(value: Any) -> object:  # noqa: ANN401
     if isinstance(value, enum.Enum):
         return simplify(value.value)
     if is_a(value, "datetime", "date") or is_a(value, "datetime", "time"):
+        if value != value:  # pandas's NaT is a datetime
+            raise NotJSONError(f"is {value}, which JSON cannot hold")
         return value.isoformat()
     if is_a(value, "datetime", "timedelta"):
         import qilbee_times

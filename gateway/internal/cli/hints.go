@@ -20,7 +20,7 @@ func (a *app) hintRejected(ctx context.Context, judged judgement) {
 	if err != nil {
 		return
 	}
-	if needsSecrets(candidate) && !judged.Policy.LiveEval {
+	if len(candidate.Secrets) > 0 && !judged.Policy.LiveEval {
 		a.note("hint: %s ran without its secrets; an evaluation gets them only with --live-eval", judged.Tool)
 	}
 	var results []contracts.Result
@@ -30,10 +30,6 @@ func (a *app) hintRejected(ctx context.Context, judged judgement) {
 		}
 	}
 	a.hint(ctx, candidate, results...)
-}
-
-func needsSecrets(revision contracts.Artifact) bool {
-	return len(revision.Secrets) > 0 || revision.Tree.Secrets
 }
 
 // hint says which flags a revision that failed may be lacking.

@@ -8,8 +8,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-// permit does what an administrator's flags ask for ahead of a push. It may
-// change a policy, so it comes after every check that needs no server.
+// permit does what an administrator's flags ask for ahead of a push.
 func (a *app) permit(ctx context.Context, push *pushFlags) error {
 	if r := push.request; len(r.Hosts)+len(r.Secrets) == 0 && r.Profile == "" && !push.liveEval {
 		return nil
@@ -22,10 +21,15 @@ func (a *app) permit(ctx context.Context, push *pushFlags) error {
 	if !push.liveEval {
 		return nil
 	}
-	return a.allowLiveEval(ctx, push.name, push.request.Grant)
+	push.request.GrantCalls = push.request.Grant
+	return a.allowLiveEval(ctx, push.name, push.request.Grant, func() error {
+		_, err := a.client.Push(ctx, push.name, push.request)
+		return err
+	})
 }
 
-func (a *app) allowLiveEval(ctx context.Context, tool string, administrator bool) error {
+// allowLiveEval changes the policy only if that is needed, and then only once first has succeeded.
+func (a *app) allowLiveEval(ctx context.Context, tool string, administrator bool, first func() error) error {
 	policy, err := a.client.Policy(ctx, tool)
 	if errors.Is(err, contracts.NotFound) {
 		policy, err = a.client.Policy(ctx, "")
@@ -37,6 +41,9 @@ func (a *app) allowLiveEval(ctx context.Context, tool string, administrator bool
 		return err
 	case !administrator:
 		return contracts.NotGranted.Errorf("the policy of %s does not allow live evaluation: ask someone with policy_admin to add --live-eval to it", tool)
+	}
+	if err := first(); err != nil {
+		return err
 	}
 	policy.Parameters.LiveEval = true
 	if _, err := a.client.SetPolicy(ctx, tool, policy.Parameters); err != nil {
@@ -57,6 +64,6 @@ func (a *app) noteGranted(ctx context.Context, push pushFlags) {
 	if tool, err := a.client.Tool(ctx, push.name); err == nil {
 		a.note("%s is granted %s", tool.Name, permissions(tool.Granted))
 	} else {
-		a.note("%s is granted what this revision needs", push.name)
+		a.note("%s is granted what the flags name", push.name)
 	}
 }

@@ -34,7 +34,7 @@ func (a *app) try() *cobra.Command {
 			return err
 		}
 		if receipt.State == contracts.StateFailed {
-			if needsSecrets(pushed) {
+			if len(pushed.Secrets) > 0 {
 				a.note("hint: try ran %s without its secrets, as it always does; ship --live-eval evaluates it with them", pushed.Tool)
 			}
 			a.hint(ctx, pushed, receipt.Result)
