@@ -67,6 +67,14 @@ var checks = []check{
 	{"composite-limits", Composition, "I11", compositeLimits, nil, false},
 	{"composite-gateway-crash", Composition, "I2 I11", compositeGatewayCrash, gateway, false},
 
+	{"repair-lineage", Development, "R4 R5", repairLineage, nil, false},
+	{"workers-only-report", Development, "R6", workersOnlyReport, nil, false},
+	{"fenced-leases", Development, "I8", fencedLeases, nil, false},
+	{"reports-are-checked", Development, "", reportsAreChecked, nil, false},
+	{"development-budgets", Development, "I8", developmentBudgets, nil, false},
+	{"development-cancellation", Development, "I7", developmentCancellation, nil, false},
+	{"development-survives-a-crash", Development, "I2 S1", developmentSurvivesACrash, gateway, false},
+
 	{"python-main-job", Python, "", pythonMainJob, nil, false},
 	{"python-confinement", Python, "E1 E2 E3", pythonConfinement, nil, false},
 	{"python-executor-crash", Python, "E5", pythonExecutorCrash, realExecutor, false},

@@ -32,11 +32,13 @@ func (t *trial) install(network bool) (first contracts.Release) {
 	return first
 }
 
-// createProfile makes a profile of the scripted runtime for the check's tenant, and returns its name.
+// createProfile makes a profile of the scripted runtime, and returns its name.
 func (t *trial) createProfile(spec contracts.ProfileSpec) string {
-	name := t.name()
-	spec.Runtime = t.runtime
-	must[contracts.Profile](t, t.as(t.Token).send("PUT /v1/profiles/"+name, contracts.ProfileRequest{Spec: spec, Tenants: []string{"conformance-" + t.id}}))
+	name, request := t.name(), contracts.ProfileRequest{Spec: spec}
+	if request.Spec.Runtime = t.runtime; len(spec.Hosts) > 0 {
+		request.Tenants = []string{"conformance-" + t.id}
+	}
+	must[contracts.Profile](t, t.as(t.Token).send("PUT /v1/profiles/"+name, request))
 	return name
 }
 

@@ -46,12 +46,14 @@ type Manifest struct {
 	Tree       Tree          `json:"tree,omitzero"`
 	Policy     Policy        `json:"policy" doc:"The policy in force when it was pushed."`
 	Lineage
+	Repairs Repair `json:"repairs,omitzero"`
 }
 
 // Artifact is one immutable revision of a tool.
 type Artifact struct {
 	Digest digest.Digest `json:"digest"`
 	Manifest
+	Given    []string  `json:"given,omitzero" doc:"Which of description, input_schema and output_schema came with the push, and not from the source."`
 	PushedBy string    `json:"pushed_by"`
 	PushedAt time.Time `json:"pushed_at"`
 }

@@ -38,10 +38,13 @@ const (
 	BreakingChange   Code = "breaking_change"
 	CasesChanged     Code = "cases_changed"
 	// NotGranted means that a tool needs a permission which an administrator has not given it.
-	NotGranted    Code = "not_granted"
-	UnknownPolicy Code = "unknown_policy"
-	StillOpen     Code = "still_open"
-	ExecutorInUse Code = "executor_in_use"
+	NotGranted       Code = "not_granted"
+	UnknownPolicy    Code = "unknown_policy"
+	StillOpen        Code = "still_open"
+	LeaseLost        Code = "lease_lost"
+	RevisionMismatch Code = "revision_mismatch"
+	BudgetExhausted  Code = "budget_exhausted"
+	ExecutorInUse    Code = "executor_in_use"
 	// Misdirected means that this server does not have the role for the request.
 	Misdirected Code = "misdirected"
 

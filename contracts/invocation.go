@@ -106,9 +106,10 @@ type Receipt struct {
 	State          State         `json:"state" enum:"running,pending_or_unknown,succeeded,failed,cancelled,not_started,abandoned"`
 	Reason         string        `json:"reason,omitzero" doc:"Why the outcome is unknown, or the call was abandoned."`
 	Tool           string        `json:"tool"`
-	Release        *int          `json:"release" doc:"Null for a call of a draft, or one that serves an evaluation."`
+	Release        *int          `json:"release" doc:"Null for a call of a draft, or one that serves an evaluation or a development."`
 	Parent         string        `json:"parent,omitzero" doc:"ID of the call that made this one."`
 	Evaluation     string        `json:"evaluation,omitzero"`
+	Development    string        `json:"development,omitzero"`
 	Caller         string        `json:"caller"`
 	ArtifactDigest digest.Digest `json:"artifact_digest"`
 	InputDigest    digest.Digest `json:"input_digest"`

@@ -13,6 +13,9 @@ const (
 	MaxSecrets     = 32
 )
 
+// WithheldSecret stands in for a secret where code must find the variable, and may not have the value.
+const WithheldSecret = "withheld-until-release"
+
 var (
 	secretPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,63}$`)
 	// proxyVariables are those through which a tool finds its proxy, and whom to trust.

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -139,4 +140,25 @@ func (g *Gateway) visible(ctx context.Context, permit access.Permit, id string) 
 		return invocation.Invocation{}, contracts.NotFound.Errorf("there is no call %q", id)
 	}
 	return found.Value, err
+}
+
+// Exhibit returns a final call with its input, to a caller who may read it.
+// A hidden case is refused even to an auditor, since it is asked for in order to be passed on (R6).
+func (g *Gateway) Exhibit(ctx context.Context, caller contracts.Principal, scope, id string) (contracts.Receipt, json.RawMessage, error) {
+	_, v, err := g.find(ctx, caller, scope, id, "call.read", contracts.CanRead, contracts.CanResolve, contracts.CanAudit)
+	switch {
+	case err != nil:
+	case v.Request.Hidden:
+		err = contracts.InvalidRequest.Errorf("call %s ran a hidden case, which no model may see", id)
+	case !v.State.Final():
+		err = contracts.StillOpen.Errorf("call %s is %s: wait for it to end", id, v.State)
+	case v.Erased:
+		err = contracts.InvalidRequest.Errorf("the input of call %s was erased", id)
+	}
+	if err != nil {
+		return contracts.Receipt{}, nil, err
+	}
+	receipt, errReceipt := g.receipt(ctx, v)
+	input, errInput := inputs.Load(ctx, g.store, v.Namespace, id, v.Request.Input)
+	return receipt, input, cmp.Or(errReceipt, errInput)
 }

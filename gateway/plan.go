@@ -60,9 +60,21 @@ func (g *Gateway) entrust(ctx context.Context, r invocation.Reservation, tool co
 		if err := cmp.Or(err, permission.CheckLive(code, policy)); err != nil {
 			return nil, err
 		}
+		if r.Request.Development != "" {
+			return placeholders(names), nil
+		}
 		if !policy.LiveEval || r.Request.Evaluation == "" {
 			names = nil
 		}
 	}
 	return g.secrets.Values(ctx, r.Namespace, names)
+}
+
+// placeholders let a model's candidate be tested as it would run, with nothing real to leak into the next prompt.
+func placeholders(names []string) map[string]string {
+	values := map[string]string{}
+	for _, name := range names {
+		values[name] = contracts.WithheldSecret
+	}
+	return values
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/registry"
 	"github.com/qilbee-tools/platform/qilbee/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/usage"
+	"github.com/qilbee-tools/platform/qilbee/workshop"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -37,7 +38,7 @@ const (
 	RoleGateway Role = "gateway"
 	// RoleAPI serves every other route.
 	RoleAPI Role = "api"
-	// RoleWorker runs evaluations, settles calls that nobody asks after, and totals usage.
+	// RoleWorker runs evaluations and the tests of candidates, settles calls that nobody asks after, and totals usage.
 	RoleWorker Role = "worker"
 )
 
@@ -104,6 +105,7 @@ func New(config Config) (*Platform, error) {
 		Registry: tools, Publication: publication.New(tools, p.gateway), Usage: usage.Ledger{Gate: gate},
 		Calls: config.has(RoleGateway), Rest: config.has(RoleAPI), Answered: measures.answered, Log: config.Log,
 	}
+	services.Workshop = workshop.New(tools, services.Publication, secrets, p.gateway)
 	if services.Authenticator == nil {
 		services.Authenticator = p.directory
 	}
@@ -111,7 +113,7 @@ func New(config Config) (*Platform, error) {
 
 	jobs := []func(context.Context){p.fleet.Run}
 	if config.has(RoleWorker) {
-		jobs = append(jobs, p.gateway.Run, services.Publication.Run, services.Usage.Run)
+		jobs = append(jobs, p.gateway.Run, services.Publication.Run, services.Workshop.Run, services.Usage.Run)
 	}
 	p.running, p.stop = context.WithCancel(context.Background())
 	for _, run := range jobs {

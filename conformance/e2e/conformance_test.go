@@ -26,7 +26,7 @@ func TestConformanceOverProcesses(t *testing.T) {
 	executor := c.AddExecutor("real", []*cluster.Server{first, second})
 	c.Qilbee(first, "", "profile", "create", "standard", "--default")
 	conformance.Run(t, conformance.Target{
-		URL: first.URL, Replicas: []string{second.URL}, Token: c.Token, Levels: []conformance.Level{conformance.Core, conformance.Python, conformance.Paired, conformance.Composition},
+		URL: first.URL, Replicas: []string{second.URL}, Token: c.Token, Levels: []conformance.Level{conformance.Core, conformance.Python, conformance.Paired, conformance.Composition, conformance.Development},
 		Gateway: conformance.Hooks{
 			Kill:  func(ctx context.Context) error { return errors.Join(first.Kill(ctx), second.Kill(ctx)) },
 			Start: func(ctx context.Context) error { return errors.Join(first.Start(ctx), second.Start(ctx)) },

@@ -13,9 +13,6 @@ import (
 	"github.com/qilbee-tools/platform/executor/packages"
 )
 
-// withheld stands in for each secret, so that a source which reads one at its top level can be loaded.
-const withheld = "withheld-until-release"
-
 // Describe locks a source's packages, imports it, and finds its function, schemas and doctests.
 func (p *Python) Describe(ctx context.Context, r executor.DescribeRequest) (executor.Description, error) {
 	described, err := p.declarations(ctx, r)
@@ -24,7 +21,7 @@ func (p *Python) Describe(ctx context.Context, r executor.DescribeRequest) (exec
 	}
 	j := newJob("qilbee_describe", r.Profile, request{Tool: r.Tool, Source: r.Source, Function: r.Function, Calls: described.Calls, OutputBytes: 4 * contracts.MaxSourceBytes})
 	for _, name := range described.Secrets {
-		j.request.Environment[name] = withheld
+		j.request.Environment[name] = contracts.WithheldSecret
 	}
 	e, err := p.run(ctx, j, described.Packages.Lock)
 	switch fault := e.Result.Error; {

@@ -73,7 +73,14 @@ func trusting(caFile string) (*http.Transport, error) {
 // Scope is the scope in which the client acts.
 func (c *Client) Scope() string { return c.config.Scope }
 
-// NewID returns an ID for a call, evaluation, rollback or key. Choose one before
+// InScope returns a client like this one, for another scope.
+func (c *Client) InScope(scope string) *Client {
+	other := *c
+	other.config.Scope = scope
+	return &other
+}
+
+// NewID returns an ID for anything that a caller names. Choose one before
 // the first try, and keep it for every retry: that is what makes a retry safe.
 func NewID() string { return strings.ToLower(rand.Text())[:20] }
 

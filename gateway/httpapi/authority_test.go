@@ -58,6 +58,16 @@ var operations = map[string]struct{ can, body string }{
 	"set-secret":          {"tenant_admin", `{"value": "private"}`},
 	"remove-secret":       {"tenant_admin", ``},
 	"list-secrets":        {"tenant_admin policy_admin", ``},
+	"develop":             {"develop", `{"tool": "thing", "objective": "x", "cases": [{"input": {}, "succeeds": true}]}`},
+	"get-development":     {"read develop report", ``},
+	"list-developments":   {"read develop report", ``},
+	"get-brief":           {"read report", ``},
+	"get-attempt":         {"read report", ``},
+	"cancel-development":  {"resolve", ``}, // and develop, for one's own
+	"resolve-development": {"resolve", `{"reason": "x"}`},
+	"claim-development":   {"report", `{"scope": "default"}`},
+	"renew-lease":         {"report", `{"fence": 1}`},
+	"report-development":  {"report", `{"kind": "progress", "fence": 1, "revision": 1}`},
 	"create-key":          {"tenant_admin", `{"subject": "x", "scopes": ["*"], "capabilities": ["read"]}`},
 	"revoke-key":          {"tenant_admin", ``},
 	"rotate-key":          {"tenant_admin", `{"id": "next", "overlap_ms": 0}`},
@@ -115,8 +125,9 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 	candidate := contracts.EvaluationRequest{Tool: "thing", Push: &contracts.PushRequest{Source: "def run(): return 'private' # 3"}}
 	must(s.Client.Decide(t.Context(), must(s.Client.Evaluate(t.Context(), "thing", candidate)), nil))
 	must(s.Connect(t, key("thing", "private", "*", contracts.CanInvoke), "").Call(t.Context(), "thing", contracts.CallRequest{Tool: "thing", Input: []byte(`{}`)}))
+	must(s.Client.Develop(t.Context(), "thing", contracts.DevelopmentRequest{Tool: "thing", Objective: "private"}))
 	holdout := must(s.Client.CreateHoldout(t.Context(), []contracts.Case{{Input: []byte(`{}`), Expected: []byte(`"private"`)}})).Digest
-	fill := strings.NewReplacer("{call}", "thing", "{digest}", string(holdout), "{scope}", "default", "{tool}", "thing", "{id}", "thing", "{name}", "thing", "{number}", "1", "{artifact}", string(artifact))
+	fill := strings.NewReplacer("{call}", "thing", "{report}", "thing", "{digest}", string(holdout), "{scope}", "default", "{tool}", "thing", "{id}", "thing", "{name}", "thing", "{number}", "1", "{artifact}", string(artifact))
 
 	only := map[contracts.Capability]string{}
 	for _, capability := range contracts.Capabilities() {
@@ -160,9 +171,12 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 			}
 			// The stranger may list and create in its own tenant, where nothing is called "thing".
 			switch {
-			case slices.Contains([]string{"push", "create-key", "set-policy", "set-scope-policy", "get-scope-policy", "create-suite", "grant", "set-secret"}, id):
+			case slices.Contains([]string{"push", "create-key", "set-policy", "set-scope-policy", "get-scope-policy", "create-suite", "grant", "set-secret", "claim-development"}, id):
 				request = strings.Replace(request, "thing", "its_own", 1)
 				try("another tenant's key", stranger, 200)
+			case id == "develop":
+				request = strings.Replace(request, "thing", "its_own", 1)
+				try("another tenant's key", stranger, 202)
 			case strings.HasPrefix(id, "list-"):
 				try("another tenant's key", stranger, 200, 403, 404)
 			default:

@@ -23,6 +23,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/registry"
 	"github.com/qilbee-tools/platform/qilbee/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/usage"
+	"github.com/qilbee-tools/platform/qilbee/workshop"
 )
 
 // Services are what the API serves.
@@ -34,6 +35,7 @@ type Services struct {
 	Publication   *publication.Service
 	Gateway       *gateway.Gateway
 	Secrets       toolsecret.Keeper
+	Workshop      *workshop.Service
 	Usage         usage.Ledger
 	Log           *slog.Logger
 
@@ -58,6 +60,7 @@ func New(services Services) http.Handler {
 	s.evaluationRoutes()
 	s.policyRoutes()
 	s.permissionRoutes()
+	s.developmentRoutes()
 	s.accessRoutes()
 	s.fleetRoutes()
 	correctSchemas(s.api.OpenAPI().Components.Schemas)

@@ -88,6 +88,8 @@ func isOpen(body any) bool {
 	switch body := body.(type) {
 	case contracts.Receipt:
 		return !body.State.Final()
+	case contracts.Development:
+		return !body.State.Final()
 	case contracts.Evaluation:
 		return body.Decision == nil
 	}

@@ -75,6 +75,7 @@ type Draft struct {
 	Children []Child
 	Profile  contracts.Profile
 	By       string
+	Repairs  contracts.Repair
 }
 
 // New seals a draft. Unless the push names a parent, it is the released
@@ -101,13 +102,13 @@ func New(d Draft, now time.Time) (contracts.Artifact, error) {
 
 	manifest := contracts.Manifest{
 		Namespace: d.In, Tool: d.Tool.Name, Kind: contracts.KindTool, Source: d.Push.Source, Signature: signature, Packages: d.Packages,
-		Runtime: d.Profile.Spec.Runtime, Profile: d.Profile.Digest, Policy: d.Tool.Policy, Lineage: lineage,
+		Runtime: d.Profile.Spec.Runtime, Profile: d.Profile.Digest, Policy: d.Tool.Policy, Lineage: lineage, Repairs: d.Repairs,
 	}
 	if err := d.bindReach(&manifest); err != nil {
 		return contracts.Artifact{}, err
 	}
 	sum, err := digest.Of(manifest)
-	return contracts.Artifact{Digest: sum, Manifest: manifest, PushedBy: d.By, PushedAt: now}, err
+	return contracts.Artifact{Digest: sum, Manifest: manifest, Given: givenParts(d.Push), PushedBy: d.By, PushedAt: now}, err
 }
 
 // bindReach adds all that the revision can reach, by itself and through its children.
@@ -129,7 +130,7 @@ func (d Draft) bindReach(m *contracts.Manifest) error {
 // each content, so a push is safe to repeat after the release has moved, and
 // repeating the push of a revoked artifact does not give it a clean name.
 func Content(manifest contracts.Manifest) (digest.Digest, error) {
-	manifest.Lineage, manifest.Policy = contracts.Lineage{}, contracts.Policy{}
+	manifest.Lineage, manifest.Repairs, manifest.Policy = contracts.Lineage{}, contracts.Repair{}, contracts.Policy{}
 	return digest.Of(manifest)
 }
 

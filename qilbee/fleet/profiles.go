@@ -129,17 +129,14 @@ func (f *Fleet) Profile(ctx context.Context, name string) (contracts.Profile, er
 
 // Choose finds a profile for a tenant. It also returns the limits that need no grant.
 func (f *Fleet) Choose(ctx context.Context, tenant, name string) (profile contracts.Profile, usual contracts.Limits, err error) {
-	if profile, err = f.Profile(ctx, name); err != nil {
+	standard, err := f.Profile(ctx, contracts.DefaultProfile)
+	if usual = standard.Spec.WithDefaults().Limits; err != nil && !errors.Is(err, contracts.NotFound) {
 		return profile, usual, err
 	}
-	if !usable(profile, tenant) {
+	if profile, err = f.Profile(ctx, name); err == nil && !usable(profile, tenant) {
 		return contracts.Profile{}, usual, contracts.NotFound.Errorf("there is no profile %q", name)
 	}
-	standard, err := f.Profile(ctx, contracts.DefaultProfile)
-	if errors.Is(err, contracts.NotFound) {
-		err = nil
-	}
-	return profile, standard.Spec.WithDefaults().Limits, err
+	return profile, usual, err
 }
 
 // Spec loads the profile that an artifact names.

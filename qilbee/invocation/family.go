@@ -75,7 +75,7 @@ func (v Invocation) Stuck() bool { return v.State == contracts.StateUnknown && v
 func (v Invocation) ChildRequest(number int, pinned contracts.Component) Request {
 	return Request{
 		Caller: v.Request.Caller, Tool: pinned.Tool, ExpectedRelease: pinned.Release, ExpectedArtifact: pinned.Artifact,
-		Evaluation: v.Request.Evaluation, Hidden: v.Request.Hidden, Descent: Descent{v.ID, cmp.Or(v.Request.Root, v.ID), number},
+		Evaluation: v.Request.Evaluation, Development: v.Request.Development, Hidden: v.Request.Hidden, Descent: Descent{v.ID, cmp.Or(v.Request.Root, v.ID), number},
 	}
 }
 

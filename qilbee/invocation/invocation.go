@@ -14,7 +14,7 @@ import (
 // anyone may have it fenced.
 const DispatchWindow = 10 * time.Second
 
-// Evaluator is the caller of the platform's own evaluations. No key can have
+// Evaluator is the caller of the platform's own evaluations and tests. No key can have
 // this subject, so no proposer can read or cancel a case as their own call.
 const Evaluator = "_evaluator"
 
@@ -29,6 +29,8 @@ type Request struct {
 	// Evaluation, if set, is the one that the call serves. The call then runs
 	// ExpectedArtifact, released or not.
 	Evaluation string `json:"evaluation,omitzero"`
+	// Development, if set, is the one whose candidate the call tests, as a draft.
+	Development string `json:"development,omitzero"`
 	// Draft is whether the caller asked for ExpectedArtifact, released or not.
 	Draft bool `json:"draft,omitzero"`
 	// Descent, if set, makes the call a child, which runs the ExpectedArtifact that its parent pinned.
@@ -150,7 +152,7 @@ func (v Invocation) Outcome() *contracts.SignedEvidence {
 func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
 	receipt := contracts.Receipt{
 		ID: v.ID, State: v.State, Reason: v.Reason,
-		Tool: v.Request.Tool, Evaluation: v.Request.Evaluation, Caller: v.Request.Caller,
+		Tool: v.Request.Tool, Evaluation: v.Request.Evaluation, Development: v.Request.Development, Caller: v.Request.Caller,
 		ArtifactDigest: v.Artifact, InputDigest: v.Request.Input, ProfileDigest: v.Profile,
 		CancelRequested: v.CancelRequested, Executor: v.Executor, ExecutorKey: v.PublicKey, Evidence: v.Evidence,
 		ResolvedBy: v.ResolvedBy, ReservedAt: v.ReservedAt, SettledAt: v.SettledAt, PayloadErased: v.Erased,

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/registry"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
@@ -30,9 +31,9 @@ func (s *Service) Evaluate(ctx context.Context, caller contracts.Principal, scop
 	}
 
 	var push *registry.Push
-	var asked storage.Row[answered[string]]
+	var asked storage.Row[access.Answered[string]]
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) (err error) {
-		if asked, err = recall(ctx, s.store, evaluationRequests, permit, id, request); err != nil || asked.Exists() {
+		if asked, err = access.Recall(ctx, s.store, evaluationRequests, permit, id, request); err != nil || asked.Exists() {
 			return err
 		}
 		if request.Push != nil && push == nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/caserun"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/storage"
@@ -135,7 +136,7 @@ func checkUnreported(e contracts.Evaluation) error {
 }
 
 func (s *Service) receipts(ctx context.Context, in contracts.Namespace) decision.Receipts {
-	return func(id string) (contracts.Receipt, error) { return s.invoker.Receipt(ctx, in, id) }
+	return caserun.Receipts(ctx, s.invoker, in)
 }
 
 func (s *Service) report(ctx context.Context, e contracts.Evaluation) (contracts.Outcomes, error) {

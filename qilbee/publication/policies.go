@@ -9,6 +9,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
@@ -16,7 +17,7 @@ import (
 
 const (
 	specs           storage.Table[contracts.PolicySpec] = "policy_spec"
-	renewalRequests storage.Table[answered[int]]        = "renewal_request"
+	renewalRequests storage.Table[access.Answered[int]] = "renewal_request"
 )
 
 // SetPolicy puts a policy in force for a tool, which need not exist yet, or with
@@ -118,7 +119,7 @@ func (s *Service) Renew(ctx context.Context, caller contracts.Principal, scope, 
 	}
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
 		tool, errTool := s.catalog.Tool(ctx, permit.In, name)
-		asked, errAsked := recall(ctx, s.store, renewalRequests, permit, id, name)
+		asked, errAsked := access.Recall(ctx, s.store, renewalRequests, permit, id, name)
 		if err := cmp.Or(errTool, errAsked); err != nil || asked.Exists() {
 			return err
 		}

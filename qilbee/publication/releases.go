@@ -79,13 +79,13 @@ func (s *Service) Rollback(ctx context.Context, caller contracts.Principal, scop
 	if err != nil {
 		return contracts.Release{}, err
 	}
-	var asked storage.Row[answered[contracts.Release]]
+	var asked storage.Row[access.Answered[contracts.Release]]
 	pinned := request
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
 		// The tool is read first, so that a twin which commits in between is seen as a repeat.
 		tool, errTool := s.catalog.Tool(ctx, permit.In, name)
 		var errAsked error
-		asked, errAsked = recall(ctx, s.store, rollbackRequests, permit, id, name, request)
+		asked, errAsked = access.Recall(ctx, s.store, rollbackRequests, permit, id, name, request)
 		if err := cmp.Or(errTool, errAsked); err != nil || asked.Exists() {
 			return err
 		}

@@ -3,16 +3,14 @@ package publication
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/caserun"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/lease"
 	"github.com/qilbee-tools/platform/storage"
@@ -39,11 +37,7 @@ type pass struct {
 	contracts.Export
 
 	visibleDone, hiddenDone atomic.Int64
-	// open holds the IDs of the calls that may be running.
-	open sync.Map
-	// stranded holds each artifact for which a case has waited in vain for an
-	// executor, so that the remaining cases do not each wait as long.
-	stranded sync.Map
+	cases                   *caserun.Runner
 }
 
 // evaluate runs every case and stores the decision. Each run is a keyed call,
@@ -61,7 +55,7 @@ func (s *Service) evaluate(ctx context.Context, job *lease.Lease[contracts.Evalu
 	if err != nil {
 		return err
 	}
-	p := &pass{service: s, Export: materials}
+	p := &pass{service: s, Export: materials, cases: &caserun.Runner{Invoker: s.invoker, In: e.Namespace}}
 	defer p.stopIfCancelled(ctx)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -111,10 +105,8 @@ func (p *pass) stopIfCancelled(ctx context.Context) {
 	if err != nil || row.Value.Decision == nil || row.Value.Decision.Verdict != contracts.VerdictCancelled {
 		return
 	}
-	for id := range p.open.Range {
-		if err := p.service.invoker.Stop(ctx, e.Namespace, fmt.Sprint(id)); err != nil && !errors.Is(err, contracts.NotFound) {
-			p.service.gate.Log.WarnContext(ctx, "stop a cancelled evaluation's call", "evaluation", e.ID, "error", err)
-		}
+	if err := p.cases.StopOpen(ctx); err != nil {
+		p.service.gate.Log.WarnContext(ctx, "stop a cancelled evaluation's calls", "evaluation", e.ID, "error", err)
 	}
 }
 

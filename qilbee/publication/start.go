@@ -106,9 +106,8 @@ func (o opening) bindSuites(ctx context.Context, e *contracts.Evaluation) error 
 	}
 	admit := func(c contracts.Case) error { return check(c.Input) }
 	visible.Cases, errVisible = decision.Extend(visible.Cases, o.request.Cases, false, admit)
-	if errVisible == nil && len(o.examples()) > 0 {
-		visible.Cases, errVisible = decision.Extend(visible.Cases, o.examples(), false, admit)
-		errVisible = contracts.Wrap(errVisible, "the doctests")
+	if errVisible == nil {
+		visible.Cases, errVisible = o.withOwnCases(ctx, visible.Cases, admit)
 	}
 	hidden.Cases, errHidden = decision.Extend(hidden.Cases, o.request.Cases, true, admit)
 	sum, errSum := digest.Of(visible)
@@ -120,6 +119,21 @@ func (o opening) bindSuites(ctx context.Context, e *contracts.Evaluation) error 
 		e.HiddenSuite, errHidden = o.stageHidden(ctx, o.tx, e.Namespace, hidden.Cases)
 	}
 	return cmp.Or(errHidden, suites.Keep(ctx, o.store, o.tx, e.Namespace, suiteID(e.Tool, sum), visible))
+}
+
+// withOwnCases adds the cases that come with the candidate itself.
+func (o opening) withOwnCases(ctx context.Context, cases []contracts.Case, admit func(contracts.Case) error) (_ []contracts.Case, err error) {
+	if examples := o.examples(); len(examples) > 0 {
+		if cases, err = decision.Extend(cases, examples, false, admit); err != nil {
+			return nil, contracts.Wrap(err, "the doctests")
+		}
+	}
+	developed, err := attached.Get(ctx, o.store, o.permit.In, o.candidate.Digest.Hex())
+	if err != nil || !developed.Exists() || o.request.ReplaceCases {
+		return cases, err
+	}
+	cases, err = decision.Extend(cases, developed.Value, false, admit)
+	return cases, contracts.Wrap(err, "the cases that it was developed for")
 }
 
 func (o opening) limits(ctx context.Context) (contracts.Limits, error) {

@@ -17,6 +17,8 @@ const (
 	suites       storage.Table[contracts.Suite]     = "suite"
 	hiddenSuites storage.Table[contracts.Suite]     = "hidden_suite"
 	holdouts     storage.Table[contracts.SuiteInfo] = "holdout"
+	// attached holds, for an artifact, the cases that it was developed to pass.
+	attached storage.Table[[]contracts.Case] = "attached_cases"
 	// salts has one row for each scope.
 	salts storage.Table[string] = "suite_salt"
 )
@@ -82,6 +84,24 @@ func (s *Service) VisibleSuite(ctx context.Context, caller contracts.Principal, 
 		return contracts.Suite{}, err
 	}
 	return s.suite(ctx, contracts.Namespace{Tenant: caller.Tenant, Scope: scope}, name, tool.Suite)
+}
+
+// Held returns the visible cases that a tool holds, for a service that has authorised its caller.
+func (s *Service) Held(ctx context.Context, in contracts.Namespace, tool contracts.Tool) ([]contracts.Case, error) {
+	suite, err := s.suite(ctx, in, tool.Name, tool.Suite)
+	return suite.Cases, err
+}
+
+// Attach stages cases that every evaluation of an artifact is to include, so
+// that however a repair comes to be released, its regression case goes with it.
+func (s *Service) Attach(ctx context.Context, tx *storage.Tx, in contracts.Namespace, artifact digest.Digest, cases []contracts.Case) error {
+	row, err := attached.Get(ctx, s.store, in, artifact.Hex())
+	// Two requests can end in one artifact. Where their cases clash, the later stands.
+	if row.Value, _ = decision.Extend(row.Value, cases, false, func(contracts.Case) error { return nil }); row.Value == nil {
+		row.Value = cases
+	}
+	row.Put(tx)
+	return err
 }
 
 func (s *Service) suite(ctx context.Context, in contracts.Namespace, tool string, sum digest.Digest) (contracts.Suite, error) {

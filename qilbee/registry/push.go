@@ -3,8 +3,10 @@ package registry
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
@@ -47,9 +49,25 @@ func (p *Push) Examples() []contracts.Case { return p.examples }
 // Prepare does the part of a push that changes nothing, so that another service
 // can commit the rest together with a change of its own.
 func (r Registry) Prepare(ctx context.Context, caller contracts.Principal, scope, tool string, request contracts.PushRequest) (*Push, error) {
-	permit, errPermit := r.Gate.InScope(ctx, caller, scope, "tool.push", contracts.CanDevelop)
+	permit, err := r.Gate.InScope(ctx, caller, scope, "tool.push", contracts.CanDevelop)
+	if err != nil {
+		return nil, err
+	}
+	return r.PrepareFor(ctx, permit, tool, request, Origin{By: caller.Subject})
+}
+
+// Origin is on whose behalf a service pushes, and why.
+type Origin struct {
+	By string
+	// Profile, if set, is used unless the request names one.
+	Profile digest.Digest
+	Repairs contracts.Repair
+}
+
+// PrepareFor is Prepare for a service that has authorised its caller.
+func (r Registry) PrepareFor(ctx context.Context, permit access.Permit, tool string, request contracts.PushRequest, origin Origin) (*Push, error) {
 	request, errClean := artifact.Clean(request)
-	if err := cmp.Or(errPermit, contracts.CheckName("tool", tool), errClean); err != nil {
+	if err := cmp.Or(contracts.CheckName("tool", tool), errClean); err != nil {
 		return nil, err
 	}
 	if request.Parent != "" {
@@ -57,17 +75,20 @@ func (r Registry) Prepare(ctx context.Context, caller contracts.Principal, scope
 			return nil, contracts.Wrap(err, "the parent")
 		}
 	}
-	p := &Push{Registry: r, permit: permit, tool: tool, draft: artifact.Draft{In: permit.In, Push: request, By: caller.Subject}}
-	if err := p.chooseProfile(ctx); err != nil {
+	p := &Push{Registry: r, permit: permit, tool: tool, draft: artifact.Draft{In: permit.In, Push: request, By: origin.By, Repairs: origin.Repairs}}
+	if err := p.chooseProfile(ctx, origin.Profile); err != nil {
 		return nil, err
 	}
 	return p, p.describe(ctx)
 }
 
 // chooseProfile refuses what was not granted before the source gets to run under it.
-func (p *Push) chooseProfile(ctx context.Context) error {
+func (p *Push) chooseProfile(ctx context.Context, inherited digest.Digest) error {
 	request := p.draft.Push
 	named, usual, err := p.Fleet.Choose(ctx, p.permit.In.Tenant, request.Profile)
+	if request.Profile == "" && inherited != "" && (err == nil || errors.Is(err, contracts.NotFound)) {
+		named.Spec, err = p.Fleet.Spec(ctx, inherited)
+	}
 	if err != nil {
 		return err
 	}

@@ -5,16 +5,18 @@ package toolsecret
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/mask"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/storage"
 )
 
 const records storage.Table[contracts.Secret] = "secret"
 
-// Keeper is the service. Each method but Values authorises its caller.
+// Keeper is the service. The methods that take a caller authorise it.
 type Keeper struct {
 	Gate    access.Gate
 	Secrets storage.Secrets
@@ -71,6 +73,20 @@ func (k Keeper) List(ctx context.Context, caller contracts.Principal, scope stri
 		return contracts.Page[contracts.Secret]{}, err
 	}
 	return records.Page(ctx, k.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope}, page)
+}
+
+// Screen refuses content that holds one of these secrets. One that is not set is passed over.
+func (k Keeper) Screen(ctx context.Context, in contracts.Namespace, names []string, what string, content json.RawMessage) error {
+	for _, name := range names {
+		value, err := k.Values(ctx, in, []string{name})
+		if err != nil && !errors.Is(err, contracts.ReferenceMismatch) {
+			return err
+		}
+		if _, found := mask.New(value).Within(content); found {
+			return contracts.InvalidRequest.Errorf("%s holds the secret %s, which no model may see", what, name)
+		}
+	}
+	return nil
 }
 
 // Values reads secrets afresh for one call, which is how a rotation needs no release.

@@ -77,6 +77,10 @@ func printList[T any](a *app, items iter.Seq2[T, error], header string, columns 
 	if err != nil {
 		return err
 	}
+	return printTable(a, all, header, columns)
+}
+
+func printTable[T any](a *app, all []T, header string, columns func(T) []any) error {
 	return a.print(contracts.Page[T]{Items: all}, func() {
 		// Laid out whole, so that plainText never sees half a character.
 		var text strings.Builder

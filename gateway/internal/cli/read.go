@@ -25,30 +25,6 @@ func (a *app) list() *cobra.Command {
 	})
 }
 
-func (a *app) log() *cobra.Command {
-	var artifacts bool
-	command := a.command("log NAME", "List a tool's releases, newest first", func(ctx context.Context, args []string) error {
-		tool, err := a.client.Tool(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		if artifacts {
-			return printList(a, a.client.Artifacts(ctx, tool.Name), "ARTIFACT\tPARENT\tBY\tAT", func(r contracts.Artifact) []any {
-				return []any{label(tool, r.Digest), r.Parent.Short(), r.PushedBy, r.PushedAt}
-			})
-		}
-		return printList(a, a.client.Releases(ctx, tool.Name), "RELEASE\tARTIFACT\tHOW\tBY\tAT", func(r contracts.Release) []any {
-			how := "decision " + r.Decision
-			if r.Restores > 0 {
-				how = fmt.Sprint("rollback to ", r.Restores)
-			}
-			return []any{r.Number, label(tool, r.Artifact), how, r.ReleasedBy, r.ReleasedAt}
-		})
-	})
-	command.Flags().BoolVar(&artifacts, "artifacts", false, "list every revision and its parent, released or not")
-	return command
-}
-
 func (a *app) diff() *cobra.Command {
 	return a.command("diff NAME A B", "Compare two revisions, each a release number or a digest", func(ctx context.Context, args []string) error {
 		from, errFrom := a.revision(ctx, args[0], args[1])

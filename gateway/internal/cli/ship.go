@@ -94,14 +94,18 @@ func (a *app) deliver(ctx context.Context, s shipment) (judgement, error) {
 	default:
 		a.note("there is no %s and no doctest to take, so ship used the cases that %s holds", siblingCases(s.path), judged.Tool)
 	}
+	err = a.publishIfAccepted(ctx, &judged, s.publish)
+	return judged, err
+}
+
+func (a *app) publishIfAccepted(ctx context.Context, judged *judgement, request contracts.PublishRequest) error {
 	if judged.Verdict != contracts.VerdictAccepted {
-		return judged, nil
+		return nil
 	}
-	s.publish.Decision = judged.ID
-	published, err := a.client.Publish(ctx, judged.Tool, s.publish)
-	if err != nil {
-		return judgement{}, contracts.Wrap(err, "decision "+judged.ID+" accepted the candidate, but publishing it failed")
+	request.Decision = judged.ID
+	published, err := a.client.Publish(ctx, judged.Tool, request)
+	if err == nil {
+		judged.Release = &published
 	}
-	judged.Release = &published
-	return judged, nil
+	return contracts.Wrap(err, "decision "+judged.ID+" accepted the candidate, but publishing it failed")
 }

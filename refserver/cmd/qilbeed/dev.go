@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -33,6 +34,7 @@ const devGrace = 3 * time.Second
 type devOptions struct {
 	data, listen, database, python, clientFile, url string
 	packages                                        packages.Config
+	model                                           modelSettings
 }
 
 func devCommand() *cobra.Command {
@@ -49,11 +51,15 @@ func devCommand() *cobra.Command {
 	flags.StringVar(&o.url, "url", "", "the `URL` to put in client.json (default: the one listened on)")
 	flags.StringVar(&o.python, "python", "", "the `interpreter` for tools (default: /usr/bin/python3, else python3)")
 	packageFlags(flags, &o.packages)
+	o.model.register(flags)
 	return command
 }
 
 func (o devOptions) run(ctx context.Context) error {
 	slog.SetLogLoggerLevel(slog.LevelWarn)
+	if err := o.chooseModel(); err != nil {
+		return err
+	}
 	usual, err := client.DevDir()
 	if o.data == "" && err != nil {
 		return fmt.Errorf("%w: choose a folder with --data", err)
@@ -90,11 +96,30 @@ func (o devOptions) run(ctx context.Context) error {
 	}
 	defer stopExecutor()
 	o.url = cmp.Or(o.url, listener.url)
-	if err := o.admit(ctx, platform, secrets); err != nil {
+	token, err := o.admit(ctx, platform, secrets)
+	if err != nil {
 		return err
 	}
+	stopDeveloper := func() {}
+	if o.model.Provider != "" {
+		stopDeveloper = superviseDeveloper(ctx, client.Config{URL: listener.url, Token: token}, secrets, o.model)
+	}
 	o.greet(o.data == usual || o.clientFile != "")
-	return listener.serve(ctx, platform, shutdown)
+	return listener.serve(ctx, platform, func() {
+		stopDeveloper()
+		shutdown()
+	})
+}
+
+// chooseModel leaves the provider empty if there is no model, which is a fault only if one was named.
+func (o *devOptions) chooseModel() (err error) {
+	switch o.model, err = o.model.complete(); {
+	case errors.Is(err, errNoModel) && o.model.Name == "":
+		return nil
+	case err == nil:
+		_, err = o.model.generator(nil)
+	}
+	return err
 }
 
 type closingStore interface {
@@ -110,7 +135,7 @@ func (o devOptions) openStore(ctx context.Context) (closingStore, error) {
 }
 
 // admit gives the person their key: the one they had, unless they revoked it.
-func (o devOptions) admit(ctx context.Context, platform *refserver.Platform, secrets storage.Secrets) error {
+func (o devOptions) admit(ctx context.Context, platform *refserver.Platform, secrets storage.Secrets) (string, error) {
 	const name = "operator-token"
 	token, err := secrets.Get(ctx, name)
 	if err == nil {
@@ -122,18 +147,21 @@ func (o devOptions) admit(ctx context.Context, platform *refserver.Platform, sec
 	}
 	content, errEncode := json.Marshal(client.Config{URL: o.url, Token: token})
 	if err := cmp.Or(err, errEncode); err != nil {
-		return err
+		return "", err
 	}
 	if o.clientFile != "" {
 		err = secretfile.Write(o.clientFile, content)
 	}
-	return errors.Join(err, secretfile.Write(filepath.Join(o.data, client.ConfigFile), content))
+	return token, errors.Join(err, secretfile.Write(filepath.Join(o.data, client.ConfigFile), content))
 }
 
 func (o devOptions) greet(clientFindsIt bool) {
 	fmt.Printf("Qilbee is ready at %s, with its data in %s\n", o.url, o.data)
 	if !clientFindsIt {
 		fmt.Printf("For qilbee, set QILBEE_URL and QILBEE_TOKEN from %s\n", filepath.Join(o.data, client.ConfigFile))
+	}
+	if o.model.Provider != "" {
+		fmt.Fprintf(os.Stderr, "qilbee develop and qilbee repair will use the model %s\n", o.model.Name)
 	}
 	if host, _, _ := net.SplitHostPort(o.listen); !contracts.IsLoopback(host) {
 		slog.Warn("listening off loopback with plain HTTP: keys cross the network in the clear", "address", o.listen)

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -68,16 +67,9 @@ func (o executorOptions) run(ctx context.Context) (err error) {
 		return err
 	}
 	if o.supervised {
-		slog.SetLogLoggerLevel(slog.LevelWarn)
-		if err := json.NewDecoder(os.Stdin).Decode(&o.worker.Python.Packages); err != nil {
-			return fmt.Errorf("read the supervisor's settings: %w", err)
+		if ctx, err = obeySupervisor(ctx, &o.worker.Python.Packages); err != nil {
+			return err
 		}
-		var orphaned context.CancelFunc
-		ctx, orphaned = context.WithCancel(ctx)
-		go func() {
-			defer orphaned()
-			_, _ = io.Copy(io.Discard, os.Stdin)
-		}()
 	} else {
 		logAsJSON(slog.LevelInfo)
 		o.worker.Python.Packages = withUserSettings(o.worker.Python.Packages)

@@ -5,92 +5,79 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"os/exec"
 	"syscall"
 	"time"
-
-	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/executor/identity"
-	"github.com/qilbee-tools/platform/executor/packages"
-	"github.com/qilbee-tools/platform/executor/python"
-	"github.com/qilbee-tools/platform/executor/sandbox"
-	"github.com/qilbee-tools/platform/refserver"
 )
 
-// superviseExecutor keeps an executor running as a separate process, and
-// registered, until stop is called or this process dies.
-func superviseExecutor(ctx context.Context, platform *refserver.Platform, dir, interpreter string, settings packages.Config) (stop func(), err error) {
-	arguments, err := executorArguments(ctx, dir, interpreter)
-	if err != nil {
-		return nil, err
-	}
-	// It outlives a signal, so that calls in flight can finish first.
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	process, err := launchExecutor(ctx, platform, dir, arguments, settings)
-	if err != nil {
-		cancel()
-		return nil, err
-	}
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for {
-			if err == nil {
-				err = process.Wait()
-			}
-			if ctx.Err() != nil {
-				return
-			}
-			slog.Warn("the executor stopped, and is being started again", "cause", err)
-			time.Sleep(time.Second / 2)
-			process, err = launchExecutor(ctx, platform, dir, arguments, settings)
-		}
-	}()
-	return func() { cancel(); <-stopped }, nil
+// child is a part of qilbeed dev that runs as a process of its own.
+type child struct {
+	*exec.Cmd
+	// Closing its standard input ends it, which is also how it goes with a parent that is killed.
+	lifeline io.Closer
+	hello    announcement
 }
 
-// executorArguments resolves here what the executor, with no PATH, could not.
-func executorArguments(ctx context.Context, dir, interpreter string) ([]string, error) {
-	bwrap, err := exec.LookPath("bwrap")
-	if err != nil {
-		return nil, fmt.Errorf("no sandbox: bubblewrap is not installed\n%s", sandbox.Advice)
-	}
-	interpreter, err = python.Resolve(ctx, interpreter)
-	return []string{
-		"executor", "--supervised", "--data", dir, "--listen", "127.0.0.1:0", "--grace", "0s", "--python", interpreter, "--bwrap", bwrap,
-	}, err
-}
-
-func launchExecutor(ctx context.Context, platform *refserver.Platform, dir string, arguments []string, settings packages.Config) (*exec.Cmd, error) {
-	// This very program, even if its file has been replaced since.
-	process := exec.CommandContext(ctx, "/proc/self/exe", arguments...)
-	process.Args[0], process.Env, process.Stderr = os.Args[0], []string{}, os.Stderr
+// launch starts this very program, even if its file has been replaced since, and
+// waits for its announcement. The settings may hold passwords, and every user can read a command line.
+func launch(ctx context.Context, arguments, environment []string, settings any) (child, error) {
+	process := exec.CommandContext(ctx, "/proc/self/exe", append(arguments, "--supervised")...)
+	process.Args[0], process.Env, process.Stderr = os.Args[0], append([]string{}, environment...), os.Stderr
 	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	lifeline, errIn := process.StdinPipe()
 	output, errOut := process.StdoutPipe()
 	if err := errors.Join(errIn, errOut); err != nil {
-		return nil, err
+		return child{}, err
 	}
 	process.Cancel, process.WaitDelay = lifeline.Close, 10*time.Second
 	if err := process.Start(); err != nil {
-		return nil, err
+		return child{}, err
 	}
+	c := child{Cmd: process, lifeline: lifeline}
+	if json.NewEncoder(lifeline).Encode(settings) != nil || json.NewDecoder(output).Decode(&c.hello) != nil {
+		return child{}, fmt.Errorf("the %s did not start: %w", arguments[0], c.end())
+	}
+	return c, nil
+}
 
-	var hello announcement
-	// The index's and the proxy's passwords must not be on a command line, which every user can read.
-	if json.NewEncoder(lifeline).Encode(settings) != nil || json.NewDecoder(output).Decode(&hello) != nil {
-		return nil, fmt.Errorf("the executor did not start: %w", errors.Join(lifeline.Close(), process.Wait()))
+func (c child) end() error { return errors.Join(c.lifeline.Close(), c.Wait()) }
+
+// obeySupervisor is the child's side of launch. The context ends with the supervisor.
+func obeySupervisor(ctx context.Context, settings any) (context.Context, error) {
+	slog.SetLogLoggerLevel(slog.LevelWarn)
+	if err := json.NewDecoder(os.Stdin).Decode(settings); err != nil {
+		return ctx, fmt.Errorf("read the supervisor's settings: %w", err)
 	}
-	credential, err := identity.Dir(dir).Credential()
-	if err == nil {
-		// Named after its key, since a name is pinned to one key for good.
-		name := fmt.Sprintf("dev-%.8s", hello.PublicKey)
-		err = platform.AdoptExecutor(ctx, name, contracts.ExecutorRequest{URL: hello.URL, Credential: credential, PublicKey: hello.PublicKey})
-	}
-	if err != nil {
-		return nil, errors.Join(err, lifeline.Close(), process.Wait())
-	}
-	return process, nil
+	ctx, orphaned := context.WithCancel(ctx)
+	go func() {
+		defer orphaned()
+		_, _ = io.Copy(io.Discard, os.Stdin)
+	}()
+	return ctx, nil
+}
+
+// supervise keeps a child running until stop is called. started gets the result of the first start.
+func supervise(ctx context.Context, name string, start func(context.Context) (child, error)) (started <-chan error, stop func()) {
+	// It outlives a signal, so that work in flight can finish first.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	first, stopped := make(chan error, 1), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		process, err := start(ctx)
+		for first <- err; ; process, err = start(ctx) {
+			if err == nil {
+				err = process.Wait()
+			}
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(time.Second / 2):
+				slog.Warn("the "+name+" stopped, and is being started again", "cause", err)
+			}
+		}
+	}()
+	return first, func() { cancel(); <-stopped }
 }

@@ -1,0 +1,150 @@
+package contracts
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts/digest"
+)
+
+// DevelopmentState is where a request for a tool or a repair stands.
+type DevelopmentState string
+
+// The states. The last three are final.
+const (
+	DevelopmentRequested  DevelopmentState = "requested"
+	DevelopmentRunning    DevelopmentState = "running"
+	DevelopmentCancelling DevelopmentState = "cancellation_requested"
+	DevelopmentUnknown    DevelopmentState = "pending_or_unknown"
+	DevelopmentSucceeded  DevelopmentState = "succeeded"
+	DevelopmentFailed     DevelopmentState = "failed"
+	DevelopmentCancelled  DevelopmentState = "cancelled"
+)
+
+// Final reports whether the development can never change.
+func (s DevelopmentState) Final() bool {
+	return s == DevelopmentSucceeded || s == DevelopmentFailed || s == DevelopmentCancelled
+}
+
+// Budget bounds a development. In a request, a part left out takes its default.
+type Budget struct {
+	Attempts int   `json:"attempts,omitzero" doc:"5 by default, and at most 100."`
+	Tokens   int64 `json:"tokens,omitzero" doc:"200,000 by default."`
+	TimeMS   int64 `json:"time_ms,omitzero" doc:"From the first claim: 10 minutes by default, and at most a day."`
+}
+
+// CandidateOptions are as in a push. They add to what candidates inherit from their parent.
+type CandidateOptions struct {
+	Function string   `json:"function,omitzero"`
+	Profile  string   `json:"profile,omitzero"`
+	Hosts    []string `json:"hosts,omitzero"`
+	Packages []string `json:"packages,omitzero"`
+	Secrets  []string `json:"secrets,omitzero"`
+}
+
+// DevelopmentRequest asks for a candidate that meets an objective, or that repairs a call.
+type DevelopmentRequest struct {
+	Tool      string          `json:"tool"`
+	Objective string          `json:"objective,omitzero"`
+	From      string          `json:"from,omitzero" doc:"ID of the call to repair. Its input becomes a case."`
+	Expected  json.RawMessage `json:"expected,omitzero" doc:"What that call should have returned."`
+	Cases     []Case          `json:"cases,omitzero" doc:"Visible ones, added to those that the tool holds."`
+	Budget    Budget          `json:"budget,omitzero"`
+	CandidateOptions
+}
+
+// Repair is the evidence of the failure that a revision was made to fix.
+type Repair struct {
+	Invocation string        `json:"invocation"`
+	Input      digest.Digest `json:"input"`
+	Result     digest.Digest `json:"result" doc:"As its executor signed it."`
+	Code       FailureCode   `json:"code,omitzero" doc:"Left out if the call gave a wrong answer."`
+}
+
+// Development is the receipt of a request. Its attempts and its history only grow.
+type Development struct {
+	ID string `json:"id"`
+	Namespace
+	Tool        string        `json:"tool"`
+	Objective   string        `json:"objective,omitzero"`
+	Parent      digest.Digest `json:"parent,omitzero" doc:"The revision to change."`
+	Repairs     Repair        `json:"repairs,omitzero"`
+	Cases       int           `json:"cases"`
+	Budget      Budget        `json:"budget"`
+	RequestedBy string        `json:"requested_by"`
+
+	State           DevelopmentState `json:"state" enum:"requested,running,cancellation_requested,pending_or_unknown,succeeded,failed,cancelled"`
+	Reason          string           `json:"reason,omitzero"`
+	Revision        int              `json:"revision" doc:"Counts the changes, but for renewals of the lease."`
+	Candidate       digest.Digest    `json:"candidate,omitzero" doc:"Of a success. It is not released."`
+	CancelRequested bool             `json:"cancel_requested"`
+	Unattended      bool             `json:"unattended,omitzero" doc:"Whether it waits for a first claim while no worker is asking for work."`
+	Progress        string           `json:"progress,omitzero" doc:"Its worker's last word."`
+	Lease           Lease            `json:"lease,omitzero" doc:"The latest."`
+	Deadline        time.Time        `json:"deadline,omitzero"`
+
+	Attempts []DevelopmentAttempt `json:"attempts"`
+	Usage    TokenUsage           `json:"usage"`
+	History  []DevelopmentEvent   `json:"history"`
+}
+
+// Lease is one worker's hold on a development.
+type Lease struct {
+	Worker string    `json:"worker"`
+	Fence  int       `json:"fence" doc:"Rises with each claim."`
+	TermMS int64     `json:"term_ms"`
+	Until  time.Time `json:"until,omitzero" doc:"Left out once it has ended."`
+}
+
+// AttemptState is where one attempt stands.
+type AttemptState string
+
+// The states. The first two are open.
+const (
+	AttemptGenerating AttemptState = "generating"
+	AttemptTesting    AttemptState = "testing"
+	AttemptPassed     AttemptState = "passed"
+	AttemptFailed     AttemptState = "failed"
+	AttemptCancelled  AttemptState = "cancelled"
+)
+
+// The codes of a failed attempt, beside those of a refused push. An outside worker may have others.
+const (
+	AttemptCasesFailed FailureCode = "cases_failed"
+	AttemptLostReply   FailureCode = "lost_reply"
+	AttemptWorkerLost  FailureCode = "worker_lost"
+	AttemptCutOff      FailureCode = "cut_off"
+	AttemptRefusal     FailureCode = "refusal"
+	AttemptNoCode      FailureCode = "no_code"
+	AttemptRejected    FailureCode = "provider_rejected"
+)
+
+// DevelopmentAttempt is one model call, and what came of it.
+type DevelopmentAttempt struct {
+	Number    int           `json:"number"`
+	State     AttemptState  `json:"state" enum:"generating,testing,passed,failed,cancelled"`
+	Worker    string        `json:"worker"`
+	Fence     int           `json:"fence"`
+	Model     string        `json:"model,omitzero"`
+	MaxTokens *int64        `json:"max_tokens" doc:"What was reserved; null if there is no ceiling."`
+	Tokens    *int64        `json:"tokens" doc:"Null if unknown."`
+	Candidate digest.Digest `json:"candidate,omitzero"`
+	Tests     *Tally        `json:"tests,omitzero" doc:"Testing stops after some failures, and the rest count as unknown."`
+	Failure   *Failure      `json:"failure,omitzero"`
+	StartedAt time.Time     `json:"started_at"`
+	EndedAt   time.Time     `json:"ended_at,omitzero"`
+}
+
+// TokenUsage sums a development's attempts (I8).
+type TokenUsage struct {
+	Tokens  *int64 `json:"tokens" doc:"Null if any attempt's is unknown."`
+	AtLeast int64  `json:"at_least" doc:"The sum of what is known."`
+	Charged *int64 `json:"charged" doc:"With each unknown at its ceiling; null if one has none."`
+}
+
+// DevelopmentEvent is a claim, a lapse, a cancel, or another turn that is not an attempt's.
+type DevelopmentEvent struct {
+	At   time.Time `json:"at"`
+	By   string    `json:"by,omitzero"`
+	What string    `json:"what"`
+}

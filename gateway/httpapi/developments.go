@@ -1,0 +1,80 @@
+package httpapi
+
+import (
+	"context"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+type namedWrite[T any] struct {
+	Named
+	Body T
+}
+
+type developmentRequest struct {
+	Named
+	After  int   `query:"after" minimum:"0" doc:"Stop waiting once it is past this revision."`
+	WaitMS int64 `query:"wait_ms" minimum:"0" doc:"How long to wait for it to end."`
+}
+
+type developmentList struct {
+	Scoped
+	Paged
+	Tool string `query:"tool"`
+}
+
+type attemptRequest struct {
+	Named
+	Number int `path:"number"`
+}
+
+type workerReport struct {
+	Named
+	Report string `path:"report" doc:"The report's ID."`
+	Body   contracts.WorkerReport
+}
+
+func (s *server) developmentRoutes() {
+	const path = inScope + "/developments/{id}"
+	handle(s, route{"PUT " + path, "develop", "Ask for a tool or a repair, once for this ID", suiteBody},
+		func(ctx context.Context, caller contracts.Principal, r *namedWrite[contracts.DevelopmentRequest]) (contracts.Development, error) {
+			return s.Workshop.Develop(ctx, caller, r.Scope, r.ID, r.Body)
+		})
+	handle(s, route{"GET " + path, "get-development", "Read a development's receipt", 0},
+		func(ctx context.Context, caller contracts.Principal, r *developmentRequest) (contracts.Development, error) {
+			return s.Workshop.Development(ctx, caller, r.Scope, r.ID, r.After, milliseconds(r.WaitMS))
+		})
+	handle(s, route{"GET " + inScope + "/developments", "list-developments", "List the developments of each tool, newest first", 0},
+		func(ctx context.Context, caller contracts.Principal, r *developmentList) (contracts.Page[contracts.Development], error) {
+			return s.Workshop.Developments(ctx, caller, r.Scope, r.Tool, r.page())
+		})
+	handle(s, route{"GET " + path + "/brief", "get-brief", "Read what a development's worker is given", 0},
+		func(ctx context.Context, caller contracts.Principal, r *Named) (contracts.Brief, error) {
+			return s.Workshop.Brief(ctx, caller, r.Scope, r.ID)
+		})
+	handle(s, route{"GET " + path + "/attempts/{number}", "get-attempt", "Read an attempt's source and test results", 0},
+		func(ctx context.Context, caller contracts.Principal, r *attemptRequest) (contracts.AttemptDetail, error) {
+			return s.Workshop.Attempt(ctx, caller, r.Scope, r.ID, r.Number)
+		})
+	handle(s, route{"POST " + path + "/cancel", "cancel-development", "Ask that a development stop", 0},
+		func(ctx context.Context, caller contracts.Principal, r *Named) (contracts.Development, error) {
+			return s.Workshop.Cancel(ctx, caller, r.Scope, r.ID)
+		})
+	handle(s, route{"POST " + path + "/resolve", "resolve-development", "Close a development whose usage or cancel is unknown", 0},
+		func(ctx context.Context, caller contracts.Principal, r *resolveRequest) (contracts.Development, error) {
+			return s.Workshop.Resolve(ctx, caller, r.Scope, r.ID, r.Body)
+		})
+
+	handle(s, route{"PUT /v1/claims/{name}", "claim-development", "Lease a waiting development, once for this ID", 0},
+		func(ctx context.Context, caller contracts.Principal, r *adminWrite[contracts.ClaimRequest]) (contracts.Claim, error) {
+			return s.Workshop.Claim(ctx, caller, r.Name, r.Body)
+		})
+	handle(s, route{"POST " + path + "/renew", "renew-lease", "Start a lease's term again", 0},
+		func(ctx context.Context, caller contracts.Principal, r *namedWrite[contracts.RenewalRequest]) (contracts.Development, error) {
+			return s.Workshop.Renew(ctx, caller, r.Scope, r.ID, r.Body)
+		})
+	handle(s, route{"PUT " + path + "/reports/{report}", "report-development", "Report a step, once for this ID", pushBody},
+		func(ctx context.Context, caller contracts.Principal, r *workerReport) (contracts.Development, error) {
+			return s.Workshop.Report(ctx, caller, r.Scope, r.ID, r.Report, r.Body)
+		})
+}

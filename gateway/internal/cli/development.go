@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/spf13/cobra"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+const (
+	// workerGrace is how long a request waits for a worker that is only just starting.
+	workerGrace = 3 * time.Second
+	// cancelGrace is how long a cancel waits to be confirmed.
+	cancelGrace = 5 * time.Second
+)
+
+func (a *app) development() *cobra.Command {
+	report := func(d contracts.Development, err error) error {
+		if err != nil {
+			return err
+		}
+		return a.print(d, func() {
+			for _, line := range story(d) {
+				a.say("%s", line)
+			}
+			a.sayDevelopment(d)
+		})
+	}
+	show := a.command("show ID", "Show a development, with each attempt", func(ctx context.Context, args []string) error {
+		d, err := a.client.Development(ctx, args[0], 0, 0)
+		a.status = developmentStatus(d.State)
+		return report(d, err)
+	})
+	cancel := a.command("cancel ID", "Ask that a development stop", func(ctx context.Context, args []string) error {
+		d, err := a.cancelDevelopment(ctx, args[0])
+		if !d.State.Final() {
+			a.status = exitUnknown
+		}
+		return report(d, err)
+	})
+	var reason string
+	resolve := a.command("resolve ID --reason TEXT", "Close a development whose usage or cancel is unknown", func(ctx context.Context, args []string) error {
+		return report(a.client.ResolveDevelopment(ctx, args[0], reason))
+	})
+	resolve.Flags().StringVar(&reason, "reason", "", "what you found out, for the receipt and the audit log")
+	list := a.command("list [NAME]", "List the developments of the scope, or of one tool", func(ctx context.Context, args []string) error {
+		return printList(a, a.client.Developments(ctx, append(args, "")[0]), "ID\tTOOL\tSTATE\tATTEMPTS\tTOKENS\tBY\tAT", func(d contracts.Development) []any {
+			return []any{d.ID, d.Tool, d.State, len(d.Attempts), tokens(d.Usage), d.RequestedBy, d.History[0].At}
+		})
+	})
+	return parent("development", "List, show, cancel and resolve requests for tools and repairs", list, show, cancel, require(resolve, "reason"))
+}
+
+func (a *app) cancelDevelopment(ctx context.Context, id string) (contracts.Development, error) {
+	d, err := a.client.CancelDevelopment(ctx, id)
+	if err != nil || d.State.Final() {
+		return d, err
+	}
+	return a.client.Development(ctx, id, 0, cancelGrace)
+}
+
+// follow shows a development's progress until it ends or is unknown. An interrupt cancels it.
+func (a *app) follow(ctx context.Context, d contracts.Development) (contracts.Development, error) {
+	id, shown := d.ID, map[string]bool{}
+	for {
+		for _, line := range append(story(d), oneLine(d.Progress)) {
+			if line != "-" && !shown[line] {
+				shown[line] = true
+				a.note("%s", line)
+			}
+		}
+		if d.State.Final() || d.State == contracts.DevelopmentUnknown {
+			return d, nil
+		}
+		var err error
+		switch d, err = a.client.Development(ctx, id, d.Revision, workerGrace); {
+		case ctx.Err() != nil:
+			d, err = a.cancelDevelopment(context.WithoutCancel(ctx), id)
+		case d.Unattended:
+			// Left waiting, it would spend tokens whenever a worker next came.
+			_, _ = a.client.CancelDevelopment(ctx, id)
+			return d, contracts.Unavailable.Errorf("%s", d.Reason)
+		}
+		if err != nil {
+			return d, unknownError{id, "the work goes on; follow it with qilbee development show " + id, err}
+		}
+		if ctx.Err() != nil {
+			return d, nil
+		}
+	}
+}
+
+func developmentStatus(state contracts.DevelopmentState) int {
+	switch {
+	case state == contracts.DevelopmentSucceeded:
+		return exitDone
+	case state.Final():
+		return exitFailed
+	}
+	return exitUnknown
+}
+
+// story is a development's cause and its attempts, a line each.
+func story(d contracts.Development) []string {
+	cause := fmt.Sprintf("%.200s", oneLine(d.Objective))
+	switch repair := d.Repairs; {
+	case repair.Code != "":
+		cause = fmt.Sprintf("call %s of %s failed: %s", repair.Invocation, d.Parent.Short(), repair.Code)
+	case repair.Invocation != "":
+		cause = fmt.Sprintf("call %s of %s gave a wrong answer", repair.Invocation, d.Parent.Short())
+	}
+	lines := []string{fmt.Sprintf("development %s: %s", d.ID, cause)}
+	for _, attempt := range d.Attempts {
+		lines = append(lines, fmt.Sprintf("attempt %d of %d: %s", attempt.Number, d.Budget.Attempts, attemptNews(attempt)))
+	}
+	return lines
+}
+
+func attemptNews(attempt contracts.DevelopmentAttempt) string {
+	news := string(attempt.State)
+	switch {
+	case attempt.State == contracts.AttemptGenerating:
+		return "asking " + oneLine(cmp.Or(attempt.Model, attempt.Worker))
+	case attempt.State == contracts.AttemptTesting:
+		return "testing " + attempt.Candidate.Short()
+	case attempt.Failure != nil:
+		news = fmt.Sprintf("%.300s", oneLine(attempt.Failure.Message))
+	}
+	if attempt.Candidate != "" {
+		news = attempt.Candidate.Short() + ": " + news
+	}
+	if attempt.Tokens == nil {
+		return news + " (usage unknown)"
+	}
+	return fmt.Sprintf("%s (%d tokens)", news, *attempt.Tokens)
+}
+
+func tokens(usage contracts.TokenUsage) string {
+	if usage.Tokens == nil {
+		return fmt.Sprint("at least ", usage.AtLeast)
+	}
+	return fmt.Sprint(*usage.Tokens)
+}
+
+func (a *app) sayDevelopment(d contracts.Development) {
+	a.say("development %s %s, with %s tokens used: %s", d.ID, d.State, tokens(d.Usage), oneLine(cmp.Or(d.Reason, "see qilbee development show "+d.ID)))
+}
+
+// sayOutcome shows the candidate, or else why the last one failed.
+func (a *app) sayOutcome(ctx context.Context, result developed) {
+	fmt.Fprint(a.out, result.Diff)
+	if result.State == contracts.DevelopmentFailed {
+		if last, err := a.client.Attempt(ctx, result.ID, len(result.Attempts)); err == nil {
+			for _, report := range last.Failures {
+				a.explainCase(report)
+			}
+		}
+	}
+	a.sayDevelopment(result.Development)
+}
+
+// finalDiff is empty without a candidate, or for a key that cannot read it.
+func (a *app) finalDiff(ctx context.Context, d contracts.Development) string {
+	if d.Candidate == "" {
+		return ""
+	}
+	var parent contracts.Artifact
+	candidate, err := a.client.Artifact(ctx, d.Tool, string(d.Candidate))
+	if err == nil && d.Parent != "" {
+		parent, err = a.client.Artifact(ctx, d.Tool, string(d.Parent))
+	}
+	if err != nil {
+		a.note("the diff cannot be shown: %v", err)
+		return ""
+	}
+	return udiff.Unified(d.Tool+".py "+cmp.Or(d.Parent.Short(), "(new)"), d.Tool+".py "+d.Candidate.Short(), parent.Source, candidate.Source)
+}

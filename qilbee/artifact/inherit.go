@@ -1,0 +1,40 @@
+package artifact
+
+import (
+	"slices"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// The parts of a signature that a push may give in place of the source's.
+const (
+	partDescription  = "description"
+	partInputSchema  = "input_schema"
+	partOutputSchema = "output_schema"
+)
+
+func givenParts(push contracts.PushRequest) (parts []string) {
+	for part, given := range map[string]bool{
+		partDescription: push.Description != "", partInputSchema: push.InputSchema != nil, partOutputSchema: push.OutputSchema != nil,
+	} {
+		if given {
+			parts = append(parts, part)
+		}
+	}
+	slices.Sort(parts)
+	return parts
+}
+
+// Inherit adds to a push the parts of its parent's signature that were not in the parent's source.
+func Inherit(push contracts.PushRequest, parent contracts.Artifact) contracts.PushRequest {
+	if push.Parent = parent.Digest; slices.Contains(parent.Given, partDescription) {
+		push.Description = parent.Description
+	}
+	if slices.Contains(parent.Given, partInputSchema) {
+		push.InputSchema = parent.InputSchema
+	}
+	if slices.Contains(parent.Given, partOutputSchema) {
+		push.OutputSchema = parent.OutputSchema
+	}
+	return push
+}

@@ -1,0 +1,192 @@
+package workshop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/qilbee/development"
+	"github.com/qilbee-tools/platform/qilbee/permission"
+	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+const requests storage.Table[access.Answered[struct{}]] = "development_request"
+
+// Develop records a request under the caller's ID, for a worker to claim. A repeat returns the same development.
+func (s *Service) Develop(ctx context.Context, caller contracts.Principal, scope, id string, request contracts.DevelopmentRequest) (contracts.Development, error) {
+	permit, err := s.gate.InScope(ctx, caller, scope, "development.request", contracts.CanDevelop)
+	if err := cmp.Or(err, checkRequest(request)); err != nil {
+		return contracts.Development{}, err
+	}
+	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
+		asked, err := access.Recall(ctx, s.store, requests, permit, id, request)
+		if err != nil || asked.Exists() {
+			return err
+		}
+		asked.Put(tx)
+		o := order{Service: s, permit: permit, request: request}
+		return o.open(ctx, tx, id)
+	})
+	if err != nil {
+		return contracts.Development{}, err
+	}
+	return s.read(ctx, permit.In, id)
+}
+
+func checkRequest(r contracts.DevelopmentRequest) error {
+	switch {
+	case strings.TrimSpace(r.Objective) == "" && r.From == "":
+		return contracts.InvalidRequest.Errorf("give an objective, or the ID of a call to repair")
+	case r.Expected != nil && r.From == "":
+		return contracts.InvalidRequest.Errorf("an expected answer goes with a call to repair")
+	case slices.ContainsFunc(r.Cases, func(c contracts.Case) bool { return c.Hidden }):
+		return contracts.InvalidCases.Errorf("a model must not see a hidden case: give those to the evaluation instead")
+	}
+	return cmp.Or(contracts.CheckName("tool", r.Tool), contracts.CheckSize("the objective", len(r.Objective), contracts.MaxTextBytes))
+}
+
+// order is a request being checked and made into a brief.
+type order struct {
+	*Service
+	permit  access.Permit
+	request contracts.DevelopmentRequest
+	tool    contracts.Tool
+	brief   contracts.Brief
+	repairs contracts.Repair
+}
+
+func (o *order) open(ctx context.Context, tx *storage.Tx, id string) error {
+	done, err := o.registry.Quota.Admit(ctx, o.permit.In.Tenant)
+	if err != nil {
+		return err
+	}
+	defer done()
+	for _, step := range []func(context.Context) error{o.findParent, o.chooseOptions, o.gatherCases, o.screen} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	d, err := development.Open(contracts.Development{
+		ID: id, Namespace: o.permit.In, Tool: o.request.Tool, Objective: o.request.Objective, Parent: o.parent().Digest, Repairs: o.repairs,
+		Cases: len(o.brief.Cases), Budget: o.request.Budget, RequestedBy: o.permit.Caller.Subject,
+	}, tx.Now)
+	if err != nil {
+		return err
+	}
+	opened := developments.New(d.Namespace, id, d)
+	opened.Rank = d.Tool + "/" + storage.Rank(tx.Now)
+	opened.Put(tx)
+	briefs.New(d.Namespace, id, o.brief).Put(tx)
+	o.permit.Audit(tx, d.Tool, map[string]string{"development": id, "tokens": strconv.FormatInt(d.Budget.Tokens, 10)})
+	return o.enqueue(ctx, tx, d, true)
+}
+
+func (o *order) parent() contracts.Artifact { return *cmp.Or(o.brief.Parent, new(contracts.Artifact)) }
+
+// findParent takes the artifact that failed, or else the current release.
+func (o *order) findParent(ctx context.Context) error {
+	catalog := o.registry.Catalog()
+	tool, err := catalog.Tool(ctx, o.permit.In, o.request.Tool)
+	if o.tool = tool.Value; errors.Is(err, contracts.NotFound) {
+		o.tool, err = release.NewTool(o.request.Tool), nil
+	}
+	parent := release.Baseline(o.tool)
+	if err == nil && o.request.From != "" {
+		parent, err = o.findFailure(ctx)
+	}
+	if err != nil || parent == "" {
+		return err
+	}
+	found, err := catalog.Artifact(ctx, o.permit.In, o.tool.Name, string(parent))
+	o.brief.Parent = &found
+	return err
+}
+
+func (o *order) findFailure(ctx context.Context) (digest.Digest, error) {
+	call, input, err := o.calls.Exhibit(ctx, o.permit.Caller, o.permit.In.Scope, o.request.From)
+	switch {
+	case err != nil:
+		return "", err
+	case call.Tool != o.tool.Name:
+		return "", contracts.ReferenceMismatch.Errorf("call %s was of %s, not %s", call.ID, call.Tool, o.tool.Name)
+	case call.State != contracts.StateFailed && call.State != contracts.StateSucceeded:
+		return "", contracts.InvalidRequest.Errorf("call %s is %s, which shows no fault of the tool", call.ID, call.State)
+	}
+	o.brief.Failure = &contracts.FailedCall{Input: input, Result: call.Result}
+	o.repairs = contracts.Repair{Invocation: call.ID, Input: call.InputDigest, Result: call.Evidence.Result, Code: cmp.Or(call.Error, new(contracts.Failure)).Code}
+	return call.ArtifactDigest, nil
+}
+
+// chooseOptions refuses now what would otherwise cost a model call to find out.
+func (o *order) chooseOptions(ctx context.Context) error {
+	asked, parent := o.request.CandidateOptions, o.parent()
+	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
+	push, errPush := artifact.Clean(contracts.PushRequest{Function: asked.Function, Hosts: union(asked.Hosts, parent.Hosts), Secrets: union(asked.Secrets, parent.Secrets)})
+	o.brief.Options = contracts.CandidateOptions{
+		Function: cmp.Or(asked.Function, parent.Function), Profile: asked.Profile,
+		Hosts: push.Hosts, Secrets: push.Secrets, Packages: union(asked.Packages, parent.Packages.Wanted),
+	}
+	needed := contracts.Permissions{Hosts: push.Hosts, Secrets: push.Secrets}
+	if asked.Profile != "" || parent.Profile == "" {
+		profile, usual, err := o.registry.Fleet.Choose(ctx, o.permit.In.Tenant, asked.Profile)
+		if err != nil {
+			return err
+		}
+		needed = permission.Add(needed, permission.OfProfile(profile.Spec, usual))
+	}
+	policy, errPolicy := o.registry.Catalog().Policy(ctx, nil, o.permit.In, o.tool)
+	reach := contracts.Manifest{Tool: o.tool.Name, Tree: contracts.Tree{Network: parent.Tree.Network || len(needed.Hosts) > 0}}
+	return cmp.Or(errPush, errPolicy, permission.Check(o.tool, needed), permission.CheckLive(reach, policy))
+}
+
+// gatherCases freezes the cases. There is no candidate yet whose schema they could be held to.
+func (o *order) gatherCases(ctx context.Context) error {
+	anyInput := func(contracts.Case) error { return nil }
+	held, err := o.suites.Held(ctx, o.permit.In, o.tool)
+	if err != nil {
+		return err
+	}
+	cases, err := decision.Extend(held, o.request.Cases, false, anyInput)
+	if err == nil && o.brief.Failure != nil {
+		var regression []contracts.Case
+		if regression, err = o.regression(cases); err == nil {
+			cases, err = decision.Extend(cases, regression, false, anyInput)
+			err = contracts.Wrap(err, "the call's input")
+		}
+	}
+	o.brief.Cases, o.brief.Added = cases, len(cases)-len(held)
+	return err
+}
+
+// regression is the case, if one is still needed, that keeps the failure from coming back.
+func (o *order) regression(cases []contracts.Case) ([]contracts.Case, error) {
+	failure := o.brief.Failure
+	switch {
+	case o.request.Expected != nil:
+		return []contracts.Case{{Input: failure.Input, Expected: o.request.Expected}}, nil
+	case slices.ContainsFunc(cases, func(c contracts.Case) bool { return strictjson.Equal(c.Input, failure.Input, 0) }):
+		return nil, nil
+	case failure.Error == nil:
+		return nil, contracts.InvalidRequest.Errorf("call %s succeeded: say what it should have returned, with --expect", o.request.From)
+	}
+	return []contracts.Case{{Input: failure.Input, Succeeds: true}}, nil
+}
+
+// screen catches a secret that came in by another way than the tool's result, which its executor has masked.
+func (o *order) screen(ctx context.Context) error {
+	content, err := strictjson.Marshal([]any{o.request.Objective, o.brief})
+	if err != nil {
+		return err
+	}
+	return o.secrets.Screen(ctx, o.permit.In, o.tool.Granted.Secrets, "the objective, a case, the call's input or the source", content)
+}

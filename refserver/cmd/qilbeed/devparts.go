@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/identity"
+	"github.com/qilbee-tools/platform/executor/packages"
+	"github.com/qilbee-tools/platform/executor/python"
+	"github.com/qilbee-tools/platform/executor/sandbox"
+	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/refserver"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// superviseExecutor keeps an executor running and registered.
+func superviseExecutor(ctx context.Context, platform *refserver.Platform, dir, interpreter string, settings packages.Config) (stop func(), err error) {
+	arguments, err := executorArguments(ctx, dir, interpreter)
+	if err != nil {
+		return nil, err
+	}
+	started, stop := supervise(ctx, "executor", func(ctx context.Context) (child, error) {
+		process, err := launch(ctx, arguments, nil, settings)
+		if err != nil {
+			return process, err
+		}
+		credential, err := identity.Dir(dir).Credential()
+		if hello := process.hello; err == nil {
+			// Named after its key, since a name is pinned to one key for good.
+			name := fmt.Sprintf("dev-%.8s", hello.PublicKey)
+			err = platform.AdoptExecutor(ctx, name, contracts.ExecutorRequest{URL: hello.URL, Credential: credential, PublicKey: hello.PublicKey})
+		}
+		if err != nil {
+			return process, errors.Join(err, process.end())
+		}
+		return process, nil
+	})
+	if err := <-started; err != nil {
+		stop()
+		return nil, err
+	}
+	return stop, nil
+}
+
+// executorArguments resolves here what the executor, with no PATH, could not.
+func executorArguments(ctx context.Context, dir, interpreter string) ([]string, error) {
+	bwrap, err := exec.LookPath("bwrap")
+	if err != nil {
+		return nil, fmt.Errorf("no sandbox: bubblewrap is not installed\n%s", sandbox.Advice)
+	}
+	interpreter, err = python.Resolve(ctx, interpreter)
+	return []string{"executor", "--data", dir, "--listen", "127.0.0.1:0", "--grace", "0s", "--python", interpreter, "--bwrap", bwrap}, err
+}
+
+// networkVariables are all that a development worker gets of the user's environment.
+var networkVariables = regexp.MustCompile(`(?i)^((https?|no)_proxy|ssl_cert_(file|dir))=`)
+
+// superviseDeveloper keeps a worker running, from when the server answers.
+func superviseDeveloper(ctx context.Context, operator client.Config, secrets storage.Secrets, model modelSettings) (stop func()) {
+	environment := slices.DeleteFunc(os.Environ(), func(variable string) bool { return !networkVariables.MatchString(variable) })
+	_, stop = supervise(ctx, "developer", func(ctx context.Context) (child, error) {
+		server, err := workerKey(ctx, operator, secrets)
+		if err != nil {
+			return child{}, err
+		}
+		// A model on this machine would only queue a second request, on that one's time.
+		return launch(ctx, []string{"developer", "--parallel", "1"}, environment, developerSettings{server, model})
+	})
+	return stop
+}
+
+// workerKey returns the key that the worker had, unless that no longer works.
+func workerKey(ctx context.Context, operator client.Config, secrets storage.Secrets) (client.Config, error) {
+	const name = "developer-token"
+	token, err := secrets.Get(ctx, name)
+	if err == nil {
+		_, err = connectAsWorker(ctx, client.Config{URL: operator.URL, Token: token})
+	}
+	if !errors.Is(err, storage.ErrNotFound) && !errors.Is(err, contracts.Unauthenticated) {
+		return client.Config{URL: operator.URL, Token: token}, err
+	}
+	c, err := client.New(operator)
+	if err != nil {
+		return client.Config{}, err
+	}
+	issued, err := c.CreateKey(ctx, "developer-"+client.NewID(), contracts.Grant{
+		Subject: "developer", Scopes: []string{contracts.AllScopes}, Capabilities: []contracts.Capability{contracts.CanReport},
+	})
+	if err != nil {
+		return client.Config{}, err
+	}
+	return client.Config{URL: operator.URL, Token: issued.Token}, secrets.Put(ctx, name, issued.Token)
+}

@@ -1,0 +1,55 @@
+package developer
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Generator is a model. Its methods are safe for concurrent use.
+type Generator interface {
+	// Model names it, for the history of attempts.
+	Model() string
+
+	// Generate sends one request, and never a second by itself: each may be
+	// billed. An error is a *ThrottledError, or is ErrRejected, only if it is
+	// certain that nothing was. Any other means that the reply is lost. No error holds a credential.
+	Generate(ctx context.Context, prompt Prompt) (Reply, error)
+}
+
+// Prompt is one question, with no earlier turns.
+type Prompt struct {
+	System, User    string
+	MaxOutputTokens int64
+}
+
+// Ending is why a reply ended.
+type Ending int
+
+// The endings.
+const (
+	Complete Ending = iota
+	// CutOff means that it reached a limit on tokens.
+	CutOff
+	// Refused means that the model, or a filter, declined.
+	Refused
+)
+
+// Reply is what a model said.
+type Reply struct {
+	Text   string
+	Ending Ending
+	// Tokens is all that the call used, in and out. It is nil if the provider did not say.
+	Tokens *int64
+}
+
+// ErrRejected marks a request that was never sent, or was turned away, and that waiting would not help.
+var ErrRejected = errors.New("the model's provider did not take the request")
+
+// ThrottledError is a provider asking for the request to be sent again later.
+type ThrottledError struct {
+	// After is 0 if it did not say when.
+	After time.Duration
+}
+
+func (*ThrottledError) Error() string { return "the model's provider asks for a wait" }
