@@ -42,7 +42,7 @@ func (g *Gateway) dispatch(request context.Context, call departure, leave func()
 }
 
 func (g *Gateway) send(ctx context.Context, call departure) (invocation.Invocation, error) {
-	limited, cancel := context.WithTimeout(ctx, invocation.DispatchWindow)
+	limited, cancel := context.WithTimeout(ctx, invocation.DispatchWindow+transferTime(call.reserved.Value))
 	defer cancel()
 	call.message.Wait = executor.WaitFor(dispatchWait)
 	report, err := call.seat.Client.Dispatch(limited, call.message)

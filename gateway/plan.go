@@ -32,6 +32,7 @@ func (g *Gateway) plan(ctx context.Context, r *invocation.Reservation, input jso
 	r.Profile, r.Network = code.Profile, code.Tree.Network
 	profile, errProfile := g.fleet.Spec(ctx, code.Profile)
 	check, errCheck := artifact.InputCheck(code.Manifest, profile.Limits)
+	r.OutputBytes = profile.Limits.OutputBytes
 	if err := cmp.Or(errProfile, errCheck); err != nil {
 		return none, err
 	}

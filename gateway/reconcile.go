@@ -55,7 +55,7 @@ func (g *Gateway) reconcile(ctx context.Context, v invocation.Invocation, how in
 }
 
 func (g *Gateway) ask(ctx context.Context, v invocation.Invocation, query executor.Query, timeout time.Duration) (contracts.Report, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout+transferTime(v))
 	defer cancel()
 	client, err := g.fleet.Reach(ctx, v.Executor)
 	switch {
@@ -65,6 +65,11 @@ func (g *Gateway) ask(ctx context.Context, v invocation.Invocation, query execut
 		return client.Cancel(ctx, query)
 	}
 	return client.Status(ctx, query)
+}
+
+// transferTime allows for a result above the usual limit, which on a slow link could otherwise never be fetched.
+func transferTime(v invocation.Invocation) time.Duration {
+	return time.Duration(max(0, v.OutputBytes>>20-1)) * 3 * time.Second
 }
 
 // await returns a call's receipt once it is final or the wait is over. An open

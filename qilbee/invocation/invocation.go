@@ -73,6 +73,8 @@ type Reservation struct {
 	Profile  digest.Digest `json:"profile"`
 	// Network is whether the call, or any below it, can have effects outside its sandbox.
 	Network bool `json:"network,omitzero"`
+	// OutputBytes is the most that it can return.
+	OutputBytes int `json:"output_bytes,omitzero"`
 	Placement
 }
 
