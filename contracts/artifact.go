@@ -60,6 +60,7 @@ type Artifact struct {
 
 // PushRequest proposes a revision. What it leaves out comes from the source.
 type PushRequest struct {
+	Kind         string          `json:"kind,omitzero" enum:"tool,procedure" doc:"A procedure has only a source, a description and a lineage."`
 	Source       string          `json:"source"`
 	Function     string          `json:"function,omitzero"`
 	Description  string          `json:"description,omitzero"`

@@ -13,6 +13,8 @@ const (
 	RuleSuite = "suite.v1"
 	// RulePaired also needs a confident gain over the baseline, on a hidden holdout.
 	RulePaired = "paired.v1"
+	// RuleHoeffding judges the learning runtime's procedures, and never a tool.
+	RuleHoeffding = "paired-hoeffding.v1"
 )
 
 // Policy names the release rule in force for a tool.
@@ -34,6 +36,9 @@ type PolicySpec struct {
 	SeparatePublisher bool  `json:"separate_publisher,omitzero" doc:"Whoever pushed a revision may not publish it."`
 	LiveEval          bool  `json:"live_eval,omitzero" doc:"Let unreleased revisions use the network, with real effects, and give evaluations the tool's secrets."`
 	HiddenWithNetwork bool  `json:"hidden_with_network,omitzero" doc:"Give hidden cases to a tool that has network access, and so can leak them."`
+
+	SafetySignals bool         `json:"safety_signals,omitzero" doc:"Let a key with safety revoke an artifact, and the tool fall back."`
+	Review        ReviewPolicy `json:"review,omitzero"`
 
 	// The rest are for paired.v1, which needs a holdout or an evaluator.
 	Holdout        digest.Digest `json:"holdout,omitzero" doc:"A hidden suite of this scope."`
@@ -63,9 +68,14 @@ func (s PolicySpec) WithDefaults() PolicySpec {
 func (s PolicySpec) Check() error {
 	bare := PolicySpec{
 		Rule: s.Rule, MaxMeanCPUMS: s.MaxMeanCPUMS, MaxP95WallMS: s.MaxP95WallMS, SeparatePublisher: s.SeparatePublisher,
-		LiveEval: s.LiveEval, HiddenWithNetwork: s.HiddenWithNetwork,
+		LiveEval: s.LiveEval, HiddenWithNetwork: s.HiddenWithNetwork, SafetySignals: s.SafetySignals, Review: s.Review,
+	}
+	if err := s.Review.check(s.Holdout); err != nil {
+		return err
 	}
 	switch rate := *cmp.Or(s.MaxFailureRate, new(float64)); {
+	case s.Rule == RuleHoeffding:
+		return UnknownPolicy.Errorf("%s is for the learning runtime's procedures; a tool's rule is %s or %s", s.Rule, RuleSuite, RulePaired)
 	case s.Rule != RuleSuite && s.Rule != RulePaired:
 		return UnknownPolicy.Errorf("this server does not know the rule %.80q; it knows %s and %s", s.Rule, RuleSuite, RulePaired)
 	case min(s.MaxMeanCPUMS, s.MaxP95WallMS) < 0:
@@ -101,7 +111,7 @@ type Suite struct {
 	Cases []Case `json:"cases"`
 }
 
-// SuiteRequest stores a hidden suite, for use as a holdout.
+// SuiteRequest stores a hidden suite, for use as a holdout or a review suite.
 type SuiteRequest struct {
 	Cases []Case `json:"cases"`
 }

@@ -29,6 +29,9 @@ func (g *Gateway) plan(ctx context.Context, r *invocation.Reservation, input jso
 	if err != nil {
 		return none, err
 	}
+	if code.Kind != contracts.KindTool {
+		return none, contracts.InvalidRequest.Errorf("%s is a %s, which is read and never called", code.Tool, code.Kind)
+	}
 	r.Profile, r.Network = code.Profile, code.Tree.Network
 	profile, errProfile := g.fleet.Spec(ctx, code.Profile)
 	check, errCheck := artifact.InputCheck(code.Manifest, profile.Limits)

@@ -53,6 +53,8 @@ type Config struct {
 	Roles []Role
 	// Authenticator replaces the platform's own keys.
 	Authenticator access.Authenticator
+	// Learning, if set, makes the learning runtime, as trials.New does.
+	Learning func(access.Gate) (Learning, error)
 	// Connect replaces HTTP as the way to reach registered executors.
 	Connect fleet.Connector
 	// CredentialHold is how long executors' credentials keep serving new calls
@@ -91,6 +93,10 @@ func New(config Config) (*Platform, error) {
 		return nil, err
 	}
 	gate := access.NewGate(config.Store, config.Log)
+	learning, err := config.Learning(gate)
+	if err != nil {
+		return nil, err
+	}
 	tenants := &quota.Quota{Default: config.Limits, Tenants: config.TenantLimits}
 	p := &Platform{config: config, directory: access.Directory{Gate: gate}, fleet: fleet.New(gate, config.Secrets, config.Connect, config.CredentialHold)}
 	measures := newMetrics(p)
@@ -101,7 +107,7 @@ func New(config Config) (*Platform, error) {
 	}
 	tools := registry.Registry{Gate: gate, Fleet: p.fleet, Quota: tenants}
 	services := httpapi.Services{
-		Authenticator: config.Authenticator, Directory: p.directory, Fleet: p.fleet, Gateway: p.gateway, Secrets: secrets,
+		Authenticator: config.Authenticator, Directory: p.directory, Fleet: p.fleet, Gateway: p.gateway, Secrets: secrets, Learning: learning,
 		Registry: tools, Publication: publication.New(tools, p.gateway), Usage: usage.Ledger{Gate: gate},
 		Calls: config.has(RoleGateway), Rest: config.has(RoleAPI), Answered: measures.answered, Log: config.Log,
 	}
@@ -113,7 +119,7 @@ func New(config Config) (*Platform, error) {
 
 	jobs := []func(context.Context){p.fleet.Run}
 	if config.has(RoleWorker) {
-		jobs = append(jobs, p.gateway.Run, services.Publication.Run, services.Workshop.Run, services.Usage.Run)
+		jobs = append(jobs, p.gateway.Run, services.Publication.Run, services.Workshop.Run, services.Usage.Run, learning.Run)
 	}
 	p.running, p.stop = context.WithCancel(context.Background())
 	for _, run := range jobs {
@@ -141,6 +147,9 @@ func (c Config) complete() (Config, error) {
 	}
 	if c.Connect == nil {
 		c.Connect = remote.NewConnector(nil).Connect
+	}
+	if c.Learning == nil {
+		c.Learning = func(gate access.Gate) (Learning, error) { return noLearning{gate}, nil }
 	}
 	if c.Metrics == nil {
 		c.Metrics = prometheus.NewRegistry()

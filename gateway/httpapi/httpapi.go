@@ -36,6 +36,7 @@ type Services struct {
 	Gateway       *gateway.Gateway
 	Secrets       toolsecret.Keeper
 	Workshop      *workshop.Service
+	Learning      Learning
 	Usage         usage.Ledger
 	Log           *slog.Logger
 
@@ -61,6 +62,7 @@ func New(services Services) http.Handler {
 	s.policyRoutes()
 	s.permissionRoutes()
 	s.developmentRoutes()
+	s.learningRoutes()
 	s.accessRoutes()
 	s.fleetRoutes()
 	correctSchemas(s.api.OpenAPI().Components.Schemas)

@@ -29,12 +29,27 @@ func Clean(push contracts.PushRequest) (contracts.PushRequest, error) {
 	switch {
 	case err != nil:
 		return push, err
+	case push.Kind == contracts.KindProcedure && !isPlainText(push):
+		return push, contracts.InvalidRequest.Errorf("a procedure is a text that is not empty, and has no function, schema, profile, package, host or secret")
+	case push.Kind != "" && push.Kind != contracts.KindTool && push.Kind != contracts.KindProcedure:
+		return push, contracts.InvalidRequest.Errorf("an artifact's kind is tool or procedure")
 	case push.Parent != "" && !push.Parent.Valid():
 		return push, contracts.InvalidRequest.Errorf("the parent %.80q is not a digest", push.Parent)
 	case push.Request != "":
 		return push, contracts.CheckReference(push.Request)
 	}
 	return push, nil
+}
+
+func isPlainText(push contracts.PushRequest) bool {
+	bare := contracts.PushRequest{Kind: push.Kind, Source: push.Source, Description: push.Description, Lineage: push.Lineage}
+	return strings.TrimSpace(push.Source) != "" && sameJSON(push, bare)
+}
+
+func sameJSON(a, b any) bool {
+	sumA, errA := digest.Of(a)
+	sumB, errB := digest.Of(b)
+	return errA == nil && errB == nil && sumA == sumB
 }
 
 func checkSecrets(names []string) (err error) {
@@ -101,7 +116,7 @@ func New(d Draft, now time.Time) (contracts.Artifact, error) {
 	lineage.Parent = cmp.Or(lineage.Parent, d.Tool.Latest)
 
 	manifest := contracts.Manifest{
-		Namespace: d.In, Tool: d.Tool.Name, Kind: contracts.KindTool, Source: d.Push.Source, Signature: signature, Packages: d.Packages,
+		Namespace: d.In, Tool: d.Tool.Name, Kind: cmp.Or(d.Push.Kind, contracts.KindTool), Source: d.Push.Source, Signature: signature, Packages: d.Packages,
 		Runtime: d.Profile.Spec.Runtime, Profile: d.Profile.Digest, Policy: d.Tool.Policy, Lineage: lineage, Repairs: d.Repairs,
 	}
 	if err := d.bindReach(&manifest); err != nil {

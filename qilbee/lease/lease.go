@@ -30,6 +30,29 @@ type Lease[T any] struct {
 	term  time.Duration
 }
 
+// Claim takes the lease on a row that is due, for a holder that finds its own work.
+func Claim[T any](ctx context.Context, store storage.Store, row storage.Row[T], term time.Duration) (*Lease[T], error) {
+	lease := &Lease[T]{row, store, term}
+	return lease, lease.Renew(ctx)
+}
+
+// Commit is Renew, together with whatever stage adds. All of it is then fenced by the lease.
+func (l *Lease[T]) Commit(ctx context.Context, stage func(tx *storage.Tx) error) error {
+	tx, err := storage.Begin(ctx, l.store)
+	if err == nil {
+		err = stage(tx)
+	}
+	if err != nil {
+		return err
+	}
+	l.Row.Due = tx.Now.Add(l.term)
+	l.Row.Put(tx)
+	if err = tx.Commit(ctx, l.store); err == nil {
+		l.Row.Version++
+	}
+	return err
+}
+
 // Renew stores the row and starts a new term. After an error the lease is lost.
 func (l *Lease[T]) Renew(ctx context.Context) error { return l.Postpone(ctx, l.term) }
 
@@ -111,8 +134,7 @@ func (r Runner[T]) claim(ctx context.Context, most int) (leases []*Lease[T]) {
 	}
 	r.report(ctx, "", err)
 	for _, row := range due {
-		lease := &Lease[T]{row, r.Store, r.Term}
-		err := lease.Renew(ctx)
+		lease, err := Claim(ctx, r.Store, row, r.Term)
 		if r.report(ctx, row.Key.ID, err); err == nil {
 			leases = append(leases, lease)
 		}

@@ -76,6 +76,11 @@ func (r Registry) PrepareFor(ctx context.Context, permit access.Permit, tool str
 		}
 	}
 	p := &Push{Registry: r, permit: permit, tool: tool, draft: artifact.Draft{In: permit.In, Push: request, By: origin.By, Repairs: origin.Repairs}}
+	if request.Kind == contracts.KindProcedure {
+		// No input fits it, so nothing that takes an artifact can call it.
+		p.draft.Described = contracts.Signature{InputSchema: []byte(`false`), OutputSchema: []byte(`false`)}
+		return p, nil
+	}
 	if err := p.chooseProfile(ctx, origin.Profile); err != nil {
 		return nil, err
 	}
@@ -138,7 +143,7 @@ func (p *Push) Stage(ctx context.Context, tx *storage.Tx) (contracts.Tool, contr
 		return tool.Value, contracts.Artifact{}, err
 	}
 	pushed, err := p.stageArtifact(ctx, tx, tool.Value)
-	if err != nil {
+	if err := cmp.Or(err, p.Catalog().checkKind(ctx, tool.Value, pushed)); err != nil {
 		return tool.Value, pushed, err
 	}
 	// What only the source asks for is not the administrator's word, and is not granted with it.
@@ -186,5 +191,9 @@ func (p *Push) stageArtifact(ctx context.Context, tx *storage.Tx, tool contracts
 	row := artifacts.New(in, p.tool+"/"+made.Digest.Hex(), made)
 	row.Rank = p.tool + "/" + storage.Rank(tx.Now)
 	row.Put(tx)
+	if made.Kind == contracts.KindProcedure {
+		procedures.New(in, made.Digest.Hex(), p.tool).Put(tx)
+		return made, nil
+	}
 	return made, p.Fleet.StageSpec(ctx, tx, draft.Profile)
 }

@@ -1,0 +1,37 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// procedures gives the name of each revision that is a procedure, by its digest.
+const procedures storage.Table[string] = "procedure"
+
+// Procedure finds a procedure's revision by its digest alone, and refuses one that was revoked.
+func (c Catalog) Procedure(ctx context.Context, in contracts.Namespace, revision digest.Digest) (contracts.Artifact, error) {
+	name, err := procedures.Find(ctx, c.Store, in, revision.Hex())
+	if err != nil {
+		return contracts.Artifact{}, err
+	}
+	tool, errTool := c.Tool(ctx, in, name.Value)
+	found, errFound := c.Artifact(ctx, in, name.Value, string(revision))
+	return found, cmp.Or(errTool, errFound, release.CheckUsable(tool.Value, revision))
+}
+
+// checkKind keeps one name from being both a tool and a procedure.
+func (c Catalog) checkKind(ctx context.Context, tool contracts.Tool, pushed contracts.Artifact) error {
+	if tool.Latest == "" || pushed.Digest == "" {
+		return nil
+	}
+	latest, err := c.Artifact(ctx, pushed.Namespace, tool.Name, string(tool.Latest))
+	if err == nil && latest.Kind != pushed.Kind {
+		return contracts.ReferenceMismatch.Errorf("%s is a %s: choose another name for this %s", tool.Name, latest.Kind, pushed.Kind)
+	}
+	return err
+}
