@@ -64,12 +64,13 @@ func (g *Gateway) entrust(ctx context.Context, r invocation.Reservation, tool co
 		if err := cmp.Or(err, permission.CheckLive(code, policy)); err != nil {
 			return nil, err
 		}
-		if r.Request.Development != "" {
-			return placeholders(names), nil
-		}
-		if !policy.LiveEval || r.Request.Evaluation == "" {
+		if r.Request.Development == "" && (!policy.LiveEval || r.Request.Evaluation == "") {
 			names = nil
 		}
+	}
+	// This holds for a candidate's children too, though they run as releases.
+	if r.Request.Development != "" {
+		return placeholders(names), nil
 	}
 	return g.secrets.Values(ctx, r.Namespace, names)
 }

@@ -12,8 +12,10 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/refserver/developer/modeltest"
 )
@@ -91,6 +93,8 @@ func TestWhatAModelCallCanComeTo(t *testing.T) {
 	cases := writeFile(t, t.TempDir(), "cases.jsonl", `{"input": {"n": 2}, "expected": 4}`)
 	unmetered := saying(double)
 	unmetered.NoUsage = true
+	overcounted := saying(double)
+	overcounted.Tokens = 2e9
 	type codes = []contracts.FailureCode
 	for name, test := range map[string]struct {
 		turns  []modeltest.Turn
@@ -104,6 +108,8 @@ func TestWhatAModelCallCanComeTo(t *testing.T) {
 			codes{contracts.AttemptCutOff, contracts.AttemptRefusal, contracts.AttemptNoCode, "invalid_source", ""}, true},
 		"lost":           {[]modeltest.Turn{{Drop: true}, {Status: 500}, saying(double)}, "", 0, codes{contracts.AttemptLostReply, contracts.AttemptLostReply, ""}, false},
 		"unmetered":      {[]modeltest.Turn{unmetered}, "", 0, codes{""}, false},
+		"overcounted":    {[]modeltest.Turn{overcounted}, "", 0, codes{""}, false},
+		"long-outage":    {[]modeltest.Turn{{Status: 503, RetryAfter: "3600"}}, "", 1, codes{contracts.AttemptLostReply}, false},
 		"wrong-key":      {[]modeltest.Turn{{Status: 401}}, "", 1, codes{contracts.AttemptRejected}, true},
 		"long-throttled": {[]modeltest.Turn{{Status: 429, RetryAfter: "3600"}}, "", 1, codes{contracts.AttemptRejected}, true},
 		"no-attempts":    {[]modeltest.Turn{saying("def double(n): return 5")}, "--attempts 1", 1, codes{contracts.AttemptCasesFailed}, true},
@@ -168,5 +174,116 @@ func TestWithNoModelAndWithTheExampleWorker(t *testing.T) {
 	t.Cleanup(func() { worker.Wait() })
 	if d := must(must(client.New(term.server)).Development(t.Context(), "queued", 0, long)); d.State != contracts.DevelopmentSucceeded {
 		t.Errorf("the development is %+v", d)
+	}
+}
+
+// scripted starts a server whose model gives these turns, and writes a case for double.
+func scripted(t *testing.T, turns ...modeltest.Turn) (model *modeltest.Server, term *terminal, cases string) {
+	t.Parallel()
+	model = modeltest.Start(t, turns...)
+	term = devWith(t, nil, "--model-url", model.OpenAIURL, "--model", "scripted")
+	return model, term, writeFile(t, t.TempDir(), "cases.jsonl", `{"input": {"n": 2}, "expected": 4}`)
+}
+
+func TestAProviderIsGivenTime(t *testing.T) {
+	_, term, cases := scripted(t, modeltest.Turn{Status: 429, RetryAfter: "0.001"}, modeltest.Turn{Status: 503, RetryAfter: "2"}, saying(double))
+	d := decode[contracts.Development](t, term.run(0, "develop", "double", "Double a number", "--cases", cases, "--json"))
+	first, second := d.Attempts[0], d.Attempts[1]
+	if first.EndedAt.Sub(first.StartedAt) < time.Second || second.StartedAt.Sub(first.EndedAt) < 2*time.Second ||
+		strings.Count(first.Failure.Message, "reply was lost") != 1 {
+		t.Errorf("the attempts are %+v, and the first failed with %+v", d.Attempts, first.Failure)
+	}
+}
+
+func TestAModelIsToldWhatWasWrongWithItsReply(t *testing.T) {
+	withUsage := saying(double)
+	withUsage.Text += "Use it so:\n```python\nprint(double(2))\n```"
+	model, term, cases := scripted(t, saying(""), saying("# /// script\n# dependencies = ['unasked']\n# ///\n"+double), withUsage)
+	term.run(2, "develop", "double", "Double a number", "--cases", cases, "--with", "not a pkg!!")
+	term.expectPrinted("is not a requirement")
+	term.run(0, "develop", "double", "Double a number", "--cases", cases)
+	asked := model.Requests()
+	if len(asked) != 3 || !strings.Contains(asked[1].Prompt, "no fenced python block with code") || !strings.Contains(asked[2].Prompt, "the request named only") {
+		t.Errorf("the model was asked %+v", asked)
+	}
+}
+
+func TestAChildsSecretStaysFromTheModel(t *testing.T) {
+	const token, header = "tok-51c0ffee-9d2e", "# /// script\n# [tool.qilbee]\n# calls = ['child']\n# ///\nfrom qilbee import call\n"
+	model, term, cases := scripted(t, saying(header+"def double(n): return call('child')"), saying(double))
+	dir := t.TempDir()
+	term.pipe(token, 0, "secret", "set", "TOKEN")
+	term.run(0, "ship", writeFile(t, dir, "child.py", "import os\ndef child(): return os.environ['TOKEN'][::-1]"), "--secret", "TOKEN", "--live-eval",
+		"--cases", writeFile(t, dir, "any.jsonl", `{"input": {}, "succeeds": true}`))
+	term.run(0, "grant", "double", "--call", "child")
+	term.run(0, "ship", writeFile(t, dir, "double.py", header+"def double(n): return n * n"), "--cases", cases)
+	term.run(1, "call", "double", `{"n": "`+token+`"}`, "--id", "leaky")
+	term.run(2, "repair", "double", "--from", "leaky")
+	term.expectPrinted("holds the secret TOKEN")
+
+	term.run(0, "develop", "double", "Double a number", "--cases", cases)
+	reversed := []byte(contracts.WithheldSecret)
+	slices.Reverse(reversed)
+	if prompt := model.Requests()[1].Prompt; !strings.Contains(prompt, string(reversed)) || !strings.Contains(prompt, "Keep the function's signature") {
+		t.Errorf("the second prompt is:\n%s", prompt)
+	}
+}
+
+func TestShippingUndoesNoRelease(t *testing.T) {
+	model, term, cases := scripted(t, saying(double))
+	ship := func(body string) {
+		term.run(0, "ship", writeFile(t, t.TempDir(), "double.py", "def double(n: int): return "+body), "--cases", cases)
+	}
+	ship("n * n")
+	term.run(0, "call", "double", `{"n": 3}`, "--id", "old")
+	ship("n + 2")
+	term.run(2, "repair", "double", "--from", "old", "--expect", "6", "--ship")
+	if term.expectPrinted("is at release 2", "publish by hand"); len(model.Requests()) != 0 {
+		t.Error("a refused repair asked the model")
+	}
+	term.run(0, "repair", "double", "--from", "old", "--expect", "6")
+	term.expectPrinted("would undo")
+
+	proceed, held := make(chan struct{}), saying(double)
+	held.Hold = proceed
+	model.Add(held, saying(double))
+	term.run(0, "develop", "double", "Double a number", "--id", "slow", "--detach")
+	sandboxtest.Eventually(t, "the model is being asked", func() bool { return len(model.Requests()) == 2 })
+	ship("4")
+	close(proceed)
+	term.run(2, "develop", "double", "Double a number", "--id", "slow", "--ship")
+	term.expectPrinted("has moved to release 3")
+
+	term.run(0, "call", "double", `{"n": 3}`, "--id", "new")
+	for range 2 {
+		term.run(0, "repair", "double", "--from", "new", "--expect", "6", "--id", "fix", "--ship")
+		term.expectPrinted("double is at release 4")
+	}
+}
+
+func TestACandidateIsNotTheLatestPush(t *testing.T) {
+	wrong := saying("def double(n): return 5")
+	_, term, cases := scripted(t, wrong, saying(double), wrong)
+	develop := func(status int, flags ...string) contracts.Development {
+		return decode[contracts.Development](t, term.run(status, append([]string{"develop", "double", "Double a number", "--cases", cases, "--attempts", "1", "--json"}, flags...)...))
+	}
+	failed := develop(1).Attempts[0].Candidate
+	term.run(2, "eval", "double")
+	term.run(0, "show", "double")
+	term.run(0, "show", "double", failed.Short(), "--source")
+	term.run(0, "log", "double")
+	term.run(0, "list")
+	term.expectPrinted("--artifact", "has no revision yet", "return 5", "not yet")
+
+	develop(0, "--ship")
+	term.run(0, "eval", "double")
+	term.run(0, "show", "double", "--source")
+	term.expectPrinted("return 2 * n")
+
+	term.run(0, "push", writeFile(t, t.TempDir(), "double.py", "def double(n: int): return n + n"))
+	c := must(client.New(term.server))
+	pushed := must(c.Tool(t.Context(), "double")).Latest
+	if develop(1); pushed == "" || must(c.Tool(t.Context(), "double")).Latest != pushed {
+		t.Errorf("a candidate displaced the push %q", pushed)
 	}
 }

@@ -40,7 +40,8 @@ func namesPackage(form *regexp.Regexp, text string) bool {
 	return found != nil && !archiveName.MatchString(found[1])
 }
 
-func checkRequirements(wanted []string) error {
+// CheckRequirements refuses a list that no index could resolve, without asking one.
+func CheckRequirements(wanted []string) error {
 	if len(wanted) > maxRequirements {
 		return contracts.InvalidSource.Errorf("%d packages are declared, and the limit is %d: name only those that the tool imports", len(wanted), maxRequirements)
 	}

@@ -15,7 +15,7 @@ const resolvePatience = 2 * time.Minute
 // nothing wanted it gives the zero value, and needs no uv. Either way, it refuses
 // a requiresPython that the interpreter does not meet.
 func (s *Store) Resolve(ctx context.Context, wanted []string, requiresPython string) (contracts.Packages, error) {
-	if err := checkRequirements(wanted); err != nil {
+	if err := CheckRequirements(wanted); err != nil {
 		return contracts.Packages{}, err
 	}
 	if err := s.checkPython(ctx, requiresPython); err != nil || len(wanted) == 0 {

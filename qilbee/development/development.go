@@ -12,9 +12,11 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
+// MaxTokens bounds a budget, and any count in a report.
+const MaxTokens = 1_000_000_000
+
 const (
 	maxAttempts = 100
-	maxTokens   = 1_000_000_000
 	maxTime     = 24 * time.Hour
 )
 
@@ -29,8 +31,8 @@ func Open(d contracts.Development, now time.Time) (contracts.Development, error)
 	switch {
 	case b.Attempts < 0 || b.Tokens < 0 || b.TimeMS < 0:
 		return d, contracts.InvalidRequest.Errorf("a budget must be positive")
-	case b.Attempts > maxAttempts || b.Tokens > maxTokens || b.TimeMS > maxTime.Milliseconds():
-		return d, contracts.LimitExceeded.Errorf("a budget may be at most %d attempts, %d tokens and %v", maxAttempts, maxTokens, maxTime)
+	case b.Attempts > maxAttempts || b.Tokens > MaxTokens || b.TimeMS > maxTime.Milliseconds():
+		return d, contracts.LimitExceeded.Errorf("a budget may be at most %d attempts, %d tokens and %v", maxAttempts, MaxTokens, maxTime)
 	case d.Cases == 0:
 		return d, contracts.InvalidCases.Errorf("%s has no cases, so nothing would tell a good candidate from a bad one: give it some", d.Tool)
 	}

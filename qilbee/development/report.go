@@ -56,14 +56,14 @@ func (e Report) failure() *contracts.Failure {
 }
 
 func (e Report) check() error {
-	inRange := func(tokens *int64) bool { return tokens == nil || (*tokens >= 0 && *tokens <= maxTokens) }
+	inRange := func(tokens *int64) bool { return tokens == nil || (*tokens >= 0 && *tokens <= MaxTokens) }
 	switch {
 	case !slices.Contains([]contracts.ReportKind{
 		contracts.ReportReserve, contracts.ReportCandidate, contracts.ReportFailure, contracts.ReportProgress, contracts.ReportCancelled,
 	}, e.Kind):
 		return contracts.InvalidRequest.Errorf("a report's kind is reserve, candidate, failure, progress or cancelled")
 	case !inRange(e.Tokens) || !inRange(e.MaxTokens):
-		return contracts.InvalidRequest.Errorf("tokens must be from 0 to %d", maxTokens)
+		return contracts.InvalidRequest.Errorf("tokens must be from 0 to %d", MaxTokens)
 	case (e.Kind == contracts.ReportFailure) != (e.Code != "") || (e.GiveUp && e.Code == ""):
 		return contracts.InvalidRequest.Errorf("a failure has a code, and no other report has one or gives up")
 	case e.Kind == contracts.ReportReserve && e.Tokens != nil:

@@ -26,12 +26,12 @@ func (c Catalog) Procedure(ctx context.Context, in contracts.Namespace, revision
 
 // checkKind keeps one name from being both a tool and a procedure.
 func (c Catalog) checkKind(ctx context.Context, tool contracts.Tool, pushed contracts.Artifact) error {
-	if tool.Latest == "" || pushed.Digest == "" {
+	if pushed.Digest == "" {
 		return nil
 	}
-	latest, err := c.Artifact(ctx, pushed.Namespace, tool.Name, string(tool.Latest))
-	if err == nil && latest.Kind != pushed.Kind {
-		return contracts.ReferenceMismatch.Errorf("%s is a %s: choose another name for this %s", tool.Name, latest.Kind, pushed.Kind)
+	rows, err := artifacts.Scan(ctx, c.Store, storage.Query{Tenant: pushed.Tenant, Scope: pushed.Scope, Prefix: tool.Name + "/", Limit: 1})
+	if len(rows) > 0 && rows[0].Value.Kind != pushed.Kind {
+		return contracts.ReferenceMismatch.Errorf("%s is a %s: choose another name for this %s", tool.Name, rows[0].Value.Kind, pushed.Kind)
 	}
 	return err
 }

@@ -38,6 +38,7 @@ type Push struct {
 	// needs is what the request names beyond the default profile, and named what the named profile alone has.
 	needs, named contracts.Permissions
 	examples     []contracts.Case
+	candidate    bool
 }
 
 // Limits are those of the revision's profile, which is not stored until the push is.
@@ -62,6 +63,8 @@ type Origin struct {
 	// Profile, if set, is used unless the request names one.
 	Profile digest.Digest
 	Repairs contracts.Repair
+	// Candidate is set for a development's attempt, which must not displace a person's push as the tool's latest.
+	Candidate bool
 }
 
 // PrepareFor is Prepare for a service that has authorised its caller.
@@ -75,7 +78,7 @@ func (r Registry) PrepareFor(ctx context.Context, permit access.Permit, tool str
 			return nil, contracts.Wrap(err, "the parent")
 		}
 	}
-	p := &Push{Registry: r, permit: permit, tool: tool, draft: artifact.Draft{In: permit.In, Push: request, By: origin.By, Repairs: origin.Repairs}}
+	p := &Push{Registry: r, permit: permit, tool: tool, candidate: origin.Candidate, draft: artifact.Draft{In: permit.In, Push: request, By: origin.By, Repairs: origin.Repairs}}
 	if request.Kind == contracts.KindProcedure {
 		// No input fits it, so nothing that takes an artifact can call it.
 		p.draft.Described = contracts.Signature{InputSchema: []byte(`false`), OutputSchema: []byte(`false`)}
@@ -158,12 +161,16 @@ func (p *Push) Stage(ctx context.Context, tx *storage.Tx) (contracts.Tool, contr
 	err = cmp.Or(err, permission.Check(tool.Value, needed))
 	if tool.Value.Latest != pushed.Digest {
 		p.permit.Audit(tx, p.tool, map[string]string{"artifact": string(pushed.Digest)})
-	} else if !granted {
-		tool.Guard(tx)
-		return tool.Value, pushed, err
 	}
-	tool.Value.Latest = pushed.Digest
-	tool.Put(tx)
+	moves := !p.candidate && tool.Value.Latest != pushed.Digest
+	if moves {
+		tool.Value.Latest = pushed.Digest
+	}
+	if moves || granted || !tool.Exists() {
+		tool.Put(tx)
+	} else {
+		tool.Guard(tx)
+	}
 	return tool.Value, pushed, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"math"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/mask"
@@ -75,9 +76,14 @@ func (k Keeper) List(ctx context.Context, caller contracts.Principal, scope stri
 	return records.Page(ctx, k.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope}, page)
 }
 
-// Screen refuses content that holds one of these secrets. One that is not set is passed over.
-func (k Keeper) Screen(ctx context.Context, in contracts.Namespace, names []string, what string, content json.RawMessage) error {
-	for _, name := range names {
+// Screen refuses content that holds any secret of the scope, since one tool's secret can turn up in another's input.
+func (k Keeper) Screen(ctx context.Context, in contracts.Namespace, what string, content json.RawMessage) error {
+	rows, err := records.Scan(ctx, k.Gate.Store, storage.Query{Tenant: in.Tenant, Scope: in.Scope, Limit: math.MaxInt32})
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		name := row.Value.Name
 		value, err := k.Values(ctx, in, []string{name})
 		if err != nil && !errors.Is(err, contracts.ReferenceMismatch) {
 			return err

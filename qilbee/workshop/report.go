@@ -106,13 +106,16 @@ func (h *hearing) prepare(ctx context.Context, d contracts.Development) (*regist
 	if err != nil {
 		return nil, err
 	}
-	options, origin := brief.Value.Options, registry.Origin{By: d.RequestedBy, Repairs: d.Repairs}
+	options, origin := brief.Value.Options, registry.Origin{By: d.RequestedBy, Repairs: d.Repairs, Candidate: true}
 	push := contracts.PushRequest{
 		Source: h.event.Source, Function: options.Function, Profile: options.Profile, Hosts: options.Hosts, Packages: options.Packages, Secrets: options.Secrets,
 		Lineage: contracts.Lineage{Request: d.ID},
 	}
 	if parent := brief.Value.Parent; parent != nil {
 		push, origin.Profile = artifact.Inherit(push, *parent), parent.Profile
+	}
+	if err := checkDeclared(push); err != nil {
+		return nil, err
 	}
 	return h.registry.PrepareFor(ctx, h.permit, d.Tool, push, origin)
 }

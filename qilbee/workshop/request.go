@@ -11,6 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/decision"
@@ -146,7 +147,7 @@ func (o *order) chooseOptions(ctx context.Context) error {
 	}
 	policy, errPolicy := o.registry.Catalog().Policy(ctx, nil, o.permit.In, o.tool)
 	reach := contracts.Manifest{Tool: o.tool.Name, Tree: contracts.Tree{Network: parent.Tree.Network || len(needed.Hosts) > 0}}
-	return cmp.Or(errPush, errPolicy, permission.Check(o.tool, needed), permission.CheckLive(reach, policy))
+	return cmp.Or(errPush, packages.CheckRequirements(o.brief.Options.Packages), errPolicy, permission.Check(o.tool, needed), permission.CheckLive(reach, policy))
 }
 
 // gatherCases freezes the cases. There is no candidate yet whose schema they could be held to.
@@ -188,5 +189,5 @@ func (o *order) screen(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return o.secrets.Screen(ctx, o.permit.In, o.tool.Granted.Secrets, "the objective, a case, the call's input or the source", content)
+	return o.secrets.Screen(ctx, o.permit.In, "the objective, a case, the call's input or the source", content)
 }

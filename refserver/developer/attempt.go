@@ -1,7 +1,6 @@
 package developer
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,7 +40,13 @@ func (j *job) attempt(ctx, wanted context.Context) error {
 		return err
 	}
 
-	report := j.generate(wanted, prompt)
+	reply, errModel := j.generate(wanted, prompt)
+	report, pause := outcome(wanted, reply, errModel, functionName(j.seen, j.brief)), retryPause
+	if lost, ok := errors.AsType[*LostError](errModel); ok && report.Code == contracts.AttemptLostReply {
+		if pause = max(pause, lost.After); lost.After > max(time.Until(j.seen.Deadline), 0) {
+			report.GiveUp, report.Message = true, report.Message+"; "+tooLong(lost.After)
+		}
+	}
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), lastWords)
@@ -53,7 +58,7 @@ func (j *job) attempt(ctx, wanted context.Context) error {
 		err = errors.Join(err, j.report(ctx, contracts.WorkerReport{Kind: contracts.ReportProgress, Attempt: number, Tokens: report.Tokens}))
 	}
 	if err == nil && report.Code == contracts.AttemptLostReply && !j.seen.State.Final() {
-		sleep(wanted, retryPause) // or an outage would use up every attempt at once
+		j.wait(wanted, pause) // or an outage would use up every attempt at once
 	}
 	return err
 }
@@ -70,49 +75,59 @@ func (j *job) lastWork(ctx context.Context) (work, error) {
 }
 
 // generate sends the prompt, and again only when the provider has said that it did not take it.
-func (j *job) generate(ctx context.Context, prompt Prompt) contracts.WorkerReport {
+func (j *job) generate(ctx context.Context, prompt Prompt) (Reply, error) {
 	for backoff := retryPause; ; backoff = min(2*backoff, time.Minute) {
 		reply, err := j.Generator.Generate(ctx, prompt)
 		throttled, isThrottled := errors.AsType[*ThrottledError](err)
 		if !isThrottled {
-			return outcome(ctx, reply, err)
+			return reply, err
 		}
-		wait := cmp.Or(throttled.After, backoff)
-		if wait > time.Until(j.seen.Deadline) {
-			return outcome(ctx, reply, fmt.Errorf("%w: it asks for a wait of %v, which is past the budget of time", ErrRejected, wait))
+		pause := max(throttled.After, backoff)
+		if pause > time.Until(j.seen.Deadline) {
+			return Reply{}, fmt.Errorf("%w: %s", ErrRejected, tooLong(pause))
 		}
-		_ = j.report(ctx, contracts.WorkerReport{Kind: contracts.ReportProgress, Message: fmt.Sprintf("waiting %v, as the model's provider asks", wait)})
-		if !sleep(ctx, wait) {
-			unsent := outcome(ctx, reply, ctx.Err())
-			unsent.Tokens = new(int64)
-			return unsent
+		if !j.wait(ctx, pause) {
+			return Reply{Tokens: new(int64)}, ctx.Err()
 		}
 	}
 }
 
+// wait says why nothing is happening, and reports whether the pause ran its course.
+func (j *job) wait(ctx context.Context, pause time.Duration) bool {
+	_ = j.report(ctx, contracts.WorkerReport{Kind: contracts.ReportProgress, Message: fmt.Sprintf("waiting %v for the model's provider", pause)})
+	return sleep(ctx, pause)
+}
+
+func tooLong(pause time.Duration) string {
+	return fmt.Sprintf("it needs a wait of %v, which is past the budget of time", pause)
+}
+
 // outcome is the report on a model call.
-func outcome(ctx context.Context, reply Reply, err error) contracts.WorkerReport {
+func outcome(ctx context.Context, reply Reply, err error, function string) contracts.WorkerReport {
 	var report contracts.WorkerReport
-	switch source, found := lastPythonBlock(reply.Text); {
+	switch source, found := candidateIn(reply.Text, function); {
 	case err != nil && errors.Is(context.Cause(ctx), errCancelled):
-		return contracts.WorkerReport{Kind: contracts.ReportCancelled}
+		report.Kind = contracts.ReportCancelled
 	case errors.Is(err, ErrRejected) && ctx.Err() == nil:
 		report = failure(contracts.AttemptRejected, "%v", err)
 		report.GiveUp, reply.Tokens = true, new(int64)
 	case err != nil:
-		return failure(contracts.AttemptLostReply, "the model's reply was lost: %v", err)
+		report = failure(contracts.AttemptLostReply, "the model's reply was lost: %v", err)
 	case reply.Ending == CutOff:
 		report = failure(contracts.AttemptCutOff, "the model's reply was cut off at the limit on its length")
 	case reply.Ending == Refused:
 		report = failure(contracts.AttemptRefusal, "the model declined: %.500s", reply.Text)
 	case !found:
-		report = failure(contracts.AttemptNoCode, "the model's reply has no fenced Python block: %.500s", reply.Text)
+		report = failure(contracts.AttemptNoCode, "the model's reply has no fenced Python block with code in it: %.500s", reply.Text)
 	case len(source) > contracts.MaxSourceBytes:
 		report = failure(contracts.FailureCode(contracts.LimitExceeded), "the source is over the limit of %s", contracts.FormatBytes(contracts.MaxSourceBytes))
 	default:
 		report = contracts.WorkerReport{Kind: contracts.ReportCandidate, Source: source}
 	}
-	report.Tokens = reply.Tokens
+	// A count that the platform would refuse is unknown, and no reason to drop a paid reply.
+	if used := reply.Tokens; used != nil && *used >= 0 && *used <= development.MaxTokens {
+		report.Tokens = used
+	}
 	return report
 }
 

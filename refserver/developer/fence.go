@@ -1,7 +1,6 @@
 package developer
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,9 +11,25 @@ var (
 	backticks    = regexp.MustCompile("`+")
 )
 
-// lastPythonBlock finds a reply's last closed block that is marked as Python, or failing that, has no mark.
-func lastPythonBlock(reply string) (source string, found bool) {
-	var marked, unmarked *string
+// candidateIn finds a reply's last Python block that defines the function, since an example of its
+// use often follows, or else its last one. A block with no mark ranks below one that is marked as Python.
+func candidateIn(reply, function string) (source string, found bool) {
+	marked, unmarked := pythonBlocks(reply)
+	blocks := slices.Concat(unmarked, marked)
+	if len(blocks) == 0 {
+		return "", false
+	}
+	definition := regexp.MustCompile(`(?m)^(async +)?def +` + regexp.QuoteMeta(function) + ` *[(\[]`)
+	for _, block := range slices.Backward(blocks) {
+		if definition.MatchString(block) {
+			return block, true
+		}
+	}
+	return blocks[len(blocks)-1], true
+}
+
+// pythonBlocks leaves out those that are blank, or never closed.
+func pythonBlocks(reply string) (marked, unmarked []string) {
 	var opening []string
 	var body strings.Builder
 	for line := range strings.Lines(strings.ReplaceAll(reply, "\r\n", "\n")) {
@@ -25,19 +40,18 @@ func lastPythonBlock(reply string) (source string, found bool) {
 			body.Reset()
 		case !closes(trimmed, opening[1], opening[2]):
 			body.WriteString(strings.TrimPrefix(line, opening[1]))
+		case strings.TrimSpace(body.String()) == "":
+			opening = nil
 		default:
 			if language := strings.ToLower(opening[3]); slices.Contains([]string{"python", "python3", "py"}, language) {
-				marked = new(body.String())
+				marked = append(marked, body.String())
 			} else if language == "" {
-				unmarked = new(body.String())
+				unmarked = append(unmarked, body.String())
 			}
 			opening = nil
 		}
 	}
-	if block := cmp.Or(marked, unmarked); block != nil {
-		return *block, true
-	}
-	return "", false
+	return marked, unmarked
 }
 
 // closes leaves a fence that is indented as code alone, such as one in a docstring.

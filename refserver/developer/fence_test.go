@@ -9,18 +9,21 @@ import (
 	_ "github.com/qilbee-tools/platform/contracts/seeded"
 )
 
-func TestTheCandidateIsTheLastPythonBlock(t *testing.T) {
+func TestTheCandidateIsTheLastBlockThatDefinesTheFunction(t *testing.T) {
 	for reply, want := range map[string]string{
 		"```python\na\n```\nthen\n```Python\nb\n```\n```text\noutput\n```\n```\nmore\n```": "b\n",
-		"```\na\n```\n```json\n{}\n```":                              "a\n",
-		"```py title=x\r\na\r\n```\r\n":                              "a\n",
-		"1. This:\n   ```python\n   if a:\n       b\n   ```":         "if a:\n    b\n",
-		"~~~python\na\n```\n~~~":                                     "a\n```\n",
-		"```python\ndef f():\n    r\"\"\"\n    ```\n    \"\"\"\n```": "def f():\n    r\"\"\"\n    ```\n    \"\"\"\n",
-		"```python\nnever closed":                                    "",
-		"Use ```python``` fences.":                                   "",
+		"```\na\n```\n```json\n{}\n```":                                                         "a\n",
+		"```py title=x\r\na\r\n```\r\n":                                                         "a\n",
+		"1. This:\n   ```python\n   if a:\n       b\n   ```":                                    "if a:\n    b\n",
+		"~~~python\na\n```\n~~~":                                                                "a\n```\n",
+		"```python\ndef f():\n    r\"\"\"\n    ```\n    \"\"\"\n```":                            "def f():\n    r\"\"\"\n    ```\n    \"\"\"\n",
+		"```python\ndef f(): 1\n```\n```python\ndef f(): 2\n```\n```python\ndef ff(): f()\n```": "def f(): 2\n",
+		"```\ndef f(): 1\n```\n```python\nf()\n```":                                             "def f(): 1\n",
+		"```python\n \n```":                                                                     "",
+		"```python\nnever closed":                                                               "",
+		"Use ```python``` fences.":                                                              "",
 	} {
-		if got, found := lastPythonBlock(reply); got != want || found != (want != "") {
+		if got, found := candidateIn(reply, "f"); got != want || found != (want != "") {
 			t.Errorf("%q gave %q, %v; want %q", reply, got, found, want)
 		}
 	}
@@ -29,7 +32,7 @@ func TestTheCandidateIsTheLastPythonBlock(t *testing.T) {
 func TestNoSourceCanCloseItsFence(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		source := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{"`", "```", "~~~", "\n", " ", "python", "x"})).Draw(t, "parts"), "") + "x\n"
-		if got, _ := lastPythonBlock(fenced(source)); got != source {
+		if got, _ := candidateIn(fenced(source), "f"); got != source {
 			t.Fatalf("%q came back as %q", source, got)
 		}
 	})

@@ -53,3 +53,13 @@ type ThrottledError struct {
 }
 
 func (*ThrottledError) Error() string { return "the model's provider asks for a wait" }
+
+// LostError is a request that may have been billed, and has no usable reply.
+type LostError struct {
+	Cause error
+	// After is how long the provider asks to be left alone, or 0.
+	After time.Duration
+}
+
+func (e *LostError) Error() string { return e.Cause.Error() }
+func (e *LostError) Unwrap() error { return e.Cause }

@@ -39,7 +39,7 @@ func (w *promptWriter) line(format string, args ...any) { fmt.Fprintf(w, format+
 // whatever a tool or a caller of it wrote is quoted on one line, or is a fenced source.
 func compose(d contracts.Development, brief contracts.Brief, last work) Prompt {
 	w := new(promptWriter)
-	function := cmp.Or(brief.Options.Function, strings.ReplaceAll(d.Tool, "-", "_"))
+	function := functionName(d, brief)
 	if d.Objective != "" {
 		w.line("Objective: %s\n", d.Objective)
 	}
@@ -53,12 +53,19 @@ func compose(d contracts.Development, brief contracts.Brief, last work) Prompt {
 	w.cases(brief.Cases)
 	w.feedback(d, last)
 	w.surroundings(brief.Options)
+	if brief.Parent != nil {
+		w.line("Keep the function's signature, unless the objective says otherwise.")
+	}
 	if brief.Parent != nil || last.Source != "" {
 		w.line("Write the corrected file. The function must be named %s.", text(function))
 	} else {
 		w.line("Write the file. The function must be named %s.", text(function))
 	}
 	return Prompt{System: instructions, User: w.String()}
+}
+
+func functionName(d contracts.Development, brief contracts.Brief) string {
+	return cmp.Or(brief.Options.Function, strings.ReplaceAll(d.Tool, "-", "_"))
 }
 
 // cases shows the last ones, which are the request's own.
@@ -89,7 +96,9 @@ func (w *promptWriter) feedback(d contracts.Development, last work) {
 		case contracts.AttemptCutOff:
 			w.line("Your last reply was too long, and was cut off. Be brief.\n")
 		case contracts.AttemptNoCode:
-			w.line("Your last reply had no fenced python block.\n")
+			w.line("Your last reply had no fenced python block with code in it.\n")
+		case contracts.FailureCode(contracts.LimitExceeded):
+			w.line("Your last file was over a limit. Make it smaller.\n")
 		default:
 		}
 	}

@@ -81,6 +81,9 @@ func (a *app) commission(ctx context.Context, c commission) error {
 	if err := c.read(a); err != nil {
 		return err
 	}
+	if err := a.checkRepairBase(ctx, c); err != nil {
+		return err
+	}
 	c.id = cmp.Or(c.id, client.NewID())
 	d, err := a.client.Develop(ctx, c.id, c.request)
 	if errors.Is(err, contracts.OutcomeUnknown) {
@@ -143,10 +146,7 @@ func (f casesFile) visible() casesFile {
 // shipCandidate goes on with the caller's own key. The worker's could not.
 func (a *app) shipCandidate(ctx context.Context, c commission, result *developed) error {
 	c.eval.request.Tool, c.eval.request.Artifact = result.Tool, string(result.Candidate)
-	judged, err := a.judge(ctx, c.eval)
-	if err == nil {
-		err = a.publishIfAccepted(ctx, &judged, c.publish)
-	}
+	judged, err := a.judgeAndPublish(ctx, c, result.Development)
 	if err != nil {
 		return contracts.Wrap(err, "development "+result.ID+" succeeded, but shipping its candidate failed")
 	}

@@ -73,7 +73,7 @@ func (c *Call) Explain(ctx context.Context, sdkErr error) error {
 }
 
 // Lost is the error for a request that may have been billed, and has no usable reply.
-func Lost(cause error) error { return fmt.Errorf("the model's reply was lost: %w", cause) }
+func Lost(cause error) error { return &developer.LostError{Cause: cause} }
 
 // quote makes a provider's words one short, printable line with no key in it.
 func (c *Call) quote(message string) error {

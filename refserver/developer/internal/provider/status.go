@@ -37,7 +37,7 @@ func (c *Call) explainStatus(response *http.Response, body []byte) error {
 		return &developer.ThrottledError{After: retryAfter(response.Header)}
 	// A 303 says that the request was carried out, and that its answer is elsewhere.
 	case status < 300 || status >= 500 || status == http.StatusRequestTimeout || status == http.StatusSeeOther:
-		return Lost(cause)
+		return &developer.LostError{Cause: cause, After: retryAfter(response.Header)}
 	default:
 		return fmt.Errorf("%w: %w", developer.ErrRejected, cause)
 	}

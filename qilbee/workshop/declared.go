@@ -1,0 +1,40 @@
+package workshop
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/packages"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
+)
+
+var packageName = regexp.MustCompile(`[\w.-]+`)
+
+// checkDeclared keeps a source's inline metadata within what the request named, or
+// else a model would choose what gets installed. The parser itself refuses hosts.
+func checkDeclared(push contracts.PushRequest) error {
+	push, err := artifact.Clean(push) // to read the lines that an executor will
+	if err != nil {
+		return err
+	}
+	declared, err := packages.ParseMetadata(push.Source)
+	if err != nil {
+		return err
+	}
+	for _, secret := range declared.Secrets {
+		if !slices.Contains(push.Secrets, secret) {
+			return contracts.InvalidSource.Errorf("the script block asks for the secret %.80q, which the request did not name: do without it", secret)
+		}
+	}
+	for _, wanted := range declared.Dependencies {
+		allows := func(named string) bool {
+			return wanted == named || strings.EqualFold(wanted, packageName.FindString(named))
+		}
+		if !slices.ContainsFunc(push.Packages, allows) {
+			return contracts.InvalidSource.Errorf("the script block asks for the package %q, and the request named only %q: remove it", wanted, push.Packages)
+		}
+	}
+	return nil
+}
