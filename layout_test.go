@@ -54,13 +54,14 @@ func TestPackagesLinkOnlyWhatTheyShould(t *testing.T) {
 		"qilbee/artifact":                    append(beyondContracts, module+"qilbee"),
 		"qilbee/decision":                    append(beyondContracts, module+"qilbee"),
 		"qilbee/development":                 append(beyondContracts, module+"qilbee"),
+		"qilbee/learning":                    append(beyondContracts, module+"qilbee"),
 		"qilbee/permission":                  append(beyondContracts, module+"qilbee"),
 		"refserver/developer":                append(beyondContracts, "github.com/anthropics", "github.com/openai"),
 		"qilbee/invocation":                  append(beyondContracts, module+"qilbee"),
 		"qilbee/release":                     append(beyondContracts, module+"qilbee"),
 		"gateway/cmd/qilbee":                 append(beyondContracts, module+"qilbee/access", "os/exec", "github.com/danielgtaylor/huma", "github.com/anthropics", "github.com/openai"),
 		"executor/worker":                    {module + "storage/postgres"},
-		"refserver":                          backEnds,
+		"refserver":                          append(backEnds, module+"qilbee/trials", module+"qilbee/learning"),
 		"conformance/cmd/qilbee-conformance": {module + "qilbee", module + "storage", module + "refserver", module + "executor/python"},
 	} {
 		if len(graph[importer]) == 0 {

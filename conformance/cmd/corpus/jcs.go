@@ -9,8 +9,8 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
-// respelt are the vectors in which RFC 8785 rewrites a number. Qilbee's digests
-// keep numbers as written, so these must differ, and the rest must agree.
+// respelt are the vectors in which RFC 8785 rewrites a number. A tool's digests keep
+// numbers as written, so these must differ. The learning protocol's must agree on all.
 var respelt = map[string]bool{"values.json": true, "structures.json": true}
 
 func checkCanonicalJSON(dir string) error {
@@ -23,8 +23,12 @@ func checkCanonicalJSON(dir string) error {
 		input, errInput := os.ReadFile(filepath.Join(dir, "input", entry.Name()))
 		canonical, errOutput := os.ReadFile(filepath.Join(dir, "output", entry.Name()))
 		sum, errDigest := digest.JSON(input)
-		if err := errors.Join(errInput, errOutput, errDigest); err != nil {
+		plain, errPlain := digest.RFC8785(input)
+		if err := errors.Join(errInput, errOutput, errDigest, errPlain); err != nil {
 			return err
+		}
+		if plain != digest.Bytes(canonical) {
+			return fmt.Errorf("RFC 8785 vector %s: the learning protocol's digest differs", entry.Name())
 		}
 		agrees := sum == digest.Bytes(canonical)
 		if agrees == respelt[entry.Name()] {
@@ -34,6 +38,6 @@ func checkCanonicalJSON(dir string) error {
 			agreed++
 		}
 	}
-	fmt.Printf("RFC 8785: %d of %d vectors agree; the rest respell a number\n", agreed, len(inputs))
+	fmt.Printf("RFC 8785: all %[2]d vectors agree for the learning protocol, and %[1]d for tools; the rest respell a number\n", agreed, len(inputs))
 	return nil
 }
