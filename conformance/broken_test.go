@@ -61,6 +61,7 @@ func TestTheSuiteBites(t *testing.T) {
 		{"no-self-promotion", "takes every push for a grant", breakage{front: rewriteRequests(`^\{"source"`, `{"grant":true,"source"`)}, "not_granted"},
 		{"development-budgets", "counts missing usage as none", breakage{front: rewriteRequests(`"kind":"candidate"(.*)"\}$`, `"kind":"candidate"$1","tokens":0}`)}, "is not null"},
 		{"error-budget", "starts each attempt afresh", breakage{config: forget("error_budget")}, "attempt"},
+		{"safety-signal", "takes a repeat for a new signal", breakage{config: forget("signal_request")}, "want release 5"},
 		{"gateway-crash-after-dispatch", "dispatches again after a restart", resendAtStart(), "dispatched 2 times"},
 		{"cancellation-races", "takes a request for a fact", breakage{front: claimCancelled}, "want a state among [running pending_or_unknown]"},
 		{"unavailable-accounting", "turns null usage into zero", breakage{front: rewriteReplies(`(_ms|_bytes)":null`, `$1":0`)}, "must be null"},
@@ -71,7 +72,7 @@ func TestTheSuiteBites(t *testing.T) {
 			t.Parallel()
 			target := serve(t, test.breakage)
 			target.Only, target.Patience = []string{test.row}, 25*time.Second
-			target.Levels = []conformance.Level{conformance.Core, conformance.Paired, conformance.Composition, conformance.Development}
+			target.Levels = []conformance.Level{conformance.Core, conformance.Paired, conformance.Composition, conformance.Development, conformance.Learning}
 			report := conformance.Check(t.Context(), target, nil)
 			result := report.Results[slices.IndexFunc(report.Results, func(r conformance.Result) bool { return r.Name == test.row })]
 			if report.Verdict != conformance.Failed || result.Status != conformance.Failed || !strings.Contains(result.Detail, test.because) {
@@ -84,7 +85,7 @@ func TestTheSuiteBites(t *testing.T) {
 func TestTheSameServerUnbrokenPasses(t *testing.T) {
 	t.Parallel()
 	target := serve(t, breakage{})
-	target.Levels = []conformance.Level{conformance.Core, conformance.Paired, conformance.Composition, conformance.Development}
+	target.Levels = []conformance.Level{conformance.Core, conformance.Paired, conformance.Composition, conformance.Development, conformance.Learning}
 	conformance.Run(t, target)
 }
 

@@ -75,6 +75,11 @@ var checks = []check{
 	{"development-cancellation", Development, "I7", developmentCancellation, nil, false},
 	{"development-survives-a-crash", Development, "I2 S1", developmentSurvivesACrash, gateway, false},
 
+	{"safety-signal", Learning, "I10 R3 R4", safetySignal, nil, false},
+	{"scheduled-review", Learning, "R4 R6", scheduledReview, nil, false},
+	{"review-needs-evidence", Learning, "R2 R6", reviewNeedsEvidence, nil, false},
+	{"review-survives-a-crash", Learning, "I2", reviewSurvivesACrash, gateway, false},
+
 	{"python-main-job", Python, "", pythonMainJob, nil, false},
 	{"python-confinement", Python, "E1 E2 E3", pythonConfinement, nil, false},
 	{"python-executor-crash", Python, "E5", pythonExecutorCrash, realExecutor, false},

@@ -12,17 +12,36 @@ type Release struct {
 	Number     int           `json:"number"`
 	Artifact   digest.Digest `json:"artifact_digest"`
 	Decision   string        `json:"decision"`
-	Restores   int           `json:"restores,omitzero" doc:"For a rollback, the release that first published the artifact under this decision."`
+	Restores   int           `json:"restores,omitzero" doc:"For a rollback or a fallback, the release that first published the artifact under this decision."`
+	Fallback   Fallback      `json:"fallback,omitzero"`
 	ReleasedBy string        `json:"released_by"`
 	ReleasedAt time.Time     `json:"released_at"`
 }
 
+// Fallback is why a release was made with nobody publishing or rolling back.
+type Fallback struct {
+	From   digest.Digest   `json:"from" doc:"The artifact that was revoked."`
+	To     int             `json:"to" doc:"The newest release whose artifact was not."`
+	Cause  RevocationCause `json:"cause" enum:"signal,review"`
+	Reason string          `json:"reason"`
+}
+
+// RevocationCause is what revoked an artifact, if no publisher did.
+type RevocationCause string
+
+// The causes.
+const (
+	CauseSignal RevocationCause = "signal"
+	CauseReview RevocationCause = "review"
+)
+
 // Revocation withdraws an artifact for good.
 type Revocation struct {
-	Artifact  digest.Digest `json:"artifact_digest"`
-	Reason    string        `json:"reason"`
-	RevokedBy string        `json:"revoked_by"`
-	RevokedAt time.Time     `json:"revoked_at"`
+	Artifact  digest.Digest   `json:"artifact_digest"`
+	Cause     RevocationCause `json:"cause,omitzero" enum:"signal,review"`
+	Reason    string          `json:"reason"`
+	RevokedBy string          `json:"revoked_by"`
+	RevokedAt time.Time       `json:"revoked_at"`
 }
 
 // Tool is the one record that every change to a tool guards (R3).

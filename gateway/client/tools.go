@@ -66,6 +66,16 @@ func (c *Client) Revoke(ctx context.Context, tool string, request contracts.Revo
 	return send[contracts.Tool](ctx, c, http.MethodPost, c.scoped("tools", tool, "revocations"), request)
 }
 
+// Signal revokes an artifact as unsafe, once for this id. If it is current, the tool falls back.
+func (c *Client) Signal(ctx context.Context, tool, id string, request contracts.SignalRequest) (contracts.Signal, error) {
+	return send[contracts.Signal](ctx, c, http.MethodPut, c.scoped("tools", tool, "signals", id), request)
+}
+
+// Reviews lists the reviews of a tool's releases, newest first.
+func (c *Client) Reviews(ctx context.Context, tool string) iter.Seq2[contracts.Review, error] {
+	return list[contracts.Review](ctx, c, c.scoped("tools", tool, "reviews"), nil)
+}
+
 // Tools lists the scope's tools by name.
 func (c *Client) Tools(ctx context.Context) iter.Seq2[contracts.Tool, error] {
 	return list[contracts.Tool](ctx, c, c.scoped("tools"), nil)

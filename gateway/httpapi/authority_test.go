@@ -21,66 +21,74 @@ import (
 // operations says which capabilities admit each operation of the document, and
 // gives a body with which it would go through. A new route fails the walk until it is here.
 var operations = map[string]struct{ can, body string }{
-	"call":                {"invoke", `{"tool": "thing", "input": {}}`},
-	"get-receipt":         {"read resolve audit", ``}, // and invoke, for one's own
-	"cancel-call":         {"resolve", ``},
-	"resolve-call":        {"resolve", `{"reason": "x"}`},
-	"erase-call":          {"tenant_admin", ``},
-	"list-open-calls":     {"read resolve audit", ``},
-	"list-usage":          {"read audit", ``},
-	"list-tools":          {"read", ``},
-	"get-tool":            {"read", ``},
-	"push":                {"develop", `{"source": "def run(): return 3"}`},
-	"list-artifacts":      {"read", ``},
-	"get-artifact":        {"read", ``},
-	"list-releases":       {"read", ``},
-	"get-release":         {"read", ``},
-	"publish":             {"publish", `{"decision": "thing"}`},
-	"rollback":            {"publish", `{}`},
-	"revoke":              {"publish", `{"artifact": "{artifact}", "reason": "x"}`},
-	"evaluate":            {"evaluate", `{"tool": "thing"}`},
-	"get-evaluation":      {"read evaluate audit", ``},
-	"cancel-evaluation":   {"evaluate", ``},
-	"list-cases":          {"read evaluate audit", ``},
-	"export-decision":     {"audit", ``},
-	"call-for-comparison": {"evaluate", `{"artifact": "{artifact}", "input": {}}`},
-	"report-comparison":   {"evaluate", `{"comparison": "{artifact}", "tasks": []}`},
-	"set-policy":          {"policy_admin", `{"rule": "suite.v1"}`},
-	"set-scope-policy":    {"policy_admin", `{"rule": "suite.v1"}`},
-	"get-policy":          {"read policy_admin audit", ``},
-	"get-scope-policy":    {"read policy_admin audit", ``},
-	"renew-budget":        {"policy_admin", ``},
-	"create-suite":        {"policy_admin", `{"cases": [{"input": {}, "succeeds": true}]}`},
-	"list-suites":         {"policy_admin audit", ``},
-	"get-suite":           {"audit", ``},
-	"get-tool-cases":      {"read", ``},
-	"grant":               {"policy_admin", `{"secrets": ["TOKEN"]}`},
-	"set-secret":          {"tenant_admin", `{"value": "private"}`},
-	"remove-secret":       {"tenant_admin", ``},
-	"list-secrets":        {"tenant_admin policy_admin", ``},
-	"develop":             {"develop", `{"tool": "thing", "objective": "x", "cases": [{"input": {}, "succeeds": true}]}`},
-	"get-development":     {"read develop report", ``},
-	"list-developments":   {"read develop report", ``},
-	"get-brief":           {"read report", ``},
-	"get-attempt":         {"read report", ``},
-	"cancel-development":  {"resolve", ``}, // and develop, for one's own
-	"resolve-development": {"resolve", `{"reason": "x"}`},
-	"claim-development":   {"report", `{"scope": "default"}`},
-	"renew-lease":         {"report", `{"fence": 1}`},
-	"report-development":  {"report", `{"kind": "progress", "fence": 1, "revision": 1}`},
-	"create-key":          {"tenant_admin", `{"subject": "x", "scopes": ["*"], "capabilities": ["read"]}`},
-	"revoke-key":          {"tenant_admin", ``},
-	"rotate-key":          {"tenant_admin", `{"id": "next", "overlap_ms": 0}`},
-	"list-keys":           {"tenant_admin", ``},
-	"create-tenant":       {"tenant_admin", ``},
-	"list-tenants":        {"tenant_admin", ``},
-	"list-audit":          {"audit", ``},
-	"create-profile":      {"executor_admin", `{"spec": {"runtime": {"digest": "{artifact}"}}}`},
-	"list-profiles":       {"read develop executor_admin", ``},
-	"register-executor":   {"executor_admin", `{"url": "", "credential": "x", "public_key": "x"}`},
-	"set-executor-state":  {"executor_admin", `{"state": "draining"}`},
-	"list-executors":      {"executor_admin", ``},
-	"get-caller":          {"", ``},
+	"call":                  {"invoke", `{"tool": "thing", "input": {}}`},
+	"get-receipt":           {"read resolve audit", ``}, // and invoke, for one's own
+	"cancel-call":           {"resolve", ``},
+	"resolve-call":          {"resolve", `{"reason": "x"}`},
+	"erase-call":            {"tenant_admin", ``},
+	"list-open-calls":       {"read resolve audit", ``},
+	"list-usage":            {"read audit", ``},
+	"list-tools":            {"read", ``},
+	"get-tool":              {"read", ``},
+	"push":                  {"develop", `{"source": "def run(): return 3"}`},
+	"list-artifacts":        {"read", ``},
+	"get-artifact":          {"read", ``},
+	"list-releases":         {"read", ``},
+	"get-release":           {"read", ``},
+	"publish":               {"publish", `{"decision": "thing"}`},
+	"rollback":              {"publish", `{}`},
+	"revoke":                {"publish", `{"artifact": "{artifact}", "reason": "x"}`},
+	"signal":                {"safety", `{"reason": "x"}`},
+	"list-reviews":          {"read audit", ``},
+	"evaluate":              {"evaluate", `{"tool": "thing"}`},
+	"get-evaluation":        {"read evaluate audit", ``},
+	"cancel-evaluation":     {"evaluate", ``},
+	"list-cases":            {"read evaluate audit", ``},
+	"export-decision":       {"audit", ``},
+	"call-for-comparison":   {"evaluate", `{"artifact": "{artifact}", "input": {}}`},
+	"report-comparison":     {"evaluate", `{"comparison": "{artifact}", "tasks": []}`},
+	"set-policy":            {"policy_admin", `{"rule": "suite.v1"}`},
+	"set-scope-policy":      {"policy_admin", `{"rule": "suite.v1"}`},
+	"get-policy":            {"read policy_admin audit", ``},
+	"get-scope-policy":      {"read policy_admin audit", ``},
+	"renew-budget":          {"policy_admin", ``},
+	"create-suite":          {"policy_admin", `{"cases": [{"input": {}, "succeeds": true}]}`},
+	"list-suites":           {"policy_admin audit", ``},
+	"get-suite":             {"audit", ``},
+	"get-tool-cases":        {"read", ``},
+	"grant":                 {"policy_admin", `{"secrets": ["TOKEN"]}`},
+	"set-secret":            {"tenant_admin", `{"value": "private"}`},
+	"remove-secret":         {"tenant_admin", ``},
+	"list-secrets":          {"tenant_admin policy_admin", ``},
+	"develop":               {"develop", `{"tool": "thing", "objective": "x", "cases": [{"input": {}, "succeeds": true}]}`},
+	"get-development":       {"read develop report", ``},
+	"list-developments":     {"read develop report", ``},
+	"get-brief":             {"read report", ``},
+	"get-attempt":           {"read report", ``},
+	"cancel-development":    {"resolve", ``}, // and develop, for one's own
+	"resolve-development":   {"resolve", `{"reason": "x"}`},
+	"claim-development":     {"report", `{"scope": "default"}`},
+	"renew-lease":           {"report", `{"fence": 1}`},
+	"report-development":    {"report", `{"kind": "progress", "fence": 1, "revision": 1}`},
+	"get-runtime-status":    {"read audit", ``},
+	"list-learning-jobs":    {"audit", ``},
+	"get-learning-report":   {"audit", ``},
+	"list-learning-reviews": {"audit", ``},
+	"submit-journal":        {"observe", `{"journal": {}}`},
+	"get-procedure":         {"read", ``},
+	"create-key":            {"tenant_admin", `{"subject": "x", "scopes": ["*"], "capabilities": ["read"]}`},
+	"revoke-key":            {"tenant_admin", ``},
+	"rotate-key":            {"tenant_admin", `{"id": "next", "overlap_ms": 0}`},
+	"list-keys":             {"tenant_admin", ``},
+	"create-tenant":         {"tenant_admin", ``},
+	"list-tenants":          {"tenant_admin", ``},
+	"list-audit":            {"audit", ``},
+	"create-profile":        {"executor_admin", `{"spec": {"runtime": {"digest": "{artifact}"}}}`},
+	"list-profiles":         {"read develop executor_admin", ``},
+	"register-executor":     {"executor_admin", `{"url": "", "credential": "x", "public_key": "x"}`},
+	"set-executor-state":    {"executor_admin", `{"state": "draining"}`},
+	"list-executors":        {"executor_admin", ``},
+	"get-caller":            {"", ``},
 }
 
 // watchedStore notes each write that is not a refusal being audited, or housekeeping.
@@ -145,6 +153,9 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 	for path, methods := range document.Paths {
 		for method, operation := range methods {
 			id, request := operation.OperationID, strings.ToUpper(method)+" "+fill.Replace(path)
+			if id == "get-learning-report" || id == "submit-journal" {
+				request += "?job=thing"
+			}
 			rule, known := operations[id]
 			if walked++; !known {
 				t.Fatalf("%s is missing from this test", id)
@@ -171,7 +182,7 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 			}
 			// The stranger may list and create in its own tenant, where nothing is called "thing".
 			switch {
-			case slices.Contains([]string{"push", "create-key", "set-policy", "set-scope-policy", "get-scope-policy", "create-suite", "grant", "set-secret", "claim-development"}, id):
+			case slices.Contains([]string{"push", "create-key", "set-policy", "set-scope-policy", "get-scope-policy", "create-suite", "grant", "set-secret", "claim-development", "get-runtime-status"}, id):
 				request = strings.Replace(request, "thing", "its_own", 1)
 				try("another tenant's key", stranger, 200)
 			case id == "develop":

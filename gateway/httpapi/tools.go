@@ -38,6 +38,12 @@ type rollbackRequest struct {
 	Body contracts.RollbackRequest
 }
 
+type signalRequest struct {
+	OfTool
+	ID   string `path:"id"`
+	Body contracts.SignalRequest
+}
+
 func (s *server) toolRoutes() {
 	const path = inScope + "/tools/{tool}"
 	listInScope(s, route{"GET " + inScope + "/tools", "list-tools", "List the tools", 0}, s.Registry.Tools)
@@ -76,5 +82,13 @@ func (s *server) toolRoutes() {
 	handle(s, route{"POST " + path + "/revocations", "revoke", "Withdraw an artifact for good", 0},
 		func(ctx context.Context, caller contracts.Principal, r *toolWrite[contracts.RevokeRequest]) (contracts.Tool, error) {
 			return s.Publication.Revoke(ctx, caller, r.Scope, r.Tool, r.Body)
+		})
+	handle(s, route{"PUT " + path + "/signals/{id}", "signal", "Revoke an artifact as unsafe and fall back, once for this ID", 0},
+		func(ctx context.Context, caller contracts.Principal, r *signalRequest) (contracts.Signal, error) {
+			return s.Publication.Signal(ctx, caller, r.Scope, r.Tool, r.ID, r.Body)
+		})
+	handle(s, route{"GET " + path + "/reviews", "list-reviews", "List the reviews of a tool's releases, newest first", 0},
+		func(ctx context.Context, caller contracts.Principal, r *toolList) (contracts.Page[contracts.Review], error) {
+			return s.Publication.Reviews(ctx, caller, r.Scope, r.Tool, r.page())
 		})
 }

@@ -31,6 +31,9 @@ func (s *Service) SetPolicy(ctx context.Context, caller contracts.Principal, sco
 	if spec, err = s.pin(ctx, permit.In, name, spec); err != nil {
 		return contracts.PolicyStatus{}, err
 	}
+	if err := s.checkReviewable(ctx, permit.In, name, spec); err != nil {
+		return contracts.PolicyStatus{}, err
+	}
 	sum, err := digest.Of(spec)
 	if err != nil {
 		return contracts.PolicyStatus{}, err
@@ -41,7 +44,7 @@ func (s *Service) SetPolicy(ctx context.Context, caller contracts.Principal, sco
 			return err
 		}
 		permit.Audit(tx, name, map[string]string{"rule": spec.Rule, "spec": string(sum), "live_eval": strconv.FormatBool(spec.LiveEval)})
-		return specs.Keep(ctx, s.store, tx, permit.In, sum.Hex(), spec)
+		return cmp.Or(specs.Keep(ctx, s.store, tx, permit.In, sum.Hex(), spec), s.restartReviews(ctx, tx, permit.In, name, spec.Review.Suite != ""))
 	})
 	if err != nil {
 		return contracts.PolicyStatus{}, err

@@ -1,4 +1,4 @@
-// Package publication evaluates candidates and moves releases. The rules are in
+// Package publication evaluates candidates, and moves and reviews releases. The rules are in
 // packages decision and release; this one authorises, runs and stores their steps.
 package publication
 
@@ -36,7 +36,7 @@ type Service struct {
 	shares sync.Map
 }
 
-// New returns the service. Evaluations advance only while some server Runs one.
+// New returns the service. Evaluations and reviews advance only while some server Runs one.
 func New(tools registry.Registry, invoker caserun.Invoker) *Service {
 	return &Service{
 		gate: tools.Gate, store: tools.Gate.Store, registry: tools, catalog: tools.Catalog(), invoker: invoker,
@@ -50,6 +50,14 @@ func (s *Service) nudge() {
 	case s.wake <- struct{}{}:
 	default:
 	}
+}
+
+// checkIsTool keeps a procedure, which only the learning runtime judges, from being taken for a tool.
+func checkIsTool(artifact contracts.Artifact) error {
+	if artifact.Kind != contracts.KindTool {
+		return contracts.InvalidRequest.Errorf("%s is a %s, and only a tool can be evaluated, published or signalled", artifact.Tool, artifact.Kind)
+	}
+	return nil
 }
 
 // shown is an evaluation as a caller may see it. Every one that leaves this package goes through it.

@@ -26,7 +26,7 @@ func (s *Service) Publish(ctx context.Context, caller contracts.Principal, scope
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
 		tool, errTool := s.catalog.Tool(ctx, permit.In, name)
 		evaluation, errEvaluation := s.evaluation(ctx, permit, request.Decision)
-		if err := cmp.Or(errTool, errEvaluation); err != nil {
+		if err := cmp.Or(errTool, s.checkPublishable(ctx, permit.In, tool.Value), errEvaluation); err != nil {
 			return err
 		}
 		var errPolicy error
@@ -46,9 +46,18 @@ func (s *Service) Publish(ctx context.Context, caller contracts.Principal, scope
 			detail["replaced_suite"] = string(tool.Value.Suite)
 		}
 		stageRelease(tx, permit, tool, next, detail)
-		return nil
+		return s.restartReviews(ctx, tx, permit.In, name, false)
 	})
 	return published, err
+}
+
+// checkPublishable goes by the latest revision, since all under one name are of one kind.
+func (s *Service) checkPublishable(ctx context.Context, in contracts.Namespace, tool contracts.Tool) error {
+	if tool.Latest == "" {
+		return nil
+	}
+	latest, err := s.catalog.Artifact(ctx, in, tool.Name, string(tool.Latest))
+	return cmp.Or(err, checkIsTool(latest))
 }
 
 // vet applies what a publish needs beyond its decision, and returns how it breaks callers, if it may.
@@ -98,7 +107,7 @@ func (s *Service) Rollback(ctx context.Context, caller contracts.Principal, scop
 		asked.Value.Answer = *next.Release
 		asked.Put(tx)
 		stageRelease(tx, permit, tool, next, map[string]string{"restores": strconv.Itoa(next.Release.Restores)})
-		return nil
+		return s.restartReviews(ctx, tx, permit.In, name, false)
 	})
 	return asked.Value.Answer, err
 }
@@ -133,11 +142,15 @@ func (s *Service) history(ctx context.Context, in contracts.Namespace, tool stri
 }
 
 func stageRelease(tx *storage.Tx, permit access.Permit, tool storage.Row[contracts.Tool], next contracts.Tool, detail map[string]string) {
-	tool.Value = next
-	tool.Put(tx)
 	entry := *next.Release
 	registry.AppendRelease(tx, permit.In, entry)
 	detail["release"], detail["artifact"], detail["decision"] = strconv.Itoa(entry.Number), string(entry.Artifact), entry.Decision
+	stageTool(tx, permit, tool, next, detail)
+}
+
+func stageTool(tx *storage.Tx, permit access.Permit, tool storage.Row[contracts.Tool], next contracts.Tool, detail map[string]string) {
+	tool.Value = next
+	tool.Put(tx)
 	maps.DeleteFunc(detail, func(_, value string) bool { return value == "" })
 	permit.Audit(tx, next.Name, detail)
 }

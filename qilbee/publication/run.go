@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,8 +24,13 @@ const (
 	progressInterval = 500 * time.Millisecond
 )
 
-// Run carries out due evaluations until ctx ends.
+// Run carries out due evaluations and reviews until ctx ends.
 func (s *Service) Run(ctx context.Context) {
+	var reviewing sync.WaitGroup
+	defer reviewing.Wait()
+	reviewing.Go(func() {
+		lease.Runner[reviewJob]{Store: s.store, Table: reviewJobs, Term: leaseTerm, Parallel: reviewsPerServer, Work: s.review, Log: s.gate.Log}.Run(ctx)
+	})
 	lease.Runner[contracts.Evaluation]{
 		Store: s.store, Table: evaluations, Term: leaseTerm, Parallel: evaluationsPerServer,
 		Work: s.evaluate, Wake: s.wake, Log: s.gate.Log,

@@ -18,6 +18,8 @@ const (
 	// always run one case, and between them they have sparesPerTenant more.
 	runningPerTenant = 4
 	sparesPerTenant  = 2
+	// reviewsPerTenant is how many of its reviews one server runs at once, beside those.
+	reviewsPerTenant = 2
 )
 
 // places has up to openPerTenant rows for each tenant. One is free once the evaluation that it names is decided.
@@ -46,10 +48,10 @@ func (s *Service) takePlace(ctx context.Context, tx *storage.Tx, in contracts.Na
 }
 
 // share is a tenant's room on this server. Sending to a channel takes some.
-type share struct{ running, spares chan struct{} }
+type share struct{ running, spares, reviewing chan struct{} }
 
 func (s *Service) share(tenant string) *share {
-	stored, _ := s.shares.LoadOrStore(tenant, &share{make(chan struct{}, runningPerTenant), make(chan struct{}, sparesPerTenant)})
+	stored, _ := s.shares.LoadOrStore(tenant, &share{make(chan struct{}, runningPerTenant), make(chan struct{}, sparesPerTenant), make(chan struct{}, reviewsPerTenant)})
 	room, _ := stored.(*share)
 	return room
 }

@@ -33,7 +33,7 @@ type opening struct {
 // start stages an evaluation unless one answers already, and returns the ID of whichever does.
 func (o opening) start(ctx context.Context, id string) (string, error) {
 	policy, err := o.catalog.Policy(ctx, o.tx, o.permit.In, o.tool)
-	if err != nil {
+	if err := cmp.Or(err, checkIsTool(o.candidate)); err != nil {
 		return "", err
 	}
 	spec, err := o.spec(ctx, o.permit.In, policy)

@@ -52,6 +52,10 @@ func Callable(tool contracts.Tool, expectedRelease int, expectedArtifact digest.
 	if expectedArtifact != "" && expectedArtifact != current.Artifact {
 		return current, contracts.ReleaseMismatch.Errorf("the current artifact of %s is %s, not the expected one", tool.Name, current.Artifact)
 	}
+	if revocation := tool.Revocation(current.Artifact); revocation != nil && revocation.Cause != "" {
+		return current, contracts.ArtifactRevoked.Errorf("a %s revoked artifact %s of %s: %.200q. There is no earlier release to fall back to: ship a new revision",
+			revocation.Cause, current.Artifact.Short(), tool.Name, revocation.Reason)
+	}
 	return current, CheckUsable(tool, current.Artifact)
 }
 

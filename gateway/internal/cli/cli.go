@@ -54,7 +54,7 @@ candidate was not accepted; 2 refused or misused; 3 outcome unknown.`,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document on standard output")
 	root.PersistentFlags().StringVar(&a.scope, "scope", "", `the project to act in (default: QILBEE_SCOPE, else "default")`)
-	group(root, "Releasing", a.try(), a.ship(), a.push(), a.eval(), a.publish(), a.rollback(), a.revoke(), a.decision(), a.verify())
+	group(root, "Releasing", a.try(), a.ship(), a.push(), a.eval(), a.publish(), a.rollback(), a.revoke(), a.signal(), a.decision(), a.verify())
 	group(root, "Developing", a.develop(), a.repair(), a.development())
 	group(root, "Calling", a.call(), a.callStatus(), a.cancel(), a.pending(), a.resolve())
 	group(root, "Reading", a.list(), a.show(), a.log(), a.diff(), a.usage())

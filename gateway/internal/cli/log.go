@@ -17,11 +17,16 @@ import (
 type logEntry struct {
 	contracts.Release
 	Development *contracts.Development `json:"development,omitzero"`
+	// Review is the tool's last, on the release that it was of.
+	Review *contracts.Review `json:"review,omitzero"`
 }
 
 func (a *app) log() *cobra.Command {
-	var artifacts bool
+	var artifacts, reviews bool
 	command := a.command("log NAME", "List a tool's releases, newest first, and what led to each", func(ctx context.Context, args []string) error {
+		if reviews {
+			return a.logReviews(ctx, args[0])
+		}
 		tool, err := a.client.Tool(ctx, args[0])
 		if err != nil {
 			return err
@@ -34,18 +39,24 @@ func (a *app) log() *cobra.Command {
 		})
 	})
 	command.Flags().BoolVar(&artifacts, "artifacts", false, "list every revision and its parent, released or not")
+	command.Flags().BoolVar(&reviews, "reviews", false, "list every review, and with an audit key, its findings")
+	command.MarkFlagsMutuallyExclusive("artifacts", "reviews")
 	return command
 }
 
 func (a *app) logReleases(ctx context.Context, tool contracts.Tool) error {
 	releases, errReleases := client.Collect(a.client.Releases(ctx, tool.Name))
 	developments, errDevelopments := client.Collect(a.client.Developments(ctx, tool.Name))
-	if err := cmp.Or(errReleases, errDevelopments); err != nil {
+	review, errReview := a.lastReview(ctx, tool.Name)
+	if err := cmp.Or(errReleases, errDevelopments, errReview); err != nil {
 		return err
 	}
 	entries := make([]logEntry, len(releases))
 	for i, release := range releases {
 		entries[i].Release = release
+		if review != nil && review.Release == release.Number {
+			entries[i].Review = review
+		}
 		at := slices.IndexFunc(developments, func(d contracts.Development) bool {
 			return d.Candidate == release.Artifact && d.History[0].At.Before(release.ReleasedAt)
 		})
@@ -55,13 +66,24 @@ func (a *app) logReleases(ctx context.Context, tool contracts.Tool) error {
 	}
 	err := printTable(a, entries, "RELEASE\tARTIFACT\tHOW\tBY\tAT", func(r logEntry) []any {
 		how := "decision " + r.Decision
-		if r.Restores > 0 {
+		if r.Fallback.To > 0 {
+			how = fmt.Sprint("fallback to ", r.Fallback.To)
+		} else if r.Restores > 0 {
 			how = fmt.Sprint("rollback to ", r.Restores)
 		}
 		return []any{r.Number, label(tool, r.Artifact), how, r.ReleasedBy, r.ReleasedAt}
 	})
+	if a.json {
+		return err
+	}
 	for _, entry := range entries {
-		if entry.Development != nil && !a.json {
+		if entry.Review != nil {
+			a.say("\n%s", describeReview(*entry.Review))
+		}
+		if entry.Fallback.To > 0 {
+			a.say("\n%s", describeFallback(entry.Release))
+		}
+		if entry.Development != nil {
 			lines := append(story(*entry.Development), fmt.Sprintf("decision %s accepted it, and it became release %d", entry.Decision, entry.Number))
 			a.say("\n%s", strings.Join(lines, "\n  "))
 		}

@@ -25,14 +25,15 @@ func (a *app) policy() *cobra.Command {
 
 func (a *app) policySet() *cobra.Command {
 	var spec contracts.PolicySpec
-	var holdout, scorer string
+	var holdout, reviewSuite, scorer string
 	var failureRate float64
-	var cpu, wall time.Duration
+	var cpu, wall, reviewEvery time.Duration
 	var command *cobra.Command
 	command = a.command("set [NAME] --rule RULE", "Put a policy in force for a tool, or for the scope's tools that have none", func(ctx context.Context, args []string) error {
 		tool, artifact, _ := strings.Cut(scorer, "@")
 		spec.Scorer, spec.Holdout = contracts.Scorer{Tool: tool, Artifact: digest.Digest(artifact)}, digest.Digest(holdout)
 		spec.MaxMeanCPUMS, spec.MaxP95WallMS = cpu.Milliseconds(), wall.Milliseconds()
+		spec.Review.Suite, spec.Review.EveryMS = digest.Digest(reviewSuite), reviewEvery.Milliseconds()
 		given := command.Flags().Changed
 		if given("max-failure-rate") {
 			spec.MaxFailureRate = &failureRate
@@ -41,16 +42,17 @@ func (a *app) policySet() *cobra.Command {
 		if (given("alpha") && spec.Alpha == 0) || (given("max-mean-cpu") && cpu < time.Millisecond) || (given("max-p95-time") && wall < time.Millisecond) {
 			return contracts.InvalidRequest.Errorf("alpha must be above 0, and a ceiling at least 1ms")
 		}
+		if reviewSuite == "" && (given("review-every") || given("review-max-failure-rate")) {
+			return contracts.InvalidRequest.Errorf("a review needs --review-suite")
+		}
 		if err := spec.WithDefaults().Check(); err != nil {
 			return err
 		}
-		if holdout != "" && !spec.Holdout.Valid() {
-			stored, err := a.createHoldout(ctx, holdout)
-			if err != nil {
-				return err
-			}
-			spec.Holdout = stored.Digest
-			a.note("the holdout has %d distinct cases", stored.Cases)
+		if err := a.storeSuite(ctx, "holdout", &spec.Holdout); err != nil {
+			return err
+		}
+		if err := a.storeSuite(ctx, "review suite", &spec.Review.Suite); err != nil {
+			return err
 		}
 		return a.printPolicy(a.client.SetPolicy(ctx, append(args, "")[0], spec))
 	})
@@ -67,7 +69,24 @@ func (a *app) policySet() *cobra.Command {
 	flags.BoolVar(&spec.SeparatePublisher, "separate-publisher", false, "whoever pushed a revision may not publish it")
 	flags.BoolVar(&spec.LiveEval, "live-eval", false, "let unreleased revisions use the network, and evaluations have the tool's secrets")
 	flags.BoolVar(&spec.HiddenWithNetwork, "hidden-with-network", false, "give hidden cases even to a tool with network access")
+	flags.BoolVar(&spec.SafetySignals, "safety-signals", false, "let a safety key revoke an artifact, and the tool fall back")
+	flags.StringVar(&reviewSuite, "review-suite", "", "a `file` of hidden cases on which to review the current release, or the digest of a stored suite")
+	flags.DurationVar(&reviewEvery, "review-every", 0, "the time between reviews")
+	flags.Float64Var(&spec.Review.MaxFailureRate, "review-max-failure-rate", 0, "the largest `share` of the review suite that a release may fail")
 	return require(command, "rule")
+}
+
+// storeSuite replaces the name of a file with the digest of its cases, which it stores as a hidden suite.
+func (a *app) storeSuite(ctx context.Context, role string, suite *digest.Digest) error {
+	if *suite == "" || suite.Valid() {
+		return nil
+	}
+	stored, err := a.createHoldout(ctx, string(*suite))
+	if err == nil {
+		*suite = stored.Digest
+		a.note("the %s has %d distinct cases", role, stored.Cases)
+	}
+	return err
 }
 
 func (a *app) printPolicy(status contracts.PolicyStatus, err error) error {

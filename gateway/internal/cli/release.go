@@ -69,9 +69,12 @@ func (a *app) revoke() *cobra.Command {
 }
 
 func (a *app) sayCurrent(r contracts.Release) {
-	if r.Restores > 0 {
+	switch {
+	case r.Fallback.To > 0:
+		a.say("%s is at release %d, which falls back to release %d (artifact %s)", r.Tool, r.Number, r.Fallback.To, r.Artifact.Short())
+	case r.Restores > 0:
 		a.say("%s is at release %d, which restores release %d (artifact %s)", r.Tool, r.Number, r.Restores, r.Artifact.Short())
-	} else {
+	default:
 		a.say("%s is at release %d (artifact %s)", r.Tool, r.Number, r.Artifact.Short())
 	}
 }

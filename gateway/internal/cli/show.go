@@ -24,6 +24,7 @@ type shownTool struct {
 	contracts.Tool
 	Artifact *contracts.Artifact `json:"artifact"`
 	Children []pinnedChild       `json:"children,omitzero"`
+	Review   *contracts.Review   `json:"review,omitzero"`
 }
 
 func (a *app) show() *cobra.Command {
@@ -33,27 +34,29 @@ func (a *app) show() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if tool.Latest == "" && (source || len(args) > 1) {
-			return contracts.NotFound.Errorf("%s has no revision yet", tool.Name)
-		}
-		if tool.Latest == "" {
-			return a.print(shownTool{Tool: tool}, func() {
-				a.say("%s has no revision yet, and is under %s\n\n%s", tool.Name, policyName(tool.Policy), field("granted", permissions(tool.Granted)))
-			})
-		}
 		current := tool.Latest
 		if tool.Release != nil {
 			current = tool.Release.Artifact
+		}
+		bare := current == "" && len(args) == 1
+		if bare && source {
+			return contracts.NotFound.Errorf("%s has no revision yet", tool.Name)
+		}
+		if bare {
+			return a.print(shownTool{Tool: tool}, func() {
+				a.say("%s has no revision yet, and is under %s\n\n%s", tool.Name, policyName(tool.Policy), field("granted", permissions(tool.Granted)))
+			})
 		}
 		revision, err := a.revision(ctx, tool.Name, append(args, string(current))[1])
 		if err != nil {
 			return err
 		}
-		children, err := a.pinnedChildren(ctx, revision)
-		if err != nil {
+		children, errChildren := a.pinnedChildren(ctx, revision)
+		review, errReview := a.lastReview(ctx, tool.Name)
+		if err := cmp.Or(errChildren, errReview); err != nil {
 			return err
 		}
-		shown := shownTool{tool, &revision, children}
+		shown := shownTool{tool, &revision, children, review}
 		return a.print(shown, func() {
 			if source {
 				fmt.Fprint(a.verbatim(), revision.Source)
@@ -101,6 +104,12 @@ func (a *app) sayTool(shown shownTool) {
 	a.say("%s", field("granted", permissions(shown.Granted)))
 	if revocation := shown.Revocation(revision.Digest); revocation != nil {
 		a.say("revoked by %s: %s", revocation.RevokedBy, oneLine(revocation.Reason))
+	}
+	if shown.Release != nil && shown.Release.Fallback.To > 0 {
+		a.say("%s", describeFallback(*shown.Release))
+	}
+	if shown.Review != nil {
+		a.say("last %s", describeReview(*shown.Review))
 	}
 }
 
