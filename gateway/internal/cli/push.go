@@ -80,11 +80,16 @@ func (a *app) push() *cobra.Command {
 			return err
 		}
 		return a.print(pushed, func() {
+			if pushed.Kind == contracts.KindProcedure {
+				a.say("pushed the procedure %s as artifact %s", pushed.Tool, pushed.Digest)
+				return
+			}
 			a.say("pushed %s as artifact %s, which calls %s", pushed.Tool, pushed.Digest.Short(), pushed.Function)
 			a.note("next: qilbee eval %s --cases FILE", pushed.Tool)
 		})
 	})
 	flags.register(command)
+	command.Flags().StringVar(&flags.request.Kind, "kind", "", `"procedure" for a text that the learning runtime may try (default: a Python tool)`)
 	return command
 }
 

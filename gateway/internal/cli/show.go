@@ -51,6 +51,9 @@ func (a *app) show() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if revision.Kind == contracts.KindProcedure {
+			return a.showProcedure(ctx, tool.Name, append(args, "")[1], source)
+		}
 		children, errChildren := a.pinnedChildren(ctx, revision)
 		review, errReview := a.lastReview(ctx, tool.Name)
 		if err := cmp.Or(errChildren, errReview); err != nil {
