@@ -94,7 +94,7 @@ func (g *Gateway) record(ctx context.Context, v invocation.Invocation, event inv
 		if !step.Changed {
 			return err
 		}
-		usage.Note(tx, current.Value, next)
+		usage.Note(tx, current.Value, next, step.Result)
 		if current.Value = next; next.State.Final() {
 			current.Due, current.Rank = time.Time{}, ""
 		}

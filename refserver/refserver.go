@@ -23,6 +23,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/publication"
 	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/search"
 	"github.com/qilbee-tools/platform/qilbee/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/usage"
 	"github.com/qilbee-tools/platform/qilbee/workshop"
@@ -108,7 +109,7 @@ func New(config Config) (*Platform, error) {
 	tools := registry.Registry{Gate: gate, Fleet: p.fleet, Quota: tenants}
 	services := httpapi.Services{
 		Authenticator: config.Authenticator, Directory: p.directory, Fleet: p.fleet, Gateway: p.gateway, Secrets: secrets, Learning: learning,
-		Registry: tools, Publication: publication.New(tools, p.gateway), Usage: usage.Ledger{Gate: gate},
+		Registry: tools, Publication: publication.New(tools, p.gateway), Usage: usage.Ledger{Gate: gate}, Search: search.New(gate),
 		Calls: config.has(RoleGateway), Rest: config.has(RoleAPI), Answered: measures.answered, Log: config.Log,
 	}
 	services.Workshop = workshop.New(tools, services.Publication, secrets, p.gateway)

@@ -12,7 +12,16 @@ var cursorPattern = regexp.MustCompile(`^[!-~]{0,256}$`)
 
 // Page reads one page of the values that q selects by ID or by rank.
 func (t Table[T]) Page(ctx context.Context, store Store, q Query, request contracts.PageRequest) (contracts.Page[T], error) {
-	var page contracts.Page[T]
+	rows, err := t.PageOfRows(ctx, store, q, request)
+	page := contracts.Page[T]{Next: rows.Next}
+	for _, row := range rows.Items {
+		page.Items = append(page.Items, row.Value)
+	}
+	return page, err
+}
+
+// PageOfRows is Page with each value's key and rank.
+func (t Table[T]) PageOfRows(ctx context.Context, store Store, q Query, request contracts.PageRequest) (page contracts.Page[Row[T]], err error) {
 	if !cursorPattern.MatchString(request.Cursor) {
 		return page, contracts.InvalidRequest.Errorf("the cursor is not one that this server gave")
 	}
@@ -31,8 +40,6 @@ func (t Table[T]) Page(ctx context.Context, store Store, q Query, request contra
 		}
 		page.Next = strings.TrimPrefix(position, q.Prefix)
 	}
-	for _, row := range rows {
-		page.Items = append(page.Items, row.Value)
-	}
+	page.Items = rows
 	return page, err
 }

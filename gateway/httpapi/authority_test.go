@@ -76,6 +76,9 @@ var operations = map[string]struct{ can, body string }{
 	"list-learning-reviews": {"audit", ``},
 	"submit-journal":        {"observe", `{"journal": {}}`},
 	"get-procedure":         {"read", ``},
+	"search":                {"read", ``},
+	"list-calls":            {"read resolve audit", ``},
+	"get-activity":          {"read audit", ``},
 	"create-key":            {"tenant_admin", `{"subject": "x", "scopes": ["*"], "capabilities": ["read"]}`},
 	"revoke-key":            {"tenant_admin", ``},
 	"rotate-key":            {"tenant_admin", `{"id": "next", "overlap_ms": 0}`},
@@ -182,7 +185,7 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 			}
 			// The stranger may list and create in its own tenant, where nothing is called "thing".
 			switch {
-			case slices.Contains([]string{"push", "create-key", "set-policy", "set-scope-policy", "get-scope-policy", "create-suite", "grant", "set-secret", "claim-development", "get-runtime-status"}, id):
+			case slices.Contains([]string{"push", "create-key", "set-policy", "set-scope-policy", "get-scope-policy", "create-suite", "grant", "set-secret", "claim-development", "get-runtime-status", "search", "get-activity"}, id):
 				request = strings.Replace(request, "thing", "its_own", 1)
 				try("another tenant's key", stranger, 200)
 			case id == "develop":

@@ -21,6 +21,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/publication"
 	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/search"
 	"github.com/qilbee-tools/platform/qilbee/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/usage"
 	"github.com/qilbee-tools/platform/qilbee/workshop"
@@ -37,6 +38,7 @@ type Services struct {
 	Secrets       toolsecret.Keeper
 	Workshop      *workshop.Service
 	Learning      Learning
+	Search        *search.Service
 	Usage         usage.Ledger
 	Log           *slog.Logger
 
@@ -58,6 +60,7 @@ func New(services Services) http.Handler {
 	s.api.UseMiddleware(s.observe, s.recoverPanics, s.authenticate, s.checkRole)
 	s.invocationRoutes()
 	s.toolRoutes()
+	s.searchRoutes()
 	s.evaluationRoutes()
 	s.policyRoutes()
 	s.permissionRoutes()

@@ -17,13 +17,11 @@ func (s *Service) stageFallback(ctx context.Context, tx *storage.Tx, permit acce
 	}
 	detail["revoked"], detail["reason"] = string(revocation.Artifact), revocation.Reason
 	if release.Number(next) == release.Number(tool.Value) {
-		stageTool(tx, permit, tool, next, detail)
-		return next, nil
+		return next, s.stageTool(ctx, tx, permit, tool, next, detail)
 	}
-	stageRelease(tx, permit, tool, next, detail)
 	// A review that rejects is the job itself, and sets its own next turn.
-	if revocation.Cause == contracts.CauseReview {
-		return next, nil
+	if err := s.stageRelease(ctx, tx, permit, tool, next, detail); err != nil || revocation.Cause == contracts.CauseReview {
+		return next, err
 	}
 	return next, s.restartReviews(ctx, tx, permit.In, next.Name, false)
 }

@@ -45,8 +45,7 @@ func (s *Service) Publish(ctx context.Context, caller contracts.Principal, scope
 		if evaluation.Value.ReplacesCases {
 			detail["replaced_suite"] = string(tool.Value.Suite)
 		}
-		stageRelease(tx, permit, tool, next, detail)
-		return s.restartReviews(ctx, tx, permit.In, name, false)
+		return cmp.Or(s.stageRelease(ctx, tx, permit, tool, next, detail), s.restartReviews(ctx, tx, permit.In, name, false))
 	})
 	return published, err
 }
@@ -106,8 +105,8 @@ func (s *Service) Rollback(ctx context.Context, caller contracts.Principal, scop
 		}
 		asked.Value.Answer = *next.Release
 		asked.Put(tx)
-		stageRelease(tx, permit, tool, next, map[string]string{"restores": strconv.Itoa(next.Release.Restores)})
-		return s.restartReviews(ctx, tx, permit.In, name, false)
+		detail := map[string]string{"restores": strconv.Itoa(next.Release.Restores)}
+		return cmp.Or(s.stageRelease(ctx, tx, permit, tool, next, detail), s.restartReviews(ctx, tx, permit.In, name, false))
 	})
 	return asked.Value.Answer, err
 }
@@ -129,8 +128,7 @@ func (s *Service) Revoke(ctx context.Context, caller contracts.Principal, scope,
 		before := len(tool.Value.Revoked)
 		tool.Value, err = release.Revoke(tool.Value, target.Digest, request.Reason, caller.Subject, tx.Now)
 		if len(tool.Value.Revoked) > before {
-			tool.Put(tx)
-			permit.Audit(tx, name, map[string]string{"artifact": string(target.Digest), "reason": request.Reason})
+			return s.stageTool(ctx, tx, permit, tool, tool.Value, map[string]string{"artifact": string(target.Digest), "reason": request.Reason})
 		}
 		return err
 	})
@@ -141,16 +139,25 @@ func (s *Service) history(ctx context.Context, in contracts.Namespace, tool stri
 	return func(number int) (contracts.Release, error) { return s.catalog.Release(ctx, in, tool, number) }
 }
 
-func stageRelease(tx *storage.Tx, permit access.Permit, tool storage.Row[contracts.Tool], next contracts.Tool, detail map[string]string) {
+func (s *Service) stageRelease(ctx context.Context, tx *storage.Tx, permit access.Permit, tool storage.Row[contracts.Tool], next contracts.Tool, detail map[string]string) error {
 	entry := *next.Release
 	registry.AppendRelease(tx, permit.In, entry)
 	detail["release"], detail["artifact"], detail["decision"] = strconv.Itoa(entry.Number), string(entry.Artifact), entry.Decision
-	stageTool(tx, permit, tool, next, detail)
+	return s.stageTool(ctx, tx, permit, tool, next, detail)
 }
 
-func stageTool(tx *storage.Tx, permit access.Permit, tool storage.Row[contracts.Tool], next contracts.Tool, detail map[string]string) {
+// stageTool stages a change to what may be called, with its audit entry and its listing.
+func (s *Service) stageTool(ctx context.Context, tx *storage.Tx, permit access.Permit, tool storage.Row[contracts.Tool], next contracts.Tool, detail map[string]string) error {
 	tool.Value = next
 	tool.Put(tx)
 	maps.DeleteFunc(detail, func(_, value string) bool { return value == "" })
-	permit.Audit(tx, next.Name, detail)
+	if permit.Audit(tx, next.Name, detail); next.Release == nil {
+		return nil
+	}
+	e, err := s.evaluation(ctx, permit, next.Release.Decision)
+	if err != nil {
+		return err
+	}
+	grounds := contracts.Grounds{Decision: e.Value.ID, Rule: e.Value.Policy.Rule, Cases: e.Value.Decision.Candidate.Passed, ReleasedAt: next.Release.ReleasedAt}
+	return s.catalog.StageListing(ctx, tx, permit.In, next, grounds)
 }

@@ -1,6 +1,6 @@
-// Package usage totals what calls consumed, by tool and caller. A call leaves an
-// entry of its own when it settles, and entries are folded into the totals in
-// the background, so that calls share no counter.
+// Package usage lists settled calls, and totals how they went and what they consumed.
+// A call leaves an entry of its own when it settles, and entries are folded
+// into the totals in the background, so that calls share no counter.
 package usage
 
 import (
@@ -15,22 +15,34 @@ import (
 )
 
 const (
-	// An entry is what to add to a total. It is due until it has been added.
-	entries storage.Table[contracts.UsageTotal] = "usage_entry"
+	// An entry is due until it has been folded. Its ID orders it in its scope, and its rank among its tool's.
+	entries storage.Table[entry]                = "usage_entry"
 	totals  storage.Table[contracts.UsageTotal] = "usage_total"
 
 	batch        = 100
 	foldInterval = time.Second
 )
 
+type entry struct {
+	// Adds is what to add to a total.
+	Adds contracts.UsageTotal `json:"adds"`
+	// Call is nil in an entry that only corrects an earlier one.
+	Call *contracts.CallSummary `json:"call,omitzero"`
+}
+
 // Note stages the entry, if any, for a step of an invocation.
-func Note(tx *storage.Tx, before, after invocation.Invocation) {
-	if entry := difference(share(after), share(before)); entry != (contracts.UsageTotal{}) {
-		entry.Tool, entry.Caller, entry.Hidden = after.Request.Tool, after.Request.Caller, after.Request.Hidden
-		row := entries.New(after.Namespace, storage.NewID(), entry)
-		row.Due = tx.Now
-		row.Put(tx)
+func Note(tx *storage.Tx, before, after invocation.Invocation, result *contracts.Result) {
+	e, request := entry{Adds: difference(share(after), share(before))}, after.Request
+	if e.Adds == (contracts.UsageTotal{}) {
+		return
 	}
+	if e.Adds.Tool, e.Adds.Caller, e.Adds.Hidden = request.Tool, request.Caller, request.Hidden; e.Adds.Calls > 0 {
+		e.Call = summarise(after.Receipt(*cmp.Or(result, new(contracts.Result))))
+	}
+	shelf, id := invocation.Shelf(request.Hidden), storage.NewID()
+	row := entries.New(after.Namespace, shelf+id, e)
+	row.Due, row.Rank = tx.Now, shelf+request.Tool+"/"+id
+	row.Put(tx)
 }
 
 // share is what an invocation adds to its total. Late evidence changes it.
@@ -87,30 +99,41 @@ func (l Ledger) Run(ctx context.Context) {
 
 func (l Ledger) fold(ctx context.Context, tx *storage.Tx) (int, error) {
 	due, err := entries.Scan(ctx, l.Gate.Store, storage.Query{Index: storage.ByDue, DueBy: tx.Now, Limit: batch})
-	if err != nil {
-		return 0, err
-	}
-	touched := map[storage.Key]storage.Row[contracts.UsageTotal]{}
-	for _, entry := range due {
-		in, e := contracts.Namespace{Tenant: entry.Key.Tenant, Scope: entry.Key.Scope}, entry.Value
-		key := totals.New(in, invocation.Shelf(e.Hidden)+e.Tool+"/"+e.Caller, e).Key
-		row, seen := touched[key]
-		if !seen {
-			if row, err = totals.Get(ctx, l.Gate.Store, in, key.ID); err != nil {
-				return 0, err
+	sums, counts := edits[contracts.UsageTotal]{}, edits[contracts.Activity]{}
+	for _, row := range due {
+		in, e, call := contracts.Namespace{Tenant: row.Key.Tenant, Scope: row.Key.Scope}, row.Value.Adds, row.Value.Call
+		err = cmp.Or(err, sums.edit(ctx, l.Gate.Store, totals, in, invocation.Shelf(e.Hidden)+e.Tool+"/"+e.Caller, func(t contracts.UsageTotal) contracts.UsageTotal {
+			return contracts.UsageTotal{
+				Tool: e.Tool, Caller: e.Caller, Hidden: e.Hidden, Calls: t.Calls + e.Calls, WallMS: t.WallMS + e.WallMS, CPUMS: t.CPUMS + e.CPUMS,
+				Unmeasured: t.Unmeasured + e.Unmeasured, LowerBound: t.Unmeasured+e.Unmeasured > 0,
 			}
+		}))
+		if call != nil && isOfRelease(*call) {
+			err = cmp.Or(err, counts.edit(ctx, l.Gate.Store, activities, in, e.Tool, func(a contracts.Activity) contracts.Activity { return recent(count(a, *call), tx.Now) }))
 		}
-		t := row.Value
-		row.Value = contracts.UsageTotal{
-			Tool: e.Tool, Caller: e.Caller, Hidden: e.Hidden, Calls: t.Calls + e.Calls, WallMS: t.WallMS + e.WallMS, CPUMS: t.CPUMS + e.CPUMS,
-			Unmeasured: t.Unmeasured + e.Unmeasured, LowerBound: t.Unmeasured+e.Unmeasured > 0,
-		}
-		touched[key] = row
-		entry.Due = time.Time{}
-		entry.Put(tx)
-	}
-	for _, row := range touched {
+		row.Due = time.Time{}
 		row.Put(tx)
 	}
-	return len(due), nil
+	sums.put(tx)
+	counts.put(tx)
+	return len(due), err
+}
+
+// edits gathers the changes to rows, since a commit may write each only once.
+type edits[T any] map[storage.Key]storage.Row[T]
+
+func (e edits[T]) edit(ctx context.Context, store storage.Store, table storage.Table[T], in contracts.Namespace, id string, change func(T) T) (err error) {
+	row, seen := e[table.New(in, id, *new(T)).Key]
+	if !seen {
+		row, err = table.Get(ctx, store, in, id)
+	}
+	row.Value = change(row.Value)
+	e[row.Key] = row
+	return err
+}
+
+func (e edits[T]) put(tx *storage.Tx) {
+	for _, row := range e {
+		row.Put(tx)
+	}
 }

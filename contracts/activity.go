@@ -1,0 +1,40 @@
+package contracts
+
+import "time"
+
+// CallSummary is a settled call, without its payloads.
+type CallSummary struct {
+	ID          string      `json:"id"`
+	Tool        string      `json:"tool"`
+	Release     *int        `json:"release" doc:"Null for a call of a draft, or one that serves an evaluation or a development."`
+	State       State       `json:"state" enum:"succeeded,failed,cancelled,not_started,abandoned"`
+	Code        FailureCode `json:"code,omitzero"`
+	Caller      string      `json:"caller"`
+	Parent      string      `json:"parent,omitzero"`
+	Evaluation  string      `json:"evaluation,omitzero"`
+	Development string      `json:"development,omitzero"`
+	WallMS      *int64      `json:"wall_ms"`
+	SettledAt   time.Time   `json:"settled_at"`
+}
+
+// CallFilter narrows a list of calls. What it leaves empty matches all.
+type CallFilter struct {
+	Tool, Caller string
+	State        State
+	// Released leaves out the calls of drafts, evaluations and developments.
+	Released bool
+}
+
+// Activity is how the calls of a tool's releases have gone in the last seven days.
+type Activity struct {
+	Hours []ActivityHour `json:"hours" doc:"Oldest first. An hour with no call is left out."`
+}
+
+// ActivityHour counts the calls of one release that settled in one hour.
+type ActivityHour struct {
+	Start     time.Time `json:"start"`
+	Release   int       `json:"release"`
+	Succeeded int64     `json:"succeeded"`
+	Failed    int64     `json:"failed"`
+	Other     int64     `json:"other" doc:"Cancelled, not started or abandoned."`
+}

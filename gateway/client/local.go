@@ -1,0 +1,35 @@
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"net/http"
+)
+
+// Local returns a client of an API in this process. It holds no authority but
+// its token's, which makes it the way to put another face on the platform.
+func Local(api http.Handler, token, scope string) (*Client, error) {
+	return New(Config{URL: "http://local", Token: token, Scope: scope, Transport: localTransport{api}})
+}
+
+type localTransport struct{ api http.Handler }
+
+func (t localTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	served := request.Clone(request.Context())
+	served.Body = cmp.Or(request.Body, io.ReadCloser(http.NoBody))
+	defer served.Body.Close()
+	reply := &recorder{header: http.Header{}}
+	t.api.ServeHTTP(reply, served)
+	return &http.Response{StatusCode: cmp.Or(reply.status, http.StatusOK), Header: reply.header, Body: io.NopCloser(reply), Request: request}, nil
+}
+
+type recorder struct {
+	bytes.Buffer
+	header http.Header
+	status int
+}
+
+func (r *recorder) Header() http.Header { return r.header }
+
+func (r *recorder) WriteHeader(status int) { r.status = status }

@@ -1,0 +1,37 @@
+package httpapi
+
+import (
+	"context"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+type searchRequest struct {
+	Scoped
+	Words string `query:"q" doc:"With none, the tools are listed by name."`
+	Limit int    `query:"limit" minimum:"1" maximum:"100" default:"10"`
+}
+
+type callList struct {
+	Scoped
+	Paged
+	Tool     string `query:"tool"`
+	Caller   string `query:"caller"`
+	State    string `query:"state" enum:"succeeded,failed,cancelled,not_started,abandoned"`
+	Released bool   `query:"released" doc:"Leave out the calls of drafts, evaluations and developments."`
+}
+
+func (s *server) searchRoutes() {
+	handle(s, route{"GET " + inScope + "/search", "search", "Rank the released tools by name, description and parameters", 0},
+		func(ctx context.Context, caller contracts.Principal, r *searchRequest) (contracts.Found, error) {
+			return s.Search.Search(ctx, caller, r.Scope, r.Words, r.Limit)
+		})
+	handle(s, route{"GET " + inScope + "/calls", "list-calls", "List the settled calls, newest first", 0},
+		func(ctx context.Context, caller contracts.Principal, r *callList) (contracts.Page[contracts.CallSummary], error) {
+			return s.Usage.Calls(ctx, caller, r.Scope, contracts.CallFilter{Tool: r.Tool, Caller: r.Caller, State: contracts.State(r.State), Released: r.Released}, r.page())
+		})
+	handle(s, route{"GET " + inScope + "/tools/{tool}/activity", "get-activity", "Count a tool's calls and failures by the hour", 0},
+		func(ctx context.Context, caller contracts.Principal, r *OfTool) (contracts.Activity, error) {
+			return s.Usage.Activity(ctx, caller, r.Scope, r.Tool)
+		})
+}
