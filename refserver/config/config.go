@@ -32,6 +32,7 @@ type Config struct {
 	Database  Database          `toml:"database"`
 	Vault     Vault             `toml:"vault"`
 	Executors Executors         `toml:"executors"`
+	Learning  Learning          `toml:"learning"`
 	Limits    Limits            `toml:"limits"`
 	Tenants   map[string]Limits `toml:"tenants"`
 	Telemetry Telemetry         `toml:"telemetry"`
@@ -67,6 +68,11 @@ type Vault struct {
 // Executors says whom to trust to be an executor.
 type Executors struct {
 	CAFile string `toml:"ca_file"`
+}
+
+// Learning names the file that package learningfile reads.
+type Learning struct {
+	File string `toml:"file"`
 }
 
 // Limits converts to quota.Limits.

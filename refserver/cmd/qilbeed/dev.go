@@ -32,9 +32,9 @@ import (
 const devGrace = 3 * time.Second
 
 type devOptions struct {
-	data, listen, database, python, clientFile, url string
-	packages                                        packages.Config
-	model                                           modelSettings
+	data, listen, database, python, clientFile, url, learning string
+	packages                                                  packages.Config
+	model                                                     modelSettings
 }
 
 func devCommand() *cobra.Command {
@@ -50,6 +50,7 @@ func devCommand() *cobra.Command {
 	flags.StringVar(&o.clientFile, "client-file", "", "where else to write client.json, as from a container to a mounted `file`")
 	flags.StringVar(&o.url, "url", "", "the `URL` to put in client.json (default: the one listened on)")
 	flags.StringVar(&o.python, "python", "", "the `interpreter` for tools (default: /usr/bin/python3, else python3)")
+	flags.StringVar(&o.learning, "learning", "", "a JSON `file` that binds scopes to business hosts, as from qilbeed learning template")
 	packageFlags(flags, &o.packages)
 	o.model.register(flags)
 	return command
@@ -84,7 +85,7 @@ func (o devOptions) run(ctx context.Context) error {
 	defer store.Close()
 
 	secrets := secretfile.Dir(filepath.Join(o.data, "secrets"))
-	platform, err := refserver.New(refserver.Config{Store: store, Secrets: secrets, ReadyNeedsExecutor: true})
+	platform, err := refserver.New(refserver.Config{Store: store, Secrets: secrets, Learning: learningFrom(ctx, o.learning, secrets), ReadyNeedsExecutor: true})
 	if err != nil {
 		return err
 	}

@@ -114,6 +114,10 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 		fmt.Println("skip  executors: they need the database and Vault")
 		return
 	}
+	if settings.Learning.File != "" {
+		_, err := bindLearning(ctx, settings.Learning.File, secrets)
+		d.report("learning: the file and its tokens", err)
+	}
 	for subject, err := range fleet.New(access.NewGate(store, slog.Default()), secrets, parts.Connect, 0).Diagnose(ctx) {
 		d.report(subject, err)
 	}

@@ -18,7 +18,7 @@ func main() {
 		Use: "qilbeed", Short: "The Qilbee server", Version: contracts.Version(),
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(devCommand(), serveCommand(), executorCommand(), developerCommand(), bootstrapCommand(), identityCommand(), doctorCommand())
+	root.AddCommand(devCommand(), serveCommand(), executorCommand(), developerCommand(), bootstrapCommand(), identityCommand(), learningCommand(), doctorCommand())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the program at once.

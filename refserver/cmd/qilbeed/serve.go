@@ -67,6 +67,7 @@ func serve(ctx context.Context, settings config.Config) error {
 	defer store.Close()
 
 	parts.Store, parts.Secrets, parts.Metrics = store, secrets, prometheus.DefaultRegisterer
+	parts.Learning = learningFrom(ctx, settings.Learning.File, secrets)
 	platform, err := refserver.New(parts)
 	if err != nil {
 		return err
