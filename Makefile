@@ -1,4 +1,4 @@
-.PHONY: build dist demo test lint corpus conformance chaos check-install clean
+.PHONY: build dist demo demo-learning test lint corpus conformance chaos check-install clean
 
 SEED = 1
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -13,6 +13,12 @@ demo:
 	@.scripts/install sandbox uv
 	@$(MAKE) --no-print-directory build
 	@.scripts/demo
+
+demo-learning:
+	@.scripts/install sandbox
+	@$(MAKE) --no-print-directory build
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./docs/examples/businesshost
+	@.scripts/demo-learning
 
 # The race detector needs a C compiler. The programs themselves do not.
 test:
