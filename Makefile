@@ -1,4 +1,4 @@
-.PHONY: build dist demo demo-learning test lint corpus conformance chaos check-install clean
+.PHONY: build dist demo demo-learning test lint corpus conformance interop chaos check-install clean
 
 SEED = 1
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -26,11 +26,13 @@ test:
 	PATH="$(CURDIR)/.tools/bin:$$PATH:$(CURDIR)/.tools/vault/bin" .scripts/with-postgres go test -race -count=1 -timeout 20m ./...
 
 lint:
-	@.scripts/install linters
+	@.scripts/install linters clients
 	.tools/bin/golangci-lint run
 	.tools/python/bin/ruff check
 	.tools/python/bin/ruff format --check
 	.tools/python/bin/mypy
+	.tools/python/bin/mypy --python-executable .tools/interop/python/bin/python conformance/interop
+	node --check conformance/interop/agent.mjs
 
 corpus: build
 	@test -n "$(CORPORA)" || { echo "usage: make corpus CORPORA=FOLDER"; exit 2; }
@@ -39,6 +41,10 @@ corpus: build
 
 conformance:
 	.scripts/conformance
+
+interop: build
+	@.scripts/install sandbox uv clients
+	PATH="$(CURDIR)/.tools/bin:$$PATH" SEED=$(SEED) .scripts/interop
 
 chaos:
 	@.scripts/install postgres

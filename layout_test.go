@@ -59,7 +59,7 @@ func TestPackagesLinkOnlyWhatTheyShould(t *testing.T) {
 		"refserver/developer":                append(beyondContracts, "github.com/anthropics", "github.com/openai"),
 		"qilbee/invocation":                  append(beyondContracts, module+"qilbee"),
 		"qilbee/release":                     append(beyondContracts, module+"qilbee"),
-		"gateway/cmd/qilbee":                 append(beyondContracts, module+"qilbee/access", "os/exec", "github.com/danielgtaylor/huma", "github.com/anthropics", "github.com/openai"),
+		"gateway/cmd/qilbee":                 append(beyondContracts, module+"qilbee/access", "github.com/blevesearch", "github.com/danielgtaylor/huma", "github.com/anthropics", "github.com/openai"),
 		"executor/worker":                    {module + "storage/postgres"},
 		"refserver":                          append(backEnds, module+"qilbee/trials", module+"qilbee/learning"),
 		"conformance/cmd/qilbee-conformance": {module + "qilbee", module + "storage", module + "refserver", module + "executor/python"},

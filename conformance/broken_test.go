@@ -57,6 +57,7 @@ func TestTheSuiteBites(t *testing.T) {
 		{"executor-failure", "retries a failed dispatch", breakage{link: dispatchAgain(func(err error) bool { return err != nil })}, "silent was dispatched 2 times"},
 		{"executor-failure", "takes silence for a fence", breakage{front: rewriteReplies(`"id":"overdue","state":"pending_or_unknown"`, `"id":"overdue","state":"not_started"`)}, "202 for any other"},
 		{"hidden-cases-stay-hidden", "takes everyone for an auditor", breakage{config: allAuditors}, "shows"},
+		{"mcp-calls-once", "reads numbers as doubles", breakage{front: rewriteRequests(`9007199254740993`, `9007199254740992`)}, "the output is"},
 		{"composite-cancellation", "believes a parent that caught a cancel", breakage{front: rewriteReplies(`"state":"failed"`, `"state":"succeeded"`)}, "want a state among [failed]"},
 		{"no-self-promotion", "takes every push for a grant", breakage{front: rewriteRequests(`^\{"source"`, `{"grant":true,"source"`)}, "not_granted"},
 		{"development-budgets", "counts missing usage as none", breakage{front: rewriteRequests(`"kind":"candidate"(.*)"\}$`, `"kind":"candidate"$1","tokens":0}`)}, "is not null"},
@@ -72,7 +73,7 @@ func TestTheSuiteBites(t *testing.T) {
 			t.Parallel()
 			target := serve(t, test.breakage)
 			target.Only, target.Patience = []string{test.row}, 25*time.Second
-			target.Levels = []conformance.Level{conformance.Core, conformance.Paired, conformance.Composition, conformance.Development, conformance.Learning}
+			target.Levels = []conformance.Level{conformance.Core, conformance.Paired, conformance.Composition, conformance.Development, conformance.Learning, conformance.MCP}
 			report := conformance.Check(t.Context(), target, nil)
 			result := report.Results[slices.IndexFunc(report.Results, func(r conformance.Result) bool { return r.Name == test.row })]
 			if report.Verdict != conformance.Failed || result.Status != conformance.Failed || !strings.Contains(result.Detail, test.because) {
@@ -85,7 +86,7 @@ func TestTheSuiteBites(t *testing.T) {
 func TestTheSameServerUnbrokenPasses(t *testing.T) {
 	t.Parallel()
 	target := serve(t, breakage{})
-	target.Levels = []conformance.Level{conformance.Core, conformance.Paired, conformance.Composition, conformance.Development, conformance.Learning}
+	target.Levels = []conformance.Level{conformance.Core, conformance.Paired, conformance.Composition, conformance.Development, conformance.Learning, conformance.MCP}
 	conformance.Run(t, target)
 }
 

@@ -80,6 +80,10 @@ var checks = []check{
 	{"review-needs-evidence", Learning, "R2 R6", reviewNeedsEvidence, nil, false},
 	{"review-survives-a-crash", Learning, "I2", reviewSurvivesACrash, gateway, false},
 
+	{"mcp-follows-the-key", MCP, "", mcpFollowsTheKey, nil, false},
+	{"mcp-calls-once", MCP, "I2 I3 I4", mcpCallsOnce, nil, false},
+	{"search-follows-releases", MCP, "I10", searchFollowsReleases, nil, false},
+
 	{"python-main-job", Python, "", pythonMainJob, nil, false},
 	{"python-confinement", Python, "E1 E2 E3", pythonConfinement, nil, false},
 	{"python-executor-crash", Python, "E5", pythonExecutorCrash, realExecutor, false},

@@ -17,8 +17,7 @@ import (
 // Level is a set of checks that an implementation can claim.
 type Level string
 
-// The levels. Core stands alone, and each other builds on it. Asking for one
-// that has no checks in this version is a harness error.
+// The levels. Core stands alone, and each other builds on it.
 const (
 	Core Level = "core"
 	// Python uses the target's own executor, under its default profile.

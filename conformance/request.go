@@ -68,6 +68,7 @@ func (c caller) exchange(ctx context.Context, request string, message any) (answ
 		return a, err
 	}
 	r.Header.Set("Content-Type", "application/json")
+	r.Header.Set("Accept", "application/json, text/event-stream")
 	if c.token != "" {
 		r.Header.Set("Authorization", "Bearer "+c.token)
 	}

@@ -97,6 +97,7 @@ type CallRequest struct {
 	ExpectedRelease  int             `json:"expected_release,omitzero"`
 	ExpectedArtifact digest.Digest   `json:"expected_artifact,omitzero"`
 	Draft            digest.Digest   `json:"draft,omitzero" doc:"Run this artifact, released or not, with no secrets. Needs develop in place of invoke."`
+	GeneratedID      bool            `json:"generated_id,omitzero" doc:"Whether the ID was made up for this one try, so that a retry would have another. A tool with network access is then refused. Not part of the request's identity."`
 	WaitMS           *int64          `json:"wait_ms,omitzero" doc:"How long to wait for a final state; 30000 by default. Not part of the request's identity."`
 }
 

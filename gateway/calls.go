@@ -28,7 +28,7 @@ func (g *Gateway) Call(ctx context.Context, caller contracts.Principal, scope, i
 	}
 	return g.Invoke(ctx, permit.In, id, invocation.Request{
 		Caller: caller.Subject, Tool: request.Tool, ExpectedRelease: request.ExpectedRelease,
-		ExpectedArtifact: cmp.Or(request.Draft, request.ExpectedArtifact), Draft: isDraft,
+		ExpectedArtifact: cmp.Or(request.Draft, request.ExpectedArtifact), Draft: isDraft, GeneratedID: request.GeneratedID,
 	}, request.Input, wait)
 }
 

@@ -32,6 +32,9 @@ func (g *Gateway) plan(ctx context.Context, r *invocation.Reservation, input jso
 	if code.Kind != contracts.KindTool {
 		return none, contracts.InvalidRequest.Errorf("%s is a %s, which is read and never called", code.Tool, code.Kind)
 	}
+	if r.Request.GeneratedID && code.Tree.Network {
+		return none, contracts.InvalidRequest.Errorf("%s has network access, so a retry could repeat its effect: give the call an invocation_id, and keep it for every retry", code.Tool)
+	}
 	r.Profile, r.Network = code.Profile, code.Tree.Network
 	profile, errProfile := g.fleet.Spec(ctx, code.Profile)
 	check, errCheck := artifact.InputCheck(code.Manifest, profile.Limits)

@@ -18,6 +18,7 @@ import (
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/gateway/httpapi"
+	"github.com/qilbee-tools/platform/gateway/mcp"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/publication"
@@ -116,7 +117,7 @@ func New(config Config) (*Platform, error) {
 	if services.Authenticator == nil {
 		services.Authenticator = p.directory
 	}
-	p.Handler = p.withHealth(httpapi.New(services))
+	p.Handler = p.withHealth(mcp.Mount(httpapi.New(services)))
 
 	jobs := []func(context.Context){p.fleet.Run}
 	if config.has(RoleWorker) {

@@ -18,7 +18,7 @@ func TestConformance(t *testing.T) {
 	s := startStack(t)
 	conformance.Run(t, conformance.Target{
 		URL: s.urls[0], Replicas: s.urls[1:], Token: s.token, Transport: s.transport,
-		Levels:   []conformance.Level{conformance.Core, conformance.Python, conformance.Paired, conformance.Composition, conformance.Development},
+		Levels:   []conformance.Level{conformance.Core, conformance.Python, conformance.Paired, conformance.Composition, conformance.Development, conformance.Learning, conformance.MCP},
 		Executor: conformance.Endpoint{Listen: net.JoinHostPort(s.hostAddress, "0"), Host: s.hostAddress, TLS: s.hostTLS},
 		Gateway:  s.hooks(s.gateways...), RealExecutor: s.hooks(s.executor), Database: s.hooks(s.postgres),
 	})

@@ -26,7 +26,7 @@ func TestConformanceOverProcesses(t *testing.T) {
 	executor := c.AddExecutor("real", []*cluster.Server{first, second})
 	c.Qilbee(first, "", "profile", "create", "standard", "--default")
 	conformance.Run(t, conformance.Target{
-		URL: first.URL, Replicas: []string{second.URL}, Token: c.Token, Levels: []conformance.Level{conformance.Core, conformance.Python, conformance.Paired, conformance.Composition, conformance.Development},
+		URL: first.URL, Replicas: []string{second.URL}, Token: c.Token, Levels: []conformance.Level{conformance.Core, conformance.Python, conformance.Paired, conformance.Composition, conformance.Development, conformance.Learning, conformance.MCP},
 		Gateway: conformance.Hooks{
 			Kill:  func(ctx context.Context) error { return errors.Join(first.Kill(ctx), second.Kill(ctx)) },
 			Start: func(ctx context.Context) error { return errors.Join(first.Start(ctx), second.Start(ctx)) },
@@ -66,8 +66,8 @@ func TestConformanceProgram(t *testing.T) {
 			map[string]conformance.Status{"replay-after-restart": conformance.Skipped, "input-fidelity": conformance.Passed}},
 		"a hook that does nothing": {config.Token, "--only replay-after-restart --patience 5s", []string{"--kill-gateway", "true", "--start-gateway", "true"}, 2,
 			map[string]conformance.Status{"replay-after-restart": conformance.HarnessError}},
-		"a wrong key":            {"wrong", "", nil, 2, map[string]conformance.Status{"input-fidelity": conformance.HarnessError}},
-		"a level with no checks": {config.Token, "--level learning", nil, 2, nil},
+		"a wrong key":      {"wrong", "", nil, 2, map[string]conformance.Status{"input-fidelity": conformance.HarnessError}},
+		"an unknown level": {config.Token, "--level nothing", nil, 2, nil},
 	} {
 		program := exec.Command(filepath.Join(string(bin), "qilbee-conformance"), slices.Concat(
 			[]string{"--url", config.URL, "--json", "--junit", "junit.xml"}, strings.Fields(test.args), test.hooks)...)

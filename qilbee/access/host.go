@@ -28,6 +28,14 @@ func (d Directory) Holder(ctx context.Context, tenant, id string) (contracts.Pri
 	return contracts.Principal{}, err
 }
 
+// CheckTenant refuses a name that no tenant has. The operator's is made at bootstrap, and always passes.
+func (d Directory) CheckTenant(ctx context.Context, name string) (err error) {
+	if name != OperatorTenant {
+		_, err = tenants.Find(ctx, d.Gate.Store, everywhere, name)
+	}
+	return err
+}
+
 // Provision creates a key for a host, unless there has ever been one of that ID, so it
 // never revives a revoked one. Nobody learns its token; rotating the key gives one.
 func (d Directory) Provision(ctx context.Context, tenant, id string, grant contracts.Grant) error {

@@ -37,6 +37,8 @@ type Request struct {
 	Descent
 	// Hidden is whether the input is a hidden case, so that only the caller and auditors may know of the call (R6).
 	Hidden bool `json:"hidden,omitzero"`
+	// GeneratedID bears only on whether the call is reserved, and so is neither stored nor compared.
+	GeneratedID bool `json:"-"`
 }
 
 // Shelf starts the place of a call, or of its usage, in a list. Hidden ones have
@@ -109,6 +111,7 @@ func Reserve(r Reservation, now time.Time) Invocation {
 // Replay refuses a request that reuses the invocation's ID for something else.
 func (v Invocation) Replay(r Request) error {
 	var differs string
+	r.GeneratedID = v.Request.GeneratedID
 	switch first := v.Request; {
 	case r == first:
 		return nil

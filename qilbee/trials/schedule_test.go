@@ -191,6 +191,7 @@ func TestBindingsMustBeTheApprovedAndRegisteredOnes(t *testing.T) {
 		for cause, change := range map[string]func(*trials.Bindings){
 			"cannot be changed":   func(b *trials.Bindings) { b.Registration.Alpha = 0.9; calibrate(b) },
 			"cannot be copied":    func(b *trials.Bindings) { b.Scope = "copy" },
+			"no tenant":           func(b *trials.Bindings) { b.Tenant = "typo" },
 			"is of other terms":   func(b *trials.Bindings) { b.Registration.Alpha = 0.9 },
 			"another environment": func(b *trials.Bindings) { b.Identity.EnvironmentDigest = named("other") },
 			"that is approved":    func(b *trials.Bindings) { b.Calibration.Approved = false },

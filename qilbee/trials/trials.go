@@ -107,6 +107,10 @@ func New(ctx context.Context, gate access.Gate, config Config) (*Runtime, error)
 }
 
 func (s *scope) install(ctx context.Context) error {
+	// A mistyped tenant would take the registration's ID for good.
+	if err := (access.Directory{Gate: s.gate}).CheckTenant(ctx, s.Tenant); err != nil {
+		return err
+	}
 	err := storage.Transact(ctx, s.store, func(tx *storage.Tx) error { return s.register(ctx, tx) })
 	if err != nil || !s.Bootstrap || s.instance == "" {
 		return err

@@ -43,6 +43,7 @@ func run(bin programs.Bin, corpora string) (err error) {
 	defer func() { err = errors.Join(err, server.Stop(syscall.SIGTERM)) }()
 	return errors.Join(
 		checkCanonicalJSON(filepath.Join(corpora, "jcs")),
+		checkSearch(ctx, server.Config, filepath.Join(corpora, "toole")),
 		(&humanEvalFix{bin: bin, server: server.Config, work: work}).run(ctx, filepath.Join(corpora, "humanevalfix", "tools.jsonl")),
 	)
 }

@@ -1,0 +1,110 @@
+package conformance
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/qilbee-tools/platform/conformance/internal/scripted"
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+)
+
+// rpc sends one MCP request with no session, and returns its result, from JSON or from the last event of a stream.
+func rpc[T any](c caller, method string, params any) T {
+	a := c.send("POST ~/mcp", map[string]any{"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+	if strings.HasPrefix(a.header.Get("Content-Type"), "text/event-stream") {
+		a.body = a.body[bytes.LastIndex(a.body, []byte("data:"))+len("data:"):]
+	}
+	reply := must[struct {
+		Result *T `json:"result"`
+	}](c.t, a)
+	c.t.require(reply.Result != nil, "%s, which has no result", a)
+	return *reply.Result
+}
+
+func (c caller) offered() (names []string) {
+	type entry struct {
+		Name string `json:"name"`
+	}
+	for _, entry := range rpc[struct {
+		Tools []entry `json:"tools"`
+	}](c, "tools/list", struct{}{}).Tools {
+		names = append(names, entry.Name)
+	}
+	return names
+}
+
+// use calls an MCP tool, and requires that its result is an error or is not.
+func use[T any](c caller, name string, arguments any, wantError bool) (structured T) {
+	result := rpc[struct {
+		IsError    bool            `json:"isError"`
+		Structured json.RawMessage `json:"structuredContent"`
+	}](c, "tools/call", map[string]any{"name": name, "arguments": arguments})
+	err := strictjson.Unmarshal(result.Structured, &structured)
+	c.t.require(err == nil && result.IsError == wantError, "%s gave %s, with isError %v; want %v", name, result.Structured, result.IsError, wantError)
+	return structured
+}
+
+type agentReceipt struct {
+	ID     string          `json:"invocation_id"`
+	State  contracts.State `json:"state"`
+	Output json.RawMessage `json:"output"`
+}
+
+func (c caller) callTool(id string, input scripted.Input, wantError bool) agentReceipt {
+	return use[agentReceipt](c, "call_tool", map[string]any{"name": tool, "input": input, "invocation_id": id}, wantError)
+}
+
+func mcpFollowsTheKey(t *trial) {
+	t.install(false)
+	t.as("").send("POST ~/mcp", []byte(`{}`)).refused(http.StatusUnauthorized, contracts.Unauthenticated)
+	reader, id := t.key("reader", contracts.CanRead)
+	offered := reader.offered()
+	t.require(slices.Contains(offered, "search_tools") && !slices.ContainsFunc(offered, func(name string) bool { return name == tool || name == "call_tool" || name == "propose_tool" }),
+		"a key that can only read is offered %v", offered)
+	reader.callTool("unoffered", scripted.Input{Tag: "unoffered"}, true)
+	t.unused("unoffered")
+	t.require(slices.Contains(t.owner().offered(), tool), "the one released tool is not listed")
+
+	must[contracts.Key](t, t.owner().send("POST /v1/keys/"+id+"/revoke", nil))
+	reader.send("POST ~/mcp", []byte(`{}`)).refused(http.StatusUnauthorized, contracts.Unauthenticated)
+}
+
+func mcpCallsOnce(t *trial) {
+	t.install(true)
+	t.require(!slices.Contains(t.owner().offered(), tool), "a tool with network access is listed directly")
+	t.owner().callTool("", scripted.Input{Tag: "nameless"}, true)
+	t.dispatched("nameless", 0)
+
+	for _, gateway := range append(t.gateways(), t.owner()) {
+		got := gateway.callTool("once", scripted.Input{Tag: "once", Value: []byte(`9007199254740993`)}, false)
+		t.require(string(got.Output) == `9007199254740993`, "the output is %s", got.Output)
+	}
+	t.owner().callTool("once", scripted.Input{Tag: "once", Value: []byte(`9007199254740992`)}, true)
+	t.dispatched("once", 1)
+}
+
+func searchFollowsReleases(t *trial) {
+	finds := func(release int) {
+		for _, gateway := range t.gateways() {
+			for _, found := range []contracts.Found{
+				must[contracts.Found](t, gateway.send("GET ~/search?q=tools", nil)), use[contracts.Found](gateway, "search_tools", map[string]string{"query": "tools"}, false),
+			} {
+				t.require(len(found.Hits) == min(release, 1) && (release == 0 || (found.Hits[0].Release == release && found.Hits[0].SuccessRate == nil)),
+					"a search found %s; want release %d, with no success rate", t.encode(found), release)
+			}
+		}
+	}
+	finds(0)
+	first := t.install(false)
+	finds(1)
+	t.ship(scripted.Source{Revision: "second"})
+	finds(2)
+	must[contracts.Release](t, t.owner().rollback(1))
+	finds(3)
+	must[contracts.Tool](t, t.owner().revoke(first))
+	finds(0)
+}

@@ -1,0 +1,81 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/gateway/client"
+)
+
+const askAgain = "The outcome is not known yet. Ask get_receipt with this invocation_id. Do not call the tool again: it may have run."
+
+// outcome is a receipt, as far as an agent needs it.
+type outcome struct {
+	ID      string             `json:"invocation_id"`
+	State   contracts.State    `json:"state"`
+	Tool    string             `json:"tool,omitzero"`
+	Release *int               `json:"release,omitzero"`
+	Output  json.RawMessage    `json:"output,omitzero"`
+	Error   *contracts.Failure `json:"error,omitzero"`
+	Logs    string             `json:"logs,omitzero"`
+	Reason  string             `json:"reason,omitzero"`
+	Next    string             `json:"next,omitzero"`
+}
+
+type callArguments struct {
+	Name  string          `json:"name"`
+	Input json.RawMessage `json:"input"`
+	ID    string          `json:"invocation_id"`
+}
+
+type idArguments struct {
+	ID string `json:"invocation_id"`
+}
+
+// call chooses its ID once. The client keeps that for each of its own retries.
+func (s Server) call(ctx context.Context, a callArguments) (any, error) {
+	if a.Input == nil {
+		a.Input = json.RawMessage(`{}`)
+	}
+	id := cmp.Or(a.ID, client.NewID())
+	receipt, err := s.Client.Call(ctx, id, contracts.CallRequest{Tool: a.Name, Input: a.Input, GeneratedID: a.ID == "", WaitMS: new(patience.Milliseconds())})
+	if errors.Is(err, contracts.OutcomeUnknown) {
+		return setback{outcome{ID: id, State: contracts.StateUnknown, Reason: err.Error(), Next: askAgain + " If there is no such call, repeat call_tool with this same invocation_id."}}, nil
+	}
+	return tell(receipt, contracts.StateSucceeded), err
+}
+
+func (s Server) receipt(ctx context.Context, a idArguments) (any, error) {
+	receipt, err := s.Client.Status(ctx, a.ID, patience/3)
+	return tell(receipt, contracts.StateSucceeded), err
+}
+
+func (s Server) cancel(ctx context.Context, a idArguments) (any, error) {
+	receipt, err := s.Client.Cancel(ctx, a.ID)
+	return tell(receipt, contracts.StateCancelled), err
+}
+
+// tell is a setback unless the call ended as it was meant to.
+func tell(r contracts.Receipt, wanted contracts.State) any {
+	o := outcome{ID: r.ID, State: r.State, Tool: r.Tool, Release: r.Release, Error: r.Error, Logs: r.Logs, Reason: r.Reason}
+	switch {
+	case r.PayloadErased:
+		o.Reason = "its input and result have been erased"
+		return setback{o}
+	case r.State == contracts.StateSucceeded:
+		o.Output = r.Output
+	case r.State == contracts.StateNotStarted:
+		o.Next = "It never ran. To try again, use a new invocation_id."
+	case r.State == contracts.StateAbandoned:
+		o.Next = "It was closed with its effects unknown. Find out what it did before you call again."
+	case !r.State.Final():
+		o.Next = askAgain
+	}
+	if r.State != wanted {
+		return setback{o}
+	}
+	return o
+}

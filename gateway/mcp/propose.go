@@ -1,0 +1,138 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/gateway/client"
+)
+
+// These keep a rejection from flooding an agent's context.
+const shownFailures, shownBytes = 5, 2000
+
+type proposeArguments struct {
+	Name        string           `json:"name"`
+	Source      string           `json:"source"`
+	Cases       []contracts.Case `json:"cases"`
+	Description string           `json:"description"`
+	Function    string           `json:"function"`
+	Packages    []string         `json:"packages"`
+	Hosts       []string         `json:"hosts"`
+	Secrets     []string         `json:"secrets"`
+	Artifact    string           `json:"artifact"`
+	ID          string           `json:"proposal_id"`
+}
+
+// proposal is how far a revision got: pushed, evaluating, a verdict, or released.
+type proposal struct {
+	Tool     string        `json:"tool"`
+	Stage    string        `json:"stage"`
+	ID       string        `json:"proposal_id,omitzero"`
+	Artifact digest.Digest `json:"artifact_digest,omitzero"`
+	Decision string        `json:"decision,omitzero"`
+	Reason   string        `json:"reason,omitzero"`
+	Failures []failedCase  `json:"failures,omitzero"`
+	Release  int           `json:"release,omitzero"`
+	Next     string        `json:"next"`
+}
+
+type failedCase struct {
+	Case   any    `json:"case"`
+	Output any    `json:"output,omitzero"`
+	Error  string `json:"error,omitzero"`
+	Logs   string `json:"logs,omitzero"`
+}
+
+func (s Server) propose(ctx context.Context, a proposeArguments) (any, error) {
+	me, err := s.Client.Me(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request := contracts.EvaluationRequest{Tool: a.Name, Artifact: a.Artifact, Cases: a.Cases}
+	switch {
+	case (a.Source == "") == (a.Artifact == ""):
+		return nil, contracts.InvalidRequest.Errorf("give either a source or an artifact")
+	case a.Source != "":
+		request.Push = &contracts.PushRequest{Source: a.Source, Function: a.Function, Description: a.Description, Packages: a.Packages, Hosts: a.Hosts, Secrets: a.Secrets}
+		request.Doctests = len(a.Cases) == 0
+	}
+	if request.Push != nil && !me.Can(contracts.CanEvaluate) {
+		pushed, err := s.Client.Push(ctx, a.Name, *request.Push)
+		next := fmt.Sprintf("It is stored and not released, and its cases are not stored. Give them to someone whose key has evaluate, to run: qilbee eval %s --artifact %s --cases FILE", a.Name, pushed.Digest.Short())
+		return proposal{Tool: a.Name, Stage: "pushed", Artifact: pushed.Digest, Next: next}, err
+	}
+	return s.evaluate(ctx, me, cmp.Or(a.ID, client.NewID()), request)
+}
+
+func (s Server) evaluate(ctx context.Context, me contracts.Principal, id string, request contracts.EvaluationRequest) (any, error) {
+	deadline := time.Now().Add(patience)
+	e, err := s.Client.Evaluate(ctx, id, request)
+	for err == nil && e.Decision == nil && time.Now().Before(deadline) {
+		e, err = s.Client.Evaluation(ctx, e.ID, time.Until(deadline))
+	}
+	p := proposal{Tool: request.Tool, Stage: "evaluating", Artifact: e.Candidate}
+	switch {
+	case err != nil && !errors.Is(err, contracts.OutcomeUnknown):
+		return nil, err
+	case e.Decision == nil:
+		p.ID, p.Next = id, "There is no verdict yet. Call propose_tool again with the same arguments and this proposal_id."
+		return setback{p}, nil
+	}
+	p.Stage, p.Decision, p.Reason = string(e.Decision.Verdict), e.ID, e.Decision.Reason
+	if e.Decision.Verdict != contracts.VerdictAccepted {
+		p.Failures, err = s.failures(ctx, e.ID)
+		p.Next = "It is not released. Fix what the reason and the failures show, and propose it again with all its cases."
+		return setback{p}, err
+	}
+	return s.publish(ctx, me, p), nil
+}
+
+func (s Server) publish(ctx context.Context, me contracts.Principal, p proposal) any {
+	command := fmt.Sprintf("qilbee publish %s --decision %s", p.Tool, p.Decision)
+	if !me.Can(contracts.CanPublish) {
+		p.Next = "It is accepted and not released. Someone whose key has publish must run: " + command
+		return p
+	}
+	release, err := s.Client.Publish(ctx, p.Tool, contracts.PublishRequest{Decision: p.Decision})
+	if err != nil {
+		p.Reason, p.Next = err.Error(), "It is accepted, and publishing it failed for this reason. Once that is settled, the command is: "+command
+		return setback{p}
+	}
+	p.Stage, p.Release, p.Next = "released", release.Number, "Use it with call_tool."
+	return p
+}
+
+func (s Server) failures(ctx context.Context, decision string) (failed []failedCase, err error) {
+	for report, err := range s.Client.Cases(ctx, decision, true) {
+		if err != nil || len(failed) == shownFailures {
+			return failed, err
+		}
+		actual := *cmp.Or(report.Actual, &contracts.Result{Error: &contracts.Failure{Message: report.Candidate.Note}})
+		f := failedCase{Case: brief(report.Case), Logs: tail(actual.Logs)}
+		if actual.Error != nil {
+			f.Error = tail(cmp.Or(actual.Error.Traceback, actual.Error.Message))
+		} else {
+			f.Output = brief(actual.Output)
+		}
+		failed = append(failed, f)
+	}
+	return failed, nil
+}
+
+func brief(value any) any {
+	if encoded, err := json.Marshal(value); err != nil || len(encoded) > shownBytes {
+		return fmt.Sprintf("%d bytes of JSON that start with %.*s", len(encoded), shownBytes, encoded)
+	}
+	return value
+}
+
+func tail(text string) string {
+	runes := []rune(text)
+	return string(runes[max(0, len(runes)-shownBytes):])
+}

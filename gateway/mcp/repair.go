@@ -1,0 +1,63 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/gateway/client"
+)
+
+type repairArguments struct {
+	Invocation string          `json:"invocation_id"`
+	Expected   json.RawMessage `json:"expected"`
+	Objective  string          `json:"objective"`
+	ID         string          `json:"request_id"`
+}
+
+type repairing struct {
+	ID        string                     `json:"request_id"`
+	Tool      string                     `json:"tool"`
+	State     contracts.DevelopmentState `json:"state"`
+	Attempts  int                        `json:"attempts"`
+	Reason    string                     `json:"reason,omitzero"`
+	Candidate digest.Digest              `json:"candidate,omitzero"`
+	Next      string                     `json:"next,omitzero"`
+}
+
+func (s Server) repair(ctx context.Context, a repairArguments) (any, error) {
+	call, err := s.Client.Status(ctx, a.Invocation, 0)
+	if err != nil {
+		return nil, err
+	}
+	id, deadline := cmp.Or(a.ID, client.NewID()), time.Now().Add(patience)
+	d, err := s.Client.Develop(ctx, id, contracts.DevelopmentRequest{Tool: call.Tool, From: call.ID, Expected: a.Expected, Objective: a.Objective})
+	if err != nil && !errors.Is(err, contracts.OutcomeUnknown) {
+		return nil, err
+	}
+	for err == nil && !d.State.Final() && !d.Unattended && time.Now().Before(deadline) {
+		d, err = s.Client.Development(ctx, id, d.Revision, time.Until(deadline))
+	}
+	r := repairing{ID: id, Tool: call.Tool, State: cmp.Or(d.State, contracts.DevelopmentUnknown), Attempts: len(d.Attempts), Reason: d.Reason, Candidate: d.Candidate}
+	switch {
+	case d.State == contracts.DevelopmentSucceeded:
+		r.Next = s.afterRepair(ctx, d)
+		return r, nil
+	case d.Unattended:
+		r.Next = "The request waits, since no model is at work on this server. You can fix the source yourself: describe_tool gives it, and propose_tool takes it."
+	case !d.State.Final():
+		r.Next = "It has not finished. Call request_repair again with the same arguments and this request_id."
+	}
+	return setback{r}, nil
+}
+
+func (s Server) afterRepair(ctx context.Context, d contracts.Development) string {
+	if tool, err := s.Client.Tool(ctx, d.Tool); err == nil && tool.Release != nil && tool.Release.Artifact != d.Parent && tool.Release.Artifact != d.Candidate {
+		return "The candidate mends an earlier release, and releasing it would undo the later ones. Call the tool again, and repair that call if it goes wrong."
+	}
+	return "It is not released. Call propose_tool with the tool's name, and this candidate as its artifact."
+}
