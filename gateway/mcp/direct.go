@@ -15,6 +15,8 @@ import (
 // few is the most released tools that a scope may have for them to be listed directly.
 const few = 20
 
+var anyObject = json.RawMessage(`{"type":"object"}`)
+
 // direct leaves out the tools with network access, which need an ID that a direct call has no place for.
 func (s Server) direct(ctx context.Context) (tools []*sdk.Tool, err error) {
 	found, err := s.Client.Search(ctx, "", few)
@@ -31,7 +33,7 @@ func (s Server) direct(ctx context.Context) (tools []*sdk.Tool, err error) {
 		}
 		tool := &sdk.Tool{Name: hit.Tool, Description: hit.Description, InputSchema: code.InputSchema, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}}
 		if !isPlain(code.InputSchema) {
-			tool.InputSchema = json.RawMessage(`{"type":"object"}`)
+			tool.InputSchema = anyObject
 			tool.Description += "\n\nIts arguments must fit this JSON Schema: " + string(code.InputSchema)
 		}
 		tools = append(tools, tool)

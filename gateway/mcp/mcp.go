@@ -44,10 +44,18 @@ type unclosed struct{ io.Writer }
 
 func (unclosed) Close() error { return nil }
 
-// protocol registers no tool with the SDK, since the list depends on the key and on what is released now.
+type askedName struct{}
+
+// protocol answers lists itself, since they depend on the key and on what is released now.
+// Every call goes through one tool of the SDK's, which shapes the result for the client's version.
 func (s Server) protocol() *sdk.Server {
 	server := sdk.NewServer(&sdk.Implementation{Name: "qilbee", Version: contracts.Version()}, &sdk.ServerOptions{
 		Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
+	})
+	const anyTool = "any"
+	server.AddTool(&sdk.Tool{Name: anyTool, InputSchema: anyObject}, func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		name, _ := ctx.Value(askedName{}).(string)
+		return render(s.use(ctx, name, request.Params.Arguments))
 	})
 	server.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
 		return func(ctx context.Context, method string, request sdk.Request) (result sdk.Result, err error) {
@@ -60,7 +68,7 @@ func (s Server) protocol() *sdk.Server {
 			case *sdk.ListToolsRequest:
 				return s.list(ctx)
 			case *sdk.CallToolRequest:
-				return render(s.use(ctx, request.Params.Name, request.Params.Arguments))
+				ctx, request.Params.Name = context.WithValue(ctx, askedName{}, request.Params.Name), anyTool
 			}
 			return next(ctx, method, request)
 		}
@@ -109,7 +117,7 @@ func (s Server) use(ctx context.Context, name string, arguments json.RawMessage)
 type setback struct{ answer any }
 
 // render gives an answer twice: as text, in which no client rounds a number, and as structure.
-func render(answer any, err error) (sdk.Result, error) {
+func render(answer any, err error) (*sdk.CallToolResult, error) {
 	if err != nil {
 		refusal, _ := errors.AsType[*contracts.Error](err)
 		answer = setback{map[string]any{"error": map[string]any{"code": cmp.Or(refusal, &contracts.Error{Code: contracts.InvalidRequest}).Code, "message": err.Error()}}}
