@@ -3,6 +3,7 @@ package contracts
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -46,6 +47,7 @@ type ProfileSpec struct {
 	Runtime  Runtime  `json:"runtime"`
 	Limits   Limits   `json:"limits,omitzero"`
 	Hosts    []string `json:"hosts,omitzero" doc:"All that a call may reach, each as HOST:PORT."`
+	Preload  []string `json:"preload,omitzero" doc:"Packages that an executor may import ahead of a call, if the tool has no others."`
 	HashSeed uint32   `json:"hash_seed,omitzero"`
 	TimeZone string   `json:"time_zone,omitzero"`
 	Locale   string   `json:"locale,omitzero"`
@@ -65,7 +67,10 @@ func (s ProfileSpec) WithDefaults() ProfileSpec {
 	return s
 }
 
-var timeZonePattern = regexp.MustCompile(`^[A-Za-z0-9_+-]{1,32}(/[A-Za-z0-9_+-]{1,32}){0,2}$`)
+var (
+	timeZonePattern = regexp.MustCompile(`^[A-Za-z0-9_+-]{1,32}(/[A-Za-z0-9_+-]{1,32}){0,2}$`)
+	packagePattern  = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,99}$`)
+)
 
 // Check refuses a spec under which nothing could run.
 func (s ProfileSpec) Check() error {
@@ -81,6 +86,8 @@ func (s ProfileSpec) Check() error {
 	case !l.Within(most):
 		return LimitExceeded.Errorf("a profile may allow at most %v, %s of memory, %d processes, and inputs and outputs of %s",
 			most.Wall(), FormatBytes(most.MemoryBytes), most.Processes, FormatBytes(MaxPayloadBytes))
+	case len(s.Preload) > 64 || slices.ContainsFunc(s.Preload, func(name string) bool { return !packagePattern.MatchString(name) }):
+		return InvalidRequest.Errorf("a profile may preload up to 64 packages, each given by its name alone, in lower case and with hyphens")
 	case !timeZonePattern.MatchString(s.TimeZone):
 		return InvalidRequest.Errorf("time zone %.80q is not a name like UTC or Europe/Lisbon", s.TimeZone)
 	}

@@ -42,13 +42,7 @@ func (x *index) put(listed registry.Listed) {
 	if x.remove(listed.Tool); listed.Withdrawn {
 		return
 	}
-	names := listed.Tool + " " + strings.Join(listed.Parameters, " ")
-	counts := terms(prose, listed.Description+" "+listed.Notes)
-	nameCounts := terms(prose, names)
-	maps.Copy(nameCounts, terms(parts, names))
-	for term, count := range nameCounts {
-		counts[term] += count
-	}
+	counts := terms(strings.Join(append([]string{listed.Tool, listed.Description, listed.Notes}, listed.Parameters...), " "))
 	d := &document{Listing: listed.Listing, terms: slices.Collect(maps.Keys(counts))}
 	for term, count := range counts {
 		x.postings[term] = append(x.postings[term], posting{d, count})
@@ -90,7 +84,7 @@ func (x *index) score(words string) (matched []*document) {
 	if words = strings.TrimSpace(words); words == "" {
 		return slices.Collect(maps.Values(x.byName))
 	}
-	all, asked := float64(len(x.byName)), terms(prose, words)
+	all, asked := float64(len(x.byName)), terms(words)
 	// In order, so that every server adds up to the same last digit.
 	for _, term := range slices.Sorted(maps.Keys(asked)) {
 		holders := float64(len(x.postings[term]))

@@ -37,14 +37,15 @@ func TestRanking(t *testing.T) {
 	for name, source := range map[string]string{
 		"getWeather":   "def run(postal_code=''): 'Forecasts rain for a city.'",
 		"convert_unit": "def run(): 'Converting lengths, and the weight of rain in a bucket, between systems of measure.'",
-		"between":      "def run(): 'Says whether a café is open.'",
+		"between":      "def run(): 'Says whether a café on OpenStreetMap.org is open.'",
 	} {
 		qilbeetest.Ship(t, s.Client, name, source, anything)
 	}
 	must(s.Client.Push(t.Context(), "draft", contracts.PushRequest{Source: "def run(): 'Forecasts rain.'"}))
 	for words, tools := range map[string]string{
 		"forecasting": "getWeather", "weather": "getWeather", "getweather": "getWeather", "postal codes": "getWeather", "UNITS": "convert_unit", "cafe\u0301": "between",
-		"raining": "getWeather convert_unit", "the weight of rain": "convert_unit getWeather", "between": "between", "": "between convert_unit", "the of": "", "zebra": "", `"(*`: "",
+		"raining": "getWeather convert_unit", "the weight of rain": "convert_unit getWeather", "between": "between", "": "between convert_unit", "the of": "", "zebra": "",
+		"street maps": "between", "openstreetmap": "between", "convertUnit": "convert_unit", `"(*`: "",
 	} {
 		want(t, s.Client, words, tools)
 	}
