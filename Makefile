@@ -1,4 +1,4 @@
-.PHONY: build dist demo demo-learning test lint corpus conformance interop chaos check-install clean
+.PHONY: build dist demo demo-learning test lint corpus conformance interop chaos bench check-install clean
 
 SEED = 1
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -28,6 +28,7 @@ test:
 lint:
 	@.scripts/install linters clients
 	.tools/bin/golangci-lint run
+	cd conformance/bench && ../../.tools/bin/golangci-lint run
 	.tools/python/bin/ruff check
 	.tools/python/bin/ruff format --check
 	.tools/python/bin/mypy
@@ -49,6 +50,11 @@ interop: build
 chaos:
 	@.scripts/install postgres
 	go test -count=1 -timeout 60m -v ./conformance/chaos -chaos.calls=100000 -chaos.faults=200 -chaos.seed=$(SEED)
+
+bench: build
+	@.scripts/install sandbox uv postgres
+	CGO_ENABLED=0 go build -C conformance/bench -trimpath -o ../../bin/qilbee-bench .
+	PATH="$(CURDIR)/.tools/bin:$$PATH" .scripts/with-postgres bin/qilbee-bench $(ARGS)
 
 check-install:
 	@.scripts/install sandbox

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/qilbee-tools/platform/storage/postgres/postgrestest"
+)
+
+// durablePostgres describes the server, and refuses one on which a party could skip the disk.
+func durablePostgres(ctx context.Context) (string, error) {
+	address := os.Getenv(postgrestest.Variable)
+	if address == "" {
+		return "", errors.New(postgrestest.Variable + " is not set: run make bench, which starts a PostgreSQL")
+	}
+	db, err := sql.Open("postgres", address)
+	if err != nil {
+		return "", err
+	}
+	defer db.Close()
+	var version, fsync, commit, buffers string
+	err = db.QueryRowContext(ctx, `SELECT current_setting('server_version'), current_setting('fsync'),
+		current_setting('synchronous_commit'), current_setting('shared_buffers')`).Scan(&version, &fsync, &commit, &buffers)
+	if err == nil && (fsync != "on" || commit != "on") {
+		err = errors.New("PostgreSQL must have fsync and synchronous_commit on")
+	}
+	return fmt.Sprintf("PostgreSQL %s, fsync and synchronous_commit on, shared_buffers %s", version, buffers), err
+}
+
+// database is a schema that one party has to itself.
+type database struct {
+	*sql.DB
+	schema string
+	url    *url.URL
+}
+
+func newDatabase(ctx context.Context) (*database, error) {
+	address, err := url.Parse(os.Getenv(postgrestest.Variable))
+	if err != nil {
+		return nil, errors.New(postgrestest.Variable + " is not a URL")
+	}
+	d := &database{schema: "bench_" + newID(), url: address}
+	query := address.Query()
+	query.Set("search_path", d.schema)
+	address.RawQuery = query.Encode()
+	if d.DB, err = sql.Open("postgres", address.String()); err != nil {
+		return nil, err
+	}
+	_, err = d.ExecContext(ctx, "CREATE SCHEMA "+d.schema)
+	return d, err
+}
+
+func (d *database) drop() {
+	_, err := d.ExecContext(context.Background(), "DROP SCHEMA "+d.schema+" CASCADE")
+	warn(errors.Join(err, d.Close()))
+}
+
+// catchUp waits until the usage of every call has been folded into the totals.
+func (d *database) catchUp(ctx context.Context) error {
+	// Folding wakes once a second. Much longer means that a turn was not charged for all its work.
+	const usual = 2 * time.Second
+	for start := time.Now(); time.Since(start) < time.Minute; {
+		var behind bool
+		err := d.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM records WHERE kind = 'usage_entry' AND due IS NOT NULL)`).Scan(&behind)
+		if err != nil || !behind {
+			if took := time.Since(start); took > usual {
+				detail("note", fmt.Sprintf("background work went on for %.1fs after a turn", took.Seconds()))
+			}
+			return err
+		}
+		if err := pause(ctx, 50*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return errors.New("usage was still not folded after a minute")
+}
+
+// warn reports a failure to clean up, which changes no figure.
+func warn(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench: clean up:", err)
+	}
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"net/http/httptest"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/remote"
+	"github.com/qilbee-tools/platform/gateway"
+	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/fleet"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/quota"
+	"github.com/qilbee-tools/platform/qilbee/toolsecret"
+	"github.com/qilbee-tools/platform/qilbee/usage"
+	"github.com/qilbee-tools/platform/refserver"
+	"github.com/qilbee-tools/platform/storage/postgres"
+	"github.com/qilbee-tools/platform/storage/secretfile"
+)
+
+// withGateway lends a gateway in this process, with all the background work that calls cause.
+func withGateway(ctx context.Context, server contracts.ExecutorRequest, use func(party) error) error {
+	db, err := newDatabase(ctx)
+	if err != nil {
+		return err
+	}
+	defer db.drop()
+	store, err := postgres.Open(ctx, db.url.String())
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	dir, err := os.MkdirTemp("", "qilbee-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { warn(os.RemoveAll(dir)) }()
+	secrets := secretfile.Dir(dir)
+	caller, err := releaseEcho(ctx, refserver.Config{Store: store, Secrets: secrets, Log: quiet}, server)
+	if err != nil {
+		return err
+	}
+
+	gate := access.NewGate(store, quiet)
+	executors := fleet.New(gate, secrets, remote.NewConnector(nil).Connect, 0)
+	unlimited := &quota.Quota{Default: quota.Limits{Concurrency: 2 * echoCallers, Rate: 1e6}}
+	g := gateway.New(gate, executors, unlimited, toolsecret.Keeper{Gate: gate, Secrets: secrets}, func(invocation.Invocation) {})
+	running, stop := context.WithCancel(ctx)
+	var background sync.WaitGroup
+	for _, job := range []func(context.Context){executors.Run, g.Run, usage.Ledger{Gate: gate}.Run} {
+		background.Go(func() { job(running) })
+	}
+	defer func() {
+		g.Drain(ctx)
+		stop()
+		background.Wait()
+	}()
+
+	call := func(ctx context.Context) error {
+		id, question := newID(), newQuestion()
+		receipt, err := g.Call(ctx, caller, contracts.DefaultScope, id, echoTool.request(question), 30*time.Second)
+		if err != nil {
+			return err
+		}
+		return echoTool.checkReceipt(id, question, receipt)
+	}
+	// Calls are refused until the fleet has found the executor.
+	for start := time.Now(); call(ctx) != nil && time.Since(start) < 10*time.Second; {
+		if err := pause(ctx, 50*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return use(party{"Qilbee", call, db.catchUp})
+}
+
+// releaseEcho registers the executor and ships the tool through a whole platform, which it then stops.
+func releaseEcho(ctx context.Context, config refserver.Config, server contracts.ExecutorRequest) (caller contracts.Principal, err error) {
+	platform, err := refserver.New(config)
+	if err != nil {
+		return caller, err
+	}
+	defer platform.Shutdown(ctx)
+	api, token := httptest.NewServer(platform), access.NewToken()
+	defer api.Close()
+	c, err := client.New(client.Config{URL: api.URL, Token: token})
+	if err == nil {
+		err = platform.TrustOperatorToken(ctx, token)
+	}
+	if err == nil {
+		err = platform.AdoptExecutor(ctx, "echo", server)
+	}
+	if err == nil {
+		err = echoTool.ship(ctx, c)
+	}
+	if err != nil {
+		return caller, err
+	}
+	return c.Me(ctx)
+}

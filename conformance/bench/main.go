@@ -1,0 +1,86 @@
+// Command bench measures Qilbee against its baselines, and exits with status 1
+// if an answer is wrong or a target is missed. It is a module of its own so that
+// the baselines are no dependency of the product. Run it with make bench.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+type bench struct {
+	bin, cpuProfile         string
+	rounds, receipts, tools int
+	dbosPool                int
+	turn, overload          time.Duration
+
+	report
+}
+
+type group struct {
+	name string
+	run  func(context.Context) error
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	if os.Getenv(echoVariable) != "" {
+		return serveEcho()
+	}
+	b := new(bench)
+	groups := []group{{"echo", b.echo}, {"python", b.python}}
+	var names []string
+	for _, g := range groups {
+		names = append(names, g.name)
+	}
+	only := flag.String("only", strings.Join(names, ","), "the `groups` to run")
+	flag.StringVar(&b.bin, "bin", "bin", "the `folder` that holds qilbeed")
+	flag.IntVar(&b.rounds, "rounds", 5, "how many turns each party takes at each measure")
+	flag.DurationVar(&b.turn, "time", 2*time.Second, "the length of a turn")
+	flag.IntVar(&b.dbosPool, "dbos-pool", 32, "echo: how many connections DBOS may have")
+	flag.StringVar(&b.cpuProfile, "cpuprofile", "", "echo: profile one more turn of the gateway, at 64 callers, into this `file`")
+	flag.IntVar(&b.receipts, "receipts", 1_000_000, "scale: how many receipts the full database holds")
+	flag.IntVar(&b.tools, "tools", 10_000, "scale: how many tools it holds")
+	flag.DurationVar(&b.overload, "overload", 5*time.Minute, "memory: how long the overload lasts")
+	flag.Parse()
+
+	chosen := strings.Split(*only, ",")
+	if flag.NArg() > 0 || slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(names, name) }) {
+		return fmt.Errorf("choose groups with -only, from %s", strings.Join(names, ","))
+	}
+	if min(b.rounds, b.receipts, b.tools, b.dbosPool) < 1 || b.turn <= 0 || b.overload < time.Second {
+		return errors.New("counts and -time must be positive, and -overload at least 1s")
+	}
+	if err := printMachine(ctx); err != nil {
+		return err
+	}
+	var failures []error
+	for _, g := range groups {
+		if !slices.Contains(chosen, g.name) || ctx.Err() != nil {
+			continue
+		}
+		fmt.Printf("\n== %s\n", g.name)
+		if err := g.run(ctx); err != nil {
+			fmt.Println("FAILED:", err)
+			failures = append(failures, fmt.Errorf("%s: %w", g.name, err))
+		}
+	}
+	return errors.Join(append(failures, ctx.Err(), b.verdict())...)
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"syscall"
+
+	"github.com/qilbee-tools/platform/conformance/internal/programs"
+	"github.com/qilbee-tools/platform/gateway/client"
+)
+
+// server is the built qilbeed dev, with its executor, on a database of its own.
+type server struct {
+	programs.Dev
+	db     *database
+	client *client.Client
+}
+
+func (b *bench) withServer(ctx context.Context, use func(*server) error) error {
+	db, err := newDatabase(ctx)
+	if err != nil {
+		return err
+	}
+	defer db.drop()
+	dir, err := os.MkdirTemp("", "qilbee-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { warn(os.RemoveAll(dir)) }()
+	s := &server{db: db}
+	if s.Dev, err = programs.Bin(b.bin).Dev(ctx, os.Stderr, dir, "--database", db.url.String(), "--python", interpreter(ctx)); err != nil {
+		return err
+	}
+	defer func() { warn(s.Stop(syscall.SIGTERM)) }()
+	if s.client, err = client.New(s.connection(s.Token)); err != nil {
+		return err
+	}
+	return use(s)
+}
+
+// connection never repeats a request, so that a refusal is an error and not a slow answer.
+func (s *server) connection(token string) client.Config {
+	return client.Config{URL: s.URL, Token: token, Patience: 1}
+}
+
+// tenants ships a tool to one tenant for every two cores, since dev has no setting for a tenant's limits.
+func (s *server) tenants(ctx context.Context, t tool) (keys []client.Config, clients []*client.Client, err error) {
+	for i := range (runtime.NumCPU() + 1) / 2 {
+		key, err := s.client.CreateTenant(ctx, fmt.Sprint("bench-", i))
+		if err != nil {
+			return nil, nil, err
+		}
+		c, err := client.New(s.connection(key.Token))
+		if err == nil {
+			err = t.ship(ctx, c)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		keys, clients = append(keys, s.connection(key.Token)), append(clients, c)
+	}
+	return keys, clients, nil
+}
+
+func (s *server) party(name string, do operation) party { return party{name, do, s.db.catchUp} }

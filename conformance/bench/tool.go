@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/gateway/client"
+)
+
+// tool takes {"n": N} and returns {"n": N * factor}. Each call has an N of its own, so no stale answer passes.
+type tool struct {
+	name   string
+	factor int
+	push   contracts.PushRequest
+}
+
+type message struct {
+	N int `json:"n"`
+}
+
+// newID is spread evenly over the keys, as callers' IDs are.
+func newID() string { return fmt.Sprintf("%010x%010x", rand.Int64N(1<<40), rand.Int64N(1<<40)) }
+
+func newQuestion() message { return message{1 + rand.IntN(1<<30)} }
+
+func (m message) json() json.RawMessage { return fmt.Appendf(nil, `{"n":%d}`, m.N) }
+
+func (t tool) request(question message) contracts.CallRequest {
+	return contracts.CallRequest{Tool: t.name, Input: question.json()}
+}
+
+func (t tool) checkOutput(question message, output []byte) error {
+	var answer message
+	if err := json.Unmarshal(output, &answer); err != nil || answer.N != question.N*t.factor {
+		return fmt.Errorf("%s answered %.200q to %s", t.name, output, question.json())
+	}
+	return nil
+}
+
+func (t tool) checkReceipt(id string, question message, receipt contracts.Receipt) error {
+	if receipt.ID != id || receipt.State != contracts.StateSucceeded {
+		return fmt.Errorf("call %s has the receipt of %s, which is %s: %+v", id, receipt.ID, receipt.State, receipt.Error)
+	}
+	return t.checkOutput(question, receipt.Output)
+}
+
+func (t tool) call(ctx context.Context, c *client.Client, id string, question message) error {
+	receipt, err := c.Call(ctx, id, t.request(question))
+	if err != nil {
+		return err
+	}
+	return t.checkReceipt(id, question, receipt)
+}
+
+// calls makes new calls, each as any one of the clients.
+func (t tool) calls(clients ...*client.Client) operation {
+	return func(ctx context.Context) error {
+		return t.call(ctx, clients[rand.IntN(len(clients))], newID(), newQuestion())
+	}
+}
+
+// ship evaluates the tool and releases it.
+func (t tool) ship(ctx context.Context, c *client.Client) error {
+	cases := []contracts.Case{{Input: message{1}.json(), Expected: message{t.factor}.json()}}
+	evaluation, err := c.Evaluate(ctx, t.name+"-first", contracts.EvaluationRequest{Tool: t.name, Push: &t.push, Cases: cases})
+	if err == nil {
+		evaluation, err = c.Decide(ctx, evaluation, nil)
+	}
+	if err == nil {
+		_, err = c.Publish(ctx, t.name, contracts.PublishRequest{Decision: evaluation.ID})
+	}
+	if err != nil {
+		return fmt.Errorf("ship %s: %w", t.name, err)
+	}
+	return nil
+}
