@@ -68,7 +68,7 @@ func (s *Service) test(ctx context.Context, job *lease.Lease[test]) error {
 		}
 	}
 	stop()
-	<-finished
+	<-finished //nolint:errcheck // it was stopped, so its error says nothing
 	if err := runner.StopOpen(ctx); err != nil {
 		return err
 	}
@@ -114,6 +114,7 @@ func (s *Service) conclude(ctx context.Context, d contracts.Development, attempt
 			continue
 		case contracts.GradeFailed:
 			tally.Failed++
+		case contracts.GradeUnknown:
 		case "":
 			continue
 		}
