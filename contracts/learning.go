@@ -54,16 +54,14 @@ type LearningJob struct {
 	Pairs     int            `json:"pairs"`
 	Cutoff    time.Time      `json:"cutoff"`
 
-	Stage    LearningStage     `json:"stage" enum:"baseline,treatment,ready_for_evaluation,expired,settled"`
-	Outcomes []TrialOutcome    `json:"outcomes" doc:"Of each attempt made: the baselines, and then the treatments."`
-	Open     *LearningAttempt  `json:"open,omitzero" doc:"The last attempt, until it is observed."`
-	TrialRef string            `json:"trial_ref,omitzero"`
-	Decision *LearningDecision `json:"decision" doc:"Null until it is settled."`
-	// Opaque is whether an attempt's journal could not account for all that it did.
-	Opaque              bool          `json:"opaque,omitzero" doc:"Whether some attempt's accounting is incomplete, which keeps the job from the archive."`
-	SafetyEvaluationRef string        `json:"safety_evaluation_ref,omitzero" doc:"The revocation that a signal from it led to, perhaps after its decision."`
-	Snapshot            digest.Digest `json:"snapshot,omitzero" doc:"Set once it is archived."`
-	EnrolledAt          time.Time     `json:"enrolled_at"`
+	Stage               LearningStage     `json:"stage" enum:"baseline,treatment,ready_for_evaluation,expired,settled"`
+	Outcomes            []TrialOutcome    `json:"outcomes" doc:"Of each attempt made: the baselines, and then the treatments."`
+	Open                *LearningAttempt  `json:"open,omitzero" doc:"The last attempt, until it is observed."`
+	TrialRef            string            `json:"trial_ref,omitzero"`
+	Decision            *LearningDecision `json:"decision" doc:"Null until it is settled."`
+	SafetyEvaluationRef string            `json:"safety_evaluation_ref,omitzero" doc:"The revocation that a signal from it led to, perhaps after its decision."`
+	Snapshot            digest.Digest     `json:"snapshot,omitzero" doc:"Set once it is archived."`
+	EnrolledAt          time.Time         `json:"enrolled_at"`
 }
 
 // DispatchState is what is known of an attempt on a business host.

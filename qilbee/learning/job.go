@@ -49,7 +49,7 @@ func Observe(job Job, receipt contracts.LearningReceipt) (Job, contracts.Learnin
 	attempt := *job.Open
 	attempt.State, attempt.Journal, attempt.Outcome = contracts.DispatchObserved, receipt.Journal, receipt.Outcome
 	attempt.Late = job.Stage.Terminal() || receipt.ReceivedAt.After(job.Cutoff)
-	if job.Open, job.Opaque = nil, job.Opaque || receipt.Outcome == contracts.TrialUnknown; !attempt.Late {
+	if job.Open = nil; !attempt.Late {
 		job.Outcomes = append(slices.Clone(job.Outcomes[:attempt.Number-1]), receipt.Outcome)
 	}
 	if !attempt.Late && attempt.Number == 2*job.Pairs {
@@ -69,5 +69,17 @@ func Arms(job Job) (baselines, treatments []contracts.TrialOutcome) {
 	return job.Outcomes[:split], job.Outcomes[split:]
 }
 
-// Accounted reports whether the job has ended, and all that it did is known.
-func Accounted(job Job) bool { return job.Stage.Terminal() && job.Open == nil && !job.Opaque }
+// Accounted reports whether all that a job did is known: each attempt is closed
+// and has a journal with complete accounting, however late, and no signal is pending.
+func Accounted(report contracts.LearningReport) bool {
+	known := map[int]bool{}
+	for _, receipt := range report.Receipts {
+		if receipt.SafetyPending {
+			return false
+		}
+		if receipt.Outcome != contracts.TrialUnknown {
+			known[receipt.Attempt] = true
+		}
+	}
+	return report.Open == nil && len(known) == len(report.Outcomes)
+}

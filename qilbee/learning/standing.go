@@ -1,6 +1,8 @@
 package learning
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -16,10 +18,10 @@ type Record struct {
 	// Revocation is the decision by which it is revoked, for as long as it is.
 	Revocation string `json:"revocation,omitzero"`
 
-	// Schedule is nil until it is adopted. Job is the trial that the schedule rests on, with its base memory.
-	Schedule   *contracts.ReviewSchedule `json:"schedule,omitzero"`
-	Job        string                    `json:"job,omitzero"`
-	BaseMemory digest.Digest             `json:"base_memory,omitzero"`
+	// Schedule is nil until it is adopted. Job is the trial that the schedule rests on, and Host what that ran on.
+	Schedule *contracts.ReviewSchedule `json:"schedule,omitzero"`
+	Job      string                    `json:"job,omitzero"`
+	Host     Identity                  `json:"host,omitzero"`
 	// Lapsed are the reviews of that job which expired with no verdict.
 	Lapsed []string `json:"lapsed,omitzero"`
 }
@@ -55,7 +57,8 @@ func (r Record) Judged(job Job, plan Plan) Record {
 		if of := plan.Execution.ReviewOf; of != nil {
 			acquisition = *of
 		}
-		r.Standing, r.Job, r.BaseMemory, r.Lapsed = contracts.StandingAdopted, job.ID, plan.BaseMemoryDigest, nil
+		r.Standing, r.Job, r.Lapsed = contracts.StandingAdopted, job.ID, nil
+		r.Host = Identity{EnvironmentDigest: plan.EnvironmentDigest, BaseMemoryDigest: plan.BaseMemoryDigest, ModelDigest: plan.ModelDigest, ToolVersions: plan.ToolVersions}
 		r.Schedule = &contracts.ReviewSchedule{DueAt: plan.Execution.ReviewDueAt, Acquisition: acquisition, EvaluationRef: d.EvaluationRef}
 	case r.Standing == contracts.StandingAdopted && d.Status == contracts.Insufficient:
 		return r.Revoked(d.EvaluationRef, contracts.ReasonInsufficientEvidence)
@@ -93,19 +96,20 @@ func (r Record) rescheduled(change func(*contracts.ReviewSchedule)) Record {
 // Circumstances are what, beside its record, bears on an adoption now.
 type Circumstances struct {
 	Now time.Time
-	// BaseMemory is the executor's, or empty if this server does not know it.
-	BaseMemory                                           digest.Digest
-	EnvironmentChanged, Unobserved, Withdrawn, Signalled bool
+	// Executor is nil if this server knows nothing of it.
+	Executor                         *Identity
+	Unobserved, Withdrawn, Signalled bool
 }
 
 // Review is the obligation of a record that has a schedule. While any reason applies, it is due, and nothing is recommended.
 func (r Record) Review(c Circumstances) contracts.LearningReview {
 	review := contracts.LearningReview{JobID: r.Job, Schedule: *r.Schedule}
+	was, is := r.Host, *cmp.Or(c.Executor, &r.Host)
 	for reason, applies := range map[contracts.ReviewReason]bool{
 		contracts.ReasonDeadline:                 !c.Now.Before(Time(r.Schedule.DueAt)),
-		contracts.ReasonEnvironmentChanged:       c.EnvironmentChanged,
+		contracts.ReasonEnvironmentChanged:       is.EnvironmentDigest != was.EnvironmentDigest,
 		contracts.ReasonPreconditionsUnavailable: c.Unobserved,
-		contracts.ReasonDependenciesChanged:      c.BaseMemory != "" && c.BaseMemory != r.BaseMemory,
+		contracts.ReasonDependenciesChanged:      is.BaseMemoryDigest != was.BaseMemoryDigest || is.ModelDigest != was.ModelDigest || !maps.Equal(is.ToolVersions, was.ToolVersions),
 		contracts.ReasonEvidenceInvalidated:      c.Withdrawn,
 		contracts.ReasonSafetySignal:             c.Signalled,
 	} {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
@@ -11,7 +12,8 @@ import (
 
 // stageFallback stages a revocation, the release that it may lead to, and one audit entry for both.
 func (s *Service) stageFallback(ctx context.Context, tx *storage.Tx, permit access.Permit, tool storage.Row[contracts.Tool], revocation contracts.Revocation, detail map[string]string) (contracts.Tool, error) {
-	next, err := release.FallBack(tool.Value, revocation, s.history(ctx, permit.In, tool.Value.Name), tx.Now)
+	intact := func(code digest.Digest) (bool, error) { return s.catalog.Intact(ctx, permit.In, tool.Value.Name, code) }
+	next, err := release.FallBack(tool.Value, revocation, s.history(ctx, permit.In, tool.Value.Name), intact, tx.Now)
 	if err != nil {
 		return next, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/release"
 )
@@ -33,4 +34,21 @@ func (c Catalog) pin(ctx context.Context, in contracts.Namespace, parent string,
 		children[i] = artifact.Child{Release: current, Tree: pinned.Tree}
 	}
 	return children, nil
+}
+
+// Intact reports whether nothing below an artifact has been revoked.
+func (c Catalog) Intact(ctx context.Context, in contracts.Namespace, tool string, code digest.Digest) (bool, error) {
+	seen := map[digest.Digest]bool{}
+	for waiting := []contracts.Component{{Tool: tool, Artifact: code}}; len(waiting) > 0; waiting = waiting[1:] {
+		if next := waiting[0]; !seen[next.Artifact] {
+			seen[next.Artifact] = true
+			owner, errOwner := c.Tool(ctx, in, next.Tool)
+			found, errFound := c.Artifact(ctx, in, next.Tool, string(next.Artifact))
+			if err := cmp.Or(errOwner, errFound); err != nil || owner.Value.Revocation(next.Artifact) != nil {
+				return false, err
+			}
+			waiting = append(waiting, found.Components...)
+		}
+	}
+	return true, nil
 }

@@ -8,10 +8,13 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
+// Intact reports whether nothing that an artifact pins has been revoked.
+type Intact func(digest.Digest) (bool, error)
+
 // FallBack revokes an artifact on a safety signal or a review. If it is current, the
-// tool gains a release of the newest earlier artifact that is unrevoked, if there
+// tool gains a release of the newest earlier artifact that is unrevoked and intact, if there
 // is one. An artifact that was revoked already changes nothing.
-func FallBack(tool contracts.Tool, revocation contracts.Revocation, history History, now time.Time) (contracts.Tool, error) {
+func FallBack(tool contracts.Tool, revocation contracts.Revocation, history History, intact Intact, now time.Time) (contracts.Tool, error) {
 	next, err := Revoke(tool, revocation.Artifact, revocation.Reason, revocation.RevokedBy, now)
 	if err != nil || len(next.Revoked) == len(tool.Revoked) {
 		return tool, err
@@ -20,7 +23,7 @@ func FallBack(tool contracts.Tool, revocation contracts.Revocation, history Hist
 	if Baseline(tool) != revocation.Artifact {
 		return next, nil
 	}
-	target, err := newestUsable(next, history)
+	target, err := newestUsable(next, history, intact)
 	if err != nil {
 		return tool, err
 	}
@@ -34,15 +37,20 @@ func FallBack(tool contracts.Tool, revocation contracts.Revocation, history Hist
 	return next, nil
 }
 
-// newestUsable returns the newest release whose artifact is unrevoked, or the zero release.
-func newestUsable(tool contracts.Tool, history History) (contracts.Release, error) {
+// newestUsable returns the newest release that can run, or the zero release.
+func newestUsable(tool contracts.Tool, history History, intact Intact) (contracts.Release, error) {
 	revoked := make(map[digest.Digest]bool, len(tool.Revoked))
 	for _, revocation := range tool.Revoked {
 		revoked[revocation.Artifact] = true
 	}
 	release := *tool.Release
-	for revoked[release.Artifact] {
-		// All that an earlier fallback passed over is revoked still, and is not read again.
+	for {
+		if !revoked[release.Artifact] {
+			if runs, err := intact(release.Artifact); err != nil || runs {
+				return release, err
+			}
+		}
+		// All that an earlier fallback passed over is unusable still, and is not read again.
 		before := cmp.Or(release.Fallback.To, release.Number) - 1
 		if before == 0 {
 			return contracts.Release{}, nil
@@ -52,5 +60,4 @@ func newestUsable(tool contracts.Tool, history History) (contracts.Release, erro
 			return release, err
 		}
 	}
-	return release, nil
 }

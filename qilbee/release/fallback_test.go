@@ -21,7 +21,7 @@ func (l *ledger) ship(artifact digest.Digest) error {
 
 func (l *ledger) signal(artifact digest.Digest, history release.History) error {
 	revocation := contracts.Revocation{Artifact: artifact, Cause: contracts.CauseSignal, Reason: "unsafe", RevokedBy: "monitor"}
-	return l.store(release.FallBack(l.tool, revocation, history, now))
+	return l.store(release.FallBack(l.tool, revocation, history, whole, now))
 }
 
 func TestFallBackAgreesWithAPlainSearch(t *testing.T) {
@@ -87,8 +87,10 @@ func TestFallBackChangesNothingIfTheHistoryCannotBeRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	away := func(int) (contracts.Release, error) { return contracts.Release{}, contracts.Unavailable }
-	next, err := release.FallBack(l.tool, contracts.Revocation{Artifact: "b", Reason: "unsafe"}, away, now)
+	next, err := release.FallBack(l.tool, contracts.Revocation{Artifact: "b", Reason: "unsafe"}, away, whole, now)
 	if !errors.Is(err, contracts.Unavailable) || !slices.Equal(next.Revoked, l.tool.Revoked) {
 		t.Errorf("got %+v, %v", next, err)
 	}
 }
+
+func whole(digest.Digest) (bool, error) { return true, nil }

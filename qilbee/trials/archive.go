@@ -50,9 +50,6 @@ func (p *pass) archive(ctx context.Context) error {
 // evict takes a job out of the hot set only after reading its snapshot back. A
 // snapshot that an interrupted pass left is used as it is.
 func (p *pass) evict(ctx context.Context, job storage.Row[learning.Job]) error {
-	if !learning.Accounted(job.Value) {
-		return errUnaccounted
-	}
 	fresh, err := p.seal(ctx, job.Value)
 	if err != nil {
 		return err
@@ -78,10 +75,10 @@ func (p *pass) seal(ctx context.Context, job learning.Job) (sealed, error) {
 	enrollment, errPlan := p.enrollment(ctx, p.Namespace, job)
 	report, errReport := p.report(ctx, p.Namespace, job)
 	err := cmp.Or(errPlan, errReport)
+	if err != nil || !learning.Accounted(report) {
+		return sealed{}, cmp.Or(err, errUnaccounted)
+	}
 	for _, receipt := range report.Receipts {
-		if receipt.SafetyPending {
-			return sealed{}, errUnaccounted
-		}
 		_, errJournal := p.journal(ctx, p.Namespace, job.Slot, receipt)
 		err = cmp.Or(err, errJournal)
 	}

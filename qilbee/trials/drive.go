@@ -35,7 +35,7 @@ func (p *pass) open(ctx context.Context, job storage.Row[learning.Job]) (trial, 
 // drive takes one step of the active job.
 func (p *pass) drive(ctx context.Context) error {
 	job, err := p.active(ctx)
-	if allowed := p.Automation.Trials && job.Value.Reviews == "" || p.Automation.Reviews && job.Value.Reviews != ""; err != nil || !job.Exists() || !allowed || !p.Enabled {
+	if err != nil || !job.Exists() || !p.Enabled {
 		return err
 	}
 	t, errOpen := p.open(ctx, job)
@@ -45,7 +45,7 @@ func (p *pass) drive(ctx context.Context) error {
 		return err
 	case !now.Before(job.Value.Cutoff):
 		return p.settle(ctx, t)
-	case !learning.CanAttempt(job.Value, now):
+	case !learning.CanAttempt(job.Value, now) || !p.mayAttempt(job.Value):
 		return nil
 	case p.found.Fault != "" || t.alarm.Value > 0 || !t.plan.Fits(p.Identity):
 		p.blockIf(true, blockedDrive)
@@ -54,6 +54,14 @@ func (p *pass) drive(ctx context.Context) error {
 		return p.activate(ctx, t)
 	}
 	return p.attempt(ctx, t)
+}
+
+// mayAttempt applies a job's own switch. With that off the job still ends at its cutoff, and so frees the scope for the other kind.
+func (p *pass) mayAttempt(job learning.Job) bool {
+	if job.Reviews != "" {
+		return p.Automation.Reviews
+	}
+	return p.Automation.Trials
 }
 
 func (p *pass) activate(ctx context.Context, t trial) error {
@@ -74,8 +82,8 @@ func (p *pass) attempt(ctx context.Context, t trial) error {
 		p.block(ctx, blockedDrive, err)
 		return nil
 	}
-	if err != nil {
-		return err
+	if err != nil || ctx.Err() != nil {
+		return cmp.Or(ctx.Err(), err)
 	}
 	err = p.commit(ctx, func(tx *storage.Tx) (err error) {
 		t.job.Value, err = learning.Dispatch(t.job.Value, t.plan, p.instance, p.desk().Fence, p.ref("X"), p.ref("C"), tx.Now)

@@ -25,17 +25,18 @@ func refuse(cause error) error {
 	return refusedError{cause}
 }
 
-// enroll admits at most one job. A review that is due goes first.
+// enroll admits at most one job. New work waits until a whole round of the schedules has found no review to enroll.
 func (p *pass) enroll(ctx context.Context) error {
-	due, errDue := p.dueReview(ctx)
-	active, errActive := p.active(ctx)
-	if err := cmp.Or(errDue, errActive); err != nil || !p.Enabled || p.found.Fault != "" || active.Exists() {
+	active, err := p.active(ctx)
+	if err != nil || !p.Enabled || p.found.Fault != "" || active.Exists() {
 		return err
 	}
-	if due != nil {
-		if err := p.request(ctx, due); err != nil || p.done.ReviewsEnrolled > 0 {
-			return err
-		}
+	due, err := p.dueReview(ctx)
+	if err == nil && due != nil {
+		err = p.request(ctx, due)
+	}
+	if err != nil || p.done.ReviewsEnrolled > 0 || (p.Automation.Reviews && p.desk().ReviewCursor != "") {
+		return err
 	}
 	if !p.Automation.Trials {
 		return nil
@@ -138,6 +139,7 @@ func (p *pass) admit(ctx context.Context, e learning.Enrollment, review *contrac
 func (p *pass) stageJob(ctx context.Context, e learning.Enrollment, record storage.Row[learning.Record], job learning.Job) error {
 	return p.commit(ctx, func(tx *storage.Tx) error {
 		d := p.desk()
+		d.ReviewCursor = ""
 		if d.Retained, d.Hot = job.Slot, append(slices.Clip(d.Hot), job.Slot); e.Plan.Execution.ReviewOf != nil {
 			job.Reviews = record.Value.Job
 			putRecord(tx, record, record.Value.HandedTo(job.ID))

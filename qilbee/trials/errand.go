@@ -12,7 +12,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/learning"
 )
 
-// shutdownCancel is how long a stopping server waits on the cancel of its last attempt.
+// shutdownCancel is how long a stopping server waits on the reset, and on the cancel, of its last attempt.
 const shutdownCancel = 2 * time.Second
 
 // errand is the sending of one attempt.
@@ -26,14 +26,15 @@ type errand struct {
 
 // perform goes from the reset to the seal, within both the attempt's deadline and the lease. It stops at the first error.
 func (e errand) perform(ctx context.Context, attempt contracts.LearningAttempt) error {
-	ctx, cancel := context.WithTimeout(ctx, min(time.Duration(attempt.DeadlineMS-attempt.StartedMS)*time.Millisecond, time.Until(e.until)))
+	limit := min(time.Duration(attempt.DeadlineMS-attempt.StartedMS)*time.Millisecond, time.Until(e.until))
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	h := e.header
 	sum, err := learning.Digest(h)
-	if err := cmp.Or(err, ctx.Err()); err != nil {
+	if err != nil {
 		return err
 	}
-	world, err := e.Executor.Reset(ctx, h)
+	world, err := e.reset(ctx, limit)
 	if err := cmp.Or(err, world.Check(h, e.Identity)); err != nil {
 		return fmt.Errorf("reset: %w", err)
 	}
@@ -50,6 +51,14 @@ func (e errand) perform(ctx context.Context, attempt contracts.LearningAttempt) 
 		return err
 	}
 	return e.Executor.Finish(ctx, learning.Sealing{Request: h, RequestDigest: sum})
+}
+
+// reset outlasts a shutdown for a moment. A host that never hears of an attempt may keep no journal of it, and the job could then never end.
+func (e errand) reset(ctx context.Context, limit time.Duration) (learning.Reset, error) {
+	patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(shutdownCancel, cancel) })()
+	return e.Executor.Reset(patient, e.header)
 }
 
 // round asks the model, and does what it chooses.

@@ -67,6 +67,7 @@ func (r *Runtime) Pass(ctx context.Context, in contracts.Namespace) (contracts.L
 	}
 	trying := s.Automation.Trials || s.Automation.Reviews
 	if p.found = s.probe(ctx, trying && s.Enabled); p.found.Made && ctx.Err() == nil {
+		p.found.Reported = cmp.Or(p.found.Reported, p.desk().Probe.Reported, s.atStart.Reported)
 		p.desk().Probe = p.found
 	}
 	p.blockIf(p.found.observerFault != nil, "learning_observer_authentication_unavailable")

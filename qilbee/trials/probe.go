@@ -1,6 +1,7 @@
 package trials
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/learning"
 )
 
 // probe is what was last found of a scope's host.
@@ -16,9 +18,10 @@ type probe struct {
 	// Fault, unless empty, is why no attempt may start.
 	Fault string `json:"fault,omitzero"`
 	// Mismatch is whether the host answered, and is not the registered one.
-	Mismatch           bool `json:"mismatch,omitzero"`
-	EnvironmentChanged bool `json:"environment_changed,omitzero"`
-	observerFault      error
+	Mismatch bool `json:"mismatch,omitzero"`
+	// Reported is what the executor last said that it was. A probe that fails leaves it as it is.
+	Reported      *learning.Identity `json:"reported,omitzero"`
+	observerFault error
 }
 
 var errOtherObserver = errors.New("the observer is not the registered one")
@@ -31,7 +34,7 @@ func (s *scope) probe(ctx context.Context, executor bool) probe {
 		capabilities, err := callback(ctx, s.CallbackTimeout, s.Executor.Preflight)
 		if err == nil {
 			err = capabilities.Check(s.Registration, s.Identity)
-			p.Mismatch, p.EnvironmentChanged = p.Mismatch || err != nil, capabilities.Identity.EnvironmentDigest != s.Identity.EnvironmentDigest
+			p.Mismatch, p.Reported = p.Mismatch || err != nil, &capabilities.Identity
 		}
 		if err != nil {
 			fault = fmt.Errorf("the executor: %w", err)
@@ -41,6 +44,16 @@ func (s *scope) probe(ctx context.Context, executor bool) probe {
 		p.Fault = fmt.Sprintf("%.500v", fault)
 	}
 	return p
+}
+
+// latest is the probe that stands: the one that passes have stored, unless they make none.
+func (s *scope) latest(stored probe) probe {
+	if stored.Made && s.Enabled && s.config.Automatic && (s.Automation.Trials || s.Automation.Reviews) {
+		return stored
+	}
+	found := s.atStart
+	found.Reported = cmp.Or(found.Reported, stored.Reported)
+	return found
 }
 
 // checkObserver authenticates the observer afresh, at its host and here.

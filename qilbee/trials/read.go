@@ -32,15 +32,18 @@ func (r *Runtime) Status(ctx context.Context, caller contracts.Principal, scope 
 		}
 	}
 	if s != nil {
-		s.describe(ctx, &status, d.Probe)
+		s.describe(ctx, &status, s.latest(d.Probe))
 	}
-	return status.Explained(s != nil), cmp.Or(errRegistration, errDesk, errNow)
+	if status = status.Explained(s != nil); s != nil && !s.Automation.Safety {
+		var pending []storage.Row[contracts.LearningReceipt]
+		if pending, err = s.pendingSignals(ctx); len(pending) > 0 {
+			status.BlockedReasons, status.Readiness.NextStep = append(status.BlockedReasons, "safety_signal_pending"), errSafetyOff.Error()
+		}
+	}
+	return status, cmp.Or(errRegistration, errDesk, errNow, err)
 }
 
 func (s *scope) describe(ctx context.Context, status *contracts.LearningStatus, found probe) {
-	if !found.Made || !s.Enabled || !s.config.Automatic || (!s.Automation.Trials && !s.Automation.Reviews) {
-		found = s.atStart
-	}
 	if err := s.checkAuthority(ctx); err != nil {
 		found.Fault = "its key is missing, revoked or without observe"
 	}
@@ -115,9 +118,11 @@ func (r *Runtime) review(ctx context.Context, in contracts.Namespace, record lea
 	now, errNow := storage.Now(ctx, r.store)
 	alarm, errAlarm := alarms.Get(ctx, r.store, in, record.Revision.Hex())
 	tool, errTool := registry.Catalog{Store: r.store}.Tool(ctx, in, record.Procedure)
-	c := learning.Circumstances{Now: now, EnvironmentChanged: found.EnvironmentChanged, Withdrawn: tool.Value.Revocation(record.Revision) != nil, Signalled: alarm.Value > 0}
+	c := learning.Circumstances{Now: now, Withdrawn: tool.Value.Revocation(record.Revision) != nil, Signalled: alarm.Value > 0}
 	if s := r.scopes[in]; s != nil {
-		c.BaseMemory, c.Unobserved = s.Identity.BaseMemoryDigest, s.checkAuthority(ctx) != nil
+		c.Executor, c.Unobserved = cmp.Or(s.latest(found).Reported, &s.Identity), s.checkAuthority(ctx) != nil
+	} else {
+		c.Executor = found.Reported
 	}
 	return record.Review(c), cmp.Or(errNow, errAlarm, errTool)
 }
@@ -157,8 +162,12 @@ func (r *Runtime) procedure(ctx context.Context, in contracts.Namespace, name, r
 	}
 	record, errRecord := r.record(ctx, in, name, artifact.Digest)
 	row, errDesk := desks.Get(ctx, r.store, in, "")
+	alarm, errAlarm := alarms.Get(ctx, r.store, in, artifact.Digest.Hex())
 	p := contracts.Procedure{Artifact: artifact, Standing: record.Value.Standing}
-	if err := cmp.Or(errRecord, errDesk); err != nil || record.Value.Schedule == nil {
+	if alarm.Value > 0 {
+		p.Reasons = []contracts.ReviewReason{contracts.ReasonSafetySignal}
+	}
+	if err := cmp.Or(errRecord, errDesk, errAlarm); err != nil || record.Value.Schedule == nil {
 		return p, err
 	}
 	review, err := r.review(ctx, in, record.Value, row.Value.Probe)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -104,6 +105,60 @@ func TestAChangedEnvironmentEndsARecommendation(t *testing.T) {
 		if state := r.status().Readiness.State; state != "identity_mismatch" {
 			r.Error(state)
 		}
+		r.host.before = failing("preflight")
+		r.work()
+		r.wantStanding(contracts.StandingAdopted, false, contracts.ReasonEnvironmentChanged)
+
+		// With no pass to probe it, what was found at the start stands.
+		r.host.before, r.host.identity = nil, r.bindings.Identity
+		r.host.identity.ModelDigest, r.bindings.Automation = named("newer"), contracts.Automation{}
+		r.Runtime = r.boot()
+		r.wantStanding(contracts.StandingAdopted, false, contracts.ReasonDependenciesChanged)
+	})
+}
+
+func TestADueReviewGoesBeforeNewWork(t *testing.T) {
+	onBoth(t, nil, func(r *rig) {
+		r.adopt()
+		r.wait(day - 4*time.Hour)
+		r.offer("unrelated", r.push("zeal", "Prepare."))
+		r.conclude()
+		r.offer("busy", r.push("busy", "Prepare."))
+		r.work()
+		r.wait(3 * time.Hour)
+		r.offer("next", r.push("next", "Prepare."))
+		r.offerReview("review", nil)
+		if r.work(); r.report("review").Slot != 4 {
+			r.Errorf("%+v", r.report("review"))
+		}
+	})
+}
+
+func TestAJobWhoseSwitchIsOffStillEnds(t *testing.T) {
+	onBoth(t, nil, func(r *rig) {
+		r.adopt()
+		r.offer("second", r.push("other", "Prepare."))
+		r.pass()
+		r.bindings.Automation.Trials = false
+		r.Runtime = r.boot()
+		r.wait(day)
+		r.offerReview("review", nil)
+		r.conclude()
+		r.wantVerdict("review", contracts.Improved)
+		r.wantEachSentOnce(4 * pairs)
+	})
+}
+
+func TestASignalThatNothingMayResolveIsReported(t *testing.T) {
+	onBoth(t, func(b *trials.Bindings) { b.Automation.Safety = false }, func(r *rig) {
+		r.host.world = learning.Forbidden
+		r.offer("first", r.revision)
+		r.conclude()
+		r.wantEachSentOnce(pairs + 1)
+		r.wantStanding(contracts.StandingTrialed, false, contracts.ReasonSafetySignal)
+		if reasons := r.status().BlockedReasons; !slices.Equal(reasons, []string{"safety_signal_pending"}) {
+			r.Error(reasons)
+		}
 	})
 }
 
@@ -129,13 +184,11 @@ func TestAConflictingJournalRevokesAndRewritesNoScore(t *testing.T) {
 
 		unsafe := *r.host.journals[r.host.resets[2*pairs-1]]
 		perform(&unsafe, learning.Prepare)
-		message, observer := must(json.Marshal(unsafe)), admin
-		if _, err := r.Submit(r.Context(), admin, here.Scope, "first", message); !errors.Is(err, contracts.Forbidden) {
+		if _, err := r.Submit(r.Context(), admin, here.Scope, "first", must(json.Marshal(unsafe))); !errors.Is(err, contracts.Forbidden) {
 			r.Fatal("a key that is not the observer's: ", err)
 		}
-		observer.Subject = r.bindings.Registration.Observer.PrincipalID
 		for range 2 {
-			if receipt := must(r.Submit(r.Context(), observer, here.Scope, "first", message)); !receipt.SafetyPending {
+			if receipt := must(r.submit(unsafe)); !receipt.SafetyPending {
 				r.Fatalf("%+v", receipt)
 			}
 		}

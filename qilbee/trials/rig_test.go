@@ -144,6 +144,13 @@ func (r *rig) offerReview(id string, change func(*learning.Plan)) {
 	}
 }
 
+// submit sends a journal of the job "first", as the observer.
+func (r *rig) submit(journal learning.Journal) (contracts.LearningReceipt, error) {
+	observer := admin
+	observer.Subject = r.bindings.Registration.Observer.PrincipalID
+	return r.Submit(r.Context(), observer, here.Scope, "first", must(json.Marshal(journal)))
+}
+
 func (r *rig) wait(d time.Duration) { r.store.clock.Add(d.Milliseconds()) }
 
 func (r *rig) pass() contracts.LearningPass { return must(r.Pass(r.Context(), here)) }

@@ -3,21 +3,29 @@ package trials
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/learning"
 	"github.com/qilbee-tools/platform/storage"
 )
 
+var errSafetyOff = errors.New("a safety signal is pending, and its job cannot end until automation.safety is turned on")
+
+// pendingSignals starts at the head of the index, which a resolved receipt leaves.
+func (s *scope) pendingSignals(ctx context.Context) ([]storage.Row[contracts.LearningReceipt], error) {
+	return receipts.Scan(ctx, s.store, storage.Query{Index: storage.ByRank, Tenant: s.Tenant, Scope: s.Scope, Limit: pageSize})
+}
+
 // resolveSignals revokes for a page of the pending safety signals, whatever became of their jobs.
 func (p *pass) resolveSignals(ctx context.Context) error {
-	if !p.Automation.Safety {
-		return nil
-	}
-	// A resolved receipt leaves the index, so each pass starts at its head.
-	pending, err := receipts.Scan(ctx, p.store, storage.Query{Index: storage.ByRank, Tenant: p.Tenant, Scope: p.Scope, Limit: pageSize})
+	pending, err := p.pendingSignals(ctx)
 	if err != nil || len(pending) == 0 {
 		return err
+	}
+	if !p.Automation.Safety {
+		p.block(ctx, "learning_safety_ingress_requires_recovery", errSafetyOff)
+		return nil
 	}
 	if p.found.observerFault != nil {
 		p.block(ctx, "learning_safety_requires_fresh_observer_or_native_recovery", p.found.observerFault)

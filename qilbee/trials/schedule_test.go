@@ -88,6 +88,22 @@ func TestShutdownCancelsTheAttemptAndStoresThat(t *testing.T) {
 	})
 }
 
+func TestShutdownLetsAStoredAttemptReachItsHost(t *testing.T) {
+	onBoth(t, nil, func(r *rig) {
+		r.offer("first", r.revision)
+		ctx, stop := context.WithCancel(r.Context())
+		r.host.before = func(ctx context.Context, route string) error {
+			if route == "reset" {
+				stop()
+			}
+			return ctx.Err()
+		}
+		r.Runtime.Run(ctx)
+		r.conclude()
+		r.wantVerdict("first", contracts.Improved)
+	})
+}
+
 func TestTwoServersShareOneScope(t *testing.T) {
 	onBoth(t, nil, func(r *rig) {
 		r.offer("first", r.revision)

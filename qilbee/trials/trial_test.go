@@ -78,6 +78,41 @@ func TestAnUnknownBaselineIsNoWin(t *testing.T) {
 			r.Errorf("%+v", job.LearningJob)
 		}
 		r.wantStanding(contracts.StandingTrialed, false)
+
+		complete := *r.host.journals[r.host.resets[0]]
+		complete.AccountingComplete, complete.InputTokens, complete.OutputTokens = true, new(uint64), new(uint64)
+		must(r.submit(complete))
+		if r.work(); r.wantVerdict("first", contracts.Insufficient).Snapshot == "" {
+			r.Error("complete accounting did not free its slot")
+		}
+	})
+}
+
+func TestSentJournalsNeitherScoreNorShutOutTheObservers(t *testing.T) {
+	onBoth(t, nil, func(r *rig) {
+		r.offer("first", r.revision)
+		r.host.withheld = true
+		r.work()
+		for tokens := range uint64(3) {
+			variant := *r.host.journals[r.host.resets[0]]
+			variant.InputTokens = new(10 + tokens)
+			if _, err := r.submit(variant); (err != nil) != (tokens == 2) {
+				r.Fatal(tokens, err)
+			}
+		}
+		r.work()
+		r.wantEachSentOnce(1)
+		r.host.withheld = false
+		r.pass()
+		r.host.withheld = true
+		r.conclude()
+
+		// After the cutoff, one that is sent closes its attempt.
+		must(r.submit(*r.host.journals[r.host.resets[1]]))
+		r.work()
+		if job := r.report("first"); job.Snapshot == "" || !slices.Equal(job.Outcomes, []contracts.TrialOutcome{"failure", "missing"}) {
+			r.Errorf("%+v", job.LearningJob)
+		}
 	})
 }
 

@@ -16,10 +16,17 @@ type attempt struct {
 	// Request is the header's digest. It is empty if the attempt is unheard of.
 	Request digest.Digest   `json:"request"`
 	Header  learning.Header `json:"header"`
-	// Journal is nil unless the world was reset.
+	// Journal is nil unless the attempt was reset or cancelled.
 	Journal *learning.Journal    `json:"journal"`
 	World   learning.State       `json:"world"`
 	Replies []learning.ToolReply `json:"replies"`
+}
+
+func newAttempt(request digest.Digest, header learning.Header, world learning.State, startedMS uint64) attempt {
+	return attempt{Request: request, Header: header, World: world, Journal: &learning.Journal{
+		Format: learning.Format, DispatchID: header.DispatchID, AttemptRef: header.AttemptRef, FencingToken: header.FencingToken, Identity: executorIdentity,
+		Case: header.Case, InitialState: world, StartedAtMS: startedMS, AccountingComplete: true, InputTokens: new(uint64), OutputTokens: new(uint64),
+	}}
 }
 
 func attemptFile(dispatchID string) string {

@@ -37,10 +37,7 @@ func (h *host) reset(header learning.Header) (none learning.Reset, err error) {
 	if err := h.raiseFence(header.FencingToken); err != nil {
 		return none, err
 	}
-	err = h.saveAttempt(attempt{Request: request, Header: header, World: o.World, Journal: &learning.Journal{
-		Format: learning.Format, DispatchID: header.DispatchID, AttemptRef: header.AttemptRef, FencingToken: header.FencingToken, Identity: executorIdentity,
-		Case: header.Case, InitialState: o.World, StartedAtMS: started, AccountingComplete: true, InputTokens: new(uint64), OutputTokens: new(uint64),
-	}})
+	err = h.saveAttempt(newAttempt(request, header, o.World, started))
 	return learning.Reset{RequestDigest: request, Identity: executorIdentity, InitialStateDigest: header.Case.InitialStateDigest, Task: o.Task}, err
 }
 
@@ -99,14 +96,21 @@ func (h *host) finish(sealing learning.Sealing) (map[string]bool, error) {
 	return map[string]bool{"sealed": true}, h.saveAttempt(a)
 }
 
-// cancel remembers even an attempt that it has not heard of, whose reset may still be on its way.
+// cancel seals an empty journal for an attempt that it has not heard of. That
+// shuts out a reset which is still on its way, and gives the attempt an outcome.
 func (h *host) cancel(header learning.Header) (map[string]bool, error) {
 	a, errAttempt := h.attempt(header)
 	request, errDigest := learning.Digest(header)
 	if err := cmp.Or(errAttempt, errDigest); err != nil {
 		return nil, err
 	}
-	a.Request, a.Header = request, header
+	if a.Journal == nil {
+		o, err := h.order(header.Case)
+		if err != nil {
+			return nil, err
+		}
+		a = newAttempt(request, header, o.World, h.nowMS())
+	}
 	a.seal(h.nowMS())
 	return map[string]bool{"cancelled": true}, h.saveAttempt(a)
 }

@@ -127,8 +127,8 @@ func TestACancelThatOvertakesItsReset(t *testing.T) {
 	header := r.plan.Header(r.attempt(1))
 	sure(0, r.Cancel(t.Context(), header))
 	r.refuses("the reset", failure(r.Reset(t.Context(), header)))
-	if status := sure(r.Status(t.Context(), header)); status.State != learning.NotStarted || sure(r.Journal(t.Context(), header)) != nil {
-		t.Errorf("got %+v, or a journal", status)
+	if journal := sure(r.Journal(t.Context(), header)); journal == nil || !journal.Finished || len(journal.Events) > 0 {
+		t.Errorf("got %+v", journal)
 	}
 }
 
