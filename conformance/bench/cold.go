@@ -30,6 +30,8 @@ func coldStart(ctx context.Context, t tool, packages string) party {
 	}
 	if packages != "" {
 		args = append(args, "--ro-bind", packages, "/packages", "--setenv", "PYTHONPATH", "/packages")
+		// As in Qilbee's sandbox, where numpy starts no threads.
+		args = append(args, "--setenv", "OMP_NUM_THREADS", "1", "--setenv", "OPENBLAS_NUM_THREADS", "1")
 	}
 	script := fmt.Sprintf("%s\nimport json, sys\nprint(json.dumps(%s(**json.load(sys.stdin))))", t.push.Source, t.name)
 	args = append(args, program, "-S", "-c", script)

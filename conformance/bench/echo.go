@@ -26,7 +26,7 @@ func (b *bench) echo(ctx context.Context) error {
 	defer stop()
 	return withGateway(ctx, server, func(qilbee party) error {
 		return withDBOS(ctx, server.URL+plainPath, b.dbosPool, func(dbos party) error {
-			err := b.compare(ctx,
+			err := b.compare(ctx, b.turn,
 				comparison{"echo, throughput at 64 callers", throughput(echoCallers), qilbee, dbos, atLeast(5)},
 				comparison{"echo, p50 at one caller", p50, qilbee, dbos, atMost(0.5)},
 			)

@@ -45,7 +45,7 @@ func run(ctx context.Context) error {
 		return serveEcho()
 	}
 	b := new(bench)
-	groups := []group{{"echo", b.echo}, {"python", b.python}}
+	groups := []group{{"echo", b.echo}, {"python", b.python}, {"numpy", b.numpy}, {"scale", b.scale}, {"memory", b.memory}}
 	var names []string
 	for _, g := range groups {
 		names = append(names, g.name)
@@ -53,7 +53,7 @@ func run(ctx context.Context) error {
 	only := flag.String("only", strings.Join(names, ","), "the `groups` to run")
 	flag.StringVar(&b.bin, "bin", "bin", "the `folder` that holds qilbeed")
 	flag.IntVar(&b.rounds, "rounds", 5, "how many turns each party takes at each measure")
-	flag.DurationVar(&b.turn, "time", 2*time.Second, "the length of a turn")
+	flag.DurationVar(&b.turn, "time", 2*time.Second, "the length of a turn; those of scale take a quarter of it")
 	flag.IntVar(&b.dbosPool, "dbos-pool", 32, "echo: how many connections DBOS may have")
 	flag.StringVar(&b.cpuProfile, "cpuprofile", "", "echo: profile one more turn of the gateway, at 64 callers, into this `file`")
 	flag.IntVar(&b.receipts, "receipts", 1_000_000, "scale: how many receipts the full database holds")

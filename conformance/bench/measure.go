@@ -82,13 +82,13 @@ type comparison struct {
 }
 
 // compare gives the parties of each comparison alternate turns, so that a drift in the machine's speed touches both.
-func (b *bench) compare(ctx context.Context, comparisons ...comparison) error {
+func (b *bench) compare(ctx context.Context, turn time.Duration, comparisons ...comparison) error {
 	for _, c := range comparisons {
 		parties, figures, ratios := [2]party{c.subject, c.baseline}, [2][]float64{}, []float64{}
 		for round := range 1 + b.rounds {
 			for i := range parties {
 				side := (round + i) % 2
-				figure, err := parties[side].turn(ctx, c.metric, b.turn)
+				figure, err := parties[side].turn(ctx, c.metric, turn)
 				if err != nil {
 					return fmt.Errorf("%s: %w", c.title, err)
 				}

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// pageSize is also how many tools and receipts the empty database starts with.
+// With fewer, its first pages would be shorter, and the ratio would measure that.
+var pageSize = contracts.PageRequest{}.Size()
+
+// scale compares two live servers, of which one has a full database.
+func (b *bench) scale(ctx context.Context) error {
+	return b.withStock(ctx, pageSize, pageSize, func(empty *stock) error {
+		return b.withStock(ctx, max(b.receipts, pageSize), max(b.tools, pageSize), func(full *stock) error {
+			alike := func(title string, do func(*stock, context.Context) error) comparison {
+				on := func(name string, s *stock) party {
+					return party{name: name, do: func(ctx context.Context) error { return do(s, ctx) }}
+				}
+				return comparison{"scale, p50 of " + title, p50, on("full", full), on("empty", empty), atMost(1.25)}
+			}
+			call := func(name string, s *stock) party { return s.party(name, jsonTool.calls(s.client)) }
+			// Short turns, because the measures are many and the filling is slow.
+			return b.compare(ctx, b.turn/4,
+				alike("a status", (*stock).status),
+				alike("the first page of tools", (*stock).listTools),
+				alike("the first page of calls", (*stock).listCalls),
+				comparison{"scale, p50 of a call", p50, call("full", full), call("empty", empty), atMost(1.25)},
+				comparison{"scale, p50 of a search", p50, party{name: "search", do: full.search}, call("warm Python call", full), atMost(2)},
+			)
+		})
+	})
+}
+
+func (b *bench) withStock(ctx context.Context, receipts, tools int, use func(*stock) error) error {
+	return b.withServer(ctx, func(running *server) error {
+		s, start := &stock{server: running, receipts: receipts, descriptions: describe(tools)}, time.Now()
+		size, err := s.fill(ctx)
+		if err != nil {
+			return fmt.Errorf("fill the database: %w", err)
+		}
+		detail("filled", fmt.Sprintf("%d receipts and %d tools, %s, in %.0fs", receipts, tools, size, time.Since(start).Seconds()))
+		return use(s)
+	})
+}
+
+// status reads any of the copied receipts, so that a cache helps no more than it would in life.
+func (s *stock) status(ctx context.Context) error {
+	id := s.copiedID(rand.IntN(s.receipts))
+	receipt, err := s.client.Status(ctx, id, 0)
+	if err != nil {
+		return err
+	}
+	return jsonTool.checkReceipt(id, modelQuestion, receipt)
+}
+
+func (s *stock) listTools(ctx context.Context) error {
+	page, err := s.client.ToolsPage(ctx, contracts.PageRequest{})
+	if err == nil && (len(page.Items) != pageSize || !slices.IsSortedFunc(page.Items, func(a, b contracts.Tool) int { return strings.Compare(a.Name, b.Name) })) {
+		err = fmt.Errorf("a page of %d tools is not the first %d by name", len(page.Items), pageSize)
+	}
+	return err
+}
+
+func (s *stock) listCalls(ctx context.Context) error {
+	page, err := s.client.Calls(ctx, contracts.CallFilter{}, contracts.PageRequest{})
+	if err == nil && (len(page.Items) != pageSize || slices.ContainsFunc(page.Items, func(c contracts.CallSummary) bool { return c.State != contracts.StateSucceeded })) {
+		err = fmt.Errorf("a page of %d calls is not %d that succeeded", len(page.Items), pageSize)
+	}
+	return err
+}
+
+// search asks for ten hits on the first four words of any tool's description.
+func (s *stock) search(ctx context.Context) error {
+	words := strings.Fields(s.descriptions[rand.IntN(len(s.descriptions))])[:4]
+	found, err := s.client.Search(ctx, strings.Join(words, " "), 10)
+	switch {
+	case err != nil:
+		return err
+	case found.Released < len(s.descriptions):
+		return fmt.Errorf("search knows of only %d tools", found.Released)
+	case len(found.Hits) == 0 || !slices.ContainsFunc(words, func(word string) bool { return strings.Contains(found.Hits[0].Description, word) }):
+		return fmt.Errorf("the best of %d hits has none of the words %q", len(found.Hits), words)
+	}
+	return nil
+}
+
+// describe makes up descriptions of 8 to 31 words. As in prose, a few words are everywhere and most are rare.
+func describe(tools int) []string {
+	syllables := strings.Fields("ba do fu ga ko lu ma no pu ra so tu va zo bu da fo gu ka lo")
+	random, base := rand.New(rand.NewPCG(1, 1)), uint64(len(syllables))
+	vocabulary := rand.NewZipf(random, 1.05, 2, base*base*base-1)
+	descriptions := make([]string, tools)
+	for i := range descriptions {
+		words := make([]string, 8+random.IntN(24))
+		for j := range words {
+			n := vocabulary.Uint64()
+			words[j] = syllables[n%base] + syllables[n/base%base] + syllables[n/base/base]
+		}
+		descriptions[i] = strings.Join(words, " ")
+	}
+	return descriptions
+}
