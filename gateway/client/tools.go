@@ -27,6 +27,11 @@ func (c *Client) Evaluation(ctx context.Context, id string, wait time.Duration) 
 	return send[contracts.Evaluation](ctx, c, http.MethodGet, c.scoped("evaluations", id)+waitQuery(wait), nil)
 }
 
+// Evaluations lists a tool's evaluations, newest first.
+func (c *Client) Evaluations(ctx context.Context, tool string) iter.Seq2[contracts.Evaluation, error] {
+	return list[contracts.Evaluation](ctx, c, c.scoped("tools", tool, "evaluations"), nil)
+}
+
 // Decide waits for an evaluation's decision. It tells progress, if not nil, how far it has got.
 func (c *Client) Decide(ctx context.Context, evaluation contracts.Evaluation, progress func(contracts.Evaluation)) (contracts.Evaluation, error) {
 	for evaluation.Decision == nil {

@@ -42,6 +42,7 @@ var operations = map[string]struct{ can, body string }{
 	"list-reviews":          {"read audit", ``},
 	"evaluate":              {"evaluate", `{"tool": "thing"}`},
 	"get-evaluation":        {"read evaluate audit", ``},
+	"list-evaluations":      {"read evaluate audit", ``},
 	"cancel-evaluation":     {"evaluate", ``},
 	"list-cases":            {"read evaluate audit", ``},
 	"export-decision":       {"audit", ``},

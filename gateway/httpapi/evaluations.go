@@ -39,6 +39,10 @@ func (s *server) evaluationRoutes() {
 		func(ctx context.Context, caller contracts.Principal, r *waitRequest) (contracts.Evaluation, error) {
 			return s.Publication.Evaluation(ctx, caller, r.Scope, r.ID, milliseconds(r.WaitMS))
 		})
+	handle(s, route{"GET " + inScope + "/tools/{tool}/evaluations", "list-evaluations", "List a tool's evaluations, newest first", 0},
+		func(ctx context.Context, caller contracts.Principal, r *toolList) (contracts.Page[contracts.Evaluation], error) {
+			return s.Publication.Evaluations(ctx, caller, r.Scope, r.Tool, r.page())
+		})
 	handle(s, route{"POST " + path + "/cancel", "cancel-evaluation", "End an evaluation as cancelled", 0},
 		func(ctx context.Context, caller contracts.Principal, r *Named) (contracts.Evaluation, error) {
 			return s.Publication.CancelEvaluation(ctx, caller, r.Scope, r.ID)

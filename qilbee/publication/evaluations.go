@@ -37,6 +37,23 @@ func (s *Service) Evaluation(ctx context.Context, caller contracts.Principal, sc
 	}
 }
 
+// Evaluations lists a tool's evaluations, newest first. The order is that of
+// their starts, so it says nothing of how long hidden cases took (R6).
+func (s *Service) Evaluations(ctx context.Context, caller contracts.Principal, scope, tool string, request contracts.PageRequest) (contracts.Page[contracts.Evaluation], error) {
+	permit, err := s.gate.InScope(ctx, caller, scope, "evaluation.list", contracts.CanRead, contracts.CanEvaluate, contracts.CanAudit)
+	if err == nil {
+		_, err = s.catalog.Tool(ctx, permit.In, tool)
+	}
+	if err != nil {
+		return contracts.Page[contracts.Evaluation]{}, err
+	}
+	page, err := evaluations.Page(ctx, s.store, storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope, Prefix: tool + "/", Reverse: true}, request)
+	for i, e := range page.Items {
+		page.Items[i] = shown(e, caller)
+	}
+	return page, err
+}
+
 // CancelEvaluation ends an evaluation as cancelled. One that has ended is returned as it is.
 func (s *Service) CancelEvaluation(ctx context.Context, caller contracts.Principal, scope, id string) (contracts.Evaluation, error) {
 	var row storage.Row[contracts.Evaluation]

@@ -78,6 +78,7 @@ func (o opening) open(ctx context.Context, e contracts.Evaluation, spec contract
 	}
 	e, err := decision.Start(e, spec, o.tx.Now)
 	job := evaluations.New(e.Namespace, e.ID, e)
+	job.Rank = e.Tool + "/" + storage.Rank(o.tx.Now)
 	if e.Comparison == "" { // otherwise it waits for its report
 		job.Due = o.tx.Now
 	}
