@@ -22,7 +22,7 @@ demo-learning:
 
 # The race detector needs a C compiler. The programs themselves do not.
 test:
-	@.scripts/install sandbox uv postgres vault cc
+	@.scripts/install sandbox uv postgres vault cc chromium
 	PATH="$(CURDIR)/.tools/bin:$$PATH:$(CURDIR)/.tools/vault/bin" .scripts/with-postgres go test -race -count=1 -timeout 20m ./...
 
 lint:

@@ -28,6 +28,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/usage"
 	"github.com/qilbee-tools/platform/qilbee/workshop"
+	"github.com/qilbee-tools/platform/refserver/console"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -38,7 +39,7 @@ type Role string
 const (
 	// RoleGateway serves invocations.
 	RoleGateway Role = "gateway"
-	// RoleAPI serves every other route.
+	// RoleAPI serves every other route, and the console.
 	RoleAPI Role = "api"
 	// RoleWorker runs evaluations and the tests of candidates, settles calls that nobody asks after, and totals usage.
 	RoleWorker Role = "worker"
@@ -81,6 +82,7 @@ type Platform struct {
 	directory access.Directory
 	fleet     *fleet.Fleet
 	gateway   *gateway.Gateway
+	console   *console.Console
 
 	// running ends when Shutdown begins.
 	running    context.Context
@@ -117,7 +119,7 @@ func New(config Config) (*Platform, error) {
 	if services.Authenticator == nil {
 		services.Authenticator = p.directory
 	}
-	p.Handler = p.withHealth(mcp.Mount(httpapi.New(services)))
+	p.Handler = p.withHealth(p.withConsole(mcp.Mount(httpapi.New(services))))
 
 	jobs := []func(context.Context){p.fleet.Run}
 	if config.has(RoleWorker) {

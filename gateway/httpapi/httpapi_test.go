@@ -78,7 +78,7 @@ func TestStatusesAndCodes(t *testing.T) {
 		{"POST ~/invocations/slow%2Fcancel", ``, 400, `slash`},
 		{"GET ~/invocations/%00", ``, 400, `NUL`},
 		{"GET ~/invocations/%ff", ``, 400, `1 to 128`},
-		{"GET /%ff", ``, 404, `no route`},
+		{"GET /v1/%ff", ``, 404, `no route`},
 		{"GET ~/invocations/a:b?wait=1", ``, 422, `query.wait`},
 		{"GET ~/tools?cursor=%00", ``, 400, `cursor`},
 		{"GET /v1/scopes/9/tools", ``, 400, `scope name`},

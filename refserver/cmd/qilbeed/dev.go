@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -101,11 +102,15 @@ func (o devOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	signIn, err := platform.SignInLink(ctx, token)
+	if err != nil {
+		return err
+	}
 	stopDeveloper := func() {}
 	if o.model.Provider != "" {
 		stopDeveloper = superviseDeveloper(ctx, client.Config{URL: listener.url, Token: token}, secrets, o.model)
 	}
-	o.greet(o.data == usual || o.clientFile != "")
+	o.greet(o.data == usual || o.clientFile != "", signIn)
 	return listener.serve(ctx, platform, func() {
 		stopDeveloper()
 		shutdown()
@@ -156,8 +161,9 @@ func (o devOptions) admit(ctx context.Context, platform *refserver.Platform, sec
 	return token, errors.Join(err, secretfile.Write(filepath.Join(o.data, client.ConfigFile), content))
 }
 
-func (o devOptions) greet(clientFindsIt bool) {
+func (o devOptions) greet(clientFindsIt bool, signIn string) {
 	fmt.Printf("Qilbee is ready at %s, with its data in %s\n", o.url, o.data)
+	fmt.Printf("Open the console, once and within an hour, at %s%s\n", strings.TrimSuffix(o.url, "/"), signIn)
 	if !clientFindsIt {
 		fmt.Printf("For qilbee, set QILBEE_URL and QILBEE_TOKEN from %s\n", filepath.Join(o.data, client.ConfigFile))
 	}

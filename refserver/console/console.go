@@ -1,0 +1,120 @@
+// Package console serves the platform to people, as pages rendered on the
+// server. It reads and acts only through the API, with the key of whoever is
+// signed in, so it has no authority of its own.
+package console
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"log/slog"
+	"net/http"
+	"net/url"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+//go:embed templates static
+var files embed.FS
+
+// No script runs at all, so markup that did escape its quoting could do nothing.
+const contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// Config is what a console is made of.
+type Config struct {
+	// API serves /v1/. It is called in this process.
+	API http.Handler
+	// Store keeps the sessions, and is used for nothing else.
+	Store storage.Store
+	// Log is slog.Default unless set.
+	Log *slog.Logger
+}
+
+// Console is an http.Handler, to be served at the root of its host.
+type Console struct {
+	api             http.Handler
+	log             *slog.Logger
+	sessions, links locker
+	handler         http.Handler
+}
+
+// New returns a console.
+func New(config Config) *Console {
+	c := &Console{
+		api: config.API, log: cmp.Or(config.Log, slog.Default()),
+		sessions: locker{config.Store, "console_session", sessionLife},
+		links:    locker{config.Store, "console_link", linkLife},
+	}
+	sameOrigin := http.NewCrossOriginProtection()
+	sameOrigin.SetDenyHandler(c.public(func(*visit) error {
+		return contracts.Forbidden.Errorf("another site sent this form, so nothing was done")
+	}))
+	c.handler = sameOrigin.Handler(c.routes())
+	return c
+}
+
+func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Cross-Origin-Opener-Policy", "same-origin")
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	// Under no-referrer a browser sends "Origin: null", which over plain HTTP would fail the check of our own forms.
+	header.Set("Referrer-Policy", "same-origin")
+	header.Set("Cache-Control", "no-store")
+	c.handler.ServeHTTP(w, r)
+}
+
+// SignInLink returns a path that signs one browser in with a key, within an hour.
+func (c *Console) SignInLink(ctx context.Context, token string) (string, error) {
+	secret, err := c.links.put(ctx, token)
+	if err != nil {
+		return "", err
+	}
+	return signInPath + "?" + url.Values{"link": {secret}}.Encode(), nil
+}
+
+func (c *Console) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/", c.public(func(*visit) error { return contracts.NotFound.Errorf("there is no page at this address") }))
+	for _, name := range []string{"static/console.css", "static/icon.svg"} {
+		mux.HandleFunc("GET /"+name, func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, files, name) })
+	}
+	mux.Handle("GET "+signInPath, c.public(showSignIn))
+	mux.Handle("POST "+signInPath, c.public(c.signIn))
+	mux.Handle("POST /sign-out", c.public(c.signOut))
+	for pattern, serve := range map[string]func(*visit) error{
+		"GET /{$}":                                       goHome,
+		"GET /scopes/{scope}":                            goHome,
+		"GET /scopes/{scope}/key":                        showKey,
+		"GET /scopes/{scope}/tools":                      showTools,
+		"GET /scopes/{scope}/tools/{tool}":               showOverview,
+		"GET /scopes/{scope}/tools/{tool}/source":        showSource,
+		"GET /scopes/{scope}/tools/{tool}/history":       showHistory,
+		"GET /scopes/{scope}/tools/{tool}/compare":       showComparison,
+		"GET /scopes/{scope}/tools/{tool}/rollback":      confirmRollback,
+		"POST /scopes/{scope}/tools/{tool}/rollback":     rollBack,
+		"GET /scopes/{scope}/tools/{tool}/revoke":        confirmRevoke,
+		"POST /scopes/{scope}/tools/{tool}/revoke":       revoke,
+		"GET /scopes/{scope}/decisions/{id}":             showDecision,
+		"POST /scopes/{scope}/decisions/{id}/publish":    publish,
+		"GET /scopes/{scope}/call":                       showCallForm,
+		"POST /scopes/{scope}/call":                      call,
+		"GET /scopes/{scope}/calls":                      showCalls,
+		"GET /scopes/{scope}/calls/{id}":                 showReceipt,
+		"POST /scopes/{scope}/calls/{id}/cancel":         cancelCall,
+		"POST /scopes/{scope}/calls/{id}/resolve":        resolveCall,
+		"GET /scopes/{scope}/unknown":                    showUnknown,
+		"GET /scopes/{scope}/developments":               showDevelopments,
+		"GET /scopes/{scope}/developments/{id}":          showDevelopment,
+		"POST /scopes/{scope}/developments/{id}/cancel":  cancelDevelopment,
+		"POST /scopes/{scope}/developments/{id}/resolve": resolveDevelopment,
+		"GET /scopes/{scope}/learning":                   showLearning,
+		"GET /scopes/{scope}/executors":                  showExecutors,
+		"GET /scopes/{scope}/audit":                      showAudit,
+	} {
+		mux.Handle(pattern, c.signedIn(serve))
+	}
+	return mux
+}

@@ -1,0 +1,46 @@
+package console
+
+import (
+	"slices"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/gateway/client"
+)
+
+type learningPage struct {
+	contracts.LearningStatus
+	Jobs    listing[contracts.LearningJob]
+	Reviews listing[contracts.LearningReview]
+}
+
+func showLearning(v *visit) error {
+	status, err := v.api.RuntimeStatus(v.ctx)
+	if err != nil {
+		return err
+	}
+	page := learningPage{LearningStatus: status.Learning}
+	if v.Can(contracts.CanAudit) && page.Registered {
+		// They come oldest first, and the newest matter most.
+		jobs, err := client.Collect(v.api.LearningJobs(v.ctx, false))
+		slices.Reverse(jobs)
+		page.Jobs = listing[contracts.LearningJob]{jobs[:min(len(jobs), rowsPerPage)], len(jobs) > rowsPerPage, err}
+		page.Reviews = first(rowsPerPage, v.api.LearningReviews(v.ctx))
+	}
+	return v.show("learning", "Learning", page)
+}
+
+func showExecutors(v *visit) error {
+	executors, err := client.Collect(v.api.Executors(v.ctx))
+	if err != nil {
+		return err
+	}
+	return v.show("executors", "Executors", executors)
+}
+
+func showAudit(v *visit) error {
+	page, err := v.api.AuditPage(v.ctx, v.page(rowsPerPage))
+	if err != nil {
+		return err
+	}
+	return v.show("audit", "Audit log", page)
+}

@@ -1,0 +1,130 @@
+package console
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/gateway/client"
+)
+
+const (
+	signInPath = "/sign-in"
+
+	maxSignInForm = 64 << 10
+	// maxSignedInForm holds the largest input, at three bytes for each.
+	maxSignedInForm = 3*contracts.MaxPayloadBytes + maxSignInForm
+)
+
+// ownPage admits nothing that a browser could read as another host, such as a second slash or a backslash.
+var ownPage = regexp.MustCompile(`^/scopes(/[\w][\w.:%-]*)+(\?[\w.:%&=+-]*)?$`)
+
+type signInPage struct{ Link, Next string }
+
+// showSignIn does not use a link up: a preview in a chat or a terminal would do that for its owner.
+func showSignIn(v *visit) error {
+	query := v.r.URL.Query()
+	return v.show("sign-in", "Sign in", signInPage{query.Get("link"), query.Get("next")})
+}
+
+func (c *Console) signIn(v *visit) error {
+	if err := v.readForm(maxSignInForm); err != nil {
+		return err
+	}
+	token, err := c.offeredKey(v)
+	if err != nil {
+		v.refusal = err
+		return v.show("sign-in", "Sign in", signInPage{Next: v.Field("next")})
+	}
+	secret, err := c.sessions.put(v.ctx, token)
+	if err := cmp.Or(err, c.endSession(v)); err != nil {
+		return err
+	}
+	http.SetCookie(v.w, sessionCookie(v.r, secret))
+	if next := v.Field("next"); ownPage.MatchString(next) {
+		return v.redirect(next)
+	}
+	return v.redirect("/")
+}
+
+// offeredKey returns the key that was pasted, or that a link stands for, if the API knows it.
+func (c *Console) offeredKey(v *visit) (token string, err error) {
+	token = strings.TrimSpace(v.r.PostForm.Get("key"))
+	if link := v.r.PostForm.Get("link"); link != "" {
+		if token, err = c.links.take(v.ctx, link); err != nil {
+			return "", err
+		}
+	}
+	if token == "" {
+		return "", contracts.Unauthenticated.Errorf("paste a key to sign in")
+	}
+	api, err := client.Local(c.api, token, "")
+	if err == nil {
+		_, err = api.Me(v.ctx)
+	}
+	return token, err
+}
+
+func (c *Console) signOut(v *visit) error {
+	if err := c.endSession(v); err != nil {
+		return err
+	}
+	cookie := sessionCookie(v.r, "")
+	cookie.MaxAge = -1
+	http.SetCookie(v.w, cookie)
+	return v.redirect(signInPath)
+}
+
+func (c *Console) endSession(v *visit) error {
+	if _, err := c.sessions.take(v.ctx, sessionSecret(v.r)); !errors.Is(err, contracts.Unauthenticated) {
+		return err
+	}
+	return nil
+}
+
+// signedIn serves a page that needs a key. The API is asked about the key each time, so a revocation ends the session (I10).
+func (c *Console) signedIn(serve func(*visit) error) http.Handler {
+	return c.public(func(v *visit) error {
+		token, err := c.sessions.get(v.ctx, sessionSecret(v.r))
+		if err == nil {
+			err = v.identify(c.api, token)
+		}
+		switch {
+		case err == nil:
+			if err := v.readForm(maxSignedInForm); err != nil {
+				return err
+			}
+			return serve(v)
+		case !errors.Is(err, contracts.Unauthenticated):
+			return err
+		case v.r.Method == http.MethodGet && v.r.URL.Path != "/":
+			return v.redirect(signInPath + "?" + url.Values{"next": {v.r.URL.RequestURI()}}.Encode())
+		}
+		return v.redirect(signInPath)
+	})
+}
+
+func sessionSecret(r *http.Request) string {
+	cookie, err := r.Cookie(sessionCookie(r, "").Name)
+	if err != nil {
+		return ""
+	}
+	return cookie.Value
+}
+
+// sessionCookie is named for its port, since cookies ignore ports and two servers on one machine would sign each other out.
+func sessionCookie(r *http.Request, secret string) *http.Cookie {
+	scheme, _, _ := strings.Cut(r.Header.Get("X-Forwarded-Proto"), ",")
+	cookie := &http.Cookie{
+		Name: "qilbee" + (&url.URL{Host: r.Host}).Port(), Value: secret, Path: "/", MaxAge: int(sessionLife.Seconds()),
+		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: r.TLS != nil || strings.EqualFold(strings.TrimSpace(scheme), "https"),
+	}
+	if cookie.Secure {
+		cookie.Name = "__Host-" + cookie.Name // which no other subdomain can set
+	}
+	return cookie
+}

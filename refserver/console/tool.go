@@ -1,0 +1,143 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+)
+
+const (
+	// longHistory is the most of each of a tool's lists that a page reads.
+	longHistory = 100
+	recentRows  = 5
+)
+
+// toolHead is what every page about a tool starts with.
+type toolHead struct {
+	Tool contracts.Tool
+	// Current is the released revision, else the last pushed.
+	Current  contracts.Artifact
+	Obstacle string
+}
+
+func (v *visit) toolHead(name string) (toolHead, error) {
+	tool, err := v.api.Tool(v.ctx, name)
+	if err != nil {
+		return toolHead{}, err
+	}
+	current, err := v.revisionOf(tool, "")
+	return toolHead{tool, current, obstacle(tool, current)}, err
+}
+
+func (h toolHead) Summary() string { return firstLine(h.Current.Description) }
+
+// CanRestore reports whether rolling back to a release would change what runs.
+func (h toolHead) CanRestore(r contracts.Release) bool {
+	return r.Artifact != h.Current.Digest && h.Tool.Revocation(r.Artifact) == nil
+}
+
+type overviewPage struct {
+	toolHead
+	history
+	Lineage lineage
+	// Waiting is an accepted decision that could become the next release.
+	Waiting   *contracts.Evaluation
+	Activity  part[activityChart]
+	Calls     part[contracts.Page[contracts.CallSummary]]
+	Procedure *part[contracts.Procedure]
+}
+
+func showOverview(v *visit) error {
+	head, err := v.toolHead(v.r.PathValue("tool"))
+	if err != nil {
+		return err
+	}
+	name := head.Tool.Name
+	page := overviewPage{toolHead: head, history: v.history(head.Tool, drawnHistory)}
+	page.Lineage, page.Waiting = drawLineage(page.history), page.waiting()
+	page.Evaluations.Items = page.Evaluations.Items[:min(recentRows, len(page.Evaluations.Items))]
+	if head.Current.Kind == contracts.KindProcedure {
+		page.Procedure = new(read(v.api.Procedure(v.ctx, name, "")))
+		return v.show("overview", name, page)
+	}
+	window := week
+	if v.Field("window") == day.Key {
+		window = day
+	}
+	page.Activity = v.activity(name, window)
+	page.Calls = read(v.api.Calls(v.ctx, contracts.CallFilter{Tool: name, Released: true}, contracts.PageRequest{Limit: recentRows}))
+	return v.show("overview", name, page)
+}
+
+type sourcePage struct {
+	toolHead
+	history
+	Revision contracts.Artifact
+	Source   block
+}
+
+func showSource(v *visit) error {
+	head, err := v.toolHead(v.r.PathValue("tool"))
+	if err != nil {
+		return err
+	}
+	revision, err := v.revisionOf(head.Tool, v.Field("revision"))
+	if err != nil {
+		return err
+	}
+	source := block{Lines: colour(language(revision), revision.Source), Numbered: true}
+	return v.show("source", "Source of "+head.Tool.Name, sourcePage{head, v.history(head.Tool, longHistory), revision, source})
+}
+
+type historyPage struct {
+	toolHead
+	history
+	Reviews listing[contracts.Review]
+}
+
+func showHistory(v *visit) error {
+	head, err := v.toolHead(v.r.PathValue("tool"))
+	if err != nil {
+		return err
+	}
+	page := historyPage{head, v.history(head.Tool, longHistory), first(longHistory, v.api.Reviews(v.ctx, head.Tool.Name))}
+	return v.show("history", "History of "+head.Tool.Name, page)
+}
+
+type comparisonPage struct {
+	toolHead
+	history
+	From, To digest.Digest
+	Changes  part[changes]
+}
+
+func showComparison(v *visit) error {
+	head, err := v.toolHead(v.r.PathValue("tool"))
+	if err != nil {
+		return err
+	}
+	to, err := v.revisionOf(head.Tool, v.Field("to"))
+	if err != nil {
+		return err
+	}
+	from, err := v.revisionOf(head.Tool, cmp.Or(v.Field("from"), string(to.Parent), string(head.Tool.Latest)))
+	if err != nil {
+		return err
+	}
+	if v.Field("from") == "" && from.PushedAt.After(to.PushedAt) {
+		from, to = to, from
+	}
+	page := comparisonPage{toolHead: head, history: v.history(head.Tool, longHistory), From: from.Digest, To: to.Digest}
+	for _, chosen := range []contracts.Artifact{to, from} {
+		// One that is too old for the list must still be what its menu shows.
+		if page.Revisions.More && !slices.ContainsFunc(page.Revisions.Items, func(r contracts.Artifact) bool { return r.Digest == chosen.Digest }) {
+			page.Revisions.Items = append(page.Revisions.Items, chosen)
+		}
+	}
+	if to.Digest != "" {
+		page.Changes = read(v.changesBetween(head.Tool.Name, from.Digest, to.Digest))
+	}
+	return v.show("compare", "Changes to "+head.Tool.Name, page)
+}

@@ -1,0 +1,154 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/gateway/client"
+)
+
+// A visit is one request. Its exported parts are for the templates.
+type visit struct {
+	w   http.ResponseWriter
+	r   *http.Request
+	ctx context.Context
+	log *slog.Logger
+
+	// Me, Scope and api are set once the visitor is known.
+	Me    *contracts.Principal
+	Scope string
+	api   *client.Client
+
+	// refusal is why the form that was just sent did not go through.
+	refusal error
+}
+
+func (c *Console) public(serve func(*visit) error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{w: w, r: r, ctx: r.Context(), log: c.log}
+		if err := serve(v); err != nil {
+			v.fail(err)
+		}
+	})
+}
+
+func (v *visit) identify(handler http.Handler, token string) error {
+	api, err := client.Local(handler, token, "")
+	if err != nil {
+		return err
+	}
+	me, err := api.Me(v.ctx)
+	if err != nil {
+		return err
+	}
+	v.Me, v.Scope = &me, contracts.DefaultScope
+	if !me.Reaches(v.Scope) && len(me.Scopes) > 0 {
+		v.Scope = me.Scopes[0]
+	}
+	scope := cmp.Or(v.r.PathValue("scope"), strings.TrimSpace(v.r.URL.Query().Get("scope")), v.Scope)
+	if err := contracts.CheckName("scope", scope); err != nil {
+		return err
+	}
+	if !me.Reaches(scope) {
+		return contracts.Forbidden.Errorf("this key is not for the scope %q", scope)
+	}
+	v.Scope, v.api = scope, api.InScope(scope)
+	return nil
+}
+
+func (v *visit) readForm(limit int64) error {
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
+	err := v.r.ParseForm()
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return contracts.LimitExceeded.Errorf("the form is over the limit of %s", contracts.FormatBytes(limit))
+	}
+	if err != nil {
+		return contracts.InvalidRequest.Errorf("the form or the address is malformed")
+	}
+	return nil
+}
+
+// Field is a value of the form or the query, with a browser's line ends undone.
+func (v *visit) Field(name string) string {
+	return strings.ReplaceAll(v.r.Form.Get(name), "\r\n", "\n")
+}
+
+// number reads a field that counts from 1. One that is left out is 0.
+func (v *visit) number(name string) (int, error) {
+	n, err := strconv.ParseUint(cmp.Or(v.Field(name), "0"), 10, 31)
+	if err != nil {
+		return 0, contracts.InvalidRequest.Errorf("%s must be a whole number", name)
+	}
+	return int(n), nil
+}
+
+// Can reports whether the key has any of the capabilities. Pages ask before
+// they read, since each refusal is written to the audit log.
+func (v *visit) Can(anyOf ...contracts.Capability) bool { return slices.ContainsFunc(anyOf, v.Me.Can) }
+
+// require withholds a form that the API would refuse.
+func (v *visit) require(capability contracts.Capability) error {
+	if !v.Can(capability) {
+		return contracts.Forbidden.Errorf("this needs the %s capability, which this key lacks", capability)
+	}
+	return nil
+}
+
+// Link is the path of a page in the visit's scope.
+func (v *visit) Link(segments ...string) string {
+	escaped := []string{"/scopes", v.Scope}
+	for _, segment := range segments {
+		escaped = append(escaped, url.PathEscape(segment))
+	}
+	return strings.Join(escaped, "/")
+}
+
+// At is this page with the same filters, at another cursor.
+func (v *visit) At(cursor string) string {
+	query := v.r.URL.Query()
+	query.Set("cursor", cursor)
+	return v.r.URL.EscapedPath() + "?" + query.Encode()
+}
+
+func (v *visit) page(size int) contracts.PageRequest {
+	return contracts.PageRequest{Cursor: v.Field("cursor"), Limit: size}
+}
+
+func (v *visit) redirect(path string) error {
+	http.Redirect(v.w, v.r, path, http.StatusSeeOther)
+	return nil
+}
+
+// A part is one read of a page. If it fails, the rest of the page still shows.
+type part[T any] struct {
+	Value T
+	Err   error
+}
+
+func read[T any](value T, err error) part[T] { return part[T]{value, err} }
+
+// A listing is a part that holds the start of a list.
+type listing[T any] struct {
+	Items []T
+	More  bool
+	Err   error
+}
+
+func first[T any](most int, items iter.Seq2[T, error]) (l listing[T]) {
+	for item, err := range items {
+		if l.Err, l.More = err, len(l.Items) == most; err != nil || l.More {
+			break
+		}
+		l.Items = append(l.Items, item)
+	}
+	return l
+}
