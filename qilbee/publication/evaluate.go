@@ -66,9 +66,10 @@ func (s *Service) candidate(ctx context.Context, tx *storage.Tx, in contracts.Na
 	if err != nil {
 		return tool.Value, contracts.Artifact{}, err
 	}
-	if tool.Guard(tx); tool.Value.Latest == "" {
-		return tool.Value, contracts.Artifact{}, contracts.NotFound.Errorf("%s has no revision: push one", request.Tool)
+	reference := cmp.Or(request.Artifact, string(tool.Value.Latest), string(release.Baseline(tool.Value)))
+	if tool.Guard(tx); reference == "" {
+		return tool.Value, contracts.Artifact{}, contracts.NotFound.Errorf("%s has no revision: push one, or name a development's candidate with --artifact", request.Tool)
 	}
-	candidate, err := s.catalog.Artifact(ctx, in, request.Tool, cmp.Or(request.Artifact, string(tool.Value.Latest)))
+	candidate, err := s.catalog.Artifact(ctx, in, request.Tool, reference)
 	return tool.Value, candidate, err
 }
