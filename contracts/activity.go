@@ -13,6 +13,7 @@ type CallSummary struct {
 	Parent      string      `json:"parent,omitzero"`
 	Evaluation  string      `json:"evaluation,omitzero"`
 	Development string      `json:"development,omitzero"`
+	Draft       bool        `json:"draft,omitzero" doc:"Whether it is a call of a draft, or below one."`
 	WallMS      *int64      `json:"wall_ms"`
 	SettledAt   time.Time   `json:"settled_at"`
 }

@@ -111,6 +111,7 @@ type Receipt struct {
 	Parent         string        `json:"parent,omitzero" doc:"ID of the call that made this one."`
 	Evaluation     string        `json:"evaluation,omitzero"`
 	Development    string        `json:"development,omitzero"`
+	Hidden         bool          `json:"hidden,omitzero" doc:"Whether it ran a hidden case, which no model or proposer may see."`
 	Caller         string        `json:"caller"`
 	ArtifactDigest digest.Digest `json:"artifact_digest"`
 	InputDigest    digest.Digest `json:"input_digest"`

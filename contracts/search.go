@@ -36,5 +36,5 @@ type Hit struct {
 // Found is the answer to a search.
 type Found struct {
 	Hits     []Hit `json:"hits" doc:"Best first."`
-	Released int   `json:"released" doc:"How many tools of the scope can be called."`
+	Released int   `json:"released" doc:"How many tools of the scope have a release that is not revoked."`
 }

@@ -33,7 +33,7 @@ func (g *Gateway) plan(ctx context.Context, r *invocation.Reservation, input jso
 		return none, contracts.InvalidRequest.Errorf("%s is a %s, which is read and never called", code.Tool, code.Kind)
 	}
 	if r.Request.GeneratedID && code.Tree.Network {
-		return none, contracts.InvalidRequest.Errorf("%s has network access, so a retry could repeat its effect: give the call an invocation_id, and keep it for every retry", code.Tool)
+		return none, contracts.InvalidRequest.Errorf("%s has network access, so a retry could repeat its effect: call it under an ID of your own, which over MCP is call_tool with an invocation_id", code.Tool)
 	}
 	r.Profile, r.Network = code.Profile, code.Tree.Network
 	profile, errProfile := g.fleet.Spec(ctx, code.Profile)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/gateway/client"
@@ -49,13 +50,25 @@ func (s Server) call(ctx context.Context, a callArguments) (any, error) {
 }
 
 func (s Server) receipt(ctx context.Context, a idArguments) (any, error) {
-	receipt, err := s.Client.Status(ctx, a.ID, patience/3)
+	receipt, err := s.status(ctx, a.ID, patience/3)
 	return tell(receipt, contracts.StateSucceeded), err
 }
 
 func (s Server) cancel(ctx context.Context, a idArguments) (any, error) {
+	if _, err := s.status(ctx, a.ID, 0); err != nil {
+		return nil, err
+	}
 	receipt, err := s.Client.Cancel(ctx, a.ID)
 	return tell(receipt, contracts.StateCancelled), err
+}
+
+// status keeps a hidden case from a model, even one whose key may see it (R6).
+func (s Server) status(ctx context.Context, id string, wait time.Duration) (contracts.Receipt, error) {
+	receipt, err := s.Client.Status(ctx, id, wait)
+	if receipt.Hidden {
+		return contracts.Receipt{}, contracts.NotFound.Errorf("there is no call %q", id)
+	}
+	return receipt, err
 }
 
 // tell is a setback unless the call ended as it was meant to.

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
@@ -34,15 +33,6 @@ type Server struct {
 	// Author is whether it offers to propose and repair tools.
 	Author bool
 }
-
-// Serve speaks the protocol on a pair of streams, until the input or ctx ends.
-func (s Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
-	return s.protocol().Run(ctx, &sdk.IOTransport{Reader: io.NopCloser(in), Writer: unclosed{out}, MaxLineLength: maxMessageBytes})
-}
-
-type unclosed struct{ io.Writer }
-
-func (unclosed) Close() error { return nil }
 
 type askedName struct{}
 

@@ -52,7 +52,7 @@ func join(t *testing.T, by sdk.Transport) agent {
 
 // overHTTP connects with a new key.
 func overHTTP(t *testing.T, s *qilbeetest.Server, can ...contracts.Capability) agent {
-	key := must(s.Client.CreateKey(t.Context(), client.NewID(), contracts.Grant{Subject: "agent", Scopes: []string{"default"}, Capabilities: can}))
+	key := must(s.Client.CreateKey(t.Context(), client.NewID(), contracts.Grant{Subject: "agent", Scopes: []string{"*"}, Capabilities: can}))
 	return join(t, &sdk.StreamableClientTransport{Endpoint: s.URL + "/v1/scopes/default/mcp", HTTPClient: &http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
 		r.Header.Set("Authorization", "Bearer "+key.Token)
 		return http.DefaultTransport.RoundTrip(r)
@@ -249,4 +249,51 @@ func TestTheBridgeKeepsAnIDThroughLostReplies(t *testing.T) {
 	id := a.expect("double", `{"n": 2}`, "isError", "pending_or_unknown", "Ask get_receipt", "Do not call")["invocation_id"]
 	a.expect("get_receipt", fmt.Sprintf(`{"invocation_id": %q}`, id), `"output":4`)
 	a.expect("call_tool", fmt.Sprintf(`{"name": "double", "input": {"n": 2}, "invocation_id": %q}`, id), `"output":4`)
+}
+
+func TestALostPublishIsNotCalledAFailure(t *testing.T) {
+	s := start(t)
+	var losing atomic.Bool
+	losing.Store(true)
+	a := overStreams(t, mcp.Server{Author: true, Client: must(client.New(client.Config{URL: s.URL, Token: s.Token, Patience: time.Nanosecond, Transport: transport(func(r *http.Request) (*http.Response, error) {
+		response, err := http.DefaultTransport.RoundTrip(r)
+		if err == nil && strings.HasSuffix(r.URL.Path, "/releases") && losing.Swap(false) {
+			response.Body.Close()
+			return nil, io.ErrUnexpectedEOF
+		}
+		return response, err
+	})}))})
+	right := fmt.Sprintf(proposal, double)
+	id := a.expect("propose_tool", right, "isError", "may have been released")["proposal_id"]
+	a.expect("propose_tool", fmt.Sprintf(`{"proposal_id": %q, %s`, id, right[1:]), `"release":1`)
+}
+
+func TestHiddenCasesReachNoModelWhateverItsKey(t *testing.T) {
+	s := start(t)
+	first := qilbeetest.Ship(t, s.Client, "double", double, oneCase+"\n"+`{"input": {"n": 77}, "expected": 154, "hidden": true}`)
+	a := overHTTP(t, s, contracts.CanDevelop, contracts.CanEvaluate, contracts.CanAudit, contracts.CanResolve)
+	a.expect("propose_tool", fmt.Sprintf(proposal, "def run(n: int) -> int: return n * n"), "isError", "hidden from you")
+	call := fmt.Sprintf(`{"invocation_id": %q}`, must(s.Client.Export(t.Context(), first.Decision)).HiddenTrials.Cases[0].Candidate.Invocation)
+	for _, tool := range []string{"get_receipt", "cancel_call", "request_repair"} {
+		a.expect(tool, call, "isError", "not_found")
+	}
+}
+
+func TestTheBridgeOutlivesABadLine(t *testing.T) {
+	s := start(t)
+	serverIn, send := io.Pipe()
+	replies, serverOut := io.Pipe()
+	defer send.Close()
+	go mcp.Server{Client: s.Client}.Serve(t.Context(), serverIn, serverOut)
+	lines := bufio.NewScanner(replies)
+	for _, exchange := range [][2]string{
+		{`{"jsonrpc": "2.0", "id": 1, "method": "ping", "params": {"n": NaN}}`, `"id":null`},
+		{`{"jsonrpc": "2.0", "id": 2, "method": "ping", "params": {"n": ` + strings.Repeat("[", 1200) + strings.Repeat("]", 1200) + `}}`, `"id":2`},
+		{`[]`, `"error"`},
+		{`{"jsonrpc": "2.0", "id": 3, "method": "ping"}`, `"result"`},
+	} {
+		if fmt.Fprintln(send, exchange[0]); !lines.Scan() || !strings.Contains(lines.Text(), exchange[1]) {
+			t.Fatalf("%.80s got %s", exchange[0], lines.Text())
+		}
+	}
 }

@@ -29,7 +29,7 @@ type proposeArguments struct {
 	ID          string           `json:"proposal_id"`
 }
 
-// proposal is how far a revision got: pushed, evaluating, a verdict, or released.
+// proposal is how far a revision got: pushed, evaluating, a verdict, publishing, or released.
 type proposal struct {
 	Tool     string        `json:"tool"`
 	Stage    string        `json:"stage"`
@@ -84,28 +84,42 @@ func (s Server) evaluate(ctx context.Context, me contracts.Principal, id string,
 		p.ID, p.Next = id, "There is no verdict yet. Call propose_tool again with the same arguments and this proposal_id."
 		return setback{p}, nil
 	}
-	p.Stage, p.Decision, p.Reason = string(e.Decision.Verdict), e.ID, e.Decision.Reason
-	if e.Decision.Verdict != contracts.VerdictAccepted {
-		p.Failures, err = s.failures(ctx, e.ID)
-		p.Next = "It is not released. Fix what the reason and the failures show, and propose it again with all its cases."
-		return setback{p}, err
+	if p.Stage, p.Decision = string(e.Decision.Verdict), e.ID; e.Decision.Verdict == contracts.VerdictAccepted {
+		return s.publish(ctx, me, id, p), nil
 	}
-	return s.publish(ctx, me, p), nil
+	p.Reason, p.Next = e.Decision.Reason, "It is not released. Fix what the reason and the failures show, and propose it again with all its cases."
+	switch p.Failures, err = s.failures(ctx, e.ID); {
+	case e.Decision.Verdict != contracts.VerdictRejected:
+		p.Next = "The evaluation reached no verdict on the source, which is not released. You may propose it again unchanged, with no proposal_id."
+	case len(p.Failures) == 0 && (e.HiddenSuite != "" || e.Attempt > 0):
+		p.Reason, p.Next = "it fell short on cases that are hidden from you", "It is not released, and you will be told no more. Propose it again only with a real improvement."
+	}
+	if e.Attempt > 0 {
+		p.Next += " Each attempt makes the next harder to pass."
+	}
+	return setback{p}, err
 }
 
-func (s Server) publish(ctx context.Context, me contracts.Principal, p proposal) any {
+func (s Server) publish(ctx context.Context, me contracts.Principal, id string, p proposal) any {
 	command := fmt.Sprintf("qilbee publish %s --decision %s", p.Tool, p.Decision)
 	if !me.Can(contracts.CanPublish) {
 		p.Next = "It is accepted and not released. Someone whose key has publish must run: " + command
 		return p
 	}
 	release, err := s.Client.Publish(ctx, p.Tool, contracts.PublishRequest{Decision: p.Decision})
-	if err != nil {
-		p.Reason, p.Next = err.Error(), "It is accepted, and publishing it failed for this reason. Once that is settled, the command is: "+command
-		return setback{p}
+	switch {
+	case err == nil:
+		p.Stage, p.Release, p.Next = "released", release.Number, "Use it with call_tool."
+		return p
+	case errors.Is(err, contracts.OutcomeUnknown):
+		p.Stage, p.ID, p.Next = "publishing", id, "It may have been released. To find out, call propose_tool again with the same arguments and this proposal_id."
+	case contracts.IsAny(err, contracts.AlreadyPublished, contracts.DecisionStale):
+		p.Next = "The tool has changed since this decision. Read it with describe_tool; to replace it, propose again with no proposal_id."
+	default:
+		p.Next = "It is accepted, and publishing it was refused for this reason. Once that is settled, the command is: " + command
 	}
-	p.Stage, p.Release, p.Next = "released", release.Number, "Use it with call_tool."
-	return p
+	p.Reason = err.Error()
+	return setback{p}
 }
 
 func (s Server) failures(ctx context.Context, decision string) (failed []failedCase, err error) {

@@ -30,7 +30,7 @@ type repairing struct {
 }
 
 func (s Server) repair(ctx context.Context, a repairArguments) (any, error) {
-	call, err := s.Client.Status(ctx, a.Invocation, 0)
+	call, err := s.status(ctx, a.Invocation, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,8 @@ type Descent struct {
 	Parent string `json:"parent,omitzero"`
 	Root   string `json:"root,omitzero"`
 	Number int    `json:"number,omitzero"`
+	// OfDraft is whether the root is a draft.
+	OfDraft bool `json:"of_draft,omitzero"`
 }
 
 // Family is what a composite's record knows of the calls below it (I11).
@@ -75,7 +77,8 @@ func (v Invocation) Stuck() bool { return v.State == contracts.StateUnknown && v
 func (v Invocation) ChildRequest(number int, pinned contracts.Component) Request {
 	return Request{
 		Caller: v.Request.Caller, Tool: pinned.Tool, ExpectedRelease: pinned.Release, ExpectedArtifact: pinned.Artifact,
-		Evaluation: v.Request.Evaluation, Development: v.Request.Development, Hidden: v.Request.Hidden, Descent: Descent{v.ID, cmp.Or(v.Request.Root, v.ID), number},
+		Evaluation: v.Request.Evaluation, Development: v.Request.Development, Hidden: v.Request.Hidden,
+		Descent: Descent{v.ID, cmp.Or(v.Request.Root, v.ID), number, v.Request.Draft || v.Request.OfDraft},
 	}
 }
 

@@ -161,7 +161,7 @@ func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
 		ArtifactDigest: v.Artifact, InputDigest: v.Request.Input, ProfileDigest: v.Profile,
 		CancelRequested: v.CancelRequested, Executor: v.Executor, ExecutorKey: v.PublicKey, Evidence: v.Evidence,
 		ResolvedBy: v.ResolvedBy, ReservedAt: v.ReservedAt, SettledAt: v.SettledAt, PayloadErased: v.Erased,
-		Parent: v.Request.Parent, Children: v.ChildIDs(), TreeUsage: v.TreeUsage,
+		Hidden: v.Request.Hidden, Parent: v.Request.Parent, Children: v.ChildIDs(), TreeUsage: v.TreeUsage,
 	}
 	if v.Release > 0 {
 		receipt.Release = &v.Release

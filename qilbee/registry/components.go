@@ -7,6 +7,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/qilbee/release"
 )
 
@@ -38,13 +39,24 @@ func (c Catalog) pin(ctx context.Context, in contracts.Namespace, parent string,
 
 // Intact reports whether nothing below an artifact has been revoked.
 func (c Catalog) Intact(ctx context.Context, in contracts.Namespace, tool string, code digest.Digest) (bool, error) {
+	return c.throughout(ctx, in, tool, code, func(owner contracts.Tool, a contracts.Artifact) bool { return owner.Revocation(a.Digest) == nil })
+}
+
+// Whole is Intact, and also asks that each artifact still have its grants.
+func (c Catalog) Whole(ctx context.Context, in contracts.Namespace, tool string, code digest.Digest) (bool, error) {
+	return c.throughout(ctx, in, tool, code, func(owner contracts.Tool, a contracts.Artifact) bool {
+		return owner.Revocation(a.Digest) == nil && permission.Check(owner, permission.ToRun(a.Manifest)) == nil
+	})
+}
+
+func (c Catalog) throughout(ctx context.Context, in contracts.Namespace, tool string, code digest.Digest, holds func(contracts.Tool, contracts.Artifact) bool) (bool, error) {
 	seen := map[digest.Digest]bool{}
 	for waiting := []contracts.Component{{Tool: tool, Artifact: code}}; len(waiting) > 0; waiting = waiting[1:] {
 		if next := waiting[0]; !seen[next.Artifact] {
 			seen[next.Artifact] = true
 			owner, errOwner := c.Tool(ctx, in, next.Tool)
 			found, errFound := c.Artifact(ctx, in, next.Tool, string(next.Artifact))
-			if err := cmp.Or(errOwner, errFound); err != nil || owner.Value.Revocation(next.Artifact) != nil {
+			if err := cmp.Or(errOwner, errFound); err != nil || !holds(owner.Value, found) {
 				return false, err
 			}
 			waiting = append(waiting, found.Components...)

@@ -27,6 +27,8 @@ type Listed struct {
 	Notes string `json:"notes,omitzero"`
 	// Withdrawn is whether its current release is revoked.
 	Withdrawn bool `json:"withdrawn,omitzero"`
+	// Dependent is whether it rests on a grant or a child, which can go without the listing changing.
+	Dependent bool `json:"dependent,omitzero"`
 }
 
 // StageListing goes in each commit that changes what a call of a tool would run.
@@ -44,6 +46,7 @@ func (c Catalog) StageListing(ctx context.Context, tx *storage.Tx, in contracts.
 		Tool: tool.Name, Description: fmt.Sprintf("%.2000s", code.Description), Network: code.Tree.Network,
 		Release: tool.Release.Number, Artifact: code.Digest, Evidence: grounds,
 	}}
+	row.Value.Dependent = len(code.Components)+len(code.Hosts)+len(code.Secrets) > 0
 	row.Value.Parameters, row.Value.Notes = parameters(code.Signature)
 	edition.Value++
 	row.Rank = fmt.Sprintf("%012d", edition.Value)

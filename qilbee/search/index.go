@@ -16,8 +16,9 @@ const saturation, lengthWeight = 1.2, 0.75
 
 type document struct {
 	contracts.Listing
-	terms  []string
-	length int
+	dependent bool
+	terms     []string
+	length    int
 	// score is scratch space for one search.
 	score float64
 }
@@ -43,7 +44,7 @@ func (x *index) put(listed registry.Listed) {
 		return
 	}
 	counts := terms(strings.Join(append([]string{listed.Tool, listed.Description, listed.Notes}, listed.Parameters...), " "))
-	d := &document{Listing: listed.Listing, terms: slices.Collect(maps.Keys(counts))}
+	d := &document{Listing: listed.Listing, dependent: listed.Dependent, terms: slices.Collect(maps.Keys(counts))}
 	for term, count := range counts {
 		x.postings[term] = append(x.postings[term], posting{d, count})
 		d.length += count
@@ -65,14 +66,18 @@ func (x *index) remove(tool string) {
 	x.length -= old.length
 }
 
-func (x *index) best(words string, limit int) []contracts.Hit {
-	var top []contracts.Hit
+type candidate struct {
+	contracts.Hit
+	dependent bool
+}
+
+func (x *index) best(words string, limit int) (top []candidate) {
 	for _, d := range x.score(words) {
-		at, _ := slices.BinarySearchFunc(top, d, func(hit contracts.Hit, d *document) int {
+		at, _ := slices.BinarySearchFunc(top, d, func(hit candidate, d *document) int {
 			return cmp.Or(cmp.Compare(d.score, hit.Score), strings.Compare(hit.Tool, d.Tool))
 		})
 		if at < limit {
-			top = slices.Insert(top[:min(len(top), limit-1)], at, contracts.Hit{Listing: d.Listing, Score: d.score})
+			top = slices.Insert(top[:min(len(top), limit-1)], at, candidate{contracts.Hit{Listing: d.Listing, Score: d.score}, d.dependent})
 		}
 		d.score = 0
 	}

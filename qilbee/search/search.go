@@ -50,30 +50,41 @@ func (s *Service) Search(ctx context.Context, caller contracts.Principal, scope,
 	if err := cmp.Or(err, contracts.CheckSize("the query", len(words), maxQueryBytes)); err != nil {
 		return contracts.Found{}, err
 	}
-	found, err := s.rank(ctx, permit.In, words, limit)
-	for i := 0; i < len(found.Hits) && err == nil; i++ {
-		var activity contracts.Activity
-		activity, err = usage.Ledger{Gate: s.gate}.Recent(ctx, permit.In, found.Hits[i].Tool)
-		rate(&found.Hits[i], activity)
+	// Some more than were asked for, in case some can no longer run.
+	candidates, released, err := s.rank(ctx, permit.In, words, 2*limit+10)
+	found := contracts.Found{Released: released}
+	for i := 0; i < len(candidates) && len(found.Hits) < limit && err == nil; i++ {
+		found.Hits, err = s.admit(ctx, permit.In, found.Hits, candidates[i])
 	}
 	return found, err
 }
 
-func (s *Service) rank(ctx context.Context, in contracts.Namespace, words string, limit int) (contracts.Found, error) {
+// admit adds a candidate, with its success rate, unless it has lost a child or a grant.
+func (s *Service) admit(ctx context.Context, in contracts.Namespace, hits []contracts.Hit, c candidate) ([]contracts.Hit, error) {
+	if c.dependent {
+		if whole, err := (registry.Catalog{Store: s.gate.Store}).Whole(ctx, in, c.Tool, c.Artifact); !whole {
+			return hits, err
+		}
+	}
+	activity, err := usage.Ledger{Gate: s.gate}.Recent(ctx, in, c.Tool)
+	rate(&c.Hit, activity)
+	return append(hits, c.Hit), err
+}
+
+func (s *Service) rank(ctx context.Context, in contracts.Namespace, words string, limit int) (best []candidate, released int, err error) {
 	kept := s.shelf(in)
 	kept.mu.Lock()
 	defer kept.mu.Unlock()
 	for more := true; more; {
 		var changed []registry.Listed
-		var err error
 		if changed, kept.cursor, more, err = (registry.Catalog{Store: s.gate.Store}).Listings(ctx, in, kept.cursor); err != nil {
-			return contracts.Found{}, err
+			return nil, 0, err
 		}
 		for _, listed := range changed {
 			kept.index.put(listed)
 		}
 	}
-	return contracts.Found{Hits: kept.index.best(words, limit), Released: len(kept.index.byName)}, nil
+	return kept.index.best(words, limit), len(kept.index.byName), nil
 }
 
 func (s *Service) shelf(in contracts.Namespace) *shelf {

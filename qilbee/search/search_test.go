@@ -108,3 +108,26 @@ func TestTheSuccessRateIsOfTheCurrentRelease(t *testing.T) {
 		}
 	}
 }
+
+func TestAToolThatCannotRunIsLeftOut(t *testing.T) {
+	t.Parallel()
+	s := qilbeetest.Start(t, qilbeetest.Options{})
+	const parent = "# /// script\n# [tool.qilbee]\n# calls = ['child']\n# ///\nimport qilbee\ndef run(): return qilbee.call('child', {})"
+	child := qilbeetest.Ship(t, s.Client, "child", "def run(): pass", anything)
+	draft := qilbeetest.Ship(t, s.Client, "parent", parent, anything).Artifact
+	must(s.Client.Call(t.Context(), "tried", contracts.CallRequest{Tool: "parent", Draft: draft, Input: []byte(`{}`)}))
+	if used := must(s.Client.Calls(t.Context(), contracts.CallFilter{Released: true}, contracts.PageRequest{})).Items; len(used) > 0 {
+		t.Errorf("a draft's child counts as use: %+v", used)
+	}
+	want(t, s.Client, "parent", "parent")
+	must(s.Client.Revoke(t.Context(), "child", contracts.RevokeRequest{Artifact: string(child.Artifact), Reason: "wrong"}))
+	want(t, s.Client, "parent", "")
+
+	grant := contracts.GrantRequest{Secrets: []string{"TOKEN"}}
+	must(s.Client.Grant(t.Context(), "keyed", grant))
+	qilbeetest.Ship(t, s.Client, "keyed", "# /// script\n# [tool.qilbee]\n# secrets = ['TOKEN']\n# ///\ndef run(): pass", anything)
+	want(t, s.Client, "keyed", "keyed")
+	grant.Withdraw = true
+	must(s.Client.Grant(t.Context(), "keyed", grant))
+	want(t, s.Client, "keyed", "")
+}

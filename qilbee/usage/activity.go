@@ -18,7 +18,7 @@ const (
 
 // isOfRelease leaves out a candidate's children too, whose inputs say nothing of real use.
 func isOfRelease(call contracts.CallSummary) bool {
-	return call.Release != nil && call.Evaluation == "" && call.Development == ""
+	return call.Release != nil && call.Evaluation == "" && !call.Draft
 }
 
 func count(a contracts.Activity, call contracts.CallSummary) contracts.Activity {

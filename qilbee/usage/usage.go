@@ -38,6 +38,7 @@ func Note(tx *storage.Tx, before, after invocation.Invocation, result *contracts
 	}
 	if e.Adds.Tool, e.Adds.Caller, e.Adds.Hidden = request.Tool, request.Caller, request.Hidden; e.Adds.Calls > 0 {
 		e.Call = summarise(after.Receipt(*cmp.Or(result, new(contracts.Result))))
+		e.Call.Draft = request.Draft || request.OfDraft
 	}
 	shelf, id := invocation.Shelf(request.Hidden), storage.NewID()
 	row := entries.New(after.Namespace, shelf+id, e)

@@ -1,0 +1,76 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// Serve speaks the protocol on a pair of streams, until the input or ctx ends.
+func (s Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
+	replies := &sharedWriter{to: out}
+	screened, feed := io.Pipe()
+	go func() { feed.CloseWithError(screen(bufio.NewReader(in), feed, replies)) }()
+	return s.protocol().Run(ctx, &sdk.IOTransport{Reader: screened, Writer: replies, MaxLineLength: -1})
+}
+
+// screen answers a bad line itself. The SDK would end the session, and calls in flight would lose their IDs.
+func screen(in *bufio.Reader, good, replies io.Writer) error {
+	for {
+		line, err := in.ReadBytes('\n')
+		if len(bytes.TrimSpace(line)) > 0 {
+			to := good
+			if fault := check(line); fault != nil {
+				to, line = replies, refusal(line, fault)
+			}
+			if _, err := to.Write(line); err != nil {
+				return err
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func check(line []byte) error {
+	err := contracts.CheckSize("the message", len(line), maxMessageBytes)
+	if err == nil {
+		err = json.Unmarshal(line, new(json.RawMessage))
+	}
+	if err == nil {
+		_, err = jsonrpc.DecodeMessage(line)
+	}
+	return err
+}
+
+func refusal(line []byte, fault error) []byte {
+	var request struct {
+		ID json.RawMessage `json:"id"`
+	}
+	_ = json.Unmarshal(line, &request) // or its ID is null
+	reply, _ := json.Marshal(map[string]any{"jsonrpc": "2.0", "id": request.ID, "error": &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: fault.Error()}})
+	return append(reply, '\n')
+}
+
+// sharedWriter keeps each message whole, and leaves its stream open.
+type sharedWriter struct {
+	mu sync.Mutex
+	to io.Writer
+}
+
+func (w *sharedWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.to.Write(p)
+}
+
+func (*sharedWriter) Close() error { return nil }
