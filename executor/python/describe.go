@@ -19,7 +19,7 @@ func (p *Python) Describe(ctx context.Context, r executor.DescribeRequest) (exec
 	if err != nil {
 		return described, err
 	}
-	j := newJob("qilbee_describe", r.Profile, request{Tool: r.Tool, Source: r.Source, Function: r.Function, Calls: described.Calls, OutputBytes: 4 * contracts.MaxSourceBytes})
+	j := newJob(r.Tenant, "qilbee_describe", r.Profile, request{Tool: r.Tool, Source: r.Source, Function: r.Function, Calls: described.Calls, OutputBytes: 4 * contracts.MaxSourceBytes})
 	for _, name := range described.Secrets {
 		j.request.Environment[name] = contracts.WithheldSecret
 	}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -43,10 +45,11 @@ type job struct {
 	request request
 }
 
-func newJob(entry string, profile contracts.ProfileSpec, r request) *job {
+func newJob(tenant, entry string, profile contracts.ProfileSpec, r request) *job {
 	r.Nesting, r.Environment = contracts.MaxNesting, map[string]string{}
 	return &job{sandbox.Job{
-		Entry: entry, Profile: profile, ResultBytes: maxHeaderBytes + r.OutputBytes + 1, Services: map[int]func(context.Context, net.Listener){},
+		Tenant: tenant, Entry: entry, Script: []byte(r.Source), Profile: profile, ResultBytes: maxHeaderBytes + r.OutputBytes + 1,
+		Services: map[int]func(context.Context, net.Listener){},
 	}, r}
 }
 
@@ -57,7 +60,7 @@ func (p *Python) Call(ctx context.Context, call executor.Call) (executor.Executi
 	if err != nil {
 		return executor.Execution{}, err
 	}
-	j := newJob("qilbee_call", call.Profile, request{
+	j := newJob(artifact.Tenant, "qilbee_call", call.Profile, request{
 		Tool: artifact.Tool, Source: artifact.Source, Function: artifact.Function, Input: call.Input, OutputBytes: call.Profile.Limits.OutputBytes,
 	})
 	maps.Copy(j.request.Environment, call.Secrets)
@@ -90,12 +93,13 @@ func (p *Python) run(ctx context.Context, j *job, lock string) (_ executor.Execu
 		}
 		defer release()
 		j.Folders, j.request.Packages = map[string]string{packagesPath: folder}, packagesPath
+		if onlyListed(lock, j.Profile.Preload) {
+			j.Preload = packagesPath
+		}
 	}
 	if j.Stdin, err = strictjson.Marshal(j.request); err != nil {
 		return executor.Execution{}, err
 	}
-	j.Modules = maps.Clone(p.modules)
-	j.Modules["qilbee_tool"] = []byte(j.request.Source)
 	run, err := p.sandbox.Run(ctx, j.Job)
 	if err != nil {
 		return executor.Execution{}, err
@@ -114,6 +118,16 @@ func (p *Python) run(ctx context.Context, j *job, lock string) (_ executor.Execu
 		e.Lost = true
 	}
 	return e, nil
+}
+
+// onlyListed asks this of every package in a lock, since any one of them could put its own code in another's import.
+func onlyListed(lock string, listed []string) bool {
+	for line := range strings.Lines(lock) {
+		if name, _, _ := strings.Cut(line, "=="); !slices.Contains(listed, name) {
+			return false
+		}
+	}
+	return true
 }
 
 // readReply parses what the harness wrote, which the tool could have written instead.

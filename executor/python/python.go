@@ -42,7 +42,6 @@ type Python struct {
 	runtime     contracts.Runtime
 	sandbox     *sandbox.Sandbox
 	packages    *packages.Store
-	modules     map[string][]byte
 	authorities []byte
 	executable  string
 	// installed is the executable as it was when the runtime was digested.
@@ -65,8 +64,8 @@ func New(ctx context.Context, config Config) (*Python, error) {
 		runtime:    contracts.Runtime{Name: found.Name, Digest: sum, Harness: harnessVersion},
 		executable: found.Executable, installed: installed,
 	}
-	var errModules, errAuthorities, errPackages error
-	p.modules, errModules = readHarness()
+	var errAuthorities, errPackages error
+	modules, errModules := readHarness()
 	p.authorities, errAuthorities = readAuthorities(config.CAFile)
 	p.packages, errPackages = packages.Open(config.Packages, found.Executable)
 	if err := errors.Join(errModules, errAuthorities, errPackages); err != nil {
@@ -75,6 +74,7 @@ func New(ctx context.Context, config Config) (*Python, error) {
 	p.sandbox, err = sandbox.New(sandbox.Config{
 		Python: found.Executable, Visible: []string{found.Executable, filepath.Dir(found.Stdlib)},
 		Bwrap: config.Bwrap, Private: config.Private, NoCgroups: config.NoCgroups,
+		Modules: modules, Imports: []string{"qilbee_call", "qilbee_hints"}, Script: "qilbee_tool",
 	})
 	if err == nil {
 		_, err = p.Describe(ctx, executor.DescribeRequest{
@@ -95,6 +95,12 @@ func readHarness() (map[string][]byte, error) {
 		modules[strings.TrimSuffix(entry.Name(), ".py")], err = source, errors.Join(err, errRead)
 	}
 	return modules, err
+}
+
+// Close ends the warm interpreters. No call may be running.
+func (p *Python) Close() error {
+	p.sandbox.Close()
+	return nil
 }
 
 // Runtime identifies the interpreter.

@@ -6,6 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
 
 const (
@@ -57,9 +61,25 @@ func CheckEnvironment(timeZone, locale string) error {
 	return nil
 }
 
-// arguments is bubblewrap's command line. files are the arguments that copy the modules in.
-func (s *Sandbox) arguments(job Job, files []string) []string {
-	profile, scratch := job.Profile, strconv.Itoa(scratchBytes)
+// settings is what template.py is told.
+type settings struct {
+	Imports      []string `json:"imports"`
+	Preload      string   `json:"preload"`
+	Script       string   `json:"script"`
+	Ports        []int    `json:"ports"`
+	MemoryBytes  int64    `json:"memory_bytes"`
+	Processes    int      `json:"processes"`
+	ScratchBytes int      `json:"scratch_bytes"`
+	Clone        int      `json:"clone"`
+}
+
+// arguments is bubblewrap's command line for the template of jobs like this one. files copy the modules in.
+// The template may make namespaces, and has a /proc that it can write. Each job loses both.
+func (s *Sandbox) arguments(job Job, files []string) ([]string, error) {
+	profile := job.Profile
+	told, err := strictjson.Marshal(settings{
+		s.config.Imports, job.Preload, s.scriptPath(), job.ports(), profile.Limits.MemoryBytes, profile.Limits.Processes, scratchBytes, unix.SYS_CLONE,
+	})
 	var devices []string
 	for _, name := range []string{"null", "full", "random", "urandom"} {
 		devices = append(devices, "--dev-bind", "/dev/"+name, "/dev/"+name)
@@ -70,36 +90,21 @@ func (s *Sandbox) arguments(job Job, files []string) []string {
 	for inside, folder := range job.Folders {
 		files = append(files, "--ro-bind", folder, inside)
 	}
-	cpuSeconds := "inf"
-	if job.Clock != nil {
-		cpuSeconds = fmt.Sprint(profile.Limits.Wall().Seconds())
-	}
-	var ports []string
-	for _, port := range job.ports() {
-		ports = append(ports, strconv.Itoa(port))
-	}
 	return slices.Concat(
 		[]string{
-			"--unshare-all", "--unshare-user", "--disable-userns", "--uid", strconv.Itoa(nobody), "--gid", strconv.Itoa(nobody),
-			"--hostname", "sandbox", "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--as-pid-1",
-			"--seccomp", strconv.Itoa(fdFilter), "--info-fd", strconv.Itoa(fdInfo),
+			"--unshare-all", "--unshare-user", "--uid", strconv.Itoa(nobody), "--gid", strconv.Itoa(nobody),
+			"--hostname", "sandbox", "--cap-drop", "ALL", "--new-session", "--as-pid-1",
 
-			// The supervisor empties the environment once the interpreter has read these.
+			// The template empties the environment once the interpreter has read these.
 			"--clearenv", "--setenv", "LC_ALL", profile.Locale,
 			"--setenv", "PYTHONHASHSEED", strconv.FormatUint(uint64(profile.HashSeed), 10),
 
-			"--size", scratch, "--tmpfs", "/tmp", "--size", scratch, "--tmpfs", "/dev/shm",
-			"--proc", "/proc", "--symlink", "/proc/self/fd", "/dev/fd",
+			"--dir", "/tmp", "--dir", "/dev/shm", "--proc", "/proc", "--symlink", "/proc/self/fd", "/dev/fd",
 			// Both read as zeros, but mapping /dev/zero makes shared memory that nothing counts.
 			"--dev-bind", "/dev/full", "/dev/zero",
 			"--symlink", filepath.Join(zonesDir, profile.TimeZone), "/etc/localtime",
 		},
 		devices, s.mounts, files,
-		[]string{
-			"--remount-ro", "/proc", "--remount-ro", "/", "--chdir", "/tmp", "--",
-			s.python, "-S", "-B", "-u", supervisorPath,
-			job.Entry, strconv.FormatInt(profile.Limits.MemoryBytes, 10), strconv.Itoa(profile.Limits.Processes), cpuSeconds,
-		},
-		ports,
-	)
+		[]string{"--remount-ro", "/", "--chdir", "/tmp", "--", s.config.Python, "-S", "-B", "-u", modulePath("template"), string(told)},
+	), err
 }

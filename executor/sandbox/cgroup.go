@@ -170,6 +170,14 @@ func (g *cgroup) usage() cgroupUsage {
 	return cgroupUsage{hasCPU && hasPeak, time.Duration(cpu) * g.cpuUnit, peak, kills > 0}
 }
 
+func (g *cgroup) cpuUsed() time.Duration {
+	if g == nil {
+		return 0
+	}
+	cpu, _ := number(g.cpuDir, g.cpu, g.cpuField)
+	return time.Duration(cpu) * g.cpuUnit
+}
+
 func set(dir, name, value string) error {
 	file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY, 0)
 	if err != nil {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,34 +30,29 @@ type report struct {
 // Run runs a job until it ends, passes a limit, or ctx ends. An error means
 // that none of the job's code ran.
 func (s *Sandbox) Run(ctx context.Context, job Job) (Run, error) {
-	limits := job.Profile.Limits
-	group, err := s.cgroups.create(limits.MemoryBytes)
+	c, done, err := s.take(job)
 	if err != nil {
-		return Run{}, fmt.Errorf("create a cgroup: %w", err)
+		return Run{}, err
 	}
-	defer group.remove()
-	p, err := s.start(job)
-	if err != nil {
-		return Run{}, fmt.Errorf("start bubblewrap: %w", err)
-	}
-	if err := errors.Join(p.prepare(group, len(job.Services)), ctx.Err()); err != nil {
-		p.release()
-		return Run{}, fmt.Errorf("start the sandbox: %w: %s", err, strings.TrimSpace(string(p.logs.kept)))
+	defer done()
+	if err := ctx.Err(); err != nil {
+		c.release()
+		return Run{}, err
 	}
 
-	startup, clock := group.usage().cpu, cmp.Or(job.Clock, new(Clock))
+	limits, startup, clock := job.Profile.Limits, c.group.cpuUsed(), cmp.Or(job.Clock, new(Clock))
 	limited, stopClock := clock.start(ctx, limits.Wall())
-	stopServices := p.serve(ctx, job)
-	last := p.supervise(limited)
+	stopServices := c.serve(ctx, job)
+	last := c.supervise(limited, job)
 	wall := clock.charged()
 	stopClock()
 	stopServices()
-	p.release()
+	c.release()
 
-	used := group.usage()
+	used := c.group.usage()
 	used.cpu -= startup
-	run := Run{End: Vanished, Result: p.result.kept}
-	run.Logs, run.LogsTruncated = p.logs.text()
+	run := Run{End: Vanished, Result: c.result.kept}
+	run.Logs, run.LogsTruncated = c.logs.text()
 	if last != nil {
 		used.cpu = max(used.cpu, time.Duration(last.CPUSeconds*float64(time.Second)))
 		used.peak = max(used.peak, last.PeakBytes)
@@ -81,35 +76,25 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (Run, error) {
 	return run, nil
 }
 
-// prepare puts the supervisor in its cgroup, and waits until it is ready.
-func (p *process) prepare(group *cgroup, ports int) error {
-	deadline := time.Now().Add(startPatience)
-	if err := errors.Join(p.info.SetDeadline(deadline), p.control.SetDeadline(deadline)); err != nil {
-		return err
+// supervise starts the job, and returns the supervisor's report, if it lives to give one.
+func (c *cell) supervise(ctx context.Context, job Job) *report {
+	cpuSeconds := "inf"
+	if job.Clock != nil {
+		cpuSeconds = fmt.Sprint(job.Profile.Limits.Wall().Seconds())
 	}
-	var info struct {
-		Supervisor int `json:"child-pid"`
-	}
-	if err := json.NewDecoder(p.info).Decode(&info); err != nil {
-		return err
-	}
-	if err := group.add(info.Supervisor); err != nil {
-		return err
-	}
-	return p.awaitReady(ports)
-}
-
-// supervise lets the job start, and returns the supervisor's report, if it lives to give one.
-func (p *process) supervise(ctx context.Context) *report {
-	_ = p.control.SetDeadline(time.Time{})
-	_, _ = p.control.Write([]byte{1})
+	// A supervisor that cannot be told is gone, and its job with it.
+	_, _ = c.control.Write([]byte(cpuSeconds))
+	c.reading.Go(func() {
+		defer c.stdin.Close()
+		_, _ = c.stdin.Write(slices.Concat(fmt.Appendf(nil, "%s %d\n", job.Entry, len(job.Script)), job.Script, job.Stdin))
+	})
 	defer context.AfterFunc(ctx, func() {
-		_ = p.control.CloseWrite()
-		_ = p.control.SetDeadline(time.Now().Add(stopPatience))
+		_ = c.control.CloseWrite()
+		_ = c.control.SetDeadline(time.Now().Add(stopPatience))
 	})()
 
 	var last report
-	if json.NewDecoder(p.control).Decode(&last) != nil {
+	if json.NewDecoder(c.control).Decode(&last) != nil {
 		return nil
 	}
 	return &last

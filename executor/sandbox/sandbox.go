@@ -1,5 +1,9 @@
 // Package sandbox runs Python under bubblewrap, in fresh namespaces, and limits
 // and measures it from outside (E1 to E3). It works on Linux only.
+//
+// Starting Python costs more than most jobs do. So each bubblewrap holds a warm
+// template, which forks a cell ahead of each job: namespaces, a supervisor and
+// a process that are that job's alone.
 package sandbox
 
 import (
@@ -18,7 +22,7 @@ import (
 const Advice = `Qilbee runs tools only under bubblewrap 0.8 or later, on Linux 5.14 or later:
   - install it: apt-get install bubblewrap, or dnf install bubblewrap
   - allow user namespaces: sysctl user.max_user_namespaces must be above 0
-  - on Ubuntu 24.04 and later, give bwrap an AppArmor profile that allows userns
+  - on Ubuntu 24.04 and later, give bwrap an AppArmor profile that allows userns, to its children too
   - in Docker, pass --security-opt seccomp=unconfined --security-opt systempaths=unconfined
   - as root, choose a Python that the user nobody can read`
 
@@ -33,6 +37,11 @@ type Config struct {
 	Visible []string
 	// Private are folders that no job may see. New refuses to expose one.
 	Private []string
+	// Modules are the sources that every job can import, by name. A template imports Imports ahead.
+	Modules map[string][]byte
+	Imports []string
+	// Script names the module that is each job's own.
+	Script string
 	// NoCgroups keeps to the limits that need no cgroup.
 	NoCgroups bool
 }
@@ -40,7 +49,8 @@ type Config struct {
 // Sandbox makes a fresh sandbox for each job. It is safe for concurrent use.
 type Sandbox struct {
 	bwrap   string
-	python  string
+	config  Config
+	pool    pool
 	mounts  []string
 	filter  []byte
 	cgroups *cgroups
@@ -62,7 +72,7 @@ func New(config Config) (*Sandbox, error) {
 			return nil, err
 		}
 	}
-	s := &Sandbox{bwrap: bwrap, python: config.Python, mounts: mounts, filter: filter}
+	s := &Sandbox{bwrap: bwrap, config: config, pool: pool{kinds: map[string]*stock{}}, mounts: mounts, filter: filter}
 	if !config.NoCgroups {
 		s.cgroups = findCgroups()
 	}
@@ -91,14 +101,20 @@ func (s *Sandbox) UsesCgroups() bool { return s.cgroups != nil }
 
 // Job is a Python program to run.
 type Job struct {
-	// Modules are the sources that the job can import, by name. The main function of Entry is called.
-	Modules map[string][]byte
+	// Tenant keeps templates apart.
+	Tenant string
+	// Entry is the module whose main function is called. Script is the job's own source.
 	Entry   string
+	Script  []byte
 	Stdin   []byte
 	Profile contracts.ProfileSpec
 	// Files are contents, and Folders are this machine's folders, by the paths at which the job can read them.
+	// A file's content must be the same for every job that has its path.
 	Files   map[string][]byte
 	Folders map[string]string
+	// Preload, if set, is the path of one of those folders, whose packages a template imports. They
+	// then run with no seccomp filter and outlive the job, so they must be an administrator's choice.
+	Preload string
 	// Services answer on ports of the job's loopback, and are its only ways out. Each
 	// must close its listener, and return, when its context ends.
 	Services map[int]func(context.Context, net.Listener)

@@ -11,7 +11,11 @@ import os
 import resource
 import select
 import signal
+import socket
 import sys
+from typing import Any, NoReturn
+
+import confine
 
 CONTROL = 4
 SCRATCH_FOLDERS = ("/tmp", "/dev/shm")
@@ -88,10 +92,13 @@ class Meter:
         return sum(self.ticks.values()) / os.sysconf("SC_CLK_TCK")
 
 
-def become_job(entry: str, memory: int, processes: int) -> None:
+def become_job(script: int, memory: int, processes: int) -> None:
+    """Gets ready, and then waits for its input: a line that names the entry, the script, and the rest."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.close(CONTROL)
-    os.environ.clear()
+    # A fork seeds the standard library's generator afresh, but not this one.
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()
     for limit, value in (
         # A backstop between samples. Thread stacks count here in full, used or not.
         (resource.RLIMIT_DATA, memory + processes * STACK_BYTES),
@@ -103,6 +110,9 @@ def become_job(entry: str, memory: int, processes: int) -> None:
         ceiling = resource.getrlimit(limit)[1]
         allowed = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
         resource.setrlimit(limit, (allowed, allowed))
+    entry, size = sys.stdin.buffer.readline().decode().split()
+    with open(script, "wb") as file:
+        file.write(sys.stdin.buffer.read(int(size)))
     importlib.import_module(entry).main()
 
 
@@ -138,18 +148,11 @@ def kill_everything() -> None:
         pass
 
 
-def close_strays() -> None:
-    """Closes whatever the executor inherited from its own parent, and passed on unawares."""
-    os.closerange(CONTROL + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
-
-
 def say_ready(ports: list[int]) -> None:
     """Hands the executor a listener on each port, and keeps none."""
     if not ports:
         os.write(CONTROL, b".")
         return
-    import socket  # slow to import, and most jobs need none
-
     listeners = [socket.create_server(("127.0.0.1", port), backlog=OPEN_FILES) for port in ports]
     with socket.socket(fileno=os.dup(CONTROL)) as control:
         socket.send_fds(control, [b"."], [listener.fileno() for listener in listeners])
@@ -157,32 +160,25 @@ def say_ready(ports: list[int]) -> None:
         listener.close()
 
 
-def main() -> None:
-    close_strays()
-    entry, memory, processes = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-    cpu_limit = float(sys.argv[4])
-    # A signal for which process 1 has a handler does reach it.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    say_ready([int(port) for port in sys.argv[5:]])
+def main(kernel: confine.Kernel, settings: dict[str, Any]) -> NoReturn:
+    script = kernel.furnish()
+    kernel.lock_down()
+    say_ready(settings["ports"])
+    # The executor first puts this process in its cgroup, which the job then inherits.
     if not os.read(CONTROL, 1):
-        return
+        os._exit(0)
     job = os.fork()
     if job == 0:
-        become_job(entry, memory, processes)
+        become_job(script, settings["memory_bytes"], settings["processes"])
         os._exit(0)
+    os.close(script)
+    os.closerange(0, CONTROL)
 
-    meter = Meter(memory)
-    status = watch(job, meter, cpu_limit)
+    meter, cpu_limit = Meter(settings["memory_bytes"]), os.read(CONTROL, 64)
+    status = watch(job, meter, float(cpu_limit)) if cpu_limit else None
     kill_everything()
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    report = {
-        "status": status,
-        "cpu_seconds": max(usage.ru_utime + usage.ru_stime, meter.cpu_seconds()),
-        "peak_bytes": max(usage.ru_maxrss << 10, meter.peak),
-    }
-    os.write(CONTROL, json.dumps(report).encode())
+    cpu_seconds = max(usage.ru_utime + usage.ru_stime, meter.cpu_seconds())
+    peak_bytes = max(usage.ru_maxrss << 10, meter.peak)
+    os.write(CONTROL, json.dumps({"status": status, "cpu_seconds": cpu_seconds, "peak_bytes": peak_bytes}).encode())
     os._exit(0)
-
-
-if __name__ == "__main__":
-    main()

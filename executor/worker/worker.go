@@ -69,8 +69,10 @@ type Worker struct {
 	runner  Runner
 	journal *journal.Journal
 	lock    *os.File
-	key     ed25519.PrivateKey
-	log     *slog.Logger
+	// closeRunner does nothing for a runner that the host gave.
+	closeRunner func() error
+	key         ed25519.PrivateKey
+	log         *slog.Logger
 	// slots has a pool for each depth of artifact. A composite waits only for
 	// shallower ones, so it never holds a slot that its children need.
 	slots [contracts.MaxDepth + 1]*slots
@@ -95,10 +97,11 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 		return nil, errors.New("the number of slots must be positive")
 	}
 	w := &Worker{
-		log:     cmp.Or(config.Log, slog.Default()),
-		held:    map[string]*operation{},
-		heldFor: map[string]int{},
-		now:     config.Now,
+		log:         cmp.Or(config.Log, slog.Default()),
+		held:        map[string]*operation{},
+		heldFor:     map[string]int{},
+		now:         config.Now,
+		closeRunner: func() error { return nil },
 	}
 	for depth := range w.slots {
 		w.slots[depth] = &slots{total: cmp.Or(config.Slots, max(8, 2*runtime.NumCPU())), held: map[string]int{}}
@@ -111,7 +114,7 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 	}
 	defer func() {
 		if err != nil {
-			w.lock.Close()
+			_ = errors.Join(w.closeRunner(), w.lock.Close())
 		}
 	}()
 	if w.runner, err = w.chooseRunner(ctx, config); err != nil {
@@ -143,6 +146,7 @@ func (w *Worker) chooseRunner(ctx context.Context, config Config) (Runner, error
 		return nil, err
 	}
 	w.log.InfoContext(ctx, "the sandbox works", "runtime", sandboxed.Runtime().Name, "cgroups", sandboxed.UsesCgroups())
+	w.closeRunner = sandboxed.Close
 	return sandboxed, nil
 }
 
@@ -161,7 +165,7 @@ func (w *Worker) Drain(ctx context.Context) {
 func (w *Worker) Close() error {
 	w.kill()
 	w.Drain(w.alive)
-	return errors.Join(w.journal.Close(), w.lock.Close())
+	return errors.Join(w.closeRunner(), w.journal.Close(), w.lock.Close())
 }
 
 // Info implements executor.Executor.

@@ -52,7 +52,7 @@ class Converter:
     def simplify(self, value: object) -> object:
         if type(value).__module__ == "builtins":
             return value
-        import qilbee_results  # compiled at each call, so only for those that need it
+        import qilbee_results
 
         return qilbee_results.simplify(value)
 

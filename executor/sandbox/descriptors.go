@@ -1,0 +1,90 @@
+package sandbox
+
+import (
+	"io"
+	"net"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// handover gathers the far ends of descriptors. While one is open here, no reader sees the end.
+type handover struct {
+	files   []*os.File
+	reading sync.WaitGroup
+}
+
+func (h *handover) close() {
+	for _, file := range h.files {
+		file.Close()
+	}
+	h.files = nil
+}
+
+// pipe keeps one end of a pipe, which is the only one that does not block.
+func (h *handover) pipe(kept int) (*os.File, error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return nil, err
+	}
+	h.files = append(h.files, os.NewFile(uintptr(ends[1-kept]), "pipe"))
+	err := unix.SetNonblock(ends[kept], true)
+	return os.NewFile(uintptr(ends[kept]), "pipe"), err
+}
+
+func (h *handover) pipeTo(into *capture) error {
+	reader, err := h.pipe(0)
+	if err != nil {
+		return err
+	}
+	h.reading.Go(func() {
+		defer reader.Close()
+		_, _ = io.CopyBuffer(into, struct{ io.Reader }{reader}, make([]byte, 8<<10))
+	})
+	// Lets a job that runs as another user open it again as /dev/stdout.
+	return reader.Chmod(0o622)
+}
+
+// socket keeps each message whole, and tells this side who sent it.
+func (h *handover) socket() (*net.UnixConn, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	ours := os.NewFile(uintptr(pair[0]), "socket")
+	defer ours.Close()
+	h.files = append(h.files, os.NewFile(uintptr(pair[1]), "socket"))
+	if err := unix.SetsockoptInt(pair[0], unix.SOL_SOCKET, unix.SO_PASSCRED, 1); err != nil {
+		return nil, err
+	}
+	conn, err := net.FileConn(ours)
+	socket, _ := conn.(*net.UnixConn)
+	return socket, err
+}
+
+// content hands bytes over in a file that exists only in memory.
+func (h *handover) content(content []byte) error {
+	descriptor, err := unix.MemfdCreate("qilbee", unix.MFD_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	file := os.NewFile(uintptr(descriptor), "memfd")
+	h.files = append(h.files, file)
+	_, err = file.WriteAt(content, 0)
+	return err
+}
+
+// capture keeps the start of a stream, and discards the rest so that its writer never blocks.
+type capture struct {
+	limit     int
+	kept      []byte
+	truncated bool
+}
+
+func (c *capture) Write(p []byte) (int, error) {
+	room := min(len(p), c.limit-len(c.kept))
+	c.kept = append(c.kept, p[:room]...)
+	c.truncated = c.truncated || room < len(p)
+	return len(p), nil
+}
