@@ -36,7 +36,7 @@ func (g *Gateway) checkOn(ctx context.Context, job *lease.Lease[invocation.Invoc
 	// The lease only spares other servers the question: evidence is safe for anyone to record.
 	v, err := g.reconcile(ctx, job.Row.Value, inquiry{grace: backgroundGrace})
 	// A composite gets nowhere unless it is followed, and its own gateway may be gone.
-	for until := time.Now().Add(leaseTerm); err == nil && len(v.Requests) > 0 && v.State == contracts.StateRunning && g.flight(job.Row.Key) == nil && time.Now().Before(until); {
+	for until := time.Now().Add(leaseTerm); err == nil && len(v.Requests) > 0 && v.State == contracts.StateRunning && g.following(job.Row.Key) == nil && time.Now().Before(until); {
 		v, err = g.reconcile(ctx, v, inquiry{wait: longPoll, grace: promptGrace})
 	}
 	if err != nil || v.State.Final() {

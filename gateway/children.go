@@ -93,7 +93,7 @@ func (g *Gateway) answerIfEnded(ctx context.Context, parent invocation.Invocatio
 	}
 	found, err := invocations.Find(ctx, g.store, parent.Namespace, parent.ChildID(number))
 	child := found.Value
-	if err == nil && !child.State.Final() && g.flight(found.Key) == nil {
+	if err == nil && !child.State.Final() && g.following(found.Key) == nil {
 		child, err = g.reconcile(ctx, child, inquiry{grace: promptGrace})
 	}
 	if err != nil {

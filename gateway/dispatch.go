@@ -16,16 +16,28 @@ import (
 // dispatchWait lets a quick call answer its own dispatch, and so cost two commits in all.
 const dispatchWait = 200 * time.Millisecond
 
+// flight is a call that this gateway dispatched and is following.
+type flight struct {
+	reserved invocation.Invocation
+	// landed is closed when there is no more to learn that way. receipt is then set if the dispatch itself settled it.
+	landed  chan struct{}
+	receipt *contracts.Receipt
+}
+
 // dispatch sends a reservation to its executor, and follows it for as long as it is known to run.
-func (g *Gateway) dispatch(request context.Context, call departure, leave func()) {
-	key, landed := call.reserved.Key, make(chan struct{})
+func (g *Gateway) dispatch(request context.Context, call departure, leave func()) *flight {
+	key, sent := call.reserved.Key, &flight{reserved: call.reserved.Value, landed: make(chan struct{})}
 	g.mu.Lock()
-	g.flights[key] = landed
+	g.flights[key] = sent.landed
 	g.mu.Unlock()
 
 	ctx := tracing.Carry(request, g.alive)
 	go func() {
-		v, err := g.send(ctx, call)
+		step, err := g.send(ctx, call)
+		v := step.Next
+		if err == nil && v.State.Final() && v.Outcome() != nil && step.Result != nil {
+			sent.receipt = new(v.Receipt(*step.Result))
+		}
 		for err == nil && v.State == contracts.StateRunning {
 			v, err = g.reconcile(ctx, v, inquiry{wait: longPoll, grace: promptGrace})
 		}
@@ -37,11 +49,12 @@ func (g *Gateway) dispatch(request context.Context, call departure, leave func()
 		delete(g.flights, key)
 		g.mu.Unlock()
 		leave()
-		close(landed)
+		close(sent.landed)
 	}()
+	return sent
 }
 
-func (g *Gateway) send(ctx context.Context, call departure) (invocation.Invocation, error) {
+func (g *Gateway) send(ctx context.Context, call departure) (invocation.Step, error) {
 	limited, cancel := context.WithTimeout(ctx, invocation.DispatchWindow+transferTime(call.reserved.Value))
 	defer cancel()
 	call.message.Wait = executor.WaitFor(dispatchWait)
@@ -54,11 +67,11 @@ func (g *Gateway) send(ctx context.Context, call departure) (invocation.Invocati
 		// It has restarted with a new epoch, or has lost its sandbox.
 		g.fleet.Suspect(call.seat.Executor, errors.New("it refused a dispatch"))
 	}
-	return g.record(ctx, call.reserved.Value, heard(report, err), nil)
+	return g.advance(ctx, call.reserved, heard(report, err), nil)
 }
 
-// flight returns the channel of a call that this gateway is following, or nil.
-func (g *Gateway) flight(key storage.Key) <-chan struct{} {
+// following returns the channel of a call that this gateway is following, or nil.
+func (g *Gateway) following(key storage.Key) <-chan struct{} {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.flights[key]

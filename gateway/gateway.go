@@ -45,6 +45,9 @@ type Gateway struct {
 	settled func(invocation.Invocation)
 	log     *slog.Logger
 
+	tools     cache[named, storage.Row[contracts.Tool]]
+	artifacts cache[named, *runnable]
+
 	// alive outlasts any request, because a caller that hangs up cancels nothing (I3).
 	alive   context.Context
 	abandon context.CancelFunc
@@ -83,40 +86,51 @@ func (g *Gateway) Drain(ctx context.Context) {
 // record applies an event to an invocation and stores the step, with whatever
 // else also stages when it changes something.
 func (g *Gateway) record(ctx context.Context, v invocation.Invocation, event invocation.Event, also func(*storage.Tx) error) (invocation.Invocation, error) {
-	next, settles := v, false
-	err := storage.Transact(ctx, g.store, func(tx *storage.Tx) error {
-		current, err := invocations.Find(ctx, g.store, v.Namespace, v.ID)
-		if err != nil {
+	step, err := g.advance(ctx, row{Key: keyOf(v.Namespace, v.ID), Value: v}, event, also)
+	return step.Next, err
+}
+
+// advance is record from a row that, if it has a version, need not be read unless the commit finds it out of date.
+func (g *Gateway) advance(ctx context.Context, known row, event invocation.Event, also func(*storage.Tx) error) (step invocation.Step, err error) {
+	v, settles := known.Value, false
+	err = storage.Transact(ctx, g.store, func(tx *storage.Tx) (err error) {
+		current := known
+		if known = (row{}); !current.Exists() {
+			if current, err = invocations.Find(ctx, g.store, v.Namespace, v.ID); err != nil {
+				return err
+			}
+		}
+		step, err = invocation.Apply(current.Value, event, tx.Now)
+		if settles = step.Next.State.Final() && !current.Value.State.Final(); !step.Changed {
 			return err
 		}
-		step, err := invocation.Apply(current.Value, event, tx.Now)
-		next, settles = step.Next, step.Next.State.Final() && !current.Value.State.Final()
-		if !step.Changed {
-			return err
-		}
-		usage.Note(tx, current.Value, next, step.Result)
-		if current.Value = next; next.State.Final() {
-			current.Due, current.Rank = time.Time{}, ""
-		}
-		current.Put(tx)
-		if step.Result != nil {
-			results.New(v.Namespace, v.ID, *step.Result).Put(tx)
-		}
-		if also != nil {
+		if stage(tx, current, step); also != nil {
 			return also(tx)
 		}
 		return nil
 	})
 	if err != nil {
-		return v, err
+		return invocation.Step{Next: v}, err
 	}
 	if settles {
-		g.settled(next)
+		g.settled(step.Next)
 	}
-	if settles && next.Request.Parent != "" {
-		g.inform(ctx, next)
+	if settles && step.Next.Request.Parent != "" {
+		g.inform(ctx, step.Next)
 	}
-	return next, nil
+	return step, nil
+}
+
+func stage(tx *storage.Tx, current row, step invocation.Step) {
+	next := step.Next
+	usage.Note(tx, current.Value, next, step.Result)
+	if current.Value = next; next.State.Final() {
+		current.Due, current.Rank = time.Time{}, ""
+	}
+	current.Put(tx)
+	if step.Result != nil {
+		results.New(next.Namespace, next.ID, *step.Result).Put(tx)
+	}
 }
 
 func (g *Gateway) receipt(ctx context.Context, v invocation.Invocation) (contracts.Receipt, error) {

@@ -14,39 +14,59 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/release"
 )
 
-// plan binds a reservation to what will run. It reads the tool afresh, which is how
-// a call sees every rollback, revocation and withdrawal acknowledged before it (I10).
-func (g *Gateway) plan(ctx context.Context, r *invocation.Reservation, input json.RawMessage) (executor.Dispatch, error) {
-	var none executor.Dispatch
-	tool, err := g.catalog.Tool(ctx, r.Namespace, r.Request.Tool)
-	if err != nil {
-		return none, err
+// runnable is an artifact with all that follows from it. None of it can ever change.
+type runnable struct {
+	contracts.Manifest
+	profile contracts.ProfileSpec
+	check   func(input json.RawMessage) error
+}
+
+type named struct {
+	contracts.Namespace
+	tool     string
+	artifact digest.Digest
+}
+
+func (g *Gateway) load(ctx context.Context, name named) (*runnable, error) {
+	if known, ok := g.artifacts.get(name); ok {
+		return known, nil
 	}
-	if r.Release, r.Artifact, err = choose(tool.Value, r.Request); err != nil {
-		return none, err
-	}
-	code, err := g.catalog.Artifact(ctx, r.Namespace, r.Request.Tool, string(r.Artifact))
+	code, err := g.catalog.Artifact(ctx, name.Namespace, name.tool, string(name.artifact))
 	if err != nil {
-		return none, err
+		return nil, err
 	}
 	if code.Kind != contracts.KindTool {
-		return none, contracts.InvalidRequest.Errorf("%s is a %s, which is read and never called", code.Tool, code.Kind)
+		return nil, contracts.InvalidRequest.Errorf("%s is a %s, which is read and never called", code.Tool, code.Kind)
+	}
+	profile, errProfile := g.fleet.Spec(ctx, code.Profile)
+	check, errCheck := artifact.InputCheck(code.Manifest, profile.Limits)
+	if err := cmp.Or(errProfile, errCheck); err != nil {
+		return nil, err
+	}
+	// A compiled schema is far larger than its text.
+	loaded := &runnable{code.Manifest, profile, check}
+	g.artifacts.put(name, loaded, 4<<10+len(code.Source)+len(code.Description)+len(code.Packages.Lock)+len(code.OutputSchema)+64*len(code.InputSchema))
+	return loaded, nil
+}
+
+// plan binds a reservation to what will run.
+func (g *Gateway) plan(ctx context.Context, r *invocation.Reservation, tool contracts.Tool, input json.RawMessage) (none executor.Dispatch, err error) {
+	if r.Release, r.Artifact, err = choose(tool, r.Request); err != nil {
+		return none, err
+	}
+	code, err := g.load(ctx, named{r.Namespace, tool.Name, r.Artifact})
+	if err != nil {
+		return none, err
 	}
 	if r.Request.GeneratedID && code.Tree.Network {
 		return none, contracts.InvalidRequest.Errorf("%s has network access, so a retry could repeat its effect: call it under an ID of your own, which over MCP is call_tool with an invocation_id", code.Tool)
 	}
-	r.Profile, r.Network = code.Profile, code.Tree.Network
-	profile, errProfile := g.fleet.Spec(ctx, code.Profile)
-	check, errCheck := artifact.InputCheck(code.Manifest, profile.Limits)
-	r.OutputBytes = profile.Limits.OutputBytes
-	if err := cmp.Or(errProfile, errCheck); err != nil {
+	r.Profile, r.Network, r.OutputBytes = code.Profile, code.Tree.Network, code.profile.Limits.OutputBytes
+	if err := cmp.Or(permission.Check(tool, permission.ToRun(code.Manifest)), code.check(input)); err != nil {
 		return none, err
 	}
-	if err := cmp.Or(permission.Check(tool.Value, permission.ToRun(code.Manifest)), check(input)); err != nil {
-		return none, err
-	}
-	secrets, err := g.entrust(ctx, *r, tool.Value, code.Manifest)
-	return executor.Dispatch{Artifact: code.Manifest, Profile: profile, Input: input, Secrets: secrets, Child: r.Request.Parent != ""}, err
+	secrets, err := g.entrust(ctx, *r, tool, code.Manifest)
+	return executor.Dispatch{Artifact: code.Manifest, Profile: code.profile, Input: input, Secrets: secrets, Child: r.Request.Parent != ""}, err
 }
 
 // choose says what a request runs. The release is 0 unless it runs as one.

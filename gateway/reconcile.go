@@ -80,7 +80,7 @@ func (g *Gateway) await(ctx context.Context, v invocation.Invocation, wait time.
 	for deadline := time.Now().Add(wait); !v.State.Final(); {
 		patience := min(max(time.Until(deadline), 0), longPoll)
 		var err error
-		if landed := g.flight(key); landed != nil {
+		if landed := g.following(key); landed != nil {
 			pause(ctx, patience, landed)
 			var current row
 			current, err = invocations.Find(ctx, g.store, v.Namespace, v.ID)
@@ -101,10 +101,12 @@ func (g *Gateway) await(ctx context.Context, v invocation.Invocation, wait time.
 	return g.receipt(ctx, v)
 }
 
-func pause(ctx context.Context, most time.Duration, until <-chan struct{}) {
+func pause(ctx context.Context, most time.Duration, until <-chan struct{}) (reached bool) {
 	select {
 	case <-until:
+		return true
 	case <-time.After(most):
 	case <-ctx.Done():
 	}
+	return false
 }

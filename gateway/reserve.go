@@ -30,9 +30,9 @@ func (g *Gateway) Invoke(ctx context.Context, in contracts.Namespace, id string,
 		return contracts.Receipt{}, err
 	}
 	if !found.Exists() {
-		reserved, refusal := g.reserve(ctx, in, id, request, input)
+		sent, refusal := g.reserve(ctx, in, id, request, input)
 		if refusal == nil {
-			return g.awaitReserved(ctx, reserved, wait)
+			return g.awaitFlight(ctx, sent, wait)
 		}
 		if errors.Is(refusal, storage.ErrUnknown) {
 			return contracts.Receipt{}, refusal
@@ -46,6 +46,15 @@ func (g *Gateway) Invoke(ctx context.Context, in contracts.Namespace, id string,
 		return contracts.Receipt{}, err
 	}
 	return g.awaitReserved(ctx, found.Value, wait)
+}
+
+// awaitFlight takes a quick call's receipt from the commit that settled it, with nothing to read back.
+func (g *Gateway) awaitFlight(ctx context.Context, sent *flight, wait time.Duration) (contracts.Receipt, error) {
+	deadline := time.Now().Add(wait)
+	if pause(ctx, min(wait, longPoll), sent.landed) && sent.receipt != nil {
+		return *sent.receipt, nil
+	}
+	return g.awaitReserved(ctx, sent.reserved, time.Until(deadline))
 }
 
 // awaitReserved keeps a failure to read the outcome from passing for a refusal,
@@ -62,19 +71,17 @@ func (g *Gateway) awaitReserved(ctx context.Context, v invocation.Invocation, wa
 // of dispatch, and calls it only once the store has said that this very attempt
 // committed (I1, I2). If the store cannot say, nothing is sent, and the
 // reservation, should it exist, is fenced in time.
-func (g *Gateway) reserve(ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage) (invocation.Invocation, error) {
-	var none invocation.Invocation
+func (g *Gateway) reserve(ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage) (*flight, error) {
 	leave, err := g.admit(ctx, in, request)
 	if err != nil {
-		return none, err
+		return nil, err
 	}
 	call, err := g.prepare(ctx, invocation.Reservation{Namespace: in, ID: id, Request: request}, input)
 	if err != nil {
 		leave()
-		return none, err
+		return nil, err
 	}
-	g.dispatch(ctx, call, leave)
-	return call.reserved.Value, nil
+	return g.dispatch(ctx, call, leave), nil
 }
 
 // admit waits for the tenant's turn (I9). Drain waits until leave is called.
@@ -107,8 +114,25 @@ type departure struct {
 	message  executor.Dispatch
 }
 
-func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input json.RawMessage) (call departure, err error) {
-	if call.message, err = g.plan(ctx, &r, input); err != nil {
+// prepare first trusts the tool as it was last read, and has the commit check that. Failing that it reads the
+// tool afresh. Either way, a call sees every rollback, revocation and withdrawal acknowledged before it (I10).
+func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input json.RawMessage) (departure, error) {
+	name := named{Namespace: r.Namespace, tool: r.Request.Tool}
+	if known, ok := g.tools.get(name); ok && r.Request.Parent == "" {
+		if call, err := g.book(ctx, r, known.Value, input, known.Guard); err == nil || errors.Is(err, storage.ErrUnknown) {
+			return call, err
+		}
+	}
+	tool, err := g.catalog.Tool(ctx, r.Namespace, r.Request.Tool)
+	if err != nil {
+		return departure{}, err
+	}
+	g.tools.put(name, tool, (2+len(tool.Value.Revoked))<<10)
+	return g.book(ctx, r, tool.Value, input, func(*storage.Tx) {})
+}
+
+func (g *Gateway) book(ctx context.Context, r invocation.Reservation, tool contracts.Tool, input json.RawMessage, guard func(*storage.Tx)) (call departure, err error) {
+	if call.message, err = g.plan(ctx, &r, tool, input); err != nil {
 		return call, err
 	}
 	seat := g.fleet.Seat
@@ -119,14 +143,14 @@ func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input j
 		return call, err
 	}
 	r.Placement = call.seat.Placement
-	if call.reserved, err = g.commit(ctx, r, input); err != nil {
+	if call.reserved, err = g.commit(ctx, r, input, guard); err != nil {
 		call.seat.Release()
 	}
 	call.message.Ticket = call.reserved.Value.Ticket()
 	return call, err
 }
 
-func (g *Gateway) commit(ctx context.Context, r invocation.Reservation, input json.RawMessage) (row, error) {
+func (g *Gateway) commit(ctx context.Context, r invocation.Reservation, input json.RawMessage, guard func(*storage.Tx)) (row, error) {
 	for {
 		tx, err := storage.Begin(ctx, g.store)
 		if err == nil && r.Request.Parent != "" {
@@ -138,6 +162,8 @@ func (g *Gateway) commit(ctx context.Context, r invocation.Reservation, input js
 		reserved := invocations.New(r.Namespace, r.ID, invocation.Reserve(r, tx.Now))
 		reserved.Due, reserved.Rank = tx.Now.Add(firstCheck), invocation.Shelf(r.Request.Hidden)+storage.Rank(tx.Now)
 		reserved.Put(tx)
+		reserved.Version++
+		guard(tx)
 		inputs.New(r.Namespace, r.ID, input).Put(tx)
 		// Only a child can conflict with anything but a twin: its ancestors' records have other writers.
 		if err := tx.Commit(ctx, g.store); r.Request.Parent == "" || !errors.Is(err, storage.ErrConflict) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
+	"github.com/qilbee-tools/platform/storage"
 )
 
 const readyTimeout = 2 * time.Second
@@ -35,7 +36,7 @@ func (p *Platform) withHealth(api http.Handler) http.Handler {
 func (p *Platform) obstacle(ctx context.Context) string {
 	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
 	defer cancel()
-	_, err := p.config.Store.Now(ctx)
+	_, err := p.config.Store.Scan(ctx, storage.Query{Limit: 1})
 	switch executors, surveyed := p.fleet.Health(); {
 	case p.running.Err() != nil:
 		return "the server is shutting down"

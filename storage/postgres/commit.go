@@ -2,85 +2,102 @@ package postgres
 
 import (
 	"context"
-	"crypto/sha256"
-	"database/sql"
-	"encoding/binary"
-	"maps"
+	"errors"
 	"slices"
-	"strings"
+	"sync"
 
 	"github.com/lib/pq"
 
 	"github.com/qilbee-tools/platform/storage"
-	"github.com/qilbee-tools/platform/storage/internal/sqlstore"
 )
 
-// Commit implements storage.Store.
-//
-// When a connection dies, database/sql silently sends the statement again,
-// even if the first one committed. The token makes that repeat succeed without
-// writing. A change with no token must not be repeated, since it would
-// conflict with itself, so it is sent on one connection.
-func (s *Store) Commit(ctx context.Context, change storage.Change) error {
-	var committed bool
-	var err error
-	if change.Token != "" {
-		err = s.commit.GetContext(ctx, &committed, s.arguments(change)...)
-	} else {
-		err = s.commitOnce(ctx, &committed, s.arguments(change))
-	}
-	if err == nil && !committed {
-		return storage.ErrConflict
-	}
-	return err
+// writers is how many groups may be on their way at once. With two, the next
+// gathers while one waits on the disk, and one stalled connection stops nothing.
+const writers = 2
+
+// queue holds the changes that wait for a writer. A change never waits for
+// company: it goes at once, or with whatever else came while the writers were busy.
+type queue struct {
+	mu      sync.Mutex
+	waiting []*pending
+	writing int
 }
 
-func (s *Store) commitOnce(ctx context.Context, committed *bool, arguments []any) error {
-	conn, err := s.db.Connx(ctx)
-	if err != nil {
+type pending struct {
+	storage.Change
+	wanted  context.Context //nolint:containedctx // it is its caller's, who waits for the outcome
+	locks   []keyLock
+	outcome chan error
+}
+
+// Commit implements storage.Store.
+func (s *Store) Commit(ctx context.Context, change storage.Change) error {
+	p := &pending{change, ctx, locksOf(s.schema, change), make(chan error, 1)}
+	s.queue.mu.Lock()
+	if s.queue.waiting = append(s.queue.waiting, p); s.queue.writing < writers {
+		s.queue.writing++
+		go s.write() //nolint:contextcheck // a group outlives any one of its callers
+	}
+	s.queue.mu.Unlock()
+	select {
+	case err := <-p.outcome:
 		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *Store) write() {
+	for g := s.queue.next(); g != nil; g = s.queue.next() {
+		s.send(g)
+	}
+}
+
+// next takes the changes that can go together. With none, its caller is no longer a writer.
+func (q *queue) next() *group {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	g := new(group)
+	q.waiting = slices.DeleteFunc(q.waiting, func(p *pending) bool { return p.wanted.Err() != nil || g.add(p) })
+	if len(g.members) == 0 {
+		q.writing--
+		return nil
+	}
+	return g
+}
+
+func (s *Store) send(g *group) {
+	conflicts, err := s.commitOnce(g)
+	// The server refused the statement, so none of it took effect. One member's fault must not be the others'.
+	if refusal, ok := errors.AsType[*pq.Error](err); ok && !refusal.Fatal() && len(g.members) > 1 {
+		for _, p := range g.members {
+			alone := new(group)
+			alone.add(p)
+			s.send(alone)
+		}
+		return
+	}
+	for i, p := range g.members {
+		if slices.Contains(conflicts, int64(i+1)) {
+			p.outcome <- storage.ErrConflict
+		} else {
+			p.outcome <- err
+		}
+	}
+}
+
+// commitOnce holds a connection. Otherwise, were that to die, database/sql would silently
+// send the statement again, and a change with no token would conflict with itself.
+func (s *Store) commitOnce(g *group) ([]int64, error) {
+	ctx := context.Background() // the socket has its own deadlines
+	conn, err := s.db.Conn(ctx)
+	if err != nil {
+		return nil, err
 	}
 	defer conn.Close()
-	return conn.GetContext(ctx, committed, commitStatement, arguments...)
-}
-
-const commitStatement = `SELECT commit_change($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`
-
-// arguments lays a change out as the arrays that commit_change takes.
-func (s *Store) arguments(change storage.Change) []any {
-	var (
-		kinds, tenants, scopes, ids = pq.StringArray{}, pq.StringArray{}, pq.StringArray{}, pq.StringArray{}
-		versions                    = pq.Int64Array{}
-		ranks                       = []sql.NullString{}
-		dues                        = []sql.NullInt64{}
-		contents                    = pq.ByteaArray{}
-		written                     = map[int64]bool{}
-	)
-	expect := func(key storage.Key, version int64, write bool) {
-		kinds, tenants = append(kinds, key.Kind), append(tenants, key.Tenant)
-		scopes, ids = append(scopes, key.Scope), append(ids, key.ID)
-		versions = append(versions, version)
-		lock := lockID(s.schema, key)
-		written[lock] = written[lock] || write
+	var conflicts pq.Int64Array
+	if err := conn.QueryRowContext(ctx, commitStatement, g.arguments()...).Scan(&conflicts); err != nil {
+		return nil, err
 	}
-	for _, record := range change.Writes {
-		expect(record.Key, record.Version, true)
-		value, rank, due := sqlstore.Columns(record)
-		contents, ranks, dues = append(contents, value), append(ranks, rank), append(dues, due)
-	}
-	for _, guard := range change.Guards {
-		expect(guard.Key, guard.Version, false)
-	}
-
-	locks := append(pq.Int64Array{}, slices.Sorted(maps.Keys(written))...)
-	exclusive := make(pq.BoolArray, len(locks))
-	for i, lock := range locks {
-		exclusive[i] = written[lock]
-	}
-	return []any{change.Token, locks, exclusive, kinds, tenants, scopes, ids, versions, pq.Array(ranks), pq.Array(dues), contents}
-}
-
-func lockID(schema string, key storage.Key) int64 {
-	sum := sha256.Sum256([]byte(strings.Join([]string{schema, key.Kind, key.Tenant, key.Scope, key.ID}, "\x00")))
-	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
+	return conflicts, nil
 }

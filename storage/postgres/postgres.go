@@ -28,7 +28,9 @@ var migrations embed.FS
 // Store implements storage.Store.
 type Store struct {
 	db     *sqlx.DB
-	commit *sqlx.Stmt
+	reader *sqlstore.Reader
+	queue  queue
+	clock  clock
 	// schema keeps the advisory locks of two stores in one database apart.
 	schema string
 }
@@ -61,11 +63,11 @@ func open(ctx context.Context, dsn string, migrate bool) (*Store, error) {
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
 	db.SetConnMaxLifetime(5 * time.Minute) // lib/pq can leave a pooled connection wedged
-	commit, err := db.PreparexContext(ctx, commitStatement)
+	reader, err := sqlstore.NewReader(ctx, db)
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &Store{db, commit, schema}, nil
+	return &Store{db: db, reader: reader, schema: schema}, nil
 }
 
 // ParseURL reads a URL or DSN, and like libpq, the PG variables. Its errors quote no password.
@@ -116,21 +118,14 @@ func prepare(ctx context.Context, connector *pq.Connector, migrate bool) (schema
 }
 
 // Close releases the connections.
-func (s *Store) Close() error { return errors.Join(s.commit.Close(), s.db.Close()) }
+func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.db.Close()) }
 
 // Get implements storage.Store.
 func (s *Store) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
-	return sqlstore.Get(ctx, s.db, key)
+	return s.reader.Get(ctx, key)
 }
 
 // Scan implements storage.Store.
 func (s *Store) Scan(ctx context.Context, q storage.Query) ([]storage.Record, error) {
 	return sqlstore.Scan(ctx, s.db, q)
-}
-
-// Now implements storage.Store with the database's clock.
-func (s *Store) Now(ctx context.Context) (time.Time, error) {
-	var now time.Time
-	err := s.db.GetContext(ctx, &now, `SELECT clock_timestamp()`)
-	return now.UTC(), err
 }

@@ -21,6 +21,7 @@ var migrations embed.FS
 // Store implements storage.Store.
 type Store struct {
 	readers *sqlx.DB
+	reader  *sqlstore.Reader
 	// writer has one connection, so that commits queue in Go instead of
 	// sleeping in SQLite's busy handler.
 	writer *sqlx.DB
@@ -43,15 +44,21 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
-	return &Store{readers, writer}, nil
+	reader, err := sqlstore.NewReader(ctx, readers)
+	if err != nil {
+		return nil, errors.Join(err, readers.Close(), writer.Close())
+	}
+	return &Store{readers, reader, writer}, nil
 }
 
 // Close releases the database.
-func (s *Store) Close() error { return errors.Join(s.readers.Close(), s.writer.Close()) }
+func (s *Store) Close() error {
+	return errors.Join(s.reader.Close(), s.readers.Close(), s.writer.Close())
+}
 
 // Get implements storage.Store.
 func (s *Store) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
-	return sqlstore.Get(ctx, s.readers, key)
+	return s.reader.Get(ctx, key)
 }
 
 // Scan implements storage.Store.

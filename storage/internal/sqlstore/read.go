@@ -43,11 +43,20 @@ func Columns(r storage.Record) (value []byte, rank sql.NullString, due sql.NullI
 	return r.Value, sql.NullString{String: r.Rank, Valid: r.Rank != ""}, sql.NullInt64{Int64: r.Due.UnixMicro(), Valid: !r.Due.IsZero()}
 }
 
+// Reader holds the statement that reads a record, which is too frequent to be planned each time.
+type Reader struct{ *sql.Stmt }
+
+// NewReader prepares that statement.
+func NewReader(ctx context.Context, db *sqlx.DB) (*Reader, error) {
+	//nolint:sqlclosecheck // the reader's Close does
+	statement, err := db.PrepareContext(ctx, db.Rebind(`SELECT version, value, rank, due FROM records WHERE kind = ? AND tenant = ? AND scope = ? AND id = ?`))
+	return &Reader{statement}, err
+}
+
 // Get implements storage.Store.Get.
-func Get(ctx context.Context, db *sqlx.DB, key storage.Key) (storage.Record, error) {
-	var found row
-	err := db.GetContext(ctx, &found, db.Rebind(selectRecords+`AND tenant = ? AND scope = ? AND id = ?`),
-		key.Kind, key.Tenant, key.Scope, key.ID)
+func (r *Reader) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
+	found := row{Kind: key.Kind, Tenant: key.Tenant, Scope: key.Scope, ID: key.ID}
+	err := r.QueryRowContext(ctx, key.Kind, key.Tenant, key.Scope, key.ID).Scan(&found.Version, &found.Value, &found.Rank, &found.Due)
 	if errors.Is(err, sql.ErrNoRows) {
 		return storage.Record{}, storage.ErrNotFound
 	}

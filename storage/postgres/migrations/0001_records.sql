@@ -25,7 +25,7 @@ END
 $$;
 -- +goose StatementEnd
 CREATE TRIGGER keep_records BEFORE DELETE OR TRUNCATE ON records EXECUTE FUNCTION refuse_change();
-CREATE TRIGGER keep_audit BEFORE UPDATE ON records FOR EACH ROW WHEN (OLD.kind = 'audit') EXECUTE FUNCTION refuse_change();
+CREATE TRIGGER keep_audit AFTER UPDATE ON records FOR EACH ROW WHEN (OLD.kind = 'audit') EXECUTE FUNCTION refuse_change();
 
 -- For people: each record with its value as JSON, where U+FFFD stands for NUL.
 CREATE VIEW documents AS
@@ -33,16 +33,21 @@ SELECT kind, tenant, scope, id, version, to_timestamp(due / 1e6) AS due,
        replace(convert_from(value, 'UTF8'), '\u0000', '\ufffd')::jsonb AS body
 FROM records;
 
--- One commit in one round trip. The arrays have an entry for each write and
--- then for each guard; the last three have entries for the writes alone.
+-- Commits changes together in one round trip, and returns the numbers of those that conflict.
+-- No change writes a key that another names. The arrays from owners on have an entry for
+-- each write and guard; a guard's size is -1, and a write's value is that much of contents.
+-- The settings keep a plan that was made for an empty table right for a full one.
 -- +goose StatementBegin
-CREATE FUNCTION commit_change(
-    attempt text, locks bigint[], exclusive boolean[],
-    kinds text[], tenants text[], scopes text[], ids text[], versions bigint[],
-    ranks text[], dues bigint[], contents bytea[]
-) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE FUNCTION commit_changes(
+    attempts text[], locks bigint[], exclusive boolean[],
+    owners int[], kinds text[], tenants text[], scopes text[], ids text[], versions bigint[],
+    ranks text[], dues bigint[], starts int[], sizes int[], contents bytea
+) RETURNS int[] LANGUAGE plpgsql
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_hashjoin = off
+SET enable_mergejoin = off SET enable_bitmapscan = off SET jit = off AS $$
 DECLARE
-    stored bigint;
+    repeated int[];
+    stale int[];
 BEGIN
     -- S1 holds whatever the server's or the role's settings say.
     IF current_setting('synchronous_commit') NOT IN ('on', 'remote_apply') THEN
@@ -51,44 +56,37 @@ BEGIN
 
     -- Advisory locks cover absent records, which row locks cannot. They arrive
     -- sorted, so commits never deadlock.
-    FOR i IN 1 .. cardinality(locks) LOOP
-        IF exclusive[i] THEN
-            PERFORM pg_advisory_xact_lock(locks[i]);
-        ELSE
-            PERFORM pg_advisory_xact_lock_shared(locks[i]);
-        END IF;
-    END LOOP;
+    PERFORM CASE WHEN sole THEN pg_advisory_xact_lock(lock) ELSE pg_advisory_xact_lock_shared(lock) END
+    FROM unnest(locks, exclusive) AS l(lock, sole);
 
-    -- A repeat wants the same locks as its first attempt, so by now that one
-    -- has either committed or will find this token.
-    IF attempt <> '' THEN
-        PERFORM FROM commit_tokens WHERE token = attempt;
-        IF FOUND THEN
-            RETURN true;
-        END IF;
+    stale := ARRAY(
+        SELECT e.owner FROM unnest(owners, kinds, tenants, scopes, ids, versions) AS e(owner, kind, tenant, scope, id, version)
+        WHERE e.version <> coalesce((SELECT r.version FROM records r WHERE (r.kind, r.tenant, r.scope, r.id) = (e.kind, e.tenant, e.scope, e.id)), 0));
+
+    -- A repeat wants the same locks as its first attempt, so by now that one has either
+    -- committed or will find this token. If it committed, it moved a version on.
+    repeated := '{}';
+    IF cardinality(stale) > 0 THEN
+        repeated := ARRAY(SELECT n FROM unnest(stale) AS n WHERE (SELECT true FROM commit_tokens WHERE token = attempts[n]));
     END IF;
 
-    FOR i IN 1 .. cardinality(kinds) LOOP
-        SELECT version INTO stored FROM records
-        WHERE kind = kinds[i] AND tenant = tenants[i] AND scope = scopes[i] AND id = ids[i];
-        IF coalesce(stored, 0) <> versions[i] THEN
-            RETURN false;
-        END IF;
-    END LOOP;
+    WITH writes AS (
+        SELECT kind, tenant, scope, id, version, nullif(rank, '') AS rank, due, substring(contents FROM start FOR size) AS value
+        FROM unnest(owners, kinds, tenants, scopes, ids, versions, ranks, dues, starts, sizes) AS e(owner, kind, tenant, scope, id, version, rank, due, start, size)
+        WHERE size >= 0 AND owner <> ALL (stale)
+    ), created AS (
+        INSERT INTO records SELECT kind, tenant, scope, id, 1, rank, due, value FROM writes WHERE version = 0
+    ), replaced AS (
+        UPDATE records r SET version = w.version + 1, rank = w.rank, due = w.due, value = w.value
+        FROM writes w WHERE w.version > 0 AND (r.kind, r.tenant, r.scope, r.id) = (w.kind, w.tenant, w.scope, w.id)
+    )
+    INSERT INTO commit_tokens SELECT token FROM unnest(attempts) WITH ORDINALITY AS a(token, n)
+    WHERE token <> '' AND n <> ALL (stale) ON CONFLICT DO NOTHING;
 
-    FOR i IN 1 .. cardinality(contents) LOOP
-        IF versions[i] = 0 THEN
-            INSERT INTO records VALUES (kinds[i], tenants[i], scopes[i], ids[i], 1, ranks[i], dues[i], contents[i]);
-        ELSE
-            UPDATE records SET version = versions[i] + 1, rank = ranks[i], due = dues[i], value = contents[i]
-            WHERE kind = kinds[i] AND tenant = tenants[i] AND scope = scopes[i] AND id = ids[i];
-        END IF;
-    END LOOP;
-
-    IF attempt <> '' THEN
-        INSERT INTO commit_tokens VALUES (attempt) ON CONFLICT DO NOTHING;
+    IF cardinality(repeated) > 0 THEN
+        RETURN ARRAY(SELECT unnest(stale) EXCEPT SELECT unnest(repeated));
     END IF;
-    RETURN true;
+    RETURN stale;
 END
 $$;
 -- +goose StatementEnd
