@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/memo"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
@@ -45,8 +46,8 @@ type Gateway struct {
 	settled func(invocation.Invocation)
 	log     *slog.Logger
 
-	tools     cache[named, storage.Row[contracts.Tool]]
-	artifacts cache[named, *runnable]
+	tools     memo.Cache[named, storage.Row[contracts.Tool]]
+	artifacts memo.Cache[named, *runnable]
 
 	// alive outlasts any request, because a caller that hangs up cancels nothing (I3).
 	alive   context.Context

@@ -28,7 +28,7 @@ type named struct {
 }
 
 func (g *Gateway) load(ctx context.Context, name named) (*runnable, error) {
-	if known, ok := g.artifacts.get(name); ok {
+	if known, ok := g.artifacts.Get(name); ok {
 		return known, nil
 	}
 	code, err := g.catalog.Artifact(ctx, name.Namespace, name.tool, string(name.artifact))
@@ -45,7 +45,7 @@ func (g *Gateway) load(ctx context.Context, name named) (*runnable, error) {
 	}
 	// A compiled schema is far larger than its text.
 	loaded := &runnable{code.Manifest, profile, check}
-	g.artifacts.put(name, loaded, 4<<10+len(code.Source)+len(code.Description)+len(code.Packages.Lock)+len(code.OutputSchema)+64*len(code.InputSchema))
+	g.artifacts.Put(name, loaded, 4<<10+len(code.Source)+len(code.Description)+len(code.Packages.Lock)+len(code.OutputSchema)+64*len(code.InputSchema))
 	return loaded, nil
 }
 

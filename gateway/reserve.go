@@ -118,7 +118,7 @@ type departure struct {
 // tool afresh. Either way, a call sees every rollback, revocation and withdrawal acknowledged before it (I10).
 func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input json.RawMessage) (departure, error) {
 	name := named{Namespace: r.Namespace, tool: r.Request.Tool}
-	if known, ok := g.tools.get(name); ok && r.Request.Parent == "" {
+	if known, ok := g.tools.Get(name); ok && r.Request.Parent == "" {
 		if call, err := g.book(ctx, r, known.Value, input, known.Guard); err == nil || errors.Is(err, storage.ErrUnknown) {
 			return call, err
 		}
@@ -127,7 +127,7 @@ func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input j
 	if err != nil {
 		return departure{}, err
 	}
-	g.tools.put(name, tool, (2+len(tool.Value.Revoked))<<10)
+	g.tools.Put(name, tool, (2+len(tool.Value.Revoked))<<10)
 	return g.book(ctx, r, tool.Value, input, func(*storage.Tx) {})
 }
 

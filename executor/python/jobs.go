@@ -56,7 +56,7 @@ func newJob(tenant, entry string, profile contracts.ProfileSpec, r request) *job
 // Call runs an artifact on an input. An error means that none of its code ran.
 func (p *Python) Call(ctx context.Context, call executor.Call) (executor.Execution, error) {
 	artifact := call.Artifact
-	outputSchema, err := schema.Compile("the output schema", artifact.OutputSchema)
+	outputSchema, err := p.outputSchema(artifact.OutputSchema)
 	if err != nil {
 		return executor.Execution{}, err
 	}
@@ -78,6 +78,17 @@ func (p *Python) Call(ctx context.Context, call executor.Call) (executor.Executi
 		}
 	}
 	return e, err
+}
+
+func (p *Python) outputSchema(document json.RawMessage) (*schema.Schema, error) {
+	if known, ok := p.schemas.Get(string(document)); ok {
+		return known, nil
+	}
+	compiled, err := schema.Compile("the output schema", document)
+	if err == nil {
+		p.schemas.Put(string(document), compiled, 1<<10+64*len(document))
+	}
+	return compiled, err
 }
 
 func unavailable(cause error) error {

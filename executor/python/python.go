@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/memo"
+	"github.com/qilbee-tools/platform/contracts/schema"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/executor/sandbox"
@@ -42,6 +44,7 @@ type Python struct {
 	runtime     contracts.Runtime
 	sandbox     *sandbox.Sandbox
 	packages    *packages.Store
+	schemas     memo.Cache[string, *schema.Schema]
 	authorities []byte
 	executable  string
 	// installed is the executable as it was when the runtime was digested.

@@ -96,7 +96,7 @@ func (s *Sandbox) arguments(job Job, files []string) ([]string, error) {
 			"--hostname", "sandbox", "--cap-drop", "ALL", "--new-session", "--as-pid-1",
 
 			// The template empties the environment once the interpreter has read these.
-			"--clearenv", "--setenv", "LC_ALL", profile.Locale,
+			"--clearenv", "--setenv", "LC_ALL", profile.Locale, "--setenv", "LD_BIND_NOW", "1",
 			"--setenv", "PYTHONHASHSEED", strconv.FormatUint(uint64(profile.HashSeed), 10),
 
 			"--dir", "/tmp", "--dir", "/dev/shm", "--proc", "/proc", "--symlink", "/proc/self/fd", "/dev/fd",

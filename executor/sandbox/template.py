@@ -29,6 +29,8 @@ def preload(folder: str) -> bool:
         for name in sorted(os.listdir(folder)):
             if os.path.exists(os.path.join(folder, name, "__init__.py")):
                 importlib.import_module(name)
+        if "numpy" in sys.modules:
+            importlib.import_module("numpy.random")  # which numpy itself leaves until it is used
     except BaseException:
         return False
     return len(os.listdir("/proc/self/task")) == 1

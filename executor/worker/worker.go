@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/ed25519"
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"os"
@@ -171,9 +172,9 @@ func (w *Worker) Close() error {
 // Info implements executor.Executor.
 func (w *Worker) Info(ctx context.Context) (executor.Info, error) {
 	if w.suspect.Load() {
-		// To find that an empty source is no tool, a runner must start it.
+		// To find that an empty source is no tool, a runner must start it. A new tenant has nothing warm.
 		profile := contracts.ProfileSpec{Runtime: w.runner.Runtime()}.WithDefaults()
-		_, err := w.runner.Describe(ctx, executor.DescribeRequest{Tool: "trial", Profile: profile})
+		_, err := w.runner.Describe(ctx, executor.DescribeRequest{Tenant: rand.Text(), Tool: "trial", Profile: profile})
 		if err = cmp.Or(w.runner.Check(profile), err); err != nil && !errors.Is(err, contracts.InvalidSource) {
 			return executor.Info{}, contracts.Unavailable.Retryf("it cannot run tools: %v", err)
 		}

@@ -8,7 +8,7 @@ import (
 
 const (
 	// A reading of the database's clock that took no longer than sharpReading is carried
-	// forward for readingLife, so servers agree to within about two milliseconds.
+	// forward for readingLife, from when it arrived. So a server is at most that far behind, and but for drift never ahead.
 	sharpReading = 2 * time.Millisecond
 	readingLife  = 5 * time.Second
 )
@@ -31,7 +31,7 @@ func (s *Store) Now(ctx context.Context) (time.Time, error) {
 	if err := s.db.GetContext(ctx, &reading, `SELECT clock_timestamp()`); err != nil {
 		return time.Time{}, err
 	}
-	return s.clock.set(reading.UTC(), asked, time.Since(asked)), nil
+	return s.clock.set(reading.UTC(), asked, time.Now()), nil
 }
 
 func (c *clock) carried() (now time.Time, known bool) {
@@ -46,11 +46,11 @@ func (c *clock) carried() (now time.Time, known bool) {
 	return c.advance(c.reading.Add(age).Truncate(time.Microsecond)), true
 }
 
-func (c *clock) set(reading, asked time.Time, took time.Duration) time.Time {
+func (c *clock) set(reading, asked, answered time.Time) time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if took <= sharpReading {
-		c.reading, c.taken = reading, asked.Add(took/2)
+	if answered.Sub(asked) <= sharpReading {
+		c.reading, c.taken = reading, answered
 	}
 	return c.advance(reading)
 }

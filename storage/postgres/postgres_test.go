@@ -6,6 +6,8 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -190,5 +192,26 @@ func TestTheAuditLogIsAppendOnly(t *testing.T) {
 		if _, err := connect(t, address).Exec(statement); err == nil || !strings.Contains(err.Error(), "append-only") {
 			t.Errorf("%s gave %v", statement, err)
 		}
+	}
+}
+
+func TestAChangeThatTheServerRefusesFailsAlone(t *testing.T) {
+	store := open(t, postgrestest.URL(t))
+	var group sync.WaitGroup
+	for i := range 200 {
+		group.Go(func() {
+			id, bad := strconv.Itoa(i), i%10 == 0
+			if bad {
+				id += "\xff"
+			}
+			if err := store.Commit(t.Context(), create(id, id)); (err != nil) != bad || errors.Is(err, storage.ErrConflict) {
+				t.Errorf("%q: %v", id, err)
+			}
+		})
+	}
+	group.Wait()
+	records, err := store.Scan(t.Context(), storage.Query{Kind: "thing", Limit: 200})
+	if err != nil || len(records) != 180 || slices.ContainsFunc(records, func(r storage.Record) bool { return string(r.Value) != r.ID }) {
+		t.Errorf("stored %v, %v", records, err)
 	}
 }

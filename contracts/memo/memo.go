@@ -1,9 +1,10 @@
-package gateway
+// Package memo keeps what is costly to work out again.
+package memo
 
 import "sync"
 
-// cache keeps values up to a total weight, and makes room at random. The zero value is empty.
-type cache[K comparable, V any] struct {
+// Cache keeps up to 16 MiB of values, and makes room at random. The zero value is empty, and it is safe for concurrent use.
+type Cache[K comparable, V any] struct {
 	mu      sync.RWMutex
 	entries map[K]weighed[V]
 	total   int
@@ -16,14 +17,16 @@ type weighed[V any] struct {
 
 const cacheBytes = 16 << 20
 
-func (c *cache[K, V]) get(key K) (V, bool) {
+// Get returns a value, if it is still kept.
+func (c *Cache[K, V]) Get(key K) (V, bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	entry, found := c.entries[key]
 	return entry.value, found
 }
 
-func (c *cache[K, V]) put(key K, value V, bytes int) {
+// Put keeps a value that takes about so many bytes.
+func (c *Cache[K, V]) Put(key K, value V, bytes int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.entries == nil {
