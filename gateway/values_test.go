@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -85,7 +87,9 @@ func TestDamagedContentIsNeverServedOrRun(t *testing.T) {
 	r.expectRefusal(err, contracts.Internal, "")
 
 	r.damage("artifact", "exec(", "eval(")
-	if _, err = r.impatient().Call(t.Context(), "b", echoing(`1`)); err == nil {
+	// The first server keeps the copy that it verified.
+	other := must(client.New(client.Config{URL: r.replica().URL, Token: r.Token, Patience: time.Nanosecond}))
+	if _, err = other.Call(t.Context(), "b", echoing(`1`)); err == nil {
 		t.Error("a damaged artifact was called")
 	}
 	r.expectUnused("b")

@@ -47,16 +47,16 @@ type made struct {
 
 // kindOf is all that a template or a cell depends on. A folder that was removed and made again is another.
 func kindOf(job Job) (string, error) {
-	kind := fmt.Sprintf("%q %q %v %v %v %d", job.Tenant, job.Preload, job.Profile, job.ports(), slices.Sorted(maps.Keys(job.Files)), job.ResultBytes)
+	kind := fmt.Appendf(nil, "%q %q %v %v %v %d", job.Tenant, job.Preload, job.Profile, job.ports(), slices.Sorted(maps.Keys(job.Files)), job.ResultBytes)
 	for _, inside := range slices.Sorted(maps.Keys(job.Folders)) {
 		info, err := os.Stat(job.Folders[inside])
 		if err != nil {
 			return "", err
 		}
 		status, _ := info.Sys().(*syscall.Stat_t)
-		kind += fmt.Sprintf(" %q %q %d", inside, job.Folders[inside], status.Ino)
+		kind = fmt.Appendf(kind, " %q %q %d", inside, job.Folders[inside], status.Ino)
 	}
-	return kind, nil
+	return string(kind), nil
 }
 
 // take returns a cell for a job. Call done once it has been released.

@@ -48,7 +48,6 @@ type Reader struct{ *sql.Stmt }
 
 // NewReader prepares that statement.
 func NewReader(ctx context.Context, db *sqlx.DB) (*Reader, error) {
-	//nolint:sqlclosecheck // the reader's Close does
 	statement, err := db.PrepareContext(ctx, db.Rebind(`SELECT version, value, rank, due FROM records WHERE kind = ? AND tenant = ? AND scope = ? AND id = ?`))
 	return &Reader{statement}, err
 }
