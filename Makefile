@@ -21,10 +21,14 @@ demo-learning:
 	@.scripts/demo-learning
 
 # The race detector needs a C compiler. The programs themselves do not.
+# Many tests wait more than they work, so more packages run at once than a small machine has cores.
 test:
 	@.scripts/install sandbox uv postgres vault cc chromium
-	PATH="$(CURDIR)/.tools/bin:$$PATH:$(CURDIR)/.tools/vault/bin" .scripts/with-postgres go test -race -count=1 -timeout 20m ./...
+	PATH="$(CURDIR)/.tools/bin:$$PATH:$(CURDIR)/.tools/vault/bin" .scripts/with-postgres go test -race -p 4 -count=1 -timeout 20m ./...
 
+# With the build's settings, the linter shares its compiled packages.
+lint: export CGO_ENABLED = 0
+lint: export GOFLAGS += -trimpath
 lint:
 	@.scripts/install linters clients
 	.tools/bin/golangci-lint run

@@ -19,7 +19,9 @@ const dispatchWait = 200 * time.Millisecond
 // flight is a call that this gateway dispatched and is following.
 type flight struct {
 	reserved invocation.Invocation
-	// landed is closed when there is no more to learn that way. receipt is then set if the dispatch itself settled it.
+	// landed is closed when there is no more to learn that way. The call was then
+	// last, and receipt is set if the dispatch itself settled it.
+	last    invocation.Invocation
 	landed  chan struct{}
 	receipt *contracts.Receipt
 }
@@ -44,6 +46,7 @@ func (g *Gateway) dispatch(request context.Context, call departure, leave func()
 		if err != nil && ctx.Err() == nil {
 			g.log.WarnContext(ctx, "a call is left for reconciliation", "operation", v.Ticket().Operation, "error", err)
 		}
+		sent.last = v
 		call.seat.Release()
 		g.mu.Lock()
 		delete(g.flights, key)

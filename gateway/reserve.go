@@ -51,10 +51,13 @@ func (g *Gateway) Invoke(ctx context.Context, in contracts.Namespace, id string,
 // awaitFlight takes a quick call's receipt from the commit that settled it, with nothing to read back.
 func (g *Gateway) awaitFlight(ctx context.Context, sent *flight, wait time.Duration) (contracts.Receipt, error) {
 	deadline := time.Now().Add(wait)
-	if pause(ctx, min(wait, longPoll), sent.landed) && sent.receipt != nil {
-		return *sent.receipt, nil
+	switch landed := pause(ctx, min(wait, longPoll), sent.landed); {
+	case !landed:
+		return g.awaitReserved(ctx, sent.reserved, time.Until(deadline))
+	case sent.receipt == nil:
+		return g.awaitReserved(ctx, sent.last, time.Until(deadline))
 	}
-	return g.awaitReserved(ctx, sent.reserved, time.Until(deadline))
+	return *sent.receipt, nil
 }
 
 // awaitReserved keeps a failure to read the outcome from passing for a refusal,

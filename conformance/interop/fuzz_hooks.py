@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from typing import Any
 
 import schemathesis
 
@@ -10,7 +11,9 @@ LONGEST_WAIT_MS = 50
 
 
 @schemathesis.hook
-def before_call(_context: schemathesis.HookContext, case: schemathesis.Case, _options: dict[str, object]) -> None:
+def before_call(
+    _context: schemathesis.HookContext, case: "schemathesis.Case[Any]", _options: dict[str, object]
+) -> None:
     path = case.path_parameters or {}
     # Half the requests keep the names that were made up for them.
     if zlib.crc32(repr((path, case.query, case.body)).encode()) % 2:
@@ -24,7 +27,7 @@ def before_call(_context: schemathesis.HookContext, case: schemathesis.Case, _op
             confine(part)
 
 
-def confine(part: dict[str, object]) -> None:
+def confine(part: dict[str, Any]) -> None:
     # The server would probe an executor's address, so it is only ever given its own.
     for name in part:
         if name.lower() == "url" and isinstance(part[name], str):

@@ -1,6 +1,8 @@
 package python_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -83,19 +85,48 @@ return random.random()`)
 	}
 }
 
-func TestOnlyListedPackagesArePreloaded(t *testing.T) {
-	const where = "import os\nPID = os.getpid()\n"
-	index := packagestest.NewIndex(t,
-		packagestest.Package{Name: "listed", Version: "1", Files: map[string]string{"listed/__init__.py": where}},
-		packagestest.Package{Name: "other", Version: "1", Files: map[string]string{"other/__init__.py": where}},
-		packagestest.Package{Name: "threaded", Version: "1", Files: map[string]string{"threaded/__init__.py": where + "import _thread, time\n_thread.start_new_thread(time.sleep, (600,))\n"}},
-	)
+func TestOnlyListedPackagesThatShareNothingArePreloaded(t *testing.T) {
+	// Each notes the process that imported it: 1 for the template, and 2 for a call.
+	const inTemplate, inCall, source = `1`, `2`, "import %s as package\ndef run(): return package.PID"
+	index := packagestest.NewIndex(t, packagestest.Package{Name: "unlisted", Version: "1"})
 	r := ownRig(t, python.Config{Packages: index.Config(t)})
-	r.profile.Preload = []string{"listed", "threaded"}
-	const source = "import %s as package\ndef run(): return package.PID"
-	r.expectOutput(r.push(fmt.Sprintf(source, "listed"), "listed").call(`{}`), `1`)
-	r.expectOutput(r.push(fmt.Sprintf(source, "listed"), "listed", "other").call(`{}`), `2`)
-	r.expectOutput(r.push(fmt.Sprintf(source, "threaded"), "threaded").call(`{}`), `2`)
+	for name, code := range map[string]string{
+		"plain":     "",
+		"threaded":  "import _thread, time\n_thread.start_new_thread(time.sleep, (600,))",
+		"parent":    "if os.fork() == 0: os.execv('/bin/sleep', ['sleep', '600'])",
+		"holder":    "held = open(__file__)",
+		"generator": "import random\nown = random.Random()",
+		"sharer":    "import contextlib, mmap\nwith contextlib.suppress(OSError): shared = mmap.mmap(-1, 64)",
+		"failing":   "assert PID != 1",
+	} {
+		index.Add(packagestest.Package{Name: name, Version: "1", Files: map[string]string{name + "/__init__.py": "import os\nPID = os.getpid()\n" + code}})
+		r.profile.Preload = []string{name}
+		if name == "plain" {
+			r.expectOutput(r.push(fmt.Sprintf(source, name), name).call(`{}`), inTemplate)
+			r.expectOutput(r.push(fmt.Sprintf(source, name), name, "unlisted").call(`{}`), inCall)
+		} else {
+			r.expectOutput(r.push(fmt.Sprintf(source, name), name).call(`{}`), inCall)
+		}
+	}
+}
+
+func TestACancelDoesNotWaitForAStalledTemplate(t *testing.T) {
+	marker := sandboxtest.NewMarker()
+	index := packagestest.NewIndex(t, packagestest.Package{Name: "slow", Version: "1", Files: map[string]string{"slow/__init__.py": marker.Raise() + ".wait()"}})
+	r := ownRig(t, python.Config{Packages: index.Config(t)})
+	r.profile.Preload = []string{"slow"}
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() {
+		_, err := r.python.Describe(ctx, executor.DescribeRequest{Tool: "tool", Source: "def run(): pass", Profile: r.profile, Packages: []string{"slow"}})
+		ended <- err
+	}()
+	sandboxtest.Eventually(t, "the template is importing", marker.Raised)
+	if cancel(); !errors.Is(<-ended, context.Canceled) || !marker.Raised() {
+		t.Error("it waited for the import")
+	}
+	r.python.Close()
+	sandboxtest.Eventually(t, "closing has ended the import", func() bool { return !marker.Raised() })
 }
 
 func TestPreloadedNumpyIsSeededAfresh(t *testing.T) {

@@ -93,7 +93,7 @@ func (s *Sandbox) arguments(job Job, files []string) ([]string, error) {
 	return slices.Concat(
 		[]string{
 			"--unshare-all", "--unshare-user", "--uid", strconv.Itoa(nobody), "--gid", strconv.Itoa(nobody),
-			"--hostname", "sandbox", "--cap-drop", "ALL", "--new-session", "--as-pid-1",
+			"--hostname", "sandbox", "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--as-pid-1",
 
 			// The template empties the environment once the interpreter has read these.
 			"--clearenv", "--setenv", "LC_ALL", profile.Locale, "--setenv", "LD_BIND_NOW", "1",

@@ -112,6 +112,7 @@ func (c *cell) release() {
 }
 
 func (c *cell) discard() {
+	c.cutOff()
 	c.release()
 	c.group.remove()
 }

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -12,6 +13,7 @@ import (
 // handover gathers the far ends of descriptors. While one is open here, no reader sees the end.
 type handover struct {
 	files   []*os.File
+	readers []*os.File
 	reading sync.WaitGroup
 }
 
@@ -38,12 +40,20 @@ func (h *handover) pipeTo(into *capture) error {
 	if err != nil {
 		return err
 	}
+	h.readers = append(h.readers, reader)
 	h.reading.Go(func() {
 		defer reader.Close()
 		_, _ = io.CopyBuffer(into, struct{ io.Reader }{reader}, make([]byte, 8<<10))
 	})
 	// Lets a job that runs as another user open it again as /dev/stdout.
 	return reader.Chmod(0o622)
+}
+
+// cutOff ends the reading soon, for when the far ends may be with something that will never close them.
+func (h *handover) cutOff() {
+	for _, reader := range h.readers {
+		_ = reader.SetReadDeadline(time.Now().Add(time.Second))
+	}
 }
 
 // socket keeps each message whole, and tells this side who sent it.

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -45,6 +46,12 @@ type made struct {
 	err error
 }
 
+func discard(next chan made) {
+	if got := <-next; got.err == nil {
+		got.discard()
+	}
+}
+
 // kindOf is all that a template or a cell depends on. A folder that was removed and made again is another.
 func kindOf(job Job) (string, error) {
 	kind := fmt.Appendf(nil, "%q %q %v %v %v %d", job.Tenant, job.Preload, job.Profile, job.ports(), slices.Sorted(maps.Keys(job.Files)), job.ResultBytes)
@@ -60,7 +67,7 @@ func kindOf(job Job) (string, error) {
 }
 
 // take returns a cell for a job. Call done once it has been released.
-func (s *Sandbox) take(job Job) (c *cell, done func(), err error) {
+func (s *Sandbox) take(ctx context.Context, job Job) (c *cell, done func(), err error) {
 	// A template or a spare may have been killed while it waited, which is no fault of the next.
 	for range 2 {
 		var from *stock
@@ -68,7 +75,14 @@ func (s *Sandbox) take(job Job) (c *cell, done func(), err error) {
 		if from, next, err = s.order(job); err != nil {
 			return nil, nil, err
 		}
-		got := <-next
+		var got made
+		select {
+		case got = <-next:
+		case <-ctx.Done():
+			s.pool.cleaning.Go(func() { discard(next) })
+			s.pool.leave(from, false)
+			return nil, nil, ctx.Err()
+		}
 		if err = got.err; err == nil {
 			if err = got.supervisor.Signal(syscall.Signal(0)); err == nil {
 				return got.cell, func() { s.pool.cleaning.Go(got.group.remove); s.pool.leave(from, false) }, nil
@@ -155,9 +169,7 @@ func (p *pool) retire(from *stock) (ended bool) {
 	p.cleaning.Go(func() {
 		from.stopped()
 		for _, next := range from.ahead {
-			if got := <-next; got.err == nil {
-				got.discard()
-			}
+			discard(next)
 		}
 	})
 	return true

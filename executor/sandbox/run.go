@@ -30,7 +30,7 @@ type report struct {
 // Run runs a job until it ends, passes a limit, or ctx ends. An error means
 // that none of the job's code ran.
 func (s *Sandbox) Run(ctx context.Context, job Job) (Run, error) {
-	c, done, err := s.take(job)
+	c, done, err := s.take(ctx, job)
 	if err != nil {
 		return Run{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -18,7 +19,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-//go:embed template.py confine.py supervisor.py
+//go:embed template.py preload.py confine.py supervisor.py
 var ownModules embed.FS
 
 func modulePath(name string) string { return "/qilbee/" + name + ".py" }
@@ -31,10 +32,11 @@ type template struct {
 	cmd      *exec.Cmd
 	requests *net.UnixConn
 	logs     capture
+	ended    chan struct{}
 }
 
 func (s *Sandbox) startTemplate(job Job) (_ *template, err error) {
-	t := &template{logs: capture{limit: contracts.MaxLogBytes}}
+	t := &template{logs: capture{limit: contracts.MaxLogBytes}, ended: make(chan struct{})}
 	defer t.close()
 	if t.requests, err = t.socket(); err != nil {
 		return nil, err
@@ -52,13 +54,24 @@ func (s *Sandbox) startTemplate(job Job) (_ *template, err error) {
 		if os.Geteuid() == 0 {
 			t.cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
 		}
-		err = t.cmd.Start()
+		started := make(chan error)
+		go t.run(started)
+		err = <-started
 	}
 	if err != nil {
 		t.requests.Close()
 		return nil, fmt.Errorf("start bubblewrap: %w", err)
 	}
 	return t, nil
+}
+
+// run keeps a thread, since bubblewrap dies with the one that started it.
+func (t *template) run(started chan<- error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer close(t.ended)
+	started <- t.cmd.Start()
+	_ = t.cmd.Wait()
 }
 
 func (s *Sandbox) copyFiles(t *template, job Job) (arguments []string, err error) {
@@ -68,7 +81,7 @@ func (s *Sandbox) copyFiles(t *template, job Job) (arguments []string, err error
 	for name, source := range s.config.Modules {
 		files[modulePath(name)] = source
 	}
-	for _, name := range []string{"template", "confine", "supervisor"} {
+	for _, name := range []string{"template", "preload", "confine", "supervisor"} {
 		files[modulePath(name)], _ = ownModules.ReadFile(name + ".py") // they are embedded
 	}
 	for path, content := range files {
@@ -92,9 +105,8 @@ func (t *template) fork(files []*os.File) error {
 func (t *template) stop() string {
 	t.requests.Close()
 	defer time.AfterFunc(stopPatience, func() { _ = t.cmd.Process.Kill() }).Stop()
-	if t.cmd.Wait() != nil && !t.cmd.ProcessState.Exited() {
-		return "it was killed"
-	}
+	<-t.ended
+	t.cutOff()
 	t.reading.Wait()
 	return strings.TrimSpace(string(t.logs.kept))
 }

@@ -4,40 +4,26 @@ It runs no job's code, and reads no job's descriptors: it is handed them, forks,
 and closes them. The fork is confined, and becomes that one job's supervisor.
 """
 
+import contextlib
 import gc
 import importlib
 import json
 import os
 import signal
-import site
 import socket
 import sys
 from typing import Any, NoReturn
 
 import confine
+import preload
 import supervisor
 
 REQUESTS = 3
 
 
-def preload(folder: str) -> bool:
-    """Imports each package in a folder, and says whether this process is still fit to fork."""
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-        os.putenv(name, "1")
-    site.addsitedir(folder)
-    try:
-        for name in sorted(os.listdir(folder)):
-            if os.path.exists(os.path.join(folder, name, "__init__.py")):
-                importlib.import_module(name)
-        if "numpy" in sys.modules:
-            importlib.import_module("numpy.random")  # which numpy itself leaves until it is used
-    except BaseException:
-        return False
-    return len(os.listdir("/proc/self/task")) == 1
-
-
 def start_over(settings: dict[str, Any]) -> NoReturn:
     """Leaves the importing to each job."""
+    supervisor.kill_everything()
     os.execv(sys.executable, [*sys.orig_argv[:-1], json.dumps({**settings, "preload": ""})])
 
 
@@ -60,7 +46,7 @@ def main() -> None:
     settings = json.loads(sys.argv[1])
     for name in settings["imports"]:
         importlib.import_module(name)
-    if settings["preload"] and not preload(settings["preload"]):
+    if settings["preload"] and not preload.load(settings["preload"]):
         start_over(settings)
     os.environ.clear()
     kernel, requests = confine.Kernel(settings), socket.socket(fileno=REQUESTS)
@@ -72,8 +58,12 @@ def main() -> None:
 
     # The executor closes its end to stop this, and all that is below it.
     while descriptors := socket.recv_fds(requests, 1, 4)[1]:
-        if kernel.fork_apart() == 0:
-            become_supervisor(descriptors, kernel, settings)
+        try:
+            if kernel.fork_apart() == 0:
+                become_supervisor(descriptors, kernel, settings)
+        except OSError as error:  # which must fail one job, and not all that are running
+            with contextlib.suppress(OSError):
+                os.write(descriptors[1], str(error).encode())
         for descriptor in descriptors:
             os.close(descriptor)
     os._exit(0)
