@@ -142,7 +142,7 @@ func (g *Gateway) book(ctx context.Context, r invocation.Reservation, tool contr
 	if call.message.Child {
 		seat = g.fleet.SeatChild
 	}
-	if call.seat, err = seat(call.message.Profile); err != nil {
+	if call.seat, err = seat(ctx, call.message.Profile); err != nil {
 		return call, err
 	}
 	r.Placement = call.seat.Placement

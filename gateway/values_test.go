@@ -9,7 +9,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -119,4 +121,14 @@ func TestPayloadsCanBeErasedAlone(t *testing.T) {
 		_, err = r.Client.Resolve(r.Context(), "open", "impatient")
 		r.expectRefusal(err, contracts.StillOpen, "cancel it")
 	})
+}
+
+func TestAnExecutorRegisteredAtAnotherServerIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	early := qilbeetest.StartWithoutExecutor(t, refserver.Config{})
+	sandboxtest.Eventually(t, "it has found that there are no executors", func() bool { return ready(early) })
+	qilbeetest.Start(t, qilbeetest.Options{Config: early.Config})
+	if _, err := early.Client.Push(t.Context(), "script", contracts.PushRequest{Source: script}); err != nil {
+		t.Error(err)
+	}
 }

@@ -64,7 +64,7 @@ func (f *Fleet) diagnoseDefault(ctx context.Context) error {
 	if _, err := f.list(ctx); err != nil {
 		return err
 	}
-	seat, err := f.Seat(profile.Spec)
+	seat, err := f.Seat(ctx, profile.Spec)
 	if err != nil {
 		return fmt.Errorf("no active, healthy executor has the runtime of %s: restore one, or %s", profile.Name, remedy)
 	}

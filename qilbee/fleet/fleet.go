@@ -5,6 +5,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -79,17 +80,30 @@ type Seat struct {
 
 // Seat chooses the least busy healthy executor that can honour a profile, and
 // takes equals in turn. Its refusals are safe to retry (I9).
-func (f *Fleet) Seat(profile contracts.ProfileSpec) (Seat, error) {
-	return f.seat(profile, contracts.ExecutorActive, false)
+func (f *Fleet) Seat(ctx context.Context, profile contracts.ProfileSpec) (Seat, error) {
+	return f.afresh(ctx, func() (Seat, error) { return f.seat(profile, contracts.ExecutorActive, false) })
 }
 
 // SeatChild is Seat for a call that a composite waits for. It takes a full
 // executor too, and failing that a draining one, since the waiting parents may be all that it holds.
-func (f *Fleet) SeatChild(profile contracts.ProfileSpec) (Seat, error) {
+func (f *Fleet) SeatChild(ctx context.Context, profile contracts.ProfileSpec) (Seat, error) {
 	if seat, err := f.seat(profile, contracts.ExecutorActive, true); err == nil {
 		return seat, nil
 	}
-	return f.seat(profile, contracts.ExecutorDraining, true)
+	return f.afresh(ctx, func() (Seat, error) { return f.seat(profile, contracts.ExecutorDraining, true) })
+}
+
+// afresh reads the executors again before it says that none has a runtime. Callers
+// give up on that answer, and one may just have been registered at another server.
+func (f *Fleet) afresh(ctx context.Context, find func() (Seat, error)) (Seat, error) {
+	seat, err := find()
+	if refusal, ok := errors.AsType[*contracts.Error](err); !ok || refusal.RetryAfter != hopeless {
+		return seat, err
+	}
+	if _, err := f.list(ctx); err != nil {
+		return Seat{}, err
+	}
+	return find()
 }
 
 func (f *Fleet) seat(profile contracts.ProfileSpec, state contracts.ExecutorState, evenIfFull bool) (Seat, error) {
@@ -125,6 +139,9 @@ func (f *Fleet) seat(profile contracts.ProfileSpec, state contracts.ExecutorStat
 	}, nil
 }
 
+// hopeless is the wait that goes with a runtime which no executor has.
+const hopeless = time.Minute
+
 // lack is the refusal when no executor can take a profile. It tells an executor
 // that is away, which is worth a wait, from a runtime that none has. It needs f.mu.
 func (f *Fleet) lack(profile contracts.ProfileSpec) error {
@@ -137,7 +154,7 @@ func (f *Fleet) lack(profile contracts.ProfileSpec) error {
 		return contracts.NoExecutor.Retryf("no executor that can run this profile, on %s, is available", runtime)
 	}
 	return &contracts.Error{
-		Code: contracts.NoExecutor, RetryAfter: time.Minute,
+		Code: contracts.NoExecutor, RetryAfter: hopeless,
 		Message: "no registered executor has this profile's runtime, " + runtime + ": ship the tool again, under a profile of a current runtime",
 	}
 }
@@ -162,7 +179,7 @@ func (f *Fleet) Reach(ctx context.Context, name string) (executor.Executor, erro
 
 // Describe has an executor of the request's profile load a source.
 func (f *Fleet) Describe(ctx context.Context, request executor.DescribeRequest) (executor.Description, error) {
-	seat, err := f.Seat(request.Profile)
+	seat, err := f.Seat(ctx, request.Profile)
 	if err != nil {
 		return executor.Description{}, err
 	}
