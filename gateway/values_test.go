@@ -2,6 +2,8 @@ package gateway_test
 
 import (
 	"bytes"
+	"io"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -126,7 +128,11 @@ func TestPayloadsCanBeErasedAlone(t *testing.T) {
 func TestAnExecutorRegisteredAtAnotherServerIsWaitedFor(t *testing.T) {
 	t.Parallel()
 	early := qilbeetest.StartWithoutExecutor(t, refserver.Config{})
-	sandboxtest.Eventually(t, "it has found that there are no executors", func() bool { return ready(early) })
+	sandboxtest.Eventually(t, "it has found that there are no executors", func() bool {
+		response := must(http.Get(early.URL + "/readyz"))
+		defer response.Body.Close()
+		return bytes.Contains(must(io.ReadAll(response.Body)), []byte("no executor is healthy"))
+	})
 	qilbeetest.Start(t, qilbeetest.Options{Config: early.Config})
 	if _, err := early.Client.Push(t.Context(), "script", contracts.PushRequest{Source: script}); err != nil {
 		t.Error(err)
