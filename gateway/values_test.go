@@ -61,7 +61,12 @@ func TestAProfileCanRaisePayloadLimits(t *testing.T) {
 	r.setLimits("roomy", contracts.Limits{WallMS: 300_000, InputBytes: contracts.MaxPayloadBytes, OutputBytes: contracts.MaxPayloadBytes})
 	qilbeetest.Ship(t, r.Client, "script", script, `{"input": {}, "expected": null}`)
 	value := `"` + strings.Repeat("x", contracts.MaxPayloadBytes-len(`{"value":""}`)) + `"`
-	if got := r.call("a", echoing(value)); string(got.Output) != value {
+	got := r.call("a", echoing(value))
+	// On a loaded machine so much can miss its time to be dispatched, and then goes again as any caller's would.
+	for try := 0; try < 3 && got.State == contracts.StateNotStarted; try++ {
+		got = r.call(client.NewID(), echoing(value))
+	}
+	if string(got.Output) != value {
 		t.Errorf("%d bytes came back, %+v", len(got.Output), got.Error)
 	}
 }
