@@ -1,7 +1,6 @@
 .PHONY: build dist demo demo-learning test lint corpus conformance interop chaos bench check-install clean
 
 SEED = 1
-UNWATCHED = '-gcflags=modernc.org/...=-race=false -d=checkptr=0' -gcflags=./qilbee/decision=-race=false
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 build:
@@ -22,10 +21,9 @@ demo-learning:
 	@.scripts/demo-learning
 
 # The race detector needs a C compiler. The programs themselves do not.
-# It leaves out SQLite's translated C and the pure decision rules, which it would only make several times slower.
 test:
 	@.scripts/install sandbox uv postgres vault cc chromium
-	PATH="$(CURDIR)/.tools/bin:$$PATH:$(CURDIR)/.tools/vault/bin" .scripts/with-postgres go test -race $(UNWATCHED) -count=1 -timeout 20m ./...
+	PATH="$(CURDIR)/.tools/bin:$$PATH:$(CURDIR)/.tools/vault/bin" .scripts/with-postgres go test -race -count=1 -timeout 20m ./...
 
 # With the build's settings, the linter shares its compiled packages.
 lint: export CGO_ENABLED = 0
