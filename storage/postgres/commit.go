@@ -4,76 +4,33 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/lib/pq"
 
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// writers is how many groups may be on their way at once. With two, the next
-// gathers while one waits on the disk, and one stalled connection stops nothing.
-const writers = 2
-
-// queue holds the changes that wait for a writer. A change never waits for
-// company: it goes at once, or with whatever else came while the writers were busy.
-type queue struct {
-	mu      sync.Mutex
-	waiting []*pending
-	writing int
-}
-
-type pending struct {
+type lockedChange struct {
 	storage.Change
-	wanted  context.Context //nolint:containedctx // it is its caller's, who waits for the outcome
-	locks   []keyLock
-	outcome chan error
+	locks []keyLock
 }
+
+type pendingCommit = pending[lockedChange, struct{}]
 
 // Commit implements storage.Store.
 func (s *Store) Commit(ctx context.Context, change storage.Change) error {
-	p := &pending{change, ctx, locksOf(s.schema, change), make(chan error, 1)}
-	s.queue.mu.Lock()
-	if s.queue.waiting = append(s.queue.waiting, p); s.queue.writing < writers {
-		s.queue.writing++
-		go s.write() //nolint:contextcheck // a group outlives any one of its callers
-	}
-	s.queue.mu.Unlock()
-	select {
-	case err := <-p.outcome:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	_, err := s.commits.do(ctx, lockedChange{change, locksOf(s.schema, change)})
+	return err
 }
 
-func (s *Store) write() {
-	for g := s.queue.next(); g != nil; g = s.queue.next() {
-		s.send(g)
-	}
-}
-
-// next takes the changes that can go together. With none, its caller is no longer a writer.
-func (q *queue) next() *group {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	g := new(group)
-	q.waiting = slices.DeleteFunc(q.waiting, func(p *pending) bool { return p.wanted.Err() != nil || g.add(p) })
-	if len(g.members) == 0 {
-		q.writing--
-		return nil
-	}
-	return g
-}
-
-func (s *Store) send(g *group) {
-	conflicts, err := s.commitOnce(g)
+func (g *group) send() {
+	conflicts, err := g.commitOnce()
 	// The server refused the statement, so none of it took effect. One member's fault must not be the others'.
 	if refusal, ok := errors.AsType[*pq.Error](err); ok && !refusal.Fatal() && len(g.members) > 1 {
 		for _, p := range g.members {
-			alone := new(group)
+			alone := &group{db: g.db}
 			alone.add(p)
-			s.send(alone)
+			alone.send()
 		}
 		return
 	}
@@ -88,9 +45,9 @@ func (s *Store) send(g *group) {
 
 // commitOnce holds a connection. Otherwise, were that to die, database/sql would silently
 // send the statement again, and a change with no token would conflict with itself.
-func (s *Store) commitOnce(g *group) ([]int64, error) {
+func (g *group) commitOnce() ([]int64, error) {
 	ctx := context.Background() // the socket has its own deadlines
-	conn, err := s.db.Conn(ctx)
+	conn, err := g.db.Conn(ctx)
 	if err != nil {
 		return nil, err
 	}

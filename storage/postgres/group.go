@@ -42,15 +42,16 @@ func lockID(schema string, key storage.Key) int64 {
 
 // group is changes of which none bears on another, so that one transaction can judge them all.
 type group struct {
-	members []*pending
+	db      *sql.DB
+	members []*pendingCommit
 	// written has each lock, and whether its record is written.
 	written map[int64]bool
 	bytes   int
 }
 
-func (g *group) add(p *pending) (added bool) {
+func (g *group) add(p *pendingCommit) (added bool) {
 	size := 0
-	for _, record := range p.Writes {
+	for _, record := range p.request.Writes {
 		size += len(record.Value)
 	}
 	clashes := func(l keyLock) bool {
@@ -59,10 +60,10 @@ func (g *group) add(p *pending) (added bool) {
 	}
 	if len(g.members) == 0 {
 		g.written = map[int64]bool{}
-	} else if len(g.written)+len(p.locks) > maxGroupLocks || g.bytes+size > maxGroupBytes || slices.ContainsFunc(p.locks, clashes) {
+	} else if len(g.written)+len(p.request.locks) > maxGroupLocks || g.bytes+size > maxGroupBytes || slices.ContainsFunc(p.request.locks, clashes) {
 		return false
 	}
-	for _, l := range p.locks {
+	for _, l := range p.request.locks {
 		g.written[l.id] = g.written[l.id] || l.written
 	}
 	g.members, g.bytes = append(g.members, p), g.bytes+size
@@ -85,11 +86,11 @@ func (g *group) arguments() []any {
 		contents = append(contents, record.Value...)
 	}
 	for _, p := range g.members {
-		tokens = append(tokens, p.Token)
-		for _, record := range p.Writes {
+		tokens = append(tokens, p.request.Token)
+		for _, record := range p.request.Writes {
 			expect(record, len(record.Value))
 		}
-		for _, guard := range p.Guards {
+		for _, guard := range p.request.Guards {
 			expect(storage.Record{Key: guard.Key, Version: guard.Version}, -1)
 		}
 	}

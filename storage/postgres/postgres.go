@@ -27,10 +27,12 @@ var migrations embed.FS
 
 // Store implements storage.Store.
 type Store struct {
-	db     *sqlx.DB
-	reader *sqlstore.Reader
-	queue  queue
-	clock  clock
+	db        *sqlx.DB
+	reader    *sqlstore.Reader
+	readBatch *sql.Stmt
+	reads     queue[storage.Key, storage.Record]
+	commits   queue[lockedChange, struct{}]
+	clock     clock
 	// schema keeps the advisory locks of two stores in one database apart.
 	schema string
 }
@@ -63,11 +65,16 @@ func open(ctx context.Context, dsn string, migrate bool) (*Store, error) {
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
 	db.SetConnMaxLifetime(5 * time.Minute) // lib/pq can leave a pooled connection wedged
-	reader, err := sqlstore.NewReader(ctx, db)
+	s := &Store{db: db, schema: schema}
+	s.reads.newBatch = func() batch[storage.Key, storage.Record] { return &reads{store: s} }
+	s.commits.newBatch = func() batch[lockedChange, struct{}] { return &group{db: db.DB} }
+	if s.reader, err = sqlstore.NewReader(ctx, db); err == nil {
+		s.readBatch, err = db.PrepareContext(ctx, readStatement)
+	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	return &Store{db: db, reader: reader, schema: schema}, nil
+	return s, nil
 }
 
 // ParseURL reads a URL or DSN, and like libpq, the PG variables. Its errors quote no password.
@@ -118,14 +125,6 @@ func prepare(ctx context.Context, connector *pq.Connector, migrate bool) (schema
 }
 
 // Close releases the connections.
-func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.db.Close()) }
-
-// Get implements storage.Store.
-func (s *Store) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
-	return s.reader.Get(ctx, key)
-}
-
-// Scan implements storage.Store.
-func (s *Store) Scan(ctx context.Context, q storage.Query) ([]storage.Record, error) {
-	return sqlstore.Scan(ctx, s.db, q)
+func (s *Store) Close() error {
+	return errors.Join(s.reader.Close(), s.readBatch.Close(), s.db.Close())
 }

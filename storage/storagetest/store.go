@@ -3,6 +3,8 @@ package storagetest
 
 import (
 	"errors"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,6 +23,7 @@ type Database func(t *testing.T) (open func() storage.Store)
 func Store(t *testing.T, database Database) {
 	for name, check := range map[string]func(*testing.T, func() storage.Store){
 		"RoundTrip":           roundTrip,
+		"ConcurrentReads":     concurrentReads,
 		"KeysAreDistinct":     keysAreDistinct,
 		"VersionsGuardWrites": versionsGuardWrites,
 		"AllOrNothing":        allOrNothing,
@@ -91,6 +94,29 @@ func roundTrip(t *testing.T, open func() storage.Store) {
 		record.Version = 1
 		expect(t, other, record)
 	}
+}
+
+// Each reader must get its own record, whatever else is read at the same time.
+func concurrentReads(t *testing.T, open func() storage.Store) {
+	store := open()
+	records := []storage.Record{write("large", 0, strings.Repeat("x", 1<<17)), write("empty", 0, ""), write("a", 0, "one"), write("b", 0, "two")}
+	commit(t, store, writes(records...), nil)
+	var readers sync.WaitGroup
+	for i := range 300 {
+		want, wantErr := storage.Record{}, storage.ErrNotFound
+		asked := key("absent")
+		if n := i % (len(records) + 1); n < len(records) {
+			want, wantErr, asked = records[n], nil, records[n].Key
+			want.Version = 1
+		}
+		readers.Go(func() {
+			got, err := store.Get(t.Context(), asked)
+			if !errors.Is(err, wantErr) || !cmp.Equal(want, got, cmpopts.EquateEmpty()) {
+				t.Errorf("Get(%v) = %v with %d bytes, %v", asked, got.Key, len(got.Value), err)
+			}
+		})
+	}
+	readers.Wait()
 }
 
 func keysAreDistinct(t *testing.T, open func() storage.Store) {

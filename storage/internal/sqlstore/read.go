@@ -16,7 +16,8 @@ import (
 
 const selectRecords = `SELECT kind, tenant, scope, id, version, value, rank, due FROM records WHERE kind = ? `
 
-type row struct {
+// Row is a record as the table holds it.
+type Row struct {
 	Kind, Tenant, Scope, ID string
 	Version                 int64
 	Value                   []byte
@@ -24,7 +25,8 @@ type row struct {
 	Due                     sql.NullInt64
 }
 
-func (r row) record() storage.Record {
+// Record converts it.
+func (r Row) Record() storage.Record {
 	record := storage.Record{
 		Key:     storage.Key{Kind: r.Kind, Tenant: r.Tenant, Scope: r.Scope, ID: r.ID},
 		Version: r.Version, Value: r.Value, Rank: r.Rank.String,
@@ -54,24 +56,24 @@ func NewReader(ctx context.Context, db *sqlx.DB) (*Reader, error) {
 
 // Get implements storage.Store.Get.
 func (r *Reader) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
-	found := row{Kind: key.Kind, Tenant: key.Tenant, Scope: key.Scope, ID: key.ID}
+	found := Row{Kind: key.Kind, Tenant: key.Tenant, Scope: key.Scope, ID: key.ID}
 	err := r.QueryRowContext(ctx, key.Kind, key.Tenant, key.Scope, key.ID).Scan(&found.Version, &found.Value, &found.Rank, &found.Due)
 	if errors.Is(err, sql.ErrNoRows) {
 		return storage.Record{}, storage.ErrNotFound
 	}
-	return found.record(), err
+	return found.Record(), err
 }
 
 // Scan implements storage.Store.Scan.
 func Scan(ctx context.Context, db *sqlx.DB, q storage.Query) ([]storage.Record, error) {
 	clauses, args := selection(q)
-	var rows []row
+	var rows []Row
 	if err := db.SelectContext(ctx, &rows, db.Rebind(selectRecords+clauses+` LIMIT ?`), append(args, q.Limit)...); err != nil {
 		return nil, err
 	}
 	records := make([]storage.Record, len(rows))
 	for i, r := range rows {
-		records[i] = r.record()
+		records[i] = r.Record()
 	}
 	return records, nil
 }
