@@ -34,7 +34,8 @@ func (g *Gateway) Invoke(ctx context.Context, in contracts.Namespace, id string,
 		if refusal == nil {
 			return g.awaitFlight(ctx, sent, wait)
 		}
-		if errors.Is(refusal, storage.ErrUnknown) {
+		// Shedding load must be cheap, and its caller comes back with the same ID.
+		if errors.Is(refusal, storage.ErrUnknown) || errors.Is(refusal, contracts.Overloaded) {
 			return contracts.Receipt{}, refusal
 		}
 		// A twin may have reserved the ID meanwhile, and replay comes before any refusal (I3).

@@ -174,3 +174,21 @@ func TestAFloodOfRefusalsCannotFillTheLog(t *testing.T) {
 		}
 	})
 }
+
+// swappedStore stands for a database that is restored under a running server.
+type swappedStore struct{ storage.Store }
+
+func TestATokenThatARestoreLostOpensNoOtherKey(t *testing.T) {
+	_, before := newDirectory(t)
+	_, restored := newDirectory(t)
+	store := &swappedStore{before}
+	d := access.Directory{Gate: access.NewGate(store, slog.Default())}
+	lost := must(d.CreateKey(t.Context(), operator, "k", grant("x", contracts.CanRead)))
+	must(d.Authenticate(t.Context(), lost.Token))
+
+	store.Store = restored
+	must(d.CreateKey(t.Context(), operator, "k", grant("x", contracts.CanInvoke)))
+	if caller, err := d.Authenticate(t.Context(), lost.Token); !errors.Is(err, contracts.Unauthenticated) {
+		t.Errorf("the lost token gave %+v, %v", caller, err)
+	}
+}

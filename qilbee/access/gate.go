@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/contracts/memo"
 	"github.com/qilbee-tools/platform/qilbee/audit"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -29,11 +31,12 @@ type Gate struct {
 	Log   *slog.Logger
 
 	refusals *refusalCounts
+	tokens   *memo.Cache[digest.Digest, knownToken]
 }
 
-// NewGate returns a gate. Its copies share one count of refusals.
+// NewGate returns a gate. Its copies share one count of refusals, and one memory of tokens.
 func NewGate(store storage.Store, log *slog.Logger) Gate {
-	return Gate{store, log, &refusalCounts{counts: map[[3]string]int{}}}
+	return Gate{store, log, &refusalCounts{counts: map[[3]string]int{}}, new(memo.Cache[digest.Digest, knownToken])}
 }
 
 // refusalsPerMinute is how many of one key's refusals a server audits. With no

@@ -39,16 +39,11 @@ func NewToken() string { return "qb_" + rand.Text() + rand.Text() }
 // Authenticate implements Authenticator.
 func (d Directory) Authenticate(ctx context.Context, token string) (contracts.Principal, error) {
 	store := d.Gate.Store
-	owner, err := tokens.Get(ctx, store, everywhere, digest.Bytes([]byte(token)).Hex())
-	if err != nil || !owner.Exists() {
-		return contracts.Principal{}, cmp.Or(err, contracts.Unauthenticated.Errorf("this server does not know the key"))
-	}
-	row, err := keys.Get(ctx, store, contracts.Namespace{Tenant: owner.Value.Tenant}, owner.Value.Key)
+	owner, key, err := d.keyOf(ctx, digest.Bytes([]byte(token)))
 	if err != nil {
 		return contracts.Principal{}, err
 	}
-	key := row.Value
-	caller := contracts.Principal{Tenant: key.Tenant, Operator: owner.Value.Operator, Key: key.ID, Grant: key.Grant}
+	caller := contracts.Principal{Tenant: key.Tenant, Operator: owner.Operator, Key: key.ID, Grant: key.Grant}
 	var now time.Time
 	if !key.ExpiresAt.IsZero() {
 		if now, err = storage.Now(ctx, store); err != nil {
@@ -60,6 +55,34 @@ func (d Directory) Authenticate(ctx context.Context, token string) (contracts.Pr
 		return contracts.Principal{}, contracts.Unauthenticated.Errorf("%s", why)
 	}
 	return caller, nil
+}
+
+// knownToken is what never changes of a token. The time tells its key from one
+// that was made under the same ID after a restore.
+type knownToken struct {
+	tokenOwner
+	createdAt time.Time
+}
+
+// keyOf remembers whose a token is, and always reads the key afresh (I10).
+func (d Directory) keyOf(ctx context.Context, hash digest.Digest) (tokenOwner, contracts.Key, error) {
+	read := func(owner tokenOwner) (storage.Row[contracts.Key], error) {
+		return keys.Get(ctx, d.Gate.Store, contracts.Namespace{Tenant: owner.Tenant}, owner.Key)
+	}
+	if known, ok := d.Gate.tokens.Get(hash); ok {
+		if key, err := read(known.tokenOwner); err != nil || key.Value.CreatedAt.Equal(known.createdAt) {
+			return known.tokenOwner, key.Value, err
+		}
+	}
+	owner, err := tokens.Get(ctx, d.Gate.Store, everywhere, hash.Hex())
+	if err != nil || !owner.Exists() {
+		return tokenOwner{}, contracts.Key{}, cmp.Or(err, contracts.Unauthenticated.Errorf("this server does not know the key"))
+	}
+	key, err := read(owner.Value)
+	if key.Exists() {
+		d.Gate.tokens.Put(hash, knownToken{owner.Value, key.Value.CreatedAt}, 512)
+	}
+	return owner.Value, key.Value, err
 }
 
 // lapsed says why a key no longer works, if it does not.
