@@ -30,12 +30,15 @@ func (s *Sandbox) newCell(t *template, job Job, ports int) (*cell, error) {
 	c := &cell{logs: capture{limit: contracts.MaxLogBytes}, result: capture{limit: job.ResultBytes}}
 	err := c.connect()
 	if err == nil {
-		err = t.fork(c.files)
-	}
-	if c.close(); err == nil {
 		c.group, err = s.cgroups.create(job.Profile.Limits.MemoryBytes)
 	}
 	if err == nil {
+		err = c.group.openEntrances(&c.handover)
+	}
+	if err == nil {
+		err = t.fork(c.files)
+	}
+	if c.close(); err == nil {
 		err = c.awaitReady(ports)
 	}
 	if err == nil {

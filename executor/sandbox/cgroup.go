@@ -23,16 +23,19 @@ type cgroupFiles struct {
 	swapIncludesMemory bool
 	cpu, cpuField      string
 	cpuUnit            time.Duration
+	// entrance, if there is one, lets a process of one thread move itself in. The kernel
+	// does that at once, where moving another takes a lock that stalls every fork on the machine.
+	entrance string
 }
 
 var (
 	version1 = cgroupFiles{
 		"memory.limit_in_bytes", "memory.memsw.limit_in_bytes", "memory.max_usage_in_bytes", "memory.oom_control", true,
-		"cpuacct.usage", "", time.Nanosecond,
+		"cpuacct.usage", "", time.Nanosecond, "tasks",
 	}
 	version2 = cgroupFiles{
 		"memory.max", "memory.swap.max", "memory.peak", "memory.events", false,
-		"cpu.stat", "usage_usec", time.Microsecond,
+		"cpu.stat", "usage_usec", time.Microsecond, "",
 	}
 	cgroupsMade atomic.Int64
 )
@@ -136,11 +139,27 @@ func (g *cgroup) dirs() []string {
 	return slices.Compact([]string{g.memoryDir, g.cpuDir})
 }
 
-func (g *cgroup) add(pid int) (err error) {
-	for _, dir := range g.dirs() {
-		err = errors.Join(err, set(dir, "cgroup.procs", strconv.Itoa(pid)))
+// openEntrances hands over the files through which a supervisor joins the group.
+func (g *cgroup) openEntrances(to *handover) error {
+	if g == nil || g.entrance == "" {
+		return nil
 	}
-	return err
+	for _, dir := range g.dirs() {
+		file, err := os.OpenFile(filepath.Join(dir, g.entrance), os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		to.files = append(to.files, file)
+	}
+	return nil
+}
+
+// add moves in a supervisor that had no entrance.
+func (g *cgroup) add(pid int) error {
+	if g == nil || g.entrance != "" {
+		return nil
+	}
+	return set(g.memoryDir, "cgroup.procs", strconv.Itoa(pid))
 }
 
 // remove allows a moment for the last process to finish exiting.

@@ -160,11 +160,14 @@ def say_ready(ports: list[int]) -> None:
         listener.close()
 
 
-def main(kernel: confine.Kernel, settings: dict[str, Any]) -> NoReturn:
+def main(kernel: confine.Kernel, settings: dict[str, Any], cgroup_entrances: range) -> NoReturn:
     script = kernel.furnish()
     kernel.lock_down()
+    for entrance in cgroup_entrances:
+        os.write(entrance, b"0")
+        os.close(entrance)
     say_ready(settings["ports"])
-    # The executor first puts this process in its cgroup, which the job then inherits.
+    # With no entrance, the executor first puts this process in its cgroup. The job inherits it.
     if not os.read(CONTROL, 1):
         os._exit(0)
     job = os.fork()

@@ -91,7 +91,7 @@ func (s *Sandbox) copyFiles(t *template, job Job) (arguments []string, err error
 	return arguments, err
 }
 
-// fork asks for a cell, on its standard input, logs, result and control socket.
+// fork asks for a cell, on its standard input, logs, result, control socket and any entrances to its cgroup.
 func (t *template) fork(files []*os.File) error {
 	descriptors := make([]int, len(files))
 	for i, file := range files {

@@ -29,12 +29,13 @@ def start_over(settings: dict[str, Any]) -> NoReturn:
 
 def become_supervisor(descriptors: list[int], kernel: confine.Kernel, settings: dict[str, Any]) -> NoReturn:
     try:
-        stdin, logs, result, control = descriptors
-        for target, source in enumerate((stdin, logs, logs, result, control)):
+        stdin, logs, result, control, *entrances = descriptors
+        kept = (stdin, logs, logs, result, control, *entrances)
+        for target, source in enumerate(kept):
             os.dup2(source, target)
-        os.closerange(supervisor.CONTROL + 1, max(descriptors) + 1)
+        os.closerange(len(kept), max(descriptors) + 1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        supervisor.main(kernel, settings)
+        supervisor.main(kernel, settings, range(supervisor.CONTROL + 1, len(kept)))
     except BaseException as error:
         print(repr(error), file=sys.stderr)
     os._exit(1)
@@ -57,7 +58,7 @@ def main() -> None:
     gc.freeze()  # or a job's first collection would copy every page
 
     # The executor closes its end to stop this, and all that is below it.
-    while descriptors := socket.recv_fds(requests, 1, 4)[1]:
+    while descriptors := socket.recv_fds(requests, 1, 6)[1]:
         try:
             if kernel.fork_apart() == 0:
                 become_supervisor(descriptors, kernel, settings)
