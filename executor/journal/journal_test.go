@@ -64,7 +64,7 @@ func TestNothingRunsTwiceOrAfterItsFence(test *testing.T) {
 			},
 			"end": func(t *rapid.T) {
 				if ticket := pick(t); held[ticket] {
-					must(0, j.End(ctx, ticket, Ending{Outcome: contracts.OutcomeFailed}))
+					must(j.End(ctx, ticket, Ending{Outcome: contracts.OutcomeFailed}))
 					delete(held, ticket)
 				}
 			},
@@ -106,7 +106,7 @@ func TestWhatSurvivesARestart(t *testing.T) {
 		}
 		must(j.Admit(ctx, ticket("interrupted")))
 		must(j.Admit(ctx, ticket("ended")))
-		must(0, j.End(ctx, ticket("ended"), Ending{Outcome: contracts.OutcomeSucceeded, Result: contracts.Result{Output: []byte(`3.0`)}}))
+		must(j.End(ctx, ticket("ended"), Ending{Outcome: contracts.OutcomeSucceeded, Result: contracts.Result{Output: []byte(`3.0`)}}))
 		if clean {
 			j.Close()
 		}

@@ -56,12 +56,9 @@ func (j *Journal) Fence(ctx context.Context, ticket contracts.Ticket, ending End
 	return report, err
 }
 
-// End records how an admitted operation ended.
-func (j *Journal) End(ctx context.Context, ticket contracts.Ticket, ending Ending) error {
-	return j.transact(ctx, func(tx *sqlx.Tx) error {
-		_, err := j.write(ctx, tx, ticket, ending)
-		return err
-	})
+// End records how an admitted operation ended, and returns the report that it will give from now on.
+func (j *Journal) End(ctx context.Context, ticket contracts.Ticket, ending Ending) (contracts.Report, error) {
+	return j.write(ctx, j.db, ticket, ending)
 }
 
 // lookup reports on an operation. If it is certain that the operation never
@@ -100,7 +97,7 @@ func (j *Journal) attest(ticket contracts.Ticket, e Ending) (contracts.Report, e
 
 // write stores the evidence signed. Were it signed when read, an operation
 // whose result has been dropped would come back as one with no output.
-func (j *Journal) write(ctx context.Context, tx *sqlx.Tx, ticket contracts.Ticket, e Ending) (contracts.Report, error) {
+func (j *Journal) write(ctx context.Context, tx sqlx.ExecerContext, ticket contracts.Ticket, e Ending) (contracts.Report, error) {
 	report, err := j.attest(ticket, e)
 	if err != nil {
 		return report, err

@@ -19,6 +19,8 @@ type operation struct {
 	// admitted is closed once the journal has been asked, and done once there is no more to do.
 	admitted, done chan struct{}
 	family         family
+	// final, once done, is its durable report, if it has one.
+	final *contracts.Report
 }
 
 // Dispatch implements executor.Executor.
@@ -82,7 +84,7 @@ func (w *Worker) hold(request context.Context, d executor.Dispatch) *operation {
 		case err != nil:
 			w.log.Error("admit an operation", "operation", name, "error", err)
 		case admitted:
-			w.record(d.Ticket, w.execute(ctx, d, &op.family))
+			op.final = w.record(d.Ticket, w.execute(ctx, d, &op.family))
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -93,17 +95,17 @@ func (w *Worker) hold(request context.Context, d executor.Dispatch) *operation {
 }
 
 // record keeps trying while the worker lives, since an ending that is not durable must not be reported.
-func (w *Worker) record(ticket contracts.Ticket, ending journal.Ending) {
+func (w *Worker) record(ticket contracts.Ticket, ending journal.Ending) *contracts.Report {
 	for {
-		err := w.journal.End(context.Background(), ticket, ending)
+		report, err := w.journal.End(context.Background(), ticket, ending)
 		if err == nil {
-			return
+			return &report
 		}
 		w.log.Error("record an operation's ending", "operation", ticket.Operation, "error", err)
 		select {
 		case <-time.After(time.Second):
 		case <-w.alive.Done():
-			return
+			return nil
 		}
 	}
 }
@@ -124,6 +126,9 @@ func (w *Worker) await(ctx context.Context, q executor.Query) (contracts.Report,
 	}
 	select {
 	case <-op.done:
+		if op.final != nil {
+			return *op.final, nil
+		}
 	case <-op.family.beyond(q.Seen):
 	case <-time.After(q.Wait.Duration()):
 	case <-ctx.Done():
