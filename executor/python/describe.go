@@ -60,7 +60,7 @@ func (p *Python) declarations(ctx context.Context, r executor.DescribeRequest) (
 	if err != nil {
 		return executor.Description{}, contracts.Wrap(err, r.Tool+".py")
 	}
-	described := executor.Description{Calls: union(declared.Calls), Secrets: union(declared.Secrets, r.Secrets)}
+	described := executor.Description{Calls: contracts.Union(declared.Calls), Secrets: contracts.Union(declared.Secrets, r.Secrets)}
 	for _, name := range described.Secrets {
 		if err := contracts.CheckSecretName(name); err != nil {
 			return described, contracts.InvalidSource.Errorf("%v", err)
@@ -70,7 +70,7 @@ func (p *Python) declarations(ctx context.Context, r executor.DescribeRequest) (
 		described.Packages = *r.Locked
 		return described, nil
 	}
-	described.Packages, err = p.packages.Resolve(ctx, union(declared.Dependencies, r.Packages), declared.RequiresPython)
+	described.Packages, err = p.packages.Resolve(ctx, contracts.Union(declared.Dependencies, r.Packages), declared.RequiresPython)
 	if err != nil && !contracts.IsAny(err, contracts.InvalidSource, contracts.LimitExceeded) {
 		err = unavailable(err)
 	}
@@ -92,8 +92,4 @@ func (p *Python) Install(ctx context.Context, locked contracts.Packages) (releas
 		return nil, unavailable(err)
 	}
 	return release, nil
-}
-
-func union(lists ...[]string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
 }

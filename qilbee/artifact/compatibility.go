@@ -116,7 +116,7 @@ func memberGaps(g, w keywords, place string) []string {
 		return []string{place}
 	}
 	found := gaps(g["additionalProperties"], w["additionalProperties"], place+"'s other members")
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(keysOf(g["properties"]), keysOf(w["properties"]))))) {
+	for _, name := range contracts.Union(keysOf(g["properties"]), keysOf(w["properties"])) {
 		found = append(found, gaps(member(g, name), member(w, name), fmt.Sprintf("%s[%.80q]", place, name))...)
 	}
 	return found

@@ -12,7 +12,7 @@ import (
 
 // CheckComparison refuses a comparison that is malformed, or is not of what the platform would compare.
 func CheckComparison(c contracts.Comparison, binding contracts.Binding, runtime contracts.Runtime) error {
-	switch tasks := slices.Compact(slices.Sorted(slices.Values(c.Tasks))); {
+	switch tasks := contracts.Union(c.Tasks); {
 	case c.Baseline != binding.Baseline:
 		return contracts.ReferenceMismatch.Errorf("the baseline of %s is %q", binding.Tool, binding.Baseline)
 	case c.Candidate != binding.Candidate:

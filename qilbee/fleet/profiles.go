@@ -66,7 +66,7 @@ func (f *Fleet) CreateProfile(ctx context.Context, caller contracts.Principal, n
 // audience is who may use a new profile, or nil for all. The hosts that an
 // operator opens for one tenant must not be another's for the taking.
 func audience(request contracts.ProfileRequest, creator string) ([]string, error) {
-	tenants := slices.Compact(slices.Sorted(slices.Values(request.Tenants)))
+	tenants := contracts.Union(request.Tenants)
 	if len(tenants) == 0 && len(request.Spec.Hosts) > 0 {
 		tenants = []string{creator}
 	}

@@ -30,9 +30,8 @@ func OfProfile(profile contracts.ProfileSpec, usual contracts.Limits) contracts.
 
 // Add returns all that either has.
 func Add(a, b contracts.Permissions) contracts.Permissions {
-	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
 	return contracts.Permissions{
-		Hosts: union(a.Hosts, b.Hosts), Secrets: union(a.Secrets, b.Secrets), Calls: union(a.Calls, b.Calls),
+		Hosts: contracts.Union(a.Hosts, b.Hosts), Secrets: contracts.Union(a.Secrets, b.Secrets), Calls: contracts.Union(a.Calls, b.Calls),
 		Limits: combine(a.Limits, b.Limits, func(a, b int64) int64 { return max(a, b) }),
 	}
 }

@@ -26,8 +26,8 @@ func (s *Service) Publish(ctx context.Context, caller contracts.Principal, scope
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
 		tool, errTool := s.catalog.Tool(ctx, permit.In, name)
 		evaluation, errEvaluation := s.evaluation(ctx, permit, request.Decision)
-		if err := cmp.Or(errTool, s.checkPublishable(ctx, permit.In, tool.Value), errEvaluation); err != nil {
-			return err
+		if err := cmp.Or(errTool, errEvaluation); err != nil {
+			return cmp.Or(s.checkPublishable(ctx, permit.In, tool.Value), err)
 		}
 		var errPolicy error
 		tool.Value.Policy, errPolicy = s.catalog.Policy(ctx, tx, permit.In, tool.Value)
@@ -50,7 +50,7 @@ func (s *Service) Publish(ctx context.Context, caller contracts.Principal, scope
 	return published, err
 }
 
-// checkPublishable goes by the latest revision, since all under one name are of one kind.
+// checkPublishable says why a procedure has no decision. All revisions under one name are of one kind.
 func (s *Service) checkPublishable(ctx context.Context, in contracts.Namespace, tool contracts.Tool) error {
 	if tool.Latest == "" {
 		return nil

@@ -3,7 +3,6 @@ package workshop
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -124,7 +123,7 @@ func (s *Service) Renew(ctx context.Context, caller contracts.Principal, scope, 
 func (s *Service) sight(ctx context.Context, worker contracts.Principal) {
 	tx, err := storage.Begin(ctx, s.store)
 	stale := false
-	for _, scope := range slices.Compact(slices.Sorted(slices.Values(worker.Scopes))) {
+	for _, scope := range contracts.Union(worker.Scopes) {
 		seen, errSeen := sightings.Get(ctx, s.store, contracts.Namespace{Tenant: worker.Tenant}, scope)
 		if err = cmp.Or(err, errSeen); tx.Now.Sub(seen.Value) > attendance/4 {
 			seen.Value, stale = tx.Now, true

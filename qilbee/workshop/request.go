@@ -131,11 +131,11 @@ func (o *order) findFailure(ctx context.Context) (digest.Digest, error) {
 // chooseOptions refuses now what would otherwise cost a model call to find out.
 func (o *order) chooseOptions(ctx context.Context) error {
 	asked, parent := o.request.CandidateOptions, o.parent()
-	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
-	push, errPush := artifact.Clean(contracts.PushRequest{Function: asked.Function, Hosts: union(asked.Hosts, parent.Hosts), Secrets: union(asked.Secrets, parent.Secrets)})
+
+	push, errPush := artifact.Clean(contracts.PushRequest{Function: asked.Function, Hosts: contracts.Union(asked.Hosts, parent.Hosts), Secrets: contracts.Union(asked.Secrets, parent.Secrets)})
 	o.brief.Options = contracts.CandidateOptions{
 		Function: cmp.Or(asked.Function, parent.Function), Profile: asked.Profile,
-		Hosts: push.Hosts, Secrets: push.Secrets, Packages: union(asked.Packages, parent.Packages.Wanted),
+		Hosts: push.Hosts, Secrets: push.Secrets, Packages: contracts.Union(asked.Packages, parent.Packages.Wanted),
 	}
 	needed := contracts.Permissions{Hosts: push.Hosts, Secrets: push.Secrets}
 	if asked.Profile != "" || parent.Profile == "" {
