@@ -87,6 +87,9 @@ func Transact(ctx context.Context, store Store, plan func(tx *Tx) error) error {
 	}
 }
 
+// Scrub marks the change as an erasure. See Change.Scrub.
+func (tx *Tx) Scrub() { tx.change.Scrub = true }
+
 // Commit applies what has been staged, if anything has.
 func (tx *Tx) Commit(ctx context.Context, store Store) error {
 	if tx.err != nil || len(tx.change.Writes) == 0 {

@@ -53,6 +53,8 @@ type Change struct {
 	// Writes carry the version that they replace, and are stored one above it.
 	Writes []Record
 	Guards []Guard
+	// Scrub asks that the values which it replaces be overwritten on disk too, where a back end can do that.
+	Scrub bool
 }
 
 // Index is an order in which records can be scanned.

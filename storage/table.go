@@ -84,6 +84,7 @@ func (t Table[T]) Blank(ctx context.Context, store Store, tx *Tx, in contracts.N
 	row, err := t.Get(ctx, store, in, id)
 	row.Value = *new(T)
 	row.Put(tx)
+	tx.Scrub()
 	return err
 }
 

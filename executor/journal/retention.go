@@ -8,6 +8,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/storage/sqlite"
 )
 
 // Unacknowledged lists some of the ended operations whose results are still
@@ -16,9 +17,9 @@ func (j *Journal) Unacknowledged(ctx context.Context, after string) ([]contracts
 	return tickets(ctx, j.db, `WHERE acknowledged_ms IS NULL AND ended AND operation > ? ORDER BY operation LIMIT 500`, after)
 }
 
-// Acknowledge drops the results of ended operations. Their evidence stays until it is pruned.
+// Acknowledge drops the results of ended operations, and overwrites them on disk. Their evidence stays until it is pruned.
 func (j *Journal) Acknowledge(ctx context.Context, operations []string, now time.Time) error {
-	return j.transact(ctx, func(tx *sqlx.Tx) error {
+	err := j.transact(ctx, func(tx *sqlx.Tx) error {
 		for _, operation := range operations {
 			_, err := tx.ExecContext(ctx,
 				`UPDATE operations SET acknowledged_ms = ?, result = NULL WHERE operation = ? AND ended AND acknowledged_ms IS NULL`,
@@ -29,6 +30,10 @@ func (j *Journal) Acknowledge(ctx context.Context, operations []string, now time
 		}
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	return sqlite.Scrub(ctx, j.db)
 }
 
 // Prune forgets the operations that were both due and acknowledged before a

@@ -1,6 +1,8 @@
 package sqlite
 
 import (
+	"context"
+	"errors"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -10,7 +12,8 @@ import (
 )
 
 // WAL with anything below FULL can lose an acknowledged commit to a power cut (S1).
-const durableSettings = "_txlock=immediate&_busy_timeout=5000&_journal_mode=WAL&_synchronous=FULL"
+// Without secure_delete, an erased value would stay in the file's free space.
+const durableSettings = "_txlock=immediate&_busy_timeout=5000&_journal_mode=WAL&_synchronous=FULL&_pragma=secure_delete(ON)"
 
 // Connect opens a pool on any SQLite file, with the settings that make a commit
 // durable. A new file is readable by its owner alone.
@@ -34,4 +37,14 @@ func Connect(path string, connections int) (*sqlx.DB, error) {
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
 	return db, nil
+}
+
+// Scrub empties the write-ahead log of a file from Connect, which is the last place that holds replaced values.
+func Scrub(ctx context.Context, db *sqlx.DB) error {
+	var blocked bool
+	err := db.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&blocked, new(int), new(int))
+	if err == nil && blocked {
+		return errors.New("a long read keeps the write-ahead log from being emptied")
+	}
+	return err
 }

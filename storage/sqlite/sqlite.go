@@ -73,6 +73,13 @@ func (s *Store) Now(context.Context) (time.Time, error) {
 
 // Commit implements storage.Store.
 func (s *Store) Commit(ctx context.Context, change storage.Change) error {
+	if err := s.commit(ctx, change); err != nil || !change.Scrub {
+		return err
+	}
+	return Scrub(ctx, s.writer)
+}
+
+func (s *Store) commit(ctx context.Context, change storage.Change) error {
 	tx, err := s.writer.BeginTxx(ctx, nil)
 	if err != nil {
 		return err
