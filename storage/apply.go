@@ -21,7 +21,7 @@ func Rank(at time.Time) string { return at.UTC().Format("20060102T150405.000000-
 // Apply commits a change under a fresh token, and repeats it while the outcome
 // is unknown (S2). Nil means that this very attempt was committed, which is
 // what entitles a reservation's maker to dispatch. The other results are
-// ErrConflict and ErrUnknown.
+// ErrConflict, ErrFull and ErrUnknown.
 //
 // It outlives ctx, because giving up halfway would turn a caller's impatience
 // into an unknown outcome.
@@ -29,9 +29,11 @@ func Apply(ctx context.Context, store Store, change Change) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
 	change.Token = NewID()
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second/2) {
+	const firstPause = 10 * time.Millisecond
+	for pause := firstPause; ; pause = min(2*pause, time.Second/2) {
 		err := store.Commit(ctx, change)
-		if err == nil || errors.Is(err, ErrConflict) {
+		// That a repeat finds no room does not show that the attempts before it failed.
+		if err == nil || errors.Is(err, ErrConflict) || (errors.Is(err, ErrFull) && pause == firstPause) {
 			return err
 		}
 		select {

@@ -6,6 +6,7 @@ package storage
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -18,6 +19,8 @@ var (
 	ErrUnknown = errors.New("commit outcome unknown")
 	// ErrUnavailable marks a read that failed, in the helpers of this package.
 	ErrUnavailable = errors.New("the store is unavailable")
+	// ErrFull means that a commit wrote nothing, for lack of space. It is an ErrUnavailable.
+	ErrFull = fmt.Errorf("%w: its disk is full", ErrUnavailable)
 	// ErrCorrupt means that stored content does not match its digest.
 	ErrCorrupt = errors.New("stored content is damaged")
 )
@@ -97,8 +100,8 @@ type Store interface {
 
 	// Commit applies all of a change or none of it, as if no other commit ran
 	// at the same time. On nil, the change survives a crash or a power loss
-	// (S1). On ErrConflict, nothing was written. After any other error the
-	// outcome is unknown; Apply repeats the change until it is known.
+	// (S1). On ErrConflict or ErrFull, nothing was written. After any other error
+	// the outcome is unknown; Apply repeats the change until it is known.
 	Commit(ctx context.Context, change Change) error
 
 	// Now is the time on the one clock that all servers of this store share.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lib/pq"
+	"github.com/lib/pq/pqerror"
 
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -25,14 +26,18 @@ func (s *Store) Commit(ctx context.Context, change storage.Change) error {
 
 func (g *group) send() {
 	conflicts, err := g.commitOnce()
-	// The server refused the statement, so none of it took effect. One member's fault must not be the others'.
-	if refusal, ok := errors.AsType[*pq.Error](err); ok && !refusal.Fatal() && len(g.members) > 1 {
+	// A statement that the server refuses has no effect. One member's fault must not be the others'.
+	switch refusal, ok := errors.AsType[*pq.Error](err); {
+	case !ok || refusal.Fatal():
+	case len(g.members) > 1:
 		for _, p := range g.members {
 			alone := &group{db: g.db}
 			alone.add(p)
 			alone.send()
 		}
 		return
+	case refusal.Code == pqerror.DiskFull:
+		err = storage.ErrFull
 	}
 	for i, p := range g.members {
 		if slices.Contains(conflicts, int64(i+1)) {

@@ -108,7 +108,7 @@ func prepare(ctx context.Context, connector *pq.Connector, migrate bool) (schema
 	case isolation != "read committed":
 		return "", fmt.Errorf("default_transaction_isolation is %q: set it to \"read committed\" for Qilbee's role", isolation)
 	case !migrate && !used:
-		return "", sqlstore.ErrOutdated
+		return "", sqlstore.ErrUnprepared
 	}
 	locker, err := lock.NewPostgresSessionLocker(lock.WithLockID(lockID(schema, storage.Key{})), lock.WithLockTimeout(1, 300))
 	if err != nil {

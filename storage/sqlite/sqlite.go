@@ -6,10 +6,13 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/pressly/goose/v3"
+	driver "modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
 
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/internal/sqlstore"
@@ -29,13 +32,25 @@ type Store struct {
 
 // Open opens or creates the database at path, and migrates it.
 func Open(ctx context.Context, path string) (*Store, error) {
+	return open(ctx, path, sqlstore.Migrations.Apply)
+}
+
+// OpenCurrent is Open for a database that exists and needs no migration. It refuses any other.
+func OpenCurrent(ctx context.Context, path string) (*Store, error) {
+	if _, err := os.Stat(path); err != nil {
+		return nil, err
+	}
+	return open(ctx, path, sqlstore.Migrations.Check)
+}
+
+func open(ctx context.Context, path string, prepare func(sqlstore.Migrations, context.Context) error) (*Store, error) {
 	writer, err := Connect(path, 1)
 	if err != nil {
 		return nil, err
 	}
 	pending, err := sqlstore.NewMigrations(writer.DB, goose.DialectSQLite3, migrations)
 	if err == nil {
-		err = pending.Apply(ctx)
+		err = prepare(pending, ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), writer.Close())
@@ -73,7 +88,11 @@ func (s *Store) Now(context.Context) (time.Time, error) {
 
 // Commit implements storage.Store.
 func (s *Store) Commit(ctx context.Context, change storage.Change) error {
-	if err := s.commit(ctx, change); err != nil || !change.Scrub {
+	err := s.commit(ctx, change)
+	if refusal, ok := errors.AsType[*driver.Error](err); ok && refusal.Code() == codes.SQLITE_FULL {
+		return storage.ErrFull
+	}
+	if err != nil || !change.Scrub {
 		return err
 	}
 	return Scrub(ctx, s.writer)

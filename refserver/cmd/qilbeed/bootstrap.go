@@ -24,7 +24,11 @@ func bootstrapCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		store, err := postgres.Open(ctx, settings.Database.URL)
+		open := postgres.Open
+		if *lost != "" {
+			open = postgres.OpenCurrent
+		}
+		store, err := open(ctx, settings.Database.URL)
 		if err != nil {
 			return err
 		}

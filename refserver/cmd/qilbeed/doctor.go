@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 
 	"github.com/lib/pq"
@@ -33,7 +32,7 @@ func doctorCommand() *cobra.Command {
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		slog.SetDefault(slog.New(slog.DiscardHandler))
 		var d doctor
-		if *path != "" || slices.ContainsFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "QILBEED_") }) {
+		if isConfigured(*path) {
 			d.checkServer(command.Context(), *path)
 		} else {
 			d.checkSandbox(command.Context(), *interpreter)

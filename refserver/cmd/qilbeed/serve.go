@@ -60,7 +60,7 @@ func serve(ctx context.Context, settings config.Config) error {
 		return err
 	}
 	defer secrets.Close()
-	store, err := postgres.Open(ctx, settings.Database.URL)
+	store, err := postgres.OpenCurrent(ctx, settings.Database.URL)
 	if err != nil {
 		return err
 	}

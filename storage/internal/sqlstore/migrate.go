@@ -49,10 +49,10 @@ func (m Migrations) Check(ctx context.Context) error {
 	case stored > known:
 		return fmt.Errorf("the database has schema version %d, and this program knows only up to %d: upgrade Qilbee", stored, known)
 	case stored < known:
-		return ErrOutdated
+		return fmt.Errorf("the database has schema version %d, and this program needs %d: back it up, and run qilbeed migrate", stored, known)
 	}
 	return nil
 }
 
-// ErrOutdated means that a database lacks some migrations.
-var ErrOutdated = errors.New("the database is new, or has an older schema: qilbeed bootstrap or qilbeed serve brings it up to date")
+// ErrUnprepared means that a database has had no migration.
+var ErrUnprepared = errors.New("the database has no Qilbee tables: if it is the right one, run qilbeed bootstrap")

@@ -1,0 +1,107 @@
+package sqlite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// Backup writes the database at path, as it is at one moment, to a new file. The database may be in use.
+func Backup(ctx context.Context, path, to string) error {
+	if _, err := os.Stat(path); err != nil {
+		return err
+	}
+	if _, err := os.Lstat(to); err == nil {
+		return fmt.Errorf("%s exists: a backup replaces no file", to)
+	}
+	db, err := Connect(path, 1)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return publish(to, func(partial *os.File) error {
+		_, err := db.ExecContext(ctx, `VACUUM INTO ?`, partial.Name())
+		return err
+	})
+}
+
+// Restore puts a copy of a backup in the place of the database at path, which must not be
+// in use. It returns where it has kept that one, if there was one.
+func Restore(ctx context.Context, backup, path string) (kept string, err error) {
+	source, err := os.Open(backup)
+	if err != nil {
+		return "", err
+	}
+	defer source.Close()
+	err = publish(path, func(partial *os.File) error {
+		if _, err := io.Copy(partial, source); err != nil {
+			return err
+		}
+		if err := examine(ctx, partial.Name()); err != nil {
+			return fmt.Errorf("%s cannot be restored: %w", backup, err)
+		}
+		kept, err = setAside(path)
+		return err
+	})
+	return kept, err
+}
+
+// publish gives a file its name only once it is whole and durable.
+func publish(path string, fill func(partial *os.File) error) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	partial, err := os.CreateTemp(dir.Name(), filepath.Base(path)+".partial-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(partial.Name())
+	if err := cmp.Or(fill(partial), partial.Sync(), partial.Close()); err != nil {
+		return err
+	}
+	return cmp.Or(os.Rename(partial.Name(), path), dir.Sync())
+}
+
+// examine refuses a file that is not a whole Qilbee database, and migrates one that is.
+func examine(ctx context.Context, path string) error {
+	db, err := Connect(path, 1)
+	if err != nil {
+		return err
+	}
+	var verdict string
+	err = db.GetContext(ctx, &verdict, `
+		SELECT iif(EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'records'), quick_check, 'it is not a Qilbee database') FROM pragma_quick_check(1)`)
+	if err := cmp.Or(err, db.Close()); err != nil || verdict != "ok" {
+		return cmp.Or(err, errors.New(verdict))
+	}
+	store, err := Open(ctx, path)
+	if err != nil {
+		return err
+	}
+	return store.Close()
+}
+
+// setAside takes the write-ahead log along, which would otherwise be replayed over the backup.
+func setAside(path string) (kept string, err error) {
+	aside := path + ".replaced-" + time.Now().UTC().Format("20060102T150405.000")
+	for _, suffix := range []string{"", "-wal", "-shm"} {
+		switch err := os.Rename(path+suffix, aside+suffix); {
+		case err == nil:
+			kept = aside
+		case !errors.Is(err, os.ErrNotExist):
+			return kept, err
+		}
+	}
+	return kept, nil
+}
