@@ -155,9 +155,6 @@ func TestThePublishedExecutorProtocol(t *testing.T) {
 		Tickets struct {
 			Tickets []contracts.Ticket `json:"tickets"`
 		}
-		Acknowledgement struct {
-			Operations []string `json:"operations"`
-		}
 	)
 	schemas := huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)
 	content := func(mediaType string, value any) map[string]*huma.MediaType {
@@ -180,7 +177,8 @@ func TestThePublishedExecutorProtocol(t *testing.T) {
 		{"cancel", "Stop an operation, or fence it", executor.Query{}, contracts.Report{}},
 		{"answer", "Tell a composite what became of a child", executor.Answer{}, Empty{}},
 		{"unacknowledged", "List ended operations whose results are still kept", ListFrom{}, Tickets{}},
-		{"acknowledge", "Allow results to be dropped", Acknowledgement{}, Empty{}},
+		{"acknowledge", "Allow results to be dropped", executor.Acknowledgement{}, Empty{}},
+		{"recall", "List the journal's entries, after a restore", executor.Position{}, executor.Recollection{}},
 	} {
 		api.AddOperation(&huma.Operation{
 			OperationID: o.name, Method: http.MethodPost, Path: "/v1/" + o.name, Summary: o.summary,

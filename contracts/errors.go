@@ -51,6 +51,10 @@ const (
 	Overloaded  Code = "overloaded"
 	NoExecutor  Code = "no_executor"
 	Unavailable Code = "unavailable"
+	// DiskFull means that the database has no room for a change.
+	DiskFull Code = "disk_full"
+	// RestorePending means that the database has lost calls, and so cannot say whether an ID was used.
+	RestorePending Code = "restore_pending"
 
 	// PackagesUnavailable means that an executor could not get a tool's packages from its index.
 	PackagesUnavailable Code = "packages_unavailable"

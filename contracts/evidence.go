@@ -111,17 +111,9 @@ func (r Report) signed(key ed25519.PrivateKey) (Report, error) {
 // Verify checks that the report is about exactly this ticket, is signed by the
 // pinned key, and carries the result that was signed (I6).
 func (r Report) Verify(publicKey string, ticket Ticket) error {
-	key, err := hex.DecodeString(publicKey)
-	if err != nil || len(key) != ed25519.PublicKeySize {
-		return errors.New("the pinned key is not an Ed25519 key")
-	}
 	signed := r.Evidence
-	message, err := signed.message()
-	if err != nil {
+	if err := signed.CheckSignature(publicKey); err != nil {
 		return err
-	}
-	if !ed25519.Verify(key, message, signed.Signature) {
-		return errors.New("it is not signed by the executor's pinned key")
 	}
 	if signed.Ticket != ticket {
 		return errors.New("it names another operation, epoch, artifact, input or profile")
@@ -139,6 +131,19 @@ func (r Report) Verify(publicKey string, ticket Ticket) error {
 		}
 	}
 	return nil
+}
+
+// CheckSignature is the part of Report.Verify that needs no result.
+func (e SignedEvidence) CheckSignature(publicKey string) error {
+	key, err := hex.DecodeString(publicKey)
+	if err != nil || len(key) != ed25519.PublicKeySize {
+		return errors.New("the pinned key is not an Ed25519 key")
+	}
+	message, err := e.message()
+	if err == nil && !ed25519.Verify(key, message, e.Signature) {
+		return errors.New("it is not signed by the executor's pinned key")
+	}
+	return err
 }
 
 // PublicKey writes the half of a signing key that an operator pins.

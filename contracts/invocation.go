@@ -59,6 +59,7 @@ const (
 	FailProfileMismatch  FailureCode = "profile_mismatch"
 	FailExecutorBusy     FailureCode = "executor_busy"
 	FailSandbox          FailureCode = "sandbox_unavailable"
+	FailDiskFull         FailureCode = "disk_full"
 	FailPackages         FailureCode = "packages_unavailable"
 )
 
@@ -118,6 +119,7 @@ type Receipt struct {
 	ProfileDigest  digest.Digest `json:"profile_digest"`
 	Result
 	PayloadErased   bool            `json:"payload_erased,omitzero" doc:"Whether the output, error and logs are empty because they were erased."`
+	Recovered       bool            `json:"recovered,omitzero" doc:"Whether a restore lost its record, which was then rebuilt, without the input, from its executor's journal."`
 	CancelRequested bool            `json:"cancel_requested"`
 	Children        []string        `json:"children" doc:"IDs of the calls that this one made."`
 	Usage           Usage           `json:"usage"`

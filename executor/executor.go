@@ -45,9 +45,12 @@ type Executor interface {
 	// kept, in order of their names, starting after the given one.
 	Unacknowledged(ctx context.Context, after string) ([]contracts.Ticket, error)
 
-	// Acknowledge says that these operations' reports are stored elsewhere, so
-	// that their results may be dropped.
-	Acknowledge(ctx context.Context, operations []string) error
+	// Acknowledge says that some operations' reports are stored elsewhere. Their
+	// results are erased, and the rest of their entries kept for a stated time.
+	Acknowledge(ctx context.Context, acknowledgement Acknowledgement) error
+
+	// Recall lists some of the journal's entries, in order of their positions, starting after the given one.
+	Recall(ctx context.Context, after Position) (Recollection, error)
 }
 
 // Info is what a platform needs in order to choose an executor.
@@ -65,6 +68,10 @@ type Info struct {
 	Capacity int `json:"capacity"`
 	// Held is how many it holds now.
 	Held int `json:"held"`
+	// Obstacle, if set, is why it starts no call for now.
+	Obstacle string `json:"obstacle,omitzero"`
+	// Mark is the highest that its journal has given to an entry.
+	Mark int64 `json:"mark"`
 }
 
 // Supports reports whether the executor can honour a profile.
@@ -108,7 +115,9 @@ type Dispatch struct {
 	Secrets map[string]string `json:"secrets,omitzero"`
 	// Child marks a call that a composite waits for, which must be held even past the capacity.
 	Child bool `json:"child,omitzero"`
-	Wait  Wait `json:"wait_ms"`
+	// Memo is the platform's own note, which the journal keeps for Recall. It holds no payload.
+	Memo string `json:"memo,omitzero"`
+	Wait Wait   `json:"wait_ms"`
 }
 
 // Query asks about a ticket.
@@ -118,8 +127,10 @@ type Query struct {
 	// platform sets it by its own clock, so safety never rests on the executor's.
 	Fence bool `json:"fence,omitzero"`
 	// Seen is how many of a composite's requests the platform has recorded. A later one ends the wait.
-	Seen int  `json:"seen,omitzero"`
-	Wait Wait `json:"wait_ms"`
+	Seen int `json:"seen,omitzero"`
+	// Memo is as in Dispatch, for the entry that a fence or a cancel may make.
+	Memo string `json:"memo,omitzero"`
+	Wait Wait   `json:"wait_ms"`
 }
 
 // Answer is the answer to one of a composite's requests.

@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -33,6 +35,9 @@ func (g *Gateway) Run(ctx context.Context) {
 }
 
 func (g *Gateway) checkOn(ctx context.Context, job *lease.Lease[invocation.Invocation]) error {
+	if g.fleet.Standstill() != nil {
+		return job.Postpone(ctx, soonestCheck)
+	}
 	// The lease only spares other servers the question: evidence is safe for anyone to record.
 	v, err := g.reconcile(ctx, job.Row.Value, inquiry{grace: backgroundGrace})
 	// A composite gets nowhere unless it is followed, and its own gateway may be gone.
@@ -70,6 +75,9 @@ func (g *Gateway) collectPage(ctx context.Context, name, after string) (last str
 	var client executor.Executor
 	var tickets []contracts.Ticket
 	if client, err = g.fleet.Reach(ctx, name); err == nil {
+		err = g.fleet.Halted()
+	}
+	if err == nil {
 		tickets, err = client.Unacknowledged(ctx, after)
 	}
 	if err != nil || len(tickets) == 0 {
@@ -77,32 +85,51 @@ func (g *Gateway) collectPage(ctx context.Context, name, after string) (last str
 	}
 	var stored []string
 	for _, ticket := range tickets {
-		if g.secure(ctx, ticket) {
+		switch err := g.secure(ctx, ticket); {
+		case err == nil:
 			stored = append(stored, ticket.Operation)
+		case errors.Is(err, errNoSuchTicket):
+			return "", cmp.Or(g.fleet.Survey(ctx, name), err)
 		}
 	}
 	if len(stored) > 0 {
-		err = client.Acknowledge(ctx, stored)
+		err = g.fleet.Acknowledge(ctx, name, stored)
 	}
 	return tickets[len(tickets)-1].Operation, err
 }
 
-// secure reports whether the store has the executor's last word on a ticket,
-// after fetching it if need be.
-func (g *Gateway) secure(ctx context.Context, ticket contracts.Ticket) bool {
+var errNoSuchTicket = errors.New("no call has this ticket")
+
+// secure sees to it that the store has the executor's last word on a ticket.
+func (g *Gateway) secure(ctx context.Context, ticket contracts.Ticket) error {
+	found, err := g.locate(ctx, ticket)
+	switch v := found.Value; {
+	case err != nil:
+		return err
+	case !v.Knows(ticket):
+		return errNoSuchTicket
+	case v.HasResult() || v.Ticket() != ticket:
+		return nil
+	}
+	report, err := g.ask(ctx, found.Value, executor.Query{Ticket: ticket}, backgroundGrace)
+	if err == nil {
+		err = report.Verify(found.Value.PublicKey, ticket)
+	}
+	if err == nil {
+		_, err = g.record(ctx, found.Value, invocation.Reported{Report: report}, nil)
+	}
+	return err
+}
+
+func (g *Gateway) locate(ctx context.Context, ticket contracts.Ticket) (row, error) {
+	if err := invocation.CheckTicket(ticket); err != nil {
+		return row{}, err
+	}
 	in, id := invocation.Locate(ticket)
-	found, err := invocations.Get(ctx, g.store, in, id)
-	v := found.Value
-	if err != nil || v.Ticket() != ticket {
-		return false
-	}
-	if v.HasResult() {
-		return true
-	}
-	report, err := g.ask(ctx, v, executor.Query{Ticket: ticket}, backgroundGrace)
-	if err != nil || report.Verify(v.PublicKey, ticket) != nil {
-		return false
-	}
-	_, err = g.record(ctx, v, invocation.Reported{Report: report}, nil)
-	return err == nil
+	return invocations.Get(ctx, g.store, in, id)
+}
+
+func (g *Gateway) knows(ctx context.Context, ticket contracts.Ticket) (bool, error) {
+	found, err := g.locate(ctx, ticket)
+	return found.Value.Knows(ticket), err
 }

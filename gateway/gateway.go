@@ -46,7 +46,7 @@ type Gateway struct {
 	settled func(invocation.Invocation)
 	log     *slog.Logger
 
-	tools     memo.Cache[named, storage.Row[contracts.Tool]]
+	tools     memo.Cache[named, readTool]
 	artifacts memo.Cache[named, *runnable]
 
 	// alive outlasts any request, because a caller that hangs up cancels nothing (I3).
@@ -70,6 +70,7 @@ func New(gate access.Gate, executors *fleet.Fleet, tenants *quota.Quota, secrets
 		quota: tenants, secrets: secrets, settled: settled, flights: map[storage.Key]chan struct{}{},
 	}
 	g.alive, g.abandon = context.WithCancel(context.Background())
+	executors.Watch(g.knows)
 	return g
 }
 

@@ -61,12 +61,12 @@ func (g *Gateway) plan(ctx context.Context, r *invocation.Reservation, tool cont
 	if r.Request.GeneratedID && code.Tree.Network {
 		return none, contracts.InvalidRequest.Errorf("%s has network access, so a retry could repeat its effect: call it under an ID of your own, which over MCP is call_tool with an invocation_id", code.Tool)
 	}
-	r.Profile, r.Network, r.OutputBytes = code.Profile, code.Tree.Network, code.profile.Limits.OutputBytes
+	r.Profile, r.Network, r.Composite, r.OutputBytes = code.Profile, code.Tree.Network, len(code.Components) > 0, code.profile.Limits.OutputBytes
 	if err := cmp.Or(permission.Check(tool, permission.ToRun(code.Manifest)), code.check(input)); err != nil {
 		return none, err
 	}
 	secrets, err := g.entrust(ctx, *r, tool, code.Manifest)
-	return executor.Dispatch{Artifact: code.Manifest, Profile: code.profile, Input: input, Secrets: secrets, Child: r.Request.Parent != ""}, err
+	return executor.Dispatch{Artifact: code.Manifest, Profile: code.profile, Input: input, Secrets: secrets, Child: r.Request.Parent != "", Memo: r.Memo()}, err
 }
 
 // choose says what a request runs. The release is 0 unless it runs as one.

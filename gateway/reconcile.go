@@ -30,6 +30,10 @@ type inquiry struct {
 // reconcile asks a call's own executor about it, and records the answer or the
 // lack of one. It never dispatches (I5).
 func (g *Gateway) reconcile(ctx context.Context, v invocation.Invocation, how inquiry) (invocation.Invocation, error) {
+	// The record may be one that a restore has taken back.
+	if err := g.fleet.Halted(); err != nil {
+		return v, err
+	}
 	if v.Ended {
 		return g.windDown(ctx, v, how.wait)
 	}
@@ -58,6 +62,7 @@ func (g *Gateway) ask(ctx context.Context, v invocation.Invocation, query execut
 	ctx, cancel := context.WithTimeout(ctx, timeout+transferTime(v))
 	defer cancel()
 	client, err := g.fleet.Reach(ctx, v.Executor)
+	query.Memo = v.Memo()
 	switch {
 	case err != nil:
 		return contracts.Report{}, err

@@ -80,7 +80,10 @@ func (g *Gateway) reserve(ctx context.Context, in contracts.Namespace, id string
 	if err != nil {
 		return nil, err
 	}
-	call, err := g.prepare(ctx, invocation.Reservation{Namespace: in, ID: id, Request: request}, input)
+	var call departure
+	if err = g.fleet.Standstill(); err == nil {
+		call, err = g.prepare(ctx, invocation.Reservation{Namespace: in, ID: id, Request: request}, input)
+	}
 	if err != nil {
 		leave()
 		return nil, err
@@ -118,20 +121,27 @@ type departure struct {
 	message  executor.Dispatch
 }
 
+// readTool is a tool's record, and when it was read.
+type readTool struct {
+	storage.Row[contracts.Tool]
+	at time.Time
+}
+
 // prepare first trusts the tool as it was last read, and has the commit check that. Failing that it reads the
 // tool afresh. Either way, a call sees every rollback, revocation and withdrawal acknowledged before it (I10).
 func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input json.RawMessage) (departure, error) {
 	name := named{Namespace: r.Namespace, tool: r.Request.Tool}
-	if known, ok := g.tools.Get(name); ok && r.Request.Parent == "" {
+	if known, ok := g.tools.Get(name); ok && r.Request.Parent == "" && known.at.After(g.fleet.Doubted()) {
 		if call, err := g.book(ctx, r, known.Value, input, known.Guard); err == nil || errors.Is(err, storage.ErrUnknown) {
 			return call, err
 		}
 	}
+	began := time.Now()
 	tool, err := g.catalog.Tool(ctx, r.Namespace, r.Request.Tool)
 	if err != nil {
 		return departure{}, err
 	}
-	g.tools.Put(name, tool, (2+len(tool.Value.Revoked))<<10)
+	g.tools.Put(name, readTool{tool, began}, (2+len(tool.Value.Revoked))<<10)
 	return g.book(ctx, r, tool.Value, input, func(*storage.Tx) {})
 }
 

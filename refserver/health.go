@@ -44,6 +44,8 @@ func (p *Platform) obstacle(ctx context.Context) string {
 		return "the database is unavailable"
 	case !surveyed:
 		return "the server has not probed its executors yet"
+	case p.config.ReadyNeedsExecutor && p.fleet.Halted() != nil:
+		return p.fleet.Halted().Error()
 	case p.config.ReadyNeedsExecutor && !slices.ContainsFunc(executors, func(e contracts.ExecutorStatus) bool { return e.Healthy }):
 		return "no executor is healthy"
 	}

@@ -20,6 +20,8 @@ var (
 		"Age of the oldest such call, or 0.", nil, nil)
 	censusUp = prometheus.NewDesc("qilbee_database_up",
 		"Whether the unknown calls could be counted.", nil, nil)
+	restorePending = prometheus.NewDesc("qilbee_restore_pending",
+		"Whether new calls are refused because the database was restored.", nil, nil)
 	executorUp = prometheus.NewDesc("qilbee_executor_up",
 		"Whether an executor in service is healthy, as this server sees it.", []string{"executor"}, nil)
 )
@@ -66,7 +68,7 @@ func (m metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, counter := range m.counters() {
 		counter.Describe(out)
 	}
-	for _, gauge := range []*prometheus.Desc{unknownCalls, unknownAge, censusUp, executorUp} {
+	for _, gauge := range []*prometheus.Desc{unknownCalls, unknownAge, censusUp, restorePending, executorUp} {
 		out <- gauge
 	}
 }
@@ -78,6 +80,7 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
+	gauge(restorePending, oneIf(m.platform.fleet.Halted() != nil))
 	executors, _ := m.platform.fleet.Health()
 	for _, e := range executors {
 		if e.State != contracts.ExecutorRetired {

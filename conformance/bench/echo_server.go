@@ -103,4 +103,8 @@ func (echoExecutor) Unacknowledged(context.Context, string) ([]contracts.Ticket,
 	return nil, nil
 }
 
-func (echoExecutor) Acknowledge(context.Context, []string) error { return nil }
+func (echoExecutor) Acknowledge(context.Context, executor.Acknowledgement) error { return nil }
+
+func (echoExecutor) Recall(context.Context, executor.Position) (executor.Recollection, error) {
+	return executor.Recollection{}, nil
+}

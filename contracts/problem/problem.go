@@ -84,8 +84,10 @@ func status(code contracts.Code) int {
 		return http.StatusMisdirectedRequest
 	case contracts.Overloaded:
 		return http.StatusTooManyRequests
-	case contracts.NoExecutor, contracts.Unavailable, contracts.PackagesUnavailable, contracts.OutcomeUnknown:
+	case contracts.NoExecutor, contracts.Unavailable, contracts.PackagesUnavailable, contracts.OutcomeUnknown, contracts.RestorePending:
 		return http.StatusServiceUnavailable
+	case contracts.DiskFull:
+		return http.StatusInsufficientStorage
 	case contracts.Internal:
 		return http.StatusInternalServerError
 	default:

@@ -110,9 +110,29 @@ func acknowledgement(t *trial) {
 	}
 	kept("", first.Ticket, second.Ticket)
 	kept(first.Ticket.Operation, second.Ticket)
-	t.check(t.Acknowledge(t.Context(), []string{first.Ticket.Operation}))
+	t.check(t.Acknowledge(t.Context(), executor.Acknowledgement{Operations: []string{first.Ticket.Operation}, Mark: 1}))
 	kept("", second.Ticket)
 	if again, err := t.Dispatch(t.Context(), first); err != nil || !cmp.Equal(evidence, again.Evidence) {
 		t.Errorf("an acknowledged operation was dispatched again, and gave %+v, %v", again.Evidence, err)
+	}
+}
+
+func recall(t *trial) {
+	noted := func(d *executor.Dispatch) { d.Memo = "dispatched" }
+	open, stored, fenced := t.dispatch("a", t.Echo, `{}`, noted), t.dispatch("b", t.Random, `{}`, noted), t.dispatch("c", t.Echo, `{}`)
+	want := []executor.Entry{
+		{Evidence: t.send(stored, contracts.OutcomeSucceeded).Evidence, Memo: "dispatched", Mark: 7},
+		{Evidence: t.send(open, contracts.OutcomeSucceeded).Evidence, Memo: "dispatched", Mark: executor.Unmarked},
+		{Evidence: t.ask(executor.Query{Ticket: fenced.Ticket, Fence: true, Memo: "fenced"}, contracts.OutcomeNotStarted).Evidence, Memo: "fenced", Mark: executor.Unmarked},
+	}
+	t.check(t.Acknowledge(t.Context(), executor.Acknowledgement{Operations: []string{stored.Ticket.Operation}, Mark: 7}))
+	if t.restart(t.dir); t.info.Mark != 7 {
+		t.Errorf("its mark is %d, want 7", t.info.Mark)
+	}
+	for skipped, after := range []executor.Position{{Mark: 7}, {Mark: 8}, want[1].Position()} {
+		page, err := t.Recall(t.Context(), after)
+		if diff := cmp.Diff(want[skipped:], page.Entries); err != nil || diff != "" {
+			t.Errorf("after %+v, it recalls (-want +got): %v\n%s", after, err, diff)
+		}
 	}
 }

@@ -27,7 +27,7 @@ type Subject struct {
 func Run(t *testing.T, subject Subject) {
 	for name, check := range map[string]func(*trial){
 		"Outcomes": outcomes, "RunsOnce": runsOnce, "Mismatches": mismatches, "Fences": fences,
-		"Cancel": cancel, "OtherEpochs": otherEpochs, "Acknowledgement": acknowledgement,
+		"Cancel": cancel, "OtherEpochs": otherEpochs, "Acknowledgement": acknowledgement, "Recall": recall,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -113,7 +113,7 @@ func (t *trial) send(d executor.Dispatch, want contracts.Outcome) contracts.Repo
 	return t.expect(d.Ticket, want)(t.Dispatch(t.Context(), d))
 }
 
-func (t *trial) ask(q executor.Query, want contracts.Outcome) {
+func (t *trial) ask(q executor.Query, want contracts.Outcome) contracts.Report {
 	t.Helper()
-	t.expect(q.Ticket, want)(t.Status(t.Context(), q))
+	return t.expect(q.Ticket, want)(t.Status(t.Context(), q))
 }

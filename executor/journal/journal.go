@@ -8,12 +8,14 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	_ "embed"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/jmoiron/sqlx"
 
@@ -31,6 +33,8 @@ type Journal struct {
 	db    *sqlx.DB
 	key   ed25519.PrivateKey
 	epoch string
+	// mark is the highest of any entry, pruned or not.
+	mark atomic.Int64
 }
 
 // Open opens or creates a journal whose reports are signed with key. Operations
@@ -40,7 +44,7 @@ func Open(ctx context.Context, path string, key ed25519.PrivateKey) (*Journal, e
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{db, key, rand.Text()}
+	j := &Journal{db: db, key: key, epoch: rand.Text()}
 	if err := j.transact(ctx, func(tx *sqlx.Tx) error { return j.begin(ctx, tx) }); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the journal %s: %w", path, err), db.Close())
 	}
@@ -61,8 +65,8 @@ func (j *Journal) begin(ctx context.Context, tx *sqlx.Tx) error {
 		return err
 	}
 
-	interrupted, err := tickets(ctx, tx, `WHERE acknowledged_ms IS NULL AND NOT ended`)
-	if err != nil {
+	interrupted, err := tickets(ctx, tx, `AND NOT ended`)
+	if err := cmp.Or(err, j.readMark(ctx, tx)); err != nil {
 		return err
 	}
 	for _, ticket := range interrupted {

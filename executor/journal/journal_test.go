@@ -12,6 +12,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	_ "github.com/qilbee-tools/platform/contracts/seeded"
+	"github.com/qilbee-tools/platform/executor"
 )
 
 var key = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
@@ -55,7 +56,7 @@ func TestNothingRunsTwiceOrAfterItsFence(test *testing.T) {
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"dispatch": func(t *rapid.T) {
-				if ticket := pick(t); must(j.Admit(ctx, ticket)) {
+				if ticket := pick(t); must(j.Admit(ctx, ticket, "")) {
 					if ran[ticket] || fenced[ticket] {
 						t.Fatalf("admitted again: ran %v, fenced %v", ran[ticket], fenced[ticket])
 					}
@@ -69,9 +70,9 @@ func TestNothingRunsTwiceOrAfterItsFence(test *testing.T) {
 				}
 			},
 			"ask":   func(t *rapid.T) { ticket := pick(t); check(t, ticket, must(j.Report(ctx, ticket))) },
-			"fence": func(t *rapid.T) { ticket := pick(t); check(t, ticket, must(j.Fence(ctx, ticket, NotReceived()))) },
+			"fence": func(t *rapid.T) { ticket := pick(t); check(t, ticket, must(j.Fence(ctx, ticket, "", NotReceived()))) },
 			"acknowledge and prune": func(t *rapid.T) {
-				must(0, j.Acknowledge(ctx, []string{pick(t).Operation}, time.UnixMilli(0)))
+				must(0, j.Acknowledge(ctx, executor.Acknowledgement{Operations: []string{pick(t).Operation}}, time.UnixMilli(0)))
 				must(0, j.Prune(ctx, time.UnixMilli(rapid.Int64Range(0, 100).Draw(t, "before"))))
 			},
 			"back up": func(*rapid.T) {
@@ -104,8 +105,8 @@ func TestWhatSurvivesARestart(t *testing.T) {
 		ticket := func(name string) contracts.Ticket {
 			return contracts.Ticket{Operation: name, Epoch: epoch, DispatchByMS: 5}
 		}
-		must(j.Admit(ctx, ticket("interrupted")))
-		must(j.Admit(ctx, ticket("ended")))
+		must(j.Admit(ctx, ticket("interrupted"), ""))
+		must(j.Admit(ctx, ticket("ended"), ""))
 		must(j.End(ctx, ticket("ended"), Ending{Outcome: contracts.OutcomeSucceeded, Result: contracts.Result{Output: []byte(`3.0`)}}))
 		if clean {
 			j.Close()
@@ -115,21 +116,24 @@ func TestWhatSurvivesARestart(t *testing.T) {
 		j = must(Open(ctx, path, key))
 		must(0, j.Prune(ctx, time.Now())) // nothing is acknowledged, so nothing goes
 		for name, want := range map[string]contracts.Outcome{"interrupted": contracts.OutcomeLost, "ended": contracts.OutcomeSucceeded, "unsent": unsent} {
-			admitted, report := must(j.Admit(ctx, ticket(name))), must(j.Report(ctx, ticket(name)))
+			admitted, report := must(j.Admit(ctx, ticket(name), "")), must(j.Report(ctx, ticket(name)))
 			if err := report.Verify(contracts.PublicKey(key), ticket(name)); admitted || err != nil || report.Evidence.Outcome != want {
 				t.Errorf("clean stop %v, %s: admitted %v, %s, %v; want %s", clean, name, admitted, report.Evidence.Outcome, err, want)
 			}
 		}
 
-		must(0, j.Acknowledge(ctx, []string{"ended"}, time.UnixMilli(5)))
+		must(0, j.Acknowledge(ctx, executor.Acknowledgement{Operations: []string{"ended"}, Mark: 9}, time.UnixMilli(5)))
 		if report := must(j.Report(ctx, ticket("ended"))); report.Verify(contracts.PublicKey(key), ticket("ended")) == nil {
 			t.Error("a report whose result was dropped still passes as evidence")
 		}
 		must(0, j.Prune(ctx, time.Now()))
-		if got := must(j.Fence(ctx, ticket("ended"), NotReceived())).Evidence.Outcome; got != contracts.OutcomeForgotten {
+		if got := must(j.Fence(ctx, ticket("ended"), "", NotReceived())).Evidence.Outcome; got != contracts.OutcomeForgotten {
 			t.Errorf("a pruned operation is %s", got)
 		}
-		if !must(j.Admit(ctx, contracts.Ticket{Operation: "next", Epoch: j.Epoch(), DispatchByMS: 6})) {
+		if page := must(j.Recall(ctx, executor.Position{})); page.Pruned != 9 || j.Mark() != 9 {
+			t.Errorf("after pruning, its mark is %d, and it has pruned up to %d", j.Mark(), page.Pruned)
+		}
+		if !must(j.Admit(ctx, contracts.Ticket{Operation: "next", Epoch: j.Epoch(), DispatchByMS: 6}, "")) {
 			t.Error("the horizon rose above what was pruned")
 		}
 		j.Close()

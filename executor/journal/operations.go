@@ -9,6 +9,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/executor"
 )
 
 // Ending is how an operation ended.
@@ -17,6 +18,8 @@ type Ending struct {
 	Usage   contracts.Usage
 	Result  contracts.Result
 	Family  contracts.Family
+
+	memo string
 }
 
 // Unstarted is the ending of an operation that never ran, and so is known to have used nothing.
@@ -34,11 +37,12 @@ func NotReceived() Ending {
 
 // Admit records a dispatch. The caller may run the operation if, and only if,
 // admitted is true, which happens at most once for each operation.
-func (j *Journal) Admit(ctx context.Context, ticket contracts.Ticket) (admitted bool, err error) {
+func (j *Journal) Admit(ctx context.Context, ticket contracts.Ticket, memo string) (admitted bool, err error) {
 	entry := Ending{Outcome: contracts.OutcomeRunning}
 	if ticket.Epoch != j.epoch {
 		entry = NotReceived()
 	}
+	entry.memo = memo
 	_, written, err := j.lookup(ctx, ticket, &entry)
 	return written && ticket.Epoch == j.epoch, err
 }
@@ -51,7 +55,8 @@ func (j *Journal) Report(ctx context.Context, ticket contracts.Ticket) (contract
 
 // Fence is Report, but first gives an operation that never arrived an ending,
 // so that it can never be admitted (I5).
-func (j *Journal) Fence(ctx context.Context, ticket contracts.Ticket, ending Ending) (contracts.Report, error) {
+func (j *Journal) Fence(ctx context.Context, ticket contracts.Ticket, memo string, ending Ending) (contracts.Report, error) {
+	ending.memo = memo
 	report, _, err := j.lookup(ctx, ticket, &ending)
 	return report, err
 }
@@ -108,9 +113,9 @@ func (j *Journal) write(ctx context.Context, tx sqlx.ExecerContext, ticket contr
 		return report, err
 	}
 	_, err = tx.ExecContext(ctx, `
-		INSERT INTO operations (operation, dispatch_by_ms, ended, evidence, result) VALUES (?, ?, ?, ?, ?)
+		INSERT INTO operations (operation, dispatch_by_ms, ended, mark, memo, evidence, result) VALUES (?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET ended = excluded.ended, evidence = excluded.evidence, result = excluded.result WHERE NOT ended`,
-		ticket.Operation, ticket.DispatchByMS, e.Outcome != contracts.OutcomeRunning, evidence, result)
+		ticket.Operation, ticket.DispatchByMS, e.Outcome != contracts.OutcomeRunning, int64(executor.Unmarked), e.memo, evidence, result)
 	return report, err
 }
 

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -8,27 +9,31 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/storage/sqlite"
 )
 
 // Unacknowledged lists some of the ended operations whose results are still
 // kept, in order of their names, starting after the given one.
 func (j *Journal) Unacknowledged(ctx context.Context, after string) ([]contracts.Ticket, error) {
-	return tickets(ctx, j.db, `WHERE acknowledged_ms IS NULL AND ended AND operation > ? ORDER BY operation LIMIT 500`, after)
+	return tickets(ctx, j.db, `AND ended AND operation > ? ORDER BY operation LIMIT 500`, after)
 }
 
 // Acknowledge drops the results of ended operations, and overwrites them on disk. Their evidence stays until it is pruned.
-func (j *Journal) Acknowledge(ctx context.Context, operations []string, now time.Time) error {
+func (j *Journal) Acknowledge(ctx context.Context, a executor.Acknowledgement, now time.Time) error {
+	if a.Mark < 0 || a.Mark >= executor.Unmarked {
+		return contracts.InvalidRequest.Errorf("a mark is from 0 to %d", int64(executor.Unmarked-1))
+	}
 	err := j.transact(ctx, func(tx *sqlx.Tx) error {
-		for _, operation := range operations {
+		for _, operation := range a.Operations {
 			_, err := tx.ExecContext(ctx,
-				`UPDATE operations SET acknowledged_ms = ?, result = NULL WHERE operation = ? AND ended AND acknowledged_ms IS NULL`,
-				now.UnixMilli(), operation)
+				`UPDATE operations SET mark = ?, acknowledged_ms = ?, result = NULL WHERE operation = ? AND ended AND acknowledged_ms IS NULL`,
+				a.Mark, now.UnixMilli(), operation)
 			if err != nil {
 				return err
 			}
 		}
-		return nil
+		return j.readMark(ctx, tx)
 	})
 	if err != nil {
 		return err
@@ -41,19 +46,23 @@ func (j *Journal) Acknowledge(ctx context.Context, operations []string, now time
 // this machine cannot put it ahead of the platform's and shut out new calls.
 func (j *Journal) Prune(ctx context.Context, before time.Time) error {
 	const old = `FROM operations WHERE acknowledged_ms < ?1 AND dispatch_by_ms < ?1`
-	return j.transact(ctx, func(tx *sqlx.Tx) error {
+	err := j.transact(ctx, func(tx *sqlx.Tx) error {
 		_, err := tx.ExecContext(ctx,
-			`UPDATE horizon SET dispatch_by_ms = max(dispatch_by_ms, (SELECT coalesce(max(dispatch_by_ms), 0) `+old+`))`, before.UnixMilli())
+			`UPDATE horizon SET dispatch_by_ms = max(dispatch_by_ms, gone.due), mark = max(mark, gone.marked)
+			FROM (SELECT max(dispatch_by_ms) AS due, max(mark) AS marked `+old+`) AS gone WHERE gone.due IS NOT NULL`, before.UnixMilli())
 		if err == nil {
 			_, err = tx.ExecContext(ctx, `DELETE `+old, before.UnixMilli())
 		}
 		return err
 	})
+	// A crash may have come between an acknowledgement and its scrub.
+	return cmp.Or(err, sqlite.Scrub(ctx, j.db))
 }
 
+// tickets lists those that are not acknowledged.
 func tickets(ctx context.Context, db sqlx.QueryerContext, clauses string, args ...any) ([]contracts.Ticket, error) {
 	var rows [][]byte
-	if err := sqlx.SelectContext(ctx, db, &rows, `SELECT evidence FROM operations `+clauses, args...); err != nil {
+	if err := sqlx.SelectContext(ctx, db, &rows, `SELECT evidence FROM operations WHERE mark = ? `+clauses, append([]any{int64(executor.Unmarked)}, args...)...); err != nil {
 		return nil, err
 	}
 	found := make([]contracts.Ticket, len(rows))

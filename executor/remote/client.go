@@ -84,9 +84,13 @@ func (c *client) Unacknowledged(ctx context.Context, after string) ([]contracts.
 	return reply.Tickets, err
 }
 
-func (c *client) Acknowledge(ctx context.Context, operations []string) error {
-	_, err := post[nothing](ctx, c, pathAcknowledge, acknowledgeRequest{operations})
+func (c *client) Acknowledge(ctx context.Context, acknowledgement executor.Acknowledgement) error {
+	_, err := post[nothing](ctx, c, pathAcknowledge, acknowledgement)
 	return err
+}
+
+func (c *client) Recall(ctx context.Context, after executor.Position) (executor.Recollection, error) {
+	return post[executor.Recollection](ctx, c, pathRecall, after)
 }
 
 func post[Reply any](ctx context.Context, c *client, path string, message any) (Reply, error) {

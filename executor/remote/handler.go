@@ -31,9 +31,10 @@ func Handler(e executor.Executor, accepts func(credential string) bool, log *slo
 		tickets, err := e.Unacknowledged(ctx, r.After)
 		return unacknowledgedReply{tickets}, err
 	})
-	route(mux, log, pathAcknowledge, func(ctx context.Context, r acknowledgeRequest) (nothing, error) {
-		return nothing{}, e.Acknowledge(ctx, r.Operations)
+	route(mux, log, pathAcknowledge, func(ctx context.Context, acknowledgement executor.Acknowledgement) (nothing, error) {
+		return nothing{}, e.Acknowledge(ctx, acknowledgement)
 	})
+	route(mux, log, pathRecall, e.Recall)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if credential, bearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); !bearer || !accepts(credential) {

@@ -15,6 +15,7 @@ const (
 	pathAnswer         = "/v1/answer"
 	pathUnacknowledged = "/v1/unacknowledged"
 	pathAcknowledge    = "/v1/acknowledge"
+	pathRecall         = "/v1/recall"
 
 	// maxMessage fits the largest payload beside a source, a lock and secrets in which every byte is escaped.
 	maxMessage = contracts.MaxPayloadBytes + 12<<20
@@ -28,8 +29,4 @@ type unacknowledgedRequest struct {
 
 type unacknowledgedReply struct {
 	Tickets []contracts.Ticket `json:"tickets"`
-}
-
-type acknowledgeRequest struct {
-	Operations []string `json:"operations"`
 }

@@ -25,9 +25,12 @@ type operation struct {
 
 // Dispatch implements executor.Executor.
 func (w *Worker) Dispatch(ctx context.Context, d executor.Dispatch) (contracts.Report, error) {
+	if w.disk.full() && w.find(d.Ticket) == nil {
+		return w.journal.Fence(ctx, d.Ticket, d.Memo, refusal(contracts.FailDiskFull, "the executor starts no call while "+diskFull))
+	}
 	op := w.hold(ctx, d)
 	if op == nil {
-		return w.journal.Fence(ctx, d.Ticket, refusal(contracts.FailExecutorBusy, "the executor is full or shutting down"))
+		return w.journal.Fence(ctx, d.Ticket, d.Memo, refusal(contracts.FailExecutorBusy, "the executor is full or shutting down"))
 	}
 	select {
 	case <-op.admitted:
@@ -40,7 +43,7 @@ func (w *Worker) Dispatch(ctx context.Context, d executor.Dispatch) (contracts.R
 // Status implements executor.Executor.
 func (w *Worker) Status(ctx context.Context, q executor.Query) (contracts.Report, error) {
 	if q.Fence {
-		if report, err := w.journal.Fence(ctx, q.Ticket, journal.NotReceived()); err != nil || !running(report) {
+		if report, err := w.journal.Fence(ctx, q.Ticket, q.Memo, journal.NotReceived()); err != nil || !running(report) {
 			return report, err
 		}
 	}
@@ -49,7 +52,7 @@ func (w *Worker) Status(ctx context.Context, q executor.Query) (contracts.Report
 
 // Cancel implements executor.Executor.
 func (w *Worker) Cancel(ctx context.Context, q executor.Query) (contracts.Report, error) {
-	report, err := w.journal.Fence(ctx, q.Ticket, journal.Unstarted(contracts.OutcomeCancelled, nil))
+	report, err := w.journal.Fence(ctx, q.Ticket, q.Memo, journal.Unstarted(contracts.OutcomeCancelled, nil))
 	if err != nil || !running(report) {
 		return report, err
 	}
@@ -78,7 +81,7 @@ func (w *Worker) hold(request context.Context, d executor.Dispatch) *operation {
 		defer close(op.done)
 		defer cancel()
 		// An admission that was cut short would be neither a yes nor a no.
-		admitted, err := w.journal.Admit(context.WithoutCancel(ctx), d.Ticket)
+		admitted, err := w.journal.Admit(context.WithoutCancel(ctx), d.Ticket, d.Memo)
 		close(op.admitted)
 		switch {
 		case err != nil:

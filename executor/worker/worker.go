@@ -26,6 +26,12 @@ import (
 // queueLength is how many operations may wait for a slot.
 const queueLength = 256
 
+// DefaultRetention is how long a journal remembers an acknowledged operation, and
+// so the age of the oldest backup after whose restore no call can run again.
+const DefaultRetention = 7 * 24 * time.Hour
+
+const diskFull = "its disk is full"
+
 // Runner is a language and its isolation. A worker adds the rest of what an
 // executor owes: the journal, the signatures, the masking of secrets and the sharing of slots.
 type Runner interface {
@@ -58,7 +64,7 @@ type Config struct {
 	// Slots is how many calls run at once: by default two for each core, and at least 8.
 	// Composites of each depth have as many again.
 	Slots int
-	// Retention is how long the journal remembers an acknowledged operation: a day unless set.
+	// Retention replaces DefaultRetention.
 	Retention time.Duration
 	// Now, if set, is the clock for that. Nothing else depends on one.
 	Now func() time.Time
@@ -70,6 +76,7 @@ type Worker struct {
 	runner  Runner
 	journal *journal.Journal
 	lock    *os.File
+	disk    disk
 	// closeRunner does nothing for a runner that the host gave.
 	closeRunner func() error
 	key         ed25519.PrivateKey
@@ -94,14 +101,15 @@ type Worker struct {
 
 // Open starts a worker. It fails if no sandbox can be had.
 func Open(ctx context.Context, config Config) (_ *Worker, err error) {
-	if config.Slots < 0 {
-		return nil, errors.New("the number of slots must be positive")
+	if config.Slots < 0 || config.Retention < 0 {
+		return nil, errors.New("the number of slots and the retention must be positive")
 	}
 	w := &Worker{
 		log:         cmp.Or(config.Log, slog.Default()),
 		held:        map[string]*operation{},
 		heldFor:     map[string]int{},
 		now:         config.Now,
+		disk:        disk{dir: config.Dir},
 		closeRunner: func() error { return nil },
 	}
 	for depth := range w.slots {
@@ -132,7 +140,7 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 	}
 	w.alive, w.kill = context.WithCancel(context.WithoutCancel(ctx))
 	w.draining, w.drain = context.WithCancel(w.alive)
-	w.tasks.Go(func() { w.prune(cmp.Or(config.Retention, 24*time.Hour)) })
+	w.tasks.Go(func() { w.prune(cmp.Or(config.Retention, DefaultRetention)) })
 	return w, nil
 }
 
@@ -180,10 +188,13 @@ func (w *Worker) Info(ctx context.Context) (executor.Info, error) {
 		}
 		w.suspect.Store(false)
 	}
+	full := w.disk.full()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	info := w.info()
-	info.Held = len(w.held)
+	if info.Held, info.Mark = len(w.held), w.journal.Mark(); full {
+		info.Obstacle = diskFull
+	}
 	return info, nil
 }
 
@@ -233,8 +244,13 @@ func (w *Worker) Unacknowledged(ctx context.Context, after string) ([]contracts.
 }
 
 // Acknowledge implements executor.Executor.
-func (w *Worker) Acknowledge(ctx context.Context, operations []string) error {
-	return w.journal.Acknowledge(ctx, operations, w.now())
+func (w *Worker) Acknowledge(ctx context.Context, acknowledgement executor.Acknowledgement) error {
+	return w.journal.Acknowledge(ctx, acknowledgement, w.now())
+}
+
+// Recall implements executor.Executor.
+func (w *Worker) Recall(ctx context.Context, after executor.Position) (executor.Recollection, error) {
+	return w.journal.Recall(ctx, after)
 }
 
 func (w *Worker) takeSlot(ctx context.Context, pool *slots, tenant string) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -36,6 +37,8 @@ func (s *server) refuse(ctx context.Context, operation string, err error) refusa
 	case told:
 	case errors.Is(err, storage.ErrUnknown):
 		err = contracts.OutcomeUnknown.Retryf("the database did not confirm the change; repeat the request to learn whether it was made")
+	case errors.Is(err, storage.ErrFull):
+		err = &contracts.Error{Code: contracts.DiskFull, Message: "the database's disk is full, so this request changed nothing", RetryAfter: time.Minute}
 	case errors.Is(err, storage.ErrUnavailable):
 		err = contracts.Unavailable.Retryf("the database is unavailable")
 	}

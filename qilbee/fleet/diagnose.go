@@ -28,7 +28,9 @@ func (f *Fleet) Diagnose(ctx context.Context) iter.Seq2[string, error] {
 				return
 			}
 		}
-		yield("default profile", f.diagnoseDefault(ctx))
+		if yield("default profile", f.diagnoseDefault(ctx)) && f.Halted() != nil {
+			yield("restore", fmt.Errorf("%s\nrun qilbeed restore", f.latestRestore().Cause))
+		}
 	}
 }
 

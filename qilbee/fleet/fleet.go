@@ -33,11 +33,15 @@ type Fleet struct {
 	hold    time.Duration
 	log     *slog.Logger
 	wake    chan struct{}
+	ledger  Ledger
 
 	mu      sync.Mutex
 	members map[string]*member
-	// listed is when the last reading of the executors' records began, or zero.
-	listed time.Time
+	restore storage.Row[Restore]
+	// listed is when the last reading of those began, and lost when sight of the database was last lost.
+	listed, lost time.Time
+	// doubted is when the database was last seen after a gap, in which it may have been restored.
+	doubted time.Time
 	// turns counts the seats that have been given.
 	turns int64
 }
@@ -47,10 +51,11 @@ type member struct {
 	// probing is held throughout a probe. The rest is guarded by the fleet's mu.
 	probing sync.Mutex
 
-	record  contracts.Executor
-	version int64
-	link    link
-	info    executor.Info
+	record contracts.Executor
+	// probed is when its last probe began, and surveyed the last that looked through its journal.
+	probed, surveyed time.Time
+	link             link
+	info             executor.Info
 	// fault is why it is not healthy, or nil.
 	fault error
 	// busy counts the seats that this server holds on it, and turn is the last that it was given.
@@ -109,7 +114,7 @@ func (f *Fleet) afresh(ctx context.Context, find func() (Seat, error)) (Seat, er
 func (f *Fleet) seat(profile contracts.ProfileSpec, state contracts.ExecutorState, evenIfFull bool) (Seat, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if time.Since(f.listed) > staleView {
+	if !f.current() {
 		return Seat{}, contracts.NoExecutor.Retryf("this server has no current view of the executors")
 	}
 	var best *member
@@ -146,12 +151,16 @@ const hopeless = time.Minute
 // that is away, which is worth a wait, from a runtime that none has. It needs f.mu.
 func (f *Fleet) lack(profile contracts.ProfileSpec) error {
 	runtime := fmt.Sprintf("%s (%s)", profile.Runtime.Name, profile.Runtime.Digest.Short())
-	expected := f.listed.IsZero()
+	expected, why := false, ""
 	for _, m := range f.members {
-		expected = expected || (m.record.Runtime == profile.Runtime && m.record.State != contracts.ExecutorRetired)
+		if m.record.Runtime == profile.Runtime && m.record.State != contracts.ExecutorRetired {
+			if expected = true; m.info.Obstacle != "" {
+				why = fmt.Sprintf("; one says %.200q", m.info.Obstacle)
+			}
+		}
 	}
 	if expected {
-		return contracts.NoExecutor.Retryf("no executor that can run this profile, on %s, is available", runtime)
+		return contracts.NoExecutor.Retryf("no executor that can run this profile, on %s, is available%s", runtime, why)
 	}
 	return &contracts.Error{
 		Code: contracts.NoExecutor, RetryAfter: hopeless,

@@ -1,11 +1,11 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -46,6 +46,7 @@ func (f *Fleet) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		members, err := f.list(ctx)
 		if err != nil && ctx.Err() == nil {
+			f.blind()
 			f.log.WarnContext(ctx, "list the executors", "error", err)
 		}
 		for _, m := range members {
@@ -64,53 +65,25 @@ func (f *Fleet) Run(ctx context.Context) {
 	}
 }
 
-// list reads every executor's record.
-func (f *Fleet) list(ctx context.Context) ([]*member, error) {
-	began := time.Now()
-	rows, err := executors.Scan(ctx, f.store, storage.Query{Limit: math.MaxInt32})
-	if err != nil {
-		return nil, err
-	}
-	members := make([]*member, len(rows))
-	for i, row := range rows {
-		members[i] = f.learn(row)
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.listed = began
-	return members, nil
-}
-
 // Suspect keeps new work from an executor until it passes a probe, which starts at once.
 func (f *Fleet) Suspect(name string, cause error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.setFault(f.members[name], cause)
+	f.probeSoon()
+}
+
+func (f *Fleet) probeSoon() {
 	select {
 	case f.wake <- struct{}{}:
 	default:
 	}
 }
 
-// learn takes in an executor's record, unless a newer one is known.
-func (f *Fleet) learn(row storage.Row[contracts.Executor]) *member {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	m := f.members[row.Value.Name]
-	if m == nil {
-		m = &member{fault: errUnprobed}
-		f.members[row.Value.Name] = m
-	}
-	if row.Version > m.version {
-		m.record, m.version = row.Value, row.Version
-	}
-	return m
-}
-
 // probe needs m.probing.
 func (f *Fleet) probe(ctx context.Context, m *member) {
 	f.mu.Lock()
-	record, held, ailing := m.record, m.link, m.fault != nil
+	began, record, held, ailing, survey := time.Now(), m.record, m.link, m.fault != nil, !m.surveyed.After(f.doubted)
 	f.mu.Unlock()
 
 	var info executor.Info
@@ -118,12 +91,23 @@ func (f *Fleet) probe(ctx context.Context, m *member) {
 	if record.State == contracts.ExecutorRetired {
 		held = link{}
 	} else if held, err = f.relink(ctx, record, held, ailing); err == nil {
-		info, err = examine(ctx, held.client, record)
+		info, err = identify(ctx, held.client, record.PublicKey)
+	}
+	if err == nil && f.ledger != nil {
+		err = f.compare(ctx, survey, func() (Journal, error) { return f.journal(ctx, record, held.client, info) })
+	}
+	// That is no fault of the executor's, and nothing runs until the journals have been compared again.
+	if errors.Is(err, storage.ErrUnavailable) {
+		f.blind()
+		err = nil
 	}
 	if ctx.Err() == nil {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		m.link, m.info = held, info
+		if m.link, m.info, m.probed = held, info, began; err == nil && survey {
+			m.surveyed = began
+		}
+		err = cmp.Or(err, examine(info, record))
 		f.setFault(m, err)
 	}
 }
@@ -161,17 +145,17 @@ func (f *Fleet) dial(ctx context.Context, record contracts.Executor) (executor.E
 	return f.connect(record.URL, credential)
 }
 
-// examine checks that an executor is still as it was registered.
-func examine(ctx context.Context, client executor.Executor, record contracts.Executor) (executor.Info, error) {
-	info, err := identify(ctx, client, record.PublicKey)
+// examine checks that an executor is still as it was registered, and takes work.
+func examine(info executor.Info, record contracts.Executor) error {
 	switch {
-	case err != nil:
 	case info.Runtime != record.Runtime:
-		err = fmt.Errorf("its runtime has changed to %s (%s): register it again, for new profiles", info.Runtime.Name, info.Runtime.Digest.Short())
+		return fmt.Errorf("its runtime has changed to %s (%s): register it again, for new profiles", info.Runtime.Name, info.Runtime.Digest.Short())
+	case info.Obstacle != "":
+		return errors.New(info.Obstacle)
 	case info.Capacity == 0:
-		err = errors.New("it is shutting down")
+		return errors.New("it is shutting down")
 	}
-	return info, err
+	return nil
 }
 
 // identify checks that an executor is the one whose key was pinned.
@@ -198,16 +182,14 @@ func (f *Fleet) setFault(m *member, fault error) {
 }
 
 // Health is this server's view of every executor that it knows, by name.
-// Surveyed is whether it has probed each of them since it started.
+// Surveyed is whether it has probed each of them since it last lost sight of the database.
 func (f *Fleet) Health() (statuses []contracts.ExecutorStatus, surveyed bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	surveyed = !f.listed.IsZero()
 	for _, name := range slices.Sorted(maps.Keys(f.members)) {
 		statuses = append(statuses, f.members[name].status())
-		surveyed = surveyed && !errors.Is(f.members[name].fault, errUnprobed)
 	}
-	return statuses, surveyed
+	return statuses, f.surveyed()
 }
 
 // status needs f.mu.

@@ -61,7 +61,14 @@ func (e Reported) apply(v Invocation, now time.Time) (Step, error) {
 	if err := e.Report.Verify(v.PublicKey, v.Ticket()); err != nil {
 		return Step{Next: v.doubted("the executor's reply is not evidence: " + err.Error())}, nil
 	}
-	evidence := &e.Report.Evidence
+	if v = v.told(&e.Report.Evidence, now); v.HasResult() && !v.Erased {
+		return Step{Next: v, Result: &e.Report.Result}, nil
+	}
+	return Step{Next: v}, nil
+}
+
+// told takes in evidence that has been verified.
+func (v Invocation) told(evidence *contracts.SignedEvidence, now time.Time) Invocation {
 	switch evidence.Outcome {
 	case contracts.OutcomeSucceeded, contracts.OutcomeFailed, contracts.OutcomeCancelled, contracts.OutcomeNotStarted:
 		switch {
@@ -71,9 +78,6 @@ func (e Reported) apply(v Invocation, now time.Time) (Step, error) {
 			v.State, v.Reason, v.Evidence, v.Ended = contracts.StateRunning, "", evidence, true
 		default:
 			v.State, v.Reason, v.Evidence, v.SettledAt = contracts.State(evidence.Outcome), "", evidence, now
-		}
-		if !v.Erased {
-			return Step{Next: v, Result: &e.Report.Result}, nil
 		}
 	case contracts.OutcomeLost:
 		v = v.lost(evidence, reasonLost, now)
@@ -91,7 +95,7 @@ func (e Reported) apply(v Invocation, now time.Time) (Step, error) {
 	default:
 		v = v.doubted("the executor reported an outcome that this server does not know")
 	}
-	return Step{Next: v}, nil
+	return v
 }
 
 // Cancel asks that the call stop. Only the executor can say that it did (I7).

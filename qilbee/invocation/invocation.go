@@ -75,6 +75,8 @@ type Reservation struct {
 	Profile  digest.Digest `json:"profile"`
 	// Network is whether the call, or any below it, can have effects outside its sandbox.
 	Network bool `json:"network,omitzero"`
+	// Composite is whether it can make calls of its own.
+	Composite bool `json:"composite,omitzero"`
 	// OutputBytes is the most that it can return.
 	OutputBytes int `json:"output_bytes,omitzero"`
 	Placement
@@ -96,6 +98,10 @@ type Invocation struct {
 	ResolvedBy string                    `json:"resolved_by,omitzero"`
 	SettledAt  time.Time                 `json:"settled_at,omitzero"`
 	Erased     bool                      `json:"erased,omitzero"`
+	// Recovered is whether the record was rebuilt from a journal, and so has no input.
+	Recovered bool `json:"recovered,omitzero"`
+	// Twins are other tickets for this ID, from before a restore that was noticed too late.
+	Twins []contracts.Ticket `json:"twins,omitzero"`
 
 	Family
 }
@@ -160,7 +166,7 @@ func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
 		Tool: v.Request.Tool, Evaluation: v.Request.Evaluation, Development: v.Request.Development, Caller: v.Request.Caller,
 		ArtifactDigest: v.Artifact, InputDigest: v.Request.Input, ProfileDigest: v.Profile,
 		CancelRequested: v.CancelRequested, Executor: v.Executor, ExecutorKey: v.PublicKey, Evidence: v.Evidence,
-		ResolvedBy: v.ResolvedBy, ReservedAt: v.ReservedAt, SettledAt: v.SettledAt, PayloadErased: v.Erased,
+		ResolvedBy: v.ResolvedBy, ReservedAt: v.ReservedAt, SettledAt: v.SettledAt, PayloadErased: v.Erased, Recovered: v.Recovered,
 		Hidden: v.Request.Hidden, Parent: v.Request.Parent, Children: v.ChildIDs(), TreeUsage: v.TreeUsage,
 	}
 	if v.Release > 0 {

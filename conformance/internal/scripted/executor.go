@@ -7,7 +7,6 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"encoding/json"
-	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -195,7 +194,7 @@ func (e *Executor) Info(context.Context) (executor.Info, error) {
 	defer e.mu.Unlock()
 	info := executor.Info{
 		Protocol: executor.Protocol, PublicKey: e.PublicKey(), Epoch: e.epoch, Runtime: e.runtime,
-		Ceiling: contracts.MaxLimits(), Network: true, Capacity: 1000,
+		Ceiling: contracts.MaxLimits(), Network: true, Capacity: 1000, Mark: e.mark(),
 	}
 	if e.faults.Full {
 		info.Capacity = 0
@@ -249,7 +248,7 @@ func (e *Executor) Status(ctx context.Context, q executor.Query) (contracts.Repo
 	e.mu.Lock()
 	if e.questions[q.Ticket.Operation]++; q.Fence {
 		e.fences[q.Ticket.Operation] = true
-		e.fence(q.Ticket, contracts.OutcomeNotStarted)
+		e.fence(q.Ticket, q.Memo, contracts.OutcomeNotStarted)
 	}
 	e.mu.Unlock()
 	return e.report(ctx, q)
@@ -259,37 +258,13 @@ func (e *Executor) Status(ctx context.Context, q executor.Query) (contracts.Repo
 func (e *Executor) Cancel(ctx context.Context, q executor.Query) (contracts.Report, error) {
 	e.mu.Lock()
 	if e.questions[q.Ticket.Operation]++; !e.faults.Stubborn {
-		e.fence(q.Ticket, contracts.OutcomeCancelled)
+		e.fence(q.Ticket, q.Memo, contracts.OutcomeCancelled)
 		if op := e.operations[q.Ticket.Operation]; op != nil {
 			op.end(contracts.OutcomeCancelled, Measured(), contracts.Result{})
 		}
 	}
 	e.mu.Unlock()
 	return e.report(ctx, q)
-}
-
-// Unacknowledged implements executor.Executor.
-func (e *Executor) Unacknowledged(_ context.Context, after string) (tickets []contracts.Ticket, _ error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, name := range slices.Sorted(maps.Keys(e.operations)) {
-		if op := e.operations[name]; name > after && op.outcome != contracts.OutcomeRunning && !op.acknowledged {
-			tickets = append(tickets, op.ticket)
-		}
-	}
-	return tickets, nil
-}
-
-// Acknowledge implements executor.Executor.
-func (e *Executor) Acknowledge(_ context.Context, operations []string) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, name := range operations {
-		if op := e.operations[name]; op != nil && op.outcome != contracts.OutcomeRunning {
-			op.acknowledged = true
-		}
-	}
-	return nil
 }
 
 func (e *Executor) report(ctx context.Context, q executor.Query) (contracts.Report, error) {
@@ -327,7 +302,7 @@ func (e *Executor) report(ctx context.Context, q executor.Query) (contracts.Repo
 	if family, request := op.family(q.Seen); err == nil && op.asked > 0 {
 		report, err = report.WithFamily(e.key, family, request)
 	}
-	if op.acknowledged {
+	if op.mark != executor.Unmarked {
 		report.Result = contracts.Result{}
 	}
 	if e.faults.Tamper != nil {

@@ -21,8 +21,9 @@ type operation struct {
 	usage   contracts.Usage
 	result  contracts.Result
 	// changed is closed and replaced at its end, and at each request for a child.
-	changed      chan struct{}
-	acknowledged bool
+	changed chan struct{}
+	memo    string
+	mark    int64
 
 	// then is what it does once its children have answered.
 	then    Action
@@ -41,20 +42,20 @@ func inputOf(d executor.Dispatch) (input Input) {
 }
 
 // open adds an operation, unless it is there already or is of another epoch.
-func (e *Executor) open(ticket contracts.Ticket) *operation {
+func (e *Executor) open(ticket contracts.Ticket, memo string) *operation {
 	if e.operations[ticket.Operation] != nil || ticket.Epoch != e.epoch {
 		return nil
 	}
-	op := &operation{ticket: ticket, outcome: contracts.OutcomeRunning, changed: make(chan struct{})}
+	op := &operation{ticket: ticket, memo: memo, mark: executor.Unmarked, outcome: contracts.OutcomeRunning, changed: make(chan struct{})}
 	e.operations[ticket.Operation] = op
 	return op
 }
 
 func (e *Executor) admit(d executor.Dispatch) {
 	if e.faults.OneSlot && !d.Child && slices.ContainsFunc(slices.Collect(maps.Values(e.operations)), (*operation).running) {
-		e.fence(d.Ticket, contracts.OutcomeNotStarted)
+		e.fence(d.Ticket, d.Memo, contracts.OutcomeNotStarted)
 	}
-	if op := e.open(d.Ticket); op != nil {
+	if op := e.open(d.Ticket, d.Memo); op != nil {
 		var source Source
 		_ = json.Unmarshal([]byte(d.Artifact.Source), &source) // Describe has read it
 		op.input = inputOf(d)
@@ -67,8 +68,8 @@ func (e *Executor) admit(d executor.Dispatch) {
 	}
 }
 
-func (e *Executor) fence(ticket contracts.Ticket, outcome contracts.Outcome) {
-	if op := e.open(ticket); op != nil {
+func (e *Executor) fence(ticket contracts.Ticket, memo string, outcome contracts.Outcome) {
+	if op := e.open(ticket, memo); op != nil {
 		op.end(outcome, contracts.Usage{WallMS: new(int64), CPUMS: new(int64), MaxRSSBytes: new(int64)}, contracts.Result{})
 	}
 }

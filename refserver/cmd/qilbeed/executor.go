@@ -56,6 +56,7 @@ func executorCommand() *cobra.Command {
 	flags.StringVar(&o.worker.Python.Bwrap, "bwrap", "", "the bubblewrap `program` (default: bwrap)")
 	packageFlags(flags, &o.worker.Python.Packages)
 	flags.IntVar(&o.worker.Slots, "slots", 0, "how many calls run at once (default: two for each core, and at least 8)")
+	flags.DurationVar(&o.worker.Retention, "retention", worker.DefaultRetention, "how long the journal remembers a call, which bounds how old a backup can safely be restored")
 	flags.DurationVar(&o.grace, "grace", 30*time.Second, "how long running calls get to finish at shutdown")
 	flags.BoolVar(&o.supervised, "supervised", false, "")
 	cobra.CheckErr(errors.Join(command.MarkFlagRequired("data"), flags.MarkHidden("supervised")))

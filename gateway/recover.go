@@ -1,0 +1,73 @@
+package gateway
+
+import (
+	"context"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/qilbee/fleet"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// Recovery is what one executor's journal gave back after a restore.
+type Recovery struct {
+	// Calls counts the IDs that the database had lost.
+	Calls int
+	// Twice names the operations whose IDs were used again before the restore was noticed.
+	Twice []string
+	// PrunedBefore, unless zero, is a time before which the journal has forgotten lost calls.
+	PrunedBefore time.Time
+}
+
+// Recover brings back the calls in a journal that a restore lost, and the outcomes of those that it
+// took back. The fleet must be halted. It can be run again, and then gives the same answer.
+func (g *Gateway) Recover(ctx context.Context, journal fleet.Journal) (recovery Recovery, err error) {
+	recovery.PrunedBefore, err = journal.Walk(ctx, func(entry executor.Entry) error {
+		ticket := entry.Evidence.Ticket
+		v, err := g.recall(ctx, journal, entry)
+		switch {
+		case err != nil:
+			return err
+		case v.Ticket() != ticket:
+			recovery.Twice = append(recovery.Twice, ticket.Operation)
+			return nil
+		case v.Recovered:
+			recovery.Calls++
+		}
+		if v.State == contracts.StateAbandoned && v.Composite && entry.Evidence.Outcome == contracts.OutcomeRunning {
+			_, err = journal.Client.Cancel(ctx, executor.Query{Ticket: ticket})
+		}
+		return err
+	})
+	return recovery, err
+}
+
+func (g *Gateway) recall(ctx context.Context, journal fleet.Journal, entry executor.Entry) (v invocation.Invocation, err error) {
+	ticket := entry.Evidence.Ticket
+	err = storage.Transact(ctx, g.store, func(tx *storage.Tx) error {
+		current, err := g.locate(ctx, ticket)
+		if err != nil {
+			return err
+		}
+		// A journal has one entry for an ID, so a later reservation on the same executor never ran.
+		blocked := current.Exists() && !current.Value.Knows(ticket) && current.Value.PublicKey == journal.PublicKey && !current.Value.State.Final()
+		lost := !current.Exists() || blocked
+		if lost {
+			if current.Value, err = invocation.Recover(ticket, entry.Memo, journal.Name, journal.PublicKey); err != nil {
+				return err
+			}
+			current.Due, current.Rank = tx.Now, invocation.Shelf(current.Value.Request.Hidden)+storage.Rank(current.Value.ReservedAt)
+		}
+		step, err := invocation.Apply(current.Value, invocation.Recalled{Evidence: entry.Evidence, Dropped: entry.Mark != executor.Unmarked}, tx.Now)
+		if v = step.Next; err != nil || !(lost || step.Changed) {
+			return err
+		}
+		if stage(tx, current, step); blocked || (v.Erased && !current.Value.Erased && !v.Recovered) {
+			return inputs.Blank(ctx, g.store, tx, v.Namespace, v.ID)
+		}
+		return nil
+	})
+	return v, err
+}

@@ -1,0 +1,127 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/audit"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// restores has one record, of the latest.
+const (
+	restores  storage.Table[Restore] = "restore"
+	restoreID                        = "latest"
+)
+
+// Restore is a time at which the database was found to have lost what it once held.
+type Restore struct {
+	Cause string `json:"cause"`
+	// The loss began after WholeUntil, which is zero if no call had been collected, and ended before NoticedAt.
+	WholeUntil     time.Time `json:"whole_until,omitzero"`
+	NoticedAt      time.Time `json:"noticed_at"`
+	AcknowledgedAt time.Time `json:"acknowledged_at,omitzero"`
+}
+
+// Pending reports whether it stops new calls.
+func (r Restore) Pending() bool { return !r.NoticedAt.IsZero() && r.AcknowledgedAt.IsZero() }
+
+var errRestorePending = &contracts.Error{
+	Code: contracts.RestorePending, RetryAfter: time.Minute,
+	Message: "the database was restored and has lost calls, so it cannot say which IDs were used: " +
+		"keep yours, and try it again once an operator has run qilbeed restore",
+}
+
+// ReadRestore returns the latest restore, which is zero if there has been none.
+func (f *Fleet) ReadRestore(ctx context.Context) (Restore, error) {
+	_, err := f.list(ctx)
+	return f.latestRestore(), err
+}
+
+func (f *Fleet) latestRestore() Restore {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.restore.Value
+}
+
+// Halted is the refusal while a restore is pending, or nil.
+func (f *Fleet) Halted() error {
+	if f.latestRestore().Pending() {
+		return errRestorePending
+	}
+	return nil
+}
+
+// Standstill is Halted, but also refuses until the journals have had their chance to show a restore.
+func (f *Fleet) Standstill() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case f.restore.Value.Pending():
+		return errRestorePending
+	case !f.surveyed():
+		return contracts.NoExecutor.Retryf("this server has no current view of the executors")
+	}
+	return nil
+}
+
+// Halt stops new calls on every server, until Resume.
+func (f *Fleet) Halt(ctx context.Context, cause string) error {
+	row, err := restores.Get(ctx, f.store, everywhere, restoreID)
+	if err != nil {
+		return err
+	}
+	return f.halt(ctx, row, cause)
+}
+
+// halt takes the record as it was before the cause was found, so that a finding which Resume has overtaken halts nothing.
+func (f *Fleet) halt(ctx context.Context, row storage.Row[Restore], cause string) error {
+	f.blind()
+	if !row.Value.Pending() {
+		tx, errBegin := storage.Begin(ctx, f.store)
+		wholeUntil, errMarks := f.lastCollected(ctx)
+		if err := cmp.Or(errBegin, errMarks); err != nil {
+			return err
+		}
+		row.Value = Restore{Cause: cause, WholeUntil: wholeUntil, NoticedAt: tx.Now}
+		row.Put(tx)
+		audit.Append(tx, access.OperatorTenant, contracts.AuditEntry{Actor: "host", Action: "restore.notice", Detail: map[string]string{"cause": cause}})
+		if err := tx.Commit(ctx, f.store); err != nil && !errors.Is(err, storage.ErrConflict) {
+			return err
+		}
+	}
+	_, err := f.list(ctx)
+	return err
+}
+
+// Resume ends a halt, once the journals given have been recovered, and audits that with entry.
+func (f *Fleet) Resume(ctx context.Context, recovered []Journal, entry contracts.AuditEntry) (Restore, error) {
+	highest := map[string]int64{}
+	for _, journal := range recovered {
+		highest[journal.PublicKey] = journal.mark
+	}
+	err := storage.Transact(ctx, f.store, func(tx *storage.Tx) error {
+		row, err := restores.Get(ctx, f.store, everywhere, restoreID)
+		if err != nil || !row.Value.Pending() {
+			return err
+		}
+		for key, mark := range highest {
+			stored, err := marks.Get(ctx, f.store, everywhere, key)
+			if err != nil {
+				return err
+			}
+			stored.Value = max(stored.Value, mark)
+			stored.Put(tx)
+		}
+		row.Value.AcknowledgedAt = tx.Now
+		row.Put(tx)
+		audit.Append(tx, access.OperatorTenant, entry)
+		return nil
+	})
+	restore, errRead := f.ReadRestore(ctx)
+	return restore, cmp.Or(err, errRead)
+}

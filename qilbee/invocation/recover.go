@@ -1,0 +1,83 @@
+package invocation
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+)
+
+// memo is what a reservation binds beyond its ticket.
+type memo struct {
+	Request     Request `json:"request"`
+	Release     int     `json:"release,omitzero"`
+	Network     bool    `json:"network,omitzero"`
+	Composite   bool    `json:"composite,omitzero"`
+	OutputBytes int     `json:"output_bytes,omitzero"`
+}
+
+// Memo is for the executor's journal to keep, so that Recover can rebuild the reservation.
+func (r Reservation) Memo() string {
+	r.Request.Input = ""
+	text, _ := strictjson.Marshal(memo{r.Request, r.Release, r.Network, r.Composite, r.OutputBytes})
+	return string(text)
+}
+
+// Recover rebuilds an invocation that a restore has lost, as it was when reserved.
+func Recover(ticket contracts.Ticket, memoText, executor, publicKey string) (Invocation, error) {
+	var m memo
+	in, id := Locate(ticket)
+	if err := cmp.Or(CheckTicket(ticket), strictjson.Unmarshal([]byte(memoText), &m)); err != nil {
+		return Invocation{}, fmt.Errorf("the entry of %q is not one that a gateway made: %w", ticket.Operation, err)
+	}
+	m.Request.Input = ticket.Input
+	v := Reserve(Reservation{
+		Namespace: in, ID: id, Request: m.Request, Release: m.Release, Artifact: ticket.Artifact, Profile: ticket.Profile,
+		Network: m.Network, Composite: m.Composite, OutputBytes: m.OutputBytes, Placement: Placement{executor, publicKey, ticket.Epoch},
+	}, time.UnixMilli(ticket.DispatchByMS).UTC().Add(-DispatchWindow))
+	v.Recovered = true
+	return v, nil
+}
+
+// CheckTicket refuses a ticket whose operation can name no invocation.
+func CheckTicket(ticket contracts.Ticket) error {
+	in, id := Locate(ticket)
+	return cmp.Or(contracts.CheckName("tenant", in.Tenant), contracts.CheckName("scope", in.Scope), contracts.CheckReference(id))
+}
+
+// Knows reports whether a ticket is the invocation's, or a twin's.
+func (v Invocation) Knows(ticket contracts.Ticket) bool {
+	return v.Ticket() == ticket || slices.Contains(v.Twins, ticket)
+}
+
+// Recalled is a journal's entry for the call, after a restore.
+type Recalled struct {
+	Evidence contracts.SignedEvidence
+	// Dropped is whether the executor has let the result go, because the lost database had it.
+	Dropped bool
+}
+
+func (e Recalled) apply(v Invocation, now time.Time) (Step, error) {
+	if !v.Knows(e.Evidence.Ticket) {
+		v.Twins = append(slices.Clip(v.Twins), e.Evidence.Ticket)
+	}
+	if v.Ticket() != e.Evidence.Ticket || v.HasResult() {
+		return Step{Next: v}, nil
+	}
+	if err := e.Evidence.CheckSignature(v.PublicKey); err != nil {
+		return Step{Next: v}, fmt.Errorf("the entry of %q is not evidence: %w", e.Evidence.Operation, err)
+	}
+	// Which children it had, and so whether it may count as a success (I11), went with the database.
+	if v.Composite && !v.State.Final() && e.Evidence.Outcome != contracts.OutcomeNotStarted {
+		v.State, v.Reason, v.SettledAt = contracts.StateAbandoned, "a restore of the database lost track of its children", now
+	}
+	if !e.Dropped {
+		return Step{Next: v}, nil
+	}
+	v = v.told(&e.Evidence, now)
+	v.Erased = v.Erased || v.HasResult()
+	return Step{Next: v}, nil
+}

@@ -1,0 +1,168 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/worker"
+	"github.com/qilbee-tools/platform/refserver"
+	"github.com/qilbee-tools/platform/refserver/config"
+	"github.com/qilbee-tools/platform/storage/secretfile"
+	"github.com/qilbee-tools/platform/storage/sqlite"
+)
+
+type restoreOptions struct {
+	*storeFlags
+	refserver.RestoreRequest
+	from string
+}
+
+func restoreCommand() *cobra.Command {
+	command := &cobra.Command{Use: "restore", Short: "Recover the calls that a restored database lacks, from the executors' journals", Args: cobra.NoArgs}
+	o := restoreOptions{storeFlags: newStoreFlags(command)}
+	command.Flags().StringVar(&o.from, "from", "", "first replace dev's SQLite database with this `file` from qilbeed backup")
+	command.Flags().BoolVar(&o.Acknowledge, "acknowledge", false, "accept what else was lost, and let calls run again")
+	command.Flags().StringSliceVar(&o.Without, "without", nil, "go on without the journals of these `executors`, whose lost calls can then run again")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		slog.SetDefault(slog.New(slog.DiscardHandler))
+		if o.ofServer() {
+			return o.restoreServer(command.Context())
+		}
+		return o.restoreDev(command.Context())
+	}
+	return command
+}
+
+var errNotSQLite = errors.New("--from is for SQLite: restore PostgreSQL with its own tools, and then run this without it")
+
+func (o restoreOptions) restoreServer(ctx context.Context) error {
+	if o.from != "" {
+		return errNotSQLite
+	}
+	settings, errLoad := config.Load(*o.config, os.Environ())
+	parts, errParts := platformConfig(settings)
+	if err := cmp.Or(errLoad, errParts); err != nil {
+		return err
+	}
+	secrets, err := openVault(ctx, settings.Vault)
+	if err != nil {
+		return err
+	}
+	defer secrets.Close()
+	parts.Secrets = secrets
+	return o.recoverCalls(ctx, parts)
+}
+
+// restoreDev reaches the executor of a dev that is running, and otherwise opens its journal.
+func (o restoreOptions) restoreDev(ctx context.Context) error {
+	dir, err := o.dir()
+	if err != nil {
+		return err
+	}
+	if o.from != "" && o.database != "" {
+		return errNotSQLite
+	}
+	if _, err := os.Stat(dir); err != nil && o.from == "" {
+		return err
+	}
+	parts := refserver.Config{Secrets: secretfile.Dir(filepath.Join(dir, "secrets"))}
+	brief, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	lock, err := worker.LockDir(brief, dir)
+	if err != nil && o.from != "" {
+		return fmt.Errorf("%w: stop it first", err)
+	}
+	if err != nil {
+		return o.recoverCalls(ctx, parts)
+	}
+	defer lock.Close()
+	if o.Declared = o.from != ""; o.Declared {
+		kept, err := sqlite.Restore(ctx, o.from, filepath.Join(dir, "qilbee.db"))
+		if kept != "" {
+			fmt.Printf("the database that this replaces is kept as %s\n", kept)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	journal, err := worker.Open(ctx, worker.Config{Dir: filepath.Join(dir, "executor"), Runner: noRunner{}, Retention: forever})
+	if err != nil {
+		return err
+	}
+	defer journal.Close()
+	parts.Connect = func(string, string) (executor.Executor, error) { return journal, nil }
+	return o.recoverCalls(ctx, parts)
+}
+
+const forever = 100 * 365 * 24 * time.Hour
+
+// noRunner lets a journal be read on a machine with no sandbox.
+type noRunner struct{ worker.Runner }
+
+func (noRunner) Runtime() contracts.Runtime { return contracts.Runtime{} }
+
+func (o restoreOptions) recoverCalls(ctx context.Context, parts refserver.Config) error {
+	store, err := o.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	parts.Store, parts.Roles = store, []refserver.Role{refserver.RoleAPI}
+	platform, err := refserver.New(parts)
+	if err != nil {
+		return err
+	}
+	defer platform.Shutdown(ctx)
+	report, err := platform.Restore(ctx, o.RestoreRequest)
+	switch {
+	case !report.NoticedAt.IsZero():
+		printRecovery(report)
+	case err == nil:
+		fmt.Println("no journal has a call that the database lacks, and calls can run")
+	}
+	if slices.ContainsFunc(report.Executors, func(e refserver.ExecutorRecovery) bool { return e.Err != nil }) {
+		return fmt.Errorf("%w\nbring that executor back and run this again, or if it is gone for good, name it in --without", err)
+	}
+	return err
+}
+
+func printRecovery(report refserver.RestoreReport) {
+	for _, e := range report.Executors {
+		if e.Err == nil {
+			fmt.Printf("recovered %d calls from %s\n", e.Calls, e.Name)
+		}
+		for _, operation := range e.Twice {
+			fmt.Printf("warning: %s was used again before the restore was noticed, and may have run twice\n", operation)
+		}
+		if !e.PrunedBefore.IsZero() {
+			fmt.Printf("warning: %s has forgotten lost calls from before %s, so their IDs can run again\n", e.Name, e.PrunedBefore.Format(time.RFC3339))
+		}
+	}
+	start := "the start"
+	if !report.WholeUntil.IsZero() {
+		start = report.WholeUntil.Format(time.RFC3339)
+	}
+	fmt.Printf(`
+Anything else done between %s and %s may be lost:
+  revoked keys and artifacts, and withdrawn grants, work again until they are revoked again
+  releases, rollbacks and erasures are undone
+  error budget that was spent is back, so a holdout may have had more attempts than it counts
+
+`, start, report.NoticedAt.Format(time.RFC3339))
+	if report.Pending() {
+		fmt.Println("New calls are refused. Redo what matters, and then run qilbeed restore --acknowledge")
+	} else {
+		fmt.Println("That is acknowledged, and calls can run again.")
+	}
+}

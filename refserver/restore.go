@@ -1,0 +1,118 @@
+package refserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/gateway"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/audit"
+	"github.com/qilbee-tools/platform/qilbee/fleet"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// RestoreRequest says how far to take a restore.
+type RestoreRequest struct {
+	// Declared halts new calls even if no journal shows that any was lost.
+	Declared bool
+	// Acknowledge accepts the lost window, and lets calls run again.
+	Acknowledge bool
+	// Without names executors whose journals cannot be had. Their lost calls can run again.
+	Without []string
+}
+
+// RestoreReport is what became of a RestoreRequest. Its Restore is zero if none was pending.
+type RestoreReport struct {
+	fleet.Restore
+	Executors []ExecutorRecovery
+}
+
+// ExecutorRecovery is what one journal gave back, or why it did not.
+type ExecutorRecovery struct {
+	gateway.Recovery
+	Name string
+	Err  error
+}
+
+// Restore recovers from the executors' journals the calls that a restored database lacks.
+// It asks for no authority, since whoever can call it holds the database. It can be run again.
+func (p *Platform) Restore(ctx context.Context, request RestoreRequest) (report RestoreReport, err error) {
+	names, err := p.fleet.InService(ctx)
+	if err != nil {
+		return report, err
+	}
+	for _, name := range request.Without {
+		if !slices.Contains(names, name) {
+			return report, contracts.NotFound.Errorf("there is no executor %q in service", name)
+		}
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(request.Without, name) })
+	if request.Declared {
+		if err := p.fleet.Halt(ctx, "an operator restored a backup"); err != nil {
+			return report, err
+		}
+	}
+	for _, name := range names {
+		report.Executors = append(report.Executors, ExecutorRecovery{Name: name, Err: p.fleet.Survey(ctx, name)})
+	}
+	restore, err := p.fleet.ReadRestore(ctx)
+	if err != nil || !restore.Pending() {
+		return report, errors.Join(err, report.gaps())
+	}
+
+	report.Restore = restore
+	journals := make([]fleet.Journal, len(names))
+	for i := range report.Executors {
+		e := &report.Executors[i]
+		if journals[i], e.Err = p.fleet.Journal(ctx, e.Name); e.Err == nil {
+			e.Recovery, e.Err = p.gateway.Recover(ctx, journals[i])
+		}
+	}
+	if err := report.gaps(); err != nil || !request.Acknowledge {
+		return report, err
+	}
+	entry := contracts.AuditEntry{Actor: "host", Action: "restore.acknowledge", Detail: map[string]string{
+		"lost_after": restore.WholeUntil.Format(time.RFC3339), "lost_before": restore.NoticedAt.Format(time.RFC3339),
+	}}
+	if err := p.tellTenants(ctx, entry); err != nil {
+		return report, err
+	}
+	entry.Detail["without"] = strings.Join(request.Without, ",")
+	report.Restore, err = p.fleet.Resume(ctx, journals, entry)
+	return report, err
+}
+
+func (r RestoreReport) gaps() (err error) {
+	for _, e := range r.Executors {
+		if e.Err != nil {
+			err = errors.Join(err, fmt.Errorf("the journal of executor %s could not be read: %w", e.Name, e.Err))
+		}
+	}
+	return err
+}
+
+// tellTenants puts the lost window in each tenant's own audit log, since only they can redo what they did in it.
+func (p *Platform) tellTenants(ctx context.Context, entry contracts.AuditEntry) error {
+	for request := (contracts.PageRequest{}); ; {
+		page, err := p.directory.Tenants(ctx, access.Operator("host"), request)
+		if err != nil {
+			return err
+		}
+		err = storage.Transact(ctx, p.config.Store, func(tx *storage.Tx) error {
+			for _, tenant := range page.Items {
+				if tenant.Name != access.OperatorTenant {
+					audit.Append(tx, tenant.Name, entry)
+				}
+			}
+			return nil
+		})
+		if request.Cursor = page.Next; err != nil || page.Next == "" {
+			return err
+		}
+	}
+}
