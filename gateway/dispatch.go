@@ -43,6 +43,10 @@ func (g *Gateway) dispatch(request context.Context, call departure, leave func()
 		for err == nil && v.State == contracts.StateRunning {
 			v, err = g.reconcile(ctx, v, inquiry{wait: longPoll, grace: promptGrace})
 		}
+		// Only a restore takes a reservation away.
+		if errors.Is(err, contracts.NotFound) {
+			err = errors.Join(err, g.fleet.Survey(ctx, call.seat.Executor))
+		}
 		if err != nil && ctx.Err() == nil {
 			g.log.WarnContext(ctx, "a call is left for reconciliation", "operation", v.Ticket().Operation, "error", err)
 		}

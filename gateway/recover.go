@@ -36,7 +36,8 @@ func (g *Gateway) Recover(ctx context.Context, journal fleet.Journal) (recovery 
 		case v.Recovered:
 			recovery.Calls++
 		}
-		if v.State == contracts.StateAbandoned && v.Composite && entry.Evidence.Outcome == contracts.OutcomeRunning {
+		// The composite is abandoned, and so nothing waits for a child.
+		if (v.Composite || v.Request.Parent != "") && entry.Evidence.Outcome == contracts.OutcomeRunning {
 			_, err = journal.Client.Cancel(ctx, executor.Query{Ticket: ticket})
 		}
 		return err

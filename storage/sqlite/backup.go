@@ -81,7 +81,7 @@ func examine(ctx context.Context, path string) error {
 	}
 	var verdict string
 	err = db.GetContext(ctx, &verdict, `
-		SELECT iif(EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'records'), quick_check, 'it is not a Qilbee database') FROM pragma_quick_check(1)`)
+		SELECT iif(EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'records'), quick_check, 'it is not a Qilbee database') FROM pragma_quick_check LIMIT 1`)
 	if err := cmp.Or(err, db.Close()); err != nil || verdict != "ok" {
 		return cmp.Or(err, errors.New(verdict))
 	}

@@ -36,7 +36,7 @@ func TestConnectionsAreDurableAndPrivate(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer db.Close()
-	for pragma, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "busy_timeout": "5000"} {
+	for pragma, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "busy_timeout": "5000", "secure_delete": "1"} {
 		var got string
 		if err := db.GetContext(t.Context(), &got, "PRAGMA "+pragma); err != nil || got != want {
 			t.Errorf("%s = %q, %v; want %q", pragma, got, err, want)

@@ -139,7 +139,11 @@ func (o restoreOptions) recoverCalls(ctx context.Context, parts refserver.Config
 
 func printRecovery(report refserver.RestoreReport) {
 	for _, e := range report.Executors {
-		if e.Err == nil {
+		switch {
+		case e.Err != nil:
+		case e.Calls == 1:
+			fmt.Printf("recovered 1 call from %s\n", e.Name)
+		default:
 			fmt.Printf("recovered %d calls from %s\n", e.Calls, e.Name)
 		}
 		for _, operation := range e.Twice {

@@ -23,26 +23,17 @@ type Server struct {
 // NewServer starts a server on a port, until the test ends. It is skipped or fails as URL is.
 func NewServer(tb testing.TB, port int) *Server {
 	tb.Helper()
+	bin := Programs(tb)
 	check := func(err error) {
 		tb.Helper()
 		if err != nil {
 			tb.Fatal(err)
 		}
 	}
-	// Debian keeps the server's programs off PATH.
-	candidates, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
-	if onPath, err := exec.LookPath("initdb"); err == nil {
-		candidates = append(candidates, onPath)
-	}
-	if len(candidates) == 0 {
-		missing(tb, "PostgreSQL is not installed")
-	}
-	initdb, err := filepath.EvalSymlinks(candidates[len(candidates)-1])
-	check(err)
 	dir, err := os.MkdirTemp("", "qilbee-postgres-") //nolint:usetesting // another user must be able to reach it
 	check(err)
 	password := rand.Text()
-	s := &Server{URL: fmt.Sprintf("postgres://qilbee:%s@127.0.0.1:%d/postgres?sslmode=disable", password, port), bin: filepath.Dir(initdb), dir: dir, port: port}
+	s := &Server{URL: fmt.Sprintf("postgres://qilbee:%s@127.0.0.1:%d/postgres?sslmode=disable", password, port), bin: bin, dir: dir, port: port}
 	tb.Cleanup(func() {
 		_ = s.Crash(context.Background())
 		check(os.RemoveAll(dir))
@@ -55,6 +46,24 @@ func NewServer(tb testing.TB, port int) *Server {
 	check(s.run(tb.Context(), "initdb", "--username=qilbee", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync"))
 	check(s.Start(tb.Context()))
 	return s
+}
+
+// Programs returns the folder of PostgreSQL's programs. It is skipped or fails as URL is.
+func Programs(tb testing.TB) string {
+	tb.Helper()
+	// Debian keeps the server's programs off PATH.
+	candidates, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
+	if onPath, err := exec.LookPath("initdb"); err == nil {
+		candidates = append(candidates, onPath)
+	}
+	if len(candidates) == 0 {
+		missing(tb, "PostgreSQL is not installed")
+	}
+	initdb, err := filepath.EvalSymlinks(candidates[len(candidates)-1])
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return filepath.Dir(initdb)
 }
 
 // Start starts the server, and waits until it has recovered.
