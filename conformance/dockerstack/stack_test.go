@@ -53,6 +53,9 @@ func startStack(t *testing.T) *stack {
 	s.await(t, s.postgres, "pg_isready", "--host", "127.0.0.1", "--username", "qilbee")
 	s.await(t, vault, "test", "-e", "/tmp/ready")
 	s.awaitHTTPS(t, s.executor, "localhost:7471/healthz")
+	s.finish(t, s.start(t, dockertest.RunOptions{
+		Repository: images["server"], Networks: servers, Mounts: []string{secrets["gateway"]}, Cmd: []string{"migrate", "--config", "/secrets/qilbeed.toml"},
+	}))
 
 	for _, name := range []string{"gateway-1", "gateway-2"} {
 		port := freePort(t)

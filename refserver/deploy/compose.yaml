@@ -84,11 +84,20 @@ services:
       <<: *often
       test: [CMD, curl, --fail, --silent, --cacert, /secrets/ca.pem, "https://localhost:7471/healthz"]
 
+  migrate:
+    <<: *confined
+    build: {<<: *build, target: server}
+    command: [migrate, --config, /secrets/qilbeed.toml]
+    volumes: ["gateway-secrets:/secrets:ro"]
+    networks: [storage]
+    depends_on:
+      postgres: {condition: service_healthy}
+
   gateway-1:
     <<: *gateway
     ports: ["127.0.0.1:${QILBEE_GATEWAY_1_PORT:-7481}:7470"]
     depends_on:
-      postgres: {condition: service_healthy}
+      migrate: {condition: service_completed_successfully}
       vault: {condition: service_healthy}
       executor: {condition: service_healthy}
 
