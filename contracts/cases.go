@@ -3,6 +3,7 @@ package contracts
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 )
 
@@ -18,7 +19,19 @@ type Case struct {
 	Succeeds  bool            `json:"succeeds,omitzero"`
 
 	Hidden bool `json:"hidden,omitzero" doc:"Shown only to an auditor."`
+	Erased bool `json:"erased,omitzero" doc:"Whether this only holds the place of a case that was erased."`
 }
+
+// HasErased reports whether any of the suite's cases was erased.
+func (s Suite) HasErased() bool { return slices.ContainsFunc(s.Cases, isErased) }
+
+// Remaining is the suite without its erased cases.
+func (s Suite) Remaining() Suite {
+	s.Cases = slices.DeleteFunc(slices.Clone(s.Cases), isErased)
+	return s
+}
+
+func isErased(c Case) bool { return c.Erased }
 
 // Check refuses a case that is malformed or that checks nothing.
 func (c Case) Check() error {
@@ -29,6 +42,8 @@ func (c Case) Check() error {
 		}
 	}
 	switch {
+	case c.Erased:
+		return errors.New("it was erased, and checks nothing")
 	case !IsObject(c.Input):
 		return errors.New(`"input" must be an object of keyword arguments`)
 	case checks != 1:

@@ -82,6 +82,7 @@ type Development struct {
 	Progress        string           `json:"progress,omitzero" doc:"Its worker's last word."`
 	Lease           Lease            `json:"lease,omitzero" doc:"The latest."`
 	Deadline        time.Time        `json:"deadline,omitzero"`
+	PayloadErased   bool             `json:"payload_erased,omitzero" doc:"Whether an erasure took some of its cases, or its failed call, and with them its workers' messages."`
 
 	Attempts []DevelopmentAttempt `json:"attempts"`
 	Usage    TokenUsage           `json:"usage"`
