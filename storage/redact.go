@@ -3,6 +3,7 @@ package storage
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -13,15 +14,20 @@ import (
 // slash and its ID, it has the digest of what each erasure left, so that damage still shows (S4).
 const redactions Table[[]digest.Digest] = "redaction"
 
-// Redact stages a row of digested content from which something has been erased, with the mark that says so.
-func (r Row[T]) Redact(ctx context.Context, store Store, tx *Tx) error {
-	mark, errMark := redactionOf(ctx, store, r.Key)
-	remains, err := digest.Of(r.Value)
-	mark.Value = append(mark.Value, remains)
-	mark.Put(tx)
+// Redact stages what an erasure leaves of content that has the digest want, with the
+// mark that says so. Content that was damaged already gets no mark, and stays damaged.
+func (r Row[T]) Redact(ctx context.Context, store Store, tx *Tx, want digest.Digest, remains T) error {
+	fault := VerifyRemains(ctx, store, r.Key, r.Value, want)
+	r.Value = remains
 	r.Put(tx)
-	tx.Scrub()
-	return cmp.Or(errMark, err)
+	if tx.Scrub(); errors.Is(fault, ErrCorrupt) {
+		return nil
+	}
+	mark, errMark := redactionOf(ctx, store, r.Key)
+	sum, errSum := digest.Of(remains)
+	mark.Value = append(mark.Value, sum)
+	mark.Put(tx)
+	return cmp.Or(fault, errMark, errSum)
 }
 
 // VerifyRemains is Verify for content that may have been redacted.
