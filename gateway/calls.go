@@ -100,23 +100,6 @@ func (g *Gateway) Resolve(ctx context.Context, caller contracts.Principal, scope
 	return g.receipt(ctx, v)
 }
 
-// Erase blanks a final call's input and result. A replay still runs nothing, and another input still conflicts.
-func (g *Gateway) Erase(ctx context.Context, caller contracts.Principal, scope, id string) (contracts.Receipt, error) {
-	permit, err := g.gate.InScope(ctx, caller, scope, "call.erase", contracts.CanTenantAdmin)
-	if err := cmp.Or(err, contracts.CheckReference(id)); err != nil {
-		return contracts.Receipt{}, err
-	}
-	v, err := g.visible(ctx, permit, id)
-	if err != nil {
-		return contracts.Receipt{}, err
-	}
-	v, err = g.record(ctx, v, invocation.Erase{}, func(tx *storage.Tx) error {
-		permit.Audit(tx, id, nil)
-		return cmp.Or(inputs.Blank(ctx, g.store, tx, permit.In, id), results.Blank(ctx, g.store, tx, permit.In, id))
-	})
-	return v.Receipt(contracts.Result{}), err
-}
-
 // find loads a call for an act that invoke or develop allows on the caller's own calls,
 // and the other capabilities on anyone's.
 func (g *Gateway) find(ctx context.Context, caller contracts.Principal, scope, id, action string, anyones ...contracts.Capability) (access.Permit, invocation.Invocation, error) {
@@ -142,9 +125,9 @@ func (g *Gateway) visible(ctx context.Context, permit access.Permit, id string) 
 	return found.Value, err
 }
 
-// Exhibit returns a final call with its input, to a caller who may read it.
-// A hidden case is refused even to an auditor, since it is asked for in order to be passed on (R6).
-func (g *Gateway) Exhibit(ctx context.Context, caller contracts.Principal, scope, id string) (contracts.Receipt, json.RawMessage, error) {
+// Exhibit returns a final call with its input, to a caller who may read it, for a change that
+// copies them and so must not outlive their erasure. A hidden case is refused even to an auditor (R6).
+func (g *Gateway) Exhibit(ctx context.Context, tx *storage.Tx, caller contracts.Principal, scope, id string) (contracts.Receipt, json.RawMessage, error) {
 	_, v, err := g.find(ctx, caller, scope, id, "call.read", contracts.CanRead, contracts.CanResolve, contracts.CanAudit)
 	switch {
 	case err != nil:
@@ -152,13 +135,16 @@ func (g *Gateway) Exhibit(ctx context.Context, caller contracts.Principal, scope
 		err = contracts.InvalidRequest.Errorf("call %s ran a hidden case, which no model may see", id)
 	case !v.State.Final():
 		err = contracts.StillOpen.Errorf("call %s is %s: wait for it to end", id, v.State)
-	case v.Erased:
-		err = contracts.InvalidRequest.Errorf("the input of call %s was erased", id)
 	}
 	if err != nil {
 		return contracts.Receipt{}, nil, err
 	}
 	receipt, errReceipt := g.receipt(ctx, v)
 	input, errInput := inputs.Load(ctx, g.store, v.Namespace, id, v.Request.Input)
-	return receipt, input, cmp.Or(errReceipt, errInput)
+	// Read last, so that an erasure in between is not taken for damage.
+	current, err := invocations.Find(ctx, g.store, v.Namespace, id)
+	if current.Guard(tx); current.Value.Erased {
+		err = contracts.InvalidRequest.Errorf("the input of call %s was erased", id)
+	}
+	return receipt, input, cmp.Or(err, errReceipt, errInput)
 }

@@ -113,9 +113,6 @@ func (g *Gateway) answerFor(ctx context.Context, parent, child invocation.Invoca
 		return nil
 	}
 	receipt, err := g.receipt(ctx, child)
-	if receipt.PayloadErased {
-		receipt.State, receipt.Error = contracts.StateFailed, &contracts.Failure{Code: contracts.FailInvalidOutput, Message: "its result was erased"}
-	}
 	if err == nil {
 		g.answer(ctx, parent, child.Request.Number, contracts.ChildAnswer{ID: child.ID, State: receipt.State, Output: receipt.Output, Error: receipt.Error})
 	}

@@ -8,14 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
-	"github.com/qilbee-tools/platform/storage"
 )
 
 func TestNULSurvivesEverywhere(t *testing.T) {
@@ -102,32 +99,6 @@ func TestDamagedContentIsNeverServedOrRun(t *testing.T) {
 		t.Error("a damaged artifact was called")
 	}
 	r.expectUnused("b")
-}
-
-func TestPayloadsCanBeErasedAlone(t *testing.T) {
-	onBothDatabases(t, func(r *rig) {
-		request := running(`print("planted"); value = "planted"`, long)
-		before := r.call("a", request)
-		must(r.Client.Erase(r.Context(), "a"))
-		for _, kind := range []string{"invocation", "input", "result"} {
-			if record := must(r.store.Get(r.Context(), storage.Key{Kind: kind, Tenant: "operator", Scope: "default", ID: "a"})); bytes.Contains(record.Value, []byte("planted")) {
-				r.Errorf("the %s still holds the payload", kind)
-			}
-		}
-		before.Result, before.PayloadErased = contracts.Result{Output: []byte("null")}, true
-		if diff := cmp.Diff(before, r.call("a", request)); diff != "" {
-			r.Errorf("the replay differs:\n%s", diff)
-		}
-		_, err := r.Client.Call(r.Context(), "a", echoing(`1`))
-		r.expectRefusal(err, contracts.IdempotencyConflict, "")
-		r.expectDispatches("a", 1)
-
-		r.hold("open")
-		_, err = r.Client.Erase(r.Context(), "open")
-		r.expectRefusal(err, contracts.StillOpen, "")
-		_, err = r.Client.Resolve(r.Context(), "open", "impatient")
-		r.expectRefusal(err, contracts.StillOpen, "cancel it")
-	})
 }
 
 func TestAnExecutorRegisteredAtAnotherServerIsWaitedFor(t *testing.T) {

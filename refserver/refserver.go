@@ -20,6 +20,7 @@ import (
 	"github.com/qilbee-tools/platform/gateway/httpapi"
 	"github.com/qilbee-tools/platform/gateway/mcp"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/erasure"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/publication"
 	"github.com/qilbee-tools/platform/qilbee/quota"
@@ -41,7 +42,7 @@ const (
 	RoleGateway Role = "gateway"
 	// RoleAPI serves every other route, and the console.
 	RoleAPI Role = "api"
-	// RoleWorker runs evaluations and the tests of candidates, settles calls that nobody asks after, and totals usage.
+	// RoleWorker runs evaluations and the tests of candidates, settles calls that nobody asks after, totals usage, and erases.
 	RoleWorker Role = "worker"
 )
 
@@ -116,6 +117,7 @@ func New(config Config) (*Platform, error) {
 		Calls: config.has(RoleGateway), Rest: config.has(RoleAPI), Answered: measures.answered, Log: config.Log,
 	}
 	services.Workshop = workshop.New(tools, services.Publication, secrets, p.gateway)
+	services.Erasure = erasure.New(gate, p.gateway, services.Workshop.Sweeps(), services.Publication.Sweeps())
 	if services.Authenticator == nil {
 		services.Authenticator = p.directory
 	}
@@ -123,7 +125,7 @@ func New(config Config) (*Platform, error) {
 
 	jobs := []func(context.Context){p.fleet.Run}
 	if config.has(RoleWorker) {
-		jobs = append(jobs, p.gateway.Run, services.Publication.Run, services.Workshop.Run, services.Usage.Run, learning.Run)
+		jobs = append(jobs, p.gateway.Run, services.Publication.Run, services.Workshop.Run, services.Usage.Run, services.Erasure.Run, learning.Run)
 	}
 	p.running, p.stop = context.WithCancel(context.Background())
 	for _, run := range jobs {

@@ -61,11 +61,6 @@ func (c *Client) Resolve(ctx context.Context, id, reason string) (contracts.Rece
 	return send[contracts.Receipt](ctx, c, http.MethodPost, c.scoped("invocations", id, "resolve"), contracts.ResolveRequest{Reason: reason})
 }
 
-// Erase blanks a final call's input and result.
-func (c *Client) Erase(ctx context.Context, id string) (contracts.Receipt, error) {
-	return send[contracts.Receipt](ctx, c, http.MethodPost, c.scoped("invocations", id, "erase"), nil)
-}
-
 // OpenCalls lists the scope's calls that are not final, oldest first.
 func (c *Client) OpenCalls(ctx context.Context) iter.Seq2[contracts.Receipt, error] {
 	return list[contracts.Receipt](ctx, c, c.scoped("invocations"), nil)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/gateway/client"
@@ -25,7 +26,10 @@ var operations = map[string]struct{ can, body string }{
 	"get-receipt":           {"read resolve audit", ``}, // and invoke, for one's own
 	"cancel-call":           {"resolve", ``},
 	"resolve-call":          {"resolve", `{"reason": "x"}`},
-	"erase-call":            {"tenant_admin", ``},
+	"erase":                 {"tenant_admin", `{"scope": "default", "invocation": "thing"}`},
+	"get-erasure":           {"tenant_admin", ``},
+	"set-retention":         {"tenant_admin", `{"keep_ms": 60000}`},
+	"get-retention":         {"tenant_admin", ``},
 	"list-open-calls":       {"read resolve audit", ``},
 	"list-usage":            {"read audit", ``},
 	"list-tools":            {"read", ``},
@@ -139,7 +143,11 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 	must(s.Connect(t, key("thing", "private", "*", contracts.CanInvoke), "").Call(t.Context(), "thing", contracts.CallRequest{Tool: "thing", Input: []byte(`{}`)}))
 	must(s.Client.Develop(t.Context(), "thing", contracts.DevelopmentRequest{Tool: "thing", Objective: "private"}))
 	holdout := must(s.Client.CreateHoldout(t.Context(), []contracts.Case{{Input: []byte(`{}`), Expected: []byte(`"private"`)}})).Digest
-	fill := strings.NewReplacer("{call}", "thing", "{report}", "thing", "{digest}", string(holdout), "{scope}", "default", "{tool}", "thing", "{id}", "thing", "{name}", "thing", "{number}", "1", "{artifact}", string(artifact))
+	qilbeetest.Ship(t, s.Client, "spare", "def run(n): return n", `{"input": {"n": 1}, "expected": 1}`)
+	must(s.Client.Call(t.Context(), "spare", contracts.CallRequest{Tool: "spare", Input: []byte(`{"n": 2}`)}))
+	must(s.Client.Erase(t.Context(), "operator", "thing", contracts.ErasureRequest{Scope: "default", Invocation: "spare"}))
+	must(s.Client.Erasure(t.Context(), "operator", "thing", time.Minute))
+	fill := strings.NewReplacer("{tenant}", "operator", "{call}", "thing", "{report}", "thing", "{digest}", string(holdout), "{scope}", "default", "{tool}", "thing", "{id}", "thing", "{name}", "thing", "{number}", "1", "{artifact}", string(artifact))
 
 	only := map[contracts.Capability]string{}
 	for _, capability := range contracts.Capabilities() {

@@ -18,6 +18,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/erasure"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/publication"
 	"github.com/qilbee-tools/platform/qilbee/registry"
@@ -37,6 +38,7 @@ type Services struct {
 	Gateway       *gateway.Gateway
 	Secrets       toolsecret.Keeper
 	Workshop      *workshop.Service
+	Erasure       *erasure.Service
 	Learning      Learning
 	Search        *search.Service
 	Usage         usage.Ledger
@@ -67,6 +69,7 @@ func New(services Services) http.Handler {
 	s.developmentRoutes()
 	s.learningRoutes()
 	s.accessRoutes()
+	s.erasureRoutes()
 	s.fleetRoutes()
 	correctSchemas(s.api.OpenAPI().Components.Schemas)
 

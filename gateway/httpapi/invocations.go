@@ -56,10 +56,6 @@ func (s *server) invocationRoutes() {
 		func(ctx context.Context, caller contracts.Principal, r *resolveRequest) (contracts.Receipt, error) {
 			return s.Gateway.Resolve(ctx, caller, r.Scope, r.ID, r.Body)
 		})
-	handle(s, route{"POST " + path + "/erase", "erase-call", "Erase a final call's input and result", 0},
-		func(ctx context.Context, caller contracts.Principal, r *Named) (contracts.Receipt, error) {
-			return s.Gateway.Erase(ctx, caller, r.Scope, r.ID)
-		})
 	listInScope(s, route{"GET " + inScope + "/invocations", "list-open-calls", "List the calls that are not final, oldest first", 0}, s.Gateway.Open)
 	listInScope(s, route{"GET " + inScope + "/usage", "list-usage", "List usage totals by tool and caller", 0}, s.Usage.Totals)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -43,6 +44,7 @@ func (s *Service) CreateHoldout(ctx context.Context, caller contracts.Principal,
 			info.Value = contracts.SuiteInfo{Digest: sum, Cases: len(cases), CreatedBy: caller.Subject, CreatedAt: tx.Now}
 			info.Put(tx)
 			permit.Audit(tx, string(sum), map[string]string{"cases": strconv.Itoa(len(cases))})
+			err = access.NoteScope(ctx, s.store, tx, permit.In)
 		}
 		return err
 	})
@@ -55,9 +57,32 @@ func (s *Service) stageHidden(ctx context.Context, tx *storage.Tx, in contracts.
 		salt.Value = rand.Text()
 		salt.Put(tx)
 	}
-	suite := contracts.Suite{Salt: salt.Value, Cases: cases}
-	sum, err := digest.Of(suite)
-	return sum, cmp.Or(errSalt, err, hiddenSuites.Keep(ctx, s.store, tx, in, sum.Hex(), suite))
+	sum, err := s.stageSuite(ctx, tx, hiddenSuites, in, "", contracts.Suite{Salt: salt.Value, Cases: cases})
+	return sum, cmp.Or(errSalt, err)
+}
+
+func (s *Service) stageVisible(ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool string, cases []contracts.Case) (digest.Digest, error) {
+	return s.stageSuite(ctx, tx, suites, in, suiteID(tool, ""), contracts.Suite{Cases: cases})
+}
+
+// stageSuite keeps a suite under a prefix and its digest. Cases that are given again
+// after an erasure make another suite, since the one that they made before is no longer whole.
+func (s *Service) stageSuite(ctx context.Context, tx *storage.Tx, table storage.Table[contracts.Suite], in contracts.Namespace, prefix string, suite contracts.Suite) (digest.Digest, error) {
+	for salt := suite.Salt; ; {
+		sum, errSum := digest.Of(suite)
+		row, err := table.Get(ctx, s.store, in, prefix+sum.Hex())
+		if err := cmp.Or(errSum, err); err != nil {
+			return "", err
+		}
+		if !row.Exists() {
+			row.Value = suite
+			row.Put(tx)
+		}
+		if !row.Value.HasErased() {
+			return sum, nil
+		}
+		suite.Salt = salt + sum.Hex()
+	}
 }
 
 // Holdouts lists a scope's holdouts, without their cases.
@@ -83,13 +108,30 @@ func (s *Service) VisibleSuite(ctx context.Context, caller contracts.Principal, 
 	if err != nil {
 		return contracts.Suite{}, err
 	}
-	return s.suite(ctx, contracts.Namespace{Tenant: caller.Tenant, Scope: scope}, name, tool.Suite)
+	suite, err := s.suite(ctx, contracts.Namespace{Tenant: caller.Tenant, Scope: scope}, name, tool.Suite)
+	return suite.Remaining(), err
 }
 
-// Held returns the visible cases that a tool holds, for a service that has authorised its caller.
-func (s *Service) Held(ctx context.Context, in contracts.Namespace, tool contracts.Tool) ([]contracts.Case, error) {
-	suite, err := s.suite(ctx, in, tool.Name, tool.Suite)
-	return suite.Cases, err
+// Held returns the visible cases that a tool holds, for a service that has authorised its caller to copy them in tx.
+func (s *Service) Held(ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool contracts.Tool) ([]contracts.Case, error) {
+	return s.toCopy(ctx, tx, suites, in, suiteID(tool.Name, ""), tool.Suite)
+}
+
+func (s *Service) heldHidden(ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool contracts.Tool) ([]contracts.Case, error) {
+	return s.toCopy(ctx, tx, hiddenSuites, in, "", tool.HiddenSuite)
+}
+
+// toCopy returns the cases that remain in a suite, and makes tx fail if any more are erased first.
+func (s *Service) toCopy(ctx context.Context, tx *storage.Tx, table storage.Table[contracts.Suite], in contracts.Namespace, prefix string, sum digest.Digest) ([]contracts.Case, error) {
+	if sum == "" {
+		return nil, nil
+	}
+	row, err := table.Get(ctx, s.store, in, prefix+sum.Hex())
+	if err != nil {
+		return nil, err
+	}
+	row.Guard(tx)
+	return row.Value.Remaining().Cases, storage.VerifyRemains(ctx, s.store, row.Key, row.Value, sum)
 }
 
 // Attach stages cases that every evaluation of an artifact is to include, so
@@ -121,7 +163,19 @@ func (s *Service) hiddenSuite(ctx context.Context, in contracts.Namespace, sum d
 		return contracts.Suite{}, contracts.InvalidRequest.Errorf("%.80q is not a suite's whole digest", sum)
 	}
 	row, err := hiddenSuites.Find(ctx, s.store, in, sum.Hex())
-	return row.Value, cmp.Or(err, storage.Verify(row.Key, row.Value, sum))
+	if err != nil {
+		return contracts.Suite{}, err
+	}
+	return row.Value, storage.VerifyRemains(ctx, s.store, row.Key, row.Value, sum)
+}
+
+// holdout loads a policy's holdout for a new evaluation, which would spend an attempt in vain on part of one.
+func (s *Service) holdout(ctx context.Context, in contracts.Namespace, tool string, sum digest.Digest) (contracts.Suite, error) {
+	suite, err := s.hiddenSuite(ctx, in, sum)
+	if err == nil && suite.HasErased() {
+		err = contracts.ReferenceMismatch.Errorf("an erasure took part of the holdout of %s: an administrator must set its policy again with another --holdout; qilbee suite show %s prints what remains", tool, sum)
+	}
+	return suite, err
 }
 
 // materials loads the policy and the suites to which an evaluation is bound.

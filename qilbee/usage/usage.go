@@ -40,7 +40,7 @@ func Note(tx *storage.Tx, before, after invocation.Invocation, result *contracts
 		e.Call = summarise(after.Receipt(*cmp.Or(result, new(contracts.Result))))
 		e.Call.Draft = request.Draft || request.OfDraft
 	}
-	shelf, id := invocation.Shelf(request.Hidden), storage.NewID()
+	shelf, id := invocation.Shelf(request.Hidden), storage.Rank(tx.Now)
 	row := entries.New(after.Namespace, shelf+id, e)
 	row.Due, row.Rank = tx.Now, shelf+request.Tool+"/"+id
 	row.Put(tx)

@@ -35,8 +35,8 @@ func (s *Service) Develop(ctx context.Context, caller contracts.Principal, scope
 			return err
 		}
 		asked.Put(tx)
-		o := order{Service: s, permit: permit, request: request}
-		return o.open(ctx, tx, id)
+		o := order{Service: s, tx: tx, permit: permit, request: request}
+		return o.open(ctx, id)
 	})
 	if err != nil {
 		return contracts.Development{}, err
@@ -59,6 +59,7 @@ func checkRequest(r contracts.DevelopmentRequest) error {
 // order is a request being checked and made into a brief.
 type order struct {
 	*Service
+	tx      *storage.Tx
 	permit  access.Permit
 	request contracts.DevelopmentRequest
 	tool    contracts.Tool
@@ -66,7 +67,8 @@ type order struct {
 	repairs contracts.Repair
 }
 
-func (o *order) open(ctx context.Context, tx *storage.Tx, id string) error {
+func (o *order) open(ctx context.Context, id string) error {
+	tx := o.tx
 	done, err := o.registry.Quota.Admit(ctx, o.permit.In.Tenant)
 	if err != nil {
 		return err
@@ -89,7 +91,7 @@ func (o *order) open(ctx context.Context, tx *storage.Tx, id string) error {
 	opened.Put(tx)
 	briefs.New(d.Namespace, id, o.brief).Put(tx)
 	o.permit.Audit(tx, d.Tool, map[string]string{"development": id, "tokens": strconv.FormatInt(d.Budget.Tokens, 10)})
-	return o.enqueue(ctx, tx, d, true)
+	return cmp.Or(access.NoteScope(ctx, o.store, tx, d.Namespace), o.enqueue(ctx, tx, d, true))
 }
 
 func (o *order) parent() contracts.Artifact { return *cmp.Or(o.brief.Parent, new(contracts.Artifact)) }
@@ -114,7 +116,7 @@ func (o *order) findParent(ctx context.Context) error {
 }
 
 func (o *order) findFailure(ctx context.Context) (digest.Digest, error) {
-	call, input, err := o.calls.Exhibit(ctx, o.permit.Caller, o.permit.In.Scope, o.request.From)
+	call, input, err := o.calls.Exhibit(ctx, o.tx, o.permit.Caller, o.permit.In.Scope, o.request.From)
 	switch {
 	case err != nil:
 		return "", err
@@ -153,7 +155,7 @@ func (o *order) chooseOptions(ctx context.Context) error {
 // gatherCases freezes the cases. There is no candidate yet whose schema they could be held to.
 func (o *order) gatherCases(ctx context.Context) error {
 	anyInput := func(contracts.Case) error { return nil }
-	held, err := o.suites.Held(ctx, o.permit.In, o.tool)
+	held, err := o.suites.Held(ctx, o.tx, o.permit.In, o.tool)
 	if err != nil {
 		return err
 	}

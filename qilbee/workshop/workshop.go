@@ -36,7 +36,8 @@ type row = storage.Row[contracts.Development]
 type Calls interface {
 	caserun.Invoker
 	// Exhibit returns a final call that is not hidden, with its input, if the caller may read it.
-	Exhibit(ctx context.Context, caller contracts.Principal, scope, id string) (contracts.Receipt, json.RawMessage, error)
+	// It makes tx fail if the call is erased first.
+	Exhibit(ctx context.Context, tx *storage.Tx, caller contracts.Principal, scope, id string) (contracts.Receipt, json.RawMessage, error)
 }
 
 // Service is safe for concurrent use. Each method but Run authorises its caller.

@@ -58,7 +58,7 @@ candidate was not accepted; 2 refused or misused; 3 outcome unknown.`,
 	group(root, "Developing", a.develop(), a.repair(), a.development())
 	group(root, "Calling", a.call(), a.callStatus(), a.cancel(), a.pending(), a.resolve(), a.mcp())
 	group(root, "Reading", a.list(), a.search(), a.show(), a.log(), a.diff(), a.usage(), a.learning())
-	group(root, "Administering", a.login(), a.policy(), a.grant(), a.secret(), a.suite(), a.key(), a.tenant(), a.executor(), a.profile(), a.audit())
+	group(root, "Administering", a.login(), a.policy(), a.grant(), a.secret(), a.suite(), a.key(), a.tenant(), a.erase(), a.executor(), a.profile(), a.audit())
 	root.SetArgs(args)
 	root.SetOut(a.out)
 	root.SetErr(a.err)

@@ -38,6 +38,7 @@ func (a *app) suite() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		suite = suite.Remaining()
 		return a.print(contracts.Page[contracts.Case]{Items: suite.Cases}, func() {
 			for _, c := range suite.Cases {
 				line, _ := strictjson.Marshal(c) // it has just been decoded

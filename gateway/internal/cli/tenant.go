@@ -15,5 +15,5 @@ func (a *app) tenant() *cobra.Command {
 	list := a.command("list", "List the tenants", func(ctx context.Context, _ []string) error {
 		return printList(a, a.client.Tenants(ctx), "NAME\tCREATED", func(t contracts.Tenant) []any { return []any{t.Name, t.CreatedAt} })
 	})
-	return parent("tenant", "Create and list tenants", create, list)
+	return parent("tenant", "Create and list tenants, and set their retention", create, list, a.retention())
 }

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/gateway/client"
+)
+
+func (a *app) erase() *cobra.Command {
+	var call, tenant, id string
+	var yes bool
+	command := a.command("erase --invocation ID | --tenant NAME", "Erase calls' inputs, outputs and logs, with their copies", func(ctx context.Context, _ []string) error {
+		if (call == "") == (tenant == "") {
+			return errors.New("give either --invocation ID or --tenant NAME")
+		}
+		request, answer := contracts.ErasureRequest{Everything: true}, tenant
+		warning := fmt.Sprintf("This erases the input, output and logs of every call of tenant %s, in every scope, and every case of its tools.", tenant)
+		if call != "" {
+			me, err := a.client.Me(ctx)
+			if err != nil {
+				return err
+			}
+			tenant, request, answer = me.Tenant, contracts.ErasureRequest{Scope: a.client.Scope(), Invocation: call}, "yes"
+			warning = fmt.Sprintf("This erases the input, output and logs of call %s and of the calls above and below it, and every case in scope %s that has one of their inputs.", call, request.Scope)
+		}
+		if !yes {
+			if err := a.confirm(ctx, warning, answer); err != nil {
+				return err
+			}
+		}
+		e, err := a.followErasure(ctx, tenant, cmp.Or(id, client.NewID()), request)
+		if err != nil {
+			return err
+		}
+		if !e.Complete() {
+			a.status = exitFailed
+		}
+		return a.print(e, func() { a.explainErasure(e) })
+	})
+	flags := command.Flags()
+	flags.StringVar(&call, "invocation", "", "erase the call with this `ID`")
+	flags.StringVar(&tenant, "tenant", "", "erase every call and case of the tenant with this `name`")
+	flags.StringVar(&id, "id", "", "the erasure's ID: a repeat under one ID follows the same erasure (default: a new one)")
+	flags.BoolVar(&yes, "yes", false, "do not ask first")
+	return command
+}
+
+// confirm takes an answer only from a terminal, so that a script's input is never taken for one.
+func (a *app) confirm(ctx context.Context, warning, answer string) error {
+	if _, is := terminal(a.stdin); !is {
+		return fmt.Errorf("%s That cannot be undone, and there is no terminal to ask on: give --yes", warning)
+	}
+	fmt.Fprintf(a.err, "%s\nThat cannot be undone. To go on, type %q: ", warning, answer)
+	typed := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(a.stdin).ReadString('\n')
+		typed <- strings.TrimSpace(line)
+	}()
+	select {
+	case line := <-typed:
+		if line == answer {
+			return nil
+		}
+	case <-ctx.Done():
+		a.note("")
+	}
+	return errors.New("not confirmed, so nothing was changed")
+}
+
+func (a *app) followErasure(ctx context.Context, tenant, id string, request contracts.ErasureRequest) (contracts.Erasure, error) {
+	e, err := a.client.Erase(ctx, tenant, id, request)
+	if err != nil && !errors.Is(err, contracts.OutcomeUnknown) {
+		return e, err
+	}
+	for said := ""; err == nil && !e.Ended(); {
+		e, err = a.client.Erasure(ctx, tenant, id, 2*time.Second)
+		progress := fmt.Sprintf("erasure %s: %s so far", id, count(e.Calls, "call"))
+		if e.WaitingFor != "" {
+			progress += "; waiting for " + e.WaitingFor
+		}
+		if err == nil && !e.Ended() && progress != said {
+			a.note("%s", progress)
+			said = progress
+		}
+	}
+	if err != nil {
+		return e, unknownError{id, "an erasure that has started goes on at the server. To follow it, repeat the command with --id " + id, err}
+	}
+	return e, nil
+}
+
+func (a *app) explainErasure(e contracts.Erasure) {
+	a.say("erasure %s erased %s", e.ID, count(e.Calls, "call"))
+	if len(e.Tools) > 0 {
+		a.say("tools that lost a case: %s. Take it out of your own files too, or the next ship brings it back", commas(e.Tools))
+	}
+	if len(e.Retired) > 0 {
+		a.say("retired executors were not asked: %s. If they were retired by force, destroy their journals", commas(e.Retired))
+	}
+	if len(e.Unreached) > 0 {
+		a.say("not complete: these executors could not be reached, and may still hold results: %s. Each drops them when it is back; erase again, under a new ID, to be sure", commas(e.Unreached))
+	}
+	if len(e.Open) > 0 {
+		a.say("not complete: these calls are not final, and were left: %s. Wait for them, or cancel or resolve them, and erase again under a new ID", commas(e.Open))
+	}
+}

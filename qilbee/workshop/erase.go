@@ -1,0 +1,68 @@
+package workshop
+
+import (
+	"context"
+	"slices"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/development"
+	"github.com/qilbee-tools/platform/qilbee/erasure"
+)
+
+const developmentsPerPage = 50
+
+// Sweeps erase the copies in developments: all that a prompt is made of, but for the sources.
+func (s *Service) Sweeps() []erasure.Sweep {
+	return []erasure.Sweep{erasure.Over(s.store, developments, "", developmentsPerPage, s.erase)}
+}
+
+func (s *Service) erase(ctx context.Context, b *erasure.Batch, current row) error {
+	d := current.Value
+	if d.PayloadErased {
+		// Its last test has the cases in memory, and makes calls of them until it sees the cancel.
+		if testing, err := tests.Get(ctx, s.store, b.In, attemptID(d.ID, len(d.Attempts))); err != nil || !testing.Due.IsZero() {
+			b.WaitFor("the tests of development " + d.ID)
+			return err
+		}
+	}
+	brief, err := briefs.Find(ctx, s.store, b.In, d.ID)
+	cases, changed := b.EraseCases(d.Tool, brief.Value.Cases)
+	// The objective of a repair is about its call.
+	whole := b.Covers(d.Tool, d.Repairs.Input)
+	objective := d.Objective != "" && d.Objective != contracts.ErasedText
+	if left := whole && (brief.Value.Failure != nil || objective); err != nil || (!changed && !left) {
+		return err
+	}
+	current.Value = development.Erase(d, b.Tx.Now)
+	if brief.Value.Cases = cases; whole {
+		brief.Value.Failure = nil
+	}
+	if whole && objective {
+		current.Value.Objective = contracts.ErasedText
+	}
+	current.Due = development.Due(current.Value)
+	current.Put(b.Tx)
+	brief.Put(b.Tx)
+	b.TookCases()
+	if d.State == contracts.DevelopmentRequested {
+		if err := s.enqueue(ctx, b.Tx, d, false); err != nil {
+			return err
+		}
+	}
+	return s.eraseFailures(ctx, b, d, cases)
+}
+
+func (s *Service) eraseFailures(ctx context.Context, b *erasure.Batch, d contracts.Development, cases []contracts.Case) error {
+	erased := func(report contracts.CaseReport) bool { return cases[report.Number-1].Erased }
+	for _, attempt := range d.Attempts {
+		detail, err := details.Get(ctx, s.store, b.In, attemptID(d.ID, attempt.Number))
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(detail.Value.Failures, erased) {
+			detail.Value.Failures = slices.DeleteFunc(detail.Value.Failures, erased)
+			detail.Put(b.Tx)
+		}
+	}
+	return nil
+}
