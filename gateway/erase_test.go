@@ -1,0 +1,309 @@
+package gateway_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
+	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/refserver/qilbeetest"
+	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/sqlite"
+)
+
+var everything = contracts.ErasureRequest{Everything: true}
+
+func oneCall(id string) contracts.ErasureRequest {
+	return contracts.ErasureRequest{Scope: "default", Invocation: id}
+}
+
+func (r *rig) erase(request contracts.ErasureRequest) contracts.Erasure {
+	r.Helper()
+	return r.awaitErasure(must(r.Client.Erase(r.Context(), "operator", client.NewID(), request)), contracts.Erasure.Ended)
+}
+
+func (r *rig) awaitErasure(e contracts.Erasure, reached func(contracts.Erasure) bool) contracts.Erasure {
+	r.Helper()
+	sandboxtest.Eventually(r, "the erasure gets there", func() bool {
+		e = must(r.Client.Erasure(r.Context(), e.Tenant, e.ID, 0))
+		return reached(e)
+	})
+	return e
+}
+
+// holding returns the IDs of the records of some kinds that hold a value.
+func (r *rig) holding(value string, kinds ...string) (ids []string) {
+	for _, kind := range kinds {
+		for _, record := range must(r.store.Scan(r.Context(), storage.Query{Kind: kind, Tenant: "operator", Scope: "default", Limit: 1000})) {
+			if bytes.Contains(record.Value, []byte(value)) {
+				ids = append(ids, record.ID)
+			}
+		}
+	}
+	return contracts.Union(ids)
+}
+
+func (r *rig) expectGone(value string) {
+	r.Helper()
+	if ids := r.holding(value, "invocation", "input", "result", "suite", "development", "development_brief", "development_attempt"); len(ids) > 0 {
+		r.Errorf("%q still hold %s", ids, value)
+	}
+}
+
+// watchedStore lets a test act just before a commit, or fail it.
+type watchedStore struct {
+	storage.Store
+	before atomic.Pointer[func(storage.Change) error]
+}
+
+func (s *watchedStore) Commit(ctx context.Context, change storage.Change) error {
+	if before := s.before.Load(); before != nil {
+		if err := (*before)(change); err != nil {
+			return err
+		}
+	}
+	return s.Store.Commit(ctx, change)
+}
+
+func watchedRig(t *testing.T) (*rig, *watchedStore) {
+	t.Parallel()
+	db := must(sqlite.Open(t.Context(), t.TempDir()+"/q.db"))
+	t.Cleanup(func() { db.Close() })
+	store := &watchedStore{Store: db}
+	return rigOn(t, store), store
+}
+
+func writes(change storage.Change, kind string) (n int) {
+	for _, record := range change.Writes {
+		if record.Kind == kind {
+			n++
+		}
+	}
+	return n
+}
+
+func TestAnErasedCallKeepsItsReceiptAndItsID(t *testing.T) {
+	onBothDatabases(t, func(r *rig) {
+		request := running(`print("planted"); value = "planted"`, long)
+		before := r.call("a", request)
+		first := r.erase(oneCall("a"))
+		r.expectGone("planted")
+		before.Result, before.PayloadErased = contracts.Result{Output: []byte("null")}, true
+		if diff := cmp.Diff(before, r.call("a", request)); diff != "" || first.Calls != 1 || !first.Complete() {
+			r.Errorf("after %+v, the replay differs:\n%s", first, diff)
+		}
+		_, err := r.Client.Call(r.Context(), "a", echoing(`1`))
+		r.expectRefusal(err, contracts.IdempotencyConflict, "")
+		r.expectDispatches("a", 1)
+
+		if diff := cmp.Diff(first, must(r.Client.Erase(r.Context(), "operator", first.ID, oneCall("a")))); diff != "" {
+			r.Errorf("a repeat of the erasure differs:\n%s", diff)
+		}
+		_, err = r.Client.Erase(r.Context(), "operator", first.ID, everything)
+		r.expectRefusal(err, contracts.IdempotencyConflict, "")
+		for _, vague := range []contracts.ErasureRequest{{}, {Scope: "default"}, {Invocation: "a"}, {Scope: "default", Everything: true}} {
+			_, err = r.Client.Erase(r.Context(), "operator", "vague", vague)
+			r.expectRefusal(err, contracts.InvalidRequest, "give either")
+		}
+	})
+}
+
+func TestErasureLeavesOpenCallsAndNamesAnAbsentExecutor(t *testing.T) {
+	r := newRig(t)
+	r.intercept(hangUp, "unacknowledged", "acknowledge")
+	r.call("done", echoing(`"planted"`))
+	marker := r.hold("open")
+	_, err := r.Client.Erase(r.Context(), "operator", "e", oneCall("open"))
+	r.expectRefusal(err, contracts.StillOpen, "cancel or resolve")
+	_, err = r.Client.Resolve(r.Context(), "open", "impatient")
+	r.expectRefusal(err, contracts.StillOpen, "cancel it")
+
+	e := r.erase(everything)
+	if e.Complete() || !slices.Equal(e.Open, []string{"default/open"}) || !slices.Equal(e.Unreached, []string{r.status("done", 0).Executor}) {
+		t.Errorf("the erasure is %+v", e)
+	}
+	r.expectGone("planted")
+	marker.Lower()
+	if r.status("open", long).PayloadErased {
+		t.Error("a call was erased while it was open")
+	}
+	r.intercept(nil, "unacknowledged", "acknowledge")
+	if e = r.erase(everything); !e.Complete() || e.Calls != 1 {
+		t.Errorf("the second erasure is %+v", e)
+	}
+}
+
+func TestALateResultOfAnErasedCallIsNotStored(t *testing.T) {
+	r := newRig(t)
+	deliver := r.waylay()
+	r.intercept(hangUp, "status")
+	r.call("a", running(`value = "plan" + "ted"`, 0))
+	r.awaitReason("a", "no complete answer")
+	r.expectState(r.receipt(r.Client.Resolve(r.Context(), "a", "lost")), contracts.StateAbandoned)
+	r.erase(oneCall("a"))
+	r.intercept(nil, "status")
+	deliver()
+	sandboxtest.Eventually(t, "the evidence has come", func() bool { return r.erase(oneCall("a")).Complete() && r.status("a", 0).Late != nil })
+	if late := r.status("a", 0).Late; late.Evidence.Outcome != contracts.OutcomeSucceeded {
+		t.Errorf("the late report is %+v", late)
+	}
+	r.expectGone("planted")
+}
+
+func TestATenantIsErasedInBatchesThatSurviveFailures(t *testing.T) {
+	r, store := watchedRig(t)
+	const calls = 70
+	for i := range calls {
+		r.call(fmt.Sprint("call-", i), echoing(`"planted"`))
+	}
+	var batches, largest atomic.Int64
+	store.before.Store(new(func(change storage.Change) error {
+		if n := int64(writes(change, "input")); change.Scrub && n > 0 {
+			if largest.Store(max(largest.Load(), n)); batches.Add(1) == 2 {
+				return storage.ErrConflict
+			}
+		}
+		return nil
+	}))
+	// One more ran the tool's case.
+	if e := r.erase(everything); e.Calls != calls+1 || !e.Complete() || largest.Load() >= calls {
+		t.Errorf("with batches of up to %d calls, the erasure is %+v", largest.Load(), e)
+	}
+	r.expectGone("planted")
+}
+
+func TestErasureOutlastsWorkThatHasTheCase(t *testing.T) {
+	r := newRig(t)
+	const input = `{"value":"planted"}`
+	r.call("a", echoing(`"planted"`))
+	marker := sandboxtest.NewMarker()
+	held := contracts.Case{Input: running(marker.Raise()+".wait()", 0).Input, Succeeds: true}
+	// The hidden case is in memory, and has no call until the visible one ends.
+	cases := []contracts.Case{held, {Input: []byte(input), Succeeds: true, Hidden: true}}
+	must(r.Client.Evaluate(r.Context(), "slow", contracts.EvaluationRequest{Tool: "other", Push: &contracts.PushRequest{Source: script, Function: "script"}, Cases: cases}))
+	sandboxtest.Eventually(t, "the evaluation is running", marker.Raised)
+	must(r.Client.Develop(r.Context(), "fix", contracts.DevelopmentRequest{Tool: "script", From: "a", Objective: "not planted", Expected: []byte(`1`)}))
+	claim := must(r.Client.Claim(r.Context(), "claim", contracts.ClaimRequest{}))
+	must(r.Client.Develop(r.Context(), "waiting", contracts.DevelopmentRequest{Tool: "script", From: "a", Expected: []byte(`1`)}))
+
+	e := must(r.Client.Erase(r.Context(), "operator", "e", oneCall("a")))
+	r.awaitErasure(e, func(e contracts.Erasure) bool { return e.WaitingFor == "evaluation slow" })
+	marker.Lower()
+	if e = r.awaitErasure(e, contracts.Erasure.Ended); e.Calls != 1 || !e.Complete() {
+		t.Errorf("the erasure, which must not count hidden calls, is %+v", e)
+	}
+	r.expectGone("planted")
+
+	_, err := r.Client.ReportWork(r.Context(), "fix", "r", contracts.WorkerReport{Kind: contracts.ReportProgress, Fence: claim.Fence, Message: "planted"})
+	r.expectRefusal(err, contracts.LeaseLost, "cancelled")
+	if next := must(r.Client.Claim(r.Context(), "next", contracts.ClaimRequest{})); next.Development != nil {
+		t.Errorf("a worker was given %+v", next.Development)
+	}
+}
+
+func TestNoCopyLandsAfterAnErasure(t *testing.T) {
+	r, store := watchedRig(t)
+	overtake := func(kind, call string) {
+		store.before.Store(new(func(change storage.Change) error {
+			if writes(change, kind) > 0 {
+				store.before.Store(nil)
+				r.erase(oneCall(call))
+			}
+			return nil
+		}))
+	}
+	r.call("a", echoing(`"planted"`))
+	overtake("development_brief", "a")
+	_, err := r.Client.Develop(r.Context(), "fix", contracts.DevelopmentRequest{Tool: "script", From: "a", Expected: []byte(`1`)})
+	r.expectRefusal(err, contracts.InvalidRequest, "was erased")
+
+	qilbeetest.Ship(t, r.Client, "script", script, `{"input": {"value": "planted"}, "succeeds": true}`)
+	r.call("b", echoing(`"planted"`))
+	overtake("suite", "b")
+	qilbeetest.Ship(t, r.Client, "script", script, `{"input": {"value": 2}, "expected": 2}`)
+	r.expectGone("planted")
+}
+
+func TestWhoMayErase(t *testing.T) {
+	r := newRig(t)
+	acme := r.Connect(t, must(r.Client.CreateTenant(t.Context(), "acme")).Token, "")
+	qilbeetest.Ship(t, acme, "script", script, `{"input": {}, "expected": null}`)
+	must(acme.Call(t.Context(), "theirs", echoing(`1`)))
+	r.call("ours", echoing(`1`))
+
+	confined, _ := r.keyFor("confined", contracts.CanTenantAdmin)
+	for _, tenant := range []string{"operator", "acme"} {
+		_, err := confined.Erase(t.Context(), tenant, "e", everything)
+		r.expectRefusal(err, contracts.Forbidden, "all scopes")
+	}
+	_, err := acme.Erase(t.Context(), "operator", "e", oneCall("ours"))
+	r.expectRefusal(err, contracts.Forbidden, "operator's tenant")
+	_, err = r.Client.Erase(t.Context(), "acne", "e", everything)
+	r.expectRefusal(err, contracts.NotFound, "no tenant")
+
+	r.awaitErasure(must(r.Client.Erase(t.Context(), "acme", "e", everything)), contracts.Erasure.Ended)
+	if !must(acme.Status(t.Context(), "theirs", 0)).PayloadErased || r.status("ours", 0).PayloadErased {
+		t.Error("the erasure did not keep to its tenant")
+	}
+	for c, actor := range map[*client.Client]string{acme: "operator/admin", r.Client: "admin"} {
+		if !slices.ContainsFunc(must(client.Collect(c.Audit(t.Context()))), func(e contracts.AuditEntry) bool {
+			return e.Action == "erasure.start" && e.Actor == actor && e.Detail["tenant"] == "acme"
+		}) {
+			t.Errorf("no audit entry names %s", actor)
+		}
+	}
+	if e := must(confined.Erase(t.Context(), "operator", "own", oneCall("ours"))); !must(confined.Erasure(t.Context(), "operator", e.ID, long)).Complete() {
+		t.Error("an administrator of a scope could not erase a call in it")
+	}
+}
+
+func TestRetention(t *testing.T) {
+	onBothDatabases(t, func(r *rig) {
+		r.shipParent("parent", "script")
+		qilbeetest.Ship(r, r.Client, "script", script, `{"input": {"value": "old"}, "expected": "old"}`)
+		r.call("plain", echoing(`"old"`))
+		r.call("tree", parentRunning("parent", `call("script", {"value": "old"})`, long))
+		// Its first child settles, and it does not.
+		marker := sandboxtest.NewMarker()
+		r.call("open", parentRunning("parent", `call("script", {"value": "old"}); import os, sys, time; `+marker.Raise()+".wait()", 0))
+		sandboxtest.Eventually(r, "the parent is running", marker.Raised)
+		kinds := func() (ids []string) {
+			for _, id := range r.holding("old", "input", "result") {
+				ids = append(ids, strings.Split(id, ":")[0])
+			}
+			return ids
+		}
+		if got := must(r.Client.Retention(r.Context(), "operator")); got.KeepMS != 0 {
+			r.Errorf("retention starts as %+v", got)
+		}
+		_, err := r.Client.SetRetention(r.Context(), "operator", contracts.Retention{KeepMS: 1})
+		r.expectRefusal(err, contracts.InvalidRequest, "1 minute")
+
+		r.store.skew.Store(int64(2 * time.Hour))
+		r.call("young", echoing(`"young"`))
+		must(r.Client.SetRetention(r.Context(), "operator", contracts.Retention{KeepMS: time.Hour.Milliseconds()}))
+		sandboxtest.Eventually(r, "the old calls are erased", func() bool { return r.status("tree", 0).PayloadErased })
+		if got := kinds(); !slices.Equal(got, []string{"_child", "_eval", "_eval", "open"}) || r.status("young", 0).PayloadErased {
+			r.Errorf("retention left %q, or took the young call", got)
+		}
+
+		// What it has passed is not read again, so damage there goes unnoticed.
+		r.damage("invocation", `"id":"plain"`, `"id":0`)
+		marker.Lower()
+		r.status("open", long)
+		r.store.skew.Store(int64(4 * time.Hour))
+		sandboxtest.Eventually(r, "the rest are erased", func() bool { return r.status("open", 0).PayloadErased })
+		if got := kinds(); !slices.Equal(got, []string{"_eval", "_eval"}) || !r.status("young", 0).PayloadErased {
+			r.Errorf("retention left %q, or the young call", got)
+		}
+	})
+}
