@@ -27,7 +27,7 @@ func (g *Gateway) EraseCall(ctx context.Context, b *erasure.Batch, permit access
 	if err != nil {
 		return err
 	}
-	root, err := invocations.Find(ctx, g.store, b.In, cmp.Or(v.Request.Root, id))
+	root, err := g.topmost(ctx, v)
 	if err == nil && !root.Value.State.Final() {
 		err = contracts.StillOpen.Errorf("call %s is %s, and only a final call can be erased: wait for it, or cancel or resolve it", root.Key.ID, root.Value.State)
 	}
@@ -41,27 +41,47 @@ func (g *Gateway) EraseCall(ctx context.Context, b *erasure.Batch, permit access
 	return err
 }
 
-// ExpireCall stages the erasure of a final call with those below it.
-func (g *Gateway) ExpireCall(ctx context.Context, b *erasure.Batch, id string) error {
-	root, err := invocations.Find(ctx, g.store, b.In, id)
-	if err == nil {
-		_, err = g.eraseTree(ctx, b, root)
+// topmost is the root of a call's tree, unless a restore has lost that.
+func (g *Gateway) topmost(ctx context.Context, v invocation.Invocation) (top row, err error) {
+	for id := v.ID; id != ""; id = top.Value.Request.Parent {
+		above, err := invocations.Get(ctx, g.store, v.Namespace, id)
+		if err != nil || !above.Exists() {
+			return top, err
+		}
+		top = above
 	}
-	return err
+	return top, nil
+}
+
+// ExpireCall stages the erasure of a final call with those below it. A child is left to go with its parent.
+func (g *Gateway) ExpireCall(ctx context.Context, b *erasure.Batch, id string) error {
+	call, err := invocations.Find(ctx, g.store, b.In, id)
+	if err != nil {
+		return err
+	}
+	return g.eraseFromTop(ctx, b, call)
 }
 
 // AllCalls sweeps every call that was reserved before the round began.
 func (g *Gateway) AllCalls() erasure.Sweep {
-	return erasure.Over(g.store, invocations, "", callsPerPage, func(ctx context.Context, b *erasure.Batch, call row) (err error) {
-		switch v := call.Value; {
-		case v.Request.Parent != "" || v.ReservedAt.After(b.Since):
-		case v.State.Final():
-			_, err = g.eraseTree(ctx, b, call)
-		case v.Request.Caller != invocation.Evaluator: // CaseCalls wait for those
-			b.LeaveOpen(v.ID, v.Request.Hidden)
+	return erasure.Over(g.store, invocations, "", callsPerPage, func(ctx context.Context, b *erasure.Batch, call row) error {
+		// CaseCalls wait for the open calls of cases.
+		if v := call.Value; v.ReservedAt.After(b.Since) || (v.Request.Caller == invocation.Evaluator && !v.State.Final()) {
+			return nil
 		}
-		return err
+		return g.eraseFromTop(ctx, b, call)
 	})
+}
+
+// eraseFromTop erases a call's tree, unless that is still for its parent to do. After a restore, a child may have lost its parent, or outlived it.
+func (g *Gateway) eraseFromTop(ctx context.Context, b *erasure.Batch, call row) error {
+	if id := call.Value.Request.Parent; id != "" {
+		if parent, err := invocations.Get(ctx, g.store, b.In, id); err != nil || (parent.Exists() && !parent.Value.Erased) {
+			return err
+		}
+	}
+	_, err := g.eraseTree(ctx, b, call)
+	return err
 }
 
 // CaseCalls sweep the calls that ran the target's cases.
@@ -75,9 +95,25 @@ func (g *Gateway) CaseCalls() []erasure.Sweep {
 	return []erasure.Sweep{erasure.Over(g.store, invocations, evaluationCalls, callsPerPage, visit), erasure.Over(g.store, invocations, testCalls, callsPerPage, visit)}
 }
 
-// Collect has an executor drop the next page of results that the store has. It returns "" after the last.
+// Collect has an executor drop the next page of results that the store has. It
+// returns "" after the last, and fails if the executor keeps one of an erased call.
 func (g *Gateway) Collect(ctx context.Context, executor, after string) (last string, err error) {
-	return g.collectPage(ctx, executor, after)
+	if last, err = g.collectPage(ctx, executor, after); err != nil || last == "" {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, backgroundGrace)
+	defer cancel()
+	client, err := g.fleet.Reach(ctx, executor)
+	if err != nil {
+		return "", err
+	}
+	kept, err := client.Unacknowledged(ctx, after)
+	for _, ticket := range kept {
+		if call, err := g.locate(ctx, ticket); err != nil || (call.Value.Erased && ticket.Operation <= last) {
+			return "", cmp.Or(err, errors.New("the executor still has the result of an erased call"))
+		}
+	}
+	return last, err
 }
 
 // eraseRun erases a root's tree. For an evaluation's, it also takes the other calls
@@ -85,46 +121,47 @@ func (g *Gateway) Collect(ctx context.Context, executor, after string) (last str
 func (g *Gateway) eraseRun(ctx context.Context, b *erasure.Batch, root row) (calls []invocation.Invocation, err error) {
 	roots := []row{root}
 	if id := root.Key.ID; strings.HasPrefix(id, evaluationCalls) {
-		roots, err = invocations.Scan(ctx, g.store, storage.Query{Tenant: b.In.Tenant, Scope: b.In.Scope, Prefix: id[:strings.LastIndex(id, ":")+1], Limit: callsPerPage})
+		roots, err = g.siblings(ctx, b.In, id)
 	}
 	for _, root := range roots {
-		switch v := root.Value; {
-		case v.State.Final():
-			tree, errTree := g.eraseTree(ctx, b, root)
-			calls, err = append(calls, tree...), cmp.Or(err, errTree)
-		case v.State == contracts.StateRunning || !v.Overdue(b.Tx.Now):
+		if v := root.Value; !v.State.Final() && (v.State == contracts.StateRunning || !v.Overdue(b.Tx.Now)) {
 			b.WaitFor("a call that is running an erased case")
-		default:
-			b.LeaveOpen(v.ID, v.Request.Hidden)
+			continue
 		}
+		tree, errTree := g.eraseTree(ctx, b, root)
+		calls, err = append(calls, tree...), cmp.Or(err, errTree)
 	}
 	return calls, err
 }
 
-// eraseTree returns a final call with all those below it, which are final too (I11).
+// eraseTree erases a call with all those below it, and returns them. One that is open keeps its children too.
 func (g *Gateway) eraseTree(ctx context.Context, b *erasure.Batch, call row) ([]invocation.Invocation, error) {
 	v := call.Value
 	step, err := invocation.Apply(v, invocation.Erase{}, b.Tx.Now)
+	if errors.Is(err, contracts.StillOpen) {
+		b.LeaveOpen(v.ID, v.Request.Hidden)
+		return nil, nil
+	}
 	if b.RanAt(v.Executor); step.Changed && b.TakeCall(v.ID, v.Request.Hidden) {
 		stage(b.Tx, call, step)
 		err = cmp.Or(inputs.Blank(ctx, g.store, b.Tx, b.In, v.ID), results.Blank(ctx, g.store, b.Tx, b.In, v.ID))
 	}
-	if err != nil {
-		return nil, err
-	}
 	tree := []invocation.Invocation{v}
-	for _, id := range v.ChildIDs() {
-		child, err := invocations.Find(ctx, g.store, b.In, id)
-		if err != nil {
-			return nil, err
-		}
-		below, err := g.eraseTree(ctx, b, child)
-		if err != nil {
-			return nil, err
-		}
-		tree = append(tree, below...)
+	if err != nil || !v.Composite {
+		return tree, err
 	}
-	return tree, nil
+	// By their IDs, since a parent that was recovered from a journal does not list its children.
+	children, err := g.siblings(ctx, b.In, v.ChildID(1))
+	for _, child := range children {
+		below, errBelow := g.eraseTree(ctx, b, child)
+		tree, err = append(tree, below...), cmp.Or(err, errBelow)
+	}
+	return tree, err
+}
+
+// siblings finds the calls whose IDs differ from one of the platform's only after its last colon.
+func (g *Gateway) siblings(ctx context.Context, in contracts.Namespace, id string) ([]row, error) {
+	return invocations.Scan(ctx, g.store, storage.Query{Tenant: in.Tenant, Scope: in.Scope, Prefix: id[:strings.LastIndex(id, ":")+1], Limit: contracts.MaxChildren})
 }
 
 // receiptIfErased keeps a result that was erased after its call was read from passing for a damaged one.

@@ -150,11 +150,11 @@ func TestALateResultOfAnErasedCallIsNotStored(t *testing.T) {
 	r.awaitReason("a", "no complete answer")
 	r.expectState(r.receipt(r.Client.Resolve(r.Context(), "a", "lost")), contracts.StateAbandoned)
 	r.erase(oneCall("a"))
-	r.intercept(nil, "status")
 	deliver()
-	sandboxtest.Eventually(t, "the evidence has come", func() bool { return r.erase(oneCall("a")).Complete() && r.status("a", 0).Late != nil })
-	if late := r.status("a", 0).Late; late.Evidence.Outcome != contracts.OutcomeSucceeded {
-		t.Errorf("the late report is %+v", late)
+	sandboxtest.Eventually(t, "the executor keeps a result that cannot be fetched", func() bool { return len(r.erase(oneCall("a")).Unreached) > 0 })
+	r.intercept(nil, "status")
+	if e, late := r.erase(oneCall("a")), r.status("a", 0).Late; !e.Complete() || late == nil || late.Evidence.Outcome != contracts.OutcomeSucceeded {
+		t.Errorf("after %+v, the late report is %+v", e, late)
 	}
 	r.expectGone("planted")
 }
@@ -210,6 +210,24 @@ func TestErasureOutlastsWorkThatHasTheCase(t *testing.T) {
 	}
 }
 
+func TestErasureStopsTheTestsOfACandidate(t *testing.T) {
+	r := newRig(t)
+	marker := sandboxtest.NewMarker()
+	slow := contracts.Case{Input: running(marker.Raise()+".wait() # planted", 0).Input, Succeeds: true}
+	must(r.Client.Develop(r.Context(), "d", contracts.DevelopmentRequest{Tool: "script", Objective: "planted", Cases: []contracts.Case{slow}}))
+	claim := must(r.Client.Claim(r.Context(), "claim", contracts.ClaimRequest{}))
+	d := *claim.Development
+	for _, report := range []contracts.WorkerReport{{Kind: contracts.ReportReserve}, {Kind: contracts.ReportCandidate, Source: script + "# again"}} {
+		report.Fence, report.Revision = claim.Fence, d.Revision
+		d = must(r.Client.ReportWork(r.Context(), "d", string(report.Kind), report))
+	}
+	sandboxtest.Eventually(t, "the candidate is running", marker.Raised)
+	if e := r.erase(everything); !e.Complete() || marker.Raised() {
+		t.Errorf("the erasure is %+v, and the candidate may still be running", e)
+	}
+	r.expectGone("planted")
+}
+
 func TestNoCopyLandsAfterAnErasure(t *testing.T) {
 	r, store := watchedRig(t)
 	overtake := func(kind, call string) {
@@ -231,6 +249,35 @@ func TestNoCopyLandsAfterAnErasure(t *testing.T) {
 	overtake("suite", "b")
 	qilbeetest.Ship(t, r.Client, "script", script, `{"input": {"value": 2}, "expected": 2}`)
 	r.expectGone("planted")
+
+	// Here the copy wins, and lands where the sweep has already read.
+	qilbeetest.Ship(t, r.Client, "script", script, `{"input": {"value": "planted"}, "succeeds": true}`)
+	r.call("c", echoing(`"planted"`))
+	store.before.Store(new(func(change storage.Change) error {
+		if writes(change, "redaction") > 0 {
+			store.before.Store(nil)
+			must(r.Client.Develop(r.Context(), "copy", contracts.DevelopmentRequest{Tool: "script", Objective: "anything"}))
+		}
+		return nil
+	}))
+	r.erase(oneCall("c"))
+	r.expectGone("planted")
+}
+
+func TestChildrenThatARestoreCutOffAreErased(t *testing.T) {
+	r := newRig(t)
+	r.shipParent("parent", "script")
+	for _, id := range []string{"forgetful", "lost"} {
+		r.call(id, parentRunning("parent", `call("script", {"value": "plan" + "ted-`+id+`"})`, long))
+	}
+	r.damage("invocation", `"requests":[{}]`, `"requests":[]`)
+	r.damage("invocation", `"parent":"lost"`, `"parent":"gone"`)
+	r.erase(oneCall("forgetful"))
+	r.expectGone("planted-forgetful")
+	// It is not even found under a parent's ID.
+	r.damage("invocation", `"composite":true`, `"composite":false`)
+	r.erase(everything)
+	r.expectGone("planted-lost")
 }
 
 func TestWhoMayErase(t *testing.T) {
@@ -296,10 +343,10 @@ func TestRetention(t *testing.T) {
 			r.Errorf("retention left %q, or took the young call", got)
 		}
 
-		// What it has passed is not read again, so damage there goes unnoticed.
-		r.damage("invocation", `"id":"plain"`, `"id":0`)
 		marker.Lower()
 		r.status("open", long)
+		// What it has passed is not read again, so damage there goes unnoticed.
+		r.damage("invocation", `"id":"plain"`, `"id":0`)
 		r.store.skew.Store(int64(4 * time.Hour))
 		sandboxtest.Eventually(r, "the rest are erased", func() bool { return r.status("open", 0).PayloadErased })
 		if got := kinds(); !slices.Equal(got, []string{"_eval", "_eval"}) || !r.status("young", 0).PayloadErased {

@@ -129,7 +129,7 @@ func (s site) exports() (all string) {
 
 func (s site) expectGone(value string) {
 	s.t.Helper()
-	// In this order, since a late look could miss what the erasure left to the background.
+	// Files first, before the background can acknowledge a result that the erasure left.
 	if files, kinds := s.filesWith(value), s.kindsWith(value); len(files)+len(kinds) > 0 || strings.Contains(s.exports(), value) {
 		s.t.Errorf("%s is still in the files %q, the records %q, or an export", value, files, kinds)
 	}
@@ -139,6 +139,7 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 	onBothSites(t, func(t *testing.T, s site) {
 		const plain, input, words = `{"input": {"text": "a"}, "expected": "A"}`, `{"text": "` + planted + `"}`, `{"words": ["` + planted + `"]}`
 		const own = `{"input": ` + input + `, "expected": "` + planted + `"}`
+		const hidden = `{"hidden": true, "input": ` + input + `, "expected": "` + planted + `"}`
 		first := decode[contracts.Evaluation](t, s.run(0, "ship", s.file("shout.py", brittle), "--cases", s.file("c.jsonl", plain), "--json"))
 		s.run(0, "ship", s.file("relay.py", relay), "--cases", s.file("c.jsonl", `{"input": {"words": ["a"]}, "expected": ["A"]}`))
 		s.run(0, "ship", s.file("fair.py", scorer))
@@ -153,20 +154,21 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 		saved := s.file("relay.jsonl")
 		s.run(0, "try", s.file("relay.py", relay), words, "--save", saved, "--id", "tried")
 		s.run(0, "ship", s.file("relay.py", relay), "--cases", saved)
-		s.run(0, "ship", s.file("shout.py", mended), "--cases", s.file("c.jsonl", strings.Replace(own, "{", `{"hidden": true, `, 1)))
+		s.run(0, "ship", s.file("shy.py", mended), "--cases", s.file("c.jsonl", hidden))
 		s.run(1, "ship", s.file("shout.py", mended, "# picky"), "--input-schema", s.file("schema.json", lettersOnly))
+		s.run(1, "ship", s.file("shy.py", mended), "--input-schema", s.file("schema.json", lettersOnly))
 
 		// It is in a holdout with a scorer, and in the review of a release that refuses it.
 		holdout := s.file("holdout.jsonl", own, `{"input": {"text": "b"}, "expected": "B"}`)
 		s.run(0, "policy", "set", "shout", "--rule", "paired.v1", "--holdout", holdout, "--scorer", "fair")
 		s.run(1, "ship", s.file("shout.py", mended, "# paired"))
-		s.run(0, "ship", s.file("shout.py", mended), "--name", "lax", "--function", "shout", "--cases", s.file("c.jsonl", plain))
+		s.run(0, "ship", s.file("lax.py", mended), "--cases", s.file("c.jsonl", plain))
 		s.run(0, "policy", "set", "lax", "--rule", "suite.v1", "--review-suite", holdout, "--review-every", "1h")
-		s.run(0, "ship", s.file("shout.py", mended), "--name", "lax", "--function", "shout", "--input-schema", s.file("schema.json", lettersOnly), "--allow-breaking")
+		s.run(0, "ship", s.file("lax.py", mended), "--input-schema", s.file("schema.json", lettersOnly), "--allow-breaking")
 		sandboxtest.Eventually(t, "a review has quoted it", func() bool { return slices.Contains(s.kindsWith(planted), "tool_review") })
 
 		want := []string{
-			"attached_cases", "development", "development_attempt", "development_brief", "hidden_suite",
+			"attached_cases", "development", "development_attempt", "development_brief", "hidden_suite", "hidden_trials",
 			"input of _child", "input of _eval", "input of _test", "input of root", "input of tried", "invocation",
 			"result of _child", "result of _eval", "result of _test", "result of root", "result of tried", "suite", "tool_review", "trials",
 		}
@@ -177,9 +179,9 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 		s.printed.Reset()
 		s.pipe("yes\n", 2, "erase", "--invocation", child)
 		s.expectPrinted("give --yes")
-		// Another call with the same input is no copy.
 		s.run(0, "erase", "--invocation", child, "--yes")
 		s.expectPrinted("tools that lost a case: default/relay, default/shout.")
+		// Another call with the same input is no copy.
 		if got := s.kindsWith(planted); !slices.Equal(got, []string{"input of _child", "input of tried", "invocation", "result of _child", "result of tried"}) {
 			t.Errorf("beside the call that tried it, the value is in %q", got)
 		}
@@ -207,8 +209,12 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 
 		// The tools can be shipped: without the case, with it again, and once the holdout is replaced.
 		s.run(0, "ship", s.file("relay.py", relay, "# without"))
+		s.run(0, "ship", s.file("shy.py", mended), "--cases", s.file("c.jsonl", plain))
 		s.run(2, "ship", s.file("shout.py", mended, "# after"))
 		s.expectPrinted("an erasure took part of the holdout")
+		remains := s.run(0, "suite", "show", string(must(s.api.Policy(t.Context(), "shout")).Parameters.Holdout))
+		s.run(0, "policy", "set", "shout", "--rule", "paired.v1", "--holdout", s.file("remains.jsonl", remains))
+		s.run(1, "ship", s.file("shout.py", mended, "# no better"))
 		s.run(0, "policy", "set", "shout", "--rule", "suite.v1")
 		s.expectGone(planted)
 		again := decode[contracts.Evaluation](t, s.run(0, "ship", s.file("shout.py", mended, "# after"), "--cases", s.file("c.jsonl", own), "--json"))

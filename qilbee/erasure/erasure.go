@@ -28,7 +28,7 @@ const (
 type Calls interface {
 	// EraseCall stages the erasure of a final call with its whole tree, and makes them the batch's target.
 	EraseCall(ctx context.Context, b *Batch, permit access.Permit, id string) error
-	// ExpireCall stages the erasure of a final call with those below it.
+	// ExpireCall stages the erasure of a final call with those below it. A child is left to go with its parent.
 	ExpireCall(ctx context.Context, b *Batch, id string) error
 	// AllCalls sweeps every call that was reserved before the round began.
 	AllCalls() Sweep

@@ -86,8 +86,8 @@ func (s *Service) expireBatch(ctx context.Context, b *Batch, r retention, aged [
 	reached := map[string]string{}
 	maps.Copy(reached, r.Reached)
 	for _, entry := range aged {
-		// A child goes with its root, which settles last. An evaluation's calls are evidence.
-		if call := entry.Call; call != nil && call.Parent == "" && call.Evaluation == "" {
+		// An evaluation's calls are the evidence behind its decision.
+		if call := entry.Call; call != nil && call.Evaluation == "" {
 			if err := s.calls.ExpireCall(ctx, b, call.ID); err != nil {
 				return r, err
 			}

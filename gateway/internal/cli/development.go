@@ -115,6 +115,9 @@ func story(d contracts.Development) []string {
 		cause = fmt.Sprintf("call %s of %s gave a wrong answer", repair.Invocation, d.Parent.Short())
 	}
 	lines := []string{fmt.Sprintf("development %s: %s", d.ID, cause)}
+	if d.PayloadErased {
+		lines = append(lines, "some of its cases, or its failed call, were erased")
+	}
 	for _, attempt := range d.Attempts {
 		lines = append(lines, fmt.Sprintf("attempt %d of %d: %s", attempt.Number, d.Budget.Attempts, attemptNews(attempt)))
 	}
