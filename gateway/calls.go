@@ -120,7 +120,7 @@ func (g *Gateway) visible(ctx context.Context, permit access.Permit, id string) 
 	found, err := invocations.Get(ctx, g.store, permit.In, id)
 	request := found.Value.Request
 	if err == nil && (!found.Exists() || (request.Hidden && request.Caller != permit.Caller.Subject && !permit.Caller.Can(contracts.CanAudit))) {
-		return invocation.Invocation{}, contracts.NotFound.Errorf("there is no call %q", id)
+		return invocation.Invocation{}, cmp.Or(g.fleet.Halted(), contracts.NotFound.Errorf("there is no call %q", id))
 	}
 	return found.Value, err
 }
@@ -135,6 +135,8 @@ func (g *Gateway) Exhibit(ctx context.Context, tx *storage.Tx, caller contracts.
 		err = contracts.InvalidRequest.Errorf("call %s ran a hidden case, which no model may see", id)
 	case !v.State.Final():
 		err = contracts.StillOpen.Errorf("call %s is %s: wait for it to end", id, v.State)
+	case v.Recovered:
+		err = contracts.InvalidRequest.Errorf("the input of call %s was lost in a restore", id)
 	}
 	if err != nil {
 		return contracts.Receipt{}, nil, err

@@ -61,7 +61,7 @@ func (g *Gateway) reserveChild(ctx context.Context, parent invocation.Invocation
 			_, err = g.reserve(ctx, parent.Namespace, parent.ChildID(asked.Number), request, asked.Input)
 		}
 	}
-	if refusal, ok := errors.AsType[*contracts.Error](err); ok && (refusal.RetryAfter == 0 || refusal.RetryAfter > longPoll) {
+	if refusal, ok := errors.AsType[*contracts.Error](err); ok && refusal.Code != contracts.RestorePending && (refusal.RetryAfter == 0 || refusal.RetryAfter > longPoll) {
 		_, err = g.record(ctx, parent, invocation.Asked{Number: asked.Number, Refusal: contracts.RefusedChild(refusal.Code, refusal.Message).Error}, nil)
 	}
 	return err

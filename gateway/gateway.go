@@ -140,7 +140,7 @@ func (g *Gateway) receipt(ctx context.Context, v invocation.Invocation) (contrac
 	if evidence := v.Outcome(); evidence != nil && !v.Erased {
 		var err error
 		if result, err = results.Load(ctx, g.store, v.Namespace, v.ID, evidence.Result); err != nil {
-			return contracts.Receipt{}, err
+			return g.receiptIfErased(ctx, v, err)
 		}
 	}
 	return v.Receipt(result), nil

@@ -6,6 +6,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/storage"
@@ -62,7 +63,11 @@ func (g *Gateway) recall(ctx context.Context, journal fleet.Journal, entry execu
 			current.Due, current.Rank = tx.Now, invocation.Shelf(current.Value.Request.Hidden)+storage.Rank(current.Value.ReservedAt)
 		}
 		step, err := invocation.Apply(current.Value, invocation.Recalled{Evidence: entry.Evidence, Dropped: entry.Mark != executor.Unmarked}, tx.Now)
-		if v = step.Next; err != nil || !(lost || step.Changed) {
+		if v = step.Next; err != nil || (!lost && !step.Changed) {
+			return err
+		}
+		// The scope itself may have been lost, and an erasure of the tenant must find it.
+		if err := access.NoteScope(ctx, g.store, tx, v.Namespace); err != nil {
 			return err
 		}
 		if stage(tx, current, step); blocked || (v.Erased && !current.Value.Erased && !v.Recovered) {

@@ -94,7 +94,7 @@ func (t Table[T]) Load(ctx context.Context, store Store, in contracts.Namespace,
 	if err != nil {
 		return row.Value, err
 	}
-	return row.Value, Verify(row.Key, row.Value, want)
+	return row.Value, VerifyRemains(ctx, store, row.Key, row.Value, want)
 }
 
 // Verify returns ErrCorrupt unless content read from under key has the digest want.

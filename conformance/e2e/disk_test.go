@@ -105,7 +105,7 @@ func TestFullDiskUnderSQLite(t *testing.T) {
 	must(0, os.Symlink(t.TempDir(), filepath.Join(string(d), "executor")))
 	server := startDev(t, string(d))
 	shipScript(t, server.Client)
-	server.Config.Patience = 1
+	server.Patience = 1
 	outlastFullDatabase(t, must(client.New(server.Config)), d)
 }
 

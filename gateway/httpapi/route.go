@@ -90,6 +90,8 @@ func isOpen(body any) bool {
 		return !body.State.Final()
 	case contracts.Development:
 		return !body.State.Final()
+	case contracts.Erasure:
+		return !body.Ended()
 	case contracts.Evaluation:
 		return body.Decision == nil
 	}

@@ -58,6 +58,9 @@ type Runner struct {
 // prefix. It also returns the output, if there is one that counts. An error
 // means that the platform, not the tool, got in the way.
 func (r *Runner) Grade(ctx context.Context, prefix string, request invocation.Request, c contracts.Case) (contracts.Attempt, json.RawMessage, error) {
+	if c.Erased {
+		return contracts.Attempt{Grade: contracts.GradeUnknown, Note: "the case was erased"}, nil, nil
+	}
 	for start := 1; ; start++ {
 		id := prefix + strconv.Itoa(start)
 		r.open.Store(id, true)
@@ -98,7 +101,7 @@ func (r *Runner) call(ctx context.Context, id string, request invocation.Request
 		case errors.Is(err, contracts.NoExecutor) && (expired || stranded || retryAfter(err) > patience):
 			r.stranded.Store(request.ExpectedArtifact, true)
 			return receipt, err
-		case contracts.IsAny(err, contracts.NoExecutor, contracts.Overloaded, contracts.Unavailable):
+		case contracts.IsAny(err, contracts.NoExecutor, contracts.Overloaded, contracts.Unavailable, contracts.RestorePending):
 			select {
 			case <-time.After(retryPause):
 			case <-ctx.Done():

@@ -58,6 +58,9 @@ func prove(receipt contracts.Receipt, below map[string]contracts.Receipt) proof 
 		if !ran(call) || seen[call.ID] {
 			return proof{gap: "a call below it has no evidence of having run to its end"}
 		}
+		if call.PayloadErased {
+			return proof{gap: "its result, or that of a call below it, was erased"}
+		}
 		for _, code := range call.Evidence.Refusals {
 			// Any other is the platform's doing, and says nothing of the tool.
 			if !contracts.IsAny(contracts.Code(code), contracts.InvalidInput, contracts.LimitExceeded, contracts.NotFound) {

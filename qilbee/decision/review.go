@@ -22,7 +22,7 @@ func Fresh(review []contracts.Case, known ...contracts.Suite) (indexes []int) {
 		}
 	}
 	for i, c := range review {
-		if !slices.ContainsFunc(byInput[inputValue(c)], func(other contracts.Case) bool { return sameCheck(c, other) }) {
+		if !c.Erased && !slices.ContainsFunc(byInput[inputValue(c)], func(other contracts.Case) bool { return sameCheck(c, other) }) {
 			indexes = append(indexes, i)
 		}
 	}

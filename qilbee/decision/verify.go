@@ -22,7 +22,7 @@ func Verify(x contracts.Export) error {
 	if e.Decision == nil || e.Decision.Trials == "" {
 		return errors.New("the evaluation was not judged, so there is nothing to recompute")
 	}
-	if err := cmp.Or(verifyDigests(x), verifyReceipts(x)); err != nil {
+	if err := cmp.Or(checkNotErased(x), verifyDigests(x), verifyReceipts(x)); err != nil {
 		return err
 	}
 	visible, errVisible := regrade(x, Visible, x.Suite.Cases, x.Trials)

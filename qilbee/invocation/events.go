@@ -135,13 +135,15 @@ func (e Resolve) apply(v Invocation, now time.Time) (Step, error) {
 type Erase struct{}
 
 func (Erase) apply(v Invocation, _ time.Time) (Step, error) {
-	switch {
-	case !v.State.Final():
+	if !v.State.Final() {
 		return Step{Next: v}, contracts.StillOpen.Errorf("call %s is not final, so it cannot be erased", v.ID)
-	case v.Request.Evaluation != "":
-		return Step{Next: v}, contracts.InvalidRequest.Errorf("call %s is evidence in evaluation %s, so it cannot be erased", v.ID, v.Request.Evaluation)
 	}
-	v.Erased = true
+	v.Erased, v.Requests = true, slices.Clone(v.Requests)
+	for i, request := range v.Requests {
+		if request.Refusal != nil { // which may quote the input that was refused
+			v.Requests[i].Refusal = &contracts.Failure{Code: request.Refusal.Code, Message: contracts.ErasedText}
+		}
+	}
 	return Step{Next: v}, nil
 }
 

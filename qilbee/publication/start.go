@@ -92,8 +92,8 @@ func (o opening) open(ctx context.Context, e contracts.Evaluation, spec contract
 // bindSuites refuses a new case that the candidate cannot take, which is a slip
 // in the file. A held case that it cannot take is a regression, and fails.
 func (o opening) bindSuites(ctx context.Context, e *contracts.Evaluation) error {
-	visible, errVisible := o.suite(ctx, e.Namespace, e.Tool, o.tool.Suite)
-	hidden, errHidden := o.hiddenSuite(ctx, e.Namespace, o.tool.HiddenSuite)
+	visible, errVisible := o.Held(ctx, o.tx, e.Namespace, o.tool)
+	hidden, errHidden := o.heldHidden(ctx, o.tx, e.Namespace, o.tool)
 	limits, errProfile := o.limits(ctx)
 	check, errCheck := artifact.InputCheck(o.candidate.Manifest, limits)
 	if err := cmp.Or(errVisible, errHidden, errProfile, errCheck); err != nil {
@@ -101,25 +101,25 @@ func (o opening) bindSuites(ctx context.Context, e *contracts.Evaluation) error 
 	}
 	// Whoever replaces the cases may never have seen the hidden ones, so those go only for others.
 	if o.request.ReplaceCases {
-		if visible.Cases = nil; hasHidden(o.request.Cases) {
-			hidden.Cases = nil
+		if visible = nil; hasHidden(o.request.Cases) {
+			hidden = nil
 		}
 	}
 	admit := func(c contracts.Case) error { return check(c.Input) }
-	visible.Cases, errVisible = decision.Extend(visible.Cases, o.request.Cases, false, admit)
+	visible, errVisible = decision.Extend(visible, o.request.Cases, false, admit)
 	if errVisible == nil {
-		visible.Cases, errVisible = o.withOwnCases(ctx, visible.Cases, admit)
+		visible, errVisible = o.withOwnCases(ctx, visible, admit)
 	}
-	hidden.Cases, errHidden = decision.Extend(hidden.Cases, o.request.Cases, true, admit)
-	sum, errSum := digest.Of(visible)
+	hidden, errHidden = decision.Extend(hidden, o.request.Cases, true, admit)
+	sum, errSum := o.stageVisible(ctx, o.tx, e.Namespace, e.Tool, visible)
 	if err := cmp.Or(errVisible, errHidden, errSum); err != nil {
 		return err
 	}
-	e.Suite, e.Cases, e.Hidden.Cases = sum, len(visible.Cases), len(hidden.Cases)
-	if len(hidden.Cases) > 0 {
-		e.HiddenSuite, errHidden = o.stageHidden(ctx, o.tx, e.Namespace, hidden.Cases)
+	e.Suite, e.Cases, e.Hidden.Cases = sum, len(visible), len(hidden)
+	if len(hidden) > 0 {
+		e.HiddenSuite, errHidden = o.stageHidden(ctx, o.tx, e.Namespace, hidden)
 	}
-	return cmp.Or(errHidden, suites.Keep(ctx, o.store, o.tx, e.Namespace, suiteID(e.Tool, sum), visible))
+	return errHidden
 }
 
 // withOwnCases adds the cases that come with the candidate itself.
@@ -133,6 +133,7 @@ func (o opening) withOwnCases(ctx context.Context, cases []contracts.Case, admit
 	if err != nil || !developed.Exists() || o.request.ReplaceCases {
 		return cases, err
 	}
+	developed.Guard(o.tx) // against an erasure
 	cases, err = decision.Extend(cases, developed.Value, false, admit)
 	return cases, contracts.Wrap(err, "the cases that it was developed for")
 }
@@ -159,7 +160,7 @@ func hasHidden(cases []contracts.Case) bool {
 
 // bindHoldout adds the policy's holdout or its evaluator's comparison, and drops e.Hidden if nothing is hidden.
 func (o opening) bindHoldout(ctx context.Context, e *contracts.Evaluation, spec contracts.PolicySpec) error {
-	holdout, err := o.hiddenSuite(ctx, e.Namespace, spec.Holdout)
+	holdout, err := o.holdout(ctx, e.Namespace, e.Tool, spec.Holdout)
 	e.Hidden.Holdout = len(holdout.Cases)
 	switch comparison := o.request.Comparison; {
 	case err != nil:

@@ -158,7 +158,7 @@ func (p *Push) Stage(ctx context.Context, tx *storage.Tx) (contracts.Tool, contr
 		return tool.Value, pushed, err
 	}
 	granted, err := stageGrant(tx, p.permit, &tool.Value, named)
-	err = cmp.Or(err, permission.Check(tool.Value, needed))
+	err = cmp.Or(err, permission.Check(tool.Value, needed), access.NoteScope(ctx, p.Catalog().Store, tx, p.permit.In))
 	if tool.Value.Latest != pushed.Digest {
 		p.permit.Audit(tx, p.tool, map[string]string{"artifact": string(pushed.Digest)})
 	}

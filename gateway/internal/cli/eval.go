@@ -147,6 +147,10 @@ func (a *app) explainCase(report contracts.CaseReport) {
 	} else {
 		a.say("%s has no known outcome", title)
 	}
+	if c.Erased {
+		a.say("  it has since been erased\n")
+		return
+	}
 	a.say("  input:    %s\n  expected: %s", brief(c.Input), expectation(c))
 	switch actual := report.Actual; {
 	case actual == nil:

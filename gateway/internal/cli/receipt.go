@@ -102,6 +102,8 @@ func summary(r contracts.Receipt) string {
 		text += "\n" + oneLine(r.Reason)
 	}
 	switch {
+	case r.PayloadErased && r.Recovered:
+		text += "\nit was recovered after a restore, without its input and result"
 	case r.PayloadErased:
 		text += "\nits input and result were erased"
 	case r.Error != nil && r.Error.Traceback != "":
