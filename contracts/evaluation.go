@@ -19,6 +19,7 @@ type Binding struct {
 	Profile         digest.Digest `json:"profile"`
 	Harness         string        `json:"harness"`
 	Comparison      digest.Digest `json:"comparison,omitzero" doc:"What an outside evaluator registered."`
+	Move            MoveBasis     `json:"move,omitzero" doc:"Only under move.v1."`
 }
 
 // Verdict is how an evaluation ended.

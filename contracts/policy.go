@@ -13,6 +13,8 @@ const (
 	RuleSuite = "suite.v1"
 	// RulePaired also needs a confident gain over the baseline, on a hidden holdout.
 	RulePaired = "paired.v1"
+	// RuleMove accepts unchanged source that does no worse under another profile. No policy can name it.
+	RuleMove = "move.v1"
 	// RuleHoeffding judges the learning runtime's procedures, and never a tool.
 	RuleHoeffding = "paired-hoeffding.v1"
 )
@@ -29,7 +31,7 @@ type Policy struct {
 
 // PolicySpec is a rule with its parameters. A ceiling that is left out is none.
 type PolicySpec struct {
-	Rule string `json:"rule" enum:"suite.v1,paired.v1"`
+	Rule string `json:"rule" enum:"suite.v1,paired.v1,move.v1" doc:"move.v1 appears only in the export of a move's decision."`
 
 	MaxMeanCPUMS      int64 `json:"max_mean_cpu_ms,omitzero" doc:"Ceiling on the candidate's cost."`
 	MaxP95WallMS      int64 `json:"max_p95_wall_ms,omitzero" doc:"Ceiling on its latency."`
@@ -76,6 +78,8 @@ func (s PolicySpec) Check() error {
 	switch rate := *cmp.Or(s.MaxFailureRate, new(float64)); {
 	case s.Rule == RuleHoeffding:
 		return UnknownPolicy.Errorf("%s is for the learning runtime's procedures; a tool's rule is %s or %s", s.Rule, RuleSuite, RulePaired)
+	case s.Rule == RuleMove:
+		return UnknownPolicy.Errorf("%s judges only moves between profiles; a tool's rule is %s or %s", s.Rule, RuleSuite, RulePaired)
 	case s.Rule != RuleSuite && s.Rule != RulePaired:
 		return UnknownPolicy.Errorf("this server does not know the rule %.80q; it knows %s and %s", s.Rule, RuleSuite, RulePaired)
 	case min(s.MaxMeanCPUMS, s.MaxP95WallMS) < 0:

@@ -103,6 +103,7 @@ type Profile struct {
 	Tenants   []string      `json:"tenants,omitzero" doc:"If set, the only tenants that may use it."`
 	CreatedAt time.Time     `json:"created_at"`
 	Default   bool          `json:"default,omitzero" doc:"In a list, marks the profile of pushes that name none."`
+	Successor string        `json:"successor,omitzero" doc:"In a list, for a retired profile, the one that has taken its place."`
 }
 
 // ProfileRequest creates a profile.

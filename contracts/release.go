@@ -12,7 +12,8 @@ type Release struct {
 	Number     int           `json:"number"`
 	Artifact   digest.Digest `json:"artifact_digest"`
 	Decision   string        `json:"decision"`
-	Restores   int           `json:"restores,omitzero" doc:"For a rollback or a fallback, the release that first published the artifact under this decision."`
+	Restores   int           `json:"restores,omitzero" doc:"For a rollback or a fallback, the release that first published the artifact under this decision, or what it was moved from."`
+	MovedFrom  int           `json:"moved_from,omitzero" doc:"If a move made the artifact, the release that published its source."`
 	Fallback   Fallback      `json:"fallback,omitzero"`
 	ReleasedBy string        `json:"released_by"`
 	ReleasedAt time.Time     `json:"released_at"`
@@ -53,7 +54,7 @@ type Tool struct {
 	Granted     Permissions   `json:"granted,omitzero"`
 	Suite       digest.Digest `json:"suite,omitzero" doc:"The cases that every candidate must pass."`
 	HiddenSuite digest.Digest `json:"hidden_suite,omitzero"`
-	Published   int           `json:"published,omitzero" doc:"The latest release that is not a rollback."`
+	Published   int           `json:"published,omitzero" doc:"The latest release that is neither a rollback nor a move."`
 	Renewals    int           `json:"renewals,omitzero" doc:"Of its error budget."`
 	Cases       int           `json:"cases"`
 	Revoked     []Revocation  `json:"revoked"`

@@ -105,12 +105,16 @@ func CheckOpen(e contracts.Evaluation) error {
 // checkPolicy refuses a rule that this code does not know, and parameters that are not the bound ones (R1).
 func checkPolicy(e contracts.Evaluation, policy contracts.PolicySpec) error {
 	sum, err := digest.Of(policy)
-	if err := cmp.Or(policy.Check(), err); err != nil {
+	move := policy.Rule == contracts.RuleMove
+	if !move {
+		err = cmp.Or(policy.Check(), err)
+	}
+	if err != nil {
 		return err
 	}
 	bound := sum == e.Policy.Spec || (e.Policy.Spec == "" && policy == contracts.PolicySpec{Rule: contracts.RuleSuite})
 	paired := e.Attempt > 0 && e.Hidden != nil && e.Hidden.Holdout > 0
-	if !bound || policy.Rule != e.Policy.Rule || paired != (policy.Rule == contracts.RulePaired) {
+	if !bound || policy.Rule != e.Policy.Rule || paired != (policy.Rule == contracts.RulePaired) || move != (e.Move.Decision != "") {
 		return contracts.ReferenceMismatch.Errorf("evaluation %s is not bound to this policy", e.ID)
 	}
 	return nil

@@ -71,6 +71,9 @@ func judge(e contracts.Evaluation, policy contracts.PolicySpec, visible []contra
 	if policy.Rule == contracts.RulePaired {
 		r = compare(hidden.Holdout, policy, e.Attempt)
 	}
+	if policy.Rule == contracts.RuleMove && len(hidden.Holdout) > 0 {
+		r = noRegression(hidden.Holdout, policy)
+	}
 	// Group by group, or a proposer could dilute the hidden cases with cheap ones.
 	for _, group := range [][]contracts.Trial{visible, hidden.Cases, hidden.Holdout} {
 		if excess := overCeiling(group, policy); excess != "" && r.verdict == contracts.VerdictAccepted {
@@ -114,10 +117,18 @@ func compare(holdout []contracts.Trial, policy contracts.PolicySpec, attempt int
 		s.MoreCases = counted.moreCases(policy.MinEffect, AttemptAlpha(policy.Alpha, attempt+1))
 		return ruling{contracts.VerdictRejected, fmt.Sprintf("%s, which is not above %g", bound, policy.MinEffect), s}
 	}
-	if s.MoreCases = new(int); policy.MaxFailureRate != nil && s.FailureRate > *policy.MaxFailureRate {
-		return ruling{contracts.VerdictRejected, fmt.Sprintf("the failure rate is %.3f, over the ceiling of %g", s.FailureRate, *policy.MaxFailureRate), s}
+	s.MoreCases = new(int)
+	if excess := overFailureRate(s.FailureRate, policy); excess != "" {
+		return ruling{contracts.VerdictRejected, excess, s}
 	}
 	return ruling{contracts.VerdictAccepted, fmt.Sprintf("%s, which is above %g", bound, policy.MinEffect), s}
+}
+
+func overFailureRate(rate float64, policy contracts.PolicySpec) string {
+	if policy.MaxFailureRate == nil || rate <= *policy.MaxFailureRate {
+		return ""
+	}
+	return fmt.Sprintf("the failure rate is %.3f, over the ceiling of %g", rate, *policy.MaxFailureRate)
 }
 
 func score(a contracts.Attempt) float64 {

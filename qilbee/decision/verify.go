@@ -140,8 +140,13 @@ func regrade(x contracts.Export, group Group, cases []contracts.Case, recorded [
 
 func regradeSide(x contracts.Export, group Group, index int, side Side, c contracts.Case, recorded contracts.Attempt) contracts.Attempt {
 	artifact, prefix := x.Evaluation.Candidate, CallPrefix(x.Evaluation.ID, group, index, side)
+	scorer, unscored := x.Policy.Scorer.Artifact, side.Unscored()
 	if side == Baseline {
 		artifact = x.Evaluation.Baseline
+	}
+	// A move's baseline ran as the candidate of the decision that accepted it.
+	if basis := x.Evaluation.Move; side == Baseline && basis.Decision != "" {
+		prefix, scorer, unscored = CallPrefix(basis.Decision, group, index, Candidate), basis.Scorer, Candidate.Unscored()
 	}
 	// grade also returns the call's output.
 	grade := func(id string, c contracts.Case, artifact digest.Digest) (contracts.Attempt, []byte) {
@@ -156,15 +161,15 @@ func regradeSide(x contracts.Export, group Group, index int, side Side, c contra
 		return recorded
 	}
 	attempt, output := grade(recorded.Invocation, c, artifact)
-	if group != HoldoutSet || x.Policy.Scorer.Artifact == "" || x.Receipts[recorded.Invocation].State != contracts.StateSucceeded || attempt.Grade == contracts.GradeUnknown {
+	if group != HoldoutSet || scorer == "" || x.Receipts[recorded.Invocation].State != contracts.StateSucceeded || attempt.Grade == contracts.GradeUnknown {
 		return attempt
 	}
 	input, err := ScorerInput(c, output)
 	if err != nil || recorded.Scoring == "" {
-		return Score(attempt, contracts.Attempt{Grade: contracts.GradeFailed}, nil, side.Unscored())
+		return Score(attempt, contracts.Attempt{Grade: contracts.GradeFailed}, nil, unscored)
 	}
-	scoring, score := grade(recorded.Scoring, contracts.Case{Input: input, Succeeds: true}, x.Policy.Scorer.Artifact)
-	return Score(attempt, scoring, score, side.Unscored())
+	scoring, score := grade(recorded.Scoring, contracts.Case{Input: input, Succeeds: true}, scorer)
+	return Score(attempt, scoring, score, unscored)
 }
 
 func baselineRefuses(x contracts.Export, c contracts.Case) bool {

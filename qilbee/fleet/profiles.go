@@ -98,14 +98,23 @@ func (f *Fleet) Profiles(ctx context.Context, caller contracts.Principal, page c
 	}
 	listed, err := profiles.Page(ctx, f.store, storage.Query{}, page)
 	alias, errAlias := aliases.Get(ctx, f.store, everywhere, contracts.DefaultProfile)
+	retired, errRetired := f.Succession(ctx, nil)
 	listed.Items = slices.DeleteFunc(listed.Items, func(p contracts.Profile) bool { return !caller.Operator && !usable(p, caller.Tenant) })
 	for i, profile := range listed.Items {
+		user := caller.Tenant
+		if !usable(profile, user) {
+			user = someUser(profile)
+		}
+		successor, errSuccessor := retired.Follow(user, profile)
+		if err = cmp.Or(err, errSuccessor); successor.Digest != profile.Digest {
+			listed.Items[i].Successor = successor.Name
+		}
 		if !caller.Operator {
 			listed.Items[i].Tenants = nil
 		}
 		listed.Items[i].Default = profile.Name == alias.Value
 	}
-	return listed, cmp.Or(err, errAlias)
+	return listed, cmp.Or(err, errAlias, errRetired)
 }
 
 // Profile finds a profile by name. An empty name means the default.
@@ -127,16 +136,28 @@ func (f *Fleet) Profile(ctx context.Context, name string) (contracts.Profile, er
 	return row.Value, storage.Verify(row.Key, row.Value.Spec, row.Value.Digest)
 }
 
-// Choose finds a profile for a tenant. It also returns the limits that need no grant.
+// Choose finds a profile for a tenant, or its successor if it is retired. It also returns the UsualLimits.
 func (f *Fleet) Choose(ctx context.Context, tenant, name string) (profile contracts.Profile, usual contracts.Limits, err error) {
-	standard, err := f.Profile(ctx, contracts.DefaultProfile)
-	if usual = standard.Spec.WithDefaults().Limits; err != nil && !errors.Is(err, contracts.NotFound) {
+	usual, errUsual := f.UsualLimits(ctx)
+	retired, errRetired := f.Succession(ctx, nil)
+	profile, err = f.Profile(ctx, name)
+	if err := cmp.Or(errUsual, errRetired, err); err != nil {
 		return profile, usual, err
 	}
-	if profile, err = f.Profile(ctx, name); err == nil && !usable(profile, tenant) {
+	if !usable(profile, tenant) {
 		return contracts.Profile{}, usual, contracts.NotFound.Errorf("there is no profile %q", name)
 	}
+	profile, err = retired.Follow(tenant, profile)
 	return profile, usual, err
+}
+
+// UsualLimits are those that need no grant.
+func (f *Fleet) UsualLimits(ctx context.Context) (contracts.Limits, error) {
+	standard, err := f.Profile(ctx, contracts.DefaultProfile)
+	if errors.Is(err, contracts.NotFound) {
+		err = nil
+	}
+	return standard.Spec.WithDefaults().Limits, err
 }
 
 // Spec loads the profile that an artifact names.

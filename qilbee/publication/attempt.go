@@ -27,6 +27,10 @@ func (p *pass) attempt(ctx context.Context, t task, trial *contracts.Trial) erro
 		if e.Baseline == "" {
 			return nil
 		}
+		if e.Move.Decision != "" {
+			trial.Baseline = &p.recorded[t.group][t.index].Candidate
+			return nil
+		}
 		trial.Baseline = new(contracts.Attempt)
 		artifact, into = e.Baseline, trial.Baseline
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/registry"
@@ -80,37 +81,6 @@ func (s *Service) vet(ctx context.Context, permit access.Permit, e contracts.Eva
 	return breaks, nil
 }
 
-// Rollback appends a release that returns to an earlier one. The caller names
-// it, so that a repeat does not roll back twice.
-func (s *Service) Rollback(ctx context.Context, caller contracts.Principal, scope, name, id string, request contracts.RollbackRequest) (contracts.Release, error) {
-	permit, err := s.gate.InScope(ctx, caller, scope, "tool.rollback", contracts.CanPublish)
-	if err != nil {
-		return contracts.Release{}, err
-	}
-	var asked storage.Row[access.Answered[contracts.Release]]
-	pinned := request
-	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
-		// The tool is read first, so that a twin which commits in between is seen as a repeat.
-		tool, errTool := s.catalog.Tool(ctx, permit.In, name)
-		var errAsked error
-		asked, errAsked = access.Recall(ctx, s.store, rollbackRequests, permit, id, name, request)
-		if err := cmp.Or(errTool, errAsked); err != nil || asked.Exists() {
-			return err
-		}
-		// Having lost a race, it must not go on to undo the winner (R3).
-		pinned.ExpectedRelease = cmp.Or(pinned.ExpectedRelease, release.Number(tool.Value))
-		next, err := release.Rollback(tool.Value, pinned, s.history(ctx, permit.In, name), caller.Subject, tx.Now)
-		if err != nil {
-			return err
-		}
-		asked.Value.Answer = *next.Release
-		asked.Put(tx)
-		detail := map[string]string{"restores": strconv.Itoa(next.Release.Restores)}
-		return cmp.Or(s.stageRelease(ctx, tx, permit, tool, next, detail), s.restartReviews(ctx, tx, permit.In, name, false))
-	})
-	return asked.Value.Answer, err
-}
-
 // Revoke withdraws an artifact for good, and returns its tool. If the artifact
 // is current, calls are refused until a rollback or a new release.
 func (s *Service) Revoke(ctx context.Context, caller contracts.Principal, scope, name string, request contracts.RevokeRequest) (contracts.Tool, error) {
@@ -126,8 +96,10 @@ func (s *Service) Revoke(ctx context.Context, caller contracts.Principal, scope,
 			return err
 		}
 		before := len(tool.Value.Revoked)
-		tool.Value, err = release.Revoke(tool.Value, target.Digest, request.Reason, caller.Subject, tx.Now)
-		if len(tool.Value.Revoked) > before {
+		tool.Value, err = s.revokeRevision(ctx, permit.In, tool.Value, target.Digest, func(tool contracts.Tool, code digest.Digest) (contracts.Tool, error) {
+			return release.Revoke(tool, code, request.Reason, caller.Subject, tx.Now)
+		})
+		if err == nil && len(tool.Value.Revoked) > before {
 			return s.stageTool(ctx, tx, permit, tool, tool.Value, map[string]string{"artifact": string(target.Digest), "reason": request.Reason})
 		}
 		return err
@@ -143,7 +115,7 @@ func (s *Service) stageRelease(ctx context.Context, tx *storage.Tx, permit acces
 	entry := *next.Release
 	registry.AppendRelease(tx, permit.In, entry)
 	detail["release"], detail["artifact"], detail["decision"] = strconv.Itoa(entry.Number), string(entry.Artifact), entry.Decision
-	return s.stageTool(ctx, tx, permit, tool, next, detail)
+	return cmp.Or(s.stageTool(ctx, tx, permit, tool, next, detail), s.stageStraggler(ctx, tx, permit.In, entry))
 }
 
 // stageTool stages a change to what may be called, with its audit entry and its listing.

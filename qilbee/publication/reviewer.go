@@ -112,31 +112,19 @@ func isOfCurrent(review contracts.Review, tool contracts.Tool) bool {
 func (p reviewPass) runLeased(ctx context.Context, review contracts.Review, plan reviewPlan) ([]contracts.ReviewCase, error) {
 	cases := &caserun.Runner{Invoker: p.invoker, In: p.in}
 	request := invocation.Request{Caller: invocation.Evaluator, Tool: review.Tool, ExpectedArtifact: review.Artifact, Evaluation: review.ID, Hidden: true}
-	running, stop := context.WithCancel(ctx)
-	defer stop()
-	ran, finished := make([]contracts.ReviewCase, len(plan.fresh)), make(chan error, 1)
-	go func() {
-		var err error
+	ran := make([]contracts.ReviewCase, len(plan.fresh))
+	err := whileLeased(ctx, p.job, func(ctx context.Context) (err error) {
 		for i := 0; i < len(ran) && err == nil; i++ {
 			index := plan.fresh[i]
 			ran[i].Number = index + 1
-			ran[i].Attempt, _, err = cases.Grade(running, decision.CallPrefix(review.ID, decision.HiddenCases, index, decision.Candidate), request, plan.cases[index])
+			ran[i].Attempt, _, err = cases.Grade(ctx, decision.CallPrefix(review.ID, decision.HiddenCases, index, decision.Candidate), request, plan.cases[index])
 		}
-		finished <- err
-	}()
-	for {
-		select {
-		case err := <-finished:
-			return ran, err
-		case <-time.After(progressInterval):
-			if err := p.job.Renew(ctx); err != nil {
-				stop()
-				err = cmp.Or(err, <-finished)
-				p.stopIfSuperseded(ctx, review, cases)
-				return nil, err
-			}
-		}
+		return err
+	})
+	if err != nil {
+		p.stopIfSuperseded(ctx, review, cases)
 	}
+	return ran, err
 }
 
 // stopIfSuperseded ends the calls of a review that nobody will resume. Those of one that is only changing hands must go on.

@@ -24,11 +24,17 @@ const (
 	progressInterval = 500 * time.Millisecond
 )
 
-// Run carries out due evaluations and reviews until ctx ends.
+// Run carries out due evaluations, reviews and moves until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	var reviewing sync.WaitGroup
-	defer reviewing.Wait()
-	reviewing.Go(func() {
+	var others sync.WaitGroup
+	defer others.Wait()
+	others.Go(func() {
+		lease.Runner[moveJob]{Store: s.store, Table: moves, Term: leaseTerm, Parallel: movesPerServer, Work: s.sweep, Log: s.gate.Log}.Run(ctx)
+	})
+	others.Go(func() {
+		lease.Runner[struct{}]{Store: s.store, Table: stragglers, Term: leaseTerm, Parallel: toolsAtOnce, Work: s.moveStraggler, Log: s.gate.Log}.Run(ctx)
+	})
+	others.Go(func() {
 		lease.Runner[reviewJob]{Store: s.store, Table: reviewJobs, Term: leaseTerm, Parallel: reviewsPerServer, Work: s.review, Log: s.gate.Log}.Run(ctx)
 	})
 	lease.Runner[contracts.Evaluation]{
@@ -41,6 +47,8 @@ func (s *Service) Run(ctx context.Context) {
 type pass struct {
 	service *Service
 	contracts.Export
+	// recorded stands for the runs of a move's baseline, whose runtime may be gone.
+	recorded map[decision.Group][]contracts.Trial
 
 	visibleDone, hiddenDone atomic.Int64
 	cases                   *caserun.Runner
@@ -57,11 +65,12 @@ func (s *Service) evaluate(ctx context.Context, job *lease.Lease[contracts.Evalu
 	default:
 		return job.Postpone(ctx, progressInterval)
 	}
-	materials, err := s.materials(ctx, e)
-	if err != nil {
+	materials, errMaterials := s.materials(ctx, e)
+	recorded, errRecorded := s.recorded(ctx, e)
+	if err := cmp.Or(errMaterials, errRecorded); err != nil {
 		return err
 	}
-	p := &pass{service: s, Export: materials, cases: &caserun.Runner{Invoker: s.invoker, In: e.Namespace}}
+	p := &pass{service: s, Export: materials, recorded: recorded, cases: &caserun.Runner{Invoker: s.invoker, In: e.Namespace}}
 	defer p.stopIfCancelled(ctx)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

@@ -52,8 +52,11 @@ func (o opening) start(ctx context.Context, id string) (string, error) {
 	if err := o.bindSuites(ctx, &e); err != nil {
 		return "", err
 	}
-	if e.Candidate == e.Baseline && e.Suite == o.tool.Suite && e.HiddenSuite == o.tool.HiddenSuite && o.tool.Release.Restores == 0 && o.request.Comparison == nil {
-		return o.tool.Release.Decision, nil // this very thing is what is released
+	if e.Candidate == e.Baseline && o.tool.Release.Restores == 0 && o.request.Comparison == nil {
+		released, err := evaluations.Find(ctx, o.store, e.Namespace, o.tool.Release.Decision)
+		if err != nil || (e.Suite == released.Value.Suite && e.HiddenSuite == released.Value.HiddenSuite) {
+			return released.Value.ID, err // this very thing is what is released
+		}
 	}
 	if err := o.bindHoldout(ctx, &e, spec); err != nil {
 		return "", err
@@ -71,7 +74,7 @@ func (o opening) start(ctx context.Context, id string) (string, error) {
 func (o opening) open(ctx context.Context, e contracts.Evaluation, spec contracts.PolicySpec) error {
 	if spec.Rule == contracts.RulePaired {
 		budget, err := o.budget(ctx, e.Namespace, o.tool)
-		if err != nil {
+		if err := cmp.Or(err, o.checkComparable(ctx, e, spec)); err != nil {
 			return err
 		}
 		e.Attempt = budget.spend(o.tx)
@@ -87,6 +90,28 @@ func (o opening) open(ctx context.Context, e contracts.Evaluation, spec contract
 		"evaluation": e.ID, "candidate": string(e.Candidate), "suite": string(e.Suite), "cases": strconv.Itoa(e.Cases), "attempt": strconv.Itoa(e.Attempt),
 	})
 	return cmp.Or(err, o.takePlace(ctx, o.tx, e.Namespace, e.ID))
+}
+
+// checkComparable keeps an attempt from being spent where the baseline or the scorer has lost its runtime.
+func (o opening) checkComparable(ctx context.Context, e contracts.Evaluation, spec contracts.PolicySpec) error {
+	check := func(tool string, code digest.Digest, remedy string) error {
+		if code == "" {
+			return nil
+		}
+		found, err := o.catalog.Artifact(ctx, e.Namespace, tool, string(code))
+		if err != nil {
+			return err
+		}
+		profile, err := o.registry.Fleet.Spec(ctx, found.Profile)
+		if err == nil && o.registry.Fleet.Stranded(ctx, profile) {
+			err = contracts.NoExecutor.Errorf("no executor has the runtime of artifact %s of %s, %s: %s", code.Short(), tool, profile.Runtime.Name, remedy)
+		}
+		return err
+	}
+	return cmp.Or(
+		check(e.Tool, e.Baseline, "have it moved to a current profile, or revoke it, and a candidate is compared with no tool"),
+		check(spec.Scorer.Tool, spec.Scorer.Artifact, "set the policy again, with a scorer that has been moved"),
+	)
 }
 
 // bindSuites refuses a new case that the candidate cannot take, which is a slip

@@ -68,6 +68,9 @@ func (c Catalog) Release(ctx context.Context, in contracts.Namespace, tool strin
 // AppendRelease stages a new entry of a tool's history.
 func AppendRelease(tx *storage.Tx, in contracts.Namespace, release contracts.Release) {
 	releases.New(in, releaseID(release.Tool, release.Number), release).Put(tx)
+	if address := (Address{in, release.Tool}); release.Number == 1 {
+		releasedTools.New(contracts.Namespace{}, address.String(), address).Put(tx)
+	}
 }
 
 func releaseID(tool string, number int) string { return fmt.Sprintf("%s/%010d", tool, number) }

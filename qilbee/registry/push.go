@@ -10,6 +10,7 @@ import (
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -95,7 +96,10 @@ func (p *Push) chooseProfile(ctx context.Context, inherited digest.Digest) error
 	request := p.draft.Push
 	named, usual, err := p.Fleet.Choose(ctx, p.permit.In.Tenant, request.Profile)
 	if request.Profile == "" && inherited != "" && (err == nil || errors.Is(err, contracts.NotFound)) {
-		named.Spec, err = p.Fleet.Spec(ctx, inherited)
+		var retired fleet.Succession
+		if retired, err = p.Fleet.Succession(ctx, nil); err == nil {
+			named, err = p.Successor(ctx, retired, p.permit.In.Tenant, inherited)
+		}
 	}
 	if err != nil {
 		return err
@@ -182,25 +186,31 @@ func (p *Push) stageArtifact(ctx context.Context, tx *storage.Tx, tool contracts
 	if err := cmp.Or(errPolicy, err); err != nil {
 		return made, err
 	}
+	return p.stageNew(ctx, tx, made, draft.Profile)
+}
+
+// stageNew stages an artifact, unless its tool has one of the same content, which it returns instead.
+func (r Registry) stageNew(ctx context.Context, tx *storage.Tx, made contracts.Artifact, profile contracts.Profile) (contracts.Artifact, error) {
+	in := made.Namespace
 	content, err := artifact.Content(made.Manifest)
 	if err != nil {
 		return made, err
 	}
-	twin, err := contents.Get(ctx, p.Catalog().Store, in, p.tool+"/"+content.Hex())
+	twin, err := contents.Get(ctx, r.Catalog().Store, in, made.Tool+"/"+content.Hex())
 	if err != nil {
 		return made, err
 	}
 	if twin.Exists() {
-		return p.Catalog().Artifact(ctx, in, p.tool, string(twin.Value))
+		return r.Catalog().Artifact(ctx, in, made.Tool, string(twin.Value))
 	}
 	twin.Value = made.Digest
 	twin.Put(tx)
-	row := artifacts.New(in, p.tool+"/"+made.Digest.Hex(), made)
-	row.Rank = p.tool + "/" + storage.Rank(tx.Now)
+	row := artifacts.New(in, made.Tool+"/"+made.Digest.Hex(), made)
+	row.Rank = made.Tool + "/" + storage.Rank(tx.Now)
 	row.Put(tx)
 	if made.Kind == contracts.KindProcedure {
-		procedures.New(in, made.Digest.Hex(), p.tool).Put(tx)
+		procedures.New(in, made.Digest.Hex(), made.Tool).Put(tx)
 		return made, nil
 	}
-	return made, p.Fleet.StageSpec(ctx, tx, draft.Profile)
+	return made, r.Fleet.StageSpec(ctx, tx, profile)
 }

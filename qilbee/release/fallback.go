@@ -30,7 +30,7 @@ func FallBack(tool contracts.Tool, revocation contracts.Revocation, history Hist
 	if target.Number > 0 {
 		next.Release = &contracts.Release{
 			Tool: tool.Name, Number: Number(tool) + 1, Artifact: target.Artifact, Decision: target.Decision,
-			Restores: origin(target), ReleasedBy: revocation.RevokedBy, ReleasedAt: now,
+			Restores: origin(target), MovedFrom: target.MovedFrom, ReleasedBy: revocation.RevokedBy, ReleasedAt: now,
 			Fallback: contracts.Fallback{From: revocation.Artifact, To: target.Number, Cause: revocation.Cause, Reason: revocation.Reason},
 		}
 	}

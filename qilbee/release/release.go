@@ -61,6 +61,7 @@ func Callable(tool contracts.Tool, expectedRelease int, expectedArtifact digest.
 
 // Publish releases the candidate of an accepted evaluation, and makes its suite
 // the tool's (R3, R5). While that release is current, a repeat changes nothing.
+// A move's release leaves the tool's cases and its error budget as they are.
 func Publish(tool contracts.Tool, evaluation contracts.Evaluation, history History, by string, now time.Time) (contracts.Tool, error) {
 	if evaluation.Tool != tool.Name {
 		return tool, contracts.ReferenceMismatch.Errorf("decision %s is about %s, not %s", evaluation.ID, evaluation.Tool, tool.Name)
@@ -80,19 +81,30 @@ func Publish(tool contracts.Tool, evaluation contracts.Evaluation, history Histo
 	if err := CheckUsable(tool, evaluation.Candidate); err != nil {
 		return tool, err
 	}
+	isMove, policy := evaluation.Move.Decision != "", evaluation.Policy
+	if isMove {
+		policy = evaluation.Move.Policy
+	}
 	switch decision := evaluation.Decision; {
 	case decision == nil:
 		return tool, contracts.DecisionNotAccepted.Errorf("evaluation %s is still running", evaluation.ID)
 	case decision.Verdict != contracts.VerdictAccepted:
 		return tool, contracts.DecisionNotAccepted.Errorf("decision %s is %s, and only an accepted one can be published", decision.ID, decision.Verdict)
-	case evaluation.BaselineRelease != Number(tool):
+	case evaluation.BaselineRelease != Number(tool) || (isMove && evaluation.Baseline != Baseline(tool)):
 		return tool, contracts.DecisionStale.Errorf("%s has moved to release %d since decision %s was made; evaluate the candidate again", tool.Name, Number(tool), decision.ID)
-	case evaluation.Policy != tool.Policy:
+	case policy != tool.Policy:
 		return tool, contracts.DecisionStale.Errorf("the policy of %s has changed since decision %s was made; evaluate the candidate again", tool.Name, decision.ID)
 	}
+	replaced := tool.Release
 	tool.Release = &contracts.Release{
 		Tool: tool.Name, Number: Number(tool) + 1, Artifact: evaluation.Candidate, Decision: evaluation.ID,
 		ReleasedBy: by, ReleasedAt: now,
+	}
+	if isMove {
+		if tool.Release.MovedFrom = source(*replaced); tool.Latest == replaced.Artifact {
+			tool.Latest = evaluation.Candidate
+		}
+		return tool, nil
 	}
 	tool.Published = tool.Release.Number
 	tool.Suite, tool.HiddenSuite, tool.Cases = evaluation.Suite, evaluation.HiddenSuite, evaluation.Cases
@@ -123,21 +135,37 @@ func Rollback(tool contracts.Tool, request contracts.RollbackRequest, history Hi
 	}
 	tool.Release = &contracts.Release{
 		Tool: tool.Name, Number: current.Number + 1, Artifact: target.Artifact, Decision: target.Decision,
-		Restores: origin(target), ReleasedBy: by, ReleasedAt: now,
+		Restores: origin(target), MovedFrom: target.MovedFrom, ReleasedBy: by, ReleasedAt: now,
 	}
 	return tool, nil
 }
 
+// Redirect makes the release that a Rollback has just appended point at its
+// artifact's counterpart, which the accepted evaluation of a move names.
+func Redirect(tool contracts.Tool, move contracts.Evaluation) (contracts.Tool, error) {
+	entry := *tool.Release
+	if move.Move.Decision == "" || move.Baseline != entry.Artifact || move.Decision == nil || move.Decision.Verdict != contracts.VerdictAccepted {
+		return tool, contracts.DecisionStale.Errorf("decision %s did not move the artifact that %s would return to: roll back again", move.ID, tool.Name)
+	}
+	entry.Artifact, entry.Decision, entry.MovedFrom = move.Candidate, move.ID, source(entry)
+	tool.Release = &entry
+	return tool, CheckUsable(tool, entry.Artifact)
+}
+
 // predecessor finds the release that the current revision replaced. It follows
-// rollbacks to their origins, so that rolling back twice goes further back
-// instead of returning to the revision that was just withdrawn.
+// rollbacks and moves to their sources, so that rolling back twice goes further
+// back instead of returning to the revision that was just withdrawn.
 func predecessor(tool contracts.Tool, history History) (contracts.Release, error) {
-	for release := *tool.Release; origin(release) > 1; {
-		var err error
-		if release, err = history(origin(release) - 1); err != nil {
+	published, err := history(source(*tool.Release))
+	if err != nil {
+		return published, err
+	}
+	for release := published; source(release) > 1; {
+		if release, err = history(source(release) - 1); err != nil {
 			return release, err
 		}
-		if release.Artifact != tool.Release.Artifact && CheckUsable(tool, release.Artifact) == nil {
+		same := release.Artifact == tool.Release.Artifact || release.Artifact == published.Artifact
+		if !same && CheckUsable(tool, release.Artifact) == nil {
 			return release, nil
 		}
 	}
@@ -145,6 +173,9 @@ func predecessor(tool contracts.Tool, history History) (contracts.Release, error
 }
 
 func origin(release contracts.Release) int { return cmp.Or(release.Restores, release.Number) }
+
+// source is the release that published a revision, under whichever profile.
+func source(release contracts.Release) int { return cmp.Or(release.MovedFrom, origin(release)) }
 
 // Revoke withdraws an artifact for good. A repeat keeps the first reason.
 func Revoke(tool contracts.Tool, artifact digest.Digest, reason, by string, now time.Time) (contracts.Tool, error) {

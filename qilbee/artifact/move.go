@@ -1,0 +1,69 @@
+package artifact
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+)
+
+// maxRequirements is how many an executor takes.
+const maxRequirements = 64
+
+// Pinned is what to ask of another runtime's installer, so that it chooses the versions that are locked.
+func Pinned(packages contracts.Packages) []string {
+	all := contracts.Union(packages.Wanted)
+	for _, pin := range pins(packages.Lock) {
+		if len(all) < maxRequirements && !slices.Contains(all, pin) {
+			all = append(all, pin)
+		}
+	}
+	return all
+}
+
+// pins has NAME==VERSION for each package of a lock.
+func pins(lock string) (found []string) {
+	for line := range strings.Lines(lock) {
+		pin, _, _ := strings.Cut(strings.TrimSpace(line), " ")
+		found = append(found, pin)
+	}
+	return found
+}
+
+// Move is the same revision under another profile, with its children's
+// counterparts. lock is what that profile's installer chose, given Pinned.
+// Nothing else can differ, which is what lets move.v1 ask for no gain.
+func Move(from contracts.Artifact, profile contracts.Profile, lock string, components []contracts.Component, now time.Time) (contracts.Artifact, error) {
+	m := from.Manifest
+	if series(m.Runtime) != series(profile.Spec.Runtime) {
+		if err := checkSameVersions(m.Packages.Lock, lock); err != nil {
+			return contracts.Artifact{}, err
+		}
+		m.Packages.Lock = lock
+	}
+	m.Runtime, m.Profile, m.Components = profile.Spec.Runtime, profile.Digest, components
+	m.Lineage, m.Repairs = contracts.Lineage{Parent: from.Digest}, contracts.Repair{}
+	sum, err := digest.Of(m)
+	return contracts.Artifact{Digest: sum, Manifest: m, Given: from.Given, PushedBy: from.PushedBy, PushedAt: now}, err
+}
+
+// series leaves out the patch number, on which no wheel depends.
+func series(runtime contracts.Runtime) string {
+	if dot := strings.LastIndex(runtime.Name, "."); dot >= 0 {
+		return runtime.Name[:dot]
+	}
+	return runtime.Name
+}
+
+func checkSameVersions(before, after string) error {
+	chosen := pins(after)
+	for _, pin := range pins(before) {
+		name, _, _ := strings.Cut(pin, "==")
+		if at := slices.IndexFunc(chosen, func(other string) bool { return strings.HasPrefix(other, name+"==") }); at >= 0 && chosen[at] != pin {
+			return contracts.InvalidSource.Errorf("the new runtime would have %s in place of %s, and a move changes no package's version", chosen[at], pin)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,36 @@
+package decision
+
+import (
+	"fmt"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// MoveSpec is move.v1 with its parameters. The holdout and the scorer are those
+// on which the baseline was accepted, since that is what its record shows.
+func MoveSpec(accepting, inForce contracts.PolicySpec) contracts.PolicySpec {
+	return contracts.PolicySpec{
+		Rule: contracts.RuleMove, Holdout: accepting.Holdout, Scorer: accepting.Scorer, MaxFailureRate: accepting.MaxFailureRate,
+		MaxMeanCPUMS: inForce.MaxMeanCPUMS, MaxP95WallMS: inForce.MaxP95WallMS, LiveEval: inForce.LiveEval, HiddenWithNetwork: inForce.HiddenWithNetwork,
+	}
+}
+
+// noRegression is the heart of move.v1: the holdout's total score must not fall.
+func noRegression(holdout []contracts.Trial, policy contracts.PolicySpec) ruling {
+	const rounding = 1e-9
+	var now, before, failures float64
+	for _, trial := range holdout {
+		now, before = now+score(trial.Candidate), before+score(baselineOf(trial))
+		if score(trial.Candidate) == 0 {
+			failures++
+		}
+	}
+	reason := fmt.Sprintf("it scores %.4g on the holdout's %d cases, where it had %.4g", now, len(holdout), before)
+	if now < before-rounding {
+		return ruling{contracts.VerdictRejected, reason, nil}
+	}
+	if excess := overFailureRate(failures/float64(len(holdout)), policy); excess != "" {
+		return ruling{contracts.VerdictRejected, excess, nil}
+	}
+	return ruling{contracts.VerdictAccepted, reason, nil}
+}

@@ -1,0 +1,153 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// successions has one row, so that a change can guard against any retirement.
+const successions storage.Table[Succession] = "profile_succession"
+
+// Succession lists the retired profiles.
+type Succession []Retirement
+
+// Retirement is a retired profile, and the one that took its place.
+type Retirement struct {
+	From contracts.Profile `json:"from"`
+	To   contracts.Profile `json:"to"`
+}
+
+// covers includes the nameless profiles that a push makes by adding hosts.
+func (r Retirement) covers(tenant string, spec contracts.ProfileSpec) bool {
+	retired, hosts := r.From.Spec, spec.Hosts
+	lacksHost := slices.ContainsFunc(retired.Hosts, func(host string) bool { return !slices.Contains(hosts, host) })
+	retired.Hosts, spec.Hosts = nil, nil
+	return usable(r.From, tenant) && !lacksHost && reflect.DeepEqual(retired, spec)
+}
+
+// Follow returns what now stands for a tenant's profile: itself, unless it is retired. The hosts stay as they are.
+func (s Succession) Follow(tenant string, profile contracts.Profile) (_ contracts.Profile, err error) {
+	for left := slices.Clone(s); err == nil; {
+		closest := -1
+		for i, r := range left {
+			if r.covers(tenant, profile.Spec) && (closest < 0 || len(r.From.Spec.Hosts) > len(left[closest].From.Spec.Hosts)) {
+				closest = i
+			}
+		}
+		if closest < 0 {
+			break
+		}
+		next := left[closest].To
+		next.Spec.Hosts = profile.Spec.Hosts
+		next.Digest, err = digest.Of(next.Spec)
+		profile, left = next, slices.Delete(left, closest, closest+1)
+	}
+	return profile, err
+}
+
+// Succession reads the retired profiles. tx, unless nil, then holds only while there is no other.
+func (f *Fleet) Succession(ctx context.Context, tx *storage.Tx) (Succession, error) {
+	row, err := successions.Get(ctx, f.store, everywhere, "")
+	if tx != nil {
+		row.Guard(tx)
+	}
+	return row.Value, err
+}
+
+// StageReplacements retires profiles for a service that has authorised its caller.
+func (f *Fleet) StageReplacements(ctx context.Context, tx *storage.Tx, permit access.Permit, replacements []contracts.Replacement) error {
+	if len(replacements) == 0 {
+		return nil
+	}
+	row, errRow := successions.Get(ctx, f.store, everywhere, "")
+	alias, errAlias := aliases.Get(ctx, f.store, everywhere, contracts.DefaultProfile)
+	standard, errStandard := profiles.Get(ctx, f.store, everywhere, alias.Value)
+	if err := cmp.Or(errRow, errAlias, errStandard); err != nil {
+		return err
+	}
+	for _, replacement := range replacements {
+		r, err := f.retirement(ctx, replacement)
+		if err != nil {
+			return err
+		}
+		if row.Value, err = row.Value.with(r); err != nil {
+			return err
+		}
+		if alike(standard.Value, r.From) {
+			standard.Value, alias.Value = r.To, r.To.Name
+		}
+		permit.Audit(tx, r.From.Name, map[string]string{"successor": r.To.Name})
+	}
+	if row.Put(tx); alias.Exists() {
+		alias.Put(tx)
+	}
+	return nil
+}
+
+// with adds a retirement. One that goes back the way that tools came brings their old profile back into use.
+func (s Succession) with(r Retirement) (Succession, error) {
+	s = slices.DeleteFunc(s, func(earlier Retirement) bool { return alike(earlier.From, r.From) })
+	end, err := s.Follow(someUser(r.From), r.To)
+	if end.Digest == r.From.Digest {
+		s = slices.DeleteFunc(s, func(earlier Retirement) bool { return alike(earlier.From, r.To) })
+	}
+	return append(s, r), err
+}
+
+// someUser is a tenant that may use a profile.
+func someUser(profile contracts.Profile) string {
+	if len(profile.Tenants) == 0 {
+		return access.OperatorTenant
+	}
+	return profile.Tenants[0]
+}
+
+func alike(a, b contracts.Profile) bool {
+	return a.Digest == b.Digest && slices.Equal(a.Tenants, b.Tenants)
+}
+
+func (f *Fleet) retirement(ctx context.Context, replacement contracts.Replacement) (Retirement, error) {
+	if replacement.From == "" || replacement.To == "" {
+		return Retirement{}, contracts.InvalidRequest.Errorf("name the profile to move from, and the one to move to")
+	}
+	from, errFrom := f.Profile(ctx, replacement.From)
+	to, errTo := f.Profile(ctx, replacement.To)
+	shutOut := len(to.Tenants) > 0 && (len(from.Tenants) == 0 || slices.ContainsFunc(from.Tenants, func(tenant string) bool { return !usable(to, tenant) }))
+	switch err := cmp.Or(errFrom, errTo); {
+	case err != nil:
+		return Retirement{}, err
+	case from.Digest == to.Digest:
+		return Retirement{}, contracts.InvalidRequest.Errorf("%s and %s are the same profile", from.Name, to.Name)
+	case !slices.Equal(from.Spec.Hosts, to.Spec.Hosts) || shutOut:
+		return Retirement{}, contracts.InvalidRequest.Errorf(
+			"a move changes no permission, so %s must have the hosts of %s and be open to its tenants: make one with qilbee profile create NAME --like %[2]s", to.Name, from.Name)
+	}
+	seat, err := f.Seat(ctx, to.Spec)
+	if errors.Is(err, contracts.NoExecutor) {
+		return Retirement{}, contracts.NoExecutor.Errorf("no active, healthy executor can run %s, on %s: register one first", to.Name, to.Spec.Runtime.Name)
+	}
+	if err == nil {
+		seat.Release()
+	} else if !errors.Is(err, contracts.Overloaded) {
+		return Retirement{}, err
+	}
+	return Retirement{from, to}, nil
+}
+
+// Stranded reports whether no executor in service has a profile's runtime, so that waiting would not help.
+func (f *Fleet) Stranded(ctx context.Context, profile contracts.ProfileSpec) bool {
+	seat, err := f.Seat(ctx, profile)
+	if err == nil {
+		seat.Release()
+	}
+	refusal, ok := errors.AsType[*contracts.Error](err)
+	return ok && refusal.RetryAfter == hopeless
+}

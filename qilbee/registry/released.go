@@ -1,0 +1,29 @@
+package registry
+
+import (
+	"context"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// releasedTools belongs to no tenant, since a store cannot list the scopes.
+const releasedTools storage.Table[Address] = "released_tool"
+
+// Address names a tool on the whole platform.
+type Address struct {
+	contracts.Namespace
+	Tool string `json:"tool"`
+}
+
+// String is unique to the tool, and is its place in Released.
+func (a Address) String() string { return a.Tenant + "/" + a.Scope + "/" + a.Tool }
+
+// Released lists some of every tenant's tools that have a release, from after a place.
+func (c Catalog) Released(ctx context.Context, after string, most int) (addresses []Address, err error) {
+	rows, err := releasedTools.Scan(ctx, c.Store, storage.Query{After: after, Limit: most})
+	for _, row := range rows {
+		addresses = append(addresses, row.Value)
+	}
+	return addresses, err
+}
