@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"net/http"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 )
@@ -56,6 +57,21 @@ func (c *Client) CreateProfile(ctx context.Context, name string, request contrac
 // Profiles lists the profiles.
 func (c *Client) Profiles(ctx context.Context) iter.Seq2[contracts.Profile, error] {
 	return list[contracts.Profile](ctx, c, path("profiles"), nil)
+}
+
+// Move retires profiles and starts moving their tools, once for this id.
+func (c *Client) Move(ctx context.Context, id string, request contracts.MoveRequest) (contracts.Move, error) {
+	return send[contracts.Move](ctx, c, http.MethodPut, path("moves", id), request)
+}
+
+// MoveStatus reads a move, after waiting up to 30 seconds of wait for it to finish.
+func (c *Client) MoveStatus(ctx context.Context, id string, wait time.Duration) (contracts.Move, error) {
+	return send[contracts.Move](ctx, c, http.MethodGet, path("moves", id)+waitQuery(wait), nil)
+}
+
+// MoveOutcomes lists the tools that a move has moved or left behind.
+func (c *Client) MoveOutcomes(ctx context.Context, id string) iter.Seq2[contracts.MoveOutcome, error] {
+	return list[contracts.MoveOutcome](ctx, c, path("moves", id, "outcomes"), nil)
 }
 
 // RegisterExecutor has the server probe an executor, and pin its key and runtime.

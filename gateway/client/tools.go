@@ -61,7 +61,8 @@ func (c *Client) Publish(ctx context.Context, tool string, request contracts.Pub
 	return send[contracts.Release](ctx, c, http.MethodPost, c.scoped("tools", tool, "releases"), request)
 }
 
-// Rollback returns a tool to an earlier release, once for this id.
+// Rollback returns a tool to an earlier release, once for this id. While its
+// artifact is being moved off a retired profile, the refusal is contracts.StillOpen: repeat it.
 func (c *Client) Rollback(ctx context.Context, tool, id string, request contracts.RollbackRequest) (contracts.Release, error) {
 	return send[contracts.Release](ctx, c, http.MethodPut, c.scoped("tools", tool, "rollbacks", id), request)
 }

@@ -15,6 +15,21 @@ type adminWrite[T any] struct {
 	Body T
 }
 
+type moveRequest struct {
+	ID   string `path:"id"`
+	Body contracts.MoveRequest
+}
+
+type moveWait struct {
+	ID     string `path:"id"`
+	WaitMS int64  `query:"wait_ms" minimum:"0"`
+}
+
+type moveList struct {
+	ID string `path:"id"`
+	Paged
+}
+
 func (s *server) accessRoutes() {
 	handle(s, route{"GET /v1/me", "get-caller", "Say whose key this is", 0},
 		func(_ context.Context, caller contracts.Principal, _ *struct{}) (contracts.Principal, error) {
@@ -53,6 +68,18 @@ func (s *server) fleetRoutes() {
 	handle(s, route{"PUT /v1/executors/{name}/state", "set-executor-state", "Drain, resume or retire an executor", 0},
 		func(ctx context.Context, caller contracts.Principal, r *adminWrite[contracts.ExecutorStateRequest]) (contracts.ExecutorStatus, error) {
 			return s.Fleet.SetState(ctx, caller, r.Name, r.Body)
+		})
+	handle(s, route{"PUT /v1/moves/{id}", "start-move", "Retire profiles and start moving their tools, once for this ID", 0},
+		func(ctx context.Context, caller contracts.Principal, r *moveRequest) (contracts.Move, error) {
+			return s.Publication.Move(ctx, caller, r.ID, r.Body)
+		})
+	handle(s, route{"GET /v1/moves/{id}", "get-move", "Read a move's progress", 0},
+		func(ctx context.Context, caller contracts.Principal, r *moveWait) (contracts.Move, error) {
+			return s.Publication.MoveStatus(ctx, caller, r.ID, milliseconds(r.WaitMS))
+		})
+	handle(s, route{"GET /v1/moves/{id}/outcomes", "list-move-outcomes", "List the tools that a move moved or left behind", 0},
+		func(ctx context.Context, caller contracts.Principal, r *moveList) (contracts.Page[contracts.MoveOutcome], error) {
+			return s.Publication.MoveOutcomes(ctx, caller, r.ID, r.page())
 		})
 	list(s, route{"GET /v1/profiles", "list-profiles", "List the profiles", 0}, s.Fleet.Profiles)
 	list(s, route{"GET /v1/executors", "list-executors", "List the executors, with their health", 0}, s.Fleet.Executors)

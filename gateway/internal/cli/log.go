@@ -70,6 +70,8 @@ func (a *app) logReleases(ctx context.Context, tool contracts.Tool) error {
 			how = fmt.Sprint("fallback to ", r.Fallback.To)
 		} else if r.Restores > 0 {
 			how = fmt.Sprint("rollback to ", r.Restores)
+		} else if r.MovedFrom > 0 {
+			how = fmt.Sprintf("move of %d, decision %s", r.MovedFrom, r.Decision)
 		}
 		return []any{r.Number, label(tool, r.Artifact), how, r.ReleasedBy, r.ReleasedAt}
 	})

@@ -17,16 +17,19 @@ func (a *app) profile() *cobra.Command {
 			if p.Default {
 				p.Name += " (default)"
 			}
+			if p.Successor != "" {
+				p.Name += " (retired for " + p.Successor + ")"
+			}
 			limits := p.Spec.Limits
 			return []any{p.Name, p.Digest.Short(), p.Spec.Runtime.Name, limits.Wall(), contracts.FormatBytes(limits.MemoryBytes), limits.Processes, commas(p.Spec.Hosts), commas(p.Tenants)}
 		})
 	})
-	return parent("profile", "Create and list the profiles under which tools run", a.profileCreate(), list)
+	return parent("profile", "Create and list the profiles under which tools run, and move tools between them", a.profileCreate(), list, a.profileMove())
 }
 
 func (a *app) profileCreate() *cobra.Command {
 	var request contracts.ProfileRequest
-	var executor string
+	var executor, like string
 	var wall time.Duration
 	var memory, payload int
 	command := a.command("create NAME", "Create an immutable profile on an executor's runtime", func(ctx context.Context, args []string) (err error) {
@@ -37,6 +40,12 @@ func (a *app) profileCreate() *cobra.Command {
 		}
 		if request.Spec.Hosts, err = contracts.CleanHosts(request.Spec.Hosts); err != nil {
 			return err
+		}
+		if like != "" {
+			model, err := a.profileNamed(ctx, like)
+			if request.Spec, request.Tenants = model.Spec, model.Tenants; err != nil {
+				return err
+			}
 		}
 		if request.Spec.Runtime, err = a.runtime(ctx, executor); err != nil {
 			return err
@@ -60,7 +69,20 @@ func (a *app) profileCreate() *cobra.Command {
 	flags.StringArrayVar(&request.Spec.Preload, "preload", nil, "a `package` that executors may import ahead of a call (repeatable)")
 	flags.StringArrayVar(&request.Tenants, "tenant", nil, "a `tenant` that may use it (repeatable; default: all, or with hosts, only the operator's)")
 	flags.BoolVar(&request.Default, "default", false, "use it for pushes that name no profile")
+	flags.StringVar(&like, "like", "", "a `profile` from which to take everything but the runtime")
+	for _, flag := range []string{"time", "memory", "payload", "processes", "time-zone", "allow-host", "preload", "tenant"} {
+		command.MarkFlagsMutuallyExclusive("like", flag)
+	}
 	return command
+}
+
+func (a *app) profileNamed(ctx context.Context, name string) (contracts.Profile, error) {
+	for profile, err := range a.client.Profiles(ctx) {
+		if err != nil || profile.Name == name || (profile.Default && name == contracts.DefaultProfile) {
+			return profile, err
+		}
+	}
+	return contracts.Profile{}, contracts.NotFound.Errorf("there is no profile %q", name)
 }
 
 func (a *app) runtime(ctx context.Context, name string) (contracts.Runtime, error) {

@@ -35,6 +35,10 @@ func (a *app) rollback() *cobra.Command {
 	command := a.command("rollback NAME", "Return to an earlier release", func(ctx context.Context, args []string) error {
 		id = cmp.Or(id, client.NewID())
 		restored, err := a.client.Rollback(ctx, args[0], id, request)
+		for errors.Is(err, contracts.StillOpen) && ctx.Err() == nil {
+			a.note("the release is of a retired profile, and is still being evaluated on the new one")
+			restored, err = a.client.Rollback(ctx, args[0], id, request)
+		}
 		if errors.Is(err, contracts.OutcomeUnknown) {
 			return unknownError{id, "it may have been rolled back. Repeat this with --id " + id + "; without that, it could go back twice", err}
 		}
@@ -72,6 +76,8 @@ func (a *app) sayCurrent(r contracts.Release) {
 	switch {
 	case r.Fallback.To > 0:
 		a.say("%s is at release %d, which falls back to release %d (artifact %s)", r.Tool, r.Number, r.Fallback.To, r.Artifact.Short())
+	case r.Restores > 0 && r.MovedFrom > 0:
+		a.say("%s is at release %d, which restores release %d on a newer profile (artifact %s)", r.Tool, r.Number, r.MovedFrom, r.Artifact.Short())
 	case r.Restores > 0:
 		a.say("%s is at release %d, which restores release %d (artifact %s)", r.Tool, r.Number, r.Restores, r.Artifact.Short())
 	default:
