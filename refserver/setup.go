@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
 )
 
@@ -22,7 +21,7 @@ func (p *Platform) TrustOperatorToken(ctx context.Context, token string) error {
 
 // AdoptExecutor does for a host's own executor what an operator does over HTTP:
 // it registers the executor, and unless the default profile already has its
-// runtime, makes one that has, with the default limits.
+// runtime, makes the default a copy that has. MoveStranded brings the tools along.
 func (p *Platform) AdoptExecutor(ctx context.Context, name string, request contracts.ExecutorRequest) error {
 	host := access.Operator("host")
 	registered, err := p.fleet.Register(ctx, host, name, request)
@@ -33,10 +32,9 @@ func (p *Platform) AdoptExecutor(ctx context.Context, name string, request contr
 	if (err != nil && !errors.Is(err, contracts.NotFound)) || current.Spec.Runtime == registered.Runtime {
 		return err
 	}
-	spec := contracts.ProfileSpec{Runtime: registered.Runtime}.WithDefaults()
-	sum, err := digest.Of(spec)
-	if err == nil {
-		_, err = p.fleet.CreateProfile(ctx, host, "standard-"+sum.Short(), contracts.ProfileRequest{Spec: spec, Default: true})
+	if err != nil {
+		current = contracts.Profile{Name: "standard", Spec: contracts.ProfileSpec{}.WithDefaults()}
 	}
+	_, err = p.copyProfile(ctx, current, registered.Runtime, true)
 	return err
 }

@@ -19,13 +19,14 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// superviseExecutor keeps an executor running and registered.
+// superviseExecutor keeps an executor running and registered, and its runtime that of the tools.
 func superviseExecutor(ctx context.Context, platform *refserver.Platform, dir, interpreter string, settings packages.Config) (stop func(), err error) {
 	arguments, err := executorArguments(ctx, dir, interpreter)
 	if err != nil {
 		return nil, err
 	}
-	started, stop := supervise(ctx, "executor", func(ctx context.Context) (child, error) {
+	adopted := make(chan struct{}, 1)
+	started, stopExecutor := supervise(ctx, "executor", func(ctx context.Context) (child, error) {
 		process, err := launch(ctx, arguments, nil, settings)
 		if err != nil {
 			return process, err
@@ -39,13 +40,18 @@ func superviseExecutor(ctx context.Context, platform *refserver.Platform, dir, i
 		if err != nil {
 			return process, errors.Join(err, process.end())
 		}
+		select {
+		case adopted <- struct{}{}:
+		default:
+		}
 		return process, nil
 	})
 	if err := <-started; err != nil {
-		stop()
+		stopExecutor()
 		return nil, err
 	}
-	return stop, nil
+	stopMoving := keepMoving(ctx, platform, adopted)
+	return func() { stopMoving(); stopExecutor() }, nil
 }
 
 // executorArguments resolves here what the executor, with no PATH, could not.

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/refserver"
+)
+
+// moveGrace is how long dev puts off being ready for a move, so that with a few tools no call sees the upgrade.
+const moveGrace = 10 * time.Second
+
+// keepMoving moves the tools each time that an executor has been adopted, which may be with a new Python.
+func keepMoving(ctx context.Context, platform *refserver.Platform, adopted <-chan struct{}) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	first, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		for ended := sync.OnceFunc(func() { close(first) }); ; ended() {
+			select {
+			case <-adopted:
+				moveTools(ctx, platform)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	select {
+	case <-first:
+	case <-stopped:
+	case <-time.After(moveGrace):
+		fmt.Fprintln(os.Stderr, "The move goes on. Calls of a tool that it has not reached are refused with no_executor.")
+	}
+	return func() { cancel(); <-stopped }
+}
+
+func moveTools(ctx context.Context, platform *refserver.Platform) {
+	outcomes, err := platform.MoveStranded(ctx, func(from, to contracts.Profile) {
+		fmt.Fprintf(os.Stderr, "Python has changed: moving the tools of profile %s (%s) to %s (%s)\n", from.Name, from.Spec.Runtime.Name, to.Name, to.Spec.Runtime.Name)
+	})
+	if err != nil && ctx.Err() == nil {
+		slog.Warn("the tools could not be moved to the current Python; the next start tries again", "error", err)
+	}
+	moved := 0
+	for _, outcome := range outcomes {
+		if outcome.Moved {
+			moved++
+			continue
+		}
+		// Quoted, since a tool's own code can choose the reason.
+		fmt.Fprintf(os.Stderr, "Left behind: %s/%s/%s (%s) %q\n", outcome.Tenant, outcome.Scope, outcome.Tool, outcome.Code, outcome.Reason)
+	}
+	if left := len(outcomes) - moved; left > 0 {
+		fmt.Fprintf(os.Stderr, "Tools moved: %d. Left behind: %d; each runs again once you fix it and ship it.\n", moved, left)
+	} else if moved > 0 {
+		fmt.Fprintf(os.Stderr, "Tools moved: %d. None was left behind.\n", moved)
+	}
+}
