@@ -134,11 +134,16 @@ func (c *carrier) startTrial(ctx context.Context, t moveTrial) (id string, err e
 	err = c.patiently(ctx, func() error {
 		return storage.Transact(ctx, c.store, func(tx *storage.Tx) error {
 			latest, holder, err := c.answering(ctx, t)
-			if id = cmp.Or(holder, e.ID); err != nil || holder != "" {
+			if id = holder; err != nil || id != "" {
 				return err
 			}
-			latest.Value = id
-			latest.Put(tx)
+			bound, holder, err := c.holder(ctx, e.Binding)
+			id = cmp.Or(holder, e.ID)
+			latest.Value, bound.Value = id, id
+			if latest.Put(tx); err != nil || holder != "" {
+				return err
+			}
+			bound.Put(tx)
 			return cmp.Or(specs.Keep(ctx, c.store, tx, permit.In, e.Policy.Spec.Hex(), spec), opening{Service: c.Service, tx: tx, permit: permit}.open(ctx, e, spec))
 		})
 	})
