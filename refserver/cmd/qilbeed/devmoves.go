@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"os/exec"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -14,6 +16,35 @@ import (
 
 // moveGrace is how long dev puts off being ready for a move, so that with a few tools no call sees the upgrade.
 const moveGrace = 10 * time.Second
+
+// endOnChange ends an executor whose Python has been replaced, and has then been
+// left alone for a moment. names are the ways to the interpreter.
+func endOnChange(ctx context.Context, executor child, names ...string) {
+	look := func() (files string) {
+		for _, name := range names {
+			path, _ := exec.LookPath(name)
+			if info, err := os.Stat(path); err == nil {
+				files += fmt.Sprintln(info.Size(), info.ModTime())
+			}
+		}
+		return files
+	}
+	original := look()
+	for last := original; executor.Process.Signal(syscall.Signal(0)) == nil; {
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return
+		}
+		now := look()
+		if now != original && now == last {
+			fmt.Fprintln(os.Stderr, "Python has been replaced, so the executor is starting again.")
+			_ = executor.lifeline.Close()
+			return
+		}
+		last = now
+	}
+}
 
 // keepMoving moves the tools each time that an executor has been adopted, which may be with a new Python.
 func keepMoving(ctx context.Context, platform *refserver.Platform, adopted <-chan struct{}) (stop func()) {

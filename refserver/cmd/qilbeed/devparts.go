@@ -21,12 +21,12 @@ import (
 
 // superviseExecutor keeps an executor running and registered, and its runtime that of the tools.
 func superviseExecutor(ctx context.Context, platform *refserver.Platform, dir, interpreter string, settings packages.Config) (stop func(), err error) {
-	arguments, err := executorArguments(ctx, dir, interpreter)
-	if err != nil {
-		return nil, err
-	}
 	adopted := make(chan struct{}, 1)
 	started, stopExecutor := supervise(ctx, "executor", func(ctx context.Context) (child, error) {
+		arguments, executable, err := executorArguments(ctx, dir, interpreter)
+		if err != nil {
+			return child{}, err
+		}
 		process, err := launch(ctx, arguments, nil, settings)
 		if err != nil {
 			return process, err
@@ -40,6 +40,7 @@ func superviseExecutor(ctx context.Context, platform *refserver.Platform, dir, i
 		if err != nil {
 			return process, errors.Join(err, process.end())
 		}
+		go endOnChange(ctx, process, executable, interpreter)
 		select {
 		case adopted <- struct{}{}:
 		default:
@@ -55,13 +56,13 @@ func superviseExecutor(ctx context.Context, platform *refserver.Platform, dir, i
 }
 
 // executorArguments resolves here what the executor, with no PATH, could not.
-func executorArguments(ctx context.Context, dir, interpreter string) ([]string, error) {
+func executorArguments(ctx context.Context, dir, interpreter string) (arguments []string, executable string, err error) {
 	bwrap, err := exec.LookPath("bwrap")
 	if err != nil {
-		return nil, fmt.Errorf("no sandbox: bubblewrap is not installed\n%s", sandbox.Advice)
+		return nil, "", fmt.Errorf("no sandbox: bubblewrap is not installed\n%s", sandbox.Advice)
 	}
-	interpreter, err = python.Resolve(ctx, interpreter)
-	return []string{"executor", "--data", dir, "--listen", "127.0.0.1:0", "--grace", "0s", "--python", interpreter, "--bwrap", bwrap}, err
+	executable, err = python.Resolve(ctx, interpreter)
+	return []string{"executor", "--data", dir, "--listen", "127.0.0.1:0", "--grace", "0s", "--python", executable, "--bwrap", bwrap}, executable, err
 }
 
 // networkVariables are all that a development worker gets of the user's environment.
