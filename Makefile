@@ -22,7 +22,7 @@ demo-learning:
 
 # The race detector needs a C compiler. The programs themselves do not.
 test:
-	@.scripts/install sandbox uv postgres vault cc chromium
+	@.scripts/install sandbox uv other-python postgres vault cc chromium
 	PATH="$(CURDIR)/.tools/bin:$$PATH:$(CURDIR)/.tools/vault/bin" .scripts/with-postgres go test -race -count=1 -timeout 20m ./...
 
 # With the build's settings, the linter shares its compiled packages.
