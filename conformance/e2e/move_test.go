@@ -26,7 +26,7 @@ func twoPythons(t *testing.T) (older, newer string) {
 		t.Skip("there is no second Python: run .scripts/install other-python")
 	}
 	// A sandbox's user may not be able to read the checkout, and its /tmp is its own.
-	dir := must(os.MkdirTemp("/var/tmp", "qilbee-python"))
+	dir := must(os.MkdirTemp("/var/tmp", "qilbee-python")) //nolint:usetesting // it must be outside /tmp
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	must(0, os.Chmod(dir, 0o755))
 	must(exec.Command("cp", "-a", installed+"/bin", installed+"/lib", dir).Output())

@@ -66,11 +66,12 @@ func (a *app) logReleases(ctx context.Context, tool contracts.Tool) error {
 	}
 	err := printTable(a, entries, "RELEASE\tARTIFACT\tHOW\tBY\tAT", func(r logEntry) []any {
 		how := "decision " + r.Decision
-		if r.Fallback.To > 0 {
+		switch {
+		case r.Fallback.To > 0:
 			how = fmt.Sprint("fallback to ", r.Fallback.To)
-		} else if r.Restores > 0 {
+		case r.Restores > 0:
 			how = fmt.Sprint("rollback to ", r.Restores)
-		} else if r.MovedFrom > 0 {
+		case r.MovedFrom > 0:
 			how = fmt.Sprintf("move of %d, decision %s", r.MovedFrom, r.Decision)
 		}
 		return []any{r.Number, label(tool, r.Artifact), how, r.ReleasedBy, r.ReleasedAt}
