@@ -16,6 +16,8 @@ import (
 // successions has one row, so that a change can guard against any retirement.
 const successions storage.Table[Succession] = "profile_succession"
 
+const successionID = "all"
+
 // Succession lists the retired profiles.
 type Succession []Retirement
 
@@ -55,7 +57,7 @@ func (s Succession) Follow(tenant string, profile contracts.Profile) (_ contract
 
 // Succession reads the retired profiles. tx, unless nil, then holds only while there is no other.
 func (f *Fleet) Succession(ctx context.Context, tx *storage.Tx) (Succession, error) {
-	row, err := successions.Get(ctx, f.store, everywhere, "")
+	row, err := successions.Get(ctx, f.store, everywhere, successionID)
 	if tx != nil {
 		row.Guard(tx)
 	}
@@ -67,7 +69,7 @@ func (f *Fleet) StageReplacements(ctx context.Context, tx *storage.Tx, permit ac
 	if len(replacements) == 0 {
 		return nil
 	}
-	row, errRow := successions.Get(ctx, f.store, everywhere, "")
+	row, errRow := successions.Get(ctx, f.store, everywhere, successionID)
 	alias, errAlias := aliases.Get(ctx, f.store, everywhere, contracts.DefaultProfile)
 	standard, errStandard := profiles.Get(ctx, f.store, everywhere, alias.Value)
 	if err := cmp.Or(errRow, errAlias, errStandard); err != nil {
