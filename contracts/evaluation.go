@@ -141,6 +141,8 @@ type Trial struct {
 	Baseline  *Attempt `json:"baseline"`
 	// Seen marks a case of the holdout whose input is also a visible case's.
 	Seen bool `json:"seen,omitzero"`
+	// Erased marks a case that a move could not run, and that the tool no longer holds. It does not count.
+	Erased bool `json:"erased,omitzero"`
 }
 
 // HiddenTrials are the trials of the hidden cases that must pass, and of the holdout.

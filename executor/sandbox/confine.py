@@ -11,6 +11,7 @@ from typing import Any
 NEW_NAMESPACES = 0x10000000 | 0x20000000 | 0x00020000 | 0x40000000 | 0x08000000  # user, PID, mount, network, IPC
 READ_ONLY, NO_SUID_OR_DEV, NO_EXEC, REMOUNT, BIND = 1, 2 | 4, 8, 32, 4096
 SET_SECCOMP, DROP_FROM_BOUNDING_SET, SECCOMP_FILTER = 22, 24, 2
+PIDFD_OPEN = 434  # on every architecture
 CAPABILITY_VERSION = 0x20080522
 SET_INTERFACE_FLAGS, LOOPBACK_UP = 0x8914, struct.pack("16sH22x", b"lo", 0x1 | 0x8)
 FILTER_PATH = "/qilbee/filter"
@@ -51,6 +52,10 @@ class Kernel:
     def fork_apart(self) -> int:
         """One clone, where fork and unshare would need a second fork to enter the PID namespace."""
         return check(self.syscall(self.clone_number, NEW_NAMESPACES | signal.SIGCHLD, 0, 0, 0, 0), "clone")
+
+    def open_process(self, pid: int) -> int:
+        """os.pidfd_open, which a Python built for older kernels lacks, as conda-forge's does."""
+        return check(self.syscall(PIDFD_OPEN, pid, 0, 0, 0, 0), "pidfd_open")
 
     def mount(self, source: bytes, target: bytes, flags: int, options: bytes | None = None) -> None:
         check(self.mount_call(source, target, source, flags | NO_SUID_OR_DEV, options), target)

@@ -126,9 +126,8 @@ def reap(job: int) -> int | None:
             return None
 
 
-def watch(job: int, meter: Meter, cpu_limit: float) -> int | None:
+def watch(job: int, job_ended: int, meter: Meter, cpu_limit: float) -> int | None:
     """Waits for the job's status, or gives None if the job must be stopped."""
-    job_ended = os.pidfd_open(job)
     while meter.peak <= meter.memory_limit and meter.cpu_seconds() <= cpu_limit:
         ready = select.select([job_ended, CONTROL], [], [], SAMPLE_SECONDS)[0]
         status = reap(job)
@@ -178,7 +177,7 @@ def main(kernel: confine.Kernel, settings: dict[str, Any], cgroup_entrances: ran
     os.closerange(0, CONTROL)
 
     meter, cpu_limit = Meter(settings["memory_bytes"]), os.read(CONTROL, 64)
-    status = watch(job, meter, float(cpu_limit)) if cpu_limit else None
+    status = watch(job, kernel.open_process(job), meter, float(cpu_limit)) if cpu_limit else None
     kill_everything()
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu_seconds = max(usage.ru_utime + usage.ru_stime, meter.cpu_seconds())

@@ -72,7 +72,7 @@ func send[Reply any](ctx context.Context, c *Client, method, target string, mess
 
 func timeoutFor(message any) time.Duration {
 	switch message.(type) {
-	case contracts.PushRequest, contracts.EvaluationRequest, contracts.WorkerReport:
+	case contracts.PushRequest, contracts.EvaluationRequest, contracts.WorkerReport, contracts.RollbackRequest:
 		return pushTimeout
 	}
 	return attemptTimeout

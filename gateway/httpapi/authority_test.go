@@ -93,6 +93,9 @@ var operations = map[string]struct{ can, body string }{
 	"list-audit":            {"audit", ``},
 	"create-profile":        {"executor_admin", `{"spec": {"runtime": {"digest": "{artifact}"}}}`},
 	"list-profiles":         {"read develop executor_admin", ``},
+	"start-move":            {"executor_admin", `{}`},
+	"get-move":              {"executor_admin", ``},
+	"list-move-outcomes":    {"executor_admin", ``},
 	"register-executor":     {"executor_admin", `{"url": "", "credential": "x", "public_key": "x"}`},
 	"set-executor-state":    {"executor_admin", `{"state": "draining"}`},
 	"list-executors":        {"executor_admin", ``},
@@ -109,7 +112,7 @@ type watchedStore struct {
 func (s *watchedStore) Commit(ctx context.Context, change storage.Change) error {
 	s.mu.Lock()
 	for _, record := range change.Writes {
-		if !bytes.Contains(record.Value, []byte(`"refused":`)) && record.Kind != "collection" && !strings.HasPrefix(record.Kind, "usage_") {
+		if !bytes.Contains(record.Value, []byte(`"refused":`)) && record.Kind != "collection" && record.Kind != "executor_mark" && !strings.HasPrefix(record.Kind, "usage_") {
 			s.writes = append(s.writes, record.Key)
 		}
 	}

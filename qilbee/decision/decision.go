@@ -50,7 +50,7 @@ func Cancel(e contracts.Evaluation, by string, now time.Time) (contracts.Evaluat
 
 // Settled reports whether the visible cases rule acceptance out, so that the hidden ones are not to be run.
 func Settled(visible []contracts.Trial) bool {
-	return slices.ContainsFunc(visible, func(t contracts.Trial) bool { return t.Candidate.Grade != contracts.GradePassed })
+	return slices.ContainsFunc(visible, func(t contracts.Trial) bool { return !t.Erased && t.Candidate.Grade != contracts.GradePassed })
 }
 
 // Conclude gives the verdict on one trial for each case (R2). hidden must be empty if the visible trials have Settled it.

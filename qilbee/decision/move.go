@@ -2,6 +2,7 @@ package decision
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
 )
@@ -13,6 +14,10 @@ func MoveSpec(accepting, inForce contracts.PolicySpec) contracts.PolicySpec {
 		Rule: contracts.RuleMove, Holdout: accepting.Holdout, Scorer: accepting.Scorer, MaxFailureRate: accepting.MaxFailureRate,
 		MaxMeanCPUMS: inForce.MaxMeanCPUMS, MaxP95WallMS: inForce.MaxP95WallMS, LiveEval: inForce.LiveEval, HiddenWithNetwork: inForce.HiddenWithNetwork,
 	}
+}
+
+func remaining(trials []contracts.Trial) []contracts.Trial {
+	return slices.DeleteFunc(slices.Clone(trials), func(t contracts.Trial) bool { return t.Erased })
 }
 
 // noRegression is the heart of move.v1: the holdout's total score must not fall.

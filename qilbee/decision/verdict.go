@@ -50,6 +50,7 @@ func tally(trials []contracts.Trial, side func(contracts.Trial) contracts.Attemp
 // judge is every rule. On the cases that must pass, the baseline has no say: its
 // grades only show which failures are regressions.
 func judge(e contracts.Evaluation, policy contracts.PolicySpec, visible []contracts.Trial, hidden contracts.HiddenTrials) ruling {
+	visible, hidden.Cases, hidden.Holdout = remaining(visible), remaining(hidden.Cases), remaining(hidden.Holdout)
 	required := slices.Concat(visible, hidden.Cases)
 	all, must := slices.Concat(required, hidden.Holdout), tally(required, candidateOf)
 	unknown, unmetered := must.Unknown+CountUnknown(e, hidden.Holdout), 0
@@ -59,6 +60,8 @@ func judge(e contracts.Evaluation, policy contracts.PolicySpec, visible []contra
 		}
 	}
 	switch {
+	case len(all) == 0:
+		return ruling{contracts.VerdictIncomplete, "every case was erased", nil}
 	case must.Failed > 0:
 		return ruling{contracts.VerdictRejected, fmt.Sprintf("%d of %d cases failed", must.Failed, len(required)), nil}
 	case unknown > 0:

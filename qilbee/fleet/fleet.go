@@ -164,7 +164,7 @@ func (f *Fleet) lack(profile contracts.ProfileSpec) error {
 	}
 	return &contracts.Error{
 		Code: contracts.NoExecutor, RetryAfter: hopeless,
-		Message: "no registered executor has this profile's runtime, " + runtime + ": ship the tool again, under a profile of a current runtime",
+		Message: "no registered executor has this profile's runtime, " + runtime + ": the tool runs again once a move has taken it to a current profile. If the move left it behind, ship the tool again",
 	}
 }
 

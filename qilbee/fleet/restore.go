@@ -13,10 +13,9 @@ import (
 )
 
 // restores has one record, of the latest.
-const (
-	restores  storage.Table[Restore] = "restore"
-	restoreID                        = "latest"
-)
+const restores storage.Table[Restore] = "restore"
+
+const restoreID = "latest"
 
 // Restore is a time at which the database was found to have lost what it once held.
 type Restore struct {

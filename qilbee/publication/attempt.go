@@ -22,6 +22,7 @@ type task struct {
 // attempt grades one side of a trial. An error means that the platform, not the tool, got in the way.
 func (p *pass) attempt(ctx context.Context, t task, trial *contracts.Trial) error {
 	e, scorer := p.Evaluation, p.Policy.Scorer
+	trial.Erased = t.Erased && e.Move.Decision != ""
 	artifact, into := e.Candidate, &trial.Candidate
 	if t.side == decision.Baseline {
 		if e.Baseline == "" {

@@ -247,3 +247,17 @@ func TestAToolThatAHarnessAcceptedIsMovedOnItsOwnCases(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAnErasedCaseKeepsNoToolBack(t *testing.T) {
+	r := start(t)
+	qilbeetest.Ship(t, r.Client, "f", double, two+three)
+	qilbeetest.Ship(t, r.Client, "bare", double, three)
+	for _, tool := range []string{"f", "bare"} {
+		must(r.Client.Call(t.Context(), tool, contracts.CallRequest{Tool: tool, Input: []byte(`{"n": 3}`)}))
+		erasure := must(r.Client.Erase(t.Context(), "operator", tool, contracts.ErasureRequest{Scope: "default", Invocation: tool}))
+		sandboxtest.Eventually(t, "it is erased", func() bool { return must(r.Client.Erasure(t.Context(), erasure.Tenant, tool, time.Second)).Ended() })
+	}
+	if outcomes := r.outcomes(r.startMoveTo("patient", "Tokyo")); !outcomes["f"].Moved || !strings.Contains(outcomes["bare"].Reason, "every case was erased") {
+		t.Errorf("the outcomes are %+v", outcomes)
+	}
+}
