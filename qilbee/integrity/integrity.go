@@ -1,0 +1,142 @@
+// Package integrity verifies every record of a store, while servers go on
+// writing to it. It knows no rule: each package gives the Kinds of its own tables.
+package integrity
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/memo"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+const (
+	examsAtOnce = 4
+	// patience is how often a record that keeps changing is examined before its fault is believed.
+	patience = 20
+)
+
+// Damage is a record, and the first fault that was found in it. All of it may be stored text, and so anything.
+type Damage struct {
+	Kind   string `json:"kind"`
+	Tenant string `json:"tenant"`
+	Scope  string `json:"scope"`
+	ID     string `json:"id"`
+	Fault  string `json:"fault"`
+}
+
+// Count is how many records were examined, and how many of those are damaged.
+type Count struct {
+	Records int `json:"records"`
+	Damaged int `json:"damaged"`
+}
+
+// Summary counts all records, and those of each known kind.
+type Summary struct {
+	Count
+	Kinds map[string]Count `json:"kinds"`
+}
+
+// Check examines each record, and tells found of the damaged ones in the order
+// of their keys. It writes nothing. An error means that it did not get to the end.
+func Check(ctx context.Context, store storage.Walker, kinds []Kind, found func(Damage)) (Summary, error) {
+	c, summary := checker{store: store, kinds: map[string]Kind{}}, Summary{Kinds: map[string]Count{}}
+	for _, kind := range kinds {
+		c.kinds[kind.Name], summary.Kinds[kind.Name] = kind, Count{}
+	}
+	for after := (storage.Key{}); ; {
+		records, err := store.Walk(ctx, after)
+		if err != nil || len(records) == 0 {
+			return summary, err
+		}
+		faults, err := c.examineAll(ctx, records)
+		if err != nil {
+			return summary, err
+		}
+		for i, record := range records {
+			if summary.add(record.Kind, faults[i] != ""); faults[i] != "" {
+				found(Damage{record.Kind, record.Tenant, record.Scope, record.ID, faults[i]})
+			}
+		}
+		after = records[len(records)-1].Key
+	}
+}
+
+func (s *Summary) add(kind string, damaged bool) {
+	bump := func(c Count) Count {
+		if c.Records++; damaged {
+			c.Damaged++
+		}
+		return c
+	}
+	s.Count = bump(s.Count)
+	if count, known := s.Kinds[kind]; known {
+		s.Kinds[kind] = bump(count)
+	}
+}
+
+type checker struct {
+	store   storage.Store
+	kinds   map[string]Kind
+	settled memo.Cache[any, struct{}]
+}
+
+func (c *checker) examineAll(ctx context.Context, records []storage.Record) ([]string, error) {
+	faults := make([]string, len(records))
+	exams, ctx := errgroup.WithContext(ctx)
+	exams.SetLimit(examsAtOnce)
+	for i, record := range records {
+		exams.Go(func() (err error) {
+			faults[i], err = c.examine(ctx, record)
+			return err
+		})
+	}
+	return faults, exams.Wait()
+}
+
+// examine believes a fault only when two exams in a row read the same versions
+// of the same records. Versions only rise, so all that they read was there at one
+// instant. A snapshot would do as much, but would hold back the database's clean-up for the whole check.
+func (c *checker) examine(ctx context.Context, record storage.Record) (fault string, err error) {
+	var earlier uint64
+	for range patience {
+		w := newWitness(c.store, record)
+		wrong := c.verify(ctx, w, record)
+		if err := cmp.Or(ctx.Err(), w.failure); err != nil || wrong == nil {
+			return "", err
+		}
+		if fault = fmt.Sprintf("%.1000s", wrong); w.trace.Sum64() == earlier {
+			break
+		}
+		earlier = w.trace.Sum64()
+		switch record, err = c.store.Get(ctx, record.Key); {
+		case errors.Is(err, storage.ErrNotFound):
+			return "the database lists it, but cannot find it by its key", nil
+		case err != nil:
+			return "", err
+		}
+	}
+	return fault, nil
+}
+
+func (c *checker) verify(ctx context.Context, w *witness, record storage.Record) (fault error) {
+	kind, known := c.kinds[record.Kind]
+	if !known {
+		return errors.New("this version of Qilbee knows no such kind of record")
+	}
+	// The rules were written for whole records, and one that trips them must not hide the rest.
+	defer func() {
+		if cause := recover(); cause != nil {
+			fault = fmt.Errorf("it is too malformed to verify: %v", cause)
+		}
+	}()
+	return kind.verify(Exam{
+		Store: w, Ctx: ctx, In: contracts.Namespace{Tenant: record.Tenant, Scope: record.Scope},
+		ID: record.ID, Rank: record.Rank, Due: record.Due, settled: &c.settled,
+	}, record.Value)
+}

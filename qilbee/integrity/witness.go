@@ -1,0 +1,53 @@
+package integrity
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"hash/maphash"
+
+	"github.com/qilbee-tools/platform/storage"
+)
+
+var traceSeed = maphash.MakeSeed()
+
+// witness is the store as one exam sees it: read-only, and with a trace of the versions that were read.
+type witness struct {
+	storage.Store
+	trace maphash.Hash
+	// failure is the first read that failed, which says nothing of any record.
+	failure error
+}
+
+func newWitness(store storage.Store, examined storage.Record) *witness {
+	w := &witness{Store: store}
+	w.trace.SetSeed(traceSeed)
+	w.saw(examined.Key, examined.Version)
+	return w
+}
+
+func (w *witness) saw(key storage.Key, version int64) {
+	maphash.WriteComparable(&w.trace, storage.Guard{Key: key, Version: version})
+}
+
+func (w *witness) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
+	record, err := w.Store.Get(ctx, key)
+	if w.saw(key, record.Version); !errors.Is(err, storage.ErrNotFound) {
+		w.failure = cmp.Or(w.failure, err)
+	}
+	return record, err
+}
+
+func (w *witness) Scan(ctx context.Context, q storage.Query) ([]storage.Record, error) {
+	records, err := w.Store.Scan(ctx, q)
+	for _, record := range records {
+		w.saw(record.Key, record.Version)
+	}
+	w.failure = cmp.Or(w.failure, err)
+	return records, err
+}
+
+func (w *witness) Commit(context.Context, storage.Change) error {
+	w.failure = errors.New("a check must not write")
+	return w.failure
+}

@@ -1,0 +1,12 @@
+package sqlite
+
+import (
+	"context"
+
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// Walk implements storage.Walker.
+func (s *Store) Walk(ctx context.Context, after storage.Key) ([]storage.Record, error) {
+	return s.reader.Walk(ctx, s.readers, after)
+}

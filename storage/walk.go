@@ -1,0 +1,13 @@
+package storage
+
+import "context"
+
+// Walker is a Store that can list everything that it holds, as a check of integrity needs.
+type Walker interface {
+	Store
+
+	// Walk returns the next few records after a key, in the order of kind,
+	// tenant, scope and ID, and none at the end. The zero key starts a walk. The
+	// back end bounds their total size, and holds nothing open between calls.
+	Walk(ctx context.Context, after Key) ([]Record, error)
+}
