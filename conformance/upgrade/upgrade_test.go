@@ -1,0 +1,116 @@
+package upgrade_test
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/qilbee/integrity"
+	"github.com/qilbee-tools/platform/refserver"
+)
+
+func TestFixturesOpen(t *testing.T) {
+	t.Parallel()
+	for _, f := range fixtures() {
+		t.Run(filepath.Base(string(f)), func(t *testing.T) {
+			onEachBackEnd(t, func(t *testing.T, b backEnd) {
+				store, dir := b.store(t, f.load(t, b)), t.TempDir()
+				// This also fails on any stored field that today's types would drop.
+				if summary := wantWhole(t, store); f == newest() {
+					wantEveryKind(t, summary)
+				}
+				must(0, os.WriteFile(filepath.Join(dir, journalFile), unpack(f.journal(b)), 0o600))
+				use(t, startExecutor(t, dir).serve(t, refserver.Config{Store: store}).Connect(t, fixtureToken, ""))
+				wantWhole(t, store)
+			})
+		})
+	}
+}
+
+func use(t *testing.T, c *client.Client) {
+	ctx := t.Context()
+	call := func(id, input string) (contracts.Receipt, error) {
+		return c.Call(ctx, id, contracts.CallRequest{Tool: "divide", Input: []byte(input)})
+	}
+	began := time.Now()
+	if r := must(call("settled", `{"a": 7.0, "b": 2}`)); string(r.Output) != "3.5" || r.Logs != "dividing\n" || *r.Release != 1 || r.SettledAt.After(began) {
+		t.Errorf("an old ID gave %+v", r)
+	}
+	for _, id := range []string{"settled", "erased"} {
+		if _, err := call(id, `{"a": 7, "b": 2}`); !errors.Is(err, contracts.IdempotencyConflict) {
+			t.Errorf("another input for %s gave %v", id, err)
+		}
+	}
+	if r := must(c.Status(ctx, "erased", 0)); !r.PayloadErased || r.State != contracts.StateSucceeded {
+		t.Errorf("an erased call gave %+v", r)
+	}
+	if r := must(c.Status(ctx, "unsettled", time.Minute)); string(r.Output) != "4.0" || r.SettledAt.Before(began.Add(-time.Second)) {
+		t.Errorf("the call that only the journal had an outcome for gave %+v", r)
+	}
+
+	var history []string
+	for _, release := range must(client.Collect(c.Releases(ctx, "divide"))) {
+		history = append(history, release.Decision)
+	}
+	if diff := cmp.Diff([]string{"first", "second", "first"}, history); diff != "" {
+		t.Error(diff)
+	}
+	must(0, decision.Verify(must(c.Export(ctx, "paired"))))
+
+	// The held cases still judge a new revision, on whatever runtime this machine has.
+	profiles := must(client.Collect(c.Profiles(ctx)))
+	push := contracts.PushRequest{Source: "def divide(a: float, b: float):\n    return a / b\n", Profile: profiles[slices.IndexFunc(profiles, func(p contracts.Profile) bool { return p.Default })].Name}
+	e := must(c.Decide(ctx, must(c.Evaluate(ctx, "upgraded", contracts.EvaluationRequest{Tool: "divide", Push: &push})), nil))
+	must(c.Publish(ctx, "divide", contracts.PublishRequest{Decision: e.ID}))
+	if r := must(call("new", `{"a": 1, "b": 2}`)); string(r.Output) != "0.5" || *r.Release != 4 {
+		t.Errorf("a new call gave %+v", r)
+	}
+}
+
+// wantEveryKind holds a check's summary to the tables that the source declares.
+func wantEveryKind(t *testing.T, summary integrity.Summary) {
+	t.Helper()
+	declared := declaredKinds()
+	for _, kind := range slices.Sorted(maps.Keys(declared)) {
+		switch count, known := summary.Kinds[kind]; {
+		case !known:
+			t.Errorf("%s declares the kind %q: add it to that package's RecordKinds", declared[kind], kind)
+		case count.Records == 0:
+			t.Errorf("the newest fixture has no %q: have populate store one, and make a fixture as docs/testing.md says", kind)
+		}
+	}
+	for kind := range summary.Kinds {
+		if declared[kind] == "" {
+			t.Errorf("no declaration of the kind %q was found", kind)
+		}
+	}
+}
+
+// declaredKinds gives the file that declares each.
+func declaredKinds() map[string]string {
+	declaration, files := regexp.MustCompile(`storage\.Table\[.*\](?: +=|\() *"([^"]+)"`), map[string]string{}
+	source := os.DirFS("../..")
+	for _, folder := range []string{"qilbee", "gateway", "refserver"} {
+		must(0, fs.WalkDir(source, folder, func(path string, _ fs.DirEntry, err error) error {
+			if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+				for _, match := range declaration.FindAllSubmatch(must(fs.ReadFile(source, path)), -1) {
+					files[string(match[1])] = path
+				}
+			}
+			return err
+		}))
+	}
+	return files
+}
