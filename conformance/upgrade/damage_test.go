@@ -62,6 +62,15 @@ var edits = []struct{ kind, pattern, replacement, fault string }{
 	{"holdout", `:.{4}([0-9a-f]{60})`, `:0000$1`, "belongs under"},
 	{"tool_review", `"release":1`, `"release":2`, "another artifact"},
 
+	{"profile_succession", `"hash_seed":2`, `"hash_seed":3`, "digest"},
+	{"artifact_counterpart", `:.{4}`, `:0000`, "belongs under"},
+	{"released_tool", `"tool":"`, `"tool":"x`, "belongs under"},
+	{"release", `"moved_from":1,`, ``, "whether it was moved"},
+	{"move", `"finished_at":"[^"]+",`, ``, "no due time"},
+	{"move_outcome", `"tool":"`, `"tool":"x`, "belongs under"},
+	{"move_trial", `move-`, `mauve-`, "is missing"},
+	{"move_approval", `move-`, `mauve-`, "is missing"},
+
 	{"invocation", `"state":"failed"`, `"state":"succeeded"`, "does not give the state"},
 	{"invocation", `"state":"pending_or_unknown"`, `"state":"not_started"`, "does not give the state"},
 	{"invocation", `"wall_ms":`, `"wall_ms":-1`, "not signed"},
@@ -104,6 +113,7 @@ var losses = []struct{ kind, pattern, missedBy string }{
 	{"collection", "", "executor"},
 	{"profile_spec", "", "profile artifact invocation"},
 	{"tool", "^square$", "artifact release listing error_budget tool_review_job"},
+	{"tool", "^late$", "released_tool move_straggler"},
 	{"release", "^divide/0*2$", "release"},
 	{"release", "^divide/0*3$", "tool rollback_request"},
 	{"release", "^words/", "artifact"},

@@ -42,6 +42,7 @@ func populate(t *testing.T, store storage.Store, executorDir, businessHost strin
 	s.repair()
 	s.holdoutAndReview()
 	s.outsideComparison()
+	s.move()
 	s.signIn()
 	host.adoptThenSignal(s)
 
@@ -161,6 +162,32 @@ func (s scene) outsideComparison() {
 	must(s.admin.Decide(s.ctx, must(s.admin.Report(s.ctx, e.ID, contracts.Outcomes{Comparison: e.Comparison, Tasks: []contracts.TaskOutcome{outcome}})), nil))
 	must(s.admin.CancelEvaluation(s.ctx, compare("cancelled").ID))
 	compare("unreported")
+}
+
+// move carries a composite whose child has moved on, a rollback, and a tool that is published after it has passed.
+func (s scene) move() {
+	for seed, name := range []string{"old", "new"} {
+		spec := contracts.ProfileSpec{Runtime: must(client.Collect(s.admin.Executors(s.ctx)))[0].Runtime, HashSeed: uint32(seed + 1)}
+		must(s.admin.CreateProfile(s.ctx, name, contracts.ProfileRequest{Spec: spec}))
+	}
+	in := s
+	in.admin = s.admin.InScope("moving")
+	onOld := func(tool, source, text string) contracts.Evaluation {
+		push := contracts.PushRequest{Source: source, Profile: "old"}
+		return must(in.admin.Decide(s.ctx, must(in.admin.Evaluate(s.ctx, client.NewID(), contracts.EvaluationRequest{Tool: tool, Push: &push, Cases: cases(text)})), nil))
+	}
+	const oneWord = `{"input": {"text": "a"}, "expected": ["a"]}`
+	in.publish(onOld("words", example("longest/words.py"), oneWord))
+	in.publish(onOld("longest", example("longest/longest.py"), `{"input": {"text": "a"}, "expected": "a"}`))
+	in.publish(onOld("words", example("longest/words.py")+"# revised\n", oneWord))
+	late := onOld("late", "def late():\n    return 1\n", `{"input": {}, "expected": 1}`)
+
+	must(s.admin.Move(s.ctx, "move", contracts.MoveRequest{Profiles: []contracts.Replacement{{From: "old", To: "new"}}}))
+	sandboxtest.Eventually(s.t, "the move has ended", func() bool { return !must(s.admin.MoveStatus(s.ctx, "move", time.Second)).FinishedAt.IsZero() })
+	must(in.admin.Call(s.ctx, "moved", contracts.CallRequest{Tool: "longest", Input: []byte(`{"text": "b"}`)}))
+	must(in.admin.Rollback(s.ctx, "words", "across", contracts.RollbackRequest{}))
+	in.publish(late)
+	sandboxtest.Eventually(s.t, "the straggler has moved", func() bool { return must(in.admin.Tool(s.ctx, "late")).Release.MovedFrom > 0 })
 }
 
 func (s scene) signIn() {

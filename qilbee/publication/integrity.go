@@ -15,7 +15,7 @@ import (
 
 // RecordKinds are this package's records and the registry's, for integrity.Check. calls reads the receipts in a store.
 func RecordKinds(calls func(storage.Store) caserun.Invoker) []integrity.Kind {
-	return append(registry.RecordKinds(grounds{}),
+	return append(append(registry.RecordKinds(grounds{}), moveKinds()...),
 		integrity.Of(evaluations, func(e integrity.Exam, v contracts.Evaluation) error { return verifyEvaluation(e, calls(e.Store), v) }),
 		partOfEvaluation(trials, func(v contracts.Evaluation) digest.Digest { return cmp.Or(v.Decision, new(contracts.Decision)).Trials }),
 		partOfEvaluation(hiddenTrials, func(v contracts.Evaluation) digest.Digest { return cmp.Or(v.Hidden, new(contracts.Hidden)).Trials }),
@@ -73,6 +73,24 @@ func RecordKinds(calls func(storage.Store) caserun.Invoker) []integrity.Kind {
 	)
 }
 
+func moveKinds() []integrity.Kind {
+	return []integrity.Kind{
+		integrity.Of(moves, func(e integrity.Exam, job moveJob) error {
+			return cmp.Or(e.Named(job.ID), e.Scheduled(job.FinishedAt.IsZero()))
+		}),
+		integrity.Of(moveOutcomes, func(e integrity.Exam, outcome contracts.MoveOutcome) error {
+			address := registry.Address{Namespace: outcome.Namespace, Tool: outcome.Tool}
+			return cmp.Or(e.Named(firstPart(e.ID)+"/"+address.String()), integrity.Need(e, moves, firstPart(e.ID)))
+		}),
+		integrity.Of(moveTrials, func(e integrity.Exam, id string) error { return integrity.Need(e, evaluations, id) }),
+		integrity.Of(approvals, func(e integrity.Exam, id string) error {
+			_, err := accepting(e, id, digest.Digest(e.ID))
+			return err
+		}),
+		integrity.Of(stragglers, func(e integrity.Exam, _ struct{}) error { return registry.NeedTool(e, e.ID) }),
+	}
+}
+
 func firstPart(id string) string {
 	first, _, _ := strings.Cut(id, "/")
 	return first
@@ -107,11 +125,21 @@ func verifySignal(e integrity.Exam, asked access.Answered[contracts.Signal]) err
 type grounds struct{}
 
 func (grounds) Decision(e integrity.Exam, entry contracts.Release) error {
-	v, err := integrity.Read(e, evaluations, entry.Decision)
+	v, err := accepting(e, entry.Decision, entry.Artifact)
+	moved := v.Move.Decision != ""
+	inTurn := v.BaselineRelease == cmp.Or(entry.Restores, entry.Number)-1 || (moved && entry.Restores > 0)
 	return cmp.Or(
-		err, integrity.Want(v.Decision != nil && v.Decision.Verdict == contracts.VerdictAccepted, "its decision %q is not an accepted one", entry.Decision),
-		integrity.Want(v.Tool == entry.Tool && v.Candidate == entry.Artifact, "its decision %q is about another artifact", entry.Decision),
-		integrity.Want(v.BaselineRelease == cmp.Or(entry.Restores, entry.Number)-1, "its decision %q was made against another release", entry.Decision),
+		err, integrity.Want(moved == (entry.MovedFrom > 0), "it and its decision %q disagree on whether it was moved", entry.Decision),
+		integrity.Want(inTurn, "its decision %q was made against another release", entry.Decision),
+	)
+}
+
+// accepting reads an evaluation, and is a fault unless that accepted an artifact.
+func accepting(e integrity.Exam, id string, code digest.Digest) (contracts.Evaluation, error) {
+	v, err := integrity.Read(e, evaluations, id)
+	return v, cmp.Or(
+		err, integrity.Want(v.Decision != nil && v.Decision.Verdict == contracts.VerdictAccepted, "its decision %q is not an accepted one", id),
+		integrity.Want(v.Candidate.Hex() == code.Hex(), "its decision %q is about another artifact", id),
 	)
 }
 

@@ -44,7 +44,10 @@ func verifyBinding(e integrity.Exam, v contracts.Evaluation) error {
 	if err != nil || v.Baseline == "" {
 		return err
 	}
-	return registry.NeedRelease(e, v.Tool, v.BaselineRelease, v.Baseline)
+	if v.Move.Decision != "" {
+		_, err = accepting(e, v.Move.Decision, v.Baseline)
+	}
+	return cmp.Or(err, registry.NeedRelease(e, v.Tool, v.BaselineRelease, v.Baseline))
 }
 
 // recompute does what an auditor does with an export. Where the results are too

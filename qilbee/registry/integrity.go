@@ -3,6 +3,8 @@ package registry
 import (
 	"cmp"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -38,6 +40,13 @@ func RecordKinds(grounds Grounds) []integrity.Kind {
 			content, errContent := artifact.Content(found.Manifest)
 			return cmp.Or(errFound, errContent, e.Named(tool+"/"+content.Hex()))
 		}),
+		integrity.Of(counterparts, func(e integrity.Exam, to digest.Digest) error {
+			tool, from := path.Split(path.Dir(e.ID))
+			return cmp.Or(e.Named(tool+from+"/"+to.Hex()), integrity.Need(e, artifacts, tool+to.Hex()), integrity.Need(e, counterparts, tool+to.Hex()+"/"+from))
+		}),
+		integrity.Of(releasedTools, func(e integrity.Exam, address Address) error {
+			return cmp.Or(e.Named(address.String()), NeedTool(e.At(address.Namespace), address.Tool))
+		}),
 		integrity.Of(procedures, func(e integrity.Exam, name string) error { return NeedArtifact(e, name, digest.Digest(e.ID)) }),
 		integrity.Of(listings, verifyListing),
 		integrity.Of(editions, func(e integrity.Exam, edition int) error {
@@ -60,10 +69,14 @@ func NeedArtifact(e integrity.Exam, tool string, sums ...digest.Digest) (err err
 	return err
 }
 
-// NeedRelease is a fault unless a tool has a release of this number, and of this artifact.
+// NeedRelease is a fault unless a tool has a release of this number, and of this artifact or a counterpart of it.
 func NeedRelease(e integrity.Exam, tool string, number int, sum digest.Digest) error {
 	entry, err := integrity.Read(e, releases, releaseID(tool, number))
-	return cmp.Or(err, integrity.Want(entry.Artifact == sum, "release %d of %q is of another artifact", number, tool))
+	if err != nil || entry.Artifact == sum {
+		return err
+	}
+	revision, err := Catalog{e.Store}.Counterparts(e.Ctx, e.In, tool, sum)
+	return cmp.Or(err, integrity.Want(slices.Contains(revision, entry.Artifact), "release %d of %q is of another artifact", number, tool))
 }
 
 // NeedEntry is a fault unless a copy of a release is the one in its tool's history.
@@ -80,6 +93,7 @@ func verifyCurrent(e integrity.Exam, tool contracts.Tool) error {
 	return cmp.Or(
 		integrity.Want(tool.Release.Tool == tool.Name, "its current release is another tool's"),
 		NeedEntry(e, *tool.Release), integrity.Need(e, listings, tool.Name),
+		integrity.Need(e.At(contracts.Namespace{}), releasedTools, Address{e.In, tool.Name}.String()),
 	)
 }
 
@@ -101,8 +115,9 @@ func verifyChain(e integrity.Exam, entry contracts.Release) error {
 		return err
 	}
 	origin, err := integrity.Read(e, releases, releaseID(entry.Tool, entry.Restores))
-	same := origin.Number < entry.Number && origin.Artifact == entry.Artifact && origin.Decision == entry.Decision
-	return cmp.Or(err, integrity.Want(same, "it is not a return to release %d", entry.Restores))
+	// A return to a retired profile has the decision that moved it off that.
+	same := origin.Number < entry.Number && (origin.Decision == entry.Decision || entry.MovedFrom > 0)
+	return cmp.Or(err, integrity.Want(same, "it is not a return to release %d", entry.Restores), NeedRelease(e, entry.Tool, entry.Restores, entry.Artifact))
 }
 
 func verifyArtifact(e integrity.Exam, a contracts.Artifact) error {
