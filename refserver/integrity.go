@@ -6,6 +6,7 @@ import (
 	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/audit"
+	"github.com/qilbee-tools/platform/qilbee/erasure"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/qilbee/publication"
@@ -19,6 +20,6 @@ import (
 func RecordKinds() []integrity.Kind {
 	return slices.Concat(
 		access.RecordKinds(), audit.RecordKinds(), fleet.RecordKinds(), toolsecret.RecordKinds(),
-		publication.RecordKinds(gateway.Stored), workshop.RecordKinds(), gateway.RecordKinds(), console.RecordKinds(),
+		publication.RecordKinds(gateway.Stored), workshop.RecordKinds(), gateway.RecordKinds(), erasure.RecordKinds(), console.RecordKinds(),
 	)
 }

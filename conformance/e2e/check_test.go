@@ -46,7 +46,7 @@ func TestCheckBesideARunningServer(t *testing.T) {
 	caller.Go(func() {
 		for i := 0; busy.Err() == nil; i++ {
 			call(fmt.Sprint(i))
-			must(server.Erase(t.Context(), fmt.Sprint(i)))
+			must(server.Erase(t.Context(), "operator", fmt.Sprint(i), contracts.ErasureRequest{Scope: contracts.DefaultScope, Invocation: fmt.Sprint(i)}))
 		}
 	})
 	defer caller.Wait()
@@ -55,7 +55,7 @@ func TestCheckBesideARunningServer(t *testing.T) {
 		check(0)
 	}
 
-	call("victim")
+	must(server.Call(t.Context(), "victim", contracts.CallRequest{Tool: "echo", Input: []byte(`{"n": 9}`)}))
 	db := must(sqlite.Connect(filepath.Join(data, "qilbee.db"), 1))
 	defer db.Close()
 	db.MustExec(`UPDATE records SET value = CAST('{"n":8}' AS BLOB) WHERE kind = 'input' AND id = 'victim'`)

@@ -84,6 +84,11 @@ var edits = []struct{ kind, pattern, replacement, fault string }{
 	{"usage_entry", `"state":"failed"`, `"state":"succeeded"`, "does not agree"},
 	{"usage_total", `"caller":"`, `"caller":"x`, "belongs under"},
 
+	{"erasure", `,"ended_at":"[^"]+"`, ``, "no due time"},
+	{"retention", `"keep_ms":`, `"keep_ms":-`, "retention is from"},
+	{"suite", `"erased":true`, `"erased":true,"id":"x"`, "not what an erasure left"},
+	{"evaluation", `("tenant":"acme".*)"accepted"`, `$1"rejected"`, "grades give another"},
+
 	{"development", `"state":"passed"`, `"state":"failed"`, "did not pass"},
 	{"development_brief", `a / b`, `a % b`, "digest"},
 	{"development_brief", `division by zero`, `division by one`, "digest"},
@@ -119,6 +124,9 @@ var losses = []struct{ kind, pattern, missedBy string }{
 	{"release", "^words/", "artifact"},
 	{"artifact", "^longest/", "tool release artifact_content evaluation invocation"},
 	{"evaluation", "^first$", "release trials hidden_trials binding"},
+	{"scope", "^shop$", "artifact"},
+	{"suite", "^greet/", "redaction tool"},
+	{"redaction", "", "suite"},
 	{"suite_salt", "", "hidden_suite"},
 	{"invocation", "^settled$", "input result usage_entry"},
 	{"invocation", "^_child", "invocation"},
@@ -180,8 +188,8 @@ type onlyKind struct {
 }
 
 func (o onlyKind) Walk(ctx context.Context, after storage.Key) ([]storage.Record, error) {
-	if after.Kind == "" {
-		after.Kind = o.kind
+	if last := len(o.kind) - 1; after.Kind == "" {
+		after.Kind = o.kind[:last] + string(o.kind[last]-1) + "~" // just before it
 	}
 	records, err := o.Walker.Walk(ctx, after)
 	return slices.DeleteFunc(records, func(r storage.Record) bool { return r.Kind != o.kind }), err

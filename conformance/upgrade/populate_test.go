@@ -13,6 +13,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 	"github.com/qilbee-tools/platform/storage"
@@ -87,6 +88,13 @@ func (s scene) tenantsAndKeys() {
 	must(other.CreateKey(s.ctx, "old", contracts.Grant{Subject: "storefront", Scopes: []string{"shop"}, Capabilities: []contracts.Capability{contracts.CanInvoke}}))
 	must(other.RotateKey(s.ctx, "old", contracts.RotateRequest{ID: "new"}))
 	must(other.RevokeKey(s.ctx, "new"))
+	must(other.SetRetention(s.ctx, "acme", contracts.Retention{KeepMS: time.Hour.Milliseconds()}))
+	s.erase("acme", contracts.ErasureRequest{Everything: true})
+}
+
+func (s scene) erase(tenant string, request contracts.ErasureRequest) {
+	must(s.admin.Erase(s.ctx, tenant, "erasure", request))
+	sandboxtest.Eventually(s.t, "the erasure has ended", func() bool { return must(s.admin.Erasure(s.ctx, tenant, "erasure", time.Second)).Ended() })
 }
 
 const divide = "def divide(a: float, b: float):\n    \"\"\"Divide a by b.\"\"\"\n    print('dividing')\n    return %s\n"
@@ -98,7 +106,7 @@ func (s scene) releasesAndCalls() {
 	s.call("settled", "divide", `{"b": 2, "a": 7.0}`)
 	s.call("failed", "divide", `{"a": 1, "b": 0}`)
 	s.call("erased", "divide", `{"a": 9, "b": 3}`)
-	must(s.admin.Erase(s.ctx, "erased"))
+	s.erase(access.OperatorTenant, contracts.ErasureRequest{Scope: contracts.DefaultScope, Invocation: "erased"})
 	must(s.admin.Decide(s.ctx, s.start("rejected", "divide", fmt.Sprintf(divide, "a * b"), ""), nil))
 	second := s.publish(s.start("second", "divide", fmt.Sprintf(divide, "a * (1 / b)"), ""))
 	must(s.admin.Rollback(s.ctx, "divide", "back", contracts.RollbackRequest{}))

@@ -100,9 +100,9 @@ func wantEveryKind(t *testing.T, summary integrity.Summary) {
 
 // declaredKinds gives the file that declares each.
 func declaredKinds() map[string]string {
-	declaration, files := regexp.MustCompile(`storage\.Table\[.*\](?: +=|\() *"([^"]+)"`), map[string]string{}
+	declaration, files := regexp.MustCompile(`\bTable\[.*\](?: +=|\() *"([^"]+)"`), map[string]string{}
 	source := os.DirFS("../..")
-	for _, folder := range []string{"qilbee", "gateway", "refserver"} {
+	for _, folder := range []string{"storage", "qilbee", "gateway", "refserver"} {
 		must(0, fs.WalkDir(source, folder, func(path string, _ fs.DirEntry, err error) error {
 			if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
 				for _, match := range declaration.FindAllSubmatch(must(fs.ReadFile(source, path)), -1) {

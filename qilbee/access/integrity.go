@@ -27,5 +27,11 @@ func RecordKinds() []integrity.Kind {
 		integrity.Of(tokens, func(e integrity.Exam, owner tokenOwner) error {
 			return integrity.Need(e.At(contracts.Namespace{Tenant: owner.Tenant}), keys, owner.Key)
 		}),
+		integrity.Of(scopes, nil),
 	}
+}
+
+// NeedScope is a fault unless the record's scope is in its tenant's list, without which an erasure would miss it.
+func NeedScope(e integrity.Exam) error {
+	return integrity.Need(e.At(contracts.Namespace{Tenant: e.In.Tenant}), scopes, e.In.Scope)
 }

@@ -46,6 +46,7 @@ type Exam struct {
 	ID, Rank string
 	Due      time.Time
 
+	kind    string
 	settled *memo.Cache[any, struct{}]
 }
 
@@ -109,6 +110,12 @@ func Want(holds bool, fault string, args ...any) error {
 func Digests[D ~string](content any, want D) error {
 	got, err := digest.Of(content)
 	return Want(err == nil && got.Hex() == digest.Digest(want).Hex(), "its content does not have the digest %q", want)
+}
+
+// Remains is Digests for the record's own content, if that is of a kind that an erasure may have redacted.
+func Remains[D ~string](e Exam, content any, want D) error {
+	key, sum := storage.Key{Kind: e.kind, Tenant: e.In.Tenant, Scope: e.In.Scope, ID: e.ID}, digest.Digest(digest.Prefix+digest.Digest(want).Hex())
+	return Want(storage.VerifyRemains(e.Ctx, e.Store, key, content, sum) == nil, "its content does not have the digest %q, and is not what an erasure left", sum)
 }
 
 // Same reports whether two values would be stored alike.

@@ -137,6 +137,6 @@ func (c *checker) verify(ctx context.Context, w *witness, record storage.Record)
 	}()
 	return kind.verify(Exam{
 		Store: w, Ctx: ctx, In: contracts.Namespace{Tenant: record.Tenant, Scope: record.Scope},
-		ID: record.ID, Rank: record.Rank, Due: record.Due, settled: &c.settled,
+		ID: record.ID, Rank: record.Rank, Due: record.Due, kind: record.Kind, settled: &c.settled,
 	}, record.Value)
 }

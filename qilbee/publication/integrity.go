@@ -40,11 +40,11 @@ func RecordKinds(calls func(storage.Store) caserun.Invoker) []integrity.Kind {
 		}),
 		integrity.Of(suites, func(e integrity.Exam, suite contracts.Suite) error {
 			_, sum, _ := strings.Cut(e.ID, "/")
-			return integrity.Digests(suite, sum)
+			return integrity.Remains(e, suite, sum)
 		}),
 		integrity.Of(hiddenSuites, func(e integrity.Exam, suite contracts.Suite) error {
 			salt, err := integrity.Read(e, salts, "")
-			return cmp.Or(integrity.Digests(suite, e.ID), err, integrity.Want(salt == suite.Salt, "its salt is not its scope's"))
+			return cmp.Or(integrity.Remains(e, suite, e.ID), err, integrity.Want(strings.HasPrefix(suite.Salt, salt), "its salt is not its scope's"))
 		}),
 		integrity.Of(holdouts, func(e integrity.Exam, info contracts.SuiteInfo) error {
 			return cmp.Or(e.Named(info.Digest.Hex()), needHidden(e, info.Digest))
@@ -100,7 +100,7 @@ func firstPart(id string) string {
 func partOfEvaluation[T any](table storage.Table[T], bound func(contracts.Evaluation) digest.Digest) integrity.Kind {
 	return integrity.Of(table, func(e integrity.Exam, part T) error {
 		v, err := integrity.Read(e, evaluations, e.ID)
-		return cmp.Or(err, integrity.Digests(part, bound(v)))
+		return cmp.Or(err, integrity.Remains(e, part, bound(v)))
 	})
 }
 

@@ -51,15 +51,15 @@ func verifyBinding(e integrity.Exam, v contracts.Evaluation) error {
 }
 
 // recompute does what an auditor does with an export. Where the results are too
-// large for one, it concludes again from the recorded grades.
+// large for one, or some were erased, it concludes again from the recorded grades.
 func (s *Service) recompute(e integrity.Exam, v contracts.Evaluation) error {
 	auditor := access.Operator("check")
 	auditor.Tenant = v.Tenant
 	x, err := s.Export(e.Ctx, auditor, v.Scope, v.ID)
 	if err == nil {
-		return decision.Verify(x)
+		err = decision.Verify(x)
 	}
-	if !errors.Is(err, contracts.LimitExceeded) {
+	if !errors.Is(err, contracts.LimitExceeded) && !errors.Is(err, decision.ErrErased) {
 		return err
 	}
 	x, err = s.materials(e.Ctx, v)
@@ -71,5 +71,6 @@ func (s *Service) recompute(e integrity.Exam, v contracts.Evaluation) error {
 	if v, err = decision.Conclude(v, x.Policy, x.Trials, x.HiddenTrials, recorded.DecidedAt); err != nil {
 		return err
 	}
+	v.Decision.Trials = recorded.Trials // which addFindings has verified, and an erasure may have redacted
 	return integrity.Want(integrity.Same(*v.Decision, recorded), "its grades give another")
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
@@ -111,6 +112,9 @@ func verifyChain(e integrity.Exam, entry contracts.Release) error {
 	if entry.Number != 1 {
 		err = cmp.Or(err, integrity.Need(e, releases, releaseID(entry.Tool, entry.Number-1)))
 	}
+	if entry.MovedFrom > 0 {
+		err = cmp.Or(err, NeedRelease(e, entry.Tool, entry.MovedFrom, entry.Artifact))
+	}
 	if err != nil || entry.Restores == 0 {
 		return err
 	}
@@ -124,7 +128,7 @@ func verifyArtifact(e integrity.Exam, a contracts.Artifact) error {
 	content, err := artifact.Content(a.Manifest)
 	err = cmp.Or(
 		integrity.Digests(a.Manifest, a.Digest), e.Named(a.Tool+"/"+a.Digest.Hex()), e.Within(a.Namespace),
-		NeedTool(e, a.Tool), err, integrity.Need(e, contents, a.Tool+"/"+content.Hex()),
+		access.NeedScope(e), NeedTool(e, a.Tool), err, integrity.Need(e, contents, a.Tool+"/"+content.Hex()),
 	)
 	if a.Kind == contracts.KindProcedure {
 		return cmp.Or(err, integrity.Need(e, procedures, a.Digest.Hex()))

@@ -1,0 +1,4 @@
+package storage
+
+// Redactions is the table of the marks that Redact leaves.
+const Redactions = redactions
