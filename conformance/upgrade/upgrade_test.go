@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
@@ -31,6 +32,9 @@ func TestFixturesOpen(t *testing.T) {
 				if summary := wantWhole(t, store); f == newest() {
 					wantEveryKind(t, summary)
 				}
+				if r := must(gateway.Stored(store).Receipt(t.Context(), contracts.Namespace{Tenant: "operator", Scope: "default"}, "unsettled")); r.State.Final() {
+					t.Errorf("nothing is left to learn from the journal: %+v", r)
+				}
 				must(0, os.WriteFile(filepath.Join(dir, journalFile), unpack(f.journal(b)), 0o600))
 				use(t, startExecutor(t, dir).serve(t, refserver.Config{Store: store}).Connect(t, fixtureToken, ""))
 				wantWhole(t, store)
@@ -44,8 +48,8 @@ func use(t *testing.T, c *client.Client) {
 	call := func(id, input string) (contracts.Receipt, error) {
 		return c.Call(ctx, id, contracts.CallRequest{Tool: "divide", Input: []byte(input)})
 	}
-	began := time.Now()
-	if r := must(call("settled", `{"a": 7.0, "b": 2}`)); string(r.Output) != "3.5" || r.Logs != "dividing\n" || *r.Release != 1 || r.SettledAt.After(began) {
+	stored := must(c.Status(ctx, "settled", 0))
+	if r := must(call("settled", `{"a": 7.0, "b": 2}`)); string(r.Output) != "3.5" || r.Logs != "dividing\n" || !cmp.Equal(r, stored) {
 		t.Errorf("an old ID gave %+v", r)
 	}
 	for _, id := range []string{"settled", "erased"} {
@@ -56,7 +60,7 @@ func use(t *testing.T, c *client.Client) {
 	if r := must(c.Status(ctx, "erased", 0)); !r.PayloadErased || r.State != contracts.StateSucceeded {
 		t.Errorf("an erased call gave %+v", r)
 	}
-	if r := must(c.Status(ctx, "unsettled", time.Minute)); string(r.Output) != "4.0" || r.SettledAt.Before(began.Add(-time.Second)) {
+	if r := must(c.Status(ctx, "unsettled", time.Minute)); string(r.Output) != "4.0" {
 		t.Errorf("the call that only the journal had an outcome for gave %+v", r)
 	}
 
