@@ -10,9 +10,9 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
-// redactions marks digested content that was erased in part. Under the content's kind, a
+// Redactions marks digested content that was erased in part. Under the content's kind, a
 // slash and its ID, it has the digest of what each erasure left, so that damage still shows (S4).
-const redactions Table[[]digest.Digest] = "redaction"
+const Redactions Table[[]digest.Digest] = "redaction"
 
 // Redact stages what an erasure leaves of content that has the digest want, with the
 // mark that says so. Content that was damaged already gets no mark, and stays damaged.
@@ -44,5 +44,5 @@ func VerifyRemains(ctx context.Context, store Store, key Key, content any, want 
 }
 
 func redactionOf(ctx context.Context, store Store, key Key) (Row[[]digest.Digest], error) {
-	return redactions.Get(ctx, store, contracts.Namespace{Tenant: key.Tenant, Scope: key.Scope}, key.Kind+"/"+key.ID)
+	return Redactions.Get(ctx, store, contracts.Namespace{Tenant: key.Tenant, Scope: key.Scope}, key.Kind+"/"+key.ID)
 }

@@ -43,8 +43,8 @@ type Console struct {
 func New(config Config) *Console {
 	c := &Console{
 		api: config.API, log: cmp.Or(config.Log, slog.Default()),
-		sessions: locker{config.Store, "console_session", sessionLife},
-		links:    locker{config.Store, "console_link", linkLife},
+		sessions: locker{config.Store, sessionKeys, sessionLife},
+		links:    locker{config.Store, linkKeys, linkLife},
 	}
 	sameOrigin := http.NewCrossOriginProtection()
 	sameOrigin.SetDenyHandler(c.public(func(*visit) error {

@@ -19,7 +19,7 @@ func main() {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.AddCommand(devCommand(), serveCommand(), executorCommand(), developerCommand(), bootstrapCommand(), identityCommand(), learningCommand(), doctorCommand())
-	root.AddCommand(migrateCommand(), backupCommand(), restoreCommand())
+	root.AddCommand(migrateCommand(), backupCommand(), restoreCommand(), checkCommand())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the program at once.
