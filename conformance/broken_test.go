@@ -66,7 +66,7 @@ func TestTheSuiteBites(t *testing.T) {
 		{"gateway-crash-after-dispatch", "dispatches again after a restart", resendAtStart(), "dispatched 2 times"},
 		{"cancellation-races", "takes a request for a fact", breakage{front: claimCancelled}, "want a state among [running pending_or_unknown]"},
 		{"unavailable-accounting", "turns null usage into zero", breakage{front: rewriteReplies(`(_ms|_bytes)":null`, `$1":0`)}, "must be null"},
-		{"replay-after-restart", "keeps receipts in memory", breakage{config: forgetCalls}, "want 409"},
+		{"replay-after-restart", "keeps receipts in memory", breakage{config: forgetCalls, link: func(e executor.Executor) executor.Executor { return unwatched{e} }}, "want 409"},
 		{"rollback-to-exact-artifact", "goes back one, whatever is asked", breakage{front: rewriteRequests(`\{"to":\d+\}`, `{}`)}, "want release 4, with the artifact"},
 	} {
 		t.Run(test.row+"/"+test.fault, func(t *testing.T) {
@@ -257,6 +257,15 @@ func (s amnesiac) Commit(ctx context.Context, change storage.Change) error {
 
 func forgetCalls(c *refserver.Config, life int) {
 	c.Store = amnesiac{c.Store, strings.Repeat("+", life)}
+}
+
+// unwatched hides a journal, which would show the server that it has lost calls.
+type unwatched struct{ executor.Executor }
+
+func (unwatched) Unacknowledged(context.Context, string) ([]contracts.Ticket, error) { return nil, nil }
+
+func (unwatched) Recall(context.Context, executor.Position) (executor.Recollection, error) {
+	return executor.Recollection{}, nil
 }
 
 // link is an executor with some of its methods replaced.
