@@ -56,6 +56,9 @@ func (g *Gateway) checkOn(ctx context.Context, job *lease.Lease[invocation.Invoc
 // acknowledgement off the path of a call, and is how evidence reaches a call
 // that was abandoned (E5, I7).
 func (g *Gateway) collect(ctx context.Context, job *lease.Lease[struct{}]) error {
+	if g.fleet.Standstill() != nil {
+		return job.Postpone(ctx, soonestCheck)
+	}
 	for after := ""; ; {
 		// An executor that is away is the fleet's to report.
 		last, err := g.collectPage(ctx, job.Row.Key.ID, after)

@@ -30,9 +30,8 @@ type inquiry struct {
 // reconcile asks a call's own executor about it, and records the answer or the
 // lack of one. It never dispatches (I5).
 func (g *Gateway) reconcile(ctx context.Context, v invocation.Invocation, how inquiry) (invocation.Invocation, error) {
-	// The record may be one that a restore has taken back.
-	if err := g.fleet.Halted(); err != nil {
-		return v, err
+	if v.Composite && g.fleet.Halted() != nil {
+		return v, g.standBy(ctx, v, how)
 	}
 	if v.Ended {
 		return g.windDown(ctx, v, how.wait)
@@ -56,6 +55,15 @@ func (g *Gateway) reconcile(ctx context.Context, v invocation.Invocation, how in
 		return g.windDown(ctx, v, how.wait)
 	}
 	return v, nil
+}
+
+// standBy leaves a composite as it is, since a restore may have lost some of its children. It still passes a cancel on.
+func (g *Gateway) standBy(ctx context.Context, v invocation.Invocation, how inquiry) error {
+	if v.CancelRequested {
+		_, _ = g.ask(ctx, v, executor.Query{Ticket: v.Ticket()}, how.grace)
+	}
+	pause(ctx, min(how.wait, askAgain), nil)
+	return ctx.Err()
 }
 
 func (g *Gateway) ask(ctx context.Context, v invocation.Invocation, query executor.Query, timeout time.Duration) (contracts.Report, error) {

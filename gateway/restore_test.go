@@ -17,6 +17,7 @@ import (
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/refserver"
+	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/sqlite"
 )
@@ -74,6 +75,16 @@ func (r *rig) awaitAcknowledgement(id string) {
 	}, "acknowledge")
 	sandboxtest.Eventually(r, id+" is acknowledged", acknowledged.Load)
 	r.intercept(hangUp, "acknowledge")
+}
+
+// stopCollection returns once a collection has been turned away, and so none is under way.
+func (r *rig) stopCollection() {
+	var stopped atomic.Bool
+	r.intercept(func(w http.ResponseWriter, request *http.Request, executor http.Handler) {
+		stopped.Store(true)
+		hangUp(w, request, executor)
+	}, "unacknowledged")
+	sandboxtest.Eventually(r, "collection has stopped", stopped.Load)
 }
 
 // recoverCalls waits for the server to notice a restore by itself.
@@ -139,7 +150,7 @@ func TestARestoredCompositeIsStopped(t *testing.T) {
 
 func TestARetryThatBeatsTheNoticeDoesNotRunAgainOnItsExecutor(t *testing.T) {
 	r, db := newRestorable(t)
-	r.intercept(hangUp, "unacknowledged")
+	r.stopCollection()
 	random := running("value = os.urandom(8).hex()", long)
 	backup := db.backup()
 	first := r.call("a", random)
@@ -168,4 +179,45 @@ func TestAnExecutorOfAnotherProtocolIsRefusedByName(t *testing.T) {
 	})
 	_, err := r.impatient().Call(t.Context(), "a", echoing("1"))
 	r.expectRefusal(err, contracts.NoExecutor, "")
+}
+
+func TestARetryThatRanOnAnotherExecutorIsNamed(t *testing.T) {
+	r, db := newRestorable(t)
+	r.stopCollection()
+	name := must(client.Collect(r.Client.Executors(t.Context())))[0].Name
+	backup := db.backup()
+	r.call("a", echoing("1"))
+
+	r.intercept(hangUp, "info")
+	db.restore(backup)
+	must(r.Client.SetExecutorState(t.Context(), name, contracts.ExecutorStateRequest{State: contracts.ExecutorDraining}))
+	other := qilbeetest.Start(t, qilbeetest.Options{Config: r.Config})
+	second := must(other.Client.Call(t.Context(), "a", echoing("1")))
+	r.intercept(nil, "info", "unacknowledged")
+
+	var twice []string
+	for _, e := range must(r.Platform.Restore(t.Context(), refserver.RestoreRequest{Acknowledge: true})).Executors {
+		twice = append(twice, e.Twice...)
+	}
+	if !slices.Equal(twice, []string{"operator/default/a"}) || r.status("a", 0).Executor != second.Executor {
+		t.Errorf("it names %q", twice)
+	}
+	// The first run's entry must not stop the platform again.
+	r.awaitAcknowledgement("a")
+	r.expectState(r.call("b", echoing("1")), contracts.StateSucceeded)
+}
+
+func TestAHaltLeavesRunningCallsWithinReach(t *testing.T) {
+	r := newRig(t)
+	r.shipThreeLevels()
+	ends, cancelled, leaf := r.hold("ends"), r.hold("cancelled"), r.holdLeaf("tree")
+	must(r.Platform.Restore(t.Context(), refserver.RestoreRequest{Declared: true}))
+
+	ends.Lower()
+	r.expectState(r.status("ends", long), contracts.StateSucceeded)
+	r.expectState(r.receipt(r.Client.Cancel(t.Context(), "cancelled")), contracts.StateCancelled)
+	sandboxtest.Eventually(t, "both have stopped", func() bool { return !cancelled.Raised() && !leaf.Raised() })
+	if got := r.status("tree", 0); got.State != contracts.StateAbandoned {
+		t.Errorf("the composite is %s", got.State)
+	}
 }

@@ -42,6 +42,11 @@ type ExecutorRecovery struct {
 // Restore recovers from the executors' journals the calls that a restored database lacks.
 // It asks for no authority, since whoever can call it holds the database. It can be run again.
 func (p *Platform) Restore(ctx context.Context, request RestoreRequest) (report RestoreReport, err error) {
+	if request.Declared {
+		if err := p.fleet.Halt(ctx, "an operator said so"); err != nil {
+			return report, err
+		}
+	}
 	names, err := p.fleet.InService(ctx)
 	if err != nil {
 		return report, err
@@ -52,11 +57,6 @@ func (p *Platform) Restore(ctx context.Context, request RestoreRequest) (report 
 		}
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(request.Without, name) })
-	if request.Declared {
-		if err := p.fleet.Halt(ctx, "an operator restored a backup"); err != nil {
-			return report, err
-		}
-	}
 	for _, name := range names {
 		report.Executors = append(report.Executors, ExecutorRecovery{Name: name, Err: p.fleet.Survey(ctx, name)})
 	}
@@ -72,18 +72,22 @@ func (p *Platform) Restore(ctx context.Context, request RestoreRequest) (report 
 		if journals[i], e.Err = p.fleet.Journal(ctx, e.Name); e.Err == nil {
 			e.Recovery, e.Err = p.gateway.Recover(ctx, journals[i])
 		}
+		// If the restore was noticed late, the other journals have been collected since.
+		if lacked := journals[i].Ahead() || e.Calls+len(e.Twice) > 0; lacked && journals[i].Collected().Before(report.WholeUntil) {
+			report.WholeUntil = journals[i].Collected()
+		}
 	}
 	if err := report.gaps(); err != nil || !request.Acknowledge {
 		return report, err
 	}
 	entry := contracts.AuditEntry{Actor: "host", Action: "restore.acknowledge", Detail: map[string]string{
-		"lost_after": restore.WholeUntil.Format(time.RFC3339), "lost_before": restore.NoticedAt.Format(time.RFC3339),
+		"lost_after": report.WholeUntil.Format(time.RFC3339), "lost_before": restore.NoticedAt.Format(time.RFC3339),
 	}}
 	if err := p.tellTenants(ctx, entry); err != nil {
 		return report, err
 	}
 	entry.Detail["without"] = strings.Join(request.Without, ",")
-	report.Restore, err = p.fleet.Resume(ctx, journals, entry)
+	report.Restore, err = p.fleet.Resume(ctx, report.WholeUntil, journals, entry)
 	return report, err
 }
 

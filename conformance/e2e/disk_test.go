@@ -14,6 +14,9 @@ import (
 
 	"github.com/qilbee-tools/platform/conformance/internal/cluster"
 	"github.com/qilbee-tools/platform/contracts"
+	protocol "github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/identity"
+	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
 )
@@ -130,10 +133,13 @@ func TestFullDiskUnderPostgreSQLAndAnExecutor(t *testing.T) {
 	must(server.Client.Call(t.Context(), "running", held))
 	sandboxtest.Eventually(t, "the tool is running", marker.Raised)
 	journal.fill(t)
-	// A call that the server sends before it knows is refused by the executor.
-	if receipt, err := impatient.Call(t.Context(), "racing", running("", long)); err == nil && (receipt.State != contracts.StateNotStarted || receipt.Error.Code != contracts.FailDiskFull) {
-		t.Errorf("a call on its way is %+v", receipt)
+	// This is a call that a server sent before it knew.
+	direct := must(remote.NewConnector(nil).Connect(executor.URL, must(identity.Dir(executor.Dir).Credential())))
+	racing := protocol.Dispatch{Ticket: contracts.Ticket{Operation: "racing", Epoch: must(direct.Info(t.Context())).Epoch, DispatchByMS: 1}, Input: []byte(`{}`)}
+	if report := must(direct.Dispatch(t.Context(), racing)); report.Evidence.Outcome != contracts.OutcomeNotStarted || report.Result.Error.Code != contracts.FailDiskFull {
+		t.Errorf("a call on its way gave %+v", report)
 	}
+	must(0, direct.Acknowledge(t.Context(), protocol.Acknowledgement{Operations: []string{"racing"}}))
 	sandboxtest.Eventually(t, "the refusal names the cause", func() bool {
 		_, err := succeeds(t, impatient)
 		return errors.Is(err, contracts.NoExecutor) && strings.Contains(err.Error(), "its disk is full")

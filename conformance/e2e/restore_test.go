@@ -13,12 +13,15 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/jmoiron/sqlx"
 
 	"github.com/qilbee-tools/platform/conformance/internal/cluster"
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/identity"
+	"github.com/qilbee-tools/platform/executor/journal"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/storage/postgres/postgrestest"
@@ -106,7 +109,7 @@ func TestRestoringSQLite(t *testing.T) {
 	d := startDev(t, data)
 	s := newSupplier(t, d.Config)
 	kept := must(s.order(d.Client, "kept", "kept"))
-	qilbeed(t, true, "no journal has a call", "restore", "--data", data)
+	qilbeed(t, true, "nothing to acknowledge", "restore", "--data", data, "--acknowledge")
 	qilbeed(t, true, "backed up", "backup", "--data", data, backup)
 	qilbeed(t, false, "replaces no file", "backup", "--data", data, backup)
 	lost := must(s.order(d.Client, "lost", "lost"))
@@ -156,6 +159,7 @@ func TestRestoringPostgreSQL(t *testing.T) {
 	tenant.Token = must(server.Client.CreateTenant(t.Context(), "acme")).Token
 	backup := filepath.Join(t.TempDir(), "qilbee.dump")
 	tool("pg_dump", "--format=custom", "--file", backup)
+	backedUp := time.Now()
 
 	var lost []contracts.Receipt
 	for _, id := range []string{"a", "b", "c", "d"} {
@@ -164,6 +168,7 @@ func TestRestoringPostgreSQL(t *testing.T) {
 			awaitCollection(t, two.Dir)
 		}
 	}
+	lastLost := time.Now()
 	server.Kill(t.Context())
 	tool("pg_restore", "--clean", "--if-exists", "--single-transaction", backup)
 	two.Kill(t.Context())
@@ -181,18 +186,41 @@ func TestRestoringPostgreSQL(t *testing.T) {
 		return func() bool { return server.Metric("qilbee_restore_pending") == want }
 	}
 	sandboxtest.Eventually(t, "calls can run", pending(0))
+	lost = append(lost, must(s.order(server.Client, "meanwhile", "meanwhile")))
+	awaitCollection(t, one.Dir)
 	must(0, two.Start(t.Context()))
 	sandboxtest.Eventually(t, "the journal that returns is noticed too", pending(1))
 	qilbeed(t, true, "recovered 2 calls from two", "restore", "--config", c.ConfigFile, "--acknowledge")
 	sandboxtest.Eventually(t, "calls can run", pending(0))
 	s.expectOneEffect(server.Client, append(lost, must(s.order(server.Client, "new", "new")))...)
 
-	told := must(client.Collect(must(client.New(tenant)).Audit(t.Context())))
-	if !slices.ContainsFunc(told, func(e contracts.AuditEntry) bool {
-		return e.Action == "restore.acknowledge" && e.Detail["lost_before"] != ""
-	}) {
-		t.Errorf("a tenant's audit log has only %+v", told)
+	told := slices.DeleteFunc(must(client.Collect(must(client.New(tenant)).Audit(t.Context()))), func(e contracts.AuditEntry) bool { return e.Action != "restore.acknowledge" })
+	for _, entry := range told {
+		from, to := must(time.Parse(time.RFC3339, entry.Detail["lost_after"])), must(time.Parse(time.RFC3339, entry.Detail["lost_before"]))
+		if from.After(backedUp) || to.Before(lastLost.Truncate(time.Second)) {
+			t.Errorf("the loss was from %v to %v, and the tenant is told %v", backedUp, lastLost, entry.Detail)
+		}
 	}
+	if len(told) != 2 {
+		t.Errorf("the tenant is told of %d restores", len(told))
+	}
+
+	// What no journal shows, such as a lost revocation, only the operator can declare.
+	qilbeed(t, true, "New calls are refused", "restore", "--config", c.ConfigFile)
+	sandboxtest.Eventually(t, "the server has stopped", pending(1))
+}
+
+func TestAnOldBackupIsRestoredWithAWarning(t *testing.T) {
+	t.Parallel()
+	data, backup := t.TempDir(), filepath.Join(t.TempDir(), "backup.db")
+	d := startDev(t, data)
+	qilbeed(t, true, "backed up", "backup", "--data", data, backup)
+	shipScript(t, d.Client)
+	awaitCollection(t, filepath.Join(data, "executor"))
+	d.Stop(syscall.SIGTERM)
+	aged := must(journal.Open(t.Context(), filepath.Join(data, "executor", "journal.db"), must(identity.Dir(filepath.Join(data, "executor")).Key())))
+	must(0, errors.Join(aged.Prune(t.Context(), time.Now().Add(time.Hour)), aged.Close()))
+	qilbeed(t, true, "has forgotten lost calls from before", "restore", "--data", data, "--from", backup)
 }
 
 func TestServeMigratesOnlyWhenTold(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -137,5 +138,15 @@ func TestWhatSurvivesARestart(t *testing.T) {
 			t.Error("the horizon rose above what was pruned")
 		}
 		j.Close()
+	}
+}
+
+func TestAnotherFormatIsRefusedByName(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "journal.db")
+	j := must(Open(t.Context(), path, key))
+	j.db.MustExecContext(t.Context(), `PRAGMA user_version = 2`)
+	j.Close()
+	if _, err := Open(t.Context(), path, key); err == nil || !strings.Contains(err.Error(), "format 2, and this program knows only format 1") {
+		t.Errorf("Open = %v", err)
 	}
 }

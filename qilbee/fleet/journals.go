@@ -53,6 +53,19 @@ func (f *Fleet) journal(ctx context.Context, record contracts.Executor, client e
 	return Journal{record, client, stored.Value, info.Mark}, err
 }
 
+// Ahead reports whether it has had acknowledgements that the database has lost.
+func (j Journal) Ahead() bool { return j.mark > j.stored }
+
+// Collected is when the database last acknowledged one of its entries, or zero.
+func (j Journal) Collected() time.Time { return timeOf(j.stored) }
+
+func timeOf(mark int64) time.Time {
+	if mark == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(mark).UTC()
+}
+
 // Walk visits the entries that this database has not acknowledged. If the journal has pruned
 // some of those, it also returns the time before which they were settled.
 func (j Journal) Walk(ctx context.Context, visit func(executor.Entry) error) (prunedBefore time.Time, err error) {
@@ -61,7 +74,7 @@ func (j Journal) Walk(ctx context.Context, visit func(executor.Entry) error) (pr
 		page, err := j.Client.Recall(limited, after)
 		cancel()
 		if page.Pruned > j.stored {
-			prunedBefore = time.UnixMilli(page.Pruned).UTC()
+			prunedBefore = timeOf(page.Pruned)
 		}
 		if err != nil || len(page.Entries) == 0 {
 			return prunedBefore, err
@@ -94,7 +107,7 @@ func (f *Fleet) compare(ctx context.Context, survey bool, reach func() (Journal,
 	journal, err := reach()
 	switch {
 	case err != nil:
-	case journal.mark > journal.stored:
+	case journal.Ahead():
 		err = errLacking
 	case survey:
 		_, err = journal.Walk(ctx, func(entry executor.Entry) error {
@@ -137,7 +150,7 @@ func (f *Fleet) Acknowledge(ctx context.Context, name string, operations []strin
 func (f *Fleet) lastCollected(ctx context.Context) (last time.Time, err error) {
 	rows, err := marks.Scan(ctx, f.store, storage.Query{Limit: math.MaxInt32})
 	for _, row := range rows {
-		if at := time.UnixMilli(row.Value).UTC(); row.Value > 0 && at.After(last) {
+		if at := timeOf(row.Value); at.After(last) {
 			last = at
 		}
 	}

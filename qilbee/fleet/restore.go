@@ -20,7 +20,7 @@ const restoreID = "latest"
 // Restore is a time at which the database was found to have lost what it once held.
 type Restore struct {
 	Cause string `json:"cause"`
-	// The loss began after WholeUntil, which is zero if no call had been collected, and ended before NoticedAt.
+	// The loss began after WholeUntil, which is zero if nothing shows when, and ended before NoticedAt.
 	WholeUntil     time.Time `json:"whole_until,omitzero"`
 	NoticedAt      time.Time `json:"noticed_at"`
 	AcknowledgedAt time.Time `json:"acknowledged_at,omitzero"`
@@ -68,7 +68,7 @@ func (f *Fleet) Standstill() error {
 	return nil
 }
 
-// Halt stops new calls on every server, until Resume.
+// Halt stops new calls on every server, until Resume. If they are stopped already, it extends the loss to now.
 func (f *Fleet) Halt(ctx context.Context, cause string) error {
 	row, err := restores.Get(ctx, f.store, everywhere, restoreID)
 	if err != nil {
@@ -80,25 +80,26 @@ func (f *Fleet) Halt(ctx context.Context, cause string) error {
 // halt takes the record as it was before the cause was found, so that a finding which Resume has overtaken halts nothing.
 func (f *Fleet) halt(ctx context.Context, row storage.Row[Restore], cause string) error {
 	f.blind()
+	tx, errBegin := storage.Begin(ctx, f.store)
+	wholeUntil, errMarks := f.lastCollected(ctx)
+	if err := cmp.Or(errBegin, errMarks); err != nil {
+		return err
+	}
 	if !row.Value.Pending() {
-		tx, errBegin := storage.Begin(ctx, f.store)
-		wholeUntil, errMarks := f.lastCollected(ctx)
-		if err := cmp.Or(errBegin, errMarks); err != nil {
-			return err
-		}
-		row.Value = Restore{Cause: cause, WholeUntil: wholeUntil, NoticedAt: tx.Now}
-		row.Put(tx)
+		row.Value = Restore{Cause: cause, WholeUntil: wholeUntil}
 		audit.Append(tx, access.OperatorTenant, contracts.AuditEntry{Actor: "host", Action: "restore.notice", Detail: map[string]string{"cause": cause}})
-		if err := tx.Commit(ctx, f.store); err != nil && !errors.Is(err, storage.ErrConflict) {
-			return err
-		}
+	}
+	row.Value.NoticedAt = tx.Now
+	row.Put(tx)
+	if err := tx.Commit(ctx, f.store); err != nil && !errors.Is(err, storage.ErrConflict) {
+		return err
 	}
 	_, err := f.list(ctx)
 	return err
 }
 
 // Resume ends a halt, once the journals given have been recovered, and audits that with entry.
-func (f *Fleet) Resume(ctx context.Context, recovered []Journal, entry contracts.AuditEntry) (Restore, error) {
+func (f *Fleet) Resume(ctx context.Context, wholeUntil time.Time, recovered []Journal, entry contracts.AuditEntry) (Restore, error) {
 	highest := map[string]int64{}
 	for _, journal := range recovered {
 		highest[journal.PublicKey] = journal.mark
@@ -116,7 +117,7 @@ func (f *Fleet) Resume(ctx context.Context, recovered []Journal, entry contracts
 			stored.Value = max(stored.Value, mark)
 			stored.Put(tx)
 		}
-		row.Value.AcknowledgedAt = tx.Now
+		row.Value.WholeUntil, row.Value.AcknowledgedAt = wholeUntil, tx.Now
 		row.Put(tx)
 		audit.Append(tx, access.OperatorTenant, entry)
 		return nil

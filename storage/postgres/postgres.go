@@ -60,8 +60,12 @@ func open(ctx context.Context, dsn string, migrate bool) (*Store, error) {
 	}
 
 	// Only now: a migration may rightly be silent for a long time.
-	connector.Dialer(deadlineDialer{})
 	db := sqlx.NewDb(sql.OpenDB(connector), "postgres")
+	// After a failover the idle connections are as dead, and a queue would wait out each in turn.
+	connector.Dialer(deadlineDialer{silent: func() {
+		db.SetMaxIdleConns(0)
+		db.SetMaxIdleConns(connections)
+	}})
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
 	db.SetConnMaxLifetime(5 * time.Minute) // lib/pq can leave a pooled connection wedged

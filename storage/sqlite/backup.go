@@ -33,13 +33,14 @@ func Backup(ctx context.Context, path, to string) error {
 // Restore puts a copy of a backup in the place of the database at path, which must not be
 // in use. It returns where it has kept that one, if there was one.
 func Restore(ctx context.Context, backup, path string) (kept string, err error) {
-	source, err := os.Open(backup)
-	if err != nil {
-		return "", err
-	}
-	defer source.Close()
 	err = publish(path, func(partial *os.File) error {
-		if _, err := io.Copy(partial, source); err != nil {
+		// A database that was not closed has its last commits in a log beside it.
+		log := partial.Name() + "-wal"
+		defer func() { _ = os.Remove(log) }()
+		if err := copyFile(backup+"-wal", log); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+		if err := copyFile(backup, partial.Name()); err != nil {
 			return err
 		}
 		if err := examine(ctx, partial.Name()); err != nil {
@@ -49,6 +50,20 @@ func Restore(ctx context.Context, backup, path string) (kept string, err error) 
 		return err
 	})
 	return kept, err
+}
+
+func copyFile(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(target, source)
+	return errors.Join(err, target.Close())
 }
 
 // publish gives a file its name only once it is whole and durable.
@@ -66,7 +81,7 @@ func publish(path string, fill func(partial *os.File) error) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(partial.Name())
+	defer func() { _ = os.Remove(partial.Name()) }()
 	if err := cmp.Or(fill(partial), partial.Sync(), partial.Close()); err != nil {
 		return err
 	}

@@ -60,3 +60,20 @@ func TestRefusesANewerDatabase(t *testing.T) {
 		t.Errorf("Open = %v, want a refusal that names the version", err)
 	}
 }
+
+func TestRestoringADatabaseThatWasNotClosedKeepsItsLastCommit(t *testing.T) {
+	crashed, path := filepath.Join(t.TempDir(), "crashed.db"), filepath.Join(t.TempDir(), "q.db")
+	last := storage.Record{Key: storage.Key{Kind: "thing"}}
+	if err := open(t, crashed).Commit(t.Context(), storage.Change{Writes: []storage.Record{last}}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := sqlite.Restore(t.Context(), crashed, path); err != nil {
+		t.Fatal(err)
+	}
+	if files, _ := filepath.Glob(path + "*"); len(files) != 1 {
+		t.Errorf("it left %q", files)
+	}
+	if _, err := open(t, path).Get(t.Context(), last.Key); err != nil {
+		t.Error(err)
+	}
+}

@@ -29,14 +29,14 @@ type restoreOptions struct {
 }
 
 func restoreCommand() *cobra.Command {
-	command := &cobra.Command{Use: "restore", Short: "Recover the calls that a restored database lacks, from the executors' journals", Args: cobra.NoArgs}
+	command := &cobra.Command{Use: "restore", Short: "After a restore: stop new calls, and recover the lost ones from the executors' journals", Args: cobra.NoArgs}
 	o := restoreOptions{storeFlags: newStoreFlags(command)}
 	command.Flags().StringVar(&o.from, "from", "", "first replace dev's SQLite database with this `file` from qilbeed backup")
 	command.Flags().BoolVar(&o.Acknowledge, "acknowledge", false, "accept what else was lost, and let calls run again")
 	command.Flags().StringSliceVar(&o.Without, "without", nil, "go on without the journals of these `executors`, whose lost calls can then run again")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		slog.SetDefault(slog.New(slog.DiscardHandler))
-		if o.ofServer() {
+		if o.Declared = !o.Acknowledge || o.from != ""; o.ofServer() {
 			return o.restoreServer(command.Context())
 		}
 		return o.restoreDev(command.Context())
@@ -73,8 +73,8 @@ func (o restoreOptions) restoreDev(ctx context.Context) error {
 	if o.from != "" && o.database != "" {
 		return errNotSQLite
 	}
-	if _, err := os.Stat(dir); err != nil && o.from == "" {
-		return err
+	if _, err := os.Stat(dir); err != nil {
+		return fmt.Errorf("%w; to restore into a new folder, make it first", err)
 	}
 	parts := refserver.Config{Secrets: secretfile.Dir(filepath.Join(dir, "secrets"))}
 	brief, cancel := context.WithTimeout(ctx, time.Second)
@@ -87,7 +87,7 @@ func (o restoreOptions) restoreDev(ctx context.Context) error {
 		return o.recoverCalls(ctx, parts)
 	}
 	defer lock.Close()
-	if o.Declared = o.from != ""; o.Declared {
+	if o.from != "" {
 		kept, err := sqlite.Restore(ctx, o.from, filepath.Join(dir, "qilbee.db"))
 		if kept != "" {
 			fmt.Printf("the database that this replaces is kept as %s\n", kept)
@@ -129,7 +129,7 @@ func (o restoreOptions) recoverCalls(ctx context.Context, parts refserver.Config
 	case !report.NoticedAt.IsZero():
 		printRecovery(report)
 	case err == nil:
-		fmt.Println("no journal has a call that the database lacks, and calls can run")
+		fmt.Println("no restore is pending, so there is nothing to acknowledge")
 	}
 	if slices.ContainsFunc(report.Executors, func(e refserver.ExecutorRecovery) bool { return e.Err != nil }) {
 		return fmt.Errorf("%w\nbring that executor back and run this again, or if it is gone for good, name it in --without", err)
@@ -160,12 +160,12 @@ func printRecovery(report refserver.RestoreReport) {
 	fmt.Printf(`
 Anything else done between %s and %s may be lost:
   revoked keys and artifacts, and withdrawn grants, work again until they are revoked again
-  releases, rollbacks and erasures are undone
+  releases, rollbacks, erasures, and changes to policies and executors are undone
   error budget that was spent is back, so a holdout may have had more attempts than it counts
 
 `, start, report.NoticedAt.Format(time.RFC3339))
 	if report.Pending() {
-		fmt.Println("New calls are refused. Redo what matters, and then run qilbeed restore --acknowledge")
+		fmt.Println("New calls are refused. Redo what matters, and then run qilbeed restore --acknowledge, with the same --config or --data.")
 	} else {
 		fmt.Println("That is acknowledged, and calls can run again.")
 	}
