@@ -44,5 +44,5 @@ func VerifyRemains(ctx context.Context, store Store, key Key, content any, want 
 }
 
 func redactionOf(ctx context.Context, store Store, key Key) (Row[[]digest.Digest], error) {
-	return Redactions.Get(ctx, store, contracts.Namespace{Tenant: key.Tenant, Scope: key.Scope}, key.Kind+"/"+key.ID)
+	return Redactions.read(ctx, store, contracts.Namespace{Tenant: key.Tenant, Scope: key.Scope}, key.Kind+"/"+key.ID)
 }

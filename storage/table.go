@@ -49,6 +49,15 @@ func (t Table[T]) New(in contracts.Namespace, id string, value T) Row[T] {
 // Get reads a row. An absent one is not an error: it is empty, does not Exist,
 // and can be filled in and Put.
 func (t Table[T]) Get(ctx context.Context, store Store, in contracts.Namespace, id string) (Row[T], error) {
+	row, err := t.read(ctx, store, in, id)
+	if err != nil {
+		return Row[T]{}, err
+	}
+	return row, nil
+}
+
+// read is Get, but a row that does not decode keeps its key and version.
+func (t Table[T]) read(ctx context.Context, store Store, in contracts.Namespace, id string) (Row[T], error) {
 	key := Key{string(t), in.Tenant, in.Scope, id}
 	record, err := store.Get(ctx, key)
 	if errors.Is(err, ErrNotFound) {
@@ -79,12 +88,14 @@ func (t Table[T]) Keep(ctx context.Context, store Store, tx *Tx, in contracts.Na
 	return err
 }
 
-// Blank stages the zero value over a row, which is how a payload is erased.
+// Blank stages the zero value over a row, which is how a payload is erased, even a damaged one.
 func (t Table[T]) Blank(ctx context.Context, store Store, tx *Tx, in contracts.Namespace, id string) error {
-	row, err := t.Get(ctx, store, in, id)
+	row, err := t.read(ctx, store, in, id)
 	row.Value = *new(T)
 	row.Put(tx)
-	tx.Scrub()
+	if tx.Scrub(); errors.Is(err, ErrCorrupt) {
+		return nil
+	}
 	return err
 }
 
@@ -107,10 +118,9 @@ func Verify(key Key, content any, want digest.Digest) error {
 
 // Scan reads the rows that q selects. It fills in q.Kind.
 func (t Table[T]) Scan(ctx context.Context, store Store, q Query) ([]Row[T], error) {
-	q.Kind = string(t)
-	records, err := store.Scan(ctx, q)
+	records, err := t.records(ctx, store, q)
 	if err != nil {
-		return nil, fmt.Errorf("%w: scan %s: %w", ErrUnavailable, t, err)
+		return nil, err
 	}
 	rows := make([]Row[T], len(records))
 	for i, record := range records {
@@ -121,10 +131,41 @@ func (t Table[T]) Scan(ctx context.Context, store Store, q Query) ([]Row[T], err
 	return rows, nil
 }
 
+// Salvaged is a row that has no Value if Damage is set.
+type Salvaged[T any] struct {
+	Row[T]
+	Damage error
+}
+
+// Salvage is Scan for work that must get past a record which does not decode.
+func (t Table[T]) Salvage(ctx context.Context, store Store, q Query) ([]Salvaged[T], error) {
+	records, err := t.records(ctx, store, q)
+	rows := make([]Salvaged[T], len(records))
+	for i, record := range records {
+		rows[i].Row, rows[i].Damage = decode[T](record)
+	}
+	return rows, err
+}
+
+func (t Table[T]) records(ctx context.Context, store Store, q Query) ([]Record, error) {
+	q.Kind = string(t)
+	records, err := store.Scan(ctx, q)
+	if err != nil {
+		return nil, fmt.Errorf("%w: scan %s: %w", ErrUnavailable, t, err)
+	}
+	return records, nil
+}
+
 func decode[T any](record Record) (Row[T], error) {
 	row := Row[T]{Key: record.Key, Version: record.Version, Rank: record.Rank, Due: record.Due}
 	if err := strictjson.Unmarshal(record.Value, &row.Value); err != nil {
-		return Row[T]{}, fmt.Errorf("%w: %s %q: %w", ErrCorrupt, record.Kind, record.ID, err)
+		row.Value = *new(T)
+		return row, fmt.Errorf("%w: %s %q: %w", ErrCorrupt, record.Kind, record.ID, err)
 	}
 	return row, nil
+}
+
+// IsDamage reports whether following one record to another found that damaged or missing, which no retry mends.
+func IsDamage(err error) bool {
+	return errors.Is(err, ErrCorrupt) || errors.Is(err, contracts.NotFound)
 }

@@ -27,7 +27,7 @@ func RecordKinds() []integrity.Kind {
 		integrity.Of(profiles, func(e integrity.Exam, profile contracts.Profile) error {
 			return cmp.Or(e.Named(profile.Name), integrity.Digests(profile.Spec, profile.Digest), NeedSpec(e, profile.Digest))
 		}),
-		integrity.Of(successions, func(e integrity.Exam, retired Succession) (err error) {
+		integrity.Of(successions, func(e integrity.Exam, retired []Retirement) (err error) {
 			for _, r := range retired {
 				for _, profile := range []contracts.Profile{r.From, r.To} {
 					err = cmp.Or(err, integrity.Digests(profile.Spec, profile.Digest), integrity.Need(e, profiles, profile.Name))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"reflect"
 	"slices"
 
@@ -14,12 +15,18 @@ import (
 )
 
 // successions has one row, so that a change can guard against any retirement.
-const successions storage.Table[Succession] = "profile_succession"
+const successions storage.Table[[]Retirement] = "profile_succession"
 
 const successionID = "all"
 
-// Succession lists the retired profiles.
-type Succession []Retirement
+// Succession says what stands for each retired profile.
+type Succession struct {
+	retired []Retirement
+	named   []contracts.Profile
+}
+
+// Empty reports whether no profile is retired.
+func (s Succession) Empty() bool { return len(s.retired) == 0 }
 
 // Retirement is a retired profile, and the one that took its place.
 type Retirement struct {
@@ -27,30 +34,32 @@ type Retirement struct {
 	To   contracts.Profile `json:"to"`
 }
 
-// covers includes the nameless profiles that a push makes by adding hosts.
-func (r Retirement) covers(tenant string, spec contracts.ProfileSpec) bool {
-	retired, hosts := r.From.Spec, spec.Hosts
-	lacksHost := slices.ContainsFunc(retired.Hosts, func(host string) bool { return !slices.Contains(hosts, host) })
-	retired.Hosts, spec.Hosts = nil, nil
-	return usable(r.From, tenant) && !lacksHost && reflect.DeepEqual(retired, spec)
+// yields reports whether a tenant's push can get a spec from a named profile, by adding hosts or none.
+func yields(named contracts.Profile, tenant string, spec contracts.ProfileSpec) bool {
+	base, hosts := named.Spec, spec.Hosts
+	lacksHost := slices.ContainsFunc(base.Hosts, func(host string) bool { return !slices.Contains(hosts, host) })
+	base.Hosts, spec.Hosts = nil, nil
+	return usable(named, tenant) && !lacksHost && reflect.DeepEqual(base, spec)
+}
+
+// covers reports whether a spec goes with a retired profile: it belongs to the named one that has the most of its hosts.
+func (s Succession) covers(r Retirement, tenant string, spec contracts.ProfileSpec) bool {
+	return yields(r.From, tenant, spec) && !slices.ContainsFunc(s.named, func(other contracts.Profile) bool {
+		return len(other.Spec.Hosts) > len(r.From.Spec.Hosts) && yields(other, tenant, spec)
+	})
 }
 
 // Follow returns what now stands for a tenant's profile: itself, unless it is retired. The hosts stay as they are.
 func (s Succession) Follow(tenant string, profile contracts.Profile) (_ contracts.Profile, err error) {
-	for left := slices.Clone(s); err == nil; {
-		closest := -1
-		for i, r := range left {
-			if r.covers(tenant, profile.Spec) && (closest < 0 || len(r.From.Spec.Hosts) > len(left[closest].From.Spec.Hosts)) {
-				closest = i
-			}
-		}
-		if closest < 0 {
+	for left := slices.Clone(s.retired); err == nil; {
+		at := slices.IndexFunc(left, func(r Retirement) bool { return s.covers(r, tenant, profile.Spec) })
+		if at < 0 {
 			break
 		}
-		next := left[closest].To
+		next := left[at].To
 		next.Spec.Hosts = profile.Spec.Hosts
 		next.Digest, err = digest.Of(next.Spec)
-		profile, left = next, slices.Delete(left, closest, closest+1)
+		profile, left = next, slices.Delete(left, at, at+1)
 	}
 	return profile, err
 }
@@ -61,7 +70,20 @@ func (f *Fleet) Succession(ctx context.Context, tx *storage.Tx) (Succession, err
 	if tx != nil {
 		row.Guard(tx)
 	}
-	return row.Value, err
+	if err != nil || len(row.Value) == 0 {
+		return Succession{}, err
+	}
+	named, err := f.named(ctx)
+	return Succession{row.Value, named}, err
+}
+
+// named reads every profile. A damaged one is empty, and so yields nothing.
+func (f *Fleet) named(ctx context.Context) (all []contracts.Profile, err error) {
+	rows, err := profiles.Salvage(ctx, f.store, storage.Query{Limit: math.MaxInt32})
+	for _, row := range rows {
+		all = append(all, row.Value)
+	}
+	return all, err
 }
 
 // StageReplacements retires profiles for a service that has authorised its caller.
@@ -72,7 +94,8 @@ func (f *Fleet) StageReplacements(ctx context.Context, tx *storage.Tx, permit ac
 	row, errRow := successions.Get(ctx, f.store, everywhere, successionID)
 	alias, errAlias := aliases.Get(ctx, f.store, everywhere, contracts.DefaultProfile)
 	standard, errStandard := profiles.Get(ctx, f.store, everywhere, alias.Value)
-	if err := cmp.Or(errRow, errAlias, errStandard); err != nil {
+	named, errNamed := f.named(ctx)
+	if err := cmp.Or(errRow, errAlias, errStandard, errNamed); err != nil {
 		return err
 	}
 	for _, replacement := range replacements {
@@ -80,7 +103,7 @@ func (f *Fleet) StageReplacements(ctx context.Context, tx *storage.Tx, permit ac
 		if err != nil {
 			return err
 		}
-		if row.Value, err = row.Value.with(r); err != nil {
+		if row.Value, err = (Succession{row.Value, named}).with(r); err != nil {
 			return err
 		}
 		if alike(standard.Value, r.From) {
@@ -95,13 +118,13 @@ func (f *Fleet) StageReplacements(ctx context.Context, tx *storage.Tx, permit ac
 }
 
 // with adds a retirement. One that goes back the way that tools came brings their old profile back into use.
-func (s Succession) with(r Retirement) (Succession, error) {
-	s = slices.DeleteFunc(s, func(earlier Retirement) bool { return alike(earlier.From, r.From) })
+func (s Succession) with(r Retirement) ([]Retirement, error) {
+	s.retired = slices.DeleteFunc(s.retired, func(earlier Retirement) bool { return alike(earlier.From, r.From) })
 	end, err := s.Follow(someUser(r.From), r.To)
 	if end.Digest == r.From.Digest {
-		s = slices.DeleteFunc(s, func(earlier Retirement) bool { return alike(earlier.From, r.To) })
+		s.retired = slices.DeleteFunc(s.retired, func(earlier Retirement) bool { return alike(earlier.From, r.To) })
 	}
-	return append(s, r), err
+	return append(s.retired, r), err
 }
 
 // someUser is a tenant that may use a profile.

@@ -48,7 +48,7 @@ func (r Registry) Successor(ctx context.Context, retired fleet.Succession, tenan
 
 // Outdated reports whether an artifact, or anything that it pins, is of a retired profile.
 func (r Registry) Outdated(ctx context.Context, retired fleet.Succession, in contracts.Namespace, tool string, code digest.Digest) (bool, error) {
-	if len(retired) == 0 {
+	if retired.Empty() {
 		return false, nil
 	}
 	var errProfile error
