@@ -67,3 +67,19 @@ func checkSameVersions(before, after string) error {
 	}
 	return nil
 }
+
+// SameRevision reports whether two artifacts differ in no more than a move changes. Their
+// profiles, and which artifacts of their children they pin, are left to the caller.
+func SameRevision(a, b contracts.Artifact) bool {
+	if checkSameVersions(a.Packages.Lock, b.Packages.Lock) != nil {
+		return false
+	}
+	a.Runtime, a.Profile, a.Packages.Lock, a.Components = b.Runtime, b.Profile, b.Packages.Lock, b.Components
+	// Another Python may read other schemas, or another description, from the same source.
+	if len(a.Given)+len(b.Given) == 0 && a.Function == b.Function {
+		a.Signature = b.Signature
+	}
+	sumA, errA := Content(a.Manifest)
+	sumB, errB := Content(b.Manifest)
+	return errA == nil && errB == nil && sumA == sumB
+}

@@ -24,3 +24,15 @@ func TestAMoveKeepsEveryLockedVersion(t *testing.T) {
 		}
 	}
 }
+
+func TestNewerPackagesMakeAnotherRevision(t *testing.T) {
+	const locked = "lib==1.0 --hash=sha256:aa\n"
+	on := func(runtime, lock string) contracts.Artifact {
+		return contracts.Artifact{Manifest: contracts.Manifest{Runtime: contracts.Runtime{Name: runtime}, Packages: contracts.Packages{Lock: lock}}}
+	}
+	for lock, want := range map[string]bool{"lib==1.0 --hash=sha256:bb\nshim==3 --hash=sha256:cc\n": true, "lib==1.1 --hash=sha256:bb\n": false} {
+		if got := artifact.SameRevision(on("cpython-3.11.2", locked), on("cpython-3.13.1", lock)); got != want {
+			t.Errorf("with the lock %q, it is the same revision: %t", lock, got)
+		}
+	}
+}

@@ -186,7 +186,10 @@ func (p *Push) stageArtifact(ctx context.Context, tx *storage.Tx, tool contracts
 	if err := cmp.Or(errPolicy, err); err != nil {
 		return made, err
 	}
-	return p.stageNew(ctx, tx, made, draft.Profile)
+	if made, err = p.stageNew(ctx, tx, made, draft.Profile); err != nil {
+		return made, err
+	}
+	return made, p.checkNotRevokedBeforeMove(ctx, tool, made)
 }
 
 // stageNew stages an artifact, unless its tool has one of the same content, which it returns instead.
