@@ -27,13 +27,14 @@ type Erasure struct {
 	Open      []string `json:"open" doc:"Up to 20 of the calls, as scope/ID, that it left because they are not final."`
 	Unreached []string `json:"unreached" doc:"Executors that did not confirm dropping their copies."`
 	Retired   []string `json:"retired" doc:"Executors that were not asked, since they are retired."`
+	Damaged   bool     `json:"damaged,omitzero" doc:"Whether it passed over a damaged record, which may hold a copy."`
 }
 
 // Ended reports whether the erasure has done all that it could.
 func (e Erasure) Ended() bool { return !e.EndedAt.IsZero() }
 
 // Complete reports whether it has ended, and left nothing that another erasure could reach.
-func (e Erasure) Complete() bool { return e.Ended() && len(e.Open)+len(e.Unreached) == 0 }
+func (e Erasure) Complete() bool { return e.Ended() && !e.Damaged && len(e.Open)+len(e.Unreached) == 0 }
 
 // The bounds on retention. The least is well above the time that a commit can take to land.
 const (

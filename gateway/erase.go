@@ -27,7 +27,7 @@ func (g *Gateway) EraseCall(ctx context.Context, b *erasure.Batch, permit access
 	if err != nil {
 		return err
 	}
-	root, err := g.topmost(ctx, v)
+	root, err := g.topmost(ctx, b, v)
 	if err == nil && !root.Value.State.Final() {
 		err = contracts.StillOpen.Errorf("call %s is %s, and only a final call can be erased: wait for it, or cancel or resolve it", root.Key.ID, root.Value.State)
 	}
@@ -41,12 +41,12 @@ func (g *Gateway) EraseCall(ctx context.Context, b *erasure.Batch, permit access
 	return err
 }
 
-// topmost is the root of a call's tree, unless a restore has lost that.
-func (g *Gateway) topmost(ctx context.Context, v invocation.Invocation) (top row, err error) {
+// topmost is the root of a call's tree, unless that is damaged, or a restore has lost it.
+func (g *Gateway) topmost(ctx context.Context, b *erasure.Batch, v invocation.Invocation) (top row, err error) {
 	for id := v.ID; id != ""; id = top.Value.Request.Parent {
 		above, err := invocations.Get(ctx, g.store, v.Namespace, id)
 		if err != nil || !above.Exists() {
-			return top, err
+			return top, b.PassOver(err)
 		}
 		top = above
 	}
@@ -76,7 +76,10 @@ func (g *Gateway) AllCalls() erasure.Sweep {
 // eraseFromTop erases a call's tree, unless that is still for its parent to do. After a restore, a child may have lost its parent, or outlived it.
 func (g *Gateway) eraseFromTop(ctx context.Context, b *erasure.Batch, call row) error {
 	if id := call.Value.Request.Parent; id != "" {
-		if parent, err := invocations.Get(ctx, g.store, b.In, id); err != nil || (parent.Exists() && !parent.Value.Erased) {
+		parent, err := invocations.Get(ctx, g.store, b.In, id)
+		// A damaged parent erases no child. It may be open, though, so retention keeps off.
+		orphan := b.Everything && storage.IsDamage(err)
+		if !orphan && (err != nil || (parent.Exists() && !parent.Value.Erased)) {
 			return err
 		}
 	}
@@ -87,7 +90,11 @@ func (g *Gateway) eraseFromTop(ctx context.Context, b *erasure.Batch, call row) 
 // CaseCalls sweep the calls that ran the target's cases.
 func (g *Gateway) CaseCalls() []erasure.Sweep {
 	visit := func(ctx context.Context, b *erasure.Batch, call row) (err error) {
-		if request := call.Value.Request; b.Covers(request.Tool, request.Input) {
+		request := call.Value.Request
+		if request.Hidden {
+			request.Tool = "" // as for its suite, so that the run goes only if the case does
+		}
+		if b.Covers(request.Tool, request.Input) {
 			_, err = g.eraseRun(ctx, b, call)
 		}
 		return err
@@ -121,7 +128,7 @@ func (g *Gateway) Collect(ctx context.Context, executor, after string) (last str
 func (g *Gateway) eraseRun(ctx context.Context, b *erasure.Batch, root row) (calls []invocation.Invocation, err error) {
 	roots := []row{root}
 	if id := root.Key.ID; strings.HasPrefix(id, evaluationCalls) {
-		roots, err = g.siblings(ctx, b.In, id)
+		roots, err = g.siblings(ctx, b, id)
 	}
 	for _, root := range roots {
 		if v := root.Value; !v.State.Final() && (v.State == contracts.StateRunning || !v.Overdue(b.Tx.Now)) {
@@ -137,6 +144,9 @@ func (g *Gateway) eraseRun(ctx context.Context, b *erasure.Batch, root row) (cal
 // eraseTree erases a call with all those below it, and returns them. One that is open keeps its children too.
 func (g *Gateway) eraseTree(ctx context.Context, b *erasure.Batch, call row) ([]invocation.Invocation, error) {
 	v := call.Value
+	if v.ID != call.Key.ID { // or it would erase another call's payloads
+		return nil, b.PassOver(storage.ErrCorrupt)
+	}
 	step, err := invocation.Apply(v, invocation.Erase{}, b.Tx.Now)
 	if errors.Is(err, contracts.StillOpen) {
 		b.LeaveOpen(v.ID, v.Request.Hidden)
@@ -151,7 +161,7 @@ func (g *Gateway) eraseTree(ctx context.Context, b *erasure.Batch, call row) ([]
 		return tree, err
 	}
 	// By their IDs, since a parent that was recovered from a journal does not list its children.
-	children, err := g.siblings(ctx, b.In, v.ChildID(1))
+	children, err := g.siblings(ctx, b, v.ChildID(1))
 	for _, child := range children {
 		below, errBelow := g.eraseTree(ctx, b, child)
 		tree, err = append(tree, below...), cmp.Or(err, errBelow)
@@ -160,8 +170,14 @@ func (g *Gateway) eraseTree(ctx context.Context, b *erasure.Batch, call row) ([]
 }
 
 // siblings finds the calls whose IDs differ from one of the platform's only after its last colon.
-func (g *Gateway) siblings(ctx context.Context, in contracts.Namespace, id string) ([]row, error) {
-	return invocations.Scan(ctx, g.store, storage.Query{Tenant: in.Tenant, Scope: in.Scope, Prefix: id[:strings.LastIndex(id, ":")+1], Limit: contracts.MaxChildren})
+func (g *Gateway) siblings(ctx context.Context, b *erasure.Batch, id string) (whole []row, err error) {
+	found, err := invocations.Salvage(ctx, g.store, storage.Query{Tenant: b.In.Tenant, Scope: b.In.Scope, Prefix: id[:strings.LastIndex(id, ":")+1], Limit: contracts.MaxChildren})
+	for _, call := range found {
+		if err = cmp.Or(err, b.PassOver(call.Damage)); call.Damage == nil {
+			whole = append(whole, call.Row)
+		}
+	}
+	return whole, err
 }
 
 // receiptIfErased keeps a result that was erased after its call was read from passing for a damaged one.

@@ -54,7 +54,7 @@ func (r *rig) holding(value string, kinds ...string) (ids []string) {
 
 func (r *rig) expectGone(value string) {
 	r.Helper()
-	if ids := r.holding(value, "invocation", "input", "result", "suite", "development", "development_brief", "development_attempt"); len(ids) > 0 {
+	if ids := r.holding(value, "invocation", "input", "result", "suite", "attached_cases", "development", "development_brief", "development_attempt"); len(ids) > 0 {
 		r.Errorf("%q still hold %s", ids, value)
 	}
 }
@@ -280,6 +280,72 @@ func TestChildrenThatARestoreCutOffAreErased(t *testing.T) {
 	r.expectGone("planted-lost")
 }
 
+func TestDamageStopsNoErasure(t *testing.T) {
+	r := newRig(t)
+	r.shipParent("parent", "script")
+	// The evaluation of the unrelated tool has a note, for which its suite is read.
+	qilbeetest.Ship(t, r.Client, "other", script+"run = script", `{"input": {"value": "bystander"}, "succeeds": true}`)
+	picky := contracts.PushRequest{Source: "def run(value: int): pass"}
+	must(r.Client.Decide(t.Context(), must(r.Client.Evaluate(t.Context(), "noted", contracts.EvaluationRequest{Tool: "other", Push: &picky})), nil))
+	qilbeetest.Ship(t, r.Client, "script", script, `{"input": {"value": "planted"}, "succeeds": true}`)
+	must(r.Client.Develop(t.Context(), "d", contracts.DevelopmentRequest{Tool: "other", Objective: "secret"}))
+	r.call("a", echoing(`"planted"`))
+	r.call("b", echoing(`"secret"`))
+	r.call("tree", parentRunning("parent", `call("script", {"value": "sec" + "ret"})`, long))
+
+	r.damage("suite", "bystander", "changed")
+	if e := r.erase(oneCall("a")); e.Complete() || !e.Damaged {
+		t.Errorf("the erasure is %+v", e)
+	}
+	r.expectGone("planted")
+
+	r.damage("suite", `{"cases":[`, `{"cases":[0,`)
+	r.damage("development_brief", `"cases":[`, `"cases":[0,`)
+	r.damage("result", `"logs":""`, `"logs":0`)
+	r.damage("invocation", `"id":"tree"`, `"id":0`)
+	// An erasure that cannot be read is due before any other.
+	broken := storage.Record{Key: storage.Key{Kind: "erasure", Tenant: "operator", ID: "broken"}, Value: []byte(`0`), Due: time.Unix(1, 0)}
+	must(0, r.store.Commit(t.Context(), storage.Change{Writes: []storage.Record{broken}}))
+	if e := r.erase(everything); !e.Damaged {
+		t.Errorf("the erasure is %+v", e)
+	}
+	r.expectGone("secret")
+}
+
+func TestDamageStopsNoRetention(t *testing.T) {
+	r := newRig(t)
+	r.call("damaged", echoing(`1`))
+	r.call("later", echoing(`2`))
+	r.damage("invocation", `"id":"damaged"`, `"id":0`)
+	r.store.skew.Store(int64(2 * time.Hour))
+	must(r.Client.SetRetention(t.Context(), "operator", contracts.Retention{KeepMS: time.Hour.Milliseconds()}))
+	sandboxtest.Eventually(t, "the later call is erased", func() bool { return r.status("later", 0).PayloadErased })
+	if !slices.ContainsFunc(must(client.Collect(r.Client.Audit(t.Context()))), func(e contracts.AuditEntry) bool { return e.Detail["damaged"] == "true" }) {
+		t.Error("the audit log does not say that something was left")
+	}
+}
+
+func TestErasingACallWithNoArguments(t *testing.T) {
+	r := newRig(t)
+	const source = "def run(n=0): return 'concealed' if n == 0 else n"
+	qilbeetest.Ship(t, r.Client, "bare", source, `{"input": {"n": 1}, "expected": 1} {"input": {}, "succeeds": true, "hidden": true}`)
+	r.call("a", contracts.CallRequest{Tool: "bare", Input: []byte(`{}`)})
+	must(r.Client.Develop(t.Context(), "fix", contracts.DevelopmentRequest{Tool: "bare", From: "a", Expected: []byte(`"planted"`)}))
+	claim := must(r.Client.Claim(t.Context(), "claim", contracts.ClaimRequest{}))
+	d := *claim.Development
+	for _, report := range []contracts.WorkerReport{{Kind: contracts.ReportReserve}, {Kind: contracts.ReportCandidate, Tokens: new(int64(1)), Source: "def run(n=0): return n or 'plan' + 'ted'"}} {
+		report.Fence, report.Revision = claim.Fence, d.Revision
+		d = must(r.Client.ReportWork(t.Context(), "fix", string(report.Kind), report))
+	}
+	sandboxtest.Eventually(t, "the repair has its case", func() bool { return len(r.holding("planted", "attached_cases")) > 0 })
+
+	r.erase(oneCall("a"))
+	r.expectGone("planted")
+	if left := r.holding("concealed", "result"); len(left) != 1 || !strings.HasPrefix(left[0], "_eval:") {
+		t.Errorf("the results left are %q, want that of the hidden case", left)
+	}
+}
+
 func TestWhoMayErase(t *testing.T) {
 	r := newRig(t)
 	acme := r.Connect(t, must(r.Client.CreateTenant(t.Context(), "acme")).Token, "")
@@ -345,8 +411,6 @@ func TestRetention(t *testing.T) {
 
 		marker.Lower()
 		r.status("open", long)
-		// What it has passed is not read again, so damage there goes unnoticed.
-		r.damage("invocation", `"id":"plain"`, `"id":0`)
 		r.store.skew.Store(int64(4 * time.Hour))
 		sandboxtest.Eventually(r, "the rest are erased", func() bool { return r.status("open", 0).PayloadErased })
 		if got := kinds(); !slices.Equal(got, []string{"_eval", "_eval"}) || !r.status("young", 0).PayloadErased {

@@ -222,9 +222,16 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 
 		s.run(0, "ship", s.file("shout.py", mended), "--scope", "second", "--cases", s.file("c.jsonl", own))
 		s.run(0, "suite", "create", holdout, "--scope", "third")
+		s.run(2, "--scope", "second", "erase", "--tenant", "operator", "--yes")
+		s.run(2, "--scope", "second", "tenant", "retention", "operator", "--keep", "1m", "--yes")
+		s.expectPrinted("does not go with --scope")
 		s.run(0, "erase", "--tenant", "operator", "--yes")
 		s.expectGone(planted)
 		s.expectGone("bystander")
 		s.run(0, "call", "relay", `{"words": ["b"]}`)
+
+		must(s.db.Exec(`UPDATE records SET value = $1 WHERE kind = 'suite'`, []byte(`"damaged"`)))
+		s.run(1, "erase", "--tenant", "operator", "--yes")
+		s.expectPrinted("qilbeed check")
 	})
 }

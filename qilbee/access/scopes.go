@@ -17,7 +17,7 @@ func NoteScope(ctx context.Context, store storage.Store, tx *storage.Tx, in cont
 
 // ScopeAfter returns a tenant's next scope by name, or "" after the last.
 func ScopeAfter(ctx context.Context, store storage.Store, tenant, after string) (string, error) {
-	rows, err := scopes.Scan(ctx, store, storage.Query{Tenant: tenant, After: after, Limit: 1})
+	rows, err := scopes.Salvage(ctx, store, storage.Query{Tenant: tenant, After: after, Limit: 1})
 	if err != nil || len(rows) == 0 {
 		return "", err
 	}

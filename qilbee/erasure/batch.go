@@ -2,6 +2,7 @@ package erasure
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -39,6 +40,7 @@ type Batch struct {
 type findings struct {
 	calls                  int
 	tools, open, executors []string
+	damaged                bool
 }
 
 func newBatch(tx *storage.Tx, in contracts.Namespace) *Batch {
@@ -79,6 +81,28 @@ func (b *Batch) LeaveOpen(id string, hidden bool) {
 	b.open = append(b.open, b.In.Scope+"/"+id)
 }
 
+// PassOver notes damage, which must not stop an erasure. It returns the first error of any other kind.
+func (b *Batch) PassOver(errs ...error) error {
+	for _, err := range errs {
+		// A sweep takes no request, so a malformed reference is a record's.
+		if storage.IsDamage(err) || errors.Is(err, contracts.InvalidRequest) {
+			b.damaged = true
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// IsErased reports whether the case of a number, from 1, is erased. Only a damaged record names one that is not there.
+func (b *Batch) IsErased(cases []contracts.Case, number int) bool {
+	if number < 1 || number > len(cases) {
+		b.damaged = true
+		return false
+	}
+	return cases[number-1].Erased
+}
+
 // WaitFor ends the batch, and has the record being visited visited again in a while.
 func (b *Batch) WaitFor(work string) { b.waitingFor = work }
 
@@ -86,11 +110,16 @@ func (b *Batch) WaitFor(work string) { b.waitingFor = work }
 type Sweep func(ctx context.Context, b *Batch) error
 
 // Over is the sweep that visits a table's rows under a prefix, of which it reads perPage at a time.
+// What a visit has staged before it meets damage is kept.
 func Over[T any](store storage.Store, table storage.Table[T], prefix string, perPage int, visit func(context.Context, *Batch, storage.Row[T]) error) Sweep {
 	return func(ctx context.Context, b *Batch) error {
-		rows, err := table.Scan(ctx, store, storage.Query{Tenant: b.In.Tenant, Scope: b.In.Scope, Prefix: prefix, After: b.after, Limit: perPage})
+		rows, err := table.Salvage(ctx, store, storage.Query{Tenant: b.In.Tenant, Scope: b.In.Scope, Prefix: prefix, After: b.after, Limit: perPage})
 		for _, row := range rows {
-			if err := visit(ctx, b, row); err != nil || b.waitingFor != "" {
+			fault := row.Damage
+			if fault == nil {
+				fault = visit(ctx, b, row.Row)
+			}
+			if err := b.PassOver(fault); err != nil || b.waitingFor != "" {
 				return err
 			}
 			if b.after = row.Key.ID; b.full() {

@@ -48,6 +48,7 @@ type position struct {
 func (j job) with(found findings) job {
 	e := &j.Erasure
 	e.Calls, e.Tools, j.Executors = e.Calls+found.calls, contracts.Union(e.Tools, found.tools), contracts.Union(j.Executors, found.executors)
+	e.Damaged = e.Damaged || found.damaged
 	for _, call := range found.open {
 		if len(e.Open) < listedOpen && !slices.Contains(e.Open, call) {
 			e.Open = append(slices.Clip(e.Open), call)

@@ -86,18 +86,25 @@ func (s *Service) expireBatch(ctx context.Context, b *Batch, r retention, aged [
 	reached := map[string]string{}
 	maps.Copy(reached, r.Reached)
 	for _, entry := range aged {
+		fault := entry.Damage
 		// An evaluation's calls are the evidence behind its decision.
 		if call := entry.Call; call != nil && call.Evaluation == "" {
-			if err := s.calls.ExpireCall(ctx, b, call.ID); err != nil {
-				return r, err
-			}
+			fault = s.calls.ExpireCall(ctx, b, call.ID)
+		}
+		if err := b.PassOver(fault); err != nil {
+			return r, err
 		}
 		if reached[b.In.Scope] = entry.Cursor; b.full() {
 			break
 		}
 	}
-	if r.Reached = reached; b.calls > 0 {
-		audit.Append(b.Tx, b.In.Tenant, contracts.AuditEntry{Actor: retainer, Action: "retention.erase", Scope: b.In.Scope, Detail: map[string]string{"calls": strconv.Itoa(b.calls)}})
+	detail := map[string]string{"calls": strconv.Itoa(b.calls)}
+	if b.damaged {
+		detail["damaged"] = "true"
+		s.gate.Log.WarnContext(ctx, "retention passed over a damaged record: run qilbeed check", "tenant", b.In.Tenant, "scope", b.In.Scope)
+	}
+	if r.Reached = reached; b.calls > 0 || b.damaged {
+		audit.Append(b.Tx, b.In.Tenant, contracts.AuditEntry{Actor: retainer, Action: "retention.erase", Scope: b.In.Scope, Detail: detail})
 	}
 	return r, nil
 }

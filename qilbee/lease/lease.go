@@ -7,6 +7,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -130,7 +131,7 @@ func (r Runner[T]) claim(ctx context.Context, most int) (leases []*Lease[T]) {
 	var due []storage.Row[T]
 	now, err := storage.Now(ctx, r.Store)
 	if err == nil {
-		due, err = r.Table.Scan(ctx, r.Store, storage.Query{Index: storage.ByDue, DueBy: now, Limit: most})
+		due, err = r.due(ctx, now, most)
 	}
 	r.report(ctx, "", err)
 	for _, row := range due {
@@ -140,6 +141,22 @@ func (r Runner[T]) claim(ctx context.Context, most int) (leases []*Lease[T]) {
 		}
 	}
 	return leases
+}
+
+// due reads past damaged jobs, which stay due for ever, and would otherwise hold up all behind them.
+func (r Runner[T]) due(ctx context.Context, now time.Time, most int) ([]storage.Row[T], error) {
+	for limit := most; ; limit *= 2 {
+		rows, err := r.Table.Salvage(ctx, r.Store, storage.Query{Index: storage.ByDue, DueBy: now, Limit: limit})
+		var whole []storage.Row[T]
+		for _, row := range rows {
+			if err = cmp.Or(err, row.Damage); row.Damage == nil && len(whole) < most {
+				whole = append(whole, row.Row)
+			}
+		}
+		if len(whole) == most || len(rows) < limit {
+			return whole, err
+		}
+	}
 }
 
 func (r Runner[T]) work(ctx context.Context, lease *Lease[T]) {

@@ -28,7 +28,7 @@ func (s *Service) Sweeps() []erasure.Sweep {
 }
 
 func eraseAttached(_ context.Context, b *erasure.Batch, row storage.Row[[]contracts.Case]) error {
-	if cases, changed := b.EraseCases("", row.Value); changed {
+	if cases, changed := b.EraseCases(path.Dir(row.Key.ID), row.Value); changed {
 		row.Value = contracts.Suite{Cases: cases}.Remaining().Cases
 		row.Put(b.Tx)
 		b.TookCases()
@@ -59,26 +59,28 @@ func (s *Service) eraseTrials(ctx context.Context, b *erasure.Batch, row storage
 	visible, errVisible := trials.Get(ctx, s.store, b.In, e.ID)
 	hidden, errHidden := hiddenTrials.Get(ctx, s.store, b.In, e.ID)
 	noted := slices.ContainsFunc(slices.Concat(visible.Value, hidden.Value.Cases, hidden.Value.Holdout), hasNote)
-	if err := cmp.Or(errVisible, errHidden); err != nil || (!running && !noted) {
+	if err := b.PassOver(errVisible, errHidden); err != nil || (!running && !noted) {
 		return err
 	}
 	x, err := s.materials(ctx, e)
 	if running && (x.Suite.HasErased() || x.HiddenSuite.HasErased() || x.Holdout.HasErased()) {
 		b.WaitFor("evaluation " + e.ID)
 	}
-	if err != nil || running {
+	if err := b.PassOver(err); err != nil || running {
 		return err
 	}
+	// A damaged evaluation may have lost these, and Redact then leaves its trials unmarked.
+	decided, concealed := cmp.Or(e.Decision, new(contracts.Decision)), cmp.Or(e.Hidden, new(contracts.Hidden))
 	if remains, changed := eraseNotes(visible.Value, x.Suite); changed {
 		b.TookCases()
-		errVisible = visible.Redact(ctx, s.store, b.Tx, e.Decision.Trials, remains)
+		errVisible = visible.Redact(ctx, s.store, b.Tx, decided.Trials, remains)
 	}
 	cases, inCases := eraseNotes(hidden.Value.Cases, x.HiddenSuite)
 	if holdout, inHoldout := eraseNotes(hidden.Value.Holdout, x.Holdout); inCases || inHoldout {
 		b.TookCases()
-		errHidden = hidden.Redact(ctx, s.store, b.Tx, e.Hidden.Trials, contracts.HiddenTrials{Cases: cases, Holdout: holdout})
+		errHidden = hidden.Redact(ctx, s.store, b.Tx, concealed.Trials, contracts.HiddenTrials{Cases: cases, Holdout: holdout})
 	}
-	return cmp.Or(errVisible, errHidden)
+	return b.PassOver(errVisible, errHidden)
 }
 
 func hasNote(t contracts.Trial) bool {
@@ -125,12 +127,12 @@ func (s *Service) eraseFindings(ctx context.Context, b *erasure.Batch, row stora
 		return nil
 	}
 	suite, err := s.reviewSuite(ctx, b.In, row.Value)
-	if err != nil {
+	if err := b.PassOver(err); err != nil {
 		return err
 	}
 	changed := false
 	for i, miss := range misses {
-		if suite.Cases[miss.Number-1].Erased && mayQuote(miss.Attempt) {
+		if b.IsErased(suite.Cases, miss.Number) && mayQuote(miss.Attempt) {
 			misses[i].Attempt, changed = withoutNote(miss.Attempt), true
 		}
 	}

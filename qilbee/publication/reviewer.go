@@ -171,3 +171,14 @@ func (p reviewPass) conclude(ctx context.Context, tx *storage.Tx, review contrac
 	_, err := p.stageFallback(ctx, tx, permit, tool, revocation, map[string]string{"review": review.ID})
 	return err
 }
+
+// reviewOrDrop drops a review that rests on a damaged record, since erasures wait for its end, and tries a new one later.
+func (s *Service) reviewOrDrop(ctx context.Context, job *lease.Lease[reviewJob]) error {
+	err := s.review(ctx, job)
+	if !storage.IsDamage(err) {
+		return err
+	}
+	s.gate.Log.WarnContext(ctx, "a review rests on a damaged record: run qilbeed check", "tool", job.Row.Key.ID, "error", err)
+	job.Row.Value.Open = contracts.Review{}
+	return job.Postpone(ctx, firstReviewRetry)
+}

@@ -35,7 +35,7 @@ func (s *Service) Run(ctx context.Context) {
 		lease.Runner[struct{}]{Store: s.store, Table: stragglers, Term: leaseTerm, Parallel: toolsAtOnce, Work: s.moveStraggler, Log: s.gate.Log}.Run(ctx)
 	})
 	others.Go(func() {
-		lease.Runner[reviewJob]{Store: s.store, Table: reviewJobs, Term: leaseTerm, Parallel: reviewsPerServer, Work: s.review, Log: s.gate.Log}.Run(ctx)
+		lease.Runner[reviewJob]{Store: s.store, Table: reviewJobs, Term: leaseTerm, Parallel: reviewsPerServer, Work: s.reviewOrDrop, Log: s.gate.Log}.Run(ctx)
 	})
 	lease.Runner[contracts.Evaluation]{
 		Store: s.store, Table: evaluations, Term: leaseTerm, Parallel: evaluationsPerServer,
@@ -54,9 +54,21 @@ type pass struct {
 	cases                   *caserun.Runner
 }
 
-// evaluate runs every case and stores the decision. Each run is a keyed call,
-// so after a crash it starts over, and what ran before is only replayed.
+// evaluate cancels an evaluation that rests on a damaged record, since moves and erasures wait for its end.
 func (s *Service) evaluate(ctx context.Context, job *lease.Lease[contracts.Evaluation]) error {
+	err := s.runPass(ctx, job)
+	if !storage.IsDamage(err) {
+		return err
+	}
+	s.gate.Log.WarnContext(ctx, "an evaluation rests on a damaged record: run qilbeed check", "evaluation", job.Row.Key.ID, "error", err)
+	return job.Finish(ctx, func(tx *storage.Tx) (contracts.Evaluation, error) {
+		return decision.Cancel(job.Row.Value, "the platform, since a record that it needs is damaged", tx.Now)
+	})
+}
+
+// runPass runs every case and stores the decision. Each run is a keyed call,
+// so after a crash it starts over, and what ran before is only replayed.
+func (s *Service) runPass(ctx context.Context, job *lease.Lease[contracts.Evaluation]) error {
 	e := job.Row.Value
 	room := s.share(e.Tenant).running
 	select {

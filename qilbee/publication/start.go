@@ -154,7 +154,7 @@ func (o opening) withOwnCases(ctx context.Context, cases []contracts.Case, admit
 			return nil, contracts.Wrap(err, "the doctests")
 		}
 	}
-	developed, err := attached.Get(ctx, o.store, o.permit.In, o.candidate.Digest.Hex())
+	developed, err := attached.Get(ctx, o.store, o.permit.In, suiteID(o.tool.Name, o.candidate.Digest))
 	if err != nil || !developed.Exists() || o.request.ReplaceCases {
 		return cases, err
 	}

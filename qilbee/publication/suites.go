@@ -18,7 +18,7 @@ const (
 	suites       storage.Table[contracts.Suite]     = "suite"
 	hiddenSuites storage.Table[contracts.Suite]     = "hidden_suite"
 	holdouts     storage.Table[contracts.SuiteInfo] = "holdout"
-	// attached holds, for an artifact, the cases that it was developed to pass.
+	// attached holds, under a tool and an artifact of it, the cases that it was developed to pass.
 	attached storage.Table[[]contracts.Case] = "attached_cases"
 	// salts has one row for each scope.
 	salts storage.Table[string] = "suite_salt"
@@ -136,8 +136,8 @@ func (s *Service) toCopy(ctx context.Context, tx *storage.Tx, table storage.Tabl
 
 // Attach stages cases that every evaluation of an artifact is to include, so
 // that however a repair comes to be released, its regression case goes with it.
-func (s *Service) Attach(ctx context.Context, tx *storage.Tx, in contracts.Namespace, artifact digest.Digest, cases []contracts.Case) error {
-	row, err := attached.Get(ctx, s.store, in, artifact.Hex())
+func (s *Service) Attach(ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool string, artifact digest.Digest, cases []contracts.Case) error {
+	row, err := attached.Get(ctx, s.store, in, suiteID(tool, artifact))
 	// Two requests can end in one artifact. Where their cases clash, the later stands.
 	if row.Value, _ = decision.Extend(row.Value, cases, false, func(contracts.Case) error { return nil }); row.Value == nil {
 		row.Value = cases

@@ -32,11 +32,14 @@ type place struct {
 
 func (s *Service) enqueue(ctx context.Context, tx *storage.Tx, d contracts.Development, waits bool) error {
 	entry, err := queue.Get(ctx, s.store, contracts.Namespace{Tenant: d.Tenant}, d.Scope+"/"+d.ID)
+	if err != nil {
+		return err
+	}
 	if entry.Value, entry.Rank = (place{Scope: d.Scope, ID: d.ID}), ""; waits {
 		entry.Rank = storage.Rank(d.History[0].At)
 	}
 	entry.Put(tx)
-	return err
+	return nil
 }
 
 // Claim leases the oldest waiting development to the caller, once for this ID, after waiting a while for one.

@@ -18,20 +18,28 @@ func (s *Service) Sweeps() []erasure.Sweep {
 
 func (s *Service) erase(ctx context.Context, b *erasure.Batch, current row) error {
 	d := current.Value
-	if d.PayloadErased {
+	brief, errBrief := briefs.Find(ctx, s.store, b.In, d.ID)
+	if err := b.PassOver(errBrief); err != nil {
+		return err
+	}
+	// Without its brief, a test never ends.
+	if d.PayloadErased && errBrief == nil {
 		// Its last test has the cases in memory, and makes calls of them until it sees the cancel.
-		if testing, err := tests.Get(ctx, s.store, b.In, attemptID(d.ID, len(d.Attempts))); err != nil || !testing.Due.IsZero() {
+		testing, err := tests.Get(ctx, s.store, b.In, attemptID(d.ID, len(d.Attempts)))
+		if err == nil && !testing.Due.IsZero() {
 			b.WaitFor("the tests of development " + d.ID)
+			return nil
+		}
+		if err := b.PassOver(err); err != nil {
 			return err
 		}
 	}
-	brief, err := briefs.Find(ctx, s.store, b.In, d.ID)
 	cases, changed := b.EraseCases(d.Tool, brief.Value.Cases)
 	// The objective of a repair is about its call.
 	whole := b.Covers(d.Tool, d.Repairs.Input)
 	objective := d.Objective != "" && d.Objective != contracts.ErasedText
-	if left := whole && (brief.Value.Failure != nil || objective); err != nil || (!changed && !left) {
-		return err
+	if left := whole && (brief.Value.Failure != nil || objective); !changed && !left {
+		return nil
 	}
 	current.Value = development.Erase(d, b.Tx.Now)
 	if brief.Value.Cases = cases; whole {
@@ -41,11 +49,12 @@ func (s *Service) erase(ctx context.Context, b *erasure.Batch, current row) erro
 		current.Value.Objective = contracts.ErasedText
 	}
 	current.Due = development.Due(current.Value)
-	current.Put(b.Tx)
-	brief.Put(b.Tx)
+	if current.Put(b.Tx); errBrief == nil {
+		brief.Put(b.Tx)
+	}
 	b.TookCases()
 	if d.State == contracts.DevelopmentRequested {
-		if err := s.enqueue(ctx, b.Tx, d, false); err != nil {
+		if err := b.PassOver(s.enqueue(ctx, b.Tx, d, false)); err != nil {
 			return err
 		}
 	}
@@ -53,10 +62,10 @@ func (s *Service) erase(ctx context.Context, b *erasure.Batch, current row) erro
 }
 
 func (s *Service) eraseFailures(ctx context.Context, b *erasure.Batch, d contracts.Development, cases []contracts.Case) error {
-	erased := func(report contracts.CaseReport) bool { return cases[report.Number-1].Erased }
+	erased := func(report contracts.CaseReport) bool { return b.Everything || b.IsErased(cases, report.Number) }
 	for _, attempt := range d.Attempts {
 		detail, err := details.Get(ctx, s.store, b.In, attemptID(d.ID, attempt.Number))
-		if err != nil {
+		if err := b.PassOver(err); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(detail.Value.Failures, erased) {

@@ -107,7 +107,7 @@ func (s *Service) stage(ctx context.Context, tx *storage.Tx, current row, event 
 	if next.State == contracts.DevelopmentSucceeded && changed {
 		brief, errBrief := briefs.Find(ctx, s.store, next.Namespace, next.ID)
 		cases := brief.Value.Cases
-		err = cmp.Or(err, errBrief, s.suites.Attach(ctx, tx, next.Namespace, next.Candidate, cases[len(cases)-brief.Value.Added:]))
+		err = cmp.Or(err, errBrief, s.suites.Attach(ctx, tx, next.Namespace, next.Tool, next.Candidate, cases[len(cases)-brief.Value.Added:]))
 	}
 	return next, err
 }

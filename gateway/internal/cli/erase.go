@@ -22,8 +22,11 @@ func (a *app) erase() *cobra.Command {
 		if (call == "") == (tenant == "") {
 			return errors.New("give either --invocation ID or --tenant NAME")
 		}
+		if tenant != "" && a.scope != "" {
+			return errors.New("--tenant erases every scope of the tenant, so it does not go with --scope")
+		}
 		request, answer := contracts.ErasureRequest{Everything: true}, tenant
-		warning := fmt.Sprintf("This erases the input, output and logs of every call of tenant %s, in every scope, and every case of its tools.", tenant)
+		warning := fmt.Sprintf("This erases the input, output and logs of every call of tenant %s, in every scope, every case of its tools, and the objective of every development. Open developments are cancelled.", tenant)
 		if call != "" {
 			me, err := a.client.Me(ctx)
 			if err != nil {
@@ -108,6 +111,9 @@ func (a *app) explainErasure(e contracts.Erasure) {
 	}
 	if len(e.Unreached) > 0 {
 		a.say("not complete: these executors could not be reached, and may still hold results: %s. Each drops them when it is back; erase again, under a new ID, to be sure", commas(e.Unreached))
+	}
+	if e.Damaged {
+		a.say("not complete: damaged records were passed over, and may still hold copies. Have the operator run qilbeed check and repair what it names, and erase again under a new ID")
 	}
 	if len(e.Open) > 0 {
 		a.say("not complete: these calls are not final, and were left: %s. Wait for them, or cancel or resolve them, and erase again under a new ID", commas(e.Open))

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -18,6 +19,9 @@ func (a *app) retention() *cobra.Command {
 	var keep string
 	var yes bool
 	command := a.command("retention NAME", "Show or set how long a tenant's calls keep their inputs, outputs and logs", func(ctx context.Context, args []string) error {
+		if a.scope != "" {
+			return errors.New("retention holds for every scope of the tenant, so it does not go with --scope")
+		}
 		retention, err := a.client.Retention(ctx, args[0])
 		if err == nil && keep != "" {
 			retention, err = a.setRetention(ctx, args[0], retention, keep, yes)
