@@ -41,7 +41,8 @@ type MoveOutcome struct {
 
 // MoveBasis is what an evaluation under move.v1 rests on. Its baseline is not run.
 type MoveBasis struct {
-	Decision string        `json:"decision" doc:"The one that accepted the baseline. Its cases are run, and its trials are the baseline's."`
-	Scorer   digest.Digest `json:"scorer,omitzero" doc:"The scorer of those trials."`
-	Policy   Policy        `json:"policy" doc:"The tool's own, which must still be in force for the move to be released."`
+	Decision  string        `json:"decision" doc:"The one that accepted the baseline. Its cases are run, and its trials are the baseline's."`
+	Scorer    digest.Digest `json:"scorer,omitzero" doc:"The scorer of those trials."`
+	HeldCases bool          `json:"held_cases,omitzero" doc:"None of that decision's cases remained, so those that the tool held were run, on which the baseline has no grades."`
+	Policy    Policy        `json:"policy" doc:"The tool's own, which must still be in force for the move to be released."`
 }

@@ -28,6 +28,10 @@ func (p *pass) attempt(ctx context.Context, t task, trial *contracts.Trial) erro
 		if e.Baseline == "" {
 			return nil
 		}
+		if e.Move.HeldCases {
+			trial.Baseline = &contracts.Attempt{Grade: contracts.GradeUnknown}
+			return nil
+		}
 		if e.Move.Decision != "" {
 			trial.Baseline = &p.recorded[t.group][t.index].Candidate
 			return nil

@@ -3,11 +3,13 @@ package publication
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/storage"
 )
 
 // maxExportBytes bounds the results in an export, which is built in memory.
@@ -51,6 +53,9 @@ func (s *Service) Export(ctx context.Context, caller contracts.Principal, scope,
 
 func (s *Service) addFindings(ctx context.Context, x *contracts.Export) error {
 	e := x.Evaluation
+	if e.Decision == nil {
+		return fmt.Errorf("%w: evaluation %q has lost its decision", storage.ErrCorrupt, e.ID)
+	}
 	var errVisible, errHidden, errReport error
 	x.Trials, errVisible = trials.Load(ctx, s.store, e.Namespace, e.ID, e.Decision.Trials)
 	if e.Hidden != nil {

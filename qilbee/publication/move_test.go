@@ -13,6 +13,7 @@ import (
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
+	"github.com/qilbee-tools/platform/storage"
 )
 
 // These tests move between time zones, which a tool can tell apart as it could two Pythons.
@@ -248,16 +249,107 @@ func TestAToolThatAHarnessAcceptedIsMovedOnItsOwnCases(t *testing.T) {
 	}
 }
 
-func TestAnErasedCaseKeepsNoToolBack(t *testing.T) {
+// eraseInput erases every case with an input, by way of a call.
+func (r *rig) eraseInput(tool, input string) {
+	id := client.NewID()
+	must(r.Client.Call(r.Context(), id, contracts.CallRequest{Tool: tool, Input: []byte(input)}))
+	e := must(r.Client.Erase(r.Context(), "operator", id, contracts.ErasureRequest{Scope: "default", Invocation: id}))
+	sandboxtest.Eventually(r, "it is erased", func() bool { return must(r.Client.Erasure(r.Context(), e.Tenant, id, time.Second)).Ended() })
+}
+
+func (r *rig) damage(kind, id, value string) {
+	store := r.Config.Store
+	record := must(store.Get(r.Context(), storage.Key{Kind: kind, Tenant: "operator", Scope: "default", ID: id}))
+	record.Value = []byte(value)
+	must(0, store.Commit(r.Context(), storage.Change{Writes: []storage.Record{record}}))
+}
+
+func TestAMoveRunsTheCasesThatAnErasureLeft(t *testing.T) {
 	r := start(t)
 	qilbeetest.Ship(t, r.Client, "f", double, two+three)
 	qilbeetest.Ship(t, r.Client, "bare", double, three)
-	for _, tool := range []string{"f", "bare"} {
-		must(r.Client.Call(t.Context(), tool, contracts.CallRequest{Tool: tool, Input: []byte(`{"n": 3}`)}))
-		erasure := must(r.Client.Erase(t.Context(), "operator", tool, contracts.ErasureRequest{Scope: "default", Invocation: tool}))
-		sandboxtest.Eventually(t, "it is erased", func() bool { return must(r.Client.Erasure(t.Context(), erasure.Tenant, tool, time.Second)).Ended() })
-	}
-	if outcomes := r.outcomes(r.startMoveTo("patient", "Tokyo")); !outcomes["f"].Moved || !strings.Contains(outcomes["bare"].Reason, "every case was erased") {
+	r.eraseInput("f", `{"n": 3}`)
+	outcomes := r.outcomes(r.startMoveTo("patient", "Tokyo"))
+	if bare := outcomes["bare"]; !outcomes["f"].Moved || bare.Code != contracts.InvalidCases || !strings.Contains(bare.Reason, "ship it again with cases") {
 		t.Errorf("the outcomes are %+v", outcomes)
 	}
+	if made := must(client.Collect(r.Client.Evaluations(t.Context(), "bare"))); len(made) != 1 {
+		t.Errorf("a tool with no cases has %d evaluations", len(made))
+	}
+
+	// The old revision is held to the tool's present cases, for as long as it has them.
+	qilbeetest.Ship(t, r.Client, "bare", square, `{"input": {"n": 4}, "expected": 16}`+two)
+	r.expectRefusal(contracts.DecisionNotAccepted)(r.Client.Rollback(t.Context(), "bare", "early", contracts.RollbackRequest{}))
+	r.eraseInput("bare", `{"n": 4}`)
+	qilbeetest.Ship(t, r.Client, "bare", square+"# again", two)
+	back := must(r.Client.Rollback(t.Context(), "bare", "back", contracts.RollbackRequest{To: 1}))
+	if err := decision.Verify(must(r.Client.Export(t.Context(), back.Decision))); err != nil || r.output("bare", `{"n": 5}`) != "10" {
+		t.Errorf("the rollback gave %+v (%v)", back, err)
+	}
+	if next := r.outcomes(r.startMoveTo("Tokyo", "Seoul"))["bare"]; !next.Moved {
+		t.Errorf("the next move gave %+v", next)
+	}
+}
+
+func TestDamageHoldsUpNoMove(t *testing.T) {
+	r := start(t)
+	qilbeetest.Ship(t, r.Client, "f", double, two)
+	r.damage("trials", qilbeetest.Ship(t, r.Client, "damaged", double, two).Decision, `[]`)
+	if outcomes := r.outcomes(r.startMoveTo("patient", "Tokyo")); !outcomes["f"].Moved || outcomes["damaged"].Code != contracts.Internal {
+		t.Errorf("the outcomes are %+v", outcomes)
+	}
+}
+
+func TestAnEvaluationThatMeetsDamageEnds(t *testing.T) {
+	r := start(t)
+	marker := sandboxtest.NewMarker()
+	e := must(r.begin(proposal("def run(n: int):\n    "+marker.Raise()+".wait()\n    return 2 * n", two)))
+	sandboxtest.Eventually(t, "it is running", marker.Raised)
+	expired, cancel := context.WithCancel(t.Context())
+	cancel()
+	r.Platform.Shutdown(expired)
+	marker.Lower()
+	r.damage("suite", "f/"+e.Suite.Hex(), `{"cases": []}`)
+	r.Server = qilbeetest.StartWithoutExecutor(t, r.Config)
+	if d := must(r.Client.Decide(t.Context(), e, nil)).Decision; d.Verdict != contracts.VerdictCancelled || !strings.Contains(d.Reason, "damaged") {
+		t.Errorf("the decision is %+v", d)
+	}
+}
+
+func TestAMoveRetiresNoOtherNamedProfile(t *testing.T) {
+	r := start(t)
+	r.profileLike("patient", "web", func(spec *contracts.ProfileSpec) { spec.Hosts = []string{"example.com"} })
+	for tool, push := range map[string]contracts.PushRequest{
+		"named": {Profile: "web"}, "wider": {Profile: "web", Hosts: []string{"example.org"}}, "nameless": {Hosts: []string{"example.org"}},
+	} {
+		must(r.Client.SetPolicy(t.Context(), tool, contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}))
+		request := proposal(double, two)
+		push.Source, push.Grant = double, true
+		request.Tool, request.Push = tool, &push
+		must(r.Client.Publish(t.Context(), tool, contracts.PublishRequest{Decision: r.decide(request, contracts.VerdictAccepted).ID}))
+	}
+	if outcomes := r.outcomes(r.startMoveTo("patient", "Tokyo")); len(outcomes) != 1 || !outcomes["nameless"].Moved {
+		t.Errorf("moving the default profile gave %+v", outcomes)
+	}
+	if outcomes := r.outcomes(r.startMoveTo("web", "Seoul")); len(outcomes) != 2 || !outcomes["named"].Moved || !outcomes["wider"].Moved {
+		t.Errorf("moving the other gave %+v", outcomes)
+	}
+}
+
+func TestAMoveGivesARevokedFileNoCleanName(t *testing.T) {
+	r := start(t)
+	sources := map[string]string{"f": double, "parent": "# /// script\n# [tool.qilbee]\n# calls = ['child']\n# ///\ndef run(n): return 4"}
+	qilbeetest.Ship(t, r.Client, "child", double, two)
+	for tool, source := range sources {
+		shipped := qilbeetest.Ship(t, r.Client, tool, source, two)
+		must(r.Client.Revoke(t.Context(), tool, contracts.RevokeRequest{Artifact: string(shipped.Artifact), Reason: "unsafe"}))
+	}
+	r.outcomes(r.startMoveTo("patient", "Tokyo"))
+	r.outcomes(r.startMoveTo("Tokyo", "Seoul"))
+	for tool, source := range sources {
+		r.expectRefusal(contracts.ArtifactRevoked)(r.Client.Push(t.Context(), tool, contracts.PushRequest{Source: source}))
+	}
+	qilbeetest.Ship(t, r.Client, "f", double+"# fixed", two)
+	qilbeetest.Ship(t, r.Client, "child", square, two)
+	qilbeetest.Ship(t, r.Client, "parent", sources["parent"], two)
 }

@@ -31,6 +31,7 @@ type moveTrial struct {
 	to        destination
 	release   int
 	current   bool
+	tool      contracts.Tool
 	accepting contracts.Evaluation
 	policy    contracts.Policy
 }
@@ -81,7 +82,7 @@ func (c *carrier) planTrial(ctx context.Context, pin contracts.Component) (t mov
 		question = append(question, child.Artifact)
 	}
 	sum, errSum := digest.Of(question)
-	t.id, t.release, t.accepting, t.policy = sum.Hex(), entry.Number, accepting.Value, policy
+	t.id, t.release, t.tool, t.accepting, t.policy = sum.Hex(), entry.Number, tool.Value, accepting.Value, policy
 	return t, cmp.Or(errAccepting, errPolicy, errSum)
 }
 
@@ -117,6 +118,10 @@ func (c *carrier) answering(ctx context.Context, t moveTrial) (latest storage.Ro
 	e := row.Value
 	// An acceptance can be released only over the release that it was bound to (R3).
 	stale := t.current && e.BaselineRelease != t.release && e.Decision != nil && e.Decision.Verdict == contracts.VerdictAccepted
+	// Cases that stood in for the artifact's own keep it back only while the tool holds them.
+	if e.Move.HeldCases && e.Decision != nil && e.Decision.Verdict == contracts.VerdictRejected {
+		stale = e.Suite != t.tool.Suite || e.HiddenSuite != t.tool.HiddenSuite
+	}
 	if err == nil && decision.Holds(e) && !stale {
 		id = e.ID
 	}
@@ -150,9 +155,26 @@ func (c *carrier) startTrial(ctx context.Context, t moveTrial) (id string, err e
 	return id, err
 }
 
-// bindTrial makes the counterpart, and binds it to the very cases on which the artifact was accepted.
+// groundsOf loads the very cases on which the artifact was accepted or, if none remains, those that its tool holds.
+func (c *carrier) groundsOf(ctx context.Context, t moveTrial) (x contracts.Export, held bool, err error) {
+	if x, err = c.materials(ctx, t.accepting); err != nil || hasCases(x) {
+		// Damage to the baseline's record must show before an evaluation rests on it.
+		return x, false, cmp.Or(err, c.addFindings(ctx, &x))
+	}
+	x, err = c.materials(ctx, contracts.Evaluation{Binding: contracts.Binding{Namespace: c.permit.In, Tool: t.tool.Name, Suite: t.tool.Suite, HiddenSuite: t.tool.HiddenSuite}})
+	if err == nil && !hasCases(x) {
+		err = contracts.InvalidCases.Errorf("%s has no case left, and nothing is released without evidence: ship it again with cases", t.tool.Name)
+	}
+	return x, true, err
+}
+
+func hasCases(x contracts.Export) bool {
+	return len(x.Suite.Remaining().Cases)+len(x.HiddenSuite.Remaining().Cases)+len(x.Holdout.Remaining().Cases) > 0
+}
+
+// bindTrial makes the counterpart, and binds it to its cases.
 func (c *carrier) bindTrial(ctx context.Context, t moveTrial) (e contracts.Evaluation, spec contracts.PolicySpec, err error) {
-	then, errThen := c.materials(ctx, t.accepting)
+	then, held, errThen := c.groundsOf(ctx, t)
 	inForce, errInForce := c.spec(ctx, c.permit.In, t.policy)
 	if err := cmp.Or(errThen, errInForce, permission.CheckLive(t.code.Manifest, t.policy)); err != nil {
 		return e, spec, err
@@ -176,9 +198,9 @@ func (c *carrier) bindTrial(ctx context.Context, t moveTrial) (e contracts.Evalu
 		Cases: len(then.Suite.Cases), Hidden: hidden,
 		Binding: contracts.Binding{
 			Namespace: c.permit.In, Tool: moved.Tool, BaselineRelease: t.release, Baseline: t.code.Digest, Candidate: moved.Digest,
-			Suite: t.accepting.Suite, HiddenSuite: t.accepting.HiddenSuite, Profile: moved.Profile, Harness: moved.Runtime.Harness,
+			Suite: then.Evaluation.Suite, HiddenSuite: then.Evaluation.HiddenSuite, Profile: moved.Profile, Harness: moved.Runtime.Harness,
 			Policy: contracts.Policy{Rule: contracts.RuleMove, Spec: sum, LiveEval: spec.LiveEval},
-			Move:   contracts.MoveBasis{Decision: t.accepting.ID, Scorer: then.Policy.Scorer.Artifact, Policy: t.policy},
+			Move:   contracts.MoveBasis{Decision: t.accepting.ID, Scorer: then.Policy.Scorer.Artifact, HeldCases: held, Policy: t.policy},
 		},
 	}, spec, cmp.Or(errMoved, errSum)
 }
@@ -186,7 +208,7 @@ func (c *carrier) bindTrial(ctx context.Context, t moveTrial) (e contracts.Evalu
 // recorded loads the trials that stand for a move's baseline. Other evaluations have none.
 func (s *Service) recorded(ctx context.Context, e contracts.Evaluation) (map[decision.Group][]contracts.Trial, error) {
 	var then contracts.Export
-	if e.Move.Decision != "" {
+	if e.Move.Decision != "" && !e.Move.HeldCases {
 		accepting, err := evaluations.Find(ctx, s.store, e.Namespace, e.Move.Decision)
 		if then.Evaluation = accepting.Value; err == nil {
 			err = s.addFindings(ctx, &then)

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/storage"
@@ -21,9 +22,12 @@ func (a Address) String() string { return a.Tenant + "/" + a.Scope + "/" + a.Too
 
 // Released lists some of every tenant's tools that have a release, from after a place.
 func (c Catalog) Released(ctx context.Context, after string, most int) (addresses []Address, err error) {
-	rows, err := releasedTools.Scan(ctx, c.Store, storage.Query{After: after, Limit: most})
+	rows, err := releasedTools.Salvage(ctx, c.Store, storage.Query{After: after, Limit: most})
 	for _, row := range rows {
-		addresses = append(addresses, row.Value)
+		// From the key, so that a damaged value hides no tool.
+		tenant, rest, _ := strings.Cut(row.Key.ID, "/")
+		scope, tool, _ := strings.Cut(rest, "/")
+		addresses = append(addresses, Address{contracts.Namespace{Tenant: tenant, Scope: scope}, tool})
 	}
 	return addresses, err
 }
