@@ -124,6 +124,9 @@ func TestRestoringSQLite(t *testing.T) {
 	if _, err := d.Status(t.Context(), "lost", 0); !errors.Is(err, contracts.RestorePending) {
 		t.Errorf("the status of a lost call is %v", err)
 	}
+	if retry := must(bin.Qilbee(t.Context(), d.Config, nil, "call", "order", `{"item": "lost"}`, "--id", "lost")); retry.Status != 3 {
+		t.Errorf("a retry exits with %d, which does not say that it may have run", retry.Status)
+	}
 	qilbeed(t, true, "recovered 1 call from", "restore", "--data", data)
 	s.expectHalted(d.Client, "new")
 	qilbeed(t, true, "calls can run again", "restore", "--data", data, "--acknowledge")
