@@ -155,3 +155,20 @@ func TestDevReplacesARevokedKey(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestABurstLeavesABoundedNumberOfConnectionsOpen(t *testing.T) {
+	t.Parallel()
+	d := startDev(t, t.TempDir())
+	kept := 0
+	for range 400 {
+		transport := new(http.Transport)
+		defer transport.CloseIdleConnections()
+		response := must(transport.RoundTrip(must(http.NewRequest(http.MethodHead, d.URL+"/healthz", nil))))
+		if response.Body.Close(); !response.Close {
+			kept++
+		}
+	}
+	if kept < 200 || kept > 300 {
+		t.Errorf("the server kept %d of 400 connections", kept)
+	}
+}

@@ -48,6 +48,7 @@ func (l listener) serve(ctx context.Context, handler http.Handler, drain func())
 		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
+	limitIdleConnections(server)
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(l) }()
 	var err error
