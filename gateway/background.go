@@ -35,7 +35,7 @@ func (g *Gateway) Run(ctx context.Context) {
 }
 
 func (g *Gateway) checkOn(ctx context.Context, job *lease.Lease[invocation.Invocation]) error {
-	if g.fleet.Standstill() != nil {
+	if g.fleet.Standstill(ctx) != nil {
 		return job.Postpone(ctx, soonestCheck)
 	}
 	// The lease only spares other servers the question: evidence is safe for anyone to record.
@@ -56,7 +56,7 @@ func (g *Gateway) checkOn(ctx context.Context, job *lease.Lease[invocation.Invoc
 // acknowledgement off the path of a call, and is how evidence reaches a call
 // that was abandoned (E5, I7).
 func (g *Gateway) collect(ctx context.Context, job *lease.Lease[struct{}]) error {
-	if g.fleet.Standstill() != nil {
+	if g.fleet.Standstill(ctx) != nil {
 		return job.Postpone(ctx, soonestCheck)
 	}
 	for after := ""; ; {

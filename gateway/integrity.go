@@ -25,6 +25,7 @@ func Stored(store storage.Store) caserun.Invoker { return &Gateway{store: store}
 
 func verifyInvocation(e integrity.Exam, v invocation.Invocation) error {
 	err := cmp.Or(e.Named(v.ID), e.Within(v.Namespace), v.Verify(), e.Scheduled(!v.State.Final()))
+	err = cmp.Or(err, integrity.Want(cmp.Or(v.Request.ExpectedArtifact, v.Artifact) == v.Artifact, "it ran another artifact than its request names"))
 	if v.HasResult() && !v.Erased {
 		err = cmp.Or(err, integrity.Need(e, results, v.ID))
 	}

@@ -81,7 +81,7 @@ func (g *Gateway) reserve(ctx context.Context, in contracts.Namespace, id string
 		return nil, err
 	}
 	var call departure
-	if err = g.fleet.Standstill(); err == nil {
+	if err = g.fleet.Standstill(ctx); err == nil {
 		call, err = g.prepare(ctx, invocation.Reservation{Namespace: in, ID: id, Request: request}, input)
 	}
 	if err != nil {

@@ -130,7 +130,6 @@ func TestRestoringSQLite(t *testing.T) {
 	qilbeed(t, true, "recovered 1 call from", "restore", "--data", data)
 	s.expectHalted(d.Client, "new")
 	qilbeed(t, true, "calls can run again", "restore", "--data", data, "--acknowledge")
-	sandboxtest.Eventually(t, "dev is ready", func() bool { return statusOf(d.URL+"/readyz") == http.StatusOK })
 	later := must(s.order(d.Client, "new", "new"))
 	s.expectOneEffect(d.Client, kept, lost, later)
 	if receipt := must(d.Status(t.Context(), "lost", 0)); !receipt.Recovered || !receipt.PayloadErased {

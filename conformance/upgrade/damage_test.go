@@ -32,6 +32,9 @@ var edits = []struct{ kind, pattern, replacement, fault string }{
 	{"artifact_content", `:.{4}`, `:0000`, "is missing"},
 	{"procedure", `look-first`, `reckless`, "is missing"},
 	{"tool", `"number":3`, `"number":2`, "goes on past"},
+	{"tool", `"published":2`, `"published":7`, "is missing"},
+	{"invocation", `"expected_artifact":"sha256:.{4}`, `"expected_artifact":"sha256:0000`, "than its request names"},
+	{"evaluation", `^(\{"id":"unreported".*"environment":")`, `${1}x`, "digest"},
 	{"tool", `"released_by":"`, `"released_by":"x`, "not the one in the history"},
 	{"tool", `"suite":"sha256:.{4}`, `"suite":"sha256:0000`, "is missing"},
 	{"release", `"decision":"second"`, `"decision":"rejected"`, "not an accepted one"},
@@ -87,7 +90,7 @@ var edits = []struct{ kind, pattern, replacement, fault string }{
 	{"erasure", `,"ended_at":"[^"]+"`, ``, "no due time"},
 	{"retention", `"keep_ms":`, `"keep_ms":-`, "retention is from"},
 	{"suite", `"erased":true`, `"erased":true,"id":"x"`, "not what an erasure left"},
-	{"evaluation", `("tenant":"acme".*)"accepted"`, `$1"rejected"`, "grades give another"},
+	{"evaluation", `("tenant":"acme".*)"accepted"`, `$1"rejected"`, "gives the verdict accepted"},
 
 	{"development", `"state":"passed"`, `"state":"failed"`, "did not pass"},
 	{"development_brief", `a / b`, `a % b`, "digest"},

@@ -20,6 +20,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/refserver"
+	"github.com/qilbee-tools/platform/storage"
 )
 
 func TestFixturesOpen(t *testing.T) {
@@ -27,7 +28,13 @@ func TestFixturesOpen(t *testing.T) {
 	for _, f := range fixtures() {
 		t.Run(filepath.Base(string(f)), func(t *testing.T) {
 			onEachBackEnd(t, func(t *testing.T, b backEnd) {
-				store, dir := b.store(t, f.load(t, b)), t.TempDir()
+				address := f.load(t, b)
+				before := rawRecords(b, address)
+				store, dir := b.store(t, address), t.TempDir()
+				// A migration that rewrites a kind must state here what it makes of it.
+				if diff := cmp.Diff(before, walk(t, store)); diff != "" {
+					t.Errorf("the records are not as they were stored (-stored +read):\n%s", diff)
+				}
 				// This also fails on any stored field that today's types would drop.
 				if summary := wantWhole(t, store); f == newest() {
 					wantEveryKind(t, summary)
@@ -41,6 +48,30 @@ func TestFixturesOpen(t *testing.T) {
 			})
 		})
 	}
+}
+
+// rawRecords reads a database as it was stored, with none of today's code.
+func rawRecords(b backEnd, address string) (records []storage.Record) {
+	db := must(b.connect(address))
+	defer db.Close()
+	rows := must(db.Query(`SELECT kind, tenant, scope, id, version, value, coalesce(rank, ''), due FROM records ORDER BY 1, 2, 3, 4`))
+	defer rows.Close()
+	for rows.Next() {
+		var r storage.Record
+		var due *int64
+		if must(0, rows.Scan(&r.Kind, &r.Tenant, &r.Scope, &r.ID, &r.Version, &r.Value, &r.Rank, &due)); due != nil {
+			r.Due = time.UnixMicro(*due)
+		}
+		records = append(records, r)
+	}
+	return must(records, rows.Err())
+}
+
+func walk(t *testing.T, store storage.Walker) (records []storage.Record) {
+	for page := must(store.Walk(t.Context(), storage.Key{})); len(page) > 0; page = must(store.Walk(t.Context(), page[len(page)-1].Key)) {
+		records = append(records, page...)
+	}
+	return records
 }
 
 func use(t *testing.T, c *client.Client) {
@@ -70,6 +101,9 @@ func use(t *testing.T, c *client.Client) {
 	}
 	if diff := cmp.Diff([]string{"first", "second", "first"}, history); diff != "" {
 		t.Error(diff)
+	}
+	if _, err := c.Rollback(ctx, "divide", "again", contracts.RollbackRequest{To: 2}); !errors.Is(err, contracts.ArtifactRevoked) {
+		t.Errorf("a rollback to a revoked artifact gave %v", err)
 	}
 	must(0, decision.Verify(must(c.Export(ctx, "paired"))))
 

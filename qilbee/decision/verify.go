@@ -36,12 +36,27 @@ func Verify(x contracts.Export) error {
 		return err
 	}
 
-	open := e
+	return reconclude(x, visible, hidden, func(*contracts.Evaluation) {})
+}
+
+// VerifyGrades is Verify for an export that lacks results. It takes the recorded grades on trust.
+func VerifyGrades(x contracts.Export) error {
+	// An erasure may have redacted their notes.
+	return reconclude(x, x.Trials, x.HiddenTrials, func(again *contracts.Evaluation) {
+		if again.Decision.Trials = x.Evaluation.Decision.Trials; again.Hidden != nil {
+			again.Hidden.Trials = x.Evaluation.Hidden.Trials
+		}
+	})
+}
+
+func reconclude(x contracts.Export, visible []contracts.Trial, hidden contracts.HiddenTrials, excuse func(*contracts.Evaluation)) error {
+	e, open := x.Evaluation, x.Evaluation
 	open.Decision = nil
 	again, err := Conclude(open, x.Policy, visible, hidden, e.Decision.DecidedAt)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	switch excuse(&again); {
 	case again.Decision.Verdict != e.Decision.Verdict:
 		return fmt.Errorf("the evidence gives the verdict %s, not %s", again.Decision.Verdict, e.Decision.Verdict)
 	case !reflect.DeepEqual(again.Decision, e.Decision) || !sameFindings(again.Hidden, e.Hidden):

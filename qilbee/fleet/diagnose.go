@@ -29,7 +29,7 @@ func (f *Fleet) Diagnose(ctx context.Context) iter.Seq2[string, error] {
 			}
 		}
 		if yield("default profile", f.diagnoseDefault(ctx)) && f.Halted() != nil {
-			yield("restore", fmt.Errorf("%s\nrun qilbeed restore", f.latestRestore().Cause))
+			yield("restore", fmt.Errorf("%s\nrun qilbeed restore, and then again with --acknowledge", f.latestRestore().Cause))
 		}
 	}
 }

@@ -32,7 +32,7 @@ func (r Restore) Pending() bool { return !r.NoticedAt.IsZero() && r.Acknowledged
 var errRestorePending = &contracts.Error{
 	Code: contracts.RestorePending, RetryAfter: time.Minute,
 	Message: "the database was restored and has lost calls, so it cannot say which IDs were used: " +
-		"keep yours, and try it again once an operator has run qilbeed restore",
+		"keep yours, and try it again once an operator has run qilbeed restore and acknowledged the loss",
 }
 
 // ReadRestore returns the latest restore, which is zero if there has been none.
@@ -56,7 +56,13 @@ func (f *Fleet) Halted() error {
 }
 
 // Standstill is Halted, but also refuses until the journals have had their chance to show a restore.
-func (f *Fleet) Standstill() error {
+func (f *Fleet) Standstill(ctx context.Context) error {
+	// Callers give up on that refusal, and the restore may just have been acknowledged.
+	if f.Halted() != nil {
+		if _, err := f.list(ctx); err != nil {
+			return err
+		}
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {

@@ -36,7 +36,7 @@ func (f *Fleet) list(ctx context.Context) ([]*member, error) {
 		return members, nil
 	}
 	if restore.Value.Pending() && !f.restore.Value.Pending() {
-		f.log.ErrorContext(ctx, "the database was restored: new calls are refused until you run qilbeed restore", "cause", restore.Value.Cause)
+		f.log.ErrorContext(ctx, "the database was restored: new calls are refused until you run qilbeed restore, and then again with --acknowledge", "cause", restore.Value.Cause)
 	}
 	if !f.current() || restore.Version != f.restore.Version {
 		f.doubt(members)

@@ -41,6 +41,9 @@ func verifyBinding(e integrity.Exam, v contracts.Evaluation) error {
 		registry.NeedArtifact(e, v.Tool, v.Candidate), grounds{}.Policy(e, v.Policy),
 		integrity.Need(e, suites, suiteID(v.Tool, v.Suite)), needHidden(e, v.HiddenSuite),
 	)
+	if err == nil && v.Comparison != "" {
+		err = integrity.Digests(v.Hidden.Comparison, v.Comparison)
+	}
 	if err != nil || v.Baseline == "" {
 		return err
 	}
@@ -66,11 +69,5 @@ func (s *Service) recompute(e integrity.Exam, v contracts.Evaluation) error {
 	if err := cmp.Or(err, s.addFindings(e.Ctx, &x)); err != nil {
 		return err
 	}
-	recorded := *v.Decision
-	v.Decision = nil
-	if v, err = decision.Conclude(v, x.Policy, x.Trials, x.HiddenTrials, recorded.DecidedAt); err != nil {
-		return err
-	}
-	v.Decision.Trials = recorded.Trials // which addFindings has verified, and an erasure may have redacted
-	return integrity.Want(integrity.Same(*v.Decision, recorded), "its grades give another")
+	return decision.VerifyGrades(x)
 }

@@ -91,7 +91,9 @@ func verifyCurrent(e integrity.Exam, tool contracts.Tool) error {
 	if err := cmp.Or(err, integrity.Want(!later.Exists(), "its history goes on past its current release")); err != nil || tool.Release == nil {
 		return err
 	}
+	published, err := integrity.Read(e, releases, releaseID(tool.Name, tool.Published))
 	return cmp.Or(
+		err, integrity.Want(published.Restores+published.MovedFrom == 0, "the release that it counts attempts from was not published"),
 		integrity.Want(tool.Release.Tool == tool.Name, "its current release is another tool's"),
 		NeedEntry(e, *tool.Release), integrity.Need(e, listings, tool.Name),
 		integrity.Need(e.At(contracts.Namespace{}), releasedTools, Address{e.In, tool.Name}.String()),

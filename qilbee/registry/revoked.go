@@ -2,7 +2,6 @@ package registry
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -27,7 +26,7 @@ func (r Registry) checkNotRevokedBeforeMove(ctx context.Context, tool contracts.
 			same, err = r.wouldMoveTo(ctx, retired, revoked, pushed)
 		}
 		// Revoking a damaged artifact and shipping again is how one is replaced.
-		if err != nil && !errors.Is(err, storage.ErrCorrupt) {
+		if err != nil && !storage.IsDamage(err) {
 			return err
 		}
 		if same {

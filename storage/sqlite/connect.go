@@ -18,10 +18,6 @@ const durableSettings = "_txlock=immediate&_busy_timeout=5000&_journal_mode=WAL&
 // Connect opens a pool on any SQLite file, with the settings that make a commit
 // durable. A new file is readable by its owner alone.
 func Connect(path string, connections int) (*sqlx.DB, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
 	// Only a new file is opened here: closing one that SQLite has open would drop its locks.
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
 	if err == nil {
@@ -30,7 +26,19 @@ func Connect(path string, connections int) (*sqlx.DB, error) {
 	if err != nil && !os.IsExist(err) {
 		return nil, err
 	}
-	db, err := sqlx.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: durableSettings}).String())
+	return connect(path, durableSettings, connections)
+}
+
+func connectToRead(path string, connections int) (*sqlx.DB, error) {
+	return connect(path, "mode=ro&_busy_timeout=5000", connections)
+}
+
+func connect(path, settings string, connections int) (*sqlx.DB, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	db, err := sqlx.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: settings}).String())
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -32,19 +31,16 @@ type Store struct {
 
 // Open opens or creates the database at path, and migrates it.
 func Open(ctx context.Context, path string) (*Store, error) {
-	return open(ctx, path, sqlstore.Migrations.Apply)
+	return open(ctx, path, Connect, sqlstore.Migrations.Apply)
 }
 
-// OpenCurrent is Open for a database that exists and needs no migration. It refuses any other.
-func OpenCurrent(ctx context.Context, path string) (*Store, error) {
-	if _, err := os.Stat(path); err != nil {
-		return nil, err
-	}
-	return open(ctx, path, sqlstore.Migrations.Check)
+// OpenToRead is Open for a database that exists and needs no migration. It leaves the file as it is, and commits fail.
+func OpenToRead(ctx context.Context, path string) (*Store, error) {
+	return open(ctx, path, connectToRead, sqlstore.Migrations.Check)
 }
 
-func open(ctx context.Context, path string, prepare func(sqlstore.Migrations, context.Context) error) (*Store, error) {
-	writer, err := Connect(path, 1)
+func open(ctx context.Context, path string, connect func(string, int) (*sqlx.DB, error), prepare func(sqlstore.Migrations, context.Context) error) (*Store, error) {
+	writer, err := connect(path, 1)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +51,7 @@ func open(ctx context.Context, path string, prepare func(sqlstore.Migrations, co
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), writer.Close())
 	}
-	readers, err := Connect(path, 4)
+	readers, err := connect(path, 4)
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}

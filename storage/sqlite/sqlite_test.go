@@ -1,6 +1,7 @@
 package sqlite_test
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"strings"
@@ -75,5 +76,23 @@ func TestRestoringADatabaseThatWasNotClosedKeepsItsLastCommit(t *testing.T) {
 	}
 	if _, err := open(t, path).Get(t.Context(), last.Key); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestReadingABackupLeavesItAsItIs(t *testing.T) {
+	path, backup := filepath.Join(t.TempDir(), "q.db"), filepath.Join(t.TempDir(), "backup.db")
+	open(t, path)
+	if err := sqlite.Backup(t.Context(), path, backup); err != nil {
+		t.Fatal(err)
+	}
+	before, _ := os.ReadFile(backup)
+	store, err := sqlite.OpenToRead(t.Context(), backup)
+	if err != nil {
+		t.Fatal(err)
+	}
+	errCommit := store.Commit(t.Context(), storage.Change{Writes: []storage.Record{{Key: storage.Key{Kind: "thing"}}}})
+	store.Close()
+	if after, _ := os.ReadFile(backup); errCommit == nil || !bytes.Equal(before, after) {
+		t.Errorf("the file changed, or a commit gave %v", errCommit)
 	}
 }

@@ -64,7 +64,7 @@ func (o *options) register(command *cobra.Command) {
 	flags.StringVar(&target.URL, "url", "", "a server that has every route")
 	flags.StringSliceVar(&target.Replicas, "replica", nil, "the `URL` of a further gateway of the same platform")
 	flags.StringVar(&o.caFile, "ca-file", "", "the certificate authorities to trust for those")
-	flags.StringSliceVar(&o.levels, "level", []string{string(conformance.Core)}, "the `levels` to check: core, python, paired")
+	flags.StringSliceVar(&o.levels, "level", []string{string(conformance.Core)}, "the `levels` to check: core, python, paired, composition, development, learning, mcp")
 	flags.StringSliceVar(&target.Only, "only", nil, "run these `checks`, and skip the rest")
 	flags.DurationVar(&target.Patience, "patience", 90*time.Second, "how long the target gets to reach a state that it owes")
 	flags.StringVar(&target.Executor.Listen, "executor-listen", "127.0.0.1:0", "the `address` for the suite's own executor")

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/gateway/client"
 )
@@ -49,7 +50,11 @@ func (a *app) readToken() (string, error) {
 	if token := os.Getenv("QILBEE_TOKEN"); token != "" {
 		return token, nil
 	}
-	return a.readSecret("token")
+	token, err := a.readSecret("token")
+	if err == nil && token == "" {
+		err = contracts.InvalidRequest.Errorf("there is no token: give one on standard input, or in QILBEE_TOKEN")
+	}
+	return token, err
 }
 
 func (a *app) readSecret(what string) (string, error) {

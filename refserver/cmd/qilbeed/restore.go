@@ -113,7 +113,7 @@ type noRunner struct{ worker.Runner }
 func (noRunner) Runtime() contracts.Runtime { return contracts.Runtime{} }
 
 func (o restoreOptions) recoverCalls(ctx context.Context, parts refserver.Config) error {
-	store, err := o.open(ctx)
+	store, err := o.open(ctx, sqlite.Open)
 	if err != nil {
 		return err
 	}
@@ -128,6 +128,8 @@ func (o restoreOptions) recoverCalls(ctx context.Context, parts refserver.Config
 	switch {
 	case !report.NoticedAt.IsZero():
 		printRecovery(report)
+	case errors.Is(err, contracts.NotFound) && o.Declared:
+		fmt.Println("New calls are refused until this is acknowledged.")
 	case err == nil:
 		fmt.Println("no restore is pending, so there is nothing to acknowledge")
 	}

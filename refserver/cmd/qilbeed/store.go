@@ -41,16 +41,19 @@ func isConfigured(path string) bool {
 	return path != "" || slices.ContainsFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "QILBEED_") })
 }
 
-// open refuses a database that is absent, or is not of this program's version.
-func (f *storeFlags) open(ctx context.Context) (closingStore, error) {
+// open refuses a database that is absent. Of PostgreSQL, it refuses one that needs a migration too.
+func (f *storeFlags) open(ctx context.Context, openFile func(context.Context, string) (*sqlite.Store, error)) (closingStore, error) {
 	url, file, err := f.locate()
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case url != "":
+	}
+	if url != "" {
 		return postgres.OpenCurrent(ctx, url)
 	}
-	return sqlite.OpenCurrent(ctx, file)
+	if _, err := os.Stat(file); err != nil {
+		return nil, err
+	}
+	return openFile(ctx, file)
 }
 
 // locate returns a PostgreSQL URL, or else the path of a SQLite file.
