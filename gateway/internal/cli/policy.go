@@ -84,7 +84,7 @@ func (a *app) storeSuite(ctx context.Context, role string, suite *digest.Digest)
 	stored, err := a.createHoldout(ctx, string(*suite))
 	if err == nil {
 		*suite = stored.Digest
-		a.note("the %s has %d distinct cases", role, stored.Cases)
+		a.note("the %s has %s", role, count(stored.Cases, "distinct case"))
 	}
 	return err
 }

@@ -92,7 +92,7 @@ func (a *app) sayTool(shown shownTool) {
 	if shown.Release != nil {
 		state = fmt.Sprint("at release ", shown.Release.Number)
 	}
-	a.say("%s is %s, and holds %d cases under %s\n", shown.Name, state, shown.Cases, policyName(shown.Policy))
+	a.say("%s is %s, and holds %s under %s\n", shown.Name, state, count(shown.Cases, "case"), policyName(shown.Policy))
 	a.say("artifact:    %s\nparent:      %s\n%s", revision.Digest, cmp.Or(revision.Parent, "none"), describe(revision))
 	for _, child := range shown.Children {
 		line := pin(child.Component)

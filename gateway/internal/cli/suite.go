@@ -19,7 +19,7 @@ func (a *app) suite() *cobra.Command {
 			return err
 		}
 		return a.print(stored, func() {
-			a.note("it has %d distinct cases, and this digest:", stored.Cases)
+			a.note("it has %s, and this digest:", count(stored.Cases, "distinct case"))
 			a.say("%s", stored.Digest)
 		})
 	})
