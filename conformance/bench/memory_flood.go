@@ -31,8 +31,8 @@ type flood struct {
 	tool tool
 	keys []client.Config
 
-	connections             int
-	sent, answered, refused atomic.Int64
+	connections                   int
+	open, sent, answered, refused atomic.Int64
 }
 
 // offer sends rate requests a second, and opens a connection whenever none is free.
@@ -48,8 +48,9 @@ func (f *flood) offer(ctx context.Context, rate float64, length time.Duration) e
 		select {
 		case turns <- struct{}{}:
 		default:
-			if f.connections < maxConnections {
+			if f.open.Load() < maxConnections {
 				f.connections++
+				f.open.Add(1)
 				group.Go(func() error { return f.converse(ctx, turns) })
 			}
 		}
@@ -58,8 +59,9 @@ func (f *flood) offer(ctx context.Context, rate float64, length time.Duration) e
 	return group.Wait()
 }
 
-// converse sends one request at once, and another for each turn that it takes.
+// converse sends one request at once, and another for each turn that it takes, until the server has had enough of it.
 func (f *flood) converse(ctx context.Context, turns <-chan struct{}) error {
+	defer f.open.Add(-1)
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", strings.TrimPrefix(f.keys[0].URL, "http://"))
 	if err != nil {
 		return err
@@ -68,44 +70,44 @@ func (f *flood) converse(ctx context.Context, turns <-chan struct{}) error {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	replies := bufio.NewReader(conn)
 	for more := true; more; _, more = <-turns {
-		if err := f.exchange(conn, replies); err != nil {
+		if last, err := f.exchange(conn, replies); err != nil || last {
 			return err
 		}
 	}
 	return nil
 }
 
-func (f *flood) exchange(conn net.Conn, replies *bufio.Reader) error {
+func (f *flood) exchange(conn net.Conn, replies *bufio.Reader) (last bool, err error) {
 	id, question := newID(), newQuestion()
 	body := fmt.Sprintf(`{"tool":%q,"input":%s}`, f.tool.name, question.json())
 	if err := conn.SetDeadline(time.Now().Add(time.Minute)); err != nil {
-		return err
+		return false, err
 	}
 	if _, err := fmt.Fprintf(conn,
 		"PUT /v1/scopes/%s/invocations/%s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
 		contracts.DefaultScope, id, conn.RemoteAddr(), f.keys[rand.IntN(len(f.keys))].Token, len(body), body); err != nil {
-		return err
+		return false, err
 	}
 	f.sent.Add(1)
 	response, err := http.ReadResponse(replies, nil)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
 	var receipt contracts.Receipt
 	switch status := response.StatusCode; {
 	case err != nil:
-		return err
+		return false, err
 	case status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable || status == http.StatusAccepted:
 		f.refused.Add(1)
 	case status != http.StatusOK || json.Unmarshal(content, &receipt) != nil:
-		return fmt.Errorf("the server answered %s: %.300s", response.Status, content)
+		return false, fmt.Errorf("the server answered %s: %.300s", response.Status, content)
 	case receipt.State == contracts.StateNotStarted:
 		f.refused.Add(1)
 	default:
 		f.answered.Add(1)
-		return f.tool.checkReceipt(id, question, receipt)
+		return response.Close, f.tool.checkReceipt(id, question, receipt)
 	}
-	return nil
+	return response.Close, nil
 }
