@@ -20,10 +20,15 @@ demo-learning:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./docs/examples/businesshost
 	@.scripts/demo-learning
 
+WITH_SERVICES = PATH="$(CURDIR)/.tools/bin:$$PATH:$(CURDIR)/.tools/vault/bin" .scripts/with-postgres
+# These tests do one thing at a time, and the race detector would make them several times slower.
+SEQUENTIAL = qilbee/decision|conformance/upgrade|refserver/console
+
 # The race detector needs a C compiler. The programs themselves do not.
 test:
 	@.scripts/install sandbox uv other-python postgres vault cc chromium
-	PATH="$(CURDIR)/.tools/bin:$$PATH:$(CURDIR)/.tools/vault/bin" .scripts/with-postgres go test -race -count=1 -timeout 20m ./...
+	$(WITH_SERVICES) go test -race -count=1 -timeout 22m $$(go list ./... | grep -Ev '/($(SEQUENTIAL))$$')
+	CGO_ENABLED=0 $(WITH_SERVICES) go test -trimpath -count=1 $$(go list ./... | grep -E '/($(SEQUENTIAL))$$')
 
 # With the build's settings, the linter shares its compiled packages.
 lint: export CGO_ENABLED = 0
