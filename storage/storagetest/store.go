@@ -2,6 +2,7 @@
 package storagetest
 
 import (
+	"bytes"
 	"errors"
 	"strings"
 	"sync"
@@ -9,7 +10,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -43,6 +43,9 @@ func Store(t *testing.T, database Database) {
 	}
 }
 
+// sameBytes compares a value at once, where cmp would reflect on each byte.
+var sameBytes = cmp.Comparer(bytes.Equal)
+
 func key(id string) storage.Key {
 	return storage.Key{Kind: "thing", Tenant: "acme", Scope: "default", ID: id}
 }
@@ -72,7 +75,7 @@ func expect(t *testing.T, store storage.Store, want storage.Record) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(want, got, sameBytes); diff != "" {
 		t.Fatalf("Get(%v) (-want +got):\n%s", want.Key, diff)
 	}
 }
@@ -111,7 +114,7 @@ func concurrentReads(t *testing.T, open func() storage.Store) {
 		}
 		readers.Go(func() {
 			got, err := store.Get(t.Context(), asked)
-			if !errors.Is(err, wantErr) || !cmp.Equal(want, got, cmpopts.EquateEmpty()) {
+			if !errors.Is(err, wantErr) || !cmp.Equal(want, got, sameBytes) {
 				t.Errorf("Get(%v) = %v with %d bytes, %v", asked, got.Key, len(got.Value), err)
 			}
 		})
