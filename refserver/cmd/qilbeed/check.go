@@ -17,6 +17,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/trials"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/postgres"
 	"github.com/qilbee-tools/platform/storage/sqlite"
 )
 
@@ -29,7 +30,7 @@ func checkCommand() *cobra.Command {
 	flags := newStoreFlags(command)
 	asJSON := command.Flags().Bool("json", false, "print one JSON document")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		store, err := flags.open(command.Context(), sqlite.OpenToRead)
+		store, err := flags.open(command.Context(), postgres.OpenCurrent, sqlite.OpenToRead)
 		if err != nil {
 			return err
 		}

@@ -137,7 +137,7 @@ func (o devOptions) openStore(ctx context.Context) (closingStore, error) {
 	if o.database != "" {
 		return postgres.Open(ctx, o.database)
 	}
-	return sqlite.Open(ctx, filepath.Join(o.data, "qilbee.db"))
+	return sqlite.Open(ctx, sqliteIn(o.data))
 }
 
 // admit gives the person their key: the one they had, unless they revoked it.

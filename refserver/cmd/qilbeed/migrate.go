@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -14,16 +13,7 @@ func migrateCommand() *cobra.Command {
 	command := &cobra.Command{Use: "migrate", Short: "Bring the database to this program's version", Args: cobra.NoArgs}
 	flags := newStoreFlags(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		var store closingStore
-		url, file, err := flags.locate()
-		if err != nil {
-			return err
-		}
-		if url != "" {
-			store, err = postgres.Open(command.Context(), url)
-		} else if _, err = os.Stat(file); err == nil {
-			store, err = sqlite.Open(command.Context(), file)
-		}
+		store, err := flags.open(command.Context(), postgres.Open, sqlite.Open)
 		if err != nil {
 			return err
 		}

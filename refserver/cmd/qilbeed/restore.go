@@ -18,6 +18,7 @@ import (
 	"github.com/qilbee-tools/platform/executor/worker"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/config"
+	"github.com/qilbee-tools/platform/storage/postgres"
 	"github.com/qilbee-tools/platform/storage/secretfile"
 	"github.com/qilbee-tools/platform/storage/sqlite"
 )
@@ -88,7 +89,7 @@ func (o restoreOptions) restoreDev(ctx context.Context) error {
 	}
 	defer lock.Close()
 	if o.from != "" {
-		kept, err := sqlite.Restore(ctx, o.from, filepath.Join(dir, "qilbee.db"))
+		kept, err := sqlite.Restore(ctx, o.from, sqliteIn(dir))
 		if kept != "" {
 			fmt.Printf("the database that this replaces is kept as %s\n", kept)
 		}
@@ -113,7 +114,7 @@ type noRunner struct{ worker.Runner }
 func (noRunner) Runtime() contracts.Runtime { return contracts.Runtime{} }
 
 func (o restoreOptions) recoverCalls(ctx context.Context, parts refserver.Config) error {
-	store, err := o.open(ctx, sqlite.Open)
+	store, err := o.open(ctx, postgres.OpenCurrent, sqlite.Open)
 	if err != nil {
 		return err
 	}

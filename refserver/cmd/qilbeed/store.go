@@ -41,14 +41,16 @@ func isConfigured(path string) bool {
 	return path != "" || slices.ContainsFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "QILBEED_") })
 }
 
-// open refuses a database that is absent. Of PostgreSQL, it refuses one that needs a migration too.
-func (f *storeFlags) open(ctx context.Context, openFile func(context.Context, string) (*sqlite.Store, error)) (closingStore, error) {
+type opener[Store any] func(ctx context.Context, address string) (Store, error)
+
+// open refuses a SQLite file that is absent. The openers say whether to migrate.
+func (f *storeFlags) open(ctx context.Context, openURL opener[*postgres.Store], openFile opener[*sqlite.Store]) (closingStore, error) {
 	url, file, err := f.locate()
 	if err != nil {
 		return nil, err
 	}
 	if url != "" {
-		return postgres.OpenCurrent(ctx, url)
+		return openURL(ctx, url)
 	}
 	if _, err := os.Stat(file); err != nil {
 		return nil, err
@@ -66,7 +68,7 @@ func (f *storeFlags) locate() (url, file string, err error) {
 		return f.database, "", nil
 	}
 	dir, err := f.dir()
-	return "", filepath.Join(dir, "qilbee.db"), err
+	return "", sqliteIn(dir), err
 }
 
 func (f *storeFlags) dir() (string, error) {
@@ -76,3 +78,5 @@ func (f *storeFlags) dir() (string, error) {
 	}
 	return filepath.Abs(cmp.Or(f.data, usual))
 }
+
+func sqliteIn(dir string) string { return filepath.Join(dir, "qilbee.db") }
