@@ -11,14 +11,26 @@ import (
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
 
+// CheckSize refuses too many cases, or too large ones. It allocates nothing, so it goes before any work on them.
+func CheckSize(cases []contracts.Case) error {
+	if len(cases) > contracts.MaxSuiteCases {
+		return tooManyCases(len(cases))
+	}
+	size := 0
+	for _, c := range cases {
+		size += len(c.ID) + len(c.Input) + len(c.Expected) + len(c.Matches) + len(c.Raises)
+	}
+	return contracts.CheckSize("the suite", size, contracts.MaxSuiteBytes)
+}
+
 // Extend adds cases to those that a tool holds. A case that is there already
 // counts once, and one that would change or contradict another is refused (R5).
 // It takes only the given cases that are hidden, or only those that are not, so
 // that a visible case can never be used to probe the hidden ones. admit judges
 // the input of each case that is new.
 func Extend(held, given []contracts.Case, hidden bool, admit func(contracts.Case) error) ([]contracts.Case, error) {
-	if len(given) > contracts.MaxSuiteCases {
-		return nil, tooManyCases(len(given))
+	if err := CheckSize(given); err != nil {
+		return nil, err
 	}
 	b := suiteBuilder{places: map[slot]int{}}
 	for _, c := range held {
@@ -51,6 +63,9 @@ func Extend(held, given []contracts.Case, hidden bool, admit func(contracts.Case
 
 // Holdout makes a holdout of cases. Each input counts once, so it may have only one check.
 func Holdout(given []contracts.Case) ([]contracts.Case, error) {
+	if err := CheckSize(given); err != nil {
+		return nil, err
+	}
 	given = slices.Clone(given)
 	for i := range given {
 		given[i].Hidden = true

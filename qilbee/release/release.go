@@ -43,6 +43,15 @@ func Baseline(tool contracts.Tool) digest.Digest {
 	return tool.Release.Artifact
 }
 
+// Supersedes reports whether publishing work that started from base would undo the current release, whose
+// artifact and its counterparts are current. While that is revoked, work starts from nothing: an empty base.
+func Supersedes(tool contracts.Tool, current []digest.Digest, base digest.Digest) bool {
+	if base == "" {
+		return Baseline(tool) != ""
+	}
+	return tool.Release != nil && !slices.Contains(current, base)
+}
+
 // Callable returns the release that a call gets. A zero expectation is none.
 func Callable(tool contracts.Tool, expectedRelease int, expectedArtifact digest.Digest) (contracts.Release, error) {
 	current, err := expect(tool, expectedRelease)
