@@ -2,6 +2,8 @@ package contracts
 
 import (
 	"encoding/json"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -56,9 +58,50 @@ type Artifact struct {
 	Given    []string  `json:"given,omitzero" doc:"Which of description, input_schema and output_schema came with the push, and not from the source."`
 	PushedBy string    `json:"pushed_by"`
 	PushedAt time.Time `json:"pushed_at"`
+
+	Options   *PushOptions `json:"options,omitzero" doc:"What its first push gave or inherited, if that was recorded."`
+	Inherited Inheritance  `json:"inherited,omitzero" doc:"Only in the answer to a push."`
 }
 
-// PushRequest proposes a revision. What it leaves out comes from the source.
+// PushOptions are what a push gives beside its source, and the next revision inherits.
+type PushOptions struct {
+	Function string   `json:"function,omitzero"`
+	Profile  string   `json:"profile,omitzero"`
+	Hosts    []string `json:"hosts,omitzero"`
+	Packages []string `json:"packages,omitzero"`
+	Secrets  []string `json:"secrets,omitzero"`
+}
+
+// Flags spells the options as the command takes them. It is empty if there are none.
+func (o PushOptions) Flags() string {
+	var words []string
+	add := func(flag string, values ...string) {
+		for _, value := range values {
+			if strings.ContainsAny(value, ` <>!~*;()[]"'`) {
+				value = strconv.Quote(value)
+			}
+			if value != "" {
+				words = append(words, flag, value)
+			}
+		}
+	}
+	add("--profile", o.Profile)
+	add("--allow-host", o.Hosts...)
+	add("--secret", o.Secrets...)
+	add("--with", o.Packages...)
+	add("--function", o.Function)
+	return strings.Join(words, " ")
+}
+
+// Inheritance is what a revision took from an earlier one.
+type Inheritance struct {
+	From digest.Digest `json:"from" doc:"The earlier artifact."`
+	PushOptions
+}
+
+// PushRequest proposes a revision. What it leaves out or empty comes from the source. Where
+// that is silent too, the function, profile, hosts, packages and secrets are inherited: they
+// are what was given to the current release in the same way.
 type PushRequest struct {
 	Kind         string          `json:"kind,omitzero" enum:"tool,procedure" doc:"A procedure has only a source, a description and a lineage."`
 	Source       string          `json:"source"`
@@ -70,6 +113,7 @@ type PushRequest struct {
 	Hosts        []string        `json:"hosts,omitzero" doc:"Added to the profile's."`
 	Packages     []string        `json:"packages,omitzero" doc:"Requirements, beside those that the source declares."`
 	Secrets      []string        `json:"secrets,omitzero" doc:"Likewise, names of secrets."`
+	NoInherit    bool            `json:"no_inherit,omitzero" doc:"Inherit nothing from the current release."`
 	Grant        bool            `json:"grant,omitzero" doc:"Grant the tool the profile, hosts and secrets that this request names. Needs policy_admin."`
 	GrantCalls   bool            `json:"grant_calls,omitzero" doc:"With grant, also the children that the source declares."`
 	Lineage

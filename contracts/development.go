@@ -34,13 +34,7 @@ type Budget struct {
 }
 
 // CandidateOptions are as in a push. They add to what candidates inherit from their parent.
-type CandidateOptions struct {
-	Function string   `json:"function,omitzero"`
-	Profile  string   `json:"profile,omitzero"`
-	Hosts    []string `json:"hosts,omitzero"`
-	Packages []string `json:"packages,omitzero"`
-	Secrets  []string `json:"secrets,omitzero"`
-}
+type CandidateOptions PushOptions
 
 // DevelopmentRequest asks for a candidate that meets an objective, or that repairs a call.
 type DevelopmentRequest struct {
@@ -50,6 +44,7 @@ type DevelopmentRequest struct {
 	Expected  json.RawMessage `json:"expected,omitzero" doc:"What that call should have returned."`
 	Cases     []Case          `json:"cases,omitzero" doc:"Visible ones, added to those that the tool holds."`
 	Budget    Budget          `json:"budget,omitzero"`
+	NoInherit bool            `json:"no_inherit,omitzero" doc:"Keep only what the parent's source declares."`
 	CandidateOptions
 }
 
@@ -69,6 +64,7 @@ type Development struct {
 	Objective   string        `json:"objective,omitzero"`
 	Parent      digest.Digest `json:"parent,omitzero" doc:"The revision to change."`
 	Repairs     Repair        `json:"repairs,omitzero"`
+	Inherited   Inheritance   `json:"inherited,omitzero" doc:"What its candidates keep of an earlier push's options."`
 	Cases       int           `json:"cases"`
 	Budget      Budget        `json:"budget"`
 	RequestedBy string        `json:"requested_by"`

@@ -70,6 +70,8 @@ func fixedTools() []fixed {
 				`"matches" (a JSON Schema) or "succeeds" (true). With none, the source's doctests are used.`),
 			"description": text("What it does; by default its docstring."), "function": text("Which function to call, if there are several."),
 			"packages": listOf("string", "Requirements, such as numpy."), "hosts": listOf("string", "Hosts that it was granted."), "secrets": listOf("string", "Names of secrets that it was granted."),
+			"no_inherit": {Type: "boolean", Description: "A revision keeps the current release's profile, and its function, packages, " +
+				"hosts and secrets unless you give others. True keeps none of them."},
 			"artifact":    text("In place of a source: a stored revision's digest, such as a repair's candidate."),
 			"proposal_id": text("To follow a proposal that had not finished: its ID, with the same arguments."),
 		},

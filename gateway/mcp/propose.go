@@ -25,6 +25,7 @@ type proposeArguments struct {
 	Packages    []string         `json:"packages"`
 	Hosts       []string         `json:"hosts"`
 	Secrets     []string         `json:"secrets"`
+	NoInherit   bool             `json:"no_inherit"`
 	Artifact    string           `json:"artifact"`
 	ID          string           `json:"proposal_id"`
 }
@@ -40,6 +41,8 @@ type proposal struct {
 	Failures []failedCase  `json:"failures,omitzero"`
 	Release  int           `json:"release,omitzero"`
 	Next     string        `json:"next"`
+
+	Inherited contracts.Inheritance `json:"inherited,omitzero"`
 }
 
 type failedCase struct {
@@ -59,13 +62,16 @@ func (s Server) propose(ctx context.Context, a proposeArguments) (any, error) {
 	case (a.Source == "") == (a.Artifact == ""):
 		return nil, contracts.InvalidRequest.Errorf("give either a source or an artifact")
 	case a.Source != "":
-		request.Push = &contracts.PushRequest{Source: a.Source, Function: a.Function, Description: a.Description, Packages: a.Packages, Hosts: a.Hosts, Secrets: a.Secrets}
+		request.Push = &contracts.PushRequest{
+			Source: a.Source, Function: a.Function, Description: a.Description,
+			Packages: a.Packages, Hosts: a.Hosts, Secrets: a.Secrets, NoInherit: a.NoInherit,
+		}
 		request.Doctests = len(a.Cases) == 0
 	}
 	if request.Push != nil && !me.Can(contracts.CanEvaluate) {
 		pushed, err := s.Client.Push(ctx, a.Name, *request.Push)
 		next := fmt.Sprintf("It is stored and not released, and its cases are not stored. Give them to someone whose key has evaluate, to run: qilbee eval %s --artifact %s --cases FILE", a.Name, pushed.Digest.Short())
-		return proposal{Tool: a.Name, Stage: "pushed", Artifact: pushed.Digest, Next: next}, err
+		return proposal{Tool: a.Name, Stage: "pushed", Artifact: pushed.Digest, Inherited: pushed.Inherited, Next: next}, err
 	}
 	return s.evaluate(ctx, me, cmp.Or(a.ID, client.NewID()), request)
 }

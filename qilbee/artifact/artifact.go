@@ -43,6 +43,7 @@ func Clean(push contracts.PushRequest) (contracts.PushRequest, error) {
 
 func isPlainText(push contracts.PushRequest) bool {
 	bare := contracts.PushRequest{Kind: push.Kind, Source: push.Source, Description: push.Description, Lineage: push.Lineage}
+	push.NoInherit = false
 	return strings.TrimSpace(push.Source) != "" && sameJSON(push, bare)
 }
 
@@ -82,6 +83,8 @@ type Draft struct {
 	Tool contracts.Tool
 	// Push has been through Clean.
 	Push contracts.PushRequest
+	// Options, if set, are recorded for the next revision to inherit.
+	Options *contracts.PushOptions
 	// These three are what an executor found in the source.
 	Described contracts.Signature
 	Packages  contracts.Packages
@@ -123,7 +126,9 @@ func New(d Draft, now time.Time) (contracts.Artifact, error) {
 		return contracts.Artifact{}, err
 	}
 	sum, err := digest.Of(manifest)
-	return contracts.Artifact{Digest: sum, Manifest: manifest, Given: givenParts(d.Push), PushedBy: d.By, PushedAt: now}, err
+	return contracts.Artifact{
+		Digest: sum, Manifest: manifest, Given: givenParts(d.Push), Options: d.Options, PushedBy: d.By, PushedAt: now,
+	}, err
 }
 
 // bindReach adds all that the revision can reach, by itself and through its children.

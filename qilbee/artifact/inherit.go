@@ -25,8 +25,8 @@ func givenParts(push contracts.PushRequest) (parts []string) {
 	return parts
 }
 
-// Inherit adds to a push the parts of its parent's signature that were not in the parent's source.
-func Inherit(push contracts.PushRequest, parent contracts.Artifact) contracts.PushRequest {
+// InheritSignature adds to a push the parts of its parent's signature that were not in the parent's source.
+func InheritSignature(push contracts.PushRequest, parent contracts.Artifact) contracts.PushRequest {
 	if push.Parent = parent.Digest; slices.Contains(parent.Given, partDescription) {
 		push.Description = parent.Description
 	}

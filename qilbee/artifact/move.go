@@ -46,7 +46,9 @@ func Move(from contracts.Artifact, profile contracts.Profile, lock string, compo
 	m.Runtime, m.Profile, m.Components = profile.Spec.Runtime, profile.Digest, components
 	m.Lineage, m.Repairs = contracts.Lineage{Parent: from.Digest}, contracts.Repair{}
 	sum, err := digest.Of(m)
-	return contracts.Artifact{Digest: sum, Manifest: m, Given: from.Given, PushedBy: from.PushedBy, PushedAt: now}, err
+	return contracts.Artifact{
+		Digest: sum, Manifest: m, Given: from.Given, Options: from.Options, PushedBy: from.PushedBy, PushedAt: now,
+	}, err
 }
 
 // series leaves out the patch number, on which no wheel depends.

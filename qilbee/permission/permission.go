@@ -3,6 +3,7 @@
 package permission
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -58,6 +59,11 @@ func Withdraw(granted, withdrawn contracts.Permissions) contracts.Permissions {
 
 // Check refuses unless the tool holds all that is needed, and says what to ask for.
 func Check(tool contracts.Tool, needed contracts.Permissions) error {
+	return CheckUnder(tool, needed, "")
+}
+
+// CheckUnder is Check for a caller that knows the name of the profile whose limits are needed.
+func CheckUnder(tool contracts.Tool, needed contracts.Permissions, profile string) error {
 	lacking := Lacking(needed, tool.Granted)
 	var flags []string
 	for _, kind := range []struct {
@@ -69,7 +75,7 @@ func Check(tool contracts.Tool, needed contracts.Permissions) error {
 		}
 	}
 	if lacking.Limits != (contracts.Limits{}) {
-		flags = append(flags, "--profile PROFILE")
+		flags = append(flags, "--profile "+cmp.Or(profile, "PROFILE"))
 	}
 	if flags == nil {
 		return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/release"
@@ -46,6 +47,15 @@ func (r Registry) Successor(ctx context.Context, retired fleet.Succession, tenan
 	return retired.Follow(tenant, contracts.Profile{Digest: profile, Spec: spec})
 }
 
+// currentProfile is the profile that an artifact names, or its successor.
+func (r Registry) currentProfile(ctx context.Context, a contracts.Artifact) (contracts.Profile, error) {
+	retired, err := r.Fleet.Succession(ctx, nil)
+	if err != nil {
+		return contracts.Profile{}, err
+	}
+	return r.Successor(ctx, retired, a.Tenant, a.Profile)
+}
+
 // Outdated reports whether an artifact, or anything that it pins, is of a retired profile.
 func (r Registry) Outdated(ctx context.Context, retired fleet.Succession, in contracts.Namespace, tool string, code digest.Digest) (bool, error) {
 	if retired.Empty() {
@@ -63,8 +73,12 @@ func (r Registry) Outdated(ctx context.Context, retired fleet.Succession, in con
 // Rebuild stores an artifact's counterpart under a profile, for a service that
 // has authorised its caller. It releases nothing, and is safe to repeat.
 func (r Registry) Rebuild(ctx context.Context, from contracts.Artifact, profile contracts.Profile, components []contracts.Component) (moved contracts.Artifact, err error) {
+	declared, err := packages.ParseSettings(from.Source)
+	if err != nil {
+		return moved, err
+	}
 	described, err := r.Fleet.Describe(ctx, executor.DescribeRequest{
-		Tenant: from.Tenant, Tool: from.Tool, Source: from.Source, Function: from.Function, Profile: profile.Spec,
+		Tenant: from.Tenant, Tool: from.Tool, Source: declared.ExecutorSource, Function: from.Function, Profile: profile.Spec,
 		Packages: artifact.Pinned(from.Packages), Secrets: from.Secrets,
 	})
 	if err != nil {

@@ -3,15 +3,13 @@ package registry
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/digest"
-	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
-	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/permission"
+	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -27,19 +25,30 @@ func (r Registry) Push(ctx context.Context, caller contracts.Principal, scope, t
 		_, pushed, err = push.Stage(ctx, tx)
 		return err
 	})
+	pushed.Inherited = push.Inherited()
 	return pushed, err
 }
 
 // Push is a revision that has been authorised and described, and not yet stored.
 type Push struct {
 	Registry
-	permit access.Permit
-	tool   string
-	draft  artifact.Draft
-	// needs is what the request names beyond the default profile, and named what the named profile alone has.
-	needs, named contracts.Permissions
-	examples     []contracts.Case
-	candidate    bool
+	permit   access.Permit
+	tool     string
+	origin   Origin
+	declared packages.Settings
+	draft    artifact.Draft
+
+	// release is the number of the release that was current when the push was prepared.
+	release int
+	// base is the artifact that it inherits from, if any.
+	base      contracts.Artifact
+	inherited contracts.PushOptions
+	// named is what the request itself names beyond the default profile, which is all that it can grant.
+	// ofProfile is the part of that which its profile has.
+	named, ofProfile contracts.Permissions
+	// needs is what it needs to be described, from wherever that came.
+	needs    contracts.Permissions
+	examples []contracts.Case
 }
 
 // Limits are those of the revision's profile, which is not stored until the push is.
@@ -48,104 +57,14 @@ func (p *Push) Limits() contracts.Limits { return p.draft.Profile.Spec.Limits }
 // Examples are the cases that the source's documentation shows.
 func (p *Push) Examples() []contracts.Case { return p.examples }
 
-// Prepare does the part of a push that changes nothing, so that another service
-// can commit the rest together with a change of its own.
-func (r Registry) Prepare(ctx context.Context, caller contracts.Principal, scope, tool string, request contracts.PushRequest) (*Push, error) {
-	permit, err := r.Gate.InScope(ctx, caller, scope, "tool.push", contracts.CanDevelop)
-	if err != nil {
-		return nil, err
-	}
-	return r.PrepareFor(ctx, permit, tool, request, Origin{By: caller.Subject})
-}
-
-// Origin is on whose behalf a service pushes, and why.
-type Origin struct {
-	By string
-	// Profile, if set, is used unless the request names one.
-	Profile digest.Digest
-	Repairs contracts.Repair
-	// Candidate is set for a development's attempt, which must not displace a person's push as the tool's latest.
-	Candidate bool
-}
-
-// PrepareFor is Prepare for a service that has authorised its caller.
-func (r Registry) PrepareFor(ctx context.Context, permit access.Permit, tool string, request contracts.PushRequest, origin Origin) (*Push, error) {
-	request, errClean := artifact.Clean(request)
-	if err := cmp.Or(contracts.CheckName("tool", tool), errClean); err != nil {
-		return nil, err
-	}
-	if request.Parent != "" {
-		if _, err := r.Catalog().Artifact(ctx, permit.In, tool, string(request.Parent)); err != nil {
-			return nil, contracts.Wrap(err, "the parent")
-		}
-	}
-	p := &Push{Registry: r, permit: permit, tool: tool, candidate: origin.Candidate, draft: artifact.Draft{In: permit.In, Push: request, By: origin.By, Repairs: origin.Repairs}}
-	if request.Kind == contracts.KindProcedure {
-		// No input fits it, so nothing that takes an artifact can call it.
-		p.draft.Described = contracts.Signature{InputSchema: []byte(`false`), OutputSchema: []byte(`false`)}
-		return p, nil
-	}
-	if err := p.chooseProfile(ctx, origin.Profile); err != nil {
-		return nil, err
-	}
-	return p, p.describe(ctx)
-}
-
-// chooseProfile refuses what was not granted before the source gets to run under it.
-func (p *Push) chooseProfile(ctx context.Context, inherited digest.Digest) error {
-	request := p.draft.Push
-	named, usual, err := p.Fleet.Choose(ctx, p.permit.In.Tenant, request.Profile)
-	if request.Profile == "" && inherited != "" && (err == nil || errors.Is(err, contracts.NotFound)) {
-		var retired fleet.Succession
-		if retired, err = p.Fleet.Succession(ctx, nil); err == nil {
-			named, err = p.Successor(ctx, retired, p.permit.In.Tenant, inherited)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	tool, errTool := p.Catalog().toolOrNew(ctx, p.permit.In, p.tool)
-	p.draft.Profile, err = artifact.WithHosts(named, request.Hosts)
-	if err := cmp.Or(errTool, err); err != nil {
-		return err
-	}
-	p.named, p.needs = permission.OfProfile(named.Spec, usual), permission.OfProfile(p.draft.Profile.Spec, usual)
-	p.needs.Secrets = request.Secrets
-	return p.authorise(ctx, tool.Value, p.needs)
-}
-
-// authorise refuses unless the tool has what is needed, or the push may grant it.
-func (p *Push) authorise(ctx context.Context, tool contracts.Tool, needed contracts.Permissions) error {
-	if !p.draft.Push.Grant {
-		return permission.Check(tool, needed)
-	}
-	return p.mayGrant(ctx, p.permit, permission.Lacking(needed, permission.Add(tool.Granted, p.named)))
-}
-
-func (p *Push) describe(ctx context.Context) error {
-	// Describing runs the source's top level, so it counts as a call.
-	done, err := p.Quota.Admit(ctx, p.permit.In.Tenant)
-	if err != nil {
-		return err
-	}
-	defer done()
-	d, request := &p.draft, p.draft.Push
-	described, err := p.Fleet.Describe(ctx, executor.DescribeRequest{
-		Tenant: d.In.Tenant, Tool: p.tool, Source: request.Source, Function: request.Function, Profile: d.Profile.Spec,
-		Packages: request.Packages, Secrets: request.Secrets,
-	})
-	if err != nil {
-		return err
-	}
-	d.Described, d.Packages, d.Secrets, p.examples = described.Signature, described.Packages, described.Secrets, described.Examples
-	d.Children, err = p.Catalog().pin(ctx, d.In, p.tool, described.Calls)
-	return err
-}
-
 // Stage adds the push to a change, which then guards the tool's record. It
 // returns the tool as it will be, and the artifact.
 func (p *Push) Stage(ctx context.Context, tx *storage.Tx) (contracts.Tool, contracts.Artifact, error) {
 	tool, err := p.Catalog().toolOrNew(ctx, p.permit.In, p.tool)
+	if err == nil && p.inherits() && release.Number(tool.Value) != p.release {
+		// Otherwise it would drop what the newer release was given.
+		err = p.prepare(ctx, tool.Value)
+	}
 	if err != nil {
 		return tool.Value, contracts.Artifact{}, err
 	}
@@ -153,20 +72,20 @@ func (p *Push) Stage(ctx context.Context, tx *storage.Tx) (contracts.Tool, contr
 	if err := cmp.Or(err, p.Catalog().checkKind(ctx, tool.Value, pushed)); err != nil {
 		return tool.Value, pushed, err
 	}
-	// What only the source asks for is not the administrator's word, and is not granted with it.
-	named, needed := p.needs, permission.ToRun(pushed.Manifest)
+	// What is inherited, or what only the source asks for, is not the administrator's word, and is not granted with it.
+	named, needed := p.named, permission.Add(p.needs, permission.ToRun(pushed.Manifest))
 	if p.draft.Push.GrantCalls {
 		named.Calls = needed.Calls
 	}
-	if err := p.authorise(ctx, tool.Value, named); err != nil {
+	if err := p.authorise(ctx, tool.Value, named, needed); err != nil {
 		return tool.Value, pushed, err
 	}
 	granted, err := stageGrant(tx, p.permit, &tool.Value, named)
-	err = cmp.Or(err, permission.Check(tool.Value, needed), access.NoteScope(ctx, p.Catalog().Store, tx, p.permit.In))
+	err = cmp.Or(err, access.NoteScope(ctx, p.Catalog().Store, tx, p.permit.In))
 	if tool.Value.Latest != pushed.Digest {
 		p.permit.Audit(tx, p.tool, map[string]string{"artifact": string(pushed.Digest)})
 	}
-	moves := !p.candidate && tool.Value.Latest != pushed.Digest
+	moves := !p.origin.Candidate && tool.Value.Latest != pushed.Digest
 	if moves {
 		tool.Value.Latest = pushed.Digest
 	}

@@ -13,15 +13,24 @@ import (
 var packageName = regexp.MustCompile(`[\w.-]+`)
 
 // checkDeclared keeps a source's inline metadata within what the request named, or
-// else a model would choose what gets installed. The parser itself refuses hosts.
+// else a model would choose what gets installed, and where it runs.
 func checkDeclared(push contracts.PushRequest) error {
 	push, err := artifact.Clean(push) // to read the lines that an executor will
 	if err != nil {
 		return err
 	}
-	declared, err := packages.ParseMetadata(push.Source)
+	declared, err := packages.ParseSettings(push.Source)
 	if err != nil {
 		return err
+	}
+	// A profile that the request names wins over the source's.
+	if declared.Profile != "" && push.Profile == "" {
+		return contracts.InvalidSource.Errorf("the script block asks for the profile %q, which the request did not name: remove it", declared.Profile)
+	}
+	for _, host := range declared.Hosts {
+		if !slices.Contains(push.Hosts, host) {
+			return contracts.InvalidSource.Errorf("the script block asks for the host %q, which the request did not name: do without it", host)
+		}
 	}
 	for _, secret := range declared.Secrets {
 		if !slices.Contains(push.Secrets, secret) {

@@ -17,10 +17,14 @@ func TestASourceDeclaresOnlyWhatTheRequestNamed(t *testing.T) {
 		`dependencies = ["six[more]"]`:      false,
 		`tool.qilbee.secrets = ["OTHER"]`:   false,
 		`tool.qilbee.hosts = ["a.example"]`: false,
+		`tool.qilbee.hosts = ["b.example"]`: true,
+		`tool.qilbee.profile = "roomy"`:     false,
 	} {
 		for _, newline := range []string{"\n", "\r"} {
 			source := strings.Join([]string{"# /// script", "# " + block, "# ///", "def f(): pass"}, newline)
-			err := checkDeclared(contracts.PushRequest{Source: source, Packages: []string{"six>=1"}, Secrets: []string{"NAMED"}})
+			err := checkDeclared(contracts.PushRequest{
+				Source: source, Packages: []string{"six>=1"}, Secrets: []string{"NAMED"}, Hosts: []string{"b.example"},
+			})
 			if (err == nil) != allowed || errors.Is(err, contracts.InvalidSource) == allowed {
 				t.Errorf("%q gave %v", source, err)
 			}

@@ -106,13 +106,14 @@ func (h *hearing) prepare(ctx context.Context, d contracts.Development) (*regist
 	if err != nil {
 		return nil, err
 	}
-	options, origin := brief.Value.Options, registry.Origin{By: d.RequestedBy, Repairs: d.Repairs, Candidate: true}
+	options, parent := brief.Value.Options, brief.Value.Parent
+	origin := registry.Origin{By: d.RequestedBy, Parent: parent, Repairs: d.Repairs, Candidate: true}
 	push := contracts.PushRequest{
 		Source: h.event.Source, Function: options.Function, Profile: options.Profile, Hosts: options.Hosts, Packages: options.Packages, Secrets: options.Secrets,
 		Lineage: contracts.Lineage{Request: d.ID},
 	}
-	if parent := brief.Value.Parent; parent != nil {
-		push, origin.Profile = artifact.Inherit(push, *parent), parent.Profile
+	if parent != nil {
+		push = artifact.InheritSignature(push, *parent)
 	}
 	if err := checkDeclared(push); err != nil {
 		return nil, err

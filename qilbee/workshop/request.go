@@ -11,12 +11,9 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
-	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/development"
-	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -59,12 +56,13 @@ func checkRequest(r contracts.DevelopmentRequest) error {
 // order is a request being checked and made into a brief.
 type order struct {
 	*Service
-	tx      *storage.Tx
-	permit  access.Permit
-	request contracts.DevelopmentRequest
-	tool    contracts.Tool
-	brief   contracts.Brief
-	repairs contracts.Repair
+	tx        *storage.Tx
+	permit    access.Permit
+	request   contracts.DevelopmentRequest
+	tool      contracts.Tool
+	brief     contracts.Brief
+	repairs   contracts.Repair
+	inherited contracts.Inheritance
 }
 
 func (o *order) open(ctx context.Context, id string) error {
@@ -81,7 +79,7 @@ func (o *order) open(ctx context.Context, id string) error {
 	}
 	d, err := development.Open(contracts.Development{
 		ID: id, Namespace: o.permit.In, Tool: o.request.Tool, Objective: o.request.Objective, Parent: o.parent().Digest, Repairs: o.repairs,
-		Cases: len(o.brief.Cases), Budget: o.request.Budget, RequestedBy: o.permit.Caller.Subject,
+		Cases: len(o.brief.Cases), Budget: o.request.Budget, RequestedBy: o.permit.Caller.Subject, Inherited: o.inherited,
 	}, tx.Now)
 	if err != nil {
 		return err
@@ -128,28 +126,6 @@ func (o *order) findFailure(ctx context.Context) (digest.Digest, error) {
 	o.brief.Failure = &contracts.FailedCall{Input: input, Result: call.Result}
 	o.repairs = contracts.Repair{Invocation: call.ID, Input: call.InputDigest, Result: call.Evidence.Result, Code: cmp.Or(call.Error, new(contracts.Failure)).Code}
 	return call.ArtifactDigest, nil
-}
-
-// chooseOptions refuses now what would otherwise cost a model call to find out.
-func (o *order) chooseOptions(ctx context.Context) error {
-	asked, parent := o.request.CandidateOptions, o.parent()
-
-	push, errPush := artifact.Clean(contracts.PushRequest{Function: asked.Function, Hosts: contracts.Union(asked.Hosts, parent.Hosts), Secrets: contracts.Union(asked.Secrets, parent.Secrets)})
-	o.brief.Options = contracts.CandidateOptions{
-		Function: cmp.Or(asked.Function, parent.Function), Profile: asked.Profile,
-		Hosts: push.Hosts, Secrets: push.Secrets, Packages: contracts.Union(asked.Packages, parent.Packages.Wanted),
-	}
-	needed := contracts.Permissions{Hosts: push.Hosts, Secrets: push.Secrets}
-	if asked.Profile != "" || parent.Profile == "" {
-		profile, usual, err := o.registry.Fleet.Choose(ctx, o.permit.In.Tenant, asked.Profile)
-		if err != nil {
-			return err
-		}
-		needed = permission.Add(needed, permission.OfProfile(profile.Spec, usual))
-	}
-	policy, errPolicy := o.registry.Catalog().Policy(ctx, nil, o.permit.In, o.tool)
-	reach := contracts.Manifest{Tool: o.tool.Name, Tree: contracts.Tree{Network: parent.Tree.Network || len(needed.Hosts) > 0}}
-	return cmp.Or(errPush, packages.CheckRequirements(o.brief.Options.Packages), errPolicy, permission.Check(o.tool, needed), permission.CheckLive(reach, policy))
 }
 
 // gatherCases freezes the cases. There is no candidate yet whose schema they could be held to.

@@ -36,6 +36,7 @@ func (c *commission) register(command *cobra.Command) {
 	flags.StringArrayVar(&r.Packages, "with", nil, "a `package` that it may import (repeatable)")
 	flags.StringArrayVar(&r.Hosts, "allow-host", nil, "a `host` that the tool was granted (repeatable)")
 	flags.StringArrayVar(&r.Secrets, "secret", nil, "the `name` of a secret that the tool was granted (repeatable)")
+	flags.BoolVar(&r.NoInherit, "no-inherit", false, "keep only what its parent's file declares, and none of the flags that the parent was given")
 	allowBreaking(command, &c.publish)
 	command.MarkFlagsMutuallyExclusive("ship", "detach")
 }
@@ -92,6 +93,7 @@ func (a *app) commission(ctx context.Context, c commission) error {
 	if err != nil {
 		return c.eval.file.visible().locate(err)
 	}
+	a.noteInherited(d.Tool, d.Inherited)
 	if c.detach {
 		return a.print(d, func() { a.sayDevelopment(d) })
 	}

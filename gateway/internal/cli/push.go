@@ -24,14 +24,15 @@ type pushFlags struct {
 func (p *pushFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&p.name, "name", "", "the tool's name (default: the file's, without .py)")
-	flags.StringVar(&p.request.Function, "function", "", "the function to call (default: the one named like the tool, else run, else the only public one)")
+	flags.StringVar(&p.request.Function, "function", "", "the function to call (default: inherited, else the one named like the tool, else run, else the only public one)")
 	flags.StringVar(&p.request.Description, "description", "", "what the tool does (default: its docstring)")
-	flags.StringVar(&p.request.Profile, "profile", "", "where it runs (default: the server's default profile)")
+	flags.StringVar(&p.request.Profile, "profile", "", "where it runs (default: declared in the file, else inherited, else the server's default profile)")
 	flags.StringVar(&p.inputSchema, "input-schema", "", "a JSON Schema `file` for the input (default: from the signature)")
 	flags.StringVar(&p.outputSchema, "output-schema", "", "a JSON Schema `file` for the output (default: from the return hint)")
 	flags.StringArrayVar(&p.request.Packages, "with", nil, "a `package` that it imports, like numpy or 'requests>=2,<3' (repeatable)")
 	flags.StringArrayVar(&p.request.Hosts, "allow-host", nil, "a `host` that it may reach, as HOST or HOST:PORT (repeatable)")
 	flags.StringArrayVar(&p.request.Secrets, "secret", nil, "the `name` of a secret to give it as an environment variable (repeatable)")
+	flags.BoolVar(&p.request.NoInherit, "no-inherit", false, "keep none of the current release's --profile, --allow-host, --secret, --with and --function")
 	flags.BoolVar(&p.liveEval, "live-eval", false, "let its unreleased revisions use the network, and its evaluations have its secrets")
 }
 
@@ -100,7 +101,14 @@ func (a *app) store(ctx context.Context, push pushFlags) (contracts.Artifact, er
 	}
 	pushed, err := a.client.Push(ctx, push.name, push.request)
 	if err == nil {
+		a.noteInherited(pushed.Tool, pushed.Inherited)
 		a.noteGranted(ctx, push)
 	}
 	return pushed, err
+}
+
+func (a *app) noteInherited(tool string, inherited contracts.Inheritance) {
+	if flags := inherited.Flags(); flags != "" {
+		a.note("%s inherited %s from artifact %s; --no-inherit starts afresh", tool, oneLine(flags), inherited.From.Short())
+	}
 }

@@ -1,0 +1,110 @@
+package artifact
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// Declared is what a source says of the options that a push can also give.
+type Declared struct {
+	contracts.PushOptions
+	// StatesHosts and StatesSecrets are also true of an empty list.
+	StatesHosts, StatesSecrets bool
+}
+
+// Inherited is what a push keeps of an earlier one's options: each kind that neither it nor its source
+// restates. A source's dependencies restate only the packages that they name, since a push adds to them.
+func Inherited(earlier, given contracts.PushOptions, declared, declaredBefore Declared) contracts.PushOptions {
+	var kept contracts.PushOptions
+	if given.Function == "" {
+		kept.Function = earlier.Function
+	}
+	if given.Profile == "" && declared.Profile == "" {
+		kept.Profile = earlier.Profile
+	}
+	if len(given.Hosts) == 0 && !declared.StatesHosts {
+		kept.Hosts = earlier.Hosts
+	}
+	if len(given.Secrets) == 0 && !declared.StatesSecrets {
+		kept.Secrets = earlier.Secrets
+	}
+	if len(given.Packages) == 0 {
+		// A requirement that the earlier source had too stood beside the option, and replaces nothing.
+		kept.Packages = withoutPackages(earlier.Packages, Without(declared.Packages, declaredBefore.Packages))
+	}
+	return kept
+}
+
+// Combine joins two pushes' options. The first has the say on the function and the profile.
+func Combine(a, b contracts.PushOptions) contracts.PushOptions {
+	return contracts.PushOptions{
+		Function: cmp.Or(a.Function, b.Function), Profile: cmp.Or(a.Profile, b.Profile),
+		Hosts: contracts.Union(a.Hosts, b.Hosts), Secrets: contracts.Union(a.Secrets, b.Secrets),
+		Packages: contracts.Union(a.Packages, b.Packages),
+	}
+}
+
+var (
+	requirementName = regexp.MustCompile(`[\w.-]+`)
+	nameSeparators  = regexp.MustCompile(`[_.-]+`)
+	topLevelDef     = regexp.MustCompile(`(?m)^(?:async[ \t]+)?def[ \t]+([\pL\pN_]+)`)
+)
+
+// withoutPackages leaves out each requirement whose package one of the others names.
+func withoutPackages(requirements, others []string) (left []string) {
+	name := func(requirement string) string {
+		return strings.ToLower(nameSeparators.ReplaceAllString(requirementName.FindString(requirement), "-"))
+	}
+	for _, requirement := range requirements {
+		if !slices.ContainsFunc(others, func(other string) bool { return name(other) == name(requirement) }) {
+			left = append(left, requirement)
+		}
+	}
+	return left
+}
+
+// Undeclared works out the options of an artifact that has no record of them: all that it has, and that
+// neither its source nor its named profile explains. The profile's own name is left to the caller.
+func Undeclared(a contracts.Artifact, declared Declared, profileHosts []string) contracts.PushOptions {
+	options := contracts.PushOptions{
+		Hosts:    Without(a.Hosts, slices.Concat(declared.Hosts, profileHosts)),
+		Secrets:  Without(a.Secrets, declared.Secrets),
+		Packages: Without(a.Packages.Wanted, declared.Packages),
+	}
+	if a.Function != defaultFunction(a.Tool, a.Source) {
+		options.Function = a.Function
+	}
+	return options
+}
+
+// defaultFunction is the one that a push gets if it names none, as far as the source shows without being run.
+func defaultFunction(tool, source string) string {
+	var defined []string
+	for _, match := range topLevelDef.FindAllStringSubmatch(source, -1) {
+		defined = append(defined, match[1])
+	}
+	for _, name := range []string{strings.ReplaceAll(tool, "-", "_"), "run"} {
+		if slices.Contains(defined, name) {
+			return name
+		}
+	}
+	public := slices.DeleteFunc(contracts.Union(defined), func(name string) bool { return name[0] == '_' || name == "main" })
+	if len(public) != 1 {
+		return ""
+	}
+	return public[0]
+}
+
+// Without leaves the others out of a list.
+func Without(names, others []string) []string {
+	return contracts.Union(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(others, name) }))
+}
+
+// LockFits reports whether an artifact's lock is one for these requirements on this runtime.
+func LockFits(a contracts.Artifact, wanted []string, runtime contracts.Runtime) bool {
+	return a.Packages.Lock != "" && slices.Equal(a.Packages.Wanted, wanted) && series(a.Runtime) == series(runtime)
+}
