@@ -45,6 +45,7 @@ type DevelopmentRequest struct {
 	Cases     []Case          `json:"cases,omitzero" doc:"Visible ones, added to those that the tool holds."`
 	Budget    Budget          `json:"budget,omitzero"`
 	NoInherit bool            `json:"no_inherit,omitzero" doc:"Keep only what the parent's source declares."`
+	Ship      bool            `json:"ship,omitzero" doc:"Refuse a repair whose candidate would undo a release. A repeat may differ in this."`
 	CandidateOptions
 }
 
@@ -73,6 +74,7 @@ type Development struct {
 	Reason          string           `json:"reason,omitzero"`
 	Revision        int              `json:"revision" doc:"Counts the changes, but for renewals of the lease."`
 	Candidate       digest.Digest    `json:"candidate,omitzero" doc:"Of a success. It is not released."`
+	Undoes          int              `json:"undoes,omitzero" doc:"The release that publishing its candidate would undo now. Left out in lists."`
 	CancelRequested bool             `json:"cancel_requested"`
 	Unattended      bool             `json:"unattended,omitzero" doc:"Whether it waits for a first claim while no worker is asking for work."`
 	Progress        string           `json:"progress,omitzero" doc:"Its worker's last word."`

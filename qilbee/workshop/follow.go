@@ -49,6 +49,9 @@ func sleep(ctx context.Context, deadline time.Time) bool {
 func (s *Service) read(ctx context.Context, in contracts.Namespace, id string) (contracts.Development, error) {
 	found, err := developments.Find(ctx, s.store, in, id)
 	d := found.Value
+	if err == nil {
+		d.Undoes, err = s.registry.Catalog().Undoes(ctx, d)
+	}
 	if err != nil || d.State != contracts.DevelopmentRequested || d.Lease.Fence > 0 {
 		return d, err
 	}

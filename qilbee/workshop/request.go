@@ -23,16 +23,21 @@ const requests storage.Table[access.Answered[struct{}]] = "development_request"
 // Develop records a request under the caller's ID, for a worker to claim. A repeat returns the same development.
 func (s *Service) Develop(ctx context.Context, caller contracts.Principal, scope, id string, request contracts.DevelopmentRequest) (contracts.Development, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "development.request", contracts.CanDevelop)
-	if err := cmp.Or(err, checkRequest(request)); err != nil {
+	if err != nil {
 		return contracts.Development{}, err
 	}
+	if err := checkRequest(request); err != nil {
+		return contracts.Development{}, err
+	}
+	ship := request.Ship
+	request.Ship = false // so that a repeat may add it
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
 		asked, err := access.Recall(ctx, s.store, requests, permit, id, request)
 		if err != nil || asked.Exists() {
 			return err
 		}
 		asked.Put(tx)
-		o := order{Service: s, tx: tx, permit: permit, request: request}
+		o := order{Service: s, tx: tx, permit: permit, request: request, ship: ship}
 		return o.open(ctx, id)
 	})
 	if err != nil {
@@ -42,6 +47,9 @@ func (s *Service) Develop(ctx context.Context, caller contracts.Principal, scope
 }
 
 func checkRequest(r contracts.DevelopmentRequest) error {
+	if err := decision.CheckSize(r.Cases); err != nil {
+		return err
+	}
 	switch {
 	case strings.TrimSpace(r.Objective) == "" && r.From == "":
 		return contracts.InvalidRequest.Errorf("give an objective, or the ID of a call to repair")
@@ -59,6 +67,7 @@ type order struct {
 	tx        *storage.Tx
 	permit    access.Permit
 	request   contracts.DevelopmentRequest
+	ship      bool
 	tool      contracts.Tool
 	brief     contracts.Brief
 	repairs   contracts.Repair
@@ -104,6 +113,9 @@ func (o *order) findParent(ctx context.Context) error {
 	parent := release.Baseline(o.tool)
 	if err == nil && o.request.From != "" {
 		parent, err = o.findFailure(ctx)
+	}
+	if err == nil && o.ship {
+		err = catalog.CheckRepair(ctx, o.permit.In, o.tool, parent)
 	}
 	if err != nil || parent == "" {
 		return err

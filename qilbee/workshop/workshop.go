@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	developments storage.Table[contracts.Development] = "development"
+	developments = registry.Developments
 	// briefs and details hold payloads, and so are apart from the receipts.
 	briefs  storage.Table[contracts.Brief]         = "development_brief"
 	details storage.Table[contracts.AttemptDetail] = "development_attempt"
