@@ -1,4 +1,4 @@
-.PHONY: build dist demo demo-learning test lint corpus conformance interop chaos bench check-install clean
+.PHONY: build dist demo demo-learning test lint corpus conformance interop chaos bench check-install check-upgrade clean
 
 SEED = 1
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -67,6 +67,12 @@ bench: build
 check-install:
 	@.scripts/install sandbox
 	.scripts/check-install
+
+# With the build's settings, it shares the build's compiled packages.
+check-upgrade: export CGO_ENABLED = 0
+check-upgrade:
+	@.scripts/install sandbox uv postgres vault
+	PATH="$$PATH:$(CURDIR)/.tools/vault/bin" go test -trimpath -count=1 -timeout 20m -parallel 3 -v ./conformance/released -released
 
 clean:
 	rm -rf bin dist .tools

@@ -13,7 +13,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"strings"
@@ -62,14 +61,7 @@ func New(tb testing.TB, bin programs.Bin, settings string) *Cluster {
 
 // Qilbeed runs a command that ends, and returns its standard output.
 func (c *Cluster) Qilbeed(args ...string) (string, error) {
-	var stderr bytes.Buffer
-	cmd := exec.CommandContext(c.tb.Context(), filepath.Join(string(c.bin), "qilbeed"), args...)
-	cmd.Stderr = &stderr
-	output, err := cmd.Output()
-	if err != nil {
-		err = fmt.Errorf("%w: %s", err, &stderr)
-	}
-	return string(output), err
+	return c.bin.Qilbeed(c.tb.Context(), args...)
 }
 
 // Server is a qilbeed serve, and a client of it with the operator's key.

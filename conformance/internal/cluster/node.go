@@ -56,6 +56,13 @@ func (n *Node) Start(ctx context.Context) (err error) {
 	return nil
 }
 
+// Install has the node run another build from its next start.
+func (n *Node) Install(bin programs.Bin) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.bin = bin
+}
+
 // Stop sends a signal that ends the process, and returns how it ended.
 func (n *Node) Stop(signal syscall.Signal) error {
 	n.mu.Lock()

@@ -49,6 +49,18 @@ func (p *Process) Stop(signal syscall.Signal) error {
 	return errors.Join(p.Cmd.Process.Signal(signal), p.Cmd.Wait())
 }
 
+// Qilbeed runs a command that ends, and returns its standard output.
+func (b Bin) Qilbeed(ctx context.Context, args ...string) (string, error) {
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, filepath.Join(string(b), "qilbeed"), args...)
+	cmd.Stderr = &stderr
+	output, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%w: %s", err, &stderr)
+	}
+	return string(output), err
+}
+
 // Dev is a running qilbeed dev.
 type Dev struct {
 	*Process
