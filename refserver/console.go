@@ -25,6 +25,7 @@ func (p *Platform) withConsole(api http.Handler) http.Handler {
 
 // SignInLink returns a path that signs one browser in to the console with a
 // key, within an hour. It works on any server of this store with the api role.
+// Put the URL at which the platform is served before it, with any prefix.
 func (p *Platform) SignInLink(ctx context.Context, token string) (string, error) {
 	return p.console.SignInLink(ctx, token)
 }

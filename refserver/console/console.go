@@ -12,6 +12,7 @@ import (
 	"net/url"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -31,11 +32,12 @@ type Config struct {
 	Log *slog.Logger
 }
 
-// Console is an http.Handler, to be served at the root of its host.
+// Console is an http.Handler, to be served at the root of its host or behind http.StripPrefix.
 type Console struct {
 	api             http.Handler
 	log             *slog.Logger
 	sessions, links locker
+	callForms       transfer.Budget
 	handler         http.Handler
 }
 
@@ -50,7 +52,7 @@ func New(config Config) *Console {
 	sameOrigin.SetDenyHandler(c.public(func(*visit) error {
 		return contracts.Forbidden.Errorf("another site sent this form, so nothing was done")
 	}))
-	c.handler = sameOrigin.Handler(c.routes())
+	c.handler = sameOrigin.Handler(withCleanPaths(c.routes()))
 	return c
 }
 
@@ -66,7 +68,7 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c.handler.ServeHTTP(w, r)
 }
 
-// SignInLink returns a path that signs one browser in with a key, within an hour.
+// SignInLink returns a path that signs one browser in with a key, within an hour. It is without any prefix.
 func (c *Console) SignInLink(ctx context.Context, token string) (string, error) {
 	secret, err := c.links.put(ctx, token)
 	if err != nil {
@@ -84,6 +86,7 @@ func (c *Console) routes() http.Handler {
 	mux.Handle("GET "+signInPath, c.public(showSignIn))
 	mux.Handle("POST "+signInPath, c.public(c.signIn))
 	mux.Handle("POST /sign-out", c.public(c.signOut))
+	mux.Handle("POST /scopes/{scope}/call", c.signedIn(c.withCallForm(call)))
 	for pattern, serve := range map[string]func(*visit) error{
 		"GET /{$}":                                       goHome,
 		"GET /scopes/{scope}":                            goHome,
@@ -100,7 +103,6 @@ func (c *Console) routes() http.Handler {
 		"GET /scopes/{scope}/decisions/{id}":             showDecision,
 		"POST /scopes/{scope}/decisions/{id}/publish":    publish,
 		"GET /scopes/{scope}/call":                       showCallForm,
-		"POST /scopes/{scope}/call":                      call,
 		"GET /scopes/{scope}/calls":                      showCalls,
 		"GET /scopes/{scope}/calls/{id}":                 showReceipt,
 		"POST /scopes/{scope}/calls/{id}/cancel":         cancelCall,
@@ -114,7 +116,7 @@ func (c *Console) routes() http.Handler {
 		"GET /scopes/{scope}/executors":                  showExecutors,
 		"GET /scopes/{scope}/audit":                      showAudit,
 	} {
-		mux.Handle(pattern, c.signedIn(serve))
+		mux.Handle(pattern, c.signedIn(withForm(serve)))
 	}
 	return mux
 }

@@ -7,6 +7,7 @@ import (
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -68,6 +69,9 @@ func (l locker) take(ctx context.Context, secret string) (token string, err erro
 
 func (l locker) open(ctx context.Context, secret string, now time.Time) (storage.Row[sealedKey], string, error) {
 	row, err := l.table.Get(ctx, l.store, contracts.Namespace{}, recordID(secret))
+	if errors.Is(err, storage.ErrCorrupt) {
+		return row, "", errDamaged()
+	}
 	if err != nil {
 		return row, "", err
 	}
@@ -79,7 +83,15 @@ func (l locker) open(ctx context.Context, secret string, now time.Time) (storage
 		return row, "", err
 	}
 	token, err := aead.Open(nil, nil, row.Value.Token, nil)
-	return row, string(token), err
+	if err != nil {
+		return row, "", errDamaged()
+	}
+	return row, string(token), nil
+}
+
+// errDamaged asks for a new sign-in. Any other error would lock out the browser that has the record's cookie.
+func errDamaged() error {
+	return contracts.Unauthenticated.Errorf("the record of this sign-in is damaged")
 }
 
 func (l locker) cipher(secret string) (cipher.AEAD, error) {

@@ -16,7 +16,7 @@ type destination struct {
 func (v *visit) Sections() (open []destination) {
 	wholeTenant := v.Me.Reaches(contracts.AllScopes)
 	calls := v.Can(contracts.CanRead, contracts.CanResolve, contracts.CanAudit)
-	here, _, _ := strings.Cut(strings.TrimPrefix(v.r.URL.Path, v.Link()+"/"), "/")
+	here, _, _ := strings.Cut(strings.TrimPrefix(v.r.URL.Path, "/scopes/"+v.Scope+"/"), "/")
 	if v.Can(contracts.CanRead) && (here == "decisions" || here == "call") {
 		here = "tools"
 	}

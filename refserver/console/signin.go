@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"net/url"
@@ -9,16 +8,10 @@ import (
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
-const (
-	signInPath = "/sign-in"
-
-	maxSignInForm = 64 << 10
-	// maxSignedInForm holds the largest input, at three bytes for each.
-	maxSignedInForm = 3*contracts.MaxPayloadBytes + maxSignInForm
-)
+const signInPath = "/sign-in"
 
 // ownPage admits nothing that a browser could read as another host, such as a second slash or a backslash.
 var ownPage = regexp.MustCompile(`^/scopes(/[\w][\w.:%-]*)+(\?[\w.:%&=+-]*)?$`)
@@ -41,14 +34,17 @@ func (c *Console) signIn(v *visit) error {
 		return v.show("sign-in", "Sign in", signInPage{Next: v.Field("next")})
 	}
 	secret, err := c.sessions.put(v.ctx, token)
-	if err := cmp.Or(err, c.endSession(v)); err != nil {
+	if err != nil {
 		return err
 	}
-	http.SetCookie(v.w, sessionCookie(v.r, secret))
-	if next := v.Field("next"); ownPage.MatchString(next) {
-		return v.redirect(next)
+	if err := c.endSession(v); err != nil {
+		return err
 	}
-	return v.redirect("/")
+	http.SetCookie(v.w, v.sessionCookie(secret))
+	if next := v.Field("next"); ownPage.MatchString(next) {
+		return v.redirect(v.Prefix + next)
+	}
+	return v.redirect(v.Prefix + "/")
 }
 
 // offeredKey returns the key that was pasted, or that a link stands for, if the API knows it.
@@ -62,7 +58,7 @@ func (c *Console) offeredKey(v *visit) (token string, err error) {
 	if token == "" {
 		return "", contracts.Unauthenticated.Errorf("paste a key to sign in")
 	}
-	api, err := client.Local(c.api, token, "")
+	api, err := v.connect(c.api, token)
 	if err == nil {
 		_, err = api.Me(v.ctx)
 	}
@@ -73,14 +69,14 @@ func (c *Console) signOut(v *visit) error {
 	if err := c.endSession(v); err != nil {
 		return err
 	}
-	cookie := sessionCookie(v.r, "")
+	cookie := v.sessionCookie("")
 	cookie.MaxAge = -1
 	http.SetCookie(v.w, cookie)
-	return v.redirect(signInPath)
+	return v.redirect(v.Prefix + signInPath)
 }
 
 func (c *Console) endSession(v *visit) error {
-	if _, err := c.sessions.take(v.ctx, sessionSecret(v.r)); !errors.Is(err, contracts.Unauthenticated) {
+	if _, err := c.sessions.take(v.ctx, v.sessionSecret()); !errors.Is(err, contracts.Unauthenticated) {
 		return err
 	}
 	return nil
@@ -89,42 +85,46 @@ func (c *Console) endSession(v *visit) error {
 // signedIn serves a page that needs a key. The API is asked about the key each time, so a revocation ends the session (I10).
 func (c *Console) signedIn(serve func(*visit) error) http.Handler {
 	return c.public(func(v *visit) error {
-		token, err := c.sessions.get(v.ctx, sessionSecret(v.r))
+		token, err := c.sessions.get(v.ctx, v.sessionSecret())
 		if err == nil {
 			err = v.identify(c.api, token)
 		}
 		switch {
 		case err == nil:
-			if err := v.readForm(maxSignedInForm); err != nil {
-				return err
-			}
 			return serve(v)
 		case !errors.Is(err, contracts.Unauthenticated):
 			return err
 		case v.r.Method == http.MethodGet && v.r.URL.Path != "/":
-			return v.redirect(signInPath + "?" + url.Values{"next": {v.r.URL.RequestURI()}}.Encode())
+			return v.redirect(v.Prefix + signInPath + "?" + url.Values{"next": {v.r.URL.RequestURI()}}.Encode())
 		}
-		return v.redirect(signInPath)
+		return v.redirect(v.Prefix + signInPath)
 	})
 }
 
-func sessionSecret(r *http.Request) string {
-	cookie, err := r.Cookie(sessionCookie(r, "").Name)
+func (v *visit) sessionSecret() string {
+	cookie, err := v.r.Cookie(v.sessionCookie("").Name)
 	if err != nil {
 		return ""
 	}
 	return cookie.Value
 }
 
-// sessionCookie is named for its port, since cookies ignore ports and two servers on one machine would sign each other out.
-func sessionCookie(r *http.Request, secret string) *http.Cookie {
-	scheme, _, _ := strings.Cut(r.Header.Get("X-Forwarded-Proto"), ",")
+// sessionCookie is named for its port and prefix, since two consoles on one host would sign each other out.
+func (v *visit) sessionCookie(secret string) *http.Cookie {
+	scheme, _, _ := strings.Cut(v.r.Header.Get("X-Forwarded-Proto"), ",")
 	cookie := &http.Cookie{
-		Name: "qilbee" + (&url.URL{Host: r.Host}).Port(), Value: secret, Path: "/", MaxAge: int(sessionLife.Seconds()),
-		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: r.TLS != nil || strings.EqualFold(strings.TrimSpace(scheme), "https"),
+		Name: "qilbee" + (&url.URL{Host: v.r.Host}).Port(), Value: secret, Path: "/",
+		MaxAge: int(sessionLife.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Secure: v.r.TLS != nil || strings.EqualFold(strings.TrimSpace(scheme), "https"),
 	}
-	if cookie.Secure {
-		cookie.Name = "__Host-" + cookie.Name // which no other subdomain can set
+	if v.Prefix != "" {
+		cookie.Name += "-" + digest.Bytes([]byte(v.Prefix)).Short()
+	}
+	switch {
+	case cookie.Secure:
+		cookie.Name = "__Host-" + cookie.Name // which no other subdomain can set, and whose path must be /
+	case v.Prefix != "" && !strings.ContainsAny(v.Prefix, ";%"): // a path cannot hold ;, and clients differ over escapes
+		cookie.Path = v.Prefix
 	}
 	return cookie
 }

@@ -3,13 +3,11 @@ package console
 import (
 	"cmp"
 	"context"
-	"errors"
 	"iter"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -22,6 +20,8 @@ type visit struct {
 	r   *http.Request
 	ctx context.Context
 	log *slog.Logger
+	// Prefix is the path under which the host serves the platform, or empty at its root.
+	Prefix string
 
 	// Me, Scope and api are set once the visitor is known.
 	Me    *contracts.Principal
@@ -34,15 +34,23 @@ type visit struct {
 
 func (c *Console) public(serve func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{w: w, r: r, ctx: r.Context(), log: c.log}
+		v := &visit{w: w, r: r, ctx: r.Context(), log: c.log, Prefix: prefixOf(r)}
 		if err := serve(v); err != nil {
 			v.fail(err)
 		}
 	})
 }
 
+// connect returns a client of the API with a key. The API limits requests by their address, so they have the browser's.
+func (v *visit) connect(api http.Handler, token string) (*client.Client, error) {
+	return client.Local(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.RemoteAddr = v.r.RemoteAddr
+		api.ServeHTTP(w, r)
+	}), token, "")
+}
+
 func (v *visit) identify(handler http.Handler, token string) error {
-	api, err := client.Local(handler, token, "")
+	api, err := v.connect(handler, token)
 	if err != nil {
 		return err
 	}
@@ -65,32 +73,6 @@ func (v *visit) identify(handler http.Handler, token string) error {
 	return nil
 }
 
-func (v *visit) readForm(limit int64) error {
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
-	err := v.r.ParseForm()
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return contracts.LimitExceeded.Errorf("the form is over the limit of %s", contracts.FormatBytes(limit))
-	}
-	if err != nil {
-		return contracts.InvalidRequest.Errorf("the form or the address is malformed")
-	}
-	return nil
-}
-
-// Field is a value of the form or the query, with a browser's line ends undone.
-func (v *visit) Field(name string) string {
-	return strings.ReplaceAll(v.r.Form.Get(name), "\r\n", "\n")
-}
-
-// number reads a field that counts from 1. One that is left out is 0.
-func (v *visit) number(name string) (int, error) {
-	n, err := strconv.ParseUint(cmp.Or(v.Field(name), "0"), 10, 31)
-	if err != nil {
-		return 0, contracts.InvalidRequest.Errorf("%s must be a whole number", name)
-	}
-	return int(n), nil
-}
-
 // Can reports whether the key has any of the capabilities. Pages ask before
 // they read, since each refusal is written to the audit log.
 func (v *visit) Can(anyOf ...contracts.Capability) bool { return slices.ContainsFunc(anyOf, v.Me.Can) }
@@ -105,7 +87,7 @@ func (v *visit) require(capability contracts.Capability) error {
 
 // Link is the path of a page in the visit's scope.
 func (v *visit) Link(segments ...string) string {
-	escaped := []string{"/scopes", v.Scope}
+	escaped := []string{v.Prefix, "scopes", v.Scope}
 	for _, segment := range segments {
 		escaped = append(escaped, url.PathEscape(segment))
 	}
@@ -116,7 +98,7 @@ func (v *visit) Link(segments ...string) string {
 func (v *visit) At(cursor string) string {
 	query := v.r.URL.Query()
 	query.Set("cursor", cursor)
-	return v.r.URL.EscapedPath() + "?" + query.Encode()
+	return v.Prefix + v.r.URL.EscapedPath() + "?" + query.Encode()
 }
 
 func (v *visit) page(size int) contracts.PageRequest {
