@@ -11,7 +11,8 @@ import (
 // errors.Is(err, contracts.NotFound) works on both sides of the wire.
 type Code string
 
-// The refusals. None but OutcomeUnknown and Internal changed anything.
+// The refusals. A request that got one changed nothing, unless it is OutcomeUnknown or Internal.
+// A refusal speaks only for its own request, and not for an earlier one with the same ID (I12).
 const (
 	Unauthenticated Code = "unauthenticated"
 	Forbidden       Code = "forbidden"
@@ -82,6 +83,12 @@ type Error struct {
 	Message string
 	// RetryAfter is positive when the same request may succeed later.
 	RetryAfter time.Duration
+
+	// ID is set by a client with OutcomeUnknown. It is the ID to ask after or to repeat, if the request had one.
+	ID string
+	// Inconclusive is set by a client on a transient failure that may have come before any ID was
+	// looked up. The request changed nothing, but an earlier one may have: keep the ID, and repeat it.
+	Inconclusive bool
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -100,7 +107,9 @@ func Wrap(err error, place string) error {
 		return nil
 	}
 	if refusal, ok := errors.AsType[*Error](err); ok {
-		return &Error{refusal.Code, place + ": " + refusal.Message, refusal.RetryAfter}
+		placed := *refusal
+		placed.Message = place + ": " + refusal.Message
+		return &placed
 	}
 	return fmt.Errorf("%s: %w", place, err)
 }

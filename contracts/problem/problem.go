@@ -2,8 +2,10 @@
 package problem
 
 import (
+	"cmp"
 	"errors"
 	"maps"
+	"mime"
 	"net/http"
 	"strconv"
 	"time"
@@ -32,7 +34,7 @@ func From(err error) Problem {
 	if !ok {
 		refusal = &contracts.Error{Code: contracts.Internal, Message: "the server failed; its log has the cause"}
 	}
-	status := status(refusal.Code)
+	status := cmp.Or(statuses[refusal.Code], http.StatusConflict)
 	return Problem{http.StatusText(status), status, refusal.Code, refusal.Message, refusal.RetryAfter}
 }
 
@@ -62,35 +64,81 @@ func Parse(header http.Header, body []byte) (*contracts.Error, bool) {
 	if err := strictjson.Unmarshal(body, &p); err != nil || p.Code == "" {
 		return nil, false
 	}
-	seconds, _ := strconv.Atoi(header.Get("Retry-After"))
-	return &contracts.Error{Code: p.Code, Message: p.Detail, RetryAfter: time.Duration(seconds) * time.Second}, true
+	return &contracts.Error{Code: p.Code, Message: p.Detail, RetryAfter: RetryAfter(header)}, true
 }
 
-func status(code contracts.Code) int {
-	switch code {
-	case contracts.InvalidRequest:
-		return http.StatusBadRequest
-	case contracts.Unauthenticated:
-		return http.StatusUnauthorized
-	case contracts.Forbidden, contracts.NotGranted:
-		return http.StatusForbidden
-	case contracts.NotFound:
-		return http.StatusNotFound
-	case contracts.LimitExceeded:
-		return http.StatusRequestEntityTooLarge
-	case contracts.InvalidInput, contracts.InvalidSource, contracts.InvalidSchema, contracts.InvalidCases, contracts.UnknownPolicy:
-		return http.StatusUnprocessableEntity
-	case contracts.Misdirected:
-		return http.StatusMisdirectedRequest
-	case contracts.Overloaded:
-		return http.StatusTooManyRequests
-	case contracts.NoExecutor, contracts.Unavailable, contracts.PackagesUnavailable, contracts.OutcomeUnknown, contracts.RestorePending:
-		return http.StatusServiceUnavailable
-	case contracts.DiskFull:
-		return http.StatusInsufficientStorage
-	case contracts.Internal:
-		return http.StatusInternalServerError
-	default:
-		return http.StatusConflict
+// Recognize is Parse for a reply that a proxy or another product may have made. It takes only a
+// problem as Qilbee sends one: with its media type and members, and a known code under that code's status.
+func Recognize(status int, header http.Header, body []byte) (*contracts.Error, bool) {
+	var p struct {
+		Problem
+		// Qilbee sends neither of these standard members.
+		Type     string `json:"type"`
+		Instance string `json:"instance"`
 	}
+	mediaType, _, _ := mime.ParseMediaType(header.Get("Content-Type"))
+	if mediaType != ContentType || strictjson.Unmarshal(body, &p) != nil {
+		return nil, false
+	}
+	if p.Title == "" || p.Status != status || p.Type != "" || p.Instance != "" || !sentWith(p.Code, status) {
+		return nil, false
+	}
+	return Parse(header, body)
+}
+
+func sentWith(code contracts.Code, status int) bool {
+	// These are for a request of the wrong shape, and for a body that came too slowly.
+	unreadable := status == http.StatusUnprocessableEntity || status == http.StatusRequestTimeout
+	return statuses[code] == status || (code == contracts.InvalidRequest && unreadable)
+}
+
+// RetryAfter reads that header, as seconds or as a date. It is 0 if there is no wait.
+func RetryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if date, err := http.ParseTime(value); err == nil {
+		return max(time.Until(date), 0)
+	}
+	seconds, _ := strconv.ParseUint(value, 10, 32) // a larger number is read as the largest
+	return time.Duration(seconds) * time.Second
+}
+
+// statuses has every code. A client takes a reply with any other for another product's.
+var statuses = map[contracts.Code]int{
+	contracts.InvalidRequest:      http.StatusBadRequest,
+	contracts.Unauthenticated:     http.StatusUnauthorized,
+	contracts.Forbidden:           http.StatusForbidden,
+	contracts.NotGranted:          http.StatusForbidden,
+	contracts.NotFound:            http.StatusNotFound,
+	contracts.IdempotencyConflict: http.StatusConflict,
+	contracts.ReleaseMismatch:     http.StatusConflict,
+	contracts.ReferenceMismatch:   http.StatusConflict,
+	contracts.NotReleased:         http.StatusConflict,
+	contracts.ArtifactRevoked:     http.StatusConflict,
+	contracts.DecisionNotAccepted: http.StatusConflict,
+	contracts.DecisionStale:       http.StatusConflict,
+	contracts.AlreadyPublished:    http.StatusConflict,
+	contracts.AlreadyDecided:      http.StatusConflict,
+	contracts.NoRollbackTarget:    http.StatusConflict,
+	contracts.BreakingChange:      http.StatusConflict,
+	contracts.CasesChanged:        http.StatusConflict,
+	contracts.StillOpen:           http.StatusConflict,
+	contracts.LeaseLost:           http.StatusConflict,
+	contracts.RevisionMismatch:    http.StatusConflict,
+	contracts.BudgetExhausted:     http.StatusConflict,
+	contracts.ExecutorInUse:       http.StatusConflict,
+	contracts.LimitExceeded:       http.StatusRequestEntityTooLarge,
+	contracts.Misdirected:         http.StatusMisdirectedRequest,
+	contracts.InvalidInput:        http.StatusUnprocessableEntity,
+	contracts.InvalidSource:       http.StatusUnprocessableEntity,
+	contracts.InvalidSchema:       http.StatusUnprocessableEntity,
+	contracts.InvalidCases:        http.StatusUnprocessableEntity,
+	contracts.UnknownPolicy:       http.StatusUnprocessableEntity,
+	contracts.Overloaded:          http.StatusTooManyRequests,
+	contracts.Internal:            http.StatusInternalServerError,
+	contracts.NoExecutor:          http.StatusServiceUnavailable,
+	contracts.Unavailable:         http.StatusServiceUnavailable,
+	contracts.PackagesUnavailable: http.StatusServiceUnavailable,
+	contracts.OutcomeUnknown:      http.StatusServiceUnavailable,
+	contracts.RestorePending:      http.StatusServiceUnavailable,
+	contracts.DiskFull:            http.StatusInsufficientStorage,
 }

@@ -31,24 +31,33 @@ func (c *Client) Call(ctx context.Context, id string, request contracts.CallRequ
 	deadline := time.Now().Add(wait)
 	request.WaitMS = new(min(wait, longPoll).Milliseconds())
 	receipt, err := send[contracts.Receipt](ctx, c, http.MethodPut, c.scoped("invocations", id), request)
-	if err != nil || receipt.State.Final() || !time.Now().Before(deadline) {
+	if err != nil {
 		return receipt, err
 	}
-	later, err := c.Status(ctx, id, time.Until(deadline))
-	if err != nil {
-		return receipt, contracts.OutcomeUnknown.Errorf("call %s is reserved, but its outcome cannot be read: %v", id, err)
-	}
-	return later, nil
+	return c.await(ctx, receipt, deadline)
 }
 
-// Status returns a call's receipt, after waiting a while for it to end.
+// Status returns a call's receipt, after waiting a while for it to end. Only
+// contracts.NotFound means that the server has no such call.
 func (c *Client) Status(ctx context.Context, id string, wait time.Duration) (contracts.Receipt, error) {
-	for deadline := time.Now().Add(wait); ; {
-		receipt, err := send[contracts.Receipt](ctx, c, http.MethodGet, c.scoped("invocations", id)+waitQuery(time.Until(deadline)), nil)
-		if err != nil || receipt.State.Final() || !time.Now().Before(deadline) {
+	deadline := time.Now().Add(wait)
+	receipt, err := send[contracts.Receipt](ctx, c, http.MethodGet, c.scoped("invocations", id)+waitQuery(wait), nil)
+	if err != nil {
+		return receipt, err
+	}
+	return c.await(ctx, receipt, deadline)
+}
+
+// await polls a call until it is final or the deadline passes. It returns the latest receipt, even with an error.
+func (c *Client) await(ctx context.Context, receipt contracts.Receipt, deadline time.Time) (contracts.Receipt, error) {
+	for !receipt.State.Final() && time.Now().Before(deadline) {
+		later, err := poll[contracts.Receipt](ctx, c, c.scoped("invocations", receipt.ID)+waitQuery(time.Until(deadline)))
+		if err != nil {
 			return receipt, err
 		}
+		receipt = later
 	}
+	return receipt, nil
 }
 
 // Cancel asks that a call stop. It has stopped only if the receipt is final.

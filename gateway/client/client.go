@@ -1,9 +1,12 @@
 // Package client calls a Qilbee server. It links no database, sandbox or model code.
 //
 // Every request is safe to repeat, so the client repeats one that fails in
-// passing, for a while. An error is a *contracts.Error. Its code is
-// contracts.OutcomeUnknown whenever a write may have taken effect; any other
-// code means that it did not.
+// passing, for a while. An error is a *contracts.Error.
+//
+// Its code is contracts.OutcomeUnknown whenever a write may have taken effect:
+// after a lost reply, after a reply that is not Qilbee's own, and when the caller
+// gave an ID and no server can be reached. Any other code means that this request
+// changed nothing. It does not speak for an earlier request with the same ID.
 package client
 
 import (
@@ -37,7 +40,10 @@ type Config struct {
 }
 
 // Client is safe for concurrent use.
-type Client struct{ config Config }
+type Client struct {
+	config       Config
+	generatedIDs bool
+}
 
 // New returns a client. It sends nothing yet.
 func New(config Config) (*Client, error) {
@@ -54,7 +60,7 @@ func New(config Config) (*Client, error) {
 			return nil, err
 		}
 	}
-	return &Client{config}, contracts.CheckName("scope", config.Scope)
+	return &Client{config: config}, contracts.CheckName("scope", config.Scope)
 }
 
 func trusting(caFile string) (*http.Transport, error) {
@@ -77,6 +83,14 @@ func (c *Client) Scope() string { return c.config.Scope }
 func (c *Client) InScope(scope string) *Client {
 	other := *c
 	other.config.Scope = scope
+	return &other
+}
+
+// WithGeneratedIDs returns a client like this one, for a caller that never gives it an ID
+// which was sent before. A write that reaches no server is then contracts.Unavailable, and not unknown.
+func (c *Client) WithGeneratedIDs() *Client {
+	other := *c
+	other.generatedIDs = true
 	return &other
 }
 

@@ -12,7 +12,6 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"sync/atomic"
-	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -22,121 +21,92 @@ import (
 	"github.com/qilbee-tools/platform/contracts/tracing"
 )
 
-const (
-	// attemptTimeout bounds one exchange. It is above any wait that the client asks of a server.
-	attemptTimeout = 2 * time.Minute
-	// pushTimeout also allows for installing the revision's packages.
-	pushTimeout   = 17 * time.Minute
-	maxReplyBytes = 128 << 20
-)
+const maxReplyBytes = 128 << 20
 
 // send makes a request, and repeats it while it fails in passing.
 func send[Reply any](ctx context.Context, c *Client, method, target string, message any) (Reply, error) {
-	var reply Reply
-	var body []byte
-	if message != nil {
-		var err error
-		if body, err = strictjson.Marshal(message); err != nil {
-			return reply, contracts.InvalidRequest.Errorf("the request is not valid JSON or not UTF-8: %v", err)
-		}
+	r, err := newRequest(method, target, message)
+	if err != nil {
+		return *new(Reply), err
 	}
-	var deadline time.Time
-	doubt := false // whether some attempt may have taken effect
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		limited, cancel := context.WithTimeout(ctx, timeoutFor(message))
-		failure := c.attempt(limited, method, target, body, &reply)
-		cancel()
-		if failure == nil {
-			return reply, nil
-		}
-		unclear := failure.Code == contracts.OutcomeUnknown || failure.Code == contracts.Internal
-		doubt = doubt || unclear
-		if deadline.IsZero() {
-			deadline = time.Now().Add(c.config.Patience)
-		}
-		pause = max(pause, failure.RetryAfter)
-		passing := doubt && failure.Code == contracts.Unavailable || unclear || failure.RetryAfter > 0
-		if passing && time.Until(deadline) > pause && sleep(ctx, pause) {
-			continue
-		}
-		switch {
-		case method == http.MethodGet && failure.Code == contracts.OutcomeUnknown:
-			failure.Code = contracts.Unavailable
-		// These refusals come before the server looks for an earlier attempt, so they do not rule one out.
-		case method != http.MethodGet && doubt && (passing || contracts.IsAny(failure, contracts.Unauthenticated, contracts.Forbidden)):
-			failure.Code = contracts.OutcomeUnknown
-		}
-		return reply, failure
-	}
+	return retry[Reply](ctx, c, r)
 }
 
-func timeoutFor(message any) time.Duration {
-	switch message.(type) {
-	case contracts.PushRequest, contracts.EvaluationRequest, contracts.WorkerReport, contracts.RollbackRequest:
-		return pushTimeout
-	}
-	return attemptTimeout
+// poll reads something that a server has accepted. No refusal undoes that, so any error is contracts.OutcomeUnknown.
+func poll[Reply any](ctx context.Context, c *Client, target string) (Reply, error) {
+	r, _ := newRequest(http.MethodGet, target, nil) // only a message can be invalid
+	r.polling = true
+	return retry[Reply](ctx, c, r)
 }
 
-// attempt makes one exchange. A failure before there was a connection is
-// contracts.Unavailable, and one after it contracts.OutcomeUnknown.
-func (c *Client) attempt(ctx context.Context, method, target string, body []byte, reply any) *contracts.Error {
+// failure is how one attempt failed.
+type failure struct {
+	*contracts.Error
+	// unsent is whether the attempt is known not to have left this process.
+	unsent bool
+}
+
+// attempt makes one exchange. It fails with Qilbee's own refusal, with contracts.Unavailable
+// if there was never a connection, and otherwise with contracts.OutcomeUnknown.
+func attempt[Reply any](ctx context.Context, c *Client, r request) (Reply, *failure) {
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 
-	err := c.exchange(ctx, method, target, body, reply)
-	if refusal, ok := errors.AsType[*contracts.Error](err); ok || err == nil {
-		return refusal
+	var reply, none Reply
+	response, body, err := c.exchange(ctx, r)
+	if err != nil {
+		return none, c.unanswered(err, connected.Load())
 	}
+	status := response.StatusCode
+	if status == http.StatusOK || status == http.StatusAccepted {
+		if strictjson.Unmarshal(body, &reply) == nil && r.answers(reply, body) {
+			return reply, nil
+		}
+	} else if refusal, ok := problem.Recognize(status, response.Header, body); ok {
+		return none, &failure{Error: refusal}
+	}
+	// Whatever made this reply may have forwarded the request first.
+	return none, &failure{Error: &contracts.Error{
+		Code:       contracts.OutcomeUnknown,
+		Message:    fmt.Sprintf("%s answered %d %s, and not as a Qilbee server would", c.config.URL, status, http.StatusText(status)),
+		RetryAfter: problem.RetryAfter(response.Header),
+	}}
+}
+
+func (c *Client) unanswered(err error, connected bool) *failure {
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		err = fmt.Errorf("%w; name a private authority's certificate in QILBEE_CA_FILE", err)
 	}
 	// Only the standard transport is known to say when it has connected.
-	if _, standard := c.config.Transport.(*http.Transport); standard && !connected.Load() {
-		return &contracts.Error{Code: contracts.Unavailable, Message: fmt.Sprintf("cannot reach %s: %v", c.config.URL, err)}
+	if _, standard := c.config.Transport.(*http.Transport); standard && !connected {
+		message := fmt.Sprintf("cannot reach %s: %v", c.config.URL, err)
+		return &failure{Error: &contracts.Error{Code: contracts.Unavailable, Message: message}, unsent: true}
 	}
-	return &contracts.Error{Code: contracts.OutcomeUnknown, Message: fmt.Sprintf("no complete answer from %s: %v", c.config.URL, err)}
+	message := fmt.Sprintf("no complete answer from %s: %v", c.config.URL, err)
+	return &failure{Error: &contracts.Error{Code: contracts.OutcomeUnknown, Message: message}}
 }
 
-func (c *Client) exchange(ctx context.Context, method, target string, body []byte, reply any) error {
-	ctx, span := tracing.Start(ctx, "qilbee "+method, trace.SpanKindClient)
+// exchange returns a response, which is closed, and its whole body.
+func (c *Client) exchange(ctx context.Context, r request) (*http.Response, []byte, error) {
+	ctx, span := tracing.Start(ctx, "qilbee "+r.method, trace.SpanKindClient)
 	defer span.End()
-	request, err := http.NewRequestWithContext(ctx, method, c.config.URL+target, bytes.NewReader(body))
+	outgoing, err := http.NewRequestWithContext(ctx, r.method, c.config.URL+r.target, bytes.NewReader(r.body))
 	if err != nil {
-		return contracts.InvalidRequest.Errorf("%v", err)
+		return nil, nil, err
 	}
-	request.Header.Set("Authorization", "Bearer "+c.config.Token)
-	request.Header.Set("Content-Type", "application/json")
-	tracing.Inject(ctx, request.Header)
+	outgoing.Header.Set("Authorization", "Bearer "+c.config.Token)
+	outgoing.Header.Set("Content-Type", "application/json")
+	tracing.Inject(ctx, outgoing.Header)
 	// Going to the transport itself means that no redirect can carry the key elsewhere.
-	response, err := c.config.Transport.RoundTrip(request)
+	response, err := c.config.Transport.RoundTrip(outgoing)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	defer response.Body.Close()
-	content, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-	if err != nil {
-		return err
-	}
-	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusAccepted {
-		return strictjson.Unmarshal(content, reply)
-	}
-	if refusal, ok := problem.Parse(response.Header, content); ok {
-		return refusal
-	}
-	if response.StatusCode < http.StatusInternalServerError {
-		return contracts.InvalidRequest.Errorf("%s answered %s, and not as a Qilbee server would", c.config.URL, response.Status)
-	}
-	return errors.New(response.Status)
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	return response, body, err
 }
 
 // list yields the items of every page, and stops after the first error.

@@ -1,0 +1,62 @@
+package client
+
+import (
+	"reflect"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+)
+
+// answers reports whether a successful reply is Qilbee's answer to the request. Any JSON object
+// decodes into any reply type, so it looks for fields that every server version sets.
+func (r request) answers(reply any, body []byte) bool {
+	switch reply := reply.(type) {
+	case contracts.Receipt:
+		open := reply.State == contracts.StateRunning || reply.State == contracts.StateUnknown
+		return reply.ID == r.id && (open || reply.State.Final())
+	case contracts.Evaluation: // an equal evaluation answers under its own ID
+		return reply.ID != "" && reply.Candidate.Valid()
+	case contracts.Development:
+		return reply.ID == r.names["developments"] && reply.Tool != ""
+	case contracts.Release:
+		return reply.Tool == r.names["tools"] && reply.Artifact.Valid()
+	case contracts.Signal:
+		return reply.ID == r.id && reply.Artifact.Valid()
+	case contracts.Erasure:
+		return reply.ID == r.id && !reply.StartedAt.IsZero()
+	case contracts.Move:
+		return reply.ID != "" && !reply.StartedAt.IsZero()
+	case contracts.Artifact:
+		return reply.Tool == r.names["tools"] && reply.Digest.Valid()
+	case contracts.Tool:
+		return reply.Name == r.names["tools"] && hasMember(body, "release")
+	case contracts.Profile:
+		return reply.Digest.Valid()
+	case contracts.SuiteInfo:
+		return reply.Digest.Valid()
+	case contracts.Key:
+		return reply.ID == r.id && reply.Subject != ""
+	case contracts.IssuedKey:
+		return reply.ID != "" && reply.Subject != ""
+	case contracts.Secret:
+		return reply.Name == r.names["secrets"] && hasMember(body, "set_by")
+	case contracts.ExecutorStatus:
+		return reply.Name == r.names["executors"] && reply.PublicKey != ""
+	case contracts.PolicyStatus:
+		return reply.Rule != ""
+	case contracts.Claim:
+		return hasMember(body, "fence")
+	case contracts.Retention:
+		return hasMember(body, "keep_ms")
+	default: // what only reads return, such as a page
+		return !reflect.ValueOf(reply).IsZero()
+	}
+}
+
+// hasMember is for a field whose zero value is a valid answer.
+func hasMember(body []byte, name string) bool {
+	var members map[string]any
+	_ = strictjson.Unmarshal(body, &members) // it has been decoded once
+	_, found := members[name]
+	return found
+}

@@ -1,0 +1,78 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+const firstPause, longestPause = 50 * time.Millisecond, time.Second
+
+// retry repeats a request while its failure may pass, and then says what is known of it (I12).
+func retry[Reply any](ctx context.Context, c *Client, r request) (Reply, error) {
+	var deadline time.Time
+	// doubt is the latest failure that left an attempt's fate unknown.
+	var doubt *failure
+	for backoff := firstPause; ; backoff = min(2*backoff, longestPause) {
+		reply, last := attempt[Reply](ctx, c, r)
+		if last == nil {
+			return reply, nil
+		}
+		if last.Code == contracts.OutcomeUnknown || last.Code == contracts.Internal {
+			doubt = last
+		}
+		if deadline.IsZero() {
+			deadline = time.Now().Add(c.config.Patience)
+		}
+		// A server that cannot be reached is waited for only if it may hold the request.
+		awaited := last.Code == contracts.Unavailable && (doubt != nil || r.polling)
+		transient := last == doubt || last.RetryAfter > 0 || awaited
+		pause := max(backoff, last.RetryAfter)
+		if !transient || time.Until(deadline) <= pause || !sleep(ctx, pause) {
+			return reply, c.conclude(r, last, doubt)
+		}
+	}
+}
+
+// conclude turns a request's last failure into the caller's error.
+func (c *Client) conclude(r request, last, doubt *failure) error {
+	switch {
+	case r.polling:
+		return unknown(r.id, last, "it was accepted, but its state cannot be read: "+last.Message)
+	case r.method == http.MethodGet:
+		if last.Code == contracts.OutcomeUnknown {
+			last.Code = contracts.Unavailable
+		}
+	case doubt == last:
+		return unknown(r.id, last, last.Message)
+	case doubt != nil:
+		return unknown(r.id, last, fmt.Sprintf("%s; a later attempt failed with %s: %s", doubt.Message, last.Code, last.Message))
+	case last.unsent && r.id != "" && !r.generatedID && !c.generatedIDs:
+		return unknown(r.id, last, "this request was not sent, but an earlier one with its ID may have been: "+last.Message)
+	}
+	last.Inconclusive = r.inconclusive(last.Code)
+	return last.Error
+}
+
+func unknown(id string, last *failure, cause string) error {
+	subject := "the request"
+	if id != "" {
+		subject = id
+	}
+	return &contracts.Error{
+		Code: contracts.OutcomeUnknown, Message: fmt.Sprintf("the outcome of %s is unknown: %s", subject, cause),
+		RetryAfter: last.RetryAfter, ID: id,
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
