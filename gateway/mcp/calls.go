@@ -43,22 +43,28 @@ func (s Server) call(ctx context.Context, a callArguments) (any, error) {
 	}
 	id := cmp.Or(a.ID, client.NewID())
 	receipt, err := s.Client.Call(ctx, id, contracts.CallRequest{Tool: a.Name, Input: a.Input, GeneratedID: a.ID == "", WaitMS: new(patience.Milliseconds())})
-	if errors.Is(err, contracts.OutcomeUnknown) {
-		return setback{outcome{ID: id, State: contracts.StateUnknown, Reason: err.Error(), Next: askAgain + " If there is no such call, repeat call_tool with this same invocation_id."}}, nil
+	if errors.Is(err, contracts.OutcomeUnknown) || (a.ID != "" && leavesUnknown(err)) {
+		return unknownCall(id, err, askAgain+" If there is no such call, repeat call_tool with this same invocation_id."), nil
 	}
 	return tell(receipt, contracts.StateSucceeded), err
 }
 
 func (s Server) receipt(ctx context.Context, a idArguments) (any, error) {
 	receipt, err := s.status(ctx, a.ID, patience/3)
+	if leavesUnknown(err) {
+		return unknownCall(a.ID, err, askAgain), nil
+	}
 	return tell(receipt, contracts.StateSucceeded), err
 }
 
 func (s Server) cancel(ctx context.Context, a idArguments) (any, error) {
-	if _, err := s.status(ctx, a.ID, 0); err != nil {
-		return nil, err
+	receipt, err := s.status(ctx, a.ID, 0)
+	if err == nil {
+		receipt, err = s.Client.Cancel(ctx, a.ID)
 	}
-	receipt, err := s.Client.Cancel(ctx, a.ID)
+	if leavesUnknown(err) {
+		return unknownCall(a.ID, err, "The call may still be running. Repeat cancel_call with this invocation_id."), nil
+	}
 	return tell(receipt, contracts.StateCancelled), err
 }
 

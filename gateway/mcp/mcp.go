@@ -99,7 +99,8 @@ func (s Server) use(ctx context.Context, name string, arguments json.RawMessage)
 	case f.authors && !s.Author:
 		return nil, contracts.Forbidden.Errorf("%s is offered only by qilbee mcp --author", name)
 	default:
-		return f.run(s, ctx, arguments)
+		answer, err := f.run(s, ctx, arguments)
+		return answer, qualify(arguments, err)
 	}
 }
 

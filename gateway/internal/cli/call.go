@@ -15,9 +15,7 @@ import (
 
 // callFlags are shared by call and try.
 type callFlags struct {
-	id string
-	// chosen is whether the user gave the ID, and so may have used it before.
-	chosen  bool
+	id      string
 	wait    time.Duration
 	files   []string
 	request contracts.CallRequest
@@ -32,7 +30,6 @@ func (c *callFlags) register(command *cobra.Command) {
 
 // read completes the request from the optional INPUT argument, and from the files.
 func (c *callFlags) read(a *app, input []string) (err error) {
-	c.chosen = c.id != ""
 	c.id, c.request.WaitMS = cmp.Or(c.id, client.NewID()), new(c.wait.Milliseconds())
 	c.request.Input, err = a.readInput(append(input, "{}")[0], c.files)
 	return cmp.Or(err, contracts.CheckID(c.id))
@@ -60,7 +57,7 @@ func (a *app) call() *cobra.Command {
 // invoke makes a call, prints its answer, and sets the exit status.
 func (a *app) invoke(ctx context.Context, call callFlags) (contracts.Receipt, error) {
 	receipt, err := a.client.Call(ctx, call.id, call.request)
-	if errors.Is(err, contracts.OutcomeUnknown) || (call.chosen && errors.Is(err, contracts.RestorePending)) {
+	if errors.Is(err, contracts.OutcomeUnknown) {
 		return receipt, unknownError{call.id, fmt.Sprintf("the call may have run. Ask with qilbee status %s, or repeat it with --id %[1]s; a new ID could run it twice", call.id), err}
 	}
 	if err != nil {
@@ -74,9 +71,6 @@ func (a *app) callStatus() *cobra.Command {
 	var wait time.Duration
 	command := a.command("status ID", "Show a call's receipt, and the tree of its children", func(ctx context.Context, args []string) error {
 		receipt, err := a.client.Status(ctx, args[0], wait)
-		if contracts.IsAny(err, contracts.Unavailable, contracts.Internal, contracts.RestorePending, contracts.DiskFull) {
-			return unknownError{args[0], "the call's outcome cannot be read now; ask again", err}
-		}
 		if err != nil {
 			return err
 		}

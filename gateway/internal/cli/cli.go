@@ -97,17 +97,31 @@ func (a *app) command(use, short string, run func(ctx context.Context, args []st
 			return checkGiven(command, args)
 		},
 		RunE: func(command *cobra.Command, args []string) error {
-			config, err := client.Discover()
-			if err == nil {
-				config.Scope = cmp.Or(a.scope, config.Scope)
-				a.client, err = client.New(config)
-			}
-			if err != nil {
+			id := ownID(command, args)
+			if err := a.connect(id); err != nil {
 				return err
 			}
-			return run(command.Context(), args)
+			return qualify(id, run(command.Context(), args))
 		},
 	}
+}
+
+// connect finds the server. id is the user's own ID, if there is one.
+func (a *app) connect(id string) error {
+	config, err := client.Discover()
+	if err == nil {
+		config.Scope = cmp.Or(a.scope, config.Scope)
+		a.client, err = client.New(config)
+	}
+	switch {
+	case a.client == nil && id != "":
+		return unchecked(id, err)
+	case err != nil:
+		return err
+	case id == "":
+		a.client = a.client.WithGeneratedIDs()
+	}
+	return nil
 }
 
 // checkGiven refuses an empty or negative value, and release 0. In a script
@@ -175,20 +189,11 @@ func (f failure) status() int {
 
 // fail reports an error, and returns the exit status for it.
 func (a *app) fail(err error) int {
-	unknown, _ := errors.AsType[unknownError](err)
 	document := struct {
 		ID    string  `json:"id,omitzero"`
 		Error failure `json:"error"`
-	}{unknown.id, failureOf(err)}
+	}{unknownID(err), failureOf(err)}
 	a.note("qilbee: %s", document.Error.Message)
 	_ = a.print(document, func() {})
 	return document.Error.status()
 }
-
-// unknownError says how to learn the outcome of something that was named and sent.
-type unknownError struct {
-	id, advice string
-	cause      error
-}
-
-func (e unknownError) Error() string { return e.cause.Error() + "\n" + e.advice }
