@@ -110,7 +110,10 @@ func outcome(ctx context.Context, reply Reply, err error, function string) contr
 		report.Kind = contracts.ReportCancelled
 	case errors.Is(err, ErrRejected) && ctx.Err() == nil:
 		report = failure(contracts.AttemptRejected, "%v", err)
-		report.GiveUp, reply.Tokens = true, new(int64)
+		report.GiveUp = true
+		if _, perhapsBilled := errors.AsType[*LostError](err); !perhapsBilled {
+			reply.Tokens = new(int64)
+		}
 	case err != nil:
 		report = failure(contracts.AttemptLostReply, "the model's reply was lost: %v", err)
 	case reply.Ending == CutOff:

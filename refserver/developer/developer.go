@@ -54,8 +54,12 @@ func (w Worker) Run(ctx context.Context) error {
 
 func (w Worker) serve(ctx context.Context, ready func()) error {
 	request := contracts.ClaimRequest{LeaseMS: w.Lease.Milliseconds()}
-	for ctx.Err() == nil {
-		claim, err := w.Client.Claim(ctx, client.NewID(), request)
+	for id := client.NewID(); ctx.Err() == nil; {
+		claim, err := w.Client.Claim(ctx, id, request)
+		// A claim whose outcome is unknown may hold a lease, which only a repeat finds.
+		if !errors.Is(err, contracts.OutcomeUnknown) {
+			id = client.NewID()
+		}
 		if contracts.IsAny(err, contracts.Unauthenticated, contracts.Forbidden, contracts.InvalidRequest) {
 			return err
 		}

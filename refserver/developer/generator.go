@@ -13,7 +13,8 @@ type Generator interface {
 
 	// Generate sends one request, and never a second by itself: each may be
 	// billed. An error is a *ThrottledError, or is ErrRejected, only if it is
-	// certain that nothing was. Any other means that the reply is lost. No error holds a credential.
+	// certain that nothing was. Any other means that the reply is lost. So does a
+	// *LostError that wraps ErrRejected, which also says not to try again. No error holds a credential.
 	Generate(ctx context.Context, prompt Prompt) (Reply, error)
 }
 

@@ -94,6 +94,9 @@ func outcome(reply developer.Reply, err error) string {
 		return fmt.Sprint("throttled for ", throttled.After)
 	}
 	if errors.Is(err, developer.ErrRejected) {
+		if _, lost := errors.AsType[*developer.LostError](err); lost {
+			return "rejected, perhaps billed"
+		}
 		return "rejected"
 	}
 	if err != nil {

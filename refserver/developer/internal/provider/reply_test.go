@@ -81,10 +81,13 @@ func TestUnusualAnswers(t *testing.T) {
 		"broken body": {respond(200, bothReplies+`}`, "Content-Length", "9999"), "lost"},
 		"too large":   {respond(200, bothReplies+`}`+strings.Repeat(" ", 8<<20)), "lost"},
 
-		"redirect":  {respond(307, ``, "Location", "/elsewhere"), "rejected"},
+		"redirect":  {respond(307, ``, "Location", "/elsewhere"), "rejected, perhaps billed"},
 		"see other": {respond(303, ``, "Location", "/elsewhere"), "lost"},
 
-		"wait in milliseconds": {respond(429, `<html>`, "Retry-After-Ms", "250", "Retry-After", "1"), "throttled for 250ms"},
+		"a proxy's 429": {respond(429, `<html>`), "lost"},
+		"a proxy's 404": {respond(404, `<html>`), "rejected, perhaps billed"},
+
+		"wait in milliseconds": {respond(429, `{"error":"wait"}`, "Retry-After-Ms", "250", "Retry-After", "1"), "throttled for 250ms"},
 		"OpenAI's quota":       {respond(429, `{"error":{"type":"insufficient_quota","code":null}}`), "rejected"},
 		"Anthropic's quota":    {respond(429, `{"error":{"details":{"error_code":"enforced_spend_limit_reached"}}}`), "rejected"},
 	} {
@@ -100,7 +103,7 @@ func TestUnusualAnswers(t *testing.T) {
 func TestRetryAfterMayBeADate(t *testing.T) {
 	eachMaker(t, func(t *testing.T, m maker) {
 		date := time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)
-		_, err := m.askHandler(t, fixedKey, respond(429, ``, "Retry-After", date))
+		_, err := m.askHandler(t, fixedKey, respond(429, `{"error":"wait"}`, "Retry-After", date))
 		if throttled, ok := errors.AsType[*developer.ThrottledError](err); !ok || throttled.After.Round(10*time.Minute) != time.Hour {
 			t.Errorf("got %#v, want a wait of an hour", err)
 		}

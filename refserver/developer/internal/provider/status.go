@@ -30,21 +30,28 @@ var exhaustedQuotas = []string{
 
 func (c *Call) explainStatus(response *http.Response, body []byte) error {
 	status := response.StatusCode
-	message, exhausted := readComplaint(body)
+	message, codes := readComplaint(body)
+	exhausted := slices.ContainsFunc(codes, func(code string) bool { return slices.Contains(exhaustedQuotas, code) })
 	cause := c.quote(fmt.Sprintf("status %d: %s", status, cmp.Or(message, http.StatusText(status))))
+	wait := retryAfter(response.Header)
+	throttled := (status == http.StatusTooManyRequests || status == statusOverloaded) && !exhausted
+	// A reply with no error document is not the provider's own. A proxy may have forwarded the request first.
+	own := message != "" || cmp.Or(codes...) != ""
 	switch {
-	case (status == http.StatusTooManyRequests || status == statusOverloaded) && !exhausted:
-		return &developer.ThrottledError{After: retryAfter(response.Header)}
+	case throttled && own:
+		return &developer.ThrottledError{After: wait}
 	// A 303 says that the request was carried out, and that its answer is elsewhere.
-	case status < 300 || status >= 500 || status == http.StatusRequestTimeout || status == http.StatusSeeOther:
-		return &developer.LostError{Cause: cause, After: retryAfter(response.Header)}
-	default:
+	case throttled || status < 300 || status >= 500 || status == http.StatusRequestTimeout || status == http.StatusSeeOther:
+		return &developer.LostError{Cause: cause, After: wait}
+	case own:
 		return fmt.Errorf("%w: %w", developer.ErrRejected, cause)
+	default:
+		return Lost(fmt.Errorf("%w: %w", developer.ErrRejected, cause))
 	}
 }
 
 // readComplaint reads an error's body, in any of the shapes that servers give it.
-func readComplaint(body []byte) (message string, quotaExhausted bool) {
+func readComplaint(body []byte) (message string, codes []string) {
 	var nested struct {
 		Error struct {
 			Message, Type, Code string
@@ -58,9 +65,8 @@ func readComplaint(body []byte) (message string, quotaExhausted bool) {
 	_ = json.Unmarshal(body, &nested)
 	_ = json.Unmarshal(body, &flat)
 
-	codes := []string{nested.Error.Type, nested.Error.Code, nested.Error.Details.Code}
-	return cmp.Or(nested.Error.Message, flat.Message, flat.Error, flat.Detail),
-		slices.ContainsFunc(codes, func(code string) bool { return slices.Contains(exhaustedQuotas, code) })
+	codes = []string{nested.Error.Type, nested.Error.Code, nested.Error.Details.Code}
+	return cmp.Or(nested.Error.Message, flat.Message, flat.Error, flat.Detail), codes
 }
 
 func retryAfter(header http.Header) time.Duration {
