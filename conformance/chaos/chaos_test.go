@@ -29,6 +29,8 @@ var (
 const (
 	callers      = 32
 	settleWithin = 30 * time.Second
+	// patience lets the client retry, and wait out a Retry-After of a second, before a caller tries the other gateway.
+	patience = 1500 * time.Millisecond
 	// retention is short, so that journals are pruned all through the run.
 	retention = 2 * time.Second
 )
@@ -50,6 +52,7 @@ func TestChaos(t *testing.T) {
 		}
 	}
 
+	w.setProxyErrorRate(usualErrorRate)
 	began := time.Now()
 	var struck map[string]int
 	var others sync.WaitGroup
@@ -60,8 +63,16 @@ func TestChaos(t *testing.T) {
 	l.each(0, func(i int) { l.play(i, randomFor(i)) })
 	took := time.Since(began)
 	others.Wait()
+	w.setProxyErrorRate(0)
+	if t.Failed() {
+		l.verifyDenials()
+		return
+	}
 
 	stranded, settling := l.strandAndHeal()
+	l.verifyDenials()
+	all := len(l.calls)
+	l.calls = slices.DeleteFunc(l.calls, func(c *call) bool { return c.givenUp })
 	states := l.verify()
 	l.releases.verify()
 
@@ -69,16 +80,28 @@ func TestChaos(t *testing.T) {
 	for _, count := range struck {
 		landed += count
 	}
-	if landed < *faultCount || len(struck) < len(faults) || 2*states[contracts.StateSucceeded] <= len(l.calls) ||
+	if landed < *faultCount || len(struck) < len(faults) || 2*states[contracts.StateSucceeded] <= all ||
 		states[contracts.StateCancelled] == 0 || states[contracts.StateNotStarted] == 0 {
 		t.Errorf("the run proves too little: %d faults of %d kinds landed, and the calls are %v", landed, len(struck), states)
 	}
+	l.reportProxies()
 	t.Logf("seed %d: %d calls in %v, with %d duplicates, %d cancels and %d conflicts", *seed, *callCount, took.Round(time.Second), l.duplicates.Load(), l.cancels.Load(), l.conflicts.Load())
 	t.Logf("%d publishes and %d rollbacks made %d releases, in a history of %d operations", l.releases.publishes, l.releases.rollbacks, len(l.releases.made), len(l.releases.operations))
 	t.Logf("%d faults landed during work: %v", landed, struck)
 	t.Logf("the wires dropped %d exchanges", w.gateways[0].dropped.Load()+w.gateways[1].dropped.Load()+w.executors[0].dropped.Load()+w.executors[1].dropped.Load())
 	t.Logf("%d calls were open when the faults stopped, and settled in %v", stranded, settling.Round(100*time.Millisecond))
-	t.Logf("all %d ended as: %v", len(l.calls), states)
+	t.Logf("of all %d, %d were refused and given up, and the rest ended as: %v", all, all-len(l.calls), states)
+}
+
+func (l *workload) reportProxies() {
+	a, b := l.gateways[0].proxy, l.gateways[1].proxy
+	unsent, sent := a.answeredUnsent.Load()+b.answeredUnsent.Load(), a.answeredSent.Load()+b.answeredSent.Load()
+	hungUp, cut := a.hungUp.Load()+b.hungUp.Load(), a.cut.Load()+b.cut.Load()
+	if min(unsent, sent, hungUp, cut) == 0 {
+		l.Error("the run proves too little: the proxies left out a kind of error")
+	}
+	l.Logf("the proxies answered %d requests before forwarding and %d after, lost %d replies and cut %d", unsent, sent, hungUp, cut)
+	l.Logf("the client reported %d unknown outcomes, and %d times that nothing ran", l.unknowns.Load(), len(l.denials))
 }
 
 // each visits the calls from first on, with all the callers.

@@ -28,6 +28,8 @@ var faults = []fault{
 	{"restart PostgreSQL", false, restartDatabase},
 	{"drop a gateway's replies", false, troubling(trouble{lostReplies: 0.3})},
 	{"drop an executor's requests and replies", true, troubling(trouble{lostRequests: 0.2, lostReplies: 0.3})},
+	{"spoil most exchanges at a proxy", false, spoilExchanges},
+	{"refuse connections at a proxy", false, refuseConnections},
 	{"delay a gateway's replies", false, troubling(trouble{delay: 200 * time.Millisecond})},
 	{"delay an executor's replies", true, troubling(trouble{delay: 500 * time.Millisecond})},
 	{"skew a gateway's clock", false, skewing(8 * time.Second)},

@@ -36,6 +36,8 @@ type call struct {
 	request contracts.CallRequest
 
 	mu        sync.Mutex
+	sends     int
+	givenUp   bool
 	cancelled bool
 	reserved  time.Time
 	final     digest.Digest
@@ -46,8 +48,10 @@ type workload struct {
 	*world
 	releases *releases
 	calls    []*call
+	// denials needs mu.
+	denials []denial
 
-	inFlight, done, duplicates, cancels, conflicts atomic.Int64
+	inFlight, done, duplicates, cancels, conflicts, unknowns atomic.Int64
 }
 
 func (l *workload) add(nap, wait time.Duration) {
@@ -61,6 +65,9 @@ func (l *workload) observe(c *call, ask func() (contracts.Receipt, error)) contr
 	wasFinal, wasCancelled := c.final != "", c.cancelled
 	c.mu.Unlock()
 	receipt, err := ask()
+	if errors.Is(err, errGivenUp) {
+		return receipt
+	}
 	if err != nil {
 		l.Errorf("%s: %v", c.id, err)
 		return receipt
@@ -85,7 +92,7 @@ func (l *workload) observe(c *call, ask func() (contracts.Receipt, error)) contr
 func (l *workload) send(c *call, gateway int) contracts.Receipt {
 	return l.observe(c, func() (contracts.Receipt, error) {
 		return persist(l.world, gateway, func(ctx context.Context, via *client.Client) (contracts.Receipt, error) {
-			return via.Call(ctx, c.id, c.request)
+			return l.callOnce(ctx, via, c)
 		})
 	})
 }
@@ -105,6 +112,9 @@ func (l *workload) play(index int, random *rand.Rand) {
 		beside.Go(func() { l.send(c, 1-gateway) })
 	}
 	receipt := l.send(c, gateway)
+	if receipt.ID == "" {
+		return
+	}
 	if index%20 == 0 && receipt.Release != nil {
 		l.releases.record(began, change{}, seen{number: *receipt.Release, artifact: receipt.ArtifactDigest})
 	}

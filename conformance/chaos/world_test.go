@@ -33,6 +33,8 @@ type part struct {
 	*cluster.Node
 	wire
 	dir string
+	// proxy is in front of a gateway.
+	proxy *proxy
 	// suffering is held for the length of a fault.
 	suffering sync.Mutex
 	backup    map[string][]byte
@@ -68,7 +70,8 @@ func newWorld(t *testing.T) *world {
 	}
 	for i := range 2 {
 		w.gateways[i], w.executors[i] = start("gateway", secrets), start("executor", t.TempDir())
-		w.clients[i] = must(client.New(client.Config{URL: w.gateways[i].URL, Token: token, Patience: 1, Transport: &w.gateways[i].wire}))
+		w.gateways[i].proxy = startProxy(t, w.gateways[i])
+		w.clients[i] = must(client.New(client.Config{URL: "http://" + w.gateways[i].proxy.address, Token: token, Patience: patience}))
 
 		dir := identity.Dir(w.executors[i].dir)
 		w.executors[i].key = contracts.PublicKey(must(dir.Key()))
@@ -78,6 +81,12 @@ func newWorld(t *testing.T) *world {
 	}
 	must(w.clients[0].CreateProfile(t.Context(), "standard", contracts.ProfileRequest{Spec: contracts.ProfileSpec{Runtime: runtime}, Default: true}))
 	return w
+}
+
+func (w *world) setProxyErrorRate(rate float64) {
+	for _, gateway := range w.gateways {
+		gateway.proxy.errorRate.Store(rate)
+	}
 }
 
 // front counts every dispatch that leaves a gateway, whether or not it arrives.
