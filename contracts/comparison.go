@@ -9,7 +9,7 @@ import (
 // Comparison is what an outside harness commits to before it runs anything.
 // The platform checks the digests, and binds the rest as it is written.
 type Comparison struct {
-	Baseline      digest.Digest `json:"baseline,omitzero" doc:"The current artifact; left out when there is none."`
+	Baseline      digest.Digest `json:"baseline,omitzero" doc:"The current artifact, or after a revocation the newest earlier one that can run; left out when there is none."`
 	Candidate     digest.Digest `json:"candidate"`
 	Permissions   digest.Digest `json:"permissions" doc:"The candidate's profile."`
 	ExecutorImage digest.Digest `json:"executor_image" doc:"The digest of its runtime."`

@@ -1,6 +1,7 @@
 package contracts
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -11,7 +12,7 @@ type Binding struct {
 	Namespace
 	Tool            string        `json:"tool"`
 	BaselineRelease int           `json:"baseline_release" doc:"0 before the first release."`
-	Baseline        digest.Digest `json:"baseline,omitzero" doc:"Left out when there is no release, or it is revoked."`
+	Baseline        digest.Digest `json:"baseline,omitzero" doc:"The artifact that the candidate is compared with; left out when there is none."`
 	Candidate       digest.Digest `json:"candidate"`
 	Suite           digest.Digest `json:"suite" doc:"The visible cases."`
 	HiddenSuite     digest.Digest `json:"hidden_suite,omitzero" doc:"Hidden cases that must also pass. The holdout is the policy's."`
@@ -20,7 +21,14 @@ type Binding struct {
 	Harness         string        `json:"harness"`
 	Comparison      digest.Digest `json:"comparison,omitzero" doc:"What an outside evaluator registered."`
 	Move            MoveBasis     `json:"move,omitzero" doc:"Only under move.v1."`
+
+	// These are only under paired.v1.
+	AfterRevocation bool `json:"after_revocation,omitzero" doc:"Whether the baseline release, or an artifact that it pins, was revoked."`
+	EarlierRelease  int  `json:"earlier_release,omitzero" doc:"After a revocation, the release whose artifact is the baseline, if one is usable."`
 }
+
+// ComparedRelease is the number of the release that has the artifact Baseline.
+func (b Binding) ComparedRelease() int { return cmp.Or(b.EarlierRelease, b.BaselineRelease) }
 
 // Verdict is how an evaluation ended.
 type Verdict string
@@ -76,6 +84,8 @@ type Hidden struct {
 	Holdout int    `json:"holdout" doc:"The holdout's cases, or an outside evaluator's tasks."`
 	Done    int    `json:"done"`
 	Seed    string `json:"seed" doc:"Of the order in which they run."`
+
+	Floor float64 `json:"floor,omitzero" doc:"After a revocation that left no baseline, the mean score that the candidate must reach on the holdout."`
 
 	Comparison *Comparison   `json:"comparison,omitzero"`
 	Report     digest.Digest `json:"report,omitzero" doc:"Of the outside evaluator's report, once it has come."`

@@ -19,6 +19,9 @@ const (
 	RuleHoeffding = "paired-hoeffding.v1"
 )
 
+// MaxHiddenEvaluations is how many evaluations may run hidden cases against one baseline, until a renewal.
+const MaxHiddenEvaluations = 20
+
 // Policy names the release rule in force for a tool.
 type Policy struct {
 	Rule string `json:"rule"`
@@ -106,6 +109,8 @@ type PolicyStatus struct {
 	Parameters PolicySpec `json:"parameters"`
 	Attempts   int        `json:"attempts" doc:"Evaluations started against the current baseline since the budget was renewed."`
 	NextAlpha  float64    `json:"next_alpha,omitzero" doc:"What the next one would spend."`
+	// HiddenLeft is nil for a scope, and for a tool whose evaluations have nothing hidden.
+	HiddenLeft *int `json:"hidden_evaluations_left,omitzero" doc:"How many more evaluations may run hidden cases against the current baseline."`
 }
 
 // Suite is a frozen list of cases, named by its digest.

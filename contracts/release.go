@@ -74,6 +74,7 @@ func (t Tool) Revocation(artifact digest.Digest) *Revocation {
 type PublishRequest struct {
 	Decision      string `json:"decision"`
 	AllowBreaking bool   `json:"allow_breaking,omitzero" doc:"Publish even if the schemas change so as to break callers."`
+	AllowUndo     bool   `json:"allow_undo,omitzero" doc:"Publish even a development's candidate that was not made from the current revision."`
 }
 
 // RollbackRequest returns to an earlier release.
@@ -86,4 +87,10 @@ type RollbackRequest struct {
 type RevokeRequest struct {
 	Artifact string `json:"artifact" doc:"A digest, or its first 8 or more digits."`
 	Reason   string `json:"reason"`
+}
+
+// RevokeResult is a tool after a revocation.
+type RevokeResult struct {
+	Tool
+	Breaks []string `json:"breaks,omitzero" doc:"The tools whose current release pins the artifact, at any depth."`
 }

@@ -73,4 +73,5 @@ type Signal struct {
 	Repeated bool          `json:"repeated,omitzero" doc:"Whether the artifact had been revoked already, so that nothing changed."`
 	Fallback *Release      `json:"fallback" doc:"The release that the signal appended; null if it appended none."`
 	Stopped  bool          `json:"stopped,omitzero" doc:"Whether the tool was left with no release to call."`
+	Breaks   []string      `json:"breaks,omitzero" doc:"The tools whose current release pins the artifact, at any depth. A repeat lists them as they are then."`
 }

@@ -67,9 +67,9 @@ func (c *Client) Rollback(ctx context.Context, tool, id string, request contract
 	return send[contracts.Release](ctx, c, http.MethodPut, c.scoped("tools", tool, "rollbacks", id), request)
 }
 
-// Revoke withdraws an artifact for good.
-func (c *Client) Revoke(ctx context.Context, tool string, request contracts.RevokeRequest) (contracts.Tool, error) {
-	return send[contracts.Tool](ctx, c, http.MethodPost, c.scoped("tools", tool, "revocations"), request)
+// Revoke withdraws an artifact for good, and names the released tools that pin it.
+func (c *Client) Revoke(ctx context.Context, tool string, request contracts.RevokeRequest) (contracts.RevokeResult, error) {
+	return send[contracts.RevokeResult](ctx, c, http.MethodPost, c.scoped("tools", tool, "revocations"), request)
 }
 
 // Signal revokes an artifact as unsafe, once for this id. If it is current, the tool falls back.

@@ -80,7 +80,7 @@ func (s *server) toolRoutes() {
 			return s.Publication.Rollback(ctx, caller, r.Scope, r.Tool, r.ID, r.Body)
 		})
 	handle(s, route{"POST " + path + "/revocations", "revoke", "Withdraw an artifact for good", 0},
-		func(ctx context.Context, caller contracts.Principal, r *toolWrite[contracts.RevokeRequest]) (contracts.Tool, error) {
+		func(ctx context.Context, caller contracts.Principal, r *toolWrite[contracts.RevokeRequest]) (contracts.RevokeResult, error) {
 			return s.Publication.Revoke(ctx, caller, r.Scope, r.Tool, r.Body)
 		})
 	handle(s, route{"PUT " + path + "/signals/{id}", "signal", "Revoke an artifact as unsafe and fall back, once for this ID", 0},

@@ -29,6 +29,12 @@ func Holds(e contracts.Evaluation) bool {
 	return e.Decision == nil || e.Decision.Verdict == contracts.VerdictAccepted || e.Decision.Verdict == contracts.VerdictRejected
 }
 
+// EndedOnVisible reports whether an evaluation's visible cases settled it, so that no hidden one ran.
+// A cancelled one may have run some, and a comparison's harness runs its tasks first.
+func EndedOnVisible(e contracts.Evaluation) bool {
+	return e.Decision != nil && e.Decision.Trials != "" && e.Comparison == "" && e.Hidden != nil && e.Hidden.Done == 0
+}
+
 // Conceal is an evaluation as anyone but an auditor sees it (R6). A candidate
 // chooses how long it takes, so the time of the decision goes too.
 func Conceal(e contracts.Evaluation) contracts.Evaluation {

@@ -10,6 +10,14 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
+// CheckTaskCount refuses a comparison or a report with too many tasks.
+func CheckTaskCount(count int) error {
+	if count > contracts.MaxSuiteCases {
+		return contracts.LimitExceeded.Errorf("there are %d tasks, over the limit of %d", count, contracts.MaxSuiteCases)
+	}
+	return nil
+}
+
 // CheckComparison refuses a comparison that is malformed, or is not of what the platform would compare.
 func CheckComparison(c contracts.Comparison, binding contracts.Binding, runtime contracts.Runtime) error {
 	switch tasks := contracts.Union(c.Tasks); {

@@ -73,6 +73,9 @@ func judge(e contracts.Evaluation, policy contracts.PolicySpec, visible []contra
 	r := ruling{contracts.VerdictAccepted, fmt.Sprintf("%d of %d cases passed", len(required), len(required)), nil}
 	if policy.Rule == contracts.RulePaired {
 		r = compare(hidden.Holdout, policy, e.Attempt)
+		if shortfall := underFloor(hidden.Holdout, e.Hidden.Floor); shortfall != "" && r.verdict == contracts.VerdictAccepted {
+			r.verdict, r.reason = contracts.VerdictRejected, shortfall
+		}
 	}
 	if policy.Rule == contracts.RuleMove && len(hidden.Holdout) > 0 {
 		r = noRegression(hidden.Holdout, policy)

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -21,11 +21,11 @@ type budget struct {
 	elsewhere int
 }
 
-func (s *Service) budget(ctx context.Context, in contracts.Namespace, tool contracts.Tool) (budget, error) {
+func (s *Service) budget(ctx context.Context, in contracts.Namespace, tool contracts.Tool, baseline digest.Digest) (budget, error) {
 	prefix := fmt.Sprintf("%s/%d/", tool.Name, tool.Renewals)
-	ofBaseline, errBaseline := budgets.Get(ctx, s.store, in, prefix+"baseline/"+release.Baseline(tool).Hex())
+	ofBaseline, errBaseline := budgets.Get(ctx, s.store, in, prefix+"baseline/"+baseline.Hex())
 	sincePublish, errPublish := budgets.Get(ctx, s.store, in, fmt.Sprintf("%srelease/%d", prefix, tool.Published))
-	counterparts, err := s.catalog.Counterparts(ctx, in, tool.Name, release.Baseline(tool))
+	counterparts, err := s.catalog.Counterparts(ctx, in, tool.Name, baseline)
 	b := budget{ofBaseline: ofBaseline, sincePublish: sincePublish}
 	for _, counterpart := range counterparts {
 		spent, errSpent := budgets.Get(ctx, s.store, in, prefix+"baseline/"+counterpart.Hex())

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -112,8 +113,11 @@ func (c *carrier) releaseIfCurrent(ctx context.Context, e contracts.Evaluation) 
 		if err != nil {
 			return err
 		}
-		if current = *tool.Value.Release; current.Artifact != e.Baseline {
-			return nil
+		if current, err = releaseOf(tool); err != nil || current.Artifact != e.Baseline {
+			return err
+		}
+		if err := c.pinCheck(ctx, tx, permit.In)(tool.Value, e.Candidate); err != nil {
+			return err
 		}
 		var errPolicy error
 		tool.Value.Policy, errPolicy = c.catalog.Policy(ctx, tx, permit.In, tool.Value)
@@ -131,6 +135,14 @@ func (c *carrier) releaseIfCurrent(ctx context.Context, e contracts.Evaluation) 
 	return current, err
 }
 
+// releaseOf returns the current release of a tool that is known to have had one.
+func releaseOf(tool storage.Row[contracts.Tool]) (contracts.Release, error) {
+	if tool.Value.Release == nil {
+		return contracts.Release{}, fmt.Errorf("%w: tool %q has lost its release", storage.ErrCorrupt, tool.Key.ID)
+	}
+	return *tool.Value.Release, nil
+}
+
 // destination is the profile and the children that an artifact's counterpart is to have.
 type destination struct {
 	profile    contracts.Profile
@@ -140,14 +152,13 @@ type destination struct {
 // destinationOf has each child go first, by way of carry.
 func (c *carrier) destinationOf(ctx context.Context, code contracts.Artifact, carry func(context.Context, contracts.Component) (contracts.Component, error)) (destination, error) {
 	tool, errTool := c.catalog.Tool(ctx, c.permit.In, code.Tool)
-	intact, errIntact := c.catalog.Intact(ctx, c.permit.In, code.Tool, code.Digest)
 	profile, errProfile := c.registry.Successor(ctx, c.retired, code.Tenant, code.Profile)
 	to := destination{profile, slices.Clone(code.Components)}
-	if err := cmp.Or(errTool, errIntact, errProfile, release.CheckUsable(tool.Value, code.Digest)); err != nil {
+	if err := cmp.Or(errTool, errProfile, release.CheckUsable(tool.Value, code.Digest)); err != nil {
 		return to, err
 	}
-	if !intact {
-		return to, contracts.ArtifactRevoked.Errorf("%s pins an artifact that was revoked", code.Tool)
+	if err := c.pinCheck(ctx, nil, c.permit.In)(tool.Value, code.Digest); err != nil {
+		return to, err
 	}
 	if err := c.checkGrants(ctx, tool.Value, code, profile); err != nil {
 		return to, err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/registry"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
@@ -26,8 +27,8 @@ func (s *Service) Evaluate(ctx context.Context, caller contracts.Principal, scop
 	if err != nil {
 		return none, err
 	}
-	if request.Push != nil && request.Artifact != "" {
-		return none, contracts.InvalidRequest.Errorf(`give "push" or "artifact", not both`)
+	if err := checkRequest(request); err != nil {
+		return none, err
 	}
 
 	var push *registry.Push
@@ -55,6 +56,15 @@ func (s *Service) Evaluate(ctx context.Context, caller contracts.Principal, scop
 	s.nudge()
 	row, err := evaluations.Find(ctx, s.store, permit.In, asked.Value.Answer)
 	return shown(row.Value, caller), err
+}
+
+// checkRequest goes before the request is digested or its source is run.
+func checkRequest(request contracts.EvaluationRequest) error {
+	if request.Push != nil && request.Artifact != "" {
+		return contracts.InvalidRequest.Errorf(`give "push" or "artifact", not both`)
+	}
+	comparison := cmp.Or(request.Comparison, new(contracts.Comparison))
+	return cmp.Or(decision.CheckSize(request.Cases), decision.CheckTaskCount(len(comparison.Tasks)))
 }
 
 // candidate finds or stages the artifact to evaluate, and guards its tool.

@@ -54,7 +54,7 @@ func (s *Service) Export(ctx context.Context, caller contracts.Principal, scope,
 func (s *Service) addFindings(ctx context.Context, x *contracts.Export) error {
 	e := x.Evaluation
 	if e.Decision == nil {
-		return fmt.Errorf("%w: evaluation %q has lost its decision", storage.ErrCorrupt, e.ID)
+		return lostDecision(e.ID)
 	}
 	var errVisible, errHidden, errReport error
 	x.Trials, errVisible = trials.Load(ctx, s.store, e.Namespace, e.ID, e.Decision.Trials)
@@ -63,6 +63,10 @@ func (s *Service) addFindings(ctx context.Context, x *contracts.Export) error {
 	}
 	x.Report, errReport = s.report(ctx, e)
 	return cmp.Or(errVisible, errHidden, errReport)
+}
+
+func lostDecision(id string) error {
+	return fmt.Errorf("%w: evaluation %q has lost its decision", storage.ErrCorrupt, id)
 }
 
 func (s *Service) addBaseline(ctx context.Context, x *contracts.Export) error {

@@ -13,11 +13,11 @@ import (
 
 // stageFallback stages a revocation, the release that it may lead to, and one audit entry for both.
 func (s *Service) stageFallback(ctx context.Context, tx *storage.Tx, permit access.Permit, tool storage.Row[contracts.Tool], revocation contracts.Revocation, detail map[string]string) (contracts.Tool, error) {
-	intact := func(code digest.Digest) (bool, error) { return s.catalog.Intact(ctx, permit.In, tool.Value.Name, code) }
+	usable := skipBroken(s.pinCheck(ctx, tx, permit.In))
 	detail["revoked"], detail["reason"] = string(revocation.Artifact), revocation.Reason
 	next, err := s.revokeRevision(ctx, permit.In, tool.Value, revocation.Artifact, func(before contracts.Tool, code digest.Digest) (contracts.Tool, error) {
 		revocation.Artifact = code
-		return release.FallBack(before, revocation, s.history(ctx, permit.In, before.Name), intact, tx.Now)
+		return release.FallBack(before, revocation, s.history(ctx, permit.In, before.Name), usable, tx.Now)
 	})
 	if err != nil {
 		return next, err

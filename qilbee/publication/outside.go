@@ -57,12 +57,18 @@ func (s *Service) Trial(ctx context.Context, caller contracts.Principal, scope, 
 // other cases, and judges it all as it would a holdout.
 func (s *Service) Report(ctx context.Context, caller contracts.Principal, scope, id string, report contracts.Outcomes) (contracts.Evaluation, error) {
 	var row storage.Row[contracts.Evaluation]
-	permit, errPermit := s.gate.InScope(ctx, caller, scope, "evaluation.report", contracts.CanEvaluate)
-	sum, errSum := digest.Of(report)
-	if err := cmp.Or(errPermit, errSum); err != nil {
+	permit, err := s.gate.InScope(ctx, caller, scope, "evaluation.report", contracts.CanEvaluate)
+	if err := cmp.Or(err, decision.CheckTaskCount(len(report.Tasks))); err != nil {
 		return row.Value, err
 	}
-	err := storage.Transact(ctx, s.store, func(tx *storage.Tx) (err error) {
+	if _, err := s.comparison(ctx, permit, id); err != nil {
+		return row.Value, err
+	}
+	sum, err := digest.Of(report)
+	if err != nil {
+		return row.Value, err
+	}
+	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) (err error) {
 		if row, err = s.comparison(ctx, permit, id); err != nil || row.Value.Hidden.Report == sum {
 			return err
 		}

@@ -114,7 +114,7 @@ func (s *Service) Policy(ctx context.Context, caller contracts.Principal, scope,
 	return s.status(ctx, permit.In, name)
 }
 
-// Renew gives a tool a fresh error budget, once for this ID.
+// Renew gives a tool a fresh error budget and a fresh count of evaluations on hidden cases, once for this ID.
 func (s *Service) Renew(ctx context.Context, caller contracts.Principal, scope, name, id string) (contracts.PolicyStatus, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "policy.renew", contracts.CanPolicyAdmin)
 	if err != nil {
@@ -150,10 +150,22 @@ func (s *Service) status(ctx context.Context, in contracts.Namespace, name strin
 		return status, err
 	}
 	status.Parameters, err = s.spec(ctx, in, status.Policy)
-	if err != nil || name == "" || status.Rule != contracts.RulePaired {
+	if err != nil || name == "" {
 		return status, err
 	}
-	budget, err := s.budget(ctx, in, tool.Value)
+	allowance, err := s.allowance(ctx, in, tool.Value)
+	paired := status.Rule == contracts.RulePaired
+	if left := allowance.left(); paired || tool.Value.HiddenSuite != "" || left < contracts.MaxHiddenEvaluations {
+		status.HiddenLeft = &left
+	}
+	if err != nil || !paired {
+		return status, err
+	}
+	binding, err := s.bindBaseline(ctx, in, tool.Value, status.Parameters)
+	if err != nil {
+		return status, err
+	}
+	budget, err := s.budget(ctx, in, tool.Value, binding.Baseline)
 	status.Attempts, status.NextAlpha = budget.attempts(), decision.AttemptAlpha(status.Parameters.Alpha, budget.attempts()+1)
 	return status, err
 }

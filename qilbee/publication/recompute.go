@@ -50,7 +50,7 @@ func verifyBinding(e integrity.Exam, v contracts.Evaluation) error {
 	if v.Move.Decision != "" {
 		_, err = accepting(e, v.Move.Decision, v.Baseline)
 	}
-	return cmp.Or(err, registry.NeedRelease(e, v.Tool, v.BaselineRelease, v.Baseline))
+	return cmp.Or(err, registry.NeedRelease(e, v.Tool, v.ComparedRelease(), v.Baseline))
 }
 
 // recompute does what an auditor does with an export. Where the results are too

@@ -67,11 +67,12 @@ func (c *carrier) planTrial(ctx context.Context, pin contracts.Component) (t mov
 	tool, errTool := c.catalog.Tool(ctx, in, pin.Tool)
 	entry, errEntry := c.catalog.Release(ctx, in, pin.Tool, pin.Release)
 	approval, errApproval := approvals.Get(ctx, c.store, in, pin.Artifact.Hex())
-	if err := cmp.Or(errTool, errEntry, errApproval); err != nil {
+	current, errCurrent := releaseOf(tool)
+	if err := cmp.Or(errTool, errEntry, errApproval, errCurrent); err != nil {
 		return t, err
 	}
-	if t.current = tool.Value.Release.Artifact == pin.Artifact; t.current {
-		entry = *tool.Value.Release
+	if t.current = current.Artifact == pin.Artifact; t.current {
+		entry = current
 	} else if entry.Artifact != pin.Artifact {
 		entry.Decision = approval.Value
 	}
@@ -96,6 +97,9 @@ func (c *carrier) judge(ctx context.Context, t moveTrial) (e contracts.Evaluatio
 		var row storage.Row[contracts.Evaluation]
 		if row, err = evaluations.Find(ctx, c.store, c.permit.In, id); err != nil || row.Value.Decision != nil {
 			return row.Value, err
+		}
+		if row.Due.IsZero() {
+			return e, lostDecision(id) // nothing will ever run it
 		}
 		if !c.deadline.IsZero() && time.Now().After(c.deadline) {
 			return e, contracts.StillOpen.Retryf("%s is being evaluated on its new profile, as %s: repeat the request", t.code.Tool, id)

@@ -39,7 +39,13 @@ func (s *Service) Publish(ctx context.Context, caller contracts.Principal, scope
 		if published = *next.Release; published.Number == release.Number(tool.Value) {
 			return nil
 		}
+		if err := s.pinCheck(ctx, tx, permit.In)(tool.Value, published.Artifact); err != nil {
+			return err
+		}
 		detail := map[string]string{"suite": string(next.Suite)}
+		if detail["undoes"], err = s.checkUndo(ctx, evaluation.Value, tool.Value, request.AllowUndo); err != nil {
+			return err
+		}
 		if detail["breaks"], err = s.vet(ctx, permit, evaluation.Value, tool.Value.Release, request.AllowBreaking); err != nil {
 			return err
 		}
@@ -58,6 +64,24 @@ func (s *Service) checkPublishable(ctx context.Context, in contracts.Namespace, 
 	}
 	latest, err := s.catalog.Artifact(ctx, in, tool.Name, string(tool.Latest))
 	return cmp.Or(err, checkIsTool(latest))
+}
+
+// checkUndo refuses a development's candidate that was not made from the current revision,
+// unless that is allowed. It then returns the number of the release that is undone.
+func (s *Service) checkUndo(ctx context.Context, e contracts.Evaluation, tool contracts.Tool, allowed bool) (string, error) {
+	candidate, err := s.catalog.Artifact(ctx, e.Namespace, e.Tool, string(e.Candidate))
+	if err != nil {
+		return "", err
+	}
+	undoes, err := s.catalog.WouldUndo(ctx, tool, candidate)
+	if err != nil || !undoes {
+		return "", err
+	}
+	if !allowed {
+		return "", contracts.ReleaseMismatch.Errorf("%s has moved to release %d, which the candidate was not made from, and would undo. "+
+			"Start again from that release, or publish it anyway: qilbee publish %[1]s --decision %[3]s --allow-undo", tool.Name, tool.Release.Number, e.ID)
+	}
+	return strconv.Itoa(tool.Release.Number), nil
 }
 
 // vet applies what a publish needs beyond its decision, and returns how it breaks callers, if it may.
@@ -81,18 +105,20 @@ func (s *Service) vet(ctx context.Context, permit access.Permit, e contracts.Eva
 	return breaks, nil
 }
 
-// Revoke withdraws an artifact for good, and returns its tool. If the artifact
+// Revoke withdraws an artifact for good, and names the released tools that pin it. If the artifact
 // is current, calls are refused until a rollback or a new release.
-func (s *Service) Revoke(ctx context.Context, caller contracts.Principal, scope, name string, request contracts.RevokeRequest) (contracts.Tool, error) {
+func (s *Service) Revoke(ctx context.Context, caller contracts.Principal, scope, name string, request contracts.RevokeRequest) (contracts.RevokeResult, error) {
 	var tool storage.Row[contracts.Tool]
+	var target contracts.Artifact
 	permit, err := s.gate.InScope(ctx, caller, scope, "tool.revoke", contracts.CanPublish)
 	if err != nil {
-		return tool.Value, err
+		return contracts.RevokeResult{}, err
 	}
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) (err error) {
-		tool, err = s.catalog.Tool(ctx, permit.In, name)
-		target, errTarget := s.catalog.Artifact(ctx, permit.In, name, request.Artifact)
-		if err := cmp.Or(err, errTarget); err != nil {
+		if tool, err = s.catalog.Tool(ctx, permit.In, name); err != nil {
+			return err
+		}
+		if target, err = s.catalog.Artifact(ctx, permit.In, name, request.Artifact); err != nil {
 			return err
 		}
 		before := len(tool.Value.Revoked)
@@ -104,7 +130,11 @@ func (s *Service) Revoke(ctx context.Context, caller contracts.Principal, scope,
 		}
 		return err
 	})
-	return tool.Value, err
+	if err != nil {
+		return contracts.RevokeResult{}, err
+	}
+	breaks, err := s.brokenBy(ctx, permit.In, name, target.Digest)
+	return contracts.RevokeResult{Tool: tool.Value, Breaks: breaks}, err
 }
 
 func (s *Service) history(ctx context.Context, in contracts.Namespace, tool string) release.History {
@@ -129,6 +159,9 @@ func (s *Service) stageTool(ctx context.Context, tx *storage.Tx, permit access.P
 	e, err := s.evaluation(ctx, permit, next.Release.Decision)
 	if err != nil {
 		return err
+	}
+	if e.Value.Decision == nil {
+		return lostDecision(next.Release.Decision)
 	}
 	grounds := contracts.Grounds{Decision: e.Value.ID, Rule: e.Value.Policy.Rule, Cases: e.Value.Decision.Candidate.Passed, ReleasedAt: next.Release.ReleasedAt}
 	return s.catalog.StageListing(ctx, tx, permit.In, next, grounds)

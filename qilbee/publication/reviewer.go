@@ -114,6 +114,7 @@ func (p reviewPass) runLeased(ctx context.Context, review contracts.Review, plan
 	request := invocation.Request{Caller: invocation.Evaluator, Tool: review.Tool, ExpectedArtifact: review.Artifact, Evaluation: review.ID, Hidden: true}
 	ran := make([]contracts.ReviewCase, len(plan.fresh))
 	err := whileLeased(ctx, p.job, func(ctx context.Context) (err error) {
+		defer padDuration(ctx, time.Now())
 		for i := 0; i < len(ran) && err == nil; i++ {
 			index := plan.fresh[i]
 			ran[i].Number = index + 1

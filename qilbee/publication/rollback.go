@@ -38,7 +38,12 @@ func (s *Service) Rollback(ctx context.Context, caller contracts.Principal, scop
 			}
 			// Having lost a race, it must not go on to undo the winner (R3).
 			pinned.ExpectedRelease = cmp.Or(pinned.ExpectedRelease, release.Number(tool.Value))
-			next, err := release.Rollback(tool.Value, pinned, s.history(ctx, permit.In, name), caller.Subject, tx.Now)
+			history := s.history(ctx, permit.In, name)
+			target, err := release.RollbackTarget(tool.Value, pinned, history, s.pinCheck(ctx, tx, permit.In))
+			if err != nil {
+				return err
+			}
+			next, err := release.Rollback(tool.Value, contracts.RollbackRequest{To: target.Number}, history, caller.Subject, tx.Now)
 			if err == nil && move != nil {
 				next, err = release.Redirect(next, *move)
 			} else if err == nil {

@@ -53,7 +53,12 @@ func (s *Service) Signal(ctx context.Context, caller contracts.Principal, scope,
 		asked.Put(tx)
 		return err
 	})
-	return asked.Value.Answer, err
+	if err != nil {
+		return contracts.Signal{}, err
+	}
+	signal := asked.Value.Answer
+	signal.Breaks, err = s.brokenBy(ctx, permit.In, name, signal.Artifact)
+	return signal, err
 }
 
 func (s *Service) checkSignalsOn(ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool contracts.Tool) error {

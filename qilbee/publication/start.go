@@ -14,7 +14,6 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/qilbee/registry"
-	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -40,19 +39,21 @@ func (o opening) start(ctx context.Context, id string) (string, error) {
 	if err := cmp.Or(err, permission.Check(o.tool, permission.ToRun(o.candidate.Manifest)), permission.CheckLive(o.candidate.Manifest, policy)); err != nil {
 		return "", err
 	}
+	binding, err := o.bindBaseline(ctx, o.permit.In, o.tool, spec)
+	if err != nil {
+		return "", err
+	}
+	binding.Candidate, binding.Policy = o.candidate.Digest, policy
+	binding.Profile, binding.Harness = o.candidate.Profile, o.candidate.Runtime.Harness
 	e := contracts.Evaluation{
 		ID: id, Function: o.candidate.Function, Proposer: o.candidate.PushedBy, RequestedBy: o.permit.Caller.Subject,
 		ReplacesCases: o.request.ReplaceCases, Doctests: len(o.examples()),
-		Binding: contracts.Binding{
-			Namespace: o.permit.In, Tool: o.tool.Name, BaselineRelease: release.Number(o.tool), Baseline: release.Baseline(o.tool),
-			Candidate: o.candidate.Digest, Policy: policy, Profile: o.candidate.Profile, Harness: o.candidate.Runtime.Harness,
-		},
-		Hidden: &contracts.Hidden{Seed: rand.Text()},
+		Binding: binding, Hidden: &contracts.Hidden{Seed: rand.Text()},
 	}
 	if err := o.bindSuites(ctx, &e); err != nil {
 		return "", err
 	}
-	if e.Candidate == e.Baseline && o.tool.Release.Restores == 0 && o.request.Comparison == nil {
+	if e.Candidate == e.Baseline && !e.AfterRevocation && o.tool.Release.Restores == 0 && o.request.Comparison == nil {
 		released, err := evaluations.Find(ctx, o.store, e.Namespace, o.tool.Release.Decision)
 		if err != nil || (e.Suite == released.Value.Suite && e.HiddenSuite == released.Value.HiddenSuite) {
 			return released.Value.ID, err // this very thing is what is released
@@ -72,8 +73,18 @@ func (o opening) start(ctx context.Context, id string) (string, error) {
 
 // open spends the attempt in the commit that starts it, so that nothing which happens afterwards gives it back.
 func (o opening) open(ctx context.Context, e contracts.Evaluation, spec contracts.PolicySpec) error {
+	// A move runs source that was accepted already, so nobody can shape it into a guess.
+	if e.Hidden != nil && e.Move.Decision == "" {
+		allowance, err := o.allowance(ctx, e.Namespace, o.tool)
+		if err != nil {
+			return err
+		}
+		if err := allowance.spend(o.tx, e); err != nil {
+			return err
+		}
+	}
 	if spec.Rule == contracts.RulePaired {
-		budget, err := o.budget(ctx, e.Namespace, o.tool)
+		budget, err := o.budget(ctx, e.Namespace, o.tool, e.Baseline)
 		if err := cmp.Or(err, o.checkComparable(ctx, e, spec)); err != nil {
 			return err
 		}
@@ -109,7 +120,7 @@ func (o opening) checkComparable(ctx context.Context, e contracts.Evaluation, sp
 		return err
 	}
 	return cmp.Or(
-		check(e.Tool, e.Baseline, "have it moved to a current profile, or revoke it, and a candidate is compared with no tool"),
+		check(e.Tool, e.Baseline, "have it moved to a current profile, or revoke it"),
 		check(spec.Scorer.Tool, spec.Scorer.Artifact, "set the policy again, with a scorer that has been moved"),
 	)
 }
@@ -142,9 +153,20 @@ func (o opening) bindSuites(ctx context.Context, e *contracts.Evaluation) error 
 	}
 	e.Suite, e.Cases, e.Hidden.Cases = sum, len(visible), len(hidden)
 	if len(hidden) > 0 {
-		e.HiddenSuite, errHidden = o.stageHidden(ctx, o.tx, e.Namespace, hidden)
+		e.HiddenSuite, errHidden = o.bindHidden(ctx, hidden)
 	}
 	return errHidden
+}
+
+// bindHidden keeps the tool's hidden suite if that is unchanged, which needs no record that other tools share.
+func (o opening) bindHidden(ctx context.Context, cases []contracts.Case) (digest.Digest, error) {
+	if !hasHidden(o.request.Cases) {
+		held, err := o.hiddenSuite(ctx, o.permit.In, o.tool.HiddenSuite)
+		if err != nil || len(held.Cases) == len(cases) {
+			return o.tool.HiddenSuite, err
+		}
+	}
+	return o.stageHidden(ctx, o.tx, o.permit.In, cases)
 }
 
 // withOwnCases adds the cases that come with the candidate itself.
@@ -201,6 +223,11 @@ func (o opening) bindHoldout(ctx context.Context, e *contracts.Evaluation, spec 
 	if err != nil || e.Hidden.Cases+e.Hidden.Holdout == 0 {
 		e.Hidden = nil
 		return err
+	}
+	if e.AfterRevocation && e.Baseline == "" {
+		if e.Hidden.Floor, err = o.floor(ctx, spec); err != nil {
+			return err
+		}
 	}
 	if e.Baseline != "" {
 		baseline, err := o.catalog.Artifact(ctx, e.Namespace, e.Tool, string(e.Baseline))

@@ -8,13 +8,13 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
-// Intact reports whether nothing that an artifact pins has been revoked.
-type Intact func(digest.Digest) (bool, error)
+// Usable reports whether a tool's artifact, which is not revoked itself, can run.
+type Usable func(tool contracts.Tool, artifact digest.Digest) (bool, error)
 
 // FallBack revokes an artifact on a safety signal or a review. If it is current, the
-// tool gains a release of the newest earlier artifact that is unrevoked and intact, if there
+// tool gains a release of the newest earlier artifact that is unrevoked and usable, if there
 // is one. An artifact that was revoked already changes nothing.
-func FallBack(tool contracts.Tool, revocation contracts.Revocation, history History, intact Intact, now time.Time) (contracts.Tool, error) {
+func FallBack(tool contracts.Tool, revocation contracts.Revocation, history History, usable Usable, now time.Time) (contracts.Tool, error) {
 	next, err := Revoke(tool, revocation.Artifact, revocation.Reason, revocation.RevokedBy, now)
 	if err != nil || len(next.Revoked) == len(tool.Revoked) {
 		return tool, err
@@ -23,7 +23,7 @@ func FallBack(tool contracts.Tool, revocation contracts.Revocation, history Hist
 	if Baseline(tool) != revocation.Artifact {
 		return next, nil
 	}
-	target, err := newestUsable(next, history, intact)
+	target, err := NewestUsable(next, history, usable)
 	if err != nil {
 		return tool, err
 	}
@@ -37,8 +37,8 @@ func FallBack(tool contracts.Tool, revocation contracts.Revocation, history Hist
 	return next, nil
 }
 
-// newestUsable returns the newest release that can run, or the zero release.
-func newestUsable(tool contracts.Tool, history History, intact Intact) (contracts.Release, error) {
+// NewestUsable returns the newest release that can run, or the zero release.
+func NewestUsable(tool contracts.Tool, history History, usable Usable) (contracts.Release, error) {
 	revoked := make(map[digest.Digest]bool, len(tool.Revoked))
 	for _, revocation := range tool.Revoked {
 		revoked[revocation.Artifact] = true
@@ -46,7 +46,7 @@ func newestUsable(tool contracts.Tool, history History, intact Intact) (contract
 	release := *tool.Release
 	for {
 		if !revoked[release.Artifact] {
-			if runs, err := intact(release.Artifact); err != nil || runs {
+			if runs, err := usable(tool, release.Artifact); err != nil || runs {
 				return release, err
 			}
 		}

@@ -93,4 +93,4 @@ func TestFallBackChangesNothingIfTheHistoryCannotBeRead(t *testing.T) {
 	}
 }
 
-func whole(digest.Digest) (bool, error) { return true, nil }
+func whole(contracts.Tool, digest.Digest) (bool, error) { return true, nil }

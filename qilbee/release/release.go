@@ -6,6 +6,7 @@ package release
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -34,8 +35,11 @@ func CheckUsable(tool contracts.Tool, artifact digest.Digest) error {
 	return nil
 }
 
-// Baseline is the artifact that a candidate is compared with. It is empty, "no
-// tool", before the first release and while the current one is revoked (R2).
+// CheckPins refuses, as contracts.ArtifactRevoked, an artifact of a tool that pins a revoked one at any depth (R4).
+type CheckPins func(tool contracts.Tool, artifact digest.Digest) error
+
+// Baseline is the current release's artifact. It is empty, "no tool", before the
+// first release and while the current one is revoked (R2).
 func Baseline(tool contracts.Tool) digest.Digest {
 	if tool.Release == nil || CheckUsable(tool, tool.Release.Artifact) != nil {
 		return ""
@@ -101,6 +105,8 @@ func Publish(tool contracts.Tool, evaluation contracts.Evaluation, history Histo
 		return tool, contracts.DecisionNotAccepted.Errorf("decision %s is %s, and only an accepted one can be published", decision.ID, decision.Verdict)
 	case evaluation.BaselineRelease != Number(tool) || (isMove && evaluation.Baseline != Baseline(tool)):
 		return tool, contracts.DecisionStale.Errorf("%s has moved to release %d since decision %s was made; evaluate the candidate again", tool.Name, Number(tool), decision.ID)
+	case policy.Rule == contracts.RulePaired && evaluation.BaselineRelease > 0 && evaluation.Baseline == "" && !evaluation.AfterRevocation:
+		return tool, contracts.DecisionStale.Errorf("decision %s only compared its candidate with no tool; evaluate the candidate again", decision.ID)
 	case policy != tool.Policy:
 		return tool, contracts.DecisionStale.Errorf("the policy of %s has changed since decision %s was made; evaluate the candidate again", tool.Name, decision.ID)
 	}
@@ -123,30 +129,36 @@ func Publish(tool contracts.Tool, evaluation contracts.Evaluation, history Histo
 // History returns an earlier release of the tool by its number.
 type History func(number int) (contracts.Release, error)
 
-// Rollback appends a release that points at an earlier one's artifact and
-// decision. The tool keeps its cases (R4, R5).
+// Rollback appends a release that points at an earlier one's artifact and decision. The tool keeps
+// its cases (R4, R5). It knows nothing of the tool's children: take request.To from RollbackTarget.
 func Rollback(tool contracts.Tool, request contracts.RollbackRequest, history History, by string, now time.Time) (contracts.Tool, error) {
-	current, err := expect(tool, request.ExpectedRelease)
+	target, err := RollbackTarget(tool, request, history, func(contracts.Tool, digest.Digest) error { return nil })
 	if err != nil {
 		return tool, err
 	}
-	var target contracts.Release
-	switch {
-	case request.To == 0:
-		target, err = predecessor(tool, history)
-	case request.To < 0 || request.To >= current.Number:
-		err = contracts.NoRollbackTarget.Errorf("%s is at release %d, so release %d is not an earlier one", tool.Name, current.Number, request.To)
-	default:
-		target, err = history(request.To)
-	}
-	if err := cmp.Or(err, CheckUsable(tool, target.Artifact)); err != nil {
-		return tool, err
-	}
 	tool.Release = &contracts.Release{
-		Tool: tool.Name, Number: current.Number + 1, Artifact: target.Artifact, Decision: target.Decision,
+		Tool: tool.Name, Number: Number(tool) + 1, Artifact: target.Artifact, Decision: target.Decision,
 		Restores: origin(target), MovedFrom: target.MovedFrom, ReleasedBy: by, ReleasedAt: now,
 	}
 	return tool, nil
+}
+
+// RollbackTarget finds the release that a rollback returns to, which is neither revoked nor pins what is (R4).
+func RollbackTarget(tool contracts.Tool, request contracts.RollbackRequest, history History, pins CheckPins) (contracts.Release, error) {
+	current, err := expect(tool, request.ExpectedRelease)
+	switch {
+	case err != nil:
+		return current, err
+	case request.To == 0:
+		return predecessor(tool, history, pins)
+	case request.To < 0 || request.To >= current.Number:
+		return current, contracts.NoRollbackTarget.Errorf("%s is at release %d, so release %d is not an earlier one", tool.Name, current.Number, request.To)
+	}
+	target, err := history(request.To)
+	if err := cmp.Or(err, CheckUsable(tool, target.Artifact)); err != nil {
+		return target, err
+	}
+	return target, pins(tool, target.Artifact)
 }
 
 // Redirect makes the release that a Rollback has just appended point at its
@@ -164,19 +176,28 @@ func Redirect(tool contracts.Tool, move contracts.Evaluation) (contracts.Tool, e
 // predecessor finds the release that the current revision replaced. It follows
 // rollbacks and moves to their sources, so that rolling back twice goes further
 // back instead of returning to the revision that was just withdrawn.
-func predecessor(tool contracts.Tool, history History) (contracts.Release, error) {
+// It skips a revision that is revoked, or pins one that is.
+func predecessor(tool contracts.Tool, history History, pins CheckPins) (contracts.Release, error) {
 	published, err := history(source(*tool.Release))
 	if err != nil {
 		return published, err
 	}
+	var revokedPin error
 	for release := published; source(release) > 1; {
 		if release, err = history(source(release) - 1); err != nil {
 			return release, err
 		}
 		same := release.Artifact == tool.Release.Artifact || release.Artifact == published.Artifact
-		if !same && CheckUsable(tool, release.Artifact) == nil {
-			return release, nil
+		if same || CheckUsable(tool, release.Artifact) != nil {
+			continue
 		}
+		if err = pins(tool, release.Artifact); !errors.Is(err, contracts.ArtifactRevoked) {
+			return release, err
+		}
+		revokedPin = cmp.Or(revokedPin, err)
+	}
+	if revokedPin != nil {
+		return contracts.Release{}, contracts.Wrap(revokedPin, tool.Name+" has no usable revision older than its current one")
 	}
 	return contracts.Release{}, contracts.NoRollbackTarget.Errorf("%s has no usable revision older than its current one", tool.Name)
 }

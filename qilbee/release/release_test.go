@@ -164,6 +164,16 @@ func TestRollingBackAgainGoesFurtherBack(t *testing.T) {
 	}
 }
 
+func TestAPairedDecisionAgainstNoToolIsStaleAfterARevocation(t *testing.T) {
+	l := shipped(t, "a")
+	l.store(release.Revoke(l.tool, "a", "unsafe", "me", now))
+	l.tool = release.SetPolicy(l.tool, contracts.Policy{Rule: contracts.RulePaired})
+	e := l.evaluate("weak", "b", contracts.VerdictAccepted)
+	if _, err := release.Publish(l.tool, e, l.history, "me", now); !errors.Is(err, contracts.DecisionStale) {
+		t.Errorf("publishing gave %v", err)
+	}
+}
+
 func TestMismatchesAreRefused(t *testing.T) {
 	l := shipped(t, "a", "b")
 	_, errRelease := release.Callable(l.tool, 1, "")

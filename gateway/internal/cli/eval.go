@@ -131,6 +131,12 @@ func (a *app) explain(judged judgement) {
 		line += ", as decided earlier"
 	}
 	a.say("%s", line)
+	if judged.EarlierRelease > 0 {
+		a.note("a revocation stopped release %d, so it was compared with release %d", judged.BaselineRelease, judged.EarlierRelease)
+	} else if judged.AfterRevocation {
+		a.note("a revocation left no release to compare with, so it had to match the revoked one's record on the holdout, " +
+			"or with none, to fail no more of it than the policy's --max-failure-rate, 0 by default")
+	}
 	a.explainHidden(judged.Hidden)
 }
 

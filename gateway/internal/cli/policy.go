@@ -17,7 +17,7 @@ func (a *app) policy() *cobra.Command {
 	show := a.command("show [NAME]", "Show a tool's policy and error budget, or the scope's policy", func(ctx context.Context, args []string) error {
 		return a.printPolicy(a.client.Policy(ctx, append(args, "")[0]))
 	})
-	renew := a.command("renew NAME", "Give a tool a fresh error budget", func(ctx context.Context, args []string) error {
+	renew := a.command("renew NAME", "Give a tool a fresh error budget, and more evaluations on hidden cases", func(ctx context.Context, args []string) error {
 		return a.printPolicy(a.client.Renew(ctx, args[0], client.NewID()))
 	})
 	return parent("policy", "Set, show and renew release policies", a.policySet(), show, renew)
@@ -101,6 +101,9 @@ func (a *app) printPolicy(status contracts.PolicyStatus, err error) error {
 		a.say("the policy is %s, at revision %d\nparameters: %s", status.Rule, status.Revision, parameters)
 		if status.NextAlpha > 0 {
 			a.say("%d attempts have been made against the current baseline, and the next gets alpha %.3g", status.Attempts, status.NextAlpha)
+		}
+		if status.HiddenLeft != nil {
+			a.say("%d of %d evaluations on hidden cases are left against the current baseline", *status.HiddenLeft, contracts.MaxHiddenEvaluations)
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +22,7 @@ func (a *app) publish() *cobra.Command {
 		return a.print(published, func() { a.sayCurrent(published) })
 	})
 	command.Flags().StringVar(&request.Decision, "decision", "", "the `ID` that eval printed")
+	command.Flags().BoolVar(&request.AllowUndo, "allow-undo", false, "publish even a development's candidate that would undo a later release")
 	allowBreaking(command, &request)
 	return require(command, "decision")
 }
@@ -65,11 +67,18 @@ func (a *app) revoke() *cobra.Command {
 			if tool.Release != nil && tool.Revocation(tool.Release.Artifact) != nil {
 				a.note("calls are refused until you ship a new revision or run: qilbee rollback %s", tool.Name)
 			}
+			a.sayBroken(tool.Breaks)
 		})
 	})
 	command.Flags().StringVar(&request.Artifact, "artifact", "", "its `digest`, or the first 8 or more digits")
 	command.Flags().StringVar(&request.Reason, "reason", "", "why, for callers and for the audit log")
 	return require(command, "artifact", "reason")
+}
+
+func (a *app) sayBroken(tools []string) {
+	if len(tools) > 0 {
+		a.say("this breaks the tools that pin it, until each is shipped again or rolled back: %s", strings.Join(tools, ", "))
+	}
 }
 
 func (a *app) sayCurrent(r contracts.Release) {

@@ -47,4 +47,5 @@ func (a *app) saySignal(signal contracts.Signal) {
 	default:
 		a.say("it is not current, so %s stays at its release", signal.Tool)
 	}
+	a.sayBroken(signal.Breaks)
 }
