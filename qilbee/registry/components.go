@@ -9,6 +9,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/storage"
 )
 
 // pin finds the current release of each tool that a revision of parent calls.
@@ -42,11 +43,15 @@ func (c Catalog) Intact(ctx context.Context, in contracts.Namespace, tool string
 	return c.throughout(ctx, in, tool, code, func(owner contracts.Tool, a contracts.Artifact) bool { return owner.Revocation(a.Digest) == nil })
 }
 
-// Whole is Intact, and also asks that each artifact still have its grants.
+// Whole is Intact, and also asks that each artifact still have its grants, and be undamaged.
 func (c Catalog) Whole(ctx context.Context, in contracts.Namespace, tool string, code digest.Digest) (bool, error) {
-	return c.throughout(ctx, in, tool, code, func(owner contracts.Tool, a contracts.Artifact) bool {
+	whole, err := c.throughout(ctx, in, tool, code, func(owner contracts.Tool, a contracts.Artifact) bool {
 		return owner.Revocation(a.Digest) == nil && permission.Check(owner, permission.ToRun(a.Manifest)) == nil
 	})
+	if storage.IsDamage(err) {
+		return false, nil
+	}
+	return whole, err
 }
 
 func (c Catalog) throughout(ctx context.Context, in contracts.Namespace, tool string, code digest.Digest, holds func(contracts.Tool, contracts.Artifact) bool) (bool, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
@@ -37,11 +38,11 @@ func (c Catalog) StageListing(ctx context.Context, tx *storage.Tx, in contracts.
 	if err != nil {
 		return err
 	}
-	edition, err := editions.Get(ctx, c.Store, in, "")
+	edition, err := c.edition(ctx, in)
 	if err != nil {
 		return err
 	}
-	row, err := listings.Get(ctx, c.Store, in, tool.Name)
+	row, err := listings.SalvageOne(ctx, c.Store, in, tool.Name)
 	row.Value = Listed{Withdrawn: tool.Revocation(code.Digest) != nil, Listing: contracts.Listing{
 		Tool: tool.Name, Description: fmt.Sprintf("%.2000s", code.Description), Network: code.Tree.Network,
 		Release: tool.Release.Number, Artifact: code.Digest, Evidence: grounds,
@@ -53,6 +54,19 @@ func (c Catalog) StageListing(ctx context.Context, tx *storage.Tx, in contracts.
 	edition.Put(tx)
 	row.Put(tx)
 	return err
+}
+
+// edition reads a scope's edition. A damaged one is recovered from the newest listing's rank.
+func (c Catalog) edition(ctx context.Context, in contracts.Namespace) (storage.Row[int], error) {
+	edition, err := editions.SalvageOne(ctx, c.Store, in, "")
+	if err != nil || edition.Damage == nil {
+		return edition.Row, err
+	}
+	newest, err := listings.Salvage(ctx, c.Store, storage.Query{Index: storage.ByRank, Tenant: in.Tenant, Scope: in.Scope, Reverse: true, Limit: 1})
+	if len(newest) > 0 {
+		edition.Value, err = strconv.Atoi(newest[0].Rank)
+	}
+	return edition.Row, err
 }
 
 func parameters(signature contracts.Signature) (names []string, notes string) {
@@ -71,10 +85,14 @@ func member[T any](object any, name string) T {
 }
 
 // Listings returns up to 1,000 that have changed since a cursor, and the cursor after them.
+// A damaged one is given as withdrawn.
 func (c Catalog) Listings(ctx context.Context, in contracts.Namespace, since string) (changed []Listed, next string, more bool, err error) {
 	const most = 1000
-	rows, err := listings.Scan(ctx, c.Store, storage.Query{Index: storage.ByRank, Tenant: in.Tenant, Scope: in.Scope, After: since, Limit: most})
+	rows, err := listings.Salvage(ctx, c.Store, storage.Query{Index: storage.ByRank, Tenant: in.Tenant, Scope: in.Scope, After: since, Limit: most})
 	for _, row := range rows {
+		if row.Damage != nil {
+			row.Value = Listed{Listing: contracts.Listing{Tool: row.Key.ID}, Withdrawn: true}
+		}
 		changed, since = append(changed, row.Value), row.Rank
 	}
 	return changed, since, len(rows) == most, err

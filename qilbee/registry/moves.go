@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"path"
 	"slices"
 	"strings"
 
@@ -25,13 +26,14 @@ const counterparts storage.Table[digest.Digest] = "artifact_counterpart"
 func (c Catalog) Counterparts(ctx context.Context, in contracts.Namespace, tool string, code digest.Digest) ([]digest.Digest, error) {
 	found := []digest.Digest{code}
 	for i := 0; i < len(found); i++ {
-		rows, err := counterparts.Scan(ctx, c.Store, storage.Query{Tenant: in.Tenant, Scope: in.Scope, Prefix: tool + "/" + found[i].Hex() + "/", Limit: math.MaxInt32})
+		rows, err := counterparts.Salvage(ctx, c.Store, storage.Query{Tenant: in.Tenant, Scope: in.Scope, Prefix: tool + "/" + found[i].Hex() + "/", Limit: math.MaxInt32})
 		if err != nil {
 			return nil, err
 		}
 		for _, row := range rows {
-			if !slices.Contains(found, row.Value) {
-				found = append(found, row.Value)
+			// From the key, so that a damaged link keeps no counterpart from being revoked.
+			if other := digest.Digest(digest.Prefix + path.Base(row.Key.ID)); !slices.Contains(found, other) {
+				found = append(found, other)
 			}
 		}
 	}

@@ -29,9 +29,18 @@ func (c Catalog) checkKind(ctx context.Context, tool contracts.Tool, pushed cont
 	if pushed.Digest == "" {
 		return nil
 	}
-	rows, err := artifacts.Scan(ctx, c.Store, storage.Query{Tenant: pushed.Tenant, Scope: pushed.Scope, Prefix: tool.Name + "/", Limit: 1})
-	if len(rows) > 0 && rows[0].Value.Kind != pushed.Kind {
-		return contracts.ReferenceMismatch.Errorf("%s is a %s: choose another name for this %s", tool.Name, rows[0].Value.Kind, pushed.Kind)
+	// The first artifact that can be read has the kind of all.
+	for query := (storage.Query{Tenant: pushed.Tenant, Scope: pushed.Scope, Prefix: tool.Name + "/", Limit: 1}); ; {
+		rows, err := artifacts.Salvage(ctx, c.Store, query)
+		switch {
+		case err != nil || len(rows) == 0:
+			return err
+		case rows[0].Damage != nil:
+			query.After = rows[0].Key.ID
+		case rows[0].Value.Kind != pushed.Kind:
+			return contracts.ReferenceMismatch.Errorf("%s is a %s: choose another name for this %s", tool.Name, rows[0].Value.Kind, pushed.Kind)
+		default:
+			return nil
+		}
 	}
-	return err
 }

@@ -4,6 +4,7 @@ package registry
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
@@ -59,16 +60,17 @@ func (r Registry) Artifact(ctx context.Context, caller contracts.Principal, scop
 	return r.Catalog().Artifact(ctx, contracts.Namespace{Tenant: caller.Tenant, Scope: scope}, tool, reference)
 }
 
-// Artifacts lists a tool's artifacts, newest first.
+// Artifacts lists a tool's artifacts, newest first, and leaves out any that is damaged.
 func (r Registry) Artifacts(ctx context.Context, caller contracts.Principal, scope, tool string, page contracts.PageRequest) (contracts.Page[contracts.Artifact], error) {
 	if _, err := r.Tool(ctx, caller, scope, tool); err != nil {
 		return contracts.Page[contracts.Artifact]{}, err
 	}
 	page.Limit = min(page.Size(), 50) // each carries its source
 	listed, err := artifacts.Page(ctx, r.Gate.Store, storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope, Prefix: tool + "/", Reverse: true}, page)
-	for _, item := range listed.Items {
-		err = cmp.Or(err, storage.Verify(storage.Key{Kind: string(artifacts), ID: tool}, item.Manifest, item.Digest))
-	}
+	listed.Items = slices.DeleteFunc(listed.Items, func(item contracts.Artifact) bool {
+		key := storage.Key{Kind: string(artifacts), Tenant: caller.Tenant, Scope: scope, ID: tool + "/" + item.Digest.Hex()}
+		return storage.Verify(key, item.Manifest, item.Digest) != nil
+	})
 	return listed, err
 }
 

@@ -3,6 +3,7 @@ package workshop
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -31,7 +32,7 @@ type place struct {
 }
 
 func (s *Service) enqueue(ctx context.Context, tx *storage.Tx, d contracts.Development, waits bool) error {
-	entry, err := queue.Get(ctx, s.store, contracts.Namespace{Tenant: d.Tenant}, d.Scope+"/"+d.ID)
+	entry, err := queue.SalvageOne(ctx, s.store, contracts.Namespace{Tenant: d.Tenant}, d.Scope+"/"+d.ID)
 	if err != nil {
 		return err
 	}
@@ -93,17 +94,20 @@ func (s *Service) tryClaim(ctx context.Context, permit access.Permit, id string,
 
 func (s *Service) oldestWaiting(ctx context.Context, worker contracts.Principal) (row, error) {
 	for query := (storage.Query{Index: storage.ByRank, Tenant: worker.Tenant, Limit: 100}); ; {
-		entries, err := queue.Scan(ctx, s.store, query)
+		entries, err := queue.Salvage(ctx, s.store, query)
 		if err != nil || len(entries) == 0 {
 			return row{}, err
 		}
 		for _, entry := range entries {
-			if query.After = entry.Rank; !worker.Reaches(entry.Value.Scope) {
+			query.After = entry.Rank
+			// From the key, so that a damaged entry hides no development.
+			scope, id, _ := strings.Cut(entry.Key.ID, "/")
+			if !worker.Reaches(scope) {
 				continue
 			}
-			found, err := developments.Find(ctx, s.store, contracts.Namespace{Tenant: worker.Tenant, Scope: entry.Value.Scope}, entry.Value.ID)
+			found, err := developments.SalvageOne(ctx, s.store, contracts.Namespace{Tenant: worker.Tenant, Scope: scope}, id)
 			if err != nil || found.Value.State == contracts.DevelopmentRequested {
-				return found, err
+				return found.Row, err
 			}
 		}
 	}
@@ -127,7 +131,7 @@ func (s *Service) sight(ctx context.Context, worker contracts.Principal) {
 	tx, err := storage.Begin(ctx, s.store)
 	stale := false
 	for _, scope := range contracts.Union(worker.Scopes) {
-		seen, errSeen := sightings.Get(ctx, s.store, contracts.Namespace{Tenant: worker.Tenant}, scope)
+		seen, errSeen := sightings.SalvageOne(ctx, s.store, contracts.Namespace{Tenant: worker.Tenant}, scope)
 		if err = cmp.Or(err, errSeen); tx.Now.Sub(seen.Value) > attendance/4 {
 			seen.Value, stale = tx.Now, true
 			seen.Put(tx)
@@ -140,7 +144,7 @@ func (s *Service) sight(ctx context.Context, worker contracts.Principal) {
 
 func (s *Service) attended(ctx context.Context, in contracts.Namespace) (bool, error) {
 	now, errNow := storage.Now(ctx, s.store)
-	here, errHere := sightings.Get(ctx, s.store, contracts.Namespace{Tenant: in.Tenant}, in.Scope)
-	anywhere, errAnywhere := sightings.Get(ctx, s.store, contracts.Namespace{Tenant: in.Tenant}, contracts.AllScopes)
+	here, errHere := sightings.SalvageOne(ctx, s.store, contracts.Namespace{Tenant: in.Tenant}, in.Scope)
+	anywhere, errAnywhere := sightings.SalvageOne(ctx, s.store, contracts.Namespace{Tenant: in.Tenant}, contracts.AllScopes)
 	return min(now.Sub(here.Value), now.Sub(anywhere.Value)) < attendance, cmp.Or(errNow, errHere, errAnywhere)
 }
