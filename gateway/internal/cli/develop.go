@@ -82,9 +82,7 @@ func (a *app) commission(ctx context.Context, c commission) error {
 	if err := c.read(a); err != nil {
 		return err
 	}
-	if err := a.checkRepairBase(ctx, c); err != nil {
-		return err
-	}
+	c.request.Ship = c.ship
 	c.id = cmp.Or(c.id, client.NewID())
 	d, err := a.client.Develop(ctx, c.id, c.request)
 	if errors.Is(err, contracts.OutcomeUnknown) {
@@ -94,6 +92,9 @@ func (a *app) commission(ctx context.Context, c commission) error {
 		return c.eval.file.visible().locate(err)
 	}
 	a.noteInherited(d.Tool, d.Inherited)
+	if d.Undoes > 0 {
+		a.note("%s is at release %d, which the candidate would undo", d.Tool, d.Undoes)
+	}
 	if c.detach {
 		return a.print(d, func() { a.sayDevelopment(d) })
 	}
@@ -148,7 +149,10 @@ func (f casesFile) visible() casesFile {
 // shipCandidate goes on with the caller's own key. The worker's could not.
 func (a *app) shipCandidate(ctx context.Context, c commission, result *developed) error {
 	c.eval.request.Tool, c.eval.request.Artifact = result.Tool, string(result.Candidate)
-	judged, err := a.judgeAndPublish(ctx, c, result.Development)
+	judged, err := a.judge(ctx, c.eval)
+	if err == nil {
+		err = a.publishIfAccepted(ctx, &judged, c.publish)
+	}
 	if err != nil {
 		return contracts.Wrap(err, "development "+result.ID+" succeeded, but shipping its candidate failed")
 	}
