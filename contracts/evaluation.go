@@ -76,6 +76,8 @@ type Evaluation struct {
 	StartedAt     time.Time `json:"started_at"`
 	Decision      *Decision `json:"decision" doc:"Null until the evaluation ends."`
 	Hidden        *Hidden   `json:"hidden,omitzero" doc:"Shown only to a key with audit."`
+
+	Inherited Inheritance `json:"inherited,omitzero" doc:"Only in the answer to the request that pushed the candidate."`
 }
 
 // Hidden is all that an evaluation knows of its hidden cases (R6).

@@ -35,7 +35,7 @@ func (c *Client) Evaluations(ctx context.Context, tool string) iter.Seq2[contrac
 // Decide waits for an evaluation's decision. It tells progress, if not nil, how far it has got.
 func (c *Client) Decide(ctx context.Context, evaluation contracts.Evaluation, progress func(contracts.Evaluation)) (contracts.Evaluation, error) {
 	for evaluation.Decision == nil {
-		next, err := c.Evaluation(ctx, evaluation.ID, time.Second)
+		next, err := poll[contracts.Evaluation](ctx, c, c.scoped("evaluations", evaluation.ID)+waitQuery(time.Second))
 		if err != nil {
 			return evaluation, err
 		}

@@ -45,7 +45,7 @@ func (s Server) repair(ctx context.Context, a repairArguments) (any, error) {
 	r := repairing{ID: id, Tool: call.Tool, State: cmp.Or(d.State, contracts.DevelopmentUnknown), Attempts: len(d.Attempts), Reason: d.Reason, Candidate: d.Candidate}
 	switch {
 	case d.State == contracts.DevelopmentSucceeded:
-		r.Next = s.afterRepair(ctx, d)
+		r.Next = afterRepair(d)
 		return r, nil
 	case d.Unattended:
 		r.Next = "The request waits, since no model is at work on this server. You can fix the source yourself: describe_tool gives it, and propose_tool takes it."
@@ -55,9 +55,9 @@ func (s Server) repair(ctx context.Context, a repairArguments) (any, error) {
 	return setback{r}, nil
 }
 
-func (s Server) afterRepair(ctx context.Context, d contracts.Development) string {
-	if tool, err := s.Client.Tool(ctx, d.Tool); err == nil && tool.Release != nil && tool.Release.Artifact != d.Parent && tool.Release.Artifact != d.Candidate {
-		return "The candidate mends an earlier release, and releasing it would undo the later ones. Call the tool again, and repair that call if it goes wrong."
+func afterRepair(d contracts.Development) string {
+	if d.Undoes > 0 {
+		return "The candidate mends an earlier release, and cannot be released, since that would undo the later ones. Call the tool again, and repair that call if it goes wrong."
 	}
 	return "It is not released. Call propose_tool with the tool's name, and this candidate as its artifact."
 }

@@ -55,6 +55,9 @@ func (s *Service) Evaluate(ctx context.Context, caller contracts.Principal, scop
 	}
 	s.nudge()
 	row, err := evaluations.Find(ctx, s.store, permit.In, asked.Value.Answer)
+	if push != nil {
+		row.Value.Inherited = push.Inherited()
+	}
 	return shown(row.Value, caller), err
 }
 

@@ -43,6 +43,8 @@ func startWithOldCall(t *testing.T) (*rig, string) {
 
 func TestARepairOfAnOldReleaseIsPublishedOnlyOnPurpose(t *testing.T) {
 	r, old := startWithOldCall(t)
+	request := contracts.DevelopmentRequest{Tool: "f", From: old, Expected: []byte(`6`), Ship: true}
+	r.expectRefusal(contracts.ReleaseMismatch)(r.Client.Develop(t.Context(), "shipped", request))
 	e := r.repair(old)
 	r.expectRefusal(contracts.ReleaseMismatch)(r.publish(e))
 	must(r.Client.Publish(t.Context(), "f", contracts.PublishRequest{Decision: e.ID, AllowUndo: true}))

@@ -76,6 +76,7 @@ func (a *app) judge(ctx context.Context, flags evalFlags) (judgement, error) {
 	if err != nil {
 		return judgement{}, flags.file.locate(err)
 	}
+	a.noteInherited(started.Tool, started.Inherited)
 	shown := ""
 	decided, err := a.client.Decide(ctx, started, func(e contracts.Evaluation) {
 		if now := progress(e); now != shown {
@@ -91,9 +92,13 @@ func (a *app) judge(ctx context.Context, flags evalFlags) (judgement, error) {
 		return judgement{}, unknownError{started.ID, "the evaluation goes on; run the same command again to get its decision", err}
 	}
 
+	decided.Inherited = started.Inherited
 	judged, err := a.judgementOf(ctx, decided)
+	if err != nil {
+		return judged, unknownError{decided.ID, "the evaluation has ended; read it with qilbee decision show " + decided.ID, err}
+	}
 	judged.earlier = started.ID != id && started.Decision != nil
-	return judged, err
+	return judged, nil
 }
 
 // judgementOf also sets the exit status.
