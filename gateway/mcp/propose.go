@@ -79,12 +79,13 @@ func (s Server) propose(ctx context.Context, a proposeArguments) (any, error) {
 func (s Server) evaluate(ctx context.Context, me contracts.Principal, id string, request contracts.EvaluationRequest) (any, error) {
 	deadline := time.Now().Add(patience)
 	e, err := s.Client.Evaluate(ctx, id, request)
+	started := err == nil
 	for err == nil && e.Decision == nil && time.Now().Before(deadline) {
 		e, err = s.Client.Evaluation(ctx, e.ID, time.Until(deadline))
 	}
 	p := proposal{Tool: request.Tool, Stage: "evaluating", Artifact: e.Candidate}
 	switch {
-	case err != nil && !errors.Is(err, contracts.OutcomeUnknown):
+	case err != nil && !started && !errors.Is(err, contracts.OutcomeUnknown):
 		return nil, err
 	case e.Decision == nil:
 		p.ID, p.Next = id, "There is no verdict yet. Call propose_tool again with the same arguments and this proposal_id."
@@ -117,7 +118,7 @@ func (s Server) publish(ctx context.Context, me contracts.Principal, id string, 
 	case err == nil:
 		p.Stage, p.Release, p.Next = "released", release.Number, "Use it with call_tool."
 		return p
-	case errors.Is(err, contracts.OutcomeUnknown):
+	case leavesUnknown(err):
 		p.Stage, p.ID, p.Next = "publishing", id, "It may have been released. To find out, call propose_tool again with the same arguments and this proposal_id."
 	case contracts.IsAny(err, contracts.AlreadyPublished, contracts.DecisionStale):
 		p.Next = "The tool has changed since this decision. Read it with describe_tool; to replace it, propose again with no proposal_id."
