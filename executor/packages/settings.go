@@ -90,6 +90,11 @@ func misplaced(b block, document map[string]any) error {
 	if document["qilbee"] != nil {
 		r.fail("qilbee", "the table's name is [tool.qilbee], not [qilbee]")
 	}
+	for name := range r.table(document, "tool") {
+		if name != "qilbee" && strings.EqualFold(name, "qilbee") {
+			r.fail(name, "the table's name is [tool.qilbee], in lower case")
+		}
+	}
 	return r.err
 }
 

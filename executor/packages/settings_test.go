@@ -46,6 +46,7 @@ func TestAMistakeInTheSettingsIsNamed(t *testing.T) {
 		"[tool.qilbee]\nprofile = roomy":                    "line 3: the script block is not valid TOML",
 		"[tool.qilbee]\nhosts = [\n]\nsecrets = 'TOKEN'":    "line 5: secrets must be a list of strings",
 		"profile = 'roomy'":                                 "line 2: profile belongs under [tool.qilbee]",
+		"[tool.Qilbee]":                                     "line 2: the table's name is [tool.qilbee]",
 		"[qilbee]\nhosts = ['a.example']":                   "line 2: the table's name is [tool.qilbee]",
 		"[tool.qilbee]\nhosts = []\ndependencies = ['six']": "dependencies go above it",
 	} {
