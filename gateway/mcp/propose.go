@@ -79,11 +79,11 @@ func (s Server) propose(ctx context.Context, a proposeArguments) (any, error) {
 func (s Server) evaluate(ctx context.Context, me contracts.Principal, id string, request contracts.EvaluationRequest) (any, error) {
 	deadline := time.Now().Add(patience)
 	e, err := s.Client.Evaluate(ctx, id, request)
-	started := err == nil
+	started, inherited := err == nil, e.Inherited
 	for err == nil && e.Decision == nil && time.Now().Before(deadline) {
 		e, err = s.Client.Evaluation(ctx, e.ID, time.Until(deadline))
 	}
-	p := proposal{Tool: request.Tool, Stage: "evaluating", Artifact: e.Candidate}
+	p := proposal{Tool: request.Tool, Stage: "evaluating", Artifact: e.Candidate, Inherited: inherited}
 	switch {
 	case err != nil && !started && !errors.Is(err, contracts.OutcomeUnknown):
 		return nil, err
