@@ -17,8 +17,8 @@ func (r *rig) callThree() string {
 // repair plays a worker that mends a call with the source double, and has the candidate accepted.
 func (r *rig) repair(call string) contracts.Evaluation {
 	ctx := r.Context()
-	d := must(r.Client.Develop(ctx, client.NewID(), contracts.DevelopmentRequest{Tool: "f", From: call, Expected: []byte(`6`)}))
-	d = *must(r.Client.Claim(ctx, client.NewID(), contracts.ClaimRequest{})).Development
+	must(r.Client.Develop(ctx, client.NewID(), contracts.DevelopmentRequest{Tool: "f", From: call, Expected: []byte(`6`)}))
+	d := *must(r.Client.Claim(ctx, client.NewID(), contracts.ClaimRequest{})).Development
 	for _, report := range []contracts.WorkerReport{
 		{Kind: contracts.ReportReserve, MaxTokens: new(int64(10))},
 		{Kind: contracts.ReportCandidate, Source: double, Tokens: new(int64(10))},
