@@ -8,13 +8,13 @@
 package journal
 
 import (
-	"cmp"
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	_ "embed"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/jmoiron/sqlx"
@@ -35,6 +35,8 @@ type Journal struct {
 	epoch string
 	// mark is the highest of any entry, pruned or not.
 	mark atomic.Int64
+	// damaged says of each operation whose entry is damaged whether NewlyDamaged has named it.
+	damaged sync.Map
 }
 
 // Open opens or creates a journal whose reports are signed with key. Operations
@@ -65,17 +67,28 @@ func (j *Journal) begin(ctx context.Context, tx *sqlx.Tx) error {
 		return err
 	}
 
-	interrupted, err := tickets(ctx, tx, `AND NOT ended`)
-	if err := cmp.Or(err, j.readMark(ctx, tx)); err != nil {
+	if err := j.readMark(ctx, tx); err != nil {
 		return err
 	}
-	for _, ticket := range interrupted {
-		if _, err := j.write(ctx, tx, ticket, Ending{Outcome: contracts.OutcomeLost}); err != nil {
-			return err
-		}
+	if err := j.loseInterrupted(ctx, tx); err != nil {
+		return err
 	}
 	_, err = tx.ExecContext(ctx, `INSERT INTO epochs (id) VALUES (?)`, j.epoch)
 	return err
+}
+
+func (j *Journal) loseInterrupted(ctx context.Context, tx *sqlx.Tx) error {
+	for {
+		interrupted, err := j.tickets(ctx, tx, `AND NOT ended`)
+		if err != nil || len(interrupted) == 0 {
+			return err
+		}
+		for _, ticket := range interrupted {
+			if _, err := j.write(ctx, tx, ticket, Ending{Outcome: contracts.OutcomeLost}); err != nil {
+				return err
+			}
+		}
+	}
 }
 
 // Epoch names this opening of the journal. Only tickets that carry it are admitted.

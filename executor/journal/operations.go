@@ -4,12 +4,21 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
+)
+
+const (
+	// roomWait is how long a report waits for room for its result, which is less than a platform waits for a report.
+	roomWait = 2 * time.Second
+	// evidenceBytes is room for the rest of a report.
+	evidenceBytes = 32 << 10
 )
 
 // Ending is how an operation ended.
@@ -69,8 +78,13 @@ func (j *Journal) End(ctx context.Context, ticket contracts.Ticket, ending Endin
 // lookup reports on an operation. If it is certain that the operation never
 // arrived, it first writes ifAbsent, where given.
 func (j *Journal) lookup(ctx context.Context, ticket contracts.Ticket, ifAbsent *Ending) (report contracts.Report, written bool, err error) {
+	var size int
 	err = j.transact(ctx, func(tx *sqlx.Tx) error {
-		if report, err = read(ctx, tx, ticket.Operation); !errors.Is(err, sql.ErrNoRows) {
+		err := tx.GetContext(ctx, &size, `SELECT coalesce(length(result), 0) FROM operations WHERE operation = ?`, ticket.Operation)
+		if !errors.Is(err, sql.ErrNoRows) {
+			if err == nil && size <= transfer.Small {
+				report, err = j.read(ctx, tx, ticket)
+			}
 			return err
 		}
 		var certain bool
@@ -89,7 +103,20 @@ func (j *Journal) lookup(ctx context.Context, ticket contracts.Ticket, ifAbsent 
 		}
 		return err
 	})
+	if err == nil && size > transfer.Small {
+		report, err = j.readLarge(ctx, ticket, size)
+	}
 	return report, written && err == nil, err
+}
+
+// readLarge first grows the context's claim, if it has one. It waits outside any transaction.
+func (j *Journal) readLarge(ctx context.Context, ticket contracts.Ticket, size int) (contracts.Report, error) {
+	waiting, cancel := context.WithTimeout(ctx, roomWait)
+	defer cancel()
+	if err := transfer.Resize(waiting, size+evidenceBytes); err != nil {
+		return contracts.Report{}, err
+	}
+	return j.read(ctx, j.db, ticket)
 }
 
 func (j *Journal) attest(ticket contracts.Ticket, e Ending) (contracts.Report, error) {
@@ -119,13 +146,25 @@ func (j *Journal) write(ctx context.Context, tx sqlx.ExecerContext, ticket contr
 	return report, err
 }
 
-func read(ctx context.Context, tx *sqlx.Tx, operation string) (contracts.Report, error) {
+// read answers "forgotten" for an entry that is damaged, which still keeps its operation from being admitted.
+func (j *Journal) read(ctx context.Context, db sqlx.QueryerContext, ticket contracts.Ticket) (contracts.Report, error) {
 	var report contracts.Report
 	var evidence, result []byte
-	err := tx.QueryRowContext(ctx, `SELECT evidence, coalesce(result, '{}') FROM operations WHERE operation = ?`, operation).Scan(&evidence, &result)
+	var acknowledged bool
+	err := db.QueryRowxContext(ctx, `SELECT evidence, result, acknowledged_ms IS NOT NULL FROM operations WHERE operation = ?`,
+		ticket.Operation).Scan(&evidence, &result, &acknowledged)
 	if err != nil {
 		return report, err
 	}
-	err = errors.Join(strictjson.Unmarshal(evidence, &report.Evidence), strictjson.Unmarshal(result, &report.Result))
-	return report, err
+	var intact bool
+	report.Evidence, intact = j.decode(ticket.Operation, evidence)
+	if intact && !acknowledged {
+		intact = strictjson.Unmarshal(result, &report.Result) == nil &&
+			report.Verify(contracts.PublicKey(j.key), report.Evidence.Ticket) == nil
+	}
+	if !intact {
+		j.damaged.LoadOrStore(ticket.Operation, false)
+		return j.attest(ticket, Ending{Outcome: contracts.OutcomeForgotten})
+	}
+	return report, nil
 }

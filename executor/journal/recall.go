@@ -5,7 +5,6 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor"
 )
 
@@ -24,22 +23,9 @@ func (j *Journal) readMark(ctx context.Context, tx *sqlx.Tx) error {
 
 // Recall is as in executor.Executor.
 func (j *Journal) Recall(ctx context.Context, after executor.Position) (page executor.Recollection, err error) {
-	var rows []struct {
-		Evidence []byte
-		Memo     string
-		Mark     int64
-	}
-	err = j.db.SelectContext(ctx, &rows,
-		`SELECT evidence, memo, mark FROM operations WHERE (mark, operation) > (?, ?) ORDER BY mark, operation LIMIT 500`, after.Mark, after.Operation)
+	page.Entries, err = j.entries(ctx, j.db, `WHERE (mark, operation) > (?, ?) ORDER BY mark, operation`, after.Mark, after.Operation)
 	if err != nil {
 		return page, err
-	}
-	page.Entries = make([]executor.Entry, len(rows))
-	for i, row := range rows {
-		page.Entries[i] = executor.Entry{Memo: row.Memo, Mark: row.Mark}
-		if err := strictjson.Unmarshal(row.Evidence, &page.Entries[i].Evidence); err != nil {
-			return page, err
-		}
 	}
 	err = j.db.GetContext(ctx, &page.Pruned, `SELECT mark FROM horizon`)
 	return page, err

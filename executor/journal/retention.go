@@ -8,7 +8,6 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/storage/sqlite"
 )
@@ -16,7 +15,7 @@ import (
 // Unacknowledged lists some of the ended operations whose results are still
 // kept, in order of their names, starting after the given one.
 func (j *Journal) Unacknowledged(ctx context.Context, after string) ([]contracts.Ticket, error) {
-	return tickets(ctx, j.db, `AND ended AND operation > ? ORDER BY operation LIMIT 500`, after)
+	return j.tickets(ctx, j.db, `AND ended AND operation > ? ORDER BY operation`, after)
 }
 
 // Acknowledge drops the results of ended operations, and overwrites them on disk. Their evidence stays until it is pruned.
@@ -59,17 +58,12 @@ func (j *Journal) Prune(ctx context.Context, before time.Time) error {
 	return cmp.Or(err, sqlite.Scrub(ctx, j.db))
 }
 
-// tickets lists those that are not acknowledged.
-func tickets(ctx context.Context, db sqlx.QueryerContext, clauses string, args ...any) ([]contracts.Ticket, error) {
-	var rows [][]byte
-	if err := sqlx.SelectContext(ctx, db, &rows, `SELECT evidence FROM operations WHERE mark = ? `+clauses, append([]any{int64(executor.Unmarked)}, args...)...); err != nil {
-		return nil, err
+// tickets lists a page of those that are not acknowledged.
+func (j *Journal) tickets(ctx context.Context, db sqlx.ExtContext, clauses string, args ...any) ([]contracts.Ticket, error) {
+	entries, err := j.entries(ctx, db, `WHERE mark = ? `+clauses, append([]any{int64(executor.Unmarked)}, args...)...)
+	found := make([]contracts.Ticket, len(entries))
+	for i, entry := range entries {
+		found[i] = entry.Evidence.Ticket
 	}
-	found := make([]contracts.Ticket, len(rows))
-	for i, evidence := range rows {
-		if err := strictjson.Unmarshal(evidence, &found[i]); err != nil {
-			return nil, err
-		}
-	}
-	return found, nil
+	return found, err
 }
