@@ -49,6 +49,10 @@ const (
 	FailSecretInOutput FailureCode = "secret_in_output"
 	// FailChildUnfinished means that the tool returned although a call below it was cancelled, or unknown to it (I11).
 	FailChildUnfinished FailureCode = "child_unfinished"
+	// FailStarved means that the time limit passed while other work, or a pause of the executor, delayed the tool.
+	FailStarved FailureCode = "starved"
+	// FailKilled means that the tool failed after one of its processes was killed from outside its sandbox.
+	FailKilled FailureCode = "killed"
 )
 
 // The codes of a call that did not start.
@@ -63,6 +67,9 @@ const (
 	FailPackages         FailureCode = "packages_unavailable"
 )
 
+// Outside reports whether the code blames the executor's machine, and so says nothing of the tool.
+func (c FailureCode) Outside() bool { return c == FailStarved || c == FailKilled }
+
 // Failure is why a call gave no output.
 type Failure struct {
 	Code      FailureCode `json:"code"`
@@ -76,6 +83,7 @@ type Usage struct {
 	WallMS      *int64 `json:"wall_ms"`
 	CPUMS       *int64 `json:"cpu_ms"`
 	MaxRSSBytes *int64 `json:"max_rss_bytes"`
+	DelayMS     int64  `json:"delay_ms,omitzero" doc:"Of a graded call: the part of its time in which other work, or a pause of the executor, kept it from running. Left out if small."`
 }
 
 // Known reports whether every figure was measured.
@@ -89,6 +97,7 @@ type Result struct {
 	Logs          string          `json:"logs"`
 	LogsTruncated bool            `json:"logs_truncated,omitzero"`
 	Hosts         *Traffic        `json:"hosts,omitzero" doc:"Left out under a profile with no hosts."`
+	ProcessKilled bool            `json:"process_killed,omitzero" doc:"Of a graded call: whether it gave its output although one of its processes was killed from outside."`
 }
 
 // CallRequest asks for one call of a tool's current release.

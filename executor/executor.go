@@ -115,6 +115,9 @@ type Dispatch struct {
 	Secrets map[string]string `json:"secrets,omitzero"`
 	// Child marks a call that a composite waits for, which must be held even past the capacity.
 	Child bool `json:"child,omitzero"`
+	// Graded marks a call on which a tool is judged. The executor may then run it past
+	// its time limit, to learn whether a timeout is the tool's doing or the machine's.
+	Graded bool `json:"graded,omitzero"`
 	// Memo is the platform's own note, which the journal keeps for Recall. It holds no payload.
 	Memo string `json:"memo,omitzero"`
 	Wait Wait   `json:"wait_ms"`
@@ -126,6 +129,8 @@ type Query struct {
 	// Fence makes an operation that has not arrived "not_started" for good. The
 	// platform sets it by its own clock, so safety never rests on the executor's.
 	Fence bool `json:"fence,omitzero"`
+	// Busy says that the executor had no room for the dispatch, which is then the cause that a fence gives.
+	Busy bool `json:"busy,omitzero"`
 	// Seen is how many of a composite's requests the platform has recorded. A later one ends the wait.
 	Seen int `json:"seen,omitzero"`
 	// Memo is as in Dispatch, for the entry that a fence or a cancel may make.
@@ -155,7 +160,10 @@ type Call struct {
 	Profile  contracts.ProfileSpec
 	Input    json.RawMessage
 	Secrets  map[string]string
+	// Graded is as in Dispatch.
+	Graded bool
 	// Child calls one of the artifact's components, and waits for the answer or for ctx to end.
+	// If ctx has a transfer.Budget's claim, the answer is let in only once that has room for it.
 	Child func(ctx context.Context, tool string, input json.RawMessage) (contracts.ChildAnswer, error)
 }
 
@@ -166,4 +174,12 @@ type Execution struct {
 	Stopped, Lost bool
 	Result        contracts.Result
 	Usage         contracts.Usage
+}
+
+// OutputOverLimit is the failure of a call whose output is too large.
+func OutputOverLimit(limit int) *contracts.Failure {
+	return &contracts.Failure{
+		Code:    contracts.FailOutputLimit,
+		Message: "the tool ran, but its output is over the limit of " + contracts.FormatBytes(int64(limit)),
+	}
 }

@@ -74,7 +74,15 @@ func (s Secrets) text(text string) (masked string, cut bool) {
 	if len(masked) <= contracts.MaxLogBytes+textSlack {
 		return masked, false
 	}
-	kept := strings.ToValidUTF8(masked[:contracts.MaxLogBytes], "")
+	return Cut(masked)
+}
+
+// Cut shortens a text that is over the limit on logs, and marks it.
+func Cut(text string) (_ string, cut bool) {
+	if len(text) <= contracts.MaxLogBytes {
+		return text, false
+	}
+	kept := strings.ToValidUTF8(text[:contracts.MaxLogBytes], "")
 	return kept + "\n[cut at the limit of " + contracts.FormatBytes(contracts.MaxLogBytes) + "]\n", true
 }
 

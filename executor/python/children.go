@@ -20,7 +20,7 @@ const (
 
 // openChildren serves harness/qilbee.py. Each of its calls is a connection of
 // its own, so that a tool's threads and processes need share nothing.
-func openChildren(j *job, call executor.Call) {
+func (p *Python) openChildren(j *job, call executor.Call) {
 	j.Clock, j.request.ChildrenPort = new(sandbox.Clock), childrenPort
 	j.Services[childrenPort] = func(ctx context.Context, listener net.Listener) {
 		context.AfterFunc(ctx, func() { listener.Close() })
@@ -28,7 +28,9 @@ func openChildren(j *job, call executor.Call) {
 		for range childrenAtOnce {
 			servers.Go(func() {
 				for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-					serveChild(ctx, conn, call, j.Clock)
+					claimed, release := p.answers.Open(ctx, call.Artifact.Tenant)
+					serveChild(claimed, conn, call, j.Clock)
+					release()
 				}
 			})
 		}

@@ -12,7 +12,6 @@ import (
 	"syscall"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/schema"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/sandbox"
@@ -43,52 +42,36 @@ type request struct {
 type job struct {
 	sandbox.Job
 	request request
+	// isCall is false for a job that only describes a source.
+	isCall bool
 }
 
 func newJob(tenant, entry string, profile contracts.ProfileSpec, r request) *job {
 	r.Nesting, r.Environment = contracts.MaxNesting, map[string]string{}
-	return &job{sandbox.Job{
+	return &job{request: r, Job: sandbox.Job{
 		Tenant: tenant, Entry: entry, Script: []byte(r.Source), Profile: profile, ResultBytes: maxHeaderBytes + r.OutputBytes + 1,
-		Services: map[int]func(context.Context, net.Listener){},
-	}, r}
+		Services: map[int]func(context.Context, net.Listener){}, Overtime: true,
+	}}
 }
 
 // Call runs an artifact on an input. An error means that none of its code ran.
 func (p *Python) Call(ctx context.Context, call executor.Call) (executor.Execution, error) {
 	artifact := call.Artifact
-	outputSchema, err := p.outputSchema(artifact.OutputSchema)
-	if err != nil {
-		return executor.Execution{}, err
-	}
 	j := newJob(artifact.Tenant, "qilbee_call", call.Profile, request{
 		Tool: artifact.Tool, Source: artifact.Source, Function: artifact.Function, Input: call.Input, OutputBytes: call.Profile.Limits.OutputBytes,
 	})
+	j.isCall, j.Overtime = true, call.Graded
 	maps.Copy(j.request.Environment, call.Secrets)
 	var traffic *contracts.Traffic
 	if len(call.Profile.Hosts) > 0 {
 		traffic = p.openProxy(j)
 	}
 	if len(artifact.Components) > 0 {
-		openChildren(j, call)
+		p.openChildren(j, call)
 	}
 	e, err := p.run(ctx, j, artifact.Packages.Lock)
-	if e.Result.Hosts = traffic; e.Result.Output != nil {
-		if err := outputSchema.Validate("its output", e.Result.Output); err != nil {
-			e.Result.Output, e.Result.Error = nil, failure(contracts.FailInvalidOutput, "the tool ran, but %v", err)
-		}
-	}
+	e.Result.Hosts = traffic
 	return e, err
-}
-
-func (p *Python) outputSchema(document json.RawMessage) (*schema.Schema, error) {
-	if known, ok := p.schemas.Get(string(document)); ok {
-		return known, nil
-	}
-	compiled, err := schema.Compile("the output schema", document)
-	if err == nil {
-		p.schemas.Put(string(document), compiled, 1<<10+64*len(document))
-	}
-	return compiled, err
 }
 
 func unavailable(cause error) error {
@@ -123,10 +106,16 @@ func (p *Python) run(ctx context.Context, j *job, lock string) (_ executor.Execu
 		e.Stopped = true
 	case sandbox.TimedOut:
 		e.Result.Error = failure(contracts.FailTimeout, "the tool was stopped at its time limit of %v", limits.Wall())
+	case sandbox.Starved:
+		e.Result.Error = failure(contracts.FailStarved, "the tool did not end within its time limit of %v", limits.Wall())
 	case sandbox.OutOfMemory:
 		e.Result.Error = failure(contracts.FailMemoryLimit, "the tool passed its memory limit of %s", contracts.FormatBytes(limits.MemoryBytes))
 	case sandbox.Vanished:
 		e.Lost = true
+	}
+	noteInterference(&e, run, j.Overtime)
+	if fault := e.Result.Error; !j.isCall && fault != nil && fault.Code.Outside() {
+		return e, contracts.Overloaded.Retryf("the source could not be loaded, and may be sent again: %s", fault.Message)
 	}
 	return e, nil
 }
@@ -153,7 +142,7 @@ func readReply(run sandbox.Run, outputLimit int) (json.RawMessage, *contracts.Fa
 	case run.Status != 0 || !complete || len(line) >= maxHeaderBytes || strictjson.Unmarshal(line, &header) != nil:
 		return nil, failure(contracts.FailCrashed, "the tool exited with status %d and no result", run.Status)
 	case len(output) > outputLimit || (header.Failure != nil && header.Failure.Code == contracts.FailOutputLimit):
-		return nil, failure(contracts.FailOutputLimit, "the tool ran, but its output is over the limit of %s", contracts.FormatBytes(int64(outputLimit)))
+		return nil, executor.OutputOverLimit(outputLimit)
 	case header.Failure == nil:
 		return output, nil
 	}

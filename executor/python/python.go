@@ -1,5 +1,5 @@
 // Package python describes and calls tools that are Python files, in a sandbox.
-// Nothing that comes out of the sandbox is trusted until it is checked here.
+// Nothing that comes out of the sandbox is trusted until it is checked, here or by the worker.
 package python
 
 import (
@@ -13,8 +13,7 @@ import (
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/memo"
-	"github.com/qilbee-tools/platform/contracts/schema"
+	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/executor/sandbox"
@@ -44,11 +43,12 @@ type Python struct {
 	runtime     contracts.Runtime
 	sandbox     *sandbox.Sandbox
 	packages    *packages.Store
-	schemas     memo.Cache[string, *schema.Schema]
 	authorities []byte
 	executable  string
 	// installed is the executable as it was when the runtime was digested.
 	installed fs.FileInfo
+	// answers bounds the children's outputs that tools have yet to read.
+	answers transfer.Budget
 }
 
 // New digests the interpreter, and proves that the sandbox works by using it.

@@ -111,22 +111,19 @@ func TestFailures(t *testing.T) {
 		code contracts.FailureCode
 		says string
 	}{
-		`return {"a": [0, float("nan")]}`:      {contracts.FailInvalidOutput, "output['a'][1] is nan"},
-		`return [object()]`:                    {contracts.FailInvalidOutput, "output[0] is of type object"},
-		`return b"x"`:                          {contracts.FailInvalidOutput, "type bytes"},
-		`return ["\ud800"]`:                    {contracts.FailInvalidOutput, "output[0] has a lone surrogate"},
-		`return {1: 0, "1": 0}`:                {contracts.FailInvalidOutput, "two keys"},
-		`a = []; a.append(a); return a`:        {contracts.FailInvalidOutput, "limit of 128 levels"},
-		`return iter(int, 1)`:                  {contracts.FailOutputLimit, "limit of 1 MiB"},
-		`raise ValueError("a\0b \ud800")`:      {contracts.FailException, "ValueError: a\x00b"},
-		`sys.exit(3)`:                          {contracts.FailException, "SystemExit: 3"},
-		`return input()`:                       {contracts.FailException, "EOFError"},
-		`return run()`:                         {contracts.FailException, "RecursionError"},
-		`os._exit(0)`:                          {contracts.FailCrashed, "status 0 and no result"},
-		`os.kill(os.getpid(), 11)`:             {contracts.FailCrashed, "segmentation fault"},
-		`os.write(3, b'{}\nNaN'); os._exit(0)`: {contracts.FailInvalidOutput, "not valid JSON"},
-		`os.write(3, b'{}\n1 2'); os._exit(0)`: {contracts.FailInvalidOutput, "not valid JSON"},
-		`os.write(3, b'{}\n'); os._exit(0)`:    {contracts.FailInvalidOutput, "not valid JSON"},
+		`return {"a": [0, float("nan")]}`: {contracts.FailInvalidOutput, "output['a'][1] is nan"},
+		`return [object()]`:               {contracts.FailInvalidOutput, "output[0] is of type object"},
+		`return b"x"`:                     {contracts.FailInvalidOutput, "type bytes"},
+		`return ["\ud800"]`:               {contracts.FailInvalidOutput, "output[0] has a lone surrogate"},
+		`return {1: 0, "1": 0}`:           {contracts.FailInvalidOutput, "two keys"},
+		`a = []; a.append(a); return a`:   {contracts.FailInvalidOutput, "limit of 128 levels"},
+		`return iter(int, 1)`:             {contracts.FailOutputLimit, "limit of 1 MiB"},
+		`raise ValueError("a\0b \ud800")`: {contracts.FailException, "ValueError: a\x00b"},
+		`sys.exit(3)`:                     {contracts.FailException, "SystemExit: 3"},
+		`return input()`:                  {contracts.FailException, "EOFError"},
+		`return run()`:                    {contracts.FailException, "RecursionError"},
+		`os._exit(0)`:                     {contracts.FailCrashed, "status 0 and no result"},
+		`os.kill(os.getpid(), 11)`:        {contracts.FailCrashed, "segmentation fault"},
 		`os.write(3, b'{"failure": {"code": "not_received", "message": "x"}}\n'); os._exit(0)`: {contracts.FailException, "x"},
 	} {
 		t.Run(body, func(t *testing.T) {
@@ -175,17 +172,6 @@ func TestOutputAndLogLimits(t *testing.T) {
 		!strings.Contains(rest, "cut at the limit of 64 KiB") || !e.Result.LogsTruncated {
 		t.Errorf("logs over the limit end in %q, truncated %v", rest, e.Result.LogsTruncated)
 	}
-}
-
-func TestOutputMustFitItsSchema(t *testing.T) {
-	r := newRig(t, bestAvailable)
-	signature := contracts.Signature{Function: "run", OutputSchema: []byte(`{"type": "integer"}`)}
-	artifact := contracts.Manifest{Source: function(`return "1"`), Signature: signature}
-	e, err := r.python.Call(t.Context(), executor.Call{Artifact: artifact, Profile: r.profile, Input: []byte(`{}`)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	r.expectFailure(e, contracts.FailInvalidOutput, "got string, want integer")
 }
 
 func TestProfileFixesTheEnvironment(t *testing.T) {

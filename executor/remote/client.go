@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -63,7 +64,12 @@ func (c *client) Describe(ctx context.Context, request executor.DescribeRequest)
 }
 
 func (c *client) Dispatch(ctx context.Context, dispatch executor.Dispatch) (contracts.Report, error) {
-	return post[contracts.Report](ctx, c, pathDispatch, dispatch)
+	report, err := post[contracts.Report](ctx, c, pathDispatch, dispatch)
+	if errors.Is(err, contracts.Overloaded) {
+		// A refusal is not evidence. A fence gets the executor's signed word, whether or not it took the call.
+		return c.Status(ctx, executor.Query{Ticket: dispatch.Ticket, Memo: dispatch.Memo, Fence: true, Busy: true})
+	}
+	return report, err
 }
 
 func (c *client) Status(ctx context.Context, query executor.Query) (contracts.Report, error) {

@@ -2,7 +2,7 @@ package remote
 
 import (
 	"context"
-	"io"
+	"errors"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -13,62 +13,81 @@ import (
 	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/contracts/tracing"
+	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
 )
 
-// Handler serves an executor to callers that present a credential which it accepts.
+// Handler serves an executor to callers that present a credential which it accepts. It
+// bounds the bytes of requests and replies in flight, and drops a peer that stalls.
 func Handler(e executor.Executor, accepts func(credential string) bool, log *slog.Logger) http.Handler {
-	mux := http.NewServeMux()
-	route(mux, log, pathInfo, func(ctx context.Context, _ nothing) (executor.Info, error) { return e.Info(ctx) })
-	route(mux, log, pathDescribe, e.Describe)
-	route(mux, log, pathDispatch, e.Dispatch)
-	route(mux, log, pathStatus, e.Status)
-	route(mux, log, pathCancel, e.Cancel)
-	route(mux, log, pathAnswer, func(ctx context.Context, answer executor.Answer) (nothing, error) {
+	s := &server{mux: http.NewServeMux(), log: log}
+	route(s, pathInfo, func(ctx context.Context, _ nothing) (executor.Info, error) { return e.Info(ctx) })
+	route(s, pathDescribe, e.Describe)
+	route(s, pathDispatch, e.Dispatch)
+	route(s, pathStatus, e.Status)
+	route(s, pathCancel, e.Cancel)
+	route(s, pathAnswer, func(ctx context.Context, answer executor.Answer) (nothing, error) {
 		return nothing{}, e.Answer(ctx, answer)
 	})
-	route(mux, log, pathUnacknowledged, func(ctx context.Context, r unacknowledgedRequest) (unacknowledgedReply, error) {
+	route(s, pathUnacknowledged, func(ctx context.Context, r unacknowledgedRequest) (unacknowledgedReply, error) {
 		tickets, err := e.Unacknowledged(ctx, r.After)
 		return unacknowledgedReply{tickets}, err
 	})
-	route(mux, log, pathAcknowledge, func(ctx context.Context, acknowledgement executor.Acknowledgement) (nothing, error) {
+	route(s, pathAcknowledge, func(ctx context.Context, acknowledgement executor.Acknowledgement) (nothing, error) {
 		return nothing{}, e.Acknowledge(ctx, acknowledgement)
 	})
-	route(mux, log, pathRecall, e.Recall)
+	route(s, pathRecall, e.Recall)
 
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return transfer.WithDeadlines(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if credential, bearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); !bearer || !accepts(credential) {
 			problem.From(contracts.Unauthenticated.Errorf("the executor does not accept this credential")).ServeHTTP(w, r)
 			return
 		}
-		mux.ServeHTTP(w, r)
-	})
+		s.mux.ServeHTTP(w, r)
+	}))
 }
 
-func route[Request, Reply any](mux *http.ServeMux, log *slog.Logger, path string, method func(context.Context, Request) (Reply, error)) {
-	answer := func(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+type server struct {
+	mux *http.ServeMux
+	log *slog.Logger
+	// inFlight is shared by path, so that dispatches cannot keep out the answers and results which end calls.
+	inFlight transfer.Budget
+}
+
+func route[Request, Reply any](s *server, path string, method func(context.Context, Request) (Reply, error)) {
+	answer := func(ctx context.Context, r *http.Request) ([]byte, error) {
 		var request Request
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessage))
+		body, err := transfer.Read(ctx, r.Body, r.ContentLength, maxMessage)
+		if errors.Is(err, contracts.Overloaded) {
+			transfer.Discard(r)
+			return nil, err
+		}
 		if err == nil {
 			err = strictjson.Unmarshal(body, &request)
 		}
 		if err != nil {
 			return nil, contracts.InvalidRequest.Errorf("the request cannot be read: %v", err)
 		}
-		ctx, span := tracing.Continue(tracing.Extract(r.Context(), r.Header), "serve "+path, trace.SpanKindServer)
+		ctx, span := tracing.Continue(tracing.Extract(ctx, r.Header), "serve "+path, trace.SpanKindServer)
 		defer span.End()
 		reply, err := method(ctx, request)
 		if err != nil {
 			return nil, err
 		}
-		return strictjson.Marshal(reply)
+		body, err = strictjson.Marshal(reply)
+		if err != nil {
+			return nil, err
+		}
+		return body, transfer.Resize(ctx, len(body))
 	}
-	mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
-		body, err := answer(w, r)
+	s.mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
+		ctx, release := s.inFlight.Open(r.Context(), path)
+		defer release()
+		body, err := answer(ctx, r)
 		if err != nil {
 			refusal := problem.From(err)
 			if refusal.Code == contracts.Internal && r.Context().Err() == nil {
-				log.ErrorContext(r.Context(), "request failed", "path", path, "error", err)
+				s.log.ErrorContext(r.Context(), "request failed", "path", path, "error", err)
 			}
 			refusal.ServeHTTP(w, r)
 			return

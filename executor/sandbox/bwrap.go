@@ -71,6 +71,8 @@ type settings struct {
 	Processes    int      `json:"processes"`
 	ScratchBytes int      `json:"scratch_bytes"`
 	Clone        int      `json:"clone"`
+	Seccomp      int      `json:"seccomp"`
+	CallsWithPID []int    `json:"calls_with_pid"`
 }
 
 // arguments is bubblewrap's command line for the template of jobs like this one. files copy the modules in.
@@ -78,7 +80,8 @@ type settings struct {
 func (s *Sandbox) arguments(job Job, files []string) ([]string, error) {
 	profile := job.Profile
 	told, err := strictjson.Marshal(settings{
-		s.config.Imports, job.Preload, s.scriptPath(), job.ports(), profile.Limits.MemoryBytes, profile.Limits.Processes, scratchBytes, unix.SYS_CLONE,
+		s.config.Imports, job.Preload, s.scriptPath(), job.ports(), profile.Limits.MemoryBytes, profile.Limits.Processes, scratchBytes,
+		unix.SYS_CLONE, unix.SYS_SECCOMP, callsWithPID,
 	})
 	var devices []string
 	for _, name := range []string{"null", "full", "random", "urandom"} {

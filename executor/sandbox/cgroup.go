@@ -175,18 +175,23 @@ type cgroupUsage struct {
 	measured bool
 	cpu      time.Duration
 	peak     int64
-	// killed is whether the kernel ended a process for passing the memory limit.
-	killed bool
+	// killed is whether the kernel ended a process for lack of memory. It
+	// was the machine that lacked it, unless the group was at its own limit.
+	killed, atLimit bool
 }
 
-func (g *cgroup) usage() cgroupUsage {
+func (g *cgroup) usage(memoryLimit int64) cgroupUsage {
 	if g == nil {
 		return cgroupUsage{}
 	}
 	cpu, hasCPU := number(g.cpuDir, g.cpu, g.cpuField)
 	peak, hasPeak := number(g.memoryDir, g.peak, "")
 	kills, _ := number(g.memoryDir, g.events, "oom_kill")
-	return cgroupUsage{hasCPU && hasPeak, time.Duration(cpu) * g.cpuUnit, peak, kills > 0}
+	// Only version 2 counts the times at the limit. The charge that fails is not in the peak.
+	const largestCharge = 4 << 20
+	times, counted := number(g.memoryDir, g.events, "oom")
+	atLimit := times > 0 || (!counted && peak > memoryLimit-largestCharge)
+	return cgroupUsage{hasCPU && hasPeak, time.Duration(cpu) * g.cpuUnit, peak, kills > 0, atLimit}
 }
 
 func (g *cgroup) cpuUsed() time.Duration {

@@ -6,8 +6,13 @@ import (
 	"time"
 )
 
-// maxPause bounds the life of a job that waits for something which never comes.
-const maxPause = time.Hour
+const (
+	// maxPause bounds the life of a job that waits for something which never comes.
+	maxPause = time.Hour
+	// The clock ticks to find when the executor itself is not running: a tick is then at least minStall late.
+	tickInterval = 100 * time.Millisecond
+	minStall     = 250 * time.Millisecond
+)
 
 // Clock measures the time that counts against a job's limit. It is safe for concurrent use.
 type Clock struct {
@@ -17,6 +22,9 @@ type Clock struct {
 	paused   time.Duration
 	pausedAt time.Time
 	waiters  int
+	// stalled is the charged time in which the executor was not running, up to the last tick.
+	stalled time.Duration
+	ticked  time.Duration
 }
 
 // Pause stops the clock until every pause has been resumed.
@@ -35,29 +43,42 @@ func (c *Clock) Pause() (resume func()) {
 	}
 }
 
-func (c *Clock) charged() time.Duration {
+// tick returns the time that counts against the limit, and the part of it in which the executor was not running.
+func (c *Clock) tick() (charged, stalled time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	paused := c.paused
 	if c.waiters > 0 {
 		paused += time.Since(c.pausedAt)
 	}
-	return max(0, time.Since(c.started)-min(paused, maxPause))
+	charged = max(0, time.Since(c.started)-min(paused, maxPause))
+	if gap := charged - c.ticked; gap >= tickInterval+minStall {
+		c.stalled += gap
+	}
+	c.ticked = charged
+	return charged, c.stalled
 }
 
-// start starts the clock, and returns a context that ends when it reaches a limit.
-func (c *Clock) start(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+// start starts the clock, and returns a context that ends when it reaches a limit. It ticks until it is stopped.
+func (c *Clock) start(ctx context.Context, limit time.Duration) (limited context.Context, stop func()) {
 	const shortestSleep = 5 * time.Millisecond // or a pause just short of the limit would spin
 	c.started = time.Now()
-	ctx, cancel := context.WithCancel(ctx)
+	ticking, stop := context.WithCancel(context.WithoutCancel(ctx))
+	limited, expire := context.WithCancel(ctx)
 	go func() {
-		defer cancel()
-		for left := limit; left > 0 && ctx.Err() == nil; left = limit - c.charged() {
+		defer expire()
+		for ticking.Err() == nil {
+			sleep := tickInterval
+			if charged, _ := c.tick(); charged >= limit {
+				expire()
+			} else {
+				sleep = min(sleep, max(limit-charged, shortestSleep))
+			}
 			select {
-			case <-time.After(max(left, shortestSleep)):
-			case <-ctx.Done():
+			case <-time.After(sleep):
+			case <-ticking.Done():
 			}
 		}
 	}()
-	return ctx, cancel
+	return limited, stop
 }

@@ -14,7 +14,7 @@ SET_SECCOMP, DROP_FROM_BOUNDING_SET, SECCOMP_FILTER = 22, 24, 2
 PIDFD_OPEN = 434  # on every architecture
 CAPABILITY_VERSION = 0x20080522
 SET_INTERFACE_FLAGS, LOOPBACK_UP = 0x8914, struct.pack("16sH22x", b"lo", 0x1 | 0x8)
-FILTER_PATH = "/qilbee/filter"
+SET_MODE_FILTER, NEW_LISTENER = 1, 8
 
 
 def check(result: int, action: object) -> int:
@@ -29,6 +29,16 @@ def write(path: str, content: bytes) -> None:
     os.close(descriptor)
 
 
+class Filter:
+    """A seccomp program, at an address that the kernel can be given."""
+
+    def __init__(self, path: str) -> None:
+        with open(path, "rb") as file:
+            self.code = ctypes.create_string_buffer(code := file.read())
+        self.program = ctypes.create_string_buffer(struct.pack("HP", len(code) // 8, ctypes.addressof(self.code)))
+        self.address = ctypes.addressof(self.program)
+
+
 class Kernel:
     """Prepares all that it can in the template, since each fork pays for every page that it touches."""
 
@@ -38,15 +48,13 @@ class Kernel:
         self.syscall, self.prctl, self.capset, self.mount_call = libc.syscall, libc.prctl, libc.capset, libc.mount
         self.syscall.argtypes, self.prctl.argtypes = [word] * 6, [word] * 5
         self.mount_call.argtypes = [text, text, text, word, text]
-        self.clone_number = settings["clone"]
+        self.clone_number, self.seccomp_number = settings["clone"], settings["seccomp"]
         self.script = settings["script"].encode()
         self.scratch_options = b"mode=0755,size=%d" % settings["scratch_bytes"]
         self.identity = b"%d %d 1" % (os.getuid(), os.getuid())
         with open("/proc/sys/kernel/cap_last_cap", "rb") as file:
             self.capabilities = range(int(file.read()) + 1)
-        with open(FILTER_PATH, "rb") as file:
-            self.filter = ctypes.create_string_buffer(code := file.read())
-        self.program = ctypes.create_string_buffer(struct.pack("HP", len(code) // 8, ctypes.addressof(self.filter)))
+        self.filter, self.kill_filter = Filter("/qilbee/filter"), Filter("/qilbee/kill-filter")
         self.no_capabilities = ctypes.create_string_buffer(struct.pack("Ii", CAPABILITY_VERSION, 0)), bytes(24)
 
     def fork_apart(self) -> int:
@@ -84,4 +92,9 @@ class Kernel:
         for capability in self.capabilities:
             check(self.prctl(DROP_FROM_BOUNDING_SET, capability, 0, 0, 0), "drop a capability")
         check(self.capset(*self.no_capabilities), "capset")
-        check(self.prctl(SET_SECCOMP, SECCOMP_FILTER, ctypes.addressof(self.program), 0, 0), "seccomp")
+        check(self.prctl(SET_SECCOMP, SECCOMP_FILTER, self.filter.address, 0, 0), "seccomp")
+
+    def report_kills(self) -> list[int]:
+        """Returns the listener for this process's kills, or none in a container that has the one listener allowed."""
+        listener = self.syscall(self.seccomp_number, SET_MODE_FILTER, NEW_LISTENER, self.kill_filter.address, 0, 0)
+        return [listener] if listener >= 0 else []

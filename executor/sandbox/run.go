@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/qilbee-tools/platform/contracts"
 )
@@ -17,15 +21,31 @@ const (
 	startPatience = 30 * time.Second
 	// stopPatience is how long a supervisor may take to stop its job and report.
 	stopPatience = 5 * time.Second
+
+	// A job in overtime is stopped after overtimeFactor times its limit, or minOvertime if that is longer.
+	overtimeFactor = 3
+	minOvertime    = 30 * time.Second
+	// Without overtime, nothing shows whether a job would have ended. It is
+	// starved only if it lost half of its time, and at least clearDelay.
+	clearDelay = 5 * time.Second
 )
+
+// fairShare is how much of its limit a job must have had for a timeout to be its own.
+// The rest allows for the error in sampling its delay.
+func fairShare(limit time.Duration) time.Duration { return limit / 10 * 9 }
 
 // report is the supervisor's last message.
 type report struct {
 	// Status is nil if the supervisor stopped the job.
-	Status     *int    `json:"status"`
-	CPUSeconds float64 `json:"cpu_seconds"`
-	PeakBytes  int64   `json:"peak_bytes"`
+	Status       *int    `json:"status"`
+	Seconds      float64 `json:"seconds"`
+	CPUSeconds   float64 `json:"cpu_seconds"`
+	DelaySeconds float64 `json:"delay_seconds"`
+	PeakBytes    int64   `json:"peak_bytes"`
+	Killed       bool    `json:"killed"`
 }
+
+func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
 
 // Run runs a job until it ends, passes a limit, or ctx ends. An error means
 // that none of the job's code ran.
@@ -41,63 +61,93 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (Run, error) {
 	}
 
 	limits, startup, clock := job.Profile.Limits, c.group.cpuUsed(), cmp.Or(job.Clock, new(Clock))
-	limited, stopClock := clock.start(ctx, limits.Wall())
 	stopServices := c.serve(ctx, job)
-	last := c.supervise(limited, job)
-	wall := clock.charged()
-	stopClock()
+	last, errReport := c.supervise(ctx, job, clock)
+	wall, stalled := clock.tick()
 	stopServices()
 	c.release()
 
-	used := c.group.usage()
-	used.cpu -= startup
-	run := Run{End: Vanished, Result: c.result.kept}
-	run.Logs, run.LogsTruncated = c.logs.text()
-	if last != nil {
-		used.cpu = max(used.cpu, time.Duration(last.CPUSeconds*float64(time.Second)))
-		used.peak = max(used.peak, last.PeakBytes)
-	}
+	used := c.group.usage(limits.MemoryBytes)
+	used.cpu = max(used.cpu-startup, duration(last.CPUSeconds))
+	used.peak = max(used.peak, last.PeakBytes)
 	if job.Clock != nil {
 		wall = max(wall, used.cpu)
 	}
-	if run.Usage.WallMS = new(wall.Milliseconds()); last != nil || used.measured {
+	run := Run{End: Vanished, Result: c.result.kept, Killed: last.Killed || (used.killed && !used.atLimit)}
+	run.Logs, run.LogsTruncated = c.logs.text()
+	if run.Usage.WallMS = new(wall.Milliseconds()); errReport == nil || used.measured {
 		run.Usage.CPUMS, run.Usage.MaxRSSBytes = new(used.cpu.Milliseconds()), new(used.peak)
 	}
+	delay, unresponsive := duration(last.DelaySeconds), errors.Is(errReport, os.ErrDeadlineExceeded)
+	if unresponsive {
+		delay = wall - used.cpu
+	}
+	// A machine that is frozen may count that time as the job's processor time, so a stall always stands.
+	run.Delay = min(max(delay, stalled), wall)
+
+	expired := wall >= limits.Wall()
+	inOvertime := job.Overtime && expired && duration(last.Seconds) >= limits.Wall()
 	switch {
-	case used.killed || (last != nil && last.PeakBytes > limits.MemoryBytes):
+	case (used.killed && used.atLimit) || last.PeakBytes > limits.MemoryBytes:
 		run.End = OutOfMemory
-	case last != nil && last.Status != nil:
+	case last.Status != nil && !inOvertime:
 		run.End, run.Status = Exited, *last.Status
-	case wall >= limits.Wall():
-		run.End = TimedOut
+	case expired && (errReport == nil || unresponsive):
+		run.End = job.endAtLimit(wall, run.Delay)
 	case ctx.Err() != nil:
 		run.End = Stopped
 	}
 	return run, nil
 }
 
-// supervise starts the job, and returns the supervisor's report, if it lives to give one.
-func (c *cell) supervise(ctx context.Context, job Job) *report {
-	cpuSeconds := "inf"
-	if job.Clock != nil {
-		cpuSeconds = fmt.Sprint(job.Profile.Limits.Wall().Seconds())
+// endAtLimit says whose doing it is that a job passed its time limit.
+func (j Job) endAtLimit(wall, delay time.Duration) End {
+	limit, had := j.Profile.Limits.Wall(), wall-delay
+	if (j.Overtime && had < fairShare(limit)) || (had < limit/2 && delay >= clearDelay) {
+		return Starved
 	}
+	return TimedOut
+}
+
+// supervise starts the job, and returns the supervisor's report, if it lives to give one.
+func (c *cell) supervise(ctx context.Context, job Job, clock *Clock) (report, error) {
+	limit, cpuSeconds := job.Profile.Limits.Wall(), "inf"
+	if job.Clock != nil {
+		cpuSeconds = fmt.Sprint(limit.Seconds())
+	}
+	limited, stopClock := clock.start(ctx, limit)
+	defer stopClock()
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // the supervisor's clock too, which every kernel has
 	// A supervisor that cannot be told is gone, and its job with it.
-	_, _ = c.control.Write([]byte(cpuSeconds))
+	_, _ = fmt.Fprintln(c.control, time.Duration(now.Nano()).Seconds(), cpuSeconds)
 	c.reading.Go(func() {
 		defer c.stdin.Close()
 		_, _ = c.stdin.Write(slices.Concat(fmt.Appendf(nil, "%s %d\n", job.Entry, len(job.Script)), job.Script, job.Stdin))
 	})
-	defer context.AfterFunc(ctx, func() {
+	waiting, reported := context.WithCancel(ctx)
+	defer reported()
+	defer context.AfterFunc(limited, func() {
+		if job.Overtime {
+			c.allowOvertime(waiting, clock, limit)
+		}
 		_ = c.control.CloseWrite()
 		_ = c.control.SetDeadline(time.Now().Add(stopPatience))
 	})()
 
 	var last report
-	if json.NewDecoder(c.control).Decode(&last) != nil {
-		return nil
+	err := json.NewDecoder(c.control).Decode(&last)
+	return last, err
+}
+
+// allowOvertime has the supervisor stop the job once it has had its share of the limit. It waits a bounded time.
+func (c *cell) allowOvertime(ctx context.Context, clock *Clock, limit time.Duration) {
+	charged, stalled := clock.tick()
+	_, _ = fmt.Fprintln(c.control, (fairShare(limit) - charged).Seconds(), stalled.Seconds())
+	select {
+	case <-time.After(max(overtimeFactor*limit, minOvertime)):
+	case <-ctx.Done():
 	}
-	return &last
 }
 
 func (c *capture) text() (text string, truncated bool) {

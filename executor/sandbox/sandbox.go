@@ -14,6 +14,7 @@ import (
 	"net"
 	"os/exec"
 	"path/filepath"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 )
@@ -52,8 +53,9 @@ type Sandbox struct {
 	config  Config
 	pool    pool
 	mounts  []string
-	filter  []byte
 	cgroups *cgroups
+
+	filter, killFilter []byte
 }
 
 // New prepares to run jobs. Only running one shows that the kernel allows it.
@@ -66,13 +68,18 @@ func New(config Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
+	kills, err := killFilter()
+	if err != nil {
+		return nil, err
+	}
 	mounts, exposed := hostMounts(config.Visible)
 	for _, private := range config.Private {
 		if err := checkHidden(private, exposed); err != nil {
 			return nil, err
 		}
 	}
-	s := &Sandbox{bwrap: bwrap, config: config, pool: pool{kinds: map[string]*stock{}}, mounts: mounts, filter: filter}
+	s := &Sandbox{bwrap: bwrap, config: config, pool: pool{kinds: map[string]*stock{}}, mounts: mounts}
+	s.filter, s.killFilter = filter, kills
 	if !config.NoCgroups {
 		s.cgroups = findCgroups()
 	}
@@ -121,6 +128,9 @@ type Job struct {
 	// Clock, if set, is a new clock with which a service can pause the job's time.
 	// Its other threads can go on meanwhile, so the time is then never less than its processor time.
 	Clock *Clock
+	// Overtime lets a job that was delayed go on past its time limit, until it has made up the
+	// delay. It cannot succeed by then: that only shows whether it is TimedOut or Starved.
+	Overtime bool
 	// ResultBytes is the most that is kept of what it writes to descriptor 3.
 	ResultBytes int
 }
@@ -133,6 +143,8 @@ const (
 	Exited End = iota
 	Stopped
 	TimedOut
+	// Starved means that the time limit passed while the job was delayed.
+	Starved
 	OutOfMemory
 	// Vanished means that the sandbox was killed from outside.
 	Vanished
@@ -147,4 +159,8 @@ type Run struct {
 	Logs          string
 	LogsTruncated bool
 	Usage         contracts.Usage
+	// Delay is how long other work on the machine, or a pause of the executor, kept the job from running.
+	Delay time.Duration
+	// Killed is whether one of its processes died of a SIGKILL from outside.
+	Killed bool
 }

@@ -7,15 +7,18 @@ a pipe, cannot be reopened through /proc. It never reads the job's input.
 
 import importlib
 import json
+import math
 import os
 import resource
 import select
 import signal
 import socket
 import sys
+import time
 from typing import Any, NoReturn
 
 import confine
+from qilbee_interference import Delay, Kills, read_stat
 
 CONTROL = 4
 SCRATCH_FOLDERS = ("/tmp", "/dev/shm")
@@ -23,6 +26,7 @@ SAMPLE_SECONDS = 0.02
 OPEN_FILES = 256
 STACK_BYTES = 8 << 20
 INODE_BYTES = 1 << 10
+TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 
 
 def read_sizes(path: str) -> dict[str, int]:
@@ -59,28 +63,29 @@ def scratch_memory() -> int:
     return sum((u.f_blocks - u.f_bfree) * u.f_frsize + (u.f_files - u.f_ffree) * INODE_BYTES for u in usages)
 
 
-def cpu_ticks(pid: str) -> int:
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as file:
-            fields = file.read().rpartition(b")")[2].split()
-        return int(fields[11]) + int(fields[12])
-    except (OSError, IndexError):
-        return 0
-
-
 class Meter:
     """Samples every process but this one, which catches what rusage misses:
     their sum, and those whose parent chose not to wait for them."""
 
-    def __init__(self, memory_limit: int) -> None:
+    def __init__(self, memory_limit: int, delay: Delay, kills: Kills) -> None:
         self.memory_limit = memory_limit
+        self.delay = delay
+        self.kills = kills
         self.peak = 0
         self.ticks: dict[str, int] = {}
+        # This has the children that were waited for, which may have come and gone between samples.
+        self.tree_ticks = 0
 
     def sample(self) -> None:
         pids = [name for name in os.listdir("/proc") if name.isdigit() and name != "1"]
-        for pid in pids:
-            self.ticks[pid] = max(self.ticks.get(pid, 0), cpu_ticks(pid))
+        stats = {pid: read_stat(f"/proc/{pid}/stat") for pid in pids}
+        self.delay.sample(stats)
+        self.kills.sample(stats)
+        for pid, stat in stats.items():
+            self.ticks[pid] = max(self.ticks.get(pid, 0), sum(map(int, stat[11:13])))
+        reaped = int(sum(os.times()[2:4]) * TICKS_PER_SECOND)
+        living = sum(int(ticks) for stat in stats.values() for ticks in stat[11:15])
+        self.tree_ticks = max(self.tree_ticks, reaped + living)
         scratch = scratch_memory()
         held = scratch + sum(private_memory(pid, share=False) for pid in pids)
         # Working out shares walks the page tables, so it is done only when it matters.
@@ -89,7 +94,10 @@ class Meter:
         self.peak = max(self.peak, held)
 
     def cpu_seconds(self) -> float:
-        return sum(self.ticks.values()) / os.sysconf("SC_CLK_TCK")
+        return max(sum(self.ticks.values()), self.tree_ticks) / TICKS_PER_SECOND
+
+    def delay_seconds(self) -> float:
+        return self.delay.seconds(self.cpu_seconds())
 
 
 def become_job(script: int, memory: int, processes: int) -> None:
@@ -116,24 +124,57 @@ def become_job(script: int, memory: int, processes: int) -> None:
     importlib.import_module(entry).main()
 
 
-def reap(job: int) -> int | None:
+def fork_job(kernel: confine.Kernel, script: int, settings: dict[str, Any]) -> tuple[int, int | None]:
+    """Returns the job's process, and the listener for its kills, which the job does not keep."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        if job := os.fork():
+            theirs.close()
+            return job, next(iter(socket.recv_fds(ours, 1, 1)[1]), None)
+        for listener in kernel.report_kills():
+            socket.send_fds(theirs, [b"."], [listener])
+            os.close(listener)
+    become_job(script, settings["memory_bytes"], settings["processes"])
+    os._exit(0)
+
+
+def reap(job: int, kills: Kills) -> int | None:
     """Collects the processes that have ended. Returns the job's status if it has."""
     while True:
         pid, status = os.waitpid(-1, os.WNOHANG)
-        if pid == job:
-            return os.waitstatus_to_exitcode(status)
         if pid == 0:
             return None
+        kills.note_end(str(pid), status)
+        if pid == job:
+            return os.waitstatus_to_exitcode(status)
 
 
 def watch(job: int, job_ended: int, meter: Meter, cpu_limit: float) -> int | None:
-    """Waits for the job's status, or gives None if the job must be stopped."""
+    """Waits for the job's status, or gives None if the job must be stopped.
+
+    The executor closes its end to stop the job at once. To give it overtime, it sends how many
+    seconds the job would have left had it not been delayed, and the delay that the executor saw itself.
+    """
+    events, listener = select.poll(), meter.kills.listener
+    for descriptor in (job_ended, CONTROL, listener):
+        if descriptor is not None:
+            events.register(descriptor, select.POLLIN)
+    deadline, least_delay = math.inf, 0.0
     while meter.peak <= meter.memory_limit and meter.cpu_seconds() <= cpu_limit:
-        ready = select.select([job_ended, CONTROL], [], [], SAMPLE_SECONDS)[0]
-        status = reap(job)
+        ready = dict(events.poll(SAMPLE_SECONDS * 1000))
+        if listener is not None and ready.get(listener, 0) & select.POLLIN:
+            meter.kills.note_call(listener)
+        status = reap(job, meter.kills)
         meter.sample()
-        if status is not None or CONTROL in ready:
+        if status is not None:
             return status
+        if CONTROL in ready:
+            if not (overtime := os.read(CONTROL, 64)):
+                return None
+            left, least_delay = map(float, overtime.split())
+            deadline = time.monotonic() + left
+        if time.monotonic() >= deadline + max(least_delay, meter.delay_seconds()):
+            return None
     return None
 
 
@@ -169,18 +210,27 @@ def main(kernel: confine.Kernel, settings: dict[str, Any], cgroup_entrances: ran
     # With no entrance, the executor first puts this process in its cgroup. The job inherits it.
     if not os.read(CONTROL, 1):
         os._exit(0)
-    job = os.fork()
-    if job == 0:
-        become_job(script, settings["memory_bytes"], settings["processes"])
-        os._exit(0)
+    job, listener = fork_job(kernel, script, settings)
     os.close(script)
     os.closerange(0, CONTROL)
 
-    meter, cpu_limit = Meter(settings["memory_bytes"]), os.read(CONTROL, 64)
-    status = watch(job, kernel.open_process(job), meter, float(cpu_limit)) if cpu_limit else None
+    if not (start := os.read(CONTROL, 64)):
+        os._exit(0)
+    started, cpu_limit = map(float, start.split())
+    meter = Meter(settings["memory_bytes"], Delay(started), Kills(kernel, listener, settings))
+    status = watch(job, kernel.open_process(job), meter, cpu_limit)
+    seconds = time.monotonic() - started
     kill_everything()
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu_seconds = max(usage.ru_utime + usage.ru_stime, meter.cpu_seconds())
-    peak_bytes = max(usage.ru_maxrss << 10, meter.peak)
-    os.write(CONTROL, json.dumps({"status": status, "cpu_seconds": cpu_seconds, "peak_bytes": peak_bytes}).encode())
+    report = {
+        "status": status,
+        "seconds": seconds,
+        "cpu_seconds": cpu_seconds,
+        # A job that was stopped is held to the figure by which it was.
+        "delay_seconds": meter.delay_seconds() if status is None else meter.delay.seconds(cpu_seconds),
+        "peak_bytes": max(usage.ru_maxrss << 10, meter.peak),
+        "killed": meter.kills.from_outside,
+    }
+    os.write(CONTROL, json.dumps(report).encode())
     os._exit(0)

@@ -19,7 +19,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-//go:embed template.py preload.py confine.py supervisor.py
+//go:embed template.py preload.py confine.py supervisor.py qilbee_interference.py
 var ownModules embed.FS
 
 func modulePath(name string) string { return "/qilbee/" + name + ".py" }
@@ -76,12 +76,15 @@ func (t *template) run(started chan<- error) {
 
 func (s *Sandbox) copyFiles(t *template, job Job) (arguments []string, err error) {
 	// With a user to look up, Path.home() and the like work.
-	files := map[string][]byte{"/etc/passwd": fmt.Appendf(nil, "tool:x:%d:%[1]d::/tmp:/bin/sh\n", nobody), "/qilbee/filter": s.filter, s.scriptPath(): nil}
+	files := map[string][]byte{
+		"/etc/passwd":    fmt.Appendf(nil, "tool:x:%d:%[1]d::/tmp:/bin/sh\n", nobody),
+		"/qilbee/filter": s.filter, "/qilbee/kill-filter": s.killFilter, s.scriptPath(): nil,
+	}
 	maps.Copy(files, job.Files)
 	for name, source := range s.config.Modules {
 		files[modulePath(name)] = source
 	}
-	for _, name := range []string{"template", "preload", "confine", "supervisor"} {
+	for _, name := range []string{"template", "preload", "confine", "supervisor", "qilbee_interference"} {
 		files[modulePath(name)], _ = ownModules.ReadFile(name + ".py") // they are embedded
 	}
 	for path, content := range files {

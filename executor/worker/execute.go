@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"runtime/debug"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -15,9 +16,20 @@ import (
 )
 
 // execute runs an admitted dispatch. ctx ends on a cancel, or when the worker is killed.
-func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *family) journal.Ending {
+func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *family) (ending journal.Ending) {
+	// After a runner's panic, nothing is known of the tool. The other calls go on.
+	defer func() {
+		if cause := recover(); cause != nil {
+			w.log.ErrorContext(ctx, "the runner panicked", "operation", d.Ticket.Operation, "cause", cause, "stack", string(debug.Stack()))
+			ending = journal.Ending{Outcome: contracts.OutcomeLost}
+		}
+	}()
 	if code, err := w.check(d); err != nil {
 		return refusal(code, err.Error())
+	}
+	outputSchema, err := w.outputSchema(d.Artifact.OutputSchema)
+	if err != nil {
+		return refusal(contracts.FailArtifactMismatch, err.Error())
 	}
 	if installer, ok := w.runner.(Installer); ok {
 		release, err := installer.Install(ctx, d.Artifact.Packages)
@@ -38,8 +50,10 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *fam
 	defer span.End()
 
 	secrets := mask.New(d.Secrets)
-	run, err := w.runner.Call(ctx, executor.Call{Artifact: d.Artifact, Profile: d.Profile, Input: d.Input, Secrets: d.Secrets, Child: children.caller(d, secrets)})
-	ending := journal.Ending{Outcome: contracts.OutcomeSucceeded, Usage: run.Usage, Result: secrets.Result(run.Result), Family: children.answered()}
+	run, err := w.runner.Call(ctx, executor.Call{
+		Artifact: d.Artifact, Profile: d.Profile, Input: d.Input, Secrets: d.Secrets, Graded: d.Graded,
+		Child: children.caller(d, secrets),
+	})
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return w.interrupted(ctx)
@@ -47,8 +61,12 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *fam
 		w.suspect.Store(true)
 		w.log.ErrorContext(ctx, "start a sandbox", "operation", d.Ticket.Operation, "error", err)
 		return refusal(contracts.FailSandbox, "the executor could not start a sandbox; its log has the cause")
-	case run.Lost || (run.Stopped && w.alive.Err() != nil):
+	case run.Lost || (run.Stopped && (w.alive.Err() != nil || ctx.Err() == nil)): // no cancel stopped it
 		return journal.Ending{Outcome: contracts.OutcomeLost}
+	}
+	result := secrets.Result(checkedResult(run, outputSchema, d.Profile.Limits.OutputBytes))
+	ending = journal.Ending{Outcome: contracts.OutcomeSucceeded, Usage: checkedUsage(run.Usage), Result: result, Family: children.answered()}
+	switch {
 	case run.Stopped:
 		ending.Outcome = contracts.OutcomeCancelled
 	case ending.Result.Error != nil:
@@ -98,5 +116,6 @@ func hasDigest(content any, want digest.Digest) bool {
 }
 
 func refusal(code contracts.FailureCode, message string) journal.Ending {
+	message, _ = mask.Cut(validText(message))
 	return journal.Unstarted(contracts.OutcomeNotStarted, &contracts.Failure{Code: code, Message: message})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/mask"
 )
@@ -27,6 +28,8 @@ type childRequest struct {
 	contracts.ChildRequest
 	// answer is nil once it has been used.
 	answer chan contracts.ChildAnswer
+	// makeRoom waits until the asker can take an answer of this size.
+	makeRoom func(bytes int) error
 }
 
 // caller is how a dispatch's tool calls a child.
@@ -34,6 +37,9 @@ func (f *family) caller(d executor.Dispatch, secrets mask.Secrets) func(context.
 	return func(ctx context.Context, tool string, input json.RawMessage) (contracts.ChildAnswer, error) {
 		if !slices.ContainsFunc(d.Artifact.Components, func(c contracts.Component) bool { return c.Tool == tool }) {
 			return contracts.RefusedChild(contracts.NotFound, "it is not declared: add it to calls = [...] under [tool.qilbee] in the inline metadata"), nil
+		}
+		if err := contracts.CheckSize("its input", len(input), contracts.MaxPayloadBytes); err != nil {
+			return contracts.RefusedChild(contracts.LimitExceeded, err.Error()), nil //nolint:nilerr // the tool is told
 		}
 		if err := strictjson.Check("its input", input); err != nil {
 			return contracts.RefusedChild(contracts.InvalidInput, err.Error()), nil //nolint:nilerr // the tool is told
@@ -43,7 +49,7 @@ func (f *family) caller(d executor.Dispatch, secrets mask.Secrets) func(context.
 			return contracts.RefusedChild(contracts.InvalidInput, "its input holds the secret "+name+": grant that to the child instead"), nil
 		}
 		select {
-		case answer := <-f.ask(tool, input):
+		case answer := <-f.ask(ctx, tool, input):
 			return answer, nil
 		case <-ctx.Done():
 			return contracts.ChildAnswer{}, ctx.Err()
@@ -51,7 +57,7 @@ func (f *family) caller(d executor.Dispatch, secrets mask.Secrets) func(context.
 	}
 }
 
-func (f *family) ask(tool string, input json.RawMessage) <-chan contracts.ChildAnswer {
+func (f *family) ask(ctx context.Context, tool string, input json.RawMessage) <-chan contracts.ChildAnswer {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	answer := make(chan contracts.ChildAnswer, 1)
@@ -59,7 +65,10 @@ func (f *family) ask(tool string, input json.RawMessage) <-chan contracts.ChildA
 		answer <- contracts.RefusedChild(contracts.LimitExceeded, fmt.Sprintf("a call may have at most %d calls below it: give each child more to do", contracts.MaxChildren))
 		return answer
 	}
-	f.requests = append(f.requests, &childRequest{contracts.ChildRequest{Number: len(f.requests) + 1, Tool: tool, Input: input}, answer})
+	f.requests = append(f.requests, &childRequest{
+		ChildRequest: contracts.ChildRequest{Number: len(f.requests) + 1, Tool: tool, Input: input},
+		answer:       answer, makeRoom: func(bytes int) error { return transfer.Resize(ctx, bytes) },
+	})
 	if f.asked != nil {
 		close(f.asked)
 		f.asked = nil
@@ -67,16 +76,32 @@ func (f *family) ask(tool string, input json.RawMessage) <-chan contracts.ChildA
 	return answer
 }
 
-func (f *family) answer(a executor.Answer) {
+// answer leaves the request waiting if it fails, so the platform answers it again.
+func (f *family) answer(a executor.Answer) error {
+	request := f.waiting(a.Number)
+	if request == nil {
+		return nil
+	}
+	if err := request.makeRoom(len(a.Output)); err != nil {
+		return err
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if a.Number < 1 || a.Number > len(f.requests) || f.requests[a.Number-1].answer == nil {
-		return
+	if request.answer != nil {
+		request.answer <- a.ChildAnswer
+		request.answer, request.Input = nil, nil
+		f.told.Note(a.ChildAnswer)
 	}
-	request := f.requests[a.Number-1]
-	request.answer <- a.ChildAnswer
-	request.answer, request.Input = nil, nil
-	f.told.Note(a.ChildAnswer)
+	return nil
+}
+
+func (f *family) waiting(number int) *childRequest {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if number < 1 || number > len(f.requests) || f.requests[number-1].answer == nil {
+		return nil
+	}
+	return f.requests[number-1]
 }
 
 // beyond returns a channel that is closed once there are more requests than seen, or at the next.
@@ -118,7 +143,7 @@ func (f *family) answered() contracts.Family {
 // Answer implements executor.Executor.
 func (w *Worker) Answer(_ context.Context, answer executor.Answer) error {
 	if op := w.find(answer.Ticket); op != nil {
-		op.family.answer(answer)
+		return op.family.answer(answer)
 	}
 	return nil
 }

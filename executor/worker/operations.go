@@ -2,13 +2,18 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/tracing"
+	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/journal"
 )
+
+// roomWait is how long a dispatch waits for room for its input. A platform must hear of it within its dispatch window.
+const roomWait = 2 * time.Second
 
 // operation is a dispatch that this process holds. It is held from before the
 // journal admits it until after the journal has its ending, so a cancel that
@@ -28,22 +33,55 @@ func (w *Worker) Dispatch(ctx context.Context, d executor.Dispatch) (contracts.R
 	if w.disk.full() && w.find(d.Ticket) == nil {
 		return w.journal.Fence(ctx, d.Ticket, d.Memo, refusal(contracts.FailDiskFull, "the executor starts no call while "+diskFull))
 	}
-	op := w.hold(ctx, d)
+	op := w.find(d.Ticket)
+	if op == nil {
+		release, err := w.reserveInput(ctx, d)
+		if err != nil {
+			return w.journal.Fence(ctx, d.Ticket, d.Memo, noRoom())
+		}
+		op = w.hold(ctx, d, release)
+	}
 	if op == nil {
 		return w.journal.Fence(ctx, d.Ticket, d.Memo, refusal(contracts.FailExecutorBusy, "the executor is full or shutting down"))
 	}
 	select {
 	case <-op.admitted:
-		return w.await(ctx, executor.Query{Ticket: d.Ticket, Wait: d.Wait})
 	case <-ctx.Done():
 		return contracts.Report{}, ctx.Err()
 	}
+	report, err := w.await(ctx, executor.Query{Ticket: d.Ticket, Wait: d.Wait})
+	if errors.Is(err, contracts.Overloaded) {
+		// There is no room to send the result yet. The worker does hold the call, and will be asked again.
+		return contracts.Attest(w.key, d.Ticket, contracts.OutcomeRunning, contracts.Usage{}, contracts.Result{})
+	}
+	return report, err
+}
+
+// reserveInput waits for room to hold a dispatch until its call ends.
+func (w *Worker) reserveInput(ctx context.Context, d executor.Dispatch) (release func(), err error) {
+	size := len(d.Input) + len(d.Artifact.Source) + len(d.Artifact.Packages.Lock)
+	if size <= transfer.Small {
+		return func() {}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, roomWait)
+	defer cancel()
+	// An artifact of any other depth is refused once it is admitted.
+	ctx, release = w.inputs[min(uint(d.Artifact.Tree.Depth), contracts.MaxDepth)].Open(ctx, d.Artifact.Tenant)
+	return release, transfer.Resize(ctx, size)
+}
+
+func noRoom() journal.Ending {
+	return refusal(contracts.FailExecutorBusy, "the executor has too many large calls to make room for this one")
 }
 
 // Status implements executor.Executor.
 func (w *Worker) Status(ctx context.Context, q executor.Query) (contracts.Report, error) {
 	if q.Fence {
-		if report, err := w.journal.Fence(ctx, q.Ticket, q.Memo, journal.NotReceived()); err != nil || !running(report) {
+		ending := journal.NotReceived()
+		if q.Busy {
+			ending = noRoom()
+		}
+		if report, err := w.journal.Fence(ctx, q.Ticket, q.Memo, ending); err != nil || !running(report) {
 			return report, err
 		}
 	}
@@ -64,13 +102,15 @@ func (w *Worker) Cancel(ctx context.Context, q executor.Query) (contracts.Report
 }
 
 // hold starts work on a dispatch, unless that has begun. It returns nil if there is no room.
-func (w *Worker) hold(request context.Context, d executor.Dispatch) *operation {
+// It calls release once it has no more use for the dispatch.
+func (w *Worker) hold(request context.Context, d executor.Dispatch, release func()) *operation {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	name, tenant, capacity := d.Ticket.Operation, d.Artifact.Tenant, w.info().Capacity
 	full := len(w.held) >= capacity || w.heldFor[tenant] >= share(capacity)
 	// Were a child turned away, its parents could be what keeps the worker full.
 	if op, ok := w.held[name]; ok || capacity == 0 || (full && !d.Child) {
+		release()
 		return op
 	}
 	ctx, cancel := context.WithCancel(tracing.Carry(request, w.alive))
@@ -79,6 +119,7 @@ func (w *Worker) hold(request context.Context, d executor.Dispatch) *operation {
 	w.heldFor[tenant]++
 	w.tasks.Go(func() {
 		defer close(op.done)
+		defer release()
 		defer cancel()
 		// An admission that was cut short would be neither a yes nor a no.
 		admitted, err := w.journal.Admit(context.WithoutCancel(ctx), d.Ticket, d.Memo)
@@ -129,7 +170,8 @@ func (w *Worker) await(ctx context.Context, q executor.Query) (contracts.Report,
 	}
 	select {
 	case <-op.done:
-		if op.final != nil {
+		// The journal makes room for a large result.
+		if op.final != nil && len(op.final.Result.Output) <= transfer.Small {
 			return *op.final, nil
 		}
 	case <-op.family.beyond(q.Seen):

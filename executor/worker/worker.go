@@ -12,11 +12,15 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/memo"
+	"github.com/qilbee-tools/platform/contracts/schema"
+	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/identity"
 	"github.com/qilbee-tools/platform/executor/journal"
@@ -33,7 +37,8 @@ const DefaultRetention = 7 * 24 * time.Hour
 const diskFull = "its disk is full"
 
 // Runner is a language and its isolation. A worker adds the rest of what an
-// executor owes: the journal, the signatures, the masking of secrets and the sharing of slots.
+// executor owes: the journal, the signatures, the sharing of slots, the masking of
+// secrets, and the checks of a result against its schema and its limits.
 type Runner interface {
 	Runtime() contracts.Runtime
 	// Check refuses a profile that the runner would not honour.
@@ -84,6 +89,9 @@ type Worker struct {
 	// slots has a pool for each depth of artifact. A composite waits only for
 	// shallower ones, so it never holds a slot that its children need.
 	slots [contracts.MaxDepth + 1]*slots
+	// inputs bounds the bytes of the dispatches that are held, by depth for the same reason.
+	inputs  [contracts.MaxDepth + 1]transfer.Budget
+	schemas memo.Cache[string, *schema.Schema]
 	// suspect is set when the runner fails to start something, until it has been seen to work.
 	suspect atomic.Bool
 	now     func() time.Time
@@ -210,7 +218,13 @@ func (w *Worker) info() executor.Info {
 }
 
 // Describe implements executor.Executor.
-func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest) (executor.Description, error) {
+func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest) (_ executor.Description, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			w.log.ErrorContext(ctx, "the runner panicked", "tool", request.Tool, "cause", cause, "stack", string(debug.Stack()))
+			err = contracts.Unavailable.Retryf("the executor could not load the source; its log has the cause")
+		}
+	}()
 	if err := w.checkProfile(request.Profile); err != nil {
 		return executor.Description{}, contracts.ReferenceMismatch.Errorf("%v", err)
 	}
@@ -264,6 +278,9 @@ func (w *Worker) prune(retention time.Duration) {
 	for {
 		if err := w.journal.Prune(context.Background(), w.now().Add(-retention)); err != nil {
 			w.log.Error("prune the journal", "error", err)
+		}
+		for _, operation := range w.journal.NewlyDamaged() {
+			w.log.Error("a journal entry is damaged, so its call's outcome is unknown here", "operation", operation)
 		}
 		select {
 		case <-time.After(min(retention/2, time.Minute)):

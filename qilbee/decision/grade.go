@@ -28,27 +28,41 @@ func Grade(c contracts.Case, artifact digest.Digest, receipt contracts.Receipt, 
 	case proof.gap != "":
 		attempt.Note = proof.gap
 	default:
-		attempt.Grade, attempt.Usage, attempt.Starved = contracts.GradeFailed, proof.usage, proof.starved
-		if passes(c, receipt) {
+		outside := interferenceIn(receipt, below)
+		attempt.Usage, attempt.Starved = proof.usage, proof.starved
+		attempt.Usage.DelayMS = outside.delayMS
+		// Only the exact answer shows that a killed process made no difference.
+		switch passed := passes(c, receipt); {
+		case outside.failure != "":
+			attempt.Note = outside.failure
+		case outside.processKilled && (!passed || c.Expected == nil):
+			attempt.Note = noteKilled
+		case passed:
 			attempt.Grade = contracts.GradePassed
+		default:
+			attempt.Grade = contracts.GradeFailed
 		}
 	}
 	return attempt
 }
 
 // starved reports whether a call timed out without spending its processor time, as load could make it.
+// A timeout's delay does not count, since its executor let the call make that up.
 func starved(receipt contracts.Receipt) bool {
 	if receipt.Error == nil || receipt.Error.Code != contracts.FailTimeout {
-		return false
+		return receipt.Error != nil && receipt.Error.Code == contracts.FailStarved
 	}
 	usage := receipt.Evidence.Usage
-	return !usage.Known() || float64(*usage.CPUMS) < 0.9*float64(*usage.WallMS)
+	return !usage.Known() || float64(*usage.CPUMS) < 0.9*float64(*usage.WallMS-usage.DelayMS)
 }
 
 // Crowded reports whether a starved attempt was computing, not sleeping, and so might end in time by itself.
 func Crowded(a contracts.Attempt) bool {
 	return a.Starved && a.Usage.Known() && float64(*a.Usage.CPUMS) > 0.05*float64(*a.Usage.WallMS)
 }
+
+// Disturbed reports whether an attempt's grade is unknown only because it was starved or killed.
+func Disturbed(a contracts.Attempt) bool { return a.Note == noteStarved || a.Note == noteKilled }
 
 // ScorerInput is what a scorer is given about an output.
 func ScorerInput(c contracts.Case, output json.RawMessage) (json.RawMessage, error) {

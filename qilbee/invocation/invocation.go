@@ -41,6 +41,9 @@ type Request struct {
 	GeneratedID bool `json:"-"`
 }
 
+// Graded reports whether a tool is judged on the call.
+func (r Request) Graded() bool { return r.Evaluation != "" || r.Development != "" }
+
 // Shelf starts the place of a call, or of its usage, in a list. Hidden ones have
 // their own, so that not even a page's size tells of them.
 func Shelf(hidden bool) string {

@@ -192,8 +192,8 @@ func (p *pass) runGroup(ctx context.Context, group decision.Group, cases []contr
 	return graded, p.rerunCrowded(ctx, group, cases, graded)
 }
 
-// rerunCrowded keeps an evaluation's own parallelism from rejecting a candidate
-// for good. A timeout that may be due to it, and that could change the verdict,
+// rerunCrowded keeps an evaluation's own parallelism from deciding its
+// verdict. A timeout that may be due to it, and that could change the verdict,
 // runs once more by itself. On a holdout, which measures rates, the candidate
 // gets no second draw.
 func (p *pass) rerunCrowded(ctx context.Context, group decision.Group, cases []contracts.Case, graded []contracts.Trial) error {
@@ -205,8 +205,12 @@ func (p *pass) rerunCrowded(ctx context.Context, group decision.Group, cases []c
 	for i := range graded {
 		trial := &graded[i]
 		if mustPass && decision.Crowded(trial.Candidate) {
-			if err := p.attempt(ctx, task{group, i, decision.Candidate, cases[i], "alone"}, trial); err != nil || failed(*trial) {
+			if err := p.attempt(ctx, task{group, i, decision.Candidate, cases[i], "alone"}, trial); err != nil {
 				return err
+			}
+			// The candidate cannot be accepted now. But a crowded failure that is left would reject it.
+			if failed(*trial) || (trial.Candidate.Grade == contracts.GradeUnknown && !slices.ContainsFunc(graded, failed)) {
+				return nil
 			}
 		}
 		// A starved baseline counts as right, so a real fix of an endless loop would never show.

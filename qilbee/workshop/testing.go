@@ -12,6 +12,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/caserun"
+	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/development"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/lease"
@@ -24,7 +25,9 @@ const (
 	testsPerServer, casesAtOnce = 8, 2
 	// enoughFailures is all that a model can use, so testing stops there.
 	enoughFailures = 8
-	checkInterval  = 500 * time.Millisecond
+	// maxRuns bounds the runs of a case that is starved or killed, which would otherwise use up an attempt.
+	maxRuns       = 3
+	checkInterval = 500 * time.Millisecond
 )
 
 // test is the job of running an attempt's candidate on the cases. It does not
@@ -90,8 +93,12 @@ func runCases(ctx context.Context, runner *caserun.Runner, d contracts.Developme
 	together.SetLimit(casesAtOnce)
 	for i := len(cases) - 1; i >= 0 && failures.Load() < enoughFailures && running.Err() == nil; i-- {
 		together.Go(func() (err error) {
-			prefix := fmt.Sprintf("_test:%.20s:%d:%d:run", digest.Bytes([]byte(d.ID)).Hex(), attempt, i+1)
-			if graded[i], _, err = runner.Grade(running, prefix, request, cases[i]); graded[i].Grade != contracts.GradePassed {
+			prefix := fmt.Sprintf("_test:%.20s:%d:%d:", digest.Bytes([]byte(d.ID)).Hex(), attempt, i+1)
+			graded[i], _, err = runner.Grade(running, prefix+"run", request, cases[i])
+			for run := 2; run <= maxRuns && err == nil && decision.Disturbed(graded[i]); run++ {
+				graded[i], _, err = runner.Grade(running, fmt.Sprintf("%sagain%d-", prefix, run), request, cases[i])
+			}
+			if graded[i].Grade != contracts.GradePassed {
 				failures.Add(1)
 			}
 			return err

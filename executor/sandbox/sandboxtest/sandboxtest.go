@@ -50,11 +50,16 @@ func (m Marker) Lower() {
 }
 
 // KillSandbox kills process 1 of each sandbox in which the marker is raised, as an operator might.
-func (m Marker) KillSandbox() {
+func (m Marker) KillSandbox() { m.KillAncestor(2) }
+
+// KillAncestor kills a process above each marked one: 1 is the tool, 2 its supervisor, and 3 their template.
+func (m Marker) KillAncestor(generations int) {
 	for _, pid := range m.Processes() {
-		// The marked process is a child of the tool, which is a child of process 1.
-		if supervisor := parent(parent(pid)); supervisor > 1 {
-			_ = syscall.Kill(supervisor, syscall.SIGKILL)
+		for range generations {
+			pid = parent(pid)
+		}
+		if pid > 1 {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
 	}
 }
@@ -74,4 +79,11 @@ func Eventually(tb testing.TB, what string, condition func() bool) {
 			tb.Fatalf("gave up waiting until %s", what)
 		}
 	}
+}
+
+// Compute is a Python statement that uses this much processor time. All tools that
+// run it share one processor, so a few of them starve each other on any machine.
+func Compute(d time.Duration) string {
+	return fmt.Sprintf(`import os, time; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); `+
+		`any(time.process_time() >= %g for _ in iter(int, 1))`, d.Seconds())
 }

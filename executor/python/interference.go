@@ -1,0 +1,32 @@
+package python
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/sandbox"
+)
+
+// minDelay is the least that is reported. Any call may wait a little for a processor.
+const minDelay = 250 * time.Millisecond
+
+// noteInterference adds to an execution what was done to it from outside its sandbox.
+func noteInterference(e *executor.Execution, run sandbox.Run, graded bool) {
+	if run.Delay >= minDelay && graded {
+		e.Usage.DelayMS = run.Delay.Milliseconds()
+	}
+	fault := e.Result.Error
+	switch {
+	case fault == nil:
+		e.Result.ProcessKilled = run.Killed && graded
+	case run.Killed && run.End != sandbox.OutOfMemory:
+		fault.Code = contracts.FailKilled
+		fault.Message = "a process of the tool was killed from outside its sandbox, as by a machine that is out of memory: " +
+			fault.Message
+	case run.End == sandbox.Starved || (run.End == sandbox.TimedOut && run.Delay >= minDelay && !graded):
+		fault.Message += fmt.Sprintf("; other work, or a pause of the executor, kept it from running for %v",
+			run.Delay.Round(10*time.Millisecond))
+	}
+}

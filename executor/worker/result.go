@@ -1,0 +1,101 @@
+package worker
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/schema"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/mask"
+)
+
+const (
+	// noteBytes is room for a runner's own note on logs that it cut.
+	noteBytes = 128
+	// maxNames and maxNameBytes bound a list of hosts or of exception classes.
+	maxNames     = contracts.MaxHosts
+	maxNameBytes = 1 << 10
+	// maxFigure is the largest that every reader of JSON keeps exact.
+	maxFigure = 1<<53 - 1
+)
+
+// runnerCodes are those that a runner may give. The rest would say that the tool did not run, or are unknown to callers.
+var runnerCodes = []contracts.FailureCode{
+	contracts.FailException, contracts.FailTimeout, contracts.FailMemoryLimit, contracts.FailInvalidOutput,
+	contracts.FailOutputLimit, contracts.FailCrashed, contracts.FailStarved, contracts.FailKilled,
+}
+
+func (w *Worker) outputSchema(document json.RawMessage) (*schema.Schema, error) {
+	if known, ok := w.schemas.Get(string(document)); ok {
+		return known, nil
+	}
+	compiled, err := schema.Compile("the output schema", document)
+	if err == nil {
+		w.schemas.Put(string(document), compiled, 1<<10+64*len(document))
+	}
+	return compiled, err
+}
+
+// checkedResult turns whatever a runner returned into a result that is within its limits, and
+// can be signed and stored. Unless the call was stopped, it has a valid output or else an error.
+func checkedResult(run executor.Execution, outputSchema *schema.Schema, outputLimit int) contracts.Result {
+	given := run.Result
+	result := contracts.Result{Logs: validText(given.Logs), LogsTruncated: given.LogsTruncated, ProcessKilled: given.ProcessKilled}
+	if !given.LogsTruncated || len(result.Logs) > contracts.MaxLogBytes+noteBytes {
+		logs, cut := mask.Cut(result.Logs)
+		result.Logs, result.LogsTruncated = logs, given.LogsTruncated || cut
+	}
+	if hosts := given.Hosts; hosts != nil {
+		result.Hosts = &contracts.Traffic{Reached: checkedNames(hosts.Reached), Refused: checkedNames(hosts.Refused)}
+	}
+	switch {
+	case run.Stopped:
+	case given.Error != nil:
+		result.Error = checkedFailure(*given.Error)
+	case len(given.Output) > outputLimit:
+		result.Error = executor.OutputOverLimit(outputLimit)
+	default:
+		if err := outputSchema.Validate("its output", given.Output); err != nil {
+			result.Error = checkedFailure(contracts.Failure{Code: contracts.FailInvalidOutput, Message: "the tool ran, but " + err.Error()})
+		} else {
+			result.Output = given.Output
+		}
+	}
+	return result
+}
+
+func checkedFailure(failure contracts.Failure) *contracts.Failure {
+	if !slices.Contains(runnerCodes, failure.Code) {
+		failure.Code, failure.Message = contracts.FailException, fmt.Sprintf("%s: %s", failure.Code, failure.Message)
+	}
+	failure.Message, _ = mask.Cut(validText(failure.Message))
+	failure.Traceback, _ = mask.Cut(validText(failure.Traceback))
+	failure.Exception = checkedNames(failure.Exception)
+	return &failure
+}
+
+func checkedNames(names []string) []string {
+	names = slices.Clone(names[:min(len(names), maxNames)])
+	for i, name := range names {
+		names[i] = validText(name[:min(len(name), maxNameBytes)])
+	}
+	return names
+}
+
+func validText(text string) string { return strings.ToValidUTF8(text, "\ufffd") }
+
+// checkedUsage leaves a figure that cannot be true unknown (I8).
+func checkedUsage(usage contracts.Usage) contracts.Usage {
+	for _, figure := range []**int64{&usage.WallMS, &usage.CPUMS, &usage.MaxRSSBytes} {
+		if *figure != nil && (**figure < 0 || **figure > maxFigure) {
+			*figure = nil
+		}
+	}
+	if usage.WallMS == nil || usage.DelayMS < 0 || usage.DelayMS > *usage.WallMS {
+		usage.DelayMS = 0
+	}
+	return usage
+}
