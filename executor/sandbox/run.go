@@ -23,7 +23,7 @@ const (
 	stopPatience = 5 * time.Second
 
 	// A job in overtime is stopped after overtimeFactor times its limit, or minOvertime if that is longer.
-	overtimeFactor = 3
+	overtimeFactor = 5
 	minOvertime    = 30 * time.Second
 	// Without overtime, nothing shows whether a job would have ended. It is
 	// starved only if it lost half of its time, and at least clearDelay.
