@@ -42,28 +42,29 @@ func (p *Push) inherit(ctx context.Context, tool contracts.Tool) error {
 		return nil
 	}
 	base, err := p.Catalog().InheritsFrom(ctx, p.permit.In, tool)
-	if err != nil || base == nil {
+	if err != nil || base.Digest == "" {
 		return err
 	}
-	earlier, declaredBefore, err := p.OptionsOf(ctx, *base)
-	p.base, p.inherited = *base, artifact.Inherited(earlier, p.given(), declaredOptions(p.declared), declaredBefore)
+	earlier, declaredBefore, err := p.OptionsOf(ctx, base)
+	p.base, p.inherited = base, artifact.Inherited(earlier, p.given(), declaredOptions(p.declared), declaredBefore)
 	return err
 }
 
-// InheritsFrom is the artifact whose options a tool's next revision keeps, or nil. That is the current
-// release's even if it was revoked: a revocation withdraws code, and leaves the tool its grants.
-func (c Catalog) InheritsFrom(ctx context.Context, in contracts.Namespace, tool contracts.Tool) (*contracts.Artifact, error) {
+// InheritsFrom is the artifact whose options a tool's next revision keeps, or the zero value. That is the
+// current release's even if it was revoked: a revocation withdraws code, and leaves the tool its grants.
+func (c Catalog) InheritsFrom(ctx context.Context, in contracts.Namespace, tool contracts.Tool) (contracts.Artifact, error) {
+	var none contracts.Artifact
 	if tool.Release == nil {
-		return nil, nil
+		return none, nil
 	}
 	found, err := c.Artifact(ctx, in, tool.Name, string(tool.Release.Artifact))
 	switch {
 	case !storage.IsDamage(err):
-		return &found, err
+		return found, err
 	case tool.Revocation(tool.Release.Artifact) != nil:
-		return nil, nil // revoking a damaged artifact and shipping again is how one is replaced
+		return none, nil // revoking a damaged artifact and shipping again is how one is replaced
 	}
-	return nil, cannotInherit(tool.Name, "its current artifact is damaged")
+	return none, cannotInherit(tool.Name, "its current artifact is damaged")
 }
 
 func cannotInherit(tool, reason string) error {

@@ -46,11 +46,11 @@ func (o *order) chooseOptions(ctx context.Context) error {
 // inherit returns what candidates keep of their parent or, with none, of a revoked release. That
 // includes what its source declares, since a model that leaves out the script block means nothing by it.
 func (o *order) inherit(ctx context.Context, asked contracts.PushOptions) (kept contracts.PushOptions, err error) {
-	base := o.brief.Parent
-	if base == nil && !o.request.NoInherit {
+	base := o.parent()
+	if base.Digest == "" && !o.request.NoInherit {
 		base, err = o.registry.Catalog().InheritsFrom(ctx, o.permit.In, o.tool)
 	}
-	if err != nil || base == nil {
+	if err != nil || base.Digest == "" {
 		return kept, err
 	}
 	if o.request.NoInherit {
@@ -60,7 +60,7 @@ func (o *order) inherit(ctx context.Context, asked contracts.PushOptions) (kept 
 			Hosts:   declared.Hosts, Packages: declared.Dependencies, Secrets: declared.Secrets,
 		}, err
 	}
-	given, declared, err := o.registry.OptionsOf(ctx, *base)
+	given, declared, err := o.registry.OptionsOf(ctx, base)
 	restated := contracts.PushOptions{Function: asked.Function, Profile: asked.Profile}
 	if told := artifact.Inherited(given, restated, artifact.Declared{}, declared); told.Flags() != "" {
 		o.inherited = contracts.Inheritance{From: base.Digest, PushOptions: told}
