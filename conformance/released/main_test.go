@@ -26,7 +26,7 @@ func TestUpgrade(t *testing.T) {
 	}
 	t.Setenv("CI", "true") // so that a missing PostgreSQL or Vault fails the check, and does not skip it
 	current := build(t, checkout)
-	for _, commit := range strings.Fields(string(must(os.ReadFile("releases.txt")))) {
+	for commit := range strings.FieldsSeq(string(must(os.ReadFile("releases.txt")))) {
 		t.Run(commit[:7], func(t *testing.T) {
 			source := extract(t, commit)
 			b := builds{old: build(t, source), new: current}

@@ -2,6 +2,7 @@ package released_test
 
 import (
 	"fmt"
+	"net/http"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -48,7 +49,7 @@ func (s *scenario) settles(c call) {
 	s.expectAnswer(toolCall{c, "ordered " + c.id}, s.recordCall(0, c))
 }
 
-// replay repeats every recorded request, and every call's ID with another input.
+// replay repeats every recorded request, and each call's and one evaluation's ID with another request.
 func (s *scenario) replay() {
 	s.t.Helper()
 	for _, r := range s.records {
@@ -61,6 +62,9 @@ func (s *scenario) replay() {
 	for _, c := range s.calls {
 		c.input = `{"n":77,"item":"other"}`
 		c.by.refused("idempotency_conflict", c.line())
+	}
+	if r := s.admin.send(http.MethodPut, "evaluations/named", `{"tool": "double"}`); r.status != http.StatusConflict {
+		s.t.Errorf("want a conflict from %s", r)
 	}
 	s.admin.refused("artifact_revoked", `call revoked {"n":5}`)
 	s.admin.as(s.revokedKey).refused("unauthenticated", "list")
@@ -83,8 +87,7 @@ func (s *scenario) verifyDecisions() {
 func (s *scenario) work(stage string) (executors map[string]bool) {
 	s.t.Helper()
 	executors = map[string]bool{}
-	for _, u := range []user{s.admin, s.admin.using(s.new)} {
-		round := stage + map[bool]string{true: "-old", false: "-new"}[u.bin == s.old]
+	for round, u := range map[string]user{stage + "-old": s.admin, stage + "-new": s.admin.using(s.new)} {
 		for _, c := range s.toolCalls(round) {
 			r := c.by.using(u.bin).try(c.line())
 			s.expectAnswer(c, r)
