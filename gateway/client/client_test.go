@@ -219,3 +219,11 @@ func TestWithNoServerOnlyANewIDIsKnownToBeUnused(t *testing.T) {
 		t.Errorf("a generated ID gave %#v", err)
 	}
 }
+
+func TestARefusalThatComesBeforeALargeBodyIsRead(t *testing.T) {
+	large := contracts.CallRequest{Input: []byte(`{"text": "` + strings.Repeat("x", 15<<20) + `"}`)}
+	_, err := scripted(t, 1, full).Call(t.Context(), id, large)
+	if refusal, ok := errors.AsType[*contracts.Error](err); !ok || refusal.Code != contracts.Overloaded || !refusal.Inconclusive {
+		t.Errorf("got %#v", err)
+	}
+}

@@ -36,7 +36,7 @@ func (a *app) hintRejected(ctx context.Context, judged judgement) {
 func (a *app) hint(ctx context.Context, candidate contracts.Artifact, results ...contracts.Result) {
 	dropped := a.droppedFlags(ctx, candidate)
 	if dropped != "" {
-		a.note("hint: a revision inherits nothing, and the released %s also has: %s", candidate.Tool, dropped)
+		a.note("hint: the released %s also has: %s", candidate.Tool, dropped)
 	}
 	var refused []string
 	for _, result := range results {
