@@ -227,3 +227,8 @@ func TestARefusalThatComesBeforeALargeBodyIsRead(t *testing.T) {
 		t.Errorf("got %#v", err)
 	}
 }
+
+func TestARefusedPollLeavesAnEvaluationUnknown(t *testing.T) {
+	_, err := scripted(t, 1, refuse(contracts.NotFound)).Decide(t.Context(), contracts.Evaluation{ID: id}, nil)
+	expectUnknown(t, "the poll", err, true)
+}

@@ -55,23 +55,23 @@ func attempt[Reply any](ctx context.Context, c *Client, r request) (Reply, *fail
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 
 	var reply, none Reply
-	response, body, err := c.exchange(ctx, r)
+	got, err := c.exchange(ctx, r)
 	if err != nil {
 		return none, c.unanswered(err, connected.Load())
 	}
-	status := response.StatusCode
+	status, body := got.status, got.body
 	if status == http.StatusOK || status == http.StatusAccepted {
 		if strictjson.Unmarshal(body, &reply) == nil && r.answers(reply, body) {
 			return reply, nil
 		}
-	} else if refusal, ok := problem.Recognize(status, response.Header, body); ok {
+	} else if refusal, ok := problem.Recognize(status, got.header, body); ok {
 		return none, &failure{Error: refusal}
 	}
 	// Whatever made this reply may have forwarded the request first.
 	return none, &failure{Error: &contracts.Error{
 		Code:       contracts.OutcomeUnknown,
 		Message:    fmt.Sprintf("%s answered %d %s, and not as a Qilbee server would", c.config.URL, status, http.StatusText(status)),
-		RetryAfter: problem.RetryAfter(response.Header),
+		RetryAfter: problem.RetryAfter(got.header),
 	}}
 }
 
@@ -88,13 +88,19 @@ func (c *Client) unanswered(err error, connected bool) *failure {
 	return &failure{Error: &contracts.Error{Code: contracts.OutcomeUnknown, Message: message}}
 }
 
-// exchange returns a response, which is closed, and its whole body.
-func (c *Client) exchange(ctx context.Context, r request) (*http.Response, []byte, error) {
+// received is a response that has been read to its end.
+type received struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+func (c *Client) exchange(ctx context.Context, r request) (received, error) {
 	ctx, span := tracing.Start(ctx, "qilbee "+r.method, trace.SpanKindClient)
 	defer span.End()
 	outgoing, err := http.NewRequestWithContext(ctx, r.method, c.config.URL+r.target, bytes.NewReader(r.body))
 	if err != nil {
-		return nil, nil, err
+		return received{}, err
 	}
 	outgoing.Header.Set("Authorization", "Bearer "+c.config.Token)
 	outgoing.Header.Set("Content-Type", "application/json")
@@ -102,11 +108,11 @@ func (c *Client) exchange(ctx context.Context, r request) (*http.Response, []byt
 	// Going to the transport itself means that no redirect can carry the key elsewhere.
 	response, err := c.config.Transport.RoundTrip(outgoing)
 	if err != nil {
-		return nil, nil, err
+		return received{}, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-	return response, body, err
+	return received{response.StatusCode, response.Header, body}, err
 }
 
 // list yields the items of every page, and stops after the first error.

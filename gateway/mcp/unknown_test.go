@@ -66,3 +66,22 @@ func TestAnAgentsOwnIDIsUnknownUntilAServerLooksItUp(t *testing.T) {
 		a.expect("call_tool", `{"name": "f", "input": {}}`, "isError", `"code":"`+refusal)
 	}
 }
+
+func TestARefusedPollOrPublishKeepsAProposalsID(t *testing.T) {
+	s := start(t)
+	var refused atomic.Value
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPut && strings.Contains(r.URL.Path, refused.Load().(string)) {
+			problem.From(contracts.Overloaded.Errorf("full")).ServeHTTP(w, r)
+			return
+		}
+		s.Platform.ServeHTTP(w, r)
+	}))
+	defer proxy.Close()
+	a, right := bridgeTo(t, proxy.URL, s.Token), fmt.Sprintf(proposal, double)
+
+	refused.Store("/evaluations/")
+	id := a.expect("propose_tool", right, "isError", `"stage":"evaluating"`, "proposal_id")["proposal_id"]
+	refused.Store("/releases")
+	a.expect("propose_tool", fmt.Sprintf(`{"proposal_id": %q, %s`, id, right[1:]), "isError", "may have been released")
+}
