@@ -30,6 +30,8 @@ func (r request) answers(reply any, body []byte) bool {
 		return reply.Tool == r.names["tools"] && reply.Digest.Valid()
 	case contracts.Tool:
 		return reply.Name == r.names["tools"] && hasMember(body, "release")
+	case contracts.RevokeResult:
+		return r.answers(reply.Tool, body)
 	case contracts.Profile:
 		return reply.Digest.Valid()
 	case contracts.SuiteInfo:
@@ -48,7 +50,7 @@ func (r request) answers(reply any, body []byte) bool {
 		return hasMember(body, "fence")
 	case contracts.Retention:
 		return hasMember(body, "keep_ms")
-	default: // what only reads return, such as a page
+	default: // what only reads return, such as a page. A write's reply needs a case above.
 		return !reflect.ValueOf(reply).IsZero()
 	}
 }
