@@ -8,9 +8,10 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-var cursorPattern = regexp.MustCompile(`^[!-~]{0,256}$`)
+var cursorPattern = regexp.MustCompile(`^[!-~]{0,512}$`)
 
-// Page reads one page of the values that q selects by ID or by rank.
+// Page reads one page of the values that q selects by ID or by rank. It
+// leaves out a record that does not decode, so a page that is not the last may be short.
 func (t Table[T]) Page(ctx context.Context, store Store, q Query, request contracts.PageRequest) (contracts.Page[T], error) {
 	rows, err := t.PageOfRows(ctx, store, q, request)
 	page := contracts.Page[T]{Next: rows.Next}
@@ -30,7 +31,7 @@ func (t Table[T]) PageOfRows(ctx context.Context, store Store, q Query, request 
 	}
 	// One extra row tells whether another page follows.
 	q.Limit = request.Size() + 1
-	rows, err := t.Scan(ctx, store, q)
+	rows, err := t.Salvage(ctx, store, q)
 	if len(rows) == q.Limit {
 		rows = rows[:request.Size()]
 		last := rows[len(rows)-1]
@@ -40,6 +41,6 @@ func (t Table[T]) PageOfRows(ctx context.Context, store Store, q Query, request 
 		}
 		page.Next = strings.TrimPrefix(position, q.Prefix)
 	}
-	page.Items = rows
+	page.Items = Whole(rows)
 	return page, err
 }

@@ -66,7 +66,17 @@ func (t Table[T]) read(ctx context.Context, store Store, in contracts.Namespace,
 	if err != nil {
 		return Row[T]{}, fmt.Errorf("%w: read %s %q: %w", ErrUnavailable, t, id, err)
 	}
-	return decode[T](record)
+	return decode[T](store, record)
+}
+
+// GetOrEmpty is Get for a record that can be done without. One that does not
+// decode is reported and read as empty, and Put then replaces it.
+func (t Table[T]) GetOrEmpty(ctx context.Context, store Store, in contracts.Namespace, id string) (Row[T], error) {
+	row, err := t.read(ctx, store, in, id)
+	if errors.Is(err, ErrCorrupt) {
+		return row, nil
+	}
+	return row, err
 }
 
 // Find is Get for a row that a caller has named. An absent one is a contracts.NotFound refusal.
@@ -90,12 +100,10 @@ func (t Table[T]) Keep(ctx context.Context, store Store, tx *Tx, in contracts.Na
 
 // Blank stages the zero value over a row, which is how a payload is erased, even a damaged one.
 func (t Table[T]) Blank(ctx context.Context, store Store, tx *Tx, in contracts.Namespace, id string) error {
-	row, err := t.read(ctx, store, in, id)
+	row, err := t.GetOrEmpty(ctx, store, in, id)
 	row.Value = *new(T)
 	row.Put(tx)
-	if tx.Scrub(); errors.Is(err, ErrCorrupt) {
-		return nil
-	}
+	tx.Scrub()
 	return err
 }
 
@@ -111,12 +119,12 @@ func (t Table[T]) Load(ctx context.Context, store Store, in contracts.Namespace,
 // Verify returns ErrCorrupt unless content read from under key has the digest want.
 func Verify(key Key, content any, want digest.Digest) error {
 	if got, err := digest.Of(content); err != nil || got != want {
-		return fmt.Errorf("%w: %s %q does not have the digest %s", ErrCorrupt, key.Kind, key.ID, want)
+		return &DamageError{key, fmt.Errorf("it does not have the digest %s", want)}
 	}
 	return nil
 }
 
-// Scan reads the rows that q selects. It fills in q.Kind.
+// Scan reads the rows that q selects, and fails if one does not decode. It fills in q.Kind.
 func (t Table[T]) Scan(ctx context.Context, store Store, q Query) ([]Row[T], error) {
 	records, err := t.records(ctx, store, q)
 	if err != nil {
@@ -124,7 +132,7 @@ func (t Table[T]) Scan(ctx context.Context, store Store, q Query) ([]Row[T], err
 	}
 	rows := make([]Row[T], len(records))
 	for i, record := range records {
-		if rows[i], err = decode[T](record); err != nil {
+		if rows[i], err = decode[T](store, record); err != nil {
 			return nil, err
 		}
 	}
@@ -142,9 +150,30 @@ func (t Table[T]) Salvage(ctx context.Context, store Store, q Query) ([]Salvaged
 	records, err := t.records(ctx, store, q)
 	rows := make([]Salvaged[T], len(records))
 	for i, record := range records {
-		rows[i].Row, rows[i].Damage = decode[T](record)
+		rows[i].Row, rows[i].Damage = decode[T](store, record)
 	}
 	return rows, err
+}
+
+// Due reads up to limit rows that are due by a time. It reads past those that do
+// not decode, which stay due for ever, and would otherwise hold up all behind them.
+func (t Table[T]) Due(ctx context.Context, store Store, by time.Time, limit int) ([]Row[T], error) {
+	for reach := limit; ; reach *= 2 {
+		rows, err := t.Salvage(ctx, store, Query{Index: ByDue, DueBy: by, Limit: reach})
+		if whole := Whole(rows); len(whole) >= limit || len(rows) < reach {
+			return whole[:min(len(whole), limit)], err
+		}
+	}
+}
+
+// Whole returns the rows that are not damaged.
+func Whole[T any](rows []Salvaged[T]) (whole []Row[T]) {
+	for _, row := range rows {
+		if row.Damage == nil {
+			whole = append(whole, row.Row)
+		}
+	}
+	return whole
 }
 
 func (t Table[T]) records(ctx context.Context, store Store, q Query) ([]Record, error) {
@@ -156,16 +185,11 @@ func (t Table[T]) records(ctx context.Context, store Store, q Query) ([]Record, 
 	return records, nil
 }
 
-func decode[T any](record Record) (Row[T], error) {
+func decode[T any](store Store, record Record) (Row[T], error) {
 	row := Row[T]{Key: record.Key, Version: record.Version, Rank: record.Rank, Due: record.Due}
 	if err := strictjson.Unmarshal(record.Value, &row.Value); err != nil {
 		row.Value = *new(T)
-		return row, fmt.Errorf("%w: %s %q: %w", ErrCorrupt, record.Kind, record.ID, err)
+		return row, ReportDamage(store, &DamageError{record.Key, err})
 	}
 	return row, nil
-}
-
-// IsDamage reports whether following one record to another found that damaged or missing, which no retry mends.
-func IsDamage(err error) bool {
-	return errors.Is(err, ErrCorrupt) || errors.Is(err, contracts.NotFound)
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -45,26 +46,40 @@ type Summary struct {
 // Check examines each record, and tells found of the damaged ones in the order
 // of their keys. It writes nothing. An error means that it did not get to the end.
 func Check(ctx context.Context, store storage.Walker, kinds []Kind, found func(Damage)) (Summary, error) {
-	c, summary := checker{store: store, kinds: map[string]Kind{}}, Summary{Kinds: map[string]Count{}}
+	c, summary := newChecker(store, kinds), Summary{Kinds: map[string]Count{}}
 	for _, kind := range kinds {
-		c.kinds[kind.Name], summary.Kinds[kind.Name] = kind, Count{}
+		summary.Kinds[kind.Name] = Count{}
 	}
 	for after := (storage.Key{}); ; {
 		records, err := store.Walk(ctx, after)
 		if err != nil || len(records) == 0 {
 			return summary, err
 		}
-		faults, err := c.examineAll(ctx, records)
+		faults, err := c.examineAll(ctx, records, found)
 		if err != nil {
 			return summary, err
 		}
 		for i, record := range records {
-			if summary.add(record.Kind, faults[i] != ""); faults[i] != "" {
-				found(Damage{record.Kind, record.Tenant, record.Scope, record.ID, faults[i]})
-			}
+			summary.add(record.Kind, faults[i] != "")
 		}
 		after = records[len(records)-1].Key
 	}
+}
+
+// CheckDue is Check for the work in progress: the first thousand records of each kind that have a due time.
+func CheckDue(ctx context.Context, store storage.Store, kinds []Kind, found func(Damage)) error {
+	const limit = 1000
+	c, someday := newChecker(store, kinds), time.Now().AddDate(100, 0, 0)
+	for _, kind := range kinds {
+		records, err := store.Scan(ctx, storage.Query{Index: storage.ByDue, Kind: kind.Name, DueBy: someday, Limit: limit})
+		if err != nil {
+			return err
+		}
+		if _, err := c.examineAll(ctx, records, found); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *Summary) add(kind string, damaged bool) {
@@ -86,7 +101,16 @@ type checker struct {
 	settled memo.Cache[any, struct{}]
 }
 
-func (c *checker) examineAll(ctx context.Context, records []storage.Record) ([]string, error) {
+func newChecker(store storage.Store, kinds []Kind) *checker {
+	c := &checker{store: store, kinds: map[string]Kind{}}
+	for _, kind := range kinds {
+		c.kinds[kind.Name] = kind
+	}
+	return c
+}
+
+// examineAll returns each record's fault, or "", and tells found of the damaged ones.
+func (c *checker) examineAll(ctx context.Context, records []storage.Record, found func(Damage)) ([]string, error) {
 	faults := make([]string, len(records))
 	exams, ctx := errgroup.WithContext(ctx)
 	exams.SetLimit(examsAtOnce)
@@ -96,7 +120,15 @@ func (c *checker) examineAll(ctx context.Context, records []storage.Record) ([]s
 			return err
 		})
 	}
-	return faults, exams.Wait()
+	if err := exams.Wait(); err != nil {
+		return nil, err
+	}
+	for i, record := range records {
+		if faults[i] != "" {
+			found(Damage{record.Kind, record.Tenant, record.Scope, record.ID, faults[i]})
+		}
+	}
+	return faults, nil
 }
 
 // examine believes a fault only when two exams in a row read the same versions

@@ -7,10 +7,11 @@
 package lease
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -131,7 +132,7 @@ func (r Runner[T]) claim(ctx context.Context, most int) (leases []*Lease[T]) {
 	var due []storage.Row[T]
 	now, err := storage.Now(ctx, r.Store)
 	if err == nil {
-		due, err = r.due(ctx, now, most)
+		due, err = r.Table.Due(ctx, r.Store, now, most)
 	}
 	r.report(ctx, "", err)
 	for _, row := range due {
@@ -143,30 +144,24 @@ func (r Runner[T]) claim(ctx context.Context, most int) (leases []*Lease[T]) {
 	return leases
 }
 
-// due reads past damaged jobs, which stay due for ever, and would otherwise hold up all behind them.
-func (r Runner[T]) due(ctx context.Context, now time.Time, most int) ([]storage.Row[T], error) {
-	for limit := most; ; limit *= 2 {
-		rows, err := r.Table.Salvage(ctx, r.Store, storage.Query{Index: storage.ByDue, DueBy: now, Limit: limit})
-		var whole []storage.Row[T]
-		for _, row := range rows {
-			if err = cmp.Or(err, row.Damage); row.Damage == nil && len(whole) < most {
-				whole = append(whole, row.Row)
-			}
-		}
-		if len(whole) == most || len(rows) < limit {
-			return whole, err
-		}
-	}
-}
-
 func (r Runner[T]) work(ctx context.Context, lease *Lease[T]) {
-	err := r.Work(ctx, lease)
+	err := storage.ReportDamage(r.Store, r.attempt(ctx, lease))
 	if r.report(ctx, lease.Row.Key.ID, err); err != nil {
 		// Hands the job on without making the next server wait out the term.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
 		_ = lease.Postpone(ctx, retryDelay)
 	}
+}
+
+// attempt keeps a malformed job from ending the process, and then that of each server which takes it up.
+func (r Runner[T]) attempt(ctx context.Context, lease *Lease[T]) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return r.Work(ctx, lease)
 }
 
 func (r Runner[T]) report(ctx context.Context, id string, err error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/registry"
 	"github.com/qilbee-tools/platform/qilbee/usage"
+	"github.com/qilbee-tools/platform/storage"
 )
 
 const (
@@ -55,6 +56,9 @@ func (s *Service) Search(ctx context.Context, caller contracts.Principal, scope,
 	found := contracts.Found{Released: released}
 	for i := 0; i < len(candidates) && len(found.Hits) < limit && err == nil; i++ {
 		found.Hits, err = s.admit(ctx, permit.In, found.Hits, candidates[i])
+		if storage.IsDamage(err) { // which is that tool's alone
+			err = nil
+		}
 	}
 	return found, err
 }

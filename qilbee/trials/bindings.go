@@ -98,7 +98,7 @@ func (b Bindings) approved() bool { return b.Calibration != nil && b.Calibration
 func (b Bindings) Check() error {
 	b = b.withDefaults()
 	err := cmp.Or(
-		contracts.CheckName("tenant", b.Tenant), contracts.CheckName("scope", b.Scope), contracts.CheckID(b.ObserverKey),
+		contracts.CheckTenant(b.Tenant), contracts.CheckName("scope", b.Scope), contracts.CheckID(b.ObserverKey),
 		b.Registration.Check(b.Identity), b.SourcePin.Check(), contracts.CheckSubject(b.Registration.Observer.PrincipalID),
 	)
 	switch {

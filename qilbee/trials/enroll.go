@@ -50,11 +50,18 @@ func (p *pass) dueReview(ctx context.Context) (due *contracts.LearningReview, er
 	if !p.Automation.Reviews {
 		return nil, nil //nolint:nilnil // none is due
 	}
-	page, err := records.Scan(ctx, p.store, storage.Query{Index: storage.ByRank, Tenant: p.Tenant, Scope: p.Scope, After: p.desk().ReviewCursor, Limit: pageSize})
+	page, err := records.Salvage(ctx, p.store, storage.Query{Index: storage.ByRank, Tenant: p.Tenant, Scope: p.Scope, After: p.desk().ReviewCursor, Limit: pageSize})
 	for _, row := range page {
-		review, err := p.review(ctx, p.Namespace, row.Value, p.desk().Probe)
 		p.done.ReviewsChecked++
-		if p.desk().ReviewCursor = row.Rank; err != nil {
+		p.desk().ReviewCursor = row.Rank
+		if row.Damage != nil {
+			continue
+		}
+		review, err := p.review(ctx, p.Namespace, row.Value, p.desk().Probe)
+		if errors.Is(err, storage.ErrCorrupt) {
+			continue
+		}
+		if err != nil {
 			return nil, err
 		}
 		if schedule := review.Schedule; review.Due && schedule.Suspended == nil && schedule.NextJobID == nil && !slices.Contains(review.Reasons, contracts.ReasonEvidenceInvalidated) {

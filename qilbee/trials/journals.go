@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"math"
 	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -41,9 +42,12 @@ func (s *scope) receive(ctx context.Context, job learning.Job, plan learning.Pla
 	return receipt, err
 }
 
-func (s *scope) receiptsOf(ctx context.Context, slot, attempt int) ([]contracts.LearningReceipt, error) {
-	page, err := receipts.Page(ctx, s.store, storage.Query{Tenant: s.Tenant, Scope: s.Scope, Prefix: attemptID(slot, attempt) + "/"}, contracts.PageRequest{})
-	return page.Items, err
+func (s *scope) receiptsOf(ctx context.Context, slot, attempt int) (kept []contracts.LearningReceipt, err error) {
+	rows, err := receipts.Scan(ctx, s.store, storage.Query{Tenant: s.Tenant, Scope: s.Scope, Prefix: attemptID(slot, attempt) + "/", Limit: math.MaxInt32})
+	for _, row := range rows {
+		kept = append(kept, row.Value)
+	}
+	return kept, err
 }
 
 // admission may refuse a journal, given those that its attempt already has.

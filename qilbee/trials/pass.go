@@ -167,9 +167,12 @@ func (p *pass) hot(ctx context.Context, after int) ([]storage.Row[learning.Job],
 // active finds the one job that has not ended. If there is none, the row does not Exist.
 func (p *pass) active(ctx context.Context) (storage.Row[learning.Job], error) {
 	hot := p.desk().Hot
-	newest, err := p.load(ctx, p.Namespace, hot[max(0, len(hot)-1):])
-	if err != nil || len(newest) == 0 || newest[0].Value.Stage.Terminal() {
+	if len(hot) == 0 {
+		return storage.Row[learning.Job]{}, nil
+	}
+	newest, err := jobs.Find(ctx, p.store, p.Namespace, slotID(hot[len(hot)-1]))
+	if err != nil || newest.Value.Stage.Terminal() {
 		return storage.Row[learning.Job]{}, err
 	}
-	return newest[0], nil
+	return newest, nil
 }

@@ -3,6 +3,7 @@ package trials
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 
@@ -12,11 +13,13 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-func (r *Runtime) load(ctx context.Context, in contracts.Namespace, numbers []int) ([]storage.Row[learning.Job], error) {
-	rows := make([]storage.Row[learning.Job], len(numbers))
-	for i, slot := range numbers {
-		var err error
-		if rows[i], err = jobs.Find(ctx, r.store, in, slotID(slot)); err != nil {
+// load leaves out a job that is damaged, so that the scope's others go on.
+func (r *Runtime) load(ctx context.Context, in contracts.Namespace, numbers []int) (rows []storage.Row[learning.Job], err error) {
+	for _, slot := range numbers {
+		switch row, err := jobs.Find(ctx, r.store, in, slotID(slot)); {
+		case err == nil:
+			rows = append(rows, row)
+		case !errors.Is(err, storage.ErrCorrupt):
 			return nil, err
 		}
 	}

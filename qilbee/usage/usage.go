@@ -6,6 +6,7 @@ package usage
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -21,6 +22,8 @@ const (
 
 	batch        = 100
 	foldInterval = time.Second
+	// damageDelay is how long an entry is put off while its total is damaged.
+	damageDelay = 5 * time.Minute
 )
 
 type entry struct {
@@ -99,25 +102,34 @@ func (l Ledger) Run(ctx context.Context) {
 }
 
 func (l Ledger) fold(ctx context.Context, tx *storage.Tx) (int, error) {
-	due, err := entries.Scan(ctx, l.Gate.Store, storage.Query{Index: storage.ByDue, DueBy: tx.Now, Limit: batch})
+	due, err := entries.Due(ctx, l.Gate.Store, tx.Now, batch)
+	if err != nil {
+		return 0, err
+	}
 	sums, counts := edits[contracts.UsageTotal]{}, edits[contracts.Activity]{}
 	for _, row := range due {
 		in, e, call := contracts.Namespace{Tenant: row.Key.Tenant, Scope: row.Key.Scope}, row.Value.Adds, row.Value.Call
-		err = cmp.Or(err, sums.edit(ctx, l.Gate.Store, totals, in, invocation.Shelf(e.Hidden)+e.Tool+"/"+e.Caller, func(t contracts.UsageTotal) contracts.UsageTotal {
+		err := sums.edit(ctx, l.Gate.Store, totals, in, invocation.Shelf(e.Hidden)+e.Tool+"/"+e.Caller, func(t contracts.UsageTotal) contracts.UsageTotal {
 			return contracts.UsageTotal{
 				Tool: e.Tool, Caller: e.Caller, Hidden: e.Hidden, Calls: t.Calls + e.Calls, WallMS: t.WallMS + e.WallMS, CPUMS: t.CPUMS + e.CPUMS,
 				Unmeasured: t.Unmeasured + e.Unmeasured, LowerBound: t.Unmeasured+e.Unmeasured > 0,
 			}
-		}))
-		if call != nil && isOfRelease(*call) {
-			err = cmp.Or(err, counts.edit(ctx, l.Gate.Store, activities, in, e.Tool, func(a contracts.Activity) contracts.Activity { return recent(count(a, *call), tx.Now) }))
-		}
+		})
 		row.Due = time.Time{}
+		switch {
+		case errors.Is(err, storage.ErrCorrupt):
+			row.Due = tx.Now.Add(damageDelay) // so that it still counts once the total is repaired
+		case err == nil && call != nil && isOfRelease(*call):
+			err = counts.edit(ctx, l.Gate.Store, activities, in, e.Tool, func(a contracts.Activity) contracts.Activity { return recent(count(a, *call), tx.Now) })
+		}
+		if err != nil && !errors.Is(err, storage.ErrCorrupt) {
+			return 0, err
+		}
 		row.Put(tx)
 	}
 	sums.put(tx)
 	counts.put(tx)
-	return len(due), err
+	return len(due), nil
 }
 
 // edits gathers the changes to rows, since a commit may write each only once.
@@ -126,11 +138,13 @@ type edits[T any] map[storage.Key]storage.Row[T]
 func (e edits[T]) edit(ctx context.Context, store storage.Store, table storage.Table[T], in contracts.Namespace, id string, change func(T) T) (err error) {
 	row, seen := e[table.New(in, id, *new(T)).Key]
 	if !seen {
-		row, err = table.Get(ctx, store, in, id)
+		if row, err = table.Get(ctx, store, in, id); err != nil {
+			return err
+		}
 	}
 	row.Value = change(row.Value)
 	e[row.Key] = row
-	return err
+	return nil
 }
 
 func (e edits[T]) put(tx *storage.Tx) {

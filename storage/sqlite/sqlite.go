@@ -6,6 +6,8 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -27,6 +29,7 @@ type Store struct {
 	// writer has one connection, so that commits queue in Go instead of
 	// sleeping in SQLite's busy handler.
 	writer *sqlx.DB
+	file   fs.FileInfo
 }
 
 // Open opens or creates the database at path, and migrates it.
@@ -51,6 +54,10 @@ func open(ctx context.Context, path string, connect func(string, int) (*sqlx.DB,
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), writer.Close())
 	}
+	file, err := os.Stat(path)
+	if err != nil {
+		return nil, errors.Join(err, writer.Close())
+	}
 	readers, err := connect(path, 4)
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
@@ -59,7 +66,7 @@ func open(ctx context.Context, path string, connect func(string, int) (*sqlx.DB,
 	if err != nil {
 		return nil, errors.Join(err, readers.Close(), writer.Close())
 	}
-	return &Store{readers, reader, writer}, nil
+	return &Store{readers, reader, writer, file}, nil
 }
 
 // Close releases the database.

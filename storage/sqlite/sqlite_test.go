@@ -2,6 +2,7 @@ package sqlite_test
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -94,5 +95,26 @@ func TestReadingABackupLeavesItAsItIs(t *testing.T) {
 	store.Close()
 	if after, _ := os.ReadFile(backup); errCommit == nil || !bytes.Equal(before, after) {
 		t.Errorf("the file changed, or a commit gave %v", errCommit)
+	}
+}
+
+func TestAnIdentitySurvivesARenameAndNoCopy(t *testing.T) {
+	identity := func(path string) string {
+		store := open(t, path)
+		defer store.Close()
+		identity, err := storage.Identity(t.Context(), store)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return identity
+	}
+	dir := t.TempDir()
+	first, renamed, copied := filepath.Join(dir, "a.db"), filepath.Join(dir, "b.db"), filepath.Join(dir, "c.db")
+	before := identity(first)
+	if err := errors.Join(os.Rename(first, renamed), sqlite.Backup(t.Context(), renamed, copied)); err != nil {
+		t.Fatal(err)
+	}
+	if identity(renamed) != before || identity(copied) == before {
+		t.Errorf("it was %q; renamed it is %q, and copied %q", before, identity(renamed), identity(copied))
 	}
 }
