@@ -12,14 +12,25 @@ const DefaultScope = "default"
 var (
 	namePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
 	// A leading underscore marks an ID that the platform made (I3).
-	idPattern      = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}$`)
+	idPattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}$`)
+	// A slash would be ambiguous in an operation's name, and dots alone in a URL.
+	tenantPattern  = regexp.MustCompile(`^[A-Za-z0-9_-][!-.0-~]{0,127}$`)
 	subjectPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:@+/-]{0,127}$`)
 )
 
-// CheckName checks the name of a tool, scope, tenant, profile or executor.
+// CheckName checks the name of a tool, scope, profile or executor, or of a tenant that the platform creates.
 func CheckName(what, name string) error {
 	if !namePattern.MatchString(name) {
 		return InvalidRequest.Errorf("%s name %.80q must be 1 to 64 letters, digits, _ or -, starting with a letter", what, name)
+	}
+	return nil
+}
+
+// CheckTenant checks the name of any tenant. One from a host's own sign-in may be a domain or a UUID.
+func CheckTenant(name string) error {
+	if !tenantPattern.MatchString(name) {
+		return InvalidRequest.Errorf(
+			"tenant name %.140q must be 1 to 128 ASCII characters with no space or slash, starting with a letter, a digit, _ or -", name)
 	}
 	return nil
 }

@@ -38,6 +38,9 @@ func (g *Gateway) checkOn(ctx context.Context, job *lease.Lease[invocation.Invoc
 	if g.fleet.Standstill(ctx) != nil {
 		return job.Postpone(ctx, soonestCheck)
 	}
+	if checkCall(g.store, job.Row) != nil {
+		return job.Postpone(ctx, latestCheck)
+	}
 	// The lease only spares other servers the question: evidence is safe for anyone to record.
 	v, err := g.reconcile(ctx, job.Row.Value, inquiry{grace: backgroundGrace})
 	// A composite gets nowhere unless it is followed, and its own gateway may be gone.
@@ -105,7 +108,7 @@ var errNoSuchTicket = errors.New("no call has this ticket")
 
 // secure sees to it that the store has the executor's last word on a ticket.
 func (g *Gateway) secure(ctx context.Context, ticket contracts.Ticket) error {
-	found, err := g.locate(ctx, ticket)
+	found, err := locate(ctx, g.store, ticket)
 	switch v := found.Value; {
 	case err != nil:
 		return err
@@ -114,7 +117,9 @@ func (g *Gateway) secure(ctx context.Context, ticket contracts.Ticket) error {
 	case v.HasResult() || v.Ticket() != ticket:
 		return nil
 	}
-	report, err := g.ask(ctx, found.Value, executor.Query{Ticket: ticket}, backgroundGrace)
+	asking, end := g.reports.Open(ctx, found.Value.Tenant)
+	defer end()
+	report, err := g.ask(asking, found.Value, executor.Query{Ticket: ticket}, backgroundGrace)
 	if err == nil {
 		err = report.Verify(found.Value.PublicKey, ticket)
 	}
@@ -122,17 +127,4 @@ func (g *Gateway) secure(ctx context.Context, ticket contracts.Ticket) error {
 		_, err = g.record(ctx, found.Value, invocation.Reported{Report: report}, nil)
 	}
 	return err
-}
-
-func (g *Gateway) locate(ctx context.Context, ticket contracts.Ticket) (row, error) {
-	if err := invocation.CheckTicket(ticket); err != nil {
-		return row{}, err
-	}
-	in, id := invocation.Locate(ticket)
-	return invocations.Get(ctx, g.store, in, id)
-}
-
-func (g *Gateway) knows(ctx context.Context, ticket contracts.Ticket) (bool, error) {
-	found, err := g.locate(ctx, ticket)
-	return found.Value.Knows(ticket), err
 }

@@ -54,9 +54,9 @@ func (g *Gateway) Cancel(ctx context.Context, caller contracts.Principal, scope,
 		return nil
 	})
 	if err != nil {
-		return contracts.Receipt{}, err
+		return contracts.Receipt{}, g.unlessLost(ctx, v, err)
 	}
-	return g.await(ctx, v, wait)
+	return g.awaitReserved(ctx, v, wait)
 }
 
 // Stop is Cancel for a service that has authorised its caller. It does not wait.
@@ -97,7 +97,7 @@ func (g *Gateway) Resolve(ctx context.Context, caller contracts.Principal, scope
 	if err != nil {
 		return contracts.Receipt{}, err
 	}
-	return g.receipt(ctx, v)
+	return g.awaitReserved(ctx, v, 0)
 }
 
 // find loads a call for an act that invoke or develop allows on the caller's own calls,
@@ -118,6 +118,9 @@ func (g *Gateway) find(ctx context.Context, caller contracts.Principal, scope, i
 // exactly like none: its ID alone would give a holdout's size away (R6).
 func (g *Gateway) visible(ctx context.Context, permit access.Permit, id string) (invocation.Invocation, error) {
 	found, err := invocations.Get(ctx, g.store, permit.In, id)
+	if err == nil {
+		err = checkCall(g.store, found)
+	}
 	request := found.Value.Request
 	if err == nil && (!found.Exists() || (request.Hidden && request.Caller != permit.Caller.Subject && !permit.Caller.Can(contracts.CanAudit))) {
 		return invocation.Invocation{}, cmp.Or(g.fleet.Halted(), contracts.NotFound.Errorf("there is no call %q", id))

@@ -19,6 +19,8 @@ const dispatchWait = 200 * time.Millisecond
 // flight is a call that this gateway dispatched and is following.
 type flight struct {
 	reserved invocation.Invocation
+	// dispatched is closed once the dispatch is over, and the input no longer needed.
+	dispatched chan struct{}
 	// landed is closed when there is no more to learn that way. The call was then
 	// last, and receipt is set if the dispatch itself settled it.
 	last    invocation.Invocation
@@ -28,7 +30,7 @@ type flight struct {
 
 // dispatch sends a reservation to its executor, and follows it for as long as it is known to run.
 func (g *Gateway) dispatch(request context.Context, call departure, leave func()) *flight {
-	key, sent := call.reserved.Key, &flight{reserved: call.reserved.Value, landed: make(chan struct{})}
+	key, sent := call.reserved.Key, &flight{reserved: call.reserved.Value, dispatched: make(chan struct{}), landed: make(chan struct{})}
 	g.mu.Lock()
 	g.flights[key] = sent.landed
 	g.mu.Unlock()
@@ -36,6 +38,8 @@ func (g *Gateway) dispatch(request context.Context, call departure, leave func()
 	ctx := tracing.Carry(request, g.alive)
 	go func() {
 		step, err := g.send(ctx, call)
+		call.message = executor.Dispatch{}
+		close(sent.dispatched)
 		v := step.Next
 		if err == nil && v.State.Final() && v.Outcome() != nil && step.Result != nil {
 			sent.receipt = new(v.Receipt(*step.Result))
@@ -43,9 +47,8 @@ func (g *Gateway) dispatch(request context.Context, call departure, leave func()
 		for err == nil && v.State == contracts.StateRunning {
 			v, err = g.reconcile(ctx, v, inquiry{wait: longPoll, grace: promptGrace})
 		}
-		// Only a restore takes a reservation away.
 		if errors.Is(err, contracts.NotFound) {
-			err = errors.Join(err, g.fleet.Survey(ctx, call.seat.Executor))
+			err = errors.Join(err, g.haltIfLost(ctx, v))
 		}
 		if err != nil && ctx.Err() == nil {
 			g.log.WarnContext(ctx, "a call is left for reconciliation", "operation", v.Ticket().Operation, "error", err)
@@ -64,9 +67,12 @@ func (g *Gateway) dispatch(request context.Context, call departure, leave func()
 func (g *Gateway) send(ctx context.Context, call departure) (invocation.Step, error) {
 	limited, cancel := context.WithTimeout(ctx, invocation.DispatchWindow+transferTime(call.reserved.Value))
 	defer cancel()
+	limited, end := g.reports.Open(limited, call.reserved.Value.Tenant)
+	defer end()
 	call.message.Wait = executor.WaitFor(dispatchWait)
 	report, err := call.seat.Client.Dispatch(limited, call.message)
 	switch outcome := report.Evidence.Outcome; {
+	case errors.Is(err, contracts.Overloaded): // a lack of room for a large message is no fault of the executor's
 	case err != nil:
 		g.fleet.Suspect(call.seat.Executor, err)
 	case report.Result.Error != nil && (report.Result.Error.Code == contracts.FailExecutorBusy || report.Result.Error.Code == contracts.FailPackages):

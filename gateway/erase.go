@@ -116,8 +116,11 @@ func (g *Gateway) Collect(ctx context.Context, executor, after string) (last str
 	}
 	kept, err := client.Unacknowledged(ctx, after)
 	for _, ticket := range kept {
-		if call, err := g.locate(ctx, ticket); err != nil || (call.Value.Erased && ticket.Operation <= last) {
-			return "", cmp.Or(err, errors.New("the executor still has the result of an erased call"))
+		switch call, err := locate(ctx, g.store, ticket); {
+		case errors.Is(err, storage.ErrUnavailable):
+			return "", err
+		case call.Value.Erased && ticket.Operation <= last:
+			return "", errors.New("the executor still has the result of an erased call")
 		}
 	}
 	return last, err
@@ -187,5 +190,5 @@ func (g *Gateway) receiptIfErased(ctx context.Context, v invocation.Invocation, 
 			return current.Value.Receipt(contracts.Result{}), nil
 		}
 	}
-	return contracts.Receipt{}, fault
+	return contracts.Receipt{}, storage.ReportDamage(g.store, fault)
 }

@@ -5,12 +5,14 @@ package gateway
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/memo"
+	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
@@ -35,6 +37,23 @@ func keyOf(in contracts.Namespace, id string) storage.Key {
 	return invocations.New(in, id, invocation.Invocation{}).Key
 }
 
+// findCall reads a call that is known to have been reserved.
+func (g *Gateway) findCall(ctx context.Context, in contracts.Namespace, id string) (row, error) {
+	found, err := invocations.Find(ctx, g.store, in, id)
+	if err != nil {
+		return found, err
+	}
+	return found, checkCall(g.store, found)
+}
+
+// checkCall finds a record that decodes, but is not of the call that its key names.
+func checkCall(store storage.Store, call row) error {
+	if call.Exists() && call.Key != keyOf(call.Value.Namespace, call.Value.ID) {
+		return damaged(store, call.Key, errors.New("it has another call's name"))
+	}
+	return nil
+}
+
 // Gateway is safe for concurrent use, and any number may share a store.
 type Gateway struct {
 	gate    access.Gate
@@ -48,6 +67,9 @@ type Gateway struct {
 
 	tools     memo.Cache[named, readTool]
 	artifacts memo.Cache[named, *runnable]
+	// reports bounds the results on their way from executors to the store. It is
+	// apart from the requests' budget, so that slow clients keep no call from settling.
+	reports transfer.Budget
 
 	// alive outlasts any request, because a caller that hangs up cancels nothing (I3).
 	alive   context.Context
@@ -70,7 +92,7 @@ func New(gate access.Gate, executors *fleet.Fleet, tenants *quota.Quota, secrets
 		quota: tenants, secrets: secrets, settled: settled, flights: map[storage.Key]chan struct{}{},
 	}
 	g.alive, g.abandon = context.WithCancel(context.Background())
-	executors.Watch(g.knows)
+	executors.Watch(Ledger(gate.Store))
 	return g
 }
 
@@ -98,7 +120,7 @@ func (g *Gateway) advance(ctx context.Context, known row, event invocation.Event
 	err = storage.Transact(ctx, g.store, func(tx *storage.Tx) (err error) {
 		current := known
 		if known = (row{}); !current.Exists() {
-			if current, err = invocations.Find(ctx, g.store, v.Namespace, v.ID); err != nil {
+			if current, err = g.findCall(ctx, v.Namespace, v.ID); err != nil {
 				return err
 			}
 		}
@@ -138,6 +160,12 @@ func stage(tx *storage.Tx, current row, step invocation.Step) {
 func (g *Gateway) receipt(ctx context.Context, v invocation.Invocation) (contracts.Receipt, error) {
 	var result contracts.Result
 	if evidence := v.Outcome(); evidence != nil && !v.Erased {
+		// A result's size is not known until it has been read.
+		if v.OutputBytes > usualPayloadBytes {
+			if err := transfer.Resize(ctx, v.OutputBytes); err != nil {
+				return contracts.Receipt{}, err
+			}
+		}
 		var err error
 		if result, err = results.Load(ctx, g.store, v.Namespace, v.ID, evidence.Result); err != nil {
 			return g.receiptIfErased(ctx, v, err)
@@ -148,7 +176,7 @@ func (g *Gateway) receipt(ctx context.Context, v invocation.Invocation) (contrac
 
 // Receipt reads a call as it is stored, for a service that has authorised its caller.
 func (g *Gateway) Receipt(ctx context.Context, in contracts.Namespace, id string) (contracts.Receipt, error) {
-	found, err := invocations.Find(ctx, g.store, in, id)
+	found, err := g.findCall(ctx, in, id)
 	if err != nil {
 		return contracts.Receipt{}, err
 	}

@@ -40,7 +40,7 @@ func (g *Gateway) Census(ctx context.Context) (map[contracts.Namespace]Unknowns,
 	if err != nil {
 		return nil, err
 	}
-	open, err := invocations.Scan(ctx, g.store, storage.Query{Index: storage.ByDue, DueBy: now.Add(time.Hour), Limit: censusLimit})
+	open, err := invocations.Salvage(ctx, g.store, storage.Query{Index: storage.ByDue, DueBy: now.Add(time.Hour), Limit: censusLimit})
 	census := map[contracts.Namespace]Unknowns{}
 	for _, row := range open {
 		if v := row.Value; v.State == contracts.StateUnknown && v.Overdue(now) {

@@ -30,7 +30,7 @@ type inquiry struct {
 // reconcile asks a call's own executor about it, and records the answer or the
 // lack of one. It never dispatches (I5).
 func (g *Gateway) reconcile(ctx context.Context, v invocation.Invocation, how inquiry) (invocation.Invocation, error) {
-	if v.Composite && g.fleet.Halted() != nil {
+	if v.Composite && (g.fleet.Halted() != nil || g.fleet.ServesAnother(v.Executor)) {
 		return v, g.standBy(ctx, v, how)
 	}
 	if v.Ended {
@@ -40,13 +40,17 @@ func (g *Gateway) reconcile(ctx context.Context, v invocation.Invocation, how in
 	if err != nil {
 		return v, err
 	}
-	report, err := g.ask(ctx, v, executor.Query{
+	asking, end := g.reports.Open(ctx, v.Tenant)
+	defer end()
+	report, err := g.ask(asking, v, executor.Query{
 		Ticket: v.Ticket(), Fence: how.fence || v.Overdue(now), Seen: len(v.Requests), Wait: executor.WaitFor(how.wait),
 	}, how.wait+how.grace)
 	if ctx.Err() != nil {
 		return v, ctx.Err() // the asker left, which says nothing of the executor
 	}
-	switch v, err = g.record(ctx, v, heard(report, err), nil); {
+	v, err = g.record(ctx, v, heard(report, err), nil)
+	end() // before its children need room
+	switch {
 	case err != nil:
 		return v, err
 	case !v.Winding():
@@ -83,35 +87,6 @@ func (g *Gateway) ask(ctx context.Context, v invocation.Invocation, query execut
 // transferTime allows for a result above the usual limit, which on a slow link could otherwise never be fetched.
 func transferTime(v invocation.Invocation) time.Duration {
 	return time.Duration(max(0, v.OutputBytes>>20-1)) * 3 * time.Second
-}
-
-// await returns a call's receipt once it is final or the wait is over. An open
-// call that this gateway is not following is always asked after, because a
-// stored "running" may date from before a crash.
-func (g *Gateway) await(ctx context.Context, v invocation.Invocation, wait time.Duration) (contracts.Receipt, error) {
-	key := keyOf(v.Namespace, v.ID)
-	for deadline := time.Now().Add(wait); !v.State.Final(); {
-		patience := min(max(time.Until(deadline), 0), longPoll)
-		var err error
-		if landed := g.following(key); landed != nil {
-			pause(ctx, patience, landed)
-			var current row
-			current, err = invocations.Find(ctx, g.store, v.Namespace, v.ID)
-			v = current.Value
-		} else {
-			v, err = g.reconcile(ctx, v, inquiry{wait: patience, grace: promptGrace})
-			if v.State == contracts.StateUnknown {
-				pause(ctx, min(time.Until(deadline), askAgain), nil)
-			}
-		}
-		if err != nil {
-			return contracts.Receipt{}, err
-		}
-		if !time.Now().Before(deadline) || g.alive.Err() != nil {
-			break
-		}
-	}
-	return g.receipt(ctx, v)
 }
 
 func pause(ctx context.Context, most time.Duration, until <-chan struct{}) (reached bool) {

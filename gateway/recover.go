@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -25,12 +27,19 @@ type Recovery struct {
 // Recover brings back the calls in a journal that a restore lost, and the outcomes of those that it
 // took back. The fleet must be halted. It can be run again, and then gives the same answer.
 func (g *Gateway) Recover(ctx context.Context, journal fleet.Journal) (recovery Recovery, err error) {
+	// An entry that cannot be recovered fails the recovery, but only after the rest.
+	var unusable error
 	recovery.PrunedBefore, err = journal.Walk(ctx, func(entry executor.Entry) error {
 		ticket := entry.Evidence.Ticket
 		v, err := g.recall(ctx, journal, entry)
 		switch {
-		case err != nil:
+		case errors.Is(err, storage.ErrCorrupt): // the call is there, so its ID cannot run again
+			return nil
+		case errors.Is(err, storage.ErrUnavailable) || errors.Is(err, storage.ErrUnknown):
 			return err
+		case err != nil:
+			unusable = cmp.Or(unusable, err)
+			return nil
 		case v.Ticket() != ticket:
 			recovery.Twice = append(recovery.Twice, ticket.Operation)
 			return nil
@@ -43,13 +52,13 @@ func (g *Gateway) Recover(ctx context.Context, journal fleet.Journal) (recovery 
 		}
 		return err
 	})
-	return recovery, err
+	return recovery, cmp.Or(err, unusable)
 }
 
 func (g *Gateway) recall(ctx context.Context, journal fleet.Journal, entry executor.Entry) (v invocation.Invocation, err error) {
 	ticket := entry.Evidence.Ticket
 	err = storage.Transact(ctx, g.store, func(tx *storage.Tx) error {
-		current, err := g.locate(ctx, ticket)
+		current, err := locate(ctx, g.store, ticket)
 		if err != nil {
 			return err
 		}

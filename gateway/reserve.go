@@ -1,15 +1,12 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/digest"
-	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
@@ -18,58 +15,6 @@ import (
 
 // firstCheck is how long a call is left to its own gateway before any may reconcile it.
 const firstCheck = 2 * time.Second
-
-// Invoke is Call for a service that has authorised its caller. It fills in request.Input.
-func (g *Gateway) Invoke(ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage, wait time.Duration) (contracts.Receipt, error) {
-	var err error
-	if request.Input, err = digest.JSON(input); err != nil {
-		return contracts.Receipt{}, cmp.Or(strictjson.Check("the input", input), err)
-	}
-	found, err := invocations.Get(ctx, g.store, in, id)
-	if err != nil {
-		return contracts.Receipt{}, err
-	}
-	if !found.Exists() {
-		sent, refusal := g.reserve(ctx, in, id, request, input)
-		if refusal == nil {
-			return g.awaitFlight(ctx, sent, wait)
-		}
-		// Shedding load must be cheap, and its caller comes back with the same ID.
-		if errors.Is(refusal, storage.ErrUnknown) || errors.Is(refusal, contracts.Overloaded) {
-			return contracts.Receipt{}, refusal
-		}
-		// A twin may have reserved the ID meanwhile, and replay comes before any refusal (I3).
-		if found, err = invocations.Get(ctx, g.store, in, id); err != nil || !found.Exists() {
-			return contracts.Receipt{}, cmp.Or(err, refusal)
-		}
-	}
-	if err := found.Value.Replay(request); err != nil {
-		return contracts.Receipt{}, err
-	}
-	return g.awaitReserved(ctx, found.Value, wait)
-}
-
-// awaitFlight takes a quick call's receipt from the commit that settled it, with nothing to read back.
-func (g *Gateway) awaitFlight(ctx context.Context, sent *flight, wait time.Duration) (contracts.Receipt, error) {
-	deadline := time.Now().Add(wait)
-	switch landed := pause(ctx, min(wait, longPoll), sent.landed); {
-	case !landed:
-		return g.awaitReserved(ctx, sent.reserved, time.Until(deadline))
-	case sent.receipt == nil:
-		return g.awaitReserved(ctx, sent.last, time.Until(deadline))
-	}
-	return *sent.receipt, nil
-}
-
-// awaitReserved keeps a failure to read the outcome from passing for a refusal,
-// which would tell the caller that nothing ran.
-func (g *Gateway) awaitReserved(ctx context.Context, v invocation.Invocation, wait time.Duration) (contracts.Receipt, error) {
-	receipt, err := g.await(ctx, v, wait)
-	if errors.Is(err, storage.ErrUnavailable) {
-		err = errors.Join(contracts.OutcomeUnknown.Retryf("call %s is reserved, but its outcome cannot be read now; ask again", v.ID), err)
-	}
-	return receipt, err
-}
 
 // reserve commits a reservation and then dispatches it. It is the only caller
 // of dispatch, and calls it only once the store has said that this very attempt

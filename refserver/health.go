@@ -34,9 +34,11 @@ func (p *Platform) withHealth(api http.Handler) http.Handler {
 }
 
 func (p *Platform) obstacle(ctx context.Context) string {
-	ctx, cancel := context.WithTimeout(ctx, readyTimeout)
-	defer cancel()
-	_, err := p.config.Store.Scan(ctx, storage.Query{Limit: 1})
+	_, err, _ := p.readiness.Do("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readyTimeout)
+		defer cancel()
+		return p.config.Store.Scan(ctx, storage.Query{Limit: 1})
+	})
 	switch executors, surveyed := p.fleet.Health(); {
 	case p.running.Err() != nil:
 		return "the server is shutting down"

@@ -22,6 +22,8 @@ var (
 		"Whether the unknown calls could be counted.", nil, nil)
 	restorePending = prometheus.NewDesc("qilbee_restore_pending",
 		"Whether new calls are refused because the database was restored.", nil, nil)
+	damagedRecords = prometheus.NewDesc("qilbee_damaged_records",
+		"Damaged records that this server has met in the last ten minutes.", nil, nil)
 	executorUp = prometheus.NewDesc("qilbee_executor_up",
 		"Whether an executor in service is healthy, as this server sees it.", []string{"executor"}, nil)
 )
@@ -68,7 +70,7 @@ func (m metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, counter := range m.counters() {
 		counter.Describe(out)
 	}
-	for _, gauge := range []*prometheus.Desc{unknownCalls, unknownAge, censusUp, restorePending, executorUp} {
+	for _, gauge := range []*prometheus.Desc{unknownCalls, unknownAge, censusUp, restorePending, damagedRecords, executorUp} {
 		out <- gauge
 	}
 }
@@ -80,10 +82,11 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	gauge(restorePending, oneIf(m.platform.fleet.Halted() != nil))
+	gauge(restorePending, oneIf(m.platform.fleet.Halted() != nil || m.platform.fleet.IsCopy()))
+	gauge(damagedRecords, float64(len(m.platform.monitor.Damaged())))
 	executors, _ := m.platform.fleet.Health()
 	for _, e := range executors {
-		if e.State != contracts.ExecutorRetired {
+		if e.State == contracts.ExecutorActive || e.State == contracts.ExecutorDraining {
 			gauge(executorUp, oneIf(e.Healthy), e.Name)
 		}
 	}

@@ -14,7 +14,9 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/singleflight"
 
+	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/gateway/httpapi"
@@ -55,8 +57,9 @@ type Config struct {
 	Secrets storage.Secrets
 	// Roles are all of them unless set.
 	Roles []Role
-	// Authenticator replaces the platform's own keys.
+	// Authenticator replaces the platform's own keys, unless AcceptKeys keeps those working beside it.
 	Authenticator access.Authenticator
+	AcceptKeys    bool
 	// Learning, if set, makes the learning runtime, as trials.New does.
 	Learning func(access.Gate) (Learning, error)
 	// Connect replaces HTTP as the way to reach registered executors.
@@ -80,10 +83,13 @@ type Platform struct {
 	http.Handler
 
 	config    Config
+	monitor   *storage.Monitor
 	directory access.Directory
 	fleet     *fleet.Fleet
 	gateway   *gateway.Gateway
 	console   *console.Console
+	// readiness has concurrent requests to /readyz, which need no key, share one look at the database.
+	readiness singleflight.Group
 
 	// running ends when Shutdown begins.
 	running    context.Context
@@ -97,13 +103,15 @@ func New(config Config) (*Platform, error) {
 	if err != nil {
 		return nil, err
 	}
+	monitor := storage.NewMonitor(config.Store, config.Log)
+	config.Store = monitor
 	gate := access.NewGate(config.Store, config.Log)
 	learning, err := config.Learning(gate)
 	if err != nil {
 		return nil, err
 	}
 	tenants := &quota.Quota{Default: config.Limits, Tenants: config.TenantLimits}
-	p := &Platform{config: config, directory: access.Directory{Gate: gate}, fleet: fleet.New(gate, config.Secrets, config.Connect, config.CredentialHold)}
+	p := &Platform{config: config, monitor: monitor, directory: access.Directory{Gate: gate}, fleet: fleet.New(gate, config.Secrets, config.Connect, config.CredentialHold)}
 	measures := newMetrics(p)
 	secrets := toolsecret.Keeper{Gate: gate, Secrets: config.Secrets}
 	p.gateway = gateway.New(gate, p.fleet, tenants, secrets, measures.settled)
@@ -112,16 +120,14 @@ func New(config Config) (*Platform, error) {
 	}
 	tools := registry.Registry{Gate: gate, Fleet: p.fleet, Quota: tenants}
 	services := httpapi.Services{
-		Authenticator: config.Authenticator, Directory: p.directory, Fleet: p.fleet, Gateway: p.gateway, Secrets: secrets, Learning: learning,
+		Authenticator: p.authenticator(), Directory: p.directory, Fleet: p.fleet, Gateway: p.gateway, Secrets: secrets, Learning: learning,
 		Registry: tools, Publication: publication.New(tools, p.gateway), Usage: usage.Ledger{Gate: gate}, Search: search.New(gate),
 		Calls: config.has(RoleGateway), Rest: config.has(RoleAPI), Answered: measures.answered, Log: config.Log,
+		Budget: new(transfer.Budget),
 	}
 	services.Workshop = workshop.New(tools, services.Publication, secrets, p.gateway)
 	services.Erasure = erasure.New(gate, p.gateway, services.Workshop.Sweeps(), services.Publication.Sweeps())
-	if services.Authenticator == nil {
-		services.Authenticator = p.directory
-	}
-	p.Handler = p.withHealth(p.withConsole(mcp.Mount(httpapi.New(services))))
+	p.Handler = transfer.WithDeadlines(p.withHealth(p.withConsole(mcp.Mount(httpapi.New(services), services.Budget))))
 
 	jobs := []func(context.Context){p.fleet.Run}
 	if config.has(RoleWorker) {
@@ -132,6 +138,17 @@ func New(config Config) (*Platform, error) {
 		p.background.Go(func() { run(p.running) })
 	}
 	return p, nil
+}
+
+func (p *Platform) authenticator() access.Authenticator {
+	switch host := p.config.Authenticator; {
+	case host == nil:
+		return p.directory
+	case p.config.AcceptKeys:
+		return p.directory.Beside(access.Checked(host))
+	default:
+		return access.Checked(host)
+	}
 }
 
 // Shutdown stops the background work, refuses new calls, and follows those in

@@ -18,9 +18,9 @@ import (
 
 // RestoreRequest says how far to take a restore.
 type RestoreRequest struct {
-	// Declared halts new calls even if no journal shows that any was lost.
+	// Declared halts new calls even if nothing shows that the database was restored.
 	Declared bool
-	// Acknowledge accepts the lost window, and lets calls run again.
+	// Acknowledge says that this database is the real one, accepts the lost window, and lets calls run again.
 	Acknowledge bool
 	// Without names executors whose journals cannot be had. Their lost calls can run again.
 	Without []string
@@ -41,12 +41,8 @@ type ExecutorRecovery struct {
 
 // Restore recovers from the executors' journals the calls that a restored database lacks.
 // It asks for no authority, since whoever can call it holds the database. It can be run again.
+// On a database with no sign of a restore, it changes nothing unless one is Declared.
 func (p *Platform) Restore(ctx context.Context, request RestoreRequest) (report RestoreReport, err error) {
-	if request.Declared {
-		if err := p.fleet.Halt(ctx, "an operator said so"); err != nil {
-			return report, err
-		}
-	}
 	names, err := p.fleet.InService(ctx)
 	if err != nil {
 		return report, err
@@ -56,9 +52,17 @@ func (p *Platform) Restore(ctx context.Context, request RestoreRequest) (report 
 			return report, contracts.NotFound.Errorf("there is no executor %q in service", name)
 		}
 	}
+	if err := p.haltIfRestored(ctx, request.Declared); err != nil {
+		return report, err
+	}
 	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(request.Without, name) })
 	for _, name := range names {
 		report.Executors = append(report.Executors, ExecutorRecovery{Name: name, Err: p.fleet.Survey(ctx, name)})
+	}
+	if request.Acknowledge {
+		if err := p.fleet.Confirm(ctx); err != nil {
+			return report, err
+		}
 	}
 	restore, err := p.fleet.ReadRestore(ctx)
 	if err != nil || !restore.Pending() {
@@ -89,6 +93,18 @@ func (p *Platform) Restore(ctx context.Context, request RestoreRequest) (report 
 	entry.Detail["without"] = strings.Join(request.Without, ",")
 	report.Restore, err = p.fleet.Resume(ctx, report.WholeUntil, journals, entry)
 	return report, err
+}
+
+// haltIfRestored is for the restores that no journal need show.
+func (p *Platform) haltIfRestored(ctx context.Context, declared bool) error {
+	if declared {
+		return p.fleet.Halt(ctx, "an operator said so", true)
+	}
+	restore, err := p.fleet.ReadRestore(ctx)
+	if err != nil || restore.Pending() || !p.fleet.IsCopy() {
+		return err
+	}
+	return p.fleet.Halt(ctx, "the database is a copy of the one that its executors served", false)
 }
 
 func (r RestoreReport) gaps() (err error) {

@@ -24,7 +24,6 @@ import (
 	"github.com/qilbee-tools/platform/executor/journal"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
-	"github.com/qilbee-tools/platform/storage/postgres/postgrestest"
 )
 
 // supplier counts the orders that a tool places, which are the effects that must not repeat.
@@ -148,11 +147,6 @@ func TestRestoringSQLite(t *testing.T) {
 func TestRestoringPostgreSQL(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, bin, "")
-	tool := func(name string, args ...string) {
-		if output, err := exec.Command(filepath.Join(postgrestest.Programs(t), name), append(args, "--dbname", c.Database.URL)...).CombinedOutput(); err != nil {
-			t.Fatalf("%s: %v: %s", name, err, output)
-		}
-	}
 	server := c.Serve("QILBEED_SHUTDOWN_DELAY=1ms")
 	one, two := c.AddExecutor("one", []*cluster.Server{server}), c.AddExecutor("two", []*cluster.Server{server})
 	c.Qilbee(server, "", "profile", "create", "standard", "--default")
@@ -160,7 +154,7 @@ func TestRestoringPostgreSQL(t *testing.T) {
 	tenant := server.Config
 	tenant.Token = must(server.Client.CreateTenant(t.Context(), "acme")).Token
 	backup := filepath.Join(t.TempDir(), "qilbee.dump")
-	tool("pg_dump", "--format=custom", "--file", backup)
+	postgresTool(t, c.Database.URL, "pg_dump", "--format=custom", "--file", backup)
 	backedUp := time.Now()
 
 	var lost []contracts.Receipt
@@ -172,7 +166,7 @@ func TestRestoringPostgreSQL(t *testing.T) {
 	}
 	lastLost := time.Now()
 	server.Kill(t.Context())
-	tool("pg_restore", "--clean", "--if-exists", "--single-transaction", backup)
+	postgresTool(t, c.Database.URL, "pg_restore", "--clean", "--if-exists", "--single-transaction", backup)
 	two.Kill(t.Context())
 	must(0, server.Start(t.Context()))
 
@@ -208,7 +202,7 @@ func TestRestoringPostgreSQL(t *testing.T) {
 	}
 
 	// What no journal shows, such as a lost revocation, only the operator can declare.
-	qilbeed(t, true, "New calls are refused", "restore", "--config", c.ConfigFile)
+	qilbeed(t, true, "New calls are refused", "restore", "--config", c.ConfigFile, "--declare")
 	sandboxtest.Eventually(t, "the server has stopped", pending(1))
 }
 

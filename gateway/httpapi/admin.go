@@ -10,14 +10,8 @@ type adminItem struct {
 	Name string `path:"name"`
 }
 
-type adminWrite[T any] struct {
-	Name string `path:"name"`
-	Body T
-}
-
-type moveRequest struct {
-	ID   string `path:"id"`
-	Body contracts.MoveRequest
+type moveItem struct {
+	ID string `path:"id"`
 }
 
 type moveWait struct {
@@ -31,56 +25,62 @@ type moveList struct {
 }
 
 func (s *server) accessRoutes() {
-	handle(s, route{"GET /v1/me", "get-caller", "Say whose key this is", 0},
+	handle(s, route{"GET /v1/me", "get-caller", "Say whose key this is"},
 		func(_ context.Context, caller contracts.Principal, _ *struct{}) (contracts.Principal, error) {
 			return caller, nil
 		})
-	handle(s, route{"PUT /v1/keys/{name}", "create-key", "Issue a key in the caller's tenant", 0},
-		func(ctx context.Context, caller contracts.Principal, r *adminWrite[contracts.Grant]) (contracts.IssuedKey, error) {
-			return s.Directory.CreateKey(ctx, caller, r.Name, r.Body)
+	handleBody(s, route{"PUT /v1/keys/{name}", "create-key", "Issue a key in the caller's tenant"},
+		accept(smallBody, "key.create", contracts.CanTenantAdmin),
+		func(ctx context.Context, caller contracts.Principal, r *adminItem, body contracts.Grant) (contracts.IssuedKey, error) {
+			return s.Directory.CreateKey(ctx, caller, r.Name, body)
 		})
-	handle(s, route{"POST /v1/keys/{name}/revoke", "revoke-key", "End a key for good", 0},
+	handle(s, route{"POST /v1/keys/{name}/revoke", "revoke-key", "End a key for good"},
 		func(ctx context.Context, caller contracts.Principal, r *adminItem) (contracts.Key, error) {
 			return s.Directory.RevokeKey(ctx, caller, r.Name)
 		})
-	handle(s, route{"POST /v1/keys/{name}/rotate", "rotate-key", "Replace a key with one that has the same grant", 0},
-		func(ctx context.Context, caller contracts.Principal, r *adminWrite[contracts.RotateRequest]) (contracts.IssuedKey, error) {
-			return s.Directory.RotateKey(ctx, caller, r.Name, r.Body)
+	handleBody(s, route{"POST /v1/keys/{name}/rotate", "rotate-key", "Replace a key with one that has the same grant"},
+		accept(smallBody, "key.rotate", contracts.CanTenantAdmin),
+		func(ctx context.Context, caller contracts.Principal, r *adminItem, body contracts.RotateRequest) (contracts.IssuedKey, error) {
+			return s.Directory.RotateKey(ctx, caller, r.Name, body)
 		})
-	handle(s, route{"PUT /v1/tenants/{name}", "create-tenant", "Create a tenant and its first key", 0},
+	handle(s, route{"PUT /v1/tenants/{name}", "create-tenant", "Create a tenant and its first key"},
 		func(ctx context.Context, caller contracts.Principal, r *adminItem) (contracts.IssuedKey, error) {
 			return s.Directory.CreateTenant(ctx, caller, r.Name)
 		})
-	list(s, route{"GET /v1/keys", "list-keys", "List the tenant's keys", 0}, s.Directory.Keys)
-	list(s, route{"GET /v1/tenants", "list-tenants", "List the tenants", 0}, s.Directory.Tenants)
-	list(s, route{"GET /v1/audit", "list-audit", "List the tenant's audit log, newest first", 0}, s.Directory.AuditLog)
+	list(s, route{"GET /v1/keys", "list-keys", "List the tenant's keys"}, s.Directory.Keys)
+	list(s, route{"GET /v1/tenants", "list-tenants", "List the tenants"}, s.Directory.Tenants)
+	list(s, route{"GET /v1/audit", "list-audit", "List the tenant's audit log, newest first"}, s.Directory.AuditLog)
 }
 
 func (s *server) fleetRoutes() {
-	handle(s, route{"PUT /v1/profiles/{name}", "create-profile", "Create an immutable profile", 0},
-		func(ctx context.Context, caller contracts.Principal, r *adminWrite[contracts.ProfileRequest]) (contracts.Profile, error) {
-			return s.Fleet.CreateProfile(ctx, caller, r.Name, r.Body)
+	handleBody(s, route{"PUT /v1/profiles/{name}", "create-profile", "Create an immutable profile"},
+		accept(smallBody, "profile.create", contracts.CanExecutorAdmin),
+		func(ctx context.Context, caller contracts.Principal, r *adminItem, body contracts.ProfileRequest) (contracts.Profile, error) {
+			return s.Fleet.CreateProfile(ctx, caller, r.Name, body)
 		})
-	handle(s, route{"PUT /v1/executors/{name}", "register-executor", "Probe an executor, and pin its key and runtime", 0},
-		func(ctx context.Context, caller contracts.Principal, r *adminWrite[contracts.ExecutorRequest]) (contracts.ExecutorStatus, error) {
-			return s.Fleet.Register(ctx, caller, r.Name, r.Body)
+	handleBody(s, route{"PUT /v1/executors/{name}", "register-executor", "Probe an executor, and pin its key and runtime"},
+		accept(smallBody, "executor.register", contracts.CanExecutorAdmin),
+		func(ctx context.Context, caller contracts.Principal, r *adminItem, body contracts.ExecutorRequest) (contracts.ExecutorStatus, error) {
+			return s.Fleet.Register(ctx, caller, r.Name, body)
 		})
-	handle(s, route{"PUT /v1/executors/{name}/state", "set-executor-state", "Drain, resume or retire an executor", 0},
-		func(ctx context.Context, caller contracts.Principal, r *adminWrite[contracts.ExecutorStateRequest]) (contracts.ExecutorStatus, error) {
-			return s.Fleet.SetState(ctx, caller, r.Name, r.Body)
+	handleBody(s, route{"PUT /v1/executors/{name}/state", "set-executor-state", "Drain, resume or retire an executor"},
+		accept(smallBody, "executor.set_state", contracts.CanExecutorAdmin),
+		func(ctx context.Context, caller contracts.Principal, r *adminItem, body contracts.ExecutorStateRequest) (contracts.ExecutorStatus, error) {
+			return s.Fleet.SetState(ctx, caller, r.Name, body)
 		})
-	handle(s, route{"PUT /v1/moves/{id}", "start-move", "Retire profiles and start moving their tools, once for this ID", 0},
-		func(ctx context.Context, caller contracts.Principal, r *moveRequest) (contracts.Move, error) {
-			return s.Publication.Move(ctx, caller, r.ID, r.Body)
+	handleBody(s, route{"PUT /v1/moves/{id}", "start-move", "Retire profiles and start moving their tools, once for this ID"},
+		accept(smallBody, "profile.move", contracts.CanExecutorAdmin),
+		func(ctx context.Context, caller contracts.Principal, r *moveItem, body contracts.MoveRequest) (contracts.Move, error) {
+			return s.Publication.Move(ctx, caller, r.ID, body)
 		})
-	handle(s, route{"GET /v1/moves/{id}", "get-move", "Read a move's progress", 0},
+	handle(s, route{"GET /v1/moves/{id}", "get-move", "Read a move's progress"},
 		func(ctx context.Context, caller contracts.Principal, r *moveWait) (contracts.Move, error) {
 			return s.Publication.MoveStatus(ctx, caller, r.ID, milliseconds(r.WaitMS))
 		})
-	handle(s, route{"GET /v1/moves/{id}/outcomes", "list-move-outcomes", "List the tools that a move moved or left behind", 0},
+	handle(s, route{"GET /v1/moves/{id}/outcomes", "list-move-outcomes", "List the tools that a move moved or left behind"},
 		func(ctx context.Context, caller contracts.Principal, r *moveList) (contracts.Page[contracts.MoveOutcome], error) {
 			return s.Publication.MoveOutcomes(ctx, caller, r.ID, r.page())
 		})
-	list(s, route{"GET /v1/profiles", "list-profiles", "List the profiles", 0}, s.Fleet.Profiles)
-	list(s, route{"GET /v1/executors", "list-executors", "List the executors, with their health", 0}, s.Fleet.Executors)
+	list(s, route{"GET /v1/profiles", "list-profiles", "List the profiles"}, s.Fleet.Profiles)
+	list(s, route{"GET /v1/executors", "list-executors", "List the executors, with their health"}, s.Fleet.Executors)
 }

@@ -190,6 +190,10 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 			for capability, token := range only {
 				if !slices.Contains(strings.Fields(rule.can), string(capability)) {
 					try("only "+string(capability), token, 403)
+					// It is refused before its body is decoded. A call's body says whether develop will do.
+					if got := send(s, token, request, "{"); got.status != 403 && (id != "call" || capability != contracts.CanDevelop) {
+						t.Errorf("%s with only %s and a broken body: %d %.200s", request, capability, got.status, got.body)
+					}
 				}
 			}
 			if id != "list-profiles" { // which every tenant shares

@@ -29,7 +29,7 @@ func (r refusal) GetHeaders() http.Header {
 
 // refuse turns any error into one that is safe to send, and logs those that are the server's.
 func (s *server) refuse(ctx context.Context, operation string, err error) refusal {
-	_, told := errors.AsType[*contracts.Error](err)
+	_, told := errors.AsType[*contracts.Error](storage.ReportDamage(s.Directory.Gate.Store, err))
 	if (!told || errors.Is(err, storage.ErrUnavailable)) && ctx.Err() == nil {
 		s.Log.ErrorContext(ctx, "request failed", "operation", operation, "error", err)
 	}
@@ -43,6 +43,9 @@ func (s *server) refuse(ctx context.Context, operation string, err error) refusa
 		err = contracts.Unavailable.Retryf("the database is unavailable")
 	}
 	sent := problem.From(err)
+	if errors.Is(err, errMalformed) {
+		sent.Status, sent.Title = http.StatusUnprocessableEntity, http.StatusText(http.StatusUnprocessableEntity)
+	}
 	exchangeOf(ctx).code = sent.Code
 	return refusal{sent}
 }
@@ -60,16 +63,13 @@ func (s *server) fail(ctx huma.Context, err error) {
 // restate gives huma's own refusals a code, and drops their echo of the
 // request, which may hold a credential. Replacing huma.NewError would do it for
 // the host's other APIs too.
-func restate(ctx huma.Context, _ string, body any) (any, error) {
+func restate(_ huma.Context, _ string, body any) (any, error) {
 	model, ok := body.(*huma.ErrorModel)
 	if !ok {
 		return body, nil
 	}
 	restated := problem.Problem{Title: model.Title, Status: model.Status, Code: contracts.InvalidRequest, Detail: model.Detail}
 	switch {
-	case model.Status == http.StatusRequestEntityTooLarge:
-		restated.Code = contracts.LimitExceeded
-		restated.Detail = "the request is over this route's limit of " + contracts.FormatBytes(ctx.Operation().MaxBodyBytes)
 	case model.Status >= http.StatusInternalServerError:
 		restated.Code, restated.Detail = contracts.Internal, "the request could not be read"
 	case len(model.Errors) > 0:

@@ -16,6 +16,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/erasure"
@@ -44,6 +45,8 @@ type Services struct {
 	Usage         usage.Ledger
 	Log           *slog.Logger
 
+	// Budget bounds the bytes of the requests and replies in flight.
+	Budget *transfer.Budget
 	// Calls is whether to serve the routes of invocations, and Rest whether to serve the others.
 	Calls, Rest bool
 	// Answered is told of each request to one of the API's operations.
@@ -52,14 +55,15 @@ type Services struct {
 
 type server struct {
 	Services
-	api huma.API
+	api      huma.API
+	failures failureLimits
 }
 
 // New returns the API's handler.
 func New(services Services) http.Handler {
 	router := bunrouter.New(bunrouter.WithNotFoundHandler(noRoute), bunrouter.WithMethodNotAllowedHandler(noRoute))
-	s := &server{services, humabunrouter.New(router, config())}
-	s.api.UseMiddleware(s.observe, s.recoverPanics, s.authenticate, s.checkRole)
+	s := &server{Services: services, api: humabunrouter.New(router, config())}
+	s.api.UseMiddleware(s.observe, s.recoverPanics, s.authenticate, s.checkRole, s.claimBytes)
 	s.invocationRoutes()
 	s.toolRoutes()
 	s.searchRoutes()
@@ -82,8 +86,6 @@ func New(services Services) http.Handler {
 		r = r.Clone(r.Context())
 		// bunrouter would match the raw path, and pass %3A on as it is.
 		r.URL.RawPath = ""
-		// JSON is the only format, whatever curl says by default.
-		r.Header.Set("Content-Type", "application/json")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		router.ServeHTTP(w, r)

@@ -30,11 +30,8 @@ type OfJob struct {
 	Job string `query:"job" required:"true"`
 }
 
-type journalRequest struct {
-	OfJob
-	Body struct {
-		Journal json.RawMessage `json:"journal"`
-	}
+type journalRequestBody struct {
+	Journal json.RawMessage `json:"journal"`
 }
 
 type procedureRequest struct {
@@ -44,25 +41,26 @@ type procedureRequest struct {
 
 func (s *server) learningRoutes() {
 	const path = inScope + "/runtime"
-	handle(s, route{"GET " + path + "/status", "get-runtime-status", "Say whether the scope is learning, and if not, why", 0},
+	handle(s, route{"GET " + path + "/status", "get-runtime-status", "Say whether the scope is learning, and if not, why"},
 		func(ctx context.Context, caller contracts.Principal, r *Scoped) (contracts.RuntimeStatus, error) {
 			status, err := s.Learning.Status(ctx, caller, r.Scope)
 			return contracts.RuntimeStatus{Learning: status}, err
 		})
-	handle(s, route{"GET " + path + "/jobs", "list-learning-jobs", "List the learning jobs, oldest first, up to 32 a page", 0},
+	handle(s, route{"GET " + path + "/jobs", "list-learning-jobs", "List the learning jobs, oldest first, up to 32 a page"},
 		func(ctx context.Context, caller contracts.Principal, r *jobList) (contracts.Page[contracts.LearningJob], error) {
 			return s.Learning.Jobs(ctx, caller, r.Scope, r.Hot, r.page())
 		})
-	handle(s, route{"GET " + path + "/report", "get-learning-report", "Read a learning job, with its attempts and receipts", 0},
+	handle(s, route{"GET " + path + "/report", "get-learning-report", "Read a learning job, with its attempts and receipts"},
 		func(ctx context.Context, caller contracts.Principal, r *OfJob) (contracts.LearningReport, error) {
 			return s.Learning.Report(ctx, caller, r.Scope, r.Job)
 		})
-	listInScope(s, route{"GET " + path + "/reviews", "list-learning-reviews", "List the review obligations", 0}, s.Learning.Reviews)
-	handle(s, route{"POST " + path + "/journals", "submit-journal", "Take a late or conflicting journal from the observer", 0},
-		func(ctx context.Context, caller contracts.Principal, r *journalRequest) (contracts.LearningReceipt, error) {
-			return s.Learning.Submit(ctx, caller, r.Scope, r.Job, r.Body.Journal)
+	listInScope(s, route{"GET " + path + "/reviews", "list-learning-reviews", "List the review obligations"}, s.Learning.Reviews)
+	handleBody(s, route{"POST " + path + "/journals", "submit-journal", "Take a late or conflicting journal from the observer"},
+		accept(smallBody, "learning.submit", contracts.CanObserve),
+		func(ctx context.Context, caller contracts.Principal, r *OfJob, body journalRequestBody) (contracts.LearningReceipt, error) {
+			return s.Learning.Submit(ctx, caller, r.Scope, r.Job, body.Journal)
 		})
-	handle(s, route{"GET " + inScope + "/procedures/{tool}", "get-procedure", "Read a procedure, with its recommendation", 0},
+	handle(s, route{"GET " + inScope + "/procedures/{tool}", "get-procedure", "Read a procedure, with its recommendation"},
 		func(ctx context.Context, caller contracts.Principal, r *procedureRequest) (contracts.Procedure, error) {
 			return s.Learning.Procedure(ctx, caller, r.Scope, r.Tool, r.Artifact)
 		})

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humabunrouter"
+	"github.com/uptrace/bunrouter"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
@@ -21,6 +23,9 @@ import (
 type exchange struct {
 	caller contracts.Principal
 	code   contracts.Code
+	// unlogged keeps a flood of requests with no valid key from filling the log.
+	unlogged bool
+	request  bunrouter.Request
 }
 
 type exchangeKey struct{}
@@ -33,7 +38,8 @@ func exchangeOf(ctx context.Context) *exchange {
 // observe traces, counts and logs a request. It records nothing that the
 // caller wrote: not the path, the body or a refusal's message.
 func (s *server) observe(ctx huma.Context, next func(huma.Context)) {
-	start, operation, e := time.Now(), ctx.Operation().OperationID, new(exchange)
+	request, _ := humabunrouter.Unwrap(ctx)
+	start, operation, e := time.Now(), ctx.Operation().OperationID, &exchange{request: request}
 	traced := tracing.Extract(ctx.Context(), http.Header{"Traceparent": {ctx.Header("Traceparent")}, "Tracestate": {ctx.Header("Tracestate")}})
 	traced, span := tracing.Start(traced, operation, trace.SpanKindServer)
 	defer span.End()
@@ -46,8 +52,18 @@ func (s *server) observe(ctx huma.Context, next func(huma.Context)) {
 		span.SetStatus(codes.Error, string(e.code))
 	}
 	s.Answered(operation, status, took)
+	if e.unlogged {
+		return
+	}
 	s.Log.InfoContext(traced, "request", "operation", operation, "status", status, "code", string(e.code), "ms", took.Milliseconds(),
 		"tenant", e.caller.Tenant, "key", e.caller.Key, "trace", span.SpanContext().TraceID().String())
+}
+
+// claimBytes counts a request's body and its reply against its tenant's share of the bytes in flight.
+func (s *server) claimBytes(ctx huma.Context, next func(huma.Context)) {
+	claimed, end := s.Budget.Open(ctx.Context(), exchangeOf(ctx.Context()).caller.Tenant)
+	defer end()
+	next(huma.WithContext(ctx, claimed))
 }
 
 func (s *server) checkRole(ctx huma.Context, next func(huma.Context)) {
@@ -59,22 +75,6 @@ func (s *server) checkRole(ctx huma.Context, next func(huma.Context)) {
 		s.fail(ctx, contracts.Misdirected.Errorf("this route needs a server with the %s role", role))
 		return
 	}
-	next(ctx)
-}
-
-// authenticate runs before the body is read, so a stranger cannot make the server hold one.
-func (s *server) authenticate(ctx huma.Context, next func(huma.Context)) {
-	scheme, token, _ := strings.Cut(ctx.Header("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") || token == "" {
-		s.fail(ctx, contracts.Unauthenticated.Errorf("send a key in the header Authorization: Bearer TOKEN"))
-		return
-	}
-	principal, err := s.Authenticator.Authenticate(ctx.Context(), strings.TrimSpace(token))
-	if err != nil {
-		s.fail(ctx, err)
-		return
-	}
-	exchangeOf(ctx.Context()).caller = principal
 	next(ctx)
 }
 

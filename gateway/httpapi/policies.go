@@ -7,16 +7,6 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
-type scopeWrite[T any] struct {
-	Scoped
-	Body T
-}
-
-type renewalRequest struct {
-	OfTool
-	ID string `path:"id"`
-}
-
 type suiteRequest struct {
 	Scoped
 	Digest string `path:"digest"`
@@ -24,37 +14,40 @@ type suiteRequest struct {
 
 func (s *server) policyRoutes() {
 	const tool = inScope + "/tools/{tool}"
-	handle(s, route{"PUT " + tool + "/policy", "set-policy", "Put a policy in force for a tool", 0},
-		func(ctx context.Context, caller contracts.Principal, r *toolWrite[contracts.PolicySpec]) (contracts.PolicyStatus, error) {
-			return s.Publication.SetPolicy(ctx, caller, r.Scope, r.Tool, r.Body)
+	handleBody(s, route{"PUT " + tool + "/policy", "set-policy", "Put a policy in force for a tool"},
+		accept(smallBody, "policy.set", contracts.CanPolicyAdmin),
+		func(ctx context.Context, caller contracts.Principal, r *OfTool, body contracts.PolicySpec) (contracts.PolicyStatus, error) {
+			return s.Publication.SetPolicy(ctx, caller, r.Scope, r.Tool, body)
 		})
-	handle(s, route{"GET " + tool + "/policy", "get-policy", "Read a tool's policy and error budget", 0},
+	handle(s, route{"GET " + tool + "/policy", "get-policy", "Read a tool's policy and error budget"},
 		func(ctx context.Context, caller contracts.Principal, r *OfTool) (contracts.PolicyStatus, error) {
 			return s.Publication.Policy(ctx, caller, r.Scope, r.Tool)
 		})
-	handle(s, route{"PUT " + tool + "/renewals/{id}", "renew-budget", "Renew a tool's error budget, once for this ID", 0},
-		func(ctx context.Context, caller contracts.Principal, r *renewalRequest) (contracts.PolicyStatus, error) {
+	handle(s, route{"PUT " + tool + "/renewals/{id}", "renew-budget", "Renew a tool's error budget, once for this ID"},
+		func(ctx context.Context, caller contracts.Principal, r *toolItem) (contracts.PolicyStatus, error) {
 			return s.Publication.Renew(ctx, caller, r.Scope, r.Tool, r.ID)
 		})
-	handle(s, route{"PUT " + inScope + "/policy", "set-scope-policy", "Put a policy in force for the tools that have none", 0},
-		func(ctx context.Context, caller contracts.Principal, r *scopeWrite[contracts.PolicySpec]) (contracts.PolicyStatus, error) {
-			return s.Publication.SetPolicy(ctx, caller, r.Scope, "", r.Body)
+	handleBody(s, route{"PUT " + inScope + "/policy", "set-scope-policy", "Put a policy in force for the tools that have none"},
+		accept(smallBody, "policy.set", contracts.CanPolicyAdmin),
+		func(ctx context.Context, caller contracts.Principal, r *Scoped, body contracts.PolicySpec) (contracts.PolicyStatus, error) {
+			return s.Publication.SetPolicy(ctx, caller, r.Scope, "", body)
 		})
-	handle(s, route{"GET " + inScope + "/policy", "get-scope-policy", "Read the scope's policy", 0},
+	handle(s, route{"GET " + inScope + "/policy", "get-scope-policy", "Read the scope's policy"},
 		func(ctx context.Context, caller contracts.Principal, r *Scoped) (contracts.PolicyStatus, error) {
 			return s.Publication.Policy(ctx, caller, r.Scope, "")
 		})
 
-	handle(s, route{"POST " + inScope + "/suites", "create-suite", "Store a hidden suite; the same cases give the same one", suiteBody},
-		func(ctx context.Context, caller contracts.Principal, r *scopeWrite[contracts.SuiteRequest]) (contracts.SuiteInfo, error) {
-			return s.Publication.CreateHoldout(ctx, caller, r.Scope, r.Body)
+	handleBody(s, route{"POST " + inScope + "/suites", "create-suite", "Store a hidden suite; the same cases give the same one"},
+		accept(suiteBody, "suite.create", contracts.CanPolicyAdmin),
+		func(ctx context.Context, caller contracts.Principal, r *Scoped, body contracts.SuiteRequest) (contracts.SuiteInfo, error) {
+			return s.Publication.CreateHoldout(ctx, caller, r.Scope, body)
 		})
-	listInScope(s, route{"GET " + inScope + "/suites", "list-suites", "List the holdouts", 0}, s.Publication.Holdouts)
-	handle(s, route{"GET " + inScope + "/suites/{digest}", "get-suite", "Read a hidden suite", 0},
+	listInScope(s, route{"GET " + inScope + "/suites", "list-suites", "List the holdouts"}, s.Publication.Holdouts)
+	handle(s, route{"GET " + inScope + "/suites/{digest}", "get-suite", "Read a hidden suite"},
 		func(ctx context.Context, caller contracts.Principal, r *suiteRequest) (contracts.Suite, error) {
 			return s.Publication.HiddenSuite(ctx, caller, r.Scope, digest.Digest(r.Digest))
 		})
-	handle(s, route{"GET " + tool + "/cases", "get-tool-cases", "Read the visible cases that a tool holds", 0},
+	handle(s, route{"GET " + tool + "/cases", "get-tool-cases", "Read the visible cases that a tool holds"},
 		func(ctx context.Context, caller contracts.Principal, r *OfTool) (contracts.Suite, error) {
 			return s.Publication.VisibleSuite(ctx, caller, r.Scope, r.Tool)
 		})

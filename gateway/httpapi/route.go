@@ -1,10 +1,10 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"reflect"
+	"strconv"
 	"strings"
 	"time"
 
@@ -12,6 +12,8 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/contracts/transfer"
 )
 
 const (
@@ -19,52 +21,92 @@ const (
 
 	// maxWait is the longest that one request waits, however long it asks for.
 	maxWait = 5 * time.Minute
-	// A body may be larger than its content's limit, so that the refusal can name that limit.
-	smallBody, pushBody = 1 << 20, 4 << 20
-	callBody            = contracts.MaxPayloadBytes + smallBody
-	suiteBody           = contracts.MaxSuiteBytes + pushBody
+	// largeReplyBytes is claimed before a reply that may be large is built, which bounds how many are built at once.
+	largeReplyBytes = 8 << 20
 )
 
 // route is one operation of the API.
 type route struct {
 	// pattern is a method and a path.
 	pattern, id, summary string
-	maxBody              int64
-}
-
-// reply is a response. Its status is 202 while its body is not final.
-type reply[T any] struct {
-	Status int
-	Body   T
 }
 
 func handle[In, Out any](s *server, r route, serve func(context.Context, contracts.Principal, *In) (Out, error)) {
-	method, path, _ := strings.Cut(r.pattern, " ")
+	register(s, r, nil, serve)
+}
+
+// register describes a route, with the type of its body unless that is nil, and serves it.
+func register[In, Out any](s *server, r route, body reflect.Type, serve func(context.Context, contracts.Principal, *In) (Out, error)) {
 	schemas := s.api.OpenAPI().Components.Schemas
 	content := func(mediaType string, body reflect.Type) map[string]*huma.MediaType {
 		return map[string]*huma.MediaType{mediaType: {Schema: schemas.Schema(body, true, "")}}
 	}
-	responses := map[string]*huma.Response{
+	method, path, _ := strings.Cut(r.pattern, " ")
+	operation := huma.Operation{OperationID: r.id, Method: method, Path: path, Summary: r.summary, Responses: map[string]*huma.Response{
+		"200":     {Description: "OK", Content: content("application/json", reflect.TypeFor[Out]())},
 		"default": {Description: "A refusal", Content: content(problem.ContentType, reflect.TypeFor[problem.Problem]())},
-	}
+	}}
 	if isOpen(*new(Out)) {
-		responses["202"] = &huma.Response{Description: "Not final yet", Content: content("application/json", reflect.TypeFor[Out]())}
+		operation.Responses["202"] = &huma.Response{Description: "Not final yet", Content: content("application/json", reflect.TypeFor[Out]())}
 	}
-	huma.Register(s.api, huma.Operation{
-		OperationID: r.id, Method: method, Path: path, Summary: r.summary, Responses: responses,
-		MaxBodyBytes: cmp.Or(r.maxBody, smallBody), BodyReadTimeout: time.Minute,
-		// Huma would first parse every number as a float64. The services validate instead.
-		SkipValidateBody: true,
-	}, func(ctx context.Context, in *In) (*reply[Out], error) {
-		out, err := serve(ctx, exchangeOf(ctx).caller, in)
-		switch {
-		case err != nil:
-			return nil, s.refuse(ctx, r.id, err)
-		case isOpen(out):
-			return &reply[Out]{http.StatusAccepted, out}, nil
+	huma.Register(s.api, operation, func(ctx context.Context, in *In) (*huma.StreamResponse, error) {
+		if mayBeLarge(*new(Out)) {
+			if err := transfer.Resize(ctx, largeReplyBytes); err != nil {
+				return nil, s.refuse(ctx, r.id, err)
+			}
 		}
-		return &reply[Out]{http.StatusOK, out}, nil
+		out, err := serve(ctx, exchangeOf(ctx).caller, in)
+		if err != nil {
+			return nil, s.refuse(ctx, r.id, err)
+		}
+		response, err := reply(ctx, method, out)
+		if err != nil {
+			return nil, s.refuse(ctx, r.id, err)
+		}
+		return response, nil
 	})
+	// Only now, since huma reads any body that it knows of when a route is registered.
+	if body != nil {
+		item := s.api.OpenAPI().Paths[path]
+		described := map[string]*huma.Operation{http.MethodPut: item.Put, http.MethodPost: item.Post}[method]
+		described.RequestBody = &huma.RequestBody{Required: true, Content: content("application/json", body)}
+	}
+}
+
+// reply encodes an answer, and claims room for it until the client has read it.
+func reply(ctx context.Context, method string, answer any) (*huma.StreamResponse, error) {
+	status := http.StatusOK
+	if isOpen(answer) {
+		status = http.StatusAccepted
+	}
+	text, err := strictjson.Marshal(answer)
+	if err != nil {
+		return nil, err
+	}
+	if err := transfer.Resize(ctx, len(text)); err != nil {
+		if method != http.MethodGet { // a refusal would say that nothing changed
+			err = contracts.OutcomeUnknown.Retryf("the request was carried out, but there is no room for its reply now; repeat it")
+		}
+		return nil, err
+	}
+	return &huma.StreamResponse{Body: func(ctx huma.Context) {
+		ctx.SetHeader("Content-Type", "application/json")
+		ctx.SetHeader("Content-Length", strconv.Itoa(len(text)+1))
+		ctx.SetStatus(status)
+		if _, err := ctx.BodyWriter().Write(text); err == nil {
+			_, _ = ctx.BodyWriter().Write([]byte{'\n'})
+		}
+	}}, nil
+}
+
+// mayBeLarge leaves out receipts, for which the gateway claims room by the call's own limit.
+func mayBeLarge(answer any) bool {
+	switch answer.(type) {
+	case contracts.Export, contracts.Suite, contracts.Brief, contracts.AttemptDetail,
+		contracts.Page[contracts.CaseReport], contracts.Page[contracts.Artifact]:
+		return true
+	}
+	return false
 }
 
 func list[T any](s *server, r route, method func(context.Context, contracts.Principal, contracts.PageRequest) (contracts.Page[T], error)) {

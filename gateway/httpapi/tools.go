@@ -17,11 +17,6 @@ type toolList struct {
 	Paged
 }
 
-type toolWrite[T any] struct {
-	OfTool
-	Body T
-}
-
 type artifactRequest struct {
 	OfTool
 	Artifact string `path:"artifact" doc:"A digest, or its first 8 or more digits."`
@@ -32,62 +27,60 @@ type releaseRequest struct {
 	Number int `path:"number"`
 }
 
-type rollbackRequest struct {
+type toolItem struct {
 	OfTool
-	ID   string `path:"id"`
-	Body contracts.RollbackRequest
-}
-
-type signalRequest struct {
-	OfTool
-	ID   string `path:"id"`
-	Body contracts.SignalRequest
+	ID string `path:"id"`
 }
 
 func (s *server) toolRoutes() {
 	const path = inScope + "/tools/{tool}"
-	listInScope(s, route{"GET " + inScope + "/tools", "list-tools", "List the tools", 0}, s.Registry.Tools)
-	handle(s, route{"GET " + path, "get-tool", "Read a tool", 0},
+	listInScope(s, route{"GET " + inScope + "/tools", "list-tools", "List the tools"}, s.Registry.Tools)
+	handle(s, route{"GET " + path, "get-tool", "Read a tool"},
 		func(ctx context.Context, caller contracts.Principal, r *OfTool) (contracts.Tool, error) {
 			return s.Registry.Tool(ctx, caller, r.Scope, r.Tool)
 		})
-	handle(s, route{"POST " + path + "/artifacts", "push", "Store a revision; the same content gives the same artifact", pushBody},
-		func(ctx context.Context, caller contracts.Principal, r *toolWrite[contracts.PushRequest]) (contracts.Artifact, error) {
-			return s.Registry.Push(ctx, caller, r.Scope, r.Tool, r.Body)
+	handleBody(s, route{"POST " + path + "/artifacts", "push", "Store a revision; the same content gives the same artifact"},
+		accept(pushBody, "tool.push", contracts.CanDevelop),
+		func(ctx context.Context, caller contracts.Principal, r *OfTool, body contracts.PushRequest) (contracts.Artifact, error) {
+			return s.Registry.Push(ctx, caller, r.Scope, r.Tool, body)
 		})
-	handle(s, route{"GET " + path + "/artifacts", "list-artifacts", "List a tool's revisions, newest first", 0},
+	handle(s, route{"GET " + path + "/artifacts", "list-artifacts", "List a tool's revisions, newest first"},
 		func(ctx context.Context, caller contracts.Principal, r *toolList) (contracts.Page[contracts.Artifact], error) {
 			return s.Registry.Artifacts(ctx, caller, r.Scope, r.Tool, r.page())
 		})
-	handle(s, route{"GET " + path + "/artifacts/{artifact}", "get-artifact", "Read a revision", 0},
+	handle(s, route{"GET " + path + "/artifacts/{artifact}", "get-artifact", "Read a revision"},
 		func(ctx context.Context, caller contracts.Principal, r *artifactRequest) (contracts.Artifact, error) {
 			return s.Registry.Artifact(ctx, caller, r.Scope, r.Tool, r.Artifact)
 		})
-	handle(s, route{"GET " + path + "/releases", "list-releases", "List a tool's releases, newest first", 0},
+	handle(s, route{"GET " + path + "/releases", "list-releases", "List a tool's releases, newest first"},
 		func(ctx context.Context, caller contracts.Principal, r *toolList) (contracts.Page[contracts.Release], error) {
 			return s.Registry.Releases(ctx, caller, r.Scope, r.Tool, r.page())
 		})
-	handle(s, route{"GET " + path + "/releases/{number}", "get-release", "Read a release", 0},
+	handle(s, route{"GET " + path + "/releases/{number}", "get-release", "Read a release"},
 		func(ctx context.Context, caller contracts.Principal, r *releaseRequest) (contracts.Release, error) {
 			return s.Registry.Release(ctx, caller, r.Scope, r.Tool, r.Number)
 		})
-	handle(s, route{"POST " + path + "/releases", "publish", "Release the candidate of an accepted decision", 0},
-		func(ctx context.Context, caller contracts.Principal, r *toolWrite[contracts.PublishRequest]) (contracts.Release, error) {
-			return s.Publication.Publish(ctx, caller, r.Scope, r.Tool, r.Body)
+	handleBody(s, route{"POST " + path + "/releases", "publish", "Release the candidate of an accepted decision"},
+		accept(smallBody, "tool.publish", contracts.CanPublish),
+		func(ctx context.Context, caller contracts.Principal, r *OfTool, body contracts.PublishRequest) (contracts.Release, error) {
+			return s.Publication.Publish(ctx, caller, r.Scope, r.Tool, body)
 		})
-	handle(s, route{"PUT " + path + "/rollbacks/{id}", "rollback", "Return to an earlier release, once for this ID", 0},
-		func(ctx context.Context, caller contracts.Principal, r *rollbackRequest) (contracts.Release, error) {
-			return s.Publication.Rollback(ctx, caller, r.Scope, r.Tool, r.ID, r.Body)
+	handleBody(s, route{"PUT " + path + "/rollbacks/{id}", "rollback", "Return to an earlier release, once for this ID"},
+		accept(smallBody, "tool.rollback", contracts.CanPublish),
+		func(ctx context.Context, caller contracts.Principal, r *toolItem, body contracts.RollbackRequest) (contracts.Release, error) {
+			return s.Publication.Rollback(ctx, caller, r.Scope, r.Tool, r.ID, body)
 		})
-	handle(s, route{"POST " + path + "/revocations", "revoke", "Withdraw an artifact for good", 0},
-		func(ctx context.Context, caller contracts.Principal, r *toolWrite[contracts.RevokeRequest]) (contracts.RevokeResult, error) {
-			return s.Publication.Revoke(ctx, caller, r.Scope, r.Tool, r.Body)
+	handleBody(s, route{"POST " + path + "/revocations", "revoke", "Withdraw an artifact for good"},
+		accept(smallBody, "tool.revoke", contracts.CanPublish),
+		func(ctx context.Context, caller contracts.Principal, r *OfTool, body contracts.RevokeRequest) (contracts.RevokeResult, error) {
+			return s.Publication.Revoke(ctx, caller, r.Scope, r.Tool, body)
 		})
-	handle(s, route{"PUT " + path + "/signals/{id}", "signal", "Revoke an artifact as unsafe and fall back, once for this ID", 0},
-		func(ctx context.Context, caller contracts.Principal, r *signalRequest) (contracts.Signal, error) {
-			return s.Publication.Signal(ctx, caller, r.Scope, r.Tool, r.ID, r.Body)
+	handleBody(s, route{"PUT " + path + "/signals/{id}", "signal", "Revoke an artifact as unsafe and fall back, once for this ID"},
+		accept(smallBody, "tool.signal", contracts.CanSafety),
+		func(ctx context.Context, caller contracts.Principal, r *toolItem, body contracts.SignalRequest) (contracts.Signal, error) {
+			return s.Publication.Signal(ctx, caller, r.Scope, r.Tool, r.ID, body)
 		})
-	handle(s, route{"GET " + path + "/reviews", "list-reviews", "List the reviews of a tool's releases, newest first", 0},
+	handle(s, route{"GET " + path + "/reviews", "list-reviews", "List the reviews of a tool's releases, newest first"},
 		func(ctx context.Context, caller contracts.Principal, r *toolList) (contracts.Page[contracts.Review], error) {
 			return s.Publication.Reviews(ctx, caller, r.Scope, r.Tool, r.page())
 		})

@@ -1,7 +1,10 @@
 package mcp
 
 import (
+	"bytes"
 	"cmp"
+	"context"
+	"io"
 	"net/http"
 	"strings"
 
@@ -9,20 +12,29 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
+	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/gateway/client"
 )
 
-// Mount serves Streamable HTTP at /v1/scopes/{scope}/mcp, and leaves the rest to
-// the API. It keeps no session, so any server can take any request.
-func Mount(api http.Handler) http.Handler {
+// Mount serves Streamable HTTP at /v1/scopes/{scope}/mcp, and leaves the rest to the
+// API, whose budget it shares. It keeps no session, so any server can take any request.
+func Mount(api http.Handler, budget *transfer.Budget) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scope, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/v1/scopes/"), "/")
 		if scope == "" || strings.TrimSuffix(rest, "/") != "mcp" {
 			api.ServeHTTP(w, r)
 			return
 		}
-		c, err := connect(api, r, scope)
+		c, me, err := connect(api, r, scope)
 		if err != nil {
+			problem.From(err).ServeHTTP(w, r)
+			return
+		}
+		ctx, end := budget.Open(r.Context(), me.Tenant)
+		defer end()
+		r = r.WithContext(ctx)
+		if err := makeRoom(r, me); err != nil {
+			transfer.Discard(r)
 			problem.From(err).ServeHTTP(w, r)
 			return
 		}
@@ -35,16 +47,46 @@ func Mount(api http.Handler) http.Handler {
 	})
 }
 
+// makeRoom waits until there is room to decode a request's body, or refuses it.
+func makeRoom(r *http.Request, me contracts.Principal) error {
+	// The SDK holds a message several times over.
+	const copies = 4
+	limit := transfer.Small
+	if me.Can(contracts.CanInvoke) || me.Can(contracts.CanDevelop) || me.Can(contracts.CanEvaluate) {
+		limit = maxMessageBytes
+	}
+	size := int(r.ContentLength)
+	if size < 0 {
+		message, err := transfer.Read(r.Context(), r.Body, r.ContentLength, limit)
+		if err != nil {
+			return err
+		}
+		size, r.Body = len(message), io.NopCloser(bytes.NewReader(message))
+	}
+	if err := contracts.CheckSize("the message", size, limit); err != nil || size <= transfer.Small {
+		return err
+	}
+	return transfer.Resize(r.Context(), copies*size)
+}
+
 // connect checks the key before the body is read.
-func connect(api http.Handler, r *http.Request, scope string) (*client.Client, error) {
+func connect(api http.Handler, r *http.Request, scope string) (*client.Client, contracts.Principal, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		token = ""
 	}
-	c, errScope := client.Local(api, token, scope)
-	me, err := c.Me(r.Context())
+	// The key is tried once, and from the peer's address, by which the API limits failures.
+	once, answered := context.WithCancel(r.Context())
+	defer answered()
+	fromPeer := http.HandlerFunc(func(w http.ResponseWriter, inner *http.Request) {
+		inner.RemoteAddr = r.RemoteAddr
+		api.ServeHTTP(w, inner)
+		answered()
+	})
+	c, errScope := client.Local(fromPeer, token, scope)
+	me, err := c.Me(once)
 	if err := cmp.Or(err, errScope); err != nil || me.Reaches(scope) {
-		return c, err
+		return c, me, err
 	}
-	return nil, contracts.Forbidden.Errorf("this key does not reach the scope %s", scope)
+	return nil, me, contracts.Forbidden.Errorf("this key does not reach the scope %s", scope)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
+	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/gateway/mcp"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
@@ -52,7 +53,7 @@ func TestAnAgentsOwnIDIsUnknownUntilAServerLooksItUp(t *testing.T) {
 			return
 		}
 		fmt.Fprint(w, `{"tenant": "a", "subject": "agent", "scopes": ["*"], "capabilities": ["evaluate"]}`)
-	})))
+	}), new(transfer.Budget)))
 	t.Cleanup(overloaded.Close)
 
 	for refusal, a := range map[string]agent{

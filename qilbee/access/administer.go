@@ -18,7 +18,7 @@ func (g Gate) Administer(ctx context.Context, caller contracts.Principal, in con
 		return g.InScope(ctx, caller, in.Scope, action, contracts.CanTenantAdmin)
 	}
 	permit, err := g.AsOperator(ctx, caller, action, contracts.CanTenantAdmin)
-	if err := cmp.Or(err, contracts.CheckName("tenant", in.Tenant), contracts.CheckName("scope", cmp.Or(in.Scope, contracts.DefaultScope))); err != nil {
+	if err := cmp.Or(err, contracts.CheckTenant(in.Tenant), contracts.CheckName("scope", cmp.Or(in.Scope, contracts.DefaultScope))); err != nil {
 		return permit, err
 	}
 	// A host's own authenticator has tenants that only their scopes show.

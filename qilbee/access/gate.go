@@ -18,13 +18,6 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// Authenticator turns a bearer token into a caller.
-type Authenticator interface {
-	// Authenticate returns a contracts.Unauthenticated refusal for a token that
-	// is unknown, expired or revoked. It is asked on every request (I10).
-	Authenticate(ctx context.Context, token string) (contracts.Principal, error)
-}
-
 // Gate authorises acts, and audits those that it refuses.
 type Gate struct {
 	Store storage.Store

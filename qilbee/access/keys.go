@@ -19,6 +19,8 @@ const (
 	tokens storage.Table[tokenOwner] = "token"
 
 	maxScopes = 256
+
+	tokenPrefix = "qb_"
 )
 
 type tokenOwner struct {
@@ -34,7 +36,7 @@ var everywhere contracts.Namespace
 type Directory struct{ Gate Gate }
 
 // NewToken returns a bearer token. Its prefix lets secret scanners find it.
-func NewToken() string { return "qb_" + rand.Text() + rand.Text() }
+func NewToken() string { return tokenPrefix + rand.Text() + rand.Text() }
 
 // Authenticate implements Authenticator.
 func (d Directory) Authenticate(ctx context.Context, token string) (contracts.Principal, error) {

@@ -122,7 +122,7 @@ func (s *Service) start(ctx context.Context, tx *storage.Tx, permit access.Permi
 
 // Erasure reads an erasure, after waiting a while for it to end.
 func (s *Service) Erasure(ctx context.Context, caller contracts.Principal, tenant, id string, wait time.Duration) (contracts.Erasure, error) {
-	if err := cmp.Or(contracts.CheckName("tenant", tenant), contracts.CheckID(id)); err != nil {
+	if err := cmp.Or(contracts.CheckTenant(tenant), contracts.CheckID(id)); err != nil {
 		return contracts.Erasure{}, err
 	}
 	for deadline := time.Now().Add(wait); ; {

@@ -5,18 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
-	"github.com/qilbee-tools/platform/storage"
 )
 
 // Diagnose checks each executor in service, its sandbox, and the default
-// profile. It yields what was checked, and any fault with its remedy.
-func (f *Fleet) Diagnose(ctx context.Context) iter.Seq2[string, error] {
+// profile. It yields what was checked, and any fault with its remedy. It also reads
+// the calls that executors still hold, so that a storage.Monitor meets any damage there.
+func (f *Fleet) Diagnose(ctx context.Context, ledger Ledger) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
-		rows, err := executors.Scan(ctx, f.store, storage.Query{Limit: math.MaxInt32})
+		rows, err := f.registrations(ctx)
 		if err == nil && len(rows) == 0 {
 			err = errors.New("none is registered: start qilbeed executor, and run qilbee executor register")
 		}
@@ -24,7 +23,10 @@ func (f *Fleet) Diagnose(ctx context.Context) iter.Seq2[string, error] {
 			return
 		}
 		for _, row := range rows {
-			if row.Value.State != contracts.ExecutorRetired && !yield("executor "+row.Value.Name+" and its sandbox", f.diagnose(ctx, row)) {
+			if row.Damage != nil || row.Value.State == contracts.ExecutorRetired {
+				continue
+			}
+			if !yield("executor "+row.Value.Name+" and its sandbox", f.diagnose(ctx, row.Value.Name, ledger)) {
 				return
 			}
 		}
@@ -34,20 +36,31 @@ func (f *Fleet) Diagnose(ctx context.Context) iter.Seq2[string, error] {
 	}
 }
 
-func (f *Fleet) diagnose(ctx context.Context, row storage.Row[contracts.Executor]) error {
-	status, err := f.refresh(ctx, row.Value.Name)
+func (f *Fleet) diagnose(ctx context.Context, name string, ledger Ledger) error {
+	status, err := f.refresh(ctx, name)
 	if err != nil {
 		return err
+	}
+	if f.ServesAnother(name) {
+		return errCopy
 	}
 	if !status.Healthy {
 		return fmt.Errorf("%s\ncheck that it is running at %s under a certificate that executors.ca_file trusts; then register it again, or retire it", status.Fault, status.URL)
 	}
-	client, err := f.Reach(ctx, status.Name)
+	journal, err := f.Journal(ctx, name)
+	if err != nil {
+		return err
+	}
+	journal.stored = journal.mark
+	_, err = journal.Walk(ctx, func(entry executor.Entry) error {
+		_, err := ledger(ctx, entry.Evidence.Ticket)
+		return err
+	})
 	if err != nil {
 		return err
 	}
 	// To find that an empty source has no function, it must start a sandbox.
-	_, err = client.Describe(ctx, executor.DescribeRequest{Tool: "doctor", Profile: contracts.ProfileSpec{Runtime: status.Runtime}.WithDefaults()})
+	_, err = journal.Client.Describe(ctx, executor.DescribeRequest{Tool: "doctor", Profile: contracts.ProfileSpec{Runtime: status.Runtime}.WithDefaults()})
 	if err != nil && !errors.Is(err, contracts.InvalidSource) {
 		return fmt.Errorf("%w\nrun qilbeed doctor on its machine", err)
 	}
@@ -63,10 +76,16 @@ func (f *Fleet) diagnoseDefault(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if _, err := f.Succession(ctx, nil); err != nil {
+		return err
+	}
 	if _, err := f.list(ctx); err != nil {
 		return err
 	}
 	seat, err := f.Seat(ctx, profile.Spec)
+	if errors.Is(err, errCopy) {
+		return err
+	}
 	if err != nil {
 		return fmt.Errorf("no active, healthy executor has the runtime of %s: restore one, or %s", profile.Name, remedy)
 	}

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -12,19 +13,16 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-const (
-	executors storage.Table[contracts.Executor] = "executor"
-
-	// Collections has a job for each executor in service, named after it: to
-	// fetch the results that it still keeps, and acknowledge them.
-	Collections storage.Table[struct{}] = "collection"
-)
+// Collections has a job for each executor in service, named after it: to
+// fetch the results that it still keeps, and acknowledge them.
+const Collections storage.Table[struct{}] = "collection"
 
 // CredentialName is where an executor's credential is among the secrets.
 func CredentialName(executor string) string { return "executors/" + executor }
 
 // Register probes an executor, and pins its signing key and runtime. Registering
-// it again may change its URL, credential and runtime, but not its key.
+// it again may change its URL, credential and runtime, but not its key. It also
+// says that the executor serves this database, and no other copy of it.
 func (f *Fleet) Register(ctx context.Context, caller contracts.Principal, name string, request contracts.ExecutorRequest) (contracts.ExecutorStatus, error) {
 	var none contracts.ExecutorStatus
 	permit, err := f.gate.AsOperator(ctx, caller, "executor.register", contracts.CanExecutorAdmin)
@@ -40,6 +38,10 @@ func (f *Fleet) Register(ctx context.Context, caller contracts.Principal, name s
 		return none, contracts.ReferenceMismatch.Errorf("executor %s failed its probe: %v", name, err)
 	}
 
+	database, err := storage.Identity(ctx, f.store)
+	if err != nil {
+		return none, err
+	}
 	err = storage.Transact(ctx, f.store, func(tx *storage.Tx) error {
 		row, err := executors.Get(ctx, f.store, everywhere, name)
 		switch {
@@ -54,7 +56,8 @@ func (f *Fleet) Register(ctx context.Context, caller contracts.Principal, name s
 		case row.Value.PublicKey != request.PublicKey:
 			return contracts.IdempotencyConflict.Errorf("executor %s is pinned to another signing key: register this one under a new name", name)
 		}
-		row.Value = contracts.Executor{
+		row.Value.Database = database
+		row.Value.Executor = contracts.Executor{
 			Name: name, URL: request.URL, PublicKey: request.PublicKey, Runtime: info.Runtime,
 			State: cmp.Or(row.Value.State, contracts.ExecutorActive), StateSince: cmp.Or(row.Value.StateSince, tx.Now), RegisteredAt: tx.Now,
 		}
@@ -86,14 +89,14 @@ func (f *Fleet) SetState(ctx context.Context, caller contracts.Principal, name s
 		return contracts.ExecutorStatus{}, err
 	}
 	err = storage.Transact(ctx, f.store, func(tx *storage.Tx) error {
-		row, err := executors.Find(ctx, f.store, everywhere, name)
+		row, err := f.find(ctx, name)
 		switch {
 		case err != nil || row.Value.State == request.State:
 			return err
 		case row.Value.State == contracts.ExecutorRetired:
 			return contracts.IdempotencyConflict.Errorf("executor %s is retired for good", name)
 		case request.State == contracts.ExecutorRetired:
-			err = f.stageRetirement(ctx, tx, row.Value, request.Force)
+			err = f.stageRetirement(ctx, tx, row.Value.Executor, request.Force)
 		}
 		row.Value.State, row.Value.StateSince = request.State, tx.Now
 		row.Put(tx)
@@ -103,13 +106,15 @@ func (f *Fleet) SetState(ctx context.Context, caller contracts.Principal, name s
 	if err != nil {
 		return contracts.ExecutorStatus{}, err
 	}
-	// Retiring must work with Vault away, since it is how an executor is disowned.
-	if request.State == contracts.ExecutorRetired {
+	status, err := f.refresh(ctx, name)
+	// A copy of the database may share its keeper of secrets with the original, which still needs the credential.
+	if request.State == contracts.ExecutorRetired && !errors.Is(f.checkWritable(name), contracts.RestorePending) {
+		// Retiring must work with Vault away, since it is how an executor is disowned.
 		if err := f.secrets.Put(ctx, CredentialName(name), ""); err != nil {
 			f.log.WarnContext(ctx, "blank a retired executor's credential", "executor", name, "error", err)
 		}
 	}
-	return f.refresh(ctx, name)
+	return status, err
 }
 
 func (f *Fleet) stageRetirement(ctx context.Context, tx *storage.Tx, record contracts.Executor, force bool) error {
@@ -118,7 +123,7 @@ func (f *Fleet) stageRetirement(ctx context.Context, tx *storage.Tx, record cont
 			return contracts.ExecutorInUse.Errorf("executor %s %s; forcing it would leave such calls unknown", record.Name, obstacle)
 		}
 	}
-	job, err := Collections.Get(ctx, f.store, everywhere, record.Name)
+	job, err := Collections.GetOrEmpty(ctx, f.store, everywhere, record.Name)
 	job.Due = time.Time{}
 	job.Put(tx)
 	return err
@@ -177,7 +182,7 @@ func (f *Fleet) Executors(ctx context.Context, caller contracts.Principal, page 
 	defer f.mu.Unlock()
 	for _, record := range records.Items {
 		status := cmp.Or(f.members[record.Name], &member{fault: errUnprobed}).status()
-		status.Executor = record
+		status.Executor = record.Executor
 		listed.Items = append(listed.Items, status)
 	}
 	return listed, err

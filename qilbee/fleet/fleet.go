@@ -42,6 +42,9 @@ type Fleet struct {
 	listed, lost time.Time
 	// doubted is when the database was last seen after a gap, in which it may have been restored.
 	doubted time.Time
+	// identity is the database's, and identities are all that it has had while this server ran.
+	identity   string
+	identities map[string]bool
 	// turns counts the seats that have been given.
 	turns int64
 }
@@ -51,7 +54,9 @@ type member struct {
 	// probing is held throughout a probe. The rest is guarded by the fleet's mu.
 	probing sync.Mutex
 
-	record contracts.Executor
+	record registration
+	// damage is set while its record cannot be read.
+	damage error
 	// probed is when its last probe began, and surveyed the last that looked through its journal.
 	probed, surveyed time.Time
 	link             link
@@ -63,6 +68,10 @@ type member struct {
 	turn int64
 }
 
+func (m *member) inService() bool {
+	return m.damage == nil && m.record.State != contracts.ExecutorRetired
+}
+
 // DefaultHold is how long credentials in memory keep serving new calls while
 // they cannot be read again.
 const DefaultHold = 15 * time.Minute
@@ -71,7 +80,7 @@ const DefaultHold = 15 * time.Minute
 func New(gate access.Gate, secrets storage.Secrets, connect Connector, hold time.Duration) *Fleet {
 	return &Fleet{
 		gate: gate, store: gate.Store, secrets: secrets, connect: connect, hold: cmp.Or(hold, DefaultHold), log: gate.Log,
-		wake: make(chan struct{}, 1), members: map[string]*member{},
+		wake: make(chan struct{}, 1), members: map[string]*member{}, identities: map[string]bool{},
 	}
 }
 
@@ -98,11 +107,11 @@ func (f *Fleet) SeatChild(ctx context.Context, profile contracts.ProfileSpec) (S
 	return f.afresh(ctx, func() (Seat, error) { return f.seat(profile, contracts.ExecutorDraining, true) })
 }
 
-// afresh reads the executors again before it says that none has a runtime. Callers
-// give up on that answer, and one may just have been registered at another server.
+// afresh reads the executors again before it gives an answer on which callers give up.
+// One may just have been registered at another server, or this database confirmed.
 func (f *Fleet) afresh(ctx context.Context, find func() (Seat, error)) (Seat, error) {
 	seat, err := find()
-	if refusal, ok := errors.AsType[*contracts.Error](err); !ok || refusal.RetryAfter != hopeless {
+	if !lacksRuntime(err) && !errors.Is(err, errCopy) {
 		return seat, err
 	}
 	if _, err := f.list(ctx); err != nil {
@@ -121,7 +130,7 @@ func (f *Fleet) seat(profile contracts.ProfileSpec, state contracts.ExecutorStat
 	refusal := f.lack(profile)
 	for _, m := range f.members {
 		switch {
-		case m.fault != nil || m.record.State != state || !m.info.Supports(profile):
+		case m.fault != nil || m.record.State != state || f.servesAnother(m.record) || !m.info.Supports(profile):
 		case m.busy >= m.info.Capacity && !evenIfFull:
 			refusal = contracts.Overloaded.Retryf("every executor for this profile is full")
 		case best == nil || cmp.Or(cmp.Compare(m.busy, best.busy), cmp.Compare(m.turn, best.turn)) < 0:
@@ -147,20 +156,32 @@ func (f *Fleet) seat(profile contracts.ProfileSpec, state contracts.ExecutorStat
 // hopeless is the wait that goes with a runtime which no executor has.
 const hopeless = time.Minute
 
+func lacksRuntime(err error) bool {
+	refusal, ok := errors.AsType[*contracts.Error](err)
+	return ok && refusal.Code == contracts.NoExecutor && refusal.RetryAfter == hopeless
+}
+
 // lack is the refusal when no executor can take a profile. It tells an executor
 // that is away, which is worth a wait, from a runtime that none has. It needs f.mu.
 func (f *Fleet) lack(profile contracts.ProfileSpec) error {
 	runtime := fmt.Sprintf("%s (%s)", profile.Runtime.Name, profile.Runtime.Digest.Short())
-	expected, why := false, ""
+	expected, copied, why := false, false, ""
 	for _, m := range f.members {
-		if m.record.Runtime == profile.Runtime && m.record.State != contracts.ExecutorRetired {
-			if expected = true; m.info.Obstacle != "" {
-				why = fmt.Sprintf("; one says %.200q", m.info.Obstacle)
-			}
+		switch {
+		case m.record.Runtime != profile.Runtime || !m.inService():
+		case f.servesAnother(m.record):
+			copied = true
+		case m.info.Obstacle != "":
+			expected, why = true, fmt.Sprintf("; one says %.200q", m.info.Obstacle)
+		default:
+			expected = true
 		}
 	}
-	if expected {
+	switch {
+	case expected:
 		return contracts.NoExecutor.Retryf("no executor that can run this profile, on %s, is available%s", runtime, why)
+	case copied:
+		return errCopy
 	}
 	return &contracts.Error{
 		Code: contracts.NoExecutor, RetryAfter: hopeless,
@@ -168,22 +189,31 @@ func (f *Fleet) lack(profile contracts.ProfileSpec) error {
 	}
 }
 
-// Reach returns an executor by name, healthy or not, for asking about work that it was given.
+// Reach returns an executor by name, healthy or not, for asking about work that it
+// was given. While this database may be a copy, the client only reads.
 func (f *Fleet) Reach(ctx context.Context, name string) (executor.Executor, error) {
+	client, err := f.reach(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return f.guard(name, client), nil
+}
+
+func (f *Fleet) reach(ctx context.Context, name string) (executor.Executor, error) {
 	f.mu.Lock()
 	var client executor.Executor
-	if m := f.members[name]; m != nil && m.record.State != contracts.ExecutorRetired {
+	if m := f.members[name]; m != nil && m.inService() {
 		client = m.link.client
 	}
 	f.mu.Unlock()
 	if client != nil {
 		return client, nil
 	}
-	row, err := executors.Find(ctx, f.store, everywhere, name)
+	row, err := f.find(ctx, name)
 	if err != nil || row.Value.State == contracts.ExecutorRetired {
 		return nil, cmp.Or(err, ErrRetired)
 	}
-	return f.dial(ctx, row.Value)
+	return f.dial(ctx, row.Value.Executor)
 }
 
 // Describe has an executor of the request's profile load a source.

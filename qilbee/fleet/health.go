@@ -49,6 +49,9 @@ func (f *Fleet) Run(ctx context.Context) {
 			f.blind()
 			f.log.WarnContext(ctx, "list the executors", "error", err)
 		}
+		if err := f.followIdentity(ctx); err != nil && ctx.Err() == nil {
+			f.log.WarnContext(ctx, "store the database's identity", "error", err)
+		}
 		for _, m := range members {
 			if m.probing.TryLock() {
 				probes.Go(func() {
@@ -83,12 +86,13 @@ func (f *Fleet) probeSoon() {
 // probe needs m.probing.
 func (f *Fleet) probe(ctx context.Context, m *member) {
 	f.mu.Lock()
-	began, record, held, ailing, survey := time.Now(), m.record, m.link, m.fault != nil, !m.surveyed.After(f.doubted)
+	began, record, held, ailing, survey := time.Now(), m.record.Executor, m.link, m.fault != nil, !m.surveyed.After(f.doubted)
+	inService, damage := m.inService(), m.damage
 	f.mu.Unlock()
 
 	var info executor.Info
-	err := ErrRetired
-	if record.State == contracts.ExecutorRetired {
+	err := cmp.Or(damage, ErrRetired)
+	if !inService {
 		held = link{}
 	} else if held, err = f.relink(ctx, record, held, ailing); err == nil {
 		info, err = identify(ctx, held.client, record.PublicKey)
@@ -106,6 +110,9 @@ func (f *Fleet) probe(ctx context.Context, m *member) {
 		defer f.mu.Unlock()
 		if m.link, m.info, m.probed = held, info, began; err == nil && survey {
 			m.surveyed = began
+		}
+		if inService && f.servesAnother(m.record) {
+			err = errCopy
 		}
 		err = cmp.Or(err, examine(info, record))
 		f.setFault(m, err)
@@ -195,7 +202,7 @@ func (f *Fleet) Health() (statuses []contracts.ExecutorStatus, surveyed bool) {
 // status needs f.mu.
 func (m *member) status() contracts.ExecutorStatus {
 	if m.fault != nil {
-		return contracts.ExecutorStatus{Executor: m.record, Fault: m.fault.Error()}
+		return contracts.ExecutorStatus{Executor: m.record.Executor, Fault: m.fault.Error()}
 	}
-	return contracts.ExecutorStatus{Executor: m.record, Healthy: true, Held: new(m.info.Held)}
+	return contracts.ExecutorStatus{Executor: m.record.Executor, Healthy: true, Held: new(m.info.Held)}
 }

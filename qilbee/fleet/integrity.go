@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -12,9 +11,8 @@ import (
 // RecordKinds are this package's records, for integrity.Check.
 func RecordKinds() []integrity.Kind {
 	return []integrity.Kind{
-		integrity.Of(executors, func(e integrity.Exam, record contracts.Executor) error {
-			states := []contracts.ExecutorState{contracts.ExecutorActive, contracts.ExecutorDraining, contracts.ExecutorRetired}
-			return cmp.Or(e.Named(record.Name), integrity.Want(slices.Contains(states, record.State), "%q is not a state", record.State), integrity.Need(e, Collections, e.ID))
+		integrity.Of(executors, func(e integrity.Exam, record registration) error {
+			return cmp.Or(record.check(e.ID), integrity.Need(e, Collections, e.ID))
 		}),
 		integrity.Of(Collections, func(e integrity.Exam, _ struct{}) error {
 			record, err := integrity.Read(e, executors, e.ID)

@@ -31,11 +31,13 @@ type Journal struct {
 	Client executor.Executor
 	// stored is the database's mark, and mark the journal's.
 	stored, mark int64
+	// markDamaged leaves stored at 0, until the next acknowledgement replaces it.
+	markDamaged bool
 }
 
 // Journal reaches the journal of an executor in service.
 func (f *Fleet) Journal(ctx context.Context, name string) (Journal, error) {
-	row, errRow := executors.Find(ctx, f.store, everywhere, name)
+	row, errRow := f.find(ctx, name)
 	client, errReach := f.Reach(ctx, name)
 	if err := cmp.Or(errRow, errReach); err != nil {
 		return Journal{}, err
@@ -44,17 +46,22 @@ func (f *Fleet) Journal(ctx context.Context, name string) (Journal, error) {
 	if err != nil {
 		return Journal{}, err
 	}
-	return f.journal(ctx, row.Value, client, info)
+	return f.journal(ctx, row.Value.Executor, client, info)
 }
 
 // journal reads the database after the executor, so that an acknowledgement in between is no sign of a restore.
 func (f *Fleet) journal(ctx context.Context, record contracts.Executor, client executor.Executor, info executor.Info) (Journal, error) {
 	stored, err := marks.Get(ctx, f.store, everywhere, record.PublicKey)
-	return Journal{record, client, stored.Value, info.Mark}, err
+	journal := Journal{Executor: record, Client: client, stored: stored.Value, mark: info.Mark}
+	if errors.Is(err, storage.ErrCorrupt) {
+		journal.markDamaged = true
+		return journal, nil
+	}
+	return journal, err
 }
 
 // Ahead reports whether it has had acknowledgements that the database has lost.
-func (j Journal) Ahead() bool { return j.mark > j.stored }
+func (j Journal) Ahead() bool { return !j.markDamaged && j.mark > j.stored }
 
 // Collected is when the database last acknowledged one of its entries, or zero.
 func (j Journal) Collected() time.Time { return timeOf(j.stored) }
@@ -97,7 +104,7 @@ var errLacking = errors.New("the database lacks a call")
 
 // compare halts if a journal's mark is ahead of the database's. With a survey, it also looks up each entry that has no mark yet.
 func (f *Fleet) compare(ctx context.Context, survey bool, reach func() (Journal, error)) error {
-	before, err := restores.Get(ctx, f.store, everywhere, restoreID)
+	before, err := f.readRestore(ctx)
 	if err == nil && before.Value.Pending() && f.Halted() == nil {
 		_, err = f.list(ctx)
 	}
@@ -110,6 +117,9 @@ func (f *Fleet) compare(ctx context.Context, survey bool, reach func() (Journal,
 	case journal.Ahead():
 		err = errLacking
 	case survey:
+		if journal.markDamaged { // a restore would have lost the calls that were acknowledged last
+			journal.stored = journal.mark - 1
+		}
 		_, err = journal.Walk(ctx, func(entry executor.Entry) error {
 			if known, err := f.ledger(ctx, entry.Evidence.Ticket); err != nil || known {
 				return err
@@ -118,20 +128,26 @@ func (f *Fleet) compare(ctx context.Context, survey bool, reach func() (Journal,
 		})
 	}
 	if errors.Is(err, errLacking) {
-		return f.halt(ctx, before, fmt.Sprintf("the journal of executor %s has calls that the database lacks", journal.Name))
+		return f.halt(ctx, before, fmt.Sprintf("the journal of executor %s has calls that the database lacks", journal.Name), false)
 	}
 	return err
 }
 
 // Acknowledge tells an executor that the database has its last word on some operations.
 func (f *Fleet) Acknowledge(ctx context.Context, name string, operations []string) error {
+	if err := f.checkWritable(name); err != nil {
+		return err
+	}
 	journal, err := f.Journal(ctx, name)
 	if err != nil {
 		return err
 	}
 	var mark int64
 	err = storage.Transact(ctx, f.store, func(tx *storage.Tx) error {
-		row, err := marks.Get(ctx, f.store, everywhere, journal.PublicKey)
+		row, err := marks.GetOrEmpty(ctx, f.store, everywhere, journal.PublicKey)
+		if journal.markDamaged {
+			row.Value = max(row.Value, journal.mark)
+		}
 		if err == nil && row.Value < journal.mark {
 			return errRestorePending // a new mark would cover what was lost
 		}
@@ -148,22 +164,11 @@ func (f *Fleet) Acknowledge(ctx context.Context, name string, operations []strin
 
 // lastCollected is when the database last acknowledged a call, or zero.
 func (f *Fleet) lastCollected(ctx context.Context) (last time.Time, err error) {
-	rows, err := marks.Scan(ctx, f.store, storage.Query{Limit: math.MaxInt32})
+	rows, err := marks.Salvage(ctx, f.store, storage.Query{Limit: math.MaxInt32})
 	for _, row := range rows {
 		if at := timeOf(row.Value); at.After(last) {
 			last = at
 		}
 	}
 	return last, err
-}
-
-// InService names the executors that are not retired.
-func (f *Fleet) InService(ctx context.Context) (names []string, err error) {
-	rows, err := executors.Scan(ctx, f.store, storage.Query{Limit: math.MaxInt32})
-	for _, row := range rows {
-		if row.Value.State != contracts.ExecutorRetired {
-			names = append(names, row.Value.Name)
-		}
-	}
-	return names, err
 }

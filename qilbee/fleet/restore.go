@@ -24,6 +24,8 @@ type Restore struct {
 	WholeUntil     time.Time `json:"whole_until,omitzero"`
 	NoticedAt      time.Time `json:"noticed_at"`
 	AcknowledgedAt time.Time `json:"acknowledged_at,omitzero"`
+	// Confirmed is whether an operator has said that this database is the real one, and not a copy.
+	Confirmed bool `json:"confirmed,omitzero"`
 }
 
 // Pending reports whether it stops new calls.
@@ -39,6 +41,11 @@ var errRestorePending = &contracts.Error{
 func (f *Fleet) ReadRestore(ctx context.Context) (Restore, error) {
 	_, err := f.list(ctx)
 	return f.latestRestore(), err
+}
+
+// readRestore takes a damaged record for none. A journal that shows a loss then has it written again.
+func (f *Fleet) readRestore(ctx context.Context) (storage.Row[Restore], error) {
+	return restores.GetOrEmpty(ctx, f.store, everywhere, restoreID)
 }
 
 func (f *Fleet) latestRestore() Restore {
@@ -75,16 +82,17 @@ func (f *Fleet) Standstill(ctx context.Context) error {
 }
 
 // Halt stops new calls on every server, until Resume. If they are stopped already, it extends the loss to now.
-func (f *Fleet) Halt(ctx context.Context, cause string) error {
-	row, err := restores.Get(ctx, f.store, everywhere, restoreID)
+// It is confirmed if an operator asked for it, and cancels then still reach the executors.
+func (f *Fleet) Halt(ctx context.Context, cause string, confirmed bool) error {
+	row, err := f.readRestore(ctx)
 	if err != nil {
 		return err
 	}
-	return f.halt(ctx, row, cause)
+	return f.halt(ctx, row, cause, confirmed)
 }
 
 // halt takes the record as it was before the cause was found, so that a finding which Resume has overtaken halts nothing.
-func (f *Fleet) halt(ctx context.Context, row storage.Row[Restore], cause string) error {
+func (f *Fleet) halt(ctx context.Context, row storage.Row[Restore], cause string, confirmed bool) error {
 	f.blind()
 	tx, errBegin := storage.Begin(ctx, f.store)
 	wholeUntil, errMarks := f.lastCollected(ctx)
@@ -95,7 +103,7 @@ func (f *Fleet) halt(ctx context.Context, row storage.Row[Restore], cause string
 		row.Value = Restore{Cause: cause, WholeUntil: wholeUntil}
 		audit.Append(tx, access.OperatorTenant, contracts.AuditEntry{Actor: "host", Action: "restore.notice", Detail: map[string]string{"cause": cause}})
 	}
-	row.Value.NoticedAt = tx.Now
+	row.Value.NoticedAt, row.Value.Confirmed = tx.Now, row.Value.Confirmed || confirmed
 	row.Put(tx)
 	if err := tx.Commit(ctx, f.store); err != nil && !errors.Is(err, storage.ErrConflict) {
 		return err
@@ -111,12 +119,12 @@ func (f *Fleet) Resume(ctx context.Context, wholeUntil time.Time, recovered []Jo
 		highest[journal.PublicKey] = journal.mark
 	}
 	err := storage.Transact(ctx, f.store, func(tx *storage.Tx) error {
-		row, err := restores.Get(ctx, f.store, everywhere, restoreID)
+		row, err := f.readRestore(ctx)
 		if err != nil || !row.Value.Pending() {
 			return err
 		}
 		for key, mark := range highest {
-			stored, err := marks.Get(ctx, f.store, everywhere, key)
+			stored, err := marks.GetOrEmpty(ctx, f.store, everywhere, key)
 			if err != nil {
 				return err
 			}

@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 	"time"
 
@@ -14,22 +13,25 @@ import (
 // list reads every executor's record, and that of the latest restore.
 func (f *Fleet) list(ctx context.Context) ([]*member, error) {
 	began := time.Now()
-	rows, errRows := executors.Scan(ctx, f.store, storage.Query{Limit: math.MaxInt32})
-	restore, errRestore := restores.Get(ctx, f.store, everywhere, restoreID)
-	if err := cmp.Or(errRows, errRestore); err != nil {
+	rows, errRows := f.registrations(ctx)
+	restore, errRestore := f.readRestore(ctx)
+	// Last, so that it is no older than the identities in those records.
+	identity, errIdentity := storage.Identity(ctx, f.store)
+	if err := cmp.Or(errRows, errRestore, errIdentity); err != nil {
 		return nil, err
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.identities[identity] = true
 	// Versions would not do, since a restore takes them back.
 	newest := began.After(f.listed)
 	members := make([]*member, len(rows))
 	for i, row := range rows {
 		if f.members[row.Value.Name] == nil {
-			f.members[row.Value.Name] = &member{record: row.Value, fault: errUnprobed, probed: began}
+			f.members[row.Value.Name] = &member{record: row.Value, damage: row.Damage, fault: errUnprobed, probed: began}
 		}
 		if members[i] = f.members[row.Value.Name]; newest {
-			members[i].record = row.Value
+			members[i].record, members[i].damage = row.Value, row.Damage
 		}
 	}
 	if !newest {
@@ -38,10 +40,10 @@ func (f *Fleet) list(ctx context.Context) ([]*member, error) {
 	if restore.Value.Pending() && !f.restore.Value.Pending() {
 		f.log.ErrorContext(ctx, "the database was restored: new calls are refused until you run qilbeed restore, and then again with --acknowledge", "cause", restore.Value.Cause)
 	}
-	if !f.current() || restore.Version != f.restore.Version {
+	if !f.current() || restore.Version != f.restore.Version || identity != f.identity {
 		f.doubt(members)
 	}
-	f.listed, f.restore = began, restore
+	f.listed, f.restore, f.identity = began, restore, identity
 	return members, nil
 }
 
@@ -70,7 +72,7 @@ func (f *Fleet) current() bool { return f.listed.After(f.lost) && time.Since(f.l
 // is away does not stop the platform, and gets no work until it has answered. It needs f.mu.
 func (f *Fleet) surveyed() bool {
 	for _, m := range f.members {
-		if m.record.State != contracts.ExecutorRetired && m.probed.Before(f.doubted) {
+		if m.inService() && m.probed.Before(f.doubted) {
 			return false
 		}
 	}

@@ -45,7 +45,7 @@ func Recover(ticket contracts.Ticket, memoText, executor, publicKey string) (Inv
 // CheckTicket refuses a ticket whose operation can name no invocation.
 func CheckTicket(ticket contracts.Ticket) error {
 	in, id := Locate(ticket)
-	return cmp.Or(contracts.CheckName("tenant", in.Tenant), contracts.CheckName("scope", in.Scope), contracts.CheckReference(id))
+	return cmp.Or(contracts.CheckTenant(in.Tenant), contracts.CheckName("scope", in.Scope), contracts.CheckReference(id))
 }
 
 // Knows reports whether a ticket is the invocation's, or a twin's.

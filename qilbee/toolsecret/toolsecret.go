@@ -10,6 +10,7 @@ import (
 	"math"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/executor/mask"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/storage"
@@ -23,8 +24,13 @@ type Keeper struct {
 	Secrets storage.Secrets
 }
 
+// place is a secret's name in the keeper, whose names cannot spell every tenant's.
 func place(in contracts.Namespace, name string) string {
-	return "tools/" + in.Tenant + "/" + in.Scope + "/" + name
+	folder := "tools/" + in.Tenant
+	if storage.CheckSecretName(folder) != nil {
+		folder = "tools-by-digest/" + digest.Bytes([]byte(in.Tenant)).Hex()
+	}
+	return folder + "/" + in.Scope + "/" + name
 }
 
 // Set stores or rotates a secret.
@@ -52,7 +58,7 @@ func (k Keeper) Remove(ctx context.Context, caller contracts.Principal, scope, n
 func (k Keeper) write(ctx context.Context, permit access.Permit, name, value string) (contracts.Secret, error) {
 	var row storage.Row[contracts.Secret]
 	err := storage.Transact(ctx, k.Gate.Store, func(tx *storage.Tx) (err error) {
-		row, err = records.Get(ctx, k.Gate.Store, permit.In, name)
+		row, err = records.GetOrEmpty(ctx, k.Gate.Store, permit.In, name)
 		row.Value = contracts.Secret{Name: name, Removed: value == "", SetBy: permit.Caller.Subject, SetAt: tx.Now}
 		row.Put(tx)
 		permit.Audit(tx, name, nil)
@@ -78,12 +84,12 @@ func (k Keeper) List(ctx context.Context, caller contracts.Principal, scope stri
 
 // Screen refuses content that holds any secret of the scope, since one tool's secret can turn up in another's input.
 func (k Keeper) Screen(ctx context.Context, in contracts.Namespace, what string, content json.RawMessage) error {
-	rows, err := records.Scan(ctx, k.Gate.Store, storage.Query{Tenant: in.Tenant, Scope: in.Scope, Limit: math.MaxInt32})
+	rows, err := records.Salvage(ctx, k.Gate.Store, storage.Query{Tenant: in.Tenant, Scope: in.Scope, Limit: math.MaxInt32})
 	if err != nil {
 		return err
 	}
 	for _, row := range rows {
-		name := row.Value.Name
+		name := row.Key.ID
 		value, err := k.Values(ctx, in, []string{name})
 		if err != nil && !errors.Is(err, contracts.ReferenceMismatch) {
 			return err

@@ -20,7 +20,7 @@ import (
 func (c Config) check() error {
 	err := cmp.Or(c.Database.check(), c.Limits.check("limits"), CheckEndpoint(c.Telemetry.OTLPEndpoint))
 	for tenant, limits := range c.Tenants {
-		err = cmp.Or(err, contracts.CheckName("tenant", tenant), limits.check("tenants."+tenant))
+		err = cmp.Or(err, contracts.CheckTenant(tenant), limits.check("tenants."+tenant))
 	}
 	if metrics := c.Telemetry.MetricsListen; metrics != "" {
 		const carriesNoCredential = true

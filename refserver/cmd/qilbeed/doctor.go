@@ -14,11 +14,16 @@ import (
 	"github.com/lib/pq"
 	"github.com/spf13/cobra"
 
+	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/executor/python"
+	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
+	"github.com/qilbee-tools/platform/qilbee/integrity"
+	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/config"
+	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/postgres"
 )
 
@@ -117,7 +122,26 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 		_, err := bindLearning(ctx, settings.Learning.File, secrets)
 		d.report("learning: the file and its tokens", err)
 	}
-	for subject, err := range fleet.New(access.NewGate(store, slog.Default()), secrets, parts.Connect, 0).Diagnose(ctx) {
+	monitor := storage.NewMonitor(store, slog.Default())
+	executors := fleet.New(access.NewGate(monitor, slog.Default()), secrets, parts.Connect, 0)
+	for subject, err := range executors.Diagnose(ctx, gateway.Ledger(monitor)) {
 		d.report(subject, err)
 	}
+	d.report("records of executors and of work in progress", checkRecords(ctx, monitor))
+}
+
+// checkRecords names the damage among the records that servers read by themselves.
+func checkRecords(ctx context.Context, monitor *storage.Monitor) error {
+	keys := monitor.Damaged()
+	err := integrity.CheckDue(ctx, monitor, refserver.RecordKinds(), func(d integrity.Damage) {
+		keys = append(keys, storage.Key{Kind: d.Kind, Tenant: d.Tenant, Scope: d.Scope, ID: d.ID})
+	})
+	if err != nil || len(keys) == 0 {
+		return err
+	}
+	var lines []string
+	for _, key := range keys {
+		lines = append(lines, fmt.Sprintf("%s %q (tenant %q, scope %q) is damaged", key.Kind, key.ID, key.Tenant, key.Scope))
+	}
+	return fmt.Errorf("%s\nrun qilbeed check, and see docs/runbooks/integrity.md", strings.Join(contracts.Union(lines), "\n"))
 }

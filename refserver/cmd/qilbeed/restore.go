@@ -33,11 +33,13 @@ func restoreCommand() *cobra.Command {
 	command := &cobra.Command{Use: "restore", Short: "After a restore: stop new calls, and recover the lost ones from the executors' journals", Args: cobra.NoArgs}
 	o := restoreOptions{storeFlags: newStoreFlags(command)}
 	command.Flags().StringVar(&o.from, "from", "", "first replace dev's SQLite database with this `file` from qilbeed backup")
-	command.Flags().BoolVar(&o.Acknowledge, "acknowledge", false, "accept what else was lost, and let calls run again")
+	command.Flags().BoolVar(&o.Acknowledge, "acknowledge", false, "say that this database is the real one, accept what else was lost, and let calls run again")
+	command.Flags().BoolVar(&o.Declared, "declare", false, "stop new calls even if nothing shows that the database was restored")
 	command.Flags().StringSliceVar(&o.Without, "without", nil, "go on without the journals of these `executors`, whose lost calls can then run again")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		slog.SetDefault(slog.New(slog.DiscardHandler))
-		if o.Declared = !o.Acknowledge || o.from != ""; o.ofServer() {
+		o.Declared = o.Declared || o.from != ""
+		if o.ofServer() {
 			return o.restoreServer(command.Context())
 		}
 		return o.restoreDev(command.Context())
@@ -129,10 +131,11 @@ func (o restoreOptions) recoverCalls(ctx context.Context, parts refserver.Config
 	switch {
 	case !report.NoticedAt.IsZero():
 		printRecovery(report)
-	case errors.Is(err, contracts.NotFound) && o.Declared:
-		fmt.Println("New calls are refused until this is acknowledged.")
-	case err == nil:
+	case err == nil && o.Acknowledge:
 		fmt.Println("no restore is pending, so there is nothing to acknowledge")
+	case err == nil:
+		fmt.Println("Nothing shows that the database was restored, so nothing was changed, and calls go on.")
+		fmt.Println("If it was, add --declare, which stops new calls while you redo what else was lost.")
 	}
 	if slices.ContainsFunc(report.Executors, func(e refserver.ExecutorRecovery) bool { return e.Err != nil }) {
 		return fmt.Errorf("%w\nbring that executor back and run this again, or if it is gone for good, name it in --without", err)

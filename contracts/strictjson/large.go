@@ -1,0 +1,62 @@
+package strictjson
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// maxItems is the longest list that any request needs.
+const maxItems = contracts.MaxSuiteCases
+
+// bounded looks at each value before it is decoded. It does not look inside a json.RawMessage.
+var bounded = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ any) error {
+	kind, before := decoder.StackIndex(decoder.StackDepth())
+	if kind == '{' {
+		before /= 2 // names count too
+	}
+	if before >= maxItems {
+		return contracts.LimitExceeded.Errorf("the list%s is over the limit of %d items", at(decoder.StackPointer().Parent()), maxItems)
+	}
+	return errors.ErrUnsupported
+}))
+
+// UnmarshalBounded is UnmarshalRequest for a request from the network. It refuses a list of over 10,000
+// items as contracts.LimitExceeded, since three bytes of text can take hundreds in memory.
+func UnmarshalBounded(data []byte, into any) error {
+	err := json.Unmarshal(data, into, json.RejectUnknownMembers(true), bounded)
+	if refusal, ok := errors.AsType[*contracts.Error](err); ok {
+		return refusal
+	}
+	return explain(err)
+}
+
+// Cut takes a member's value out of an object, and leaves null in its place. The value is part of object, and
+// is not checked for duplicate keys, which takes memory. If it finds no such member, rest is object.
+func Cut(object []byte, name string) (rest, value []byte) {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(object), jsontext.AllowDuplicateNames(true))
+	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
+		return object, nil
+	}
+	for {
+		key, err := decoder.ReadToken()
+		if err != nil || key.Kind() != '"' {
+			return object, nil
+		}
+		wanted := key.String() == name
+		member, err := decoder.ReadValue()
+		if err != nil {
+			return object, nil
+		}
+		if wanted {
+			end := int(decoder.InputOffset())
+			start := end - len(member)
+			return slices.Concat(object[:start], []byte("null"), object[end:]), object[start:end:end]
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// awaitFlight takes a quick call's receipt from the commit that settled it, with nothing to read back.
+func (g *Gateway) awaitFlight(ctx context.Context, sent *flight, wait time.Duration) (contracts.Receipt, error) {
+	deadline := time.Now().Add(wait)
+	switch landed := pause(ctx, min(wait, longPoll), sent.landed); {
+	case !landed:
+		return g.awaitReserved(ctx, sent.reserved, time.Until(deadline))
+	case sent.receipt == nil:
+		return g.awaitReserved(ctx, sent.last, time.Until(deadline))
+	}
+	return *sent.receipt, nil
+}
+
+// awaitReserved is await for a request that has changed something. It keeps a
+// failure from passing for a refusal, which would tell the caller that nothing ran.
+func (g *Gateway) awaitReserved(ctx context.Context, v invocation.Invocation, wait time.Duration) (contracts.Receipt, error) {
+	receipt, err := g.await(ctx, v, wait)
+	_, isRefusal := errors.AsType[*contracts.Error](err)
+	if errors.Is(err, storage.ErrUnavailable) || (isRefusal && !errors.Is(err, contracts.OutcomeUnknown)) {
+		unknown := contracts.OutcomeUnknown.Retryf("call %s is reserved, but its outcome cannot be read now; ask again", v.ID)
+		return receipt, errors.Join(unknown, err)
+	}
+	return receipt, err
+}
+
+// await returns a call's receipt once it is final or the wait is over. An open
+// call that this gateway is not following is always asked after, because a
+// stored "running" may date from before a crash.
+func (g *Gateway) await(ctx context.Context, first invocation.Invocation, wait time.Duration) (contracts.Receipt, error) {
+	v, key := first, keyOf(first.Namespace, first.ID)
+	for deadline := time.Now().Add(wait); !v.State.Final(); {
+		patience := min(max(time.Until(deadline), 0), longPoll)
+		var err error
+		if landed := g.following(key); landed != nil {
+			pause(ctx, patience, landed)
+			var current row
+			current, err = g.findCall(ctx, v.Namespace, v.ID)
+			v = current.Value
+		} else {
+			v, err = g.reconcile(ctx, v, inquiry{wait: patience, grace: promptGrace})
+			if v.State == contracts.StateUnknown {
+				pause(ctx, min(time.Until(deadline), askAgain), nil)
+			}
+		}
+		if err != nil {
+			return contracts.Receipt{}, g.unlessLost(ctx, first, err)
+		}
+		if v.Replay(first.Request) != nil {
+			return contracts.Receipt{}, lostInRestore(first)
+		}
+		if !time.Now().Before(deadline) || g.alive.Err() != nil {
+			break
+		}
+	}
+	return g.receipt(ctx, v)
+}
+
+// unlessLost returns err, unless that would say of a call which was there that there is none.
+func (g *Gateway) unlessLost(ctx context.Context, v invocation.Invocation, err error) error {
+	if !errors.Is(err, contracts.NotFound) {
+		return err
+	}
+	// First, so that the caller's retry finds new calls stopped.
+	return errors.Join(lostInRestore(v), g.haltIfLost(context.WithoutCancel(ctx), v))
+}
+
+func lostInRestore(v invocation.Invocation) error {
+	return contracts.OutcomeUnknown.Retryf(
+		"call %s was reserved and may have run, but the database has lost a record of it, as in a restore; ask again", v.ID)
+}
+
+// haltIfLost stops new calls if a reservation is gone, which only a restore can cause.
+func (g *Gateway) haltIfLost(ctx context.Context, v invocation.Invocation) error {
+	if found, err := invocations.Get(ctx, g.store, v.Namespace, v.ID); err != nil || found.Exists() {
+		return err
+	}
+	return g.fleet.Halt(ctx, "the database lost a call while a server was following it", false)
+}

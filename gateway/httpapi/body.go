@@ -1,0 +1,109 @@
+package httpapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"reflect"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/contracts/transfer"
+	"github.com/qilbee-tools/platform/qilbee/access"
+)
+
+// A body may be larger than its content's limit, so that the refusal can name that limit.
+const (
+	smallBody, pushBody = 1 << 20, 4 << 20
+	callBody            = contracts.MaxPayloadBytes + smallBody
+	suiteBody           = contracts.MaxSuiteBytes + pushBody
+)
+
+// bodyRule says whose body a route reads, and how much of it. Its service still authorises the act in full.
+type bodyRule struct {
+	limit int
+	// action is what a refusal is audited as.
+	action string
+	anyOf  []contracts.Capability
+}
+
+func accept(limit int, action string, anyOf ...contracts.Capability) bodyRule {
+	return bodyRule{limit, action, anyOf}
+}
+
+// errMalformed marks an invalid_request that is sent as 422.
+var errMalformed = errors.New("the body has the wrong shape")
+
+// handleBody is handle for a route with a body. Huma would read and decode that before anyone was authorised.
+func handleBody[In, Body, Out any](s *server, r route, rule bodyRule, serve func(context.Context, contracts.Principal, *In, Body) (Out, error)) {
+	register(s, r, reflect.TypeFor[Body](), func(ctx context.Context, caller contracts.Principal, in *In) (none Out, err error) {
+		request := exchangeOf(ctx).request
+		text, err := s.readBody(ctx, caller, rule)
+		if err != nil {
+			transfer.Discard(request.Request)
+			return none, err
+		}
+		body, err := decodeBody[Body](text)
+		if err != nil {
+			return none, err
+		}
+		return serve(ctx, caller, in, body)
+	})
+}
+
+func (s *server) readBody(ctx context.Context, caller contracts.Principal, rule bodyRule) (text []byte, err error) {
+	gate, request := s.Directory.Gate, exchangeOf(ctx).request
+	if scope, scoped := request.Params().Get("scope"); scoped {
+		_, err = gate.InScope(ctx, caller, scope, rule.action, rule.anyOf...)
+	} else {
+		permit := access.Permit{In: contracts.Namespace{Tenant: caller.Tenant}, Caller: caller, Action: rule.action}
+		err = gate.Require(ctx, permit, rule.anyOf...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	text, err = transfer.Read(ctx, request.Body, lengthOf(request.Request), rule.limit)
+	switch _, refused := errors.AsType[*contracts.Error](err); {
+	case refused:
+		return nil, err
+	case err != nil:
+		return nil, contracts.InvalidRequest.Errorf("the body did not arrive whole within a minute")
+	case len(text) == 0:
+		return nil, contracts.InvalidRequest.Errorf("this route needs a body")
+	}
+	return text, nil
+}
+
+// lengthOf is -1 if it is not known. A request that was made in this process says that with 0.
+func lengthOf(r *http.Request) int64 {
+	if r.ContentLength == 0 && r.Body != http.NoBody {
+		return -1
+	}
+	return r.ContentLength
+}
+
+func decodeBody[Body any](text []byte) (body Body, err error) {
+	var target *json.RawMessage
+	switch body := any(&body).(type) {
+	case *contracts.CallRequest:
+		target = &body.Input
+	case *contracts.TrialRequest:
+		target = &body.Input
+	}
+	// A large input is neither copied nor parsed here, since its tool's limit may refuse it.
+	var input []byte
+	if target != nil && len(text) > smallBody {
+		text, input = strictjson.Cut(text, "input")
+	}
+	switch err := strictjson.UnmarshalBounded(text, &body); {
+	case errors.Is(err, contracts.LimitExceeded):
+		return body, err
+	case err != nil:
+		return body, errors.Join(contracts.InvalidRequest.Errorf("body: %v", err), errMalformed)
+	}
+	if input != nil {
+		*target = input
+	}
+	return body, nil
+}

@@ -1,0 +1,96 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/contracts/transfer"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// usualPayloadBytes is the default limit on an input and on an output. Only larger ones take extra steps.
+const usualPayloadBytes = 1 << 20
+
+// Invoke is Call for a service that has authorised its caller. It fills in request.Input.
+func (g *Gateway) Invoke(ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage, wait time.Duration) (contracts.Receipt, error) {
+	size := len(input)
+	if size > usualPayloadBytes {
+		if err := g.checkSize(ctx, in, id, request, size); err != nil {
+			return contracts.Receipt{}, err
+		}
+	}
+	var err error
+	if request.Input, err = digest.JSON(input); err != nil {
+		return contracts.Receipt{}, cmp.Or(strictjson.Check("the input", input), err)
+	}
+	found, err := invocations.Get(ctx, g.store, in, id)
+	if err != nil {
+		return contracts.Receipt{}, err
+	}
+	if !found.Exists() {
+		sent, refusal := g.reserve(ctx, in, id, request, input)
+		if refusal == nil {
+			if size > transfer.Small {
+				// The input counts against the request until it has left, and not while the tool runs.
+				<-sent.dispatched
+				_ = transfer.Resize(ctx, 0)
+			}
+			return g.awaitFlight(ctx, sent, wait)
+		}
+		// Shedding load must be cheap, and its caller comes back with the same ID.
+		if errors.Is(refusal, storage.ErrUnknown) || errors.Is(refusal, contracts.Overloaded) {
+			return contracts.Receipt{}, refusal
+		}
+		// A twin may have reserved the ID meanwhile, and replay comes before any refusal (I3).
+		if found, err = invocations.Get(ctx, g.store, in, id); err != nil || !found.Exists() {
+			return contracts.Receipt{}, cmp.Or(err, refusal)
+		}
+	}
+	if err := checkCall(g.store, found); err != nil {
+		return contracts.Receipt{}, err
+	}
+	if err := found.Value.Replay(request); err != nil {
+		return contracts.Receipt{}, err
+	}
+	_ = transfer.Resize(ctx, 0)
+	return g.awaitReserved(ctx, found.Value, wait)
+}
+
+// checkSize refuses an input that its tool cannot take, before anything has parsed it.
+func (g *Gateway) checkSize(ctx context.Context, in contracts.Namespace, id string, request invocation.Request, size int) error {
+	limit, refusal := g.inputLimit(ctx, in, request)
+	if refusal == nil {
+		refusal = contracts.CheckSize("the input", size, limit)
+	}
+	if refusal == nil {
+		return nil
+	}
+	// Replay comes before any refusal (I3).
+	if found, err := invocations.Get(ctx, g.store, in, id); err != nil || found.Exists() {
+		return err
+	}
+	return cmp.Or(g.fleet.Standstill(ctx), refusal)
+}
+
+func (g *Gateway) inputLimit(ctx context.Context, in contracts.Namespace, request invocation.Request) (int, error) {
+	tool, err := g.catalog.Tool(ctx, in, request.Tool)
+	if err != nil {
+		return 0, err
+	}
+	_, artifact, err := choose(tool.Value, request)
+	if err != nil {
+		return 0, err
+	}
+	code, err := g.load(ctx, named{in, request.Tool, artifact})
+	if err != nil {
+		return 0, err
+	}
+	return code.profile.Limits.InputBytes, nil
+}
