@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"reflect"
-	"strconv"
 	"strings"
 	"time"
 
@@ -91,7 +90,6 @@ func reply(ctx context.Context, method string, answer any) (*huma.StreamResponse
 	}
 	return &huma.StreamResponse{Body: func(ctx huma.Context) {
 		ctx.SetHeader("Content-Type", "application/json")
-		ctx.SetHeader("Content-Length", strconv.Itoa(len(text)+1))
 		ctx.SetStatus(status)
 		if _, err := ctx.BodyWriter().Write(text); err == nil {
 			_, _ = ctx.BodyWriter().Write([]byte{'\n'})
