@@ -69,16 +69,6 @@ func (t Table[T]) read(ctx context.Context, store Store, in contracts.Namespace,
 	return decode[T](store, record)
 }
 
-// GetOrEmpty is Get for a record that can be done without. One that does not
-// decode is reported and read as empty, and Put then replaces it.
-func (t Table[T]) GetOrEmpty(ctx context.Context, store Store, in contracts.Namespace, id string) (Row[T], error) {
-	row, err := t.read(ctx, store, in, id)
-	if errors.Is(err, ErrCorrupt) {
-		return row, nil
-	}
-	return row, err
-}
-
 // Find is Get for a row that a caller has named. An absent one is a contracts.NotFound refusal.
 func (t Table[T]) Find(ctx context.Context, store Store, in contracts.Namespace, id string) (Row[T], error) {
 	row, err := t.Get(ctx, store, in, id)
@@ -100,7 +90,7 @@ func (t Table[T]) Keep(ctx context.Context, store Store, tx *Tx, in contracts.Na
 
 // Blank stages the zero value over a row, which is how a payload is erased, even a damaged one.
 func (t Table[T]) Blank(ctx context.Context, store Store, tx *Tx, in contracts.Namespace, id string) error {
-	row, err := t.GetOrEmpty(ctx, store, in, id)
+	row, err := t.SalvageOne(ctx, store, in, id)
 	row.Value = *new(T)
 	row.Put(tx)
 	tx.Scrub()
@@ -153,6 +143,15 @@ func (t Table[T]) Salvage(ctx context.Context, store Store, q Query) ([]Salvaged
 		rows[i].Row, rows[i].Damage = decode[T](store, record)
 	}
 	return rows, err
+}
+
+// SalvageOne is Get for a record that its reader can do without. A damaged one is empty, and Put replaces it.
+func (t Table[T]) SalvageOne(ctx context.Context, store Store, in contracts.Namespace, id string) (Salvaged[T], error) {
+	row, err := t.read(ctx, store, in, id)
+	if errors.Is(err, ErrCorrupt) {
+		return Salvaged[T]{Row: row, Damage: err}, nil
+	}
+	return Salvaged[T]{Row: row}, err
 }
 
 // Due reads up to limit rows that are due by a time. It reads past those that do

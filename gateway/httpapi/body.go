@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"os"
 	"reflect"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -32,8 +33,10 @@ func accept(limit int, action string, anyOf ...contracts.Capability) bodyRule {
 	return bodyRule{limit, action, anyOf}
 }
 
-// errMalformed marks an invalid_request that is sent as 422.
-var errMalformed = errors.New("the body has the wrong shape")
+// statusError goes with a refusal that is not sent under its code's usual status.
+type statusError int
+
+func (s statusError) Error() string { return http.StatusText(int(s)) }
 
 // handleBody is handle for a route with a body. Huma would read and decode that before anyone was authorised.
 func handleBody[In, Body, Out any](s *server, r route, rule bodyRule, serve func(context.Context, contracts.Principal, *In, Body) (Out, error)) {
@@ -67,8 +70,10 @@ func (s *server) readBody(ctx context.Context, caller contracts.Principal, rule 
 	switch _, refused := errors.AsType[*contracts.Error](err); {
 	case refused:
 		return nil, err
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, errors.Join(contracts.InvalidRequest.Errorf("the body took over a minute to arrive"), statusError(http.StatusRequestTimeout))
 	case err != nil:
-		return nil, contracts.InvalidRequest.Errorf("the body did not arrive whole within a minute")
+		return nil, contracts.Unavailable.Retryf("the body was cut short")
 	case len(text) == 0:
 		return nil, contracts.InvalidRequest.Errorf("this route needs a body")
 	}
@@ -100,7 +105,7 @@ func decodeBody[Body any](text []byte) (body Body, err error) {
 	case errors.Is(err, contracts.LimitExceeded):
 		return body, err
 	case err != nil:
-		return body, errors.Join(contracts.InvalidRequest.Errorf("body: %v", err), errMalformed)
+		return body, errors.Join(contracts.InvalidRequest.Errorf("body: %v", err), statusError(http.StatusUnprocessableEntity))
 	}
 	if input != nil {
 		*target = input

@@ -43,8 +43,8 @@ func (s *server) refuse(ctx context.Context, operation string, err error) refusa
 		err = contracts.Unavailable.Retryf("the database is unavailable")
 	}
 	sent := problem.From(err)
-	if errors.Is(err, errMalformed) {
-		sent.Status, sent.Title = http.StatusUnprocessableEntity, http.StatusText(http.StatusUnprocessableEntity)
+	if status, ok := errors.AsType[statusError](err); ok {
+		sent.Status, sent.Title = int(status), status.Error()
 	}
 	exchangeOf(ctx).code = sent.Code
 	return refusal{sent}

@@ -108,7 +108,7 @@ func (f fixed) describe() *sdk.Tool {
 func taking[Arguments any](run func(Server, context.Context, Arguments) (any, error)) func(Server, context.Context, json.RawMessage) (any, error) {
 	return func(s Server, ctx context.Context, raw json.RawMessage) (any, error) {
 		var arguments Arguments
-		if err := strictjson.UnmarshalRequest(raw, &arguments); err != nil {
+		if err := strictjson.UnmarshalBounded(raw, &arguments); err != nil {
 			return nil, contracts.InvalidRequest.Errorf("the arguments cannot be read: %v", err)
 		}
 		return run(s, ctx, arguments)

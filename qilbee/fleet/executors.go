@@ -123,7 +123,7 @@ func (f *Fleet) stageRetirement(ctx context.Context, tx *storage.Tx, record cont
 			return contracts.ExecutorInUse.Errorf("executor %s %s; forcing it would leave such calls unknown", record.Name, obstacle)
 		}
 	}
-	job, err := Collections.GetOrEmpty(ctx, f.store, everywhere, record.Name)
+	job, err := Collections.SalvageOne(ctx, f.store, everywhere, record.Name)
 	job.Due = time.Time{}
 	job.Put(tx)
 	return err

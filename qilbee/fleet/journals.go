@@ -51,13 +51,8 @@ func (f *Fleet) Journal(ctx context.Context, name string) (Journal, error) {
 
 // journal reads the database after the executor, so that an acknowledgement in between is no sign of a restore.
 func (f *Fleet) journal(ctx context.Context, record contracts.Executor, client executor.Executor, info executor.Info) (Journal, error) {
-	stored, err := marks.Get(ctx, f.store, everywhere, record.PublicKey)
-	journal := Journal{Executor: record, Client: client, stored: stored.Value, mark: info.Mark}
-	if errors.Is(err, storage.ErrCorrupt) {
-		journal.markDamaged = true
-		return journal, nil
-	}
-	return journal, err
+	stored, err := marks.SalvageOne(ctx, f.store, everywhere, record.PublicKey)
+	return Journal{Executor: record, Client: client, stored: stored.Value, mark: info.Mark, markDamaged: stored.Damage != nil}, err
 }
 
 // Ahead reports whether it has had acknowledgements that the database has lost.
@@ -144,9 +139,9 @@ func (f *Fleet) Acknowledge(ctx context.Context, name string, operations []strin
 	}
 	var mark int64
 	err = storage.Transact(ctx, f.store, func(tx *storage.Tx) error {
-		row, err := marks.GetOrEmpty(ctx, f.store, everywhere, journal.PublicKey)
-		if journal.markDamaged {
-			row.Value = max(row.Value, journal.mark)
+		row, err := marks.SalvageOne(ctx, f.store, everywhere, journal.PublicKey)
+		if row.Damage != nil {
+			row.Value = journal.mark
 		}
 		if err == nil && row.Value < journal.mark {
 			return errRestorePending // a new mark would cover what was lost

@@ -39,7 +39,7 @@ func (f *Fleet) CreateProfile(ctx context.Context, caller contracts.Principal, n
 	var row storage.Row[contracts.Profile]
 	err := storage.Transact(ctx, f.store, func(tx *storage.Tx) (err error) {
 		row, err = profiles.Get(ctx, f.store, everywhere, name)
-		alias, errAlias := aliases.GetOrEmpty(ctx, f.store, everywhere, contracts.DefaultProfile)
+		alias, errAlias := aliases.SalvageOne(ctx, f.store, everywhere, contracts.DefaultProfile)
 		if err := cmp.Or(err, errAlias); err != nil {
 			return err
 		}
@@ -97,7 +97,7 @@ func (f *Fleet) Profiles(ctx context.Context, caller contracts.Principal, page c
 		return contracts.Page[contracts.Profile]{}, err
 	}
 	listed, err := profiles.Page(ctx, f.store, storage.Query{}, page)
-	alias, errAlias := aliases.GetOrEmpty(ctx, f.store, everywhere, contracts.DefaultProfile)
+	alias, errAlias := aliases.SalvageOne(ctx, f.store, everywhere, contracts.DefaultProfile)
 	retired, errRetired := f.Succession(ctx, nil)
 	listed.Items = slices.DeleteFunc(listed.Items, func(p contracts.Profile) bool { return !caller.Operator && !usable(p, caller.Tenant) })
 	for i, profile := range listed.Items {

@@ -45,7 +45,8 @@ func (f *Fleet) ReadRestore(ctx context.Context) (Restore, error) {
 
 // readRestore takes a damaged record for none. A journal that shows a loss then has it written again.
 func (f *Fleet) readRestore(ctx context.Context) (storage.Row[Restore], error) {
-	return restores.GetOrEmpty(ctx, f.store, everywhere, restoreID)
+	found, err := restores.SalvageOne(ctx, f.store, everywhere, restoreID)
+	return found.Row, err
 }
 
 func (f *Fleet) latestRestore() Restore {
@@ -124,7 +125,7 @@ func (f *Fleet) Resume(ctx context.Context, wholeUntil time.Time, recovered []Jo
 			return err
 		}
 		for key, mark := range highest {
-			stored, err := marks.GetOrEmpty(ctx, f.store, everywhere, key)
+			stored, err := marks.SalvageOne(ctx, f.store, everywhere, key)
 			if err != nil {
 				return err
 			}

@@ -67,7 +67,7 @@ func (s Succession) Follow(tenant string, profile contracts.Profile) (_ contract
 // Succession reads the retired profiles. tx, unless nil, then holds only while there is no other.
 // If their record is damaged, none counts as retired, so that ships go on.
 func (f *Fleet) Succession(ctx context.Context, tx *storage.Tx) (Succession, error) {
-	row, err := successions.GetOrEmpty(ctx, f.store, everywhere, successionID)
+	row, err := successions.SalvageOne(ctx, f.store, everywhere, successionID)
 	if tx != nil {
 		row.Guard(tx)
 	}
@@ -92,7 +92,7 @@ func (f *Fleet) StageReplacements(ctx context.Context, tx *storage.Tx, permit ac
 	if len(replacements) == 0 {
 		return nil
 	}
-	row, errRow := successions.GetOrEmpty(ctx, f.store, everywhere, successionID)
+	row, errRow := successions.SalvageOne(ctx, f.store, everywhere, successionID)
 	alias, errAlias := aliases.Get(ctx, f.store, everywhere, contracts.DefaultProfile)
 	standard, errStandard := profiles.Get(ctx, f.store, everywhere, alias.Value)
 	named, errNamed := f.named(ctx)

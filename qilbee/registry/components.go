@@ -38,12 +38,7 @@ func (c Catalog) pin(ctx context.Context, in contracts.Namespace, parent string,
 	return children, nil
 }
 
-// Intact reports whether nothing below an artifact has been revoked.
-func (c Catalog) Intact(ctx context.Context, in contracts.Namespace, tool string, code digest.Digest) (bool, error) {
-	return c.throughout(ctx, in, tool, code, func(owner contracts.Tool, a contracts.Artifact) bool { return owner.Revocation(a.Digest) == nil })
-}
-
-// Whole is Intact, and also asks that each artifact still have its grants, and be undamaged.
+// Whole reports whether an artifact and all below it are undamaged, unrevoked, and still have their grants.
 func (c Catalog) Whole(ctx context.Context, in contracts.Namespace, tool string, code digest.Digest) (bool, error) {
 	whole, err := c.throughout(ctx, in, tool, code, func(owner contracts.Tool, a contracts.Artifact) bool {
 		return owner.Revocation(a.Digest) == nil && permission.Check(owner, permission.ToRun(a.Manifest)) == nil

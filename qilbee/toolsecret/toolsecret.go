@@ -56,9 +56,9 @@ func (k Keeper) Remove(ctx context.Context, caller contracts.Principal, scope, n
 
 // write audits first, since the two stores cannot commit together, and no value may change unrecorded.
 func (k Keeper) write(ctx context.Context, permit access.Permit, name, value string) (contracts.Secret, error) {
-	var row storage.Row[contracts.Secret]
+	var row storage.Salvaged[contracts.Secret]
 	err := storage.Transact(ctx, k.Gate.Store, func(tx *storage.Tx) (err error) {
-		row, err = records.GetOrEmpty(ctx, k.Gate.Store, permit.In, name)
+		row, err = records.SalvageOne(ctx, k.Gate.Store, permit.In, name)
 		row.Value = contracts.Secret{Name: name, Removed: value == "", SetBy: permit.Caller.Subject, SetAt: tx.Now}
 		row.Put(tx)
 		permit.Audit(tx, name, nil)
