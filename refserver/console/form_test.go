@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/refserver/console"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 	"github.com/qilbee-tools/platform/storage"
@@ -128,5 +129,19 @@ func TestADamagedSessionIsReplacedAtTheNextSignIn(t *testing.T) {
 			v.get("/").expect(http.StatusOK, askedForKey)
 			v.post("/sign-in", url.Values{"key": {s.Token}}).expect(http.StatusOK, "Sign out")
 		})
+	}
+}
+
+func TestALimitedSignInIsNotRepeated(t *testing.T) {
+	_, store := startBare(t)
+	asked := 0
+	pages := console.New(console.Config{Store: store, API: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		asked++
+		problem.From(contracts.Overloaded.Retryf("too many requests had no valid key")).ServeHTTP(w, r)
+	})})
+	request, answer := httptest.NewRequest(http.MethodPost, "/sign-in", strings.NewReader("key=qb_guess")), httptest.NewRecorder()
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	if pages.ServeHTTP(answer, request); answer.Code != http.StatusTooManyRequests || asked != 1 {
+		t.Errorf("signing in answered %d, after asking the API %d times", answer.Code, asked)
 	}
 }

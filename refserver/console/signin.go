@@ -1,6 +1,7 @@
 package console
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"net/url"
@@ -58,9 +59,15 @@ func (c *Console) offeredKey(v *visit) (token string, err error) {
 	if token == "" {
 		return "", contracts.Unauthenticated.Errorf("paste a key to sign in")
 	}
-	api, err := v.connect(c.api, token)
+	// The key is tried once. The client would repeat a request that the API has limited, and so multiply each guess.
+	once, answered := context.WithCancel(v.ctx)
+	defer answered()
+	api, err := v.connect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		c.api.ServeHTTP(w, r)
+		answered()
+	}), token)
 	if err == nil {
-		_, err = api.Me(v.ctx)
+		_, err = api.Me(once)
 	}
 	return token, err
 }
