@@ -62,13 +62,16 @@ func (t *trial) counted(e contracts.Evaluation, wins, losses, ties, excluded int
 }
 
 func pairedGate(t *trial) {
-	t.installPaired(answering(4, scripted.Starve), contracts.PolicySpec{})
+	t.installPaired(answering(4, scripted.Starve), contracts.PolicySpec{MaxFailureRate: new(0.5)})
 	// Where load stops the baseline, a copy of it gains nothing by finishing.
 	t.counted(t.decide(t.proposal(answering(holdoutSize, "")), contracts.VerdictRejected), 0, 0, holdoutSize, 0)
 
 	must[contracts.Release](t, t.owner().rollback(1))
-	must[contracts.Tool](t, t.owner().revoke(t.history()[0]))
-	// Against no tool, each right answer is a win. Those that the proposer also made visible do not count.
+	for _, entry := range t.history() {
+		must[contracts.Tool](t, t.owner().revoke(entry))
+	}
+	// With no usable release, each right answer is a win, and the floor is 0.5.
+	// Those that the proposer also made visible do not count.
 	var seen []string
 	for i := range 12 {
 		seen = append(seen, numbered(secret, i))
