@@ -3,14 +3,24 @@ package client
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"io"
 	"net/http"
+
+	"github.com/qilbee-tools/platform/contracts"
 )
 
 // Local returns a client of an API in this process. It holds no authority but
 // its token's, which makes it the way to put another face on the platform.
 func Local(api http.Handler, token, scope string) (*Client, error) {
 	return New(Config{URL: "http://local", Token: token, Scope: scope, Transport: localTransport{api}})
+}
+
+// CheckKey is Me in one attempt, for a key that a stranger offers. Retries would multiply each guess.
+func (c *Client) CheckKey(ctx context.Context) (contracts.Principal, error) {
+	once := *c
+	once.config.Patience = 0
+	return once.Me(ctx)
 }
 
 type localTransport struct{ api http.Handler }

@@ -56,7 +56,7 @@ type Services struct {
 type server struct {
 	Services
 	api      huma.API
-	failures failureLimits
+	failures access.FailureLimit
 }
 
 // New returns the API's handler.

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"runtime/debug"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/tracing"
+	"github.com/qilbee-tools/platform/qilbee/access"
 )
 
 // exchange is what the middleware learns of a request.
@@ -57,6 +59,29 @@ func (s *server) observe(ctx huma.Context, next func(huma.Context)) {
 	}
 	s.Log.InfoContext(traced, "request", "operation", operation, "status", status, "code", string(e.code), "ms", took.Milliseconds(),
 		"tenant", e.caller.Tenant, "key", e.caller.Key, "trace", span.SpanContext().TraceID().String())
+}
+
+// authenticate runs before the body is read, so a stranger cannot make the server hold one.
+func (s *server) authenticate(ctx huma.Context, next func(huma.Context)) {
+	e := exchangeOf(ctx.Context())
+	scheme, token, _ := strings.Cut(ctx.Header("Authorization"), " ")
+	token = strings.TrimSpace(token)
+	if !strings.EqualFold(scheme, "Bearer") {
+		token = ""
+	}
+	err := s.failures.Try(ctx.Context(), ctx.RemoteAddr(), token, func() (err error) {
+		if token == "" {
+			return contracts.Unauthenticated.Errorf("send a key in the header Authorization: Bearer TOKEN")
+		}
+		e.caller, err = s.Authenticator.Authenticate(ctx.Context(), token)
+		return err
+	})
+	if err != nil {
+		e.unlogged = errors.Is(err, access.ErrTooManyFailures)
+		s.fail(ctx, err)
+		return
+	}
+	next(ctx)
 }
 
 // claimBytes counts a request's body and its reply against its tenant's share of the bytes in flight.

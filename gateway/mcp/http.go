@@ -3,7 +3,6 @@ package mcp
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"io"
 	"net/http"
 	"strings"
@@ -75,16 +74,13 @@ func connect(api http.Handler, r *http.Request, scope string) (*client.Client, c
 	if !strings.EqualFold(scheme, "Bearer") {
 		token = ""
 	}
-	// The key is tried once, and from the peer's address, by which the API limits failures.
-	once, answered := context.WithCancel(r.Context())
-	defer answered()
+	// The API limits failures to authenticate by address.
 	fromPeer := http.HandlerFunc(func(w http.ResponseWriter, inner *http.Request) {
 		inner.RemoteAddr = r.RemoteAddr
 		api.ServeHTTP(w, inner)
-		answered()
 	})
 	c, errScope := client.Local(fromPeer, token, scope)
-	me, err := c.Me(once)
+	me, err := c.CheckKey(r.Context())
 	if err := cmp.Or(err, errScope); err != nil || me.Reaches(scope) {
 		return c, me, err
 	}

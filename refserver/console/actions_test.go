@@ -93,6 +93,14 @@ func TestRevokeNeedsAReason(t *testing.T) {
 	v.get(scope+"/tools/echo").expect(http.StatusOK, "it leaks").lacks("/call?")
 }
 
+func TestRevokeNamesTheToolsThatItBreaks(t *testing.T) {
+	r, v := startWithReleases(t, 1)
+	const source = "# /// script\n# [tool.qilbee]\n# calls = [\"echo\"]\n# ///\ndef parent(): return 1"
+	qilbeetest.Ship(t, r.Client, "parent", source, `{"input": {}, "expected": 1}`)
+	revision := must(r.Client.Tool(t.Context(), "echo")).Latest.Short()
+	v.post(scope+"/tools/echo/revoke", url.Values{"revision": {revision}, "reason": {"it leaks"}}).expect(http.StatusOK, "These tools pin it", "parent")
+}
+
 func TestAnUnknownCallIsQueuedUntilResolved(t *testing.T) {
 	r, v := startWithReleases(t, 1)
 	r.leaveUnknown(r.Client, "order:1", "echo", `{"x": 1}`)

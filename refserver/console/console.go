@@ -13,6 +13,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/transfer"
+	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -37,6 +38,7 @@ type Console struct {
 	api             http.Handler
 	log             *slog.Logger
 	sessions, links locker
+	failures        access.FailureLimit
 	callForms       transfer.Budget
 	handler         http.Handler
 }

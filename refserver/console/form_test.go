@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -110,6 +111,27 @@ func TestTheAPISeesTheBrowsersAddress(t *testing.T) {
 	page.RemoteAddr = "192.0.2.2:2"
 	page.AddCookie(serve(signIn).Cookies()[0])
 	serve(page)
+}
+
+func TestWrongLinksAreLimitedAndASessionIsNot(t *testing.T) {
+	s, _ := startBare(t)
+	v := signedIn(t, s, s.Token)
+	var guesses sync.WaitGroup
+	var limited atomic.Bool
+	for range 8 {
+		guesses.Go(func() {
+			for i := 0; i < 500 && !limited.Load(); i++ {
+				if visit(t, s).post("/sign-in", url.Values{"link": {"a guess"}}).StatusCode == http.StatusTooManyRequests {
+					limited.Store(true)
+				}
+			}
+		})
+	}
+	guesses.Wait()
+	if !limited.Load() {
+		t.Error("no guess was limited")
+	}
+	v.get(scope + "/tools").expect(http.StatusOK)
 }
 
 func TestADamagedSessionIsReplacedAtTheNextSignIn(t *testing.T) {

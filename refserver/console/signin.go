@@ -38,7 +38,7 @@ func (c *Console) signIn(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if err := c.endSession(v); err != nil {
+	if _, err := c.sessions.take(v.ctx, v.sessionSecret()); err != nil && !errors.Is(err, contracts.Unauthenticated) {
 		return err
 	}
 	http.SetCookie(v.w, v.sessionCookie(secret))
@@ -52,28 +52,22 @@ func (c *Console) signIn(v *visit) error {
 func (c *Console) offeredKey(v *visit) (token string, err error) {
 	token = strings.TrimSpace(v.r.PostForm.Get("key"))
 	if link := v.r.PostForm.Get("link"); link != "" {
-		if token, err = c.links.take(v.ctx, link); err != nil {
+		if token, err = c.redeem(v, link, c.links.take); err != nil {
 			return "", err
 		}
 	}
 	if token == "" {
 		return "", contracts.Unauthenticated.Errorf("paste a key to sign in")
 	}
-	// The key is tried once. The client would repeat a request that the API has limited, and so multiply each guess.
-	once, answered := context.WithCancel(v.ctx)
-	defer answered()
-	api, err := v.connect(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		c.api.ServeHTTP(w, r)
-		answered()
-	}), token)
+	api, err := v.connect(c.api, token)
 	if err == nil {
-		_, err = api.Me(once)
+		_, err = api.CheckKey(v.ctx)
 	}
 	return token, err
 }
 
 func (c *Console) signOut(v *visit) error {
-	if err := c.endSession(v); err != nil {
+	if _, err := c.redeem(v, v.sessionSecret(), c.sessions.take); err != nil && !errors.Is(err, contracts.Unauthenticated) {
 		return err
 	}
 	cookie := v.sessionCookie("")
@@ -82,17 +76,22 @@ func (c *Console) signOut(v *visit) error {
 	return v.redirect(v.Prefix + signInPath)
 }
 
-func (c *Console) endSession(v *visit) error {
-	if _, err := c.sessions.take(v.ctx, v.sessionSecret()); !errors.Is(err, contracts.Unauthenticated) {
-		return err
+// redeem reads the key that a session's or a link's secret stands for, within the limit on wrong ones.
+func (c *Console) redeem(v *visit, secret string, read func(context.Context, string) (string, error)) (token string, err error) {
+	if secret == "" {
+		return "", contracts.Unauthenticated.Errorf("nobody is signed in")
 	}
-	return nil
+	err = c.failures.Try(v.ctx, v.r.RemoteAddr, secret, func() (err error) {
+		token, err = read(v.ctx, secret)
+		return err
+	})
+	return token, err
 }
 
 // signedIn serves a page that needs a key. The API is asked about the key each time, so a revocation ends the session (I10).
 func (c *Console) signedIn(serve func(*visit) error) http.Handler {
 	return c.public(func(v *visit) error {
-		token, err := c.sessions.get(v.ctx, v.sessionSecret())
+		token, err := c.redeem(v, v.sessionSecret(), c.sessions.get)
 		if err == nil {
 			err = v.identify(c.api, token)
 		}

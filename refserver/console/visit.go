@@ -54,7 +54,7 @@ func (v *visit) identify(handler http.Handler, token string) error {
 	if err != nil {
 		return err
 	}
-	me, err := api.Me(v.ctx)
+	me, err := api.CheckKey(v.ctx)
 	if err != nil {
 		return err
 	}

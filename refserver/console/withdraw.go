@@ -76,8 +76,13 @@ func confirmRevoke(v *visit) error {
 // revoke needs no ID of its own: a repeat keeps the first reason, and changes nothing.
 func revoke(v *visit) error {
 	name := v.r.PathValue("tool")
-	if _, v.refusal = v.api.Revoke(v.ctx, name, contracts.RevokeRequest{Artifact: v.Field("revision"), Reason: v.Field("reason")}); v.refusal != nil {
+	revoked, err := v.api.Revoke(v.ctx, name, contracts.RevokeRequest{Artifact: v.Field("revision"), Reason: v.Field("reason")})
+	if err != nil {
+		v.refusal = err
 		return confirmRevoke(v)
+	}
+	if len(revoked.Breaks) > 0 {
+		return v.show("revoked", "Revoked a revision of "+name, revoked)
 	}
 	return v.redirect(v.Link("tools", name, "source") + "?revision=" + url.QueryEscape(v.Field("revision")))
 }
