@@ -91,6 +91,11 @@ fcntl.fcntl(r, fcntl.F_SETFL, os.O_ASYNC); os.write(w, b"x"); time.sleep(600)`,
 	}
 }
 
+func TestReportingAKillAllowsNothingThatIsRefused(t *testing.T) {
+	r := newRig(t, bestAvailable)
+	r.expectOutput(r.errors(`resource.prlimit(1, resource.RLIMIT_CPU, (1, 1))`), `"EPERM"`)
+}
+
 // killing does some work, and meanwhile kills a process above a marker, or with 0 generations the marked one.
 func killing(t *testing.T, generations int, work func(marker sandboxtest.Marker)) {
 	marker := sandboxtest.NewMarker()

@@ -10,7 +10,7 @@ from typing import Any
 
 NEW_NAMESPACES = 0x10000000 | 0x20000000 | 0x00020000 | 0x40000000 | 0x08000000  # user, PID, mount, network, IPC
 READ_ONLY, NO_SUID_OR_DEV, NO_EXEC, REMOUNT, BIND = 1, 2 | 4, 8, 32, 4096
-SET_SECCOMP, DROP_FROM_BOUNDING_SET, SECCOMP_FILTER = 22, 24, 2
+DROP_FROM_BOUNDING_SET = 24
 PIDFD_OPEN = 434  # on every architecture
 CAPABILITY_VERSION = 0x20080522
 SET_INTERFACE_FLAGS, LOOPBACK_UP = 0x8914, struct.pack("16sH22x", b"lo", 0x1 | 0x8)
@@ -54,7 +54,7 @@ class Kernel:
         self.identity = b"%d %d 1" % (os.getuid(), os.getuid())
         with open("/proc/sys/kernel/cap_last_cap", "rb") as file:
             self.capabilities = range(int(file.read()) + 1)
-        self.filter, self.kill_filter = Filter("/qilbee/filter"), Filter("/qilbee/kill-filter")
+        self.filter, self.reporting_filter = Filter("/qilbee/filter"), Filter("/qilbee/reporting-filter")
         self.no_capabilities = ctypes.create_string_buffer(struct.pack("Ii", CAPABILITY_VERSION, 0)), bytes(24)
 
     def fork_apart(self) -> int:
@@ -88,13 +88,14 @@ class Kernel:
             fcntl.ioctl(handle, SET_INTERFACE_FLAGS, LOOPBACK_UP)
         return script
 
-    def lock_down(self) -> None:
+    def lock_down(self) -> int | None:
+        """Returns the listener for kills, or None in a container that has taken the one listener allowed."""
         for capability in self.capabilities:
             check(self.prctl(DROP_FROM_BOUNDING_SET, capability, 0, 0, 0), "drop a capability")
         check(self.capset(*self.no_capabilities), "capset")
-        check(self.prctl(SET_SECCOMP, SECCOMP_FILTER, self.filter.address, 0, 0), "seccomp")
-
-    def report_kills(self) -> list[int]:
-        """Returns the listener for this process's kills, or none in a container that has the one listener allowed."""
-        listener = self.syscall(self.seccomp_number, SET_MODE_FILTER, NEW_LISTENER, self.kill_filter.address, 0, 0)
-        return [listener] if listener >= 0 else []
+        listener: int
+        listener = self.syscall(self.seccomp_number, SET_MODE_FILTER, NEW_LISTENER, self.reporting_filter.address, 0, 0)
+        if listener >= 0:
+            return listener
+        check(self.syscall(self.seccomp_number, SET_MODE_FILTER, 0, self.filter.address, 0, 0), "seccomp")
+        return None

@@ -3,6 +3,7 @@
 The supervisor does this, so the job has no say in it.
 """
 
+import _thread
 import contextlib
 import fcntl
 import os
@@ -94,6 +95,16 @@ class Kills:
             else:
                 self.untargeted = True
             fcntl.ioctl(listener, NOTIFICATION_SEND, RESPONSE.pack(request, CONTINUE))
+
+    def allow_all(self) -> None:
+        """Answers the listener from now on in a thread, since the supervisor's own kills are reported too."""
+
+        def answer(listener: int) -> None:
+            while True:
+                self.note_call(listener)
+
+        if self.listener is not None:
+            _thread.start_new_thread(answer, (self.listener,))
 
     def note_end(self, pid: str, wait_status: int) -> None:
         if wait_status == signal.SIGKILL and not self.untargeted and pid not in self.targets:

@@ -16,6 +16,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/qilbee-tools/platform/contracts"
 )
 
@@ -55,7 +57,8 @@ type Sandbox struct {
 	mounts  []string
 	cgroups *cgroups
 
-	filter, killFilter []byte
+	// reportingFilter also tells the supervisor of the job's kills.
+	filter, reportingFilter []byte
 }
 
 // New prepares to run jobs. Only running one shows that the kernel allows it.
@@ -64,11 +67,11 @@ func New(config Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, errors.New("bubblewrap is not installed")
 	}
-	filter, err := seccompFilter()
+	filter, err := seccompFilter(unix.SECCOMP_RET_ALLOW)
 	if err != nil {
 		return nil, err
 	}
-	kills, err := killFilter()
+	reporting, err := seccompFilter(unix.SECCOMP_RET_USER_NOTIF)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +82,7 @@ func New(config Config) (*Sandbox, error) {
 		}
 	}
 	s := &Sandbox{bwrap: bwrap, config: config, pool: pool{kinds: map[string]*stock{}}, mounts: mounts}
-	s.filter, s.killFilter = filter, kills
+	s.filter, s.reportingFilter = filter, reporting
 	if !config.NoCgroups {
 		s.cgroups = findCgroups()
 	}

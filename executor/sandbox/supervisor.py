@@ -5,6 +5,8 @@ tracing or starving it. It speaks to the executor over a socket, which, unlike
 a pipe, cannot be reopened through /proc. It never reads the job's input.
 """
 
+import contextlib
+import ctypes
 import importlib
 import json
 import math
@@ -124,20 +126,6 @@ def become_job(script: int, memory: int, processes: int) -> None:
     importlib.import_module(entry).main()
 
 
-def fork_job(kernel: confine.Kernel, script: int, settings: dict[str, Any]) -> tuple[int, int | None]:
-    """Returns the job's process, and the listener for its kills, which the job does not keep."""
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
-        if job := os.fork():
-            theirs.close()
-            return job, next(iter(socket.recv_fds(ours, 1, 1)[1]), None)
-        for listener in kernel.report_kills():
-            socket.send_fds(theirs, [b"."], [listener])
-            os.close(listener)
-    become_job(script, settings["memory_bytes"], settings["processes"])
-    os._exit(0)
-
-
 def reap(job: int, kills: Kills) -> int | None:
     """Collects the processes that have ended. Returns the job's status if it has."""
     while True:
@@ -180,12 +168,11 @@ def watch(job: int, job_ended: int, meter: Meter, cpu_limit: float) -> int | Non
 
 def kill_everything() -> None:
     # Were they left to die with this process, their usage would not be counted.
-    try:
+    kill = ctypes.CDLL(None).kill  # unlike os.kill, it lets the thread that answers the listener run
+    with contextlib.suppress(ChildProcessError):
         while True:
-            os.kill(-1, signal.SIGKILL)
+            kill(-1, signal.SIGKILL)
             os.wait()
-    except (ProcessLookupError, ChildProcessError):
-        pass
 
 
 def say_ready(ports: list[int]) -> None:
@@ -202,7 +189,7 @@ def say_ready(ports: list[int]) -> None:
 
 def main(kernel: confine.Kernel, settings: dict[str, Any], cgroup_entrances: range) -> NoReturn:
     script = kernel.furnish()
-    kernel.lock_down()
+    listener = kernel.lock_down()
     for entrance in cgroup_entrances:
         os.write(entrance, b"0")
         os.close(entrance)
@@ -210,7 +197,12 @@ def main(kernel: confine.Kernel, settings: dict[str, Any], cgroup_entrances: ran
     # With no entrance, the executor first puts this process in its cgroup. The job inherits it.
     if not os.read(CONTROL, 1):
         os._exit(0)
-    job, listener = fork_job(kernel, script, settings)
+    job = os.fork()
+    if job == 0:
+        if listener is not None:
+            os.close(listener)
+        become_job(script, settings["memory_bytes"], settings["processes"])
+        os._exit(0)
     os.close(script)
     os.closerange(0, CONTROL)
 
@@ -220,7 +212,11 @@ def main(kernel: confine.Kernel, settings: dict[str, Any], cgroup_entrances: ran
     meter = Meter(settings["memory_bytes"], Delay(started), Kills(kernel, listener, settings))
     status = watch(job, kernel.open_process(job), meter, cpu_limit)
     seconds = time.monotonic() - started
-    kill_everything()
+    # With no process left there is nothing to kill. With no thread to be had, they die with this one.
+    with contextlib.suppress(ChildProcessError, RuntimeError):
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        meter.kills.allow_all()
+        kill_everything()
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu_seconds = max(usage.ru_utime + usage.ru_stime, meter.cpu_seconds())
     report = {

@@ -78,7 +78,7 @@ func (s *Sandbox) copyFiles(t *template, job Job) (arguments []string, err error
 	// With a user to look up, Path.home() and the like work.
 	files := map[string][]byte{
 		"/etc/passwd":    fmt.Appendf(nil, "tool:x:%d:%[1]d::/tmp:/bin/sh\n", nobody),
-		"/qilbee/filter": s.filter, "/qilbee/kill-filter": s.killFilter, s.scriptPath(): nil,
+		"/qilbee/filter": s.filter, "/qilbee/reporting-filter": s.reportingFilter, s.scriptPath(): nil,
 	}
 	maps.Copy(files, job.Files)
 	for name, source := range s.config.Modules {

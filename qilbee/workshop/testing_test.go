@@ -16,7 +16,9 @@ import (
 // unluckyRunner's first call is starved, its second is killed, and the rest return 1.
 type unluckyRunner struct{ calls atomic.Int64 }
 
-func (*unluckyRunner) Runtime() contracts.Runtime        { return contracts.Runtime{Digest: digest.Bytes(nil)} }
+func (*unluckyRunner) Runtime() contracts.Runtime {
+	return contracts.Runtime{Digest: digest.Bytes(nil)}
+}
 func (*unluckyRunner) Check(contracts.ProfileSpec) error { return nil }
 
 func (*unluckyRunner) Describe(context.Context, executor.DescribeRequest) (executor.Description, error) {

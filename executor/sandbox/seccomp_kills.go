@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -12,21 +11,20 @@ var callsWithPID = []int{
 	unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO,
 }
 
-// killFilter reports to the supervisor each system call by which a job can bring about a SIGKILL,
-// so that any other is known to come from outside. It refuses nothing: seccompFilter does that.
-func killFilter() ([]byte, error) {
+// killRules ends a filter. It gives onKill for each system call by which a job can bring about
+// a SIGKILL, and allows the rest. It must follow every refusal, since a reported call goes ahead.
+func killRules(onKill program) program {
 	const sigkill = uint32(unix.SIGKILL)
-	allow, notify := verdict(unix.SECCOMP_RET_ALLOW), verdict(unix.SECCOMP_RET_USER_NOTIF)
+	allow := verdict(unix.SECCOMP_RET_ALLOW)
 	ifArgument := func(index, value uint32, then program) program {
 		return slices.Concat(argument(index), when(unix.BPF_JEQ, value, then), allow)
 	}
-	signalIn := func(index uint32) program { return ifArgument(index, sigkill, notify) }
+	signalIn := func(index uint32) program { return ifArgument(index, sigkill, onKill) }
 	// With a null pointer, in both halves of its third argument, prlimit only reads.
 	setsLimit := slices.Concat(argument(2),
-		when(unix.BPF_JEQ, 0, slices.Concat(load(offsetArguments+8*2+4), when(unix.BPF_JEQ, 0, allow))), notify)
+		when(unix.BPF_JEQ, 0, slices.Concat(load(offsetArguments+8*2+4), when(unix.BPF_JEQ, 0, allow))), onKill)
 
-	return binary.Append(nil, binary.NativeEndian, slices.Concat(
-		load(offsetCall),
+	return slices.Concat(
 		when(unix.BPF_JEQ, unix.SYS_KILL, signalIn(1)),
 		when(unix.BPF_JEQ, unix.SYS_TKILL, signalIn(1)),
 		when(unix.BPF_JEQ, unix.SYS_TGKILL, signalIn(2)),
@@ -36,10 +34,10 @@ func killFilter() ([]byte, error) {
 		// These have the kernel send it later.
 		when(unix.BPF_JEQ, unix.SYS_PRCTL, ifArgument(0, unix.PR_SET_PDEATHSIG, signalIn(1))),
 		when(unix.BPF_JEQ, unix.SYS_FCNTL, ifArgument(1, unix.F_SETSIG, signalIn(2))),
-		when(unix.BPF_JEQ, unix.SYS_CLONE, slices.Concat(argument(0), mask(0xff), when(unix.BPF_JEQ, sigkill, notify), allow)),
-		when(unix.BPF_JEQ, unix.SYS_SETRLIMIT, ifArgument(0, unix.RLIMIT_CPU, notify)),
+		when(unix.BPF_JEQ, unix.SYS_CLONE, slices.Concat(argument(0), mask(0xff), when(unix.BPF_JEQ, sigkill, onKill), allow)),
+		when(unix.BPF_JEQ, unix.SYS_SETRLIMIT, ifArgument(0, unix.RLIMIT_CPU, onKill)),
 		when(unix.BPF_JEQ, unix.SYS_PRLIMIT64, ifArgument(1, unix.RLIMIT_CPU, setsLimit)),
-		when(unix.BPF_JEQ, unix.SYS_TIMER_CREATE, notify), // a filter cannot read which signal
+		when(unix.BPF_JEQ, unix.SYS_TIMER_CREATE, onKill), // a filter cannot read which signal
 		allow,
-	))
+	)
 }
