@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/ed25519"
+	"encoding/json"
 	"io"
 	"log/slog"
 	"maps"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/qilbee-tools/platform/conformance"
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/qilbee/access"
@@ -63,6 +65,12 @@ func TestTheSuiteBites(t *testing.T) {
 		{"development-budgets", "counts missing usage as none", breakage{front: rewriteRequests(`"kind":"candidate"(.*)"\}$`, `"kind":"candidate"$1","tokens":0}`)}, "is not null"},
 		{"error-budget", "starts each attempt afresh", breakage{config: forget("error_budget")}, "attempt"},
 		{"safety-signal", "takes a repeat for a new signal", breakage{config: forget("signal_request")}, "want release 5"},
+		{"refusal-uses-no-id", "refuses as a proxy might", breakage{front: rewriteReplies(`^\{"title"`, `{"type":"about:blank","title"`)}, "a proxy's reply"},
+		{"input-fidelity", "answers with another call's ID", breakage{front: rewriteReplies(`^\{"id":"([^"]*)","state"`, `{"id":"other-$1","state"`)}, "another ID"},
+		{"authority-before-body", "decodes first", breakage{front: decodeFirst}, "want 403"},
+		{"revision-inherits", "ignores no_inherit", breakage{front: rewriteRequests(`,"no_inherit":true`, ``)}, "the secrets [TOKEN]"},
+		{"hidden-evaluations-are-capped", "keeps no count", breakage{config: forget("evaluation_place")}, "racing evaluations"},
+		{"repair-undoes-nothing", "always allows an undo", breakage{front: rewriteRequests(`^\{"decision"(:"[^"]*")\}`, `{"allow_undo":true,"decision"$1}`)}, "release_mismatch"},
 		{"gateway-crash-after-dispatch", "dispatches again after a restart", resendAtStart(), "dispatched 2 times"},
 		{"cancellation-races", "takes a request for a fact", breakage{front: claimCancelled}, "want a state among [running pending_or_unknown]"},
 		{"unavailable-accounting", "turns null usage into zero", breakage{front: rewriteReplies(`(_ms|_bytes)":null`, `$1":0`)}, "must be null"},
@@ -177,6 +185,18 @@ func replayAnything(next http.Handler) http.Handler {
 			*reply, r.Method = *httptest.NewRecorder(), http.MethodGet
 			next.ServeHTTP(reply, r)
 		}
+	})
+}
+
+func decodeFirst(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body := must(io.ReadAll(r.Body))
+		if len(body) > 0 && !json.Valid(body) {
+			problem.From(contracts.InvalidRequest.Errorf("the body is not JSON")).ServeHTTP(w, r)
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		next.ServeHTTP(w, r)
 	})
 }
 

@@ -9,8 +9,19 @@ type check struct {
 	run        func(*trial)
 	// disrupts, if set, is the part that it kills. Such checks run one at a time.
 	disrupts func(Target) Hooks
-	optional bool
+	flags    flags
 }
+
+type flags int
+
+const (
+	// optional lets a run pass although the check was skipped.
+	optional flags = 1 << iota
+	// alone is for a check that could make others fail if they ran beside it.
+	alone
+)
+
+func (c check) runsAlone() bool { return c.disrupts != nil || c.flags&alone != 0 }
 
 func gateway(t Target) Hooks      { return t.Gateway }
 func realExecutor(t Target) Hooks { return t.RealExecutor }
@@ -18,73 +29,85 @@ func database(t Target) Hooks     { return t.Database }
 
 var checks = []check{
 	// The acceptance matrix.
-	{"cross-tenant-denial", Core, "", crossTenantDenial, nil, false},
-	{"duplicate-prevention", Core, "I2 I3", duplicatePrevention, nil, false},
-	{"changed-input-conflict", Core, "I3", changedInputConflict, nil, false},
-	{"wrong-artifact-rejection", Core, "I6", wrongArtifactRejection, nil, false},
-	{"wrong-environment-rejection", Core, "I6", wrongEnvironmentRejection, nil, false},
-	{"executor-failure", Core, "I2 I5", executorFailure, nil, false},
-	{"gateway-crash-after-dispatch", Core, "I1 I2", gatewayCrashAfterDispatch, gateway, false},
-	{"cancellation-races", Core, "I5 I7", cancellationRaces, nil, false},
-	{"unavailable-accounting", Core, "I8 R2", unavailableAccounting, nil, false},
-	{"replay-after-restart", Core, "I3 S1", replayAfterRestart, gateway, false},
-	{"rollback-to-exact-artifact", Core, "R4 I10", rollbackToExactArtifact, nil, false},
+	{"cross-tenant-denial", Core, "", crossTenantDenial, nil, 0},
+	{"duplicate-prevention", Core, "I2 I3", duplicatePrevention, nil, 0},
+	{"changed-input-conflict", Core, "I3", changedInputConflict, nil, 0},
+	{"wrong-artifact-rejection", Core, "I6", wrongArtifactRejection, nil, 0},
+	{"wrong-environment-rejection", Core, "I6", wrongEnvironmentRejection, nil, 0},
+	{"executor-failure", Core, "I2 I5", executorFailure, nil, 0},
+	{"gateway-crash-after-dispatch", Core, "I1 I2", gatewayCrashAfterDispatch, gateway, 0},
+	{"cancellation-races", Core, "I5 I7", cancellationRaces, nil, 0},
+	{"unavailable-accounting", Core, "I8 R2", unavailableAccounting, nil, 0},
+	{"replay-after-restart", Core, "I3 S1", replayAfterRestart, gateway, 0},
+	{"rollback-to-exact-artifact", Core, "R4 I10", rollbackToExactArtifact, nil, 0},
 
-	{"separate-capabilities", Core, "", separateCapabilities, nil, false},
-	{"reservation-before-dispatch", Core, "I1", reservationBeforeDispatch, nil, false},
-	{"replay-before-refusal", Core, "I3", replayBeforeRefusal, nil, false},
-	{"hang-up-cancels-nothing", Core, "I3", hangUpCancelsNothing, nil, false},
-	{"refusal-uses-no-id", Core, "I3 I9", refusalUsesNoID, nil, false},
-	{"input-fidelity", Core, "I4", inputFidelity, nil, false},
-	{"overdue-dispatch-is-fenced", Core, "I5", overdueDispatchIsFenced, nil, false},
-	{"forgotten-is-not-unstarted", Core, "I5", forgottenIsNotUnstarted, nil, false},
-	{"only-evidence-settles", Core, "I6", onlyEvidenceSettles, nil, false},
-	{"late-evidence", Core, "I7", lateEvidence, nil, false},
-	{"revocation-is-immediate", Core, "I10 R4", revocationIsImmediate, nil, false},
-	{"one-decision", Core, "R1", oneDecision, nil, false},
-	{"unknown-never-helps", Core, "R1 R2", unknownNeverHelps, nil, false},
-	{"publish-needs-a-current-decision", Core, "R3", publishNeedsACurrentDecision, nil, false},
-	{"cases-accumulate", Core, "R5", casesAccumulate, nil, false},
-	{"no-self-promotion", Core, "", noSelfPromotion, nil, false},
-	{"secrets-follow-grants", Core, "", secretsFollowGrants, nil, false},
-	{"database-crash", Core, "S1", databaseCrash, database, true},
+	{"separate-capabilities", Core, "", separateCapabilities, nil, 0},
+	{"reservation-before-dispatch", Core, "I1", reservationBeforeDispatch, nil, 0},
+	{"replay-before-refusal", Core, "I3", replayBeforeRefusal, nil, 0},
+	{"hang-up-cancels-nothing", Core, "I3", hangUpCancelsNothing, nil, 0},
+	{"refusal-uses-no-id", Core, "I3 I9", refusalUsesNoID, nil, 0},
+	{"input-fidelity", Core, "I4", inputFidelity, nil, 0},
+	{"overdue-dispatch-is-fenced", Core, "I5", overdueDispatchIsFenced, nil, 0},
+	{"forgotten-is-not-unstarted", Core, "I5", forgottenIsNotUnstarted, nil, 0},
+	{"only-evidence-settles", Core, "I6", onlyEvidenceSettles, nil, 0},
+	{"late-evidence", Core, "I7", lateEvidence, nil, 0},
+	{"revocation-is-immediate", Core, "I10 R4", revocationIsImmediate, nil, 0},
+	{"one-decision", Core, "R1", oneDecision, nil, 0},
+	{"unknown-never-helps", Core, "R1 R2", unknownNeverHelps, nil, 0},
+	{"publish-needs-a-current-decision", Core, "R3", publishNeedsACurrentDecision, nil, 0},
+	{"cases-accumulate", Core, "R5", casesAccumulate, nil, 0},
+	{"no-self-promotion", Core, "", noSelfPromotion, nil, 0},
+	{"secrets-follow-grants", Core, "", secretsFollowGrants, nil, 0},
+	{"authority-before-body", Core, "", authorityBeforeBody, nil, 0},
+	{"size-before-content", Core, "I3", sizeBeforeContent, nil, 0},
+	{"keyless-requests-are-limited", Core, "", keylessRequestsAreLimited, nil, alone},
+	{"stray-entry-stops-nothing", Core, "", strayEntryStopsNothing, nil, alone},
+	{"revision-inherits", Core, "", revisionInherits, nil, 0},
+	{"inheriting-grants-nothing", Core, "", inheritingGrantsNothing, nil, 0},
+	{"database-crash", Core, "S1", databaseCrash, database, optional},
 
-	{"paired-gate", Paired, "R1 R2", pairedGate, nil, false},
-	{"error-budget", Paired, "R3", errorBudget, nil, false},
-	{"hidden-cases-stay-hidden", Paired, "R6", hiddenCasesStayHidden, nil, false},
-	{"scores-and-ceilings", Paired, "R2", scoresAndCeilings, nil, false},
-	{"separate-roles", Paired, "R3", separateRoles, nil, false},
-	{"outside-evaluator", Paired, "R1 R2", outsideEvaluator, nil, false},
-	{"breaking-change", Paired, "", breakingChange, nil, false},
-	{"evaluation-survives-a-crash", Paired, "I2 R1", evaluationSurvivesACrash, gateway, false},
+	{"paired-gate", Paired, "R1 R2", pairedGate, nil, 0},
+	{"error-budget", Paired, "R3", errorBudget, nil, 0},
+	{"hidden-cases-stay-hidden", Paired, "R6", hiddenCasesStayHidden, nil, 0},
+	{"hidden-evaluations-are-capped", Paired, "R6", hiddenEvaluationsAreCapped, nil, 0},
+	{"baseline-after-revocation", Paired, "R2", baselineAfterRevocation, nil, 0},
+	{"scores-and-ceilings", Paired, "R2", scoresAndCeilings, nil, 0},
+	{"separate-roles", Paired, "R3", separateRoles, nil, 0},
+	{"outside-evaluator", Paired, "R1 R2", outsideEvaluator, nil, 0},
+	{"breaking-change", Paired, "", breakingChange, nil, 0},
+	{"evaluation-survives-a-crash", Paired, "I2 R1", evaluationSurvivesACrash, gateway, 0},
 
-	{"composite-tree", Composition, "I8 I11", compositeTree, nil, false},
-	{"composite-child-fails", Composition, "I11 R4", compositeChildFails, nil, false},
-	{"composite-cancellation", Composition, "I7 I11", compositeCancellation, nil, false},
-	{"composite-child-unknown", Composition, "I8 I11", compositeChildUnknown, nil, false},
-	{"composite-evidence", Composition, "I11 R2", compositeEvidence, nil, false},
-	{"composite-one-slot", Composition, "I11", compositeOneSlot, nil, false},
-	{"composite-limits", Composition, "I11", compositeLimits, nil, false},
-	{"composite-gateway-crash", Composition, "I2 I11", compositeGatewayCrash, gateway, false},
+	{"composite-tree", Composition, "I8 I11", compositeTree, nil, 0},
+	{"composite-child-fails", Composition, "I11 R4", compositeChildFails, nil, 0},
+	{"composite-cancellation", Composition, "I7 I11", compositeCancellation, nil, 0},
+	{"composite-child-unknown", Composition, "I8 I11", compositeChildUnknown, nil, 0},
+	{"composite-evidence", Composition, "I11 R2", compositeEvidence, nil, 0},
+	{"composite-one-slot", Composition, "I11", compositeOneSlot, nil, 0},
+	{"composite-limits", Composition, "I11", compositeLimits, nil, 0},
+	{"revoked-child-is-not-released", Composition, "R4", revokedChildIsNotReleased, nil, 0},
+	{"composite-gateway-crash", Composition, "I2 I11", compositeGatewayCrash, gateway, 0},
 
-	{"repair-lineage", Development, "R4 R5", repairLineage, nil, false},
-	{"workers-only-report", Development, "R6", workersOnlyReport, nil, false},
-	{"fenced-leases", Development, "I8", fencedLeases, nil, false},
-	{"reports-are-checked", Development, "", reportsAreChecked, nil, false},
-	{"development-budgets", Development, "I8", developmentBudgets, nil, false},
-	{"development-cancellation", Development, "I7", developmentCancellation, nil, false},
-	{"development-survives-a-crash", Development, "I2 S1", developmentSurvivesACrash, gateway, false},
+	{"repair-lineage", Development, "R4 R5", repairLineage, nil, 0},
+	{"repair-undoes-nothing", Development, "R3", repairUndoesNothing, nil, 0},
+	{"development-inherits", Development, "", developmentInherits, nil, 0},
+	{"workers-only-report", Development, "R6", workersOnlyReport, nil, 0},
+	{"fenced-leases", Development, "I8", fencedLeases, nil, 0},
+	{"reports-are-checked", Development, "", reportsAreChecked, nil, 0},
+	{"development-budgets", Development, "I8", developmentBudgets, nil, 0},
+	{"development-cancellation", Development, "I7", developmentCancellation, nil, 0},
+	{"development-survives-a-crash", Development, "I2 S1", developmentSurvivesACrash, gateway, 0},
 
-	{"safety-signal", Learning, "I10 R3 R4", safetySignal, nil, false},
-	{"scheduled-review", Learning, "R4 R6", scheduledReview, nil, false},
-	{"review-needs-evidence", Learning, "R2 R6", reviewNeedsEvidence, nil, false},
-	{"review-survives-a-crash", Learning, "I2", reviewSurvivesACrash, gateway, false},
+	{"safety-signal", Learning, "I10 R3 R4", safetySignal, nil, 0},
+	{"scheduled-review", Learning, "R4 R6", scheduledReview, nil, 0},
+	{"review-needs-evidence", Learning, "R2 R6", reviewNeedsEvidence, nil, 0},
+	{"review-survives-a-crash", Learning, "I2", reviewSurvivesACrash, gateway, 0},
 
-	{"mcp-follows-the-key", MCP, "", mcpFollowsTheKey, nil, false},
-	{"mcp-calls-once", MCP, "I2 I3 I4", mcpCallsOnce, nil, false},
-	{"search-follows-releases", MCP, "I10", searchFollowsReleases, nil, false},
+	{"mcp-follows-the-key", MCP, "", mcpFollowsTheKey, nil, 0},
+	{"mcp-calls-once", MCP, "I2 I3 I4", mcpCallsOnce, nil, 0},
+	{"search-follows-releases", MCP, "I10", searchFollowsReleases, nil, 0},
 
-	{"python-main-job", Python, "", pythonMainJob, nil, false},
-	{"python-confinement", Python, "E1 E2 E3", pythonConfinement, nil, false},
-	{"python-executor-crash", Python, "E5", pythonExecutorCrash, realExecutor, false},
+	{"python-main-job", Python, "", pythonMainJob, nil, 0},
+	{"python-confinement", Python, "E1 E2 E3", pythonConfinement, nil, 0},
+	{"python-settings", Python, "", pythonSettings, nil, 0},
+	{"python-executor-crash", Python, "E5", pythonExecutorCrash, realExecutor, 0},
 }

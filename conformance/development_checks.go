@@ -39,6 +39,26 @@ func repairLineage(t *trial) {
 	t.require(must[contracts.Release](t, t.owner().rollback(0)).Artifact == parent.Artifact, "a rollback did not restore the parent")
 }
 
+func repairUndoesNothing(t *trial) {
+	t.install(false)
+	t.ship(revision("broken", scripted.Fail))
+	t.owner().call("broken", "").is(contracts.StateFailed)
+	newer := t.ship(scripted.Source{Revision: "newer"})
+
+	request := contracts.DevelopmentRequest{Tool: tool, From: "broken"}
+	must[contracts.Development](t, t.owner().persist("PUT ~/developments/fix", request))
+	t.take("fix", 600_000).attempt(scripted.Source{}, nil)
+	d := t.reaches("fix", contracts.DevelopmentSucceeded)
+	e := t.decide(contracts.EvaluationRequest{Tool: tool, Artifact: string(d.Candidate)}, contracts.VerdictAccepted)
+	t.owner().publish(e).conflict(contracts.ReleaseMismatch)
+	t.require(d.Undoes == newer.Number, "the repair says that it undoes release %d; want %d", d.Undoes, newer.Number)
+
+	request.Ship = true
+	t.owner().persist("PUT ~/developments/shipped", request).conflict(contracts.ReleaseMismatch)
+	t.owner().send("GET ~/developments/shipped", nil).refused(http.StatusNotFound, contracts.NotFound)
+	must[contracts.Release](t, t.owner().send("POST ~/tools/tool/releases", contracts.PublishRequest{Decision: e.ID, AllowUndo: true}))
+}
+
 func workersOnlyReport(t *trial) {
 	t.install(false)
 	guarded := t.proposal(scripted.Source{Revision: "guarded"}, secret)

@@ -42,7 +42,7 @@ func wrongEnvironmentRejection(t *trial) {
 	t.disbelieves("misnamed", scripted.Faults{Misname: func(ticket *contracts.Ticket) { ticket.Profile = another }})
 
 	var bystander *scripted.Executor
-	t.setUp(func() { bystander = t.register(scripted.NewRuntime()) })
+	t.setUp(func() { bystander = t.register(scripted.New(scripted.NewRuntime())) })
 	for _, unfit := range []scripted.Faults{{OtherRuntime: true}, {LowCeiling: true}} {
 		t.executor.Set(unfit)
 		t.awaitDeferral(contracts.NoExecutor)
@@ -104,7 +104,7 @@ func overdueDispatchIsFenced(t *trial) {
 	info, err := t.executor.Info(t.ctx)
 	t.need(err, "read the executor's runtime")
 	var substitute *scripted.Executor
-	t.setUp(func() { substitute = t.register(info.Runtime) })
+	t.setUp(func() { substitute = t.register(scripted.New(info.Runtime)) })
 
 	t.awaitFence("late")
 	t.settles("late", contracts.StateNotStarted)

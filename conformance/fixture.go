@@ -22,7 +22,7 @@ var open = []contracts.State{contracts.StateRunning, contracts.StateUnknown}
 func (t *trial) install(network bool) (first contracts.Release) {
 	t.setUp(func() {
 		t.runtime = scripted.NewRuntime()
-		t.executor = t.register(t.runtime)
+		t.executor = t.register(scripted.New(t.runtime))
 		if t.profile = t.createProfile(contracts.ProfileSpec{}); network {
 			t.profile = t.openNetwork(tool)
 			must[contracts.PolicyStatus](t, t.owner().send("PUT ~/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}))
@@ -55,8 +55,8 @@ func (t *trial) grant(name string, request contracts.GrantRequest) {
 
 func (t *trial) name() string { return "conformance-" + t.id + "-" + strings.ToLower(rand.Text())[:8] }
 
-func (t *trial) register(runtime contracts.Runtime) *scripted.Executor {
-	e, name, credential := scripted.New(runtime), t.name(), rand.Text()
+func (t *trial) register(e *scripted.Executor) *scripted.Executor {
+	name, credential := t.name(), rand.Text()
 	t.executors.Handle("/"+name+"/", http.StripPrefix("/"+name, e.Handler(credential)))
 	must[contracts.Executor](t, t.as(t.Token).send("PUT /v1/executors/"+name, contracts.ExecutorRequest{
 		URL: t.executorsURL + "/" + name, Credential: credential, PublicKey: e.PublicKey(),

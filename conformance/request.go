@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -29,8 +30,8 @@ func (t *trial) owner() caller { return t.as(t.admin) }
 // gateways is the owner at each of the target's addresses.
 func (t *trial) gateways() []caller {
 	var all []caller
-	for _, url := range append([]string{t.URL}, t.Replicas...) {
-		all = append(all, caller{t, url, t.admin})
+	for _, address := range append([]string{t.URL}, t.Replicas...) {
+		all = append(all, caller{t, address, t.admin})
 	}
 	return all
 }
@@ -92,11 +93,12 @@ func must[T any](t *trial, a answer) (reply T) {
 	return reply
 }
 
-// refused requires a problem document with a status, and one of the codes.
+// refused requires a refusal that a client can tell from a proxy's (I12), with a status and one of the codes.
 func (a answer) refused(status int, codes ...contracts.Code) {
 	refusal, ok := problem.Parse(a.header, a.body)
 	a.t.require(ok && a.status == status && slices.Contains(codes, refusal.Code), "%s; want %d with a code among %v", a, status, codes)
-	a.t.require(strings.HasPrefix(a.header.Get("Content-Type"), problem.ContentType), "%s, and not as %s", a, problem.ContentType)
+	_, own := problem.Recognize(a.status, a.header, a.body)
+	a.t.require(own, "%s as %q, which a client would take for a proxy's reply", a, a.header.Get("Content-Type"))
 }
 
 // deferred reports whether a request was refused for now, with leave to repeat it.
@@ -104,10 +106,14 @@ func (a answer) deferred() bool {
 	return (a.status == http.StatusTooManyRequests || a.status == http.StatusServiceUnavailable) && a.header.Get("Retry-After") != ""
 }
 
-// receipt requires a receipt, under the status that goes with its state.
+// receipt requires the receipt of the call that the request names, under the status that goes with its state.
 func (a answer) receipt() contracts.Receipt {
 	receipt := must[contracts.Receipt](a.t, a)
 	a.t.require(receipt.State.Final() == (a.status == http.StatusOK), "%s; 200 is for a final receipt, and 202 for any other", a)
+	path, _, _ := strings.Cut(a.request, "?")
+	path, err := url.PathUnescape(path)
+	a.t.need(err, a.request)
+	a.t.require(slices.Contains(strings.Split(path, "/"), receipt.ID), "%s, which is the receipt of another ID", a)
 	return receipt
 }
 

@@ -62,13 +62,13 @@ func Check(ctx context.Context, target Target, progress func(Result)) Report {
 	var together errgroup.Group
 	together.SetLimit(parallelChecks)
 	for i, c := range selected {
-		if c.disrupts == nil {
+		if !c.runsAlone() {
 			together.Go(func() error { run(i); return nil })
 		}
 	}
 	_ = together.Wait()
 	for i, c := range selected {
-		if c.disrupts != nil {
+		if c.runsAlone() {
 			run(i)
 		}
 	}
@@ -118,7 +118,7 @@ func (s *session) listen(ctx context.Context) (stop func(), err error) {
 }
 
 func (s *session) run(ctx context.Context, c check, errSetUp error) Result {
-	result := Result{Name: c.name, Level: c.level, Guarantees: strings.Fields(c.guarantees), Required: !c.optional, Status: Skipped}
+	result := Result{Name: c.name, Level: c.level, Guarantees: strings.Fields(c.guarantees), Required: c.flags&optional == 0, Status: Skipped}
 	t := &trial{session: s, ctx: ctx, scope: c.name}
 	if c.disrupts != nil {
 		t.hooks = c.disrupts(s.Target)

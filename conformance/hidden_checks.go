@@ -1,0 +1,62 @@
+package conformance
+
+import (
+	"sync/atomic"
+
+	"github.com/qilbee-tools/platform/conformance/internal/scripted"
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// installHidden releases a second revision under suite.v1, with one hidden case, whose tag is secret.
+func (t *trial) installHidden() (second contracts.Release) {
+	t.install(false)
+	t.setUp(func() {
+		guarded := t.proposal(scripted.Source{Revision: "guarded"}, secret)
+		guarded.Cases[0].Hidden = true
+		second = must[contracts.Release](t, t.owner().publish(t.decide(guarded, contracts.VerdictAccepted)))
+	})
+	return second
+}
+
+func hiddenEvaluationsAreCapped(t *trial) {
+	second := t.installHidden()
+	fresh := func() contracts.EvaluationRequest { return t.proposal(scripted.Source{Revision: t.name()}) }
+	exhausted := func() { t.owner().evaluate(fresh()).conflict(contracts.BudgetExhausted) }
+	left := func(want int) {
+		status := must[contracts.PolicyStatus](t, t.owner().send("GET ~/tools/tool/policy", nil))
+		t.require(status.HiddenLeft != nil && *status.HiddenLeft == want, "the policy is %s; want %d evaluations left", t.encode(status), want)
+	}
+	t.decide(t.proposal(revision("base", scripted.Wrong)), contracts.VerdictRejected)
+	guess := t.proposal(revision(secret, scripted.Wrong))
+	rejected := t.decide(guess, contracts.VerdictRejected)
+
+	// The guess was counted, and the candidate that failed a visible case was not.
+	const want, racers = contracts.MaxHiddenEvaluations - 1, contracts.MaxHiddenEvaluations + 2
+	var started atomic.Int64
+	gateways := t.gateways()
+	t.together(racers, func(i int) {
+		a := gateways[i%len(gateways)].evaluate(fresh())
+		if !a.accepted() {
+			a.conflict(contracts.BudgetExhausted)
+			return
+		}
+		started.Add(1)
+		must[contracts.Evaluation](t, t.owner().persist("POST ~/evaluations/"+must[contracts.Evaluation](t, a).ID+"/cancel", nil))
+	})
+	t.require(started.Load() == want, "%d of %d racing evaluations on hidden cases started; want %d", started.Load(), racers, want)
+	left(0)
+	t.require(t.decide(guess, contracts.VerdictRejected).ID == rejected.ID, "asking again about a rejected candidate started an evaluation")
+
+	must[contracts.PolicyStatus](t, t.owner().setPolicy(contracts.PolicySpec{Rule: contracts.RuleSuite, SeparatePublisher: true}))
+	exhausted()
+	must[contracts.Release](t, t.owner().rollback(1))
+	exhausted()
+	must[contracts.Release](t, t.owner().rollback(second.Number))
+	must[contracts.Tool](t, t.owner().revoke(second))
+	exhausted()
+
+	must[contracts.PolicyStatus](t, t.owner().send("PUT ~/tools/tool/renewals/first", nil))
+	left(contracts.MaxHiddenEvaluations)
+	t.decide(fresh(), contracts.VerdictAccepted)
+	left(contracts.MaxHiddenEvaluations - 1)
+}
