@@ -93,9 +93,8 @@ class Kernel:
         for capability in self.capabilities:
             check(self.prctl(DROP_FROM_BOUNDING_SET, capability, 0, 0, 0), "drop a capability")
         check(self.capset(*self.no_capabilities), "capset")
-        listener: int
         listener = self.syscall(self.seccomp_number, SET_MODE_FILTER, NEW_LISTENER, self.reporting_filter.address, 0, 0)
         if listener >= 0:
-            return listener
+            return int(listener)
         check(self.syscall(self.seccomp_number, SET_MODE_FILTER, 0, self.filter.address, 0, 0), "seccomp")
         return None
