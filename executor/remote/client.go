@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/contracts/tracing"
+	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
 )
 
@@ -122,7 +122,12 @@ func post[Reply any](ctx context.Context, c *client, path string, message any) (
 		return reply, err
 	}
 	defer response.Body.Close()
-	body, err = io.ReadAll(io.LimitReader(response.Body, maxMessage))
+	// A caller's claim is for a report. Under any other message, it is that of the caller's own request.
+	claim := context.Background()
+	if _, isReport := any(reply).(contracts.Report); isReport {
+		claim = ctx
+	}
+	body, err = transfer.Read(claim, response.Body, response.ContentLength, maxMessage) //nolint:contextcheck // as above
 	if err != nil {
 		return reply, err
 	}

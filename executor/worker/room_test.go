@@ -80,8 +80,14 @@ func TestALargeResultWaitsForRoom(t *testing.T) {
 	if _, err := w.Status(ctx, executor.Query{Ticket: d.Ticket}); !errors.Is(err, contracts.Overloaded) {
 		t.Errorf("Status = %v", err)
 	}
+	server := httptest.NewServer(remote.Handler(w, func(string) bool { return true }, slog.Default()))
+	defer server.Close()
+	client := must(remote.NewConnector(nil).Connect(server.URL, ""))
+	if _, err := client.Status(ctx, executor.Query{Ticket: d.Ticket}); !errors.Is(err, contracts.Overloaded) {
+		t.Errorf("with no room at the platform, Status = %v", err)
+	}
 	free()
-	if got := must(w.Status(ctx, executor.Query{Ticket: d.Ticket})).Result.Output; len(got) != len(output) {
+	if got := must(client.Status(ctx, executor.Query{Ticket: d.Ticket})).Result.Output; len(got) != len(output) {
 		t.Errorf("the output has %d bytes", len(got))
 	}
 }
