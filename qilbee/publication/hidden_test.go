@@ -127,6 +127,20 @@ func TestComparisonsBeforeTheFirstReleaseAreCapped(t *testing.T) {
 }
 
 // Load can only lengthen these times, so it cannot fail the test.
+func TestAVerdictOnHiddenCasesComesOnlyAtAStep(t *testing.T) {
+	r := start(t)
+	qilbeetest.Ship(t, r.Client, "f", double, two+hiddenThree)
+	author := r.keyWith(contracts.CanDevelop, contracts.CanEvaluate)
+	for sleep, step := range map[string]time.Duration{"0": 2 * time.Second, "2.1": 4 * time.Second} {
+		source, began := "import time\ndef run(n: int): return 4 if n == 2 else time.sleep("+sleep+")", time.Now()
+		must(author.Decide(t.Context(), must(author.Evaluate(t.Context(), "sleep-"+sleep, proposal(source, ""))), nil))
+		if taken := time.Since(began); taken < step {
+			t.Errorf("R6: a sleep of %s s gave its verdict after %v", sleep, taken)
+		}
+	}
+}
+
+// Load can only lengthen these times, so it cannot fail the test.
 func TestAQuickReviewEndsNoSoonerThanASlowerOne(t *testing.T) {
 	r := start(t)
 	qilbeetest.Ship(t, r.Client, "f", double, two)

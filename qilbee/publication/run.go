@@ -143,6 +143,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	if err != nil || e.Hidden == nil || decision.Settled(p.Trials) {
 		return err
 	}
+	defer padDuration(ctx, time.Now())
 	if hidden.Cases, err = p.runGroup(ctx, decision.HiddenCases, p.HiddenSuite.Cases, e.Hidden.Seed, &p.hiddenDone); err != nil {
 		return err
 	}

@@ -1,8 +1,8 @@
 package publication
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"strconv"
 
@@ -34,8 +34,15 @@ type place struct {
 func (s *Service) takePlace(ctx context.Context, tx *storage.Tx, in contracts.Namespace, id string) error {
 	for _, number := range rand.Perm(openPerTenant) {
 		row, err := places.Get(ctx, s.store, contracts.Namespace{Tenant: in.Tenant}, strconv.Itoa(number))
-		holder, errHolder := evaluations.Get(ctx, s.store, contracts.Namespace{Tenant: in.Tenant, Scope: row.Value.Scope}, row.Value.Evaluation)
-		if err := cmp.Or(err, errHolder); err != nil {
+		if errors.Is(err, storage.ErrCorrupt) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		// A damaged evaluation never runs, so its place is free.
+		holder, err := evaluations.Get(ctx, s.store, contracts.Namespace{Tenant: in.Tenant, Scope: row.Value.Scope}, row.Value.Evaluation)
+		if err != nil && !errors.Is(err, storage.ErrCorrupt) {
 			return err
 		}
 		if !holder.Exists() || holder.Value.Decision != nil {
