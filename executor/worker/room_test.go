@@ -82,7 +82,7 @@ func TestALargeResultWaitsForRoom(t *testing.T) {
 	}
 	server := httptest.NewServer(remote.Handler(w, func(string) bool { return true }, slog.Default()))
 	defer server.Close()
-	client := must(remote.NewConnector(nil).Connect(server.URL, ""))
+	client := must(remote.NewConnector(nil).Connect(server.URL, "any"))
 	if _, err := client.Status(ctx, executor.Query{Ticket: d.Ticket}); !errors.Is(err, contracts.Overloaded) {
 		t.Errorf("with no room at the platform, Status = %v", err)
 	}
