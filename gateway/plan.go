@@ -66,7 +66,10 @@ func (g *Gateway) plan(ctx context.Context, r *invocation.Reservation, tool cont
 		return none, err
 	}
 	secrets, err := g.entrust(ctx, *r, tool, code.Manifest)
-	return executor.Dispatch{Artifact: code.Manifest, Profile: code.profile, Input: input, Secrets: secrets, Child: r.Request.Parent != "", Memo: r.Memo()}, err
+	return executor.Dispatch{
+		Artifact: code.Manifest, Profile: code.profile, Input: input, Secrets: secrets,
+		Child: r.Request.Parent != "", Graded: r.Request.Graded(), Memo: r.Memo(),
+	}, err
 }
 
 // choose says what a request runs. The release is 0 unless it runs as one.

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -47,6 +48,11 @@ func (g *Gateway) reconcile(ctx context.Context, v invocation.Invocation, how in
 	}, how.wait+how.grace)
 	if ctx.Err() != nil {
 		return v, ctx.Err() // the asker left, which says nothing of the executor
+	}
+	if errors.Is(err, contracts.Overloaded) {
+		// There is no room for the result yet, which casts no doubt on the call.
+		pause(ctx, askAgain, nil)
+		return v, nil
 	}
 	v, err = g.record(ctx, v, heard(report, err), nil)
 	end() // before its children need room

@@ -86,6 +86,7 @@ func (r reading) attempt(outcome contracts.SideOutcome, artifact digest.Digest) 
 		return attempt, contracts.InvalidRequest.Errorf("a score is from 0 to 1, and tokens are not negative")
 	}
 	proven, metered := len(outcome.Receipts) > 0, r.Hidden.Comparison.Model == "" || outcome.Tokens != nil
+	var delayMS int64
 	for _, id := range outcome.Receipts {
 		receipt, err := r.cite(id, artifact)
 		if err != nil {
@@ -96,11 +97,17 @@ func (r reading) attempt(outcome contracts.SideOutcome, artifact digest.Digest) 
 			return attempt, err
 		}
 		proof := prove(receipt, below)
+		if proof.gap == "" {
+			outside := interferenceIn(receipt, below)
+			proven = proven && outside.failure == "" && !outside.processKilled
+			delayMS += outside.delayMS
+		}
 		proven, attempt.Starved, attempt.Usage = proven && proof.gap == "", attempt.Starved || proof.starved, plus(attempt.Usage, proof.usage)
 	}
 	if !proven || outcome.Score == nil {
 		return contracts.Attempt{Grade: contracts.GradeUnknown, Note: "it has no score, or no final receipts behind it"}, nil
 	}
+	attempt.Usage.DelayMS = delayMS
 	if !metered || !attempt.Usage.Known() {
 		attempt.Usage = contracts.Usage{}
 	}

@@ -81,12 +81,28 @@ func judge(e contracts.Evaluation, policy contracts.PolicySpec, visible []contra
 		r = noRegression(hidden.Holdout, policy)
 	}
 	// Group by group, or a proposer could dilute the hidden cases with cheap ones.
-	for _, group := range [][]contracts.Trial{visible, hidden.Cases, hidden.Holdout} {
-		if excess := overCeiling(group, policy); excess != "" && r.verdict == contracts.VerdictAccepted {
+	groups := [][]contracts.Trial{visible, hidden.Cases, hidden.Holdout}
+	for _, group := range groups {
+		if excess := overCeiling(withoutDelay(group), policy); excess != "" && r.verdict == contracts.VerdictAccepted {
 			r.verdict, r.reason = contracts.VerdictRejected, excess
 		}
 	}
+	for _, group := range groups {
+		if excess := overCeiling(group, policy); excess != "" && r.verdict == contracts.VerdictAccepted {
+			r.verdict, r.reason = contracts.VerdictIncomplete, excess+", but its executor delayed it"
+		}
+	}
 	return r
+}
+
+// withoutDelay gives the candidate's times as they would have been on an idle machine.
+func withoutDelay(trials []contracts.Trial) []contracts.Trial {
+	trials = slices.Clone(trials)
+	for i := range trials {
+		usage := &trials[i].Candidate.Usage
+		usage.WallMS = new(*usage.WallMS - usage.DelayMS)
+	}
+	return trials
 }
 
 // compare is the heart of paired.v1.

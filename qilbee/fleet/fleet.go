@@ -228,7 +228,8 @@ func (f *Fleet) Describe(ctx context.Context, request executor.DescribeRequest) 
 	defer cancel()
 	described, err := seat.Client.Describe(limited, request)
 	// Other refusals, of the server's credential for one, are not about the caller.
-	if err == nil || contracts.IsAny(err, contracts.InvalidSource, contracts.LimitExceeded, contracts.ReferenceMismatch, contracts.PackagesUnavailable) {
+	if err == nil || contracts.IsAny(err, contracts.InvalidSource, contracts.LimitExceeded,
+		contracts.ReferenceMismatch, contracts.PackagesUnavailable, contracts.Overloaded) {
 		return described, err
 	}
 	if ctx.Err() == nil {

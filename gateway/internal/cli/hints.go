@@ -13,6 +13,9 @@ var connectionErrors = []string{"ConnectionError", "URLError", "gaierror", "MaxR
 
 // hintRejected is hint for an evaluation. A key that cannot read the candidate gets none.
 func (a *app) hintRejected(ctx context.Context, judged judgement) {
+	if judged.Verdict == contracts.VerdictIncomplete {
+		a.note("hint: nothing was decided about %s, so the same command can be run again", judged.Tool)
+	}
 	if judged.Verdict != contracts.VerdictRejected {
 		return
 	}
