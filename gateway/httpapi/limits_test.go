@@ -84,7 +84,7 @@ func TestClientsThatNeverReadHoldOnlyTheirTenantsShare(t *testing.T) {
 	for range 24 {
 		conn := open(t, s, s.Token, "GET ~/invocations/big", "")
 		readers.Go(func() {
-			response := must(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // closing would read it
+			response := must(http.ReadResponse(bufio.NewReader(conn), nil))
 			mu.Lock()
 			defer mu.Unlock()
 			if response.StatusCode == http.StatusOK {
