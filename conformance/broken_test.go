@@ -70,6 +70,7 @@ func TestTheSuiteBites(t *testing.T) {
 		{"authority-before-body", "decodes first", breakage{front: decodeFirst}, "want 403"},
 		{"revision-inherits", "ignores no_inherit", breakage{front: rewriteRequests(`,"no_inherit":true`, ``)}, "the secrets [TOKEN]"},
 		{"hidden-evaluations-are-capped", "keeps no count", breakage{config: forget("evaluation_place")}, "racing evaluations"},
+		{"evaluations-are-marked-graded", "marks every dispatch", breakage{link: gradeEverything}, "ordinary has graded"},
 		{"repair-undoes-nothing", "always allows an undo", breakage{front: rewriteRequests(`^\{"decision"(:"[^"]*")\}`, `{"allow_undo":true,"decision"$1}`)}, "release_mismatch"},
 		{"gateway-crash-after-dispatch", "dispatches again after a restart", resendAtStart(), "dispatched 2 times"},
 		{"cancellation-races", "takes a request for a fact", breakage{front: claimCancelled}, "want a state among [running pending_or_unknown]"},
@@ -324,6 +325,13 @@ func dispatchAgain(when func(error) bool) func(executor.Executor) executor.Execu
 			return e.Dispatch(ctx, d)
 		}}
 	}
+}
+
+func gradeEverything(e executor.Executor) executor.Executor {
+	return link{Executor: e, dispatch: func(ctx context.Context, d executor.Dispatch) (contracts.Report, error) {
+		d.Graded = true
+		return e.Dispatch(ctx, d)
+	}}
 }
 
 func rememberRuntime() func(executor.Executor) executor.Executor {

@@ -148,6 +148,7 @@ func compositeEvidence(t *trial) {
 	leaf := t.installComposite(false)
 	for do, want := range map[scripted.Action]contracts.Verdict{
 		scripted.Echo: contracts.VerdictAccepted, scripted.Lose: contracts.VerdictIncomplete, scripted.Unmetered: contracts.VerdictUnknownConsumption,
+		scripted.Killed: contracts.VerdictIncomplete,
 	} {
 		request := t.composite("top", "middle")
 		request.Cases = []contracts.Case{{Input: t.encode(tree("case", t.leaf(string(do), do))), Succeeds: true}}

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/qilbee-tools/platform/conformance/internal/scripted"
 	"github.com/qilbee-tools/platform/contracts"
@@ -59,4 +60,29 @@ func hiddenEvaluationsAreCapped(t *trial) {
 	left(contracts.MaxHiddenEvaluations)
 	t.decide(fresh(), contracts.VerdictAccepted)
 	left(contracts.MaxHiddenEvaluations - 1)
+}
+
+// hiddenVerdictsComeInSteps requires only that a verdict is not early, so a slow target cannot fail it.
+func hiddenVerdictsComeInSteps(t *trial) {
+	const step, clockError = 2 * time.Second, 100 * time.Millisecond
+	t.installHidden()
+	proposer, _ := t.key("proposer", contracts.CanDevelop, contracts.CanEvaluate, contracts.CanRead)
+	takes := func(least time.Duration, do scripted.Action, meanwhile func()) {
+		start := time.Now()
+		e := must[contracts.Evaluation](t, proposer.evaluate(t.proposal(revision(secret, do))))
+		meanwhile()
+		t.eventually("evaluation "+e.ID+" has a decision", func() bool {
+			t.executor.Finish(secret)
+			return must[contracts.Evaluation](t, proposer.send("GET ~/evaluations/"+e.ID+"?wait_ms=200", nil)).Decision != nil
+		})
+		took := time.Since(start)
+		t.require(took > least-clockError, "a verdict on hidden cases came after %v; want none before %v", took.Round(time.Millisecond), least)
+	}
+	takes(step, scripted.Wrong, func() {})
+
+	before := t.executor.Ran(secret)
+	takes(2*step, scripted.Hold, func() {
+		t.eventually("the hidden case is running", func() bool { return t.executor.Ran(secret) > before })
+		time.Sleep(step + clockError)
+	})
 }

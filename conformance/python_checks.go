@@ -44,6 +44,7 @@ func pythonMainJob(t *trial) {
 	misspelt := contracts.CallRequest{Tool: tool, Input: json.RawMessage(`{"cdoe": ""}`)}
 	t.owner().put("misspelt", misspelt).refused(http.StatusUnprocessableEntity, contracts.InvalidInput)
 	t.failsWith(`1 / 0`, contracts.FailException)
+	t.failsWith(`os.kill(os.getpid(), 9)`, contracts.FailCrashed)
 	t.failsWith(`value = float("nan")`, contracts.FailInvalidOutput)
 }
 

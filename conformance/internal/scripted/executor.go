@@ -33,6 +33,11 @@ const (
 	Lose Action = "lose"
 	// Starve times out having hardly used a processor.
 	Starve Action = "starve"
+	// Delayed and Killed fail, with the codes that blame the executor's machine.
+	Delayed Action = "delayed"
+	Killed  Action = "killed"
+	// HelperKilled returns the value, and reports that one of its processes was killed from outside.
+	HelperKilled Action = "helper-killed"
 	// Echo returns the value, where a source says otherwise for the rest.
 	Echo Action = "echo"
 )

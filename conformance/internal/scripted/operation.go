@@ -87,6 +87,13 @@ func (op *operation) perform(action Action) {
 	case Starve:
 		idle := contracts.Usage{WallMS: new(int64(10_000)), CPUMS: new(int64(10)), MaxRSSBytes: new(int64(3))}
 		op.end(contracts.OutcomeFailed, idle, contracts.Result{Error: &contracts.Failure{Code: contracts.FailTimeout, Message: "as scripted"}})
+	case Delayed:
+		op.end(contracts.OutcomeFailed, Measured(), contracts.Result{Error: &contracts.Failure{Code: contracts.FailStarved, Message: "as scripted"}})
+	case Killed:
+		op.end(contracts.OutcomeFailed, Measured(), contracts.Result{Error: &contracts.Failure{Code: contracts.FailKilled, Message: "as scripted"}})
+	case HelperKilled:
+		answer.ProcessKilled = true
+		op.end(contracts.OutcomeSucceeded, Measured(), answer)
 	case Lose:
 		op.end(contracts.OutcomeLost, contracts.Usage{}, contracts.Result{})
 	default:
