@@ -123,6 +123,11 @@ type Dispatch struct {
 	Wait Wait   `json:"wait_ms"`
 }
 
+// Size is about how many bytes an executor holds for the dispatch while it runs.
+func (d Dispatch) Size() int {
+	return len(d.Input) + len(d.Artifact.Source) + len(d.Artifact.Packages.Lock)
+}
+
 // Query asks about a ticket.
 type Query struct {
 	Ticket contracts.Ticket `json:"ticket"`

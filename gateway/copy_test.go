@@ -81,6 +81,8 @@ func TestACopyChangesNothingOnTheExecutors(t *testing.T) {
 			sandboxtest.Eventually(t, "a metric says so", func() bool { return gauge(metrics, "qilbee_restore_pending") == 1 })
 			_, err := r.Client.Call(t.Context(), "new", echoing("1"))
 			r.expectRefusal(err, contracts.RestorePending, "qilbeed restore")
+			_, err = r.Client.Status(t.Context(), "later", 0)
+			r.expectRefusal(err, contracts.RestorePending, "")
 			r.expectState(r.status("ends", long), contracts.StateSucceeded)
 			must(r.Platform.Restore(t.Context(), refserver.RestoreRequest{}))
 			r.expectState(r.receipt(r.Client.Cancel(t.Context(), "running")), contracts.StateRunning)
@@ -113,6 +115,20 @@ func TestAnOperatorCanMakeACopyTheRealOne(t *testing.T) {
 	if running.Raised() {
 		t.Error("the cancelled call still runs")
 	}
+}
+
+func TestACopyTakesNoCallOnAnExecutorOfItsOwn(t *testing.T) {
+	r, makeCopy := newCopyable(t)
+	live, config := must(client.Collect(r.Client.Executors(t.Context())))[0].Name, r.Config
+	config.Store, config.Secrets = makeCopy(), nil // and so it cannot read the live journal
+	r.call("used", echoing("1"))
+	drill := qilbeetest.Start(t, qilbeetest.Options{Config: config})
+	_, err := drill.Client.Call(t.Context(), "used", echoing("1"))
+	r.expectRefusal(err, contracts.RestorePending, "copy")
+
+	must(drill.Client.SetExecutorState(t.Context(), live, contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true}))
+	r.expectState(r.receipt(drill.Client.Call(t.Context(), "drill", echoing("1"))), contracts.StateSucceeded)
+	r.expectState(r.call("next", echoing("1")), contracts.StateSucceeded)
 }
 
 // failingOver is a database whose identity changes, as when a standby is promoted.

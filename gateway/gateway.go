@@ -12,6 +12,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/memo"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
@@ -81,6 +82,8 @@ type Gateway struct {
 	// following. It is closed when there is no more to learn that way.
 	flights  map[storage.Key]chan struct{}
 	draining bool
+	// held has, for each executor, the large inputs of those calls.
+	held map[string]*transfer.Budget
 }
 
 // New returns a gateway. Calls that it loses track of settle when someone asks
@@ -89,7 +92,7 @@ type Gateway struct {
 func New(gate access.Gate, executors *fleet.Fleet, tenants *quota.Quota, secrets toolsecret.Keeper, settled func(invocation.Invocation)) *Gateway {
 	g := &Gateway{
 		gate: gate, store: gate.Store, catalog: registry.Catalog{Store: gate.Store}, fleet: executors, log: gate.Log,
-		quota: tenants, secrets: secrets, settled: settled, flights: map[storage.Key]chan struct{}{},
+		quota: tenants, secrets: secrets, settled: settled, flights: map[storage.Key]chan struct{}{}, held: map[string]*transfer.Budget{},
 	}
 	g.alive, g.abandon = context.WithCancel(context.Background())
 	executors.Watch(Ledger(gate.Store))
@@ -161,7 +164,7 @@ func (g *Gateway) receipt(ctx context.Context, v invocation.Invocation) (contrac
 	var result contracts.Result
 	if evidence := v.Outcome(); evidence != nil && !v.Erased {
 		// A result's size is not known until it has been read.
-		if v.OutputBytes > usualPayloadBytes {
+		if v.OutputBytes > strictjson.LargeBytes {
 			if err := transfer.Resize(ctx, v.OutputBytes); err != nil {
 				return contracts.Receipt{}, err
 			}

@@ -15,14 +15,11 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// usualPayloadBytes is the default limit on an input and on an output. Only larger ones take extra steps.
-const usualPayloadBytes = 1 << 20
-
 // Invoke is Call for a service that has authorised its caller. It fills in request.Input.
 func (g *Gateway) Invoke(ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage, wait time.Duration) (contracts.Receipt, error) {
 	size := len(input)
-	if size > usualPayloadBytes {
-		if err := g.checkSize(ctx, in, id, request, size); err != nil {
+	if size > strictjson.LargeBytes {
+		if err := g.checkSize(ctx, in, id, request, input); err != nil {
 			return contracts.Receipt{}, err
 		}
 	}
@@ -64,19 +61,28 @@ func (g *Gateway) Invoke(ctx context.Context, in contracts.Namespace, id string,
 }
 
 // checkSize refuses an input that its tool cannot take, before anything has parsed it.
-func (g *Gateway) checkSize(ctx context.Context, in contracts.Namespace, id string, request invocation.Request, size int) error {
+func (g *Gateway) checkSize(ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage) error {
 	limit, refusal := g.inputLimit(ctx, in, request)
 	if refusal == nil {
-		refusal = contracts.CheckSize("the input", size, limit)
+		refusal = contracts.CheckSize("the input", len(input), limit)
 	}
 	if refusal == nil {
 		return nil
 	}
 	// Replay comes before any refusal (I3).
-	if found, err := invocations.Get(ctx, g.store, in, id); err != nil || found.Exists() {
+	found, err := invocations.Get(ctx, g.store, in, id)
+	if err := cmp.Or(err, checkCall(g.store, found)); err != nil {
 		return err
 	}
-	return cmp.Or(g.fleet.Standstill(ctx), refusal)
+	if !found.Exists() {
+		return cmp.Or(g.fleet.Standstill(ctx), refusal)
+	}
+	// The first input fitted its limit, so one that cannot be spelt within that is another.
+	first, err := g.load(ctx, named{in, found.Value.Request.Tool, found.Value.Artifact})
+	if err == nil && strictjson.MinSize(input) > first.profile.Limits.InputBytes {
+		return found.Value.Replay(request)
+	}
+	return nil
 }
 
 func (g *Gateway) inputLimit(ctx context.Context, in contracts.Namespace, request invocation.Request) (int, error) {

@@ -31,7 +31,7 @@ type inquiry struct {
 // reconcile asks a call's own executor about it, and records the answer or the
 // lack of one. It never dispatches (I5).
 func (g *Gateway) reconcile(ctx context.Context, v invocation.Invocation, how inquiry) (invocation.Invocation, error) {
-	if v.Composite && (g.fleet.Halted() != nil || g.fleet.ServesAnother(v.Executor)) {
+	if v.Composite && g.fleet.Halted() != nil {
 		return v, g.standBy(ctx, v, how)
 	}
 	if v.Ended {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
@@ -77,7 +78,7 @@ type readTool struct {
 func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input json.RawMessage) (departure, error) {
 	name := named{Namespace: r.Namespace, tool: r.Request.Tool}
 	if known, ok := g.tools.Get(name); ok && r.Request.Parent == "" && known.at.After(g.fleet.Doubted()) {
-		if call, err := g.book(ctx, r, known.Value, input, known.Guard); err == nil || errors.Is(err, storage.ErrUnknown) {
+		if call, err := g.book(ctx, r, known.Value, input, known.Guard); err == nil || errors.Is(err, storage.ErrUnknown) || errors.Is(err, contracts.Overloaded) {
 			return call, err
 		}
 	}
@@ -102,11 +103,35 @@ func (g *Gateway) book(ctx context.Context, r invocation.Reservation, tool contr
 		return call, err
 	}
 	r.Placement = call.seat.Placement
-	if call.reserved, err = g.commit(ctx, r, input, guard); err != nil {
+	if err = g.claimInput(ctx, &call, r.Tenant); err == nil {
+		call.reserved, err = g.commit(ctx, r, input, guard)
+	}
+	if err != nil {
 		call.seat.Release()
 	}
 	call.message.Ticket = call.reserved.Value.Ticket()
 	return call, err
+}
+
+// claimInput counts a large dispatch as its executor will, until its seat is released. It then waits, or
+// is refused, before it has used its ID. A child is left to the executor, since its parent may hold the room.
+func (g *Gateway) claimInput(ctx context.Context, call *departure, tenant string) error {
+	size := call.message.Size()
+	if size <= transfer.Small || call.message.Child {
+		return nil
+	}
+	g.mu.Lock()
+	if g.held[call.seat.Executor] == nil {
+		g.held[call.seat.Executor] = new(transfer.Budget)
+	}
+	claim, end := g.held[call.seat.Executor].Open(ctx, tenant)
+	g.mu.Unlock()
+	release := call.seat.Release
+	call.seat.Release = func() {
+		end()
+		release()
+	}
+	return transfer.Resize(claim, size)
 }
 
 func (g *Gateway) commit(ctx context.Context, r invocation.Reservation, input json.RawMessage, guard func(*storage.Tx)) (row, error) {

@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"net/http"
 	"strings"
@@ -113,4 +114,28 @@ func TestAnExecutorRegisteredAtAnotherServerIsWaitedFor(t *testing.T) {
 	if _, err := early.Client.Push(t.Context(), "script", contracts.PushRequest{Source: script}); err != nil {
 		t.Error(err)
 	}
+}
+
+func TestALargeInputWithNoRoomUsesNoID(t *testing.T) {
+	r := newRig(t)
+	r.setLimits("roomy", contracts.Limits{WallMS: 300_000, InputBytes: 16 << 20})
+	qilbeetest.Ship(t, r.Client, "script", script+"# again", `{"input": {}, "expected": null}`)
+	large := func(code string) contracts.CallRequest {
+		request := running(code, 0)
+		request.Input = must(json.Marshal(map[string]string{"code": code, "value": strings.Repeat("x", 15<<20)}))
+		return request
+	}
+	marker := sandboxtest.NewMarker()
+	for _, id := range []string{"a", "b", "c", "d"} {
+		r.call(id, large("value = "+marker.Raise()+".wait()"))
+	}
+	_, err := r.impatient().Call(t.Context(), "e", large("value = 1"))
+	r.expectRefusal(err, contracts.Overloaded, "large")
+	r.expectUnused("e")
+	r.expectState(r.call("small", echoing("1")), contracts.StateSucceeded)
+
+	r.receipt(r.Client.Cancel(t.Context(), "a"))
+	r.expectState(r.status("a", long), contracts.StateCancelled)
+	r.call("e", large("value = 1"))
+	r.expectState(r.status("e", long), contracts.StateSucceeded)
 }

@@ -82,7 +82,7 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	gauge(restorePending, oneIf(m.platform.fleet.Halted() != nil || m.platform.fleet.IsCopy()))
+	gauge(restorePending, oneIf(m.platform.fleet.Halted() != nil))
 	gauge(damagedRecords, float64(len(m.platform.monitor.Damaged())))
 	executors, _ := m.platform.fleet.Health()
 	for _, e := range executors {

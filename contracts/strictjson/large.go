@@ -2,6 +2,7 @@ package strictjson
 
 import (
 	"bytes"
+	jsonv1 "encoding/json"
 	"errors"
 	"slices"
 
@@ -11,8 +12,12 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-// maxItems is the longest list that any request needs.
-const maxItems = contracts.MaxSuiteCases
+const (
+	// LargeBytes is the default limit on an input and on an output. Only larger ones take extra steps.
+	LargeBytes = 1 << 20
+	// maxItems is the longest list that any request needs.
+	maxItems = contracts.MaxSuiteCases
+)
 
 // bounded looks at each value before it is decoded. It does not look inside a json.RawMessage.
 var bounded = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ any) error {
@@ -36,9 +41,39 @@ func UnmarshalBounded(data []byte, into any) error {
 	return explain(err)
 }
 
-// Cut takes a member's value out of an object, and leaves null in its place. The value is part of object, and
+// UnmarshalWithInput is UnmarshalBounded for an object whose member "input" goes in the field given. Over
+// LargeBytes that is part of data, and is neither copied nor checked, since its tool's limit may refuse it.
+func UnmarshalWithInput(data []byte, into any, field *jsonv1.RawMessage) error {
+	var input []byte
+	if len(data) > LargeBytes {
+		data, input = cut(data, "input")
+	}
+	err := UnmarshalBounded(data, into)
+	if input != nil {
+		*field = input
+	}
+	return err
+}
+
+// MinSize is a lower bound on the size of any spelling of a value. It takes no memory.
+func MinSize(value []byte) (size int) {
+	for i := 0; i < len(value); i++ {
+		switch {
+		case value[i] <= ' ':
+			continue
+		case bytes.HasPrefix(value[i:], []byte(`\u`)):
+			i += len(`u0000`)
+		case value[i] == '\\':
+			i++
+		}
+		size++
+	}
+	return size
+}
+
+// cut takes a member's value out of an object, and leaves null in its place. The value is part of object, and
 // is not checked for duplicate keys, which takes memory. If it finds no such member, rest is object.
-func Cut(object []byte, name string) (rest, value []byte) {
+func cut(object []byte, name string) (rest, value []byte) {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(object), jsontext.AllowDuplicateNames(true))
 	if open, err := decoder.ReadToken(); err != nil || open.Kind() != '{' {
 		return object, nil

@@ -15,12 +15,14 @@ const (
 	Small = 64 << 10
 	// budgetBytes is for the messages themselves. Working on one takes a few times its size.
 	budgetBytes = 128 << 20
+	// reserveBytes is kept from owners' only messages, so that two large ones leave room for a third owner.
+	reserveBytes = 8 << 20
 	// patience is how long a message waits for room.
 	patience = 5 * time.Second
 )
 
-// Budget shares 128 MiB among the large messages in flight. No owner gets more
-// than it leaves free, so one alone gets half, and cannot keep out the rest.
+// Budget shares 128 MiB among the large messages in flight. An owner gets one
+// message, or as many as leave the same amount free, so one alone gets half.
 // The zero value is ready, and it is safe for concurrent use.
 type Budget struct {
 	mu    sync.Mutex
@@ -95,8 +97,8 @@ func (h handle) tryResize(bytes int) <-chan struct{} {
 		return nil
 	}
 	free, owned := budgetBytes-b.used-more, b.owned[h.owner]
-	// An owner's only message needs just to fit.
-	if more < 0 || owned+more <= free || (owned == h.bytes && free >= 0) {
+	// An owner's only message may be larger than its share.
+	if more < 0 || owned+more <= free || (owned == h.bytes && free >= reserveBytes) {
 		h.add(more)
 		return nil
 	}

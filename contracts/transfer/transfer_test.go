@@ -39,7 +39,7 @@ func TestOwnersLeaveRoomForOthers(t *testing.T) {
 		for _, want := range []struct {
 			owner  string
 			pieces int
-		}{{"a", 4}, {"b", 2}, {"c", 1}, {"d", 1}, {"e", 0}} {
+		}{{"a", 4}, {"b", 2}, {"c", 1}, {"d", 0}} {
 			if got := len(fill(t, &budget, want.owner, 16*mib)); got != want.pieces {
 				t.Errorf("%s got %d pieces, want %d", want.owner, got, want.pieces)
 			}
@@ -47,6 +47,19 @@ func TestOwnersLeaveRoomForOthers(t *testing.T) {
 		ctx, _ := budget.Open(t.Context(), "a")
 		if err := transfer.Resize(ctx, transfer.Small); err != nil {
 			t.Errorf("a small message is refused: %v", err)
+		}
+	})
+}
+
+func TestTwoOwnersCannotTakeEverything(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var budget transfer.Budget
+		fill(t, &budget, "a", 64*mib)
+		for piece := 64 * mib; piece >= mib; piece -= mib {
+			fill(t, &budget, "b", piece)
+		}
+		if len(fill(t, &budget, "c", mib)) == 0 {
+			t.Error("a third owner has no room")
 		}
 	})
 }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"iter"
 	"net/http"
 	"strconv"
@@ -21,8 +22,11 @@ func (c *Client) Call(ctx context.Context, id string, request contracts.CallRequ
 	if err := contracts.CheckID(id); err != nil {
 		return contracts.Receipt{}, err
 	}
-	if err := strictjson.Check("the input", request.Input); err != nil {
-		return contracts.Receipt{}, err
+	// The server checks a large one, once it knows that the tool can take it.
+	if len(request.Input) <= strictjson.LargeBytes || !json.Valid(request.Input) {
+		if err := strictjson.Check("the input", request.Input); err != nil {
+			return contracts.Receipt{}, err
+		}
 	}
 	wait := longPoll
 	if request.WaitMS != nil {

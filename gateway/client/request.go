@@ -1,6 +1,8 @@
 package client
 
 import (
+	"bytes"
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
@@ -63,10 +65,31 @@ func newRequest(method, target string, message any) (request, error) {
 		r.timeout = pushTimeout
 	}
 	var err error
-	if r.body, err = strictjson.Marshal(message); err != nil {
+	if r.body, err = encode(message); err != nil {
 		return r, contracts.InvalidRequest.Errorf("the request is not valid JSON or not UTF-8: %v", err)
 	}
 	return r, nil
+}
+
+// encode does not search a call's large input for duplicate keys, which takes many times its size in memory.
+func encode(message any) ([]byte, error) {
+	call, ok := message.(contracts.CallRequest)
+	if !ok || len(call.Input) <= strictjson.LargeBytes {
+		return strictjson.Marshal(message)
+	}
+	input := call.Input
+	call.Input = json.RawMessage("null")
+	envelope, err := strictjson.Marshal(call)
+	if err != nil {
+		return nil, err
+	}
+	before, after, _ := bytes.Cut(envelope, []byte(`"input":null`))
+	body := bytes.NewBuffer(make([]byte, 0, len(envelope)+len(input)))
+	body.Write(before)
+	body.WriteString(`"input":`)
+	err = json.Compact(body, input)
+	body.Write(after)
+	return body.Bytes(), err
 }
 
 // inconclusive reports whether a code is a transient failure that can come before any ID is looked up.

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"os"
@@ -89,26 +88,16 @@ func lengthOf(r *http.Request) int64 {
 }
 
 func decodeBody[Body any](text []byte) (body Body, err error) {
-	var target *json.RawMessage
-	switch body := any(&body).(type) {
+	switch into := any(&body).(type) {
 	case *contracts.CallRequest:
-		target = &body.Input
+		err = strictjson.UnmarshalWithInput(text, into, &into.Input)
 	case *contracts.TrialRequest:
-		target = &body.Input
+		err = strictjson.UnmarshalWithInput(text, into, &into.Input)
+	default:
+		err = strictjson.UnmarshalBounded(text, into)
 	}
-	// A large input is neither copied nor parsed here, since its tool's limit may refuse it.
-	var input []byte
-	if target != nil && len(text) > smallBody {
-		text, input = strictjson.Cut(text, "input")
+	if err != nil && !errors.Is(err, contracts.LimitExceeded) {
+		err = errors.Join(contracts.InvalidRequest.Errorf("body: %v", err), statusError(http.StatusUnprocessableEntity))
 	}
-	switch err := strictjson.UnmarshalBounded(text, &body); {
-	case errors.Is(err, contracts.LimitExceeded):
-		return body, err
-	case err != nil:
-		return body, errors.Join(contracts.InvalidRequest.Errorf("body: %v", err), statusError(http.StatusUnprocessableEntity))
-	}
-	if input != nil {
-		*target = input
-	}
-	return body, nil
+	return body, err
 }

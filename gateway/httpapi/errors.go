@@ -37,6 +37,8 @@ func (s *server) refuse(ctx context.Context, operation string, err error) refusa
 	case told:
 	case errors.Is(err, storage.ErrUnknown):
 		err = contracts.OutcomeUnknown.Retryf("the database did not confirm the change; repeat the request to learn whether it was made")
+	case errors.Is(err, storage.ErrCorrupt):
+		err = contracts.Internal.Errorf("a stored record is damaged, which no retry mends: an operator must run qilbeed check")
 	case errors.Is(err, storage.ErrFull):
 		err = &contracts.Error{Code: contracts.DiskFull, Message: "the database's disk is full, so this request changed nothing", RetryAfter: time.Minute}
 	case errors.Is(err, storage.ErrUnavailable):

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -12,11 +13,15 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
-	"github.com/qilbee-tools/platform/refserver"
+	"github.com/qilbee-tools/platform/gateway/httpapi"
+	"github.com/qilbee-tools/platform/gateway/mcp"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 )
 
@@ -35,6 +40,11 @@ func TestARefusedBodyTakesUnderTwiceItsSize(t *testing.T) {
 		fmt.Fprintf(&keys, `"%x":0,`, i)
 	}
 	input := `{` + keys.String() + `"n": 1}`
+	send(s, s.Token, "PUT ~/invocations/used", `{"tool": "echo", "input": {"n": 1}}`)
+	respelt := `{"tool": "echo", "input": {` + strings.Repeat(" ", 2<<20) + `"\u006e": 1}}`
+	if got := send(s, s.Token, "PUT ~/invocations/used", respelt); got.status != http.StatusOK {
+		t.Errorf("a replay with more white space: %d %.200s", got.status, got.body)
+	}
 	for _, test := range []struct {
 		token, request, body string
 		status               int
@@ -45,6 +55,7 @@ func TestARefusedBodyTakesUnderTwiceItsSize(t *testing.T) {
 		{s.Token, "PUT ~/evaluations/e", cases, 413, `/cases\" is over the limit of 10000`},
 		{s.Token, "PUT ~/invocations/a", `{"tool": "echo", "input": ` + input + `}`, 413, "limit of 1 MiB"},
 		{s.Token, "PUT ~/invocations/a", `{"input": ` + input + `, "tool": "absent"}`, 404, "absent"},
+		{s.Token, "PUT ~/invocations/used", `{"tool": "echo", "input": ` + input + `}`, 409, "another input"},
 		{s.Token, "PUT ~/invocations/a", `{"input": ` + input + `, "tool": "echo", "input": {}}`, 422, "duplicate"},
 	} {
 		var before, after runtime.MemStats
@@ -55,6 +66,30 @@ func TestARefusedBodyTakesUnderTwiceItsSize(t *testing.T) {
 		if got.status != test.status || !strings.Contains(string(got.body), test.says) || used >= 2*len(test.body) {
 			t.Errorf("%s %.30s: %d %.200s, with %d MiB for %d", test.request, test.body, got.status, got.body, used>>20, len(test.body)>>20)
 		}
+	}
+}
+
+// The MCP SDK reads a message many times, in about 35 times its size of garbage. Parsing the input would double that.
+func TestALargeInputOverMCPIsRefusedUnparsed(t *testing.T) {
+	s := qilbeetest.Start(t, qilbeetest.Options{})
+	qilbeetest.Ship(t, s.Client, "echo", "def echo(n=0): return n", `{"input": {}, "expected": 0}`)
+	var keys strings.Builder
+	for i := 0; keys.Len() < 8<<20; i++ {
+		fmt.Fprintf(&keys, `"%x":0,`, i)
+	}
+	body := `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "call_tool", "arguments": ` +
+		`{"name": "echo", "input": {` + keys.String() + `"n": 1}}}}`
+	request := httptest.NewRequest(http.MethodPost, "/v1/scopes/default/mcp", strings.NewReader(body))
+	request.Header = http.Header{
+		"Authorization": {"Bearer " + s.Token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
+	}
+	var before, after runtime.MemStats
+	reply := httptest.NewRecorder()
+	runtime.ReadMemStats(&before)
+	s.Platform.ServeHTTP(reply, request)
+	runtime.ReadMemStats(&after)
+	if copies := int(after.TotalAlloc-before.TotalAlloc) / len(body); !strings.Contains(reply.Body.String(), "limit of 1 MiB") || copies > 50 {
+		t.Errorf("after %d copies: %.300s", copies, reply.Body)
 	}
 }
 
@@ -132,53 +167,67 @@ func TestLargeBodiesWaitTheirTurn(t *testing.T) {
 	}
 }
 
-type countingSignIn struct{ lookups atomic.Int64 }
+// slowSignIn holds each lookup of a guess until it is let go.
+type slowSignIn struct {
+	held  atomic.Int64
+	letGo chan struct{}
+}
 
-func (c *countingSignIn) Authenticate(_ context.Context, token string) (contracts.Principal, error) {
-	c.lookups.Add(1)
-	if !strings.HasPrefix(token, "valid") {
-		return contracts.Principal{}, contracts.Unauthenticated.Errorf("no")
+func (s *slowSignIn) Authenticate(_ context.Context, token string) (contracts.Principal, error) {
+	if strings.HasPrefix(token, "valid") {
+		return contracts.Principal{Tenant: "acme", Grant: contracts.Grant{Subject: "ann", Scopes: []string{"*"}}}, nil
 	}
-	return contracts.Principal{Tenant: "acme", Grant: contracts.Grant{Subject: "ann", Scopes: []string{"*"}}}, nil
+	if token == "guess" {
+		s.held.Add(1)
+		<-s.letGo
+	}
+	return contracts.Principal{}, contracts.Unauthenticated.Errorf("no")
 }
 
 func TestRequestsWithNoValidKeyAreLimited(t *testing.T) {
 	t.Parallel()
-	signIn := new(countingSignIn)
-	s := qilbeetest.StartWithoutExecutor(t, refserver.Config{Authenticator: signIn})
-	ask := func(from, token, path string) int {
-		request, reply := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
-		request.RemoteAddr = from + ":4000"
-		request.Header.Set("Authorization", "Bearer "+token)
-		s.Platform.ServeHTTP(reply, request)
-		return reply.Code
-	}
-	ask("192.0.2.1", "valid-known", "/v1/me")
-
-	const requests = 3000
-	var flood sync.WaitGroup
-	var limited atomic.Int64
-	for ask("192.0.2.1", "", "/v1/me") == http.StatusUnauthorized {
-		if limited.Add(1) > requests {
-			t.Fatal("requests with no key are not limited")
+	// On the test's clock, the limit recovers only while everything waits.
+	synctest.Test(t, func(t *testing.T) {
+		signIn := &slowSignIn{letGo: make(chan struct{})}
+		budget := new(transfer.Budget)
+		api := mcp.Mount(httpapi.New(httpapi.Services{
+			Authenticator: signIn, Budget: budget, Rest: true, Learning: struct{ httpapi.Learning }{},
+			Log: slog.New(slog.DiscardHandler), Answered: func(string, int, time.Duration) {},
+		}), budget)
+		ask := func(from, token, path string) int {
+			request, reply := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
+			request.RemoteAddr = from + ":4000"
+			request.Header.Set("Authorization", "Bearer "+token)
+			api.ServeHTTP(reply, request)
+			return reply.Code
 		}
-	}
-	limited.Store(0)
-	for i := range requests {
+		ask("192.0.2.1", "valid-known", "/v1/me")
+		for i := range 201 {
+			if status := ask("192.0.2.1", []string{"", "wrong"}[i%2], "/v1/me"); (status == http.StatusTooManyRequests) != (i == 200) {
+				t.Fatalf("failure %d got %d", i, status)
+			}
+		}
+
+		var flood sync.WaitGroup
+		for i := range 500 {
+			flood.Go(func() {
+				if status := ask("192.0.2.1", "guess", []string{"/v1/me", "/v1/scopes/default/mcp"}[i%2]); status != http.StatusTooManyRequests {
+					t.Errorf("a guess got %d", status)
+				}
+			})
+		}
+		synctest.Wait()
+		known, elsewhere := ask("192.0.2.1", "valid-known", "/v1/me"), ask("192.0.2.2", "wrong", "/v1/me")
+		if signIn.held.Load() != 4 || known != http.StatusOK || elsewhere != http.StatusUnauthorized {
+			t.Errorf("with %d lookups under way, a known key got %d, and another address %d", signIn.held.Load(), known, elsewhere)
+		}
 		flood.Go(func() {
-			if ask("192.0.2.1", fmt.Sprint("guess-", i), []string{"/v1/me", "/v1/scopes/default/mcp"}[i%2]) == http.StatusTooManyRequests {
-				limited.Add(1)
+			if status := ask("192.0.2.1", "valid-new", "/v1/me"); status != http.StatusOK {
+				t.Errorf("a new key behind the flood got %d", status)
 			}
 		})
-	}
-	if known, elsewhere := ask("192.0.2.1", "valid-known", "/v1/me"), ask("192.0.2.2", "guess", "/v1/me"); known != 200 || elsewhere != 401 {
-		t.Errorf("during the flood, a known key got %d, and another address %d", known, elsewhere)
-	}
-	flood.Wait()
-	if limited.Load() < requests/2 || signIn.lookups.Load() > requests/2 {
-		t.Errorf("of %d guesses, %d were limited and %d looked up", requests, limited.Load(), signIn.lookups.Load())
-	}
-	if status := ask("192.0.2.1", "valid-new", "/v1/me"); status != http.StatusOK {
-		t.Errorf("a new key from that address got %d", status)
-	}
+		synctest.Wait()
+		close(signIn.letGo)
+		flood.Wait()
+	})
 }

@@ -108,7 +108,13 @@ func (f fixed) describe() *sdk.Tool {
 func taking[Arguments any](run func(Server, context.Context, Arguments) (any, error)) func(Server, context.Context, json.RawMessage) (any, error) {
 	return func(s Server, ctx context.Context, raw json.RawMessage) (any, error) {
 		var arguments Arguments
-		if err := strictjson.UnmarshalBounded(raw, &arguments); err != nil {
+		var err error
+		if call, ok := any(&arguments).(*callArguments); ok {
+			err = strictjson.UnmarshalWithInput(raw, call, &call.Input)
+		} else {
+			err = strictjson.UnmarshalBounded(raw, &arguments)
+		}
+		if err != nil {
 			return nil, contracts.InvalidRequest.Errorf("the arguments cannot be read: %v", err)
 		}
 		return run(s, ctx, arguments)

@@ -49,7 +49,7 @@ func Mount(api http.Handler, budget *transfer.Budget) http.Handler {
 // makeRoom waits until there is room to decode a request's body, or refuses it.
 func makeRoom(r *http.Request, me contracts.Principal) error {
 	// The SDK holds a message several times over.
-	const copies = 4
+	const copies = 3
 	limit := transfer.Small
 	if me.Can(contracts.CanInvoke) || me.Can(contracts.CanDevelop) || me.Can(contracts.CanEvaluate) {
 		limit = maxMessageBytes

@@ -5,8 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"net/netip"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -16,36 +18,36 @@ import (
 const (
 	// An address may fail to authenticate failureRate times a second, after a first failureBurst.
 	failureRate, failureBurst = 50, 200
-	// lookupPatience is how long a token from an address over that limit waits to be looked up.
-	lookupPatience = 2 * time.Second
+	// Tokens from addresses over that limit are looked up lookupsAtOnce at a time, in the order that they came.
+	lookupsAtOnce = 4
+	// failureDelay is the longest that a failure over the limit is held, which slows its sender down.
+	failureDelay = time.Second
 )
 
 // ErrTooManyFailures is the refusal of a request past a FailureLimit.
 var ErrTooManyFailures = contracts.Overloaded.Retryf("too many requests from this address had no valid key")
 
 // FailureLimit keeps requests with no valid key from loading the database, or a host's
-// authenticator. Behind a proxy all callers share an address, so a token that has worked
-// is never held up. The zero value is ready, and it is safe for concurrent use.
+// authenticator. Behind a proxy all callers share an address, so it refuses no valid
+// token, and never holds up one that has worked. The zero value is ready, and it is safe for concurrent use.
 type FailureLimit struct {
 	byNetwork memo.Cache[netip.Prefix, *rate.Limiter]
 	worked    memo.Cache[[sha256.Size]byte, bool]
+
+	once    sync.Once
+	lookups *semaphore.Weighted
 }
 
-// Try looks a token up, when its address may. A contracts.Unauthenticated from lookup counts as a failure.
-func (f *FailureLimit) Try(ctx context.Context, remoteAddr, token string, lookup func() error) error {
+// Try looks a token up. A contracts.Unauthenticated from lookup is a failure, and past the limit becomes ErrTooManyFailures.
+func (f *FailureLimit) Try(ctx context.Context, remoteAddr, token string, lookup func() error) (err error) {
 	hash, from := sha256.Sum256([]byte(token)), networkOf(remoteAddr)
 	worked, _ := f.worked.Get(hash)
 	limiter, _ := f.byNetwork.Get(from)
-	overLimit := !worked && limiter != nil && limiter.Tokens() < 1
-	if overLimit {
-		turn, cancel := context.WithTimeout(ctx, lookupPatience)
-		defer cancel()
-		if token == "" || limiter.Wait(turn) != nil {
-			return ErrTooManyFailures
-		}
+	if !worked && limiter != nil && limiter.Tokens() < 1 {
+		err = f.inTurn(ctx, lookup)
+	} else {
+		err = lookup()
 	}
-
-	err := lookup()
 	failed := errors.Is(err, contracts.Unauthenticated)
 	if (err == nil && !worked) || (failed && worked) {
 		f.worked.Put(hash, err == nil, 128)
@@ -53,14 +55,29 @@ func (f *FailureLimit) Try(ctx context.Context, remoteAddr, token string, lookup
 	if !failed {
 		return err
 	}
-	if limiter == nil {
+	if limiter, _ = f.byNetwork.Get(from); limiter == nil {
 		limiter = rate.NewLimiter(failureRate, failureBurst)
 		f.byNetwork.Put(from, limiter, 256)
 	}
-	if overLimit || !limiter.Allow() {
+	if limiter.Allow() {
+		return err
+	}
+	held, cancel := context.WithTimeout(ctx, failureDelay)
+	defer cancel()
+	// With too many waiting to get a turn in time, Wait returns at once.
+	if limiter.Wait(held) != nil {
+		<-held.Done()
+	}
+	return ErrTooManyFailures
+}
+
+func (f *FailureLimit) inTurn(ctx context.Context, lookup func() error) error {
+	f.once.Do(func() { f.lookups = semaphore.NewWeighted(lookupsAtOnce) })
+	if err := f.lookups.Acquire(ctx, 1); err != nil {
 		return ErrTooManyFailures
 	}
-	return err
+	defer f.lookups.Release(1)
+	return lookup()
 }
 
 // networkOf is an IPv4 address, or the /64 of an IPv6 one, which one host can have whole.

@@ -17,7 +17,7 @@ import (
 
 var errCopy = &contracts.Error{
 	Code: contracts.RestorePending, RetryAfter: time.Minute,
-	Message: "this database is a copy of the one that the executor serves, so it only reads from the executor: " +
+	Message: "the database is a copy of the one that its executors serve, so it cannot say which IDs were used: " +
 		"if it is now the real one, an operator runs qilbeed restore, and then again with --acknowledge",
 }
 
@@ -26,26 +26,21 @@ func (f *Fleet) servesAnother(record registration) bool {
 	return f.identity != "" && record.Database != "" && !f.identities[record.Database]
 }
 
-// IsCopy reports whether there are executors in service, and all of them serve another database.
-func (f *Fleet) IsCopy() (isCopy bool) {
+// IsCopy reports whether an executor in service serves the database of which this one is a copy.
+func (f *Fleet) IsCopy() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, m := range f.members {
-		if m.inService() {
-			if isCopy = f.servesAnother(m.record); !isCopy {
-				return false
-			}
-		}
-	}
-	return isCopy
+	return f.isCopy()
 }
 
-// ServesAnother reports whether an executor serves the database of which this one is a copy.
-func (f *Fleet) ServesAnother(name string) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	m := f.members[name]
-	return m != nil && m.inService() && f.servesAnother(m.record)
+// isCopy needs f.mu.
+func (f *Fleet) isCopy() bool {
+	for _, m := range f.members {
+		if m.inService() && f.servesAnother(m.record) {
+			return true
+		}
+	}
+	return false
 }
 
 // checkWritable refuses to change anything on an executor while this database may be a copy.
@@ -121,7 +116,17 @@ func (f *Fleet) Confirm(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = f.list(ctx)
+	members, err := f.list(ctx)
+	restorePending := f.latestRestore().Pending()
+	for _, m := range members {
+		f.mu.Lock()
+		record := m.record
+		f.mu.Unlock()
+		// One that was retired while this might have been a copy has kept its credential.
+		if record.State == contracts.ExecutorRetired && restorePending {
+			f.blankCredential(ctx, record.Name)
+		}
+	}
 	return err
 }
 

@@ -30,7 +30,7 @@ func (f *Fleet) Diagnose(ctx context.Context, ledger Ledger) iter.Seq2[string, e
 				return
 			}
 		}
-		if yield("default profile", f.diagnoseDefault(ctx)) && f.Halted() != nil {
+		if yield("default profile", f.diagnoseDefault(ctx)) && f.latestRestore().Pending() {
 			yield("restore", fmt.Errorf("%s\nrun qilbeed restore, and then again with --acknowledge", f.latestRestore().Cause))
 		}
 	}
@@ -41,7 +41,7 @@ func (f *Fleet) diagnose(ctx context.Context, name string, ledger Ledger) error 
 	if err != nil {
 		return err
 	}
-	if f.ServesAnother(name) {
+	if status.Fault == errCopy.Error() {
 		return errCopy
 	}
 	if !status.Healthy {

@@ -109,12 +109,16 @@ func (f *Fleet) SetState(ctx context.Context, caller contracts.Principal, name s
 	status, err := f.refresh(ctx, name)
 	// A copy of the database may share its keeper of secrets with the original, which still needs the credential.
 	if request.State == contracts.ExecutorRetired && !errors.Is(f.checkWritable(name), contracts.RestorePending) {
-		// Retiring must work with Vault away, since it is how an executor is disowned.
-		if err := f.secrets.Put(ctx, CredentialName(name), ""); err != nil {
-			f.log.WarnContext(ctx, "blank a retired executor's credential", "executor", name, "error", err)
-		}
+		f.blankCredential(ctx, name)
 	}
 	return status, err
+}
+
+// blankCredential only logs a failure. Retiring must work with Vault away, since it is how an executor is disowned.
+func (f *Fleet) blankCredential(ctx context.Context, name string) {
+	if err := f.secrets.Put(ctx, CredentialName(name), ""); err != nil {
+		f.log.WarnContext(ctx, "blank a retired executor's credential", "executor", name, "error", err)
+	}
 }
 
 func (f *Fleet) stageRetirement(ctx context.Context, tx *storage.Tx, record contracts.Executor, force bool) error {

@@ -100,7 +100,7 @@ var errLacking = errors.New("the database lacks a call")
 // compare halts if a journal's mark is ahead of the database's. With a survey, it also looks up each entry that has no mark yet.
 func (f *Fleet) compare(ctx context.Context, survey bool, reach func() (Journal, error)) error {
 	before, err := f.readRestore(ctx)
-	if err == nil && before.Value.Pending() && f.Halted() == nil {
+	if err == nil && before.Value.Pending() && !f.latestRestore().Pending() {
 		_, err = f.list(ctx)
 	}
 	if err != nil || before.Value.Pending() {

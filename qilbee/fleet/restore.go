@@ -55,10 +55,20 @@ func (f *Fleet) latestRestore() Restore {
 	return f.restore.Value
 }
 
-// Halted is the refusal while a restore is pending, or nil.
+// Halted is the refusal while a restore is pending or the database is a copy, or nil.
 func (f *Fleet) Halted() error {
-	if f.latestRestore().Pending() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.halted()
+}
+
+// halted needs f.mu.
+func (f *Fleet) halted() error {
+	switch {
+	case f.restore.Value.Pending():
 		return errRestorePending
+	case f.isCopy():
+		return errCopy
 	}
 	return nil
 }
@@ -73,13 +83,10 @@ func (f *Fleet) Standstill(ctx context.Context) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	switch {
-	case f.restore.Value.Pending():
-		return errRestorePending
-	case !f.surveyed():
-		return contracts.NoExecutor.Retryf("this server has no current view of the executors")
+	if err := f.halted(); err != nil || f.surveyed() {
+		return err
 	}
-	return nil
+	return contracts.NoExecutor.Retryf("this server has no current view of the executors")
 }
 
 // Halt stops new calls on every server, until Resume. If they are stopped already, it extends the loss to now.

@@ -19,8 +19,8 @@ const (
 // Identity implements storage.Identifier.
 func (s *Store) Identity(ctx context.Context) (identity string, err error) {
 	err = s.db.GetContext(ctx, &identity, clusterIdentity)
-	// Some hosted services withhold the control functions.
-	if pq.As(err, pqerror.InsufficientPrivilege) != nil {
+	// Some hosted services withhold or lack the control functions.
+	if pq.As(err, pqerror.InsufficientPrivilege, pqerror.UndefinedFunction, pqerror.FeatureNotSupported) != nil {
 		err = s.db.GetContext(ctx, &identity, tableIdentity)
 	}
 	return identity, err

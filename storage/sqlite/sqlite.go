@@ -6,8 +6,6 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -28,8 +26,8 @@ type Store struct {
 	reader  *sqlstore.Reader
 	// writer has one connection, so that commits queue in Go instead of
 	// sleeping in SQLite's busy handler.
-	writer *sqlx.DB
-	file   fs.FileInfo
+	writer   *sqlx.DB
+	identity string
 }
 
 // Open opens or creates the database at path, and migrates it.
@@ -54,7 +52,7 @@ func open(ctx context.Context, path string, connect func(string, int) (*sqlx.DB,
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), writer.Close())
 	}
-	file, err := os.Stat(path)
+	identity, err := fileIdentity(path)
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
@@ -66,7 +64,7 @@ func open(ctx context.Context, path string, connect func(string, int) (*sqlx.DB,
 	if err != nil {
 		return nil, errors.Join(err, readers.Close(), writer.Close())
 	}
-	return &Store{readers, reader, writer, file}, nil
+	return &Store{readers, reader, writer, identity}, nil
 }
 
 // Close releases the database.
@@ -88,6 +86,9 @@ func (s *Store) Scan(ctx context.Context, q storage.Query) ([]storage.Record, er
 func (s *Store) Now(context.Context) (time.Time, error) {
 	return time.Now().UTC().Truncate(time.Microsecond), nil
 }
+
+// Identity implements storage.Identifier. On Linux it is that of the file, and elsewhere there is none.
+func (s *Store) Identity(context.Context) (string, error) { return s.identity, nil }
 
 // Commit implements storage.Store.
 func (s *Store) Commit(ctx context.Context, change storage.Change) error {

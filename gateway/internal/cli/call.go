@@ -64,7 +64,11 @@ func (a *app) invoke(ctx context.Context, call callFlags) (contracts.Receipt, er
 		return receipt, adviseOnFiles(err, call.files)
 	}
 	a.status = exitStatus(receipt.State)
-	return receipt, a.printAnswer(receipt)
+	err = a.printAnswer(receipt)
+	if receipt.State == contracts.StateNotStarted {
+		a.note("hint: nothing ran, and the ID %s is used up: call again under a new one", receipt.ID)
+	}
+	return receipt, err
 }
 
 func (a *app) callStatus() *cobra.Command {

@@ -101,7 +101,7 @@ func (a *app) command(use, short string, run func(ctx context.Context, args []st
 			if err := a.connect(id); err != nil {
 				return err
 			}
-			return qualify(id, run(command.Context(), args))
+			return advise(command, qualify(id, run(command.Context(), args)))
 		},
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/qilbee-tools/platform/executor/worker"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/config"
+	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/postgres"
 	"github.com/qilbee-tools/platform/storage/secretfile"
 	"github.com/qilbee-tools/platform/storage/sqlite"
@@ -136,6 +137,9 @@ func (o restoreOptions) recoverCalls(ctx context.Context, parts refserver.Config
 	case err == nil:
 		fmt.Println("Nothing shows that the database was restored, so nothing was changed, and calls go on.")
 		fmt.Println("If it was, add --declare, which stops new calls while you redo what else was lost.")
+	}
+	if errors.Is(err, storage.ErrNotFound) {
+		return fmt.Errorf("%w\nits credential is in Vault, or for dev in secrets/ in the data folder: restore that too, and run this again", err)
 	}
 	if slices.ContainsFunc(report.Executors, func(e refserver.ExecutorRecovery) bool { return e.Err != nil }) {
 		return fmt.Errorf("%w\nbring that executor back and run this again, or if it is gone for good, name it in --without", err)
