@@ -2,7 +2,7 @@ package fleet
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -24,9 +24,9 @@ func (r registration) check(name string) error {
 	states := []contracts.ExecutorState{contracts.ExecutorActive, contracts.ExecutorDraining, contracts.ExecutorRetired}
 	switch {
 	case r.Name != name:
-		return errors.New("it has another executor's name")
+		return fmt.Errorf("its content belongs under the ID %q", r.Name)
 	case !slices.Contains(states, r.State):
-		return errors.New("its state is not active, draining or retired")
+		return fmt.Errorf("%q is not a state", r.State)
 	}
 	return nil
 }
