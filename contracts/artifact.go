@@ -59,7 +59,7 @@ type Artifact struct {
 	PushedBy string    `json:"pushed_by"`
 	PushedAt time.Time `json:"pushed_at"`
 
-	Options   *PushOptions `json:"options,omitzero" doc:"What its first push gave or inherited, if that was recorded."`
+	Options   *PushOptions `json:"options,omitzero" doc:"What its first push gave or inherited, if that was recorded. Its tool's restated may replace them."`
 	Inherited Inheritance  `json:"inherited,omitzero" doc:"Only in the answer to a push."`
 }
 
@@ -97,6 +97,15 @@ func (o PushOptions) Flags() string {
 type Inheritance struct {
 	From digest.Digest `json:"from" doc:"The earlier artifact."`
 	PushOptions
+	Dropped PushOptions `json:"dropped,omitzero" doc:"The earlier options that were not kept, since the source states their key."`
+}
+
+// Restatement has the options of an artifact that several pushes gave. One that is left out was not recorded.
+type Restatement struct {
+	Artifact  digest.Digest `json:"artifact_digest"`
+	Pushed    *PushOptions  `json:"pushed,omitzero" doc:"Those of its last push."`
+	Evaluated *PushOptions  `json:"evaluated,omitzero" doc:"What pushed was at the last request to evaluate it."`
+	Published *PushOptions  `json:"published,omitzero" doc:"What evaluated was at its last publish. These are inherited."`
 }
 
 // PushRequest proposes a revision. What it leaves out or empty comes from the source. Where

@@ -58,6 +58,7 @@ type Tool struct {
 	Renewals    int           `json:"renewals,omitzero" doc:"Of its error budget."`
 	Cases       int           `json:"cases"`
 	Revoked     []Revocation  `json:"revoked"`
+	Restated    []Restatement `json:"restated,omitzero" doc:"The artifacts that were pushed again with other options."`
 }
 
 // Revocation returns why an artifact was revoked, or nil if it was not.

@@ -80,24 +80,6 @@ func (r *reader) settings(qilbee map[string]any) Settings {
 	return settings
 }
 
-func misplaced(b block, document map[string]any) error {
-	r := reader{block: b}
-	for _, key := range platformKeys {
-		if document[key] != nil {
-			r.fail(key, "%s belongs under [tool.qilbee]: add that line above it", key)
-		}
-	}
-	if document["qilbee"] != nil {
-		r.fail("qilbee", "the table's name is [tool.qilbee], not [qilbee]")
-	}
-	for name := range r.table(document, "tool") {
-		if name != "qilbee" && strings.EqualFold(name, "qilbee") {
-			r.fail(name, "the table's name is [tool.qilbee], in lower case")
-		}
-	}
-	return r.err
-}
-
 // blankPlatformKeys overwrites the platform's settings in valid TOML with spaces, and keeps its line ends.
 func blankPlatformKeys(text []byte) {
 	var parser unstable.Parser

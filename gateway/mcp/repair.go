@@ -27,6 +27,8 @@ type repairing struct {
 	Reason    string                     `json:"reason,omitzero"`
 	Candidate digest.Digest              `json:"candidate,omitzero"`
 	Next      string                     `json:"next,omitzero"`
+
+	Inherited contracts.Inheritance `json:"inherited,omitzero"`
 }
 
 func (s Server) repair(ctx context.Context, a repairArguments) (any, error) {
@@ -42,7 +44,10 @@ func (s Server) repair(ctx context.Context, a repairArguments) (any, error) {
 	for err == nil && !d.State.Final() && !d.Unattended && time.Now().Before(deadline) {
 		d, err = s.Client.Development(ctx, id, d.Revision, time.Until(deadline))
 	}
-	r := repairing{ID: id, Tool: call.Tool, State: cmp.Or(d.State, contracts.DevelopmentUnknown), Attempts: len(d.Attempts), Reason: d.Reason, Candidate: d.Candidate}
+	r := repairing{
+		ID: id, Tool: call.Tool, State: cmp.Or(d.State, contracts.DevelopmentUnknown), Attempts: len(d.Attempts),
+		Reason: d.Reason, Candidate: d.Candidate, Inherited: d.Inherited,
+	}
 	switch {
 	case d.State == contracts.DevelopmentSucceeded:
 		r.Next = afterRepair(d)

@@ -39,6 +39,22 @@ func Inherited(earlier, given contracts.PushOptions, declared, declaredBefore De
 	return kept
 }
 
+// Dropped is what a push loses of an earlier one's options because its source states their key.
+// It leaves out each kind that the push itself gives, since its author knows of that change.
+func Dropped(earlier, given contracts.PushOptions, declared Declared) contracts.PushOptions {
+	var lost contracts.PushOptions
+	if given.Profile == "" && declared.Profile != "" && declared.Profile != earlier.Profile {
+		lost.Profile = earlier.Profile
+	}
+	if len(given.Hosts) == 0 && declared.StatesHosts {
+		lost.Hosts = Without(earlier.Hosts, declared.Hosts)
+	}
+	if len(given.Secrets) == 0 && declared.StatesSecrets {
+		lost.Secrets = Without(earlier.Secrets, declared.Secrets)
+	}
+	return lost
+}
+
 // Combine joins two pushes' options. The first has the say on the function and the profile.
 func Combine(a, b contracts.PushOptions) contracts.PushOptions {
 	return contracts.PushOptions{

@@ -73,16 +73,24 @@ func checkRequest(request contracts.EvaluationRequest) error {
 // candidate finds or stages the artifact to evaluate, and guards its tool.
 func (s *Service) candidate(ctx context.Context, tx *storage.Tx, in contracts.Namespace, request contracts.EvaluationRequest, push *registry.Push) (contracts.Tool, contracts.Artifact, error) {
 	if push != nil {
-		return push.Stage(ctx, tx)
+		return push.StageForEvaluation(ctx, tx)
 	}
 	tool, err := s.catalog.Tool(ctx, in, request.Tool)
 	if err != nil {
 		return tool.Value, contracts.Artifact{}, err
 	}
 	reference := cmp.Or(request.Artifact, string(tool.Value.Latest), string(release.Baseline(tool.Value)))
-	if tool.Guard(tx); reference == "" {
+	if reference == "" {
 		return tool.Value, contracts.Artifact{}, contracts.NotFound.Errorf("%s has no revision: push one, or name a development's candidate with --artifact", request.Tool)
 	}
 	candidate, err := s.catalog.Artifact(ctx, in, request.Tool, reference)
-	return tool.Value, candidate, err
+	if err != nil {
+		return tool.Value, candidate, err
+	}
+	if restated := release.NoteEvaluation(&tool.Value, candidate); restated {
+		tool.Put(tx)
+	} else {
+		tool.Guard(tx)
+	}
+	return tool.Value, candidate, nil
 }

@@ -41,7 +41,8 @@ func (s *Service) pinCheck(ctx context.Context, tx *storage.Tx, in contracts.Nam
 				return err
 			}
 			if revocation := owner.Revocation(child.Artifact); revocation != nil {
-				return contracts.ArtifactRevoked.Errorf("artifact %s of %s pins artifact %s of %s, which was revoked: %.200q",
+				return contracts.ArtifactRevoked.Errorf("artifact %s of %s pins artifact %s of %s, which was revoked: %.200q. "+
+					"To use this source, give %[4]s a usable release, and ship each tool above it again, up to %[2]s",
 					code.Short(), tool.Name, child.Artifact.Short(), child.Tool, revocation.Reason)
 			}
 			return nil

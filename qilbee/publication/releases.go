@@ -36,7 +36,12 @@ func (s *Service) Publish(ctx context.Context, caller contracts.Principal, scope
 		if err := cmp.Or(errPolicy, err); err != nil {
 			return err
 		}
-		if published = *next.Release; published.Number == release.Number(tool.Value) {
+		published = *next.Release
+		restated := release.NotePublish(&next, published.Artifact)
+		if published.Number == release.Number(tool.Value) {
+			if restated {
+				return s.stageTool(ctx, tx, permit, tool, next, map[string]string{"restated": string(published.Artifact)})
+			}
 			return nil
 		}
 		if err := s.pinCheck(ctx, tx, permit.In)(tool.Value, published.Artifact); err != nil {

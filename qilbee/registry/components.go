@@ -8,7 +8,6 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/permission"
-	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -28,9 +27,14 @@ func (c Catalog) pin(ctx context.Context, in contracts.Namespace, parent string,
 		case tool.Value.Release == nil:
 			return nil, contracts.NotReleased.Errorf("%s calls %s, which has no release in this scope: ship that first, or correct the name", parent, name)
 		}
-		current, errCurrent := release.Callable(tool.Value, 0, "")
-		pinned, errPinned := c.Artifact(ctx, in, name, string(current.Artifact))
-		if err := cmp.Or(errCurrent, errPinned); err != nil {
+		current := *tool.Value.Release
+		if revocation := tool.Value.Revocation(current.Artifact); revocation != nil {
+			return nil, contracts.ArtifactRevoked.Errorf("a child of %s: artifact %s of %s was revoked: %.200q. "+
+				"Give %[3]s a usable release first, by shipping a new revision or rolling back to one, then ship %[1]s again",
+				parent, current.Artifact.Short(), name, revocation.Reason)
+		}
+		pinned, err := c.Artifact(ctx, in, name, string(current.Artifact))
+		if err != nil {
 			return nil, contracts.Wrap(err, "a child of "+parent)
 		}
 		children[i] = artifact.Child{Release: current, Tree: pinned.Tree}

@@ -12,12 +12,12 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// Inherited is what the push took from the current release. It is final once the push is staged.
+// Inherited is what the push took and dropped of the current release's options. It is final once the push is staged.
 func (p *Push) Inherited() contracts.Inheritance {
-	if p.inherited.Flags() == "" {
+	if p.inherited.Flags() == "" && p.dropped.Flags() == "" {
 		return contracts.Inheritance{}
 	}
-	return contracts.Inheritance{From: p.base.Digest, PushOptions: p.inherited}
+	return contracts.Inheritance{From: p.base.Digest, PushOptions: p.inherited, Dropped: p.dropped}
 }
 
 func (p *Push) inherits() bool {
@@ -34,7 +34,8 @@ func (p *Push) options() contracts.PushOptions { return artifact.Combine(p.given
 
 // inherit decides what the push keeps of the tool's current release.
 func (p *Push) inherit(ctx context.Context, tool contracts.Tool) error {
-	p.release, p.base, p.inherited = release.Number(tool), contracts.Artifact{}, contracts.PushOptions{}
+	p.release, p.base = release.Number(tool), contracts.Artifact{}
+	p.inherited, p.dropped = contracts.PushOptions{}, contracts.PushOptions{}
 	if p.origin.Parent != nil {
 		p.base = *p.origin.Parent
 	}
@@ -45,8 +46,10 @@ func (p *Push) inherit(ctx context.Context, tool contracts.Tool) error {
 	if err != nil || base.Digest == "" {
 		return err
 	}
-	earlier, declaredBefore, err := p.OptionsOf(ctx, base)
-	p.base, p.inherited = base, artifact.Inherited(earlier, p.given(), declaredOptions(p.declared), declaredBefore)
+	earlier, declaredBefore, err := p.OptionsOf(ctx, tool, base)
+	declared := declaredOptions(p.declared)
+	p.base, p.inherited = base, artifact.Inherited(earlier, p.given(), declared, declaredBefore)
+	p.dropped = artifact.Dropped(earlier, p.given(), declared)
 	return err
 }
 

@@ -105,6 +105,9 @@ func verifyRevisions(e integrity.Exam, tool contracts.Tool) error {
 	for _, revocation := range tool.Revoked {
 		named = append(named, revocation.Artifact)
 	}
+	for _, restatement := range tool.Restated {
+		named = append(named, restatement.Artifact)
+	}
 	return NeedArtifact(e, tool.Name, named...)
 }
 

@@ -96,6 +96,7 @@ func (r Registry) Rebuild(ctx context.Context, from contracts.Artifact, profile 
 		if moved, err = r.stageNew(ctx, tx, made, profile); err != nil {
 			return err
 		}
+		release.NoteMove(&tool.Value, from, moved)
 		// Written, not guarded, so that a revocation which has not seen the link starts again.
 		tool.Put(tx)
 		link := func(a, b digest.Digest) error {

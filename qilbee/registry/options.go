@@ -8,12 +8,13 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// OptionsOf returns what an artifact was given beside its source, and what the source declares. A
+// OptionsOf returns what an artifact was published with beside its source, and what the source declares. A
 // development's candidate and an early build's artifact have no record of the first, so it is worked out.
-func (r Registry) OptionsOf(ctx context.Context, a contracts.Artifact) (contracts.PushOptions, artifact.Declared, error) {
+func (r Registry) OptionsOf(ctx context.Context, tool contracts.Tool, a contracts.Artifact) (contracts.PushOptions, artifact.Declared, error) {
 	if a.Kind != contracts.KindTool {
 		return contracts.PushOptions{}, artifact.Declared{}, nil
 	}
@@ -22,8 +23,8 @@ func (r Registry) OptionsOf(ctx context.Context, a contracts.Artifact) (contract
 		return contracts.PushOptions{}, artifact.Declared{}, cannotInherit(a.Tool, "its earlier script block cannot be read")
 	}
 	declared := declaredOptions(settings)
-	if a.Options != nil {
-		return *a.Options, declared, nil
+	if published := release.Options(tool, a).Published; published != nil {
+		return *published, declared, nil
 	}
 	profile, err := r.namedProfile(ctx, a, declared.Hosts)
 	if err != nil {

@@ -80,7 +80,8 @@ func (p *Push) prepare(ctx context.Context, tool contracts.Tool) error {
 	}
 	if !p.origin.Candidate {
 		p.draft.Options = new(p.options())
-		if p.draft.Options.Profile == contracts.DefaultProfile {
+		// Naming the default is the same as naming none, unless it overrides the source's profile.
+		if p.draft.Options.Profile == contracts.DefaultProfile && p.declared.Profile == "" {
 			p.draft.Options.Profile = ""
 		}
 	}

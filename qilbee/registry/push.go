@@ -41,8 +41,8 @@ type Push struct {
 	// release is the number of the release that was current when the push was prepared.
 	release int
 	// base is the artifact that it inherits from, if any.
-	base      contracts.Artifact
-	inherited contracts.PushOptions
+	base               contracts.Artifact
+	inherited, dropped contracts.PushOptions
 	// named is what the request itself names beyond the default profile, which is all that it can grant.
 	// ofProfile is the part of that which its profile has.
 	named, ofProfile contracts.Permissions
@@ -60,6 +60,15 @@ func (p *Push) Examples() []contracts.Case { return p.examples }
 // Stage adds the push to a change, which then guards the tool's record. It
 // returns the tool as it will be, and the artifact.
 func (p *Push) Stage(ctx context.Context, tx *storage.Tx) (contracts.Tool, contracts.Artifact, error) {
+	return p.stage(ctx, tx, false)
+}
+
+// StageForEvaluation is Stage for a change that also asks for the artifact's evaluation.
+func (p *Push) StageForEvaluation(ctx context.Context, tx *storage.Tx) (contracts.Tool, contracts.Artifact, error) {
+	return p.stage(ctx, tx, true)
+}
+
+func (p *Push) stage(ctx context.Context, tx *storage.Tx, evaluates bool) (contracts.Tool, contracts.Artifact, error) {
 	tool, err := p.Catalog().toolOrNew(ctx, p.permit.In, p.tool)
 	if err == nil && p.inherits() && release.Number(tool.Value) != p.release {
 		// Otherwise it would drop what the newer release was given.
@@ -89,7 +98,14 @@ func (p *Push) Stage(ctx context.Context, tx *storage.Tx) (contracts.Tool, contr
 	if moves {
 		tool.Value.Latest = pushed.Digest
 	}
-	if moves || granted || !tool.Exists() {
+	restated := false
+	if p.draft.Options != nil {
+		restated = release.NotePush(&tool.Value, pushed, *p.draft.Options)
+	}
+	if evaluates {
+		restated = release.NoteEvaluation(&tool.Value, pushed) || restated
+	}
+	if moves || granted || restated || !tool.Exists() {
 		tool.Put(tx)
 	} else {
 		tool.Guard(tx)

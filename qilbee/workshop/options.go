@@ -60,7 +60,7 @@ func (o *order) inherit(ctx context.Context, asked contracts.PushOptions) (kept 
 			Hosts:   declared.Hosts, Packages: declared.Dependencies, Secrets: declared.Secrets,
 		}, err
 	}
-	given, declared, err := o.registry.OptionsOf(ctx, base)
+	given, declared, err := o.registry.OptionsOf(ctx, o.tool, base)
 	restated := contracts.PushOptions{Function: asked.Function, Profile: asked.Profile}
 	if told := artifact.Inherited(given, restated, artifact.Declared{}, declared); told.Flags() != "" {
 		o.inherited = contracts.Inheritance{From: base.Digest, PushOptions: told}

@@ -111,4 +111,8 @@ func (a *app) noteInherited(tool string, inherited contracts.Inheritance) {
 	if flags := inherited.Flags(); flags != "" {
 		a.note("%s inherited %s from artifact %s; --no-inherit starts afresh", tool, oneLine(flags), inherited.From.Short())
 	}
+	if flags := inherited.Dropped.Flags(); flags != "" {
+		a.note("%s dropped %s, which artifact %s had: [tool.qilbee] in the file replaces them. To keep one, put it there or repeat its flag",
+			tool, oneLine(flags), inherited.From.Short())
+	}
 }

@@ -65,7 +65,10 @@ func (a *app) revoke() *cobra.Command {
 		return a.print(tool, func() {
 			a.say("revoked artifact %s of %s", request.Artifact, tool.Name)
 			if tool.Release != nil && tool.Revocation(tool.Release.Artifact) != nil {
-				a.note("calls are refused until you ship a new revision or run: qilbee rollback %s", tool.Name)
+				a.note("calls are refused until you ship a new revision")
+				if tool.Release.Number > 1 {
+					a.note("or, if an earlier release is still usable, return to it with: qilbee rollback %s", tool.Name)
+				}
 			}
 			a.sayBroken(tool.Breaks)
 		})
