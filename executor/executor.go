@@ -118,6 +118,9 @@ type Dispatch struct {
 	// Graded marks a call on which a tool is judged. The executor may then run it past
 	// its time limit, to learn whether a timeout is the tool's doing or the machine's.
 	Graded bool `json:"graded,omitzero"`
+	// SlowMS, if set, is the time past which a graded call may break a ceiling on latency.
+	// A call that takes longer reports its delay, however small that is.
+	SlowMS int64 `json:"slow_ms,omitzero"`
 	// Memo is the platform's own note, which the journal keeps for Recall. It holds no payload.
 	Memo string `json:"memo,omitzero"`
 	Wait Wait   `json:"wait_ms"`
@@ -165,8 +168,9 @@ type Call struct {
 	Profile  contracts.ProfileSpec
 	Input    json.RawMessage
 	Secrets  map[string]string
-	// Graded is as in Dispatch.
+	// Graded and SlowMS are as in Dispatch.
 	Graded bool
+	SlowMS int64
 	// Child calls one of the artifact's components, and waits for the answer or for ctx to end.
 	// If ctx has a transfer.Budget's claim, the answer is let in only once that has room for it.
 	Child func(ctx context.Context, tool string, input json.RawMessage) (contracts.ChildAnswer, error)

@@ -26,19 +26,19 @@ func (r *rig) graded(body string) executor.Execution {
 	return e
 }
 
-// startBusyCalls keeps two calls computing until the test ends.
-func startBusyCalls(t *testing.T) {
+// startBusyCalls keeps two calls at some endless work until the test ends.
+func startBusyCalls(t *testing.T, work string) {
 	r, marker := newRig(t, bestAvailable), sandboxtest.NewMarker()
 	var calls sync.WaitGroup
 	t.Cleanup(calls.Wait)
 	for range 2 {
-		calls.Go(func() { r.run(marker.Raise() + "\n" + sandboxtest.Compute(time.Hour)) })
+		calls.Go(func() { r.run(marker.Raise() + "\n" + work) })
 	}
 	sandboxtest.Eventually(t, "the busy calls run", func() bool { return len(marker.Processes()) == 2 })
 }
 
 func TestUnderLoadOnlyAToolThatLackedTimeIsStarved(t *testing.T) {
-	startBusyCalls(t)
+	startBusyCalls(t, sandboxtest.Compute(time.Hour))
 	r := newRig(t, withoutCgroups)
 	r.profile.Limits.WallMS = 500
 	compute := sandboxtest.Compute(300 * time.Millisecond)
@@ -50,7 +50,7 @@ func TestUnderLoadOnlyAToolThatLackedTimeIsStarved(t *testing.T) {
 	inThread := fmt.Sprintf("import threading\nt = threading.Thread(target=exec, args=(%q, {}))\nt.start(); t.join()", compute)
 	r.expectFailure(r.graded(inThread), contracts.FailStarved, "")
 
-	for _, body := range []string{sandboxtest.Compute(time.Hour), `time.sleep(600)`, `time.sleep(0.6)`, `os.kill(os.getpid(), 19)`} {
+	for _, body := range []string{sandboxtest.Compute(time.Hour), `time.sleep(600)`, `time.sleep(2)`, `os.kill(os.getpid(), 19)`} {
 		r.expectFailure(r.graded(body), contracts.FailTimeout, "time limit of 500ms")
 	}
 
@@ -86,14 +86,15 @@ fcntl.fcntl(r, fcntl.F_SETFL, os.O_ASYNC); os.write(w, b"x"); time.sleep(600)`,
 		t.Run(body, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, bestAvailable)
-			r.expectFailure(r.run(body), contracts.FailCrashed, "killed")
+			r.expectFailure(r.graded(body), contracts.FailCrashed, "killed")
 		})
 	}
 }
 
 func TestReportingAKillAllowsNothingThatIsRefused(t *testing.T) {
 	r := newRig(t, bestAvailable)
-	r.expectOutput(r.errors(`resource.prlimit(1, resource.RLIMIT_CPU, (1, 1))`), `"EPERM"`)
+	r.expectFailure(r.graded(`import resource; resource.prlimit(1, resource.RLIMIT_CPU, (1, 1))`),
+		contracts.FailException, "PermissionError")
 }
 
 // killing does some work, and meanwhile kills a process above a marker, or with 0 generations the marked one.
@@ -112,9 +113,9 @@ func TestAToolKilledFromOutsideIsNotBlamed(t *testing.T) {
 	// That it killed a child of its own does not make it the sender.
 	const killsChild = "import subprocess\nchild = subprocess.Popen(['sleep', '600'])\nchild.kill()\nassert child.wait() == -9\n"
 	killing(t, 1, func(marker sandboxtest.Marker) {
-		r.expectFailure(r.run(killsChild+marker.Raise()+".wait()"), contracts.FailKilled, "from outside")
+		r.expectFailure(r.graded(killsChild+marker.Raise()+".wait()"), contracts.FailKilled, "from outside")
 	})
-	r.expectFailure(r.run(killsChild+"1 / 0"), contracts.FailException, "ZeroDivisionError")
+	r.expectFailure(r.graded(killsChild+"1 / 0"), contracts.FailException, "ZeroDivisionError")
 
 	// A profile of its own gives it a template of its own.
 	r.profile.HashSeed = 23
@@ -151,7 +152,7 @@ status = os.wait()[1]
 	}
 	r := newRig(t, withoutCgroups)
 	killing(t, 0, func(marker sandboxtest.Marker) {
-		r.expectFailure(r.run(child(marker)+"assert status == 0"), contracts.FailKilled, "AssertionError")
+		r.expectFailure(r.graded(child(marker)+"assert status == 0"), contracts.FailKilled, "AssertionError")
 	})
 	killing(t, 0, func(marker sandboxtest.Marker) {
 		e := r.graded(child(marker) + "return status")

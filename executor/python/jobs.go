@@ -44,13 +44,15 @@ type job struct {
 	request request
 	// isCall is false for a job that only describes a source.
 	isCall bool
+	// slowMS is as in executor.Dispatch.
+	slowMS int64
 }
 
 func newJob(tenant, entry string, profile contracts.ProfileSpec, r request) *job {
 	r.Nesting, r.Environment = contracts.MaxNesting, map[string]string{}
 	return &job{request: r, Job: sandbox.Job{
 		Tenant: tenant, Entry: entry, Script: []byte(r.Source), Profile: profile, ResultBytes: maxHeaderBytes + r.OutputBytes + 1,
-		Services: map[int]func(context.Context, net.Listener){}, Overtime: true,
+		Services: map[int]func(context.Context, net.Listener){}, Graded: true,
 	}}
 }
 
@@ -60,7 +62,7 @@ func (p *Python) Call(ctx context.Context, call executor.Call) (executor.Executi
 	j := newJob(artifact.Tenant, "qilbee_call", call.Profile, request{
 		Tool: artifact.Tool, Source: artifact.Source, Function: artifact.Function, Input: call.Input, OutputBytes: call.Profile.Limits.OutputBytes,
 	})
-	j.isCall, j.Overtime = true, call.Graded
+	j.isCall, j.Graded, j.slowMS = true, call.Graded, call.SlowMS
 	maps.Copy(j.request.Environment, call.Secrets)
 	var traffic *contracts.Traffic
 	if len(call.Profile.Hosts) > 0 {
@@ -113,7 +115,7 @@ func (p *Python) run(ctx context.Context, j *job, lock string) (_ executor.Execu
 	case sandbox.Vanished:
 		e.Lost = true
 	}
-	noteInterference(&e, run, j.Overtime)
+	j.noteInterference(&e, run)
 	if fault := e.Result.Error; !j.isCall && fault != nil && fault.Code.Outside() {
 		return e, contracts.Overloaded.Retryf("the source could not be loaded, and may be sent again: %s", fault.Message)
 	}

@@ -88,13 +88,13 @@ class Kernel:
             fcntl.ioctl(handle, SET_INTERFACE_FLAGS, LOOPBACK_UP)
         return script
 
-    def lock_down(self) -> int | None:
-        """Returns the listener for kills, or None in a container that has taken the one listener allowed."""
+    def lock_down(self) -> None:
         for capability in self.capabilities:
             check(self.prctl(DROP_FROM_BOUNDING_SET, capability, 0, 0, 0), "drop a capability")
         check(self.capset(*self.no_capabilities), "capset")
-        listener = self.syscall(self.seccomp_number, SET_MODE_FILTER, NEW_LISTENER, self.reporting_filter.address, 0, 0)
-        if listener >= 0:
-            return int(listener)
         check(self.syscall(self.seccomp_number, SET_MODE_FILTER, 0, self.filter.address, 0, 0), "seccomp")
-        return None
+
+    def report_kills(self) -> list[int]:
+        """Returns the listener for this process's kills, or none in a container that has taken the one allowed."""
+        listener = self.syscall(self.seccomp_number, SET_MODE_FILTER, NEW_LISTENER, self.reporting_filter.address, 0, 0)
+        return [listener] if listener >= 0 else []

@@ -3,19 +3,32 @@
 The supervisor does this, so the job has no say in it.
 """
 
-import _thread
 import contextlib
+import errno
 import fcntl
+import functools
 import os
+import resource
+import select
 import signal
+import socket
 import struct
 import time
+from collections.abc import Callable
 from typing import Any
 
 import confine
 
 # Samples this far apart mean that the supervisor was not running either.
 GAP_SECONDS = 0.1
+TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
+
+# The standard library's ways to the reported system calls, but for those that repeat an interrupted one already.
+REPORTED_FUNCTIONS = {
+    os: ("kill", "killpg"),
+    signal: ("pthread_kill", "raise_signal", "pidfd_send_signal"),
+    resource: ("setrlimit", "prlimit"),
+}
 
 # The ioctls and structures of linux/seccomp.h and linux/pidfd.h.
 NOTIFICATION_RECEIVE, NOTIFICATION = 0xC0502100, struct.Struct("Q8xi12xi44x")  # ID, system call, first argument
@@ -32,21 +45,35 @@ def read_stat(path: str) -> list[bytes]:
         return []
 
 
-def is_runnable(pid: str, stat: list[bytes]) -> bool:
-    """Whether a process has a thread that is running or waiting for a processor. One that just ended had."""
-    if not stat or stat[0] == b"R":
-        return True
-    if stat[17] == b"1":  # the number of threads
-        return False
-    try:
-        threads = os.listdir(f"/proc/{pid}/task")
-    except OSError:
-        return True
-    return any(read_stat(f"/proc/{pid}/task/{thread}/stat")[:1] == [b"R"] for thread in threads)
+def read_threads(stats: dict[str, list[bytes]]) -> dict[str, list[bytes]]:
+    """The stat of each thread, given that of each process."""
+    threads = dict(stats)
+    for pid, stat in stats.items():
+        if stat and stat[17] != b"1":  # the number of threads
+            with contextlib.suppress(OSError):
+                for thread in os.listdir(f"/proc/{pid}/task"):
+                    threads[thread] = read_stat(f"/proc/{pid}/task/{thread}/stat")
+    return threads
+
+
+def count_processors(threads: set[str]) -> int:
+    """How many processors these threads could use at once."""
+    if len(threads) < 2:
+        return len(threads)
+    affinities = []
+    for thread in threads:
+        with contextlib.suppress(OSError):
+            affinities.append(os.sched_getaffinity(int(thread)))
+    taken: set[int] = set()
+    for allowed in sorted(affinities, key=len):
+        if free := allowed - taken:
+            taken.add(min(free))
+    return len(taken)
 
 
 class Delay:
-    """The time for which the job was ready to run, less the processor time that it got.
+    """The time for which the job was ready to run, less the time in which it would have
+    got as much processor time on an idle machine.
 
     That covers other work on the machine, a quota, and time stolen by a hypervisor. A job that sleeps
     is not ready, and one whose own processes compete gets the processor time, so neither is delayed.
@@ -54,34 +81,93 @@ class Delay:
 
     def __init__(self, started: float) -> None:
         self.sampled = started
-        self.ready = 0.0
+        self.cpu_seconds = 0.0
+        self.processors = 1
+        self.lost = 0.0
+        # Load can fall on one thread, which the job then waits for. So each has a count too.
+        self.lost_by_thread: dict[str, float] = {}
+        self.thread_seconds: dict[str, float] = {}
 
-    def sample(self, stats: dict[str, list[bytes]]) -> None:
+    def sample(self, stats: dict[str, list[bytes]], cpu_seconds: float, ended: bool) -> None:
         now = time.monotonic()
         elapsed, self.sampled = now - self.sampled, now
-        if elapsed > GAP_SECONDS or any(is_runnable(pid, stat) for pid, stat in stats.items()):
-            self.ready += elapsed
+        threads = read_threads(stats)
+        # One that has just ended was runnable.
+        runnable = {thread for thread, stat in threads.items() if not stat or stat[0] == b"R"}
+        processors = count_processors(runnable)
+        # A job is ready when it starts and when it ends, which no sample would show.
+        if runnable or elapsed > GAP_SECONDS or ended or not self.thread_seconds:
+            self.lost += elapsed
+        self.lost -= (cpu_seconds - self.cpu_seconds) / max(processors, self.processors)
+        self.cpu_seconds, self.processors = cpu_seconds, max(1, processors)
+
+        used = {thread: sum(map(int, stat[11:13])) / TICKS_PER_SECOND for thread, stat in threads.items() if stat}
+        if processors == len(runnable):  # or they may have waited for each other
+            for thread in used.keys() & self.thread_seconds.keys():
+                lost = (elapsed if thread in runnable else 0) - max(0, used[thread] - self.thread_seconds[thread])
+                self.lost_by_thread[thread] = self.lost_by_thread.get(thread, 0) + lost
+        self.thread_seconds = used
 
     def seconds(self, cpu_seconds: float) -> float:
-        return max(0.0, self.ready - cpu_seconds)
+        unsampled = (cpu_seconds - self.cpu_seconds) / self.processors
+        return max(0.0, self.lost - unsampled, *self.lost_by_thread.values())
+
+
+def uninterrupted(function: Callable[..., object], /, *arguments: object) -> object:
+    while True:
+        try:
+            return function(*arguments)
+        except InterruptedError as error:
+            if error.errno != errno.EINTR:  # a signal's handler raised it
+                raise
 
 
 class Kills:
-    """Finds whether a process of the job died of a SIGKILL that the job did not send.
+    """Finds whether a process of a graded job died of a SIGKILL that the job did not send.
 
-    A wait status does not name the sender. So a seccomp filter reports to the listener
-    each of the job's system calls that can lead to a SIGKILL, before it takes effect.
+    A wait status does not name the sender. So a seccomp filter reports to a listener each of the job's
+    system calls that can lead to a SIGKILL, before it takes effect. A signal can interrupt a call that
+    waits for the listener, which a tool does not expect. So no other job has the filter.
     """
 
-    def __init__(self, kernel: confine.Kernel, listener: int | None, settings: dict[str, Any]) -> None:
+    def __init__(self, kernel: confine.Kernel, settings: dict[str, Any]) -> None:
         self.kernel = kernel
-        self.listener = listener
         self.calls_with_pid = settings["calls_with_pid"]
+        # The job is forked before anyone knows whether it is graded. It sends its listener this way.
+        self.inbox, self.outbox = socket.socketpair()
+        # What to wait on: nothing, or the inbox and then the listener.
+        self.sources: list[int] = []
         self.targets: set[str] = set()
         # Whether the job may have killed processes that are not among the targets.
-        self.untargeted = listener is None
+        self.untargeted = True
         self.pidfds: dict[str, int] = {}
         self.from_outside = False
+
+    def enter_job(self, graded: bool) -> None:
+        """Runs in the job, before any of its own code."""
+        with self.inbox, self.outbox:
+            if not graded:
+                return
+            listeners = self.kernel.report_kills()
+            socket.send_fds(self.outbox, [b"."], listeners)
+        for listener in listeners:
+            os.close(listener)
+        for module, names in REPORTED_FUNCTIONS.items():
+            for name in vars(module).keys() & names:
+                setattr(module, name, functools.partial(uninterrupted, getattr(module, name)))
+
+    def follow(self) -> None:
+        self.sources, self.untargeted = [self.inbox.fileno()], False
+
+    def receive(self, events: dict[int, int]) -> None:
+        for source in self.sources:
+            if not events.get(source, 0) & select.POLLIN:
+                continue
+            if source == self.inbox.fileno():
+                self.sources = socket.recv_fds(self.inbox, 1, 1)[1]
+                self.untargeted = not self.sources
+            else:
+                self.note_call(source)
 
     def note_call(self, listener: int) -> None:
         """Notes what the job is about to kill, and lets it."""
@@ -96,22 +182,14 @@ class Kills:
                 self.untargeted = True
             fcntl.ioctl(listener, NOTIFICATION_SEND, RESPONSE.pack(request, CONTINUE))
 
-    def allow_all(self) -> None:
-        """Answers the listener from now on in a thread, since the supervisor's own kills are reported too."""
-
-        def answer(listener: int) -> None:
-            while True:
-                self.note_call(listener)
-
-        if self.listener is not None:
-            _thread.start_new_thread(answer, (self.listener,))
-
     def note_end(self, pid: str, wait_status: int) -> None:
         if wait_status == signal.SIGKILL and not self.untargeted and pid not in self.targets:
             self.from_outside = True
 
     def sample(self, stats: dict[str, list[bytes]]) -> None:
         """Follows the processes that the job waits for itself. From Linux 6.15, a pidfd keeps their status."""
+        if self.untargeted:
+            return
         for pid, stat in stats.items():
             if stat[:1] == [b"Z"]:
                 self.note_end(pid, int(stat[49]))

@@ -30,9 +30,9 @@ const (
 	clearDelay = 5 * time.Second
 )
 
-// fairShare is how much of its limit a job must have had for a timeout to be its own.
-// The rest allows for the error in sampling its delay.
-func fairShare(limit time.Duration) time.Duration { return limit / 10 * 9 }
+// maxAllowance bounds the time that a delayed job gets beyond its delay, for the error in measuring that.
+// It gets no more than the delay again, so that on an idle machine the limit is exact.
+func maxAllowance(limit time.Duration) time.Duration { return limit / 10 }
 
 // report is the supervisor's last message.
 type report struct {
@@ -86,12 +86,16 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (Run, error) {
 	run.Delay = min(max(delay, stalled), wall)
 
 	expired := wall >= limits.Wall()
-	inOvertime := job.Overtime && expired && duration(last.Seconds) >= limits.Wall()
+	inOvertime := job.Graded && expired && duration(last.Seconds) >= limits.Wall()
 	switch {
 	case (used.killed && used.atLimit) || last.PeakBytes > limits.MemoryBytes:
 		run.End = OutOfMemory
 	case last.Status != nil && !inOvertime:
 		run.End, run.Status = Exited, *last.Status
+		// The job had ended while the supervisor and this side were waiting for their turns.
+		run.Delay = min(max(delay+max(0, wall-duration(last.Seconds)), stalled), wall)
+	case job.Clock != nil && used.cpu-stalled >= limits.Wall():
+		run.End = TimedOut
 	case expired && (errReport == nil || unresponsive):
 		run.End = job.endAtLimit(wall, run.Delay)
 	case ctx.Err() != nil:
@@ -103,7 +107,7 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (Run, error) {
 // endAtLimit says whose doing it is that a job passed its time limit.
 func (j Job) endAtLimit(wall, delay time.Duration) End {
 	limit, had := j.Profile.Limits.Wall(), wall-delay
-	if (j.Overtime && had < fairShare(limit)) || (had < limit/2 && delay >= clearDelay) {
+	if (j.Graded && had < limit+min(delay, maxAllowance(limit))) || (had < limit/2 && delay >= clearDelay) {
 		return Starved
 	}
 	return TimedOut
@@ -111,39 +115,53 @@ func (j Job) endAtLimit(wall, delay time.Duration) End {
 
 // supervise starts the job, and returns the supervisor's report, if it lives to give one.
 func (c *cell) supervise(ctx context.Context, job Job, clock *Clock) (report, error) {
-	limit, cpuSeconds := job.Profile.Limits.Wall(), "inf"
-	if job.Clock != nil {
-		cpuSeconds = fmt.Sprint(limit.Seconds())
-	}
+	limit := job.Profile.Limits.Wall()
 	limited, stopClock := clock.start(ctx, limit)
 	defer stopClock()
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // the supervisor's clock too, which every kernel has
 	// A supervisor that cannot be told is gone, and its job with it.
-	_, _ = fmt.Fprintln(c.control, time.Duration(now.Nano()).Seconds(), cpuSeconds)
+	_, _ = fmt.Fprint(c.control, startLine(job))
 	c.reading.Go(func() {
 		defer c.stdin.Close()
-		_, _ = c.stdin.Write(slices.Concat(fmt.Appendf(nil, "%s %d\n", job.Entry, len(job.Script)), job.Script, job.Stdin))
+		header := fmt.Appendf(nil, "%s %d %t\n", job.Entry, len(job.Script), job.Graded)
+		_, _ = c.stdin.Write(slices.Concat(header, job.Script, job.Stdin))
 	})
 	waiting, reported := context.WithCancel(ctx)
 	defer reported()
 	defer context.AfterFunc(limited, func() {
-		if job.Overtime {
+		if job.Graded {
 			c.allowOvertime(waiting, clock, limit)
 		}
 		_ = c.control.CloseWrite()
 		_ = c.control.SetDeadline(time.Now().Add(stopPatience))
 	})()
+	return c.readReport()
+}
 
-	var last report
-	err := json.NewDecoder(c.control).Decode(&last)
+func (c *cell) readReport() (last report, err error) {
+	err = json.NewDecoder(c.control).Decode(&last)
 	return last, err
 }
 
-// allowOvertime has the supervisor stop the job once it has had its share of the limit. It waits a bounded time.
+// startLine tells the supervisor when the job started, its limit of processor time, and whether it is graded.
+func startLine(job Job) string {
+	cpuSeconds := "inf"
+	if job.Clock != nil {
+		cpuSeconds = fmt.Sprint(job.Profile.Limits.Wall().Seconds())
+	}
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // the supervisor's clock too, which every kernel has
+	return fmt.Sprintln(time.Duration(now.Nano()).Seconds(), cpuSeconds, job.Graded)
+}
+
+// overtimeLine tells the supervisor how long the job has left, the delay that the executor saw, and the allowance.
+func overtimeLine(limit, charged, stalled time.Duration) string {
+	return fmt.Sprintln((limit - charged).Seconds(), stalled.Seconds(), maxAllowance(limit).Seconds())
+}
+
+// allowOvertime has the supervisor stop the job once it has made up its delay. It waits a bounded time.
 func (c *cell) allowOvertime(ctx context.Context, clock *Clock, limit time.Duration) {
 	charged, stalled := clock.tick()
-	_, _ = fmt.Fprintln(c.control, (fairShare(limit) - charged).Seconds(), stalled.Seconds())
+	_, _ = fmt.Fprint(c.control, overtimeLine(limit, charged, stalled))
 	select {
 	case <-time.After(max(overtimeFactor*limit, minOvertime)):
 	case <-ctx.Done():

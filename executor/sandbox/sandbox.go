@@ -16,8 +16,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/qilbee-tools/platform/contracts"
 )
 
@@ -57,7 +55,7 @@ type Sandbox struct {
 	mounts  []string
 	cgroups *cgroups
 
-	// reportingFilter also tells the supervisor of the job's kills.
+	// reportingFilter is added for a graded job.
 	filter, reportingFilter []byte
 }
 
@@ -67,11 +65,11 @@ func New(config Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, errors.New("bubblewrap is not installed")
 	}
-	filter, err := seccompFilter(unix.SECCOMP_RET_ALLOW)
+	filter, err := seccompFilter()
 	if err != nil {
 		return nil, err
 	}
-	reporting, err := seccompFilter(unix.SECCOMP_RET_USER_NOTIF)
+	reporting, err := reportingFilter()
 	if err != nil {
 		return nil, err
 	}
@@ -131,9 +129,10 @@ type Job struct {
 	// Clock, if set, is a new clock with which a service can pause the job's time.
 	// Its other threads can go on meanwhile, so the time is then never less than its processor time.
 	Clock *Clock
-	// Overtime lets a job that was delayed go on past its time limit, until it has made up the
-	// delay. It cannot succeed by then: that only shows whether it is TimedOut or Starved.
-	Overtime bool
+	// Graded asks whose fault a failure is. A job that was delayed goes on past its time limit, until it has
+	// made up the delay. It cannot succeed by then: that only shows whether it is TimedOut or Starved.
+	// The job's kills are reported too, which tells them from those from outside.
+	Graded bool
 	// ResultBytes is the most that is kept of what it writes to descriptor 3.
 	ResultBytes int
 }
@@ -164,6 +163,7 @@ type Run struct {
 	Usage         contracts.Usage
 	// Delay is how long other work on the machine, or a pause of the executor, kept the job from running.
 	Delay time.Duration
-	// Killed is whether one of its processes died of a SIGKILL from outside.
+	// Killed is whether one of its processes died of a SIGKILL from outside. Unless
+	// the job is graded, only a cgroup can show that.
 	Killed bool
 }

@@ -45,8 +45,7 @@ const (
 
 type program = []unix.SockFilter
 
-// seccompFilter takes the action for the system calls that can lead to a SIGKILL.
-func seccompFilter(onKill uint32) ([]byte, error) {
+func seccompFilter() ([]byte, error) {
 	architecture, ok := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 	if !ok {
 		return nil, fmt.Errorf("there is no seccomp filter for %s", runtime.GOARCH)
@@ -55,12 +54,10 @@ func seccompFilter(onKill uint32) ([]byte, error) {
 		unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
 	const sharedAnonymous = unix.MAP_SHARED | unix.MAP_ANONYMOUS
 	var (
-		allow   = verdict(unix.SECCOMP_RET_ALLOW)
-		refuse  = verdict(unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM))
-		missing = verdict(unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS))
-		// goOn is for a call that passes its own rule, and that a later one may be about.
-		goOn     = load(offsetCall)
-		selfOnly = slices.Concat(argument(0), when(unix.BPF_JGT, 0, refuse), goOn)
+		allow    = verdict(unix.SECCOMP_RET_ALLOW)
+		refuse   = verdict(unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM))
+		missing  = verdict(unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS))
+		selfOnly = slices.Concat(argument(0), when(unix.BPF_JEQ, 0, allow), refuse)
 		// Other families, vsock among them, are not confined by a network namespace.
 		localSockets = slices.Concat(argument(0), when(unix.BPF_JEQ, unix.AF_UNIX, allow),
 			when(unix.BPF_JEQ, unix.AF_INET, allow), when(unix.BPF_JEQ, unix.AF_INET6, allow), refuse)
@@ -74,7 +71,7 @@ func seccompFilter(onKill uint32) ([]byte, error) {
 		when(unix.BPF_JGT, newestCall, missing),
 		// A filter cannot read clone3's flags. The C library falls back to clone.
 		when(unix.BPF_JEQ, unix.SYS_CLONE3, missing),
-		when(unix.BPF_JEQ, unix.SYS_CLONE, slices.Concat(argument(0), when(unix.BPF_JSET, namespaces, refuse), goOn)),
+		when(unix.BPF_JEQ, unix.SYS_CLONE, slices.Concat(argument(0), when(unix.BPF_JSET, namespaces, refuse), allow)),
 		when(unix.BPF_JEQ, unix.SYS_MMAP, slices.Concat(argument(3), mask(sharedAnonymous), when(unix.BPF_JEQ, sharedAnonymous, refuse), allow)),
 		when(unix.BPF_JEQ, unix.SYS_PRLIMIT64, selfOnly),
 		when(unix.BPF_JEQ, unix.SYS_SCHED_SETAFFINITY, selfOnly),
@@ -84,7 +81,7 @@ func seccompFilter(onKill uint32) ([]byte, error) {
 	for _, call := range refusedCalls {
 		filter = append(filter, when(unix.BPF_JEQ, call, refuse)...)
 	}
-	return binary.Append(nil, binary.NativeEndian, append(filter, killRules(verdict(onKill))...))
+	return binary.Append(nil, binary.NativeEndian, append(filter, allow...))
 }
 
 // when runs body if the loaded value passes the test, and otherwise skips it.

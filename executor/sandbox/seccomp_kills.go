@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -11,11 +12,11 @@ var callsWithPID = []int{
 	unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO,
 }
 
-// killRules ends a filter. It gives onKill for each system call by which a job can bring about
-// a SIGKILL, and allows the rest. It must follow every refusal, since a reported call goes ahead.
-func killRules(onKill program) program {
+// reportingFilter tells the supervisor of each system call by which a job can bring about a SIGKILL.
+// It is loaded on top of seccompFilter, whose refusals take precedence.
+func reportingFilter() ([]byte, error) {
 	const sigkill = uint32(unix.SIGKILL)
-	allow := verdict(unix.SECCOMP_RET_ALLOW)
+	allow, onKill := verdict(unix.SECCOMP_RET_ALLOW), verdict(unix.SECCOMP_RET_USER_NOTIF)
 	ifArgument := func(index, value uint32, then program) program {
 		return slices.Concat(argument(index), when(unix.BPF_JEQ, value, then), allow)
 	}
@@ -24,7 +25,8 @@ func killRules(onKill program) program {
 	setsLimit := slices.Concat(argument(2),
 		when(unix.BPF_JEQ, 0, slices.Concat(load(offsetArguments+8*2+4), when(unix.BPF_JEQ, 0, allow))), onKill)
 
-	return slices.Concat(
+	return binary.Append(nil, binary.NativeEndian, slices.Concat(
+		load(offsetCall),
 		when(unix.BPF_JEQ, unix.SYS_KILL, signalIn(1)),
 		when(unix.BPF_JEQ, unix.SYS_TKILL, signalIn(1)),
 		when(unix.BPF_JEQ, unix.SYS_TGKILL, signalIn(2)),
@@ -39,5 +41,5 @@ func killRules(onKill program) program {
 		when(unix.BPF_JEQ, unix.SYS_PRLIMIT64, ifArgument(1, unix.RLIMIT_CPU, setsLimit)),
 		when(unix.BPF_JEQ, unix.SYS_TIMER_CREATE, onKill), // a filter cannot read which signal
 		allow,
-	)
+	))
 }

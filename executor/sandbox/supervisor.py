@@ -6,7 +6,6 @@ a pipe, cannot be reopened through /proc. It never reads the job's input.
 """
 
 import contextlib
-import ctypes
 import importlib
 import json
 import math
@@ -20,7 +19,7 @@ import time
 from typing import Any, NoReturn
 
 import confine
-from qilbee_interference import Delay, Kills, read_stat
+from qilbee_interference import TICKS_PER_SECOND, Delay, Kills, read_stat
 
 CONTROL = 4
 SCRATCH_FOLDERS = ("/tmp", "/dev/shm")
@@ -28,7 +27,6 @@ SAMPLE_SECONDS = 0.02
 OPEN_FILES = 256
 STACK_BYTES = 8 << 20
 INODE_BYTES = 1 << 10
-TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 
 
 def read_sizes(path: str) -> dict[str, int]:
@@ -78,16 +76,16 @@ class Meter:
         # This has the children that were waited for, which may have come and gone between samples.
         self.tree_ticks = 0
 
-    def sample(self) -> None:
+    def sample(self, ended: bool) -> None:
         pids = [name for name in os.listdir("/proc") if name.isdigit() and name != "1"]
         stats = {pid: read_stat(f"/proc/{pid}/stat") for pid in pids}
-        self.delay.sample(stats)
         self.kills.sample(stats)
         for pid, stat in stats.items():
             self.ticks[pid] = max(self.ticks.get(pid, 0), sum(map(int, stat[11:13])))
         reaped = int(sum(os.times()[2:4]) * TICKS_PER_SECOND)
         living = sum(int(ticks) for stat in stats.values() for ticks in stat[11:15])
         self.tree_ticks = max(self.tree_ticks, reaped + living)
+        self.delay.sample(stats, self.cpu_seconds(), ended)
         scratch = scratch_memory()
         held = scratch + sum(private_memory(pid, share=False) for pid in pids)
         # Working out shares walks the page tables, so it is done only when it matters.
@@ -102,8 +100,8 @@ class Meter:
         return self.delay.seconds(self.cpu_seconds())
 
 
-def become_job(script: int, memory: int, processes: int) -> None:
-    """Gets ready, and then waits for its input: a line that names the entry, the script, and the rest."""
+def become_job(script: int, kills: Kills, memory: int, processes: int) -> None:
+    """Gets ready, and then waits for its input: a line that describes the job, the script, and the rest."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.close(CONTROL)
     # A fork seeds the standard library's generator afresh, but not this one.
@@ -120,7 +118,8 @@ def become_job(script: int, memory: int, processes: int) -> None:
         ceiling = resource.getrlimit(limit)[1]
         allowed = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
         resource.setrlimit(limit, (allowed, allowed))
-    entry, size = sys.stdin.buffer.readline().decode().split()
+    entry, size, graded = sys.stdin.buffer.readline().decode().split()
+    kills.enter_job(graded == "true")
     with open(script, "wb") as file:
         file.write(sys.stdin.buffer.read(int(size)))
     importlib.import_module(entry).main()
@@ -137,41 +136,43 @@ def reap(job: int, kills: Kills) -> int | None:
             return os.waitstatus_to_exitcode(status)
 
 
+def read_line() -> list[bytes]:
+    """The words of the executor's next line, or none once it has closed its end. Each line is a packet of its own."""
+    return os.read(CONTROL, 256).split()
+
+
 def watch(job: int, job_ended: int, meter: Meter, cpu_limit: float) -> int | None:
     """Waits for the job's status, or gives None if the job must be stopped.
 
-    The executor closes its end to stop the job at once. To give it overtime, it sends how many
-    seconds the job would have left had it not been delayed, and the delay that the executor saw itself.
+    The executor closes its end to stop the job at once, or sends a line to give it overtime.
     """
-    events, listener = select.poll(), meter.kills.listener
-    for descriptor in (job_ended, CONTROL, listener):
-        if descriptor is not None:
-            events.register(descriptor, select.POLLIN)
-    deadline, least_delay = math.inf, 0.0
+    deadline, least_delay, allowance = math.inf, 0.0, 0.0
     while meter.peak <= meter.memory_limit and meter.cpu_seconds() <= cpu_limit:
+        events = select.poll()
+        for descriptor in (job_ended, CONTROL, *meter.kills.sources):
+            events.register(descriptor, select.POLLIN)
         ready = dict(events.poll(SAMPLE_SECONDS * 1000))
-        if listener is not None and ready.get(listener, 0) & select.POLLIN:
-            meter.kills.note_call(listener)
+        meter.kills.receive(ready)
         status = reap(job, meter.kills)
-        meter.sample()
+        meter.sample(ended=status is not None)
         if status is not None:
             return status
         if CONTROL in ready:
-            if not (overtime := os.read(CONTROL, 64)):
+            if not (overtime := read_line()):
                 return None
-            left, least_delay = map(float, overtime.split())
+            left, least_delay, allowance = map(float, overtime)
             deadline = time.monotonic() + left
-        if time.monotonic() >= deadline + max(least_delay, meter.delay_seconds()):
+        delay = max(least_delay, meter.delay_seconds())
+        if time.monotonic() >= deadline + delay + min(delay, allowance):
             return None
     return None
 
 
 def kill_everything() -> None:
     # Were they left to die with this process, their usage would not be counted.
-    kill = ctypes.CDLL(None).kill  # unlike os.kill, it lets the thread that answers the listener run
-    with contextlib.suppress(ChildProcessError):
+    with contextlib.suppress(ProcessLookupError, ChildProcessError):
         while True:
-            kill(-1, signal.SIGKILL)
+            os.kill(-1, signal.SIGKILL)
             os.wait()
 
 
@@ -189,7 +190,7 @@ def say_ready(ports: list[int]) -> None:
 
 def main(kernel: confine.Kernel, settings: dict[str, Any], cgroup_entrances: range) -> NoReturn:
     script = kernel.furnish()
-    listener = kernel.lock_down()
+    kernel.lock_down()
     for entrance in cgroup_entrances:
         os.write(entrance, b"0")
         os.close(entrance)
@@ -197,26 +198,23 @@ def main(kernel: confine.Kernel, settings: dict[str, Any], cgroup_entrances: ran
     # With no entrance, the executor first puts this process in its cgroup. The job inherits it.
     if not os.read(CONTROL, 1):
         os._exit(0)
+    kills = Kills(kernel, settings)
     job = os.fork()
     if job == 0:
-        if listener is not None:
-            os.close(listener)
-        become_job(script, settings["memory_bytes"], settings["processes"])
+        become_job(script, kills, settings["memory_bytes"], settings["processes"])
         os._exit(0)
     os.close(script)
     os.closerange(0, CONTROL)
 
-    if not (start := os.read(CONTROL, 64)):
+    if not (start := read_line()):
         os._exit(0)
-    started, cpu_limit = map(float, start.split())
-    meter = Meter(settings["memory_bytes"], Delay(started), Kills(kernel, listener, settings))
+    started, cpu_limit = map(float, start[:2])
+    if start[2] == b"true":
+        kills.follow()
+    meter = Meter(settings["memory_bytes"], Delay(started), kills)
     status = watch(job, kernel.open_process(job), meter, cpu_limit)
     seconds = time.monotonic() - started
-    # With no process left there is nothing to kill. With no thread to be had, they die with this one.
-    with contextlib.suppress(ChildProcessError, RuntimeError):
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-        meter.kills.allow_all()
-        kill_everything()
+    kill_everything()
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu_seconds = max(usage.ru_utime + usage.ru_stime, meter.cpu_seconds())
     report = {

@@ -51,7 +51,7 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *fam
 
 	secrets := mask.New(d.Secrets)
 	run, err := w.runner.Call(ctx, executor.Call{
-		Artifact: d.Artifact, Profile: d.Profile, Input: d.Input, Secrets: d.Secrets, Graded: d.Graded,
+		Artifact: d.Artifact, Profile: d.Profile, Input: d.Input, Secrets: d.Secrets, Graded: d.Graded, SlowMS: d.SlowMS,
 		Child: children.caller(d, secrets),
 	})
 	switch {

@@ -78,7 +78,8 @@ func (v Invocation) ChildRequest(number int, pinned contracts.Component) Request
 	return Request{
 		Caller: v.Request.Caller, Tool: pinned.Tool, ExpectedRelease: pinned.Release, ExpectedArtifact: pinned.Artifact,
 		Evaluation: v.Request.Evaluation, Development: v.Request.Development, Hidden: v.Request.Hidden,
-		Descent: Descent{v.ID, cmp.Or(v.Request.Root, v.ID), number, v.Request.Draft || v.Request.OfDraft},
+		CeilingMS: v.Request.CeilingMS,
+		Descent:   Descent{v.ID, cmp.Or(v.Request.Root, v.ID), number, v.Request.Draft || v.Request.OfDraft},
 	}
 }
 

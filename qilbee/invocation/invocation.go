@@ -37,6 +37,8 @@ type Request struct {
 	Descent
 	// Hidden is whether the input is a hidden case, so that only the caller and auditors may know of the call (R6).
 	Hidden bool `json:"hidden,omitzero"`
+	// CeilingMS is the evaluation's ceiling on latency, if it has one. It is not compared.
+	CeilingMS int64 `json:"ceiling_ms,omitzero"`
 	// GeneratedID bears only on whether the call is reserved, and so is neither stored nor compared.
 	GeneratedID bool `json:"-"`
 }
@@ -85,6 +87,15 @@ type Reservation struct {
 	Placement
 }
 
+// SlowMS is the time past which the call may break a ceiling on latency, or 0 if there is none.
+// The times of a tree's calls are added up, so there any time may.
+func (r Reservation) SlowMS() int64 {
+	if r.Composite || r.Request.Parent != "" {
+		return min(r.Request.CeilingMS, 1)
+	}
+	return r.Request.CeilingMS
+}
+
 // Invocation is a reservation, and what has been learned of it since.
 type Invocation struct {
 	Reservation
@@ -120,7 +131,7 @@ func Reserve(r Reservation, now time.Time) Invocation {
 // Replay refuses a request that reuses the invocation's ID for something else.
 func (v Invocation) Replay(r Request) error {
 	var differs string
-	r.GeneratedID = v.Request.GeneratedID
+	r.GeneratedID, r.CeilingMS = v.Request.GeneratedID, v.Request.CeilingMS
 	switch first := v.Request; {
 	case r == first:
 		return nil

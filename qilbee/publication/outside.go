@@ -42,6 +42,10 @@ func (s *Service) Trial(ctx context.Context, caller contracts.Principal, scope, 
 			return contracts.Receipt{}, closed
 		}
 	}
+	policy, err := s.spec(ctx, permit.In, e.Policy)
+	if err != nil {
+		return contracts.Receipt{}, err
+	}
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
 		return comparisonCalls.Keep(ctx, s.store, tx, permit.In, e.ID+"/"+callID, callID)
 	})
@@ -50,6 +54,7 @@ func (s *Service) Trial(ctx context.Context, caller contracts.Principal, scope, 
 	}
 	return s.invoker.Invoke(ctx, permit.In, callID, invocation.Request{
 		Caller: caller.Subject, Tool: e.Tool, ExpectedArtifact: request.Artifact, Evaluation: e.ID, Hidden: true,
+		CeilingMS: min(policy.MaxP95WallMS, 1), // the times of a task's calls are added up
 	}, request.Input, wait)
 }
 
