@@ -83,7 +83,7 @@ type Usage struct {
 	WallMS      *int64 `json:"wall_ms"`
 	CPUMS       *int64 `json:"cpu_ms"`
 	MaxRSSBytes *int64 `json:"max_rss_bytes"`
-	DelayMS     int64  `json:"delay_ms,omitzero" doc:"Of a graded call: the part of its time in which other work, or a pause of the executor, kept it from running. Left out if small."`
+	DelayMS     int64  `json:"delay_ms,omitzero" doc:"Of a graded call: the part of its time in which other work, or a pause of the executor, kept it from running. Left out if small, unless the call may have broken a ceiling on latency."`
 }
 
 // Known reports whether every figure was measured.

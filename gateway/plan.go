@@ -68,7 +68,7 @@ func (g *Gateway) plan(ctx context.Context, r *invocation.Reservation, tool cont
 	secrets, err := g.entrust(ctx, *r, tool, code.Manifest)
 	return executor.Dispatch{
 		Artifact: code.Manifest, Profile: code.profile, Input: input, Secrets: secrets,
-		Child: r.Request.Parent != "", Graded: r.Request.Graded(), Memo: r.Memo(),
+		Child: r.Request.Parent != "", Graded: r.Request.Graded(), SlowMS: r.SlowMS(), Memo: r.Memo(),
 	}, err
 }
 

@@ -98,6 +98,34 @@ func TestAnotherTenantsLoadRejectsNoCorrectCandidate(t *testing.T) {
 	}
 }
 
+func TestLoadRejectsNoCandidateForItsLatency(t *testing.T) {
+	t.Parallel()
+	d := startDev(t, t.TempDir())
+	patient := contracts.ProfileSpec{Runtime: must(client.Collect(d.Executors(t.Context())))[0].Runtime, Limits: contracts.MaxLimits()}
+	must(d.CreateProfile(t.Context(), "patient", contracts.ProfileRequest{Spec: patient, Default: true}))
+	qilbeetest.Ship(t, d.Client, "script", script, `{"input": {}, "expected": null}`)
+	marker := sandboxtest.NewMarker()
+	for i := range 2 {
+		must(d.Call(t.Context(), fmt.Sprint("busy-", i), running(marker.Raise()+"\n"+sandboxtest.Compute(time.Hour), 0)))
+		defer func() { must(d.Cancel(t.Context(), fmt.Sprint("busy-", i))) }()
+	}
+	sandboxtest.Eventually(t, "the busy calls run", func() bool { return len(marker.Processes()) == 2 })
+
+	verdict := func(tool string, work time.Duration) contracts.Verdict {
+		must(d.SetPolicy(t.Context(), tool, contracts.PolicySpec{Rule: contracts.RuleSuite, MaxP95WallMS: 80}))
+		return verifiedVerdict(t, d.Client, evaluate(t, d.Client, tool, sandboxtest.Compute(work)))
+	}
+	for i := range 3 {
+		if got := verdict(fmt.Sprint("quick", i), 50*time.Millisecond); got == contracts.VerdictRejected {
+			t.Errorf("a tool that needs 50 ms is %s", got)
+		}
+	}
+	// A machine that stalls can hide even this one's time, so it may take another try.
+	sandboxtest.Eventually(t, "a slow tool is rejected", func() bool {
+		return verdict("slow", 300*time.Millisecond) == contracts.VerdictRejected
+	})
+}
+
 // processTree lists a process and all that are below it.
 func processTree(pid int) []int {
 	tree := []int{pid}

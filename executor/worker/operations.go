@@ -59,7 +59,7 @@ func (w *Worker) Dispatch(ctx context.Context, d executor.Dispatch) (contracts.R
 
 // reserveInput waits for room to hold a dispatch until its call ends.
 func (w *Worker) reserveInput(ctx context.Context, d executor.Dispatch) (release func(), err error) {
-	size := len(d.Input) + len(d.Artifact.Source) + len(d.Artifact.Packages.Lock)
+	size := d.Size()
 	if size <= transfer.Small {
 		return func() {}, nil
 	}
