@@ -8,15 +8,12 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"os/exec"
 	"strings"
 
 	"github.com/lib/pq"
 	"github.com/spf13/cobra"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/executor/packages"
-	"github.com/qilbee-tools/platform/executor/python"
 	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
@@ -62,32 +59,6 @@ func (d *doctor) report(subject string, err error) (passed bool) {
 	}
 	fmt.Println("ok    " + subject)
 	return true
-}
-
-func (d *doctor) checkSandbox(ctx context.Context, interpreter string) {
-	sandboxed, err := python.New(ctx, python.Config{Interpreter: interpreter})
-	switch {
-	case err != nil:
-		d.report("sandbox", err)
-	case sandboxed.UsesCgroups():
-		d.report("sandbox: "+sandboxed.Runtime().Name+", with memory limited by cgroups", nil)
-	default:
-		d.report("sandbox: "+sandboxed.Runtime().Name+", with memory limited by sampling; for a hard limit, delegate a cgroup to the executor", nil)
-	}
-}
-
-func (d *doctor) checkUV(ctx context.Context, path string) {
-	// Tools that keep to the standard library run without it.
-	if path == "" {
-		fmt.Println("warn  uv is missing, so tools cannot use packages: " + packages.Advice)
-		return
-	}
-	version, err := exec.CommandContext(ctx, path, "--version").Output()
-	if err != nil {
-		d.report("uv", fmt.Errorf("run %s: %w\n%s", path, err, packages.Advice))
-		return
-	}
-	d.report("packages: "+strings.TrimSpace(string(version))+", at "+path, nil)
 }
 
 func (d *doctor) checkServer(ctx context.Context, path string) {

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"strings"
+
+	"github.com/qilbee-tools/platform/executor/packages"
+	"github.com/qilbee-tools/platform/executor/python"
+)
+
+func (d *doctor) checkSandbox(ctx context.Context, interpreter string) {
+	sandboxed, err := python.New(ctx, python.Config{Interpreter: interpreter})
+	switch {
+	case err != nil:
+		d.report("sandbox", err)
+	case sandboxed.UsesCgroups():
+		d.report("sandbox: "+sandboxed.Runtime().Name+", with memory limited by cgroups", nil)
+	default:
+		d.report("sandbox: "+sandboxed.Runtime().Name+", with memory limited by sampling; for a hard limit, delegate a cgroup to the executor", nil)
+	}
+}
+
+func (d *doctor) checkUV(ctx context.Context, path string) {
+	// Tools that keep to the standard library run without it.
+	if path == "" {
+		fmt.Println("warn  uv is missing, so tools cannot use packages: " + packages.Advice)
+		return
+	}
+	version, err := exec.CommandContext(ctx, path, "--version").Output()
+	if err != nil {
+		d.report("uv", fmt.Errorf("run %s: %w\n%s", path, err, packages.Advice))
+		return
+	}
+	d.report("packages: "+strings.TrimSpace(string(version))+", at "+path, nil)
+}
