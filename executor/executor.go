@@ -174,6 +174,9 @@ type Call struct {
 	// Child calls one of the artifact's components, and waits for the answer or for ctx to end.
 	// If ctx has a transfer.Budget's claim, the answer is let in only once that has room for it.
 	Child func(ctx context.Context, tool string, input json.RawMessage) (contracts.ChildAnswer, error)
+	// Watch, if set, lets a runner say when the call needs no processor, so that others can start. The runner
+	// passes it a function that reports that, which is then called by one goroutine at a time, even after the end.
+	Watch func(waiting func() bool)
 }
 
 // Execution is what came of running a tool.

@@ -63,6 +63,7 @@ func (p *Python) Call(ctx context.Context, call executor.Call) (executor.Executi
 		Tool: artifact.Tool, Source: artifact.Source, Function: artifact.Function, Input: call.Input, OutputBytes: call.Profile.Limits.OutputBytes,
 	})
 	j.isCall, j.Graded, j.slowMS = true, call.Graded, call.SlowMS
+	j.Watch = call.Watch
 	maps.Copy(j.request.Environment, call.Secrets)
 	var traffic *contracts.Traffic
 	if len(call.Profile.Hosts) > 0 {

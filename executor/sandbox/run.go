@@ -61,6 +61,7 @@ func (s *Sandbox) Run(ctx context.Context, job Job) (Run, error) {
 	}
 
 	limits, startup, clock := job.Profile.Limits, c.group.cpuUsed(), cmp.Or(job.Clock, new(Clock))
+	c.watch(job.Watch)
 	stopServices := c.serve(ctx, job)
 	last, errReport := c.supervise(ctx, job, clock)
 	wall, stalled := clock.tick()

@@ -135,6 +135,8 @@ type Job struct {
 	Graded bool
 	// ResultBytes is the most that is kept of what it writes to descriptor 3.
 	ResultBytes int
+	// Watch, if set, is given a function that reports whether the job is waiting, as in executor.Call.
+	Watch func(waiting func() bool)
 }
 
 // End is why a job ended.
