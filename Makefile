@@ -1,4 +1,4 @@
-.PHONY: build dist demo demo-learning test lint corpus conformance interop chaos bench check-install check-upgrade clean
+.PHONY: build dist demo demo-learning test test-vm lint corpus conformance interop chaos bench check-install check-upgrade clean
 
 SEED = 1
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -26,9 +26,12 @@ SEQUENTIAL = qilbee/decision|conformance/upgrade|refserver/console
 
 # The race detector needs a C compiler. The programs themselves do not.
 test:
-	@.scripts/install sandbox uv other-python postgres vault cc chromium
+	@.scripts/install sandbox uv other-python postgres vault haproxy cc chromium
 	$(WITH_SERVICES) go test -race -count=1 -timeout 22m $$(go list ./... | grep -Ev '/($(SEQUENTIAL))$$')
 	CGO_ENABLED=0 $(WITH_SERVICES) go test -trimpath -count=1 $$(go list ./... | grep -E '/($(SEQUENTIAL))$$')
+
+test-vm:
+	@.scripts/test-vm
 
 # With the build's settings, the linter shares its compiled packages.
 lint: export CGO_ENABLED = 0
