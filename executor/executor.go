@@ -72,7 +72,23 @@ type Info struct {
 	Obstacle string `json:"obstacle,omitzero"`
 	// Mark is the highest that its journal has given to an entry.
 	Mark int64 `json:"mark"`
+	// Enforcement is zero if the executor does not say.
+	Enforcement Enforcement `json:"enforcement,omitzero"`
 }
+
+// Enforcement is how an executor keeps one call from taking what others need. It is for operators to read.
+type Enforcement struct {
+	// Memory is MemoryByCgroups or MemoryBySampling.
+	Memory string `json:"memory"`
+	// FairShares is whether tenants with busy calls get equal shares of the processors.
+	FairShares bool `json:"fair_shares"`
+}
+
+// The ways to enforce a memory limit. A call can pass its limit briefly between samples.
+const (
+	MemoryByCgroups  = "cgroups"
+	MemoryBySampling = "sampling"
+)
 
 // Supports reports whether the executor can honour a profile.
 func (i Info) Supports(profile contracts.ProfileSpec) bool {

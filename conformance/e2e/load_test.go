@@ -48,11 +48,13 @@ func verifiedVerdict(t *testing.T, c *client.Client, e contracts.Evaluation) con
 
 func TestAnotherTenantsLoadRejectsNoCorrectCandidate(t *testing.T) {
 	t.Parallel()
+	// With fair shares, the other tenant takes half of the processors however many calls it has.
+	// The candidates need more than the other half: of one processor, or with -full-load, of two.
 	candidates, busyCalls := 2, 2
 	work, spin := sandboxtest.Compute(600*time.Millisecond), sandboxtest.Compute(time.Hour)
 	if *fullLoad {
 		candidates, busyCalls = 20, 6
-		work, spin = `while __import__("time").process_time() < 3: pass`, "while True: pass"
+		work, spin = `while __import__("time").process_time() < 4: pass`, "while True: pass"
 	}
 	d := startDev(t, t.TempDir())
 	patient := contracts.ProfileSpec{Runtime: must(client.Collect(d.Executors(t.Context())))[0].Runtime, Limits: contracts.MaxLimits()}

@@ -112,6 +112,15 @@ func (p *Python) Runtime() contracts.Runtime { return p.runtime }
 // UsesCgroups reports whether the kernel enforces the memory limit.
 func (p *Python) UsesCgroups() bool { return p.sandbox.UsesCgroups() }
 
+// Enforcement says which limits the kernel enforces.
+func (p *Python) Enforcement() executor.Enforcement {
+	e := executor.Enforcement{Memory: executor.MemoryBySampling, FairShares: p.sandbox.FairShares()}
+	if p.UsesCgroups() {
+		e.Memory = executor.MemoryByCgroups
+	}
+	return e
+}
+
 // Check refuses a profile whose environment this interpreter would not give.
 func (p *Python) Check(profile contracts.ProfileSpec) error {
 	now, err := os.Stat(p.executable)

@@ -30,7 +30,7 @@ func (s *Sandbox) newCell(t *template, job Job, ports int) (*cell, error) {
 	c := &cell{logs: capture{limit: contracts.MaxLogBytes}, result: capture{limit: job.ResultBytes}}
 	err := c.connect()
 	if err == nil {
-		c.group, err = s.cgroups.create(job.Profile.Limits.MemoryBytes)
+		c.group, err = s.cgroups.create(job.Tenant, job.Profile.Limits.MemoryBytes)
 	}
 	if err == nil {
 		err = c.group.openEntrances(&c.handover)

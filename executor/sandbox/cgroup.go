@@ -2,19 +2,15 @@ package sandbox
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"time"
 )
-
-const cgroupRoot = "/sys/fs/cgroup"
 
 // cgroupFiles names what differs between the two versions of the interface.
 type cgroupFiles struct {
@@ -37,93 +33,69 @@ var (
 		"memory.max", "memory.swap.max", "memory.peak", "memory.events", false,
 		"cpu.stat", "usage_usec", time.Microsecond, "",
 	}
-	cgroupsMade atomic.Int64
 )
 
-// cgroups is where jobs' groups are made: below the executor's own, so that
-// they stay within whatever limits it has. A nil *cgroups makes nil groups,
-// which do nothing.
-type cgroups struct {
-	cgroupFiles
-	memoryDir, cpuDir string
+// cgroupDirs is a group's folder in each hierarchy, or "" where there is none. Under version 2, and for
+// controllers of version 1 that are mounted together, they are the same folder.
+type cgroupDirs struct {
+	// memoryDir limits memory, and usageDir counts processor time. There are both or neither.
+	memoryDir, usageDir string
+	// sharesDir is under the cpu controller.
+	sharesDir string
 }
 
-// cgroup is one job's group.
-type cgroup cgroups
-
-// findCgroups returns nil unless this process may make groups with a memory limit.
-func findCgroups() *cgroups {
-	membership, _ := os.ReadFile("/proc/self/cgroup")
-	own := map[string]string{}
-	for line := range strings.Lines(string(membership)) {
-		if fields := strings.SplitN(strings.TrimSpace(line), ":", 3); len(fields) == 3 {
-			for controller := range strings.SplitSeq(fields[1], ",") {
-				own[controller] = filepath.Join(cgroupRoot, fields[1], fields[2])
-			}
+func (d cgroupDirs) child(name string) cgroupDirs {
+	for _, dir := range []*string{&d.memoryDir, &d.usageDir, &d.sharesDir} {
+		if *dir != "" {
+			*dir = filepath.Join(*dir, name)
 		}
 	}
-	found := &cgroups{version1, own["memory"], own["cpuacct"]}
-	if found.memoryDir == "" || found.cpuDir == "" {
-		found = &cgroups{version2, own[""], own[""]}
-		if own[""] == "" || delegateMemory(own[""]) != nil {
-			return nil
-		}
-	}
-	trial, err := found.create(scratchBytes)
-	if err != nil {
-		return nil
-	}
-	trial.remove()
-	found.removeOrphans()
-	return found
+	return d
 }
 
-// delegateMemory lets the children of a version 2 group have memory limits.
-// The kernel allows that only in a group with no processes, so an executor that
-// has its group to itself moves into a child.
-func delegateMemory(dir string) error {
-	enable := func() error { return set(dir, "cgroup.subtree_control", "+memory") }
-	err := enable()
-	members, _ := os.ReadFile(filepath.Join(dir, "cgroup.procs"))
-	if self := strconv.Itoa(os.Getpid()); errors.Is(err, syscall.EBUSY) && strings.TrimSpace(string(members)) == self {
-		leaf := filepath.Join(dir, "executor")
-		return errors.Join(os.MkdirAll(leaf, 0o700), set(leaf, "cgroup.procs", self), enable())
+// distinct lists each folder once.
+func (d cgroupDirs) distinct() []string {
+	dirs := slices.DeleteFunc([]string{d.memoryDir, d.usageDir, d.sharesDir}, func(dir string) bool { return dir == "" })
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
+}
+
+func (d cgroupDirs) mkdir() (err error) {
+	for _, dir := range d.distinct() {
+		err = errors.Join(err, os.Mkdir(dir, 0o700))
 	}
 	return err
 }
 
-// removeOrphans removes the groups of executors that were killed.
-func (c *cgroups) removeOrphans() {
-	for _, parent := range (*cgroup)(c).dirs() {
-		entries, _ := os.ReadDir(parent)
-		for _, entry := range entries {
-			var owner, serial int
-			_, err := fmt.Sscanf(entry.Name(), "qilbee-%d-%d", &owner, &serial)
-			if err == nil && errors.Is(syscall.Kill(owner, 0), syscall.ESRCH) {
-				_ = os.Remove(filepath.Join(parent, entry.Name()))
-			}
+// rmdir allows a moment for the last process to finish exiting.
+func (d cgroupDirs) rmdir() {
+	for _, dir := range d.distinct() {
+		for tries := 0; errors.Is(os.Remove(dir), syscall.EBUSY) && tries < 500; tries++ {
+			time.Sleep(2 * time.Millisecond)
 		}
 	}
 }
 
-func (c *cgroups) create(memory int64) (*cgroup, error) {
+// cgroup is one job's group, below its tenant's. A nil *cgroup does nothing.
+type cgroup struct {
+	cgroupFiles
+	// The job has no sharesDir of its own, which would add a level to the scheduler's work.
+	cgroupDirs
+	tenant *tenantGroup
+}
+
+func (c *cgroups) create(tenant string, memory int64) (*cgroup, error) {
 	if c == nil {
 		return nil, nil //nolint:nilnil // a nil group does nothing
 	}
-	// The time keeps a name apart from one left by an earlier holder of this process ID.
-	name := fmt.Sprintf("qilbee-%d-%d-%d", os.Getpid(), cgroupsMade.Add(1), time.Now().UnixMilli())
-	g := &cgroup{c.cgroupFiles, filepath.Join(c.memoryDir, name), filepath.Join(c.cpuDir, name)}
-	var err error
-	for _, dir := range g.dirs() {
-		err = errors.Join(err, os.Mkdir(dir, 0o700))
+	parent, err := c.acquire(tenant)
+	if err != nil {
+		return nil, err
 	}
-	limit, swap := strconv.FormatInt(memory, 10), "0"
-	if g.swapIncludesMemory {
-		swap = limit
-	}
-	err = errors.Join(err, set(g.memoryDir, g.limit, limit))
-	if errSwap := set(g.memoryDir, g.swapLimit, swap); !errors.Is(errSwap, fs.ErrNotExist) {
-		err = errors.Join(err, errSwap)
+	g := &cgroup{c.cgroupFiles, parent.child(newGroupName()), parent}
+	g.sharesDir = ""
+	if err = g.mkdir(); err == nil {
+		err = g.limitMemory(memory)
 	}
 	if err != nil {
 		g.remove()
@@ -132,11 +104,30 @@ func (c *cgroups) create(memory int64) (*cgroup, error) {
 	return g, nil
 }
 
-func (g *cgroup) dirs() []string {
-	if g == nil {
+func (g *cgroup) limitMemory(bytes int64) error {
+	if g.memoryDir == "" {
 		return nil
 	}
-	return slices.Compact([]string{g.memoryDir, g.cpuDir})
+	limit, swap := strconv.FormatInt(bytes, 10), "0"
+	if g.swapIncludesMemory {
+		swap = limit
+	}
+	if err := set(g.memoryDir, g.limit, limit); err != nil {
+		return err
+	}
+	if err := set(g.memoryDir, g.swapLimit, swap); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// destinations are the folders that the job joins: its own, and its tenant's in a hierarchy where it has none.
+func (g *cgroup) destinations() []string {
+	dirs := g.cgroupDirs
+	if t := g.tenant; t.sharesDir != t.memoryDir && t.sharesDir != t.usageDir {
+		dirs.sharesDir = t.sharesDir
+	}
+	return dirs.distinct()
 }
 
 // openEntrances hands over the files through which a supervisor joins the group.
@@ -144,7 +135,7 @@ func (g *cgroup) openEntrances(to *handover) error {
 	if g == nil || g.entrance == "" {
 		return nil
 	}
-	for _, dir := range g.dirs() {
+	for _, dir := range g.destinations() {
 		file, err := os.OpenFile(filepath.Join(dir, g.entrance), os.O_WRONLY, 0)
 		if err != nil {
 			return err
@@ -159,15 +150,13 @@ func (g *cgroup) add(pid int) error {
 	if g == nil || g.entrance != "" {
 		return nil
 	}
-	return set(g.memoryDir, "cgroup.procs", strconv.Itoa(pid))
+	return set(g.destinations()[0], "cgroup.procs", strconv.Itoa(pid))
 }
 
-// remove allows a moment for the last process to finish exiting.
 func (g *cgroup) remove() {
-	for _, dir := range g.dirs() {
-		for tries := 0; errors.Is(os.Remove(dir), syscall.EBUSY) && tries < 500; tries++ {
-			time.Sleep(2 * time.Millisecond)
-		}
+	if g != nil {
+		g.rmdir()
+		g.tenant.release()
 	}
 }
 
@@ -181,10 +170,10 @@ type cgroupUsage struct {
 }
 
 func (g *cgroup) usage(memoryLimit int64) cgroupUsage {
-	if g == nil {
+	if g == nil || g.memoryDir == "" {
 		return cgroupUsage{}
 	}
-	cpu, hasCPU := number(g.cpuDir, g.cpu, g.cpuField)
+	cpu, hasCPU := number(g.usageDir, g.cpu, g.cpuField)
 	peak, hasPeak := number(g.memoryDir, g.peak, "")
 	kills, _ := number(g.memoryDir, g.events, "oom_kill")
 	// Only version 2 counts the times at the limit. The charge that fails is not in the peak.
@@ -195,10 +184,10 @@ func (g *cgroup) usage(memoryLimit int64) cgroupUsage {
 }
 
 func (g *cgroup) cpuUsed() time.Duration {
-	if g == nil {
+	if g == nil || g.usageDir == "" {
 		return 0
 	}
-	cpu, _ := number(g.cpuDir, g.cpu, g.cpuField)
+	cpu, _ := number(g.usageDir, g.cpu, g.cpuField)
 	return time.Duration(cpu) * g.cpuUnit
 }
 

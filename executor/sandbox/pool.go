@@ -117,7 +117,7 @@ func (s *Sandbox) order(job Job) (*stock, chan made, error) {
 		s.pool.kinds[kind] = from
 	}
 	// A cell is made from the job's kind alone, and keeps nothing of this job alive.
-	blank := Job{Profile: job.Profile, ResultBytes: job.ResultBytes}
+	blank := Job{Tenant: job.Tenant, Profile: job.Profile, ResultBytes: job.ResultBytes}
 	for ports := len(job.Services); len(from.ahead) < wanted; {
 		next := make(chan made, 1)
 		from.ahead = append(from.ahead, next)

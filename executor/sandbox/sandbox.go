@@ -82,7 +82,7 @@ func New(config Config) (*Sandbox, error) {
 	s := &Sandbox{bwrap: bwrap, config: config, pool: pool{kinds: map[string]*stock{}}, mounts: mounts}
 	s.filter, s.reportingFilter = filter, reporting
 	if !config.NoCgroups {
-		s.cgroups = findCgroups()
+		s.cgroups = processCgroups()
 	}
 	return s, nil
 }
@@ -105,11 +105,14 @@ func checkHidden(private string, exposed []string) error {
 
 // UsesCgroups reports whether the kernel enforces the memory limit, beside the
 // supervisor's sampling.
-func (s *Sandbox) UsesCgroups() bool { return s.cgroups != nil }
+func (s *Sandbox) UsesCgroups() bool { return s.cgroups != nil && s.cgroups.memoryDir != "" }
+
+// FairShares reports whether tenants with busy jobs get equal shares of the processors.
+func (s *Sandbox) FairShares() bool { return s.cgroups != nil && s.cgroups.sharesDir != "" }
 
 // Job is a Python program to run.
 type Job struct {
-	// Tenant keeps templates apart.
+	// Tenant keeps templates apart, and has a share of the processors.
 	Tenant string
 	// Entry is the module whose main function is called. Script is the job's own source.
 	Entry   string

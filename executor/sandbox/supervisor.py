@@ -189,6 +189,8 @@ def say_ready(ports: list[int]) -> None:
 
 
 def main(kernel: confine.Kernel, settings: dict[str, Any], cgroup_entrances: range) -> NoReturn:
+    # When memory runs out, the kernel then kills a job, not the executor. The job's /proc is read-only.
+    confine.write("/proc/self/oom_score_adj", b"1000")
     script = kernel.furnish()
     kernel.lock_down()
     for entrance in cgroup_entrances:

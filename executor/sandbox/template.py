@@ -19,6 +19,8 @@ import preload
 import supervisor
 
 REQUESTS = 3
+# A job's four, and an entrance for each of three cgroup hierarchies.
+MAX_DESCRIPTORS = 7
 
 
 def start_over(settings: dict[str, Any]) -> NoReturn:
@@ -58,7 +60,7 @@ def main() -> None:
     gc.freeze()  # or a job's first collection would copy every page
 
     # The executor closes its end to stop this, and all that is below it.
-    while descriptors := socket.recv_fds(requests, 1, 6)[1]:
+    while descriptors := socket.recv_fds(requests, 1, MAX_DESCRIPTORS)[1]:
         try:
             if kernel.fork_apart() == 0:
                 become_supervisor(descriptors, kernel, settings)

@@ -64,6 +64,20 @@ func (m Marker) KillAncestor(generations int) {
 	}
 }
 
+// ToolTime adds up the processor time of the processes that raised the marker.
+func (m Marker) ToolTime() (total time.Duration) {
+	for _, pid := range m.Processes() {
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", parent(pid)))
+		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 12 {
+			for _, field := range fields[11:13] { // utime and stime, in hundredths of a second
+				ticks, _ := strconv.Atoi(string(field))
+				total += time.Duration(ticks) * 10 * time.Millisecond
+			}
+		}
+	}
+	return total
+}
+
 func parent(pid int) (parent int) {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	_, rest, _ := bytes.Cut(status, []byte("\nPPid:"))
