@@ -26,7 +26,13 @@ func (f *Fleet) Diagnose(ctx context.Context, ledger Ledger) iter.Seq2[string, e
 			if row.Damage != nil || row.Value.State == contracts.ExecutorRetired {
 				continue
 			}
-			if !yield("executor "+row.Value.Name+" and its sandbox", f.diagnose(ctx, row.Value.Name, ledger)) {
+			name := row.Value.Name
+			subject := "executor " + name + " and its sandbox"
+			err := f.diagnose(ctx, name, ledger)
+			if err == nil {
+				subject += describeEnforcement(f.enforcement(name))
+			}
+			if !yield(subject, err) {
 				return
 			}
 		}
@@ -65,6 +71,33 @@ func (f *Fleet) diagnose(ctx context.Context, name string, ledger Ledger) error 
 		return fmt.Errorf("%w\nrun qilbeed doctor on its machine", err)
 	}
 	return nil
+}
+
+// enforcement is what an executor said of its limits when it was last probed.
+func (f *Fleet) enforcement(name string) executor.Enforcement {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if m := f.members[name]; m != nil {
+		return m.info.Enforcement
+	}
+	return executor.Enforcement{}
+}
+
+// describeEnforcement repeats none of the executor's own text, since it goes to a terminal.
+func describeEnforcement(e executor.Enforcement) string {
+	if e.Memory != executor.MemoryByCgroups && e.Memory != executor.MemoryBySampling {
+		return "; it does not say how it enforces limits"
+	}
+	switch cgroups := e.Memory == executor.MemoryByCgroups; {
+	case cgroups && e.FairShares:
+		return ", with memory limited by cgroups and fair processor shares"
+	case cgroups:
+		return ", with memory limited by cgroups and no fair processor shares; delegate the cpu controller to it"
+	case e.FairShares:
+		return ", with memory limited by sampling and fair processor shares; delegate the memory controller to it"
+	}
+	return ", with memory limited by sampling and no fair processor shares; " +
+		"give it a cgroup of its own, as Delegate=yes does under systemd"
 }
 
 func (f *Fleet) diagnoseDefault(ctx context.Context) error {
