@@ -18,6 +18,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/packages"
+	"github.com/qilbee-tools/platform/executor/sandbox"
 	"github.com/qilbee-tools/platform/executor/worker"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/qilbee/access"
@@ -62,6 +63,7 @@ func (o devOptions) run(ctx context.Context) error {
 	if err := o.chooseModel(); err != nil {
 		return err
 	}
+	sandbox.ClaimCgroup(ctx)
 	usual, err := client.DevDir()
 	if o.data == "" && err != nil {
 		return fmt.Errorf("%w: choose a folder with --data", err)
