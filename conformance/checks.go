@@ -107,6 +107,7 @@ var checks = []check{
 	{"review-survives-a-crash", Learning, "I2", reviewSurvivesACrash, gateway, 0},
 
 	{"mcp-follows-the-key", MCP, "", mcpFollowsTheKey, nil, 0},
+	{"mcp-checks-the-origin", MCP, "", mcpChecksTheOrigin, nil, 0},
 	{"mcp-calls-once", MCP, "I2 I3 I4", mcpCallsOnce, nil, 0},
 	{"search-follows-releases", MCP, "I10", searchFollowsReleases, nil, 0},
 

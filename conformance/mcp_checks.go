@@ -58,6 +58,20 @@ func (c caller) callTool(id string, input scripted.Input, wantError bool) agentR
 	return use[agentReceipt](c, "call_tool", map[string]any{"name": tool, "input": input, "invocation_id": id}, wantError)
 }
 
+func mcpChecksTheOrigin(t *trial) {
+	address := strings.TrimSuffix(t.URL, "/") + "/v1/scopes/" + t.scope + "/mcp"
+	r, err := http.NewRequestWithContext(t.ctx, http.MethodPost, address, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`))
+	t.need(err, "make a request")
+	r.Header = http.Header{
+		"Authorization": {"Bearer " + t.admin}, "Origin": {"https://elsewhere.invalid"},
+		"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
+	}
+	response, err := t.Transport.RoundTrip(r)
+	t.need(err, "POST ~/mcp")
+	defer response.Body.Close()
+	t.require(response.StatusCode == http.StatusForbidden, "a request from another origin was answered %d; want 403", response.StatusCode)
+}
+
 func mcpFollowsTheKey(t *trial) {
 	t.install(false)
 	t.as("").send("POST ~/mcp", []byte(`{}`)).refused(http.StatusUnauthorized, contracts.Unauthenticated)

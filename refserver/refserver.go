@@ -20,7 +20,6 @@ import (
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/gateway/httpapi"
-	"github.com/qilbee-tools/platform/gateway/mcp"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/erasure"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
@@ -40,9 +39,9 @@ type Role string
 
 // The roles.
 const (
-	// RoleGateway serves invocations.
+	// RoleGateway serves invocations, and MCP.
 	RoleGateway Role = "gateway"
-	// RoleAPI serves every other route, and the console.
+	// RoleAPI serves every other route, MCP and the console.
 	RoleAPI Role = "api"
 	// RoleWorker runs evaluations and the tests of candidates, settles calls that nobody asks after, totals usage, and erases.
 	RoleWorker Role = "worker"
@@ -112,6 +111,7 @@ func New(config Config) (*Platform, error) {
 	}
 	tenants := &quota.Quota{Default: config.Limits, Tenants: config.TenantLimits}
 	p := &Platform{config: config, monitor: monitor, directory: access.Directory{Gate: gate}, fleet: fleet.New(gate, config.Secrets, config.Connect, config.CredentialHold)}
+	p.directory.Halted = p.fleet.Halted
 	measures := newMetrics(p)
 	secrets := toolsecret.Keeper{Gate: gate, Secrets: config.Secrets}
 	p.gateway = gateway.New(gate, p.fleet, tenants, secrets, measures.settled)
@@ -127,7 +127,7 @@ func New(config Config) (*Platform, error) {
 	}
 	services.Workshop = workshop.New(tools, services.Publication, secrets, p.gateway)
 	services.Erasure = erasure.New(gate, p.gateway, services.Workshop.Sweeps(), services.Publication.Sweeps())
-	p.Handler = transfer.WithDeadlines(p.withHealth(p.withConsole(mcp.Mount(httpapi.New(services), services.Budget))))
+	p.Handler = transfer.WithDeadlines(p.withHealth(p.routes(services)))
 
 	jobs := []func(context.Context){p.fleet.Run}
 	if config.has(RoleWorker) {

@@ -6,12 +6,14 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/qilbee-tools/platform/conformance"
 	"github.com/qilbee-tools/platform/conformance/internal/cluster"
@@ -19,20 +21,45 @@ import (
 	"github.com/qilbee-tools/platform/gateway/client"
 )
 
+// This is the deployment guide's split of roles, behind the proxy configuration that it names.
 func TestConformanceOverProcesses(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, bin, "")
-	first, second := c.Serve(), c.Serve()
-	executor := c.AddExecutor("real", []*cluster.Server{first, second})
-	c.Qilbee(first, "", "profile", "create", "standard", "--default")
+	api, first, second := c.Serve("QILBEED_ROLES=api"), c.Serve("QILBEED_ROLES=gateway"), c.Serve("QILBEED_ROLES=gateway")
+	servers := []*cluster.Server{api, first, second, c.Serve("QILBEED_ROLES=worker")}
+	executor := c.AddExecutor("real", servers)
+	c.Qilbee(api, "", "profile", "create", "standard", "--default")
+	proxy := c.StartProxy("../../refserver/deploy/proxy/haproxy.cfg", map[string]*cluster.Server{"api-1": api, "gateway-1": first, "gateway-2": second})
+
+	each := func(step func(*cluster.Server, context.Context) error) func(context.Context) error {
+		return func(ctx context.Context) (err error) {
+			for _, server := range servers {
+				err = errors.Join(err, step(server, ctx))
+			}
+			return err
+		}
+	}
+	// The proxy's view lags, so it is asked only once every server is ready.
+	thenReady := func(start func(context.Context) error) func(context.Context) error {
+		return func(ctx context.Context) error {
+			err := start(ctx)
+			notReady := func(s *cluster.Server) bool { return statusOf(s.URL+"/readyz") != http.StatusOK }
+			for err == nil && (slices.ContainsFunc(servers, notReady) || !proxy.Ready()) {
+				time.Sleep(50 * time.Millisecond)
+				err = ctx.Err()
+			}
+			return err
+		}
+	}
 	conformance.Run(t, conformance.Target{
-		URL: first.URL, Replicas: []string{second.URL}, Token: c.Token, Levels: []conformance.Level{conformance.Core, conformance.Python, conformance.Paired, conformance.Composition, conformance.Development, conformance.Learning, conformance.MCP},
-		Gateway: conformance.Hooks{
-			Kill:  func(ctx context.Context) error { return errors.Join(first.Kill(ctx), second.Kill(ctx)) },
-			Start: func(ctx context.Context) error { return errors.Join(first.Start(ctx), second.Start(ctx)) },
+		URL: proxy.URL, Transport: proxy.Transport, Token: c.Token,
+		Levels: []conformance.Level{
+			conformance.Core, conformance.Python, conformance.Paired, conformance.Composition,
+			conformance.Development, conformance.Learning, conformance.MCP,
 		},
+		Gateway:      conformance.Hooks{Kill: each((*cluster.Server).Kill), Start: thenReady(each((*cluster.Server).Start))},
 		RealExecutor: conformance.Hooks{Kill: executor.Kill, Start: executor.Start},
-		Database:     conformance.Hooks{Kill: c.Database.Crash, Start: c.Database.Start},
+		Database:     conformance.Hooks{Kill: c.Database.Crash, Start: thenReady(c.Database.Start)},
 	})
 }
 

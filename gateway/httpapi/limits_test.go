@@ -190,10 +190,11 @@ func TestRequestsWithNoValidKeyAreLimited(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		signIn := &slowSignIn{letGo: make(chan struct{})}
 		budget := new(transfer.Budget)
-		api := mcp.Mount(httpapi.New(httpapi.Services{
+		plain := httpapi.New(httpapi.Services{
 			Authenticator: signIn, Budget: budget, Rest: true, Learning: struct{ httpapi.Learning }{},
 			Log: slog.New(slog.DiscardHandler), Answered: func(string, int, time.Duration) {},
-		}), budget)
+		})
+		api := mcp.Mount(plain, plain, budget)
 		ask := func(from, token, path string) int {
 			request, reply := httptest.NewRequest(http.MethodGet, path, nil), httptest.NewRecorder()
 			request.RemoteAddr = from + ":4000"

@@ -91,18 +91,6 @@ func (s *server) claimBytes(ctx huma.Context, next func(huma.Context)) {
 	next(huma.WithContext(ctx, claimed))
 }
 
-func (s *server) checkRole(ctx huma.Context, next func(huma.Context)) {
-	role, served := "api", s.Rest
-	if strings.HasPrefix(ctx.Operation().Path, inScope+"/invocations") {
-		role, served = "gateway", s.Calls
-	}
-	if !served {
-		s.fail(ctx, contracts.Misdirected.Errorf("this route needs a server with the %s role", role))
-		return
-	}
-	next(ctx)
-}
-
 // recoverPanics must be inside huma, whose adapter turns a panic into an empty 200.
 func (s *server) recoverPanics(ctx huma.Context, next func(huma.Context)) {
 	defer func() {

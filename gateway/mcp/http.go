@@ -15,13 +15,19 @@ import (
 	"github.com/qilbee-tools/platform/gateway/client"
 )
 
-// Mount serves Streamable HTTP at /v1/scopes/{scope}/mcp, and leaves the rest to the
-// API, whose budget it shares. It keeps no session, so any server can take any request.
-func Mount(api http.Handler, budget *transfer.Budget) http.Handler {
+// Mount serves Streamable HTTP at /v1/scopes/{scope}/mcp, and leaves other paths to next. It acts
+// through the API, whose budget it shares. It keeps no session, so any server can take any request.
+func Mount(next, api http.Handler, budget *transfer.Budget) http.Handler {
+	// The protocol requires this check, and the SDK leaves it out by default.
+	var sameOrigin http.CrossOriginProtection
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scope, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/v1/scopes/"), "/")
 		if scope == "" || strings.TrimSuffix(rest, "/") != "mcp" {
-			api.ServeHTTP(w, r)
+			next.ServeHTTP(w, r)
+			return
+		}
+		if sameOrigin.Check(r) != nil {
+			problem.From(contracts.Forbidden.Errorf("a page of another origin may not use this endpoint")).ServeHTTP(w, r)
 			return
 		}
 		c, me, err := connect(api, r, scope)

@@ -47,7 +47,7 @@ func TestAnAgentsOwnIDIsUnknownUntilAServerLooksItUp(t *testing.T) {
 	down := httptest.NewServer(nil)
 	down.Close()
 	// The key is accepted, and then the API sheds the request.
-	overloaded := httptest.NewServer(mcp.Mount(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	overloaded := httptest.NewServer(mcp.Mount(nil, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !strings.HasSuffix(r.URL.Path, "/me") {
 			problem.From(contracts.Overloaded.Errorf("full")).ServeHTTP(w, r)
 			return

@@ -33,7 +33,11 @@ type tokenOwner struct {
 var everywhere contracts.Namespace
 
 // Directory keeps tenants and their keys. It is the default Authenticator.
-type Directory struct{ Gate Gate }
+type Directory struct {
+	Gate Gate
+	// Halted, if set, refuses new tenants while a restore may still bring back calls under their names.
+	Halted func() error
+}
 
 // NewToken returns a bearer token. Its prefix lets secret scanners find it.
 func NewToken() string { return tokenPrefix + rand.Text() + rand.Text() }

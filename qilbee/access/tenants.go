@@ -3,6 +3,7 @@ package access
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -69,11 +70,19 @@ func (d Directory) Bootstrap(ctx context.Context) (contracts.IssuedKey, error) {
 }
 
 // Recover issues another administrator's key for a tenant that has lost its
-// own. Like Bootstrap, it is for whoever holds the database.
+// own, or that a restore has left with only its calls. Like Bootstrap, it is for whoever holds the database.
 func (d Directory) Recover(ctx context.Context, tenant string) (contracts.IssuedKey, error) {
 	var issued contracts.IssuedKey
 	err := storage.Transact(ctx, d.Gate.Store, func(tx *storage.Tx) error {
-		_, err := tenants.Find(ctx, d.Gate.Store, everywhere, tenant)
+		scope, err := ScopeAfter(ctx, d.Gate.Store, tenant, "")
+		if err != nil {
+			return err
+		}
+		_, err = tenants.Find(ctx, d.Gate.Store, everywhere, tenant)
+		if errors.Is(err, contracts.NotFound) && scope != "" {
+			tenants.New(everywhere, tenant, contracts.Tenant{Name: tenant, CreatedAt: tx.Now}).Put(tx)
+			err = nil
+		}
 		issued = issueAdmin(tx, hostPermit("key.recover"), tenant, "admin-"+tx.Now.Format("20060102T150405.000000"), NewToken())
 		return err
 	})
@@ -108,12 +117,29 @@ func (d Directory) CreateTenant(ctx context.Context, caller contracts.Principal,
 		if issued = (contracts.IssuedKey{Key: first.Value}); err != nil || first.Exists() {
 			return err
 		}
+		if err := d.checkUnused(ctx, name); err != nil {
+			return err
+		}
 		tenants.New(everywhere, name, contracts.Tenant{Name: name, CreatedAt: tx.Now}).Put(tx)
 		permit.Audit(tx, name, nil)
 		issued = issueAdmin(tx, permit, name, adminSubject, NewToken())
 		return nil
 	})
 	return issued, err
+}
+
+// checkUnused keeps a new tenant from getting the calls of one that a restore lost.
+func (d Directory) checkUnused(ctx context.Context, name string) error {
+	switch scope, err := ScopeAfter(ctx, d.Gate.Store, name, ""); {
+	case err != nil:
+		return err
+	case scope != "":
+		return contracts.IdempotencyConflict.Errorf("there are already records of a tenant %s, as after a restore: "+
+			"for their owner, run qilbeed bootstrap --recover %[1]s, and for anyone else choose another name", name)
+	case d.Halted != nil:
+		return d.Halted()
+	}
+	return nil
 }
 
 // Tenants lists every tenant.

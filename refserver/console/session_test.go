@@ -181,7 +181,7 @@ func TestOnlyTheAPIRoleServesIt(t *testing.T) {
 	s = qilbeetest.StartWithoutExecutor(t, refserver.Config{Roles: []refserver.Role{refserver.RoleAPI}})
 	v := signedIn(t, s, s.Token)
 	v.get(scope + "/calls").expect(http.StatusOK)
-	v.get(scope+"/unknown").expect(http.StatusMisdirectedRequest, "the gateway role")
+	v.get(scope+"/unknown").expect(http.StatusOK, "No outcome is in doubt")
 }
 
 func TestTheAuditLogIsPaged(t *testing.T) {

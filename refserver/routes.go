@@ -5,12 +5,20 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/qilbee-tools/platform/gateway/httpapi"
+	"github.com/qilbee-tools/platform/gateway/mcp"
 	"github.com/qilbee-tools/platform/refserver/console"
 )
 
-// withConsole gives the console every path that is not the API's, on a server with the api role.
-func (p *Platform) withConsole(api http.Handler) http.Handler {
-	p.console = console.New(console.Config{API: api, Store: p.config.Store, Log: p.config.Log})
+// routes serves the API and MCP, and on a server with the api role, gives the console every other path.
+func (p *Platform) routes(services httpapi.Services) http.Handler {
+	byRole := httpapi.New(services)
+	local := byRole
+	if services.Calls || services.Rest {
+		local = httpapi.AnyRole(byRole)
+	}
+	api := mcp.Mount(byRole, local, services.Budget)
+	p.console = console.New(console.Config{API: local, Store: p.config.Store, Log: p.config.Log})
 	if !p.config.has(RoleAPI) {
 		return api
 	}
