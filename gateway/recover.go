@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -18,6 +19,8 @@ import (
 type Recovery struct {
 	// Calls counts the IDs that the database had lost.
 	Calls int
+	// Tenants are the tenants of those calls.
+	Tenants []string
 	// Twice names the operations whose IDs were used again before the restore was noticed.
 	Twice []string
 	// PrunedBefore, unless zero, is a time before which the journal has forgotten lost calls.
@@ -45,6 +48,9 @@ func (g *Gateway) Recover(ctx context.Context, journal fleet.Journal) (recovery 
 			return nil
 		case v.Recovered:
 			recovery.Calls++
+			if !slices.Contains(recovery.Tenants, v.Tenant) {
+				recovery.Tenants = append(recovery.Tenants, v.Tenant)
+			}
 		}
 		// The composite is abandoned, and so nothing waits for a child.
 		if (v.Composite || v.Request.Parent != "") && entry.Evidence.Outcome == contracts.OutcomeRunning {

@@ -16,6 +16,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 	"github.com/qilbee-tools/platform/storage"
@@ -220,4 +221,38 @@ func TestAHaltLeavesRunningCallsWithinReach(t *testing.T) {
 	if got := r.status("tree", 0); got.State != contracts.StateAbandoned {
 		t.Errorf("the composite is %s", got.State)
 	}
+}
+
+func TestRecoveredCallsKeepTheirTenantAndTheirTime(t *testing.T) {
+	r, db := newRestorable(t)
+	backup := db.backup()
+	acme := r.Connect(t, must(r.Client.CreateTenant(t.Context(), "acme")).Token, "")
+	qilbeetest.Ship(t, acme, "script", script, `{"input": {}, "expected": null}`)
+	first := map[string]contracts.Receipt{"collected": r.receipt(acme.Call(t.Context(), "collected", echoing("1")))}
+	r.awaitAcknowledgement("collected")
+	first["kept"] = r.receipt(acme.Call(t.Context(), "kept", echoing("2")))
+	db.restore(backup)
+	r.store.skew.Store(int64(time.Hour))
+
+	must(r.Platform.Restore(t.Context(), refserver.RestoreRequest{}))
+	_, err := r.Client.CreateTenant(t.Context(), "other")
+	r.expectRefusal(err, contracts.RestorePending, "")
+	report := must(r.Platform.Restore(t.Context(), refserver.RestoreRequest{Acknowledge: true}))
+	if !slices.Equal(report.LostTenants, []string{"acme"}) {
+		t.Errorf("the lost tenants are %q", report.LostTenants)
+	}
+	_, err = r.Client.CreateTenant(t.Context(), "acme")
+	r.expectRefusal(err, contracts.IdempotencyConflict, "--recover acme")
+	must(r.Client.CreateTenant(t.Context(), "other"))
+
+	directory := access.Directory{Gate: access.NewGate(db, r.Config.Log)}
+	owner := r.Connect(t, must(directory.Recover(t.Context(), "acme")).Token, "")
+	for id, before := range first {
+		after := r.receipt(owner.Status(t.Context(), id, long))
+		if after.State != before.State || after.SettledAt.After(before.SettledAt) || after.SettledAt.Before(after.ReservedAt) {
+			t.Errorf("%s settled at %v, and is now %s at %v", id, before.SettledAt, after.State, after.SettledAt)
+		}
+	}
+	_, err = r.Client.CreateTenant(t.Context(), "acme")
+	r.expectRefusal(err, contracts.IdempotencyConflict, "")
 }

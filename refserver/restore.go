@@ -30,6 +30,8 @@ type RestoreRequest struct {
 type RestoreReport struct {
 	fleet.Restore
 	Executors []ExecutorRecovery
+	// LostTenants have recovered calls, and no longer exist. It is empty under a host's own Authenticator.
+	LostTenants []string
 }
 
 // ExecutorRecovery is what one journal gave back, or why it did not.
@@ -81,13 +83,16 @@ func (p *Platform) Restore(ctx context.Context, request RestoreRequest) (report 
 			report.WholeUntil = journals[i].Collected()
 		}
 	}
+	if report.LostTenants, err = p.lostTenants(ctx, report.Executors); err != nil {
+		return report, err
+	}
 	if err := report.gaps(); err != nil || !request.Acknowledge {
 		return report, err
 	}
 	entry := contracts.AuditEntry{Actor: "host", Action: "restore.acknowledge", Detail: map[string]string{
 		"lost_after": report.WholeUntil.Format(time.RFC3339), "lost_before": restore.NoticedAt.Format(time.RFC3339),
 	}}
-	if err := p.tellTenants(ctx, entry); err != nil {
+	if err := p.tellTenants(ctx, entry, report.LostTenants); err != nil {
 		return report, err
 	}
 	entry.Detail["without"] = strings.Join(request.Without, ",")
@@ -116,23 +121,47 @@ func (r RestoreReport) gaps() (err error) {
 	return err
 }
 
-// tellTenants puts the lost window in each tenant's own audit log, since only they can redo what they did in it.
-func (p *Platform) tellTenants(ctx context.Context, entry contracts.AuditEntry) error {
-	for request := (contracts.PageRequest{}); ; {
-		page, err := p.directory.Tenants(ctx, access.Operator("host"), request)
-		if err != nil {
-			return err
+func (p *Platform) lostTenants(ctx context.Context, recoveries []ExecutorRecovery) (lost []string, err error) {
+	if p.config.Authenticator != nil {
+		return nil, nil
+	}
+	for _, recovery := range recoveries {
+		for _, name := range recovery.Tenants {
+			switch err := p.directory.CheckTenant(ctx, name); {
+			case errors.Is(err, contracts.NotFound):
+				lost = append(lost, name)
+			case errors.Is(err, storage.ErrUnavailable):
+				return nil, err
+			}
 		}
-		err = storage.Transact(ctx, p.config.Store, func(tx *storage.Tx) error {
-			for _, tenant := range page.Items {
-				if tenant.Name != access.OperatorTenant {
-					audit.Append(tx, tenant.Name, entry)
-				}
+	}
+	return contracts.Union(lost), nil
+}
+
+// tellTenants puts the lost window in each tenant's own audit log, since only they can redo what they did in it.
+func (p *Platform) tellTenants(ctx context.Context, entry contracts.AuditEntry, names []string) error {
+	tenants, err := allPages(func(page contracts.PageRequest) (contracts.Page[contracts.Tenant], error) {
+		return p.directory.Tenants(ctx, access.Operator("host"), page)
+	})
+	if err != nil {
+		return err
+	}
+	for _, tenant := range tenants {
+		if tenant.Name != access.OperatorTenant {
+			names = append(names, tenant.Name)
+		}
+	}
+	const perCommit = 100
+	for some := range slices.Chunk(names, perCommit) {
+		err := storage.Transact(ctx, p.config.Store, func(tx *storage.Tx) error {
+			for _, name := range some {
+				audit.Append(tx, name, entry)
 			}
 			return nil
 		})
-		if request.Cursor = page.Next; err != nil || page.Next == "" {
+		if err != nil {
 			return err
 		}
 	}
+	return nil
 }

@@ -30,7 +30,7 @@ func newEngine(t *testing.T) engine {
 	return engine{pool}
 }
 
-// image builds a target of the Dockerfile. It needs BuildKit, which dockertest cannot drive.
+// image builds a target of the Dockerfile. It uses BuildKit, which skips unused stages and which dockertest cannot drive.
 func (e engine) image(t *testing.T, target string) string {
 	name := prefix + "-" + target
 	newShell(t).run(t, `docker build --file refserver/deploy/Dockerfile --target "$1" --tag "$2" --build-arg={GO,DEBIAN,POSTGRES,VAULT,PROGRAMS}_IMAGE .`, target, name)

@@ -61,6 +61,9 @@ func (e Reported) apply(v Invocation, now time.Time) (Step, error) {
 	if err := e.Report.Verify(v.PublicKey, v.Ticket()); err != nil {
 		return Step{Next: v.doubted("the executor's reply is not evidence: " + err.Error())}, nil
 	}
+	if v.Recovered {
+		now = v.endedAbout(e.Report.Evidence, now)
+	}
 	if v = v.told(&e.Report.Evidence, now); v.HasResult() && !v.Erased {
 		return Step{Next: v, Result: &e.Report.Result}, nil
 	}

@@ -77,7 +77,22 @@ func (e Recalled) apply(v Invocation, now time.Time) (Step, error) {
 	if !e.Dropped {
 		return Step{Next: v}, nil
 	}
-	v = v.told(&e.Evidence, now)
+	v = v.told(&e.Evidence, v.endedAbout(e.Evidence, now))
 	v.Erased = v.Erased || v.HasResult()
 	return Step{Next: v}, nil
+}
+
+// endedAbout estimates when a call ended, for one whose settling a restore may have lost. Evidence has no clock time.
+func (v Invocation) endedAbout(evidence contracts.SignedEvidence, now time.Time) time.Time {
+	if !contracts.State(evidence.Outcome).Final() {
+		return now
+	}
+	ended := v.ReservedAt
+	if wall := evidence.Usage.WallMS; wall != nil {
+		ended = ended.Add(time.Duration(*wall) * time.Millisecond)
+	}
+	if ended.After(now) {
+		return now
+	}
+	return ended
 }

@@ -65,7 +65,9 @@ ENTRYPOINT ["sh", "-c", "exec qilbeed dev --data /data/$(id -u) --listen :7470 -
 
 FROM base AS setup
 COPY --from=programs /qilbee /qilbeed /usr/local/bin/
-COPY --chmod=755 refserver/deploy/setup/ /usr/local/bin/
+# COPY --chmod would need BuildKit, which Docker 20.10 does not use by default.
+COPY refserver/deploy/setup/ /usr/local/bin/
+RUN chmod 755 /usr/local/bin/make-secrets /usr/local/bin/bootstrap-platform
 USER 10001:10001
 
 FROM ${POSTGRES_IMAGE} AS postgres
@@ -74,7 +76,9 @@ ENV POSTGRES_USER=qilbee POSTGRES_PASSWORD_FILE=/secrets/password
 CMD ["postgres", "-c", "ssl=on", "-c", "ssl_cert_file=/secrets/cert.pem", "-c", "ssl_key_file=/secrets/key.pem"]
 
 FROM ${VAULT_IMAGE} AS vault
-COPY --chmod=755 refserver/deploy/vault/ /qilbee/
+USER root
+COPY refserver/deploy/vault/ /qilbee/
+RUN chmod -R 755 /qilbee
 USER vault
 ENV VAULT_ADDR=https://127.0.0.1:8200 VAULT_CACERT=/secrets/ca.pem
 ENTRYPOINT ["/qilbee/serve-unsealed"]

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/lib/pq"
@@ -77,6 +79,9 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 		err = fmt.Errorf("%w\ncheck that PostgreSQL is running, and the host, user, password and sslmode of database.url", err)
 	}
 	hasStore := d.report("database", err)
+	if hasStore {
+		d.checkTenants(ctx, store, slices.Sorted(maps.Keys(settings.Tenants)))
+	}
 
 	secrets, err := openVault(ctx, settings.Vault)
 	if err == nil {
@@ -99,6 +104,18 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 		d.report(subject, err)
 	}
 	d.report("records of executors and of work in progress", checkRecords(ctx, monitor))
+}
+
+// checkTenants finds limits that apply to nobody.
+func (d *doctor) checkTenants(ctx context.Context, store storage.Store, names []string) {
+	directory := access.Directory{Gate: access.NewGate(store, slog.Default())}
+	for _, name := range names {
+		err := directory.CheckTenant(ctx, name)
+		if errors.Is(err, contracts.NotFound) {
+			err = fmt.Errorf("%w\ncorrect the name, which qilbee tenant list shows, or create the tenant", err)
+		}
+		d.report("limits under [tenants."+name+"]", err)
+	}
 }
 
 // checkRecords names the damage among the records that servers read by themselves.

@@ -163,6 +163,10 @@ func printRecovery(report refserver.RestoreReport) {
 			fmt.Printf("warning: %s has forgotten lost calls from before %s, so their IDs can run again\n", e.Name, e.PrunedBefore.Format(time.RFC3339))
 		}
 	}
+	for _, tenant := range report.LostTenants {
+		fmt.Printf("warning: tenant %s was lost, with its keys and tools, and only its calls are back. "+
+			"To give its owner a key, run qilbeed bootstrap --recover %[1]s\n", tenant)
+	}
 	start := "the start"
 	if !report.WholeUntil.IsZero() {
 		start = report.WholeUntil.Format(time.RFC3339)

@@ -27,12 +27,19 @@ func exportTraces(ctx context.Context, service, endpoint string) (stop func(), e
 	if endpoint == "" {
 		return func() {}, nil
 	}
-	exporter, err := otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(strings.TrimSuffix(endpoint, "/")+"/v1/traces"))
+	// The endpoint is a collector's base URL, or its whole URL for traces.
+	const path = "/v1/traces"
+	base := strings.TrimSuffix(strings.TrimSuffix(endpoint, "/"), path)
+	exporter, err := otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(base+path))
 	if err != nil {
 		return nil, err
 	}
-	provider := trace.NewTracerProvider(
-		trace.WithBatcher(exporter), trace.WithResource(resource.NewSchemaless(attribute.String("service.name", service))))
+	// Later sources win, so OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES override the name.
+	described, err := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", service)), resource.WithFromEnv())
+	if err != nil {
+		slog.WarnContext(ctx, "read OTEL_RESOURCE_ATTRIBUTES", "error", err)
+	}
+	provider := trace.NewTracerProvider(trace.WithBatcher(exporter), trace.WithResource(described))
 	otel.SetTracerProvider(provider)
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { slog.Warn("export traces", "error", err) }))
 	return func() { within(ctx, 5*time.Second, func(ctx context.Context) { _ = provider.Shutdown(ctx) }) }, nil
