@@ -41,11 +41,11 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *fam
 		}
 		defer release()
 	}
-	slots := w.slots[d.Artifact.Tree.Depth]
-	if !w.takeSlot(ctx, slots, d.Artifact.Tenant) {
+	slot := &claim{tenant: d.Artifact.Tenant, depth: d.Artifact.Tree.Depth, bytes: d.Profile.Limits.MemoryBytes}
+	if !w.takeSlot(ctx, slot) {
 		return w.interrupted(ctx)
 	}
-	defer slots.free(d.Artifact.Tenant)
+	defer w.scheduler.free(slot)
 	ctx, span := tracing.Continue(ctx, "run", trace.SpanKindInternal, "operation", d.Ticket.Operation, "tool", d.Artifact.Tool)
 	defer span.End()
 
@@ -53,6 +53,7 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *fam
 	run, err := w.runner.Call(ctx, executor.Call{
 		Artifact: d.Artifact, Profile: d.Profile, Input: d.Input, Secrets: d.Secrets, Graded: d.Graded, SlowMS: d.SlowMS,
 		Child: children.caller(d, secrets),
+		Watch: func(waiting func() bool) { w.scheduler.watch(slot, waiting) },
 	})
 	switch {
 	case err != nil && ctx.Err() != nil:

@@ -27,7 +27,7 @@ import (
 	"github.com/qilbee-tools/platform/executor/python"
 )
 
-// queueLength is how many operations may wait for a slot.
+// queueLength is how many more operations a worker holds than it has slots.
 const queueLength = 256
 
 // DefaultRetention is how long a journal remembers an acknowledged operation, and
@@ -66,8 +66,9 @@ type Config struct {
 	// Runner, if set, replaces Python.
 	Runner Runner
 	Python python.Config
-	// Slots is how many calls run at once: by default two for each core, and at least 8.
-	// Composites of each depth have as many again.
+	// Slots is how many calls run at once. Composites of each depth have as many again.
+	// By default it is two for each core, and at least 8, and calls that are waiting do not
+	// count: as many of those run as fit in memory.
 	Slots int
 	// Retention replaces DefaultRetention.
 	Retention time.Duration
@@ -86,10 +87,9 @@ type Worker struct {
 	closeRunner func() error
 	key         ed25519.PrivateKey
 	log         *slog.Logger
-	// slots has a pool for each depth of artifact. A composite waits only for
-	// shallower ones, so it never holds a slot that its children need.
-	slots [contracts.MaxDepth + 1]*slots
-	// inputs bounds the bytes of the dispatches that are held, by depth for the same reason.
+	scheduler   scheduler
+	// inputs bounds the bytes of the dispatches that are held. It is by depth, so that
+	// a composite never holds the room that its children need.
 	inputs  [contracts.MaxDepth + 1]transfer.Budget
 	schemas memo.Cache[string, *schema.Schema]
 	// suspect is set when the runner fails to start something, until it has been seen to work.
@@ -120,8 +120,9 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 		disk:        disk{dir: config.Dir},
 		closeRunner: func() error { return nil },
 	}
-	for depth := range w.slots {
-		w.slots[depth] = &slots{total: cmp.Or(config.Slots, max(8, 2*runtime.NumCPU())), held: map[string]int{}}
+	w.scheduler.slots = cmp.Or(config.Slots, max(8, 2*runtime.NumCPU()))
+	if config.Slots == 0 {
+		w.scheduler.memory = readMemory(os.DirFS("/"))
 	}
 	if w.now == nil {
 		w.now = time.Now
@@ -212,7 +213,7 @@ func (w *Worker) info() executor.Info {
 		Runtime: w.runner.Runtime(), Ceiling: contracts.MaxLimits(), Network: true,
 	}
 	if w.draining.Err() == nil {
-		info.Capacity = w.slots[0].total + queueLength
+		info.Capacity = w.scheduler.slots + queueLength
 	}
 	return info
 }
@@ -240,10 +241,11 @@ func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest)
 		defer release()
 		request.Locked = &locked
 	}
-	if !w.takeSlot(ctx, w.slots[0], request.Tenant) {
+	slot := &claim{tenant: request.Tenant, bytes: request.Profile.Limits.MemoryBytes}
+	if !w.takeSlot(ctx, slot) {
 		return executor.Description{}, contracts.Unavailable.Retryf("the executor is shutting down")
 	}
-	defer w.slots[0].free(request.Tenant)
+	defer w.scheduler.free(slot)
 	described, err := w.runner.Describe(ctx, request)
 	if _, refusal := errors.AsType[*contracts.Error](err); err != nil && !refusal && ctx.Err() == nil {
 		w.suspect.Store(true)
@@ -267,11 +269,11 @@ func (w *Worker) Recall(ctx context.Context, after executor.Position) (executor.
 	return w.journal.Recall(ctx, after)
 }
 
-func (w *Worker) takeSlot(ctx context.Context, pool *slots, tenant string) bool {
+func (w *Worker) takeSlot(ctx context.Context, slot *claim) bool {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(w.draining, cancel)()
-	return w.draining.Err() == nil && ctx.Err() == nil && pool.take(ctx, tenant)
+	return w.draining.Err() == nil && ctx.Err() == nil && w.scheduler.take(ctx, slot)
 }
 
 func (w *Worker) prune(retention time.Duration) {

@@ -55,7 +55,7 @@ func executorCommand() *cobra.Command {
 	flags.StringVar(&o.worker.Python.Interpreter, "python", "", "the `interpreter` for tools (default: /usr/bin/python3, else python3)")
 	flags.StringVar(&o.worker.Python.Bwrap, "bwrap", "", "the bubblewrap `program` (default: bwrap)")
 	packageFlags(flags, &o.worker.Python.Packages)
-	flags.IntVar(&o.worker.Slots, "slots", 0, "how many calls run at once (default: two for each core, and at least 8)")
+	flags.IntVar(&o.worker.Slots, "slots", 0, "how many calls run at once (default: two busy ones for each core, at least 8, and as many waiting ones as fit in memory)")
 	flags.DurationVar(&o.worker.Retention, "retention", worker.DefaultRetention, "how long the journal remembers a call, which bounds how old a backup can safely be restored")
 	flags.DurationVar(&o.grace, "grace", 30*time.Second, "how long running calls get to finish at shutdown")
 	flags.BoolVar(&o.supervised, "supervised", false, "")
