@@ -28,7 +28,7 @@ func (r *rig) graded(body string) executor.Execution {
 
 // startBusyCalls keeps two calls at some endless work until the test ends.
 func startBusyCalls(t *testing.T, work string) {
-	r, marker := newRig(t, bestAvailable), sandboxtest.NewMarker()
+	r, marker := newRig(t, withoutCgroups), sandboxtest.NewMarker()
 	var calls sync.WaitGroup
 	t.Cleanup(calls.Wait)
 	for range 2 {
