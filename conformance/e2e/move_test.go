@@ -25,12 +25,7 @@ func twoPythons(t *testing.T) (older, newer string) {
 	if _, err := os.Stat(installed); err != nil && os.Getenv("CI") == "" {
 		t.Skip("there is no second Python: run .scripts/install other-python")
 	}
-	// A sandbox's user may not be able to read the checkout, and its /tmp is its own.
-	dir := must(os.MkdirTemp("/var/tmp", "qilbee-python")) //nolint:usetesting // it must be outside /tmp
-	t.Cleanup(func() { os.RemoveAll(dir) })
-	must(0, os.Chmod(dir, 0o755))
-	must(exec.Command("cp", "-a", installed+"/bin", installed+"/lib", dir).Output())
-	older, newer = "/usr/bin/python3", filepath.Join(dir, "bin", "python3")
+	older, newer = "/usr/bin/python3", filepath.Join(sandboxtest.CopyPython(t, installed), "bin", "python3")
 	if exec.Command(older, "-c", "import imp").Run() != nil {
 		return newer, older
 	}

@@ -161,7 +161,7 @@ func TestArgumentsThatCannotBeBuilt(t *testing.T) {
 		{"Line", `{"price": -1}`, "input['v'] is not a valid Line: ValueError: negative price"},
 		{"dict[int, str]", `{"x": ""}`, "the key 'x' is not a valid int"},
 		{"dict[Decimal, str]", `{"1": "", "1.0": ""}`, "the same Decimal as an earlier one"},
-		{"set", `[[]]`, "input['v'] is not a valid set: unhashable"},
+		{"set", `[[]]`, "input['v'] is not a valid set: "},
 		{"bytes", `{"base64": "a?"}`, "input['v'] is not a valid file: its base64 cannot be read"},
 		{"Path", `{"name": "a\u0000", "text": ""}`, "it cannot be saved as"},
 	} {

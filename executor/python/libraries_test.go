@@ -18,7 +18,8 @@ func withPyPI(t *testing.T) *rig {
 	}
 	t.Parallel()
 	return newRig(t, func() (*python.Python, error) {
-		return python.New(t.Context(), python.Config{Packages: packages.Config{Dir: t.TempDir(), UV: packagestest.UV(t)}})
+		store := packages.Config{Dir: t.TempDir(), UV: packagestest.UV(t)}
+		return python.New(t.Context(), python.Config{Interpreter: *interpreter, Packages: store})
 	})
 }
 

@@ -16,9 +16,11 @@ import (
 )
 
 var (
-	bestAvailable  = sync.OnceValues(func() (*python.Python, error) { return python.New(context.Background(), python.Config{}) })
+	bestAvailable = sync.OnceValues(func() (*python.Python, error) {
+		return python.New(context.Background(), python.Config{Interpreter: *interpreter})
+	})
 	withoutCgroups = sync.OnceValues(func() (*python.Python, error) {
-		return python.New(context.Background(), python.Config{NoCgroups: true})
+		return python.New(context.Background(), python.Config{Interpreter: *interpreter, NoCgroups: true})
 	})
 )
 

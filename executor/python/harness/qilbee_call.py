@@ -35,7 +35,11 @@ def takes_plain_json(function: Callable[..., object]) -> bool:
     inner = getattr(function, "__wrapped__", function)
     if not isinstance(inner, types.FunctionType) or hasattr(inner, "__wrapped__"):
         return False
-    return all(is_plain(hint, inner.__globals__) for name, hint in inner.__annotations__.items() if name != "return")
+    try:
+        hints = inner.__annotations__
+    except Exception:  # from Python 3.14, this evaluates them
+        return False
+    return all(is_plain(hint, inner.__globals__) for name, hint in hints.items() if name != "return")
 
 
 def positional_only(function: Callable[..., object], arguments: dict[str, Any]) -> list[object]:
@@ -43,9 +47,9 @@ def positional_only(function: Callable[..., object], arguments: dict[str, Any]) 
     code = getattr(function, "__code__", None)
     if isinstance(code, types.CodeType) and not code.co_posonlyargcount and not hasattr(function, "__wrapped__"):
         return []
-    import inspect  # slow to import, and seldom needed
+    import qilbee_annotations  # slow to import, and seldom needed
 
-    parameters = inspect.signature(function).parameters.values()
+    parameters = qilbee_annotations.signature(function).parameters.values()
     return [arguments.pop(p.name, p.default) for p in parameters if p.kind is p.POSITIONAL_ONLY]
 
 

@@ -6,6 +6,7 @@ import json
 import types
 from typing import Any
 
+import qilbee_annotations
 import qilbee_declared
 import qilbee_imports
 import qilbee_job
@@ -65,7 +66,7 @@ def describe(request: dict[str, Any]) -> bytes:
     module = qilbee_job.load(request)
     name = choose(module, request["tool"], request["function"])
     function = getattr(module, name)
-    declared, signature = inspect.signature(function), Signature(function)
+    declared, signature = qilbee_annotations.signature(function), Signature(function)
     if [parameter.kind for parameter in declared.parameters.values()] == [inspect.Parameter.VAR_POSITIONAL]:
         problem = f"{name}{declared} cannot be given an input, which is keyword arguments; take a list instead"
         raise qilbee_job.JobError("invalid_source", problem)

@@ -3,12 +3,12 @@
 import ast
 import contextlib
 import doctest
-import inspect
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
+import qilbee_annotations
 from qilbee_hints import Signature
 from qilbee_output import Converter, NotJSONError, TooLargeError
 from qilbee_shapes import JSON, BuildError
@@ -53,7 +53,7 @@ def arguments_of(source: str, name: str, signature: Signature) -> dict[str, obje
         raise ValueError("not a call of the function")
     positional = [ast.literal_eval(argument) for argument in call.args]
     keywords: dict[Any, object] = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
-    declared = inspect.signature(signature.function)
+    declared = qilbee_annotations.signature(signature.function)
     declared.bind(*positional, **keywords)
     names = [p.name for p in declared.parameters.values() if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     return dict(**dict(zip(names[: len(positional)], positional, strict=True)), **keywords)

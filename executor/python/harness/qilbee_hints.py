@@ -13,6 +13,7 @@ from collections import abc
 from collections.abc import Callable
 from typing import Any
 
+import qilbee_annotations
 import qilbee_job
 import qilbee_values
 from qilbee_results import is_model
@@ -183,7 +184,7 @@ class Hints:
 
     def parameters(self, function: Callable[..., object]) -> Fields:
         named, others = {}, None
-        for name, parameter in inspect.signature(function).parameters.items():
+        for name, parameter in qilbee_annotations.signature(function).parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
                 others = self.shape(parameter.annotation)
             elif parameter.kind is not parameter.VAR_POSITIONAL:
@@ -201,7 +202,7 @@ class Hints:
 
     def typed_dict_fields(self, kind: type[Any]) -> Fields:
         named = {}
-        for name, written in kind.__annotations__.items():
+        for name, written in qilbee_annotations.of_class(kind).items():
             hint, required = self.evaluate(written), name in kind.__required_keys__
             # The class cannot see a qualifier that is inside a string.
             while found := qualifier(hint):
@@ -232,7 +233,7 @@ class Signature:
 
     @functools.cached_property
     def output(self) -> Shape:
-        return self.hints.shape(inspect.signature(self.function).return_annotation)
+        return self.hints.shape(qilbee_annotations.signature(self.function).return_annotation)
 
 
 def build_arguments(function: Callable[..., object], request_text: bytes) -> dict[str, object]:

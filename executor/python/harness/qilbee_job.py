@@ -12,6 +12,8 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+import qilbee_fork
+
 MODULE = "qilbee_tool"
 PATH = os.path.join(os.path.dirname(__file__), MODULE + ".py")
 RESULT = 3
@@ -77,6 +79,8 @@ def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
 def furnish(request: dict[str, Any]) -> None:
     current.update(request)
     os.environ.update(request["environment"])
+    if sys.version_info >= (3, 14):
+        qilbee_fork.keep_default()
     if request["packages"]:
         # Numeric libraries start a thread for each core, which on a large machine is past the limit of processes.
         for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
