@@ -215,6 +215,9 @@ func (w *Worker) info() executor.Info {
 	if w.draining.Err() == nil {
 		info.Capacity = w.scheduler.slots + queueLength
 	}
+	if r, ok := w.runner.(interface{ Enforcement() executor.Enforcement }); ok {
+		info.Enforcement = r.Enforcement()
+	}
 	return info
 }
 
