@@ -17,6 +17,23 @@ type Secrets interface {
 	Put(ctx context.Context, name, value string) error
 }
 
+// VersionedSecrets is Secrets in which Put leaves a secret's earlier values readable.
+type VersionedSecrets interface {
+	Secrets
+
+	// DestroyOlderVersions destroys for good every value of a secret but its
+	// newest. It does nothing to a secret that does not exist.
+	DestroyOlderVersions(ctx context.Context, name string) error
+}
+
+// DestroyOlderVersions destroys a secret's earlier values, if the back end keeps any.
+func DestroyOlderVersions(ctx context.Context, secrets Secrets, name string) error {
+	if versioned, ok := secrets.(VersionedSecrets); ok {
+		return versioned.DestroyOlderVersions(ctx, name)
+	}
+	return nil
+}
+
 var secretNamePattern = regexp.MustCompile(`^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$`)
 
 // CheckSecretName refuses a name that could lead out of a back end's own folder or prefix.

@@ -17,6 +17,11 @@ func Secrets(t *testing.T, secrets storage.Secrets) {
 			t.Fatal(err)
 		}
 	}
+	for _, name := range []string{"a", "a/b", "absent"} {
+		if err := storage.DestroyOlderVersions(t.Context(), secrets, name); err != nil {
+			t.Errorf("DestroyOlderVersions(%q) = %v", name, err)
+		}
+	}
 	for name, want := range map[string]string{"a": " parent\n", "a/b": "new"} {
 		if got, err := secrets.Get(t.Context(), name); err != nil || got != want {
 			t.Errorf("Get(%q) = %q, %v; want %q", name, got, err, want)

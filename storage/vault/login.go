@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 	"github.com/qilbee-tools/platform/storage/secretfile"
 )
 
-// loginPause spaces out logins while Vault is away.
+// loginPause spaces out logins while Vault is away, and looks at a refused credential's file.
 const loginPause = time.Second
 
 // Login is a token, or an AppRole. The files are read at each login, so an
@@ -28,35 +29,41 @@ type Login struct {
 
 // login gets a token, and returns it in the form that a watcher can renew.
 func (s *Secrets) login(ctx context.Context) (*api.Secret, error) {
+	lease, err := s.authenticate(ctx)
+	if err == nil && (lease == nil || lease.Auth == nil) {
+		err = errors.New("it gave no token")
+	}
+	if err != nil {
+		err = fmt.Errorf("log in to Vault: %w", err)
+		s.loginFailure.Store(&err)
+		return nil, err
+	}
+	s.loginFailure.Store(nil)
+	s.client.SetToken(lease.Auth.ClientToken)
+	return lease, nil
+}
+
+func (s *Secrets) authenticate(ctx context.Context) (*api.Secret, error) {
 	how := s.config.Login
 	if (how.TokenFile == "") == (how.RoleID == "") || (how.RoleID == "") != (how.SecretIDFile == "") {
-		return nil, errors.New("to log in to Vault, give either a token file, or a role ID and a secret ID file")
+		return nil, errors.New("give either a token file, or a role ID and a secret ID file")
 	}
 	content, err := secretfile.Read(cmp.Or(how.TokenFile, how.SecretIDFile))
 	if err != nil {
 		return nil, err
 	}
 	credential := strings.TrimSpace(string(content))
-
-	var lease *api.Secret
 	if how.TokenFile != "" {
-		lease, err = s.lookUp(ctx, credential)
-	} else {
-		lease, err = s.client.Logical().WriteWithContext(ctx, "auth/"+cmp.Or(how.AppRoleMount, "approle")+"/login",
-			map[string]any{"role_id": how.RoleID, "secret_id": credential})
+		return s.lookUp(ctx, credential)
 	}
-	if err != nil || lease == nil || lease.Auth == nil {
-		return nil, fmt.Errorf("log in to Vault: %w", cmp.Or(s.failed(err), errors.New("it gave no token")))
-	}
-	s.client.SetToken(lease.Auth.ClientToken)
-	return lease, nil
+	return s.loginAppRole(ctx, credential)
 }
 
 func (s *Secrets) lookUp(ctx context.Context, token string) (*api.Secret, error) {
 	s.client.SetToken(token)
 	self, err := s.client.Auth().Token().LookupSelfWithContext(ctx)
 	if err != nil {
-		return nil, err
+		return nil, s.failed(err)
 	}
 	life, errLife := self.TokenTTL()
 	renewable, errRenewable := self.TokenIsRenewable()
@@ -65,15 +72,20 @@ func (s *Secrets) lookUp(ctx context.Context, token string) (*api.Secret, error)
 
 // stayLoggedIn renews the token while it can be, and then logs in again.
 func (s *Secrets) stayLoggedIn(ctx context.Context, lease *api.Secret) {
-	for warned := false; ; {
+	for level, wasAway := slog.LevelWarn, false; ; {
 		if lease != nil {
 			s.renew(ctx, lease)
+			level = slog.LevelWarn
 		}
 		var err error
-		if lease, err = s.login(ctx); err != nil && !warned && ctx.Err() == nil {
-			s.config.Log.WarnContext(ctx, "not logged in to Vault; trying again", "error", err)
+		if lease, err = s.login(ctx); err != nil && ctx.Err() == nil {
+			// An outage can end in a refusal, which needs an operator and so a warning of its own.
+			if unavailable(err) != wasAway {
+				level = slog.LevelWarn
+			}
+			s.config.Log.Log(ctx, level, "not logged in to Vault", "error", err)
+			level, wasAway = slog.LevelDebug, unavailable(err)
 		}
-		warned = err != nil
 		select {
 		case <-time.After(loginPause):
 		case <-ctx.Done():

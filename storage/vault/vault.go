@@ -8,16 +8,13 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/url"
 	"path"
-	"reflect"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/vault/api"
@@ -30,6 +27,8 @@ const (
 	// field is where a secret's value is, in its KV document.
 	field   = "value"
 	timeout = 5 * time.Second
+	// versionsPerRequest keeps a request within Vault's limit on the length of a JSON array.
+	versionsPerRequest = 1000
 )
 
 // Config says where the secrets are. Nothing is taken from VAULT_* variables.
@@ -44,7 +43,7 @@ type Config struct {
 	Log           *slog.Logger
 }
 
-// Secrets implements storage.Secrets. It caches nothing.
+// Secrets implements storage.VersionedSecrets. It caches nothing.
 type Secrets struct {
 	config Config
 	client *api.Client
@@ -52,11 +51,15 @@ type Secrets struct {
 	stale   chan struct{}
 	stop    context.CancelFunc
 	session sync.WaitGroup
+	// loginFailure is why the last login failed, if it did.
+	loginFailure atomic.Pointer[error]
+	// unwrittenMark is the mark of a refused secret ID, if no folder would take it.
+	unwrittenMark string
 }
 
 // Open logs in, and stays logged in until Close. If Vault refuses the login,
-// that is an error. If it is sealed or away, Open succeeds and keeps trying, so
-// that a server can start and answer what needs no secret.
+// that is an error. If it is sealed or away, or has locked the role, Open succeeds
+// and keeps trying, so that a server can start and answer what needs no secret.
 func Open(ctx context.Context, config Config) (*Secrets, error) {
 	address, err := url.Parse(config.Address)
 	if err != nil || (address.Scheme != "https" && (address.Scheme != "http" || !contracts.IsLoopback(address.Hostname()))) {
@@ -67,6 +70,7 @@ func Open(ctx context.Context, config Config) (*Secrets, error) {
 	// A redirect would carry the token to any host.
 	client, err := api.NewClient(&api.Config{
 		Address: config.Address, Timeout: timeout, DisableRedirects: true,
+		CheckRetry: checkAnswer, MaxRetries: 3, MinRetryWait: 50 * time.Millisecond, MaxRetryWait: 100 * time.Millisecond,
 		HttpClient: &http.Client{
 			Transport:     &http.Transport{TLSClientConfig: &tls.Config{RootCAs: config.Roots}, IdleConnTimeout: time.Minute},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -98,24 +102,55 @@ func (s *Secrets) Close() error {
 	return nil
 }
 
+// path is where one of the engine's endpoints has a secret.
+func (s *Secrets) path(endpoint, name string) string {
+	return path.Join(s.config.Mount, endpoint, s.config.Prefix, name)
+}
+
 // Get implements storage.Secrets.
 func (s *Secrets) Get(ctx context.Context, name string) (string, error) {
-	if err := storage.CheckSecretName(name); err != nil {
+	secret, err := s.read(ctx, name)
+	if err != nil {
 		return "", err
 	}
-	secret, err := s.client.KVv2(s.config.Mount).Get(ctx, path.Join(s.config.Prefix, name))
-	// A secret that was deleted, and could be undeleted, has no data and is no error.
-	if errors.Is(err, api.ErrSecretNotFound) || (err == nil && secret.Data == nil) {
+	if secret.Data == nil { // it was deleted, or never written
 		return "", storage.ErrNotFound
-	}
-	if err != nil {
-		return "", s.failed(err)
 	}
 	value, ok := secret.Data[field].(string)
 	if !ok {
 		return "", fmt.Errorf("the secret %s has no text in its field %q", name, field)
 	}
 	return value, nil
+}
+
+// version is the newest version of a secret, or zero if it has none.
+type version struct {
+	Data     map[string]any
+	Metadata struct{ Version int }
+}
+
+// read does not use the client's KVv2, which takes any 404 or empty answer for a secret that does not exist.
+func (s *Secrets) read(ctx context.Context, name string) (version, error) {
+	if err := storage.CheckSecretName(name); err != nil {
+		return version{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	answer, err := s.client.Logical().ReadRawWithContext(ctx, s.path("data", name))
+	if answer != nil {
+		defer answer.Body.Close()
+	}
+	// The engine's own 404 is JSON with no message. That of a proxy, or for a missing engine, is not.
+	refusal, refused := errors.AsType[*api.ResponseError](err)
+	absent := refused && refusal.StatusCode == http.StatusNotFound && len(refusal.Errors) == 0
+	if err != nil && !absent {
+		return version{}, s.failed(err)
+	}
+	var body struct{ Data version }
+	if err := answer.DecodeJSON(&body); err != nil {
+		return version{}, fmt.Errorf("read Vault's answer: %w", err)
+	}
+	return body.Data, nil
 }
 
 // Put implements storage.Secrets.
@@ -127,58 +162,25 @@ func (s *Secrets) Put(ctx context.Context, name, value string) error {
 	return s.failed(err)
 }
 
-// Check says what, if anything, keeps secrets under a name from being read and written. It writes nothing.
-func (s *Secrets) Check(ctx context.Context, name string) error {
-	status, err := s.client.Sys().SealStatusWithContext(ctx)
-	switch {
-	case err != nil:
-		return fmt.Errorf("%w: check its address and certificate", s.failed(err))
-	case status.Sealed:
-		return errors.New("it is sealed: run vault operator unseal")
-	}
-	where := path.Join(s.config.Mount, "data", s.config.Prefix)
-	held, err := s.client.Sys().CapabilitiesSelfWithContext(ctx, path.Join(where, name))
+// DestroyOlderVersions implements storage.VersionedSecrets.
+func (s *Secrets) DestroyOlderVersions(ctx context.Context, name string) error {
+	newest, err := s.read(ctx, name)
 	if err != nil {
-		return s.failed(err)
-	}
-	for _, needed := range []string{"create", "read", "update"} {
-		if !slices.Contains(held, needed) && !slices.Contains(held, "root") {
-			return fmt.Errorf(`the token's policy must give "create", "read" and "update" on the path "%s/*"`, where)
-		}
-	}
-	mount, err := s.client.Logical().ReadWithContext(ctx, "sys/internal/ui/mounts/"+s.config.Mount)
-	if err != nil || mount == nil || !reflect.DeepEqual(mount.Data["options"], map[string]any{"version": "2"}) {
-		return fmt.Errorf("there is no KV version 2 engine at %s: run vault secrets enable -path=%[1]s kv-v2", s.config.Mount)
-	}
-	return nil
-}
-
-// failed puts an error on one line, and has a token that was refused replaced.
-func (s *Secrets) failed(err error) error {
-	refusal, ok := errors.AsType[*api.ResponseError](err)
-	if !ok {
 		return err
 	}
-	if refusal.StatusCode == http.StatusForbidden {
-		select {
-		case s.stale <- struct{}{}:
-		default:
+	// By number, since deleting the whole secret could take with it a value that was set meanwhile.
+	var older []int
+	for number := 1; number < newest.Metadata.Version; number++ {
+		older = append(older, number)
+	}
+	for numbers := range slices.Chunk(older, versionsPerRequest) {
+		err := s.failed(s.client.KVv2(s.config.Mount).Destroy(ctx, path.Join(s.config.Prefix, name), numbers))
+		if statusOf(err) == http.StatusForbidden {
+			return fmt.Errorf("%w; %w", err, s.policyLacks("destroy", "update"))
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return answerError{refusal}
-}
-
-type answerError struct{ *api.ResponseError }
-
-func (e answerError) Error() string {
-	return fmt.Sprintf("Vault answered %d: %s", e.StatusCode, strings.Join(strings.Fields(strings.Join(e.Errors, "; ")), " "))
-}
-
-// unavailable reports whether an error may pass by itself.
-func unavailable(err error) bool {
-	if answer, ok := errors.AsType[answerError](err); ok {
-		return answer.StatusCode >= http.StatusInternalServerError || answer.StatusCode == http.StatusTooManyRequests
-	}
-	_, network := errors.AsType[*net.OpError](err)
-	return network || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.EOF)
+	return nil
 }

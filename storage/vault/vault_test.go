@@ -124,7 +124,8 @@ func TestTheTokenFollowsNoRedirect(t *testing.T) {
 	defer redirector.Close()
 	token := filepath.Join(t.TempDir(), "token")
 	must(0, os.WriteFile(token, []byte("x"), 0o600))
-	if _, err := vault.Open(t.Context(), vault.Config{Address: redirector.URL, Login: vault.Login{TokenFile: token}}); err == nil {
-		t.Error("Open succeeded")
+	secrets := open(t, vault.Config{Address: redirector.URL, Login: vault.Login{TokenFile: token}})
+	if _, err := secrets.Get(t.Context(), "a"); err == nil || errors.Is(err, storage.ErrNotFound) {
+		t.Errorf("Get = %v", err)
 	}
 }

@@ -1,3 +1,7 @@
 path "secret/data/qilbee/*" {
   capabilities = ["create", "read", "update"]
 }
+
+path "secret/destroy/qilbee/*" {
+  capabilities = ["update"]
+}

@@ -19,9 +19,13 @@ import (
 )
 
 // Policy is all that Qilbee needs of Vault, at the default mount and prefix.
-const Policy = `path "secret/data/qilbee/*" { capabilities = ["create", "read", "update"] }`
+const Policy = PolicyWithoutDestroy + `
+path "secret/destroy/qilbee/*" { capabilities = ["update"] }`
 
-// Server is a Vault in development mode.
+// PolicyWithoutDestroy is enough to run, but leaves a removed secret's older versions in Vault.
+const PolicyWithoutDestroy = `path "secret/data/qilbee/*" { capabilities = ["create", "read", "update"] }`
+
+// Server is a Vault with a KV version 2 engine at secret, AppRole, and Policy under the name qilbee.
 type Server struct {
 	Address string
 	// Root has the root token.
@@ -31,51 +35,63 @@ type Server struct {
 	unsealKey string
 }
 
-// Start runs the vault on PATH until the test ends. With none it skips the
-// test, except under CI, where it fails it.
-func Start(tb testing.TB) *Server {
+// Start runs the vault on PATH in development mode, with any further flags, until
+// the test ends. With none it skips the test, except under CI, where it fails it.
+func Start(tb testing.TB, flags ...string) *Server {
 	tb.Helper()
+	s := &Server{tb: tb}
+	address, token := s.freeAddress(), rand.Text()
+	flags = append([]string{"-dev", "-dev-no-store-token", "-dev-listen-address=" + address, "-dev-root-token-id=" + token}, flags...)
+	s.unsealKey = s.run("Unseal Key: ", flags...)
+	s.connect(address)
+	s.Root.SetToken(token)
+	s.prepare()
+	return s
+}
+
+// run starts a server, waits for the line that begins with ready, and returns the rest of that line.
+func (s *Server) run(ready string, flags ...string) string {
 	program, err := exec.LookPath("vault")
 	if err != nil && os.Getenv("CI") == "" {
-		tb.Skip("vault is not on PATH; make test puts it there")
+		s.tb.Skip("vault is not on PATH; make test puts it there")
 	}
-	s := &Server{tb: tb}
 	s.check(err)
-	free, err := new(net.ListenConfig).Listen(tb.Context(), "tcp", "127.0.0.1:0")
-	s.check(err)
-	s.check(free.Close())
-	s.Address = "http://" + free.Addr().String()
-
-	token := rand.Text()
-	cmd := exec.CommandContext(tb.Context(), program, "server", "-dev", "-dev-no-store-token",
-		"-dev-listen-address="+free.Addr().String(), "-dev-root-token-id="+token)
-	cmd.Env, cmd.SysProcAttr = []string{"HOME=" + tb.TempDir()}, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	cmd := exec.CommandContext(s.tb.Context(), program, append([]string{"server"}, flags...)...)
+	cmd.Env, cmd.SysProcAttr = []string{"HOME=" + s.tb.TempDir()}, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	output, err := cmd.StdoutPipe()
 	s.check(err)
 	cmd.Stderr = cmd.Stdout
 	s.check(cmd.Start())
-	tb.Cleanup(func() { _ = cmd.Wait() })
-	s.awaitUnsealKey(output)
+	s.tb.Cleanup(func() { _ = cmd.Wait() })
 
-	s.Root, err = api.NewClient(&api.Config{Address: s.Address})
-	s.check(err)
-	s.Root.SetToken(token)
-	s.check(s.Root.Sys().PutPolicy("qilbee", Policy))
-	s.check(s.Root.Sys().EnableAuthWithOptions("approle", &api.EnableAuthOptions{Type: "approle"}))
-	return s
-}
-
-// awaitUnsealKey reads the line that the server prints once it is ready.
-func (s *Server) awaitUnsealKey(output io.Reader) {
 	var seen strings.Builder
 	for lines := bufio.NewScanner(output); lines.Scan(); seen.WriteString(lines.Text() + "\n") {
-		if key, found := strings.CutPrefix(lines.Text(), "Unseal Key: "); found {
-			s.unsealKey = key
+		if rest, found := strings.CutPrefix(lines.Text(), ready); found {
 			go func() { _, _ = io.Copy(io.Discard, output) }()
-			return
+			return rest
 		}
 	}
 	s.tb.Fatalf("Vault did not start:\n%s", seen.String())
+	return ""
+}
+
+func (s *Server) freeAddress() string {
+	free, err := new(net.ListenConfig).Listen(s.tb.Context(), "tcp", "127.0.0.1:0")
+	s.check(err)
+	s.check(free.Close())
+	return free.Addr().String()
+}
+
+func (s *Server) connect(address string) {
+	s.Address = "http://" + address
+	var err error
+	s.Root, err = api.NewClient(&api.Config{Address: s.Address})
+	s.check(err)
+}
+
+func (s *Server) prepare() {
+	s.check(s.Root.Sys().PutPolicy("qilbee", Policy))
+	s.check(s.Root.Sys().EnableAuthWithOptions("approle", &api.EnableAuthOptions{Type: "approle"}))
 }
 
 // Token returns a login with Policy, whose token must be renewed within ttl.
@@ -106,7 +122,7 @@ func (s *Server) Unseal() {
 }
 
 func (s *Server) file(content string) string {
-	path := filepath.Join(s.tb.TempDir(), "credential")
+	path := filepath.Join(s.tb.TempDir(), "file")
 	s.check(os.WriteFile(path, []byte(content+"\n"), 0o600))
 	return path
 }
