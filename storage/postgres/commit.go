@@ -26,12 +26,17 @@ func (s *Store) Commit(ctx context.Context, change storage.Change) error {
 
 func (g *group) send() {
 	conflicts, err := g.commitOnce()
+	if pq.As(err, pqerror.ReadOnlySQLTransaction) != nil {
+		// The server has stopped being the primary, and wrote nothing. The next connection is to the new one.
+		g.refusals.Add(1)
+		conflicts, err = g.commitOnce()
+	}
 	// A statement that the server refuses has no effect. One member's fault must not be the others'.
 	switch refusal, ok := errors.AsType[*pq.Error](err); {
 	case !ok || refusal.Fatal():
 	case len(g.members) > 1:
 		for _, p := range g.members {
-			alone := &group{db: g.db}
+			alone := &group{db: g.db, refusals: g.refusals}
 			alone.add(p)
 			alone.send()
 		}

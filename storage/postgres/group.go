@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/lib/pq"
 
@@ -42,8 +43,10 @@ func lockID(schema string, key storage.Key) int64 {
 
 // group is changes of which none bears on another, so that one transaction can judge them all.
 type group struct {
-	db      *sql.DB
-	members []*pendingCommit
+	db *sql.DB
+	// refusals is that of the primaryConnector.
+	refusals *atomic.Int64
+	members  []*pendingCommit
 	// written has each lock, and whether its record is written.
 	written map[int64]bool
 	bytes   int

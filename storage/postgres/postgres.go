@@ -5,10 +5,14 @@ package postgres
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"database/sql"
+	"database/sql/driver"
 	"embed"
 	"errors"
 	"fmt"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -37,30 +41,51 @@ type Store struct {
 	schema string
 }
 
-// Open connects to the database that a lib/pq URL or DSN names, and migrates it.
-func Open(ctx context.Context, dsn string) (*Store, error) { return open(ctx, dsn, true) }
+// purpose is what a database is opened for.
+type purpose int
+
+const (
+	toMigrate purpose = iota
+	toWrite
+	toRead
+)
+
+// Open connects to the database that a URL or DSN names, and migrates it.
+// Of the hosts named it uses only the primary, whatever target_session_attrs says.
+func Open(ctx context.Context, dsn string) (*Store, error) { return open(ctx, dsn, toMigrate) }
 
 // OpenCurrent is Open for a database that needs no migration. It refuses any other, and leaves it as it is.
-func OpenCurrent(ctx context.Context, dsn string) (*Store, error) { return open(ctx, dsn, false) }
+func OpenCurrent(ctx context.Context, dsn string) (*Store, error) { return open(ctx, dsn, toWrite) }
 
-func open(ctx context.Context, dsn string, migrate bool) (*Store, error) {
+// OpenToRead is OpenCurrent for inspecting a database. It also takes a standby, whose records may be stale.
+func OpenToRead(ctx context.Context, dsn string) (*Store, error) { return open(ctx, dsn, toRead) }
+
+func open(ctx context.Context, dsn string, use purpose) (*Store, error) {
 	config, err := ParseURL(dsn)
 	if err != nil {
 		return nil, err
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, silence)
 	config.BinaryParameters = true // one round trip for a query with parameters
+	if use != toRead {
+		config.TargetSessionAttrs = pq.TargetSessionAttrsReadWrite
+	}
 	connector, err := pq.NewConnectorConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	schema, err := prepare(ctx, connector, migrate)
+	refusals := new(atomic.Int64)
+	var source driver.Connector = connector
+	if use != toRead {
+		source = primaryConnector{connector, refusals}
+	}
+	schema, err := prepare(ctx, source, use == toMigrate)
 	if err != nil {
-		return nil, fmt.Errorf("open PostgreSQL: %w", err)
+		return nil, fmt.Errorf("open PostgreSQL: %w", withRemedy(err))
 	}
 
 	// Only now: a migration may rightly be silent for a long time.
-	db := sqlx.NewDb(sql.OpenDB(connector), "postgres")
+	db := sqlx.NewDb(sql.OpenDB(source), "postgres")
 	// After a failover the idle connections are as dead, and a queue would wait out each in turn.
 	connector.Dialer(deadlineDialer{silent: func() {
 		db.SetMaxIdleConns(0)
@@ -71,7 +96,7 @@ func open(ctx context.Context, dsn string, migrate bool) (*Store, error) {
 	db.SetConnMaxLifetime(5 * time.Minute) // lib/pq can leave a pooled connection wedged
 	s := &Store{db: db, schema: schema}
 	s.reads.newBatch = func() batch[storage.Key, storage.Record] { return &reads{store: s} }
-	s.commits.newBatch = func() batch[lockedChange, struct{}] { return &group{db: db.DB} }
+	s.commits.newBatch = func() batch[lockedChange, struct{}] { return &group{db: db.DB, refusals: refusals} }
 	if s.reader, err = sqlstore.NewReader(ctx, db); err == nil {
 		s.readBatch, err = db.PrepareContext(ctx, readStatement)
 	}
@@ -81,34 +106,32 @@ func open(ctx context.Context, dsn string, migrate bool) (*Store, error) {
 	return s, nil
 }
 
-// ParseURL reads a URL or DSN, and like libpq, the PG variables. Its errors quote no password.
-func ParseURL(dsn string) (pq.Config, error) {
-	config, err := pq.NewConfig(dsn)
-	if err == nil {
-		return config, nil
+// withRemedy adds what to do about a failure to connect.
+func withRemedy(err error) error {
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		return fmt.Errorf("%w; name a private authority's certificate in the database URL, as sslrootcert=FILE", err)
 	}
-	if _, err := pq.NewConfig(""); err != nil {
-		return config, fmt.Errorf("a PG variable in the environment cannot be used: %w", err)
+	// lib/pq has no types for these.
+	if text := err.Error(); strings.Contains(text, "server is in hot standby mode") || strings.Contains(text, "session is read-only") {
+		return fmt.Errorf("%w; Qilbee needs the primary, and a session that can write: list every host that can become the primary in the database URL", err)
 	}
-	return config, errors.New("the database URL must look like postgres://USER:PASSWORD@HOST:PORT/NAME?sslmode=verify-full")
+	return err
 }
 
 // prepare refuses settings that would break the Store contract, and migrates.
-func prepare(ctx context.Context, connector *pq.Connector, migrate bool) (schema string, err error) {
+func prepare(ctx context.Context, connector driver.Connector, migrate bool) (schema string, err error) {
 	db := sql.OpenDB(connector)
 	defer func() { err = errors.Join(err, db.Close()) }()
 
-	var fsync, isolation string
+	var isolation string
 	var used bool
 	err = db.QueryRowContext(ctx,
-		`SELECT coalesce(current_schema(), ''), current_setting('fsync'), current_setting('default_transaction_isolation'), to_regclass($1) IS NOT NULL`,
+		`SELECT coalesce(current_schema(), ''), current_setting('default_transaction_isolation'), to_regclass($1) IS NOT NULL`,
 		sqlstore.VersionTable,
-	).Scan(&schema, &fsync, &isolation, &used)
+	).Scan(&schema, &isolation, &used)
 	switch {
 	case err != nil:
 		return "", err
-	case fsync != "on":
-		return "", errors.New("fsync is off, so a power cut could lose a reservation and run a call twice: turn it on")
 	case isolation != "read committed":
 		return "", fmt.Errorf("default_transaction_isolation is %q: set it to \"read committed\" for Qilbee's role", isolation)
 	case !migrate && !used:

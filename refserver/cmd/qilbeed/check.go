@@ -30,7 +30,7 @@ func checkCommand() *cobra.Command {
 	flags := newStoreFlags(command)
 	asJSON := command.Flags().Bool("json", false, "print one JSON document")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		store, err := flags.open(command.Context(), postgres.OpenCurrent, sqlite.OpenToRead)
+		store, err := flags.open(command.Context(), postgres.OpenToRead, sqlite.OpenToRead)
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -74,6 +75,26 @@ func (s *Server) Start(ctx context.Context) error {
 // Crash stops the server with no checkpoint.
 func (s *Server) Crash(ctx context.Context) error {
 	return s.run(ctx, "pg_ctl", "stop", "--wait", "--mode=immediate")
+}
+
+// WriteFile puts a private file in the server's data folder, such as server.key or standby.signal.
+func (s *Server) WriteFile(name string, content []byte) error {
+	path := filepath.Join(s.dir, "data", name)
+	if err := os.WriteFile(path, content, 0o600); err != nil || s.owner == nil {
+		return err
+	}
+	return os.Chown(path, int(s.owner.Uid), int(s.owner.Gid))
+}
+
+// Restart restarts the server with these lines of configuration, in place of any that were given before.
+func (s *Server) Restart(ctx context.Context, settings ...string) error {
+	if err := s.WriteFile("postgresql.auto.conf", []byte(strings.Join(settings, "\n"))); err != nil {
+		return err
+	}
+	if err := s.run(ctx, "pg_ctl", "stop", "--wait"); err != nil {
+		return err
+	}
+	return s.Start(ctx)
 }
 
 func (s *Server) run(ctx context.Context, program string, args ...string) error {
