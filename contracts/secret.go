@@ -28,6 +28,8 @@ type Secret struct {
 	Removed bool      `json:"removed,omitzero"`
 	SetBy   string    `json:"set_by"`
 	SetAt   time.Time `json:"set_at"`
+	// Warning, in the answer to a removal, says that older values were not destroyed, and what to do.
+	Warning string `json:"warning,omitzero"`
 }
 
 // SecretRequest sets or rotates a secret.

@@ -18,6 +18,11 @@ import (
 
 const records storage.Table[contracts.Secret] = "secret"
 
+// olderValuesKept leaves the cause to the log, since a tenant is not told how the platform is deployed.
+const olderValuesKept = "its older values could not be destroyed, and can still be read in the secret store. " +
+	"Revoke them where they were issued. To destroy them, have the operator fix the cause that the server's log names " +
+	"(with Vault, usually a policy that lacks the destroy path), and then remove the secret again"
+
 // Keeper is the service. The methods that take a caller authorise it.
 type Keeper struct {
 	Gate    access.Gate
@@ -42,7 +47,7 @@ func (k Keeper) Set(ctx context.Context, caller contracts.Principal, scope, name
 	return k.write(ctx, permit, name, request.Value)
 }
 
-// Remove blanks a secret.
+// Remove blanks a secret and destroys its older values. If it can only blank it, the answer has a warning.
 func (k Keeper) Remove(ctx context.Context, caller contracts.Principal, scope, name string) (contracts.Secret, error) {
 	permit, err := k.Gate.InScope(ctx, caller, scope, "secret.remove", contracts.CanTenantAdmin)
 	if err := cmp.Or(err, contracts.CheckSecretName(name)); err != nil {
@@ -51,7 +56,15 @@ func (k Keeper) Remove(ctx context.Context, caller contracts.Principal, scope, n
 	if _, err := records.Find(ctx, k.Gate.Store, permit.In, name); err != nil {
 		return contracts.Secret{}, err
 	}
-	return k.write(ctx, permit, name, "")
+	secret, err := k.write(ctx, permit, name, "")
+	if err != nil {
+		return secret, err
+	}
+	if err := storage.DestroyOlderVersions(ctx, k.Secrets, place(permit.In, name)); err != nil {
+		k.Gate.Log.WarnContext(ctx, "destroy a removed secret's older values", "secret", place(permit.In, name), "error", err)
+		secret.Warning = olderValuesKept
+	}
+	return secret, nil
 }
 
 // write audits first, since the two stores cannot commit together, and no value may change unrecorded.

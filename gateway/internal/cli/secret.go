@@ -35,7 +35,12 @@ func (a *app) secret() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.print(secret, func() { a.say("removed secret %s; calls that need it are refused until it is set again", secret.Name) })
+		return a.print(secret, func() {
+			a.say("removed secret %s; calls that need it are refused until it is set again", secret.Name)
+			if secret.Warning != "" {
+				a.note("warning: %s", oneLine(secret.Warning))
+			}
+		})
 	})
 	return parent("secret", "Set, list and remove the secrets that tools can be granted", set, list, remove)
 }
