@@ -23,7 +23,7 @@ import (
 const Advice = `Qilbee runs tools only under bubblewrap 0.8 or later, on Linux 5.14 or later:
   - install it: apt-get install bubblewrap, or dnf install bubblewrap
   - allow user namespaces: sysctl user.max_user_namespaces must be above 0
-  - on Ubuntu 24.04 and later, give bwrap an AppArmor profile that allows userns, to its children too
+  - on Ubuntu 24.04 and later, install the AppArmor profile that qilbeed apparmor-profile prints
   - in Docker, pass --security-opt seccomp=unconfined --security-opt systempaths=unconfined
   - as root, choose a Python that the user nobody can read`
 
