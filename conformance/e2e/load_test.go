@@ -48,22 +48,26 @@ func verifiedVerdict(t *testing.T, c *client.Client, e contracts.Evaluation) con
 
 func TestAnotherTenantsLoadRejectsNoCorrectCandidate(t *testing.T) {
 	t.Parallel()
-	// With fair shares, the other tenant takes half of the processors however many calls it has.
-	// The candidates need more than the other half: of one processor, or with -full-load, of two.
-	candidates, busyCalls := 2, 2
-	work, spin := sandboxtest.Compute(600*time.Millisecond), sandboxtest.Compute(time.Hour)
+	// With fair shares, a tenant's load counts once however many calls it has. Three other tenants leave the
+	// candidates a quarter of one processor. With -full-load, one leaves four evaluations half of two processors.
+	candidates, tenants, busyCalls := 2, 3, 3
+	work, spin := sandboxtest.Compute(350*time.Millisecond), sandboxtest.Compute(time.Hour)
 	if *fullLoad {
-		candidates, busyCalls = 20, 6
+		candidates, tenants, busyCalls = 20, 1, 6
 		work, spin = `while __import__("time").process_time() < 4: pass`, "while True: pass"
 	}
 	d := startDev(t, t.TempDir())
 	patient := contracts.ProfileSpec{Runtime: must(client.Collect(d.Executors(t.Context())))[0].Runtime, Limits: contracts.MaxLimits()}
 	must(d.CreateProfile(t.Context(), "patient", contracts.ProfileRequest{Spec: patient, Default: true}))
-	other := must(client.New(client.Config{URL: d.URL, Token: must(d.CreateTenant(t.Context(), "other")).Token}))
-	qilbeetest.Ship(t, other, "script", script, `{"input": {}, "expected": null}`)
+	others := make([]*client.Client, tenants)
+	for i := range others {
+		token := must(d.CreateTenant(t.Context(), fmt.Sprint("other", i))).Token
+		others[i] = must(client.New(client.Config{URL: d.URL, Token: token}))
+		qilbeetest.Ship(t, others[i], "script", script, `{"input": {}, "expected": null}`)
+	}
 	marker := sandboxtest.NewMarker()
 	for i := range busyCalls {
-		must(other.Call(t.Context(), fmt.Sprint("busy-", i), running(marker.Raise()+"\n"+spin, 0)))
+		must(others[i%tenants].Call(t.Context(), fmt.Sprint("busy-", i), running(marker.Raise()+"\n"+spin, 0)))
 	}
 	sandboxtest.Eventually(t, "the busy calls run", func() bool { return len(marker.Processes()) == busyCalls })
 	setTimeLimit(t, d.Client, time.Second)
@@ -84,7 +88,7 @@ func TestAnotherTenantsLoadRejectsNoCorrectCandidate(t *testing.T) {
 	spinnerVerdict := verifiedVerdict(t, d.Client, spinner)
 
 	for i := range busyCalls {
-		must(other.Cancel(t.Context(), fmt.Sprint("busy-", i)))
+		must(others[i%tenants].Cancel(t.Context(), fmt.Sprint("busy-", i)))
 	}
 	sandboxtest.Eventually(t, "the load has ended", func() bool { return !marker.Raised() })
 	if spinnerVerdict != contracts.VerdictRejected {
