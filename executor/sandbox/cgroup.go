@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -11,6 +12,8 @@ import (
 	"syscall"
 	"time"
 )
+
+const oomCheckInterval = 500 * time.Millisecond
 
 // cgroupFiles names what differs between the two versions of the interface.
 type cgroupFiles struct {
@@ -181,6 +184,28 @@ func (g *cgroup) usage(memoryLimit int64) cgroupUsage {
 	times, counted := number(g.memoryDir, g.events, "oom")
 	atLimit := times > 0 || (!counted && peak > memoryLimit-largestCharge)
 	return cgroupUsage{hasCPU && hasPeak, time.Duration(cpu) * g.cpuUnit, peak, kills > 0, atLimit}
+}
+
+// untilOutOfMemory returns a context that also ends once the kernel has killed a process at the group's limit,
+// since the job's other processes could wait for that one for ever. memory.oom.group would end them too, but
+// only under version 2, and also when it is the machine that lacks memory.
+func (g *cgroup) untilOutOfMemory(ctx context.Context, memoryLimit int64) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	var check func()
+	check = func() {
+		if ctx.Err() != nil {
+			return
+		}
+		if used := g.usage(memoryLimit); used.killed && used.atLimit {
+			cancel()
+			return
+		}
+		time.AfterFunc(oomCheckInterval, check)
+	}
+	if g != nil && g.memoryDir != "" {
+		time.AfterFunc(oomCheckInterval, check)
+	}
+	return ctx, cancel
 }
 
 func (g *cgroup) cpuUsed() time.Duration {

@@ -166,6 +166,23 @@ func TestOnlyAJobsOwnLimitMakesItOutOfMemory(t *testing.T) {
 	}
 }
 
+func TestAJobEndsWhenItsLimitKillsOneOfItsProcesses(t *testing.T) {
+	// The supervisor's samples leave out sockets' buffers, so only the kernel sees the limit passed.
+	run := runBody(t.Context(), t, sandboxIn(t, needCgroups(t)), "", 40<<20, `import os, socket, time
+if os.fork() == 0:
+    `+allocate(20)+`
+    pairs = [socket.socketpair() for _ in range(120)]
+    for pair in pairs:
+        for end in pair: end.send(bytes(1 << 20), socket.MSG_DONTWAIT)
+    os._exit(0)
+os.wait()
+time.sleep(30)
+print("it went on")`)
+	if run.End != OutOfMemory || run.Logs != "" {
+		t.Errorf("got %+v", run)
+	}
+}
+
 func TestALackOfMemoryKillsAJobBeforeALargerProcess(t *testing.T) {
 	parent := limitedParent(t, 128<<20)
 	g, err := parent.create("executor", 512<<20)
