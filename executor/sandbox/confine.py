@@ -29,6 +29,16 @@ def write(path: str, content: bytes) -> None:
     os.close(descriptor)
 
 
+def apparmor_profile() -> str:
+    """Returns the name of the profile that confines this process, if one does."""
+    try:
+        with open("/proc/self/attr/apparmor/current") as file:
+            name, _, mode = file.read().strip().rpartition(" ")
+    except OSError:
+        return ""
+    return name if mode in ("(enforce)", "(mixed)") else ""
+
+
 class Filter:
     """A seccomp program, at an address that the kernel can be given."""
 
@@ -59,7 +69,12 @@ class Kernel:
 
     def fork_apart(self) -> int:
         """One clone, where fork and unshare would need a second fork to enter the PID namespace."""
-        return check(self.syscall(self.clone_number, NEW_NAMESPACES | signal.SIGCHLD, 0, 0, 0, 0), "clone")
+        try:
+            return check(self.syscall(self.clone_number, NEW_NAMESPACES | signal.SIGCHLD, 0, 0, 0, 0), "clone")
+        except PermissionError as error:
+            if profile := apparmor_profile():
+                raise PermissionError(f"{error}, under the AppArmor profile {profile}") from error
+            raise
 
     def open_process(self, pid: int) -> int:
         """os.pidfd_open, which a Python built for older kernels lacks, as conda-forge's does."""

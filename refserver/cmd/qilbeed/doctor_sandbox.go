@@ -10,16 +10,15 @@ import (
 	"github.com/qilbee-tools/platform/executor/python"
 )
 
+// checkSandbox leaves cgroups alone: this process's group is its shell's, and says nothing of an executor's.
 func (d *doctor) checkSandbox(ctx context.Context, interpreter string) {
-	sandboxed, err := python.New(ctx, python.Config{Interpreter: interpreter})
-	switch {
-	case err != nil:
-		d.report("sandbox", err)
-	case sandboxed.UsesCgroups():
-		d.report("sandbox: "+sandboxed.Runtime().Name+", with memory limited by cgroups", nil)
-	default:
-		d.report("sandbox: "+sandboxed.Runtime().Name+", with memory limited by sampling; for a hard limit, delegate a cgroup to the executor", nil)
+	sandboxed, err := python.New(ctx, python.Config{Interpreter: interpreter, NoCgroups: true})
+	if err != nil {
+		d.report("sandbox", withAppArmorAdvice(err))
+		return
 	}
+	defer sandboxed.Close()
+	d.report("sandbox: "+sandboxed.Runtime().Name, nil)
 }
 
 func (d *doctor) checkUV(ctx context.Context, path string) {

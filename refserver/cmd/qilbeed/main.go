@@ -19,13 +19,13 @@ func main() {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.AddCommand(devCommand(), serveCommand(), executorCommand(), developerCommand(), bootstrapCommand(), identityCommand(), learningCommand(), doctorCommand())
-	root.AddCommand(migrateCommand(), backupCommand(), restoreCommand(), checkCommand())
+	root.AddCommand(migrateCommand(), backupCommand(), restoreCommand(), checkCommand(), appArmorProfileCommand())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the program at once.
 	context.AfterFunc(ctx, stop)
 	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "qilbeed:", err)
+		fmt.Fprintln(os.Stderr, "qilbeed:", withAppArmorAdvice(err))
 		os.Exit(2)
 	}
 }
