@@ -1,6 +1,7 @@
 package contracts
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -29,8 +30,20 @@ func (s DevelopmentState) Final() bool {
 // Budget bounds a development. In a request, a part left out takes its default.
 type Budget struct {
 	Attempts int   `json:"attempts,omitzero" doc:"5 by default, and at most 100."`
-	Tokens   int64 `json:"tokens,omitzero" doc:"200,000 by default."`
-	TimeMS   int64 `json:"time_ms,omitzero" doc:"From the first claim: 10 minutes by default, and at most a day."`
+	Tokens   int64 `json:"tokens,omitzero" doc:"400,000 by default."`
+	TimeMS   int64 `json:"time_ms,omitzero" doc:"From the first claim: an hour by default, and at most a day."`
+}
+
+// DefaultBudget has room for every attempt to be a long reply from a model that thinks.
+func DefaultBudget() Budget {
+	return Budget{Attempts: 5, Tokens: 400_000, TimeMS: time.Hour.Milliseconds()}
+}
+
+// Or fills in each part that was left out.
+func (b Budget) Or(other Budget) Budget {
+	return Budget{
+		Attempts: cmp.Or(b.Attempts, other.Attempts), Tokens: cmp.Or(b.Tokens, other.Tokens), TimeMS: cmp.Or(b.TimeMS, other.TimeMS),
+	}
 }
 
 // CandidateOptions are as in a push. They add to what candidates inherit from their parent.
@@ -113,6 +126,7 @@ const (
 	AttemptLostReply   FailureCode = "lost_reply"
 	AttemptWorkerLost  FailureCode = "worker_lost"
 	AttemptCutOff      FailureCode = "cut_off"
+	AttemptPromptCut   FailureCode = "prompt_cut"
 	AttemptRefusal     FailureCode = "refusal"
 	AttemptNoCode      FailureCode = "no_code"
 	AttemptRejected    FailureCode = "provider_rejected"

@@ -27,7 +27,7 @@ type Event interface {
 
 // Open starts a development, with the default for each part of its budget that is left out.
 func Open(d contracts.Development, now time.Time) (contracts.Development, error) {
-	b := contracts.Budget{Attempts: cmp.Or(d.Budget.Attempts, 5), Tokens: cmp.Or(d.Budget.Tokens, 200_000), TimeMS: cmp.Or(d.Budget.TimeMS, 600_000)}
+	b := d.Budget.Or(contracts.DefaultBudget())
 	switch {
 	case b.Attempts < 0 || b.Tokens < 0 || b.TimeMS < 0:
 		return d, contracts.InvalidRequest.Errorf("a budget must be positive")

@@ -32,7 +32,7 @@ func (s *Service) Develop(ctx context.Context, caller contracts.Principal, scope
 	ship := request.Ship
 	request.Ship = false // so that a repeat may add it
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
-		asked, err := access.Recall(ctx, s.store, requests, permit, id, request)
+		asked, err := s.recall(ctx, permit, id, request)
 		if err != nil || asked.Exists() {
 			return err
 		}
@@ -44,6 +44,23 @@ func (s *Service) Develop(ctx context.Context, caller contracts.Principal, scope
 		return contracts.Development{}, err
 	}
 	return s.read(ctx, permit.In, id)
+}
+
+// recall lets a repeat leave out the parts of a budget that the first request gave, so that it
+// is still a repeat after a client's defaults have changed.
+func (s *Service) recall(
+	ctx context.Context, permit access.Permit, id string, request contracts.DevelopmentRequest,
+) (storage.Row[access.Answered[struct{}]], error) {
+	asked, err := access.Recall(ctx, s.store, requests, permit, id, request)
+	if !errors.Is(err, contracts.IdempotencyConflict) {
+		return asked, err
+	}
+	first, err := developments.Find(ctx, s.store, permit.In, id)
+	if err != nil {
+		return asked, err
+	}
+	request.Budget = request.Budget.Or(first.Value.Budget)
+	return access.Recall(ctx, s.store, requests, permit, id, request)
 }
 
 func checkRequest(r contracts.DevelopmentRequest) error {

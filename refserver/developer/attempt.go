@@ -1,11 +1,11 @@
 package developer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -17,6 +17,7 @@ const (
 	framingTokens = 256
 	// leastOutputTokens is the least that is worth asking for.
 	leastOutputTokens = 256
+	longestBackoff    = time.Minute
 )
 
 // attempt makes one model call, and reports on it. wanted ends when the call should be dropped.
@@ -32,6 +33,11 @@ func (j *job) attempt(ctx, wanted context.Context) error {
 		report.GiveUp = true
 		return j.report(ctx, report)
 	}
+	call := modelCall{prompt: prompt, function: functionName(j.seen, j.brief), limitAdvice: "raise qilbeed's --max-output-tokens"}
+	if prompt.MaxOutputTokens < j.MaxOutputTokens {
+		call.limitAdvice = "the budget had no more left, so raise --tokens"
+	}
+	pause := outagePause(j.seen.Attempts)
 	err = j.report(ctx, contracts.WorkerReport{Kind: contracts.ReportReserve, Model: j.Generator.Model(), MaxTokens: new(input + prompt.MaxOutputTokens)})
 	if errors.Is(err, contracts.BudgetExhausted) {
 		return j.refresh(ctx, 0) // a cancel, or the deadline
@@ -40,8 +46,8 @@ func (j *job) attempt(ctx, wanted context.Context) error {
 		return err
 	}
 
-	reply, errModel := j.generate(wanted, prompt)
-	report, pause := outcome(wanted, reply, errModel, functionName(j.seen, j.brief)), retryPause
+	reply, errModel := j.generate(wanted, &call)
+	report := call.outcome(wanted, reply, errModel)
 	if lost, ok := errors.AsType[*LostError](errModel); ok && report.Code == contracts.AttemptLostReply {
 		if pause = max(pause, lost.After); lost.After > max(time.Until(j.seen.Deadline), 0) {
 			report.GiveUp, report.Message = true, report.Message+"; "+tooLong(lost.After)
@@ -58,7 +64,7 @@ func (j *job) attempt(ctx, wanted context.Context) error {
 		err = errors.Join(err, j.report(ctx, contracts.WorkerReport{Kind: contracts.ReportProgress, Attempt: number, Tokens: report.Tokens}))
 	}
 	if err == nil && report.Code == contracts.AttemptLostReply && !j.seen.State.Final() {
-		j.wait(wanted, pause) // or an outage would use up every attempt at once
+		j.wait(wanted, pause, "its last reply was lost") // or an outage would use up every attempt at once
 	}
 	return err
 }
@@ -75,66 +81,47 @@ func (j *job) lastWork(ctx context.Context) (work, error) {
 }
 
 // generate sends the prompt, and again only when the provider has said that it did not take it.
-func (j *job) generate(ctx context.Context, prompt Prompt) (Reply, error) {
-	for backoff := retryPause; ; backoff = min(2*backoff, time.Minute) {
-		reply, err := j.Generator.Generate(ctx, prompt)
+func (j *job) generate(ctx context.Context, call *modelCall) (Reply, error) {
+	for backoff := retryPause; ; {
+		reply, err := j.Generator.Generate(ctx, call.prompt)
+		if half := call.prompt.MaxOutputTokens / 2; errors.Is(err, ErrTooManyTokens) && half >= leastOutputTokens {
+			call.prompt.MaxOutputTokens, call.limitAdvice = half, "its server refuses more, so use another model or a longer context"
+			continue
+		}
 		throttled, isThrottled := errors.AsType[*ThrottledError](err)
 		if !isThrottled {
 			return reply, err
 		}
 		pause := max(throttled.After, backoff)
 		if pause > time.Until(j.seen.Deadline) {
-			return Reply{}, fmt.Errorf("%w: %s", ErrRejected, tooLong(pause))
+			return Reply{}, fmt.Errorf("%w: %w; %s", ErrRejected, cmp.Or(throttled.Cause, err), tooLong(pause))
 		}
-		if !j.wait(ctx, pause) {
+		if !j.wait(ctx, pause, cmp.Or(throttled.Cause, err).Error()) {
 			return Reply{Tokens: new(int64)}, ctx.Err()
 		}
+		backoff = min(2*backoff, longestBackoff)
 	}
 }
 
+// outagePause grows fourfold with each lost reply in a row, so that a few attempts span a server's restart.
+func outagePause(attempts []contracts.DevelopmentAttempt) time.Duration {
+	pause := retryPause
+	for _, attempt := range slices.Backward(attempts) {
+		if attempt.Failure == nil || attempt.Failure.Code != contracts.AttemptLostReply {
+			break
+		}
+		pause = min(4*pause, longestBackoff)
+	}
+	return pause
+}
+
 // wait says why nothing is happening, and reports whether the pause ran its course.
-func (j *job) wait(ctx context.Context, pause time.Duration) bool {
-	_ = j.report(ctx, contracts.WorkerReport{Kind: contracts.ReportProgress, Message: fmt.Sprintf("waiting %v for the model's provider", pause)})
+func (j *job) wait(ctx context.Context, pause time.Duration, cause string) bool {
+	message := fmt.Sprintf("waiting %v for the model's provider (%.500s)", pause, cause)
+	_ = j.report(ctx, contracts.WorkerReport{Kind: contracts.ReportProgress, Message: message})
 	return sleep(ctx, pause)
 }
 
 func tooLong(pause time.Duration) string {
 	return fmt.Sprintf("it needs a wait of %v, which is past the budget of time", pause)
-}
-
-// outcome is the report on a model call.
-func outcome(ctx context.Context, reply Reply, err error, function string) contracts.WorkerReport {
-	var report contracts.WorkerReport
-	switch source, found := candidateIn(reply.Text, function); {
-	case err != nil && errors.Is(context.Cause(ctx), errCancelled):
-		report.Kind = contracts.ReportCancelled
-	case errors.Is(err, ErrRejected) && ctx.Err() == nil:
-		report = failure(contracts.AttemptRejected, "%v", err)
-		report.GiveUp = true
-		if _, perhapsBilled := errors.AsType[*LostError](err); !perhapsBilled {
-			reply.Tokens = new(int64)
-		}
-	case err != nil:
-		report = failure(contracts.AttemptLostReply, "the model's reply was lost: %v", err)
-	case reply.Ending == CutOff:
-		report = failure(contracts.AttemptCutOff, "the model's reply was cut off at the limit on its length")
-	case reply.Ending == Refused:
-		report = failure(contracts.AttemptRefusal, "the model declined: %.500s", reply.Text)
-	case !found:
-		report = failure(contracts.AttemptNoCode, "the model's reply has no fenced Python block with code in it: %.500s", reply.Text)
-	case len(source) > contracts.MaxSourceBytes:
-		report = failure(contracts.FailureCode(contracts.LimitExceeded), "the source is over the limit of %s", contracts.FormatBytes(contracts.MaxSourceBytes))
-	default:
-		report = contracts.WorkerReport{Kind: contracts.ReportCandidate, Source: source}
-	}
-	// A count that the platform would refuse is unknown, and no reason to drop a paid reply.
-	if used := reply.Tokens; used != nil && *used >= 0 && *used <= development.MaxTokens {
-		report.Tokens = used
-	}
-	return report
-}
-
-func failure(code contracts.FailureCode, format string, args ...any) contracts.WorkerReport {
-	message := strings.ToValidUTF8(fmt.Sprintf("%.2000s", fmt.Sprintf(format, args...)), "")
-	return contracts.WorkerReport{Kind: contracts.ReportFailure, Code: code, Message: message}
 }

@@ -22,11 +22,14 @@ const (
 	retryPause = time.Second
 )
 
+// DefaultMaxOutputTokens leaves room for a model's thinking, which counts as output.
+const DefaultMaxOutputTokens = 32_000
+
 // Worker serves the scopes of its client's key. Client and Generator are required.
 type Worker struct {
 	Client    *client.Client
 	Generator Generator
-	// MaxOutputTokens bounds each reply: 4,096 unless set.
+	// MaxOutputTokens bounds each reply, thinking included: DefaultMaxOutputTokens unless set.
 	MaxOutputTokens int64
 	// Parallel is how many requests it works on at once: 1 unless set.
 	Parallel int
@@ -39,7 +42,8 @@ type Worker struct {
 
 // Run works until ctx ends, or the platform refuses the worker's key.
 func (w Worker) Run(ctx context.Context) error {
-	w.MaxOutputTokens, w.Lease, w.Log = cmp.Or(w.MaxOutputTokens, 4096), cmp.Or(w.Lease, 15*time.Second), cmp.Or(w.Log, slog.Default())
+	w.MaxOutputTokens = cmp.Or(w.MaxOutputTokens, DefaultMaxOutputTokens)
+	w.Lease, w.Log = cmp.Or(w.Lease, 15*time.Second), cmp.Or(w.Log, slog.Default())
 	ready := sync.OnceFunc(func() {
 		if w.Ready != nil {
 			w.Ready()

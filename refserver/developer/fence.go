@@ -14,7 +14,7 @@ var (
 // candidateIn finds a reply's last Python block that defines the function, since an example of its
 // use often follows, or else its last one. A block with no mark ranks below one that is marked as Python.
 func candidateIn(reply, function string) (source string, found bool) {
-	marked, unmarked := pythonBlocks(reply)
+	marked, unmarked := pythonBlocks(withoutThinking(reply))
 	blocks := slices.Concat(unmarked, marked)
 	if len(blocks) == 0 {
 		return "", false
@@ -32,7 +32,7 @@ func candidateIn(reply, function string) (source string, found bool) {
 func pythonBlocks(reply string) (marked, unmarked []string) {
 	var opening []string
 	var body strings.Builder
-	for line := range strings.Lines(strings.ReplaceAll(reply, "\r\n", "\n")) {
+	for line := range strings.Lines(reply) {
 		trimmed := strings.TrimRight(line, " \t\n")
 		switch {
 		case opening == nil:

@@ -36,10 +36,10 @@ func TestAWorkerRepeatsAClaimThatAProxyAnswered(t *testing.T) {
 }
 
 func TestARejectionIsFreeOnlyIfTheProviderSaidSo(t *testing.T) {
-	if report := outcome(t.Context(), Reply{}, ErrRejected, "f"); !report.GiveUp || report.Tokens == nil {
+	if report := new(modelCall).outcome(t.Context(), Reply{}, ErrRejected); !report.GiveUp || report.Tokens == nil {
 		t.Errorf("the provider's rejection gave %+v", report)
 	}
-	if report := outcome(t.Context(), Reply{}, &LostError{Cause: ErrRejected}, "f"); !report.GiveUp || report.Tokens != nil {
+	if report := new(modelCall).outcome(t.Context(), Reply{}, &LostError{Cause: ErrRejected}); !report.GiveUp || report.Tokens != nil {
 		t.Errorf("a proxy's rejection gave %+v", report)
 	}
 }

@@ -20,15 +20,18 @@ type commission struct {
 	eval         evalFlags
 	publish      contracts.PublishRequest
 	ship, detach bool
+	given        func(flag string) bool
 }
 
 func (c *commission) register(command *cobra.Command) {
 	flags, r := command.Flags(), &c.request
+	c.given = flags.Changed
+	usual := contracts.DefaultBudget()
 	flags.StringVar(&c.eval.cases, "cases", "", "a `file` of cases that a candidate must pass, beside those that the tool holds")
 	flags.StringVar(&c.id, "id", "", "the request's ID: a repeat under one ID follows the same work (default: a new one)")
-	flags.IntVar(&r.Budget.Attempts, "attempts", 5, "the most model calls")
-	flags.Int64Var(&r.Budget.Tokens, "tokens", 200_000, "the most tokens, in and out")
-	flags.DurationVar(&c.time, "time", 10*time.Minute, "the longest that the work may take")
+	flags.IntVar(&r.Budget.Attempts, "attempts", usual.Attempts, "the most model calls")
+	flags.Int64Var(&r.Budget.Tokens, "tokens", usual.Tokens, "the most tokens, in and out")
+	flags.DurationVar(&c.time, "time", time.Duration(usual.TimeMS)*time.Millisecond, "the longest that the work may take")
 	flags.BoolVar(&c.ship, "ship", false, "then evaluate the candidate, and publish it if it is accepted")
 	flags.BoolVar(&c.detach, "detach", false, "leave the request for a worker, and return at once")
 	flags.StringVar(&r.Function, "function", "", "the function's name (default: its parent's, else the tool's)")
@@ -125,6 +128,16 @@ func (a *app) commission(ctx context.Context, c commission) error {
 func (c *commission) read(a *app) error {
 	if c.request.Budget.TimeMS = c.time.Milliseconds(); min(c.request.Budget.TimeMS, c.request.Budget.Tokens, int64(c.request.Budget.Attempts)) < 1 {
 		return contracts.InvalidRequest.Errorf("--attempts, --tokens and --time must be positive")
+	}
+	// Defaults are left to the server, so that a request can be repeated after they have changed.
+	if !c.given("attempts") {
+		c.request.Budget.Attempts = 0
+	}
+	if !c.given("tokens") {
+		c.request.Budget.Tokens = 0
+	}
+	if !c.given("time") {
+		c.request.Budget.TimeMS = 0
 	}
 	if err := c.eval.read(a); err != nil {
 		return err

@@ -23,15 +23,16 @@ var errNoModel = errors.New("no model is configured: give --model-url URL --mode
 
 // modelSettings choose a model. Its fields are exported so that dev can hand them to its worker.
 type modelSettings struct {
-	Provider, URL, Name, Key string
-	MaxOutputTokens          int64
+	Provider, URL, Name, Key, Workspace string
+	MaxOutputTokens                     int64
 }
 
 func (m *modelSettings) register(flags *pflag.FlagSet) {
 	flags.StringVar(&m.URL, "model-url", "", "an OpenAI-compatible base `URL`, like http://127.0.0.1:11434/v1; its key, if any, is QILBEE_MODEL_KEY")
 	flags.StringVar(&m.Name, "model", "", "the model's `name` (default, for a provider's own service: a current one)")
 	flags.StringVar(&m.Provider, "provider", "", "anthropic or openai (default: openai with --model-url, else the one whose key is set)")
-	flags.Int64Var(&m.MaxOutputTokens, "max-output-tokens", 4096, "the longest that one reply may be")
+	flags.Int64Var(&m.MaxOutputTokens, "max-output-tokens", developer.DefaultMaxOutputTokens,
+		"the longest that one reply may be, thinking included")
 }
 
 // complete fills in what the environment says. A provider's own key never goes to --model-url.
@@ -54,6 +55,7 @@ func (m modelSettings) complete() (modelSettings, error) {
 	default:
 		return m, errNoModel
 	}
+	m.Workspace = strings.TrimSpace(os.Getenv("ANTHROPIC_WORKSPACE_ID"))
 	return m, nil
 }
 
@@ -66,7 +68,7 @@ func (m modelSettings) generator(key func(context.Context) (string, error)) (dev
 	case key == nil && m.URL == "":
 		return nil, errors.New("there is no key for " + m.Provider + ": set " + strings.ToUpper(m.Provider) + "_API_KEY")
 	case m.Provider == providerAnthropic:
-		return anthropic.New(anthropic.Config{URL: m.URL, Model: m.Name, Key: key})
+		return anthropic.New(anthropic.Config{URL: m.URL, Model: m.Name, Key: key, Workspace: m.Workspace})
 	}
 	return openai.New(openai.Config{URL: m.URL, Model: m.Name, Key: key})
 }

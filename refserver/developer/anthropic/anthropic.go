@@ -31,11 +31,14 @@ type Config struct {
 	Model string
 	// Key is asked at each call. It is nil if none is needed.
 	Key func(context.Context) (string, error)
+	// Workspace is the ID of the workspace to use, which a key for several must give.
+	Workspace string
 }
 
 type generator struct {
-	endpoint *provider.Endpoint
-	model    string
+	endpoint  *provider.Endpoint
+	model     string
+	workspace string
 }
 
 // New checks the configuration, and sends nothing.
@@ -44,7 +47,7 @@ func New(config Config) (developer.Generator, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &generator{endpoint: endpoint, model: cmp.Or(config.Model, DefaultModel)}, nil
+	return &generator{endpoint: endpoint, model: cmp.Or(config.Model, DefaultModel), workspace: config.Workspace}, nil
 }
 
 func (g *generator) Model() string { return g.model }
@@ -84,6 +87,9 @@ func (g *generator) request(prompt developer.Prompt) sdk.MessageNewParams {
 	if prompt.System != "" {
 		request.System = []sdk.TextBlockParam{{Text: prompt.System}}
 	}
+	if g.workspace != "" {
+		request.WorkspaceID = sdk.String(g.workspace)
+	}
 	return request
 }
 
@@ -97,7 +103,13 @@ func readReply(message *sdk.Message) (developer.Reply, error) {
 			text.WriteString(block.Text)
 		}
 	}
-	return developer.Reply{Text: text.String(), Ending: ending(message.StopReason), Tokens: tokens(message.Usage)}, nil
+	reply := developer.Reply{Text: text.String(), Ending: ending(message.StopReason)}
+	if usage := message.Usage; usage.JSON.InputTokens.Valid() && usage.JSON.OutputTokens.Valid() {
+		// Cached input is not part of InputTokens.
+		reply.Tokens = provider.TotalTokens(usage.InputTokens, usage.CacheCreationInputTokens, usage.CacheReadInputTokens, usage.OutputTokens)
+		reply.InputTokens = usage.InputTokens + usage.CacheCreationInputTokens + usage.CacheReadInputTokens
+	}
+	return reply, nil
 }
 
 func ending(reason sdk.StopReason) developer.Ending {
@@ -109,12 +121,4 @@ func ending(reason sdk.StopReason) developer.Ending {
 	default:
 		return developer.Complete
 	}
-}
-
-func tokens(usage sdk.Usage) *int64 {
-	if !usage.JSON.InputTokens.Valid() || !usage.JSON.OutputTokens.Valid() {
-		return nil
-	}
-	// Cached input is not part of InputTokens.
-	return provider.TotalTokens(usage.InputTokens, usage.CacheCreationInputTokens, usage.CacheReadInputTokens, usage.OutputTokens)
 }

@@ -2,6 +2,7 @@ package modeltest
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/http"
 )
 
@@ -11,7 +12,8 @@ type object = map[string]any
 
 func (t Turn) usage() (input, output int64) {
 	total := cmp.Or(t.Tokens, defaultTokens)
-	return total - total/2, total / 2
+	input = cmp.Or(t.Input, total-total/2)
+	return input, total - input
 }
 
 func chatCompletion(turn Turn) object {
@@ -28,7 +30,10 @@ func chatCompletion(turn Turn) object {
 	}
 	if !turn.NoUsage {
 		input, output := turn.usage()
-		answer["usage"] = object{"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output}
+		answer["usage"] = object{
+			"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output,
+			"prompt_tokens_details": object{"cached_tokens": turn.Cached},
+		}
 	}
 	return answer
 }
@@ -47,13 +52,18 @@ func anthropicMessage(turn Turn) object {
 	}
 	if !turn.NoUsage {
 		input, output := turn.usage()
-		answer["usage"] = object{"input_tokens": input, "output_tokens": output}
+		answer["usage"] = object{
+			"input_tokens": input - turn.Cached, "cache_read_input_tokens": turn.Cached, "output_tokens": output,
+		}
 	}
 	return answer
 }
 
 // complaint is an error in a shape that both protocols share.
-func complaint(turn Turn) object {
+func complaint(turn Turn) any {
+	if turn.Document != "" {
+		return json.RawMessage(turn.Document)
+	}
 	message := cmp.Or(turn.Text, http.StatusText(turn.Status))
 	return object{"type": "error", "error": object{"type": "scripted_error", "message": message}}
 }

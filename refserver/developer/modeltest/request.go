@@ -13,6 +13,7 @@ type Request struct {
 	// Prompt is the text of all the messages, the system's first, with a newline between them.
 	Prompt    string
 	Key       string
+	Workspace string
 	MaxTokens int64
 }
 
@@ -34,6 +35,7 @@ func parseRequest(header http.Header, body []byte) (Request, error) {
 		Body:      body,
 		Prompt:    strings.Join(texts, "\n"),
 		Key:       cmp.Or(header.Get("X-Api-Key"), strings.TrimPrefix(header.Get("Authorization"), "Bearer ")),
+		Workspace: header.Get("Anthropic-Workspace-Id"),
 		MaxTokens: cmp.Or(sent.MaxTokens, sent.MaxCompletionTokens),
 	}, nil
 }

@@ -18,11 +18,17 @@ type Turn struct {
 	// Tokens is the total reported, and 100 if it is 0.
 	Tokens                  int64
 	NoUsage, CutOff, Refuse bool
+	// Input is the part of Tokens that is the prompt's, and half if it is 0. Cached is the part of that from a cache.
+	Input, Cached int64
+	// Thinking is how many tokens the model thinks for. A request with no more room than that is cut off before any text.
+	Thinking int64
 	// Drop closes the connection without an answer.
 	Drop bool
 	// Status, unless it is 0 or 200, makes the answer an error whose message is Text.
 	Status     int
 	RetryAfter string
+	// Document, if set, is the error's whole body, in a particular server's shape.
+	Document string
 	// Hold delays the answer until it is closed or the client leaves. The request is already in Requests.
 	Hold <-chan struct{}
 }
@@ -59,6 +65,13 @@ func (s *Server) Add(turns ...Turn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.script = append(s.script, turns...)
+}
+
+// Script replaces the turns that are left.
+func (s *Server) Script(turns ...Turn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.script = slices.Clone(turns)
 }
 
 // Requests lists all that have arrived, answered or not, in order.
@@ -100,7 +113,10 @@ func (s *Server) handler(render func(Turn) object) http.HandlerFunc {
 		if turn.RetryAfter != "" {
 			w.Header().Set("Retry-After", turn.RetryAfter)
 		}
-		answer := render(turn)
+		if turn.Thinking > 0 && request.MaxTokens <= turn.Thinking {
+			turn = Turn{CutOff: true, Input: defaultTokens, Tokens: defaultTokens + request.MaxTokens}
+		}
+		var answer any = render(turn)
 		if turn.Status != 0 && turn.Status != http.StatusOK {
 			w.WriteHeader(turn.Status)
 			answer = complaint(turn)

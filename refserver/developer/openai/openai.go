@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	sdk "github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
@@ -36,6 +37,9 @@ type Config struct {
 type generator struct {
 	endpoint *provider.Endpoint
 	model    string
+	// refusesMaxTokens is set once the server is known to need max_completion_tokens, as OpenAI's newer models do.
+	// Until then it gets max_tokens, since Ollama ignores the other and would have no limit.
+	refusesMaxTokens atomic.Bool
 }
 
 // New checks the configuration, and sends nothing.
@@ -44,12 +48,25 @@ func New(config Config) (developer.Generator, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &generator{endpoint: endpoint, model: cmp.Or(config.Model, DefaultModel)}, nil
+	g := &generator{endpoint: endpoint, model: cmp.Or(config.Model, DefaultModel)}
+	host := "." + strings.ToLower(endpoint.URL.Hostname())
+	g.refusesMaxTokens.Store(slices.ContainsFunc(openAIDomains, func(domain string) bool { return strings.HasSuffix(host, domain) }))
+	return g, nil
 }
 
 func (g *generator) Model() string { return g.model }
 
 func (g *generator) Generate(ctx context.Context, prompt developer.Prompt) (developer.Reply, error) {
+	request := g.request(prompt)
+	reply, err := g.send(ctx, prompt, request)
+	if request.MaxTokens.Valid() && errors.Is(err, provider.ErrMaxTokensUnsupported) {
+		g.refusesMaxTokens.Store(true)
+		return g.send(ctx, prompt, g.request(prompt))
+	}
+	return reply, err
+}
+
+func (g *generator) send(ctx context.Context, prompt developer.Prompt, request sdk.ChatCompletionNewParams) (developer.Reply, error) {
 	call, err := g.endpoint.Begin(ctx, prompt)
 	if err != nil {
 		return developer.Reply{}, err
@@ -64,7 +81,7 @@ func (g *generator) Generate(ctx context.Context, prompt developer.Prompt) (deve
 	}
 	// A service by itself, unlike a client, reads nothing from the environment.
 	service := sdk.NewChatCompletionService(options...)
-	completion, err := service.New(ctx, g.request(prompt))
+	completion, err := service.New(ctx, request)
 	if err != nil {
 		return developer.Reply{}, call.Explain(ctx, err)
 	}
@@ -77,11 +94,7 @@ func (g *generator) request(prompt developer.Prompt) sdk.ChatCompletionNewParams
 		request.Messages = append(request.Messages, sdk.SystemMessage(prompt.System))
 	}
 	request.Messages = append(request.Messages, sdk.UserMessage(prompt.User))
-
-	// OpenAI's newer models refuse max_tokens, while Ollama silently ignores max_completion_tokens.
-	// So an unknown server gets max_tokens, which at worst fails aloud.
-	host := "." + strings.ToLower(g.endpoint.URL.Hostname())
-	if slices.ContainsFunc(openAIDomains, func(domain string) bool { return strings.HasSuffix(host, domain) }) {
+	if g.refusesMaxTokens.Load() {
 		request.MaxCompletionTokens = sdk.Int(prompt.MaxOutputTokens)
 	} else {
 		request.MaxTokens = sdk.Int(prompt.MaxOutputTokens)
@@ -95,6 +108,7 @@ func readReply(completion *sdk.ChatCompletion) (developer.Reply, error) {
 	}
 	choice := completion.Choices[0]
 	reply := developer.Reply{Text: cmp.Or(choice.Message.Content, choice.Message.Refusal), Tokens: tokens(completion.Usage)}
+	reply.InputTokens = inputTokens(completion.Usage)
 	switch {
 	case choice.Message.Refusal != "" || choice.FinishReason == "content_filter":
 		reply.Ending = developer.Refused
@@ -107,11 +121,19 @@ func readReply(completion *sdk.ChatCompletion) (developer.Reply, error) {
 	return reply, nil
 }
 
+// inputTokens includes cached ones. The protocol counts them in prompt_tokens, which a larger count of them disproves.
+func inputTokens(usage sdk.CompletionUsage) int64 {
+	if cached := usage.PromptTokensDetails.CachedTokens; cached > usage.PromptTokens {
+		return usage.PromptTokens + cached
+	}
+	return usage.PromptTokens
+}
+
 func tokens(usage sdk.CompletionUsage) *int64 {
 	if !usage.JSON.PromptTokens.Valid() || !usage.JSON.CompletionTokens.Valid() {
 		return nil
 	}
-	total := provider.TotalTokens(usage.PromptTokens, usage.CompletionTokens)
+	total := provider.TotalTokens(inputTokens(usage), usage.CompletionTokens)
 	// Some servers count reasoning only in their own total.
 	if total != nil && usage.TotalTokens > *total {
 		return &usage.TotalTokens

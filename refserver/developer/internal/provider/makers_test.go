@@ -93,6 +93,9 @@ func outcome(reply developer.Reply, err error) string {
 	if throttled, ok := errors.AsType[*developer.ThrottledError](err); ok {
 		return fmt.Sprint("throttled for ", throttled.After)
 	}
+	if errors.Is(err, developer.ErrTooManyTokens) {
+		return "too many tokens"
+	}
 	if errors.Is(err, developer.ErrRejected) {
 		if _, lost := errors.AsType[*developer.LostError](err); lost {
 			return "rejected, perhaps billed"

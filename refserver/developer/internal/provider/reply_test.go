@@ -90,6 +90,14 @@ func TestUnusualAnswers(t *testing.T) {
 		"wait in milliseconds": {respond(429, `{"error":"wait"}`, "Retry-After-Ms", "250", "Retry-After", "1"), "throttled for 250ms"},
 		"OpenAI's quota":       {respond(429, `{"error":{"type":"insufficient_quota","code":null}}`), "rejected"},
 		"Anthropic's quota":    {respond(429, `{"error":{"details":{"error_code":"enforced_spend_limit_reached"}}}`), "rejected"},
+		"a linked quota":       {respond(429, `{"error":{"details":{"error_code":"linked_organization_spend_limit_reached"}}}`), "rejected"},
+
+		"Ollama is full":  {respond(503, `{"error":{"message":"server busy, please try again."}}`), "throttled for 0s"},
+		"a gateway's 503": {respond(503, `{"message":"Service Unavailable"}`), "lost"},
+		"a proxy's 503":   {respond(503, `upstream overloaded`), "lost"},
+
+		"over the model's limit": {respond(400, `{"error":{"message":"max_tokens is too large: 50000."}}`), "too many tokens"},
+		"over a minute's tokens": {respond(429, `{"error":{"message":"Request too large for m on tokens per min (TPM)"}}`), "too many tokens"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachMaker(t, func(t *testing.T, m maker) {
