@@ -2,6 +2,7 @@ package vault_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"os"
@@ -55,6 +56,20 @@ func TestRestartsWithAnOldSecretIDLockNobodyOut(t *testing.T) {
 	again.SecretIDFile = filepath.Join(filepath.Dir(mark[1]), "secret-id")
 	if _, err := vault.Open(t.Context(), vault.Config{Address: server.Address, Login: again}); !strings.Contains(err.Error(), "Vault answered 400") {
 		t.Errorf("with the mark deleted, Open = %v, want Vault asked again", err)
+	}
+}
+
+func TestARefusalIsRememberedWhenTheSecretIDsFolderIsReadOnly(t *testing.T) {
+	server := vaulttest.Start(t)
+	old := withSecretID(t, server.AppRole("1h"), "old")
+	file := must(os.Open(old.SecretIDFile))
+	defer file.Close()
+	old.SecretIDFile = fmt.Sprint("/proc/self/fd/", file.Fd()) // in a folder where not even root can write
+	t.Setenv("TMPDIR", t.TempDir())
+	for _, says := range []string{"Vault answered 400", "delete " + os.TempDir()} {
+		if _, err := vault.Open(t.Context(), vault.Config{Address: server.Address, Login: old}); err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("Open = %v, want %q", err, says)
+		}
 	}
 }
 
