@@ -126,7 +126,7 @@ func hostFiles(r *rig) {
 	}
 	r.expectOutput(r.errors(
 		fmt.Sprintf(`open(%q)`, secret), fmt.Sprintf(`open("/proc/1/root" + %q)`, secret),
-		`open("/etc/group")`, `os.listdir("/home")`, `os.listdir("/var")`, `os.listdir("/sys")`, `os.listdir("/usr/src")`,
+		`open("/etc/group")`, `os.listdir("/home")`, `os.listdir("/var/lib")`, `os.listdir("/sys")`, `os.listdir("/usr/src")`,
 	), `"ENOENT ENOENT ENOENT ENOENT ENOENT ENOENT ENOENT"`)
 }
 
@@ -218,7 +218,7 @@ return [os.wait()[1] for _ in range(4)]`), `[0,0,0,0]`)
 
 func uncountedMemory(r *rig) {
 	r.expectOutput(r.errors(
-		`os.memfd_create("x")`, `libc("shmget", 0, 4096, 0o1600)`, `mmap.mmap(-1, 4096)`,
+		`libc("memfd_create", b"x", 0)`, `libc("shmget", 0, 4096, 0o1600)`, `mmap.mmap(-1, 4096)`,
 		`mmap.mmap(os.open("/dev/zero", os.O_RDWR), 4096)`, `assert open("/dev/zero", "rb").read(2) == bytes(2)`,
 	), `"EPERM EPERM EPERM ENODEV ok"`)
 }
