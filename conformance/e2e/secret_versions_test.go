@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/qilbee-tools/platform/conformance/internal/cluster"
+	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/storage/vault/vaulttest"
 )
 
@@ -50,5 +51,20 @@ func TestRemovingASecretDestroysItsVersions(t *testing.T) {
 	c.Qilbee(server, "third", "secret", "set", "TOKEN")
 	if left := readableVersions(t, c.Vault, name); len(left) != 1 {
 		t.Errorf("once the secret is set again, Vault has %q", left)
+	}
+}
+
+func TestRetiringDestroysTheCredential(t *testing.T) {
+	t.Parallel()
+	c := cluster.New(t, bin, "")
+	server := c.Serve()
+	c.AddExecutor("one", []*cluster.Server{server})
+	c.Qilbee(server, "", "executor", "retire", "one", "--force")
+	if left := readableVersions(t, c.Vault, fleet.CredentialName("one")); len(left) != 0 {
+		t.Errorf("Vault still has %d credentials", len(left))
+	}
+	must(0, c.Vault.Root.Sys().PutPolicy("qilbee", vaulttest.PolicyWithoutDestroy))
+	if report, _ := c.Qilbeed("doctor", "--config", c.ConfigFile); !strings.Contains(report, "ok    Vault") || !strings.Contains(report, "secret/destroy/qilbee/*") {
+		t.Errorf("doctor does not warn of the policy:\n%s", report)
 	}
 }

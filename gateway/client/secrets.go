@@ -13,7 +13,8 @@ func (c *Client) SetSecret(ctx context.Context, name, value string) (contracts.S
 	return send[contracts.Secret](ctx, c, http.MethodPut, c.scoped("secrets", name), contracts.SecretRequest{Value: value})
 }
 
-// RemoveSecret blanks a secret. Calls that need it are then refused.
+// RemoveSecret blanks a secret, so that calls that need it are refused, and destroys
+// its older values. The answer's Warning says if it could not.
 func (c *Client) RemoveSecret(ctx context.Context, name string) (contracts.Secret, error) {
 	return send[contracts.Secret](ctx, c, http.MethodDelete, c.scoped("secrets", name), nil)
 }

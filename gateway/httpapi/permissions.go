@@ -23,7 +23,7 @@ func (s *server) permissionRoutes() {
 		func(ctx context.Context, caller contracts.Principal, r *OfSecret, body contracts.SecretRequest) (contracts.Secret, error) {
 			return s.Secrets.Set(ctx, caller, r.Scope, r.Name, body)
 		})
-	handle(s, route{"DELETE " + inScope + "/secrets/{name}", "remove-secret", "Blank a secret"},
+	handle(s, route{"DELETE " + inScope + "/secrets/{name}", "remove-secret", "Remove a secret, and destroy its older values"},
 		func(ctx context.Context, caller contracts.Principal, r *OfSecret) (contracts.Secret, error) {
 			return s.Secrets.Remove(ctx, caller, r.Scope, r.Name)
 		})

@@ -116,8 +116,12 @@ func (f *Fleet) SetState(ctx context.Context, caller contracts.Principal, name s
 
 // blankCredential only logs a failure. Retiring must work with Vault away, since it is how an executor is disowned.
 func (f *Fleet) blankCredential(ctx context.Context, name string) {
-	if err := f.secrets.Put(ctx, CredentialName(name), ""); err != nil {
-		f.log.WarnContext(ctx, "blank a retired executor's credential", "executor", name, "error", err)
+	err := f.secrets.Put(ctx, CredentialName(name), "")
+	if err == nil {
+		err = storage.DestroyOlderVersions(ctx, f.secrets, CredentialName(name))
+	}
+	if err != nil {
+		f.log.WarnContext(ctx, "destroy a retired executor's credential", "executor", name, "error", err)
 	}
 }
 

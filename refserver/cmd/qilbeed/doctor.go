@@ -94,6 +94,9 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 		fmt.Println("skip  executors: they need the database and Vault")
 		return
 	}
+	if err := secrets.CheckDestroy(ctx, fleet.CredentialName("any")); err != nil {
+		fmt.Printf("warn  Vault keeps the older versions of removed secrets: %v\n", err)
+	}
 	if settings.Learning.File != "" {
 		_, err := bindLearning(ctx, settings.Learning.File, secrets)
 		d.report("learning: the file and its tokens", err)
