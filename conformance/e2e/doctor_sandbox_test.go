@@ -1,0 +1,14 @@
+package e2e_test
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestDoctorClaimsNoLimitsForAnExecutorThatItHasNotAsked(t *testing.T) {
+	t.Parallel()
+	report, err := bin.Qilbeed(t.Context(), "doctor")
+	if err != nil || !strings.Contains(report, "ok    sandbox") || strings.Contains(report, "cgroup") {
+		t.Errorf("doctor gave %v, and:\n%s", err, report)
+	}
+}
