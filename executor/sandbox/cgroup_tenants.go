@@ -21,8 +21,8 @@ type cgroups struct {
 	tenants map[string]*tenantGroup
 }
 
-// tenantGroup holds the groups of one tenant's jobs, and lasts as long as any of them. The kernel gives
-// every new group the same cpu.weight or cpu.shares, so busy tenants get equal shares of the processors.
+// tenantGroup holds the groups of one tenant's jobs, and lasts as long as any of them. All have the
+// same cpu.weight or cpu.shares, so busy tenants get equal shares of the processors.
 type tenantGroup struct {
 	cgroupDirs
 	owner *cgroups
@@ -30,6 +30,10 @@ type tenantGroup struct {
 	// jobs belongs to the owner's lock.
 	jobs int
 }
+
+// version1Shares is the weight of four processes. Under version 1 other programs may be in the executor's
+// group, and with the default weight all of a tenant's jobs together would compete with them as one process.
+const version1Shares = "4096"
 
 var cgroupsMade atomic.Int64
 
@@ -47,8 +51,8 @@ func (c *cgroups) acquire(tenant string) (*tenantGroup, error) {
 	if t == nil {
 		t = &tenantGroup{cgroupDirs: c.child(newGroupName()), owner: c, name: tenant}
 		err := t.mkdir()
-		if err == nil && c.cgroupFiles == version2 && t.memoryDir != "" {
-			err = enable(t.memoryDir, "memory")
+		if err == nil {
+			err = t.configure()
 		}
 		if err != nil {
 			t.rmdir()
@@ -58,6 +62,16 @@ func (c *cgroups) acquire(tenant string) (*tenantGroup, error) {
 	}
 	t.jobs++
 	return t, nil
+}
+
+func (t *tenantGroup) configure() error {
+	switch files := t.owner.cgroupFiles; {
+	case files == version1 && t.sharesDir != "":
+		return set(t.sharesDir, "cpu.shares", version1Shares)
+	case files == version2 && t.memoryDir != "":
+		return enable(t.memoryDir, "memory")
+	}
+	return nil
 }
 
 func (t *tenantGroup) release() {
