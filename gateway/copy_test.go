@@ -126,6 +126,9 @@ func TestACopyTakesNoCallOnAnExecutorOfItsOwn(t *testing.T) {
 	_, err := drill.Client.Call(t.Context(), "used", echoing("1"))
 	r.expectRefusal(err, contracts.RestorePending, "copy")
 
+	_, err = drill.Client.SetSecret(t.Context(), "TOKEN", "the copy's")
+	r.expectRefusal(err, contracts.RestorePending, "copy")
+
 	must(drill.Client.SetExecutorState(t.Context(), live, contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true}))
 	r.expectState(r.receipt(drill.Client.Call(t.Context(), "drill", echoing("1"))), contracts.StateSucceeded)
 	r.expectState(r.call("next", echoing("1")), contracts.StateSucceeded)

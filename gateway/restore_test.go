@@ -256,3 +256,19 @@ func TestRecoveredCallsKeepTheirTenantAndTheirTime(t *testing.T) {
 	_, err = r.Client.CreateTenant(t.Context(), "acme")
 	r.expectRefusal(err, contracts.IdempotencyConflict, "")
 }
+
+func TestANewTenantGetsNoSecretOfALostOne(t *testing.T) {
+	r, db := newRestorable(t)
+	r.stopCollection()
+	backup := db.backup()
+	create := func() *client.Client { return r.Connect(t, must(r.Client.CreateTenant(t.Context(), "acme")).Token, "") }
+	must(create().SetSecret(t.Context(), "TOKEN", "the first owner's"))
+	db.restore(backup)
+
+	second := create()
+	must(second.Grant(t.Context(), "peek", contracts.GrantRequest{Secrets: []string{"TOKEN"}}))
+	const source = "# /// script\n# [tool.qilbee]\n# secrets = ['TOKEN']\n# ///\ndef peek(): return 1"
+	qilbeetest.Ship(t, second, "peek", source, `{"input": {}, "expected": 1}`)
+	_, err := second.Call(t.Context(), "a", contracts.CallRequest{Tool: "peek", Input: []byte(`{}`)})
+	r.expectRefusal(err, contracts.ReferenceMismatch, "TOKEN is not set")
+}

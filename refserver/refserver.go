@@ -113,7 +113,7 @@ func New(config Config) (*Platform, error) {
 	p := &Platform{config: config, monitor: monitor, directory: access.Directory{Gate: gate}, fleet: fleet.New(gate, config.Secrets, config.Connect, config.CredentialHold)}
 	p.directory.Halted = p.fleet.Halted
 	measures := newMetrics(p)
-	secrets := toolsecret.Keeper{Gate: gate, Secrets: config.Secrets}
+	secrets := toolsecret.Keeper{Gate: gate, Secrets: config.Secrets, Halted: p.fleet.Halted}
 	p.gateway = gateway.New(gate, p.fleet, tenants, secrets, measures.settled)
 	if err := config.Metrics.Register(measures); err != nil {
 		return nil, err

@@ -130,9 +130,13 @@ func (d Directory) CreateTenant(ctx context.Context, caller contracts.Principal,
 
 // checkUnused keeps a new tenant from getting the calls of one that a restore lost.
 func (d Directory) checkUnused(ctx context.Context, name string) error {
-	switch scope, err := ScopeAfter(ctx, d.Gate.Store, name, ""); {
+	tenant, errTenant := tenants.Get(ctx, d.Gate.Store, everywhere, name)
+	scope, errScope := ScopeAfter(ctx, d.Gate.Store, name, "")
+	switch err := cmp.Or(errTenant, errScope); {
 	case err != nil:
 		return err
+	case tenant.Exists():
+		return contracts.IdempotencyConflict.Errorf("tenant %s exists, and got its key from qilbeed bootstrap --recover", name)
 	case scope != "":
 		return contracts.IdempotencyConflict.Errorf("there are already records of a tenant %s, as after a restore: "+
 			"for their owner, run qilbeed bootstrap --recover %[1]s, and for anyone else choose another name", name)

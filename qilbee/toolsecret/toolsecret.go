@@ -27,6 +27,8 @@ const olderValuesKept = "its older values could not be destroyed, and can still 
 type Keeper struct {
 	Gate    access.Gate
 	Secrets storage.Secrets
+	// Halted, if set, refuses changes while the database may be a copy that shares Secrets with the original.
+	Halted func() error
 }
 
 // place is a secret's name in the keeper, whose names cannot spell every tenant's.
@@ -69,6 +71,11 @@ func (k Keeper) Remove(ctx context.Context, caller contracts.Principal, scope, n
 
 // write audits first, since the two stores cannot commit together, and no value may change unrecorded.
 func (k Keeper) write(ctx context.Context, permit access.Permit, name, value string) (contracts.Secret, error) {
+	if k.Halted != nil {
+		if err := k.Halted(); err != nil {
+			return contracts.Secret{}, err
+		}
+	}
 	var row storage.Salvaged[contracts.Secret]
 	err := storage.Transact(ctx, k.Gate.Store, func(tx *storage.Tx) (err error) {
 		row, err = records.SalvageOne(ctx, k.Gate.Store, permit.In, name)
@@ -118,12 +125,17 @@ func (k Keeper) Screen(ctx context.Context, in contracts.Namespace, what string,
 func (k Keeper) Values(ctx context.Context, in contracts.Namespace, names []string) (map[string]string, error) {
 	var values map[string]string
 	for _, name := range names {
+		// A value with no record is left from before a restore, and may be that of an earlier tenant of this name.
+		record, err := records.SalvageOne(ctx, k.Gate.Store, in, name)
+		if err != nil {
+			return nil, err
+		}
 		value, err := k.Secrets.Get(ctx, place(in, name))
 		switch {
 		case err != nil && !errors.Is(err, storage.ErrNotFound):
 			k.Gate.Log.WarnContext(ctx, "read a tool's secret", "error", err)
 			return nil, contracts.Unavailable.Retryf("the tool's secrets cannot be read now")
-		case value == "":
+		case value == "" || !record.Exists():
 			return nil, contracts.ReferenceMismatch.Errorf("the secret %s is not set; an administrator can run: qilbee secret set %[1]s", name)
 		case values == nil:
 			values = map[string]string{}

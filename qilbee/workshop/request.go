@@ -46,7 +46,7 @@ func (s *Service) Develop(ctx context.Context, caller contracts.Principal, scope
 	return s.read(ctx, permit.In, id)
 }
 
-// recall lets a repeat leave out the parts of a budget that the first request gave, so that it
+// recall lets a repeat leave out parts of a budget that the first request gave in full, so that it
 // is still a repeat after a client's defaults have changed.
 func (s *Service) recall(
 	ctx context.Context, permit access.Permit, id string, request contracts.DevelopmentRequest,

@@ -79,5 +79,10 @@ func (r *answerReader) dropThinking() {
 
 // inSentence reports whether a closing tag that follows this text on its line is a word of a sentence.
 func inSentence(before string) bool {
-	return strings.Contains(before, "<think") || (strings.TrimSpace(before) != "" && strings.HasSuffix(before, " "))
+	if strings.Contains(before, "<think") {
+		return true
+	}
+	text := strings.TrimSpace(before)
+	endsSentence := text == "" || strings.ContainsAny(text[len(text)-1:], ".!?")
+	return !endsSentence && strings.ContainsAny(before[len(before)-1:], " ([*_")
 }

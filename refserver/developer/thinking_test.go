@@ -12,6 +12,8 @@ func TestThinkingIsNotTheCandidate(t *testing.T) {
 		"only a draft":           {"<think>\n" + draft + "</think>\nI cannot.", ""},
 		"no opening tag":         {"Hm.\n" + draft + "</think>\nI cannot.", ""},
 		"a tag after a sentence": {draft + "No.</think>I cannot.", ""},
+		"and after a space":      {draft + "Done. </think>\nSorry, no.", ""},
+		"a tag in brackets":      {answer + "It splits at the tag (</think>), or **</think>**.", source},
 		"a tag after a fence":    {"```python\ndef f(): 0\n```</think>\n```\n" + source + "```", source},
 		"unclosed":               {"\n<think>Hm.\n" + draft, ""},
 		"unclosed, with mention": {"<think>It ends at `</think>`.\n" + draft, ""},

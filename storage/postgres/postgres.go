@@ -65,6 +65,9 @@ func open(ctx context.Context, dsn string, use purpose) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(config.Multi) > 0 {
+		config.ConnectTimeout = cmp.Or(config.ConnectTimeout, hostPatience)
+	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, silence)
 	config.BinaryParameters = true // one round trip for a query with parameters
 	if use != toRead {

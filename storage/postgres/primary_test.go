@@ -1,11 +1,13 @@
 package postgres_test
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/storage"
@@ -101,6 +103,9 @@ func TestAURLWithSeveralHosts(t *testing.T) {
 	for address, want := range map[string]string{
 		"postgres://u:p%40@a:1,b:2/d?sslmode=verify-full": "a:1 b:2",
 		"postgres://u:p%40@a,b:2/d":                       "a:5432 b:2",
+		"postgres://u:p%40@[::1]:1,[::2]:2/d":             "::1:1 ::2:2",
+		"postgres://u:p%40@a:1,b/d":                       "a:1 b:5432",
+		"postgres://u:p%40@a,b:2/d?port=7":                "a:7 b:2",
 		"postgres://u:p%40@a,b/d?port=7":                  "a:7 b:7",
 		"postgres://u:p%40@/d?host=::1,::2&port=1,2":      "::1:1 ::2:2",
 	} {
@@ -113,4 +118,23 @@ func TestAURLWithSeveralHosts(t *testing.T) {
 			t.Errorf("%s names %s, %v; want %s", address, got, err, want)
 		}
 	}
+}
+
+func TestASilentFirstHostLeavesTimeToRepeatACommit(t *testing.T) {
+	t.Parallel()
+	// It accepts connections into its backlog, and never answers.
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	address := strings.Replace(postgrestest.URL(t), "@", "@"+silent.Addr().String()+",", 1)
+	// With the usual timeout, the two connections that opening makes would take 30 s.
+	ctx, cancel := context.WithTimeout(t.Context(), 25*time.Second)
+	defer cancel()
+	store, err := postgres.Open(ctx, address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	store.Close()
 }

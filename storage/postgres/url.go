@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/lib/pq"
@@ -23,22 +24,29 @@ func ParseURL(dsn string) (pq.Config, error) {
 	return config, errors.New("the database URL must look like postgres://USER:PASSWORD@HOST:PORT/NAME?sslmode=verify-full")
 }
 
+// hostList splits a URL around a list of hosts, which package url cannot parse.
+var hostList = regexp.MustCompile(`^(postgres(?:ql)?://(?:[^/?]*@)?)([^/?@]*,[^/?@]*)([/?].*)?$`)
+
 // hostsAsParameters rewrites libpq's //a:5432,b:5433/ as ?host=a,b&port=5432,5433.
 // Given the first, lib/pq takes each port for part of a host's name.
 func hostsAsParameters(dsn string) string {
-	address, err := url.Parse(dsn)
-	if err != nil || !strings.Contains(address.Host, ",") || !strings.Contains(address.Host, ":") {
+	parts := hostList.FindStringSubmatch(dsn)
+	if parts == nil || !strings.Contains(parts[2], ":") {
 		return dsn
 	}
-	var hosts, ports []string
-	for entry := range strings.SplitSeq(address.Host, ",") {
-		host, port, err := net.SplitHostPort(entry)
-		if err != nil {
-			host = entry
-		}
-		hosts, ports = append(hosts, host), append(ports, cmp.Or(port, "5432"))
+	address, err := url.Parse(parts[1] + "host" + parts[3])
+	if err != nil {
+		return dsn
 	}
 	query := address.Query()
+	var hosts, ports []string
+	for entry := range strings.SplitSeq(parts[2], ",") {
+		host, port, err := net.SplitHostPort(entry)
+		if err != nil {
+			host = strings.Trim(entry, "[]")
+		}
+		hosts, ports = append(hosts, host), append(ports, cmp.Or(port, query.Get("port"), "5432"))
+	}
 	query.Set("host", strings.Join(hosts, ","))
 	query.Set("port", strings.Join(ports, ","))
 	address.Host, address.Path, address.RawQuery = "", cmp.Or(address.Path, "/"), query.Encode()

@@ -2,6 +2,7 @@ package vault_test
 
 import (
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -66,9 +67,13 @@ func TestAnswersThatAreNotAboutTheSecret(t *testing.T) {
 	t.Parallel()
 	server := vaulttest.Start(t)
 	var status, left atomic.Int32
+	var withBody atomic.Bool
 	front := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, "/v1/secret/") && left.Add(-1) >= 0 {
 			w.WriteHeader(int(status.Load()))
+			if withBody.Load() {
+				io.WriteString(w, `{"message": "no route"}`)
+			}
 			return
 		}
 		proxyTo(server).ServeHTTP(w, r)
@@ -98,6 +103,13 @@ func TestAnswersThatAreNotAboutTheSecret(t *testing.T) {
 		answer(code, 100)
 		if _, err := secrets.Get(t.Context(), "a"); err == nil || errors.Is(err, storage.ErrNotFound) {
 			t.Errorf("after an empty %d, Get = %v", code, err)
+		}
+	}
+	withBody.Store(true)
+	for _, code := range []int32{200, 404} {
+		answer(code, 100)
+		if _, err := secrets.Get(t.Context(), "a"); err == nil || errors.Is(err, storage.ErrNotFound) {
+			t.Errorf("after a proxy's own %d, Get = %v", code, err)
 		}
 	}
 	answer(0, 0)

@@ -140,15 +140,21 @@ func (s *Secrets) read(ctx context.Context, name string) (version, error) {
 	if answer != nil {
 		defer answer.Body.Close()
 	}
-	// The engine's own 404 is JSON with no message. That of a proxy, or for a missing engine, is not.
+	// The engine's own 404 has an empty list of errors, or a deleted version. That of a proxy, or for a missing engine, has neither.
 	refusal, refused := errors.AsType[*api.ResponseError](err)
 	absent := refused && refusal.StatusCode == http.StatusNotFound && len(refusal.Errors) == 0
 	if err != nil && !absent {
 		return version{}, s.failed(err)
 	}
-	var body struct{ Data version }
+	var body struct {
+		Data   version
+		Errors []string
+	}
 	if err := answer.DecodeJSON(&body); err != nil {
 		return version{}, fmt.Errorf("read Vault's answer: %w", err)
+	}
+	if body.Errors == nil && body.Data.Metadata.Version == 0 {
+		return version{}, fmt.Errorf("the answer, of status %d, is not Vault's", answer.StatusCode)
 	}
 	return body.Data, nil
 }
