@@ -136,7 +136,8 @@ func TestUnit(t *testing.T) {
 		if got := string(report.Result.Output); got != "-9" {
 			t.Errorf("the tool's child ended with %s, and not by the test's SIGKILL", got)
 		}
-		if result := shell(t, "systemctl stop qilbee-executor; systemctl show qilbee-executor -P Result"); result != "success" {
+		result := shell(t, "systemctl stop qilbee-executor; systemctl show qilbee-executor -P Result")
+		if result != "success" {
 			t.Errorf("the unit's result is %s", result)
 		}
 	})
