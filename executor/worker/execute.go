@@ -41,7 +41,10 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *fam
 		}
 		defer release()
 	}
-	slot := &claim{tenant: d.Artifact.Tenant, depth: d.Artifact.Tree.Depth, bytes: d.Profile.Limits.MemoryBytes}
+	slot := &claim{
+		tenant: d.Artifact.Tenant, depth: d.Artifact.Tree.Depth, bytes: d.Profile.Limits.MemoryBytes,
+		demand: w.demands.of(d.Ticket.Artifact),
+	}
 	if !w.takeSlot(ctx, slot) {
 		return w.interrupted(ctx)
 	}
@@ -67,6 +70,7 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *fam
 	}
 	result := secrets.Result(checkedResult(run, outputSchema, d.Profile.Limits.OutputBytes))
 	ending = journal.Ending{Outcome: contracts.OutcomeSucceeded, Usage: checkedUsage(run.Usage), Result: result, Family: children.answered()}
+	slot.demand.note(ending.Usage, d.Profile.Limits)
 	switch {
 	case run.Stopped:
 		ending.Outcome = contracts.OutcomeCancelled

@@ -26,6 +26,8 @@ const (
 // waits only for shallower ones, so it never holds what its children need.
 type scheduler struct {
 	slots int
+	// processors bounds the demand of a tenant's calls once they outnumber its slots, since all may compute at once.
+	processors float64
 	// memory is nil if no more calls may run than there are slots.
 	memory *memory
 
@@ -45,7 +47,8 @@ type claim struct {
 	tenant string
 	depth  int
 	// bytes is its profile's memory limit.
-	bytes int64
+	bytes  int64
+	demand *demand
 
 	granted chan struct{}
 	// overcommitted marks a tenant's first call that started although its limit was over the budget.
@@ -134,6 +137,8 @@ func (s *scheduler) next(p *pool) *claim {
 			c.overcommitted = false
 		case s.memory == nil || own.bytes > 0 && own.bytes+c.bytes > s.memory.tenantBudget():
 			continue
+		case own.bytes > 0 && own.processors+c.demand.processors() > s.processors:
+			continue
 		case !budgetHeld && s.reserved+c.bytes <= s.memory.budget(c.depth):
 			c.overcommitted = false
 		case own.bytes == 0 && s.memory.hasFree(c.bytes):
@@ -155,6 +160,7 @@ type load struct {
 	// calls leaves out the overcommitted ones, or a stream of those could starve a large call. busy have slots.
 	calls, busy int
 	bytes       int64
+	processors  float64
 }
 
 func (s *scheduler) count(p *pool) (all load, tenants map[string]load) {
@@ -162,6 +168,7 @@ func (s *scheduler) count(p *pool) (all load, tenants map[string]load) {
 	for _, c := range p.running {
 		own := tenants[c.tenant]
 		own.bytes += c.bytes
+		own.processors += c.demand.processors()
 		if !c.overcommitted {
 			own.calls++
 			all.calls++

@@ -8,6 +8,8 @@ import (
 	"testing/fstest"
 	"testing/synctest"
 	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
 )
 
 const (
@@ -30,7 +32,7 @@ type scenario struct {
 func schedule(t *testing.T, m *memory, script func(*scenario)) {
 	synctest.Test(t, func(t *testing.T) {
 		t.Cleanup(func() { time.Sleep(time.Second) }) // for polling to end
-		script(&scenario{t, scheduler{slots: 8, memory: m}})
+		script(&scenario{t, scheduler{slots: 8, processors: 1, memory: m}})
 	})
 }
 
@@ -105,6 +107,17 @@ func TestAFloodLeavesRoomAndYieldsItsTurn(t *testing.T) {
 		s.finish(quiet, 1)
 		s.expect(flood, 6)
 	})
+}
+
+func TestWaitingCallsThatWillComputeAreBoundedByTheProcessors(t *testing.T) {
+	for cpuMS, want := range map[int64]int64{5: 32, 900: 11, 9000: 6} {
+		schedule(t, readMemory(machine(24*gib, 24*gib)), func(s *scenario) {
+			var learned demand
+			learned.note(contracts.Usage{CPUMS: &cpuMS}, contracts.Limits{WallMS: 10_000})
+			s.expect(s.send(32, claim{tenant: "a", bytes: usual, demand: &learned}, false), want)
+			s.expect(s.sleepers(1, "b", usual), 1)
+		})
+	}
 }
 
 func TestWaitingCallsAreBoundedByMemory(t *testing.T) {

@@ -91,6 +91,7 @@ type Worker struct {
 	// inputs bounds the bytes of the dispatches that are held. It is by depth, so that
 	// a composite never holds the room that its children need.
 	inputs  [contracts.MaxDepth + 1]transfer.Budget
+	demands demands
 	schemas memo.Cache[string, *schema.Schema]
 	// suspect is set when the runner fails to start something, until it has been seen to work.
 	suspect atomic.Bool
@@ -120,6 +121,7 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 		disk:        disk{dir: config.Dir},
 		closeRunner: func() error { return nil },
 	}
+	w.scheduler.processors = float64(runtime.GOMAXPROCS(0)) / 2
 	w.scheduler.slots = cmp.Or(config.Slots, max(8, 2*runtime.NumCPU()))
 	if config.Slots == 0 {
 		w.scheduler.memory = readMemory(os.DirFS("/"))
