@@ -35,7 +35,7 @@ type scheduler struct {
 	pools [contracts.MaxDepth + 1]pool
 	// reserved is the sum of the running calls' memory limits.
 	reserved int64
-	// short is whether a call lacks only a slot, and polling whether poll is running for that reason.
+	// short is whether a call lacks only a slot or free memory, and polling whether poll is running for that reason.
 	short, polling bool
 }
 
@@ -51,12 +51,22 @@ type claim struct {
 	demand *demand
 
 	granted chan struct{}
-	// overcommitted marks a tenant's first call that started although its limit was over the budget.
-	overcommitted bool
+	room    room
 	// waiting is the runner's, if it has one. The call has no slot until waitingUntil.
 	waiting      func() bool
 	waitingUntil time.Time
 }
+
+// room says by which rule a call has its memory.
+type room int
+
+const (
+	// slotRoom is what each slot has, whatever the memory.
+	slotRoom room = iota
+	budgetRoom
+	// overcommitRoom is for a tenant's only call, whose limit is over the budget.
+	overcommitRoom
+)
 
 // share is the most of something that one tenant may hold.
 func share(total int) int { return max(1, total*3/4) }
@@ -134,17 +144,20 @@ func (s *scheduler) next(p *pool) *claim {
 		own := tenants[c.tenant]
 		switch {
 		case all.calls < s.slots && own.calls < share(s.slots):
-			c.overcommitted = false
-		case s.memory == nil || own.bytes > 0 && own.bytes+c.bytes > s.memory.tenantBudget():
+			c.room = slotRoom
+		case s.memory == nil:
+			continue
+		case own.bytes > 0 && s.reservedBy(c.tenant)+c.bytes > s.memory.tenantBudget():
 			continue
 		case own.bytes > 0 && own.processors+c.demand.processors() > s.processors:
 			continue
-		case !budgetHeld && s.reserved+c.bytes <= s.memory.budget(c.depth):
-			c.overcommitted = false
-		case own.bytes == 0 && s.memory.hasFree(c.bytes):
-			c.overcommitted = true
+		case !budgetHeld && s.reserved+c.bytes <= s.memory.budget(c.depth) && s.hasFree(c, budgetRoom):
+			c.room = budgetRoom
+		case own.bytes == 0 && s.hasFree(c, overcommitRoom):
+			c.room = overcommitRoom
 		default:
 			budgetHeld = true
+			s.short = s.short || own.bytes == 0 // other programs may give memory back
 			continue
 		}
 		if all.busy < s.slots && own.busy < share(s.slots) {
@@ -153,6 +166,28 @@ func (s *scheduler) next(p *pool) *claim {
 		s.short = true
 	}
 	return nil
+}
+
+// reservedBy is the sum of a tenant's running calls' memory limits, at every depth.
+func (s *scheduler) reservedBy(tenant string) int64 {
+	return s.sumLimits(func(c *claim) bool { return c.tenant == tenant })
+}
+
+// hasFree reports whether a call's limit is really unused, beside those of the running
+// calls that started by the same rule. They may not have taken their memory yet.
+func (s *scheduler) hasFree(c *claim, by room) bool {
+	return s.memory.hasFree(c.bytes + s.sumLimits(func(other *claim) bool { return other.room == by }))
+}
+
+func (s *scheduler) sumLimits(counts func(*claim) bool) (bytes int64) {
+	for _, p := range s.pools {
+		for _, c := range p.running {
+			if counts(c) {
+				bytes += c.bytes
+			}
+		}
+	}
+	return bytes
 }
 
 // load is what some running calls hold.
@@ -169,9 +204,12 @@ func (s *scheduler) count(p *pool) (all load, tenants map[string]load) {
 		own := tenants[c.tenant]
 		own.bytes += c.bytes
 		own.processors += c.demand.processors()
-		if !c.overcommitted {
+		// One tenant's calls, however many, leave the last quarter to others.
+		if c.room != overcommitRoom {
 			own.calls++
-			all.calls++
+			if own.calls <= share(s.slots) {
+				all.calls++
+			}
 		}
 		// A tenant whose calls have all woken at once still leaves the last quarter to others.
 		if !now.Before(c.waitingUntil) {

@@ -128,6 +128,7 @@ func TestWaitingCallsAreBoundedByMemory(t *testing.T) {
 	}{
 		"a large machine":   {readMemory(machine(24*gib, 24*gib)), usual, 36, 6},
 		"a small profile":   {readMemory(machine(4*gib, 4*gib)), gib / 16, 49, 7},
+		"a crowded machine": {readMemory(machine(24*gib, gib)), usual, 6, 2},
 		"a small machine":   {readMemory(machine(gib, gib)), usual, 6, 2},
 		"a large profile":   {readMemory(machine(24*gib, 24*gib)), 16 * gib, 6, 2},
 		"an unknown memory": {readMemory(fstest.MapFS{}), usual, 6, 2},
@@ -147,30 +148,44 @@ func TestAFirstCallStartsWhileMemoryIsReallyFree(t *testing.T) {
 	schedule(t, readMemory(files), func(s *scenario) {
 		s.expect(s.sleepers(20, "first", usual), 12)
 		s.expect(s.sleepers(20, "second", usual), 2)
-		for tenant := range 50 {
+		for tenant := range 12 {
 			s.expect(s.sleepers(2, fmt.Sprint(tenant), usual), 1)
 		}
-		files["proc/meminfo"] = machine(8*gib, gib)["proc/meminfo"]
-		s.expect(s.sleepers(1, "late", usual), 0)
+		late := s.sleepers(1, "late", usual)
+		s.expect(late, 0)
+		s.mu.Lock()
+		files["proc/meminfo"] = machine(8*gib, 8*gib)["proc/meminfo"]
+		s.mu.Unlock()
+		s.expect(late, 1)
+	})
+}
+
+func TestOneTenantsSleepersKeepNoOthersCallFromStarting(t *testing.T) {
+	schedule(t, readMemory(machine(8*gib, 7*gib)), func(s *scenario) {
+		s.sleepers(100, "small", usual)
+		s.expect(s.sleepers(1, "large", 16*gib), 1)
 	})
 }
 
 func TestSmallCallsDoNotStarveALargeOne(t *testing.T) {
 	schedule(t, readMemory(machine(8*gib, 7*gib)), func(s *scenario) {
 		small := s.sleepers(100, "small", usual)
+		second := s.sleepers(100, "second", usual)
 		large := s.sleepers(1, "large", 16*gib)
 		for tenant := range 10 {
 			s.expect(s.sleepers(1, fmt.Sprint(tenant), usual), 1)
 		}
 		s.expect(large, 0)
-		s.finish(small, 5)
+		s.finish(second, 1)
 		s.expect(large, 1)
+		s.expect(small, 12)
 	})
 }
 
 func TestACancelledLargeCallKeepsNoneBack(t *testing.T) {
 	schedule(t, readMemory(machine(8*gib, 7*gib)), func(s *scenario) {
 		small := s.sleepers(100, "small", usual)
+		s.sleepers(2, "second", usual)
 		large := s.sleepers(1, "large", 16*gib)
 		s.finish(small, 2)
 		s.expect(small, 10)
@@ -180,7 +195,7 @@ func TestACancelledLargeCallKeepsNoneBack(t *testing.T) {
 }
 
 func TestCompositesLeaveRoomForTheirChildren(t *testing.T) {
-	for bytes, want := range map[int64][2]int64{usual: {21, 21}, 16 * gib: {6, 6}} {
+	for bytes, want := range map[int64][2]int64{usual: {21, 15}, 16 * gib: {6, 6}} {
 		schedule(t, readMemory(machine(24*gib, 24*gib)), func(s *scenario) {
 			s.expect(s.send(100, claim{tenant: "a", depth: 1, bytes: bytes}, false), want[0])
 			s.expect(s.sleepers(100, "a", usual), want[1])
