@@ -17,6 +17,7 @@ import (
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 	"github.com/qilbee-tools/platform/storage"
@@ -253,8 +254,10 @@ func TestRecoveredCallsKeepTheirTenantAndTheirTime(t *testing.T) {
 			t.Errorf("%s settled at %v, and is now %s at %v", id, before.SettledAt, after.State, after.SettledAt)
 		}
 	}
-	_, err = r.Client.CreateTenant(t.Context(), "acme")
-	r.expectRefusal(err, contracts.IdempotencyConflict, "")
+	if again := must(r.Client.CreateTenant(t.Context(), "acme")); again.Token != "" {
+		t.Error("creating the recovered tenant again gave a key")
+	}
+	must(integrity.Check(t.Context(), db.current.Load(), refserver.RecordKinds(), func(d integrity.Damage) { t.Errorf("%+v", d) }))
 }
 
 func TestANewTenantGetsNoSecretOfALostOne(t *testing.T) {

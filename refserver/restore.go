@@ -109,7 +109,7 @@ func (p *Platform) haltIfRestored(ctx context.Context, declared bool) error {
 	if err != nil || restore.Pending() || !p.fleet.IsCopy() {
 		return err
 	}
-	return p.fleet.Halt(ctx, "the database is a copy of the one that its executors served", false)
+	return p.fleet.Halt(ctx, "the database was restored, or is a copy of the one that its executors served", false)
 }
 
 func (r RestoreReport) gaps() (err error) {

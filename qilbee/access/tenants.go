@@ -79,11 +79,16 @@ func (d Directory) Recover(ctx context.Context, tenant string) (contracts.Issued
 			return err
 		}
 		_, err = tenants.Find(ctx, d.Gate.Store, everywhere, tenant)
+		id := "admin-" + tx.Now.Format("20060102T150405.000000")
 		if errors.Is(err, contracts.NotFound) && scope != "" {
 			tenants.New(everywhere, tenant, contracts.Tenant{Name: tenant, CreatedAt: tx.Now}).Put(tx)
-			err = nil
+			var first storage.Row[contracts.Key]
+			first, err = keys.Get(ctx, d.Gate.Store, contracts.Namespace{Tenant: tenant}, adminSubject)
+			if !first.Exists() { // every tenant has a key of this ID
+				id = adminSubject
+			}
 		}
-		issued = issueAdmin(tx, hostPermit("key.recover"), tenant, "admin-"+tx.Now.Format("20060102T150405.000000"), NewToken())
+		issued = issueAdmin(tx, hostPermit("key.recover"), tenant, id, NewToken())
 		return err
 	})
 	return issued, err
@@ -130,13 +135,9 @@ func (d Directory) CreateTenant(ctx context.Context, caller contracts.Principal,
 
 // checkUnused keeps a new tenant from getting the calls of one that a restore lost.
 func (d Directory) checkUnused(ctx context.Context, name string) error {
-	tenant, errTenant := tenants.Get(ctx, d.Gate.Store, everywhere, name)
-	scope, errScope := ScopeAfter(ctx, d.Gate.Store, name, "")
-	switch err := cmp.Or(errTenant, errScope); {
+	switch scope, err := ScopeAfter(ctx, d.Gate.Store, name, ""); {
 	case err != nil:
 		return err
-	case tenant.Exists():
-		return contracts.IdempotencyConflict.Errorf("tenant %s exists, and got its key from qilbeed bootstrap --recover", name)
 	case scope != "":
 		return contracts.IdempotencyConflict.Errorf("there are already records of a tenant %s, as after a restore: "+
 			"for their owner, run qilbeed bootstrap --recover %[1]s, and for anyone else choose another name", name)

@@ -17,7 +17,7 @@ import (
 
 var errCopy = &contracts.Error{
 	Code: contracts.RestorePending, RetryAfter: time.Minute,
-	Message: "the database is a copy of the one that its executors serve, so it cannot say which IDs were used: " +
+	Message: "the database was restored, or is a copy of the one that its executors serve, so it cannot say which IDs were used: " +
 		"if it is now the real one, an operator runs qilbeed restore, and then again with --acknowledge",
 }
 

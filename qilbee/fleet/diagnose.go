@@ -22,6 +22,15 @@ func (f *Fleet) Diagnose(ctx context.Context, ledger Ledger) iter.Seq2[string, e
 		if err != nil && !yield("executors", err) {
 			return
 		}
+		// Until the database is acknowledged, the other checks would only repeat that.
+		switch restore, _ := f.ReadRestore(ctx); {
+		case restore.Pending():
+			yield("restore", fmt.Errorf("%s\nrun qilbeed restore if you have not, and then again with --acknowledge", restore.Cause))
+			return
+		case f.IsCopy():
+			yield("restore", errCopy)
+			return
+		}
 		for _, row := range rows {
 			if row.Damage != nil || row.Value.State == contracts.ExecutorRetired {
 				continue
@@ -36,9 +45,7 @@ func (f *Fleet) Diagnose(ctx context.Context, ledger Ledger) iter.Seq2[string, e
 				return
 			}
 		}
-		if yield("default profile", f.diagnoseDefault(ctx)) && f.latestRestore().Pending() {
-			yield("restore", fmt.Errorf("%s\nrun qilbeed restore, and then again with --acknowledge", f.latestRestore().Cause))
-		}
+		yield("default profile", f.diagnoseDefault(ctx))
 	}
 }
 
@@ -46,9 +53,6 @@ func (f *Fleet) diagnose(ctx context.Context, name string, ledger Ledger) error 
 	status, err := f.refresh(ctx, name)
 	if err != nil {
 		return err
-	}
-	if status.Fault == errCopy.Error() {
-		return errCopy
 	}
 	if !status.Healthy {
 		return fmt.Errorf("%s\ncheck that it is running at %s under a certificate that executors.ca_file trusts; then register it again, or retire it", status.Fault, status.URL)
@@ -116,9 +120,6 @@ func (f *Fleet) diagnoseDefault(ctx context.Context) error {
 		return err
 	}
 	seat, err := f.Seat(ctx, profile.Spec)
-	if errors.Is(err, errCopy) {
-		return err
-	}
 	if err != nil {
 		return fmt.Errorf("no active, healthy executor has the runtime of %s: restore one, or %s", profile.Name, remedy)
 	}

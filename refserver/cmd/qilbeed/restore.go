@@ -165,7 +165,7 @@ func printRecovery(report refserver.RestoreReport) {
 	}
 	for _, tenant := range report.LostTenants {
 		fmt.Printf("warning: tenant %s was lost, with its keys and tools, and only its calls are back. "+
-			"To give its owner a key, run qilbeed bootstrap --recover %[1]s\n", tenant)
+			"To give its owner a key, run qilbeed bootstrap --config FILE --recover %[1]s\n", tenant)
 	}
 	start := "the start"
 	if !report.WholeUntil.IsZero() {
