@@ -77,7 +77,7 @@ func (g *Gateway) standBy(ctx context.Context, v invocation.Invocation, how inqu
 }
 
 func (g *Gateway) ask(ctx context.Context, v invocation.Invocation, query executor.Query, timeout time.Duration) (contracts.Report, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout+transferTime(v))
+	ctx, cancel := context.WithTimeout(ctx, timeout+transferTime(v.OutputBytes))
 	defer cancel()
 	client, err := g.fleet.Reach(ctx, v.Executor)
 	query.Memo = v.Memo()
@@ -90,9 +90,9 @@ func (g *Gateway) ask(ctx context.Context, v invocation.Invocation, query execut
 	return client.Status(ctx, query)
 }
 
-// transferTime allows for a result above the usual limit, which on a slow link could otherwise never be fetched.
-func transferTime(v invocation.Invocation) time.Duration {
-	return time.Duration(max(0, v.OutputBytes>>20-1)) * 3 * time.Second
+// transferTime allows for messages above the usual limit, which on a slow link could otherwise never get through.
+func transferTime(bytes int) time.Duration {
+	return time.Duration(max(0, bytes>>20-1)) * 3 * time.Second
 }
 
 func pause(ctx context.Context, most time.Duration, until <-chan struct{}) (reached bool) {

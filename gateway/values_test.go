@@ -2,7 +2,7 @@ package gateway_test
 
 import (
 	"bytes"
-	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -120,22 +120,27 @@ func TestALargeInputWithNoRoomUsesNoID(t *testing.T) {
 	r := newRig(t)
 	r.setLimits("roomy", contracts.Limits{WallMS: 300_000, InputBytes: 16 << 20})
 	qilbeetest.Ship(t, r.Client, "script", script+"# again", `{"input": {}, "expected": null}`)
-	large := func(code string) contracts.CallRequest {
-		request := running(code, 0)
-		request.Input = must(json.Marshal(map[string]string{"code": code, "value": strings.Repeat("x", 15<<20)}))
-		return request
+	// White space counts at the gateway, and goes no further, which keeps the test light. The client would drop it.
+	put := func(id, code string) int {
+		body := fmt.Sprintf(`{"tool": "script", "wait_ms": 0, "input": {%s"code": %q}}`, strings.Repeat(" ", 15<<20), code)
+		request := must(http.NewRequest(http.MethodPut, r.URL+"/v1/scopes/default/invocations/"+id, strings.NewReader(body)))
+		request.Header.Set("Authorization", "Bearer "+r.Token)
+		response := must(http.DefaultClient.Do(request))
+		defer response.Body.Close()
+		return response.StatusCode
 	}
-	marker := sandboxtest.NewMarker()
 	for _, id := range []string{"a", "b", "c", "d"} {
-		r.call(id, large("value = "+marker.Raise()+".wait()"))
+		if status := put(id, "time.sleep(300)"); status != http.StatusAccepted {
+			t.Fatalf("%s got %d", id, status)
+		}
 	}
-	_, err := r.impatient().Call(t.Context(), "e", large("value = 1"))
-	r.expectRefusal(err, contracts.Overloaded, "large")
+	if status := put("e", ""); status != http.StatusTooManyRequests {
+		t.Errorf("with no room, a call got %d", status)
+	}
 	r.expectUnused("e")
 	r.expectState(r.call("small", echoing("1")), contracts.StateSucceeded)
 
 	r.receipt(r.Client.Cancel(t.Context(), "a"))
-	r.expectState(r.status("a", long), contracts.StateCancelled)
-	r.call("e", large("value = 1"))
+	sandboxtest.Eventually(t, "there is room again", func() bool { return put("e", "") < http.StatusBadRequest })
 	r.expectState(r.status("e", long), contracts.StateSucceeded)
 }

@@ -34,10 +34,13 @@ func mountDisk(t *testing.T, options string) disk {
 	return disk(dir)
 }
 
+// fill takes only what is free when it starts, or it could also take the ballast that an executor drops meanwhile.
 func (d disk) fill(t *testing.T) {
 	filler := must(os.OpenFile(filepath.Join(string(d), "filler"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600))
 	defer filler.Close()
-	if _, err := filler.Write(make([]byte, 32<<20)); !errors.Is(err, syscall.ENOSPC) {
+	var space syscall.Statfs_t
+	must(0, syscall.Statfs(string(d), &space))
+	if _, err := filler.Write(make([]byte, space.Bavail*uint64(space.Bsize))); err != nil && !errors.Is(err, syscall.ENOSPC) {
 		t.Fatalf("filling the disk gave %v", err)
 	}
 }
