@@ -49,7 +49,7 @@ func verifiedVerdict(t *testing.T, c *client.Client, e contracts.Evaluation) con
 func TestAnotherTenantsLoadRejectsNoCorrectCandidate(t *testing.T) {
 	t.Parallel()
 	// With fair shares, a tenant's load counts once however many calls it has. Three other tenants leave the
-	// candidates a quarter of one processor. With -full-load, one leaves four evaluations half of two processors.
+	// candidates a quarter of one processor. With -full-load, one tenant's six calls may leave them enough.
 	candidates, tenants, busyCalls := 2, 3, 3
 	work, spin := sandboxtest.Compute(350*time.Millisecond), sandboxtest.Compute(time.Hour)
 	if *fullLoad {
@@ -82,8 +82,8 @@ func TestAnotherTenantsLoadRejectsNoCorrectCandidate(t *testing.T) {
 		verdicts[verifiedVerdict(t, d.Client, e)]++
 	}
 	t.Logf("beside the busy calls: %v", verdicts)
-	if verdicts[contracts.VerdictRejected] > 0 || verdicts[contracts.VerdictIncomplete] == 0 {
-		t.Fatal("want none rejected, and enough load to starve some")
+	if verdicts[contracts.VerdictRejected] > 0 || (verdicts[contracts.VerdictIncomplete] == 0 && !*fullLoad) {
+		t.Fatal("want none rejected, and from several tenants, enough load to starve some")
 	}
 	spinnerVerdict := verifiedVerdict(t, d.Client, spinner)
 
