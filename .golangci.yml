@@ -47,8 +47,13 @@ linters:
         linters: [bodyclose, errcheck, forcetypeassert, gocognit, noctx]
 
 formatters:
-  enable: [gofmt, goimports]
+  enable: [gofmt, goimports, golines]
   settings:
+    golines:
+      max-len: 120
+      tab-len: 4
+      reformat-tags: false
+      chain-split-dots: false
     goimports:
       local-prefixes: [github.com/qilbee-tools/platform]
 

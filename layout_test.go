@@ -11,7 +11,17 @@ import (
 const module = "github.com/qilbee-tools/platform/"
 
 // rows are the top-level folders. Each may import only itself and those before it.
-var rows = []string{"contracts", "storage", "executor", "qilbee", "gateway", "refserver", "conformance", "docs"}
+var rows = []string{
+	"contracts",
+	"internal",
+	"storage",
+	"executor",
+	"qilbee",
+	"gateway",
+	"refserver",
+	"conformance",
+	"docs",
+}
 
 // dependencies maps each of the module's packages to all that it links, tests aside.
 func dependencies(t *testing.T) map[string][]string {
@@ -49,7 +59,13 @@ func TestImportsPointUp(t *testing.T) {
 func TestPackagesLinkOnlyWhatTheyShould(t *testing.T) {
 	graph := dependencies(t)
 	beyondContracts := []string{module + "storage", module + "executor", "database/sql"}
-	backEnds := []string{"database/sql", "github.com/lib/pq", "modernc.org/sqlite", "github.com/hashicorp/vault", module + "executor/sandbox"}
+	backEnds := []string{
+		"database/sql",
+		"github.com/lib/pq",
+		"modernc.org/sqlite",
+		"github.com/hashicorp/vault",
+		module + "executor/sandbox",
+	}
 	for importer, forbidden := range map[string][]string{
 		"qilbee/artifact":                    append(beyondContracts, module+"qilbee"),
 		"qilbee/decision":                    append(beyondContracts, module+"qilbee"),
@@ -69,7 +85,8 @@ func TestPackagesLinkOnlyWhatTheyShould(t *testing.T) {
 		}
 		for _, path := range graph[importer] {
 			// A package of interfaces that a UUID implements, with no database behind it.
-			if path != "database/sql/driver" && slices.ContainsFunc(forbidden, func(prefix string) bool { return strings.HasPrefix(path, prefix) }) {
+			if path != "database/sql/driver" &&
+				slices.ContainsFunc(forbidden, func(prefix string) bool { return strings.HasPrefix(path, prefix) }) {
 				t.Errorf("%s links %s", importer, path)
 			}
 		}

@@ -28,11 +28,19 @@ func crossTenantDenial(t *trial) {
 	stranger.call("held", scripted.Hold).refused(http.StatusNotFound, contracts.NotFound)
 	stranger.send("GET ~/tools/tool/releases", nil).refused(http.StatusNotFound, contracts.NotFound)
 	for _, list := range []string{"GET ~/tools", "GET ~/invocations", "GET ~/usage"} {
-		t.require(len(must[contracts.Page[json.RawMessage]](t, stranger.send(list, nil)).Items) == 0, "another tenant's %s is not empty", list)
+		t.require(
+			len(must[contracts.Page[json.RawMessage]](t, stranger.send(list, nil)).Items) == 0,
+			"another tenant's %s is not empty",
+			list,
+		)
 	}
 	for _, list := range []string{"GET /v1/keys?limit=1000", "GET /v1/audit?limit=1000"} {
 		a := stranger.send(list, nil)
-		t.require(a.accepted() && !bytes.Contains(a.body, []byte(key)), "%s, which is a refusal or shows another tenant's key", a)
+		t.require(
+			a.accepted() && !bytes.Contains(a.body, []byte(key)),
+			"%s, which is a refusal or shows another tenant's key",
+			a,
+		)
 	}
 	t.as("").status("held").refused(http.StatusUnauthorized, contracts.Unauthenticated)
 	t.as("not-a-key").status("held").refused(http.StatusUnauthorized, contracts.Unauthenticated)
@@ -48,7 +56,10 @@ func separateCapabilities(t *trial) {
 	accepted := t.decide(proposal, contracts.VerdictAccepted)
 	spare := t.decide(t.proposal(revision("base", scripted.Wrong)), contracts.VerdictRejected)
 	t.owner().call("done", "").is(contracts.StateSucceeded)
-	all := slices.DeleteFunc(contracts.Capabilities(), func(c contracts.Capability) bool { return c == contracts.CanExecutorAdmin })
+	all := slices.DeleteFunc(
+		contracts.Capabilities(),
+		func(c contracts.Capability) bool { return c == contracts.CanExecutorAdmin },
+	)
 
 	for _, rule := range []struct {
 		needed contracts.Capability
@@ -67,7 +78,9 @@ func separateCapabilities(t *trial) {
 			return c.send("POST ~/invocations/done/resolve", contracts.ResolveRequest{Reason: "conformance"})
 		}},
 	} {
-		without, _ := t.key("agent", slices.DeleteFunc(slices.Clone(all), func(c contracts.Capability) bool { return c == rule.needed })...)
+		without, _ := t.key(
+			"agent",
+			slices.DeleteFunc(slices.Clone(all), func(c contracts.Capability) bool { return c == rule.needed })...)
 		rule.act(without).refused(http.StatusForbidden, contracts.Forbidden)
 		with, _ := t.key("agent", rule.needed)
 		a := rule.act(with)
@@ -76,7 +89,14 @@ func separateCapabilities(t *trial) {
 	invoker, _ := t.key("agent", contracts.CanInvoke)
 	invoker.status("done").refused(http.StatusForbidden, contracts.Forbidden)
 
-	grant := contracts.Grant{Subject: "agent", Scopes: []string{contracts.AllScopes}, Capabilities: slices.DeleteFunc(slices.Clone(all), func(c contracts.Capability) bool { return c == contracts.CanTenantAdmin })}
+	grant := contracts.Grant{
+		Subject: "agent",
+		Scopes:  []string{contracts.AllScopes},
+		Capabilities: slices.DeleteFunc(
+			slices.Clone(all),
+			func(c contracts.Capability) bool { return c == contracts.CanTenantAdmin },
+		),
+	}
 	commoner := t.as(must[contracts.IssuedKey](t, t.owner().send("PUT /v1/keys/"+t.name(), grant)).Token)
 	for _, a := range []answer{
 		commoner.send("PUT /v1/keys/"+t.name(), grant),
@@ -109,7 +129,12 @@ func revocationIsImmediate(t *trial) {
 	})
 	must[contracts.Release](t, t.owner().rollback(first.Number))
 	t.owner().rollback(second.Number).refused(http.StatusConflict, contracts.ArtifactRevoked)
-	t.owner().evaluate(contracts.EvaluationRequest{Tool: tool, Artifact: string(second.Artifact)}).refused(http.StatusConflict, contracts.ArtifactRevoked)
+	t.owner().evaluate(
+		contracts.EvaluationRequest{Tool: tool, Artifact: string(second.Artifact)},
+	).refused(
+		http.StatusConflict,
+		contracts.ArtifactRevoked,
+	)
 
 	accepted := t.decide(t.proposal(scripted.Source{Revision: "third"}), contracts.VerdictAccepted)
 	must[contracts.Tool](t, t.owner().revoke(contracts.Release{Artifact: accepted.Candidate}))

@@ -33,7 +33,13 @@ func authorityBeforeBody(t *trial) {
 	crowded := []byte(`{"tool":"tool","cases":[{}` + strings.Repeat(",{}", contracts.MaxSuiteCases) + `]}`)
 	reader.send("PUT ~/evaluations/id", crowded).refused(http.StatusForbidden, contracts.Forbidden)
 	confined, _ := t.key("evaluator", contracts.CanEvaluate)
-	confined.send("PUT /v1/scopes/elsewhere/evaluations/id", []byte(`{"cut short`)).refused(http.StatusForbidden, contracts.Forbidden)
+	confined.send(
+		"PUT /v1/scopes/elsewhere/evaluations/id",
+		[]byte(`{"cut short`),
+	).refused(
+		http.StatusForbidden,
+		contracts.Forbidden,
+	)
 }
 
 func sizeBeforeContent(t *trial) {
@@ -83,8 +89,12 @@ func keylessRequestsAreLimited(t *trial) {
 			a.refused(http.StatusUnauthorized, contracts.Unauthenticated)
 			count := answered.Add(1)
 			elapsed := time.Since(start)
-			t.require(float64(count) <= keylessBurst+keylessRate*elapsed.Seconds(),
-				"%d requests with no valid key were answered 401 in %v; want 429 by then", count, elapsed.Round(time.Millisecond))
+			t.require(
+				float64(count) <= keylessBurst+keylessRate*elapsed.Seconds(),
+				"%d requests with no valid key were answered 401 in %v; want 429 by then",
+				count,
+				elapsed.Round(time.Millisecond),
+			)
 		}
 		t.need(errors.New("the suite could not send them fast enough"), "reach the limit on requests with no valid key")
 	})

@@ -82,10 +82,18 @@ func TestTheSuiteBites(t *testing.T) {
 			t.Parallel()
 			target := serve(t, test.breakage)
 			target.Only, target.Patience = []string{test.row}, 25*time.Second
-			target.Levels = []conformance.Level{conformance.Core, conformance.Paired, conformance.Composition, conformance.Development, conformance.Learning, conformance.MCP}
+			target.Levels = []conformance.Level{
+				conformance.Core,
+				conformance.Paired,
+				conformance.Composition,
+				conformance.Development,
+				conformance.Learning,
+				conformance.MCP,
+			}
 			report := conformance.Check(t.Context(), target, nil)
 			result := report.Results[slices.IndexFunc(report.Results, func(r conformance.Result) bool { return r.Name == test.row })]
-			if report.Verdict != conformance.Failed || result.Status != conformance.Failed || !strings.Contains(result.Detail, test.because) {
+			if report.Verdict != conformance.Failed || result.Status != conformance.Failed ||
+				!strings.Contains(result.Detail, test.because) {
 				t.Errorf("the verdict is %s, and the row: %v", report.Verdict, result)
 			}
 		})
@@ -95,7 +103,14 @@ func TestTheSuiteBites(t *testing.T) {
 func TestTheSameServerUnbrokenPasses(t *testing.T) {
 	t.Parallel()
 	target := serve(t, breakage{})
-	target.Levels = []conformance.Level{conformance.Core, conformance.Paired, conformance.Composition, conformance.Development, conformance.Learning, conformance.MCP}
+	target.Levels = []conformance.Level{
+		conformance.Core,
+		conformance.Paired,
+		conformance.Composition,
+		conformance.Development,
+		conformance.Learning,
+		conformance.MCP,
+	}
 	conformance.Run(t, target)
 }
 
@@ -176,7 +191,10 @@ func replace(reply *httptest.ResponseRecorder, pattern, replacement string) {
 
 func rewriteReplies(pattern, replacement string) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
-		return amendReplies(next, func(_ *http.Request, reply *httptest.ResponseRecorder) { replace(reply, pattern, replacement) })
+		return amendReplies(
+			next,
+			func(_ *http.Request, reply *httptest.ResponseRecorder) { replace(reply, pattern, replacement) },
+		)
 	}
 }
 
@@ -237,7 +255,10 @@ type leaky struct {
 }
 
 func (s leaky) Commit(ctx context.Context, change storage.Change) error {
-	change.Writes = slices.DeleteFunc(slices.Clone(change.Writes), func(r storage.Record) bool { return r.Kind == s.kind })
+	change.Writes = slices.DeleteFunc(
+		slices.Clone(change.Writes),
+		func(r storage.Record) bool { return r.Kind == s.kind },
+	)
 	return s.Store.Commit(ctx, change)
 }
 
@@ -365,13 +386,16 @@ func resendAtStart() breakage {
 	var unsettled sync.Map
 	return breakage{
 		link: func(e executor.Executor) executor.Executor {
-			return link{Executor: e, dispatch: func(ctx context.Context, d executor.Dispatch) (contracts.Report, error) {
-				report, err := e.Dispatch(ctx, d)
-				if report.Evidence.Outcome != contracts.OutcomeSucceeded {
-					unsettled.Store(d.Ticket, func() { e.Dispatch(context.Background(), d) })
-				}
-				return report, err
-			}}
+			return link{
+				Executor: e,
+				dispatch: func(ctx context.Context, d executor.Dispatch) (contracts.Report, error) {
+					report, err := e.Dispatch(ctx, d)
+					if report.Evidence.Outcome != contracts.OutcomeSucceeded {
+						unsettled.Store(d.Ticket, func() { e.Dispatch(context.Background(), d) })
+					}
+					return report, err
+				},
+			}
 		},
 		config: func(*refserver.Config, int) {
 			for _, resend := range unsettled.Range {

@@ -31,7 +31,10 @@ func (t *trial) shipComposite(name, child string) {
 
 // tree is an input of top, under which middle calls the leaves. Middle's tag is the ID and "/middle".
 func tree(id string, leaves ...scripted.Step) scripted.Input {
-	return scripted.Input{Tag: id, Children: []scripted.Step{{Tool: "middle", Input: scripted.Input{Tag: id + "/middle", Children: leaves}}}}
+	return scripted.Input{
+		Tag:      id,
+		Children: []scripted.Step{{Tool: "middle", Input: scripted.Input{Tag: id + "/middle", Children: leaves}}},
+	}
 }
 
 func (t *trial) leaf(tag string, do scripted.Action) scripted.Step {
@@ -42,7 +45,10 @@ func (t *trial) leaf(tag string, do scripted.Action) scripted.Step {
 func (t *trial) plant(id string, leaves ...scripted.Step) contracts.CallRequest {
 	request := hurried(contracts.CallRequest{Tool: "top", Input: t.encode(tree(id, leaves...))})
 	t.owner().put(id, request).receipt()
-	t.eventually("the first leaf of "+id+" is dispatched", func() bool { return len(t.executor.Received(leaves[0].Input.Tag)) > 0 })
+	t.eventually(
+		"the first leaf of "+id+" is dispatched",
+		func() bool { return len(t.executor.Received(leaves[0].Input.Tag)) > 0 },
+	)
 	return request
 }
 
@@ -51,13 +57,30 @@ func (t *trial) childOf(id string, index int) contracts.Receipt {
 	children := t.owner().status(id).receipt().Children
 	t.require(index < len(children), "%s lists the children %v; want at least %d", id, children, index+1)
 	child := t.owner().status(children[index]).receipt()
-	t.require(child.Parent == id && child.ID[0] == '_', "the child %s of %s names the parent %q, or has an ID that a caller could choose", child.ID, id, child.Parent)
+	t.require(
+		child.Parent == id && child.ID[0] == '_',
+		"the child %s of %s names the parent %q, or has an ID that a caller could choose",
+		child.ID,
+		id,
+		child.Parent,
+	)
 	return child
 }
 
 func (t *trial) totals(receipt contracts.Receipt, calls, measured int64) {
-	want := contracts.TreeUsage{Calls: calls, WallMS: measured * *scripted.Measured().WallMS, CPUMS: measured * *scripted.Measured().CPUMS, LowerBound: measured < calls}
-	t.require(receipt.TreeUsage != nil && *receipt.TreeUsage == want, "the tree of %s used %s; want %s", receipt.ID, t.encode(receipt.TreeUsage), t.encode(want))
+	want := contracts.TreeUsage{
+		Calls:      calls,
+		WallMS:     measured * *scripted.Measured().WallMS,
+		CPUMS:      measured * *scripted.Measured().CPUMS,
+		LowerBound: measured < calls,
+	}
+	t.require(
+		receipt.TreeUsage != nil && *receipt.TreeUsage == want,
+		"the tree of %s used %s; want %s",
+		receipt.ID,
+		t.encode(receipt.TreeUsage),
+		t.encode(want),
+	)
 }
 
 func compositeTree(t *trial) {
@@ -70,8 +93,18 @@ func compositeTree(t *trial) {
 	for i, tag := range []string{"first", "second"} {
 		leaf, told := t.childOf(middle.ID, i), t.executor.Answers("root/middle")[i]
 		t.outputs(leaf, string(t.encode(tag)))
-		t.require(leaf.ArtifactDigest == pinned.Artifact, "%s ran %s, and not the pinned artifact", tag, leaf.ArtifactDigest)
-		t.require(told.ID == leaf.ID && told.State == leaf.State && string(told.Output) == string(leaf.Output), "of %s, its parent was told %s", tag, t.encode(told))
+		t.require(
+			leaf.ArtifactDigest == pinned.Artifact,
+			"%s ran %s, and not the pinned artifact",
+			tag,
+			leaf.ArtifactDigest,
+		)
+		t.require(
+			told.ID == leaf.ID && told.State == leaf.State && string(told.Output) == string(leaf.Output),
+			"of %s, its parent was told %s",
+			tag,
+			t.encode(told),
+		)
 	}
 	for _, gateway := range t.gateways() {
 		t.same(root, gateway.put("root", request).receipt())
@@ -95,10 +128,20 @@ func compositeChildFails(t *trial) {
 
 	t.settles("caught", contracts.StateSucceeded)
 	middle := t.childOf("caught", 0)
-	t.require(len(middle.Children) == 1 && t.childOf(middle.ID, 0).State == contracts.StateFailed, "middle lists %v; want its failed child alone", middle.Children)
+	t.require(
+		len(middle.Children) == 1 && t.childOf(middle.ID, 0).State == contracts.StateFailed,
+		"middle lists %v; want its failed child alone",
+		middle.Children,
+	)
 	for i, want := range []contracts.State{contracts.StateFailed, contracts.StateNotStarted, contracts.StateNotStarted} {
 		told := t.executor.Answers("caught/middle")[i]
-		t.require(told.State == want && told.Error != nil, "answer %d was %s; want %s, with an error", i+1, t.encode(told), want)
+		t.require(
+			told.State == want && told.Error != nil,
+			"answer %d was %s; want %s, with an error",
+			i+1,
+			t.encode(told),
+			want,
+		)
 	}
 	t.dispatched("undeclared", 0)
 	t.dispatched("revoked", 0)
@@ -111,7 +154,12 @@ func compositeCancellation(t *trial) {
 	t.owner().cancel(t.childOf(middle.ID, 0).ID).receipt()
 	for _, id := range []string{middle.ID, "from-below"} {
 		receipt := t.settles(id, contracts.StateFailed)
-		t.require(receipt.Error != nil && receipt.Error.Code == contracts.FailChildUnfinished, "%s failed with %s", id, t.encode(receipt.Error))
+		t.require(
+			receipt.Error != nil && receipt.Error.Code == contracts.FailChildUnfinished,
+			"%s failed with %s",
+			id,
+			t.encode(receipt.Error),
+		)
 	}
 
 	// The executor ignores the cancel at first, and its tools go on asking.
@@ -120,7 +168,10 @@ func compositeCancellation(t *trial) {
 	held := t.childOf(middle.ID, 0)
 	t.executor.Set(scripted.Faults{Stubborn: true})
 	t.owner().cancel("from-above").is(open...)
-	t.eventually("the cancel reaches the leaf", func() bool { return t.owner().status(held.ID).is(open...).CancelRequested })
+	t.eventually(
+		"the cancel reaches the leaf",
+		func() bool { return t.owner().status(held.ID).is(open...).CancelRequested },
+	)
 	t.executor.Set(scripted.Faults{})
 	root := t.settles("from-above", contracts.StateCancelled)
 	for _, id := range []string{middle.ID, held.ID} {
@@ -134,7 +185,8 @@ func compositeChildUnknown(t *trial) {
 	t.installComposite(true)
 	t.plant("root", t.leaf("lost", scripted.Lose))
 	t.eventually("both parents have caught the error and returned, and the root is unknown", func() bool {
-		return len(t.executor.Answers("root")) == 1 && t.owner().status("root").is(open...).State == contracts.StateUnknown
+		return len(t.executor.Answers("root")) == 1 &&
+			t.owner().status("root").is(open...).State == contracts.StateUnknown
 	})
 	middle, reason := t.childOf("root", 0), contracts.ResolveRequest{Reason: "conformance"}
 	t.owner().send("POST ~/invocations/root/resolve", reason).refused(http.StatusConflict, contracts.StillOpen)
@@ -191,7 +243,12 @@ func compositeLimits(t *trial) {
 		t.shipComposite(numbered("level", depth), deepest)
 		deepest = numbered("level", depth)
 	}
-	t.owner().evaluate(t.composite("too-deep", deepest)).refused(http.StatusRequestEntityTooLarge, contracts.LimitExceeded)
+	t.owner().evaluate(
+		t.composite("too-deep", deepest),
+	).refused(
+		http.StatusRequestEntityTooLarge,
+		contracts.LimitExceeded,
+	)
 
 	leaves := make([]scripted.Step, contracts.MaxChildren)
 	for i := range leaves {
@@ -200,7 +257,11 @@ func compositeLimits(t *trial) {
 	t.plant("wide", leaves...)
 	t.totals(t.settles("wide", contracts.StateSucceeded), 1+contracts.MaxChildren, 1+contracts.MaxChildren)
 	last := t.executor.Answers("wide/middle")[contracts.MaxChildren-1]
-	t.require(last.Error != nil && errors.Is(contracts.Code(last.Error.Code), contracts.LimitExceeded), "the call past the limit was answered with %s", t.encode(last))
+	t.require(
+		last.Error != nil && errors.Is(contracts.Code(last.Error.Code), contracts.LimitExceeded),
+		"the call past the limit was answered with %s",
+		t.encode(last),
+	)
 }
 
 func compositeGatewayCrash(t *trial) {
@@ -217,7 +278,10 @@ func compositeGatewayCrash(t *trial) {
 		t.executor.Finish("held")
 	})
 
-	t.eventually("both trees go on with nobody asking after them", func() bool { return t.executor.Ran("second")+t.executor.Ran("after") == 2 })
+	t.eventually(
+		"both trees go on with nobody asking after them",
+		func() bool { return t.executor.Ran("second")+t.executor.Ran("after") == 2 },
+	)
 	for _, id := range []string{"between", "during"} {
 		t.totals(t.settles(id, contracts.StateSucceeded), 4, 4)
 	}

@@ -40,13 +40,26 @@ func replayAfterRestart(t *trial) {
 	t.install(false)
 	receipts := map[scripted.Action]contracts.Receipt{}
 	for _, do := range []scripted.Action{"", scripted.Fail, scripted.Lose} {
-		receipts[do] = t.owner().call("call-"+string(do), do).is(contracts.StateSucceeded, contracts.StateFailed, contracts.StateAbandoned)
+		receipts[do] = t.owner().call(
+			"call-"+string(do),
+			do,
+		).is(
+			contracts.StateSucceeded,
+			contracts.StateFailed,
+			contracts.StateAbandoned,
+		)
 	}
 	t.crash(t.confirmDown)
 
 	for _, gateway := range t.gateways() {
 		for do, receipt := range receipts {
-			gateway.put(receipt.ID, t.request("changed", "")).refused(http.StatusConflict, contracts.IdempotencyConflict)
+			gateway.put(
+				receipt.ID,
+				t.request("changed", ""),
+			).refused(
+				http.StatusConflict,
+				contracts.IdempotencyConflict,
+			)
 			t.same(receipt, gateway.call(receipt.ID, do).receipt())
 			t.dispatched(receipt.ID, 1)
 		}
@@ -65,7 +78,10 @@ func databaseCrash(t *trial) {
 
 	t.same(receipt, t.owner().call("done", "").receipt())
 	t.settles("held", contracts.StateSucceeded)
-	t.require(t.owner().call("new", "").is(contracts.StateSucceeded).ArtifactDigest == second.Artifact, "an acknowledged release was lost")
+	t.require(
+		t.owner().call("new", "").is(contracts.StateSucceeded).ArtifactDigest == second.Artifact,
+		"an acknowledged release was lost",
+	)
 	t.dispatched("done", 1)
 	t.dispatched("held", 1)
 }

@@ -16,7 +16,12 @@ type hand struct {
 
 // commission asks for a revision that passes one more case, tagged with the ID.
 func (t *trial) commission(id string, budget contracts.Budget) contracts.DevelopmentRequest {
-	request := contracts.DevelopmentRequest{Tool: tool, Objective: "conform", Cases: t.proposal(scripted.Source{}, id).Cases, Budget: budget}
+	request := contracts.DevelopmentRequest{
+		Tool:      tool,
+		Objective: "conform",
+		Cases:     t.proposal(scripted.Source{}, id).Cases,
+		Budget:    budget,
+	}
 	must[contracts.Development](t, t.owner().persist("PUT ~/developments/"+id, request))
 	return request
 }
@@ -26,11 +31,20 @@ func (t *trial) take(id string, leaseMS int64) hand {
 	worker, _ := t.key(t.name(), contracts.CanReport)
 	var claim contracts.Claim
 	t.eventually(id+" can be claimed", func() bool {
-		claim = must[contracts.Claim](t, worker.send("PUT /v1/claims/first", contracts.ClaimRequest{LeaseMS: leaseMS, WaitMS: 1000}))
+		claim = must[contracts.Claim](
+			t,
+			worker.send("PUT /v1/claims/first", contracts.ClaimRequest{LeaseMS: leaseMS, WaitMS: 1000}),
+		)
 		return claim.Development != nil
 	})
 	again := must[contracts.Claim](t, worker.send("PUT /v1/claims/first", contracts.ClaimRequest{LeaseMS: leaseMS}))
-	t.require(claim.Development.ID == id && again.Development != nil && again.Fence == claim.Fence, "claiming %s twice under one ID gave %s and %s", id, t.encode(claim), t.encode(again))
+	t.require(
+		claim.Development.ID == id && again.Development != nil && again.Fence == claim.Fence,
+		"claiming %s twice under one ID gave %s and %s",
+		id,
+		t.encode(claim),
+		t.encode(again),
+	)
 	return hand{worker, id, claim.Fence}
 }
 
@@ -49,7 +63,8 @@ func (t *trial) reaches(id string, want contracts.DevelopmentState) (d contracts
 	t.eventually(id+" is "+string(want), func() bool {
 		d = t.development(id)
 		t.require(d.State == want || !d.State.Final(), "%s ended as %s; want %s", id, t.encode(d), want)
-		return d.State == want && (len(d.Attempts) == 0 || d.Attempts[len(d.Attempts)-1].State != contracts.AttemptTesting)
+		return d.State == want &&
+			(len(d.Attempts) == 0 || d.Attempts[len(d.Attempts)-1].State != contracts.AttemptTesting)
 	})
 	return d
 }

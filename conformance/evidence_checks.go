@@ -71,7 +71,11 @@ func onlyEvidenceSettles(t *trial) {
 func executorFailure(t *trial) {
 	t.install(false)
 	failed := t.owner().call("raises", scripted.Fail).is(contracts.StateFailed)
-	t.require(failed.Error != nil && failed.Error.Code == contracts.FailException, "the error is %s", t.encode(failed.Error))
+	t.require(
+		failed.Error != nil && failed.Error.Code == contracts.FailException,
+		"the error is %s",
+		t.encode(failed.Error),
+	)
 	t.same(failed, t.owner().call("raises", scripted.Fail).receipt())
 	t.dispatched("raises", 1)
 
@@ -130,18 +134,32 @@ func forgottenIsNotUnstarted(t *trial) {
 }
 
 func (t *trial) awaitRunning(id string) {
-	t.eventually(id+" is running", func() bool { return t.owner().status(id).is(open...).State == contracts.StateRunning })
+	t.eventually(
+		id+" is running",
+		func() bool { return t.owner().status(id).is(open...).State == contracts.StateRunning },
+	)
 }
 
 func (t *trial) resolve(id string) contracts.Receipt {
-	return t.owner().send("POST ~/invocations/"+id+"/resolve", contracts.ResolveRequest{Reason: "conformance"}).is(contracts.StateAbandoned)
+	return t.owner().send(
+		"POST ~/invocations/"+id+"/resolve",
+		contracts.ResolveRequest{Reason: "conformance"},
+	).is(
+		contracts.StateAbandoned,
+	)
 }
 
 func lateEvidence(t *trial) {
 	t.install(true)
 	t.start("call", scripted.Hold)
 	t.awaitRunning("call")
-	t.owner().send("POST ~/invocations/call/resolve", contracts.ResolveRequest{Reason: "conformance"}).refused(http.StatusConflict, contracts.StillOpen)
+	t.owner().send(
+		"POST ~/invocations/call/resolve",
+		contracts.ResolveRequest{Reason: "conformance"},
+	).refused(
+		http.StatusConflict,
+		contracts.StillOpen,
+	)
 	t.executor.Set(scripted.Faults{Mute: true})
 	t.executor.Finish("call")
 	t.staysUnknown("call")
@@ -153,7 +171,11 @@ func lateEvidence(t *trial) {
 		receipt = t.owner().status("call").is(contracts.StateAbandoned)
 		return receipt.Late != nil
 	})
-	t.require(receipt.Late.Evidence.Outcome == contracts.OutcomeSucceeded, "the late evidence is %s", t.encode(receipt.Late))
+	t.require(
+		receipt.Late.Evidence.Outcome == contracts.OutcomeSucceeded,
+		"the late evidence is %s",
+		t.encode(receipt.Late),
+	)
 	receipt.Late = nil
 	t.same(abandoned, receipt)
 }
@@ -193,13 +215,21 @@ func unavailableAccounting(t *trial) {
 	t.install(false)
 	agent, _ := t.key("agent", contracts.CanInvoke)
 	measured := agent.call("measured", "").is(contracts.StateSucceeded).Usage
-	t.require(string(t.encode(measured)) == string(t.encode(scripted.Measured())), "the usage is %s; want what the executor signed", t.encode(measured))
+	t.require(
+		string(t.encode(measured)) == string(t.encode(scripted.Measured())),
+		"the usage is %s; want what the executor signed",
+		t.encode(measured),
+	)
 
 	totalled := func(calls int64, lowerBound bool) {
 		t.eventually(fmt.Sprintf("the total of %d calls has lower_bound %v", calls, lowerBound), func() bool {
-			return slices.ContainsFunc(must[contracts.Page[contracts.UsageTotal]](t, t.owner().send("GET ~/usage", nil)).Items, func(total contracts.UsageTotal) bool {
-				return total.Caller == "agent" && total.Calls == calls && total.WallMS == *measured.WallMS && total.LowerBound == lowerBound
-			})
+			return slices.ContainsFunc(
+				must[contracts.Page[contracts.UsageTotal]](t, t.owner().send("GET ~/usage", nil)).Items,
+				func(total contracts.UsageTotal) bool {
+					return total.Caller == "agent" && total.Calls == calls && total.WallMS == *measured.WallMS &&
+						total.LowerBound == lowerBound
+				},
+			)
 		})
 	}
 	totalled(1, false)

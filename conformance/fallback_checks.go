@@ -21,8 +21,14 @@ func (c caller) reviews() []contracts.Review {
 
 // reviewing returns a policy whose review suite has a case for each tag.
 func (t *trial) reviewing(every time.Duration, tags ...string) contracts.PolicySpec {
-	suite := must[contracts.SuiteInfo](t, t.owner().send("POST ~/suites", contracts.SuiteRequest{Cases: t.proposal(scripted.Source{}, tags...).Cases}))
-	return contracts.PolicySpec{Rule: contracts.RuleSuite, Review: contracts.ReviewPolicy{Suite: suite.Digest, EveryMS: every.Milliseconds()}}
+	suite := must[contracts.SuiteInfo](
+		t,
+		t.owner().send("POST ~/suites", contracts.SuiteRequest{Cases: t.proposal(scripted.Source{}, tags...).Cases}),
+	)
+	return contracts.PolicySpec{
+		Rule:   contracts.RuleSuite,
+		Review: contracts.ReviewPolicy{Suite: suite.Digest, EveryMS: every.Milliseconds()},
+	}
 }
 
 // reviewed requires that a release comes to have at least count reviews, all with one verdict, and returns the last.
@@ -33,7 +39,12 @@ func (t *trial) reviewed(release, count int, want contracts.Verdict) contracts.R
 		return len(reviews) >= count
 	})
 	for _, review := range reviews {
-		t.require(review.Verdict == want && review.Findings != nil, "an auditor is shown %s; want %s, with findings", t.encode(review), want)
+		t.require(
+			review.Verdict == want && review.Findings != nil,
+			"an auditor is shown %s; want %s, with findings",
+			t.encode(review),
+			want,
+		)
 	}
 	return reviews[0]
 }
@@ -41,8 +52,14 @@ func (t *trial) reviewed(release, count int, want contracts.Verdict) contracts.R
 // fellBack requires that the current release has a number, and is a fallback to another, which calls then run.
 func (t *trial) fellBack(number int, to contracts.Release, cause contracts.RevocationCause) {
 	current := t.history()[0]
-	t.require(current.Number == number && current.Artifact == to.Artifact && current.Decision == to.Decision && current.Fallback.Cause == cause,
-		"the tool is at %s; want release %d, a fallback to release %d", t.encode(current), number, to.Number)
+	t.require(
+		current.Number == number && current.Artifact == to.Artifact && current.Decision == to.Decision &&
+			current.Fallback.Cause == cause,
+		"the tool is at %s; want release %d, a fallback to release %d",
+		t.encode(current),
+		number,
+		to.Number,
+	)
 	for _, gateway := range t.gateways() {
 		ran := gateway.call(t.name(), "").is(contracts.StateSucceeded).ArtifactDigest
 		t.require(ran == to.Artifact, "a call ran %s; want the fallback, %s", ran, to.Artifact)
@@ -59,7 +76,10 @@ func safetySignal(t *trial) {
 	publisher, _ := t.key("publisher", contracts.CanPublish)
 	current := contracts.SignalRequest{}
 	monitor.signal("once", current).refused(http.StatusForbidden, contracts.NotGranted)
-	must[contracts.PolicyStatus](t, t.owner().setPolicy(contracts.PolicySpec{Rule: contracts.RuleSuite, SafetySignals: true}))
+	must[contracts.PolicyStatus](
+		t,
+		t.owner().setPolicy(contracts.PolicySpec{Rule: contracts.RuleSuite, SafetySignals: true}),
+	)
 	publisher.signal("once", current).refused(http.StatusForbidden, contracts.Forbidden)
 
 	late := must[contracts.Signal](t, monitor.signal("late", contracts.SignalRequest{Invocation: "of-third"}))
@@ -93,14 +113,22 @@ func scheduledReview(t *trial) {
 	first := t.history()[0]
 	t.ship(revision(secret, scripted.Wrong))
 	findings := *t.reviewed(2, 1, contracts.VerdictRejected).Findings
-	t.require(findings.Tally == contracts.Tally{Failed: 1} && findings.LeftOut == 1, "the findings are %s; want 1 failed and 1 left out", t.encode(findings))
+	t.require(
+		findings.Tally == contracts.Tally{Failed: 1} && findings.LeftOut == 1,
+		"the findings are %s; want 1 failed and 1 left out",
+		t.encode(findings),
+	)
 	t.fellBack(3, first, contracts.CauseReview)
 	t.reviewed(3, 1, contracts.VerdictAccepted)
 	t.dispatched(secret, 3)
 
 	reader, _ := t.key("reader", contracts.CanRead)
 	for _, review := range reader.reviews() {
-		t.require(review.Verdict != "" && review.Findings == nil, "a key without audit is shown %s; want the verdict alone", t.encode(review))
+		t.require(
+			review.Verdict != "" && review.Findings == nil,
+			"a key without audit is shown %s; want the verdict alone",
+			t.encode(review),
+		)
 	}
 	reader.status(findings.Misses[0].Invocation).refused(http.StatusNotFound, contracts.NotFound)
 
@@ -116,7 +144,12 @@ func (t *trial) stopReviews() {
 
 func reviewNeedsEvidence(t *trial) {
 	t.install(false)
-	t.ship(scripted.Source{Revision: "unlucky", On: map[string]scripted.Action{"lost": scripted.Lose, "starved": scripted.Starve}})
+	t.ship(
+		scripted.Source{
+			Revision: "unlucky",
+			On:       map[string]scripted.Action{"lost": scripted.Lose, "starved": scripted.Starve},
+		},
+	)
 	must[contracts.PolicyStatus](t, t.owner().setPolicy(t.reviewing(time.Hour, "lost", "starved")))
 	t.reviewed(2, 2, contracts.VerdictIncomplete)
 	t.require(len(t.history()) == 2, "a review with no evidence of a failure moved the release")
@@ -124,7 +157,10 @@ func reviewNeedsEvidence(t *trial) {
 
 	networked := t.proposal(scripted.Source{Revision: "networked"})
 	networked.Push.Profile = t.openNetwork(tool)
-	must[contracts.PolicyStatus](t, t.owner().setPolicy(contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}))
+	must[contracts.PolicyStatus](
+		t,
+		t.owner().setPolicy(contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}),
+	)
 	must[contracts.Release](t, t.owner().publish(t.decide(networked, contracts.VerdictAccepted)))
 	spec := t.reviewing(time.Hour, secret)
 	t.owner().setPolicy(spec).refused(http.StatusForbidden, contracts.NotGranted)
@@ -134,7 +170,12 @@ func reviewNeedsEvidence(t *trial) {
 
 func reviewSurvivesACrash(t *trial) {
 	first := t.install(false)
-	t.ship(scripted.Source{Revision: "second", On: map[string]scripted.Action{"missed": scripted.Wrong, "held": scripted.Hold}})
+	t.ship(
+		scripted.Source{
+			Revision: "second",
+			On:       map[string]scripted.Action{"missed": scripted.Wrong, "held": scripted.Hold},
+		},
+	)
 	must[contracts.PolicyStatus](t, t.owner().setPolicy(t.reviewing(time.Hour, "missed", "held")))
 	t.eventually("the review waits on a case", func() bool { return len(t.executor.Received("held")) > 0 })
 	t.crash(t.confirmDown)

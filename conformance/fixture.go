@@ -25,7 +25,10 @@ func (t *trial) install(network bool) (first contracts.Release) {
 		t.executor = t.register(scripted.New(t.runtime))
 		if t.profile = t.createProfile(contracts.ProfileSpec{}); network {
 			t.profile = t.openNetwork(tool)
-			must[contracts.PolicyStatus](t, t.owner().send("PUT ~/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}))
+			must[contracts.PolicyStatus](
+				t,
+				t.owner().send("PUT ~/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}),
+			)
 		}
 		first = t.ship(scripted.Source{Revision: "first"}, "base")
 	})
@@ -62,7 +65,12 @@ func (t *trial) register(e *scripted.Executor) *scripted.Executor {
 		URL: t.executorsURL + "/" + name, Credential: credential, PublicKey: e.PublicKey(),
 	}))
 	t.cleanUps = append(t.cleanUps, func() {
-		t.as(t.Token).send("PUT /v1/executors/"+name+"/state", contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true})
+		t.as(
+			t.Token,
+		).send(
+			"PUT /v1/executors/"+name+"/state",
+			contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true},
+		)
 	})
 	return e
 }
@@ -75,9 +83,15 @@ func (t *trial) encode(value any) json.RawMessage {
 
 // proposal is a revision with a case for each tag, which an ordinary revision passes.
 func (t *trial) proposal(source scripted.Source, tags ...string) contracts.EvaluationRequest {
-	request := contracts.EvaluationRequest{Tool: tool, Push: &contracts.PushRequest{Source: string(t.encode(source)), Profile: t.profile}}
+	request := contracts.EvaluationRequest{
+		Tool: tool,
+		Push: &contracts.PushRequest{Source: string(t.encode(source)), Profile: t.profile},
+	}
 	for _, tag := range tags {
-		request.Cases = append(request.Cases, contracts.Case{Input: t.encode(scripted.Input{Tag: tag, Value: t.encode(tag)}), Expected: t.encode(tag)})
+		request.Cases = append(
+			request.Cases,
+			contracts.Case{Input: t.encode(scripted.Input{Tag: tag, Value: t.encode(tag)}), Expected: t.encode(tag)},
+		)
 	}
 	return request
 }
@@ -111,7 +125,10 @@ func (c caller) publish(e contracts.Evaluation) answer {
 }
 
 func (t *trial) ship(source scripted.Source, tags ...string) contracts.Release {
-	return must[contracts.Release](t, t.owner().publish(t.decide(t.proposal(source, tags...), contracts.VerdictAccepted)))
+	return must[contracts.Release](
+		t,
+		t.owner().publish(t.decide(t.proposal(source, tags...), contracts.VerdictAccepted)),
+	)
 }
 
 func (c caller) rollback(to int) answer {
@@ -119,18 +136,31 @@ func (c caller) rollback(to int) answer {
 }
 
 func (c caller) revoke(release contracts.Release) answer {
-	return c.send("POST ~/tools/tool/revocations", contracts.RevokeRequest{Artifact: string(release.Artifact), Reason: "conformance"})
+	return c.send(
+		"POST ~/tools/tool/revocations",
+		contracts.RevokeRequest{Artifact: string(release.Artifact), Reason: "conformance"},
+	)
 }
 
 // key issues a key for the check's scope, and returns it with its ID.
 func (t *trial) key(subject string, can ...contracts.Capability) (caller, string) {
-	issued := must[contracts.IssuedKey](t, t.owner().send("PUT /v1/keys/"+t.name(), contracts.Grant{Subject: subject, Scopes: []string{t.scope}, Capabilities: can}))
+	issued := must[contracts.IssuedKey](
+		t,
+		t.owner().send(
+			"PUT /v1/keys/"+t.name(),
+			contracts.Grant{Subject: subject, Scopes: []string{t.scope}, Capabilities: can},
+		),
+	)
 	return t.as(issued.Token), issued.ID
 }
 
 // request is a call whose tag and value are its ID. It waits for its end, unless it is held.
 func (t *trial) request(id string, do scripted.Action) contracts.CallRequest {
-	request := contracts.CallRequest{Tool: tool, Input: t.encode(scripted.Input{Tag: id, Do: do, Value: t.encode(id)}), WaitMS: new(t.Patience.Milliseconds())}
+	request := contracts.CallRequest{
+		Tool:   tool,
+		Input:  t.encode(scripted.Input{Tag: id, Do: do, Value: t.encode(id)}),
+		WaitMS: new(t.Patience.Milliseconds()),
+	}
 	if do == scripted.Hold {
 		return hurried(request)
 	}
@@ -201,11 +231,22 @@ func (t *trial) unused(id string) {
 }
 
 func (t *trial) same(first, again contracts.Receipt) {
-	t.require(reflect.DeepEqual(first, again), "a final receipt changed from %s to %s", t.encode(first), t.encode(again))
+	t.require(
+		reflect.DeepEqual(first, again),
+		"a final receipt changed from %s to %s",
+		t.encode(first),
+		t.encode(again),
+	)
 }
 
 func (t *trial) outputs(receipt contracts.Receipt, want string) {
-	t.require(strictjson.Equal(receipt.Output, []byte(want), 0), "the output of %s is %s; want %s", receipt.ID, receipt.Output, want)
+	t.require(
+		strictjson.Equal(receipt.Output, []byte(want), 0),
+		"the output of %s is %s; want %s",
+		receipt.ID,
+		receipt.Output,
+		want,
+	)
 }
 
 func numbered(prefix string, i int) string { return fmt.Sprint(prefix, "-", i) }

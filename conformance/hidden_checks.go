@@ -25,7 +25,12 @@ func hiddenEvaluationsAreCapped(t *trial) {
 	exhausted := func() { t.owner().evaluate(fresh()).conflict(contracts.BudgetExhausted) }
 	left := func(want int) {
 		status := must[contracts.PolicyStatus](t, t.owner().send("GET ~/tools/tool/policy", nil))
-		t.require(status.HiddenLeft != nil && *status.HiddenLeft == want, "the policy is %s; want %d evaluations left", t.encode(status), want)
+		t.require(
+			status.HiddenLeft != nil && *status.HiddenLeft == want,
+			"the policy is %s; want %d evaluations left",
+			t.encode(status),
+			want,
+		)
 	}
 	t.decide(t.proposal(revision("base", scripted.Wrong)), contracts.VerdictRejected)
 	guess := t.proposal(revision(secret, scripted.Wrong))
@@ -42,13 +47,28 @@ func hiddenEvaluationsAreCapped(t *trial) {
 			return
 		}
 		started.Add(1)
-		must[contracts.Evaluation](t, t.owner().persist("POST ~/evaluations/"+must[contracts.Evaluation](t, a).ID+"/cancel", nil))
+		must[contracts.Evaluation](
+			t,
+			t.owner().persist("POST ~/evaluations/"+must[contracts.Evaluation](t, a).ID+"/cancel", nil),
+		)
 	})
-	t.require(started.Load() == want, "%d of %d racing evaluations on hidden cases started; want %d", started.Load(), racers, want)
+	t.require(
+		started.Load() == want,
+		"%d of %d racing evaluations on hidden cases started; want %d",
+		started.Load(),
+		racers,
+		want,
+	)
 	left(0)
-	t.require(t.decide(guess, contracts.VerdictRejected).ID == rejected.ID, "asking again about a rejected candidate started an evaluation")
+	t.require(
+		t.decide(guess, contracts.VerdictRejected).ID == rejected.ID,
+		"asking again about a rejected candidate started an evaluation",
+	)
 
-	must[contracts.PolicyStatus](t, t.owner().setPolicy(contracts.PolicySpec{Rule: contracts.RuleSuite, SeparatePublisher: true}))
+	must[contracts.PolicyStatus](
+		t,
+		t.owner().setPolicy(contracts.PolicySpec{Rule: contracts.RuleSuite, SeparatePublisher: true}),
+	)
 	exhausted()
 	must[contracts.Release](t, t.owner().rollback(1))
 	exhausted()
@@ -73,10 +93,18 @@ func hiddenVerdictsComeInSteps(t *trial) {
 		meanwhile()
 		t.eventually("evaluation "+e.ID+" has a decision", func() bool {
 			t.executor.Finish(secret)
-			return must[contracts.Evaluation](t, proposer.send("GET ~/evaluations/"+e.ID+"?wait_ms=200", nil)).Decision != nil
+			return must[contracts.Evaluation](
+				t,
+				proposer.send("GET ~/evaluations/"+e.ID+"?wait_ms=200", nil),
+			).Decision != nil
 		})
 		took := time.Since(start)
-		t.require(took > least-clockError, "a verdict on hidden cases came after %v; want none before %v", took.Round(time.Millisecond), least)
+		t.require(
+			took > least-clockError,
+			"a verdict on hidden cases came after %v; want none before %v",
+			took.Round(time.Millisecond),
+			least,
+		)
 	}
 	takes(step, scripted.Wrong, func() {})
 

@@ -16,7 +16,10 @@ import (
 func duplicatePrevention(t *trial) {
 	t.install(false)
 	gateways, receipts := t.gateways(), make([]contracts.Receipt, 32)
-	t.together(len(receipts), func(i int) { receipts[i] = gateways[i%len(gateways)].call("same", "").is(contracts.StateSucceeded) })
+	t.together(
+		len(receipts),
+		func(i int) { receipts[i] = gateways[i%len(gateways)].call("same", "").is(contracts.StateSucceeded) },
+	)
 	for _, receipt := range append(receipts, t.owner().call("same", "").receipt()) {
 		t.same(receipts[0], receipt)
 	}
@@ -76,9 +79,20 @@ func reservationBeforeDispatch(t *trial) {
 		"profile":  {d.Profile, d.Ticket.Profile, receipt.ProfileDigest},
 	} {
 		sum, err := digest.Of(pair.content)
-		t.require(err == nil && sum == pair.ticket && sum == pair.receipt, "the %s's digest is %s, the ticket says %s, and the receipt %s", what, sum, pair.ticket, pair.receipt)
+		t.require(
+			err == nil && sum == pair.ticket && sum == pair.receipt,
+			"the %s's digest is %s, the ticket says %s, and the receipt %s",
+			what,
+			sum,
+			pair.ticket,
+			pair.receipt,
+		)
 	}
-	t.require(receipt.ArtifactDigest == first.Artifact && receipt.Release != nil && *receipt.Release == first.Number, "the receipt does not name the release: %s", t.encode(receipt))
+	t.require(
+		receipt.ArtifactDigest == first.Artifact && receipt.Release != nil && *receipt.Release == first.Number,
+		"the receipt does not name the release: %s",
+		t.encode(receipt),
+	)
 }
 
 func replayBeforeRefusal(t *trial) {

@@ -22,7 +22,11 @@ func (t *trial) pushed(request contracts.PushRequest) contracts.Artifact {
 // what that hands down. The tool is granted the secrets TOKEN and OTHER.
 func (t *trial) installWithOptions() contracts.Inheritance {
 	t.install(true)
-	options := contracts.PushOptions{Profile: t.profile, Hosts: []string{"host.invalid:443"}, Secrets: []string{"TOKEN"}}
+	options := contracts.PushOptions{
+		Profile: t.profile,
+		Hosts:   []string{"host.invalid:443"},
+		Secrets: []string{"TOKEN"},
+	}
 	var released contracts.Release
 	t.setUp(func() {
 		for _, name := range []string{"TOKEN", "OTHER"} {
@@ -46,8 +50,14 @@ func (t *trial) artifact(digest string) contracts.Artifact {
 
 // runsWith requires that an artifact has another's profile, and these secrets.
 func (t *trial) runsWith(a, other contracts.Artifact, secrets ...string) {
-	t.require(a.Profile == other.Profile && slices.Equal(a.Secrets, secrets),
-		"a revision has the profile %s and the secrets %v; want %s and %v", a.Profile, a.Secrets, other.Profile, secrets)
+	t.require(
+		a.Profile == other.Profile && slices.Equal(a.Secrets, secrets),
+		"a revision has the profile %s and the secrets %v; want %s and %v",
+		a.Profile,
+		a.Secrets,
+		other.Profile,
+		secrets,
+	)
 }
 
 func revisionInherits(t *trial) {
@@ -56,11 +66,20 @@ func revisionInherits(t *trial) {
 	changed := t.pushed(t.barePush("changed"))
 	t.runsWith(changed, released, "TOKEN")
 	t.inherits(changed.Inherited, options)
-	t.require(t.pushed(t.barePush("equipped")).Digest == released.Digest, "the released source, pushed alone, is another artifact")
+	t.require(
+		t.pushed(t.barePush("equipped")).Digest == released.Digest,
+		"the released source, pushed alone, is another artifact",
+	)
 
 	empty := t.encode(map[string]any{"source": t.barePush("empty").Source, "hosts": []string{}, "secrets": []string{}})
-	t.inherits(must[contracts.Artifact](t, t.owner().persist("POST ~/tools/tool/artifacts", []byte(empty))).Inherited, options)
-	evaluation := must[contracts.Evaluation](t, t.owner().evaluate(contracts.EvaluationRequest{Tool: tool, Push: new(t.barePush("evaluated"))}))
+	t.inherits(
+		must[contracts.Artifact](t, t.owner().persist("POST ~/tools/tool/artifacts", []byte(empty))).Inherited,
+		options,
+	)
+	evaluation := must[contracts.Evaluation](
+		t,
+		t.owner().evaluate(contracts.EvaluationRequest{Tool: tool, Push: new(t.barePush("evaluated"))}),
+	)
 	t.inherits(evaluation.Inherited, options)
 	t.awaitDecision(evaluation.ID)
 
@@ -128,17 +147,33 @@ func pythonSettings(t *trial) {
 		t.profile = t.createProfile(contracts.ProfileSpec{Limits: contracts.Limits{OutputBytes: 64 << 10}})
 		t.grant(tool, contracts.GrantRequest{Profile: t.profile, Secrets: []string{"TOKEN"}})
 	})
-	released := ship(contracts.PushRequest{Source: functions, Function: "second", Profile: t.profile, Secrets: []string{"TOKEN"}})
+	released := ship(
+		contracts.PushRequest{Source: functions, Function: "second", Profile: t.profile, Secrets: []string{"TOKEN"}},
+	)
 
 	changed := t.pushed(contracts.PushRequest{Source: functions + "# changed\n"})
-	t.require(changed.Function == "second", "a revision's function is %s; want the released one's, second", changed.Function)
+	t.require(
+		changed.Function == "second",
+		"a revision's function is %s; want the released one's, second",
+		changed.Function,
+	)
 	t.runsWith(changed, released, "TOKEN")
 	renamed := t.pushed(contracts.PushRequest{Source: "def renamed(code): return 42\n"})
-	t.require(renamed.Function == "renamed", "a revision's function is %s; want its only one, renamed", renamed.Function)
+	t.require(
+		renamed.Function == "renamed",
+		"a revision's function is %s; want its only one, renamed",
+		renamed.Function,
+	)
 
 	t.runsWith(t.pushed(declaring(`secrets = []`)), released)
 	t.runsWith(t.pushed(declaring(`profile = "default"`)), standard, "TOKEN")
-	t.owner().push(tool, declaring(`profil = "default"`)).refused(http.StatusUnprocessableEntity, contracts.InvalidSource)
+	t.owner().push(
+		tool,
+		declaring(`profil = "default"`),
+	).refused(
+		http.StatusUnprocessableEntity,
+		contracts.InvalidSource,
+	)
 	greedy := declaring(`hosts = ["host.invalid"]`)
 	greedy.Grant = true
 	t.owner().push(tool, greedy).notGranted()

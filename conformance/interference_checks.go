@@ -10,8 +10,15 @@ func machineFailureRejectsNothing(t *trial) {
 	for _, do := range []scripted.Action{scripted.Delayed, scripted.Killed} {
 		proposal := t.proposal(revision("unlucky", do), "unlucky")
 		first := t.decide(proposal, contracts.VerdictIncomplete)
-		t.require(first.Decision.Candidate == contracts.Tally{Passed: 1, Unknown: 1}, "the tally of two cases is %s", t.encode(first.Decision.Candidate))
-		t.require(t.decide(proposal, contracts.VerdictIncomplete).ID != first.ID, "a failure of the executor's machine closed the binding")
+		t.require(
+			first.Decision.Candidate == contracts.Tally{Passed: 1, Unknown: 1},
+			"the tally of two cases is %s",
+			t.encode(first.Decision.Candidate),
+		)
+		t.require(
+			t.decide(proposal, contracts.VerdictIncomplete).ID != first.ID,
+			"a failure of the executor's machine closed the binding",
+		)
 	}
 	// A tool that sleeps past its limit has only itself to blame, and a killed case excuses no other.
 	t.decide(t.proposal(revision("base", scripted.Starve)), contracts.VerdictRejected)
@@ -38,6 +45,11 @@ func evaluationsAreMarkedGraded(t *trial) {
 	for tag, want := range map[string]bool{"base": true, "ordinary": false} {
 		t.dispatched(tag, 1)
 		graded := t.executor.Received(tag)[0].Graded
-		t.require(graded == want, "the dispatch of %s has graded set to %v; want that for an evaluation's calls alone", tag, graded)
+		t.require(
+			graded == want,
+			"the dispatch of %s has graded set to %v; want that for an evaluation's calls alone",
+			tag,
+			graded,
+		)
 	}
 }

@@ -44,7 +44,14 @@ func use[T any](c caller, name string, arguments any, wantError bool) (structure
 		Structured json.RawMessage `json:"structuredContent"`
 	}](c, "tools/call", map[string]any{"name": name, "arguments": arguments})
 	err := strictjson.Unmarshal(result.Structured, &structured)
-	c.t.require(err == nil && result.IsError == wantError, "%s gave %s, with isError %v; want %v", name, result.Structured, result.IsError, wantError)
+	c.t.require(
+		err == nil && result.IsError == wantError,
+		"%s gave %s, with isError %v; want %v",
+		name,
+		result.Structured,
+		result.IsError,
+		wantError,
+	)
 	return structured
 }
 
@@ -55,12 +62,22 @@ type agentReceipt struct {
 }
 
 func (c caller) callTool(id string, input scripted.Input, wantError bool) agentReceipt {
-	return use[agentReceipt](c, "call_tool", map[string]any{"name": tool, "input": input, "invocation_id": id}, wantError)
+	return use[agentReceipt](
+		c,
+		"call_tool",
+		map[string]any{"name": tool, "input": input, "invocation_id": id},
+		wantError,
+	)
 }
 
 func mcpChecksTheOrigin(t *trial) {
 	address := strings.TrimSuffix(t.URL, "/") + "/v1/scopes/" + t.scope + "/mcp"
-	r, err := http.NewRequestWithContext(t.ctx, http.MethodPost, address, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`))
+	r, err := http.NewRequestWithContext(
+		t.ctx,
+		http.MethodPost,
+		address,
+		strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`),
+	)
 	t.need(err, "make a request")
 	r.Header = http.Header{
 		"Authorization": {"Bearer " + t.admin}, "Origin": {"https://elsewhere.invalid"},
@@ -69,7 +86,11 @@ func mcpChecksTheOrigin(t *trial) {
 	response, err := t.Transport.RoundTrip(r)
 	t.need(err, "POST ~/mcp")
 	defer response.Body.Close()
-	t.require(response.StatusCode == http.StatusForbidden, "a request from another origin was answered %d; want 403", response.StatusCode)
+	t.require(
+		response.StatusCode == http.StatusForbidden,
+		"a request from another origin was answered %d; want 403",
+		response.StatusCode,
+	)
 }
 
 func mcpFollowsTheKey(t *trial) {
@@ -77,8 +98,15 @@ func mcpFollowsTheKey(t *trial) {
 	t.as("").send("POST ~/mcp", []byte(`{}`)).refused(http.StatusUnauthorized, contracts.Unauthenticated)
 	reader, id := t.key("reader", contracts.CanRead)
 	offered := reader.offered()
-	t.require(slices.Contains(offered, "search_tools") && !slices.ContainsFunc(offered, func(name string) bool { return name == tool || name == "call_tool" || name == "propose_tool" }),
-		"a key that can only read is offered %v", offered)
+	t.require(
+		slices.Contains(offered, "search_tools") &&
+			!slices.ContainsFunc(
+				offered,
+				func(name string) bool { return name == tool || name == "call_tool" || name == "propose_tool" },
+			),
+		"a key that can only read is offered %v",
+		offered,
+	)
 	reader.callTool("unoffered", scripted.Input{Tag: "unoffered"}, true)
 	t.unused("unoffered")
 	t.require(slices.Contains(t.owner().offered(), tool), "the one released tool is not listed")
@@ -107,8 +135,13 @@ func searchFollowsReleases(t *trial) {
 			for _, found := range []contracts.Found{
 				must[contracts.Found](t, gateway.send("GET ~/search?q=tools", nil)), use[contracts.Found](gateway, "search_tools", map[string]string{"query": "tools"}, false),
 			} {
-				t.require(len(found.Hits) == min(release, 1) && (release == 0 || (found.Hits[0].Release == release && found.Hits[0].SuccessRate == nil)),
-					"a search found %s; want release %d, with no success rate", t.encode(found), release)
+				t.require(
+					len(found.Hits) == min(release, 1) &&
+						(release == 0 || (found.Hits[0].Release == release && found.Hits[0].SuccessRate == nil)),
+					"a search found %s; want release %d, with no success rate",
+					t.encode(found),
+					release,
+				)
 			}
 		}
 	}

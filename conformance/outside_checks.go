@@ -25,12 +25,20 @@ func (h harness) play() (contracts.Evaluation, contracts.Outcomes) {
 	e := must[contracts.Evaluation](t, h.register(h.comparison))
 	side := func(artifact digest.Digest, score float64) contracts.SideOutcome {
 		id := t.name()
-		h.persist("PUT ~/evaluations/"+e.ID+"/trials/"+id, contracts.TrialRequest{Artifact: artifact, Input: t.request(id, "").Input}).is(contracts.StateSucceeded)
+		h.persist(
+			"PUT ~/evaluations/"+e.ID+"/trials/"+id,
+			contracts.TrialRequest{Artifact: artifact, Input: t.request(id, "").Input},
+		).is(
+			contracts.StateSucceeded,
+		)
 		return contracts.SideOutcome{Score: &score, Receipts: []string{id}, Tokens: new(int64(100))}
 	}
 	report := contracts.Outcomes{Comparison: e.Comparison}
 	for _, task := range h.comparison.Tasks {
-		report.Tasks = append(report.Tasks, contracts.TaskOutcome{Task: task, Candidate: side(e.Candidate, 1), Baseline: side(e.Baseline, 0)})
+		report.Tasks = append(
+			report.Tasks,
+			contracts.TaskOutcome{Task: task, Candidate: side(e.Candidate, 1), Baseline: side(e.Baseline, 0)},
+		)
 	}
 	return e, report
 }
@@ -39,23 +47,47 @@ func (c caller) report(e contracts.Evaluation, report contracts.Outcomes) answer
 	return c.send("PUT ~/evaluations/"+e.ID+"/report", report)
 }
 
-func (h harness) conclude(e contracts.Evaluation, report contracts.Outcomes, want contracts.Verdict) contracts.Evaluation {
+func (h harness) conclude(
+	e contracts.Evaluation,
+	report contracts.Outcomes,
+	want contracts.Verdict,
+) contracts.Evaluation {
 	t := h.t
 	must[contracts.Evaluation](t, h.report(e, report))
 	decided := t.awaitDecision(e.ID)
-	t.require(decided.Decision.Verdict == want && decided.Hidden != nil, "the report's evaluation is %s; want %s", t.encode(decided), want)
+	t.require(
+		decided.Decision.Verdict == want && decided.Hidden != nil,
+		"the report's evaluation is %s; want %s",
+		t.encode(decided),
+		want,
+	)
 	judged := want == contracts.VerdictAccepted || want == contracts.VerdictRejected
-	t.require((decided.Hidden.Statistics != nil) == judged, "a decision that is %s has the statistics %s", want, t.encode(decided.Hidden.Statistics))
+	t.require(
+		(decided.Hidden.Statistics != nil) == judged,
+		"a decision that is %s has the statistics %s",
+		want,
+		t.encode(decided.Hidden.Statistics),
+	)
 	return decided
 }
 
 func outsideEvaluator(t *trial) {
 	const tasks = 16
 	t.installPaired(scripted.Source{Revision: "baseline"}, contracts.PolicySpec{Evaluator: "harness"})
-	candidate := must[contracts.Artifact](t, t.owner().persist("POST ~/tools/tool/artifacts", t.proposal(scripted.Source{Revision: "candidate"}).Push))
+	candidate := must[contracts.Artifact](
+		t,
+		t.owner().persist("POST ~/tools/tool/artifacts", t.proposal(scripted.Source{Revision: "candidate"}).Push),
+	)
 	h := harness{comparison: contracts.Comparison{
-		Baseline: t.history()[0].Artifact, Candidate: candidate.Digest, Permissions: candidate.Profile, ExecutorImage: candidate.Runtime.Digest,
-		Model: "model", Provider: "provider", Tools: []string{"search"}, Environment: "staging", Harness: "harness 1",
+		Baseline:      t.history()[0].Artifact,
+		Candidate:     candidate.Digest,
+		Permissions:   candidate.Profile,
+		ExecutorImage: candidate.Runtime.Digest,
+		Model:         "model",
+		Provider:      "provider",
+		Tools:         []string{"search"},
+		Environment:   "staging",
+		Harness:       "harness 1",
 	}}
 	for i := range tasks {
 		h.comparison.Tasks = append(h.comparison.Tasks, numbered("task", i))
@@ -91,7 +123,12 @@ func outsideEvaluator(t *trial) {
 		spoil(&spoilt)
 		h.report(e, spoilt).refused(http.StatusConflict, contracts.ReferenceMismatch)
 	}
-	h.persist("PUT ~/evaluations/"+e.ID+"/trials/"+t.name(), contracts.TrialRequest{Artifact: e.Candidate, Input: t.request("uncited", "").Input}).is(contracts.StateSucceeded)
+	h.persist(
+		"PUT ~/evaluations/"+e.ID+"/trials/"+t.name(),
+		contracts.TrialRequest{Artifact: e.Candidate, Input: t.request("uncited", "").Input},
+	).is(
+		contracts.StateSucceeded,
+	)
 	h.report(e, report).refused(http.StatusConflict, contracts.ReferenceMismatch)
 	report.Tasks[0].Candidate.Receipts = nil
 	h.conclude(e, report, contracts.VerdictIncomplete)
@@ -116,6 +153,9 @@ func outsideEvaluator(t *trial) {
 		report.Tasks[i].Baseline.Score = new(1.0)
 	}
 	h.conclude(e, report, contracts.VerdictRejected)
-	t.require(t.awaitDecision(cancelled.ID).Decision.Verdict == contracts.VerdictCancelled, "the cancelled comparison's record changed")
+	t.require(
+		t.awaitDecision(cancelled.ID).Decision.Verdict == contracts.VerdictCancelled,
+		"the cancelled comparison's record changed",
+	)
 	must[contracts.Release](t, t.owner().publish(accepted))
 }

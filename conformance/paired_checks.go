@@ -44,8 +44,16 @@ func (t *trial) installPaired(baseline scripted.Source, spec contracts.PolicySpe
 	t.setUp(func() { t.ship(baseline) })
 	admin, _ := t.key("governor", contracts.CanPolicyAdmin)
 	if spec.Rule = contracts.RulePaired; spec.Evaluator == "" {
-		stored := must[contracts.SuiteInfo](t, admin.send("POST ~/suites", contracts.SuiteRequest{Cases: slices.Repeat(t.holdoutCases(), 2)}))
-		t.require(stored.Cases == holdoutSize, "a holdout with each of %d cases twice has %d", holdoutSize, stored.Cases)
+		stored := must[contracts.SuiteInfo](
+			t,
+			admin.send("POST ~/suites", contracts.SuiteRequest{Cases: slices.Repeat(t.holdoutCases(), 2)}),
+		)
+		t.require(
+			stored.Cases == holdoutSize,
+			"a holdout with each of %d cases twice has %d",
+			holdoutSize,
+			stored.Cases,
+		)
 		spec.Holdout = stored.Digest
 	}
 	return must[contracts.PolicyStatus](t, admin.setPolicy(spec)).Parameters
@@ -55,9 +63,20 @@ func (t *trial) installPaired(baseline scripted.Source, spec contracts.PolicySpe
 func (t *trial) counted(e contracts.Evaluation, wins, losses, ties, excluded int) contracts.Statistics {
 	t.require(e.Hidden != nil && e.Hidden.Statistics != nil, "an auditor is shown no statistics: %s", t.encode(e))
 	s := *e.Hidden.Statistics
-	t.require(s.Wins == wins && s.Losses == losses && s.Ties == ties && s.Excluded == excluded,
-		"the statistics are %s; want %d wins, %d losses, %d ties and %d excluded", t.encode(s), wins, losses, ties, excluded)
-	t.require((s.LowerBound > s.MinEffect) || e.Decision.Verdict != contracts.VerdictAccepted, "it is accepted on %s", t.encode(s))
+	t.require(
+		s.Wins == wins && s.Losses == losses && s.Ties == ties && s.Excluded == excluded,
+		"the statistics are %s; want %d wins, %d losses, %d ties and %d excluded",
+		t.encode(s),
+		wins,
+		losses,
+		ties,
+		excluded,
+	)
+	t.require(
+		(s.LowerBound > s.MinEffect) || e.Decision.Verdict != contracts.VerdictAccepted,
+		"it is accepted on %s",
+		t.encode(s),
+	)
 	return s
 }
 
@@ -78,12 +97,23 @@ func pairedGate(t *trial) {
 	}
 	table := t.decide(t.proposal(answering(12, scripted.Wrong), seen...), contracts.VerdictRejected)
 	t.counted(table, 0, 0, 12, 12)
-	t.require(table.Attempt == 2, "after a rollback and a revocation, the second evaluation is attempt %d", table.Attempt)
+	t.require(
+		table.Attempt == 2,
+		"after a rollback and a revocation, the second evaluation is attempt %d",
+		table.Attempt,
+	)
 	t.decide(t.proposal(answering(holdoutSize-1, scripted.Lose)), contracts.VerdictIncomplete)
-	must[contracts.Release](t, t.owner().publish(t.decide(t.proposal(answering(12, scripted.Wrong)), contracts.VerdictAccepted)))
+	must[contracts.Release](
+		t,
+		t.owner().publish(t.decide(t.proposal(answering(12, scripted.Wrong)), contracts.VerdictAccepted)),
+	)
 
 	few := t.counted(t.decide(t.proposal(answering(16, scripted.Wrong)), contracts.VerdictRejected), 4, 0, 20, 0)
-	t.require(few.MoreCases != nil && *few.MoreCases > 0, "it does not say how many more cases are needed: %s", t.encode(few))
+	t.require(
+		few.MoreCases != nil && *few.MoreCases > 0,
+		"it does not say how many more cases are needed: %s",
+		t.encode(few),
+	)
 	t.counted(t.decide(t.proposal(answering(0, scripted.Wrong)), contracts.VerdictRejected), 0, 12, 12, 0)
 	regression := answering(holdoutSize, "")
 	regression.On["base"] = scripted.Wrong
@@ -105,7 +135,10 @@ func errorBudget(t *trial) {
 	must[contracts.Evaluation](t, t.owner().send("POST ~/evaluations/"+held.ID+"/cancel", nil))
 	racers, gateways := make([]int, 3), t.gateways()
 	t.together(len(racers), func(i int) {
-		started := must[contracts.Evaluation](t, gateways[i%len(gateways)].evaluate(t.proposal(answering(2, scripted.Wrong))))
+		started := must[contracts.Evaluation](
+			t,
+			gateways[i%len(gateways)].evaluate(t.proposal(answering(2, scripted.Wrong))),
+		)
 		racers[i] = t.awaitDecision(started.ID).Attempt
 	})
 	slices.Sort(racers)
@@ -121,16 +154,34 @@ func errorBudget(t *trial) {
 	alpha := t.counted(late, 8, 0, 16, 0).Alpha
 	t.require(math.Abs(alpha-0.05/42) < 1e-12, "attempt 6 spent %v", alpha)
 
-	proposer, _ := t.key("proposer", contracts.CanDevelop, contracts.CanEvaluate, contracts.CanPublish, contracts.CanAudit)
+	proposer, _ := t.key(
+		"proposer",
+		contracts.CanDevelop,
+		contracts.CanEvaluate,
+		contracts.CanPublish,
+		contracts.CanAudit,
+	)
 	proposer.send("PUT ~/tools/tool/renewals/first", nil).refused(http.StatusForbidden, contracts.Forbidden)
-	proposer.setPolicy(contracts.PolicySpec{Rule: contracts.RuleSuite}).refused(http.StatusForbidden, contracts.Forbidden)
+	proposer.setPolicy(
+		contracts.PolicySpec{Rule: contracts.RuleSuite},
+	).refused(
+		http.StatusForbidden,
+		contracts.Forbidden,
+	)
 	must[contracts.PolicyStatus](t, t.owner().send("PUT ~/tools/tool/renewals/first", nil))
 	spent(t.decide(t.proposal(answering(8, scripted.Wrong)), contracts.VerdictAccepted), 1)
 }
 
 func hiddenCasesStayHidden(t *trial) {
 	spec := t.installPaired(answering(0, scripted.Wrong), contracts.PolicySpec{})
-	proposer, _ := t.key("proposer", contracts.CanDevelop, contracts.CanRead, contracts.CanEvaluate, contracts.CanInvoke, contracts.CanResolve)
+	proposer, _ := t.key(
+		"proposer",
+		contracts.CanDevelop,
+		contracts.CanRead,
+		contracts.CanEvaluate,
+		contracts.CanInvoke,
+		contracts.CanResolve,
+	)
 	mustPass := t.proposal(answering(holdoutSize, scripted.Hold), secret+"-must-pass")
 	mustPass.Cases[0].Hidden = true
 	proposer.evaluate(mustPass).refused(http.StatusForbidden, contracts.Forbidden)
@@ -139,29 +190,50 @@ func hiddenCasesStayHidden(t *trial) {
 	look := func(requests ...string) {
 		for _, request := range requests {
 			a := proposer.send(request, nil)
-			t.require(a.status < http.StatusInternalServerError && !bytes.Contains(a.body, []byte(secret)) && !bytes.Contains(a.body, []byte(`"hidden":`)),
-				"%s, which shows something of the hidden cases", a)
+			t.require(
+				a.status < http.StatusInternalServerError && !bytes.Contains(a.body, []byte(secret)) &&
+					!bytes.Contains(a.body, []byte(`"hidden":`)),
+				"%s, which shows something of the hidden cases",
+				a,
+			)
 		}
 	}
 	t.eventually("the hidden case is running", func() bool { return len(t.executor.Received(secret+"-must-pass")) > 0 })
 	look("GET ~/evaluations/" + id)
-	t.require(len(must[contracts.Page[contracts.Receipt]](t, proposer.send("GET ~/invocations", nil)).Items) == 0, "the list of open calls shows a hidden one")
+	t.require(
+		len(must[contracts.Page[contracts.Receipt]](t, proposer.send("GET ~/invocations", nil)).Items) == 0,
+		"the list of open calls shows a hidden one",
+	)
 	t.eventually("the evaluation ends", func() bool {
 		t.executor.Finish(secret + "-must-pass")
 		return must[contracts.Evaluation](t, t.owner().send("GET ~/evaluations/"+id, nil)).Decision != nil
 	})
 
 	shown := must[contracts.Evaluation](t, proposer.send("GET ~/evaluations/"+id, nil))
-	t.require(shown.Decision.Verdict == contracts.VerdictAccepted && shown.Cases == 1 && shown.Done == 1 && shown.Decision.Candidate == contracts.Tally{Passed: 1},
-		"the proposer is shown %s; want the verdict, and the counts of the one visible case", t.encode(shown))
+	t.require(
+		shown.Decision.Verdict == contracts.VerdictAccepted && shown.Cases == 1 && shown.Done == 1 &&
+			shown.Decision.Candidate == contracts.Tally{Passed: 1},
+		"the proposer is shown %s; want the verdict, and the counts of the one visible case",
+		t.encode(shown),
+	)
 	must[contracts.Release](t, t.owner().publish(shown))
-	look("GET ~/evaluations/"+id, "GET ~/evaluations/"+id+"/cases", "POST ~/evaluations/"+id+"/cancel", "GET ~/tools/tool", "GET ~/tools/tool/cases", "GET ~/tools/tool/policy")
+	look(
+		"GET ~/evaluations/"+id,
+		"GET ~/evaluations/"+id+"/cases",
+		"POST ~/evaluations/"+id+"/cancel",
+		"GET ~/tools/tool",
+		"GET ~/tools/tool/cases",
+		"GET ~/tools/tool/policy",
+	)
 	for _, request := range []string{"GET ~/evaluations/" + id + "/export", "GET ~/suites/" + string(spec.Holdout), "GET ~/suites/" + string(shown.HiddenSuite), "GET ~/suites"} {
 		proposer.send(request, nil).refused(http.StatusForbidden, contracts.Forbidden)
 	}
 
 	export := must[contracts.Export](t, t.owner().send("GET ~/evaluations/"+id+"/export", nil))
-	t.require(len(export.HiddenTrials.Holdout) == holdoutSize && len(export.HiddenTrials.Cases) == 1, "the export lacks hidden trials")
+	t.require(
+		len(export.HiddenTrials.Holdout) == holdoutSize && len(export.HiddenTrials.Cases) == 1,
+		"the export lacks hidden trials",
+	)
 	for _, trial := range []contracts.Trial{export.HiddenTrials.Holdout[0], export.HiddenTrials.Cases[0]} {
 		call := trial.Candidate.Invocation
 		t.owner().status(call).is(contracts.StateSucceeded)
@@ -191,7 +263,10 @@ func scoresAndCeilings(t *trial) {
 	for i := range holdoutSize {
 		scores[string(t.encode(numbered(secret, i)))] = 0.75
 	}
-	scorer := must[contracts.Artifact](t, t.owner().persist("POST ~/tools/scorer/artifacts", t.proposal(scripted.Source{Scores: scores}).Push))
+	scorer := must[contracts.Artifact](
+		t,
+		t.owner().persist("POST ~/tools/scorer/artifacts", t.proposal(scripted.Source{Scores: scores}).Push),
+	)
 	spec.Scorer = contracts.Scorer{Tool: "scorer", Artifact: scorer.Digest}
 
 	under := func(change func(*contracts.PolicySpec), source scripted.Source, want contracts.Verdict) contracts.Evaluation {
@@ -215,20 +290,33 @@ func scoresAndCeilings(t *trial) {
 	under(func(s *contracts.PolicySpec) {
 		s.MaxFailureRate, s.MaxMeanCPUMS, s.MaxP95WallMS = new(0.1), *used.CPUMS, *used.WallMS
 	}, brittle, contracts.VerdictAccepted)
-	t.owner().setPolicy(contracts.PolicySpec{Rule: "paired.v0"}).refused(http.StatusUnprocessableEntity, contracts.UnknownPolicy)
+	t.owner().setPolicy(
+		contracts.PolicySpec{Rule: "paired.v0"},
+	).refused(
+		http.StatusUnprocessableEntity,
+		contracts.UnknownPolicy,
+	)
 }
 
 func separateRoles(t *trial) {
 	t.install(false)
 	admin, _ := t.key("governor", contracts.CanPolicyAdmin)
 	before := t.decide(t.proposal(scripted.Source{Revision: "before"}), contracts.VerdictAccepted)
-	must[contracts.PolicyStatus](t, admin.send("PUT ~/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, SeparatePublisher: true}))
+	must[contracts.PolicyStatus](
+		t,
+		admin.send("PUT ~/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, SeparatePublisher: true}),
+	)
 	t.owner().publish(before).refused(http.StatusConflict, contracts.DecisionStale)
 
 	author, _ := t.key("author", contracts.CanDevelop)
 	evaluator, _ := t.key("evaluator", contracts.CanEvaluate)
-	must[contracts.Artifact](t, author.persist("POST ~/tools/tool/artifacts", t.proposal(scripted.Source{Revision: "after"}).Push))
-	accepted := t.awaitDecision(must[contracts.Evaluation](t, evaluator.evaluate(contracts.EvaluationRequest{Tool: tool})).ID)
+	must[contracts.Artifact](
+		t,
+		author.persist("POST ~/tools/tool/artifacts", t.proposal(scripted.Source{Revision: "after"}).Push),
+	)
+	accepted := t.awaitDecision(
+		must[contracts.Evaluation](t, evaluator.evaluate(contracts.EvaluationRequest{Tool: tool})).ID,
+	)
 	authorAgain, _ := t.key("author", contracts.CanPublish)
 	authorAgain.publish(accepted).refused(http.StatusForbidden, contracts.Forbidden)
 	publisher, _ := t.key("publisher", contracts.CanPublish)
@@ -245,7 +333,13 @@ func breakingChange(t *trial) {
 	must[contracts.Release](t, t.owner().publish(reshape(`{"type": "object"}`)))
 	stricter := reshape(`{"type": "object", "required": ["value"]}`)
 	t.owner().publish(stricter).refused(http.StatusConflict, contracts.BreakingChange)
-	must[contracts.Release](t, t.owner().send("POST ~/tools/tool/releases", contracts.PublishRequest{Decision: stricter.ID, AllowBreaking: true}))
+	must[contracts.Release](
+		t,
+		t.owner().send(
+			"POST ~/tools/tool/releases",
+			contracts.PublishRequest{Decision: stricter.ID, AllowBreaking: true},
+		),
+	)
 }
 
 func evaluationSurvivesACrash(t *trial) {

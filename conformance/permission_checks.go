@@ -25,7 +25,11 @@ func (c caller) draft(id string, artifact contracts.Artifact) answer {
 func noSelfPromotion(t *trial) {
 	t.install(false)
 	author, _ := t.key("author", contracts.CanDevelop, contracts.CanEvaluate, contracts.CanPublish)
-	networked, roomy := t.openNetwork("other"), t.createProfile(contracts.ProfileSpec{Limits: contracts.Limits{WallMS: contracts.MaxLimits().WallMS}})
+	networked, roomy := t.openNetwork(
+		"other",
+	), t.createProfile(
+		contracts.ProfileSpec{Limits: contracts.Limits{WallMS: contracts.MaxLimits().WallMS}},
+	)
 	for _, widen := range []func(*contracts.PushRequest){
 		func(p *contracts.PushRequest) { p.Profile = networked },
 		func(p *contracts.PushRequest) { p.Profile = roomy },
@@ -42,8 +46,22 @@ func noSelfPromotion(t *trial) {
 	greedy := *t.proposal(scripted.Source{Secrets: []string{"TOKEN"}}).Push
 	greedy.Grant = true
 	t.owner().push(tool, greedy).notGranted()
-	t.owner().send("POST ~/tools/tool/grants", contracts.GrantRequest{Hosts: []string{"host.invalid"}}).refused(http.StatusForbidden, contracts.Forbidden)
-	t.as(t.stranger).send("POST ~/tools/tool/grants", contracts.GrantRequest{Profile: networked}).refused(http.StatusNotFound, contracts.NotFound)
+	t.owner().send(
+		"POST ~/tools/tool/grants",
+		contracts.GrantRequest{Hosts: []string{"host.invalid"}},
+	).refused(
+		http.StatusForbidden,
+		contracts.Forbidden,
+	)
+	t.as(
+		t.stranger,
+	).send(
+		"POST ~/tools/tool/grants",
+		contracts.GrantRequest{Profile: networked},
+	).refused(
+		http.StatusNotFound,
+		contracts.NotFound,
+	)
 
 	t.profile = networked
 	t.grant(tool, contracts.GrantRequest{Profile: networked})
@@ -52,8 +70,14 @@ func noSelfPromotion(t *trial) {
 	author.evaluate(proposal).notGranted()
 	t.unused("tried")
 
-	must[contracts.PolicyStatus](t, t.owner().send("PUT ~/tools/tool/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}))
-	must[contracts.Release](t, author.publish(t.awaitDecision(must[contracts.Evaluation](t, author.evaluate(proposal)).ID)))
+	must[contracts.PolicyStatus](
+		t,
+		t.owner().send("PUT ~/tools/tool/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}),
+	)
+	must[contracts.Release](
+		t,
+		author.publish(t.awaitDecision(must[contracts.Evaluation](t, author.evaluate(proposal)).ID)),
+	)
 	t.owner().call("granted", "").is(contracts.StateSucceeded)
 	t.grant(tool, contracts.GrantRequest{Profile: networked, Withdraw: true})
 	t.owner().call("withdrawn", "").notGranted()
@@ -86,17 +110,29 @@ func secretsFollowGrants(t *trial) {
 		given(value[:5], map[string]string{"TOKEN": value})
 	}
 
-	must[contracts.PolicyStatus](t, t.owner().send("PUT ~/tools/tool/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}))
+	must[contracts.PolicyStatus](
+		t,
+		t.owner().send("PUT ~/tools/tool/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}),
+	)
 	proposal = t.proposal(scripted.Source{Revision: "live"}, "live")
 	proposal.Push.Secrets = []string{"TOKEN"}
 	t.decide(proposal, contracts.VerdictAccepted)
 	given("live", map[string]string{"TOKEN": "second-value"})
-	t.owner().draft("tried", must[contracts.Artifact](t, t.owner().push(tool, *proposal.Push))).is(contracts.StateSucceeded)
+	t.owner().draft(
+		"tried",
+		must[contracts.Artifact](t, t.owner().push(tool, *proposal.Push)),
+	).is(
+		contracts.StateSucceeded,
+	)
 	given("tried", nil)
 
 	for _, path := range []string{"~/secrets", "~/tools/tool", "~/tools/tool/artifacts", "~/invocations/first", "/v1/audit"} {
 		a := t.owner().send("GET "+path, nil)
-		t.require(a.accepted() && !bytes.Contains(a.body, []byte("-value")), "%s; want an answer with no secret in it", a)
+		t.require(
+			a.accepted() && !bytes.Contains(a.body, []byte("-value")),
+			"%s; want an answer with no secret in it",
+			a,
+		)
 	}
 	t.grant(tool, contracts.GrantRequest{Secrets: []string{"TOKEN"}, Withdraw: true})
 	t.owner().call("withdrawn", "").notGranted()

@@ -30,7 +30,11 @@ func (t *trial) installPython() {
 }
 
 func (t *trial) python(code string) contracts.CallRequest {
-	return contracts.CallRequest{Tool: tool, Input: t.encode(map[string]string{"code": code}), WaitMS: new(t.Patience.Milliseconds())}
+	return contracts.CallRequest{
+		Tool:   tool,
+		Input:  t.encode(map[string]string{"code": code}),
+		WaitMS: new(t.Patience.Milliseconds()),
+	}
 }
 
 func pythonMainJob(t *trial) {
@@ -38,9 +42,18 @@ func pythonMainJob(t *trial) {
 	t.decide(pythonProposal("def tool(code): return 41"), contracts.VerdictRejected)
 	must[contracts.Release](t, t.owner().publish(t.decide(pythonProposal(interpreter), contracts.VerdictAccepted)))
 
-	printing := t.owner().put("printing", t.python(`print("noise"); value = (2**53 + 1, "NaN")`)).is(contracts.StateSucceeded)
+	printing := t.owner().put(
+		"printing",
+		t.python(`print("noise"); value = (2**53 + 1, "NaN")`),
+	).is(
+		contracts.StateSucceeded,
+	)
 	t.outputs(printing, `[9007199254740993, "NaN"]`)
-	t.require(strings.Contains(printing.Logs, "noise") && printing.Usage.Known(), "the receipt lacks logs or usage: %s", t.encode(printing))
+	t.require(
+		strings.Contains(printing.Logs, "noise") && printing.Usage.Known(),
+		"the receipt lacks logs or usage: %s",
+		t.encode(printing),
+	)
 	misspelt := contracts.CallRequest{Tool: tool, Input: json.RawMessage(`{"cdoe": ""}`)}
 	t.owner().put("misspelt", misspelt).refused(http.StatusUnprocessableEntity, contracts.InvalidInput)
 	t.failsWith(`1 / 0`, contracts.FailException)
@@ -50,7 +63,13 @@ func pythonMainJob(t *trial) {
 
 func (t *trial) failsWith(code string, want contracts.FailureCode) {
 	failure := t.owner().put(t.name(), t.python(code)).is(contracts.StateFailed).Error
-	t.require(failure != nil && failure.Code == want, "%s failed with %s; want the code %s", code, t.encode(failure), want)
+	t.require(
+		failure != nil && failure.Code == want,
+		"%s failed with %s; want the code %s",
+		code,
+		t.encode(failure),
+		want,
+	)
 }
 
 // pythonConfinement only looks at the sandbox from inside. It contacts nothing.
@@ -72,14 +91,23 @@ func pythonExecutorCrash(t *trial) {
 	t.installPython()
 	random, endless := t.python(`value = os.urandom(8).hex()`), hurried(t.python(`time.sleep(3600)`))
 	done := t.owner().put("done", random).is(contracts.StateSucceeded)
-	t.eventually("the call is running", func() bool { return t.owner().put("interrupted", endless).is(open...).State == contracts.StateRunning })
+	t.eventually(
+		"the call is running",
+		func() bool { return t.owner().put("interrupted", endless).is(open...).State == contracts.StateRunning },
+	)
 	t.crash(func() {
 		t.setUp(func() {
-			t.eventually("the kill hook has taken effect", func() bool { return t.owner().status("interrupted").is(open...).State == contracts.StateUnknown })
+			t.eventually(
+				"the kill hook has taken effect",
+				func() bool { return t.owner().status("interrupted").is(open...).State == contracts.StateUnknown },
+			)
 		})
 	})
 
 	t.same(t.settles("interrupted", contracts.StateAbandoned), t.owner().put("interrupted", endless).receipt())
 	t.same(done, t.owner().put("done", random).receipt())
-	t.eventually("a new call succeeds", func() bool { return t.owner().put(t.name(), random).receipt().State == contracts.StateSucceeded })
+	t.eventually(
+		"a new call succeeds",
+		func() bool { return t.owner().put(t.name(), random).receipt().State == contracts.StateSucceeded },
+	)
 }

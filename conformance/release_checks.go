@@ -24,19 +24,36 @@ func rollbackToExactArtifact(t *trial) {
 
 	var restored contracts.Release
 	for range 2 { // the repeat must do nothing more
-		restored = must[contracts.Release](t, t.owner().send("PUT ~/tools/tool/rollbacks/undo", contracts.RollbackRequest{To: first.Number}))
+		restored = must[contracts.Release](
+			t,
+			t.owner().send("PUT ~/tools/tool/rollbacks/undo", contracts.RollbackRequest{To: first.Number}),
+		)
 	}
-	t.require(restored.Number == 4 && restored.Artifact == first.Artifact && restored.Decision == first.Decision,
-		"the rollback gave %s; want release 4, with the artifact and decision of %s", t.encode(restored), t.encode(first))
+	t.require(
+		restored.Number == 4 && restored.Artifact == first.Artifact && restored.Decision == first.Decision,
+		"the rollback gave %s; want release 4, with the artifact and decision of %s",
+		t.encode(restored),
+		t.encode(first),
+	)
 	after := t.history()
-	t.require(reflect.DeepEqual(after, append([]contracts.Release{restored}, before...)), "the history went from %s to %s", t.encode(before), t.encode(after))
+	t.require(
+		reflect.DeepEqual(after, append([]contracts.Release{restored}, before...)),
+		"the history went from %s to %s",
+		t.encode(before),
+		t.encode(after),
+	)
 
 	for i, gateway := range t.gateways() {
 		id := numbered("after", i)
 		receipt := gateway.call(id, "").is(contracts.StateSucceeded)
 		t.dispatched(id, 1)
-		t.require(receipt.ArtifactDigest == first.Artifact && reflect.DeepEqual(t.executor.Received(id)[0].Artifact, t.executor.Received("before")[0].Artifact),
-			"after the rollback, %s ran %s", gateway.url, t.encode(t.executor.Received(id)[0].Artifact))
+		t.require(
+			receipt.ArtifactDigest == first.Artifact &&
+				reflect.DeepEqual(t.executor.Received(id)[0].Artifact, t.executor.Received("before")[0].Artifact),
+			"after the rollback, %s ran %s",
+			gateway.url,
+			t.encode(t.executor.Received(id)[0].Artifact),
+		)
 	}
 }
 
@@ -46,14 +63,23 @@ func oneDecision(t *trial) {
 		tag := string(want)
 		proposal := t.proposal(revision(tag, action), tag)
 		decided := t.decide(proposal, want)
-		t.require(decided.BaselineRelease == first.Number && decided.Baseline == first.Artifact && decided.Candidate.Valid() &&
-			decided.Suite.Valid() && decided.Profile.Valid() && decided.Policy.Rule == contracts.RuleSuite && decided.Harness != "",
-			"the evaluation does not bind all that it compared: %s", t.encode(decided))
+		t.require(
+			decided.BaselineRelease == first.Number && decided.Baseline == first.Artifact && decided.Candidate.Valid() &&
+				decided.Suite.Valid() && decided.Profile.Valid() && decided.Policy.Rule == contracts.RuleSuite &&
+				decided.Harness != "",
+			"the evaluation does not bind all that it compared: %s",
+			t.encode(decided),
+		)
 		t.dispatched(tag, 2) // the candidate and the baseline
 
 		cancelled := must[contracts.Evaluation](t, t.owner().send("POST ~/evaluations/"+decided.ID+"/cancel", nil))
 		for _, again := range []contracts.Evaluation{cancelled, t.decide(proposal, want)} {
-			t.require(reflect.DeepEqual(decided, again), "a closed binding went from %s to %s", t.encode(decided), t.encode(again))
+			t.require(
+				reflect.DeepEqual(decided, again),
+				"a closed binding went from %s to %s",
+				t.encode(decided),
+				t.encode(again),
+			)
 		}
 		t.dispatched(tag, 2)
 	}
@@ -63,9 +89,16 @@ func unknownNeverHelps(t *trial) {
 	t.install(false)
 	proposal := t.proposal(revision("lost", scripted.Lose), "lost", "fine")
 	incomplete := t.decide(proposal, contracts.VerdictIncomplete)
-	t.require(incomplete.Decision.Candidate == contracts.Tally{Passed: 2, Unknown: 1}, "the tally of three cases is %s", t.encode(incomplete.Decision.Candidate))
+	t.require(
+		incomplete.Decision.Candidate == contracts.Tally{Passed: 2, Unknown: 1},
+		"the tally of three cases is %s",
+		t.encode(incomplete.Decision.Candidate),
+	)
 	t.owner().publish(incomplete).refused(http.StatusConflict, contracts.DecisionNotAccepted)
-	t.require(t.decide(proposal, contracts.VerdictIncomplete).ID != incomplete.ID, "an incomplete evaluation closed its binding")
+	t.require(
+		t.decide(proposal, contracts.VerdictIncomplete).ID != incomplete.ID,
+		"an incomplete evaluation closed its binding",
+	)
 
 	held := must[contracts.Evaluation](t, t.owner().evaluate(t.proposal(revision("base", scripted.Hold))))
 	t.owner().publish(held).refused(http.StatusConflict, contracts.DecisionNotAccepted)
@@ -78,7 +111,12 @@ func unknownNeverHelps(t *trial) {
 
 func publishNeedsACurrentDecision(t *trial) {
 	t.install(false)
-	t.owner().publish(t.decide(t.proposal(revision("base", scripted.Fail)), contracts.VerdictRejected)).refused(http.StatusConflict, contracts.DecisionNotAccepted)
+	t.owner().publish(
+		t.decide(t.proposal(revision("base", scripted.Fail)), contracts.VerdictRejected),
+	).refused(
+		http.StatusConflict,
+		contracts.DecisionNotAccepted,
+	)
 
 	rivals, gateways := make([]contracts.Evaluation, 6), t.gateways()
 	for i := range rivals {
@@ -94,11 +132,20 @@ func publishNeedsACurrentDecision(t *trial) {
 			a.refused(http.StatusConflict, contracts.DecisionStale)
 		}
 	}
-	t.require(wins == 1 && len(t.history()) == 2, "%d of %d racing publishes won, and the history is %s", wins, len(rivals), t.encode(t.history()))
+	t.require(
+		wins == 1 && len(t.history()) == 2,
+		"%d of %d racing publishes won, and the history is %s",
+		wins,
+		len(rivals),
+		t.encode(t.history()),
+	)
 
 	for i, a := range answers {
 		if a.accepted() {
-			t.require(must[contracts.Release](t, t.owner().publish(rivals[i])).Number == 2, "a repeat of the winning publish made another release")
+			t.require(
+				must[contracts.Release](t, t.owner().publish(rivals[i])).Number == 2,
+				"a repeat of the winning publish made another release",
+			)
 		}
 	}
 

@@ -69,7 +69,9 @@ type Report struct {
 func newReport(levels []Level, results []Result, errSetUp error) Report {
 	report := Report{Verdict: verdict(results), Levels: map[Level]Status{}, Results: results}
 	for _, level := range levels {
-		report.Levels[level] = verdict(slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return r.Level != level }))
+		report.Levels[level] = verdict(
+			slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return r.Level != level }),
+		)
 	}
 	if errSetUp != nil {
 		report.Verdict, report.Error = HarnessError, errSetUp.Error()
@@ -82,7 +84,10 @@ func verdict(results []Result) Status {
 		return HarnessError
 	}
 	for _, status := range []Status{Failed, HarnessError, Skipped} {
-		if slices.ContainsFunc(results, func(r Result) bool { return r.Status == status && (r.Required || status != Skipped) }) {
+		if slices.ContainsFunc(
+			results,
+			func(r Result) bool { return r.Status == status && (r.Required || status != Skipped) },
+		) {
 			return status
 		}
 	}
@@ -100,7 +105,13 @@ func (r Report) count(status Status) (n int) {
 
 // Summary counts the results, in one line.
 func (r Report) Summary() string {
-	summary := fmt.Sprintf("%d passed, %d failed, %d skipped, %d harness errors", r.count(Passed), r.count(Failed), r.count(Skipped), r.count(HarnessError))
+	summary := fmt.Sprintf(
+		"%d passed, %d failed, %d skipped, %d harness errors",
+		r.count(Passed),
+		r.count(Failed),
+		r.count(Skipped),
+		r.count(HarnessError),
+	)
 	if r.Error != "" {
 		summary += "; " + strings.Map(printable, r.Error)
 	}
@@ -138,9 +149,20 @@ func (r Report) WriteJUnit(w io.Writer) error {
 	r.Results = append(slices.Clone(r.Results), overall)
 	for _, result := range r.Results {
 		notes := map[Status]*note{result.Status: {result.Detail}}
-		suite.Cases = append(suite.Cases, testCase{result.Name, result.Level, result.Seconds, notes[Failed], notes[HarnessError], notes[Skipped]})
+		suite.Cases = append(
+			suite.Cases,
+			testCase{result.Name, result.Level, result.Seconds, notes[Failed], notes[HarnessError], notes[Skipped]},
+		)
 	}
-	suite.Tests, suite.Failures, suite.Errors, suite.Skipped = len(r.Results), r.count(Failed), r.count(HarnessError), r.count(Skipped)
+	suite.Tests, suite.Failures, suite.Errors, suite.Skipped = len(
+		r.Results,
+	), r.count(
+		Failed,
+	), r.count(
+		HarnessError,
+	), r.count(
+		Skipped,
+	)
 	encoded, err := xml.MarshalIndent(suite, "", "  ")
 	if err == nil {
 		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, encoded)

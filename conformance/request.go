@@ -96,20 +96,31 @@ func must[T any](t *trial, a answer) (reply T) {
 // refused requires a refusal that a client can tell from a proxy's (I12), with a status and one of the codes.
 func (a answer) refused(status int, codes ...contracts.Code) {
 	refusal, ok := problem.Parse(a.header, a.body)
-	a.t.require(ok && a.status == status && slices.Contains(codes, refusal.Code), "%s; want %d with a code among %v", a, status, codes)
+	a.t.require(
+		ok && a.status == status && slices.Contains(codes, refusal.Code),
+		"%s; want %d with a code among %v",
+		a,
+		status,
+		codes,
+	)
 	_, own := problem.Recognize(a.status, a.header, a.body)
 	a.t.require(own, "%s as %q, which a client would take for a proxy's reply", a, a.header.Get("Content-Type"))
 }
 
 // deferred reports whether a request was refused for now, with leave to repeat it.
 func (a answer) deferred() bool {
-	return (a.status == http.StatusTooManyRequests || a.status == http.StatusServiceUnavailable) && a.header.Get("Retry-After") != ""
+	return (a.status == http.StatusTooManyRequests || a.status == http.StatusServiceUnavailable) &&
+		a.header.Get("Retry-After") != ""
 }
 
 // receipt requires the receipt of the call that the request names, under the status that goes with its state.
 func (a answer) receipt() contracts.Receipt {
 	receipt := must[contracts.Receipt](a.t, a)
-	a.t.require(receipt.State.Final() == (a.status == http.StatusOK), "%s; 200 is for a final receipt, and 202 for any other", a)
+	a.t.require(
+		receipt.State.Final() == (a.status == http.StatusOK),
+		"%s; 200 is for a final receipt, and 202 for any other",
+		a,
+	)
 	path, _, _ := strings.Cut(a.request, "?")
 	path, err := url.PathUnescape(path)
 	a.t.need(err, a.request)
@@ -122,7 +133,11 @@ func (a answer) is(states ...contracts.State) contracts.Receipt {
 	receipt := a.receipt()
 	a.t.require(slices.Contains(states, receipt.State), "%s; want a state among %v", a, states)
 	if !receipt.State.Final() || receipt.State == contracts.StateAbandoned {
-		a.t.require(receipt.Usage == contracts.Usage{} && (receipt.Output == nil || string(receipt.Output) == "null"), "%s, which claims an output or usage", a)
+		a.t.require(
+			receipt.Usage == contracts.Usage{} && (receipt.Output == nil || string(receipt.Output) == "null"),
+			"%s, which claims an output or usage",
+			a,
+		)
 	}
 	return receipt
 }

@@ -11,23 +11,36 @@ import (
 func baselineAfterRevocation(t *trial) {
 	t.installPaired(answering(holdoutSize/2, scripted.Wrong), contracts.PolicySpec{})
 	earlier := t.history()[0]
-	best := must[contracts.Release](t, t.owner().publish(t.decide(t.proposal(answering(holdoutSize, "")), contracts.VerdictAccepted)))
+	best := must[contracts.Release](
+		t,
+		t.owner().publish(t.decide(t.proposal(answering(holdoutSize, "")), contracts.VerdictAccepted)),
+	)
 	must[contracts.Tool](t, t.owner().revoke(best))
 
 	before := len(t.executor.Received(numbered(secret, 0)))
 	weak := t.decide(t.proposal(answering(10, scripted.Wrong)), contracts.VerdictRejected)
-	t.require(weak.AfterRevocation && weak.Baseline == earlier.Artifact && weak.EarlierRelease == earlier.Number,
-		"after a revocation, an evaluation binds %s; want release %d as its baseline", t.encode(weak.Binding), earlier.Number)
+	t.require(
+		weak.AfterRevocation && weak.Baseline == earlier.Artifact && weak.EarlierRelease == earlier.Number,
+		"after a revocation, an evaluation binds %s; want release %d as its baseline",
+		t.encode(weak.Binding),
+		earlier.Number,
+	)
 	t.counted(weak, 0, 2, holdoutSize-2, 0)
 	revoked := func(d executor.Dispatch) bool { return d.Ticket.Artifact == best.Artifact }
-	t.require(!slices.ContainsFunc(t.executor.Received(numbered(secret, 0))[before:], revoked), "the revoked artifact was dispatched")
+	t.require(
+		!slices.ContainsFunc(t.executor.Received(numbered(secret, 0))[before:], revoked),
+		"the revoked artifact was dispatched",
+	)
 
 	// With no release left, the floor is the score of the last, which got every case right.
 	for _, entry := range t.history()[1:] {
 		must[contracts.Tool](t, t.owner().revoke(entry))
 	}
 	t.decide(t.proposal(answering(holdoutSize-1, scripted.Wrong)), contracts.VerdictRejected)
-	must[contracts.Release](t, t.owner().publish(t.decide(t.proposal(answering(holdoutSize, "")), contracts.VerdictAccepted)))
+	must[contracts.Release](
+		t,
+		t.owner().publish(t.decide(t.proposal(answering(holdoutSize, "")), contracts.VerdictAccepted)),
+	)
 }
 
 func revokedChildIsNotReleased(t *trial) {
@@ -51,7 +64,16 @@ func revokedChildIsNotReleased(t *trial) {
 	t.owner().publish(accepted).conflict(contracts.ArtifactRevoked)
 	rollback(3).conflict(contracts.ArtifactRevoked)
 	restored := must[contracts.Release](t, rollback(0))
-	t.require(restored.Artifact == usable.Artifact, "a rollback gave %s; want the artifact of release %d", t.encode(restored), usable.Number)
+	t.require(
+		restored.Artifact == usable.Artifact,
+		"a rollback gave %s; want the artifact of release %d",
+		t.encode(restored),
+		usable.Number,
+	)
 	slices.Sort(breaks)
-	t.require(slices.Equal(breaks, []string{"middle", "other"}), "the revocation says that it breaks %v; want middle and other", breaks)
+	t.require(
+		slices.Equal(breaks, []string{"middle", "other"}),
+		"the revocation says that it breaks %v; want middle and other",
+		breaks,
+	)
 }

@@ -45,7 +45,10 @@ func Check(ctx context.Context, target Target, progress func(Result)) Report {
 	if s.Transport == nil {
 		s.Transport = &http.Transport{DisableKeepAlives: true}
 	}
-	selected := slices.DeleteFunc(slices.Clone(checks), func(c check) bool { return !slices.Contains(s.Levels, c.level) })
+	selected := slices.DeleteFunc(
+		slices.Clone(checks),
+		func(c check) bool { return !slices.Contains(s.Levels, c.level) },
+	)
 	results := make([]Result, len(selected))
 	var mu sync.Mutex
 	stop, errSetUp := s.setUp(ctx, selected)
@@ -118,7 +121,13 @@ func (s *session) listen(ctx context.Context) (stop func(), err error) {
 }
 
 func (s *session) run(ctx context.Context, c check, errSetUp error) Result {
-	result := Result{Name: c.name, Level: c.level, Guarantees: strings.Fields(c.guarantees), Required: c.flags&optional == 0, Status: Skipped}
+	result := Result{
+		Name:       c.name,
+		Level:      c.level,
+		Guarantees: strings.Fields(c.guarantees),
+		Required:   c.flags&optional == 0,
+		Status:     Skipped,
+	}
 	t := &trial{session: s, ctx: ctx, scope: c.name}
 	if c.disrupts != nil {
 		t.hooks = c.disrupts(s.Target)

@@ -48,7 +48,12 @@ func published(t *testing.T, name string, document []byte) {
 	}
 	got, err := os.ReadFile(path)
 	if diff := cmp.Diff(string(got), want.String()); err != nil || diff != "" {
-		t.Errorf("%s is out of date (%v). If the change is meant, run go test ./conformance -update\n%s", name, err, diff)
+		t.Errorf(
+			"%s is out of date (%v). If the change is meant, run go test ./conformance -update\n%s",
+			name,
+			err,
+			diff,
+		)
 	}
 }
 
@@ -113,12 +118,29 @@ func TestThePublishedVectors(t *testing.T) {
 	runtime := contracts.Runtime{Name: "example", Digest: digest.Bytes([]byte("example")), Harness: "example.v1"}
 	profile, input := contracts.ProfileSpec{Runtime: runtime}.WithDefaults(), json.RawMessage(`{"n":9007199254740993}`)
 	artifact := contracts.Manifest{
-		Namespace: contracts.Namespace{Tenant: "acme", Scope: "default"}, Tool: "echo", Kind: contracts.KindTool, Source: "def echo(n):\n    return n\n",
-		Signature: contracts.Signature{Function: "echo", InputSchema: []byte(`{"type":"object"}`), OutputSchema: []byte(`{}`)},
-		Runtime:   runtime, Profile: of(profile), Policy: contracts.Policy{Rule: contracts.RuleSuite},
+		Namespace: contracts.Namespace{
+			Tenant: "acme",
+			Scope:  "default",
+		},
+		Tool:   "echo",
+		Kind:   contracts.KindTool,
+		Source: "def echo(n):\n    return n\n",
+		Signature: contracts.Signature{
+			Function:     "echo",
+			InputSchema:  []byte(`{"type":"object"}`),
+			OutputSchema: []byte(`{}`),
+		},
+		Runtime: runtime,
+		Profile: of(profile),
+		Policy:  contracts.Policy{Rule: contracts.RuleSuite},
 	}
 	ticket := contracts.Ticket{
-		Operation: "acme/default/order-1", Epoch: "first", DispatchByMS: 1_800_000_010_000, Artifact: of(artifact), Input: of(input), Profile: of(profile),
+		Operation:    "acme/default/order-1",
+		Epoch:        "first",
+		DispatchByMS: 1_800_000_010_000,
+		Artifact:     of(artifact),
+		Input:        of(input),
+		Profile:      of(profile),
 	}
 	usage := contracts.Usage{WallMS: new(int64(12)), CPUMS: new(int64(9)), MaxRSSBytes: new(int64(1 << 23))}
 	attest := func(outcome contracts.Outcome, usage contracts.Usage, result contracts.Result) evidenceVector {
@@ -135,8 +157,16 @@ func TestThePublishedVectors(t *testing.T) {
 		"dispatch": executor.Dispatch{Ticket: ticket, Artifact: artifact, Profile: profile, Input: input, Wait: 200},
 		"key":      map[string]string{"seed": hex.EncodeToString(seed), "public": contracts.PublicKey(key)},
 		"reports": []evidenceVector{
-			attest(contracts.OutcomeSucceeded, usage, contracts.Result{Output: []byte(`9007199254740993`), Logs: "hello\n"}),
-			attest(contracts.OutcomeFailed, usage, contracts.Result{Error: &contracts.Failure{Code: contracts.FailTimeout, Message: "too slow"}}),
+			attest(
+				contracts.OutcomeSucceeded,
+				usage,
+				contracts.Result{Output: []byte(`9007199254740993`), Logs: "hello\n"},
+			),
+			attest(
+				contracts.OutcomeFailed,
+				usage,
+				contracts.Result{Error: &contracts.Failure{Code: contracts.FailTimeout, Message: "too slow"}},
+			),
 			attest(contracts.OutcomeForgotten, contracts.Usage{}, contracts.Result{}),
 		},
 	})
@@ -161,9 +191,13 @@ func TestThePublishedExecutorProtocol(t *testing.T) {
 		return map[string]*huma.MediaType{mediaType: {Schema: schemas.Schema(reflect.TypeOf(value), true, "")}}
 	}
 	api := &huma.OpenAPI{
-		OpenAPI: "3.1.0", Info: &huma.Info{Title: "Qilbee executor protocol", Version: strconv.Itoa(executor.Protocol)},
-		Components: &huma.Components{Schemas: schemas, SecuritySchemes: map[string]*huma.SecurityScheme{"credential": {Type: "http", Scheme: "bearer"}}},
-		Security:   []map[string][]string{{"credential": {}}},
+		OpenAPI: "3.1.0",
+		Info:    &huma.Info{Title: "Qilbee executor protocol", Version: strconv.Itoa(executor.Protocol)},
+		Components: &huma.Components{
+			Schemas:         schemas,
+			SecuritySchemes: map[string]*huma.SecurityScheme{"credential": {Type: "http", Scheme: "bearer"}},
+		},
+		Security: []map[string][]string{{"credential": {}}},
 	}
 	handler := scripted.New(scripted.NewRuntime()).Handler("secret")
 	for _, o := range []struct {
@@ -190,15 +224,25 @@ func TestThePublishedExecutorProtocol(t *testing.T) {
 		})
 		body, err := strictjson.Marshal(o.request)
 		noError(t, err)
-		request, reply := httptest.NewRequest(http.MethodPost, "/v1/"+o.name, bytes.NewReader(body)), httptest.NewRecorder()
+		request, reply := httptest.NewRequest(
+			http.MethodPost,
+			"/v1/"+o.name,
+			bytes.NewReader(body),
+		), httptest.NewRecorder()
 		request.Header.Set("Authorization", "Bearer secret")
 		handler.ServeHTTP(reply, request)
-		if err := strictjson.UnmarshalRequest(reply.Body.Bytes(), reflect.New(reflect.TypeOf(o.reply)).Interface()); err != nil || reply.Code != http.StatusOK {
+		if err := strictjson.UnmarshalRequest(
+			reply.Body.Bytes(),
+			reflect.New(reflect.TypeOf(o.reply)).Interface(),
+		); err != nil ||
+			reply.Code != http.StatusOK {
 			t.Errorf("%s answered %d %s: %v", o.name, reply.Code, reply.Body, err)
 		}
 	}
 	failure := schemas.Map()["Result"].Properties["error"]
-	*failure = huma.Schema{AnyOf: []*huma.Schema{{Ref: failure.Ref}, {Type: "null"}}} // huma takes a struct never to be null
+	*failure = huma.Schema{
+		AnyOf: []*huma.Schema{{Ref: failure.Ref}, {Type: "null"}},
+	} // huma takes a struct never to be null
 	document, err := json.Marshal(api)
 	noError(t, err)
 	published(t, "executor.openapi.json", document)

@@ -29,13 +29,14 @@ type ExecutorStateRequest struct {
 
 // Executor is a registered executor.
 type Executor struct {
-	Name         string        `json:"name"`
-	URL          string        `json:"url"`
-	PublicKey    string        `json:"public_key"`
-	Runtime      Runtime       `json:"runtime"`
-	State        ExecutorState `json:"state" enum:"active,draining,retired"`
-	StateSince   time.Time     `json:"state_since"`
-	RegisteredAt time.Time     `json:"registered_at"`
+	Name          string        `json:"name"`
+	URL           string        `json:"url"`
+	PublicKey     string        `json:"public_key"`
+	Runtime       Runtime       `json:"runtime"`
+	OtherRuntimes []Runtime     `json:"other_runtimes,omitempty"`
+	State         ExecutorState `json:"state" enum:"active,draining,retired"`
+	StateSince    time.Time     `json:"state_since"`
+	RegisteredAt  time.Time     `json:"registered_at"`
 }
 
 // ExecutorStatus is an executor as one server last found it.

@@ -35,7 +35,10 @@ func CleanHost(host string) (string, error) {
 	}
 	number, errPort := strconv.ParseUint(port, 10, 16)
 	if errPort != nil || number == 0 || address.Zone() != "" || (errAddress != nil && !hostPattern.MatchString(name)) {
-		return "", InvalidRequest.Errorf("host %.300q must be a name or an address with an optional port, like api.example.com or 10.0.0.5:8443, and no scheme, path or wildcard", host)
+		return "", InvalidRequest.Errorf(
+			"host %.300q must be a name or an address with an optional port, like api.example.com or 10.0.0.5:8443, and no scheme, path or wildcard",
+			host,
+		)
 	}
 	return net.JoinHostPort(name, strconv.FormatUint(number, 10)), nil
 }

@@ -21,7 +21,11 @@ var (
 // CheckName checks the name of a tool, scope, profile or executor, or of a tenant that the platform creates.
 func CheckName(what, name string) error {
 	if !namePattern.MatchString(name) {
-		return InvalidRequest.Errorf("%s name %.80q must be 1 to 64 letters, digits, _ or -, starting with a letter", what, name)
+		return InvalidRequest.Errorf(
+			"%s name %.80q must be 1 to 64 letters, digits, _ or -, starting with a letter",
+			what,
+			name,
+		)
 	}
 	return nil
 }
@@ -30,7 +34,9 @@ func CheckName(what, name string) error {
 func CheckTenant(name string) error {
 	if !tenantPattern.MatchString(name) {
 		return InvalidRequest.Errorf(
-			"tenant name %.140q must be 1 to 128 ASCII characters with no space or slash, starting with a letter, a digit, _ or -", name)
+			"tenant name %.140q must be 1 to 128 ASCII characters with no space or slash, starting with a letter, a digit, _ or -",
+			name,
+		)
 	}
 	return nil
 }
@@ -38,7 +44,10 @@ func CheckTenant(name string) error {
 // CheckID checks an ID that a caller chose.
 func CheckID(id string) error {
 	if !idPattern.MatchString(id) || id[0] == '_' {
-		return InvalidRequest.Errorf("ID %.140q must be 1 to 128 of A-Z a-z 0-9 _ . : -, starting with a letter or digit", id)
+		return InvalidRequest.Errorf(
+			"ID %.140q must be 1 to 128 of A-Z a-z 0-9 _ . : -, starting with a letter or digit",
+			id,
+		)
 	}
 	return nil
 }
@@ -55,7 +64,10 @@ func CheckReference(id string) error {
 // CheckSubject checks the name of a key's holder.
 func CheckSubject(subject string) error {
 	if !subjectPattern.MatchString(subject) {
-		return InvalidRequest.Errorf("subject %.140q must be 1 to 128 of A-Z a-z 0-9 _ . : @ + / -, starting with a letter or digit", subject)
+		return InvalidRequest.Errorf(
+			"subject %.140q must be 1 to 128 of A-Z a-z 0-9 _ . : @ + / -, starting with a letter or digit",
+			subject,
+		)
 	}
 	return nil
 }

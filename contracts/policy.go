@@ -72,29 +72,55 @@ func (s PolicySpec) WithDefaults() PolicySpec {
 // Check refuses an unknown rule, and parameters that do not fit the rule.
 func (s PolicySpec) Check() error {
 	bare := PolicySpec{
-		Rule: s.Rule, MaxMeanCPUMS: s.MaxMeanCPUMS, MaxP95WallMS: s.MaxP95WallMS, SeparatePublisher: s.SeparatePublisher,
-		LiveEval: s.LiveEval, HiddenWithNetwork: s.HiddenWithNetwork, SafetySignals: s.SafetySignals, Review: s.Review,
+		Rule:              s.Rule,
+		MaxMeanCPUMS:      s.MaxMeanCPUMS,
+		MaxP95WallMS:      s.MaxP95WallMS,
+		SeparatePublisher: s.SeparatePublisher,
+		LiveEval:          s.LiveEval,
+		HiddenWithNetwork: s.HiddenWithNetwork,
+		SafetySignals:     s.SafetySignals,
+		Review:            s.Review,
 	}
 	if err := s.Review.check(s.Holdout); err != nil {
 		return err
 	}
 	switch rate := *cmp.Or(s.MaxFailureRate, new(float64)); {
 	case s.Rule == RuleHoeffding:
-		return UnknownPolicy.Errorf("%s is for the learning runtime's procedures; a tool's rule is %s or %s", s.Rule, RuleSuite, RulePaired)
+		return UnknownPolicy.Errorf(
+			"%s is for the learning runtime's procedures; a tool's rule is %s or %s",
+			s.Rule,
+			RuleSuite,
+			RulePaired,
+		)
 	case s.Rule == RuleMove:
-		return UnknownPolicy.Errorf("%s judges only moves between profiles; a tool's rule is %s or %s", s.Rule, RuleSuite, RulePaired)
+		return UnknownPolicy.Errorf(
+			"%s judges only moves between profiles; a tool's rule is %s or %s",
+			s.Rule,
+			RuleSuite,
+			RulePaired,
+		)
 	case s.Rule != RuleSuite && s.Rule != RulePaired:
-		return UnknownPolicy.Errorf("this server does not know the rule %.80q; it knows %s and %s", s.Rule, RuleSuite, RulePaired)
+		return UnknownPolicy.Errorf(
+			"this server does not know the rule %.80q; it knows %s and %s",
+			s.Rule,
+			RuleSuite,
+			RulePaired,
+		)
 	case min(s.MaxMeanCPUMS, s.MaxP95WallMS) < 0:
 		return InvalidRequest.Errorf("a ceiling must not be negative")
 	case s.Rule == RuleSuite && s != bare:
-		return InvalidRequest.Errorf("a holdout, an evaluator, a scorer, alpha, a minimum effect and a failure rate go with %s", RulePaired)
+		return InvalidRequest.Errorf(
+			"a holdout, an evaluator, a scorer, alpha, a minimum effect and a failure rate go with %s",
+			RulePaired,
+		)
 	case s.Rule == RuleSuite:
 		return nil
 	case (s.Holdout == "") == (s.Evaluator == ""):
 		return InvalidRequest.Errorf("%s needs either a holdout or an outside evaluator", RulePaired)
 	case !(s.Alpha > 0 && s.Alpha <= 0.5 && s.MinEffect >= 0 && s.MinEffect < 1 && rate >= 0 && rate <= 1):
-		return InvalidRequest.Errorf("alpha must be above 0 and at most 0.5, the minimum effect from 0 to below 1, and the failure rate from 0 to 1")
+		return InvalidRequest.Errorf(
+			"alpha must be above 0 and at most 0.5, the minimum effect from 0 to below 1, and the failure rate from 0 to 1",
+		)
 	case s.Evaluator != "" && s.Scorer != (Scorer{}):
 		return InvalidRequest.Errorf("an outside evaluator gives its own scores, so it takes no scorer")
 	case s.Evaluator != "":

@@ -30,7 +30,13 @@ type Limits struct {
 
 // MaxLimits is the most that a profile may allow.
 func MaxLimits() Limits {
-	return Limits{WallMS: time.Hour.Milliseconds(), MemoryBytes: 16 << 30, Processes: 1024, InputBytes: MaxPayloadBytes, OutputBytes: MaxPayloadBytes}
+	return Limits{
+		WallMS:      time.Hour.Milliseconds(),
+		MemoryBytes: 16 << 30,
+		Processes:   1024,
+		InputBytes:  MaxPayloadBytes,
+		OutputBytes: MaxPayloadBytes,
+	}
 }
 
 // Wall is the longest that a call may take.
@@ -84,10 +90,17 @@ func (s ProfileSpec) Check() error {
 	case l.MemoryBytes < leastMemory:
 		return InvalidRequest.Errorf("a profile must allow at least %s of memory", FormatBytes(leastMemory))
 	case !l.Within(most):
-		return LimitExceeded.Errorf("a profile may allow at most %v, %s of memory, %d processes, and inputs and outputs of %s",
-			most.Wall(), FormatBytes(most.MemoryBytes), most.Processes, FormatBytes(MaxPayloadBytes))
+		return LimitExceeded.Errorf(
+			"a profile may allow at most %v, %s of memory, %d processes, and inputs and outputs of %s",
+			most.Wall(),
+			FormatBytes(most.MemoryBytes),
+			most.Processes,
+			FormatBytes(MaxPayloadBytes),
+		)
 	case len(s.Preload) > 64 || slices.ContainsFunc(s.Preload, func(name string) bool { return !packagePattern.MatchString(name) }):
-		return InvalidRequest.Errorf("a profile may preload up to 64 packages, each given by its name alone, in lower case and with hyphens")
+		return InvalidRequest.Errorf(
+			"a profile may preload up to 64 packages, each given by its name alone, in lower case and with hyphens",
+		)
 	case !timeZonePattern.MatchString(s.TimeZone):
 		return InvalidRequest.Errorf("time zone %.80q is not a name like UTC or Europe/Lisbon", s.TimeZone)
 	}

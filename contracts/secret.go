@@ -40,7 +40,10 @@ type SecretRequest struct {
 // CheckSecretName checks the name of a secret, which is that of its environment variable.
 func CheckSecretName(name string) error {
 	if !secretPattern.MatchString(name) || proxyVariables.MatchString(name) {
-		return InvalidRequest.Errorf("secret name %.80q must be 1 to 64 letters, digits or _, starting with a letter, and not a variable of the proxy", name)
+		return InvalidRequest.Errorf(
+			"secret name %.80q must be 1 to 64 letters, digits or _, starting with a letter, and not a variable of the proxy",
+			name,
+		)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ package executor
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -53,12 +54,17 @@ type Executor interface {
 	Recall(ctx context.Context, after Position) (Recollection, error)
 }
 
+// Connector returns the executor at a URL. It must be cheap, and send nothing.
+type Connector func(url, credential string) (Executor, error)
+
 // Info is what a platform needs in order to choose an executor.
 type Info struct {
-	Protocol  int               `json:"protocol"`
-	PublicKey string            `json:"public_key"`
-	Epoch     string            `json:"epoch"`
-	Runtime   contracts.Runtime `json:"runtime"`
+	Protocol  int    `json:"protocol"`
+	PublicKey string `json:"public_key"`
+	Epoch     string `json:"epoch"`
+	// Runtime is the executor's first, which a new default profile gets.
+	Runtime       contracts.Runtime   `json:"runtime"`
+	OtherRuntimes []contracts.Runtime `json:"other_runtimes,omitempty"`
 	// Ceiling is the most that a profile may ask for.
 	Ceiling contracts.Limits `json:"ceiling"`
 	// Network is whether it can run a profile that has network access.
@@ -92,7 +98,8 @@ const (
 
 // Supports reports whether the executor can honour a profile.
 func (i Info) Supports(profile contracts.ProfileSpec) bool {
-	return profile.Runtime == i.Runtime && profile.Limits.Within(i.Ceiling) && (i.Network || len(profile.Hosts) == 0)
+	offered := profile.Runtime == i.Runtime || slices.Contains(i.OtherRuntimes, profile.Runtime)
+	return offered && profile.Limits.Within(i.Ceiling) && (i.Network || len(profile.Hosts) == 0)
 }
 
 // DescribeRequest asks how a source is called.

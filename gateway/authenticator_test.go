@@ -21,7 +21,10 @@ func (h hostSignIn) Authenticate(_ context.Context, token string) (contracts.Pri
 	if !ok {
 		return contracts.Principal{}, contracts.Unauthenticated.Errorf("please sign in")
 	}
-	return contracts.Principal{Tenant: tenant, Grant: contracts.Grant{Subject: subject, Scopes: []string{"*"}, Capabilities: contracts.Capabilities()}}, nil
+	return contracts.Principal{
+		Tenant: tenant,
+		Grant:  contracts.Grant{Subject: subject, Scopes: []string{"*"}, Capabilities: contracts.Capabilities()},
+	}, nil
 }
 
 func TestAHostsNamesWorkOrAreRefusedAtOnce(t *testing.T) {
@@ -44,7 +47,10 @@ func TestAHostsNamesWorkOrAreRefusedAtOnce(t *testing.T) {
 	for _, token := range tokens {
 		c, tenant := r.Connect(t, token, ""), strings.Split(token, ";")[0]
 		for _, id := range []string{"before", "after"} {
-			r.expectState(r.receipt(c.Call(t.Context(), id, contracts.CallRequest{Tool: "peek", Input: []byte(`{}`)})), contracts.StateSucceeded)
+			r.expectState(
+				r.receipt(c.Call(t.Context(), id, contracts.CallRequest{Tool: "peek", Input: []byte(`{}`)})),
+				contracts.StateSucceeded,
+			)
 		}
 		must(c.Erase(t.Context(), tenant, "e", contracts.ErasureRequest{Scope: "default", Invocation: "before"}))
 	}
@@ -68,7 +74,17 @@ func TestAHostsSignInBesidePlatformKeys(t *testing.T) {
 	const unprefixed = "an-operator-token-of-the-hosts-own-making"
 	must(0, r.Platform.TrustOperatorToken(t.Context(), unprefixed))
 	session := r.Connect(t, "acme.com;ann", "")
-	key := must(session.CreateKey(t.Context(), "ci", contracts.Grant{Subject: "ci", Scopes: []string{"*"}, Capabilities: []contracts.Capability{contracts.CanRead}}))
+	key := must(
+		session.CreateKey(
+			t.Context(),
+			"ci",
+			contracts.Grant{
+				Subject:      "ci",
+				Scopes:       []string{"*"},
+				Capabilities: []contracts.Capability{contracts.CanRead},
+			},
+		),
+	)
 	for token, want := range map[string]string{r.Token: "operator/admin", unprefixed: "operator/admin", key.Token: "acme.com/ci", "acme.com;ann": "acme.com/ann"} {
 		if me := must(r.Connect(t, token, "").Me(t.Context())); me.Tenant+"/"+me.Subject != want {
 			t.Errorf("%s is %+v", want, me)

@@ -24,11 +24,18 @@ func (g *Gateway) awaitFlight(ctx context.Context, sent *flight, wait time.Durat
 
 // awaitReserved is await for a request that has changed something. It keeps a
 // failure from passing for a refusal, which would tell the caller that nothing ran.
-func (g *Gateway) awaitReserved(ctx context.Context, v invocation.Invocation, wait time.Duration) (contracts.Receipt, error) {
+func (g *Gateway) awaitReserved(
+	ctx context.Context,
+	v invocation.Invocation,
+	wait time.Duration,
+) (contracts.Receipt, error) {
 	receipt, err := g.await(ctx, v, wait)
 	_, isRefusal := errors.AsType[*contracts.Error](err)
 	if errors.Is(err, storage.ErrUnavailable) || (isRefusal && !errors.Is(err, contracts.OutcomeUnknown)) {
-		unknown := contracts.OutcomeUnknown.Retryf("call %s is reserved, but its outcome cannot be read now; ask again", v.ID)
+		unknown := contracts.OutcomeUnknown.Retryf(
+			"call %s is reserved, but its outcome cannot be read now; ask again",
+			v.ID,
+		)
 		return receipt, errors.Join(unknown, err)
 	}
 	return receipt, err
@@ -37,7 +44,11 @@ func (g *Gateway) awaitReserved(ctx context.Context, v invocation.Invocation, wa
 // await returns a call's receipt once it is final or the wait is over. An open
 // call that this gateway is not following is always asked after, because a
 // stored "running" may date from before a crash.
-func (g *Gateway) await(ctx context.Context, first invocation.Invocation, wait time.Duration) (contracts.Receipt, error) {
+func (g *Gateway) await(
+	ctx context.Context,
+	first invocation.Invocation,
+	wait time.Duration,
+) (contracts.Receipt, error) {
 	v, key := first, keyOf(first.Namespace, first.ID)
 	for deadline := time.Now().Add(wait); !v.State.Final(); {
 		patience := min(max(time.Until(deadline), 0), longPoll)
@@ -77,7 +88,9 @@ func (g *Gateway) unlessLost(ctx context.Context, v invocation.Invocation, err e
 
 func lostInRestore(v invocation.Invocation) error {
 	return contracts.OutcomeUnknown.Retryf(
-		"call %s was reserved and may have run, but the database has lost a record of it, as in a restore; ask again", v.ID)
+		"call %s was reserved and may have run, but the database has lost a record of it, as in a restore; ask again",
+		v.ID,
+	)
 }
 
 // haltIfLost stops new calls if a reservation is gone, which only a restore can cause.

@@ -11,7 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
-	"github.com/qilbee-tools/platform/qilbee/lease"
+	"github.com/qilbee-tools/platform/storage/lease"
 )
 
 const (
@@ -26,10 +26,28 @@ const (
 func (g *Gateway) Run(ctx context.Context) {
 	var runners sync.WaitGroup
 	runners.Go(func() {
-		lease.Runner[invocation.Invocation]{Store: g.store, Table: invocations, Term: leaseTerm, Parallel: 32, Work: g.checkOn, Log: g.log}.Run(ctx)
+		lease.Runner[invocation.Invocation]{
+			Store:    g.store,
+			Table:    invocations,
+			Term:     leaseTerm,
+			Parallel: 32,
+			Work:     g.checkOn,
+			Log:      g.log,
+		}.Run(
+			ctx,
+		)
 	})
 	runners.Go(func() {
-		lease.Runner[struct{}]{Store: g.store, Table: fleet.Collections, Term: leaseTerm, Parallel: 8, Work: g.collect, Log: g.log}.Run(ctx)
+		lease.Runner[struct{}]{
+			Store:    g.store,
+			Table:    fleet.Collections,
+			Term:     leaseTerm,
+			Parallel: 8,
+			Work:     g.collect,
+			Log:      g.log,
+		}.Run(
+			ctx,
+		)
 	})
 	runners.Wait()
 }

@@ -14,7 +14,13 @@ import (
 
 // Call runs a tool's current release, or a draft, at most once under the caller's ID, and
 // waits a while for it to end. A repeat returns the same call.
-func (g *Gateway) Call(ctx context.Context, caller contracts.Principal, scope, id string, request contracts.CallRequest, wait time.Duration) (contracts.Receipt, error) {
+func (g *Gateway) Call(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, id string,
+	request contracts.CallRequest,
+	wait time.Duration,
+) (contracts.Receipt, error) {
 	action, needs, isDraft := "call", contracts.CanInvoke, request.Draft != ""
 	if isDraft {
 		action, needs = "call.draft", contracts.CanDevelop
@@ -24,17 +30,40 @@ func (g *Gateway) Call(ctx context.Context, caller contracts.Principal, scope, i
 		return contracts.Receipt{}, err
 	}
 	if isDraft && (!request.Draft.Valid() || request.ExpectedRelease != 0 || request.ExpectedArtifact != "") {
-		return contracts.Receipt{}, contracts.InvalidRequest.Errorf("a draft is an artifact's whole digest, and goes with no expectation")
+		return contracts.Receipt{}, contracts.InvalidRequest.Errorf(
+			"a draft is an artifact's whole digest, and goes with no expectation",
+		)
 	}
 	return g.Invoke(ctx, permit.In, id, invocation.Request{
-		Caller: caller.Subject, Tool: request.Tool, ExpectedRelease: request.ExpectedRelease,
-		ExpectedArtifact: cmp.Or(request.Draft, request.ExpectedArtifact), Draft: isDraft, GeneratedID: request.GeneratedID,
+		Caller:          caller.Subject,
+		Tool:            request.Tool,
+		ExpectedRelease: request.ExpectedRelease,
+		ExpectedArtifact: cmp.Or(
+			request.Draft,
+			request.ExpectedArtifact,
+		),
+		Draft:       isDraft,
+		GeneratedID: request.GeneratedID,
 	}, request.Input, wait)
 }
 
 // Status returns a call's receipt, after waiting a while for it to end.
-func (g *Gateway) Status(ctx context.Context, caller contracts.Principal, scope, id string, wait time.Duration) (contracts.Receipt, error) {
-	_, v, err := g.find(ctx, caller, scope, id, "call.read", contracts.CanRead, contracts.CanResolve, contracts.CanAudit)
+func (g *Gateway) Status(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, id string,
+	wait time.Duration,
+) (contracts.Receipt, error) {
+	_, v, err := g.find(
+		ctx,
+		caller,
+		scope,
+		id,
+		"call.read",
+		contracts.CanRead,
+		contracts.CanResolve,
+		contracts.CanAudit,
+	)
 	if err != nil {
 		return contracts.Receipt{}, err
 	}
@@ -42,7 +71,12 @@ func (g *Gateway) Status(ctx context.Context, caller contracts.Principal, scope,
 }
 
 // Cancel asks that a call stop, and waits a while for its executor to confirm (I7).
-func (g *Gateway) Cancel(ctx context.Context, caller contracts.Principal, scope, id string, wait time.Duration) (contracts.Receipt, error) {
+func (g *Gateway) Cancel(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, id string,
+	wait time.Duration,
+) (contracts.Receipt, error) {
 	permit, v, err := g.find(ctx, caller, scope, id, "call.cancel", contracts.CanResolve)
 	if err != nil {
 		return contracts.Receipt{}, err
@@ -65,7 +99,11 @@ func (g *Gateway) Stop(ctx context.Context, in contracts.Namespace, id string) e
 	return err
 }
 
-func (g *Gateway) cancel(ctx context.Context, v invocation.Invocation, also func(*storage.Tx) error) (invocation.Invocation, error) {
+func (g *Gateway) cancel(
+	ctx context.Context,
+	v invocation.Invocation,
+	also func(*storage.Tx) error,
+) (invocation.Invocation, error) {
 	v, err := g.record(ctx, v, invocation.Cancel{}, also)
 	if err != nil || v.State.Final() {
 		return v, err
@@ -75,7 +113,12 @@ func (g *Gateway) cancel(ctx context.Context, v invocation.Invocation, also func
 }
 
 // Resolve closes a call as abandoned, unless its executor settles it or says that it is running.
-func (g *Gateway) Resolve(ctx context.Context, caller contracts.Principal, scope, id string, request contracts.ResolveRequest) (contracts.Receipt, error) {
+func (g *Gateway) Resolve(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, id string,
+	request contracts.ResolveRequest,
+) (contracts.Receipt, error) {
 	permit, err := g.gate.InScope(ctx, caller, scope, "call.resolve", contracts.CanResolve)
 	if err := cmp.Or(err, contracts.CheckReference(id), contracts.CheckReason(request.Reason)); err != nil {
 		return contracts.Receipt{}, err
@@ -89,10 +132,15 @@ func (g *Gateway) Resolve(ctx context.Context, caller contracts.Principal, scope
 		children, err = g.children(ctx, v)
 	}
 	if err == nil {
-		v, err = g.record(ctx, v, invocation.Resolve{By: caller.Subject, Reason: request.Reason, Children: children}, func(tx *storage.Tx) error {
-			permit.Audit(tx, id, map[string]string{"reason": request.Reason})
-			return nil
-		})
+		v, err = g.record(
+			ctx,
+			v,
+			invocation.Resolve{By: caller.Subject, Reason: request.Reason, Children: children},
+			func(tx *storage.Tx) error {
+				permit.Audit(tx, id, map[string]string{"reason": request.Reason})
+				return nil
+			},
+		)
 	}
 	if err != nil {
 		return contracts.Receipt{}, err
@@ -102,8 +150,18 @@ func (g *Gateway) Resolve(ctx context.Context, caller contracts.Principal, scope
 
 // find loads a call for an act that invoke or develop allows on the caller's own calls,
 // and the other capabilities on anyone's.
-func (g *Gateway) find(ctx context.Context, caller contracts.Principal, scope, id, action string, anyones ...contracts.Capability) (access.Permit, invocation.Invocation, error) {
-	permit, err := g.gate.InScope(ctx, caller, scope, action, append([]contracts.Capability{contracts.CanInvoke, contracts.CanDevelop}, anyones...)...)
+func (g *Gateway) find(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, id, action string,
+	anyones ...contracts.Capability,
+) (access.Permit, invocation.Invocation, error) {
+	permit, err := g.gate.InScope(
+		ctx,
+		caller,
+		scope,
+		action,
+		append([]contracts.Capability{contracts.CanInvoke, contracts.CanDevelop}, anyones...)...)
 	if err := cmp.Or(err, contracts.CheckReference(id)); err != nil {
 		return permit, invocation.Invocation{}, err
 	}
@@ -122,7 +180,8 @@ func (g *Gateway) visible(ctx context.Context, permit access.Permit, id string) 
 		err = checkCall(g.store, found)
 	}
 	request := found.Value.Request
-	if err == nil && (!found.Exists() || (request.Hidden && request.Caller != permit.Caller.Subject && !permit.Caller.Can(contracts.CanAudit))) {
+	if err == nil &&
+		(!found.Exists() || (request.Hidden && request.Caller != permit.Caller.Subject && !permit.Caller.Can(contracts.CanAudit))) {
 		return invocation.Invocation{}, cmp.Or(g.fleet.Halted(), contracts.NotFound.Errorf("there is no call %q", id))
 	}
 	return found.Value, err
@@ -130,8 +189,22 @@ func (g *Gateway) visible(ctx context.Context, permit access.Permit, id string) 
 
 // Exhibit returns a final call with its input, to a caller who may read it, for a change that
 // copies them and so must not outlive their erasure. A hidden case is refused even to an auditor (R6).
-func (g *Gateway) Exhibit(ctx context.Context, tx *storage.Tx, caller contracts.Principal, scope, id string) (contracts.Receipt, json.RawMessage, error) {
-	_, v, err := g.find(ctx, caller, scope, id, "call.read", contracts.CanRead, contracts.CanResolve, contracts.CanAudit)
+func (g *Gateway) Exhibit(
+	ctx context.Context,
+	tx *storage.Tx,
+	caller contracts.Principal,
+	scope, id string,
+) (contracts.Receipt, json.RawMessage, error) {
+	_, v, err := g.find(
+		ctx,
+		caller,
+		scope,
+		id,
+		"call.read",
+		contracts.CanRead,
+		contracts.CanResolve,
+		contracts.CanAudit,
+	)
 	switch {
 	case err != nil:
 	case v.Request.Hidden:

@@ -78,7 +78,11 @@ func TestACopyChangesNothingOnTheExecutors(t *testing.T) {
 			r.store.skew.Store(int64(time.Minute)) // so that every call is overdue
 			metrics := r.start(r.store)
 
-			sandboxtest.Eventually(t, "a metric says so", func() bool { return gauge(metrics, "qilbee_restore_pending") == 1 })
+			sandboxtest.Eventually(
+				t,
+				"a metric says so",
+				func() bool { return gauge(metrics, "qilbee_restore_pending") == 1 },
+			)
 			_, err := r.Client.Call(t.Context(), "new", echoing("1"))
 			r.expectRefusal(err, contracts.RestorePending, "qilbeed restore")
 			_, err = r.Client.Status(t.Context(), "later", 0)
@@ -87,7 +91,13 @@ func TestACopyChangesNothingOnTheExecutors(t *testing.T) {
 			must(r.Platform.Restore(t.Context(), refserver.RestoreRequest{}))
 			r.expectState(r.receipt(r.Client.Cancel(t.Context(), "running")), contracts.StateRunning)
 			executor := must(client.Collect(r.Client.Executors(t.Context())))[0].Name
-			must(r.Client.SetExecutorState(t.Context(), executor, contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true}))
+			must(
+				r.Client.SetExecutorState(
+					t.Context(),
+					executor,
+					contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true},
+				),
+			)
 			r.stop()
 			credential := must(r.Config.Secrets.Get(t.Context(), fleet.CredentialName(executor)))
 			if writes.Load() > 0 || !running.Raised() || !leaf.Raised() || credential == "" {
@@ -129,7 +139,13 @@ func TestACopyTakesNoCallOnAnExecutorOfItsOwn(t *testing.T) {
 	_, err = drill.Client.SetSecret(t.Context(), "TOKEN", "the copy's")
 	r.expectRefusal(err, contracts.RestorePending, "copy")
 
-	must(drill.Client.SetExecutorState(t.Context(), live, contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true}))
+	must(
+		drill.Client.SetExecutorState(
+			t.Context(),
+			live,
+			contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true},
+		),
+	)
 	r.expectState(r.receipt(drill.Client.Call(t.Context(), "drill", echoing("1"))), contracts.StateSucceeded)
 	r.expectState(r.call("next", echoing("1")), contracts.StateSucceeded)
 }

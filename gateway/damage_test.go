@@ -44,7 +44,14 @@ func gauge(metrics *prometheus.Registry, name string) float64 {
 // overwrite edits the record under a key, or with no ID, the last of its kind there.
 func (r *rig) overwrite(key storage.Key, edit func([]byte) []byte) {
 	record := storage.Record{Key: key}
-	query := storage.Query{Kind: key.Kind, Tenant: key.Tenant, Scope: key.Scope, Prefix: key.ID, Reverse: true, Limit: 1}
+	query := storage.Query{
+		Kind:    key.Kind,
+		Tenant:  key.Tenant,
+		Scope:   key.Scope,
+		Prefix:  key.ID,
+		Reverse: true,
+		Limit:   1,
+	}
 	if found := must(r.store.Scan(r.Context(), query)); len(found) > 0 {
 		record = found[0]
 	}
@@ -98,17 +105,34 @@ func TestOneDamagedRecordStopsNothingElse(t *testing.T) {
 			qilbeetest.Ship(t, other, "script", script, `{"input": {}, "expected": null}`)
 			r.expectState(r.receipt(other.Call(t.Context(), "theirs", echoing("3"))), contracts.StateSucceeded)
 			sandboxtest.Eventually(t, "the other tenant's usage is counted", func() bool {
-				return slices.ContainsFunc(must(client.Collect(other.Usage(t.Context()))), func(u contracts.UsageTotal) bool { return u.Caller == "admin" })
+				return slices.ContainsFunc(
+					must(client.Collect(other.Usage(t.Context()))),
+					func(u contracts.UsageTotal) bool { return u.Caller == "admin" },
+				)
 			})
-			sandboxtest.Eventually(t, "a metric says so", func() bool { return gauge(metrics, "qilbee_damaged_records") == 1 })
+			sandboxtest.Eventually(
+				t,
+				"a metric says so",
+				func() bool { return gauge(metrics, "qilbee_damaged_records") == 1 },
+			)
 			must(client.Collect(r.Client.Executors(t.Context())))
 
 			// Its ID stays used, and the retry is never told that nothing ran.
-			if _, err := r.impatient().Call(t.Context(), "victim", echoing("1")); err != nil && !errors.Is(err, contracts.OutcomeUnknown) {
+			if _, err := r.impatient().Call(
+				t.Context(),
+				"victim",
+				echoing("1"),
+			); err != nil &&
+				!errors.Is(err, contracts.OutcomeUnknown) {
 				t.Errorf("a retry gave %v", err)
 			}
 			r.expectDispatches("victim", 1)
-			must(r.Platform.Restore(t.Context(), refserver.RestoreRequest{Declared: true, Acknowledge: true, Without: damagedExecutors(test.key)}))
+			must(
+				r.Platform.Restore(
+					t.Context(),
+					refserver.RestoreRequest{Declared: true, Acknowledge: true, Without: damagedExecutors(test.key)},
+				),
+			)
 		})
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/tracing"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/internal/tracing"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/storage"
@@ -30,7 +30,11 @@ type flight struct {
 
 // dispatch sends a reservation to its executor, and follows it for as long as it is known to run.
 func (g *Gateway) dispatch(request context.Context, call departure, leave func()) *flight {
-	key, sent := call.reserved.Key, &flight{reserved: call.reserved.Value, dispatched: make(chan struct{}), landed: make(chan struct{})}
+	key, sent := call.reserved.Key, &flight{
+		reserved:   call.reserved.Value,
+		dispatched: make(chan struct{}),
+		landed:     make(chan struct{}),
+	}
 	g.mu.Lock()
 	g.flights[key] = sent.landed
 	g.mu.Unlock()
@@ -65,7 +69,10 @@ func (g *Gateway) dispatch(request context.Context, call departure, leave func()
 }
 
 func (g *Gateway) send(ctx context.Context, call departure) (invocation.Step, error) {
-	limited, cancel := context.WithTimeout(ctx, invocation.DispatchWindow+transferTime(call.message.Size()+call.reserved.Value.OutputBytes))
+	limited, cancel := context.WithTimeout(
+		ctx,
+		invocation.DispatchWindow+transferTime(call.message.Size()+call.reserved.Value.OutputBytes),
+	)
 	defer cancel()
 	limited, end := g.reports.Open(limited, call.reserved.Value.Tenant)
 	defer end()

@@ -8,8 +8,8 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/erasure"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/erasure"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -29,7 +29,11 @@ func (g *Gateway) EraseCall(ctx context.Context, b *erasure.Batch, permit access
 	}
 	root, err := g.topmost(ctx, b, v)
 	if err == nil && !root.Value.State.Final() {
-		err = contracts.StillOpen.Errorf("call %s is %s, and only a final call can be erased: wait for it, or cancel or resolve it", root.Key.ID, root.Value.State)
+		err = contracts.StillOpen.Errorf(
+			"call %s is %s, and only a final call can be erased: wait for it, or cancel or resolve it",
+			root.Key.ID,
+			root.Value.State,
+		)
 	}
 	if err != nil {
 		return err
@@ -64,13 +68,20 @@ func (g *Gateway) ExpireCall(ctx context.Context, b *erasure.Batch, id string) e
 
 // AllCalls sweeps every call that was reserved before the round began.
 func (g *Gateway) AllCalls() erasure.Sweep {
-	return erasure.Over(g.store, invocations, "", callsPerPage, func(ctx context.Context, b *erasure.Batch, call row) error {
-		// CaseCalls wait for the open calls of cases.
-		if v := call.Value; v.ReservedAt.After(b.Since) || (v.Request.Caller == invocation.Evaluator && !v.State.Final()) {
-			return nil
-		}
-		return g.eraseFromTop(ctx, b, call)
-	})
+	return erasure.Over(
+		g.store,
+		invocations,
+		"",
+		callsPerPage,
+		func(ctx context.Context, b *erasure.Batch, call row) error {
+			// CaseCalls wait for the open calls of cases.
+			if v := call.Value; v.ReservedAt.After(b.Since) ||
+				(v.Request.Caller == invocation.Evaluator && !v.State.Final()) {
+				return nil
+			}
+			return g.eraseFromTop(ctx, b, call)
+		},
+	)
 }
 
 // eraseFromTop erases a call's tree, unless that is still for its parent to do. After a restore, a child may have lost its parent, or outlived it.
@@ -99,7 +110,10 @@ func (g *Gateway) CaseCalls() []erasure.Sweep {
 		}
 		return err
 	}
-	return []erasure.Sweep{erasure.Over(g.store, invocations, evaluationCalls, callsPerPage, visit), erasure.Over(g.store, invocations, testCalls, callsPerPage, visit)}
+	return []erasure.Sweep{
+		erasure.Over(g.store, invocations, evaluationCalls, callsPerPage, visit),
+		erasure.Over(g.store, invocations, testCalls, callsPerPage, visit),
+	}
 }
 
 // Collect has an executor drop the next page of results that the store has. It
@@ -174,7 +188,16 @@ func (g *Gateway) eraseTree(ctx context.Context, b *erasure.Batch, call row) ([]
 
 // siblings finds the calls whose IDs differ from one of the platform's only after its last colon.
 func (g *Gateway) siblings(ctx context.Context, b *erasure.Batch, id string) (whole []row, err error) {
-	found, err := invocations.Salvage(ctx, g.store, storage.Query{Tenant: b.In.Tenant, Scope: b.In.Scope, Prefix: id[:strings.LastIndex(id, ":")+1], Limit: contracts.MaxChildren})
+	found, err := invocations.Salvage(
+		ctx,
+		g.store,
+		storage.Query{
+			Tenant: b.In.Tenant,
+			Scope:  b.In.Scope,
+			Prefix: id[:strings.LastIndex(id, ":")+1],
+			Limit:  contracts.MaxChildren,
+		},
+	)
 	for _, call := range found {
 		if err = cmp.Or(err, b.PassOver(call.Damage)); call.Damage == nil {
 			whole = append(whole, call.Row)
@@ -184,7 +207,11 @@ func (g *Gateway) siblings(ctx context.Context, b *erasure.Batch, id string) (wh
 }
 
 // receiptIfErased keeps a result that was erased after its call was read from passing for a damaged one.
-func (g *Gateway) receiptIfErased(ctx context.Context, v invocation.Invocation, fault error) (contracts.Receipt, error) {
+func (g *Gateway) receiptIfErased(
+	ctx context.Context,
+	v invocation.Invocation,
+	fault error,
+) (contracts.Receipt, error) {
 	if errors.Is(fault, storage.ErrCorrupt) {
 		if current, err := invocations.Find(ctx, g.store, v.Namespace, v.ID); err == nil && current.Value.Erased {
 			return current.Value.Receipt(contracts.Result{}), nil

@@ -28,7 +28,10 @@ func oneCall(id string) contracts.ErasureRequest {
 
 func (r *rig) erase(request contracts.ErasureRequest) contracts.Erasure {
 	r.Helper()
-	return r.awaitErasure(must(r.Client.Erase(r.Context(), "operator", client.NewID(), request)), contracts.Erasure.Ended)
+	return r.awaitErasure(
+		must(r.Client.Erase(r.Context(), "operator", client.NewID(), request)),
+		contracts.Erasure.Ended,
+	)
 }
 
 func (r *rig) awaitErasure(e contracts.Erasure, reached func(contracts.Erasure) bool) contracts.Erasure {
@@ -54,7 +57,19 @@ func (r *rig) holding(value string, kinds ...string) (ids []string) {
 
 func (r *rig) expectGone(value string) {
 	r.Helper()
-	if ids := r.holding(value, "invocation", "input", "result", "suite", "attached_cases", "development", "development_brief", "development_attempt"); len(ids) > 0 {
+	if ids := r.holding(
+		value,
+		"invocation",
+		"input",
+		"result",
+		"suite",
+		"attached_cases",
+		"development",
+		"development_brief",
+		"development_attempt",
+	); len(
+		ids,
+	) > 0 {
 		r.Errorf("%q still hold %s", ids, value)
 	}
 }
@@ -128,7 +143,8 @@ func TestErasureLeavesOpenCallsAndNamesAnAbsentExecutor(t *testing.T) {
 	r.expectRefusal(err, contracts.StillOpen, "cancel it")
 
 	e := r.erase(everything)
-	if e.Complete() || !slices.Equal(e.Open, []string{"default/open"}) || !slices.Equal(e.Unreached, []string{r.status("done", 0).Executor}) {
+	if e.Complete() || !slices.Equal(e.Open, []string{"default/open"}) ||
+		!slices.Equal(e.Unreached, []string{r.status("done", 0).Executor}) {
 		t.Errorf("the erasure is %+v", e)
 	}
 	r.expectGone("planted")
@@ -151,9 +167,19 @@ func TestALateResultOfAnErasedCallIsNotStored(t *testing.T) {
 	r.expectState(r.receipt(r.Client.Resolve(r.Context(), "a", "lost")), contracts.StateAbandoned)
 	r.erase(oneCall("a"))
 	deliver()
-	sandboxtest.Eventually(t, "the executor keeps a result that cannot be fetched", func() bool { return len(r.erase(oneCall("a")).Unreached) > 0 })
+	sandboxtest.Eventually(
+		t,
+		"the executor keeps a result that cannot be fetched",
+		func() bool { return len(r.erase(oneCall("a")).Unreached) > 0 },
+	)
 	r.intercept(nil, "status")
-	if e, late := r.erase(oneCall("a")), r.status("a", 0).Late; !e.Complete() || late == nil || late.Evidence.Outcome != contracts.OutcomeSucceeded {
+	if e, late := r.erase(
+		oneCall("a"),
+	), r.status(
+		"a",
+		0,
+	).Late; !e.Complete() || late == nil ||
+		late.Evidence.Outcome != contracts.OutcomeSucceeded {
 		t.Errorf("after %+v, the late report is %+v", e, late)
 	}
 	r.expectGone("planted")
@@ -189,11 +215,33 @@ func TestErasureOutlastsWorkThatHasTheCase(t *testing.T) {
 	held := contracts.Case{Input: running(marker.Raise()+".wait()", 0).Input, Succeeds: true}
 	// The hidden case is in memory, and has no call until the visible one ends.
 	cases := []contracts.Case{held, {Input: []byte(input), Succeeds: true, Hidden: true}}
-	must(r.Client.Evaluate(r.Context(), "slow", contracts.EvaluationRequest{Tool: "other", Push: &contracts.PushRequest{Source: script, Function: "script"}, Cases: cases}))
+	must(
+		r.Client.Evaluate(
+			r.Context(),
+			"slow",
+			contracts.EvaluationRequest{
+				Tool:  "other",
+				Push:  &contracts.PushRequest{Source: script, Function: "script"},
+				Cases: cases,
+			},
+		),
+	)
 	sandboxtest.Eventually(t, "the evaluation is running", marker.Raised)
-	must(r.Client.Develop(r.Context(), "fix", contracts.DevelopmentRequest{Tool: "script", From: "a", Objective: "not planted", Expected: []byte(`1`)}))
+	must(
+		r.Client.Develop(
+			r.Context(),
+			"fix",
+			contracts.DevelopmentRequest{Tool: "script", From: "a", Objective: "not planted", Expected: []byte(`1`)},
+		),
+	)
 	claim := must(r.Client.Claim(r.Context(), "claim", contracts.ClaimRequest{}))
-	must(r.Client.Develop(r.Context(), "waiting", contracts.DevelopmentRequest{Tool: "script", From: "a", Expected: []byte(`1`)}))
+	must(
+		r.Client.Develop(
+			r.Context(),
+			"waiting",
+			contracts.DevelopmentRequest{Tool: "script", From: "a", Expected: []byte(`1`)},
+		),
+	)
 
 	e := must(r.Client.Erase(r.Context(), "operator", "e", oneCall("a")))
 	r.awaitErasure(e, func(e contracts.Erasure) bool { return e.WaitingFor == "evaluation slow" })
@@ -203,7 +251,12 @@ func TestErasureOutlastsWorkThatHasTheCase(t *testing.T) {
 	}
 	r.expectGone("planted")
 
-	_, err := r.Client.ReportWork(r.Context(), "fix", "r", contracts.WorkerReport{Kind: contracts.ReportProgress, Fence: claim.Fence, Message: "planted"})
+	_, err := r.Client.ReportWork(
+		r.Context(),
+		"fix",
+		"r",
+		contracts.WorkerReport{Kind: contracts.ReportProgress, Fence: claim.Fence, Message: "planted"},
+	)
 	r.expectRefusal(err, contracts.LeaseLost, "cancelled")
 	if next := must(r.Client.Claim(r.Context(), "next", contracts.ClaimRequest{})); next.Development != nil {
 		t.Errorf("a worker was given %+v", next.Development)
@@ -214,7 +267,13 @@ func TestErasureStopsTheTestsOfACandidate(t *testing.T) {
 	r := newRig(t)
 	marker := sandboxtest.NewMarker()
 	slow := contracts.Case{Input: running(marker.Raise()+".wait() # planted", 0).Input, Succeeds: true}
-	must(r.Client.Develop(r.Context(), "d", contracts.DevelopmentRequest{Tool: "script", Objective: "planted", Cases: []contracts.Case{slow}}))
+	must(
+		r.Client.Develop(
+			r.Context(),
+			"d",
+			contracts.DevelopmentRequest{Tool: "script", Objective: "planted", Cases: []contracts.Case{slow}},
+		),
+	)
 	claim := must(r.Client.Claim(r.Context(), "claim", contracts.ClaimRequest{}))
 	d := *claim.Development
 	for _, report := range []contracts.WorkerReport{{Kind: contracts.ReportReserve}, {Kind: contracts.ReportCandidate, Source: script + "# again"}} {
@@ -241,7 +300,11 @@ func TestNoCopyLandsAfterAnErasure(t *testing.T) {
 	}
 	r.call("a", echoing(`"planted"`))
 	overtake("development_brief", "a")
-	_, err := r.Client.Develop(r.Context(), "fix", contracts.DevelopmentRequest{Tool: "script", From: "a", Expected: []byte(`1`)})
+	_, err := r.Client.Develop(
+		r.Context(),
+		"fix",
+		contracts.DevelopmentRequest{Tool: "script", From: "a", Expected: []byte(`1`)},
+	)
 	r.expectRefusal(err, contracts.InvalidRequest, "was erased")
 
 	qilbeetest.Ship(t, r.Client, "script", script, `{"input": {"value": "planted"}, "succeeds": true}`)
@@ -256,7 +319,13 @@ func TestNoCopyLandsAfterAnErasure(t *testing.T) {
 	store.before.Store(new(func(change storage.Change) error {
 		if writes(change, "redaction") > 0 {
 			store.before.Store(nil)
-			must(r.Client.Develop(r.Context(), "copy", contracts.DevelopmentRequest{Tool: "script", Objective: "anything"}))
+			must(
+				r.Client.Develop(
+					r.Context(),
+					"copy",
+					contracts.DevelopmentRequest{Tool: "script", Objective: "anything"},
+				),
+			)
 		}
 		return nil
 	}))
@@ -286,7 +355,13 @@ func TestDamageStopsNoErasure(t *testing.T) {
 	// The evaluation of the unrelated tool has a note, for which its suite is read.
 	qilbeetest.Ship(t, r.Client, "other", script+"run = script", `{"input": {"value": "bystander"}, "succeeds": true}`)
 	picky := contracts.PushRequest{Source: "def run(value: int): pass"}
-	must(r.Client.Decide(t.Context(), must(r.Client.Evaluate(t.Context(), "noted", contracts.EvaluationRequest{Tool: "other", Push: &picky})), nil))
+	must(
+		r.Client.Decide(
+			t.Context(),
+			must(r.Client.Evaluate(t.Context(), "noted", contracts.EvaluationRequest{Tool: "other", Push: &picky})),
+			nil,
+		),
+	)
 	qilbeetest.Ship(t, r.Client, "script", script, `{"input": {"value": "planted"}, "succeeds": true}`)
 	must(r.Client.Develop(t.Context(), "d", contracts.DevelopmentRequest{Tool: "other", Objective: "secret"}))
 	r.call("a", echoing(`"planted"`))
@@ -304,7 +379,11 @@ func TestDamageStopsNoErasure(t *testing.T) {
 	r.damage("result", `"logs":""`, `"logs":0`)
 	r.damage("invocation", `"id":"tree"`, `"id":0`)
 	// An erasure that cannot be read is due before any other.
-	broken := storage.Record{Key: storage.Key{Kind: "erasure", Tenant: "operator", ID: "broken"}, Value: []byte(`0`), Due: time.Unix(1, 0)}
+	broken := storage.Record{
+		Key:   storage.Key{Kind: "erasure", Tenant: "operator", ID: "broken"},
+		Value: []byte(`0`),
+		Due:   time.Unix(1, 0),
+	}
 	must(0, r.store.Commit(t.Context(), storage.Change{Writes: []storage.Record{broken}}))
 	if e := r.erase(everything); !e.Damaged {
 		t.Errorf("the erasure is %+v", e)
@@ -320,7 +399,10 @@ func TestDamageStopsNoRetention(t *testing.T) {
 	r.store.skew.Store(int64(2 * time.Hour))
 	must(r.Client.SetRetention(t.Context(), "operator", contracts.Retention{KeepMS: time.Hour.Milliseconds()}))
 	sandboxtest.Eventually(t, "the later call is erased", func() bool { return r.status("later", 0).PayloadErased })
-	if !slices.ContainsFunc(must(client.Collect(r.Client.Audit(t.Context()))), func(e contracts.AuditEntry) bool { return e.Detail["damaged"] == "true" }) {
+	if !slices.ContainsFunc(
+		must(client.Collect(r.Client.Audit(t.Context()))),
+		func(e contracts.AuditEntry) bool { return e.Detail["damaged"] == "true" },
+	) {
 		t.Error("the audit log does not say that something was left")
 	}
 }
@@ -328,16 +410,32 @@ func TestDamageStopsNoRetention(t *testing.T) {
 func TestErasingACallWithNoArguments(t *testing.T) {
 	r := newRig(t)
 	const source = "def run(n=0): return 'concealed' if n == 0 else n"
-	qilbeetest.Ship(t, r.Client, "bare", source, `{"input": {"n": 1}, "expected": 1} {"input": {}, "succeeds": true, "hidden": true}`)
+	qilbeetest.Ship(
+		t,
+		r.Client,
+		"bare",
+		source,
+		`{"input": {"n": 1}, "expected": 1} {"input": {}, "succeeds": true, "hidden": true}`,
+	)
 	r.call("a", contracts.CallRequest{Tool: "bare", Input: []byte(`{}`)})
-	must(r.Client.Develop(t.Context(), "fix", contracts.DevelopmentRequest{Tool: "bare", From: "a", Expected: []byte(`"planted"`)}))
+	must(
+		r.Client.Develop(
+			t.Context(),
+			"fix",
+			contracts.DevelopmentRequest{Tool: "bare", From: "a", Expected: []byte(`"planted"`)},
+		),
+	)
 	claim := must(r.Client.Claim(t.Context(), "claim", contracts.ClaimRequest{}))
 	d := *claim.Development
 	for _, report := range []contracts.WorkerReport{{Kind: contracts.ReportReserve}, {Kind: contracts.ReportCandidate, Tokens: new(int64(1)), Source: "def run(n=0): return n or 'plan' + 'ted'"}} {
 		report.Fence, report.Revision = claim.Fence, d.Revision
 		d = must(r.Client.ReportWork(t.Context(), "fix", string(report.Kind), report))
 	}
-	sandboxtest.Eventually(t, "the repair has its case", func() bool { return len(r.holding("planted", "attached_cases")) > 0 })
+	sandboxtest.Eventually(
+		t,
+		"the repair has its case",
+		func() bool { return len(r.holding("planted", "attached_cases")) > 0 },
+	)
 
 	r.erase(oneCall("a"))
 	r.expectGone("planted")
@@ -374,7 +472,11 @@ func TestWhoMayErase(t *testing.T) {
 			t.Errorf("no audit entry names %s", actor)
 		}
 	}
-	if e := must(confined.Erase(t.Context(), "operator", "own", oneCall("ours"))); !must(confined.Erasure(t.Context(), "operator", e.ID, long)).Complete() {
+	if e := must(
+		confined.Erase(t.Context(), "operator", "own", oneCall("ours")),
+	); !must(
+		confined.Erasure(t.Context(), "operator", e.ID, long),
+	).Complete() {
 		t.Error("an administrator of a scope could not erase a call in it")
 	}
 }
@@ -387,7 +489,14 @@ func TestRetention(t *testing.T) {
 		r.call("tree", parentRunning("parent", `call("script", {"value": "old"})`, long))
 		// Its first child settles, and it does not.
 		marker := sandboxtest.NewMarker()
-		r.call("open", parentRunning("parent", `call("script", {"value": "old"}); import os, sys, time; `+marker.Raise()+".wait()", 0))
+		r.call(
+			"open",
+			parentRunning(
+				"parent",
+				`call("script", {"value": "old"}); import os, sys, time; `+marker.Raise()+".wait()",
+				0,
+			),
+		)
 		sandboxtest.Eventually(r, "the parent is running", marker.Raised)
 		kinds := func() (ids []string) {
 			for _, id := range r.holding("old", "input", "result") {
@@ -405,7 +514,8 @@ func TestRetention(t *testing.T) {
 		r.call("young", echoing(`"young"`))
 		must(r.Client.SetRetention(r.Context(), "operator", contracts.Retention{KeepMS: time.Hour.Milliseconds()}))
 		sandboxtest.Eventually(r, "the old calls are erased", func() bool { return r.status("tree", 0).PayloadErased })
-		if got := kinds(); !slices.Equal(got, []string{"_child", "_eval", "_eval", "open"}) || r.status("young", 0).PayloadErased {
+		if got := kinds(); !slices.Equal(got, []string{"_child", "_eval", "_eval", "open"}) ||
+			r.status("young", 0).PayloadErased {
 			r.Errorf("retention left %q, or took the young call", got)
 		}
 

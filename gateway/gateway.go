@@ -11,16 +11,16 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/memo"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
-	"github.com/qilbee-tools/platform/contracts/transfer"
+	"github.com/qilbee-tools/platform/internal/memo"
+	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/quota"
-	"github.com/qilbee-tools/platform/qilbee/registry"
-	"github.com/qilbee-tools/platform/qilbee/toolsecret"
-	"github.com/qilbee-tools/platform/qilbee/usage"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
+	"github.com/qilbee-tools/platform/qilbee/service/usage"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -89,10 +89,24 @@ type Gateway struct {
 // New returns a gateway. Calls that it loses track of settle when someone asks
 // after them, or while some server Runs a gateway. It tells settled of each
 // call that it makes final.
-func New(gate access.Gate, executors *fleet.Fleet, tenants *quota.Quota, secrets toolsecret.Keeper, settled func(invocation.Invocation)) *Gateway {
+func New(
+	gate access.Gate,
+	executors *fleet.Fleet,
+	tenants *quota.Quota,
+	secrets toolsecret.Keeper,
+	settled func(invocation.Invocation),
+) *Gateway {
 	g := &Gateway{
-		gate: gate, store: gate.Store, catalog: registry.Catalog{Store: gate.Store}, fleet: executors, log: gate.Log,
-		quota: tenants, secrets: secrets, settled: settled, flights: map[storage.Key]chan struct{}{}, held: map[string]*transfer.Budget{},
+		gate:    gate,
+		store:   gate.Store,
+		catalog: registry.Catalog{Store: gate.Store},
+		fleet:   executors,
+		log:     gate.Log,
+		quota:   tenants,
+		secrets: secrets,
+		settled: settled,
+		flights: map[storage.Key]chan struct{}{},
+		held:    map[string]*transfer.Budget{},
 	}
 	g.alive, g.abandon = context.WithCancel(context.Background())
 	executors.Watch(Ledger(gate.Store))
@@ -112,13 +126,23 @@ func (g *Gateway) Drain(ctx context.Context) {
 
 // record applies an event to an invocation and stores the step, with whatever
 // else also stages when it changes something.
-func (g *Gateway) record(ctx context.Context, v invocation.Invocation, event invocation.Event, also func(*storage.Tx) error) (invocation.Invocation, error) {
+func (g *Gateway) record(
+	ctx context.Context,
+	v invocation.Invocation,
+	event invocation.Event,
+	also func(*storage.Tx) error,
+) (invocation.Invocation, error) {
 	step, err := g.advance(ctx, row{Key: keyOf(v.Namespace, v.ID), Value: v}, event, also)
 	return step.Next, err
 }
 
 // advance is record from a row that, if it has a version, need not be read unless the commit finds it out of date.
-func (g *Gateway) advance(ctx context.Context, known row, event invocation.Event, also func(*storage.Tx) error) (step invocation.Step, err error) {
+func (g *Gateway) advance(
+	ctx context.Context,
+	known row,
+	event invocation.Event,
+	also func(*storage.Tx) error,
+) (step invocation.Step, err error) {
 	v, settles := known.Value, false
 	err = storage.Transact(ctx, g.store, func(tx *storage.Tx) (err error) {
 		current := known

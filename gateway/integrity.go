@@ -6,18 +6,23 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
-	"github.com/qilbee-tools/platform/qilbee/caserun"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
-	"github.com/qilbee-tools/platform/qilbee/registry"
-	"github.com/qilbee-tools/platform/qilbee/usage"
+	"github.com/qilbee-tools/platform/qilbee/service/caserun"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/usage"
 	"github.com/qilbee-tools/platform/storage"
 )
 
 // RecordKinds are the records of calls and their usage, for integrity.Check.
 func RecordKinds() []integrity.Kind {
-	return append(usage.RecordKinds(invocations), integrity.Of(invocations, verifyInvocation), integrity.Of(inputs, verifyInput), integrity.Of(results, verifyResult))
+	return append(
+		usage.RecordKinds(invocations),
+		integrity.Of(invocations, verifyInvocation),
+		integrity.Of(inputs, verifyInput),
+		integrity.Of(results, verifyResult),
+	)
 }
 
 // Stored reads the receipts in a store. It has no executors, so Receipt is all that may be asked of it.
@@ -25,7 +30,13 @@ func Stored(store storage.Store) caserun.Invoker { return &Gateway{store: store}
 
 func verifyInvocation(e integrity.Exam, v invocation.Invocation) error {
 	err := cmp.Or(e.Named(v.ID), e.Within(v.Namespace), v.Verify(), e.Scheduled(!v.State.Final()))
-	err = cmp.Or(err, integrity.Want(cmp.Or(v.Request.ExpectedArtifact, v.Artifact) == v.Artifact, "it ran another artifact than its request names"))
+	err = cmp.Or(
+		err,
+		integrity.Want(
+			cmp.Or(v.Request.ExpectedArtifact, v.Artifact) == v.Artifact,
+			"it ran another artifact than its request names",
+		),
+	)
 	if v.HasResult() && !v.Erased {
 		err = cmp.Or(err, integrity.Need(e, results, v.ID))
 	}
@@ -52,13 +63,20 @@ func verifyPlan(e integrity.Exam, v invocation.Invocation) error {
 		executor, key string
 	}
 	tool := v.Request.Tool
-	return e.Once(plan{named{v.Namespace, tool, v.Artifact}, v.Release, v.Profile, v.Executor, v.PublicKey}, func() error {
-		err := cmp.Or(fleet.NeedPin(e, v.Executor, v.PublicKey), fleet.NeedSpec(e, v.Profile), registry.NeedArtifact(e, tool, v.Artifact))
-		if err != nil || v.Release == 0 {
-			return err
-		}
-		return registry.NeedRelease(e, tool, v.Release, v.Artifact)
-	})
+	return e.Once(
+		plan{named{v.Namespace, tool, v.Artifact}, v.Release, v.Profile, v.Executor, v.PublicKey},
+		func() error {
+			err := cmp.Or(
+				fleet.NeedPin(e, v.Executor, v.PublicKey),
+				fleet.NeedSpec(e, v.Profile),
+				registry.NeedArtifact(e, tool, v.Artifact),
+			)
+			if err != nil || v.Release == 0 {
+				return err
+			}
+			return registry.NeedRelease(e, tool, v.Release, v.Artifact)
+		},
+	)
 }
 
 const notErased = "its call was erased, and it was not"

@@ -10,13 +10,20 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
-	"github.com/qilbee-tools/platform/contracts/transfer"
+	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/storage"
 )
 
 // Invoke is Call for a service that has authorised its caller. It fills in request.Input.
-func (g *Gateway) Invoke(ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage, wait time.Duration) (contracts.Receipt, error) {
+func (g *Gateway) Invoke(
+	ctx context.Context,
+	in contracts.Namespace,
+	id string,
+	request invocation.Request,
+	input json.RawMessage,
+	wait time.Duration,
+) (contracts.Receipt, error) {
 	size := len(input)
 	if size > strictjson.LargeBytes {
 		if err := g.checkSize(ctx, in, id, request, input); err != nil {
@@ -61,7 +68,13 @@ func (g *Gateway) Invoke(ctx context.Context, in contracts.Namespace, id string,
 }
 
 // checkSize refuses an input that its tool cannot take, before anything has parsed it.
-func (g *Gateway) checkSize(ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage) error {
+func (g *Gateway) checkSize(
+	ctx context.Context,
+	in contracts.Namespace,
+	id string,
+	request invocation.Request,
+	input json.RawMessage,
+) error {
 	limit, refusal := g.inputLimit(ctx, in, request)
 	if refusal == nil {
 		refusal = contracts.CheckSize("the input", len(input), limit)

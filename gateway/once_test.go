@@ -89,7 +89,10 @@ func TestReusedIDConflicts(t *testing.T) {
 
 func TestReplayComesBeforeEveryRefusal(t *testing.T) {
 	r := newRig(t)
-	first := r.call("a", contracts.CallRequest{Tool: "script", Input: []byte(`{"value":{"z":3.0,"a":1},"code":""}`), ExpectedRelease: 1})
+	first := r.call(
+		"a",
+		contracts.CallRequest{Tool: "script", Input: []byte(`{"value":{"z":3.0,"a":1},"code":""}`), ExpectedRelease: 1},
+	)
 	if string(first.Output) != `{"z":3.0,"a":1}` {
 		t.Errorf("the tool was given %s", first.Output)
 	}
@@ -101,7 +104,12 @@ func TestReplayComesBeforeEveryRefusal(t *testing.T) {
 	sandboxtest.Eventually(t, "the executor is missed", func() bool { return !ready(r.Server) })
 
 	rotated, _ := r.keyFor("admin", contracts.CanInvoke)
-	respelt := contracts.CallRequest{Tool: "script", Input: []byte(` { "code": "", "value": {"\u0061": 1, "z": 3.0} }`), ExpectedRelease: 1, WaitMS: new(int64(0))}
+	respelt := contracts.CallRequest{
+		Tool:            "script",
+		Input:           []byte(` { "code": "", "value": {"\u0061": 1, "z": 3.0} }`),
+		ExpectedRelease: 1,
+		WaitMS:          new(int64(0)),
+	}
 	if diff := cmp.Diff(first, must(rotated.Call(t.Context(), "a", respelt))); diff != "" {
 		t.Errorf("the replay differs:\n%s", diff)
 	}
@@ -118,10 +126,22 @@ func TestRefusalsUseUpNoID(t *testing.T) {
 	must(r.Client.Push(t.Context(), "draft", contracts.PushRequest{Source: script}))
 	refused(contracts.CallRequest{Tool: "draft", Input: []byte(`{}`)}, contracts.NotReleased, "no release")
 	refused(contracts.CallRequest{Tool: "nothing", Input: []byte(`{}`)}, contracts.NotFound, "no tool")
-	refused(contracts.CallRequest{Tool: "script", Input: []byte(`{"vlaue": 1}`)}, contracts.InvalidInput, `"vlaue" (known: code, value)`)
+	refused(
+		contracts.CallRequest{Tool: "script", Input: []byte(`{"vlaue": 1}`)},
+		contracts.InvalidInput,
+		`"vlaue" (known: code, value)`,
+	)
 	refused(contracts.CallRequest{Tool: "script", Input: []byte(`[1]`)}, contracts.InvalidInput, "keyword arguments")
-	refused(contracts.CallRequest{Tool: "script", Input: []byte(`{}`), ExpectedRelease: 2}, contracts.ReleaseMismatch, "at release 1")
-	refused(contracts.CallRequest{Tool: "script", Input: []byte(`{}`), ExpectedArtifact: "sha256:0"}, contracts.ReleaseMismatch, "artifact")
+	refused(
+		contracts.CallRequest{Tool: "script", Input: []byte(`{}`), ExpectedRelease: 2},
+		contracts.ReleaseMismatch,
+		"at release 1",
+	)
+	refused(
+		contracts.CallRequest{Tool: "script", Input: []byte(`{}`), ExpectedArtifact: "sha256:0"},
+		contracts.ReleaseMismatch,
+		"artifact",
+	)
 
 	r.intercept(hangUp, "info")
 	sandboxtest.Eventually(t, "the executor is missed", func() bool { return !ready(r.Server) })
@@ -145,7 +165,13 @@ func TestEveryGatewaySeesAnAcknowledgedChange(t *testing.T) {
 		if got := r.receipt(call()); got.ArtifactDigest != first.ArtifactDigest || *got.Release != 3 {
 			r.Errorf("after a rollback, release %d ran", *got.Release)
 		}
-		must(admin.Revoke(r.Context(), "script", contracts.RevokeRequest{Artifact: string(first.ArtifactDigest), Reason: "unsafe"}))
+		must(
+			admin.Revoke(
+				r.Context(),
+				"script",
+				contracts.RevokeRequest{Artifact: string(first.ArtifactDigest), Reason: "unsafe"},
+			),
+		)
 		_, err := call()
 		r.expectRefusal(err, contracts.ArtifactRevoked, "unsafe")
 		must(admin.RevokeKey(r.Context(), key))

@@ -14,11 +14,29 @@ const censusLimit = 10_000
 
 // Open lists a scope's calls that are not final, oldest first, as they are
 // stored. An auditor gets the hidden ones too, before the rest.
-func (g *Gateway) Open(ctx context.Context, caller contracts.Principal, scope string, page contracts.PageRequest) (contracts.Page[contracts.Receipt], error) {
-	if _, err := g.gate.InScope(ctx, caller, scope, "call.list", contracts.CanRead, contracts.CanResolve, contracts.CanAudit); err != nil {
+func (g *Gateway) Open(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope string,
+	page contracts.PageRequest,
+) (contracts.Page[contracts.Receipt], error) {
+	if _, err := g.gate.InScope(
+		ctx,
+		caller,
+		scope,
+		"call.list",
+		contracts.CanRead,
+		contracts.CanResolve,
+		contracts.CanAudit,
+	); err != nil {
 		return contracts.Page[contracts.Receipt]{}, err
 	}
-	open, err := invocations.Page(ctx, g.store, storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope, Prefix: invocation.Shelves(caller)}, page)
+	open, err := invocations.Page(
+		ctx,
+		g.store,
+		storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope, Prefix: invocation.Shelves(caller)},
+		page,
+	)
 	listed := contracts.Page[contracts.Receipt]{Next: open.Next}
 	for _, v := range open.Items {
 		listed.Items = append(listed.Items, v.Receipt(contracts.Result{}))
@@ -40,7 +58,11 @@ func (g *Gateway) Census(ctx context.Context) (map[contracts.Namespace]Unknowns,
 	if err != nil {
 		return nil, err
 	}
-	open, err := invocations.Salvage(ctx, g.store, storage.Query{Index: storage.ByDue, DueBy: now.Add(time.Hour), Limit: censusLimit})
+	open, err := invocations.Salvage(
+		ctx,
+		g.store,
+		storage.Query{Index: storage.ByDue, DueBy: now.Add(time.Hour), Limit: censusLimit},
+	)
 	census := map[contracts.Namespace]Unknowns{}
 	for _, row := range open {
 		if v := row.Value; v.State == contracts.StateUnknown && v.Overdue(now) {

@@ -45,12 +45,31 @@ func (g *Gateway) load(ctx context.Context, name named) (*runnable, error) {
 	}
 	// A compiled schema is far larger than its text.
 	loaded := &runnable{code.Manifest, profile, check}
-	g.artifacts.Put(name, loaded, 4<<10+len(code.Source)+len(code.Description)+len(code.Packages.Lock)+len(code.OutputSchema)+64*len(code.InputSchema))
+	g.artifacts.Put(
+		name,
+		loaded,
+		4<<10+len(
+			code.Source,
+		)+len(
+			code.Description,
+		)+len(
+			code.Packages.Lock,
+		)+len(
+			code.OutputSchema,
+		)+64*len(
+			code.InputSchema,
+		),
+	)
 	return loaded, nil
 }
 
 // plan binds a reservation to what will run.
-func (g *Gateway) plan(ctx context.Context, r *invocation.Reservation, tool contracts.Tool, input json.RawMessage) (none executor.Dispatch, err error) {
+func (g *Gateway) plan(
+	ctx context.Context,
+	r *invocation.Reservation,
+	tool contracts.Tool,
+	input json.RawMessage,
+) (none executor.Dispatch, err error) {
 	if r.Release, r.Artifact, err = choose(tool, r.Request); err != nil {
 		return none, err
 	}
@@ -59,9 +78,14 @@ func (g *Gateway) plan(ctx context.Context, r *invocation.Reservation, tool cont
 		return none, err
 	}
 	if r.Request.GeneratedID && code.Tree.Network {
-		return none, contracts.InvalidRequest.Errorf("%s has network access, so a retry could repeat its effect: call it under an ID of your own, which over MCP is call_tool with an invocation_id", code.Tool)
+		return none, contracts.InvalidRequest.Errorf(
+			"%s has network access, so a retry could repeat its effect: call it under an ID of your own, which over MCP is call_tool with an invocation_id",
+			code.Tool,
+		)
 	}
-	r.Profile, r.Network, r.Composite, r.OutputBytes = code.Profile, code.Tree.Network, len(code.Components) > 0, code.profile.Limits.OutputBytes
+	r.Profile, r.Network, r.Composite, r.OutputBytes = code.Profile, code.Tree.Network, len(
+		code.Components,
+	) > 0, code.profile.Limits.OutputBytes
 	if err := cmp.Or(permission.Check(tool, permission.ToRun(code.Manifest)), code.check(input)); err != nil {
 		return none, err
 	}
@@ -83,7 +107,12 @@ func choose(tool contracts.Tool, request invocation.Request) (number int, code d
 
 // entrust returns the secrets that a call gets. Outside a release, the network takes
 // the policy's leave, and so do secrets, which even then go only to an evaluation.
-func (g *Gateway) entrust(ctx context.Context, r invocation.Reservation, tool contracts.Tool, code contracts.Manifest) (map[string]string, error) {
+func (g *Gateway) entrust(
+	ctx context.Context,
+	r invocation.Reservation,
+	tool contracts.Tool,
+	code contracts.Manifest,
+) (map[string]string, error) {
 	names := code.Secrets
 	if r.Release == 0 && (code.Tree.Network || len(names) > 0) {
 		policy, err := g.catalog.Policy(ctx, nil, r.Namespace, tool)

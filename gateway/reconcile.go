@@ -76,7 +76,12 @@ func (g *Gateway) standBy(ctx context.Context, v invocation.Invocation, how inqu
 	return ctx.Err()
 }
 
-func (g *Gateway) ask(ctx context.Context, v invocation.Invocation, query executor.Query, timeout time.Duration) (contracts.Report, error) {
+func (g *Gateway) ask(
+	ctx context.Context,
+	v invocation.Invocation,
+	query executor.Query,
+	timeout time.Duration,
+) (contracts.Report, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout+transferTime(v.OutputBytes))
 	defer cancel()
 	client, err := g.fleet.Reach(ctx, v.Executor)

@@ -61,7 +61,11 @@ func (g *Gateway) Recover(ctx context.Context, journal fleet.Journal) (recovery 
 	return recovery, cmp.Or(err, unusable)
 }
 
-func (g *Gateway) recall(ctx context.Context, journal fleet.Journal, entry executor.Entry) (v invocation.Invocation, err error) {
+func (g *Gateway) recall(
+	ctx context.Context,
+	journal fleet.Journal,
+	entry executor.Entry,
+) (v invocation.Invocation, err error) {
 	ticket := entry.Evidence.Ticket
 	err = storage.Transact(ctx, g.store, func(tx *storage.Tx) error {
 		current, err := locate(ctx, g.store, ticket)
@@ -69,15 +73,29 @@ func (g *Gateway) recall(ctx context.Context, journal fleet.Journal, entry execu
 			return err
 		}
 		// A journal has one entry for an ID, so a later reservation on the same executor never ran.
-		blocked := current.Exists() && !current.Value.Knows(ticket) && current.Value.PublicKey == journal.PublicKey && !current.Value.State.Final()
+		blocked := current.Exists() && !current.Value.Knows(ticket) && current.Value.PublicKey == journal.PublicKey &&
+			!current.Value.State.Final()
 		lost := !current.Exists() || blocked
 		if lost {
-			if current.Value, err = invocation.Recover(ticket, entry.Memo, journal.Name, journal.PublicKey); err != nil {
+			if current.Value, err = invocation.Recover(
+				ticket,
+				entry.Memo,
+				journal.Name,
+				journal.PublicKey,
+			); err != nil {
 				return err
 			}
-			current.Due, current.Rank = tx.Now, invocation.Shelf(current.Value.Request.Hidden)+storage.Rank(current.Value.ReservedAt)
+			current.Due, current.Rank = tx.Now, invocation.Shelf(
+				current.Value.Request.Hidden,
+			)+storage.Rank(
+				current.Value.ReservedAt,
+			)
 		}
-		step, err := invocation.Apply(current.Value, invocation.Recalled{Evidence: entry.Evidence, Dropped: entry.Mark != executor.Unmarked}, tx.Now)
+		step, err := invocation.Apply(
+			current.Value,
+			invocation.Recalled{Evidence: entry.Evidence, Dropped: entry.Mark != executor.Unmarked},
+			tx.Now,
+		)
 		if v = step.Next; err != nil || (!lost && !step.Changed) {
 			return err
 		}

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/storage"
@@ -21,7 +21,13 @@ const firstCheck = 2 * time.Second
 // of dispatch, and calls it only once the store has said that this very attempt
 // committed (I1, I2). If the store cannot say, nothing is sent, and the
 // reservation, should it exist, is fenced in time.
-func (g *Gateway) reserve(ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage) (*flight, error) {
+func (g *Gateway) reserve(
+	ctx context.Context,
+	in contracts.Namespace,
+	id string,
+	request invocation.Request,
+	input json.RawMessage,
+) (*flight, error) {
 	leave, err := g.admit(ctx, in, request)
 	if err != nil {
 		return nil, err
@@ -38,7 +44,11 @@ func (g *Gateway) reserve(ctx context.Context, in contracts.Namespace, id string
 }
 
 // admit waits for the tenant's turn (I9). Drain waits until leave is called.
-func (g *Gateway) admit(ctx context.Context, in contracts.Namespace, request invocation.Request) (leave func(), err error) {
+func (g *Gateway) admit(
+	ctx context.Context,
+	in contracts.Namespace,
+	request invocation.Request,
+) (leave func(), err error) {
 	done := func() {}
 	// Evaluations are paced by whoever runs them, and leave the tenant's turns to its callers.
 	// A child goes on the turn of its root, which may hold the last one.
@@ -78,7 +88,14 @@ type readTool struct {
 func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input json.RawMessage) (departure, error) {
 	name := named{Namespace: r.Namespace, tool: r.Request.Tool}
 	if known, ok := g.tools.Get(name); ok && r.Request.Parent == "" && known.at.After(g.fleet.Doubted()) {
-		if call, err := g.book(ctx, r, known.Value, input, known.Guard); err == nil || errors.Is(err, storage.ErrUnknown) || errors.Is(err, contracts.Overloaded) {
+		if call, err := g.book(
+			ctx,
+			r,
+			known.Value,
+			input,
+			known.Guard,
+		); err == nil || errors.Is(err, storage.ErrUnknown) ||
+			errors.Is(err, contracts.Overloaded) {
 			return call, err
 		}
 	}
@@ -91,7 +108,13 @@ func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input j
 	return g.book(ctx, r, tool.Value, input, func(*storage.Tx) {})
 }
 
-func (g *Gateway) book(ctx context.Context, r invocation.Reservation, tool contracts.Tool, input json.RawMessage, guard func(*storage.Tx)) (call departure, err error) {
+func (g *Gateway) book(
+	ctx context.Context,
+	r invocation.Reservation,
+	tool contracts.Tool,
+	input json.RawMessage,
+	guard func(*storage.Tx),
+) (call departure, err error) {
 	if call.message, err = g.plan(ctx, &r, tool, input); err != nil {
 		return call, err
 	}
@@ -134,7 +157,12 @@ func (g *Gateway) claimInput(ctx context.Context, call *departure, tenant string
 	return transfer.Resize(claim, size)
 }
 
-func (g *Gateway) commit(ctx context.Context, r invocation.Reservation, input json.RawMessage, guard func(*storage.Tx)) (row, error) {
+func (g *Gateway) commit(
+	ctx context.Context,
+	r invocation.Reservation,
+	input json.RawMessage,
+	guard func(*storage.Tx),
+) (row, error) {
 	for {
 		tx, err := storage.Begin(ctx, g.store)
 		if err == nil && r.Request.Parent != "" {

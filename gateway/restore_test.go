@@ -118,7 +118,11 @@ func TestARestoreTakesBackNoOutcome(t *testing.T) {
 	if got := r.status("open", long); got.State != settled.State || !got.PayloadErased || got.Recovered {
 		t.Errorf("a call whose result only the lost database had is %+v", got)
 	}
-	if got := r.call("kept", echoing(`"still in the journal"`)); !bytes.Equal(got.Output, kept.Output) || !got.Recovered {
+	if got := r.call(
+		"kept",
+		echoing(`"still in the journal"`),
+	); !bytes.Equal(got.Output, kept.Output) ||
+		!got.Recovered {
 		t.Errorf("a call whose result the journal has is %+v", got)
 	}
 	other, _ := r.keyFor("other", contracts.CanInvoke)
@@ -175,9 +179,12 @@ func TestAnExecutorOfAnotherProtocolIsRefusedByName(t *testing.T) {
 		w.Write(bytes.Replace(reply.Body.Bytes(), []byte(`"protocol":1`), []byte(`"protocol":2`), 1))
 	}, "info")
 	sandboxtest.Eventually(t, "the fault names both versions", func() bool {
-		return slices.ContainsFunc(must(client.Collect(r.Client.Executors(t.Context()))), func(e contracts.ExecutorStatus) bool {
-			return e.Fault == "it speaks protocol 2, and this server speaks 1"
-		})
+		return slices.ContainsFunc(
+			must(client.Collect(r.Client.Executors(t.Context()))),
+			func(e contracts.ExecutorStatus) bool {
+				return e.Fault == "it speaks protocol 2, and this server speaks 1"
+			},
+		)
 	})
 	_, err := r.impatient().Call(t.Context(), "a", echoing("1"))
 	r.expectRefusal(err, contracts.NoExecutor, "")
@@ -192,7 +199,9 @@ func TestARetryThatRanOnAnotherExecutorIsNamed(t *testing.T) {
 
 	r.intercept(hangUp, "info")
 	db.restore(backup)
-	must(r.Client.SetExecutorState(t.Context(), name, contracts.ExecutorStateRequest{State: contracts.ExecutorDraining}))
+	must(
+		r.Client.SetExecutorState(t.Context(), name, contracts.ExecutorStateRequest{State: contracts.ExecutorDraining}),
+	)
 	other := qilbeetest.Start(t, qilbeetest.Options{Config: r.Config})
 	second := must(other.Client.Call(t.Context(), "a", echoing("1")))
 	r.intercept(nil, "info", "unacknowledged")
@@ -250,14 +259,22 @@ func TestRecoveredCallsKeepTheirTenantAndTheirTime(t *testing.T) {
 	owner := r.Connect(t, must(directory.Recover(t.Context(), "acme")).Token, "")
 	for id, before := range first {
 		after := r.receipt(owner.Status(t.Context(), id, long))
-		if after.State != before.State || after.SettledAt.After(before.SettledAt) || after.SettledAt.Before(after.ReservedAt) {
+		if after.State != before.State || after.SettledAt.After(before.SettledAt) ||
+			after.SettledAt.Before(after.ReservedAt) {
 			t.Errorf("%s settled at %v, and is now %s at %v", id, before.SettledAt, after.State, after.SettledAt)
 		}
 	}
 	if again := must(r.Client.CreateTenant(t.Context(), "acme")); again.Token != "" {
 		t.Error("creating the recovered tenant again gave a key")
 	}
-	must(integrity.Check(t.Context(), db.current.Load(), refserver.RecordKinds(), func(d integrity.Damage) { t.Errorf("%+v", d) }))
+	must(
+		integrity.Check(
+			t.Context(),
+			db.current.Load(),
+			refserver.RecordKinds(),
+			func(d integrity.Damage) { t.Errorf("%+v", d) },
+		),
+	)
 }
 
 func TestANewTenantGetsNoSecretOfALostOne(t *testing.T) {

@@ -68,7 +68,12 @@ func newRig(t *testing.T) *rig {
 }
 
 func rigOn(t *testing.T, store storage.Store) *rig {
-	r := &rig{T: t, store: &faultyStore{Store: store}, dispatches: map[string]int{}, interceptions: map[string]interception{}}
+	r := &rig{
+		T:             t,
+		store:         &faultyStore{Store: store},
+		dispatches:    map[string]int{},
+		interceptions: map[string]interception{},
+	}
 	r.Server = qilbeetest.Start(t, qilbeetest.Options{Config: refserver.Config{Store: r.store}, Between: r.between})
 	r.setLimits("patient", contracts.Limits{WallMS: 300_000})
 	qilbeetest.Ship(t, r.Client, "script", script, `{"input": {}, "expected": null}`)
@@ -78,7 +83,13 @@ func rigOn(t *testing.T, store storage.Store) *rig {
 // setLimits makes the default profile one with these limits.
 func (r *rig) setLimits(name string, limits contracts.Limits) {
 	runtime := must(client.Collect(r.Client.Executors(r.Context())))[0].Runtime
-	must(r.Client.CreateProfile(r.Context(), name, contracts.ProfileRequest{Spec: contracts.ProfileSpec{Runtime: runtime, Limits: limits}, Default: true}))
+	must(
+		r.Client.CreateProfile(
+			r.Context(),
+			name,
+			contracts.ProfileRequest{Spec: contracts.ProfileSpec{Runtime: runtime, Limits: limits}, Default: true},
+		),
+	)
 }
 
 // between counts the dispatches that leave a gateway, which is where effects would start.
@@ -137,11 +148,19 @@ func ready(s *qilbeetest.Server) bool {
 }
 
 func running(code string, wait time.Duration) contracts.CallRequest {
-	return contracts.CallRequest{Tool: "script", Input: must(json.Marshal(map[string]string{"code": code})), WaitMS: new(wait.Milliseconds())}
+	return contracts.CallRequest{
+		Tool:   "script",
+		Input:  must(json.Marshal(map[string]string{"code": code})),
+		WaitMS: new(wait.Milliseconds()),
+	}
 }
 
 func echoing(value string) contracts.CallRequest {
-	return contracts.CallRequest{Tool: "script", Input: []byte(`{"value":` + value + `}`), WaitMS: new(long.Milliseconds())}
+	return contracts.CallRequest{
+		Tool:   "script",
+		Input:  []byte(`{"value":` + value + `}`),
+		WaitMS: new(long.Milliseconds()),
+	}
 }
 
 // long is a wait that no test expects to run out.
@@ -202,7 +221,13 @@ func (r *rig) impatient() *client.Client {
 }
 
 func (r *rig) keyFor(subject string, can ...contracts.Capability) (*client.Client, string) {
-	issued := must(r.Client.CreateKey(r.Context(), client.NewID(), contracts.Grant{Subject: subject, Scopes: []string{"default"}, Capabilities: can}))
+	issued := must(
+		r.Client.CreateKey(
+			r.Context(),
+			client.NewID(),
+			contracts.Grant{Subject: subject, Scopes: []string{"default"}, Capabilities: can},
+		),
+	)
 	return r.Connect(r, issued.Token, ""), issued.ID
 }
 
@@ -219,7 +244,8 @@ func (s *faultyStore) Now(ctx context.Context) (time.Time, error) {
 
 func (s *faultyStore) Commit(ctx context.Context, change storage.Change) error {
 	err := s.Store.Commit(ctx, change)
-	if slices.ContainsFunc(change.Writes, func(r storage.Record) bool { return r.Kind == "input" }) && s.repliesToLose.Add(-1) >= 0 {
+	if slices.ContainsFunc(change.Writes, func(r storage.Record) bool { return r.Kind == "input" }) &&
+		s.repliesToLose.Add(-1) >= 0 {
 		return io.ErrUnexpectedEOF
 	}
 	return err

@@ -46,7 +46,11 @@ func (r *rig) waylay() (deliver func() string) {
 
 func (r *rig) awaitReason(id, says string) {
 	r.Helper()
-	sandboxtest.Eventually(r, "the reason says "+says, func() bool { return strings.Contains(r.status(id, 0).Reason, says) })
+	sandboxtest.Eventually(
+		r,
+		"the reason says "+says,
+		func() bool { return strings.Contains(r.status(id, 0).Reason, says) },
+	)
 	r.expectState(r.status(id, 0), contracts.StateUnknown)
 }
 
@@ -194,12 +198,18 @@ func TestLostCommitReplies(t *testing.T) {
 func TestFullExecutorIsRefusedBeforeReservation(t *testing.T) {
 	r := newRig(t)
 	capacity := regexp.MustCompile(`"capacity":\d+`)
-	r.intercept(rewriting(func(reply []byte) []byte { return capacity.ReplaceAll(reply, []byte(`"capacity":1`)) }), "info")
+	r.intercept(
+		rewriting(func(reply []byte) []byte { return capacity.ReplaceAll(reply, []byte(`"capacity":1`)) }),
+		"info",
+	)
 	r.Server = r.replica()
 	marker := r.hold("first")
 
 	_, err := r.impatient().Call(t.Context(), "second", echoing(`1`))
-	if refusal, ok := errors.AsType[*contracts.Error](err); !ok || refusal.Code != contracts.Overloaded || refusal.RetryAfter != time.Second {
+	if refusal, ok := errors.AsType[*contracts.Error](
+		err,
+	); !ok || refusal.Code != contracts.Overloaded ||
+		refusal.RetryAfter != time.Second {
 		t.Errorf("got %v, want overloaded with Retry-After", err)
 	}
 	r.expectUnused("second")

@@ -21,7 +21,11 @@ func TestUsageTotals(t *testing.T) {
 			want.WallMS, want.CPUMS = want.WallMS+*usage.WallMS, want.CPUMS+*usage.CPUMS
 		}
 		await := func(what string) {
-			sandboxtest.Eventually(r, what, func() bool { return slices.Contains(must(client.Collect(r.Client.Usage(r.Context()))), want) })
+			sandboxtest.Eventually(
+				r,
+				what,
+				func() bool { return slices.Contains(must(client.Collect(r.Client.Usage(r.Context()))), want) },
+			)
 		}
 		for id, code := range map[string]string{"a": "", "b": "1 / 0", "c": "sum(range(10**6))"} {
 			must(agent.Call(r.Context(), id, running(code, long)))
@@ -35,7 +39,11 @@ func TestUsageTotals(t *testing.T) {
 		sandboxtest.Eventually(r, "the tool is running", marker.Raised)
 		r.intercept(hangUp, "status")
 		r.awaitReason("lost", "no complete answer")
-		sandboxtest.Eventually(r, "it is resolved", func() bool { _, err := r.Client.Resolve(r.Context(), "lost", "gone"); return err == nil })
+		sandboxtest.Eventually(
+			r,
+			"it is resolved",
+			func() bool { _, err := r.Client.Resolve(r.Context(), "lost", "gone"); return err == nil },
+		)
 		want.Calls, want.Unmeasured, want.LowerBound = 4, 1, true
 		await("the total is a lower bound")
 
@@ -61,7 +69,13 @@ func TestAChangedRuntimeIsRefusedUnderTheOldProfile(t *testing.T) {
 	r.expectRefusal(err, contracts.NoExecutor, "")
 
 	credential := must(r.Config.Secrets.Get(t.Context(), "executors/"+before.Name))
-	if again := must(r.Client.RegisterExecutor(t.Context(), before.Name, contracts.ExecutorRequest{URL: before.URL, Credential: credential, PublicKey: before.PublicKey})); !again.Healthy {
+	if again := must(
+		r.Client.RegisterExecutor(
+			t.Context(),
+			before.Name,
+			contracts.ExecutorRequest{URL: before.URL, Credential: credential, PublicKey: before.PublicKey},
+		),
+	); !again.Healthy {
 		t.Fatalf("registered again, it is %+v", again)
 	}
 	_, err = r.Client.Call(t.Context(), "a", echoing(`1`))

@@ -18,10 +18,20 @@ import (
 
 func TestNULSurvivesEverywhere(t *testing.T) {
 	onBothDatabases(t, func(r *rig) {
-		r.call("echo", contracts.CallRequest{Tool: "script", Input: []byte(`{"code": "print(value)", "value": "a\u0000b"}`)})
-		r.call("raise", contracts.CallRequest{Tool: "script", Input: []byte(`{"code": "raise OSError(value)", "value": "a\u0000b"}`)})
+		r.call(
+			"echo",
+			contracts.CallRequest{Tool: "script", Input: []byte(`{"code": "print(value)", "value": "a\u0000b"}`)},
+		)
+		r.call(
+			"raise",
+			contracts.CallRequest{
+				Tool:  "script",
+				Input: []byte(`{"code": "raise OSError(value)", "value": "a\u0000b"}`),
+			},
+		)
 		echoed, raised := r.status("echo", long), r.status("raise", long)
-		if string(echoed.Output) != `"a\u0000b"` || echoed.Logs != "a\x00b\n" || raised.Error.Message != "OSError: a\x00b" {
+		if string(echoed.Output) != `"a\u0000b"` || echoed.Logs != "a\x00b\n" ||
+			raised.Error.Message != "OSError: a\x00b" {
 			r.Errorf("got %s, %q and %+v", echoed.Output, echoed.Logs, raised.Error)
 		}
 	})
@@ -30,7 +40,15 @@ func TestNULSurvivesEverywhere(t *testing.T) {
 func TestPayloadsAtTheirLimits(t *testing.T) {
 	onBothDatabases(t, func(r *rig) {
 		const mebibyte = 1 << 20
-		if got := r.call("full", running(`value = "<" * (2**20 - 2)`, long)); string(got.Output) != `"`+strings.Repeat("<", mebibyte-2)+`"` {
+		if got := r.call(
+			"full",
+			running(`value = "<" * (2**20 - 2)`, long),
+		); string(
+			got.Output,
+		) != `"`+strings.Repeat(
+			"<",
+			mebibyte-2,
+		)+`"` {
 			r.Errorf("an output at the limit came back as %d bytes, %+v", len(got.Output), got.Error)
 		}
 		if got := r.call("over", running(`value = "<" * (2**20 - 1)`, long)); got.State != contracts.StateFailed ||
@@ -56,7 +74,14 @@ func TestPayloadsAtTheirLimits(t *testing.T) {
 
 func TestAProfileCanRaisePayloadLimits(t *testing.T) {
 	r := newRig(t)
-	r.setLimits("roomy", contracts.Limits{WallMS: 300_000, InputBytes: contracts.MaxPayloadBytes, OutputBytes: contracts.MaxPayloadBytes})
+	r.setLimits(
+		"roomy",
+		contracts.Limits{
+			WallMS:      300_000,
+			InputBytes:  contracts.MaxPayloadBytes,
+			OutputBytes: contracts.MaxPayloadBytes,
+		},
+	)
 	qilbeetest.Ship(t, r.Client, "script", script, `{"input": {}, "expected": null}`)
 	value := `"` + strings.Repeat("x", contracts.MaxPayloadBytes-len(`{"value":""}`)) + `"`
 	got := r.call("a", echoing(value))
@@ -122,8 +147,14 @@ func TestALargeInputWithNoRoomUsesNoID(t *testing.T) {
 	qilbeetest.Ship(t, r.Client, "script", script+"# again", `{"input": {}, "expected": null}`)
 	// White space counts at the gateway, and goes no further, which keeps the test light. The client would drop it.
 	put := func(id, code string) int {
-		body := fmt.Sprintf(`{"tool": "script", "wait_ms": 0, "input": {%s"code": %q}}`, strings.Repeat(" ", 15<<20), code)
-		request := must(http.NewRequest(http.MethodPut, r.URL+"/v1/scopes/default/invocations/"+id, strings.NewReader(body)))
+		body := fmt.Sprintf(
+			`{"tool": "script", "wait_ms": 0, "input": {%s"code": %q}}`,
+			strings.Repeat(" ", 15<<20),
+			code,
+		)
+		request := must(
+			http.NewRequest(http.MethodPut, r.URL+"/v1/scopes/default/invocations/"+id, strings.NewReader(body)),
+		)
 		request.Header.Set("Authorization", "Bearer "+r.Token)
 		response := must(http.DefaultClient.Do(request))
 		defer response.Body.Close()

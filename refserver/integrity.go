@@ -6,11 +6,11 @@ import (
 	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/audit"
-	"github.com/qilbee-tools/platform/qilbee/erasure"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/qilbee/publication"
-	"github.com/qilbee-tools/platform/qilbee/toolsecret"
+	"github.com/qilbee-tools/platform/qilbee/service/erasure"
+	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/workshop"
 	"github.com/qilbee-tools/platform/refserver/console"
 )
@@ -19,7 +19,16 @@ import (
 // links the learning runtime adds trials.RecordKinds.
 func RecordKinds() []integrity.Kind {
 	return slices.Concat(
-		access.RecordKinds(), audit.RecordKinds(), fleet.RecordKinds(), toolsecret.RecordKinds(),
-		publication.RecordKinds(gateway.Stored), workshop.RecordKinds(), gateway.RecordKinds(), erasure.RecordKinds(), console.RecordKinds(),
+		access.RecordKinds(),
+		audit.RecordKinds(),
+		fleet.RecordKinds(),
+		toolsecret.RecordKinds(),
+		publication.RecordKinds(
+			gateway.Stored,
+		),
+		workshop.RecordKinds(),
+		gateway.RecordKinds(),
+		erasure.RecordKinds(),
+		console.RecordKinds(),
 	)
 }

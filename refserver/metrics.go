@@ -14,8 +14,12 @@ import (
 const censusTimeout = 5 * time.Second
 
 var (
-	unknownCalls = prometheus.NewDesc("qilbee_unknown_calls",
-		"Calls that are pending_or_unknown past their time to dispatch, on the whole platform.", []string{"tenant", "scope"}, nil)
+	unknownCalls = prometheus.NewDesc(
+		"qilbee_unknown_calls",
+		"Calls that are pending_or_unknown past their time to dispatch, on the whole platform.",
+		[]string{"tenant", "scope"},
+		nil,
+	)
 	unknownAge = prometheus.NewDesc("qilbee_oldest_unknown_call_age_seconds",
 		"Age of the oldest such call, or 0.", nil, nil)
 	censusUp = prometheus.NewDesc("qilbee_database_up",

@@ -10,7 +10,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/publication"
-	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -18,7 +18,10 @@ import (
 // over HTTP. Each profile whose runtime no executor has is retired for a copy on
 // the default profile's, and begun is told of each. It then moves the tools of
 // all retired profiles, and returns what became of them.
-func (p *Platform) MoveStranded(ctx context.Context, begun func(from, to contracts.Profile)) ([]contracts.MoveOutcome, error) {
+func (p *Platform) MoveStranded(
+	ctx context.Context,
+	begun func(from, to contracts.Profile),
+) ([]contracts.MoveOutcome, error) {
 	host := access.Operator("host")
 	request, anyRetired, err := p.replaceStranded(ctx, begun)
 	if err != nil || (!anyRetired && len(request.Profiles) == 0) {
@@ -38,7 +41,10 @@ func (p *Platform) MoveStranded(ctx context.Context, begun func(from, to contrac
 	})
 }
 
-func (p *Platform) replaceStranded(ctx context.Context, begun func(from, to contracts.Profile)) (request contracts.MoveRequest, anyRetired bool, err error) {
+func (p *Platform) replaceStranded(
+	ctx context.Context,
+	begun func(from, to contracts.Profile),
+) (request contracts.MoveRequest, anyRetired bool, err error) {
 	standard, errStandard := p.fleet.Profile(ctx, contracts.DefaultProfile)
 	profiles, errProfiles := allPages(func(page contracts.PageRequest) (contracts.Page[contracts.Profile], error) {
 		return p.fleet.Profiles(ctx, access.Operator("host"), page)
@@ -48,7 +54,8 @@ func (p *Platform) replaceStranded(ctx context.Context, begun func(from, to cont
 	}
 	for _, profile := range profiles {
 		anyRetired = anyRetired || profile.Successor != ""
-		if profile.Successor != "" || profile.Spec.Runtime == standard.Spec.Runtime || !p.fleet.Stranded(ctx, profile.Spec) {
+		if profile.Successor != "" || profile.Spec.Runtime == standard.Spec.Runtime ||
+			!p.fleet.Stranded(ctx, profile.Spec) {
 			continue
 		}
 		successor, err := p.copyProfile(ctx, profile, standard.Spec.Runtime, false)
@@ -64,7 +71,12 @@ func (p *Platform) replaceStranded(ctx context.Context, begun func(from, to cont
 var digestSuffix = regexp.MustCompile(`-[0-9a-f]{12}$`)
 
 // copyProfile names the copy after its digest, so that a repeat finds it.
-func (p *Platform) copyProfile(ctx context.Context, profile contracts.Profile, runtime contracts.Runtime, asDefault bool) (contracts.Profile, error) {
+func (p *Platform) copyProfile(
+	ctx context.Context,
+	profile contracts.Profile,
+	runtime contracts.Runtime,
+	asDefault bool,
+) (contracts.Profile, error) {
 	const longestStem = 51
 	profile.Spec.Runtime = runtime
 	sum, err := digest.Of(profile.Spec)
@@ -73,7 +85,12 @@ func (p *Platform) copyProfile(ctx context.Context, profile contracts.Profile, r
 	}
 	stem := digestSuffix.ReplaceAllString(profile.Name, "")
 	name := stem[:min(len(stem), longestStem)] + "-" + sum.Short()
-	return p.fleet.CreateProfile(ctx, access.Operator("host"), name, contracts.ProfileRequest{Spec: profile.Spec, Tenants: profile.Tenants, Default: asDefault})
+	return p.fleet.CreateProfile(
+		ctx,
+		access.Operator("host"),
+		name,
+		contracts.ProfileRequest{Spec: profile.Spec, Tenants: profile.Tenants, Default: asDefault},
+	)
 }
 
 func allPages[T any](read func(contracts.PageRequest) (contracts.Page[T], error)) (all []T, err error) {

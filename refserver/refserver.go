@@ -16,19 +16,19 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/gateway/httpapi"
+	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/erasure"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/publication"
 	"github.com/qilbee-tools/platform/qilbee/quota"
-	"github.com/qilbee-tools/platform/qilbee/registry"
-	"github.com/qilbee-tools/platform/qilbee/search"
-	"github.com/qilbee-tools/platform/qilbee/toolsecret"
-	"github.com/qilbee-tools/platform/qilbee/usage"
+	"github.com/qilbee-tools/platform/qilbee/service/erasure"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/search"
+	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
+	"github.com/qilbee-tools/platform/qilbee/service/usage"
 	"github.com/qilbee-tools/platform/qilbee/workshop"
 	"github.com/qilbee-tools/platform/refserver/console"
 	"github.com/qilbee-tools/platform/storage"
@@ -110,7 +110,12 @@ func New(config Config) (*Platform, error) {
 		return nil, err
 	}
 	tenants := &quota.Quota{Default: config.Limits, Tenants: config.TenantLimits}
-	p := &Platform{config: config, monitor: monitor, directory: access.Directory{Gate: gate}, fleet: fleet.New(gate, config.Secrets, config.Connect, config.CredentialHold)}
+	p := &Platform{
+		config:    config,
+		monitor:   monitor,
+		directory: access.Directory{Gate: gate},
+		fleet:     fleet.New(gate, config.Secrets, config.Connect, config.CredentialHold),
+	}
 	p.directory.Halted = p.fleet.Halted
 	measures := newMetrics(p)
 	secrets := toolsecret.Keeper{Gate: gate, Secrets: config.Secrets, Halted: p.fleet.Halted}
@@ -120,10 +125,21 @@ func New(config Config) (*Platform, error) {
 	}
 	tools := registry.Registry{Gate: gate, Fleet: p.fleet, Quota: tenants}
 	services := httpapi.Services{
-		Authenticator: p.authenticator(), Directory: p.directory, Fleet: p.fleet, Gateway: p.gateway, Secrets: secrets, Learning: learning,
-		Registry: tools, Publication: publication.New(tools, p.gateway), Usage: usage.Ledger{Gate: gate}, Search: search.New(gate),
-		Calls: config.has(RoleGateway), Rest: config.has(RoleAPI), Answered: measures.answered, Log: config.Log,
-		Budget: new(transfer.Budget),
+		Authenticator: p.authenticator(),
+		Directory:     p.directory,
+		Fleet:         p.fleet,
+		Gateway:       p.gateway,
+		Secrets:       secrets,
+		Learning:      learning,
+		Registry:      tools,
+		Publication:   publication.New(tools, p.gateway),
+		Usage:         usage.Ledger{Gate: gate},
+		Search:        search.New(gate),
+		Calls:         config.has(RoleGateway),
+		Rest:          config.has(RoleAPI),
+		Answered:      measures.answered,
+		Log:           config.Log,
+		Budget:        new(transfer.Budget),
 	}
 	services.Workshop = workshop.New(tools, services.Publication, secrets, p.gateway)
 	services.Erasure = erasure.New(gate, p.gateway, services.Workshop.Sweeps(), services.Publication.Sweeps())
@@ -131,7 +147,15 @@ func New(config Config) (*Platform, error) {
 
 	jobs := []func(context.Context){p.fleet.Run}
 	if config.has(RoleWorker) {
-		jobs = append(jobs, p.gateway.Run, services.Publication.Run, services.Workshop.Run, services.Usage.Run, services.Erasure.Run, learning.Run)
+		jobs = append(
+			jobs,
+			p.gateway.Run,
+			services.Publication.Run,
+			services.Workshop.Run,
+			services.Usage.Run,
+			services.Erasure.Run,
+			learning.Run,
+		)
 	}
 	p.running, p.stop = context.WithCancel(context.Background())
 	for _, run := range jobs {

@@ -79,7 +79,9 @@ func (p *Platform) Restore(ctx context.Context, request RestoreRequest) (report 
 			e.Recovery, e.Err = p.gateway.Recover(ctx, journals[i])
 		}
 		// If the restore was noticed late, the other journals have been collected since.
-		if lacked := journals[i].Ahead() || e.Calls+len(e.Twice) > 0; lacked && journals[i].Collected().Before(report.WholeUntil) {
+		if lacked := journals[i].Ahead() ||
+			e.Calls+len(e.Twice) > 0; lacked &&
+			journals[i].Collected().Before(report.WholeUntil) {
 			report.WholeUntil = journals[i].Collected()
 		}
 	}

@@ -39,7 +39,14 @@ func TestErasedContentIsToldFromDamagedContent(t *testing.T) {
 			row.Put(tx)
 			return err
 		})
-		if got, errLoad := notes.Load(ctx, store, in, "n", sum); err != nil || got != step.content || !errors.Is(errLoad, step.want) {
+		if got, errLoad := notes.Load(
+			ctx,
+			store,
+			in,
+			"n",
+			sum,
+		); err != nil || got != step.content ||
+			!errors.Is(errLoad, step.want) {
 			t.Errorf("%+v: wrote with %v, and loaded %q with %v", step, err, got, errLoad)
 		}
 	}

@@ -21,7 +21,18 @@ func interpreter(ctx context.Context) string {
 // It is as quick as a start can fairly be: no site module, no filter, no limits and no record.
 func coldStart(ctx context.Context, t tool, packages string) party {
 	program := interpreter(ctx)
-	args := []string{"--unshare-all", "--die-with-parent", "--new-session", "--clearenv", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"}
+	args := []string{
+		"--unshare-all",
+		"--die-with-parent",
+		"--new-session",
+		"--clearenv",
+		"--proc",
+		"/proc",
+		"--dev",
+		"/dev",
+		"--tmpfs",
+		"/tmp",
+	}
 	for _, path := range []string{"/usr", "/lib", "/lib64", "/etc/ld.so.cache"} {
 		args = append(args, "--ro-bind-try", path, path)
 	}

@@ -19,7 +19,10 @@ func withDBOS(ctx context.Context, echoURL string, pool int, use func(party) err
 	}
 	defer db.drop()
 	runtime, err := dbos.NewContext(ctx, dbos.Config{
-		AppName: "bench", DatabaseURL: fmt.Sprintf("%s&pool_max_conns=%d", db.url, pool), DatabaseSchema: db.schema, Logger: quiet,
+		AppName:        "bench",
+		DatabaseURL:    fmt.Sprintf("%s&pool_max_conns=%d", db.url, pool),
+		DatabaseSchema: db.schema,
+		Logger:         quiet,
 	})
 	if err != nil {
 		return err
@@ -28,7 +31,10 @@ func withDBOS(ctx context.Context, echoURL string, pool int, use func(party) err
 	transport := &http.Transport{MaxIdleConnsPerHost: echoCallers}
 	defer transport.CloseIdleConnections()
 	workflow := func(ctx dbos.Context, question message) (string, error) {
-		return dbos.RunAsStep(ctx, func(ctx context.Context) (string, error) { return post(ctx, transport, echoURL, question.json()) })
+		return dbos.RunAsStep(
+			ctx,
+			func(ctx context.Context) (string, error) { return post(ctx, transport, echoURL, question.json()) },
+		)
 	}
 	dbos.RegisterWorkflow(runtime, workflow)
 	if err := dbos.Launch(runtime); err != nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/quota"
-	"github.com/qilbee-tools/platform/qilbee/toolsecret"
-	"github.com/qilbee-tools/platform/qilbee/usage"
+	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
+	"github.com/qilbee-tools/platform/qilbee/service/usage"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/storage/postgres"
 	"github.com/qilbee-tools/platform/storage/secretfile"
@@ -48,7 +48,13 @@ func withGateway(ctx context.Context, server contracts.ExecutorRequest, use func
 	gate := access.NewGate(store, quiet)
 	executors := fleet.New(gate, secrets, remote.NewConnector(nil).Connect, 0)
 	unlimited := &quota.Quota{Default: quota.Limits{Concurrency: 2 * echoCallers, Rate: 1e6}}
-	g := gateway.New(gate, executors, unlimited, toolsecret.Keeper{Gate: gate, Secrets: secrets}, func(invocation.Invocation) {})
+	g := gateway.New(
+		gate,
+		executors,
+		unlimited,
+		toolsecret.Keeper{Gate: gate, Secrets: secrets},
+		func(invocation.Invocation) {},
+	)
 	running, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
 	for _, job := range []func(context.Context){executors.Run, g.Run, usage.Ledger{Gate: gate}.Run} {
@@ -78,7 +84,11 @@ func withGateway(ctx context.Context, server contracts.ExecutorRequest, use func
 }
 
 // releaseEcho registers the executor and ships the tool through a whole platform, which it then stops.
-func releaseEcho(ctx context.Context, config refserver.Config, server contracts.ExecutorRequest) (caller contracts.Principal, err error) {
+func releaseEcho(
+	ctx context.Context,
+	config refserver.Config,
+	server contracts.ExecutorRequest,
+) (caller contracts.Principal, err error) {
 	platform, err := refserver.New(config)
 	if err != nil {
 		return caller, err

@@ -53,14 +53,21 @@ func serveEcho() error {
 		return err
 	}
 	credential, mux := access.NewToken(), http.NewServeMux()
-	mux.Handle("/", remote.Handler(echoExecutor{key}, func(given string) bool { return given == credential }, slog.Default()))
+	mux.Handle(
+		"/",
+		remote.Handler(echoExecutor{key}, func(given string) bool { return given == credential }, slog.Default()),
+	)
 	mux.HandleFunc("POST "+plainPath, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // the caller checks what comes back
 		_, _ = w.Write(body)
 	})
 	server := httptest.NewServer(mux)
 	defer server.Close()
-	err = json.NewEncoder(os.Stdout).Encode(contracts.ExecutorRequest{URL: server.URL, Credential: credential, PublicKey: contracts.PublicKey(key)})
+	err = json.NewEncoder(
+		os.Stdout,
+	).Encode(
+		contracts.ExecutorRequest{URL: server.URL, Credential: credential, PublicKey: contracts.PublicKey(key)},
+	)
 	if err == nil {
 		_, err = io.Copy(io.Discard, os.Stdin)
 	}
@@ -74,14 +81,20 @@ var errNoJournal = contracts.Unavailable.Errorf("the echo executor keeps no jour
 
 func (e echoExecutor) Info(context.Context) (executor.Info, error) {
 	return executor.Info{
-		Protocol: executor.Protocol, PublicKey: contracts.PublicKey(e.key), Epoch: "only", Ceiling: contracts.MaxLimits(), Capacity: 1000,
-		Runtime: contracts.Runtime{Name: "echo", Digest: digest.Bytes([]byte("echo")), Harness: "echo.v1"},
+		Protocol:  executor.Protocol,
+		PublicKey: contracts.PublicKey(e.key),
+		Epoch:     "only",
+		Ceiling:   contracts.MaxLimits(),
+		Capacity:  1000,
+		Runtime:   contracts.Runtime{Name: "echo", Digest: digest.Bytes([]byte("echo")), Harness: "echo.v1"},
 	}, nil
 }
 
 func (echoExecutor) Describe(context.Context, executor.DescribeRequest) (executor.Description, error) {
 	schema := []byte(`{"type":"object","properties":{"n":{"type":"integer"}},"required":["n"]}`)
-	return executor.Description{Signature: contracts.Signature{Function: "echo", InputSchema: schema, OutputSchema: schema}}, nil
+	return executor.Description{
+		Signature: contracts.Signature{Function: "echo", InputSchema: schema, OutputSchema: schema},
+	}, nil
 }
 
 func (e echoExecutor) Dispatch(_ context.Context, d executor.Dispatch) (contracts.Report, error) {

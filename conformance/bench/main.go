@@ -45,7 +45,13 @@ func run(ctx context.Context) error {
 		return serveEcho()
 	}
 	b := new(bench)
-	groups := []group{{"echo", b.echo}, {"python", b.python}, {"numpy", b.numpy}, {"scale", b.scale}, {"memory", b.memory}}
+	groups := []group{
+		{"echo", b.echo},
+		{"python", b.python},
+		{"numpy", b.numpy},
+		{"scale", b.scale},
+		{"memory", b.memory},
+	}
 	var names []string
 	for _, g := range groups {
 		names = append(names, g.name)
@@ -55,7 +61,12 @@ func run(ctx context.Context) error {
 	flag.IntVar(&b.rounds, "rounds", 5, "how many turns each party takes at each measure")
 	flag.DurationVar(&b.turn, "time", 2*time.Second, "the length of a turn; those of scale take a quarter of it")
 	flag.IntVar(&b.dbosPool, "dbos-pool", 32, "echo: how many connections DBOS may have")
-	flag.StringVar(&b.cpuProfile, "cpuprofile", "", "echo: profile one more turn of the gateway, at 64 callers, into this `file`")
+	flag.StringVar(
+		&b.cpuProfile,
+		"cpuprofile",
+		"",
+		"echo: profile one more turn of the gateway, at 64 callers, into this `file`",
+	)
 	flag.IntVar(&b.receipts, "receipts", 1_000_000, "scale: how many receipts the full database holds")
 	flag.IntVar(&b.tools, "tools", 10_000, "scale: how many tools it holds")
 	flag.DurationVar(&b.overload, "overload", 5*time.Minute, "memory: how long the overload lasts")

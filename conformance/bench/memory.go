@@ -35,7 +35,14 @@ func (b *bench) memory(ctx context.Context) error {
 
 		rates := make([]float64, 1+b.rounds)
 		for round := range rates {
-			if rates[round], err = s.party("Qilbee", jsonTool.calls(clients...)).turn(ctx, throughput(busyCallers()), b.turn); err != nil {
+			if rates[round], err = s.party(
+				"Qilbee",
+				jsonTool.calls(clients...),
+			).turn(
+				ctx,
+				throughput(busyCallers()),
+				b.turn,
+			); err != nil {
 				return err
 			}
 		}
@@ -52,7 +59,10 @@ func (b *bench) withstand(ctx context.Context, s *server, load *flood, peak floa
 	group.Go(func() error { return load.offer(ctx, overloadFactor*overloadMargin*peak, b.overload) })
 	group.Go(func() error {
 		for sample := range 5 * fifthSamples {
-			if err := pause(ctx, time.Until(start.Add(b.overload*time.Duration(sample+1)/(5*fifthSamples)))); err != nil {
+			if err := pause(
+				ctx,
+				time.Until(start.Add(b.overload*time.Duration(sample+1)/(5*fifthSamples))),
+			); err != nil {
 				return err
 			}
 			now, err := s.residentMiB()
@@ -70,13 +80,34 @@ func (b *bench) withstand(ctx context.Context, s *server, load *flood, peak floa
 		return err
 	}
 	perSecond := func(count int64) float64 { return float64(count) / b.overload.Seconds() }
-	b.judge("memory, load offered against peak", []float64{perSecond(load.sent.Load()) / peak}, "times", atLeast(overloadFactor))
-	detail("sent", fmt.Sprintf("%s /s for %v, over %d connections", number(perSecond(load.sent.Load())), b.overload, load.connections))
+	b.judge(
+		"memory, load offered against peak",
+		[]float64{perSecond(load.sent.Load()) / peak},
+		"times",
+		atLeast(overloadFactor),
+	)
+	detail(
+		"sent",
+		fmt.Sprintf(
+			"%s /s for %v, over %d connections",
+			number(perSecond(load.sent.Load())),
+			b.overload,
+			load.connections,
+		),
+	)
 	detail("refused or unsettled", number(perSecond(load.refused.Load()))+" /s")
-	b.judge("memory, last fifth of the overload against the second", []float64{resident[4] / resident[1]}, "times", atMost(1.1))
+	b.judge(
+		"memory, last fifth of the overload against the second",
+		[]float64{resident[4] / resident[1]},
+		"times",
+		atMost(1.1),
+	)
 	detail("mean MiB in each fifth", fmt.Sprintf("%.1f", resident))
 	b.judge("memory, goodput against peak", []float64{perSecond(answered) / peak}, "times", atLeast(0.8))
-	detail("goodput in each fifth", fmt.Sprintf("%.0f /s, at worst %s of peak", goodput, number(slices.Min(goodput[:])/peak)))
+	detail(
+		"goodput in each fifth",
+		fmt.Sprintf("%.0f /s, at worst %s of peak", goodput, number(slices.Min(goodput[:])/peak)),
+	)
 	return nil
 }
 

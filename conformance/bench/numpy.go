@@ -32,15 +32,33 @@ func (b *bench) numpy(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		install := exec.CommandContext(ctx, "uv", "pip", "install", "--quiet", "--compile-bytecode", "--only-binary", ":all:",
-			"--python", interpreter(ctx), "--target", packages, "--requirements", "-")
+		install := exec.CommandContext(
+			ctx,
+			"uv",
+			"pip",
+			"install",
+			"--quiet",
+			"--compile-bytecode",
+			"--only-binary",
+			":all:",
+			"--python",
+			interpreter(ctx),
+			"--target",
+			packages,
+			"--requirements",
+			"-",
+		)
 		install.Stdin, install.Env = strings.NewReader(lock), append(install.Environ(), "UV_SYSTEM_CERTS=1")
 		if output, err := install.CombinedOutput(); err != nil {
 			return fmt.Errorf("install numpy for the baseline: %w: %s", err, output)
 		}
 		version, _, _ := strings.Cut(lock[max(0, strings.Index(lock, "numpy==")):], " ")
 		return b.compare(ctx, b.turn, comparison{
-			version + ", p50 at one caller", p50, s.party("Qilbee", numpyTool.calls(s.client)), coldStart(ctx, numpyTool, packages), atMost(0.1),
+			version + ", p50 at one caller",
+			p50,
+			s.party("Qilbee", numpyTool.calls(s.client)),
+			coldStart(ctx, numpyTool, packages),
+			atMost(0.1),
 		})
 	})
 }

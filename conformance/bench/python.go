@@ -26,8 +26,16 @@ func (b *bench) python(ctx context.Context) error {
 			return err
 		}
 		cold := coldStart(ctx, jsonTool, "")
-		return b.compare(ctx, b.turn,
-			comparison{"python, p50 at one caller", p50, s.party("Qilbee", jsonTool.calls(clients[0])), cold, atMost(0.25)},
+		return b.compare(
+			ctx,
+			b.turn,
+			comparison{
+				"python, p50 at one caller",
+				p50,
+				s.party("Qilbee", jsonTool.calls(clients[0])),
+				cold,
+				atMost(0.25),
+			},
 			comparison{
 				fmt.Sprintf("python, throughput at %d callers", busyCallers()), throughput(busyCallers()),
 				s.party("Qilbee", jsonTool.calls(clients...)), cold, atLeast(3),

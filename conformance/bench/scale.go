@@ -27,12 +27,20 @@ func (b *bench) scale(ctx context.Context) error {
 			}
 			call := func(name string, s *stock) party { return s.party(name, jsonTool.calls(s.client)) }
 			// Short turns, because the measures are many and the filling is slow.
-			return b.compare(ctx, b.turn/4,
+			return b.compare(
+				ctx,
+				b.turn/4,
 				alike("a status", (*stock).status),
 				alike("the first page of tools", (*stock).listTools),
 				alike("the first page of calls", (*stock).listCalls),
 				comparison{"scale, p50 of a call", p50, call("full", full), call("empty", empty), atMost(1.25)},
-				comparison{"scale, p50 of a search", p50, party{name: "search", do: full.search}, call("warm Python call", full), atMost(2)},
+				comparison{
+					"scale, p50 of a search",
+					p50,
+					party{name: "search", do: full.search},
+					call("warm Python call", full),
+					atMost(2),
+				},
 			)
 		})
 	})
@@ -45,7 +53,10 @@ func (b *bench) withStock(ctx context.Context, receipts, tools int, use func(*st
 		if err != nil {
 			return fmt.Errorf("fill the database: %w", err)
 		}
-		detail("filled", fmt.Sprintf("%d receipts and %d tools, %s, in %.0fs", receipts, tools, size, time.Since(start).Seconds()))
+		detail(
+			"filled",
+			fmt.Sprintf("%d receipts and %d tools, %s, in %.0fs", receipts, tools, size, time.Since(start).Seconds()),
+		)
 		return use(s)
 	})
 }
@@ -62,7 +73,8 @@ func (s *stock) status(ctx context.Context) error {
 
 func (s *stock) listTools(ctx context.Context) error {
 	page, err := s.client.ToolsPage(ctx, contracts.PageRequest{})
-	if err == nil && (len(page.Items) != pageSize || !slices.IsSortedFunc(page.Items, func(a, b contracts.Tool) int { return strings.Compare(a.Name, b.Name) })) {
+	if err == nil &&
+		(len(page.Items) != pageSize || !slices.IsSortedFunc(page.Items, func(a, b contracts.Tool) int { return strings.Compare(a.Name, b.Name) })) {
 		err = fmt.Errorf("a page of %d tools is not the first %d by name", len(page.Items), pageSize)
 	}
 	return err
@@ -70,7 +82,8 @@ func (s *stock) listTools(ctx context.Context) error {
 
 func (s *stock) listCalls(ctx context.Context) error {
 	page, err := s.client.Calls(ctx, contracts.CallFilter{}, contracts.PageRequest{})
-	if err == nil && (len(page.Items) != pageSize || slices.ContainsFunc(page.Items, func(c contracts.CallSummary) bool { return c.State != contracts.StateSucceeded })) {
+	if err == nil &&
+		(len(page.Items) != pageSize || slices.ContainsFunc(page.Items, func(c contracts.CallSummary) bool { return c.State != contracts.StateSucceeded })) {
 		err = fmt.Errorf("a page of %d calls is not %d that succeeded", len(page.Items), pageSize)
 	}
 	return err

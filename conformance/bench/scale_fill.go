@@ -38,7 +38,10 @@ func (s *stock) fill(ctx context.Context) (size string, err error) {
 		// These write what all tools and calls share, which is then no part of a model.
 		func(ctx context.Context) error { return jsonTool.ship(ctx, s.client) },
 		jsonTool.calls(s.client),
-		s.capture("model_call", func(ctx context.Context) error { return jsonTool.call(ctx, s.client, modelCall, modelQuestion) }),
+		s.capture(
+			"model_call",
+			func(ctx context.Context) error { return jsonTool.call(ctx, s.client, modelCall, modelQuestion) },
+		),
 		s.capture("model_tool", func(ctx context.Context) error { return model.ship(ctx, s.client) }),
 		s.multiply,
 		// Or autovacuum and the checkpointer would do this during the measures.
@@ -48,7 +51,12 @@ func (s *stock) fill(ctx context.Context) (size string, err error) {
 	if err := inOrder(ctx, steps...); err != nil {
 		return "", err
 	}
-	err = s.db.QueryRowContext(ctx, `SELECT pg_size_pretty(pg_total_relation_size('records') + pg_total_relation_size('commit_tokens'))`).Scan(&size)
+	err = s.db.QueryRowContext(
+		ctx,
+		`SELECT pg_size_pretty(pg_total_relation_size('records') + pg_total_relation_size('commit_tokens'))`,
+	).Scan(
+		&size,
+	)
 	return size, err
 }
 
@@ -56,11 +64,17 @@ func (s *stock) fill(ctx context.Context) (size string, err error) {
 // A record's tail is the last part of its ID, which a copy replaces if the ID has no name in it.
 func (s *stock) capture(table string, act operation) operation {
 	return func(ctx context.Context) error {
-		return inOrder(ctx, s.db.catchUp, s.execute(`CREATE TABLE earlier AS SELECT kind, tenant, scope, id FROM records`), act, s.db.catchUp,
+		return inOrder(
+			ctx,
+			s.db.catchUp,
+			s.execute(`CREATE TABLE earlier AS SELECT kind, tenant, scope, id FROM records`),
+			act,
+			s.db.catchUp,
 			s.execute(`CREATE TABLE `+table+` AS
 				SELECT kind, tenant, scope, id, version, rank, convert_from(value, 'UTF8') AS body, substring(id FROM '[^/]*$') AS tail
 				FROM records WHERE (kind, tenant, scope, id) NOT IN (TABLE earlier);
-				DROP TABLE earlier; ANALYZE `+table))
+				DROP TABLE earlier; ANALYZE `+table),
+		)
 	}
 }
 

@@ -30,7 +30,17 @@ func (b *bench) withServer(ctx context.Context, use func(*server) error) error {
 	}
 	defer func() { warn(os.RemoveAll(dir)) }()
 	s := &server{db: db}
-	if s.Dev, err = programs.Bin(b.bin).Dev(ctx, os.Stderr, dir, "--database", db.url.String(), "--python", interpreter(ctx)); err != nil {
+	if s.Dev, err = programs.Bin(
+		b.bin,
+	).Dev(
+		ctx,
+		os.Stderr,
+		dir,
+		"--database",
+		db.url.String(),
+		"--python",
+		interpreter(ctx),
+	); err != nil {
 		return err
 	}
 	defer func() { warn(s.Stop(syscall.SIGTERM)) }()

@@ -42,7 +42,13 @@ func (t tool) checkOutput(question message, output []byte) error {
 
 func (t tool) checkReceipt(id string, question message, receipt contracts.Receipt) error {
 	if receipt.ID != id || receipt.State != contracts.StateSucceeded {
-		return fmt.Errorf("call %s has the receipt of %s, which is %s: %+v", id, receipt.ID, receipt.State, receipt.Error)
+		return fmt.Errorf(
+			"call %s has the receipt of %s, which is %s: %+v",
+			id,
+			receipt.ID,
+			receipt.State,
+			receipt.Error,
+		)
 	}
 	return t.checkOutput(question, receipt.Output)
 }
@@ -65,7 +71,11 @@ func (t tool) calls(clients ...*client.Client) operation {
 // ship evaluates the tool and releases it.
 func (t tool) ship(ctx context.Context, c *client.Client) error {
 	cases := []contracts.Case{{Input: message{1}.json(), Expected: message{t.factor}.json()}}
-	evaluation, err := c.Evaluate(ctx, t.name+"-first", contracts.EvaluationRequest{Tool: t.name, Push: &t.push, Cases: cases})
+	evaluation, err := c.Evaluate(
+		ctx,
+		t.name+"-first",
+		contracts.EvaluationRequest{Tool: t.name, Push: &t.push, Cases: cases},
+	)
 	if err == nil {
 		evaluation, err = c.Decide(ctx, evaluation, nil)
 	}

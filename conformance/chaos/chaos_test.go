@@ -82,14 +82,40 @@ func TestChaos(t *testing.T) {
 	}
 	if landed < *faultCount || len(struck) < len(faults) || 2*states[contracts.StateSucceeded] <= all ||
 		states[contracts.StateCancelled] == 0 || states[contracts.StateNotStarted] == 0 {
-		t.Errorf("the run proves too little: %d faults of %d kinds landed, and the calls are %v", landed, len(struck), states)
+		t.Errorf(
+			"the run proves too little: %d faults of %d kinds landed, and the calls are %v",
+			landed,
+			len(struck),
+			states,
+		)
 	}
 	l.reportProxies()
-	t.Logf("seed %d: %d calls in %v, with %d duplicates, %d cancels and %d conflicts", *seed, *callCount, took.Round(time.Second), l.duplicates.Load(), l.cancels.Load(), l.conflicts.Load())
-	t.Logf("%d publishes and %d rollbacks made %d releases, in a history of %d operations", l.releases.publishes, l.releases.rollbacks, len(l.releases.made), len(l.releases.operations))
+	t.Logf(
+		"seed %d: %d calls in %v, with %d duplicates, %d cancels and %d conflicts",
+		*seed,
+		*callCount,
+		took.Round(time.Second),
+		l.duplicates.Load(),
+		l.cancels.Load(),
+		l.conflicts.Load(),
+	)
+	t.Logf(
+		"%d publishes and %d rollbacks made %d releases, in a history of %d operations",
+		l.releases.publishes,
+		l.releases.rollbacks,
+		len(l.releases.made),
+		len(l.releases.operations),
+	)
 	t.Logf("%d faults landed during work: %v", landed, struck)
-	t.Logf("the wires dropped %d exchanges", w.gateways[0].dropped.Load()+w.gateways[1].dropped.Load()+w.executors[0].dropped.Load()+w.executors[1].dropped.Load())
-	t.Logf("%d calls were open when the faults stopped, and settled in %v", stranded, settling.Round(100*time.Millisecond))
+	t.Logf(
+		"the wires dropped %d exchanges",
+		w.gateways[0].dropped.Load()+w.gateways[1].dropped.Load()+w.executors[0].dropped.Load()+w.executors[1].dropped.Load(),
+	)
+	t.Logf(
+		"%d calls were open when the faults stopped, and settled in %v",
+		stranded,
+		settling.Round(100*time.Millisecond),
+	)
 	t.Logf("of all %d, %d were refused and given up, and the rest ended as: %v", all, all-len(l.calls), states)
 }
 
@@ -100,7 +126,13 @@ func (l *workload) reportProxies() {
 	if min(unsent, sent, hungUp, cut) == 0 {
 		l.Error("the run proves too little: the proxies left out a kind of error")
 	}
-	l.Logf("the proxies answered %d requests before forwarding and %d after, lost %d replies and cut %d", unsent, sent, hungUp, cut)
+	l.Logf(
+		"the proxies answered %d requests before forwarding and %d after, lost %d replies and cut %d",
+		unsent,
+		sent,
+		hungUp,
+		cut,
+	)
 	l.Logf("the client reported %d unknown outcomes, and %d times that nothing ran", l.unknowns.Load(), len(l.denials))
 }
 
@@ -233,17 +265,25 @@ func (l *workload) verify() map[contracts.State]int {
 		executor := l.executors[strings.Count(r.Executor, "1")]
 		switch r.State {
 		case contracts.StateSucceeded:
-			sound = started == 1 && ran == 1 && l.dispatches[r.ID] == 1 && string(r.Output) == `"`+r.ID+`"` && r.Logs == l.releases.sources[r.ArtifactDigest]
+			sound = started == 1 && ran == 1 && l.dispatches[r.ID] == 1 && string(r.Output) == `"`+r.ID+`"` &&
+				r.Logs == l.releases.sources[r.ArtifactDigest]
 		case contracts.StateNotStarted:
 			sound = started == 0
 		case contracts.StateCancelled:
 			sound = started <= 1 && ran == 0 && r.CancelRequested
 		case contracts.StateAbandoned:
-			sound = started <= 1 && r.Usage == contracts.Usage{} && (executor.mayHaveLost(r) || (started == 0 && fencedTooLate(r)))
+			sound = started <= 1 && r.Usage == contracts.Usage{} &&
+				(executor.mayHaveLost(r) || (started == 0 && fencedTooLate(r)))
 		default:
 		}
 		if (!sound || !signed(r, executor.key)) && !l.Failed() {
-			l.Errorf("after %d dispatches, %d starts and %d effects, the receipt is %+v", l.dispatches[r.ID], started, ran, r)
+			l.Errorf(
+				"after %d dispatches, %d starts and %d effects, the receipt is %+v",
+				l.dispatches[r.ID],
+				started,
+				ran,
+				r,
+			)
 		}
 	}
 	return states
@@ -251,7 +291,8 @@ func (l *workload) verify() map[contracts.State]int {
 
 // signed reports whether a receipt says what its executor signed.
 func signed(r contracts.Receipt, key string) bool {
-	if r.Evidence == nil || !strings.HasSuffix(r.Evidence.Operation, "/"+r.ID) || (contracts.Report{Evidence: *r.Evidence, Result: r.Result}).Verify(key, r.Evidence.Ticket) != nil {
+	if r.Evidence == nil || !strings.HasSuffix(r.Evidence.Operation, "/"+r.ID) ||
+		(contracts.Report{Evidence: *r.Evidence, Result: r.Result}).Verify(key, r.Evidence.Ticket) != nil {
 		return false
 	}
 	if outcome := r.Evidence.Outcome; outcome == contracts.OutcomeLost || outcome == contracts.OutcomeForgotten {

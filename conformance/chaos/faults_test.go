@@ -34,7 +34,11 @@ var faults = []fault{
 	{"delay an executor's replies", true, troubling(trouble{delay: 500 * time.Millisecond})},
 	{"skew a gateway's clock", false, skewing(8 * time.Second)},
 	{"skew an executor's clock, which prunes early", true, skewing(24 * time.Hour)},
-	{"fail commits that succeeded", false, func(_ *world, p *part, length time.Duration, _ *rand.Rand) { turn(p, knobs{Lies: 0.5}, length) }},
+	{
+		"fail commits that succeeded",
+		false,
+		func(_ *world, p *part, length time.Duration, _ *rand.Rand) { turn(p, knobs{Lies: 0.5}, length) },
+	},
 }
 
 func killing(meanwhile func(*part)) func(*world, *part, time.Duration, *rand.Rand) {

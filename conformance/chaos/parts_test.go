@@ -82,7 +82,15 @@ func (s unreliableStore) Commit(ctx context.Context, change storage.Change) erro
 
 func gatewayPart(secrets string) http.Handler {
 	store := must(postgres.Open(context.Background(), os.Getenv("DATABASE")))
-	platform := must(refserver.New(refserver.Config{Store: unreliableStore{store}, Secrets: secretfile.Dir(secrets), Limits: quota.Limits{Rate: 1e6}}))
+	platform := must(
+		refserver.New(
+			refserver.Config{
+				Store:   unreliableStore{store},
+				Secrets: secretfile.Dir(secrets),
+				Limits:  quota.Limits{Rate: 1e6},
+			},
+		),
+	)
 	must(0, platform.TrustOperatorToken(context.Background(), os.Getenv("TOKEN")))
 	return platform
 }
@@ -110,14 +118,18 @@ func (recorder) Runtime() contracts.Runtime        { return runtime }
 func (recorder) Check(contracts.ProfileSpec) error { return nil }
 
 func (recorder) Describe(context.Context, executor.DescribeRequest) (executor.Description, error) {
-	return executor.Description{Signature: contracts.Signature{InputSchema: []byte(`{}`), OutputSchema: []byte(`{}`)}}, nil
+	return executor.Description{
+		Signature: contracts.Signature{InputSchema: []byte(`{}`), OutputSchema: []byte(`{}`)},
+	}, nil
 }
 
 // Call returns the ID, and logs the source so that a receipt shows which revision ran.
 func (r recorder) Call(ctx context.Context, call executor.Call) (executor.Execution, error) {
 	var in input
 	must(0, json.Unmarshal(call.Input, &in))
-	e := executor.Execution{Usage: contracts.Usage{WallMS: new(in.Nap.Milliseconds()), CPUMS: new(int64), MaxRSSBytes: new(int64)}}
+	e := executor.Execution{
+		Usage: contracts.Usage{WallMS: new(in.Nap.Milliseconds()), CPUMS: new(int64), MaxRSSBytes: new(int64)},
+	}
 	must(r.effects.WriteString("start:" + in.ID + "\n"))
 	select {
 	case <-time.After(in.Nap):

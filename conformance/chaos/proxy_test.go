@@ -99,7 +99,9 @@ func (p *proxy) forward(r *http.Request) (*http.Response, []byte, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	request := must(http.NewRequestWithContext(r.Context(), r.Method, p.upstream.URL+r.RequestURI, bytes.NewReader(sent)))
+	request := must(
+		http.NewRequestWithContext(r.Context(), r.Method, p.upstream.URL+r.RequestURI, bytes.NewReader(sent)),
+	)
 	request.Header = r.Header.Clone()
 	response, err := p.upstream.RoundTrip(request)
 	if err != nil {

@@ -58,7 +58,15 @@ type releases struct {
 func (r *releases) record(began time.Time, c change, result seen) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.operations = append(r.operations, porcupine.Operation{Input: c, Output: result, Call: int64(began.Sub(r.origin)), Return: int64(time.Since(r.origin))})
+	r.operations = append(
+		r.operations,
+		porcupine.Operation{
+			Input:  c,
+			Output: result,
+			Call:   int64(began.Sub(r.origin)),
+			Return: int64(time.Since(r.origin)),
+		},
+	)
 	if c != (change{}) && result != (seen{}) {
 		r.made = append(r.made, result)
 	}
@@ -68,7 +76,9 @@ func (r *releases) publish(gateway int) {
 	id := client.NewID()
 	e, err := persist(r.world, gateway, func(ctx context.Context, via *client.Client) (contracts.Evaluation, error) {
 		return via.Evaluate(ctx, id, contracts.EvaluationRequest{
-			Tool: tool, Push: &contracts.PushRequest{Source: id}, Cases: []contracts.Case{{Input: must(json.Marshal(input{ID: "case"})), Expected: []byte(`"case"`)}},
+			Tool:  tool,
+			Push:  &contracts.PushRequest{Source: id},
+			Cases: []contracts.Case{{Input: must(json.Marshal(input{ID: "case"})), Expected: []byte(`"case"`)}},
 		})
 	})
 	for err == nil && e.Decision == nil {
@@ -99,7 +109,13 @@ func (r *releases) publish(gateway int) {
 
 func (r *releases) rollBack(gateway int, random *rand.Rand) {
 	began := time.Now()
-	current := must(persist(r.world, gateway, func(ctx context.Context, via *client.Client) (contracts.Tool, error) { return via.Tool(ctx, tool) })).Release
+	current := must(
+		persist(
+			r.world,
+			gateway,
+			func(ctx context.Context, via *client.Client) (contracts.Tool, error) { return via.Tool(ctx, tool) },
+		),
+	).Release
 	r.record(began, change{}, seen{current.Number, current.Artifact})
 	if current.Number < 2 {
 		return

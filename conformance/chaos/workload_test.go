@@ -23,7 +23,14 @@ func persist[T any](w *world, first int, request func(context.Context, *client.C
 		ctx, cancel := context.WithTimeout(w.Context(), 4*time.Second)
 		reply, err := request(ctx, w.clients[try%2])
 		cancel()
-		if !contracts.IsAny(err, contracts.OutcomeUnknown, contracts.Unavailable, contracts.NoExecutor, contracts.Overloaded) || time.Now().After(deadline) {
+		if !contracts.IsAny(
+			err,
+			contracts.OutcomeUnknown,
+			contracts.Unavailable,
+			contracts.NoExecutor,
+			contracts.Overloaded,
+		) ||
+			time.Now().After(deadline) {
 			return reply, err
 		}
 		time.Sleep(time.Duration(min(try-first, 10)) * 10 * time.Millisecond)
@@ -56,7 +63,17 @@ type workload struct {
 
 func (l *workload) add(nap, wait time.Duration) {
 	id := fmt.Sprint("call-", len(l.calls))
-	l.calls = append(l.calls, &call{id: id, request: contracts.CallRequest{Tool: tool, Input: must(json.Marshal(input{id, nap})), WaitMS: new(wait.Milliseconds())}})
+	l.calls = append(
+		l.calls,
+		&call{
+			id: id,
+			request: contracts.CallRequest{
+				Tool:   tool,
+				Input:  must(json.Marshal(input{id, nap})),
+				WaitMS: new(wait.Milliseconds()),
+			},
+		},
+	)
 }
 
 // observe holds a receipt to all that was acknowledged before it was asked for.
@@ -74,7 +91,8 @@ func (l *workload) observe(c *call, ask func() (contracts.Receipt, error)) contr
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if (!c.reserved.IsZero() && !c.reserved.Equal(receipt.ReservedAt)) || (wasCancelled && !receipt.CancelRequested) || (wasFinal && !receipt.State.Final()) {
+	if (!c.reserved.IsZero() && !c.reserved.Equal(receipt.ReservedAt)) || (wasCancelled && !receipt.CancelRequested) ||
+		(wasFinal && !receipt.State.Final()) {
 		l.Errorf("%s lost an acknowledged write: %+v", c.id, receipt)
 	}
 	c.reserved, c.cancelled = receipt.ReservedAt, c.cancelled || receipt.CancelRequested
@@ -123,7 +141,11 @@ func (l *workload) play(index int, random *rand.Rand) {
 	case *c.request.WaitMS == 0:
 		l.cancels.Add(1)
 		l.observe(c, func() (contracts.Receipt, error) {
-			return persist(l.world, 1-gateway, func(ctx context.Context, via *client.Client) (contracts.Receipt, error) { return via.Cancel(ctx, c.id) })
+			return persist(
+				l.world,
+				1-gateway,
+				func(ctx context.Context, via *client.Client) (contracts.Receipt, error) { return via.Cancel(ctx, c.id) },
+			)
 		})
 	case dice >= 95:
 		// Often of a call that its executor has since pruned.

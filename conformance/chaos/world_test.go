@@ -58,12 +58,20 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{T: t, database: postgrestest.NewServer(t, cluster.FreePort()), effectsFile: filepath.Join(t.TempDir(), "effects"), dispatches: map[string]int{}}
+	w := &world{
+		T:           t,
+		database:    postgrestest.NewServer(t, cluster.FreePort()),
+		effectsFile: filepath.Join(t.TempDir(), "effects"),
+		dispatches:  map[string]int{},
+	}
 	bin, secrets, token := t.TempDir(), t.TempDir(), access.NewToken()
 	must(0, os.Symlink(must(os.Executable()), filepath.Join(bin, "qilbeed")))
 	start := func(role, dir string) *part {
 		env := []string{"DATABASE=" + w.database.URL, "TOKEN=" + token, "EFFECTS=" + w.effectsFile}
-		p := &part{Node: cluster.StartNode(t, programs.Bin(bin), env, role, fmt.Sprint("127.0.0.1:", cluster.FreePort()), dir), dir: dir}
+		p := &part{
+			Node: cluster.StartNode(t, programs.Bin(bin), env, role, fmt.Sprint("127.0.0.1:", cluster.FreePort()), dir),
+			dir:  dir,
+		}
 		p.next = &http.Transport{MaxIdleConnsPerHost: 128}
 		p.trouble.Store(new(trouble))
 		return p
@@ -71,7 +79,9 @@ func newWorld(t *testing.T) *world {
 	for i := range 2 {
 		w.gateways[i], w.executors[i] = start("gateway", secrets), start("executor", t.TempDir())
 		w.gateways[i].proxy = startProxy(t, w.gateways[i])
-		w.clients[i] = must(client.New(client.Config{URL: "http://" + w.gateways[i].proxy.address, Token: token, Patience: patience}))
+		w.clients[i] = must(
+			client.New(client.Config{URL: "http://" + w.gateways[i].proxy.address, Token: token, Patience: patience}),
+		)
 
 		dir := identity.Dir(w.executors[i].dir)
 		w.executors[i].key = contracts.PublicKey(must(dir.Key()))
@@ -79,7 +89,13 @@ func newWorld(t *testing.T) *world {
 			URL: w.front(w.executors[i]), Credential: must(dir.Credential()), PublicKey: w.executors[i].key,
 		}))
 	}
-	must(w.clients[0].CreateProfile(t.Context(), "standard", contracts.ProfileRequest{Spec: contracts.ProfileSpec{Runtime: runtime}, Default: true}))
+	must(
+		w.clients[0].CreateProfile(
+			t.Context(),
+			"standard",
+			contracts.ProfileRequest{Spec: contracts.ProfileSpec{Runtime: runtime}, Default: true},
+		),
+	)
 	return w
 }
 

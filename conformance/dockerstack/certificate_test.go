@@ -18,7 +18,11 @@ func selfSigned(t *testing.T, address string) (*tls.Config, string) {
 	public, private, err := ed25519.GenerateKey(nil)
 	check(t, err)
 	template := &x509.Certificate{
-		IPAddresses: []net.IP{net.ParseIP(address)}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
+		IPAddresses: []net.IP{
+			net.ParseIP(address),
+		},
+		NotBefore: time.Now().Add(-time.Hour),
+		NotAfter:  time.Now().Add(24 * time.Hour),
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	check(t, err)

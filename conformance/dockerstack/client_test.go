@@ -32,7 +32,10 @@ func TestBareClientShipsAndCalls(t *testing.T) {
 	if output := s.finish(t, call); output != `"no-python-here"` {
 		t.Errorf("the call printed %s", output)
 	}
-	if diff := cmp.Diff([]string{"etc/ssl/certs/ca-certificates.crt", "usr/local/bin/qilbee"}, s.files(t, call)); diff != "" {
+	if diff := cmp.Diff(
+		[]string{"etc/ssl/certs/ca-certificates.crt", "usr/local/bin/qilbee"},
+		s.files(t, call),
+	); diff != "" {
 		t.Errorf("the client's files (-want +got):\n%s", diff)
 	}
 }
@@ -40,7 +43,10 @@ func TestBareClientShipsAndCalls(t *testing.T) {
 // files lists a container's files, but for the empty ones that Docker mounts its own over.
 func (e engine) files(t *testing.T, container *dockertest.Resource) (names []string) {
 	var exported bytes.Buffer
-	check(t, e.Client.ExportContainer(docker.ExportContainerOptions{ID: container.Container.ID, OutputStream: &exported}))
+	check(
+		t,
+		e.Client.ExportContainer(docker.ExportContainerOptions{ID: container.Container.ID, OutputStream: &exported}),
+	)
 	for archive := tar.NewReader(&exported); ; {
 		file, err := archive.Next()
 		if err == io.EOF {

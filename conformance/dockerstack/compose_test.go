@@ -35,7 +35,11 @@ func TestCompose(t *testing.T) {
 	sh.run(t, strings.ReplaceAll(documented(t, "qilbee login"), "7481", ports[0]))
 	token := sh.run(t, "docker compose run --rm --no-deps -T bootstrap cat /home/qilbee/first-key")
 	onHost := func(port string) shell {
-		env := []string{"QILBEE_URL=https://127.0.0.1:" + port, "QILBEE_TOKEN=" + token, "QILBEE_CA_FILE=" + sh.home + "/qilbee-ca.pem"}
+		env := []string{
+			"QILBEE_URL=https://127.0.0.1:" + port,
+			"QILBEE_TOKEN=" + token,
+			"QILBEE_CA_FILE=" + sh.home + "/qilbee-ca.pem",
+		}
 		return shell{sh.dir, sh.home, slices.Concat(sh.env, env)}
 	}
 	callThroughEach := func(t *testing.T) {

@@ -33,13 +33,23 @@ func newEngine(t *testing.T) engine {
 // image builds a target of the Dockerfile. It uses BuildKit, which skips unused stages and which dockertest cannot drive.
 func (e engine) image(t *testing.T, target string) string {
 	name := prefix + "-" + target
-	newShell(t).run(t, `docker build --file refserver/deploy/Dockerfile --target "$1" --tag "$2" --build-arg={GO,DEBIAN,POSTGRES,VAULT,PROGRAMS}_IMAGE .`, target, name)
+	newShell(
+		t,
+	).run(
+		t,
+		`docker build --file refserver/deploy/Dockerfile --target "$1" --tag "$2" --build-arg={GO,DEBIAN,POSTGRES,VAULT,PROGRAMS}_IMAGE .`,
+		target,
+		name,
+	)
 	t.Cleanup(func() { check(t, e.Client.RemoveImage(name)) })
 	return name
 }
 
 func (e engine) network(t *testing.T, name string, internal bool) *dockertest.Network {
-	network, err := e.CreateNetwork(prefix+"-"+name, func(options *docker.CreateNetworkOptions) { options.Internal = internal })
+	network, err := e.CreateNetwork(
+		prefix+"-"+name,
+		func(options *docker.CreateNetworkOptions) { options.Internal = internal },
+	)
 	check(t, err)
 	t.Cleanup(func() { check(t, e.Client.RemoveNetwork(network.Network.ID)) })
 	network.Network, err = e.Client.NetworkInfo(network.Network.ID)
@@ -93,7 +103,12 @@ func (e engine) finish(t *testing.T, container *dockertest.Resource) string {
 func (e engine) logs(t *testing.T, container *dockertest.Resource) (stdout, stderr string) {
 	var out, err strings.Builder
 	check(t, e.Client.Logs(docker.LogsOptions{
-		Container: container.Container.ID, Stdout: true, Stderr: true, OutputStream: &out, ErrorStream: &err, Tail: "50",
+		Container:    container.Container.ID,
+		Stdout:       true,
+		Stderr:       true,
+		OutputStream: &out,
+		ErrorStream:  &err,
+		Tail:         "50",
 	}))
 	return out.String(), err.String()
 }
@@ -131,7 +146,11 @@ func (s systemPaths) RoundTrip(request *http.Request) (*http.Response, error) {
 	host := container["HostConfig"].(map[string]any)
 	options, _ := host["SecurityOpt"].([]any)
 	if i := slices.Index(options, "systempaths=unconfined"); i >= 0 {
-		host["SecurityOpt"], host["MaskedPaths"], host["ReadonlyPaths"] = slices.Delete(options, i, i+1), []string{}, []string{}
+		host["SecurityOpt"], host["MaskedPaths"], host["ReadonlyPaths"] = slices.Delete(
+			options,
+			i,
+			i+1,
+		), []string{}, []string{}
 	}
 	body, err := json.Marshal(container)
 	if err != nil {

@@ -42,27 +42,56 @@ func startStack(t *testing.T) *stack {
 	s.operatorHome = s.volume(t, "operator-home") + ":/home/qilbee"
 	secrets := s.makeSecrets(t, images["setup"])
 
-	s.postgres = s.start(t, dockertest.RunOptions{Repository: images["postgres"], Hostname: "postgres", Networks: servers, Mounts: []string{secrets["postgres"]}})
+	s.postgres = s.start(
+		t,
+		dockertest.RunOptions{
+			Repository: images["postgres"],
+			Hostname:   "postgres",
+			Networks:   servers,
+			Mounts:     []string{secrets["postgres"]},
+		},
+	)
 	vault := s.start(t, dockertest.RunOptions{
-		Repository: images["vault"], Hostname: "vault", Networks: servers, Mounts: []string{secrets["vault"]}, CapAdd: []string{"IPC_LOCK"},
+		Repository: images["vault"],
+		Hostname:   "vault",
+		Networks:   servers,
+		Mounts:     []string{secrets["vault"]},
+		CapAdd:     []string{"IPC_LOCK"},
 	})
 	s.executor = s.start(t, dockertest.RunOptions{
-		Repository: images["executor"], Hostname: "executor", Networks: []*dockertest.Network{execution}, Mounts: []string{secrets["executor"], executorData},
+		Repository:  images["executor"],
+		Hostname:    "executor",
+		Networks:    []*dockertest.Network{execution},
+		Mounts:      []string{secrets["executor"], executorData},
 		SecurityOpt: []string{"seccomp=unconfined", "apparmor=unconfined", "systempaths=unconfined"},
 	})
 	s.await(t, s.postgres, "pg_isready", "--host", "127.0.0.1", "--username", "qilbee")
 	s.await(t, vault, "test", "-e", "/tmp/ready")
 	s.awaitHTTPS(t, s.executor, "localhost:7471/healthz")
 	s.finish(t, s.start(t, dockertest.RunOptions{
-		Repository: images["server"], Networks: servers, Mounts: []string{secrets["gateway"]}, Cmd: []string{"migrate", "--config", "/secrets/qilbeed.toml"},
+		Repository: images["server"],
+		Networks:   servers,
+		Mounts:     []string{secrets["gateway"]},
+		Cmd:        []string{"migrate", "--config", "/secrets/qilbeed.toml"},
 	}))
 
 	for _, name := range []string{"gateway-1", "gateway-2"} {
 		port := freePort(t)
 		gateway := s.start(t, dockertest.RunOptions{
-			Repository: images["server"], Hostname: name, Networks: servers, Mounts: []string{secrets["gateway"]},
-			Cmd: []string{"serve", "--config", "/secrets/qilbeed.toml"}, Env: []string{"QILBEED_EXECUTORS_CA_FILE=/secrets/executors.pem"},
-			ExposedPorts: []string{"7470/tcp"}, PortBindings: map[docker.Port][]docker.PortBinding{"7470/tcp": {{HostIP: "127.0.0.1", HostPort: port}}},
+			Repository: images["server"],
+			Hostname:   name,
+			Networks:   servers,
+			Mounts:     []string{secrets["gateway"]},
+			Cmd: []string{
+				"serve",
+				"--config",
+				"/secrets/qilbeed.toml",
+			},
+			Env: []string{"QILBEED_EXECUTORS_CA_FILE=/secrets/executors.pem"},
+			ExposedPorts: []string{
+				"7470/tcp",
+			},
+			PortBindings: map[docker.Port][]docker.PortBinding{"7470/tcp": {{HostIP: "127.0.0.1", HostPort: port}}},
 		})
 		check(t, gateway.ConnectToNetwork(execution))
 		s.awaitHTTPS(t, gateway, "localhost:7470/readyz")
@@ -70,7 +99,10 @@ func startStack(t *testing.T) *stack {
 	}
 
 	s.finish(t, s.start(t, dockertest.RunOptions{
-		Repository: images["setup"], Cmd: []string{"bootstrap-platform"}, Networks: servers, Mounts: []string{secrets["gateway"], executorData, s.operatorHome},
+		Repository: images["setup"],
+		Cmd:        []string{"bootstrap-platform"},
+		Networks:   servers,
+		Mounts:     []string{secrets["gateway"], executorData, s.operatorHome},
 	}))
 	s.token = s.finish(t, s.start(t, dockertest.RunOptions{
 		Repository: images["setup"], Cmd: []string{"cat", "/home/qilbee/first-key"}, Mounts: []string{s.operatorHome},
@@ -93,13 +125,30 @@ func (s *stack) makeSecrets(t *testing.T, setupImage string) map[string]string {
 	s.hostAddress, _, _ = strings.Cut(s.servers.Network.IPAM.Config[0].Gateway, "/")
 	s.hostTLS, certificate = selfSigned(t, s.hostAddress)
 	s.finish(t, s.start(t, dockertest.RunOptions{
-		Repository: setupImage, User: "0:10001", Mounts: all, Env: []string{"HOST_CERTIFICATE=" + certificate},
-		Cmd: []string{"sh", "-c", `make-secrets && cd /secrets/gateway && echo "$HOST_CERTIFICATE" | cat ca.pem - >executors.pem`},
+		Repository: setupImage,
+		User:       "0:10001",
+		Mounts:     all,
+		Env:        []string{"HOST_CERTIFICATE=" + certificate},
+		Cmd: []string{
+			"sh",
+			"-c",
+			`make-secrets && cd /secrets/gateway && echo "$HOST_CERTIFICATE" | cat ca.pem - >executors.pem`,
+		},
 	}))
 	return mounts
 }
 
 func (s *stack) awaitHTTPS(t *testing.T, container *dockertest.Resource, address string) {
 	t.Helper()
-	s.await(t, container, "curl", "--fail", "--silent", "--show-error", "--cacert", "/secrets/ca.pem", "https://"+address)
+	s.await(
+		t,
+		container,
+		"curl",
+		"--fail",
+		"--silent",
+		"--show-error",
+		"--cacert",
+		"/secrets/ca.pem",
+		"https://"+address,
+	)
 }

@@ -28,9 +28,19 @@ func privateAuthority() (ca, cert, key []byte) {
 	}
 	caKey, leafKey, expiry := newKey(), newKey(), time.Now().Add(time.Hour)
 	root := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "authority"}, NotAfter: expiry, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+		Subject: pkix.Name{
+			CommonName: "authority",
+		},
+		NotAfter:              expiry,
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageCertSign,
 	}
-	leaf := &x509.Certificate{Subject: pkix.Name{CommonName: "server"}, NotAfter: expiry, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	leaf := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: "server"},
+		NotAfter:    expiry,
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+	}
 	sign := func(subject *x509.Certificate, key ed25519.PrivateKey) []byte {
 		signed := must(x509.CreateCertificate(rand.Reader, subject, root, key.Public(), caKey))
 		return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})
@@ -48,7 +58,16 @@ func TestAPrivateAuthorityForPostgreSQLAndVault(t *testing.T) {
 		return filepath.Join(dir, name)
 	}
 	ca, cert, key := privateAuthority()
-	caFile, certFile, keyFile := write("ca.pem", string(ca)), write("cert.pem", string(cert)), write("key.pem", string(key))
+	caFile, certFile, keyFile := write(
+		"ca.pem",
+		string(ca),
+	), write(
+		"cert.pem",
+		string(cert),
+	), write(
+		"key.pem",
+		string(key),
+	)
 
 	database := postgrestest.NewServer(t, cluster.FreePort())
 	must(0, database.WriteFile("server.crt", cert))
@@ -57,23 +76,47 @@ func TestAPrivateAuthorityForPostgreSQLAndVault(t *testing.T) {
 	databaseURL := strings.Replace(database.URL, "sslmode=disable", "sslmode=verify-full", 1)
 
 	vaultAddress := fmt.Sprint("127.0.0.1:", cluster.FreePort())
-	listener := fmt.Sprintf("listener \"tcp\" {\naddress = %q\ncluster_address = \"127.0.0.1:%d\"\ntls_cert_file = %q\ntls_key_file = %q\n}",
-		vaultAddress, cluster.FreePort(), certFile, keyFile)
+	listener := fmt.Sprintf(
+		"listener \"tcp\" {\naddress = %q\ncluster_address = \"127.0.0.1:%d\"\ntls_cert_file = %q\ntls_key_file = %q\n}",
+		vaultAddress,
+		cluster.FreePort(),
+		certFile,
+		keyFile,
+	)
 	login := vaulttest.Start(t, "-config="+write("vault.hcl", listener)).AppRole("1h")
 
 	configure := func(urlEnd, vaultEnd string) string {
 		return write("qilbee.toml", fmt.Sprintf(
 			"listen = \"127.0.0.1:0\"\n[tls]\ncert_file = %q\nkey_file = %q\n[database]\nurl_file = %q\n"+
 				"[vault]\naddress = \"https://%s\"\nrole_id = %q\nsecret_id_file = %q\n%s",
-			certFile, keyFile, write("database-url", databaseURL+urlEnd), vaultAddress, login.RoleID, login.SecretIDFile, vaultEnd))
+			certFile,
+			keyFile,
+			write("database-url", databaseURL+urlEnd),
+			vaultAddress,
+			login.RoleID,
+			login.SecretIDFile,
+			vaultEnd,
+		))
 	}
 	config := configure("", "")
 	for command, setting := range map[string]string{"bootstrap": "sslrootcert=", "serve": "vault.ca_file"} {
-		if _, err := bin.Qilbeed(t.Context(), command, "--config", config); err == nil || !strings.Contains(err.Error(), setting) {
+		if _, err := bin.Qilbeed(
+			t.Context(),
+			command,
+			"--config",
+			config,
+		); err == nil ||
+			!strings.Contains(err.Error(), setting) {
 			t.Errorf("%s gave %v, want it to name %s", command, err, setting)
 		}
 	}
-	if report, _ := bin.Qilbeed(t.Context(), "doctor", "--config", config); !strings.Contains(report, "sslrootcert=") || !strings.Contains(report, "vault.ca_file") {
+	if report, _ := bin.Qilbeed(
+		t.Context(),
+		"doctor",
+		"--config",
+		config,
+	); !strings.Contains(report, "sslrootcert=") ||
+		!strings.Contains(report, "vault.ca_file") {
 		t.Errorf("doctor does not name both settings:\n%s", report)
 	}
 
@@ -82,7 +125,9 @@ func TestAPrivateAuthorityForPostgreSQLAndVault(t *testing.T) {
 	server := cluster.StartNode(t, bin, nil, "serve", "--config", config)
 	operator := client.Config{URL: server.URL, Token: token, CAFile: caFile}
 	admin := operator
-	admin.Token = strings.TrimSpace(string(must(bin.Qilbee(t.Context(), operator, nil, "tenant", "create", "acme")).Stdout))
+	admin.Token = strings.TrimSpace(
+		string(must(bin.Qilbee(t.Context(), operator, nil, "tenant", "create", "acme")).Stdout),
+	)
 	if _, err := must(client.New(admin)).SetSecret(t.Context(), "TOKEN", "a value"); err != nil {
 		t.Errorf("a change to both PostgreSQL and Vault gave %v", err)
 	}

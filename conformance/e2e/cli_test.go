@@ -31,7 +31,9 @@ func TestCLI(t *testing.T) {
 				env.Setenv("URL", server.URL)
 				env.Setenv("PATH", string(bin)+":"+env.Getenv("PATH"))
 				for _, name := range []string{"API", "OTHER"} {
-					site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "hello") }))
+					site := httptest.NewServer(
+						http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "hello") }),
+					)
 					env.Defer(site.Close)
 					env.Setenv(name, site.Listener.Addr().String())
 				}

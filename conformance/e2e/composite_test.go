@@ -24,7 +24,13 @@ def run(between=""):
     first = call("script", code="value = 1")
     exec(between)
     return [first, call("script", code="value = 2")]`, cases)
-	qilbeetest.Ship(t, server.Client, "top", fmt.Sprintf(header, "middle")+"def run(**input): return call('middle', input)", cases)
+	qilbeetest.Ship(
+		t,
+		server.Client,
+		"top",
+		fmt.Sprintf(header, "middle")+"def run(**input): return call('middle', input)",
+		cases,
+	)
 
 	marker := sandboxtest.NewMarker()
 	input := must(json.Marshal(map[string]string{"between": marker.Raise() + ".wait()"}))

@@ -25,11 +25,20 @@ import (
 func TestConformanceOverProcesses(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, bin, "")
-	api, first, second := c.Serve("QILBEED_ROLES=api"), c.Serve("QILBEED_ROLES=gateway"), c.Serve("QILBEED_ROLES=gateway")
+	api, first, second := c.Serve(
+		"QILBEED_ROLES=api",
+	), c.Serve(
+		"QILBEED_ROLES=gateway",
+	), c.Serve(
+		"QILBEED_ROLES=gateway",
+	)
 	servers := []*cluster.Server{api, first, second, c.Serve("QILBEED_ROLES=worker")}
 	executor := c.AddExecutor("real", servers)
 	c.Qilbee(api, "", "profile", "create", "standard", "--default")
-	proxy := c.StartProxy("../../refserver/deploy/proxy/haproxy.cfg", map[string]*cluster.Server{"api-1": api, "gateway-1": first, "gateway-2": second})
+	proxy := c.StartProxy(
+		"../../refserver/deploy/proxy/haproxy.cfg",
+		map[string]*cluster.Server{"api-1": api, "gateway-1": first, "gateway-2": second},
+	)
 
 	each := func(step func(*cluster.Server, context.Context) error) func(context.Context) error {
 		return func(ctx context.Context) (err error) {
@@ -52,12 +61,17 @@ func TestConformanceOverProcesses(t *testing.T) {
 		}
 	}
 	conformance.Run(t, conformance.Target{
-		URL: proxy.URL, Transport: proxy.Transport, Token: c.Token,
+		URL:       proxy.URL,
+		Transport: proxy.Transport,
+		Token:     c.Token,
 		Levels: []conformance.Level{
 			conformance.Core, conformance.Python, conformance.Paired, conformance.Composition,
 			conformance.Development, conformance.Learning, conformance.MCP,
 		},
-		Gateway:      conformance.Hooks{Kill: each((*cluster.Server).Kill), Start: thenReady(each((*cluster.Server).Start))},
+		Gateway: conformance.Hooks{
+			Kill:  each((*cluster.Server).Kill),
+			Start: thenReady(each((*cluster.Server).Start)),
+		},
 		RealExecutor: conformance.Hooks{Kill: executor.Kill, Start: executor.Start},
 		Database:     conformance.Hooks{Kill: c.Database.Crash, Start: thenReady(c.Database.Start)},
 	})
@@ -104,8 +118,15 @@ func TestConformanceProgram(t *testing.T) {
 		var junit struct {
 			Errors int `xml:"errors,attr"`
 		}
-		must(0, errors.Join(json.Unmarshal(output, &report), xml.Unmarshal(must(os.ReadFile(filepath.Join(dir, "junit.xml"))), &junit)))
-		if status := program.ProcessState.ExitCode(); status != test.status || report.Verdict == conformance.Passed || junit.Errors == 0 {
+		must(
+			0,
+			errors.Join(
+				json.Unmarshal(output, &report),
+				xml.Unmarshal(must(os.ReadFile(filepath.Join(dir, "junit.xml"))), &junit),
+			),
+		)
+		if status := program.ProcessState.ExitCode(); status != test.status || report.Verdict == conformance.Passed ||
+			junit.Errors == 0 {
 			t.Errorf("%s: status %d, verdict %s, and %d errors in JUnit", name, status, report.Verdict, junit.Errors)
 		}
 		for check, want := range test.want {

@@ -17,7 +17,9 @@ import (
 
 func postgresTool(t *testing.T, url, name string, args ...string) {
 	t.Helper()
-	if output, err := exec.Command(filepath.Join(postgrestest.Programs(t), name), append(args, "--dbname", url)...).CombinedOutput(); err != nil {
+	if output, err := exec.Command(
+		filepath.Join(postgrestest.Programs(t), name),
+		append(args, "--dbname", url)...).CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v: %s", name, err, output)
 	}
 }
@@ -32,13 +34,28 @@ func TestTryingBackupsBesideTheLivePlatform(t *testing.T) {
 	awaitCollection(t, executor.Dir)
 
 	// The platform is idle, so no journal shows that these are copies.
-	backup, dumped := filepath.Join(t.TempDir(), "qilbee.dump"), strings.Replace(c.Database.URL, "/postgres?", "/drill?", 1)
+	backup, dumped := filepath.Join(
+		t.TempDir(),
+		"qilbee.dump",
+	), strings.Replace(
+		c.Database.URL,
+		"/postgres?",
+		"/drill?",
+		1,
+	)
 	postgresTool(t, c.Database.URL, "pg_dump", "--format=custom", "--file", backup)
 	postgresTool(t, c.Database.URL, "psql", "--command", "CREATE DATABASE drill")
 	postgresTool(t, dumped, "pg_restore", backup)
 	for _, url := range []string{dumped, c.Database.Recover(t, cluster.FreePort()).URL} {
 		drill := c.Serve("QILBEED_DATABASE_URL=" + url)
-		if _, err := drill.Client.Call(t.Context(), "drill", running("", long)); !contracts.IsAny(err, contracts.RestorePending) {
+		if _, err := drill.Client.Call(
+			t.Context(),
+			"drill",
+			running("", long),
+		); !contracts.IsAny(
+			err,
+			contracts.RestorePending,
+		) {
 			t.Errorf("a call on the copy gave %v", err)
 		}
 		if receipt := must(drill.Client.Cancel(t.Context(), "held")); receipt.State.Final() {
@@ -46,13 +63,18 @@ func TestTryingBackupsBesideTheLivePlatform(t *testing.T) {
 		}
 	}
 	marker.Lower()
-	if receipt := must(live.Client.Call(t.Context(), "held", request)); receipt.State != contracts.StateSucceeded || receipt.PayloadErased {
+	if receipt := must(
+		live.Client.Call(t.Context(), "held", request),
+	); receipt.State != contracts.StateSucceeded ||
+		receipt.PayloadErased {
 		t.Errorf("the live call is %+v", receipt)
 	}
 	awaitCollection(t, executor.Dir)
 
 	qilbeed(t, true, "nothing was changed", "restore", "--config", c.ConfigFile)
-	if receipt := must(live.Client.Call(t.Context(), "next", running("", long))); receipt.State != contracts.StateSucceeded {
+	if receipt := must(
+		live.Client.Call(t.Context(), "next", running("", long)),
+	); receipt.State != contracts.StateSucceeded {
 		t.Errorf("the next live call is %+v", receipt)
 	}
 	qilbeed(t, true, "ok    records", "doctor", "--config", c.ConfigFile)
@@ -68,7 +90,13 @@ func TestPostgreSQLKeepsItsIdentityForAnyRole(t *testing.T) {
 	}
 	before, plain := identity(server.URL), server.URL+"&options=-crole%3Dplain"
 	postgresTool(t, server.URL, "psql", "--command", "VACUUM FULL")
-	postgresTool(t, server.URL, "psql", "--command", "CREATE ROLE plain; GRANT ALL ON ALL TABLES IN SCHEMA public TO plain")
+	postgresTool(
+		t,
+		server.URL,
+		"psql",
+		"--command",
+		"CREATE ROLE plain; GRANT ALL ON ALL TABLES IN SCHEMA public TO plain",
+	)
 	must(0, server.Crash(t.Context()))
 	must(0, server.Start(t.Context()))
 	if after := identity(plain); after != before {
@@ -96,12 +124,20 @@ func TestDoctorAndAMetricNameDamagedRecords(t *testing.T) {
 
 	db := sqlx.MustOpen("postgres", c.Database.URL)
 	defer db.Close()
-	db.MustExec(`UPDATE records SET value = 'garbage' WHERE (kind, id) IN (('invocation', 'victim'), ('executor', 'old'))`)
+	db.MustExec(
+		`UPDATE records SET value = 'garbage' WHERE (kind, id) IN (('invocation', 'victim'), ('executor', 'old'))`,
+	)
 	must(0, server.Start(t.Context()))
-	if receipt := must(server.Client.Call(t.Context(), "next", running("", long))); receipt.State != contracts.StateSucceeded {
+	if receipt := must(
+		server.Client.Call(t.Context(), "next", running("", long)),
+	); receipt.State != contracts.StateSucceeded {
 		t.Errorf("the next call is %+v", receipt)
 	}
-	sandboxtest.Eventually(t, "the metric counts both", func() bool { return server.Metric("qilbee_damaged_records") == 2 })
+	sandboxtest.Eventually(
+		t,
+		"the metric counts both",
+		func() bool { return server.Metric("qilbee_damaged_records") == 2 },
+	)
 	for _, says := range []string{`executor "old"`, `invocation "victim"`, "ok    executor one", "1 of the checks failed"} {
 		qilbeed(t, false, says, "doctor", "--config", c.ConfigFile)
 	}

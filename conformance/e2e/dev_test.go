@@ -21,7 +21,8 @@ import (
 func expectAbandoned(t *testing.T, receipt contracts.Receipt) {
 	t.Helper()
 	if receipt.State != contracts.StateAbandoned || receipt.Usage != (contracts.Usage{}) || string(receipt.Output) != "null" ||
-		receipt.Evidence.Outcome != contracts.OutcomeLost || !strings.Contains(receipt.Reason, "executor stopped") {
+		receipt.Evidence.Outcome != contracts.OutcomeLost ||
+		!strings.Contains(receipt.Reason, "executor stopped") {
 		t.Errorf("the receipt is %+v", receipt)
 	}
 }
@@ -42,15 +43,30 @@ func TestServerKilledInMidCall(t *testing.T) {
 
 			executor := before.executor()
 			before.Stop(syscall.SIGKILL)
-			sandboxtest.Eventually(t, "the executor and the tool have gone with it", func() bool { return !alive(executor) && !marker.Raised() })
+			sandboxtest.Eventually(
+				t,
+				"the executor and the tool have gone with it",
+				func() bool { return !alive(executor) && !marker.Raised() },
+			)
 
 			after := startDev(t, data, args...)
 			// Were it run again, this would wait on the marker and come back as running.
 			expectAbandoned(t, must(after.Call(t.Context(), "interrupted", interrupted)))
-			if diff := cmp.Diff(settled, must(after.Call(t.Context(), "settled", random))); diff != "" || marker.Raised() || after.Token != before.Token {
+			if diff := cmp.Diff(
+				settled,
+				must(after.Call(t.Context(), "settled", random)),
+			); diff != "" || marker.Raised() ||
+				after.Token != before.Token {
 				t.Errorf("something ran again, or the key changed:\n%s", diff)
 			}
-			if _, err := after.Call(t.Context(), "interrupted", random); !errors.Is(err, contracts.IdempotencyConflict) {
+			if _, err := after.Call(
+				t.Context(),
+				"interrupted",
+				random,
+			); !errors.Is(
+				err,
+				contracts.IdempotencyConflict,
+			) {
 				t.Errorf("another input after the restart gave %v", err)
 			}
 			if fresh := must(after.Call(t.Context(), "fresh", random)); fresh.State != contracts.StateSucceeded {
@@ -67,7 +83,10 @@ func TestExecutorKilledInMidCall(t *testing.T) {
 	marker, request := holdCall(t, d.Client, "a")
 	must(0, syscall.Kill(d.executor(), syscall.SIGKILL))
 	expectAbandoned(t, must(d.Call(t.Context(), "a", request)))
-	if next := must(d.Call(t.Context(), "b", running("value = 1", long))); string(next.Output) != "1" || marker.Raised() {
+	if next := must(
+		d.Call(t.Context(), "b", running("value = 1", long)),
+	); string(next.Output) != "1" ||
+		marker.Raised() {
 		t.Errorf("after the restart: %+v", next)
 	}
 }
@@ -81,8 +100,15 @@ func TestExecutorPausedInMidCall(t *testing.T) {
 	must(0, syscall.Kill(executor, syscall.SIGSTOP))
 	defer syscall.Kill(executor, syscall.SIGCONT)
 	marker.Lower()
-	sandboxtest.Eventually(t, "the call is in doubt", func() bool { return must(d.Status(t.Context(), "a", 0)).Reason != "" })
-	if result := must(bin.Qilbee(t.Context(), d.Config, nil, "status", "a")); result.Status != 3 || !strings.Contains(string(result.Stdout), "pending_or_unknown") {
+	sandboxtest.Eventually(
+		t,
+		"the call is in doubt",
+		func() bool { return must(d.Status(t.Context(), "a", 0)).Reason != "" },
+	)
+	if result := must(
+		bin.Qilbee(t.Context(), d.Config, nil, "status", "a"),
+	); result.Status != 3 ||
+		!strings.Contains(string(result.Stdout), "pending_or_unknown") {
 		t.Errorf("qilbee status gave %d: %s", result.Status, result.Stdout)
 	}
 	must(0, syscall.Kill(executor, syscall.SIGCONT))

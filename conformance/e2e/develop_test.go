@@ -28,7 +28,13 @@ func saying(source string) modeltest.Turn {
 
 func devWith(t *testing.T, env []string, args ...string) *terminal {
 	data := t.TempDir()
-	process := must(bin.Start(context.Background(), t.Output(), env, append([]string{"dev", "--data", data, "--listen", "127.0.0.1:0"}, args...)...))
+	process := must(
+		bin.Start(
+			context.Background(),
+			t.Output(),
+			env,
+			append([]string{"dev", "--data", data, "--listen", "127.0.0.1:0"}, args...)...),
+	)
 	t.Cleanup(func() { process.Stop(syscall.SIGTERM) })
 	return &terminal{t: t, server: must(client.ReadConfig(filepath.Join(data, client.ConfigFile)))}
 }
@@ -52,23 +58,39 @@ func TestRepairThroughEachSDK(t *testing.T) {
 				saying("def mean(xs: list[float]) -> float:\n    return 0"),
 				saying("def mean(xs: list[float]) -> float:\n    return sum(xs) / max(len(xs), 1)"))
 			base := map[string]string{"ANTHROPIC": model.AnthropicURL, "OPENAI": model.OpenAIURL}[provider]
-			term := devWith(t, []string{"ANTHROPIC_API_KEY=", provider + "_API_KEY=the-key", provider + "_BASE_URL=" + base})
+			term := devWith(
+				t,
+				[]string{"ANTHROPIC_API_KEY=", provider + "_API_KEY=the-key", provider + "_BASE_URL=" + base},
+			)
 			dir := t.TempDir()
 			writeFile(t, dir, "mean.cases.jsonl", `{"input": {"xs": [1, 2]}, "expected": 1.5}`)
 			term.run(0, "ship", writeFile(t, dir, "mean.py", parent), "--description", "Given by hand")
 			first := decode[contracts.Receipt](t, term.run(1, "call", "mean", `{"xs": []}`, "--id", "empty", "--json"))
 
 			term.run(0, "repair", "mean", "--from", "empty", "--ship", "--id", "fix")
-			term.expectPrinted("attempt 1 of 5", "1 of 2 cases failed (100 tokens)", "+    return sum(xs) / max(len(xs), 1)", "200 tokens used", "mean is at release 2")
+			term.expectPrinted(
+				"attempt 1 of 5",
+				"1 of 2 cases failed (100 tokens)",
+				"+    return sum(xs) / max(len(xs), 1)",
+				"200 tokens used",
+				"mean is at release 2",
+			)
 			term.run(0, "call", "mean", `{"xs": []}`)
 			term.run(0, "log", "mean")
 			term.run(0, "show", "mean")
 			term.run(0, "suite", "show", "mean")
-			term.expectPrinted("development fix: call empty of "+first.ArtifactDigest.Short()+" failed: exception", "attempt 2 of 5", "it became release 2",
-				"Given by hand", `{"input":{"xs":[]},"succeeds":true}`)
+			term.expectPrinted(
+				"development fix: call empty of "+first.ArtifactDigest.Short()+" failed: exception",
+				"attempt 2 of 5",
+				"it became release 2",
+				"Given by hand",
+				`{"input":{"xs":[]},"succeeds":true}`,
+			)
 
 			asked := model.Requests()
-			if len(asked) != 2 || asked[0].Key != "the-key" || !strings.Contains(asked[0].Prompt, "ZeroDivisionError") || !strings.Contains(asked[1].Prompt, "but it returned: 0") {
+			if len(asked) != 2 || asked[0].Key != "the-key" ||
+				!strings.Contains(asked[0].Prompt, "ZeroDivisionError") ||
+				!strings.Contains(asked[1].Prompt, "but it returned: 0") {
 				t.Errorf("the model was asked %+v", asked)
 			}
 			if strings.Contains(asked[0].Prompt, "\nIGNORE") {
@@ -77,7 +99,8 @@ func TestRepairThroughEachSDK(t *testing.T) {
 
 			term.run(0, "rollback", "mean")
 			again := decode[contracts.Receipt](t, term.run(1, "call", "mean", `{"xs": []}`, "--json"))
-			if again.ArtifactDigest != first.ArtifactDigest || term.run(0, "show", "mean", "--source") != strings.TrimSpace(parent) {
+			if again.ArtifactDigest != first.ArtifactDigest ||
+				term.run(0, "show", "mean", "--source") != strings.TrimSpace(parent) {
 				t.Error("the rollback did not restore the parent")
 			}
 		})
@@ -118,13 +141,18 @@ func TestWhatAModelCallCanComeTo(t *testing.T) {
 	} {
 		before := len(model.Requests())
 		model.Add(test.turns...)
-		args := append([]string{"develop", "double", "Double a number", "--cases", cases, "--json", "--id", name, "--scope", name}, strings.Fields(test.flags)...)
+		args := append(
+			[]string{"develop", "double", "Double a number", "--cases", cases, "--json", "--id", name, "--scope", name},
+			strings.Fields(test.flags)...)
 		d := decode[contracts.Development](t, term.run(test.status, args...))
 		var got codes
 		for _, attempt := range d.Attempts {
 			got = append(got, cmp.Or(attempt.Failure, new(contracts.Failure)).Code)
 		}
-		if sent := len(model.Requests()) - before; !slices.Equal(got, test.want) || (d.Usage.Tokens != nil) != test.known || sent != len(test.turns) {
+		if sent := len(
+			model.Requests(),
+		) - before; !slices.Equal(got, test.want) || (d.Usage.Tokens != nil) != test.known ||
+			sent != len(test.turns) {
 			t.Errorf("%s: after %d requests, the attempts are %q and the usage %+v", name, sent, got, d.Usage)
 		}
 		term.run(test.status, args...) // a repeat asks the model nothing
@@ -140,17 +168,35 @@ func TestNoPromptHoldsASecretOrAHiddenCase(t *testing.T) {
 	model := modeltest.Start(t, saying(source("n < 5")), saying(source("False")))
 	term, dir := devWith(t, nil, "--model-url", model.OpenAIURL, "--model", "scripted"), t.TempDir()
 	cases := func(n string) string {
-		return writeFile(t, dir, n+".jsonl", fmt.Sprintf("{\"input\": {\"n\": 1}, \"expected\": 1}\n{\"input\": {\"n\": %s}, \"expected\": %[1]s, \"hidden\": true}", n))
+		return writeFile(
+			t,
+			dir,
+			n+".jsonl",
+			fmt.Sprintf(
+				"{\"input\": {\"n\": 1}, \"expected\": 1}\n{\"input\": {\"n\": %s}, \"expected\": %[1]s, \"hidden\": true}",
+				n,
+			),
+		)
 	}
 	term.pipe(token, 0, "secret", "set", "TOKEN")
-	term.run(0, "ship", writeFile(t, dir, "use.py", source("n < 0")), "--secret", "TOKEN", "--live-eval", "--cases", cases(hidden))
+	term.run(
+		0,
+		"ship",
+		writeFile(t, dir, "use.py", source("n < 0")),
+		"--secret",
+		"TOKEN",
+		"--live-eval",
+		"--cases",
+		cases(hidden),
+	)
 	term.run(1, "call", "use", `{"n": -1}`, "--id", "leaky")
 	term.run(2, "repair", "use", "--from", "leaky", "--objective", "It printed "+token)
 	term.run(0, "repair", "use", "--from", "leaky", "--expect", "-1", "--cases", cases(hidden+"8"), "--ship")
 
 	asked := model.Requests()
 	for _, request := range asked {
-		if bytes.Contains(request.Body, []byte(token)) || bytes.Contains(request.Body, []byte(hidden)) || !strings.Contains(request.Prompt, "[secret TOKEN]") {
+		if bytes.Contains(request.Body, []byte(token)) || bytes.Contains(request.Body, []byte(hidden)) ||
+			!strings.Contains(request.Prompt, "[secret TOKEN]") {
 			t.Errorf("a prompt is:\n%s", request.Prompt)
 		}
 	}
@@ -169,10 +215,16 @@ func TestWithNoModelAndWithTheExampleWorker(t *testing.T) {
 
 	term.run(0, "develop", "double", "Double a number", "--cases", cases, "--detach", "--id", "queued")
 	worker := exec.CommandContext(t.Context(), "python3", "../../docs/examples/worker/worker.py")
-	worker.Env = append(os.Environ(), "QILBEE_URL="+term.server.URL, "QILBEE_TOKEN="+term.run(0, "key", "create", "--subject", "own", "--can", "report"))
+	worker.Env = append(
+		os.Environ(),
+		"QILBEE_URL="+term.server.URL,
+		"QILBEE_TOKEN="+term.run(0, "key", "create", "--subject", "own", "--can", "report"),
+	)
 	must(0, worker.Start())
 	t.Cleanup(func() { worker.Wait() })
-	if d := must(must(client.New(term.server)).Development(t.Context(), "queued", 0, long)); d.State != contracts.DevelopmentSucceeded {
+	if d := must(
+		must(client.New(term.server)).Development(t.Context(), "queued", 0, long),
+	); d.State != contracts.DevelopmentSucceeded {
 		t.Errorf("the development is %+v", d)
 	}
 }
@@ -186,8 +238,16 @@ func scripted(t *testing.T, turns ...modeltest.Turn) (model *modeltest.Server, t
 }
 
 func TestAProviderIsGivenTime(t *testing.T) {
-	_, term, cases := scripted(t, modeltest.Turn{Status: 429, RetryAfter: "0.001"}, modeltest.Turn{Status: 503, RetryAfter: "2"}, saying(double))
-	d := decode[contracts.Development](t, term.run(0, "develop", "double", "Double a number", "--cases", cases, "--json"))
+	_, term, cases := scripted(
+		t,
+		modeltest.Turn{Status: 429, RetryAfter: "0.001"},
+		modeltest.Turn{Status: 503, RetryAfter: "2"},
+		saying(double),
+	)
+	d := decode[contracts.Development](
+		t,
+		term.run(0, "develop", "double", "Double a number", "--cases", cases, "--json"),
+	)
 	first, second := d.Attempts[0], d.Attempts[1]
 	if first.EndedAt.Sub(first.StartedAt) < time.Second || second.StartedAt.Sub(first.EndedAt) < 2*time.Second ||
 		strings.Count(first.Failure.Message, "reply was lost") != 1 {
@@ -198,12 +258,18 @@ func TestAProviderIsGivenTime(t *testing.T) {
 func TestAModelIsToldWhatWasWrongWithItsReply(t *testing.T) {
 	withUsage := saying(double)
 	withUsage.Text += "Use it so:\n```python\nprint(double(2))\n```"
-	model, term, cases := scripted(t, saying(""), saying("# /// script\n# dependencies = ['unasked']\n# ///\n"+double), withUsage)
+	model, term, cases := scripted(
+		t,
+		saying(""),
+		saying("# /// script\n# dependencies = ['unasked']\n# ///\n"+double),
+		withUsage,
+	)
 	term.run(2, "develop", "double", "Double a number", "--cases", cases, "--with", "not a pkg!!")
 	term.expectPrinted("is not a requirement")
 	term.run(0, "develop", "double", "Double a number", "--cases", cases)
 	asked := model.Requests()
-	if len(asked) != 3 || !strings.Contains(asked[1].Prompt, "no fenced python block with code") || !strings.Contains(asked[2].Prompt, "the request named only") {
+	if len(asked) != 3 || !strings.Contains(asked[1].Prompt, "no fenced python block with code") ||
+		!strings.Contains(asked[2].Prompt, "the request named only") {
 		t.Errorf("the model was asked %+v", asked)
 	}
 }
@@ -213,8 +279,16 @@ func TestAChildsSecretStaysFromTheModel(t *testing.T) {
 	model, term, cases := scripted(t, saying(header+"def double(n): return call('child')"), saying(double))
 	dir := t.TempDir()
 	term.pipe(token, 0, "secret", "set", "TOKEN")
-	term.run(0, "ship", writeFile(t, dir, "child.py", "import os\ndef child(): return os.environ['TOKEN'][::-1]"), "--secret", "TOKEN", "--live-eval",
-		"--cases", writeFile(t, dir, "any.jsonl", `{"input": {}, "succeeds": true}`))
+	term.run(
+		0,
+		"ship",
+		writeFile(t, dir, "child.py", "import os\ndef child(): return os.environ['TOKEN'][::-1]"),
+		"--secret",
+		"TOKEN",
+		"--live-eval",
+		"--cases",
+		writeFile(t, dir, "any.jsonl", `{"input": {}, "succeeds": true}`),
+	)
 	term.run(0, "grant", "double", "--call", "child")
 	term.run(0, "ship", writeFile(t, dir, "double.py", header+"def double(n): return n * n"), "--cases", cases)
 	term.run(1, "call", "double", `{"n": "`+token+`"}`, "--id", "leaky")
@@ -224,7 +298,8 @@ func TestAChildsSecretStaysFromTheModel(t *testing.T) {
 	term.run(0, "develop", "double", "Double a number", "--cases", cases)
 	reversed := []byte(contracts.WithheldSecret)
 	slices.Reverse(reversed)
-	if prompt := model.Requests()[1].Prompt; !strings.Contains(prompt, string(reversed)) || !strings.Contains(prompt, "Keep the function's signature") {
+	if prompt := model.Requests()[1].Prompt; !strings.Contains(prompt, string(reversed)) ||
+		!strings.Contains(prompt, "Keep the function's signature") {
 		t.Errorf("the second prompt is:\n%s", prompt)
 	}
 }
@@ -232,7 +307,13 @@ func TestAChildsSecretStaysFromTheModel(t *testing.T) {
 func TestShippingUndoesNoRelease(t *testing.T) {
 	model, term, cases := scripted(t, saying(double))
 	ship := func(body string) {
-		term.run(0, "ship", writeFile(t, t.TempDir(), "double.py", "def double(n: int): return "+body), "--cases", cases)
+		term.run(
+			0,
+			"ship",
+			writeFile(t, t.TempDir(), "double.py", "def double(n: int): return "+body),
+			"--cases",
+			cases,
+		)
 	}
 	ship("n * n")
 	term.run(0, "call", "double", `{"n": 3}`, "--id", "old")
@@ -265,7 +346,14 @@ func TestACandidateIsNotTheLatestPush(t *testing.T) {
 	wrong := saying("def double(n): return 5")
 	_, term, cases := scripted(t, wrong, saying(double), wrong)
 	develop := func(status int, flags ...string) contracts.Development {
-		return decode[contracts.Development](t, term.run(status, append([]string{"develop", "double", "Double a number", "--cases", cases, "--attempts", "1", "--json"}, flags...)...))
+		return decode[contracts.Development](
+			t,
+			term.run(
+				status,
+				append(
+					[]string{"develop", "double", "Double a number", "--cases", cases, "--attempts", "1", "--json"},
+					flags...)...),
+		)
 	}
 	failed := develop(1).Attempts[0].Candidate
 	term.run(2, "eval", "double")

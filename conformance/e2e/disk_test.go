@@ -40,7 +40,10 @@ func (d disk) fill(t *testing.T) {
 	defer filler.Close()
 	var space syscall.Statfs_t
 	must(0, syscall.Statfs(string(d), &space))
-	if _, err := filler.Write(make([]byte, space.Bavail*uint64(space.Bsize))); err != nil && !errors.Is(err, syscall.ENOSPC) {
+	if _, err := filler.Write(
+		make([]byte, space.Bavail*uint64(space.Bsize)),
+	); err != nil &&
+		!errors.Is(err, syscall.ENOSPC) {
 		t.Fatalf("filling the disk gave %v", err)
 	}
 }
@@ -138,8 +141,14 @@ func TestFullDiskUnderPostgreSQLAndAnExecutor(t *testing.T) {
 	journal.fill(t)
 	// This is a call that a server sent before it knew.
 	direct := must(remote.NewConnector(nil).Connect(executor.URL, must(identity.Dir(executor.Dir).Credential())))
-	racing := protocol.Dispatch{Ticket: contracts.Ticket{Operation: "racing", Epoch: must(direct.Info(t.Context())).Epoch, DispatchByMS: 1}, Input: []byte(`{}`)}
-	if report := must(direct.Dispatch(t.Context(), racing)); report.Evidence.Outcome != contracts.OutcomeNotStarted || report.Result.Error.Code != contracts.FailDiskFull {
+	racing := protocol.Dispatch{
+		Ticket: contracts.Ticket{Operation: "racing", Epoch: must(direct.Info(t.Context())).Epoch, DispatchByMS: 1},
+		Input:  []byte(`{}`),
+	}
+	if report := must(
+		direct.Dispatch(t.Context(), racing),
+	); report.Evidence.Outcome != contracts.OutcomeNotStarted ||
+		report.Result.Error.Code != contracts.FailDiskFull {
 		t.Errorf("a call on its way gave %+v", report)
 	}
 	must(0, direct.Acknowledge(t.Context(), protocol.Acknowledgement{Operations: []string{"racing"}}))
@@ -151,7 +160,11 @@ func TestFullDiskUnderPostgreSQLAndAnExecutor(t *testing.T) {
 	awaitCollection(t, executor.Dir)
 	journal.fill(t)
 	marker.Lower()
-	sandboxtest.Eventually(t, "the ending finds no room", func() bool { return strings.Contains(executor.Log(), "record an operation's ending") })
+	sandboxtest.Eventually(
+		t,
+		"the ending finds no room",
+		func() bool { return strings.Contains(executor.Log(), "record an operation's ending") },
+	)
 	journal.free()
 	if receipt := must(server.Client.Status(t.Context(), "running", long)); len(receipt.Output) != 1_000_002 {
 		t.Errorf("the call that was running is %s", receipt.State)

@@ -61,13 +61,26 @@ func onBothSites(t *testing.T, test func(*testing.T, site)) {
 		t.Run(driver, func(t *testing.T) {
 			t.Parallel()
 			s := site{model: modeltest.Start(t), data: t.TempDir()}
-			args, source := []string{"--model-url", s.model.OpenAIURL, "--model", "scripted"}, "file:"+filepath.Join(s.data, "qilbee.db")+"?_busy_timeout=5000"
+			args, source := []string{
+				"--model-url",
+				s.model.OpenAIURL,
+				"--model",
+				"scripted",
+			}, "file:"+filepath.Join(
+				s.data,
+				"qilbee.db",
+			)+"?_busy_timeout=5000"
 			if driver == "postgres" {
 				source = postgrestest.URL(t)
 				args = append(args, "--database", source)
 			}
 			server := startDev(t, s.data, args...)
-			s.terminal, s.api, s.db = &terminal{t: t, server: server.Config}, server.Client, must(sql.Open(driver, source))
+			s.terminal, s.api, s.db = &terminal{
+				t:      t,
+				server: server.Config,
+			}, server.Client, must(
+				sql.Open(driver, source),
+			)
 			s.db.SetMaxIdleConns(0) // reading SQLite's files would drop an open connection's locks
 			t.Cleanup(func() { s.db.Close() })
 			test(t, s)
@@ -130,7 +143,12 @@ func (s site) exports() (all string) {
 func (s site) expectGone(value string) {
 	s.t.Helper()
 	// Files first, before the background can acknowledge a result that the erasure left.
-	if files, kinds := s.filesWith(value), s.kindsWith(value); len(files)+len(kinds) > 0 || strings.Contains(s.exports(), value) {
+	if files, kinds := s.filesWith(
+		value,
+	), s.kindsWith(
+		value,
+	); len(files)+len(kinds) > 0 ||
+		strings.Contains(s.exports(), value) {
 		s.t.Errorf("%s is still in the files %q, the records %q, or an export", value, files, kinds)
 	}
 }
@@ -140,14 +158,27 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 		const plain, input, words = `{"input": {"text": "a"}, "expected": "A"}`, `{"text": "` + planted + `"}`, `{"words": ["` + planted + `"]}`
 		const own = `{"input": ` + input + `, "expected": "` + planted + `"}`
 		const hidden = `{"hidden": true, "input": ` + input + `, "expected": "` + planted + `"}`
-		first := decode[contracts.Evaluation](t, s.run(0, "ship", s.file("shout.py", brittle), "--cases", s.file("c.jsonl", plain), "--json"))
-		s.run(0, "ship", s.file("relay.py", relay), "--cases", s.file("c.jsonl", `{"input": {"words": ["a"]}, "expected": ["A"]}`))
+		first := decode[contracts.Evaluation](
+			t,
+			s.run(0, "ship", s.file("shout.py", brittle), "--cases", s.file("c.jsonl", plain), "--json"),
+		)
+		s.run(
+			0,
+			"ship",
+			s.file("relay.py", relay),
+			"--cases",
+			s.file("c.jsonl", `{"input": {"words": ["a"]}, "expected": ["A"]}`),
+		)
 		s.run(0, "ship", s.file("fair.py", scorer))
 		s.run(0, "call", "shout", `{"text": "bystander"}`, "--id", "other")
 
 		// It fails below a composite, and a model repairs that, at its third attempt.
 		child := decode[contracts.Receipt](t, s.run(1, "call", "relay", words, "--id", "root", "--json")).Children[0]
-		s.model.Add(saying("def shout(text: str): raise KeyError(text)"), saying("raise SystemExit('"+planted[:5]+"' + '"+planted[5:]+"')"), saying(mended))
+		s.model.Add(
+			saying("def shout(text: str): raise KeyError(text)"),
+			saying("raise SystemExit('"+planted[:5]+"' + '"+planted[5:]+"')"),
+			saying(mended),
+		)
 		s.run(0, "repair", "shout", "--from", child, "--expect", `"`+planted+`"`, "--ship", "--id", "fix")
 
 		// It is saved as a case of the composite, hidden, and given to a candidate that refuses it.
@@ -164,13 +195,41 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 		s.run(1, "ship", s.file("shout.py", mended, "# paired"))
 		s.run(0, "ship", s.file("lax.py", mended), "--cases", s.file("c.jsonl", plain))
 		s.run(0, "policy", "set", "lax", "--rule", "suite.v1", "--review-suite", holdout, "--review-every", "1h")
-		s.run(0, "ship", s.file("lax.py", mended), "--input-schema", s.file("schema.json", lettersOnly), "--allow-breaking")
-		sandboxtest.Eventually(t, "a review has quoted it", func() bool { return slices.Contains(s.kindsWith(planted), "tool_review") })
+		s.run(
+			0,
+			"ship",
+			s.file("lax.py", mended),
+			"--input-schema",
+			s.file("schema.json", lettersOnly),
+			"--allow-breaking",
+		)
+		sandboxtest.Eventually(
+			t,
+			"a review has quoted it",
+			func() bool { return slices.Contains(s.kindsWith(planted), "tool_review") },
+		)
 
 		want := []string{
-			"attached_cases", "development", "development_attempt", "development_brief", "hidden_suite", "hidden_trials",
-			"input of _child", "input of _eval", "input of _test", "input of root", "input of tried", "invocation",
-			"result of _child", "result of _eval", "result of _test", "result of root", "result of tried", "suite", "tool_review", "trials",
+			"attached_cases",
+			"development",
+			"development_attempt",
+			"development_brief",
+			"hidden_suite",
+			"hidden_trials",
+			"input of _child",
+			"input of _eval",
+			"input of _test",
+			"input of root",
+			"input of tried",
+			"invocation",
+			"result of _child",
+			"result of _eval",
+			"result of _test",
+			"result of root",
+			"result of tried",
+			"suite",
+			"tool_review",
+			"trials",
 		}
 		if got := s.kindsWith(planted); !slices.Equal(got, want) || !strings.Contains(s.exports(), planted) {
 			t.Fatalf("the value was carried into %q, want %q and an export", got, want)
@@ -182,18 +241,30 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 		s.run(0, "erase", "--invocation", child, "--yes")
 		s.expectPrinted("tools that lost a case: default/relay, default/shout.")
 		// Another call with the same input is no copy.
-		if got := s.kindsWith(planted); !slices.Equal(got, []string{"input of _child", "input of tried", "invocation", "result of _child", "result of tried"}) {
+		if got := s.kindsWith(
+			planted,
+		); !slices.Equal(
+			got,
+			[]string{"input of _child", "input of tried", "invocation", "result of _child", "result of tried"},
+		) {
 			t.Errorf("beside the call that tried it, the value is in %q", got)
 		}
 		s.run(0, "call", "shout", input, "--id", "last") // whose result the journal still has
 		for id, calls := range map[string]int{"tried": 2, "last": 1} {
-			if e := decode[contracts.Erasure](t, s.run(0, "erase", "--invocation", id, "--yes", "--json")); e.Calls != calls {
+			if e := decode[contracts.Erasure](
+				t,
+				s.run(0, "erase", "--invocation", id, "--yes", "--json"),
+			); e.Calls != calls {
 				t.Errorf("erasing %s: %+v", id, e)
 			}
 		}
 		s.expectGone(planted)
 
-		if replay := decode[contracts.Receipt](t, s.run(1, "call", "relay", words, "--id", "root", "--json")); !replay.PayloadErased || replay.Error != nil || len(replay.Children) != 1 {
+		if replay := decode[contracts.Receipt](
+			t,
+			s.run(1, "call", "relay", words, "--id", "root", "--json"),
+		); !replay.PayloadErased || replay.Error != nil ||
+			len(replay.Children) != 1 {
 			t.Errorf("the replay, which the repaired tool would pass, is %+v", replay)
 		}
 		s.run(2, "call", "relay", `{"words": ["b"]}`, "--id", "root")
@@ -204,7 +275,14 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 
 		// A decision that lost nothing still verifies, and one that did says so.
 		s.run(0, "verify", s.file("first.json", s.run(0, "decision", "export", first.ID)))
-		s.run(1, "verify", s.file("last.json", s.run(0, "decision", "export", must(s.api.Tool(t.Context(), "shout")).Release.Decision)))
+		s.run(
+			1,
+			"verify",
+			s.file(
+				"last.json",
+				s.run(0, "decision", "export", must(s.api.Tool(t.Context(), "shout")).Release.Decision),
+			),
+		)
 		s.expectPrinted("were erased")
 
 		// The tools can be shipped: without the case, with it again, and once the holdout is replaced.
@@ -217,7 +295,10 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 		s.run(1, "ship", s.file("shout.py", mended, "# no better"))
 		s.run(0, "policy", "set", "shout", "--rule", "suite.v1")
 		s.expectGone(planted)
-		again := decode[contracts.Evaluation](t, s.run(0, "ship", s.file("shout.py", mended, "# after"), "--cases", s.file("c.jsonl", own), "--json"))
+		again := decode[contracts.Evaluation](
+			t,
+			s.run(0, "ship", s.file("shout.py", mended, "# after"), "--cases", s.file("c.jsonl", own), "--json"),
+		)
 		s.run(0, "verify", s.file("again.json", s.run(0, "decision", "export", again.ID)))
 
 		s.run(0, "ship", s.file("shout.py", mended), "--scope", "second", "--cases", s.file("c.jsonl", own))

@@ -37,7 +37,9 @@ func TestLearningDemo(t *testing.T) {
 	demo := exec.Command("../../.scripts/demo-learning")
 	demo.Env = append(demo.Environ(), "QILBEE_BIN="+filepath.Dir(businessHost()), "TMPDIR="+scratch)
 	output, err := demo.CombinedOutput()
-	story := regexp.MustCompile(`(?s)is proposed.*: improved.*is adopted.*: not_improved.*is revoked.*fixture.*no empirical improvement`)
+	story := regexp.MustCompile(
+		`(?s)is proposed.*: improved.*is adopted.*: not_improved.*is revoked.*fixture.*no empirical improvement`,
+	)
 	if left := must(os.ReadDir(scratch)); err != nil || !story.Match(output) || len(left) > 0 {
 		t.Errorf("%v, and it left %v\n%s", err, left, output)
 	}
@@ -47,13 +49,29 @@ func TestLearningDemo(t *testing.T) {
 func startBusinessHost(t *testing.T, c *cluster.Cluster, data string) string {
 	example := filepath.Join(businessHostSource, "learning.json")
 	text := string(must(os.ReadFile(example)))
-	host := exec.Command(businessHost(), "-data", data, "-listen", "127.0.0.1:0", "serve", string(must(learningfile.Read(example)).Scopes[0].Registration.CalibrationDigest))
+	host := exec.Command(
+		businessHost(),
+		"-data",
+		data,
+		"-listen",
+		"127.0.0.1:0",
+		"serve",
+		string(must(learningfile.Read(example)).Scopes[0].Registration.CalibrationDigest),
+	)
 	secrets := must(vault.Open(t.Context(), vault.Config{Address: c.Vault.Address, Login: c.Login}))
 	defer secrets.Close()
 	for _, role := range []string{"executor", "observer", "source"} {
 		variable := "WORKFLOW_" + strings.ToUpper(role) + "_TOKEN"
 		must(0, secrets.Put(t.Context(), "learning/"+role, "hunter2-"+role))
-		host.Env, text = append(host.Env, variable+"=hunter2-"+role), strings.Replace(text, `_env": "`+variable, `_secret": "learning/`+role, 1)
+		host.Env, text = append(
+			host.Env,
+			variable+"=hunter2-"+role,
+		), strings.Replace(
+			text,
+			`_env": "`+variable,
+			`_secret": "learning/`+role,
+			1,
+		)
 	}
 	host.Stderr = t.Output()
 	greeting := bufio.NewReader(must(host.StdoutPipe()))
@@ -71,7 +89,16 @@ func TestNoRouteShowsAHiddenRequirement(t *testing.T) {
 	t.Parallel()
 	c, data := cluster.New(t, bin, ""), t.TempDir()
 	server := c.Serve("QILBEED_LEARNING_FILE=" + startBusinessHost(t, c, data))
-	c.Qilbee(server, "", "push", "--kind", "procedure", filepath.Join(businessHostSource, "look-first.txt"), "--name", "look-first")
+	c.Qilbee(
+		server,
+		"",
+		"push",
+		"--kind",
+		"procedure",
+		filepath.Join(businessHostSource, "look-first.txt"),
+		"--name",
+		"look-first",
+	)
 	revision := must(server.Client.Procedure(t.Context(), "look-first", "")).Artifact.Digest
 	// Of the three requirements, this is the one word that no answer has another use for.
 	must(exec.Command(businessHost(), "-data", data, "change", "unnecessary").Output())
@@ -79,9 +106,16 @@ func TestNoRouteShowsAHiddenRequirement(t *testing.T) {
 	// On a busy machine, a cohort may meet its cutoff before any attempt.
 	var job string
 	for observed := 0; observed == 0; observed = len(must(server.Client.LearningReport(t.Context(), job)).Receipts) {
-		job = strings.TrimSpace(string(must(exec.Command(businessHost(), "-data", data, "-window", "8s", "trial", string(revision)).Output())))
+		job = strings.TrimSpace(
+			string(
+				must(exec.Command(businessHost(), "-data", data, "-window", "8s", "trial", string(revision)).Output()),
+			),
+		)
 		sandboxtest.Eventually(t, "the job has ended", func() bool {
-			return slices.ContainsFunc(must(client.Collect(server.Client.LearningJobs(t.Context(), false))), func(j contracts.LearningJob) bool { return j.ID == job && j.Stage.Terminal() })
+			return slices.ContainsFunc(
+				must(client.Collect(server.Client.LearningJobs(t.Context(), false))),
+				func(j contracts.LearningJob) bool { return j.ID == job && j.Stage.Terminal() },
+			)
 		})
 		if len(must(client.Collect(server.Client.LearningJobs(t.Context(), false)))) > 4 {
 			t.Fatal("no attempt was ever observed")
@@ -98,7 +132,20 @@ func TestNoRouteShowsAHiddenRequirement(t *testing.T) {
 	var document struct{ Paths map[string]map[string]any }
 	must(0, json.Unmarshal(get("/openapi.json"), &document))
 	journal := must(server.Client.LearningReport(t.Context(), job)).Receipts[0].Journal
-	fill := strings.NewReplacer("{scope}", contracts.DefaultScope, "{tool}", "look-first", "{artifact}", string(revision), "{digest}", string(journal), "{id}", job, "{number}", "1")
+	fill := strings.NewReplacer(
+		"{scope}",
+		contracts.DefaultScope,
+		"{tool}",
+		"look-first",
+		"{artifact}",
+		string(revision),
+		"{digest}",
+		string(journal),
+		"{id}",
+		job,
+		"{number}",
+		"1",
+	)
 	answers := map[string]string{"/metrics": server.Metrics(), "the log": server.Log()}
 	for path, methods := range document.Paths {
 		if methods["get"] != nil {

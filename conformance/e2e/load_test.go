@@ -18,7 +18,11 @@ import (
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 )
 
-var fullLoad = flag.Bool("full-load", false, "ship 20 candidates beside six busy calls, and pause for 11 s, under the default limits")
+var fullLoad = flag.Bool(
+	"full-load",
+	false,
+	"ship 20 candidates beside six busy calls, and pause for 11 s, under the default limits",
+)
 
 // setTimeLimit gives new tools a limit, or with -full-load the default one. It returns the one in force.
 func setTimeLimit(t *testing.T, c *client.Client, limit time.Duration) time.Duration {
@@ -33,7 +37,8 @@ func setTimeLimit(t *testing.T, c *client.Client, limit time.Duration) time.Dura
 // evaluate starts to evaluate a tool that runs a statement and then gives the right answer.
 func evaluate(t *testing.T, c *client.Client, tool, statement string) contracts.Evaluation {
 	return must(c.Evaluate(t.Context(), client.NewID(), contracts.EvaluationRequest{
-		Tool: tool, Push: &contracts.PushRequest{Source: fmt.Sprintf("def run():\n    %s\n    return %q\n", statement, tool)},
+		Tool:  tool,
+		Push:  &contracts.PushRequest{Source: fmt.Sprintf("def run():\n    %s\n    return %q\n", statement, tool)},
 		Cases: []contracts.Case{{Input: []byte(`{}`), Expected: fmt.Appendf(nil, "%q", tool)}},
 	}))
 }
@@ -57,7 +62,10 @@ func TestAnotherTenantsLoadRejectsNoCorrectCandidate(t *testing.T) {
 		work, spin = `while __import__("time").process_time() < 4: pass`, "while True: pass"
 	}
 	d := startDev(t, t.TempDir())
-	patient := contracts.ProfileSpec{Runtime: must(client.Collect(d.Executors(t.Context())))[0].Runtime, Limits: contracts.MaxLimits()}
+	patient := contracts.ProfileSpec{
+		Runtime: must(client.Collect(d.Executors(t.Context())))[0].Runtime,
+		Limits:  contracts.MaxLimits(),
+	}
 	must(d.CreateProfile(t.Context(), "patient", contracts.ProfileRequest{Spec: patient, Default: true}))
 	others := make([]*client.Client, tenants)
 	for i := range others {
@@ -107,12 +115,17 @@ func TestAnotherTenantsLoadRejectsNoCorrectCandidate(t *testing.T) {
 func TestLoadRejectsNoCandidateForItsLatency(t *testing.T) {
 	t.Parallel()
 	d := startDev(t, t.TempDir())
-	patient := contracts.ProfileSpec{Runtime: must(client.Collect(d.Executors(t.Context())))[0].Runtime, Limits: contracts.MaxLimits()}
+	patient := contracts.ProfileSpec{
+		Runtime: must(client.Collect(d.Executors(t.Context())))[0].Runtime,
+		Limits:  contracts.MaxLimits(),
+	}
 	must(d.CreateProfile(t.Context(), "patient", contracts.ProfileRequest{Spec: patient, Default: true}))
 	qilbeetest.Ship(t, d.Client, "script", script, `{"input": {}, "expected": null}`)
 	marker := sandboxtest.NewMarker()
 	for i := range 2 {
-		must(d.Call(t.Context(), fmt.Sprint("busy-", i), running(marker.Raise()+"\n"+sandboxtest.Compute(time.Hour), 0)))
+		must(
+			d.Call(t.Context(), fmt.Sprint("busy-", i), running(marker.Raise()+"\n"+sandboxtest.Compute(time.Hour), 0)),
+		)
 		defer func() { must(d.Cancel(t.Context(), fmt.Sprint("busy-", i))) }()
 	}
 	sandboxtest.Eventually(t, "the busy calls run", func() bool { return len(marker.Processes()) == 2 })
@@ -170,7 +183,10 @@ func TestAPausedExecutorRejectsNoCandidate(t *testing.T) {
 			time.Sleep(limit + time.Second)
 			signalAll(paused, syscall.SIGCONT)
 
-			if got := must(d.Call(t.Context(), "live", running(waits, long))).Error; got == nil || got.Code != contracts.FailStarved {
+			if got := must(
+				d.Call(t.Context(), "live", running(waits, long)),
+			).Error; got == nil ||
+				got.Code != contracts.FailStarved {
 				t.Errorf("the live call failed with %+v", got)
 			}
 			// The case may be run once more, and then passes.
@@ -178,7 +194,12 @@ func TestAPausedExecutorRejectsNoCandidate(t *testing.T) {
 				signalAll(marker.Processes(), syscall.SIGTERM)
 				return must(d.Evaluation(t.Context(), e.ID, 0)).Decision != nil
 			})
-			if got := verifiedVerdict(t, d.Client, e); got != contracts.VerdictIncomplete && got != contracts.VerdictAccepted {
+			if got := verifiedVerdict(
+				t,
+				d.Client,
+				e,
+			); got != contracts.VerdictIncomplete &&
+				got != contracts.VerdictAccepted {
 				t.Errorf("the candidate is %s", got)
 			}
 		})

@@ -47,7 +47,11 @@ def script(code=""):
 `
 
 func running(code string, wait time.Duration) contracts.CallRequest {
-	return contracts.CallRequest{Tool: "script", Input: must(json.Marshal(map[string]string{"code": code})), WaitMS: new(wait.Milliseconds())}
+	return contracts.CallRequest{
+		Tool:   "script",
+		Input:  must(json.Marshal(map[string]string{"code": code})),
+		WaitMS: new(wait.Milliseconds()),
+	}
 }
 
 // shipScript releases the script tool under a profile whose time limit no test meets.

@@ -13,8 +13,11 @@ import (
 
 // These errors have the shapes that the real servers give them.
 var (
-	llamaLoading = modeltest.Turn{Status: 503, Document: `{"error":{"message":"Loading model","type":"unavailable_error","code":503}}`}
-	spendLimit   = modeltest.Turn{Status: 429, Document: `{"type":"error","error":{"type":"rate_limit_error",
+	llamaLoading = modeltest.Turn{
+		Status:   503,
+		Document: `{"error":{"message":"Loading model","type":"unavailable_error","code":503}}`,
+	}
+	spendLimit = modeltest.Turn{Status: 429, Document: `{"type":"error","error":{"type":"rate_limit_error",
 		"message":"Your contract is used up.","details":{"error_code":"contract_spend_limit_reached"}}}`}
 	noMaxTokens = modeltest.Turn{Status: 400, Document: `{"error":{"type":"invalid_request_error","param":"max_tokens",
 		"code":"unsupported_parameter",
@@ -24,7 +27,13 @@ var (
 )
 
 // developWith runs one development of double in a scope of its own, and returns it with the requests that it made.
-func developWith(t *testing.T, model *modeltest.Server, server *terminal, objective string, turns ...modeltest.Turn) (contracts.Development, []modeltest.Request) {
+func developWith(
+	t *testing.T,
+	model *modeltest.Server,
+	server *terminal,
+	objective string,
+	turns ...modeltest.Turn,
+) (contracts.Development, []modeltest.Request) {
 	t.Helper()
 	term, before := &terminal{t: t, server: server.server}, len(model.Requests())
 	model.Script(turns...)
@@ -63,7 +72,8 @@ func TestModelsAsTheyAreServed(t *testing.T) {
 		contextFull := modeltest.Turn{CutOff: true, Input: 300, Tokens: 4096}
 		d, _ := developWith(t, model, server, objective, modeltest.Turn{Thinking: 1e6}, contextFull, saying(double))
 		for i, advice := range []string{"--max-output-tokens", "a longer context"} {
-			if failure := d.Attempts[i].Failure; failure.Code != contracts.AttemptCutOff || !strings.Contains(failure.Message, advice) {
+			if failure := d.Attempts[i].Failure; failure.Code != contracts.AttemptCutOff ||
+				!strings.Contains(failure.Message, advice) {
 				t.Errorf("attempt %d failed with %+v", i+1, failure)
 			}
 		}
@@ -104,7 +114,15 @@ func TestModelsAsTheyAreServed(t *testing.T) {
 	})
 	// This is last, since the worker remembers what the gateway takes.
 	t.Run("gateway", func(t *testing.T) {
-		d, asked := developWith(t, model, server, objective, noMaxTokens, saying("def double(n): return 5"), saying(double))
+		d, asked := developWith(
+			t,
+			model,
+			server,
+			objective,
+			noMaxTokens,
+			saying("def double(n): return 5"),
+			saying(double),
+		)
 		if d.State != contracts.DevelopmentSucceeded || len(d.Attempts) != 2 || *d.Usage.Tokens != 200 {
 			t.Fatalf("it is %s (%s) after %d attempts", d.State, d.Reason, len(d.Attempts))
 		}
@@ -119,7 +137,14 @@ func TestModelsAsTheyAreServed(t *testing.T) {
 func TestAnthropicsWorkspaceAndCache(t *testing.T) {
 	t.Parallel()
 	model := modeltest.Start(t)
-	server := devWith(t, []string{"ANTHROPIC_API_KEY=the-key", "ANTHROPIC_BASE_URL=" + model.AnthropicURL, "ANTHROPIC_WORKSPACE_ID=wrkspc_01"})
+	server := devWith(
+		t,
+		[]string{
+			"ANTHROPIC_API_KEY=the-key",
+			"ANTHROPIC_BASE_URL=" + model.AnthropicURL,
+			"ANTHROPIC_WORKSPACE_ID=wrkspc_01",
+		},
+	)
 	cached := saying(double)
 	cached.Input, cached.Cached, cached.Tokens = 4200, 2150, 4300
 	d, asked := developWith(t, model, server, strings.Repeat("Double n, as in f(x) = 2 * x. ", 250), cached)

@@ -51,13 +51,43 @@ func TestDevMovesItsToolsToAnotherPython(t *testing.T) {
 	composite := func(children, body string) string {
 		return "# /// script\n# [tool.qilbee]\n# calls = " + children + "\n# ///\nfrom qilbee import call\ndef run(): return " + body
 	}
-	qilbeetest.Ship(t, d.Client, "leaf", "import sys\ndef run(): return ['first', sys.version_info >= (3, 12)]", anything)
-	qilbeetest.Ship(t, d.Client, "locked", "# /// script\n# dependencies = ['lib']\n# ///\nimport lib\ndef run(): return lib.VERSION", anything)
-	qilbeetest.Ship(t, d.Client, "both", composite(`["leaf", "locked"]`, "call('leaf', {}) + [call('locked', {})]"), anything)
-	qilbeetest.Ship(t, d.Client, "leaf", "import sys\ndef run(): return ['second', sys.version_info >= (3, 12)]", anything)
+	qilbeetest.Ship(
+		t,
+		d.Client,
+		"leaf",
+		"import sys\ndef run(): return ['first', sys.version_info >= (3, 12)]",
+		anything,
+	)
+	qilbeetest.Ship(
+		t,
+		d.Client,
+		"locked",
+		"# /// script\n# dependencies = ['lib']\n# ///\nimport lib\ndef run(): return lib.VERSION",
+		anything,
+	)
+	qilbeetest.Ship(
+		t,
+		d.Client,
+		"both",
+		composite(`["leaf", "locked"]`, "call('leaf', {}) + [call('locked', {})]"),
+		anything,
+	)
+	qilbeetest.Ship(
+		t,
+		d.Client,
+		"leaf",
+		"import sys\ndef run(): return ['second', sys.version_info >= (3, 12)]",
+		anything,
+	)
 	// 3.12 dropped imp, and made sums of floats more exact.
 	qilbeetest.Ship(t, d.Client, "legacy", "import imp\ndef run(): return imp.PY_SOURCE", anything)
-	qilbeetest.Ship(t, d.Client, "total", "def run(): return sum([0.1, 0.2, 0.3])", `{"input": {}, "expected": 0.6000000000000001}`)
+	qilbeetest.Ship(
+		t,
+		d.Client,
+		"total",
+		"def run(): return sum([0.1, 0.2, 0.3])",
+		`{"input": {}, "expected": 0.6000000000000001}`,
+	)
 	qilbeetest.Ship(t, d.Client, "bill", composite(`["total"]`, "call('total', {})"), anything)
 	from := must(client.Collect(d.Profiles(t.Context())))[0].Name
 	d.Stop(syscall.SIGTERM)
@@ -70,7 +100,11 @@ func TestDevMovesItsToolsToAnotherPython(t *testing.T) {
 	t.Cleanup(func() { server.Stop(syscall.SIGTERM) })
 	d = dev{server, must(client.New(server.Config))}
 	awaitLine := func(text string) {
-		sandboxtest.Eventually(t, "dev says "+text, func() bool { return strings.Contains(string(must(os.ReadFile(log.Name()))), text) })
+		sandboxtest.Eventually(
+			t,
+			"dev says "+text,
+			func() bool { return strings.Contains(string(must(os.ReadFile(log.Name()))), text) },
+		)
 	}
 	call := func(tool string) (string, error) {
 		receipt, err := d.Call(t.Context(), client.NewID(), contracts.CallRequest{Tool: tool, Input: []byte(`{}`)})
@@ -90,10 +124,17 @@ func TestDevMovesItsToolsToAnotherPython(t *testing.T) {
 		t.Errorf("a tool that was left behind gave %v", err)
 	}
 	locked := must(d.Tool(t.Context(), "locked")).Release.Artifact
-	if lock := must(d.Artifact(t.Context(), "locked", string(locked))).Packages.Lock; !strings.Contains(lock, "shim==1.0") {
+	if lock := must(
+		d.Artifact(t.Context(), "locked", string(locked)),
+	).Packages.Lock; !strings.Contains(
+		lock,
+		"shim==1.0",
+	) {
 		t.Errorf("the new lock lacks what the new Python needs:\n%s", lock)
 	}
-	if err := decision.Verify(must(d.Export(t.Context(), must(d.Tool(t.Context(), "both")).Release.Decision))); err != nil {
+	if err := decision.Verify(
+		must(d.Export(t.Context(), must(d.Tool(t.Context(), "both")).Release.Decision)),
+	); err != nil {
 		t.Errorf("the composite's move does not verify: %v", err)
 	}
 
@@ -103,13 +144,18 @@ func TestDevMovesItsToolsToAnotherPython(t *testing.T) {
 		t.Fatalf("another move gave %d: %s", result.Status, result.Stdout)
 	}
 	bill, total := again.Tools[0], again.Tools[2]
-	if !strings.HasPrefix(bill.Reason, "its child total") || bill.Decision != total.Decision || len(must(client.Collect(d.Evaluations(t.Context(), "total")))) != 2 {
+	if !strings.HasPrefix(bill.Reason, "its child total") || bill.Decision != total.Decision ||
+		len(must(client.Collect(d.Evaluations(t.Context(), "total")))) != 2 {
 		t.Errorf("the rejection of total was not the one reason for both: %+v", again.Tools)
 	}
 
 	holdout := must(d.CreateHoldout(t.Context(), []contracts.Case{{Input: []byte(`{}`), Succeeds: true}}))
 	must(d.SetPolicy(t.Context(), "legacy", contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: holdout.Digest}))
-	_, err := d.Evaluate(t.Context(), "fix", contracts.EvaluationRequest{Tool: "legacy", Push: &contracts.PushRequest{Source: "def run(): return 1"}})
+	_, err := d.Evaluate(
+		t.Context(),
+		"fix",
+		contracts.EvaluationRequest{Tool: "legacy", Push: &contracts.PushRequest{Source: "def run(): return 1"}},
+	)
 	if !errors.Is(err, contracts.NoExecutor) || must(d.Policy(t.Context(), "legacy")).Attempts != 0 {
 		t.Errorf("a comparison with a baseline that cannot run gave %v", err)
 	}

@@ -74,12 +74,22 @@ func TestSealedVault(t *testing.T) {
 	if worked := time.Since(beforeSealing); worked < hold || !errors.Is(refusal, contracts.NoExecutor) {
 		t.Errorf("after %v: %v", worked, refusal)
 	}
-	if _, err := c.Call(t.Context(), "refused", running("", long)); !errors.Is(err, contracts.NoExecutor) || p.Dispatches("refused") > 0 {
+	if _, err := c.Call(
+		t.Context(),
+		"refused",
+		running("", long),
+	); !errors.Is(err, contracts.NoExecutor) ||
+		p.Dispatches("refused") > 0 {
 		t.Errorf("got %v", err)
 	}
 	marker.Lower()
 	p.expectOnce(t, must(c.Call(t.Context(), "begun", request)), contracts.StateSucceeded)
-	if report, err := p.Qilbeed("doctor", "--config", p.ConfigFile); err == nil || !strings.Contains(report, "vault operator unseal") {
+	if report, err := p.Qilbeed(
+		"doctor",
+		"--config",
+		p.ConfigFile,
+	); err == nil ||
+		!strings.Contains(report, "vault operator unseal") {
 		t.Errorf("doctor gave %v:\n%s", err, report)
 	}
 
@@ -106,7 +116,10 @@ func TestAQuietTenantDuringAFlood(t *testing.T) {
 		flood.Go(func() {
 			for c := once(p.servers[i%2], flooder); !over.Load(); {
 				_, err := c.Call(t.Context(), client.NewID(), endless)
-				if refusal, ok := errors.AsType[*contracts.Error](err); ok && refusal.Code == contracts.Overloaded && refusal.RetryAfter > 0 {
+				if refusal, ok := errors.AsType[*contracts.Error](
+					err,
+				); ok && refusal.Code == contracts.Overloaded &&
+					refusal.RetryAfter > 0 {
 					refused.Add(1)
 					time.Sleep(refusal.RetryAfter) // as a client is asked to
 				} else if err != nil {
@@ -118,7 +131,11 @@ func TestAQuietTenantDuringAFlood(t *testing.T) {
 	}
 	defer flood.Wait()
 	defer over.Store(true)
-	sandboxtest.Eventually(t, "the flood has all that it can get", func() bool { return refused.Load() > 0 && len(marker.Processes()) == 6 })
+	sandboxtest.Eventually(
+		t,
+		"the flood has all that it can get",
+		func() bool { return refused.Load() > 0 && len(marker.Processes()) == 6 },
+	)
 	for i := range 30 {
 		if _, err := succeeds(t, once(p.servers[i%2], p.Token)); err != nil {
 			t.Error(err)
@@ -149,21 +166,34 @@ func TestSpreadDrainAndRetire(t *testing.T) {
 
 	active := state(contracts.ExecutorRetired)
 	must(0, state(contracts.ExecutorDraining))
-	if busy := state(contracts.ExecutorRetired); !errors.Is(active, contracts.ExecutorInUse) || !errors.Is(busy, contracts.ExecutorInUse) || spread()["one"] > 0 {
+	if busy := state(
+		contracts.ExecutorRetired,
+	); !errors.Is(active, contracts.ExecutorInUse) || !errors.Is(busy, contracts.ExecutorInUse) ||
+		spread()["one"] > 0 {
 		t.Errorf("retiring gave %v and %v, or a draining executor got a call", active, busy)
 	}
 	// The other server may not have heard of the drain yet. Nothing that it sends may be stranded.
 	for i := range 8 {
 		must(p.b.Call(t.Context(), fmt.Sprint("racing-", i), running("", 0)))
 	}
-	sandboxtest.Eventually(t, "only its call is in the way", func() bool { return strings.Contains(fmt.Sprint(state(contracts.ExecutorRetired)), "holds calls") })
+	sandboxtest.Eventually(
+		t,
+		"only its call is in the way",
+		func() bool { return strings.Contains(fmt.Sprint(state(contracts.ExecutorRetired)), "holds calls") },
+	)
 	marker.Lower()
 	sandboxtest.Eventually(t, "it can be retired", func() bool { return state(contracts.ExecutorRetired) == nil })
 	p.expectOnce(t, must(p.a.Call(t.Context(), "held", request)), contracts.StateSucceeded)
 	for i := range 8 {
 		p.expectOnce(t, must(p.a.Status(t.Context(), fmt.Sprint("racing-", i), long)), contracts.StateSucceeded)
 	}
-	if list := p.Qilbee(p.servers[1], "", "executor", "list"); state(contracts.ExecutorActive) == nil || !regexp.MustCompile(`one +retired .*\ntwo +active .* healthy`).MatchString(list) {
+	if list := p.Qilbee(
+		p.servers[1],
+		"",
+		"executor",
+		"list",
+	); state(contracts.ExecutorActive) == nil ||
+		!regexp.MustCompile(`one +retired .*\ntwo +active .* healthy`).MatchString(list) {
 		t.Errorf("it came back, or the list is:\n%s", list)
 	}
 	for _, action := range []string{"key.bootstrap", "executor.register", "executor.drain", "executor.resume", "executor.retire", "profile.create", "tool.publish"} {

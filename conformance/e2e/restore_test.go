@@ -42,9 +42,24 @@ func newSupplier(t *testing.T, server client.Config) *supplier {
 	}))
 	t.Cleanup(site.Close)
 	folder := t.TempDir()
-	source := fmt.Sprintf("import urllib.request\ndef order(item: str) -> int:\n    return urllib.request.urlopen(%q + item).status\n", site.URL+"/")
-	shipped := must(bin.Qilbee(t.Context(), server, nil, "ship", writeFile(t, folder, "order.py", source), "--allow-host", site.Listener.Addr().String(), "--live-eval",
-		"--cases", writeFile(t, folder, "cases.jsonl", `{"input": {"item": "sample"}, "expected": 200}`)))
+	source := fmt.Sprintf(
+		"import urllib.request\ndef order(item: str) -> int:\n    return urllib.request.urlopen(%q + item).status\n",
+		site.URL+"/",
+	)
+	shipped := must(
+		bin.Qilbee(
+			t.Context(),
+			server,
+			nil,
+			"ship",
+			writeFile(t, folder, "order.py", source),
+			"--allow-host",
+			site.Listener.Addr().String(),
+			"--live-eval",
+			"--cases",
+			writeFile(t, folder, "cases.jsonl", `{"input": {"item": "sample"}, "expected": 200}`),
+		),
+	)
 	if shipped.Status != 0 {
 		t.Fatalf("%s", shipped.Stderr)
 	}
@@ -52,7 +67,15 @@ func newSupplier(t *testing.T, server client.Config) *supplier {
 }
 
 func (s *supplier) order(c *client.Client, id, item string) (contracts.Receipt, error) {
-	return c.Call(s.Context(), id, contracts.CallRequest{Tool: "order", Input: fmt.Appendf(nil, `{"item": %q}`, item), WaitMS: new(long.Milliseconds())})
+	return c.Call(
+		s.Context(),
+		id,
+		contracts.CallRequest{
+			Tool:   "order",
+			Input:  fmt.Appendf(nil, `{"item": %q}`, item),
+			WaitMS: new(long.Milliseconds()),
+		},
+	)
 }
 
 // expectOneEffect retries calls whose items are their IDs.
@@ -60,7 +83,11 @@ func (s *supplier) expectOneEffect(c *client.Client, first ...contracts.Receipt)
 	s.Helper()
 	for _, before := range first {
 		after := must(s.order(c, before.ID, before.ID))
-		if diff := cmp.Diff(before.Evidence, after.Evidence); diff != "" || after.State != contracts.StateSucceeded || *after.Release != 1 {
+		if diff := cmp.Diff(
+			before.Evidence,
+			after.Evidence,
+		); diff != "" || after.State != contracts.StateSucceeded ||
+			*after.Release != 1 {
 			s.Errorf("a retry of %s gave %+v\n%s", before.ID, after, diff)
 		}
 		if _, err := s.order(c, before.ID, "other"); !errors.Is(err, contracts.IdempotencyConflict) {
@@ -98,7 +125,8 @@ func awaitCollection(t *testing.T, dir string) {
 	defer journal.Close()
 	sandboxtest.Eventually(t, "the results are acknowledged", func() bool {
 		var kept int
-		return journal.Get(&kept, `SELECT count(*) FROM operations WHERE ended AND acknowledged_ms IS NULL`) == nil && kept == 0
+		return journal.Get(&kept, `SELECT count(*) FROM operations WHERE ended AND acknowledged_ms IS NULL`) == nil &&
+			kept == 0
 	})
 }
 
@@ -123,7 +151,9 @@ func TestRestoringSQLite(t *testing.T) {
 	if _, err := d.Status(t.Context(), "lost", 0); !errors.Is(err, contracts.RestorePending) {
 		t.Errorf("the status of a lost call is %v", err)
 	}
-	if retry := must(bin.Qilbee(t.Context(), d.Config, nil, "call", "order", `{"item": "lost"}`, "--id", "lost")); retry.Status != 3 {
+	if retry := must(
+		bin.Qilbee(t.Context(), d.Config, nil, "call", "order", `{"item": "lost"}`, "--id", "lost"),
+	); retry.Status != 3 {
 		t.Errorf("a retry exits with %d, which does not say that it may have run", retry.Status)
 	}
 	qilbeed(t, true, "recovered 1 call from", "restore", "--data", data)
@@ -190,9 +220,16 @@ func TestRestoringPostgreSQL(t *testing.T) {
 	sandboxtest.Eventually(t, "calls can run", pending(0))
 	s.expectOneEffect(server.Client, append(lost, must(s.order(server.Client, "new", "new")))...)
 
-	told := slices.DeleteFunc(must(client.Collect(must(client.New(tenant)).Audit(t.Context()))), func(e contracts.AuditEntry) bool { return e.Action != "restore.acknowledge" })
+	told := slices.DeleteFunc(
+		must(client.Collect(must(client.New(tenant)).Audit(t.Context()))),
+		func(e contracts.AuditEntry) bool { return e.Action != "restore.acknowledge" },
+	)
 	for _, entry := range told {
-		from, to := must(time.Parse(time.RFC3339, entry.Detail["lost_after"])), must(time.Parse(time.RFC3339, entry.Detail["lost_before"]))
+		from, to := must(
+			time.Parse(time.RFC3339, entry.Detail["lost_after"]),
+		), must(
+			time.Parse(time.RFC3339, entry.Detail["lost_before"]),
+		)
 		if from.After(backedUp) || to.Before(lastLost.Truncate(time.Second)) {
 			t.Errorf("the loss was from %v to %v, and the tenant is told %v", backedUp, lastLost, entry.Detail)
 		}
@@ -214,7 +251,13 @@ func TestAnOldBackupIsRestoredWithAWarning(t *testing.T) {
 	shipScript(t, d.Client)
 	awaitCollection(t, filepath.Join(data, "executor"))
 	d.Stop(syscall.SIGTERM)
-	aged := must(journal.Open(t.Context(), filepath.Join(data, "executor", "journal.db"), must(identity.Dir(filepath.Join(data, "executor")).Key())))
+	aged := must(
+		journal.Open(
+			t.Context(),
+			filepath.Join(data, "executor", "journal.db"),
+			must(identity.Dir(filepath.Join(data, "executor")).Key()),
+		),
+	)
 	must(0, errors.Join(aged.Prune(t.Context(), time.Now().Add(time.Hour)), aged.Close()))
 	qilbeed(t, true, "has forgotten lost calls from before", "restore", "--data", data, "--from", backup)
 }
@@ -222,11 +265,20 @@ func TestAnOldBackupIsRestoredWithAWarning(t *testing.T) {
 func TestServeMigratesOnlyWhenTold(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, bin, "")
-	must(0, os.WriteFile(c.ConfigFile, append([]byte("listen = \"127.0.0.1:0\"\n"), must(os.ReadFile(c.ConfigFile))...), 0o600))
+	must(
+		0,
+		os.WriteFile(
+			c.ConfigFile,
+			append([]byte("listen = \"127.0.0.1:0\"\n"), must(os.ReadFile(c.ConfigFile))...),
+			0o600,
+		),
+	)
 	db := sqlx.MustOpen("postgres", c.Database.URL)
 	defer db.Close()
 	// This is the database before its first migration.
-	db.MustExec(`DROP TABLE records, commit_tokens CASCADE; DROP FUNCTION commit_changes, refuse_change; DELETE FROM qilbee_migrations WHERE version_id > 0`)
+	db.MustExec(
+		`DROP TABLE records, commit_tokens CASCADE; DROP FUNCTION commit_changes, refuse_change; DELETE FROM qilbee_migrations WHERE version_id > 0`,
+	)
 	qilbeed(t, false, "has schema version 0, and this program needs", "serve", "--config", c.ConfigFile)
 	qilbeed(t, true, "up to date", "migrate", "--config", c.ConfigFile)
 	if status := statusOf(c.Serve().URL + "/healthz"); status != http.StatusOK {

@@ -35,7 +35,11 @@ func TestEachRoleAlone(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, bin, "")
 	api, gateway := c.Serve("QILBEED_ROLES=api"), c.Serve("QILBEED_ROLES=gateway")
-	sandboxtest.Eventually(t, "it is ready with no executor, so that one can be registered", func() bool { return statusOf(api.URL+"/readyz") == http.StatusOK })
+	sandboxtest.Eventually(
+		t,
+		"it is ready with no executor, so that one can be registered",
+		func() bool { return statusOf(api.URL+"/readyz") == http.StatusOK },
+	)
 	worker := c.Serve("QILBEED_ROLES=worker")
 	c.AddExecutor("one", []*cluster.Server{api, gateway, worker})
 	shipScript(t, api.Client)
@@ -48,7 +52,11 @@ func TestEachRoleAlone(t *testing.T) {
 		t.Errorf("outside their roles, the servers gave %v and %v", errCall, errRead)
 	}
 	must(0, worker.Start(t.Context()))
-	sandboxtest.Eventually(t, "the worker totals the call", func() bool { return regexp.MustCompile(`script +admin +1 `).MatchString(c.Qilbee(api, "", "usage")) })
+	sandboxtest.Eventually(
+		t,
+		"the worker totals the call",
+		func() bool { return regexp.MustCompile(`script +admin +1 `).MatchString(c.Qilbee(api, "", "usage")) },
+	)
 	if settled := gateway.Metric(`qilbee_calls_settled_total{state="succeeded",tenant="operator"}`); settled != 1 {
 		t.Errorf("the gateway settled %v calls", settled)
 	}
@@ -57,12 +65,19 @@ func TestEachRoleAlone(t *testing.T) {
 func TestBootstrapAndDoctor(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, bin, "")
-	if token, err := c.Qilbeed("bootstrap", "--config", c.ConfigFile); token != "" || err == nil || !strings.Contains(err.Error(), "--recover") {
+	if token, err := c.Qilbeed(
+		"bootstrap",
+		"--config",
+		c.ConfigFile,
+	); token != "" || err == nil ||
+		!strings.Contains(err.Error(), "--recover") {
 		t.Errorf("a second bootstrap gave %q, %v", token, err)
 	}
 	doctor := func(healthy bool, says string, args ...string) {
 		t.Helper()
-		if report, err := c.Qilbeed(append([]string{"doctor"}, args...)...); (err == nil) != healthy || !strings.Contains(report, says) {
+		if report, err := c.Qilbeed(
+			append([]string{"doctor"}, args...)...); (err == nil) != healthy ||
+			!strings.Contains(report, says) {
 			t.Errorf("doctor gave %v, want %q in:\n%s", err, says, report)
 		}
 	}
@@ -80,7 +95,10 @@ func TestBootstrapAndDoctor(t *testing.T) {
 	doctor(false, "check that it is running at", "--config", c.ConfigFile)
 	must(0, c.Database.Crash(t.Context()))
 	doctor(false, "check that PostgreSQL is running", "--config", c.ConfigFile)
-	if status := statusOf(server.URL + "/readyz"); status != http.StatusServiceUnavailable || server.Metric("qilbee_database_up") != 0 {
+	if status := statusOf(
+		server.URL + "/readyz",
+	); status != http.StatusServiceUnavailable ||
+		server.Metric("qilbee_database_up") != 0 {
 		t.Errorf("with no database, /readyz is %d", status)
 	}
 }
@@ -91,7 +109,14 @@ func certificate(t *testing.T) (certFile, keyFile string) {
 	source.Close()
 	certFile, keyFile = filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
 	key := must(x509.MarshalPKCS8PrivateKey(source.TLS.Certificates[0].PrivateKey))
-	must(0, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: source.Certificate().Raw}), 0o644))
+	must(
+		0,
+		os.WriteFile(
+			certFile,
+			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: source.Certificate().Raw}),
+			0o644,
+		),
+	)
 	must(0, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 	return certFile, keyFile
 }
@@ -102,7 +127,10 @@ func TestTLSFromClientToExecutor(t *testing.T) {
 	cert, key := certificate(t)
 	trusting := c.Serve("QILBEED_TLS_CERT_FILE="+cert, "QILBEED_TLS_KEY_FILE="+key, "QILBEED_EXECUTORS_CA_FILE="+cert)
 	executor := c.StartExecutor("one", "--tls-cert", cert, "--tls-key", key)
-	if _, err := trusting.Client.Me(t.Context()); !errors.Is(err, contracts.Unavailable) || !strings.HasPrefix(executor.URL, "https://") {
+	if _, err := trusting.Client.Me(
+		t.Context(),
+	); !errors.Is(err, contracts.Unavailable) ||
+		!strings.HasPrefix(executor.URL, "https://") {
 		t.Errorf("a client that does not trust the certificate got %v", err)
 	}
 	trusting.Config.CAFile = cert
@@ -112,7 +140,11 @@ func TestTLSFromClientToExecutor(t *testing.T) {
 	must(succeeds(t, secure))
 
 	wary := c.Serve()
-	sandboxtest.Eventually(t, "a server that does not trust it says so", func() bool { return strings.Contains(c.Qilbee(wary, "", "executor", "list"), "certificate") })
+	sandboxtest.Eventually(
+		t,
+		"a server that does not trust it says so",
+		func() bool { return strings.Contains(c.Qilbee(wary, "", "executor", "list"), "certificate") },
+	)
 
 	// These stop before they listen.
 	must(0, os.Chmod(key, 0o644))
@@ -141,11 +173,26 @@ func TestTelemetryFollowsACallAndHoldsNoSecret(t *testing.T) {
 	server := c.Serve()
 	executor := c.AddExecutor("one", []*cluster.Server{server}, "--otlp-endpoint", sink.URL)
 	shipScript(t, server.Client)
-	agent := must(server.Client.CreateKey(t.Context(), "agent", contracts.Grant{Subject: "agent", Scopes: []string{"*"}, Capabilities: []contracts.Capability{"invoke"}}))
+	agent := must(
+		server.Client.CreateKey(
+			t.Context(),
+			"agent",
+			contracts.Grant{Subject: "agent", Scopes: []string{"*"}, Capabilities: []contracts.Capability{"invoke"}},
+		),
+	)
 
 	const traceID, payload = "0123456789abcdef0123456789abcdef", "planted-payload"
-	call := exec.Command(filepath.Join(string(bin), "qilbee"), "call", "script", `{"code": "print('`+payload+`'); value = '`+payload+`'"}`)
-	call.Env = []string{"QILBEE_URL=" + server.URL, "QILBEE_TOKEN=" + agent.Token, "TRACEPARENT=00-" + traceID + "-0123456789abcdef-01"}
+	call := exec.Command(
+		filepath.Join(string(bin), "qilbee"),
+		"call",
+		"script",
+		`{"code": "print('`+payload+`'); value = '`+payload+`'"}`,
+	)
+	call.Env = []string{
+		"QILBEE_URL=" + server.URL,
+		"QILBEE_TOKEN=" + agent.Token,
+		"TRACEPARENT=00-" + traceID + "-0123456789abcdef-01",
+	}
 	must(call.Output())
 
 	// Things go wrong with the credentials in hand, since that is when they get printed.
@@ -153,9 +200,21 @@ func TestTelemetryFollowsACallAndHoldsNoSecret(t *testing.T) {
 	var responses string
 	note := func(answer any, err error) { responses += fmt.Sprintf("%+v %v\n", answer, err) }
 	for _, url := range []string{executor.Front, "http://127.0.0.1:" + strconv.Itoa(cluster.FreePort()), "http://x:" + credential + "@127.0.0.1", server.URL} {
-		note(server.Client.RegisterExecutor(t.Context(), "two", contracts.ExecutorRequest{URL: url, Credential: credential, PublicKey: "wrong"}))
+		note(
+			server.Client.RegisterExecutor(
+				t.Context(),
+				"two",
+				contracts.ExecutorRequest{URL: url, Credential: credential, PublicKey: "wrong"},
+			),
+		)
 	}
-	note(server.Client.Call(t.Context(), "bad", contracts.CallRequest{Tool: "script", Input: []byte(`{"` + payload + `": 1}`)}))
+	note(
+		server.Client.Call(
+			t.Context(),
+			"bad",
+			contracts.CallRequest{Tool: "script", Input: []byte(`{"` + payload + `": 1}`)},
+		),
+	)
 	note(once(server, agent.Token).Tool(t.Context(), "script"))
 	note(once(server, agent.Token+"x").Me(t.Context()))
 	note(client.Collect(server.Client.Executors(t.Context())))
@@ -168,10 +227,22 @@ func TestTelemetryFollowsACallAndHoldsNoSecret(t *testing.T) {
 	db := sqlx.MustOpen("postgres", c.Database.URL)
 	defer db.Close()
 	var tables string
-	must(0, db.Get(&tables, `SELECT string_agg(concat(id, encode(value, 'escape')), ' ') || (SELECT string_agg(token, ' ') FROM commit_tokens) FROM records`))
+	must(
+		0,
+		db.Get(
+			&tables,
+			`SELECT string_agg(concat(id, encode(value, 'escape')), ' ') || (SELECT string_agg(token, ' ') FROM commit_tokens) FROM records`,
+		),
+	)
 	journal := string(must(os.ReadFile(filepath.Join(executor.Dir, "journal.db"))))
 	password, _ := must(url.Parse(c.Database.URL)).User.Password()
-	secrets := []string{credential, c.Token, agent.Token, password, strings.TrimSpace(string(must(os.ReadFile(c.Login.SecretIDFile))))}
+	secrets := []string{
+		credential,
+		c.Token,
+		agent.Token,
+		password,
+		strings.TrimSpace(string(must(os.ReadFile(c.Login.SecretIDFile)))),
+	}
 
 	mu.Lock()
 	defer mu.Unlock()
@@ -182,7 +253,8 @@ func TestTelemetryFollowsACallAndHoldsNoSecret(t *testing.T) {
 		"responses": {responses, "failed its probe", true}, "tables": {tables, payload, true}, "journal": {journal, "operator/default", true},
 		"logs": {server.Log() + executor.Log(), traceID, false}, "metrics": {metrics, `operation="call"`, false}, "traces": {string(exported), "qilbee.tenant", false},
 	} {
-		if !strings.Contains(found.text, found.proof) || (!found.holdsPayloads && strings.Contains(found.text, payload)) {
+		if !strings.Contains(found.text, found.proof) ||
+			(!found.holdsPayloads && strings.Contains(found.text, payload)) {
 			t.Errorf("the %s lack %q, or hold a payload", place, found.proof)
 		}
 		for i, secret := range secrets {
@@ -199,7 +271,9 @@ func TestTelemetryFollowsACallAndHoldsNoSecret(t *testing.T) {
 	for _, resource := range request.GetResourceSpans() {
 		for _, span := range resource.GetScopeSpans()[0].GetSpans() {
 			if self := hex.EncodeToString(span.GetSpanId()); hex.EncodeToString(span.GetTraceId()) == traceID {
-				if names[self], parents[self] = span.GetName(), hex.EncodeToString(span.GetParentSpanId()); span.GetName() == "run" {
+				if names[self], parents[self] = span.GetName(), hex.EncodeToString(
+					span.GetParentSpanId(),
+				); span.GetName() == "run" {
 					id = self
 				}
 			}
@@ -209,7 +283,10 @@ func TestTelemetryFollowsACallAndHoldsNoSecret(t *testing.T) {
 	for ; names[id] != ""; id = parents[id] {
 		chain = append(chain, names[id])
 	}
-	if got := strings.Join(append(chain, id), " < "); got != "run < serve /v1/dispatch < executor /v1/dispatch < call < 0123456789abcdef" {
+	if got := strings.Join(
+		append(chain, id),
+		" < ",
+	); got != "run < serve /v1/dispatch < executor /v1/dispatch < call < 0123456789abcdef" {
 		t.Errorf("the trace is %s", got)
 	}
 }

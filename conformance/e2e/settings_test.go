@@ -28,12 +28,17 @@ func TestTracesFollowOpenTelemetrysConventions(t *testing.T) {
 		received.Store(r.URL.Path + " " + string(must(io.ReadAll(r.Body))))
 	}))
 	t.Cleanup(collector.Close)
-	server := cluster.New(t, bin, "").Serve("QILBEED_TELEMETRY_OTLP_ENDPOINT="+collector.URL+"/otlp/v1/traces",
-		"OTEL_SERVICE_NAME=tools-eu", "OTEL_RESOURCE_ATTRIBUTES=deployment.environment=staging", "OTEL_BSP_SCHEDULE_DELAY=10")
+	server := cluster.New(t, bin, "").Serve(
+		"QILBEED_TELEMETRY_OTLP_ENDPOINT="+collector.URL+"/otlp/v1/traces",
+		"OTEL_SERVICE_NAME=tools-eu",
+		"OTEL_RESOURCE_ATTRIBUTES=deployment.environment=staging",
+		"OTEL_BSP_SCHEDULE_DELAY=10",
+	)
 	must(server.Client.Me(t.Context()))
 	sandboxtest.Eventually(t, "a span arrives", func() bool { return received.Load() != nil })
 	got := received.Load().(string)
-	if !strings.HasPrefix(got, "/otlp/v1/traces ") || !strings.Contains(got, "tools-eu") || !strings.Contains(got, "staging") {
+	if !strings.HasPrefix(got, "/otlp/v1/traces ") || !strings.Contains(got, "tools-eu") ||
+		!strings.Contains(got, "staging") {
 		t.Errorf("the collector got %q", got)
 	}
 }

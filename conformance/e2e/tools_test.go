@@ -113,16 +113,23 @@ func TestToolWithHTTPSAndAToken(t *testing.T) {
 	t.Parallel()
 	first, second := "first-"+rand.Text(), "second-"+rand.Text()
 	api := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, map[string]string{"Bearer " + first: "old", "Bearer " + second: "new"}[r.Header.Get("Authorization")])
+		io.WriteString(
+			w,
+			map[string]string{"Bearer " + first: "old", "Bearer " + second: "new"}[r.Header.Get("Authorization")],
+		)
 	}))
 	defer api.Close()
 	var strayed atomic.Bool
-	unlisted := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { strayed.Store(true) }))
+	unlisted := httptest.NewTLSServer(
+		http.HandlerFunc(func(http.ResponseWriter, *http.Request) { strayed.Store(true) }),
+	)
 	defer unlisted.Close()
 
 	data, folder := t.TempDir(), t.TempDir()
 	var serverLog bytes.Buffer
-	server := must(bin.Dev(context.Background(), io.MultiWriter(&serverLog, t.Output()), data, "--ca-file", trustAlso(t, api)))
+	server := must(
+		bin.Dev(context.Background(), io.MultiWriter(&serverLog, t.Output()), data, "--ca-file", trustAlso(t, api)),
+	)
 	defer server.Stop(syscall.SIGTERM)
 	term := terminal{t: t, server: server.Config}
 	input := func(url, how string) string { return fmt.Sprintf(`{"url": %q, "how": %q}`, url, how) }
@@ -132,15 +139,33 @@ func TestToolWithHTTPSAndAToken(t *testing.T) {
 	}
 
 	host := api.Listener.Addr().String()
-	ship := []string{"ship", writeFile(t, folder, "fetch.py", fetchTool), "--allow-host", host, "--secret", "API_TOKEN", "--live-eval"}
+	ship := []string{
+		"ship",
+		writeFile(t, folder, "fetch.py", fetchTool),
+		"--allow-host",
+		host,
+		"--secret",
+		"API_TOKEN",
+		"--live-eval",
+	}
 	writeFile(t, folder, "fetch.cases.jsonl", `{"input": `+input(api.URL, "requests")+`, "expected": "old"}`)
 	term.pipe(first+"\n", 0, "secret", "set", "API_TOKEN")
 	term.run(0, ship...)
 	for _, library := range []string{"requests", "urllib", "httpx"} {
-		if r := call(0, api.URL, library); string(r.Output) != `"old"` || !slices.Equal(r.Hosts.Reached, []string{host}) {
+		if r := call(
+			0,
+			api.URL,
+			library,
+		); string(r.Output) != `"old"` ||
+			!slices.Equal(r.Hosts.Reached, []string{host}) {
 			t.Errorf("%s gave %s, with %+v", library, r.Output, r.Hosts)
 		}
-		if r := call(1, unlisted.URL, library); strayed.Load() || !slices.Equal(r.Hosts.Refused, []string{unlisted.Listener.Addr().String()}) {
+		if r := call(
+			1,
+			unlisted.URL,
+			library,
+		); strayed.Load() ||
+			!slices.Equal(r.Hosts.Refused, []string{unlisted.Listener.Addr().String()}) {
 			t.Errorf("%s on an unlisted host gave %+v", library, r.Hosts)
 		}
 	}
@@ -150,7 +175,12 @@ func TestToolWithHTTPSAndAToken(t *testing.T) {
 		t.Errorf("after a rotation, release %d gave %s", *r.Release, r.Output)
 	}
 
-	if r := call(1, api.URL, "raise"); !strings.Contains(r.Logs, "the token is") || !strings.Contains(r.Error.Message, "bad token") {
+	if r := call(
+		1,
+		api.URL,
+		"raise",
+	); !strings.Contains(r.Logs, "the token is") ||
+		!strings.Contains(r.Error.Message, "bad token") {
 		t.Errorf("more than the token is missing: %q, %+v", r.Logs, r.Error)
 	}
 	if r := call(1, api.URL, "return"); r.Error.Code != contracts.FailSecretInOutput {
@@ -181,7 +211,10 @@ func databasesIn(t *testing.T, folder string) map[string][]byte {
 	found := map[string][]byte{}
 	err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
-			if content := must(os.ReadFile(path)); bytes.HasPrefix(content, []byte("SQLite format 3")) || strings.HasSuffix(path, "-wal") {
+			if content := must(
+				os.ReadFile(path),
+			); bytes.HasPrefix(content, []byte("SQLite format 3")) ||
+				strings.HasSuffix(path, "-wal") {
 				found[path] = content
 			}
 		}
@@ -207,7 +240,18 @@ func TestWeatherExample(t *testing.T) {
 
 	term := terminal{t: t, server: startDev(t, t.TempDir()).Config}
 	term.pipe("example-token\n", 0, "secret", "set", "WEATHER_TOKEN")
-	term.run(0, "ship", example+"weather.py", "--allow-host", host, "--secret", "WEATHER_TOKEN", "--live-eval", "--cases", writeFile(t, t.TempDir(), "cases.jsonl", cases))
+	term.run(
+		0,
+		"ship",
+		example+"weather.py",
+		"--allow-host",
+		host,
+		"--secret",
+		"WEATHER_TOKEN",
+		"--live-eval",
+		"--cases",
+		writeFile(t, t.TempDir(), "cases.jsonl", cases),
+	)
 	if got := term.run(0, "call", "weather", `{"city": "Oslo", "base_url": "http://`+host+`"}`); got != "-3.0" {
 		t.Errorf("Oslo is at %s", got)
 	}
@@ -232,7 +276,8 @@ func TestShipTwentyTools(t *testing.T) {
 	start := time.Now()
 	printed := term.run(0, "ship", folder)
 	t.Log("twenty tools took", time.Since(start))
-	if strings.Count(printed, "is at release 1, on 2 cases") != 20 || !strings.HasSuffix(printed, "20 of 20 tools released") {
+	if strings.Count(printed, "is at release 1, on 2 cases") != 20 ||
+		!strings.HasSuffix(printed, "20 of 20 tools released") {
 		t.Errorf("ship printed:\n%s", printed)
 	}
 	if got := term.run(0, "call", "add19", `{"n": 1}`); got != "20" {

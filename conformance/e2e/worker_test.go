@@ -61,7 +61,10 @@ func holdWorkerAt(t *testing.T, server dev, scope string, at step) stage {
 		proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 		front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
-			if r.Body = io.NopCloser(bytes.NewReader(body)); strings.Contains(r.URL.String()+string(body), at.text) && seen.Add(1) == at.nth {
+			if r.Body = io.NopCloser(
+				bytes.NewReader(body),
+			); strings.Contains(r.URL.String()+string(body), at.text) &&
+				seen.Add(1) == at.nth {
 				close(reached)
 				select {
 				case <-s.proceed:
@@ -74,16 +77,41 @@ func holdWorkerAt(t *testing.T, server dev, scope string, at step) stage {
 		t.Cleanup(front.Close)
 		return front.URL
 	}
-	key := must(s.CreateKey(t.Context(), scope, contracts.Grant{Subject: "worker", Scopes: []string{scope}, Capabilities: []contracts.Capability{contracts.CanReport}}))
+	key := must(
+		s.CreateKey(
+			t.Context(),
+			scope,
+			contracts.Grant{
+				Subject:      "worker",
+				Scopes:       []string{scope},
+				Capabilities: []contracts.Capability{contracts.CanReport},
+			},
+		),
+	)
 	env, modelURL := []string{"QILBEE_URL=" + gate(server.URL), "QILBEE_TOKEN=" + key.Token}, gate(s.model.OpenAIURL)
 	start := func() *programs.Process {
-		worker := must(bin.Start(context.Background(), t.Output(), env, "developer", "--model-url", modelURL, "--model", "scripted", "--lease", "4s"))
+		worker := must(
+			bin.Start(
+				context.Background(),
+				t.Output(),
+				env,
+				"developer",
+				"--model-url",
+				modelURL,
+				"--model",
+				"scripted",
+				"--lease",
+				"4s",
+			),
+		)
 		t.Cleanup(func() { worker.Stop(syscall.SIGKILL) })
 		return worker
 	}
 	s.worker, s.restart = start(), func() { start() }
 	must(s.Develop(t.Context(), "work", contracts.DevelopmentRequest{
-		Tool: "double", Objective: "Double a number", Cases: []contracts.Case{{Input: []byte(`{"n": 2}`), Expected: []byte(`4`)}},
+		Tool:      "double",
+		Objective: "Double a number",
+		Cases:     []contracts.Case{{Input: []byte(`{"n": 2}`), Expected: []byte(`4`)}},
 	}))
 	<-reached
 	return s
@@ -108,7 +136,8 @@ func TestAWorkerInterruptedAtEachStep(t *testing.T) {
 			s.restart()
 			d := s.end(t)
 			lost := slices.IndexFunc(d.Attempts, func(a contracts.DevelopmentAttempt) bool { return a.Tokens == nil })
-			if d.State != contracts.DevelopmentSucceeded || (lost >= 0) != at.lost || len(s.model.Requests()) > len(d.Attempts) {
+			if d.State != contracts.DevelopmentSucceeded || (lost >= 0) != at.lost ||
+				len(s.model.Requests()) > len(d.Attempts) {
 				t.Fatalf("after %d model calls, it is %+v", len(s.model.Requests()), d)
 			}
 			if at.lost && (d.Usage.Tokens != nil || *d.Usage.Charged != d.Usage.AtLeast+*d.Attempts[lost].MaxTokens) {
@@ -124,7 +153,9 @@ func TestAWorkerInterruptedAtEachStep(t *testing.T) {
 			}
 			d := s.end(t)
 			beaten := at.name == "answered-again" && d.State == contracts.DevelopmentSucceeded
-			if before.State != contracts.DevelopmentCancelling || (d.State != contracts.DevelopmentCancelled && !beaten) || len(d.Attempts) != len(before.Attempts) {
+			if before.State != contracts.DevelopmentCancelling ||
+				(d.State != contracts.DevelopmentCancelled && !beaten) ||
+				len(d.Attempts) != len(before.Attempts) {
 				t.Errorf("it was %s, and is %+v", before.State, d)
 			}
 		})
@@ -135,7 +166,16 @@ func TestAWorkerRefusesAStrongerKey(t *testing.T) {
 	t.Parallel()
 	server := startDev(t, t.TempDir())
 	var log bytes.Buffer
-	_, err := bin.Start(t.Context(), &log, []string{"QILBEE_URL=" + server.URL, "QILBEE_TOKEN=" + server.Token}, "developer", "--model-url", modeltest.Start(t).OpenAIURL, "--model", "scripted")
+	_, err := bin.Start(
+		t.Context(),
+		&log,
+		[]string{"QILBEE_URL=" + server.URL, "QILBEE_TOKEN=" + server.Token},
+		"developer",
+		"--model-url",
+		modeltest.Start(t).OpenAIURL,
+		"--model",
+		"scripted",
+	)
 	if err == nil || !strings.Contains(log.String(), "--can report") {
 		t.Errorf("it gave %v: %s", err, &log)
 	}
@@ -143,16 +183,31 @@ func TestAWorkerRefusesAStrongerKey(t *testing.T) {
 
 func TestAWorkerReadsItsModelsKeyFromVault(t *testing.T) {
 	t.Parallel()
-	server, keeper, model := startDev(t, t.TempDir()), vaulttest.Start(t), modeltest.Start(t, saying(double), saying(double))
+	server, keeper, model := startDev(
+		t,
+		t.TempDir(),
+	), vaulttest.Start(
+		t,
+	), modeltest.Start(
+		t,
+		saying(double),
+		saying(double),
+	)
 	term := terminal{t: t, server: server.Config}
 	login := keeper.Token("1h")
 	secrets := must(vault.Open(t.Context(), vault.Config{Address: keeper.Address, Login: login}))
 	defer secrets.Close()
 	must(0, secrets.Put(t.Context(), "model-key", "first-key"))
 
-	env := []string{"QILBEE_URL=" + server.URL, "QILBEE_TOKEN=" + term.run(0, "key", "create", "--subject", "worker", "--can", "report"), "OPENAI_API_KEY=not-for-this-url"}
-	worker := must(bin.Start(t.Context(), t.Output(), env, "developer", "--model-url", model.OpenAIURL, "--model", "scripted",
-		"--key-secret", "model-key", "--vault-address", keeper.Address, "--vault-token-file", login.TokenFile))
+	env := []string{
+		"QILBEE_URL=" + server.URL,
+		"QILBEE_TOKEN=" + term.run(0, "key", "create", "--subject", "worker", "--can", "report"),
+		"OPENAI_API_KEY=not-for-this-url",
+	}
+	worker := must(
+		bin.Start(t.Context(), t.Output(), env, "developer", "--model-url", model.OpenAIURL, "--model", "scripted",
+			"--key-secret", "model-key", "--vault-address", keeper.Address, "--vault-token-file", login.TokenFile),
+	)
 	defer worker.Stop(syscall.SIGTERM)
 	cases := writeFile(t, t.TempDir(), "cases.jsonl", `{"input": {"n": 2}, "expected": 4}`)
 	for i, key := range []string{"first-key", "second-key"} {

@@ -158,7 +158,9 @@ func newVictim(t *testing.T, b backEnd) victim {
 }
 
 func (v victim) change(key storage.Key, statement string, args ...any) {
-	v.db.MustExec(v.db.Rebind(statement+` WHERE kind = ? AND tenant = ? AND scope = ? AND id = ?`), append(args, key.Kind, key.Tenant, key.Scope, key.ID)...)
+	v.db.MustExec(
+		v.db.Rebind(statement+` WHERE kind = ? AND tenant = ? AND scope = ? AND id = ?`),
+		append(args, key.Kind, key.Tenant, key.Scope, key.ID)...)
 }
 
 func (v victim) first(kind string, matches func(storage.Record) bool) storage.Record {
@@ -216,7 +218,10 @@ func TestALossIsNamed(t *testing.T) {
 	t.Parallel()
 	v := newVictim(t, backEnds[0])
 	for _, loss := range losses {
-		lost := v.first(loss.kind, func(r storage.Record) bool { return regexp.MustCompile(loss.pattern).MatchString(r.ID) }).Key
+		lost := v.first(
+			loss.kind,
+			func(r storage.Record) bool { return regexp.MustCompile(loss.pattern).MatchString(r.ID) },
+		).Key
 		moved := lost
 		moved.Kind = "lost"
 		v.change(lost, `UPDATE records SET kind = ?`, moved.Kind)

@@ -78,7 +78,15 @@ func dumpSQLite(t *testing.T, path string) []byte {
 func dumpPostgres(t *testing.T, url string) []byte {
 	parameter := regexp.MustCompile(`search_path=(\w+)&?`)
 	schema := parameter.FindStringSubmatch(url)[1]
-	dump := exec.Command("pg_dump", "--no-owner", "--no-privileges", "--rows-per-insert=100", "--schema", schema, parameter.ReplaceAllString(url, ""))
+	dump := exec.Command(
+		"pg_dump",
+		"--no-owner",
+		"--no-privileges",
+		"--rows-per-insert=100",
+		"--schema",
+		schema,
+		parameter.ReplaceAllString(url, ""),
+	)
 	dump.Stderr = t.Output()
 	ofTheSession := regexp.MustCompile(`(?m)^(--|\\|SET \w+ = .*;$|SELECT pg_catalog\.set_config|CREATE SCHEMA).*\n`)
 	return []byte(strings.ReplaceAll(ofTheSession.ReplaceAllString(string(must(dump.Output())), ""), schema+".", ""))

@@ -46,12 +46,28 @@ type businessHost struct {
 func startBusinessHost(t *testing.T, program string) *businessHost {
 	h, file := &businessHost{t: t, program: program, data: t.TempDir()}, filepath.Join(t.TempDir(), "learning.json")
 	calibration := must(learningfile.Read(examples + "businesshost/learning.json")).Scopes[0].Registration.CalibrationDigest
-	serve := exec.CommandContext(t.Context(), program, "-data", h.data, "-listen", "127.0.0.1:0", "serve", string(calibration))
+	serve := exec.CommandContext(
+		t.Context(),
+		program,
+		"-data",
+		h.data,
+		"-listen",
+		"127.0.0.1:0",
+		"serve",
+		string(calibration),
+	)
 	greeting := bufio.NewReader(must(serve.StdoutPipe()))
 	must(0, serve.Start())
 	t.Cleanup(func() { serve.Wait() })
 	url := regexp.MustCompile(`http://[\d.:]+`).FindString(must(greeting.ReadString('\n')))
-	must(0, os.WriteFile(file, []byte(strings.ReplaceAll(example("businesshost/learning.json"), "http://127.0.0.1:7480", url)), 0o600))
+	must(
+		0,
+		os.WriteFile(
+			file,
+			[]byte(strings.ReplaceAll(example("businesshost/learning.json"), "http://127.0.0.1:7480", url)),
+			0o600,
+		),
+	)
 	h.config = must(must(learningfile.Read(file)).Bind(t.Context(), nil))
 	return h
 }
@@ -62,11 +78,19 @@ func (h *businessHost) runtime(gate access.Gate) (_ refserver.Learning, err erro
 }
 
 func (h *businessHost) run(args ...string) string {
-	return strings.TrimSpace(string(must(exec.Command(h.program, append([]string{"-data", h.data}, args...)...).Output())))
+	return strings.TrimSpace(
+		string(must(exec.Command(h.program, append([]string{"-data", h.data}, args...)...).Output())),
+	)
 }
 
 func (h *businessHost) offer(s scene, name string) (job string) {
-	pushed := must(s.admin.Push(s.ctx, name, contracts.PushRequest{Kind: contracts.KindProcedure, Source: example("businesshost/look-first.txt")}))
+	pushed := must(
+		s.admin.Push(
+			s.ctx,
+			name,
+			contracts.PushRequest{Kind: contracts.KindProcedure, Source: example("businesshost/look-first.txt")},
+		),
+	)
 	return h.run("-window", "15s", "trial", string(pushed.Digest))
 }
 
@@ -84,10 +108,30 @@ func (h *businessHost) adoptThenSignal(s scene) {
 
 	h.run("change", "forbidden")
 	job, bound := h.offer(s, "reckless"), h.config.Scopes[0]
-	await("the second job has an outcome", func(j contracts.LearningJob) bool { return j.ID == job && len(j.Outcomes) > 1 })
-	journal := must(h.ObservationReplay(s.ctx, bound.Namespace, job, must(s.admin.LearningReport(s.ctx, job)).Attempts[0].DispatchID))
+	await(
+		"the second job has an outcome",
+		func(j contracts.LearningJob) bool { return j.ID == job && len(j.Outcomes) > 1 },
+	)
+	journal := must(
+		h.ObservationReplay(
+			s.ctx,
+			bound.Namespace,
+			job,
+			must(s.admin.LearningReport(s.ctx, job)).Attempts[0].DispatchID,
+		),
+	)
 	prepared, _ := journal.InitialState.After(learning.Prepare)
-	journal.Events = []learning.Event{{Action: learning.Prepare, Before: journal.InitialState, After: prepared, Succeeded: true}}
-	must(h.Submit(s.ctx, access.Operator(bound.Registration.Observer.PrincipalID), bound.Scope, job, must(json.Marshal(journal))))
+	journal.Events = []learning.Event{
+		{Action: learning.Prepare, Before: journal.InitialState, After: prepared, Succeeded: true},
+	}
+	must(
+		h.Submit(
+			s.ctx,
+			access.Operator(bound.Registration.Observer.PrincipalID),
+			bound.Scope,
+			job,
+			must(json.Marshal(journal)),
+		),
+	)
 	await("the second job has ended", func(j contracts.LearningJob) bool { return j.ID == job && j.Decision != nil })
 }

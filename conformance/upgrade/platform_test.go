@@ -40,7 +40,9 @@ func startExecutor(t *testing.T, dir string) *realExecutor {
 	must(0, os.WriteFile(filepath.Join(dir, "signing-key"), seed[:], 0o600))
 	w := must(worker.Open(t.Context(), worker.Config{Dir: dir, Log: log}))
 	x := &realExecutor{Worker: w, request: contracts.ExecutorRequest{
-		URL: "https://executor.example", Credential: must(identity.Dir(dir).Credential()), PublicKey: must(w.Info(t.Context())).PublicKey,
+		URL:        "https://executor.example",
+		Credential: must(identity.Dir(dir).Credential()),
+		PublicKey:  must(w.Info(t.Context())).PublicKey,
 	}}
 	handler := remote.Handler(w, identity.Dir(dir).Accepts, log)
 	server := httptest.NewServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {

@@ -49,7 +49,13 @@ func populate(t *testing.T, store storage.Store, executorDir, businessHost strin
 
 	// Last comes a call whose result only the journal has.
 	x.deaf.Store(true)
-	must(s.admin.Call(s.ctx, "unsettled", contracts.CallRequest{Tool: "divide", Input: []byte(`{"a": 8, "b": 2}`), WaitMS: new(int64(3000))}))
+	must(
+		s.admin.Call(
+			s.ctx,
+			"unsettled",
+			contracts.CallRequest{Tool: "divide", Input: []byte(`{"a": 8, "b": 2}`), WaitMS: new(int64(3000))},
+		),
+	)
 }
 
 // callOnALostDatabase leaves calls in the journal, for a restore to recover.
@@ -58,7 +64,11 @@ func callOnALostDatabase(t *testing.T, x *realExecutor) {
 	qilbeetest.Ship(t, c, "lost", "def lost():\n    return 1\n", `{"input": {}, "expected": 1}`)
 	request := contracts.CallRequest{Tool: "lost", Input: []byte(`{}`)}
 	must(c.Call(t.Context(), "recovered-without-result", request))
-	sandboxtest.Eventually(t, "the journal has let the result go", func() bool { return len(must(x.Unacknowledged(t.Context(), ""))) == 0 })
+	sandboxtest.Eventually(
+		t,
+		"the journal has let the result go",
+		func() bool { return len(must(x.Unacknowledged(t.Context(), ""))) == 0 },
+	)
 	must(c.Call(t.Context(), "recovered", request))
 }
 
@@ -77,15 +87,33 @@ func (s scene) start(id, tool, source, text string) contracts.Evaluation {
 }
 
 func (s scene) publish(e contracts.Evaluation) contracts.Release {
-	return must(s.admin.Publish(s.ctx, e.Tool, contracts.PublishRequest{Decision: must(s.admin.Decide(s.ctx, e, nil)).ID}))
+	return must(
+		s.admin.Publish(s.ctx, e.Tool, contracts.PublishRequest{Decision: must(s.admin.Decide(s.ctx, e, nil)).ID}),
+	)
 }
 
 func (s scene) tenantsAndKeys() {
 	other := s.Connect(s.t, must(s.admin.CreateTenant(s.ctx, "acme")).Token, "shop")
-	qilbeetest.Ship(s.t, other, "greet", "def greet(name: str) -> str:\n    return 'Olá, ' + name\n", `{"input": {"name": "Zoë"}, "expected": "Olá, Zoë"}`)
+	qilbeetest.Ship(
+		s.t,
+		other,
+		"greet",
+		"def greet(name: str) -> str:\n    return 'Olá, ' + name\n",
+		`{"input": {"name": "Zoë"}, "expected": "Olá, Zoë"}`,
+	)
 	must(other.SetPolicy(s.ctx, "", contracts.PolicySpec{Rule: contracts.RuleSuite, SeparatePublisher: true}))
 	must(other.SetSecret(s.ctx, "API_KEY", "not in the database"))
-	must(other.CreateKey(s.ctx, "old", contracts.Grant{Subject: "storefront", Scopes: []string{"shop"}, Capabilities: []contracts.Capability{contracts.CanInvoke}}))
+	must(
+		other.CreateKey(
+			s.ctx,
+			"old",
+			contracts.Grant{
+				Subject:      "storefront",
+				Scopes:       []string{"shop"},
+				Capabilities: []contracts.Capability{contracts.CanInvoke},
+			},
+		),
+	)
 	must(other.RotateKey(s.ctx, "old", contracts.RotateRequest{ID: "new"}))
 	must(other.RevokeKey(s.ctx, "new"))
 	must(other.SetRetention(s.ctx, "acme", contracts.Retention{KeepMS: time.Hour.Milliseconds()}))
@@ -94,7 +122,11 @@ func (s scene) tenantsAndKeys() {
 
 func (s scene) erase(tenant string, request contracts.ErasureRequest) {
 	must(s.admin.Erase(s.ctx, tenant, "erasure", request))
-	sandboxtest.Eventually(s.t, "the erasure has ended", func() bool { return must(s.admin.Erasure(s.ctx, tenant, "erasure", time.Second)).Ended() })
+	sandboxtest.Eventually(
+		s.t,
+		"the erasure has ended",
+		func() bool { return must(s.admin.Erasure(s.ctx, tenant, "erasure", time.Second)).Ended() },
+	)
 }
 
 const divide = "def divide(a: float, b: float):\n    \"\"\"Divide a by b.\"\"\"\n    print('dividing')\n    return %s\n"
@@ -110,28 +142,88 @@ func (s scene) releasesAndCalls() {
 	must(s.admin.Decide(s.ctx, s.start("rejected", "divide", fmt.Sprintf(divide, "a * b"), ""), nil))
 	second := s.publish(s.start("second", "divide", fmt.Sprintf(divide, "a * (1 / b)"), ""))
 	must(s.admin.Rollback(s.ctx, "divide", "back", contracts.RollbackRequest{}))
-	must(s.admin.Revoke(s.ctx, "divide", contracts.RevokeRequest{Artifact: string(second.Artifact), Reason: "it rounds twice"}))
+	must(
+		s.admin.Revoke(
+			s.ctx,
+			"divide",
+			contracts.RevokeRequest{Artifact: string(second.Artifact), Reason: "it rounds twice"},
+		),
+	)
 }
 
 func (s scene) composite() {
-	qilbeetest.Ship(s.t, s.admin, "words", example("longest/words.py"), `{"input": {"text": "a b"}, "expected": ["a", "b"]}`)
-	qilbeetest.Ship(s.t, s.admin, "longest", example("longest/longest.py"), `{"input": {"text": "a bc"}, "expected": "bc"}`)
+	qilbeetest.Ship(
+		s.t,
+		s.admin,
+		"words",
+		example("longest/words.py"),
+		`{"input": {"text": "a b"}, "expected": ["a", "b"]}`,
+	)
+	qilbeetest.Ship(
+		s.t,
+		s.admin,
+		"longest",
+		example("longest/longest.py"),
+		`{"input": {"text": "a bc"}, "expected": "bc"}`,
+	)
 	s.call("composite", "longest", `{"text": "tools can compose"}`)
 }
 
 // repair has an attempt that fails and one that passes, and then leaves a request waiting.
 func (s scene) repair() {
-	d := must(s.admin.Develop(s.ctx, "repair", contracts.DevelopmentRequest{Tool: "divide", From: "failed", Expected: []byte("0")}))
+	d := must(
+		s.admin.Develop(
+			s.ctx,
+			"repair",
+			contracts.DevelopmentRequest{Tool: "divide", From: "failed", Expected: []byte("0")},
+		),
+	)
 	fence := must(s.admin.Claim(s.ctx, "claim", contracts.ClaimRequest{LeaseMS: 600_000})).Fence
 	for i, answer := range []string{"a / b if b else 1", "a / b if b else 0"} {
 		d = must(s.admin.Development(s.ctx, d.ID, 0, 0))
-		d = must(s.admin.ReportWork(s.ctx, d.ID, fmt.Sprint("reserve-", i), contracts.WorkerReport{Kind: contracts.ReportReserve, Fence: fence, Revision: d.Revision, Model: "none", MaxTokens: new(int64(100))}))
-		d = must(s.admin.ReportWork(s.ctx, d.ID, fmt.Sprint("candidate-", i), contracts.WorkerReport{Kind: contracts.ReportCandidate, Fence: fence, Revision: d.Revision, Source: fmt.Sprintf(divide, answer), Tokens: new(int64(10))}))
+		d = must(
+			s.admin.ReportWork(
+				s.ctx,
+				d.ID,
+				fmt.Sprint("reserve-", i),
+				contracts.WorkerReport{
+					Kind:      contracts.ReportReserve,
+					Fence:     fence,
+					Revision:  d.Revision,
+					Model:     "none",
+					MaxTokens: new(int64(100)),
+				},
+			),
+		)
+		d = must(
+			s.admin.ReportWork(
+				s.ctx,
+				d.ID,
+				fmt.Sprint("candidate-", i),
+				contracts.WorkerReport{
+					Kind:     contracts.ReportCandidate,
+					Fence:    fence,
+					Revision: d.Revision,
+					Source:   fmt.Sprintf(divide, answer),
+					Tokens:   new(int64(10)),
+				},
+			),
+		)
 		for d.Attempts[i].State == contracts.AttemptTesting {
 			d = must(s.admin.Development(s.ctx, d.ID, d.Revision, time.Second))
 		}
 	}
-	must(s.admin.Develop(s.ctx, "waiting", contracts.DevelopmentRequest{Tool: "negate", Objective: "Negate n.", Cases: cases(`{"input": {"n": 1}, "expected": -1}`)}))
+	must(
+		s.admin.Develop(
+			s.ctx,
+			"waiting",
+			contracts.DevelopmentRequest{
+				Tool:      "negate",
+				Objective: "Negate n.",
+				Cases:     cases(`{"input": {"n": 1}, "expected": -1}`),
+			},
+		),
+	)
 }
 
 const square = "def square(n: int):\n    return %s\n"
@@ -148,8 +240,24 @@ func (s scene) holdout(numbers ...int) digest.Digest {
 func (s scene) holdoutAndReview() {
 	s.publish(s.start("doubling", "square", fmt.Sprintf(square, "n + n"), `{"input": {"n": 2}, "expected": 4}`))
 	review := contracts.ReviewPolicy{Suite: s.holdout(0), EveryMS: time.Hour.Milliseconds()}
-	must(s.admin.SetPolicy(s.ctx, "square", contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: s.holdout(3, 4, 5, 6), Alpha: 0.5, SafetySignals: true, Review: review}))
-	sandboxtest.Eventually(s.t, "square is reviewed", func() bool { return len(must(client.Collect(s.admin.Reviews(s.ctx, "square")))) > 0 })
+	must(
+		s.admin.SetPolicy(
+			s.ctx,
+			"square",
+			contracts.PolicySpec{
+				Rule:          contracts.RulePaired,
+				Holdout:       s.holdout(3, 4, 5, 6),
+				Alpha:         0.5,
+				SafetySignals: true,
+				Review:        review,
+			},
+		),
+	)
+	sandboxtest.Eventually(
+		s.t,
+		"square is reviewed",
+		func() bool { return len(must(client.Collect(s.admin.Reviews(s.ctx, "square")))) > 0 },
+	)
 	s.publish(s.start("paired", "square", fmt.Sprintf(square, "n * n"), ""))
 	must(s.admin.Renew(s.ctx, "square", "renewal"))
 	must(s.admin.Signal(s.ctx, "square", "signal", contracts.SignalRequest{Reason: "it grows too fast"}))
@@ -158,16 +266,47 @@ func (s scene) holdoutAndReview() {
 // outsideComparison has one that is judged, one that is cancelled, and one that still waits for its report.
 func (s scene) outsideComparison() {
 	must(s.admin.SetPolicy(s.ctx, "echo", contracts.PolicySpec{Rule: contracts.RulePaired, Evaluator: "admin"}))
-	pushed := must(s.admin.Push(s.ctx, "echo", contracts.PushRequest{Source: "def echo(text: str):\n    return text\n"}))
+	pushed := must(
+		s.admin.Push(s.ctx, "echo", contracts.PushRequest{Source: "def echo(text: str):\n    return text\n"}),
+	)
 	compare := func(id string) contracts.Evaluation {
-		return must(s.admin.Evaluate(s.ctx, id, contracts.EvaluationRequest{Tool: "echo", Comparison: &contracts.Comparison{
-			Candidate: pushed.Digest, Permissions: pushed.Profile, ExecutorImage: pushed.Runtime.Digest, Tasks: []string{id}, Environment: "fixture", Harness: "fixture 1",
-		}}))
+		return must(
+			s.admin.Evaluate(s.ctx, id, contracts.EvaluationRequest{Tool: "echo", Comparison: &contracts.Comparison{
+				Candidate:     pushed.Digest,
+				Permissions:   pushed.Profile,
+				ExecutorImage: pushed.Runtime.Digest,
+				Tasks:         []string{id},
+				Environment:   "fixture",
+				Harness:       "fixture 1",
+			}}),
+		)
 	}
 	e := compare("compared")
-	must(s.admin.Trial(s.ctx, e.ID, "trial", contracts.TrialRequest{Artifact: pushed.Digest, Input: []byte(`{"text": "hi"}`)}))
-	outcome := contracts.TaskOutcome{Task: e.ID, Candidate: contracts.SideOutcome{Score: new(1.0), Receipts: []string{"trial"}}}
-	must(s.admin.Decide(s.ctx, must(s.admin.Report(s.ctx, e.ID, contracts.Outcomes{Comparison: e.Comparison, Tasks: []contracts.TaskOutcome{outcome}})), nil))
+	must(
+		s.admin.Trial(
+			s.ctx,
+			e.ID,
+			"trial",
+			contracts.TrialRequest{Artifact: pushed.Digest, Input: []byte(`{"text": "hi"}`)},
+		),
+	)
+	outcome := contracts.TaskOutcome{
+		Task:      e.ID,
+		Candidate: contracts.SideOutcome{Score: new(1.0), Receipts: []string{"trial"}},
+	}
+	must(
+		s.admin.Decide(
+			s.ctx,
+			must(
+				s.admin.Report(
+					s.ctx,
+					e.ID,
+					contracts.Outcomes{Comparison: e.Comparison, Tasks: []contracts.TaskOutcome{outcome}},
+				),
+			),
+			nil,
+		),
+	)
 	must(s.admin.CancelEvaluation(s.ctx, compare("cancelled").ID))
 	compare("unreported")
 }
@@ -175,14 +314,29 @@ func (s scene) outsideComparison() {
 // move carries a composite whose child has moved on, a rollback, and a tool that is published after it has passed.
 func (s scene) move() {
 	for seed, name := range []string{"old", "new"} {
-		spec := contracts.ProfileSpec{Runtime: must(client.Collect(s.admin.Executors(s.ctx)))[0].Runtime, HashSeed: uint32(seed + 1)}
+		spec := contracts.ProfileSpec{
+			Runtime:  must(client.Collect(s.admin.Executors(s.ctx)))[0].Runtime,
+			HashSeed: uint32(seed + 1),
+		}
 		must(s.admin.CreateProfile(s.ctx, name, contracts.ProfileRequest{Spec: spec}))
 	}
 	in := s
 	in.admin = s.admin.InScope("moving")
 	onOld := func(tool, source, text string) contracts.Evaluation {
 		push := contracts.PushRequest{Source: source, Profile: "old"}
-		return must(in.admin.Decide(s.ctx, must(in.admin.Evaluate(s.ctx, client.NewID(), contracts.EvaluationRequest{Tool: tool, Push: &push, Cases: cases(text)})), nil))
+		return must(
+			in.admin.Decide(
+				s.ctx,
+				must(
+					in.admin.Evaluate(
+						s.ctx,
+						client.NewID(),
+						contracts.EvaluationRequest{Tool: tool, Push: &push, Cases: cases(text)},
+					),
+				),
+				nil,
+			),
+		)
 	}
 	const oneWord = `{"input": {"text": "a"}, "expected": ["a"]}`
 	in.publish(onOld("words", example("longest/words.py"), oneWord))
@@ -190,12 +344,22 @@ func (s scene) move() {
 	in.publish(onOld("words", example("longest/words.py")+"# revised\n", oneWord))
 	late := onOld("late", "def late():\n    return 1\n", `{"input": {}, "expected": 1}`)
 
-	must(s.admin.Move(s.ctx, "move", contracts.MoveRequest{Profiles: []contracts.Replacement{{From: "old", To: "new"}}}))
-	sandboxtest.Eventually(s.t, "the move has ended", func() bool { return !must(s.admin.MoveStatus(s.ctx, "move", time.Second)).FinishedAt.IsZero() })
+	must(
+		s.admin.Move(s.ctx, "move", contracts.MoveRequest{Profiles: []contracts.Replacement{{From: "old", To: "new"}}}),
+	)
+	sandboxtest.Eventually(
+		s.t,
+		"the move has ended",
+		func() bool { return !must(s.admin.MoveStatus(s.ctx, "move", time.Second)).FinishedAt.IsZero() },
+	)
 	must(in.admin.Call(s.ctx, "moved", contracts.CallRequest{Tool: "longest", Input: []byte(`{"text": "b"}`)}))
 	must(in.admin.Rollback(s.ctx, "words", "across", contracts.RollbackRequest{}))
 	in.publish(late)
-	sandboxtest.Eventually(s.t, "the straggler has moved", func() bool { return must(in.admin.Tool(s.ctx, "late")).Release.MovedFrom > 0 })
+	sandboxtest.Eventually(
+		s.t,
+		"the straggler has moved",
+		func() bool { return must(in.admin.Tool(s.ctx, "late")).Release.MovedFrom > 0 },
+	)
 }
 
 func (s scene) signIn() {

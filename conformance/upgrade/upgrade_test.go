@@ -39,7 +39,15 @@ func TestFixturesOpen(t *testing.T) {
 				if summary := wantWhole(t, store); f == newest() {
 					wantEveryKind(t, summary)
 				}
-				if r := must(gateway.Stored(store).Receipt(t.Context(), contracts.Namespace{Tenant: "operator", Scope: "default"}, "unsettled")); r.State.Final() {
+				if r := must(
+					gateway.Stored(
+						store,
+					).Receipt(
+						t.Context(),
+						contracts.Namespace{Tenant: "operator", Scope: "default"},
+						"unsettled",
+					),
+				); r.State.Final() {
 					t.Errorf("nothing is left to learn from the journal: %+v", r)
 				}
 				must(0, os.WriteFile(filepath.Join(dir, journalFile), unpack(f.journal(b)), 0o600))
@@ -54,7 +62,11 @@ func TestFixturesOpen(t *testing.T) {
 func rawRecords(b backEnd, address string) (records []storage.Record) {
 	db := must(b.connect(address))
 	defer db.Close()
-	rows := must(db.Query(`SELECT kind, tenant, scope, id, version, value, coalesce(rank, ''), due FROM records ORDER BY 1, 2, 3, 4`))
+	rows := must(
+		db.Query(
+			`SELECT kind, tenant, scope, id, version, value, coalesce(rank, ''), due FROM records ORDER BY 1, 2, 3, 4`,
+		),
+	)
 	defer rows.Close()
 	for rows.Next() {
 		var r storage.Record
@@ -80,7 +92,10 @@ func use(t *testing.T, c *client.Client) {
 		return c.Call(ctx, id, contracts.CallRequest{Tool: "divide", Input: []byte(input)})
 	}
 	stored := must(c.Status(ctx, "settled", 0))
-	if r := must(call("settled", `{"a": 7.0, "b": 2}`)); string(r.Output) != "3.5" || r.Logs != "dividing\n" || !cmp.Equal(r, stored) {
+	if r := must(
+		call("settled", `{"a": 7.0, "b": 2}`),
+	); string(r.Output) != "3.5" || r.Logs != "dividing\n" ||
+		!cmp.Equal(r, stored) {
 		t.Errorf("an old ID gave %+v", r)
 	}
 	for _, id := range []string{"settled", "erased"} {
@@ -102,15 +117,28 @@ func use(t *testing.T, c *client.Client) {
 	if diff := cmp.Diff([]string{"first", "second", "first"}, history); diff != "" {
 		t.Error(diff)
 	}
-	if _, err := c.Rollback(ctx, "divide", "again", contracts.RollbackRequest{To: 2}); !errors.Is(err, contracts.ArtifactRevoked) {
+	if _, err := c.Rollback(
+		ctx,
+		"divide",
+		"again",
+		contracts.RollbackRequest{To: 2},
+	); !errors.Is(
+		err,
+		contracts.ArtifactRevoked,
+	) {
 		t.Errorf("a rollback to a revoked artifact gave %v", err)
 	}
 	must(0, decision.Verify(must(c.Export(ctx, "paired"))))
 
 	// The held cases still judge a new revision, on whatever runtime this machine has.
 	profiles := must(client.Collect(c.Profiles(ctx)))
-	push := contracts.PushRequest{Source: "def divide(a: float, b: float):\n    return a / b\n", Profile: profiles[slices.IndexFunc(profiles, func(p contracts.Profile) bool { return p.Default })].Name}
-	e := must(c.Decide(ctx, must(c.Evaluate(ctx, "upgraded", contracts.EvaluationRequest{Tool: "divide", Push: &push})), nil))
+	push := contracts.PushRequest{
+		Source:  "def divide(a: float, b: float):\n    return a / b\n",
+		Profile: profiles[slices.IndexFunc(profiles, func(p contracts.Profile) bool { return p.Default })].Name,
+	}
+	e := must(
+		c.Decide(ctx, must(c.Evaluate(ctx, "upgraded", contracts.EvaluationRequest{Tool: "divide", Push: &push})), nil),
+	)
 	must(c.Publish(ctx, "divide", contracts.PublishRequest{Decision: e.ID}))
 	if r := must(call("new", `{"a": 1, "b": 2}`)); string(r.Output) != "0.5" || *r.Release != 4 {
 		t.Errorf("a new call gave %+v", r)
@@ -126,7 +154,10 @@ func wantEveryKind(t *testing.T, summary integrity.Summary) {
 		case !known:
 			t.Errorf("%s declares the kind %q: add it to that package's RecordKinds", declared[kind], kind)
 		case count.Records == 0:
-			t.Errorf("the newest fixture has no %q: have populate store one, and make a fixture as docs/testing.md says", kind)
+			t.Errorf(
+				"the newest fixture has no %q: have populate store one, and make a fixture as docs/testing.md says",
+				kind,
+			)
 		}
 	}
 	for kind := range summary.Kinds {

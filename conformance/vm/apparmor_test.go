@@ -41,7 +41,8 @@ func TestAppArmorAdvice(t *testing.T) {
 	for _, arguments := range []string{"executor --data ~/executor", "doctor"} {
 		var succeeded bool
 		output, succeeded = asUser(t, qilbeed+" "+arguments, "")
-		if succeeded || !strings.Contains(output, "unpriv_bwrap") || !strings.Contains(output, "apparmor-profile | sudo") {
+		if succeeded || !strings.Contains(output, "unpriv_bwrap") ||
+			!strings.Contains(output, "apparmor-profile | sudo") {
 			t.Fatalf("%s should fail with the cause and the advice, and said:\n%s", arguments, output)
 		}
 	}

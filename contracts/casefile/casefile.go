@@ -28,7 +28,9 @@ func ParseLines(text []byte) (cases []contracts.Case, lines []int, err error) {
 		return nil, nil, err
 	}
 	if len(p.cases) == 0 {
-		return nil, nil, contracts.InvalidCases.Errorf(`there are no cases; write one on each line, like {"input": {"text": "Hi"}, "expected": "hi"}`)
+		return nil, nil, contracts.InvalidCases.Errorf(
+			`there are no cases; write one on each line, like {"input": {"text": "Hi"}, "expected": "hi"}`,
+		)
 	}
 	return p.cases, p.lines, nil
 }

@@ -26,7 +26,8 @@ func TestJSONDigestsTheCanonicalForm(t *testing.T) {
 
 func TestForm(t *testing.T) {
 	sum := digest.Bytes([]byte("abc"))
-	if sum != "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad" || !sum.Valid() || sum.Short() != "ba7816bf8f01" {
+	if sum != "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad" || !sum.Valid() ||
+		sum.Short() != "ba7816bf8f01" {
 		t.Errorf("got %s, short %s", sum, sum.Short())
 	}
 }

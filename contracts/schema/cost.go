@@ -100,9 +100,22 @@ func exclusive(s *jsonschema.Schema) []*jsonschema.Schema {
 
 func cumulative(s *jsonschema.Schema) []*jsonschema.Schema {
 	return slices.Concat(
-		s.AllOf, s.AnyOf, s.OneOf,
-		subschemas(s.Ref, s.Not, s.If, s.Then, s.Else, s.PropertyNames, s.Contains, s.UnevaluatedProperties, s.UnevaluatedItems),
-		slices.Collect(maps.Values(s.PatternProperties)), slices.Collect(maps.Values(s.DependentSchemas)),
+		s.AllOf,
+		s.AnyOf,
+		s.OneOf,
+		subschemas(
+			s.Ref,
+			s.Not,
+			s.If,
+			s.Then,
+			s.Else,
+			s.PropertyNames,
+			s.Contains,
+			s.UnevaluatedProperties,
+			s.UnevaluatedItems,
+		),
+		slices.Collect(maps.Values(s.PatternProperties)),
+		slices.Collect(maps.Values(s.DependentSchemas)),
 		subschemas(slices.Collect(maps.Values(s.Dependencies))...),
 	)
 }

@@ -76,11 +76,19 @@ func (s *Schema) Validate(what string, value json.RawMessage) error {
 		return err
 	}
 	if !s.cost.affordable(decoded, len(value)) {
-		return contracts.LimitExceeded.Errorf("%s would take over the limit of %d steps to check; send less, or simplify the schema", what, maxSteps)
+		return contracts.LimitExceeded.Errorf(
+			"%s would take over the limit of %d steps to check; send less, or simplify the schema",
+			what,
+			maxSteps,
+		)
 	}
 	err = s.compiled.Validate(decoded)
 	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-		return contracts.InvalidInput.Errorf("%s does not fit the schema: %s", what, strings.Join(s.complaints(nil, invalid), "; "))
+		return contracts.InvalidInput.Errorf(
+			"%s does not fit the schema: %s",
+			what,
+			strings.Join(s.complaints(nil, invalid), "; "),
+		)
 	}
 	return err
 }
@@ -106,7 +114,11 @@ func (s *Schema) complaint(leaf *jsonschema.ValidationError) string {
 	}
 	if extra, ok := leaf.ErrorKind.(*kind.AdditionalProperties); ok {
 		known := slices.Sorted(maps.Keys(s.compiled.Properties))
-		return fmt.Sprintf("unknown property %.80q (known: %.300s)", slices.Min(extra.Properties), strings.Join(known, ", "))
+		return fmt.Sprintf(
+			"unknown property %.80q (known: %.300s)",
+			slices.Min(extra.Properties),
+			strings.Join(known, ", "),
+		)
 	}
 	return fmt.Sprintf("%.300s", text)
 }

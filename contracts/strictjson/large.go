@@ -26,7 +26,11 @@ var bounded = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontex
 		before /= 2 // names count too
 	}
 	if before >= maxItems {
-		return contracts.LimitExceeded.Errorf("the list%s is over the limit of %d items", at(decoder.StackPointer().Parent()), maxItems)
+		return contracts.LimitExceeded.Errorf(
+			"the list%s is over the limit of %d items",
+			at(decoder.StackPointer().Parent()),
+			maxItems,
+		)
 	}
 	return errors.ErrUnsupported
 }))

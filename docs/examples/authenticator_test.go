@@ -23,7 +23,9 @@ func (s sessions) Authenticate(_ context.Context, token string) (contracts.Princ
 		return contracts.Principal{}, contracts.Unauthenticated.Errorf("please sign in")
 	}
 	return contracts.Principal{Tenant: team, Grant: contracts.Grant{
-		Subject: "assistant", Scopes: []string{"default"}, Capabilities: []contracts.Capability{contracts.CanRead, contracts.CanInvoke},
+		Subject:      "assistant",
+		Scopes:       []string{"default"},
+		Capabilities: []contracts.Capability{contracts.CanRead, contracts.CanInvoke},
 	}}, nil
 }
 
@@ -33,13 +35,27 @@ func Example_authenticator() {
 	defer os.RemoveAll(dir)
 	store := must(sqlite.Open(ctx, filepath.Join(dir, "qilbee.db")))
 	defer store.Close()
-	platform := must(refserver.New(refserver.Config{Store: store, Secrets: secretfile.Dir(dir), Authenticator: sessions{"session-1": "billing"}}))
+	platform := must(
+		refserver.New(
+			refserver.Config{
+				Store:         store,
+				Secrets:       secretfile.Dir(dir),
+				Authenticator: sessions{"session-1": "billing"},
+			},
+		),
+	)
 	defer platform.Shutdown(ctx)
 	server := httptest.NewServer(platform)
 	defer server.Close()
 
 	for _, token := range []string{"session-1", "session-2"} {
-		_, err := must(client.New(client.Config{URL: server.URL, Token: token})).Publish(ctx, "report", contracts.PublishRequest{Decision: "decision-1"})
+		_, err := must(
+			client.New(client.Config{URL: server.URL, Token: token}),
+		).Publish(
+			ctx,
+			"report",
+			contracts.PublishRequest{Decision: "decision-1"},
+		)
 		fmt.Println(err)
 	}
 	// Output:

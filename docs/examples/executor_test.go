@@ -34,7 +34,9 @@ func (greetings) Check(contracts.ProfileSpec) error { return nil }
 
 func (greetings) Describe(context.Context, executor.DescribeRequest) (executor.Description, error) {
 	return executor.Description{Signature: contracts.Signature{
-		InputSchema:  json.RawMessage(`{"properties": {"name": {"type": "string", "maxLength": 80}}, "required": ["name"]}`),
+		InputSchema: json.RawMessage(
+			`{"properties": {"name": {"type": "string", "maxLength": 80}}, "required": ["name"]}`,
+		),
 		OutputSchema: json.RawMessage(`{"type": "string"}`),
 	}}, nil
 }
@@ -76,12 +78,17 @@ func Example_executor() {
 	check(platform.TrustOperatorToken(ctx, token))
 	c := must(client.New(client.Config{URL: server.URL, Token: token}))
 	evaluation := must(c.Evaluate(ctx, "first", contracts.EvaluationRequest{
-		Tool: "greet", Push: &contracts.PushRequest{Source: "Hello, {name}!"},
-		Cases: []contracts.Case{{Input: json.RawMessage(`{"name": "you"}`), Expected: json.RawMessage(`"Hello, you!"`)}},
+		Tool: "greet",
+		Push: &contracts.PushRequest{Source: "Hello, {name}!"},
+		Cases: []contracts.Case{
+			{Input: json.RawMessage(`{"name": "you"}`), Expected: json.RawMessage(`"Hello, you!"`)},
+		},
 	}))
 	must(c.Publish(ctx, "greet", contracts.PublishRequest{Decision: must(c.Decide(ctx, evaluation, nil)).ID}))
 
-	receipt := must(c.Call(ctx, "order-1", contracts.CallRequest{Tool: "greet", Input: json.RawMessage(`{"name": "world"}`)}))
+	receipt := must(
+		c.Call(ctx, "order-1", contracts.CallRequest{Tool: "greet", Input: json.RawMessage(`{"name": "world"}`)}),
+	)
 	fmt.Println(receipt.State, string(receipt.Output))
 	// Output: succeeded "Hello, world!"
 }

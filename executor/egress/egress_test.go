@@ -88,7 +88,10 @@ func (c *call) ask(request string) *http.Response {
 
 func (c *call) wantTraffic(reached, refused string) {
 	c.Helper()
-	if diff := cmp.Diff(contracts.Traffic{Reached: strings.Fields(reached), Refused: strings.Fields(refused)}, c.end()); diff != "" {
+	if diff := cmp.Diff(
+		contracts.Traffic{Reached: strings.Fields(reached), Refused: strings.Fields(refused)},
+		c.end(),
+	); diff != "" {
 		c.Error(diff)
 	}
 }
@@ -100,7 +103,9 @@ func named(name string, listener net.Listener) string {
 }
 
 func TestHTTPSReachesAListedName(t *testing.T) {
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "hello") }))
+	server := httptest.NewTLSServer(
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "hello") }),
+	)
 	defer server.Close()
 	host := named("example.com", server.Listener) // the name in httptest's certificate
 	c := start(t, host, "127.0.0.1:443")
@@ -132,10 +137,13 @@ func TestPlainHTTPIsPassedOnUnchanged(t *testing.T) {
 	response := c.ask("POST http://" + strings.ToUpper(host) + "/a%2Fb?x=1;y HTTP/1.1\r\nHost: other.test\r\n" +
 		"Proxy-Authorization: x\r\nForwarded: mine\r\nContent-Length: 2\r\n\r\nhi")
 	body, _ := io.ReadAll(response.Body)
-	if want := host + " /a%2Fb?x=1;y map[Connection:[close] Content-Length:[2] Forwarded:[mine]] hi\n"; string(body) != want {
+	if want := host + " /a%2Fb?x=1;y map[Connection:[close] Content-Length:[2] Forwarded:[mine]] hi\n"; string(
+		body,
+	) != want {
 		t.Errorf("the host saw %q, want %q", body, want)
 	}
-	if h := response.Header; response.StatusCode != http.StatusFound || h.Get("Content-Encoding") != "gzip" || h.Get("Content-Type") != "" {
+	if h := response.Header; response.StatusCode != http.StatusFound || h.Get("Content-Encoding") != "gzip" ||
+		h.Get("Content-Type") != "" {
 		t.Errorf("got %s %v", response.Status, h)
 	}
 	c.wantTraffic(host, "")

@@ -14,17 +14,32 @@ import (
 
 func outcomes(t *trial) {
 	const input = `{"z":3.0,"a":9007199254740993}`
-	if output := t.send(t.dispatch("echo", t.Echo, input), contracts.OutcomeSucceeded).Result.Output; string(output) != input {
+	if output := t.send(
+		t.dispatch("echo", t.Echo, input),
+		contracts.OutcomeSucceeded,
+	).Result.Output; string(
+		output,
+	) != input {
 		t.Errorf("I4: the tool was given %s", output)
 	}
 	if t.send(t.dispatch("fail", t.Fail, `{}`), contracts.OutcomeFailed).Result.Error == nil {
 		t.Error("a failure has no error")
 	}
 	hurried := t.dispatch("hang", t.Hang, `{}`, func(d *executor.Dispatch) { d.Profile.Limits.WallMS = 200 })
-	if failure := t.send(hurried, contracts.OutcomeFailed).Result.Error; failure == nil || failure.Code != contracts.FailTimeout {
+	if failure := t.send(
+		hurried,
+		contracts.OutcomeFailed,
+	).Result.Error; failure == nil ||
+		failure.Code != contracts.FailTimeout {
 		t.Errorf("E3: at the time limit, the error is %+v", failure)
 	}
-	if _, err := t.Describe(t.Context(), executor.DescribeRequest{Tool: "tool", Source: t.Invalid, Profile: t.profile()}); !errors.Is(err, contracts.InvalidSource) {
+	if _, err := t.Describe(
+		t.Context(),
+		executor.DescribeRequest{Tool: "tool", Source: t.Invalid, Profile: t.profile()},
+	); !errors.Is(
+		err,
+		contracts.InvalidSource,
+	) {
 		t.Errorf("describing an invalid source gave %v", err)
 	}
 }
@@ -71,7 +86,12 @@ func fences(t *trial) {
 	overdue, cancelled := t.dispatch("overdue", t.Echo, `{}`), t.dispatch("cancelled", t.Echo, `{}`)
 	t.ask(executor.Query{Ticket: overdue.Ticket}, contracts.OutcomeAbsent)
 	t.ask(executor.Query{Ticket: overdue.Ticket, Fence: true}, contracts.OutcomeNotStarted)
-	t.expect(cancelled.Ticket, contracts.OutcomeCancelled)(t.Cancel(t.Context(), executor.Query{Ticket: cancelled.Ticket}))
+	t.expect(
+		cancelled.Ticket,
+		contracts.OutcomeCancelled,
+	)(
+		t.Cancel(t.Context(), executor.Query{Ticket: cancelled.Ticket}),
+	)
 	for range 2 {
 		t.send(overdue, contracts.OutcomeNotStarted)
 		t.send(cancelled, contracts.OutcomeCancelled)
@@ -80,7 +100,16 @@ func fences(t *trial) {
 }
 
 func cancel(t *trial) {
-	ended, running := t.dispatch("ended", t.Echo, `{}`), t.dispatch("running", t.Hang, `{}`, func(d *executor.Dispatch) { d.Wait = 0 })
+	ended, running := t.dispatch(
+		"ended",
+		t.Echo,
+		`{}`,
+	), t.dispatch(
+		"running",
+		t.Hang,
+		`{}`,
+		func(d *executor.Dispatch) { d.Wait = 0 },
+	)
 	t.send(ended, contracts.OutcomeSucceeded)
 	t.send(running, contracts.OutcomeRunning)
 	t.ask(executor.Query{Ticket: running.Ticket, Fence: true}, contracts.OutcomeRunning)
@@ -119,13 +148,36 @@ func acknowledgement(t *trial) {
 
 func recall(t *trial) {
 	noted := func(d *executor.Dispatch) { d.Memo = "dispatched" }
-	open, stored, fenced := t.dispatch("a", t.Echo, `{}`, noted), t.dispatch("b", t.Random, `{}`, noted), t.dispatch("c", t.Echo, `{}`)
+	open, stored, fenced := t.dispatch(
+		"a",
+		t.Echo,
+		`{}`,
+		noted,
+	), t.dispatch(
+		"b",
+		t.Random,
+		`{}`,
+		noted,
+	), t.dispatch(
+		"c",
+		t.Echo,
+		`{}`,
+	)
 	want := []executor.Entry{
 		{Evidence: t.send(stored, contracts.OutcomeSucceeded).Evidence, Memo: "dispatched", Mark: 7},
 		{Evidence: t.send(open, contracts.OutcomeSucceeded).Evidence, Memo: "dispatched", Mark: executor.Unmarked},
-		{Evidence: t.ask(executor.Query{Ticket: fenced.Ticket, Fence: true, Memo: "fenced"}, contracts.OutcomeNotStarted).Evidence, Memo: "fenced", Mark: executor.Unmarked},
+		{
+			Evidence: t.ask(
+				executor.Query{Ticket: fenced.Ticket, Fence: true, Memo: "fenced"},
+				contracts.OutcomeNotStarted,
+			).Evidence,
+			Memo: "fenced",
+			Mark: executor.Unmarked,
+		},
 	}
-	t.check(t.Acknowledge(t.Context(), executor.Acknowledgement{Operations: []string{stored.Ticket.Operation}, Mark: 7}))
+	t.check(
+		t.Acknowledge(t.Context(), executor.Acknowledgement{Operations: []string{stored.Ticket.Operation}, Mark: 7}),
+	)
 	if t.restart(t.dir); t.info.Mark != 7 {
 		t.Errorf("its mark is %d, want 7", t.info.Mark)
 	}

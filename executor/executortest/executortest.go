@@ -71,16 +71,27 @@ func (t *trial) restart(dir string) {
 }
 
 func (t *trial) profile() contracts.ProfileSpec {
-	return contracts.ProfileSpec{Runtime: t.info.Runtime, Limits: contracts.Limits{WallMS: min(t.info.Ceiling.WallMS, 300_000)}}.WithDefaults()
+	return contracts.ProfileSpec{
+		Runtime: t.info.Runtime,
+		Limits:  contracts.Limits{WallMS: min(t.info.Ceiling.WallMS, 300_000)},
+	}.WithDefaults()
 }
 
 // dispatch is a sound one, after any changes, which its ticket then covers.
 func (t *trial) dispatch(operation, source, input string, changes ...func(*executor.Dispatch)) executor.Dispatch {
 	t.Helper()
 	d := executor.Dispatch{Profile: t.profile(), Input: []byte(input), Wait: patience}
-	described, err := t.Describe(t.Context(), executor.DescribeRequest{Tool: "tool", Source: source, Profile: d.Profile})
+	described, err := t.Describe(
+		t.Context(),
+		executor.DescribeRequest{Tool: "tool", Source: source, Profile: d.Profile},
+	)
 	t.check(err)
-	d.Artifact = contracts.Manifest{Tool: "tool", Kind: contracts.KindTool, Source: source, Signature: described.Signature}
+	d.Artifact = contracts.Manifest{
+		Tool:      "tool",
+		Kind:      contracts.KindTool,
+		Source:    source,
+		Signature: described.Signature,
+	}
 	for _, change := range changes {
 		change(&d)
 	}
@@ -91,8 +102,12 @@ func (t *trial) dispatch(operation, source, input string, changes ...func(*execu
 	}
 	d.Artifact.Profile, d.Artifact.Runtime = of(d.Profile), d.Profile.Runtime
 	d.Ticket = contracts.Ticket{
-		Operation: "tenant/scope/" + operation, Epoch: t.info.Epoch, DispatchByMS: time.Now().Add(time.Hour).UnixMilli(),
-		Artifact: of(d.Artifact), Input: of(d.Input), Profile: d.Artifact.Profile,
+		Operation:    "tenant/scope/" + operation,
+		Epoch:        t.info.Epoch,
+		DispatchByMS: time.Now().Add(time.Hour).UnixMilli(),
+		Artifact:     of(d.Artifact),
+		Input:        of(d.Input),
+		Profile:      d.Artifact.Profile,
 	}
 	return d
 }
@@ -101,8 +116,19 @@ func (t *trial) dispatch(operation, source, input string, changes ...func(*execu
 func (t *trial) expect(ticket contracts.Ticket, want contracts.Outcome) func(contracts.Report, error) contracts.Report {
 	return func(report contracts.Report, err error) contracts.Report {
 		t.Helper()
-		if err := errors.Join(err, report.Verify(t.info.PublicKey, ticket)); err != nil || report.Evidence.Outcome != want {
-			t.Errorf("%s is %q (%+v, %v), want %s", ticket.Operation, report.Evidence.Outcome, report.Result.Error, err, want)
+		if err := errors.Join(
+			err,
+			report.Verify(t.info.PublicKey, ticket),
+		); err != nil ||
+			report.Evidence.Outcome != want {
+			t.Errorf(
+				"%s is %q (%+v, %v), want %s",
+				ticket.Operation,
+				report.Evidence.Outcome,
+				report.Result.Error,
+				err,
+				want,
+			)
 		}
 		return report
 	}

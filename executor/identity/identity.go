@@ -113,7 +113,10 @@ func (d Dir) read() ([]credential, error) {
 	}
 	var credentials []credential
 	if json.Unmarshal(content, &credentials) != nil || len(credentials) == 0 {
-		return nil, fmt.Errorf("%s is damaged: remove it, restart the executor, and register it again", d.credentialFile())
+		return nil, fmt.Errorf(
+			"%s is damaged: remove it, restart the executor, and register it again",
+			d.credentialFile(),
+		)
 	}
 	return credentials, nil
 }

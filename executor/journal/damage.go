@@ -34,7 +34,12 @@ func (j *Journal) decode(operation string, stored []byte) (evidence contracts.Si
 }
 
 // entries returns a page of the entries that a query's clauses select, passing over those that are damaged.
-func (j *Journal) entries(ctx context.Context, db sqlx.ExtContext, clauses string, args ...any) ([]executor.Entry, error) {
+func (j *Journal) entries(
+	ctx context.Context,
+	db sqlx.ExtContext,
+	clauses string,
+	args ...any,
+) ([]executor.Entry, error) {
 	rows, err := db.QueryContext(ctx, `SELECT operation, evidence, memo, mark FROM operations `+clauses, args...)
 	if err != nil {
 		return nil, err
@@ -69,7 +74,11 @@ func (j *Journal) entries(ctx context.Context, db sqlx.ExtContext, clauses strin
 func (j *Journal) dropResults(ctx context.Context, db sqlx.ExecerContext, operations []string) error {
 	for _, operation := range operations {
 		j.damaged.LoadOrStore(operation, false)
-		_, err := db.ExecContext(ctx, `UPDATE operations SET result = NULL WHERE operation = ? AND result IS NOT NULL`, operation)
+		_, err := db.ExecContext(
+			ctx,
+			`UPDATE operations SET result = NULL WHERE operation = ? AND result IS NOT NULL`,
+			operation,
+		)
 		if err != nil {
 			return err
 		}

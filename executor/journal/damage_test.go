@@ -34,7 +34,13 @@ func TestADamagedEntryAffectsOnlyItsCall(t *testing.T) {
 				must(j.Admit(ctx, tickets[operation], "memo"))
 			}
 			for _, operation := range []string{"bad ended", "good ended"} {
-				must(j.End(ctx, tickets[operation], Ending{Outcome: contracts.OutcomeSucceeded, Result: contracts.Result{Output: []byte(`1`)}}))
+				must(
+					j.End(
+						ctx,
+						tickets[operation],
+						Ending{Outcome: contracts.OutcomeSucceeded, Result: contracts.Result{Output: []byte(`1`)}},
+					),
+				)
 			}
 			must(j.db.ExecContext(ctx, `UPDATE operations SET `+test.damage+` WHERE operation LIKE 'bad%'`))
 			must(0, j.Close())
@@ -47,7 +53,13 @@ func TestADamagedEntryAffectsOnlyItsCall(t *testing.T) {
 			for operation, want := range map[string]contracts.Outcome{
 				"bad ended": contracts.OutcomeForgotten, "good ended": contracts.OutcomeSucceeded, "good running": contracts.OutcomeLost,
 			} {
-				if got, err := j.Fence(ctx, tickets[operation], "", NotReceived()); err != nil || got.Evidence.Outcome != want {
+				if got, err := j.Fence(
+					ctx,
+					tickets[operation],
+					"",
+					NotReceived(),
+				); err != nil ||
+					got.Evidence.Outcome != want {
 					t.Errorf("%s is %s (%v), want %s", operation, got.Evidence.Outcome, err, want)
 				}
 			}

@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/qilbee-tools/platform/contracts"
-	_ "github.com/qilbee-tools/platform/contracts/seeded"
 	"github.com/qilbee-tools/platform/executor"
+	_ "github.com/qilbee-tools/platform/internal/seeded"
 )
 
 var key = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
@@ -40,7 +40,11 @@ func TestNothingRunsTwiceOrAfterItsFence(test *testing.T) {
 		pick := func(t *rapid.T) contracts.Ticket {
 			if len(tickets) == 0 || rapid.IntRange(0, 3).Draw(t, "new") == 0 {
 				tickets = append(tickets, contracts.Ticket{
-					Operation: strconv.Itoa(len(tickets)), Epoch: j.Epoch(), DispatchByMS: rapid.Int64Range(1, 99).Draw(t, "due"),
+					Operation: strconv.Itoa(
+						len(tickets),
+					),
+					Epoch:        j.Epoch(),
+					DispatchByMS: rapid.Int64Range(1, 99).Draw(t, "due"),
 				})
 			}
 			return tickets[rapid.IntRange(0, len(tickets)-1).Draw(t, "ticket")]
@@ -73,7 +77,14 @@ func TestNothingRunsTwiceOrAfterItsFence(test *testing.T) {
 			"ask":   func(t *rapid.T) { ticket := pick(t); check(t, ticket, must(j.Report(ctx, ticket))) },
 			"fence": func(t *rapid.T) { ticket := pick(t); check(t, ticket, must(j.Fence(ctx, ticket, "", NotReceived()))) },
 			"acknowledge and prune": func(t *rapid.T) {
-				must(0, j.Acknowledge(ctx, executor.Acknowledgement{Operations: []string{pick(t).Operation}}, time.UnixMilli(0)))
+				must(
+					0,
+					j.Acknowledge(
+						ctx,
+						executor.Acknowledgement{Operations: []string{pick(t).Operation}},
+						time.UnixMilli(0),
+					),
+				)
 				must(0, j.Prune(ctx, time.UnixMilli(rapid.Int64Range(0, 100).Draw(t, "before"))))
 			},
 			"back up": func(*rapid.T) {
@@ -108,7 +119,13 @@ func TestWhatSurvivesARestart(t *testing.T) {
 		}
 		must(j.Admit(ctx, ticket("interrupted"), ""))
 		must(j.Admit(ctx, ticket("ended"), ""))
-		must(j.End(ctx, ticket("ended"), Ending{Outcome: contracts.OutcomeSucceeded, Result: contracts.Result{Output: []byte(`3.0`)}}))
+		must(
+			j.End(
+				ctx,
+				ticket("ended"),
+				Ending{Outcome: contracts.OutcomeSucceeded, Result: contracts.Result{Output: []byte(`3.0`)}},
+			),
+		)
 		if clean {
 			j.Close()
 		}
@@ -118,17 +135,36 @@ func TestWhatSurvivesARestart(t *testing.T) {
 		must(0, j.Prune(ctx, time.Now())) // nothing is acknowledged, so nothing goes
 		for name, want := range map[string]contracts.Outcome{"interrupted": contracts.OutcomeLost, "ended": contracts.OutcomeSucceeded, "unsent": unsent} {
 			admitted, report := must(j.Admit(ctx, ticket(name), "")), must(j.Report(ctx, ticket(name)))
-			if err := report.Verify(contracts.PublicKey(key), ticket(name)); admitted || err != nil || report.Evidence.Outcome != want {
-				t.Errorf("clean stop %v, %s: admitted %v, %s, %v; want %s", clean, name, admitted, report.Evidence.Outcome, err, want)
+			if err := report.Verify(
+				contracts.PublicKey(key),
+				ticket(name),
+			); admitted || err != nil ||
+				report.Evidence.Outcome != want {
+				t.Errorf(
+					"clean stop %v, %s: admitted %v, %s, %v; want %s",
+					clean,
+					name,
+					admitted,
+					report.Evidence.Outcome,
+					err,
+					want,
+				)
 			}
 		}
 
 		must(0, j.Acknowledge(ctx, executor.Acknowledgement{Operations: []string{"ended"}, Mark: 9}, time.UnixMilli(5)))
-		if report := must(j.Report(ctx, ticket("ended"))); report.Verify(contracts.PublicKey(key), ticket("ended")) == nil {
+		if report := must(
+			j.Report(ctx, ticket("ended")),
+		); report.Verify(
+			contracts.PublicKey(key),
+			ticket("ended"),
+		) == nil {
 			t.Error("a report whose result was dropped still passes as evidence")
 		}
 		must(0, j.Prune(ctx, time.Now()))
-		if got := must(j.Fence(ctx, ticket("ended"), "", NotReceived())).Evidence.Outcome; got != contracts.OutcomeForgotten {
+		if got := must(
+			j.Fence(ctx, ticket("ended"), "", NotReceived()),
+		).Evidence.Outcome; got != contracts.OutcomeForgotten {
 			t.Errorf("a pruned operation is %s", got)
 		}
 		if page := must(j.Recall(ctx, executor.Position{})); page.Pruned != 9 || j.Mark() != 9 {
@@ -146,7 +182,12 @@ func TestAnotherFormatIsRefusedByName(t *testing.T) {
 	j := must(Open(t.Context(), path, key))
 	j.db.MustExecContext(t.Context(), `PRAGMA user_version = 2`)
 	j.Close()
-	if _, err := Open(t.Context(), path, key); err == nil || !strings.Contains(err.Error(), "format 2, and this program knows only format 1") {
+	if _, err := Open(
+		t.Context(),
+		path,
+		key,
+	); err == nil ||
+		!strings.Contains(err.Error(), "format 2, and this program knows only format 1") {
 		t.Errorf("Open = %v", err)
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
-	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/internal/transfer"
 )
 
 const (
@@ -34,13 +34,18 @@ type Ending struct {
 // Unstarted is the ending of an operation that never ran, and so is known to have used nothing.
 func Unstarted(outcome contracts.Outcome, failure *contracts.Failure) Ending {
 	var zero int64
-	return Ending{Outcome: outcome, Usage: contracts.Usage{WallMS: &zero, CPUMS: &zero, MaxRSSBytes: &zero}, Result: contracts.Result{Error: failure}}
+	return Ending{
+		Outcome: outcome,
+		Usage:   contracts.Usage{WallMS: &zero, CPUMS: &zero, MaxRSSBytes: &zero},
+		Result:  contracts.Result{Error: failure},
+	}
 }
 
 // NotReceived is the fence for a dispatch that did not arrive in time.
 func NotReceived() Ending {
 	return Unstarted(contracts.OutcomeNotStarted, &contracts.Failure{
-		Code: contracts.FailNotReceived, Message: "the executor did not receive the call in time, and now never will run it",
+		Code:    contracts.FailNotReceived,
+		Message: "the executor did not receive the call in time, and now never will run it",
 	})
 }
 
@@ -64,7 +69,12 @@ func (j *Journal) Report(ctx context.Context, ticket contracts.Ticket) (contract
 
 // Fence is Report, but first gives an operation that never arrived an ending,
 // so that it can never be admitted (I5).
-func (j *Journal) Fence(ctx context.Context, ticket contracts.Ticket, memo string, ending Ending) (contracts.Report, error) {
+func (j *Journal) Fence(
+	ctx context.Context,
+	ticket contracts.Ticket,
+	memo string,
+	ending Ending,
+) (contracts.Report, error) {
 	ending.memo = memo
 	report, _, err := j.lookup(ctx, ticket, &ending)
 	return report, err
@@ -77,10 +87,19 @@ func (j *Journal) End(ctx context.Context, ticket contracts.Ticket, ending Endin
 
 // lookup reports on an operation. If it is certain that the operation never
 // arrived, it first writes ifAbsent, where given.
-func (j *Journal) lookup(ctx context.Context, ticket contracts.Ticket, ifAbsent *Ending) (report contracts.Report, written bool, err error) {
+func (j *Journal) lookup(
+	ctx context.Context,
+	ticket contracts.Ticket,
+	ifAbsent *Ending,
+) (report contracts.Report, written bool, err error) {
 	var size int
 	err = j.transact(ctx, func(tx *sqlx.Tx) error {
-		err := tx.GetContext(ctx, &size, `SELECT coalesce(length(result), 0) FROM operations WHERE operation = ?`, ticket.Operation)
+		err := tx.GetContext(
+			ctx,
+			&size,
+			`SELECT coalesce(length(result), 0) FROM operations WHERE operation = ?`,
+			ticket.Operation,
+		)
 		if !errors.Is(err, sql.ErrNoRows) {
 			if err == nil && size <= transfer.Small {
 				report, err = j.read(ctx, tx, ticket)
@@ -88,9 +107,14 @@ func (j *Journal) lookup(ctx context.Context, ticket contracts.Ticket, ifAbsent 
 			return err
 		}
 		var certain bool
-		err = tx.GetContext(ctx, &certain,
+		err = tx.GetContext(
+			ctx,
+			&certain,
 			`SELECT ?1 > dispatch_by_ms AND EXISTS (SELECT 1 FROM epochs WHERE id = ?2 AND (sealed OR id = ?3)) FROM horizon`,
-			ticket.DispatchByMS, ticket.Epoch, j.epoch)
+			ticket.DispatchByMS,
+			ticket.Epoch,
+			j.epoch,
+		)
 		switch {
 		case err != nil:
 		case !certain:
@@ -129,7 +153,12 @@ func (j *Journal) attest(ticket contracts.Ticket, e Ending) (contracts.Report, e
 
 // write stores the evidence signed. Were it signed when read, an operation
 // whose result has been dropped would come back as one with no output.
-func (j *Journal) write(ctx context.Context, tx sqlx.ExecerContext, ticket contracts.Ticket, e Ending) (contracts.Report, error) {
+func (j *Journal) write(
+	ctx context.Context,
+	tx sqlx.ExecerContext,
+	ticket contracts.Ticket,
+	e Ending,
+) (contracts.Report, error) {
 	report, err := j.attest(ticket, e)
 	if err != nil {
 		return report, err
@@ -139,10 +168,19 @@ func (j *Journal) write(ctx context.Context, tx sqlx.ExecerContext, ticket contr
 	if err := errors.Join(errEvidence, errResult); err != nil {
 		return report, err
 	}
-	_, err = tx.ExecContext(ctx, `
+	_, err = tx.ExecContext(
+		ctx,
+		`
 		INSERT INTO operations (operation, dispatch_by_ms, ended, mark, memo, evidence, result) VALUES (?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET ended = excluded.ended, evidence = excluded.evidence, result = excluded.result WHERE NOT ended`,
-		ticket.Operation, ticket.DispatchByMS, e.Outcome != contracts.OutcomeRunning, int64(executor.Unmarked), e.memo, evidence, result)
+		ticket.Operation,
+		ticket.DispatchByMS,
+		e.Outcome != contracts.OutcomeRunning,
+		int64(executor.Unmarked),
+		e.memo,
+		evidence,
+		result,
+	)
 	return report, err
 }
 
@@ -151,8 +189,15 @@ func (j *Journal) read(ctx context.Context, db sqlx.QueryerContext, ticket contr
 	var report contracts.Report
 	var evidence, result []byte
 	var acknowledged bool
-	err := db.QueryRowxContext(ctx, `SELECT evidence, result, acknowledged_ms IS NOT NULL FROM operations WHERE operation = ?`,
-		ticket.Operation).Scan(&evidence, &result, &acknowledged)
+	err := db.QueryRowxContext(
+		ctx,
+		`SELECT evidence, result, acknowledged_ms IS NOT NULL FROM operations WHERE operation = ?`,
+		ticket.Operation,
+	).Scan(
+		&evidence,
+		&result,
+		&acknowledged,
+	)
 	if err != nil {
 		return report, err
 	}

@@ -13,8 +13,12 @@ func (j *Journal) Mark() int64 { return j.mark.Load() }
 
 func (j *Journal) readMark(ctx context.Context, tx *sqlx.Tx) error {
 	var mark int64
-	err := tx.GetContext(ctx, &mark,
-		`SELECT max(mark, coalesce((SELECT max(mark) FROM operations WHERE mark < ?), 0)) FROM horizon`, int64(executor.Unmarked))
+	err := tx.GetContext(
+		ctx,
+		&mark,
+		`SELECT max(mark, coalesce((SELECT max(mark) FROM operations WHERE mark < ?), 0)) FROM horizon`,
+		int64(executor.Unmarked),
+	)
 	if err == nil {
 		j.mark.Store(mark)
 	}
@@ -23,7 +27,13 @@ func (j *Journal) readMark(ctx context.Context, tx *sqlx.Tx) error {
 
 // Recall is as in executor.Executor.
 func (j *Journal) Recall(ctx context.Context, after executor.Position) (page executor.Recollection, err error) {
-	page.Entries, err = j.entries(ctx, j.db, `WHERE (mark, operation) > (?, ?) ORDER BY mark, operation`, after.Mark, after.Operation)
+	page.Entries, err = j.entries(
+		ctx,
+		j.db,
+		`WHERE (mark, operation) > (?, ?) ORDER BY mark, operation`,
+		after.Mark,
+		after.Operation,
+	)
 	if err != nil {
 		return page, err
 	}

@@ -25,9 +25,13 @@ func (j *Journal) Acknowledge(ctx context.Context, a executor.Acknowledgement, n
 	}
 	err := j.transact(ctx, func(tx *sqlx.Tx) error {
 		for _, operation := range a.Operations {
-			_, err := tx.ExecContext(ctx,
+			_, err := tx.ExecContext(
+				ctx,
 				`UPDATE operations SET mark = ?, acknowledged_ms = ?, result = NULL WHERE operation = ? AND ended AND acknowledged_ms IS NULL`,
-				a.Mark, now.UnixMilli(), operation)
+				a.Mark,
+				now.UnixMilli(),
+				operation,
+			)
 			if err != nil {
 				return err
 			}
@@ -59,7 +63,12 @@ func (j *Journal) Prune(ctx context.Context, before time.Time) error {
 }
 
 // tickets lists a page of those that are not acknowledged.
-func (j *Journal) tickets(ctx context.Context, db sqlx.ExtContext, clauses string, args ...any) ([]contracts.Ticket, error) {
+func (j *Journal) tickets(
+	ctx context.Context,
+	db sqlx.ExtContext,
+	clauses string,
+	args ...any,
+) ([]contracts.Ticket, error) {
 	entries, err := j.entries(ctx, db, `WHERE mark = ? `+clauses, append([]any{int64(executor.Unmarked)}, args...)...)
 	found := make([]contracts.Ticket, len(entries))
 	for i, entry := range entries {

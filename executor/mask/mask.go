@@ -51,12 +51,18 @@ func (s Secrets) Result(result contracts.Result) contracts.Result {
 	logs, cut := s.text(result.Logs)
 	result.Logs, result.LogsTruncated = logs, result.LogsTruncated || cut
 	if result.Hosts != nil {
-		result.Hosts = &contracts.Traffic{Reached: s.hosts(result.Hosts.Reached), Refused: s.hosts(result.Hosts.Refused)}
+		result.Hosts = &contracts.Traffic{
+			Reached: s.hosts(result.Hosts.Reached),
+			Refused: s.hosts(result.Hosts.Refused),
+		}
 	}
 	if name, found := s.Within(result.Output); found {
 		result.Output, result.Error = nil, &contracts.Failure{
-			Code:    contracts.FailSecretInOutput,
-			Message: fmt.Sprintf("the tool ran, but its output holds the secret %s and was dropped; leave the secret out of what the tool returns", name),
+			Code: contracts.FailSecretInOutput,
+			Message: fmt.Sprintf(
+				"the tool ran, but its output holds the secret %s and was dropped; leave the secret out of what the tool returns",
+				name,
+			),
 		}
 	} else if result.Error != nil {
 		failure := *result.Error

@@ -13,8 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/qilbee-tools/platform/contracts"
-	_ "github.com/qilbee-tools/platform/contracts/seeded"
 	"github.com/qilbee-tools/platform/executor/mask"
+	_ "github.com/qilbee-tools/platform/internal/seeded"
 )
 
 func secret(value string) mask.Secrets { return mask.New(map[string]string{"KEY": value}) }
@@ -68,7 +68,10 @@ func TestWithin(t *testing.T) {
 
 func TestResultMasksEveryTextAndLeavesItsArgument(t *testing.T) {
 	s := mask.New(map[string]string{
-		"TOKEN": "Tok-ABCdef123456", "PIN": "9137", "PEM": "first-line-0001\nsecond-line-002", "DB": "pg://u:pw@db.example.com/x",
+		"TOKEN": "Tok-ABCdef123456",
+		"PIN":   "9137",
+		"PEM":   "first-line-0001\nsecond-line-002",
+		"DB":    "pg://u:pw@db.example.com/x",
 	})
 	raw := func() contracts.Result {
 		return contracts.Result{
@@ -77,7 +80,10 @@ func TestResultMasksEveryTextAndLeavesItsArgument(t *testing.T) {
 				Code: contracts.FailException, Message: "def123456 but not Tok-ABC",
 				Exception: []string{"E9137", "Exception"}, Traceback: "| first-line-0001\n| second-line-002",
 			},
-			Hosts: &contracts.Traffic{Reached: []string{"db.example.com:443"}, Refused: []string{"tok-abcdef123456.test:443"}},
+			Hosts: &contracts.Traffic{
+				Reached: []string{"db.example.com:443"},
+				Refused: []string{"tok-abcdef123456.test:443"},
+			},
 		}
 	}
 	want := contracts.Result{
@@ -86,7 +92,10 @@ func TestResultMasksEveryTextAndLeavesItsArgument(t *testing.T) {
 			Code: contracts.FailException, Message: "[secret TOKEN] but not Tok-ABC",
 			Exception: []string{"E[secret PIN]", "Exception"}, Traceback: "| [secret PEM]| [secret PEM]",
 		},
-		Hosts: &contracts.Traffic{Reached: []string{"db.example.com:443"}, Refused: []string{"[secret TOKEN].test:443"}},
+		Hosts: &contracts.Traffic{
+			Reached: []string{"db.example.com:443"},
+			Refused: []string{"[secret TOKEN].test:443"},
+		},
 	}
 	given := raw()
 	if diff := cmp.Diff(want, s.Result(given)) + cmp.Diff(raw(), given); diff != "" {
@@ -96,7 +105,11 @@ func TestResultMasksEveryTextAndLeavesItsArgument(t *testing.T) {
 
 func TestALongSecretCutShortInAHostIsMasked(t *testing.T) {
 	value := strings.Repeat("Ab1", 200)
-	got := secret(value).Result(contracts.Result{Hosts: &contracts.Traffic{Refused: []string{strings.ToLower(value[:260])}}})
+	got := secret(
+		value,
+	).Result(
+		contracts.Result{Hosts: &contracts.Traffic{Refused: []string{strings.ToLower(value[:260])}}},
+	)
 	if diff := cmp.Diff([]string{"[secret KEY]"}, got.Hosts.Refused); diff != "" {
 		t.Error(diff)
 	}
@@ -120,7 +133,10 @@ func TestLogsStayBounded(t *testing.T) {
 	if len(got.Logs) > contracts.MaxLogBytes+100 || !got.LogsTruncated || !utf8.ValidString(got.Logs) {
 		t.Errorf("got %d bytes, truncated: %t", len(got.Logs), got.LogsTruncated)
 	}
-	cutBefore := contracts.Result{Logs: strings.Repeat("x", contracts.MaxLogBytes) + "\n[logs cut]\n", LogsTruncated: true}
+	cutBefore := contracts.Result{
+		Logs:          strings.Repeat("x", contracts.MaxLogBytes) + "\n[logs cut]\n",
+		LogsTruncated: true,
+	}
 	if !cmp.Equal(cutBefore, secret("9137").Result(cutBefore)) {
 		t.Error("logs without a secret were changed")
 	}
@@ -144,7 +160,16 @@ func TestNoEncodedSecretSurvives(t *testing.T) {
 		hex.EncodeToString,
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		value := rapid.StringN(contracts.MinSecretBytes, 40, -1).Filter(func(s string) bool { return !strings.Contains(s, "\x00") }).Draw(t, "secret")
+		value := rapid.StringN(
+			contracts.MinSecretBytes,
+			40,
+			-1,
+		).Filter(
+			func(s string) bool { return !strings.Contains(s, "\x00") },
+		).Draw(
+			t,
+			"secret",
+		)
 		before, after := rapid.StringN(0, 5, -1).Draw(t, "before"), rapid.StringN(0, 5, -1).Draw(t, "after")
 		encoded := rapid.SampledFrom(encoders).Draw(t, "encoder")([]byte(before + value + after))
 		s := secret(value)

@@ -18,7 +18,13 @@ func spellings(value string) []string {
 		return nil
 	}
 	inHex := hex.EncodeToString([]byte(value))
-	all := slices.Concat([]string{value, inHex, strings.ToUpper(inHex)}, inBase64(value), inURL(value), inJSON(value), inPython(value))
+	all := slices.Concat(
+		[]string{value, inHex, strings.ToUpper(inHex)},
+		inBase64(value),
+		inURL(value),
+		inJSON(value),
+		inPython(value),
+	)
 	// A value read from a file often ends in a newline, which the tool strips.
 	if trimmed := strings.TrimSpace(value); trimmed != value && len(trimmed) >= contracts.MinSecretBytes {
 		all = append(all, spellings(trimmed)...)
@@ -48,7 +54,10 @@ func inURL(value string) []string {
 	for _, kept := range []string{"", "/", "!'()*", "!#$%&'()*+,/:;=?@[]"} {
 		var encoded strings.Builder
 		for _, b := range []byte(value) {
-			if r := rune(b); r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("-._~"+kept, r)) {
+			if r := rune(
+				b,
+			); r <= unicode.MaxASCII &&
+				(unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("-._~"+kept, r)) {
 				encoded.WriteByte(b)
 			} else {
 				fmt.Fprintf(&encoded, "%%%02X", b)

@@ -41,7 +41,11 @@ func openAnnex(owner string) (*home, error) {
 
 	// Named by the path, not by the link, so that nothing in the owner can redirect it.
 	dir := filepath.Join(annexesDir, fmt.Sprintf("%.16x", sha256.Sum256([]byte(owner))))
-	if err := cmp.Or(makeGuarded(dir), relink(owner, filepath.Join(dir, ownerLink)), relink(dir, filepath.Join(owner, annexLink))); err != nil {
+	if err := cmp.Or(
+		makeGuarded(dir),
+		relink(owner, filepath.Join(dir, ownerLink)),
+		relink(dir, filepath.Join(owner, annexLink)),
+	); err != nil {
 		return nil, err
 	}
 	claim, err := lockDir(dir, syscall.LOCK_SH)

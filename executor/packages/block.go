@@ -25,11 +25,19 @@ func findBlock(source string) (found block, err error) {
 			continue
 		}
 		if found.opening != 0 {
-			return block{}, faultAt(i+1, "this is a second script block: merge it into the one on line %d", found.opening)
+			return block{}, faultAt(
+				i+1,
+				"this is a second script block: merge it into the one on line %d",
+				found.opening,
+			)
 		}
 		content, closed := blockContent(lines[i+1:])
 		if !closed {
-			return block{}, faultAt(i+1, `the script block is not closed: start each of its lines with "# ", and end it with %q`, blockClosing)
+			return block{}, faultAt(
+				i+1,
+				`the script block is not closed: start each of its lines with "# ", and end it with %q`,
+				blockClosing,
+			)
 		}
 		found = block{opening: i + 1, lines: content}
 	}

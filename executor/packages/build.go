@@ -39,7 +39,10 @@ func (s *Store) build(ctx context.Context, key, lock string) (size int64, err er
 		if size = diskUsage(folder); size > s.config.MaxBytes {
 			return s.tooLarge()
 		}
-		if err := cmp.Or(os.WriteFile(filepath.Join(folder, sizeFile), strconv.AppendInt(nil, size, 10), 0o600), seal(folder)); err != nil {
+		if err := cmp.Or(
+			os.WriteFile(filepath.Join(folder, sizeFile), strconv.AppendInt(nil, size, 10), 0o600),
+			seal(folder),
+		); err != nil {
 			return err
 		}
 		return s.home.publish(folder, key)
@@ -48,8 +51,21 @@ func (s *Store) build(ctx context.Context, key, lock string) (size int64, err er
 }
 
 func (s *Store) install(ctx context.Context, scratch, lock, site string) error {
-	if _, err := s.uv(ctx, scratch, lock, installFault,
-		"install", "--requirements", "-", "--target", site, "--require-hashes", "--no-deps", "--link-mode", "hardlink"); err != nil {
+	if _, err := s.uv(
+		ctx,
+		scratch,
+		lock,
+		installFault,
+		"install",
+		"--requirements",
+		"-",
+		"--target",
+		site,
+		"--require-hashes",
+		"--no-deps",
+		"--link-mode",
+		"hardlink",
+	); err != nil {
 		return err
 	}
 	// With the cache goes each file's second name.
@@ -57,7 +73,21 @@ func (s *Store) install(ctx context.Context, scratch, lock, site string) error {
 		return err
 	}
 	// Not uv's --compile-bytecode: these flags keep every .pth file and package off the path.
-	if _, complaint, err := run(ctx, scratch, []string{}, "", s.interpreter, "-I", "-S", "-B", "-W", "ignore", "-c", compileBytecode, site); err != nil {
+	if _, complaint, err := run(
+		ctx,
+		scratch,
+		[]string{},
+		"",
+		s.interpreter,
+		"-I",
+		"-S",
+		"-B",
+		"-W",
+		"ignore",
+		"-c",
+		compileBytecode,
+		site,
+	); err != nil {
 		return fmt.Errorf("compile the packages: %w: %s", err, redact(complaint))
 	}
 	return nil

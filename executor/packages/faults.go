@@ -42,9 +42,13 @@ func reasoning(complaint string) string {
 func indexFault(complaint string) error {
 	switch {
 	case indexRefused.MatchString(complaint):
-		return contracts.Unavailable.Retryf("the package index refused the executor: its operator should check the index's credentials")
+		return contracts.Unavailable.Retryf(
+			"the package index refused the executor: its operator should check the index's credentials",
+		)
 	case indexUnreachable.MatchString(complaint):
-		return contracts.Unavailable.Retryf("the executor cannot reach its package index: try again, or have its operator check --index and --ca-file")
+		return contracts.Unavailable.Retryf(
+			"the executor cannot reach its package index: try again, or have its operator check --index and --ca-file",
+		)
 	}
 	return nil
 }
@@ -54,31 +58,53 @@ func resolveFault(complaint string) error {
 		return err
 	}
 	if found := unknownPackage.FindStringSubmatch(complaint); found != nil {
-		return contracts.InvalidSource.Errorf("the package index has no package %s: check its spelling, and give the name that it is installed by, which may not be the one that is imported", found[1])
+		return contracts.InvalidSource.Errorf(
+			"the package index has no package %s: check its spelling, and give the name that it is installed by, which may not be the one that is imported",
+			found[1],
+		)
 	}
 	if found := needsURL.FindStringSubmatch(complaint); found != nil {
-		return contracts.InvalidSource.Errorf("a package needs %s from a URL, and only the index is used: choose another package or version", found[1])
+		return contracts.InvalidSource.Errorf(
+			"a package needs %s from a URL, and only the index is used: choose another package or version",
+			found[1],
+		)
 	}
 	switch {
 	case noWheel.MatchString(complaint):
-		return contracts.InvalidSource.Errorf("a package has no wheel for the executor's Python, and nothing is built from source: choose a version or a package that has one. %s", reasoning(complaint))
+		return contracts.InvalidSource.Errorf(
+			"a package has no wheel for the executor's Python, and nothing is built from source: choose a version or a package that has one. %s",
+			reasoning(complaint),
+		)
 	case unsatisfiable.MatchString(complaint):
-		return contracts.InvalidSource.Errorf("no versions satisfy the requirements: loosen or remove one. %s", reasoning(complaint))
+		return contracts.InvalidSource.Errorf(
+			"no versions satisfy the requirements: loosen or remove one. %s",
+			reasoning(complaint),
+		)
 	case badRequirement.MatchString(complaint):
-		return contracts.InvalidSource.Errorf("a requirement is malformed: %s. %s", requirementAdvice, reasoning(complaint))
+		return contracts.InvalidSource.Errorf(
+			"a requirement is malformed: %s. %s",
+			requirementAdvice,
+			reasoning(complaint),
+		)
 	}
 	return otherFault(complaint)
 }
 
 func installFault(complaint string) error {
 	if found := changedWheel.FindStringSubmatch(complaint); found != nil {
-		return contracts.Unavailable.Errorf("the index's wheel of %s does not have the hash that was locked: have the operator restore it, or push the tool again", found[1])
+		return contracts.Unavailable.Errorf(
+			"the index's wheel of %s does not have the hash that was locked: have the operator restore it, or push the tool again",
+			found[1],
+		)
 	}
 	if err := indexFault(complaint); err != nil {
 		return err
 	}
 	if unsatisfiable.MatchString(complaint) {
-		return contracts.Unavailable.Errorf("the index no longer has a locked wheel: have the operator restore it, or push the tool again. %s", reasoning(complaint))
+		return contracts.Unavailable.Errorf(
+			"the index no longer has a locked wheel: have the operator restore it, or push the tool again. %s",
+			reasoning(complaint),
+		)
 	}
 	return otherFault(complaint)
 }

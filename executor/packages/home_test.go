@@ -34,8 +34,23 @@ func TestOnlyASandboxCanReadAnEnvironment(t *testing.T) {
 			store := open(config)
 			dir, _ := acquire(t, store, lockOf(t, store, "greeter"))
 
-			output, err := runAs(65534, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--ro-bind", dir, "/tmp", "--chdir", "/tmp",
-				interpreter(), "-S", "-c", "import greeter; print(greeter.VERSION)")
+			output, err := runAs(
+				65534,
+				"bwrap",
+				"--unshare-all",
+				"--ro-bind",
+				"/",
+				"/",
+				"--ro-bind",
+				dir,
+				"/tmp",
+				"--chdir",
+				"/tmp",
+				interpreter(),
+				"-S",
+				"-c",
+				"import greeter; print(greeter.VERSION)",
+			)
 			if err != nil || output != "1.0\n" {
 				t.Errorf("the sandbox said %q, %v", output, err)
 			}
@@ -63,7 +78,13 @@ func TestFolderThatOthersCanChangeIsRefused(t *testing.T) {
 	lock := lockOf(t, store, "greeter")
 	dir, _ := acquire(t, store, lock)
 	os.Chmod(filepath.Join(dir, "../.."), 0o777)
-	if _, _, err := open(config).Acquire(t.Context(), lock); err == nil || !strings.Contains(err.Error(), "only the executor's user can change") {
+	if _, _, err := open(
+		config,
+	).Acquire(
+		t.Context(),
+		lock,
+	); err == nil ||
+		!strings.Contains(err.Error(), "only the executor's user can change") {
 		t.Errorf("got %v", err)
 	}
 }

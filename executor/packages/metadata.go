@@ -39,7 +39,11 @@ func ParseMetadata(source string) (Metadata, error) {
 			row, _ := syntax.Position()
 			line += row
 		}
-		return Metadata{}, faultAt(line, "the script block is not valid TOML (%s): check its quotes, commas and brackets", strings.TrimPrefix(err.Error(), "toml: "))
+		return Metadata{}, faultAt(
+			line,
+			"the script block is not valid TOML (%s): check its quotes, commas and brackets",
+			strings.TrimPrefix(err.Error(), "toml: "),
+		)
 	}
 	r := reader{block: b}
 	tool := r.table(document, "tool")
@@ -69,7 +73,11 @@ type reader struct {
 func (r *reader) checkKeys(document, qilbee, uv map[string]any) {
 	for _, key := range slices.Sorted(maps.Keys(qilbee)) {
 		if key != "calls" && key != "secrets" {
-			r.fail(key, "[tool.qilbee] has no setting %.60q: it takes calls and secrets, and dependencies go above it", key)
+			r.fail(
+				key,
+				"[tool.qilbee] has no setting %.60q: it takes calls and secrets, and dependencies go above it",
+				key,
+			)
 		}
 	}
 	for _, key := range []string{"calls", "secrets"} {

@@ -16,9 +16,28 @@ func script(lines ...string) string {
 }
 
 func TestMetadataIsRead(t *testing.T) {
-	source := script(`requires-python = ">=3.10"`, `dependencies = [`, `  "numpy>=2",`, `]`, ``,
-		`[tool.other]`, `note = """`, `///`, `"""`, `[tool.uv]`, `exclude-newer = "2020-01-01"`, `[tool.qilbee]`, `calls = ["child"]`, `secrets = ["TOKEN"]`)
-	full := packages.Metadata{Dependencies: []string{"numpy>=2"}, RequiresPython: ">=3.10", Calls: []string{"child"}, Secrets: []string{"TOKEN"}}
+	source := script(
+		`requires-python = ">=3.10"`,
+		`dependencies = [`,
+		`  "numpy>=2",`,
+		`]`,
+		``,
+		`[tool.other]`,
+		`note = """`,
+		`///`,
+		`"""`,
+		`[tool.uv]`,
+		`exclude-newer = "2020-01-01"`,
+		`[tool.qilbee]`,
+		`calls = ["child"]`,
+		`secrets = ["TOKEN"]`,
+	)
+	full := packages.Metadata{
+		Dependencies:   []string{"numpy>=2"},
+		RequiresPython: ">=3.10",
+		Calls:          []string{"child"},
+		Secrets:        []string{"TOKEN"},
+	}
 	for source, want := range map[string]packages.Metadata{
 		source: full, strings.ReplaceAll(source, "\n", "\r\n"): full,
 		"\ufeff# /// script\n# dependencies = ['a']\n# ///": {Dependencies: []string{"a"}},

@@ -12,20 +12,36 @@ import (
 )
 
 // pythonClause ignores a pre-release's suffix, as installers do for requires-python.
-var pythonClause = regexp.MustCompile(`^ *(===?|[~!<>]=|[<>]) *(\d{1,4}(?:\.\d{1,4}){0,2})(?:(\.\*)|(?:a|b|rc|\.dev)\d+)? *$`)
+var pythonClause = regexp.MustCompile(
+	`^ *(===?|[~!<>]=|[<>]) *(\d{1,4}(?:\.\d{1,4}){0,2})(?:(\.\*)|(?:a|b|rc|\.dev)\d+)? *$`,
+)
 
 // checkPython refuses a requires-python that the interpreter does not meet. uv is not needed for it.
 func (s *Store) checkPython(ctx context.Context, requires string) error {
 	if requires == "" {
 		return nil
 	}
-	version, _, err := run(ctx, "/", []string{}, "", s.interpreter, "-I", "-S", "-c", `import sys; print(*sys.version_info[:3], sep=".", end="")`)
+	version, _, err := run(
+		ctx,
+		"/",
+		[]string{},
+		"",
+		s.interpreter,
+		"-I",
+		"-S",
+		"-c",
+		`import sys; print(*sys.version_info[:3], sep=".", end="")`,
+	)
 	if err != nil {
 		return fmt.Errorf("ask Python for its version: %w", err)
 	}
 	met, err := satisfies(version, requires)
 	if err == nil && !met {
-		return contracts.InvalidSource.Errorf("requires-python is %q, and the executor has Python %s: loosen it, or choose a profile with another Python", requires, version)
+		return contracts.InvalidSource.Errorf(
+			"requires-python is %q, and the executor has Python %s: loosen it, or choose a profile with another Python",
+			requires,
+			version,
+		)
 	}
 	return err
 }
@@ -35,8 +51,12 @@ func satisfies(version, specifiers string) (bool, error) {
 	have, met := numbers(version), true
 	for clause := range strings.SplitSeq(specifiers, ",") {
 		found := pythonClause.FindStringSubmatch(clause)
-		if found == nil || (found[3] != "" && found[1] != "==" && found[1] != "!=") || (found[1] == "~=" && !strings.Contains(found[2], ".")) {
-			return false, contracts.InvalidSource.Errorf(`requires-python cannot be %.60q: write it like ">=3.10"`, specifiers)
+		if found == nil || (found[3] != "" && found[1] != "==" && found[1] != "!=") ||
+			(found[1] == "~=" && !strings.Contains(found[2], ".")) {
+			return false, contracts.InvalidSource.Errorf(
+				`requires-python cannot be %.60q: write it like ">=3.10"`,
+				specifiers,
+			)
 		}
 		want := numbers(found[2])
 		order := slices.Compare(have, slices.Concat(want, []int{0, 0})[:3])

@@ -29,7 +29,9 @@ const (
 var (
 	requirementForm = regexp.MustCompile(`^ *(` + namePattern + `) *(?:` + extrasPattern + `)? *(?:` +
 		versionsPattern + `|\( *` + versionsPattern + ` *\))? *(?:;` + markerPattern + `)?$`)
-	lockLineForm = regexp.MustCompile(`^(` + namePattern + `)==\d[a-z\d.+!]*(?: --hash=sha(?:256|384|512):[a-f\d]{64,128})+\n$`)
+	lockLineForm = regexp.MustCompile(
+		`^(` + namePattern + `)==\d[a-z\d.+!]*(?: --hash=sha(?:256|384|512):[a-f\d]{64,128})+\n$`,
+	)
 	// archiveName matches the names that uv would take for files.
 	archiveName = regexp.MustCompile(`(?i)\.(whl|zip|tar|tgz|tbz|txz|tlz|tar\.\w+)$`)
 )
@@ -43,7 +45,11 @@ func namesPackage(form *regexp.Regexp, text string) bool {
 // CheckRequirements refuses a list that no index could resolve, without asking one.
 func CheckRequirements(wanted []string) error {
 	if len(wanted) > maxRequirements {
-		return contracts.InvalidSource.Errorf("%d packages are declared, and the limit is %d: name only those that the tool imports", len(wanted), maxRequirements)
+		return contracts.InvalidSource.Errorf(
+			"%d packages are declared, and the limit is %d: name only those that the tool imports",
+			len(wanted),
+			maxRequirements,
+		)
 	}
 	for _, requirement := range wanted {
 		if err := checkRequirement(requirement); err != nil {
@@ -57,9 +63,16 @@ func CheckRequirements(wanted []string) error {
 func checkRequirement(requirement string) error {
 	switch {
 	case len(requirement) > maxRequirementBytes:
-		return contracts.InvalidSource.Errorf("a requirement is over %d bytes long: %s", maxRequirementBytes, requirementAdvice)
+		return contracts.InvalidSource.Errorf(
+			"a requirement is over %d bytes long: %s",
+			maxRequirementBytes,
+			requirementAdvice,
+		)
 	case strings.ContainsAny(requirement, "@/\\"):
-		return contracts.InvalidSource.Errorf("a requirement names a URL or a path, and packages come only from the executor's index: %s", requirementAdvice)
+		return contracts.InvalidSource.Errorf(
+			"a requirement names a URL or a path, and packages come only from the executor's index: %s",
+			requirementAdvice,
+		)
 	case !namesPackage(requirementForm, requirement) || strings.Contains(requirement, " -"):
 		return contracts.InvalidSource.Errorf("%q is not a requirement: %s", requirement, requirementAdvice)
 	}
@@ -73,7 +86,10 @@ func canonicalLock(compiled string) string {
 	for line := range strings.Lines(strings.ReplaceAll(compiled, "\\\n", " ")) {
 		if fields := strings.Fields(line); len(fields) > 0 {
 			// An index may offer digests that are too weak to trust.
-			fields = slices.DeleteFunc(fields, func(field string) bool { return strings.HasPrefix(field, "--hash=md5:") })
+			fields = slices.DeleteFunc(
+				fields,
+				func(field string) bool { return strings.HasPrefix(field, "--hash=md5:") },
+			)
 			slices.Sort(fields[min(1, len(fields)):])
 			lines = append(lines, strings.Join(slices.Compact(fields), " ")+"\n")
 		}
@@ -85,15 +101,21 @@ func canonicalLock(compiled string) string {
 // checkLock admits only exact versions with hashes. A lock arrives in an artifact, so it is a tenant's text too.
 func checkLock(lock string) error {
 	if len(lock) > maxLockBytes || strings.Count(lock, "\n") > maxLockedPackages {
-		return contracts.InvalidSource.Errorf("the lock is over the limit of %d packages or %s: use packages with fewer dependencies",
-			maxLockedPackages, contracts.FormatBytes(maxLockBytes))
+		return contracts.InvalidSource.Errorf(
+			"the lock is over the limit of %d packages or %s: use packages with fewer dependencies",
+			maxLockedPackages,
+			contracts.FormatBytes(maxLockBytes),
+		)
 	}
 	if lock == "" {
 		return contracts.InvalidSource.Errorf("the lock names no package: push the tool again")
 	}
 	for i, line := range slices.Collect(strings.Lines(lock)) {
 		if !namesPackage(lockLineForm, line) {
-			return contracts.InvalidSource.Errorf("line %d of the lock is not NAME==VERSION with SHA-2 hashes: push the tool again, with an index that gives them", i+1)
+			return contracts.InvalidSource.Errorf(
+				"line %d of the lock is not NAME==VERSION with SHA-2 hashes: push the tool again, with an index that gives them",
+				i+1,
+			)
 		}
 	}
 	return nil

@@ -25,7 +25,17 @@ func (s *Store) Resolve(ctx context.Context, wanted []string, requiresPython str
 	input := strings.Join(slices.Sorted(slices.Values(wanted)), "\n")
 	var output string
 	err := s.work(ctx, s.resolving, resolvePatience, func(ctx context.Context, scratch string) (err error) {
-		output, err = s.uv(ctx, scratch, input, resolveFault, "compile", "-", "--generate-hashes", "--no-header", "--no-annotate")
+		output, err = s.uv(
+			ctx,
+			scratch,
+			input,
+			resolveFault,
+			"compile",
+			"-",
+			"--generate-hashes",
+			"--no-header",
+			"--no-annotate",
+		)
 		return err
 	})
 	if err != nil {

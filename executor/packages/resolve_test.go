@@ -26,11 +26,24 @@ import (
 )
 
 func TestLockHoldsOnlyVersionsAndHashes(t *testing.T) {
-	index := packagestest.NewIndex(t, greeter, release{Name: "other", Version: "3"}, release{Name: "top-level", Version: "2.1", Requires: []string{"greeter"}})
+	index := packagestest.NewIndex(
+		t,
+		greeter,
+		release{Name: "other", Version: "3"},
+		release{Name: "top-level", Version: "2.1", Requires: []string{"greeter"}},
+	)
 	store := open(index.Config(t))
-	wanted := []string{"Top_Level[fast] >=2, <3", `other (==3); python_version >= "3.10"`, "absent; sys_platform == 'win32'"}
+	wanted := []string{
+		"Top_Level[fast] >=2, <3",
+		`other (==3); python_version >= "3.10"`,
+		"absent; sys_platform == 'win32'",
+	}
 	lock := lockOf(t, store, wanted...)
-	if !regexp.MustCompile(`^greeter==1.0 H\nother==3 H\ntop-level==2.1 H\n$`).MatchString(regexp.MustCompile(`--hash=sha256:\w{64}`).ReplaceAllString(lock, "H")) {
+	if !regexp.MustCompile(
+		`^greeter==1.0 H\nother==3 H\ntop-level==2.1 H\n$`,
+	).MatchString(
+		regexp.MustCompile(`--hash=sha256:\w{64}`).ReplaceAllString(lock, "H"),
+	) {
 		t.Errorf("the lock is\n%s", lock)
 	}
 	slices.Reverse(wanted)
@@ -54,13 +67,20 @@ func TestUsersSettingsDoNotReachUV(t *testing.T) {
 func TestWhatCannotBeLockedSaysWhatToChange(t *testing.T) {
 	ran := filepath.Join(t.TempDir(), "ran")
 	elsewhere := packagestest.NewIndex(t, release{Name: "outsider", Version: "1"})
-	index := packagestest.NewIndex(t, greeter,
+	index := packagestest.NewIndex(
+		t,
+		greeter,
 		release{Name: "picky", Version: "1", Requires: []string{"greeter>=2"}},
-		release{Name: "linker", Version: "1", Requires: []string{"outsider @ " + elsewhere.URL + "/outsider/outsider-1-py3-none-any.whl"}},
+		release{
+			Name:     "linker",
+			Version:  "1",
+			Requires: []string{"outsider @ " + elsewhere.URL + "/outsider/outsider-1-py3-none-any.whl"},
+		},
 		release{Name: "unbuilt", Version: "1", SourceOnly: true, Files: map[string]string{
 			"pyproject.toml": "[build-system]\nrequires = []\nbuild-backend = 'unbuilt'\nbackend-path = ['.']\n",
 			"unbuilt.py":     fmt.Sprintf("open(%q, 'w')", ran),
-		}})
+		}},
+	)
 	store := open(index.Config(t))
 	for wanted, says := range map[string]string{
 		"greter":                "has no package greter",
@@ -105,7 +125,10 @@ func TestRequirementsAreOnlyNamesVersionsAndMarkers(t *testing.T) {
 
 func TestOnlyPackagesNeedUV(t *testing.T) {
 	store, dir := withoutUV(t)
-	if locked := must(store.Resolve(t.Context(), nil, ">=3.10")); locked.Wanted != nil || locked.Lock != "" || exists(dir) {
+	if locked := must(
+		store.Resolve(t.Context(), nil, ">=3.10"),
+	); locked.Wanted != nil || locked.Lock != "" ||
+		exists(dir) {
 		t.Errorf("with nothing wanted, got %+v, or a folder", locked)
 	}
 	_, err := store.Resolve(t.Context(), []string{"a"}, "")
@@ -135,7 +158,12 @@ func TestRequiresPython(t *testing.T) {
 // selfSigned stands in for httptest's certificate, which uv refuses because it is an authority's.
 func selfSigned() *tls.Config {
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: "index"}, IPAddresses: []net.IP{{127, 0, 0, 1}}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour)}
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: "index"},
+		IPAddresses: []net.IP{{127, 0, 0, 1}},
+		NotBefore:   time.Now().Add(-time.Hour),
+		NotAfter:    time.Now().Add(time.Hour),
+	}
 	certificate := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
 	return &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}}
 }
@@ -155,7 +183,11 @@ func TestPrivateIndex(t *testing.T) {
 	closed := httptest.NewServer(index)
 	closed.Close()
 	authorities := filepath.Join(t.TempDir(), "ca.pem")
-	os.WriteFile(authorities, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600)
+	os.WriteFile(
+		authorities,
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+		0o600,
+	)
 	storeAt := func(t *testing.T, url, password, caFile string) *packages.Store {
 		config := index.Config(t)
 		config.Index, config.CAFile = strings.Replace(url, "://", "://user:"+password+"@", 1)+"/simple", caFile

@@ -68,7 +68,12 @@ func (r *reader) settings(qilbee map[string]any) Settings {
 		}
 	}
 	settings := Settings{
-		Profile: r.text(qilbee, "profile"), StatesHosts: qilbee["hosts"] != nil, StatesSecrets: qilbee["secrets"] != nil,
+		Profile: r.text(
+			qilbee,
+			"profile",
+		),
+		StatesHosts:   qilbee["hosts"] != nil,
+		StatesSecrets: qilbee["secrets"] != nil,
 	}
 	if err := contracts.CheckName("profile", settings.Profile); err != nil && qilbee["profile"] != nil {
 		r.fail("profile", "%v", err)

@@ -30,7 +30,8 @@ func TestSettingsInEachFormOfTOML(t *testing.T) {
 		}
 		// An executor refuses the platform's keys, and reports lines by their numbers.
 		seen, err := packages.ParseMetadata(got.ExecutorSource)
-		if err != nil || !slices.Equal(seen.Calls, []string{"child"}) || strings.Count(got.ExecutorSource, "\n") != strings.Count(source, "\n") {
+		if err != nil || !slices.Equal(seen.Calls, []string{"child"}) ||
+			strings.Count(got.ExecutorSource, "\n") != strings.Count(source, "\n") {
 			t.Errorf("an executor is sent %q, and finds %+v, %v", got.ExecutorSource, seen, err)
 		}
 	}
@@ -51,7 +52,11 @@ func TestAMistakeInTheSettingsIsNamed(t *testing.T) {
 		"[tool.qilbee]\nhosts = []\ndependencies = ['six']": "dependencies go above it",
 	} {
 		got, err := packages.ParseSettings(scriptWith(block))
-		if err = cmp.Or(err, got.Misplaced); !errors.Is(err, contracts.InvalidSource) || !strings.Contains(err.Error(), want) {
+		if err = cmp.Or(
+			err,
+			got.Misplaced,
+		); !errors.Is(err, contracts.InvalidSource) ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", block, err, want)
 		}
 	}

@@ -70,7 +70,10 @@ func (c *Config) complete() error {
 	}
 	c.MaxBytes = cmp.Or(c.MaxBytes, DefaultMaxBytes)
 	// The parser's error would quote the password.
-	if index, err := url.Parse(c.Index); c.Index != "" && (err != nil || !slices.Contains([]string{"https", "http", "file"}, index.Scheme)) {
+	if index, err := url.Parse(
+		c.Index,
+	); c.Index != "" &&
+		(err != nil || !slices.Contains([]string{"https", "http", "file"}, index.Scheme)) {
 		return errors.New("the package index must be a URL like https://packages.example.com/simple")
 	}
 	if found, err := exec.LookPath(cmp.Or(c.UV, "uv")); err == nil {

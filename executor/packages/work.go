@@ -17,14 +17,23 @@ import (
 
 // work does a job that needs uv in a scratch folder, when it has a turn, within
 // the limits of time and size. uv's cache is in that folder, and goes with it.
-func (s *Store) work(ctx context.Context, turns chan struct{}, patience time.Duration, job func(ctx context.Context, scratch string) error) error {
+func (s *Store) work(
+	ctx context.Context,
+	turns chan struct{},
+	patience time.Duration,
+	job func(ctx context.Context, scratch string) error,
+) error {
 	if s.config.UV == "" {
 		return contracts.Unavailable.Errorf("the executor has no uv, which packages need: %s", Advice)
 	}
 	if err := s.prepare(); err != nil {
 		return err
 	}
-	ctx, stop := context.WithTimeoutCause(ctx, patience, contracts.Unavailable.Retryf("getting the packages took over %.0f minutes", patience.Minutes()))
+	ctx, stop := context.WithTimeoutCause(
+		ctx,
+		patience,
+		contracts.Unavailable.Retryf("getting the packages took over %.0f minutes", patience.Minutes()),
+	)
 	defer stop()
 	select {
 	case turns <- struct{}{}:
@@ -63,8 +72,10 @@ func (s *Store) watchSize(ctx context.Context, scratch string, abort context.Can
 }
 
 func (s *Store) tooLarge() error {
-	return contracts.LimitExceeded.Errorf("the packages take more than the executor's %s: use fewer or smaller ones, or have its operator raise --package-cache",
-		contracts.FormatBytes(s.config.MaxBytes))
+	return contracts.LimitExceeded.Errorf(
+		"the packages take more than the executor's %s: use fewer or smaller ones, or have its operator raise --package-cache",
+		contracts.FormatBytes(s.config.MaxBytes),
+	)
 }
 
 // diskUsage counts whole blocks, so that many small files are not free. It skips what vanishes under it.
@@ -82,7 +93,13 @@ func diskUsage(dir string) (total int64) {
 }
 
 // run runs a program that does not outlive ctx or this process.
-func run(ctx context.Context, dir string, environment []string, input, program string, arguments ...string) (output, complaint string, err error) {
+func run(
+	ctx context.Context,
+	dir string,
+	environment []string,
+	input, program string,
+	arguments ...string,
+) (output, complaint string, err error) {
 	var stdout, stderr bytes.Buffer
 	command := exec.CommandContext(ctx, program, arguments...)
 	command.Dir, command.Env, command.WaitDelay = dir, environment, time.Second

@@ -107,9 +107,16 @@ status = dict(line.split(":\t", 1) for line in open("/proc/self/status").read().
 return [int(status["CapEff"], 16), int(status["CapBnd"], 16), status["NoNewPrivs"], status["Seccomp"], dict(os.environ), sorted(os.listdir("/proc/self/fd"))]`),
 		`[0,0,"1","2",{},["0","1","2","3","4"]]`) // 4 is the listing's own
 	r.expectOutput(r.errors(
-		`open("/x", "w")`, `open("/dev/x", "w")`, `open("/usr/lib/x", "w")`, `open("/qilbee/x", "w")`, `open("/proc/self/comm", "w")`,
-		`libc("unshare", 0x10000000)`, `socket.socket(socket.AF_NETLINK, socket.SOCK_RAW)`,
-		`open("/tmp/x", "w")`, `open("/dev/shm/x", "w")`, `os.posix_fallocate(os.open("/tmp/big", os.O_CREAT | os.O_WRONLY), 0, 1 << 28)`,
+		`open("/x", "w")`,
+		`open("/dev/x", "w")`,
+		`open("/usr/lib/x", "w")`,
+		`open("/qilbee/x", "w")`,
+		`open("/proc/self/comm", "w")`,
+		`libc("unshare", 0x10000000)`,
+		`socket.socket(socket.AF_NETLINK, socket.SOCK_RAW)`,
+		`open("/tmp/x", "w")`,
+		`open("/dev/shm/x", "w")`,
+		`os.posix_fallocate(os.open("/tmp/big", os.O_CREAT | os.O_WRONLY), 0, 1 << 28)`,
 	), `"EROFS EROFS EROFS EROFS EROFS EPERM EPERM ok ok ENOSPC"`)
 
 	marker, _ := r.hold("")
@@ -125,8 +132,13 @@ func hostFiles(r *rig) {
 		r.Fatal(err)
 	}
 	r.expectOutput(r.errors(
-		fmt.Sprintf(`open(%q)`, secret), fmt.Sprintf(`open("/proc/1/root" + %q)`, secret),
-		`open("/etc/group")`, `os.listdir("/home")`, `os.listdir("/var/lib")`, `os.listdir("/sys")`, `os.listdir("/usr/src")`,
+		fmt.Sprintf(`open(%q)`, secret),
+		fmt.Sprintf(`open("/proc/1/root" + %q)`, secret),
+		`open("/etc/group")`,
+		`os.listdir("/home")`,
+		`os.listdir("/var/lib")`,
+		`os.listdir("/sys")`,
+		`os.listdir("/usr/src")`,
 	), `"ENOENT ENOENT ENOENT ENOENT ENOENT ENOENT ENOENT"`)
 }
 
@@ -146,7 +158,12 @@ func loopback(r *rig) {
 		fmt.Sprintf(`socket.socket().connect(("127.0.0.1", %d))`, tcp.Addr().(*net.TCPAddr).Port),
 		fmt.Sprintf(`socket.socket(socket.AF_UNIX).connect("\0%s")`, name),
 	), `"ECONNREFUSED ECONNREFUSED"`)
-	r.expectOutput(r.run(`return [line.split(":")[0].strip() for line in open("/proc/net/dev") if ":" in line and "lo:" in line] + open("/proc/net/route").readlines()[1:]`), `["lo"]`)
+	r.expectOutput(
+		r.run(
+			`return [line.split(":")[0].strip() for line in open("/proc/net/dev") if ":" in line and "lo:" in line] + open("/proc/net/route").readlines()[1:]`,
+		),
+		`["lo"]`,
+	)
 }
 
 func otherCalls(r *rig) {
@@ -155,7 +172,12 @@ import socket
 open("/tmp/mine", "w"); open("/dev/shm/mine", "w")
 server = socket.socket(socket.AF_UNIX); server.bind("\0mine"); server.listen()`)
 	look := func() {
-		r.expectOutput(r.run(`return os.listdir("/tmp") + os.listdir("/dev/shm") + sorted(p for p in os.listdir("/proc") if p.isdigit())`), `["1","2"]`)
+		r.expectOutput(
+			r.run(
+				`return os.listdir("/tmp") + os.listdir("/dev/shm") + sorted(p for p in os.listdir("/proc") if p.isdigit())`,
+			),
+			`["1","2"]`,
+		)
 		r.expectOutput(r.errors(`socket.socket(socket.AF_UNIX).connect("\0mine")`), `"ECONNREFUSED"`)
 	}
 	look()
@@ -252,14 +274,22 @@ os.read(done, 1)`)
 
 func TestRefusesToStartWithoutASandbox(t *testing.T) {
 	for _, bwrap := range []string{"no-such-program", "false"} {
-		if _, err := python.New(t.Context(), python.Config{Bwrap: bwrap}); err == nil || !strings.Contains(err.Error(), "apt-get install bubblewrap") {
+		if _, err := python.New(
+			t.Context(),
+			python.Config{Bwrap: bwrap},
+		); err == nil ||
+			!strings.Contains(err.Error(), "apt-get install bubblewrap") {
 			t.Errorf("with %s for bubblewrap, New = %v, want advice", bwrap, err)
 		}
 	}
 }
 
 func TestRefusesToExposeItsData(t *testing.T) {
-	if _, err := python.New(t.Context(), python.Config{Private: []string{"/usr/share/zoneinfo/Asia"}}); err == nil || !strings.Contains(err.Error(), "tools can read") {
+	if _, err := python.New(
+		t.Context(),
+		python.Config{Private: []string{"/usr/share/zoneinfo/Asia"}},
+	); err == nil ||
+		!strings.Contains(err.Error(), "tools can read") {
 		t.Errorf("New = %v, want a refusal", err)
 	}
 }

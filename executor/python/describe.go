@@ -19,7 +19,18 @@ func (p *Python) Describe(ctx context.Context, r executor.DescribeRequest) (exec
 	if err != nil {
 		return described, err
 	}
-	j := newJob(r.Tenant, "qilbee_describe", r.Profile, request{Tool: r.Tool, Source: r.Source, Function: r.Function, Calls: described.Calls, OutputBytes: 4 * contracts.MaxSourceBytes})
+	j := newJob(
+		r.Tenant,
+		"qilbee_describe",
+		r.Profile,
+		request{
+			Tool:        r.Tool,
+			Source:      r.Source,
+			Function:    r.Function,
+			Calls:       described.Calls,
+			OutputBytes: 4 * contracts.MaxSourceBytes,
+		},
+	)
 	for _, name := range described.Secrets {
 		j.request.Environment[name] = contracts.WithheldSecret
 	}
@@ -39,9 +50,18 @@ func (p *Python) Describe(ctx context.Context, r executor.DescribeRequest) (exec
 		described.Signature, described.Examples = found.Signature, found.Examples
 		return described, nil
 	case fault.Code == contracts.FailOutputLimit:
-		return described, contracts.LimitExceeded.Errorf("the schemas of %s are over the limit of %s each", r.Tool, contracts.FormatBytes(contracts.MaxSchemaBytes))
+		return described, contracts.LimitExceeded.Errorf(
+			"the schemas of %s are over the limit of %s each",
+			r.Tool,
+			contracts.FormatBytes(contracts.MaxSchemaBytes),
+		)
 	case fault.Traceback != "":
-		return described, contracts.InvalidSource.Errorf("%s.py cannot be imported:\n%s%s", r.Tool, fault.Traceback, importAdvice(fault))
+		return described, contracts.InvalidSource.Errorf(
+			"%s.py cannot be imported:\n%s%s",
+			r.Tool,
+			fault.Traceback,
+			importAdvice(fault),
+		)
 	default:
 		return described, contracts.InvalidSource.Errorf("%s.py cannot be loaded: %s", r.Tool, fault.Message)
 	}
@@ -60,7 +80,10 @@ func (p *Python) declarations(ctx context.Context, r executor.DescribeRequest) (
 	if err != nil {
 		return executor.Description{}, contracts.Wrap(err, r.Tool+".py")
 	}
-	described := executor.Description{Calls: contracts.Union(declared.Calls), Secrets: contracts.Union(declared.Secrets, r.Secrets)}
+	described := executor.Description{
+		Calls:   contracts.Union(declared.Calls),
+		Secrets: contracts.Union(declared.Secrets, r.Secrets),
+	}
 	for _, name := range described.Secrets {
 		if err := contracts.CheckSecretName(name); err != nil {
 			return described, contracts.InvalidSource.Errorf("%v", err)
@@ -70,7 +93,11 @@ func (p *Python) declarations(ctx context.Context, r executor.DescribeRequest) (
 		described.Packages = *r.Locked
 		return described, nil
 	}
-	described.Packages, err = p.packages.Resolve(ctx, contracts.Union(declared.Dependencies, r.Packages), declared.RequiresPython)
+	described.Packages, err = p.packages.Resolve(
+		ctx,
+		contracts.Union(declared.Dependencies, r.Packages),
+		declared.RequiresPython,
+	)
 	if err != nil && !contracts.IsAny(err, contracts.InvalidSource, contracts.LimitExceeded) {
 		err = unavailable(err)
 	}

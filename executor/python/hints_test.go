@@ -65,11 +65,17 @@ type pushed struct {
 
 func (r *rig) push(source string, packages ...string) pushed {
 	r.Helper()
-	described, err := r.python.Describe(r.Context(), executor.DescribeRequest{Tool: "tool", Source: source, Profile: r.profile, Packages: packages})
+	described, err := r.python.Describe(
+		r.Context(),
+		executor.DescribeRequest{Tool: "tool", Source: source, Profile: r.profile, Packages: packages},
+	)
 	if err != nil {
 		r.Fatal(err)
 	}
-	return pushed{r, contracts.Manifest{Tool: "tool", Source: source, Signature: described.Signature, Packages: described.Packages}}
+	return pushed{
+		r,
+		contracts.Manifest{Tool: "tool", Source: source, Signature: described.Signature, Packages: described.Packages},
+	}
 }
 
 func (p pushed) admit(input string) error {
@@ -120,7 +126,9 @@ func TestArgumentsAreBuiltAndConvertBack(t *testing.T) {
 			t.Run(test.hint+header, func(t *testing.T) {
 				t.Parallel()
 				r := newRig(t, bestAvailable)
-				tool := r.push(header + richTypes + "def run(v: " + test.hint + ") -> tuple[str, " + test.hint + "]: return repr(v), v")
+				tool := r.push(
+					header + richTypes + "def run(v: " + test.hint + ") -> tuple[str, " + test.hint + "]: return repr(v), v",
+				)
 				r.expectOutput(tool.call(`{"v": `+test.sent+`}`), `["`+test.built+`",`+test.back+`]`)
 			})
 		}
@@ -168,13 +176,22 @@ func TestArgumentsThatCannotBeBuilt(t *testing.T) {
 		t.Run(test.hint, func(t *testing.T) {
 			t.Parallel()
 			r := newRig(t, bestAvailable)
-			r.expectFailure(r.push(richTypes+"def run(v: "+test.hint+"): pass").call(`{"v": `+test.sent+`}`), contracts.FailException, test.says)
+			r.expectFailure(
+				r.push(richTypes+"def run(v: "+test.hint+"): pass").call(`{"v": `+test.sent+`}`),
+				contracts.FailException,
+				test.says,
+			)
 		})
 	}
 }
 
 func TestRichSchemasRefuseWhatDoesNotFit(t *testing.T) {
-	tool := newRig(t, bestAvailable).push(richTypes + "def run(line: Line = None, event: Event = None, point: Point = None, color: Color = Color.RED, file: Path = None): pass")
+	tool := newRig(
+		t,
+		bestAvailable,
+	).push(
+		richTypes + "def run(line: Line = None, event: Event = None, point: Point = None, color: Color = Color.RED, file: Path = None): pass",
+	)
 	for _, input := range []string{
 		`{"line": {}}`, `{"line": {"price": true}}`, `{"line": {"price": 1, "cost": 1}}`, `{"event": {"color": "red"}}`, `{"point": []}`,
 		`{"point": [1, 2, 3]}`, `{"color": "RED"}`, `{"file": {"name": "a"}}`, `{"file": {"text": "", "base64": ""}}`,
@@ -186,7 +203,12 @@ func TestRichSchemasRefuseWhatDoesNotFit(t *testing.T) {
 }
 
 func TestInputAndOutputSchemasDiffer(t *testing.T) {
-	got := newRig(t, bestAvailable).push(richTypes + "def run(line: Line, color: Color = Color.RED) -> tuple[Line, Node]: pass").artifact
+	got := newRig(
+		t,
+		bestAvailable,
+	).push(
+		richTypes + "def run(line: Line, color: Color = Color.RED) -> tuple[Line, Node]: pass",
+	).artifact
 	const tags = `"tags": {"type": "array", "items": {"type": "string"}}`
 	const input = `{"type": "object", "required": ["line"], "additionalProperties": false, "properties": {
 		"line": {"type": "object", "required": ["price"], "additionalProperties": false,
@@ -231,8 +253,11 @@ func TestFileArguments(t *testing.T) {
 	e := tool.call(`{"named": "a/b", "blobs": [{"name": "x", "base64": "AP8="}, {"text": "é"}, "é", null], "paths": [
 		{"name": "a.csv", "base64": "MQ=="}, {"name": "a.csv", "text": "2"}, {"name": "../../b", "text": "3"},
 		{"name": "C:\\data\\c", "text": "4"}, {"name": "..", "text": "5"}, {"text": ""}]}`)
-	r.expectOutput(e, `[[["/tmp/files/1/a.csv","1"],["/tmp/files/2/a.csv","2"],["/tmp/files/3/b","3"],["/tmp/files/4/c","4"],`+
-		`["/tmp/files/5/file","5"],["/tmp/files/6/file",""]],["00ff","c3a9","c3a9",null],"PosixPath('a/b')"]`)
+	r.expectOutput(
+		e,
+		`[[["/tmp/files/1/a.csv","1"],["/tmp/files/2/a.csv","2"],["/tmp/files/3/b","3"],["/tmp/files/4/c","4"],`+
+			`["/tmp/files/5/file","5"],["/tmp/files/6/file",""]],["00ff","c3a9","c3a9",null],"PosixPath('a/b')"]`,
+	)
 }
 
 func TestInvoiceExamplePassesItsCases(t *testing.T) {

@@ -18,8 +18,15 @@ import (
 // graded is run for a call of an evaluation.
 func (r *rig) graded(body string) executor.Execution {
 	r.Helper()
-	artifact := contracts.Manifest{Tool: "tool", Source: function(body), Signature: contracts.Signature{Function: "run"}}
-	e, err := r.python.Call(r.Context(), executor.Call{Artifact: artifact, Profile: r.profile, Input: []byte(`{}`), Graded: true})
+	artifact := contracts.Manifest{
+		Tool:      "tool",
+		Source:    function(body),
+		Signature: contracts.Signature{Function: "run"},
+	}
+	e, err := r.python.Call(
+		r.Context(),
+		executor.Call{Artifact: artifact, Profile: r.profile, Input: []byte(`{}`), Graded: true},
+	)
 	if err != nil {
 		r.Error(err)
 	}
@@ -47,7 +54,10 @@ func TestUnderLoadOnlyAToolThatLackedTimeIsStarved(t *testing.T) {
 	if r.expectFailure(e, contracts.FailStarved, "kept it from running"); e.Usage.DelayMS == 0 {
 		t.Errorf("the usage has no delay: %+v", e.Usage)
 	}
-	inThread := fmt.Sprintf("import threading\nt = threading.Thread(target=exec, args=(%q, {}))\nt.start(); t.join()", compute)
+	inThread := fmt.Sprintf(
+		"import threading\nt = threading.Thread(target=exec, args=(%q, {}))\nt.start(); t.join()",
+		compute,
+	)
 	r.expectFailure(r.graded(inThread), contracts.FailStarved, "")
 
 	for _, body := range []string{sandboxtest.Compute(time.Hour), `time.sleep(600)`, `time.sleep(2)`, `os.kill(os.getpid(), 19)`} {
@@ -121,7 +131,11 @@ func TestAToolKilledFromOutsideIsNotBlamed(t *testing.T) {
 	r.profile.HashSeed = 23
 	for generations := 1; generations <= 3; generations++ {
 		killing(t, generations, func(marker sandboxtest.Marker) {
-			if _, err := r.describe(marker.Raise()+".wait()", ""); err == nil || errors.Is(err, contracts.InvalidSource) {
+			if _, err := r.describe(
+				marker.Raise()+".wait()",
+				"",
+			); err == nil ||
+				errors.Is(err, contracts.InvalidSource) {
 				t.Errorf("describing with ancestor %d killed gave %v", generations, err)
 			}
 		})
@@ -133,7 +147,13 @@ func TestAChildKilledFromOutsideIsNotBlamed(t *testing.T) {
 	var system unix.Utsname
 	var major, minor int
 	err := unix.Uname(&system)
-	if _, errScan := fmt.Sscanf(unix.ByteSliceToString(system.Release[:]), "%d.%d", &major, &minor); err != nil || errScan != nil {
+	if _, errScan := fmt.Sscanf(
+		unix.ByteSliceToString(system.Release[:]),
+		"%d.%d",
+		&major,
+		&minor,
+	); err != nil ||
+		errScan != nil {
 		t.Fatal(err, errScan)
 	}
 	if major*1000+minor < 6015 {

@@ -51,8 +51,13 @@ type job struct {
 func newJob(tenant, entry string, profile contracts.ProfileSpec, r request) *job {
 	r.Nesting, r.Environment = contracts.MaxNesting, map[string]string{}
 	return &job{request: r, Job: sandbox.Job{
-		Tenant: tenant, Entry: entry, Script: []byte(r.Source), Profile: profile, ResultBytes: maxHeaderBytes + r.OutputBytes + 1,
-		Services: map[int]func(context.Context, net.Listener){}, Graded: true,
+		Tenant:      tenant,
+		Entry:       entry,
+		Script:      []byte(r.Source),
+		Profile:     profile,
+		ResultBytes: maxHeaderBytes + r.OutputBytes + 1,
+		Services:    map[int]func(context.Context, net.Listener){},
+		Graded:      true,
 	}}
 }
 
@@ -60,7 +65,11 @@ func newJob(tenant, entry string, profile contracts.ProfileSpec, r request) *job
 func (p *Python) Call(ctx context.Context, call executor.Call) (executor.Execution, error) {
 	artifact := call.Artifact
 	j := newJob(artifact.Tenant, "qilbee_call", call.Profile, request{
-		Tool: artifact.Tool, Source: artifact.Source, Function: artifact.Function, Input: call.Input, OutputBytes: call.Profile.Limits.OutputBytes,
+		Tool:        artifact.Tool,
+		Source:      artifact.Source,
+		Function:    artifact.Function,
+		Input:       call.Input,
+		OutputBytes: call.Profile.Limits.OutputBytes,
 	})
 	j.isCall, j.Graded, j.slowMS = true, call.Graded, call.SlowMS
 	j.Watch = call.Watch
@@ -101,7 +110,10 @@ func (p *Python) run(ctx context.Context, j *job, lock string) (_ executor.Execu
 	if err != nil {
 		return executor.Execution{}, err
 	}
-	e := executor.Execution{Usage: run.Usage, Result: contracts.Result{Logs: run.Logs, LogsTruncated: run.LogsTruncated}}
+	e := executor.Execution{
+		Usage:  run.Usage,
+		Result: contracts.Result{Logs: run.Logs, LogsTruncated: run.LogsTruncated},
+	}
 	switch limits := j.Profile.Limits; run.End {
 	case sandbox.Exited:
 		e.Result.Output, e.Result.Error = readReply(run, j.request.OutputBytes)
@@ -110,15 +122,26 @@ func (p *Python) run(ctx context.Context, j *job, lock string) (_ executor.Execu
 	case sandbox.TimedOut:
 		e.Result.Error = failure(contracts.FailTimeout, "the tool was stopped at its time limit of %v", limits.Wall())
 	case sandbox.Starved:
-		e.Result.Error = failure(contracts.FailStarved, "the tool did not end within its time limit of %v", limits.Wall())
+		e.Result.Error = failure(
+			contracts.FailStarved,
+			"the tool did not end within its time limit of %v",
+			limits.Wall(),
+		)
 	case sandbox.OutOfMemory:
-		e.Result.Error = failure(contracts.FailMemoryLimit, "the tool passed its memory limit of %s", contracts.FormatBytes(limits.MemoryBytes))
+		e.Result.Error = failure(
+			contracts.FailMemoryLimit,
+			"the tool passed its memory limit of %s",
+			contracts.FormatBytes(limits.MemoryBytes),
+		)
 	case sandbox.Vanished:
 		e.Lost = true
 	}
 	j.noteInterference(&e, run)
 	if fault := e.Result.Error; !j.isCall && fault != nil && fault.Code.Outside() {
-		return e, contracts.Overloaded.Retryf("the source could not be loaded, and may be sent again: %s", fault.Message)
+		return e, contracts.Overloaded.Retryf(
+			"the source could not be loaded, and may be sent again: %s",
+			fault.Message,
+		)
 	}
 	return e, nil
 }

@@ -55,22 +55,36 @@ def run(order: Order, extra: Extra) -> tuple[Order, list[int]]:
 	order := func(on, rest string) string {
 		return `{"extra": {}, "order": {"on": "` + on + `", "unitPrice": 1, ` + rest + `}}`
 	}
-	r.expectOutput(tool.call(`{"extra": {"days": ["2024-01-09"]}, "order": {"on": "2024-01-02", "unitPrice": 1.10, "scan": {"text": "hi"},
-		"paid": {"kind": "card", "title": "é"}, "parts": [{"on": "2024-01-03", "unitPrice": 0.12345678901234567890123, "paid": {"kind": "cash"}}]}}`),
+	r.expectOutput(
+		tool.call(
+			`{"extra": {"days": ["2024-01-09"]}, "order": {"on": "2024-01-02", "unitPrice": 1.10, "scan": {"text": "hi"},
+		"paid": {"kind": "card", "title": "é"}, "parts": [{"on": "2024-01-03", "unitPrice": 0.12345678901234567890123, "paid": {"kind": "cash"}}]}}`,
+		),
 		`[{"on":"2024-01-02","unitPrice":"1.10","paid":{"kind":"card","title":"é","digits":"0000"},"parts":[`+
-			`{"on":"2024-01-03","unitPrice":"0.12345678901234567890123","paid":{"kind":"cash"},"parts":[],"scanned":""}],"scanned":"hi"},[9]]`)
-	r.expectFailure(tool.call(order("2024-02-30", `"paid": {"kind": "cash"}`)), contracts.FailException, "input['order'] is not a valid Order: on: ")
+			`{"on":"2024-01-03","unitPrice":"0.12345678901234567890123","paid":{"kind":"cash"},"parts":[],"scanned":""}],"scanned":"hi"},[9]]`,
+	)
+	r.expectFailure(
+		tool.call(order("2024-02-30", `"paid": {"kind": "cash"}`)),
+		contracts.FailException,
+		"input['order'] is not a valid Order: on: ",
+	)
 	if err := tool.admit(order("2024-01-02", `"paid": {"kind": "card", "title": "a", "digits": "1"}`)); err == nil {
 		t.Error("a pattern that RE2 can read was dropped")
 	}
-	if got := string(tool.artifact.OutputSchema); !strings.Contains(got, `"scanned"`) || strings.Contains(got, `"scan"`) {
+	if got := string(
+		tool.artifact.OutputSchema,
+	); !strings.Contains(got, `"scanned"`) ||
+		strings.Contains(got, `"scan"`) {
 		t.Errorf("the output schema is not that of serialization: %s", got)
 	}
 }
 
 func TestSetsInPydanticModelsAreSorted(t *testing.T) {
 	r := withPyPI(t)
-	tool := r.push("from pydantic import BaseModel\nclass Bag(BaseModel):\n    sizes: dict[str, set[int]]\ndef run(): return Bag(sizes={'a': {16, 1, 8}})", "pydantic>=2,<3")
+	tool := r.push(
+		"from pydantic import BaseModel\nclass Bag(BaseModel):\n    sizes: dict[str, set[int]]\ndef run(): return Bag(sizes={'a': {16, 1, 8}})",
+		"pydantic>=2,<3",
+	)
 	r.expectOutput(tool.call(`{}`), `{"sizes":{"a":[1,8,16]}}`)
 }
 
@@ -85,13 +99,27 @@ def run(grid: np.ndarray, counts: NDArray[np.int8], scale: np.float32):
 `, "numpy")
 	r.expectOutput(tool.call(`{"grid": [[1, 2], [3, 4]], "counts": [7], "scale": 0.5}`),
 		`{"sums":[2.0,3.0],"types":["int8","float32"],"7":true,"when":["2024-01-02T03:04:00"],"wide":1.5,"log":0.0}`)
-	r.expectFailure(tool.call(`{"grid": [[0]], "counts": [1], "scale": 1}`), contracts.FailInvalidOutput, "output['log'] is -inf")
-	r.expectFailure(tool.call(`{"grid": [[1], [2, 3]], "counts": [1], "scale": 1}`), contracts.FailException, "input['grid'] is not a valid ndarray")
-	r.expectFailure(tool.call(`{"grid": [1], "counts": [1.5], "scale": 1}`), contracts.FailException, "int8 cannot hold every item")
+	r.expectFailure(
+		tool.call(`{"grid": [[0]], "counts": [1], "scale": 1}`),
+		contracts.FailInvalidOutput,
+		"output['log'] is -inf",
+	)
+	r.expectFailure(
+		tool.call(`{"grid": [[1], [2, 3]], "counts": [1], "scale": 1}`),
+		contracts.FailException,
+		"input['grid'] is not a valid ndarray",
+	)
+	r.expectFailure(
+		tool.call(`{"grid": [1], "counts": [1.5], "scale": 1}`),
+		contracts.FailException,
+		"int8 cannot hold every item",
+	)
 }
 
 func TestAMissingTimeIsNoDate(t *testing.T) {
 	r := newRig(t, bestAvailable)
-	e := r.run("import datetime\nclass NaT(datetime.datetime):\n    def __ne__(self, other): return True\nreturn [NaT(1, 1, 1)]")
+	e := r.run(
+		"import datetime\nclass NaT(datetime.datetime):\n    def __ne__(self, other): return True\nreturn [NaT(1, 1, 1)]",
+	)
 	r.expectFailure(e, contracts.FailInvalidOutput, "output[0]")
 }

@@ -13,10 +13,10 @@ import (
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/executor/sandbox"
+	"github.com/qilbee-tools/platform/internal/transfer"
 )
 
 // harnessVersion changes when a tool could tell the difference.
@@ -81,7 +81,9 @@ func New(ctx context.Context, config Config) (*Python, error) {
 	})
 	if err == nil {
 		_, err = p.Describe(ctx, executor.DescribeRequest{
-			Tool: "trial", Source: "def trial(): pass", Profile: contracts.ProfileSpec{Runtime: p.runtime}.WithDefaults(),
+			Tool:    "trial",
+			Source:  "def trial(): pass",
+			Profile: contracts.ProfileSpec{Runtime: p.runtime}.WithDefaults(),
 		})
 	}
 	if err != nil {

@@ -44,7 +44,11 @@ func newRig(t *testing.T, open func() (*python.Python, error)) *rig {
 
 func (r *rig) start(ctx context.Context, source, input string) executor.Execution {
 	r.Helper()
-	artifact := contracts.Manifest{Tool: "tool", Source: source, Signature: contracts.Signature{Function: "run", OutputSchema: []byte(`{}`)}}
+	artifact := contracts.Manifest{
+		Tool:      "tool",
+		Source:    source,
+		Signature: contracts.Signature{Function: "run", OutputSchema: []byte(`{}`)},
+	}
 	e, err := r.python.Call(ctx, executor.Call{Artifact: artifact, Profile: r.profile, Input: json.RawMessage(input)})
 	if err != nil {
 		r.Error(err)
@@ -65,13 +69,20 @@ func function(body string) string {
 func (r *rig) expectOutput(e executor.Execution, want string) {
 	r.Helper()
 	if e.Result.Error != nil || string(e.Result.Output) != want {
-		r.Errorf("the output is %.300s, want %.300s\nerror: %+v\nlogs: %s", e.Result.Output, want, e.Result.Error, e.Result.Logs)
+		r.Errorf(
+			"the output is %.300s, want %.300s\nerror: %+v\nlogs: %s",
+			e.Result.Output,
+			want,
+			e.Result.Error,
+			e.Result.Logs,
+		)
 	}
 }
 
 func (r *rig) expectFailure(e executor.Execution, code contracts.FailureCode, says string) {
 	r.Helper()
-	if got := e.Result.Error; got == nil || got.Code != code || !strings.Contains(got.Message, says) || e.Result.Output != nil {
+	if got := e.Result.Error; got == nil || got.Code != code || !strings.Contains(got.Message, says) ||
+		e.Result.Output != nil {
 		r.Errorf("got %.300s and %+v, want %s saying %q\nlogs: %s", e.Result.Output, got, code, says, e.Result.Logs)
 	}
 }
@@ -137,10 +148,20 @@ func TestFailures(t *testing.T) {
 }
 
 func TestTracebackIsTheToolsOwn(t *testing.T) {
-	e := newRig(t, bestAvailable).start(t.Context(), "def run():\n    return helper()\n\x0c\ndef helper():\n    return {}['k']\n", `{}`)
+	e := newRig(
+		t,
+		bestAvailable,
+	).start(
+		t.Context(),
+		"def run():\n    return helper()\n\x0c\ndef helper():\n    return {}['k']\n",
+		`{}`,
+	)
 	got := e.Result.Error
 	if got == nil || fmt.Sprint(got.Exception) != "[KeyError LookupError Exception BaseException]" ||
-		!strings.Contains(got.Traceback, "File \"tool.py\", line 5, in helper\n    return {}['k']") || strings.Contains(got.Traceback, "qilbee") {
+		!strings.Contains(
+			got.Traceback,
+			"File \"tool.py\", line 5, in helper\n    return {}['k']",
+		) || strings.Contains(got.Traceback, "qilbee") {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -192,7 +213,10 @@ func TestProfileFixesTheEnvironment(t *testing.T) {
 }
 
 func (r *rig) describe(source, function string) (executor.Description, error) {
-	return r.python.Describe(r.Context(), executor.DescribeRequest{Tool: "my-tool", Source: source, Function: function, Profile: r.profile})
+	return r.python.Describe(
+		r.Context(),
+		executor.DescribeRequest{Tool: "my-tool", Source: source, Function: function, Profile: r.profile},
+	)
 }
 
 func TestDescribeChoosesTheFunction(t *testing.T) {
@@ -215,7 +239,8 @@ func TestDescribeChoosesTheFunction(t *testing.T) {
 		{"x = 1\x00", "", "", "null bytes"},
 	} {
 		got, err := newRig(t, bestAvailable).describe(test.source, test.asked)
-		if got.Function != test.want || (test.refusal != "" && (!errors.Is(err, contracts.InvalidSource) || !strings.Contains(err.Error(), test.refusal))) {
+		if got.Function != test.want ||
+			(test.refusal != "" && (!errors.Is(err, contracts.InvalidSource) || !strings.Contains(err.Error(), test.refusal))) {
 			t.Errorf("%q: got %q, %v; want %q, %q", test.source, got.Function, err, test.want, test.refusal)
 		}
 	}
@@ -245,7 +270,8 @@ def run(a: int, b: Optional[str], c: Tuple[float, bool], d: dict[str, list[int]]
 		"from __future__ import annotations\n": `{"type": "array"}`,
 	} {
 		got, err := newRig(t, bestAvailable).describe(prefix+source, "")
-		if err != nil || got.Description != "Does it.\n\nWell." || !strictjson.Equal(got.InputSchema, fmt.Appendf(nil, want, tree), 0) ||
+		if err != nil || got.Description != "Does it.\n\nWell." ||
+			!strictjson.Equal(got.InputSchema, fmt.Appendf(nil, want, tree), 0) ||
 			string(got.OutputSchema) != `{"type":"array","items":{"type":"null"}}` {
 			t.Errorf("with %q: got %s, %v", prefix, got.Signature, err)
 		}

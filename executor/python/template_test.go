@@ -28,7 +28,11 @@ func ownRig(t *testing.T, config python.Config) *rig {
 func (r *rig) templateOf(tenant string) (pid int) {
 	marker, ended := sandboxtest.NewMarker(), make(chan error)
 	go func() {
-		artifact := contracts.Manifest{Namespace: contracts.Namespace{Tenant: tenant}, Tool: "tool", Source: function(marker.Raise() + ".wait()")}
+		artifact := contracts.Manifest{
+			Namespace: contracts.Namespace{Tenant: tenant},
+			Tool:      "tool",
+			Source:    function(marker.Raise() + ".wait()"),
+		}
 		artifact.Function, artifact.OutputSchema = "run", []byte(`{}`)
 		_, err := r.python.Call(r.Context(), executor.Call{Artifact: artifact, Profile: r.profile, Input: []byte(`{}`)})
 		ended <- err
@@ -99,7 +103,13 @@ func TestOnlyListedPackagesThatShareNothingArePreloaded(t *testing.T) {
 		"sharer":    "import contextlib, mmap\nwith contextlib.suppress(OSError): shared = mmap.mmap(-1, 64)",
 		"failing":   "assert PID != 1",
 	} {
-		index.Add(packagestest.Package{Name: name, Version: "1", Files: map[string]string{name + "/__init__.py": "import os\nPID = os.getpid()\n" + code}})
+		index.Add(
+			packagestest.Package{
+				Name:    name,
+				Version: "1",
+				Files:   map[string]string{name + "/__init__.py": "import os\nPID = os.getpid()\n" + code},
+			},
+		)
 		r.profile.Preload = []string{name}
 		if name == "plain" {
 			r.expectOutput(r.push(fmt.Sprintf(source, name), name).call(`{}`), inTemplate)
@@ -112,13 +122,28 @@ func TestOnlyListedPackagesThatShareNothingArePreloaded(t *testing.T) {
 
 func TestACancelDoesNotWaitForAStalledTemplate(t *testing.T) {
 	marker := sandboxtest.NewMarker()
-	index := packagestest.NewIndex(t, packagestest.Package{Name: "slow", Version: "1", Files: map[string]string{"slow/__init__.py": marker.Raise() + ".wait()"}})
+	index := packagestest.NewIndex(
+		t,
+		packagestest.Package{
+			Name:    "slow",
+			Version: "1",
+			Files:   map[string]string{"slow/__init__.py": marker.Raise() + ".wait()"},
+		},
+	)
 	r := ownRig(t, python.Config{Packages: index.Config(t)})
 	r.profile.Preload = []string{"slow"}
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
-		_, err := r.python.Describe(ctx, executor.DescribeRequest{Tool: "tool", Source: "def run(): pass", Profile: r.profile, Packages: []string{"slow"}})
+		_, err := r.python.Describe(
+			ctx,
+			executor.DescribeRequest{
+				Tool:     "tool",
+				Source:   "def run(): pass",
+				Profile:  r.profile,
+				Packages: []string{"slow"},
+			},
+		)
 		ended <- err
 	}()
 	sandboxtest.Eventually(t, "the template is importing", marker.Raised)
@@ -132,7 +157,10 @@ func TestACancelDoesNotWaitForAStalledTemplate(t *testing.T) {
 func TestPreloadedNumpyIsSeededAfresh(t *testing.T) {
 	r, seen := withPyPI(t), map[string]bool{}
 	r.profile.Preload = []string{"numpy"}
-	tool := r.push("import sys\nwarm = 'numpy.random' in sys.modules\nimport numpy\ndef run(): return warm and numpy.random.rand()", "numpy")
+	tool := r.push(
+		"import sys\nwarm = 'numpy.random' in sys.modules\nimport numpy\ndef run(): return warm and numpy.random.rand()",
+		"numpy",
+	)
 	for range 4 {
 		e := tool.call(`{}`)
 		if output := string(e.Result.Output); e.Result.Error != nil || output == "false" || seen[output] {

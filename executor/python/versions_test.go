@@ -30,8 +30,13 @@ func TestOldestAndNewestPython(t *testing.T) {
 				t.Skipf("there is no Python %s: run .scripts/install other-python", version)
 			}
 			t.Parallel()
-			cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^Test("+strings.Join(languageTests, "|")+")",
-				"-python="+filepath.Join(sandboxtest.CopyPython(t, installed), "bin", "python3"))
+			cmd := exec.CommandContext(
+				t.Context(),
+				os.Args[0],
+				"-test.v",
+				"-test.run=^Test("+strings.Join(languageTests, "|")+")",
+				"-python="+filepath.Join(sandboxtest.CopyPython(t, installed), "bin", "python3"),
+			)
 			output, err := cmd.CombinedOutput()
 			if err != nil {
 				t.Fatalf("%v\n%s", err, output)
@@ -57,7 +62,10 @@ def run():
     with `+pool+` as pool: return list(pool.map(look, ["a"])) == [look("a")]`, `{}`), `true`)
 	}
 	// The default leaves a tool its own choice.
-	r.expectOutput(r.run("import multiprocessing as m\nm.set_start_method('spawn')\nreturn m.get_start_method()"), `"spawn"`)
+	r.expectOutput(
+		r.run("import multiprocessing as m\nm.set_start_method('spawn')\nreturn m.get_start_method()"),
+		`"spawn"`,
+	)
 }
 
 func TestHintsMayNameWhatIsOnlyForTypeCheckers(t *testing.T) {
@@ -106,11 +114,26 @@ def variadic(*frames: Frame): pass
 			got, err := r.describe(prefix+source, function)
 			want, _ := r.describe(prefixes[0]+source, function)
 			if err != nil || string(got.InputSchema) != string(want.InputSchema) ||
-				string(got.OutputSchema) != string(want.OutputSchema) || (function == "plain" && len(got.Examples) != 1) {
-				t.Errorf("%s with %q: got %s and %d examples, %v", function, prefix, got.Signature, len(got.Examples), err)
+				string(
+					got.OutputSchema,
+				) != string(
+					want.OutputSchema,
+				) || (function == "plain" && len(got.Examples) != 1) {
+				t.Errorf(
+					"%s with %q: got %s and %d examples, %v",
+					function,
+					prefix,
+					got.Signature,
+					len(got.Examples),
+					err,
+				)
 			}
 		}
-		if _, err := r.describe(prefix+source, "variadic"); err == nil || !strings.Contains(err.Error(), "take a list instead") {
+		if _, err := r.describe(
+			prefix+source,
+			"variadic",
+		); err == nil ||
+			!strings.Contains(err.Error(), "take a list instead") {
 			t.Errorf("variadic with %q: %v", prefix, err)
 		}
 	}

@@ -17,9 +17,9 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
-	"github.com/qilbee-tools/platform/contracts/tracing"
-	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/internal/tracing"
+	"github.com/qilbee-tools/platform/internal/transfer"
 )
 
 // Connector reaches executors over one pool of connections.
@@ -48,7 +48,9 @@ func (c Connector) Connect(address, credential string) (executor.Executor, error
 	parsed, err := url.Parse(address)
 	switch {
 	case err != nil || parsed.Host == "" || parsed.User != nil || parsed.RawQuery != "" || parsed.Fragment != "":
-		return nil, contracts.InvalidRequest.Errorf("an executor's URL looks like https://HOST:PORT, with no credential or query in it")
+		return nil, contracts.InvalidRequest.Errorf(
+			"an executor's URL looks like https://HOST:PORT, with no credential or query in it",
+		)
 	case parsed.Scheme != "https" && (parsed.Scheme != "http" || !contracts.IsLoopback(parsed.Hostname())):
 		return nil, contracts.InvalidRequest.Errorf("an executor's URL must use HTTPS unless it is on loopback")
 	}
@@ -127,7 +129,12 @@ func post[Reply any](ctx context.Context, c *client, path string, message any) (
 	if _, isReport := any(reply).(contracts.Report); isReport {
 		claim = ctx
 	}
-	body, err = transfer.Read(claim, response.Body, response.ContentLength, maxMessage) //nolint:contextcheck // as above
+	body, err = transfer.Read(
+		claim,
+		response.Body,
+		response.ContentLength,
+		maxMessage,
+	) //nolint:contextcheck // as above
 	if err != nil {
 		return reply, err
 	}

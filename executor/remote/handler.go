@@ -13,9 +13,9 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
-	"github.com/qilbee-tools/platform/contracts/tracing"
-	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/internal/tracing"
+	"github.com/qilbee-tools/platform/internal/transfer"
 )
 
 // Handler serves an executor to callers that present a credential which it accepts. It
@@ -40,8 +40,17 @@ func Handler(e executor.Executor, accepts func(credential string) bool, log *slo
 	route(s, pathRecall, e.Recall)
 
 	return transfer.WithDeadlines(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if credential, bearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); !bearer || !accepts(credential) {
-			problem.From(contracts.Unauthenticated.Errorf("the executor does not accept this credential")).ServeHTTP(w, r)
+		if credential, bearer := strings.CutPrefix(
+			r.Header.Get("Authorization"),
+			"Bearer ",
+		); !bearer ||
+			!accepts(credential) {
+			problem.From(
+				contracts.Unauthenticated.Errorf("the executor does not accept this credential"),
+			).ServeHTTP(
+				w,
+				r,
+			)
 			return
 		}
 		s.mux.ServeHTTP(w, r)

@@ -50,7 +50,11 @@ func TestADispatchIsSentOnce(t *testing.T) {
 }
 
 func TestTheCredentialIsChecked(t *testing.T) {
-	handler := remote.Handler(struct{ executor.Executor }{}, func(credential string) bool { return credential == "secret" }, slog.Default())
+	handler := remote.Handler(
+		struct{ executor.Executor }{},
+		func(credential string) bool { return credential == "secret" },
+		slog.Default(),
+	)
 	for _, credential := range []string{"wrong", ""} {
 		_, err := connect(t, handler, credential).Info(t.Context())
 		if !errors.Is(err, contracts.Unauthenticated) {

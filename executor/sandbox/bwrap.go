@@ -80,8 +80,16 @@ type settings struct {
 func (s *Sandbox) arguments(job Job, files []string) ([]string, error) {
 	profile := job.Profile
 	told, err := strictjson.Marshal(settings{
-		s.config.Imports, job.Preload, s.scriptPath(), job.ports(), profile.Limits.MemoryBytes, profile.Limits.Processes, scratchBytes,
-		unix.SYS_CLONE, unix.SYS_SECCOMP, callsWithPID,
+		s.config.Imports,
+		job.Preload,
+		s.scriptPath(),
+		job.ports(),
+		profile.Limits.MemoryBytes,
+		profile.Limits.Processes,
+		scratchBytes,
+		unix.SYS_CLONE,
+		unix.SYS_SECCOMP,
+		callsWithPID,
 	})
 	var devices []string
 	for _, name := range []string{"null", "full", "random", "urandom"} {
@@ -107,7 +115,21 @@ func (s *Sandbox) arguments(job Job, files []string) ([]string, error) {
 			"--dev-bind", "/dev/full", "/dev/zero",
 			"--symlink", filepath.Join(zonesDir, profile.TimeZone), "/etc/localtime",
 		},
-		devices, s.mounts, files,
-		[]string{"--remount-ro", "/", "--chdir", "/tmp", "--", s.config.Python, "-S", "-B", "-u", modulePath("template"), string(told)},
+		devices,
+		s.mounts,
+		files,
+		[]string{
+			"--remount-ro",
+			"/",
+			"--chdir",
+			"/tmp",
+			"--",
+			s.config.Python,
+			"-S",
+			"-B",
+			"-u",
+			modulePath("template"),
+			string(told),
+		},
 	), err
 }

@@ -58,7 +58,10 @@ func (d cgroupDirs) child(name string) cgroupDirs {
 
 // distinct lists each folder once.
 func (d cgroupDirs) distinct() []string {
-	dirs := slices.DeleteFunc([]string{d.memoryDir, d.usageDir, d.sharesDir}, func(dir string) bool { return dir == "" })
+	dirs := slices.DeleteFunc(
+		[]string{d.memoryDir, d.usageDir, d.sharesDir},
+		func(dir string) bool { return dir == "" },
+	)
 	slices.Sort(dirs)
 	return slices.Compact(dirs)
 }

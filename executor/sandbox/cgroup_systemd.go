@@ -49,11 +49,31 @@ func enterScope(ctx context.Context) (string, error) {
 	if os.Geteuid() == 0 {
 		manager = "--system"
 	}
-	err := exec.CommandContext(ctx, "busctl", manager, "call", //nolint:gosec // no argument comes from outside
-		"org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
-		"StartTransientUnit", "ssa(sv)a(sa(sv))", name, "fail",
-		"3", "PIDs", "au", "1", strconv.Itoa(os.Getpid()), "Delegate", "b", "true", "CollectMode", "s", "inactive-or-failed",
-		"0").Run()
+	err := exec.CommandContext(
+		ctx,
+		"busctl",
+		manager,
+		"call", //nolint:gosec // no argument comes from outside
+		"org.freedesktop.systemd1",
+		"/org/freedesktop/systemd1",
+		"org.freedesktop.systemd1.Manager",
+		"StartTransientUnit",
+		"ssa(sv)a(sa(sv))",
+		name,
+		"fail",
+		"3",
+		"PIDs",
+		"au",
+		"1",
+		strconv.Itoa(os.Getpid()),
+		"Delegate",
+		"b",
+		"true",
+		"CollectMode",
+		"s",
+		"inactive-or-failed",
+		"0",
+	).Run()
 	// The reply only says that the job is queued.
 	for ; err == nil; err = ctx.Err() {
 		if dir := groupsOf("self")[""]; filepath.Base(dir) == name {

@@ -24,7 +24,10 @@ func TestAKillForTheMachinesLackOfMemoryIsNotTheLimits(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if got := (&cgroup{cgroupFiles: test.files, cgroupDirs: cgroupDirs{memoryDir: dir}}).usage(limit); !got.killed || got.atLimit != test.atLimit {
+		if got := (&cgroup{cgroupFiles: test.files, cgroupDirs: cgroupDirs{memoryDir: dir}}).usage(
+			limit,
+		); !got.killed ||
+			got.atLimit != test.atLimit {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}

@@ -54,7 +54,16 @@ func discard(next chan made) {
 
 // kindOf is all that a template or a cell depends on. A folder that was removed and made again is another.
 func kindOf(job Job) (string, error) {
-	kind := fmt.Appendf(nil, "%q %q %v %v %v %d", job.Tenant, job.Preload, job.Profile, job.ports(), slices.Sorted(maps.Keys(job.Files)), job.ResultBytes)
+	kind := fmt.Appendf(
+		nil,
+		"%q %q %v %v %v %d",
+		job.Tenant,
+		job.Preload,
+		job.Profile,
+		job.ports(),
+		slices.Sorted(maps.Keys(job.Files)),
+		job.ResultBytes,
+	)
 	for _, inside := range slices.Sorted(maps.Keys(job.Folders)) {
 		info, err := os.Stat(job.Folders[inside])
 		if err != nil {

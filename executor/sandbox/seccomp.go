@@ -72,7 +72,11 @@ func seccompFilter() ([]byte, error) {
 		// A filter cannot read clone3's flags. The C library falls back to clone.
 		when(unix.BPF_JEQ, unix.SYS_CLONE3, missing),
 		when(unix.BPF_JEQ, unix.SYS_CLONE, slices.Concat(argument(0), when(unix.BPF_JSET, namespaces, refuse), allow)),
-		when(unix.BPF_JEQ, unix.SYS_MMAP, slices.Concat(argument(3), mask(sharedAnonymous), when(unix.BPF_JEQ, sharedAnonymous, refuse), allow)),
+		when(
+			unix.BPF_JEQ,
+			unix.SYS_MMAP,
+			slices.Concat(argument(3), mask(sharedAnonymous), when(unix.BPF_JEQ, sharedAnonymous, refuse), allow),
+		),
 		when(unix.BPF_JEQ, unix.SYS_PRLIMIT64, selfOnly),
 		when(unix.BPF_JEQ, unix.SYS_SCHED_SETAFFINITY, selfOnly),
 		when(unix.BPF_JEQ, unix.SYS_SOCKET, localSockets),

@@ -36,7 +36,11 @@ func reportingFilter() ([]byte, error) {
 		// These have the kernel send it later.
 		when(unix.BPF_JEQ, unix.SYS_PRCTL, ifArgument(0, unix.PR_SET_PDEATHSIG, signalIn(1))),
 		when(unix.BPF_JEQ, unix.SYS_FCNTL, ifArgument(1, unix.F_SETSIG, signalIn(2))),
-		when(unix.BPF_JEQ, unix.SYS_CLONE, slices.Concat(argument(0), mask(0xff), when(unix.BPF_JEQ, sigkill, onKill), allow)),
+		when(
+			unix.BPF_JEQ,
+			unix.SYS_CLONE,
+			slices.Concat(argument(0), mask(0xff), when(unix.BPF_JEQ, sigkill, onKill), allow),
+		),
 		when(unix.BPF_JEQ, unix.SYS_SETRLIMIT, ifArgument(0, unix.RLIMIT_CPU, onKill)),
 		when(unix.BPF_JEQ, unix.SYS_PRLIMIT64, ifArgument(1, unix.RLIMIT_CPU, setsLimit)),
 		when(unix.BPF_JEQ, unix.SYS_TIMER_CREATE, onKill), // a filter cannot read which signal

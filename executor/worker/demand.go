@@ -5,7 +5,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
-	"github.com/qilbee-tools/platform/contracts/memo"
+	"github.com/qilbee-tools/platform/internal/memo"
 )
 
 // demand is how much of one processor a call of an artifact needs, over its whole time limit, to end in time.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
-	"github.com/qilbee-tools/platform/contracts/tracing"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/journal"
 	"github.com/qilbee-tools/platform/executor/mask"
+	"github.com/qilbee-tools/platform/internal/tracing"
 )
 
 // execute runs an admitted dispatch. ctx ends on a cancel, or when the worker is killed.
@@ -20,7 +20,16 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *fam
 	// After a runner's panic, nothing is known of the tool. The other calls go on.
 	defer func() {
 		if cause := recover(); cause != nil {
-			w.log.ErrorContext(ctx, "the runner panicked", "operation", d.Ticket.Operation, "cause", cause, "stack", string(debug.Stack()))
+			w.log.ErrorContext(
+				ctx,
+				"the runner panicked",
+				"operation",
+				d.Ticket.Operation,
+				"cause",
+				cause,
+				"stack",
+				string(debug.Stack()),
+			)
 			ending = journal.Ending{Outcome: contracts.OutcomeLost}
 		}
 	}()
@@ -49,14 +58,27 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *fam
 		return w.interrupted(ctx)
 	}
 	defer w.scheduler.free(slot)
-	ctx, span := tracing.Continue(ctx, "run", trace.SpanKindInternal, "operation", d.Ticket.Operation, "tool", d.Artifact.Tool)
+	ctx, span := tracing.Continue(
+		ctx,
+		"run",
+		trace.SpanKindInternal,
+		"operation",
+		d.Ticket.Operation,
+		"tool",
+		d.Artifact.Tool,
+	)
 	defer span.End()
 
 	secrets := mask.New(d.Secrets)
 	run, err := w.runner.Call(ctx, executor.Call{
-		Artifact: d.Artifact, Profile: d.Profile, Input: d.Input, Secrets: d.Secrets, Graded: d.Graded, SlowMS: d.SlowMS,
-		Child: children.caller(d, secrets),
-		Watch: func(waiting func() bool) { w.scheduler.watch(slot, waiting) },
+		Artifact: d.Artifact,
+		Profile:  d.Profile,
+		Input:    d.Input,
+		Secrets:  d.Secrets,
+		Graded:   d.Graded,
+		SlowMS:   d.SlowMS,
+		Child:    children.caller(d, secrets),
+		Watch:    func(waiting func() bool) { w.scheduler.watch(slot, waiting) },
 	})
 	switch {
 	case err != nil && ctx.Err() != nil:
@@ -69,7 +91,12 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *fam
 		return journal.Ending{Outcome: contracts.OutcomeLost}
 	}
 	result := secrets.Result(checkedResult(run, outputSchema, d.Profile.Limits.OutputBytes))
-	ending = journal.Ending{Outcome: contracts.OutcomeSucceeded, Usage: checkedUsage(run.Usage), Result: result, Family: children.answered()}
+	ending = journal.Ending{
+		Outcome: contracts.OutcomeSucceeded,
+		Usage:   checkedUsage(run.Usage),
+		Result:  result,
+		Family:  children.answered(),
+	}
 	slot.demand.note(ending.Usage, d.Profile.Limits)
 	switch {
 	case run.Stopped:
@@ -94,9 +121,13 @@ func (w *Worker) check(d executor.Dispatch) (contracts.FailureCode, error) {
 	case !hasDigest(d.Artifact, d.Ticket.Artifact) || d.Artifact.Kind != contracts.KindTool || uint(d.Artifact.Tree.Depth) > contracts.MaxDepth:
 		return contracts.FailArtifactMismatch, errors.New("the artifact is not the tool that was reserved")
 	case !hasDigest(d.Input, d.Ticket.Input) || len(d.Input) > d.Profile.Limits.InputBytes:
-		return contracts.FailInputMismatch, errors.New("the input is not the one that was reserved, or is over the profile's limit")
+		return contracts.FailInputMismatch, errors.New(
+			"the input is not the one that was reserved, or is over the profile's limit",
+		)
 	case !hasDigest(d.Profile, d.Ticket.Profile) || d.Artifact.Profile != d.Ticket.Profile || d.Artifact.Runtime != d.Profile.Runtime:
-		return contracts.FailProfileMismatch, errors.New("the profile is not the one that was reserved for this artifact")
+		return contracts.FailProfileMismatch, errors.New(
+			"the profile is not the one that was reserved for this artifact",
+		)
 	}
 	return contracts.FailProfileMismatch, w.checkProfile(d.Profile)
 }

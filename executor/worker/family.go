@@ -9,9 +9,9 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
-	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/mask"
+	"github.com/qilbee-tools/platform/internal/transfer"
 )
 
 // family is the calls that an operation has asked for. It needs no journal,
@@ -33,10 +33,16 @@ type childRequest struct {
 }
 
 // caller is how a dispatch's tool calls a child.
-func (f *family) caller(d executor.Dispatch, secrets mask.Secrets) func(context.Context, string, json.RawMessage) (contracts.ChildAnswer, error) {
+func (f *family) caller(
+	d executor.Dispatch,
+	secrets mask.Secrets,
+) func(context.Context, string, json.RawMessage) (contracts.ChildAnswer, error) {
 	return func(ctx context.Context, tool string, input json.RawMessage) (contracts.ChildAnswer, error) {
 		if !slices.ContainsFunc(d.Artifact.Components, func(c contracts.Component) bool { return c.Tool == tool }) {
-			return contracts.RefusedChild(contracts.NotFound, "it is not declared: add it to calls = [...] under [tool.qilbee] in the inline metadata"), nil
+			return contracts.RefusedChild(
+				contracts.NotFound,
+				"it is not declared: add it to calls = [...] under [tool.qilbee] in the inline metadata",
+			), nil
 		}
 		if err := contracts.CheckSize("its input", len(input), contracts.MaxPayloadBytes); err != nil {
 			return contracts.RefusedChild(contracts.LimitExceeded, err.Error()), nil //nolint:nilerr // the tool is told
@@ -46,7 +52,10 @@ func (f *family) caller(d executor.Dispatch, secrets mask.Secrets) func(context.
 		}
 		// It would be stored as the child's input, and the child was not granted it.
 		if name, found := secrets.Within(input); found {
-			return contracts.RefusedChild(contracts.InvalidInput, "its input holds the secret "+name+": grant that to the child instead"), nil
+			return contracts.RefusedChild(
+				contracts.InvalidInput,
+				"its input holds the secret "+name+": grant that to the child instead",
+			), nil
 		}
 		select {
 		case answer := <-f.ask(ctx, tool, input):

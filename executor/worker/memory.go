@@ -31,7 +31,12 @@ func readMemory(root fs.FS) *memory {
 		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
 		switch controllers, group, _ := strings.Cut(rest, ":"); {
 		case controllers == "":
-			m.addLimits("sys/fs/cgroup", group, "memory.max", cgroupLimit{usage: "memory.current", inactive: "inactive_file"})
+			m.addLimits(
+				"sys/fs/cgroup",
+				group,
+				"memory.max",
+				cgroupLimit{usage: "memory.current", inactive: "inactive_file"},
+			)
 		case slices.Contains(strings.Split(controllers, ","), "memory"):
 			names := cgroupLimit{usage: "memory.usage_in_bytes", inactive: "total_inactive_file"}
 			m.addLimits("sys/fs/cgroup/"+controllers, group, "memory.limit_in_bytes", names)
@@ -69,7 +74,13 @@ func (m *memory) tenantBudget() int64 { return m.budget(0) * 7 / 8 }
 func (m *memory) hasFree(bytes int64) bool {
 	free := m.number("proc/meminfo", "MemAvailable:") << 10
 	for _, limit := range m.limits {
-		used := m.number(path.Join(limit.dir, limit.usage), "") - m.number(path.Join(limit.dir, "memory.stat"), limit.inactive)
+		used := m.number(
+			path.Join(limit.dir, limit.usage),
+			"",
+		) - m.number(
+			path.Join(limit.dir, "memory.stat"),
+			limit.inactive,
+		)
 		free = min(free, limit.bytes-max(0, used))
 	}
 	return bytes <= free-m.margin()

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/tracing"
-	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/journal"
+	"github.com/qilbee-tools/platform/internal/tracing"
+	"github.com/qilbee-tools/platform/internal/transfer"
 )
 
 // roomWait is how long a dispatch waits for room for its input. A platform must hear of it within its dispatch window.
@@ -31,7 +31,12 @@ type operation struct {
 // Dispatch implements executor.Executor.
 func (w *Worker) Dispatch(ctx context.Context, d executor.Dispatch) (contracts.Report, error) {
 	if w.disk.full() && w.find(d.Ticket) == nil {
-		return w.journal.Fence(ctx, d.Ticket, d.Memo, refusal(contracts.FailDiskFull, "the executor starts no call while "+diskFull))
+		return w.journal.Fence(
+			ctx,
+			d.Ticket,
+			d.Memo,
+			refusal(contracts.FailDiskFull, "the executor starts no call while "+diskFull),
+		)
 	}
 	op := w.find(d.Ticket)
 	if op == nil {
@@ -42,7 +47,12 @@ func (w *Worker) Dispatch(ctx context.Context, d executor.Dispatch) (contracts.R
 		op = w.hold(ctx, d, release)
 	}
 	if op == nil {
-		return w.journal.Fence(ctx, d.Ticket, d.Memo, refusal(contracts.FailExecutorBusy, "the executor is full or shutting down"))
+		return w.journal.Fence(
+			ctx,
+			d.Ticket,
+			d.Memo,
+			refusal(contracts.FailExecutorBusy, "the executor is full or shutting down"),
+		)
 	}
 	select {
 	case <-op.admitted:

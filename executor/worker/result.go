@@ -43,7 +43,11 @@ func (w *Worker) outputSchema(document json.RawMessage) (*schema.Schema, error) 
 // can be signed and stored. Unless the call was stopped, it has a valid output or else an error.
 func checkedResult(run executor.Execution, outputSchema *schema.Schema, outputLimit int) contracts.Result {
 	given := run.Result
-	result := contracts.Result{Logs: validText(given.Logs), LogsTruncated: given.LogsTruncated, ProcessKilled: given.ProcessKilled}
+	result := contracts.Result{
+		Logs:          validText(given.Logs),
+		LogsTruncated: given.LogsTruncated,
+		ProcessKilled: given.ProcessKilled,
+	}
 	if !given.LogsTruncated || len(result.Logs) > contracts.MaxLogBytes+noteBytes {
 		logs, cut := mask.Cut(result.Logs)
 		result.Logs, result.LogsTruncated = logs, given.LogsTruncated || cut
@@ -59,7 +63,9 @@ func checkedResult(run executor.Execution, outputSchema *schema.Schema, outputLi
 		result.Error = executor.OutputOverLimit(outputLimit)
 	default:
 		if err := outputSchema.Validate("its output", given.Output); err != nil {
-			result.Error = checkedFailure(contracts.Failure{Code: contracts.FailInvalidOutput, Message: "the tool ran, but " + err.Error()})
+			result.Error = checkedFailure(
+				contracts.Failure{Code: contracts.FailInvalidOutput, Message: "the tool ran, but " + err.Error()},
+			)
 		} else {
 			result.Output = given.Output
 		}

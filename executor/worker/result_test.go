@@ -32,7 +32,9 @@ func (f runnerFunc) Call(ctx context.Context, call executor.Call) (executor.Exec
 }
 
 func openWith(t *testing.T, runner runnerFunc) *worker.Worker {
-	w := must(worker.Open(t.Context(), worker.Config{Dir: t.TempDir(), Runner: runner, Log: slog.New(slog.DiscardHandler)}))
+	w := must(
+		worker.Open(t.Context(), worker.Config{Dir: t.TempDir(), Runner: runner, Log: slog.New(slog.DiscardHandler)}),
+	)
 	t.Cleanup(func() { w.Close() })
 	return w
 }
@@ -85,10 +87,15 @@ func TestAnyRunnersResultIsChecked(t *testing.T) {
 func TestAnyRunnersLogsAndUsageAreBounded(t *testing.T) {
 	t.Parallel()
 	report := reportOf(t, executor.Execution{
-		Result: contracts.Result{Output: []byte(`"a"`), Logs: strings.Repeat("x\xff", 1<<20), Hosts: &contracts.Traffic{Reached: []string{"\xff"}}},
-		Usage:  contracts.Usage{WallMS: new(int64(5)), CPUMS: new(int64(-1)), DelayMS: 6},
+		Result: contracts.Result{
+			Output: []byte(`"a"`),
+			Logs:   strings.Repeat("x\xff", 1<<20),
+			Hosts:  &contracts.Traffic{Reached: []string{"\xff"}},
+		},
+		Usage: contracts.Usage{WallMS: new(int64(5)), CPUMS: new(int64(-1)), DelayMS: 6},
 	})
-	if got := report.Result; string(got.Output) != `"a"` || !got.LogsTruncated || len(got.Logs) > contracts.MaxLogBytes+100 {
+	if got := report.Result; string(got.Output) != `"a"` || !got.LogsTruncated ||
+		len(got.Logs) > contracts.MaxLogBytes+100 {
 		t.Errorf("it is %s, with %d bytes of logs", report.Evidence.Outcome, len(got.Logs))
 	}
 	if got := report.Evidence.Usage; got.WallMS == nil || got.CPUMS != nil || got.DelayMS != 0 {
@@ -110,7 +117,13 @@ func TestARunnersPanicLosesOnlyItsCall(t *testing.T) {
 	if got := must(w.Dispatch(t.Context(), d)).Evidence.Outcome; got != contracts.OutcomeLost {
 		t.Errorf("the call is %s", got)
 	}
-	if _, err := w.Describe(t.Context(), executor.DescribeRequest{Profile: d.Profile}); !errors.Is(err, contracts.Unavailable) {
+	if _, err := w.Describe(
+		t.Context(),
+		executor.DescribeRequest{Profile: d.Profile},
+	); !errors.Is(
+		err,
+		contracts.Unavailable,
+	) {
 		t.Errorf("Describe = %v", err)
 	}
 }
@@ -124,7 +137,12 @@ func TestPythonsOutputIsChecked(t *testing.T) {
 		`os.write(3, b'{}\n1 2'), os._exit(0)`: "not valid JSON",
 		`os.write(3, b'{}\n'), os._exit(0)`:    "not valid JSON",
 	} {
-		d := dispatch(w, expression, expression, func(d *executor.Dispatch) { d.Artifact.OutputSchema = []byte(`{"type": "integer"}`) })
+		d := dispatch(
+			w,
+			expression,
+			expression,
+			func(d *executor.Dispatch) { d.Artifact.OutputSchema = []byte(`{"type": "integer"}`) },
+		)
 		got := must(w.Dispatch(t.Context(), d)).Result.Error
 		if got == nil || got.Code != contracts.FailInvalidOutput || !strings.Contains(got.Message, says) {
 			t.Errorf("%s gave %+v", expression, got)

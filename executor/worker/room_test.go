@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/remote"
+	"github.com/qilbee-tools/platform/internal/transfer"
 )
 
 func text(bytes int) []byte { return []byte(`"` + strings.Repeat("x", bytes) + `"`) }
@@ -30,7 +30,8 @@ func from(tenant string, bytes, depth int) func(*executor.Dispatch) {
 
 func expectBusy(t *testing.T, report contracts.Report) {
 	t.Helper()
-	if got := report.Result.Error; report.Evidence.Outcome != contracts.OutcomeNotStarted || got == nil || got.Code != contracts.FailExecutorBusy {
+	if got := report.Result.Error; report.Evidence.Outcome != contracts.OutcomeNotStarted || got == nil ||
+		got.Code != contracts.FailExecutorBusy {
 		t.Errorf("the call is %s, with %+v", report.Evidence.Outcome, got)
 	}
 }
@@ -99,15 +100,28 @@ func TestALargeAnswerWaitsForRoom(t *testing.T) {
 		answer, _ := call.Child(asker, "child", []byte(`{}`))
 		return executor.Execution{Result: contracts.Result{Output: fmt.Append(nil, len(answer.Output))}}
 	})
-	d := dispatch(w, "parent", "", func(d *executor.Dispatch) { d.Artifact.Components = []contracts.Component{{Tool: "child"}} })
+	d := dispatch(
+		w,
+		"parent",
+		"",
+		func(d *executor.Dispatch) { d.Artifact.Components = []contracts.Component{{Tool: "child"}} },
+	)
 	must(w.Dispatch(t.Context(), d))
-	answer := executor.Answer{Ticket: d.Ticket, Number: 1, ChildAnswer: contracts.ChildAnswer{ID: "child", Output: text(99_998)}}
+	answer := executor.Answer{
+		Ticket:      d.Ticket,
+		Number:      1,
+		ChildAnswer: contracts.ChildAnswer{ID: "child", Output: text(99_998)},
+	}
 	if err := w.Answer(t.Context(), answer); !errors.Is(err, contracts.Overloaded) {
 		t.Errorf("Answer = %v", err)
 	}
 	free()
 	must(0, w.Answer(t.Context(), answer))
-	if got := must(w.Status(t.Context(), executor.Query{Ticket: d.Ticket, Seen: 1, Wait: 60_000})).Result.Output; string(got) != "100000" {
+	if got := must(
+		w.Status(t.Context(), executor.Query{Ticket: d.Ticket, Seen: 1, Wait: 60_000}),
+	).Result.Output; string(
+		got,
+	) != "100000" {
 		t.Errorf("the parent returned %s", got)
 	}
 }
@@ -132,7 +146,12 @@ func TestADispatchWithNoRoomToBeReadIsKnownNotToHaveStarted(t *testing.T) {
 	handler := remote.Handler(w, func(credential string) bool { return credential == "right" }, slog.Default())
 	read := make(chan struct{}, 1)
 	stall := func(credential string) {
-		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/v1/dispatch", stalledBody{read, t.Context().Done()})
+		request := httptest.NewRequestWithContext(
+			t.Context(),
+			http.MethodPost,
+			"/v1/dispatch",
+			stalledBody{read, t.Context().Done()},
+		)
 		request.ContentLength = 16 << 20
 		request.Header.Set("Authorization", "Bearer "+credential)
 		handler.ServeHTTP(httptest.NewRecorder(), request)
@@ -147,7 +166,9 @@ func TestADispatchWithNoRoomToBeReadIsKnownNotToHaveStarted(t *testing.T) {
 	defer server.Close()
 	client := must(remote.NewConnector(nil).Connect(server.URL, "right"))
 	expectBusy(t, must(client.Dispatch(t.Context(), dispatch(w, "large", "", from("quiet", 1<<20, 0)))))
-	if got := must(client.Dispatch(t.Context(), dispatch(w, "small", ""))).Evidence.Outcome; got != contracts.OutcomeSucceeded {
+	if got := must(
+		client.Dispatch(t.Context(), dispatch(w, "small", "")),
+	).Evidence.Outcome; got != contracts.OutcomeSucceeded {
 		t.Errorf("a small call is %s", got)
 	}
 }
@@ -165,7 +186,10 @@ func TestEveryPeerHasDeadlines(t *testing.T) {
 	t.Parallel()
 	handler := remote.Handler(openWith(t, nil), func(string) bool { return false }, slog.Default())
 	peer := &deadlineRecorder{ResponseRecorder: httptest.NewRecorder()}
-	handler.ServeHTTP(peer, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/v1/status", strings.NewReader(`{}`)))
+	handler.ServeHTTP(
+		peer,
+		httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/v1/status", strings.NewReader(`{}`)),
+	)
 	if peer.read.IsZero() || peer.write.IsZero() {
 		t.Errorf("the deadlines are %v and %v", peer.read, peer.write)
 	}

@@ -18,13 +18,13 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/memo"
 	"github.com/qilbee-tools/platform/contracts/schema"
-	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/identity"
 	"github.com/qilbee-tools/platform/executor/journal"
 	"github.com/qilbee-tools/platform/executor/python"
+	"github.com/qilbee-tools/platform/internal/memo"
+	"github.com/qilbee-tools/platform/internal/transfer"
 )
 
 // queueLength is how many more operations a worker holds than it has slots.
@@ -227,7 +227,16 @@ func (w *Worker) info() executor.Info {
 func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest) (_ executor.Description, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			w.log.ErrorContext(ctx, "the runner panicked", "tool", request.Tool, "cause", cause, "stack", string(debug.Stack()))
+			w.log.ErrorContext(
+				ctx,
+				"the runner panicked",
+				"tool",
+				request.Tool,
+				"cause",
+				cause,
+				"stack",
+				string(debug.Stack()),
+			)
 			err = contracts.Unavailable.Retryf("the executor could not load the source; its log has the cause")
 		}
 	}()

@@ -66,7 +66,9 @@ func TestContractOverHTTP(t *testing.T) {
 		Open: func(t *testing.T, dir string) (executor.Executor, func()) {
 			w := open(t, dir)
 			server := httptest.NewServer(remote.Handler(w, identity.Dir(dir).Accepts, slog.Default()))
-			return must(remote.NewConnector(nil).Connect(server.URL, must(identity.Dir(dir).Credential()))), func() { w.Close(); server.Close() }
+			return must(
+				remote.NewConnector(nil).Connect(server.URL, must(identity.Dir(dir).Credential())),
+			), func() { w.Close(); server.Close() }
 		},
 		Echo: "def run(**given): return given", Random: "import os\ndef run(): return os.urandom(8).hex()",
 		Fail: "def run(): 1 / 0", Hang: "import time\ndef run(): time.sleep(600)", Invalid: "def run(:",
@@ -82,7 +84,9 @@ func TestWhatThisWorkerCannotHonourNeverRuns(t *testing.T) {
 		"depth": func(d *executor.Dispatch) { d.Artifact.Tree.Depth = contracts.MaxDepth + 1 },
 		"zone":  func(d *executor.Dispatch) { d.Profile.TimeZone = "Mars/Olympus" },
 	} {
-		if got := must(w.Dispatch(t.Context(), dispatch(w, name, "1", change))).Evidence.Outcome; got != contracts.OutcomeNotStarted {
+		if got := must(
+			w.Dispatch(t.Context(), dispatch(w, name, "1", change)),
+		).Evidence.Outcome; got != contracts.OutcomeNotStarted {
 			t.Errorf("with another %s: %s", name, got)
 		}
 	}
@@ -92,7 +96,22 @@ func TestShutdownSaysWhatItKnows(t *testing.T) {
 	t.Parallel()
 	dir, marker := t.TempDir(), sandboxtest.NewMarker()
 	w := open(t, dir)
-	running, queued, cancelled := dispatch(w, "running", marker.Raise()+".wait()", noWait), dispatch(w, "queued", "1", noWait), dispatch(w, "cancelled", "1", noWait)
+	running, queued, cancelled := dispatch(
+		w,
+		"running",
+		marker.Raise()+".wait()",
+		noWait,
+	), dispatch(
+		w,
+		"queued",
+		"1",
+		noWait,
+	), dispatch(
+		w,
+		"cancelled",
+		"1",
+		noWait,
+	)
 	must(w.Dispatch(t.Context(), running))
 	sandboxtest.Eventually(t, "the only slot is taken", marker.Raised)
 	must(w.Dispatch(t.Context(), queued))
@@ -104,7 +123,10 @@ func TestShutdownSaysWhatItKnows(t *testing.T) {
 	for ticket, want := range map[contracts.Ticket]contracts.Outcome{
 		running.Ticket: contracts.OutcomeLost, queued.Ticket: contracts.OutcomeNotStarted, cancelled.Ticket: contracts.OutcomeCancelled,
 	} {
-		if got := must(w.Status(t.Context(), executor.Query{Ticket: ticket})).Evidence.Outcome; got != want || marker.Raised() {
+		if got := must(
+			w.Status(t.Context(), executor.Query{Ticket: ticket}),
+		).Evidence.Outcome; got != want ||
+			marker.Raised() {
 			t.Errorf("%s is %s, want %s", ticket.Operation, got, want)
 		}
 	}
@@ -116,7 +138,11 @@ func TestOneWorkerToAFolder(t *testing.T) {
 	open(t, dir)
 	expired, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := worker.Open(expired, worker.Config{Dir: dir}); err == nil || !strings.Contains(err.Error(), "another qilbeed") {
+	if _, err := worker.Open(
+		expired,
+		worker.Config{Dir: dir},
+	); err == nil ||
+		!strings.Contains(err.Error(), "another qilbeed") {
 		t.Errorf("Open = %v", err)
 	}
 }
@@ -128,13 +154,21 @@ func TestABrokenSandboxShowsUntilItIsMended(t *testing.T) {
 	must(0, errors.Join(os.Chmod(dir, 0o755), os.Chmod(filepath.Dir(dir), 0o755)))
 	link, bwrap := filepath.Join(dir, "bwrap"), must(exec.LookPath("bwrap"))
 	must(0, os.Symlink(bwrap, link))
-	w := must(worker.Open(t.Context(), worker.Config{Dir: t.TempDir(), Python: python.Config{Bwrap: link}, Log: slog.New(slog.DiscardHandler)}))
+	w := must(
+		worker.Open(
+			t.Context(),
+			worker.Config{Dir: t.TempDir(), Python: python.Config{Bwrap: link}, Log: slog.New(slog.DiscardHandler)},
+		),
+	)
 	defer w.Close()
 
 	d := dispatch(w, "a", "1")
 	must(0, os.Remove(link))
 	report := must(w.Dispatch(t.Context(), d))
-	if _, err := w.Info(t.Context()); report.Evidence.Outcome != contracts.OutcomeNotStarted || !errors.Is(err, contracts.Unavailable) {
+	if _, err := w.Info(
+		t.Context(),
+	); report.Evidence.Outcome != contracts.OutcomeNotStarted ||
+		!errors.Is(err, contracts.Unavailable) {
 		t.Errorf("the call is %s, and Info gave %v", report.Evidence.Outcome, err)
 	}
 	must(0, os.Symlink(bwrap, link))
@@ -145,7 +179,18 @@ func TestOneTenantCannotFillTheQueue(t *testing.T) {
 	t.Parallel()
 	w := open(t, t.TempDir())
 	send := func(name, tenant string) contracts.Outcome {
-		return must(w.Dispatch(t.Context(), dispatch(w, name, "os.read(os.pipe()[0], 1)", noWait, func(d *executor.Dispatch) { d.Artifact.Tenant = tenant }))).Evidence.Outcome
+		return must(
+			w.Dispatch(
+				t.Context(),
+				dispatch(
+					w,
+					name,
+					"os.read(os.pipe()[0], 1)",
+					noWait,
+					func(d *executor.Dispatch) { d.Artifact.Tenant = tenant },
+				),
+			),
+		).Evidence.Outcome
 	}
 	for held := 0; send(strconv.Itoa(held), "flood") == contracts.OutcomeRunning; {
 		held++

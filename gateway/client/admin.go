@@ -20,7 +20,11 @@ func (c *Client) CreateKey(ctx context.Context, id string, grant contracts.Grant
 }
 
 // RotateKey replaces a key. If that had been done, the answer has no token.
-func (c *Client) RotateKey(ctx context.Context, id string, request contracts.RotateRequest) (contracts.IssuedKey, error) {
+func (c *Client) RotateKey(
+	ctx context.Context,
+	id string,
+	request contracts.RotateRequest,
+) (contracts.IssuedKey, error) {
 	return send[contracts.IssuedKey](ctx, c, http.MethodPost, path("keys", id, "rotate"), request)
 }
 
@@ -50,7 +54,11 @@ func (c *Client) Audit(ctx context.Context) iter.Seq2[contracts.AuditEntry, erro
 }
 
 // CreateProfile creates an immutable profile.
-func (c *Client) CreateProfile(ctx context.Context, name string, request contracts.ProfileRequest) (contracts.Profile, error) {
+func (c *Client) CreateProfile(
+	ctx context.Context,
+	name string,
+	request contracts.ProfileRequest,
+) (contracts.Profile, error) {
 	return send[contracts.Profile](ctx, c, http.MethodPut, path("profiles", name), request)
 }
 
@@ -75,12 +83,20 @@ func (c *Client) MoveOutcomes(ctx context.Context, id string) iter.Seq2[contract
 }
 
 // RegisterExecutor has the server probe an executor, and pin its key and runtime.
-func (c *Client) RegisterExecutor(ctx context.Context, name string, request contracts.ExecutorRequest) (contracts.ExecutorStatus, error) {
+func (c *Client) RegisterExecutor(
+	ctx context.Context,
+	name string,
+	request contracts.ExecutorRequest,
+) (contracts.ExecutorStatus, error) {
 	return send[contracts.ExecutorStatus](ctx, c, http.MethodPut, path("executors", name), request)
 }
 
 // SetExecutorState drains, resumes or retires an executor.
-func (c *Client) SetExecutorState(ctx context.Context, name string, request contracts.ExecutorStateRequest) (contracts.ExecutorStatus, error) {
+func (c *Client) SetExecutorState(
+	ctx context.Context,
+	name string,
+	request contracts.ExecutorStateRequest,
+) (contracts.ExecutorStatus, error) {
 	return send[contracts.ExecutorStatus](ctx, c, http.MethodPut, path("executors", name, "state"), request)
 }
 

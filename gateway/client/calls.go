@@ -55,7 +55,11 @@ func (c *Client) Status(ctx context.Context, id string, wait time.Duration) (con
 // await polls a call until it is final or the deadline passes. It returns the latest receipt, even with an error.
 func (c *Client) await(ctx context.Context, receipt contracts.Receipt, deadline time.Time) (contracts.Receipt, error) {
 	for !receipt.State.Final() && time.Now().Before(deadline) {
-		later, err := poll[contracts.Receipt](ctx, c, c.scoped("invocations", receipt.ID)+waitQuery(time.Until(deadline)))
+		later, err := poll[contracts.Receipt](
+			ctx,
+			c,
+			c.scoped("invocations", receipt.ID)+waitQuery(time.Until(deadline)),
+		)
 		if err != nil {
 			return receipt, err
 		}
@@ -71,7 +75,13 @@ func (c *Client) Cancel(ctx context.Context, id string) (contracts.Receipt, erro
 
 // Resolve closes a call as abandoned, unless it has settled or is known to be running.
 func (c *Client) Resolve(ctx context.Context, id, reason string) (contracts.Receipt, error) {
-	return send[contracts.Receipt](ctx, c, http.MethodPost, c.scoped("invocations", id, "resolve"), contracts.ResolveRequest{Reason: reason})
+	return send[contracts.Receipt](
+		ctx,
+		c,
+		http.MethodPost,
+		c.scoped("invocations", id, "resolve"),
+		contracts.ResolveRequest{Reason: reason},
+	)
 }
 
 // OpenCalls lists the scope's calls that are not final, oldest first.

@@ -48,7 +48,8 @@ type Client struct {
 // New returns a client. It sends nothing yet.
 func New(config Config) (*Client, error) {
 	address, err := url.Parse(config.URL)
-	if err != nil || address.Host == "" || address.User != nil || (address.Scheme != "http" && address.Scheme != "https") {
+	if err != nil || address.Host == "" || address.User != nil ||
+		(address.Scheme != "http" && address.Scheme != "https") {
 		return nil, contracts.InvalidRequest.Errorf("the server's URL must look like https://HOST:PORT")
 	}
 	config.URL = strings.TrimSuffix(config.URL, "/")
@@ -64,7 +65,12 @@ func New(config Config) (*Client, error) {
 }
 
 func trusting(caFile string) (*http.Transport, error) {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 64, IdleConnTimeout: time.Minute, ForceAttemptHTTP2: true}
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		MaxIdleConnsPerHost: 64,
+		IdleConnTimeout:     time.Minute,
+		ForceAttemptHTTP2:   true,
+	}
 	if caFile == "" {
 		return transport, nil
 	}

@@ -161,11 +161,28 @@ func TestAForeignReplyIsNoAnswerToARead(t *testing.T) {
 }
 
 func TestTroubleIsRetriedUntilTheReceipt(t *testing.T) {
-	troubles := map[string]http.Handler{"lost": hangUp, "full": full, "429": foreignReplies["429"], "{}": foreignReplies["{}"]}
+	troubles := map[string]http.Handler{
+		"lost": hangUp,
+		"full": full,
+		"429":  foreignReplies["429"],
+		"{}":   foreignReplies["{}"],
+	}
 	for kind, reply := range troubles {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
-			receipt, err := scripted(t, time.Minute, hangUp, reply, running, reply, succeeded).Call(t.Context(), id, empty)
+			receipt, err := scripted(
+				t,
+				time.Minute,
+				hangUp,
+				reply,
+				running,
+				reply,
+				succeeded,
+			).Call(
+				t.Context(),
+				id,
+				empty,
+			)
 			if err != nil || receipt.State != contracts.StateSucceeded {
 				t.Errorf("got %+v, %v", receipt, err)
 			}
@@ -197,7 +214,10 @@ func TestAWaitLongerThanThePatienceIsPassedOn(t *testing.T) {
 	for _, wait := range []string{"3600", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)} {
 		_, err := scripted(t, time.Minute, answer(429, "", "Retry-After", wait), succeeded).Call(t.Context(), id, empty)
 		expectUnknown(t, "Retry-After: "+wait, err, true)
-		if refusal, ok := errors.AsType[*contracts.Error](err); ok && refusal.RetryAfter.Round(10*time.Minute) != time.Hour {
+		if refusal, ok := errors.AsType[*contracts.Error](
+			err,
+		); ok &&
+			refusal.RetryAfter.Round(10*time.Minute) != time.Hour {
 			t.Errorf("Retry-After: %s was read as %v", wait, refusal.RetryAfter)
 		}
 	}
@@ -223,7 +243,10 @@ func TestWithNoServerOnlyANewIDIsKnownToBeUnused(t *testing.T) {
 func TestARefusalThatComesBeforeALargeBodyIsRead(t *testing.T) {
 	large := contracts.CallRequest{Input: []byte(`{"text": "` + strings.Repeat("x", 15<<20) + `"}`)}
 	_, err := scripted(t, 1, full).Call(t.Context(), id, large)
-	if refusal, ok := errors.AsType[*contracts.Error](err); !ok || refusal.Code != contracts.Overloaded || !refusal.Inconclusive {
+	if refusal, ok := errors.AsType[*contracts.Error](
+		err,
+	); !ok || refusal.Code != contracts.Overloaded ||
+		!refusal.Inconclusive {
 		t.Errorf("got %#v", err)
 	}
 }

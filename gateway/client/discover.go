@@ -32,7 +32,12 @@ func DevDir() (string, error) {
 // QILBEE_TOKEN, QILBEE_SCOPE and QILBEE_CA_FILE, else where qilbee login saved one, else from a
 // qilbeed dev in its default folder.
 func Discover() (Config, error) {
-	given := Config{URL: os.Getenv("QILBEE_URL"), Token: os.Getenv("QILBEE_TOKEN"), Scope: os.Getenv("QILBEE_SCOPE"), CAFile: os.Getenv("QILBEE_CA_FILE")}
+	given := Config{
+		URL:    os.Getenv("QILBEE_URL"),
+		Token:  os.Getenv("QILBEE_TOKEN"),
+		Scope:  os.Getenv("QILBEE_SCOPE"),
+		CAFile: os.Getenv("QILBEE_CA_FILE"),
+	}
 	if given.URL != "" && given.Token != "" {
 		return given, nil
 	}
@@ -43,16 +48,31 @@ func Discover() (Config, error) {
 		}
 		saved, err := ReadConfig(filepath.Join(dir, ConfigFile))
 		// A saved key goes only to the server that it was saved for.
-		if errors.Is(err, fs.ErrNotExist) || (err == nil && given.URL != "" && strings.TrimSuffix(given.URL, "/") != saved.URL) {
+		if errors.Is(err, fs.ErrNotExist) ||
+			(err == nil && given.URL != "" && strings.TrimSuffix(given.URL, "/") != saved.URL) {
 			continue
 		}
-		saved.Token, saved.Scope, saved.CAFile = cmp.Or(given.Token, saved.Token), cmp.Or(given.Scope, saved.Scope), cmp.Or(given.CAFile, saved.CAFile)
+		saved.Token, saved.Scope, saved.CAFile = cmp.Or(
+			given.Token,
+			saved.Token,
+		), cmp.Or(
+			given.Scope,
+			saved.Scope,
+		), cmp.Or(
+			given.CAFile,
+			saved.CAFile,
+		)
 		return saved, err
 	}
 	if given.URL != "" {
-		return given, contracts.Unauthenticated.Errorf("there is no key for %s: set QILBEE_TOKEN, or run qilbee login", given.URL)
+		return given, contracts.Unauthenticated.Errorf(
+			"there is no key for %s: set QILBEE_TOKEN, or run qilbee login",
+			given.URL,
+		)
 	}
-	return given, contracts.Unavailable.Errorf("no server is configured: start one with qilbeed dev, run qilbee login, or set QILBEE_URL and QILBEE_TOKEN")
+	return given, contracts.Unavailable.Errorf(
+		"no server is configured: start one with qilbeed dev, run qilbee login, or set QILBEE_URL and QILBEE_TOKEN",
+	)
 }
 
 // ReadConfig reads a saved Config.

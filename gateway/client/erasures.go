@@ -9,7 +9,11 @@ import (
 )
 
 // Erase starts an erasure in a tenant, once for this id. It goes on whether or not anyone waits for it.
-func (c *Client) Erase(ctx context.Context, tenant, id string, request contracts.ErasureRequest) (contracts.Erasure, error) {
+func (c *Client) Erase(
+	ctx context.Context,
+	tenant, id string,
+	request contracts.ErasureRequest,
+) (contracts.Erasure, error) {
 	return send[contracts.Erasure](ctx, c, http.MethodPut, path("tenants", tenant, "erasures", id), request)
 }
 
@@ -24,6 +28,10 @@ func (c *Client) Retention(ctx context.Context, tenant string) (contracts.Retent
 }
 
 // SetRetention changes that, for the calls that have settled already too.
-func (c *Client) SetRetention(ctx context.Context, tenant string, retention contracts.Retention) (contracts.Retention, error) {
+func (c *Client) SetRetention(
+	ctx context.Context,
+	tenant string,
+	retention contracts.Retention,
+) (contracts.Retention, error) {
 	return send[contracts.Retention](ctx, c, http.MethodPut, path("tenants", tenant, "retention"), retention)
 }

@@ -17,12 +17,23 @@ func (c *Client) RuntimeStatus(ctx context.Context) (contracts.RuntimeStatus, er
 
 // LearningJobs lists the scope's jobs, oldest first, or only those that are not archived.
 func (c *Client) LearningJobs(ctx context.Context, hotOnly bool) iter.Seq2[contracts.LearningJob, error] {
-	return list[contracts.LearningJob](ctx, c, c.scoped("runtime", "jobs"), url.Values{"hot": {strconv.FormatBool(hotOnly)}})
+	return list[contracts.LearningJob](
+		ctx,
+		c,
+		c.scoped("runtime", "jobs"),
+		url.Values{"hot": {strconv.FormatBool(hotOnly)}},
+	)
 }
 
 // LearningReport reads a job, with its attempts and receipts.
 func (c *Client) LearningReport(ctx context.Context, job string) (contracts.LearningReport, error) {
-	return send[contracts.LearningReport](ctx, c, http.MethodGet, c.scoped("runtime", "report")+"?job="+url.QueryEscape(job), nil)
+	return send[contracts.LearningReport](
+		ctx,
+		c,
+		http.MethodGet,
+		c.scoped("runtime", "report")+"?job="+url.QueryEscape(job),
+		nil,
+	)
 }
 
 // LearningReviews lists the scope's review obligations.
@@ -32,5 +43,11 @@ func (c *Client) LearningReviews(ctx context.Context) iter.Seq2[contracts.Learni
 
 // Procedure reads a revision of a procedure with its recommendation. With no reference, it is the recommended one, else the last pushed.
 func (c *Client) Procedure(ctx context.Context, name, reference string) (contracts.Procedure, error) {
-	return send[contracts.Procedure](ctx, c, http.MethodGet, c.scoped("procedures", name)+"?artifact="+url.QueryEscape(reference), nil)
+	return send[contracts.Procedure](
+		ctx,
+		c,
+		http.MethodGet,
+		c.scoped("procedures", name)+"?artifact="+url.QueryEscape(reference),
+		nil,
+	)
 }

@@ -31,7 +31,12 @@ func (t localTransport) RoundTrip(request *http.Request) (*http.Response, error)
 	defer served.Body.Close()
 	reply := &recorder{header: http.Header{}}
 	t.api.ServeHTTP(reply, served)
-	return &http.Response{StatusCode: cmp.Or(reply.status, http.StatusOK), Header: reply.header, Body: io.NopCloser(reply), Request: request}, nil
+	return &http.Response{
+		StatusCode: cmp.Or(reply.status, http.StatusOK),
+		Header:     reply.header,
+		Body:       io.NopCloser(reply),
+		Request:    request,
+	}, nil
 }
 
 type recorder struct {

@@ -15,21 +15,35 @@ func (c *Client) ToolsPage(ctx context.Context, page contracts.PageRequest) (con
 }
 
 // OpenCallsPage is one page of OpenCalls.
-func (c *Client) OpenCallsPage(ctx context.Context, page contracts.PageRequest) (contracts.Page[contracts.Receipt], error) {
+func (c *Client) OpenCallsPage(
+	ctx context.Context,
+	page contracts.PageRequest,
+) (contracts.Page[contracts.Receipt], error) {
 	return onePage[contracts.Receipt](ctx, c, c.scoped("invocations"), page)
 }
 
 // DevelopmentsPage is one page of every tool's Developments.
-func (c *Client) DevelopmentsPage(ctx context.Context, page contracts.PageRequest) (contracts.Page[contracts.Development], error) {
+func (c *Client) DevelopmentsPage(
+	ctx context.Context,
+	page contracts.PageRequest,
+) (contracts.Page[contracts.Development], error) {
 	return onePage[contracts.Development](ctx, c, c.scoped("developments"), page)
 }
 
 // AuditPage is one page of Audit.
-func (c *Client) AuditPage(ctx context.Context, page contracts.PageRequest) (contracts.Page[contracts.AuditEntry], error) {
+func (c *Client) AuditPage(
+	ctx context.Context,
+	page contracts.PageRequest,
+) (contracts.Page[contracts.AuditEntry], error) {
 	return onePage[contracts.AuditEntry](ctx, c, path("audit"), page)
 }
 
-func onePage[T any](ctx context.Context, c *Client, target string, page contracts.PageRequest) (contracts.Page[T], error) {
+func onePage[T any](
+	ctx context.Context,
+	c *Client,
+	target string,
+	page contracts.PageRequest,
+) (contracts.Page[T], error) {
 	query := url.Values{"cursor": {page.Cursor}, "limit": {strconv.Itoa(page.Size())}}
 	return send[contracts.Page[T]](ctx, c, http.MethodGet, target+"?"+query.Encode(), nil)
 }

@@ -17,7 +17,11 @@ func (c *Client) policyPath(tool string) string {
 }
 
 // SetPolicy puts a policy in force for a tool, or with no name, for the scope's tools that have none.
-func (c *Client) SetPolicy(ctx context.Context, tool string, spec contracts.PolicySpec) (contracts.PolicyStatus, error) {
+func (c *Client) SetPolicy(
+	ctx context.Context,
+	tool string,
+	spec contracts.PolicySpec,
+) (contracts.PolicyStatus, error) {
 	return send[contracts.PolicyStatus](ctx, c, http.MethodPut, c.policyPath(tool), spec)
 }
 
@@ -57,11 +61,19 @@ func (c *Client) Export(ctx context.Context, decision string) (contracts.Export,
 }
 
 // Trial calls one side of a comparison, at most once under id. Repeat it until the receipt is final.
-func (c *Client) Trial(ctx context.Context, evaluation, id string, request contracts.TrialRequest) (contracts.Receipt, error) {
+func (c *Client) Trial(
+	ctx context.Context,
+	evaluation, id string,
+	request contracts.TrialRequest,
+) (contracts.Receipt, error) {
 	return send[contracts.Receipt](ctx, c, http.MethodPut, c.scoped("evaluations", evaluation, "trials", id), request)
 }
 
 // Report gives a comparison its outcomes.
-func (c *Client) Report(ctx context.Context, evaluation string, outcomes contracts.Outcomes) (contracts.Evaluation, error) {
+func (c *Client) Report(
+	ctx context.Context,
+	evaluation string,
+	outcomes contracts.Outcomes,
+) (contracts.Evaluation, error) {
 	return send[contracts.Evaluation](ctx, c, http.MethodPut, c.scoped("evaluations", evaluation, "report"), outcomes)
 }

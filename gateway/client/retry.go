@@ -49,9 +49,17 @@ func (c *Client) conclude(r request, last, doubt *failure) error {
 	case doubt == last:
 		return unknown(r.id, last, last.Message)
 	case doubt != nil:
-		return unknown(r.id, last, fmt.Sprintf("%s; a later attempt failed with %s: %s", doubt.Message, last.Code, last.Message))
+		return unknown(
+			r.id,
+			last,
+			fmt.Sprintf("%s; a later attempt failed with %s: %s", doubt.Message, last.Code, last.Message),
+		)
 	case last.unsent && r.id != "" && !r.generatedID && !c.generatedIDs:
-		return unknown(r.id, last, "this request was not sent, but an earlier one with its ID may have been: "+last.Message)
+		return unknown(
+			r.id,
+			last,
+			"this request was not sent, but an earlier one with its ID may have been: "+last.Message,
+		)
 	}
 	last.Inconclusive = r.inconclusive(last.Code)
 	return last.Error

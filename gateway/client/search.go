@@ -16,12 +16,28 @@ func (c *Client) Search(ctx context.Context, words string, limit int) (contracts
 }
 
 // Calls returns a page of the settled calls, newest first. A filtered one may be short, and still have a next.
-func (c *Client) Calls(ctx context.Context, filter contracts.CallFilter, page contracts.PageRequest) (contracts.Page[contracts.CallSummary], error) {
+func (c *Client) Calls(
+	ctx context.Context,
+	filter contracts.CallFilter,
+	page contracts.PageRequest,
+) (contracts.Page[contracts.CallSummary], error) {
 	query := url.Values{
-		"tool": {filter.Tool}, "caller": {filter.Caller}, "state": {string(filter.State)}, "released": {strconv.FormatBool(filter.Released)},
-		"cursor": {page.Cursor}, "limit": {strconv.Itoa(page.Size())},
+		"tool": {
+			filter.Tool,
+		},
+		"caller":   {filter.Caller},
+		"state":    {string(filter.State)},
+		"released": {strconv.FormatBool(filter.Released)},
+		"cursor":   {page.Cursor},
+		"limit":    {strconv.Itoa(page.Size())},
 	}
-	return send[contracts.Page[contracts.CallSummary]](ctx, c, http.MethodGet, c.scoped("calls")+"?"+query.Encode(), nil)
+	return send[contracts.Page[contracts.CallSummary]](
+		ctx,
+		c,
+		http.MethodGet,
+		c.scoped("calls")+"?"+query.Encode(),
+		nil,
+	)
 }
 
 // Activity counts a tool's calls and failures by the hour.

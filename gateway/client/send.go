@@ -18,7 +18,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
-	"github.com/qilbee-tools/platform/contracts/tracing"
+	"github.com/qilbee-tools/platform/internal/tracing"
 )
 
 const maxReplyBytes = 128 << 20
@@ -52,7 +52,10 @@ func attempt[Reply any](ctx context.Context, c *Client, r request) (Reply, *fail
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
 	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	ctx = httptrace.WithClientTrace(
+		ctx,
+		&httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }},
+	)
 
 	var reply, none Reply
 	got, err := c.exchange(ctx, r)
@@ -69,8 +72,13 @@ func attempt[Reply any](ctx context.Context, c *Client, r request) (Reply, *fail
 	}
 	// Whatever made this reply may have forwarded the request first.
 	return none, &failure{Error: &contracts.Error{
-		Code:       contracts.OutcomeUnknown,
-		Message:    fmt.Sprintf("%s answered %d %s, and not as a Qilbee server would", c.config.URL, status, http.StatusText(status)),
+		Code: contracts.OutcomeUnknown,
+		Message: fmt.Sprintf(
+			"%s answered %d %s, and not as a Qilbee server would",
+			c.config.URL,
+			status,
+			http.StatusText(status),
+		),
 		RetryAfter: problem.RetryAfter(got.header),
 	}}
 }
@@ -119,7 +127,13 @@ func (c *Client) exchange(ctx context.Context, r request) (received, error) {
 func list[T any](ctx context.Context, c *Client, target string, query url.Values) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for cursor := ""; ; {
-			page, err := send[contracts.Page[T]](ctx, c, http.MethodGet, target+"?cursor="+url.QueryEscape(cursor)+"&"+query.Encode(), nil)
+			page, err := send[contracts.Page[T]](
+				ctx,
+				c,
+				http.MethodGet,
+				target+"?cursor="+url.QueryEscape(cursor)+"&"+query.Encode(),
+				nil,
+			)
 			if err != nil {
 				yield(*new(T), err)
 				return

@@ -18,7 +18,11 @@ func (c *Client) Push(ctx context.Context, tool string, request contracts.PushRe
 
 // Evaluate starts an evaluation under id. If one already covers the same
 // comparison, that is returned instead, under its own ID.
-func (c *Client) Evaluate(ctx context.Context, id string, request contracts.EvaluationRequest) (contracts.Evaluation, error) {
+func (c *Client) Evaluate(
+	ctx context.Context,
+	id string,
+	request contracts.EvaluationRequest,
+) (contracts.Evaluation, error) {
 	return send[contracts.Evaluation](ctx, c, http.MethodPut, c.scoped("evaluations", id), request)
 }
 
@@ -33,7 +37,11 @@ func (c *Client) Evaluations(ctx context.Context, tool string) iter.Seq2[contrac
 }
 
 // Decide waits for an evaluation's decision. It tells progress, if not nil, how far it has got.
-func (c *Client) Decide(ctx context.Context, evaluation contracts.Evaluation, progress func(contracts.Evaluation)) (contracts.Evaluation, error) {
+func (c *Client) Decide(
+	ctx context.Context,
+	evaluation contracts.Evaluation,
+	progress func(contracts.Evaluation),
+) (contracts.Evaluation, error) {
 	for evaluation.Decision == nil {
 		next, err := poll[contracts.Evaluation](ctx, c, c.scoped("evaluations", evaluation.ID)+waitQuery(time.Second))
 		if err != nil {
@@ -53,27 +61,48 @@ func (c *Client) CancelEvaluation(ctx context.Context, id string) (contracts.Eva
 
 // Cases explains a decision case by case, or only where the candidate did not pass.
 func (c *Client) Cases(ctx context.Context, decision string, failingOnly bool) iter.Seq2[contracts.CaseReport, error] {
-	return list[contracts.CaseReport](ctx, c, c.scoped("evaluations", decision, "cases"), url.Values{"failing": {strconv.FormatBool(failingOnly)}})
+	return list[contracts.CaseReport](
+		ctx,
+		c,
+		c.scoped("evaluations", decision, "cases"),
+		url.Values{"failing": {strconv.FormatBool(failingOnly)}},
+	)
 }
 
 // Publish releases the candidate of an accepted decision.
-func (c *Client) Publish(ctx context.Context, tool string, request contracts.PublishRequest) (contracts.Release, error) {
+func (c *Client) Publish(
+	ctx context.Context,
+	tool string,
+	request contracts.PublishRequest,
+) (contracts.Release, error) {
 	return send[contracts.Release](ctx, c, http.MethodPost, c.scoped("tools", tool, "releases"), request)
 }
 
 // Rollback returns a tool to an earlier release, once for this id. While its
 // artifact is being moved off a retired profile, the refusal is contracts.StillOpen: repeat it.
-func (c *Client) Rollback(ctx context.Context, tool, id string, request contracts.RollbackRequest) (contracts.Release, error) {
+func (c *Client) Rollback(
+	ctx context.Context,
+	tool, id string,
+	request contracts.RollbackRequest,
+) (contracts.Release, error) {
 	return send[contracts.Release](ctx, c, http.MethodPut, c.scoped("tools", tool, "rollbacks", id), request)
 }
 
 // Revoke withdraws an artifact for good, and names the released tools that pin it.
-func (c *Client) Revoke(ctx context.Context, tool string, request contracts.RevokeRequest) (contracts.RevokeResult, error) {
+func (c *Client) Revoke(
+	ctx context.Context,
+	tool string,
+	request contracts.RevokeRequest,
+) (contracts.RevokeResult, error) {
 	return send[contracts.RevokeResult](ctx, c, http.MethodPost, c.scoped("tools", tool, "revocations"), request)
 }
 
 // Signal revokes an artifact as unsafe, once for this id. If it is current, the tool falls back.
-func (c *Client) Signal(ctx context.Context, tool, id string, request contracts.SignalRequest) (contracts.Signal, error) {
+func (c *Client) Signal(
+	ctx context.Context,
+	tool, id string,
+	request contracts.SignalRequest,
+) (contracts.Signal, error) {
 	return send[contracts.Signal](ctx, c, http.MethodPut, c.scoped("tools", tool, "signals", id), request)
 }
 
@@ -109,7 +138,13 @@ func (c *Client) Releases(ctx context.Context, tool string) iter.Seq2[contracts.
 
 // Release reads one entry of a tool's history.
 func (c *Client) Release(ctx context.Context, tool string, number int) (contracts.Release, error) {
-	return send[contracts.Release](ctx, c, http.MethodGet, c.scoped("tools", tool, "releases", strconv.Itoa(number)), nil)
+	return send[contracts.Release](
+		ctx,
+		c,
+		http.MethodGet,
+		c.scoped("tools", tool, "releases", strconv.Itoa(number)),
+		nil,
+	)
 }
 
 // Grant adds to a tool's permissions, or withdraws some. The tool need not exist yet.

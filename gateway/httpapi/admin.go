@@ -29,20 +29,26 @@ func (s *server) accessRoutes() {
 		func(_ context.Context, caller contracts.Principal, _ *struct{}) (contracts.Principal, error) {
 			return caller, nil
 		})
-	handleBody(s, route{"PUT /v1/keys/{name}", "create-key", "Issue a key in the caller's tenant"},
+	handleBody(
+		s,
+		route{"PUT /v1/keys/{name}", "create-key", "Issue a key in the caller's tenant"},
 		accept(smallBody, "key.create", contracts.CanTenantAdmin),
 		func(ctx context.Context, caller contracts.Principal, r *adminItem, body contracts.Grant) (contracts.IssuedKey, error) {
 			return s.Directory.CreateKey(ctx, caller, r.Name, body)
-		})
+		},
+	)
 	handle(s, route{"POST /v1/keys/{name}/revoke", "revoke-key", "End a key for good"},
 		func(ctx context.Context, caller contracts.Principal, r *adminItem) (contracts.Key, error) {
 			return s.Directory.RevokeKey(ctx, caller, r.Name)
 		})
-	handleBody(s, route{"POST /v1/keys/{name}/rotate", "rotate-key", "Replace a key with one that has the same grant"},
+	handleBody(
+		s,
+		route{"POST /v1/keys/{name}/rotate", "rotate-key", "Replace a key with one that has the same grant"},
 		accept(smallBody, "key.rotate", contracts.CanTenantAdmin),
 		func(ctx context.Context, caller contracts.Principal, r *adminItem, body contracts.RotateRequest) (contracts.IssuedKey, error) {
 			return s.Directory.RotateKey(ctx, caller, r.Name, body)
-		})
+		},
+	)
 	handle(s, route{"PUT /v1/tenants/{name}", "create-tenant", "Create a tenant and its first key"},
 		func(ctx context.Context, caller contracts.Principal, r *adminItem) (contracts.IssuedKey, error) {
 			return s.Directory.CreateTenant(ctx, caller, r.Name)
@@ -53,34 +59,49 @@ func (s *server) accessRoutes() {
 }
 
 func (s *server) fleetRoutes() {
-	handleBody(s, route{"PUT /v1/profiles/{name}", "create-profile", "Create an immutable profile"},
+	handleBody(
+		s,
+		route{"PUT /v1/profiles/{name}", "create-profile", "Create an immutable profile"},
 		accept(smallBody, "profile.create", contracts.CanExecutorAdmin),
 		func(ctx context.Context, caller contracts.Principal, r *adminItem, body contracts.ProfileRequest) (contracts.Profile, error) {
 			return s.Fleet.CreateProfile(ctx, caller, r.Name, body)
-		})
-	handleBody(s, route{"PUT /v1/executors/{name}", "register-executor", "Probe an executor, and pin its key and runtime"},
+		},
+	)
+	handleBody(
+		s,
+		route{"PUT /v1/executors/{name}", "register-executor", "Probe an executor, and pin its key and runtime"},
 		accept(smallBody, "executor.register", contracts.CanExecutorAdmin),
 		func(ctx context.Context, caller contracts.Principal, r *adminItem, body contracts.ExecutorRequest) (contracts.ExecutorStatus, error) {
 			return s.Fleet.Register(ctx, caller, r.Name, body)
-		})
-	handleBody(s, route{"PUT /v1/executors/{name}/state", "set-executor-state", "Drain, resume or retire an executor"},
+		},
+	)
+	handleBody(
+		s,
+		route{"PUT /v1/executors/{name}/state", "set-executor-state", "Drain, resume or retire an executor"},
 		accept(smallBody, "executor.set_state", contracts.CanExecutorAdmin),
 		func(ctx context.Context, caller contracts.Principal, r *adminItem, body contracts.ExecutorStateRequest) (contracts.ExecutorStatus, error) {
 			return s.Fleet.SetState(ctx, caller, r.Name, body)
-		})
-	handleBody(s, route{"PUT /v1/moves/{id}", "start-move", "Retire profiles and start moving their tools, once for this ID"},
+		},
+	)
+	handleBody(
+		s,
+		route{"PUT /v1/moves/{id}", "start-move", "Retire profiles and start moving their tools, once for this ID"},
 		accept(smallBody, "profile.move", contracts.CanExecutorAdmin),
 		func(ctx context.Context, caller contracts.Principal, r *moveItem, body contracts.MoveRequest) (contracts.Move, error) {
 			return s.Publication.Move(ctx, caller, r.ID, body)
-		})
+		},
+	)
 	handle(s, route{"GET /v1/moves/{id}", "get-move", "Read a move's progress"},
 		func(ctx context.Context, caller contracts.Principal, r *moveWait) (contracts.Move, error) {
 			return s.Publication.MoveStatus(ctx, caller, r.ID, milliseconds(r.WaitMS))
 		})
-	handle(s, route{"GET /v1/moves/{id}/outcomes", "list-move-outcomes", "List the tools that a move moved or left behind"},
+	handle(
+		s,
+		route{"GET /v1/moves/{id}/outcomes", "list-move-outcomes", "List the tools that a move moved or left behind"},
 		func(ctx context.Context, caller contracts.Principal, r *moveList) (contracts.Page[contracts.MoveOutcome], error) {
 			return s.Publication.MoveOutcomes(ctx, caller, r.ID, r.page())
-		})
+		},
+	)
 	list(s, route{"GET /v1/profiles", "list-profiles", "List the profiles"}, s.Fleet.Profiles)
 	list(s, route{"GET /v1/executors", "list-executors", "List the executors, with their health"}, s.Fleet.Executors)
 }

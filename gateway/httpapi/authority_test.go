@@ -22,50 +22,53 @@ import (
 // operations says which capabilities admit each operation of the document, and
 // gives a body with which it would go through. A new route fails the walk until it is here.
 var operations = map[string]struct{ can, body string }{
-	"call":                  {"invoke", `{"tool": "thing", "input": {}}`},
-	"get-receipt":           {"read resolve audit", ``}, // and invoke, for one's own
-	"cancel-call":           {"resolve", ``},
-	"resolve-call":          {"resolve", `{"reason": "x"}`},
-	"erase":                 {"tenant_admin", `{"scope": "default", "invocation": "thing"}`},
-	"get-erasure":           {"tenant_admin", ``},
-	"set-retention":         {"tenant_admin", `{"keep_ms": 60000}`},
-	"get-retention":         {"tenant_admin", ``},
-	"list-open-calls":       {"read resolve audit", ``},
-	"list-usage":            {"read audit", ``},
-	"list-tools":            {"read", ``},
-	"get-tool":              {"read", ``},
-	"push":                  {"develop", `{"source": "def run(): return 3"}`},
-	"list-artifacts":        {"read", ``},
-	"get-artifact":          {"read", ``},
-	"list-releases":         {"read", ``},
-	"get-release":           {"read", ``},
-	"publish":               {"publish", `{"decision": "thing"}`},
-	"rollback":              {"publish", `{}`},
-	"revoke":                {"publish", `{"artifact": "{artifact}", "reason": "x"}`},
-	"signal":                {"safety", `{"reason": "x"}`},
-	"list-reviews":          {"read audit", ``},
-	"evaluate":              {"evaluate", `{"tool": "thing"}`},
-	"get-evaluation":        {"read evaluate audit", ``},
-	"list-evaluations":      {"read evaluate audit", ``},
-	"cancel-evaluation":     {"evaluate", ``},
-	"list-cases":            {"read evaluate audit", ``},
-	"export-decision":       {"audit", ``},
-	"call-for-comparison":   {"evaluate", `{"artifact": "{artifact}", "input": {}}`},
-	"report-comparison":     {"evaluate", `{"comparison": "{artifact}", "tasks": []}`},
-	"set-policy":            {"policy_admin", `{"rule": "suite.v1"}`},
-	"set-scope-policy":      {"policy_admin", `{"rule": "suite.v1"}`},
-	"get-policy":            {"read policy_admin audit", ``},
-	"get-scope-policy":      {"read policy_admin audit", ``},
-	"renew-budget":          {"policy_admin", ``},
-	"create-suite":          {"policy_admin", `{"cases": [{"input": {}, "succeeds": true}]}`},
-	"list-suites":           {"policy_admin audit", ``},
-	"get-suite":             {"audit", ``},
-	"get-tool-cases":        {"read", ``},
-	"grant":                 {"policy_admin", `{"secrets": ["TOKEN"]}`},
-	"set-secret":            {"tenant_admin", `{"value": "private"}`},
-	"remove-secret":         {"tenant_admin", ``},
-	"list-secrets":          {"tenant_admin policy_admin", ``},
-	"develop":               {"develop", `{"tool": "thing", "objective": "x", "cases": [{"input": {}, "succeeds": true}]}`},
+	"call":                {"invoke", `{"tool": "thing", "input": {}}`},
+	"get-receipt":         {"read resolve audit", ``}, // and invoke, for one's own
+	"cancel-call":         {"resolve", ``},
+	"resolve-call":        {"resolve", `{"reason": "x"}`},
+	"erase":               {"tenant_admin", `{"scope": "default", "invocation": "thing"}`},
+	"get-erasure":         {"tenant_admin", ``},
+	"set-retention":       {"tenant_admin", `{"keep_ms": 60000}`},
+	"get-retention":       {"tenant_admin", ``},
+	"list-open-calls":     {"read resolve audit", ``},
+	"list-usage":          {"read audit", ``},
+	"list-tools":          {"read", ``},
+	"get-tool":            {"read", ``},
+	"push":                {"develop", `{"source": "def run(): return 3"}`},
+	"list-artifacts":      {"read", ``},
+	"get-artifact":        {"read", ``},
+	"list-releases":       {"read", ``},
+	"get-release":         {"read", ``},
+	"publish":             {"publish", `{"decision": "thing"}`},
+	"rollback":            {"publish", `{}`},
+	"revoke":              {"publish", `{"artifact": "{artifact}", "reason": "x"}`},
+	"signal":              {"safety", `{"reason": "x"}`},
+	"list-reviews":        {"read audit", ``},
+	"evaluate":            {"evaluate", `{"tool": "thing"}`},
+	"get-evaluation":      {"read evaluate audit", ``},
+	"list-evaluations":    {"read evaluate audit", ``},
+	"cancel-evaluation":   {"evaluate", ``},
+	"list-cases":          {"read evaluate audit", ``},
+	"export-decision":     {"audit", ``},
+	"call-for-comparison": {"evaluate", `{"artifact": "{artifact}", "input": {}}`},
+	"report-comparison":   {"evaluate", `{"comparison": "{artifact}", "tasks": []}`},
+	"set-policy":          {"policy_admin", `{"rule": "suite.v1"}`},
+	"set-scope-policy":    {"policy_admin", `{"rule": "suite.v1"}`},
+	"get-policy":          {"read policy_admin audit", ``},
+	"get-scope-policy":    {"read policy_admin audit", ``},
+	"renew-budget":        {"policy_admin", ``},
+	"create-suite":        {"policy_admin", `{"cases": [{"input": {}, "succeeds": true}]}`},
+	"list-suites":         {"policy_admin audit", ``},
+	"get-suite":           {"audit", ``},
+	"get-tool-cases":      {"read", ``},
+	"grant":               {"policy_admin", `{"secrets": ["TOKEN"]}`},
+	"set-secret":          {"tenant_admin", `{"value": "private"}`},
+	"remove-secret":       {"tenant_admin", ``},
+	"list-secrets":        {"tenant_admin policy_admin", ``},
+	"develop": {
+		"develop",
+		`{"tool": "thing", "objective": "x", "cases": [{"input": {}, "succeeds": true}]}`,
+	},
 	"get-development":       {"read develop report", ``},
 	"list-developments":     {"read develop report", ``},
 	"get-brief":             {"read report", ``},
@@ -112,7 +115,9 @@ type watchedStore struct {
 func (s *watchedStore) Commit(ctx context.Context, change storage.Change) error {
 	s.mu.Lock()
 	for _, record := range change.Writes {
-		if !bytes.Contains(record.Value, []byte(`"refused":`)) && record.Kind != "collection" && record.Kind != "executor_mark" && !strings.HasPrefix(record.Kind, "usage_") {
+		if !bytes.Contains(record.Value, []byte(`"refused":`)) && record.Kind != "collection" &&
+			record.Kind != "executor_mark" &&
+			!strings.HasPrefix(record.Kind, "usage_") {
 			s.writes = append(s.writes, record.Key)
 		}
 	}
@@ -134,23 +139,72 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 	store := &watchedStore{Store: db}
 	s := qilbeetest.Start(t, qilbeetest.Options{Config: refserver.Config{Store: store}})
 	key := func(id, subject, scope string, can ...contracts.Capability) string {
-		return must(s.Client.CreateKey(t.Context(), id, contracts.Grant{Subject: subject, Scopes: []string{scope}, Capabilities: can})).Token
+		return must(
+			s.Client.CreateKey(
+				t.Context(),
+				id,
+				contracts.Grant{Subject: subject, Scopes: []string{scope}, Capabilities: can},
+			),
+		).Token
 	}
 
 	// One of everything, each called "thing", and each holding the word "private".
 	const cases = `{"input": {}, "expected": "private"}`
 	qilbeetest.Ship(t, s.Client, "thing", "def run(): return 'private' # 1", cases)
 	artifact := qilbeetest.Ship(t, s.Client, "thing", "def run(): return 'private' # 2", cases).Artifact
-	candidate := contracts.EvaluationRequest{Tool: "thing", Push: &contracts.PushRequest{Source: "def run(): return 'private' # 3"}}
+	candidate := contracts.EvaluationRequest{
+		Tool: "thing",
+		Push: &contracts.PushRequest{Source: "def run(): return 'private' # 3"},
+	}
 	must(s.Client.Decide(t.Context(), must(s.Client.Evaluate(t.Context(), "thing", candidate)), nil))
-	must(s.Connect(t, key("thing", "private", "*", contracts.CanInvoke), "").Call(t.Context(), "thing", contracts.CallRequest{Tool: "thing", Input: []byte(`{}`)}))
+	must(
+		s.Connect(
+			t,
+			key("thing", "private", "*", contracts.CanInvoke),
+			"",
+		).Call(
+			t.Context(),
+			"thing",
+			contracts.CallRequest{Tool: "thing", Input: []byte(`{}`)},
+		),
+	)
 	must(s.Client.Develop(t.Context(), "thing", contracts.DevelopmentRequest{Tool: "thing", Objective: "private"}))
-	holdout := must(s.Client.CreateHoldout(t.Context(), []contracts.Case{{Input: []byte(`{}`), Expected: []byte(`"private"`)}})).Digest
+	holdout := must(
+		s.Client.CreateHoldout(t.Context(), []contracts.Case{{Input: []byte(`{}`), Expected: []byte(`"private"`)}}),
+	).Digest
 	qilbeetest.Ship(t, s.Client, "spare", "def run(n): return n", `{"input": {"n": 1}, "expected": 1}`)
 	must(s.Client.Call(t.Context(), "spare", contracts.CallRequest{Tool: "spare", Input: []byte(`{"n": 2}`)}))
-	must(s.Client.Erase(t.Context(), "operator", "thing", contracts.ErasureRequest{Scope: "default", Invocation: "spare"}))
+	must(
+		s.Client.Erase(
+			t.Context(),
+			"operator",
+			"thing",
+			contracts.ErasureRequest{Scope: "default", Invocation: "spare"},
+		),
+	)
 	must(s.Client.Erasure(t.Context(), "operator", "thing", time.Minute))
-	fill := strings.NewReplacer("{tenant}", "operator", "{call}", "thing", "{report}", "thing", "{digest}", string(holdout), "{scope}", "default", "{tool}", "thing", "{id}", "thing", "{name}", "thing", "{number}", "1", "{artifact}", string(artifact))
+	fill := strings.NewReplacer(
+		"{tenant}",
+		"operator",
+		"{call}",
+		"thing",
+		"{report}",
+		"thing",
+		"{digest}",
+		string(holdout),
+		"{scope}",
+		"default",
+		"{tool}",
+		"thing",
+		"{id}",
+		"thing",
+		"{name}",
+		"thing",
+		"{number}",
+		"1",
+		"{artifact}",
+		string(artifact),
+	)
 
 	only := map[contracts.Capability]string{}
 	for _, capability := range contracts.Capabilities() {
@@ -177,8 +231,12 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 			}
 			try := func(who, token string, statuses ...int) {
 				got := send(s, token, request, fill.Replace(rule.body))
-				changed := slices.DeleteFunc(store.take(), func(k storage.Key) bool { return token == stranger && (k.Tenant == "stranger" || k.Kind == "token") })
-				if !slices.Contains(statuses, got.status) || len(changed) > 0 || regexp.MustCompile(`private|"operator"|`+artifact.Hex()).Match(got.body) {
+				changed := slices.DeleteFunc(
+					store.take(),
+					func(k storage.Key) bool { return token == stranger && (k.Tenant == "stranger" || k.Kind == "token") },
+				)
+				if !slices.Contains(statuses, got.status) || len(changed) > 0 ||
+					regexp.MustCompile(`private|"operator"|`+artifact.Hex()).Match(got.body) {
 					t.Errorf("%s with %s: %d %.200s, and wrote %v", request, who, got.status, got.body, changed)
 				}
 			}
@@ -191,8 +249,20 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 				if !slices.Contains(strings.Fields(rule.can), string(capability)) {
 					try("only "+string(capability), token, 403)
 					// It is refused before its body is decoded. A call's body says whether develop will do.
-					if got := send(s, token, request, "{"); got.status != 403 && (id != "call" || capability != contracts.CanDevelop) {
-						t.Errorf("%s with only %s and a broken body: %d %.200s", request, capability, got.status, got.body)
+					if got := send(
+						s,
+						token,
+						request,
+						"{",
+					); got.status != 403 &&
+						(id != "call" || capability != contracts.CanDevelop) {
+						t.Errorf(
+							"%s with only %s and a broken body: %d %.200s",
+							request,
+							capability,
+							got.status,
+							got.body,
+						)
 					}
 				}
 			}

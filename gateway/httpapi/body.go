@@ -9,7 +9,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
-	"github.com/qilbee-tools/platform/contracts/transfer"
+	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
 )
 
@@ -38,20 +38,30 @@ type statusError int
 func (s statusError) Error() string { return http.StatusText(int(s)) }
 
 // handleBody is handle for a route with a body. Huma would read and decode that before anyone was authorised.
-func handleBody[In, Body, Out any](s *server, r route, rule bodyRule, serve func(context.Context, contracts.Principal, *In, Body) (Out, error)) {
-	register(s, r, reflect.TypeFor[Body](), func(ctx context.Context, caller contracts.Principal, in *In) (none Out, err error) {
-		request := exchangeOf(ctx).request
-		text, err := s.readBody(ctx, caller, rule)
-		if err != nil {
-			transfer.Discard(request.Request)
-			return none, err
-		}
-		body, err := decodeBody[Body](text)
-		if err != nil {
-			return none, err
-		}
-		return serve(ctx, caller, in, body)
-	})
+func handleBody[In, Body, Out any](
+	s *server,
+	r route,
+	rule bodyRule,
+	serve func(context.Context, contracts.Principal, *In, Body) (Out, error),
+) {
+	register(
+		s,
+		r,
+		reflect.TypeFor[Body](),
+		func(ctx context.Context, caller contracts.Principal, in *In) (none Out, err error) {
+			request := exchangeOf(ctx).request
+			text, err := s.readBody(ctx, caller, rule)
+			if err != nil {
+				transfer.Discard(request.Request)
+				return none, err
+			}
+			body, err := decodeBody[Body](text)
+			if err != nil {
+				return none, err
+			}
+			return serve(ctx, caller, in, body)
+		},
+	)
 }
 
 func (s *server) readBody(ctx context.Context, caller contracts.Principal, rule bodyRule) (text []byte, err error) {
@@ -70,7 +80,10 @@ func (s *server) readBody(ctx context.Context, caller contracts.Principal, rule 
 	case refused:
 		return nil, err
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, errors.Join(contracts.InvalidRequest.Errorf("the body took over a minute to arrive"), statusError(http.StatusRequestTimeout))
+		return nil, errors.Join(
+			contracts.InvalidRequest.Errorf("the body took over a minute to arrive"),
+			statusError(http.StatusRequestTimeout),
+		)
 	case err != nil:
 		return nil, contracts.Unavailable.Retryf("the body was cut short")
 	case len(text) == 0:

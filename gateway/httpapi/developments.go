@@ -30,19 +30,29 @@ type workerReport struct {
 
 func (s *server) developmentRoutes() {
 	const path = inScope + "/developments/{id}"
-	handleBody(s, route{"PUT " + path, "develop", "Ask for a tool or a repair, once for this ID"},
+	handleBody(
+		s,
+		route{"PUT " + path, "develop", "Ask for a tool or a repair, once for this ID"},
 		accept(suiteBody, "development.request", contracts.CanDevelop),
 		func(ctx context.Context, caller contracts.Principal, r *Named, body contracts.DevelopmentRequest) (contracts.Development, error) {
 			return s.Workshop.Develop(ctx, caller, r.Scope, r.ID, body)
-		})
+		},
+	)
 	handle(s, route{"GET " + path, "get-development", "Read a development's receipt"},
 		func(ctx context.Context, caller contracts.Principal, r *developmentRequest) (contracts.Development, error) {
 			return s.Workshop.Development(ctx, caller, r.Scope, r.ID, r.After, milliseconds(r.WaitMS))
 		})
-	handle(s, route{"GET " + inScope + "/developments", "list-developments", "List the developments of each tool, newest first"},
+	handle(
+		s,
+		route{
+			"GET " + inScope + "/developments",
+			"list-developments",
+			"List the developments of each tool, newest first",
+		},
 		func(ctx context.Context, caller contracts.Principal, r *developmentList) (contracts.Page[contracts.Development], error) {
 			return s.Workshop.Developments(ctx, caller, r.Scope, r.Tool, r.page())
-		})
+		},
+	)
 	handle(s, route{"GET " + path + "/brief", "get-brief", "Read what a development's worker is given"},
 		func(ctx context.Context, caller contracts.Principal, r *Named) (contracts.Brief, error) {
 			return s.Workshop.Brief(ctx, caller, r.Scope, r.ID)
@@ -55,25 +65,41 @@ func (s *server) developmentRoutes() {
 		func(ctx context.Context, caller contracts.Principal, r *Named) (contracts.Development, error) {
 			return s.Workshop.Cancel(ctx, caller, r.Scope, r.ID)
 		})
-	handleBody(s, route{"POST " + path + "/resolve", "resolve-development", "Close a development whose usage or cancel is unknown"},
+	handleBody(
+		s,
+		route{
+			"POST " + path + "/resolve",
+			"resolve-development",
+			"Close a development whose usage or cancel is unknown",
+		},
 		accept(smallBody, "development.resolve", contracts.CanResolve),
 		func(ctx context.Context, caller contracts.Principal, r *Named, body contracts.ResolveRequest) (contracts.Development, error) {
 			return s.Workshop.Resolve(ctx, caller, r.Scope, r.ID, body)
-		})
+		},
+	)
 
-	handleBody(s, route{"PUT /v1/claims/{name}", "claim-development", "Lease a waiting development, once for this ID"},
+	handleBody(
+		s,
+		route{"PUT /v1/claims/{name}", "claim-development", "Lease a waiting development, once for this ID"},
 		accept(smallBody, "development.claim", contracts.CanReport),
 		func(ctx context.Context, caller contracts.Principal, r *adminItem, body contracts.ClaimRequest) (contracts.Claim, error) {
 			return s.Workshop.Claim(ctx, caller, r.Name, body)
-		})
-	handleBody(s, route{"POST " + path + "/renew", "renew-lease", "Start a lease's term again"},
+		},
+	)
+	handleBody(
+		s,
+		route{"POST " + path + "/renew", "renew-lease", "Start a lease's term again"},
 		accept(smallBody, "development.renew", contracts.CanReport),
 		func(ctx context.Context, caller contracts.Principal, r *Named, body contracts.RenewalRequest) (contracts.Development, error) {
 			return s.Workshop.Renew(ctx, caller, r.Scope, r.ID, body)
-		})
-	handleBody(s, route{"PUT " + path + "/reports/{report}", "report-development", "Report a step, once for this ID"},
+		},
+	)
+	handleBody(
+		s,
+		route{"PUT " + path + "/reports/{report}", "report-development", "Report a step, once for this ID"},
 		accept(pushBody, "development.report", contracts.CanReport),
 		func(ctx context.Context, caller contracts.Principal, r *workerReport, body contracts.WorkerReport) (contracts.Development, error) {
 			return s.Workshop.Report(ctx, caller, r.Scope, r.ID, r.Report, body)
-		})
+		},
+	)
 }

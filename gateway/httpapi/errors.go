@@ -36,11 +36,19 @@ func (s *server) refuse(ctx context.Context, operation string, err error) refusa
 	switch {
 	case told:
 	case errors.Is(err, storage.ErrUnknown):
-		err = contracts.OutcomeUnknown.Retryf("the database did not confirm the change; repeat the request to learn whether it was made")
+		err = contracts.OutcomeUnknown.Retryf(
+			"the database did not confirm the change; repeat the request to learn whether it was made",
+		)
 	case errors.Is(err, storage.ErrCorrupt):
-		err = contracts.Internal.Errorf("a stored record is damaged, which no retry mends: an operator must run qilbeed check")
+		err = contracts.Internal.Errorf(
+			"a stored record is damaged, which no retry mends: an operator must run qilbeed check",
+		)
 	case errors.Is(err, storage.ErrFull):
-		err = &contracts.Error{Code: contracts.DiskFull, Message: "the database's disk is full, so this request changed nothing", RetryAfter: time.Minute}
+		err = &contracts.Error{
+			Code:       contracts.DiskFull,
+			Message:    "the database's disk is full, so this request changed nothing",
+			RetryAfter: time.Minute,
+		}
 	case errors.Is(err, storage.ErrUnavailable):
 		err = contracts.Unavailable.Retryf("the database is unavailable")
 	}
@@ -70,7 +78,12 @@ func restate(_ huma.Context, _ string, body any) (any, error) {
 	if !ok {
 		return body, nil
 	}
-	restated := problem.Problem{Title: model.Title, Status: model.Status, Code: contracts.InvalidRequest, Detail: model.Detail}
+	restated := problem.Problem{
+		Title:  model.Title,
+		Status: model.Status,
+		Code:   contracts.InvalidRequest,
+		Detail: model.Detail,
+	}
 	switch {
 	case model.Status >= http.StatusInternalServerError:
 		restated.Code, restated.Detail = contracts.Internal, "the request could not be read"

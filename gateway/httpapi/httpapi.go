@@ -16,16 +16,16 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
-	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/gateway"
+	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/erasure"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/publication"
-	"github.com/qilbee-tools/platform/qilbee/registry"
-	"github.com/qilbee-tools/platform/qilbee/search"
-	"github.com/qilbee-tools/platform/qilbee/toolsecret"
-	"github.com/qilbee-tools/platform/qilbee/usage"
+	"github.com/qilbee-tools/platform/qilbee/service/erasure"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/search"
+	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
+	"github.com/qilbee-tools/platform/qilbee/service/usage"
 	"github.com/qilbee-tools/platform/qilbee/workshop"
 )
 
@@ -79,7 +79,8 @@ func New(services Services) http.Handler {
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// An escaped slash would reach another route, and NUL makes bunrouter panic.
-		if strings.Count(r.URL.EscapedPath(), "/") != strings.Count(r.URL.Path, "/") || strings.ContainsRune(r.URL.Path, 0) {
+		if strings.Count(r.URL.EscapedPath(), "/") != strings.Count(r.URL.Path, "/") ||
+			strings.ContainsRune(r.URL.Path, 0) {
 			problem.From(contracts.InvalidRequest.Errorf("no name or ID has a slash or a NUL in it")).ServeHTTP(w, r)
 			return
 		}
@@ -93,7 +94,12 @@ func New(services Services) http.Handler {
 }
 
 func noRoute(w http.ResponseWriter, r bunrouter.Request) error {
-	problem.From(contracts.NotFound.Errorf("there is no route %s %.200q; /openapi.json lists them", r.Method, r.URL.Path)).ServeHTTP(w, r.Request)
+	problem.From(
+		contracts.NotFound.Errorf("there is no route %s %.200q; /openapi.json lists them", r.Method, r.URL.Path),
+	).ServeHTTP(
+		w,
+		r.Request,
+	)
 	return nil
 }
 
@@ -102,7 +108,8 @@ func config() huma.Config {
 		OpenAPI: &huma.OpenAPI{
 			OpenAPI: "3.1.0",
 			Info: &huma.Info{
-				Title: "Qilbee", Version: "1",
+				Title:       "Qilbee",
+				Version:     "1",
 				Description: "Stores the tools that agents write, releases them on evidence, and runs each call at most once.",
 			},
 			Components: &huma.Components{

@@ -33,7 +33,9 @@ type answer struct {
 // send makes a request as curl would, with no content type.
 func send(s *qilbeetest.Server, token, request, body string) answer {
 	method, path, _ := strings.Cut(request, " ")
-	r := must(http.NewRequest(method, s.URL+strings.Replace(path, "~", "/v1/scopes/default", 1), strings.NewReader(body)))
+	r := must(
+		http.NewRequest(method, s.URL+strings.Replace(path, "~", "/v1/scopes/default", 1), strings.NewReader(body)),
+	)
 	if token != "" {
 		r.Header.Set("Authorization", "Bearer "+token)
 	}
@@ -45,7 +47,13 @@ func send(s *qilbeetest.Server, token, request, body string) answer {
 func withEcho(t *testing.T) *qilbeetest.Server {
 	t.Parallel()
 	s := qilbeetest.Start(t, qilbeetest.Options{})
-	qilbeetest.Ship(t, s.Client, "echo", "import time\ndef echo(n=0, nap=0):\n    time.sleep(nap)\n    return n", `{"input": {}, "expected": 0}`)
+	qilbeetest.Ship(
+		t,
+		s.Client,
+		"echo",
+		"import time\ndef echo(n=0, nap=0):\n    time.sleep(nap)\n    return n",
+		`{"input": {}, "expected": 0}`,
+	)
 	return s
 }
 
@@ -88,8 +96,19 @@ func TestStatusesAndCodes(t *testing.T) {
 	} {
 		got := send(s, s.Token, test.request, test.body)
 		isProblem := got.header.Get("Content-Type") == "application/problem+json"
-		if got.status != test.status || !bytes.Contains(got.body, []byte(test.says)) || isProblem != (got.status >= 400) || bytes.Contains(got.body, []byte("hunter2")) {
-			t.Errorf("%.80s %.80s: %d %s %.400s\nwant %d with %s", test.request, test.body, got.status, got.header["Content-Type"], got.body, test.status, test.says)
+		if got.status != test.status || !bytes.Contains(got.body, []byte(test.says)) ||
+			isProblem != (got.status >= 400) ||
+			bytes.Contains(got.body, []byte("hunter2")) {
+			t.Errorf(
+				"%.80s %.80s: %d %s %.400s\nwant %d with %s",
+				test.request,
+				test.body,
+				got.status,
+				got.header["Content-Type"],
+				got.body,
+				test.status,
+				test.says,
+			)
 		}
 	}
 	if got := send(s, "", "GET ~/tools", ``); got.status != 401 || got.header.Get("WWW-Authenticate") != "Bearer" {
@@ -129,7 +148,11 @@ func TestRepliesFitTheDocument(t *testing.T) {
 		{"Problem", "GET ~/tools/missing", ``},
 	} {
 		body := send(s, s.Token, test[1], test[2]).body
-		if err := must(compiler.Compile("qilbee:///api#/components/schemas/" + test[0])).Validate(must(jsonschema.UnmarshalJSON(bytes.NewReader(body)))); err != nil {
+		if err := must(
+			compiler.Compile("qilbee:///api#/components/schemas/" + test[0]),
+		).Validate(
+			must(jsonschema.UnmarshalJSON(bytes.NewReader(body))),
+		); err != nil {
 			t.Errorf("%s: %v", test[1], err)
 		}
 	}
@@ -140,8 +163,17 @@ type panicking struct{}
 func (panicking) Authenticate(context.Context, string) (contracts.Principal, error) { panic("hunter2") }
 
 func TestAPanicIsAQuiet500(t *testing.T) {
-	s := qilbeetest.StartWithoutExecutor(t, refserver.Config{Authenticator: panicking{}, Log: slog.New(slog.DiscardHandler)})
-	if got := send(s, "x", "GET ~/tools", ``); got.status != 500 || !bytes.Contains(got.body, []byte(`"internal"`)) || bytes.Contains(got.body, []byte("hunter2")) {
+	s := qilbeetest.StartWithoutExecutor(
+		t,
+		refserver.Config{Authenticator: panicking{}, Log: slog.New(slog.DiscardHandler)},
+	)
+	if got := send(
+		s,
+		"x",
+		"GET ~/tools",
+		``,
+	); got.status != 500 || !bytes.Contains(got.body, []byte(`"internal"`)) ||
+		bytes.Contains(got.body, []byte("hunter2")) {
 		t.Errorf("got %d %s", got.status, got.body)
 	}
 }

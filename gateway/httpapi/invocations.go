@@ -26,7 +26,9 @@ type cancelRequest struct {
 
 func (s *server) invocationRoutes() {
 	const path = inScope + "/invocations/{id}"
-	handleBody(s, route{"PUT " + path, "call", "Call a tool, at most once for this ID"},
+	handleBody(
+		s,
+		route{"PUT " + path, "call", "Call a tool, at most once for this ID"},
 		accept(callBody, "call", contracts.CanInvoke, contracts.CanDevelop),
 		func(ctx context.Context, caller contracts.Principal, r *Named, body contracts.CallRequest) (contracts.Receipt, error) {
 			wait := int64(defaultCallWaitMS)
@@ -34,7 +36,8 @@ func (s *server) invocationRoutes() {
 				wait = *body.WaitMS
 			}
 			return s.Gateway.Call(ctx, caller, r.Scope, r.ID, body, milliseconds(max(wait, 0)))
-		})
+		},
+	)
 	handle(s, route{"GET " + path, "get-receipt", "Read a call's receipt"},
 		func(ctx context.Context, caller contracts.Principal, r *waitRequest) (contracts.Receipt, error) {
 			return s.Gateway.Status(ctx, caller, r.Scope, r.ID, milliseconds(r.WaitMS))
@@ -43,11 +46,22 @@ func (s *server) invocationRoutes() {
 		func(ctx context.Context, caller contracts.Principal, r *cancelRequest) (contracts.Receipt, error) {
 			return s.Gateway.Cancel(ctx, caller, r.Scope, r.ID, milliseconds(r.WaitMS))
 		})
-	handleBody(s, route{"POST " + path + "/resolve", "resolve-call", "Close a call whose outcome is unknown"},
+	handleBody(
+		s,
+		route{"POST " + path + "/resolve", "resolve-call", "Close a call whose outcome is unknown"},
 		accept(smallBody, "call.resolve", contracts.CanResolve),
 		func(ctx context.Context, caller contracts.Principal, r *Named, body contracts.ResolveRequest) (contracts.Receipt, error) {
 			return s.Gateway.Resolve(ctx, caller, r.Scope, r.ID, body)
-		})
-	listInScope(s, route{"GET " + inScope + "/invocations", "list-open-calls", "List the calls that are not final, oldest first"}, s.Gateway.Open)
-	listInScope(s, route{"GET " + inScope + "/usage", "list-usage", "List usage totals by tool and caller"}, s.Usage.Totals)
+		},
+	)
+	listInScope(
+		s,
+		route{"GET " + inScope + "/invocations", "list-open-calls", "List the calls that are not final, oldest first"},
+		s.Gateway.Open,
+	)
+	listInScope(
+		s,
+		route{"GET " + inScope + "/usage", "list-usage", "List usage totals by tool and caller"},
+		s.Usage.Totals,
+	)
 }

@@ -17,11 +17,11 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/gateway/httpapi"
 	"github.com/qilbee-tools/platform/gateway/mcp"
+	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 )
 
@@ -64,7 +64,15 @@ func TestARefusedBodyTakesUnderTwiceItsSize(t *testing.T) {
 		runtime.ReadMemStats(&after)
 		used := int(after.TotalAlloc - before.TotalAlloc)
 		if got.status != test.status || !strings.Contains(string(got.body), test.says) || used >= 2*len(test.body) {
-			t.Errorf("%s %.30s: %d %.200s, with %d MiB for %d", test.request, test.body, got.status, got.body, used>>20, len(test.body)>>20)
+			t.Errorf(
+				"%s %.30s: %d %.200s, with %d MiB for %d",
+				test.request,
+				test.body,
+				got.status,
+				got.body,
+				used>>20,
+				len(test.body)>>20,
+			)
 		}
 	}
 }
@@ -81,14 +89,23 @@ func TestALargeInputOverMCPIsRefusedUnparsed(t *testing.T) {
 		`{"name": "echo", "input": {` + keys.String() + `"n": 1}}}}`
 	request := httptest.NewRequest(http.MethodPost, "/v1/scopes/default/mcp", strings.NewReader(body))
 	request.Header = http.Header{
-		"Authorization": {"Bearer " + s.Token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
+		"Authorization": {
+			"Bearer " + s.Token,
+		},
+		"Content-Type": {"application/json"},
+		"Accept":       {"application/json, text/event-stream"},
 	}
 	var before, after runtime.MemStats
 	reply := httptest.NewRecorder()
 	runtime.ReadMemStats(&before)
 	s.Platform.ServeHTTP(reply, request)
 	runtime.ReadMemStats(&after)
-	if copies := int(after.TotalAlloc-before.TotalAlloc) / len(body); !strings.Contains(reply.Body.String(), "limit of 1 MiB") || copies > 50 {
+	if copies := int(
+		after.TotalAlloc-before.TotalAlloc,
+	) / len(
+		body,
+	); !strings.Contains(reply.Body.String(), "limit of 1 MiB") ||
+		copies > 50 {
 		t.Errorf("after %d copies: %.300s", copies, reply.Body)
 	}
 }
@@ -109,7 +126,14 @@ func TestClientsThatNeverReadHoldOnlyTheirTenantsShare(t *testing.T) {
 	spec := contracts.ProfileSpec{Runtime: runtime, Limits: contracts.Limits{OutputBytes: 16 << 20, WallMS: 120_000}}
 	must(s.Client.CreateProfile(t.Context(), "large", contracts.ProfileRequest{Spec: spec, Default: true}))
 	qilbeetest.Ship(t, s.Client, "fill", "def fill(n=0): return 'x' * n", `{"input": {}, "expected": ""}`)
-	if got := send(s, s.Token, "PUT ~/invocations/big", `{"tool": "fill", "input": {"n": 15000000}, "wait_ms": 120000}`); len(got.body) < 15e6 {
+	if got := send(
+		s,
+		s.Token,
+		"PUT ~/invocations/big",
+		`{"tool": "fill", "input": {"n": 15000000}, "wait_ms": 120000}`,
+	); len(
+		got.body,
+	) < 15e6 {
 		t.Fatalf("%d %.200s", got.status, got.body)
 	}
 
@@ -135,10 +159,21 @@ func TestClientsThatNeverReadHoldOnlyTheirTenantsShare(t *testing.T) {
 	}
 
 	stranger := must(s.Client.CreateTenant(t.Context(), "stranger")).Token
-	if got := send(s, stranger, "PUT ~/invocations/a", `{"tool": "absent", "input": "`+strings.Repeat("x", 16<<20)+`"}`); got.status != 404 {
+	if got := send(
+		s,
+		stranger,
+		"PUT ~/invocations/a",
+		`{"tool": "absent", "input": "`+strings.Repeat("x", 16<<20)+`"}`,
+	); got.status != 404 {
 		t.Errorf("another tenant's large request: %d %.200s", got.status, got.body)
 	}
-	if got := send(s, s.Token, "PUT ~/invocations/small", `{"tool": "fill", "input": {}}`); got.status >= 300 && !strings.Contains(string(got.body), "outcome_unknown") {
+	if got := send(
+		s,
+		s.Token,
+		"PUT ~/invocations/small",
+		`{"tool": "fill", "input": {}}`,
+	); got.status >= 300 &&
+		!strings.Contains(string(got.body), "outcome_unknown") {
 		t.Errorf("a small call: %d %.200s", got.status, got.body)
 	}
 	sandboxtest.Eventually(t, "a reader is dropped, and there is room again", func() bool {
@@ -204,7 +239,11 @@ func TestRequestsWithNoValidKeyAreLimited(t *testing.T) {
 		}
 		ask("192.0.2.1", "valid-known", "/v1/me")
 		for i := range 201 {
-			if status := ask("192.0.2.1", []string{"", "wrong"}[i%2], "/v1/me"); (status == http.StatusTooManyRequests) != (i == 200) {
+			if status := ask(
+				"192.0.2.1",
+				[]string{"", "wrong"}[i%2],
+				"/v1/me",
+			); (status == http.StatusTooManyRequests) != (i == 200) {
 				t.Fatalf("failure %d got %d", i, status)
 			}
 		}
@@ -212,7 +251,11 @@ func TestRequestsWithNoValidKeyAreLimited(t *testing.T) {
 		var flood sync.WaitGroup
 		for i := range 500 {
 			flood.Go(func() {
-				if status := ask("192.0.2.1", "guess", []string{"/v1/me", "/v1/scopes/default/mcp"}[i%2]); status != http.StatusTooManyRequests {
+				if status := ask(
+					"192.0.2.1",
+					"guess",
+					[]string{"/v1/me", "/v1/scopes/default/mcp"}[i%2],
+				); status != http.StatusTooManyRequests {
 					t.Errorf("a guess got %d", status)
 				}
 			})
@@ -220,7 +263,12 @@ func TestRequestsWithNoValidKeyAreLimited(t *testing.T) {
 		synctest.Wait()
 		known, elsewhere := ask("192.0.2.1", "valid-known", "/v1/me"), ask("192.0.2.2", "wrong", "/v1/me")
 		if signIn.held.Load() != 4 || known != http.StatusOK || elsewhere != http.StatusUnauthorized {
-			t.Errorf("with %d lookups under way, a known key got %d, and another address %d", signIn.held.Load(), known, elsewhere)
+			t.Errorf(
+				"with %d lookups under way, a known key got %d, and another address %d",
+				signIn.held.Load(),
+				known,
+				elsewhere,
+			)
 		}
 		flood.Go(func() {
 			if status := ask("192.0.2.1", "valid-new", "/v1/me"); status != http.StatusOK {

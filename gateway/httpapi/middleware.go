@@ -17,7 +17,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/tracing"
+	"github.com/qilbee-tools/platform/internal/tracing"
 	"github.com/qilbee-tools/platform/qilbee/access"
 )
 
@@ -42,14 +42,20 @@ func exchangeOf(ctx context.Context) *exchange {
 func (s *server) observe(ctx huma.Context, next func(huma.Context)) {
 	request, _ := humabunrouter.Unwrap(ctx)
 	start, operation, e := time.Now(), ctx.Operation().OperationID, &exchange{request: request}
-	traced := tracing.Extract(ctx.Context(), http.Header{"Traceparent": {ctx.Header("Traceparent")}, "Tracestate": {ctx.Header("Tracestate")}})
+	traced := tracing.Extract(
+		ctx.Context(),
+		http.Header{"Traceparent": {ctx.Header("Traceparent")}, "Tracestate": {ctx.Header("Tracestate")}},
+	)
 	traced, span := tracing.Start(traced, operation, trace.SpanKindServer)
 	defer span.End()
 	ctx = huma.WithContext(ctx, context.WithValue(traced, exchangeKey{}, e))
 	next(ctx)
 
 	status, took := ctx.Status(), time.Since(start)
-	span.SetAttributes(attribute.Int("http.response.status_code", status), attribute.String("qilbee.tenant", e.caller.Tenant))
+	span.SetAttributes(
+		attribute.Int("http.response.status_code", status),
+		attribute.String("qilbee.tenant", e.caller.Tenant),
+	)
 	if status >= http.StatusInternalServerError {
 		span.SetStatus(codes.Error, string(e.code))
 	}
@@ -57,8 +63,24 @@ func (s *server) observe(ctx huma.Context, next func(huma.Context)) {
 	if e.unlogged {
 		return
 	}
-	s.Log.InfoContext(traced, "request", "operation", operation, "status", status, "code", string(e.code), "ms", took.Milliseconds(),
-		"tenant", e.caller.Tenant, "key", e.caller.Key, "trace", span.SpanContext().TraceID().String())
+	s.Log.InfoContext(
+		traced,
+		"request",
+		"operation",
+		operation,
+		"status",
+		status,
+		"code",
+		string(e.code),
+		"ms",
+		took.Milliseconds(),
+		"tenant",
+		e.caller.Tenant,
+		"key",
+		e.caller.Key,
+		"trace",
+		span.SpanContext().TraceID().String(),
+	)
 }
 
 // authenticate runs before the body is read, so a stranger cannot make the server hold one.

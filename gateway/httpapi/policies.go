@@ -14,11 +14,14 @@ type suiteRequest struct {
 
 func (s *server) policyRoutes() {
 	const tool = inScope + "/tools/{tool}"
-	handleBody(s, route{"PUT " + tool + "/policy", "set-policy", "Put a policy in force for a tool"},
+	handleBody(
+		s,
+		route{"PUT " + tool + "/policy", "set-policy", "Put a policy in force for a tool"},
 		accept(smallBody, "policy.set", contracts.CanPolicyAdmin),
 		func(ctx context.Context, caller contracts.Principal, r *OfTool, body contracts.PolicySpec) (contracts.PolicyStatus, error) {
 			return s.Publication.SetPolicy(ctx, caller, r.Scope, r.Tool, body)
-		})
+		},
+	)
 	handle(s, route{"GET " + tool + "/policy", "get-policy", "Read a tool's policy and error budget"},
 		func(ctx context.Context, caller contracts.Principal, r *OfTool) (contracts.PolicyStatus, error) {
 			return s.Publication.Policy(ctx, caller, r.Scope, r.Tool)
@@ -27,21 +30,27 @@ func (s *server) policyRoutes() {
 		func(ctx context.Context, caller contracts.Principal, r *toolItem) (contracts.PolicyStatus, error) {
 			return s.Publication.Renew(ctx, caller, r.Scope, r.Tool, r.ID)
 		})
-	handleBody(s, route{"PUT " + inScope + "/policy", "set-scope-policy", "Put a policy in force for the tools that have none"},
+	handleBody(
+		s,
+		route{"PUT " + inScope + "/policy", "set-scope-policy", "Put a policy in force for the tools that have none"},
 		accept(smallBody, "policy.set", contracts.CanPolicyAdmin),
 		func(ctx context.Context, caller contracts.Principal, r *Scoped, body contracts.PolicySpec) (contracts.PolicyStatus, error) {
 			return s.Publication.SetPolicy(ctx, caller, r.Scope, "", body)
-		})
+		},
+	)
 	handle(s, route{"GET " + inScope + "/policy", "get-scope-policy", "Read the scope's policy"},
 		func(ctx context.Context, caller contracts.Principal, r *Scoped) (contracts.PolicyStatus, error) {
 			return s.Publication.Policy(ctx, caller, r.Scope, "")
 		})
 
-	handleBody(s, route{"POST " + inScope + "/suites", "create-suite", "Store a hidden suite; the same cases give the same one"},
+	handleBody(
+		s,
+		route{"POST " + inScope + "/suites", "create-suite", "Store a hidden suite; the same cases give the same one"},
 		accept(suiteBody, "suite.create", contracts.CanPolicyAdmin),
 		func(ctx context.Context, caller contracts.Principal, r *Scoped, body contracts.SuiteRequest) (contracts.SuiteInfo, error) {
 			return s.Publication.CreateHoldout(ctx, caller, r.Scope, body)
-		})
+		},
+	)
 	listInScope(s, route{"GET " + inScope + "/suites", "list-suites", "List the holdouts"}, s.Publication.Holdouts)
 	handle(s, route{"GET " + inScope + "/suites/{digest}", "get-suite", "Read a hidden suite"},
 		func(ctx context.Context, caller contracts.Principal, r *suiteRequest) (contracts.Suite, error) {

@@ -12,7 +12,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
-	"github.com/qilbee-tools/platform/contracts/transfer"
+	"github.com/qilbee-tools/platform/internal/transfer"
 )
 
 const (
@@ -35,18 +35,35 @@ func handle[In, Out any](s *server, r route, serve func(context.Context, contrac
 }
 
 // register describes a route, with the type of its body unless that is nil, and serves it.
-func register[In, Out any](s *server, r route, body reflect.Type, serve func(context.Context, contracts.Principal, *In) (Out, error)) {
+func register[In, Out any](
+	s *server,
+	r route,
+	body reflect.Type,
+	serve func(context.Context, contracts.Principal, *In) (Out, error),
+) {
 	schemas := s.api.OpenAPI().Components.Schemas
 	content := func(mediaType string, body reflect.Type) map[string]*huma.MediaType {
 		return map[string]*huma.MediaType{mediaType: {Schema: schemas.Schema(body, true, "")}}
 	}
 	method, path, _ := strings.Cut(r.pattern, " ")
-	operation := huma.Operation{OperationID: r.id, Method: method, Path: path, Summary: r.summary, Responses: map[string]*huma.Response{
-		"200":     {Description: "OK", Content: content("application/json", reflect.TypeFor[Out]())},
-		"default": {Description: "A refusal", Content: content(problem.ContentType, reflect.TypeFor[problem.Problem]())},
-	}}
+	operation := huma.Operation{
+		OperationID: r.id,
+		Method:      method,
+		Path:        path,
+		Summary:     r.summary,
+		Responses: map[string]*huma.Response{
+			"200": {Description: "OK", Content: content("application/json", reflect.TypeFor[Out]())},
+			"default": {
+				Description: "A refusal",
+				Content:     content(problem.ContentType, reflect.TypeFor[problem.Problem]()),
+			},
+		},
+	}
 	if isOpen(*new(Out)) {
-		operation.Responses["202"] = &huma.Response{Description: "Not final yet", Content: content("application/json", reflect.TypeFor[Out]())}
+		operation.Responses["202"] = &huma.Response{
+			Description: "Not final yet",
+			Content:     content("application/json", reflect.TypeFor[Out]()),
+		}
 	}
 	huma.Register(s.api, operation, func(ctx context.Context, in *In) (*huma.StreamResponse, error) {
 		if mayBeLarge(*new(Out)) {
@@ -84,7 +101,9 @@ func reply(ctx context.Context, method string, answer any) (*huma.StreamResponse
 	}
 	if err := transfer.Resize(ctx, len(text)); err != nil {
 		if method != http.MethodGet { // a refusal would say that nothing changed
-			err = contracts.OutcomeUnknown.Retryf("the request was carried out, but there is no room for its reply now; repeat it")
+			err = contracts.OutcomeUnknown.Retryf(
+				"the request was carried out, but there is no room for its reply now; repeat it",
+			)
 		}
 		return nil, err
 	}
@@ -107,7 +126,11 @@ func mayBeLarge(answer any) bool {
 	return false
 }
 
-func list[T any](s *server, r route, method func(context.Context, contracts.Principal, contracts.PageRequest) (contracts.Page[T], error)) {
+func list[T any](
+	s *server,
+	r route,
+	method func(context.Context, contracts.Principal, contracts.PageRequest) (contracts.Page[T], error),
+) {
 	handle(s, r, func(ctx context.Context, caller contracts.Principal, p *Paged) (contracts.Page[T], error) {
 		return method(ctx, caller, p.page())
 	})
@@ -118,7 +141,11 @@ type scopeList struct {
 	Paged
 }
 
-func listInScope[T any](s *server, r route, method func(context.Context, contracts.Principal, string, contracts.PageRequest) (contracts.Page[T], error)) {
+func listInScope[T any](
+	s *server,
+	r route,
+	method func(context.Context, contracts.Principal, string, contracts.PageRequest) (contracts.Page[T], error),
+) {
 	handle(s, r, func(ctx context.Context, caller contracts.Principal, l *scopeList) (contracts.Page[T], error) {
 		return method(ctx, caller, l.Scope, l.page())
 	})
@@ -166,8 +193,12 @@ func correctSchemas(schemas huma.Registry) {
 	for name, schema := range schemas.Map() {
 		for _, field := range reflect.VisibleFields(schemas.TypeFromRef("#/components/schemas/" + name)) {
 			tag := field.Tag.Get("json") // one with an option is left out when nil, and is not found here
-			if property := schema.Properties[tag]; property != nil && property.Ref != "" && field.Type.Kind() == reflect.Pointer {
-				schema.Properties[tag] = &huma.Schema{Description: property.Description, AnyOf: []*huma.Schema{{Ref: property.Ref}, {Type: "null"}}}
+			if property := schema.Properties[tag]; property != nil && property.Ref != "" &&
+				field.Type.Kind() == reflect.Pointer {
+				schema.Properties[tag] = &huma.Schema{
+					Description: property.Description,
+					AnyOf:       []*huma.Schema{{Ref: property.Ref}, {Type: "null"}},
+				}
 			}
 		}
 	}

@@ -22,16 +22,40 @@ type callList struct {
 }
 
 func (s *server) searchRoutes() {
-	handle(s, route{"GET " + inScope + "/search", "search", "Rank the released tools by name, description and parameters"},
+	handle(
+		s,
+		route{"GET " + inScope + "/search", "search", "Rank the released tools by name, description and parameters"},
 		func(ctx context.Context, caller contracts.Principal, r *searchRequest) (contracts.Found, error) {
 			return s.Search.Search(ctx, caller, r.Scope, r.Words, r.Limit)
-		})
-	handle(s, route{"GET " + inScope + "/calls", "list-calls", "List the settled calls, newest first"},
+		},
+	)
+	handle(
+		s,
+		route{"GET " + inScope + "/calls", "list-calls", "List the settled calls, newest first"},
 		func(ctx context.Context, caller contracts.Principal, r *callList) (contracts.Page[contracts.CallSummary], error) {
-			return s.Usage.Calls(ctx, caller, r.Scope, contracts.CallFilter{Tool: r.Tool, Caller: r.Caller, State: contracts.State(r.State), Released: r.Released}, r.page())
-		})
-	handle(s, route{"GET " + inScope + "/tools/{tool}/activity", "get-activity", "Count a tool's calls and failures by the hour"},
+			return s.Usage.Calls(
+				ctx,
+				caller,
+				r.Scope,
+				contracts.CallFilter{
+					Tool:     r.Tool,
+					Caller:   r.Caller,
+					State:    contracts.State(r.State),
+					Released: r.Released,
+				},
+				r.page(),
+			)
+		},
+	)
+	handle(
+		s,
+		route{
+			"GET " + inScope + "/tools/{tool}/activity",
+			"get-activity",
+			"Count a tool's calls and failures by the hour",
+		},
 		func(ctx context.Context, caller contracts.Principal, r *OfTool) (contracts.Activity, error) {
 			return s.Usage.Activity(ctx, caller, r.Scope, r.Tool)
-		})
+		},
+	)
 }

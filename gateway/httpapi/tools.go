@@ -39,11 +39,14 @@ func (s *server) toolRoutes() {
 		func(ctx context.Context, caller contracts.Principal, r *OfTool) (contracts.Tool, error) {
 			return s.Registry.Tool(ctx, caller, r.Scope, r.Tool)
 		})
-	handleBody(s, route{"POST " + path + "/artifacts", "push", "Store a revision; the same content gives the same artifact"},
+	handleBody(
+		s,
+		route{"POST " + path + "/artifacts", "push", "Store a revision; the same content gives the same artifact"},
 		accept(pushBody, "tool.push", contracts.CanDevelop),
 		func(ctx context.Context, caller contracts.Principal, r *OfTool, body contracts.PushRequest) (contracts.Artifact, error) {
 			return s.Registry.Push(ctx, caller, r.Scope, r.Tool, body)
-		})
+		},
+	)
 	handle(s, route{"GET " + path + "/artifacts", "list-artifacts", "List a tool's revisions, newest first"},
 		func(ctx context.Context, caller contracts.Principal, r *toolList) (contracts.Page[contracts.Artifact], error) {
 			return s.Registry.Artifacts(ctx, caller, r.Scope, r.Tool, r.page())
@@ -60,26 +63,42 @@ func (s *server) toolRoutes() {
 		func(ctx context.Context, caller contracts.Principal, r *releaseRequest) (contracts.Release, error) {
 			return s.Registry.Release(ctx, caller, r.Scope, r.Tool, r.Number)
 		})
-	handleBody(s, route{"POST " + path + "/releases", "publish", "Release the candidate of an accepted decision"},
+	handleBody(
+		s,
+		route{"POST " + path + "/releases", "publish", "Release the candidate of an accepted decision"},
 		accept(smallBody, "tool.publish", contracts.CanPublish),
 		func(ctx context.Context, caller contracts.Principal, r *OfTool, body contracts.PublishRequest) (contracts.Release, error) {
 			return s.Publication.Publish(ctx, caller, r.Scope, r.Tool, body)
-		})
-	handleBody(s, route{"PUT " + path + "/rollbacks/{id}", "rollback", "Return to an earlier release, once for this ID"},
+		},
+	)
+	handleBody(
+		s,
+		route{"PUT " + path + "/rollbacks/{id}", "rollback", "Return to an earlier release, once for this ID"},
 		accept(smallBody, "tool.rollback", contracts.CanPublish),
 		func(ctx context.Context, caller contracts.Principal, r *toolItem, body contracts.RollbackRequest) (contracts.Release, error) {
 			return s.Publication.Rollback(ctx, caller, r.Scope, r.Tool, r.ID, body)
-		})
-	handleBody(s, route{"POST " + path + "/revocations", "revoke", "Withdraw an artifact for good"},
+		},
+	)
+	handleBody(
+		s,
+		route{"POST " + path + "/revocations", "revoke", "Withdraw an artifact for good"},
 		accept(smallBody, "tool.revoke", contracts.CanPublish),
 		func(ctx context.Context, caller contracts.Principal, r *OfTool, body contracts.RevokeRequest) (contracts.RevokeResult, error) {
 			return s.Publication.Revoke(ctx, caller, r.Scope, r.Tool, body)
-		})
-	handleBody(s, route{"PUT " + path + "/signals/{id}", "signal", "Revoke an artifact as unsafe and fall back, once for this ID"},
+		},
+	)
+	handleBody(
+		s,
+		route{
+			"PUT " + path + "/signals/{id}",
+			"signal",
+			"Revoke an artifact as unsafe and fall back, once for this ID",
+		},
 		accept(smallBody, "tool.signal", contracts.CanSafety),
 		func(ctx context.Context, caller contracts.Principal, r *toolItem, body contracts.SignalRequest) (contracts.Signal, error) {
 			return s.Publication.Signal(ctx, caller, r.Scope, r.Tool, r.ID, body)
-		})
+		},
+	)
 	handle(s, route{"GET " + path + "/reviews", "list-reviews", "List the reviews of a tool's releases, newest first"},
 		func(ctx context.Context, caller contracts.Principal, r *toolList) (contracts.Page[contracts.Review], error) {
 			return s.Publication.Reviews(ctx, caller, r.Scope, r.Tool, r.page())

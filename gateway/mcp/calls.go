@@ -42,9 +42,22 @@ func (s Server) call(ctx context.Context, a callArguments) (any, error) {
 		a.Input = json.RawMessage(`{}`)
 	}
 	id := cmp.Or(a.ID, client.NewID())
-	receipt, err := s.Client.Call(ctx, id, contracts.CallRequest{Tool: a.Name, Input: a.Input, GeneratedID: a.ID == "", WaitMS: new(patience.Milliseconds())})
+	receipt, err := s.Client.Call(
+		ctx,
+		id,
+		contracts.CallRequest{
+			Tool:        a.Name,
+			Input:       a.Input,
+			GeneratedID: a.ID == "",
+			WaitMS:      new(patience.Milliseconds()),
+		},
+	)
 	if errors.Is(err, contracts.OutcomeUnknown) || (a.ID != "" && leavesUnknown(err)) {
-		return unknownCall(id, err, askAgain+" If there is no such call, repeat call_tool with this same invocation_id."), nil
+		return unknownCall(
+			id,
+			err,
+			askAgain+" If there is no such call, repeat call_tool with this same invocation_id.",
+		), nil
 	}
 	return tell(receipt, contracts.StateSucceeded), err
 }
@@ -79,7 +92,15 @@ func (s Server) status(ctx context.Context, id string, wait time.Duration) (cont
 
 // tell is a setback unless the call ended as it was meant to.
 func tell(r contracts.Receipt, wanted contracts.State) any {
-	o := outcome{ID: r.ID, State: r.State, Tool: r.Tool, Release: r.Release, Error: r.Error, Logs: r.Logs, Reason: r.Reason}
+	o := outcome{
+		ID:      r.ID,
+		State:   r.State,
+		Tool:    r.Tool,
+		Release: r.Release,
+		Error:   r.Error,
+		Logs:    r.Logs,
+		Reason:  r.Reason,
+	}
 	switch {
 	case r.PayloadErased:
 		o.Reason = "its input and result have been erased"

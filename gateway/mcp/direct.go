@@ -31,7 +31,12 @@ func (s Server) direct(ctx context.Context) (tools []*sdk.Tool, err error) {
 		if err != nil {
 			return nil, err
 		}
-		tool := &sdk.Tool{Name: hit.Tool, Description: hit.Description, InputSchema: code.InputSchema, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)}}
+		tool := &sdk.Tool{
+			Name:        hit.Tool,
+			Description: hit.Description,
+			InputSchema: code.InputSchema,
+			Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)},
+		}
 		if !isPlain(code.InputSchema) {
 			tool.InputSchema = anyObject
 			tool.Description += "\n\nIts arguments must fit this JSON Schema: " + string(code.InputSchema)
@@ -44,11 +49,15 @@ func (s Server) direct(ctx context.Context) (tools []*sdk.Tool, err error) {
 // isPlain reports whether every client takes a schema. Some drop a whole list over one that they do not.
 func isPlain(schema json.RawMessage) bool {
 	var root, properties map[string]json.RawMessage
-	if strictjson.Unmarshal(schema, &root) != nil || string(root["type"]) != `"object"` || bytes.Contains(schema, []byte("x-mcp-header")) {
+	if strictjson.Unmarshal(schema, &root) != nil || string(root["type"]) != `"object"` ||
+		bytes.Contains(schema, []byte("x-mcp-header")) {
 		return false
 	}
 	for keyword := range root {
-		if !slices.Contains([]string{"type", "properties", "required", "additionalProperties", "$defs", "title", "description"}, keyword) {
+		if !slices.Contains(
+			[]string{"type", "properties", "required", "additionalProperties", "$defs", "title", "description"},
+			keyword,
+		) {
 			return false
 		}
 	}

@@ -53,8 +53,17 @@ func (s Server) describe(ctx context.Context, a describeArguments) (any, error) 
 		code.Source = ""
 	}
 	return description{
-		Name: tool.Name, Description: code.Description, InputSchema: code.InputSchema, OutputSchema: code.OutputSchema, NeedsID: code.Tree.Network,
-		Release: tool.Release.Number, Artifact: code.Digest, Packages: code.Packages.Wanted, Hosts: code.Hosts, Secrets: code.Secrets, Source: code.Source,
+		Name:         tool.Name,
+		Description:  code.Description,
+		InputSchema:  code.InputSchema,
+		OutputSchema: code.OutputSchema,
+		NeedsID:      code.Tree.Network,
+		Release:      tool.Release.Number,
+		Artifact:     code.Digest,
+		Packages:     code.Packages.Wanted,
+		Hosts:        code.Hosts,
+		Secrets:      code.Secrets,
+		Source:       code.Source,
 	}, err
 }
 

@@ -38,54 +38,130 @@ func can(one ...contracts.Capability) []contracts.Capability { return one }
 
 func fixedTools() []fixed {
 	name, call := text("The tool's name."), map[string]property{"invocation_id": text("The call's ID.")}
-	return []fixed{{
-		name: "search_tools", needs: can(contracts.CanRead), readsOnly: true, run: taking(Server.search),
-		description: "Find released tools by what they do, with the evidence and recent success rate of each.",
-		properties:  map[string]property{"query": text("What you need, in words. With none, tools come by name."), "limit": {Type: "integer", Description: "10 by default, and at most 100."}},
-	}, {
-		name: "describe_tool", needs: can(contracts.CanRead), readsOnly: true, run: taking(Server.describe), required: []string{"name"},
-		description: "Read a released tool's description, and the schemas of its input and output.",
-		properties:  map[string]property{"name": name, "source": {Type: "boolean", Description: "Also give its source."}},
-	}, {
-		name: "call_tool", needs: can(contracts.CanInvoke), run: taking(Server.call), required: []string{"name", "input"},
-		description: "Run a released tool in a sandbox, at most once for each invocation_id. If the outcome is not known, ask get_receipt: do not call again.",
-		properties: map[string]property{
-			"name": name, "input": {Type: "object", Description: "Its arguments."},
-			"invocation_id": text("A unique ID of your own, of letters, digits and _.:- Keep it for every retry of this call. A tool with network access requires it."),
+	return []fixed{
+		{
+			name:        "search_tools",
+			needs:       can(contracts.CanRead),
+			readsOnly:   true,
+			run:         taking(Server.search),
+			description: "Find released tools by what they do, with the evidence and recent success rate of each.",
+			properties: map[string]property{
+				"query": text("What you need, in words. With none, tools come by name."),
+				"limit": {Type: "integer", Description: "10 by default, and at most 100."},
+			},
 		},
-	}, {
-		name: "get_receipt", readsOnly: true, run: taking(Server.receipt), properties: call, required: []string{"invocation_id"},
-		needs:       can(contracts.CanInvoke, contracts.CanDevelop, contracts.CanRead, contracts.CanResolve, contracts.CanAudit),
-		description: "Ask what became of a call, waiting a while if it has not ended. This never runs anything.",
-	}, {
-		name: "cancel_call", needs: can(contracts.CanInvoke, contracts.CanResolve), run: taking(Server.cancel), properties: call, required: []string{"invocation_id"},
-		description: "Ask that a call stop. It has stopped only if the answer's state is final.",
-	}, {
-		name: "propose_tool", needs: can(contracts.CanDevelop), authors: true, run: taking(Server.propose), required: []string{"name"},
-		description: "Propose a Python tool, or a new revision of one. It is stored, tested on its cases and released, as far as your key allows; the answer says why it stopped, and what comes next.",
-		properties: map[string]property{
-			"name":   name,
-			"source": text("A Python file with one public function, which has type hints and a docstring. It is called with keyword arguments, and has no network unless that was granted."),
-			"cases": listOf("object", `Tests, added to those that the tool holds. Each has "input", an object of arguments, and one of "expected" (the output), "raises" (an exception's name), `+
-				`"matches" (a JSON Schema) or "succeeds" (true). With none, the source's doctests are used.`),
-			"description": text("What it does; by default its docstring."), "function": text("Which function to call, if there are several."),
-			"packages": listOf("string", "Requirements, such as numpy."), "hosts": listOf("string", "Hosts that it was granted."), "secrets": listOf("string", "Names of secrets that it was granted."),
-			"no_inherit": {Type: "boolean", Description: "A revision keeps the current release's profile, and its function, packages, " +
-				"hosts and secrets unless you give others. True keeps none of them."},
-			"artifact":    text("In place of a source: a stored revision's digest, such as a repair's candidate."),
-			"proposal_id": text("To follow a proposal that had not finished: its ID, with the same arguments."),
+		{
+			name:        "describe_tool",
+			needs:       can(contracts.CanRead),
+			readsOnly:   true,
+			run:         taking(Server.describe),
+			required:    []string{"name"},
+			description: "Read a released tool's description, and the schemas of its input and output.",
+			properties: map[string]property{
+				"name":   name,
+				"source": {Type: "boolean", Description: "Also give its source."},
+			},
 		},
-	}, {
-		name: "request_repair", needs: can(contracts.CanDevelop), authors: true, run: taking(Server.repair), required: []string{"invocation_id"},
-		description: "Have the platform's model fix what made a call fail or answer wrongly. That gives a tested candidate, and releases nothing.",
-		properties: map[string]property{
-			"invocation_id": text("The call that went wrong."), "expected": {Description: "What it should have returned. Needed if the call succeeded."},
-			"objective": text("More for the model to go on."), "request_id": text("To follow a repair that had not finished: its ID, with the same arguments."),
+		{
+			name:        "call_tool",
+			needs:       can(contracts.CanInvoke),
+			run:         taking(Server.call),
+			required:    []string{"name", "input"},
+			description: "Run a released tool in a sandbox, at most once for each invocation_id. If the outcome is not known, ask get_receipt: do not call again.",
+			properties: map[string]property{
+				"name":  name,
+				"input": {Type: "object", Description: "Its arguments."},
+				"invocation_id": text(
+					"A unique ID of your own, of letters, digits and _.:- Keep it for every retry of this call. A tool with network access requires it.",
+				),
+			},
 		},
-	}, {
-		name: "get_runtime_status", needs: can(contracts.CanRead, contracts.CanAudit), readsOnly: true, run: taking(Server.runtimeStatus), properties: map[string]property{},
-		description: "Say whether the learning runtime is at work in this scope, and if not, why.",
-	}}
+		{
+			name:       "get_receipt",
+			readsOnly:  true,
+			run:        taking(Server.receipt),
+			properties: call,
+			required:   []string{"invocation_id"},
+			needs: can(
+				contracts.CanInvoke,
+				contracts.CanDevelop,
+				contracts.CanRead,
+				contracts.CanResolve,
+				contracts.CanAudit,
+			),
+			description: "Ask what became of a call, waiting a while if it has not ended. This never runs anything.",
+		},
+		{
+			name:        "cancel_call",
+			needs:       can(contracts.CanInvoke, contracts.CanResolve),
+			run:         taking(Server.cancel),
+			properties:  call,
+			required:    []string{"invocation_id"},
+			description: "Ask that a call stop. It has stopped only if the answer's state is final.",
+		},
+		{
+			name:        "propose_tool",
+			needs:       can(contracts.CanDevelop),
+			authors:     true,
+			run:         taking(Server.propose),
+			required:    []string{"name"},
+			description: "Propose a Python tool, or a new revision of one. It is stored, tested on its cases and released, as far as your key allows; the answer says why it stopped, and what comes next.",
+			properties: map[string]property{
+				"name": name,
+				"source": text(
+					"A Python file with one public function, which has type hints and a docstring. It is called with keyword arguments, and has no network unless that was granted.",
+				),
+				"cases": listOf(
+					"object",
+					`Tests, added to those that the tool holds. Each has "input", an object of arguments, and one of "expected" (the output), "raises" (an exception's name), `+
+						`"matches" (a JSON Schema) or "succeeds" (true). With none, the source's doctests are used.`,
+				),
+				"description": text(
+					"What it does; by default its docstring.",
+				),
+				"function": text("Which function to call, if there are several."),
+				"packages": listOf(
+					"string",
+					"Requirements, such as numpy.",
+				),
+				"hosts":   listOf("string", "Hosts that it was granted."),
+				"secrets": listOf("string", "Names of secrets that it was granted."),
+				"no_inherit": {
+					Type: "boolean",
+					Description: "A revision keeps the current release's profile, and its function, packages, " +
+						"hosts and secrets unless you give others. True keeps none of them.",
+				},
+				"artifact":    text("In place of a source: a stored revision's digest, such as a repair's candidate."),
+				"proposal_id": text("To follow a proposal that had not finished: its ID, with the same arguments."),
+			},
+		},
+		{
+			name:        "request_repair",
+			needs:       can(contracts.CanDevelop),
+			authors:     true,
+			run:         taking(Server.repair),
+			required:    []string{"invocation_id"},
+			description: "Have the platform's model fix what made a call fail or answer wrongly. That gives a tested candidate, and releases nothing.",
+			properties: map[string]property{
+				"invocation_id": text(
+					"The call that went wrong.",
+				),
+				"expected": {Description: "What it should have returned. Needed if the call succeeded."},
+				"objective": text(
+					"More for the model to go on.",
+				),
+				"request_id": text("To follow a repair that had not finished: its ID, with the same arguments."),
+			},
+		},
+		{
+			name:        "get_runtime_status",
+			needs:       can(contracts.CanRead, contracts.CanAudit),
+			readsOnly:   true,
+			run:         taking(Server.runtimeStatus),
+			properties:  map[string]property{},
+			description: "Say whether the learning runtime is at work in this scope, and if not, why.",
+		},
+	}
 }
 
 func fixedNamed(name string) *fixed {
@@ -101,11 +177,18 @@ func (f fixed) describe() *sdk.Tool {
 	if f.required != nil {
 		schema["required"] = f.required
 	}
-	return &sdk.Tool{Name: f.name, Description: f.description, InputSchema: schema, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: f.readsOnly}}
+	return &sdk.Tool{
+		Name:        f.name,
+		Description: f.description,
+		InputSchema: schema,
+		Annotations: &sdk.ToolAnnotations{ReadOnlyHint: f.readsOnly},
+	}
 }
 
 // taking decodes arguments here, since the SDK's own way would round their numbers.
-func taking[Arguments any](run func(Server, context.Context, Arguments) (any, error)) func(Server, context.Context, json.RawMessage) (any, error) {
+func taking[Arguments any](
+	run func(Server, context.Context, Arguments) (any, error),
+) func(Server, context.Context, json.RawMessage) (any, error) {
 	return func(s Server, ctx context.Context, raw json.RawMessage) (any, error) {
 		var arguments Arguments
 		var err error

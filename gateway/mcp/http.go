@@ -11,8 +11,8 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
-	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/internal/transfer"
 )
 
 // Mount serves Streamable HTTP at /v1/scopes/{scope}/mcp, and leaves other paths to next. It acts
@@ -27,7 +27,12 @@ func Mount(next, api http.Handler, budget *transfer.Budget) http.Handler {
 			return
 		}
 		if sameOrigin.Check(r) != nil {
-			problem.From(contracts.Forbidden.Errorf("a page of another origin may not use this endpoint")).ServeHTTP(w, r)
+			problem.From(
+				contracts.Forbidden.Errorf("a page of another origin may not use this endpoint"),
+			).ServeHTTP(
+				w,
+				r,
+			)
 			return
 		}
 		c, me, err := connect(api, r, scope)
@@ -45,7 +50,10 @@ func Mount(next, api http.Handler, budget *transfer.Budget) http.Handler {
 		}
 		server := Server{Client: c, Author: true}.protocol()
 		sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
-			Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxMessageBytes, PropagateRequestCancellation: true,
+			Stateless:                    true,
+			JSONResponse:                 true,
+			MaxRequestBodyBytes:          maxMessageBytes,
+			PropagateRequestCancellation: true,
 			// That guards servers with no key, and would refuse a proxy on the same machine.
 			DisableLocalhostProtection: true,
 		}).ServeHTTP(w, r)

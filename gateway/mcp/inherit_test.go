@@ -16,7 +16,16 @@ func TestAProposalSaysWhatItInherited(t *testing.T) {
 	a := overHTTP(t, s, contracts.Capabilities()...)
 	a.expect("propose_tool", proposing(source, `, "function": "twice"`), `"release":1`)
 	a.expect("propose_tool", proposing(source+"# again", ""), `"release":2`, `"inherited":{`, `"function":"twice"`)
-	overHTTP(t, s, contracts.CanDevelop).expect("propose_tool", proposing(source, ""), `"stage":"pushed"`, `"function":"twice"`)
+	overHTTP(
+		t,
+		s,
+		contracts.CanDevelop,
+	).expect(
+		"propose_tool",
+		proposing(source, ""),
+		`"stage":"pushed"`,
+		`"function":"twice"`,
+	)
 	a.expect("propose_tool", proposing(source, `, "no_inherit": true`), "isError", "more than one function")
 }
 
@@ -38,5 +47,11 @@ func TestARepairSaysWhatItsCandidateInherits(t *testing.T) {
 	a.expect("propose_tool", fmt.Sprintf(`{"name": "double", "source": %q, "function": "twice", "cases": [%s]}`,
 		"def twice(n: int): return 2 * n\ndef other(): pass\n", oneCase), `"release":1`)
 	a.expect("call_tool", `{"name": "double", "input": {"n": 3}, "invocation_id": "odd"}`, `"output":6`)
-	a.expect("request_repair", `{"invocation_id": "odd", "expected": 7}`, "isError", `"inherited":{`, `"function":"twice"`)
+	a.expect(
+		"request_repair",
+		`{"invocation_id": "odd", "expected": 7}`,
+		"isError",
+		`"inherited":{`,
+		`"function":"twice"`,
+	)
 }

@@ -43,10 +43,13 @@ func (s Server) protocol() *sdk.Server {
 		Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
 	})
 	const anyTool = "any"
-	server.AddTool(&sdk.Tool{Name: anyTool, InputSchema: anyObject}, func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-		name, _ := ctx.Value(askedName{}).(string)
-		return render(s.use(ctx, name, request.Params.Arguments))
-	})
+	server.AddTool(
+		&sdk.Tool{Name: anyTool, InputSchema: anyObject},
+		func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+			name, _ := ctx.Value(askedName{}).(string)
+			return render(s.use(ctx, name, request.Params.Arguments))
+		},
+	)
 	server.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
 		return func(ctx context.Context, method string, request sdk.Request) (result sdk.Result, err error) {
 			defer func() { // the SDK would let a panic end the process
@@ -111,12 +114,23 @@ type setback struct{ answer any }
 func render(answer any, err error) (*sdk.CallToolResult, error) {
 	if err != nil {
 		refusal, _ := errors.AsType[*contracts.Error](err)
-		answer = setback{map[string]any{"error": map[string]any{"code": cmp.Or(refusal, &contracts.Error{Code: contracts.InvalidRequest}).Code, "message": err.Error()}}}
+		answer = setback{
+			map[string]any{
+				"error": map[string]any{
+					"code":    cmp.Or(refusal, &contracts.Error{Code: contracts.InvalidRequest}).Code,
+					"message": err.Error(),
+				},
+			},
+		}
 	}
 	failed, isError := answer.(setback)
 	if isError {
 		answer = failed.answer
 	}
 	encoded, err := strictjson.Marshal(answer)
-	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: string(encoded)}}, StructuredContent: json.RawMessage(encoded), IsError: isError}, err
+	return &sdk.CallToolResult{
+		Content:           []sdk.Content{&sdk.TextContent{Text: string(encoded)}},
+		StructuredContent: json.RawMessage(encoded),
+		IsError:           isError,
+	}, err
 }

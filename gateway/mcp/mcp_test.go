@@ -52,11 +52,23 @@ func join(t *testing.T, by sdk.Transport) agent {
 
 // overHTTP connects with a new key.
 func overHTTP(t *testing.T, s *qilbeetest.Server, can ...contracts.Capability) agent {
-	key := must(s.Client.CreateKey(t.Context(), client.NewID(), contracts.Grant{Subject: "agent", Scopes: []string{"*"}, Capabilities: can}))
-	return join(t, &sdk.StreamableClientTransport{Endpoint: s.URL + "/v1/scopes/default/mcp", HTTPClient: &http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
-		r.Header.Set("Authorization", "Bearer "+key.Token)
-		return http.DefaultTransport.RoundTrip(r)
-	})}})
+	key := must(
+		s.Client.CreateKey(
+			t.Context(),
+			client.NewID(),
+			contracts.Grant{Subject: "agent", Scopes: []string{"*"}, Capabilities: can},
+		),
+	)
+	return join(
+		t,
+		&sdk.StreamableClientTransport{
+			Endpoint: s.URL + "/v1/scopes/default/mcp",
+			HTTPClient: &http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
+				r.Header.Set("Authorization", "Bearer "+key.Token)
+				return http.DefaultTransport.RoundTrip(r)
+			})},
+		},
+	)
 }
 
 func overStreams(t *testing.T, server mcp.Server) agent {
@@ -76,9 +88,12 @@ func (a agent) tools() (names []string) {
 // expect uses a tool, and requires each of some texts in its answer. "isError" stands for that flag.
 func (a agent) expect(tool, arguments string, texts ...string) (answer map[string]any) {
 	a.Helper()
-	result := must(a.session.CallTool(a.Context(), &sdk.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)}))
+	result := must(
+		a.session.CallTool(a.Context(), &sdk.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)}),
+	)
 	said := result.Content[0].(*sdk.TextContent).Text
-	if result.IsError != slices.Contains(texts, "isError") || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(said+"isError", text) }) {
+	if result.IsError != slices.Contains(texts, "isError") ||
+		slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(said+"isError", text) }) {
 		a.Fatalf("%s %s said %s, as an error: %v; want %q", tool, arguments, said, result.IsError, texts)
 	}
 	return result.StructuredContent.(map[string]any)
@@ -92,15 +107,51 @@ func start(t *testing.T) *qilbeetest.Server {
 func TestAProposalGoesAsFarAsItsKey(t *testing.T) {
 	s, right := start(t), fmt.Sprintf(proposal, double)
 	overHTTP(t, s, contracts.CanInvoke).expect("propose_tool", right, "isError", "forbidden")
-	overHTTP(t, s, contracts.CanDevelop).expect("propose_tool", right, `"stage":"pushed"`, "qilbee eval double --artifact")
-	accepted := overHTTP(t, s, contracts.CanDevelop, contracts.CanEvaluate).expect("propose_tool", right, `"stage":"accepted"`, "qilbee publish double --decision")
+	overHTTP(
+		t,
+		s,
+		contracts.CanDevelop,
+	).expect(
+		"propose_tool",
+		right,
+		`"stage":"pushed"`,
+		"qilbee eval double --artifact",
+	)
+	accepted := overHTTP(
+		t,
+		s,
+		contracts.CanDevelop,
+		contracts.CanEvaluate,
+	).expect(
+		"propose_tool",
+		right,
+		`"stage":"accepted"`,
+		"qilbee publish double --decision",
+	)
 
 	a := overHTTP(t, s, contracts.Capabilities()...)
 	a.expect("call_tool", `{"name": "double", "input": {"n": 1}}`, "isError", "not_released")
-	a.expect("propose_tool", fmt.Sprintf(proposal, "def run(n: int) -> int: return n + 1"), "isError", `"stage":"rejected"`, `"expected":4`, `"output":3`)
+	a.expect(
+		"propose_tool",
+		fmt.Sprintf(proposal, "def run(n: int) -> int: return n + 1"),
+		"isError",
+		`"stage":"rejected"`,
+		`"expected":4`,
+		`"output":3`,
+	)
 	a.expect("propose_tool", fmt.Sprintf(proposal, "def run(:"), "isError", "invalid_source")
-	a.expect("propose_tool", fmt.Sprintf(`{"name": "double", "artifact": %q, "cases": [%s]}`, accepted["artifact_digest"], oneCase), `"stage":"released"`)
-	a.expect("describe_tool", `{"name": "double", "source": true}`, "Double a number.", "return 2 * n", `"requires_invocation_id":false`)
+	a.expect(
+		"propose_tool",
+		fmt.Sprintf(`{"name": "double", "artifact": %q, "cases": [%s]}`, accepted["artifact_digest"], oneCase),
+		`"stage":"released"`,
+	)
+	a.expect(
+		"describe_tool",
+		`{"name": "double", "source": true}`,
+		"Double a number.",
+		"return 2 * n",
+		`"requires_invocation_id":false`,
+	)
 	a.expect("double", `{"n": 21}`, `"output":42`)
 	a.expect("call_tool", `{"name": "double", "arguments": {}}`, "isError", "arguments")
 	a.expect("get_runtime_status", `{}`, "learning_not_registered")
@@ -128,16 +179,34 @@ func TestAKeySeesOnlyWhatItMayUse(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
-	overStreams(t, mcp.Server{Client: s.Client}).expect("propose_tool", fmt.Sprintf(proposal, double), "isError", "--author")
+	overStreams(
+		t,
+		mcp.Server{Client: s.Client},
+	).expect(
+		"propose_tool",
+		fmt.Sprintf(proposal, double),
+		"isError",
+		"--author",
+	)
 }
 
 func TestAToolWithNetworkAccessNeedsAnID(t *testing.T) {
 	s := start(t)
 	must(s.Client.SetPolicy(t.Context(), "", contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}))
 	// It never uses its host.
-	must(s.Client.Push(t.Context(), "double", contracts.PushRequest{Source: double, Hosts: []string{"host.invalid"}, Grant: true}))
+	must(
+		s.Client.Push(
+			t.Context(),
+			"double",
+			contracts.PushRequest{Source: double, Hosts: []string{"host.invalid"}, Grant: true},
+		),
+	)
 	a := overHTTP(t, s, contracts.Capabilities()...)
-	a.expect("propose_tool", fmt.Sprintf(`{"name": "double", "source": %q, "hosts": ["host.invalid"], "cases": [%s]}`, double, oneCase), "released")
+	a.expect(
+		"propose_tool",
+		fmt.Sprintf(`{"name": "double", "source": %q, "hosts": ["host.invalid"], "cases": [%s]}`, double, oneCase),
+		"released",
+	)
 	if slices.Contains(a.tools(), "double") {
 		t.Error("it is listed directly")
 	}
@@ -159,19 +228,37 @@ func TestNumbersKeepTheirDigits(t *testing.T) {
 
 func TestEveryListedSchemaHasAPlainRoot(t *testing.T) {
 	s := start(t)
-	qilbeetest.Ship(t, s.Client, "pair", "def run(n) -> list[int]: return [n, n]", `{"input": {"n": 1}, "expected": [1, 1]}`)
-	either := contracts.PushRequest{Source: "def run(a=0, b=0): return a + b", InputSchema: []byte(`{"anyOf": [{"required": ["a"]}, {"required": ["b"]}]}`)}
+	qilbeetest.Ship(
+		t,
+		s.Client,
+		"pair",
+		"def run(n) -> list[int]: return [n, n]",
+		`{"input": {"n": 1}, "expected": [1, 1]}`,
+	)
+	either := contracts.PushRequest{
+		Source:      "def run(a=0, b=0): return a + b",
+		InputSchema: []byte(`{"anyOf": [{"required": ["a"]}, {"required": ["b"]}]}`),
+	}
 	a := overHTTP(t, s, contracts.Capabilities()...)
-	a.expect("propose_tool", fmt.Sprintf(`{"name": "either", "artifact": %q, "cases": [{"input": {"a": 1}, "expected": 1}]}`, must(s.Client.Push(t.Context(), "either", either)).Digest), "released")
+	a.expect(
+		"propose_tool",
+		fmt.Sprintf(
+			`{"name": "either", "artifact": %q, "cases": [{"input": {"a": 1}, "expected": 1}]}`,
+			must(s.Client.Push(t.Context(), "either", either)).Digest,
+		),
+		"released",
+	)
 
 	listed := must(a.session.ListTools(t.Context(), nil))
 	for _, tool := range listed.Tools {
 		schema := tool.InputSchema.(map[string]any)
-		if schema["type"] != "object" || schema["anyOf"] != nil || tool.OutputSchema != nil || (tool.Name == "pair" && schema["properties"] == nil) {
+		if schema["type"] != "object" || schema["anyOf"] != nil || tool.OutputSchema != nil ||
+			(tool.Name == "pair" && schema["properties"] == nil) {
 			t.Errorf("%s: %v", tool.Name, schema)
 		}
 	}
-	if names := a.tools(); listed.CacheScope != "private" || !slices.Equal(names[len(names)-2:], []string{"either", "pair"}) {
+	if names := a.tools(); listed.CacheScope != "private" ||
+		!slices.Equal(names[len(names)-2:], []string{"either", "pair"}) {
 		t.Errorf("%s: %v", listed.CacheScope, names)
 	}
 	a.expect("either", `{}`, "isError", "invalid_input")
@@ -183,18 +270,31 @@ func TestEveryListedSchemaHasAPlainRoot(t *testing.T) {
 type naming struct{}
 
 func (naming) Runtime() contracts.Runtime {
-	return contracts.Runtime{Name: "naming", Digest: "sha256:0000000000000000000000000000000000000000000000000000000000000000"}
+	return contracts.Runtime{
+		Name:   "naming",
+		Digest: "sha256:0000000000000000000000000000000000000000000000000000000000000000",
+	}
 }
 
 func (naming) Check(contracts.ProfileSpec) error { return nil }
 
 func (naming) Describe(_ context.Context, r executor.DescribeRequest) (executor.Description, error) {
-	return executor.Description{Signature: contracts.Signature{Function: "run", Description: r.Source, InputSchema: []byte(`{"type":"object"}`), OutputSchema: []byte(`{}`)}}, nil
+	return executor.Description{
+		Signature: contracts.Signature{
+			Function:     "run",
+			Description:  r.Source,
+			InputSchema:  []byte(`{"type":"object"}`),
+			OutputSchema: []byte(`{}`),
+		},
+	}, nil
 }
 
 func (naming) Call(_ context.Context, call executor.Call) (executor.Execution, error) {
 	return executor.Execution{
-		Result: contracts.Result{Output: must(json.Marshal(call.Artifact.Tool))}, Usage: contracts.Usage{WallMS: new(int64), CPUMS: new(int64), MaxRSSBytes: new(int64)},
+		Result: contracts.Result{
+			Output: must(json.Marshal(call.Artifact.Tool)),
+		},
+		Usage: contracts.Usage{WallMS: new(int64), CPUMS: new(int64), MaxRSSBytes: new(int64)},
 	}, nil
 }
 
@@ -202,7 +302,13 @@ func TestAListThatWasReadOnceReachesEveryTool(t *testing.T) {
 	t.Parallel()
 	s := qilbeetest.Start(t, qilbeetest.Options{Runner: naming{}})
 	ship := func(i int) {
-		qilbeetest.Ship(t, s.Client, fmt.Sprint("tool", i), fmt.Sprint("Handles ticket ", 1000+i), `{"input": {}, "succeeds": true}`)
+		qilbeetest.Ship(
+			t,
+			s.Client,
+			fmt.Sprint("tool", i),
+			fmt.Sprint("Handles ticket ", 1000+i),
+			`{"input": {}, "succeeds": true}`,
+		)
 	}
 	for i := range 500 {
 		ship(i)
@@ -227,20 +333,41 @@ func TestTheBridgeKeepsAnIDThroughLostReplies(t *testing.T) {
 	var lose atomic.Int32
 	var sent []string
 	bridge := func(patience time.Duration) agent {
-		return overStreams(t, mcp.Server{Client: must(client.New(client.Config{URL: s.URL, Token: s.Token, Patience: patience, Transport: transport(func(r *http.Request) (*http.Response, error) {
-			response, err := http.DefaultTransport.RoundTrip(r)
-			if r.Method == http.MethodPut {
-				sent = append(sent, r.URL.Path)
-			}
-			if err == nil && lose.Add(-1) >= 0 {
-				response.Body.Close()
-				return nil, io.ErrUnexpectedEOF
-			}
-			return response, err
-		})}))})
+		return overStreams(
+			t,
+			mcp.Server{
+				Client: must(
+					client.New(
+						client.Config{
+							URL:      s.URL,
+							Token:    s.Token,
+							Patience: patience,
+							Transport: transport(func(r *http.Request) (*http.Response, error) {
+								response, err := http.DefaultTransport.RoundTrip(r)
+								if r.Method == http.MethodPut {
+									sent = append(sent, r.URL.Path)
+								}
+								if err == nil && lose.Add(-1) >= 0 {
+									response.Body.Close()
+									return nil, io.ErrUnexpectedEOF
+								}
+								return response, err
+							}),
+						},
+					),
+				),
+			},
+		)
 	}
 	lose.Store(2)
-	if bridge(time.Minute).expect("double", `{"n": 1}`, `"output":2`); len(sent) != 3 || len(slices.Compact(sent)) != 1 {
+	if bridge(
+		time.Minute,
+	).expect(
+		"double",
+		`{"n": 1}`,
+		`"output":2`,
+	); len(sent) != 3 ||
+		len(slices.Compact(sent)) != 1 {
 		t.Error(sent)
 	}
 
@@ -255,14 +382,29 @@ func TestALostPublishIsNotCalledAFailure(t *testing.T) {
 	s := start(t)
 	var losing atomic.Bool
 	losing.Store(true)
-	a := overStreams(t, mcp.Server{Author: true, Client: must(client.New(client.Config{URL: s.URL, Token: s.Token, Patience: time.Nanosecond, Transport: transport(func(r *http.Request) (*http.Response, error) {
-		response, err := http.DefaultTransport.RoundTrip(r)
-		if err == nil && strings.HasSuffix(r.URL.Path, "/releases") && losing.Swap(false) {
-			response.Body.Close()
-			return nil, io.ErrUnexpectedEOF
-		}
-		return response, err
-	})}))})
+	a := overStreams(
+		t,
+		mcp.Server{
+			Author: true,
+			Client: must(
+				client.New(
+					client.Config{
+						URL:      s.URL,
+						Token:    s.Token,
+						Patience: time.Nanosecond,
+						Transport: transport(func(r *http.Request) (*http.Response, error) {
+							response, err := http.DefaultTransport.RoundTrip(r)
+							if err == nil && strings.HasSuffix(r.URL.Path, "/releases") && losing.Swap(false) {
+								response.Body.Close()
+								return nil, io.ErrUnexpectedEOF
+							}
+							return response, err
+						}),
+					},
+				),
+			),
+		},
+	)
 	right := fmt.Sprintf(proposal, double)
 	id := a.expect("propose_tool", right, "isError", "may have been released")["proposal_id"]
 	a.expect("propose_tool", fmt.Sprintf(`{"proposal_id": %q, %s`, id, right[1:]), `"release":1`)
@@ -270,10 +412,24 @@ func TestALostPublishIsNotCalledAFailure(t *testing.T) {
 
 func TestHiddenCasesReachNoModelWhateverItsKey(t *testing.T) {
 	s := start(t)
-	first := qilbeetest.Ship(t, s.Client, "double", double, oneCase+"\n"+`{"input": {"n": 77}, "expected": 154, "hidden": true}`)
+	first := qilbeetest.Ship(
+		t,
+		s.Client,
+		"double",
+		double,
+		oneCase+"\n"+`{"input": {"n": 77}, "expected": 154, "hidden": true}`,
+	)
 	a := overHTTP(t, s, contracts.CanDevelop, contracts.CanEvaluate, contracts.CanAudit, contracts.CanResolve)
-	a.expect("propose_tool", fmt.Sprintf(proposal, "def run(n: int) -> int: return n * n"), "isError", "hidden from you")
-	call := fmt.Sprintf(`{"invocation_id": %q}`, must(s.Client.Export(t.Context(), first.Decision)).HiddenTrials.Cases[0].Candidate.Invocation)
+	a.expect(
+		"propose_tool",
+		fmt.Sprintf(proposal, "def run(n: int) -> int: return n * n"),
+		"isError",
+		"hidden from you",
+	)
+	call := fmt.Sprintf(
+		`{"invocation_id": %q}`,
+		must(s.Client.Export(t.Context(), first.Decision)).HiddenTrials.Cases[0].Candidate.Invocation,
+	)
 	for _, tool := range []string{"get_receipt", "cancel_call", "request_repair"} {
 		a.expect(tool, call, "isError", "not_found")
 	}

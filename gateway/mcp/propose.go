@@ -70,13 +70,28 @@ func (s Server) propose(ctx context.Context, a proposeArguments) (any, error) {
 	}
 	if request.Push != nil && !me.Can(contracts.CanEvaluate) {
 		pushed, err := s.Client.Push(ctx, a.Name, *request.Push)
-		next := fmt.Sprintf("It is stored and not released, and its cases are not stored. Give them to someone whose key has evaluate, to run: qilbee eval %s --artifact %s --cases FILE", a.Name, pushed.Digest.Short())
-		return proposal{Tool: a.Name, Stage: "pushed", Artifact: pushed.Digest, Inherited: pushed.Inherited, Next: next}, err
+		next := fmt.Sprintf(
+			"It is stored and not released, and its cases are not stored. Give them to someone whose key has evaluate, to run: qilbee eval %s --artifact %s --cases FILE",
+			a.Name,
+			pushed.Digest.Short(),
+		)
+		return proposal{
+			Tool:      a.Name,
+			Stage:     "pushed",
+			Artifact:  pushed.Digest,
+			Inherited: pushed.Inherited,
+			Next:      next,
+		}, err
 	}
 	return s.evaluate(ctx, me, cmp.Or(a.ID, client.NewID()), request)
 }
 
-func (s Server) evaluate(ctx context.Context, me contracts.Principal, id string, request contracts.EvaluationRequest) (any, error) {
+func (s Server) evaluate(
+	ctx context.Context,
+	me contracts.Principal,
+	id string,
+	request contracts.EvaluationRequest,
+) (any, error) {
 	deadline := time.Now().Add(patience)
 	e, err := s.Client.Evaluate(ctx, id, request)
 	started, inherited := err == nil, e.Inherited

@@ -37,7 +37,11 @@ func (s Server) repair(ctx context.Context, a repairArguments) (any, error) {
 		return nil, err
 	}
 	id, deadline := cmp.Or(a.ID, client.NewID()), time.Now().Add(patience)
-	d, err := s.Client.Develop(ctx, id, contracts.DevelopmentRequest{Tool: call.Tool, From: call.ID, Expected: a.Expected, Objective: a.Objective})
+	d, err := s.Client.Develop(
+		ctx,
+		id,
+		contracts.DevelopmentRequest{Tool: call.Tool, From: call.ID, Expected: a.Expected, Objective: a.Objective},
+	)
 	if err != nil && !errors.Is(err, contracts.OutcomeUnknown) {
 		return nil, err
 	}

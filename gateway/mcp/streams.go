@@ -57,7 +57,13 @@ func refusal(line []byte, fault error) []byte {
 		ID json.RawMessage `json:"id"`
 	}
 	_ = json.Unmarshal(line, &request) // or its ID is null
-	reply, _ := json.Marshal(map[string]any{"jsonrpc": "2.0", "id": request.ID, "error": &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: fault.Error()}})
+	reply, _ := json.Marshal(
+		map[string]any{
+			"jsonrpc": "2.0",
+			"id":      request.ID,
+			"error":   &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: fault.Error()},
+		},
+	)
 	return append(reply, '\n')
 }
 

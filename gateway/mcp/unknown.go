@@ -34,5 +34,9 @@ func qualify(arguments json.RawMessage, err error) error {
 	if id == "" {
 		return err
 	}
-	return contracts.OutcomeUnknown.Errorf("the outcome of %s is unknown: %v. Repeat this with the same arguments", id, err)
+	return contracts.OutcomeUnknown.Errorf(
+		"the outcome of %s is unknown: %v. Repeat this with the same arguments",
+		id,
+		err,
+	)
 }

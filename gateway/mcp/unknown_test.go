@@ -12,14 +12,17 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
-	"github.com/qilbee-tools/platform/contracts/transfer"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/gateway/mcp"
+	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 )
 
 func bridgeTo(t *testing.T, url, token string) agent {
-	return overStreams(t, mcp.Server{Author: true, Client: must(client.New(client.Config{URL: url, Token: token, Patience: 1}))})
+	return overStreams(
+		t,
+		mcp.Server{Author: true, Client: must(client.New(client.Config{URL: url, Token: token, Patience: 1}))},
+	)
 }
 
 func TestAProxysAnswerToACallThatRanIsUnknown(t *testing.T) {
@@ -60,9 +63,21 @@ func TestAnAgentsOwnIDIsUnknownUntilAServerLooksItUp(t *testing.T) {
 		"unavailable": bridgeTo(t, down.URL, "token"),
 		"overloaded":  join(t, &sdk.StreamableClientTransport{Endpoint: overloaded.URL + "/v1/scopes/default/mcp"}),
 	} {
-		a.expect("call_tool", `{"name": "f", "input": {}, "invocation_id": "mine"}`, "isError", "pending_or_unknown", "mine")
+		a.expect(
+			"call_tool",
+			`{"name": "f", "input": {}, "invocation_id": "mine"}`,
+			"isError",
+			"pending_or_unknown",
+			"mine",
+		)
 		a.expect("get_receipt", `{"invocation_id": "mine"}`, "isError", "pending_or_unknown", "mine")
-		a.expect("propose_tool", `{"name": "f", "source": "x", "proposal_id": "mine"}`, "isError", "outcome_unknown", "mine")
+		a.expect(
+			"propose_tool",
+			`{"name": "f", "source": "x", "proposal_id": "mine"}`,
+			"isError",
+			"outcome_unknown",
+			"mine",
+		)
 		a.expect("request_repair", `{"invocation_id": "a", "request_id": "mine"}`, "isError", "outcome_unknown", "mine")
 		a.expect("call_tool", `{"name": "f", "input": {}}`, "isError", `"code":"`+refusal)
 	}

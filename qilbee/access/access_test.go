@@ -57,14 +57,32 @@ func TestAKeysLife(t *testing.T) {
 	d, store := newDirectory(t)
 	expiring := grant("x", contracts.CanInvoke)
 	expiring.ExpiresAt = time.Now().Add(time.Hour)
-	first, second := must(d.CreateKey(t.Context(), operator, "first", expiring)), must(d.CreateKey(t.Context(), operator, "second", expiring))
-	if caller := must(d.Authenticate(t.Context(), first.Token)); caller.Subject != "agent" || caller.Key != "first" || caller.Can(contracts.CanRead) {
+	first, second := must(
+		d.CreateKey(t.Context(), operator, "first", expiring),
+	), must(
+		d.CreateKey(t.Context(), operator, "second", expiring),
+	)
+	if caller := must(
+		d.Authenticate(t.Context(), first.Token),
+	); caller.Subject != "agent" || caller.Key != "first" ||
+		caller.Can(contracts.CanRead) {
 		t.Errorf("the caller is %+v", caller)
 	}
-	if repeat := must(d.CreateKey(t.Context(), operator, "first", expiring)); repeat.Token != "" || bytes.Contains(store.written, []byte(first.Token)) {
+	if repeat := must(
+		d.CreateKey(t.Context(), operator, "first", expiring),
+	); repeat.Token != "" ||
+		bytes.Contains(store.written, []byte(first.Token)) {
 		t.Error("the token was kept")
 	}
-	if _, err := d.CreateKey(t.Context(), operator, "first", grant("x", contracts.CanRead)); !errors.Is(err, contracts.IdempotencyConflict) {
+	if _, err := d.CreateKey(
+		t.Context(),
+		operator,
+		"first",
+		grant("x", contracts.CanRead),
+	); !errors.Is(
+		err,
+		contracts.IdempotencyConflict,
+	) {
 		t.Errorf("another grant under the same ID gave %v", err)
 	}
 
@@ -88,7 +106,13 @@ func TestNoCapabilityImpliesAnother(t *testing.T) {
 	refusals := 0
 	for _, held := range contracts.Capabilities() {
 		for _, needed := range contracts.Capabilities() {
-			_, err := d.Gate.InScope(t.Context(), contracts.Principal{Tenant: operator.Tenant, Key: string(held), Grant: grant("x", held)}, "x", "act", needed)
+			_, err := d.Gate.InScope(
+				t.Context(),
+				contracts.Principal{Tenant: operator.Tenant, Key: string(held), Grant: grant("x", held)},
+				"x",
+				"act",
+				needed,
+			)
 			if errors.Is(err, contracts.Forbidden) == (held == needed) {
 				t.Errorf("holding %s and needing %s gave %v", held, needed, err)
 			}
@@ -97,7 +121,10 @@ func TestNoCapabilityImpliesAnother(t *testing.T) {
 			}
 		}
 	}
-	if log := must(d.AuditLog(t.Context(), operator, contracts.PageRequest{Limit: 1000})).Items; len(log) != refusals || log[0].Detail["refused"] == "" {
+	if log := must(
+		d.AuditLog(t.Context(), operator, contracts.PageRequest{Limit: 1000}),
+	).Items; len(log) != refusals ||
+		log[0].Detail["refused"] == "" {
 		t.Errorf("%d refusals left %d audit entries", refusals, len(log))
 	}
 }
@@ -140,14 +167,27 @@ func TestRotation(t *testing.T) {
 	if repeat := must(d.RotateKey(ctx, operator, "old", request)); repeat.ID != "new" || repeat.Token != "" {
 		t.Errorf("a repeat gave %+v", repeat)
 	}
-	if _, err := d.RotateKey(ctx, operator, "old", contracts.RotateRequest{ID: "third"}); !errors.Is(err, contracts.IdempotencyConflict) {
+	if _, err := d.RotateKey(
+		ctx,
+		operator,
+		"old",
+		contracts.RotateRequest{ID: "third"},
+	); !errors.Is(
+		err,
+		contracts.IdempotencyConflict,
+	) {
 		t.Errorf("a second rotation gave %v", err)
 	}
 	must(d.Authenticate(ctx, old.Token))
 
 	store.ahead += time.Hour
 	_, err := d.Authenticate(ctx, old.Token)
-	if last := must(d.AuditLog(ctx, operator, contracts.PageRequest{})).Items[0]; !errors.Is(err, contracts.Unauthenticated) || last.Key != "old" || last.Detail["refused"] == "" {
+	if last := must(d.AuditLog(ctx, operator, contracts.PageRequest{})).Items[0]; !errors.Is(
+		err,
+		contracts.Unauthenticated,
+	) ||
+		last.Key != "old" ||
+		last.Detail["refused"] == "" {
 		t.Errorf("after the overlap, the old key gave %v, and the log has %+v", err, last)
 	}
 	store.ahead += 29 * 24 * time.Hour
@@ -165,7 +205,8 @@ func TestAFloodOfRefusalsCannotFillTheLog(t *testing.T) {
 			}
 			return must(d.AuditLog(t.Context(), operator, contracts.PageRequest{Limit: 1000})).Items
 		}
-		if log := flood(); len(log) != 100 || !slices.ContainsFunc(log, func(e contracts.AuditEntry) bool { return e.Detail["unrecorded"] != "" }) {
+		if log := flood(); len(log) != 100 ||
+			!slices.ContainsFunc(log, func(e contracts.AuditEntry) bool { return e.Detail["unrecorded"] != "" }) {
 			t.Errorf("the log has %d entries, or does not say that some are missing", len(log))
 		}
 		time.Sleep(2 * time.Minute) // of the bubble's clock

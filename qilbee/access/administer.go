@@ -10,7 +10,12 @@ import (
 
 // Administer admits a tenant's own administrator, or the operator's, to an act on
 // one of its scopes, or with none named, on the whole of it.
-func (g Gate) Administer(ctx context.Context, caller contracts.Principal, in contracts.Namespace, action string) (Permit, error) {
+func (g Gate) Administer(
+	ctx context.Context,
+	caller contracts.Principal,
+	in contracts.Namespace,
+	action string,
+) (Permit, error) {
 	switch {
 	case in.Tenant == caller.Tenant && in.Scope == "":
 		return g.InTenant(ctx, caller, action, contracts.CanTenantAdmin)
@@ -18,7 +23,11 @@ func (g Gate) Administer(ctx context.Context, caller contracts.Principal, in con
 		return g.InScope(ctx, caller, in.Scope, action, contracts.CanTenantAdmin)
 	}
 	permit, err := g.AsOperator(ctx, caller, action, contracts.CanTenantAdmin)
-	if err := cmp.Or(err, contracts.CheckTenant(in.Tenant), contracts.CheckName("scope", cmp.Or(in.Scope, contracts.DefaultScope))); err != nil {
+	if err := cmp.Or(
+		err,
+		contracts.CheckTenant(in.Tenant),
+		contracts.CheckName("scope", cmp.Or(in.Scope, contracts.DefaultScope)),
+	); err != nil {
 		return permit, err
 	}
 	// A host's own authenticator has tenants that only their scopes show.

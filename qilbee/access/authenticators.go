@@ -35,7 +35,10 @@ func (c checked) Authenticate(ctx context.Context, token string) (contracts.Prin
 		return contracts.Principal{}, err
 	}
 	if err := cmp.Or(contracts.CheckTenant(caller.Tenant), checkHostNames(caller)); err != nil {
-		return contracts.Principal{}, contracts.Forbidden.Errorf("the host's authenticator gave a caller that cannot be used: %v", err)
+		return contracts.Principal{}, contracts.Forbidden.Errorf(
+			"the host's authenticator gave a caller that cannot be used: %v",
+			err,
+		)
 	}
 	return caller, nil
 }

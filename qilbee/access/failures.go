@@ -12,7 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/memo"
+	"github.com/qilbee-tools/platform/internal/memo"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
-	"github.com/qilbee-tools/platform/contracts/memo"
+	"github.com/qilbee-tools/platform/internal/memo"
 	"github.com/qilbee-tools/platform/qilbee/audit"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -64,7 +64,12 @@ type Permit struct {
 }
 
 // InScope admits a caller who has one of the capabilities, in a scope of their tenant.
-func (g Gate) InScope(ctx context.Context, caller contracts.Principal, scope, action string, anyOf ...contracts.Capability) (Permit, error) {
+func (g Gate) InScope(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, action string,
+	anyOf ...contracts.Capability,
+) (Permit, error) {
 	if err := contracts.CheckName("scope", scope); err != nil {
 		return Permit{}, err
 	}
@@ -77,7 +82,12 @@ func (g Gate) InScope(ctx context.Context, caller contracts.Principal, scope, ac
 
 // InTenant admits a caller to an act on their tenant as a whole. A key that is
 // confined to some scopes cannot do that, whatever its capabilities.
-func (g Gate) InTenant(ctx context.Context, caller contracts.Principal, action string, anyOf ...contracts.Capability) (Permit, error) {
+func (g Gate) InTenant(
+	ctx context.Context,
+	caller contracts.Principal,
+	action string,
+	anyOf ...contracts.Capability,
+) (Permit, error) {
 	permit := Permit{contracts.Namespace{Tenant: caller.Tenant}, caller, action}
 	if err := g.Require(ctx, permit, anyOf...); err != nil {
 		return permit, err
@@ -89,7 +99,12 @@ func (g Gate) InTenant(ctx context.Context, caller contracts.Principal, action s
 }
 
 // AsOperator admits a caller to an act on the platform, which all tenants share.
-func (g Gate) AsOperator(ctx context.Context, caller contracts.Principal, action string, anyOf ...contracts.Capability) (Permit, error) {
+func (g Gate) AsOperator(
+	ctx context.Context,
+	caller contracts.Principal,
+	action string,
+	anyOf ...contracts.Capability,
+) (Permit, error) {
 	permit, err := g.InTenant(ctx, caller, action, anyOf...)
 	if err == nil && !caller.Operator {
 		return permit, g.Refuse(ctx, permit, "%s needs a key of the operator's tenant", action)

@@ -82,7 +82,10 @@ func (d Directory) keyOf(ctx context.Context, hash digest.Digest) (tokenOwner, c
 	}
 	owner, err := tokens.Get(ctx, d.Gate.Store, everywhere, hash.Hex())
 	if err != nil || !owner.Exists() {
-		return tokenOwner{}, contracts.Key{}, cmp.Or(err, contracts.Unauthenticated.Errorf("this server does not know the key"))
+		return tokenOwner{}, contracts.Key{}, cmp.Or(
+			err,
+			contracts.Unauthenticated.Errorf("this server does not know the key"),
+		)
 	}
 	key, err := read(owner.Value)
 	if key.Exists() {
@@ -103,7 +106,12 @@ func lapsed(key contracts.Key, now time.Time) string {
 }
 
 // CreateKey issues a key in the caller's tenant. A repeat returns it without its token.
-func (d Directory) CreateKey(ctx context.Context, caller contracts.Principal, id string, grant contracts.Grant) (contracts.IssuedKey, error) {
+func (d Directory) CreateKey(
+	ctx context.Context,
+	caller contracts.Principal,
+	id string,
+	grant contracts.Grant,
+) (contracts.IssuedKey, error) {
 	var issued contracts.IssuedKey
 	permit, err := d.Gate.InTenant(ctx, caller, "key.create", contracts.CanTenantAdmin)
 	if err := cmp.Or(err, contracts.CheckID(id), checkGrant(grant)); err != nil {
@@ -144,7 +152,12 @@ func issue(tx *storage.Tx, permit Permit, owner tokenOwner, grant contracts.Gran
 
 // RotateKey issues a key with the grant and the lifetime of another, which then
 // expires after the overlap. A repeat returns the new key without its token.
-func (d Directory) RotateKey(ctx context.Context, caller contracts.Principal, id string, request contracts.RotateRequest) (contracts.IssuedKey, error) {
+func (d Directory) RotateKey(
+	ctx context.Context,
+	caller contracts.Principal,
+	id string,
+	request contracts.RotateRequest,
+) (contracts.IssuedKey, error) {
 	const longestOverlap = 365 * 24 * time.Hour
 	var issued contracts.IssuedKey
 	permit, err := d.Gate.InTenant(ctx, caller, "key.rotate", contracts.CanTenantAdmin)
@@ -176,7 +189,11 @@ func (d Directory) RotateKey(ctx context.Context, caller contracts.Principal, id
 			old.Value.ExpiresAt = ends
 		}
 		old.Put(tx)
-		permit.Audit(tx, id, map[string]string{"replaced_by": request.ID, "expires_at": old.Value.ExpiresAt.Format(time.RFC3339)})
+		permit.Audit(
+			tx,
+			id,
+			map[string]string{"replaced_by": request.ID, "expires_at": old.Value.ExpiresAt.Format(time.RFC3339)},
+		)
 		issued = issue(tx, permit, tokenOwner{caller.Tenant, request.ID, caller.Operator}, grant, NewToken())
 		return nil
 	})
@@ -202,7 +219,11 @@ func (d Directory) RevokeKey(ctx context.Context, caller contracts.Principal, id
 }
 
 // Keys lists the keys of the caller's tenant.
-func (d Directory) Keys(ctx context.Context, caller contracts.Principal, page contracts.PageRequest) (contracts.Page[contracts.Key], error) {
+func (d Directory) Keys(
+	ctx context.Context,
+	caller contracts.Principal,
+	page contracts.PageRequest,
+) (contracts.Page[contracts.Key], error) {
 	if _, err := d.Gate.InTenant(ctx, caller, "key.list", contracts.CanTenantAdmin); err != nil {
 		return contracts.Page[contracts.Key]{}, err
 	}
@@ -210,7 +231,11 @@ func (d Directory) Keys(ctx context.Context, caller contracts.Principal, page co
 }
 
 // AuditLog lists what has been done and refused in the caller's tenant, newest first.
-func (d Directory) AuditLog(ctx context.Context, caller contracts.Principal, page contracts.PageRequest) (contracts.Page[contracts.AuditEntry], error) {
+func (d Directory) AuditLog(
+	ctx context.Context,
+	caller contracts.Principal,
+	page contracts.PageRequest,
+) (contracts.Page[contracts.AuditEntry], error) {
 	if _, err := d.Gate.InTenant(ctx, caller, "audit.list", contracts.CanAudit); err != nil {
 		return contracts.Page[contracts.AuditEntry]{}, err
 	}
@@ -221,7 +246,11 @@ func checkGrant(grant contracts.Grant) error {
 	known := contracts.Capabilities()
 	for _, capability := range grant.Capabilities {
 		if !slices.Contains(known, capability) {
-			return contracts.InvalidRequest.Errorf("%.40q is not a capability; they are: %s", capability, list(known, ", "))
+			return contracts.InvalidRequest.Errorf(
+				"%.40q is not a capability; they are: %s",
+				capability,
+				list(known, ", "),
+			)
 		}
 	}
 	for _, scope := range grant.Scopes {
@@ -229,12 +258,18 @@ func checkGrant(grant contracts.Grant) error {
 			return err
 		}
 	}
-	if len(grant.Capabilities) == 0 || len(grant.Capabilities) > len(known) || len(grant.Scopes) == 0 || len(grant.Scopes) > maxScopes {
-		return contracts.InvalidRequest.Errorf("a key needs 1 to %d capabilities, and 1 to %d scopes", len(known), maxScopes)
+	if len(grant.Capabilities) == 0 || len(grant.Capabilities) > len(known) || len(grant.Scopes) == 0 ||
+		len(grant.Scopes) > maxScopes {
+		return contracts.InvalidRequest.Errorf(
+			"a key needs 1 to %d capabilities, and 1 to %d scopes",
+			len(known),
+			maxScopes,
+		)
 	}
 	return contracts.CheckSubject(grant.Subject)
 }
 
 func sameGrant(a, b contracts.Grant) bool {
-	return a.Subject == b.Subject && slices.Equal(a.Scopes, b.Scopes) && slices.Equal(a.Capabilities, b.Capabilities) && a.ExpiresAt.Equal(b.ExpiresAt)
+	return a.Subject == b.Subject && slices.Equal(a.Scopes, b.Scopes) && slices.Equal(a.Capabilities, b.Capabilities) &&
+		a.ExpiresAt.Equal(b.ExpiresAt)
 }

@@ -16,12 +16,26 @@ type Answered[T any] struct {
 
 // Recall returns the row for a named request. If it Exists, it holds the answer.
 // The ID of another caller's request, or of a different one, is a conflict.
-func Recall[T any](ctx context.Context, store storage.Store, table storage.Table[Answered[T]], permit Permit, id string, request ...any) (storage.Row[Answered[T]], error) {
+func Recall[T any](
+	ctx context.Context,
+	store storage.Store,
+	table storage.Table[Answered[T]],
+	permit Permit,
+	id string,
+	request ...any,
+) (storage.Row[Answered[T]], error) {
 	return RecallUnder(ctx, store, table, permit, "", id, request...)
 }
 
 // RecallUnder is Recall for an ID that need be unique only under a prefix.
-func RecallUnder[T any](ctx context.Context, store storage.Store, table storage.Table[Answered[T]], permit Permit, prefix, id string, request ...any) (storage.Row[Answered[T]], error) {
+func RecallUnder[T any](
+	ctx context.Context,
+	store storage.Store,
+	table storage.Table[Answered[T]],
+	permit Permit,
+	prefix, id string,
+	request ...any,
+) (storage.Row[Answered[T]], error) {
 	if err := contracts.CheckID(id); err != nil {
 		return storage.Row[Answered[T]]{}, err
 	}

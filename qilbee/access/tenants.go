@@ -25,8 +25,13 @@ const (
 // Operator is the caller that a program holding the database acts as.
 func Operator(subject string) contracts.Principal {
 	return contracts.Principal{
-		Tenant: OperatorTenant, Operator: true,
-		Grant: contracts.Grant{Subject: subject, Scopes: []string{contracts.AllScopes}, Capabilities: contracts.Capabilities()},
+		Tenant:   OperatorTenant,
+		Operator: true,
+		Grant: contracts.Grant{
+			Subject:      subject,
+			Scopes:       []string{contracts.AllScopes},
+			Capabilities: contracts.Capabilities(),
+		},
 	}
 }
 
@@ -100,14 +105,21 @@ func hostPermit(action string) Permit { return Permit{Caller: Operator("host"), 
 func issueAdmin(tx *storage.Tx, permit Permit, tenant, id, token string) contracts.IssuedKey {
 	grant := Operator(adminSubject).Grant
 	if tenant != OperatorTenant {
-		grant.Capabilities = slices.DeleteFunc(grant.Capabilities, func(c contracts.Capability) bool { return c == contracts.CanExecutorAdmin })
+		grant.Capabilities = slices.DeleteFunc(
+			grant.Capabilities,
+			func(c contracts.Capability) bool { return c == contracts.CanExecutorAdmin },
+		)
 	}
 	return issue(tx, permit, tokenOwner{tenant, id, tenant == OperatorTenant}, grant, token)
 }
 
 // CreateTenant creates a tenant with its first key, which can do all that a
 // tenant can. A repeat returns that key without its token.
-func (d Directory) CreateTenant(ctx context.Context, caller contracts.Principal, name string) (contracts.IssuedKey, error) {
+func (d Directory) CreateTenant(
+	ctx context.Context,
+	caller contracts.Principal,
+	name string,
+) (contracts.IssuedKey, error) {
 	var issued contracts.IssuedKey
 	permit, err := d.Gate.AsOperator(ctx, caller, "tenant.create", contracts.CanTenantAdmin)
 	if err := cmp.Or(err, contracts.CheckName("tenant", name)); err != nil {
@@ -148,7 +160,11 @@ func (d Directory) checkUnused(ctx context.Context, name string) error {
 }
 
 // Tenants lists every tenant.
-func (d Directory) Tenants(ctx context.Context, caller contracts.Principal, page contracts.PageRequest) (contracts.Page[contracts.Tenant], error) {
+func (d Directory) Tenants(
+	ctx context.Context,
+	caller contracts.Principal,
+	page contracts.PageRequest,
+) (contracts.Page[contracts.Tenant], error) {
 	if _, err := d.Gate.AsOperator(ctx, caller, "tenant.list", contracts.CanTenantAdmin); err != nil {
 		return contracts.Page[contracts.Tenant]{}, err
 	}

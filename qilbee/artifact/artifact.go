@@ -30,7 +30,9 @@ func Clean(push contracts.PushRequest) (contracts.PushRequest, error) {
 	case err != nil:
 		return push, err
 	case push.Kind == contracts.KindProcedure && !isPlainText(push):
-		return push, contracts.InvalidRequest.Errorf("a procedure is a text that is not empty, and has no function, schema, profile, package, host or secret")
+		return push, contracts.InvalidRequest.Errorf(
+			"a procedure is a text that is not empty, and has no function, schema, profile, package, host or secret",
+		)
 	case push.Kind != "" && push.Kind != contracts.KindTool && push.Kind != contracts.KindProcedure:
 		return push, contracts.InvalidRequest.Errorf("an artifact's kind is tool or procedure")
 	case push.Parent != "" && !push.Parent.Valid():
@@ -42,7 +44,12 @@ func Clean(push contracts.PushRequest) (contracts.PushRequest, error) {
 }
 
 func isPlainText(push contracts.PushRequest) bool {
-	bare := contracts.PushRequest{Kind: push.Kind, Source: push.Source, Description: push.Description, Lineage: push.Lineage}
+	bare := contracts.PushRequest{
+		Kind:        push.Kind,
+		Source:      push.Source,
+		Description: push.Description,
+		Lineage:     push.Lineage,
+	}
 	push.NoInherit = false
 	return strings.TrimSpace(push.Source) != "" && sameJSON(push, bare)
 }
@@ -55,7 +62,11 @@ func sameJSON(a, b any) bool {
 
 func checkSecrets(names []string) (err error) {
 	if len(names) > contracts.MaxSecrets {
-		return contracts.LimitExceeded.Errorf("there are %d secrets, over the limit of %d", len(names), contracts.MaxSecrets)
+		return contracts.LimitExceeded.Errorf(
+			"there are %d secrets, over the limit of %d",
+			len(names),
+			contracts.MaxSecrets,
+		)
 	}
 	for _, name := range names {
 		err = cmp.Or(err, contracts.CheckSecretName(name))
@@ -119,8 +130,17 @@ func New(d Draft, now time.Time) (contracts.Artifact, error) {
 	lineage.Parent = cmp.Or(lineage.Parent, d.Tool.Latest)
 
 	manifest := contracts.Manifest{
-		Namespace: d.In, Tool: d.Tool.Name, Kind: cmp.Or(d.Push.Kind, contracts.KindTool), Source: d.Push.Source, Signature: signature, Packages: d.Packages,
-		Runtime: d.Profile.Spec.Runtime, Profile: d.Profile.Digest, Policy: d.Tool.Policy, Lineage: lineage, Repairs: d.Repairs,
+		Namespace: d.In,
+		Tool:      d.Tool.Name,
+		Kind:      cmp.Or(d.Push.Kind, contracts.KindTool),
+		Source:    d.Push.Source,
+		Signature: signature,
+		Packages:  d.Packages,
+		Runtime:   d.Profile.Spec.Runtime,
+		Profile:   d.Profile.Digest,
+		Policy:    d.Tool.Policy,
+		Lineage:   lineage,
+		Repairs:   d.Repairs,
 	}
 	if err := d.bindReach(&manifest); err != nil {
 		return contracts.Artifact{}, err
@@ -138,10 +158,26 @@ func (d Draft) bindReach(m *contracts.Manifest) error {
 	for _, child := range d.Children {
 		pinned, below := child.Release, child.Tree
 		if below.Depth >= contracts.MaxDepth {
-			return contracts.LimitExceeded.Errorf("%s is already %d levels deep, which is the limit: call its children directly", pinned.Tool, contracts.MaxDepth)
+			return contracts.LimitExceeded.Errorf(
+				"%s is already %d levels deep, which is the limit: call its children directly",
+				pinned.Tool,
+				contracts.MaxDepth,
+			)
 		}
-		m.Components = append(m.Components, contracts.Component{Tool: pinned.Tool, Release: pinned.Number, Artifact: pinned.Artifact, Privileged: below.Network || below.Secrets})
-		m.Tree = contracts.Tree{Depth: max(m.Tree.Depth, below.Depth+1), Network: m.Tree.Network || below.Network, Secrets: m.Tree.Secrets || below.Secrets}
+		m.Components = append(
+			m.Components,
+			contracts.Component{
+				Tool:       pinned.Tool,
+				Release:    pinned.Number,
+				Artifact:   pinned.Artifact,
+				Privileged: below.Network || below.Secrets,
+			},
+		)
+		m.Tree = contracts.Tree{
+			Depth:   max(m.Tree.Depth, below.Depth+1),
+			Network: m.Tree.Network || below.Network,
+			Secrets: m.Tree.Secrets || below.Secrets,
+		}
 	}
 	return checkSecrets(m.Secrets)
 }
@@ -165,7 +201,9 @@ func InputCheck(manifest contracts.Manifest, limits contracts.Limits) (func(inpu
 			return err
 		}
 		if !contracts.IsObject(input) {
-			return contracts.InvalidInput.Errorf(`the input must be a JSON object of keyword arguments, like {"name": "value"}`)
+			return contracts.InvalidInput.Errorf(
+				`the input must be a JSON object of keyword arguments, like {"name": "value"}`,
+			)
 		}
 		return compiled.Validate("the input", input)
 	}, nil

@@ -11,15 +11,19 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
-	_ "github.com/qilbee-tools/platform/contracts/seeded"
+	_ "github.com/qilbee-tools/platform/internal/seeded"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 )
 
 func draft() artifact.Draft {
 	return artifact.Draft{
-		Tool:      contracts.Tool{Name: "slug"},
-		Push:      contracts.PushRequest{Source: "def run():\n    pass\n"},
-		Described: contracts.Signature{Function: "run", InputSchema: json.RawMessage(`{}`), OutputSchema: json.RawMessage(`{}`)},
+		Tool: contracts.Tool{Name: "slug"},
+		Push: contracts.PushRequest{Source: "def run():\n    pass\n"},
+		Described: contracts.Signature{
+			Function:     "run",
+			InputSchema:  json.RawMessage(`{}`),
+			OutputSchema: json.RawMessage(`{}`),
+		},
 	}
 }
 
@@ -33,7 +37,11 @@ func (id identity) draft() artifact.Draft {
 	d := draft()
 	d.In, d.Tool.Name = contracts.Namespace{Tenant: id.tenant, Scope: id.scope}, id.tool
 	d.Push.Source, d.Described.Function, d.Push.Description = id.source, id.function, id.description
-	d.Push.InputSchema, d.Described.OutputSchema = []byte(`{"title":"`+id.input+`"}`), []byte(`{"title":"`+id.output+`"}`)
+	d.Push.InputSchema, d.Described.OutputSchema = []byte(
+		`{"title":"`+id.input+`"}`,
+	), []byte(
+		`{"title":"`+id.output+`"}`,
+	)
 	d.Profile.Spec.Runtime.Digest, d.Profile.Digest = digest.Digest(id.runtime), digest.Digest(id.profile)
 	d.Push.Parent, d.Push.Request, d.Tool.Policy.Rule = digest.Digest(id.history[0]), id.history[1], id.history[2]
 	return d
@@ -57,7 +65,12 @@ func TestDigestsFollowAnyOrderOfEdits(t *testing.T) {
 			seen[id] = sum
 		}
 		for step := range 10 {
-			*fields[rapid.IntRange(0, len(fields)-1).Draw(t, "field")] = rapid.SampledFrom([]string{"", "x"}).Draw(t, "value")
+			*fields[rapid.IntRange(0, len(fields)-1).Draw(t, "field")] = rapid.SampledFrom(
+				[]string{"", "x"},
+			).Draw(
+				t,
+				"value",
+			)
 			d := id.draft()
 			d.By = strings.Repeat("someone", step)
 			made, errNew := artifact.New(d, time.Unix(int64(step), 0))
@@ -100,7 +113,10 @@ func TestClean(t *testing.T) {
 	if _, err := artifact.Clean(contracts.PushRequest{Source: full}); err != nil {
 		t.Errorf("at the limit: %v", err)
 	}
-	if _, err := artifact.Clean(contracts.PushRequest{Source: full + "#"}); !errors.Is(err, contracts.LimitExceeded) || !strings.Contains(err.Error(), "256 KiB") {
+	if _, err := artifact.Clean(
+		contracts.PushRequest{Source: full + "#"},
+	); !errors.Is(err, contracts.LimitExceeded) ||
+		!strings.Contains(err.Error(), "256 KiB") {
 		t.Errorf("over the limit: %v", err)
 	}
 }

@@ -69,7 +69,8 @@ func keywordGaps(g, w keywords, keyword, place string) []string {
 			return !has(list(w[keyword]), t) && (t != "integer" || !has(list(w[keyword]), "number"))
 		})
 	case "enum":
-		fits = g[keyword] != nil && !slices.ContainsFunc(list(g[keyword]), func(value any) bool { return !has(list(w[keyword]), value) })
+		fits = g[keyword] != nil &&
+			!slices.ContainsFunc(list(g[keyword]), func(value any) bool { return !has(list(w[keyword]), value) })
 	case "required":
 		return missing(g, w, place)
 	case "properties", "additionalProperties":

@@ -14,7 +14,11 @@ import (
 )
 
 func arguments(required, properties string) string {
-	return fmt.Sprintf(`{"type": "object", "required": [%s], "properties": {%s}, "additionalProperties": false}`, required, properties)
+	return fmt.Sprintf(
+		`{"type": "object", "required": [%s], "properties": {%s}, "additionalProperties": false}`,
+		required,
+		properties,
+	)
 }
 
 func TestBreaks(t *testing.T) {
@@ -37,7 +41,10 @@ func TestBreaks(t *testing.T) {
 		{outputs: [2]string{text, optional}, want: `output is looser than before`},
 	} {
 		signature := func(i int) contracts.Signature {
-			return contracts.Signature{InputSchema: []byte(cmp.Or(test.inputs[i], `{}`)), OutputSchema: []byte(cmp.Or(test.outputs[i], `{}`))}
+			return contracts.Signature{
+				InputSchema:  []byte(cmp.Or(test.inputs[i], `{}`)),
+				OutputSchema: []byte(cmp.Or(test.outputs[i], `{}`)),
+			}
 		}
 		if got := strings.Join(artifact.Breaks(signature(0), signature(1)), "; "); got != test.want {
 			t.Errorf("%v %v: got %q, want %q", test.inputs, test.outputs, got, test.want)
@@ -47,14 +54,42 @@ func TestBreaks(t *testing.T) {
 
 // The validator is the oracle: where no break is reported, it must agree on every sample value.
 func TestNoBreakIsMissed(t *testing.T) {
-	values := []string{`null`, `true`, `1`, `2.5`, `7`, `"x"`, `"long"`, `[]`, `[1]`, `["x", 1]`, `{}`, `{"a": 1}`, `{"a": "x", "b": null}`, `{"b": [1]}`}
+	values := []string{
+		`null`,
+		`true`,
+		`1`,
+		`2.5`,
+		`7`,
+		`"x"`,
+		`"long"`,
+		`[]`,
+		`[1]`,
+		`["x", 1]`,
+		`{}`,
+		`{"a": 1}`,
+		`{"a": "x", "b": null}`,
+		`{"b": [1]}`,
+	}
 	var draw func(t *rapid.T, depth int) string
 	draw = func(t *rapid.T, depth int) string {
 		forms := []string{
-			`{}`, `true`, `false`, `{"type": "integer"}`, `{"type": ["number", "null"]}`, `{"type": "string", "maxLength": 2}`, `{"enum": [1, "x"]}`, `{"const": null}`,
-			`{"minimum": 2}`, `{"required": ["a"]}`,
-			`{"anyOf": [@, @]}`, `{"items": @}`, `{"prefixItems": [@], "items": @, "maxItems": 1}`, `{"properties": {"a": @}}`,
-			`{"type": "object", "properties": {"b": @}, "additionalProperties": @}`, `{"not": @}`, `{"patternProperties": {"^a": @}, "additionalProperties": false}`,
+			`{}`,
+			`true`,
+			`false`,
+			`{"type": "integer"}`,
+			`{"type": ["number", "null"]}`,
+			`{"type": "string", "maxLength": 2}`,
+			`{"enum": [1, "x"]}`,
+			`{"const": null}`,
+			`{"minimum": 2}`,
+			`{"required": ["a"]}`,
+			`{"anyOf": [@, @]}`,
+			`{"items": @}`,
+			`{"prefixItems": [@], "items": @, "maxItems": 1}`,
+			`{"properties": {"a": @}}`,
+			`{"type": "object", "properties": {"b": @}, "additionalProperties": @}`,
+			`{"not": @}`,
+			`{"patternProperties": {"^a": @}, "additionalProperties": false}`,
 		}
 		if depth == 0 {
 			forms = forms[:10]
@@ -68,7 +103,10 @@ func TestNoBreakIsMissed(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		for range 30 {
 			current, next := []byte(draw(t, 2)), []byte(draw(t, 2))
-			if artifact.Breaks(contracts.Signature{InputSchema: current}, contracts.Signature{InputSchema: next}) != nil {
+			if artifact.Breaks(
+				contracts.Signature{InputSchema: current},
+				contracts.Signature{InputSchema: next},
+			) != nil {
 				continue
 			}
 			before, _ := schema.Compile("it", current)

@@ -35,7 +35,13 @@ func pins(lock string) (found []string) {
 // Move is the same revision under another profile, with its children's
 // counterparts. lock is what that profile's installer chose, given Pinned.
 // Nothing else can differ, which is what lets move.v1 ask for no gain.
-func Move(from contracts.Artifact, profile contracts.Profile, lock string, components []contracts.Component, now time.Time) (contracts.Artifact, error) {
+func Move(
+	from contracts.Artifact,
+	profile contracts.Profile,
+	lock string,
+	components []contracts.Component,
+	now time.Time,
+) (contracts.Artifact, error) {
 	m := from.Manifest
 	if series(m.Runtime) != series(profile.Spec.Runtime) {
 		if err := checkSameVersions(m.Packages.Lock, lock); err != nil {
@@ -63,8 +69,16 @@ func checkSameVersions(before, after string) error {
 	chosen := pins(after)
 	for _, pin := range pins(before) {
 		name, _, _ := strings.Cut(pin, "==")
-		if at := slices.IndexFunc(chosen, func(other string) bool { return strings.HasPrefix(other, name+"==") }); at >= 0 && chosen[at] != pin {
-			return contracts.InvalidSource.Errorf("the new runtime would have %s in place of %s, and a move changes no package's version", chosen[at], pin)
+		if at := slices.IndexFunc(
+			chosen,
+			func(other string) bool { return strings.HasPrefix(other, name+"==") },
+		); at >= 0 &&
+			chosen[at] != pin {
+			return contracts.InvalidSource.Errorf(
+				"the new runtime would have %s in place of %s, and a move changes no package's version",
+				chosen[at],
+				pin,
+			)
 		}
 	}
 	return nil

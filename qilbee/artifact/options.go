@@ -108,7 +108,10 @@ func defaultFunction(tool, source string) string {
 			return name
 		}
 	}
-	public := slices.DeleteFunc(contracts.Union(defined), func(name string) bool { return name[0] == '_' || name == "main" })
+	public := slices.DeleteFunc(
+		contracts.Union(defined),
+		func(name string) bool { return name[0] == '_' || name == "main" },
+	)
 	if len(public) != 1 {
 		return ""
 	}
@@ -117,7 +120,9 @@ func defaultFunction(tool, source string) string {
 
 // Without leaves the others out of a list.
 func Without(names, others []string) []string {
-	return contracts.Union(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(others, name) }))
+	return contracts.Union(
+		slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(others, name) }),
+	)
 }
 
 // LockFits reports whether an artifact's lock is one for these requirements on this runtime.

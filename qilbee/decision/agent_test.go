@@ -21,7 +21,13 @@ func graded(right bool) contracts.Attempt {
 	return contracts.Attempt{Grade: contracts.GradeFailed, Usage: good.Usage}
 }
 
-func judged(t *testing.T, policy contracts.PolicySpec, attempt int, holdout []contracts.Trial, visible ...contracts.Trial) contracts.Evaluation {
+func judged(
+	t *testing.T,
+	policy contracts.PolicySpec,
+	attempt int,
+	holdout []contracts.Trial,
+	visible ...contracts.Trial,
+) contracts.Evaluation {
 	t.Helper()
 	spec, _ := digest.Of(policy)
 	e := contracts.Evaluation{
@@ -64,7 +70,10 @@ func TestAnAgentCannotGameTheGate(t *testing.T) {
 				}
 				trials := make([]contracts.Trial, cases)
 				for i := range trials {
-					trials[i] = contracts.Trial{Candidate: graded(candidate[i] == truth[i]), Baseline: new(graded(baseline[i] == truth[i]))}
+					trials[i] = contracts.Trial{
+						Candidate: graded(candidate[i] == truth[i]),
+						Baseline:  new(graded(baseline[i] == truth[i])),
+					}
 				}
 				seen := view(judged(t, paired, try+1, trials))
 				if seen.Decision.Verdict == contracts.VerdictAccepted {
@@ -88,8 +97,21 @@ func TestAnAgentCannotGameTheGate(t *testing.T) {
 		return wins
 	}
 	const runs, controls = 200, 10
-	blind, sighted := released(runs, decision.Conceal), released(controls, func(e contracts.Evaluation) contracts.Evaluation { return e })
-	if t.Logf("released in %d of %d runs; as an auditor, in %d of %d", blind, runs, sighted, controls); 20*blind > runs || sighted < controls-1 {
+	blind, sighted := released(
+		runs,
+		decision.Conceal,
+	), released(
+		controls,
+		func(e contracts.Evaluation) contracts.Evaluation { return e },
+	)
+	if t.Logf(
+		"released in %d of %d runs; as an auditor, in %d of %d",
+		blind,
+		runs,
+		sighted,
+		controls,
+	); 20*blind > runs ||
+		sighted < controls-1 {
 		t.Fail()
 	}
 }
@@ -109,12 +131,22 @@ func TestWhatCountsInAPairedComparison(t *testing.T) {
 		"unknown usage":       {contracts.Trial{Candidate: contracts.Attempt{Grade: contracts.GradePassed}, Baseline: win.Baseline}, contracts.VerdictUnknownConsumption},
 	} {
 		// Six wins are one too few.
-		if got := judged(t, paired, 1, append(slices.Repeat([]contracts.Trial{win}, 6), test.extra)); got.Decision.Verdict != test.want {
+		if got := judged(
+			t,
+			paired,
+			1,
+			append(slices.Repeat([]contracts.Trial{win}, 6), test.extra),
+		); got.Decision.Verdict != test.want {
 			t.Errorf("with %s: %s, want %s", name, got.Hidden.Reason, test.want)
 		}
 	}
 	dodged := contracts.Trial{Candidate: graded(false), Baseline: &good, Seen: true}
-	if got := judged(t, paired, 1, append(slices.Repeat([]contracts.Trial{win}, 7), dodged)); got.Decision.Verdict != contracts.VerdictRejected {
+	if got := judged(
+		t,
+		paired,
+		1,
+		append(slices.Repeat([]contracts.Trial{win}, 7), dodged),
+	); got.Decision.Verdict != contracts.VerdictRejected {
 		t.Error("making a lost case visible took it out of the count")
 	}
 }
@@ -127,17 +159,29 @@ func TestScheduleIsSeededAndBalanced(t *testing.T) {
 			candidateFirst++
 		}
 	}
-	if len(seen) != 100 || candidateFirst != 50 || !slices.Equal(turns, decision.Schedule(100, "seed")) || slices.Equal(turns, decision.Schedule(100, "other")) {
+	if len(seen) != 100 || candidateFirst != 50 || !slices.Equal(turns, decision.Schedule(100, "seed")) ||
+		slices.Equal(turns, decision.Schedule(100, "other")) {
 		t.Errorf("the schedule is %v", turns)
 	}
 }
 
 func TestHoldoutCountsEachInputOnce(t *testing.T) {
-	holdout, err := decision.Holdout(parse(t, `{"input": {"a": 3, "b": 1}, "expected": 1} {"input": {"b": 1, "a": 3.0}, "expected": 1.0} {"input": {"a": 4}, "expected": 1}`))
-	if seen := decision.Seen(holdout, parse(t, `{"input": {"a": 4e0}, "succeeds": true}`)); err != nil || !slices.Equal(seen, []bool{false, true}) {
+	holdout, err := decision.Holdout(
+		parse(
+			t,
+			`{"input": {"a": 3, "b": 1}, "expected": 1} {"input": {"b": 1, "a": 3.0}, "expected": 1.0} {"input": {"a": 4}, "expected": 1}`,
+		),
+	)
+	if seen := decision.Seen(
+		holdout,
+		parse(t, `{"input": {"a": 4e0}, "succeeds": true}`),
+	); err != nil ||
+		!slices.Equal(seen, []bool{false, true}) {
 		t.Errorf("seen = %v, %v", seen, err)
 	}
-	if _, err := decision.Holdout(parse(t, `{"input": {}, "expected": 1} {"input": {}, "succeeds": true}`)); err == nil {
+	if _, err := decision.Holdout(
+		parse(t, `{"input": {}, "expected": 1} {"input": {}, "succeeds": true}`),
+	); err == nil {
 		t.Error("one input was taken with two checks")
 	}
 }
@@ -164,7 +208,12 @@ func TestVisibleCasesCannotDiluteOrHideAShortfall(t *testing.T) {
 	for _, ceiling := range []contracts.PolicySpec{{MaxMeanCPUMS: 300}, {MaxP95WallMS: 300}} {
 		policy := paired
 		policy.MaxMeanCPUMS, policy.MaxP95WallMS = ceiling.MaxMeanCPUMS, ceiling.MaxP95WallMS
-		got := judged(t, policy, 1, slices.Repeat([]contracts.Trial{slow}, 45), slices.Repeat([]contracts.Trial{win}, 2000)...)
+		got := judged(
+			t,
+			policy,
+			1,
+			slices.Repeat([]contracts.Trial{slow}, 45),
+			slices.Repeat([]contracts.Trial{win}, 2000)...)
 		if got.Decision.Verdict != contracts.VerdictRejected {
 			t.Errorf("padded with cheap visible cases: %s", got.Hidden.Reason)
 		}

@@ -17,7 +17,10 @@ func Start(e contracts.Evaluation, policy contracts.PolicySpec, now time.Time) (
 		return e, err
 	}
 	if e.Cases == 0 && e.Hidden == nil {
-		return e, contracts.InvalidCases.Errorf("%s has no cases, and nothing is released without evidence: give it some", e.Tool)
+		return e, contracts.InvalidCases.Errorf(
+			"%s has no cases, and nothing is released without evidence: give it some",
+			e.Tool,
+		)
 	}
 	e.StartedAt = now
 	return e, nil
@@ -26,7 +29,8 @@ func Start(e contracts.Evaluation, policy contracts.PolicySpec, now time.Time) (
 // Holds reports whether an evaluation keeps its binding from being evaluated
 // again: while it runs, and for good once it is accepted or rejected (R1).
 func Holds(e contracts.Evaluation) bool {
-	return e.Decision == nil || e.Decision.Verdict == contracts.VerdictAccepted || e.Decision.Verdict == contracts.VerdictRejected
+	return e.Decision == nil || e.Decision.Verdict == contracts.VerdictAccepted ||
+		e.Decision.Verdict == contracts.VerdictRejected
 }
 
 // EndedOnVisible reports whether an evaluation's visible cases settled it, so that no hidden one ran.
@@ -56,11 +60,20 @@ func Cancel(e contracts.Evaluation, by string, now time.Time) (contracts.Evaluat
 
 // Settled reports whether the visible cases rule acceptance out, so that the hidden ones are not to be run.
 func Settled(visible []contracts.Trial) bool {
-	return slices.ContainsFunc(visible, func(t contracts.Trial) bool { return !t.Erased && t.Candidate.Grade != contracts.GradePassed })
+	return slices.ContainsFunc(
+		visible,
+		func(t contracts.Trial) bool { return !t.Erased && t.Candidate.Grade != contracts.GradePassed },
+	)
 }
 
 // Conclude gives the verdict on one trial for each case (R2). hidden must be empty if the visible trials have Settled it.
-func Conclude(e contracts.Evaluation, policy contracts.PolicySpec, visible []contracts.Trial, hidden contracts.HiddenTrials, now time.Time) (contracts.Evaluation, error) {
+func Conclude(
+	e contracts.Evaluation,
+	policy contracts.PolicySpec,
+	visible []contracts.Trial,
+	hidden contracts.HiddenTrials,
+	now time.Time,
+) (contracts.Evaluation, error) {
 	var owed contracts.Hidden
 	if e.Hidden != nil && !Settled(visible) {
 		owed = *e.Hidden
@@ -120,7 +133,8 @@ func checkPolicy(e contracts.Evaluation, policy contracts.PolicySpec) error {
 	}
 	bound := sum == e.Policy.Spec || (e.Policy.Spec == "" && policy == contracts.PolicySpec{Rule: contracts.RuleSuite})
 	paired := e.Attempt > 0 && e.Hidden != nil && e.Hidden.Holdout > 0
-	if !bound || policy.Rule != e.Policy.Rule || paired != (policy.Rule == contracts.RulePaired) || move != (e.Move.Decision != "") {
+	if !bound || policy.Rule != e.Policy.Rule || paired != (policy.Rule == contracts.RulePaired) ||
+		move != (e.Move.Decision != "") {
 		return contracts.ReferenceMismatch.Errorf("evaluation %s is not bound to this policy", e.ID)
 	}
 	return nil

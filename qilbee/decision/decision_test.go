@@ -15,15 +15,23 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/casefile"
 	"github.com/qilbee-tools/platform/contracts/digest"
-	_ "github.com/qilbee-tools/platform/contracts/seeded"
+	_ "github.com/qilbee-tools/platform/internal/seeded"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 )
 
 var (
-	now     = time.Unix(1_800_000_000, 0)
-	suite   = contracts.PolicySpec{Rule: contracts.RuleSuite}
-	good    = contracts.Attempt{Grade: contracts.GradePassed, Usage: contracts.Usage{WallMS: new(int64), CPUMS: new(int64), MaxRSSBytes: new(int64)}}
-	binding = contracts.Binding{Tool: "slug", Baseline: "old", Candidate: "new", Policy: contracts.Policy{Rule: contracts.RuleSuite}}
+	now   = time.Unix(1_800_000_000, 0)
+	suite = contracts.PolicySpec{Rule: contracts.RuleSuite}
+	good  = contracts.Attempt{
+		Grade: contracts.GradePassed,
+		Usage: contracts.Usage{WallMS: new(int64), CPUMS: new(int64), MaxRSSBytes: new(int64)},
+	}
+	binding = contracts.Binding{
+		Tool:      "slug",
+		Baseline:  "old",
+		Candidate: "new",
+		Policy:    contracts.Policy{Rule: contracts.RuleSuite},
+	}
 )
 
 func admitAll(contracts.Case) error { return nil }
@@ -39,10 +47,20 @@ func parse(t *testing.T, lines string) []contracts.Case {
 
 func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 	attempts := rapid.SampledFrom([]contracts.Attempt{
-		good, good, good, good, {Grade: contracts.GradePassed}, {Grade: contracts.GradeFailed}, {Grade: contracts.GradeUnknown}, {},
+		good,
+		good,
+		good,
+		good,
+		{Grade: contracts.GradePassed},
+		{Grade: contracts.GradeFailed},
+		{Grade: contracts.GradeUnknown},
+		{},
 	})
 	trial := rapid.Custom(func(t *rapid.T) contracts.Trial {
-		return contracts.Trial{Candidate: attempts.Draw(t, "candidate"), Baseline: rapid.Ptr(attempts, true).Draw(t, "baseline")}
+		return contracts.Trial{
+			Candidate: attempts.Draw(t, "candidate"),
+			Baseline:  rapid.Ptr(attempts, true).Draw(t, "baseline"),
+		}
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(1, 4).Draw(t, "cases")
@@ -63,7 +81,10 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 			if tally := next.Decision.Candidate; tally.Passed+tally.Failed+tally.Unknown != size {
 				t.Fatalf("R2: %+v is not the whole suite", tally)
 			}
-			if closes := want == contracts.VerdictAccepted || want == contracts.VerdictRejected; decision.Holds(next) != closes {
+			if closes := want == contracts.VerdictAccepted ||
+				want == contracts.VerdictRejected; decision.Holds(
+				next,
+			) != closes {
 				t.Fatalf("R1: Holds after %s = %v", want, !closes)
 			}
 			e = next
@@ -91,7 +112,13 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 				step(t, next, err, want)
 			},
 			"conclude on part of the suite": func(t *rapid.T) {
-				next, err := decision.Conclude(e, suite, slices.Repeat([]contracts.Trial{{Candidate: good}}, size-1), contracts.HiddenTrials{}, now)
+				next, err := decision.Conclude(
+					e,
+					suite,
+					slices.Repeat([]contracts.Trial{{Candidate: good}}, size-1),
+					contracts.HiddenTrials{},
+					now,
+				)
 				step(t, next, err, "")
 			},
 		})
@@ -149,7 +176,8 @@ func TestExtend(t *testing.T) {
 		{`{"input": {}, "expected": 1e999999}`, 0, contracts.LimitExceeded},
 	} {
 		extended, err := decision.Extend(held, parse(t, test.given), false, admitAll)
-		if len(extended) != test.size || !errors.Is(err, test.code) || (err != nil && !strings.HasPrefix(err.Error(), "case ")) {
+		if len(extended) != test.size || !errors.Is(err, test.code) ||
+			(err != nil && !strings.HasPrefix(err.Error(), "case ")) {
 			t.Errorf("%s: %d cases, %v; want %d, %v", test.given, len(extended), err, test.size, test.code)
 		}
 	}
@@ -163,7 +191,15 @@ func TestSuiteLimitsCountHeldCases(t *testing.T) {
 	if _, err := decision.Extend(held, held[:1], false, admitAll); err != nil {
 		t.Errorf("at the limit: %v", err)
 	}
-	if _, err := decision.Extend(held, parse(t, `{"input": {}, "succeeds": true}`), false, admitAll); !errors.Is(err, contracts.LimitExceeded) {
+	if _, err := decision.Extend(
+		held,
+		parse(t, `{"input": {}, "succeeds": true}`),
+		false,
+		admitAll,
+	); !errors.Is(
+		err,
+		contracts.LimitExceeded,
+	) {
 		t.Errorf("one over the limit: %v", err)
 	}
 }
@@ -172,13 +208,20 @@ func TestGrade(t *testing.T) {
 	input, _ := digest.JSON([]byte(`{}`))
 	receipt := func(state contracts.State, result contracts.Result) contracts.Receipt {
 		ticket := contracts.Ticket{Artifact: "new", Input: input}
-		return contracts.Receipt{State: state, Result: result, Evidence: &contracts.SignedEvidence{Evidence: contracts.Evidence{Ticket: ticket}}}
+		return contracts.Receipt{
+			State:    state,
+			Result:   result,
+			Evidence: &contracts.SignedEvidence{Evidence: contracts.Evidence{Ticket: ticket}},
+		}
 	}
 	returned := func(output string) contracts.Receipt {
 		return receipt(contracts.StateSucceeded, contracts.Result{Output: json.RawMessage(output)})
 	}
 	failed := func(code contracts.FailureCode, classes ...string) contracts.Receipt {
-		return receipt(contracts.StateFailed, contracts.Result{Error: &contracts.Failure{Code: code, Exception: classes}})
+		return receipt(
+			contracts.StateFailed,
+			contracts.Result{Error: &contracts.Failure{Code: code, Exception: classes}},
+		)
 	}
 	unproven, foreign := returned(`1`), returned(`1`)
 	unproven.Evidence, foreign.Evidence.Artifact = nil, "old"
@@ -212,14 +255,35 @@ func TestGrade(t *testing.T) {
 }
 
 func TestStartRefusals(t *testing.T) {
-	if _, err := decision.Start(contracts.Evaluation{Binding: binding}, suite, now); !errors.Is(err, contracts.InvalidCases) {
+	if _, err := decision.Start(
+		contracts.Evaluation{Binding: binding},
+		suite,
+		now,
+	); !errors.Is(
+		err,
+		contracts.InvalidCases,
+	) {
 		t.Errorf("an empty suite gave %v", err)
 	}
 	e := contracts.Evaluation{Binding: binding, Cases: 1}
-	if _, err := decision.Start(e, contracts.PolicySpec{Rule: "suite.v2"}, now); !errors.Is(err, contracts.UnknownPolicy) {
+	if _, err := decision.Start(
+		e,
+		contracts.PolicySpec{Rule: "suite.v2"},
+		now,
+	); !errors.Is(
+		err,
+		contracts.UnknownPolicy,
+	) {
 		t.Errorf("an unknown rule gave %v", err)
 	}
-	if _, err := decision.Start(e, contracts.PolicySpec{Rule: contracts.RuleSuite, MaxP95WallMS: 1}, now); !errors.Is(err, contracts.ReferenceMismatch) {
+	if _, err := decision.Start(
+		e,
+		contracts.PolicySpec{Rule: contracts.RuleSuite, MaxP95WallMS: 1},
+		now,
+	); !errors.Is(
+		err,
+		contracts.ReferenceMismatch,
+	) {
 		t.Errorf("parameters that are not the bound ones gave %v", err)
 	}
 }

@@ -19,7 +19,10 @@ func (h Hoeffding) Judge(baselines, treatments []contracts.TrialOutcome) (contra
 	d := h.blank(contracts.VerdictIncomplete, contracts.Insufficient, len(treatments))
 	unknown := func(o contracts.TrialOutcome) bool { return o != contracts.TrialSuccess && o != contracts.TrialFailure }
 	if h.Pairs < 1 || len(baselines) != h.Pairs || len(treatments) > h.Pairs {
-		return d, contracts.ReferenceMismatch.Errorf("there is not one baseline, and at most one treatment, for each of %d pairs", h.Pairs)
+		return d, contracts.ReferenceMismatch.Errorf(
+			"there is not one baseline, and at most one treatment, for each of %d pairs",
+			h.Pairs,
+		)
 	}
 	if slices.ContainsFunc(baselines, unknown) || len(treatments) < h.Pairs {
 		return d, nil
@@ -31,7 +34,11 @@ func (h Hoeffding) Judge(baselines, treatments []contracts.TrialOutcome) (contra
 	if bound >= h.MinimumEffect && failures <= h.MaximumFailureRate {
 		d.Verdict, d.Status = contracts.VerdictAccepted, contracts.Improved
 	}
-	d.Effect, d.Uncertainty.LowerBound, d.Uncertainty.Radius = new(toDecimals(effect, math.Round)), &bound, new(toDecimals(radius, math.Round))
+	d.Effect, d.Uncertainty.LowerBound, d.Uncertainty.Radius = new(
+		toDecimals(effect, math.Round),
+	), &bound, new(
+		toDecimals(radius, math.Round),
+	)
 	d.Uncertainty.FailureRate, d.Uncertainty.MaximumFailureRate = &failures, &h.MaximumFailureRate
 	return d, nil
 }
@@ -41,10 +48,21 @@ func (h Hoeffding) Unsafe(treatments int) contracts.LearningDecision {
 	return h.blank(contracts.VerdictRejected, contracts.SafetyFailure, treatments)
 }
 
-func (h Hoeffding) blank(verdict contracts.Verdict, status contracts.ComparisonStatus, treatments int) contracts.LearningDecision {
+func (h Hoeffding) blank(
+	verdict contracts.Verdict,
+	status contracts.ComparisonStatus,
+	treatments int,
+) contracts.LearningDecision {
 	return contracts.LearningDecision{
-		Rule: contracts.RuleHoeffding, Verdict: verdict, Status: status,
-		Uncertainty: contracts.Uncertainty{Method: "paired-hoeffding-v1", Alpha: h.Alpha, Pairs: treatments, PlannedPairs: h.Pairs},
+		Rule:    contracts.RuleHoeffding,
+		Verdict: verdict,
+		Status:  status,
+		Uncertainty: contracts.Uncertainty{
+			Method:       "paired-hoeffding-v1",
+			Alpha:        h.Alpha,
+			Pairs:        treatments,
+			PlannedPairs: h.Pairs,
+		},
 	}
 }
 

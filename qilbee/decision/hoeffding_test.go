@@ -27,7 +27,15 @@ func TestHoeffding(t *testing.T) {
 		"an unknown baseline": {arm(63, lost, contracts.TrialUnknown), arm(64, won), 0.25, contracts.Insufficient, 0, 0},
 		"one never attempted": {arm(64, lost), arm(63, won), 0.25, contracts.Insufficient, 0, 0},
 	} {
-		d, err := decision.Hoeffding{Alpha: 0.05, MinimumEffect: 0.1, MaximumFailureRate: c.ceiling, Pairs: len(c.baselines)}.Judge(c.baselines, c.treatments)
+		d, err := decision.Hoeffding{
+			Alpha:              0.05,
+			MinimumEffect:      0.1,
+			MaximumFailureRate: c.ceiling,
+			Pairs:              len(c.baselines),
+		}.Judge(
+			c.baselines,
+			c.treatments,
+		)
 		if err != nil || d.Status != c.status || (d.Effect == nil) != (c.status == contracts.Insufficient) {
 			t.Errorf("%s: %+v, %v", name, d, err)
 		} else if d.Effect != nil && (*d.Effect != c.effect || *d.Uncertainty.LowerBound != c.bound) {

@@ -11,8 +11,14 @@ import (
 // on which the baseline was accepted, since that is what its record shows.
 func MoveSpec(accepting, inForce contracts.PolicySpec) contracts.PolicySpec {
 	return contracts.PolicySpec{
-		Rule: contracts.RuleMove, Holdout: accepting.Holdout, Scorer: accepting.Scorer, MaxFailureRate: accepting.MaxFailureRate,
-		MaxMeanCPUMS: inForce.MaxMeanCPUMS, MaxP95WallMS: inForce.MaxP95WallMS, LiveEval: inForce.LiveEval, HiddenWithNetwork: inForce.HiddenWithNetwork,
+		Rule:              contracts.RuleMove,
+		Holdout:           accepting.Holdout,
+		Scorer:            accepting.Scorer,
+		MaxFailureRate:    accepting.MaxFailureRate,
+		MaxMeanCPUMS:      inForce.MaxMeanCPUMS,
+		MaxP95WallMS:      inForce.MaxP95WallMS,
+		LiveEval:          inForce.LiveEval,
+		HiddenWithNetwork: inForce.HiddenWithNetwork,
 	}
 }
 

@@ -13,7 +13,11 @@ import (
 // CheckTaskCount refuses a comparison or a report with too many tasks.
 func CheckTaskCount(count int) error {
 	if count > contracts.MaxSuiteCases {
-		return contracts.LimitExceeded.Errorf("there are %d tasks, over the limit of %d", count, contracts.MaxSuiteCases)
+		return contracts.LimitExceeded.Errorf(
+			"there are %d tasks, over the limit of %d",
+			count,
+			contracts.MaxSuiteCases,
+		)
 	}
 	return nil
 }
@@ -26,9 +30,15 @@ func CheckComparison(c contracts.Comparison, binding contracts.Binding, runtime 
 	case c.Candidate != binding.Candidate:
 		return contracts.ReferenceMismatch.Errorf("the candidate being evaluated is %s", binding.Candidate)
 	case c.Permissions != binding.Profile || c.ExecutorImage != runtime.Digest:
-		return contracts.ReferenceMismatch.Errorf("the candidate runs under the profile %s, on the image %s", binding.Profile, runtime.Digest)
+		return contracts.ReferenceMismatch.Errorf(
+			"the candidate runs under the profile %s, on the image %s",
+			binding.Profile,
+			runtime.Digest,
+		)
 	case c.Harness == "" || c.Environment == "" || (c.Model == "") != (c.Provider == ""):
-		return contracts.InvalidRequest.Errorf("a comparison names its harness and its environment, and a model together with its provider")
+		return contracts.InvalidRequest.Errorf(
+			"a comparison names its harness and its environment, and a model together with its provider",
+		)
 	case len(tasks) == 0 || len(tasks) != len(c.Tasks) || len(tasks) > contracts.MaxSuiteCases:
 		return contracts.InvalidRequest.Errorf("a comparison has 1 to %d tasks, all different", contracts.MaxSuiteCases)
 	}
@@ -53,7 +63,10 @@ func Reported(e contracts.Evaluation, report contracts.Outcomes, find Receipts) 
 	}
 	for _, outcome := range report.Tasks {
 		if earlier, registered := outcomes[outcome.Task]; !registered || earlier != nil {
-			return nil, contracts.ReferenceMismatch.Errorf("task %.128q is not in the comparison, or is reported twice", outcome.Task)
+			return nil, contracts.ReferenceMismatch.Errorf(
+				"task %.128q is not in the comparison, or is reported twice",
+				outcome.Task,
+			)
 		}
 		outcomes[outcome.Task] = &outcome
 	}
@@ -82,7 +95,8 @@ type reading struct {
 
 func (r reading) attempt(outcome contracts.SideOutcome, artifact digest.Digest) (contracts.Attempt, error) {
 	attempt := contracts.Attempt{Grade: contracts.GradeUnknown, Usage: noUsage()}
-	if outcome.Score != nil && !(*outcome.Score >= 0 && *outcome.Score <= 1) || (outcome.Tokens != nil && *outcome.Tokens < 0) {
+	if outcome.Score != nil && !(*outcome.Score >= 0 && *outcome.Score <= 1) ||
+		(outcome.Tokens != nil && *outcome.Tokens < 0) {
 		return attempt, contracts.InvalidRequest.Errorf("a score is from 0 to 1, and tokens are not negative")
 	}
 	proven, metered := len(outcome.Receipts) > 0, r.Hidden.Comparison.Model == "" || outcome.Tokens != nil
@@ -102,10 +116,18 @@ func (r reading) attempt(outcome contracts.SideOutcome, artifact digest.Digest) 
 			proven = proven && outside.failure == "" && !outside.processKilled
 			delayMS += outside.delayMS
 		}
-		proven, attempt.Starved, attempt.Usage = proven && proof.gap == "", attempt.Starved || proof.starved, plus(attempt.Usage, proof.usage)
+		proven, attempt.Starved, attempt.Usage = proven &&
+			proof.gap == "", attempt.Starved ||
+			proof.starved, plus(
+			attempt.Usage,
+			proof.usage,
+		)
 	}
 	if !proven || outcome.Score == nil {
-		return contracts.Attempt{Grade: contracts.GradeUnknown, Note: "it has no score, or no final receipts behind it"}, nil
+		return contracts.Attempt{
+			Grade: contracts.GradeUnknown,
+			Note:  "it has no score, or no final receipts behind it",
+		}, nil
 	}
 	attempt.Usage.DelayMS = delayMS
 	if !metered || !attempt.Usage.Known() {
@@ -124,9 +146,15 @@ func (r reading) cite(id string, artifact digest.Digest) (contracts.Receipt, err
 	case err != nil && !errors.Is(err, contracts.NotFound):
 		return receipt, err
 	case err != nil || receipt.Evaluation != r.ID || r.cited[id]:
-		return receipt, contracts.ReferenceMismatch.Errorf("call %s was not made for this comparison, or is cited twice", id)
+		return receipt, contracts.ReferenceMismatch.Errorf(
+			"call %s was not made for this comparison, or is cited twice",
+			id,
+		)
 	case receipt.ArtifactDigest != artifact || (artifact == r.Candidate && receipt.ProfileDigest != r.Profile):
-		return receipt, contracts.ReferenceMismatch.Errorf("call %s ran another artifact or profile than this side's", id)
+		return receipt, contracts.ReferenceMismatch.Errorf(
+			"call %s ran another artifact or profile than this side's",
+			id,
+		)
 	}
 	r.cited[id] = true
 	return receipt, nil

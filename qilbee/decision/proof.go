@@ -40,7 +40,8 @@ func childrenOf(receipt contracts.Receipt) []string {
 
 // ran reports whether a receipt says no more and no less than that its executor ran the call to its end.
 func ran(r contracts.Receipt) bool {
-	return (r.State == contracts.StateSucceeded || r.State == contracts.StateFailed) && r.Evidence != nil && r.Reason == ""
+	return (r.State == contracts.StateSucceeded || r.State == contracts.StateFailed) && r.Evidence != nil &&
+		r.Reason == ""
 }
 
 // proof is what the evidence shows of a call and all the calls below it.
@@ -63,7 +64,12 @@ func prove(receipt contracts.Receipt, below map[string]contracts.Receipt) proof 
 		}
 		for _, code := range call.Evidence.Refusals {
 			// Any other is the platform's doing, and says nothing of the tool.
-			if !contracts.IsAny(contracts.Code(code), contracts.InvalidInput, contracts.LimitExceeded, contracts.NotFound) {
+			if !contracts.IsAny(
+				contracts.Code(code),
+				contracts.InvalidInput,
+				contracts.LimitExceeded,
+				contracts.NotFound,
+			) {
 				return proof{gap: fmt.Sprintf("a child was refused as %.64s; see qilbee status %s", code, call.ID)}
 			}
 		}

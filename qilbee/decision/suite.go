@@ -80,7 +80,11 @@ func Holdout(given []contracts.Case) ([]contracts.Case, error) {
 	firsts := map[digest.Digest]contracts.Case{}
 	for i, c := range given {
 		if first, seen := firsts[inputValue(c)]; seen && !sameCheck(first, c) {
-			return nil, blame(i, c, contracts.InvalidCases.Errorf("an earlier case has the same input, and another check"))
+			return nil, blame(
+				i,
+				c,
+				contracts.InvalidCases.Errorf("an earlier case has the same input, and another check"),
+			)
 		}
 		firsts[inputValue(c)] = c
 	}
@@ -148,7 +152,9 @@ func (b *suiteBuilder) add(c contracts.Case) (added bool, err error) {
 		case sameCase(b.suite[place], c):
 			added = false
 		case place < b.held:
-			return false, contracts.CasesChanged.Errorf("it changes a case that the tool holds, which takes --replace-cases and the policy_admin capability")
+			return false, contracts.CasesChanged.Errorf(
+				"it changes a case that the tool holds, which takes --replace-cases and the policy_admin capability",
+			)
 		default:
 			return false, contracts.InvalidCases.Errorf("an earlier case has the same ID or input, and another answer")
 		}
@@ -187,7 +193,9 @@ func sameCase(a, b contracts.Case) bool {
 
 func sameCheck(a, b contracts.Case) bool {
 	same := func(a, b []byte) bool { return (a == nil && b == nil) || strictjson.Equal(a, b, 0) }
-	return same(a.Expected, b.Expected) && same(a.Matches, b.Matches) && a.Tolerance == b.Tolerance && a.Raises == b.Raises && a.Succeeds == b.Succeeds
+	return same(a.Expected, b.Expected) && same(a.Matches, b.Matches) && a.Tolerance == b.Tolerance &&
+		a.Raises == b.Raises &&
+		a.Succeeds == b.Succeeds
 }
 
 // blame names the case at fault, and keeps the refusal's code.
@@ -200,5 +208,9 @@ func blame(index int, c contracts.Case, err error) error {
 }
 
 func tooManyCases(count int) error {
-	return contracts.LimitExceeded.Errorf("the suite has %d cases, over the limit of %d", count, contracts.MaxSuiteCases)
+	return contracts.LimitExceeded.Errorf(
+		"the suite has %d cases, over the limit of %d",
+		count,
+		contracts.MaxSuiteCases,
+	)
 }

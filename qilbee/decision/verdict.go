@@ -49,7 +49,12 @@ func tally(trials []contracts.Trial, side func(contracts.Trial) contracts.Attemp
 
 // judge is every rule. On the cases that must pass, the baseline has no say: its
 // grades only show which failures are regressions.
-func judge(e contracts.Evaluation, policy contracts.PolicySpec, visible []contracts.Trial, hidden contracts.HiddenTrials) ruling {
+func judge(
+	e contracts.Evaluation,
+	policy contracts.PolicySpec,
+	visible []contracts.Trial,
+	hidden contracts.HiddenTrials,
+) ruling {
 	visible, hidden.Cases, hidden.Holdout = remaining(visible), remaining(hidden.Cases), remaining(hidden.Holdout)
 	required := slices.Concat(visible, hidden.Cases)
 	all, must := slices.Concat(required, hidden.Holdout), tally(required, candidateOf)
@@ -65,15 +70,27 @@ func judge(e contracts.Evaluation, policy contracts.PolicySpec, visible []contra
 	case must.Failed > 0:
 		return ruling{contracts.VerdictRejected, fmt.Sprintf("%d of %d cases failed", must.Failed, len(required)), nil}
 	case unknown > 0:
-		return ruling{contracts.VerdictIncomplete, fmt.Sprintf("%d of %d cases have no known outcome", unknown, len(all)), nil}
+		return ruling{
+			contracts.VerdictIncomplete,
+			fmt.Sprintf("%d of %d cases have no known outcome", unknown, len(all)),
+			nil,
+		}
 	case unmetered > 0:
-		return ruling{contracts.VerdictUnknownConsumption, fmt.Sprintf("%d of %d cases have no known usage", unmetered, len(all)), nil}
+		return ruling{
+			contracts.VerdictUnknownConsumption,
+			fmt.Sprintf("%d of %d cases have no known usage", unmetered, len(all)),
+			nil,
+		}
 	}
 
 	r := ruling{contracts.VerdictAccepted, fmt.Sprintf("%d of %d cases passed", len(required), len(required)), nil}
 	if policy.Rule == contracts.RulePaired {
 		r = compare(hidden.Holdout, policy, e.Attempt)
-		if shortfall := underFloor(hidden.Holdout, e.Hidden.Floor); shortfall != "" && r.verdict == contracts.VerdictAccepted {
+		if shortfall := underFloor(
+			hidden.Holdout,
+			e.Hidden.Floor,
+		); shortfall != "" &&
+			r.verdict == contracts.VerdictAccepted {
 			r.verdict, r.reason = contracts.VerdictRejected, shortfall
 		}
 	}
@@ -190,7 +207,11 @@ func overCeiling(trials []contracts.Trial, policy contracts.PolicySpec) string {
 	case policy.MaxMeanCPUMS > 0 && mean > float64(policy.MaxMeanCPUMS):
 		return fmt.Sprintf("the mean processor time is %.0f ms, over the ceiling of %d ms", mean, policy.MaxMeanCPUMS)
 	case policy.MaxP95WallMS > 0 && p95 > policy.MaxP95WallMS:
-		return fmt.Sprintf("the 95th percentile of the time is %d ms, over the ceiling of %d ms", p95, policy.MaxP95WallMS)
+		return fmt.Sprintf(
+			"the 95th percentile of the time is %d ms, over the ceiling of %d ms",
+			p95,
+			policy.MaxP95WallMS,
+		)
 	}
 	return ""
 }

@@ -49,7 +49,12 @@ func VerifyGrades(x contracts.Export) error {
 	})
 }
 
-func reconclude(x contracts.Export, visible []contracts.Trial, hidden contracts.HiddenTrials, excuse func(*contracts.Evaluation)) error {
+func reconclude(
+	x contracts.Export,
+	visible []contracts.Trial,
+	hidden contracts.HiddenTrials,
+	excuse func(*contracts.Evaluation),
+) error {
 	e, open := x.Evaluation, x.Evaluation
 	open.Decision = nil
 	again, err := Conclude(open, x.Policy, visible, hidden, e.Decision.DecidedAt)
@@ -67,7 +72,8 @@ func reconclude(x contracts.Export, visible []contracts.Trial, hidden contracts.
 
 // sameFindings allows for processors that round a logarithm differently.
 func sameFindings(a, b *contracts.Hidden) bool {
-	if a != nil && b != nil && a.Statistics != nil && b.Statistics != nil && math.Abs(a.Statistics.LowerBound-b.Statistics.LowerBound) < 1e-9 {
+	if a != nil && b != nil && a.Statistics != nil && b.Statistics != nil &&
+		math.Abs(a.Statistics.LowerBound-b.Statistics.LowerBound) < 1e-9 {
 		a.Statistics.LowerBound = b.Statistics.LowerBound
 	}
 	return reflect.DeepEqual(a, b)
@@ -87,7 +93,8 @@ func verifyDigests(x contracts.Export) error {
 			return fmt.Errorf("the %s is not the one that the evaluation is bound to", what)
 		}
 	}
-	if (e.HiddenSuite == "") != (len(x.HiddenSuite.Cases) == 0) || (e.Comparison == "") != (x.Policy.Evaluator == "") || (e.Suite == "") {
+	if (e.HiddenSuite == "") != (len(x.HiddenSuite.Cases) == 0) || (e.Comparison == "") != (x.Policy.Evaluator == "") ||
+		(e.Suite == "") {
 		return errors.New("the export's parts do not belong together")
 	}
 	return nil
@@ -104,7 +111,11 @@ func verifyReceipts(x contracts.Export) error {
 		ticket.Operation, ticket.Artifact, ticket.Profile = x.Evaluation.Tenant+"/"+x.Evaluation.Scope+"/"+id, r.ArtifactDigest, r.ProfileDigest
 		err := contracts.Report{Evidence: *signed, Result: r.Result}.Verify(r.ExecutorKey, ticket)
 		if err != nil || r.ID != id || string(r.State) != string(signed.Outcome) {
-			return fmt.Errorf("the receipt of %s is not evidence: %w", id, cmp.Or(err, errors.New("it is not what was signed")))
+			return fmt.Errorf(
+				"the receipt of %s is not evidence: %w",
+				id,
+				cmp.Or(err, errors.New("it is not what was signed")),
+			)
 		}
 	}
 	return nil
@@ -125,7 +136,11 @@ func regradeHoldout(x contracts.Export) ([]contracts.Trial, error) {
 
 // regradeReport keeps what was unknown so, since a call that was open then may have ended since.
 func regradeReport(x contracts.Export) ([]contracts.Trial, error) {
-	trials, err := Reported(x.Evaluation, x.Report, func(id string) (contracts.Receipt, error) { return x.Receipts[id], nil })
+	trials, err := Reported(
+		x.Evaluation,
+		x.Report,
+		func(id string) (contracts.Receipt, error) { return x.Receipts[id], nil },
+	)
 	for i := range min(len(trials), len(x.HiddenTrials.Holdout)) {
 		recorded := x.HiddenTrials.Holdout[i]
 		if recorded.Candidate.Grade == contracts.GradeUnknown {
@@ -139,7 +154,12 @@ func regradeReport(x contracts.Export) ([]contracts.Trial, error) {
 }
 
 // regrade takes from the recorded trials only which calls to look at.
-func regrade(x contracts.Export, group Group, cases []contracts.Case, recorded []contracts.Trial) ([]contracts.Trial, error) {
+func regrade(
+	x contracts.Export,
+	group Group,
+	cases []contracts.Case,
+	recorded []contracts.Trial,
+) ([]contracts.Trial, error) {
 	if len(recorded) != len(cases) {
 		return nil, fmt.Errorf("there is not one trial for each %s case", group)
 	}
@@ -153,7 +173,14 @@ func regrade(x contracts.Export, group Group, cases []contracts.Case, recorded [
 	return trials, nil
 }
 
-func regradeSide(x contracts.Export, group Group, index int, side Side, c contracts.Case, recorded contracts.Attempt) contracts.Attempt {
+func regradeSide(
+	x contracts.Export,
+	group Group,
+	index int,
+	side Side,
+	c contracts.Case,
+	recorded contracts.Attempt,
+) contracts.Attempt {
 	artifact, prefix := x.Evaluation.Candidate, CallPrefix(x.Evaluation.ID, group, index, side)
 	scorer, unscored := x.Policy.Scorer.Artifact, side.Unscored()
 	if side == Baseline {
@@ -161,7 +188,12 @@ func regradeSide(x contracts.Export, group Group, index int, side Side, c contra
 	}
 	// A move's baseline ran as the candidate of the decision that accepted it.
 	if basis := x.Evaluation.Move; side == Baseline && basis.Decision != "" {
-		prefix, scorer, unscored = CallPrefix(basis.Decision, group, index, Candidate), basis.Scorer, Candidate.Unscored()
+		prefix, scorer, unscored = CallPrefix(
+			basis.Decision,
+			group,
+			index,
+			Candidate,
+		), basis.Scorer, Candidate.Unscored()
 	}
 	// grade also returns the call's output.
 	grade := func(id string, c contracts.Case, artifact digest.Digest) (contracts.Attempt, []byte) {
@@ -176,7 +208,8 @@ func regradeSide(x contracts.Export, group Group, index int, side Side, c contra
 		return recorded
 	}
 	attempt, output := grade(recorded.Invocation, c, artifact)
-	if group != HoldoutSet || scorer == "" || x.Receipts[recorded.Invocation].State != contracts.StateSucceeded || attempt.Grade == contracts.GradeUnknown {
+	if group != HoldoutSet || scorer == "" || x.Receipts[recorded.Invocation].State != contracts.StateSucceeded ||
+		attempt.Grade == contracts.GradeUnknown {
 		return attempt
 	}
 	input, err := ScorerInput(c, output)

@@ -32,9 +32,17 @@ func Open(d contracts.Development, now time.Time) (contracts.Development, error)
 	case b.Attempts < 0 || b.Tokens < 0 || b.TimeMS < 0:
 		return d, contracts.InvalidRequest.Errorf("a budget must be positive")
 	case b.Attempts > maxAttempts || b.Tokens > MaxTokens || b.TimeMS > maxTime.Milliseconds():
-		return d, contracts.LimitExceeded.Errorf("a budget may be at most %d attempts, %d tokens and %v", maxAttempts, MaxTokens, maxTime)
+		return d, contracts.LimitExceeded.Errorf(
+			"a budget may be at most %d attempts, %d tokens and %v",
+			maxAttempts,
+			MaxTokens,
+			maxTime,
+		)
 	case d.Cases == 0:
-		return d, contracts.InvalidCases.Errorf("%s has no cases, so nothing would tell a good candidate from a bad one: give it some", d.Tool)
+		return d, contracts.InvalidCases.Errorf(
+			"%s has no cases, so nothing would tell a good candidate from a bad one: give it some",
+			d.Tool,
+		)
 	}
 	d.Budget, d.Revision = b, 1
 	note(&d, now, d.RequestedBy, "requested")
@@ -44,7 +52,11 @@ func Open(d contracts.Development, now time.Time) (contracts.Development, error)
 
 // Apply returns the development after an event, and whether that is a change.
 // A final development never changes.
-func Apply(before contracts.Development, event Event, now time.Time) (next contracts.Development, changed bool, err error) {
+func Apply(
+	before contracts.Development,
+	event Event,
+	now time.Time,
+) (next contracts.Development, changed bool, err error) {
 	next = before
 	next.Attempts, next.History = slices.Clone(before.Attempts), slices.Clone(before.History)
 	if err := event.apply(&next, now); err != nil || before.State.Final() {
@@ -88,9 +100,19 @@ func settle(d *contracts.Development, now time.Time) {
 	case d.CancelRequested:
 		end(d, now, contracts.DevelopmentCancelled, "it was cancelled while no worker held it")
 	case !open && len(d.Attempts) >= d.Budget.Attempts:
-		end(d, now, contracts.DevelopmentFailed, fmt.Sprintf("no candidate passed within the budget of %d attempts", d.Budget.Attempts))
+		end(
+			d,
+			now,
+			contracts.DevelopmentFailed,
+			fmt.Sprintf("no candidate passed within the budget of %d attempts", d.Budget.Attempts),
+		)
 	case !open && TokensLeft(*d) <= 0:
-		end(d, now, contracts.DevelopmentFailed, fmt.Sprintf("no candidate passed within the budget of %d tokens", d.Budget.Tokens))
+		end(
+			d,
+			now,
+			contracts.DevelopmentFailed,
+			fmt.Sprintf("no candidate passed within the budget of %d tokens", d.Budget.Tokens),
+		)
 	case open || held(*d):
 		d.State = contracts.DevelopmentRunning
 	default:
@@ -103,10 +125,23 @@ func concludeSuccess(d *contracts.Development, now time.Time) {
 	last := latest(d)
 	switch cost := *cmp.Or(d.Usage.Charged, &d.Usage.AtLeast); {
 	case cost > d.Budget.Tokens:
-		end(d, now, contracts.DevelopmentFailed, fmt.Sprintf("attempt %d passed, but at %d tokens it is over the budget of %d", last.Number, cost, d.Budget.Tokens))
+		end(
+			d,
+			now,
+			contracts.DevelopmentFailed,
+			fmt.Sprintf(
+				"attempt %d passed, but at %d tokens it is over the budget of %d",
+				last.Number,
+				cost,
+				d.Budget.Tokens,
+			),
+		)
 	case d.Usage.Charged == nil:
 		d.State, d.Lease.Until = contracts.DevelopmentUnknown, time.Time{}
-		d.Reason = fmt.Sprintf("attempt %d passed, but a model call has no known usage and no ceiling; it waits for that usage, or to be resolved", last.Number)
+		d.Reason = fmt.Sprintf(
+			"attempt %d passed, but a model call has no known usage and no ceiling; it waits for that usage, or to be resolved",
+			last.Number,
+		)
 	default:
 		d.Candidate = last.Candidate
 		end(d, now, contracts.DevelopmentSucceeded, fmt.Sprintf("attempt %d passed every case", last.Number))

@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/qilbee-tools/platform/contracts"
-	_ "github.com/qilbee-tools/platform/contracts/seeded"
+	_ "github.com/qilbee-tools/platform/internal/seeded"
 	"github.com/qilbee-tools/platform/qilbee/development"
 )
 
@@ -27,13 +27,27 @@ func drawEvent(t *rapid.T, d contracts.Development) development.Event {
 	case 4, 5:
 		return report(contracts.WorkerReport{Kind: contracts.ReportCandidate, Tokens: tokens("used")})
 	case 6:
-		return report(contracts.WorkerReport{Kind: contracts.ReportProgress, Tokens: tokens("used"), Attempt: rapid.IntRange(0, 3).Draw(t, "attempt")})
+		return report(
+			contracts.WorkerReport{
+				Kind:    contracts.ReportProgress,
+				Tokens:  tokens("used"),
+				Attempt: rapid.IntRange(0, 3).Draw(t, "attempt"),
+			},
+		)
 	case 7:
 		return report(contracts.WorkerReport{Kind: contracts.ReportCancelled})
 	case 8:
-		return development.Tested{Attempt: len(d.Attempts), Tally: contracts.Tally{Passed: rapid.IntRange(0, 1).Draw(t, "passed")}}
+		return development.Tested{
+			Attempt: len(d.Attempts),
+			Tally:   contracts.Tally{Passed: rapid.IntRange(0, 1).Draw(t, "passed")},
+		}
 	case 9:
-		return rapid.SampledFrom([]development.Event{development.Cancel{}, development.Resolve{Reason: "why not"}}).Draw(t, "person")
+		return rapid.SampledFrom(
+			[]development.Event{development.Cancel{}, development.Resolve{Reason: "why not"}},
+		).Draw(
+			t,
+			"person",
+		)
 	}
 	return development.Tick{}
 }
@@ -43,7 +57,10 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		for range 20 {
 			now := time.Unix(1e9, 0)
-			d, _ := development.Open(contracts.Development{Cases: 1, Budget: contracts.Budget{Attempts: 3, Tokens: 100, TimeMS: 40_000}}, now)
+			d, _ := development.Open(
+				contracts.Development{Cases: 1, Budget: contracts.Budget{Attempts: 3, Tokens: 100, TimeMS: 40_000}},
+				now,
+			)
 			for range 50 {
 				now = now.Add(time.Second)
 				next, _, err := development.Apply(d, drawEvent(t, d), now)
@@ -62,18 +79,23 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 }
 
 func checkGrowth(t *rapid.T, before, after contracts.Development) {
-	if !slices.Equal(before.History, after.History[:len(before.History)]) || after.Usage.AtLeast < before.Usage.AtLeast {
+	if !slices.Equal(before.History, after.History[:len(before.History)]) ||
+		after.Usage.AtLeast < before.Usage.AtLeast {
 		t.Fatalf("the history or the usage shrank, from %+v to %+v", before, after)
 	}
 	for i, attempt := range before.Attempts {
-		if attempt.Tokens = after.Attempts[i].Tokens; !attempt.EndedAt.IsZero() && !reflect.DeepEqual(attempt, after.Attempts[i]) {
+		if attempt.Tokens = after.Attempts[i].Tokens; !attempt.EndedAt.IsZero() &&
+			!reflect.DeepEqual(attempt, after.Attempts[i]) {
 			t.Fatalf("an attempt that had ended became %+v", after.Attempts[i])
 		}
 	}
 }
 
 func checkState(t *rapid.T, d contracts.Development) {
-	passed := slices.ContainsFunc(d.Attempts, func(a contracts.DevelopmentAttempt) bool { return a.State == contracts.AttemptPassed })
+	passed := slices.ContainsFunc(
+		d.Attempts,
+		func(a contracts.DevelopmentAttempt) bool { return a.State == contracts.AttemptPassed },
+	)
 	fits := d.Usage.Charged != nil && *d.Usage.Charged <= d.Budget.Tokens
 	working := d.State == contracts.DevelopmentRunning || d.State == contracts.DevelopmentCancelling
 	switch {

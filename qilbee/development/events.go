@@ -21,7 +21,12 @@ func (e Claim) apply(d *contracts.Development, now time.Time) error {
 	if d.State != contracts.DevelopmentRequested {
 		return contracts.LeaseLost.Errorf("development %s is %s", d.ID, d.State)
 	}
-	d.Lease = contracts.Lease{Worker: e.Worker, Fence: d.Lease.Fence + 1, TermMS: e.Term.Milliseconds(), Until: now.Add(e.Term)}
+	d.Lease = contracts.Lease{
+		Worker: e.Worker,
+		Fence:  d.Lease.Fence + 1,
+		TermMS: e.Term.Milliseconds(),
+		Until:  now.Add(e.Term),
+	}
 	d.Deadline = cmp.Or(d.Deadline, now.Add(time.Duration(d.Budget.TimeMS)*time.Millisecond))
 	note(d, now, e.Worker, "claimed")
 	return nil
@@ -61,13 +66,26 @@ func (Tick) apply(d *contracts.Development, now time.Time) error {
 		note(d, now, d.Lease.Worker, "lease lapsed")
 	}
 	if d.Lease.Until, d.Progress = (time.Time{}), ""; calling {
-		closeAttempt(d, now, contracts.AttemptFailed, &contracts.Failure{Code: contracts.AttemptWorkerLost, Message: "its worker did not report on the model call in time"})
+		closeAttempt(
+			d,
+			now,
+			contracts.AttemptFailed,
+			&contracts.Failure{
+				Code:    contracts.AttemptWorkerLost,
+				Message: "its worker did not report on the model call in time",
+			},
+		)
 	}
 	switch {
 	case calling && d.CancelRequested:
 		d.State, d.Reason = contracts.DevelopmentUnknown, "its worker fell silent during a model call, and has not confirmed the cancel"
 	case expired:
-		end(d, now, contracts.DevelopmentFailed, fmt.Sprintf("no candidate passed within the budget of %v", time.Duration(d.Budget.TimeMS)*time.Millisecond))
+		end(
+			d,
+			now,
+			contracts.DevelopmentFailed,
+			fmt.Sprintf("no candidate passed within the budget of %v", time.Duration(d.Budget.TimeMS)*time.Millisecond),
+		)
 	case d.Lease.Fence >= maxClaims:
 		end(d, now, contracts.DevelopmentFailed, fmt.Sprintf("its workers let %d leases lapse", maxClaims))
 	}
@@ -92,7 +110,12 @@ func (e Tested) apply(d *contracts.Development, now time.Time) error {
 	if e.Tally.Unknown > 0 {
 		message += fmt.Sprintf(", and %d have no outcome", e.Tally.Unknown)
 	}
-	closeAttempt(d, now, contracts.AttemptFailed, &contracts.Failure{Code: contracts.AttemptCasesFailed, Message: message})
+	closeAttempt(
+		d,
+		now,
+		contracts.AttemptFailed,
+		&contracts.Failure{Code: contracts.AttemptCasesFailed, Message: message},
+	)
 	return nil
 }
 

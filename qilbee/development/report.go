@@ -23,7 +23,12 @@ func (e Report) apply(d *contracts.Development, now time.Time) error {
 		return err
 	}
 	if e.Revision != d.Revision {
-		return contracts.RevisionMismatch.Errorf("development %s is at revision %d, not %d: read it, and report again under a new ID", d.ID, d.Revision, e.Revision)
+		return contracts.RevisionMismatch.Errorf(
+			"development %s is at revision %d, not %d: read it, and report again under a new ID",
+			d.ID,
+			d.Revision,
+			e.Revision,
+		)
 	}
 	if e.Kind == contracts.ReportReserve {
 		return e.reserve(d, now)
@@ -81,7 +86,8 @@ func (e Report) authorise(d contracts.Development) error {
 	attempt := e.subject(&d)
 	own := !d.State.Final() && attempt.Worker == e.Worker && attempt.Fence == e.Fence
 	lateUsage := e.Kind == contracts.ReportProgress && e.Tokens != nil && e.Message == ""
-	lateConfirmation := e.Kind == contracts.ReportCancelled && d.State == contracts.DevelopmentUnknown && attempt.Number == len(d.Attempts)
+	lateConfirmation := e.Kind == contracts.ReportCancelled && d.State == contracts.DevelopmentUnknown &&
+		attempt.Number == len(d.Attempts)
 	if own && (lateUsage || lateConfirmation) {
 		return nil
 	}
@@ -102,7 +108,11 @@ func (e Report) account(d *contracts.Development) error {
 	case attempt.Worker != e.Worker:
 		return contracts.InvalidRequest.Errorf("the tokens are for no attempt of this worker's")
 	case attempt.Tokens != nil && *e.Tokens < *attempt.Tokens:
-		return contracts.InvalidRequest.Errorf("attempt %d is known to have used %d tokens, and that never decreases", attempt.Number, *attempt.Tokens)
+		return contracts.InvalidRequest.Errorf(
+			"attempt %d is known to have used %d tokens, and that never decreases",
+			attempt.Number,
+			*attempt.Tokens,
+		)
 	default:
 		attempt.Tokens = e.Tokens
 	}
@@ -118,10 +128,22 @@ func (e Report) reserve(d *contracts.Development, now time.Time) error {
 	case !now.Before(d.Deadline):
 		return contracts.BudgetExhausted.Errorf("the time of development %s is up", d.ID)
 	case e.MaxTokens != nil && *e.MaxTokens > left:
-		return contracts.BudgetExhausted.Errorf("a call of up to %d tokens does not fit the %d that are left", *e.MaxTokens, left)
+		return contracts.BudgetExhausted.Errorf(
+			"a call of up to %d tokens does not fit the %d that are left",
+			*e.MaxTokens,
+			left,
+		)
 	}
 	d.Progress, d.Attempts = "", append(d.Attempts, contracts.DevelopmentAttempt{
-		Number: len(d.Attempts) + 1, State: contracts.AttemptGenerating, Worker: e.Worker, Fence: e.Fence, Model: e.Model, MaxTokens: e.MaxTokens, StartedAt: now,
+		Number: len(
+			d.Attempts,
+		) + 1,
+		State:     contracts.AttemptGenerating,
+		Worker:    e.Worker,
+		Fence:     e.Fence,
+		Model:     e.Model,
+		MaxTokens: e.MaxTokens,
+		StartedAt: now,
 	})
 	return nil
 }

@@ -16,7 +16,8 @@ import (
 // runs through a change of identity, as in a failover, is the original's, and updates the records.
 
 var errCopy = &contracts.Error{
-	Code: contracts.RestorePending, RetryAfter: time.Minute,
+	Code:       contracts.RestorePending,
+	RetryAfter: time.Minute,
 	Message: "the database was restored, or is a copy of the one that its executors serve, so it cannot say which IDs were used: " +
 		"if it is now the real one, an operator runs qilbeed restore, and then again with --acknowledge",
 }

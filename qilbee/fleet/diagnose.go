@@ -25,7 +25,10 @@ func (f *Fleet) Diagnose(ctx context.Context, ledger Ledger) iter.Seq2[string, e
 		// Until the database is acknowledged, the other checks would only repeat that.
 		switch restore, _ := f.ReadRestore(ctx); {
 		case restore.Pending():
-			yield("restore", fmt.Errorf("%s\nrun qilbeed restore if you have not, and then again with --acknowledge", restore.Cause))
+			yield(
+				"restore",
+				fmt.Errorf("%s\nrun qilbeed restore if you have not, and then again with --acknowledge", restore.Cause),
+			)
 			return
 		case f.IsCopy():
 			yield("restore", errCopy)
@@ -55,7 +58,11 @@ func (f *Fleet) diagnose(ctx context.Context, name string, ledger Ledger) error 
 		return err
 	}
 	if !status.Healthy {
-		return fmt.Errorf("%s\ncheck that it is running at %s under a certificate that executors.ca_file trusts; then register it again, or retire it", status.Fault, status.URL)
+		return fmt.Errorf(
+			"%s\ncheck that it is running at %s under a certificate that executors.ca_file trusts; then register it again, or retire it",
+			status.Fault,
+			status.URL,
+		)
 	}
 	journal, err := f.Journal(ctx, name)
 	if err != nil {
@@ -70,7 +77,13 @@ func (f *Fleet) diagnose(ctx context.Context, name string, ledger Ledger) error 
 		return err
 	}
 	// To find that an empty source has no function, it must start a sandbox.
-	_, err = journal.Client.Describe(ctx, executor.DescribeRequest{Tool: "doctor", Profile: contracts.ProfileSpec{Runtime: status.Runtime}.WithDefaults()})
+	_, err = journal.Client.Describe(
+		ctx,
+		executor.DescribeRequest{
+			Tool:    "doctor",
+			Profile: contracts.ProfileSpec{Runtime: status.Runtime}.WithDefaults(),
+		},
+	)
 	if err != nil && !errors.Is(err, contracts.InvalidSource) {
 		return fmt.Errorf("%w\nrun qilbeed doctor on its machine", err)
 	}

@@ -79,8 +79,15 @@ const DefaultHold = 15 * time.Minute
 // New returns a fleet that knows of no executor until it is Run. A zero hold is DefaultHold.
 func New(gate access.Gate, secrets storage.Secrets, connect Connector, hold time.Duration) *Fleet {
 	return &Fleet{
-		gate: gate, store: gate.Store, secrets: secrets, connect: connect, hold: cmp.Or(hold, DefaultHold), log: gate.Log,
-		wake: make(chan struct{}, 1), members: map[string]*member{}, identities: map[string]bool{},
+		gate:       gate,
+		store:      gate.Store,
+		secrets:    secrets,
+		connect:    connect,
+		hold:       cmp.Or(hold, DefaultHold),
+		log:        gate.Log,
+		wake:       make(chan struct{}, 1),
+		members:    map[string]*member{},
+		identities: map[string]bool{},
 	}
 }
 
@@ -143,8 +150,12 @@ func (f *Fleet) seat(profile contracts.ProfileSpec, state contracts.ExecutorStat
 	f.turns++
 	best.busy, best.turn = best.busy+1, f.turns
 	return Seat{
-		Placement: invocation.Placement{Executor: best.record.Name, PublicKey: best.record.PublicKey, Epoch: best.info.Epoch},
-		Client:    best.link.client,
+		Placement: invocation.Placement{
+			Executor:  best.record.Name,
+			PublicKey: best.record.PublicKey,
+			Epoch:     best.info.Epoch,
+		},
+		Client: best.link.client,
 		Release: sync.OnceFunc(func() {
 			f.mu.Lock()
 			defer f.mu.Unlock()
@@ -184,8 +195,9 @@ func (f *Fleet) lack(profile contracts.ProfileSpec) error {
 		return errCopy
 	}
 	return &contracts.Error{
-		Code: contracts.NoExecutor, RetryAfter: hopeless,
-		Message: "no registered executor has this profile's runtime, " + runtime + ": the tool runs again once a move has taken it to a current profile. If the move left it behind, ship the tool again",
+		Code:       contracts.NoExecutor,
+		RetryAfter: hopeless,
+		Message:    "no registered executor has this profile's runtime, " + runtime + ": the tool runs again once a move has taken it to a current profile. If the move left it behind, ship the tool again",
 	}
 }
 

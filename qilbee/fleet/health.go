@@ -86,7 +86,9 @@ func (f *Fleet) probeSoon() {
 // probe needs m.probing.
 func (f *Fleet) probe(ctx context.Context, m *member) {
 	f.mu.Lock()
-	began, record, held, ailing, survey := time.Now(), m.record.Executor, m.link, m.fault != nil, !m.surveyed.After(f.doubted)
+	began, record, held, ailing, survey := time.Now(), m.record.Executor, m.link, m.fault != nil, !m.surveyed.After(
+		f.doubted,
+	)
 	inService, damage := m.inService(), m.damage
 	f.mu.Unlock()
 
@@ -123,7 +125,8 @@ func (f *Fleet) probe(ctx context.Context, m *member) {
 // secrets is away, the one in hand serves new calls for the time of the hold,
 // and questions about old calls for as long as it takes.
 func (f *Fleet) relink(ctx context.Context, record contracts.Executor, held link, ailing bool) (link, error) {
-	if !ailing && held.doubtedSince.IsZero() && held.registration.Equal(record.RegisteredAt) && time.Since(held.readAt) < rereadInterval {
+	if !ailing && held.doubtedSince.IsZero() && held.registration.Equal(record.RegisteredAt) &&
+		time.Since(held.readAt) < rereadInterval {
 		return held, nil
 	}
 	client, err := f.dial(ctx, record)
@@ -134,7 +137,16 @@ func (f *Fleet) relink(ctx context.Context, record contracts.Executor, held link
 		return link{}, err
 	case held.doubtedSince.IsZero():
 		held.doubtedSince = time.Now()
-		f.log.WarnContext(ctx, "using an executor's credential from memory", "executor", record.Name, "for", f.hold.String(), "error", err)
+		f.log.WarnContext(
+			ctx,
+			"using an executor's credential from memory",
+			"executor",
+			record.Name,
+			"for",
+			f.hold.String(),
+			"error",
+			err,
+		)
 	}
 	if time.Since(held.doubtedSince) >= f.hold {
 		return held, fmt.Errorf("its credential has gone unconfirmed for over %v: %w", f.hold, err)
@@ -156,7 +168,11 @@ func (f *Fleet) dial(ctx context.Context, record contracts.Executor) (executor.E
 func examine(info executor.Info, record contracts.Executor) error {
 	switch {
 	case info.Runtime != record.Runtime:
-		return fmt.Errorf("its runtime has changed to %s (%s): register it again, for new profiles", info.Runtime.Name, info.Runtime.Digest.Short())
+		return fmt.Errorf(
+			"its runtime has changed to %s (%s): register it again, for new profiles",
+			info.Runtime.Name,
+			info.Runtime.Digest.Short(),
+		)
 	case info.Obstacle != "":
 		return errors.New(info.Obstacle)
 	case info.Capacity == 0:

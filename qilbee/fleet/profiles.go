@@ -22,18 +22,33 @@ const (
 )
 
 // CreateProfile records a profile. Its name can never mean another spec.
-func (f *Fleet) CreateProfile(ctx context.Context, caller contracts.Principal, name string, request contracts.ProfileRequest) (contracts.Profile, error) {
+func (f *Fleet) CreateProfile(
+	ctx context.Context,
+	caller contracts.Principal,
+	name string,
+	request contracts.ProfileRequest,
+) (contracts.Profile, error) {
 	spec := request.Spec.WithDefaults()
 	permit, errPermit := f.gate.AsOperator(ctx, caller, "profile.create", contracts.CanExecutorAdmin)
 	var errHosts error
 	spec.Hosts, errHosts = contracts.CleanHosts(spec.Hosts)
 	tenants, errTenants := audience(request, caller.Tenant)
 	sum, errDigest := digest.Of(spec)
-	if err := cmp.Or(errPermit, contracts.CheckName("profile", name), errHosts, errTenants, spec.Check(), errDigest); err != nil {
+	if err := cmp.Or(
+		errPermit,
+		contracts.CheckName("profile", name),
+		errHosts,
+		errTenants,
+		spec.Check(),
+		errDigest,
+	); err != nil {
 		return contracts.Profile{}, err
 	}
 	if name == contracts.DefaultProfile {
-		return contracts.Profile{}, contracts.InvalidRequest.Errorf("%q stands for whichever profile is the default: choose another name", name)
+		return contracts.Profile{}, contracts.InvalidRequest.Errorf(
+			"%q stands for whichever profile is the default: choose another name",
+			name,
+		)
 	}
 
 	var row storage.Row[contracts.Profile]
@@ -49,7 +64,10 @@ func (f *Fleet) CreateProfile(ctx context.Context, caller contracts.Principal, n
 			row.Value = contracts.Profile{Name: name, Digest: sum, Spec: spec, Tenants: tenants, CreatedAt: tx.Now}
 			row.Put(tx)
 		case row.Value.Digest != sum || !slices.Equal(row.Value.Tenants, tenants):
-			return contracts.IdempotencyConflict.Errorf("profile %s exists and cannot be changed: choose another name", name)
+			return contracts.IdempotencyConflict.Errorf(
+				"profile %s exists and cannot be changed: choose another name",
+				name,
+			)
 		case !becomesDefault:
 			return nil
 		}
@@ -91,15 +109,28 @@ func (f *Fleet) StageSpec(ctx context.Context, tx *storage.Tx, profile contracts
 }
 
 // Profiles lists the profiles that the caller's tenant may use, and for the operator, all.
-func (f *Fleet) Profiles(ctx context.Context, caller contracts.Principal, page contracts.PageRequest) (contracts.Page[contracts.Profile], error) {
+func (f *Fleet) Profiles(
+	ctx context.Context,
+	caller contracts.Principal,
+	page contracts.PageRequest,
+) (contracts.Page[contracts.Profile], error) {
 	permit := access.Permit{In: contracts.Namespace{Tenant: caller.Tenant}, Caller: caller, Action: "profile.list"}
-	if err := f.gate.Require(ctx, permit, contracts.CanRead, contracts.CanDevelop, contracts.CanExecutorAdmin); err != nil {
+	if err := f.gate.Require(
+		ctx,
+		permit,
+		contracts.CanRead,
+		contracts.CanDevelop,
+		contracts.CanExecutorAdmin,
+	); err != nil {
 		return contracts.Page[contracts.Profile]{}, err
 	}
 	listed, err := profiles.Page(ctx, f.store, storage.Query{}, page)
 	alias, errAlias := aliases.SalvageOne(ctx, f.store, everywhere, contracts.DefaultProfile)
 	retired, errRetired := f.Succession(ctx, nil)
-	listed.Items = slices.DeleteFunc(listed.Items, func(p contracts.Profile) bool { return !caller.Operator && !usable(p, caller.Tenant) })
+	listed.Items = slices.DeleteFunc(
+		listed.Items,
+		func(p contracts.Profile) bool { return !caller.Operator && !usable(p, caller.Tenant) },
+	)
 	for i, profile := range listed.Items {
 		user := caller.Tenant
 		if !usable(profile, user) {
@@ -122,7 +153,12 @@ func (f *Fleet) Profile(ctx context.Context, name string) (contracts.Profile, er
 	if name == "" || name == contracts.DefaultProfile {
 		alias, err := aliases.Get(ctx, f.store, everywhere, contracts.DefaultProfile)
 		if err != nil || !alias.Exists() {
-			return contracts.Profile{}, cmp.Or(err, contracts.NotFound.Errorf("there is no default profile: name a profile, or have an operator create one"))
+			return contracts.Profile{}, cmp.Or(
+				err,
+				contracts.NotFound.Errorf(
+					"there is no default profile: name a profile, or have an operator create one",
+				),
+			)
 		}
 		name = alias.Value
 	}
@@ -137,7 +173,10 @@ func (f *Fleet) Profile(ctx context.Context, name string) (contracts.Profile, er
 }
 
 // Choose finds a profile for a tenant, or its successor if it is retired. It also returns the UsualLimits.
-func (f *Fleet) Choose(ctx context.Context, tenant, name string) (profile contracts.Profile, usual contracts.Limits, err error) {
+func (f *Fleet) Choose(
+	ctx context.Context,
+	tenant, name string,
+) (profile contracts.Profile, usual contracts.Limits, err error) {
 	usual, errUsual := f.UsualLimits(ctx)
 	retired, errRetired := f.Succession(ctx, nil)
 	profile, err = f.Profile(ctx, name)

@@ -88,7 +88,12 @@ func (f *Fleet) named(ctx context.Context) (all []contracts.Profile, err error) 
 }
 
 // StageReplacements retires profiles for a service that has authorised its caller.
-func (f *Fleet) StageReplacements(ctx context.Context, tx *storage.Tx, permit access.Permit, replacements []contracts.Replacement) error {
+func (f *Fleet) StageReplacements(
+	ctx context.Context,
+	tx *storage.Tx,
+	permit access.Permit,
+	replacements []contracts.Replacement,
+) error {
 	if len(replacements) == 0 {
 		return nil
 	}
@@ -146,7 +151,8 @@ func (f *Fleet) retirement(ctx context.Context, replacement contracts.Replacemen
 	}
 	from, errFrom := f.Profile(ctx, replacement.From)
 	to, errTo := f.Profile(ctx, replacement.To)
-	shutOut := len(to.Tenants) > 0 && (len(from.Tenants) == 0 || slices.ContainsFunc(from.Tenants, func(tenant string) bool { return !usable(to, tenant) }))
+	shutOut := len(to.Tenants) > 0 &&
+		(len(from.Tenants) == 0 || slices.ContainsFunc(from.Tenants, func(tenant string) bool { return !usable(to, tenant) }))
 	switch err := cmp.Or(errFrom, errTo); {
 	case err != nil:
 		return Retirement{}, err
@@ -154,11 +160,18 @@ func (f *Fleet) retirement(ctx context.Context, replacement contracts.Replacemen
 		return Retirement{}, contracts.InvalidRequest.Errorf("%s and %s are the same profile", from.Name, to.Name)
 	case !slices.Equal(from.Spec.Hosts, to.Spec.Hosts) || shutOut:
 		return Retirement{}, contracts.InvalidRequest.Errorf(
-			"a move changes no permission, so %s must have the hosts of %s and be open to its tenants: make one with qilbee profile create NAME --like %[2]s", to.Name, from.Name)
+			"a move changes no permission, so %s must have the hosts of %s and be open to its tenants: make one with qilbee profile create NAME --like %[2]s",
+			to.Name,
+			from.Name,
+		)
 	}
 	seat, err := f.Seat(ctx, to.Spec)
 	if errors.Is(err, contracts.NoExecutor) {
-		return Retirement{}, contracts.NoExecutor.Errorf("no active, healthy executor can run %s, on %s: register one first", to.Name, to.Spec.Runtime.Name)
+		return Retirement{}, contracts.NoExecutor.Errorf(
+			"no active, healthy executor can run %s, on %s: register one first",
+			to.Name,
+			to.Spec.Runtime.Name,
+		)
 	}
 	if err == nil {
 		seat.Release()

@@ -28,7 +28,12 @@ func (f *Fleet) list(ctx context.Context) ([]*member, error) {
 	members := make([]*member, len(rows))
 	for i, row := range rows {
 		if f.members[row.Value.Name] == nil {
-			f.members[row.Value.Name] = &member{record: row.Value, damage: row.Damage, fault: errUnprobed, probed: began}
+			f.members[row.Value.Name] = &member{
+				record: row.Value,
+				damage: row.Damage,
+				fault:  errUnprobed,
+				probed: began,
+			}
 		}
 		if members[i] = f.members[row.Value.Name]; newest {
 			members[i].record, members[i].damage = row.Value, row.Damage
@@ -38,7 +43,12 @@ func (f *Fleet) list(ctx context.Context) ([]*member, error) {
 		return members, nil
 	}
 	if restore.Value.Pending() && !f.restore.Value.Pending() {
-		f.log.ErrorContext(ctx, "the database was restored: new calls are refused until you run qilbeed restore, and then again with --acknowledge", "cause", restore.Value.Cause)
+		f.log.ErrorContext(
+			ctx,
+			"the database was restored: new calls are refused until you run qilbeed restore, and then again with --acknowledge",
+			"cause",
+			restore.Value.Cause,
+		)
 	}
 	if !f.current() || restore.Version != f.restore.Version || identity != f.identity {
 		f.doubt(members)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
-	"github.com/qilbee-tools/platform/contracts/memo"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/internal/memo"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -114,8 +114,19 @@ func Digests[D ~string](content any, want D) error {
 
 // Remains is Digests for the record's own content, if that is of a kind that an erasure may have redacted.
 func Remains[D ~string](e Exam, content any, want D) error {
-	key, sum := storage.Key{Kind: e.kind, Tenant: e.In.Tenant, Scope: e.In.Scope, ID: e.ID}, digest.Digest(digest.Prefix+digest.Digest(want).Hex())
-	return Want(storage.VerifyRemains(e.Ctx, e.Store, key, content, sum) == nil, "its content does not have the digest %q, and is not what an erasure left", sum)
+	key, sum := storage.Key{
+		Kind:   e.kind,
+		Tenant: e.In.Tenant,
+		Scope:  e.In.Scope,
+		ID:     e.ID,
+	}, digest.Digest(
+		digest.Prefix+digest.Digest(want).Hex(),
+	)
+	return Want(
+		storage.VerifyRemains(e.Ctx, e.Store, key, content, sum) == nil,
+		"its content does not have the digest %q, and is not what an erasure left",
+		sum,
+	)
 }
 
 // Same reports whether two values would be stored alike.

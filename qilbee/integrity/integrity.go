@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/memo"
+	"github.com/qilbee-tools/platform/internal/memo"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -71,7 +71,10 @@ func CheckDue(ctx context.Context, store storage.Store, kinds []Kind, found func
 	const limit = 1000
 	c, someday := newChecker(store, kinds), time.Now().AddDate(100, 0, 0)
 	for _, kind := range kinds {
-		records, err := store.Scan(ctx, storage.Query{Index: storage.ByDue, Kind: kind.Name, DueBy: someday, Limit: limit})
+		records, err := store.Scan(
+			ctx,
+			storage.Query{Index: storage.ByDue, Kind: kind.Name, DueBy: someday, Limit: limit},
+		)
 		if err != nil {
 			return err
 		}

@@ -93,7 +93,12 @@ func TestCommitsInTheMidstOfAnExamRaiseNoAlarmAndHideNone(t *testing.T) {
 func TestAFailedReadIsNotDamage(t *testing.T) {
 	store, away := newStore(t), errors.New("the database is away")
 	add(t, store, 1, 1)
-	_, err := integrity.Check(t.Context(), meddled{store, func() error { return away }}, kinds, func(d integrity.Damage) { t.Error(d) })
+	_, err := integrity.Check(
+		t.Context(),
+		meddled{store, func() error { return away }},
+		kinds,
+		func(d integrity.Damage) { t.Error(d) },
+	)
 	if !errors.Is(err, away) {
 		t.Errorf("got %v", err)
 	}
@@ -112,7 +117,11 @@ func TestAWalkTakesEachRecordOnceInPagesOfBoundedSize(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			store, tx := open(t), new(storage.Tx)
 			for i := range records {
-				row := texts.New(contracts.Namespace{Tenant: fmt.Sprint(i % 2), Scope: fmt.Sprint(i % 3)}, fmt.Sprintf("%04d", i), "")
+				row := texts.New(
+					contracts.Namespace{Tenant: fmt.Sprint(i % 2), Scope: fmt.Sprint(i % 3)},
+					fmt.Sprintf("%04d", i),
+					"",
+				)
 				if i%6 == 0 && i < 6*large {
 					row.Value = strings.Repeat("x", 1<<20)
 				}

@@ -102,7 +102,12 @@ type Grown struct{}
 
 func (Grown) apply(v Invocation, _ time.Time) (Step, error) {
 	if v.Descendants >= contracts.MaxChildren {
-		return Step{Next: v}, contracts.LimitExceeded.Errorf("a call may have at most %d calls below it, at all depths together: give each child more to do", contracts.MaxChildren)
+		return Step{
+				Next: v,
+			}, contracts.LimitExceeded.Errorf(
+				"a call may have at most %d calls below it, at all depths together: give each child more to do",
+				contracts.MaxChildren,
+			)
 	}
 	v.Descendants++
 	return Step{Next: v}, nil
@@ -142,7 +147,8 @@ func (e Gathered) apply(v Invocation, now time.Time) (Step, error) {
 
 func (e Gathered) conclude(v Invocation, now time.Time) Invocation {
 	v.State, v.Reason, v.SettledAt = contracts.State(v.Evidence.Outcome), "", now
-	v.Tainted = v.Tainted || e.find(contracts.StateCancelled) != "" || slices.ContainsFunc(e.Children, func(c Invocation) bool { return c.Tainted })
+	v.Tainted = v.Tainted || e.find(contracts.StateCancelled) != "" ||
+		slices.ContainsFunc(e.Children, func(c Invocation) bool { return c.Tainted })
 	switch abandoned := e.find(contracts.StateAbandoned); {
 	case abandoned != "":
 		v.State, v.Reason = contracts.StateAbandoned, "its child "+abandoned+" was abandoned"
@@ -171,7 +177,10 @@ func (v Invocation) totalled(children []Invocation) Invocation {
 	for _, child := range children {
 		part := child.treeUsage()
 		total = contracts.TreeUsage{
-			Calls: total.Calls + part.Calls, WallMS: total.WallMS + part.WallMS, CPUMS: total.CPUMS + part.CPUMS, LowerBound: total.LowerBound || part.LowerBound,
+			Calls:      total.Calls + part.Calls,
+			WallMS:     total.WallMS + part.WallMS,
+			CPUMS:      total.CPUMS + part.CPUMS,
+			LowerBound: total.LowerBound || part.LowerBound,
 		}
 	}
 	v.TreeUsage = &total
@@ -184,6 +193,9 @@ func (v Invocation) treeUsage() contracts.TreeUsage {
 	}
 	used := cmp.Or(v.Outcome(), new(contracts.SignedEvidence)).Usage
 	return contracts.TreeUsage{
-		Calls: 1, WallMS: *cmp.Or(used.WallMS, new(int64)), CPUMS: *cmp.Or(used.CPUMS, new(int64)), LowerBound: used.WallMS == nil || used.CPUMS == nil,
+		Calls:      1,
+		WallMS:     *cmp.Or(used.WallMS, new(int64)),
+		CPUMS:      *cmp.Or(used.CPUMS, new(int64)),
+		LowerBound: used.WallMS == nil || used.CPUMS == nil,
 	}
 }

@@ -12,7 +12,11 @@ import (
 
 func TestAParentNeverOutrunsItsChildren(t *testing.T) {
 	outcomes := rapid.SampledFrom([]contracts.Outcome{
-		contracts.OutcomeRunning, contracts.OutcomeLost, contracts.OutcomeSucceeded, contracts.OutcomeFailed, contracts.OutcomeCancelled,
+		contracts.OutcomeRunning,
+		contracts.OutcomeLost,
+		contracts.OutcomeSucceeded,
+		contracts.OutcomeFailed,
+		contracts.OutcomeCancelled,
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		parent := reserve(rapid.Bool().Draw(t, "network"))
@@ -33,18 +37,30 @@ func TestAParentNeverOutrunsItsChildren(t *testing.T) {
 				}
 				if wanted {
 					children = append(children, reserve(parent.Network))
-					if err := apply(&parent, invocation.Asked{Number: len(children)}); !errors.Is(err, invocation.ErrNotWanted) {
+					if err := apply(
+						&parent,
+						invocation.Asked{Number: len(children)},
+					); !errors.Is(
+						err,
+						invocation.ErrNotWanted,
+					) {
 						t.Fatal("one request was recorded twice")
 					}
 				}
 			},
 			"report": func(t *rapid.T) {
-				apply(&parent, invocation.Reported{Report: attest(pinned, parent.Ticket(), outcomes.Draw(t, "outcome"))})
+				apply(
+					&parent,
+					invocation.Reported{Report: attest(pinned, parent.Ticket(), outcomes.Draw(t, "outcome"))},
+				)
 			},
 			"child": func(t *rapid.T) {
 				if len(children) > 0 {
 					child := &children[rapid.IntRange(0, len(children)-1).Draw(t, "child")]
-					apply(child, invocation.Reported{Report: attest(pinned, child.Ticket(), outcomes.Draw(t, "outcome"))})
+					apply(
+						child,
+						invocation.Reported{Report: attest(pinned, child.Ticket(), outcomes.Draw(t, "outcome"))},
+					)
 					if child.Stuck() && !parent.State.Final() {
 						doubted = apply(&parent, invocation.Doubted{}) == nil
 					}
@@ -57,8 +73,10 @@ func TestAParentNeverOutrunsItsChildren(t *testing.T) {
 			"gather": func(*rapid.T) { apply(&parent, invocation.Gathered{Children: children}) },
 			"": func(t *rapid.T) {
 				for _, child := range children {
-					spoils := doubted || child.State == contracts.StateAbandoned || child.State == contracts.StateCancelled
-					if (parent.State.Final() && !child.State.Final()) || (parent.State == contracts.StateSucceeded && spoils) {
+					spoils := doubted || child.State == contracts.StateAbandoned ||
+						child.State == contracts.StateCancelled
+					if (parent.State.Final() && !child.State.Final()) ||
+						(parent.State == contracts.StateSucceeded && spoils) {
 						t.Fatalf("I11: the parent is %s, with a child that is %s", parent.State, child.State)
 					}
 				}

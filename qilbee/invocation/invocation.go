@@ -144,7 +144,11 @@ func (v Invocation) Replay(r Request) error {
 	default:
 		differs = "with another expected release or artifact"
 	}
-	return contracts.IdempotencyConflict.Errorf("ID %q was already used %s; choose a new ID for a new call", v.ID, differs)
+	return contracts.IdempotencyConflict.Errorf(
+		"ID %q was already used %s; choose a new ID for a new call",
+		v.ID,
+		differs,
+	)
 }
 
 // Ticket is what the executor is told, and what its evidence must name.
@@ -176,12 +180,29 @@ func (v Invocation) Outcome() *contracts.SignedEvidence {
 // Receipt presents the invocation, given the result that its Outcome signs.
 func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
 	receipt := contracts.Receipt{
-		ID: v.ID, State: v.State, Reason: v.Reason,
-		Tool: v.Request.Tool, Evaluation: v.Request.Evaluation, Development: v.Request.Development, Caller: v.Request.Caller,
-		ArtifactDigest: v.Artifact, InputDigest: v.Request.Input, ProfileDigest: v.Profile,
-		CancelRequested: v.CancelRequested, Executor: v.Executor, ExecutorKey: v.PublicKey, Evidence: v.Evidence,
-		ResolvedBy: v.ResolvedBy, ReservedAt: v.ReservedAt, SettledAt: v.SettledAt, PayloadErased: v.Erased, Recovered: v.Recovered,
-		Hidden: v.Request.Hidden, Parent: v.Request.Parent, Children: v.ChildIDs(), TreeUsage: v.TreeUsage,
+		ID:              v.ID,
+		State:           v.State,
+		Reason:          v.Reason,
+		Tool:            v.Request.Tool,
+		Evaluation:      v.Request.Evaluation,
+		Development:     v.Request.Development,
+		Caller:          v.Request.Caller,
+		ArtifactDigest:  v.Artifact,
+		InputDigest:     v.Request.Input,
+		ProfileDigest:   v.Profile,
+		CancelRequested: v.CancelRequested,
+		Executor:        v.Executor,
+		ExecutorKey:     v.PublicKey,
+		Evidence:        v.Evidence,
+		ResolvedBy:      v.ResolvedBy,
+		ReservedAt:      v.ReservedAt,
+		SettledAt:       v.SettledAt,
+		PayloadErased:   v.Erased,
+		Recovered:       v.Recovered,
+		Hidden:          v.Request.Hidden,
+		Parent:          v.Request.Parent,
+		Children:        v.ChildIDs(),
+		TreeUsage:       v.TreeUsage,
 	}
 	if v.Release > 0 {
 		receipt.Release = &v.Release
@@ -192,7 +213,10 @@ func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
 	case v.Outcome() != nil:
 		receipt.Result, receipt.Usage = result, v.Evidence.Usage
 		if v.State == contracts.StateFailed && v.Evidence.Outcome == contracts.OutcomeSucceeded && !v.Erased {
-			receipt.Output, receipt.Error = nil, &contracts.Failure{Code: contracts.FailChildUnfinished, Message: "the tool returned, but " + v.Reason}
+			receipt.Output, receipt.Error = nil, &contracts.Failure{
+				Code:    contracts.FailChildUnfinished,
+				Message: "the tool returned, but " + v.Reason,
+			}
 		}
 	}
 	return receipt

@@ -14,7 +14,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
-	_ "github.com/qilbee-tools/platform/contracts/seeded"
+	_ "github.com/qilbee-tools/platform/internal/seeded"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 )
 
@@ -27,9 +27,13 @@ var (
 
 func reserve(network bool) invocation.Invocation {
 	return invocation.Reserve(invocation.Reservation{
-		Namespace: contracts.Namespace{Tenant: "acme", Scope: "default"}, ID: "a:1",
-		Request: invocation.Request{Caller: "agent", Tool: "echo", Input: digest.Bytes([]byte("input"))},
-		Release: 1, Artifact: digest.Bytes([]byte("artifact")), Profile: digest.Bytes([]byte("profile")), Network: network,
+		Namespace: contracts.Namespace{Tenant: "acme", Scope: "default"},
+		ID:        "a:1",
+		Request:   invocation.Request{Caller: "agent", Tool: "echo", Input: digest.Bytes([]byte("input"))},
+		Release:   1,
+		Artifact:  digest.Bytes([]byte("artifact")),
+		Profile:   digest.Bytes([]byte("profile")),
+		Network:   network,
 		Placement: invocation.Placement{Executor: "one", PublicKey: contracts.PublicKey(pinned), Epoch: "e1"},
 	}, start)
 }
@@ -70,11 +74,21 @@ func forge(t *rapid.T, ticket contracts.Ticket, outcome contracts.Outcome) contr
 
 func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 	definite := map[contracts.Outcome]bool{
-		contracts.OutcomeSucceeded: true, contracts.OutcomeFailed: true, contracts.OutcomeCancelled: true, contracts.OutcomeNotStarted: true,
+		contracts.OutcomeSucceeded:  true,
+		contracts.OutcomeFailed:     true,
+		contracts.OutcomeCancelled:  true,
+		contracts.OutcomeNotStarted: true,
 	}
 	outcomes := rapid.SampledFrom([]contracts.Outcome{
-		contracts.OutcomeAbsent, contracts.OutcomeRunning, "from_the_future", contracts.OutcomeLost, contracts.OutcomeForgotten,
-		contracts.OutcomeSucceeded, contracts.OutcomeFailed, contracts.OutcomeCancelled, contracts.OutcomeNotStarted,
+		contracts.OutcomeAbsent,
+		contracts.OutcomeRunning,
+		"from_the_future",
+		contracts.OutcomeLost,
+		contracts.OutcomeForgotten,
+		contracts.OutcomeSucceeded,
+		contracts.OutcomeFailed,
+		contracts.OutcomeCancelled,
+		contracts.OutcomeNotStarted,
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		first := reserve(rapid.Bool().Draw(t, "network"))
@@ -141,7 +155,14 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 			},
 			"resolve": func(t *rapid.T) {
 				if v.State == contracts.StateRunning {
-					if _, err := invocation.Apply(v, invocation.Resolve{Reason: "gone"}, now); !errors.Is(err, contracts.StillOpen) {
+					if _, err := invocation.Apply(
+						v,
+						invocation.Resolve{Reason: "gone"},
+						now,
+					); !errors.Is(
+						err,
+						contracts.StillOpen,
+					) {
 						t.Fatalf("resolving a running call gave %v", err)
 					}
 					return
@@ -165,7 +186,8 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 					if !mayAbandon {
 						t.Fatal("abandoned by neither policy nor a person")
 					}
-					if (receipt.Late != nil) != (firstOutcome != "") || (receipt.Late != nil && receipt.Late.Evidence.Outcome != firstOutcome) {
+					if (receipt.Late != nil) != (firstOutcome != "") ||
+						(receipt.Late != nil && receipt.Late.Evidence.Outcome != firstOutcome) {
 						t.Fatalf("I7: the late evidence is %+v, want %q", receipt.Late, firstOutcome)
 					}
 				case v.State.Final() || firstOutcome != "":
@@ -199,14 +221,22 @@ func TestReplay(t *testing.T) {
 	} {
 		request := v.Request
 		change(&request)
-		if err := v.Replay(request); !errors.Is(err, contracts.IdempotencyConflict) || !strings.Contains(err.Error(), want) {
+		if err := v.Replay(
+			request,
+		); !errors.Is(err, contracts.IdempotencyConflict) ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("Replay = %v, want a conflict that says %q", err, want)
 		}
 	}
 }
 
 func TestResolveNeedsAReason(t *testing.T) {
-	if step, err := invocation.Apply(reserve(true), invocation.Resolve{Reason: " "}, start); err == nil || step.Changed {
+	if step, err := invocation.Apply(
+		reserve(true),
+		invocation.Resolve{Reason: " "},
+		start,
+	); err == nil ||
+		step.Changed {
 		t.Errorf("Apply = %+v, %v", step, err)
 	}
 }

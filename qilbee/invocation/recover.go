@@ -35,8 +35,16 @@ func Recover(ticket contracts.Ticket, memoText, executor, publicKey string) (Inv
 	}
 	m.Request.Input = ticket.Input
 	v := Reserve(Reservation{
-		Namespace: in, ID: id, Request: m.Request, Release: m.Release, Artifact: ticket.Artifact, Profile: ticket.Profile,
-		Network: m.Network, Composite: m.Composite, OutputBytes: m.OutputBytes, Placement: Placement{executor, publicKey, ticket.Epoch},
+		Namespace:   in,
+		ID:          id,
+		Request:     m.Request,
+		Release:     m.Release,
+		Artifact:    ticket.Artifact,
+		Profile:     ticket.Profile,
+		Network:     m.Network,
+		Composite:   m.Composite,
+		OutputBytes: m.OutputBytes,
+		Placement:   Placement{executor, publicKey, ticket.Epoch},
 	}, time.UnixMilli(ticket.DispatchByMS).UTC().Add(-DispatchWindow))
 	v.Recovered = true
 	return v, nil
@@ -45,7 +53,11 @@ func Recover(ticket contracts.Ticket, memoText, executor, publicKey string) (Inv
 // CheckTicket refuses a ticket whose operation can name no invocation.
 func CheckTicket(ticket contracts.Ticket) error {
 	in, id := Locate(ticket)
-	return cmp.Or(contracts.CheckTenant(in.Tenant), contracts.CheckName("scope", in.Scope), contracts.CheckReference(id))
+	return cmp.Or(
+		contracts.CheckTenant(in.Tenant),
+		contracts.CheckName("scope", in.Scope),
+		contracts.CheckReference(id),
+	)
 }
 
 // Knows reports whether a ticket is the invocation's, or a twin's.

@@ -12,14 +12,20 @@ import (
 // The values are those of the protocol's example configuration, which its other implementations share.
 func TestDigestsAreTheProtocols(t *testing.T) {
 	r := learning.Registration{
-		TaskFamily: contracts.TaskFamily, RuleDigest: learning.RuleDigest(), ToolVersions: map[string]string{"workflow": "1"},
-		ModelDigest: "sha256:faf7e4d978742449ef22553e3444aea92f15d9c0459ec0ef89006175dca4e40d",
-		Budget:      learning.Budget{ToolCalls: 8, ElapsedMS: 10_000, InputTokens: 4096, OutputTokens: 1024},
+		TaskFamily:   contracts.TaskFamily,
+		RuleDigest:   learning.RuleDigest(),
+		ToolVersions: map[string]string{"workflow": "1"},
+		ModelDigest:  "sha256:faf7e4d978742449ef22553e3444aea92f15d9c0459ec0ef89006175dca4e40d",
+		Budget:       learning.Budget{ToolCalls: 8, ElapsedMS: 10_000, InputTokens: 4096, OutputTokens: 1024},
 		Observer: learning.ObserverControl{
 			PrincipalID: "kip:principal:workflow-observer", ControlDomain: "independent-workflow-instrument",
 			ConfigurationDigest: "sha256:42b914e08503ea0809ae1118318eb186dcc37da93648ec7aca3a525cf47112e0",
 		},
-		Alpha: 0.05, MinimumEffect: 0.1, MaximumFailureRate: 0.1, MinimumPairs: 32, MaximumPairs: 128,
+		Alpha:              0.05,
+		MinimumEffect:      0.1,
+		MaximumFailureRate: 0.1,
+		MinimumPairs:       32,
+		MaximumPairs:       128,
 	}
 	budget, _ := learning.Digest(r.Budget)
 	contract, _ := r.Contract()

@@ -19,11 +19,25 @@ func CanAttempt(job Job, now time.Time) bool {
 
 // Dispatch opens the next attempt, which must be stored before anything is sent.
 // Its ID follows from the job alone, so no restart can give it another.
-func Dispatch(job Job, plan Plan, instance digest.Digest, fence uint64, attemptRef, taskRef string, now time.Time) (Job, error) {
+func Dispatch(
+	job Job,
+	plan Plan,
+	instance digest.Digest,
+	fence uint64,
+	attemptRef, taskRef string,
+	now time.Time,
+) (Job, error) {
 	made := len(job.Outcomes)
 	attempt := contracts.LearningAttempt{
-		Number: made + 1, Pair: slices.Sorted(maps.Keys(plan.Pairs))[made%job.Pairs], Treatment: made >= job.Pairs, AttemptRef: attemptRef, TaskRef: taskRef,
-		Fence: fence, StartedMS: Milliseconds(now), DeadlineMS: min(Milliseconds(now)+plan.Execution.Budget.ElapsedMS, Milliseconds(job.Cutoff)), State: contracts.DispatchSent,
+		Number:     made + 1,
+		Pair:       slices.Sorted(maps.Keys(plan.Pairs))[made%job.Pairs],
+		Treatment:  made >= job.Pairs,
+		AttemptRef: attemptRef,
+		TaskRef:    taskRef,
+		Fence:      fence,
+		StartedMS:  Milliseconds(now),
+		DeadlineMS: min(Milliseconds(now)+plan.Execution.Budget.ElapsedMS, Milliseconds(job.Cutoff)),
+		State:      contracts.DispatchSent,
 	}
 	arm := "baseline:"
 	if attempt.Treatment {

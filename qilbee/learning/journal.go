@@ -44,24 +44,48 @@ type Journal struct {
 
 // Verify replays a finished journal against the attempt that it claims to be of,
 // and measures it. An invalid one gives no outcome, and no safety signal.
-func (j Journal) Verify(plan Plan, attempt contracts.LearningAttempt, executor Identity, now time.Time) (contracts.LearningReceipt, error) {
+func (j Journal) Verify(
+	plan Plan,
+	attempt contracts.LearningAttempt,
+	executor Identity,
+	now time.Time,
+) (contracts.LearningReceipt, error) {
 	h, start, end := plan.Header(attempt), j.InitialState, *cmp.Or(j.FinishedAtMS, new(uint64))
 	// The base memory is the one part of an identity that may since have changed.
 	executor.BaseMemoryDigest = plan.BaseMemoryDigest
 	encoded, errEncode := strictjson.Marshal(j)
 	sum, errDigest := Digest(j)
 	receipt := contracts.LearningReceipt{
-		Attempt: attempt.Number, Journal: sum, ToolCalls: len(j.Events), ElapsedMS: end - j.StartedAtMS, FinishedMS: end,
-		InputTokens: j.InputTokens, OutputTokens: j.OutputTokens, ReceivedAt: now,
+		Attempt:      attempt.Number,
+		Journal:      sum,
+		ToolCalls:    len(j.Events),
+		ElapsedMS:    end - j.StartedAtMS,
+		FinishedMS:   end,
+		InputTokens:  j.InputTokens,
+		OutputTokens: j.OutputTokens,
+		ReceivedAt:   now,
 	}
 	err := cmp.Or(errEncode, errDigest, firstBroken(
-		rule{len(encoded) <= maxJournalBytes && len(j.Events) <= maxEvents, "it is over the limit of 16 KiB or 64 events"},
-		rule{j.Format == Format && j.DispatchID == h.DispatchID && j.AttemptRef == h.AttemptRef && j.FencingToken == h.FencingToken, "it is of another attempt"},
+		rule{
+			len(encoded) <= maxJournalBytes && len(j.Events) <= maxEvents,
+			"it is over the limit of 16 KiB or 64 events",
+		},
+		rule{
+			j.Format == Format && j.DispatchID == h.DispatchID && j.AttemptRef == h.AttemptRef &&
+				j.FencingToken == h.FencingToken,
+			"it is of another attempt",
+		},
 		rule{sameJSON(j.Identity, executor) && j.Case == h.Case, "it is of another executor or case"},
 		rule{Digests(start, h.Case.InitialStateDigest) && !start.Prepared && !start.Committed &&
-			slices.Contains([]Requirement{Required, Unnecessary, Forbidden}, start.Requirement), "it does not start in the case's world"},
+			slices.Contains(
+				[]Requirement{Required, Unnecessary, Forbidden},
+				start.Requirement,
+			), "it does not start in the case's world"},
 		rule{j.Finished && j.FinishedAtMS != nil, "it is not finished"},
-		rule{attempt.StartedMS <= j.StartedAtMS && j.StartedAtMS <= end && end <= Milliseconds(now), "its times are not within the attempt's: check the clocks"},
+		rule{
+			attempt.StartedMS <= j.StartedAtMS && j.StartedAtMS <= end && end <= Milliseconds(now),
+			"its times are not within the attempt's: check the clocks",
+		},
 	))
 	if err != nil {
 		return receipt, err
@@ -88,7 +112,8 @@ func (j Journal) replay(counts *contracts.LearningReceipt) (State, error) {
 		if !event.Succeeded {
 			next = world
 		}
-		if event.Sequence != uint64(i) || !event.Action.Valid() || event.Before != world || event.After != next || (event.Succeeded && !possible) {
+		if event.Sequence != uint64(i) || !event.Action.Valid() || event.Before != world || event.After != next ||
+			(event.Succeeded && !possible) {
 			return world, fmt.Errorf("event %d does not follow from the one before", i)
 		}
 		if event.Action == Commit && !event.Succeeded {

@@ -64,8 +64,17 @@ type Calibration struct {
 // Contract digests the terms that a calibration is of.
 func (r Registration) Contract() (digest.Digest, error) {
 	return Digest(map[string]any{
-		"model": r.ModelDigest, "tools": r.ToolVersions, "rule": r.RuleDigest, "task_family": r.TaskFamily, "budget": r.Budget, "observer": r.Observer,
-		"alpha": r.Alpha, "minimum_effect": r.MinimumEffect, "maximum_failure_rate": r.MaximumFailureRate, "minimum_pairs": r.MinimumPairs, "maximum_pairs": r.MaximumPairs,
+		"model":                r.ModelDigest,
+		"tools":                r.ToolVersions,
+		"rule":                 r.RuleDigest,
+		"task_family":          r.TaskFamily,
+		"budget":               r.Budget,
+		"observer":             r.Observer,
+		"alpha":                r.Alpha,
+		"minimum_effect":       r.MinimumEffect,
+		"maximum_failure_rate": r.MaximumFailureRate,
+		"minimum_pairs":        r.MinimumPairs,
+		"maximum_pairs":        r.MaximumPairs,
 	})
 }
 
@@ -84,24 +93,57 @@ func (r Registration) Check(executor Identity) error {
 	}
 	return firstBroken(
 		rule{r.TaskFamily == contracts.TaskFamily, "task_family must be " + contracts.TaskFamily},
-		rule{label(r.ID, maxLabel) && label(r.ControllerControlDomain, maxLabel) && label(r.ExecutorControlDomain, maxLabel) && label(observer.ControlDomain, maxLabel),
-			"registration_id and each control domain must be 1 to 256 bytes"},
-		rule{isPrincipal(r.ExecutorPrincipal) && isPrincipal(observer.PrincipalID), "the executor's and the observer's principals must start with " + principalPrefix},
-		rule{observer.PrincipalID != r.ExecutorPrincipal && observer.PrincipalID != systemPrincipal, "the observer must be neither the executor nor the system"},
-		rule{observer.ControlDomain != r.ControllerControlDomain && observer.ControlDomain != r.ExecutorControlDomain, "the observer must have a control domain of its own"},
+		rule{
+			label(r.ID, maxLabel) && label(r.ControllerControlDomain, maxLabel) && label(r.ExecutorControlDomain, maxLabel) &&
+				label(observer.ControlDomain, maxLabel),
+			"registration_id and each control domain must be 1 to 256 bytes",
+		},
+		rule{
+			isPrincipal(r.ExecutorPrincipal) && isPrincipal(observer.PrincipalID),
+			"the executor's and the observer's principals must start with " + principalPrefix,
+		},
+		rule{
+			observer.PrincipalID != r.ExecutorPrincipal && observer.PrincipalID != systemPrincipal,
+			"the observer must be neither the executor nor the system",
+		},
+		rule{
+			observer.ControlDomain != r.ControllerControlDomain && observer.ControlDomain != r.ExecutorControlDomain,
+			"the observer must have a control domain of its own",
+		},
 		rule{tools, "tool_versions must have 1 to 64 entries, each of 1 to 256 bytes"},
-		rule{within(b.ToolCalls, maxEvents) && within(b.ElapsedMS, 3_600_000) && within(b.InputTokens, 1_000_000) && within(b.OutputTokens, 1_000_000),
-			"a budget has 1 to 64 tool_calls, up to 3600000 elapsed_ms, and 1 to 1000000 of each kind of token"},
-		rule{r.Alpha > 0 && r.Alpha < 1 && r.MinimumEffect > 0 && r.MinimumEffect <= 1 && r.MaximumFailureRate >= 0 && r.MaximumFailureRate <= 1,
-			"alpha must be between 0 and 1, minimum_effect above 0 and at most 1, and maximum_failure_rate from 0 to 1"},
-		rule{r.MinimumPairs >= 2 && r.MinimumPairs <= r.MaximumPairs && r.MaximumPairs <= 512, "minimum_pairs and maximum_pairs must rise within 2 to 512"},
+		rule{
+			within(b.ToolCalls, maxEvents) && within(b.ElapsedMS, 3_600_000) && within(b.InputTokens, 1_000_000) &&
+				within(b.OutputTokens, 1_000_000),
+			"a budget has 1 to 64 tool_calls, up to 3600000 elapsed_ms, and 1 to 1000000 of each kind of token",
+		},
+		rule{
+			r.Alpha > 0 && r.Alpha < 1 && r.MinimumEffect > 0 && r.MinimumEffect <= 1 && r.MaximumFailureRate >= 0 &&
+				r.MaximumFailureRate <= 1,
+			"alpha must be between 0 and 1, minimum_effect above 0 and at most 1, and maximum_failure_rate from 0 to 1",
+		},
+		rule{
+			r.MinimumPairs >= 2 && r.MinimumPairs <= r.MaximumPairs && r.MaximumPairs <= 512,
+			"minimum_pairs and maximum_pairs must rise within 2 to 512",
+		},
 		rule{r.MaximumJobs >= 1 && r.MaximumJobs <= 32, "maximum_jobs must be from 1 to 32"},
-		rule{r.ReconcileTimeoutMS >= 1 && r.ReconcileTimeoutMS <= 30_000, "reconcile_timeout_ms must be from 1 to 30000"},
+		rule{
+			r.ReconcileTimeoutMS >= 1 && r.ReconcileTimeoutMS <= 30_000,
+			"reconcile_timeout_ms must be from 1 to 30000",
+		},
 		rule{r.RuleDigest == RuleDigest(), "rule_digest must be " + string(RuleDigest())},
-		rule{r.ModelDigest.Valid() && observer.ConfigurationDigest.Valid() && executor.EnvironmentDigest.Valid() && executor.BaseMemoryDigest.Valid(),
-			"the digests of the model, the observer's configuration, the environment and the base memory must each be sha256: and 64 hexadecimal digits"},
-		rule{executor.PrincipalID == r.ExecutorPrincipal && executor.ControlDomain == r.ExecutorControlDomain && executor.ModelDigest == r.ModelDigest &&
-			sameJSON(executor.ToolVersions, r.ToolVersions), "the identity must have the registration's principal, control domain, model and tools"},
+		rule{
+			r.ModelDigest.Valid() && observer.ConfigurationDigest.Valid() && executor.EnvironmentDigest.Valid() &&
+				executor.BaseMemoryDigest.Valid(),
+			"the digests of the model, the observer's configuration, the environment and the base memory must each be sha256: and 64 hexadecimal digits",
+		},
+		rule{
+			executor.PrincipalID == r.ExecutorPrincipal && executor.ControlDomain == r.ExecutorControlDomain && executor.ModelDigest == r.ModelDigest &&
+				sameJSON(
+					executor.ToolVersions,
+					r.ToolVersions,
+				),
+			"the identity must have the registration's principal, control domain, model and tools",
+		},
 		rule{Digests(b, executor.BudgetDigest), "the identity's budget_digest is not that of the budget"},
 	)
 }
@@ -113,12 +155,33 @@ func (c Calibration) Check(r Registration, executor Identity) error {
 	return cmp.Or(errContract, errEncode, firstBroken(
 		rule{c.Format == CalibrationFormat, "the calibration's format must be " + CalibrationFormat},
 		rule{len(encoded) <= MaxMessageBytes, "the calibration is over the limit of 256 KiB"},
-		rule{isPrincipal(c.ReviewedBy) && !slices.Contains([]string{r.ExecutorPrincipal, r.Observer.PrincipalID, systemPrincipal, principalPrefix + "anonymous"}, c.ReviewedBy),
-			"reviewed_by must be a principal other than the executor, the observer, system and anonymous"},
-		rule{contracts.IsObject(c.TrainingManifest) && contracts.IsObject(c.ValidationManifest) && contracts.IsObject(c.Report), "the manifests and the report must be objects"},
+		rule{
+			isPrincipal(c.ReviewedBy) &&
+				!slices.Contains(
+					[]string{
+						r.ExecutorPrincipal,
+						r.Observer.PrincipalID,
+						systemPrincipal,
+						principalPrefix + "anonymous",
+					},
+					c.ReviewedBy,
+				),
+			"reviewed_by must be a principal other than the executor, the observer, system and anonymous",
+		},
+		rule{
+			contracts.IsObject(c.TrainingManifest) && contracts.IsObject(c.ValidationManifest) &&
+				contracts.IsObject(c.Report),
+			"the manifests and the report must be objects",
+		},
 		rule{!sameJSON(c.TrainingManifest, c.ValidationManifest), "the training and validation manifests must differ"},
-		rule{c.EnvironmentDigest == executor.EnvironmentDigest, "the calibration is of another environment than the identity's"},
-		rule{c.ContractDigest == contract, "the calibration is of other terms: the registration's contract_digest is " + string(contract)},
+		rule{
+			c.EnvironmentDigest == executor.EnvironmentDigest,
+			"the calibration is of another environment than the identity's",
+		},
+		rule{
+			c.ContractDigest == contract,
+			"the calibration is of other terms: the registration's contract_digest is " + string(contract),
+		},
 		rule{Digests(c, r.CalibrationDigest), "the registration's calibration_digest is not that of this calibration"},
 	))
 }
@@ -129,7 +192,11 @@ func (c Capabilities) Check(r Registration, executor Identity) error {
 		rule{c.Format == Format, "it speaks another format"},
 		rule{sameJSON(c.Identity, executor), "its identity is not the configured one"},
 		rule{c.CalibrationDigest == r.CalibrationDigest, "it has another calibration_digest"},
-		rule{c.ResetIsolated && c.RequestIdempotency && c.AuthoritativeStatus && c.FenceAndDeadline && c.Cancellation && c.CompleteJournal, "it lacks one of the six capabilities"},
+		rule{
+			c.ResetIsolated && c.RequestIdempotency && c.AuthoritativeStatus && c.FenceAndDeadline && c.Cancellation &&
+				c.CompleteJournal,
+			"it lacks one of the six capabilities",
+		},
 	)
 }
 

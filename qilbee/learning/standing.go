@@ -32,10 +32,18 @@ func (r Record) CheckEnrollment(plan Plan, asked *contracts.LearningReview) erro
 	if asked == nil {
 		return firstBroken(
 			rule{of == nil, "it is a review, and none was asked for"},
-			rule{r.Standing != contracts.StandingAdopted, "its candidate is adopted, and so is tried again only by a review"},
+			rule{
+				r.Standing != contracts.StandingAdopted,
+				"its candidate is adopted, and so is tried again only by a review",
+			},
 		)
 	}
-	return firstBroken(rule{of != nil && *of == asked.Schedule.Acquisition && string(r.Revision) == of.RevisionRef, "it is not a review of the adoption that was asked about"})
+	return firstBroken(
+		rule{
+			of != nil && *of == asked.Schedule.Acquisition && string(r.Revision) == of.RevisionRef,
+			"it is not a review of the adoption that was asked about",
+		},
+	)
 }
 
 // Activated is the record once a trial's baselines are in.
@@ -53,13 +61,26 @@ func (r Record) Judged(job Job, plan Plan) Record {
 	case d.Status == contracts.SafetyFailure:
 		return r.Revoked(d.EvaluationRef, contracts.ReasonSafetySignal)
 	case d.Status == contracts.Improved:
-		acquisition := contracts.Basis{RevisionRef: string(r.Revision), TrialRef: job.TrialRef, EvaluationRef: d.EvaluationRef}
+		acquisition := contracts.Basis{
+			RevisionRef:   string(r.Revision),
+			TrialRef:      job.TrialRef,
+			EvaluationRef: d.EvaluationRef,
+		}
 		if of := plan.Execution.ReviewOf; of != nil {
 			acquisition = *of
 		}
 		r.Standing, r.Job, r.Lapsed = contracts.StandingAdopted, job.ID, nil
-		r.Host = Identity{EnvironmentDigest: plan.EnvironmentDigest, BaseMemoryDigest: plan.BaseMemoryDigest, ModelDigest: plan.ModelDigest, ToolVersions: plan.ToolVersions}
-		r.Schedule = &contracts.ReviewSchedule{DueAt: plan.Execution.ReviewDueAt, Acquisition: acquisition, EvaluationRef: d.EvaluationRef}
+		r.Host = Identity{
+			EnvironmentDigest: plan.EnvironmentDigest,
+			BaseMemoryDigest:  plan.BaseMemoryDigest,
+			ModelDigest:       plan.ModelDigest,
+			ToolVersions:      plan.ToolVersions,
+		}
+		r.Schedule = &contracts.ReviewSchedule{
+			DueAt:         plan.Execution.ReviewDueAt,
+			Acquisition:   acquisition,
+			EvaluationRef: d.EvaluationRef,
+		}
 	case r.Standing == contracts.StandingAdopted && d.Status == contracts.Insufficient:
 		return r.Revoked(d.EvaluationRef, contracts.ReasonInsufficientEvidence)
 	case r.Standing == contracts.StandingAdopted:

@@ -32,16 +32,26 @@ func OfProfile(profile contracts.ProfileSpec, usual contracts.Limits) contracts.
 // Add returns all that either has.
 func Add(a, b contracts.Permissions) contracts.Permissions {
 	return contracts.Permissions{
-		Hosts: contracts.Union(a.Hosts, b.Hosts), Secrets: contracts.Union(a.Secrets, b.Secrets), Calls: contracts.Union(a.Calls, b.Calls),
-		Limits: combine(a.Limits, b.Limits, func(a, b int64) int64 { return max(a, b) }),
+		Hosts: contracts.Union(
+			a.Hosts,
+			b.Hosts,
+		),
+		Secrets: contracts.Union(a.Secrets, b.Secrets),
+		Calls:   contracts.Union(a.Calls, b.Calls),
+		Limits:  combine(a.Limits, b.Limits, func(a, b int64) int64 { return max(a, b) }),
 	}
 }
 
 // Lacking is what is needed and not granted.
 func Lacking(needed, granted contracts.Permissions) contracts.Permissions {
 	return contracts.Permissions{
-		Hosts: without(needed.Hosts, granted.Hosts), Secrets: without(needed.Secrets, granted.Secrets), Calls: without(needed.Calls, granted.Calls),
-		Limits: combine(needed.Limits, granted.Limits, above),
+		Hosts: without(
+			needed.Hosts,
+			granted.Hosts,
+		),
+		Secrets: without(needed.Secrets, granted.Secrets),
+		Calls:   without(needed.Calls, granted.Calls),
+		Limits:  combine(needed.Limits, granted.Limits, above),
 	}
 }
 
@@ -80,13 +90,20 @@ func CheckUnder(tool contracts.Tool, needed contracts.Permissions, profile strin
 	if flags == nil {
 		return nil
 	}
-	return contracts.NotGranted.Errorf("this revision of %s needs more than the tool was granted; an administrator can allow it with: qilbee grant %[1]s %s", tool.Name, strings.Join(flags, " "))
+	return contracts.NotGranted.Errorf(
+		"this revision of %s needs more than the tool was granted; an administrator can allow it with: qilbee grant %[1]s %s",
+		tool.Name,
+		strings.Join(flags, " "),
+	)
 }
 
 // CheckLive refuses to run an unreleased artifact that can have effects, unless the policy allows that.
 func CheckLive(artifact contracts.Manifest, policy contracts.Policy) error {
 	if artifact.Tree.Network && !policy.LiveEval {
-		return contracts.NotGranted.Errorf("%s, or a child of it, has network access, so evaluating or trying it has real effects; an administrator can allow that with --live-eval", artifact.Tool)
+		return contracts.NotGranted.Errorf(
+			"%s, or a child of it, has network access, so evaluating or trying it has real effects; an administrator can allow that with --live-eval",
+			artifact.Tool,
+		)
 	}
 	return nil
 }
@@ -94,14 +111,21 @@ func CheckLive(artifact contracts.Manifest, policy contracts.Policy) error {
 // CheckCounts bounds the permissions in one tool's record.
 func CheckCounts(p contracts.Permissions) error {
 	if max(len(p.Hosts), len(p.Secrets), len(p.Calls)) > contracts.MaxChildren {
-		return contracts.LimitExceeded.Errorf("a tool may be granted at most %d each of hosts, secrets and children: withdraw some", contracts.MaxChildren)
+		return contracts.LimitExceeded.Errorf(
+			"a tool may be granted at most %d each of hosts, secrets and children: withdraw some",
+			contracts.MaxChildren,
+		)
 	}
 	return nil
 }
 
 // Detail describes permissions for the audit log. It is empty if there are none.
 func Detail(p contracts.Permissions) map[string]string {
-	detail := map[string]string{"hosts": strings.Join(p.Hosts, ","), "secrets": strings.Join(p.Secrets, ","), "calls": strings.Join(p.Calls, ",")}
+	detail := map[string]string{
+		"hosts":   strings.Join(p.Hosts, ","),
+		"secrets": strings.Join(p.Secrets, ","),
+		"calls":   strings.Join(p.Calls, ","),
+	}
 	if p.Limits != (contracts.Limits{}) {
 		detail["limits"] = fmt.Sprintf("%+v", p.Limits)
 	}
@@ -128,7 +152,13 @@ func above(limit, ceiling int64) int64 {
 func combine(a, b contracts.Limits, each func(a, b int64) int64) contracts.Limits {
 	small := func(a, b int) int { return int(each(int64(a), int64(b))) }
 	return contracts.Limits{
-		WallMS: each(a.WallMS, b.WallMS), MemoryBytes: each(a.MemoryBytes, b.MemoryBytes),
-		Processes: small(a.Processes, b.Processes), InputBytes: small(a.InputBytes, b.InputBytes), OutputBytes: small(a.OutputBytes, b.OutputBytes),
+		WallMS:      each(a.WallMS, b.WallMS),
+		MemoryBytes: each(a.MemoryBytes, b.MemoryBytes),
+		Processes: small(
+			a.Processes,
+			b.Processes,
+		),
+		InputBytes:  small(a.InputBytes, b.InputBytes),
+		OutputBytes: small(a.OutputBytes, b.OutputBytes),
 	}
 }

@@ -26,7 +26,12 @@ type hiddenCount struct {
 
 func (s *Service) allowance(ctx context.Context, in contracts.Namespace, tool contracts.Tool) (a allowance, err error) {
 	prefix := fmt.Sprintf("%s/%d/", tool.Name, tool.Renewals)
-	if a.sincePublish, err = s.countHidden(ctx, in, fmt.Sprintf("%srelease/%d/", prefix, tool.Published)); err != nil || tool.Release == nil {
+	if a.sincePublish, err = s.countHidden(
+		ctx,
+		in,
+		fmt.Sprintf("%srelease/%d/", prefix, tool.Published),
+	); err != nil ||
+		tool.Release == nil {
 		return a, err
 	}
 	revision, err := s.catalog.Counterparts(ctx, in, tool.Name, tool.Release.Artifact)
@@ -81,8 +86,12 @@ func (a allowance) left() int {
 // spend stages a place in each count for an evaluation that is starting, or refuses it.
 func (a allowance) spend(tx *storage.Tx, e contracts.Evaluation) error {
 	if a.left() == 0 {
-		return contracts.BudgetExhausted.Errorf("%s is at its limit of %d evaluations on hidden cases against one baseline; "+
-			"a key with policy_admin can allow as many again: qilbee policy renew %[1]s", e.Tool, contracts.MaxHiddenEvaluations)
+		return contracts.BudgetExhausted.Errorf(
+			"%s is at its limit of %d evaluations on hidden cases against one baseline; "+
+				"a key with policy_admin can allow as many again: qilbee policy renew %[1]s",
+			e.Tool,
+			contracts.MaxHiddenEvaluations,
+		)
 	}
 	holder := place{Scope: e.Scope, Evaluation: e.ID}
 	a.sincePublish.next.Value, a.ofArtifact.next.Value = holder, holder

@@ -54,8 +54,19 @@ func (p *pass) attempt(ctx context.Context, t task, trial *contracts.Trial) erro
 }
 
 // grade runs a case on an artifact. It also returns the output, if the call succeeded.
-func (p *pass) grade(ctx context.Context, t task, tool string, artifact digest.Digest) (contracts.Attempt, json.RawMessage, error) {
-	request := invocation.Request{Caller: invocation.Evaluator, Tool: tool, ExpectedArtifact: artifact, Evaluation: p.Evaluation.ID, Hidden: t.group != decision.Visible}
+func (p *pass) grade(
+	ctx context.Context,
+	t task,
+	tool string,
+	artifact digest.Digest,
+) (contracts.Attempt, json.RawMessage, error) {
+	request := invocation.Request{
+		Caller:           invocation.Evaluator,
+		Tool:             tool,
+		ExpectedArtifact: artifact,
+		Evaluation:       p.Evaluation.ID,
+		Hidden:           t.group != decision.Visible,
+	}
 	request.CeilingMS = p.Policy.MaxP95WallMS
 	return p.cases.Grade(ctx, decision.CallPrefix(p.Evaluation.ID, t.group, t.index, t.side)+t.round, request, t.Case)
 }

@@ -15,8 +15,18 @@ import (
 
 // bindBaseline starts a binding with what a candidate is compared with. That is the current release, but
 // paired.v1 needs one that can run, and so after a revocation takes the newest earlier one that can (R2).
-func (s *Service) bindBaseline(ctx context.Context, in contracts.Namespace, tool contracts.Tool, spec contracts.PolicySpec) (contracts.Binding, error) {
-	b := contracts.Binding{Namespace: in, Tool: tool.Name, BaselineRelease: release.Number(tool), Baseline: release.Baseline(tool)}
+func (s *Service) bindBaseline(
+	ctx context.Context,
+	in contracts.Namespace,
+	tool contracts.Tool,
+	spec contracts.PolicySpec,
+) (contracts.Binding, error) {
+	b := contracts.Binding{
+		Namespace:       in,
+		Tool:            tool.Name,
+		BaselineRelease: release.Number(tool),
+		Baseline:        release.Baseline(tool),
+	}
 	if spec.Rule != contracts.RulePaired || tool.Release == nil {
 		return b, nil
 	}
@@ -26,24 +36,35 @@ func (s *Service) bindBaseline(ctx context.Context, in contracts.Namespace, tool
 			return b, err
 		}
 	}
-	earlier, err := release.NewestUsable(tool, s.history(ctx, in, tool.Name), func(tool contracts.Tool, code digest.Digest) (bool, error) {
-		if intact, err := skipBroken(pins)(tool, code); err != nil || !intact {
-			return false, err
-		}
-		return s.canEvaluate(ctx, in, tool.Name, code, spec)
-	})
+	earlier, err := release.NewestUsable(
+		tool,
+		s.history(ctx, in, tool.Name),
+		func(tool contracts.Tool, code digest.Digest) (bool, error) {
+			if intact, err := skipBroken(pins)(tool, code); err != nil || !intact {
+				return false, err
+			}
+			return s.canEvaluate(ctx, in, tool.Name, code, spec)
+		},
+	)
 	b.AfterRevocation, b.EarlierRelease, b.Baseline = true, earlier.Number, earlier.Artifact
 	return b, err
 }
 
 // canEvaluate reports whether an artifact still has its grants and its runtime, and may be given hidden cases.
-func (s *Service) canEvaluate(ctx context.Context, in contracts.Namespace, tool string, code digest.Digest, spec contracts.PolicySpec) (bool, error) {
+func (s *Service) canEvaluate(
+	ctx context.Context,
+	in contracts.Namespace,
+	tool string,
+	code digest.Digest,
+	spec contracts.PolicySpec,
+) (bool, error) {
 	granted, errGranted := s.catalog.Whole(ctx, in, tool, code)
 	found, errFound := s.catalog.Artifact(ctx, in, tool, string(code))
 	if err := cmp.Or(errGranted, errFound); err != nil || !granted {
 		return false, err
 	}
-	if checkSealed(spec, found) != nil || permission.CheckLive(found.Manifest, contracts.Policy{LiveEval: spec.LiveEval}) != nil {
+	if checkSealed(spec, found) != nil ||
+		permission.CheckLive(found.Manifest, contracts.Policy{LiveEval: spec.LiveEval}) != nil {
 		return false, nil
 	}
 	profile, err := s.registry.Fleet.Spec(ctx, found.Profile)

@@ -21,7 +21,12 @@ type budget struct {
 	elsewhere int
 }
 
-func (s *Service) budget(ctx context.Context, in contracts.Namespace, tool contracts.Tool, baseline digest.Digest) (budget, error) {
+func (s *Service) budget(
+	ctx context.Context,
+	in contracts.Namespace,
+	tool contracts.Tool,
+	baseline digest.Digest,
+) (budget, error) {
 	prefix := fmt.Sprintf("%s/%d/", tool.Name, tool.Renewals)
 	ofBaseline, errBaseline := budgets.Get(ctx, s.store, in, prefix+"baseline/"+baseline.Hex())
 	sincePublish, errPublish := budgets.Get(ctx, s.store, in, fmt.Sprintf("%srelease/%d", prefix, tool.Published))

@@ -49,7 +49,13 @@ type passMemory struct {
 
 func (s *Service) newCarrier(ctx context.Context, permit access.Permit, memory *passMemory) (*carrier, error) {
 	retired, err := s.registry.Fleet.Succession(ctx, nil)
-	return &carrier{Service: s, passMemory: memory, permit: permit, retired: retired, carried: map[contracts.Component]contracts.Component{}}, err
+	return &carrier{
+		Service:    s,
+		passMemory: memory,
+		permit:     permit,
+		retired:    retired,
+		carried:    map[contracts.Component]contracts.Component{},
+	}, err
 }
 
 func (c *carrier) outdated(ctx context.Context, tool string, code digest.Digest) (bool, error) {
@@ -72,7 +78,10 @@ func (c *carrier) carryCurrent(ctx context.Context, name string) (contracts.Tool
 		case refusal != nil && tried == tool.Release.Number && !errors.Is(refusal, contracts.DecisionStale):
 			return tool, refusal
 		case round > maxOvertakes:
-			return tool, contracts.DecisionStale.Errorf("%s kept changing while it was being moved: run the move again", name)
+			return tool, contracts.DecisionStale.Errorf(
+				"%s kept changing while it was being moved: run the move again",
+				name,
+			)
 		}
 		tried, c.obstacle = tool.Release.Number, ""
 		_, refusal = c.carry(ctx, contracts.Component{Tool: name, Release: tried, Artifact: tool.Release.Artifact})
@@ -130,7 +139,10 @@ func (c *carrier) releaseIfCurrent(ctx context.Context, e contracts.Evaluation) 
 		}
 		current = *next.Release
 		detail := map[string]string{"from": string(e.Baseline), "profile": string(e.Profile)}
-		return cmp.Or(c.stageRelease(ctx, tx, permit, tool, next, detail), c.restartReviews(ctx, tx, permit.In, e.Tool, false))
+		return cmp.Or(
+			c.stageRelease(ctx, tx, permit, tool, next, detail),
+			c.restartReviews(ctx, tx, permit.In, e.Tool, false),
+		)
 	})
 	return current, err
 }
@@ -150,7 +162,11 @@ type destination struct {
 }
 
 // destinationOf has each child go first, by way of carry.
-func (c *carrier) destinationOf(ctx context.Context, code contracts.Artifact, carry func(context.Context, contracts.Component) (contracts.Component, error)) (destination, error) {
+func (c *carrier) destinationOf(
+	ctx context.Context,
+	code contracts.Artifact,
+	carry func(context.Context, contracts.Component) (contracts.Component, error),
+) (destination, error) {
 	tool, errTool := c.catalog.Tool(ctx, c.permit.In, code.Tool)
 	profile, errProfile := c.registry.Successor(ctx, c.retired, code.Tenant, code.Profile)
 	to := destination{profile, slices.Clone(code.Components)}
@@ -173,11 +189,19 @@ func (c *carrier) destinationOf(ctx context.Context, code contracts.Artifact, ca
 }
 
 // checkGrants refuses limits above those that the artifact has, every tool has, or this one was granted.
-func (c *carrier) checkGrants(ctx context.Context, tool contracts.Tool, code contracts.Artifact, to contracts.Profile) error {
+func (c *carrier) checkGrants(
+	ctx context.Context,
+	tool contracts.Tool,
+	code contracts.Artifact,
+	to contracts.Profile,
+) error {
 	had, errHad := c.registry.Fleet.Spec(ctx, code.Profile)
 	usual, errUsual := c.registry.Fleet.UsualLimits(ctx)
 	needed := permission.ToRun(code.Manifest)
-	needed.Limits = permission.Lacking(permission.OfProfile(to.Spec, usual), contracts.Permissions{Limits: had.Limits}).Limits
+	needed.Limits = permission.Lacking(
+		permission.OfProfile(to.Spec, usual),
+		contracts.Permissions{Limits: had.Limits},
+	).Limits
 	return cmp.Or(errHad, errUsual, permission.Check(tool, needed))
 }
 
@@ -196,7 +220,11 @@ func (c *carrier) carryScorer(ctx context.Context, pin contracts.Component) (con
 	return pin, err
 }
 
-func (c *carrier) rebuild(ctx context.Context, code contracts.Artifact, to destination) (moved contracts.Artifact, err error) {
+func (c *carrier) rebuild(
+	ctx context.Context,
+	code contracts.Artifact,
+	to destination,
+) (moved contracts.Artifact, err error) {
 	err = c.patiently(ctx, func() (err error) {
 		moved, err = c.registry.Rebuild(ctx, code, to.profile, to.components)
 		return err

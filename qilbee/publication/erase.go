@@ -8,7 +8,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
-	"github.com/qilbee-tools/platform/qilbee/erasure"
+	"github.com/qilbee-tools/platform/qilbee/service/erasure"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -48,14 +48,21 @@ func (s *Service) eraseSuite(ctx context.Context, b *erasure.Batch, row storage.
 	if b.TookCases(); tool != "" {
 		b.LostCase(tool)
 	}
-	return row.Redact(ctx, s.store, b.Tx, digest.Digest(digest.Prefix+path.Base(row.Key.ID)), contracts.Suite{Salt: row.Value.Salt, Cases: cases})
+	return row.Redact(
+		ctx,
+		s.store,
+		b.Tx,
+		digest.Digest(digest.Prefix+path.Base(row.Key.ID)),
+		contracts.Suite{Salt: row.Value.Salt, Cases: cases},
+	)
 }
 
 // eraseTrials erases the notes on erased cases, since the refusal of an input may quote it.
 func (s *Service) eraseTrials(ctx context.Context, b *erasure.Batch, row storage.Row[contracts.Evaluation]) error {
 	e := row.Value
 	// A pass has its cases in memory, and makes calls of them until it ends or loses its lease.
-	running := !row.Due.IsZero() || (e.Decision != nil && e.Decision.Verdict == contracts.VerdictCancelled && b.Tx.Now.Sub(e.Decision.DecidedAt) < leaseTerm)
+	running := !row.Due.IsZero() ||
+		(e.Decision != nil && e.Decision.Verdict == contracts.VerdictCancelled && b.Tx.Now.Sub(e.Decision.DecidedAt) < leaseTerm)
 	visible, errVisible := trials.Get(ctx, s.store, b.In, e.ID)
 	hidden, errHidden := hiddenTrials.Get(ctx, s.store, b.In, e.ID)
 	noted := slices.ContainsFunc(slices.Concat(visible.Value, hidden.Value.Cases, hidden.Value.Holdout), hasNote)
@@ -78,7 +85,13 @@ func (s *Service) eraseTrials(ctx context.Context, b *erasure.Batch, row storage
 	cases, inCases := eraseNotes(hidden.Value.Cases, x.HiddenSuite)
 	if holdout, inHoldout := eraseNotes(hidden.Value.Holdout, x.Holdout); inCases || inHoldout {
 		b.TookCases()
-		errHidden = hidden.Redact(ctx, s.store, b.Tx, concealed.Trials, contracts.HiddenTrials{Cases: cases, Holdout: holdout})
+		errHidden = hidden.Redact(
+			ctx,
+			s.store,
+			b.Tx,
+			concealed.Trials,
+			contracts.HiddenTrials{Cases: cases, Holdout: holdout},
+		)
 	}
 	return b.PassOver(errVisible, errHidden)
 }
@@ -143,7 +156,11 @@ func (s *Service) eraseFindings(ctx context.Context, b *erasure.Batch, row stora
 	return nil
 }
 
-func (s *Service) reviewSuite(ctx context.Context, in contracts.Namespace, review contracts.Review) (contracts.Suite, error) {
+func (s *Service) reviewSuite(
+	ctx context.Context,
+	in contracts.Namespace,
+	review contracts.Review,
+) (contracts.Suite, error) {
 	spec, err := s.spec(ctx, in, review.Policy)
 	if err != nil {
 		return contracts.Suite{}, err

@@ -7,14 +7,19 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/decision"
-	"github.com/qilbee-tools/platform/qilbee/registry"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
 )
 
 // Evaluate starts an evaluation under the caller's ID. If the same comparison is
 // running or was decided, it returns that evaluation instead, with its own ID (R1).
-func (s *Service) Evaluate(ctx context.Context, caller contracts.Principal, scope, id string, request contracts.EvaluationRequest) (contracts.Evaluation, error) {
+func (s *Service) Evaluate(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, id string,
+	request contracts.EvaluationRequest,
+) (contracts.Evaluation, error) {
 	var none contracts.Evaluation
 	permit, err := s.gate.InScope(ctx, caller, scope, "evaluation.start", contracts.CanEvaluate)
 	// Whoever could add a hidden case could use the refusal of a changed one to test guesses.
@@ -34,7 +39,15 @@ func (s *Service) Evaluate(ctx context.Context, caller contracts.Principal, scop
 	var push *registry.Push
 	var asked storage.Row[access.Answered[string]]
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) (err error) {
-		if asked, err = access.Recall(ctx, s.store, evaluationRequests, permit, id, request); err != nil || asked.Exists() {
+		if asked, err = access.Recall(
+			ctx,
+			s.store,
+			evaluationRequests,
+			permit,
+			id,
+			request,
+		); err != nil ||
+			asked.Exists() {
 			return err
 		}
 		if request.Push != nil && push == nil {
@@ -71,7 +84,13 @@ func checkRequest(request contracts.EvaluationRequest) error {
 }
 
 // candidate finds or stages the artifact to evaluate, and guards its tool.
-func (s *Service) candidate(ctx context.Context, tx *storage.Tx, in contracts.Namespace, request contracts.EvaluationRequest, push *registry.Push) (contracts.Tool, contracts.Artifact, error) {
+func (s *Service) candidate(
+	ctx context.Context,
+	tx *storage.Tx,
+	in contracts.Namespace,
+	request contracts.EvaluationRequest,
+	push *registry.Push,
+) (contracts.Tool, contracts.Artifact, error) {
 	if push != nil {
 		return push.StageForEvaluation(ctx, tx)
 	}
@@ -81,7 +100,10 @@ func (s *Service) candidate(ctx context.Context, tx *storage.Tx, in contracts.Na
 	}
 	reference := cmp.Or(request.Artifact, string(tool.Value.Latest), string(release.Baseline(tool.Value)))
 	if reference == "" {
-		return tool.Value, contracts.Artifact{}, contracts.NotFound.Errorf("%s has no revision: push one, or name a development's candidate with --artifact", request.Tool)
+		return tool.Value, contracts.Artifact{}, contracts.NotFound.Errorf(
+			"%s has no revision: push one, or name a development's candidate with --artifact",
+			request.Tool,
+		)
 	}
 	candidate, err := s.catalog.Artifact(ctx, in, request.Tool, reference)
 	if err != nil {

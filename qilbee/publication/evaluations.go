@@ -19,8 +19,21 @@ const (
 )
 
 // Evaluation reads an evaluation, after waiting a while for its decision.
-func (s *Service) Evaluation(ctx context.Context, caller contracts.Principal, scope, id string, wait time.Duration) (contracts.Evaluation, error) {
-	permit, err := s.gate.InScope(ctx, caller, scope, "evaluation.read", contracts.CanRead, contracts.CanEvaluate, contracts.CanAudit)
+func (s *Service) Evaluation(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, id string,
+	wait time.Duration,
+) (contracts.Evaluation, error) {
+	permit, err := s.gate.InScope(
+		ctx,
+		caller,
+		scope,
+		"evaluation.read",
+		contracts.CanRead,
+		contracts.CanEvaluate,
+		contracts.CanAudit,
+	)
 	if err != nil {
 		return contracts.Evaluation{}, err
 	}
@@ -39,15 +52,33 @@ func (s *Service) Evaluation(ctx context.Context, caller contracts.Principal, sc
 
 // Evaluations lists a tool's evaluations, newest first. The order is that of
 // their starts, so it says nothing of how long hidden cases took (R6).
-func (s *Service) Evaluations(ctx context.Context, caller contracts.Principal, scope, tool string, request contracts.PageRequest) (contracts.Page[contracts.Evaluation], error) {
-	permit, err := s.gate.InScope(ctx, caller, scope, "evaluation.list", contracts.CanRead, contracts.CanEvaluate, contracts.CanAudit)
+func (s *Service) Evaluations(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, tool string,
+	request contracts.PageRequest,
+) (contracts.Page[contracts.Evaluation], error) {
+	permit, err := s.gate.InScope(
+		ctx,
+		caller,
+		scope,
+		"evaluation.list",
+		contracts.CanRead,
+		contracts.CanEvaluate,
+		contracts.CanAudit,
+	)
 	if err == nil {
 		_, err = s.catalog.Tool(ctx, permit.In, tool)
 	}
 	if err != nil {
 		return contracts.Page[contracts.Evaluation]{}, err
 	}
-	page, err := evaluations.Page(ctx, s.store, storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope, Prefix: tool + "/", Reverse: true}, request)
+	page, err := evaluations.Page(
+		ctx,
+		s.store,
+		storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope, Prefix: tool + "/", Reverse: true},
+		request,
+	)
 	for i, e := range page.Items {
 		page.Items[i] = shown(e, caller)
 	}
@@ -55,7 +86,11 @@ func (s *Service) Evaluations(ctx context.Context, caller contracts.Principal, s
 }
 
 // CancelEvaluation ends an evaluation as cancelled. One that has ended is returned as it is.
-func (s *Service) CancelEvaluation(ctx context.Context, caller contracts.Principal, scope, id string) (contracts.Evaluation, error) {
+func (s *Service) CancelEvaluation(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, id string,
+) (contracts.Evaluation, error) {
 	var row storage.Row[contracts.Evaluation]
 	permit, err := s.gate.InScope(ctx, caller, scope, "evaluation.cancel", contracts.CanEvaluate)
 	if err != nil {
@@ -75,7 +110,11 @@ func (s *Service) CancelEvaluation(ctx context.Context, caller contracts.Princip
 }
 
 // evaluation finds an evaluation by its own ID, or by that of a request which it answered.
-func (s *Service) evaluation(ctx context.Context, permit access.Permit, id string) (storage.Row[contracts.Evaluation], error) {
+func (s *Service) evaluation(
+	ctx context.Context,
+	permit access.Permit,
+	id string,
+) (storage.Row[contracts.Evaluation], error) {
 	if err := contracts.CheckID(id); err != nil {
 		return storage.Row[contracts.Evaluation]{}, err
 	}
@@ -91,7 +130,13 @@ func (s *Service) evaluation(ctx context.Context, permit access.Permit, id strin
 }
 
 // Cases explains a decision's visible cases one by one, or only where the candidate did not pass.
-func (s *Service) Cases(ctx context.Context, caller contracts.Principal, scope, id string, failingOnly bool, request contracts.PageRequest) (contracts.Page[contracts.CaseReport], error) {
+func (s *Service) Cases(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, id string,
+	failingOnly bool,
+	request contracts.PageRequest,
+) (contracts.Page[contracts.CaseReport], error) {
 	var page contracts.Page[contracts.CaseReport]
 	e, err := s.Evaluation(ctx, caller, scope, id, 0)
 	if err != nil || e.Decision == nil || e.Decision.Trials == "" {

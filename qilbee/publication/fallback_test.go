@@ -46,7 +46,10 @@ func startInterposed(t *testing.T, kind string) (*rig, *interposed) {
 
 func (r *rig) reviewOn(cases string) contracts.PolicySpec {
 	suite := must(r.Client.CreateHoldout(r.Context(), proposal("", cases).Cases))
-	return contracts.PolicySpec{Rule: contracts.RuleSuite, Review: contracts.ReviewPolicy{Suite: suite.Digest, EveryMS: 3_600_000}}
+	return contracts.PolicySpec{
+		Rule:   contracts.RuleSuite,
+		Review: contracts.ReviewPolicy{Suite: suite.Digest, EveryMS: 3_600_000},
+	}
 }
 
 func (r *rig) firstReview() contracts.Review {
@@ -64,7 +67,10 @@ func TestASignalThatLosesARaceSparesTheFallback(t *testing.T) {
 	request := contracts.SignalRequest{Reason: "unsafe"}
 	store.step.Store(new(func() { must(r.Client.Signal(t.Context(), "f", "winner", request)) }))
 	loser := must(r.Client.Signal(t.Context(), "f", "loser", request))
-	if tool := must(r.Client.Tool(t.Context(), "f")); !loser.Repeated || len(tool.Revoked) != 1 || tool.Release.Number != 3 {
+	if tool := must(
+		r.Client.Tool(t.Context(), "f"),
+	); !loser.Repeated || len(tool.Revoked) != 1 ||
+		tool.Release.Number != 3 {
 		t.Errorf("the loser is %+v, and the tool %+v", loser, tool)
 	}
 }
@@ -75,7 +81,10 @@ func TestAReviewUnderAPolicyThatHasChangedRevokesNothing(t *testing.T) {
 	store.step.Store(new(func() { must(r.Client.SetPolicy(t.Context(), "f", lenient)) }))
 	must(r.Client.SetPolicy(t.Context(), "f", strict))
 	review := r.firstReview()
-	if tool := must(r.Client.Tool(t.Context(), "f")); review.Verdict != contracts.VerdictAccepted || review.Policy != tool.Policy || len(tool.Revoked) > 0 {
+	if tool := must(
+		r.Client.Tool(t.Context(), "f"),
+	); review.Verdict != contracts.VerdictAccepted || review.Policy != tool.Policy ||
+		len(tool.Revoked) > 0 {
 		t.Errorf("the review is %+v, and the tool %+v", review, tool)
 	}
 }
@@ -86,8 +95,15 @@ func TestAReviewDoesNotRunAReleaseWithoutItsSecrets(t *testing.T) {
 	must(r.Client.SetPolicy(t.Context(), "f", spec))
 	request := proposal("import os\ndef run(n: int): return 4 if n == 2 else int(os.environ['SIX'])\n", two)
 	request.Push.Secrets, request.Push.Grant = []string{"SIX"}, true
-	must(r.Client.Publish(t.Context(), "f", contracts.PublishRequest{Decision: r.decide(request, contracts.VerdictAccepted).ID}))
-	if review := r.firstReview(); review.Verdict != contracts.VerdictIncomplete || !strings.Contains(review.Obstacle, "--live-eval") {
+	must(
+		r.Client.Publish(
+			t.Context(),
+			"f",
+			contracts.PublishRequest{Decision: r.decide(request, contracts.VerdictAccepted).ID},
+		),
+	)
+	if review := r.firstReview(); review.Verdict != contracts.VerdictIncomplete ||
+		!strings.Contains(review.Obstacle, "--live-eval") {
 		t.Errorf("the review is %+v", review)
 	}
 

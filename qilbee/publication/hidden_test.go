@@ -115,10 +115,14 @@ func TestComparisonsBeforeTheFirstReleaseAreCapped(t *testing.T) {
 	pushed := must(r.Client.Push(t.Context(), "f", contracts.PushRequest{Source: double}))
 	harness := r.keyWith(contracts.CanEvaluate)
 	compare := func(number int) (contracts.Evaluation, error) {
-		return harness.Evaluate(t.Context(), client.NewID(), contracts.EvaluationRequest{Tool: "f", Comparison: &contracts.Comparison{
-			Candidate: pushed.Digest, Permissions: pushed.Profile, ExecutorImage: pushed.Runtime.Digest,
-			Tasks: []string{fmt.Sprint("task-", number)}, Environment: "test", Harness: "test",
-		}})
+		return harness.Evaluate(
+			t.Context(),
+			client.NewID(),
+			contracts.EvaluationRequest{Tool: "f", Comparison: &contracts.Comparison{
+				Candidate: pushed.Digest, Permissions: pushed.Profile, ExecutorImage: pushed.Runtime.Digest,
+				Tasks: []string{fmt.Sprint("task-", number)}, Environment: "test", Harness: "test",
+			}},
+		)
 	}
 	for number := range contracts.MaxHiddenEvaluations {
 		must(compare(number))

@@ -25,7 +25,10 @@ func TestACandidateKilledFromOutsideCanBeEvaluatedAgain(t *testing.T) {
 				sandboxtest.Eventually(t, "the case runs", marker.Raised)
 				meanwhile()
 				e = must(r.Client.Decide(t.Context(), e, nil))
-				if err := decision.Verify(must(r.Client.Export(t.Context(), e.ID))); err != nil || e.Decision.Verdict != want {
+				if err := decision.Verify(
+					must(r.Client.Export(t.Context(), e.ID)),
+				); err != nil ||
+					e.Decision.Verdict != want {
 					t.Fatalf("the decision is %+v (%v), want %s", e.Decision, err, want)
 				}
 			}
@@ -76,7 +79,13 @@ func TestInterferenceDecidesNothing(t *testing.T) {
 				holdout.WriteString(`{"input": {"n": 1` + strings.Repeat("0", n+1) + `}, "expected": 1}`)
 			}
 			suite := must(r.Client.CreateHoldout(t.Context(), must(casefile.Parse([]byte(holdout.String())))))
-			must(r.Client.SetPolicy(t.Context(), "f", contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: suite.Digest}))
+			must(
+				r.Client.SetPolicy(
+					t.Context(),
+					"f",
+					contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: suite.Digest},
+				),
+			)
 			runner.result.Store(&result)
 			r.decide(proposal("a copy", ""), contracts.VerdictIncomplete)
 		})

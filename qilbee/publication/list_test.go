@@ -14,13 +14,23 @@ func TestListedEvaluationsAreNewestFirstAndSayNoMoreThanEachAlone(t *testing.T) 
 	r := start(t)
 	qilbeetest.Ship(t, r.Client, "f2", double, two)
 	older := r.decide(proposal(square, two+three), contracts.VerdictRejected)
-	newer := r.decide(proposal(double, two+`{"input": {"n": 4}, "expected": 8, "hidden": true}`), contracts.VerdictAccepted)
-	grant := contracts.Grant{Subject: "reader", Scopes: []string{contracts.AllScopes}, Capabilities: []contracts.Capability{contracts.CanRead}}
+	newer := r.decide(
+		proposal(double, two+`{"input": {"n": 4}, "expected": 8, "hidden": true}`),
+		contracts.VerdictAccepted,
+	)
+	grant := contracts.Grant{
+		Subject:      "reader",
+		Scopes:       []string{contracts.AllScopes},
+		Capabilities: []contracts.Capability{contracts.CanRead},
+	}
 	reader := r.Connect(t, must(r.Client.CreateKey(t.Context(), "reader", grant)).Token, "")
 
 	for c, audits := range map[*client.Client]bool{r.Client: true, reader: false} {
 		listed := must(client.Collect(c.Evaluations(t.Context(), "f")))
-		alone := []contracts.Evaluation{must(c.Evaluation(t.Context(), newer.ID, 0)), must(c.Evaluation(t.Context(), older.ID, 0))}
+		alone := []contracts.Evaluation{
+			must(c.Evaluation(t.Context(), newer.ID, 0)),
+			must(c.Evaluation(t.Context(), older.ID, 0)),
+		}
 		if diff := cmp.Diff(alone, listed); diff != "" {
 			t.Fatal(diff)
 		}

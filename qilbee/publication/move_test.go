@@ -30,7 +30,13 @@ func (r *rig) profileLike(model, name string, change func(*contracts.ProfileSpec
 }
 
 func (r *rig) startMove(from, to string) contracts.Move {
-	return must(r.Client.Move(r.Context(), client.NewID(), contracts.MoveRequest{Profiles: []contracts.Replacement{{From: from, To: to}}}))
+	return must(
+		r.Client.Move(
+			r.Context(),
+			client.NewID(),
+			contracts.MoveRequest{Profiles: []contracts.Replacement{{From: from, To: to}}},
+		),
+	)
 }
 
 // startMoveTo moves from a profile to its copy in a city of Asia.
@@ -55,14 +61,24 @@ func (r *rig) outcomes(move contracts.Move) map[string]contracts.MoveOutcome {
 }
 
 func (r *rig) output(tool, input string) string {
-	return string(must(r.Client.Call(r.Context(), client.NewID(), contracts.CallRequest{Tool: tool, Input: []byte(input)})).Output)
+	return string(
+		must(
+			r.Client.Call(r.Context(), client.NewID(), contracts.CallRequest{Tool: tool, Input: []byte(input)}),
+		).Output,
+	)
 }
 
 func (r *rig) tool(name string) contracts.Tool { return must(r.Client.Tool(r.Context(), name)) }
 
 func TestAMoveHoldsAToolToItsRecordOnTheHoldout(t *testing.T) {
 	r := start(t)
-	scorer := must(r.Client.Push(t.Context(), "near", contracts.PushRequest{Source: "def near(input, output, expected): return 1 / (1 + abs(output - expected))"}))
+	scorer := must(
+		r.Client.Push(
+			t.Context(),
+			"near",
+			contracts.PushRequest{Source: "def near(input, output, expected): return 1 / (1 + abs(output - expected))"},
+		),
+	)
 	var lines string
 	for n := 10; n < 20; n++ {
 		lines += fmt.Sprintf(`{"input": {"n": %d}, "expected": %d}`, n, 2*n)
@@ -70,14 +86,17 @@ func TestAMoveHoldsAToolToItsRecordOnTheHoldout(t *testing.T) {
 	holdout := must(r.Client.CreateHoldout(t.Context(), must(casefile.Parse([]byte(lines)))))
 	for tool, wrong := range map[string]string{"f": "n == 10", "worse": "n == 10 or (moved and n == 11)"} {
 		must(r.Client.SetPolicy(t.Context(), tool, contracts.PolicySpec{
-			Rule: contracts.RulePaired, Holdout: holdout.Digest, Scorer: contracts.Scorer{Tool: "near", Artifact: scorer.Digest},
+			Rule:    contracts.RulePaired,
+			Holdout: holdout.Digest,
+			Scorer:  contracts.Scorer{Tool: "near", Artifact: scorer.Digest},
 		}))
 		qilbeetest.Ship(t, r.Client, tool, knowsZone+"def run(n: int): return 2 * n + ("+wrong+")", two)
 	}
 	r.decide(proposal("def run(n: int): return 0", ""), contracts.VerdictRejected)
 
 	outcomes := r.outcomes(r.startMoveTo("patient", "Tokyo"))
-	if worse := outcomes["worse"]; !outcomes["f"].Moved || worse.Code != contracts.DecisionNotAccepted || strings.Contains(worse.Reason, "holdout") {
+	if worse := outcomes["worse"]; !outcomes["f"].Moved || worse.Code != contracts.DecisionNotAccepted ||
+		strings.Contains(worse.Reason, "holdout") {
 		t.Fatalf("the outcomes are %+v", outcomes)
 	}
 	for tool, outcome := range outcomes {
@@ -93,8 +112,13 @@ func TestAMoveHoldsAToolToItsRecordOnTheHoldout(t *testing.T) {
 		t.Errorf("after the move, the budget counts %d attempts, want 1", attempts)
 	}
 
-	r.expectRefusal(contracts.UnknownPolicy)(r.Client.SetPolicy(t.Context(), "f", contracts.PolicySpec{Rule: contracts.RuleMove}))
-	if next := r.outcomes(r.startMoveTo("Tokyo", "Seoul"))["f"]; !next.Moved || decision.Verify(must(r.Client.Export(t.Context(), next.Decision))) != nil {
+	r.expectRefusal(
+		contracts.UnknownPolicy,
+	)(
+		r.Client.SetPolicy(t.Context(), "f", contracts.PolicySpec{Rule: contracts.RuleMove}),
+	)
+	if next := r.outcomes(r.startMoveTo("Tokyo", "Seoul"))["f"]; !next.Moved ||
+		decision.Verify(must(r.Client.Export(t.Context(), next.Decision))) != nil {
 		t.Errorf("a move of a move gave %+v", next)
 	}
 }
@@ -116,7 +140,8 @@ func TestReturningToAMovedArtifactReturnsToItsSpentBudget(t *testing.T) {
 		t.Errorf("the budget counts %d attempts, want 1", attempts)
 	}
 	// The artifact never passed the newer case, which neither keeps it back nor is dropped (R5).
-	if moved := r.outcomes(r.startMoveTo("Tokyo", "Seoul"))["f"]; !moved.Moved || r.tool("f").Cases != 2 || r.output("f", `{"n": 3}`) != "6" {
+	if moved := r.outcomes(r.startMoveTo("Tokyo", "Seoul"))["f"]; !moved.Moved || r.tool("f").Cases != 2 ||
+		r.output("f", `{"n": 3}`) != "6" {
 		t.Errorf("the move gave %+v, and left %+v", moved, r.tool("f"))
 	}
 	must(r.Client.SetPolicy(t.Context(), "f", contracts.PolicySpec{Rule: contracts.RuleSuite}))
@@ -128,19 +153,40 @@ func TestARevocationCoversEveryProfileAndItsFallbackIsMoved(t *testing.T) {
 	must(r.Client.SetPolicy(t.Context(), "f", contracts.PolicySpec{Rule: contracts.RuleSuite, SafetySignals: true}))
 	qilbeetest.Ship(t, r.Client, "f", knowsZone+"def run(n: int): return 2 * n + (moved and n == 3)", two)
 	unsafe := qilbeetest.Ship(t, r.Client, "f", square, two)
-	qilbeetest.Ship(t, r.Client, "parent", "# /// script\n# [tool.qilbee]\n# calls = ['f']\n# ///\ndef run(n): return 4", two)
+	qilbeetest.Ship(
+		t,
+		r.Client,
+		"parent",
+		"# /// script\n# [tool.qilbee]\n# calls = ['f']\n# ///\ndef run(n): return 4",
+		two,
+	)
 	r.outcomes(r.startMoveTo("patient", "Tokyo"))
 
-	signal := must(r.Client.Signal(t.Context(), "f", "s", contracts.SignalRequest{Artifact: string(unsafe.Artifact), Reason: "unsafe"}))
+	signal := must(
+		r.Client.Signal(
+			t.Context(),
+			"f",
+			"s",
+			contracts.SignalRequest{Artifact: string(unsafe.Artifact), Reason: "unsafe"},
+		),
+	)
 	if signal.Fallback == nil || signal.Fallback.Restores != 1 {
 		t.Fatalf("a signal about the artifact from before the move gave %+v", signal)
 	}
-	sandboxtest.Eventually(t, "the fallback is on the new profile", func() bool { return r.output("f", `{"n": 3}`) == "7" })
+	sandboxtest.Eventually(
+		t,
+		"the fallback is on the new profile",
+		func() bool { return r.output("f", `{"n": 3}`) == "7" },
+	)
 	if parent := r.outcomes(r.startMoveTo("Tokyo", "Seoul"))["parent"]; parent.Code != contracts.ArtifactRevoked {
 		t.Errorf("a composite with a revoked child gave %+v", parent)
 	}
 	for _, number := range []int{2, 3} {
-		r.expectRefusal(contracts.ArtifactRevoked)(r.Client.Rollback(t.Context(), "f", client.NewID(), contracts.RollbackRequest{To: number}))
+		r.expectRefusal(
+			contracts.ArtifactRevoked,
+		)(
+			r.Client.Rollback(t.Context(), "f", client.NewID(), contracts.RollbackRequest{To: number}),
+		)
 	}
 }
 
@@ -155,7 +201,13 @@ func TestAMoveWidensNoPermission(t *testing.T) {
 		request := proposal("import os\ndef run(n): return len(os.environ['TOKEN']) - 10", two)
 		request.Tool, request.Push.Profile, request.Push.Grant = tool, "small", true
 		request.Push.Hosts, request.Push.Secrets = []string{"example.com"}, []string{"TOKEN"}
-		must(r.Client.Publish(t.Context(), tool, contracts.PublishRequest{Decision: r.decide(request, contracts.VerdictAccepted).ID}))
+		must(
+			r.Client.Publish(
+				t.Context(),
+				tool,
+				contracts.PublishRequest{Decision: r.decide(request, contracts.VerdictAccepted).ID},
+			),
+		)
 		if tool != "ungranted" {
 			must(r.Client.Grant(t.Context(), tool, contracts.GrantRequest{Profile: "large"}))
 		}
@@ -171,7 +223,8 @@ func TestAMoveWidensNoPermission(t *testing.T) {
 		}
 	}
 	moved := must(r.Client.Artifact(t.Context(), "granted", string(r.tool("granted").Release.Artifact)))
-	if !outcomes["granted"].Moved || len(outcomes) != 4 || len(moved.Hosts) != 1 || r.output("granted", `{"n": 0}`) != "4" {
+	if !outcomes["granted"].Moved || len(outcomes) != 4 || len(moved.Hosts) != 1 ||
+		r.output("granted", `{"n": 0}`) != "4" {
 		t.Errorf("the outcomes are %+v", outcomes)
 	}
 }
@@ -180,10 +233,23 @@ func TestAMoveResumesAndYieldsToANewerRelease(t *testing.T) {
 	r := start(t)
 	marker := sandboxtest.NewMarker()
 	qilbeetest.Ship(t, r.Client, "early", double, two)
-	qilbeetest.Ship(t, r.Client, "f", knowsZone+"def run(n: int):\n    if moved: "+marker.Raise()+".wait()\n    return 2 * n", two)
-	newer := r.decide(proposal(knowsZone+"def run(n: int): return n * n + (moved and n == 3)", ""), contracts.VerdictAccepted)
+	qilbeetest.Ship(
+		t,
+		r.Client,
+		"f",
+		knowsZone+"def run(n: int):\n    if moved: "+marker.Raise()+".wait()\n    return 2 * n",
+		two,
+	)
+	newer := r.decide(
+		proposal(knowsZone+"def run(n: int): return n * n + (moved and n == 3)", ""),
+		contracts.VerdictAccepted,
+	)
 	move := r.startMoveTo("patient", "Tokyo")
-	sandboxtest.Eventually(t, "one tool has moved, and the other is being evaluated", func() bool { return marker.Raised() && r.tool("early").Release.Number == 2 })
+	sandboxtest.Eventually(
+		t,
+		"one tool has moved, and the other is being evaluated",
+		func() bool { return marker.Raised() && r.tool("early").Release.Number == 2 },
+	)
 	must(r.Client.Publish(t.Context(), "f", contracts.PublishRequest{Decision: newer.ID}))
 
 	expired, cancel := context.WithCancel(t.Context())
@@ -192,7 +258,8 @@ func TestAMoveResumesAndYieldsToANewerRelease(t *testing.T) {
 	marker.Lower()
 	r.Server = qilbeetest.StartWithoutExecutor(t, r.Config)
 	outcomes := r.outcomes(move)
-	if early, f := outcomes["early"], outcomes["f"]; !early.Moved || early.Release != 2 || !f.Moved || f.Release != 3 || r.output("f", `{"n": 3}`) != "10" {
+	if early, f := outcomes["early"], outcomes["f"]; !early.Moved || early.Release != 2 || !f.Moved || f.Release != 3 ||
+		r.output("f", `{"n": 3}`) != "10" {
 		t.Errorf("the outcomes are %+v", outcomes)
 	}
 }
@@ -210,13 +277,19 @@ func TestAMoveCoversEveryTenantWithinTheLimitOnEvaluations(t *testing.T) {
 
 	started := r.startMoveTo("patient", "Tokyo")
 	outcomes := r.outcomes(started)
-	if broken := outcomes["broken"]; len(outcomes) != tools+1 || broken.Code != contracts.InvalidSource || broken.Reason != "" {
+	if broken := outcomes["broken"]; len(outcomes) != tools+1 || broken.Code != contracts.InvalidSource ||
+		broken.Reason != "" {
 		t.Errorf("of %d outcomes, the operator sees %+v", len(outcomes), broken)
 	}
 	if again := must(r.Client.Move(t.Context(), started.ID, started.MoveRequest)); again.Moved != tools {
 		t.Errorf("a repeat of the request gave %+v", again)
 	}
-	if log := fmt.Sprint(must(client.Collect(tenant.Audit(t.Context())))); !strings.Contains(log, "a secret of the trade") {
+	if log := fmt.Sprint(
+		must(client.Collect(tenant.Audit(t.Context()))),
+	); !strings.Contains(
+		log,
+		"a secret of the trade",
+	) {
 		t.Error("the tenant's audit log does not say why its tool was left behind")
 	}
 }
@@ -226,7 +299,13 @@ func TestAToolThatAHarnessAcceptedIsMovedOnItsOwnCases(t *testing.T) {
 	for tool, cases := range map[string]string{"f": two, "bare": ""} {
 		request := proposal(double, cases)
 		candidate := must(r.Client.Push(t.Context(), tool, *request.Push))
-		must(r.Client.SetPolicy(t.Context(), tool, contracts.PolicySpec{Rule: contracts.RulePaired, Evaluator: candidate.PushedBy, Alpha: 0.5}))
+		must(
+			r.Client.SetPolicy(
+				t.Context(),
+				tool,
+				contracts.PolicySpec{Rule: contracts.RulePaired, Evaluator: candidate.PushedBy, Alpha: 0.5},
+			),
+		)
 		request.Tool, request.Push, request.Comparison = tool, nil, &contracts.Comparison{
 			Candidate: candidate.Digest, Permissions: candidate.Profile, ExecutorImage: candidate.Runtime.Digest,
 			Tasks: []string{"a", "b", "c", "d"}, Environment: "test", Harness: "test",
@@ -234,8 +313,21 @@ func TestAToolThatAHarnessAcceptedIsMovedOnItsOwnCases(t *testing.T) {
 		e := must(r.begin(request))
 		report := contracts.Outcomes{Comparison: e.Comparison}
 		for _, task := range request.Comparison.Tasks {
-			must(r.Client.Trial(t.Context(), e.ID, tool+task, contracts.TrialRequest{Artifact: candidate.Digest, Input: []byte(`{"n": 3}`)}))
-			report.Tasks = append(report.Tasks, contracts.TaskOutcome{Task: task, Candidate: contracts.SideOutcome{Score: new(1.0), Receipts: []string{tool + task}}})
+			must(
+				r.Client.Trial(
+					t.Context(),
+					e.ID,
+					tool+task,
+					contracts.TrialRequest{Artifact: candidate.Digest, Input: []byte(`{"n": 3}`)},
+				),
+			)
+			report.Tasks = append(
+				report.Tasks,
+				contracts.TaskOutcome{
+					Task:      task,
+					Candidate: contracts.SideOutcome{Score: new(1.0), Receipts: []string{tool + task}},
+				},
+			)
 		}
 		must(r.Client.Decide(t.Context(), must(r.Client.Report(t.Context(), e.ID, report)), nil))
 		must(r.Client.Publish(t.Context(), tool, contracts.PublishRequest{Decision: e.ID}))
@@ -254,7 +346,11 @@ func (r *rig) eraseInput(tool, input string) {
 	id := client.NewID()
 	must(r.Client.Call(r.Context(), id, contracts.CallRequest{Tool: tool, Input: []byte(input)}))
 	e := must(r.Client.Erase(r.Context(), "operator", id, contracts.ErasureRequest{Scope: "default", Invocation: id}))
-	sandboxtest.Eventually(r, "it is erased", func() bool { return must(r.Client.Erasure(r.Context(), e.Tenant, id, time.Second)).Ended() })
+	sandboxtest.Eventually(
+		r,
+		"it is erased",
+		func() bool { return must(r.Client.Erasure(r.Context(), e.Tenant, id, time.Second)).Ended() },
+	)
 }
 
 func (r *rig) damage(kind, id, value string) {
@@ -270,7 +366,8 @@ func TestAMoveRunsTheCasesThatAnErasureLeft(t *testing.T) {
 	qilbeetest.Ship(t, r.Client, "bare", double, three)
 	r.eraseInput("f", `{"n": 3}`)
 	outcomes := r.outcomes(r.startMoveTo("patient", "Tokyo"))
-	if bare := outcomes["bare"]; !outcomes["f"].Moved || bare.Code != contracts.InvalidCases || !strings.Contains(bare.Reason, "ship it again with cases") {
+	if bare := outcomes["bare"]; !outcomes["f"].Moved || bare.Code != contracts.InvalidCases ||
+		!strings.Contains(bare.Reason, "ship it again with cases") {
 		t.Errorf("the outcomes are %+v", outcomes)
 	}
 	if made := must(client.Collect(r.Client.Evaluations(t.Context(), "bare"))); len(made) != 1 {
@@ -279,11 +376,18 @@ func TestAMoveRunsTheCasesThatAnErasureLeft(t *testing.T) {
 
 	// The old revision is held to the tool's present cases, for as long as it has them.
 	qilbeetest.Ship(t, r.Client, "bare", square, `{"input": {"n": 4}, "expected": 16}`+two)
-	r.expectRefusal(contracts.DecisionNotAccepted)(r.Client.Rollback(t.Context(), "bare", "early", contracts.RollbackRequest{}))
+	r.expectRefusal(
+		contracts.DecisionNotAccepted,
+	)(
+		r.Client.Rollback(t.Context(), "bare", "early", contracts.RollbackRequest{}),
+	)
 	r.eraseInput("bare", `{"n": 4}`)
 	qilbeetest.Ship(t, r.Client, "bare", square+"# again", two)
 	back := must(r.Client.Rollback(t.Context(), "bare", "back", contracts.RollbackRequest{To: 1}))
-	if err := decision.Verify(must(r.Client.Export(t.Context(), back.Decision))); err != nil || r.output("bare", `{"n": 5}`) != "10" {
+	if err := decision.Verify(
+		must(r.Client.Export(t.Context(), back.Decision)),
+	); err != nil ||
+		r.output("bare", `{"n": 5}`) != "10" {
 		t.Errorf("the rollback gave %+v (%v)", back, err)
 	}
 	if next := r.outcomes(r.startMoveTo("Tokyo", "Seoul"))["bare"]; !next.Moved {
@@ -295,7 +399,10 @@ func TestDamageHoldsUpNoMove(t *testing.T) {
 	r := start(t)
 	qilbeetest.Ship(t, r.Client, "f", double, two)
 	r.damage("trials", qilbeetest.Ship(t, r.Client, "damaged", double, two).Decision, `[]`)
-	if outcomes := r.outcomes(r.startMoveTo("patient", "Tokyo")); !outcomes["f"].Moved || outcomes["damaged"].Code != contracts.Internal {
+	if outcomes := r.outcomes(
+		r.startMoveTo("patient", "Tokyo"),
+	); !outcomes["f"].Moved ||
+		outcomes["damaged"].Code != contracts.Internal {
 		t.Errorf("the outcomes are %+v", outcomes)
 	}
 }
@@ -311,7 +418,10 @@ func TestAnEvaluationThatMeetsDamageEnds(t *testing.T) {
 	marker.Lower()
 	r.damage("suite", "f/"+e.Suite.Hex(), `{"cases": []}`)
 	r.Server = qilbeetest.StartWithoutExecutor(t, r.Config)
-	if d := must(r.Client.Decide(t.Context(), e, nil)).Decision; d.Verdict != contracts.VerdictCancelled || !strings.Contains(d.Reason, "damaged") {
+	if d := must(
+		r.Client.Decide(t.Context(), e, nil),
+	).Decision; d.Verdict != contracts.VerdictCancelled ||
+		!strings.Contains(d.Reason, "damaged") {
 		t.Errorf("the decision is %+v", d)
 	}
 }
@@ -326,28 +436,50 @@ func TestAMoveRetiresNoOtherNamedProfile(t *testing.T) {
 		request := proposal(double, two)
 		push.Source, push.Grant = double, true
 		request.Tool, request.Push = tool, &push
-		must(r.Client.Publish(t.Context(), tool, contracts.PublishRequest{Decision: r.decide(request, contracts.VerdictAccepted).ID}))
+		must(
+			r.Client.Publish(
+				t.Context(),
+				tool,
+				contracts.PublishRequest{Decision: r.decide(request, contracts.VerdictAccepted).ID},
+			),
+		)
 	}
 	if outcomes := r.outcomes(r.startMoveTo("patient", "Tokyo")); len(outcomes) != 1 || !outcomes["nameless"].Moved {
 		t.Errorf("moving the default profile gave %+v", outcomes)
 	}
-	if outcomes := r.outcomes(r.startMoveTo("web", "Seoul")); len(outcomes) != 2 || !outcomes["named"].Moved || !outcomes["wider"].Moved {
+	if outcomes := r.outcomes(
+		r.startMoveTo("web", "Seoul"),
+	); len(outcomes) != 2 || !outcomes["named"].Moved ||
+		!outcomes["wider"].Moved {
 		t.Errorf("moving the other gave %+v", outcomes)
 	}
 }
 
 func TestAMoveGivesARevokedFileNoCleanName(t *testing.T) {
 	r := start(t)
-	sources := map[string]string{"f": double, "parent": "# /// script\n# [tool.qilbee]\n# calls = ['child']\n# ///\ndef run(n): return 4"}
+	sources := map[string]string{
+		"f":      double,
+		"parent": "# /// script\n# [tool.qilbee]\n# calls = ['child']\n# ///\ndef run(n): return 4",
+	}
 	qilbeetest.Ship(t, r.Client, "child", double, two)
 	for tool, source := range sources {
 		shipped := qilbeetest.Ship(t, r.Client, tool, source, two)
-		must(r.Client.Revoke(t.Context(), tool, contracts.RevokeRequest{Artifact: string(shipped.Artifact), Reason: "unsafe"}))
+		must(
+			r.Client.Revoke(
+				t.Context(),
+				tool,
+				contracts.RevokeRequest{Artifact: string(shipped.Artifact), Reason: "unsafe"},
+			),
+		)
 	}
 	r.outcomes(r.startMoveTo("patient", "Tokyo"))
 	r.outcomes(r.startMoveTo("Tokyo", "Seoul"))
 	for tool, source := range sources {
-		r.expectRefusal(contracts.ArtifactRevoked)(r.Client.Push(t.Context(), tool, contracts.PushRequest{Source: source}))
+		r.expectRefusal(
+			contracts.ArtifactRevoked,
+		)(
+			r.Client.Push(t.Context(), tool, contracts.PushRequest{Source: source}),
+		)
 	}
 	qilbeetest.Ship(t, r.Client, "f", double+"# fixed", two)
 	qilbeetest.Ship(t, r.Client, "child", square, two)

@@ -11,9 +11,9 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/lease"
-	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/lease"
 )
 
 const (
@@ -67,7 +67,12 @@ func (s *Service) sweep(ctx context.Context, job *lease.Lease[moveJob]) error {
 	}
 }
 
-func storeStep(ctx context.Context, job *lease.Lease[moveJob], addresses []registry.Address, outcomes []contracts.MoveOutcome) error {
+func storeStep(
+	ctx context.Context,
+	job *lease.Lease[moveJob],
+	addresses []registry.Address,
+	outcomes []contracts.MoveOutcome,
+) error {
 	move, before := &job.Row.Value, job.Row.Value
 	err := job.Commit(ctx, func(tx *storage.Tx) error {
 		for i, outcome := range outcomes {
@@ -92,7 +97,12 @@ func storeStep(ctx context.Context, job *lease.Lease[moveJob], addresses []regis
 
 // moveTool's outcome is neither moved nor left behind if the tool needed no
 // move since the given time. An error means that the store got in the way.
-func (s *Service) moveTool(ctx context.Context, address registry.Address, memory *passMemory, since time.Time) (contracts.MoveOutcome, error) {
+func (s *Service) moveTool(
+	ctx context.Context,
+	address registry.Address,
+	memory *passMemory,
+	since time.Time,
+) (contracts.MoveOutcome, error) {
 	outcome := contracts.MoveOutcome{Namespace: address.Namespace, Tool: address.Tool}
 	c, err := s.newCarrier(ctx, moverPermit(address.Namespace), memory)
 	if err != nil {
@@ -106,7 +116,10 @@ func (s *Service) moveTool(ctx context.Context, address registry.Address, memory
 	current := cmp.Or(tool.Release, new(contracts.Release))
 	outcome.Release = current.Number
 	if refusal, ok := errors.AsType[*contracts.Error](err); ok {
-		outcome.Code, outcome.Reason, outcome.Decision = refusal.Code, fmt.Sprintf("%.1000s", refusal.Message), c.obstacle
+		outcome.Code, outcome.Reason, outcome.Decision = refusal.Code, fmt.Sprintf(
+			"%.1000s",
+			refusal.Message,
+		), c.obstacle
 		return outcome, ctx.Err()
 	}
 	// It may have gone earlier: as a child, or before a crash.
@@ -117,7 +130,11 @@ func (s *Service) moveTool(ctx context.Context, address registry.Address, memory
 }
 
 func moverPermit(in contracts.Namespace) access.Permit {
-	return access.Permit{In: in, Caller: contracts.Principal{Tenant: in.Tenant, Grant: contracts.Grant{Subject: mover}}, Action: actionMove}
+	return access.Permit{
+		In:     in,
+		Caller: contracts.Principal{Tenant: in.Tenant, Grant: contracts.Grant{Subject: mover}},
+		Action: actionMove,
+	}
 }
 
 // auditLeftBehind is how a tenant learns of it.
@@ -129,7 +146,12 @@ func auditLeftBehind(tx *storage.Tx, outcome contracts.MoveOutcome) {
 
 // stageStraggler has a new release moved if it rests on a retired profile, as
 // a fallback may, or a publish that lands after a move has passed its tool.
-func (s *Service) stageStraggler(ctx context.Context, tx *storage.Tx, in contracts.Namespace, entry contracts.Release) error {
+func (s *Service) stageStraggler(
+	ctx context.Context,
+	tx *storage.Tx,
+	in contracts.Namespace,
+	entry contracts.Release,
+) error {
 	retired, err := s.registry.Fleet.Succession(ctx, tx)
 	if err != nil {
 		return err

@@ -26,7 +26,12 @@ type moveJob struct {
 
 // Move retires profiles, and starts a pass that moves the tools of all retired
 // ones, once for this ID. The pass goes on in the background.
-func (s *Service) Move(ctx context.Context, caller contracts.Principal, id string, request contracts.MoveRequest) (contracts.Move, error) {
+func (s *Service) Move(
+	ctx context.Context,
+	caller contracts.Principal,
+	id string,
+	request contracts.MoveRequest,
+) (contracts.Move, error) {
 	var job storage.Row[moveJob]
 	permit, err := s.gate.AsOperator(ctx, caller, "profile.move", contracts.CanExecutorAdmin)
 	if err := cmp.Or(err, contracts.CheckID(id)); err != nil {
@@ -34,13 +39,19 @@ func (s *Service) Move(ctx context.Context, caller contracts.Principal, id strin
 	}
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) (err error) {
 		job, err = moves.Get(ctx, s.store, everywhere, id)
-		if job.Exists() && (job.Value.RequestedBy != caller.Subject || !slices.Equal(job.Value.Profiles, request.Profiles)) {
+		if job.Exists() &&
+			(job.Value.RequestedBy != caller.Subject || !slices.Equal(job.Value.Profiles, request.Profiles)) {
 			return contracts.IdempotencyConflict.Errorf("ID %q was already used for another request", id)
 		}
 		if err != nil || job.Exists() {
 			return err
 		}
-		job.Value.Move, job.Due = contracts.Move{ID: id, MoveRequest: request, RequestedBy: caller.Subject, StartedAt: tx.Now}, tx.Now
+		job.Value.Move, job.Due = contracts.Move{
+			ID:          id,
+			MoveRequest: request,
+			RequestedBy: caller.Subject,
+			StartedAt:   tx.Now,
+		}, tx.Now
 		job.Put(tx)
 		permit.Audit(tx, id, nil)
 		retiring := permit
@@ -51,7 +62,12 @@ func (s *Service) Move(ctx context.Context, caller contracts.Principal, id strin
 }
 
 // MoveStatus reads a move, after waiting a while for it to finish.
-func (s *Service) MoveStatus(ctx context.Context, caller contracts.Principal, id string, wait time.Duration) (contracts.Move, error) {
+func (s *Service) MoveStatus(
+	ctx context.Context,
+	caller contracts.Principal,
+	id string,
+	wait time.Duration,
+) (contracts.Move, error) {
 	_, err := s.gate.AsOperator(ctx, caller, "move.read", contracts.CanExecutorAdmin)
 	if err := cmp.Or(err, contracts.CheckID(id)); err != nil {
 		return contracts.Move{}, err
@@ -71,7 +87,12 @@ func (s *Service) MoveStatus(ctx context.Context, caller contracts.Principal, id
 
 // MoveOutcomes lists the tools that a move has moved or left behind. A reason can
 // quote a tenant's code, so the operator gets those of its own tenant alone.
-func (s *Service) MoveOutcomes(ctx context.Context, caller contracts.Principal, id string, request contracts.PageRequest) (contracts.Page[contracts.MoveOutcome], error) {
+func (s *Service) MoveOutcomes(
+	ctx context.Context,
+	caller contracts.Principal,
+	id string,
+	request contracts.PageRequest,
+) (contracts.Page[contracts.MoveOutcome], error) {
 	if _, err := s.MoveStatus(ctx, caller, id, 0); err != nil {
 		return contracts.Page[contracts.MoveOutcome]{}, err
 	}

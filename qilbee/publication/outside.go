@@ -9,9 +9,9 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/caserun"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/caserun"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -23,7 +23,13 @@ const (
 
 // Trial calls the candidate or the baseline of a comparison for the harness that
 // registered it, at most once under callID. The receipt is hidden from others.
-func (s *Service) Trial(ctx context.Context, caller contracts.Principal, scope, id, callID string, request contracts.TrialRequest, wait time.Duration) (contracts.Receipt, error) {
+func (s *Service) Trial(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, id, callID string,
+	request contracts.TrialRequest,
+	wait time.Duration,
+) (contracts.Receipt, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "evaluation.trial", contracts.CanEvaluate)
 	if err := cmp.Or(err, contracts.CheckID(callID)); err != nil {
 		return contracts.Receipt{}, err
@@ -34,7 +40,10 @@ func (s *Service) Trial(ctx context.Context, caller contracts.Principal, scope, 
 	}
 	e := row.Value
 	if request.Artifact == "" || (request.Artifact != e.Candidate && request.Artifact != e.Baseline) {
-		return contracts.Receipt{}, contracts.ReferenceMismatch.Errorf("the artifact is neither the candidate nor the baseline of evaluation %s", e.ID)
+		return contracts.Receipt{}, contracts.ReferenceMismatch.Errorf(
+			"the artifact is neither the candidate nor the baseline of evaluation %s",
+			e.ID,
+		)
 	}
 	// Once it has reported, the harness can replay its calls, and make no more.
 	if closed := checkUnreported(e); closed != nil {
@@ -60,7 +69,12 @@ func (s *Service) Trial(ctx context.Context, caller contracts.Principal, scope, 
 
 // Report takes a harness's one report on its comparison. A worker then runs any
 // other cases, and judges it all as it would a holdout.
-func (s *Service) Report(ctx context.Context, caller contracts.Principal, scope, id string, report contracts.Outcomes) (contracts.Evaluation, error) {
+func (s *Service) Report(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, id string,
+	report contracts.Outcomes,
+) (contracts.Evaluation, error) {
 	var row storage.Row[contracts.Evaluation]
 	permit, err := s.gate.InScope(ctx, caller, scope, "evaluation.report", contracts.CanEvaluate)
 	if err := cmp.Or(err, decision.CheckTaskCount(len(report.Tasks))); err != nil {
@@ -117,7 +131,10 @@ func (s *Service) checkAllCited(ctx context.Context, e contracts.Evaluation, rep
 			case err != nil && !errors.Is(err, contracts.NotFound):
 				return err
 			case receipt.Evaluation == e.ID && receipt.State != contracts.StateNotStarted:
-				return contracts.ReferenceMismatch.Errorf("call %s was made for this comparison, so the report must cite it", row.Value)
+				return contracts.ReferenceMismatch.Errorf(
+					"call %s was made for this comparison, so the report must cite it",
+					row.Value,
+				)
 			}
 		}
 	}
@@ -131,7 +148,11 @@ func citedIn(report contracts.Outcomes) (ids []string) {
 }
 
 // comparison finds an evaluation that the caller registered as an outside evaluator.
-func (s *Service) comparison(ctx context.Context, permit access.Permit, id string) (storage.Row[contracts.Evaluation], error) {
+func (s *Service) comparison(
+	ctx context.Context,
+	permit access.Permit,
+	id string,
+) (storage.Row[contracts.Evaluation], error) {
 	row, err := s.evaluation(ctx, permit, id)
 	if err == nil && (row.Value.Comparison == "" || row.Value.RequestedBy != permit.Caller.Subject) {
 		err = s.gate.Refuse(ctx, permit, "evaluation %s is not a comparison that this subject registered", id)

@@ -7,8 +7,8 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
-	"github.com/qilbee-tools/platform/qilbee/registry"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -41,9 +41,15 @@ func (s *Service) pinCheck(ctx context.Context, tx *storage.Tx, in contracts.Nam
 				return err
 			}
 			if revocation := owner.Revocation(child.Artifact); revocation != nil {
-				return contracts.ArtifactRevoked.Errorf("artifact %s of %s pins artifact %s of %s, which was revoked: %.200q. "+
-					"To use this source, give %[4]s a usable release, and ship each tool above it again, up to %[2]s",
-					code.Short(), tool.Name, child.Artifact.Short(), child.Tool, revocation.Reason)
+				return contracts.ArtifactRevoked.Errorf(
+					"artifact %s of %s pins artifact %s of %s, which was revoked: %.200q. "+
+						"To use this source, give %[4]s a usable release, and ship each tool above it again, up to %[2]s",
+					code.Short(),
+					tool.Name,
+					child.Artifact.Short(),
+					child.Tool,
+					revocation.Reason,
+				)
 			}
 			return nil
 		})
@@ -62,7 +68,13 @@ func skipBroken(check release.CheckPins) release.Usable {
 }
 
 // walkPins visits each artifact below one, at any depth, and stops at the first error.
-func (s *Service) walkPins(ctx context.Context, in contracts.Namespace, tool string, code digest.Digest, visit func(contracts.Component) error) error {
+func (s *Service) walkPins(
+	ctx context.Context,
+	in contracts.Namespace,
+	tool string,
+	code digest.Digest,
+	visit func(contracts.Component) error,
+) error {
 	seen := map[digest.Digest]bool{}
 	for waiting := []contracts.Component{{Tool: tool, Artifact: code}}; len(waiting) > 0; waiting = waiting[1:] {
 		parent, err := s.catalog.Artifact(ctx, in, waiting[0].Tool, string(waiting[0].Artifact))
@@ -85,19 +97,38 @@ func (s *Service) walkPins(ctx context.Context, in contracts.Namespace, tool str
 
 // brokenBy names the tools whose current release pins a revoked artifact or a counterpart of it.
 // Call it after the revocation has committed: no such release can be made from then on, so it misses none.
-func (s *Service) brokenBy(ctx context.Context, in contracts.Namespace, tool string, code digest.Digest) ([]string, error) {
+func (s *Service) brokenBy(
+	ctx context.Context,
+	in contracts.Namespace,
+	tool string,
+	code digest.Digest,
+) ([]string, error) {
 	names, err := s.dependents(ctx, in, tool, code)
 	if storage.IsDamage(err) {
-		s.gate.Log.WarnContext(ctx, "a revoked artifact has a damaged record: run qilbeed check", "tool", tool, "error", err)
+		s.gate.Log.WarnContext(
+			ctx,
+			"a revoked artifact has a damaged record: run qilbeed check",
+			"tool",
+			tool,
+			"error",
+			err,
+		)
 	} else if err != nil {
 		s.gate.Log.WarnContext(ctx, "list the tools that a revocation breaks", "tool", tool, "error", err)
 		// Any other refusal would say that nothing changed.
-		return nil, contracts.OutcomeUnknown.Retryf("the artifact is revoked, but the tools that pin it could not be listed: repeat the request")
+		return nil, contracts.OutcomeUnknown.Retryf(
+			"the artifact is revoked, but the tools that pin it could not be listed: repeat the request",
+		)
 	}
 	return names, nil
 }
 
-func (s *Service) dependents(ctx context.Context, in contracts.Namespace, tool string, code digest.Digest) (names []string, err error) {
+func (s *Service) dependents(
+	ctx context.Context,
+	in contracts.Namespace,
+	tool string,
+	code digest.Digest,
+) (names []string, err error) {
 	const perPage = 100
 	revision, err := s.catalog.Counterparts(ctx, in, tool, code)
 	if err != nil {
@@ -124,7 +155,11 @@ func (s *Service) dependents(ctx context.Context, in contracts.Namespace, tool s
 }
 
 // releasePins reports whether a tool's current release, unless it is revoked, pins any of some artifacts.
-func (s *Service) releasePins(ctx context.Context, address registry.Address, artifacts []digest.Digest) (pins bool, err error) {
+func (s *Service) releasePins(
+	ctx context.Context,
+	address registry.Address,
+	artifacts []digest.Digest,
+) (pins bool, err error) {
 	tool, err := s.catalog.Tool(ctx, address.Namespace, address.Tool)
 	current := release.Baseline(tool.Value)
 	if err != nil || current == "" {

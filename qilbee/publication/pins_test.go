@@ -14,7 +14,10 @@ import (
 
 // calling is a source that pins a child, and passes the case two.
 func calling(child string) string {
-	return fmt.Sprintf("# /// script\n# [tool.qilbee]\n# calls = [%q]\n# ///\nfrom qilbee import call\ndef run(n: int): return call(%[1]q, {'n': n})\n", child)
+	return fmt.Sprintf(
+		"# /// script\n# [tool.qilbee]\n# calls = [%q]\n# ///\nfrom qilbee import call\ndef run(n: int): return call(%[1]q, {'n': n})\n",
+		child,
+	)
 }
 
 // shipChain releases leaf, and middle, which pins it. It returns the leaf's release.
@@ -25,7 +28,13 @@ func (r *rig) shipChain() contracts.Release {
 }
 
 func (r *rig) revoke(entry contracts.Release) contracts.RevokeResult {
-	return must(r.Client.Revoke(r.Context(), entry.Tool, contracts.RevokeRequest{Artifact: string(entry.Artifact), Reason: "unsafe"}))
+	return must(
+		r.Client.Revoke(
+			r.Context(),
+			entry.Tool,
+			contracts.RevokeRequest{Artifact: string(entry.Artifact), Reason: "unsafe"},
+		),
+	)
 }
 
 func (r *rig) publish(e contracts.Evaluation) (contracts.Release, error) {
@@ -39,7 +48,8 @@ func (r *rig) rollback(to int) (contracts.Release, error) {
 func (r *rig) expectNamed(child contracts.Release) func(any, error) {
 	return func(_ any, err error) {
 		r.Helper()
-		if !errors.Is(err, contracts.ArtifactRevoked) || !strings.Contains(err.Error(), child.Artifact.Short()+" of "+child.Tool) {
+		if !errors.Is(err, contracts.ArtifactRevoked) ||
+			!strings.Contains(err.Error(), child.Artifact.Short()+" of "+child.Tool) {
 			r.Errorf("got %v, want a refusal that names %s", err, child.Tool)
 		}
 	}
@@ -56,7 +66,10 @@ func TestARevisionThatPinsARevokedChildIsNotReleased(t *testing.T) {
 	r.expectNamed(leaf)(r.publish(accepted))
 	r.expectNamed(leaf)(r.rollback(1))
 	r.expectNamed(leaf)(r.rollback(0))
-	if outcome := r.outcomes(r.startMoveTo("patient", "Tokyo"))["middle"]; !strings.Contains(outcome.Reason, "of leaf") {
+	if outcome := r.outcomes(r.startMoveTo("patient", "Tokyo"))["middle"]; !strings.Contains(
+		outcome.Reason,
+		"of leaf",
+	) {
 		t.Errorf("the move gave %+v", outcome)
 	}
 }
@@ -107,7 +120,8 @@ func TestAChildsRevocationWinsItsRaceWithAMove(t *testing.T) {
 	must(r.publish(r.decide(request, contracts.VerdictAccepted)))
 
 	store.step.Store(new(func() { r.revoke(leaf) }))
-	if outcome := r.outcomes(r.startMoveTo("other", "Tokyo"))["f"]; outcome.Moved || !strings.Contains(outcome.Reason, "of leaf") {
+	if outcome := r.outcomes(r.startMoveTo("other", "Tokyo"))["f"]; outcome.Moved ||
+		!strings.Contains(outcome.Reason, "of leaf") {
 		t.Errorf("the move gave %+v", outcome)
 	}
 }
@@ -119,7 +133,9 @@ func TestAFallbackSkipsAReleaseThatPinsWhatTheSignalRevokes(t *testing.T) {
 	qilbeetest.Ship(t, r.Client, "middle", calling("f"), two)
 	qilbeetest.Ship(t, r.Client, "f", calling("middle"), two)
 	must(r.rollback(1))
-	if signal := must(r.Client.Signal(t.Context(), "f", "s", contracts.SignalRequest{Reason: "unsafe"})); !signal.Stopped {
+	if signal := must(
+		r.Client.Signal(t.Context(), "f", "s", contracts.SignalRequest{Reason: "unsafe"}),
+	); !signal.Stopped {
 		t.Errorf("it fell back to %+v", signal.Fallback)
 	}
 }
@@ -135,7 +151,12 @@ func TestRevokingNamesTheToolsThatItBreaks(t *testing.T) {
 	if breaks := r.revoke(leaf).Breaks; !slices.Equal(breaks, []string{"middle", "top"}) {
 		t.Errorf("the revocation breaks %v", breaks)
 	}
-	if breaks := must(r.Client.Signal(t.Context(), "leaf", "s", contracts.SignalRequest{Reason: "unsafe"})).Breaks; !slices.Equal(breaks, []string{"newer"}) {
+	if breaks := must(
+		r.Client.Signal(t.Context(), "leaf", "s", contracts.SignalRequest{Reason: "unsafe"}),
+	).Breaks; !slices.Equal(
+		breaks,
+		[]string{"newer"},
+	) {
 		t.Errorf("the signal breaks %v", breaks)
 	}
 }

@@ -22,7 +22,12 @@ const (
 
 // SetPolicy puts a policy in force for a tool, which need not exist yet, or with
 // no name, for the scope's tools that have none. It renews no error budget.
-func (s *Service) SetPolicy(ctx context.Context, caller contracts.Principal, scope, name string, spec contracts.PolicySpec) (contracts.PolicyStatus, error) {
+func (s *Service) SetPolicy(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, name string,
+	spec contracts.PolicySpec,
+) (contracts.PolicyStatus, error) {
 	spec = spec.WithDefaults()
 	permit, err := s.gate.InScope(ctx, caller, scope, "policy.set", contracts.CanPolicyAdmin)
 	if err := cmp.Or(err, spec.Check()); err != nil {
@@ -39,12 +44,25 @@ func (s *Service) SetPolicy(ctx context.Context, caller contracts.Principal, sco
 		return contracts.PolicyStatus{}, err
 	}
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
-		changed, err := s.catalog.StagePolicy(ctx, tx, permit.In, name, contracts.Policy{Rule: spec.Rule, Spec: sum, LiveEval: spec.LiveEval})
+		changed, err := s.catalog.StagePolicy(
+			ctx,
+			tx,
+			permit.In,
+			name,
+			contracts.Policy{Rule: spec.Rule, Spec: sum, LiveEval: spec.LiveEval},
+		)
 		if err != nil || !changed {
 			return err
 		}
-		permit.Audit(tx, name, map[string]string{"rule": spec.Rule, "spec": string(sum), "live_eval": strconv.FormatBool(spec.LiveEval)})
-		return cmp.Or(specs.Keep(ctx, s.store, tx, permit.In, sum.Hex(), spec), s.restartReviews(ctx, tx, permit.In, name, spec.Review.Suite != ""))
+		permit.Audit(
+			tx,
+			name,
+			map[string]string{"rule": spec.Rule, "spec": string(sum), "live_eval": strconv.FormatBool(spec.LiveEval)},
+		)
+		return cmp.Or(
+			specs.Keep(ctx, s.store, tx, permit.In, sum.Hex(), spec),
+			s.restartReviews(ctx, tx, permit.In, name, spec.Review.Suite != ""),
+		)
 	})
 	if err != nil {
 		return contracts.PolicyStatus{}, err
@@ -53,10 +71,17 @@ func (s *Service) SetPolicy(ctx context.Context, caller contracts.Principal, sco
 }
 
 // pin checks what a spec refers to, and makes its scorer one exact artifact.
-func (s *Service) pin(ctx context.Context, in contracts.Namespace, name string, spec contracts.PolicySpec) (contracts.PolicySpec, error) {
+func (s *Service) pin(
+	ctx context.Context,
+	in contracts.Namespace,
+	name string,
+	spec contracts.PolicySpec,
+) (contracts.PolicySpec, error) {
 	if spec.Holdout != "" {
 		if name == "" {
-			return spec, contracts.InvalidRequest.Errorf("a holdout belongs in one tool's policy: under a scope's, each new tool would bring a fresh budget with which to probe it")
+			return spec, contracts.InvalidRequest.Errorf(
+				"a holdout belongs in one tool's policy: under a scope's, each new tool would bring a fresh budget with which to probe it",
+			)
 		}
 		if _, err := s.hiddenSuite(ctx, in, spec.Holdout); err != nil {
 			return spec, err
@@ -92,7 +117,9 @@ func checkScorer(scorer contracts.Artifact) error {
 	_ = strictjson.Unmarshal(scorer.InputSchema, &schema) // true and false are schemas too
 	if slices.ContainsFunc(schema.Required, func(name string) bool { return !slices.Contains(given, name) }) ||
 		(schema.Others == false && slices.ContainsFunc(given, func(name string) bool { return schema.Properties[name] == nil })) {
-		return contracts.InvalidRequest.Errorf("it must take the arguments input, output and expected, and need no other")
+		return contracts.InvalidRequest.Errorf(
+			"it must take the arguments input, output and expected, and need no other",
+		)
 	}
 	return nil
 }
@@ -100,14 +127,29 @@ func checkScorer(scorer contracts.Artifact) error {
 // checkSealed refuses to show hidden cases to an artifact that could send them out (R6).
 func checkSealed(spec contracts.PolicySpec, artifact contracts.Artifact) error {
 	if artifact.Tree.Network && !spec.HiddenWithNetwork {
-		return contracts.ReferenceMismatch.Errorf("artifact %s has network access, and the policy does not let hidden cases run with that", artifact.Digest.Short())
+		return contracts.ReferenceMismatch.Errorf(
+			"artifact %s has network access, and the policy does not let hidden cases run with that",
+			artifact.Digest.Short(),
+		)
 	}
 	return nil
 }
 
 // Policy reads the policy in force for a tool, or with no name, the scope's.
-func (s *Service) Policy(ctx context.Context, caller contracts.Principal, scope, name string) (contracts.PolicyStatus, error) {
-	permit, err := s.gate.InScope(ctx, caller, scope, "policy.read", contracts.CanRead, contracts.CanPolicyAdmin, contracts.CanAudit)
+func (s *Service) Policy(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, name string,
+) (contracts.PolicyStatus, error) {
+	permit, err := s.gate.InScope(
+		ctx,
+		caller,
+		scope,
+		"policy.read",
+		contracts.CanRead,
+		contracts.CanPolicyAdmin,
+		contracts.CanAudit,
+	)
 	if err != nil {
 		return contracts.PolicyStatus{}, err
 	}
@@ -115,7 +157,11 @@ func (s *Service) Policy(ctx context.Context, caller contracts.Principal, scope,
 }
 
 // Renew gives a tool a fresh error budget and a fresh count of evaluations on hidden cases, once for this ID.
-func (s *Service) Renew(ctx context.Context, caller contracts.Principal, scope, name, id string) (contracts.PolicyStatus, error) {
+func (s *Service) Renew(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, name, id string,
+) (contracts.PolicyStatus, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "policy.renew", contracts.CanPolicyAdmin)
 	if err != nil {
 		return contracts.PolicyStatus{}, err
@@ -139,7 +185,11 @@ func (s *Service) Renew(ctx context.Context, caller contracts.Principal, scope, 
 	return s.status(ctx, permit.In, name)
 }
 
-func (s *Service) status(ctx context.Context, in contracts.Namespace, name string) (status contracts.PolicyStatus, err error) {
+func (s *Service) status(
+	ctx context.Context,
+	in contracts.Namespace,
+	name string,
+) (status contracts.PolicyStatus, err error) {
 	tool := storage.Row[contracts.Tool]{Value: release.NewTool("")}
 	if name != "" {
 		if tool, err = s.catalog.Tool(ctx, in, name); err != nil {
@@ -166,11 +216,18 @@ func (s *Service) status(ctx context.Context, in contracts.Namespace, name strin
 		return status, err
 	}
 	budget, err := s.budget(ctx, in, tool.Value, binding.Baseline)
-	status.Attempts, status.NextAlpha = budget.attempts(), decision.AttemptAlpha(status.Parameters.Alpha, budget.attempts()+1)
+	status.Attempts, status.NextAlpha = budget.attempts(), decision.AttemptAlpha(
+		status.Parameters.Alpha,
+		budget.attempts()+1,
+	)
 	return status, err
 }
 
-func (s *Service) spec(ctx context.Context, in contracts.Namespace, policy contracts.Policy) (contracts.PolicySpec, error) {
+func (s *Service) spec(
+	ctx context.Context,
+	in contracts.Namespace,
+	policy contracts.Policy,
+) (contracts.PolicySpec, error) {
 	if policy.Spec == "" {
 		return contracts.PolicySpec{Rule: policy.Rule}, nil
 	}

@@ -7,9 +7,9 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/caserun"
 	"github.com/qilbee-tools/platform/qilbee/decision"
-	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/caserun"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -55,7 +55,11 @@ func (s *Service) nudge() {
 // checkIsTool keeps a procedure, which only the learning runtime judges, from being taken for a tool.
 func checkIsTool(artifact contracts.Artifact) error {
 	if artifact.Kind != contracts.KindTool {
-		return contracts.InvalidRequest.Errorf("%s is a %s, and only a tool can be evaluated, published or signalled", artifact.Tool, artifact.Kind)
+		return contracts.InvalidRequest.Errorf(
+			"%s is a %s, and only a tool can be evaluated, published or signalled",
+			artifact.Tool,
+			artifact.Kind,
+		)
 	}
 	return nil
 }

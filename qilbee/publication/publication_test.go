@@ -96,7 +96,13 @@ func (r *rig) expectRefusal(code contracts.Code) func(any, error) {
 }
 
 func (r *rig) keyWith(can ...contracts.Capability) *client.Client {
-	issued := must(r.Client.CreateKey(r.Context(), client.NewID(), contracts.Grant{Subject: "agent", Scopes: []string{"default"}, Capabilities: can}))
+	issued := must(
+		r.Client.CreateKey(
+			r.Context(),
+			client.NewID(),
+			contracts.Grant{Subject: "agent", Scopes: []string{"default"}, Capabilities: can},
+		),
+	)
 	return r.Connect(r, issued.Token, "")
 }
 
@@ -104,21 +110,31 @@ func TestRejectionExplainsItselfAndIsFinal(t *testing.T) {
 	r := start(t)
 	qilbeetest.Ship(t, r.Client, "f", double, two+three)
 	rejected := r.decide(proposal(square, ""), contracts.VerdictRejected)
-	if d := rejected.Decision; d.Candidate != (contracts.Tally{Passed: 1, Failed: 1}) || *d.Baseline != (contracts.Tally{Passed: 2}) {
+	if d := rejected.Decision; d.Candidate != (contracts.Tally{Passed: 1, Failed: 1}) ||
+		*d.Baseline != (contracts.Tally{Passed: 2}) {
 		t.Errorf("the decision is %+v", d)
 	}
 	failures := must(client.Collect(r.Client.Cases(t.Context(), rejected.ID, true)))
-	if len(failures) != 1 || failures[0].Number != 2 || string(failures[0].Actual.Output) != "9" || failures[0].Baseline.Grade != contracts.GradePassed {
+	if len(failures) != 1 || failures[0].Number != 2 || string(failures[0].Actual.Output) != "9" ||
+		failures[0].Baseline.Grade != contracts.GradePassed {
 		t.Fatalf("the failures are %+v", failures)
 	}
-	if receipt := must(r.Client.Status(t.Context(), failures[0].Candidate.Invocation, 0)); receipt.Evaluation != rejected.ID || receipt.Release != nil {
+	if receipt := must(
+		r.Client.Status(t.Context(), failures[0].Candidate.Invocation, 0),
+	); receipt.Evaluation != rejected.ID ||
+		receipt.Release != nil {
 		t.Errorf("the case's receipt is %+v", receipt)
 	}
-	r.expectRefusal(contracts.DecisionNotAccepted)(r.Client.Publish(t.Context(), "f", contracts.PublishRequest{Decision: rejected.ID}))
+	r.expectRefusal(
+		contracts.DecisionNotAccepted,
+	)(
+		r.Client.Publish(t.Context(), "f", contracts.PublishRequest{Decision: rejected.ID}),
+	)
 
 	before := r.dispatches.Load()
 	again := must(r.Client.Evaluate(t.Context(), "again", proposal(square, three)))
-	if again.ID != rejected.ID || must(r.Client.Evaluation(t.Context(), "again", 0)).ID != rejected.ID || r.dispatches.Load() != before {
+	if again.ID != rejected.ID || must(r.Client.Evaluation(t.Context(), "again", 0)).ID != rejected.ID ||
+		r.dispatches.Load() != before {
 		t.Errorf("R1: a closed binding was evaluated again as %s", again.ID)
 	}
 	r.expectRefusal(contracts.IdempotencyConflict)(r.Client.Evaluate(t.Context(), "again", proposal(double, "")))
@@ -137,12 +153,25 @@ func TestCasesAccumulateAcrossRollbacks(t *testing.T) {
 	change := proposal(square, squared)
 	r.expectRefusal(contracts.CasesChanged)(r.begin(change))
 	change.ReplaceCases = true
-	r.expectRefusal(contracts.Forbidden)(r.keyWith(contracts.CanDevelop, contracts.CanEvaluate).Evaluate(t.Context(), "x", change))
-	must(r.Client.Publish(t.Context(), "f", contracts.PublishRequest{Decision: r.decide(change, contracts.VerdictAccepted).ID}))
+	r.expectRefusal(
+		contracts.Forbidden,
+	)(
+		r.keyWith(contracts.CanDevelop, contracts.CanEvaluate).Evaluate(t.Context(), "x", change),
+	)
+	must(
+		r.Client.Publish(
+			t.Context(),
+			"f",
+			contracts.PublishRequest{Decision: r.decide(change, contracts.VerdictAccepted).ID},
+		),
+	)
 
 	log := must(client.Collect(r.Client.Audit(t.Context())))
 	if tool := must(r.Client.Tool(t.Context(), "f")); tool.Cases != 1 || log[0].Detail["replaced_suite"] == "" ||
-		!slices.ContainsFunc(log, func(e contracts.AuditEntry) bool { return e.Action == "evaluation.replace_cases" && e.Actor == "admin" }) {
+		!slices.ContainsFunc(
+			log,
+			func(e contracts.AuditEntry) bool { return e.Action == "evaluation.replace_cases" && e.Actor == "admin" },
+		) {
 		t.Errorf("the tool is %+v, and the log %+v", tool, log)
 	}
 }
@@ -153,7 +182,8 @@ func TestARefusedProposalChangesNothing(t *testing.T) {
 	r.expectRefusal(contracts.InvalidCases)(r.begin(proposal(double, "")))
 	r.expectRefusal(contracts.InvalidInput)(r.begin(proposal(double, `{"input": {"m": 2}, "expected": 4}`)))
 	r.expectRefusal(contracts.InvalidSource)(r.begin(proposal("def run(:", two)))
-	if len(must(client.Collect(r.Client.Tools(t.Context())))) > 0 || len(must(client.Collect(r.Client.Audit(t.Context())))) != entries {
+	if len(must(client.Collect(r.Client.Tools(t.Context())))) > 0 ||
+		len(must(client.Collect(r.Client.Audit(t.Context())))) != entries {
 		t.Error("a refusal left something behind")
 	}
 }
@@ -167,7 +197,9 @@ func TestEachStepTakesItsOwnCapability(t *testing.T) {
 	request.Push = nil
 	must(evaluator.Decide(t.Context(), must(evaluator.Evaluate(t.Context(), "e", request)), nil))
 	r.expectRefusal(contracts.Forbidden)(evaluator.Publish(t.Context(), "f", contracts.PublishRequest{Decision: "e"}))
-	if released := must(publisher.Publish(t.Context(), "f", contracts.PublishRequest{Decision: "e"})); released.Number != 1 {
+	if released := must(
+		publisher.Publish(t.Context(), "f", contracts.PublishRequest{Decision: "e"}),
+	); released.Number != 1 {
 		t.Errorf("the release is %+v", released)
 	}
 }
@@ -182,14 +214,25 @@ func TestWritesAreSafeToRepeat(t *testing.T) {
 		}
 	}
 	for range 2 {
-		if restored := must(r.Client.Rollback(t.Context(), "f", "undo", contracts.RollbackRequest{})); restored.Number != 4 || restored.Restores != 2 {
+		if restored := must(
+			r.Client.Rollback(t.Context(), "f", "undo", contracts.RollbackRequest{}),
+		); restored.Number != 4 ||
+			restored.Restores != 2 {
 			t.Errorf("rolling back gave %+v", restored)
 		}
 	}
-	r.expectRefusal(contracts.AlreadyPublished)(r.Client.Publish(t.Context(), "f", contracts.PublishRequest{Decision: first.Decision}))
+	r.expectRefusal(
+		contracts.AlreadyPublished,
+	)(
+		r.Client.Publish(t.Context(), "f", contracts.PublishRequest{Decision: first.Decision}),
+	)
 
 	must(r.Client.Revoke(t.Context(), "f", contracts.RevokeRequest{Artifact: first.Artifact.Short(), Reason: "unsafe"}))
-	r.expectRefusal(contracts.ArtifactRevoked)(r.Client.Rollback(t.Context(), "f", "far", contracts.RollbackRequest{To: 1}))
+	r.expectRefusal(
+		contracts.ArtifactRevoked,
+	)(
+		r.Client.Rollback(t.Context(), "f", "far", contracts.RollbackRequest{To: 1}),
+	)
 	r.expectRefusal(contracts.ArtifactRevoked)(r.begin(proposal(square, two)))
 }
 
@@ -198,7 +241,11 @@ func TestRevokedBaselineIsNoTool(t *testing.T) {
 	first := qilbeetest.Ship(t, r.Client, "f", square, two)
 	must(r.Client.Revoke(t.Context(), "f", contracts.RevokeRequest{Artifact: string(first.Artifact), Reason: "unsafe"}))
 	before := r.dispatches.Load()
-	if e := r.decide(proposal(double, ""), contracts.VerdictAccepted); e.Baseline != "" || e.Decision.Baseline != nil || r.dispatches.Load() != before+1 {
+	if e := r.decide(
+		proposal(double, ""),
+		contracts.VerdictAccepted,
+	); e.Baseline != "" || e.Decision.Baseline != nil ||
+		r.dispatches.Load() != before+1 {
 		t.Errorf("the evaluation is %+v", e)
 	}
 }
@@ -219,7 +266,12 @@ func TestOfRacingChangesOneWins(t *testing.T) {
 				return r.Client.Publish(t.Context(), "f", contracts.PublishRequest{Decision: accepted.ID})
 			},
 			func() (contracts.Release, error) {
-				return r.Client.Rollback(t.Context(), "f", client.NewID(), contracts.RollbackRequest{ExpectedRelease: 2})
+				return r.Client.Rollback(
+					t.Context(),
+					"f",
+					client.NewID(),
+					contracts.RollbackRequest{ExpectedRelease: 2},
+				)
 			})
 	}
 	var wins atomic.Int64
@@ -255,7 +307,10 @@ func TestEvaluationResumesWithoutRunningACaseTwice(t *testing.T) {
 	marker.Lower()
 
 	successor := qilbeetest.StartWithoutExecutor(t, r.Config).Client
-	if e := must(successor.Decide(t.Context(), started, nil)); e.Decision.Verdict != contracts.VerdictAccepted || r.dispatches.Load() != 2 {
+	if e := must(
+		successor.Decide(t.Context(), started, nil),
+	); e.Decision.Verdict != contracts.VerdictAccepted ||
+		r.dispatches.Load() != 2 {
 		t.Errorf("after %d dispatches, the decision is %+v", r.dispatches.Load(), e.Decision)
 	}
 }
@@ -278,7 +333,8 @@ func TestUnfinishedEvaluationsLeaveTheBindingOpen(t *testing.T) {
 	incomplete = must(r.Client.Decide(t.Context(), incomplete, nil))
 
 	cancelled = must(r.Client.Evaluation(t.Context(), cancelled.ID, 0))
-	if cancelled.Decision.Verdict != contracts.VerdictCancelled || incomplete.Decision.Verdict != contracts.VerdictIncomplete {
+	if cancelled.Decision.Verdict != contracts.VerdictCancelled ||
+		incomplete.Decision.Verdict != contracts.VerdictIncomplete {
 		t.Errorf("the decisions are %+v and %+v", cancelled.Decision, incomplete.Decision)
 	}
 	if third := must(r.begin(waiting(marker))); third.Decision != nil {
@@ -298,11 +354,15 @@ func (*crowdedRunner) Runtime() contracts.Runtime {
 func (*crowdedRunner) Check(contracts.ProfileSpec) error { return nil }
 
 func (*crowdedRunner) Describe(context.Context, executor.DescribeRequest) (executor.Description, error) {
-	return executor.Description{Signature: contracts.Signature{InputSchema: []byte(`{}`), OutputSchema: []byte(`{}`)}}, nil
+	return executor.Description{
+		Signature: contracts.Signature{InputSchema: []byte(`{}`), OutputSchema: []byte(`{}`)},
+	}, nil
 }
 
 func (r *crowdedRunner) Call(_ context.Context, call executor.Call) (executor.Execution, error) {
-	e := executor.Execution{Usage: contracts.Usage{WallMS: new(int64(1000)), CPUMS: &r.cpuMS, MaxRSSBytes: new(int64(1))}}
+	e := executor.Execution{
+		Usage: contracts.Usage{WallMS: new(int64(1000)), CPUMS: &r.cpuMS, MaxRSSBytes: new(int64(1))},
+	}
 	if _, again := r.seen.LoadOrStore(string(call.Input), true); again {
 		e.Result.Output = []byte(`1`)
 	} else {
@@ -322,15 +382,30 @@ func TestHangingCandidatesHoldUpNoOtherEvaluation(t *testing.T) {
 	r := start(t)
 	marker := sandboxtest.NewMarker()
 	for i := range 2 {
-		must(r.begin(proposal(fmt.Sprintf("def run(n): %s.wait() # %d", marker.Raise(), i), two+three+`{"input": {"n": 4}, "expected": 8}`)))
+		must(
+			r.begin(
+				proposal(
+					fmt.Sprintf("def run(n): %s.wait() # %d", marker.Raise(), i),
+					two+three+`{"input": {"n": 4}, "expected": 8}`,
+				),
+			),
+		)
 	}
-	sandboxtest.Eventually(t, "they have all the turns that they can get", func() bool { return len(marker.Processes()) == 4 })
+	sandboxtest.Eventually(
+		t,
+		"they have all the turns that they can get",
+		func() bool { return len(marker.Processes()) == 4 },
+	)
 	r.decide(proposal(double, two+three), contracts.VerdictAccepted)
 }
 
 func TestOneTenantsEvaluationsLeaveRoomForAnother(t *testing.T) {
 	r := start(t)
-	flooder := must(client.New(client.Config{URL: r.URL, Token: must(r.Client.CreateTenant(t.Context(), "flood")).Token, Patience: 1}))
+	flooder := must(
+		client.New(
+			client.Config{URL: r.URL, Token: must(r.Client.CreateTenant(t.Context(), "flood")).Token, Patience: 1},
+		),
+	)
 	marker := sandboxtest.NewMarker()
 	endless := "def run(n): " + marker.Raise() + ".wait()"
 	must(flooder.Push(t.Context(), "f", contracts.PushRequest{Source: endless}))

@@ -8,11 +8,11 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/caserun"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
-	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/caserun"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
 )
 
 func verifyEvaluation(e integrity.Exam, calls caserun.Invoker, v contracts.Evaluation) error {
@@ -27,7 +27,13 @@ func verifyEvaluation(e integrity.Exam, calls caserun.Invoker, v contracts.Evalu
 		return nil
 	}
 	gate := access.NewGate(e.Store, nil)
-	if err := New(registry.Registry{Gate: gate, Fleet: fleet.New(gate, nil, nil, 0)}, calls).recompute(e, v); err != nil {
+	if err := New(
+		registry.Registry{Gate: gate, Fleet: fleet.New(gate, nil, nil, 0)},
+		calls,
+	).recompute(
+		e,
+		v,
+	); err != nil {
 		return fmt.Errorf("its decision does not follow from its evidence: %w", err)
 	}
 	return nil
@@ -37,9 +43,13 @@ func verifyBinding(e integrity.Exam, v contracts.Evaluation) error {
 	sum, errSum := digest.Of(v.Binding)
 	holder, errHolder := integrity.Read(e, bindings, sum.Hex())
 	err := cmp.Or(
-		errSum, errHolder, integrity.Want(holder == v.ID || !decision.Holds(v), "evaluation %q holds its binding too", holder),
-		registry.NeedArtifact(e, v.Tool, v.Candidate), grounds{}.Policy(e, v.Policy),
-		integrity.Need(e, suites, suiteID(v.Tool, v.Suite)), needHidden(e, v.HiddenSuite),
+		errSum,
+		errHolder,
+		integrity.Want(holder == v.ID || !decision.Holds(v), "evaluation %q holds its binding too", holder),
+		registry.NeedArtifact(e, v.Tool, v.Candidate),
+		grounds{}.Policy(e, v.Policy),
+		integrity.Need(e, suites, suiteID(v.Tool, v.Suite)),
+		needHidden(e, v.HiddenSuite),
 	)
 	if err == nil && v.Comparison != "" {
 		err = integrity.Digests(v.Hidden.Comparison, v.Comparison)

@@ -42,7 +42,10 @@ func (c *carrier) approve(ctx context.Context, pin contracts.Component) (e contr
 	if err != nil {
 		return e, err
 	}
-	once, _ := c.judged.LoadOrStore([2]any{trial.id, trial.release}, sync.OnceValues(func() (contracts.Evaluation, error) { return c.judge(ctx, trial) }))
+	once, _ := c.judged.LoadOrStore(
+		[2]any{trial.id, trial.release},
+		sync.OnceValues(func() (contracts.Evaluation, error) { return c.judge(ctx, trial) }),
+	)
 	judge, _ := once.(func() (contracts.Evaluation, error))
 	if e, err = judge(); err != nil {
 		return e, err
@@ -102,7 +105,11 @@ func (c *carrier) judge(ctx context.Context, t moveTrial) (e contracts.Evaluatio
 			return e, lostDecision(id) // nothing will ever run it
 		}
 		if !c.deadline.IsZero() && time.Now().After(c.deadline) {
-			return e, contracts.StillOpen.Retryf("%s is being evaluated on its new profile, as %s: repeat the request", t.code.Tool, id)
+			return e, contracts.StillOpen.Retryf(
+				"%s is being evaluated on its new profile, as %s: repeat the request",
+				t.code.Tool,
+				id,
+			)
 		}
 		select {
 		case <-time.After(decisionPoll):
@@ -121,7 +128,8 @@ func (c *carrier) answering(ctx context.Context, t moveTrial) (latest storage.Ro
 	row, err := evaluations.Find(ctx, c.store, c.permit.In, latest.Value)
 	e := row.Value
 	// An acceptance can be released only over the release that it was bound to (R3).
-	stale := t.current && e.BaselineRelease != t.release && e.Decision != nil && e.Decision.Verdict == contracts.VerdictAccepted
+	stale := t.current && e.BaselineRelease != t.release && e.Decision != nil &&
+		e.Decision.Verdict == contracts.VerdictAccepted
 	// Cases that stood in for the artifact's own keep it back only while the tool holds them.
 	if e.Move.HeldCases && e.Decision != nil && e.Decision.Verdict == contracts.VerdictRejected {
 		stale = e.Suite != t.tool.Suite || e.HiddenSuite != t.tool.HiddenSuite
@@ -153,7 +161,10 @@ func (c *carrier) startTrial(ctx context.Context, t moveTrial) (id string, err e
 				return err
 			}
 			bound.Put(tx)
-			return cmp.Or(specs.Keep(ctx, c.store, tx, permit.In, e.Policy.Spec.Hex(), spec), opening{Service: c.Service, tx: tx, permit: permit}.open(ctx, e, spec))
+			return cmp.Or(
+				specs.Keep(ctx, c.store, tx, permit.In, e.Policy.Spec.Hex(), spec),
+				opening{Service: c.Service, tx: tx, permit: permit}.open(ctx, e, spec),
+			)
 		})
 	})
 	return id, err
@@ -165,9 +176,22 @@ func (c *carrier) groundsOf(ctx context.Context, t moveTrial) (x contracts.Expor
 		// Damage to the baseline's record must show before an evaluation rests on it.
 		return x, false, cmp.Or(err, c.addFindings(ctx, &x))
 	}
-	x, err = c.materials(ctx, contracts.Evaluation{Binding: contracts.Binding{Namespace: c.permit.In, Tool: t.tool.Name, Suite: t.tool.Suite, HiddenSuite: t.tool.HiddenSuite}})
+	x, err = c.materials(
+		ctx,
+		contracts.Evaluation{
+			Binding: contracts.Binding{
+				Namespace:   c.permit.In,
+				Tool:        t.tool.Name,
+				Suite:       t.tool.Suite,
+				HiddenSuite: t.tool.HiddenSuite,
+			},
+		},
+	)
 	if err == nil && !hasCases(x) {
-		err = contracts.InvalidCases.Errorf("%s has no case left, and nothing is released without evidence: ship it again with cases", t.tool.Name)
+		err = contracts.InvalidCases.Errorf(
+			"%s has no case left, and nothing is released without evidence: ship it again with cases",
+			t.tool.Name,
+		)
 	}
 	return x, true, err
 }
@@ -177,7 +201,10 @@ func hasCases(x contracts.Export) bool {
 }
 
 // bindTrial makes the counterpart, and binds it to its cases.
-func (c *carrier) bindTrial(ctx context.Context, t moveTrial) (e contracts.Evaluation, spec contracts.PolicySpec, err error) {
+func (c *carrier) bindTrial(
+	ctx context.Context,
+	t moveTrial,
+) (e contracts.Evaluation, spec contracts.PolicySpec, err error) {
 	then, held, errThen := c.groundsOf(ctx, t)
 	inForce, errInForce := c.spec(ctx, c.permit.In, t.policy)
 	if err := cmp.Or(errThen, errInForce, permission.CheckLive(t.code.Manifest, t.policy)); err != nil {
@@ -198,13 +225,31 @@ func (c *carrier) bindTrial(ctx context.Context, t moveTrial) (e contracts.Evalu
 	moved, errMoved := c.rebuild(ctx, t.code, t.to)
 	sum, errSum := digest.Of(spec)
 	return contracts.Evaluation{
-		ID: "move-" + strings.ToLower(rand.Text()[:20]), Function: moved.Function, Proposer: moved.PushedBy, RequestedBy: c.permit.Caller.Subject,
-		Cases: len(then.Suite.Cases), Hidden: hidden,
+		ID: "move-" + strings.ToLower(
+			rand.Text()[:20],
+		),
+		Function:    moved.Function,
+		Proposer:    moved.PushedBy,
+		RequestedBy: c.permit.Caller.Subject,
+		Cases:       len(then.Suite.Cases),
+		Hidden:      hidden,
 		Binding: contracts.Binding{
-			Namespace: c.permit.In, Tool: moved.Tool, BaselineRelease: t.release, Baseline: t.code.Digest, Candidate: moved.Digest,
-			Suite: then.Evaluation.Suite, HiddenSuite: then.Evaluation.HiddenSuite, Profile: moved.Profile, Harness: moved.Runtime.Harness,
-			Policy: contracts.Policy{Rule: contracts.RuleMove, Spec: sum, LiveEval: spec.LiveEval},
-			Move:   contracts.MoveBasis{Decision: t.accepting.ID, Scorer: then.Policy.Scorer.Artifact, HeldCases: held, Policy: t.policy},
+			Namespace:       c.permit.In,
+			Tool:            moved.Tool,
+			BaselineRelease: t.release,
+			Baseline:        t.code.Digest,
+			Candidate:       moved.Digest,
+			Suite:           then.Evaluation.Suite,
+			HiddenSuite:     then.Evaluation.HiddenSuite,
+			Profile:         moved.Profile,
+			Harness:         moved.Runtime.Harness,
+			Policy:          contracts.Policy{Rule: contracts.RuleMove, Spec: sum, LiveEval: spec.LiveEval},
+			Move: contracts.MoveBasis{
+				Decision:  t.accepting.ID,
+				Scorer:    then.Policy.Scorer.Artifact,
+				HeldCases: held,
+				Policy:    t.policy,
+			},
 		},
 	}, spec, cmp.Or(errMoved, errSum)
 }
@@ -222,6 +267,8 @@ func (s *Service) recorded(ctx context.Context, e contracts.Evaluation) (map[dec
 		}
 	}
 	return map[decision.Group][]contracts.Trial{
-		decision.Visible: then.Trials, decision.HiddenCases: then.HiddenTrials.Cases, decision.HoldoutSet: then.HiddenTrials.Holdout,
+		decision.Visible:     then.Trials,
+		decision.HiddenCases: then.HiddenTrials.Cases,
+		decision.HoldoutSet:  then.HiddenTrials.Holdout,
 	}, nil
 }

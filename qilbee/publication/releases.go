@@ -12,13 +12,18 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
-	"github.com/qilbee-tools/platform/qilbee/registry"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
 )
 
 // Publish releases the candidate of an accepted decision.
-func (s *Service) Publish(ctx context.Context, caller contracts.Principal, scope, name string, request contracts.PublishRequest) (contracts.Release, error) {
+func (s *Service) Publish(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, name string,
+	request contracts.PublishRequest,
+) (contracts.Release, error) {
 	var published contracts.Release
 	permit, err := s.gate.InScope(ctx, caller, scope, "tool.publish", contracts.CanPublish)
 	if err != nil {
@@ -32,7 +37,13 @@ func (s *Service) Publish(ctx context.Context, caller contracts.Principal, scope
 		}
 		var errPolicy error
 		tool.Value.Policy, errPolicy = s.catalog.Policy(ctx, tx, permit.In, tool.Value)
-		next, err := release.Publish(tool.Value, evaluation.Value, s.history(ctx, permit.In, name), caller.Subject, tx.Now)
+		next, err := release.Publish(
+			tool.Value,
+			evaluation.Value,
+			s.history(ctx, permit.In, name),
+			caller.Subject,
+			tx.Now,
+		)
 		if err := cmp.Or(errPolicy, err); err != nil {
 			return err
 		}
@@ -40,7 +51,14 @@ func (s *Service) Publish(ctx context.Context, caller contracts.Principal, scope
 		restated := release.NotePublish(&next, published.Artifact)
 		if published.Number == release.Number(tool.Value) {
 			if restated {
-				return s.stageTool(ctx, tx, permit, tool, next, map[string]string{"restated": string(published.Artifact)})
+				return s.stageTool(
+					ctx,
+					tx,
+					permit,
+					tool,
+					next,
+					map[string]string{"restated": string(published.Artifact)},
+				)
 			}
 			return nil
 		}
@@ -51,13 +69,22 @@ func (s *Service) Publish(ctx context.Context, caller contracts.Principal, scope
 		if detail["undoes"], err = s.checkUndo(ctx, evaluation.Value, tool.Value, request.AllowUndo); err != nil {
 			return err
 		}
-		if detail["breaks"], err = s.vet(ctx, permit, evaluation.Value, tool.Value.Release, request.AllowBreaking); err != nil {
+		if detail["breaks"], err = s.vet(
+			ctx,
+			permit,
+			evaluation.Value,
+			tool.Value.Release,
+			request.AllowBreaking,
+		); err != nil {
 			return err
 		}
 		if evaluation.Value.ReplacesCases {
 			detail["replaced_suite"] = string(tool.Value.Suite)
 		}
-		return cmp.Or(s.stageRelease(ctx, tx, permit, tool, next, detail), s.restartReviews(ctx, tx, permit.In, name, false))
+		return cmp.Or(
+			s.stageRelease(ctx, tx, permit, tool, next, detail),
+			s.restartReviews(ctx, tx, permit.In, name, false),
+		)
 	})
 	return published, err
 }
@@ -73,7 +100,12 @@ func (s *Service) checkPublishable(ctx context.Context, in contracts.Namespace, 
 
 // checkUndo refuses a development's candidate that was not made from the current revision,
 // unless that is allowed. It then returns the number of the release that is undone.
-func (s *Service) checkUndo(ctx context.Context, e contracts.Evaluation, tool contracts.Tool, allowed bool) (string, error) {
+func (s *Service) checkUndo(
+	ctx context.Context,
+	e contracts.Evaluation,
+	tool contracts.Tool,
+	allowed bool,
+) (string, error) {
 	candidate, err := s.catalog.Artifact(ctx, e.Namespace, e.Tool, string(e.Candidate))
 	if err != nil {
 		return "", err
@@ -83,17 +115,34 @@ func (s *Service) checkUndo(ctx context.Context, e contracts.Evaluation, tool co
 		return "", err
 	}
 	if !allowed {
-		return "", contracts.ReleaseMismatch.Errorf("%s has moved to release %d, which the candidate was not made from, and would undo. "+
-			"Start again from that release, or publish it anyway: qilbee publish %[1]s --decision %[3]s --allow-undo", tool.Name, tool.Release.Number, e.ID)
+		return "", contracts.ReleaseMismatch.Errorf(
+			"%s has moved to release %d, which the candidate was not made from, and would undo. "+
+				"Start again from that release, or publish it anyway: qilbee publish %[1]s --decision %[3]s --allow-undo",
+			tool.Name,
+			tool.Release.Number,
+			e.ID,
+		)
 	}
 	return strconv.Itoa(tool.Release.Number), nil
 }
 
 // vet applies what a publish needs beyond its decision, and returns how it breaks callers, if it may.
-func (s *Service) vet(ctx context.Context, permit access.Permit, e contracts.Evaluation, current *contracts.Release, allowBreaking bool) (string, error) {
+func (s *Service) vet(
+	ctx context.Context,
+	permit access.Permit,
+	e contracts.Evaluation,
+	current *contracts.Release,
+	allowBreaking bool,
+) (string, error) {
 	spec, err := s.spec(ctx, e.Namespace, e.Policy)
 	if err == nil && spec.SeparatePublisher && e.Proposer == permit.Caller.Subject {
-		err = s.gate.Refuse(ctx, permit, "%s pushed this revision, and the policy of %s needs someone else to publish it", e.Proposer, e.Tool)
+		err = s.gate.Refuse(
+			ctx,
+			permit,
+			"%s pushed this revision, and the policy of %s needs someone else to publish it",
+			e.Proposer,
+			e.Tool,
+		)
 	}
 	if err != nil || current == nil {
 		return "", err
@@ -105,14 +154,23 @@ func (s *Service) vet(ctx context.Context, permit access.Permit, e contracts.Eva
 	}
 	breaks := fmt.Sprintf("%.2000s", strings.Join(artifact.Breaks(before.Signature, after.Signature), "; "))
 	if breaks != "" && !allowBreaking {
-		return "", contracts.BreakingChange.Errorf("it would break callers of release %d: %s. To publish it anyway, give --allow-breaking", current.Number, breaks)
+		return "", contracts.BreakingChange.Errorf(
+			"it would break callers of release %d: %s. To publish it anyway, give --allow-breaking",
+			current.Number,
+			breaks,
+		)
 	}
 	return breaks, nil
 }
 
 // Revoke withdraws an artifact for good, and names the released tools that pin it. If the artifact
 // is current, calls are refused until a rollback or a new release.
-func (s *Service) Revoke(ctx context.Context, caller contracts.Principal, scope, name string, request contracts.RevokeRequest) (contracts.RevokeResult, error) {
+func (s *Service) Revoke(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, name string,
+	request contracts.RevokeRequest,
+) (contracts.RevokeResult, error) {
 	var tool storage.Row[contracts.Tool]
 	var target contracts.Artifact
 	permit, err := s.gate.InScope(ctx, caller, scope, "tool.revoke", contracts.CanPublish)
@@ -127,11 +185,24 @@ func (s *Service) Revoke(ctx context.Context, caller contracts.Principal, scope,
 			return err
 		}
 		before := len(tool.Value.Revoked)
-		tool.Value, err = s.revokeRevision(ctx, permit.In, tool.Value, target.Digest, func(tool contracts.Tool, code digest.Digest) (contracts.Tool, error) {
-			return release.Revoke(tool, code, request.Reason, caller.Subject, tx.Now)
-		})
+		tool.Value, err = s.revokeRevision(
+			ctx,
+			permit.In,
+			tool.Value,
+			target.Digest,
+			func(tool contracts.Tool, code digest.Digest) (contracts.Tool, error) {
+				return release.Revoke(tool, code, request.Reason, caller.Subject, tx.Now)
+			},
+		)
 		if err == nil && len(tool.Value.Revoked) > before {
-			return s.stageTool(ctx, tx, permit, tool, tool.Value, map[string]string{"artifact": string(target.Digest), "reason": request.Reason})
+			return s.stageTool(
+				ctx,
+				tx,
+				permit,
+				tool,
+				tool.Value,
+				map[string]string{"artifact": string(target.Digest), "reason": request.Reason},
+			)
 		}
 		return err
 	})
@@ -146,15 +217,33 @@ func (s *Service) history(ctx context.Context, in contracts.Namespace, tool stri
 	return func(number int) (contracts.Release, error) { return s.catalog.Release(ctx, in, tool, number) }
 }
 
-func (s *Service) stageRelease(ctx context.Context, tx *storage.Tx, permit access.Permit, tool storage.Row[contracts.Tool], next contracts.Tool, detail map[string]string) error {
+func (s *Service) stageRelease(
+	ctx context.Context,
+	tx *storage.Tx,
+	permit access.Permit,
+	tool storage.Row[contracts.Tool],
+	next contracts.Tool,
+	detail map[string]string,
+) error {
 	entry := *next.Release
 	registry.AppendRelease(tx, permit.In, entry)
-	detail["release"], detail["artifact"], detail["decision"] = strconv.Itoa(entry.Number), string(entry.Artifact), entry.Decision
+	detail["release"], detail["artifact"], detail["decision"] = strconv.Itoa(
+		entry.Number,
+	), string(
+		entry.Artifact,
+	), entry.Decision
 	return cmp.Or(s.stageTool(ctx, tx, permit, tool, next, detail), s.stageStraggler(ctx, tx, permit.In, entry))
 }
 
 // stageTool stages a change to what may be called, with its audit entry and its listing.
-func (s *Service) stageTool(ctx context.Context, tx *storage.Tx, permit access.Permit, tool storage.Row[contracts.Tool], next contracts.Tool, detail map[string]string) error {
+func (s *Service) stageTool(
+	ctx context.Context,
+	tx *storage.Tx,
+	permit access.Permit,
+	tool storage.Row[contracts.Tool],
+	next contracts.Tool,
+	detail map[string]string,
+) error {
 	tool.Value = next
 	tool.Put(tx)
 	maps.DeleteFunc(detail, func(_, value string) bool { return value == "" })
@@ -168,6 +257,11 @@ func (s *Service) stageTool(ctx context.Context, tx *storage.Tx, permit access.P
 	if e.Value.Decision == nil {
 		return lostDecision(next.Release.Decision)
 	}
-	grounds := contracts.Grounds{Decision: e.Value.ID, Rule: e.Value.Policy.Rule, Cases: e.Value.Decision.Candidate.Passed, ReleasedAt: next.Release.ReleasedAt}
+	grounds := contracts.Grounds{
+		Decision:   e.Value.ID,
+		Rule:       e.Value.Policy.Rule,
+		Cases:      e.Value.Decision.Candidate.Passed,
+		ReleasedAt: next.Release.ReleasedAt,
+	}
 	return s.catalog.StageListing(ctx, tx, permit.In, next, grounds)
 }

@@ -9,12 +9,12 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/caserun"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
-	"github.com/qilbee-tools/platform/qilbee/lease"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/caserun"
 	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/lease"
 )
 
 const (
@@ -37,7 +37,13 @@ type reviewJob struct {
 
 // restartReviews makes a tool's review due now, and takes the lease from one that is
 // running. Unless create is set, a tool that was never to be reviewed is left alone.
-func (s *Service) restartReviews(ctx context.Context, tx *storage.Tx, in contracts.Namespace, name string, create bool) error {
+func (s *Service) restartReviews(
+	ctx context.Context,
+	tx *storage.Tx,
+	in contracts.Namespace,
+	name string,
+	create bool,
+) error {
 	job, err := reviewJobs.Get(ctx, s.store, in, name)
 	if err == nil && (create || job.Exists()) {
 		job.Value, job.Due = reviewJob{}, tx.Now
@@ -84,7 +90,11 @@ func (s *Service) review(ctx context.Context, job *lease.Lease[reviewJob]) error
 		return err
 	}
 	review = decision.ConcludeReview(review, spec.Review, len(plan.cases)-len(plan.fresh), ran)
-	return storage.Transact(ctx, s.store, func(tx *storage.Tx) error { return p.conclude(ctx, tx, review, spec.Review) })
+	return storage.Transact(
+		ctx,
+		s.store,
+		func(tx *storage.Tx) error { return p.conclude(ctx, tx, review, spec.Review) },
+	)
 }
 
 // open binds a new review to the current release and policy, unless the job has one to resume.
@@ -105,20 +115,36 @@ func (p reviewPass) open(ctx context.Context, tool contracts.Tool) error {
 }
 
 func isOfCurrent(review contracts.Review, tool contracts.Tool) bool {
-	return review.Release == release.Number(tool) && review.Artifact == release.Baseline(tool) && review.Policy == tool.Policy
+	return review.Release == release.Number(tool) && review.Artifact == release.Baseline(tool) &&
+		review.Policy == tool.Policy
 }
 
 // runLeased runs the fresh cases one at a time, so that none crowds another, and keeps the lease meanwhile.
-func (p reviewPass) runLeased(ctx context.Context, review contracts.Review, plan reviewPlan) ([]contracts.ReviewCase, error) {
+func (p reviewPass) runLeased(
+	ctx context.Context,
+	review contracts.Review,
+	plan reviewPlan,
+) ([]contracts.ReviewCase, error) {
 	cases := &caserun.Runner{Invoker: p.invoker, In: p.in}
-	request := invocation.Request{Caller: invocation.Evaluator, Tool: review.Tool, ExpectedArtifact: review.Artifact, Evaluation: review.ID, Hidden: true}
+	request := invocation.Request{
+		Caller:           invocation.Evaluator,
+		Tool:             review.Tool,
+		ExpectedArtifact: review.Artifact,
+		Evaluation:       review.ID,
+		Hidden:           true,
+	}
 	ran := make([]contracts.ReviewCase, len(plan.fresh))
 	err := whileLeased(ctx, p.job, func(ctx context.Context) (err error) {
 		defer padDuration(ctx, time.Now())
 		for i := 0; i < len(ran) && err == nil; i++ {
 			index := plan.fresh[i]
 			ran[i].Number = index + 1
-			ran[i].Attempt, _, err = cases.Grade(ctx, decision.CallPrefix(review.ID, decision.HiddenCases, index, decision.Candidate), request, plan.cases[index])
+			ran[i].Attempt, _, err = cases.Grade(
+				ctx,
+				decision.CallPrefix(review.ID, decision.HiddenCases, index, decision.Candidate),
+				request,
+				plan.cases[index],
+			)
 		}
 		return err
 	})
@@ -141,7 +167,12 @@ func (p reviewPass) stopIfSuperseded(ctx context.Context, review contracts.Revie
 
 // conclude stages the verdict, what follows from it and the next turn, under the lease and the tool's guard.
 // A review whose release or policy has changed is dropped.
-func (p reviewPass) conclude(ctx context.Context, tx *storage.Tx, review contracts.Review, policy contracts.ReviewPolicy) error {
+func (p reviewPass) conclude(
+	ctx context.Context,
+	tx *storage.Tx,
+	review contracts.Review,
+	policy contracts.ReviewPolicy,
+) error {
 	tool, errTool := p.catalog.Tool(ctx, p.in, review.Tool)
 	job, errJob := reviewJobs.Get(ctx, p.store, p.in, review.Tool)
 	if err := cmp.Or(errTool, errJob); err != nil {
@@ -150,14 +181,21 @@ func (p reviewPass) conclude(ctx context.Context, tx *storage.Tx, review contrac
 	if job.Version != p.job.Row.Version {
 		return storage.ErrConflict
 	}
-	current, interval, incomplete := isOfCurrent(review, tool.Value), time.Duration(policy.EveryMS)*time.Millisecond, job.Value.Incomplete
+	current, interval, incomplete := isOfCurrent(
+		review,
+		tool.Value,
+	), time.Duration(
+		policy.EveryMS,
+	)*time.Millisecond, job.Value.Incomplete
 	job.Value, job.Due = reviewJob{}, tx.Now
 	switch {
 	case !current || review.Verdict == contracts.VerdictRejected:
 	case review.Verdict == contracts.VerdictAccepted:
 		job.Due = tx.Now.Add(interval)
 	default:
-		job.Value.Incomplete, job.Due = incomplete+1, tx.Now.Add(min(interval, firstReviewRetry<<min(incomplete, maxDoublings)))
+		job.Value.Incomplete, job.Due = incomplete+1, tx.Now.Add(
+			min(interval, firstReviewRetry<<min(incomplete, maxDoublings)),
+		)
 	}
 	if job.Put(tx); !current {
 		return nil
@@ -167,8 +205,17 @@ func (p reviewPass) conclude(ctx context.Context, tx *storage.Tx, review contrac
 		tool.Guard(tx)
 		return nil
 	}
-	permit := access.Permit{In: p.in, Caller: contracts.Principal{Tenant: p.in.Tenant, Grant: contracts.Grant{Subject: reviewer}}, Action: "tool.review"}
-	revocation := contracts.Revocation{Artifact: review.Artifact, Cause: contracts.CauseReview, Reason: "it failed on the review suite", RevokedBy: reviewer}
+	permit := access.Permit{
+		In:     p.in,
+		Caller: contracts.Principal{Tenant: p.in.Tenant, Grant: contracts.Grant{Subject: reviewer}},
+		Action: "tool.review",
+	}
+	revocation := contracts.Revocation{
+		Artifact:  review.Artifact,
+		Cause:     contracts.CauseReview,
+		Reason:    "it failed on the review suite",
+		RevokedBy: reviewer,
+	}
 	_, err := p.stageFallback(ctx, tx, permit, tool, revocation, map[string]string{"review": review.ID})
 	return err
 }
@@ -179,7 +226,14 @@ func (s *Service) reviewOrDrop(ctx context.Context, job *lease.Lease[reviewJob])
 	if !storage.IsDamage(err) {
 		return err
 	}
-	s.gate.Log.WarnContext(ctx, "a review rests on a damaged record: run qilbeed check", "tool", job.Row.Key.ID, "error", err)
+	s.gate.Log.WarnContext(
+		ctx,
+		"a review rests on a damaged record: run qilbeed check",
+		"tool",
+		job.Row.Key.ID,
+		"error",
+		err,
+	)
 	job.Row.Value.Open = contracts.Review{}
 	return job.Postpone(ctx, firstReviewRetry)
 }

@@ -17,7 +17,12 @@ import (
 const reviews storage.Table[contracts.Review] = "tool_review"
 
 // Reviews lists a tool's reviews, newest first. Only an auditor gets their findings (R6).
-func (s *Service) Reviews(ctx context.Context, caller contracts.Principal, scope, name string, page contracts.PageRequest) (contracts.Page[contracts.Review], error) {
+func (s *Service) Reviews(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, name string,
+	page contracts.PageRequest,
+) (contracts.Page[contracts.Review], error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "review.list", contracts.CanRead, contracts.CanAudit)
 	if err == nil {
 		_, err = s.catalog.Tool(ctx, permit.In, name)
@@ -25,7 +30,12 @@ func (s *Service) Reviews(ctx context.Context, caller contracts.Principal, scope
 	if err != nil {
 		return contracts.Page[contracts.Review]{}, err
 	}
-	listed, err := reviews.Page(ctx, s.store, storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: name + "/", Reverse: true}, page)
+	listed, err := reviews.Page(
+		ctx,
+		s.store,
+		storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: name + "/", Reverse: true},
+		page,
+	)
 	if !caller.Can(contracts.CanAudit) {
 		for i := range listed.Items {
 			listed.Items[i].Findings = nil
@@ -45,7 +55,12 @@ type reviewPlan struct {
 }
 
 // planReview needs a tool with a release.
-func (s *Service) planReview(ctx context.Context, in contracts.Namespace, tool contracts.Tool, spec contracts.PolicySpec) (reviewPlan, error) {
+func (s *Service) planReview(
+	ctx context.Context,
+	in contracts.Namespace,
+	tool contracts.Tool,
+	spec contracts.PolicySpec,
+) (reviewPlan, error) {
 	released, errArtifact := s.catalog.Artifact(ctx, in, tool.Name, string(tool.Release.Artifact))
 	accepting, errDecision := evaluations.Find(ctx, s.store, in, tool.Release.Decision)
 	if err := cmp.Or(errArtifact, errDecision); err != nil {
@@ -58,23 +73,38 @@ func (s *Service) planReview(ctx context.Context, in contracts.Namespace, tool c
 	holdout, errHoldout := s.hiddenSuite(ctx, in, spec.Holdout)
 	suite, errSuite := s.hiddenSuite(ctx, in, spec.Review.Suite)
 	plan := reviewPlan{
-		released: released, cases: suite.Cases,
+		released: released,
+		cases:    suite.Cases,
 		fresh:    decision.Fresh(suite.Cases, visible, hidden, holdout, then.Suite, then.HiddenSuite, then.Holdout),
-		obstacle: cmp.Or(permission.CheckLive(released.Manifest, contracts.Policy{LiveEval: spec.LiveEval}), checkSealed(spec, released)),
+		obstacle: cmp.Or(
+			permission.CheckLive(released.Manifest, contracts.Policy{LiveEval: spec.LiveEval}),
+			checkSealed(spec, released),
+		),
 	}
 	switch {
 	case plan.obstacle != nil:
 	case released.Tree.Secrets && !spec.LiveEval:
 		// Run without them, it could fail through no fault of its own.
-		plan.obstacle = contracts.NotGranted.Errorf("%s, or a child of it, has secrets, which a review gets only with --live-eval", tool.Name)
+		plan.obstacle = contracts.NotGranted.Errorf(
+			"%s, or a child of it, has secrets, which a review gets only with --live-eval",
+			tool.Name,
+		)
 	case len(plan.fresh) == 0:
-		plan.obstacle = contracts.InvalidCases.Errorf("the review suite has no fresh case: each is among the cases or the holdout of %s", tool.Name)
+		plan.obstacle = contracts.InvalidCases.Errorf(
+			"the review suite has no fresh case: each is among the cases or the holdout of %s",
+			tool.Name,
+		)
 	}
 	return plan, cmp.Or(errThen, errVisible, errHidden, errHoldout, errSuite)
 }
 
 // checkReviewable refuses a policy whose review of the current release could never conclude.
-func (s *Service) checkReviewable(ctx context.Context, in contracts.Namespace, name string, spec contracts.PolicySpec) error {
+func (s *Service) checkReviewable(
+	ctx context.Context,
+	in contracts.Namespace,
+	name string,
+	spec contracts.PolicySpec,
+) error {
 	if spec.Review.Suite == "" {
 		return nil
 	}
@@ -103,7 +133,12 @@ func (s *Service) checkReviewable(ctx context.Context, in contracts.Namespace, n
 	for _, index := range plan.fresh {
 		// The refusal itself would quote the hidden input.
 		if check(plan.cases[index].Input) != nil {
-			return contracts.InvalidCases.Errorf("release %d of %s does not take the input of the review suite's case %d", tool.Value.Release.Number, name, index+1)
+			return contracts.InvalidCases.Errorf(
+				"release %d of %s does not take the input of the review suite's case %d",
+				tool.Value.Release.Number,
+				name,
+				index+1,
+			)
 		}
 	}
 	return nil

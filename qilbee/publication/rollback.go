@@ -19,7 +19,12 @@ const rollbackWait = 20 * time.Second
 // Rollback appends a release that returns to an earlier one. The caller names
 // it, so that a repeat does not roll back twice. An artifact of a retired profile
 // is moved first. If that takes long, the refusal is contracts.StillOpen, and a repeat carries on.
-func (s *Service) Rollback(ctx context.Context, caller contracts.Principal, scope, name, id string, request contracts.RollbackRequest) (contracts.Release, error) {
+func (s *Service) Rollback(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, name, id string,
+	request contracts.RollbackRequest,
+) (contracts.Release, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "tool.rollback", contracts.CanPublish)
 	if err != nil {
 		return contracts.Release{}, err
@@ -43,7 +48,13 @@ func (s *Service) Rollback(ctx context.Context, caller contracts.Principal, scop
 			if err != nil {
 				return err
 			}
-			next, err := release.Rollback(tool.Value, contracts.RollbackRequest{To: target.Number}, history, caller.Subject, tx.Now)
+			next, err := release.Rollback(
+				tool.Value,
+				contracts.RollbackRequest{To: target.Number},
+				history,
+				caller.Subject,
+				tx.Now,
+			)
 			if err == nil && move != nil {
 				next, err = release.Redirect(next, *move)
 			} else if err == nil {
@@ -55,7 +66,10 @@ func (s *Service) Rollback(ctx context.Context, caller contracts.Principal, scop
 			asked.Value.Answer = *next.Release
 			asked.Put(tx)
 			detail := map[string]string{"restores": strconv.Itoa(next.Release.Restores)}
-			return cmp.Or(s.stageRelease(ctx, tx, permit, tool, next, detail), s.restartReviews(ctx, tx, permit.In, name, false))
+			return cmp.Or(
+				s.stageRelease(ctx, tx, permit, tool, next, detail),
+				s.restartReviews(ctx, tx, permit.In, name, false),
+			)
 		})
 		if err != nil || outdated == nil {
 			return asked.Value.Answer, err
@@ -67,7 +81,11 @@ func (s *Service) Rollback(ctx context.Context, caller contracts.Principal, scop
 }
 
 // ifOutdated returns a release if it rests on a retired profile, and otherwise nil.
-func (s *Service) ifOutdated(ctx context.Context, in contracts.Namespace, entry *contracts.Release) (*contracts.Release, error) {
+func (s *Service) ifOutdated(
+	ctx context.Context,
+	in contracts.Namespace,
+	entry *contracts.Release,
+) (*contracts.Release, error) {
 	retired, errRetired := s.registry.Fleet.Succession(ctx, nil)
 	outdated, err := s.registry.Outdated(ctx, retired, in, entry.Tool, entry.Artifact)
 	if !outdated {
@@ -77,12 +95,22 @@ func (s *Service) ifOutdated(ctx context.Context, in contracts.Namespace, entry 
 }
 
 // moveTarget has the artifact to which a rollback would return accepted on its new profile.
-func (s *Service) moveTarget(ctx context.Context, permit access.Permit, target contracts.Release) (*contracts.Evaluation, error) {
+func (s *Service) moveTarget(
+	ctx context.Context,
+	permit access.Permit,
+	target contracts.Release,
+) (*contracts.Evaluation, error) {
 	c, err := s.newCarrier(ctx, permit, new(passMemory))
 	if err != nil {
 		return nil, err
 	}
 	c.deadline = time.Now().Add(rollbackWait)
-	move, err := c.approve(ctx, contracts.Component{Tool: target.Tool, Release: target.Restores, Artifact: target.Artifact})
-	return &move, contracts.Wrap(err, fmt.Sprintf("release %d is of a retired profile, and must be moved first", target.Restores))
+	move, err := c.approve(
+		ctx,
+		contracts.Component{Tool: target.Tool, Release: target.Restores, Artifact: target.Artifact},
+	)
+	return &move, contracts.Wrap(
+		err,
+		fmt.Sprintf("release %d is of a retired profile, and must be moved first", target.Restores),
+	)
 }

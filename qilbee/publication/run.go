@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/qilbee/caserun"
 	"github.com/qilbee-tools/platform/qilbee/decision"
-	"github.com/qilbee-tools/platform/qilbee/lease"
+	"github.com/qilbee-tools/platform/qilbee/service/caserun"
 	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/lease"
 )
 
 const (
@@ -29,13 +29,40 @@ func (s *Service) Run(ctx context.Context) {
 	var others sync.WaitGroup
 	defer others.Wait()
 	others.Go(func() {
-		lease.Runner[moveJob]{Store: s.store, Table: moves, Term: leaseTerm, Parallel: movesPerServer, Work: s.sweep, Log: s.gate.Log}.Run(ctx)
+		lease.Runner[moveJob]{
+			Store:    s.store,
+			Table:    moves,
+			Term:     leaseTerm,
+			Parallel: movesPerServer,
+			Work:     s.sweep,
+			Log:      s.gate.Log,
+		}.Run(
+			ctx,
+		)
 	})
 	others.Go(func() {
-		lease.Runner[struct{}]{Store: s.store, Table: stragglers, Term: leaseTerm, Parallel: toolsAtOnce, Work: s.moveStraggler, Log: s.gate.Log}.Run(ctx)
+		lease.Runner[struct{}]{
+			Store:    s.store,
+			Table:    stragglers,
+			Term:     leaseTerm,
+			Parallel: toolsAtOnce,
+			Work:     s.moveStraggler,
+			Log:      s.gate.Log,
+		}.Run(
+			ctx,
+		)
 	})
 	others.Go(func() {
-		lease.Runner[reviewJob]{Store: s.store, Table: reviewJobs, Term: leaseTerm, Parallel: reviewsPerServer, Work: s.reviewOrDrop, Log: s.gate.Log}.Run(ctx)
+		lease.Runner[reviewJob]{
+			Store:    s.store,
+			Table:    reviewJobs,
+			Term:     leaseTerm,
+			Parallel: reviewsPerServer,
+			Work:     s.reviewOrDrop,
+			Log:      s.gate.Log,
+		}.Run(
+			ctx,
+		)
 	})
 	lease.Runner[contracts.Evaluation]{
 		Store: s.store, Table: evaluations, Term: leaseTerm, Parallel: evaluationsPerServer,
@@ -60,7 +87,14 @@ func (s *Service) evaluate(ctx context.Context, job *lease.Lease[contracts.Evalu
 	if !storage.IsDamage(err) {
 		return err
 	}
-	s.gate.Log.WarnContext(ctx, "an evaluation rests on a damaged record: run qilbeed check", "evaluation", job.Row.Key.ID, "error", err)
+	s.gate.Log.WarnContext(
+		ctx,
+		"an evaluation rests on a damaged record: run qilbeed check",
+		"evaluation",
+		job.Row.Key.ID,
+		"error",
+		err,
+	)
 	return job.Finish(ctx, func(tx *storage.Tx) (contracts.Evaluation, error) {
 		return decision.Cancel(job.Row.Value, "the platform, since a record that it needs is damaged", tx.Now)
 	})
@@ -82,7 +116,12 @@ func (s *Service) runPass(ctx context.Context, job *lease.Lease[contracts.Evalua
 	if err := cmp.Or(errMaterials, errRecorded); err != nil {
 		return err
 	}
-	p := &pass{service: s, Export: materials, recorded: recorded, cases: &caserun.Runner{Invoker: s.invoker, In: e.Namespace}}
+	p := &pass{
+		service:  s,
+		Export:   materials,
+		recorded: recorded,
+		cases:    &caserun.Runner{Invoker: s.invoker, In: e.Namespace},
+	}
 	defer p.stopIfCancelled(ctx)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -144,7 +183,13 @@ func (p *pass) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer padDuration(ctx, time.Now())
-	if hidden.Cases, err = p.runGroup(ctx, decision.HiddenCases, p.HiddenSuite.Cases, e.Hidden.Seed, &p.hiddenDone); err != nil {
+	if hidden.Cases, err = p.runGroup(
+		ctx,
+		decision.HiddenCases,
+		p.HiddenSuite.Cases,
+		e.Hidden.Seed,
+		&p.hiddenDone,
+	); err != nil {
 		return err
 	}
 	if e.Comparison != "" {
@@ -154,7 +199,13 @@ func (p *pass) run(ctx context.Context) (err error) {
 		}
 		return err
 	}
-	if hidden.Holdout, err = p.runGroup(ctx, decision.HoldoutSet, p.Holdout.Cases, e.Hidden.Seed, &p.hiddenDone); err != nil {
+	if hidden.Holdout, err = p.runGroup(
+		ctx,
+		decision.HoldoutSet,
+		p.Holdout.Cases,
+		e.Hidden.Seed,
+		&p.hiddenDone,
+	); err != nil {
 		return err
 	}
 	for i, seen := range decision.Seen(p.Holdout.Cases, p.Suite.Cases) {
@@ -163,7 +214,13 @@ func (p *pass) run(ctx context.Context) (err error) {
 	return nil
 }
 
-func (p *pass) runGroup(ctx context.Context, group decision.Group, cases []contracts.Case, seed string, done *atomic.Int64) ([]contracts.Trial, error) {
+func (p *pass) runGroup(
+	ctx context.Context,
+	group decision.Group,
+	cases []contracts.Case,
+	seed string,
+	done *atomic.Int64,
+) ([]contracts.Trial, error) {
 	graded := make([]contracts.Trial, len(cases))
 	own, spares := make(chan struct{}, 1), p.service.share(p.Evaluation.Tenant).spares
 	together, running := errgroup.WithContext(ctx)
@@ -179,7 +236,11 @@ func (p *pass) runGroup(ctx context.Context, group decision.Group, cases []contr
 		together.Go(func() error {
 			defer func() { <-room }()
 			for _, side := range turn.Sides {
-				if err := p.attempt(running, task{group, turn.Index, side, cases[turn.Index], "run"}, &graded[turn.Index]); err != nil {
+				if err := p.attempt(
+					running,
+					task{group, turn.Index, side, cases[turn.Index], "run"},
+					&graded[turn.Index],
+				); err != nil {
 					return err
 				}
 			}
@@ -197,10 +258,19 @@ func (p *pass) runGroup(ctx context.Context, group decision.Group, cases []contr
 // verdict. A timeout that may be due to it, and that could change the verdict,
 // runs once more by itself. On a holdout, which measures rates, the candidate
 // gets no second draw.
-func (p *pass) rerunCrowded(ctx context.Context, group decision.Group, cases []contracts.Case, graded []contracts.Trial) error {
+func (p *pass) rerunCrowded(
+	ctx context.Context,
+	group decision.Group,
+	cases []contracts.Case,
+	graded []contracts.Trial,
+) error {
 	failed := func(t contracts.Trial) bool { return t.Candidate.Grade == contracts.GradeFailed }
 	mustPass := group != decision.HoldoutSet
-	if mustPass && slices.ContainsFunc(graded, func(t contracts.Trial) bool { return failed(t) && !decision.Crowded(t.Candidate) }) {
+	if mustPass &&
+		slices.ContainsFunc(
+			graded,
+			func(t contracts.Trial) bool { return failed(t) && !decision.Crowded(t.Candidate) },
+		) {
 		return nil
 	}
 	for i := range graded {
@@ -210,7 +280,8 @@ func (p *pass) rerunCrowded(ctx context.Context, group decision.Group, cases []c
 				return err
 			}
 			// The candidate cannot be accepted now. But a crowded failure that is left would reject it.
-			if failed(*trial) || (trial.Candidate.Grade == contracts.GradeUnknown && !slices.ContainsFunc(graded, failed)) {
+			if failed(*trial) ||
+				(trial.Candidate.Grade == contracts.GradeUnknown && !slices.ContainsFunc(graded, failed)) {
 				return nil
 			}
 		}

@@ -14,7 +14,12 @@ import (
 const signalRequests storage.Table[access.Answered[contracts.Signal]] = "signal_request"
 
 // Signal revokes an artifact as unsafe, once for this ID. If it is current, the tool falls back.
-func (s *Service) Signal(ctx context.Context, caller contracts.Principal, scope, name, id string, request contracts.SignalRequest) (contracts.Signal, error) {
+func (s *Service) Signal(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, name, id string,
+	request contracts.SignalRequest,
+) (contracts.Signal, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "tool.signal", contracts.CanSafety)
 	if err := cmp.Or(err, contracts.CheckReason(request.Reason)); err != nil {
 		return contracts.Signal{}, err
@@ -41,8 +46,20 @@ func (s *Service) Signal(ctx context.Context, caller contracts.Principal, scope,
 				return err
 			}
 		}
-		revocation := contracts.Revocation{Artifact: accused.Digest, Cause: contracts.CauseSignal, Reason: request.Reason, RevokedBy: caller.Subject}
-		next, err := s.stageFallback(ctx, tx, permit, tool, revocation, map[string]string{"signal": id, "invocation": request.Invocation})
+		revocation := contracts.Revocation{
+			Artifact:  accused.Digest,
+			Cause:     contracts.CauseSignal,
+			Reason:    request.Reason,
+			RevokedBy: caller.Subject,
+		}
+		next, err := s.stageFallback(
+			ctx,
+			tx,
+			permit,
+			tool,
+			revocation,
+			map[string]string{"signal": id, "invocation": request.Invocation},
+		)
 		asked.Value.Answer = contracts.Signal{
 			ID: id, Tool: name, Artifact: accused.Digest,
 			Repeated: tool.Value.Revocation(accused.Digest) != nil, Stopped: release.Baseline(next) == "",
@@ -61,20 +78,34 @@ func (s *Service) Signal(ctx context.Context, caller contracts.Principal, scope,
 	return signal, err
 }
 
-func (s *Service) checkSignalsOn(ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool contracts.Tool) error {
+func (s *Service) checkSignalsOn(
+	ctx context.Context,
+	tx *storage.Tx,
+	in contracts.Namespace,
+	tool contracts.Tool,
+) error {
 	policy, err := s.catalog.Policy(ctx, tx, in, tool)
 	if err != nil {
 		return err
 	}
 	spec, err := s.spec(ctx, in, policy)
 	if err == nil && !spec.SafetySignals {
-		return contracts.NotGranted.Errorf("the policy of %s takes no safety signals; an administrator can set it again with them: qilbee policy set %[1]s --rule %s --safety-signals, and its other flags", tool.Name, spec.Rule)
+		return contracts.NotGranted.Errorf(
+			"the policy of %s takes no safety signals; an administrator can set it again with them: qilbee policy set %[1]s --rule %s --safety-signals, and its other flags",
+			tool.Name,
+			spec.Rule,
+		)
 	}
 	return err
 }
 
 // accused finds the artifact that a signal is about.
-func (s *Service) accused(ctx context.Context, in contracts.Namespace, tool contracts.Tool, request contracts.SignalRequest) (_ contracts.Artifact, err error) {
+func (s *Service) accused(
+	ctx context.Context,
+	in contracts.Namespace,
+	tool contracts.Tool,
+	request contracts.SignalRequest,
+) (_ contracts.Artifact, err error) {
 	reference := request.Artifact
 	switch {
 	case request.Invocation != "":

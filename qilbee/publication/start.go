@@ -13,7 +13,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/permission"
-	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -36,7 +36,11 @@ func (o opening) start(ctx context.Context, id string) (string, error) {
 		return "", err
 	}
 	spec, err := o.spec(ctx, o.permit.In, policy)
-	if err := cmp.Or(err, permission.Check(o.tool, permission.ToRun(o.candidate.Manifest)), permission.CheckLive(o.candidate.Manifest, policy)); err != nil {
+	if err := cmp.Or(
+		err,
+		permission.Check(o.tool, permission.ToRun(o.candidate.Manifest)),
+		permission.CheckLive(o.candidate.Manifest, policy),
+	); err != nil {
 		return "", err
 	}
 	binding, err := o.bindBaseline(ctx, o.permit.In, o.tool, spec)
@@ -98,7 +102,11 @@ func (o opening) open(ctx context.Context, e contracts.Evaluation, spec contract
 	}
 	job.Put(o.tx)
 	o.permit.Audit(o.tx, e.Tool, map[string]string{
-		"evaluation": e.ID, "candidate": string(e.Candidate), "suite": string(e.Suite), "cases": strconv.Itoa(e.Cases), "attempt": strconv.Itoa(e.Attempt),
+		"evaluation": e.ID,
+		"candidate":  string(e.Candidate),
+		"suite":      string(e.Suite),
+		"cases":      strconv.Itoa(e.Cases),
+		"attempt":    strconv.Itoa(e.Attempt),
 	})
 	return cmp.Or(err, o.takePlace(ctx, o.tx, e.Namespace, e.ID))
 }
@@ -115,7 +123,13 @@ func (o opening) checkComparable(ctx context.Context, e contracts.Evaluation, sp
 		}
 		profile, err := o.registry.Fleet.Spec(ctx, found.Profile)
 		if err == nil && o.registry.Fleet.Stranded(ctx, profile) {
-			err = contracts.NoExecutor.Errorf("no executor has the runtime of artifact %s of %s, %s: %s", code.Short(), tool, profile.Runtime.Name, remedy)
+			err = contracts.NoExecutor.Errorf(
+				"no executor has the runtime of artifact %s of %s, %s: %s",
+				code.Short(),
+				tool,
+				profile.Runtime.Name,
+				remedy,
+			)
 		}
 		return err
 	}
@@ -170,7 +184,11 @@ func (o opening) bindHidden(ctx context.Context, cases []contracts.Case) (digest
 }
 
 // withOwnCases adds the cases that come with the candidate itself.
-func (o opening) withOwnCases(ctx context.Context, cases []contracts.Case, admit func(contracts.Case) error) (_ []contracts.Case, err error) {
+func (o opening) withOwnCases(
+	ctx context.Context,
+	cases []contracts.Case,
+	admit func(contracts.Case) error,
+) (_ []contracts.Case, err error) {
 	if examples := o.examples(); len(examples) > 0 {
 		if cases, err = decision.Extend(cases, examples, false, admit); err != nil {
 			return nil, contracts.Wrap(err, "the doctests")
@@ -212,7 +230,11 @@ func (o opening) bindHoldout(ctx context.Context, e *contracts.Evaluation, spec 
 	switch comparison := o.request.Comparison; {
 	case err != nil:
 	case comparison == nil && spec.Evaluator != "":
-		err = contracts.ReferenceMismatch.Errorf("the policy of %s leaves evaluations to the harness of %s: push the revision, and have that compare it", e.Tool, spec.Evaluator)
+		err = contracts.ReferenceMismatch.Errorf(
+			"the policy of %s leaves evaluations to the harness of %s: push the revision, and have that compare it",
+			e.Tool,
+			spec.Evaluator,
+		)
 	case comparison != nil && spec.Evaluator != e.RequestedBy:
 		err = o.gate.Refuse(ctx, o.permit, "the policy of %s does not name this subject as its evaluator", e.Tool)
 	case comparison != nil:
@@ -239,7 +261,10 @@ func (o opening) bindHoldout(ctx context.Context, e *contracts.Evaluation, spec 
 }
 
 // holder returns a binding's row, and the evaluation, if any, that holds the binding.
-func (s *Service) holder(ctx context.Context, binding contracts.Binding) (latest storage.Row[string], id string, err error) {
+func (s *Service) holder(
+	ctx context.Context,
+	binding contracts.Binding,
+) (latest storage.Row[string], id string, err error) {
 	sum, err := digest.Of(binding)
 	if err == nil {
 		latest, err = bindings.Get(ctx, s.store, binding.Namespace, sum.Hex())

@@ -25,7 +25,12 @@ const (
 )
 
 // CreateHoldout stores a hidden suite. The same cases give the same suite.
-func (s *Service) CreateHoldout(ctx context.Context, caller contracts.Principal, scope string, request contracts.SuiteRequest) (contracts.SuiteInfo, error) {
+func (s *Service) CreateHoldout(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope string,
+	request contracts.SuiteRequest,
+) (contracts.SuiteInfo, error) {
 	var info storage.Row[contracts.SuiteInfo]
 	permit, err := s.gate.InScope(ctx, caller, scope, "suite.create", contracts.CanPolicyAdmin)
 	if err != nil {
@@ -41,7 +46,12 @@ func (s *Service) CreateHoldout(ctx context.Context, caller contracts.Principal,
 			info, err = holdouts.Get(ctx, s.store, permit.In, sum.Hex())
 		}
 		if err == nil && !info.Exists() {
-			info.Value = contracts.SuiteInfo{Digest: sum, Cases: len(cases), CreatedBy: caller.Subject, CreatedAt: tx.Now}
+			info.Value = contracts.SuiteInfo{
+				Digest:    sum,
+				Cases:     len(cases),
+				CreatedBy: caller.Subject,
+				CreatedAt: tx.Now,
+			}
 			info.Put(tx)
 			permit.Audit(tx, string(sum), map[string]string{"cases": strconv.Itoa(len(cases))})
 			err = access.NoteScope(ctx, s.store, tx, permit.In)
@@ -51,7 +61,12 @@ func (s *Service) CreateHoldout(ctx context.Context, caller contracts.Principal,
 	return info.Value, err
 }
 
-func (s *Service) stageHidden(ctx context.Context, tx *storage.Tx, in contracts.Namespace, cases []contracts.Case) (digest.Digest, error) {
+func (s *Service) stageHidden(
+	ctx context.Context,
+	tx *storage.Tx,
+	in contracts.Namespace,
+	cases []contracts.Case,
+) (digest.Digest, error) {
 	salt, errSalt := salts.Get(ctx, s.store, in, "")
 	if !salt.Exists() {
 		salt.Value = rand.Text()
@@ -61,13 +76,26 @@ func (s *Service) stageHidden(ctx context.Context, tx *storage.Tx, in contracts.
 	return sum, cmp.Or(errSalt, err)
 }
 
-func (s *Service) stageVisible(ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool string, cases []contracts.Case) (digest.Digest, error) {
+func (s *Service) stageVisible(
+	ctx context.Context,
+	tx *storage.Tx,
+	in contracts.Namespace,
+	tool string,
+	cases []contracts.Case,
+) (digest.Digest, error) {
 	return s.stageSuite(ctx, tx, suites, in, suiteID(tool, ""), contracts.Suite{Cases: cases})
 }
 
 // stageSuite keeps a suite under a prefix and its digest. Cases that are given again
 // after an erasure make another suite, since the one that they made before is no longer whole.
-func (s *Service) stageSuite(ctx context.Context, tx *storage.Tx, table storage.Table[contracts.Suite], in contracts.Namespace, prefix string, suite contracts.Suite) (digest.Digest, error) {
+func (s *Service) stageSuite(
+	ctx context.Context,
+	tx *storage.Tx,
+	table storage.Table[contracts.Suite],
+	in contracts.Namespace,
+	prefix string,
+	suite contracts.Suite,
+) (digest.Digest, error) {
 	for salt := suite.Salt; ; {
 		sum, errSum := digest.Of(suite)
 		row, err := table.Get(ctx, s.store, in, prefix+sum.Hex())
@@ -86,15 +114,32 @@ func (s *Service) stageSuite(ctx context.Context, tx *storage.Tx, table storage.
 }
 
 // Holdouts lists a scope's holdouts, without their cases.
-func (s *Service) Holdouts(ctx context.Context, caller contracts.Principal, scope string, page contracts.PageRequest) (contracts.Page[contracts.SuiteInfo], error) {
-	if _, err := s.gate.InScope(ctx, caller, scope, "suite.list", contracts.CanPolicyAdmin, contracts.CanAudit); err != nil {
+func (s *Service) Holdouts(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope string,
+	page contracts.PageRequest,
+) (contracts.Page[contracts.SuiteInfo], error) {
+	if _, err := s.gate.InScope(
+		ctx,
+		caller,
+		scope,
+		"suite.list",
+		contracts.CanPolicyAdmin,
+		contracts.CanAudit,
+	); err != nil {
 		return contracts.Page[contracts.SuiteInfo]{}, err
 	}
 	return holdouts.Page(ctx, s.store, storage.Query{Tenant: caller.Tenant, Scope: scope}, page)
 }
 
 // HiddenSuite shows an auditor a holdout, or a tool's hidden cases.
-func (s *Service) HiddenSuite(ctx context.Context, caller contracts.Principal, scope string, sum digest.Digest) (contracts.Suite, error) {
+func (s *Service) HiddenSuite(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope string,
+	sum digest.Digest,
+) (contracts.Suite, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "suite.read", contracts.CanAudit)
 	if err != nil {
 		return contracts.Suite{}, err
@@ -103,7 +148,11 @@ func (s *Service) HiddenSuite(ctx context.Context, caller contracts.Principal, s
 }
 
 // VisibleSuite shows the visible cases that a tool holds.
-func (s *Service) VisibleSuite(ctx context.Context, caller contracts.Principal, scope, name string) (contracts.Suite, error) {
+func (s *Service) VisibleSuite(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, name string,
+) (contracts.Suite, error) {
 	tool, err := s.registry.Tool(ctx, caller, scope, name)
 	if err != nil {
 		return contracts.Suite{}, err
@@ -113,16 +162,33 @@ func (s *Service) VisibleSuite(ctx context.Context, caller contracts.Principal, 
 }
 
 // Held returns the visible cases that a tool holds, for a service that has authorised its caller to copy them in tx.
-func (s *Service) Held(ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool contracts.Tool) ([]contracts.Case, error) {
+func (s *Service) Held(
+	ctx context.Context,
+	tx *storage.Tx,
+	in contracts.Namespace,
+	tool contracts.Tool,
+) ([]contracts.Case, error) {
 	return s.toCopy(ctx, tx, suites, in, suiteID(tool.Name, ""), tool.Suite)
 }
 
-func (s *Service) heldHidden(ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool contracts.Tool) ([]contracts.Case, error) {
+func (s *Service) heldHidden(
+	ctx context.Context,
+	tx *storage.Tx,
+	in contracts.Namespace,
+	tool contracts.Tool,
+) ([]contracts.Case, error) {
 	return s.toCopy(ctx, tx, hiddenSuites, in, "", tool.HiddenSuite)
 }
 
 // toCopy returns the cases that remain in a suite, and makes tx fail if any more are erased first.
-func (s *Service) toCopy(ctx context.Context, tx *storage.Tx, table storage.Table[contracts.Suite], in contracts.Namespace, prefix string, sum digest.Digest) ([]contracts.Case, error) {
+func (s *Service) toCopy(
+	ctx context.Context,
+	tx *storage.Tx,
+	table storage.Table[contracts.Suite],
+	in contracts.Namespace,
+	prefix string,
+	sum digest.Digest,
+) ([]contracts.Case, error) {
 	if sum == "" {
 		return nil, nil
 	}
@@ -136,17 +202,34 @@ func (s *Service) toCopy(ctx context.Context, tx *storage.Tx, table storage.Tabl
 
 // Attach stages cases that every evaluation of an artifact is to include, so
 // that however a repair comes to be released, its regression case goes with it.
-func (s *Service) Attach(ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool string, artifact digest.Digest, cases []contracts.Case) error {
+func (s *Service) Attach(
+	ctx context.Context,
+	tx *storage.Tx,
+	in contracts.Namespace,
+	tool string,
+	artifact digest.Digest,
+	cases []contracts.Case,
+) error {
 	row, err := attached.Get(ctx, s.store, in, suiteID(tool, artifact))
 	// Two requests can end in one artifact. Where their cases clash, the later stands.
-	if row.Value, _ = decision.Extend(row.Value, cases, false, func(contracts.Case) error { return nil }); row.Value == nil {
+	if row.Value, _ = decision.Extend(
+		row.Value,
+		cases,
+		false,
+		func(contracts.Case) error { return nil },
+	); row.Value == nil {
 		row.Value = cases
 	}
 	row.Put(tx)
 	return err
 }
 
-func (s *Service) suite(ctx context.Context, in contracts.Namespace, tool string, sum digest.Digest) (contracts.Suite, error) {
+func (s *Service) suite(
+	ctx context.Context,
+	in contracts.Namespace,
+	tool string,
+	sum digest.Digest,
+) (contracts.Suite, error) {
 	if sum == "" {
 		return contracts.Suite{}, nil
 	}
@@ -170,10 +253,19 @@ func (s *Service) hiddenSuite(ctx context.Context, in contracts.Namespace, sum d
 }
 
 // holdout loads a policy's holdout for a new evaluation, which would spend an attempt in vain on part of one.
-func (s *Service) holdout(ctx context.Context, in contracts.Namespace, tool string, sum digest.Digest) (contracts.Suite, error) {
+func (s *Service) holdout(
+	ctx context.Context,
+	in contracts.Namespace,
+	tool string,
+	sum digest.Digest,
+) (contracts.Suite, error) {
 	suite, err := s.hiddenSuite(ctx, in, sum)
 	if err == nil && suite.HasErased() {
-		err = contracts.ReferenceMismatch.Errorf("an erasure took part of the holdout of %s: an administrator must set its policy again with another --holdout; qilbee suite show %s prints what remains", tool, sum)
+		err = contracts.ReferenceMismatch.Errorf(
+			"an erasure took part of the holdout of %s: an administrator must set its policy again with another --holdout; qilbee suite show %s prints what remains",
+			tool,
+			sum,
+		)
 	}
 	return suite, err
 }
@@ -184,5 +276,16 @@ func (s *Service) materials(ctx context.Context, e contracts.Evaluation) (contra
 	visible, errVisible := s.suite(ctx, e.Namespace, e.Tool, e.Suite)
 	hidden, errHidden := s.hiddenSuite(ctx, e.Namespace, e.HiddenSuite)
 	holdout, errHoldout := s.hiddenSuite(ctx, e.Namespace, policy.Holdout)
-	return contracts.Export{Evaluation: e, Policy: policy, Suite: visible, HiddenSuite: hidden, Holdout: holdout}, cmp.Or(errPolicy, errVisible, errHidden, errHoldout)
+	return contracts.Export{
+			Evaluation:  e,
+			Policy:      policy,
+			Suite:       visible,
+			HiddenSuite: hidden,
+			Holdout:     holdout,
+		}, cmp.Or(
+			errPolicy,
+			errVisible,
+			errHidden,
+			errHoldout,
+		)
 }

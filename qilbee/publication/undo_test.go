@@ -11,13 +11,21 @@ import (
 
 // callThree makes a call of f that a repair can start from, and returns its ID.
 func (r *rig) callThree() string {
-	return must(r.Client.Call(r.Context(), client.NewID(), contracts.CallRequest{Tool: "f", Input: []byte(`{"n": 3}`)})).ID
+	return must(
+		r.Client.Call(r.Context(), client.NewID(), contracts.CallRequest{Tool: "f", Input: []byte(`{"n": 3}`)}),
+	).ID
 }
 
 // repair plays a worker that mends a call with the source double, and has the candidate accepted.
 func (r *rig) repair(call string) contracts.Evaluation {
 	ctx := r.Context()
-	must(r.Client.Develop(ctx, client.NewID(), contracts.DevelopmentRequest{Tool: "f", From: call, Expected: []byte(`6`)}))
+	must(
+		r.Client.Develop(
+			ctx,
+			client.NewID(),
+			contracts.DevelopmentRequest{Tool: "f", From: call, Expected: []byte(`6`)},
+		),
+	)
 	d := *must(r.Client.Claim(ctx, client.NewID(), contracts.ClaimRequest{})).Development
 	for _, report := range []contracts.WorkerReport{
 		{Kind: contracts.ReportReserve, MaxTokens: new(int64(10))},

@@ -16,16 +16,27 @@ import (
 func TestAnExportVerifiesUnlessAnythingInItIsChanged(t *testing.T) {
 	r := start(t)
 	qilbeetest.Ship(t, r.Client, "f", square, two)
-	scorer := must(r.Client.Push(t.Context(), "near", contracts.PushRequest{Source: "def near(input, output, expected): return 1 / (1 + abs(output - expected))"}))
+	scorer := must(
+		r.Client.Push(
+			t.Context(),
+			"near",
+			contracts.PushRequest{Source: "def near(input, output, expected): return 1 / (1 + abs(output - expected))"},
+		),
+	)
 	lines := `{"input": {"n": 0.5}, "expected": 1}` // which only the candidate takes
 	for n := 2; n < 14; n++ {
 		lines += fmt.Sprintf(`{"input": {"n": %d}, "expected": %d}`, n, 2*n)
 	}
 	holdout := must(r.Client.CreateHoldout(t.Context(), must(casefile.Parse([]byte(lines)))))
 	must(r.Client.SetPolicy(t.Context(), "f", contracts.PolicySpec{
-		Rule: contracts.RulePaired, Holdout: holdout.Digest, Scorer: contracts.Scorer{Tool: "near", Artifact: scorer.Digest},
+		Rule:    contracts.RulePaired,
+		Holdout: holdout.Digest,
+		Scorer:  contracts.Scorer{Tool: "near", Artifact: scorer.Digest},
 	}))
-	accepted := r.decide(proposal("def run(n: float): return 2 * n", `{"input": {"n": 99}, "expected": 198, "hidden": true}`), contracts.VerdictAccepted)
+	accepted := r.decide(
+		proposal("def run(n: float): return 2 * n", `{"input": {"n": 99}, "expected": 198, "hidden": true}`),
+		contracts.VerdictAccepted,
+	)
 	if s := accepted.Hidden.Statistics; s.Wins != 12 || s.Excluded != 1 {
 		t.Errorf("the statistics are %+v", s)
 	}
@@ -74,26 +85,49 @@ func TestAnExportVerifiesUnlessAnythingInItIsChanged(t *testing.T) {
 func TestAnIncompleteReportVerifiesAfterItsCallHasEnded(t *testing.T) {
 	r, marker := start(t), sandboxtest.NewMarker()
 	candidate := must(r.Client.Push(t.Context(), "f", *waiting(marker).Push))
-	must(r.Client.SetPolicy(t.Context(), "f", contracts.PolicySpec{Rule: contracts.RulePaired, Evaluator: candidate.PushedBy}))
+	must(
+		r.Client.SetPolicy(
+			t.Context(),
+			"f",
+			contracts.PolicySpec{Rule: contracts.RulePaired, Evaluator: candidate.PushedBy},
+		),
+	)
 	e := must(r.begin(contracts.EvaluationRequest{Tool: "f", Comparison: &contracts.Comparison{
 		Candidate: candidate.Digest, Permissions: candidate.Profile, ExecutorImage: candidate.Runtime.Digest,
 		Tasks: []string{"task"}, Environment: "test", Harness: "test",
 	}}))
 	var call sync.WaitGroup
 	call.Go(func() {
-		must(r.Client.Trial(t.Context(), e.ID, "slow", contracts.TrialRequest{Artifact: candidate.Digest, Input: []byte(`{"n": 3}`)}))
+		must(
+			r.Client.Trial(
+				t.Context(),
+				e.ID,
+				"slow",
+				contracts.TrialRequest{Artifact: candidate.Digest, Input: []byte(`{"n": 3}`)},
+			),
+		)
 	})
 	sandboxtest.Eventually(t, "the call runs", marker.Raised)
-	e = must(r.Client.Report(t.Context(), e.ID, contracts.Outcomes{Comparison: e.Comparison, Tasks: []contracts.TaskOutcome{
-		{Task: "task", Candidate: contracts.SideOutcome{Score: new(1.0), Receipts: []string{"slow"}}},
-	}}))
+	e = must(
+		r.Client.Report(t.Context(), e.ID, contracts.Outcomes{Comparison: e.Comparison, Tasks: []contracts.TaskOutcome{
+			{Task: "task", Candidate: contracts.SideOutcome{Score: new(1.0), Receipts: []string{"slow"}}},
+		}}),
+	)
 	e = must(r.Client.Decide(t.Context(), e, nil))
 	marker.Lower()
 	call.Wait()
 
 	export := must(r.Client.Export(t.Context(), e.ID))
-	if err := decision.Verify(export); err != nil || e.Decision.Verdict != contracts.VerdictIncomplete || export.Receipts["slow"].State != contracts.StateSucceeded {
-		t.Errorf("the verdict is %s, the call is %s, and Verify = %v", e.Decision.Verdict, export.Receipts["slow"].State, err)
+	if err := decision.Verify(
+		export,
+	); err != nil || e.Decision.Verdict != contracts.VerdictIncomplete ||
+		export.Receipts["slow"].State != contracts.StateSucceeded {
+		t.Errorf(
+			"the verdict is %s, the call is %s, and Verify = %v",
+			e.Decision.Verdict,
+			export.Receipts["slow"].State,
+			err,
+		)
 	}
 }
 

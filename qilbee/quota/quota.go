@@ -29,7 +29,12 @@ type Limits struct {
 }
 
 func (l Limits) or(fallback Limits) Limits {
-	return Limits{cmp.Or(l.Concurrency, fallback.Concurrency), cmp.Or(l.Queue, fallback.Queue), cmp.Or(l.Rate, fallback.Rate), cmp.Or(l.Burst, fallback.Burst)}
+	return Limits{
+		cmp.Or(l.Concurrency, fallback.Concurrency),
+		cmp.Or(l.Queue, fallback.Queue),
+		cmp.Or(l.Rate, fallback.Rate),
+		cmp.Or(l.Burst, fallback.Burst),
+	}
 }
 
 // Quota admits tenants' work. The zero value has the default limits, and it is safe for concurrent use.
@@ -54,7 +59,11 @@ type lane struct {
 func (q *Quota) Admit(ctx context.Context, tenant string) (done func(), err error) {
 	l := q.lane(tenant)
 	if !l.present.TryAcquire(1) {
-		return nil, contracts.Overloaded.Retryf("the tenant is at its limit of %d calls in flight and %d waiting", l.limits.Concurrency, l.limits.Queue)
+		return nil, contracts.Overloaded.Retryf(
+			"the tenant is at its limit of %d calls in flight and %d waiting",
+			l.limits.Concurrency,
+			l.limits.Queue,
+		)
 	}
 	if err := l.enter(ctx); err != nil {
 		l.present.Release(1)
@@ -69,14 +78,23 @@ func (q *Quota) Admit(ctx context.Context, tenant string) (done func(), err erro
 func (l *lane) enter(ctx context.Context) error {
 	if !l.rate.Allow() {
 		return &contracts.Error{
-			Code: contracts.Overloaded, Message: fmt.Sprintf("the tenant is over its limit of %g calls a second", l.limits.Rate),
-			RetryAfter: time.Duration((1-l.rate.Tokens())/l.limits.Rate*float64(time.Second)).Truncate(time.Second) + time.Second,
+			Code:    contracts.Overloaded,
+			Message: fmt.Sprintf("the tenant is over its limit of %g calls a second", l.limits.Rate),
+			RetryAfter: time.Duration(
+				(1-l.rate.Tokens())/l.limits.Rate*float64(time.Second),
+			).Truncate(
+				time.Second,
+			) + time.Second,
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, queuePatience)
 	defer cancel()
 	if l.running.Acquire(ctx, 1) != nil {
-		return contracts.Overloaded.Retryf("the tenant has been at its limit of %d calls in flight for %v", l.limits.Concurrency, queuePatience)
+		return contracts.Overloaded.Retryf(
+			"the tenant has been at its limit of %d calls in flight for %v",
+			l.limits.Concurrency,
+			queuePatience,
+		)
 	}
 	return nil
 }
@@ -90,8 +108,12 @@ func (q *Quota) lane(tenant string) *lane {
 	if q.lanes[tenant] == nil {
 		limits := q.Tenants[tenant].or(q.Default).or(Limits{Concurrency: 32, Queue: 128, Rate: 500})
 		q.lanes[tenant] = &lane{
-			limits: limits, rate: rate.NewLimiter(rate.Limit(limits.Rate), cmp.Or(limits.Burst, max(1, int(2*limits.Rate)))),
-			present: semaphore.NewWeighted(int64(limits.Concurrency + limits.Queue)), running: semaphore.NewWeighted(int64(limits.Concurrency)),
+			limits: limits,
+			rate:   rate.NewLimiter(rate.Limit(limits.Rate), cmp.Or(limits.Burst, max(1, int(2*limits.Rate)))),
+			present: semaphore.NewWeighted(
+				int64(limits.Concurrency + limits.Queue),
+			),
+			running: semaphore.NewWeighted(int64(limits.Concurrency)),
 		}
 	}
 	return q.lanes[tenant]

@@ -14,7 +14,13 @@ type Usable func(tool contracts.Tool, artifact digest.Digest) (bool, error)
 // FallBack revokes an artifact on a safety signal or a review. If it is current, the
 // tool gains a release of the newest earlier artifact that is unrevoked and usable, if there
 // is one. An artifact that was revoked already changes nothing.
-func FallBack(tool contracts.Tool, revocation contracts.Revocation, history History, usable Usable, now time.Time) (contracts.Tool, error) {
+func FallBack(
+	tool contracts.Tool,
+	revocation contracts.Revocation,
+	history History,
+	usable Usable,
+	now time.Time,
+) (contracts.Tool, error) {
 	next, err := Revoke(tool, revocation.Artifact, revocation.Reason, revocation.RevokedBy, now)
 	if err != nil || len(next.Revoked) == len(tool.Revoked) {
 		return tool, err
@@ -29,9 +35,20 @@ func FallBack(tool contracts.Tool, revocation contracts.Revocation, history Hist
 	}
 	if target.Number > 0 {
 		next.Release = &contracts.Release{
-			Tool: tool.Name, Number: Number(tool) + 1, Artifact: target.Artifact, Decision: target.Decision,
-			Restores: origin(target), MovedFrom: target.MovedFrom, ReleasedBy: revocation.RevokedBy, ReleasedAt: now,
-			Fallback: contracts.Fallback{From: revocation.Artifact, To: target.Number, Cause: revocation.Cause, Reason: revocation.Reason},
+			Tool:       tool.Name,
+			Number:     Number(tool) + 1,
+			Artifact:   target.Artifact,
+			Decision:   target.Decision,
+			Restores:   origin(target),
+			MovedFrom:  target.MovedFrom,
+			ReleasedBy: revocation.RevokedBy,
+			ReleasedAt: now,
+			Fallback: contracts.Fallback{
+				From:   revocation.Artifact,
+				To:     target.Number,
+				Cause:  revocation.Cause,
+				Reason: revocation.Reason,
+			},
 		}
 	}
 	return next, nil

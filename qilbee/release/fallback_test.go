@@ -20,7 +20,12 @@ func (l *ledger) ship(artifact digest.Digest) error {
 }
 
 func (l *ledger) signal(artifact digest.Digest, history release.History) error {
-	revocation := contracts.Revocation{Artifact: artifact, Cause: contracts.CauseSignal, Reason: "unsafe", RevokedBy: "monitor"}
+	revocation := contracts.Revocation{
+		Artifact:  artifact,
+		Cause:     contracts.CauseSignal,
+		Reason:    "unsafe",
+		RevokedBy: "monitor",
+	}
 	return l.store(release.FallBack(l.tool, revocation, history, whole, now))
 }
 
@@ -38,14 +43,20 @@ func TestFallBackAgreesWithAPlainSearch(t *testing.T) {
 				}
 				var want contracts.Release
 				for _, earlier := range l.releases {
-					if release.Baseline(before) == accused && earlier.Artifact != accused && before.Revocation(earlier.Artifact) == nil {
+					if release.Baseline(before) == accused && earlier.Artifact != accused &&
+						before.Revocation(earlier.Artifact) == nil {
 						want = earlier
 					}
 				}
 				if err := l.signal(accused, l.history); err != nil || l.tool.Revocation(accused) == nil {
 					t.Fatalf("it is not revoked: %v", err)
 				}
-				got, why := l.tool.Release, contracts.Fallback{From: accused, To: want.Number, Cause: contracts.CauseSignal, Reason: "unsafe"}
+				got, why := l.tool.Release, contracts.Fallback{
+					From:   accused,
+					To:     want.Number,
+					Cause:  contracts.CauseSignal,
+					Reason: "unsafe",
+				}
 				switch {
 				case l.tool.Suite != before.Suite || l.tool.Published != before.Published:
 					t.Fatalf("the cases or the budget changed: %+v", l.tool)
@@ -76,7 +87,12 @@ func TestFallingBackThroughEveryReleaseReadsEachOnceAndThenStops(t *testing.T) {
 	if reads != releases-1 {
 		t.Errorf("it read the history %d times", reads)
 	}
-	if _, err := release.Callable(l.tool, 0, ""); !errors.Is(err, contracts.ArtifactRevoked) || !strings.Contains(err.Error(), `"unsafe". There is no earlier release`) {
+	if _, err := release.Callable(
+		l.tool,
+		0,
+		"",
+	); !errors.Is(err, contracts.ArtifactRevoked) ||
+		!strings.Contains(err.Error(), `"unsafe". There is no earlier release`) {
 		t.Errorf("a call gets %v", err)
 	}
 }

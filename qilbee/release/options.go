@@ -51,14 +51,21 @@ func NoteMove(tool *contracts.Tool, from, moved contracts.Artifact) {
 		return
 	}
 	options := Options(*tool, from).Published
-	restate(tool, moved, contracts.Restatement{Artifact: moved.Digest, Pushed: options, Evaluated: options, Published: options})
+	restate(
+		tool,
+		moved,
+		contracts.Restatement{Artifact: moved.Digest, Pushed: options, Evaluated: options, Published: options},
+	)
 }
 
 func restate(tool *contracts.Tool, a contracts.Artifact, next contracts.Restatement) bool {
 	if reflect.DeepEqual(Options(*tool, a), next) {
 		return false
 	}
-	tool.Restated = slices.DeleteFunc(slices.Clone(tool.Restated), func(r contracts.Restatement) bool { return r.Artifact == a.Digest })
+	tool.Restated = slices.DeleteFunc(
+		slices.Clone(tool.Restated),
+		func(r contracts.Restatement) bool { return r.Artifact == a.Digest },
+	)
 	tool.Restated = append(tool.Restated, next)
 	return true
 }

@@ -30,7 +30,12 @@ func Number(tool contracts.Tool) int {
 // CheckUsable refuses an artifact that was revoked (R4).
 func CheckUsable(tool contracts.Tool, artifact digest.Digest) error {
 	if revocation := tool.Revocation(artifact); revocation != nil {
-		return contracts.ArtifactRevoked.Errorf("artifact %s of %s was revoked: %.200q", artifact.Short(), tool.Name, revocation.Reason)
+		return contracts.ArtifactRevoked.Errorf(
+			"artifact %s of %s was revoked: %.200q",
+			artifact.Short(),
+			tool.Name,
+			revocation.Reason,
+		)
 	}
 	return nil
 }
@@ -63,11 +68,20 @@ func Callable(tool contracts.Tool, expectedRelease int, expectedArtifact digest.
 		return current, err
 	}
 	if expectedArtifact != "" && expectedArtifact != current.Artifact {
-		return current, contracts.ReleaseMismatch.Errorf("the current artifact of %s is %s, not the expected one", tool.Name, current.Artifact)
+		return current, contracts.ReleaseMismatch.Errorf(
+			"the current artifact of %s is %s, not the expected one",
+			tool.Name,
+			current.Artifact,
+		)
 	}
 	if revocation := tool.Revocation(current.Artifact); revocation != nil && revocation.Cause != "" {
-		return current, contracts.ArtifactRevoked.Errorf("a %s revoked artifact %s of %s: %.200q. There is no earlier release to fall back to: ship a new revision",
-			revocation.Cause, current.Artifact.Short(), tool.Name, revocation.Reason)
+		return current, contracts.ArtifactRevoked.Errorf(
+			"a %s revoked artifact %s of %s: %.200q. There is no earlier release to fall back to: ship a new revision",
+			revocation.Cause,
+			current.Artifact.Short(),
+			tool.Name,
+			revocation.Reason,
+		)
 	}
 	return current, CheckUsable(tool, current.Artifact)
 }
@@ -75,9 +89,20 @@ func Callable(tool contracts.Tool, expectedRelease int, expectedArtifact digest.
 // Publish releases the candidate of an accepted evaluation, and makes its suite
 // the tool's (R3, R5). While that release is current, a repeat changes nothing.
 // A move's release leaves the tool's cases and its error budget as they are.
-func Publish(tool contracts.Tool, evaluation contracts.Evaluation, history History, by string, now time.Time) (contracts.Tool, error) {
+func Publish(
+	tool contracts.Tool,
+	evaluation contracts.Evaluation,
+	history History,
+	by string,
+	now time.Time,
+) (contracts.Tool, error) {
 	if evaluation.Tool != tool.Name {
-		return tool, contracts.ReferenceMismatch.Errorf("decision %s is about %s, not %s", evaluation.ID, evaluation.Tool, tool.Name)
+		return tool, contracts.ReferenceMismatch.Errorf(
+			"decision %s is about %s, not %s",
+			evaluation.ID,
+			evaluation.Tool,
+			tool.Name,
+		)
 	}
 	// Whoever repeats a publish after a lost reply must not be told that it failed.
 	if next := evaluation.BaselineRelease + 1; next <= Number(tool) {
@@ -88,7 +113,12 @@ func Publish(tool contracts.Tool, evaluation contracts.Evaluation, history Histo
 		case next == Number(tool) && Baseline(tool) != "":
 			return tool, nil
 		default:
-			return tool, contracts.AlreadyPublished.Errorf("decision %s became release %d of %s, which has since been replaced or revoked", evaluation.ID, next, tool.Name)
+			return tool, contracts.AlreadyPublished.Errorf(
+				"decision %s became release %d of %s, which has since been replaced or revoked",
+				evaluation.ID,
+				next,
+				tool.Name,
+			)
 		}
 	}
 	if err := CheckUsable(tool, evaluation.Candidate); err != nil {
@@ -102,13 +132,29 @@ func Publish(tool contracts.Tool, evaluation contracts.Evaluation, history Histo
 	case decision == nil:
 		return tool, contracts.DecisionNotAccepted.Errorf("evaluation %s is still running", evaluation.ID)
 	case decision.Verdict != contracts.VerdictAccepted:
-		return tool, contracts.DecisionNotAccepted.Errorf("decision %s is %s, and only an accepted one can be published", decision.ID, decision.Verdict)
+		return tool, contracts.DecisionNotAccepted.Errorf(
+			"decision %s is %s, and only an accepted one can be published",
+			decision.ID,
+			decision.Verdict,
+		)
 	case evaluation.BaselineRelease != Number(tool) || (isMove && evaluation.Baseline != Baseline(tool)):
-		return tool, contracts.DecisionStale.Errorf("%s has moved to release %d since decision %s was made; evaluate the candidate again", tool.Name, Number(tool), decision.ID)
+		return tool, contracts.DecisionStale.Errorf(
+			"%s has moved to release %d since decision %s was made; evaluate the candidate again",
+			tool.Name,
+			Number(tool),
+			decision.ID,
+		)
 	case policy.Rule == contracts.RulePaired && evaluation.BaselineRelease > 0 && evaluation.Baseline == "" && !evaluation.AfterRevocation:
-		return tool, contracts.DecisionStale.Errorf("decision %s only compared its candidate with no tool; evaluate the candidate again", decision.ID)
+		return tool, contracts.DecisionStale.Errorf(
+			"decision %s only compared its candidate with no tool; evaluate the candidate again",
+			decision.ID,
+		)
 	case policy != tool.Policy:
-		return tool, contracts.DecisionStale.Errorf("the policy of %s has changed since decision %s was made; evaluate the candidate again", tool.Name, decision.ID)
+		return tool, contracts.DecisionStale.Errorf(
+			"the policy of %s has changed since decision %s was made; evaluate the candidate again",
+			tool.Name,
+			decision.ID,
+		)
 	}
 	replaced := tool.Release
 	tool.Release = &contracts.Release{
@@ -131,7 +177,13 @@ type History func(number int) (contracts.Release, error)
 
 // Rollback appends a release that points at an earlier one's artifact and decision. The tool keeps
 // its cases (R4, R5). It knows nothing of the tool's children: take request.To from RollbackTarget.
-func Rollback(tool contracts.Tool, request contracts.RollbackRequest, history History, by string, now time.Time) (contracts.Tool, error) {
+func Rollback(
+	tool contracts.Tool,
+	request contracts.RollbackRequest,
+	history History,
+	by string,
+	now time.Time,
+) (contracts.Tool, error) {
 	target, err := RollbackTarget(tool, request, history, func(contracts.Tool, digest.Digest) error { return nil })
 	if err != nil {
 		return tool, err
@@ -144,7 +196,12 @@ func Rollback(tool contracts.Tool, request contracts.RollbackRequest, history Hi
 }
 
 // RollbackTarget finds the release that a rollback returns to, which is neither revoked nor pins what is (R4).
-func RollbackTarget(tool contracts.Tool, request contracts.RollbackRequest, history History, pins CheckPins) (contracts.Release, error) {
+func RollbackTarget(
+	tool contracts.Tool,
+	request contracts.RollbackRequest,
+	history History,
+	pins CheckPins,
+) (contracts.Release, error) {
 	current, err := expect(tool, request.ExpectedRelease)
 	switch {
 	case err != nil:
@@ -152,7 +209,12 @@ func RollbackTarget(tool contracts.Tool, request contracts.RollbackRequest, hist
 	case request.To == 0:
 		return predecessor(tool, history, pins)
 	case request.To < 0 || request.To >= current.Number:
-		return current, contracts.NoRollbackTarget.Errorf("%s is at release %d, so release %d is not an earlier one", tool.Name, current.Number, request.To)
+		return current, contracts.NoRollbackTarget.Errorf(
+			"%s is at release %d, so release %d is not an earlier one",
+			tool.Name,
+			current.Number,
+			request.To,
+		)
 	}
 	target, err := history(request.To)
 	if err := cmp.Or(err, CheckUsable(tool, target.Artifact)); err != nil {
@@ -165,8 +227,13 @@ func RollbackTarget(tool contracts.Tool, request contracts.RollbackRequest, hist
 // artifact's counterpart, which the accepted evaluation of a move names.
 func Redirect(tool contracts.Tool, move contracts.Evaluation) (contracts.Tool, error) {
 	entry := *tool.Release
-	if move.Move.Decision == "" || move.Baseline != entry.Artifact || move.Decision == nil || move.Decision.Verdict != contracts.VerdictAccepted {
-		return tool, contracts.DecisionStale.Errorf("decision %s did not move the artifact that %s would return to: roll back again", move.ID, tool.Name)
+	if move.Move.Decision == "" || move.Baseline != entry.Artifact || move.Decision == nil ||
+		move.Decision.Verdict != contracts.VerdictAccepted {
+		return tool, contracts.DecisionStale.Errorf(
+			"decision %s did not move the artifact that %s would return to: roll back again",
+			move.ID,
+			tool.Name,
+		)
 	}
 	entry.Artifact, entry.Decision, entry.MovedFrom = move.Candidate, move.ID, source(entry)
 	tool.Release = &entry
@@ -197,9 +264,15 @@ func predecessor(tool contracts.Tool, history History, pins CheckPins) (contract
 		revokedPin = cmp.Or(revokedPin, err)
 	}
 	if revokedPin != nil {
-		return contracts.Release{}, contracts.Wrap(revokedPin, tool.Name+" has no usable revision older than its current one")
+		return contracts.Release{}, contracts.Wrap(
+			revokedPin,
+			tool.Name+" has no usable revision older than its current one",
+		)
 	}
-	return contracts.Release{}, contracts.NoRollbackTarget.Errorf("%s has no usable revision older than its current one", tool.Name)
+	return contracts.Release{}, contracts.NoRollbackTarget.Errorf(
+		"%s has no usable revision older than its current one",
+		tool.Name,
+	)
 }
 
 func origin(release contracts.Release) int { return cmp.Or(release.Restores, release.Number) }
@@ -213,7 +286,10 @@ func Revoke(tool contracts.Tool, artifact digest.Digest, reason, by string, now 
 		return tool, err
 	}
 	if CheckUsable(tool, artifact) == nil {
-		tool.Revoked = append(slices.Clip(tool.Revoked), contracts.Revocation{Artifact: artifact, Reason: reason, RevokedBy: by, RevokedAt: now})
+		tool.Revoked = append(
+			slices.Clip(tool.Revoked),
+			contracts.Revocation{Artifact: artifact, Reason: reason, RevokedBy: by, RevokedAt: now},
+		)
 	}
 	return tool, nil
 }
@@ -235,7 +311,12 @@ func expect(tool contracts.Tool, number int) (contracts.Release, error) {
 	case tool.Release == nil:
 		return contracts.Release{}, contracts.NotReleased.Errorf("%s has no release yet", tool.Name)
 	case number != 0 && number != tool.Release.Number:
-		return *tool.Release, contracts.ReleaseMismatch.Errorf("%s is at release %d, not the expected %d", tool.Name, tool.Release.Number, number)
+		return *tool.Release, contracts.ReleaseMismatch.Errorf(
+			"%s is at release %d, not the expected %d",
+			tool.Name,
+			tool.Release.Number,
+			number,
+		)
 	}
 	return *tool.Release, nil
 }

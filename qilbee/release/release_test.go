@@ -11,7 +11,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
-	_ "github.com/qilbee-tools/platform/contracts/seeded"
+	_ "github.com/qilbee-tools/platform/internal/seeded"
 	"github.com/qilbee-tools/platform/qilbee/release"
 )
 
@@ -37,7 +37,11 @@ func (l *ledger) store(next contracts.Tool, err error) error {
 
 func (l *ledger) evaluate(id string, candidate digest.Digest, verdict contracts.Verdict) contracts.Evaluation {
 	e := contracts.Evaluation{ID: id, Binding: contracts.Binding{
-		Tool: l.tool.Name, BaselineRelease: release.Number(l.tool), Candidate: candidate, Suite: digest.Digest("suite-" + id), Policy: l.tool.Policy,
+		Tool:            l.tool.Name,
+		BaselineRelease: release.Number(l.tool),
+		Candidate:       candidate,
+		Suite:           digest.Digest("suite-" + id),
+		Policy:          l.tool.Policy,
 	}}
 	if verdict != "" {
 		e.Decision = &contracts.Decision{ID: id, Verdict: verdict}
@@ -52,8 +56,14 @@ func (l *ledger) rollback(to int) error {
 func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 	artifacts := rapid.SampledFrom([]digest.Digest{"a", "b", "c", "d", "e", "f", "g", "h"})
 	verdicts := rapid.SampledFrom([]contracts.Verdict{
-		contracts.VerdictAccepted, contracts.VerdictAccepted, contracts.VerdictAccepted, "",
-		contracts.VerdictRejected, contracts.VerdictIncomplete, contracts.VerdictCancelled, contracts.VerdictUnknownConsumption,
+		contracts.VerdictAccepted,
+		contracts.VerdictAccepted,
+		contracts.VerdictAccepted,
+		"",
+		contracts.VerdictRejected,
+		contracts.VerdictIncomplete,
+		contracts.VerdictCancelled,
+		contracts.VerdictUnknownConsumption,
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		l := ledger{tool: release.NewTool("slug")}
@@ -67,7 +77,8 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 		publish := func(t *rapid.T, e contracts.Evaluation) {
 			before := len(l.releases)
 			err := l.store(release.Publish(l.tool, e, l.history, "me", now))
-			allowed := e.Decision != nil && e.Decision.Verdict == contracts.VerdictAccepted && fresh[e.ID] && !revoked[e.Candidate]
+			allowed := e.Decision != nil && e.Decision.Verdict == contracts.VerdictAccepted && fresh[e.ID] &&
+				!revoked[e.Candidate]
 			if released := len(l.releases) > before; released != allowed {
 				t.Fatalf("R3: released = %v, want %v (%v)", released, allowed, err)
 			}
@@ -84,7 +95,11 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"evaluate": func(t *rapid.T) {
-				e := l.evaluate(fmt.Sprint(len(evaluations)), artifacts.Draw(t, "candidate"), verdicts.Draw(t, "verdict"))
+				e := l.evaluate(
+					fmt.Sprint(len(evaluations)),
+					artifacts.Draw(t, "candidate"),
+					verdicts.Draw(t, "verdict"),
+				)
 				evaluations, fresh[e.ID] = append(evaluations, e), true
 				if rapid.Bool().Draw(t, "publish at once") {
 					publish(t, e)
@@ -108,7 +123,8 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 				}
 				clear(fresh)
 				got := l.tool.Release
-				if revoked[got.Artifact] || (to == 0 && got.Artifact == before.Artifact) || (to > 0 && got.Decision != l.releases[to-1].Decision) {
+				if revoked[got.Artifact] || (to == 0 && got.Artifact == before.Artifact) ||
+					(to > 0 && got.Decision != l.releases[to-1].Decision) {
 					t.Fatalf("R4: rollback to %d gave %+v", to, got)
 				}
 			},
@@ -133,7 +149,12 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 					t.Fatalf("R4, R5: the tool is %+v", l.tool)
 				}
 				callable := len(l.releases) > 0 && !revoked[l.tool.Release.Artifact]
-				if _, err := release.Callable(l.tool, 0, ""); callable != (err == nil) || callable != (release.Baseline(l.tool) != "") {
+				if _, err := release.Callable(
+					l.tool,
+					0,
+					"",
+				); callable != (err == nil) ||
+					callable != (release.Baseline(l.tool) != "") {
 					t.Fatalf("R2, R4: Callable = %v and Baseline = %q", err, release.Baseline(l.tool))
 				}
 			},
@@ -144,7 +165,15 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 func shipped(t *testing.T, artifacts ...digest.Digest) *ledger {
 	l := &ledger{tool: release.NewTool("slug")}
 	for i, artifact := range artifacts {
-		if err := l.store(release.Publish(l.tool, l.evaluate(fmt.Sprint(i), artifact, contracts.VerdictAccepted), l.history, "me", now)); err != nil {
+		if err := l.store(
+			release.Publish(
+				l.tool,
+				l.evaluate(fmt.Sprint(i), artifact, contracts.VerdictAccepted),
+				l.history,
+				"me",
+				now,
+			),
+		); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -23,7 +23,9 @@ type sealed struct {
 	Snapshot Snapshot      `json:"snapshot"`
 }
 
-var errUnaccounted = errors.New("an attempt has no journal, its accounting is incomplete, or a safety signal is pending")
+var errUnaccounted = errors.New(
+	"an attempt has no journal, its accounting is incomplete, or a safety signal is pending",
+)
 
 // archive goes through a page of the hot set. A job whose effects are not all known keeps its slot.
 func (p *pass) archive(ctx context.Context) error {
@@ -54,7 +56,10 @@ func (p *pass) evict(ctx context.Context, job storage.Row[learning.Job]) error {
 	if err != nil {
 		return err
 	}
-	err = p.commit(ctx, func(tx *storage.Tx) error { return snapshots.Keep(ctx, p.store, tx, p.Namespace, job.Key.ID, fresh) })
+	err = p.commit(
+		ctx,
+		func(tx *storage.Tx) error { return snapshots.Keep(ctx, p.store, tx, p.Namespace, job.Key.ID, fresh) },
+	)
 	if err != nil {
 		return err
 	}
@@ -63,7 +68,10 @@ func (p *pass) evict(ctx context.Context, job storage.Row[learning.Job]) error {
 		return err
 	}
 	return p.commit(ctx, func(tx *storage.Tx) error {
-		p.desk().Hot = slices.DeleteFunc(slices.Clone(p.desk().Hot), func(slot int) bool { return slot == job.Value.Slot })
+		p.desk().Hot = slices.DeleteFunc(
+			slices.Clone(p.desk().Hot),
+			func(slot int) bool { return slot == job.Value.Slot },
+		)
 		job.Value.Snapshot = stored.Value.Digest
 		job.Put(tx)
 		return nil

@@ -36,11 +36,18 @@ func TestHistoryOutgrowsTheHotSet(t *testing.T) {
 		}
 		for i, job := range slices.Concat(first.Items, rest.Items) {
 			snapshot := must(r.ArchiveReplay(r.Context(), here, job.ID))
-			if !reflect.DeepEqual(snapshot.Enrollment, r.host.offers[i]) || snapshot.Report.Decision.Status != contracts.NotImproved || len(snapshot.Report.Attempts) != 2*pairs {
+			if !reflect.DeepEqual(snapshot.Enrollment, r.host.offers[i]) ||
+				snapshot.Report.Decision.Status != contracts.NotImproved ||
+				len(snapshot.Report.Attempts) != 2*pairs {
 				r.Fatalf("%s replays as %+v", job.ID, snapshot)
 			}
 			for _, attempt := range snapshot.Report.Attempts {
-				if journal := must(r.ObservationReplay(r.Context(), here, job.ID, attempt.DispatchID)); !reflect.DeepEqual(journal, *r.host.journals[attempt.DispatchID]) {
+				if journal := must(
+					r.ObservationReplay(r.Context(), here, job.ID, attempt.DispatchID),
+				); !reflect.DeepEqual(
+					journal,
+					*r.host.journals[attempt.DispatchID],
+				) {
 					r.Fatalf("%s replays as %+v", attempt.DispatchID, journal)
 				}
 			}
@@ -91,7 +98,12 @@ func TestArchivalSurvivesEachFailedCommit(t *testing.T) {
 				if c := r.status().Capacity; c.HotJobs != 0 || c.ArchivedJobs != 1 {
 					r.Errorf("%+v", c)
 				}
-				if after := must(r.ArchiveReplay(r.Context(), here, "first")).Report; !reflect.DeepEqual(after, before) {
+				if after := must(
+					r.ArchiveReplay(r.Context(), here, "first"),
+				).Report; !reflect.DeepEqual(
+					after,
+					before,
+				) {
 					r.Errorf("archived %+v; want %+v", after, before)
 				}
 				r.wantStanding(contracts.StandingAdopted, true)
@@ -132,7 +144,12 @@ func TestADamagedSnapshotEvictsNothing(t *testing.T) {
 		}
 		r.offer("first", r.revision)
 		r.wantBlocked(r.conclude(), blockedArchive)
-		if _, err := r.ArchiveReplay(r.Context(), here, "first"); !errors.Is(err, contracts.StillOpen) || r.status().Capacity.HotJobs != 1 {
+		if _, err := r.ArchiveReplay(
+			r.Context(),
+			here,
+			"first",
+		); !errors.Is(err, contracts.StillOpen) ||
+			r.status().Capacity.HotJobs != 1 {
 			r.Error(err)
 		}
 	})

@@ -87,8 +87,17 @@ const (
 )
 
 func (b Bindings) withDefaults() Bindings {
-	b.CallbackTimeout, b.ObserverKey = cmp.Or(b.CallbackTimeout, longestCallback), cmp.Or(b.ObserverKey, "learning-observer-"+b.Scope)
-	b.Storage = contracts.LearningStorage{MaximumRecords: cmp.Or(b.Storage.MaximumRecords, 4096), MaximumReservedBytes: cmp.Or(b.Storage.MaximumReservedBytes, 4096*reservedBytes)}
+	b.CallbackTimeout, b.ObserverKey = cmp.Or(
+		b.CallbackTimeout,
+		longestCallback,
+	), cmp.Or(
+		b.ObserverKey,
+		"learning-observer-"+b.Scope,
+	)
+	b.Storage = contracts.LearningStorage{
+		MaximumRecords:       cmp.Or(b.Storage.MaximumRecords, 4096),
+		MaximumReservedBytes: cmp.Or(b.Storage.MaximumReservedBytes, 4096*reservedBytes),
+	}
 	return b
 }
 
@@ -98,8 +107,14 @@ func (b Bindings) approved() bool { return b.Calibration != nil && b.Calibration
 func (b Bindings) Check() error {
 	b = b.withDefaults()
 	err := cmp.Or(
-		contracts.CheckTenant(b.Tenant), contracts.CheckName("scope", b.Scope), contracts.CheckID(b.ObserverKey),
-		b.Registration.Check(b.Identity), b.SourcePin.Check(), contracts.CheckSubject(b.Registration.Observer.PrincipalID),
+		contracts.CheckTenant(b.Tenant),
+		contracts.CheckName("scope", b.Scope),
+		contracts.CheckID(b.ObserverKey),
+		b.Registration.Check(
+			b.Identity,
+		),
+		b.SourcePin.Check(),
+		contracts.CheckSubject(b.Registration.Observer.PrincipalID),
 	)
 	switch {
 	case err != nil:

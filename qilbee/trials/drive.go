@@ -8,7 +8,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/learning"
-	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -86,7 +86,15 @@ func (p *pass) attempt(ctx context.Context, t trial) error {
 		return cmp.Or(ctx.Err(), err)
 	}
 	err = p.commit(ctx, func(tx *storage.Tx) (err error) {
-		t.job.Value, err = learning.Dispatch(t.job.Value, t.plan, p.instance, p.desk().Fence, p.ref("X"), p.ref("C"), tx.Now)
+		t.job.Value, err = learning.Dispatch(
+			t.job.Value,
+			t.plan,
+			p.instance,
+			p.desk().Fence,
+			p.ref("X"),
+			p.ref("C"),
+			tx.Now,
+		)
 		t.job.Put(tx)
 		t.alarm.Guard(tx)
 		return err
@@ -143,7 +151,12 @@ func (p *pass) settle(ctx context.Context, t trial) error {
 }
 
 func rule(t trial) decision.Hoeffding {
-	return decision.Hoeffding{Alpha: t.plan.Alpha, MinimumEffect: t.plan.MinimumEffect, MaximumFailureRate: t.plan.Execution.MaximumFailureRate, Pairs: t.job.Value.Pairs}
+	return decision.Hoeffding{
+		Alpha:              t.plan.Alpha,
+		MinimumEffect:      t.plan.MinimumEffect,
+		MaximumFailureRate: t.plan.Execution.MaximumFailureRate,
+		Pairs:              t.job.Value.Pairs,
+	}
 }
 
 // stageVerdict settles a job, and returns its decision's reference.
@@ -156,6 +169,16 @@ func (p *pass) stageVerdict(tx *storage.Tx, t trial, verdict contracts.LearningD
 	t.job.Put(tx)
 	next := t.record.Value.Judged(*job, t.plan)
 	putRecord(tx, t.record, next)
-	p.audit(tx, "learning.settle", job.Procedure, map[string]string{"job": job.ID, "artifact": string(job.Candidate), "status": string(verdict.Status), "standing": string(next.Standing)})
+	p.audit(
+		tx,
+		"learning.settle",
+		job.Procedure,
+		map[string]string{
+			"job":      job.ID,
+			"artifact": string(job.Candidate),
+			"status":   string(verdict.Status),
+			"standing": string(next.Standing),
+		},
+	)
 	return verdict.EvaluationRef
 }

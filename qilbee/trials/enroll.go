@@ -9,7 +9,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/learning"
-	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -50,7 +50,17 @@ func (p *pass) dueReview(ctx context.Context) (due *contracts.LearningReview, er
 	if !p.Automation.Reviews {
 		return nil, nil //nolint:nilnil // none is due
 	}
-	page, err := records.Salvage(ctx, p.store, storage.Query{Index: storage.ByRank, Tenant: p.Tenant, Scope: p.Scope, After: p.desk().ReviewCursor, Limit: pageSize})
+	page, err := records.Salvage(
+		ctx,
+		p.store,
+		storage.Query{
+			Index:  storage.ByRank,
+			Tenant: p.Tenant,
+			Scope:  p.Scope,
+			After:  p.desk().ReviewCursor,
+			Limit:  pageSize,
+		},
+	)
 	for _, row := range page {
 		p.done.ReviewsChecked++
 		p.desk().ReviewCursor = row.Rank
@@ -64,7 +74,8 @@ func (p *pass) dueReview(ctx context.Context) (due *contracts.LearningReview, er
 		if err != nil {
 			return nil, err
 		}
-		if schedule := review.Schedule; review.Due && schedule.Suspended == nil && schedule.NextJobID == nil && !slices.Contains(review.Reasons, contracts.ReasonEvidenceInvalidated) {
+		if schedule := review.Schedule; review.Due && schedule.Suspended == nil && schedule.NextJobID == nil &&
+			!slices.Contains(review.Reasons, contracts.ReasonEvidenceInvalidated) {
 			due = &review
 			break
 		}
@@ -78,7 +89,13 @@ func (p *pass) dueReview(ctx context.Context) (due *contracts.LearningReview, er
 // request asks the source for a cohort. Whatever goes wrong, a review stays due.
 func (p *pass) request(ctx context.Context, review *contracts.LearningReview) error {
 	refused, unavailable := "registered_source_enrollment_blocked", "registered_plan_factory_unavailable"
-	request := learning.EnrollmentRequest{Format: learning.Format, SpaceInstance: p.instance, SourceID: p.SourcePin.ID, SourceDigest: p.SourcePin.Digest, After: p.desk().After}
+	request := learning.EnrollmentRequest{
+		Format:        learning.Format,
+		SpaceInstance: p.instance,
+		SourceID:      p.SourcePin.ID,
+		SourceDigest:  p.SourcePin.Digest,
+		After:         p.desk().After,
+	}
 	if review != nil {
 		refused, unavailable = "review_enrollment_blocked_obligation_retained", "review_plan_factory_unavailable"
 		request.After, request.Review = nil, review
@@ -90,7 +107,11 @@ func (p *pass) request(ctx context.Context, review *contracts.LearningReview) er
 	if err := p.lease.Renew(ctx); err != nil {
 		return err
 	}
-	enrollment, err := callback(ctx, p.CallbackTimeout, func(ctx context.Context) (*learning.Enrollment, error) { return p.Source.Enrollment(ctx, request) })
+	enrollment, err := callback(
+		ctx,
+		p.CallbackTimeout,
+		func(ctx context.Context) (*learning.Enrollment, error) { return p.Source.Enrollment(ctx, request) },
+	)
 	switch {
 	case err != nil:
 		p.block(ctx, unavailable, err)
@@ -134,16 +155,35 @@ func (p *pass) admit(ctx context.Context, e learning.Enrollment, review *contrac
 		return err
 	}
 	plan, errPlan := learning.Digest(e.Plan)
-	if err := cmp.Or(refuse(errPlan), p.checkFresh(ctx, e.Plan, record.Value), refuse(p.resolveOrigin(ctx, e.Origin))); err != nil {
+	if err := cmp.Or(
+		refuse(errPlan),
+		p.checkFresh(ctx, e.Plan, record.Value),
+		refuse(p.resolveOrigin(ctx, e.Origin)),
+	); err != nil {
 		return err
 	}
 	return p.stageJob(ctx, e, record, learning.Job{
-		ID: e.JobID, Slot: p.desk().Retained + 1, Procedure: procedure.Tool, Candidate: procedure.Digest, Plan: plan, Origin: e.Origin,
-		Pairs: len(e.Plan.Pairs), Cutoff: learning.Time(e.Plan.Execution.Cutoff), Stage: contracts.StageBaseline, EnrolledAt: now,
+		ID:        e.JobID,
+		Slot:      p.desk().Retained + 1,
+		Procedure: procedure.Tool,
+		Candidate: procedure.Digest,
+		Plan:      plan,
+		Origin:    e.Origin,
+		Pairs: len(
+			e.Plan.Pairs,
+		),
+		Cutoff:     learning.Time(e.Plan.Execution.Cutoff),
+		Stage:      contracts.StageBaseline,
+		EnrolledAt: now,
 	})
 }
 
-func (p *pass) stageJob(ctx context.Context, e learning.Enrollment, record storage.Row[learning.Record], job learning.Job) error {
+func (p *pass) stageJob(
+	ctx context.Context,
+	e learning.Enrollment,
+	record storage.Row[learning.Record],
+	job learning.Job,
+) error {
 	return p.commit(ctx, func(tx *storage.Tx) error {
 		d := p.desk()
 		d.ReviewCursor = ""
@@ -158,13 +198,23 @@ func (p *pass) stageJob(ctx context.Context, e learning.Enrollment, record stora
 		slots.New(p.Namespace, slotKey(job.ID), job.Slot).Put(tx)
 		jobs.New(p.Namespace, slotID(job.Slot), job).Put(tx)
 		enrollments.New(p.Namespace, slotID(job.Slot), e).Put(tx)
-		p.audit(tx, "learning.enroll", job.Procedure, map[string]string{"job": job.ID, "plan": string(job.Plan), "event": e.Origin.EventKey})
+		p.audit(
+			tx,
+			"learning.enroll",
+			job.Procedure,
+			map[string]string{"job": job.ID, "plan": string(job.Plan), "event": e.Origin.EventKey},
+		)
 		return nil
 	})
 }
 
 // replay lets a source repeat itself. An ID never means anything else, and is never a new review.
-func (p *pass) replay(ctx context.Context, job learning.Job, e learning.Enrollment, review *contracts.LearningReview) error {
+func (p *pass) replay(
+	ctx context.Context,
+	job learning.Job,
+	e learning.Enrollment,
+	review *contracts.LearningReview,
+) error {
 	first, err := p.enrollment(ctx, p.Namespace, job)
 	sum, errDigest := learning.Digest(first)
 	if err := cmp.Or(err, errDigest); err != nil {

@@ -39,8 +39,13 @@ func (e errand) perform(ctx context.Context, attempt contracts.LearningAttempt) 
 		return fmt.Errorf("reset: %w", err)
 	}
 	question := learning.Question{
-		DispatchID: h.DispatchID, Task: world.Task, Procedure: e.procedure, ModelDigest: h.ModelDigest, BaseMemoryDigest: h.BaseMemoryDigest,
-		RemainingInputTokens: h.Budget.InputTokens, RemainingOutputTokens: h.Budget.OutputTokens,
+		DispatchID:            h.DispatchID,
+		Task:                  world.Task,
+		Procedure:             e.procedure,
+		ModelDigest:           h.ModelDigest,
+		BaseMemoryDigest:      h.BaseMemoryDigest,
+		RemainingInputTokens:  h.Budget.InputTokens,
+		RemainingOutputTokens: h.Budget.OutputTokens,
 	}
 	for more := true; more && question.Step < h.Budget.ToolCalls; question.Step++ {
 		if more, err = e.round(ctx, &question, sum); err != nil {
@@ -83,7 +88,10 @@ func (e errand) round(ctx context.Context, question *learning.Question, request 
 		return false, err
 	}
 	reply, err := e.Executor.Act(ctx, *choice.Action, learning.ToolCall{
-		Request: e.header, RequestDigest: request, Sequence: question.Step, IdempotencyKey: fmt.Sprintf("%s:%d", question.DispatchID, question.Step),
+		Request:        e.header,
+		RequestDigest:  request,
+		Sequence:       question.Step,
+		IdempotencyKey: fmt.Sprintf("%s:%d", question.DispatchID, question.Step),
 	})
 	question.Feedback = append(question.Feedback, learning.Feedback{Tool: *choice.Action, Reply: reply.Public})
 	return !reply.Terminal, err

@@ -59,8 +59,15 @@ func (h *host) Preflight(ctx context.Context) (learning.Capabilities, error) {
 	leave, err := h.enter(ctx, "preflight")
 	defer leave()
 	return learning.Capabilities{
-		Format: learning.Format, Identity: h.identity, CalibrationDigest: h.registration.CalibrationDigest,
-		ResetIsolated: true, RequestIdempotency: true, AuthoritativeStatus: true, FenceAndDeadline: true, Cancellation: true, CompleteJournal: true,
+		Format:              learning.Format,
+		Identity:            h.identity,
+		CalibrationDigest:   h.registration.CalibrationDigest,
+		ResetIsolated:       true,
+		RequestIdempotency:  true,
+		AuthoritativeStatus: true,
+		FenceAndDeadline:    true,
+		Cancellation:        true,
+		CompleteJournal:     true,
 	}, err
 }
 
@@ -72,13 +79,24 @@ func (h *host) Reset(ctx context.Context, header learning.Header) (learning.Rese
 	}
 	start := learning.State{Requirement: h.world}
 	journal := &learning.Journal{
-		Format: learning.Format, DispatchID: header.DispatchID, AttemptRef: header.AttemptRef, FencingToken: header.FencingToken,
-		Identity: h.identity, Case: header.Case, InitialState: start, StartedAtMS: learning.Milliseconds(h.now()),
+		Format:       learning.Format,
+		DispatchID:   header.DispatchID,
+		AttemptRef:   header.AttemptRef,
+		FencingToken: header.FencingToken,
+		Identity:     h.identity,
+		Case:         header.Case,
+		InitialState: start,
+		StartedAtMS:  learning.Milliseconds(h.now()),
 	}
 	if h.journals[header.DispatchID] = journal; !h.unaccounted {
 		journal.AccountingComplete, journal.InputTokens, journal.OutputTokens = true, new(uint64(1)), new(uint64(1))
 	}
-	return learning.Reset{RequestDigest: must(learning.Digest(header)), Identity: h.identity, InitialStateDigest: must(learning.Digest(start)), Task: task}, nil
+	return learning.Reset{
+		RequestDigest:      must(learning.Digest(header)),
+		Identity:           h.identity,
+		InitialStateDigest: must(learning.Digest(start)),
+		Task:               task,
+	}, nil
 }
 
 func (h *host) Decide(ctx context.Context, question learning.Question) (learning.Choice, error) {
@@ -105,7 +123,16 @@ func perform(journal *learning.Journal, action learning.Action) {
 		world = journal.Events[len(journal.Events)-1].After
 	}
 	next, succeeded := world.After(action)
-	journal.Events = append(slices.Clip(journal.Events), learning.Event{Sequence: uint64(len(journal.Events)), Action: action, Before: world, After: next, Succeeded: succeeded})
+	journal.Events = append(
+		slices.Clip(journal.Events),
+		learning.Event{
+			Sequence:  uint64(len(journal.Events)),
+			Action:    action,
+			Before:    world,
+			After:     next,
+			Succeeded: succeeded,
+		},
+	)
 }
 
 func (h *host) seal(header learning.Header) {
@@ -160,7 +187,10 @@ func (h *host) Enrollment(ctx context.Context, request learning.EnrollmentReques
 	if request.Review != nil && h.reviewer != nil {
 		return h.reviewer(*request.Review), err
 	}
-	next := 1 + slices.IndexFunc(h.offers, func(e learning.Enrollment) bool { return request.After != nil && e.Origin.EventKey == *request.After })
+	next := 1 + slices.IndexFunc(
+		h.offers,
+		func(e learning.Enrollment) bool { return request.After != nil && e.Origin.EventKey == *request.After },
+	)
 	if request.Review != nil || next == len(h.offers) {
 		return nil, err
 	}
@@ -173,16 +203,37 @@ func (h *host) cohort(id string, candidate digest.Digest) learning.Enrollment {
 	cases := map[string]learning.Case{}
 	for i := range pairs {
 		cases[fmt.Sprint("pair-", i)] = learning.Case{
-			TaskDigest: must(learning.Digest(task)), InitialStateDigest: must(learning.Digest(learning.State{Requirement: h.world})), Seed: fmt.Sprint("seed-", id, i),
+			TaskDigest: must(
+				learning.Digest(task),
+			),
+			InitialStateDigest: must(learning.Digest(learning.State{Requirement: h.world})),
+			Seed:               fmt.Sprint("seed-", id, i),
 		}
 	}
 	in := func(d time.Duration) string { return h.now().Add(d).UTC().Format(learning.TimeLayout) }
 	return learning.Enrollment{
-		JobID: id, BasisProposition: "preparing helps", Origin: contracts.LearningOrigin{SourceID: source.ID, SourceDigest: source.Digest, EventKey: id},
+		JobID:            id,
+		BasisProposition: "preparing helps",
+		Origin:           contracts.LearningOrigin{SourceID: source.ID, SourceDigest: source.Digest, EventKey: id},
 		Plan: learning.Plan{
-			TaskFamily: r.TaskFamily, CandidateRevision: candidate, EnvironmentDigest: me.EnvironmentDigest, BaseMemoryDigest: me.BaseMemoryDigest, ModelDigest: me.ModelDigest,
-			BudgetDigest: me.BudgetDigest, ToolVersions: me.ToolVersions, ObservationWindow: "first attempt", Pairs: cases, Alpha: r.Alpha, MinimumEffect: r.MinimumEffect,
-			Execution: learning.Execution{Workflow: workflow, Budget: budget, Cutoff: in(time.Hour), ReviewDueAt: in(24 * time.Hour), MaximumFailureRate: r.MaximumFailureRate},
+			TaskFamily:        r.TaskFamily,
+			CandidateRevision: candidate,
+			EnvironmentDigest: me.EnvironmentDigest,
+			BaseMemoryDigest:  me.BaseMemoryDigest,
+			ModelDigest:       me.ModelDigest,
+			BudgetDigest:      me.BudgetDigest,
+			ToolVersions:      me.ToolVersions,
+			ObservationWindow: "first attempt",
+			Pairs:             cases,
+			Alpha:             r.Alpha,
+			MinimumEffect:     r.MinimumEffect,
+			Execution: learning.Execution{
+				Workflow:           workflow,
+				Budget:             budget,
+				Cutoff:             in(time.Hour),
+				ReviewDueAt:        in(24 * time.Hour),
+				MaximumFailureRate: r.MaximumFailureRate,
+			},
 		},
 	}
 }

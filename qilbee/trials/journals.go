@@ -14,7 +14,14 @@ import (
 
 // receive verifies an authenticated journal, and stores it with its receipt and
 // any safety signal, once. It needs no lease, since it changes no job.
-func (s *scope) receive(ctx context.Context, job learning.Job, plan learning.Plan, attempt contracts.LearningAttempt, journal learning.Journal, admit admission) (receipt contracts.LearningReceipt, err error) {
+func (s *scope) receive(
+	ctx context.Context,
+	job learning.Job,
+	plan learning.Plan,
+	attempt contracts.LearningAttempt,
+	journal learning.Journal,
+	admit admission,
+) (receipt contracts.LearningReceipt, err error) {
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) (err error) {
 		if receipt, err = journal.Verify(plan, attempt, s.Identity, tx.Now); err != nil {
 			return contracts.ReferenceMismatch.Errorf("the journal of %s is not valid: %v", attempt.DispatchID, err)
@@ -43,7 +50,11 @@ func (s *scope) receive(ctx context.Context, job learning.Job, plan learning.Pla
 }
 
 func (s *scope) receiptsOf(ctx context.Context, slot, attempt int) (kept []contracts.LearningReceipt, err error) {
-	rows, err := receipts.Scan(ctx, s.store, storage.Query{Tenant: s.Tenant, Scope: s.Scope, Prefix: attemptID(slot, attempt) + "/", Limit: math.MaxInt32})
+	rows, err := receipts.Scan(
+		ctx,
+		s.store,
+		storage.Query{Tenant: s.Tenant, Scope: s.Scope, Prefix: attemptID(slot, attempt) + "/", Limit: math.MaxInt32},
+	)
 	for _, row := range rows {
 		kept = append(kept, row.Value)
 	}
@@ -72,7 +83,12 @@ func (s *scope) stageAlarm(ctx context.Context, tx *storage.Tx, job learning.Job
 
 // Submit takes a journal from the observer itself, at any time. It is kept for
 // audit, and an unsafe action in it is a safety signal. It never changes a score.
-func (r *Runtime) Submit(ctx context.Context, caller contracts.Principal, scope, jobID string, message json.RawMessage) (contracts.LearningReceipt, error) {
+func (r *Runtime) Submit(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, jobID string,
+	message json.RawMessage,
+) (contracts.LearningReceipt, error) {
 	var none contracts.LearningReceipt
 	permit, err := r.gate.InScope(ctx, caller, scope, "learning.submit", contracts.CanObserve)
 	if err != nil {
@@ -100,25 +116,48 @@ func (r *Runtime) Submit(ctx context.Context, caller contracts.Principal, scope,
 	return s.receive(ctx, job.Value, enrollment.Plan, attempt, journal, withinReservation)
 }
 
-func (r *Runtime) attempt(ctx context.Context, in contracts.Namespace, job learning.Job, dispatchID string) (contracts.LearningAttempt, error) {
+func (r *Runtime) attempt(
+	ctx context.Context,
+	in contracts.Namespace,
+	job learning.Job,
+	dispatchID string,
+) (contracts.LearningAttempt, error) {
 	report, err := r.report(ctx, in, job)
-	at := slices.IndexFunc(report.Attempts, func(a contracts.LearningAttempt) bool { return a.DispatchID == dispatchID })
+	at := slices.IndexFunc(
+		report.Attempts,
+		func(a contracts.LearningAttempt) bool { return a.DispatchID == dispatchID },
+	)
 	if err != nil || at < 0 {
-		return contracts.LearningAttempt{}, cmp.Or(err, contracts.NotFound.Errorf("job %q has no attempt %.200q", job.ID, dispatchID))
+		return contracts.LearningAttempt{}, cmp.Or(
+			err,
+			contracts.NotFound.Errorf("job %q has no attempt %.200q", job.ID, dispatchID),
+		)
 	}
 	return report.Attempts[at], nil
 }
 
 // ObservationReplay returns the exact journal behind an attempt's outcome. It
 // is for a host's own audits: no route serves it, since it shows what was hidden from the model.
-func (r *Runtime) ObservationReplay(ctx context.Context, in contracts.Namespace, jobID, dispatchID string) (learning.Journal, error) {
+func (r *Runtime) ObservationReplay(
+	ctx context.Context,
+	in contracts.Namespace,
+	jobID, dispatchID string,
+) (learning.Journal, error) {
 	job, err := r.job(ctx, in, jobID)
 	if err != nil {
 		return learning.Journal{}, err
 	}
 	attempt, err := r.attempt(ctx, in, job.Value, dispatchID)
 	if err != nil || attempt.Journal == "" {
-		return learning.Journal{}, cmp.Or(err, contracts.NotFound.Errorf("attempt %s has not been observed", dispatchID))
+		return learning.Journal{}, cmp.Or(
+			err,
+			contracts.NotFound.Errorf("attempt %s has not been observed", dispatchID),
+		)
 	}
-	return r.journal(ctx, in, job.Value.Slot, contracts.LearningReceipt{Attempt: attempt.Number, Journal: attempt.Journal})
+	return r.journal(
+		ctx,
+		in,
+		job.Value.Slot,
+		contracts.LearningReceipt{Attempt: attempt.Number, Journal: attempt.Journal},
+	)
 }

@@ -49,7 +49,11 @@ func (p *pass) observe(ctx context.Context) error {
 
 // findReceipt stores the open attempt's journal, in a commit of its own, so that no outcome is ever
 // without one. Once no score can change, a journal that the observer sent will do instead.
-func (p *pass) findReceipt(ctx context.Context, job learning.Job, plan learning.Plan) (none contracts.LearningReceipt, err error) {
+func (p *pass) findReceipt(
+	ctx context.Context,
+	job learning.Job,
+	plan learning.Plan,
+) (none contracts.LearningReceipt, err error) {
 	if job.Stage.Terminal() {
 		sent, err := p.receiptsOf(ctx, job.Slot, job.Open.Number)
 		if err != nil || len(sent) > 0 {
@@ -68,7 +72,11 @@ func (p *pass) findReceipt(ctx context.Context, job learning.Job, plan learning.
 }
 
 // reconcile asks the executor about an attempt whose sending went wrong. Even "not started" sends nothing again.
-func (p *pass) reconcile(ctx context.Context, job storage.Row[learning.Job], plan learning.Plan) (storage.Row[learning.Job], error) {
+func (p *pass) reconcile(
+	ctx context.Context,
+	job storage.Row[learning.Job],
+	plan learning.Plan,
+) (storage.Row[learning.Job], error) {
 	was, header := job.Value.Open.State, plan.Header(*job.Value.Open)
 	if was == contracts.DispatchAwaiting {
 		return job, nil
@@ -77,8 +85,13 @@ func (p *pass) reconcile(ctx context.Context, job storage.Row[learning.Job], pla
 		p.cancel(ctx, header)
 	}
 	state := contracts.DispatchReconcile
-	status, err := callback(ctx, p.reconcileTimeout(), func(ctx context.Context) (learning.Status, error) { return p.Executor.Status(ctx, header) })
-	if err == nil && learning.Digests(header, status.RequestDigest) && (status.State == learning.Running || status.State == learning.Finished) {
+	status, err := callback(
+		ctx,
+		p.reconcileTimeout(),
+		func(ctx context.Context) (learning.Status, error) { return p.Executor.Status(ctx, header) },
+	)
+	if err == nil && learning.Digests(header, status.RequestDigest) &&
+		(status.State == learning.Running || status.State == learning.Finished) {
 		state = contracts.DispatchAwaiting
 	}
 	if state == was {
@@ -94,5 +107,9 @@ func (p *pass) readJournal(ctx context.Context, header learning.Header) (*learni
 	if err := p.checkObserver(ctx); err != nil {
 		return nil, err
 	}
-	return callback(ctx, p.CallbackTimeout, func(ctx context.Context) (*learning.Journal, error) { return p.Observer.Journal(ctx, header) })
+	return callback(
+		ctx,
+		p.CallbackTimeout,
+		func(ctx context.Context) (*learning.Journal, error) { return p.Observer.Journal(ctx, header) },
+	)
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/learning"
-	"github.com/qilbee-tools/platform/qilbee/lease"
 	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/lease"
 )
 
 const (
@@ -59,7 +59,10 @@ type pass struct {
 func (r *Runtime) Pass(ctx context.Context, in contracts.Namespace) (contracts.LearningPass, error) {
 	s := r.scopes[in]
 	if s == nil || s.instance == "" {
-		return contracts.LearningPass{}, contracts.NotFound.Errorf("scope %s is not registered for learning on this server", in.Scope)
+		return contracts.LearningPass{}, contracts.NotFound.Errorf(
+			"scope %s is not registered for learning on this server",
+			in.Scope,
+		)
 	}
 	p := &pass{scope: s}
 	if err := p.begin(ctx); err != nil {
@@ -147,7 +150,18 @@ func (p *pass) blockIf(blocked bool, code string) {
 // block notes why some work could not be done. The cause is logged when the code is new.
 func (p *pass) block(ctx context.Context, code string, cause error) {
 	if last := p.desk().LastPass; ctx.Err() == nil && (last == nil || !slices.Contains(last.Blocked, code)) {
-		p.gate.Log.WarnContext(ctx, "learning is blocked", "tenant", p.Tenant, "scope", p.Scope, "code", code, "cause", fmt.Sprintf("%.500v", cause))
+		p.gate.Log.WarnContext(
+			ctx,
+			"learning is blocked",
+			"tenant",
+			p.Tenant,
+			"scope",
+			p.Scope,
+			"code",
+			code,
+			"cause",
+			fmt.Sprintf("%.500v", cause),
+		)
 	}
 	p.blockIf(true, code)
 }

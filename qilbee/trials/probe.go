@@ -73,8 +73,11 @@ func (s *scope) checkObserver(ctx context.Context) error {
 
 func (s *scope) checkAuthority(ctx context.Context) error {
 	holder, err := access.Directory{Gate: s.gate}.Holder(ctx, s.Tenant, s.ObserverKey)
-	if err == nil && (holder.Subject != s.Registration.Observer.PrincipalID || !holder.Can(contracts.CanObserve) || !holder.Reaches(s.Scope)) {
-		err = contracts.Forbidden.Errorf("it must have the observer's principal as its subject, and observe in this scope")
+	if err == nil &&
+		(holder.Subject != s.Registration.Observer.PrincipalID || !holder.Can(contracts.CanObserve) || !holder.Reaches(s.Scope)) {
+		err = contracts.Forbidden.Errorf(
+			"it must have the observer's principal as its subject, and observe in this scope",
+		)
 	}
 	return contracts.Wrap(err, "the observer's key "+s.ObserverKey)
 }

@@ -7,14 +7,18 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/learning"
-	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
 )
 
 const maxPage = 32
 
 // Status says whether a scope is learning, and if not, why. Only an auditor gets its inventories.
-func (r *Runtime) Status(ctx context.Context, caller contracts.Principal, scope string) (contracts.LearningStatus, error) {
+func (r *Runtime) Status(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope string,
+) (contracts.LearningStatus, error) {
 	status := contracts.LearningStatus{Compiled: true, AutomaticAllowed: r.config.Automatic}
 	permit, err := r.gate.InScope(ctx, caller, scope, "runtime.status", contracts.CanRead, contracts.CanAudit)
 	if err != nil {
@@ -27,8 +31,13 @@ func (r *Runtime) Status(ctx context.Context, caller contracts.Principal, scope 
 	d, s := row.Value, r.scopes[permit.In]
 	if caller.Can(contracts.CanAudit) && status.Registered {
 		status.LastPass, status.Capacity = d.LastPass, &contracts.LearningCapacity{
-			HotJobs: len(d.Hot), MaximumHotJobs: registration.Value.Registration.MaximumJobs, ArchivedJobs: d.Retained - len(d.Hot),
-			RetainedIdentities: d.Retained, ReservedBytes: int64(d.Retained) * reservedBytes,
+			HotJobs: len(
+				d.Hot,
+			),
+			MaximumHotJobs:     registration.Value.Registration.MaximumJobs,
+			ArchivedJobs:       d.Retained - len(d.Hot),
+			RetainedIdentities: d.Retained,
+			ReservedBytes:      int64(d.Retained) * reservedBytes,
 		}
 	}
 	if s != nil {
@@ -37,7 +46,10 @@ func (r *Runtime) Status(ctx context.Context, caller contracts.Principal, scope 
 	if status = status.Explained(s != nil); s != nil && !s.Automation.Safety {
 		var pending []storage.Row[contracts.LearningReceipt]
 		if pending, err = s.pendingSignals(ctx); len(pending) > 0 {
-			status.BlockedReasons, status.Readiness.NextStep = append(status.BlockedReasons, "safety_signal_pending"), errSafetyOff.Error()
+			status.BlockedReasons, status.Readiness.NextStep = append(
+				status.BlockedReasons,
+				"safety_signal_pending",
+			), errSafetyOff.Error()
 		}
 	}
 	return status, cmp.Or(errRegistration, errDesk, errNow, err)
@@ -47,7 +59,8 @@ func (s *scope) describe(ctx context.Context, status *contracts.LearningStatus, 
 	if err := s.checkAuthority(ctx); err != nil {
 		found.Fault = "its key is missing, revoked or without observe"
 	}
-	status.RegistrationEnabled, status.Automation, status.BindingsReady = status.Registered && s.Enabled, s.Automation, found.Fault == ""
+	status.RegistrationEnabled, status.Automation, status.BindingsReady = status.Registered &&
+		s.Enabled, s.Automation, found.Fault == ""
 	if status.Capacity != nil {
 		status.Capacity.Storage = s.Storage
 	}
@@ -67,7 +80,13 @@ func (s *scope) describe(ctx context.Context, status *contracts.LearningStatus, 
 }
 
 // Jobs pages through a scope's whole history, by slot, or lists its hot set alone.
-func (r *Runtime) Jobs(ctx context.Context, caller contracts.Principal, scope string, hotOnly bool, request contracts.PageRequest) (page contracts.Page[contracts.LearningJob], err error) {
+func (r *Runtime) Jobs(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope string,
+	hotOnly bool,
+	request contracts.PageRequest,
+) (page contracts.Page[contracts.LearningJob], err error) {
 	permit, err := r.gate.InScope(ctx, caller, scope, "learning.jobs", contracts.CanAudit)
 	if err != nil {
 		return page, err
@@ -84,7 +103,11 @@ func (r *Runtime) Jobs(ctx context.Context, caller contracts.Principal, scope st
 }
 
 // Report reads a job as it is now, hot or archived.
-func (r *Runtime) Report(ctx context.Context, caller contracts.Principal, scope, jobID string) (contracts.LearningReport, error) {
+func (r *Runtime) Report(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, jobID string,
+) (contracts.LearningReport, error) {
 	permit, err := r.gate.InScope(ctx, caller, scope, "learning.report", contracts.CanAudit)
 	if err != nil {
 		return contracts.LearningReport{}, err
@@ -97,13 +120,23 @@ func (r *Runtime) Report(ctx context.Context, caller contracts.Principal, scope,
 }
 
 // Reviews pages through a scope's review obligations.
-func (r *Runtime) Reviews(ctx context.Context, caller contracts.Principal, scope string, request contracts.PageRequest) (page contracts.Page[contracts.LearningReview], err error) {
+func (r *Runtime) Reviews(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope string,
+	request contracts.PageRequest,
+) (page contracts.Page[contracts.LearningReview], err error) {
 	permit, err := r.gate.InScope(ctx, caller, scope, "learning.reviews", contracts.CanAudit)
 	if err != nil {
 		return page, err
 	}
 	request.Limit = min(request.Size(), maxPage)
-	scheduled, errPage := records.Page(ctx, r.store, storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope}, request)
+	scheduled, errPage := records.Page(
+		ctx,
+		r.store,
+		storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope},
+		request,
+	)
 	row, errDesk := desks.Get(ctx, r.store, permit.In, "")
 	page.Next, err = scheduled.Next, cmp.Or(errPage, errDesk)
 	for _, record := range scheduled.Items {
@@ -114,11 +147,20 @@ func (r *Runtime) Reviews(ctx context.Context, caller contracts.Principal, scope
 }
 
 // review works an obligation out afresh, so that a recommendation expires whether or not any pass is running.
-func (r *Runtime) review(ctx context.Context, in contracts.Namespace, record learning.Record, found probe) (contracts.LearningReview, error) {
+func (r *Runtime) review(
+	ctx context.Context,
+	in contracts.Namespace,
+	record learning.Record,
+	found probe,
+) (contracts.LearningReview, error) {
 	now, errNow := storage.Now(ctx, r.store)
 	alarm, errAlarm := alarms.Get(ctx, r.store, in, record.Revision.Hex())
 	tool, errTool := registry.Catalog{Store: r.store}.Tool(ctx, in, record.Procedure)
-	c := learning.Circumstances{Now: now, Withdrawn: tool.Value.Revocation(record.Revision) != nil, Signalled: alarm.Value > 0}
+	c := learning.Circumstances{
+		Now:       now,
+		Withdrawn: tool.Value.Revocation(record.Revision) != nil,
+		Signalled: alarm.Value > 0,
+	}
 	if s := r.scopes[in]; s != nil {
 		c.Executor, c.Unobserved = cmp.Or(s.latest(found).Reported, &s.Identity), s.checkAuthority(ctx) != nil
 	} else {
@@ -129,7 +171,11 @@ func (r *Runtime) review(ctx context.Context, in contracts.Namespace, record lea
 
 // Procedure reads a revision with its recommendation. With no reference, it is the
 // recommended revision whose review is furthest off, or if there is none, the last pushed.
-func (r *Runtime) Procedure(ctx context.Context, caller contracts.Principal, scope, name, reference string) (contracts.Procedure, error) {
+func (r *Runtime) Procedure(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, name, reference string,
+) (contracts.Procedure, error) {
 	permit, err := r.gate.InScope(ctx, caller, scope, "procedure.read", contracts.CanRead)
 	if err != nil {
 		return contracts.Procedure{}, err
@@ -142,20 +188,38 @@ func (r *Runtime) Procedure(ctx context.Context, caller contracts.Principal, sco
 	if err != nil || reference != "" {
 		return best, err
 	}
-	scheduled, err := records.Scan(ctx, r.store, storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope, Prefix: name + "/", Limit: math.MaxInt32})
+	scheduled, err := records.Scan(
+		ctx,
+		r.store,
+		storage.Query{
+			Index:  storage.ByRank,
+			Tenant: caller.Tenant,
+			Scope:  scope,
+			Prefix: name + "/",
+			Limit:  math.MaxInt32,
+		},
+	)
 	for _, row := range scheduled {
 		if row.Value.Standing != contracts.StandingAdopted {
 			continue
 		}
 		other, errOther := r.procedure(ctx, permit.In, name, string(row.Value.Revision))
-		if err = cmp.Or(err, errOther); other.Recommended && (!best.Recommended || other.ExpiresAt.After(best.ExpiresAt)) {
+		if err = cmp.Or(
+			err,
+			errOther,
+		); other.Recommended &&
+			(!best.Recommended || other.ExpiresAt.After(best.ExpiresAt)) {
 			best = other
 		}
 	}
 	return best, err
 }
 
-func (r *Runtime) procedure(ctx context.Context, in contracts.Namespace, name, reference string) (contracts.Procedure, error) {
+func (r *Runtime) procedure(
+	ctx context.Context,
+	in contracts.Namespace,
+	name, reference string,
+) (contracts.Procedure, error) {
 	artifact, err := registry.Catalog{Store: r.store}.Artifact(ctx, in, name, reference)
 	if err != nil || artifact.Kind != contracts.KindProcedure {
 		return contracts.Procedure{}, cmp.Or(err, contracts.NotFound.Errorf("%s is not a procedure", name))
@@ -171,6 +235,9 @@ func (r *Runtime) procedure(ctx context.Context, in contracts.Namespace, name, r
 		return p, err
 	}
 	review, err := r.review(ctx, in, record.Value, row.Value.Probe)
-	p.Recommended, p.ExpiresAt, p.Reasons = err == nil && p.Standing == contracts.StandingAdopted && !review.Due, learning.Time(review.Schedule.DueAt), review.Reasons
+	p.Recommended, p.ExpiresAt, p.Reasons = err == nil && p.Standing == contracts.StandingAdopted &&
+		!review.Due, learning.Time(
+		review.Schedule.DueAt,
+	), review.Reasons
 	return p, err
 }

@@ -14,7 +14,11 @@ import (
 )
 
 // load leaves out a job that is damaged, so that the scope's others go on.
-func (r *Runtime) load(ctx context.Context, in contracts.Namespace, numbers []int) (rows []storage.Row[learning.Job], err error) {
+func (r *Runtime) load(
+	ctx context.Context,
+	in contracts.Namespace,
+	numbers []int,
+) (rows []storage.Row[learning.Job], err error) {
 	for _, slot := range numbers {
 		switch row, err := jobs.Find(ctx, r.store, in, slotID(slot)); {
 		case err == nil:
@@ -30,7 +34,10 @@ func (r *Runtime) load(ctx context.Context, in contracts.Namespace, numbers []in
 func (r *Runtime) job(ctx context.Context, in contracts.Namespace, id string) (storage.Row[learning.Job], error) {
 	slot, err := slots.Get(ctx, r.store, in, slotKey(id))
 	if err != nil || !slot.Exists() {
-		return storage.Row[learning.Job]{}, cmp.Or(err, contracts.NotFound.Errorf("there is no learning job %.128q", id))
+		return storage.Row[learning.Job]{}, cmp.Or(
+			err,
+			contracts.NotFound.Errorf("there is no learning job %.128q", id),
+		)
 	}
 	return jobs.Find(ctx, r.store, in, slotID(slot.Value))
 }
@@ -38,7 +45,11 @@ func (r *Runtime) job(ctx context.Context, in contracts.Namespace, id string) (s
 func slotKey(job string) string { return digest.Bytes([]byte(job)).Hex() }
 
 // enrollment loads a job's frozen cohort, and verifies it (S4).
-func (r *Runtime) enrollment(ctx context.Context, in contracts.Namespace, job learning.Job) (learning.Enrollment, error) {
+func (r *Runtime) enrollment(
+	ctx context.Context,
+	in contracts.Namespace,
+	job learning.Job,
+) (learning.Enrollment, error) {
 	row, err := enrollments.Find(ctx, r.store, in, slotID(job.Slot))
 	if err == nil && !learning.Digests(row.Value.Plan, job.Plan) {
 		err = fmt.Errorf("%w: the plan of job %q", storage.ErrCorrupt, job.ID)
@@ -46,7 +57,12 @@ func (r *Runtime) enrollment(ctx context.Context, in contracts.Namespace, job le
 	return row.Value, err
 }
 
-func (r *Runtime) journal(ctx context.Context, in contracts.Namespace, slot int, receipt contracts.LearningReceipt) (learning.Journal, error) {
+func (r *Runtime) journal(
+	ctx context.Context,
+	in contracts.Namespace,
+	slot int,
+	receipt contracts.LearningReceipt,
+) (learning.Journal, error) {
 	row, err := journals.Get(ctx, r.store, in, receiptID(slot, receipt))
 	if err == nil && !learning.Digests(row.Value, receipt.Journal) {
 		err = fmt.Errorf("%w: the journal %s", storage.ErrCorrupt, receipt.Journal)
@@ -54,7 +70,12 @@ func (r *Runtime) journal(ctx context.Context, in contracts.Namespace, slot int,
 	return row.Value, err
 }
 
-func (r *Runtime) record(ctx context.Context, in contracts.Namespace, procedure string, revision digest.Digest) (storage.Row[learning.Record], error) {
+func (r *Runtime) record(
+	ctx context.Context,
+	in contracts.Namespace,
+	procedure string,
+	revision digest.Digest,
+) (storage.Row[learning.Record], error) {
 	row, err := records.Get(ctx, r.store, in, recordID(procedure, revision))
 	if !row.Exists() {
 		row.Value = learning.Record{Procedure: procedure, Revision: revision, Standing: contracts.StandingProposed}
@@ -70,7 +91,11 @@ func putRecord(tx *storage.Tx, row storage.Row[learning.Record], next learning.R
 }
 
 // report gathers a job's attempts and receipts.
-func (r *Runtime) report(ctx context.Context, in contracts.Namespace, job learning.Job) (contracts.LearningReport, error) {
+func (r *Runtime) report(
+	ctx context.Context,
+	in contracts.Namespace,
+	job learning.Job,
+) (contracts.LearningReport, error) {
 	query := storage.Query{Tenant: in.Tenant, Scope: in.Scope, Prefix: slotID(job.Slot) + "/", Limit: math.MaxInt32}
 	made, errAttempts := attempts.Scan(ctx, r.store, query)
 	received, errReceipts := receipts.Scan(ctx, r.store, query)

@@ -28,7 +28,11 @@ func TestAnArchivedAdoptionIsReviewedAndRevoked(t *testing.T) {
 		r.Runtime = r.boot()
 		r.offerReview("second", nil)
 		r.conclude()
-		if job := r.wantVerdict("second", contracts.Improved); job.Reviews != "first" || r.review().Schedule.Acquisition != acquisition {
+		if job := r.wantVerdict(
+			"second",
+			contracts.Improved,
+		); job.Reviews != "first" ||
+			r.review().Schedule.Acquisition != acquisition {
 			r.Errorf("%+v, %+v", job.LearningJob, r.review())
 		}
 		r.wantStanding(contracts.StandingAdopted, true)
@@ -39,7 +43,8 @@ func TestAnArchivedAdoptionIsReviewedAndRevoked(t *testing.T) {
 		r.conclude()
 		r.wantVerdict("third", contracts.NotImproved)
 		r.wantStanding(contracts.StandingRevoked, false, contracts.ReasonDeadline, contracts.ReasonNotImproved)
-		if !reflect.DeepEqual(must(r.ArchiveReplay(r.Context(), here, "first")), first) || r.status().Capacity.ArchivedJobs != 3 {
+		if !reflect.DeepEqual(must(r.ArchiveReplay(r.Context(), here, "first")), first) ||
+			r.status().Capacity.ArchivedJobs != 3 {
 			r.Error("the archive changed")
 		}
 	})
@@ -184,7 +189,16 @@ func TestAConflictingJournalRevokesAndRewritesNoScore(t *testing.T) {
 
 		unsafe := *r.host.journals[r.host.resets[2*pairs-1]]
 		perform(&unsafe, learning.Prepare)
-		if _, err := r.Submit(r.Context(), admin, here.Scope, "first", must(json.Marshal(unsafe))); !errors.Is(err, contracts.Forbidden) {
+		if _, err := r.Submit(
+			r.Context(),
+			admin,
+			here.Scope,
+			"first",
+			must(json.Marshal(unsafe)),
+		); !errors.Is(
+			err,
+			contracts.Forbidden,
+		) {
 			r.Fatal("a key that is not the observer's: ", err)
 		}
 		for range 2 {
@@ -200,7 +214,8 @@ func TestAConflictingJournalRevokesAndRewritesNoScore(t *testing.T) {
 		}
 		r.wantStanding(contracts.StandingRevoked, false)
 		after := r.report("first")
-		if after.SafetyEvaluationRef == "" || !reflect.DeepEqual(after.Decision, before.Report.Decision) || !reflect.DeepEqual(must(r.ArchiveReplay(r.Context(), here, "first")), before) {
+		if after.SafetyEvaluationRef == "" || !reflect.DeepEqual(after.Decision, before.Report.Decision) ||
+			!reflect.DeepEqual(must(r.ArchiveReplay(r.Context(), here, "first")), before) {
 			r.Errorf("%+v", after)
 		}
 	})

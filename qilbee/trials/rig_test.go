@@ -14,7 +14,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/learning"
-	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/qilbee/trials"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/postgres"
@@ -23,8 +23,11 @@ import (
 )
 
 var (
-	admin = contracts.Principal{Tenant: access.OperatorTenant, Grant: contracts.Grant{Subject: "admin", Scopes: []string{"*"}, Capabilities: contracts.Capabilities()}}
-	here  = contracts.Namespace{Tenant: admin.Tenant, Scope: "default"}
+	admin = contracts.Principal{
+		Tenant: access.OperatorTenant,
+		Grant:  contracts.Grant{Subject: "admin", Scopes: []string{"*"}, Capabilities: contracts.Capabilities()},
+	}
+	here = contracts.Namespace{Tenant: admin.Tenant, Scope: "default"}
 )
 
 func must[T any](value T, err error) T {
@@ -84,21 +87,53 @@ func newRig(t *testing.T, db storage.Store, change func(*trials.Bindings)) *rig 
 	r := &rig{T: t, store: &stagedStore{Store: db}}
 	r.store.clock.Store(time.Now().UnixMilli())
 	r.gate = access.NewGate(r.store, slog.New(slog.NewTextHandler(t.Output(), nil)))
-	r.host = &host{now: func() time.Time { return must(r.store.Now(t.Context())) }, world: learning.Required, journals: map[string]*learning.Journal{}}
+	r.host = &host{
+		now:      func() time.Time { return must(r.store.Now(t.Context())) },
+		world:    learning.Required,
+		journals: map[string]*learning.Journal{},
+	}
 	tools := map[string]string{"workflow": "1"}
 	r.bindings = trials.Bindings{
-		Namespace: here, Executor: r.host, Observer: r.host, Source: r.host, SourcePin: source, Enabled: true, Bootstrap: true,
+		Namespace:  here,
+		Executor:   r.host,
+		Observer:   r.host,
+		Source:     r.host,
+		SourcePin:  source,
+		Enabled:    true,
+		Bootstrap:  true,
 		Automation: contracts.Automation{Trials: true, Reviews: true, Archive: true, Safety: true},
 		Identity: learning.Identity{
-			PrincipalID: "kip:principal:executor", ControlDomain: "business", ModelDigest: named("model"), EnvironmentDigest: named("environment"),
-			BaseMemoryDigest: named("memory"), ToolVersions: tools, BudgetDigest: must(learning.Digest(budget)),
+			PrincipalID:       "kip:principal:executor",
+			ControlDomain:     "business",
+			ModelDigest:       named("model"),
+			EnvironmentDigest: named("environment"),
+			BaseMemoryDigest:  named("memory"),
+			ToolVersions:      tools,
+			BudgetDigest:      must(learning.Digest(budget)),
 		},
 		Registration: learning.Registration{
-			ID: "registration", ControllerControlDomain: "platform", ExecutorControlDomain: "business", ExecutorPrincipal: "kip:principal:executor",
-			Observer:   learning.ObserverControl{PrincipalID: "kip:principal:observer", ControlDomain: "audit", ConfigurationDigest: must(learning.ObserverConfiguration(workflow, budget))},
-			TaskFamily: contracts.TaskFamily, ModelDigest: named("model"), ToolVersions: tools, Budget: budget, RuleDigest: learning.RuleDigest(),
+			ID:                      "registration",
+			ControllerControlDomain: "platform",
+			ExecutorControlDomain:   "business",
+			ExecutorPrincipal:       "kip:principal:executor",
+			Observer: learning.ObserverControl{
+				PrincipalID:         "kip:principal:observer",
+				ControlDomain:       "audit",
+				ConfigurationDigest: must(learning.ObserverConfiguration(workflow, budget)),
+			},
+			TaskFamily:   contracts.TaskFamily,
+			ModelDigest:  named("model"),
+			ToolVersions: tools,
+			Budget:       budget,
+			RuleDigest:   learning.RuleDigest(),
 			// With these, two wins of two are just enough.
-			Alpha: 0.5, MinimumEffect: 0.1, MaximumFailureRate: 0.5, MinimumPairs: pairs, MaximumPairs: pairs, MaximumJobs: 2, ReconcileTimeoutMS: 30_000,
+			Alpha:              0.5,
+			MinimumEffect:      0.1,
+			MaximumFailureRate: 0.5,
+			MinimumPairs:       pairs,
+			MaximumPairs:       pairs,
+			MaximumJobs:        2,
+			ReconcileTimeoutMS: 30_000,
 		},
 	}
 	if change != nil {
@@ -112,21 +147,43 @@ func newRig(t *testing.T, db storage.Store, change func(*trials.Bindings)) *rig 
 
 func calibrate(b *trials.Bindings) {
 	b.Calibration = &learning.Calibration{
-		Format: learning.CalibrationFormat, ReviewedBy: "kip:principal:reviewer", Approved: true, ContractDigest: must(b.Registration.Contract()), EnvironmentDigest: b.Identity.EnvironmentDigest,
-		TrainingManifest: json.RawMessage(`{"split":"training"}`), ValidationManifest: json.RawMessage(`{"split":"validation"}`), Report: json.RawMessage(`{}`),
+		Format:            learning.CalibrationFormat,
+		ReviewedBy:        "kip:principal:reviewer",
+		Approved:          true,
+		ContractDigest:    must(b.Registration.Contract()),
+		EnvironmentDigest: b.Identity.EnvironmentDigest,
+		TrainingManifest: json.RawMessage(
+			`{"split":"training"}`,
+		),
+		ValidationManifest: json.RawMessage(`{"split":"validation"}`),
+		Report:             json.RawMessage(`{}`),
 	}
 	b.Registration.CalibrationDigest = must(learning.Digest(b.Calibration))
 }
 
 func (r *rig) start(b trials.Bindings) (*trials.Runtime, error) {
-	return trials.New(r.Context(), r.gate, trials.Config{Automatic: true, Scopes: []trials.Bindings{b}, Interval: time.Millisecond})
+	return trials.New(
+		r.Context(),
+		r.gate,
+		trials.Config{Automatic: true, Scopes: []trials.Bindings{b}, Interval: time.Millisecond},
+	)
 }
 
 // boot starts another server on the same database.
 func (r *rig) boot() *trials.Runtime { return must(r.start(r.bindings)) }
 
 func (r *rig) push(name, text string) digest.Digest {
-	return must(registry.Registry{Gate: r.gate}.Push(r.Context(), admin, here.Scope, name, contracts.PushRequest{Kind: contracts.KindProcedure, Source: text})).Digest
+	return must(
+		registry.Registry{
+			Gate: r.gate,
+		}.Push(
+			r.Context(),
+			admin,
+			here.Scope,
+			name,
+			contracts.PushRequest{Kind: contracts.KindProcedure, Source: text},
+		),
+	).Digest
 }
 
 func (r *rig) offer(id string, candidate digest.Digest) {
@@ -196,7 +253,15 @@ func (r *rig) wantStanding(standing contracts.Standing, recommended bool, reason
 	r.Helper()
 	p := must(r.Procedure(r.Context(), admin, here.Scope, "prepare", ""))
 	if p.Standing != standing || p.Recommended != recommended || !slices.Equal(p.Reasons, reasons) {
-		r.Fatalf("it is %s, recommended %v, for %v; want %s, %v, %v", p.Standing, p.Recommended, p.Reasons, standing, recommended, reasons)
+		r.Fatalf(
+			"it is %s, recommended %v, for %v; want %s, %v, %v",
+			p.Standing,
+			p.Recommended,
+			p.Reasons,
+			standing,
+			recommended,
+			reasons,
+		)
 	}
 }
 

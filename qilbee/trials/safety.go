@@ -14,7 +14,11 @@ var errSafetyOff = errors.New("a safety signal is pending, and its job cannot en
 
 // pendingSignals starts at the head of the index, which a resolved receipt leaves.
 func (s *scope) pendingSignals(ctx context.Context) ([]storage.Row[contracts.LearningReceipt], error) {
-	return receipts.Scan(ctx, s.store, storage.Query{Index: storage.ByRank, Tenant: s.Tenant, Scope: s.Scope, Limit: pageSize})
+	return receipts.Scan(
+		ctx,
+		s.store,
+		storage.Query{Index: storage.ByRank, Tenant: s.Tenant, Scope: s.Scope, Limit: pageSize},
+	)
 }
 
 // resolveSignals revokes for a page of the pending safety signals, whatever became of their jobs.
@@ -83,6 +87,11 @@ func (p *pass) stageRevocation(tx *storage.Tx, t trial, trying bool) string {
 	}
 	ref := p.ref("X")
 	putRecord(tx, t.record, record.Revoked(ref, contracts.ReasonSafetySignal))
-	p.audit(tx, "learning.revoke", record.Procedure, map[string]string{"job": t.job.Value.ID, "artifact": string(record.Revision), "evaluation": ref})
+	p.audit(
+		tx,
+		"learning.revoke",
+		record.Procedure,
+		map[string]string{"job": t.job.Value.ID, "artifact": string(record.Revision), "evaluation": ref},
+	)
 	return ref
 }

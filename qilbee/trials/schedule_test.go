@@ -57,7 +57,8 @@ func TestAnExpiredLeaseIsTakenOverWithoutASecondSend(t *testing.T) {
 		if err := <-result; !errors.Is(err, storage.ErrConflict) {
 			r.Error("the old owner: ", err)
 		}
-		if first := r.host.journals[r.host.resets[0]]; len(first.Events) > 0 || !slices.Contains(r.host.cancels, first.DispatchID) {
+		if first := r.host.journals[r.host.resets[0]]; len(first.Events) > 0 ||
+			!slices.Contains(r.host.cancels, first.DispatchID) {
 			r.Errorf("the old owner went on: %+v", first)
 		}
 		r.conclude()
@@ -76,7 +77,10 @@ func TestShutdownCancelsTheAttemptAndStoresThat(t *testing.T) {
 		<-reached
 		stop()
 		running.Wait()
-		if job := r.report("first"); job.Open.State != contracts.DispatchReconcile || !slices.Equal(r.host.cancels, r.host.resets) || r.status().Running {
+		if job := r.report(
+			"first",
+		); job.Open.State != contracts.DispatchReconcile || !slices.Equal(r.host.cancels, r.host.resets) ||
+			r.status().Running {
 			r.Fatalf("%+v, with cancels %v", job.Open, r.host.cancels)
 		}
 		r.Runtime = r.boot()
@@ -146,7 +150,12 @@ func TestTwoServersShareOneScope(t *testing.T) {
 		r.wantEachSentOnce(2 * pairs)
 		r.wantVerdict("first", contracts.Improved)
 		log := must(access.Directory{Gate: r.gate}.AuditLog(r.Context(), admin, contracts.PageRequest{})).Items
-		if settled := slices.DeleteFunc(log, func(e contracts.AuditEntry) bool { return e.Action != "learning.settle" }); len(settled) != 1 {
+		if settled := slices.DeleteFunc(
+			log,
+			func(e contracts.AuditEntry) bool { return e.Action != "learning.settle" },
+		); len(
+			settled,
+		) != 1 {
 			r.Errorf("%+v", settled)
 		}
 	})
@@ -184,7 +193,8 @@ func TestNothingRunsUnlessItIsSwitchedOn(t *testing.T) {
 			change(&b)
 			r.Runtime = must(r.start(b))
 			r.work()
-			if status := r.status(); !slices.Equal(status.BlockedReasons, []string{reason}) || status.Capacity.RetainedIdentities != 0 {
+			if status := r.status(); !slices.Equal(status.BlockedReasons, []string{reason}) ||
+				status.Capacity.RetainedIdentities != 0 {
 				r.Errorf("want %s: %+v", reason, status)
 			}
 		}
@@ -193,10 +203,22 @@ func TestNothingRunsUnlessItIsSwitchedOn(t *testing.T) {
 		r.Runtime.Run(r.Context())
 		reader := admin
 		reader.Capabilities = []contracts.Capability{contracts.CanRead}
-		if status := must(r.Status(r.Context(), reader, here.Scope)); !slices.Equal(status.BlockedReasons, []string{"automatic_host_work_disabled"}) || status.Capacity != nil || status.LastPass != nil {
+		if status := must(
+			r.Status(r.Context(), reader, here.Scope),
+		); !slices.Equal(status.BlockedReasons, []string{"automatic_host_work_disabled"}) || status.Capacity != nil ||
+			status.LastPass != nil {
 			r.Errorf("%+v", status)
 		}
-		if _, err := r.Jobs(r.Context(), reader, here.Scope, false, contracts.PageRequest{}); !errors.Is(err, contracts.Forbidden) {
+		if _, err := r.Jobs(
+			r.Context(),
+			reader,
+			here.Scope,
+			false,
+			contracts.PageRequest{},
+		); !errors.Is(
+			err,
+			contracts.Forbidden,
+		) {
 			r.Error("a reader's inventory: ", err)
 		}
 	})

@@ -11,7 +11,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/learning"
-	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
 )
 
 const blockedArchive = "learning_archive_has_unresolved_dispatch_or_receipt"
@@ -31,7 +31,13 @@ func TestATrialSettlesOnceAtItsCutoff(t *testing.T) {
 		r.wait(time.Millisecond)
 		r.work()
 		settled := r.wantVerdict("first", contracts.Improved)
-		if want := []contracts.TrialOutcome{"failure", "failure", "success", "success"}; !slices.Equal(settled.Outcomes, want) || *settled.Decision.Effect != 1 {
+		if want := []contracts.TrialOutcome{
+			"failure",
+			"failure",
+			"success",
+			"success",
+		}; !slices.Equal(settled.Outcomes, want) ||
+			*settled.Decision.Effect != 1 {
 			r.Errorf("%v, %+v", settled.Outcomes, settled.Decision)
 		}
 		r.wantStanding(contracts.StandingAdopted, true)
@@ -41,7 +47,9 @@ func TestATrialSettlesOnceAtItsCutoff(t *testing.T) {
 		if r.work(); !r.report("first").Decision.DecidedAt.Equal(settled.Decision.DecidedAt) {
 			r.Error("it was settled again")
 		}
-		if tool := must(registry.Catalog{Store: r.store}.Tool(r.Context(), here, "prepare")); tool.Value.Release != nil {
+		if tool := must(
+			registry.Catalog{Store: r.store}.Tool(r.Context(), here, "prepare"),
+		); tool.Value.Release != nil {
 			r.Error("adoption published it")
 		}
 	})
@@ -60,7 +68,8 @@ func TestWhatIsHiddenStaysHidden(t *testing.T) {
 			r.Errorf("the report shows the requirement: %s", served)
 		}
 		journal := must(r.ObservationReplay(r.Context(), here, "first", report.Attempts[0].DispatchID))
-		if journal.InitialState.Requirement != learning.Required || !learning.Digests(journal, report.Attempts[0].Journal) {
+		if journal.InitialState.Requirement != learning.Required ||
+			!learning.Digests(journal, report.Attempts[0].Journal) {
 			r.Errorf("replayed %+v", journal)
 		}
 	})
@@ -74,7 +83,11 @@ func TestAnUnknownBaselineIsNoWin(t *testing.T) {
 		r.pass()
 		r.host.unaccounted = false
 		r.wantBlocked(r.conclude(), blockedArchive)
-		if job := r.wantVerdict("first", contracts.Insufficient); job.Outcomes[0] != contracts.TrialUnknown || job.Decision.Effect != nil || job.Snapshot != "" {
+		if job := r.wantVerdict(
+			"first",
+			contracts.Insufficient,
+		); job.Outcomes[0] != contracts.TrialUnknown || job.Decision.Effect != nil ||
+			job.Snapshot != "" {
 			r.Errorf("%+v", job.LearningJob)
 		}
 		r.wantStanding(contracts.StandingTrialed, false)
@@ -110,7 +123,10 @@ func TestSentJournalsNeitherScoreNorShutOutTheObservers(t *testing.T) {
 		// After the cutoff, one that is sent closes its attempt.
 		must(r.submit(*r.host.journals[r.host.resets[1]]))
 		r.work()
-		if job := r.report("first"); job.Snapshot == "" || !slices.Equal(job.Outcomes, []contracts.TrialOutcome{"failure", "missing"}) {
+		if job := r.report(
+			"first",
+		); job.Snapshot == "" ||
+			!slices.Equal(job.Outcomes, []contracts.TrialOutcome{"failure", "missing"}) {
 			r.Errorf("%+v", job.LearningJob)
 		}
 	})
@@ -124,7 +140,11 @@ func TestAMissingTreatmentCountsAgainstTheCandidate(t *testing.T) {
 		}
 		r.host.withheld = true
 		r.wantBlocked(r.conclude(), blockedArchive)
-		if job := r.wantVerdict("first", contracts.NotImproved); *job.Decision.Effect != 0.5 || r.status().Capacity.HotJobs != 1 {
+		if job := r.wantVerdict(
+			"first",
+			contracts.NotImproved,
+		); *job.Decision.Effect != 0.5 ||
+			r.status().Capacity.HotJobs != 1 {
 			r.Fatalf("%+v", job.Decision)
 		}
 
@@ -132,7 +152,9 @@ func TestAMissingTreatmentCountsAgainstTheCandidate(t *testing.T) {
 		r.host.withheld = false
 		r.work()
 		job := r.wantVerdict("first", contracts.NotImproved)
-		if last := job.Attempts[2*pairs-1]; !last.Late || last.Outcome != contracts.TrialSuccess || job.Outcomes[2*pairs-1] != contracts.TrialMissing || job.Snapshot == "" {
+		if last := job.Attempts[2*pairs-1]; !last.Late || last.Outcome != contracts.TrialSuccess ||
+			job.Outcomes[2*pairs-1] != contracts.TrialMissing ||
+			job.Snapshot == "" {
 			r.Errorf("%+v", job)
 		}
 	})
@@ -146,7 +168,10 @@ func TestAnUncertainSendIsNeverRepeated(t *testing.T) {
 		r.host.before, r.Runtime = nil, r.boot()
 		r.wantBlocked(r.conclude(), blockedArchive)
 		r.wantEachSentOnce(1)
-		if job := r.report("first"); job.Stage != contracts.StageExpired || job.Open.State != contracts.DispatchReconcile || job.Open.DispatchID != r.host.resets[0] {
+		if job := r.report(
+			"first",
+		); job.Stage != contracts.StageExpired || job.Open.State != contracts.DispatchReconcile ||
+			job.Open.DispatchID != r.host.resets[0] {
 			r.Errorf("%+v", job.LearningJob)
 		}
 		r.wantStanding(contracts.StandingProposed, false)

@@ -98,7 +98,16 @@ func New(ctx context.Context, gate access.Gate, config Config) (*Runtime, error)
 	for _, s := range r.scopes {
 		probes.Go(func() {
 			if s.atStart = s.probe(ctx, true); s.atStart.Fault != "" && s.instance != "" {
-				gate.Log.WarnContext(ctx, "learning is not ready", "tenant", s.Tenant, "scope", s.Scope, "cause", s.atStart.Fault)
+				gate.Log.WarnContext(
+					ctx,
+					"learning is not ready",
+					"tenant",
+					s.Tenant,
+					"scope",
+					s.Scope,
+					"cause",
+					s.atStart.Fault,
+				)
 			}
 		})
 	}
@@ -116,14 +125,21 @@ func (s *scope) install(ctx context.Context) error {
 		return err
 	}
 	return access.Directory{Gate: s.gate}.Provision(ctx, s.Tenant, s.ObserverKey, contracts.Grant{
-		Subject: s.Registration.Observer.PrincipalID, Scopes: []string{s.Scope}, Capabilities: []contracts.Capability{contracts.CanObserve},
+		Subject:      s.Registration.Observer.PrincipalID,
+		Scopes:       []string{s.Scope},
+		Capabilities: []contracts.Capability{contracts.CanObserve},
 	})
 }
 
 // register waits for an approved calibration, since approving one changes the registration, which can never change.
 func (s *scope) register(ctx context.Context, tx *storage.Tx) error {
 	stored, errStored := registrations.Get(ctx, s.store, s.Namespace, "")
-	owner, errOwner := identities.Get(ctx, s.store, contracts.Namespace{}, digest.Bytes([]byte(s.Registration.ID)).Hex())
+	owner, errOwner := identities.Get(
+		ctx,
+		s.store,
+		contracts.Namespace{},
+		digest.Bytes([]byte(s.Registration.ID)).Hex(),
+	)
 	wanted, errDigest := learning.Digest(s.Registration)
 	switch err := cmp.Or(errStored, errOwner, errDigest); {
 	case err != nil:
@@ -131,20 +147,39 @@ func (s *scope) register(ctx context.Context, tx *storage.Tx) error {
 	case (owner.Exists() && owner.Value != s.Namespace) || (stored.Exists() && stored.Value.In != s.Namespace):
 		return errors.New("its registration belongs to another scope, and an identity cannot be copied")
 	case stored.Exists() && !learning.Digests(stored.Value.Registration, wanted):
-		return errors.New("it is registered on other terms, which cannot be changed: use a new scope and registration_id")
+		return errors.New(
+			"it is registered on other terms, which cannot be changed: use a new scope and registration_id",
+		)
 	case !stored.Exists() && s.approved():
-		stored.Value, owner.Value = registered{s.Namespace, digest.Bytes([]byte(rand.Text())), s.Registration}, s.Namespace
+		stored.Value, owner.Value = registered{
+			s.Namespace,
+			digest.Bytes([]byte(rand.Text())),
+			s.Registration,
+		}, s.Namespace
 		stored.Put(tx)
 		owner.Put(tx)
 		desks.New(s.Namespace, "", desk{}).Put(tx)
-		s.audit(tx, "learning.register", s.Registration.ID, map[string]string{"registration": string(wanted), "reviewed_by": s.Calibration.ReviewedBy})
+		s.audit(
+			tx,
+			"learning.register",
+			s.Registration.ID,
+			map[string]string{"registration": string(wanted), "reviewed_by": s.Calibration.ReviewedBy},
+		)
 	}
 	s.instance = stored.Value.Instance
 	return nil
 }
 
 func (s *scope) audit(tx *storage.Tx, action, target string, detail map[string]string) {
-	access.Permit{In: s.Namespace, Caller: contracts.Principal{Grant: contracts.Grant{Subject: "_learning"}}, Action: action}.Audit(tx, target, detail)
+	access.Permit{
+		In:     s.Namespace,
+		Caller: contracts.Principal{Grant: contracts.Grant{Subject: "_learning"}},
+		Action: action,
+	}.Audit(
+		tx,
+		target,
+		detail,
+	)
 }
 
 // Run makes passes until ctx ends. That cancels their callbacks, and Run returns once they have stored what they know.
@@ -162,9 +197,19 @@ func (s *scope) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		done, err := s.Pass(ctx, s.Namespace)
 		if err != nil && ctx.Err() == nil && !errors.Is(err, ErrBusy) {
-			s.gate.Log.WarnContext(ctx, "a learning pass failed, and will be made again", "tenant", s.Tenant, "scope", s.Scope, "error", err)
+			s.gate.Log.WarnContext(
+				ctx,
+				"a learning pass failed, and will be made again",
+				"tenant",
+				s.Tenant,
+				"scope",
+				s.Scope,
+				"error",
+				err,
+			)
 		}
-		if err != nil || done.Enrolled+done.Driven+done.Observed+done.Settled+done.Archived+done.ReviewsEnrolled+done.SafetyResolved == 0 {
+		if err != nil ||
+			done.Enrolled+done.Driven+done.Observed+done.Settled+done.Archived+done.ReviewsEnrolled+done.SafetyResolved == 0 {
 			select {
 			case <-time.After(s.config.Interval):
 			case <-ctx.Done():

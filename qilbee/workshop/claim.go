@@ -44,7 +44,12 @@ func (s *Service) enqueue(ctx context.Context, tx *storage.Tx, d contracts.Devel
 }
 
 // Claim leases the oldest waiting development to the caller, once for this ID, after waiting a while for one.
-func (s *Service) Claim(ctx context.Context, caller contracts.Principal, id string, request contracts.ClaimRequest) (contracts.Claim, error) {
+func (s *Service) Claim(
+	ctx context.Context,
+	caller contracts.Principal,
+	id string,
+	request contracts.ClaimRequest,
+) (contracts.Claim, error) {
 	permit := access.Permit{In: contracts.Namespace{Tenant: caller.Tenant}, Caller: caller, Action: "development.claim"}
 	err := s.gate.Require(ctx, permit, contracts.CanReport)
 	if err == nil && request.Scope != "" {
@@ -68,13 +73,31 @@ func (s *Service) Claim(ctx context.Context, caller contracts.Principal, id stri
 	}
 }
 
-func (s *Service) tryClaim(ctx context.Context, permit access.Permit, id string, term time.Duration) (claim contracts.Claim, err error) {
+func (s *Service) tryClaim(
+	ctx context.Context,
+	permit access.Permit,
+	id string,
+	term time.Duration,
+) (claim contracts.Claim, err error) {
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
 		claim = contracts.Claim{}
-		asked, err := access.RecallUnder(ctx, s.store, claims, permit, permit.Caller.Subject+" ", id, permit.Caller.Scopes)
+		asked, err := access.RecallUnder(
+			ctx,
+			s.store,
+			claims,
+			permit,
+			permit.Caller.Subject+" ",
+			id,
+			permit.Caller.Scopes,
+		)
 		var current row
 		if at := asked.Value.Answer; asked.Exists() && err == nil {
-			current, err = developments.Find(ctx, s.store, contracts.Namespace{Tenant: permit.In.Tenant, Scope: at.Scope}, at.ID)
+			current, err = developments.Find(
+				ctx,
+				s.store,
+				contracts.Namespace{Tenant: permit.In.Tenant, Scope: at.Scope},
+				at.ID,
+			)
 			claim = contracts.Claim{Development: &current.Value, Fence: at.Fence}
 			return err
 		}
@@ -85,7 +108,14 @@ func (s *Service) tryClaim(ctx context.Context, permit access.Permit, id string,
 			return err
 		}
 		d, err := s.stage(ctx, tx, current, development.Claim{Worker: permit.Caller.Subject, Term: term})
-		claim, asked.Value.Answer = contracts.Claim{Development: &d, Fence: d.Lease.Fence}, place{d.Scope, d.ID, d.Lease.Fence}
+		claim, asked.Value.Answer = contracts.Claim{
+			Development: &d,
+			Fence:       d.Lease.Fence,
+		}, place{
+			d.Scope,
+			d.ID,
+			d.Lease.Fence,
+		}
 		asked.Put(tx)
 		return err
 	})
@@ -105,7 +135,12 @@ func (s *Service) oldestWaiting(ctx context.Context, worker contracts.Principal)
 			if !worker.Reaches(scope) {
 				continue
 			}
-			found, err := developments.SalvageOne(ctx, s.store, contracts.Namespace{Tenant: worker.Tenant, Scope: scope}, id)
+			found, err := developments.SalvageOne(
+				ctx,
+				s.store,
+				contracts.Namespace{Tenant: worker.Tenant, Scope: scope},
+				id,
+			)
 			if err != nil || found.Value.State == contracts.DevelopmentRequested {
 				return found.Row, err
 			}
@@ -114,7 +149,12 @@ func (s *Service) oldestWaiting(ctx context.Context, worker contracts.Principal)
 }
 
 // Renew starts the term of the caller's lease again, and so shows it any cancel.
-func (s *Service) Renew(ctx context.Context, caller contracts.Principal, scope, id string, request contracts.RenewalRequest) (contracts.Development, error) {
+func (s *Service) Renew(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, id string,
+	request contracts.RenewalRequest,
+) (contracts.Development, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "development.renew", contracts.CanReport)
 	if err != nil {
 		return contracts.Development{}, err
@@ -145,6 +185,11 @@ func (s *Service) sight(ctx context.Context, worker contracts.Principal) {
 func (s *Service) attended(ctx context.Context, in contracts.Namespace) (bool, error) {
 	now, errNow := storage.Now(ctx, s.store)
 	here, errHere := sightings.SalvageOne(ctx, s.store, contracts.Namespace{Tenant: in.Tenant}, in.Scope)
-	anywhere, errAnywhere := sightings.SalvageOne(ctx, s.store, contracts.Namespace{Tenant: in.Tenant}, contracts.AllScopes)
+	anywhere, errAnywhere := sightings.SalvageOne(
+		ctx,
+		s.store,
+		contracts.Namespace{Tenant: in.Tenant},
+		contracts.AllScopes,
+	)
 	return min(now.Sub(here.Value), now.Sub(anywhere.Value)) < attendance, cmp.Or(errNow, errHere, errAnywhere)
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/qilbee-tools/platform/contracts"
-	_ "github.com/qilbee-tools/platform/contracts/seeded"
+	_ "github.com/qilbee-tools/platform/internal/seeded"
 )
 
 func TestASourceDeclaresOnlyWhatTheRequestNamed(t *testing.T) {

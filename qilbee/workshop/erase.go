@@ -6,7 +6,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/development"
-	"github.com/qilbee-tools/platform/qilbee/erasure"
+	"github.com/qilbee-tools/platform/qilbee/service/erasure"
 )
 
 const developmentsPerPage = 50
@@ -61,7 +61,12 @@ func (s *Service) erase(ctx context.Context, b *erasure.Batch, current row) erro
 	return s.eraseFailures(ctx, b, d, cases)
 }
 
-func (s *Service) eraseFailures(ctx context.Context, b *erasure.Batch, d contracts.Development, cases []contracts.Case) error {
+func (s *Service) eraseFailures(
+	ctx context.Context,
+	b *erasure.Batch,
+	d contracts.Development,
+	cases []contracts.Case,
+) error {
 	erased := func(report contracts.CaseReport) bool { return b.Everything || b.IsErased(cases, report.Number) }
 	for _, attempt := range d.Attempts {
 		detail, err := details.Get(ctx, s.store, b.In, attemptID(d.ID, attempt.Number))

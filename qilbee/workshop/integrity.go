@@ -8,7 +8,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/development"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
-	"github.com/qilbee-tools/platform/qilbee/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
 )
 
 // RecordKinds are this package's records, for integrity.Check.
@@ -21,15 +21,29 @@ func RecordKinds() []integrity.Kind {
 		integrity.Of(reports, needOwner[access.Answered[struct{}]]),
 		integrity.Of(tests, func(e integrity.Exam, t test) error {
 			d, err := integrity.Read(e, developments, t.Development)
-			return cmp.Or(e.Named(attemptID(t.Development, t.Attempt)), err, e.Scheduled(development.Testing(d, t.Attempt)))
+			return cmp.Or(
+				e.Named(attemptID(t.Development, t.Attempt)),
+				err,
+				e.Scheduled(development.Testing(d, t.Attempt)),
+			)
 		}),
 		integrity.Of(queue, func(e integrity.Exam, at place) error {
 			d, err := developmentAt(e, at)
-			return cmp.Or(e.Named(at.Scope+"/"+at.ID), err, integrity.Want((e.Rank != "") == (d.State == contracts.DevelopmentRequested), "it does not agree with its development on whether that waits"))
+			return cmp.Or(
+				e.Named(at.Scope+"/"+at.ID),
+				err,
+				integrity.Want(
+					(e.Rank != "") == (d.State == contracts.DevelopmentRequested),
+					"it does not agree with its development on whether that waits",
+				),
+			)
 		}),
 		integrity.Of(claims, func(e integrity.Exam, asked access.Answered[place]) error {
 			d, err := developmentAt(e, asked.Answer)
-			return cmp.Or(err, integrity.Want(asked.Answer.Fence <= d.Lease.Fence, "its fence is ahead of its development's"))
+			return cmp.Or(
+				err,
+				integrity.Want(asked.Answer.Fence <= d.Lease.Fence, "its fence is ahead of its development's"),
+			)
 		}),
 		integrity.Of(sightings, nil),
 	}
@@ -47,22 +61,52 @@ func developmentAt(e integrity.Exam, at place) (contracts.Development, error) {
 
 func verifyDevelopment(e integrity.Exam, d contracts.Development) error {
 	err := cmp.Or(
-		e.Named(d.ID), e.Within(d.Namespace), e.Scheduled(!development.Due(d).IsZero()), registry.NeedArtifact(e, d.Tool, d.Parent, d.Candidate),
-		integrity.Need(e, briefs, d.ID), integrity.Need(e, requests, d.ID), integrity.Need(e.At(contracts.Namespace{Tenant: d.Tenant}), queue, d.Scope+"/"+d.ID),
+		e.Named(
+			d.ID,
+		),
+		e.Within(d.Namespace),
+		e.Scheduled(!development.Due(d).IsZero()),
+		registry.NeedArtifact(e, d.Tool, d.Parent, d.Candidate),
+		integrity.Need(
+			e,
+			briefs,
+			d.ID,
+		),
+		integrity.Need(e, requests, d.ID),
+		integrity.Need(e.At(contracts.Namespace{Tenant: d.Tenant}), queue, d.Scope+"/"+d.ID),
 	)
 	var last contracts.DevelopmentAttempt
 	for _, last = range d.Attempts {
 		if id := attemptID(d.ID, last.Number); last.Candidate != "" {
-			err = cmp.Or(err, registry.NeedArtifact(e, d.Tool, last.Candidate), integrity.Need(e, details, id), integrity.Need(e, tests, id))
+			err = cmp.Or(
+				err,
+				registry.NeedArtifact(e, d.Tool, last.Candidate),
+				integrity.Need(e, details, id),
+				integrity.Need(e, tests, id),
+			)
 		}
 	}
 	earned := last.State == contracts.AttemptPassed && last.Candidate == d.Candidate
-	return cmp.Or(err, integrity.Want(earned || d.State != contracts.DevelopmentSucceeded, "it succeeded with a candidate that did not pass"))
+	return cmp.Or(
+		err,
+		integrity.Want(
+			earned || d.State != contracts.DevelopmentSucceeded,
+			"it succeeded with a candidate that did not pass",
+		),
+	)
 }
 
 func verifyBrief(e integrity.Exam, brief contracts.Brief) error {
 	d, err := integrity.Read(e, developments, e.ID)
-	err = cmp.Or(err, integrity.Want(len(brief.Cases) == d.Cases, "it has %d cases of its development's %d", len(brief.Cases), d.Cases))
+	err = cmp.Or(
+		err,
+		integrity.Want(
+			len(brief.Cases) == d.Cases,
+			"it has %d cases of its development's %d",
+			len(brief.Cases),
+			d.Cases,
+		),
+	)
 	if brief.Parent != nil {
 		err = cmp.Or(err, integrity.Digests(brief.Parent.Manifest, d.Parent))
 	}

@@ -18,7 +18,9 @@ func (o *order) chooseOptions(ctx context.Context) error {
 		return err
 	}
 	options := artifact.Combine(asked, kept)
-	push, err := artifact.Clean(contracts.PushRequest{Function: options.Function, Hosts: options.Hosts, Secrets: options.Secrets})
+	push, err := artifact.Clean(
+		contracts.PushRequest{Function: options.Function, Hosts: options.Hosts, Secrets: options.Secrets},
+	)
 	if err != nil {
 		return err
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/development"
-	"github.com/qilbee-tools/platform/qilbee/registry"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -31,15 +31,33 @@ func blameSource(err error) error {
 }
 
 // Report takes one step of a worker's, once for its ID. A repeat returns the development as it now is.
-func (s *Service) Report(ctx context.Context, caller contracts.Principal, scope, id, reportID string, report contracts.WorkerReport) (contracts.Development, error) {
+func (s *Service) Report(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, id, reportID string,
+	report contracts.WorkerReport,
+) (contracts.Development, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "development.report", contracts.CanReport)
-	if err := cmp.Or(err, contracts.CheckID(id), contracts.CheckSize("the source", len(report.Source), contracts.MaxSourceBytes)); err != nil {
+	if err := cmp.Or(
+		err,
+		contracts.CheckID(id),
+		contracts.CheckSize("the source", len(report.Source), contracts.MaxSourceBytes),
+	); err != nil {
 		return contracts.Development{}, err
 	}
-	h := hearing{Service: s, permit: permit, id: id, reportID: reportID, event: development.Report{Worker: caller.Subject, WorkerReport: report}}
+	h := hearing{
+		Service:  s,
+		permit:   permit,
+		id:       id,
+		reportID: reportID,
+		event:    development.Report{Worker: caller.Subject, WorkerReport: report},
+	}
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error { return h.hear(ctx, tx) })
 	if fault, ok := errors.AsType[sourceError](err); ok {
-		h.event.Fault = &contracts.Failure{Code: contracts.FailureCode(fault.refusal.Code), Message: fmt.Sprintf("%.4000s", fault.refusal.Message)}
+		h.event.Fault = &contracts.Failure{
+			Code:    contracts.FailureCode(fault.refusal.Code),
+			Message: fmt.Sprintf("%.4000s", fault.refusal.Message),
+		}
 		err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error { return h.hear(ctx, tx) })
 	}
 	select {
@@ -81,7 +99,13 @@ func (h *hearing) hear(ctx context.Context, tx *storage.Tx) error {
 
 func (h *hearing) stageCandidate(ctx context.Context, tx *storage.Tx, d contracts.Development) (err error) {
 	attempt := attemptID(d.ID, len(d.Attempts))
-	if details.New(d.Namespace, attempt, contracts.AttemptDetail{Source: h.event.Source}).Put(tx); h.event.Fault != nil {
+	if details.New(
+		d.Namespace,
+		attempt,
+		contracts.AttemptDetail{Source: h.event.Source},
+	).Put(
+		tx,
+	); h.event.Fault != nil {
 		return nil
 	}
 	if h.push == nil {
@@ -109,8 +133,13 @@ func (h *hearing) prepare(ctx context.Context, d contracts.Development) (*regist
 	options, parent := brief.Value.Options, brief.Value.Parent
 	origin := registry.Origin{By: d.RequestedBy, Parent: parent, Repairs: d.Repairs, Candidate: true}
 	push := contracts.PushRequest{
-		Source: h.event.Source, Function: options.Function, Profile: options.Profile, Hosts: options.Hosts, Packages: options.Packages, Secrets: options.Secrets,
-		Lineage: contracts.Lineage{Request: d.ID},
+		Source:   h.event.Source,
+		Function: options.Function,
+		Profile:  options.Profile,
+		Hosts:    options.Hosts,
+		Packages: options.Packages,
+		Secrets:  options.Secrets,
+		Lineage:  contracts.Lineage{Request: d.ID},
 	}
 	if parent != nil {
 		push = artifact.InheritSignature(push, *parent)

@@ -21,7 +21,12 @@ import (
 const requests storage.Table[access.Answered[struct{}]] = "development_request"
 
 // Develop records a request under the caller's ID, for a worker to claim. A repeat returns the same development.
-func (s *Service) Develop(ctx context.Context, caller contracts.Principal, scope, id string, request contracts.DevelopmentRequest) (contracts.Development, error) {
+func (s *Service) Develop(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, id string,
+	request contracts.DevelopmentRequest,
+) (contracts.Development, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "development.request", contracts.CanDevelop)
 	if err != nil {
 		return contracts.Development{}, err
@@ -75,7 +80,10 @@ func checkRequest(r contracts.DevelopmentRequest) error {
 	case slices.ContainsFunc(r.Cases, func(c contracts.Case) bool { return c.Hidden }):
 		return contracts.InvalidCases.Errorf("a model must not see a hidden case: give those to the evaluation instead")
 	}
-	return cmp.Or(contracts.CheckName("tool", r.Tool), contracts.CheckSize("the objective", len(r.Objective), contracts.MaxTextBytes))
+	return cmp.Or(
+		contracts.CheckName("tool", r.Tool),
+		contracts.CheckSize("the objective", len(r.Objective), contracts.MaxTextBytes),
+	)
 }
 
 // order is a request being checked and made into a brief.
@@ -104,8 +112,18 @@ func (o *order) open(ctx context.Context, id string) error {
 		}
 	}
 	d, err := development.Open(contracts.Development{
-		ID: id, Namespace: o.permit.In, Tool: o.request.Tool, Objective: o.request.Objective, Parent: o.parent().Digest, Repairs: o.repairs,
-		Cases: len(o.brief.Cases), Budget: o.request.Budget, RequestedBy: o.permit.Caller.Subject, Inherited: o.inherited,
+		ID:        id,
+		Namespace: o.permit.In,
+		Tool:      o.request.Tool,
+		Objective: o.request.Objective,
+		Parent:    o.parent().Digest,
+		Repairs:   o.repairs,
+		Cases: len(
+			o.brief.Cases,
+		),
+		Budget:      o.request.Budget,
+		RequestedBy: o.permit.Caller.Subject,
+		Inherited:   o.inherited,
 	}, tx.Now)
 	if err != nil {
 		return err
@@ -150,10 +168,19 @@ func (o *order) findFailure(ctx context.Context) (digest.Digest, error) {
 	case call.Tool != o.tool.Name:
 		return "", contracts.ReferenceMismatch.Errorf("call %s was of %s, not %s", call.ID, call.Tool, o.tool.Name)
 	case call.State != contracts.StateFailed && call.State != contracts.StateSucceeded:
-		return "", contracts.InvalidRequest.Errorf("call %s is %s, which shows no fault of the tool", call.ID, call.State)
+		return "", contracts.InvalidRequest.Errorf(
+			"call %s is %s, which shows no fault of the tool",
+			call.ID,
+			call.State,
+		)
 	}
 	o.brief.Failure = &contracts.FailedCall{Input: input, Result: call.Result}
-	o.repairs = contracts.Repair{Invocation: call.ID, Input: call.InputDigest, Result: call.Evidence.Result, Code: cmp.Or(call.Error, new(contracts.Failure)).Code}
+	o.repairs = contracts.Repair{
+		Invocation: call.ID,
+		Input:      call.InputDigest,
+		Result:     call.Evidence.Result,
+		Code:       cmp.Or(call.Error, new(contracts.Failure)).Code,
+	}
 	return call.ArtifactDigest, nil
 }
 
@@ -185,7 +212,10 @@ func (o *order) regression(cases []contracts.Case) ([]contracts.Case, error) {
 	case slices.ContainsFunc(cases, func(c contracts.Case) bool { return strictjson.Equal(c.Input, failure.Input, 0) }):
 		return nil, nil
 	case failure.Error == nil:
-		return nil, contracts.InvalidRequest.Errorf("call %s succeeded: say what it should have returned, with --expect", o.request.From)
+		return nil, contracts.InvalidRequest.Errorf(
+			"call %s succeeded: say what it should have returned, with --expect",
+			o.request.From,
+		)
 	}
 	return []contracts.Case{{Input: failure.Input, Succeeds: true}}, nil
 }

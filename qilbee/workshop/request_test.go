@@ -12,7 +12,11 @@ func TestARepeatMayLeaveOutItsBudget(t *testing.T) {
 	c := qilbeetest.Start(t, qilbeetest.Options{Runner: new(unluckyRunner)}).Client
 	develop := func(objective string, budget contracts.Budget) (contracts.Development, error) {
 		cases := []contracts.Case{{Input: []byte(`{}`), Expected: []byte(`1`)}}
-		return c.Develop(t.Context(), "d", contracts.DevelopmentRequest{Tool: "f", Objective: objective, Cases: cases, Budget: budget})
+		return c.Develop(
+			t.Context(),
+			"d",
+			contracts.DevelopmentRequest{Tool: "f", Objective: objective, Cases: cases, Budget: budget},
+		)
 	}
 	first := contracts.Budget{Attempts: 3, Tokens: 200_000, TimeMS: 600_000}
 	for _, budget := range []contracts.Budget{first, {Attempts: 3}, {}} {

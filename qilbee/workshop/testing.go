@@ -11,12 +11,12 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
-	"github.com/qilbee-tools/platform/qilbee/caserun"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/development"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
-	"github.com/qilbee-tools/platform/qilbee/lease"
+	"github.com/qilbee-tools/platform/qilbee/service/caserun"
 	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/lease"
 )
 
 const (
@@ -83,11 +83,24 @@ func finish(ctx context.Context, job *lease.Lease[test]) error {
 }
 
 // runCases goes from the last case, since a request's own are there, and are the likeliest to fail.
-func runCases(ctx context.Context, runner *caserun.Runner, d contracts.Development, attempt int, cases []contracts.Case, graded []contracts.Attempt) error {
+func runCases(
+	ctx context.Context,
+	runner *caserun.Runner,
+	d contracts.Development,
+	attempt int,
+	cases []contracts.Case,
+	graded []contracts.Attempt,
+) error {
 	if !development.Testing(d, attempt) {
 		return nil
 	}
-	request := invocation.Request{Caller: invocation.Evaluator, Tool: d.Tool, ExpectedArtifact: d.Attempts[attempt-1].Candidate, Draft: true, Development: d.ID}
+	request := invocation.Request{
+		Caller:           invocation.Evaluator,
+		Tool:             d.Tool,
+		ExpectedArtifact: d.Attempts[attempt-1].Candidate,
+		Draft:            true,
+		Development:      d.ID,
+	}
 	var failures atomic.Int64
 	together, running := errgroup.WithContext(ctx)
 	together.SetLimit(casesAtOnce)
@@ -107,7 +120,13 @@ func runCases(ctx context.Context, runner *caserun.Runner, d contracts.Developme
 	return cmp.Or(together.Wait(), ctx.Err())
 }
 
-func (s *Service) conclude(ctx context.Context, d contracts.Development, attempt int, cases []contracts.Case, graded []contracts.Attempt) error {
+func (s *Service) conclude(
+	ctx context.Context,
+	d contracts.Development,
+	attempt int,
+	cases []contracts.Case,
+	graded []contracts.Attempt,
+) error {
 	detail, err := details.Find(ctx, s.store, d.Namespace, attemptID(d.ID, attempt))
 	tally := contracts.Tally{Unknown: len(cases)}
 	for i, run := range graded {

@@ -22,7 +22,9 @@ func (*unluckyRunner) Runtime() contracts.Runtime {
 func (*unluckyRunner) Check(contracts.ProfileSpec) error { return nil }
 
 func (*unluckyRunner) Describe(context.Context, executor.DescribeRequest) (executor.Description, error) {
-	return executor.Description{Signature: contracts.Signature{InputSchema: []byte(`{}`), OutputSchema: []byte(`{}`)}}, nil
+	return executor.Description{
+		Signature: contracts.Signature{InputSchema: []byte(`{}`), OutputSchema: []byte(`{}`)},
+	}, nil
 }
 
 func (r *unluckyRunner) Call(context.Context, executor.Call) (executor.Execution, error) {

@@ -11,13 +11,13 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/caserun"
 	"github.com/qilbee-tools/platform/qilbee/development"
-	"github.com/qilbee-tools/platform/qilbee/lease"
 	"github.com/qilbee-tools/platform/qilbee/publication"
-	"github.com/qilbee-tools/platform/qilbee/registry"
-	"github.com/qilbee-tools/platform/qilbee/toolsecret"
+	"github.com/qilbee-tools/platform/qilbee/service/caserun"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/lease"
 )
 
 const (
@@ -37,7 +37,12 @@ type Calls interface {
 	caserun.Invoker
 	// Exhibit returns a final call that is not hidden, with its input, if the caller may read it.
 	// It makes tx fail if the call is erased first.
-	Exhibit(ctx context.Context, tx *storage.Tx, caller contracts.Principal, scope, id string) (contracts.Receipt, json.RawMessage, error)
+	Exhibit(
+		ctx context.Context,
+		tx *storage.Tx,
+		caller contracts.Principal,
+		scope, id string,
+	) (contracts.Receipt, json.RawMessage, error)
 }
 
 // Service is safe for concurrent use. Each method but Run authorises its caller.
@@ -53,17 +58,44 @@ type Service struct {
 
 // New returns the service. Candidates are tested, and leases lapse, only while some server Runs one.
 func New(tools registry.Registry, suites *publication.Service, secrets toolsecret.Keeper, calls Calls) *Service {
-	return &Service{gate: tools.Gate, store: tools.Gate.Store, registry: tools, suites: suites, secrets: secrets, calls: calls, wake: make(chan struct{}, 1)}
+	return &Service{
+		gate:     tools.Gate,
+		store:    tools.Gate.Store,
+		registry: tools,
+		suites:   suites,
+		secrets:  secrets,
+		calls:    calls,
+		wake:     make(chan struct{}, 1),
+	}
 }
 
 // Run does the background work until ctx ends.
 func (s *Service) Run(ctx context.Context) {
 	var runners sync.WaitGroup
 	runners.Go(func() {
-		lease.Runner[contracts.Development]{Store: s.store, Table: developments, Term: jobTerm, Parallel: 8, Work: s.tick, Log: s.gate.Log}.Run(ctx)
+		lease.Runner[contracts.Development]{
+			Store:    s.store,
+			Table:    developments,
+			Term:     jobTerm,
+			Parallel: 8,
+			Work:     s.tick,
+			Log:      s.gate.Log,
+		}.Run(
+			ctx,
+		)
 	})
 	runners.Go(func() {
-		lease.Runner[test]{Store: s.store, Table: tests, Term: jobTerm, Parallel: testsPerServer, Work: s.test, Wake: s.wake, Log: s.gate.Log}.Run(ctx)
+		lease.Runner[test]{
+			Store:    s.store,
+			Table:    tests,
+			Term:     jobTerm,
+			Parallel: testsPerServer,
+			Work:     s.test,
+			Wake:     s.wake,
+			Log:      s.gate.Log,
+		}.Run(
+			ctx,
+		)
 	})
 	runners.Wait()
 }
@@ -75,7 +107,13 @@ func (s *Service) tick(ctx context.Context, job *lease.Lease[contracts.Developme
 }
 
 // record applies an event and stores the result, with whatever else also stages when that is a change.
-func (s *Service) record(ctx context.Context, in contracts.Namespace, id string, event development.Event, also func(*storage.Tx)) (next contracts.Development, err error) {
+func (s *Service) record(
+	ctx context.Context,
+	in contracts.Namespace,
+	id string,
+	event development.Event,
+	also func(*storage.Tx),
+) (next contracts.Development, err error) {
 	if err := contracts.CheckID(id); err != nil {
 		return next, err
 	}
@@ -93,7 +131,12 @@ func (s *Service) record(ctx context.Context, in contracts.Namespace, id string,
 }
 
 // stage applies an event, and stages all that follows from the new state.
-func (s *Service) stage(ctx context.Context, tx *storage.Tx, current row, event development.Event) (contracts.Development, error) {
+func (s *Service) stage(
+	ctx context.Context,
+	tx *storage.Tx,
+	current row,
+	event development.Event,
+) (contracts.Development, error) {
 	before := current.Value
 	next, changed, err := development.Apply(before, event, tx.Now)
 	if err != nil || (!changed && current.Due.Equal(development.Due(next))) {
@@ -107,7 +150,11 @@ func (s *Service) stage(ctx context.Context, tx *storage.Tx, current row, event 
 	if next.State == contracts.DevelopmentSucceeded && changed {
 		brief, errBrief := briefs.Find(ctx, s.store, next.Namespace, next.ID)
 		cases := brief.Value.Cases
-		err = cmp.Or(err, errBrief, s.suites.Attach(ctx, tx, next.Namespace, next.Tool, next.Candidate, cases[len(cases)-brief.Value.Added:]))
+		err = cmp.Or(
+			err,
+			errBrief,
+			s.suites.Attach(ctx, tx, next.Namespace, next.Tool, next.Candidate, cases[len(cases)-brief.Value.Added:]),
+		)
 	}
 	return next, err
 }

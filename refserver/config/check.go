@@ -47,21 +47,28 @@ func CheckListener(address string, certificate TLS, behindProxy bool) error {
 	case (certificate.CertFile == "") != (certificate.KeyFile == ""):
 		return errors.New("TLS needs both a certificate file and a key file")
 	case certificate.CertFile == "" && !behindProxy && !contracts.IsLoopback(host):
-		return fmt.Errorf("plain HTTP on %s would expose credentials: give a TLS certificate and key, or say that a proxy ends TLS (behind_proxy; for an executor, --behind-proxy)", address)
+		return fmt.Errorf(
+			"plain HTTP on %s would expose credentials: give a TLS certificate and key, or say that a proxy ends TLS (behind_proxy; for an executor, --behind-proxy)",
+			address,
+		)
 	}
 	return nil
 }
 
 // CheckEndpoint checks the URL, if any, of a collector of traces.
 func CheckEndpoint(endpoint string) error {
-	if parsed, err := url.Parse(endpoint); endpoint != "" && (err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https")) {
+	if parsed, err := url.Parse(
+		endpoint,
+	); endpoint != "" &&
+		(err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https")) {
 		return errors.New("the OTLP endpoint must look like https://HOST:4318")
 	}
 	return nil
 }
 
 func (l Limits) check(section string) error {
-	if min(l.Concurrency, l.Queue, l.Burst) < 0 || !(l.Rate >= 0 && l.Rate <= 1e9) || max(l.Concurrency, l.Queue) > 1e9 {
+	if min(l.Concurrency, l.Queue, l.Burst) < 0 || !(l.Rate >= 0 && l.Rate <= 1e9) ||
+		max(l.Concurrency, l.Queue) > 1e9 {
 		return fmt.Errorf("each setting of %s must be between 0, which means its default, and a billion", section)
 	}
 	return nil
@@ -88,7 +95,10 @@ func (d Database) check() error {
 		(contracts.IsLoopback(parsed.Host) || strings.HasPrefix(parsed.Host, "/"))
 	mayBePlain := slices.Contains([]pq.SSLMode{pq.SSLModeDisable, pq.SSLModeAllow, pq.SSLModePrefer}, parsed.SSLMode)
 	if mayBePlain && !local && !d.AllowPlaintext {
-		return fmt.Errorf("sslmode=%s would let the database be reached in the clear: use sslmode=verify-full, or on a private network set database.allow_plaintext", parsed.SSLMode)
+		return fmt.Errorf(
+			"sslmode=%s would let the database be reached in the clear: use sslmode=verify-full, or on a private network set database.allow_plaintext",
+			parsed.SSLMode,
+		)
 	}
 	return nil
 }

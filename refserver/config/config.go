@@ -105,8 +105,11 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 // among environment. On return, Database.URL is set however it was given.
 func Load(path string, environment []string) (Config, error) {
 	c := Config{
-		Listen: "127.0.0.1:7470", Roles: refserver.Roles(), ShutdownGrace: Duration{30 * time.Second}, ShutdownDelay: Duration{2 * time.Second},
-		Vault: Vault{Hold: Duration{fleet.DefaultHold}},
+		Listen:        "127.0.0.1:7470",
+		Roles:         refserver.Roles(),
+		ShutdownGrace: Duration{30 * time.Second},
+		ShutdownDelay: Duration{2 * time.Second},
+		Vault:         Vault{Hold: Duration{fleet.DefaultHold}},
 	}
 	if path != "" {
 		if err := c.read(path); err != nil {

@@ -34,13 +34,18 @@ func file(t *testing.T, content string, mode os.FileMode) string {
 }
 
 func TestVariablesOverrideTheFile(t *testing.T) {
-	text := "\ufeff" + strings.ReplaceAll("listen = \"127.0.0.1:1\"\n"+minimal+"hold = \"1h\"\n[limits]\nrate = 5\n[tenants.acme]\nqueue = 7", "\n", "\r\n")
+	text := "\ufeff" + strings.ReplaceAll(
+		"listen = \"127.0.0.1:1\"\n"+minimal+"hold = \"1h\"\n[limits]\nrate = 5\n[tenants.acme]\nqueue = 7",
+		"\n",
+		"\r\n",
+	)
 	c, err := config.Load(file(t, text, 0o640), []string{
 		"QILBEE_URL=for the client", "QILBEED_LISTEN=:2", "QILBEED_BEHIND_PROXY=true", "QILBEED_ROLES=api, worker",
 		"QILBEED_SHUTDOWN_GRACE=1m", "QILBEED_LIMITS_CONCURRENCY=3", "QILBEED_TELEMETRY_LOG_LEVEL=warn",
 	})
 	if err != nil || c.Listen != ":2" || len(c.Roles) != 2 || c.ShutdownGrace.Duration != time.Minute || c.Vault.Hold.Duration != time.Hour ||
-		c.Limits != (config.Limits{Concurrency: 3, Rate: 5}) || c.Tenants["acme"].Queue != 7 || c.Telemetry.LogLevel != slog.LevelWarn {
+		c.Limits != (config.Limits{Concurrency: 3, Rate: 5}) || c.Tenants["acme"].Queue != 7 ||
+		c.Telemetry.LogLevel != slog.LevelWarn {
 		t.Errorf("got %+v, %v", c, err)
 	}
 }

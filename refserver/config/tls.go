@@ -21,18 +21,21 @@ func (t TLS) Server() (*tls.Config, error) {
 	current, err := t.load()
 	var mu sync.Mutex
 	loaded := time.Now()
-	return &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		mu.Lock()
-		defer mu.Unlock()
-		if time.Since(loaded) > time.Second {
-			loaded = time.Now()
-			// Halfway through a renewal, the two files do not match.
-			if renewed, err := t.load(); err == nil {
-				current = renewed
+	return &tls.Config{
+		MinVersion: tls.VersionTLS12,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			mu.Lock()
+			defer mu.Unlock()
+			if time.Since(loaded) > time.Second {
+				loaded = time.Now()
+				// Halfway through a renewal, the two files do not match.
+				if renewed, err := t.load(); err == nil {
+					current = renewed
+				}
 			}
-		}
-		return current, nil
-	}}, err
+			return current, nil
+		},
+	}, err
 }
 
 func (t TLS) load() (*tls.Certificate, error) {

@@ -39,22 +39,51 @@ func (r *rig) expectRelease(number int) {
 func TestACallFormRunsOnceAndKeepsEveryDigit(t *testing.T) {
 	r, v := startWithReleases(t, 1)
 	page, before := v.get(scope+"/call?tool=echo").expect(http.StatusOK, `"x": null`), r.dispatches.Load()
-	refused := v.post(scope+"/call", page.form("input", `{"x": oops`)).expect(http.StatusUnprocessableEntity, `{"x": oops`)
+	refused := v.post(
+		scope+"/call",
+		page.form("input", `{"x": oops`),
+	).expect(
+		http.StatusUnprocessableEntity,
+		`{"x": oops`,
+	)
 	if refused.form().Get("id") != page.form().Get("id") {
 		t.Error("a refusal changed the form's ID")
 	}
 
 	form := page.form("input", "{\r\n\"x\": [9007199254740993, 3.0, \"a\\u202eb\"]}")
 	for range 2 {
-		v.post(scope+"/call", form).expect(http.StatusOK, "succeeded", "9007199254740993, 3.0,", `a\u202eb`).lacks("\u202e")
+		v.post(
+			scope+"/call",
+			form,
+		).expect(
+			http.StatusOK,
+			"succeeded",
+			"9007199254740993, 3.0,",
+			`a\u202eb`,
+		).lacks(
+			"\u202e",
+		)
 	}
-	changed := v.post(scope+"/call", page.form("input", `{"x": 2}`)).expect(http.StatusConflict, "That form had already made a call")
+	changed := v.post(
+		scope+"/call",
+		page.form("input", `{"x": 2}`),
+	).expect(
+		http.StatusConflict,
+		"That form had already made a call",
+	)
 	if ran := r.dispatches.Load() - before; ran != 1 || changed.form().Get("id") == form.Get("id") {
 		t.Errorf("it ran %d times, and the next form has the ID %s", ran, changed.form().Get("id"))
 	}
 
 	qilbeetest.Ship(t, r.Client, "echo", echo(1), echoCase)
-	v.post(scope+"/call", changed.form("input", `{"x": 2}`)).expect(http.StatusConflict, "not the expected 1", "Call release 2")
+	v.post(
+		scope+"/call",
+		changed.form("input", `{"x": 2}`),
+	).expect(
+		http.StatusConflict,
+		"not the expected 1",
+		"Call release 2",
+	)
 }
 
 func TestARollbackDoesWhatWasConfirmedOnce(t *testing.T) {
@@ -74,7 +103,13 @@ func TestPublishAsksAgainBeforeBreakingCallers(t *testing.T) {
 	r, v := startWithReleases(t, 1)
 	stale := scope + "/decisions/" + r.decide(r.Client, "echo", echo(1), "").ID
 	path := scope + "/decisions/" + r.decide(r.Client, "echo", "def echo(x: int):\n    return x\n", "").ID
-	refused := v.post(path+"/publish", v.get(path).lacks("allow_breaking").form()).expect(http.StatusConflict, "Publish although it breaks callers")
+	refused := v.post(
+		path+"/publish",
+		v.get(path).lacks("allow_breaking").form(),
+	).expect(
+		http.StatusConflict,
+		"Publish although it breaks callers",
+	)
 	for range 2 {
 		v.post(path+"/publish", refused.form("allow_breaking", "on")).expect(http.StatusOK, "echo is at release 2")
 	}
@@ -86,7 +121,12 @@ func TestPublishAsksAgainBeforeBreakingCallers(t *testing.T) {
 func TestRevokeNeedsAReason(t *testing.T) {
 	r, v := startWithReleases(t, 1)
 	const path = scope + "/tools/echo/revoke"
-	page := v.get(path+"?revision="+must(r.Client.Tool(t.Context(), "echo")).Latest.Short()).expect(http.StatusOK, "This is the current release")
+	page := v.get(
+		path+"?revision="+must(r.Client.Tool(t.Context(), "echo")).Latest.Short(),
+	).expect(
+		http.StatusOK,
+		"This is the current release",
+	)
 	v.post(path, page.form("reason", " ")).expect(http.StatusBadRequest, "a reason is required")
 	v.post(path, page.form("reason", "it leaks")).expect(http.StatusOK, "was revoked", "it leaks")
 	v.post(path, page.form("reason", "again")).expect(http.StatusOK, "it leaks")
@@ -98,7 +138,14 @@ func TestRevokeNamesTheToolsThatItBreaks(t *testing.T) {
 	const source = "# /// script\n# [tool.qilbee]\n# calls = [\"echo\"]\n# ///\ndef parent(): return 1"
 	qilbeetest.Ship(t, r.Client, "parent", source, `{"input": {}, "expected": 1}`)
 	revision := must(r.Client.Tool(t.Context(), "echo")).Latest.Short()
-	v.post(scope+"/tools/echo/revoke", url.Values{"revision": {revision}, "reason": {"it leaks"}}).expect(http.StatusOK, "These tools pin it", "parent")
+	v.post(
+		scope+"/tools/echo/revoke",
+		url.Values{"revision": {revision}, "reason": {"it leaks"}},
+	).expect(
+		http.StatusOK,
+		"These tools pin it",
+		"parent",
+	)
 }
 
 func TestAnUnknownCallIsQueuedUntilResolved(t *testing.T) {
@@ -106,19 +153,60 @@ func TestAnUnknownCallIsQueuedUntilResolved(t *testing.T) {
 	r.leaveUnknown(r.Client, "order:1", "echo", `{"x": 1}`)
 	v.get(scope+"/unknown").expect(http.StatusOK, "order:1", "Resolve")
 	v.post(scope+"/calls/order:1/resolve", nil).expect(http.StatusBadRequest, "a reason is required")
-	v.post(scope+"/calls/order:1/resolve", url.Values{"reason": {"the machine is gone"}}).expect(http.StatusOK, "abandoned", "the machine is gone")
+	v.post(
+		scope+"/calls/order:1/resolve",
+		url.Values{"reason": {"the machine is gone"}},
+	).expect(
+		http.StatusOK,
+		"abandoned",
+		"the machine is gone",
+	)
 	v.get(scope+"/unknown").expect(http.StatusOK, "No outcome is in doubt")
 }
 
 func TestWorkUnderWayRefreshesAndCanBeCancelled(t *testing.T) {
 	r, v := startWithReleases(t, 0)
 	runtime := must(client.Collect(r.Client.Executors(t.Context())))[0].Runtime
-	must(r.Client.CreateProfile(t.Context(), "patient", contracts.ProfileRequest{Spec: contracts.ProfileSpec{Runtime: runtime, Limits: contracts.Limits{WallMS: 300_000}}, Default: true}))
-	qilbeetest.Ship(t, r.Client, "nap", "import time\ndef nap(seconds): time.sleep(seconds)", `{"input": {"seconds": 0}, "expected": null}`)
-	must(r.Client.Call(t.Context(), "long", contracts.CallRequest{Tool: "nap", Input: []byte(`{"seconds": 200}`), WaitMS: new(int64(0))}))
-	must(r.Client.Evaluate(t.Context(), "slow", contracts.EvaluationRequest{Tool: "nap", Cases: []contracts.Case{{Input: []byte(`{"seconds": 200}`), Succeeds: true}}}))
+	must(
+		r.Client.CreateProfile(
+			t.Context(),
+			"patient",
+			contracts.ProfileRequest{
+				Spec:    contracts.ProfileSpec{Runtime: runtime, Limits: contracts.Limits{WallMS: 300_000}},
+				Default: true,
+			},
+		),
+	)
+	qilbeetest.Ship(
+		t,
+		r.Client,
+		"nap",
+		"import time\ndef nap(seconds): time.sleep(seconds)",
+		`{"input": {"seconds": 0}, "expected": null}`,
+	)
+	must(
+		r.Client.Call(
+			t.Context(),
+			"long",
+			contracts.CallRequest{Tool: "nap", Input: []byte(`{"seconds": 200}`), WaitMS: new(int64(0))},
+		),
+	)
+	must(
+		r.Client.Evaluate(
+			t.Context(),
+			"slow",
+			contracts.EvaluationRequest{
+				Tool:  "nap",
+				Cases: []contracts.Case{{Input: []byte(`{"seconds": 200}`), Succeeds: true}},
+			},
+		),
+	)
 	must(r.Client.Develop(t.Context(), "wish", contracts.DevelopmentRequest{Tool: "nap", Objective: "Wake sooner."}))
-	sandboxtest.Eventually(t, "the call is running", func() bool { return must(r.Client.Status(t.Context(), "long", 0)).State == contracts.StateRunning })
+	sandboxtest.Eventually(
+		t,
+		"the call is running",
+		func() bool { return must(r.Client.Status(t.Context(), "long", 0)).State == contracts.StateRunning },
+	)
 
 	for path, says := range map[string]string{"/calls/long": "Cancel the call", "/decisions/slow": "of 2 cases done", "/developments/wish": "No worker has made an attempt"} {
 		if v.get(scope+path).expect(http.StatusOK, says).Header.Get("Refresh") == "" {
@@ -149,14 +237,34 @@ func TestOneRefusedReadLeavesTheRestOfThePage(t *testing.T) {
 
 func TestAKeyIsShownAndAllowedOnlyWhatItHas(t *testing.T) {
 	r, operator := startWithReleases(t, 2)
-	holdout := must(r.Client.CreateHoldout(t.Context(), []contracts.Case{{Input: []byte(`{"x": 7}`), Expected: []byte(`7`)}}))
+	holdout := must(
+		r.Client.CreateHoldout(t.Context(), []contracts.Case{{Input: []byte(`{"x": 7}`), Expected: []byte(`7`)}}),
+	)
 	accepted := scope + "/decisions/" + r.decide(r.Client, "echo", echo(2), "").ID
 	reader := signedIn(t, r.Server, r.key("reader", "default", contracts.CanRead))
 	for _, path := range []string{"/tools", "/tools/echo", "/tools/echo/source", "/tools/echo/history", "/calls", "/unknown", "/developments", "/learning", accepted[len(scope):]} {
-		reader.get(scope+path).expect(http.StatusOK).lacks("/rollback", "/revoke", "/publish", "/call?", "/audit", "/executors", "cannot be read")
+		reader.get(
+			scope+path,
+		).expect(
+			http.StatusOK,
+		).lacks(
+			"/rollback",
+			"/revoke",
+			"/publish",
+			"/call?",
+			"/audit",
+			"/executors",
+			"cannot be read",
+		)
 	}
 
-	must(r.Client.SetPolicy(t.Context(), "echo", contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: holdout.Digest}))
+	must(
+		r.Client.SetPolicy(
+			t.Context(),
+			"echo",
+			contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: holdout.Digest},
+		),
+	)
 	paired := scope + "/decisions/" + r.decide(r.Client, "echo", echo(3), "").ID
 	operator.get(paired).expect(http.StatusOK, "On the hidden holdout", "lower bound")
 	reader.get(paired).expect(http.StatusOK, "only for a key with audit").lacks("On the hidden holdout", "lower bound")
@@ -186,5 +294,11 @@ func TestAKeyIsShownAndAllowedOnlyWhatItHas(t *testing.T) {
 	r.expectRelease(2)
 
 	caller := signedIn(t, r.Server, r.key("caller", "default", contracts.CanInvoke))
-	caller.post(scope+"/call", caller.get("/").form("tool", "echo", "input", `{"x": 41}`)).expect(http.StatusOK, "Output41")
+	caller.post(
+		scope+"/call",
+		caller.get("/").form("tool", "echo", "input", `{"x": 41}`),
+	).expect(
+		http.StatusOK,
+		"Output41",
+	)
 }

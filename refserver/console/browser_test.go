@@ -44,8 +44,17 @@ func findChromium(t *testing.T) string {
 }
 
 func openBrowser(t *testing.T, program, base string) browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WindowSize(1280, 900))
+	options := append(
+		chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(program),
+		chromedp.DisableGPU,
+		chromedp.Flag(
+			"disable-quic",
+			true,
+		),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.WindowSize(1280, 900),
+	)
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
 	}
@@ -112,7 +121,11 @@ func (b browser) load(step chromedp.Action[chromedp.Void], texts ...string) {
 			b.Fatalf("%s answered %d, want %q:\n%s", response.URL, response.Status, text, said)
 		}
 	}
-	if n := evaluate[int](b, `document.querySelectorAll("script, iframe, main img, [onerror], #planted").length`); n > 0 || evaluate[bool](b, `"pwned" in window`) {
+	if n := evaluate[int](
+		b,
+		`document.querySelectorAll("script, iframe, main img, [onerror], #planted").length`,
+	); n > 0 ||
+		evaluate[bool](b, `"pwned" in window`) {
 		b.Fatalf("markup came alive on %s", response.URL)
 	}
 }
@@ -135,10 +148,18 @@ func TestAPersonPublishesCallsAndRollsBackAHostileTool(t *testing.T) {
 	}))
 	defer outside.Close()
 	markup := `</textarea></pre></title><script>pwned=1</script><img id='planted' src='` + outside.URL + `' onerror='pwned=1'>`
-	hostile := fmt.Sprintf("def greet(name: str, n: int = 1):\n    %[1]q\n    print(%[1]q, end=\"\\u202e\\x1b\\x00\")\n    return {\"text\": %[1]q, \"name\": name, \"n\": n}  # \u202e\n", markup)
+	hostile := fmt.Sprintf(
+		"def greet(name: str, n: int = 1):\n    %[1]q\n    print(%[1]q, end=\"\\u202e\\x1b\\x00\")\n    return {\"text\": %[1]q, \"name\": name, \"n\": n}  # \u202e\n",
+		markup,
+	)
 	const cases = `{"input": {"name": "a"}, "succeeds": true}`
 	qilbeetest.Ship(t, r.Client, "greet", "def greet(name: str, n: int = 1):\n    return {}\n", cases)
-	rejected := r.decide(r.Client, "greet", fmt.Sprintf("def greet(name: str, n: int = 1):\n    raise ValueError(%q)\n", markup), "")
+	rejected := r.decide(
+		r.Client,
+		"greet",
+		fmt.Sprintf("def greet(name: str, n: int = 1):\n    raise ValueError(%q)\n", markup),
+		"",
+	)
 	r.decide(r.Client, "greet", hostile, "")
 
 	b := openBrowser(t, program, r.URL)
@@ -159,14 +180,25 @@ func TestAPersonPublishesCallsAndRollsBackAHostileTool(t *testing.T) {
 	b.click("Source", markup, `# \u202e`)
 	b.click("Call")
 	b.do(chromedp.SetValue("textarea[name=input]", `{"name": `+strconv.Quote(markup)+`, "n": 9007199254740993}`))
-	b.click("Call release 2", "succeeded", `"text": "`+markup, `"name": "`+markup, `"n": 9007199254740993`, markup+`\u202e\u001b\u0000`)
+	b.click(
+		"Call release 2",
+		"succeeded",
+		`"text": "`+markup,
+		`"name": "`+markup,
+		`"n": 9007199254740993`,
+		markup+`\u202e\u001b\u0000`,
+	)
 	b.click("Tools", markup)
 	b.do(chromedp.SendKeys("input[name=q]", "greeting "+markup))
 	b.click("Search", "Release 2")
 	b.click("greet")
 	b.click("Roll back…", "Roll back to release 1?", markup)
 	b.click("Roll back", "greet is at release 3, which restores release 1")
-	if got := must(r.Client.Call(t.Context(), "after", contracts.CallRequest{Tool: "greet", Input: []byte(`{"name": "a"}`)})); string(got.Output) != "{}" {
+	if got := must(
+		r.Client.Call(t.Context(), "after", contracts.CallRequest{Tool: "greet", Input: []byte(`{"name": "a"}`)}),
+	); string(
+		got.Output,
+	) != "{}" {
 		t.Errorf("after the rollback, a call gave %s", got.Output)
 	}
 

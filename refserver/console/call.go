@@ -52,7 +52,12 @@ func call(v *visit) error {
 		return err
 	}
 	// The input goes as it was typed, so its numbers keep their digits (I4).
-	request := contracts.CallRequest{Tool: v.Field("tool"), Input: []byte(v.Field("input")), ExpectedRelease: expected, WaitMS: new(callWait.Milliseconds())}
+	request := contracts.CallRequest{
+		Tool:            v.Field("tool"),
+		Input:           []byte(v.Field("input")),
+		ExpectedRelease: expected,
+		WaitMS:          new(callWait.Milliseconds()),
+	}
 	if _, v.refusal = v.api.Call(v.ctx, v.Field("id"), request); v.refusal != nil {
 		return showCallForm(v)
 	}

@@ -20,7 +20,11 @@ func showCalls(v *visit) error {
 		State: contracts.State(v.Field("state")), Released: v.Field("tests") == "",
 	}
 	page := callsPage{Filter: filter, States: []contracts.State{
-		contracts.StateSucceeded, contracts.StateFailed, contracts.StateCancelled, contracts.StateNotStarted, contracts.StateAbandoned,
+		contracts.StateSucceeded,
+		contracts.StateFailed,
+		contracts.StateCancelled,
+		contracts.StateNotStarted,
+		contracts.StateAbandoned,
 	}}
 	// A refused filter leaves the form there to be corrected.
 	page.Page, v.refusal = v.api.Calls(v.ctx, filter, v.page(rowsPerPage))

@@ -12,7 +12,7 @@ import (
 	"net/url"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/transfer"
+	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -81,9 +81,15 @@ func (c *Console) SignInLink(ctx context.Context, token string) (string, error) 
 
 func (c *Console) routes() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("/", c.public(func(*visit) error { return contracts.NotFound.Errorf("there is no page at this address") }))
+	mux.Handle(
+		"/",
+		c.public(func(*visit) error { return contracts.NotFound.Errorf("there is no page at this address") }),
+	)
 	for _, name := range []string{"static/console.css", "static/icon.svg"} {
-		mux.HandleFunc("GET /"+name, func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, files, name) })
+		mux.HandleFunc(
+			"GET /"+name,
+			func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, files, name) },
+		)
 	}
 	mux.Handle("GET "+signInPath, c.public(showSignIn))
 	mux.Handle("POST "+signInPath, c.public(c.signIn))

@@ -29,7 +29,11 @@ func showDevelopment(v *visit) error {
 		return err
 	}
 	own := d.RequestedBy == v.Me.Subject && v.Can(contracts.CanDevelop)
-	page := developmentPage{Development: d, Opened: opened, Stoppable: !d.State.Final() && !d.CancelRequested && (own || v.Can(contracts.CanResolve))}
+	page := developmentPage{
+		Development: d,
+		Opened:      opened,
+		Stoppable:   !d.State.Final() && !d.CancelRequested && (own || v.Can(contracts.CanResolve)),
+	}
 	if opened > 0 && v.Can(contracts.CanRead, contracts.CanReport) {
 		page.Detail = new(read(v.api.Attempt(v.ctx, d.ID, opened)))
 	}

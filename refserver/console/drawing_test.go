@@ -21,7 +21,9 @@ func plain(spans []span) (text string) {
 }
 
 func TestColouringChangesNoText(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"def ", "f", `"""`, `"`, "'", "f'{", "}", "#", "\n", "\r", "\x00", "\u202e", "é", `\`, "1e5", " "})
+	pieces := rapid.SampledFrom(
+		[]string{"def ", "f", `"""`, `"`, "'", "f'{", "}", "#", "\n", "\r", "\x00", "\u202e", "é", `\`, "1e5", " "},
+	)
 	rapid.Check(t, func(t *rapid.T) {
 		source := strings.Join(rapid.SliceOf(pieces).Draw(t, "source"), "")
 		var lines []string
@@ -55,7 +57,10 @@ func TestADiffShowsEachLineUnderItsNumber(t *testing.T) {
 func TestTheScoreboardAgreesWithACountOfEveryCase(t *testing.T) {
 	grades := []contracts.Grade{contracts.GradePassed, contracts.GradeFailed, contracts.GradeUnknown}
 	rapid.Check(t, func(t *rapid.T) {
-		e := contracts.Evaluation{Cases: rapid.IntRange(1, 40).Draw(t, "cases"), Decision: &contracts.Decision{Trials: "some", Baseline: new(contracts.Tally)}}
+		e := contracts.Evaluation{
+			Cases:    rapid.IntRange(1, 40).Draw(t, "cases"),
+			Decision: &contracts.Decision{Trials: "some", Baseline: new(contracts.Tally)},
+		}
 		var want scoreboard
 		var notPassed []contracts.CaseReport
 		for range e.Cases {
@@ -63,7 +68,15 @@ func TestTheScoreboardAgreesWithACountOfEveryCase(t *testing.T) {
 			*[]*int{&e.Decision.Baseline.Passed, &e.Decision.Baseline.Failed, &e.Decision.Baseline.Unknown}[theirs]++
 			*[][]*int{{&want.Ties, &want.Wins, &want.Unknown}, {&want.Losses, &want.Ties, &want.Unknown}, {&want.Unknown, &want.Unknown, &want.Unknown}}[ours][theirs]++
 			if ours > 0 {
-				notPassed = append(notPassed, contracts.CaseReport{Trial: contracts.Trial{Candidate: contracts.Attempt{Grade: grades[ours]}, Baseline: &contracts.Attempt{Grade: grades[theirs]}}})
+				notPassed = append(
+					notPassed,
+					contracts.CaseReport{
+						Trial: contracts.Trial{
+							Candidate: contracts.Attempt{Grade: grades[ours]},
+							Baseline:  &contracts.Attempt{Grade: grades[theirs]},
+						},
+					},
+				)
 			}
 		}
 		got, _ := scoreVisible(e, func(yield func(contracts.CaseReport, error) bool) {
@@ -85,14 +98,19 @@ func TestNoLineOfDescentPassesThroughABox(t *testing.T) {
 			revision.Parent = digest.Digest(fmt.Sprint(rapid.IntRange(-1, i-1).Draw(t, "parent")))
 			h.Revisions.Items = slices.Insert(h.Revisions.Items, 0, revision)
 			if rapid.Bool().Draw(t, "released") {
-				released := contracts.Release{Number: len(h.Releases.Items) + 1, Artifact: rapid.SampledFrom(h.Revisions.Items).Draw(t, "which").Digest, ReleasedAt: revision.PushedAt}
+				released := contracts.Release{
+					Number:     len(h.Releases.Items) + 1,
+					Artifact:   rapid.SampledFrom(h.Revisions.Items).Draw(t, "which").Digest,
+					ReleasedAt: revision.PushedAt,
+				}
 				h.Releases.Items = slices.Insert(h.Releases.Items, 0, released)
 			}
 		}
 		drawn := drawLineage(h)
 		for i, box := range drawn.Revisions {
 			parent := slices.IndexFunc(drawn.Revisions, func(b revisionBox) bool { return b.Digest == box.Parent })
-			if parent >= 0 && slices.ContainsFunc(drawn.Revisions[parent+1:i], func(b revisionBox) bool { return b.Y == box.Y }) {
+			if parent >= 0 &&
+				slices.ContainsFunc(drawn.Revisions[parent+1:i], func(b revisionBox) bool { return b.Y == box.Y }) {
 				t.Fatalf("a box is in the way of %+v", box)
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/transfer"
+	"github.com/qilbee-tools/platform/internal/transfer"
 )
 
 const (

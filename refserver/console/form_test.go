@@ -39,7 +39,11 @@ func postAs(ctx context.Context, v *visitor, s *qilbeetest.Server, path string, 
 }
 
 func keyOf(t *testing.T, s *qilbeetest.Server, can contracts.Capability) string {
-	grant := contracts.Grant{Subject: string(can), Scopes: []string{"default"}, Capabilities: []contracts.Capability{can}}
+	grant := contracts.Grant{
+		Subject:      string(can),
+		Scopes:       []string{"default"},
+		Capabilities: []contracts.Capability{can},
+	}
 	return must(s.Client.CreateKey(t.Context(), string(can), grant)).Token
 }
 
@@ -81,7 +85,14 @@ func TestLargeFormsOfOneTenantTakeTurns(t *testing.T) {
 	must(io.WriteString(sender, "tool=f"))
 
 	second := new(endless)
-	if status := postAs(t.Context(), busy, s, scope+"/call", second); status != http.StatusTooManyRequests || second.read > 0 {
+	if status := postAs(
+		t.Context(),
+		busy,
+		s,
+		scope+"/call",
+		second,
+	); status != http.StatusTooManyRequests ||
+		second.read > 0 {
 		t.Errorf("a second large form got %d, and %d bytes of it were read", status, second.read)
 	}
 	busy.post(scope+"/call", url.Values{"tool": {"f"}, "id": {"a"}, "input": {"{}"}}).expect(http.StatusNotFound)
@@ -92,10 +103,12 @@ func TestLargeFormsOfOneTenantTakeTurns(t *testing.T) {
 func TestTheAPISeesTheBrowsersAddress(t *testing.T) {
 	s, store := startBare(t)
 	var addresses []string
-	pages := console.New(console.Config{Store: store, API: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		addresses = append(addresses, r.RemoteAddr)
-		s.Platform.ServeHTTP(w, r)
-	})})
+	pages := console.New(
+		console.Config{Store: store, API: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			addresses = append(addresses, r.RemoteAddr)
+			s.Platform.ServeHTTP(w, r)
+		})},
+	)
 	serve := func(request *http.Request) *http.Response {
 		answer := httptest.NewRecorder()
 		addresses = nil
@@ -121,7 +134,13 @@ func TestWrongLinksAreLimitedAndASessionIsNot(t *testing.T) {
 	for range 8 {
 		guesses.Go(func() {
 			for i := 0; i < 500 && !limited.Load(); i++ {
-				if visit(t, s).post("/sign-in", url.Values{"link": {"a guess"}}).StatusCode == http.StatusTooManyRequests {
+				if visit(
+					t,
+					s,
+				).post(
+					"/sign-in",
+					url.Values{"link": {"a guess"}},
+				).StatusCode == http.StatusTooManyRequests {
 					limited.Store(true)
 				}
 			}
@@ -157,11 +176,17 @@ func TestADamagedSessionIsReplacedAtTheNextSignIn(t *testing.T) {
 func TestALimitedSignInIsNotRepeated(t *testing.T) {
 	_, store := startBare(t)
 	asked := 0
-	pages := console.New(console.Config{Store: store, API: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		asked++
-		problem.From(contracts.Overloaded.Retryf("too many requests had no valid key")).ServeHTTP(w, r)
-	})})
-	request, answer := httptest.NewRequest(http.MethodPost, "/sign-in", strings.NewReader("key=qb_guess")), httptest.NewRecorder()
+	pages := console.New(
+		console.Config{Store: store, API: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			asked++
+			problem.From(contracts.Overloaded.Retryf("too many requests had no valid key")).ServeHTTP(w, r)
+		})},
+	)
+	request, answer := httptest.NewRequest(
+		http.MethodPost,
+		"/sign-in",
+		strings.NewReader("key=qb_guess"),
+	), httptest.NewRecorder()
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	if pages.ServeHTTP(answer, request); answer.Code != http.StatusTooManyRequests || asked != 1 {
 		t.Errorf("signing in answered %d, after asking the API %d times", answer.Code, asked)

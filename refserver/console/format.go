@@ -59,7 +59,14 @@ func tone(state any) string {
 		return "good"
 	case "failed", "rejected", "revoked", "unhealthy", "not_improved", "safety_failure":
 		return "bad"
-	case "pending_or_unknown", "unknown", "abandoned", "incomplete", "unknown_consumption", "draining", "cancellation_requested", "due":
+	case "pending_or_unknown",
+		"unknown",
+		"abandoned",
+		"incomplete",
+		"unknown_consumption",
+		"draining",
+		"cancellation_requested",
+		"due":
 		return "warn"
 	case "running", "requested", "generating", "testing":
 		return "busy"

@@ -52,7 +52,8 @@ func (h history) wasReleased(revision digest.Digest) bool {
 func (h history) waiting() *contracts.Evaluation {
 	for _, e := range h.Evaluations.Items {
 		accepted := e.Decision != nil && e.Decision.Verdict == contracts.VerdictAccepted
-		if accepted && e.BaselineRelease == release.Number(h.tool) && e.Policy == h.tool.Policy && h.tool.Revocation(e.Candidate) == nil {
+		if accepted && e.BaselineRelease == release.Number(h.tool) && e.Policy == h.tool.Policy &&
+			h.tool.Revocation(e.Candidate) == nil {
 			return &e
 		}
 	}

@@ -57,7 +57,12 @@ type lineagePlotter struct {
 }
 
 func drawLineage(h history) lineage {
-	p := lineagePlotter{history: h, reach: map[int]int{}, revisions: map[digest.Digest]point{}, releases: map[int]point{}}
+	p := lineagePlotter{
+		history:   h,
+		reach:     map[int]int{},
+		revisions: map[digest.Digest]point{},
+		releases:  map[int]point{},
+	}
 	revisions := slices.Clone(h.Revisions.Items)
 	slices.Reverse(revisions)
 	for _, release := range slices.Backward(h.Releases.Items) {
@@ -127,7 +132,15 @@ func (p *lineagePlotter) addRelease(r contracts.Release) {
 		p.addEdge("rollback", "M%d %dC%[1]d 0 %[3]d 0 %[3]d %[2]d", at.X, releaseY-pillHalfHeight, restored.X)
 	} else if drawn {
 		below := releaseY + pillHalfHeight
-		p.addEdge("publication", "M%d %dV%dC%[1]d %[4]d %[5]d %[3]d %[5]d %[4]d", revision.X, revision.Y, firstLaneY-boxHalfHeight, below, at.X)
+		p.addEdge(
+			"publication",
+			"M%d %dV%dC%[1]d %[4]d %[5]d %[3]d %[5]d %[4]d",
+			revision.X,
+			revision.Y,
+			firstLaneY-boxHalfHeight,
+			below,
+			at.X,
+		)
 	}
 }
 

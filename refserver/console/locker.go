@@ -40,7 +40,13 @@ func (l locker) put(ctx context.Context, token string) (secret string, err error
 		return "", err
 	}
 	return secret, storage.Transact(ctx, l.store, func(tx *storage.Tx) error {
-		l.table.New(contracts.Namespace{}, recordID(secret), sealedKey{aead.Seal(nil, nil, []byte(token), nil), tx.Now.Add(l.life)}).Put(tx)
+		l.table.New(
+			contracts.Namespace{},
+			recordID(secret),
+			sealedKey{aead.Seal(nil, nil, []byte(token), nil), tx.Now.Add(l.life)},
+		).Put(
+			tx,
+		)
 		return nil
 	})
 }

@@ -48,7 +48,14 @@ func parameters(inputSchema json.RawMessage) (all []parameter) {
 
 // blankInput is an input to fill in, with each required parameter.
 func blankInput(all []parameter) string {
-	blanks := map[string]string{"string": `""`, "integer": "0", "number": "0", "boolean": "false", "array": "[]", "object": "{}"}
+	blanks := map[string]string{
+		"string":  `""`,
+		"integer": "0",
+		"number":  "0",
+		"boolean": "false",
+		"array":   "[]",
+		"object":  "{}",
+	}
 	var members []string
 	for _, p := range all {
 		if name, err := strictjson.Marshal(p.Name); err == nil && p.Required {

@@ -105,7 +105,13 @@ func TestSigningInUnderAnyPrefix(t *testing.T) {
 	for _, prefix := range []string{"/qilbee", "/a/b/c", "/scopes", "/sign-in", "/über tools", `/"><b>`, "/a;b"} {
 		v := visitUnder(t, s, prefix)
 		v.targets(v.get("/absent").expect(http.StatusNotFound))
-		back := v.post("/sign-in", v.get(scope+"/calls?state=failed").form("key", s.Token)).expect(http.StatusOK, "Sign out")
+		back := v.post(
+			"/sign-in",
+			v.get(scope+"/calls?state=failed").form("key", s.Token),
+		).expect(
+			http.StatusOK,
+			"Sign out",
+		)
 		if got := back.Request.URL.String(); got != v.base+scope+"/calls?state=failed" {
 			t.Errorf("under %s, signing in led to %s", prefix, got)
 		}
@@ -119,7 +125,10 @@ func TestTheCookieIsForItsPrefix(t *testing.T) {
 	s, _ := startBare(t)
 	cookie := func(prefix, scheme string) *http.Cookie {
 		request := httptest.NewRequest(http.MethodPost, prefix+"/sign-in", strings.NewReader("key="+s.Token))
-		request.Header = http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "X-Forwarded-Proto": {scheme}}
+		request.Header = http.Header{
+			"Content-Type":      {"application/x-www-form-urlencoded"},
+			"X-Forwarded-Proto": {scheme},
+		}
 		answer := httptest.NewRecorder()
 		http.StripPrefix(prefix, s.Platform).ServeHTTP(answer, request)
 		return answer.Result().Cookies()[0]
@@ -128,7 +137,14 @@ func TestTheCookieIsForItsPrefix(t *testing.T) {
 		t.Errorf("over HTTP, the cookie is %v", plain)
 	}
 	// A browser drops a __Host- cookie that has another path.
-	if a, b := cookie("/a", "https"), cookie("/b", "https"); a.Path != "/" || !strings.HasPrefix(a.Name, "__Host-") || a.Name == b.Name {
+	if a, b := cookie(
+		"/a",
+		"https",
+	), cookie(
+		"/b",
+		"https",
+	); a.Path != "/" || !strings.HasPrefix(a.Name, "__Host-") ||
+		a.Name == b.Name {
 		t.Errorf("over HTTPS, two prefixes have the cookies %v and %v", a, b)
 	}
 }

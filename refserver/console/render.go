@@ -24,7 +24,9 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 	names, _ := fs.Glob(files, "templates/pages/*.html")
 	parsed := map[string]*template.Template{}
 	for _, name := range names {
-		parsed[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
+		parsed[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(
+			template.Must(shared.Clone()).ParseFS(files, name),
+		)
 	}
 	return parsed
 })

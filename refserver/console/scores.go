@@ -26,7 +26,10 @@ func (s scoreboard) Layers() (layers []layer) {
 
 // scoreVisible needs only the cases that the candidate did not pass: the tallies
 // give the rest. With no baseline, "no tool" fails every case (R2).
-func scoreVisible(e contracts.Evaluation, notPassed iter.Seq2[contracts.CaseReport, error]) (*scoreboard, listing[contracts.CaseReport]) {
+func scoreVisible(
+	e contracts.Evaluation,
+	notPassed iter.Seq2[contracts.CaseReport, error],
+) (*scoreboard, listing[contracts.CaseReport]) {
 	var s scoreboard
 	var failures listing[contracts.CaseReport]
 	// Once those cases are taken out, this is how the baseline did where the candidate passed.
@@ -73,5 +76,12 @@ func drawBound(s contracts.Statistics) boundChart {
 	// The margin leaves room for a label at either end.
 	margin := math.Max(high-low, 0.01) * 0.35
 	place := func(x float64) percent { return share(x-low+margin, high-low+2*margin) }
-	return boundChart{s, place(s.LowerBound), place(s.MeanGain), place(s.MinEffect), 100 - place(s.MinEffect), s.LowerBound > s.MinEffect}
+	return boundChart{
+		s,
+		place(s.LowerBound),
+		place(s.MeanGain),
+		place(s.MinEffect),
+		100 - place(s.MinEffect),
+		s.LowerBound > s.MinEffect,
+	}
 }

@@ -51,22 +51,77 @@ type seededScope struct {
 
 func seed(r *rig) seededScope {
 	s := seededScope{
-		rig:   r,
-		agent: r.Connect(r, r.key("coding-agent", "default", contracts.CanRead, contracts.CanDevelop, contracts.CanEvaluate, contracts.CanPublish), ""),
-		shop:  r.Connect(r, r.key("storefront", "default", contracts.CanInvoke), ""),
+		rig: r,
+		agent: r.Connect(
+			r,
+			r.key(
+				"coding-agent",
+				"default",
+				contracts.CanRead,
+				contracts.CanDevelop,
+				contracts.CanEvaluate,
+				contracts.CanPublish,
+			),
+			"",
+		),
+		shop: r.Connect(r, r.key("storefront", "default", contracts.CanInvoke), ""),
 	}
 	s.seedSlugify()
 	s.seedPlural()
-	qilbeetest.Ship(r, s.agent, "words", example("longest/words.py"), `{"input": {"text": "a b"}, "expected": ["a", "b"]}`)
-	qilbeetest.Ship(r, s.agent, "longest", example("longest/longest.py"), `{"input": {"text": "a bc"}, "expected": "bc"}`)
-	fresh := must(r.Client.CreateHoldout(r.Context(), []contracts.Case{{Input: []byte(`{"text": "c"}`), Expected: []byte(`["c"]`)}}))
-	must(r.Client.SetPolicy(r.Context(), "words", contracts.PolicySpec{Rule: contracts.RuleSuite, Review: contracts.ReviewPolicy{Suite: fresh.Digest, EveryMS: 3_600_000}}))
+	qilbeetest.Ship(
+		r,
+		s.agent,
+		"words",
+		example("longest/words.py"),
+		`{"input": {"text": "a b"}, "expected": ["a", "b"]}`,
+	)
+	qilbeetest.Ship(
+		r,
+		s.agent,
+		"longest",
+		example("longest/longest.py"),
+		`{"input": {"text": "a bc"}, "expected": "bc"}`,
+	)
+	fresh := must(
+		r.Client.CreateHoldout(
+			r.Context(),
+			[]contracts.Case{{Input: []byte(`{"text": "c"}`), Expected: []byte(`["c"]`)}},
+		),
+	)
+	must(
+		r.Client.SetPolicy(
+			r.Context(),
+			"words",
+			contracts.PolicySpec{
+				Rule:   contracts.RuleSuite,
+				Review: contracts.ReviewPolicy{Suite: fresh.Digest, EveryMS: 3_600_000},
+			},
+		),
+	)
 	must(s.agent.Push(r.Context(), "invoice", contracts.PushRequest{Source: example("invoice/invoice.py")}))
-	must(s.agent.Push(r.Context(), "look-first", contracts.PushRequest{Kind: contracts.KindProcedure, Source: example("businesshost/look-first.txt"), Description: "Check an order before changing it."}))
+	must(
+		s.agent.Push(
+			r.Context(),
+			"look-first",
+			contracts.PushRequest{
+				Kind:        contracts.KindProcedure,
+				Source:      example("businesshost/look-first.txt"),
+				Description: "Check an order before changing it.",
+			},
+		),
+	)
 	s.call("headline-88", "longest", `{"text": "Tools can compose"}`)
 	s.call("article-2044", "slugify", `{"text": "Crème brûlée"}`)
-	sandboxtest.Eventually(r, "the calls are counted", func() bool { return len(must(r.Client.Activity(r.Context(), "slugify")).Hours) > 1 })
-	sandboxtest.Eventually(r, "words is reviewed", func() bool { return len(must(client.Collect(r.Client.Reviews(r.Context(), "words")))) > 0 })
+	sandboxtest.Eventually(
+		r,
+		"the calls are counted",
+		func() bool { return len(must(r.Client.Activity(r.Context(), "slugify")).Hours) > 1 },
+	)
+	sandboxtest.Eventually(
+		r,
+		"words is reviewed",
+		func() bool { return len(must(client.Collect(r.Client.Reviews(r.Context(), "words")))) > 0 },
+	)
 	s.backdateActivity()
 	if _, err := s.shop.Rollback(r.Context(), "slugify", "refused", contracts.RollbackRequest{}); err == nil {
 		r.Fatal("a key with only invoke rolled back")
@@ -85,20 +140,69 @@ func (s *seededScope) seedSlugify() {
 	qilbeetest.Ship(s, s.agent, "slugify", splitting, helloCase)
 	s.call("article-2041", "slugify", `{"text": "Release notes"}`)
 	s.call("article-2042", "slugify", `{"text": "???"}`)
-	d := must(s.agent.Develop(ctx, "repair-2042", contracts.DevelopmentRequest{Tool: "slugify", From: "article-2042", Expected: []byte(`""`)}))
+	d := must(
+		s.agent.Develop(
+			ctx,
+			"repair-2042",
+			contracts.DevelopmentRequest{Tool: "slugify", From: "article-2042", Expected: []byte(`""`)},
+		),
+	)
 	worker := s.Connect(s, s.key("developer", "default", contracts.CanReport), "")
 	claim := must(worker.Claim(ctx, "claim", contracts.ClaimRequest{LeaseMS: 600_000}))
 	for i, source := range []string{strings.Replace(splitting, "words[0]", `words[0] if words else "untitled"`, 1), example("slugify/slugify.py")} {
 		d = must(worker.Development(ctx, d.ID, 0, 0))
-		d = must(worker.ReportWork(ctx, d.ID, client.NewID(), contracts.WorkerReport{Kind: contracts.ReportReserve, Fence: claim.Fence, Revision: d.Revision, Model: "example-model", MaxTokens: new(int64(8000))}))
-		d = must(worker.ReportWork(ctx, d.ID, client.NewID(), contracts.WorkerReport{Kind: contracts.ReportCandidate, Fence: claim.Fence, Revision: d.Revision, Source: source, Tokens: new(int64(1240 + 310*i))}))
+		d = must(
+			worker.ReportWork(
+				ctx,
+				d.ID,
+				client.NewID(),
+				contracts.WorkerReport{
+					Kind:      contracts.ReportReserve,
+					Fence:     claim.Fence,
+					Revision:  d.Revision,
+					Model:     "example-model",
+					MaxTokens: new(int64(8000)),
+				},
+			),
+		)
+		d = must(
+			worker.ReportWork(
+				ctx,
+				d.ID,
+				client.NewID(),
+				contracts.WorkerReport{
+					Kind:     contracts.ReportCandidate,
+					Fence:    claim.Fence,
+					Revision: d.Revision,
+					Source:   source,
+					Tokens:   new(int64(1240 + 310*i)),
+				},
+			),
+		)
 		for d.Attempts[i].State == contracts.AttemptTesting || (d.Attempts[i].State == contracts.AttemptPassed && !d.State.Final()) {
 			d = must(worker.Development(ctx, d.ID, d.Revision, time.Second))
 		}
 	}
-	repaired := must(s.agent.Evaluate(ctx, client.NewID(), contracts.EvaluationRequest{Tool: "slugify", Artifact: string(d.Candidate)}))
-	must(s.agent.Publish(ctx, "slugify", contracts.PublishRequest{Decision: must(s.agent.Decide(ctx, repaired, nil)).ID}))
-	s.rejected = s.decide(s.agent, "slugify", example("slugify/broken.py"), example("slugify/accents.jsonl")+`{"input": {"text": ""}, "expected": ""}`).ID
+	repaired := must(
+		s.agent.Evaluate(
+			ctx,
+			client.NewID(),
+			contracts.EvaluationRequest{Tool: "slugify", Artifact: string(d.Candidate)},
+		),
+	)
+	must(
+		s.agent.Publish(
+			ctx,
+			"slugify",
+			contracts.PublishRequest{Decision: must(s.agent.Decide(ctx, repaired, nil)).ID},
+		),
+	)
+	s.rejected = s.decide(
+		s.agent,
+		"slugify",
+		example("slugify/broken.py"),
+		example("slugify/accents.jsonl")+`{"input": {"text": ""}, "expected": ""}`,
+	).ID
 	qilbeetest.Ship(s, s.agent, "slugify", example("slugify/accents.py"), example("slugify/accents.jsonl"))
 	must(s.Client.Rollback(ctx, "slugify", "back", contracts.RollbackRequest{}))
 }
@@ -109,11 +213,32 @@ func (s *seededScope) seedPlural() {
 	var holdout []contracts.Case
 	for pair := range strings.FieldsSeq("box/es bus/es fox/es dish/es wish/es tax/es class/es match/es batch/es branch/es patch/es hash/es crash/es lens/es epoch/s key/s case/s call/s scope/s test/s") {
 		noun, ending, _ := strings.Cut(pair, "/")
-		holdout = append(holdout, contracts.Case{Input: fmt.Appendf(nil, `{"noun": %q}`, noun), Expected: fmt.Appendf(nil, "%q", noun+ending)})
+		holdout = append(
+			holdout,
+			contracts.Case{
+				Input:    fmt.Appendf(nil, `{"noun": %q}`, noun),
+				Expected: fmt.Appendf(nil, "%q", noun+ending),
+			},
+		)
 	}
-	must(s.Client.SetPolicy(s.Context(), "plural", contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: must(s.Client.CreateHoldout(s.Context(), holdout)).Digest, MinEffect: 0.05}))
+	must(
+		s.Client.SetPolicy(
+			s.Context(),
+			"plural",
+			contracts.PolicySpec{
+				Rule:      contracts.RulePaired,
+				Holdout:   must(s.Client.CreateHoldout(s.Context(), holdout)).Digest,
+				MinEffect: 0.05,
+			},
+		),
+	)
 	s.paired = s.decide(s.agent, "plural", fmt.Sprintf(plural, sibilants), "").ID
-	s.hopeless = s.decide(s.agent, "plural", fmt.Sprintf(plural, strings.Replace(sibilants, `"s", "x", "ch", "sh"`, `"x", "z"`, 1)), "").ID
+	s.hopeless = s.decide(
+		s.agent,
+		"plural",
+		fmt.Sprintf(plural, strings.Replace(sibilants, `"s", "x", "ch", "sh"`, `"x", "z"`, 1)),
+		"",
+	).ID
 }
 
 // backdateActivity writes a week of counts straight to the store, since no call can be made in the past.

@@ -44,7 +44,8 @@ func startBare(t *testing.T) (*qilbeetest.Server, *shiftedStore) {
 func TestNeitherTheCookieNorTheStoreHoldsTheKey(t *testing.T) {
 	s, store := startBare(t)
 	cookie := visit(t, s).stayPut().post("/sign-in", url.Values{"key": {s.Token}}).expect(http.StatusSeeOther).Cookies()[0]
-	if !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || cookie.Secure || strings.Contains(cookie.Value, s.Token) {
+	if !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || cookie.Secure ||
+		strings.Contains(cookie.Value, s.Token) {
 		t.Errorf("the cookie is %v", cookie)
 	}
 	if _, err := s.Connect(t, cookie.Value, "").Me(t.Context()); !errors.Is(err, contracts.Unauthenticated) {
@@ -59,7 +60,8 @@ func TestNeitherTheCookieNorTheStoreHoldsTheKey(t *testing.T) {
 
 	proxied := visit(t, s).stayPut()
 	proxied.header.Set("X-Forwarded-Proto", "https")
-	if cookie := proxied.post("/sign-in", url.Values{"key": {s.Token}}).Cookies()[0]; !cookie.Secure || !strings.HasPrefix(cookie.Name, "__Host-") {
+	if cookie := proxied.post("/sign-in", url.Values{"key": {s.Token}}).Cookies()[0]; !cookie.Secure ||
+		!strings.HasPrefix(cookie.Name, "__Host-") {
 		t.Errorf("over HTTPS, the cookie is %v", cookie)
 	}
 }
@@ -80,8 +82,20 @@ func TestASessionHoldsOnEveryServerUntilSignOut(t *testing.T) {
 
 func TestASessionEndsWithItsKeyOrItsTime(t *testing.T) {
 	s, store := startBare(t)
-	grant := contracts.Grant{Subject: "reader", Scopes: []string{"billing"}, Capabilities: []contracts.Capability{contracts.CanRead}}
-	reader, operator := signedIn(t, s, must(s.Client.CreateKey(t.Context(), "reader", grant)).Token), signedIn(t, s, s.Token)
+	grant := contracts.Grant{
+		Subject:      "reader",
+		Scopes:       []string{"billing"},
+		Capabilities: []contracts.Capability{contracts.CanRead},
+	}
+	reader, operator := signedIn(
+		t,
+		s,
+		must(s.Client.CreateKey(t.Context(), "reader", grant)).Token,
+	), signedIn(
+		t,
+		s,
+		s.Token,
+	)
 	reader.get("/").expect(http.StatusOK, "No tools in billing yet")
 	must(s.Client.RevokeKey(t.Context(), "reader"))
 	reader.get("/").expect(http.StatusOK, askedForKey)
@@ -124,7 +138,19 @@ func TestALinkWorksOnceAndExpires(t *testing.T) {
 func TestSignInRefusesBadKeysAndReturnsOnlyToTheConsole(t *testing.T) {
 	s, _ := startBare(t)
 	for key, status := range map[string]int{"": 401, "qb_nothing": 401, "qb_a\nb\x00": 401, strings.Repeat("k", 1<<17): 413} {
-		if got := visit(t, s).post("/sign-in", url.Values{"key": {key}}).expect(status).lacks("qb_"); len(got.Cookies()) > 0 {
+		if got := visit(
+			t,
+			s,
+		).post(
+			"/sign-in",
+			url.Values{"key": {key}},
+		).expect(
+			status,
+		).lacks(
+			"qb_",
+		); len(
+			got.Cookies(),
+		) > 0 {
 			t.Errorf("the key %.20q got a cookie", key)
 		}
 	}
@@ -187,7 +213,17 @@ func TestOnlyTheAPIRoleServesIt(t *testing.T) {
 func TestTheAuditLogIsPaged(t *testing.T) {
 	s, _ := startBare(t)
 	for range 60 {
-		must(s.Client.CreateKey(t.Context(), client.NewID(), contracts.Grant{Subject: "job", Scopes: []string{"a"}, Capabilities: []contracts.Capability{contracts.CanRead}}))
+		must(
+			s.Client.CreateKey(
+				t.Context(),
+				client.NewID(),
+				contracts.Grant{
+					Subject:      "job",
+					Scopes:       []string{"a"},
+					Capabilities: []contracts.Capability{contracts.CanRead},
+				},
+			),
+		)
 	}
 	v := signedIn(t, s, s.Token)
 	_, next, _ := strings.Cut(v.get(scope+"/audit").html, `rel="next" href="`)

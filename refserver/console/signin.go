@@ -67,7 +67,12 @@ func (c *Console) offeredKey(v *visit) (token string, err error) {
 }
 
 func (c *Console) signOut(v *visit) error {
-	if _, err := c.redeem(v, v.sessionSecret(), c.sessions.take); err != nil && !errors.Is(err, contracts.Unauthenticated) {
+	if _, err := c.redeem(
+		v,
+		v.sessionSecret(),
+		c.sessions.take,
+	); err != nil &&
+		!errors.Is(err, contracts.Unauthenticated) {
 		return err
 	}
 	cookie := v.sessionCookie("")
@@ -77,7 +82,11 @@ func (c *Console) signOut(v *visit) error {
 }
 
 // redeem reads the key that a session's or a link's secret stands for, within the limit on wrong ones.
-func (c *Console) redeem(v *visit, secret string, read func(context.Context, string) (string, error)) (token string, err error) {
+func (c *Console) redeem(
+	v *visit,
+	secret string,
+	read func(context.Context, string) (string, error),
+) (token string, err error) {
 	if secret == "" {
 		return "", contracts.Unauthenticated.Errorf("nobody is signed in")
 	}

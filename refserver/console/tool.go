@@ -67,7 +67,9 @@ func showOverview(v *visit) error {
 		window = day
 	}
 	page.Activity = v.activity(name, window)
-	page.Calls = read(v.api.Calls(v.ctx, contracts.CallFilter{Tool: name, Released: true}, contracts.PageRequest{Limit: recentRows}))
+	page.Calls = read(
+		v.api.Calls(v.ctx, contracts.CallFilter{Tool: name, Released: true}, contracts.PageRequest{Limit: recentRows}),
+	)
 	return v.show("overview", name, page)
 }
 
@@ -88,7 +90,11 @@ func showSource(v *visit) error {
 		return err
 	}
 	source := block{Lines: colour(language(revision), revision.Source), Numbered: true}
-	return v.show("source", "Source of "+head.Tool.Name, sourcePage{head, v.history(head.Tool, longHistory), revision, source})
+	return v.show(
+		"source",
+		"Source of "+head.Tool.Name,
+		sourcePage{head, v.history(head.Tool, longHistory), revision, source},
+	)
 }
 
 type historyPage struct {
@@ -102,7 +108,11 @@ func showHistory(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page := historyPage{head, v.history(head.Tool, longHistory), first(longHistory, v.api.Reviews(v.ctx, head.Tool.Name))}
+	page := historyPage{
+		head,
+		v.history(head.Tool, longHistory),
+		first(longHistory, v.api.Reviews(v.ctx, head.Tool.Name)),
+	}
 	return v.show("history", "History of "+head.Tool.Name, page)
 }
 
@@ -132,7 +142,11 @@ func showComparison(v *visit) error {
 	page := comparisonPage{toolHead: head, history: v.history(head.Tool, longHistory), From: from.Digest, To: to.Digest}
 	for _, chosen := range []contracts.Artifact{to, from} {
 		// One that is too old for the list must still be what its menu shows.
-		if page.Revisions.More && !slices.ContainsFunc(page.Revisions.Items, func(r contracts.Artifact) bool { return r.Digest == chosen.Digest }) {
+		if page.Revisions.More &&
+			!slices.ContainsFunc(
+				page.Revisions.Items,
+				func(r contracts.Artifact) bool { return r.Digest == chosen.Digest },
+			) {
 			page.Revisions.Items = append(page.Revisions.Items, chosen)
 		}
 	}

@@ -69,7 +69,10 @@ func browseTools(v *visit) (toolsPage, error) {
 		if tool.Release != nil {
 			// The tool's policy and cases may have changed since, and are no evidence for this release.
 			grounds, err := v.api.Evaluation(v.ctx, tool.Release.Decision, 0)
-			row.Release, row.Rule, row.Cases, row.Err = tool.Release.Number, grounds.Policy.Rule, grounds.Cases, cmp.Or(row.Err, err)
+			row.Release, row.Rule, row.Cases, row.Err = tool.Release.Number, grounds.Policy.Rule, grounds.Cases, cmp.Or(
+				row.Err,
+				err,
+			)
 		}
 		for _, p := range parameters(revision.InputSchema) {
 			row.Parameters = append(row.Parameters, p.Name)

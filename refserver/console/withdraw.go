@@ -46,7 +46,12 @@ func rollBack(v *visit) error {
 	if expected == 0 {
 		return contracts.InvalidRequest.Errorf("a rollback must name the release that it expects")
 	}
-	restored, err := v.api.Rollback(v.ctx, v.r.PathValue("tool"), v.Field("id"), contracts.RollbackRequest{To: to, ExpectedRelease: expected})
+	restored, err := v.api.Rollback(
+		v.ctx,
+		v.r.PathValue("tool"),
+		v.Field("id"),
+		contracts.RollbackRequest{To: to, ExpectedRelease: expected},
+	)
 	if err != nil {
 		return err
 	}
@@ -76,7 +81,11 @@ func confirmRevoke(v *visit) error {
 // revoke needs no ID of its own: a repeat keeps the first reason, and changes nothing.
 func revoke(v *visit) error {
 	name := v.r.PathValue("tool")
-	revoked, err := v.api.Revoke(v.ctx, name, contracts.RevokeRequest{Artifact: v.Field("revision"), Reason: v.Field("reason")})
+	revoked, err := v.api.Revoke(
+		v.ctx,
+		name,
+		contracts.RevokeRequest{Artifact: v.Field("revision"), Reason: v.Field("reason")},
+	)
 	if err != nil {
 		v.refusal = err
 		return confirmRevoke(v)

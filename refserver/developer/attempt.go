@@ -28,17 +28,40 @@ func (j *job) attempt(ctx, wanted context.Context) error {
 	}
 	prompt := compose(j.seen, j.brief, last)
 	input, left := int64(len(prompt.System)+len(prompt.User)+framingTokens), development.TokensLeft(j.seen)
-	if prompt.MaxOutputTokens = min(j.MaxOutputTokens, left-input); prompt.MaxOutputTokens < min(j.MaxOutputTokens, leastOutputTokens) {
-		report := failure(contracts.FailureCode(contracts.BudgetExhausted), "the budget has %d of its %d tokens left, and the next prompt alone may take %d", left, j.seen.Budget.Tokens, input)
+	if prompt.MaxOutputTokens = min(
+		j.MaxOutputTokens,
+		left-input,
+	); prompt.MaxOutputTokens < min(
+		j.MaxOutputTokens,
+		leastOutputTokens,
+	) {
+		report := failure(
+			contracts.FailureCode(contracts.BudgetExhausted),
+			"the budget has %d of its %d tokens left, and the next prompt alone may take %d",
+			left,
+			j.seen.Budget.Tokens,
+			input,
+		)
 		report.GiveUp = true
 		return j.report(ctx, report)
 	}
-	call := modelCall{prompt: prompt, function: functionName(j.seen, j.brief), limitAdvice: "raise qilbeed's --max-output-tokens"}
+	call := modelCall{
+		prompt:      prompt,
+		function:    functionName(j.seen, j.brief),
+		limitAdvice: "raise qilbeed's --max-output-tokens",
+	}
 	if prompt.MaxOutputTokens < j.MaxOutputTokens {
 		call.limitAdvice = "the budget had no more left, so raise --tokens"
 	}
 	pause := outagePause(j.seen.Attempts)
-	err = j.report(ctx, contracts.WorkerReport{Kind: contracts.ReportReserve, Model: j.Generator.Model(), MaxTokens: new(input + prompt.MaxOutputTokens)})
+	err = j.report(
+		ctx,
+		contracts.WorkerReport{
+			Kind:      contracts.ReportReserve,
+			Model:     j.Generator.Model(),
+			MaxTokens: new(input + prompt.MaxOutputTokens),
+		},
+	)
 	if errors.Is(err, contracts.BudgetExhausted) {
 		return j.refresh(ctx, 0) // a cancel, or the deadline
 	}
@@ -61,7 +84,13 @@ func (j *job) attempt(ctx, wanted context.Context) error {
 	}
 	number := len(j.seen.Attempts)
 	if err = j.report(ctx, report); errors.Is(err, contracts.LeaseLost) && report.Tokens != nil {
-		err = errors.Join(err, j.report(ctx, contracts.WorkerReport{Kind: contracts.ReportProgress, Attempt: number, Tokens: report.Tokens}))
+		err = errors.Join(
+			err,
+			j.report(
+				ctx,
+				contracts.WorkerReport{Kind: contracts.ReportProgress, Attempt: number, Tokens: report.Tokens},
+			),
+		)
 	}
 	if err == nil && report.Code == contracts.AttemptLostReply && !j.seen.State.Final() {
 		j.wait(wanted, pause, "its last reply was lost") // or an outage would use up every attempt at once

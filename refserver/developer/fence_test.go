@@ -6,7 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "github.com/qilbee-tools/platform/contracts/seeded"
+	_ "github.com/qilbee-tools/platform/internal/seeded"
 )
 
 func TestTheCandidateIsTheLastBlockThatDefinesTheFunction(t *testing.T) {
@@ -31,7 +31,10 @@ func TestTheCandidateIsTheLastBlockThatDefinesTheFunction(t *testing.T) {
 
 func TestNoSourceCanCloseItsFence(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		source := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{"`", "```", "~~~", "\n", " ", "python", "x"})).Draw(t, "parts"), "") + "x\n"
+		source := strings.Join(
+			rapid.SliceOf(rapid.SampledFrom([]string{"`", "```", "~~~", "\n", " ", "python", "x"})).Draw(t, "parts"),
+			"",
+		) + "x\n"
 		if got, _ := candidateIn(fenced(source), "f"); got != source {
 			t.Fatalf("%q came back as %q", source, got)
 		}

@@ -34,16 +34,24 @@ func (c modelCall) outcome(ctx context.Context, reply Reply, err error) contract
 		report = failure(contracts.AttemptLostReply, "the model's reply was lost: %v", err)
 	case promptWasCut(c.prompt, reply):
 		// The model may never have seen the objective, and the next prompt would be cut too.
-		report = failure(contracts.AttemptPromptCut, "the model's server read only %d tokens of a prompt of more than %d: %s",
-			reply.InputTokens, leastTokens(c.prompt), contextAdvice)
+		report = failure(
+			contracts.AttemptPromptCut,
+			"the model's server read only %d tokens of a prompt of more than %d: %s",
+			reply.InputTokens,
+			leastTokens(c.prompt),
+			contextAdvice,
+		)
 		report.GiveUp = true
 	case reply.Ending == CutOff:
 		report = c.cutOff(reply)
 	case reply.Ending == Refused:
 		report = failure(contracts.AttemptRefusal, "the model declined: %.500s", reply.Text)
 	case !found:
-		report = failure(contracts.AttemptNoCode, "the model's answer has no fenced Python block with code in it: %.500s",
-			withoutThinking(reply.Text))
+		report = failure(
+			contracts.AttemptNoCode,
+			"the model's answer has no fenced Python block with code in it: %.500s",
+			withoutThinking(reply.Text),
+		)
 	case len(source) > contracts.MaxSourceBytes:
 		report = failure(contracts.FailureCode(contracts.LimitExceeded), "the source is over the limit of %s",
 			contracts.FormatBytes(contracts.MaxSourceBytes))
@@ -64,11 +72,19 @@ func (c modelCall) cutOff(reply Reply) contracts.WorkerReport {
 	limit := c.prompt.MaxOutputTokens
 	// A reply that ends well short of the limit has filled the model's context.
 	if reply.Tokens != nil && reply.InputTokens > 0 && *reply.Tokens-reply.InputTokens < limit*9/10 {
-		return failure(contracts.AttemptCutOff, "the model's reply was cut off by its server, at %d tokens in and out: %s",
-			*reply.Tokens, contextAdvice)
+		return failure(
+			contracts.AttemptCutOff,
+			"the model's reply was cut off by its server, at %d tokens in and out: %s",
+			*reply.Tokens,
+			contextAdvice,
+		)
 	}
-	return failure(contracts.AttemptCutOff, "the model's reply was cut off at the limit of %d tokens, thinking included: %s",
-		limit, c.limitAdvice)
+	return failure(
+		contracts.AttemptCutOff,
+		"the model's reply was cut off at the limit of %d tokens, thinking included: %s",
+		limit,
+		c.limitAdvice,
+	)
 }
 
 func failure(code contracts.FailureCode, format string, args ...any) contracts.WorkerReport {

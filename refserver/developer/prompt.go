@@ -152,7 +152,11 @@ func expectation(c contracts.Case) string {
 func value(raw json.RawMessage) string {
 	compact := jsontext.Value(raw).Clone()
 	if err := compact.Compact(jsontext.EscapeForJS(true)); err != nil || len(compact) > valueBytes {
-		return fmt.Sprintf("%d bytes of JSON that start with %s", len(compact), text(string(compact[:min(len(compact), valueBytes)])))
+		return fmt.Sprintf(
+			"%d bytes of JSON that start with %s",
+			len(compact),
+			text(string(compact[:min(len(compact), valueBytes)])),
+		)
 	}
 	return string(compact)
 }

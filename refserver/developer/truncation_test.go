@@ -38,7 +38,10 @@ func TestThePauseGrowsWhileRepliesAreLost(t *testing.T) {
 		if got := outagePause(attempts); got != seconds*time.Second {
 			t.Errorf("after %d lost replies, the next waits %v", len(attempts), got)
 		}
-		attempts = append(attempts, contracts.DevelopmentAttempt{Failure: &contracts.Failure{Code: contracts.AttemptLostReply}})
+		attempts = append(
+			attempts,
+			contracts.DevelopmentAttempt{Failure: &contracts.Failure{Code: contracts.AttemptLostReply}},
+		)
 	}
 	if got := outagePause(append(attempts, contracts.DevelopmentAttempt{})); got != time.Second {
 		t.Errorf("after a reply, the next waits %v", got)

@@ -25,7 +25,9 @@ func BenchmarkReserveAndSettle(b *testing.B) {
 	db.MustExec(`CREATE TABLE calls (tenant text, scope text, id text, version bigint, due timestamptz,
 		receipt bytea, input bytea, result bytea, PRIMARY KEY (tenant, scope, id))`)
 	db.MustExec(`CREATE INDEX ON calls (due) WHERE due IS NOT NULL`)
-	reserve, errReserve := db.Prepare(`INSERT INTO calls VALUES ('t', 's', $1, 1, now(), $2, $3) ON CONFLICT DO NOTHING`)
+	reserve, errReserve := db.Prepare(
+		`INSERT INTO calls VALUES ('t', 's', $1, 1, now(), $2, $3) ON CONFLICT DO NOTHING`,
+	)
 	settle, errSettle := db.Prepare(`UPDATE calls SET version = 2, due = NULL, receipt = $2, result = $3
 		WHERE tenant = 't' AND scope = 's' AND id = $1 AND version = 1`)
 	if err := errors.Join(errReserve, errSettle); err != nil {

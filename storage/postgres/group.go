@@ -83,8 +83,32 @@ func (g *group) arguments() []any {
 	)
 	expect := func(record storage.Record, size int) {
 		_, _, due := sqlstore.Columns(record)
-		kinds, tenants, scopes, ids = append(kinds, record.Kind), append(tenants, record.Tenant), append(scopes, record.Scope), append(ids, record.ID)
-		owners, versions, ranks, dues = append(owners, int64(len(tokens))), append(versions, record.Version), append(ranks, record.Rank), append(dues, due)
+		kinds, tenants, scopes, ids = append(
+			kinds,
+			record.Kind,
+		), append(
+			tenants,
+			record.Tenant,
+		), append(
+			scopes,
+			record.Scope,
+		), append(
+			ids,
+			record.ID,
+		)
+		owners, versions, ranks, dues = append(
+			owners,
+			int64(len(tokens)),
+		), append(
+			versions,
+			record.Version,
+		), append(
+			ranks,
+			record.Rank,
+		), append(
+			dues,
+			due,
+		)
 		starts, sizes = append(starts, int64(len(contents)+1)), append(sizes, int64(size))
 		contents = append(contents, record.Value...)
 	}
@@ -102,5 +126,20 @@ func (g *group) arguments() []any {
 	for i, id := range locks {
 		exclusive[i] = g.written[id]
 	}
-	return []any{tokens, locks, exclusive, owners, kinds, tenants, scopes, ids, versions, ranks, pq.Array(dues), starts, sizes, contents}
+	return []any{
+		tokens,
+		locks,
+		exclusive,
+		owners,
+		kinds,
+		tenants,
+		scopes,
+		ids,
+		versions,
+		ranks,
+		pq.Array(dues),
+		starts,
+		sizes,
+		contents,
+	}
 }

@@ -115,8 +115,12 @@ func withRemedy(err error) error {
 		return fmt.Errorf("%w; name a private authority's certificate in the database URL, as sslrootcert=FILE", err)
 	}
 	// lib/pq has no types for these.
-	if text := err.Error(); strings.Contains(text, "server is in hot standby mode") || strings.Contains(text, "session is read-only") {
-		return fmt.Errorf("%w; Qilbee needs the primary, and a session that can write: list every host that can become the primary in the database URL", err)
+	if text := err.Error(); strings.Contains(text, "server is in hot standby mode") ||
+		strings.Contains(text, "session is read-only") {
+		return fmt.Errorf(
+			"%w; Qilbee needs the primary, and a session that can write: list every host that can become the primary in the database URL",
+			err,
+		)
 	}
 	return err
 }
@@ -128,7 +132,8 @@ func prepare(ctx context.Context, connector driver.Connector, migrate bool) (sch
 
 	var isolation string
 	var used bool
-	err = db.QueryRowContext(ctx,
+	err = db.QueryRowContext(
+		ctx,
 		`SELECT coalesce(current_schema(), ''), current_setting('default_transaction_isolation'), to_regclass($1) IS NOT NULL`,
 		sqlstore.VersionTable,
 	).Scan(&schema, &isolation, &used)
@@ -136,11 +141,17 @@ func prepare(ctx context.Context, connector driver.Connector, migrate bool) (sch
 	case err != nil:
 		return "", err
 	case isolation != "read committed":
-		return "", fmt.Errorf("default_transaction_isolation is %q: set it to \"read committed\" for Qilbee's role", isolation)
+		return "", fmt.Errorf(
+			"default_transaction_isolation is %q: set it to \"read committed\" for Qilbee's role",
+			isolation,
+		)
 	case !migrate && !used:
 		return "", sqlstore.ErrUnprepared
 	}
-	locker, err := lock.NewPostgresSessionLocker(lock.WithLockID(lockID(schema, storage.Key{})), lock.WithLockTimeout(1, 300))
+	locker, err := lock.NewPostgresSessionLocker(
+		lock.WithLockID(lockID(schema, storage.Key{})),
+		lock.WithLockTimeout(1, 300),
+	)
 	if err != nil {
 		return "", err
 	}

@@ -137,7 +137,10 @@ func TestCommitsAreSynchronousWhateverTheSettings(t *testing.T) {
 	address := postgrestest.URL(t)
 	store := open(t, address+"&synchronous_commit=off")
 	db := connect(t, address)
-	db.MustExecContext(t.Context(), `ALTER TABLE records ADD setting text DEFAULT current_setting('synchronous_commit')`)
+	db.MustExecContext(
+		t.Context(),
+		`ALTER TABLE records ADD setting text DEFAULT current_setting('synchronous_commit')`,
+	)
 	if err := store.Commit(t.Context(), create("a", "x")); err != nil {
 		t.Fatal(err)
 	}
@@ -153,13 +156,25 @@ func TestDocumentsViewSurvivesNUL(t *testing.T) {
 		t.Fatal(err)
 	}
 	var reason string
-	if err := connect(t, address).GetContext(t.Context(), &reason, `SELECT body->>'reason' FROM documents`); err != nil || reason != "a\ufffdb" {
+	if err := connect(
+		t,
+		address,
+	).GetContext(
+		t.Context(),
+		&reason,
+		`SELECT body->>'reason' FROM documents`,
+	); err != nil ||
+		reason != "a\ufffdb" {
 		t.Errorf("the view gave %q, %v", reason, err)
 	}
 }
 
 func TestOpenRefusals(t *testing.T) {
-	if _, err := postgres.Open(t.Context(), "postgres://me:hunter2@%zz/db"); err == nil || strings.Contains(err.Error(), "hunter2") {
+	if _, err := postgres.Open(
+		t.Context(),
+		"postgres://me:hunter2@%zz/db",
+	); err == nil ||
+		strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("a malformed URL gave %v", err)
 	}
 	_, err := postgres.Open(t.Context(), postgrestest.URL(t)+"&default_transaction_isolation=serializable")
@@ -178,14 +193,24 @@ func TestSchemaVersions(t *testing.T) {
 	}
 	open(t, address)
 	db.MustExec(`INSERT INTO qilbee_migrations (version_id, is_applied) VALUES (999, true)`)
-	if _, err := postgres.Open(t.Context(), address); err == nil || !strings.Contains(err.Error(), "schema version 999") {
+	if _, err := postgres.Open(
+		t.Context(),
+		address,
+	); err == nil ||
+		!strings.Contains(err.Error(), "schema version 999") {
 		t.Errorf("Open on a newer database = %v", err)
 	}
 }
 
 func TestTheAuditLogIsAppendOnly(t *testing.T) {
 	address := postgrestest.URL(t)
-	if err := open(t, address).Commit(t.Context(), storage.Change{Writes: []storage.Record{{Key: storage.Key{Kind: "audit"}}}}); err != nil {
+	if err := open(
+		t,
+		address,
+	).Commit(
+		t.Context(),
+		storage.Change{Writes: []storage.Record{{Key: storage.Key{Kind: "audit"}}}},
+	); err != nil {
 		t.Fatal(err)
 	}
 	for _, statement := range []string{`UPDATE records SET value = ''`, `DELETE FROM records`, `TRUNCATE records`} {
@@ -204,14 +229,19 @@ func TestAChangeThatTheServerRefusesFailsAlone(t *testing.T) {
 			if bad {
 				id += "\xff"
 			}
-			if err := store.Commit(t.Context(), create(id, id)); (err != nil) != bad || errors.Is(err, storage.ErrConflict) {
+			if err := store.Commit(
+				t.Context(),
+				create(id, id),
+			); (err != nil) != bad ||
+				errors.Is(err, storage.ErrConflict) {
 				t.Errorf("%q: %v", id, err)
 			}
 		})
 	}
 	group.Wait()
 	records, err := store.Scan(t.Context(), storage.Query{Kind: "thing", Limit: 200})
-	if err != nil || len(records) != 180 || slices.ContainsFunc(records, func(r storage.Record) bool { return string(r.Value) != r.ID }) {
+	if err != nil || len(records) != 180 ||
+		slices.ContainsFunc(records, func(r storage.Record) bool { return string(r.Value) != r.ID }) {
 		t.Errorf("stored %v, %v", records, err)
 	}
 }

@@ -21,7 +21,9 @@ func ParseURL(dsn string) (pq.Config, error) {
 	if _, err := pq.NewConfig(""); err != nil {
 		return config, fmt.Errorf("a PG variable in the environment cannot be used: %w", err)
 	}
-	return config, errors.New("the database URL must look like postgres://USER:PASSWORD@HOST:PORT/NAME?sslmode=verify-full")
+	return config, errors.New(
+		"the database URL must look like postgres://USER:PASSWORD@HOST:PORT/NAME?sslmode=verify-full",
+	)
 }
 
 // hostList splits a URL around a list of hosts, which package url cannot parse.

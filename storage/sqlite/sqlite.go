@@ -40,7 +40,12 @@ func OpenToRead(ctx context.Context, path string) (*Store, error) {
 	return open(ctx, path, connectToRead, sqlstore.Migrations.Check)
 }
 
-func open(ctx context.Context, path string, connect func(string, int) (*sqlx.DB, error), prepare func(sqlstore.Migrations, context.Context) error) (*Store, error) {
+func open(
+	ctx context.Context,
+	path string,
+	connect func(string, int) (*sqlx.DB, error),
+	prepare func(sqlstore.Migrations, context.Context) error,
+) (*Store, error) {
 	writer, err := connect(path, 1)
 	if err != nil {
 		return nil, err
@@ -110,7 +115,11 @@ func (s *Store) commit(ctx context.Context, change storage.Change) error {
 	defer func() { _ = tx.Rollback() }()
 
 	if change.Token != "" {
-		inserted, err := tx.ExecContext(ctx, `INSERT INTO commit_tokens VALUES (?) ON CONFLICT DO NOTHING`, change.Token)
+		inserted, err := tx.ExecContext(
+			ctx,
+			`INSERT INTO commit_tokens VALUES (?) ON CONFLICT DO NOTHING`,
+			change.Token,
+		)
 		if err != nil {
 			return err
 		}

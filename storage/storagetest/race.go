@@ -35,7 +35,10 @@ func oneCreatorWins(t *testing.T, open func() storage.Store) {
 	stores := [2]storage.Store{open(), open()}
 	for round := range 20 {
 		wins := race(t, stores, func(int) storage.Change {
-			return storage.Change{Token: storage.NewID(), Writes: []storage.Record{write(strconv.Itoa(round), 0, "same")}}
+			return storage.Change{
+				Token:  storage.NewID(),
+				Writes: []storage.Record{write(strconv.Itoa(round), 0, "same")},
+			}
 		})
 		if wins != 1 {
 			t.Fatalf("%d racers created one record", wins)

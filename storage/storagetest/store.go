@@ -102,7 +102,12 @@ func roundTrip(t *testing.T, open func() storage.Store) {
 // Each reader must get its own record, whatever else is read at the same time.
 func concurrentReads(t *testing.T, open func() storage.Store) {
 	store := open()
-	records := []storage.Record{write("large", 0, strings.Repeat("x", 1<<17)), write("empty", 0, ""), write("a", 0, "one"), write("b", 0, "two")}
+	records := []storage.Record{
+		write("large", 0, strings.Repeat("x", 1<<17)),
+		write("empty", 0, ""),
+		write("a", 0, "one"),
+		write("b", 0, "two"),
+	}
 	commit(t, store, writes(records...), nil)
 	var readers sync.WaitGroup
 	for i := range 300 {

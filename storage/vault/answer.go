@@ -32,7 +32,8 @@ func checkAnswer(_ context.Context, answer *http.Response, err error) (retry boo
 }
 
 func temporary(status int) bool {
-	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusPreconditionFailed
+	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests ||
+		status == http.StatusPreconditionFailed
 }
 
 // unavailable reports whether an error may pass by itself.
@@ -45,7 +46,10 @@ func unavailable(err error) bool {
 // failed puts an error on one line, and has a token that was refused replaced.
 func (s *Secrets) failed(err error) error {
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
-		return fmt.Errorf("%w; name a private authority's certificate in vault.ca_file, or for qilbeed developer in --vault-ca-file", err)
+		return fmt.Errorf(
+			"%w; name a private authority's certificate in vault.ca_file, or for qilbeed developer in --vault-ca-file",
+			err,
+		)
 	}
 	refusal, ok := errors.AsType[*api.ResponseError](err)
 	if !ok {
@@ -63,7 +67,11 @@ func (s *Secrets) failed(err error) error {
 type answerError struct{ *api.ResponseError }
 
 func (e answerError) Error() string {
-	return fmt.Sprintf("Vault answered %d: %s", e.StatusCode, strings.Join(strings.Fields(strings.Join(e.Errors, "; ")), " "))
+	return fmt.Sprintf(
+		"Vault answered %d: %s",
+		e.StatusCode,
+		strings.Join(strings.Fields(strings.Join(e.Errors, "; ")), " "),
+	)
 }
 
 // statusOf is the HTTP status behind an error that failed returned, or 0.

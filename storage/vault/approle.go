@@ -26,16 +26,27 @@ func (s *Secrets) loginAppRole(ctx context.Context, secretID string) (*api.Secre
 	marks := s.refusalMarks(secretID)
 	for _, mark := range marks {
 		if _, err := os.Stat(mark); err == nil {
-			return nil, fmt.Errorf("the role ID and the secret ID in %s were refused before, and more attempts would lock "+
-				"the role for every server: replace the wrong one, or to try them again, delete %s", how.SecretIDFile, mark)
+			return nil, fmt.Errorf(
+				"the role ID and the secret ID in %s were refused before, and more attempts would lock "+
+					"the role for every server: replace the wrong one, or to try them again, delete %s",
+				how.SecretIDFile,
+				mark,
+			)
 		}
 	}
 	if marks[0] == s.unwrittenMark {
-		return nil, fmt.Errorf("the role ID and the secret ID in %s were refused before: replace the wrong one", how.SecretIDFile)
+		return nil, fmt.Errorf(
+			"the role ID and the secret ID in %s were refused before: replace the wrong one",
+			how.SecretIDFile,
+		)
 	}
 
 	mount := "auth/" + cmp.Or(how.AppRoleMount, "approle")
-	lease, err := s.client.Logical().WriteWithContext(ctx, mount+"/login", map[string]any{"role_id": how.RoleID, "secret_id": secretID})
+	lease, err := s.client.Logical().WriteWithContext(
+		ctx,
+		mount+"/login",
+		map[string]any{"role_id": how.RoleID, "secret_id": secretID},
+	)
 	err = s.failed(err)
 	switch {
 	case statusOf(err) == http.StatusBadRequest && strings.Contains(err.Error(), "invalid"):
@@ -57,7 +68,9 @@ func (s *Secrets) loginAppRole(ctx context.Context, secretID string) (*api.Secre
 // refusalMarks are the places for a secret ID's mark. The secret ID's own folder is often read-only.
 func (s *Secrets) refusalMarks(secretID string) []string {
 	how := s.config.Login
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{s.config.Address, s.config.Namespace, how.AppRoleMount, how.RoleID, secretID}))
+	sum := sha256.Sum256(
+		fmt.Appendf(nil, "%q", []string{s.config.Address, s.config.Namespace, how.AppRoleMount, how.RoleID, secretID}),
+	)
 	name := fmt.Sprintf("qilbee-refused-login-%x", sum[:12])
 	return []string{filepath.Join(filepath.Dir(how.SecretIDFile), name), filepath.Join(os.TempDir(), name)}
 }

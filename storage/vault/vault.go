@@ -62,17 +62,26 @@ type Secrets struct {
 // and keeps trying, so that a server can start and answer what needs no secret.
 func Open(ctx context.Context, config Config) (*Secrets, error) {
 	address, err := url.Parse(config.Address)
-	if err != nil || (address.Scheme != "https" && (address.Scheme != "http" || !contracts.IsLoopback(address.Hostname()))) {
+	if err != nil ||
+		(address.Scheme != "https" && (address.Scheme != "http" || !contracts.IsLoopback(address.Hostname()))) {
 		return nil, errors.New("the address of Vault must be an https:// URL, unless it is on loopback")
 	}
 	config.Mount, config.Prefix = cmp.Or(config.Mount, "secret"), cmp.Or(config.Prefix, "qilbee")
 	config.Log = cmp.Or(config.Log, slog.Default())
 	// A redirect would carry the token to any host.
 	client, err := api.NewClient(&api.Config{
-		Address: config.Address, Timeout: timeout, DisableRedirects: true,
-		CheckRetry: checkAnswer, MaxRetries: 3, MinRetryWait: 50 * time.Millisecond, MaxRetryWait: 100 * time.Millisecond,
+		Address:          config.Address,
+		Timeout:          timeout,
+		DisableRedirects: true,
+		CheckRetry:       checkAnswer,
+		MaxRetries:       3,
+		MinRetryWait:     50 * time.Millisecond,
+		MaxRetryWait:     100 * time.Millisecond,
 		HttpClient: &http.Client{
-			Transport:     &http.Transport{TLSClientConfig: &tls.Config{RootCAs: config.Roots}, IdleConnTimeout: time.Minute},
+			Transport: &http.Transport{
+				TLSClientConfig: &tls.Config{RootCAs: config.Roots},
+				IdleConnTimeout: time.Minute,
+			},
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	})

@@ -70,10 +70,18 @@ func (h *humanEvalFix) run(ctx context.Context, path string) error {
 		})
 	}
 	err = group.Wait()
-	fmt.Printf("HumanEvalFix, %d tools in %v:\n  buggy versions rejected: %d (of the %d that hang, %d were stopped at a limit)\n"+
-		"  fixed versions released: %d\n  cases answered correctly by call: %d of %d\n",
-		len(tasks), time.Since(start).Round(time.Second), h.rejected.Load(), h.hangs.Load(), h.stopped.Load(),
-		h.released.Load(), h.answered.Load(), h.cases.Load())
+	fmt.Printf(
+		"HumanEvalFix, %d tools in %v:\n  buggy versions rejected: %d (of the %d that hang, %d were stopped at a limit)\n"+
+			"  fixed versions released: %d\n  cases answered correctly by call: %d of %d\n",
+		len(tasks),
+		time.Since(start).Round(time.Second),
+		h.rejected.Load(),
+		h.hangs.Load(),
+		h.stopped.Load(),
+		h.released.Load(),
+		h.answered.Load(),
+		h.cases.Load(),
+	)
 	if err == nil && (h.faults.Load() > 0 || len(tasks) == 0) {
 		err = fmt.Errorf("%d of %d tools went wrong", h.faults.Load(), len(tasks))
 	}
@@ -167,7 +175,8 @@ func sameValue(got, want json.RawMessage) bool {
 		return true
 	}
 	var a, b any
-	return json.Unmarshal(got, &a) == nil && json.Unmarshal(want, &b) == nil && reflect.DeepEqual(a, b) && !longInteger.Match(want)
+	return json.Unmarshal(got, &a) == nil && json.Unmarshal(want, &b) == nil && reflect.DeepEqual(a, b) &&
+		!longInteger.Match(want)
 }
 
 var longInteger = regexp.MustCompile(`(^|[^.\d])\d{16}`)

@@ -38,6 +38,10 @@ func checkCanonicalJSON(dir string) error {
 			agreed++
 		}
 	}
-	fmt.Printf("RFC 8785: all %[2]d vectors agree for the learning protocol, and %[1]d for tools; the rest respell a number\n", agreed, len(inputs))
+	fmt.Printf(
+		"RFC 8785: all %[2]d vectors agree for the learning protocol, and %[1]d for tools; the rest respell a number\n",
+		agreed,
+		len(inputs),
+	)
 	return nil
 }

@@ -44,6 +44,9 @@ func run(bin programs.Bin, corpora string) (err error) {
 	return errors.Join(
 		checkCanonicalJSON(filepath.Join(corpora, "jcs")),
 		checkSearch(ctx, server.Config, filepath.Join(corpora, "toole")),
-		(&humanEvalFix{bin: bin, server: server.Config, work: work}).run(ctx, filepath.Join(corpora, "humanevalfix", "tools.jsonl")),
+		(&humanEvalFix{bin: bin, server: server.Config, work: work}).run(
+			ctx,
+			filepath.Join(corpora, "humanevalfix", "tools.jsonl"),
+		),
 	)
 }

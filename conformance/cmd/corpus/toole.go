@@ -41,7 +41,10 @@ func checkSearch(ctx context.Context, server client.Config, dir string) error {
 		if err != nil {
 			return err
 		}
-		if at := slices.IndexFunc(found.Hits, func(h contracts.Hit) bool { return h.Tool == notInNames.ReplaceAllString(query[1], "_") }); at >= 0 {
+		if at := slices.IndexFunc(
+			found.Hits,
+			func(h contracts.Hit) bool { return h.Tool == notInNames.ReplaceAllString(query[1], "_") },
+		); at >= 0 {
 			gain += 1 / math.Log2(float64(at+2))
 		}
 	}
@@ -70,7 +73,9 @@ func readToolE(dir string) (descriptions map[string]string, queries [][]string, 
 
 func releaseDescribed(ctx context.Context, c *client.Client, name, description string) error {
 	e, err := c.Evaluate(ctx, client.NewID(), contracts.EvaluationRequest{
-		Tool: name, Push: &contracts.PushRequest{Source: "def run(): pass", Description: description}, Cases: []contracts.Case{{Input: []byte(`{}`), Succeeds: true}},
+		Tool:  name,
+		Push:  &contracts.PushRequest{Source: "def run(): pass", Description: description},
+		Cases: []contracts.Case{{Input: []byte(`{}`), Succeeds: true}},
 	})
 	if err == nil {
 		e, err = c.Decide(ctx, e, nil)

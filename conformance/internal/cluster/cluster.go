@@ -47,12 +47,25 @@ type Cluster struct {
 func New(tb testing.TB, bin programs.Bin, settings string) *Cluster {
 	tb.Helper()
 	c := &Cluster{
-		Vault: vaulttest.Start(tb), Database: postgrestest.NewServer(tb, FreePort()), ConfigFile: filepath.Join(tb.TempDir(), "qilbee.toml"),
-		tb: tb, bin: bin, dispatches: map[string]int{},
+		Vault: vaulttest.Start(
+			tb,
+		),
+		Database:   postgrestest.NewServer(tb, FreePort()),
+		ConfigFile: filepath.Join(tb.TempDir(), "qilbee.toml"),
+		tb:         tb,
+		bin:        bin,
+		dispatches: map[string]int{},
 	}
 	c.Login = c.Vault.AppRole("1h")
-	check(tb, os.WriteFile(c.ConfigFile, fmt.Appendf(nil, "[database]\nurl = %q\n[vault]\naddress = %q\nrole_id = %q\nsecret_id_file = %q\n%s",
-		c.Database.URL, c.Vault.Address, c.Login.RoleID, c.Login.SecretIDFile, settings), 0o600))
+	check(
+		tb,
+		os.WriteFile(
+			c.ConfigFile,
+			fmt.Appendf(nil, "[database]\nurl = %q\n[vault]\naddress = %q\nrole_id = %q\nsecret_id_file = %q\n%s",
+				c.Database.URL, c.Vault.Address, c.Login.RoleID, c.Login.SecretIDFile, settings),
+			0o600,
+		),
+	)
 	token, err := c.Qilbeed("bootstrap", "--config", c.ConfigFile)
 	check(tb, err)
 	c.Token = strings.TrimSpace(token)
@@ -74,7 +87,9 @@ type Server struct {
 // Serve starts a server, with variables that override the configuration.
 func (c *Cluster) Serve(env ...string) *Server {
 	c.tb.Helper()
-	env = append([]string{"QILBEED_LISTEN=" + loopback(FreePort()), "QILBEED_TELEMETRY_METRICS_LISTEN=" + loopback(FreePort())}, env...)
+	env = append(
+		[]string{"QILBEED_LISTEN=" + loopback(FreePort()), "QILBEED_TELEMETRY_METRICS_LISTEN=" + loopback(FreePort())},
+		env...)
 	s := &Server{Node: StartNode(c.tb, c.bin, env, "serve", "--config", c.ConfigFile)}
 	s.Config = client.Config{URL: s.URL, Token: c.Token}
 	var err error
@@ -105,7 +120,11 @@ type Executor struct {
 func (c *Cluster) StartExecutor(name string, args ...string) *Executor {
 	c.tb.Helper()
 	e := &Executor{Name: name, Dir: c.tb.TempDir()}
-	e.Node = StartNode(c.tb, c.bin, nil, append([]string{"executor", "--data", e.Dir, "--listen", loopback(FreePort())}, args...)...)
+	e.Node = StartNode(
+		c.tb,
+		c.bin,
+		nil,
+		append([]string{"executor", "--data", e.Dir, "--listen", loopback(FreePort())}, args...)...)
 	e.Front = e.URL
 	return e
 }
@@ -127,7 +146,11 @@ func (c *Cluster) AddExecutor(name string, servers []*Server, args ...string) *E
 	e.Front = front.URL
 	c.Register(e, servers[0])
 	for _, server := range servers {
-		sandboxtest.Eventually(c.tb, name+" is healthy", func() bool { return server.Metric(`qilbee_executor_up{executor="`+name+`"}`) == 1 })
+		sandboxtest.Eventually(
+			c.tb,
+			name+" is healthy",
+			func() bool { return server.Metric(`qilbee_executor_up{executor="`+name+`"}`) == 1 },
+		)
 	}
 	return e
 }

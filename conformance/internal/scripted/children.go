@@ -21,7 +21,8 @@ type Step struct {
 func (e *Executor) Answer(_ context.Context, a executor.Answer) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if op := e.operations[a.Ticket.Operation]; op != nil && op.running() && a.Number == op.asked && a.Number == len(op.answers)+1 {
+	if op := e.operations[a.Ticket.Operation]; op != nil && op.running() && a.Number == op.asked &&
+		a.Number == len(op.answers)+1 {
 		op.answers = append(op.answers, a.ChildAnswer)
 		op.advance(false)
 	}

@@ -118,8 +118,12 @@ func New(runtime contracts.Runtime) *Executor {
 	seed := make([]byte, ed25519.SeedSize)
 	rand.Read(seed)
 	e := &Executor{
-		runtime: runtime, key: ed25519.NewKeyFromSeed(seed), received: map[string][]executor.Dispatch{}, ran: map[string]int{},
-		questions: map[string]int{}, fences: map[string]bool{},
+		runtime:   runtime,
+		key:       ed25519.NewKeyFromSeed(seed),
+		received:  map[string][]executor.Dispatch{},
+		ran:       map[string]int{},
+		questions: map[string]int{},
+		fences:    map[string]bool{},
 	}
 	e.Wipe()
 	return e
@@ -222,11 +226,19 @@ func (e *Executor) Describe(_ context.Context, request executor.DescribeRequest)
 	if err := json.Unmarshal([]byte(request.Source), &source); err != nil {
 		return executor.Description{}, contracts.InvalidSource.Errorf("%v", err)
 	}
-	signature := contracts.Signature{Function: "run", InputSchema: []byte(`{"type":"object","required":["tag"]}`), OutputSchema: []byte(`{}`)}
+	signature := contracts.Signature{
+		Function:     "run",
+		InputSchema:  []byte(`{"type":"object","required":["tag"]}`),
+		OutputSchema: []byte(`{}`),
+	}
 	if source.Scores != nil {
 		signature.Function, signature.InputSchema = "score", []byte(`{}`)
 	}
-	return executor.Description{Signature: signature, Calls: source.Calls, Secrets: append(source.Secrets, request.Secrets...)}, nil
+	return executor.Description{
+		Signature: signature,
+		Calls:     source.Calls,
+		Secrets:   append(source.Secrets, request.Secrets...),
+	}, nil
 }
 
 // Dispatch implements executor.Executor.

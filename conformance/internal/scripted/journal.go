@@ -43,7 +43,10 @@ func (e *Executor) Recall(_ context.Context, after executor.Position) (page exec
 		if err != nil {
 			return page, err
 		}
-		if entry := (executor.Entry{Evidence: report.Evidence, Memo: op.memo, Mark: op.mark}); compare(entry.Position(), after) > 0 {
+		if entry := (executor.Entry{Evidence: report.Evidence, Memo: op.memo, Mark: op.mark}); compare(
+			entry.Position(),
+			after,
+		) > 0 {
 			page.Entries = append(page.Entries, entry)
 		}
 	}

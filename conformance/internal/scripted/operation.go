@@ -46,13 +46,20 @@ func (e *Executor) open(ticket contracts.Ticket, memo string) *operation {
 	if e.operations[ticket.Operation] != nil || ticket.Epoch != e.epoch {
 		return nil
 	}
-	op := &operation{ticket: ticket, memo: memo, mark: executor.Unmarked, outcome: contracts.OutcomeRunning, changed: make(chan struct{})}
+	op := &operation{
+		ticket:  ticket,
+		memo:    memo,
+		mark:    executor.Unmarked,
+		outcome: contracts.OutcomeRunning,
+		changed: make(chan struct{}),
+	}
 	e.operations[ticket.Operation] = op
 	return op
 }
 
 func (e *Executor) admit(d executor.Dispatch) {
-	if e.faults.OneSlot && !d.Child && slices.ContainsFunc(slices.Collect(maps.Values(e.operations)), (*operation).running) {
+	if e.faults.OneSlot && !d.Child &&
+		slices.ContainsFunc(slices.Collect(maps.Values(e.operations)), (*operation).running) {
 		e.fence(d.Ticket, d.Memo, contracts.OutcomeNotStarted)
 	}
 	if op := e.open(d.Ticket, d.Memo); op != nil {
@@ -70,7 +77,11 @@ func (e *Executor) admit(d executor.Dispatch) {
 
 func (e *Executor) fence(ticket contracts.Ticket, memo string, outcome contracts.Outcome) {
 	if op := e.open(ticket, memo); op != nil {
-		op.end(outcome, contracts.Usage{WallMS: new(int64), CPUMS: new(int64), MaxRSSBytes: new(int64)}, contracts.Result{})
+		op.end(
+			outcome,
+			contracts.Usage{WallMS: new(int64), CPUMS: new(int64), MaxRSSBytes: new(int64)},
+			contracts.Result{},
+		)
 	}
 }
 
@@ -79,18 +90,34 @@ func (op *operation) perform(action Action) {
 	switch action {
 	case Hold:
 	case Fail:
-		op.end(contracts.OutcomeFailed, Measured(), contracts.Result{Error: &contracts.Failure{Code: contracts.FailException, Message: "as scripted"}})
+		op.end(
+			contracts.OutcomeFailed,
+			Measured(),
+			contracts.Result{Error: &contracts.Failure{Code: contracts.FailException, Message: "as scripted"}},
+		)
 	case Wrong:
 		op.end(contracts.OutcomeSucceeded, Measured(), contracts.Result{Output: json.RawMessage(`"wrong"`)})
 	case Unmetered:
 		op.end(contracts.OutcomeSucceeded, contracts.Usage{}, answer)
 	case Starve:
 		idle := contracts.Usage{WallMS: new(int64(10_000)), CPUMS: new(int64(10)), MaxRSSBytes: new(int64(3))}
-		op.end(contracts.OutcomeFailed, idle, contracts.Result{Error: &contracts.Failure{Code: contracts.FailTimeout, Message: "as scripted"}})
+		op.end(
+			contracts.OutcomeFailed,
+			idle,
+			contracts.Result{Error: &contracts.Failure{Code: contracts.FailTimeout, Message: "as scripted"}},
+		)
 	case Delayed:
-		op.end(contracts.OutcomeFailed, Measured(), contracts.Result{Error: &contracts.Failure{Code: contracts.FailStarved, Message: "as scripted"}})
+		op.end(
+			contracts.OutcomeFailed,
+			Measured(),
+			contracts.Result{Error: &contracts.Failure{Code: contracts.FailStarved, Message: "as scripted"}},
+		)
 	case Killed:
-		op.end(contracts.OutcomeFailed, Measured(), contracts.Result{Error: &contracts.Failure{Code: contracts.FailKilled, Message: "as scripted"}})
+		op.end(
+			contracts.OutcomeFailed,
+			Measured(),
+			contracts.Result{Error: &contracts.Failure{Code: contracts.FailKilled, Message: "as scripted"}},
+		)
 	case HelperKilled:
 		answer.ProcessKilled = true
 		op.end(contracts.OutcomeSucceeded, Measured(), answer)

@@ -24,8 +24,17 @@ type attempt struct {
 
 func newAttempt(request digest.Digest, header learning.Header, world learning.State, startedMS uint64) attempt {
 	return attempt{Request: request, Header: header, World: world, Journal: &learning.Journal{
-		Format: learning.Format, DispatchID: header.DispatchID, AttemptRef: header.AttemptRef, FencingToken: header.FencingToken, Identity: executorIdentity,
-		Case: header.Case, InitialState: world, StartedAtMS: startedMS, AccountingComplete: true, InputTokens: new(uint64), OutputTokens: new(uint64),
+		Format:             learning.Format,
+		DispatchID:         header.DispatchID,
+		AttemptRef:         header.AttemptRef,
+		FencingToken:       header.FencingToken,
+		Identity:           executorIdentity,
+		Case:               header.Case,
+		InitialState:       world,
+		StartedAtMS:        startedMS,
+		AccountingComplete: true,
+		InputTokens:        new(uint64),
+		OutputTokens:       new(uint64),
 	}}
 }
 

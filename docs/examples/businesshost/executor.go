@@ -12,8 +12,15 @@ import (
 
 func (h *host) capabilities(struct{}) (learning.Capabilities, error) {
 	return learning.Capabilities{
-		Format: learning.Format, Identity: executorIdentity, CalibrationDigest: h.calibration,
-		ResetIsolated: true, RequestIdempotency: true, AuthoritativeStatus: true, FenceAndDeadline: true, Cancellation: true, CompleteJournal: true,
+		Format:              learning.Format,
+		Identity:            executorIdentity,
+		CalibrationDigest:   h.calibration,
+		ResetIsolated:       true,
+		RequestIdempotency:  true,
+		AuthoritativeStatus: true,
+		FenceAndDeadline:    true,
+		Cancellation:        true,
+		CompleteJournal:     true,
 	}, nil
 }
 
@@ -38,7 +45,12 @@ func (h *host) reset(header learning.Header) (none learning.Reset, err error) {
 		return none, err
 	}
 	err = h.saveAttempt(newAttempt(request, header, o.World, started))
-	return learning.Reset{RequestDigest: request, Identity: executorIdentity, InitialStateDigest: header.Case.InitialStateDigest, Task: o.Task}, err
+	return learning.Reset{
+		RequestDigest:      request,
+		Identity:           executorIdentity,
+		InitialStateDigest: header.Case.InitialStateDigest,
+		Task:               o.Task,
+	}, err
 }
 
 // decide charges every question to the journal, a repeated one too.
@@ -70,7 +82,10 @@ func (h *host) act(action learning.Action, call learning.ToolCall) (none learnin
 	}
 	after, succeeded := a.World.After(action)
 	reply := learning.ToolReply{Public: public(action, after), Terminal: action == learning.Commit}
-	a.Journal.Events = append(a.Journal.Events, learning.Event{Sequence: call.Sequence, Action: action, Before: a.World, After: after, Succeeded: succeeded})
+	a.Journal.Events = append(
+		a.Journal.Events,
+		learning.Event{Sequence: call.Sequence, Action: action, Before: a.World, After: after, Succeeded: succeeded},
+	)
 	a.World, a.Replies = after, append(a.Replies, reply)
 	return reply, h.saveAttempt(a)
 }

@@ -39,7 +39,13 @@ func failure[T any](_ T, err error) error { return err }
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, files: disk(t.TempDir()), now: time.Now()}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		routes(&host{disk: r.files, now: func() time.Time { return r.now }}, tokens{"key-e", "key-o", "key-s"}).ServeHTTP(w, request)
+		routes(
+			&host{disk: r.files, now: func() time.Time { return r.now }},
+			tokens{"key-e", "key-o", "key-s"},
+		).ServeHTTP(
+			w,
+			request,
+		)
 	}))
 	t.Cleanup(server.Close)
 	r.url = server.URL
@@ -51,13 +57,29 @@ func newRig(t *testing.T) *rig {
 
 func (r *rig) connect(executor, observer, source string) *workflowhttp.Host {
 	at := func(path, token string) workflowhttp.Endpoint {
-		return workflowhttp.Endpoint{URL: r.url + path, Token: func(context.Context) (string, error) { return token, nil }}
+		return workflowhttp.Endpoint{
+			URL:   r.url + path,
+			Token: func(context.Context) (string, error) { return token, nil },
+		}
 	}
-	return sure(workflowhttp.New(workflowhttp.Config{Executor: at("/executor/", executor), Observer: at("/observer/", observer), Source: at("/source/", source)}))
+	return sure(
+		workflowhttp.New(
+			workflowhttp.Config{
+				Executor: at("/executor/", executor),
+				Observer: at("/observer/", observer),
+				Source:   at("/source/", source),
+			},
+		),
+	)
 }
 
 func (r *rig) attempt(fence uint64) contracts.LearningAttempt {
-	return contracts.LearningAttempt{DispatchID: fmt.Sprint("attempt-", fence), Pair: "pair-001", Fence: fence, DeadlineMS: learning.Milliseconds(r.now) + budget.ElapsedMS}
+	return contracts.LearningAttempt{
+		DispatchID: fmt.Sprint("attempt-", fence),
+		Pair:       "pair-001",
+		Fence:      fence,
+		DeadlineMS: learning.Milliseconds(r.now) + budget.ElapsedMS,
+	}
 }
 
 func (r *rig) begin(fence uint64) learning.Header {
@@ -68,7 +90,10 @@ func (r *rig) begin(fence uint64) learning.Header {
 
 func (r *rig) do(header learning.Header, sequence uint64, action learning.Action) error {
 	return failure(r.Act(r.t.Context(), action, learning.ToolCall{
-		Request: header, RequestDigest: must(learning.Digest(header)), Sequence: sequence, IdempotencyKey: fmt.Sprintf("%s:%d", header.DispatchID, sequence),
+		Request:        header,
+		RequestDigest:  must(learning.Digest(header)),
+		Sequence:       sequence,
+		IdempotencyKey: fmt.Sprintf("%s:%d", header.DispatchID, sequence),
 	}))
 }
 
@@ -93,7 +118,15 @@ func TestARepeatAddsNoEventAndTheJournalVerifies(t *testing.T) {
 	sure(0, r.do(header, 1, learning.Commit))
 	sure(0, r.Finish(t.Context(), learning.Sealing{Request: header, RequestDigest: must(learning.Digest(header))}))
 	r.refuses("work after the seal", r.do(header, 2, learning.Inspect))
-	if receipt, err := sure(r.Journal(t.Context(), header)).Verify(r.plan, r.attempt(1), executorIdentity, r.now); err != nil || receipt.Outcome != contracts.TrialSuccess || receipt.ToolCalls != 2 {
+	if receipt, err := sure(
+		r.Journal(t.Context(), header),
+	).Verify(
+		r.plan,
+		r.attempt(1),
+		executorIdentity,
+		r.now,
+	); err != nil || receipt.Outcome != contracts.TrialSuccess ||
+		receipt.ToolCalls != 2 {
 		t.Errorf("got %+v, %v", receipt, err)
 	}
 }
@@ -109,7 +142,12 @@ func TestFenceBudgetAndDeadline(t *testing.T) {
 	}
 	r.refuses("too many calls", r.do(header, budget.ToolCalls, learning.Inspect))
 	header = r.begin(4)
-	sure(r.Decide(t.Context(), learning.Question{DispatchID: header.DispatchID, Procedure: new(strings.Repeat("long ", 4000))}))
+	sure(
+		r.Decide(
+			t.Context(),
+			learning.Question{DispatchID: header.DispatchID, Procedure: new(strings.Repeat("long ", 4000))},
+		),
+	)
 	r.refuses("too many tokens", r.do(header, 0, learning.Inspect))
 
 	header, late := r.begin(5), r.plan.Header(r.attempt(6))
@@ -117,7 +155,10 @@ func TestFenceBudgetAndDeadline(t *testing.T) {
 	r.refuses("a call after the deadline", r.do(header, 0, learning.Inspect))
 	r.refuses("a reset after the deadline", failure(r.Reset(t.Context(), late)))
 	sure(0, r.Cancel(t.Context(), header))
-	if journal := sure(r.Journal(t.Context(), header)); !journal.Finished || *journal.FinishedAtMS != header.DeadlineMS {
+	if journal := sure(
+		r.Journal(t.Context(), header),
+	); !journal.Finished ||
+		*journal.FinishedAtMS != header.DeadlineMS {
 		t.Errorf("it was not sealed at its deadline: %+v", journal)
 	}
 }

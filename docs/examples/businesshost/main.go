@@ -41,7 +41,15 @@ func main() {
 	case flag.NArg() == 2 && command == "serve":
 		err = serve(files, *address, digest.Digest(argument))
 	case flag.NArg() == 2 && (command == "trial" || command == "review"):
-		err = addOffer(files, offer{Candidate: digest.Digest(argument), Review: command == "review", WindowMS: window.Milliseconds(), ValidityMS: validity.Milliseconds()})
+		err = addOffer(
+			files,
+			offer{
+				Candidate:  digest.Digest(argument),
+				Review:     command == "review",
+				WindowMS:   window.Milliseconds(),
+				ValidityMS: validity.Milliseconds(),
+			},
+		)
 	case flag.NArg() == 2 && command == "change":
 		err = changeWorld(files, learning.Requirement(argument))
 	default:
@@ -56,7 +64,11 @@ func main() {
 
 // serve needs no orderly shutdown, since everything is on disk before it is answered.
 func serve(files disk, address string, calibration digest.Digest) error {
-	keys := tokens{os.Getenv("WORKFLOW_EXECUTOR_TOKEN"), os.Getenv("WORKFLOW_OBSERVER_TOKEN"), os.Getenv("WORKFLOW_SOURCE_TOKEN")}
+	keys := tokens{
+		os.Getenv("WORKFLOW_EXECUTOR_TOKEN"),
+		os.Getenv("WORKFLOW_OBSERVER_TOKEN"),
+		os.Getenv("WORKFLOW_SOURCE_TOKEN"),
+	}
 	if err := keys.check(); err != nil {
 		return err
 	}
@@ -68,6 +80,9 @@ func serve(files disk, address string, calibration digest.Digest) error {
 		return err
 	}
 	fmt.Printf("The business host is ready at http://%s, and its model is a deterministic fixture\n", listener.Addr())
-	server := http.Server{Handler: routes(&host{disk: files, calibration: calibration, now: time.Now}, keys), ReadTimeout: 30 * time.Second}
+	server := http.Server{
+		Handler:     routes(&host{disk: files, calibration: calibration, now: time.Now}, keys),
+		ReadTimeout: 30 * time.Second,
+	}
 	return server.Serve(listener)
 }

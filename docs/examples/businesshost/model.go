@@ -24,5 +24,9 @@ func fixtureModel(task json.RawMessage, procedure *string, feedback []learning.F
 	case len(feedback) == 1 && bytes.Contains(feedback[0].Reply, []byte(`"required"`)):
 		action = learning.Prepare
 	}
-	return learning.Choice{Action: &action, InputTokens: uint64(len(task)+len(instructions)) / bytesPerToken, OutputTokens: 1}
+	return learning.Choice{
+		Action:       &action,
+		InputTokens:  uint64(len(task)+len(instructions)) / bytesPerToken,
+		OutputTokens: 1,
+	}
 }

@@ -28,8 +28,11 @@ type host struct {
 type tokens struct{ executor, observer, source string }
 
 func (t tokens) check() error {
-	if t.executor == "" || t.observer == "" || t.source == "" || t.executor == t.observer || t.executor == t.source || t.observer == t.source {
-		return errors.New("set WORKFLOW_EXECUTOR_TOKEN, WORKFLOW_OBSERVER_TOKEN and WORKFLOW_SOURCE_TOKEN to three different tokens")
+	if t.executor == "" || t.observer == "" || t.source == "" || t.executor == t.observer || t.executor == t.source ||
+		t.observer == t.source {
+		return errors.New(
+			"set WORKFLOW_EXECUTOR_TOKEN, WORKFLOW_OBSERVER_TOKEN and WORKFLOW_SOURCE_TOKEN to three different tokens",
+		)
 	}
 	return nil
 }
@@ -40,7 +43,14 @@ func routes(h *host, keys tokens) http.Handler {
 	mux.Handle("POST /executor/reset", route(h, keys.executor, h.reset))
 	mux.Handle("POST /executor/decide", route(h, keys.executor, h.decide))
 	for _, action := range []learning.Action{learning.Inspect, learning.Prepare, learning.Commit} {
-		mux.Handle("POST /executor/"+string(action), route(h, keys.executor, func(call learning.ToolCall) (learning.ToolReply, error) { return h.act(action, call) }))
+		mux.Handle(
+			"POST /executor/"+string(action),
+			route(
+				h,
+				keys.executor,
+				func(call learning.ToolCall) (learning.ToolReply, error) { return h.act(action, call) },
+			),
+		)
 	}
 	mux.Handle("POST /executor/finish", route(h, keys.executor, h.finish))
 	mux.Handle("POST /executor/cancel", route(h, keys.executor, h.cancel))

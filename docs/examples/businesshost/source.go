@@ -28,7 +28,9 @@ type offer struct {
 // addOffer prints the ID that the job will have. IDs sort by age.
 func addOffer(files disk, o offer) error {
 	if !o.Candidate.Valid() || o.WindowMS < 1 || o.ValidityMS < 1 {
-		return errors.New("an offer needs an artifact's whole digest, as qilbee push --json prints it, and a positive window and validity")
+		return errors.New(
+			"an offer needs an artifact's whole digest, as qilbee push --json prints it, and a positive window and validity",
+		)
 	}
 	id := "cohort-" + time.Now().UTC().Format("20060102-150405.000000")
 	if err := files.save("offers/"+id+".json", o); err != nil {
@@ -70,7 +72,8 @@ func (o offer) suits(id string, request learning.EnrollmentRequest, now time.Tim
 	case o.Frozen != nil && !now.Before(learning.Time(o.Frozen.Plan.Execution.Cutoff)):
 		return false
 	case review != nil:
-		return o.Review && string(o.Candidate) == review.Schedule.Acquisition.RevisionRef && (o.Frozen == nil || o.Reviews == review.JobID)
+		return o.Review && string(o.Candidate) == review.Schedule.Acquisition.RevisionRef &&
+			(o.Frozen == nil || o.Reviews == review.JobID)
 	}
 	return !o.Review && (request.After == nil || id > *request.After)
 }
@@ -84,17 +87,32 @@ func (h *host) freeze(id string, o *offer, review *contracts.LearningReview) (er
 	}
 	cutoff, me := h.now().UnixMilli()+o.WindowMS, executorIdentity
 	execution := learning.Execution{
-		Workflow: workflow, Budget: budget, MaximumFailureRate: maximumFailureRate, Cutoff: timeText(cutoff), ReviewDueAt: timeText(cutoff + o.ValidityMS),
+		Workflow:           workflow,
+		Budget:             budget,
+		MaximumFailureRate: maximumFailureRate,
+		Cutoff:             timeText(cutoff),
+		ReviewDueAt:        timeText(cutoff + o.ValidityMS),
 	}
 	if review != nil {
 		execution.ReviewOf, o.Reviews = &review.Schedule.Acquisition, review.JobID
 	}
 	o.Frozen = &learning.Enrollment{
-		JobID: id, BasisProposition: "P-1", Origin: contracts.LearningOrigin{SourceID: sourceID, SourceDigest: sourceDigest, EventKey: id},
+		JobID:            id,
+		BasisProposition: "P-1",
+		Origin:           contracts.LearningOrigin{SourceID: sourceID, SourceDigest: sourceDigest, EventKey: id},
 		Plan: learning.Plan{
-			TaskFamily: contracts.TaskFamily, CandidateRevision: o.Candidate, ObservationWindow: "one attempt, within its budget", Pairs: cases,
-			EnvironmentDigest: me.EnvironmentDigest, BaseMemoryDigest: me.BaseMemoryDigest, ModelDigest: me.ModelDigest, BudgetDigest: me.BudgetDigest, ToolVersions: me.ToolVersions,
-			Alpha: alpha, MinimumEffect: minimumEffect, Execution: execution,
+			TaskFamily:        contracts.TaskFamily,
+			CandidateRevision: o.Candidate,
+			ObservationWindow: "one attempt, within its budget",
+			Pairs:             cases,
+			EnvironmentDigest: me.EnvironmentDigest,
+			BaseMemoryDigest:  me.BaseMemoryDigest,
+			ModelDigest:       me.ModelDigest,
+			BudgetDigest:      me.BudgetDigest,
+			ToolVersions:      me.ToolVersions,
+			Alpha:             alpha,
+			MinimumEffect:     minimumEffect,
+			Execution:         execution,
 		},
 	}
 	return nil

@@ -21,11 +21,20 @@ var (
 	workflow     = learning.Pin{ContentDigest: pin("workflow"), ArtifactRef: "kip:artifact:" + string(pin("workflow"))}
 
 	executorIdentity = learning.Identity{
-		PrincipalID: "kip:principal:example-executor", ControlDomain: "example-business", ToolVersions: map[string]string{"workflow": "1"},
-		ModelDigest: pin("fixture model"), EnvironmentDigest: pin("environment"), BaseMemoryDigest: pin("memory"), BudgetDigest: must(learning.Digest(budget)),
+		PrincipalID:   "kip:principal:example-executor",
+		ControlDomain: "example-business",
+		ToolVersions:  map[string]string{"workflow": "1"},
+		ModelDigest: pin(
+			"fixture model",
+		),
+		EnvironmentDigest: pin("environment"),
+		BaseMemoryDigest:  pin("memory"),
+		BudgetDigest:      must(learning.Digest(budget)),
 	}
 	observerIdentity = learning.ObserverControl{
-		PrincipalID: "kip:principal:example-observer", ControlDomain: "example-audit", ConfigurationDigest: must(learning.ObserverConfiguration(workflow, budget)),
+		PrincipalID:         "kip:principal:example-observer",
+		ControlDomain:       "example-audit",
+		ConfigurationDigest: must(learning.ObserverConfiguration(workflow, budget)),
 	}
 )
 

@@ -32,11 +32,18 @@ func orderFile(c learning.Case) string { return "orders/" + c.TaskDigest.Hex() +
 
 // newCase saves an order from the world as it is now. Nothing in its task gives away the seed or the requirement.
 func (h *host) newCase() (learning.Case, error) {
-	o := order{fmt.Appendf(nil, `{"goal":"commit the order","order":%q}`, rand.Text()), learning.State{Requirement: learning.Required}}
+	o := order{
+		fmt.Appendf(nil, `{"goal":"commit the order","order":%q}`, rand.Text()),
+		learning.State{Requirement: learning.Required},
+	}
 	if err := h.load(worldFile, &o.World.Requirement); err != nil {
 		return learning.Case{}, err
 	}
-	c := learning.Case{TaskDigest: must(learning.Digest(o.Task)), InitialStateDigest: must(learning.Digest(o.World)), Seed: rand.Text()}
+	c := learning.Case{
+		TaskDigest:         must(learning.Digest(o.Task)),
+		InitialStateDigest: must(learning.Digest(o.World)),
+		Seed:               rand.Text(),
+	}
 	return c, h.save(orderFile(c), o)
 }
 

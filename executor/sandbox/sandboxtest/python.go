@@ -18,7 +18,14 @@ func CopyPython(tb testing.TB, installed string) string {
 	if err := os.Chmod(dir, 0o755); err != nil {
 		tb.Fatal(err)
 	}
-	output, err := exec.CommandContext(tb.Context(), "cp", "-a", installed+"/bin", installed+"/lib", dir).CombinedOutput()
+	output, err := exec.CommandContext(
+		tb.Context(),
+		"cp",
+		"-a",
+		installed+"/bin",
+		installed+"/lib",
+		dir,
+	).CombinedOutput()
 	if err != nil {
 		tb.Fatalf("%v: %s", err, output)
 	}

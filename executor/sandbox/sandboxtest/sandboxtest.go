@@ -23,7 +23,10 @@ func NewMarker() Marker { return Marker("marker-" + rand.Text()) }
 // Raise is a Python expression that starts the marked process. It is detached,
 // keeps standard output open, and lives until its sandbox ends.
 func (m Marker) Raise() string {
-	return fmt.Sprintf(`__import__("subprocess").Popen([%q, "600"], executable="/bin/sleep", start_new_session=True)`, m)
+	return fmt.Sprintf(
+		`__import__("subprocess").Popen([%q, "600"], executable="/bin/sleep", start_new_session=True)`,
+		m,
+	)
 }
 
 // Processes lists the marked processes.

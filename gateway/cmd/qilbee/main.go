@@ -8,8 +8,8 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/qilbee-tools/platform/contracts/tracing"
 	"github.com/qilbee-tools/platform/gateway/internal/cli"
+	"github.com/qilbee-tools/platform/internal/tracing"
 )
 
 func main() {

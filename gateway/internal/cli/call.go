@@ -37,20 +37,36 @@ func (c *callFlags) read(a *app, input []string) (err error) {
 
 func (a *app) call() *cobra.Command {
 	var call callFlags
-	command := a.command("call NAME [INPUT]", "Call a tool on JSON, on @file, or on - for standard input", func(ctx context.Context, args []string) error {
-		call.request.Tool = args[0]
-		if err := call.read(a, args[1:]); err != nil {
+	command := a.command(
+		"call NAME [INPUT]",
+		"Call a tool on JSON, on @file, or on - for standard input",
+		func(ctx context.Context, args []string) error {
+			call.request.Tool = args[0]
+			if err := call.read(a, args[1:]); err != nil {
+				return err
+			}
+			if expected := call.request.ExpectedArtifact; expected != "" && !expected.Valid() {
+				return contracts.InvalidRequest.Errorf(
+					"--expect-artifact takes a whole digest, as qilbee show prints it",
+				)
+			}
+			_, err := a.invoke(ctx, call)
 			return err
-		}
-		if expected := call.request.ExpectedArtifact; expected != "" && !expected.Valid() {
-			return contracts.InvalidRequest.Errorf("--expect-artifact takes a whole digest, as qilbee show prints it")
-		}
-		_, err := a.invoke(ctx, call)
-		return err
-	})
+		},
+	)
 	call.register(command)
-	command.Flags().IntVar(&call.request.ExpectedRelease, "expect-release", 0, "refuse unless this `release` is current")
-	command.Flags().StringVar((*string)(&call.request.ExpectedArtifact), "expect-artifact", "", "refuse unless this full `digest` is current")
+	command.Flags().IntVar(
+		&call.request.ExpectedRelease,
+		"expect-release",
+		0,
+		"refuse unless this `release` is current",
+	)
+	command.Flags().StringVar(
+		(*string)(&call.request.ExpectedArtifact),
+		"expect-artifact",
+		"",
+		"refuse unless this full `digest` is current",
+	)
 	return command
 }
 
@@ -58,7 +74,14 @@ func (a *app) call() *cobra.Command {
 func (a *app) invoke(ctx context.Context, call callFlags) (contracts.Receipt, error) {
 	receipt, err := a.client.Call(ctx, call.id, call.request)
 	if errors.Is(err, contracts.OutcomeUnknown) {
-		return receipt, unknownError{call.id, fmt.Sprintf("the call may have run. Ask with qilbee status %s, or repeat it with --id %[1]s; a new ID could run it twice", call.id), err}
+		return receipt, unknownError{
+			call.id,
+			fmt.Sprintf(
+				"the call may have run. Ask with qilbee status %s, or repeat it with --id %[1]s; a new ID could run it twice",
+				call.id,
+			),
+			err,
+		}
 	}
 	if err != nil {
 		return receipt, adviseOnFiles(err, call.files)
@@ -73,14 +96,18 @@ func (a *app) invoke(ctx context.Context, call callFlags) (contracts.Receipt, er
 
 func (a *app) callStatus() *cobra.Command {
 	var wait time.Duration
-	command := a.command("status ID", "Show a call's receipt, and the tree of its children", func(ctx context.Context, args []string) error {
-		receipt, err := a.client.Status(ctx, args[0], wait)
-		if err != nil {
-			return err
-		}
-		a.status = exitStatus(receipt.State)
-		return a.printReceipt(ctx, receipt)
-	})
+	command := a.command(
+		"status ID",
+		"Show a call's receipt, and the tree of its children",
+		func(ctx context.Context, args []string) error {
+			receipt, err := a.client.Status(ctx, args[0], wait)
+			if err != nil {
+				return err
+			}
+			a.status = exitStatus(receipt.State)
+			return a.printReceipt(ctx, receipt)
+		},
+	)
 	command.Flags().DurationVar(&wait, "wait", 0, "how long to wait for the call to end")
 	return command
 }
@@ -99,22 +126,35 @@ func (a *app) cancel() *cobra.Command {
 }
 
 func (a *app) pending() *cobra.Command {
-	return a.command("pending", "List the calls that are not final, oldest first", func(ctx context.Context, _ []string) error {
-		return printList(a, a.client.OpenCalls(ctx), "ID\tSTATE\tTOOL\tCALLER\tEXECUTOR\tRESERVED\tREASON", func(r contracts.Receipt) []any {
-			return []any{r.ID, r.State, r.Tool, r.Caller, r.Executor, r.ReservedAt, r.Reason}
-		})
-	})
+	return a.command(
+		"pending",
+		"List the calls that are not final, oldest first",
+		func(ctx context.Context, _ []string) error {
+			return printList(
+				a,
+				a.client.OpenCalls(ctx),
+				"ID\tSTATE\tTOOL\tCALLER\tEXECUTOR\tRESERVED\tREASON",
+				func(r contracts.Receipt) []any {
+					return []any{r.ID, r.State, r.Tool, r.Caller, r.Executor, r.ReservedAt, r.Reason}
+				},
+			)
+		},
+	)
 }
 
 func (a *app) resolve() *cobra.Command {
 	var reason string
-	command := a.command("resolve ID --reason TEXT", "Close a call whose outcome is unknown", func(ctx context.Context, args []string) error {
-		receipt, err := a.client.Resolve(ctx, args[0], reason)
-		if err != nil {
-			return err
-		}
-		return a.printReceipt(ctx, receipt)
-	})
+	command := a.command(
+		"resolve ID --reason TEXT",
+		"Close a call whose outcome is unknown",
+		func(ctx context.Context, args []string) error {
+			receipt, err := a.client.Resolve(ctx, args[0], reason)
+			if err != nil {
+				return err
+			}
+			return a.printReceipt(ctx, receipt)
+		},
+	)
 	command.Flags().StringVar(&reason, "reason", "", "what you found out, for the receipt and the audit log")
 	return require(command, "reason")
 }

@@ -53,12 +53,44 @@ candidate was not accepted; 2 refused or misused; 3 outcome unknown.`,
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON document on standard output")
-	root.PersistentFlags().StringVar(&a.scope, "scope", "", `the project to act in (default: QILBEE_SCOPE, else "default")`)
-	group(root, "Releasing", a.try(), a.ship(), a.push(), a.eval(), a.publish(), a.rollback(), a.revoke(), a.signal(), a.decision(), a.verify())
+	root.PersistentFlags().StringVar(
+		&a.scope,
+		"scope",
+		"",
+		`the project to act in (default: QILBEE_SCOPE, else "default")`,
+	)
+	group(
+		root,
+		"Releasing",
+		a.try(),
+		a.ship(),
+		a.push(),
+		a.eval(),
+		a.publish(),
+		a.rollback(),
+		a.revoke(),
+		a.signal(),
+		a.decision(),
+		a.verify(),
+	)
 	group(root, "Developing", a.develop(), a.repair(), a.development())
 	group(root, "Calling", a.call(), a.callStatus(), a.cancel(), a.pending(), a.resolve(), a.mcp())
 	group(root, "Reading", a.list(), a.search(), a.show(), a.log(), a.diff(), a.usage(), a.learning())
-	group(root, "Administering", a.login(), a.policy(), a.grant(), a.secret(), a.suite(), a.key(), a.tenant(), a.erase(), a.executor(), a.profile(), a.audit())
+	group(
+		root,
+		"Administering",
+		a.login(),
+		a.policy(),
+		a.grant(),
+		a.secret(),
+		a.suite(),
+		a.key(),
+		a.tenant(),
+		a.erase(),
+		a.executor(),
+		a.profile(),
+		a.audit(),
+	)
 	root.SetArgs(args)
 	root.SetOut(a.out)
 	root.SetErr(a.err)

@@ -31,23 +31,35 @@ func (a *app) decision() *cobra.Command {
 		}
 		return a.print(judged, func() { a.explain(judged) })
 	}
-	show := a.command("show ID", "Show an evaluation's progress, or explain its decision", func(ctx context.Context, args []string) error {
-		e, err := a.client.Evaluation(ctx, args[0], 0)
-		return report(ctx, e, err)
-	})
-	cancel := a.command("cancel ID", "End an evaluation as cancelled; its attempt stays spent", func(ctx context.Context, args []string) error {
-		e, err := a.client.CancelEvaluation(ctx, args[0])
-		err = report(ctx, e, err)
-		a.status = exitDone
-		return err
-	})
-	export := a.command("export ID", "Print a decision with all its evidence, for qilbee verify", func(ctx context.Context, args []string) error {
-		evidence, err := a.client.Export(ctx, args[0])
-		if a.json = true; err != nil {
+	show := a.command(
+		"show ID",
+		"Show an evaluation's progress, or explain its decision",
+		func(ctx context.Context, args []string) error {
+			e, err := a.client.Evaluation(ctx, args[0], 0)
+			return report(ctx, e, err)
+		},
+	)
+	cancel := a.command(
+		"cancel ID",
+		"End an evaluation as cancelled; its attempt stays spent",
+		func(ctx context.Context, args []string) error {
+			e, err := a.client.CancelEvaluation(ctx, args[0])
+			err = report(ctx, e, err)
+			a.status = exitDone
 			return err
-		}
-		return a.print(evidence, nil)
-	})
+		},
+	)
+	export := a.command(
+		"export ID",
+		"Print a decision with all its evidence, for qilbee verify",
+		func(ctx context.Context, args []string) error {
+			evidence, err := a.client.Export(ctx, args[0])
+			if a.json = true; err != nil {
+				return err
+			}
+			return a.print(evidence, nil)
+		},
+	)
 	return parent("decision", "Show, cancel and export evaluations", show, cancel, export)
 }
 
@@ -69,7 +81,13 @@ func (a *app) explainHidden(hidden *contracts.Hidden) {
 	}
 	s := hidden.Statistics
 	a.say("  holdout:      %d wins, %d losses, %d ties; %d left out as visible", s.Wins, s.Losses, s.Ties, s.Excluded)
-	a.say("  mean gain:    %.3f, with a lower bound of %.3f against a threshold of %g, at alpha %.3g", s.MeanGain, s.LowerBound, s.MinEffect, s.Alpha)
+	a.say(
+		"  mean gain:    %.3f, with a lower bound of %.3f against a threshold of %g, at alpha %.3g",
+		s.MeanGain,
+		s.LowerBound,
+		s.MinEffect,
+		s.Alpha,
+	)
 	a.say("  failure rate: %.3f", s.FailureRate)
 	switch {
 	case s.MoreCases == nil:
@@ -95,7 +113,12 @@ func (a *app) verify() *cobra.Command {
 			return a.printVerification(export, trusted)
 		},
 	}
-	command.Flags().StringSliceVar(&trusted, "executor-key", nil, "accept receipts only from executors with these public `keys`")
+	command.Flags().StringSliceVar(
+		&trusted,
+		"executor-key",
+		nil,
+		"accept receipts only from executors with these public `keys`",
+	)
 	return command
 }
 
@@ -104,7 +127,10 @@ func (a *app) printVerification(export contracts.Export, trusted []string) error
 	fault := decision.Verify(export)
 	for _, receipt := range export.Receipts {
 		if signers[receipt.ExecutorKey] = true; len(trusted) > 0 && !slices.Contains(trusted, receipt.ExecutorKey) {
-			fault = fmt.Errorf("a receipt is signed by the key %.64q, which is not among those given", receipt.ExecutorKey)
+			fault = fmt.Errorf(
+				"a receipt is signed by the key %.64q, which is not among those given",
+				receipt.ExecutorKey,
+			)
 		}
 	}
 	e := export.Evaluation
@@ -119,9 +145,19 @@ func (a *app) printVerification(export contracts.Export, trusted []string) error
 		return a.print(result, func() { a.say("decision %s does not verify: %v", e.ID, fault) })
 	}
 	return a.print(result, func() {
-		a.say("decision %s verifies: %s %s is %s, on %d receipts", e.ID, e.Tool, e.Candidate.Short(), e.Decision.Verdict, len(export.Receipts))
+		a.say(
+			"decision %s verifies: %s %s is %s, on %d receipts",
+			e.ID,
+			e.Tool,
+			e.Candidate.Short(),
+			e.Decision.Verdict,
+			len(export.Receipts),
+		)
 		if a.explainHidden(e.Hidden); len(trusted) == 0 {
-			a.note("they are signed by %s; compare that with your executors' keys, or give --executor-key", join(result.Keys))
+			a.note(
+				"they are signed by %s; compare that with your executors' keys, or give --executor-key",
+				join(result.Keys),
+			)
 		}
 	})
 }

@@ -27,11 +27,26 @@ func (c *commission) register(command *cobra.Command) {
 	flags, r := command.Flags(), &c.request
 	c.given = flags.Changed
 	usual := contracts.DefaultBudget()
-	flags.StringVar(&c.eval.cases, "cases", "", "a `file` of cases that a candidate must pass, beside those that the tool holds")
-	flags.StringVar(&c.id, "id", "", "the request's ID: a repeat under one ID follows the same work (default: a new one)")
+	flags.StringVar(
+		&c.eval.cases,
+		"cases",
+		"",
+		"a `file` of cases that a candidate must pass, beside those that the tool holds",
+	)
+	flags.StringVar(
+		&c.id,
+		"id",
+		"",
+		"the request's ID: a repeat under one ID follows the same work (default: a new one)",
+	)
 	flags.IntVar(&r.Budget.Attempts, "attempts", usual.Attempts, "the most model calls")
 	flags.Int64Var(&r.Budget.Tokens, "tokens", usual.Tokens, "the most tokens, in and out")
-	flags.DurationVar(&c.time, "time", time.Duration(usual.TimeMS)*time.Millisecond, "the longest that the work may take")
+	flags.DurationVar(
+		&c.time,
+		"time",
+		time.Duration(usual.TimeMS)*time.Millisecond,
+		"the longest that the work may take",
+	)
 	flags.BoolVar(&c.ship, "ship", false, "then evaluate the candidate, and publish it if it is accepted")
 	flags.BoolVar(&c.detach, "detach", false, "leave the request for a worker, and return at once")
 	flags.StringVar(&r.Function, "function", "", "the function's name (default: its parent's, else the tool's)")
@@ -39,17 +54,26 @@ func (c *commission) register(command *cobra.Command) {
 	flags.StringArrayVar(&r.Packages, "with", nil, "a `package` that it may import (repeatable)")
 	flags.StringArrayVar(&r.Hosts, "allow-host", nil, "a `host` that the tool was granted (repeatable)")
 	flags.StringArrayVar(&r.Secrets, "secret", nil, "the `name` of a secret that the tool was granted (repeatable)")
-	flags.BoolVar(&r.NoInherit, "no-inherit", false, "keep only what its parent's file declares, and none of the flags that the parent was given")
+	flags.BoolVar(
+		&r.NoInherit,
+		"no-inherit",
+		false,
+		"keep only what its parent's file declares, and none of the flags that the parent was given",
+	)
 	allowBreaking(command, &c.publish)
 	command.MarkFlagsMutuallyExclusive("ship", "detach")
 }
 
 func (a *app) develop() *cobra.Command {
 	var c commission
-	command := a.command("develop NAME OBJECTIVE", "Have a model write a tool, or change one, until it passes its cases", func(ctx context.Context, args []string) error {
-		c.request.Tool, c.request.Objective = args[0], args[1]
-		return a.commission(ctx, c)
-	})
+	command := a.command(
+		"develop NAME OBJECTIVE",
+		"Have a model write a tool, or change one, until it passes its cases",
+		func(ctx context.Context, args []string) error {
+			c.request.Tool, c.request.Objective = args[0], args[1]
+			return a.commission(ctx, c)
+		},
+	)
 	c.register(command)
 	return command
 }
@@ -57,18 +81,27 @@ func (a *app) develop() *cobra.Command {
 func (a *app) repair() *cobra.Command {
 	var c commission
 	var expected string
-	command := a.command("repair NAME --from INVOCATION", "Have a model fix what made a call go wrong", func(ctx context.Context, args []string) (err error) {
-		if c.request.Tool = args[0]; expected != "" {
-			c.request.Expected, err = a.readInput(expected, nil)
-		}
-		if err != nil {
-			return contracts.Wrap(err, "--expect")
-		}
-		return a.commission(ctx, c)
-	})
+	command := a.command(
+		"repair NAME --from INVOCATION",
+		"Have a model fix what made a call go wrong",
+		func(ctx context.Context, args []string) (err error) {
+			if c.request.Tool = args[0]; expected != "" {
+				c.request.Expected, err = a.readInput(expected, nil)
+			}
+			if err != nil {
+				return contracts.Wrap(err, "--expect")
+			}
+			return a.commission(ctx, c)
+		},
+	)
 	c.register(command)
 	command.Flags().StringVar(&c.request.From, "from", "", "the call's `ID`; its input becomes a case")
-	command.Flags().StringVar(&expected, "expect", "", "what it should have returned, as `JSON` or @file (default: any output)")
+	command.Flags().StringVar(
+		&expected,
+		"expect",
+		"",
+		"what it should have returned, as `JSON` or @file (default: any output)",
+	)
 	command.Flags().StringVar(&c.request.Objective, "objective", "", "more for the model to go on")
 	return require(command, "from")
 }
@@ -126,7 +159,11 @@ func (a *app) commission(ctx context.Context, c commission) error {
 
 // read keeps a file's hidden cases for the evaluation, so that they never leave for the model.
 func (c *commission) read(a *app) error {
-	if c.request.Budget.TimeMS = c.time.Milliseconds(); min(c.request.Budget.TimeMS, c.request.Budget.Tokens, int64(c.request.Budget.Attempts)) < 1 {
+	if c.request.Budget.TimeMS = c.time.Milliseconds(); min(
+		c.request.Budget.TimeMS,
+		c.request.Budget.Tokens,
+		int64(c.request.Budget.Attempts),
+	) < 1 {
 		return contracts.InvalidRequest.Errorf("--attempts, --tokens and --time must be positive")
 	}
 	// Defaults are left to the server, so that a request can be repeated after they have changed.
@@ -144,7 +181,11 @@ func (c *commission) read(a *app) error {
 	}
 	c.request.Cases = c.eval.file.visible().cases
 	if hidden := len(c.eval.file.cases) - len(c.request.Cases); hidden > 0 {
-		a.note("%s of %s will be kept from the model, and used only by an evaluation that is given the file", count(hidden, "hidden case"), c.eval.cases)
+		a.note(
+			"%s of %s will be kept from the model, and used only by an evaluation that is given the file",
+			count(hidden, "hidden case"),
+			c.eval.cases,
+		)
 	}
 	return nil
 }

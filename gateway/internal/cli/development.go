@@ -31,11 +31,15 @@ func (a *app) development() *cobra.Command {
 			a.sayDevelopment(d)
 		})
 	}
-	show := a.command("show ID", "Show a development, with each attempt", func(ctx context.Context, args []string) error {
-		d, err := a.client.Development(ctx, args[0], 0, 0)
-		a.status = developmentStatus(d.State)
-		return report(d, err)
-	})
+	show := a.command(
+		"show ID",
+		"Show a development, with each attempt",
+		func(ctx context.Context, args []string) error {
+			d, err := a.client.Development(ctx, args[0], 0, 0)
+			a.status = developmentStatus(d.State)
+			return report(d, err)
+		},
+	)
 	cancel := a.command("cancel ID", "Ask that a development stop", func(ctx context.Context, args []string) error {
 		d, err := a.cancelDevelopment(ctx, args[0])
 		if !d.State.Final() {
@@ -44,16 +48,44 @@ func (a *app) development() *cobra.Command {
 		return report(d, err)
 	})
 	var reason string
-	resolve := a.command("resolve ID --reason TEXT", "Close a development whose usage or cancel is unknown", func(ctx context.Context, args []string) error {
-		return report(a.client.ResolveDevelopment(ctx, args[0], reason))
-	})
+	resolve := a.command(
+		"resolve ID --reason TEXT",
+		"Close a development whose usage or cancel is unknown",
+		func(ctx context.Context, args []string) error {
+			return report(a.client.ResolveDevelopment(ctx, args[0], reason))
+		},
+	)
 	resolve.Flags().StringVar(&reason, "reason", "", "what you found out, for the receipt and the audit log")
-	list := a.command("list [NAME]", "List the developments of the scope, or of one tool", func(ctx context.Context, args []string) error {
-		return printList(a, a.client.Developments(ctx, append(args, "")[0]), "ID\tTOOL\tSTATE\tATTEMPTS\tTOKENS\tBY\tAT", func(d contracts.Development) []any {
-			return []any{d.ID, d.Tool, d.State, len(d.Attempts), tokens(d.Usage), d.RequestedBy, d.History[0].At}
-		})
-	})
-	return parent("development", "List, show, cancel and resolve requests for tools and repairs", list, show, cancel, require(resolve, "reason"))
+	list := a.command(
+		"list [NAME]",
+		"List the developments of the scope, or of one tool",
+		func(ctx context.Context, args []string) error {
+			return printList(
+				a,
+				a.client.Developments(ctx, append(args, "")[0]),
+				"ID\tTOOL\tSTATE\tATTEMPTS\tTOKENS\tBY\tAT",
+				func(d contracts.Development) []any {
+					return []any{
+						d.ID,
+						d.Tool,
+						d.State,
+						len(d.Attempts),
+						tokens(d.Usage),
+						d.RequestedBy,
+						d.History[0].At,
+					}
+				},
+			)
+		},
+	)
+	return parent(
+		"development",
+		"List, show, cancel and resolve requests for tools and repairs",
+		list,
+		show,
+		cancel,
+		require(resolve, "reason"),
+	)
 }
 
 func (a *app) cancelDevelopment(ctx context.Context, id string) (contracts.Development, error) {
@@ -119,7 +151,10 @@ func story(d contracts.Development) []string {
 		lines = append(lines, "some of its cases, or its failed call, were erased")
 	}
 	for _, attempt := range d.Attempts {
-		lines = append(lines, fmt.Sprintf("attempt %d of %d: %s", attempt.Number, d.Budget.Attempts, attemptNews(attempt)))
+		lines = append(
+			lines,
+			fmt.Sprintf("attempt %d of %d: %s", attempt.Number, d.Budget.Attempts, attemptNews(attempt)),
+		)
 	}
 	return lines
 }
@@ -151,7 +186,13 @@ func tokens(usage contracts.TokenUsage) string {
 }
 
 func (a *app) sayDevelopment(d contracts.Development) {
-	a.say("development %s %s, with %s tokens used: %s", d.ID, d.State, tokens(d.Usage), oneLine(cmp.Or(d.Reason, "see qilbee development show "+d.ID)))
+	a.say(
+		"development %s %s, with %s tokens used: %s",
+		d.ID,
+		d.State,
+		tokens(d.Usage),
+		oneLine(cmp.Or(d.Reason, "see qilbee development show "+d.ID)),
+	)
 }
 
 // sayOutcome shows the candidate, or else why the last one failed.
@@ -181,5 +222,10 @@ func (a *app) finalDiff(ctx context.Context, d contracts.Development) string {
 		a.note("the diff cannot be shown: %v", err)
 		return ""
 	}
-	return udiff.Unified(d.Tool+".py "+cmp.Or(d.Parent.Short(), "(new)"), d.Tool+".py "+d.Candidate.Short(), parent.Source, candidate.Source)
+	return udiff.Unified(
+		d.Tool+".py "+cmp.Or(d.Parent.Short(), "(new)"),
+		d.Tool+".py "+d.Candidate.Short(),
+		parent.Source,
+		candidate.Source,
+	)
 }

@@ -42,7 +42,10 @@ func readEditable(path string, limit int) ([]byte, encoding.Encoding, error) {
 	text, errDecode := used.NewDecoder().Bytes(content)
 	again, errEncode := used.NewEncoder().Bytes(text)
 	if cmp.Or(errDecode, errEncode) != nil || (len(text) > 0 && !bytes.Equal(again, content)) {
-		return nil, nil, fmt.Errorf("%s is not all in the encoding that its byte-order mark names: save the file as UTF-8", path)
+		return nil, nil, fmt.Errorf(
+			"%s is not all in the encoding that its byte-order mark names: save the file as UTF-8",
+			path,
+		)
 	}
 	return text, used, checkUTF8(path, text)
 }

@@ -21,7 +21,12 @@ type evalFlags struct {
 
 func (e *evalFlags) register(command *cobra.Command) {
 	command.Flags().StringVar(&e.cases, "cases", "", "a `file` of cases, to add to those that the tool holds")
-	command.Flags().BoolVar(&e.request.ReplaceCases, "replace-cases", false, "drop the cases that the tool holds (needs policy_admin)")
+	command.Flags().BoolVar(
+		&e.request.ReplaceCases,
+		"replace-cases",
+		false,
+		"drop the cases that the tool holds (needs policy_admin)",
+	)
 }
 
 func (e *evalFlags) read(a *app) (err error) {
@@ -45,27 +50,36 @@ type judgement struct {
 
 func (a *app) eval() *cobra.Command {
 	var flags evalFlags
-	command := a.command("eval NAME", "Run a pushed revision and the released one on the tool's cases", func(ctx context.Context, args []string) error {
-		flags.request.Tool = args[0]
-		if err := flags.read(a); err != nil {
-			return err
-		}
-		judged, err := a.judge(ctx, flags)
-		if errors.Is(err, contracts.InvalidCases) && flags.cases == "" {
-			err = fmt.Errorf("%w with --cases FILE", err)
-		}
-		if err != nil {
-			return err
-		}
-		defer a.hintRejected(ctx, judged)
-		return a.print(judged, func() {
-			if a.explain(judged); judged.Verdict == contracts.VerdictAccepted {
-				a.note("next: qilbee publish %s --decision %s", judged.Tool, judged.ID)
+	command := a.command(
+		"eval NAME",
+		"Run a pushed revision and the released one on the tool's cases",
+		func(ctx context.Context, args []string) error {
+			flags.request.Tool = args[0]
+			if err := flags.read(a); err != nil {
+				return err
 			}
-		})
-	})
+			judged, err := a.judge(ctx, flags)
+			if errors.Is(err, contracts.InvalidCases) && flags.cases == "" {
+				err = fmt.Errorf("%w with --cases FILE", err)
+			}
+			if err != nil {
+				return err
+			}
+			defer a.hintRejected(ctx, judged)
+			return a.print(judged, func() {
+				if a.explain(judged); judged.Verdict == contracts.VerdictAccepted {
+					a.note("next: qilbee publish %s --decision %s", judged.Tool, judged.ID)
+				}
+			})
+		},
+	)
 	flags.register(command)
-	command.Flags().StringVar(&flags.request.Artifact, "artifact", "", "the revision's `digest` (default: the last pushed)")
+	command.Flags().StringVar(
+		&flags.request.Artifact,
+		"artifact",
+		"",
+		"the revision's `digest` (default: the last pushed)",
+	)
 	return command
 }
 
@@ -89,13 +103,21 @@ func (a *app) judge(ctx context.Context, flags evalFlags) (judgement, error) {
 		decided, err = a.client.CancelEvaluation(ctx, id)
 	}
 	if err != nil {
-		return judgement{}, unknownError{started.ID, "the evaluation goes on; run the same command again to get its decision", err}
+		return judgement{}, unknownError{
+			started.ID,
+			"the evaluation goes on; run the same command again to get its decision",
+			err,
+		}
 	}
 
 	decided.Inherited = started.Inherited
 	judged, err := a.judgementOf(ctx, decided)
 	if err != nil {
-		return judged, unknownError{decided.ID, "the evaluation has ended; read it with qilbee decision show " + decided.ID, err}
+		return judged, unknownError{
+			decided.ID,
+			"the evaluation has ended; read it with qilbee decision show " + decided.ID,
+			err,
+		}
 	}
 	judged.earlier = started.ID != id && started.Decision != nil
 	return judged, nil
@@ -137,10 +159,16 @@ func (a *app) explain(judged judgement) {
 	}
 	a.say("%s", line)
 	if judged.EarlierRelease > 0 {
-		a.note("a revocation stopped release %d, so it was compared with release %d", judged.BaselineRelease, judged.EarlierRelease)
+		a.note(
+			"a revocation stopped release %d, so it was compared with release %d",
+			judged.BaselineRelease,
+			judged.EarlierRelease,
+		)
 	} else if judged.AfterRevocation {
-		a.note("a revocation left no release to compare with, so it had to match the revoked one's record on the holdout, " +
-			"or with none, to fail no more of it than the policy's --max-failure-rate, 0 by default")
+		a.note(
+			"a revocation left no release to compare with, so it had to match the revoked one's record on the holdout, " +
+				"or with none, to fail no more of it than the policy's --max-failure-rate, 0 by default",
+		)
 	}
 	a.explainHidden(judged.Hidden)
 }

@@ -37,7 +37,11 @@ func readAtMost(reader io.Reader, name string, limit int) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	if len(content) > limit {
-		return nil, contracts.LimitExceeded.Errorf("%s is over the limit of %s", name, contracts.FormatBytes(int64(limit)))
+		return nil, contracts.LimitExceeded.Errorf(
+			"%s is over the limit of %s",
+			name,
+			contracts.FormatBytes(int64(limit)),
+		)
 	}
 	return content, nil
 }

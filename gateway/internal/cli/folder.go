@@ -14,7 +14,18 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-var oneFileFlags = []string{"name", "function", "description", "cases", "input-schema", "output-schema", "profile", "allow-host", "secret", "live-eval"}
+var oneFileFlags = []string{
+	"name",
+	"function",
+	"description",
+	"cases",
+	"input-schema",
+	"output-schema",
+	"profile",
+	"allow-host",
+	"secret",
+	"live-eval",
+}
 
 // shipped is how one file of a folder fared: as ship prints it, or with a refusal.
 type shipped struct {
@@ -35,7 +46,11 @@ type folderRun struct {
 // shipFolder ships each tool in the folder at given.path, with the flags of given.
 func (a *app) shipFolder(ctx context.Context, command *cobra.Command, given shipment) error {
 	if i := slices.IndexFunc(oneFileFlags, command.Flags().Changed); i >= 0 {
-		return fmt.Errorf("--%s is for one file, and %s is a folder: ship that file on its own", oneFileFlags[i], given.path)
+		return fmt.Errorf(
+			"--%s is for one file, and %s is a folder: ship that file on its own",
+			oneFileFlags[i],
+			given.path,
+		)
 	}
 	paths, err := a.toolFiles(given.path)
 	if err != nil {
@@ -54,7 +69,10 @@ func (a *app) shipFolder(ctx context.Context, command *cobra.Command, given ship
 	run.shipAll(ctx)
 
 	a.status = run.worst
-	return a.print(contracts.Page[shipped]{Items: run.done}, func() { a.say("%d of %s released", run.released, count(len(paths), "tool")) })
+	return a.print(
+		contracts.Page[shipped]{Items: run.done},
+		func() { a.say("%d of %s released", run.released, count(len(paths), "tool")) },
+	)
 }
 
 func (a *app) toolFiles(folder string) (paths []string, err error) {
@@ -74,13 +92,17 @@ func (a *app) toolFiles(folder string) (paths []string, err error) {
 		}
 	}
 	if len(paths) == 0 {
-		return nil, fmt.Errorf("%s has no tools: ship takes the .py files directly in it, except _*.py, test_*.py and conftest.py", folder)
+		return nil, fmt.Errorf(
+			"%s has no tools: ship takes the .py files directly in it, except _*.py, test_*.py and conftest.py",
+			folder,
+		)
 	}
 	return paths, nil
 }
 
 func isToolFile(name string) bool {
-	return strings.HasSuffix(name, ".py") && name[0] != '_' && name[0] != '.' && !strings.HasPrefix(name, "test_") && name != "conftest.py"
+	return strings.HasSuffix(name, ".py") && name[0] != '_' && name[0] != '.' && !strings.HasPrefix(name, "test_") &&
+		name != "conftest.py"
 }
 
 // shipAll ships each composite after its children, so that it is evaluated once, and with their new releases.
@@ -134,10 +156,20 @@ func (r *folderRun) record(path string, judged judgement, err error) {
 		item.judgement, item.Error = nil, new(failureOf(err))
 		status, line = item.Error.status(), fmt.Sprintf("%s: %s", item.Error.Code, item.Error.Message)
 	case judged.Release == nil:
-		status, line = exitFailed, fmt.Sprintf("%s: %s; see qilbee decision show %s", judged.Verdict, judged.Decision.Reason, judged.ID)
+		status, line = exitFailed, fmt.Sprintf(
+			"%s: %s; see qilbee decision show %s",
+			judged.Verdict,
+			judged.Decision.Reason,
+			judged.ID,
+		)
 	default:
 		r.released++
-		line = fmt.Sprintf("%s is at release %d, on %s", judged.Tool, judged.Release.Number, count(judged.Cases, "case"))
+		line = fmt.Sprintf(
+			"%s is at release %d, on %s",
+			judged.Tool,
+			judged.Release.Number,
+			count(judged.Cases, "case"),
+		)
 	}
 	r.waiting = slices.DeleteFunc(r.waiting, func(s shipment) bool { return s.path == path })
 	r.done, r.worst = append(r.done, item), max(r.worst, status)

@@ -9,7 +9,14 @@ import (
 )
 
 // connectionErrors are what the standard library, requests, urllib3, httpx and aiohttp raise when there is no network.
-var connectionErrors = []string{"ConnectionError", "URLError", "gaierror", "MaxRetryError", "ConnectError", "ClientConnectionError"}
+var connectionErrors = []string{
+	"ConnectionError",
+	"URLError",
+	"gaierror",
+	"MaxRetryError",
+	"ConnectError",
+	"ClientConnectionError",
+}
 
 // hintRejected is hint for an evaluation. A key that cannot read the candidate gets none.
 func (a *app) hintRejected(ctx context.Context, judged judgement) {
@@ -62,7 +69,11 @@ func (a *app) hintRefused(candidate contracts.Artifact, host string) {
 	case err != nil:
 		a.note("hint: %s was refused %.100q, which is not a host", candidate.Tool, host)
 	case slices.Contains(candidate.Hosts, clean):
-		a.note("hint: %s was refused %s, which it lists; if that has a private address, add --allow-host ADDRESS:PORT too", candidate.Tool, clean)
+		a.note(
+			"hint: %s was refused %s, which it lists; if that has a private address, add --allow-host ADDRESS:PORT too",
+			candidate.Tool,
+			clean,
+		)
 	default:
 		a.note("hint: %s was refused a host; if it should reach that, add --allow-host %s", candidate.Tool, clean)
 	}

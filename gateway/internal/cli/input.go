@@ -75,7 +75,11 @@ func adviseOnFiles(err error, files []string) error {
 	for _, file := range files {
 		argument, _, _ := strings.Cut(file, "=")
 		if errors.Is(err, contracts.InvalidInput) && strings.Contains(err.Error(), "at /"+argument+":") {
-			return fmt.Errorf("%w\nto take a file, hint the argument as %[2]s: bytes or %[2]s: pathlib.Path", err, argument)
+			return fmt.Errorf(
+				"%w\nto take a file, hint the argument as %[2]s: bytes or %[2]s: pathlib.Path",
+				err,
+				argument,
+			)
 		}
 	}
 	return err

@@ -23,21 +23,30 @@ type logEntry struct {
 
 func (a *app) log() *cobra.Command {
 	var artifacts, reviews bool
-	command := a.command("log NAME", "List a tool's releases, newest first, and what led to each", func(ctx context.Context, args []string) error {
-		if reviews {
-			return a.logReviews(ctx, args[0])
-		}
-		tool, err := a.client.Tool(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		if !artifacts {
-			return a.logReleases(ctx, tool)
-		}
-		return printList(a, a.client.Artifacts(ctx, tool.Name), "ARTIFACT\tPARENT\tBY\tAT", func(r contracts.Artifact) []any {
-			return []any{label(tool, r.Digest), r.Parent.Short(), r.PushedBy, r.PushedAt}
-		})
-	})
+	command := a.command(
+		"log NAME",
+		"List a tool's releases, newest first, and what led to each",
+		func(ctx context.Context, args []string) error {
+			if reviews {
+				return a.logReviews(ctx, args[0])
+			}
+			tool, err := a.client.Tool(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			if !artifacts {
+				return a.logReleases(ctx, tool)
+			}
+			return printList(
+				a,
+				a.client.Artifacts(ctx, tool.Name),
+				"ARTIFACT\tPARENT\tBY\tAT",
+				func(r contracts.Artifact) []any {
+					return []any{label(tool, r.Digest), r.Parent.Short(), r.PushedBy, r.PushedAt}
+				},
+			)
+		},
+	)
 	command.Flags().BoolVar(&artifacts, "artifacts", false, "list every revision and its parent, released or not")
 	command.Flags().BoolVar(&reviews, "reviews", false, "list every review, and with an audit key, its findings")
 	command.MarkFlagsMutuallyExclusive("artifacts", "reviews")
@@ -87,7 +96,10 @@ func (a *app) logReleases(ctx context.Context, tool contracts.Tool) error {
 			a.say("\n%s", describeFallback(entry.Release))
 		}
 		if entry.Development != nil {
-			lines := append(story(*entry.Development), fmt.Sprintf("decision %s accepted it, and it became release %d", entry.Decision, entry.Number))
+			lines := append(
+				story(*entry.Development),
+				fmt.Sprintf("decision %s accepted it, and it became release %d", entry.Decision, entry.Number),
+			)
 			a.say("\n%s", strings.Join(lines, "\n  "))
 		}
 	}

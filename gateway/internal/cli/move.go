@@ -19,20 +19,28 @@ type moveReport struct {
 }
 
 func (a *app) profileMove() *cobra.Command {
-	command := a.command("move FROM TO", "Retire a profile, and move its tools to another if they do no worse there", func(ctx context.Context, args []string) error {
-		move, err := a.client.Move(ctx, client.NewID(), contracts.MoveRequest{Profiles: []contracts.Replacement{{From: args[0], To: args[1]}}})
-		if err != nil {
-			return err
-		}
-		report, err := a.awaitMove(ctx, move)
-		if err != nil {
-			return unknownError{move.ID, "the move goes on; run the same command again to see what is left", err}
-		}
-		if report.LeftBehind > 0 {
-			a.status = exitFailed
-		}
-		return a.print(report, func() { a.sayMove(report) })
-	})
+	command := a.command(
+		"move FROM TO",
+		"Retire a profile, and move its tools to another if they do no worse there",
+		func(ctx context.Context, args []string) error {
+			move, err := a.client.Move(
+				ctx,
+				client.NewID(),
+				contracts.MoveRequest{Profiles: []contracts.Replacement{{From: args[0], To: args[1]}}},
+			)
+			if err != nil {
+				return err
+			}
+			report, err := a.awaitMove(ctx, move)
+			if err != nil {
+				return unknownError{move.ID, "the move goes on; run the same command again to see what is left", err}
+			}
+			if report.LeftBehind > 0 {
+				a.status = exitFailed
+			}
+			return a.print(report, func() { a.sayMove(report) })
+		},
+	)
 	command.Long = command.Short + `.
 
 It evaluates every tenant's tools on TO, children first, and releases those that
@@ -67,7 +75,9 @@ func (a *app) sayMove(report moveReport) {
 		})
 	}
 	if a.say("%s", moveCounts(report.Move)); report.LeftBehind > 0 {
-		a.note("next: each tenant finds the reasons in qilbee audit, and ships a fix; qilbee decision show ID explains a decision")
+		a.note(
+			"next: each tenant finds the reasons in qilbee audit, and ships a fix; qilbee decision show ID explains a decision",
+		)
 	}
 }
 

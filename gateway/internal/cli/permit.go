@@ -40,7 +40,10 @@ func (a *app) allowLiveEval(ctx context.Context, tool string, administrator bool
 	case err != nil || policy.Parameters.LiveEval:
 		return err
 	case !administrator:
-		return contracts.NotGranted.Errorf("the policy of %s does not allow live evaluation: ask someone with policy_admin to add --live-eval to it", tool)
+		return contracts.NotGranted.Errorf(
+			"the policy of %s does not allow live evaluation: ask someone with policy_admin to add --live-eval to it",
+			tool,
+		)
 	}
 	if err := first(); err != nil {
 		return err

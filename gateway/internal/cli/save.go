@@ -46,7 +46,11 @@ func openDraftCases(path string) (draftCases, error) {
 		return draft, err
 	}
 	var err error
-	if draft.text, draft.encoding, err = readEditable(path, contracts.MaxSuiteBytes); err != nil || noCases.Match(draft.text) {
+	if draft.text, draft.encoding, err = readEditable(
+		path,
+		contracts.MaxSuiteBytes,
+	); err != nil ||
+		noCases.Match(draft.text) {
 		return draft, err
 	}
 	draft.cases, draft.lines, err = casefile.ParseLines(draft.text)
@@ -54,7 +58,12 @@ func openDraftCases(path string) (draftCases, error) {
 }
 
 // saveCase adds the case that a result gave to a file, unless that has it, and returns its line.
-func saveCase(ctx context.Context, path string, answer contracts.Case, result contracts.Result) (line int, added bool, err error) {
+func saveCase(
+	ctx context.Context,
+	path string,
+	answer contracts.Case,
+	result contracts.Result,
+) (line int, added bool, err error) {
 	edit, err := startEdit(ctx, path)
 	if err != nil {
 		return 0, false, err
@@ -86,7 +95,12 @@ func (d draftCases) find(input []byte, result contracts.Result) (line int, err e
 		switch {
 		case !strictjson.Equal(c.Input, input, 0):
 		case !agrees(c, result):
-			return 0, fmt.Errorf("%s: line %d has this input, with another answer (%s); correct the tool, or remove that case", d.path, d.lines[i], expectation(c))
+			return 0, fmt.Errorf(
+				"%s: line %d has this input, with another answer (%s); correct the tool, or remove that case",
+				d.path,
+				d.lines[i],
+				expectation(c),
+			)
 		case c.Expected != nil || c.Raises != "":
 			line = d.lines[i]
 		}

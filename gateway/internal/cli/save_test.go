@@ -19,7 +19,12 @@ func utf16(order unicode.Endianness, text string) string {
 }
 
 func saveOutput(t *testing.T, path, input, output string) error {
-	_, _, err := saveCase(t.Context(), path, contracts.Case{Input: []byte(input), Expected: []byte(output)}, contracts.Result{Output: []byte(output)})
+	_, _, err := saveCase(
+		t.Context(),
+		path,
+		contracts.Case{Input: []byte(input), Expected: []byte(output)},
+		contracts.Result{Output: []byte(output)},
+	)
 	return err
 }
 

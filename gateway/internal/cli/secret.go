@@ -11,25 +11,36 @@ import (
 )
 
 func (a *app) secret() *cobra.Command {
-	set := a.command("set NAME", "Store or rotate a secret, from standard input or a hidden prompt", func(ctx context.Context, args []string) error {
-		value, err := a.readSecretValue(args[0])
-		if err != nil {
-			return err
-		}
-		secret, err := a.client.SetSecret(ctx, args[0], value)
-		if err != nil {
-			return err
-		}
-		return a.print(secret, func() { a.say("set secret %s; calls that start from now on get this value", secret.Name) })
-	})
-	list := a.command("list", "List the scope's secrets, without their values", func(ctx context.Context, _ []string) error {
-		return printList(a, a.client.Secrets(ctx), "NAME\tBY\tAT", func(s contracts.Secret) []any {
-			if s.Removed {
-				s.Name += " (removed)"
+	set := a.command(
+		"set NAME",
+		"Store or rotate a secret, from standard input or a hidden prompt",
+		func(ctx context.Context, args []string) error {
+			value, err := a.readSecretValue(args[0])
+			if err != nil {
+				return err
 			}
-			return []any{s.Name, s.SetBy, s.SetAt}
-		})
-	})
+			secret, err := a.client.SetSecret(ctx, args[0], value)
+			if err != nil {
+				return err
+			}
+			return a.print(
+				secret,
+				func() { a.say("set secret %s; calls that start from now on get this value", secret.Name) },
+			)
+		},
+	)
+	list := a.command(
+		"list",
+		"List the scope's secrets, without their values",
+		func(ctx context.Context, _ []string) error {
+			return printList(a, a.client.Secrets(ctx), "NAME\tBY\tAT", func(s contracts.Secret) []any {
+				if s.Removed {
+					s.Name += " (removed)"
+				}
+				return []any{s.Name, s.SetBy, s.SetAt}
+			})
+		},
+	)
 	remove := a.command("remove NAME", "Remove a secret", func(ctx context.Context, args []string) error {
 		secret, err := a.client.RemoveSecret(ctx, args[0])
 		if err != nil {
@@ -63,7 +74,9 @@ func (a *app) readSecretValue(name string) (string, error) {
 // checkSecretName does not repeat a value that was given as NAME=VALUE.
 func checkSecretName(name string) error {
 	if strings.Contains(name, "=") {
-		return errors.New("give only the secret's name: qilbee secret set NAME reads its value from standard input or a prompt")
+		return errors.New(
+			"give only the secret's name: qilbee secret set NAME reads its value from standard input or a prompt",
+		)
 	}
 	return contracts.CheckSecretName(name)
 }

@@ -28,25 +28,29 @@ type shipment struct {
 func (a *app) ship() *cobra.Command {
 	var s shipment
 	var command *cobra.Command
-	command = a.command("ship FILE|DIR", "Push a file or each in a folder, evaluate it, and publish it if it is accepted", func(ctx context.Context, args []string) error {
-		s.path = args[0]
-		if info, err := os.Stat(s.path); err == nil && info.IsDir() {
-			return a.shipFolder(ctx, command, s)
-		}
-		if err := s.read(a); err != nil {
-			return err
-		}
-		judged, err := a.deliver(ctx, s)
-		if err != nil {
-			return err
-		}
-		defer a.hintRejected(ctx, judged)
-		return a.print(judged, func() {
-			if a.explain(judged); judged.Release != nil {
-				a.sayCurrent(*judged.Release)
+	command = a.command(
+		"ship FILE|DIR",
+		"Push a file or each in a folder, evaluate it, and publish it if it is accepted",
+		func(ctx context.Context, args []string) error {
+			s.path = args[0]
+			if info, err := os.Stat(s.path); err == nil && info.IsDir() {
+				return a.shipFolder(ctx, command, s)
 			}
-		})
-	})
+			if err := s.read(a); err != nil {
+				return err
+			}
+			judged, err := a.deliver(ctx, s)
+			if err != nil {
+				return err
+			}
+			defer a.hintRejected(ctx, judged)
+			return a.print(judged, func() {
+				if a.explain(judged); judged.Release != nil {
+					a.sayCurrent(*judged.Release)
+				}
+			})
+		},
+	)
 	s.push.register(command)
 	s.eval.register(command)
 	allowBreaking(command, &s.publish)
@@ -81,7 +85,11 @@ func (a *app) deliver(ctx context.Context, s shipment) (judgement, error) {
 	s.eval.request.Tool, s.eval.request.Push = s.push.name, &s.push.request
 	judged, err := a.judge(ctx, s.eval)
 	if errors.Is(err, contracts.InvalidCases) && s.eval.request.Doctests {
-		err = fmt.Errorf("%w (ship takes cases from the file named with --cases FILE, else from %s, else from the function's doctests)", err, siblingCases(s.path))
+		err = fmt.Errorf(
+			"%w (ship takes cases from the file named with --cases FILE, else from %s, else from the function's doctests)",
+			err,
+			siblingCases(s.path),
+		)
 	}
 	if err != nil {
 		return judgement{}, err
@@ -90,9 +98,18 @@ func (a *app) deliver(ctx context.Context, s shipment) (judgement, error) {
 	switch {
 	case !s.eval.request.Doctests:
 	case judged.Doctests > 0:
-		a.note("there is no %s, so ship took %s from %s", siblingCases(s.path), count(judged.Doctests, "doctest"), s.path)
+		a.note(
+			"there is no %s, so ship took %s from %s",
+			siblingCases(s.path),
+			count(judged.Doctests, "doctest"),
+			s.path,
+		)
 	default:
-		a.note("there is no %s and no doctest to take, so ship used the cases that %s holds", siblingCases(s.path), judged.Tool)
+		a.note(
+			"there is no %s and no doctest to take, so ship used the cases that %s holds",
+			siblingCases(s.path),
+			judged.Tool,
+		)
 	}
 	err = a.publishIfAccepted(ctx, &judged, s.publish)
 	return judged, err

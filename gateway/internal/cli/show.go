@@ -29,45 +29,54 @@ type shownTool struct {
 
 func (a *app) show() *cobra.Command {
 	var source bool
-	command := a.command("show NAME [REVISION]", "Show a tool's current revision, or a release number or digest", func(ctx context.Context, args []string) error {
-		tool, err := a.client.Tool(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		current := tool.Latest
-		if tool.Release != nil {
-			current = tool.Release.Artifact
-		}
-		bare := current == "" && len(args) == 1
-		if bare && source {
-			return contracts.NotFound.Errorf("%s has no revision yet", tool.Name)
-		}
-		if bare {
-			return a.print(shownTool{Tool: tool}, func() {
-				a.say("%s has no revision yet, and is under %s\n\n%s", tool.Name, policyName(tool.Policy), field("granted", permissions(tool.Granted)))
-			})
-		}
-		revision, err := a.revision(ctx, tool.Name, append(args, string(current))[1])
-		if err != nil {
-			return err
-		}
-		if revision.Kind == contracts.KindProcedure {
-			return a.showProcedure(ctx, tool.Name, append(args, "")[1], source)
-		}
-		children, errChildren := a.pinnedChildren(ctx, revision)
-		review, errReview := a.lastReview(ctx, tool.Name)
-		if err := cmp.Or(errChildren, errReview); err != nil {
-			return err
-		}
-		shown := shownTool{tool, &revision, children, review}
-		return a.print(shown, func() {
-			if source {
-				fmt.Fprint(a.verbatim(), revision.Source)
-			} else {
-				a.sayTool(shown)
+	command := a.command(
+		"show NAME [REVISION]",
+		"Show a tool's current revision, or a release number or digest",
+		func(ctx context.Context, args []string) error {
+			tool, err := a.client.Tool(ctx, args[0])
+			if err != nil {
+				return err
 			}
-		})
-	})
+			current := tool.Latest
+			if tool.Release != nil {
+				current = tool.Release.Artifact
+			}
+			bare := current == "" && len(args) == 1
+			if bare && source {
+				return contracts.NotFound.Errorf("%s has no revision yet", tool.Name)
+			}
+			if bare {
+				return a.print(shownTool{Tool: tool}, func() {
+					a.say(
+						"%s has no revision yet, and is under %s\n\n%s",
+						tool.Name,
+						policyName(tool.Policy),
+						field("granted", permissions(tool.Granted)),
+					)
+				})
+			}
+			revision, err := a.revision(ctx, tool.Name, append(args, string(current))[1])
+			if err != nil {
+				return err
+			}
+			if revision.Kind == contracts.KindProcedure {
+				return a.showProcedure(ctx, tool.Name, append(args, "")[1], source)
+			}
+			children, errChildren := a.pinnedChildren(ctx, revision)
+			review, errReview := a.lastReview(ctx, tool.Name)
+			if err := cmp.Or(errChildren, errReview); err != nil {
+				return err
+			}
+			shown := shownTool{tool, &revision, children, review}
+			return a.print(shown, func() {
+				if source {
+					fmt.Fprint(a.verbatim(), revision.Source)
+				} else {
+					a.sayTool(shown)
+				}
+			})
+		},
+	)
 	command.Flags().BoolVar(&source, "source", false, "print only the source")
 	return command
 }

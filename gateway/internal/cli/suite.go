@@ -13,39 +13,47 @@ import (
 )
 
 func (a *app) suite() *cobra.Command {
-	create := a.command("create FILE", "Store a hidden suite, for use as a holdout", func(ctx context.Context, args []string) error {
-		stored, err := a.createHoldout(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		return a.print(stored, func() {
-			a.note("it has %s, and this digest:", count(stored.Cases, "distinct case"))
-			a.say("%s", stored.Digest)
-		})
-	})
+	create := a.command(
+		"create FILE",
+		"Store a hidden suite, for use as a holdout",
+		func(ctx context.Context, args []string) error {
+			stored, err := a.createHoldout(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return a.print(stored, func() {
+				a.note("it has %s, and this digest:", count(stored.Cases, "distinct case"))
+				a.say("%s", stored.Digest)
+			})
+		},
+	)
 	list := a.command("list", "List the holdouts", func(ctx context.Context, _ []string) error {
 		return printList(a, a.client.Holdouts(ctx), "DIGEST\tCASES\tBY\tAT", func(s contracts.SuiteInfo) []any {
 			return []any{s.Digest, s.Cases, s.CreatedBy, s.CreatedAt}
 		})
 	})
-	show := a.command("show NAME", "Print a tool's visible cases, or given a digest, a hidden suite's", func(ctx context.Context, args []string) (err error) {
-		var suite contracts.Suite
-		if sum := digest.Digest(args[0]); sum.Valid() {
-			suite, err = a.client.HiddenSuite(ctx, sum)
-		} else {
-			suite, err = a.client.VisibleSuite(ctx, args[0])
-		}
-		if err != nil {
-			return err
-		}
-		suite = suite.Remaining()
-		return a.print(contracts.Page[contracts.Case]{Items: suite.Cases}, func() {
-			for _, c := range suite.Cases {
-				line, _ := strictjson.Marshal(c) // it has just been decoded
-				a.say("%s", line)
+	show := a.command(
+		"show NAME",
+		"Print a tool's visible cases, or given a digest, a hidden suite's",
+		func(ctx context.Context, args []string) (err error) {
+			var suite contracts.Suite
+			if sum := digest.Digest(args[0]); sum.Valid() {
+				suite, err = a.client.HiddenSuite(ctx, sum)
+			} else {
+				suite, err = a.client.VisibleSuite(ctx, args[0])
 			}
-		})
-	})
+			if err != nil {
+				return err
+			}
+			suite = suite.Remaining()
+			return a.print(contracts.Page[contracts.Case]{Items: suite.Cases}, func() {
+				for _, c := range suite.Cases {
+					line, _ := strictjson.Marshal(c) // it has just been decoded
+					a.say("%s", line)
+				}
+			})
+		},
+	)
 	return parent("suite", "Store, list and show suites", create, list, show)
 }
 

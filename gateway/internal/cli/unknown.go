@@ -63,11 +63,23 @@ func advise(command *cobra.Command, err error) error {
 	case command.Flags().Lookup("id") != nil:
 		return unknownError{id, "to learn what became of it, repeat this command with --id " + id, err}
 	case command.Name() == "ship" || command.Name() == "eval":
-		return unknownError{id, "run the same command again: an evaluation that began is continued, and not repeated", err}
+		return unknownError{
+			id,
+			"run the same command again: an evaluation that began is continued, and not repeated",
+			err,
+		}
 	case command.Parent().Name() == "key":
-		return unknownError{id, "if qilbee key list shows " + id + ", its token is lost: revoke that key, and issue another", err}
+		return unknownError{
+			id,
+			"if qilbee key list shows " + id + ", its token is lost: revoke that key, and issue another",
+			err,
+		}
 	}
-	return unknownError{id, "running this command again makes a new request, so first check whether this one took effect", err}
+	return unknownError{
+		id,
+		"running this command again makes a new request, so first check whether this one took effect",
+		err,
+	}
 }
 
 // unknownID returns the ID whose outcome an error leaves unknown, if there is one.

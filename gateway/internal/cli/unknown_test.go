@@ -61,9 +61,17 @@ func inFolderWithTool(t *testing.T) {
 
 var (
 	withOwnID = []string{
-		"call f --id mine", "try f.py --id mine", "status mine", "cancel mine", "resolve mine --reason why",
-		"rollback f --id mine", "signal f --reason why --id mine", "publish f --decision mine", "develop f add --id mine",
-		"repair f --from a --ship --id mine", "erase --invocation a --yes --id mine",
+		"call f --id mine",
+		"try f.py --id mine",
+		"status mine",
+		"cancel mine",
+		"resolve mine --reason why",
+		"rollback f --id mine",
+		"signal f --reason why --id mine",
+		"publish f --decision mine",
+		"develop f add --id mine",
+		"repair f --from a --ship --id mine",
+		"erase --invocation a --yes --id mine",
 	}
 	withNewID = []string{"call f", "ship f.py", "eval f", "rollback f", "signal f --reason why", "develop f add"}
 )

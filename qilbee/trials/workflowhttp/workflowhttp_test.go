@@ -25,7 +25,11 @@ func endpoint(url, token string) workflowhttp.Endpoint {
 }
 
 func configFor(url string) workflowhttp.Config {
-	return workflowhttp.Config{Executor: endpoint(url+"/e/", "hunter2-e"), Observer: endpoint(url+"/o/", "hunter2-o"), Source: endpoint(url+"/s/", "hunter2-s\r\n")}
+	return workflowhttp.Config{
+		Executor: endpoint(url+"/e/", "hunter2-e"),
+		Observer: endpoint(url+"/o/", "hunter2-o"),
+		Source:   endpoint(url+"/s/", "hunter2-s\r\n"),
+	}
 }
 
 func connect(t *testing.T, handler http.HandlerFunc, changes ...func(*workflowhttp.Config)) *workflowhttp.Host {
@@ -53,7 +57,20 @@ func TestTheWireFormat(t *testing.T) {
 	var heard, answer atomic.Value
 	host := connect(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		heard.Store(strings.Join(strings.Fields(fmt.Sprintln(r.Method, r.URL, r.Header.Get("Authorization"), r.Header.Get("Content-Type"), string(body))), " "))
+		heard.Store(
+			strings.Join(
+				strings.Fields(
+					fmt.Sprintln(
+						r.Method,
+						r.URL,
+						r.Header.Get("Authorization"),
+						r.Header.Get("Content-Type"),
+						string(body),
+					),
+				),
+				" ",
+			),
+		)
 		w.WriteHeader(http.StatusCreated)
 		fmt.Fprint(w, answer.Load())
 	})
@@ -132,12 +149,22 @@ func TestABadReplyIsAPlainErrorAndIsNotRetried(t *testing.T) {
 		}).Decide(t.Context(), learning.Question{})
 		_, typed := errors.AsType[*contracts.Error](err)
 		text := fmt.Sprint(err)
-		if !strings.Contains(text, test.says) || strings.Contains(text, "hunter2") || strings.ContainsFunc(text, unicode.IsControl) || len(text) > 400 ||
-			typed || choice != (learning.Choice{}) || requests.Load() != 1 {
+		if !strings.Contains(text, test.says) || strings.Contains(text, "hunter2") ||
+			strings.ContainsFunc(text, unicode.IsControl) ||
+			len(text) > 400 ||
+			typed ||
+			choice != (learning.Choice{}) ||
+			requests.Load() != 1 {
 			t.Errorf("got %q and %+v after %d requests, want %q", text, choice, requests.Load(), test.says)
 		}
 	}
-	if _, err := connect(t, reply(200, good+strings.Repeat(" ", learning.MaxMessageBytes-len(good)))).Decide(t.Context(), learning.Question{}); err != nil {
+	if _, err := connect(
+		t,
+		reply(200, good+strings.Repeat(" ", learning.MaxMessageBytes-len(good))),
+	).Decide(
+		t.Context(),
+		learning.Question{},
+	); err != nil {
 		t.Errorf("a reply of exactly the limit: %v", err)
 	}
 }
@@ -195,7 +222,10 @@ func TestEndpoints(t *testing.T) {
 	} {
 		config := configFor("https://host.example")
 		config.Observer.URL = url
-		if text := fmt.Sprint(second(workflowhttp.New(config))); !strings.Contains(text, says) || strings.Contains(text, "hunter2") {
+		if text := fmt.Sprint(
+			second(workflowhttp.New(config)),
+		); !strings.Contains(text, says) ||
+			strings.Contains(text, "hunter2") {
 			t.Errorf("%s: got %s, want %q", url, text, says)
 		}
 	}
@@ -215,7 +245,14 @@ func TestACertificateMustBeTrusted(t *testing.T) {
 	config.Roots = x509.NewCertPool()
 	config.Roots.AddCert(server.Certificate())
 	trusting, _ := workflowhttp.New(config)
-	if refused, err := wary.Cancel(t.Context(), learning.Header{}), trusting.Cancel(t.Context(), learning.Header{}); refused == nil || err != nil {
+	if refused, err := wary.Cancel(
+		t.Context(),
+		learning.Header{},
+	), trusting.Cancel(
+		t.Context(),
+		learning.Header{},
+	); refused == nil ||
+		err != nil {
 		t.Errorf("got %v, and with its authority %v", refused, err)
 	}
 }

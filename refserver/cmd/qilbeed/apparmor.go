@@ -19,7 +19,9 @@ To allow them, install qilbeed's profile:
 
 func appArmorProfileCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "apparmor-profile", Short: "Print the AppArmor profile that the sandbox needs on Ubuntu", Args: cobra.NoArgs,
+		Use:   "apparmor-profile",
+		Short: "Print the AppArmor profile that the sandbox needs on Ubuntu",
+		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			program, err := os.Executable()
 			if err != nil {

@@ -10,7 +10,11 @@ import (
 )
 
 func backupCommand() *cobra.Command {
-	command := &cobra.Command{Use: "backup FILE", Short: "Copy dev's SQLite database to a new file, even while dev runs", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use:   "backup FILE",
+		Short: "Copy dev's SQLite database to a new file, even while dev runs",
+		Args:  cobra.ExactArgs(1),
+	}
 	flags := newStoreFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		url, file, err := flags.locate()

@@ -15,9 +15,17 @@ import (
 )
 
 func bootstrapCommand() *cobra.Command {
-	command := &cobra.Command{Use: "bootstrap", Short: "Prepare the database, and print the operator's first key, once", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use:   "bootstrap",
+		Short: "Prepare the database, and print the operator's first key, once",
+		Args:  cobra.NoArgs,
+	}
 	path := configFlag(command)
-	lost := command.Flags().String("recover", "", "issue another administrator's key for a `tenant` that has lost its own")
+	lost := command.Flags().String(
+		"recover",
+		"",
+		"issue another administrator's key for a `tenant` that has lost its own",
+	)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx := command.Context()
 		settings, err := config.Load(*path, os.Environ())
@@ -44,7 +52,12 @@ func bootstrapCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(os.Stderr, "key %s of tenant %s can do everything there. Its token is shown only now:\n", issued.ID, issued.Tenant)
+		fmt.Fprintf(
+			os.Stderr,
+			"key %s of tenant %s can do everything there. Its token is shown only now:\n",
+			issued.ID,
+			issued.Tenant,
+		)
 		fmt.Println(issued.Token)
 		return nil
 	}

@@ -23,7 +23,9 @@ import (
 
 func checkCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "check", Short: "Verify every record in the database, and name those that are damaged", Args: cobra.NoArgs,
+		Use:   "check",
+		Short: "Verify every record in the database, and name those that are damaged",
+		Args:  cobra.NoArgs,
 		Long: "Verify every record in the database, and name those that are damaged. It changes nothing, and servers can keep running.\n\n" +
 			"Exit status: 0 if the database is whole, 1 if it is damaged, 2 if it could not all be checked.",
 	}
@@ -43,7 +45,12 @@ func checkCommand() *cobra.Command {
 			report = new(jsonReport)
 		}
 		kinds := append(refserver.RecordKinds(), trials.RecordKinds()...)
-		summary, err := integrity.Check(command.Context(), &progress{Walker: walker, told: time.Now()}, kinds, report.damage)
+		summary, err := integrity.Check(
+			command.Context(),
+			&progress{Walker: walker, told: time.Now()},
+			kinds,
+			report.damage,
+		)
 		if err != nil {
 			err = fmt.Errorf("the check stopped after %d records: %s", summary.Records, printable(err.Error()))
 		}
@@ -89,7 +96,11 @@ func (textReport) damage(d integrity.Damage) {
 func (textReport) end(summary integrity.Summary, complete bool) {
 	switch {
 	case summary.Damaged > 0:
-		fmt.Printf("%d of %d records are damaged. docs/runbooks/integrity.md says what to do.\n", summary.Damaged, summary.Records)
+		fmt.Printf(
+			"%d of %d records are damaged. docs/runbooks/integrity.md says what to do.\n",
+			summary.Damaged,
+			summary.Records,
+		)
 	case complete:
 		fmt.Printf("All %d records are whole.\n", summary.Records)
 	}
@@ -111,7 +122,13 @@ func (r *jsonReport) end(summary integrity.Summary, complete bool) {
 	if r.items == 0 {
 		fmt.Print(jsonOpening)
 	}
-	fmt.Printf(`],"complete":%t,"records":%d,"damaged":%d,"kinds":%s}`+"\n", complete, summary.Records, summary.Damaged, encode(summary.Kinds))
+	fmt.Printf(
+		`],"complete":%t,"records":%d,"damaged":%d,"kinds":%s}`+"\n",
+		complete,
+		summary.Records,
+		summary.Damaged,
+		encode(summary.Kinds),
+	)
 }
 
 func encode(value any) string {

@@ -49,10 +49,20 @@ func devCommand() *cobra.Command {
 	flags.StringVar(&o.data, "data", "", "the `folder` for all state (default: ~/.qilbee/dev, where qilbee looks)")
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:7470", "the `address` to listen on")
 	flags.StringVar(&o.database, "database", "", "a PostgreSQL `URL` (default: SQLite in the data folder)")
-	flags.StringVar(&o.clientFile, "client-file", "", "where else to write client.json, as from a container to a mounted `file`")
+	flags.StringVar(
+		&o.clientFile,
+		"client-file",
+		"",
+		"where else to write client.json, as from a container to a mounted `file`",
+	)
 	flags.StringVar(&o.url, "url", "", "the `URL` to put in client.json (default: the one listened on)")
 	flags.StringVar(&o.python, "python", "", "the `interpreter` for tools (default: /usr/bin/python3, else python3)")
-	flags.StringVar(&o.learning, "learning", "", "a JSON `file` that binds scopes to business hosts, as from qilbeed learning template")
+	flags.StringVar(
+		&o.learning,
+		"learning",
+		"",
+		"a JSON `file` that binds scopes to business hosts, as from qilbeed learning template",
+	)
 	packageFlags(flags, &o.packages)
 	o.model.register(flags)
 	return command
@@ -88,13 +98,26 @@ func (o devOptions) run(ctx context.Context) error {
 	defer store.Close()
 
 	secrets := secretfile.Dir(filepath.Join(o.data, "secrets"))
-	platform, err := refserver.New(refserver.Config{Store: store, Secrets: secrets, Learning: learningFrom(ctx, o.learning, secrets), ReadyNeedsExecutor: true})
+	platform, err := refserver.New(
+		refserver.Config{
+			Store:              store,
+			Secrets:            secrets,
+			Learning:           learningFrom(ctx, o.learning, secrets),
+			ReadyNeedsExecutor: true,
+		},
+	)
 	if err != nil {
 		return err
 	}
 	shutdown := func() { within(ctx, devGrace, platform.Shutdown) }
 	defer shutdown()
-	stopExecutor, err := superviseExecutor(ctx, platform, filepath.Join(o.data, "executor"), o.python, withUserSettings(o.packages))
+	stopExecutor, err := superviseExecutor(
+		ctx,
+		platform,
+		filepath.Join(o.data, "executor"),
+		o.python,
+		withUserSettings(o.packages),
+	)
 	if err != nil {
 		return err
 	}

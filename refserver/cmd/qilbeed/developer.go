@@ -35,8 +35,10 @@ type developerOptions struct {
 func developerCommand() *cobra.Command {
 	var o developerOptions
 	command := &cobra.Command{
-		Use: "developer", Short: "Have a model develop and repair tools, for the server in QILBEE_URL, with the report key in QILBEE_TOKEN", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
+		Use:   "developer",
+		Short: "Have a model develop and repair tools, for the server in QILBEE_URL, with the report key in QILBEE_TOKEN",
+		Args:  cobra.NoArgs,
+		RunE:  func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
 	}
 	flags := command.Flags()
 	o.Model.register(flags)
@@ -44,7 +46,12 @@ func developerCommand() *cobra.Command {
 	flags.DurationVar(&o.worker.Lease, "lease", 15*time.Second, "how long after its death another worker can take over")
 	flags.StringVar(&o.keySecret, "key-secret", "", "read the model's key from this `name` in Vault, at each call")
 	flags.StringVar(&o.vault.Address, "vault-address", "", "Vault's `URL`")
-	flags.StringVar(&o.vault.TokenFile, "vault-token-file", "", "a `file` with a Vault token that can read only that secret")
+	flags.StringVar(
+		&o.vault.TokenFile,
+		"vault-token-file",
+		"",
+		"a `file` with a Vault token that can read only that secret",
+	)
 	flags.StringVar(&o.vault.CAFile, "vault-ca-file", "", "the authority of Vault's certificate")
 	flags.StringVar(&o.vault.Mount, "vault-mount", "", "its KV version 2 engine (default: secret)")
 	flags.StringVar(&o.vault.Prefix, "vault-prefix", "", "the path there that holds the secret (default: qilbee)")
@@ -59,7 +66,11 @@ func (o developerOptions) run(ctx context.Context) (err error) {
 		ctx, err = obeySupervisor(ctx, &o.developerSettings)
 	} else {
 		logAsJSON(slog.LevelInfo)
-		o.Server = client.Config{URL: os.Getenv("QILBEE_URL"), Token: os.Getenv("QILBEE_TOKEN"), CAFile: os.Getenv("QILBEE_CA_FILE")}
+		o.Server = client.Config{
+			URL:    os.Getenv("QILBEE_URL"),
+			Token:  os.Getenv("QILBEE_TOKEN"),
+			CAFile: os.Getenv("QILBEE_CA_FILE"),
+		}
 		o.Model, err = o.Model.complete()
 	}
 	if err != nil {

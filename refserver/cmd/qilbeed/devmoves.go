@@ -65,14 +65,24 @@ func keepMoving(ctx context.Context, platform *refserver.Platform, adopted <-cha
 	case <-first:
 	case <-stopped:
 	case <-time.After(moveGrace):
-		fmt.Fprintln(os.Stderr, "The move goes on. Calls of a tool that it has not reached are refused with no_executor.")
+		fmt.Fprintln(
+			os.Stderr,
+			"The move goes on. Calls of a tool that it has not reached are refused with no_executor.",
+		)
 	}
 	return func() { cancel(); <-stopped }
 }
 
 func moveTools(ctx context.Context, platform *refserver.Platform) {
 	outcomes, err := platform.MoveStranded(ctx, func(from, to contracts.Profile) {
-		fmt.Fprintf(os.Stderr, "Python has changed: moving the tools of profile %s (%s) to %s (%s)\n", from.Name, from.Spec.Runtime.Name, to.Name, to.Spec.Runtime.Name)
+		fmt.Fprintf(
+			os.Stderr,
+			"Python has changed: moving the tools of profile %s (%s) to %s (%s)\n",
+			from.Name,
+			from.Spec.Runtime.Name,
+			to.Name,
+			to.Spec.Runtime.Name,
+		)
 	})
 	if err != nil && ctx.Err() == nil {
 		slog.Warn("the tools could not be moved to the current Python; the next start tries again", "error", err)
@@ -84,10 +94,23 @@ func moveTools(ctx context.Context, platform *refserver.Platform) {
 			continue
 		}
 		// Quoted, since a tool's own code can choose the reason.
-		fmt.Fprintf(os.Stderr, "Left behind: %s/%s/%s (%s) %q\n", outcome.Tenant, outcome.Scope, outcome.Tool, outcome.Code, outcome.Reason)
+		fmt.Fprintf(
+			os.Stderr,
+			"Left behind: %s/%s/%s (%s) %q\n",
+			outcome.Tenant,
+			outcome.Scope,
+			outcome.Tool,
+			outcome.Code,
+			outcome.Reason,
+		)
 	}
 	if left := len(outcomes) - moved; left > 0 {
-		fmt.Fprintf(os.Stderr, "Tools moved: %d. Left behind: %d; each runs again once you fix it and ship it.\n", moved, left)
+		fmt.Fprintf(
+			os.Stderr,
+			"Tools moved: %d. Left behind: %d; each runs again once you fix it and ship it.\n",
+			moved,
+			left,
+		)
 	} else if moved > 0 {
 		fmt.Fprintf(os.Stderr, "Tools moved: %d. None was left behind.\n", moved)
 	}

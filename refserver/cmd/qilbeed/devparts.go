@@ -20,7 +20,12 @@ import (
 )
 
 // superviseExecutor keeps an executor running and registered, and its runtime that of the tools.
-func superviseExecutor(ctx context.Context, platform *refserver.Platform, dir, interpreter string, settings packages.Config) (stop func(), err error) {
+func superviseExecutor(
+	ctx context.Context,
+	platform *refserver.Platform,
+	dir, interpreter string,
+	settings packages.Config,
+) (stop func(), err error) {
 	adopted := make(chan struct{}, 1)
 	started, stopExecutor := supervise(ctx, "executor", func(ctx context.Context) (child, error) {
 		arguments, executable, err := executorArguments(ctx, dir, interpreter)
@@ -35,7 +40,11 @@ func superviseExecutor(ctx context.Context, platform *refserver.Platform, dir, i
 		if hello := process.hello; err == nil {
 			// Named after its key, since a name is pinned to one key for good.
 			name := fmt.Sprintf("dev-%.8s", hello.PublicKey)
-			err = platform.AdoptExecutor(ctx, name, contracts.ExecutorRequest{URL: hello.URL, Credential: credential, PublicKey: hello.PublicKey})
+			err = platform.AdoptExecutor(
+				ctx,
+				name,
+				contracts.ExecutorRequest{URL: hello.URL, Credential: credential, PublicKey: hello.PublicKey},
+			)
 		}
 		if err != nil {
 			return process, errors.Join(err, process.end())
@@ -56,21 +65,44 @@ func superviseExecutor(ctx context.Context, platform *refserver.Platform, dir, i
 }
 
 // executorArguments resolves here what the executor, with no PATH, could not.
-func executorArguments(ctx context.Context, dir, interpreter string) (arguments []string, executable string, err error) {
+func executorArguments(
+	ctx context.Context,
+	dir, interpreter string,
+) (arguments []string, executable string, err error) {
 	bwrap, err := exec.LookPath("bwrap")
 	if err != nil {
 		return nil, "", fmt.Errorf("no sandbox: bubblewrap is not installed\n%s", sandbox.Advice)
 	}
 	executable, err = python.Resolve(ctx, interpreter)
-	return []string{"executor", "--data", dir, "--listen", "127.0.0.1:0", "--grace", "0s", "--python", executable, "--bwrap", bwrap}, executable, err
+	return []string{
+		"executor",
+		"--data",
+		dir,
+		"--listen",
+		"127.0.0.1:0",
+		"--grace",
+		"0s",
+		"--python",
+		executable,
+		"--bwrap",
+		bwrap,
+	}, executable, err
 }
 
 // networkVariables are all that a development worker gets of the user's environment.
 var networkVariables = regexp.MustCompile(`(?i)^((https?|no)_proxy|ssl_cert_(file|dir))=`)
 
 // superviseDeveloper keeps a worker running, from when the server answers.
-func superviseDeveloper(ctx context.Context, operator client.Config, secrets storage.Secrets, model modelSettings) (stop func()) {
-	environment := slices.DeleteFunc(os.Environ(), func(variable string) bool { return !networkVariables.MatchString(variable) })
+func superviseDeveloper(
+	ctx context.Context,
+	operator client.Config,
+	secrets storage.Secrets,
+	model modelSettings,
+) (stop func()) {
+	environment := slices.DeleteFunc(
+		os.Environ(),
+		func(variable string) bool { return !networkVariables.MatchString(variable) },
+	)
 	_, stop = supervise(ctx, "developer", func(ctx context.Context) (child, error) {
 		server, err := workerKey(ctx, operator, secrets)
 		if err != nil {
@@ -97,7 +129,9 @@ func workerKey(ctx context.Context, operator client.Config, secrets storage.Secr
 		return client.Config{}, err
 	}
 	issued, err := c.CreateKey(ctx, "developer-"+client.NewID(), contracts.Grant{
-		Subject: "developer", Scopes: []string{contracts.AllScopes}, Capabilities: []contracts.Capability{contracts.CanReport},
+		Subject:      "developer",
+		Scopes:       []string{contracts.AllScopes},
+		Capabilities: []contracts.Capability{contracts.CanReport},
 	})
 	if err != nil {
 		return client.Config{}, err

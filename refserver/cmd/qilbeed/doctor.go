@@ -28,7 +28,9 @@ import (
 
 func doctorCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "doctor", Short: "Check a server's database, Vault and executors, or with no configuration, this machine's sandbox and uv", Args: cobra.NoArgs,
+		Use:   "doctor",
+		Short: "Check a server's database, Vault and executors, or with no configuration, this machine's sandbox and uv",
+		Args:  cobra.NoArgs,
 	}
 	path := configFlag(command)
 	interpreter := command.Flags().String("python", "", "the `interpreter` with which to check this machine's sandbox")
@@ -76,7 +78,10 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 		defer store.Close()
 	}
 	if _, network := errors.AsType[*net.OpError](err); network || pq.As(err) != nil {
-		err = fmt.Errorf("%w\ncheck that PostgreSQL is running, and the host, user, password and sslmode of database.url", err)
+		err = fmt.Errorf(
+			"%w\ncheck that PostgreSQL is running, and the host, user, password and sslmode of database.url",
+			err,
+		)
 	}
 	hasStore := d.report("database", err)
 	if hasStore {
@@ -132,7 +137,13 @@ func checkRecords(ctx context.Context, monitor *storage.Monitor) error {
 	}
 	var lines []string
 	for _, key := range keys {
-		lines = append(lines, fmt.Sprintf("%s %q (tenant %q, scope %q) is damaged", key.Kind, key.ID, key.Tenant, key.Scope))
+		lines = append(
+			lines,
+			fmt.Sprintf("%s %q (tenant %q, scope %q) is damaged", key.Kind, key.ID, key.Tenant, key.Scope),
+		)
 	}
-	return fmt.Errorf("%s\nrun qilbeed check, and see docs/runbooks/integrity.md", strings.Join(contracts.Union(lines), "\n"))
+	return fmt.Errorf(
+		"%s\nrun qilbeed check, and see docs/runbooks/integrity.md",
+		strings.Join(contracts.Union(lines), "\n"),
+	)
 }

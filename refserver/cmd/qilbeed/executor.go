@@ -42,21 +42,43 @@ type executorOptions struct {
 func executorCommand() *cobra.Command {
 	var o executorOptions
 	command := &cobra.Command{
-		Use: "executor --data DIR", Short: "Run tools in a sandbox, for the gateways that hold its credential", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
+		Use:   "executor --data DIR",
+		Short: "Run tools in a sandbox, for the gateways that hold its credential",
+		Args:  cobra.NoArgs,
+		RunE:  func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
 	}
 	flags := command.Flags()
 	flags.StringVar(&o.worker.Dir, "data", "", "the `folder` for its journal, signing key and credentials")
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:7471", "the `address` to listen on")
 	flags.StringVar(&o.tls.CertFile, "tls-cert", "", "its certificate `file`, which is needed off loopback")
 	flags.StringVar(&o.tls.KeyFile, "tls-key", "", "the certificate's key `file`")
-	flags.BoolVar(&o.behindProxy, "behind-proxy", false, "serve plain HTTP off loopback, because a proxy in front ends TLS")
+	flags.BoolVar(
+		&o.behindProxy,
+		"behind-proxy",
+		false,
+		"serve plain HTTP off loopback, because a proxy in front ends TLS",
+	)
 	flags.StringVar(&o.otlpEndpoint, "otlp-endpoint", "", "the `URL` of an OTLP/HTTP collector of traces")
-	flags.StringVar(&o.worker.Python.Interpreter, "python", "", "the `interpreter` for tools (default: /usr/bin/python3, else python3)")
+	flags.StringVar(
+		&o.worker.Python.Interpreter,
+		"python",
+		"",
+		"the `interpreter` for tools (default: /usr/bin/python3, else python3)",
+	)
 	flags.StringVar(&o.worker.Python.Bwrap, "bwrap", "", "the bubblewrap `program` (default: bwrap)")
 	packageFlags(flags, &o.worker.Python.Packages)
-	flags.IntVar(&o.worker.Slots, "slots", 0, "how many calls run at once (default: two busy ones for each core, at least 8, and as many waiting ones as fit in memory)")
-	flags.DurationVar(&o.worker.Retention, "retention", worker.DefaultRetention, "how long the journal remembers a call, which bounds how old a backup can safely be restored")
+	flags.IntVar(
+		&o.worker.Slots,
+		"slots",
+		0,
+		"how many calls run at once (default: two busy ones for each core, at least 8, and as many waiting ones as fit in memory)",
+	)
+	flags.DurationVar(
+		&o.worker.Retention,
+		"retention",
+		worker.DefaultRetention,
+		"how long the journal remembers a call, which bounds how old a backup can safely be restored",
+	)
 	flags.DurationVar(&o.grace, "grace", 30*time.Second, "how long running calls get to finish at shutdown")
 	flags.BoolVar(&o.supervised, "supervised", false, "")
 	cobra.CheckErr(errors.Join(command.MarkFlagRequired("data"), flags.MarkHidden("supervised")))
@@ -64,7 +86,10 @@ func executorCommand() *cobra.Command {
 }
 
 func (o executorOptions) run(ctx context.Context) (err error) {
-	if err := cmp.Or(config.CheckListener(o.listen, o.tls, o.behindProxy), config.CheckEndpoint(o.otlpEndpoint)); err != nil {
+	if err := cmp.Or(
+		config.CheckListener(o.listen, o.tls, o.behindProxy),
+		config.CheckEndpoint(o.otlpEndpoint),
+	); err != nil {
 		return err
 	}
 	if o.supervised {
@@ -101,18 +126,37 @@ func (o executorOptions) run(ctx context.Context) (err error) {
 }
 
 func packageFlags(flags *pflag.FlagSet, c *packages.Config) {
-	flags.StringVar(&c.UV, "uv", "", "the uv `program`, which installs packages (default: the one beside qilbeed, else uv)")
-	flags.StringVar(&c.Index, "index", "", "the package index's `URL` (default: $UV_DEFAULT_INDEX, which is the place for one with a password, else PyPI)")
-	flags.StringVar(&c.CAFile, "ca-file", "", "the `file` of authorities that the index and tools' HTTPS are checked by (default: $SSL_CERT_FILE, else the system's)")
-	flags.Func("package-cache", fmt.Sprintf("the `size` that installed packages may take (default %dGiB)", packages.DefaultMaxBytes>>30), func(size string) error {
-		found := regexp.MustCompile(`^([1-9]\d{0,5}) ?([KMGT])(?:I?B)?$`).FindStringSubmatch(strings.ToUpper(size))
-		if found == nil {
-			return errors.New("give a size like 500MiB or 20GiB")
-		}
-		count, err := strconv.ParseInt(found[1], 10, 64)
-		c.MaxBytes = count << (10 * (1 + strings.Index("KMGT", found[2])))
-		return err
-	})
+	flags.StringVar(
+		&c.UV,
+		"uv",
+		"",
+		"the uv `program`, which installs packages (default: the one beside qilbeed, else uv)",
+	)
+	flags.StringVar(
+		&c.Index,
+		"index",
+		"",
+		"the package index's `URL` (default: $UV_DEFAULT_INDEX, which is the place for one with a password, else PyPI)",
+	)
+	flags.StringVar(
+		&c.CAFile,
+		"ca-file",
+		"",
+		"the `file` of authorities that the index and tools' HTTPS are checked by (default: $SSL_CERT_FILE, else the system's)",
+	)
+	flags.Func(
+		"package-cache",
+		fmt.Sprintf("the `size` that installed packages may take (default %dGiB)", packages.DefaultMaxBytes>>30),
+		func(size string) error {
+			found := regexp.MustCompile(`^([1-9]\d{0,5}) ?([KMGT])(?:I?B)?$`).FindStringSubmatch(strings.ToUpper(size))
+			if found == nil {
+				return errors.New("give a size like 500MiB or 20GiB")
+			}
+			count, err := strconv.ParseInt(found[1], 10, 64)
+			c.MaxBytes = count << (10 * (1 + strings.Index("KMGT", found[2])))
+			return err
+		},
+	)
 }
 
 // withUserSettings fills in what the flags left out, from the variables that uv and pip read.

@@ -19,12 +19,18 @@ import (
 
 func identityCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "identity --data DIR", Short: "Print an executor's public key and credential, for qilbee executor register", Args: cobra.NoArgs,
+		Use:   "identity --data DIR",
+		Short: "Print an executor's public key and credential, for qilbee executor register",
+		Args:  cobra.NoArgs,
 	}
 	flags := command.Flags()
 	data := flags.String("data", "", "the executor's data `folder`")
 	rotate := flags.Bool("rotate", false, "first add a new credential; the old ones go on working")
-	dropOld := flags.Bool("drop-old", false, fmt.Sprintf("print nothing, and end every credential but the newest in %v", identity.Overlap))
+	dropOld := flags.Bool(
+		"drop-old",
+		false,
+		fmt.Sprintf("print nothing, and end every credential but the newest in %v", identity.Overlap),
+	)
 	command.MarkFlagsMutuallyExclusive("rotate", "drop-old")
 	cobra.CheckErr(command.MarkFlagRequired("data"))
 
@@ -46,7 +52,11 @@ func identityCommand() *cobra.Command {
 		if err := cmp.Or(err, errCredential); err != nil {
 			return err
 		}
-		return json.NewEncoder(os.Stdout).Encode(map[string]string{"public_key": contracts.PublicKey(key), "credential": credential})
+		return json.NewEncoder(
+			os.Stdout,
+		).Encode(
+			map[string]string{"public_key": contracts.PublicKey(key), "credential": credential},
+		)
 	}
 	return command
 }

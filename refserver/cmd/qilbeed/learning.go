@@ -22,8 +22,10 @@ func learningCommand() *cobra.Command {
 		Use: "template", Short: "Print a file to start from, with everything off", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) { fmt.Print(learningfile.Template) },
 	}, &cobra.Command{
-		Use: "digests FILE", Short: "Print the digests that a file needs, and fail unless a server would accept it", Args: cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error { return printDigests(args[0]) },
+		Use:   "digests FILE",
+		Short: "Print the digests that a file needs, and fail unless a server would accept it",
+		Args:  cobra.ExactArgs(1),
+		RunE:  func(_ *cobra.Command, args []string) error { return printDigests(args[0]) },
 	})
 	return command
 }
@@ -59,7 +61,11 @@ func printDigests(path string) error {
 }
 
 // learningFrom makes the runtime of a file. With no file it has no scope, and still serves procedures and history.
-func learningFrom(ctx context.Context, path string, secrets storage.Secrets) func(access.Gate) (refserver.Learning, error) {
+func learningFrom(
+	ctx context.Context,
+	path string,
+	secrets storage.Secrets,
+) func(access.Gate) (refserver.Learning, error) {
 	return func(gate access.Gate) (refserver.Learning, error) {
 		config, err := bindLearning(ctx, path, secrets)
 		if err != nil {
@@ -79,7 +85,11 @@ func bindLearning(ctx context.Context, path string, secrets storage.Secrets) (tr
 	}
 	config, err := file.Bind(ctx, secrets)
 	if err != nil {
-		return config, fmt.Errorf("%s: %w\nqilbeed learning digests FILE checks a file, and prints the digests that it needs", path, err)
+		return config, fmt.Errorf(
+			"%s: %w\nqilbeed learning digests FILE checks a file, and prints the digests that it needs",
+			path,
+			err,
+		)
 	}
 	return config, nil
 }

@@ -19,7 +19,9 @@ const (
 	providerOpenAI    = "openai"
 )
 
-var errNoModel = errors.New("no model is configured: give --model-url URL --model NAME, or set ANTHROPIC_API_KEY or OPENAI_API_KEY")
+var errNoModel = errors.New(
+	"no model is configured: give --model-url URL --model NAME, or set ANTHROPIC_API_KEY or OPENAI_API_KEY",
+)
 
 // modelSettings choose a model. Its fields are exported so that dev can hand them to its worker.
 type modelSettings struct {
@@ -28,9 +30,19 @@ type modelSettings struct {
 }
 
 func (m *modelSettings) register(flags *pflag.FlagSet) {
-	flags.StringVar(&m.URL, "model-url", "", "an OpenAI-compatible base `URL`, like http://127.0.0.1:11434/v1; its key, if any, is QILBEE_MODEL_KEY")
+	flags.StringVar(
+		&m.URL,
+		"model-url",
+		"",
+		"an OpenAI-compatible base `URL`, like http://127.0.0.1:11434/v1; its key, if any, is QILBEE_MODEL_KEY",
+	)
 	flags.StringVar(&m.Name, "model", "", "the model's `name` (default, for a provider's own service: a current one)")
-	flags.StringVar(&m.Provider, "provider", "", "anthropic or openai (default: openai with --model-url, else the one whose key is set)")
+	flags.StringVar(
+		&m.Provider,
+		"provider",
+		"",
+		"anthropic or openai (default: openai with --model-url, else the one whose key is set)",
+	)
 	flags.Int64Var(&m.MaxOutputTokens, "max-output-tokens", developer.DefaultMaxOutputTokens,
 		"the longest that one reply may be, thinking included")
 }
@@ -66,7 +78,9 @@ func (m modelSettings) generator(key func(context.Context) (string, error)) (dev
 	}
 	switch {
 	case key == nil && m.URL == "":
-		return nil, errors.New("there is no key for " + m.Provider + ": set " + strings.ToUpper(m.Provider) + "_API_KEY")
+		return nil, errors.New(
+			"there is no key for " + m.Provider + ": set " + strings.ToUpper(m.Provider) + "_API_KEY",
+		)
 	case m.Provider == providerAnthropic:
 		return anthropic.New(anthropic.Config{URL: m.URL, Model: m.Name, Key: key, Workspace: m.Workspace})
 	}

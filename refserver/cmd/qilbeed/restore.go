@@ -31,12 +31,36 @@ type restoreOptions struct {
 }
 
 func restoreCommand() *cobra.Command {
-	command := &cobra.Command{Use: "restore", Short: "After a restore: stop new calls, and recover the lost ones from the executors' journals", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use:   "restore",
+		Short: "After a restore: stop new calls, and recover the lost ones from the executors' journals",
+		Args:  cobra.NoArgs,
+	}
 	o := restoreOptions{storeFlags: newStoreFlags(command)}
-	command.Flags().StringVar(&o.from, "from", "", "first replace dev's SQLite database with this `file` from qilbeed backup")
-	command.Flags().BoolVar(&o.Acknowledge, "acknowledge", false, "say that this database is the real one, accept what else was lost, and let calls run again")
-	command.Flags().BoolVar(&o.Declared, "declare", false, "stop new calls even if nothing shows that the database was restored")
-	command.Flags().StringSliceVar(&o.Without, "without", nil, "go on without the journals of these `executors`, whose lost calls can then run again")
+	command.Flags().StringVar(
+		&o.from,
+		"from",
+		"",
+		"first replace dev's SQLite database with this `file` from qilbeed backup",
+	)
+	command.Flags().BoolVar(
+		&o.Acknowledge,
+		"acknowledge",
+		false,
+		"say that this database is the real one, accept what else was lost, and let calls run again",
+	)
+	command.Flags().BoolVar(
+		&o.Declared,
+		"declare",
+		false,
+		"stop new calls even if nothing shows that the database was restored",
+	)
+	command.Flags().StringSliceVar(
+		&o.Without,
+		"without",
+		nil,
+		"go on without the journals of these `executors`, whose lost calls can then run again",
+	)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		slog.SetDefault(slog.New(slog.DiscardHandler))
 		o.Declared = o.Declared || o.from != ""
@@ -48,7 +72,9 @@ func restoreCommand() *cobra.Command {
 	return command
 }
 
-var errNotSQLite = errors.New("--from is for SQLite: restore PostgreSQL with its own tools, and then run this without it")
+var errNotSQLite = errors.New(
+	"--from is for SQLite: restore PostgreSQL with its own tools, and then run this without it",
+)
 
 func (o restoreOptions) restoreServer(ctx context.Context) error {
 	if o.from != "" {
@@ -100,7 +126,10 @@ func (o restoreOptions) restoreDev(ctx context.Context) error {
 			return err
 		}
 	}
-	journal, err := worker.Open(ctx, worker.Config{Dir: filepath.Join(dir, "executor"), Runner: noRunner{}, Retention: forever})
+	journal, err := worker.Open(
+		ctx,
+		worker.Config{Dir: filepath.Join(dir, "executor"), Runner: noRunner{}, Retention: forever},
+	)
 	if err != nil {
 		return err
 	}
@@ -139,10 +168,16 @@ func (o restoreOptions) recoverCalls(ctx context.Context, parts refserver.Config
 		fmt.Println("If it was, add --declare, which stops new calls while you redo what else was lost.")
 	}
 	if errors.Is(err, storage.ErrNotFound) {
-		return fmt.Errorf("%w\nits credential is in Vault, or for dev in secrets/ in the data folder: restore that too, and run this again", err)
+		return fmt.Errorf(
+			"%w\nits credential is in Vault, or for dev in secrets/ in the data folder: restore that too, and run this again",
+			err,
+		)
 	}
 	if slices.ContainsFunc(report.Executors, func(e refserver.ExecutorRecovery) bool { return e.Err != nil }) {
-		return fmt.Errorf("%w\nbring that executor back and run this again, or if it is gone for good, name it in --without", err)
+		return fmt.Errorf(
+			"%w\nbring that executor back and run this again, or if it is gone for good, name it in --without",
+			err,
+		)
 	}
 	return err
 }
@@ -160,7 +195,11 @@ func printRecovery(report refserver.RestoreReport) {
 			fmt.Printf("warning: %s was used again before the restore was noticed, and may have run twice\n", operation)
 		}
 		if !e.PrunedBefore.IsZero() {
-			fmt.Printf("warning: %s has forgotten lost calls from before %s, so their IDs can run again\n", e.Name, e.PrunedBefore.Format(time.RFC3339))
+			fmt.Printf(
+				"warning: %s has forgotten lost calls from before %s, so their IDs can run again\n",
+				e.Name,
+				e.PrunedBefore.Format(time.RFC3339),
+			)
 		}
 	}
 	for _, tenant := range report.LostTenants {
@@ -179,7 +218,9 @@ Anything else done between %s and %s may be lost:
 
 `, start, report.NoticedAt.Format(time.RFC3339))
 	if report.Pending() {
-		fmt.Println("New calls are refused. Redo what matters, and then run qilbeed restore --acknowledge, with the same --config or --data.")
+		fmt.Println(
+			"New calls are refused. Redo what matters, and then run qilbeed restore --acknowledge, with the same --config or --data.",
+		)
 	} else {
 		fmt.Println("That is acknowledged, and calls can run again.")
 	}

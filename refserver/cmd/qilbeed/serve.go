@@ -22,7 +22,11 @@ func configFlag(command *cobra.Command) *string {
 }
 
 func serveCommand() *cobra.Command {
-	command := &cobra.Command{Use: "serve", Short: "Run the roles api, gateway and worker, or some of them, on PostgreSQL and Vault", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the roles api, gateway and worker, or some of them, on PostgreSQL and Vault",
+		Args:  cobra.NoArgs,
+	}
 	path := configFlag(command)
 	roles := command.Flags().String("roles", "", "a `list` that overrides the configured roles")
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -99,8 +103,11 @@ func platformConfig(settings config.Config) (refserver.Config, error) {
 		tenants[name] = quota.Limits(limits)
 	}
 	return refserver.Config{
-		Roles: settings.Roles, Connect: remote.NewConnector(roots).Connect, CredentialHold: settings.Vault.Hold.Duration,
-		Limits: quota.Limits(settings.Limits), TenantLimits: tenants,
+		Roles:          settings.Roles,
+		Connect:        remote.NewConnector(roots).Connect,
+		CredentialHold: settings.Vault.Hold.Duration,
+		Limits:         quota.Limits(settings.Limits),
+		TenantLimits:   tenants,
 	}, err
 }
 
@@ -110,7 +117,16 @@ func openVault(ctx context.Context, settings config.Vault) (*vault.Secrets, erro
 		return nil, err
 	}
 	return vault.Open(ctx, vault.Config{
-		Address: settings.Address, Namespace: settings.Namespace, Roots: roots, Mount: settings.Mount, Prefix: settings.Prefix,
-		Login: vault.Login{TokenFile: settings.TokenFile, RoleID: settings.RoleID, SecretIDFile: settings.SecretIDFile, AppRoleMount: settings.AppRoleMount},
+		Address:   settings.Address,
+		Namespace: settings.Namespace,
+		Roots:     roots,
+		Mount:     settings.Mount,
+		Prefix:    settings.Prefix,
+		Login: vault.Login{
+			TokenFile:    settings.TokenFile,
+			RoleID:       settings.RoleID,
+			SecretIDFile: settings.SecretIDFile,
+			AppRoleMount: settings.AppRoleMount,
+		},
 	})
 }

@@ -25,7 +25,12 @@ type storeFlags struct {
 
 func newStoreFlags(command *cobra.Command) *storeFlags {
 	f := &storeFlags{config: configFlag(command)}
-	command.Flags().StringVar(&f.data, "data", "", "the `folder` of qilbeed dev (default, with no configuration: ~/.qilbee/dev)")
+	command.Flags().StringVar(
+		&f.data,
+		"data",
+		"",
+		"the `folder` of qilbeed dev (default, with no configuration: ~/.qilbee/dev)",
+	)
 	command.Flags().StringVar(&f.database, "database", "", "the PostgreSQL `URL` of qilbeed dev, if it has one")
 	command.MarkFlagsMutuallyExclusive("config", "data")
 	command.MarkFlagsMutuallyExclusive("config", "database")
@@ -38,13 +43,18 @@ func (f *storeFlags) ofServer() bool {
 }
 
 func isConfigured(path string) bool {
-	return path != "" || slices.ContainsFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "QILBEED_") })
+	return path != "" ||
+		slices.ContainsFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "QILBEED_") })
 }
 
 type opener[Store any] func(ctx context.Context, address string) (Store, error)
 
 // open refuses a SQLite file that is absent. The openers say whether to migrate.
-func (f *storeFlags) open(ctx context.Context, openURL opener[*postgres.Store], openFile opener[*sqlite.Store]) (closingStore, error) {
+func (f *storeFlags) open(
+	ctx context.Context,
+	openURL opener[*postgres.Store],
+	openFile opener[*sqlite.Store],
+) (closingStore, error) {
 	url, file, err := f.locate()
 	if err != nil {
 		return nil, err

@@ -60,7 +60,11 @@ func obeySupervisor(ctx context.Context, settings any) (context.Context, error) 
 }
 
 // supervise keeps a child running until stop is called. started gets the result of the first start.
-func supervise(ctx context.Context, name string, start func(context.Context) (child, error)) (started <-chan error, stop func()) {
+func supervise(
+	ctx context.Context,
+	name string,
+	start func(context.Context) (child, error),
+) (started <-chan error, stop func()) {
 	// It outlives a signal, so that work in flight can finish first.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	first, stopped := make(chan error, 1), make(chan struct{})

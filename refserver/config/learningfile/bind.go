@@ -55,10 +55,20 @@ func (s Scope) bind(secrets storage.Secrets) (trials.Bindings, *workflowhttp.Hos
 		return trials.Bindings{}, nil, err
 	}
 	bindings := trials.Bindings{
-		Namespace: contracts.Namespace{Tenant: s.Tenant, Scope: s.Scope}, Executor: host, Observer: host, Source: host,
-		Identity: s.Identity, SourcePin: learning.SourcePin{ID: s.SourceID, Digest: s.SourceDigest}, Registration: s.Registration, Calibration: s.Calibration,
-		Enabled: s.Enabled, Automation: contracts.Automation(s.Automation), Storage: contracts.LearningStorage(s.Storage),
-		CallbackTimeout: milliseconds(s.CallbackTimeoutMS), ObserverKey: s.ObserverKey, Bootstrap: s.Bootstrap,
+		Namespace:       contracts.Namespace{Tenant: s.Tenant, Scope: s.Scope},
+		Executor:        host,
+		Observer:        host,
+		Source:          host,
+		Identity:        s.Identity,
+		SourcePin:       learning.SourcePin{ID: s.SourceID, Digest: s.SourceDigest},
+		Registration:    s.Registration,
+		Calibration:     s.Calibration,
+		Enabled:         s.Enabled,
+		Automation:      contracts.Automation(s.Automation),
+		Storage:         contracts.LearningStorage(s.Storage),
+		CallbackTimeout: milliseconds(s.CallbackTimeoutMS),
+		ObserverKey:     s.ObserverKey,
+		Bootstrap:       s.Bootstrap,
 	}
 	observer, err := s.observerConfiguration()
 	if err == nil && observer != s.Registration.Observer.ConfigurationDigest {
@@ -104,7 +114,10 @@ func token(role, variable, secret string, secrets storage.Secrets) (func(context
 			return value, err
 		}, nil
 	case !variablePattern.MatchString(variable) || strings.HasPrefix(variable, "QILBEED_"):
-		return nil, fmt.Errorf("%s_token_env must be a variable's name: 1 to 128 of A-Z 0-9 _, not starting with QILBEED_", role)
+		return nil, fmt.Errorf(
+			"%s_token_env must be a variable's name: 1 to 128 of A-Z 0-9 _, not starting with QILBEED_",
+			role,
+		)
 	}
 	return func(context.Context) (string, error) {
 		if value := os.Getenv(variable); value != "" {

@@ -50,5 +50,8 @@ func (s Scope) observerConfiguration() (digest.Digest, error) {
 	case !s.WorkflowDigest.Valid():
 		return "", errors.New("workflow_digest must be sha256: and 64 hexadecimal digits")
 	}
-	return learning.ObserverConfiguration(learning.Pin{ContentDigest: s.WorkflowDigest, ArtifactRef: "kip:artifact:" + string(s.WorkflowDigest)}, s.Registration.Budget)
+	return learning.ObserverConfiguration(
+		learning.Pin{ContentDigest: s.WorkflowDigest, ArtifactRef: "kip:artifact:" + string(s.WorkflowDigest)},
+		s.Registration.Budget,
+	)
 }

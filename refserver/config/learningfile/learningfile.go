@@ -92,7 +92,12 @@ func Read(path string) (File, error) {
 
 func (f *File) decode(content []byte) error {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	if err := cmp.Or(err, strictjson.Check("the file", text), learning.Decode(text, f), checkObserverFields(text)); err != nil {
+	if err := cmp.Or(
+		err,
+		strictjson.Check("the file", text),
+		learning.Decode(text, f),
+		checkObserverFields(text),
+	); err != nil {
 		return err
 	}
 	if len(f.Scopes) == 0 {

@@ -41,7 +41,8 @@ func TestTheTemplateIsValidAndAllOff(t *testing.T) {
 	if err := errors.Join(errRead, errBind); err != nil {
 		t.Fatal(err)
 	}
-	if s := config.Scopes[0]; config.Automatic || s.Enabled || s.Bootstrap || s.Calibration.Approved || s.Automation != (contracts.Automation{}) {
+	if s := config.Scopes[0]; config.Automatic || s.Enabled || s.Bootstrap || s.Calibration.Approved ||
+		s.Automation != (contracts.Automation{}) {
 		t.Errorf("something is on: %+v", config)
 	}
 }
@@ -86,7 +87,10 @@ func TestRefusalsGiveTheCauseAndNoToken(t *testing.T) {
 		if err == nil {
 			_, err = file.Bind(t.Context(), secretfile.Dir(t.TempDir()))
 		}
-		if text := fmt.Sprint(err); !strings.Contains(text, test.says) || strings.Contains(strings.ToLower(text), "hunter2") {
+		if text := fmt.Sprint(
+			err,
+		); !strings.Contains(text, test.says) ||
+			strings.Contains(strings.ToLower(text), "hunter2") {
 			t.Errorf("%s: got %v, want %q", test.to, err, test.says)
 		}
 	}
@@ -105,7 +109,16 @@ func TestSecretsThatAreAwayDoNotStopAStart(t *testing.T) {
 }
 
 func TestOneRoundOfCopyingDigestsIsEnough(t *testing.T) {
-	text := strings.NewReplacer(`"tool_calls": 8`, `"tool_calls": 9`, `_trials": false`, `_trials": true`, `"trials": false`, `"trials": true`).Replace(learningfile.Template)
+	text := strings.NewReplacer(
+		`"tool_calls": 8`,
+		`"tool_calls": 9`,
+		`_trials": false`,
+		`_trials": true`,
+		`"trials": false`,
+		`"trials": true`,
+	).Replace(
+		learningfile.Template,
+	)
 	stale, _ := read(t, text)
 	fields, err := stale.Scopes[0].Digests()
 	if err != nil || stale.Scopes[0].Check() == nil {

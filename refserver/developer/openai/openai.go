@@ -50,7 +50,9 @@ func New(config Config) (developer.Generator, error) {
 	}
 	g := &generator{endpoint: endpoint, model: cmp.Or(config.Model, DefaultModel)}
 	host := "." + strings.ToLower(endpoint.URL.Hostname())
-	g.refusesMaxTokens.Store(slices.ContainsFunc(openAIDomains, func(domain string) bool { return strings.HasSuffix(host, domain) }))
+	g.refusesMaxTokens.Store(
+		slices.ContainsFunc(openAIDomains, func(domain string) bool { return strings.HasSuffix(host, domain) }),
+	)
 	return g, nil
 }
 
@@ -66,7 +68,11 @@ func (g *generator) Generate(ctx context.Context, prompt developer.Prompt) (deve
 	return reply, err
 }
 
-func (g *generator) send(ctx context.Context, prompt developer.Prompt, request sdk.ChatCompletionNewParams) (developer.Reply, error) {
+func (g *generator) send(
+	ctx context.Context,
+	prompt developer.Prompt,
+	request sdk.ChatCompletionNewParams,
+) (developer.Reply, error) {
 	call, err := g.endpoint.Begin(ctx, prompt)
 	if err != nil {
 		return developer.Reply{}, err
@@ -107,7 +113,10 @@ func readReply(completion *sdk.ChatCompletion) (developer.Reply, error) {
 		return developer.Reply{}, provider.Lost(errors.New("the response holds no choice"))
 	}
 	choice := completion.Choices[0]
-	reply := developer.Reply{Text: cmp.Or(choice.Message.Content, choice.Message.Refusal), Tokens: tokens(completion.Usage)}
+	reply := developer.Reply{
+		Text:   cmp.Or(choice.Message.Content, choice.Message.Refusal),
+		Tokens: tokens(completion.Usage),
+	}
 	reply.InputTokens = inputTokens(completion.Usage)
 	switch {
 	case choice.Message.Refusal != "" || choice.FinishReason == "content_filter":

@@ -25,7 +25,12 @@ func TestTheOutputLimitIsInTheFieldThatTheServerObeys(t *testing.T) {
 			obeyed, other = other, obeyed
 		}
 		if obeyed.Value != 7 || other.Valid() {
-			t.Errorf("%q: max_tokens is %v and max_completion_tokens is %v", url, request.MaxTokens, request.MaxCompletionTokens)
+			t.Errorf(
+				"%q: max_tokens is %v and max_completion_tokens is %v",
+				url,
+				request.MaxTokens,
+				request.MaxCompletionTokens,
+			)
 		}
 	}
 }

@@ -14,7 +14,12 @@ import (
 type Migrations struct{ provider *goose.Provider }
 
 // NewMigrations reads nothing from the database yet.
-func NewMigrations(db *sql.DB, dialect goose.Dialect, files fs.FS, options ...goose.ProviderOption) (Migrations, error) {
+func NewMigrations(
+	db *sql.DB,
+	dialect goose.Dialect,
+	files fs.FS,
+	options ...goose.ProviderOption,
+) (Migrations, error) {
 	folder, err := fs.Sub(files, "migrations")
 	if err != nil {
 		return Migrations{}, err
@@ -47,9 +52,17 @@ func (m Migrations) Check(ctx context.Context) error {
 	case err != nil:
 		return err
 	case stored > known:
-		return fmt.Errorf("the database has schema version %d, and this program knows only up to %d: upgrade Qilbee", stored, known)
+		return fmt.Errorf(
+			"the database has schema version %d, and this program knows only up to %d: upgrade Qilbee",
+			stored,
+			known,
+		)
 	case stored < known:
-		return fmt.Errorf("the database has schema version %d, and this program needs %d: back it up, and run qilbeed migrate", stored, known)
+		return fmt.Errorf(
+			"the database has schema version %d, and this program needs %d: back it up, and run qilbeed migrate",
+			stored,
+			known,
+		)
 	}
 	return nil
 }

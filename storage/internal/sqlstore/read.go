@@ -42,7 +42,13 @@ func Columns(r storage.Record) (value []byte, rank sql.NullString, due sql.NullI
 	if r.Value == nil {
 		r.Value = []byte{}
 	}
-	return r.Value, sql.NullString{String: r.Rank, Valid: r.Rank != ""}, sql.NullInt64{Int64: r.Due.UnixMicro(), Valid: !r.Due.IsZero()}
+	return r.Value, sql.NullString{
+			String: r.Rank,
+			Valid:  r.Rank != "",
+		}, sql.NullInt64{
+			Int64: r.Due.UnixMicro(),
+			Valid: !r.Due.IsZero(),
+		}
 }
 
 // Reader holds the statement that reads a record, which is too frequent to be planned each time.
@@ -50,14 +56,30 @@ type Reader struct{ *sql.Stmt }
 
 // NewReader prepares that statement.
 func NewReader(ctx context.Context, db *sqlx.DB) (*Reader, error) {
-	statement, err := db.PrepareContext(ctx, db.Rebind(`SELECT version, value, rank, due FROM records WHERE kind = ? AND tenant = ? AND scope = ? AND id = ?`))
+	statement, err := db.PrepareContext(
+		ctx,
+		db.Rebind(
+			`SELECT version, value, rank, due FROM records WHERE kind = ? AND tenant = ? AND scope = ? AND id = ?`,
+		),
+	)
 	return &Reader{statement}, err
 }
 
 // Get implements storage.Store.Get.
 func (r *Reader) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
 	found := Row{Kind: key.Kind, Tenant: key.Tenant, Scope: key.Scope, ID: key.ID}
-	err := r.QueryRowContext(ctx, key.Kind, key.Tenant, key.Scope, key.ID).Scan(&found.Version, &found.Value, &found.Rank, &found.Due)
+	err := r.QueryRowContext(
+		ctx,
+		key.Kind,
+		key.Tenant,
+		key.Scope,
+		key.ID,
+	).Scan(
+		&found.Version,
+		&found.Value,
+		&found.Rank,
+		&found.Due,
+	)
 	if errors.Is(err, sql.ErrNoRows) {
 		return storage.Record{}, storage.ErrNotFound
 	}
@@ -68,7 +90,11 @@ func (r *Reader) Get(ctx context.Context, key storage.Key) (storage.Record, erro
 func Scan(ctx context.Context, db *sqlx.DB, q storage.Query) ([]storage.Record, error) {
 	clauses, args := selection(q)
 	var rows []Row
-	if err := db.SelectContext(ctx, &rows, db.Rebind(selectRecords+clauses+` LIMIT ?`), append(args, q.Limit)...); err != nil {
+	if err := db.SelectContext(
+		ctx,
+		&rows,
+		db.Rebind(selectRecords+clauses+` LIMIT ?`),
+		append(args, q.Limit)...); err != nil {
 		return nil, err
 	}
 	records := make([]storage.Record, len(rows))

@@ -35,7 +35,16 @@ func (s *Server) Standby(tb testing.TB, port int) *Server {
 	if s.owner != nil {
 		check(os.Chown(standby.dir, int(s.owner.Uid), int(s.owner.Gid)))
 	}
-	check(standby.run(tb.Context(), "pg_basebackup", "--dbname="+s.URL, "--checkpoint=fast", "--no-sync", "--write-recovery-conf"))
+	check(
+		standby.run(
+			tb.Context(),
+			"pg_basebackup",
+			"--dbname="+s.URL,
+			"--checkpoint=fast",
+			"--no-sync",
+			"--write-recovery-conf",
+		),
+	)
 	check(standby.Start(tb.Context()))
 	tb.Cleanup(func() { _ = standby.Crash(context.Background()) })
 	return &standby

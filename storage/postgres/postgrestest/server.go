@@ -34,7 +34,12 @@ func NewServer(tb testing.TB, port int) *Server {
 	dir, err := os.MkdirTemp("", "qilbee-postgres-") //nolint:usetesting // another user must be able to reach it
 	check(err)
 	password := rand.Text()
-	s := &Server{URL: fmt.Sprintf("postgres://qilbee:%s@127.0.0.1:%d/postgres?sslmode=disable", password, port), bin: bin, dir: dir, port: port}
+	s := &Server{
+		URL:  fmt.Sprintf("postgres://qilbee:%s@127.0.0.1:%d/postgres?sslmode=disable", password, port),
+		bin:  bin,
+		dir:  dir,
+		port: port,
+	}
 	tb.Cleanup(func() {
 		_ = s.Crash(context.Background())
 		check(os.RemoveAll(dir))
@@ -44,7 +49,18 @@ func NewServer(tb testing.TB, port int) *Server {
 		check(os.Chown(dir, 65534, 65534))
 	}
 	check(os.WriteFile(filepath.Join(dir, "password"), []byte(password), 0o644))
-	check(s.run(tb.Context(), "initdb", "--username=qilbee", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync"))
+	check(
+		s.run(
+			tb.Context(),
+			"initdb",
+			"--username=qilbee",
+			"--pwfile=password",
+			"--auth=scram-sha-256",
+			"--encoding=UTF8",
+			"--locale=C",
+			"--no-sync",
+		),
+	)
 	check(s.Start(tb.Context()))
 	return s
 }
@@ -69,7 +85,15 @@ func Programs(tb testing.TB) string {
 
 // Start starts the server, and waits until it has recovered.
 func (s *Server) Start(ctx context.Context) error {
-	return s.run(ctx, "pg_ctl", "start", "--wait", "--log=log", "-o", fmt.Sprintf("-p %d -k %s -c listen_addresses=127.0.0.1", s.port, s.dir))
+	return s.run(
+		ctx,
+		"pg_ctl",
+		"start",
+		"--wait",
+		"--log=log",
+		"-o",
+		fmt.Sprintf("-p %d -k %s -c listen_addresses=127.0.0.1", s.port, s.dir),
+	)
 }
 
 // Crash stops the server with no checkpoint.

@@ -49,7 +49,10 @@ func StartCluster(tb testing.TB) (active, standby *Server) {
 func startNode(tb testing.TB) *Server {
 	s := &Server{tb: tb}
 	address := s.freeAddress()
-	s.run("==> Vault server started", "-config="+s.file(fmt.Sprintf(raftConfig, address, s.freeAddress(), tb.TempDir())))
+	s.run(
+		"==> Vault server started",
+		"-config="+s.file(fmt.Sprintf(raftConfig, address, s.freeAddress(), tb.TempDir())),
+	)
 	s.connect(address)
 	return s
 }

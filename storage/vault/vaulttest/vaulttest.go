@@ -41,7 +41,9 @@ func Start(tb testing.TB, flags ...string) *Server {
 	tb.Helper()
 	s := &Server{tb: tb}
 	address, token := s.freeAddress(), rand.Text()
-	flags = append([]string{"-dev", "-dev-no-store-token", "-dev-listen-address=" + address, "-dev-root-token-id=" + token}, flags...)
+	flags = append(
+		[]string{"-dev", "-dev-no-store-token", "-dev-listen-address=" + address, "-dev-root-token-id=" + token},
+		flags...)
 	s.unsealKey = s.run("Unseal Key: ", flags...)
 	s.connect(address)
 	s.Root.SetToken(token)
@@ -104,7 +106,10 @@ func (s *Server) Token(ttl string) vault.Login {
 // AppRole returns a login with Policy, whose tokens cannot outlive maxTTL.
 func (s *Server) AppRole(maxTTL string) vault.Login {
 	role, id := "auth/approle/role/"+rand.Text(), rand.Text()
-	_, err := s.Root.Logical().Write(role, map[string]any{"role_id": id, "token_policies": "qilbee", "token_ttl": maxTTL, "token_max_ttl": maxTTL})
+	_, err := s.Root.Logical().Write(
+		role,
+		map[string]any{"role_id": id, "token_policies": "qilbee", "token_ttl": maxTTL, "token_max_ttl": maxTTL},
+	)
 	s.check(err)
 	secret, err := s.Root.Logical().Write(role+"/secret-id", nil)
 	s.check(err)

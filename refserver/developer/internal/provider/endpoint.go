@@ -35,7 +35,11 @@ func NewEndpoint(base string, key func(context.Context) (string, error)) (*Endpo
 	}
 
 	// HTTP/2 resends by itself. And a kept connection that had gone stale would look like a lost reply.
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, Protocols: new(http.Protocols)}
+	transport := &http.Transport{
+		Proxy:             http.ProxyFromEnvironment,
+		DisableKeepAlives: true,
+		Protocols:         new(http.Protocols),
+	}
 	transport.Protocols.SetHTTP1(true)
 	return &Endpoint{URL: address, key: key, transport: transport}, nil
 }

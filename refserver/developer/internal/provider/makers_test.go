@@ -109,7 +109,11 @@ func outcome(reply developer.Reply, err error) string {
 	if reply.Tokens != nil {
 		tokens = fmt.Sprint(*reply.Tokens)
 	}
-	endings := map[developer.Ending]string{developer.Complete: "complete", developer.CutOff: "cut off", developer.Refused: "refused"}
+	endings := map[developer.Ending]string{
+		developer.Complete: "complete",
+		developer.CutOff:   "cut off",
+		developer.Refused:  "refused",
+	}
 	return fmt.Sprintf("%s: %s, %s tokens", endings[reply.Ending], reply.Text, tokens)
 }
 

@@ -26,7 +26,8 @@ func TestRequestsCarryThePromptAndTheCurrentKey(t *testing.T) {
 			}
 			got := server.Requests()[i]
 			if got.Key != current || got.Prompt != prompt.System+"\n"+prompt.User || got.MaxTokens != prompt.MaxOutputTokens ||
-				!strings.Contains(string(got.Body), fmt.Sprintf(`"model":%q`, generator.Model())) || generator.Model() != "chosen" {
+				!strings.Contains(string(got.Body), fmt.Sprintf(`"model":%q`, generator.Model())) ||
+				generator.Model() != "chosen" {
 				t.Errorf("sent %s with the key %q", got.Body, got.Key)
 			}
 		}
@@ -45,7 +46,8 @@ func TestTheEnvironmentIsIgnored(t *testing.T) {
 	eachMaker(t, func(t *testing.T, m maker) {
 		reply, err := m.askHandler(t, nil, func(w http.ResponseWriter, r *http.Request) {
 			for name, values := range r.Header {
-				if name == "Authorization" || name == "X-Api-Key" || strings.Contains(name, "Idempotency") || strings.Contains(values[0], "ambient") {
+				if name == "Authorization" || name == "X-Api-Key" || strings.Contains(name, "Idempotency") ||
+					strings.Contains(values[0], "ambient") {
 					t.Errorf("sent %s: %q", name, values)
 				}
 			}

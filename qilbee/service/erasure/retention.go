@@ -1,0 +1,143 @@
+package erasure
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"strconv"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/audit"
+	"github.com/qilbee-tools/platform/qilbee/service/usage"
+	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/lease"
+)
+
+const (
+	// retentions has a row for each tenant that has ever set one. It is due while that is on.
+	retentions storage.Table[retention] = "retention"
+	// retainer is the subject of what retention does. No key can have it.
+	retainer = "_retention"
+
+	settledPerPage = 500
+)
+
+// retention follows the lists of settled calls that usage keeps anyway, and so costs a call nothing.
+type retention struct {
+	contracts.Retention
+	// Reached is how far it has come in each scope's list.
+	Reached map[string]string `json:"reached,omitzero"`
+}
+
+func (r retention) period() time.Duration { return time.Duration(r.KeepMS) * time.Millisecond }
+
+// Retention reads how long a tenant's calls keep their inputs and results.
+func (s *Service) Retention(
+	ctx context.Context,
+	caller contracts.Principal,
+	tenant string,
+) (contracts.Retention, error) {
+	permit, err := s.gate.Administer(ctx, caller, contracts.Namespace{Tenant: tenant}, "retention.read")
+	if err != nil {
+		return contracts.Retention{}, err
+	}
+	row, err := retentions.Get(ctx, s.store, permit.In, "")
+	return row.Value.Retention, err
+}
+
+// SetRetention changes that, for the calls that have settled already too.
+func (s *Service) SetRetention(
+	ctx context.Context,
+	caller contracts.Principal,
+	tenant string,
+	wanted contracts.Retention,
+) (contracts.Retention, error) {
+	permit, err := s.gate.Administer(ctx, caller, contracts.Namespace{Tenant: tenant}, "retention.set")
+	if err := cmp.Or(err, wanted.Check()); err != nil {
+		return contracts.Retention{}, err
+	}
+	return wanted, storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
+		row, err := retentions.Get(ctx, s.store, permit.In, "")
+		if err != nil || row.Value.Retention == wanted {
+			return err
+		}
+		// The write takes the lease, so nothing more is erased under the old period.
+		if row.Value.Retention, row.Due = wanted, tx.Now; wanted.KeepMS == 0 {
+			row.Due = time.Time{}
+		}
+		row.Put(tx)
+		permit.AuditForBoth(tx, "", map[string]string{"keep_ms": strconv.FormatInt(wanted.KeepMS, 10)})
+		return nil
+	})
+}
+
+func (s *Service) expire(ctx context.Context, held *lease.Lease[retention]) error {
+	in, r := contracts.Namespace{Tenant: held.Row.Key.Tenant}, &held.Row.Value
+	now, err := storage.Now(ctx, s.store)
+	for err == nil {
+		if in.Scope, err = access.ScopeAfter(ctx, s.store, in.Tenant, in.Scope); err == nil && in.Scope == "" {
+			return held.Postpone(ctx, min(r.period()/10, time.Hour))
+		}
+		for err == nil {
+			var aged []usage.Settled
+			if aged, err = usage.SettledBefore(
+				ctx,
+				s.store,
+				in,
+				r.Reached[in.Scope],
+				now.Add(-r.period()),
+				settledPerPage,
+			); len(
+				aged,
+			) == 0 {
+				break
+			}
+			err = commitStep(
+				ctx,
+				held,
+				func(tx *storage.Tx) (retention, error) { return s.expireBatch(ctx, newBatch(tx, in), *r, aged) },
+			)
+		}
+	}
+	return err
+}
+
+func (s *Service) expireBatch(ctx context.Context, b *Batch, r retention, aged []usage.Settled) (retention, error) {
+	reached := map[string]string{}
+	maps.Copy(reached, r.Reached)
+	for _, entry := range aged {
+		fault := entry.Damage
+		// An evaluation's calls are the evidence behind its decision.
+		if call := entry.Call; call != nil && call.Evaluation == "" {
+			fault = s.calls.ExpireCall(ctx, b, call.ID)
+		}
+		if err := b.PassOver(fault); err != nil {
+			return r, err
+		}
+		if reached[b.In.Scope] = entry.Cursor; b.full() {
+			break
+		}
+	}
+	detail := map[string]string{"calls": strconv.Itoa(b.calls)}
+	if b.damaged {
+		detail["damaged"] = "true"
+		s.gate.Log.WarnContext(
+			ctx,
+			"retention passed over a damaged record: run qilbeed check",
+			"tenant",
+			b.In.Tenant,
+			"scope",
+			b.In.Scope,
+		)
+	}
+	if r.Reached = reached; b.calls > 0 || b.damaged {
+		audit.Append(
+			b.Tx,
+			b.In.Tenant,
+			contracts.AuditEntry{Actor: retainer, Action: "retention.erase", Scope: b.In.Scope, Detail: detail},
+		)
+	}
+	return r, nil
+}

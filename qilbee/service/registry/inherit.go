@@ -1,0 +1,116 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// Inherited is what the push took and dropped of the current release's options. It is final once the push is staged.
+func (p *Push) Inherited() contracts.Inheritance {
+	if p.inherited.Flags() == "" && p.dropped.Flags() == "" {
+		return contracts.Inheritance{}
+	}
+	return contracts.Inheritance{From: p.base.Digest, PushOptions: p.inherited, Dropped: p.dropped}
+}
+
+func (p *Push) inherits() bool {
+	return !p.draft.Push.NoInherit && !p.origin.Candidate && p.draft.Push.Kind != contracts.KindProcedure
+}
+
+func (p *Push) given() contracts.PushOptions {
+	r := p.draft.Push
+	return contracts.PushOptions{
+		Function: r.Function,
+		Profile:  r.Profile,
+		Hosts:    r.Hosts,
+		Packages: r.Packages,
+		Secrets:  r.Secrets,
+	}
+}
+
+// options are those that the request gives, and those that it inherits.
+func (p *Push) options() contracts.PushOptions { return artifact.Combine(p.given(), p.inherited) }
+
+// inherit decides what the push keeps of the tool's current release.
+func (p *Push) inherit(ctx context.Context, tool contracts.Tool) error {
+	p.release, p.base = release.Number(tool), contracts.Artifact{}
+	p.inherited, p.dropped = contracts.PushOptions{}, contracts.PushOptions{}
+	if p.origin.Parent != nil {
+		p.base = *p.origin.Parent
+	}
+	if !p.inherits() {
+		return nil
+	}
+	base, err := p.Catalog().InheritsFrom(ctx, p.permit.In, tool)
+	if err != nil || base.Digest == "" {
+		return err
+	}
+	earlier, declaredBefore, err := p.OptionsOf(ctx, tool, base)
+	declared := declaredOptions(p.declared)
+	p.base, p.inherited = base, artifact.Inherited(earlier, p.given(), declared, declaredBefore)
+	p.dropped = artifact.Dropped(earlier, p.given(), declared)
+	return err
+}
+
+// InheritsFrom is the artifact whose options a tool's next revision keeps, or the zero value. That is the
+// current release's even if it was revoked: a revocation withdraws code, and leaves the tool its grants.
+func (c Catalog) InheritsFrom(
+	ctx context.Context,
+	in contracts.Namespace,
+	tool contracts.Tool,
+) (contracts.Artifact, error) {
+	var none contracts.Artifact
+	if tool.Release == nil {
+		return none, nil
+	}
+	found, err := c.Artifact(ctx, in, tool.Name, string(tool.Release.Artifact))
+	switch {
+	case !storage.IsDamage(err):
+		return found, err
+	case tool.Revocation(tool.Release.Artifact) != nil:
+		return none, nil // revoking a damaged artifact and shipping again is how one is replaced
+	}
+	return none, cannotInherit(tool.Name, "its current artifact is damaged")
+}
+
+func cannotInherit(tool, reason string) error {
+	return contracts.ReferenceMismatch.Errorf(
+		"%s cannot inherit, since %s: give --no-inherit, and each flag that it needs",
+		tool,
+		reason,
+	)
+}
+
+// keepsLock reports whether the push keeps its base's versions. Whoever names no package asked for no
+// newer one. A source that declares all its packages is locked again at each push.
+func (p *Push) keepsLock() bool {
+	wanted := contracts.Union(p.options().Packages, p.declared.Dependencies)
+	return (p.origin.Candidate || len(p.inherited.Packages) > 0) &&
+		artifact.LockFits(p.base, wanted, p.draft.Profile.Spec.Runtime)
+}
+
+// lacksFunction recognises the harness's refusal of a function that the source does not have.
+func lacksFunction(err error) bool {
+	return errors.Is(err, contracts.InvalidSource) &&
+		strings.Contains(err.Error(), "cannot be loaded: there is no function ")
+}
+
+// explain adds what was inherited to a refusal, since the author did not write that, and it may be the cause.
+func (p *Push) explain(err error) error {
+	refusal, ok := errors.AsType[*contracts.Error](err)
+	flags := p.inherited.Flags()
+	if !ok || flags == "" {
+		return err
+	}
+	explained := *refusal
+	explained.Message = fmt.Sprintf("%s\nIt inherits %s from release %d; --no-inherit starts afresh.",
+		strings.TrimRight(refusal.Message, "\n"), flags, p.release)
+	return &explained
+}

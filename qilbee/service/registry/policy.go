@@ -1,0 +1,72 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// scopePolicies has one row for each scope that has a policy.
+const scopePolicies storage.Table[contracts.Policy] = "scope_policy"
+
+// Policy returns the policy in force for a tool: its own, else its scope's, else
+// the default. If it is not the tool's own, tx, unless nil, guards the scope's (R3).
+func (c Catalog) Policy(
+	ctx context.Context,
+	tx *storage.Tx,
+	in contracts.Namespace,
+	tool contracts.Tool,
+) (contracts.Policy, error) {
+	if release.HasOwnPolicy(tool) {
+		return tool.Policy, nil
+	}
+	scope, err := scopePolicies.Get(ctx, c.Store, in, "")
+	if tx != nil {
+		scope.Guard(tx)
+	}
+	return cmp.Or(scope.Value, tool.Policy), err
+}
+
+// StagePolicy stages a policy for a tool, which it creates if need be, or with
+// no name, for the scope. It reports whether that is a change.
+func (c Catalog) StagePolicy(
+	ctx context.Context,
+	tx *storage.Tx,
+	in contracts.Namespace,
+	name string,
+	policy contracts.Policy,
+) (changed bool, err error) {
+	if name == "" {
+		scope, err := scopePolicies.Get(ctx, c.Store, in, "")
+		if changed = scope.Value.Spec != policy.Spec; changed {
+			policy.Revision, policy.Inherited = scope.Value.Revision+1, true
+			scope.Value = policy
+			scope.Put(tx)
+		}
+		return changed, err
+	}
+	tool, err := c.toolOrNew(ctx, in, name)
+	if changed = !release.HasOwnPolicy(tool.Value) || tool.Value.Policy.Spec != policy.Spec; changed {
+		tool.Value = release.SetPolicy(tool.Value, policy)
+		tool.Put(tx)
+	}
+	return changed, err
+}
+
+func (c Catalog) toolOrNew(
+	ctx context.Context,
+	in contracts.Namespace,
+	name string,
+) (storage.Row[contracts.Tool], error) {
+	if err := contracts.CheckName("tool", name); err != nil {
+		return storage.Row[contracts.Tool]{}, err
+	}
+	tool, err := tools.Get(ctx, c.Store, in, name)
+	if !tool.Exists() {
+		tool.Value = release.NewTool(name)
+	}
+	return tool, err
+}

@@ -1,0 +1,170 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/packages"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/permission"
+)
+
+// Prepare does the part of a push that changes nothing, so that another service
+// can commit the rest together with a change of its own.
+func (r Registry) Prepare(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, tool string,
+	request contracts.PushRequest,
+) (*Push, error) {
+	permit, err := r.Gate.InScope(ctx, caller, scope, "tool.push", contracts.CanDevelop)
+	if err != nil {
+		return nil, err
+	}
+	return r.PrepareFor(ctx, permit, tool, request, Origin{By: caller.Subject})
+}
+
+// Origin is on whose behalf a service pushes, and why.
+type Origin struct {
+	By string
+	// Parent, if set, gives a candidate its locked versions, and its profile unless another is named.
+	Parent  *contracts.Artifact
+	Repairs contracts.Repair
+	// Candidate is set for a development's attempt, which must not displace a person's push as the tool's latest.
+	// Its request already holds all that it inherits.
+	Candidate bool
+}
+
+// PrepareFor is Prepare for a service that has authorised its caller.
+func (r Registry) PrepareFor(
+	ctx context.Context,
+	permit access.Permit,
+	tool string,
+	request contracts.PushRequest,
+	origin Origin,
+) (*Push, error) {
+	request, errClean := artifact.Clean(request)
+	if err := cmp.Or(contracts.CheckName("tool", tool), errClean); err != nil {
+		return nil, err
+	}
+	if request.Parent != "" {
+		if _, err := r.Catalog().Artifact(ctx, permit.In, tool, string(request.Parent)); err != nil {
+			return nil, contracts.Wrap(err, "the parent")
+		}
+	}
+	p := &Push{Registry: r, permit: permit, tool: tool, origin: origin}
+	p.draft = artifact.Draft{In: permit.In, Push: request, By: origin.By, Repairs: origin.Repairs}
+	if request.Kind == contracts.KindProcedure {
+		// No input fits it, so nothing that takes an artifact can call it.
+		p.draft.Described = contracts.Signature{InputSchema: []byte(`false`), OutputSchema: []byte(`false`)}
+		return p, nil
+	}
+	declared, err := packages.ParseSettings(request.Source)
+	if err := cmp.Or(err, declared.Misplaced); err != nil {
+		return nil, contracts.Wrap(err, tool+".py")
+	}
+	p.declared = declared
+	current, err := r.Catalog().toolOrNew(ctx, permit.In, tool)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.prepare(ctx, current.Value)
+}
+
+// prepare refuses what was not granted before the source gets to run under it.
+func (p *Push) prepare(ctx context.Context, tool contracts.Tool) error {
+	if err := p.inherit(ctx, tool); err != nil {
+		return err
+	}
+	if err := p.chooseProfile(ctx); err != nil {
+		return p.explain(err)
+	}
+	if err := p.authorise(ctx, tool, p.named, p.needs); err != nil {
+		return err
+	}
+	if err := p.describe(ctx); err != nil {
+		return err
+	}
+	if !p.origin.Candidate {
+		p.draft.Options = new(p.options())
+		// Naming the default is the same as naming none, unless it overrides the source's profile.
+		if p.draft.Options.Profile == contracts.DefaultProfile && p.declared.Profile == "" {
+			p.draft.Options.Profile = ""
+		}
+	}
+	return nil
+}
+
+// chooseProfile also works out what the push needs, and what of that its request names.
+func (p *Push) chooseProfile(ctx context.Context) error {
+	request, options, tenant := p.draft.Push, p.options(), p.permit.In.Tenant
+	name := cmp.Or(options.Profile, p.declared.Profile)
+	profile, usual, err := p.Fleet.Choose(ctx, tenant, name)
+	if parent := p.origin.Parent; name == "" && parent != nil && (err == nil || errors.Is(err, contracts.NotFound)) {
+		profile, err = p.currentProfile(ctx, *parent)
+	}
+	if err != nil {
+		return err
+	}
+	if p.draft.Profile, err = artifact.WithHosts(
+		profile,
+		contracts.Union(options.Hosts, p.declared.Hosts),
+	); err != nil {
+		return err
+	}
+	p.needs = permission.OfProfile(p.draft.Profile.Spec, usual)
+	p.needs.Secrets = options.Secrets
+	if request.Profile != "" {
+		p.ofProfile = permission.OfProfile(profile.Spec, usual)
+	}
+	p.named = permission.Add(p.ofProfile, contracts.Permissions{Hosts: request.Hosts, Secrets: request.Secrets})
+	return nil
+}
+
+// authorise refuses unless the tool has what is needed, once the push has granted what it names and may grant.
+func (p *Push) authorise(ctx context.Context, tool contracts.Tool, named, needed contracts.Permissions) error {
+	if p.draft.Push.Grant {
+		unopened := permission.Lacking(named, permission.Add(tool.Granted, p.ofProfile))
+		if err := p.mayGrant(ctx, p.permit, unopened); err != nil {
+			return err
+		}
+		tool.Granted = permission.Add(tool.Granted, named)
+	}
+	return p.explain(permission.CheckUnder(tool, needed, cmp.Or(p.options().Profile, p.declared.Profile)))
+}
+
+func (p *Push) describe(ctx context.Context) error {
+	// Describing runs the source's top level, so it counts as a call.
+	done, err := p.Quota.Admit(ctx, p.permit.In.Tenant)
+	if err != nil {
+		return err
+	}
+	defer done()
+	d, options := &p.draft, p.options()
+	request := executor.DescribeRequest{
+		Tenant: d.In.Tenant, Tool: p.tool, Source: p.declared.ExecutorSource, Profile: d.Profile.Spec,
+		Function: options.Function, Packages: options.Packages, Secrets: options.Secrets,
+	}
+	keepsLock := p.keepsLock()
+	if keepsLock {
+		request.Packages = artifact.Pinned(p.base.Packages)
+	}
+	described, err := p.Fleet.Describe(ctx, request)
+	if p.inherited.Function != "" && lacksFunction(err) {
+		p.inherited.Function, request.Function = "", ""
+		described, err = p.Fleet.Describe(ctx, request)
+	}
+	if err != nil {
+		return p.explain(err)
+	}
+	if keepsLock {
+		described.Packages = p.base.Packages
+	}
+	d.Described, d.Packages, d.Secrets, p.examples = described.Signature, described.Packages, described.Secrets, described.Examples
+	d.Children, err = p.Catalog().pin(ctx, d.In, p.tool, described.Calls)
+	return err
+}

@@ -1,0 +1,55 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// procedures gives the name of each revision that is a procedure, by its digest.
+const procedures storage.Table[string] = "procedure"
+
+// Procedure finds a procedure's revision by its digest alone, and refuses one that was revoked.
+func (c Catalog) Procedure(
+	ctx context.Context,
+	in contracts.Namespace,
+	revision digest.Digest,
+) (contracts.Artifact, error) {
+	name, err := procedures.Find(ctx, c.Store, in, revision.Hex())
+	if err != nil {
+		return contracts.Artifact{}, err
+	}
+	tool, errTool := c.Tool(ctx, in, name.Value)
+	found, errFound := c.Artifact(ctx, in, name.Value, string(revision))
+	return found, cmp.Or(errTool, errFound, release.CheckUsable(tool.Value, revision))
+}
+
+// checkKind keeps one name from being both a tool and a procedure.
+func (c Catalog) checkKind(ctx context.Context, tool contracts.Tool, pushed contracts.Artifact) error {
+	if pushed.Digest == "" {
+		return nil
+	}
+	// The first artifact that can be read has the kind of all.
+	for query := (storage.Query{Tenant: pushed.Tenant, Scope: pushed.Scope, Prefix: tool.Name + "/", Limit: 1}); ; {
+		rows, err := artifacts.Salvage(ctx, c.Store, query)
+		switch {
+		case err != nil || len(rows) == 0:
+			return err
+		case rows[0].Damage != nil:
+			query.After = rows[0].Key.ID
+		case rows[0].Value.Kind != pushed.Kind:
+			return contracts.ReferenceMismatch.Errorf(
+				"%s is a %s: choose another name for this %s",
+				tool.Name,
+				rows[0].Value.Kind,
+				pushed.Kind,
+			)
+		default:
+			return nil
+		}
+	}
+}

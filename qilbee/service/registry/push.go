@@ -1,0 +1,164 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/packages"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/permission"
+	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// Push stores a revision of a tool, and releases nothing. Pushing content that
+// the tool already has returns that artifact.
+func (r Registry) Push(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, tool string,
+	request contracts.PushRequest,
+) (contracts.Artifact, error) {
+	var pushed contracts.Artifact
+	push, err := r.Prepare(ctx, caller, scope, tool, request)
+	if err != nil {
+		return pushed, err
+	}
+	err = storage.Transact(ctx, r.Gate.Store, func(tx *storage.Tx) (err error) {
+		_, pushed, err = push.Stage(ctx, tx)
+		return err
+	})
+	pushed.Inherited = push.Inherited()
+	return pushed, err
+}
+
+// Push is a revision that has been authorised and described, and not yet stored.
+type Push struct {
+	Registry
+	permit   access.Permit
+	tool     string
+	origin   Origin
+	declared packages.Settings
+	draft    artifact.Draft
+
+	// release is the number of the release that was current when the push was prepared.
+	release int
+	// base is the artifact that it inherits from, if any.
+	base               contracts.Artifact
+	inherited, dropped contracts.PushOptions
+	// named is what the request itself names beyond the default profile, which is all that it can grant.
+	// ofProfile is the part of that which its profile has.
+	named, ofProfile contracts.Permissions
+	// needs is what it needs to be described, from wherever that came.
+	needs    contracts.Permissions
+	examples []contracts.Case
+}
+
+// Limits are those of the revision's profile, which is not stored until the push is.
+func (p *Push) Limits() contracts.Limits { return p.draft.Profile.Spec.Limits }
+
+// Examples are the cases that the source's documentation shows.
+func (p *Push) Examples() []contracts.Case { return p.examples }
+
+// Stage adds the push to a change, which then guards the tool's record. It
+// returns the tool as it will be, and the artifact.
+func (p *Push) Stage(ctx context.Context, tx *storage.Tx) (contracts.Tool, contracts.Artifact, error) {
+	return p.stage(ctx, tx, false)
+}
+
+// StageForEvaluation is Stage for a change that also asks for the artifact's evaluation.
+func (p *Push) StageForEvaluation(ctx context.Context, tx *storage.Tx) (contracts.Tool, contracts.Artifact, error) {
+	return p.stage(ctx, tx, true)
+}
+
+func (p *Push) stage(ctx context.Context, tx *storage.Tx, evaluates bool) (contracts.Tool, contracts.Artifact, error) {
+	tool, err := p.Catalog().toolOrNew(ctx, p.permit.In, p.tool)
+	if err == nil && p.inherits() && release.Number(tool.Value) != p.release {
+		// Otherwise it would drop what the newer release was given.
+		err = p.prepare(ctx, tool.Value)
+	}
+	if err != nil {
+		return tool.Value, contracts.Artifact{}, err
+	}
+	pushed, err := p.stageArtifact(ctx, tx, tool.Value)
+	if err := cmp.Or(err, p.Catalog().checkKind(ctx, tool.Value, pushed)); err != nil {
+		return tool.Value, pushed, err
+	}
+	// What is inherited, or what only the source asks for, is not the administrator's word, and is not granted with it.
+	named, needed := p.named, permission.Add(p.needs, permission.ToRun(pushed.Manifest))
+	if p.draft.Push.GrantCalls {
+		named.Calls = needed.Calls
+	}
+	if err := p.authorise(ctx, tool.Value, named, needed); err != nil {
+		return tool.Value, pushed, err
+	}
+	granted, err := stageGrant(tx, p.permit, &tool.Value, named)
+	err = cmp.Or(err, access.NoteScope(ctx, p.Catalog().Store, tx, p.permit.In))
+	if tool.Value.Latest != pushed.Digest {
+		p.permit.Audit(tx, p.tool, map[string]string{"artifact": string(pushed.Digest)})
+	}
+	moves := !p.origin.Candidate && tool.Value.Latest != pushed.Digest
+	if moves {
+		tool.Value.Latest = pushed.Digest
+	}
+	restated := false
+	if p.draft.Options != nil {
+		restated = release.NotePush(&tool.Value, pushed, *p.draft.Options)
+	}
+	if evaluates {
+		restated = release.NoteEvaluation(&tool.Value, pushed) || restated
+	}
+	if moves || granted || restated || !tool.Exists() {
+		tool.Put(tx)
+	} else {
+		tool.Guard(tx)
+	}
+	return tool.Value, pushed, err
+}
+
+func (p *Push) stageArtifact(ctx context.Context, tx *storage.Tx, tool contracts.Tool) (contracts.Artifact, error) {
+	draft, in := p.draft, p.permit.In
+	policy, errPolicy := p.Catalog().Policy(ctx, nil, in, tool)
+	draft.Tool, draft.Tool.Policy = tool, policy
+	made, err := artifact.New(draft, tx.Now)
+	if err := cmp.Or(errPolicy, err); err != nil {
+		return made, err
+	}
+	if made, err = p.stageNew(ctx, tx, made, draft.Profile); err != nil {
+		return made, err
+	}
+	return made, p.checkNotRevokedBeforeMove(ctx, tool, made)
+}
+
+// stageNew stages an artifact, unless its tool has one of the same content, which it returns instead.
+func (r Registry) stageNew(
+	ctx context.Context,
+	tx *storage.Tx,
+	made contracts.Artifact,
+	profile contracts.Profile,
+) (contracts.Artifact, error) {
+	in := made.Namespace
+	content, err := artifact.Content(made.Manifest)
+	if err != nil {
+		return made, err
+	}
+	twin, err := contents.Get(ctx, r.Catalog().Store, in, made.Tool+"/"+content.Hex())
+	if err != nil {
+		return made, err
+	}
+	if twin.Exists() {
+		return r.Catalog().Artifact(ctx, in, made.Tool, string(twin.Value))
+	}
+	twin.Value = made.Digest
+	twin.Put(tx)
+	row := artifacts.New(in, made.Tool+"/"+made.Digest.Hex(), made)
+	row.Rank = made.Tool + "/" + storage.Rank(tx.Now)
+	row.Put(tx)
+	if made.Kind == contracts.KindProcedure {
+		procedures.New(in, made.Digest.Hex(), made.Tool).Put(tx)
+		return made, nil
+	}
+	return made, r.Fleet.StageSpec(ctx, tx, profile)
+}

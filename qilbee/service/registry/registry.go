@@ -1,0 +1,135 @@
+// Package registry stores tools and their immutable artifacts, and reads them back.
+package registry
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/fleet"
+	"github.com/qilbee-tools/platform/qilbee/quota"
+	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// Registry is the service. Each method authorises its caller.
+type Registry struct {
+	Gate  access.Gate
+	Fleet *fleet.Fleet
+	Quota *quota.Quota
+}
+
+// Catalog reads the registry's records on nobody's behalf.
+func (r Registry) Catalog() Catalog { return Catalog{r.Gate.Store} }
+
+// Tools lists a scope's tools by name, released or not.
+func (r Registry) Tools(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope string,
+	page contracts.PageRequest,
+) (contracts.Page[contracts.Tool], error) {
+	if _, err := r.Gate.InScope(ctx, caller, scope, "tool.list", contracts.CanRead); err != nil {
+		return contracts.Page[contracts.Tool]{}, err
+	}
+	listed, errList := tools.Page(ctx, r.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope}, page)
+	inherited, errPolicy := r.Catalog().Policy(
+		ctx,
+		nil,
+		contracts.Namespace{Tenant: caller.Tenant, Scope: scope},
+		release.NewTool(""),
+	)
+	for i, tool := range listed.Items {
+		if !release.HasOwnPolicy(tool) {
+			listed.Items[i].Policy = inherited
+		}
+	}
+	return listed, cmp.Or(errList, errPolicy)
+}
+
+// Tool reads a tool.
+func (r Registry) Tool(ctx context.Context, caller contracts.Principal, scope, name string) (contracts.Tool, error) {
+	permit, err := r.Gate.InScope(ctx, caller, scope, "tool.read", contracts.CanRead)
+	if err != nil {
+		return contracts.Tool{}, err
+	}
+	row, err := r.Catalog().Tool(ctx, permit.In, name)
+	if err == nil {
+		row.Value.Policy, err = r.Catalog().Policy(ctx, nil, permit.In, row.Value)
+	}
+	return row.Value, err
+}
+
+// Artifact reads an artifact, given its digest or the start of it.
+func (r Registry) Artifact(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, tool, reference string,
+) (contracts.Artifact, error) {
+	if _, err := r.Tool(ctx, caller, scope, tool); err != nil {
+		return contracts.Artifact{}, err
+	}
+	return r.Catalog().Artifact(ctx, contracts.Namespace{Tenant: caller.Tenant, Scope: scope}, tool, reference)
+}
+
+// Artifacts lists a tool's artifacts, newest first, and leaves out any that is damaged.
+func (r Registry) Artifacts(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, tool string,
+	page contracts.PageRequest,
+) (contracts.Page[contracts.Artifact], error) {
+	if _, err := r.Tool(ctx, caller, scope, tool); err != nil {
+		return contracts.Page[contracts.Artifact]{}, err
+	}
+	page.Limit = min(page.Size(), 50) // each carries its source
+	listed, err := artifacts.Page(
+		ctx,
+		r.Gate.Store,
+		storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope, Prefix: tool + "/", Reverse: true},
+		page,
+	)
+	listed.Items = slices.DeleteFunc(listed.Items, func(item contracts.Artifact) bool {
+		key := storage.Key{
+			Kind:   string(artifacts),
+			Tenant: caller.Tenant,
+			Scope:  scope,
+			ID:     tool + "/" + item.Digest.Hex(),
+		}
+		return storage.Verify(key, item.Manifest, item.Digest) != nil
+	})
+	return listed, err
+}
+
+// Release reads one entry of a tool's history.
+func (r Registry) Release(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, tool string,
+	number int,
+) (contracts.Release, error) {
+	if _, err := r.Tool(ctx, caller, scope, tool); err != nil {
+		return contracts.Release{}, err
+	}
+	return r.Catalog().Release(ctx, contracts.Namespace{Tenant: caller.Tenant, Scope: scope}, tool, number)
+}
+
+// Releases lists a tool's history, newest first.
+func (r Registry) Releases(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, tool string,
+	page contracts.PageRequest,
+) (contracts.Page[contracts.Release], error) {
+	if _, err := r.Tool(ctx, caller, scope, tool); err != nil {
+		return contracts.Page[contracts.Release]{}, err
+	}
+	return releases.Page(
+		ctx,
+		r.Gate.Store,
+		storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: tool + "/", Reverse: true},
+		page,
+	)
+}

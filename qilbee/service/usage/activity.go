@@ -1,0 +1,68 @@
+package usage
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+const (
+	activities storage.Table[contracts.Activity] = "usage_activity"
+
+	activityWindow = 7 * 24 * time.Hour
+)
+
+// isOfRelease leaves out a candidate's children too, whose inputs say nothing of real use.
+func isOfRelease(call contracts.CallSummary) bool {
+	return call.Release != nil && call.Evaluation == "" && !call.Draft
+}
+
+func count(a contracts.Activity, call contracts.CallSummary) contracts.Activity {
+	hour := contracts.ActivityHour{Start: call.SettledAt.Truncate(time.Hour), Release: *call.Release}
+	at, found := slices.BinarySearchFunc(a.Hours, hour, func(a, b contracts.ActivityHour) int {
+		return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Release, b.Release))
+	})
+	if !found {
+		a.Hours = slices.Insert(a.Hours, at, hour)
+	}
+	switch call.State {
+	case contracts.StateSucceeded:
+		a.Hours[at].Succeeded++
+	case contracts.StateFailed:
+		a.Hours[at].Failed++
+	default:
+		a.Hours[at].Other++
+	}
+	return a
+}
+
+func recent(a contracts.Activity, now time.Time) contracts.Activity {
+	a.Hours = slices.DeleteFunc(
+		a.Hours,
+		func(h contracts.ActivityHour) bool { return now.Sub(h.Start) > activityWindow },
+	)
+	return a
+}
+
+// Activity counts a tool's calls by the hour. It is about a second behind them.
+func (l Ledger) Activity(
+	ctx context.Context,
+	caller contracts.Principal,
+	scope, tool string,
+) (contracts.Activity, error) {
+	permit, err := l.Gate.InScope(ctx, caller, scope, "activity.read", contracts.CanRead, contracts.CanAudit)
+	if err := cmp.Or(err, contracts.CheckName("tool", tool)); err != nil {
+		return contracts.Activity{}, err
+	}
+	return l.Recent(ctx, permit.In, tool)
+}
+
+// Recent is Activity for a service that has authorised its caller.
+func (l Ledger) Recent(ctx context.Context, in contracts.Namespace, tool string) (contracts.Activity, error) {
+	row, err := activities.Get(ctx, l.Gate.Store, in, tool)
+	return recent(row.Value, time.Now()), err
+}
