@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -17,6 +18,13 @@ type Runtime struct {
 	Name    string        `json:"name" example:"cpython-3.11.2"`
 	Digest  digest.Digest `json:"digest" doc:"Of the interpreter and its standard library."`
 	Harness string        `json:"harness" doc:"Version of the convention by which tools are called."`
+}
+
+// Language is the name before the harness's version: "python" for "python.v1".
+// A runtime that names no harness is Python's.
+func (r Runtime) Language() string {
+	language, _, _ := strings.Cut(r.Harness, ".")
+	return cmp.Or(language, "python")
 }
 
 // Limits bound one call. In a request, a limit left out takes its default.
@@ -78,6 +86,8 @@ var (
 	packagePattern  = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,99}$`)
 )
 
+func badPackageName(name string) bool { return !packagePattern.MatchString(name) }
+
 // Check refuses a spec under which nothing could run.
 func (s ProfileSpec) Check() error {
 	const leastMemory = 32 << 20
@@ -90,14 +100,10 @@ func (s ProfileSpec) Check() error {
 	case l.MemoryBytes < leastMemory:
 		return InvalidRequest.Errorf("a profile must allow at least %s of memory", FormatBytes(leastMemory))
 	case !l.Within(most):
-		return LimitExceeded.Errorf(
-			"a profile may allow at most %v, %s of memory, %d processes, and inputs and outputs of %s",
-			most.Wall(),
-			FormatBytes(most.MemoryBytes),
-			most.Processes,
-			FormatBytes(MaxPayloadBytes),
-		)
-	case len(s.Preload) > 64 || slices.ContainsFunc(s.Preload, func(name string) bool { return !packagePattern.MatchString(name) }):
+		const format = "a profile may allow at most %v, %s of memory, %d processes, and inputs and outputs of %s"
+		memory, payload := FormatBytes(most.MemoryBytes), FormatBytes(MaxPayloadBytes)
+		return LimitExceeded.Errorf(format, most.Wall(), memory, most.Processes, payload)
+	case len(s.Preload) > 64 || slices.ContainsFunc(s.Preload, badPackageName):
 		return InvalidRequest.Errorf(
 			"a profile may preload up to 64 packages, each given by its name alone, in lower case and with hyphens",
 		)
