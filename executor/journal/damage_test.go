@@ -34,13 +34,7 @@ func TestADamagedEntryAffectsOnlyItsCall(t *testing.T) {
 				must(j.Admit(ctx, tickets[operation], "memo"))
 			}
 			for _, operation := range []string{"bad ended", "good ended"} {
-				must(
-					j.End(
-						ctx,
-						tickets[operation],
-						Ending{Outcome: contracts.OutcomeSucceeded, Result: contracts.Result{Output: []byte(`1`)}},
-					),
-				)
+				must(j.End(ctx, tickets[operation], success(`1`)))
 			}
 			must(j.db.ExecContext(ctx, `UPDATE operations SET `+test.damage+` WHERE operation LIKE 'bad%'`))
 			must(0, j.Close())
@@ -51,15 +45,12 @@ func TestADamagedEntryAffectsOnlyItsCall(t *testing.T) {
 			}
 			defer j.Close()
 			for operation, want := range map[string]contracts.Outcome{
-				"bad ended": contracts.OutcomeForgotten, "good ended": contracts.OutcomeSucceeded, "good running": contracts.OutcomeLost,
+				"bad ended":    contracts.OutcomeForgotten,
+				"good ended":   contracts.OutcomeSucceeded,
+				"good running": contracts.OutcomeLost,
 			} {
-				if got, err := j.Fence(
-					ctx,
-					tickets[operation],
-					"",
-					NotReceived(),
-				); err != nil ||
-					got.Evidence.Outcome != want {
+				got, err := j.Fence(ctx, tickets[operation], "", NotReceived())
+				if err != nil || got.Evidence.Outcome != want {
 					t.Errorf("%s is %s (%v), want %s", operation, got.Evidence.Outcome, err, want)
 				}
 			}

@@ -1,10 +1,5 @@
-// Package journal is an executor's durable memory of its operations (E5), and
-// so what decides whether one may start.
-//
-// A journal cannot tell a crash from the restore of a backup, which may lack
-// operations that ran. So each start opens a new epoch, and the journal says
-// that an operation never arrived only for the current epoch and for those
-// that it sealed by stopping cleanly. What it holds, it reports for any epoch.
+// Package journal is an executor's durable memory of its operations (E5). It keeps
+// signed evidence in SQLite, and leaves every decision to package rules.
 package journal
 
 import (
@@ -19,11 +14,19 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/journal/rules"
 	"github.com/qilbee-tools/platform/storage/sqlite"
 )
 
 const format = 1
+
+// These conditions let an index find the entries on which a rule acts. A test holds each equal to its rule.
+const (
+	interrupted    = `mark = ? AND NOT ended`
+	unacknowledged = `mark = ? AND ended`
+	prunable       = `acknowledged_ms < ?1 AND dispatch_by_ms < ?1`
+)
 
 //go:embed schema.sql
 var schema string
@@ -33,6 +36,8 @@ type Journal struct {
 	db    *sqlx.DB
 	key   ed25519.PrivateKey
 	epoch string
+	// prepared has the queries on a call's path, which take SQLite longer to compile than to run.
+	prepared map[string]*sqlx.Stmt
 	// mark is the highest of any entry, pruned or not.
 	mark atomic.Int64
 	// damaged says of each operation whose entry is damaged whether NewlyDamaged has named it.
@@ -46,14 +51,37 @@ func Open(ctx context.Context, path string, key ed25519.PrivateKey) (*Journal, e
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{db: db, key: key, epoch: rand.Text()}
-	if err := j.transact(ctx, func(tx *sqlx.Tx) error { return j.begin(ctx, tx) }); err != nil {
+	j := &Journal{db: db, key: key, epoch: rand.Text(), prepared: map[string]*sqlx.Stmt{}}
+	if err := j.open(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the journal %s: %w", path, err), db.Close())
 	}
 	return j, nil
 }
 
-func (j *Journal) begin(ctx context.Context, tx *sqlx.Tx) error {
+func (j *Journal) open(ctx context.Context) error {
+	err := j.transact(ctx, func(tx *sqlx.Tx) error { return createOrCheckSchema(ctx, tx) })
+	if err != nil {
+		return err
+	}
+	for _, query := range []string{selectRow, selectEntry, upsertRow} {
+		j.prepared[query], err = j.db.PreparexContext(ctx, query) //nolint:sqlclosecheck // closed with the database
+		if err != nil {
+			return err
+		}
+	}
+	return j.transact(ctx, func(tx *sqlx.Tx) error {
+		if err := j.readMark(ctx, tx); err != nil {
+			return err
+		}
+		if err := j.endInterrupted(ctx, tx); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `INSERT INTO epochs (id) VALUES (?)`, j.epoch)
+		return err
+	})
+}
+
+func createOrCheckSchema(ctx context.Context, tx *sqlx.Tx) error {
 	var stored int
 	err := tx.GetContext(ctx, &stored, `PRAGMA user_version`)
 	switch {
@@ -63,28 +91,17 @@ func (j *Journal) begin(ctx context.Context, tx *sqlx.Tx) error {
 	case stored != format:
 		err = fmt.Errorf("it has format %d, and this program knows only format %d", stored, format)
 	}
-	if err != nil {
-		return err
-	}
-
-	if err := j.readMark(ctx, tx); err != nil {
-		return err
-	}
-	if err := j.loseInterrupted(ctx, tx); err != nil {
-		return err
-	}
-	_, err = tx.ExecContext(ctx, `INSERT INTO epochs (id) VALUES (?)`, j.epoch)
 	return err
 }
 
-func (j *Journal) loseInterrupted(ctx context.Context, tx *sqlx.Tx) error {
+func (j *Journal) endInterrupted(ctx context.Context, tx *sqlx.Tx) error {
 	for {
-		interrupted, err := j.tickets(ctx, tx, `AND NOT ended`)
-		if err != nil || len(interrupted) == 0 {
+		entries, err := j.entries(ctx, tx, interrupted, int64(executor.Unmarked))
+		if err != nil || len(entries) == 0 {
 			return err
 		}
-		for _, ticket := range interrupted {
-			if _, err := j.write(ctx, tx, ticket, Ending{Outcome: contracts.OutcomeLost}); err != nil {
+		for _, entry := range entries {
+			if _, err := j.apply(ctx, tx, request{ticket: entry.Evidence.Ticket, rule: rules.Restart}); err != nil {
 				return err
 			}
 		}

@@ -25,6 +25,10 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func success(output string) Ending {
+	return Ending{Outcome: contracts.OutcomeSucceeded, Result: contracts.Result{Output: []byte(output)}}
+}
+
 // TestNothingRunsTwiceOrAfterItsFence mixes dispatches and queries with every
 // way in which a journal can lose its memory.
 func TestNothingRunsTwiceOrAfterItsFence(test *testing.T) {
@@ -39,13 +43,8 @@ func TestNothingRunsTwiceOrAfterItsFence(test *testing.T) {
 		ran, fenced, held := map[contracts.Ticket]bool{}, map[contracts.Ticket]bool{}, map[contracts.Ticket]bool{}
 		pick := func(t *rapid.T) contracts.Ticket {
 			if len(tickets) == 0 || rapid.IntRange(0, 3).Draw(t, "new") == 0 {
-				tickets = append(tickets, contracts.Ticket{
-					Operation: strconv.Itoa(
-						len(tickets),
-					),
-					Epoch:        j.Epoch(),
-					DispatchByMS: rapid.Int64Range(1, 99).Draw(t, "due"),
-				})
+				name, due := strconv.Itoa(len(tickets)), rapid.Int64Range(1, 99).Draw(t, "due")
+				tickets = append(tickets, contracts.Ticket{Operation: name, Epoch: j.Epoch(), DispatchByMS: due})
 			}
 			return tickets[rapid.IntRange(0, len(tickets)-1).Draw(t, "ticket")]
 		}
@@ -74,17 +73,17 @@ func TestNothingRunsTwiceOrAfterItsFence(test *testing.T) {
 					delete(held, ticket)
 				}
 			},
-			"ask":   func(t *rapid.T) { ticket := pick(t); check(t, ticket, must(j.Report(ctx, ticket))) },
-			"fence": func(t *rapid.T) { ticket := pick(t); check(t, ticket, must(j.Fence(ctx, ticket, "", NotReceived()))) },
+			"ask": func(t *rapid.T) {
+				ticket := pick(t)
+				check(t, ticket, must(j.Report(ctx, ticket)))
+			},
+			"fence": func(t *rapid.T) {
+				ticket := pick(t)
+				check(t, ticket, must(j.Fence(ctx, ticket, "", NotReceived())))
+			},
 			"acknowledge and prune": func(t *rapid.T) {
-				must(
-					0,
-					j.Acknowledge(
-						ctx,
-						executor.Acknowledgement{Operations: []string{pick(t).Operation}},
-						time.UnixMilli(0),
-					),
-				)
+				stored := executor.Acknowledgement{Operations: []string{pick(t).Operation}}
+				must(0, j.Acknowledge(ctx, stored, time.UnixMilli(0)))
 				must(0, j.Prune(ctx, time.UnixMilli(rapid.Int64Range(0, 100).Draw(t, "before"))))
 			},
 			"back up": func(*rapid.T) {
@@ -110,7 +109,9 @@ func TestNothingRunsTwiceOrAfterItsFence(test *testing.T) {
 
 func TestWhatSurvivesARestart(t *testing.T) {
 	ctx := t.Context()
-	for clean, unsent := range map[bool]contracts.Outcome{true: contracts.OutcomeNotStarted, false: contracts.OutcomeForgotten} {
+	for clean, unsent := range map[bool]contracts.Outcome{
+		true: contracts.OutcomeNotStarted, false: contracts.OutcomeForgotten,
+	} {
 		path := filepath.Join(t.TempDir(), "journal.db")
 		j := must(Open(ctx, path, key))
 		epoch := j.Epoch()
@@ -119,13 +120,7 @@ func TestWhatSurvivesARestart(t *testing.T) {
 		}
 		must(j.Admit(ctx, ticket("interrupted"), ""))
 		must(j.Admit(ctx, ticket("ended"), ""))
-		must(
-			j.End(
-				ctx,
-				ticket("ended"),
-				Ending{Outcome: contracts.OutcomeSucceeded, Result: contracts.Result{Output: []byte(`3.0`)}},
-			),
-		)
+		must(j.End(ctx, ticket("ended"), success(`3.0`)))
 		if clean {
 			j.Close()
 		}
@@ -133,38 +128,24 @@ func TestWhatSurvivesARestart(t *testing.T) {
 
 		j = must(Open(ctx, path, key))
 		must(0, j.Prune(ctx, time.Now())) // nothing is acknowledged, so nothing goes
-		for name, want := range map[string]contracts.Outcome{"interrupted": contracts.OutcomeLost, "ended": contracts.OutcomeSucceeded, "unsent": unsent} {
+		for name, want := range map[string]contracts.Outcome{
+			"interrupted": contracts.OutcomeLost, "ended": contracts.OutcomeSucceeded, "unsent": unsent,
+		} {
 			admitted, report := must(j.Admit(ctx, ticket(name), "")), must(j.Report(ctx, ticket(name)))
-			if err := report.Verify(
-				contracts.PublicKey(key),
-				ticket(name),
-			); admitted || err != nil ||
-				report.Evidence.Outcome != want {
-				t.Errorf(
-					"clean stop %v, %s: admitted %v, %s, %v; want %s",
-					clean,
-					name,
-					admitted,
-					report.Evidence.Outcome,
-					err,
-					want,
-				)
+			got, err := report.Evidence.Outcome, report.Verify(contracts.PublicKey(key), ticket(name))
+			if admitted || err != nil || got != want {
+				t.Errorf("clean stop %v, %s: admitted %v, %s, %v; want %s", clean, name, admitted, got, err, want)
 			}
 		}
 
 		must(0, j.Acknowledge(ctx, executor.Acknowledgement{Operations: []string{"ended"}, Mark: 9}, time.UnixMilli(5)))
-		if report := must(
-			j.Report(ctx, ticket("ended")),
-		); report.Verify(
-			contracts.PublicKey(key),
-			ticket("ended"),
-		) == nil {
+		report := must(j.Report(ctx, ticket("ended")))
+		if report.Verify(contracts.PublicKey(key), ticket("ended")) == nil {
 			t.Error("a report whose result was dropped still passes as evidence")
 		}
 		must(0, j.Prune(ctx, time.Now()))
-		if got := must(
-			j.Fence(ctx, ticket("ended"), "", NotReceived()),
-		).Evidence.Outcome; got != contracts.OutcomeForgotten {
+		report = must(j.Fence(ctx, ticket("ended"), "", NotReceived()))
+		if got := report.Evidence.Outcome; got != contracts.OutcomeForgotten {
 			t.Errorf("a pruned operation is %s", got)
 		}
 		if page := must(j.Recall(ctx, executor.Position{})); page.Pruned != 9 || j.Mark() != 9 {
@@ -182,12 +163,8 @@ func TestAnotherFormatIsRefusedByName(t *testing.T) {
 	j := must(Open(t.Context(), path, key))
 	j.db.MustExecContext(t.Context(), `PRAGMA user_version = 2`)
 	j.Close()
-	if _, err := Open(
-		t.Context(),
-		path,
-		key,
-	); err == nil ||
-		!strings.Contains(err.Error(), "format 2, and this program knows only format 1") {
+	_, err := Open(t.Context(), path, key)
+	if err == nil || !strings.Contains(err.Error(), "format 2, and this program knows only format 1") {
 		t.Errorf("Open = %v", err)
 	}
 }

@@ -2,23 +2,11 @@ package journal
 
 import (
 	"context"
-	"database/sql"
-	"errors"
-	"time"
 
 	"github.com/jmoiron/sqlx"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/strictjson"
-	"github.com/qilbee-tools/platform/executor"
-	"github.com/qilbee-tools/platform/internal/transfer"
-)
-
-const (
-	// roomWait is how long a report waits for room for its result, which is less than a platform waits for a report.
-	roomWait = 2 * time.Second
-	// evidenceBytes is room for the rest of a report.
-	evidenceBytes = 32 << 10
+	"github.com/qilbee-tools/platform/executor/journal/rules"
 )
 
 // Ending is how an operation ended.
@@ -27,8 +15,6 @@ type Ending struct {
 	Usage   contracts.Usage
 	Result  contracts.Result
 	Family  contracts.Family
-
-	memo string
 }
 
 // Unstarted is the ending of an operation that never ran, and so is known to have used nothing.
@@ -52,164 +38,83 @@ func NotReceived() Ending {
 // Admit records a dispatch. The caller may run the operation if, and only if,
 // admitted is true, which happens at most once for each operation.
 func (j *Journal) Admit(ctx context.Context, ticket contracts.Ticket, memo string) (admitted bool, err error) {
-	entry := Ending{Outcome: contracts.OutcomeRunning}
-	if ticket.Epoch != j.epoch {
-		entry = NotReceived()
-	}
-	entry.memo = memo
-	_, written, err := j.lookup(ctx, ticket, &entry)
-	return written && ticket.Epoch == j.epoch, err
+	got, err := j.ask(ctx, request{ticket: ticket, rule: rules.Admit, memo: memo, fence: NotReceived()})
+	return got.Start && err == nil, err
 }
 
 // Report says what is known of an operation.
 func (j *Journal) Report(ctx context.Context, ticket contracts.Ticket) (contracts.Report, error) {
-	report, _, err := j.lookup(ctx, ticket, nil)
-	return report, err
+	got, err := j.ask(ctx, request{ticket: ticket, rule: rules.Report})
+	return got.report, err
 }
 
-// Fence is Report, but first gives an operation that never arrived an ending,
-// so that it can never be admitted (I5).
-func (j *Journal) Fence(
-	ctx context.Context,
-	ticket contracts.Ticket,
-	memo string,
-	ending Ending,
-) (contracts.Report, error) {
-	ending.memo = memo
-	report, _, err := j.lookup(ctx, ticket, &ending)
-	return report, err
+// Fence is Report, but first gives an operation that never arrived an ending, so that it can never be admitted (I5).
+func (j *Journal) Fence(ctx context.Context, ticket contracts.Ticket, memo string, e Ending) (contracts.Report, error) {
+	rule := func(f rules.Facts) rules.Decision { return rules.Fence(f, e.Outcome) }
+	got, err := j.ask(ctx, request{ticket: ticket, rule: rule, memo: memo, fence: e})
+	return got.report, err
 }
 
 // End records how an admitted operation ended, and returns the report that it will give from now on.
 func (j *Journal) End(ctx context.Context, ticket contracts.Ticket, ending Ending) (contracts.Report, error) {
-	return j.write(ctx, j.db, ticket, ending)
-}
-
-// lookup reports on an operation. If it is certain that the operation never
-// arrived, it first writes ifAbsent, where given.
-func (j *Journal) lookup(
-	ctx context.Context,
-	ticket contracts.Ticket,
-	ifAbsent *Ending,
-) (report contracts.Report, written bool, err error) {
-	var size int
-	err = j.transact(ctx, func(tx *sqlx.Tx) error {
-		err := tx.GetContext(
-			ctx,
-			&size,
-			`SELECT coalesce(length(result), 0) FROM operations WHERE operation = ?`,
-			ticket.Operation,
-		)
-		if !errors.Is(err, sql.ErrNoRows) {
-			if err == nil && size <= transfer.Small {
-				report, err = j.read(ctx, tx, ticket)
-			}
+	// A large result is slow to sign and encode, so that comes before the transaction.
+	report, stored, err := j.sign(ticket, ending)
+	if err != nil {
+		return report, err
+	}
+	return report, j.transact(ctx, func(tx *sqlx.Tx) error {
+		entry, err := j.readEntry(ctx, tx, ticket.Operation)
+		if err != nil || !rules.MayEnd(entry) {
 			return err
 		}
-		var certain bool
-		err = tx.GetContext(
-			ctx,
-			&certain,
-			`SELECT ?1 > dispatch_by_ms AND EXISTS (SELECT 1 FROM epochs WHERE id = ?2 AND (sealed OR id = ?3)) FROM horizon`,
-			ticket.DispatchByMS,
-			ticket.Epoch,
-			j.epoch,
-		)
-		switch {
-		case err != nil:
-		case !certain:
-			report, err = j.attest(ticket, Ending{Outcome: contracts.OutcomeForgotten})
-		case ifAbsent == nil:
-			report, err = j.attest(ticket, Ending{Outcome: contracts.OutcomeAbsent})
-		default:
-			report, err = j.write(ctx, tx, ticket, *ifAbsent)
-			written = true
-		}
+		return j.write(ctx, tx, report.Evidence.Evidence, stored, "")
+	})
+}
+
+// request is a ticket, the rule that decides about it, and what a new entry for it would hold.
+type request struct {
+	ticket contracts.Ticket
+	rule   func(rules.Facts) rules.Decision
+	memo   string
+	fence  Ending
+}
+
+type answer struct {
+	rules.Decision
+	found  row
+	report contracts.Report
+}
+
+// ask applies a rule in a transaction of its own, and gives the report that the rule chose.
+func (j *Journal) ask(ctx context.Context, r request) (got answer, err error) {
+	err = j.transact(ctx, func(tx *sqlx.Tx) (err error) {
+		got, err = j.apply(ctx, tx, r)
 		return err
 	})
-	if err == nil && size > transfer.Small {
-		report, err = j.readLarge(ctx, ticket, size)
+	if err == nil && got.Outcome == "" {
+		got.report, err = j.storedReport(ctx, got.found)
 	}
-	return report, written && err == nil, err
+	return got, err
 }
 
-// readLarge first grows the context's claim, if it has one. It waits outside any transaction.
-func (j *Journal) readLarge(ctx context.Context, ticket contracts.Ticket, size int) (contracts.Report, error) {
-	waiting, cancel := context.WithTimeout(ctx, roomWait)
-	defer cancel()
-	if err := transfer.Resize(waiting, size+evidenceBytes); err != nil {
-		return contracts.Report{}, err
-	}
-	return j.read(ctx, j.db, ticket)
-}
-
-func (j *Journal) attest(ticket contracts.Ticket, e Ending) (contracts.Report, error) {
-	report, err := contracts.Attest(j.key, ticket, e.Outcome, e.Usage, e.Result)
-	if err != nil || len(e.Family.Children)+len(e.Family.Refusals) == 0 {
-		return report, err
-	}
-	return report.WithFamily(j.key, e.Family, nil)
-}
-
-// write stores the evidence signed. Were it signed when read, an operation
-// whose result has been dropped would come back as one with no output.
-func (j *Journal) write(
-	ctx context.Context,
-	tx sqlx.ExecerContext,
-	ticket contracts.Ticket,
-	e Ending,
-) (contracts.Report, error) {
-	report, err := j.attest(ticket, e)
+// apply reads the facts, asks the rule, and writes what the rule says to write.
+func (j *Journal) apply(ctx context.Context, tx *sqlx.Tx, r request) (answer, error) {
+	found, err := j.readRow(ctx, tx, r.ticket)
 	if err != nil {
-		return report, err
+		return answer{}, err
 	}
-	evidence, errEvidence := strictjson.Marshal(report.Evidence)
-	result, errResult := strictjson.Marshal(report.Result)
-	if err := errors.Join(errEvidence, errResult); err != nil {
-		return report, err
+	got := answer{Decision: r.rule(found.Facts), found: found}
+	if got.Outcome == "" {
+		return got, nil
 	}
-	_, err = tx.ExecContext(
-		ctx,
-		`
-		INSERT INTO operations (operation, dispatch_by_ms, ended, mark, memo, evidence, result) VALUES (?, ?, ?, ?, ?, ?, ?)
-		ON CONFLICT DO UPDATE SET ended = excluded.ended, evidence = excluded.evidence, result = excluded.result WHERE NOT ended`,
-		ticket.Operation,
-		ticket.DispatchByMS,
-		e.Outcome != contracts.OutcomeRunning,
-		int64(executor.Unmarked),
-		e.memo,
-		evidence,
-		result,
-	)
-	return report, err
-}
-
-// read answers "forgotten" for an entry that is damaged, which still keeps its operation from being admitted.
-func (j *Journal) read(ctx context.Context, db sqlx.QueryerContext, ticket contracts.Ticket) (contracts.Report, error) {
-	var report contracts.Report
-	var evidence, result []byte
-	var acknowledged bool
-	err := db.QueryRowxContext(
-		ctx,
-		`SELECT evidence, result, acknowledged_ms IS NOT NULL FROM operations WHERE operation = ?`,
-		ticket.Operation,
-	).Scan(
-		&evidence,
-		&result,
-		&acknowledged,
-	)
-	if err != nil {
-		return report, err
+	ending := Ending{Outcome: got.Outcome}
+	if got.Outcome == r.fence.Outcome {
+		ending = r.fence
 	}
-	var intact bool
-	report.Evidence, intact = j.decode(ticket.Operation, evidence)
-	if intact && !acknowledged {
-		intact = strictjson.Unmarshal(result, &report.Result) == nil &&
-			report.Verify(contracts.PublicKey(j.key), report.Evidence.Ticket) == nil
+	report, stored, err := j.sign(r.ticket, ending)
+	got.report = report
+	if err != nil || !got.Write {
+		return got, err
 	}
-	if !intact {
-		j.damaged.LoadOrStore(ticket.Operation, false)
-		return j.attest(ticket, Ending{Outcome: contracts.OutcomeForgotten})
-	}
-	return report, nil
+	return got, j.write(ctx, tx, report.Evidence.Evidence, stored, r.memo)
 }

@@ -1,39 +1,34 @@
 package journal
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/jmoiron/sqlx"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/journal/rules"
 	"github.com/qilbee-tools/platform/storage/sqlite"
 )
 
-// Unacknowledged lists some of the ended operations whose results are still
-// kept, in order of their names, starting after the given one.
-func (j *Journal) Unacknowledged(ctx context.Context, after string) ([]contracts.Ticket, error) {
-	return j.tickets(ctx, j.db, `AND ended AND operation > ? ORDER BY operation`, after)
-}
-
-// Acknowledge drops the results of ended operations, and overwrites them on disk. Their evidence stays until it is pruned.
+// Acknowledge drops the results of ended operations, and overwrites them on disk. Their evidence stays until pruned.
 func (j *Journal) Acknowledge(ctx context.Context, a executor.Acknowledgement, now time.Time) error {
 	if a.Mark < 0 || a.Mark >= executor.Unmarked {
 		return contracts.InvalidRequest.Errorf("a mark is from 0 to %d", int64(executor.Unmarked-1))
 	}
 	err := j.transact(ctx, func(tx *sqlx.Tx) error {
 		for _, operation := range a.Operations {
-			_, err := tx.ExecContext(
-				ctx,
-				`UPDATE operations SET mark = ?, acknowledged_ms = ?, result = NULL WHERE operation = ? AND ended AND acknowledged_ms IS NULL`,
-				a.Mark,
-				now.UnixMilli(),
-				operation,
-			)
+			entry, err := j.readEntry(ctx, tx, operation)
 			if err != nil {
 				return err
+			}
+			if next, dropResult := rules.Acknowledge(entry, a.Mark, now.UnixMilli()); dropResult {
+				const update = `UPDATE operations SET mark = ?, acknowledged_ms = ?, result = NULL WHERE operation = ?`
+				if _, err := tx.ExecContext(ctx, update, next.Mark, next.AcknowledgedMS, operation); err != nil {
+					return err
+				}
 			}
 		}
 		return j.readMark(ctx, tx)
@@ -44,35 +39,64 @@ func (j *Journal) Acknowledge(ctx context.Context, a executor.Acknowledgement, n
 	return sqlite.Scrub(ctx, j.db)
 }
 
-// Prune forgets the operations that were both due and acknowledged before a
-// time. The horizon rises only as far as their tickets, so a wrong clock on
-// this machine cannot put it ahead of the platform's and shut out new calls.
-func (j *Journal) Prune(ctx context.Context, before time.Time) error {
-	const old = `FROM operations WHERE acknowledged_ms < ?1 AND dispatch_by_ms < ?1`
-	err := j.transact(ctx, func(tx *sqlx.Tx) error {
-		_, err := tx.ExecContext(ctx,
-			`UPDATE horizon SET dispatch_by_ms = max(dispatch_by_ms, gone.due), mark = max(mark, gone.marked)
-			FROM (SELECT max(dispatch_by_ms) AS due, max(mark) AS marked `+old+`) AS gone WHERE gone.due IS NOT NULL`, before.UnixMilli())
-		if err == nil {
-			_, err = tx.ExecContext(ctx, `DELETE `+old, before.UnixMilli())
-		}
-		return err
-	})
-	// A crash may have come between an acknowledgement and its scrub.
-	return cmp.Or(err, sqlite.Scrub(ctx, j.db))
+// Mark is the highest that an acknowledgement has given to an entry.
+func (j *Journal) Mark() int64 { return j.mark.Load() }
+
+func (j *Journal) readMark(ctx context.Context, tx *sqlx.Tx) error {
+	const query = `SELECT max(mark, coalesce((SELECT max(mark) FROM operations WHERE mark < ?), 0)) FROM horizon`
+	var mark int64
+	err := tx.GetContext(ctx, &mark, query, int64(executor.Unmarked))
+	if err == nil {
+		j.mark.Store(mark)
+	}
+	return err
 }
 
-// tickets lists a page of those that are not acknowledged.
-func (j *Journal) tickets(
-	ctx context.Context,
-	db sqlx.ExtContext,
-	clauses string,
-	args ...any,
-) ([]contracts.Ticket, error) {
-	entries, err := j.entries(ctx, db, `WHERE mark = ? `+clauses, append([]any{int64(executor.Unmarked)}, args...)...)
-	found := make([]contracts.Ticket, len(entries))
-	for i, entry := range entries {
-		found[i] = entry.Evidence.Ticket
+// Prune forgets the operations that were both due and acknowledged before a time.
+func (j *Journal) Prune(ctx context.Context, before time.Time) error {
+	err := j.transact(ctx, func(tx *sqlx.Tx) error {
+		rowIDs, horizon, err := planPrune(ctx, tx, before.UnixMilli())
+		if err != nil || len(rowIDs) == 0 {
+			return err
+		}
+		const raise = `UPDATE horizon SET dispatch_by_ms = ?, mark = ?`
+		if _, err := tx.ExecContext(ctx, raise, horizon.DispatchByMS, horizon.Mark); err != nil {
+			return err
+		}
+		const remove = `DELETE FROM operations WHERE rowid IN (SELECT value FROM json_each(?))`
+		list, _ := json.Marshal(rowIDs) // numbers always encode
+		_, err = tx.ExecContext(ctx, remove, string(list))
+		return err
+	})
+	// A crash may have come between an acknowledgement and its scrub, so the scrub is due even if the prune failed.
+	errScrub := sqlite.Scrub(ctx, j.db)
+	if err != nil {
+		return err
 	}
-	return found, err
+	return errScrub
+}
+
+// planPrune returns the rows that a prune removes, and the horizon after it.
+func planPrune(ctx context.Context, tx *sqlx.Tx, beforeMS int64) (rowIDs []int64, h rules.Horizon, err error) {
+	if err := tx.GetContext(ctx, &h, `SELECT dispatch_by_ms AS dispatchbyms, mark FROM horizon`); err != nil {
+		return nil, h, err
+	}
+	rows, err := tx.QueryxContext(ctx, `SELECT rowid, `+entryColumns+` FROM operations WHERE `+prunable, beforeMS)
+	if err != nil {
+		return nil, h, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var found struct {
+			RowID int64
+			rules.Entry
+		}
+		if err := rows.StructScan(&found); err != nil {
+			return nil, h, err
+		}
+		if next, remove := rules.Prune(h, found.Entry, beforeMS); remove {
+			rowIDs, h = append(rowIDs, found.RowID), next
+		}
+	}
+	return rowIDs, h, rows.Err()
 }

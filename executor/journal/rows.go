@@ -1,0 +1,116 @@
+package journal
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/journal/rules"
+	"github.com/qilbee-tools/platform/internal/transfer"
+)
+
+const (
+	// roomWait is how long a report waits for room for its result, which is less than a platform waits for a report.
+	roomWait = 2 * time.Second
+	// evidenceBytes is room for the rest of a report.
+	evidenceBytes = 32 << 10
+	// entryColumns are the fields of a rules.Entry, named for sqlx.
+	entryColumns = `ended IS TRUE AS ended, acknowledged_ms IS NOT NULL AS acknowledged, mark,
+		dispatch_by_ms AS dispatchbyms, coalesce(acknowledged_ms, 0) AS acknowledgedms`
+
+	selectEntry = `SELECT ` + entryColumns + ` FROM operations WHERE operation = ?`
+	selectRow   = `SELECT horizon.dispatch_by_ms, EXISTS (SELECT 1 FROM epochs WHERE id = ?2 AND sealed),
+		operation IS NOT NULL, ended IS TRUE, acknowledged_ms IS NOT NULL,
+		evidence, iif(length(result) <= ?3, result, NULL), coalesce(length(result), 0)
+		FROM horizon LEFT JOIN operations ON operation = ?1`
+	upsertRow = `INSERT INTO operations (operation, dispatch_by_ms, ended, mark, memo, evidence, result)
+		VALUES (?, ?, ?, ?, ?, ?, ?)
+		ON CONFLICT DO UPDATE SET ended = excluded.ended, evidence = excluded.evidence, result = excluded.result`
+)
+
+// encoded is a report as it is stored. Its evidence is signed already: were it signed when
+// read, an operation whose result has been dropped would come back as one with no output.
+type encoded struct{ evidence, result []byte }
+
+// row is what one query finds for a ticket. It lacks a result that is large.
+type row struct {
+	rules.Facts
+	encoded
+	resultBytes int
+}
+
+func (j *Journal) readRow(ctx context.Context, tx *sqlx.Tx, ticket contracts.Ticket) (row, error) {
+	r := row{Facts: rules.Facts{Ticket: ticket, CurrentEpoch: j.epoch}}
+	query := tx.StmtxContext(ctx, j.prepared[selectRow])
+	found := query.QueryRowContext(ctx, ticket.Operation, ticket.Epoch, transfer.Small)
+	err := found.Scan(&r.Horizon.DispatchByMS, &r.Sealed, &r.Recorded, &r.Entry.Ended, &r.Entry.Acknowledged,
+		&r.evidence, &r.result, &r.resultBytes)
+	return r, err
+}
+
+// readEntry gives the zero entry for an operation that has none.
+func (j *Journal) readEntry(ctx context.Context, tx *sqlx.Tx, operation string) (entry rules.Entry, err error) {
+	err = tx.StmtxContext(ctx, j.prepared[selectEntry]).GetContext(ctx, &entry, operation)
+	if errors.Is(err, sql.ErrNoRows) {
+		return entry, nil
+	}
+	return entry, err
+}
+
+// storedReport answers "forgotten" for an entry that is damaged, which still keeps its operation from being admitted.
+func (j *Journal) storedReport(ctx context.Context, r row) (report contracts.Report, err error) {
+	if r.resultBytes > transfer.Small {
+		if err := j.readLargeResult(ctx, &r); err != nil {
+			return report, err
+		}
+	}
+	evidence, intact := j.decodeEvidence(r.Ticket.Operation, r.evidence)
+	report.Evidence = evidence
+	if intact && !r.Entry.Acknowledged {
+		err := strictjson.Unmarshal(r.result, &report.Result)
+		intact = err == nil && report.Verify(contracts.PublicKey(j.key), evidence.Ticket) == nil
+	}
+	if !intact {
+		j.damaged.LoadOrStore(r.Ticket.Operation, false)
+		report, _, err = j.sign(r.Ticket, Ending{Outcome: contracts.OutcomeForgotten})
+	}
+	return report, err
+}
+
+// readLargeResult first grows the context's claim, if it has one. It may wait, so it runs outside any transaction.
+func (j *Journal) readLargeResult(ctx context.Context, r *row) error {
+	waiting, cancel := context.WithTimeout(ctx, roomWait)
+	defer cancel()
+	if err := transfer.Resize(waiting, r.resultBytes+evidenceBytes); err != nil {
+		return err
+	}
+	const query = `SELECT result, acknowledged_ms IS NOT NULL FROM operations WHERE operation = ?`
+	return j.db.QueryRowContext(ctx, query, r.Ticket.Operation).Scan(&r.result, &r.Entry.Acknowledged)
+}
+
+func (j *Journal) sign(ticket contracts.Ticket, e Ending) (contracts.Report, encoded, error) {
+	report, err := contracts.Attest(j.key, ticket, e.Outcome, e.Usage, e.Result)
+	if err == nil && len(e.Family.Children)+len(e.Family.Refusals) > 0 {
+		report, err = report.WithFamily(j.key, e.Family, nil)
+	}
+	if err != nil {
+		return report, encoded{}, err
+	}
+	evidence, errEvidence := strictjson.Marshal(report.Evidence)
+	result, errResult := strictjson.Marshal(report.Result)
+	return report, encoded{evidence, result}, errors.Join(errEvidence, errResult)
+}
+
+// write makes an operation's entry, or replaces the report in it.
+func (j *Journal) write(ctx context.Context, tx *sqlx.Tx, e contracts.Evidence, stored encoded, memo string) error {
+	ended := e.Outcome != contracts.OutcomeRunning
+	_, err := tx.StmtxContext(ctx, j.prepared[upsertRow]).ExecContext(ctx,
+		e.Operation, e.DispatchByMS, ended, int64(executor.Unmarked), memo, stored.evidence, stored.result)
+	return err
+}
