@@ -1,0 +1,97 @@
+package language
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+var python = Language{
+	ID:          "python",
+	Name:        "Python",
+	Extension:   ".py",
+	NotTools:    []string{"_*.py", "test_*.py", "conftest.py"},
+	FenceMarks:  []string{"python", "python3", "py"},
+	Highlighter: "python",
+	// These are from the standard library, requests, urllib3, httpx and aiohttp.
+	NetworkErrors: []string{
+		"ConnectionError", "URLError", "gaierror", "MaxRetryError", "ConnectError", "ClientConnectionError",
+	},
+
+	ModelTask: "You write one Python file that defines a function. It is called with keyword arguments read from " +
+		"JSON, and returns a value that JSON can hold. Give it type hints and a short docstring.",
+	SourceHelp: "A Python file with one public function, which has type hints and a docstring. " +
+		"It is called with keyword arguments, and has no network unless that was granted.",
+	Environment: "os.environ",
+	FileHelp: func(argument string) string {
+		return fmt.Sprintf("hint the argument as %[1]s: bytes or %[1]s: pathlib.Path", argument)
+	},
+
+	Normalize:       pythonNormalize,
+	FunctionName:    pythonFunctionName,
+	Defines:         pythonDefines,
+	DefaultFunction: pythonDefaultFunction,
+
+	PackageName: pythonPackageName,
+	Pins:        pythonPins,
+	Series:      pythonSeries,
+}
+
+var (
+	pythonDefinition  = regexp.MustCompile(`(?m)^(?:async[ \t]+)?def[ \t]+([\pL\pN_]+)`)
+	pythonRequirement = regexp.MustCompile(`[\w.-]+`)
+	pythonSeparators  = regexp.MustCompile(`[_.-]+`)
+)
+
+func pythonNormalize(source string) string {
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(source, "\ufeff"))
+}
+
+func pythonFunctionName(tool string) string { return strings.ReplaceAll(tool, "-", "_") }
+
+func pythonDefines(source, function string) bool {
+	return regexp.MustCompile(`(?m)^(async +)?def +` + regexp.QuoteMeta(function) + ` *[(\[]`).MatchString(source)
+}
+
+func pythonDefaultFunction(tool, source string) string {
+	var defined []string
+	for _, match := range pythonDefinition.FindAllStringSubmatch(source, -1) {
+		defined = append(defined, match[1])
+	}
+	for _, name := range []string{pythonFunctionName(tool), "run"} {
+		if slices.Contains(defined, name) {
+			return name
+		}
+	}
+	isPrivate := func(name string) bool { return name[0] == '_' || name == "main" }
+	if public := slices.DeleteFunc(contracts.Union(defined), isPrivate); len(public) == 1 {
+		return public[0]
+	}
+	return ""
+}
+
+// pythonPackageName follows PEP 503.
+func pythonPackageName(requirement string) string {
+	return strings.ToLower(pythonSeparators.ReplaceAllString(pythonRequirement.FindString(requirement), "-"))
+}
+
+// pythonPins reads a lock whose lines each start with NAME==VERSION.
+func pythonPins(lock string) (pins []Pin) {
+	for line := range strings.Lines(lock) {
+		requirement, _, _ := strings.Cut(strings.TrimSpace(line), " ")
+		name, _, _ := strings.Cut(requirement, "==")
+		pins = append(pins, Pin{Package: name, Requirement: requirement})
+	}
+	return pins
+}
+
+// pythonSeries leaves out the patch number, on which no wheel depends.
+func pythonSeries(runtime string) string {
+	if dot := strings.LastIndex(runtime, "."); dot >= 0 {
+		return runtime[:dot]
+	}
+	return runtime
+}
