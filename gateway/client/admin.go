@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"iter"
-	"net/http"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -11,26 +10,24 @@ import (
 
 // Me says whose key the client has.
 func (c *Client) Me(ctx context.Context) (contracts.Principal, error) {
-	return send[contracts.Principal](ctx, c, http.MethodGet, path("me"), nil)
+	return get[contracts.Principal](ctx, c, path("me"))
 }
 
 // CreateKey issues a key. If the key existed, the answer has no token.
 func (c *Client) CreateKey(ctx context.Context, id string, grant contracts.Grant) (contracts.IssuedKey, error) {
-	return send[contracts.IssuedKey](ctx, c, http.MethodPut, path("keys", id), grant)
+	return put[contracts.IssuedKey](ctx, c, path("keys", id), grant)
 }
 
 // RotateKey replaces a key. If that had been done, the answer has no token.
 func (c *Client) RotateKey(
-	ctx context.Context,
-	id string,
-	request contracts.RotateRequest,
+	ctx context.Context, id string, request contracts.RotateRequest,
 ) (contracts.IssuedKey, error) {
-	return send[contracts.IssuedKey](ctx, c, http.MethodPost, path("keys", id, "rotate"), request)
+	return post[contracts.IssuedKey](ctx, c, path("keys", id, "rotate"), request)
 }
 
-// RevokeKey ends a key for good.
+// RevokeKey revokes a key permanently.
 func (c *Client) RevokeKey(ctx context.Context, id string) (contracts.Key, error) {
-	return send[contracts.Key](ctx, c, http.MethodPost, path("keys", id, "revoke"), nil)
+	return post[contracts.Key](ctx, c, path("keys", id, "revoke"), nil)
 }
 
 // Keys lists the tenant's keys.
@@ -40,7 +37,7 @@ func (c *Client) Keys(ctx context.Context) iter.Seq2[contracts.Key, error] {
 
 // CreateTenant creates a tenant and its first key. If the tenant existed, the answer has no token.
 func (c *Client) CreateTenant(ctx context.Context, name string) (contracts.IssuedKey, error) {
-	return send[contracts.IssuedKey](ctx, c, http.MethodPut, path("tenants", name), nil)
+	return put[contracts.IssuedKey](ctx, c, path("tenants", name), nil)
 }
 
 // Tenants lists the tenants.
@@ -55,11 +52,9 @@ func (c *Client) Audit(ctx context.Context) iter.Seq2[contracts.AuditEntry, erro
 
 // CreateProfile creates an immutable profile.
 func (c *Client) CreateProfile(
-	ctx context.Context,
-	name string,
-	request contracts.ProfileRequest,
+	ctx context.Context, name string, request contracts.ProfileRequest,
 ) (contracts.Profile, error) {
-	return send[contracts.Profile](ctx, c, http.MethodPut, path("profiles", name), request)
+	return put[contracts.Profile](ctx, c, path("profiles", name), request)
 }
 
 // Profiles lists the profiles.
@@ -69,12 +64,12 @@ func (c *Client) Profiles(ctx context.Context) iter.Seq2[contracts.Profile, erro
 
 // Move retires profiles and starts moving their tools, once for this id.
 func (c *Client) Move(ctx context.Context, id string, request contracts.MoveRequest) (contracts.Move, error) {
-	return send[contracts.Move](ctx, c, http.MethodPut, path("moves", id), request)
+	return put[contracts.Move](ctx, c, path("moves", id), request)
 }
 
-// MoveStatus reads a move, after waiting up to 30 seconds of wait for it to finish.
+// MoveStatus reads a move, after waiting for it to finish: for at most wait, and at most 30 seconds.
 func (c *Client) MoveStatus(ctx context.Context, id string, wait time.Duration) (contracts.Move, error) {
-	return send[contracts.Move](ctx, c, http.MethodGet, path("moves", id)+waitQuery(wait), nil)
+	return get[contracts.Move](ctx, c, path("moves", id)+waitQuery(wait))
 }
 
 // MoveOutcomes lists the tools that a move has moved or left behind.
@@ -84,20 +79,16 @@ func (c *Client) MoveOutcomes(ctx context.Context, id string) iter.Seq2[contract
 
 // RegisterExecutor has the server probe an executor, and pin its key and runtime.
 func (c *Client) RegisterExecutor(
-	ctx context.Context,
-	name string,
-	request contracts.ExecutorRequest,
+	ctx context.Context, name string, request contracts.ExecutorRequest,
 ) (contracts.ExecutorStatus, error) {
-	return send[contracts.ExecutorStatus](ctx, c, http.MethodPut, path("executors", name), request)
+	return put[contracts.ExecutorStatus](ctx, c, path("executors", name), request)
 }
 
 // SetExecutorState drains, resumes or retires an executor.
 func (c *Client) SetExecutorState(
-	ctx context.Context,
-	name string,
-	request contracts.ExecutorStateRequest,
+	ctx context.Context, name string, request contracts.ExecutorStateRequest,
 ) (contracts.ExecutorStatus, error) {
-	return send[contracts.ExecutorStatus](ctx, c, http.MethodPut, path("executors", name, "state"), request)
+	return put[contracts.ExecutorStatus](ctx, c, path("executors", name, "state"), request)
 }
 
 // Executors lists the registered executors, with their health as one server sees it.

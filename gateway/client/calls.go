@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
-	"net/http"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -34,7 +34,7 @@ func (c *Client) Call(ctx context.Context, id string, request contracts.CallRequ
 	}
 	deadline := time.Now().Add(wait)
 	request.WaitMS = new(min(wait, longPoll).Milliseconds())
-	receipt, err := send[contracts.Receipt](ctx, c, http.MethodPut, c.scoped("invocations", id), request)
+	receipt, err := put[contracts.Receipt](ctx, c, c.scoped("invocations", id), request)
 	if err != nil {
 		return receipt, err
 	}
@@ -45,7 +45,7 @@ func (c *Client) Call(ctx context.Context, id string, request contracts.CallRequ
 // contracts.NotFound means that the server has no such call.
 func (c *Client) Status(ctx context.Context, id string, wait time.Duration) (contracts.Receipt, error) {
 	deadline := time.Now().Add(wait)
-	receipt, err := send[contracts.Receipt](ctx, c, http.MethodGet, c.scoped("invocations", id)+waitQuery(wait), nil)
+	receipt, err := get[contracts.Receipt](ctx, c, c.scoped("invocations", id)+waitQuery(wait))
 	if err != nil {
 		return receipt, err
 	}
@@ -55,11 +55,7 @@ func (c *Client) Status(ctx context.Context, id string, wait time.Duration) (con
 // await polls a call until it is final or the deadline passes. It returns the latest receipt, even with an error.
 func (c *Client) await(ctx context.Context, receipt contracts.Receipt, deadline time.Time) (contracts.Receipt, error) {
 	for !receipt.State.Final() && time.Now().Before(deadline) {
-		later, err := poll[contracts.Receipt](
-			ctx,
-			c,
-			c.scoped("invocations", receipt.ID)+waitQuery(time.Until(deadline)),
-		)
+		later, err := poll[contracts.Receipt](ctx, c, c.scoped("invocations", receipt.ID), time.Until(deadline))
 		if err != nil {
 			return receipt, err
 		}
@@ -70,18 +66,13 @@ func (c *Client) await(ctx context.Context, receipt contracts.Receipt, deadline 
 
 // Cancel asks that a call stop. It has stopped only if the receipt is final.
 func (c *Client) Cancel(ctx context.Context, id string) (contracts.Receipt, error) {
-	return send[contracts.Receipt](ctx, c, http.MethodPost, c.scoped("invocations", id, "cancel"), nil)
+	return post[contracts.Receipt](ctx, c, c.scoped("invocations", id, "cancel"), nil)
 }
 
 // Resolve closes a call as abandoned, unless it has settled or is known to be running.
 func (c *Client) Resolve(ctx context.Context, id, reason string) (contracts.Receipt, error) {
-	return send[contracts.Receipt](
-		ctx,
-		c,
-		http.MethodPost,
-		c.scoped("invocations", id, "resolve"),
-		contracts.ResolveRequest{Reason: reason},
-	)
+	request := contracts.ResolveRequest{Reason: reason}
+	return post[contracts.Receipt](ctx, c, c.scoped("invocations", id, "resolve"), request)
 }
 
 // OpenCalls lists the scope's calls that are not final, oldest first.
@@ -96,4 +87,24 @@ func (c *Client) Usage(ctx context.Context) iter.Seq2[contracts.UsageTotal, erro
 
 func waitQuery(wait time.Duration) string {
 	return "?wait_ms=" + strconv.FormatInt((min(max(wait, 0), longPoll)+time.Millisecond-1).Milliseconds(), 10)
+}
+
+// Calls returns a page of the settled calls, newest first. A filtered one may be short, and still have a next.
+func (c *Client) Calls(
+	ctx context.Context, filter contracts.CallFilter, page contracts.PageRequest,
+) (contracts.Page[contracts.CallSummary], error) {
+	query := url.Values{
+		"tool":     {filter.Tool},
+		"caller":   {filter.Caller},
+		"state":    {string(filter.State)},
+		"released": {strconv.FormatBool(filter.Released)},
+		"cursor":   {page.Cursor},
+		"limit":    {strconv.Itoa(page.Size())},
+	}
+	return get[contracts.Page[contracts.CallSummary]](ctx, c, c.scoped("calls")+"?"+query.Encode())
+}
+
+// Activity counts a tool's calls and failures by the hour.
+func (c *Client) Activity(ctx context.Context, tool string) (contracts.Activity, error) {
+	return get[contracts.Activity](ctx, c, c.scoped("tools", tool, "activity"))
 }

@@ -1,7 +1,7 @@
 // Package client calls a Qilbee server. It links no database, sandbox or model code.
 //
-// Every request is safe to repeat, so the client repeats one that fails in
-// passing, for a while. An error is a *contracts.Error.
+// Every request is safe to repeat, so the client repeats one whose failure is
+// transient, for a while. An error is a *contracts.Error.
 //
 // Its code is contracts.OutcomeUnknown whenever a write may have taken effect:
 // after a lost reply, after a reply that is not Qilbee's own, and when the caller
@@ -57,14 +57,14 @@ func New(config Config) (*Client, error) {
 	config.Scope = cmp.Or(config.Scope, contracts.DefaultScope)
 	config.Patience = cmp.Or(config.Patience, 10*time.Second)
 	if config.Transport == nil {
-		if config.Transport, err = trusting(config.CAFile); err != nil {
+		if config.Transport, err = newTransport(config.CAFile); err != nil {
 			return nil, err
 		}
 	}
 	return &Client{config: config}, contracts.CheckName("scope", config.Scope)
 }
 
-func trusting(caFile string) (*http.Transport, error) {
+func newTransport(caFile string) (*http.Transport, error) {
 	transport := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		MaxIdleConnsPerHost: 64,

@@ -52,23 +52,14 @@ func Discover() (Config, error) {
 			(err == nil && given.URL != "" && strings.TrimSuffix(given.URL, "/") != saved.URL) {
 			continue
 		}
-		saved.Token, saved.Scope, saved.CAFile = cmp.Or(
-			given.Token,
-			saved.Token,
-		), cmp.Or(
-			given.Scope,
-			saved.Scope,
-		), cmp.Or(
-			given.CAFile,
-			saved.CAFile,
-		)
+		saved.Token = cmp.Or(given.Token, saved.Token)
+		saved.Scope = cmp.Or(given.Scope, saved.Scope)
+		saved.CAFile = cmp.Or(given.CAFile, saved.CAFile)
 		return saved, err
 	}
 	if given.URL != "" {
-		return given, contracts.Unauthenticated.Errorf(
-			"there is no key for %s: set QILBEE_TOKEN, or run qilbee login",
-			given.URL,
-		)
+		return given, contracts.Unauthenticated.Errorf("there is no key for %s: set QILBEE_TOKEN, or run qilbee login",
+			given.URL)
 	}
 	return given, contracts.Unavailable.Errorf(
 		"no server is configured: start one with qilbeed dev, run qilbee login, or set QILBEE_URL and QILBEE_TOKEN",

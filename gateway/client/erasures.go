@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"net/http"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -10,28 +9,24 @@ import (
 
 // Erase starts an erasure in a tenant, once for this id. It goes on whether or not anyone waits for it.
 func (c *Client) Erase(
-	ctx context.Context,
-	tenant, id string,
-	request contracts.ErasureRequest,
+	ctx context.Context, tenant, id string, request contracts.ErasureRequest,
 ) (contracts.Erasure, error) {
-	return send[contracts.Erasure](ctx, c, http.MethodPut, path("tenants", tenant, "erasures", id), request)
+	return put[contracts.Erasure](ctx, c, path("tenants", tenant, "erasures", id), request)
 }
 
-// Erasure reads an erasure, after waiting up to 30 seconds of wait for it to end.
+// Erasure reads an erasure, after waiting for it to end: for at most wait, and at most 30 seconds.
 func (c *Client) Erasure(ctx context.Context, tenant, id string, wait time.Duration) (contracts.Erasure, error) {
-	return send[contracts.Erasure](ctx, c, http.MethodGet, path("tenants", tenant, "erasures", id)+waitQuery(wait), nil)
+	return get[contracts.Erasure](ctx, c, path("tenants", tenant, "erasures", id)+waitQuery(wait))
 }
 
 // Retention reads how long a tenant's calls keep their inputs and results.
 func (c *Client) Retention(ctx context.Context, tenant string) (contracts.Retention, error) {
-	return send[contracts.Retention](ctx, c, http.MethodGet, path("tenants", tenant, "retention"), nil)
+	return get[contracts.Retention](ctx, c, path("tenants", tenant, "retention"))
 }
 
-// SetRetention changes that, for the calls that have settled already too.
+// SetRetention changes a tenant's retention. It also applies to calls that have already settled.
 func (c *Client) SetRetention(
-	ctx context.Context,
-	tenant string,
-	retention contracts.Retention,
+	ctx context.Context, tenant string, retention contracts.Retention,
 ) (contracts.Retention, error) {
-	return send[contracts.Retention](ctx, c, http.MethodPut, path("tenants", tenant, "retention"), retention)
+	return put[contracts.Retention](ctx, c, path("tenants", tenant, "retention"), retention)
 }

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"iter"
-	"net/http"
 	"net/url"
 	"strconv"
 
@@ -12,28 +11,18 @@ import (
 
 // RuntimeStatus says whether the scope is learning, and if not, why.
 func (c *Client) RuntimeStatus(ctx context.Context) (contracts.RuntimeStatus, error) {
-	return send[contracts.RuntimeStatus](ctx, c, http.MethodGet, c.scoped("runtime", "status"), nil)
+	return get[contracts.RuntimeStatus](ctx, c, c.scoped("runtime", "status"))
 }
 
 // LearningJobs lists the scope's jobs, oldest first, or only those that are not archived.
 func (c *Client) LearningJobs(ctx context.Context, hotOnly bool) iter.Seq2[contracts.LearningJob, error] {
-	return list[contracts.LearningJob](
-		ctx,
-		c,
-		c.scoped("runtime", "jobs"),
-		url.Values{"hot": {strconv.FormatBool(hotOnly)}},
-	)
+	query := url.Values{"hot": {strconv.FormatBool(hotOnly)}}
+	return list[contracts.LearningJob](ctx, c, c.scoped("runtime", "jobs"), query)
 }
 
 // LearningReport reads a job, with its attempts and receipts.
 func (c *Client) LearningReport(ctx context.Context, job string) (contracts.LearningReport, error) {
-	return send[contracts.LearningReport](
-		ctx,
-		c,
-		http.MethodGet,
-		c.scoped("runtime", "report")+"?job="+url.QueryEscape(job),
-		nil,
-	)
+	return get[contracts.LearningReport](ctx, c, c.scoped("runtime", "report")+"?job="+url.QueryEscape(job))
 }
 
 // LearningReviews lists the scope's review obligations.
@@ -41,13 +30,8 @@ func (c *Client) LearningReviews(ctx context.Context) iter.Seq2[contracts.Learni
 	return list[contracts.LearningReview](ctx, c, c.scoped("runtime", "reviews"), nil)
 }
 
-// Procedure reads a revision of a procedure with its recommendation. With no reference, it is the recommended one, else the last pushed.
+// Procedure reads a revision of a procedure with its recommendation.
+// With no reference, it is the recommended one, else the last pushed.
 func (c *Client) Procedure(ctx context.Context, name, reference string) (contracts.Procedure, error) {
-	return send[contracts.Procedure](
-		ctx,
-		c,
-		http.MethodGet,
-		c.scoped("procedures", name)+"?artifact="+url.QueryEscape(reference),
-		nil,
-	)
+	return get[contracts.Procedure](ctx, c, c.scoped("procedures", name)+"?artifact="+url.QueryEscape(reference))
 }

@@ -2,7 +2,7 @@ package client
 
 import (
 	"context"
-	"net/http"
+	"iter"
 	"net/url"
 	"strconv"
 
@@ -16,34 +16,61 @@ func (c *Client) ToolsPage(ctx context.Context, page contracts.PageRequest) (con
 
 // OpenCallsPage is one page of OpenCalls.
 func (c *Client) OpenCallsPage(
-	ctx context.Context,
-	page contracts.PageRequest,
+	ctx context.Context, page contracts.PageRequest,
 ) (contracts.Page[contracts.Receipt], error) {
 	return onePage[contracts.Receipt](ctx, c, c.scoped("invocations"), page)
 }
 
 // DevelopmentsPage is one page of every tool's Developments.
 func (c *Client) DevelopmentsPage(
-	ctx context.Context,
-	page contracts.PageRequest,
+	ctx context.Context, page contracts.PageRequest,
 ) (contracts.Page[contracts.Development], error) {
 	return onePage[contracts.Development](ctx, c, c.scoped("developments"), page)
 }
 
 // AuditPage is one page of Audit.
 func (c *Client) AuditPage(
-	ctx context.Context,
-	page contracts.PageRequest,
+	ctx context.Context, page contracts.PageRequest,
 ) (contracts.Page[contracts.AuditEntry], error) {
 	return onePage[contracts.AuditEntry](ctx, c, path("audit"), page)
 }
 
 func onePage[T any](
-	ctx context.Context,
-	c *Client,
-	target string,
-	page contracts.PageRequest,
+	ctx context.Context, c *Client, target string, page contracts.PageRequest,
 ) (contracts.Page[T], error) {
 	query := url.Values{"cursor": {page.Cursor}, "limit": {strconv.Itoa(page.Size())}}
-	return send[contracts.Page[T]](ctx, c, http.MethodGet, target+"?"+query.Encode(), nil)
+	return get[contracts.Page[T]](ctx, c, target+"?"+query.Encode())
+}
+
+// list yields the items of every page, and stops after the first error.
+func list[T any](ctx context.Context, c *Client, target string, query url.Values) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for cursor := ""; ; {
+			page, err := get[contracts.Page[T]](ctx, c, target+"?cursor="+url.QueryEscape(cursor)+"&"+query.Encode())
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			for _, item := range page.Items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if cursor = page.Next; cursor == "" {
+				return
+			}
+		}
+	}
+}
+
+// Collect gathers a whole list.
+func Collect[T any](items iter.Seq2[T, error]) ([]T, error) {
+	var all []T
+	for item, err := range items {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, nil
 }

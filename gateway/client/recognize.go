@@ -7,9 +7,9 @@ import (
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
 
-// answers reports whether a successful reply is Qilbee's answer to the request. Any JSON object
+// recognizes reports whether a successful reply is Qilbee's answer to the request. Any JSON object
 // decodes into any reply type, so it looks for fields that every server version sets.
-func (r request) answers(reply any, body []byte) bool {
+func (r request) recognizes(reply any, body []byte) bool {
 	switch reply := reply.(type) {
 	case contracts.Receipt:
 		open := reply.State == contracts.StateRunning || reply.State == contracts.StateUnknown
@@ -31,7 +31,7 @@ func (r request) answers(reply any, body []byte) bool {
 	case contracts.Tool:
 		return reply.Name == r.names["tools"] && hasMember(body, "release")
 	case contracts.RevokeResult:
-		return r.answers(reply.Tool, body)
+		return r.recognizes(reply.Tool, body)
 	case contracts.Profile:
 		return reply.Digest.Valid()
 	case contracts.SuiteInfo:

@@ -95,10 +95,7 @@ func encode(message any) ([]byte, error) {
 // inconclusive reports whether a code is a transient failure that can come before any ID is looked up.
 func (r request) inconclusive(code contracts.Code) bool {
 	switch code {
-	case contracts.Unavailable,
-		contracts.Overloaded,
-		contracts.RestorePending,
-		contracts.Misdirected,
+	case contracts.Unavailable, contracts.Overloaded, contracts.RestorePending, contracts.Misdirected,
 		contracts.Internal:
 		return true
 	case contracts.NoExecutor, contracts.DiskFull, contracts.PackagesUnavailable:

@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/wait"
 )
 
 const firstPause, longestPause = 50 * time.Millisecond, time.Second
 
-// retry repeats a request while its failure may pass, and then says what is known of it (I12).
+// retry repeats a request while its failure is transient, and then says what is known of it (I12).
 func retry[Reply any](ctx context.Context, c *Client, r request) (Reply, error) {
 	var deadline time.Time
 	// doubt is the latest failure that left an attempt's fate unknown.
@@ -31,7 +32,7 @@ func retry[Reply any](ctx context.Context, c *Client, r request) (Reply, error) 
 		awaited := last.Code == contracts.Unavailable && (doubt != nil || r.polling)
 		transient := last == doubt || last.RetryAfter > 0 || awaited
 		pause := max(backoff, last.RetryAfter)
-		if !transient || time.Until(deadline) <= pause || !sleep(ctx, pause) {
+		if !transient || time.Until(deadline) <= pause || !wait.Sleep(ctx, pause) {
 			return reply, c.conclude(r, last, doubt)
 		}
 	}
@@ -49,17 +50,11 @@ func (c *Client) conclude(r request, last, doubt *failure) error {
 	case doubt == last:
 		return unknown(r.id, last, last.Message)
 	case doubt != nil:
-		return unknown(
-			r.id,
-			last,
-			fmt.Sprintf("%s; a later attempt failed with %s: %s", doubt.Message, last.Code, last.Message),
-		)
+		cause := fmt.Sprintf("%s; a later attempt failed with %s: %s", doubt.Message, last.Code, last.Message)
+		return unknown(r.id, last, cause)
 	case last.unsent && r.id != "" && !r.generatedID && !c.generatedIDs:
-		return unknown(
-			r.id,
-			last,
-			"this request was not sent, but an earlier one with its ID may have been: "+last.Message,
-		)
+		cause := "this request was not sent, but an earlier one with its ID may have been: " + last.Message
+		return unknown(r.id, last, cause)
 	}
 	last.Inconclusive = r.inconclusive(last.Code)
 	return last.Error
@@ -73,14 +68,5 @@ func unknown(id string, last *failure, cause string) error {
 	return &contracts.Error{
 		Code: contracts.OutcomeUnknown, Message: fmt.Sprintf("the outcome of %s is unknown: %s", subject, cause),
 		RetryAfter: last.RetryAfter, ID: id,
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

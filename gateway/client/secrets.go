@@ -10,13 +10,7 @@ import (
 
 // SetSecret stores or rotates one of the scope's secrets. Calls that start afterwards get the new value.
 func (c *Client) SetSecret(ctx context.Context, name, value string) (contracts.Secret, error) {
-	return send[contracts.Secret](
-		ctx,
-		c,
-		http.MethodPut,
-		c.scoped("secrets", name),
-		contracts.SecretRequest{Value: value},
-	)
+	return put[contracts.Secret](ctx, c, c.scoped("secrets", name), contracts.SecretRequest{Value: value})
 }
 
 // RemoveSecret blanks a secret, so that calls that need it are refused, and destroys

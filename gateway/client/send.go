@@ -7,11 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
 	"sync/atomic"
+	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -23,7 +22,7 @@ import (
 
 const maxReplyBytes = 128 << 20
 
-// send makes a request, and repeats it while it fails in passing.
+// send makes a request, and repeats it while its failure is transient.
 func send[Reply any](ctx context.Context, c *Client, method, target string, message any) (Reply, error) {
 	r, err := newRequest(method, target, message)
 	if err != nil {
@@ -32,9 +31,22 @@ func send[Reply any](ctx context.Context, c *Client, method, target string, mess
 	return retry[Reply](ctx, c, r)
 }
 
-// poll reads something that a server has accepted. No refusal undoes that, so any error is contracts.OutcomeUnknown.
-func poll[Reply any](ctx context.Context, c *Client, target string) (Reply, error) {
-	r, _ := newRequest(http.MethodGet, target, nil) // only a message can be invalid
+func get[Reply any](ctx context.Context, c *Client, target string) (Reply, error) {
+	return send[Reply](ctx, c, http.MethodGet, target, nil)
+}
+
+func put[Reply any](ctx context.Context, c *Client, target string, message any) (Reply, error) {
+	return send[Reply](ctx, c, http.MethodPut, target, message)
+}
+
+func post[Reply any](ctx context.Context, c *Client, target string, message any) (Reply, error) {
+	return send[Reply](ctx, c, http.MethodPost, target, message)
+}
+
+// poll reads something that a server has accepted, and lets the server wait for it to change.
+// No refusal undoes the acceptance, so any error is contracts.OutcomeUnknown.
+func poll[Reply any](ctx context.Context, c *Client, target string, wait time.Duration) (Reply, error) {
+	r, _ := newRequest(http.MethodGet, target+waitQuery(wait), nil) // only a message can be invalid
 	r.polling = true
 	return retry[Reply](ctx, c, r)
 }
@@ -52,38 +64,31 @@ func attempt[Reply any](ctx context.Context, c *Client, r request) (Reply, *fail
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
 	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(
-		ctx,
-		&httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }},
-	)
+	onConnect := func(httptrace.GotConnInfo) { connected.Store(true) }
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: onConnect})
 
 	var reply, none Reply
 	got, err := c.exchange(ctx, r)
 	if err != nil {
-		return none, c.unanswered(err, connected.Load())
+		return none, c.transportFailure(err, connected.Load())
 	}
 	status, body := got.status, got.body
 	if status == http.StatusOK || status == http.StatusAccepted {
-		if strictjson.Unmarshal(body, &reply) == nil && r.answers(reply, body) {
+		if strictjson.Unmarshal(body, &reply) == nil && r.recognizes(reply, body) {
 			return reply, nil
 		}
 	} else if refusal, ok := problem.Recognize(status, got.header, body); ok {
 		return none, &failure{Error: refusal}
 	}
 	// Whatever made this reply may have forwarded the request first.
+	message := fmt.Sprintf("%s answered %d %s, and not as a Qilbee server would",
+		c.config.URL, status, http.StatusText(status))
 	return none, &failure{Error: &contracts.Error{
-		Code: contracts.OutcomeUnknown,
-		Message: fmt.Sprintf(
-			"%s answered %d %s, and not as a Qilbee server would",
-			c.config.URL,
-			status,
-			http.StatusText(status),
-		),
-		RetryAfter: problem.RetryAfter(got.header),
+		Code: contracts.OutcomeUnknown, Message: message, RetryAfter: problem.RetryAfter(got.header),
 	}}
 }
 
-func (c *Client) unanswered(err error, connected bool) *failure {
+func (c *Client) transportFailure(err error, connected bool) *failure {
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		err = fmt.Errorf("%w; name a private authority's certificate in QILBEE_CA_FILE", err)
 	}
@@ -121,43 +126,4 @@ func (c *Client) exchange(ctx context.Context, r request) (received, error) {
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
 	return received{response.StatusCode, response.Header, body}, err
-}
-
-// list yields the items of every page, and stops after the first error.
-func list[T any](ctx context.Context, c *Client, target string, query url.Values) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		for cursor := ""; ; {
-			page, err := send[contracts.Page[T]](
-				ctx,
-				c,
-				http.MethodGet,
-				target+"?cursor="+url.QueryEscape(cursor)+"&"+query.Encode(),
-				nil,
-			)
-			if err != nil {
-				yield(*new(T), err)
-				return
-			}
-			for _, item := range page.Items {
-				if !yield(item, nil) {
-					return
-				}
-			}
-			if cursor = page.Next; cursor == "" {
-				return
-			}
-		}
-	}
-}
-
-// Collect gathers a whole list.
-func Collect[T any](items iter.Seq2[T, error]) ([]T, error) {
-	var all []T
-	for item, err := range items {
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, item)
-	}
-	return all, nil
 }

@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/gateway/client"
 )
 
-const askAgain = "The outcome is not known yet. Ask get_receipt with this invocation_id. Do not call the tool again: it may have run."
+const askAgain = "The outcome is not known yet. Ask get_receipt with this invocation_id. " +
+	"Do not call the tool again: it may have run."
 
 // outcome is a receipt, as far as an agent needs it.
 type outcome struct {
@@ -36,38 +38,40 @@ type idArguments struct {
 	ID string `json:"invocation_id"`
 }
 
+// callTool decodes its own arguments, since a call's input is exempt from the bounds on other requests.
+func (s Server) callTool(ctx context.Context, raw json.RawMessage) (any, error) {
+	var a callArguments
+	if err := strictjson.UnmarshalWithInput(raw, &a, &a.Input); err != nil {
+		return nil, unreadableArguments(err)
+	}
+	return s.call(ctx, a)
+}
+
 // call chooses its ID once. The client keeps that for each of its own retries.
 func (s Server) call(ctx context.Context, a callArguments) (any, error) {
 	if a.Input == nil {
 		a.Input = json.RawMessage(`{}`)
 	}
 	id := cmp.Or(a.ID, client.NewID())
-	receipt, err := s.Client.Call(
-		ctx,
-		id,
-		contracts.CallRequest{
-			Tool:        a.Name,
-			Input:       a.Input,
-			GeneratedID: a.ID == "",
-			WaitMS:      new(patience.Milliseconds()),
-		},
-	)
+	receipt, err := s.Client.Call(ctx, id, contracts.CallRequest{
+		Tool:        a.Name,
+		Input:       a.Input,
+		GeneratedID: a.ID == "",
+		WaitMS:      new(maxWait.Milliseconds()),
+	})
 	if errors.Is(err, contracts.OutcomeUnknown) || (a.ID != "" && leavesUnknown(err)) {
-		return unknownCall(
-			id,
-			err,
-			askAgain+" If there is no such call, repeat call_tool with this same invocation_id.",
-		), nil
+		next := askAgain + " If there is no such call, repeat call_tool with this same invocation_id."
+		return unknownCall(id, err, next), nil
 	}
-	return tell(receipt, contracts.StateSucceeded), err
+	return outcomeOf(receipt, contracts.StateSucceeded), err
 }
 
 func (s Server) receipt(ctx context.Context, a idArguments) (any, error) {
-	receipt, err := s.status(ctx, a.ID, patience/3)
+	receipt, err := s.status(ctx, a.ID, maxWait/3)
 	if leavesUnknown(err) {
 		return unknownCall(a.ID, err, askAgain), nil
 	}
-	return tell(receipt, contracts.StateSucceeded), err
+	return outcomeOf(receipt, contracts.StateSucceeded), err
 }
 
 func (s Server) cancel(ctx context.Context, a idArguments) (any, error) {
@@ -78,7 +82,7 @@ func (s Server) cancel(ctx context.Context, a idArguments) (any, error) {
 	if leavesUnknown(err) {
 		return unknownCall(a.ID, err, "The call may still be running. Repeat cancel_call with this invocation_id."), nil
 	}
-	return tell(receipt, contracts.StateCancelled), err
+	return outcomeOf(receipt, contracts.StateCancelled), err
 }
 
 // status keeps a hidden case from a model, even one whose key may see it (R6).
@@ -90,8 +94,8 @@ func (s Server) status(ctx context.Context, id string, wait time.Duration) (cont
 	return receipt, err
 }
 
-// tell is a setback unless the call ended as it was meant to.
-func tell(r contracts.Receipt, wanted contracts.State) any {
+// outcomeOf summarises a receipt. It is an errorResult unless the call is in the wanted state.
+func outcomeOf(r contracts.Receipt, wanted contracts.State) any {
 	o := outcome{
 		ID:      r.ID,
 		State:   r.State,
@@ -104,7 +108,7 @@ func tell(r contracts.Receipt, wanted contracts.State) any {
 	switch {
 	case r.PayloadErased:
 		o.Reason = "its input and result have been erased"
-		return setback{o}
+		return errorResult{o}
 	case r.State == contracts.StateSucceeded:
 		o.Output = r.Output
 	case r.State == contracts.StateNotStarted:
@@ -115,7 +119,7 @@ func tell(r contracts.Receipt, wanted contracts.State) any {
 		o.Next = askAgain
 	}
 	if r.State != wanted {
-		return setback{o}
+		return errorResult{o}
 	}
 	return o
 }

@@ -12,52 +12,51 @@ import (
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
 
-// few is the most released tools that a scope may have for them to be listed directly.
-const few = 20
+// maxDirectTools is the most released tools that a scope may have for them to be listed directly.
+const maxDirectTools = 20
 
 var anyObject = json.RawMessage(`{"type":"object"}`)
 
-// direct leaves out the tools with network access, which need an ID that a direct call has no place for.
-func (s Server) direct(ctx context.Context) (tools []*sdk.Tool, err error) {
-	found, err := s.Client.Search(ctx, "", few)
-	if err != nil || found.Released > few {
+// directTools lists a small scope's released tools under their own names. It leaves out those with
+// network access, which need an ID that a direct call has no place for.
+func (s Server) directTools(ctx context.Context) (tools []*sdk.Tool, err error) {
+	found, err := s.Client.Search(ctx, "", maxDirectTools)
+	if err != nil || found.Released > maxDirectTools {
 		return nil, err
 	}
 	for _, hit := range found.Hits {
-		if hit.Network || fixedNamed(hit.Tool) != nil {
+		if hit.Network || builtinNamed(hit.Tool) != nil {
 			continue
 		}
-		code, err := s.Client.Artifact(ctx, hit.Tool, string(hit.Artifact))
+		revision, err := s.Client.Artifact(ctx, hit.Tool, string(hit.Artifact))
 		if err != nil {
 			return nil, err
 		}
 		tool := &sdk.Tool{
 			Name:        hit.Tool,
 			Description: hit.Description,
-			InputSchema: code.InputSchema,
+			InputSchema: revision.InputSchema,
 			Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)},
 		}
-		if !isPlain(code.InputSchema) {
+		if !isPortable(revision.InputSchema) {
 			tool.InputSchema = anyObject
-			tool.Description += "\n\nIts arguments must fit this JSON Schema: " + string(code.InputSchema)
+			tool.Description += "\n\nIts arguments must fit this JSON Schema: " + string(revision.InputSchema)
 		}
 		tools = append(tools, tool)
 	}
 	return tools, nil
 }
 
-// isPlain reports whether every client takes a schema. Some drop a whole list over one that they do not.
-func isPlain(schema json.RawMessage) bool {
+// isPortable reports whether every client takes a schema. Some drop a whole list over one that they do not.
+func isPortable(schema json.RawMessage) bool {
 	var root, properties map[string]json.RawMessage
 	if strictjson.Unmarshal(schema, &root) != nil || string(root["type"]) != `"object"` ||
 		bytes.Contains(schema, []byte("x-mcp-header")) {
 		return false
 	}
+	portable := []string{"type", "properties", "required", "additionalProperties", "$defs", "title", "description"}
 	for keyword := range root {
-		if !slices.Contains(
-			[]string{"type", "properties", "required", "additionalProperties", "$defs", "title", "description"},
-			keyword,
-		) {
+		if !slices.Contains(portable, keyword) {
 			return false
 		}
 	}

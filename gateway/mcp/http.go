@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"bytes"
-	"cmp"
 	"io"
 	"net/http"
 	"strings"
@@ -27,12 +26,8 @@ func Mount(next, api http.Handler, budget *transfer.Budget) http.Handler {
 			return
 		}
 		if sameOrigin.Check(r) != nil {
-			problem.From(
-				contracts.Forbidden.Errorf("a page of another origin may not use this endpoint"),
-			).ServeHTTP(
-				w,
-				r,
-			)
+			refusal := contracts.Forbidden.Errorf("a page of another origin may not use this endpoint")
+			problem.From(refusal).ServeHTTP(w, r)
 			return
 		}
 		c, me, err := connect(api, r, scope)
@@ -43,7 +38,7 @@ func Mount(next, api http.Handler, budget *transfer.Budget) http.Handler {
 		ctx, end := budget.Open(r.Context(), me.Tenant)
 		defer end()
 		r = r.WithContext(ctx)
-		if err := makeRoom(r, me); err != nil {
+		if err := reserveBudget(r, me); err != nil {
 			transfer.Discard(r)
 			problem.From(err).ServeHTTP(w, r)
 			return
@@ -60,8 +55,8 @@ func Mount(next, api http.Handler, budget *transfer.Budget) http.Handler {
 	})
 }
 
-// makeRoom waits until there is room to decode a request's body, or refuses it.
-func makeRoom(r *http.Request, me contracts.Principal) error {
+// reserveBudget waits until there is room to decode a request's body, or refuses it.
+func reserveBudget(r *http.Request, me contracts.Principal) error {
 	// The SDK holds a message several times over.
 	const copies = 3
 	limit := transfer.Small
@@ -88,15 +83,19 @@ func connect(api http.Handler, r *http.Request, scope string) (*client.Client, c
 	if !strings.EqualFold(scheme, "Bearer") {
 		token = ""
 	}
-	// The API limits failures to authenticate by address.
-	fromPeer := http.HandlerFunc(func(w http.ResponseWriter, inner *http.Request) {
-		inner.RemoteAddr = r.RemoteAddr
-		api.ServeHTTP(w, inner)
-	})
-	c, errScope := client.Local(fromPeer, token, scope)
-	me, err := c.CheckKey(r.Context())
-	if err := cmp.Or(err, errScope); err != nil || me.Reaches(scope) {
-		return c, me, err
+	c, err := client.Local(api, r.RemoteAddr, token)
+	if err != nil {
+		return nil, contracts.Principal{}, err
 	}
-	return nil, me, contracts.Forbidden.Errorf("this key does not reach the scope %s", scope)
+	me, err := c.CheckKey(r.Context())
+	if err != nil {
+		return nil, me, err
+	}
+	if err := contracts.CheckName("scope", scope); err != nil {
+		return nil, me, err
+	}
+	if !me.Reaches(scope) {
+		return nil, me, contracts.Forbidden.Errorf("this key does not reach the scope %s", scope)
+	}
+	return c.InScope(scope), me, nil
 }

@@ -70,11 +70,9 @@ func (s Server) propose(ctx context.Context, a proposeArguments) (any, error) {
 	}
 	if request.Push != nil && !me.Can(contracts.CanEvaluate) {
 		pushed, err := s.Client.Push(ctx, a.Name, *request.Push)
-		next := fmt.Sprintf(
-			"It is stored and not released, and its cases are not stored. Give them to someone whose key has evaluate, to run: qilbee eval %s --artifact %s --cases FILE",
-			a.Name,
-			pushed.Digest.Short(),
-		)
+		next := fmt.Sprintf("It is stored and not released, and its cases are not stored. "+
+			"Give them to someone whose key has evaluate, to run: qilbee eval %s --artifact %s --cases FILE",
+			a.Name, pushed.Digest.Short())
 		return proposal{
 			Tool:      a.Name,
 			Stage:     "pushed",
@@ -87,12 +85,9 @@ func (s Server) propose(ctx context.Context, a proposeArguments) (any, error) {
 }
 
 func (s Server) evaluate(
-	ctx context.Context,
-	me contracts.Principal,
-	id string,
-	request contracts.EvaluationRequest,
+	ctx context.Context, me contracts.Principal, id string, request contracts.EvaluationRequest,
 ) (any, error) {
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(maxWait)
 	e, err := s.Client.Evaluate(ctx, id, request)
 	started, inherited := err == nil, e.Inherited
 	for err == nil && e.Decision == nil && time.Now().Before(deadline) {
@@ -103,23 +98,29 @@ func (s Server) evaluate(
 	case err != nil && !started && !errors.Is(err, contracts.OutcomeUnknown):
 		return nil, err
 	case e.Decision == nil:
-		p.ID, p.Next = id, "There is no verdict yet. Call propose_tool again with the same arguments and this proposal_id."
-		return setback{p}, nil
+		p.ID = id
+		p.Next = "There is no verdict yet. Call propose_tool again with the same arguments and this proposal_id."
+		return errorResult{p}, nil
 	}
-	if p.Stage, p.Decision = string(e.Decision.Verdict), e.ID; e.Decision.Verdict == contracts.VerdictAccepted {
+	p.Stage, p.Decision = string(e.Decision.Verdict), e.ID
+	if e.Decision.Verdict == contracts.VerdictAccepted {
 		return s.publish(ctx, me, id, p), nil
 	}
-	p.Reason, p.Next = e.Decision.Reason, "It is not released. Fix what the reason and the failures show, and propose it again with all its cases."
-	switch p.Failures, err = s.failures(ctx, e.ID); {
+	p.Reason = e.Decision.Reason
+	p.Next = "It is not released. Fix what the reason and the failures show, and propose it again with all its cases."
+	p.Failures, err = s.failures(ctx, e.ID)
+	switch {
 	case e.Decision.Verdict != contracts.VerdictRejected:
-		p.Next = "The evaluation reached no verdict on the source, which is not released. You may propose it again unchanged, with no proposal_id."
+		p.Next = "The evaluation reached no verdict on the source, which is not released. " +
+			"You may propose it again unchanged, with no proposal_id."
 	case len(p.Failures) == 0 && (e.HiddenSuite != "" || e.Attempt > 0):
-		p.Reason, p.Next = "it fell short on cases that are hidden from you", "It is not released, and you will be told no more. Propose it again only with a real improvement."
+		p.Reason = "it fell short on cases that are hidden from you"
+		p.Next = "It is not released, and you will be told no more. Propose it again only with a real improvement."
 	}
 	if e.Attempt > 0 {
 		p.Next += " Each attempt makes the next harder to pass."
 	}
-	return setback{p}, err
+	return errorResult{p}, err
 }
 
 func (s Server) publish(ctx context.Context, me contracts.Principal, id string, p proposal) any {
@@ -134,14 +135,18 @@ func (s Server) publish(ctx context.Context, me contracts.Principal, id string, 
 		p.Stage, p.Release, p.Next = "released", release.Number, "Use it with call_tool."
 		return p
 	case leavesUnknown(err):
-		p.Stage, p.ID, p.Next = "publishing", id, "It may have been released. To find out, call propose_tool again with the same arguments and this proposal_id."
+		p.Stage, p.ID = "publishing", id
+		p.Next = "It may have been released. " +
+			"To find out, call propose_tool again with the same arguments and this proposal_id."
 	case contracts.IsAny(err, contracts.AlreadyPublished, contracts.DecisionStale):
-		p.Next = "The tool has changed since this decision. Read it with describe_tool; to replace it, propose again with no proposal_id."
+		p.Next = "The tool has changed since this decision. " +
+			"Read it with describe_tool; to replace it, propose again with no proposal_id."
 	default:
-		p.Next = "It is accepted, and publishing it was refused for this reason. Once that is settled, the command is: " + command
+		p.Next = "It is accepted, and publishing it was refused for this reason. " +
+			"Once that is settled, the command is: " + command
 	}
 	p.Reason = err.Error()
-	return setback{p}
+	return errorResult{p}
 }
 
 func (s Server) failures(ctx context.Context, decision string) (failed []failedCase, err error) {

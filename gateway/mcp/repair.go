@@ -19,7 +19,7 @@ type repairArguments struct {
 	ID         string          `json:"request_id"`
 }
 
-type repairing struct {
+type repairStatus struct {
 	ID        string                     `json:"request_id"`
 	Tool      string                     `json:"tool"`
 	State     contracts.DevelopmentState `json:"state"`
@@ -36,37 +36,41 @@ func (s Server) repair(ctx context.Context, a repairArguments) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	id, deadline := cmp.Or(a.ID, client.NewID()), time.Now().Add(patience)
-	d, err := s.Client.Develop(
-		ctx,
-		id,
-		contracts.DevelopmentRequest{Tool: call.Tool, From: call.ID, Expected: a.Expected, Objective: a.Objective},
-	)
+	id, deadline := cmp.Or(a.ID, client.NewID()), time.Now().Add(maxWait)
+	request := contracts.DevelopmentRequest{
+		Tool:      call.Tool,
+		From:      call.ID,
+		Expected:  a.Expected,
+		Objective: a.Objective,
+	}
+	d, err := s.Client.Develop(ctx, id, request)
 	if err != nil && !errors.Is(err, contracts.OutcomeUnknown) {
 		return nil, err
 	}
 	for err == nil && !d.State.Final() && !d.Unattended && time.Now().Before(deadline) {
 		d, err = s.Client.Development(ctx, id, d.Revision, time.Until(deadline))
 	}
-	r := repairing{
+	r := repairStatus{
 		ID: id, Tool: call.Tool, State: cmp.Or(d.State, contracts.DevelopmentUnknown), Attempts: len(d.Attempts),
 		Reason: d.Reason, Candidate: d.Candidate, Inherited: d.Inherited,
 	}
 	switch {
 	case d.State == contracts.DevelopmentSucceeded:
-		r.Next = afterRepair(d)
+		r.Next = nextAfterRepair(d)
 		return r, nil
 	case d.Unattended:
-		r.Next = "The request waits, since no model is at work on this server. You can fix the source yourself: describe_tool gives it, and propose_tool takes it."
+		r.Next = "The request waits, since no model is at work on this server. " +
+			"You can fix the source yourself: describe_tool gives it, and propose_tool takes it."
 	case !d.State.Final():
 		r.Next = "It has not finished. Call request_repair again with the same arguments and this request_id."
 	}
-	return setback{r}, nil
+	return errorResult{r}, nil
 }
 
-func afterRepair(d contracts.Development) string {
+func nextAfterRepair(d contracts.Development) string {
 	if d.Undoes > 0 {
-		return "The candidate mends an earlier release, and cannot be released, since that would undo the later ones. Call the tool again, and repair that call if it goes wrong."
+		return "The candidate mends an earlier release, and cannot be released, since that would undo the later " +
+			"ones. Call the tool again, and repair that call if it goes wrong."
 	}
 	return "It is not released. Call propose_tool with the tool's name, and this candidate as its artifact."
 }

@@ -17,18 +17,18 @@ import (
 // Serve speaks the protocol on a pair of streams, until the input or ctx ends.
 func (s Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	replies := &sharedWriter{to: out}
-	screened, feed := io.Pipe()
-	go func() { feed.CloseWithError(screen(bufio.NewReader(in), feed, replies)) }()
-	return s.protocol().Run(ctx, &sdk.IOTransport{Reader: screened, Writer: replies, MaxLineLength: -1})
+	filtered, feed := io.Pipe()
+	go func() { feed.CloseWithError(filterLines(bufio.NewReader(in), feed, replies)) }()
+	return s.protocol().Run(ctx, &sdk.IOTransport{Reader: filtered, Writer: replies, MaxLineLength: -1})
 }
 
-// screen answers a bad line itself. The SDK would end the session, and calls in flight would lose their IDs.
-func screen(in *bufio.Reader, good, replies io.Writer) error {
+// filterLines answers a bad line itself. The SDK would end the session, and calls in flight would lose their IDs.
+func filterLines(in *bufio.Reader, good, replies io.Writer) error {
 	for {
 		line, err := in.ReadBytes('\n')
 		if len(bytes.TrimSpace(line)) > 0 {
 			to := good
-			if fault := check(line); fault != nil {
+			if fault := checkMessage(line); fault != nil {
 				to, line = replies, refusal(line, fault)
 			}
 			if _, err := to.Write(line); err != nil {
@@ -41,7 +41,7 @@ func screen(in *bufio.Reader, good, replies io.Writer) error {
 	}
 }
 
-func check(line []byte) error {
+func checkMessage(line []byte) error {
 	err := contracts.CheckSize("the message", len(line), maxMessageBytes)
 	if err == nil {
 		err = json.Unmarshal(line, new(json.RawMessage))
@@ -57,13 +57,11 @@ func refusal(line []byte, fault error) []byte {
 		ID json.RawMessage `json:"id"`
 	}
 	_ = json.Unmarshal(line, &request) // or its ID is null
-	reply, _ := json.Marshal(
-		map[string]any{
-			"jsonrpc": "2.0",
-			"id":      request.ID,
-			"error":   &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: fault.Error()},
-		},
-	)
+	reply, _ := json.Marshal(map[string]any{
+		"jsonrpc": "2.0",
+		"id":      request.ID,
+		"error":   &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: fault.Error()},
+	})
 	return append(reply, '\n')
 }
 

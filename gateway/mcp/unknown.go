@@ -17,11 +17,11 @@ func leavesUnknown(err error) bool {
 
 // unknownCall is the answer about a call of which no receipt could be had.
 func unknownCall(id string, cause error, next string) any {
-	return setback{outcome{ID: id, State: contracts.StateUnknown, Reason: cause.Error(), Next: next}}
+	return errorResult{outcome{ID: id, State: contracts.StateUnknown, Reason: cause.Error(), Next: next}}
 }
 
-// qualify keeps the failure to follow a proposal or a repair from reading as a refusal of it.
-func qualify(arguments json.RawMessage, err error) error {
+// qualifyForOwnID keeps the failure to follow a proposal or a repair from reading as a refusal of it.
+func qualifyForOwnID(arguments json.RawMessage, err error) error {
 	if !leavesUnknown(err) {
 		return err
 	}
@@ -34,9 +34,6 @@ func qualify(arguments json.RawMessage, err error) error {
 	if id == "" {
 		return err
 	}
-	return contracts.OutcomeUnknown.Errorf(
-		"the outcome of %s is unknown: %v. Repeat this with the same arguments",
-		id,
-		err,
-	)
+	return contracts.OutcomeUnknown.Errorf("the outcome of %s is unknown: %v. Repeat this with the same arguments",
+		id, err)
 }

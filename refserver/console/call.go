@@ -38,7 +38,7 @@ func showCallForm(v *visit) error {
 	if contracts.IsAny(v.refusal, contracts.OutcomeUnknown, contracts.IdempotencyConflict) {
 		form.Earlier = v.Field("id")
 	}
-	// After any other refusal an earlier try may have run, and only the very same request is safe to send again (I3, I9).
+	// After any other refusal an earlier try may have run, so only the same request is safe to send again (I3, I9).
 	if v.refusal != nil && !contracts.IsAny(v.refusal, contracts.IdempotencyConflict, contracts.ReleaseMismatch) {
 		form.ID = v.Field("id")
 		form.ExpectedRelease, _ = v.number("expected_release")
@@ -58,7 +58,8 @@ func call(v *visit) error {
 		ExpectedRelease: expected,
 		WaitMS:          new(callWait.Milliseconds()),
 	}
-	if _, v.refusal = v.api.Call(v.ctx, v.Field("id"), request); v.refusal != nil {
+	_, v.refusal = v.api.Call(v.ctx, v.Field("id"), request)
+	if v.refusal != nil {
 		return showCallForm(v)
 	}
 	return v.redirect(v.Link("calls", v.Field("id")))

@@ -11,6 +11,7 @@ import (
 	"github.com/alecthomas/chroma/v2/lexers"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 const (
@@ -32,13 +33,17 @@ type block struct {
 
 func textBlock(text string) block { return block{Lines: colour("", text)} }
 
-func pythonBlock(source string) block { return block{Lines: colour("python", source), Numbered: true} }
+// candidateBlock shows a development's attempt, whose report does not name its runtime.
+func candidateBlock(source string) block {
+	return block{Lines: colour(language.Default().Highlighter, source), Numbered: true}
+}
 
-func language(artifact contracts.Artifact) string {
+// lexerOf is empty for a procedure, which is plain text.
+func lexerOf(artifact contracts.Artifact) string {
 	if artifact.Kind == contracts.KindProcedure {
 		return ""
 	}
-	return "python"
+	return language.Of(artifact.Runtime).Highlighter
 }
 
 func jsonBlock(value json.RawMessage) block {
@@ -67,16 +72,16 @@ func compactJSON(value json.RawMessage) string {
 }
 
 // colour splits text into lines of classed spans.
-func colour(language, text string) [][]span {
+func colour(lexer, text string) [][]span {
 	lines := [][]span{nil}
-	for _, token := range tokens(language, strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\n")) {
+	for _, token := range tokens(lexer, strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\n")) {
 		for i, piece := range strings.Split(token.Text, "\n") {
 			if i > 0 {
 				lines = append(lines, nil)
 			}
 			if last := len(lines) - 1; piece != "" {
-				// Spelled out already here, since html/template would replace a NUL.
-				lines[last] = append(lines[last], span{token.Class, spellOut(piece)})
+				// Escaped already here, since html/template would replace a NUL.
+				lines[last] = append(lines[last], span{token.Class, escapeControls(piece)})
 			}
 		}
 	}
@@ -84,11 +89,11 @@ func colour(language, text string) [][]span {
 }
 
 // tokens always add up to the text. What the lexer would alter, or has no time for, stays plain.
-func tokens(language, text string) (spans []span) {
-	if language == "" {
+func tokens(lexer, text string) (spans []span) {
+	if lexer == "" {
 		return []span{{Text: text}}
 	}
-	next, err := lexers.Get(language).Tokenise(&chroma.TokeniseOptions{State: "root"}, text)
+	next, err := lexers.Get(lexer).Tokenise(&chroma.TokeniseOptions{State: "root"}, text)
 	for deadline := time.Now().Add(colouringTime); err == nil && time.Now().Before(deadline); {
 		token := next()
 		rest, faithful := strings.CutPrefix(text, token.Value)

@@ -21,7 +21,8 @@ import (
 var files embed.FS
 
 // No script runs at all, so markup that did escape its quoting could do nothing.
-const contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+const contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 // Config is what a console is made of.
 type Config struct {
@@ -37,7 +38,7 @@ type Config struct {
 type Console struct {
 	api             http.Handler
 	log             *slog.Logger
-	sessions, links locker
+	sessions, links keyStore
 	failures        access.FailureLimit
 	callForms       transfer.Budget
 	handler         http.Handler
@@ -47,8 +48,8 @@ type Console struct {
 func New(config Config) *Console {
 	c := &Console{
 		api: config.API, log: cmp.Or(config.Log, slog.Default()),
-		sessions: locker{config.Store, sessionKeys, sessionLife},
-		links:    locker{config.Store, linkKeys, linkLife},
+		sessions: keyStore{config.Store, sessionKeys, sessionLife},
+		links:    keyStore{config.Store, linkKeys, linkLife},
 	}
 	sameOrigin := http.NewCrossOriginProtection()
 	sameOrigin.SetDenyHandler(c.public(func(*visit) error {
@@ -81,23 +82,20 @@ func (c *Console) SignInLink(ctx context.Context, token string) (string, error) 
 
 func (c *Console) routes() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle(
-		"/",
-		c.public(func(*visit) error { return contracts.NotFound.Errorf("there is no page at this address") }),
-	)
+	notFound := func(*visit) error { return contracts.NotFound.Errorf("there is no page at this address") }
+	mux.Handle("/", c.public(notFound))
 	for _, name := range []string{"static/console.css", "static/icon.svg"} {
-		mux.HandleFunc(
-			"GET /"+name,
-			func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, files, name) },
-		)
+		mux.HandleFunc("GET /"+name, func(w http.ResponseWriter, r *http.Request) {
+			http.ServeFileFS(w, r, files, name)
+		})
 	}
 	mux.Handle("GET "+signInPath, c.public(showSignIn))
 	mux.Handle("POST "+signInPath, c.public(c.signIn))
 	mux.Handle("POST /sign-out", c.public(c.signOut))
 	mux.Handle("POST /scopes/{scope}/call", c.signedIn(c.withCallForm(call)))
 	for pattern, serve := range map[string]func(*visit) error{
-		"GET /{$}":                                       goHome,
-		"GET /scopes/{scope}":                            goHome,
+		"GET /{$}":                                       redirectHome,
+		"GET /scopes/{scope}":                            redirectHome,
 		"GET /scopes/{scope}/key":                        showKey,
 		"GET /scopes/{scope}/tools":                      showTools,
 		"GET /scopes/{scope}/tools/{tool}":               showOverview,

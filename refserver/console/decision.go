@@ -43,7 +43,7 @@ func showDecision(v *visit) error {
 	}
 	page := decisionPage{Evaluation: e, Breaking: errors.Is(v.refusal, contracts.BreakingChange)}
 	if e.Decision == nil {
-		v.keepFresh()
+		v.autoRefresh()
 	} else {
 		page.Visible, page.Failures = scoreVisible(e, v.api.Cases(v.ctx, e.ID, true))
 	}
@@ -54,17 +54,20 @@ func showDecision(v *visit) error {
 	if v.Can(contracts.CanRead) {
 		page.Changes = new(read(v.changesBetween(e.Tool, e.Baseline, e.Candidate)))
 		if page.Publishable() {
-			page.Published, page.Stale = v.foreseePublish(e)
+			page.Published, page.Stale = v.previewPublish(e)
 		}
 	}
 	return v.show("decision", "Decision on "+e.Tool, page)
 }
 
-// foreseePublish asks the rule itself, so that the page offers nothing that is sure to be refused.
-func (v *visit) foreseePublish(e contracts.Evaluation) (published int, stale error) {
-	tool, errTool := v.api.Tool(v.ctx, e.Tool)
-	policy, errPolicy := v.api.Policy(v.ctx, e.Tool)
-	if err := cmp.Or(errTool, errPolicy); err != nil {
+// previewPublish asks the rule itself, so that the page offers nothing that is sure to be refused.
+func (v *visit) previewPublish(e contracts.Evaluation) (published int, stale error) {
+	tool, err := v.api.Tool(v.ctx, e.Tool)
+	if err != nil {
+		return 0, err
+	}
+	policy, err := v.api.Policy(v.ctx, e.Tool)
+	if err != nil {
 		return 0, err
 	}
 	tool.Policy = policy.Policy
@@ -90,10 +93,10 @@ func publish(v *visit) error {
 	case !v.Can(contracts.CanRead):
 		return v.redirect(v.Link("decisions", request.Decision) + "?released=" + strconv.Itoa(published.Number))
 	}
-	return v.announce(published)
+	return v.redirectToRelease(published)
 }
 
-// announce goes to the tool, whose page tells of the release only if it is the current one.
-func (v *visit) announce(r contracts.Release) error {
+// redirectToRelease goes to the tool, whose page announces the release only if it is the current one.
+func (v *visit) redirectToRelease(r contracts.Release) error {
 	return v.redirect(v.Link("tools", r.Tool) + "?released=" + strconv.Itoa(r.Number))
 }

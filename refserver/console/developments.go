@@ -41,7 +41,7 @@ func showDevelopment(v *visit) error {
 		page.Changes = new(read(v.changesBetween(d.Tool, d.Parent, d.Candidate)))
 	}
 	if !d.State.Final() && d.State != contracts.DevelopmentUnknown && opened == 0 {
-		v.keepFresh()
+		v.autoRefresh()
 	}
 	return v.show("development", "Development of "+d.Tool, page)
 }

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -31,12 +30,12 @@ func (v *visit) changesBetween(tool string, from, to digest.Digest) (changes, er
 	if err != nil {
 		return changes{}, err
 	}
-	source, errSource := diff(language(after), before.Source, after.Source)
-	if from == "" {
-		return changes{Source: source}, errSource
+	source, err := diff(lexerOf(after), before.Source, after.Source)
+	if err != nil || from == "" {
+		return changes{Source: source}, err
 	}
-	manifest, errManifest := diff("", describe(before), describe(after))
-	return changes{source, manifest}, cmp.Or(errSource, errManifest)
+	manifest, err := diff("", describe(before), describe(after))
+	return changes{source, manifest}, err
 }
 
 // describe has a line for each package, host, secret and child, so that a diff shows which changed.
@@ -61,11 +60,11 @@ func describe(r contracts.Artifact) string {
 	return text.String()
 }
 
-func diff(language, before, after string) (lines []diffLine, err error) {
+func diff(lexer, before, after string) (lines []diffLine, err error) {
 	const contextLines = 3
 	unified, err := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), contextLines)
 	// Each side is coloured whole, since a hunk may start inside a string.
-	oldLines, newLines := colour(language, before), colour(language, after)
+	oldLines, newLines := colour(lexer, before), colour(lexer, after)
 	growth := 0
 	for i, hunk := range unified.Hunks {
 		if i > 0 {

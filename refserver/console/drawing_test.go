@@ -30,7 +30,8 @@ func TestColouringChangesNoText(t *testing.T) {
 		for _, line := range colour(rapid.SampledFrom([]string{"python", "json"}).Draw(t, "language"), source+".") {
 			lines = append(lines, plain(line))
 		}
-		if got, want := strings.Join(lines, "\n"), spellOut(strings.ReplaceAll(source, "\r\n", "\n"))+"."; got != want {
+		want := escapeControls(strings.ReplaceAll(source, "\r\n", "\n")) + "."
+		if got := strings.Join(lines, "\n"); got != want {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	})

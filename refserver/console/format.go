@@ -13,7 +13,8 @@ import (
 var formats = template.FuncMap{
 	"ago": ago, "age": age, "count": count, "words": words, "sentence": sentence, "tone": tone, "rate": rate,
 	"millis": millis, "mebibytes": mebibytes, "decimal": decimal, "unixMilli": time.UnixMilli, "join": strings.Join,
-	"json": jsonBlock, "text": textBlock, "python": pythonBlock, "compact": compactJSON, "shortDigest": shortDigest,
+	"json": jsonBlock, "text": textBlock, "candidate": candidateBlock, "compact": compactJSON,
+	"shortDigest": shortDigest,
 }
 
 func ago(at time.Time) string {
@@ -59,14 +60,8 @@ func tone(state any) string {
 		return "good"
 	case "failed", "rejected", "revoked", "unhealthy", "not_improved", "safety_failure":
 		return "bad"
-	case "pending_or_unknown",
-		"unknown",
-		"abandoned",
-		"incomplete",
-		"unknown_consumption",
-		"draining",
-		"cancellation_requested",
-		"due":
+	case "pending_or_unknown", "unknown", "abandoned", "incomplete", "unknown_consumption", "draining",
+		"cancellation_requested", "due":
 		return "warn"
 	case "running", "requested", "generating", "testing":
 		return "busy"

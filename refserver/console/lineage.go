@@ -90,7 +90,8 @@ func (p *lineagePlotter) newColumn() int {
 	return p.columns*columnWidth - columnWidth/2
 }
 
-// addRevision keeps the top lane for what was released, and picks one in which the line from the parent passes through no box.
+// addRevision keeps the top lane for what was released.
+// It picks a lane in which the line from the parent passes through no box.
 func (p *lineagePlotter) addRevision(r contracts.Artifact) {
 	x := p.newColumn()
 	parent, hasParent := p.revisions[r.Parent]
@@ -132,15 +133,8 @@ func (p *lineagePlotter) addRelease(r contracts.Release) {
 		p.addEdge("rollback", "M%d %dC%[1]d 0 %[3]d 0 %[3]d %[2]d", at.X, releaseY-pillHalfHeight, restored.X)
 	} else if drawn {
 		below := releaseY + pillHalfHeight
-		p.addEdge(
-			"publication",
-			"M%d %dV%dC%[1]d %[4]d %[5]d %[3]d %[5]d %[4]d",
-			revision.X,
-			revision.Y,
-			firstLaneY-boxHalfHeight,
-			below,
-			at.X,
-		)
+		p.addEdge("publication", "M%d %dV%dC%[1]d %[4]d %[5]d %[3]d %[5]d %[4]d",
+			revision.X, revision.Y, firstLaneY-boxHalfHeight, below, at.X)
 	}
 }
 

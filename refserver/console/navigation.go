@@ -14,7 +14,7 @@ type destination struct {
 
 // Sections are those that the key can read.
 func (v *visit) Sections() (open []destination) {
-	wholeTenant := v.Me.Reaches(contracts.AllScopes)
+	allScopes := v.Me.Reaches(contracts.AllScopes)
 	calls := v.Can(contracts.CanRead, contracts.CanResolve, contracts.CanAudit)
 	here, _, _ := strings.Cut(strings.TrimPrefix(v.r.URL.Path, "/scopes/"+v.Scope+"/"), "/")
 	if v.Can(contracts.CanRead) && (here == "decisions" || here == "call") {
@@ -22,7 +22,7 @@ func (v *visit) Sections() (open []destination) {
 	}
 	for _, section := range []struct {
 		name, path string
-		admits     bool
+		allowed    bool
 	}{
 		{"Tools", "tools", v.Can(contracts.CanRead)},
 		{"Call a tool", "call", v.Can(contracts.CanInvoke) && !v.Can(contracts.CanRead)},
@@ -30,10 +30,10 @@ func (v *visit) Sections() (open []destination) {
 		{"Unknown calls", "unknown", calls},
 		{"Development", "developments", v.Can(contracts.CanRead, contracts.CanDevelop, contracts.CanReport)},
 		{"Learning", "learning", v.Can(contracts.CanRead, contracts.CanAudit)},
-		{"Executors", "executors", v.Can(contracts.CanExecutorAdmin) && wholeTenant && v.Me.Operator},
-		{"Audit log", "audit", v.Can(contracts.CanAudit) && wholeTenant},
+		{"Executors", "executors", v.Can(contracts.CanExecutorAdmin) && allScopes && v.Me.Operator},
+		{"Audit log", "audit", v.Can(contracts.CanAudit) && allScopes},
 	} {
-		if section.admits {
+		if section.allowed {
 			open = append(open, destination{section.name, v.Link(section.path), section.path == here})
 		}
 	}
@@ -50,7 +50,7 @@ func (v *visit) Scopes() []string {
 	return slices.Compact(scopes)
 }
 
-func goHome(v *visit) error {
+func redirectHome(v *visit) error {
 	if sections := v.Sections(); len(sections) > 0 {
 		return v.redirect(sections[0].Link)
 	}

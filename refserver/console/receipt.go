@@ -22,7 +22,7 @@ func showReceipt(v *visit) error {
 		return err
 	}
 	if receipt.State == contracts.StateRunning {
-		v.keepFresh()
+		v.autoRefresh()
 	}
 	own := receipt.Caller == v.Me.Subject && v.Can(contracts.CanInvoke, contracts.CanDevelop)
 	stoppable := !receipt.State.Final() && !receipt.CancelRequested && (own || v.Can(contracts.CanResolve))
@@ -49,9 +49,10 @@ func resolveCall(v *visit) error {
 	return v.returnTo("calls", showReceipt, err)
 }
 
-// returnTo ends an act on the thing that the path names by going to its page, with the refusal if there was one.
+// returnTo ends an action on the call or development in the path: it goes to its page, with any refusal.
 func (v *visit) returnTo(section string, show func(*visit) error, refusal error) error {
-	if v.refusal = refusal; refusal != nil {
+	if refusal != nil {
+		v.refusal = refusal
 		return show(v)
 	}
 	return v.redirect(v.Link(section, v.r.PathValue("id")))

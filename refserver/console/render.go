@@ -24,9 +24,8 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 	names, _ := fs.Glob(files, "templates/pages/*.html")
 	parsed := map[string]*template.Template{}
 	for _, name := range names {
-		parsed[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(
-			template.Must(shared.Clone()).ParseFS(files, name),
-		)
+		page := strings.TrimSuffix(path.Base(name), ".html")
+		parsed[page] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
 	}
 	return parsed
 })
@@ -51,7 +50,7 @@ func (v *visit) show(name, title string, page any) error {
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(status)
-	_, _ = io.WriteString(v.w, spellOut(html.String()))
+	_, _ = io.WriteString(v.w, escapeControls(html.String()))
 	return nil
 }
 
@@ -73,16 +72,16 @@ func (v *visit) explain(err error) problem.Problem {
 	return problem.From(err)
 }
 
-// keepFresh has the browser ask again, for a page about work that is under way.
-func (v *visit) keepFresh() {
+// autoRefresh has the browser ask again, for a page about work that is under way.
+func (v *visit) autoRefresh() {
 	if v.r.Method == http.MethodGet {
 		v.w.Header().Set("Refresh", "3")
 	}
 }
 
-// spellOut shows the characters that could hide or reorder text. It uses JSON's
+// escapeControls shows the characters that could hide or reorder text. It uses JSON's
 // escapes, so a JSON document still says the same.
-func spellOut(text string) string {
+func escapeControls(text string) string {
 	var plain strings.Builder
 	for _, r := range text {
 		if r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {

@@ -27,8 +27,7 @@ func (s scoreboard) Layers() (layers []layer) {
 // scoreVisible needs only the cases that the candidate did not pass: the tallies
 // give the rest. With no baseline, "no tool" fails every case (R2).
 func scoreVisible(
-	e contracts.Evaluation,
-	notPassed iter.Seq2[contracts.CaseReport, error],
+	e contracts.Evaluation, notPassed iter.Seq2[contracts.CaseReport, error],
 ) (*scoreboard, listing[contracts.CaseReport]) {
 	var s scoreboard
 	var failures listing[contracts.CaseReport]
@@ -38,7 +37,8 @@ func scoreVisible(
 		if err != nil {
 			return nil, listing[contracts.CaseReport]{Err: err}
 		}
-		if failures.More = len(failures.Items) == shownFailures; !failures.More {
+		failures.More = len(failures.Items) == shownFailures
+		if !failures.More {
 			failures.Items = append(failures.Items, report)
 		}
 		known := 0
@@ -77,11 +77,11 @@ func drawBound(s contracts.Statistics) boundChart {
 	margin := math.Max(high-low, 0.01) * 0.35
 	place := func(x float64) percent { return share(x-low+margin, high-low+2*margin) }
 	return boundChart{
-		s,
-		place(s.LowerBound),
-		place(s.MeanGain),
-		place(s.MinEffect),
-		100 - place(s.MinEffect),
-		s.LowerBound > s.MinEffect,
+		Statistics: s,
+		Bound:      place(s.LowerBound),
+		Mean:       place(s.MeanGain),
+		Threshold:  place(s.MinEffect),
+		Beyond:     100 - place(s.MinEffect),
+		Clears:     s.LowerBound > s.MinEffect,
 	}
 }

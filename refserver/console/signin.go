@@ -10,6 +10,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/gateway/client"
 )
 
 const signInPath = "/sign-in"
@@ -29,7 +30,7 @@ func (c *Console) signIn(v *visit) error {
 	if err := v.readForm(maxSignInForm); err != nil {
 		return err
 	}
-	token, err := c.offeredKey(v)
+	token, err := c.submittedKey(v)
 	if err != nil {
 		v.refusal = err
 		return v.show("sign-in", "Sign in", signInPage{Next: v.Field("next")})
@@ -48,18 +49,18 @@ func (c *Console) signIn(v *visit) error {
 	return v.redirect(v.Prefix + "/")
 }
 
-// offeredKey returns the key that was pasted, or that a link stands for, if the API knows it.
-func (c *Console) offeredKey(v *visit) (token string, err error) {
+// submittedKey returns the key that was pasted, or that a link stands for, if the API knows it.
+func (c *Console) submittedKey(v *visit) (token string, err error) {
 	token = strings.TrimSpace(v.r.PostForm.Get("key"))
 	if link := v.r.PostForm.Get("link"); link != "" {
-		if token, err = c.redeem(v, link, c.links.take); err != nil {
+		if token, err = c.lookUpKey(v, link, c.links.take); err != nil {
 			return "", err
 		}
 	}
 	if token == "" {
 		return "", contracts.Unauthenticated.Errorf("paste a key to sign in")
 	}
-	api, err := v.connect(c.api, token)
+	api, err := client.Local(c.api, v.r.RemoteAddr, token)
 	if err == nil {
 		_, err = api.CheckKey(v.ctx)
 	}
@@ -67,12 +68,8 @@ func (c *Console) offeredKey(v *visit) (token string, err error) {
 }
 
 func (c *Console) signOut(v *visit) error {
-	if _, err := c.redeem(
-		v,
-		v.sessionSecret(),
-		c.sessions.take,
-	); err != nil &&
-		!errors.Is(err, contracts.Unauthenticated) {
+	_, err := c.lookUpKey(v, v.sessionSecret(), c.sessions.take)
+	if err != nil && !errors.Is(err, contracts.Unauthenticated) {
 		return err
 	}
 	cookie := v.sessionCookie("")
@@ -81,11 +78,9 @@ func (c *Console) signOut(v *visit) error {
 	return v.redirect(v.Prefix + signInPath)
 }
 
-// redeem reads the key that a session's or a link's secret stands for, within the limit on wrong ones.
-func (c *Console) redeem(
-	v *visit,
-	secret string,
-	read func(context.Context, string) (string, error),
+// lookUpKey reads the key that a session's or a link's secret stands for, within the limit on wrong ones.
+func (c *Console) lookUpKey(
+	v *visit, secret string, read func(context.Context, string) (string, error),
 ) (token string, err error) {
 	if secret == "" {
 		return "", contracts.Unauthenticated.Errorf("nobody is signed in")
@@ -97,10 +92,11 @@ func (c *Console) redeem(
 	return token, err
 }
 
-// signedIn serves a page that needs a key. The API is asked about the key each time, so a revocation ends the session (I10).
+// signedIn serves a page that needs a key.
+// The API is asked about the key each time, so a revocation ends the session (I10).
 func (c *Console) signedIn(serve func(*visit) error) http.Handler {
 	return c.public(func(v *visit) error {
-		token, err := c.redeem(v, v.sessionSecret(), c.sessions.get)
+		token, err := c.lookUpKey(v, v.sessionSecret(), c.sessions.get)
 		if err == nil {
 			err = v.identify(c.api, token)
 		}
@@ -138,7 +134,8 @@ func (v *visit) sessionCookie(secret string) *http.Cookie {
 	switch {
 	case cookie.Secure:
 		cookie.Name = "__Host-" + cookie.Name // which no other subdomain can set, and whose path must be /
-	case v.Prefix != "" && !strings.ContainsAny(v.Prefix, ";%"): // a path cannot hold ;, and clients differ over escapes
+	case v.Prefix != "" && !strings.ContainsAny(v.Prefix, ";%"):
+		// A path cannot hold a semicolon, and clients differ over escapes.
 		cookie.Path = v.Prefix
 	}
 	return cookie

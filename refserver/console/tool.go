@@ -67,9 +67,8 @@ func showOverview(v *visit) error {
 		window = day
 	}
 	page.Activity = v.activity(name, window)
-	page.Calls = read(
-		v.api.Calls(v.ctx, contracts.CallFilter{Tool: name, Released: true}, contracts.PageRequest{Limit: recentRows}),
-	)
+	released := contracts.CallFilter{Tool: name, Released: true}
+	page.Calls = read(v.api.Calls(v.ctx, released, contracts.PageRequest{Limit: recentRows}))
 	return v.show("overview", name, page)
 }
 
@@ -89,12 +88,9 @@ func showSource(v *visit) error {
 	if err != nil {
 		return err
 	}
-	source := block{Lines: colour(language(revision), revision.Source), Numbered: true}
-	return v.show(
-		"source",
-		"Source of "+head.Tool.Name,
-		sourcePage{head, v.history(head.Tool, longHistory), revision, source},
-	)
+	source := block{Lines: colour(lexerOf(revision), revision.Source), Numbered: true}
+	page := sourcePage{head, v.history(head.Tool, longHistory), revision, source}
+	return v.show("source", "Source of "+head.Tool.Name, page)
 }
 
 type historyPage struct {
@@ -108,11 +104,8 @@ func showHistory(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page := historyPage{
-		head,
-		v.history(head.Tool, longHistory),
-		first(longHistory, v.api.Reviews(v.ctx, head.Tool.Name)),
-	}
+	page := historyPage{toolHead: head, history: v.history(head.Tool, longHistory)}
+	page.Reviews = first(longHistory, v.api.Reviews(v.ctx, head.Tool.Name))
 	return v.show("history", "History of "+head.Tool.Name, page)
 }
 
@@ -141,12 +134,9 @@ func showComparison(v *visit) error {
 	}
 	page := comparisonPage{toolHead: head, history: v.history(head.Tool, longHistory), From: from.Digest, To: to.Digest}
 	for _, chosen := range []contracts.Artifact{to, from} {
+		isChosen := func(r contracts.Artifact) bool { return r.Digest == chosen.Digest }
 		// One that is too old for the list must still be what its menu shows.
-		if page.Revisions.More &&
-			!slices.ContainsFunc(
-				page.Revisions.Items,
-				func(r contracts.Artifact) bool { return r.Digest == chosen.Digest },
-			) {
+		if page.Revisions.More && !slices.ContainsFunc(page.Revisions.Items, isChosen) {
 			page.Revisions.Items = append(page.Revisions.Items, chosen)
 		}
 	}

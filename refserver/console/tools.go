@@ -68,11 +68,11 @@ func browseTools(v *visit) (toolsPage, error) {
 		}
 		if tool.Release != nil {
 			// The tool's policy and cases may have changed since, and are no evidence for this release.
-			grounds, err := v.api.Evaluation(v.ctx, tool.Release.Decision, 0)
-			row.Release, row.Rule, row.Cases, row.Err = tool.Release.Number, grounds.Policy.Rule, grounds.Cases, cmp.Or(
-				row.Err,
-				err,
-			)
+			evaluation, err := v.api.Evaluation(v.ctx, tool.Release.Decision, 0)
+			row.Release, row.Rule, row.Cases = tool.Release.Number, evaluation.Policy.Rule, evaluation.Cases
+			if row.Err == nil {
+				row.Err = err
+			}
 		}
 		for _, p := range parameters(revision.InputSchema) {
 			row.Parameters = append(row.Parameters, p.Name)

@@ -41,16 +41,8 @@ func (c *Console) public(serve func(*visit) error) http.Handler {
 	})
 }
 
-// connect returns a client of the API with a key. The API limits requests by their address, so they have the browser's.
-func (v *visit) connect(api http.Handler, token string) (*client.Client, error) {
-	return client.Local(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		r.RemoteAddr = v.r.RemoteAddr
-		api.ServeHTTP(w, r)
-	}), token, "")
-}
-
 func (v *visit) identify(handler http.Handler, token string) error {
-	api, err := v.connect(handler, token)
+	api, err := client.Local(handler, v.r.RemoteAddr, token)
 	if err != nil {
 		return err
 	}
@@ -127,7 +119,8 @@ type listing[T any] struct {
 
 func first[T any](most int, items iter.Seq2[T, error]) (l listing[T]) {
 	for item, err := range items {
-		if l.Err, l.More = err, len(l.Items) == most; err != nil || l.More {
+		l.Err, l.More = err, len(l.Items) == most
+		if err != nil || l.More {
 			break
 		}
 		l.Items = append(l.Items, item)

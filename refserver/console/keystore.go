@@ -20,9 +20,9 @@ const (
 	linkLife    = time.Hour
 )
 
-// A locker keeps keys for a while, each under a secret that only its holder has.
+// A keyStore keeps API keys for a while, each encrypted under a secret that only its holder has.
 // The store alone cannot open one, and the secret alone is no key to the API.
-type locker struct {
+type keyStore struct {
 	store storage.Store
 	table storage.Table[sealedKey]
 	life  time.Duration
@@ -33,39 +33,34 @@ type sealedKey struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }
 
-func (l locker) put(ctx context.Context, token string) (secret string, err error) {
+func (s keyStore) put(ctx context.Context, token string) (secret string, err error) {
 	secret = rand.Text()
-	aead, err := l.cipher(secret)
+	aead, err := s.cipher(secret)
 	if err != nil {
 		return "", err
 	}
-	return secret, storage.Transact(ctx, l.store, func(tx *storage.Tx) error {
-		l.table.New(
-			contracts.Namespace{},
-			recordID(secret),
-			sealedKey{aead.Seal(nil, nil, []byte(token), nil), tx.Now.Add(l.life)},
-		).Put(
-			tx,
-		)
+	return secret, storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
+		sealed := sealedKey{Token: aead.Seal(nil, nil, []byte(token), nil), ExpiresAt: tx.Now.Add(s.life)}
+		s.table.New(contracts.Namespace{}, recordID(secret), sealed).Put(tx)
 		return nil
 	})
 }
 
 // get returns the key, or contracts.Unauthenticated if the secret is unknown, used up or too old.
-func (l locker) get(ctx context.Context, secret string) (string, error) {
-	now, err := storage.Now(ctx, l.store)
+func (s keyStore) get(ctx context.Context, secret string) (string, error) {
+	now, err := storage.Now(ctx, s.store)
 	if err != nil {
 		return "", err
 	}
-	_, token, err := l.open(ctx, secret, now)
+	_, token, err := s.open(ctx, secret, now)
 	return token, err
 }
 
 // take is get that also blanks the record. Of two that race, one gets the key.
-func (l locker) take(ctx context.Context, secret string) (token string, err error) {
-	err = storage.Transact(ctx, l.store, func(tx *storage.Tx) (err error) {
+func (s keyStore) take(ctx context.Context, secret string) (token string, err error) {
+	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) (err error) {
 		var row storage.Row[sealedKey]
-		row, token, err = l.open(ctx, secret, tx.Now)
+		row, token, err = s.open(ctx, secret, tx.Now)
 		row.Value = sealedKey{}
 		row.Put(tx)
 		return err
@@ -73,8 +68,8 @@ func (l locker) take(ctx context.Context, secret string) (token string, err erro
 	return token, err
 }
 
-func (l locker) open(ctx context.Context, secret string, now time.Time) (storage.Row[sealedKey], string, error) {
-	row, err := l.table.Get(ctx, l.store, contracts.Namespace{}, recordID(secret))
+func (s keyStore) open(ctx context.Context, secret string, now time.Time) (storage.Row[sealedKey], string, error) {
+	row, err := s.table.Get(ctx, s.store, contracts.Namespace{}, recordID(secret))
 	if errors.Is(err, storage.ErrCorrupt) {
 		return row, "", errDamaged()
 	}
@@ -84,7 +79,7 @@ func (l locker) open(ctx context.Context, secret string, now time.Time) (storage
 	if !now.Before(row.Value.ExpiresAt) {
 		return row, "", contracts.Unauthenticated.Errorf("this sign-in has been used, or has expired")
 	}
-	aead, err := l.cipher(secret)
+	aead, err := s.cipher(secret)
 	if err != nil {
 		return row, "", err
 	}
@@ -100,8 +95,8 @@ func errDamaged() error {
 	return contracts.Unauthenticated.Errorf("the record of this sign-in is damaged")
 }
 
-func (l locker) cipher(secret string) (cipher.AEAD, error) {
-	key, err := hkdf.Key(sha256.New, []byte(secret), nil, string(l.table), 32)
+func (s keyStore) cipher(secret string) (cipher.AEAD, error) {
+	key, err := hkdf.Key(sha256.New, []byte(secret), nil, string(s.table), 32)
 	if err != nil {
 		return nil, err
 	}

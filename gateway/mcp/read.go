@@ -48,22 +48,22 @@ func (s Server) describe(ctx context.Context, a describeArguments) (any, error) 
 	if revoked := tool.Revocation(tool.Release.Artifact); revoked != nil {
 		return nil, contracts.ArtifactRevoked.Errorf("the release of %s was revoked: %.200q", tool.Name, revoked.Reason)
 	}
-	code, err := s.Client.Artifact(ctx, tool.Name, string(tool.Release.Artifact))
+	revision, err := s.Client.Artifact(ctx, tool.Name, string(tool.Release.Artifact))
 	if !a.Source {
-		code.Source = ""
+		revision.Source = ""
 	}
 	return description{
 		Name:         tool.Name,
-		Description:  code.Description,
-		InputSchema:  code.InputSchema,
-		OutputSchema: code.OutputSchema,
-		NeedsID:      code.Tree.Network,
+		Description:  revision.Description,
+		InputSchema:  revision.InputSchema,
+		OutputSchema: revision.OutputSchema,
+		NeedsID:      revision.Tree.Network,
 		Release:      tool.Release.Number,
-		Artifact:     code.Digest,
-		Packages:     code.Packages.Wanted,
-		Hosts:        code.Hosts,
-		Secrets:      code.Secrets,
-		Source:       code.Source,
+		Artifact:     revision.Digest,
+		Packages:     revision.Packages.Wanted,
+		Hosts:        revision.Hosts,
+		Secrets:      revision.Secrets,
+		Source:       revision.Source,
 	}, err
 }
 

@@ -1,0 +1,190 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/qilbee/language"
+)
+
+// builtin is one of the server's own few tools, through which an agent reaches any number of released ones.
+type builtin struct {
+	name, description string
+	// needs are the capabilities of which a key must have one.
+	needs                 []contracts.Capability
+	needsAuthor, readOnly bool
+	properties            map[string]property
+	required              []string
+	run                   handler
+}
+
+type handler func(s Server, ctx context.Context, arguments json.RawMessage) (any, error)
+
+type property struct {
+	Type        string    `json:"type,omitzero"`
+	Description string    `json:"description,omitzero"`
+	Items       *property `json:"items,omitzero"`
+}
+
+func text(description string) property { return property{Type: "string", Description: description} }
+
+func listOf(kind, description string) property {
+	return property{Type: "array", Description: description, Items: &property{Type: kind}}
+}
+
+func anyOf(capabilities ...contracts.Capability) []contracts.Capability { return capabilities }
+
+func builtins() []builtin {
+	name, call := text("The tool's name."), map[string]property{"invocation_id": text("The call's ID.")}
+	lang := language.Default()
+	return []builtin{
+		{
+			name:        "search_tools",
+			needs:       anyOf(contracts.CanRead),
+			readOnly:    true,
+			run:         withArguments(Server.search),
+			description: "Find released tools by what they do, with the evidence and recent success rate of each.",
+			properties: map[string]property{
+				"query": text("What you need, in words. With none, tools come by name."),
+				"limit": {Type: "integer", Description: "10 by default, and at most 100."},
+			},
+		},
+		{
+			name:        "describe_tool",
+			needs:       anyOf(contracts.CanRead),
+			readOnly:    true,
+			run:         withArguments(Server.describe),
+			required:    []string{"name"},
+			description: "Read a released tool's description, and the schemas of its input and output.",
+			properties: map[string]property{
+				"name":   name,
+				"source": {Type: "boolean", Description: "Also give its source."},
+			},
+		},
+		{
+			name:     "call_tool",
+			needs:    anyOf(contracts.CanInvoke),
+			run:      Server.callTool,
+			required: []string{"name", "input"},
+			description: "Run a released tool in a sandbox, at most once for each invocation_id. " +
+				"If the outcome is not known, ask get_receipt: do not call again.",
+			properties: map[string]property{
+				"name":  name,
+				"input": {Type: "object", Description: "Its arguments."},
+				"invocation_id": text("A unique ID of your own, of letters, digits and _.:- " +
+					"Keep it for every retry of this call. A tool with network access requires it."),
+			},
+		},
+		{
+			name:       "get_receipt",
+			readOnly:   true,
+			run:        withArguments(Server.receipt),
+			properties: call,
+			required:   []string{"invocation_id"},
+			needs: anyOf(
+				contracts.CanInvoke, contracts.CanDevelop, contracts.CanRead, contracts.CanResolve, contracts.CanAudit,
+			),
+			description: "Ask what became of a call, waiting a while if it has not ended. This never runs anything.",
+		},
+		{
+			name:        "cancel_call",
+			needs:       anyOf(contracts.CanInvoke, contracts.CanResolve),
+			run:         withArguments(Server.cancel),
+			properties:  call,
+			required:    []string{"invocation_id"},
+			description: "Ask that a call stop. It has stopped only if the answer's state is final.",
+		},
+		{
+			name:        "propose_tool",
+			needs:       anyOf(contracts.CanDevelop),
+			needsAuthor: true,
+			run:         withArguments(Server.propose),
+			required:    []string{"name"},
+			description: "Propose a " + lang.Name + " tool, or a new revision of one. It is stored, tested on its " +
+				"cases and released, as far as your key allows; the answer says why it stopped, and what comes next.",
+			properties: map[string]property{
+				"name":   name,
+				"source": text(lang.SourceHelp),
+				"cases": listOf("object", `Tests, added to those that the tool holds. Each has "input", an object of `+
+					`arguments, and one of "expected" (the output), "raises" (an exception's name), `+
+					`"matches" (a JSON Schema) or "succeeds" (true). With none, the source's doctests are used.`),
+				"description": text("What it does; by default its docstring."),
+				"function":    text("Which function to call, if there are several."),
+				"packages":    listOf("string", "Requirements, such as numpy."),
+				"hosts":       listOf("string", "Hosts that it was granted."),
+				"secrets":     listOf("string", "Names of secrets that it was granted."),
+				"no_inherit": {
+					Type: "boolean",
+					Description: "A revision keeps the current release's profile, and its function, packages, " +
+						"hosts and secrets unless you give others. True keeps none of them.",
+				},
+				"artifact":    text("In place of a source: a stored revision's digest, such as a repair's candidate."),
+				"proposal_id": text("To follow a proposal that had not finished: its ID, with the same arguments."),
+			},
+		},
+		{
+			name:        "request_repair",
+			needs:       anyOf(contracts.CanDevelop),
+			needsAuthor: true,
+			run:         withArguments(Server.repair),
+			required:    []string{"invocation_id"},
+			description: "Have the platform's model fix what made a call fail or answer wrongly. " +
+				"That gives a tested candidate, and releases nothing.",
+			properties: map[string]property{
+				"invocation_id": text("The call that went wrong."),
+				"expected":      {Description: "What it should have returned. Needed if the call succeeded."},
+				"objective":     text("More for the model to go on."),
+				"request_id":    text("To follow a repair that had not finished: its ID, with the same arguments."),
+			},
+		},
+		{
+			name:        "get_runtime_status",
+			needs:       anyOf(contracts.CanRead, contracts.CanAudit),
+			readOnly:    true,
+			run:         withArguments(Server.runtimeStatus),
+			properties:  map[string]property{},
+			description: "Say whether the learning runtime is at work in this scope, and if not, why.",
+		},
+	}
+}
+
+func builtinNamed(name string) *builtin {
+	all := builtins()
+	if at := slices.IndexFunc(all, func(b builtin) bool { return b.name == name }); at >= 0 {
+		return &all[at]
+	}
+	return nil
+}
+
+func (b builtin) describe() *sdk.Tool {
+	schema := map[string]any{"type": "object", "properties": b.properties, "additionalProperties": false}
+	if b.required != nil {
+		schema["required"] = b.required
+	}
+	return &sdk.Tool{
+		Name:        b.name,
+		Description: b.description,
+		InputSchema: schema,
+		Annotations: &sdk.ToolAnnotations{ReadOnlyHint: b.readOnly},
+	}
+}
+
+// withArguments decodes a tool's arguments, since the SDK's own way would round their numbers.
+func withArguments[Arguments any](run func(Server, context.Context, Arguments) (any, error)) handler {
+	return func(s Server, ctx context.Context, raw json.RawMessage) (any, error) {
+		var arguments Arguments
+		if err := strictjson.UnmarshalBounded(raw, &arguments); err != nil {
+			return nil, unreadableArguments(err)
+		}
+		return run(s, ctx, arguments)
+	}
+}
+
+func unreadableArguments(cause error) error {
+	return contracts.InvalidRequest.Errorf("the arguments cannot be read: %v", cause)
+}
