@@ -21,67 +21,50 @@ type callFlags struct {
 	request contracts.CallRequest
 }
 
-func (c *callFlags) register(command *cobra.Command) {
-	flags := command.Flags()
-	flags.StringVar(&c.id, "id", "", "the call's ID: a repeat under one ID never runs again (default: a new one)")
+func (c *callFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&c.id, "id", "",
+		"the call's ID: a call repeated under the same ID never runs again (default: a new one)")
 	flags.DurationVar(&c.wait, "wait", time.Minute, "how long to wait for the call to end")
-	flags.StringArrayVar(&c.files, "file", nil, "give a file to a bytes or Path argument, as `ARG=PATH` (repeatable)")
+	flags.StringArrayVar(&c.files, "file", nil, "give a file to an argument that takes one, as `ARG=PATH` (repeatable)")
 }
 
-// read completes the request from the optional INPUT argument, and from the files.
-func (c *callFlags) read(a *app, input []string) (err error) {
+// read completes the request from the INPUT argument, which may be empty, and from the files.
+func (c *callFlags) read(a *app, input string) (err error) {
 	c.id, c.request.WaitMS = cmp.Or(c.id, client.NewID()), new(c.wait.Milliseconds())
-	c.request.Input, err = a.readInput(append(input, "{}")[0], c.files)
-	return cmp.Or(err, contracts.CheckID(c.id))
+	if c.request.Input, err = a.readInput(cmp.Or(input, "{}"), c.files); err != nil {
+		return err
+	}
+	return contracts.CheckID(c.id)
 }
 
 func (a *app) call() *cobra.Command {
 	var call callFlags
-	command := a.command(
-		"call NAME [INPUT]",
-		"Call a tool on JSON, on @file, or on - for standard input",
-		func(ctx context.Context, args []string) error {
-			call.request.Tool = args[0]
-			if err := call.read(a, args[1:]); err != nil {
-				return err
-			}
-			if expected := call.request.ExpectedArtifact; expected != "" && !expected.Valid() {
-				return contracts.InvalidRequest.Errorf(
-					"--expect-artifact takes a whole digest, as qilbee show prints it",
-				)
-			}
-			_, err := a.invoke(ctx, call)
+	cmd := newCommand("call NAME [INPUT]", "Call a tool. INPUT is a JSON object, @FILE, or - for standard input")
+	call.register(cmd)
+	cmd.Flags().IntVar(&call.request.ExpectedRelease, "expect-release", 0, "refuse unless this `release` is current")
+	cmd.Flags().StringVar((*string)(&call.request.ExpectedArtifact), "expect-artifact", "",
+		"refuse unless the revision with this full `digest` is current")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		call.request.Tool = args[0]
+		if err := call.read(a, optional(args, 1)); err != nil {
 			return err
-		},
-	)
-	call.register(command)
-	command.Flags().IntVar(
-		&call.request.ExpectedRelease,
-		"expect-release",
-		0,
-		"refuse unless this `release` is current",
-	)
-	command.Flags().StringVar(
-		(*string)(&call.request.ExpectedArtifact),
-		"expect-artifact",
-		"",
-		"refuse unless this full `digest` is current",
-	)
-	return command
+		}
+		if expected := call.request.ExpectedArtifact; expected != "" && !expected.Valid() {
+			return contracts.InvalidRequest.Errorf("--expect-artifact takes a whole digest, as qilbee show prints it")
+		}
+		_, err := a.invoke(ctx, call)
+		return err
+	})
 }
 
 // invoke makes a call, prints its answer, and sets the exit status.
 func (a *app) invoke(ctx context.Context, call callFlags) (contracts.Receipt, error) {
 	receipt, err := a.client.Call(ctx, call.id, call.request)
 	if errors.Is(err, contracts.OutcomeUnknown) {
-		return receipt, unknownError{
-			call.id,
-			fmt.Sprintf(
-				"the call may have run. Ask with qilbee status %s, or repeat it with --id %[1]s; a new ID could run it twice",
-				call.id,
-			),
-			err,
-		}
+		advice := fmt.Sprintf("the call may have run. Ask with qilbee status %s, or repeat it with --id %[1]s; "+
+			"a new ID could run it twice", call.id)
+		return receipt, unknownError{call.id, advice, err}
 	}
 	if err != nil {
 		return receipt, adviseOnFiles(err, call.files)
@@ -96,24 +79,21 @@ func (a *app) invoke(ctx context.Context, call callFlags) (contracts.Receipt, er
 
 func (a *app) callStatus() *cobra.Command {
 	var wait time.Duration
-	command := a.command(
-		"status ID",
-		"Show a call's receipt, and the tree of its children",
-		func(ctx context.Context, args []string) error {
-			receipt, err := a.client.Status(ctx, args[0], wait)
-			if err != nil {
-				return err
-			}
-			a.status = exitStatus(receipt.State)
-			return a.printReceipt(ctx, receipt)
-		},
-	)
-	command.Flags().DurationVar(&wait, "wait", 0, "how long to wait for the call to end")
-	return command
+	cmd := newCommand("status ID", "Show a call's receipt, and the tree of its children")
+	cmd.Flags().DurationVar(&wait, "wait", 0, "how long to wait for the call to end")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		receipt, err := a.client.Status(ctx, args[0], wait)
+		if err != nil {
+			return err
+		}
+		a.status = exitStatus(receipt.State)
+		return a.printReceipt(ctx, receipt)
+	})
 }
 
 func (a *app) cancel() *cobra.Command {
-	return a.command("cancel ID", "Ask that a call stop", func(ctx context.Context, args []string) error {
+	cmd := newCommand("cancel ID", "Ask for a call to be stopped")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
 		receipt, err := a.client.Cancel(ctx, args[0])
 		if err != nil {
 			return err
@@ -126,37 +106,27 @@ func (a *app) cancel() *cobra.Command {
 }
 
 func (a *app) pending() *cobra.Command {
-	return a.command(
-		"pending",
-		"List the calls that are not final, oldest first",
-		func(ctx context.Context, _ []string) error {
-			return printList(
-				a,
-				a.client.OpenCalls(ctx),
-				"ID\tSTATE\tTOOL\tCALLER\tEXECUTOR\tRESERVED\tREASON",
-				func(r contracts.Receipt) []any {
-					return []any{r.ID, r.State, r.Tool, r.Caller, r.Executor, r.ReservedAt, r.Reason}
-				},
-			)
-		},
-	)
+	cmd := newCommand("pending", "List the calls that are not final, oldest first")
+	return a.withClient(cmd, func(ctx context.Context, _ []string) error {
+		const header = "ID\tSTATE\tTOOL\tCALLER\tEXECUTOR\tRESERVED\tREASON"
+		return printList(a, a.client.OpenCalls(ctx), header, func(r contracts.Receipt) []any {
+			return []any{r.ID, r.State, r.Tool, r.Caller, r.Executor, r.ReservedAt, r.Reason}
+		})
+	})
 }
 
 func (a *app) resolve() *cobra.Command {
 	var reason string
-	command := a.command(
-		"resolve ID --reason TEXT",
-		"Close a call whose outcome is unknown",
-		func(ctx context.Context, args []string) error {
-			receipt, err := a.client.Resolve(ctx, args[0], reason)
-			if err != nil {
-				return err
-			}
-			return a.printReceipt(ctx, receipt)
-		},
-	)
-	command.Flags().StringVar(&reason, "reason", "", "what you found out, for the receipt and the audit log")
-	return require(command, "reason")
+	cmd := newCommand("resolve ID --reason TEXT", "Close a call whose outcome is unknown, as abandoned")
+	cmd.Flags().StringVar(&reason, "reason", "", "what you found out, for the receipt and the audit log")
+	requireFlags(cmd, "reason")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		receipt, err := a.client.Resolve(ctx, args[0], reason)
+		if err != nil {
+			return err
+		}
+		return a.printReceipt(ctx, receipt)
+	})
 }
 
 func exitStatus(state contracts.State) int {

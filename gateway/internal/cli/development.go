@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/spf13/cobra"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 const (
@@ -20,72 +22,58 @@ const (
 )
 
 func (a *app) development() *cobra.Command {
-	report := func(d contracts.Development, err error) error {
-		if err != nil {
-			return err
-		}
-		return a.print(d, func() {
-			for _, line := range story(d) {
-				a.say("%s", line)
-			}
-			a.sayDevelopment(d)
-		})
-	}
-	show := a.command(
-		"show ID",
-		"Show a development, with each attempt",
-		func(ctx context.Context, args []string) error {
-			d, err := a.client.Development(ctx, args[0], 0, 0)
-			a.status = developmentStatus(d.State)
-			return report(d, err)
-		},
-	)
-	cancel := a.command("cancel ID", "Ask that a development stop", func(ctx context.Context, args []string) error {
+	return newParent("development", "List, show, cancel and resolve developments: requests for tools and repairs",
+		a.developmentList(), a.developmentShow(), a.developmentCancel(), a.developmentResolve())
+}
+
+func (a *app) developmentShow() *cobra.Command {
+	cmd := newCommand("show ID", "Show a development, with each attempt")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		d, err := a.client.Development(ctx, args[0], 0, 0)
+		a.status = developmentStatus(d.State)
+		return a.printDevelopment(d, err)
+	})
+}
+
+func (a *app) developmentCancel() *cobra.Command {
+	cmd := newCommand("cancel ID", "Ask for a development to be stopped")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
 		d, err := a.cancelDevelopment(ctx, args[0])
 		if !d.State.Final() {
 			a.status = exitUnknown
 		}
-		return report(d, err)
+		return a.printDevelopment(d, err)
 	})
+}
+
+func (a *app) developmentResolve() *cobra.Command {
 	var reason string
-	resolve := a.command(
-		"resolve ID --reason TEXT",
-		"Close a development whose usage or cancel is unknown",
-		func(ctx context.Context, args []string) error {
-			return report(a.client.ResolveDevelopment(ctx, args[0], reason))
-		},
-	)
-	resolve.Flags().StringVar(&reason, "reason", "", "what you found out, for the receipt and the audit log")
-	list := a.command(
-		"list [NAME]",
-		"List the developments of the scope, or of one tool",
-		func(ctx context.Context, args []string) error {
-			return printList(
-				a,
-				a.client.Developments(ctx, append(args, "")[0]),
-				"ID\tTOOL\tSTATE\tATTEMPTS\tTOKENS\tBY\tAT",
-				func(d contracts.Development) []any {
-					return []any{
-						d.ID,
-						d.Tool,
-						d.State,
-						len(d.Attempts),
-						tokens(d.Usage),
-						d.RequestedBy,
-						d.History[0].At,
-					}
-				},
-			)
-		},
-	)
-	return parent(
-		"development",
-		"List, show, cancel and resolve requests for tools and repairs",
-		list,
-		show,
-		cancel,
-		require(resolve, "reason"),
-	)
+	cmd := newCommand("resolve ID --reason TEXT", "Close a development whose token usage or cancel is unknown")
+	cmd.Flags().StringVar(&reason, "reason", "", "what you found out, for the receipt and the audit log")
+	requireFlags(cmd, "reason")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		return a.printDevelopment(a.client.ResolveDevelopment(ctx, args[0], reason))
+	})
+}
+
+func (a *app) developmentList() *cobra.Command {
+	cmd := newCommand("list [NAME]", "List the developments of the scope, or of one tool")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		const header = "ID\tTOOL\tSTATE\tATTEMPTS\tTOKENS\tBY\tAT"
+		return printList(a, a.client.Developments(ctx, optional(args, 0)), header, func(d contracts.Development) []any {
+			return []any{d.ID, d.Tool, d.State, len(d.Attempts), tokens(d.Usage), d.RequestedBy, d.History[0].At}
+		})
+	})
+}
+
+func (a *app) printDevelopment(d contracts.Development, err error) error {
+	if err != nil {
+		return err
+	}
+	return a.print(d, func() {
+		a.say("%s", strings.Join(describeAttempts(d), "\n"))
+		a.sayDevelopment(d)
+	})
 }
 
 func (a *app) cancelDevelopment(ctx context.Context, id string) (contracts.Development, error) {
@@ -96,11 +84,11 @@ func (a *app) cancelDevelopment(ctx context.Context, id string) (contracts.Devel
 	return a.client.Development(ctx, id, 0, cancelGrace)
 }
 
-// follow shows a development's progress until it ends or is unknown. An interrupt cancels it.
-func (a *app) follow(ctx context.Context, d contracts.Development) (contracts.Development, error) {
+// followDevelopment shows a development's progress until it ends or is unknown. An interrupt cancels it.
+func (a *app) followDevelopment(ctx context.Context, d contracts.Development) (contracts.Development, error) {
 	id, shown := d.ID, map[string]bool{}
 	for {
-		for _, line := range append(story(d), oneLine(d.Progress)) {
+		for _, line := range append(describeAttempts(d), oneLine(d.Progress)) {
 			if line != "-" && !shown[line] {
 				shown[line] = true
 				a.note("%s", line)
@@ -110,7 +98,8 @@ func (a *app) follow(ctx context.Context, d contracts.Development) (contracts.De
 			return d, nil
 		}
 		var err error
-		switch d, err = a.client.Development(ctx, id, d.Revision, workerGrace); {
+		d, err = a.client.Development(ctx, id, d.Revision, workerGrace)
+		switch {
 		case ctx.Err() != nil:
 			d, err = a.cancelDevelopment(context.WithoutCancel(ctx), id)
 		case d.Unattended:
@@ -137,8 +126,8 @@ func developmentStatus(state contracts.DevelopmentState) int {
 	return exitUnknown
 }
 
-// story is a development's cause and its attempts, a line each.
-func story(d contracts.Development) []string {
+// describeAttempts returns a line for a development's cause, and one for each attempt.
+func describeAttempts(d contracts.Development) []string {
 	cause := fmt.Sprintf("%.200s", oneLine(d.Objective))
 	switch repair := d.Repairs; {
 	case repair.Code != "":
@@ -151,31 +140,29 @@ func story(d contracts.Development) []string {
 		lines = append(lines, "some of its cases, or its failed call, were erased")
 	}
 	for _, attempt := range d.Attempts {
-		lines = append(
-			lines,
-			fmt.Sprintf("attempt %d of %d: %s", attempt.Number, d.Budget.Attempts, attemptNews(attempt)),
-		)
+		line := fmt.Sprintf("attempt %d of %d: %s", attempt.Number, d.Budget.Attempts, describeAttempt(attempt))
+		lines = append(lines, line)
 	}
 	return lines
 }
 
-func attemptNews(attempt contracts.DevelopmentAttempt) string {
-	news := string(attempt.State)
+func describeAttempt(attempt contracts.DevelopmentAttempt) string {
+	text := string(attempt.State)
 	switch {
 	case attempt.State == contracts.AttemptGenerating:
 		return "asking " + oneLine(cmp.Or(attempt.Model, attempt.Worker))
 	case attempt.State == contracts.AttemptTesting:
 		return "testing " + attempt.Candidate.Short()
 	case attempt.Failure != nil:
-		news = fmt.Sprintf("%.300s", oneLine(attempt.Failure.Message))
+		text = fmt.Sprintf("%.300s", oneLine(attempt.Failure.Message))
 	}
 	if attempt.Candidate != "" {
-		news = attempt.Candidate.Short() + ": " + news
+		text = attempt.Candidate.Short() + ": " + text
 	}
 	if attempt.Tokens == nil {
-		return news + " (usage unknown)"
+		return text + " (usage unknown)"
 	}
-	return fmt.Sprintf("%s (%d tokens)", news, *attempt.Tokens)
+	return fmt.Sprintf("%s (%d tokens)", text, *attempt.Tokens)
 }
 
 func tokens(usage contracts.TokenUsage) string {
@@ -186,17 +173,12 @@ func tokens(usage contracts.TokenUsage) string {
 }
 
 func (a *app) sayDevelopment(d contracts.Development) {
-	a.say(
-		"development %s %s, with %s tokens used: %s",
-		d.ID,
-		d.State,
-		tokens(d.Usage),
-		oneLine(cmp.Or(d.Reason, "see qilbee development show "+d.ID)),
-	)
+	a.say("development %s %s, with %s tokens used: %s",
+		d.ID, d.State, tokens(d.Usage), oneLine(cmp.Or(d.Reason, "see qilbee development show "+d.ID)))
 }
 
 // sayOutcome shows the candidate, or else why the last one failed.
-func (a *app) sayOutcome(ctx context.Context, result developed) {
+func (a *app) sayOutcome(ctx context.Context, result developmentReport) {
 	fmt.Fprint(a.out, result.Diff)
 	if result.State == contracts.DevelopmentFailed {
 		if last, err := a.client.Attempt(ctx, result.ID, len(result.Attempts)); err == nil {
@@ -222,10 +204,7 @@ func (a *app) finalDiff(ctx context.Context, d contracts.Development) string {
 		a.note("the diff cannot be shown: %v", err)
 		return ""
 	}
-	return udiff.Unified(
-		d.Tool+".py "+cmp.Or(d.Parent.Short(), "(new)"),
-		d.Tool+".py "+d.Candidate.Short(),
-		parent.Source,
-		candidate.Source,
-	)
+	file := language.Of(candidate.Runtime).FileName(d.Tool)
+	from, to := file+" "+cmp.Or(d.Parent.Short(), "(new)"), file+" "+d.Candidate.Short()
+	return udiff.Unified(from, to, parent.Source, candidate.Source)
 }

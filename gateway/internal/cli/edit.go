@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,10 +12,12 @@ import (
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/qilbee-tools/platform/internal/wait"
 )
 
-// editPatience is how long to wait for another command's edit of the same file.
-const editPatience = 5 * time.Second
+// editTimeout is how long to wait for another command's edit of the same file.
+const editTimeout = 5 * time.Second
 
 // readEditable reads a file as text, with the encoding that gives back the same bytes.
 func readEditable(path string, limit int) ([]byte, encoding.Encoding, error) {
@@ -39,15 +40,22 @@ func readEditable(path string, limit int) ([]byte, encoding.Encoding, error) {
 	case bytes.HasPrefix(content, []byte("\xfe\xff")):
 		used = unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
 	}
-	text, errDecode := used.NewDecoder().Bytes(content)
-	again, errEncode := used.NewEncoder().Bytes(text)
-	if cmp.Or(errDecode, errEncode) != nil || (len(text) > 0 && !bytes.Equal(again, content)) {
+	text, lossless := decodeLossless(used, content)
+	if !lossless {
 		return nil, nil, fmt.Errorf(
-			"%s is not all in the encoding that its byte-order mark names: save the file as UTF-8",
-			path,
-		)
+			"%s is not all in the encoding that its byte-order mark names: save the file as UTF-8", path)
 	}
 	return text, used, checkUTF8(path, text)
+}
+
+// decodeLossless decodes content, and reports whether encoding it again gives the same bytes.
+func decodeLossless(used encoding.Encoding, content []byte) ([]byte, bool) {
+	text, err := used.NewDecoder().Bytes(content)
+	if err != nil {
+		return nil, false
+	}
+	again, err := used.NewEncoder().Bytes(text)
+	return text, err == nil && (len(text) == 0 || bytes.Equal(again, content))
 }
 
 // edit replaces a file whole or not at all. The replacement is written beside
@@ -63,22 +71,20 @@ func startEdit(ctx context.Context, path string) (*edit, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	ctx, cancel := context.WithTimeout(ctx, editPatience)
-	defer cancel()
-	for {
-		replacement, err := os.OpenFile(path+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-		if err == nil {
-			return &edit{path: path, replacement: replacement}, nil
+	replacement, err := wait.Poll(ctx, editTimeout, 20*time.Millisecond, func() (*os.File, bool, error) {
+		file, err := os.OpenFile(path+".lock", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		if errors.Is(err, fs.ErrExist) {
+			return nil, false, nil
 		}
-		if !errors.Is(err, fs.ErrExist) {
-			return nil, err
-		}
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-ctx.Done():
-			return nil, fmt.Errorf("%s.lock exists: remove it, unless another command is saving there", path)
-		}
+		return file, true, err
+	})
+	if err != nil {
+		return nil, err
 	}
+	if replacement == nil {
+		return nil, fmt.Errorf("%s.lock exists: remove it, unless another command is saving there", path)
+	}
+	return &edit{path: path, replacement: replacement}, nil
 }
 
 func (e *edit) commit(content []byte) error {
@@ -87,10 +93,16 @@ func (e *edit) commit(content []byte) error {
 			return err
 		}
 	}
-	_, err := e.replacement.Write(content)
-	if err = cmp.Or(err, e.replacement.Sync(), e.replacement.Close()); err == nil {
-		err = os.Rename(e.replacement.Name(), e.path)
+	if _, err := e.replacement.Write(content); err != nil {
+		return err
 	}
+	if err := e.replacement.Sync(); err != nil {
+		return err
+	}
+	if err := e.replacement.Close(); err != nil {
+		return err
+	}
+	err := os.Rename(e.replacement.Name(), e.path)
 	e.committed = err == nil
 	return err
 }

@@ -18,62 +18,48 @@ import (
 func (a *app) erase() *cobra.Command {
 	var call, tenant, id string
 	var yes bool
-	command := a.command(
-		"erase --invocation ID | --tenant NAME",
-		"Erase calls' inputs, outputs and logs, with their copies",
-		func(ctx context.Context, _ []string) error {
-			if (call == "") == (tenant == "") {
-				return errors.New("give either --invocation ID or --tenant NAME")
-			}
-			if tenant != "" && a.scope != "" {
-				return errors.New("--tenant erases every scope of the tenant, so it does not go with --scope")
-			}
-			request, answer := contracts.ErasureRequest{Everything: true}, tenant
-			warning := fmt.Sprintf(
-				"This erases the input, output and logs of every call of tenant %s, in every scope, every case of its tools, and the objective of every development. Open developments are cancelled.",
-				tenant,
-			)
-			if call != "" {
-				me, err := a.client.Me(ctx)
-				if err != nil {
-					return err
-				}
-				tenant, request, answer = me.Tenant, contracts.ErasureRequest{
-					Scope:      a.client.Scope(),
-					Invocation: call,
-				}, "yes"
-				warning = fmt.Sprintf(
-					"This erases the input, output and logs of call %s and of the calls above and below it, and every case in scope %s that has one of their inputs.",
-					call,
-					request.Scope,
-				)
-			}
-			if !yes {
-				if err := a.confirm(ctx, warning, answer); err != nil {
-					return err
-				}
-			}
-			e, err := a.followErasure(ctx, tenant, cmp.Or(id, client.NewID()), request)
+	cmd := newCommand("erase --invocation ID | --tenant NAME",
+		"Erase calls' inputs, outputs and logs, and their copies")
+	flags := cmd.Flags()
+	flags.StringVar(&call, "invocation", "", "erase the call with this `ID`")
+	flags.StringVar(&tenant, "tenant", "", "erase every call and case of the tenant with this `name`")
+	flags.StringVar(&id, "id", "",
+		"the erasure's ID: a repeat under one ID follows the same erasure (default: a new one)")
+	flags.BoolVar(&yes, "yes", false, "do not ask first")
+	return a.withClient(cmd, func(ctx context.Context, _ []string) error {
+		if (call == "") == (tenant == "") {
+			return errors.New("give either --invocation ID or --tenant NAME")
+		}
+		if tenant != "" && a.scope != "" {
+			return errors.New("--tenant erases every scope of the tenant, so it does not go with --scope")
+		}
+		request, answer := contracts.ErasureRequest{Everything: true}, tenant
+		warning := fmt.Sprintf("This erases the input, output and logs of every call of tenant %s, in every scope, "+
+			"every case of its tools, and the objective of every development. Open developments are cancelled.", tenant)
+		if call != "" {
+			me, err := a.client.Me(ctx)
 			if err != nil {
 				return err
 			}
-			if !e.Complete() {
-				a.status = exitFailed
+			tenant, answer = me.Tenant, "yes"
+			request = contracts.ErasureRequest{Scope: a.client.Scope(), Invocation: call}
+			warning = fmt.Sprintf("This erases the input, output and logs of call %s and of the calls above and below "+
+				"it, and every case in scope %s that has one of their inputs.", call, request.Scope)
+		}
+		if !yes {
+			if err := a.confirm(ctx, warning, answer); err != nil {
+				return err
 			}
-			return a.print(e, func() { a.explainErasure(e) })
-		},
-	)
-	flags := command.Flags()
-	flags.StringVar(&call, "invocation", "", "erase the call with this `ID`")
-	flags.StringVar(&tenant, "tenant", "", "erase every call and case of the tenant with this `name`")
-	flags.StringVar(
-		&id,
-		"id",
-		"",
-		"the erasure's ID: a repeat under one ID follows the same erasure (default: a new one)",
-	)
-	flags.BoolVar(&yes, "yes", false, "do not ask first")
-	return command
+		}
+		e, err := a.followErasure(ctx, tenant, cmp.Or(id, client.NewID()), request)
+		if err != nil {
+			return err
+		}
+		if !e.Complete() {
+			a.status = exitFailed
+		}
+		return a.print(e, func() { a.explainErasure(e) })
+	})
 }
 
 // confirm takes an answer only from a terminal, so that a script's input is never taken for one.
@@ -99,31 +85,26 @@ func (a *app) confirm(ctx context.Context, warning, answer string) error {
 }
 
 func (a *app) followErasure(
-	ctx context.Context,
-	tenant, id string,
-	request contracts.ErasureRequest,
+	ctx context.Context, tenant, id string, request contracts.ErasureRequest,
 ) (contracts.Erasure, error) {
 	e, err := a.client.Erase(ctx, tenant, id, request)
 	if err != nil && !errors.Is(err, contracts.OutcomeUnknown) {
 		return e, err
 	}
-	for said := ""; err == nil && !e.Ended(); {
+	note := a.progressNotes()
+	for err == nil && !e.Ended() {
 		e, err = a.client.Erasure(ctx, tenant, id, 2*time.Second)
-		progress := fmt.Sprintf("erasure %s: %s so far", id, count(e.Calls, "call"))
-		if e.WaitingFor != "" {
-			progress += "; waiting for " + e.WaitingFor
-		}
-		if err == nil && !e.Ended() && progress != said {
-			a.note("%s", progress)
-			said = progress
+		if err == nil && !e.Ended() {
+			line := fmt.Sprintf("erasure %s: %s so far", id, count(e.Calls, "call"))
+			if e.WaitingFor != "" {
+				line += "; waiting for " + e.WaitingFor
+			}
+			note(line)
 		}
 	}
 	if err != nil {
-		return e, unknownError{
-			id,
-			"an erasure that has started goes on at the server. To follow it, repeat the command with --id " + id,
-			err,
-		}
+		advice := "an erasure that has started goes on at the server. To follow it, repeat the command with --id " + id
+		return e, unknownError{id, advice, err}
 	}
 	return e, nil
 }
@@ -131,32 +112,23 @@ func (a *app) followErasure(
 func (a *app) explainErasure(e contracts.Erasure) {
 	a.say("erasure %s erased %s", e.ID, count(e.Calls, "call"))
 	if len(e.Tools) > 0 {
-		a.say(
-			"tools that lost a case: %s. Take it out of your own files too, or the next ship brings it back",
-			commas(e.Tools),
-		)
+		a.say("tools that lost a case: %s. Take it out of your own files too, or the next ship brings it back",
+			commas(e.Tools))
 	}
 	if len(e.Retired) > 0 {
-		a.say(
-			"retired executors were not asked: %s. If they were retired by force, destroy their journals",
-			commas(e.Retired),
-		)
+		a.say("retired executors were not asked: %s. If they were retired by force, destroy their journals",
+			commas(e.Retired))
 	}
 	if len(e.Unreached) > 0 {
-		a.say(
-			"not complete: these executors could not be reached, and may still hold results: %s. Each drops them when it is back; erase again, under a new ID, to be sure",
-			commas(e.Unreached),
-		)
+		a.say("not complete: these executors could not be reached, and may still hold results: %s. "+
+			"Each drops them when it is back; erase again, under a new ID, to be sure", commas(e.Unreached))
 	}
 	if e.Damaged {
-		a.say(
-			"not complete: damaged records were passed over, and may still hold copies. Have the operator run qilbeed check and repair what it names, and erase again under a new ID",
-		)
+		a.say("not complete: damaged records were passed over, and may still hold copies. " +
+			"Have the operator run qilbeed check and repair what it names, and erase again under a new ID")
 	}
 	if len(e.Open) > 0 {
-		a.say(
-			"not complete: these calls are not final, and were left: %s. Wait for them, or cancel or resolve them, and erase again under a new ID",
-			commas(e.Open),
-		)
+		a.say("not complete: these calls are not final, and were left: %s. "+
+			"Wait for them, or cancel or resolve them, and erase again under a new ID", commas(e.Open))
 	}
 }

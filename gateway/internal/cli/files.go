@@ -37,11 +37,8 @@ func readAtMost(reader io.Reader, name string, limit int) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	if len(content) > limit {
-		return nil, contracts.LimitExceeded.Errorf(
-			"%s is over the limit of %s",
-			name,
-			contracts.FormatBytes(int64(limit)),
-		)
+		return nil, contracts.LimitExceeded.Errorf("%s is over the limit of %s",
+			name, contracts.FormatBytes(int64(limit)))
 	}
 	return content, nil
 }
@@ -49,7 +46,8 @@ func readAtMost(reader io.Reader, name string, limit int) ([]byte, error) {
 func checkUTF8(path string, text []byte) error {
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) {
+		number++
+		if !utf8.Valid(line) {
 			return fmt.Errorf("%s: line %d is not UTF-8: save the file as UTF-8", path, number)
 		}
 	}

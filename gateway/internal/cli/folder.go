@@ -12,45 +12,36 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
+// oneFileFlags describe a single tool, and so do not go with a folder.
 var oneFileFlags = []string{
-	"name",
-	"function",
-	"description",
-	"cases",
-	"input-schema",
-	"output-schema",
-	"profile",
-	"allow-host",
-	"secret",
-	"live-eval",
+	"name", "function", "description", "cases", "input-schema", "output-schema",
+	"profile", "allow-host", "secret", "live-eval",
 }
 
-// shipped is how one file of a folder fared: as ship prints it, or with a refusal.
-type shipped struct {
+// fileReport is what ship prints for one file of a folder: its evaluation, or a refusal.
+type fileReport struct {
 	File string `json:"file"`
-	*judgement
+	*evaluationReport
 	Error *failure `json:"error,omitzero"`
 }
 
 // folderRun is one ship DIR.
 type folderRun struct {
 	*app
-	waiting  []shipment
-	done     []shipped
+	waiting  []shipFlags
+	done     []fileReport
 	released int
 	worst    int
 }
 
 // shipFolder ships each tool in the folder at given.path, with the flags of given.
-func (a *app) shipFolder(ctx context.Context, command *cobra.Command, given shipment) error {
-	if i := slices.IndexFunc(oneFileFlags, command.Flags().Changed); i >= 0 {
-		return fmt.Errorf(
-			"--%s is for one file, and %s is a folder: ship that file on its own",
-			oneFileFlags[i],
-			given.path,
-		)
+func (a *app) shipFolder(ctx context.Context, cmd *cobra.Command, given shipFlags) error {
+	if i := slices.IndexFunc(oneFileFlags, cmd.Flags().Changed); i >= 0 {
+		return fmt.Errorf("--%s is for one file, and %s is a folder: ship that file on its own",
+			oneFileFlags[i], given.path)
 	}
 	paths, err := a.toolFiles(given.path)
 	if err != nil {
@@ -61,7 +52,7 @@ func (a *app) shipFolder(ctx context.Context, command *cobra.Command, given ship
 		s := given
 		s.path = path
 		if err := s.read(a); err != nil {
-			run.record(path, judgement{}, err)
+			run.record(path, evaluationReport{}, err)
 		} else {
 			run.waiting = append(run.waiting, s)
 		}
@@ -69,10 +60,9 @@ func (a *app) shipFolder(ctx context.Context, command *cobra.Command, given ship
 	run.shipAll(ctx)
 
 	a.status = run.worst
-	return a.print(
-		contracts.Page[shipped]{Items: run.done},
-		func() { a.say("%d of %s released", run.released, count(len(paths), "tool")) },
-	)
+	return a.print(contracts.Page[fileReport]{Items: run.done}, func() {
+		a.say("%d of %s released", run.released, count(len(paths), "tool"))
+	})
 }
 
 func (a *app) toolFiles(folder string) (paths []string, err error) {
@@ -81,46 +71,53 @@ func (a *app) toolFiles(folder string) (paths []string, err error) {
 		return nil, err
 	}
 	for _, entry := range entries {
-		if !entry.IsDir() && isToolFile(entry.Name()) {
+		if !entry.IsDir() && language.IsToolFile(entry.Name()) {
 			paths = append(paths, filepath.Join(folder, entry.Name()))
 		}
 	}
 	for _, entry := range entries {
-		stem, isCases := strings.CutSuffix(filepath.Join(folder, entry.Name()), casesSuffix)
-		if isCases && entry.Name()[0] != '.' && !slices.Contains(paths, stem+".py") {
-			a.note("%s%s is not used: there is no tool %[1]s.py", stem, casesSuffix)
+		path := filepath.Join(folder, entry.Name())
+		stem, isCases := strings.CutSuffix(path, casesSuffix)
+		usesIt := func(tool string) bool { return siblingCases(tool) == path }
+		if isCases && entry.Name()[0] != '.' && !slices.ContainsFunc(paths, usesIt) {
+			a.note("%s is not used: there is no tool %s", path, language.Default().FileName(stem))
 		}
 	}
 	if len(paths) == 0 {
-		return nil, fmt.Errorf(
-			"%s has no tools: ship takes the .py files directly in it, except _*.py, test_*.py and conftest.py",
-			folder,
-		)
+		return nil, fmt.Errorf("%s has no tools: ship takes %s", folder, describeToolFiles())
 	}
 	return paths, nil
 }
 
-func isToolFile(name string) bool {
-	return strings.HasSuffix(name, ".py") && name[0] != '_' && name[0] != '.' && !strings.HasPrefix(name, "test_") &&
-		name != "conftest.py"
+func describeToolFiles() string {
+	var rules []string
+	for _, l := range language.All() {
+		except := strings.Join(l.NotTools, ", ")
+		if last := strings.LastIndex(except, ", "); last >= 0 {
+			except = except[:last] + " and" + except[last+1:]
+		}
+		rules = append(rules, fmt.Sprintf("the %s files directly in it, except %s", l.Extension, except))
+	}
+	return strings.Join(rules, "; and ")
 }
 
 // shipAll ships each composite after its children, so that it is evaluated once, and with their new releases.
 func (r *folderRun) shipAll(ctx context.Context) {
 	for len(r.waiting) > 0 {
 		before := len(r.waiting)
-		var orphans []shipment
+		var orphans []shipFlags
 		for _, s := range slices.Clone(r.waiting) {
 			switch children, err := r.children(ctx, s); {
 			case contracts.IsAny(err, contracts.NotReleased, contracts.ArtifactRevoked):
 				orphans = append(orphans, s)
 			case err != nil:
-				r.record(s.path, judgement{}, err)
-			case !slices.ContainsFunc(children, func(child contracts.Component) bool { return child.Tool != s.push.name && r.isWaiting(child.Tool) }):
+				r.record(s.path, evaluationReport{}, err)
+			case !r.waitsForChild(s, children):
 				r.shipOne(ctx, s)
 			}
 		}
-		// Nothing moved. Either a child will never come, and its parent is now refused, or some pin each other.
+		// This round shipped nothing. Either a child will never be released, so that shipping its parent
+		// reports the refusal, or some of the files call each other.
 		if len(r.waiting) == before {
 			r.shipOne(ctx, append(orphans, r.waiting[0])[0])
 		}
@@ -128,7 +125,7 @@ func (r *folderRun) shipAll(ctx context.Context) {
 }
 
 // children pushes a file to learn what it pins, which only an executor can tell.
-func (r *folderRun) children(ctx context.Context, s shipment) ([]contracts.Component, error) {
+func (r *folderRun) children(ctx context.Context, s shipFlags) ([]contracts.Component, error) {
 	if ctx.Err() != nil {
 		return nil, errors.New("the command was interrupted before this file")
 	}
@@ -139,39 +136,35 @@ func (r *folderRun) children(ctx context.Context, s shipment) ([]contracts.Compo
 	return pushed.Components, err
 }
 
-func (r *folderRun) isWaiting(tool string) bool {
-	return slices.ContainsFunc(r.waiting, func(s shipment) bool { return s.push.name == tool })
+// waitsForChild reports whether another file that has not been shipped yet is one of a tool's children.
+func (r *folderRun) waitsForChild(parent shipFlags, children []contracts.Component) bool {
+	return slices.ContainsFunc(r.waiting, func(s shipFlags) bool {
+		isChild := func(child contracts.Component) bool { return child.Tool == s.push.name }
+		return s.push.name != parent.push.name && slices.ContainsFunc(children, isChild)
+	})
 }
 
-func (r *folderRun) shipOne(ctx context.Context, s shipment) {
-	judged, err := r.deliver(ctx, s)
-	r.record(s.path, judged, err)
-	r.hintRejected(ctx, judged)
+func (r *folderRun) shipOne(ctx context.Context, s shipFlags) {
+	evaluated, err := r.shipFile(ctx, s)
+	r.record(s.path, evaluated, err)
+	r.hintRejected(ctx, evaluated)
 }
 
-func (r *folderRun) record(path string, judged judgement, err error) {
-	item, status, line := shipped{File: path, judgement: &judged}, exitDone, ""
+func (r *folderRun) record(path string, evaluated evaluationReport, err error) {
+	item, status, line := fileReport{File: path, evaluationReport: &evaluated}, exitDone, ""
 	switch {
 	case err != nil:
-		item.judgement, item.Error = nil, new(failureOf(err))
+		item.evaluationReport, item.Error = nil, new(failureOf(err))
 		status, line = item.Error.status(), fmt.Sprintf("%s: %s", item.Error.Code, item.Error.Message)
-	case judged.Release == nil:
-		status, line = exitFailed, fmt.Sprintf(
-			"%s: %s; see qilbee decision show %s",
-			judged.Verdict,
-			judged.Decision.Reason,
-			judged.ID,
-		)
+	case evaluated.Release == nil:
+		status, line = exitFailed, fmt.Sprintf("%s: %s; see qilbee decision show %s",
+			evaluated.Verdict, evaluated.Decision.Reason, evaluated.ID)
 	default:
 		r.released++
-		line = fmt.Sprintf(
-			"%s is at release %d, on %s",
-			judged.Tool,
-			judged.Release.Number,
-			count(judged.Cases, "case"),
-		)
+		line = fmt.Sprintf("%s is at release %d, on %s",
+			evaluated.Tool, evaluated.Release.Number, count(evaluated.Cases, "case"))
 	}
-	r.waiting = slices.DeleteFunc(r.waiting, func(s shipment) bool { return s.path == path })
+	r.waiting = slices.DeleteFunc(r.waiting, func(s shipFlags) bool { return s.path == path })
 	r.done, r.worst = append(r.done, item), max(r.worst, status)
 	if !r.json {
 		r.say("%s: %s", oneLine(path), oneLine(line))

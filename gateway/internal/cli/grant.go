@@ -14,39 +14,25 @@ import (
 
 func (a *app) grant() *cobra.Command {
 	var request contracts.GrantRequest
-	command := a.command(
-		"grant NAME",
-		"Allow a tool hosts, limits, secrets or children, or withdraw them",
-		func(ctx context.Context, args []string) error {
-			if len(request.Hosts)+len(request.Secrets)+len(request.Calls) == 0 && request.Profile == "" {
-				return errors.New(
-					"give --profile, --allow-host, --secret or --call; qilbee show prints what a tool has",
-				)
-			}
-			tool, err := a.client.Grant(ctx, args[0], request)
-			if err != nil {
-				return err
-			}
-			return a.print(tool, func() { a.say("%s is granted %s", tool.Name, permissions(tool.Granted)) })
-		},
-	)
-	flags := command.Flags()
-	flags.StringVar(&request.Profile, "profile", "", "the hosts and limits of this `profile`")
-	flags.StringArrayVar(
-		&request.Hosts,
-		"allow-host",
-		nil,
-		"a `host` that it may reach, as HOST or HOST:PORT (repeatable)",
-	)
+	cmd := newCommand("grant NAME", "Grant a tool hosts, higher limits, secrets or children, or withdraw them")
+	flags := cmd.Flags()
+	flags.StringVar(&request.Profile, "profile", "", "grant the hosts and limits of this `profile`")
+	flags.StringArrayVar(&request.Hosts, "allow-host", nil,
+		"a `host` that it may reach, as HOST or HOST:PORT (repeatable)")
 	flags.StringArrayVar(&request.Secrets, "secret", nil, "the `name` of a secret that it may be given (repeatable)")
-	flags.StringArrayVar(
-		&request.Calls,
-		"call",
-		nil,
-		"a `tool` with hosts or secrets that it may have as a child (repeatable)",
-	)
-	flags.BoolVar(&request.Withdraw, "withdraw", false, "take these away")
-	return command
+	flags.StringArrayVar(&request.Calls, "call", nil,
+		"a `tool` with hosts or secrets that it may have as a child (repeatable)")
+	flags.BoolVar(&request.Withdraw, "withdraw", false, "withdraw what the other flags name, in place of granting it")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		if len(request.Hosts)+len(request.Secrets)+len(request.Calls) == 0 && request.Profile == "" {
+			return errors.New("give --profile, --allow-host, --secret or --call; qilbee show prints what a tool has")
+		}
+		tool, err := a.client.Grant(ctx, args[0], request)
+		if err != nil {
+			return err
+		}
+		return a.print(tool, func() { a.say("%s is granted %s", tool.Name, permissions(tool.Granted)) })
+	})
 }
 
 func permissions(granted contracts.Permissions) string {

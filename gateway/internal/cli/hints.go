@@ -6,35 +6,26 @@ import (
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
-// connectionErrors are what the standard library, requests, urllib3, httpx and aiohttp raise when there is no network.
-var connectionErrors = []string{
-	"ConnectionError",
-	"URLError",
-	"gaierror",
-	"MaxRetryError",
-	"ConnectError",
-	"ClientConnectionError",
-}
-
-// hintRejected is hint for an evaluation. A key that cannot read the candidate gets none.
-func (a *app) hintRejected(ctx context.Context, judged judgement) {
-	if judged.Verdict == contracts.VerdictIncomplete {
-		a.note("hint: nothing was decided about %s, so the same command can be run again", judged.Tool)
+// hintRejected suggests why an evaluation did not accept its candidate, if the key can read that.
+func (a *app) hintRejected(ctx context.Context, evaluated evaluationReport) {
+	if evaluated.Verdict == contracts.VerdictIncomplete {
+		a.note("hint: nothing was decided about %s, so the same command can be run again", evaluated.Tool)
 	}
-	if judged.Verdict != contracts.VerdictRejected {
+	if evaluated.Verdict != contracts.VerdictRejected {
 		return
 	}
-	candidate, err := a.client.Artifact(ctx, judged.Tool, string(judged.Candidate))
+	candidate, err := a.client.Artifact(ctx, evaluated.Tool, string(evaluated.Candidate))
 	if err != nil {
 		return
 	}
-	if len(candidate.Secrets) > 0 && !judged.Policy.LiveEval {
-		a.note("hint: %s ran without its secrets; an evaluation gets them only with --live-eval", judged.Tool)
+	if len(candidate.Secrets) > 0 && !evaluated.Policy.LiveEval {
+		a.note("hint: %s ran without its secrets; an evaluation gets them only with --live-eval", evaluated.Tool)
 	}
 	var results []contracts.Result
-	for _, report := range judged.Failures {
+	for _, report := range evaluated.Failures {
 		if report.Actual != nil {
 			results = append(results, *report.Actual)
 		}
@@ -58,7 +49,7 @@ func (a *app) hint(ctx context.Context, candidate contracts.Artifact, results ..
 	for _, host := range slices.Compact(refused) {
 		a.hintRefused(candidate, host)
 	}
-	if len(candidate.Hosts) == 0 && slices.ContainsFunc(results, couldNotConnect) {
+	if len(candidate.Hosts) == 0 && couldNotConnect(language.Of(candidate.Runtime), results) {
 		a.note("hint: %s has no network; give it --allow-host HOST --live-eval", candidate.Tool)
 	}
 }
@@ -69,11 +60,8 @@ func (a *app) hintRefused(candidate contracts.Artifact, host string) {
 	case err != nil:
 		a.note("hint: %s was refused %.100q, which is not a host", candidate.Tool, host)
 	case slices.Contains(candidate.Hosts, clean):
-		a.note(
-			"hint: %s was refused %s, which it lists; if that has a private address, add --allow-host ADDRESS:PORT too",
-			candidate.Tool,
-			clean,
-		)
+		a.note("hint: %s was refused %s, which it lists; "+
+			"if that has a private address, add --allow-host ADDRESS:PORT too", candidate.Tool, clean)
 	default:
 		a.note("hint: %s was refused a host; if it should reach that, add --allow-host %s", candidate.Tool, clean)
 	}
@@ -102,7 +90,10 @@ func (a *app) droppedFlags(ctx context.Context, candidate contracts.Artifact) st
 	return strings.Join(flags, " ")
 }
 
-func couldNotConnect(result contracts.Result) bool {
-	return result.Error != nil && (strings.Contains(result.Error.Message, "Network is unreachable") ||
-		slices.ContainsFunc(result.Error.Exception, func(class string) bool { return slices.Contains(connectionErrors, class) }))
+func couldNotConnect(l language.Language, results []contracts.Result) bool {
+	isNetworkError := func(class string) bool { return slices.Contains(l.NetworkErrors, class) }
+	return slices.ContainsFunc(results, func(result contracts.Result) bool {
+		return result.Error != nil && (strings.Contains(result.Error.Message, "Network is unreachable") ||
+			slices.ContainsFunc(result.Error.Exception, isNetworkError))
+	})
 }

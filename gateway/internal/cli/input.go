@@ -12,6 +12,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 // readInput makes a call's input from its argument, and from each ARG=PATH of files.
@@ -75,11 +76,7 @@ func adviseOnFiles(err error, files []string) error {
 	for _, file := range files {
 		argument, _, _ := strings.Cut(file, "=")
 		if errors.Is(err, contracts.InvalidInput) && strings.Contains(err.Error(), "at /"+argument+":") {
-			return fmt.Errorf(
-				"%w\nto take a file, hint the argument as %[2]s: bytes or %[2]s: pathlib.Path",
-				err,
-				argument,
-			)
+			return fmt.Errorf("%w\nto take a file, %s", err, language.Default().FileHelp(argument))
 		}
 	}
 	return err

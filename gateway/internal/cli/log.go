@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,47 +16,45 @@ import (
 type logEntry struct {
 	contracts.Release
 	Development *contracts.Development `json:"development,omitzero"`
-	// Review is the tool's last, on the release that it was of.
+	// Review is set if the tool's last review was of this release.
 	Review *contracts.Review `json:"review,omitzero"`
 }
 
 func (a *app) log() *cobra.Command {
 	var artifacts, reviews bool
-	command := a.command(
-		"log NAME",
-		"List a tool's releases, newest first, and what led to each",
-		func(ctx context.Context, args []string) error {
-			if reviews {
-				return a.logReviews(ctx, args[0])
-			}
-			tool, err := a.client.Tool(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			if !artifacts {
-				return a.logReleases(ctx, tool)
-			}
-			return printList(
-				a,
-				a.client.Artifacts(ctx, tool.Name),
-				"ARTIFACT\tPARENT\tBY\tAT",
-				func(r contracts.Artifact) []any {
-					return []any{label(tool, r.Digest), r.Parent.Short(), r.PushedBy, r.PushedAt}
-				},
-			)
-		},
-	)
-	command.Flags().BoolVar(&artifacts, "artifacts", false, "list every revision and its parent, released or not")
-	command.Flags().BoolVar(&reviews, "reviews", false, "list every review, and with an audit key, its findings")
-	command.MarkFlagsMutuallyExclusive("artifacts", "reviews")
-	return command
+	cmd := newCommand("log NAME", "List a tool's releases, newest first, and what led to each")
+	cmd.Flags().BoolVar(&artifacts, "artifacts", false, "list every revision and its parent, released or not")
+	cmd.Flags().BoolVar(&reviews, "reviews", false, "list every review, with its findings if the key has audit")
+	cmd.MarkFlagsMutuallyExclusive("artifacts", "reviews")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		if reviews {
+			return a.logReviews(ctx, args[0])
+		}
+		tool, err := a.client.Tool(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if !artifacts {
+			return a.logReleases(ctx, tool)
+		}
+		const header = "ARTIFACT\tPARENT\tBY\tAT"
+		return printList(a, a.client.Artifacts(ctx, tool.Name), header, func(r contracts.Artifact) []any {
+			return []any{shortArtifact(tool, r.Digest), r.Parent.Short(), r.PushedBy, r.PushedAt}
+		})
+	})
 }
 
 func (a *app) logReleases(ctx context.Context, tool contracts.Tool) error {
-	releases, errReleases := client.Collect(a.client.Releases(ctx, tool.Name))
-	developments, errDevelopments := client.Collect(a.client.Developments(ctx, tool.Name))
-	review, errReview := a.lastReview(ctx, tool.Name)
-	if err := cmp.Or(errReleases, errDevelopments, errReview); err != nil {
+	releases, err := client.Collect(a.client.Releases(ctx, tool.Name))
+	if err != nil {
+		return err
+	}
+	developments, err := client.Collect(a.client.Developments(ctx, tool.Name))
+	if err != nil {
+		return err
+	}
+	review, err := a.lastReview(ctx, tool.Name)
+	if err != nil {
 		return err
 	}
 	entries := make([]logEntry, len(releases))
@@ -73,7 +70,7 @@ func (a *app) logReleases(ctx context.Context, tool contracts.Tool) error {
 			entries[i].Development = &developments[at]
 		}
 	}
-	err := printTable(a, entries, "RELEASE\tARTIFACT\tHOW\tBY\tAT", func(r logEntry) []any {
+	err = printTable(a, entries, "RELEASE\tARTIFACT\tHOW\tBY\tAT", func(r logEntry) []any {
 		how := "decision " + r.Decision
 		switch {
 		case r.Fallback.To > 0:
@@ -83,7 +80,7 @@ func (a *app) logReleases(ctx context.Context, tool contracts.Tool) error {
 		case r.MovedFrom > 0:
 			how = fmt.Sprintf("move of %d, decision %s", r.MovedFrom, r.Decision)
 		}
-		return []any{r.Number, label(tool, r.Artifact), how, r.ReleasedBy, r.ReleasedAt}
+		return []any{r.Number, shortArtifact(tool, r.Artifact), how, r.ReleasedBy, r.ReleasedAt}
 	})
 	if a.json {
 		return err
@@ -96,11 +93,8 @@ func (a *app) logReleases(ctx context.Context, tool contracts.Tool) error {
 			a.say("\n%s", describeFallback(entry.Release))
 		}
 		if entry.Development != nil {
-			lines := append(
-				story(*entry.Development),
-				fmt.Sprintf("decision %s accepted it, and it became release %d", entry.Decision, entry.Number),
-			)
-			a.say("\n%s", strings.Join(lines, "\n  "))
+			a.say("\n%s", strings.Join(describeAttempts(*entry.Development), "\n  "))
+			a.say("  decision %s accepted it, and it became release %d", entry.Decision, entry.Number)
 		}
 	}
 	return err

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,24 +18,25 @@ func (a *app) login() *cobra.Command {
 		Use:   "login URL",
 		Short: "Check a key, from QILBEE_TOKEN or standard input, and save it for later commands",
 		Args:  cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			token, errToken := a.readToken()
-			config := client.Config{URL: strings.TrimSuffix(args[0], "/"), Token: token, Scope: a.scope}
-			var errPath error
-			if caFile := os.Getenv("QILBEE_CA_FILE"); caFile != "" {
-				config.CAFile, errPath = filepath.Abs(caFile)
-			}
-			server, errServer := client.New(config)
-			home, errHome := client.Home()
-			if err := cmp.Or(errToken, errPath, errServer, errHome); err != nil {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			config, err := a.loginConfig(args[0])
+			if err != nil {
 				return err
 			}
-			me, err := server.Me(command.Context())
+			server, err := client.New(config)
+			if err != nil {
+				return err
+			}
+			home, err := client.Home()
+			if err != nil {
+				return err
+			}
+			me, err := server.Me(cmd.Context())
 			if err != nil {
 				return err
 			}
 			path := filepath.Join(home, client.ConfigFile)
-			if err := save(path, config); err != nil {
+			if err := saveConfig(path, config); err != nil {
 				return err
 			}
 			return a.print(me, func() {
@@ -44,6 +44,17 @@ func (a *app) login() *cobra.Command {
 			})
 		},
 	}
+}
+
+func (a *app) loginConfig(url string) (config client.Config, err error) {
+	config = client.Config{URL: strings.TrimSuffix(url, "/"), Scope: a.scope}
+	if config.Token, err = a.readToken(); err != nil {
+		return config, err
+	}
+	if caFile := os.Getenv("QILBEE_CA_FILE"); caFile != "" {
+		config.CAFile, err = filepath.Abs(caFile)
+	}
+	return config, err
 }
 
 func (a *app) readToken() (string, error) {
@@ -62,7 +73,7 @@ func (a *app) readSecret(what string) (string, error) {
 	return strings.TrimSpace(secret), err
 }
 
-// readHidden takes no flag, since a command line is seen by other users and kept in a history.
+// readHidden reads from a prompt or standard input. A flag would be seen by other users, and kept in a history.
 func (a *app) readHidden(what string) (string, error) {
 	var secret []byte
 	var err error
@@ -75,9 +86,12 @@ func (a *app) readHidden(what string) (string, error) {
 	return string(secret), err
 }
 
-func save(path string, config client.Config) error {
+func saveConfig(path string, config client.Config) error {
 	content, err := strictjson.Marshal(config)
-	if err := cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
 	// An existing file would keep its mode.

@@ -19,42 +19,33 @@ type moveReport struct {
 }
 
 func (a *app) profileMove() *cobra.Command {
-	command := a.command(
-		"move FROM TO",
-		"Retire a profile, and move its tools to another if they do no worse there",
-		func(ctx context.Context, args []string) error {
-			move, err := a.client.Move(
-				ctx,
-				client.NewID(),
-				contracts.MoveRequest{Profiles: []contracts.Replacement{{From: args[0], To: args[1]}}},
-			)
-			if err != nil {
-				return err
-			}
-			report, err := a.awaitMove(ctx, move)
-			if err != nil {
-				return unknownError{move.ID, "the move goes on; run the same command again to see what is left", err}
-			}
-			if report.LeftBehind > 0 {
-				a.status = exitFailed
-			}
-			return a.print(report, func() { a.sayMove(report) })
-		},
-	)
-	command.Long = command.Short + `.
+	cmd := newCommand("move FROM TO", "Retire a profile, and move its tools to another if they do no worse there")
+	cmd.Long = cmd.Short + `.
 
 It evaluates every tenant's tools on TO, children first, and releases those that
 pass. Run it again to retry what it left behind, or with the names swapped to go back.
 Exit status: 0 no tool is left on a retired profile; 1 some are; 2 refused; 3 interrupted.`
-	return command
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		request := contracts.MoveRequest{Profiles: []contracts.Replacement{{From: args[0], To: args[1]}}}
+		move, err := a.client.Move(ctx, client.NewID(), request)
+		if err != nil {
+			return err
+		}
+		report, err := a.awaitMove(ctx, move)
+		if err != nil {
+			return unknownError{move.ID, "the move goes on; run the same command again to see what is left", err}
+		}
+		if report.LeftBehind > 0 {
+			a.status = exitFailed
+		}
+		return a.print(report, func() { a.sayMove(report) })
+	})
 }
 
 func (a *app) awaitMove(ctx context.Context, move contracts.Move) (moveReport, error) {
-	for shown := ""; move.FinishedAt.IsZero(); {
-		if now := "moving: " + moveCounts(move); now != shown {
-			shown = now
-			a.note("%s", now)
-		}
+	note := a.progressNotes()
+	for move.FinishedAt.IsZero() {
+		note("moving: " + moveCounts(move))
 		var err error
 		if move, err = a.client.MoveStatus(ctx, move.ID, time.Second); err != nil {
 			return moveReport{}, err
@@ -74,10 +65,10 @@ func (a *app) sayMove(report moveReport) {
 			return []any{o.Tenant, o.Scope, o.Tool, o.Release, outcome}
 		})
 	}
-	if a.say("%s", moveCounts(report.Move)); report.LeftBehind > 0 {
-		a.note(
-			"next: each tenant finds the reasons in qilbee audit, and ships a fix; qilbee decision show ID explains a decision",
-		)
+	a.say("%s", moveCounts(report.Move))
+	if report.LeftBehind > 0 {
+		a.note("next: each tenant finds the reasons in qilbee audit, and ships a fix; " +
+			"qilbee decision show ID explains a decision")
 	}
 }
 

@@ -138,3 +138,20 @@ func count(n int, noun string) string {
 	}
 	return fmt.Sprint(n, " ", noun)
 }
+
+// progressNotes returns a function that notes a line of progress, unless it is the same as the last.
+func (a *app) progressNotes() func(line string) {
+	last := ""
+	return func(line string) {
+		if line != last {
+			a.note("%s", line)
+		}
+		last = line
+	}
+}
+
+func field(name, value string) string { return fmt.Sprintf("%-13s%s", name+":", value) }
+
+func (a *app) sayField(name, format string, args ...any) {
+	a.say("%s", field(name, fmt.Sprintf(format, args...)))
+}

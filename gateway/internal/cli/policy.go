@@ -14,21 +14,21 @@ import (
 )
 
 func (a *app) policy() *cobra.Command {
-	show := a.command(
-		"show [NAME]",
-		"Show a tool's policy and error budget, or the scope's policy",
-		func(ctx context.Context, args []string) error {
-			return a.printPolicy(a.client.Policy(ctx, append(args, "")[0]))
-		},
-	)
-	renew := a.command(
-		"renew NAME",
-		"Give a tool a fresh error budget, and more evaluations on hidden cases",
-		func(ctx context.Context, args []string) error {
-			return a.printPolicy(a.client.Renew(ctx, args[0], client.NewID()))
-		},
-	)
-	return parent("policy", "Set, show and renew release policies", a.policySet(), show, renew)
+	return newParent("policy", "Set, show and renew release policies", a.policySet(), a.policyShow(), a.policyRenew())
+}
+
+func (a *app) policyShow() *cobra.Command {
+	cmd := newCommand("show [NAME]", "Show a tool's policy and error budget, or the scope's policy")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		return a.printPolicy(a.client.Policy(ctx, optional(args, 0)))
+	})
+}
+
+func (a *app) policyRenew() *cobra.Command {
+	cmd := newCommand("renew NAME", "Give a tool a fresh error budget, and more evaluations on hidden cases")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		return a.printPolicy(a.client.Renew(ctx, args[0], client.NewID()))
+	})
 }
 
 func (a *app) policySet() *cobra.Command {
@@ -36,92 +36,60 @@ func (a *app) policySet() *cobra.Command {
 	var holdout, reviewSuite, scorer string
 	var failureRate float64
 	var cpu, wall, reviewEvery time.Duration
-	var command *cobra.Command
-	command = a.command(
-		"set [NAME] --rule RULE",
-		"Put a policy in force for a tool, or for the scope's tools that have none",
-		func(ctx context.Context, args []string) error {
-			tool, artifact, _ := strings.Cut(scorer, "@")
-			spec.Scorer, spec.Holdout = contracts.Scorer{
-				Tool:     tool,
-				Artifact: digest.Digest(artifact),
-			}, digest.Digest(
-				holdout,
-			)
-			spec.MaxMeanCPUMS, spec.MaxP95WallMS = cpu.Milliseconds(), wall.Milliseconds()
-			spec.Review.Suite, spec.Review.EveryMS = digest.Digest(reviewSuite), reviewEvery.Milliseconds()
-			given := command.Flags().Changed
-			if given("max-failure-rate") {
-				spec.MaxFailureRate = &failureRate
-			}
-			// To the server, zero would be the default or no ceiling.
-			if (given("alpha") && spec.Alpha == 0) || (given("max-mean-cpu") && cpu < time.Millisecond) ||
-				(given("max-p95-time") && wall < time.Millisecond) {
-				return contracts.InvalidRequest.Errorf("alpha must be above 0, and a ceiling at least 1ms")
-			}
-			if reviewSuite == "" && (given("review-every") || given("review-max-failure-rate")) {
-				return contracts.InvalidRequest.Errorf("a review needs --review-suite")
-			}
-			if err := spec.WithDefaults().Check(); err != nil {
-				return err
-			}
-			if err := a.storeSuite(ctx, "holdout", &spec.Holdout); err != nil {
-				return err
-			}
-			if err := a.storeSuite(ctx, "review suite", &spec.Review.Suite); err != nil {
-				return err
-			}
-			return a.printPolicy(a.client.SetPolicy(ctx, append(args, "")[0], spec))
-		},
-	)
-	flags := command.Flags()
-	flags.StringVar(&spec.Rule, "rule", "", contracts.RuleSuite+" or "+contracts.RulePaired)
+	cmd := newCommand("set [NAME] --rule RULE", "Set the policy of a tool, or of the scope's tools that have none")
+	flags := cmd.Flags()
+	flags.StringVar(&spec.Rule, "rule", "", "the rule that decides: "+contracts.RuleSuite+" or "+contracts.RulePaired)
 	flags.StringVar(&holdout, "holdout", "", "a `file` of cases to keep hidden, or the digest of a stored suite")
-	flags.StringVar(&spec.Evaluator, "evaluator", "", "in place of a holdout, the `subject` of an outside harness")
+	flags.StringVar(&spec.Evaluator, "evaluator", "", "in place of a holdout, the `subject` of an outside evaluator")
 	flags.StringVar(&scorer, "scorer", "", "a `tool` that scores outputs, as NAME or NAME@DIGEST")
 	flags.Float64Var(&spec.Alpha, "alpha", 0, "the error budget (default 0.05)")
-	flags.Float64Var(&spec.MinEffect, "min-effect", 0, "the mean gain that must be exceeded")
-	flags.Float64Var(
-		&failureRate,
-		"max-failure-rate",
-		0,
-		"the largest `share` of the holdout on which the candidate may score 0",
-	)
+	flags.Float64Var(&spec.MinEffect, "min-effect", 0, "the mean gain that a candidate must exceed")
+	flags.Float64Var(&failureRate, "max-failure-rate", 0,
+		"the largest `share` of the holdout on which the candidate may score 0")
 	flags.DurationVar(&cpu, "max-mean-cpu", 0, "a ceiling on the candidate's mean processor time")
-	flags.DurationVar(&wall, "max-p95-time", 0, "a ceiling on the 95th percentile of its time")
+	flags.DurationVar(&wall, "max-p95-time", 0, "a ceiling on the 95th percentile of the candidate's time")
 	flags.BoolVar(&spec.SeparatePublisher, "separate-publisher", false, "whoever pushed a revision may not publish it")
-	flags.BoolVar(
-		&spec.LiveEval,
-		"live-eval",
-		false,
-		"let unreleased revisions use the network, and evaluations have the tool's secrets",
-	)
-	flags.BoolVar(
-		&spec.HiddenWithNetwork,
-		"hidden-with-network",
-		false,
-		"give hidden cases even to a tool with network access",
-	)
-	flags.BoolVar(
-		&spec.SafetySignals,
-		"safety-signals",
-		false,
-		"let a safety key revoke an artifact, and the tool fall back",
-	)
-	flags.StringVar(
-		&reviewSuite,
-		"review-suite",
-		"",
-		"a `file` of hidden cases on which to review the current release, or the digest of a stored suite",
-	)
+	flags.BoolVar(&spec.LiveEval, "live-eval", false,
+		"let unreleased revisions use the network, and evaluations have the tool's secrets")
+	flags.BoolVar(&spec.HiddenWithNetwork, "hidden-with-network", false,
+		"give hidden cases even to a tool with network access")
+	flags.BoolVar(&spec.SafetySignals, "safety-signals", false,
+		"let a safety key revoke a revision, so that the tool falls back to an earlier release")
+	flags.StringVar(&reviewSuite, "review-suite", "",
+		"a `file` of hidden cases on which to review the current release, or the digest of a stored suite")
 	flags.DurationVar(&reviewEvery, "review-every", 0, "the time between reviews")
-	flags.Float64Var(
-		&spec.Review.MaxFailureRate,
-		"review-max-failure-rate",
-		0,
-		"the largest `share` of the review suite that a release may fail",
-	)
-	return require(command, "rule")
+	flags.Float64Var(&spec.Review.MaxFailureRate, "review-max-failure-rate", 0,
+		"the largest `share` of the review suite that a release may fail")
+	requireFlags(cmd, "rule")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		tool, artifact, _ := strings.Cut(scorer, "@")
+		spec.Scorer = contracts.Scorer{Tool: tool, Artifact: digest.Digest(artifact)}
+		spec.Holdout = digest.Digest(holdout)
+		spec.MaxMeanCPUMS, spec.MaxP95WallMS = cpu.Milliseconds(), wall.Milliseconds()
+		spec.Review.Suite, spec.Review.EveryMS = digest.Digest(reviewSuite), reviewEvery.Milliseconds()
+		given := cmd.Flags().Changed
+		if given("max-failure-rate") {
+			spec.MaxFailureRate = &failureRate
+		}
+		// To the server, zero would be the default or no ceiling.
+		if (given("alpha") && spec.Alpha == 0) || (given("max-mean-cpu") && cpu < time.Millisecond) ||
+			(given("max-p95-time") && wall < time.Millisecond) {
+			return contracts.InvalidRequest.Errorf("alpha must be above 0, and a ceiling at least 1ms")
+		}
+		if reviewSuite == "" && (given("review-every") || given("review-max-failure-rate")) {
+			return contracts.InvalidRequest.Errorf("a review needs --review-suite")
+		}
+		if err := spec.WithDefaults().Check(); err != nil {
+			return err
+		}
+		if err := a.storeSuite(ctx, "holdout", &spec.Holdout); err != nil {
+			return err
+		}
+		if err := a.storeSuite(ctx, "review suite", &spec.Review.Suite); err != nil {
+			return err
+		}
+		return a.printPolicy(a.client.SetPolicy(ctx, optional(args, 0), spec))
+	})
 }
 
 // storeSuite replaces the name of a file with the digest of its cases, which it stores as a hidden suite.
@@ -148,18 +116,12 @@ func (a *app) printPolicy(status contracts.PolicyStatus, err error) error {
 	return a.print(status, func() {
 		a.say("the policy is %s, at revision %d\nparameters: %s", status.Rule, status.Revision, parameters)
 		if status.NextAlpha > 0 {
-			a.say(
-				"%d attempts have been made against the current baseline, and the next gets alpha %.3g",
-				status.Attempts,
-				status.NextAlpha,
-			)
+			a.say("%d attempts have been made against the current baseline, and the next gets alpha %.3g",
+				status.Attempts, status.NextAlpha)
 		}
 		if status.HiddenLeft != nil {
-			a.say(
-				"%d of %d evaluations on hidden cases are left against the current baseline",
-				*status.HiddenLeft,
-				contracts.MaxHiddenEvaluations,
-			)
+			a.say("%d of %d evaluations on hidden cases are left against the current baseline",
+				*status.HiddenLeft, contracts.MaxHiddenEvaluations)
 		}
 	})
 }

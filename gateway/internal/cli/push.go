@@ -21,64 +21,29 @@ type pushFlags struct {
 	request                         contracts.PushRequest
 }
 
-func (p *pushFlags) register(command *cobra.Command) {
-	flags := command.Flags()
-	flags.StringVar(&p.name, "name", "", "the tool's name (default: the file's, without .py)")
-	flags.StringVar(
-		&p.request.Function,
-		"function",
-		"",
-		"the function to call (default: inherited, else the one named like the tool, else run, else the only public one)",
-	)
+func (p *pushFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&p.name, "name", "", "the tool's name (default: the file's name, without its extension)")
+	flags.StringVar(&p.request.Function, "function", "",
+		"the function to call (default: inherited, else the one named like the tool, else run, "+
+			"else the only public one)")
 	flags.StringVar(&p.request.Description, "description", "", "what the tool does (default: its docstring)")
-	flags.StringVar(
-		&p.request.Profile,
-		"profile",
-		"",
-		"where it runs (default: declared in the file, else inherited, else the server's default profile)",
-	)
-	flags.StringVar(
-		&p.inputSchema,
-		"input-schema",
-		"",
-		"a JSON Schema `file` for the input (default: from the signature)",
-	)
-	flags.StringVar(
-		&p.outputSchema,
-		"output-schema",
-		"",
-		"a JSON Schema `file` for the output (default: from the return hint)",
-	)
-	flags.StringArrayVar(
-		&p.request.Packages,
-		"with",
-		nil,
-		"a `package` that it imports, like numpy or 'requests>=2,<3' (repeatable)",
-	)
-	flags.StringArrayVar(
-		&p.request.Hosts,
-		"allow-host",
-		nil,
-		"a `host` that it may reach, as HOST or HOST:PORT (repeatable)",
-	)
-	flags.StringArrayVar(
-		&p.request.Secrets,
-		"secret",
-		nil,
-		"the `name` of a secret to give it as an environment variable (repeatable)",
-	)
-	flags.BoolVar(
-		&p.request.NoInherit,
-		"no-inherit",
-		false,
-		"keep none of the current release's --profile, --allow-host, --secret, --with and --function",
-	)
-	flags.BoolVar(
-		&p.liveEval,
-		"live-eval",
-		false,
-		"let its unreleased revisions use the network, and its evaluations have its secrets",
-	)
+	flags.StringVar(&p.request.Profile, "profile", "",
+		"the profile to run under (default: declared in the file, else inherited, else the server's default)")
+	flags.StringVar(&p.inputSchema, "input-schema", "",
+		"a JSON Schema `file` for the input (default: from the signature)")
+	flags.StringVar(&p.outputSchema, "output-schema", "",
+		"a JSON Schema `file` for the output (default: from the return hint)")
+	flags.StringArrayVar(&p.request.Packages, "with", nil,
+		"a `package` that the tool imports, like numpy or 'requests>=2,<3' (repeatable)")
+	flags.StringArrayVar(&p.request.Hosts, "allow-host", nil,
+		"a `host` that the tool may reach, as HOST or HOST:PORT (repeatable)")
+	flags.StringArrayVar(&p.request.Secrets, "secret", nil,
+		"the `name` of a secret to give the tool as an environment variable (repeatable)")
+	flags.BoolVar(&p.request.NoInherit, "no-inherit", false,
+		"keep none of the current release's --profile, --allow-host, --secret, --with and --function")
+	flags.BoolVar(&p.liveEval, "live-eval", false,
+		"let the tool's unreleased revisions use the network, and its evaluations have its secrets")
 }
 
 // read completes the name and the request from the files.
@@ -120,40 +85,32 @@ func (a *app) readSchema(path string, into *json.RawMessage) (err error) {
 
 func (a *app) push() *cobra.Command {
 	var flags pushFlags
-	command := a.command(
-		"push FILE",
-		"Store a revision without releasing it",
-		func(ctx context.Context, args []string) error {
-			if err := flags.read(a, args[0]); err != nil {
-				return err
+	cmd := newCommand("push FILE", "Store a revision without releasing it")
+	flags.register(cmd)
+	cmd.Flags().StringVar(&flags.request.Kind, "kind", "",
+		`"procedure" for a text that the learning runtime may try (default: a tool)`)
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		if err := flags.read(a, args[0]); err != nil {
+			return err
+		}
+		pushed, err := a.pushFile(ctx, flags)
+		if err != nil {
+			return err
+		}
+		return a.print(pushed, func() {
+			if pushed.Kind == contracts.KindProcedure {
+				a.say("pushed the procedure %s as artifact %s", pushed.Tool, pushed.Digest)
+				return
 			}
-			pushed, err := a.store(ctx, flags)
-			if err != nil {
-				return err
-			}
-			return a.print(pushed, func() {
-				if pushed.Kind == contracts.KindProcedure {
-					a.say("pushed the procedure %s as artifact %s", pushed.Tool, pushed.Digest)
-					return
-				}
-				a.say("pushed %s as artifact %s, which calls %s", pushed.Tool, pushed.Digest.Short(), pushed.Function)
-				a.note("next: qilbee eval %s --cases FILE", pushed.Tool)
-			})
-		},
-	)
-	flags.register(command)
-	command.Flags().StringVar(
-		&flags.request.Kind,
-		"kind",
-		"",
-		`"procedure" for a text that the learning runtime may try (default: a Python tool)`,
-	)
-	return command
+			a.say("pushed %s as artifact %s, which calls %s", pushed.Tool, pushed.Digest.Short(), pushed.Function)
+			a.note("next: qilbee eval %s --cases FILE", pushed.Tool)
+		})
+	})
 }
 
-// store pushes a file that has been read, with the grants that its flags ask for.
-func (a *app) store(ctx context.Context, push pushFlags) (contracts.Artifact, error) {
-	if err := a.permit(ctx, &push); err != nil {
+// pushFile pushes a file that has been read, with the grants that its flags ask for.
+func (a *app) pushFile(ctx context.Context, push pushFlags) (contracts.Artifact, error) {
+	if err := a.requestGrants(ctx, &push); err != nil {
 		return contracts.Artifact{}, err
 	}
 	pushed, err := a.client.Push(ctx, push.name, push.request)
@@ -166,19 +123,11 @@ func (a *app) store(ctx context.Context, push pushFlags) (contracts.Artifact, er
 
 func (a *app) noteInherited(tool string, inherited contracts.Inheritance) {
 	if flags := inherited.Flags(); flags != "" {
-		a.note(
-			"%s inherited %s from artifact %s; --no-inherit starts afresh",
-			tool,
-			oneLine(flags),
-			inherited.From.Short(),
-		)
+		a.note("%s inherited %s from artifact %s; --no-inherit starts afresh",
+			tool, oneLine(flags), inherited.From.Short())
 	}
 	if flags := inherited.Dropped.Flags(); flags != "" {
-		a.note(
-			"%s dropped %s, which artifact %s had: [tool.qilbee] in the file replaces them. To keep one, put it there or repeat its flag",
-			tool,
-			oneLine(flags),
-			inherited.From.Short(),
-		)
+		a.note("%s dropped %s, which artifact %s had: [tool.qilbee] in the file replaces them. "+
+			"To keep one, put it there or repeat its flag", tool, oneLine(flags), inherited.From.Short())
 	}
 }

@@ -63,13 +63,8 @@ func treeTotal(usage contracts.TreeUsage) string {
 	if usage.LowerBound {
 		bound = "at least "
 	}
-	return fmt.Sprintf(
-		"in all: %s, %s%d ms, %[2]s%[4]d ms of processor time",
-		count(int(usage.Calls), "call"),
-		bound,
-		usage.WallMS,
-		usage.CPUMS,
-	)
+	return fmt.Sprintf("in all: %s, %s%d ms, %[2]s%[4]d ms of processor time",
+		count(int(usage.Calls), "call"), bound, usage.WallMS, usage.CPUMS)
 }
 
 func traffic(hosts *contracts.Traffic) (lines []string) {

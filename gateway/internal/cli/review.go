@@ -30,11 +30,8 @@ func (a *app) logReviews(ctx context.Context, tool string) error {
 				continue
 			}
 			for _, miss := range review.Findings.Misses {
-				a.say(
-					"  case %d: %s",
-					miss.Number,
-					oneLine(strings.Join([]string{string(miss.Grade), miss.Invocation, miss.Note}, " ")),
-				)
+				a.say("  case %d: %s",
+					miss.Number, oneLine(strings.Join([]string{string(miss.Grade), miss.Invocation, miss.Note}, " ")))
 			}
 		}
 	})
@@ -46,23 +43,13 @@ func describeReview(review contracts.Review) string {
 	case review.Obstacle != "":
 		line += ": " + review.Obstacle
 	case f != nil:
-		line += fmt.Sprintf(
-			": %d passed, %d failed, %d unknown; %d left out as not fresh",
-			f.Tally.Passed,
-			f.Tally.Failed,
-			f.Tally.Unknown,
-			f.LeftOut,
-		)
+		line += fmt.Sprintf(": %d passed, %d failed, %d unknown; %d left out as not fresh",
+			f.Tally.Passed, f.Tally.Failed, f.Tally.Unknown, f.LeftOut)
 	}
 	return line
 }
 
 func describeFallback(r contracts.Release) string {
-	return fmt.Sprintf(
-		"release %d is a fallback: a %s revoked artifact %s: %s",
-		r.Number,
-		r.Fallback.Cause,
-		r.Fallback.From.Short(),
-		oneLine(r.Fallback.Reason),
-	)
+	return fmt.Sprintf("release %d is a fallback: a %s revoked artifact %s: %s",
+		r.Number, r.Fallback.Cause, r.Fallback.From.Short(), oneLine(r.Fallback.Reason))
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,11 +45,8 @@ func openDraftCases(path string) (draftCases, error) {
 		return draft, err
 	}
 	var err error
-	if draft.text, draft.encoding, err = readEditable(
-		path,
-		contracts.MaxSuiteBytes,
-	); err != nil ||
-		noCases.Match(draft.text) {
+	draft.text, draft.encoding, err = readEditable(path, contracts.MaxSuiteBytes)
+	if err != nil || noCases.Match(draft.text) {
 		return draft, err
 	}
 	draft.cases, draft.lines, err = casefile.ParseLines(draft.text)
@@ -59,10 +55,7 @@ func openDraftCases(path string) (draftCases, error) {
 
 // saveCase adds the case that a result gave to a file, unless that has it, and returns its line.
 func saveCase(
-	ctx context.Context,
-	path string,
-	answer contracts.Case,
-	result contracts.Result,
+	ctx context.Context, path string, answer contracts.Case, result contracts.Result,
 ) (line int, added bool, err error) {
 	edit, err := startEdit(ctx, path)
 	if err != nil {
@@ -81,9 +74,12 @@ func saveCase(
 		return 0, false, err
 	}
 	text := draft.with(entry)
-	_, lines, errParse := casefile.ParseLines(text)
-	content, errEncode := draft.encoding.NewEncoder().Bytes(text)
-	if err := cmp.Or(errParse, errEncode); err != nil {
+	_, lines, err := casefile.ParseLines(text)
+	if err != nil {
+		return 0, false, contracts.Wrap(err, path)
+	}
+	content, err := draft.encoding.NewEncoder().Bytes(text)
+	if err != nil {
 		return 0, false, contracts.Wrap(err, path)
 	}
 	return lines[len(lines)-1], true, edit.commit(content)
@@ -95,12 +91,8 @@ func (d draftCases) find(input []byte, result contracts.Result) (line int, err e
 		switch {
 		case !strictjson.Equal(c.Input, input, 0):
 		case !agrees(c, result):
-			return 0, fmt.Errorf(
-				"%s: line %d has this input, with another answer (%s); correct the tool, or remove that case",
-				d.path,
-				d.lines[i],
-				expectation(c),
-			)
+			return 0, fmt.Errorf("%s: line %d has this input, with another answer (%s); "+
+				"correct the tool, or remove that case", d.path, d.lines[i], expectation(c))
 		case c.Expected != nil || c.Raises != "":
 			line = d.lines[i]
 		}

@@ -12,43 +12,30 @@ import (
 
 func (a *app) search() *cobra.Command {
 	var limit int
-	command := a.command(
-		"search WORDS...",
-		"Find released tools by name, description and parameters",
-		func(ctx context.Context, args []string) error {
-			found, err := a.client.Search(ctx, strings.Join(args, " "), limit)
-			switch {
-			case err != nil:
-				return err
-			case a.json:
-				return a.print(found, nil)
-			case len(found.Hits) == 0:
-				a.note("no match among %s", count(found.Released, "released tool"))
-				return nil
+	cmd := newCommand("search WORDS...", "Find released tools by name, description and parameters")
+	cmd.Args = cobra.MatchAll(cobra.MinimumNArgs(1), checkValues)
+	cmd.Flags().IntVar(&limit, "limit", 10, "the most tools to show, up to 100")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		found, err := a.client.Search(ctx, strings.Join(args, " "), limit)
+		switch {
+		case err != nil:
+			return err
+		case a.json:
+			return a.print(found, nil)
+		case len(found.Hits) == 0:
+			a.note("no match among %s", count(found.Released, "released tool"))
+			return nil
+		}
+		return printTable(a, found.Hits, "TOOL\tRELEASE\tEVIDENCE\tSUCCESS\tDESCRIPTION", func(h contracts.Hit) []any {
+			success := "unknown"
+			if h.SuccessRate != nil {
+				// Rounded down, so that 100% means every call.
+				success = fmt.Sprintf("%d%% of %d", int(*h.SuccessRate*100+1e-9), h.RecentCalls)
 			}
-			return printTable(
-				a,
-				found.Hits,
-				"TOOL\tRELEASE\tEVIDENCE\tSUCCESS\tDESCRIPTION",
-				func(h contracts.Hit) []any {
-					success := "unknown"
-					if h.SuccessRate != nil {
-						// Rounded down, so that 100% means every call.
-						success = fmt.Sprintf("%d%% of %d", int(*h.SuccessRate*100+1e-9), h.RecentCalls)
-					}
-					summary, _, _ := strings.Cut(h.Description, "\n")
-					return []any{
-						h.Tool + "(" + strings.Join(h.Parameters, ", ") + ")",
-						h.Release,
-						count(h.Evidence.Cases, "case") + ", " + h.Evidence.Rule,
-						success,
-						fmt.Sprintf("%.100s", summary),
-					}
-				},
-			)
-		},
-	)
-	command.Args = cobra.MatchAll(cobra.MinimumNArgs(1), checkGiven)
-	command.Flags().IntVar(&limit, "limit", 10, "the most tools to show, up to 100")
-	return command
+			summary, _, _ := strings.Cut(h.Description, "\n")
+			signature := h.Tool + "(" + strings.Join(h.Parameters, ", ") + ")"
+			evidence := count(h.Evidence.Cases, "case") + ", " + h.Evidence.Rule
+			return []any{signature, h.Release, evidence, success, fmt.Sprintf("%.100s", summary)}
+		})
+	})
 }

@@ -11,37 +11,42 @@ import (
 )
 
 func (a *app) secret() *cobra.Command {
-	set := a.command(
-		"set NAME",
-		"Store or rotate a secret, from standard input or a hidden prompt",
-		func(ctx context.Context, args []string) error {
-			value, err := a.readSecretValue(args[0])
-			if err != nil {
-				return err
+	return newParent("secret", "Set, list and remove the secrets that tools can be granted",
+		a.secretSet(), a.secretList(), a.secretRemove())
+}
+
+func (a *app) secretSet() *cobra.Command {
+	cmd := newCommand("set NAME", "Store or rotate a secret, from standard input or a hidden prompt")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		value, err := a.readSecretValue(args[0])
+		if err != nil {
+			return err
+		}
+		secret, err := a.client.SetSecret(ctx, args[0], value)
+		if err != nil {
+			return err
+		}
+		return a.print(secret, func() {
+			a.say("set secret %s; calls that start from now on get this value", secret.Name)
+		})
+	})
+}
+
+func (a *app) secretList() *cobra.Command {
+	cmd := newCommand("list", "List the scope's secrets, without their values")
+	return a.withClient(cmd, func(ctx context.Context, _ []string) error {
+		return printList(a, a.client.Secrets(ctx), "NAME\tBY\tAT", func(s contracts.Secret) []any {
+			if s.Removed {
+				s.Name += " (removed)"
 			}
-			secret, err := a.client.SetSecret(ctx, args[0], value)
-			if err != nil {
-				return err
-			}
-			return a.print(
-				secret,
-				func() { a.say("set secret %s; calls that start from now on get this value", secret.Name) },
-			)
-		},
-	)
-	list := a.command(
-		"list",
-		"List the scope's secrets, without their values",
-		func(ctx context.Context, _ []string) error {
-			return printList(a, a.client.Secrets(ctx), "NAME\tBY\tAT", func(s contracts.Secret) []any {
-				if s.Removed {
-					s.Name += " (removed)"
-				}
-				return []any{s.Name, s.SetBy, s.SetAt}
-			})
-		},
-	)
-	remove := a.command("remove NAME", "Remove a secret", func(ctx context.Context, args []string) error {
+			return []any{s.Name, s.SetBy, s.SetAt}
+		})
+	})
+}
+
+func (a *app) secretRemove() *cobra.Command {
+	cmd := newCommand("remove NAME", "Remove a secret")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
 		secret, err := a.client.RemoveSecret(ctx, args[0])
 		if err != nil {
 			return err
@@ -53,7 +58,6 @@ func (a *app) secret() *cobra.Command {
 			}
 		})
 	})
-	return parent("secret", "Set, list and remove the secrets that tools can be granted", set, list, remove)
 }
 
 func (a *app) readSecretValue(name string) (string, error) {

@@ -14,11 +14,11 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-// casesSuffix, in place of .py, names the cases that go with a file.
+// casesSuffix, in place of a source file's extension, names the cases that go with it.
 const casesSuffix = ".cases.jsonl"
 
-// shipment is one file on its way to a release.
-type shipment struct {
+// shipFlags are all that ship needs for one file.
+type shipFlags struct {
 	path    string
 	push    pushFlags
 	eval    evalFlags
@@ -26,35 +26,31 @@ type shipment struct {
 }
 
 func (a *app) ship() *cobra.Command {
-	var s shipment
-	var command *cobra.Command
-	command = a.command(
-		"ship FILE|DIR",
-		"Push a file or each in a folder, evaluate it, and publish it if it is accepted",
-		func(ctx context.Context, args []string) error {
-			s.path = args[0]
-			if info, err := os.Stat(s.path); err == nil && info.IsDir() {
-				return a.shipFolder(ctx, command, s)
+	var s shipFlags
+	cmd := newCommand("ship FILE|DIR", "Push, evaluate and, if accepted, publish a file or each tool in a folder")
+	s.push.register(cmd)
+	s.eval.register(cmd)
+	addAllowBreaking(cmd, &s.publish)
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		s.path = args[0]
+		if info, err := os.Stat(s.path); err == nil && info.IsDir() {
+			return a.shipFolder(ctx, cmd, s)
+		}
+		if err := s.read(a); err != nil {
+			return err
+		}
+		evaluated, err := a.shipFile(ctx, s)
+		if err != nil {
+			return err
+		}
+		defer a.hintRejected(ctx, evaluated)
+		return a.print(evaluated, func() {
+			a.explainDecision(evaluated)
+			if evaluated.Release != nil {
+				a.sayCurrent(*evaluated.Release)
 			}
-			if err := s.read(a); err != nil {
-				return err
-			}
-			judged, err := a.deliver(ctx, s)
-			if err != nil {
-				return err
-			}
-			defer a.hintRejected(ctx, judged)
-			return a.print(judged, func() {
-				if a.explain(judged); judged.Release != nil {
-					a.sayCurrent(*judged.Release)
-				}
-			})
-		},
-	)
-	s.push.register(command)
-	s.eval.register(command)
-	allowBreaking(command, &s.publish)
-	return command
+		})
+	})
 }
 
 func siblingCases(path string) string {
@@ -62,7 +58,7 @@ func siblingCases(path string) string {
 }
 
 // read chooses the cases, and reads all the local files.
-func (s *shipment) read(a *app) error {
+func (s *shipFlags) read(a *app) error {
 	if err := s.push.read(a, s.path); err != nil {
 		return err
 	}
@@ -77,52 +73,44 @@ func (s *shipment) read(a *app) error {
 	return s.eval.read(a)
 }
 
-// deliver evaluates a shipment that has been read, and publishes it if it is accepted.
-func (a *app) deliver(ctx context.Context, s shipment) (judgement, error) {
-	if err := a.permit(ctx, &s.push); err != nil {
-		return judgement{}, err
+// shipFile evaluates a file that has been read, and publishes it if it is accepted.
+func (a *app) shipFile(ctx context.Context, s shipFlags) (evaluationReport, error) {
+	if err := a.requestGrants(ctx, &s.push); err != nil {
+		return evaluationReport{}, err
 	}
 	s.eval.request.Tool, s.eval.request.Push = s.push.name, &s.push.request
-	judged, err := a.judge(ctx, s.eval)
+	evaluated, err := a.evaluate(ctx, s.eval)
 	if errors.Is(err, contracts.InvalidCases) && s.eval.request.Doctests {
-		err = fmt.Errorf(
-			"%w (ship takes cases from the file named with --cases FILE, else from %s, else from the function's doctests)",
-			err,
-			siblingCases(s.path),
-		)
+		err = fmt.Errorf("%w (ship takes cases from the file named with --cases FILE, else from %s, "+
+			"else from the function's doctests)", err, siblingCases(s.path))
 	}
 	if err != nil {
-		return judgement{}, err
+		return evaluationReport{}, err
 	}
 	a.noteGranted(ctx, s.push)
 	switch {
 	case !s.eval.request.Doctests:
-	case judged.Doctests > 0:
-		a.note(
-			"there is no %s, so ship took %s from %s",
-			siblingCases(s.path),
-			count(judged.Doctests, "doctest"),
-			s.path,
-		)
+	case evaluated.Doctests > 0:
+		a.note("there is no %s, so ship took %s from %s",
+			siblingCases(s.path), count(evaluated.Doctests, "doctest"), s.path)
 	default:
-		a.note(
-			"there is no %s and no doctest to take, so ship used the cases that %s holds",
-			siblingCases(s.path),
-			judged.Tool,
-		)
+		a.note("there is no %s and no doctest to take, so ship used the cases that %s holds",
+			siblingCases(s.path), evaluated.Tool)
 	}
-	err = a.publishIfAccepted(ctx, &judged, s.publish)
-	return judged, err
+	err = a.publishIfAccepted(ctx, &evaluated, s.publish)
+	return evaluated, err
 }
 
-func (a *app) publishIfAccepted(ctx context.Context, judged *judgement, request contracts.PublishRequest) error {
-	if judged.Verdict != contracts.VerdictAccepted {
+func (a *app) publishIfAccepted(
+	ctx context.Context, evaluated *evaluationReport, request contracts.PublishRequest,
+) error {
+	if evaluated.Verdict != contracts.VerdictAccepted {
 		return nil
 	}
-	request.Decision = judged.ID
-	published, err := a.client.Publish(ctx, judged.Tool, request)
+	request.Decision = evaluated.ID
+	published, err := a.client.Publish(ctx, evaluated.Tool, request)
 	if err == nil {
-		judged.Release = &published
+		evaluated.Release = &published
 	}
-	return contracts.Wrap(err, "decision "+judged.ID+" accepted the candidate, but publishing it failed")
+	return contracts.Wrap(err, "decision "+evaluated.ID+" accepted the candidate, but publishing it failed")
 }

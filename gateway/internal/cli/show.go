@@ -19,8 +19,8 @@ type pinnedChild struct {
 	Revoked      *contracts.Revocation `json:"revoked,omitzero"`
 }
 
-// shownTool is what show prints.
-type shownTool struct {
+// toolReport is what show prints.
+type toolReport struct {
 	contracts.Tool
 	Artifact *contracts.Artifact `json:"artifact"`
 	Children []pinnedChild       `json:"children,omitzero"`
@@ -29,56 +29,51 @@ type shownTool struct {
 
 func (a *app) show() *cobra.Command {
 	var source bool
-	command := a.command(
-		"show NAME [REVISION]",
-		"Show a tool's current revision, or a release number or digest",
-		func(ctx context.Context, args []string) error {
-			tool, err := a.client.Tool(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			current := tool.Latest
-			if tool.Release != nil {
-				current = tool.Release.Artifact
-			}
-			bare := current == "" && len(args) == 1
-			if bare && source {
-				return contracts.NotFound.Errorf("%s has no revision yet", tool.Name)
-			}
-			if bare {
-				return a.print(shownTool{Tool: tool}, func() {
-					a.say(
-						"%s has no revision yet, and is under %s\n\n%s",
-						tool.Name,
-						policyName(tool.Policy),
-						field("granted", permissions(tool.Granted)),
-					)
-				})
-			}
-			revision, err := a.revision(ctx, tool.Name, append(args, string(current))[1])
-			if err != nil {
-				return err
-			}
-			if revision.Kind == contracts.KindProcedure {
-				return a.showProcedure(ctx, tool.Name, append(args, "")[1], source)
-			}
-			children, errChildren := a.pinnedChildren(ctx, revision)
-			review, errReview := a.lastReview(ctx, tool.Name)
-			if err := cmp.Or(errChildren, errReview); err != nil {
-				return err
-			}
-			shown := shownTool{tool, &revision, children, review}
-			return a.print(shown, func() {
-				if source {
-					fmt.Fprint(a.verbatim(), revision.Source)
-				} else {
-					a.sayTool(shown)
-				}
+	cmd := newCommand("show NAME [REVISION]", "Show a tool's current revision, or one by release number or digest")
+	cmd.Flags().BoolVar(&source, "source", false, "print only the source")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		tool, err := a.client.Tool(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		current := tool.Latest
+		if tool.Release != nil {
+			current = tool.Release.Artifact
+		}
+		bare := current == "" && len(args) == 1
+		if bare && source {
+			return contracts.NotFound.Errorf("%s has no revision yet", tool.Name)
+		}
+		if bare {
+			return a.print(toolReport{Tool: tool}, func() {
+				a.say("%s has no revision yet, and is under %s\n\n%s",
+					tool.Name, policyName(tool.Policy), field("granted", permissions(tool.Granted)))
 			})
-		},
-	)
-	command.Flags().BoolVar(&source, "source", false, "print only the source")
-	return command
+		}
+		revision, err := a.revision(ctx, tool.Name, cmp.Or(optional(args, 1), string(current)))
+		if err != nil {
+			return err
+		}
+		if revision.Kind == contracts.KindProcedure {
+			return a.showProcedure(ctx, tool.Name, optional(args, 1), source)
+		}
+		children, err := a.pinnedChildren(ctx, revision)
+		if err != nil {
+			return err
+		}
+		review, err := a.lastReview(ctx, tool.Name)
+		if err != nil {
+			return err
+		}
+		shown := toolReport{tool, &revision, children, review}
+		return a.print(shown, func() {
+			if source {
+				fmt.Fprint(a.verbatim(), revision.Source)
+			} else {
+				a.sayTool(shown)
+			}
+		})
+	})
 }
 
 func (a *app) pinnedChildren(ctx context.Context, revision contracts.Artifact) (children []pinnedChild, err error) {
@@ -96,15 +91,16 @@ func (a *app) pinnedChildren(ctx context.Context, revision contracts.Artifact) (
 	return children, nil
 }
 
-func (a *app) sayTool(shown shownTool) {
+func (a *app) sayTool(shown toolReport) {
 	state, revision := "not released", *shown.Artifact
 	if shown.Release != nil {
 		state = fmt.Sprint("at release ", shown.Release.Number)
 	}
 	a.say("%s is %s, and holds %s under %s\n", shown.Name, state, count(shown.Cases, "case"), policyName(shown.Policy))
-	a.say("artifact:    %s\nparent:      %s\n%s", revision.Digest, cmp.Or(revision.Parent, "none"), describe(revision))
+	a.say("artifact:    %s\nparent:      %s\n%s",
+		revision.Digest, cmp.Or(revision.Parent, "none"), describeRevision(revision))
 	for _, child := range shown.Children {
-		line := pin(child.Component)
+		line := describeChild(child.Component)
 		if child.NewerRelease > 0 {
 			line += fmt.Sprintf("; it has a newer release, %d", child.NewerRelease)
 		}
@@ -113,7 +109,7 @@ func (a *app) sayTool(shown shownTool) {
 		}
 		a.say("%s", line)
 	}
-	a.say("%s", field("granted", permissions(shown.Granted)))
+	a.sayField("granted", "%s", permissions(shown.Granted))
 	if revocation := shown.Revocation(revision.Digest); revocation != nil {
 		a.say("revoked by %s: %s", revocation.RevokedBy, oneLine(revocation.Reason))
 	}
@@ -132,8 +128,8 @@ func policyName(policy contracts.Policy) string {
 	return policy.Rule
 }
 
-// describe has a line for each package, host and secret, so that a diff shows which changed.
-func describe(r contracts.Artifact) string {
+// describeRevision has a line for each package, host and secret, so that a diff shows which changed.
+func describeRevision(r contracts.Artifact) string {
 	lines := []string{
 		field("function", oneLine(r.Function)), field("description", oneLine(r.Description)),
 		field("input", string(r.InputSchema)), field("output", string(r.OutputSchema)),
@@ -150,8 +146,28 @@ func describe(r contracts.Artifact) string {
 	return strings.Join(lines, "\n")
 }
 
-func pin(child contracts.Component) string {
+func describeChild(child contracts.Component) string {
 	return field("child", fmt.Sprintf("%s release %d (artifact %s)", child.Tool, child.Release, child.Artifact.Short()))
 }
 
-func field(name, value string) string { return fmt.Sprintf("%-13s%s", name+":", value) }
+// showProcedure shows a revision with its standing. With no reference, it is the recommended one, if any is.
+func (a *app) showProcedure(ctx context.Context, name, reference string, sourceOnly bool) error {
+	p, err := a.client.Procedure(ctx, name, reference)
+	if err != nil {
+		return err
+	}
+	return a.print(p, func() {
+		if sourceOnly {
+			fmt.Fprint(a.verbatim(), p.Artifact.Source)
+			return
+		}
+		advice := "not recommended"
+		if p.Recommended {
+			advice = "recommended until " + oneLine(p.ExpiresAt)
+		} else if len(p.Reasons) > 0 {
+			advice += ": " + join(p.Reasons)
+		}
+		a.say("procedure %s is %s, and %s\n\n%s\n\n%s",
+			name, p.Standing, advice, field("artifact", string(p.Artifact.Digest)), indent("  ", p.Artifact.Source))
+	})
+}

@@ -14,36 +14,28 @@ import (
 func (a *app) signal() *cobra.Command {
 	var request contracts.SignalRequest
 	var id string
-	command := a.command(
-		"signal NAME --reason TEXT",
-		"Revoke an artifact as unsafe, and fall back to an earlier release",
-		func(ctx context.Context, args []string) error {
-			id = cmp.Or(id, client.NewID())
-			signal, err := a.client.Signal(ctx, args[0], id, request)
-			if errors.Is(err, contracts.OutcomeUnknown) {
-				return unknownError{
-					id,
-					"it may have arrived. Repeat this with --id " + id + "; without that, it could revoke the fallback too",
-					err,
-				}
-			}
-			if err != nil {
-				return err
-			}
-			return a.print(signal, func() { a.saySignal(signal) })
-		},
-	)
-	flags := command.Flags()
+	cmd := newCommand("signal NAME --reason TEXT", "Revoke a revision as unsafe, and fall back to an earlier release")
+	flags := cmd.Flags()
 	flags.StringVar(&request.Reason, "reason", "", "why, for callers and for the audit log")
-	flags.StringVar(
-		&request.Artifact,
-		"artifact",
-		"",
-		"its `digest`, or the first 8 or more digits (default: the current one)",
-	)
-	flags.StringVar(&request.Invocation, "invocation", "", "in place of an artifact, the `ID` of a call that ran it")
+	flags.StringVar(&request.Artifact, "artifact", "",
+		"the revision's `digest`, or the first 8 or more digits (default: the current one)")
+	flags.StringVar(&request.Invocation, "invocation", "",
+		"in place of --artifact, the `ID` of a call that ran the revision")
 	flags.StringVar(&id, "id", "", "the signal's ID: a repeat under one ID does nothing more (default: a new one)")
-	return require(command, "reason")
+	requireFlags(cmd, "reason")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		id = cmp.Or(id, client.NewID())
+		signal, err := a.client.Signal(ctx, args[0], id, request)
+		if errors.Is(err, contracts.OutcomeUnknown) {
+			advice := "it may have arrived. Repeat this with --id " + id +
+				"; without that, it could revoke the fallback too"
+			return unknownError{id, advice, err}
+		}
+		if err != nil {
+			return err
+		}
+		return a.print(signal, func() { a.saySignal(signal) })
+	})
 }
 
 func (a *app) saySignal(signal contracts.Signal) {

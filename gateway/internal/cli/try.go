@@ -12,49 +12,43 @@ func (a *app) try() *cobra.Command {
 	var push pushFlags
 	var call callFlags
 	var cases string
-	command := a.command(
-		"try FILE [INPUT]",
-		"Run a file without releasing it",
-		func(ctx context.Context, args []string) error {
-			if err := push.read(a, args[0]); err != nil {
+	cmd := newCommand("try FILE [INPUT]", "Push a file and call it once, without releasing it")
+	push.register(cmd)
+	call.register(cmd)
+	cmd.Flags().StringVar(&cases, "save", "", "add the answer as a case to this `file`")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		if err := push.read(a, args[0]); err != nil {
+			return err
+		}
+		if err := call.read(a, optional(args, 1)); err != nil {
+			return err
+		}
+		if cases != "" {
+			if _, err := openDraftCases(cases); err != nil {
 				return err
 			}
-			if err := call.read(a, args[1:]); err != nil {
-				return err
+		}
+		pushed, err := a.pushFile(ctx, push)
+		if err != nil {
+			return err
+		}
+		call.request.Tool, call.request.Draft = pushed.Tool, pushed.Digest
+		receipt, err := a.invoke(ctx, call)
+		if err != nil {
+			return err
+		}
+		if receipt.State == contracts.StateFailed {
+			if len(pushed.Secrets) > 0 {
+				a.note("hint: try ran %s without its secrets, as it always does; "+
+					"ship --live-eval evaluates it with them", pushed.Tool)
 			}
-			if cases != "" {
-				if _, err := openDraftCases(cases); err != nil {
-					return err
-				}
-			}
-			pushed, err := a.store(ctx, push)
-			if err != nil {
-				return err
-			}
-			call.request.Tool, call.request.Draft = pushed.Tool, pushed.Digest
-			receipt, err := a.invoke(ctx, call)
-			if err != nil {
-				return err
-			}
-			if receipt.State == contracts.StateFailed {
-				if len(pushed.Secrets) > 0 {
-					a.note(
-						"hint: try ran %s without its secrets, as it always does; ship --live-eval evaluates it with them",
-						pushed.Tool,
-					)
-				}
-				a.hint(ctx, pushed, receipt.Result)
-			}
-			if cases != "" {
-				a.saveAnswer(ctx, cases, call.request.Input, receipt)
-			}
-			return nil
-		},
-	)
-	push.register(command)
-	call.register(command)
-	command.Flags().StringVar(&cases, "save", "", "add the answer as a case to this `file`")
-	return command
+			a.hint(ctx, pushed, receipt.Result)
+		}
+		if cases != "" {
+			a.saveAnswer(ctx, cases, call.request.Input, receipt)
+		}
+		return nil
+	})
 }
 
 // saveAnswer reports on standard error alone, since the receipt has been printed as the result.

@@ -8,8 +8,8 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-// permit does what an administrator's flags ask for ahead of a push.
-func (a *app) permit(ctx context.Context, push *pushFlags) error {
+// requestGrants makes an administrator's push grant what its flags name, and applies --live-eval.
+func (a *app) requestGrants(ctx context.Context, push *pushFlags) error {
 	if r := push.request; len(r.Hosts)+len(r.Secrets) == 0 && r.Profile == "" && !push.liveEval {
 		return nil
 	}
@@ -22,30 +22,27 @@ func (a *app) permit(ctx context.Context, push *pushFlags) error {
 		return nil
 	}
 	push.request.GrantCalls = push.request.Grant
-	return a.allowLiveEval(ctx, push.name, push.request.Grant, func() error {
-		_, err := a.client.Push(ctx, push.name, push.request)
-		return err
-	})
+	return a.allowLiveEval(ctx, *push)
 }
 
-// allowLiveEval changes the policy only if that is needed, and then only once first has succeeded.
-func (a *app) allowLiveEval(ctx context.Context, tool string, administrator bool, first func() error) error {
+// allowLiveEval turns live evaluation on in a tool's policy, unless it is on already.
+func (a *app) allowLiveEval(ctx context.Context, push pushFlags) error {
+	tool, administrator := push.name, push.request.Grant
 	policy, err := a.client.Policy(ctx, tool)
 	if errors.Is(err, contracts.NotFound) {
 		policy, err = a.client.Policy(ctx, "")
 	}
 	switch {
 	case errors.Is(err, contracts.Forbidden) && !administrator:
-		return nil // it may be allowed already, and the server has the last word
+		return nil // it may be allowed already, and the server decides
 	case err != nil || policy.Parameters.LiveEval:
 		return err
 	case !administrator:
-		return contracts.NotGranted.Errorf(
-			"the policy of %s does not allow live evaluation: ask someone with policy_admin to add --live-eval to it",
-			tool,
-		)
+		return contracts.NotGranted.Errorf("the policy of %s does not allow live evaluation: "+
+			"ask someone with policy_admin to add --live-eval to it", tool)
 	}
-	if err := first(); err != nil {
+	// The push goes first, so that a refused file changes no policy.
+	if _, err := a.client.Push(ctx, tool, push.request); err != nil {
 		return err
 	}
 	policy.Parameters.LiveEval = true
