@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/qilbee/development"
 )
 
@@ -20,48 +21,37 @@ const (
 	longestBackoff    = time.Minute
 )
 
-// attempt makes one model call, and reports on it. wanted ends when the call should be dropped.
-func (j *job) attempt(ctx, wanted context.Context) error {
-	last, err := j.lastWork(ctx)
+// attempt makes one model call, and reports on it. modelCtx ends when the call should be dropped.
+func (j *job) attempt(ctx, modelCtx context.Context) error {
+	last, err := j.lastWithSource(ctx)
 	if err != nil {
 		return err
 	}
-	prompt := compose(j.seen, j.brief, last)
-	input, left := int64(len(prompt.System)+len(prompt.User)+framingTokens), development.TokensLeft(j.seen)
-	if prompt.MaxOutputTokens = min(
-		j.MaxOutputTokens,
-		left-input,
-	); prompt.MaxOutputTokens < min(
-		j.MaxOutputTokens,
-		leastOutputTokens,
-	) {
-		report := failure(
-			contracts.FailureCode(contracts.BudgetExhausted),
+	prompt := compose(j.current, j.brief, last)
+	input, left := int64(len(prompt.System)+len(prompt.User)+framingTokens), development.TokensLeft(j.current)
+	prompt.MaxOutputTokens = min(j.MaxOutputTokens, left-input)
+	if prompt.MaxOutputTokens < min(j.MaxOutputTokens, leastOutputTokens) {
+		report := failure(contracts.FailureCode(contracts.BudgetExhausted),
 			"the budget has %d of its %d tokens left, and the next prompt alone may take %d",
-			left,
-			j.seen.Budget.Tokens,
-			input,
-		)
+			left, j.current.Budget.Tokens, input)
 		report.GiveUp = true
 		return j.report(ctx, report)
 	}
 	call := modelCall{
 		prompt:      prompt,
-		function:    functionName(j.seen, j.brief),
+		language:    languageOf(j.brief),
+		function:    functionName(j.current, j.brief),
 		limitAdvice: "raise qilbeed's --max-output-tokens",
 	}
 	if prompt.MaxOutputTokens < j.MaxOutputTokens {
 		call.limitAdvice = "the budget had no more left, so raise --tokens"
 	}
-	pause := outagePause(j.seen.Attempts)
-	err = j.report(
-		ctx,
-		contracts.WorkerReport{
-			Kind:      contracts.ReportReserve,
-			Model:     j.Generator.Model(),
-			MaxTokens: new(input + prompt.MaxOutputTokens),
-		},
-	)
+	pause := outagePause(j.current.Attempts)
+	err = j.report(ctx, contracts.WorkerReport{
+		Kind:      contracts.ReportReserve,
+		Model:     j.Generator.Model(),
+		MaxTokens: new(input + prompt.MaxOutputTokens),
+	})
 	if errors.Is(err, contracts.BudgetExhausted) {
 		return j.refresh(ctx, 0) // a cancel, or the deadline
 	}
@@ -69,44 +59,41 @@ func (j *job) attempt(ctx, wanted context.Context) error {
 		return err
 	}
 
-	reply, errModel := j.generate(wanted, &call)
-	report := call.outcome(wanted, reply, errModel)
+	reply, errModel := j.generate(modelCtx, &call)
+	report := call.outcome(modelCtx, reply, errModel)
 	if lost, ok := errors.AsType[*LostError](errModel); ok && report.Code == contracts.AttemptLostReply {
-		if pause = max(pause, lost.After); lost.After > max(time.Until(j.seen.Deadline), 0) {
+		pause = max(pause, lost.After)
+		if lost.After > max(time.Until(j.current.Deadline), 0) {
 			report.GiveUp, report.Message = true, report.Message+"; "+tooLong(lost.After)
 		}
 	}
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), lastWords)
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), finalReportTimeout)
 		defer cancel()
 		return errors.Join(context.Canceled, j.report(ctx, report))
 	}
-	number := len(j.seen.Attempts)
-	if err = j.report(ctx, report); errors.Is(err, contracts.LeaseLost) && report.Tokens != nil {
-		err = errors.Join(
-			err,
-			j.report(
-				ctx,
-				contracts.WorkerReport{Kind: contracts.ReportProgress, Attempt: number, Tokens: report.Tokens},
-			),
-		)
+	number := len(j.current.Attempts)
+	err = j.report(ctx, report)
+	if errors.Is(err, contracts.LeaseLost) && report.Tokens != nil {
+		usage := contracts.WorkerReport{Kind: contracts.ReportProgress, Attempt: number, Tokens: report.Tokens}
+		err = errors.Join(err, j.report(ctx, usage))
 	}
-	if err == nil && report.Code == contracts.AttemptLostReply && !j.seen.State.Final() {
-		j.wait(wanted, pause, "its last reply was lost") // or an outage would use up every attempt at once
+	if err == nil && report.Code == contracts.AttemptLostReply && !j.current.State.Final() {
+		j.pause(modelCtx, pause, "its last reply was lost") // or an outage would use up every attempt at once
 	}
 	return err
 }
 
-// lastWork is the latest attempt that gave a source, if any did.
-func (j *job) lastWork(ctx context.Context) (work, error) {
-	for _, attempt := range slices.Backward(j.seen.Attempts) {
-		detail, err := j.Client.Attempt(ctx, j.seen.ID, attempt.Number)
+// lastWithSource is the latest attempt that gave a source, if any did.
+func (j *job) lastWithSource(ctx context.Context) (earlierAttempt, error) {
+	for _, attempt := range slices.Backward(j.current.Attempts) {
+		detail, err := j.Client.Attempt(ctx, j.current.ID, attempt.Number)
 		if !errors.Is(err, contracts.NotFound) {
-			return work{attempt, detail}, err
+			return earlierAttempt{attempt, detail}, err
 		}
 	}
-	return work{}, nil
+	return earlierAttempt{}, nil
 }
 
 // generate sends the prompt, and again only when the provider has said that it did not take it.
@@ -114,7 +101,8 @@ func (j *job) generate(ctx context.Context, call *modelCall) (Reply, error) {
 	for backoff := retryPause; ; {
 		reply, err := j.Generator.Generate(ctx, call.prompt)
 		if half := call.prompt.MaxOutputTokens / 2; errors.Is(err, ErrTooManyTokens) && half >= leastOutputTokens {
-			call.prompt.MaxOutputTokens, call.limitAdvice = half, "its server refuses more, so use another model or a longer context"
+			call.prompt.MaxOutputTokens = half
+			call.limitAdvice = "its server refuses more, so use another model or a longer context"
 			continue
 		}
 		throttled, isThrottled := errors.AsType[*ThrottledError](err)
@@ -122,10 +110,10 @@ func (j *job) generate(ctx context.Context, call *modelCall) (Reply, error) {
 			return reply, err
 		}
 		pause := max(throttled.After, backoff)
-		if pause > time.Until(j.seen.Deadline) {
+		if pause > time.Until(j.current.Deadline) {
 			return Reply{}, fmt.Errorf("%w: %w; %s", ErrRejected, cmp.Or(throttled.Cause, err), tooLong(pause))
 		}
-		if !j.wait(ctx, pause, cmp.Or(throttled.Cause, err).Error()) {
+		if !j.pause(ctx, pause, cmp.Or(throttled.Cause, err).Error()) {
 			return Reply{Tokens: new(int64)}, ctx.Err()
 		}
 		backoff = min(2*backoff, longestBackoff)
@@ -144,11 +132,11 @@ func outagePause(attempts []contracts.DevelopmentAttempt) time.Duration {
 	return pause
 }
 
-// wait says why nothing is happening, and reports whether the pause ran its course.
-func (j *job) wait(ctx context.Context, pause time.Duration, cause string) bool {
+// pause reports why nothing is happening, and sleeps. It returns false if ctx ended first.
+func (j *job) pause(ctx context.Context, pause time.Duration, cause string) bool {
 	message := fmt.Sprintf("waiting %v for the model's provider (%.500s)", pause, cause)
 	_ = j.report(ctx, contracts.WorkerReport{Kind: contracts.ReportProgress, Message: message})
-	return sleep(ctx, pause)
+	return wait.Sleep(ctx, pause)
 }
 
 func tooLong(pause time.Duration) string {

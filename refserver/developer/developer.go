@@ -15,6 +15,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/internal/wait"
 )
 
 const (
@@ -49,11 +50,11 @@ func (w Worker) Run(ctx context.Context) error {
 			w.Ready()
 		}
 	})
-	lanes, working := errgroup.WithContext(ctx)
+	workers, working := errgroup.WithContext(ctx)
 	for range max(w.Parallel, 1) {
-		lanes.Go(func() error { return w.serve(working, ready) })
+		workers.Go(func() error { return w.serve(working, ready) })
 	}
-	return lanes.Wait()
+	return workers.Wait()
 }
 
 func (w Worker) serve(ctx context.Context, ready func()) error {
@@ -76,18 +77,8 @@ func (w Worker) serve(ctx context.Context, ready func()) error {
 		}
 		if err != nil && ctx.Err() == nil && !errors.Is(err, contracts.LeaseLost) {
 			w.Log.WarnContext(ctx, "development work failed, and will be claimed again", "error", err)
-			sleep(ctx, retryPause)
+			wait.Sleep(ctx, retryPause)
 		}
 	}
 	return nil
-}
-
-// sleep reports whether it ran its course.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -7,7 +7,10 @@ import (
 	"pgregory.net/rapid"
 
 	_ "github.com/qilbee-tools/platform/internal/seeded"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
+
+var python, _ = language.OfFile("f.py")
 
 func TestTheCandidateIsTheLastBlockThatDefinesTheFunction(t *testing.T) {
 	for reply, want := range map[string]string{
@@ -23,7 +26,7 @@ func TestTheCandidateIsTheLastBlockThatDefinesTheFunction(t *testing.T) {
 		"```python\nnever closed":                                                               "",
 		"Use ```python``` fences.":                                                              "",
 	} {
-		if got, found := candidateIn(reply, "f"); got != want || found != (want != "") {
+		if got, found := candidateIn(python, reply, "f"); got != want || found != (want != "") {
 			t.Errorf("%q gave %q, %v; want %q", reply, got, found, want)
 		}
 	}
@@ -35,7 +38,7 @@ func TestNoSourceCanCloseItsFence(t *testing.T) {
 			rapid.SliceOf(rapid.SampledFrom([]string{"`", "```", "~~~", "\n", " ", "python", "x"})).Draw(t, "parts"),
 			"",
 		) + "x\n"
-		if got, _ := candidateIn(fenced(source), "f"); got != source {
+		if got, _ := candidateIn(python, fenced(python, source), "f"); got != source {
 			t.Fatalf("%q came back as %q", source, got)
 		}
 	})

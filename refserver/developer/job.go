@@ -8,10 +8,11 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/internal/wait"
 )
 
-// lastWords is how long a worker that is stopping gets to report on its model call.
-const lastWords = 2 * time.Second
+// finalReportTimeout is how long a worker that is stopping gets to report on its model call.
+const finalReportTimeout = 2 * time.Second
 
 var errCancelled = errors.New("the development is being cancelled")
 
@@ -20,31 +21,31 @@ type job struct {
 	Worker
 	fence int
 	brief contracts.Brief
-	// seen is the development as it was last read.
-	seen contracts.Development
+	// current is the development as it was last read.
+	current contracts.Development
 }
 
 func (w Worker) work(ctx context.Context, claim contracts.Claim) (err error) {
 	w.Client = w.Client.InScope(claim.Development.Scope)
-	j := &job{Worker: w, fence: claim.Fence, seen: *claim.Development}
-	wanted, stop := context.WithCancelCause(ctx)
+	j := &job{Worker: w, fence: claim.Fence, current: *claim.Development}
+	modelCtx, stop := context.WithCancelCause(ctx)
 	renewing, release := context.WithCancel(ctx)
 	var renewals sync.WaitGroup
 	defer renewals.Wait()
 	defer release()
 	renewals.Go(func() { w.keepLease(renewing, claim, stop) })
 
-	if j.brief, err = j.Client.Brief(ctx, j.seen.ID); err != nil {
+	if j.brief, err = j.Client.Brief(ctx, j.current.ID); err != nil {
 		return err
 	}
-	for err == nil && j.seen.Lease.Fence == j.fence && !j.seen.Lease.Until.IsZero() {
-		switch attempts := j.seen.Attempts; {
-		case j.seen.CancelRequested:
+	for err == nil && j.current.Lease.Fence == j.fence && !j.current.Lease.Until.IsZero() {
+		switch attempts := j.current.Attempts; {
+		case j.current.CancelRequested:
 			err = j.report(ctx, contracts.WorkerReport{Kind: contracts.ReportCancelled})
 		case len(attempts) > 0 && attempts[len(attempts)-1].State == contracts.AttemptTesting:
 			err = j.refresh(ctx, claimWait)
 		default:
-			err = j.attempt(ctx, wanted)
+			err = j.attempt(ctx, modelCtx)
 		}
 	}
 	return err
@@ -53,7 +54,7 @@ func (w Worker) work(ctx context.Context, claim contracts.Claim) (err error) {
 // keepLease renews until ctx ends, and stops the model call once it is no longer wanted.
 func (w Worker) keepLease(ctx context.Context, claim contracts.Claim, stop context.CancelCauseFunc) {
 	defer stop(contracts.LeaseLost)
-	for sleep(ctx, min(w.Lease/4, time.Second)) {
+	for wait.Sleep(ctx, min(w.Lease/4, time.Second)) {
 		switch d, err := w.Client.RenewLease(ctx, claim.Development.ID, claim.Fence); {
 		case contracts.IsAny(err, contracts.LeaseLost, contracts.Unauthenticated):
 			return
@@ -63,10 +64,10 @@ func (w Worker) keepLease(ctx context.Context, claim contracts.Claim, stop conte
 	}
 }
 
-func (j *job) refresh(ctx context.Context, wait time.Duration) error {
-	d, err := j.Client.Development(ctx, j.seen.ID, j.seen.Revision, wait)
+func (j *job) refresh(ctx context.Context, maxWait time.Duration) error {
+	d, err := j.Client.Development(ctx, j.current.ID, j.current.Revision, maxWait)
 	if err == nil {
-		j.seen = d
+		j.current = d
 	}
 	return err
 }
@@ -74,19 +75,24 @@ func (j *job) refresh(ctx context.Context, wait time.Duration) error {
 // report keeps trying for as long as the lease lasts, since a reply that was paid for is not to be dropped.
 func (j *job) report(ctx context.Context, report contracts.WorkerReport) error {
 	for id := client.NewID(); ; {
-		report.Fence, report.Revision = j.fence, j.seen.Revision
-		d, err := j.Client.ReportWork(ctx, j.seen.ID, id, report)
+		report.Fence, report.Revision = j.fence, j.current.Revision
+		d, err := j.Client.ReportWork(ctx, j.current.ID, id, report)
 		switch {
 		case err == nil:
-			j.seen = d
+			j.current = d
 			return nil
 		case errors.Is(err, contracts.RevisionMismatch):
 			if err := j.refresh(ctx, 0); err != nil {
 				return err
 			}
 			id = client.NewID()
-		case !contracts.IsAny(err, contracts.OutcomeUnknown, contracts.Unavailable, contracts.NoExecutor, contracts.Overloaded) || !sleep(ctx, retryPause):
+		case !isTransient(err) || !wait.Sleep(ctx, retryPause):
 			return err
 		}
 	}
+}
+
+func isTransient(err error) bool {
+	return contracts.IsAny(err,
+		contracts.OutcomeUnknown, contracts.Unavailable, contracts.NoExecutor, contracts.Overloaded)
 }

@@ -8,11 +8,13 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/development"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 // modelCall is an attempt's request.
 type modelCall struct {
 	prompt   Prompt
+	language language.Language
 	function string
 	// limitAdvice says how to raise the prompt's limit on output, which depends on what set it.
 	limitAdvice string
@@ -21,7 +23,7 @@ type modelCall struct {
 // outcome is the report on the call.
 func (c modelCall) outcome(ctx context.Context, reply Reply, err error) contracts.WorkerReport {
 	var report contracts.WorkerReport
-	switch source, found := candidateIn(reply.Text, c.function); {
+	switch source, found := candidateIn(c.language, reply.Text, c.function); {
 	case err != nil && errors.Is(context.Cause(ctx), errCancelled):
 		report.Kind = contracts.ReportCancelled
 	case errors.Is(err, ErrRejected) && ctx.Err() == nil:
@@ -34,24 +36,17 @@ func (c modelCall) outcome(ctx context.Context, reply Reply, err error) contract
 		report = failure(contracts.AttemptLostReply, "the model's reply was lost: %v", err)
 	case promptWasCut(c.prompt, reply):
 		// The model may never have seen the objective, and the next prompt would be cut too.
-		report = failure(
-			contracts.AttemptPromptCut,
+		report = failure(contracts.AttemptPromptCut,
 			"the model's server read only %d tokens of a prompt of more than %d: %s",
-			reply.InputTokens,
-			leastTokens(c.prompt),
-			contextAdvice,
-		)
+			reply.InputTokens, leastTokens(c.prompt), contextAdvice)
 		report.GiveUp = true
 	case reply.Ending == CutOff:
 		report = c.cutOff(reply)
 	case reply.Ending == Refused:
 		report = failure(contracts.AttemptRefusal, "the model declined: %.500s", reply.Text)
 	case !found:
-		report = failure(
-			contracts.AttemptNoCode,
-			"the model's answer has no fenced Python block with code in it: %.500s",
-			withoutThinking(reply.Text),
-		)
+		report = failure(contracts.AttemptNoCode, "the model's answer has no fenced %s block with code in it: %.500s",
+			c.language.Name, withoutThinking(reply.Text))
 	case len(source) > contracts.MaxSourceBytes:
 		report = failure(contracts.FailureCode(contracts.LimitExceeded), "the source is over the limit of %s",
 			contracts.FormatBytes(contracts.MaxSourceBytes))
@@ -65,26 +60,21 @@ func (c modelCall) outcome(ctx context.Context, reply Reply, err error) contract
 	return report
 }
 
-const contextAdvice = "serve the model with a longer context (OLLAMA_CONTEXT_LENGTH for Ollama, --ctx-size for llama.cpp)"
+const contextAdvice = "serve the model with a longer context " +
+	"(OLLAMA_CONTEXT_LENGTH for Ollama, --ctx-size for llama.cpp)"
 
 // cutOff names the limit that the reply reached.
 func (c modelCall) cutOff(reply Reply) contracts.WorkerReport {
 	limit := c.prompt.MaxOutputTokens
 	// A reply that ends well short of the limit has filled the model's context.
 	if reply.Tokens != nil && reply.InputTokens > 0 && *reply.Tokens-reply.InputTokens < limit*9/10 {
-		return failure(
-			contracts.AttemptCutOff,
+		return failure(contracts.AttemptCutOff,
 			"the model's reply was cut off by its server, at %d tokens in and out: %s",
-			*reply.Tokens,
-			contextAdvice,
-		)
+			*reply.Tokens, contextAdvice)
 	}
-	return failure(
-		contracts.AttemptCutOff,
+	return failure(contracts.AttemptCutOff,
 		"the model's reply was cut off at the limit of %d tokens, thinking included: %s",
-		limit,
-		c.limitAdvice,
-	)
+		limit, c.limitAdvice)
 }
 
 func failure(code contracts.FailureCode, format string, args ...any) contracts.WorkerReport {

@@ -21,12 +21,12 @@ func TestThinkingIsNotTheCandidate(t *testing.T) {
 		"an unclosed draft":      {"<think>\n```python\ndef f(\n</think>\n\n" + answer, source},
 		"one line":               {"<think>Hm. </think>" + answer, source},
 		"thinking afterwards":    {answer + "<thinking>\n" + draft + "</thinking>", source},
-		"tags in the source":     {fenced(tagged), tagged},
-		"tags in both sources":   {"<think>\n" + fenced(tagged+"# draft") + "</think>\n" + fenced(tagged), tagged},
-		"tags in a draft":        {"<think>\n" + fenced(tagged) + draft, ""},
+		"tags in the source":     {fenced(python, tagged), tagged},
+		"tags in both sources":   {"<think>\n" + fenced(python, tagged+"# draft") + "</think>\n" + fenced(python, tagged), tagged},
+		"tags in a draft":        {"<think>\n" + fenced(python, tagged) + draft, ""},
 		"tags in the prose":      {"It drops <think> blocks.\n" + answer + "So `</think>` and </think>\nor <think>a</think> go.", source},
 	} {
-		if got, found := candidateIn(c.reply, "f"); got != c.want || found != (c.want != "") {
+		if got, found := candidateIn(python, c.reply, "f"); got != c.want || found != (c.want != "") {
 			t.Errorf("%s: got %q, %v; want %q", name, got, found, c.want)
 		}
 	}

@@ -107,11 +107,7 @@ func readReply(message *sdk.Message) (developer.Reply, error) {
 	if usage := message.Usage; usage.JSON.InputTokens.Valid() && usage.JSON.OutputTokens.Valid() {
 		// Cached input is not part of InputTokens.
 		reply.Tokens = provider.TotalTokens(
-			usage.InputTokens,
-			usage.CacheCreationInputTokens,
-			usage.CacheReadInputTokens,
-			usage.OutputTokens,
-		)
+			usage.InputTokens, usage.CacheCreationInputTokens, usage.CacheReadInputTokens, usage.OutputTokens)
 		reply.InputTokens = usage.InputTokens + usage.CacheCreationInputTokens + usage.CacheReadInputTokens
 	}
 	return reply, nil

@@ -59,8 +59,8 @@ func anthropicMessage(turn Turn) object {
 	return answer
 }
 
-// complaint is an error in a shape that both protocols share.
-func complaint(turn Turn) any {
+// errorBody is an error in a shape that both protocols share.
+func errorBody(turn Turn) any {
 	if turn.Document != "" {
 		return json.RawMessage(turn.Document)
 	}

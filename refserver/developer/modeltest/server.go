@@ -20,7 +20,8 @@ type Turn struct {
 	NoUsage, CutOff, Refuse bool
 	// Input is the part of Tokens that is the prompt's, and half if it is 0. Cached is the part of that from a cache.
 	Input, Cached int64
-	// Thinking is how many tokens the model thinks for. A request with no more room than that is cut off before any text.
+	// Thinking is how many tokens the model thinks for.
+	// A request with no more room than that is cut off before any text.
 	Thinking int64
 	// Drop closes the connection without an answer.
 	Drop bool
@@ -119,7 +120,7 @@ func (s *Server) handler(render func(Turn) object) http.HandlerFunc {
 		var answer any = render(turn)
 		if turn.Status != 0 && turn.Status != http.StatusOK {
 			w.WriteHeader(turn.Status)
-			answer = complaint(turn)
+			answer = errorBody(turn)
 		}
 		_ = json.NewEncoder(w).Encode(answer) // The client may have left.
 	}

@@ -50,9 +50,8 @@ func New(config Config) (developer.Generator, error) {
 	}
 	g := &generator{endpoint: endpoint, model: cmp.Or(config.Model, DefaultModel)}
 	host := "." + strings.ToLower(endpoint.URL.Hostname())
-	g.refusesMaxTokens.Store(
-		slices.ContainsFunc(openAIDomains, func(domain string) bool { return strings.HasSuffix(host, domain) }),
-	)
+	isWithin := func(domain string) bool { return strings.HasSuffix(host, domain) }
+	g.refusesMaxTokens.Store(slices.ContainsFunc(openAIDomains, isWithin))
 	return g, nil
 }
 
@@ -69,9 +68,7 @@ func (g *generator) Generate(ctx context.Context, prompt developer.Prompt) (deve
 }
 
 func (g *generator) send(
-	ctx context.Context,
-	prompt developer.Prompt,
-	request sdk.ChatCompletionNewParams,
+	ctx context.Context, prompt developer.Prompt, request sdk.ChatCompletionNewParams,
 ) (developer.Reply, error) {
 	call, err := g.endpoint.Begin(ctx, prompt)
 	if err != nil {

@@ -36,7 +36,8 @@ var exhaustedQuotas = []string{
 // These are looked for in an error's whole body, since many servers have no code for them, and a gateway
 // passes on the words of the server behind it in a document of its own.
 var (
-	// notStarted is a 503 from a server that is loading its model or is full. Any other may follow work that was billed.
+	// notStarted is a 503 from a server that is loading its model or is full.
+	// Any other may follow work that was billed.
 	notStarted = regexp.MustCompile(`(?i)"unavailable_error"|loading model|overloaded|server busy|slow_down`)
 	// maxTokensUnsupported is OpenAI's refusal of that field.
 	maxTokensUnsupported = regexp.MustCompile(`(?i)\bmax_tokens\W+is not supported|unsupported parameter\W+max_tokens`)
@@ -48,7 +49,7 @@ var (
 
 func (c *Call) explainStatus(response *http.Response, body []byte) error {
 	status := response.StatusCode
-	message, codes := readComplaint(body)
+	message, codes := readError(body)
 	exhausted := slices.ContainsFunc(codes, func(code string) bool { return slices.Contains(exhaustedQuotas, code) })
 	cause := c.quote(fmt.Sprintf("status %d: %s", status, cmp.Or(message, http.StatusText(status))))
 	wait := retryAfter(response.Header)
@@ -64,7 +65,8 @@ func (c *Call) explainStatus(response *http.Response, body []byte) error {
 	case throttled && own:
 		return &developer.ThrottledError{After: wait, Cause: cause}
 	// A 303 says that the request was carried out, and that its answer is elsewhere.
-	case throttled || status < 300 || status >= 500 || status == http.StatusRequestTimeout || status == http.StatusSeeOther:
+	case throttled || status < 300 || status >= 500 || status == http.StatusRequestTimeout ||
+		status == http.StatusSeeOther:
 		return &developer.LostError{Cause: cause, After: wait}
 	case !own:
 		return Lost(fmt.Errorf("%w: %w", developer.ErrRejected, cause))
@@ -77,8 +79,8 @@ func (c *Call) explainStatus(response *http.Response, body []byte) error {
 	}
 }
 
-// readComplaint reads an error's body, in any of the shapes that servers give it.
-func readComplaint(body []byte) (message string, codes []string) {
+// readError reads an error's body, in any of the shapes that servers give it.
+func readError(body []byte) (message string, codes []string) {
 	var nested struct {
 		Error struct {
 			Message, Type, Code string
