@@ -19,19 +19,25 @@ import (
 
 func (c Config) check() error {
 	err := cmp.Or(c.Database.check(), c.Limits.check("limits"), CheckEndpoint(c.Telemetry.OTLPEndpoint))
+	if err != nil {
+		return err
+	}
 	for tenant, limits := range c.Tenants {
-		err = cmp.Or(err, contracts.CheckTenant(tenant), limits.check("tenants."+tenant))
+		if err := cmp.Or(contracts.CheckTenant(tenant), limits.check("tenants."+tenant)); err != nil {
+			return err
+		}
 	}
 	if metrics := c.Telemetry.MetricsListen; metrics != "" {
 		const carriesNoCredential = true
-		err = cmp.Or(err, CheckListener(metrics, TLS{}, carriesNoCredential))
+		if err := CheckListener(metrics, TLS{}, carriesNoCredential); err != nil {
+			return err
+		}
 	}
+	isUnknown := func(role refserver.Role) bool { return !slices.Contains(refserver.Roles(), role) }
 	switch {
-	case err != nil:
-		return err
 	case c.Vault.Address == "":
 		return errors.New("vault.address is not set")
-	case len(c.Roles) == 0 || slices.ContainsFunc(c.Roles, func(role refserver.Role) bool { return !slices.Contains(refserver.Roles(), role) }):
+	case len(c.Roles) == 0 || slices.ContainsFunc(c.Roles, isUnknown):
 		return fmt.Errorf("roles must be one or more of %v", refserver.Roles())
 	}
 	return CheckListener(c.Listen, c.TLS, c.BehindProxy)
@@ -47,20 +53,19 @@ func CheckListener(address string, certificate TLS, behindProxy bool) error {
 	case (certificate.CertFile == "") != (certificate.KeyFile == ""):
 		return errors.New("TLS needs both a certificate file and a key file")
 	case certificate.CertFile == "" && !behindProxy && !contracts.IsLoopback(host):
-		return fmt.Errorf(
-			"plain HTTP on %s would expose credentials: give a TLS certificate and key, or say that a proxy ends TLS (behind_proxy; for an executor, --behind-proxy)",
-			address,
-		)
+		return fmt.Errorf("plain HTTP on %s would expose credentials: give a TLS certificate and key, "+
+			"or say that a proxy ends TLS (behind_proxy; for an executor, --behind-proxy)", address)
 	}
 	return nil
 }
 
 // CheckEndpoint checks the URL, if any, of a collector of traces.
 func CheckEndpoint(endpoint string) error {
-	if parsed, err := url.Parse(
-		endpoint,
-	); endpoint != "" &&
-		(err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https")) {
+	if endpoint == "" {
+		return nil
+	}
+	parsed, err := url.Parse(endpoint)
+	if err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
 		return errors.New("the OTLP endpoint must look like https://HOST:4318")
 	}
 	return nil
@@ -95,10 +100,8 @@ func (d Database) check() error {
 		(contracts.IsLoopback(parsed.Host) || strings.HasPrefix(parsed.Host, "/"))
 	mayBePlain := slices.Contains([]pq.SSLMode{pq.SSLModeDisable, pq.SSLModeAllow, pq.SSLModePrefer}, parsed.SSLMode)
 	if mayBePlain && !local && !d.AllowPlaintext {
-		return fmt.Errorf(
-			"sslmode=%s would let the database be reached in the clear: use sslmode=verify-full, or on a private network set database.allow_plaintext",
-			parsed.SSLMode,
-		)
+		return fmt.Errorf("sslmode=%s would let the database be reached in the clear: "+
+			"use sslmode=verify-full, or on a private network set database.allow_plaintext", parsed.SSLMode)
 	}
 	return nil
 }

@@ -33,10 +33,8 @@ func (c *Config) override(environment []string) error {
 func index(settings map[string]any, prefix string, section reflect.Value) {
 	for field, value := range section.Fields() {
 		name := prefix + strings.ToUpper(field.Tag.Get("toml"))
-		if _, leaf := reflect.TypeAssert[encoding.TextUnmarshaler](
-			value.Addr(),
-		); leaf ||
-			value.Kind() != reflect.Struct {
+		_, isText := reflect.TypeAssert[encoding.TextUnmarshaler](value.Addr())
+		if isText || value.Kind() != reflect.Struct {
 			settings[name] = value.Addr().Interface()
 		} else {
 			index(settings, name+"_", value)

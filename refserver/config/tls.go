@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -39,13 +38,23 @@ func (t TLS) Server() (*tls.Config, error) {
 }
 
 func (t TLS) load() (*tls.Certificate, error) {
-	certificate, errCertificate := os.ReadFile(t.CertFile)
-	key, errKey := secretfile.Read(t.KeyFile)
-	pair, errPair := tls.X509KeyPair(certificate, key)
-	if err := cmp.Or(errCertificate, errKey, errPair); err != nil {
+	pair, err := t.readPair()
+	if err != nil {
 		return nil, fmt.Errorf("load the TLS certificate: %w", err)
 	}
 	return &pair, nil
+}
+
+func (t TLS) readPair() (tls.Certificate, error) {
+	certificate, err := os.ReadFile(t.CertFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	key, err := secretfile.Read(t.KeyFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(certificate, key)
 }
 
 // Roots reads a file of certificate authorities. With no file it returns nil, which stands for the system's.

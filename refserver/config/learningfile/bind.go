@@ -22,12 +22,12 @@ import (
 const secretPrefix = "learning/"
 
 var (
-	variablePattern = regexp.MustCompile(`^[A-Z0-9_]{1,128}$`)
-	errSecretsAway  = errors.New("secrets cannot be read")
+	variablePattern       = regexp.MustCompile(`^[A-Z0-9_]{1,128}$`)
+	errSecretsUnavailable = errors.New("secrets cannot be read")
 )
 
 // Bind checks the file's values and its tokens, and contacts no host. Tokens
-// come from the environment, or from secrets, which may be away for now.
+// come from the environment, or from secrets, which may be unavailable for now.
 func (f File) Bind(ctx context.Context, secrets storage.Secrets) (trials.Config, error) {
 	bound := trials.Config{Automatic: f.Automatic, Interval: milliseconds(f.IntervalMS)}
 	for _, s := range f.Scopes {
@@ -35,7 +35,7 @@ func (f File) Bind(ctx context.Context, secrets storage.Secrets) (trials.Config,
 		if err == nil {
 			err = host.ReadTokens(ctx)
 		}
-		if err != nil && !errors.Is(err, errSecretsAway) {
+		if err != nil && !errors.Is(err, errSecretsUnavailable) {
 			return bound, fmt.Errorf("scope %s of tenant %s: %w", s.Scope, s.Tenant, err)
 		}
 		bound.Scopes = append(bound.Scopes, bindings)
@@ -70,22 +70,35 @@ func (s Scope) bind(secrets storage.Secrets) (trials.Bindings, *workflowhttp.Hos
 		ObserverKey:     s.ObserverKey,
 		Bootstrap:       s.Bootstrap,
 	}
+	return bindings, host, cmp.Or(bindings.Check(), s.checkObserverDigest())
+}
+
+func (s Scope) checkObserverDigest() error {
 	observer, err := s.observerConfiguration()
 	if err == nil && observer != s.Registration.Observer.ConfigurationDigest {
-		err = errors.New("the observer's configuration_digest is not that of workflow_digest and the budget")
+		return errors.New("the observer's configuration_digest is not that of workflow_digest and the budget")
 	}
-	return bindings, host, cmp.Or(bindings.Check(), err)
+	return err
 }
 
 func (s Scope) host(secrets storage.Secrets) (*workflowhttp.Host, error) {
 	if s.Adapter != workflowhttp.ID {
 		return nil, errors.New("id must be " + workflowhttp.ID)
 	}
-	executor, errExecutor := token("executor", s.ExecutorTokenEnv, s.ExecutorTokenSecret, secrets)
-	observer, errObserver := token("observer", s.ObserverTokenEnv, s.ObserverTokenSecret, secrets)
-	source, errSource := token("source", s.SourceTokenEnv, s.SourceTokenSecret, secrets)
-	roots, errRoots := config.Roots(s.CAFile)
-	if err := cmp.Or(errExecutor, errObserver, errSource, errRoots); err != nil {
+	executor, err := token("executor", s.ExecutorTokenEnv, s.ExecutorTokenSecret, secrets)
+	if err != nil {
+		return nil, err
+	}
+	observer, err := token("observer", s.ObserverTokenEnv, s.ObserverTokenSecret, secrets)
+	if err != nil {
+		return nil, err
+	}
+	source, err := token("source", s.SourceTokenEnv, s.SourceTokenSecret, secrets)
+	if err != nil {
+		return nil, err
+	}
+	roots, err := config.Roots(s.CAFile)
+	if err != nil {
 		return nil, err
 	}
 	return workflowhttp.New(workflowhttp.Config{
@@ -109,15 +122,13 @@ func token(role, variable, secret string, secrets storage.Secrets) (func(context
 			if errors.Is(err, storage.ErrNotFound) {
 				err = fmt.Errorf("there is no secret %s", secret)
 			} else if err != nil {
-				err = fmt.Errorf("%w: %w", errSecretsAway, err)
+				err = fmt.Errorf("%w: %w", errSecretsUnavailable, err)
 			}
 			return value, err
 		}, nil
 	case !variablePattern.MatchString(variable) || strings.HasPrefix(variable, "QILBEED_"):
 		return nil, fmt.Errorf(
-			"%s_token_env must be a variable's name: 1 to 128 of A-Z 0-9 _, not starting with QILBEED_",
-			role,
-		)
+			"%s_token_env must be a variable's name: 1 to 128 of A-Z 0-9 _, not starting with QILBEED_", role)
 	}
 	return func(context.Context) (string, error) {
 		if value := os.Getenv(variable); value != "" {

@@ -1,7 +1,6 @@
 package learningfile
 
 import (
-	"cmp"
 	"errors"
 
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -21,10 +20,16 @@ func (s Scope) Digests() ([]Derived, error) {
 	derive := func(field string, value *digest.Digest, needs digest.Digest) {
 		fields, *value = append(fields, Derived{field, *value, needs}), needs
 	}
-	budget, errBudget := learning.Digest(s.Registration.Budget)
+	budget, err := learning.Digest(s.Registration.Budget)
+	if err != nil {
+		return nil, err
+	}
 	derive("identity.budget_digest", &s.Identity.BudgetDigest, budget)
 	derive("registration.rule_digest", &s.Registration.RuleDigest, learning.RuleDigest())
-	observer, errObserver := s.observerConfiguration()
+	observer, err := s.observerConfiguration()
+	if err != nil {
+		return nil, err
+	}
 	if s.WorkflowDigest != "" {
 		derive("registration.observer.configuration_digest", &s.Registration.Observer.ConfigurationDigest, observer)
 	}
@@ -32,17 +37,20 @@ func (s Scope) Digests() ([]Derived, error) {
 	if s.Calibration != nil {
 		calibration = *s.Calibration
 	}
-	contract, errContract := s.Registration.Contract()
+	contract, err := s.Registration.Contract()
+	if err != nil {
+		return nil, err
+	}
 	derive("calibration.contract_digest", &calibration.ContractDigest, contract)
 	derive("calibration.environment_digest", &calibration.EnvironmentDigest, s.Identity.EnvironmentDigest)
-	whole, errWhole := learning.Digest(calibration)
+	whole, err := learning.Digest(calibration)
 	if s.Calibration != nil {
 		derive("registration.calibration_digest", &s.Registration.CalibrationDigest, whole)
 	}
-	return fields, cmp.Or(errBudget, errObserver, errContract, errWhole)
+	return fields, err
 }
 
-// observerConfiguration takes the file's word for it if the workflow is not given.
+// observerConfiguration returns the digest that the file states if the workflow is not given.
 func (s Scope) observerConfiguration() (digest.Digest, error) {
 	switch {
 	case s.WorkflowDigest == "":

@@ -3,7 +3,6 @@
 package learningfile
 
 import (
-	"cmp"
 	_ "embed"
 	"encoding/json"
 	"errors"
@@ -65,7 +64,8 @@ type Scope struct {
 
 	SourceID     string        `json:"source_id"`
 	SourceDigest digest.Digest `json:"source_digest"`
-	// WorkflowDigest is the content_digest of the plans' workflow, from which the observer's configuration_digest follows.
+	// WorkflowDigest is the content_digest of the plans' workflow.
+	// The observer's configuration_digest follows from it.
 	WorkflowDigest digest.Digest         `json:"workflow_digest,omitzero"`
 	Identity       learning.Identity     `json:"identity"`
 	Registration   learning.Registration `json:"registration"`
@@ -92,12 +92,16 @@ func Read(path string) (File, error) {
 
 func (f *File) decode(content []byte) error {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	if err := cmp.Or(
-		err,
-		strictjson.Check("the file", text),
-		learning.Decode(text, f),
-		checkObserverFields(text),
-	); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := strictjson.Check("the file", text); err != nil {
+		return err
+	}
+	if err := learning.Decode(text, f); err != nil {
+		return err
+	}
+	if err := checkObserverFields(text); err != nil {
 		return err
 	}
 	if len(f.Scopes) == 0 {
@@ -106,7 +110,8 @@ func (f *File) decode(content []byte) error {
 	return nil
 }
 
-// checkObserverFields covers the one object in which the protocol lets an unknown field pass. In a file, that is a slip.
+// checkObserverFields covers the one object in which the protocol lets an unknown field pass.
+// In a file, such a field is a mistake.
 func checkObserverFields(text []byte) error {
 	var f struct {
 		Scopes []struct {
