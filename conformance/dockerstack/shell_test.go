@@ -77,7 +77,7 @@ func (s shell) expect(t *testing.T, want, script string, args ...string) {
 // documented returns the block of commands in the manual that mentions some text.
 func documented(t *testing.T, text string) string {
 	t.Helper()
-	manual, err := os.ReadFile(repository + "/docs/containers.md")
+	manual, err := os.ReadFile(repository + "/docs/guides/run-in-containers.md")
 	check(t, err)
 	for _, rest := range strings.Split(string(manual), "```sh\n")[1:] {
 		if block, _, _ := strings.Cut(rest, "```"); strings.Contains(block, text) {
