@@ -30,16 +30,14 @@ func crossTenantDenial(t *trial) {
 	for _, list := range []string{"GET ~/tools", "GET ~/invocations", "GET ~/usage"} {
 		t.require(
 			len(must[contracts.Page[json.RawMessage]](t, stranger.send(list, nil)).Items) == 0,
-			"another tenant's %s is not empty",
-			list,
+			"another tenant's %s is not empty", list,
 		)
 	}
 	for _, list := range []string{"GET /v1/keys?limit=1000", "GET /v1/audit?limit=1000"} {
 		a := stranger.send(list, nil)
 		t.require(
 			a.accepted() && !bytes.Contains(a.body, []byte(key)),
-			"%s, which is a refusal or shows another tenant's key",
-			a,
+			"%s, which is a refusal or shows another tenant's key", a,
 		)
 	}
 	t.as("").status("held").refused(http.StatusUnauthorized, contracts.Unauthenticated)
@@ -57,8 +55,7 @@ func separateCapabilities(t *trial) {
 	spare := t.decide(t.proposal(revision("base", scripted.Wrong)), contracts.VerdictRejected)
 	t.owner().call("done", "").is(contracts.StateSucceeded)
 	all := slices.DeleteFunc(
-		contracts.Capabilities(),
-		func(c contracts.Capability) bool { return c == contracts.CanExecutorAdmin },
+		contracts.Capabilities(), func(c contracts.Capability) bool { return c == contracts.CanExecutorAdmin },
 	)
 
 	for _, rule := range []struct {
@@ -93,8 +90,7 @@ func separateCapabilities(t *trial) {
 		Subject: "agent",
 		Scopes:  []string{contracts.AllScopes},
 		Capabilities: slices.DeleteFunc(
-			slices.Clone(all),
-			func(c contracts.Capability) bool { return c == contracts.CanTenantAdmin },
+			slices.Clone(all), func(c contracts.Capability) bool { return c == contracts.CanTenantAdmin },
 		),
 	}
 	commoner := t.as(must[contracts.IssuedKey](t, t.owner().send("PUT /v1/keys/"+t.name(), grant)).Token)
@@ -129,11 +125,8 @@ func revocationIsImmediate(t *trial) {
 	})
 	must[contracts.Release](t, t.owner().rollback(first.Number))
 	t.owner().rollback(second.Number).refused(http.StatusConflict, contracts.ArtifactRevoked)
-	t.owner().evaluate(
-		contracts.EvaluationRequest{Tool: tool, Artifact: string(second.Artifact)},
-	).refused(
-		http.StatusConflict,
-		contracts.ArtifactRevoked,
+	t.owner().evaluate(contracts.EvaluationRequest{Tool: tool, Artifact: string(second.Artifact)}).refused(
+		http.StatusConflict, contracts.ArtifactRevoked,
 	)
 
 	accepted := t.decide(t.proposal(scripted.Source{Revision: "third"}), contracts.VerdictAccepted)

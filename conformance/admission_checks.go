@@ -33,12 +33,8 @@ func authorityBeforeBody(t *trial) {
 	crowded := []byte(`{"tool":"tool","cases":[{}` + strings.Repeat(",{}", contracts.MaxSuiteCases) + `]}`)
 	reader.send("PUT ~/evaluations/id", crowded).refused(http.StatusForbidden, contracts.Forbidden)
 	confined, _ := t.key("evaluator", contracts.CanEvaluate)
-	confined.send(
-		"PUT /v1/scopes/elsewhere/evaluations/id",
-		[]byte(`{"cut short`),
-	).refused(
-		http.StatusForbidden,
-		contracts.Forbidden,
+	confined.send("PUT /v1/scopes/elsewhere/evaluations/id", []byte(`{"cut short`)).refused(
+		http.StatusForbidden, contracts.Forbidden,
 	)
 }
 
@@ -91,8 +87,7 @@ func keylessRequestsAreLimited(t *trial) {
 			elapsed := time.Since(start)
 			t.require(
 				float64(count) <= keylessBurst+keylessRate*elapsed.Seconds(),
-				"%d requests with no valid key were answered 401 in %v; want 429 by then",
-				count,
+				"%d requests with no valid key were answered 401 in %v; want 429 by then", count,
 				elapsed.Round(time.Millisecond),
 			)
 		}

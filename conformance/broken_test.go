@@ -192,8 +192,7 @@ func replace(reply *httptest.ResponseRecorder, pattern, replacement string) {
 func rewriteReplies(pattern, replacement string) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return amendReplies(
-			next,
-			func(_ *http.Request, reply *httptest.ResponseRecorder) { replace(reply, pattern, replacement) },
+			next, func(_ *http.Request, reply *httptest.ResponseRecorder) { replace(reply, pattern, replacement) },
 		)
 	}
 }
@@ -256,8 +255,7 @@ type leaky struct {
 
 func (s leaky) Commit(ctx context.Context, change storage.Change) error {
 	change.Writes = slices.DeleteFunc(
-		slices.Clone(change.Writes),
-		func(r storage.Record) bool { return r.Kind == s.kind },
+		slices.Clone(change.Writes), func(r storage.Record) bool { return r.Kind == s.kind },
 	)
 	return s.Store.Commit(ctx, change)
 }

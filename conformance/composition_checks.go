@@ -59,10 +59,7 @@ func (t *trial) childOf(id string, index int) contracts.Receipt {
 	child := t.owner().status(children[index]).receipt()
 	t.require(
 		child.Parent == id && child.ID[0] == '_',
-		"the child %s of %s names the parent %q, or has an ID that a caller could choose",
-		child.ID,
-		id,
-		child.Parent,
+		"the child %s of %s names the parent %q, or has an ID that a caller could choose", child.ID, id, child.Parent,
 	)
 	return child
 }
@@ -75,11 +72,8 @@ func (t *trial) totals(receipt contracts.Receipt, calls, measured int64) {
 		LowerBound: measured < calls,
 	}
 	t.require(
-		receipt.TreeUsage != nil && *receipt.TreeUsage == want,
-		"the tree of %s used %s; want %s",
-		receipt.ID,
-		t.encode(receipt.TreeUsage),
-		t.encode(want),
+		receipt.TreeUsage != nil && *receipt.TreeUsage == want, "the tree of %s used %s; want %s", receipt.ID,
+		t.encode(receipt.TreeUsage), t.encode(want),
 	)
 }
 
@@ -94,16 +88,11 @@ func compositeTree(t *trial) {
 		leaf, told := t.childOf(middle.ID, i), t.executor.Answers("root/middle")[i]
 		t.outputs(leaf, string(t.encode(tag)))
 		t.require(
-			leaf.ArtifactDigest == pinned.Artifact,
-			"%s ran %s, and not the pinned artifact",
-			tag,
-			leaf.ArtifactDigest,
+			leaf.ArtifactDigest == pinned.Artifact, "%s ran %s, and not the pinned artifact", tag, leaf.ArtifactDigest,
 		)
 		t.require(
 			told.ID == leaf.ID && told.State == leaf.State && string(told.Output) == string(leaf.Output),
-			"of %s, its parent was told %s",
-			tag,
-			t.encode(told),
+			"of %s, its parent was told %s", tag, t.encode(told),
 		)
 	}
 	for _, gateway := range t.gateways() {
@@ -130,16 +119,12 @@ func compositeChildFails(t *trial) {
 	middle := t.childOf("caught", 0)
 	t.require(
 		len(middle.Children) == 1 && t.childOf(middle.ID, 0).State == contracts.StateFailed,
-		"middle lists %v; want its failed child alone",
-		middle.Children,
+		"middle lists %v; want its failed child alone", middle.Children,
 	)
 	for i, want := range []contracts.State{contracts.StateFailed, contracts.StateNotStarted, contracts.StateNotStarted} {
 		told := t.executor.Answers("caught/middle")[i]
 		t.require(
-			told.State == want && told.Error != nil,
-			"answer %d was %s; want %s, with an error",
-			i+1,
-			t.encode(told),
+			told.State == want && told.Error != nil, "answer %d was %s; want %s, with an error", i+1, t.encode(told),
 			want,
 		)
 	}
@@ -155,9 +140,7 @@ func compositeCancellation(t *trial) {
 	for _, id := range []string{middle.ID, "from-below"} {
 		receipt := t.settles(id, contracts.StateFailed)
 		t.require(
-			receipt.Error != nil && receipt.Error.Code == contracts.FailChildUnfinished,
-			"%s failed with %s",
-			id,
+			receipt.Error != nil && receipt.Error.Code == contracts.FailChildUnfinished, "%s failed with %s", id,
 			t.encode(receipt.Error),
 		)
 	}
@@ -169,8 +152,7 @@ func compositeCancellation(t *trial) {
 	t.executor.Set(scripted.Faults{Stubborn: true})
 	t.owner().cancel("from-above").is(open...)
 	t.eventually(
-		"the cancel reaches the leaf",
-		func() bool { return t.owner().status(held.ID).is(open...).CancelRequested },
+		"the cancel reaches the leaf", func() bool { return t.owner().status(held.ID).is(open...).CancelRequested },
 	)
 	t.executor.Set(scripted.Faults{})
 	root := t.settles("from-above", contracts.StateCancelled)
@@ -243,11 +225,8 @@ func compositeLimits(t *trial) {
 		t.shipComposite(numbered("level", depth), deepest)
 		deepest = numbered("level", depth)
 	}
-	t.owner().evaluate(
-		t.composite("too-deep", deepest),
-	).refused(
-		http.StatusRequestEntityTooLarge,
-		contracts.LimitExceeded,
+	t.owner().evaluate(t.composite("too-deep", deepest)).refused(
+		http.StatusRequestEntityTooLarge, contracts.LimitExceeded,
 	)
 
 	leaves := make([]scripted.Step, contracts.MaxChildren)
@@ -259,8 +238,7 @@ func compositeLimits(t *trial) {
 	last := t.executor.Answers("wide/middle")[contracts.MaxChildren-1]
 	t.require(
 		last.Error != nil && errors.Is(contracts.Code(last.Error.Code), contracts.LimitExceeded),
-		"the call past the limit was answered with %s",
-		t.encode(last),
+		"the call past the limit was answered with %s", t.encode(last),
 	)
 }
 

@@ -40,25 +40,16 @@ func replayAfterRestart(t *trial) {
 	t.install(false)
 	receipts := map[scripted.Action]contracts.Receipt{}
 	for _, do := range []scripted.Action{"", scripted.Fail, scripted.Lose} {
-		receipts[do] = t.owner().call(
-			"call-"+string(do),
-			do,
-		).is(
-			contracts.StateSucceeded,
-			contracts.StateFailed,
-			contracts.StateAbandoned,
+		receipts[do] = t.owner().call("call-"+string(do), do).is(
+			contracts.StateSucceeded, contracts.StateFailed, contracts.StateAbandoned,
 		)
 	}
 	t.crash(t.confirmDown)
 
 	for _, gateway := range t.gateways() {
 		for do, receipt := range receipts {
-			gateway.put(
-				receipt.ID,
-				t.request("changed", ""),
-			).refused(
-				http.StatusConflict,
-				contracts.IdempotencyConflict,
+			gateway.put(receipt.ID, t.request("changed", "")).refused(
+				http.StatusConflict, contracts.IdempotencyConflict,
 			)
 			t.same(receipt, gateway.call(receipt.ID, do).receipt())
 			t.dispatched(receipt.ID, 1)

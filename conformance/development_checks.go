@@ -22,16 +22,13 @@ func repairLineage(t *trial) {
 	detail := must[contracts.AttemptDetail](t, worker.send("GET ~/developments/fix/attempts/1", nil))
 	t.require(
 		first.State == contracts.AttemptFailed && len(detail.Receipts) == 2 && len(detail.Failures) == 1,
-		"a wrong repair gave %s and %s",
-		t.encode(first),
-		t.encode(detail),
+		"a wrong repair gave %s and %s", t.encode(first), t.encode(detail),
 	)
 	worker.attempt(scripted.Source{}, new(int64(20)))
 	d := t.reaches("fix", contracts.DevelopmentSucceeded)
 	t.require(
 		reflect.DeepEqual(d.Attempts[0], first) && d.Usage.Tokens != nil && *d.Usage.Tokens == 30,
-		"the history of a repair is %s",
-		t.encode(d),
+		"the history of a repair is %s", t.encode(d),
 	)
 
 	replayed := must[contracts.Development](t, t.owner().send("PUT ~/developments/fix", request))
@@ -77,8 +74,7 @@ func repairUndoesNothing(t *trial) {
 	t.owner().persist("PUT ~/developments/shipped", request).conflict(contracts.ReleaseMismatch)
 	t.owner().send("GET ~/developments/shipped", nil).refused(http.StatusNotFound, contracts.NotFound)
 	must[contracts.Release](
-		t,
-		t.owner().send("POST ~/tools/tool/releases", contracts.PublishRequest{Decision: e.ID, AllowUndo: true}),
+		t, t.owner().send("POST ~/tools/tool/releases", contracts.PublishRequest{Decision: e.ID, AllowUndo: true}),
 	)
 }
 
@@ -93,8 +89,7 @@ func workersOnlyReport(t *trial) {
 		a := t.owner().send("PUT ~/developments/leak", request)
 		t.require(
 			a.status == http.StatusBadRequest || a.status == http.StatusUnprocessableEntity,
-			"%s; want a refusal to show a model a hidden case",
-			a,
+			"%s; want a refusal to show a model a hidden case", a,
 		)
 	}
 
@@ -103,8 +98,7 @@ func workersOnlyReport(t *trial) {
 	brief := worker.send("GET ~/developments/work/brief", nil)
 	t.require(
 		len(must[contracts.Brief](t, brief).Cases) == 2 && !bytes.Contains(brief.body, []byte(secret)),
-		"%s; want the two visible cases alone",
-		brief,
+		"%s; want the two visible cases alone", brief,
 	)
 	worker.attempt(scripted.Source{}, nil)
 	d := t.reaches("work", contracts.DevelopmentSucceeded)
@@ -127,20 +121,15 @@ func fencedLeases(t *trial) {
 	lost := d.Attempts[0]
 	t.require(
 		successor.fence > late.fence && lost.State == contracts.AttemptFailed && lost.Tokens == nil,
-		"after a lapse, the development is %s",
-		t.encode(d),
+		"after a lapse, the development is %s", t.encode(d),
 	)
 	t.require(
 		d.Usage.Tokens == nil && d.Usage.Charged != nil && *d.Usage.Charged == 500,
-		"a lost call of up to 500 tokens counts as %s",
-		t.encode(d.Usage),
+		"a lost call of up to 500 tokens counts as %s", t.encode(d.Usage),
 	)
 
 	late.report(late.candidate(scripted.Source{}, nil)).conflict(contracts.LeaseLost)
-	late.send(
-		"POST ~/developments/work/renew",
-		contracts.RenewalRequest{Fence: late.fence},
-	).conflict(
+	late.send("POST ~/developments/work/renew", contracts.RenewalRequest{Fence: late.fence}).conflict(
 		contracts.LeaseLost,
 	)
 	hand{late.caller, "work", successor.fence}.report(reserve(nil)).conflict(contracts.LeaseLost)
@@ -171,8 +160,7 @@ func reportsAreChecked(t *trial) {
 	d := worker.must(contracts.WorkerReport{Kind: contracts.ReportCandidate, Source: "not a source"})
 	t.require(
 		d.Attempts[0].Failure != nil && d.State == contracts.DevelopmentRunning,
-		"a source that cannot be pushed gave %s",
-		t.encode(d),
+		"a source that cannot be pushed gave %s", t.encode(d),
 	)
 	d = worker.must(
 		contracts.WorkerReport{Kind: contracts.ReportFailure, Code: "stuck", Message: "conformance", GiveUp: true},
@@ -180,8 +168,7 @@ func reportsAreChecked(t *trial) {
 	worker.report(usage(1, 60)).conflict(contracts.LeaseLost)
 	t.require(
 		d.State == contracts.DevelopmentFailed && reflect.DeepEqual(t.cancelDevelopment("work"), d),
-		"a development that was given up is %s, or has changed",
-		d.State,
+		"a development that was given up is %s, or has changed", d.State,
 	)
 }
 
@@ -241,8 +228,7 @@ func developmentCancellation(t *trial) {
 		"a cancel was taken for a fact before its worker confirmed it",
 	)
 	t.require(
-		worker.must(confirm).State == contracts.DevelopmentCancelled,
-		"a confirmed cancel did not end the development",
+		worker.must(confirm).State == contracts.DevelopmentCancelled, "a confirmed cancel did not end the development",
 	)
 	t.eventually("the test's call is cancelled", func() bool {
 		return len(must[contracts.Page[contracts.Receipt]](t, t.owner().send("GET ~/invocations", nil)).Items) == 0
@@ -260,8 +246,7 @@ func developmentCancellation(t *trial) {
 	t.cancelDevelopment("silent")
 	t.reaches("silent", contracts.DevelopmentUnknown)
 	t.require(
-		worker.must(confirm).State == contracts.DevelopmentCancelled,
-		"a late confirmation did not end the development",
+		worker.must(confirm).State == contracts.DevelopmentCancelled, "a late confirmation did not end the development",
 	)
 }
 

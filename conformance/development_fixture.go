@@ -32,18 +32,14 @@ func (t *trial) take(id string, leaseMS int64) hand {
 	var claim contracts.Claim
 	t.eventually(id+" can be claimed", func() bool {
 		claim = must[contracts.Claim](
-			t,
-			worker.send("PUT /v1/claims/first", contracts.ClaimRequest{LeaseMS: leaseMS, WaitMS: 1000}),
+			t, worker.send("PUT /v1/claims/first", contracts.ClaimRequest{LeaseMS: leaseMS, WaitMS: 1000}),
 		)
 		return claim.Development != nil
 	})
 	again := must[contracts.Claim](t, worker.send("PUT /v1/claims/first", contracts.ClaimRequest{LeaseMS: leaseMS}))
 	t.require(
 		claim.Development.ID == id && again.Development != nil && again.Fence == claim.Fence,
-		"claiming %s twice under one ID gave %s and %s",
-		id,
-		t.encode(claim),
-		t.encode(again),
+		"claiming %s twice under one ID gave %s and %s", id, t.encode(claim), t.encode(again),
 	)
 	return hand{worker, id, claim.Fence}
 }

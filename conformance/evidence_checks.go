@@ -72,9 +72,7 @@ func executorFailure(t *trial) {
 	t.install(false)
 	failed := t.owner().call("raises", scripted.Fail).is(contracts.StateFailed)
 	t.require(
-		failed.Error != nil && failed.Error.Code == contracts.FailException,
-		"the error is %s",
-		t.encode(failed.Error),
+		failed.Error != nil && failed.Error.Code == contracts.FailException, "the error is %s", t.encode(failed.Error),
 	)
 	t.same(failed, t.owner().call("raises", scripted.Fail).receipt())
 	t.dispatched("raises", 1)
@@ -135,16 +133,12 @@ func forgottenIsNotUnstarted(t *trial) {
 
 func (t *trial) awaitRunning(id string) {
 	t.eventually(
-		id+" is running",
-		func() bool { return t.owner().status(id).is(open...).State == contracts.StateRunning },
+		id+" is running", func() bool { return t.owner().status(id).is(open...).State == contracts.StateRunning },
 	)
 }
 
 func (t *trial) resolve(id string) contracts.Receipt {
-	return t.owner().send(
-		"POST ~/invocations/"+id+"/resolve",
-		contracts.ResolveRequest{Reason: "conformance"},
-	).is(
+	return t.owner().send("POST ~/invocations/"+id+"/resolve", contracts.ResolveRequest{Reason: "conformance"}).is(
 		contracts.StateAbandoned,
 	)
 }
@@ -153,12 +147,8 @@ func lateEvidence(t *trial) {
 	t.install(true)
 	t.start("call", scripted.Hold)
 	t.awaitRunning("call")
-	t.owner().send(
-		"POST ~/invocations/call/resolve",
-		contracts.ResolveRequest{Reason: "conformance"},
-	).refused(
-		http.StatusConflict,
-		contracts.StillOpen,
+	t.owner().send("POST ~/invocations/call/resolve", contracts.ResolveRequest{Reason: "conformance"}).refused(
+		http.StatusConflict, contracts.StillOpen,
 	)
 	t.executor.Set(scripted.Faults{Mute: true})
 	t.executor.Finish("call")
@@ -172,9 +162,7 @@ func lateEvidence(t *trial) {
 		return receipt.Late != nil
 	})
 	t.require(
-		receipt.Late.Evidence.Outcome == contracts.OutcomeSucceeded,
-		"the late evidence is %s",
-		t.encode(receipt.Late),
+		receipt.Late.Evidence.Outcome == contracts.OutcomeSucceeded, "the late evidence is %s", t.encode(receipt.Late),
 	)
 	receipt.Late = nil
 	t.same(abandoned, receipt)
@@ -217,8 +205,7 @@ func unavailableAccounting(t *trial) {
 	measured := agent.call("measured", "").is(contracts.StateSucceeded).Usage
 	t.require(
 		string(t.encode(measured)) == string(t.encode(scripted.Measured())),
-		"the usage is %s; want what the executor signed",
-		t.encode(measured),
+		"the usage is %s; want what the executor signed", t.encode(measured),
 	)
 
 	totalled := func(calls int64, lowerBound bool) {

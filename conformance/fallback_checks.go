@@ -22,8 +22,7 @@ func (c caller) reviews() []contracts.Review {
 // reviewing returns a policy whose review suite has a case for each tag.
 func (t *trial) reviewing(every time.Duration, tags ...string) contracts.PolicySpec {
 	suite := must[contracts.SuiteInfo](
-		t,
-		t.owner().send("POST ~/suites", contracts.SuiteRequest{Cases: t.proposal(scripted.Source{}, tags...).Cases}),
+		t, t.owner().send("POST ~/suites", contracts.SuiteRequest{Cases: t.proposal(scripted.Source{}, tags...).Cases}),
 	)
 	return contracts.PolicySpec{
 		Rule:   contracts.RuleSuite,
@@ -40,10 +39,8 @@ func (t *trial) reviewed(release, count int, want contracts.Verdict) contracts.R
 	})
 	for _, review := range reviews {
 		t.require(
-			review.Verdict == want && review.Findings != nil,
-			"an auditor is shown %s; want %s, with findings",
-			t.encode(review),
-			want,
+			review.Verdict == want && review.Findings != nil, "an auditor is shown %s; want %s, with findings",
+			t.encode(review), want,
 		)
 	}
 	return reviews[0]
@@ -77,8 +74,7 @@ func safetySignal(t *trial) {
 	current := contracts.SignalRequest{}
 	monitor.signal("once", current).refused(http.StatusForbidden, contracts.NotGranted)
 	must[contracts.PolicyStatus](
-		t,
-		t.owner().setPolicy(contracts.PolicySpec{Rule: contracts.RuleSuite, SafetySignals: true}),
+		t, t.owner().setPolicy(contracts.PolicySpec{Rule: contracts.RuleSuite, SafetySignals: true}),
 	)
 	publisher.signal("once", current).refused(http.StatusForbidden, contracts.Forbidden)
 
@@ -115,8 +111,7 @@ func scheduledReview(t *trial) {
 	findings := *t.reviewed(2, 1, contracts.VerdictRejected).Findings
 	t.require(
 		findings.Tally == contracts.Tally{Failed: 1} && findings.LeftOut == 1,
-		"the findings are %s; want 1 failed and 1 left out",
-		t.encode(findings),
+		"the findings are %s; want 1 failed and 1 left out", t.encode(findings),
 	)
 	t.fellBack(3, first, contracts.CauseReview)
 	t.reviewed(3, 1, contracts.VerdictAccepted)
@@ -125,8 +120,7 @@ func scheduledReview(t *trial) {
 	reader, _ := t.key("reader", contracts.CanRead)
 	for _, review := range reader.reviews() {
 		t.require(
-			review.Verdict != "" && review.Findings == nil,
-			"a key without audit is shown %s; want the verdict alone",
+			review.Verdict != "" && review.Findings == nil, "a key without audit is shown %s; want the verdict alone",
 			t.encode(review),
 		)
 	}
@@ -144,12 +138,10 @@ func (t *trial) stopReviews() {
 
 func reviewNeedsEvidence(t *trial) {
 	t.install(false)
-	t.ship(
-		scripted.Source{
-			Revision: "unlucky",
-			On:       map[string]scripted.Action{"lost": scripted.Lose, "starved": scripted.Starve},
-		},
-	)
+	t.ship(scripted.Source{
+		Revision: "unlucky",
+		On:       map[string]scripted.Action{"lost": scripted.Lose, "starved": scripted.Starve},
+	})
 	must[contracts.PolicyStatus](t, t.owner().setPolicy(t.reviewing(time.Hour, "lost", "starved")))
 	t.reviewed(2, 2, contracts.VerdictIncomplete)
 	t.require(len(t.history()) == 2, "a review with no evidence of a failure moved the release")
@@ -158,8 +150,7 @@ func reviewNeedsEvidence(t *trial) {
 	networked := t.proposal(scripted.Source{Revision: "networked"})
 	networked.Push.Profile = t.openNetwork(tool)
 	must[contracts.PolicyStatus](
-		t,
-		t.owner().setPolicy(contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}),
+		t, t.owner().setPolicy(contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}),
 	)
 	must[contracts.Release](t, t.owner().publish(t.decide(networked, contracts.VerdictAccepted)))
 	spec := t.reviewing(time.Hour, secret)
@@ -170,12 +161,10 @@ func reviewNeedsEvidence(t *trial) {
 
 func reviewSurvivesACrash(t *trial) {
 	first := t.install(false)
-	t.ship(
-		scripted.Source{
-			Revision: "second",
-			On:       map[string]scripted.Action{"missed": scripted.Wrong, "held": scripted.Hold},
-		},
-	)
+	t.ship(scripted.Source{
+		Revision: "second",
+		On:       map[string]scripted.Action{"missed": scripted.Wrong, "held": scripted.Hold},
+	})
 	must[contracts.PolicyStatus](t, t.owner().setPolicy(t.reviewing(time.Hour, "missed", "held")))
 	t.eventually("the review waits on a case", func() bool { return len(t.executor.Received("held")) > 0 })
 	t.crash(t.confirmDown)

@@ -26,8 +26,7 @@ func (t *trial) install(network bool) (first contracts.Release) {
 		if t.profile = t.createProfile(contracts.ProfileSpec{}); network {
 			t.profile = t.openNetwork(tool)
 			must[contracts.PolicyStatus](
-				t,
-				t.owner().send("PUT ~/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}),
+				t, t.owner().send("PUT ~/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}),
 			)
 		}
 		first = t.ship(scripted.Source{Revision: "first"}, "base")
@@ -65,9 +64,7 @@ func (t *trial) register(e *scripted.Executor) *scripted.Executor {
 		URL: t.executorsURL + "/" + name, Credential: credential, PublicKey: e.PublicKey(),
 	}))
 	t.cleanUps = append(t.cleanUps, func() {
-		t.as(
-			t.Token,
-		).send(
+		t.as(t.Token).send(
 			"PUT /v1/executors/"+name+"/state",
 			contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true},
 		)
@@ -126,8 +123,7 @@ func (c caller) publish(e contracts.Evaluation) answer {
 
 func (t *trial) ship(source scripted.Source, tags ...string) contracts.Release {
 	return must[contracts.Release](
-		t,
-		t.owner().publish(t.decide(t.proposal(source, tags...), contracts.VerdictAccepted)),
+		t, t.owner().publish(t.decide(t.proposal(source, tags...), contracts.VerdictAccepted)),
 	)
 }
 
@@ -147,8 +143,7 @@ func (t *trial) key(subject string, can ...contracts.Capability) (caller, string
 	issued := must[contracts.IssuedKey](
 		t,
 		t.owner().send(
-			"PUT /v1/keys/"+t.name(),
-			contracts.Grant{Subject: subject, Scopes: []string{t.scope}, Capabilities: can},
+			"PUT /v1/keys/"+t.name(), contracts.Grant{Subject: subject, Scopes: []string{t.scope}, Capabilities: can},
 		),
 	)
 	return t.as(issued.Token), issued.ID
@@ -232,20 +227,14 @@ func (t *trial) unused(id string) {
 
 func (t *trial) same(first, again contracts.Receipt) {
 	t.require(
-		reflect.DeepEqual(first, again),
-		"a final receipt changed from %s to %s",
-		t.encode(first),
-		t.encode(again),
+		reflect.DeepEqual(first, again), "a final receipt changed from %s to %s", t.encode(first), t.encode(again),
 	)
 }
 
 func (t *trial) outputs(receipt contracts.Receipt, want string) {
 	t.require(
-		strictjson.Equal(receipt.Output, []byte(want), 0),
-		"the output of %s is %s; want %s",
-		receipt.ID,
-		receipt.Output,
-		want,
+		strictjson.Equal(receipt.Output, []byte(want), 0), "the output of %s is %s; want %s", receipt.ID,
+		receipt.Output, want,
 	)
 }
 

@@ -26,10 +26,8 @@ func hiddenEvaluationsAreCapped(t *trial) {
 	left := func(want int) {
 		status := must[contracts.PolicyStatus](t, t.owner().send("GET ~/tools/tool/policy", nil))
 		t.require(
-			status.HiddenLeft != nil && *status.HiddenLeft == want,
-			"the policy is %s; want %d evaluations left",
-			t.encode(status),
-			want,
+			status.HiddenLeft != nil && *status.HiddenLeft == want, "the policy is %s; want %d evaluations left",
+			t.encode(status), want,
 		)
 	}
 	t.decide(t.proposal(revision("base", scripted.Wrong)), contracts.VerdictRejected)
@@ -48,15 +46,11 @@ func hiddenEvaluationsAreCapped(t *trial) {
 		}
 		started.Add(1)
 		must[contracts.Evaluation](
-			t,
-			t.owner().persist("POST ~/evaluations/"+must[contracts.Evaluation](t, a).ID+"/cancel", nil),
+			t, t.owner().persist("POST ~/evaluations/"+must[contracts.Evaluation](t, a).ID+"/cancel", nil),
 		)
 	})
 	t.require(
-		started.Load() == want,
-		"%d of %d racing evaluations on hidden cases started; want %d",
-		started.Load(),
-		racers,
+		started.Load() == want, "%d of %d racing evaluations on hidden cases started; want %d", started.Load(), racers,
 		want,
 	)
 	left(0)
@@ -66,8 +60,7 @@ func hiddenEvaluationsAreCapped(t *trial) {
 	)
 
 	must[contracts.PolicyStatus](
-		t,
-		t.owner().setPolicy(contracts.PolicySpec{Rule: contracts.RuleSuite, SeparatePublisher: true}),
+		t, t.owner().setPolicy(contracts.PolicySpec{Rule: contracts.RuleSuite, SeparatePublisher: true}),
 	)
 	exhausted()
 	must[contracts.Release](t, t.owner().rollback(1))
@@ -94,16 +87,13 @@ func hiddenVerdictsComeInSteps(t *trial) {
 		t.eventually("evaluation "+e.ID+" has a decision", func() bool {
 			t.executor.Finish(secret)
 			return must[contracts.Evaluation](
-				t,
-				proposer.send("GET ~/evaluations/"+e.ID+"?wait_ms=200", nil),
+				t, proposer.send("GET ~/evaluations/"+e.ID+"?wait_ms=200", nil),
 			).Decision != nil
 		})
 		took := time.Since(start)
 		t.require(
-			took > least-clockError,
-			"a verdict on hidden cases came after %v; want none before %v",
-			took.Round(time.Millisecond),
-			least,
+			took > least-clockError, "a verdict on hidden cases came after %v; want none before %v",
+			took.Round(time.Millisecond), least,
 		)
 	}
 	takes(step, scripted.Wrong, func() {})

@@ -81,17 +81,12 @@ func reservationBeforeDispatch(t *trial) {
 		sum, err := digest.Of(pair.content)
 		t.require(
 			err == nil && sum == pair.ticket && sum == pair.receipt,
-			"the %s's digest is %s, the ticket says %s, and the receipt %s",
-			what,
-			sum,
-			pair.ticket,
-			pair.receipt,
+			"the %s's digest is %s, the ticket says %s, and the receipt %s", what, sum, pair.ticket, pair.receipt,
 		)
 	}
 	t.require(
 		receipt.ArtifactDigest == first.Artifact && receipt.Release != nil && *receipt.Release == first.Number,
-		"the receipt does not name the release: %s",
-		t.encode(receipt),
+		"the receipt does not name the release: %s", t.encode(receipt),
 	)
 }
 

@@ -52,10 +52,7 @@ func (t *trial) artifact(digest string) contracts.Artifact {
 func (t *trial) runsWith(a, other contracts.Artifact, secrets ...string) {
 	t.require(
 		a.Profile == other.Profile && slices.Equal(a.Secrets, secrets),
-		"a revision has the profile %s and the secrets %v; want %s and %v",
-		a.Profile,
-		a.Secrets,
-		other.Profile,
+		"a revision has the profile %s and the secrets %v; want %s and %v", a.Profile, a.Secrets, other.Profile,
 		secrets,
 	)
 }
@@ -73,12 +70,10 @@ func revisionInherits(t *trial) {
 
 	empty := t.encode(map[string]any{"source": t.barePush("empty").Source, "hosts": []string{}, "secrets": []string{}})
 	t.inherits(
-		must[contracts.Artifact](t, t.owner().persist("POST ~/tools/tool/artifacts", []byte(empty))).Inherited,
-		options,
+		must[contracts.Artifact](t, t.owner().persist("POST ~/tools/tool/artifacts", []byte(empty))).Inherited, options,
 	)
 	evaluation := must[contracts.Evaluation](
-		t,
-		t.owner().evaluate(contracts.EvaluationRequest{Tool: tool, Push: new(t.barePush("evaluated"))}),
+		t, t.owner().evaluate(contracts.EvaluationRequest{Tool: tool, Push: new(t.barePush("evaluated"))}),
 	)
 	t.inherits(evaluation.Inherited, options)
 	t.awaitDecision(evaluation.ID)
@@ -153,26 +148,18 @@ func pythonSettings(t *trial) {
 
 	changed := t.pushed(contracts.PushRequest{Source: functions + "# changed\n"})
 	t.require(
-		changed.Function == "second",
-		"a revision's function is %s; want the released one's, second",
-		changed.Function,
+		changed.Function == "second", "a revision's function is %s; want the released one's, second", changed.Function,
 	)
 	t.runsWith(changed, released, "TOKEN")
 	renamed := t.pushed(contracts.PushRequest{Source: "def renamed(code): return 42\n"})
 	t.require(
-		renamed.Function == "renamed",
-		"a revision's function is %s; want its only one, renamed",
-		renamed.Function,
+		renamed.Function == "renamed", "a revision's function is %s; want its only one, renamed", renamed.Function,
 	)
 
 	t.runsWith(t.pushed(declaring(`secrets = []`)), released)
 	t.runsWith(t.pushed(declaring(`profile = "default"`)), standard, "TOKEN")
-	t.owner().push(
-		tool,
-		declaring(`profil = "default"`),
-	).refused(
-		http.StatusUnprocessableEntity,
-		contracts.InvalidSource,
+	t.owner().push(tool, declaring(`profil = "default"`)).refused(
+		http.StatusUnprocessableEntity, contracts.InvalidSource,
 	)
 	greedy := declaring(`hosts = ["host.invalid"]`)
 	greedy.Grant = true

@@ -11,8 +11,7 @@ func machineFailureRejectsNothing(t *trial) {
 		proposal := t.proposal(revision("unlucky", do), "unlucky")
 		first := t.decide(proposal, contracts.VerdictIncomplete)
 		t.require(
-			first.Decision.Candidate == contracts.Tally{Passed: 1, Unknown: 1},
-			"the tally of two cases is %s",
+			first.Decision.Candidate == contracts.Tally{Passed: 1, Unknown: 1}, "the tally of two cases is %s",
 			t.encode(first.Decision.Candidate),
 		)
 		t.require(
@@ -46,9 +45,7 @@ func evaluationsAreMarkedGraded(t *trial) {
 		t.dispatched(tag, 1)
 		graded := t.executor.Received(tag)[0].Graded
 		t.require(
-			graded == want,
-			"the dispatch of %s has graded set to %v; want that for an evaluation's calls alone",
-			tag,
+			graded == want, "the dispatch of %s has graded set to %v; want that for an evaluation's calls alone", tag,
 			graded,
 		)
 	}

@@ -45,12 +45,8 @@ func use[T any](c caller, name string, arguments any, wantError bool) (structure
 	}](c, "tools/call", map[string]any{"name": name, "arguments": arguments})
 	err := strictjson.Unmarshal(result.Structured, &structured)
 	c.t.require(
-		err == nil && result.IsError == wantError,
-		"%s gave %s, with isError %v; want %v",
-		name,
-		result.Structured,
-		result.IsError,
-		wantError,
+		err == nil && result.IsError == wantError, "%s gave %s, with isError %v; want %v", name, result.Structured,
+		result.IsError, wantError,
 	)
 	return structured
 }
@@ -63,20 +59,14 @@ type agentReceipt struct {
 
 func (c caller) callTool(id string, input scripted.Input, wantError bool) agentReceipt {
 	return use[agentReceipt](
-		c,
-		"call_tool",
-		map[string]any{"name": tool, "input": input, "invocation_id": id},
-		wantError,
+		c, "call_tool", map[string]any{"name": tool, "input": input, "invocation_id": id}, wantError,
 	)
 }
 
 func mcpChecksTheOrigin(t *trial) {
 	address := strings.TrimSuffix(t.URL, "/") + "/v1/scopes/" + t.scope + "/mcp"
 	r, err := http.NewRequestWithContext(
-		t.ctx,
-		http.MethodPost,
-		address,
-		strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`),
+		t.ctx, http.MethodPost, address, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`),
 	)
 	t.need(err, "make a request")
 	r.Header = http.Header{
@@ -87,8 +77,7 @@ func mcpChecksTheOrigin(t *trial) {
 	t.need(err, "POST ~/mcp")
 	defer response.Body.Close()
 	t.require(
-		response.StatusCode == http.StatusForbidden,
-		"a request from another origin was answered %d; want 403",
+		response.StatusCode == http.StatusForbidden, "a request from another origin was answered %d; want 403",
 		response.StatusCode,
 	)
 }

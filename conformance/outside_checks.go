@@ -28,9 +28,7 @@ func (h harness) play() (contracts.Evaluation, contracts.Outcomes) {
 		h.persist(
 			"PUT ~/evaluations/"+e.ID+"/trials/"+id,
 			contracts.TrialRequest{Artifact: artifact, Input: t.request(id, "").Input},
-		).is(
-			contracts.StateSucceeded,
-		)
+		).is(contracts.StateSucceeded)
 		return contracts.SideOutcome{Score: &score, Receipts: []string{id}, Tokens: new(int64(100))}
 	}
 	report := contracts.Outcomes{Comparison: e.Comparison}
@@ -48,24 +46,18 @@ func (c caller) report(e contracts.Evaluation, report contracts.Outcomes) answer
 }
 
 func (h harness) conclude(
-	e contracts.Evaluation,
-	report contracts.Outcomes,
-	want contracts.Verdict,
+	e contracts.Evaluation, report contracts.Outcomes, want contracts.Verdict,
 ) contracts.Evaluation {
 	t := h.t
 	must[contracts.Evaluation](t, h.report(e, report))
 	decided := t.awaitDecision(e.ID)
 	t.require(
-		decided.Decision.Verdict == want && decided.Hidden != nil,
-		"the report's evaluation is %s; want %s",
-		t.encode(decided),
-		want,
+		decided.Decision.Verdict == want && decided.Hidden != nil, "the report's evaluation is %s; want %s",
+		t.encode(decided), want,
 	)
 	judged := want == contracts.VerdictAccepted || want == contracts.VerdictRejected
 	t.require(
-		(decided.Hidden.Statistics != nil) == judged,
-		"a decision that is %s has the statistics %s",
-		want,
+		(decided.Hidden.Statistics != nil) == judged, "a decision that is %s has the statistics %s", want,
 		t.encode(decided.Hidden.Statistics),
 	)
 	return decided
@@ -75,8 +67,7 @@ func outsideEvaluator(t *trial) {
 	const tasks = 16
 	t.installPaired(scripted.Source{Revision: "baseline"}, contracts.PolicySpec{Evaluator: "harness"})
 	candidate := must[contracts.Artifact](
-		t,
-		t.owner().persist("POST ~/tools/tool/artifacts", t.proposal(scripted.Source{Revision: "candidate"}).Push),
+		t, t.owner().persist("POST ~/tools/tool/artifacts", t.proposal(scripted.Source{Revision: "candidate"}).Push),
 	)
 	h := harness{comparison: contracts.Comparison{
 		Baseline:      t.history()[0].Artifact,
@@ -126,9 +117,7 @@ func outsideEvaluator(t *trial) {
 	h.persist(
 		"PUT ~/evaluations/"+e.ID+"/trials/"+t.name(),
 		contracts.TrialRequest{Artifact: e.Candidate, Input: t.request("uncited", "").Input},
-	).is(
-		contracts.StateSucceeded,
-	)
+	).is(contracts.StateSucceeded)
 	h.report(e, report).refused(http.StatusConflict, contracts.ReferenceMismatch)
 	report.Tasks[0].Candidate.Receipts = nil
 	h.conclude(e, report, contracts.VerdictIncomplete)

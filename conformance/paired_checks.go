@@ -45,14 +45,10 @@ func (t *trial) installPaired(baseline scripted.Source, spec contracts.PolicySpe
 	admin, _ := t.key("governor", contracts.CanPolicyAdmin)
 	if spec.Rule = contracts.RulePaired; spec.Evaluator == "" {
 		stored := must[contracts.SuiteInfo](
-			t,
-			admin.send("POST ~/suites", contracts.SuiteRequest{Cases: slices.Repeat(t.holdoutCases(), 2)}),
+			t, admin.send("POST ~/suites", contracts.SuiteRequest{Cases: slices.Repeat(t.holdoutCases(), 2)}),
 		)
 		t.require(
-			stored.Cases == holdoutSize,
-			"a holdout with each of %d cases twice has %d",
-			holdoutSize,
-			stored.Cases,
+			stored.Cases == holdoutSize, "a holdout with each of %d cases twice has %d", holdoutSize, stored.Cases,
 		)
 		spec.Holdout = stored.Digest
 	}
@@ -65,16 +61,11 @@ func (t *trial) counted(e contracts.Evaluation, wins, losses, ties, excluded int
 	s := *e.Hidden.Statistics
 	t.require(
 		s.Wins == wins && s.Losses == losses && s.Ties == ties && s.Excluded == excluded,
-		"the statistics are %s; want %d wins, %d losses, %d ties and %d excluded",
-		t.encode(s),
-		wins,
-		losses,
-		ties,
+		"the statistics are %s; want %d wins, %d losses, %d ties and %d excluded", t.encode(s), wins, losses, ties,
 		excluded,
 	)
 	t.require(
-		(s.LowerBound > s.MinEffect) || e.Decision.Verdict != contracts.VerdictAccepted,
-		"it is accepted on %s",
+		(s.LowerBound > s.MinEffect) || e.Decision.Verdict != contracts.VerdictAccepted, "it is accepted on %s",
 		t.encode(s),
 	)
 	return s
@@ -98,21 +89,16 @@ func pairedGate(t *trial) {
 	table := t.decide(t.proposal(answering(12, scripted.Wrong), seen...), contracts.VerdictRejected)
 	t.counted(table, 0, 0, 12, 12)
 	t.require(
-		table.Attempt == 2,
-		"after a rollback and a revocation, the second evaluation is attempt %d",
-		table.Attempt,
+		table.Attempt == 2, "after a rollback and a revocation, the second evaluation is attempt %d", table.Attempt,
 	)
 	t.decide(t.proposal(answering(holdoutSize-1, scripted.Lose)), contracts.VerdictIncomplete)
 	must[contracts.Release](
-		t,
-		t.owner().publish(t.decide(t.proposal(answering(12, scripted.Wrong)), contracts.VerdictAccepted)),
+		t, t.owner().publish(t.decide(t.proposal(answering(12, scripted.Wrong)), contracts.VerdictAccepted)),
 	)
 
 	few := t.counted(t.decide(t.proposal(answering(16, scripted.Wrong)), contracts.VerdictRejected), 4, 0, 20, 0)
 	t.require(
-		few.MoreCases != nil && *few.MoreCases > 0,
-		"it does not say how many more cases are needed: %s",
-		t.encode(few),
+		few.MoreCases != nil && *few.MoreCases > 0, "it does not say how many more cases are needed: %s", t.encode(few),
 	)
 	t.counted(t.decide(t.proposal(answering(0, scripted.Wrong)), contracts.VerdictRejected), 0, 12, 12, 0)
 	regression := answering(holdoutSize, "")
@@ -136,8 +122,7 @@ func errorBudget(t *trial) {
 	racers, gateways := make([]int, 3), t.gateways()
 	t.together(len(racers), func(i int) {
 		started := must[contracts.Evaluation](
-			t,
-			gateways[i%len(gateways)].evaluate(t.proposal(answering(2, scripted.Wrong))),
+			t, gateways[i%len(gateways)].evaluate(t.proposal(answering(2, scripted.Wrong))),
 		)
 		racers[i] = t.awaitDecision(started.ID).Attempt
 	})
@@ -155,18 +140,11 @@ func errorBudget(t *trial) {
 	t.require(math.Abs(alpha-0.05/42) < 1e-12, "attempt 6 spent %v", alpha)
 
 	proposer, _ := t.key(
-		"proposer",
-		contracts.CanDevelop,
-		contracts.CanEvaluate,
-		contracts.CanPublish,
-		contracts.CanAudit,
+		"proposer", contracts.CanDevelop, contracts.CanEvaluate, contracts.CanPublish, contracts.CanAudit,
 	)
 	proposer.send("PUT ~/tools/tool/renewals/first", nil).refused(http.StatusForbidden, contracts.Forbidden)
-	proposer.setPolicy(
-		contracts.PolicySpec{Rule: contracts.RuleSuite},
-	).refused(
-		http.StatusForbidden,
-		contracts.Forbidden,
+	proposer.setPolicy(contracts.PolicySpec{Rule: contracts.RuleSuite}).refused(
+		http.StatusForbidden, contracts.Forbidden,
 	)
 	must[contracts.PolicyStatus](t, t.owner().send("PUT ~/tools/tool/renewals/first", nil))
 	spent(t.decide(t.proposal(answering(8, scripted.Wrong)), contracts.VerdictAccepted), 1)
@@ -175,11 +153,7 @@ func errorBudget(t *trial) {
 func hiddenCasesStayHidden(t *trial) {
 	spec := t.installPaired(answering(0, scripted.Wrong), contracts.PolicySpec{})
 	proposer, _ := t.key(
-		"proposer",
-		contracts.CanDevelop,
-		contracts.CanRead,
-		contracts.CanEvaluate,
-		contracts.CanInvoke,
+		"proposer", contracts.CanDevelop, contracts.CanRead, contracts.CanEvaluate, contracts.CanInvoke,
 		contracts.CanResolve,
 	)
 	mustPass := t.proposal(answering(holdoutSize, scripted.Hold), secret+"-must-pass")
@@ -218,12 +192,8 @@ func hiddenCasesStayHidden(t *trial) {
 	)
 	must[contracts.Release](t, t.owner().publish(shown))
 	look(
-		"GET ~/evaluations/"+id,
-		"GET ~/evaluations/"+id+"/cases",
-		"POST ~/evaluations/"+id+"/cancel",
-		"GET ~/tools/tool",
-		"GET ~/tools/tool/cases",
-		"GET ~/tools/tool/policy",
+		"GET ~/evaluations/"+id, "GET ~/evaluations/"+id+"/cases", "POST ~/evaluations/"+id+"/cancel",
+		"GET ~/tools/tool", "GET ~/tools/tool/cases", "GET ~/tools/tool/policy",
 	)
 	for _, request := range []string{"GET ~/evaluations/" + id + "/export", "GET ~/suites/" + string(spec.Holdout), "GET ~/suites/" + string(shown.HiddenSuite), "GET ~/suites"} {
 		proposer.send(request, nil).refused(http.StatusForbidden, contracts.Forbidden)
@@ -264,8 +234,7 @@ func scoresAndCeilings(t *trial) {
 		scores[string(t.encode(numbered(secret, i)))] = 0.75
 	}
 	scorer := must[contracts.Artifact](
-		t,
-		t.owner().persist("POST ~/tools/scorer/artifacts", t.proposal(scripted.Source{Scores: scores}).Push),
+		t, t.owner().persist("POST ~/tools/scorer/artifacts", t.proposal(scripted.Source{Scores: scores}).Push),
 	)
 	spec.Scorer = contracts.Scorer{Tool: "scorer", Artifact: scorer.Digest}
 
@@ -290,11 +259,8 @@ func scoresAndCeilings(t *trial) {
 	under(func(s *contracts.PolicySpec) {
 		s.MaxFailureRate, s.MaxMeanCPUMS, s.MaxP95WallMS = new(0.1), *used.CPUMS, *used.WallMS
 	}, brittle, contracts.VerdictAccepted)
-	t.owner().setPolicy(
-		contracts.PolicySpec{Rule: "paired.v0"},
-	).refused(
-		http.StatusUnprocessableEntity,
-		contracts.UnknownPolicy,
+	t.owner().setPolicy(contracts.PolicySpec{Rule: "paired.v0"}).refused(
+		http.StatusUnprocessableEntity, contracts.UnknownPolicy,
 	)
 }
 
@@ -303,16 +269,14 @@ func separateRoles(t *trial) {
 	admin, _ := t.key("governor", contracts.CanPolicyAdmin)
 	before := t.decide(t.proposal(scripted.Source{Revision: "before"}), contracts.VerdictAccepted)
 	must[contracts.PolicyStatus](
-		t,
-		admin.send("PUT ~/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, SeparatePublisher: true}),
+		t, admin.send("PUT ~/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, SeparatePublisher: true}),
 	)
 	t.owner().publish(before).refused(http.StatusConflict, contracts.DecisionStale)
 
 	author, _ := t.key("author", contracts.CanDevelop)
 	evaluator, _ := t.key("evaluator", contracts.CanEvaluate)
 	must[contracts.Artifact](
-		t,
-		author.persist("POST ~/tools/tool/artifacts", t.proposal(scripted.Source{Revision: "after"}).Push),
+		t, author.persist("POST ~/tools/tool/artifacts", t.proposal(scripted.Source{Revision: "after"}).Push),
 	)
 	accepted := t.awaitDecision(
 		must[contracts.Evaluation](t, evaluator.evaluate(contracts.EvaluationRequest{Tool: tool})).ID,
@@ -336,8 +300,7 @@ func breakingChange(t *trial) {
 	must[contracts.Release](
 		t,
 		t.owner().send(
-			"POST ~/tools/tool/releases",
-			contracts.PublishRequest{Decision: stricter.ID, AllowBreaking: true},
+			"POST ~/tools/tool/releases", contracts.PublishRequest{Decision: stricter.ID, AllowBreaking: true},
 		),
 	)
 }

@@ -25,9 +25,7 @@ func (c caller) draft(id string, artifact contracts.Artifact) answer {
 func noSelfPromotion(t *trial) {
 	t.install(false)
 	author, _ := t.key("author", contracts.CanDevelop, contracts.CanEvaluate, contracts.CanPublish)
-	networked, roomy := t.openNetwork(
-		"other",
-	), t.createProfile(
+	networked, roomy := t.openNetwork("other"), t.createProfile(
 		contracts.ProfileSpec{Limits: contracts.Limits{WallMS: contracts.MaxLimits().WallMS}},
 	)
 	for _, widen := range []func(*contracts.PushRequest){
@@ -46,21 +44,11 @@ func noSelfPromotion(t *trial) {
 	greedy := *t.proposal(scripted.Source{Secrets: []string{"TOKEN"}}).Push
 	greedy.Grant = true
 	t.owner().push(tool, greedy).notGranted()
-	t.owner().send(
-		"POST ~/tools/tool/grants",
-		contracts.GrantRequest{Hosts: []string{"host.invalid"}},
-	).refused(
-		http.StatusForbidden,
-		contracts.Forbidden,
+	t.owner().send("POST ~/tools/tool/grants", contracts.GrantRequest{Hosts: []string{"host.invalid"}}).refused(
+		http.StatusForbidden, contracts.Forbidden,
 	)
-	t.as(
-		t.stranger,
-	).send(
-		"POST ~/tools/tool/grants",
-		contracts.GrantRequest{Profile: networked},
-	).refused(
-		http.StatusNotFound,
-		contracts.NotFound,
+	t.as(t.stranger).send("POST ~/tools/tool/grants", contracts.GrantRequest{Profile: networked}).refused(
+		http.StatusNotFound, contracts.NotFound,
 	)
 
 	t.profile = networked
@@ -71,12 +59,10 @@ func noSelfPromotion(t *trial) {
 	t.unused("tried")
 
 	must[contracts.PolicyStatus](
-		t,
-		t.owner().send("PUT ~/tools/tool/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}),
+		t, t.owner().send("PUT ~/tools/tool/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}),
 	)
 	must[contracts.Release](
-		t,
-		author.publish(t.awaitDecision(must[contracts.Evaluation](t, author.evaluate(proposal)).ID)),
+		t, author.publish(t.awaitDecision(must[contracts.Evaluation](t, author.evaluate(proposal)).ID)),
 	)
 	t.owner().call("granted", "").is(contracts.StateSucceeded)
 	t.grant(tool, contracts.GrantRequest{Profile: networked, Withdraw: true})
@@ -111,17 +97,13 @@ func secretsFollowGrants(t *trial) {
 	}
 
 	must[contracts.PolicyStatus](
-		t,
-		t.owner().send("PUT ~/tools/tool/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}),
+		t, t.owner().send("PUT ~/tools/tool/policy", contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}),
 	)
 	proposal = t.proposal(scripted.Source{Revision: "live"}, "live")
 	proposal.Push.Secrets = []string{"TOKEN"}
 	t.decide(proposal, contracts.VerdictAccepted)
 	given("live", map[string]string{"TOKEN": "second-value"})
-	t.owner().draft(
-		"tried",
-		must[contracts.Artifact](t, t.owner().push(tool, *proposal.Push)),
-	).is(
+	t.owner().draft("tried", must[contracts.Artifact](t, t.owner().push(tool, *proposal.Push))).is(
 		contracts.StateSucceeded,
 	)
 	given("tried", nil)
@@ -129,9 +111,7 @@ func secretsFollowGrants(t *trial) {
 	for _, path := range []string{"~/secrets", "~/tools/tool", "~/tools/tool/artifacts", "~/invocations/first", "/v1/audit"} {
 		a := t.owner().send("GET "+path, nil)
 		t.require(
-			a.accepted() && !bytes.Contains(a.body, []byte("-value")),
-			"%s; want an answer with no secret in it",
-			a,
+			a.accepted() && !bytes.Contains(a.body, []byte("-value")), "%s; want an answer with no secret in it", a,
 		)
 	}
 	t.grant(tool, contracts.GrantRequest{Secrets: []string{"TOKEN"}, Withdraw: true})

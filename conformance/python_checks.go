@@ -42,16 +42,12 @@ func pythonMainJob(t *trial) {
 	t.decide(pythonProposal("def tool(code): return 41"), contracts.VerdictRejected)
 	must[contracts.Release](t, t.owner().publish(t.decide(pythonProposal(interpreter), contracts.VerdictAccepted)))
 
-	printing := t.owner().put(
-		"printing",
-		t.python(`print("noise"); value = (2**53 + 1, "NaN")`),
-	).is(
+	printing := t.owner().put("printing", t.python(`print("noise"); value = (2**53 + 1, "NaN")`)).is(
 		contracts.StateSucceeded,
 	)
 	t.outputs(printing, `[9007199254740993, "NaN"]`)
 	t.require(
-		strings.Contains(printing.Logs, "noise") && printing.Usage.Known(),
-		"the receipt lacks logs or usage: %s",
+		strings.Contains(printing.Logs, "noise") && printing.Usage.Known(), "the receipt lacks logs or usage: %s",
 		t.encode(printing),
 	)
 	misspelt := contracts.CallRequest{Tool: tool, Input: json.RawMessage(`{"cdoe": ""}`)}
@@ -64,11 +60,7 @@ func pythonMainJob(t *trial) {
 func (t *trial) failsWith(code string, want contracts.FailureCode) {
 	failure := t.owner().put(t.name(), t.python(code)).is(contracts.StateFailed).Error
 	t.require(
-		failure != nil && failure.Code == want,
-		"%s failed with %s; want the code %s",
-		code,
-		t.encode(failure),
-		want,
+		failure != nil && failure.Code == want, "%s failed with %s; want the code %s", code, t.encode(failure), want,
 	)
 }
 

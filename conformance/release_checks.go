@@ -25,22 +25,18 @@ func rollbackToExactArtifact(t *trial) {
 	var restored contracts.Release
 	for range 2 { // the repeat must do nothing more
 		restored = must[contracts.Release](
-			t,
-			t.owner().send("PUT ~/tools/tool/rollbacks/undo", contracts.RollbackRequest{To: first.Number}),
+			t, t.owner().send("PUT ~/tools/tool/rollbacks/undo", contracts.RollbackRequest{To: first.Number}),
 		)
 	}
 	t.require(
 		restored.Number == 4 && restored.Artifact == first.Artifact && restored.Decision == first.Decision,
-		"the rollback gave %s; want release 4, with the artifact and decision of %s",
-		t.encode(restored),
+		"the rollback gave %s; want release 4, with the artifact and decision of %s", t.encode(restored),
 		t.encode(first),
 	)
 	after := t.history()
 	t.require(
-		reflect.DeepEqual(after, append([]contracts.Release{restored}, before...)),
-		"the history went from %s to %s",
-		t.encode(before),
-		t.encode(after),
+		reflect.DeepEqual(after, append([]contracts.Release{restored}, before...)), "the history went from %s to %s",
+		t.encode(before), t.encode(after),
 	)
 
 	for i, gateway := range t.gateways() {
@@ -75,9 +71,7 @@ func oneDecision(t *trial) {
 		cancelled := must[contracts.Evaluation](t, t.owner().send("POST ~/evaluations/"+decided.ID+"/cancel", nil))
 		for _, again := range []contracts.Evaluation{cancelled, t.decide(proposal, want)} {
 			t.require(
-				reflect.DeepEqual(decided, again),
-				"a closed binding went from %s to %s",
-				t.encode(decided),
+				reflect.DeepEqual(decided, again), "a closed binding went from %s to %s", t.encode(decided),
 				t.encode(again),
 			)
 		}
@@ -90,8 +84,7 @@ func unknownNeverHelps(t *trial) {
 	proposal := t.proposal(revision("lost", scripted.Lose), "lost", "fine")
 	incomplete := t.decide(proposal, contracts.VerdictIncomplete)
 	t.require(
-		incomplete.Decision.Candidate == contracts.Tally{Passed: 2, Unknown: 1},
-		"the tally of three cases is %s",
+		incomplete.Decision.Candidate == contracts.Tally{Passed: 2, Unknown: 1}, "the tally of three cases is %s",
 		t.encode(incomplete.Decision.Candidate),
 	)
 	t.owner().publish(incomplete).refused(http.StatusConflict, contracts.DecisionNotAccepted)
@@ -111,11 +104,8 @@ func unknownNeverHelps(t *trial) {
 
 func publishNeedsACurrentDecision(t *trial) {
 	t.install(false)
-	t.owner().publish(
-		t.decide(t.proposal(revision("base", scripted.Fail)), contracts.VerdictRejected),
-	).refused(
-		http.StatusConflict,
-		contracts.DecisionNotAccepted,
+	t.owner().publish(t.decide(t.proposal(revision("base", scripted.Fail)), contracts.VerdictRejected)).refused(
+		http.StatusConflict, contracts.DecisionNotAccepted,
 	)
 
 	rivals, gateways := make([]contracts.Evaluation, 6), t.gateways()
@@ -133,10 +123,7 @@ func publishNeedsACurrentDecision(t *trial) {
 		}
 	}
 	t.require(
-		wins == 1 && len(t.history()) == 2,
-		"%d of %d racing publishes won, and the history is %s",
-		wins,
-		len(rivals),
+		wins == 1 && len(t.history()) == 2, "%d of %d racing publishes won, and the history is %s", wins, len(rivals),
 		t.encode(t.history()),
 	)
 

@@ -85,8 +85,7 @@ func verdict(results []Result) Status {
 	}
 	for _, status := range []Status{Failed, HarnessError, Skipped} {
 		if slices.ContainsFunc(
-			results,
-			func(r Result) bool { return r.Status == status && (r.Required || status != Skipped) },
+			results, func(r Result) bool { return r.Status == status && (r.Required || status != Skipped) },
 		) {
 			return status
 		}
@@ -106,10 +105,7 @@ func (r Report) count(status Status) (n int) {
 // Summary counts the results, in one line.
 func (r Report) Summary() string {
 	summary := fmt.Sprintf(
-		"%d passed, %d failed, %d skipped, %d harness errors",
-		r.count(Passed),
-		r.count(Failed),
-		r.count(Skipped),
+		"%d passed, %d failed, %d skipped, %d harness errors", r.count(Passed), r.count(Failed), r.count(Skipped),
 		r.count(HarnessError),
 	)
 	if r.Error != "" {
@@ -154,15 +150,9 @@ func (r Report) WriteJUnit(w io.Writer) error {
 			testCase{result.Name, result.Level, result.Seconds, notes[Failed], notes[HarnessError], notes[Skipped]},
 		)
 	}
-	suite.Tests, suite.Failures, suite.Errors, suite.Skipped = len(
-		r.Results,
-	), r.count(
-		Failed,
-	), r.count(
+	suite.Tests, suite.Failures, suite.Errors, suite.Skipped = len(r.Results), r.count(Failed), r.count(
 		HarnessError,
-	), r.count(
-		Skipped,
-	)
+	), r.count(Skipped)
 	encoded, err := xml.MarshalIndent(suite, "", "  ")
 	if err == nil {
 		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, encoded)

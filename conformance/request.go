@@ -97,10 +97,7 @@ func must[T any](t *trial, a answer) (reply T) {
 func (a answer) refused(status int, codes ...contracts.Code) {
 	refusal, ok := problem.Parse(a.header, a.body)
 	a.t.require(
-		ok && a.status == status && slices.Contains(codes, refusal.Code),
-		"%s; want %d with a code among %v",
-		a,
-		status,
+		ok && a.status == status && slices.Contains(codes, refusal.Code), "%s; want %d with a code among %v", a, status,
 		codes,
 	)
 	_, own := problem.Recognize(a.status, a.header, a.body)
@@ -117,8 +114,7 @@ func (a answer) deferred() bool {
 func (a answer) receipt() contracts.Receipt {
 	receipt := must[contracts.Receipt](a.t, a)
 	a.t.require(
-		receipt.State.Final() == (a.status == http.StatusOK),
-		"%s; 200 is for a final receipt, and 202 for any other",
+		receipt.State.Final() == (a.status == http.StatusOK), "%s; 200 is for a final receipt, and 202 for any other",
 		a,
 	)
 	path, _, _ := strings.Cut(a.request, "?")
@@ -135,8 +131,7 @@ func (a answer) is(states ...contracts.State) contracts.Receipt {
 	if !receipt.State.Final() || receipt.State == contracts.StateAbandoned {
 		a.t.require(
 			receipt.Usage == contracts.Usage{} && (receipt.Output == nil || string(receipt.Output) == "null"),
-			"%s, which claims an output or usage",
-			a,
+			"%s, which claims an output or usage", a,
 		)
 	}
 	return receipt

@@ -12,8 +12,7 @@ func baselineAfterRevocation(t *trial) {
 	t.installPaired(answering(holdoutSize/2, scripted.Wrong), contracts.PolicySpec{})
 	earlier := t.history()[0]
 	best := must[contracts.Release](
-		t,
-		t.owner().publish(t.decide(t.proposal(answering(holdoutSize, "")), contracts.VerdictAccepted)),
+		t, t.owner().publish(t.decide(t.proposal(answering(holdoutSize, "")), contracts.VerdictAccepted)),
 	)
 	must[contracts.Tool](t, t.owner().revoke(best))
 
@@ -21,8 +20,7 @@ func baselineAfterRevocation(t *trial) {
 	weak := t.decide(t.proposal(answering(10, scripted.Wrong)), contracts.VerdictRejected)
 	t.require(
 		weak.AfterRevocation && weak.Baseline == earlier.Artifact && weak.EarlierRelease == earlier.Number,
-		"after a revocation, an evaluation binds %s; want release %d as its baseline",
-		t.encode(weak.Binding),
+		"after a revocation, an evaluation binds %s; want release %d as its baseline", t.encode(weak.Binding),
 		earlier.Number,
 	)
 	t.counted(weak, 0, 2, holdoutSize-2, 0)
@@ -38,8 +36,7 @@ func baselineAfterRevocation(t *trial) {
 	}
 	t.decide(t.proposal(answering(holdoutSize-1, scripted.Wrong)), contracts.VerdictRejected)
 	must[contracts.Release](
-		t,
-		t.owner().publish(t.decide(t.proposal(answering(holdoutSize, "")), contracts.VerdictAccepted)),
+		t, t.owner().publish(t.decide(t.proposal(answering(holdoutSize, "")), contracts.VerdictAccepted)),
 	)
 }
 
@@ -65,15 +62,12 @@ func revokedChildIsNotReleased(t *trial) {
 	rollback(3).conflict(contracts.ArtifactRevoked)
 	restored := must[contracts.Release](t, rollback(0))
 	t.require(
-		restored.Artifact == usable.Artifact,
-		"a rollback gave %s; want the artifact of release %d",
-		t.encode(restored),
+		restored.Artifact == usable.Artifact, "a rollback gave %s; want the artifact of release %d", t.encode(restored),
 		usable.Number,
 	)
 	slices.Sort(breaks)
 	t.require(
 		slices.Equal(breaks, []string{"middle", "other"}),
-		"the revocation says that it breaks %v; want middle and other",
-		breaks,
+		"the revocation says that it breaks %v; want middle and other", breaks,
 	)
 }

@@ -46,8 +46,7 @@ func Check(ctx context.Context, target Target, progress func(Result)) Report {
 		s.Transport = &http.Transport{DisableKeepAlives: true}
 	}
 	selected := slices.DeleteFunc(
-		slices.Clone(checks),
-		func(c check) bool { return !slices.Contains(s.Levels, c.level) },
+		slices.Clone(checks), func(c check) bool { return !slices.Contains(s.Levels, c.level) },
 	)
 	results := make([]Result, len(selected))
 	var mu sync.Mutex

@@ -42,12 +42,9 @@ func DefaultBudget() Budget {
 // Or fills in each part that was left out.
 func (b Budget) Or(other Budget) Budget {
 	return Budget{
-		Attempts: cmp.Or(
-			b.Attempts,
-			other.Attempts,
-		),
-		Tokens: cmp.Or(b.Tokens, other.Tokens),
-		TimeMS: cmp.Or(b.TimeMS, other.TimeMS),
+		Attempts: cmp.Or(b.Attempts, other.Attempts),
+		Tokens:   cmp.Or(b.Tokens, other.Tokens),
+		TimeMS:   cmp.Or(b.TimeMS, other.TimeMS),
 	}
 }
 

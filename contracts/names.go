@@ -22,9 +22,7 @@ var (
 func CheckName(what, name string) error {
 	if !namePattern.MatchString(name) {
 		return InvalidRequest.Errorf(
-			"%s name %.80q must be 1 to 64 letters, digits, _ or -, starting with a letter",
-			what,
-			name,
+			"%s name %.80q must be 1 to 64 letters, digits, _ or -, starting with a letter", what, name,
 		)
 	}
 	return nil
@@ -45,8 +43,7 @@ func CheckTenant(name string) error {
 func CheckID(id string) error {
 	if !idPattern.MatchString(id) || id[0] == '_' {
 		return InvalidRequest.Errorf(
-			"ID %.140q must be 1 to 128 of A-Z a-z 0-9 _ . : -, starting with a letter or digit",
-			id,
+			"ID %.140q must be 1 to 128 of A-Z a-z 0-9 _ . : -, starting with a letter or digit", id,
 		)
 	}
 	return nil
@@ -65,8 +62,7 @@ func CheckReference(id string) error {
 func CheckSubject(subject string) error {
 	if !subjectPattern.MatchString(subject) {
 		return InvalidRequest.Errorf(
-			"subject %.140q must be 1 to 128 of A-Z a-z 0-9 _ . : @ + / -, starting with a letter or digit",
-			subject,
+			"subject %.140q must be 1 to 128 of A-Z a-z 0-9 _ . : @ + / -, starting with a letter or digit", subject,
 		)
 	}
 	return nil

@@ -87,31 +87,21 @@ func (s PolicySpec) Check() error {
 	switch rate := *cmp.Or(s.MaxFailureRate, new(float64)); {
 	case s.Rule == RuleHoeffding:
 		return UnknownPolicy.Errorf(
-			"%s is for the learning runtime's procedures; a tool's rule is %s or %s",
-			s.Rule,
-			RuleSuite,
-			RulePaired,
+			"%s is for the learning runtime's procedures; a tool's rule is %s or %s", s.Rule, RuleSuite, RulePaired,
 		)
 	case s.Rule == RuleMove:
 		return UnknownPolicy.Errorf(
-			"%s judges only moves between profiles; a tool's rule is %s or %s",
-			s.Rule,
-			RuleSuite,
-			RulePaired,
+			"%s judges only moves between profiles; a tool's rule is %s or %s", s.Rule, RuleSuite, RulePaired,
 		)
 	case s.Rule != RuleSuite && s.Rule != RulePaired:
 		return UnknownPolicy.Errorf(
-			"this server does not know the rule %.80q; it knows %s and %s",
-			s.Rule,
-			RuleSuite,
-			RulePaired,
+			"this server does not know the rule %.80q; it knows %s and %s", s.Rule, RuleSuite, RulePaired,
 		)
 	case min(s.MaxMeanCPUMS, s.MaxP95WallMS) < 0:
 		return InvalidRequest.Errorf("a ceiling must not be negative")
 	case s.Rule == RuleSuite && s != bare:
 		return InvalidRequest.Errorf(
-			"a holdout, an evaluator, a scorer, alpha, a minimum effect and a failure rate go with %s",
-			RulePaired,
+			"a holdout, an evaluator, a scorer, alpha, a minimum effect and a failure rate go with %s", RulePaired,
 		)
 	case s.Rule == RuleSuite:
 		return nil

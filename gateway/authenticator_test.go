@@ -75,15 +75,11 @@ func TestAHostsSignInBesidePlatformKeys(t *testing.T) {
 	must(0, r.Platform.TrustOperatorToken(t.Context(), unprefixed))
 	session := r.Connect(t, "acme.com;ann", "")
 	key := must(
-		session.CreateKey(
-			t.Context(),
-			"ci",
-			contracts.Grant{
-				Subject:      "ci",
-				Scopes:       []string{"*"},
-				Capabilities: []contracts.Capability{contracts.CanRead},
-			},
-		),
+		session.CreateKey(t.Context(), "ci", contracts.Grant{
+			Subject:      "ci",
+			Scopes:       []string{"*"},
+			Capabilities: []contracts.Capability{contracts.CanRead},
+		}),
 	)
 	for token, want := range map[string]string{r.Token: "operator/admin", unprefixed: "operator/admin", key.Token: "acme.com/ci", "acme.com;ann": "acme.com/ann"} {
 		if me := must(r.Connect(t, token, "").Me(t.Context())); me.Tenant+"/"+me.Subject != want {

@@ -25,16 +25,13 @@ func (g *Gateway) awaitFlight(ctx context.Context, sent *flight, wait time.Durat
 // awaitReserved is await for a request that has changed something. It keeps a
 // failure from passing for a refusal, which would tell the caller that nothing ran.
 func (g *Gateway) awaitReserved(
-	ctx context.Context,
-	v invocation.Invocation,
-	wait time.Duration,
+	ctx context.Context, v invocation.Invocation, wait time.Duration,
 ) (contracts.Receipt, error) {
 	receipt, err := g.await(ctx, v, wait)
 	_, isRefusal := errors.AsType[*contracts.Error](err)
 	if errors.Is(err, storage.ErrUnavailable) || (isRefusal && !errors.Is(err, contracts.OutcomeUnknown)) {
 		unknown := contracts.OutcomeUnknown.Retryf(
-			"call %s is reserved, but its outcome cannot be read now; ask again",
-			v.ID,
+			"call %s is reserved, but its outcome cannot be read now; ask again", v.ID,
 		)
 		return receipt, errors.Join(unknown, err)
 	}
@@ -45,9 +42,7 @@ func (g *Gateway) awaitReserved(
 // call that this gateway is not following is always asked after, because a
 // stored "running" may date from before a crash.
 func (g *Gateway) await(
-	ctx context.Context,
-	first invocation.Invocation,
-	wait time.Duration,
+	ctx context.Context, first invocation.Invocation, wait time.Duration,
 ) (contracts.Receipt, error) {
 	v, key := first, keyOf(first.Namespace, first.ID)
 	for deadline := time.Now().Add(wait); !v.State.Final(); {

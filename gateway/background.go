@@ -33,9 +33,7 @@ func (g *Gateway) Run(ctx context.Context) {
 			Parallel: 32,
 			Work:     g.checkOn,
 			Log:      g.log,
-		}.Run(
-			ctx,
-		)
+		}.Run(ctx)
 	})
 	runners.Go(func() {
 		lease.Runner[struct{}]{
@@ -45,9 +43,7 @@ func (g *Gateway) Run(ctx context.Context) {
 			Parallel: 8,
 			Work:     g.collect,
 			Log:      g.log,
-		}.Run(
-			ctx,
-		)
+		}.Run(ctx)
 	})
 	runners.Wait()
 }

@@ -15,10 +15,7 @@ import (
 // Call runs a tool's current release, or a draft, at most once under the caller's ID, and
 // waits a while for it to end. A repeat returns the same call.
 func (g *Gateway) Call(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
-	request contracts.CallRequest,
+	ctx context.Context, caller contracts.Principal, scope, id string, request contracts.CallRequest,
 	wait time.Duration,
 ) (contracts.Receipt, error) {
 	action, needs, isDraft := "call", contracts.CanInvoke, request.Draft != ""
@@ -35,34 +32,21 @@ func (g *Gateway) Call(
 		)
 	}
 	return g.Invoke(ctx, permit.In, id, invocation.Request{
-		Caller:          caller.Subject,
-		Tool:            request.Tool,
-		ExpectedRelease: request.ExpectedRelease,
-		ExpectedArtifact: cmp.Or(
-			request.Draft,
-			request.ExpectedArtifact,
-		),
-		Draft:       isDraft,
-		GeneratedID: request.GeneratedID,
+		Caller:           caller.Subject,
+		Tool:             request.Tool,
+		ExpectedRelease:  request.ExpectedRelease,
+		ExpectedArtifact: cmp.Or(request.Draft, request.ExpectedArtifact),
+		Draft:            isDraft,
+		GeneratedID:      request.GeneratedID,
 	}, request.Input, wait)
 }
 
 // Status returns a call's receipt, after waiting a while for it to end.
 func (g *Gateway) Status(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
-	wait time.Duration,
+	ctx context.Context, caller contracts.Principal, scope, id string, wait time.Duration,
 ) (contracts.Receipt, error) {
 	_, v, err := g.find(
-		ctx,
-		caller,
-		scope,
-		id,
-		"call.read",
-		contracts.CanRead,
-		contracts.CanResolve,
-		contracts.CanAudit,
+		ctx, caller, scope, id, "call.read", contracts.CanRead, contracts.CanResolve, contracts.CanAudit,
 	)
 	if err != nil {
 		return contracts.Receipt{}, err
@@ -72,10 +56,7 @@ func (g *Gateway) Status(
 
 // Cancel asks that a call stop, and waits a while for its executor to confirm (I7).
 func (g *Gateway) Cancel(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
-	wait time.Duration,
+	ctx context.Context, caller contracts.Principal, scope, id string, wait time.Duration,
 ) (contracts.Receipt, error) {
 	permit, v, err := g.find(ctx, caller, scope, id, "call.cancel", contracts.CanResolve)
 	if err != nil {
@@ -100,9 +81,7 @@ func (g *Gateway) Stop(ctx context.Context, in contracts.Namespace, id string) e
 }
 
 func (g *Gateway) cancel(
-	ctx context.Context,
-	v invocation.Invocation,
-	also func(*storage.Tx) error,
+	ctx context.Context, v invocation.Invocation, also func(*storage.Tx) error,
 ) (invocation.Invocation, error) {
 	v, err := g.record(ctx, v, invocation.Cancel{}, also)
 	if err != nil || v.State.Final() {
@@ -114,10 +93,7 @@ func (g *Gateway) cancel(
 
 // Resolve closes a call as abandoned, unless its executor settles it or says that it is running.
 func (g *Gateway) Resolve(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
-	request contracts.ResolveRequest,
+	ctx context.Context, caller contracts.Principal, scope, id string, request contracts.ResolveRequest,
 ) (contracts.Receipt, error) {
 	permit, err := g.gate.InScope(ctx, caller, scope, "call.resolve", contracts.CanResolve)
 	if err := cmp.Or(err, contracts.CheckReference(id), contracts.CheckReason(request.Reason)); err != nil {
@@ -151,10 +127,7 @@ func (g *Gateway) Resolve(
 // find loads a call for an act that invoke or develop allows on the caller's own calls,
 // and the other capabilities on anyone's.
 func (g *Gateway) find(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id, action string,
-	anyones ...contracts.Capability,
+	ctx context.Context, caller contracts.Principal, scope, id, action string, anyones ...contracts.Capability,
 ) (access.Permit, invocation.Invocation, error) {
 	permit, err := g.gate.InScope(
 		ctx,
@@ -190,20 +163,10 @@ func (g *Gateway) visible(ctx context.Context, permit access.Permit, id string) 
 // Exhibit returns a final call with its input, to a caller who may read it, for a change that
 // copies them and so must not outlive their erasure. A hidden case is refused even to an auditor (R6).
 func (g *Gateway) Exhibit(
-	ctx context.Context,
-	tx *storage.Tx,
-	caller contracts.Principal,
-	scope, id string,
+	ctx context.Context, tx *storage.Tx, caller contracts.Principal, scope, id string,
 ) (contracts.Receipt, json.RawMessage, error) {
 	_, v, err := g.find(
-		ctx,
-		caller,
-		scope,
-		id,
-		"call.read",
-		contracts.CanRead,
-		contracts.CanResolve,
-		contracts.CanAudit,
+		ctx, caller, scope, id, "call.read", contracts.CanRead, contracts.CanResolve, contracts.CanAudit,
 	)
 	switch {
 	case err != nil:

@@ -20,10 +20,7 @@ import (
 // the next child, and answers for those that have ended. Any gateway may, at any
 // time, since the parent's record gives each request one fate.
 func (g *Gateway) tend(
-	ctx context.Context,
-	v invocation.Invocation,
-	report contracts.Report,
-	how inquiry,
+	ctx context.Context, v invocation.Invocation, report contracts.Report, how inquiry,
 ) (invocation.Invocation, error) {
 	if len(report.Evidence.Waiting) == 0 || v.State.Final() || report.Verify(v.PublicKey, v.Ticket()) != nil {
 		return v, nil
@@ -61,17 +58,14 @@ func (g *Gateway) reserveChild(ctx context.Context, parent invocation.Invocation
 	}
 	err = contracts.NotFound.Errorf("%s did not declare this child", code.Tool)
 	if at := slices.IndexFunc(
-		code.Components,
-		func(c contracts.Component) bool { return c.Tool == asked.Tool },
+		code.Components, func(c contracts.Component) bool { return c.Tool == asked.Tool },
 	); at >= 0 {
 		request := parent.ChildRequest(asked.Number, code.Components[at])
 		if request.Input, err = digest.JSON(asked.Input); err == nil {
 			_, err = g.reserve(ctx, parent.Namespace, parent.ChildID(asked.Number), request, asked.Input)
 		}
 	}
-	if refusal, ok := errors.AsType[*contracts.Error](
-		err,
-	); ok && refusal.Code != contracts.RestorePending &&
+	if refusal, ok := errors.AsType[*contracts.Error](err); ok && refusal.Code != contracts.RestorePending &&
 		(refusal.RetryAfter == 0 || refusal.RetryAfter > longPoll) {
 		_, err = g.record(
 			ctx,
@@ -134,9 +128,7 @@ func (g *Gateway) answerFor(ctx context.Context, parent, child invocation.Invoca
 	receipt, err := g.receipt(ctx, child)
 	if err == nil {
 		g.answer(
-			ctx,
-			parent,
-			child.Request.Number,
+			ctx, parent, child.Request.Number,
 			contracts.ChildAnswer{ID: child.ID, State: receipt.State, Output: receipt.Output, Error: receipt.Error},
 		)
 	}
@@ -164,21 +156,14 @@ func (g *Gateway) inform(ctx context.Context, child invocation.Invocation) {
 	}
 	if err != nil && ctx.Err() == nil {
 		g.log.WarnContext(
-			ctx,
-			"a parent is left for reconciliation",
-			"operation",
-			child.Ticket().Operation,
-			"error",
-			err,
+			ctx, "a parent is left for reconciliation", "operation", child.Ticket().Operation, "error", err,
 		)
 	}
 }
 
 // windDown cancels the open children of a call that has ended or is cancelled, and settles it if it can.
 func (g *Gateway) windDown(
-	ctx context.Context,
-	v invocation.Invocation,
-	wait time.Duration,
+	ctx context.Context, v invocation.Invocation, wait time.Duration,
 ) (invocation.Invocation, error) {
 	children, err := g.children(ctx, v)
 	if err != nil {

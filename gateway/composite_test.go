@@ -36,8 +36,7 @@ func parentRunning(name, code string, wait time.Duration) contracts.CallRequest 
 // catching is code that has a child run code, and catches whatever comes of it.
 func catching(child, code string) string {
 	return fmt.Sprintf(
-		"try: value = call(%q, {'code': %s})\nexcept CallError as e: value = [e.state, e.code, e.exception[:1]]",
-		child,
+		"try: value = call(%q, {'code': %s})\nexcept CallError as e: value = [e.state, e.code, e.exception[:1]]", child,
 		must(json.Marshal(code)),
 	)
 }
@@ -61,12 +60,8 @@ func (r *rig) holdLeaf(id string) sandboxtest.Marker {
 func (r *rig) expectLine(id string, want ...contracts.State) {
 	r.Helper()
 	r.status(id, long)
-	if got := r.line(
-		id,
-	); !slices.EqualFunc(
-		got,
-		want,
-		func(c contracts.Receipt, s contracts.State) bool { return c.State == s },
+	if got := r.line(id); !slices.EqualFunc(
+		got, want, func(c contracts.Receipt, s contracts.State) bool { return c.State == s },
 	) {
 		r.Errorf("the calls from %s down are %+v, want %v", id, got, want)
 	}
@@ -117,14 +112,8 @@ func TestCallingChildren(t *testing.T) {
 		"for _ in range(257):\n  try: call('script', wrong=1)\n  except CallError as e: value = e.message": "at most 256 calls",
 	} {
 		got := r.call(client.NewID(), parentRunning("parent", code, long))
-		if said := string(
-			got.Output,
-		) + cmp.Or(
-			got.Error,
-			new(contracts.Failure),
-		).Message; !strings.Contains(
-			said,
-			want,
+		if said := string(got.Output) + cmp.Or(got.Error, new(contracts.Failure)).Message; !strings.Contains(
+			said, want,
 		) {
 			t.Errorf("%s gave %s, want %s", code, said, want)
 		}
@@ -137,8 +126,7 @@ func TestAParentThatLeavesAChildBehindDoesNotSucceed(t *testing.T) {
 	child, parent := sandboxtest.NewMarker(), sandboxtest.NewMarker()
 	code := fmt.Sprintf(
 		"import threading\nthreading.Thread(target=call, args=('script', {'code': %q}), daemon=True).start()\n%s.wait()",
-		child.Raise()+".wait()",
-		parent.Raise(),
+		child.Raise()+".wait()", parent.Raise(),
 	)
 	r.call("hasty", parentRunning("parent", code, 0))
 	sandboxtest.Eventually(t, "both are running", func() bool { return child.Raised() && parent.Raised() })
@@ -151,9 +139,7 @@ func TestWaitingForAChildIsNotTheParentsTime(t *testing.T) {
 	r.setLimits("brief", contracts.Limits{WallMS: 4000})
 	r.shipParent("parent", "script")
 	got := r.call("waiting", parentRunning("parent", "call('script', code='time.sleep(4.5)')\nwhile True: pass", long))
-	if line := r.line(
-		"waiting",
-	); got.Error == nil || got.Error.Code != contracts.FailTimeout ||
+	if line := r.line("waiting"); got.Error == nil || got.Error.Code != contracts.FailTimeout ||
 		line[1].State != contracts.StateSucceeded {
 		t.Errorf("want a timeout once the child has succeeded, and got %+v", line)
 	}
@@ -165,8 +151,7 @@ func TestComputingBesideAWaitIsTheParentsTime(t *testing.T) {
 	r.shipParent("parent", "script")
 	const code = "import threading\nthreading.Thread(target=call, args=('script', {'code': 'time.sleep(600)'})).start()\nwhile True: pass"
 	if got := r.call(
-		"busy",
-		parentRunning("parent", code, long),
+		"busy", parentRunning("parent", code, long),
 	); got.Error == nil || got.Error.Code != contracts.FailTimeout ||
 		*got.Usage.WallMS < 2000 {
 		t.Errorf("the receipt is %+v", got)
@@ -181,8 +166,7 @@ func TestATreeFinishesOnADrainingExecutor(t *testing.T) {
 	sandboxtest.Eventually(t, "the parent is running", marker.Raised)
 	must(
 		r.Client.SetExecutorState(
-			t.Context(),
-			r.status("begun", 0).Executor,
+			t.Context(), r.status("begun", 0).Executor,
 			contracts.ExecutorStateRequest{State: contracts.ExecutorDraining},
 		),
 	)

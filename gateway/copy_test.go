@@ -79,9 +79,7 @@ func TestACopyChangesNothingOnTheExecutors(t *testing.T) {
 			metrics := r.start(r.store)
 
 			sandboxtest.Eventually(
-				t,
-				"a metric says so",
-				func() bool { return gauge(metrics, "qilbee_restore_pending") == 1 },
+				t, "a metric says so", func() bool { return gauge(metrics, "qilbee_restore_pending") == 1 },
 			)
 			_, err := r.Client.Call(t.Context(), "new", echoing("1"))
 			r.expectRefusal(err, contracts.RestorePending, "qilbeed restore")
@@ -93,8 +91,7 @@ func TestACopyChangesNothingOnTheExecutors(t *testing.T) {
 			executor := must(client.Collect(r.Client.Executors(t.Context())))[0].Name
 			must(
 				r.Client.SetExecutorState(
-					t.Context(),
-					executor,
+					t.Context(), executor,
 					contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true},
 				),
 			)
@@ -141,9 +138,7 @@ func TestACopyTakesNoCallOnAnExecutorOfItsOwn(t *testing.T) {
 
 	must(
 		drill.Client.SetExecutorState(
-			t.Context(),
-			live,
-			contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true},
+			t.Context(), live, contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true},
 		),
 	)
 	r.expectState(r.receipt(drill.Client.Call(t.Context(), "drill", echoing("1"))), contracts.StateSucceeded)

@@ -111,18 +111,12 @@ func TestOneDamagedRecordStopsNothingElse(t *testing.T) {
 				)
 			})
 			sandboxtest.Eventually(
-				t,
-				"a metric says so",
-				func() bool { return gauge(metrics, "qilbee_damaged_records") == 1 },
+				t, "a metric says so", func() bool { return gauge(metrics, "qilbee_damaged_records") == 1 },
 			)
 			must(client.Collect(r.Client.Executors(t.Context())))
 
 			// Its ID stays used, and the retry is never told that nothing ran.
-			if _, err := r.impatient().Call(
-				t.Context(),
-				"victim",
-				echoing("1"),
-			); err != nil &&
+			if _, err := r.impatient().Call(t.Context(), "victim", echoing("1")); err != nil &&
 				!errors.Is(err, contracts.OutcomeUnknown) {
 				t.Errorf("a retry gave %v", err)
 			}

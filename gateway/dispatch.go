@@ -70,8 +70,7 @@ func (g *Gateway) dispatch(request context.Context, call departure, leave func()
 
 func (g *Gateway) send(ctx context.Context, call departure) (invocation.Step, error) {
 	limited, cancel := context.WithTimeout(
-		ctx,
-		invocation.DispatchWindow+transferTime(call.message.Size()+call.reserved.Value.OutputBytes),
+		ctx, invocation.DispatchWindow+transferTime(call.message.Size()+call.reserved.Value.OutputBytes),
 	)
 	defer cancel()
 	limited, end := g.reports.Open(limited, call.reserved.Value.Tenant)

@@ -30,8 +30,7 @@ func (g *Gateway) EraseCall(ctx context.Context, b *erasure.Batch, permit access
 	root, err := g.topmost(ctx, b, v)
 	if err == nil && !root.Value.State.Final() {
 		err = contracts.StillOpen.Errorf(
-			"call %s is %s, and only a final call can be erased: wait for it, or cancel or resolve it",
-			root.Key.ID,
+			"call %s is %s, and only a final call can be erased: wait for it, or cancel or resolve it", root.Key.ID,
 			root.Value.State,
 		)
 	}
@@ -188,16 +187,12 @@ func (g *Gateway) eraseTree(ctx context.Context, b *erasure.Batch, call row) ([]
 
 // siblings finds the calls whose IDs differ from one of the platform's only after its last colon.
 func (g *Gateway) siblings(ctx context.Context, b *erasure.Batch, id string) (whole []row, err error) {
-	found, err := invocations.Salvage(
-		ctx,
-		g.store,
-		storage.Query{
-			Tenant: b.In.Tenant,
-			Scope:  b.In.Scope,
-			Prefix: id[:strings.LastIndex(id, ":")+1],
-			Limit:  contracts.MaxChildren,
-		},
-	)
+	found, err := invocations.Salvage(ctx, g.store, storage.Query{
+		Tenant: b.In.Tenant,
+		Scope:  b.In.Scope,
+		Prefix: id[:strings.LastIndex(id, ":")+1],
+		Limit:  contracts.MaxChildren,
+	})
 	for _, call := range found {
 		if err = cmp.Or(err, b.PassOver(call.Damage)); call.Damage == nil {
 			whole = append(whole, call.Row)
@@ -208,9 +203,7 @@ func (g *Gateway) siblings(ctx context.Context, b *erasure.Batch, id string) (wh
 
 // receiptIfErased keeps a result that was erased after its call was read from passing for a damaged one.
 func (g *Gateway) receiptIfErased(
-	ctx context.Context,
-	v invocation.Invocation,
-	fault error,
+	ctx context.Context, v invocation.Invocation, fault error,
 ) (contracts.Receipt, error) {
 	if errors.Is(fault, storage.ErrCorrupt) {
 		if current, err := invocations.Find(ctx, g.store, v.Namespace, v.ID); err == nil && current.Value.Erased {

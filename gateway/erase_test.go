@@ -29,8 +29,7 @@ func oneCall(id string) contracts.ErasureRequest {
 func (r *rig) erase(request contracts.ErasureRequest) contracts.Erasure {
 	r.Helper()
 	return r.awaitErasure(
-		must(r.Client.Erase(r.Context(), "operator", client.NewID(), request)),
-		contracts.Erasure.Ended,
+		must(r.Client.Erase(r.Context(), "operator", client.NewID(), request)), contracts.Erasure.Ended,
 	)
 }
 
@@ -58,18 +57,9 @@ func (r *rig) holding(value string, kinds ...string) (ids []string) {
 func (r *rig) expectGone(value string) {
 	r.Helper()
 	if ids := r.holding(
-		value,
-		"invocation",
-		"input",
-		"result",
-		"suite",
-		"attached_cases",
-		"development",
-		"development_brief",
+		value, "invocation", "input", "result", "suite", "attached_cases", "development", "development_brief",
 		"development_attempt",
-	); len(
-		ids,
-	) > 0 {
+	); len(ids) > 0 {
 		r.Errorf("%q still hold %s", ids, value)
 	}
 }
@@ -168,17 +158,11 @@ func TestALateResultOfAnErasedCallIsNotStored(t *testing.T) {
 	r.erase(oneCall("a"))
 	deliver()
 	sandboxtest.Eventually(
-		t,
-		"the executor keeps a result that cannot be fetched",
+		t, "the executor keeps a result that cannot be fetched",
 		func() bool { return len(r.erase(oneCall("a")).Unreached) > 0 },
 	)
 	r.intercept(nil, "status")
-	if e, late := r.erase(
-		oneCall("a"),
-	), r.status(
-		"a",
-		0,
-	).Late; !e.Complete() || late == nil ||
+	if e, late := r.erase(oneCall("a")), r.status("a", 0).Late; !e.Complete() || late == nil ||
 		late.Evidence.Outcome != contracts.OutcomeSucceeded {
 		t.Errorf("after %+v, the late report is %+v", e, late)
 	}
@@ -216,30 +200,23 @@ func TestErasureOutlastsWorkThatHasTheCase(t *testing.T) {
 	// The hidden case is in memory, and has no call until the visible one ends.
 	cases := []contracts.Case{held, {Input: []byte(input), Succeeds: true, Hidden: true}}
 	must(
-		r.Client.Evaluate(
-			r.Context(),
-			"slow",
-			contracts.EvaluationRequest{
-				Tool:  "other",
-				Push:  &contracts.PushRequest{Source: script, Function: "script"},
-				Cases: cases,
-			},
-		),
+		r.Client.Evaluate(r.Context(), "slow", contracts.EvaluationRequest{
+			Tool:  "other",
+			Push:  &contracts.PushRequest{Source: script, Function: "script"},
+			Cases: cases,
+		}),
 	)
 	sandboxtest.Eventually(t, "the evaluation is running", marker.Raised)
 	must(
 		r.Client.Develop(
-			r.Context(),
-			"fix",
+			r.Context(), "fix",
 			contracts.DevelopmentRequest{Tool: "script", From: "a", Objective: "not planted", Expected: []byte(`1`)},
 		),
 	)
 	claim := must(r.Client.Claim(r.Context(), "claim", contracts.ClaimRequest{}))
 	must(
 		r.Client.Develop(
-			r.Context(),
-			"waiting",
-			contracts.DevelopmentRequest{Tool: "script", From: "a", Expected: []byte(`1`)},
+			r.Context(), "waiting", contracts.DevelopmentRequest{Tool: "script", From: "a", Expected: []byte(`1`)},
 		),
 	)
 
@@ -252,9 +229,7 @@ func TestErasureOutlastsWorkThatHasTheCase(t *testing.T) {
 	r.expectGone("planted")
 
 	_, err := r.Client.ReportWork(
-		r.Context(),
-		"fix",
-		"r",
+		r.Context(), "fix", "r",
 		contracts.WorkerReport{Kind: contracts.ReportProgress, Fence: claim.Fence, Message: "planted"},
 	)
 	r.expectRefusal(err, contracts.LeaseLost, "cancelled")
@@ -269,8 +244,7 @@ func TestErasureStopsTheTestsOfACandidate(t *testing.T) {
 	slow := contracts.Case{Input: running(marker.Raise()+".wait() # planted", 0).Input, Succeeds: true}
 	must(
 		r.Client.Develop(
-			r.Context(),
-			"d",
+			r.Context(), "d",
 			contracts.DevelopmentRequest{Tool: "script", Objective: "planted", Cases: []contracts.Case{slow}},
 		),
 	)
@@ -301,9 +275,7 @@ func TestNoCopyLandsAfterAnErasure(t *testing.T) {
 	r.call("a", echoing(`"planted"`))
 	overtake("development_brief", "a")
 	_, err := r.Client.Develop(
-		r.Context(),
-		"fix",
-		contracts.DevelopmentRequest{Tool: "script", From: "a", Expected: []byte(`1`)},
+		r.Context(), "fix", contracts.DevelopmentRequest{Tool: "script", From: "a", Expected: []byte(`1`)},
 	)
 	r.expectRefusal(err, contracts.InvalidRequest, "was erased")
 
@@ -321,9 +293,7 @@ func TestNoCopyLandsAfterAnErasure(t *testing.T) {
 			store.before.Store(nil)
 			must(
 				r.Client.Develop(
-					r.Context(),
-					"copy",
-					contracts.DevelopmentRequest{Tool: "script", Objective: "anything"},
+					r.Context(), "copy", contracts.DevelopmentRequest{Tool: "script", Objective: "anything"},
 				),
 			)
 		}
@@ -411,18 +381,13 @@ func TestErasingACallWithNoArguments(t *testing.T) {
 	r := newRig(t)
 	const source = "def run(n=0): return 'concealed' if n == 0 else n"
 	qilbeetest.Ship(
-		t,
-		r.Client,
-		"bare",
-		source,
+		t, r.Client, "bare", source,
 		`{"input": {"n": 1}, "expected": 1} {"input": {}, "succeeds": true, "hidden": true}`,
 	)
 	r.call("a", contracts.CallRequest{Tool: "bare", Input: []byte(`{}`)})
 	must(
 		r.Client.Develop(
-			t.Context(),
-			"fix",
-			contracts.DevelopmentRequest{Tool: "bare", From: "a", Expected: []byte(`"planted"`)},
+			t.Context(), "fix", contracts.DevelopmentRequest{Tool: "bare", From: "a", Expected: []byte(`"planted"`)},
 		),
 	)
 	claim := must(r.Client.Claim(t.Context(), "claim", contracts.ClaimRequest{}))
@@ -432,9 +397,7 @@ func TestErasingACallWithNoArguments(t *testing.T) {
 		d = must(r.Client.ReportWork(t.Context(), "fix", string(report.Kind), report))
 	}
 	sandboxtest.Eventually(
-		t,
-		"the repair has its case",
-		func() bool { return len(r.holding("planted", "attached_cases")) > 0 },
+		t, "the repair has its case", func() bool { return len(r.holding("planted", "attached_cases")) > 0 },
 	)
 
 	r.erase(oneCall("a"))
@@ -472,9 +435,7 @@ func TestWhoMayErase(t *testing.T) {
 			t.Errorf("no audit entry names %s", actor)
 		}
 	}
-	if e := must(
-		confined.Erase(t.Context(), "operator", "own", oneCall("ours")),
-	); !must(
+	if e := must(confined.Erase(t.Context(), "operator", "own", oneCall("ours"))); !must(
 		confined.Erasure(t.Context(), "operator", e.ID, long),
 	).Complete() {
 		t.Error("an administrator of a scope could not erase a call in it")
@@ -492,9 +453,7 @@ func TestRetention(t *testing.T) {
 		r.call(
 			"open",
 			parentRunning(
-				"parent",
-				`call("script", {"value": "old"}); import os, sys, time; `+marker.Raise()+".wait()",
-				0,
+				"parent", `call("script", {"value": "old"}); import os, sys, time; `+marker.Raise()+".wait()", 0,
 			),
 		)
 		sandboxtest.Eventually(r, "the parent is running", marker.Raised)

@@ -90,10 +90,7 @@ type Gateway struct {
 // after them, or while some server Runs a gateway. It tells settled of each
 // call that it makes final.
 func New(
-	gate access.Gate,
-	executors *fleet.Fleet,
-	tenants *quota.Quota,
-	secrets toolsecret.Keeper,
+	gate access.Gate, executors *fleet.Fleet, tenants *quota.Quota, secrets toolsecret.Keeper,
 	settled func(invocation.Invocation),
 ) *Gateway {
 	g := &Gateway{
@@ -127,10 +124,7 @@ func (g *Gateway) Drain(ctx context.Context) {
 // record applies an event to an invocation and stores the step, with whatever
 // else also stages when it changes something.
 func (g *Gateway) record(
-	ctx context.Context,
-	v invocation.Invocation,
-	event invocation.Event,
-	also func(*storage.Tx) error,
+	ctx context.Context, v invocation.Invocation, event invocation.Event, also func(*storage.Tx) error,
 ) (invocation.Invocation, error) {
 	step, err := g.advance(ctx, row{Key: keyOf(v.Namespace, v.ID), Value: v}, event, also)
 	return step.Next, err
@@ -138,10 +132,7 @@ func (g *Gateway) record(
 
 // advance is record from a row that, if it has a version, need not be read unless the commit finds it out of date.
 func (g *Gateway) advance(
-	ctx context.Context,
-	known row,
-	event invocation.Event,
-	also func(*storage.Tx) error,
+	ctx context.Context, known row, event invocation.Event, also func(*storage.Tx) error,
 ) (step invocation.Step, err error) {
 	v, settles := known.Value, false
 	err = storage.Transact(ctx, g.store, func(tx *storage.Tx) (err error) {

@@ -18,9 +18,7 @@ import (
 // RecordKinds are the records of calls and their usage, for integrity.Check.
 func RecordKinds() []integrity.Kind {
 	return append(
-		usage.RecordKinds(invocations),
-		integrity.Of(invocations, verifyInvocation),
-		integrity.Of(inputs, verifyInput),
+		usage.RecordKinds(invocations), integrity.Of(invocations, verifyInvocation), integrity.Of(inputs, verifyInput),
 		integrity.Of(results, verifyResult),
 	)
 }

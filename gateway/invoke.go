@@ -17,11 +17,7 @@ import (
 
 // Invoke is Call for a service that has authorised its caller. It fills in request.Input.
 func (g *Gateway) Invoke(
-	ctx context.Context,
-	in contracts.Namespace,
-	id string,
-	request invocation.Request,
-	input json.RawMessage,
+	ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage,
 	wait time.Duration,
 ) (contracts.Receipt, error) {
 	size := len(input)
@@ -69,11 +65,7 @@ func (g *Gateway) Invoke(
 
 // checkSize refuses an input that its tool cannot take, before anything has parsed it.
 func (g *Gateway) checkSize(
-	ctx context.Context,
-	in contracts.Namespace,
-	id string,
-	request invocation.Request,
-	input json.RawMessage,
+	ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage,
 ) error {
 	limit, refusal := g.inputLimit(ctx, in, request)
 	if refusal == nil {

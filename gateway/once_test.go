@@ -127,20 +127,17 @@ func TestRefusalsUseUpNoID(t *testing.T) {
 	refused(contracts.CallRequest{Tool: "draft", Input: []byte(`{}`)}, contracts.NotReleased, "no release")
 	refused(contracts.CallRequest{Tool: "nothing", Input: []byte(`{}`)}, contracts.NotFound, "no tool")
 	refused(
-		contracts.CallRequest{Tool: "script", Input: []byte(`{"vlaue": 1}`)},
-		contracts.InvalidInput,
+		contracts.CallRequest{Tool: "script", Input: []byte(`{"vlaue": 1}`)}, contracts.InvalidInput,
 		`"vlaue" (known: code, value)`,
 	)
 	refused(contracts.CallRequest{Tool: "script", Input: []byte(`[1]`)}, contracts.InvalidInput, "keyword arguments")
 	refused(
-		contracts.CallRequest{Tool: "script", Input: []byte(`{}`), ExpectedRelease: 2},
-		contracts.ReleaseMismatch,
+		contracts.CallRequest{Tool: "script", Input: []byte(`{}`), ExpectedRelease: 2}, contracts.ReleaseMismatch,
 		"at release 1",
 	)
 	refused(
 		contracts.CallRequest{Tool: "script", Input: []byte(`{}`), ExpectedArtifact: "sha256:0"},
-		contracts.ReleaseMismatch,
-		"artifact",
+		contracts.ReleaseMismatch, "artifact",
 	)
 
 	r.intercept(hangUp, "info")
@@ -167,8 +164,7 @@ func TestEveryGatewaySeesAnAcknowledgedChange(t *testing.T) {
 		}
 		must(
 			admin.Revoke(
-				r.Context(),
-				"script",
+				r.Context(), "script",
 				contracts.RevokeRequest{Artifact: string(first.ArtifactDigest), Reason: "unsafe"},
 			),
 		)

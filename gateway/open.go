@@ -15,25 +15,15 @@ const censusLimit = 10_000
 // Open lists a scope's calls that are not final, oldest first, as they are
 // stored. An auditor gets the hidden ones too, before the rest.
 func (g *Gateway) Open(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope string,
-	page contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, scope string, page contracts.PageRequest,
 ) (contracts.Page[contracts.Receipt], error) {
 	if _, err := g.gate.InScope(
-		ctx,
-		caller,
-		scope,
-		"call.list",
-		contracts.CanRead,
-		contracts.CanResolve,
-		contracts.CanAudit,
+		ctx, caller, scope, "call.list", contracts.CanRead, contracts.CanResolve, contracts.CanAudit,
 	); err != nil {
 		return contracts.Page[contracts.Receipt]{}, err
 	}
 	open, err := invocations.Page(
-		ctx,
-		g.store,
+		ctx, g.store,
 		storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope, Prefix: invocation.Shelves(caller)},
 		page,
 	)
@@ -59,9 +49,7 @@ func (g *Gateway) Census(ctx context.Context) (map[contracts.Namespace]Unknowns,
 		return nil, err
 	}
 	open, err := invocations.Salvage(
-		ctx,
-		g.store,
-		storage.Query{Index: storage.ByDue, DueBy: now.Add(time.Hour), Limit: censusLimit},
+		ctx, g.store, storage.Query{Index: storage.ByDue, DueBy: now.Add(time.Hour), Limit: censusLimit},
 	)
 	census := map[contracts.Namespace]Unknowns{}
 	for _, row := range open {

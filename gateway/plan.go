@@ -48,15 +48,7 @@ func (g *Gateway) load(ctx context.Context, name named) (*runnable, error) {
 	g.artifacts.Put(
 		name,
 		loaded,
-		4<<10+len(
-			code.Source,
-		)+len(
-			code.Description,
-		)+len(
-			code.Packages.Lock,
-		)+len(
-			code.OutputSchema,
-		)+64*len(
+		4<<10+len(code.Source)+len(code.Description)+len(code.Packages.Lock)+len(code.OutputSchema)+64*len(
 			code.InputSchema,
 		),
 	)
@@ -65,10 +57,7 @@ func (g *Gateway) load(ctx context.Context, name named) (*runnable, error) {
 
 // plan binds a reservation to what will run.
 func (g *Gateway) plan(
-	ctx context.Context,
-	r *invocation.Reservation,
-	tool contracts.Tool,
-	input json.RawMessage,
+	ctx context.Context, r *invocation.Reservation, tool contracts.Tool, input json.RawMessage,
 ) (none executor.Dispatch, err error) {
 	if r.Release, r.Artifact, err = choose(tool, r.Request); err != nil {
 		return none, err
@@ -108,10 +97,7 @@ func choose(tool contracts.Tool, request invocation.Request) (number int, code d
 // entrust returns the secrets that a call gets. Outside a release, the network takes
 // the policy's leave, and so do secrets, which even then go only to an evaluation.
 func (g *Gateway) entrust(
-	ctx context.Context,
-	r invocation.Reservation,
-	tool contracts.Tool,
-	code contracts.Manifest,
+	ctx context.Context, r invocation.Reservation, tool contracts.Tool, code contracts.Manifest,
 ) (map[string]string, error) {
 	names := code.Secrets
 	if r.Release == 0 && (code.Tree.Network || len(names) > 0) {

@@ -77,10 +77,7 @@ func (g *Gateway) standBy(ctx context.Context, v invocation.Invocation, how inqu
 }
 
 func (g *Gateway) ask(
-	ctx context.Context,
-	v invocation.Invocation,
-	query executor.Query,
-	timeout time.Duration,
+	ctx context.Context, v invocation.Invocation, query executor.Query, timeout time.Duration,
 ) (contracts.Report, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout+transferTime(v.OutputBytes))
 	defer cancel()

@@ -62,9 +62,7 @@ func (g *Gateway) Recover(ctx context.Context, journal fleet.Journal) (recovery 
 }
 
 func (g *Gateway) recall(
-	ctx context.Context,
-	journal fleet.Journal,
-	entry executor.Entry,
+	ctx context.Context, journal fleet.Journal, entry executor.Entry,
 ) (v invocation.Invocation, err error) {
 	ticket := entry.Evidence.Ticket
 	err = storage.Transact(ctx, g.store, func(tx *storage.Tx) error {
@@ -78,22 +76,16 @@ func (g *Gateway) recall(
 		lost := !current.Exists() || blocked
 		if lost {
 			if current.Value, err = invocation.Recover(
-				ticket,
-				entry.Memo,
-				journal.Name,
-				journal.PublicKey,
+				ticket, entry.Memo, journal.Name, journal.PublicKey,
 			); err != nil {
 				return err
 			}
-			current.Due, current.Rank = tx.Now, invocation.Shelf(
-				current.Value.Request.Hidden,
-			)+storage.Rank(
+			current.Due, current.Rank = tx.Now, invocation.Shelf(current.Value.Request.Hidden)+storage.Rank(
 				current.Value.ReservedAt,
 			)
 		}
 		step, err := invocation.Apply(
-			current.Value,
-			invocation.Recalled{Evidence: entry.Evidence, Dropped: entry.Mark != executor.Unmarked},
+			current.Value, invocation.Recalled{Evidence: entry.Evidence, Dropped: entry.Mark != executor.Unmarked},
 			tx.Now,
 		)
 		if v = step.Next; err != nil || (!lost && !step.Changed) {

@@ -22,11 +22,7 @@ const firstCheck = 2 * time.Second
 // committed (I1, I2). If the store cannot say, nothing is sent, and the
 // reservation, should it exist, is fenced in time.
 func (g *Gateway) reserve(
-	ctx context.Context,
-	in contracts.Namespace,
-	id string,
-	request invocation.Request,
-	input json.RawMessage,
+	ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage,
 ) (*flight, error) {
 	leave, err := g.admit(ctx, in, request)
 	if err != nil {
@@ -45,9 +41,7 @@ func (g *Gateway) reserve(
 
 // admit waits for the tenant's turn (I9). Drain waits until leave is called.
 func (g *Gateway) admit(
-	ctx context.Context,
-	in contracts.Namespace,
-	request invocation.Request,
+	ctx context.Context, in contracts.Namespace, request invocation.Request,
 ) (leave func(), err error) {
 	done := func() {}
 	// Evaluations are paced by whoever runs them, and leave the tenant's turns to its callers.
@@ -89,11 +83,7 @@ func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input j
 	name := named{Namespace: r.Namespace, tool: r.Request.Tool}
 	if known, ok := g.tools.Get(name); ok && r.Request.Parent == "" && known.at.After(g.fleet.Doubted()) {
 		if call, err := g.book(
-			ctx,
-			r,
-			known.Value,
-			input,
-			known.Guard,
+			ctx, r, known.Value, input, known.Guard,
 		); err == nil || errors.Is(err, storage.ErrUnknown) ||
 			errors.Is(err, contracts.Overloaded) {
 			return call, err
@@ -109,11 +99,7 @@ func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input j
 }
 
 func (g *Gateway) book(
-	ctx context.Context,
-	r invocation.Reservation,
-	tool contracts.Tool,
-	input json.RawMessage,
-	guard func(*storage.Tx),
+	ctx context.Context, r invocation.Reservation, tool contracts.Tool, input json.RawMessage, guard func(*storage.Tx),
 ) (call departure, err error) {
 	if call.message, err = g.plan(ctx, &r, tool, input); err != nil {
 		return call, err
@@ -158,10 +144,7 @@ func (g *Gateway) claimInput(ctx context.Context, call *departure, tenant string
 }
 
 func (g *Gateway) commit(
-	ctx context.Context,
-	r invocation.Reservation,
-	input json.RawMessage,
-	guard func(*storage.Tx),
+	ctx context.Context, r invocation.Reservation, input json.RawMessage, guard func(*storage.Tx),
 ) (row, error) {
 	for {
 		tx, err := storage.Begin(ctx, g.store)

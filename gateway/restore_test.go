@@ -118,10 +118,7 @@ func TestARestoreTakesBackNoOutcome(t *testing.T) {
 	if got := r.status("open", long); got.State != settled.State || !got.PayloadErased || got.Recovered {
 		t.Errorf("a call whose result only the lost database had is %+v", got)
 	}
-	if got := r.call(
-		"kept",
-		echoing(`"still in the journal"`),
-	); !bytes.Equal(got.Output, kept.Output) ||
+	if got := r.call("kept", echoing(`"still in the journal"`)); !bytes.Equal(got.Output, kept.Output) ||
 		!got.Recovered {
 		t.Errorf("a call whose result the journal has is %+v", got)
 	}
@@ -269,10 +266,7 @@ func TestRecoveredCallsKeepTheirTenantAndTheirTime(t *testing.T) {
 	}
 	must(
 		integrity.Check(
-			t.Context(),
-			db.current.Load(),
-			refserver.RecordKinds(),
-			func(d integrity.Damage) { t.Errorf("%+v", d) },
+			t.Context(), db.current.Load(), refserver.RecordKinds(), func(d integrity.Damage) { t.Errorf("%+v", d) },
 		),
 	)
 }

@@ -85,8 +85,7 @@ func (r *rig) setLimits(name string, limits contracts.Limits) {
 	runtime := must(client.Collect(r.Client.Executors(r.Context())))[0].Runtime
 	must(
 		r.Client.CreateProfile(
-			r.Context(),
-			name,
+			r.Context(), name,
 			contracts.ProfileRequest{Spec: contracts.ProfileSpec{Runtime: runtime, Limits: limits}, Default: true},
 		),
 	)
@@ -223,8 +222,7 @@ func (r *rig) impatient() *client.Client {
 func (r *rig) keyFor(subject string, can ...contracts.Capability) (*client.Client, string) {
 	issued := must(
 		r.Client.CreateKey(
-			r.Context(),
-			client.NewID(),
+			r.Context(), client.NewID(),
 			contracts.Grant{Subject: subject, Scopes: []string{"default"}, Capabilities: can},
 		),
 	)

@@ -47,9 +47,7 @@ func (r *rig) waylay() (deliver func() string) {
 func (r *rig) awaitReason(id, says string) {
 	r.Helper()
 	sandboxtest.Eventually(
-		r,
-		"the reason says "+says,
-		func() bool { return strings.Contains(r.status(id, 0).Reason, says) },
+		r, "the reason says "+says, func() bool { return strings.Contains(r.status(id, 0).Reason, says) },
 	)
 	r.expectState(r.status(id, 0), contracts.StateUnknown)
 }
@@ -199,16 +197,13 @@ func TestFullExecutorIsRefusedBeforeReservation(t *testing.T) {
 	r := newRig(t)
 	capacity := regexp.MustCompile(`"capacity":\d+`)
 	r.intercept(
-		rewriting(func(reply []byte) []byte { return capacity.ReplaceAll(reply, []byte(`"capacity":1`)) }),
-		"info",
+		rewriting(func(reply []byte) []byte { return capacity.ReplaceAll(reply, []byte(`"capacity":1`)) }), "info",
 	)
 	r.Server = r.replica()
 	marker := r.hold("first")
 
 	_, err := r.impatient().Call(t.Context(), "second", echoing(`1`))
-	if refusal, ok := errors.AsType[*contracts.Error](
-		err,
-	); !ok || refusal.Code != contracts.Overloaded ||
+	if refusal, ok := errors.AsType[*contracts.Error](err); !ok || refusal.Code != contracts.Overloaded ||
 		refusal.RetryAfter != time.Second {
 		t.Errorf("got %v, want overloaded with Retry-After", err)
 	}

@@ -22,8 +22,7 @@ func TestUsageTotals(t *testing.T) {
 		}
 		await := func(what string) {
 			sandboxtest.Eventually(
-				r,
-				what,
+				r, what,
 				func() bool { return slices.Contains(must(client.Collect(r.Client.Usage(r.Context()))), want) },
 			)
 		}
@@ -40,8 +39,7 @@ func TestUsageTotals(t *testing.T) {
 		r.intercept(hangUp, "status")
 		r.awaitReason("lost", "no complete answer")
 		sandboxtest.Eventually(
-			r,
-			"it is resolved",
+			r, "it is resolved",
 			func() bool { _, err := r.Client.Resolve(r.Context(), "lost", "gone"); return err == nil },
 		)
 		want.Calls, want.Unmeasured, want.LowerBound = 4, 1, true
@@ -71,8 +69,7 @@ func TestAChangedRuntimeIsRefusedUnderTheOldProfile(t *testing.T) {
 	credential := must(r.Config.Secrets.Get(t.Context(), "executors/"+before.Name))
 	if again := must(
 		r.Client.RegisterExecutor(
-			t.Context(),
-			before.Name,
+			t.Context(), before.Name,
 			contracts.ExecutorRequest{URL: before.URL, Credential: credential, PublicKey: before.PublicKey},
 		),
 	); !again.Healthy {

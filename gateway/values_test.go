@@ -40,14 +40,8 @@ func TestNULSurvivesEverywhere(t *testing.T) {
 func TestPayloadsAtTheirLimits(t *testing.T) {
 	onBothDatabases(t, func(r *rig) {
 		const mebibyte = 1 << 20
-		if got := r.call(
-			"full",
-			running(`value = "<" * (2**20 - 2)`, long),
-		); string(
-			got.Output,
-		) != `"`+strings.Repeat(
-			"<",
-			mebibyte-2,
+		if got := r.call("full", running(`value = "<" * (2**20 - 2)`, long)); string(got.Output) != `"`+strings.Repeat(
+			"<", mebibyte-2,
 		)+`"` {
 			r.Errorf("an output at the limit came back as %d bytes, %+v", len(got.Output), got.Error)
 		}
@@ -74,14 +68,11 @@ func TestPayloadsAtTheirLimits(t *testing.T) {
 
 func TestAProfileCanRaisePayloadLimits(t *testing.T) {
 	r := newRig(t)
-	r.setLimits(
-		"roomy",
-		contracts.Limits{
-			WallMS:      300_000,
-			InputBytes:  contracts.MaxPayloadBytes,
-			OutputBytes: contracts.MaxPayloadBytes,
-		},
-	)
+	r.setLimits("roomy", contracts.Limits{
+		WallMS:      300_000,
+		InputBytes:  contracts.MaxPayloadBytes,
+		OutputBytes: contracts.MaxPayloadBytes,
+	})
 	qilbeetest.Ship(t, r.Client, "script", script, `{"input": {}, "expected": null}`)
 	value := `"` + strings.Repeat("x", contracts.MaxPayloadBytes-len(`{"value":""}`)) + `"`
 	got := r.call("a", echoing(value))
@@ -148,9 +139,7 @@ func TestALargeInputWithNoRoomUsesNoID(t *testing.T) {
 	// White space counts at the gateway, and goes no further, which keeps the test light. The client would drop it.
 	put := func(id, code string) int {
 		body := fmt.Sprintf(
-			`{"tool": "script", "wait_ms": 0, "input": {%s"code": %q}}`,
-			strings.Repeat(" ", 15<<20),
-			code,
+			`{"tool": "script", "wait_ms": 0, "input": {%s"code": %q}}`, strings.Repeat(" ", 15<<20), code,
 		)
 		request := must(
 			http.NewRequest(http.MethodPut, r.URL+"/v1/scopes/default/invocations/"+id, strings.NewReader(body)),

@@ -19,16 +19,8 @@ import (
 // links the learning runtime adds trials.RecordKinds.
 func RecordKinds() []integrity.Kind {
 	return slices.Concat(
-		access.RecordKinds(),
-		audit.RecordKinds(),
-		fleet.RecordKinds(),
-		toolsecret.RecordKinds(),
-		publication.RecordKinds(
-			gateway.Stored,
-		),
-		workshop.RecordKinds(),
-		gateway.RecordKinds(),
-		erasure.RecordKinds(),
+		access.RecordKinds(), audit.RecordKinds(), fleet.RecordKinds(), toolsecret.RecordKinds(),
+		publication.RecordKinds(gateway.Stored), workshop.RecordKinds(), gateway.RecordKinds(), erasure.RecordKinds(),
 		console.RecordKinds(),
 	)
 }

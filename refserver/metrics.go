@@ -15,10 +15,8 @@ const censusTimeout = 5 * time.Second
 
 var (
 	unknownCalls = prometheus.NewDesc(
-		"qilbee_unknown_calls",
-		"Calls that are pending_or_unknown past their time to dispatch, on the whole platform.",
-		[]string{"tenant", "scope"},
-		nil,
+		"qilbee_unknown_calls", "Calls that are pending_or_unknown past their time to dispatch, on the whole platform.",
+		[]string{"tenant", "scope"}, nil,
 	)
 	unknownAge = prometheus.NewDesc("qilbee_oldest_unknown_call_age_seconds",
 		"Age of the oldest such call, or 0.", nil, nil)

@@ -19,8 +19,7 @@ import (
 // the default profile's, and begun is told of each. It then moves the tools of
 // all retired profiles, and returns what became of them.
 func (p *Platform) MoveStranded(
-	ctx context.Context,
-	begun func(from, to contracts.Profile),
+	ctx context.Context, begun func(from, to contracts.Profile),
 ) ([]contracts.MoveOutcome, error) {
 	host := access.Operator("host")
 	request, anyRetired, err := p.replaceStranded(ctx, begun)
@@ -42,8 +41,7 @@ func (p *Platform) MoveStranded(
 }
 
 func (p *Platform) replaceStranded(
-	ctx context.Context,
-	begun func(from, to contracts.Profile),
+	ctx context.Context, begun func(from, to contracts.Profile),
 ) (request contracts.MoveRequest, anyRetired bool, err error) {
 	standard, errStandard := p.fleet.Profile(ctx, contracts.DefaultProfile)
 	profiles, errProfiles := allPages(func(page contracts.PageRequest) (contracts.Page[contracts.Profile], error) {
@@ -72,10 +70,7 @@ var digestSuffix = regexp.MustCompile(`-[0-9a-f]{12}$`)
 
 // copyProfile names the copy after its digest, so that a repeat finds it.
 func (p *Platform) copyProfile(
-	ctx context.Context,
-	profile contracts.Profile,
-	runtime contracts.Runtime,
-	asDefault bool,
+	ctx context.Context, profile contracts.Profile, runtime contracts.Runtime, asDefault bool,
 ) (contracts.Profile, error) {
 	const longestStem = 51
 	profile.Spec.Runtime = runtime
@@ -86,9 +81,7 @@ func (p *Platform) copyProfile(
 	stem := digestSuffix.ReplaceAllString(profile.Name, "")
 	name := stem[:min(len(stem), longestStem)] + "-" + sum.Short()
 	return p.fleet.CreateProfile(
-		ctx,
-		access.Operator("host"),
-		name,
+		ctx, access.Operator("host"), name,
 		contracts.ProfileRequest{Spec: profile.Spec, Tenants: profile.Tenants, Default: asDefault},
 	)
 }

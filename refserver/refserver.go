@@ -148,13 +148,8 @@ func New(config Config) (*Platform, error) {
 	jobs := []func(context.Context){p.fleet.Run}
 	if config.has(RoleWorker) {
 		jobs = append(
-			jobs,
-			p.gateway.Run,
-			services.Publication.Run,
-			services.Workshop.Run,
-			services.Usage.Run,
-			services.Erasure.Run,
-			learning.Run,
+			jobs, p.gateway.Run, services.Publication.Run, services.Workshop.Run, services.Usage.Run,
+			services.Erasure.Run, learning.Run,
 		)
 	}
 	p.running, p.stop = context.WithCancel(context.Background())

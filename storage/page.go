@@ -13,10 +13,7 @@ var cursorPattern = regexp.MustCompile(`^[!-~]{0,512}$`)
 // Page reads one page of the values that q selects by ID or by rank. It
 // leaves out a record that does not decode, so a page that is not the last may be short.
 func (t Table[T]) Page(
-	ctx context.Context,
-	store Store,
-	q Query,
-	request contracts.PageRequest,
+	ctx context.Context, store Store, q Query, request contracts.PageRequest,
 ) (contracts.Page[T], error) {
 	rows, err := t.PageOfRows(ctx, store, q, request)
 	page := contracts.Page[T]{Next: rows.Next}
@@ -28,10 +25,7 @@ func (t Table[T]) Page(
 
 // PageOfRows is Page with each value's key and rank.
 func (t Table[T]) PageOfRows(
-	ctx context.Context,
-	store Store,
-	q Query,
-	request contracts.PageRequest,
+	ctx context.Context, store Store, q Query, request contracts.PageRequest,
 ) (page contracts.Page[Row[T]], err error) {
 	if !cursorPattern.MatchString(request.Cursor) {
 		return page, contracts.InvalidRequest.Errorf("the cursor is not one that this server gave")

@@ -39,13 +39,7 @@ func TestErasedContentIsToldFromDamagedContent(t *testing.T) {
 			row.Put(tx)
 			return err
 		})
-		if got, errLoad := notes.Load(
-			ctx,
-			store,
-			in,
-			"n",
-			sum,
-		); err != nil || got != step.content ||
+		if got, errLoad := notes.Load(ctx, store, in, "n", sum); err != nil || got != step.content ||
 			!errors.Is(errLoad, step.want) {
 			t.Errorf("%+v: wrote with %v, and loaded %q with %v", step, err, got, errLoad)
 		}

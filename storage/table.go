@@ -99,11 +99,7 @@ func (t Table[T]) Blank(ctx context.Context, store Store, tx *Tx, in contracts.N
 
 // Load reads content that another record names by digest, and verifies it (S4).
 func (t Table[T]) Load(
-	ctx context.Context,
-	store Store,
-	in contracts.Namespace,
-	id string,
-	want digest.Digest,
+	ctx context.Context, store Store, in contracts.Namespace, id string, want digest.Digest,
 ) (T, error) {
 	row, err := t.Get(ctx, store, in, id)
 	if err != nil {

@@ -67,11 +67,8 @@ func (d *database) catchUp(ctx context.Context) error {
 	for start := time.Now(); time.Since(start) < time.Minute; {
 		var behind bool
 		err := d.QueryRowContext(
-			ctx,
-			`SELECT EXISTS (SELECT FROM records WHERE kind = 'usage_entry' AND due IS NOT NULL)`,
-		).Scan(
-			&behind,
-		)
+			ctx, `SELECT EXISTS (SELECT FROM records WHERE kind = 'usage_entry' AND due IS NOT NULL)`,
+		).Scan(&behind)
 		if err != nil || !behind {
 			if took := time.Since(start); took > usual {
 				detail("note", fmt.Sprintf("background work went on for %.1fs after a turn", took.Seconds()))

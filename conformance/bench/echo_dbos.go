@@ -32,8 +32,7 @@ func withDBOS(ctx context.Context, echoURL string, pool int, use func(party) err
 	defer transport.CloseIdleConnections()
 	workflow := func(ctx dbos.Context, question message) (string, error) {
 		return dbos.RunAsStep(
-			ctx,
-			func(ctx context.Context) (string, error) { return post(ctx, transport, echoURL, question.json()) },
+			ctx, func(ctx context.Context) (string, error) { return post(ctx, transport, echoURL, question.json()) },
 		)
 	}
 	dbos.RegisterWorkflow(runtime, workflow)

@@ -49,11 +49,7 @@ func withGateway(ctx context.Context, server contracts.ExecutorRequest, use func
 	executors := fleet.New(gate, secrets, remote.NewConnector(nil).Connect, 0)
 	unlimited := &quota.Quota{Default: quota.Limits{Concurrency: 2 * echoCallers, Rate: 1e6}}
 	g := gateway.New(
-		gate,
-		executors,
-		unlimited,
-		toolsecret.Keeper{Gate: gate, Secrets: secrets},
-		func(invocation.Invocation) {},
+		gate, executors, unlimited, toolsecret.Keeper{Gate: gate, Secrets: secrets}, func(invocation.Invocation) {},
 	)
 	running, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
@@ -85,9 +81,7 @@ func withGateway(ctx context.Context, server contracts.ExecutorRequest, use func
 
 // releaseEcho registers the executor and ships the tool through a whole platform, which it then stops.
 func releaseEcho(
-	ctx context.Context,
-	config refserver.Config,
-	server contracts.ExecutorRequest,
+	ctx context.Context, config refserver.Config, server contracts.ExecutorRequest,
 ) (caller contracts.Principal, err error) {
 	platform, err := refserver.New(config)
 	if err != nil {

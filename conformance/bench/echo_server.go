@@ -54,8 +54,7 @@ func serveEcho() error {
 	}
 	credential, mux := access.NewToken(), http.NewServeMux()
 	mux.Handle(
-		"/",
-		remote.Handler(echoExecutor{key}, func(given string) bool { return given == credential }, slog.Default()),
+		"/", remote.Handler(echoExecutor{key}, func(given string) bool { return given == credential }, slog.Default()),
 	)
 	mux.HandleFunc("POST "+plainPath, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // the caller checks what comes back
@@ -63,9 +62,7 @@ func serveEcho() error {
 	})
 	server := httptest.NewServer(mux)
 	defer server.Close()
-	err = json.NewEncoder(
-		os.Stdout,
-	).Encode(
+	err = json.NewEncoder(os.Stdout).Encode(
 		contracts.ExecutorRequest{URL: server.URL, Credential: credential, PublicKey: contracts.PublicKey(key)},
 	)
 	if err == nil {

@@ -62,10 +62,7 @@ func run(ctx context.Context) error {
 	flag.DurationVar(&b.turn, "time", 2*time.Second, "the length of a turn; those of scale take a quarter of it")
 	flag.IntVar(&b.dbosPool, "dbos-pool", 32, "echo: how many connections DBOS may have")
 	flag.StringVar(
-		&b.cpuProfile,
-		"cpuprofile",
-		"",
-		"echo: profile one more turn of the gateway, at 64 callers, into this `file`",
+		&b.cpuProfile, "cpuprofile", "", "echo: profile one more turn of the gateway, at 64 callers, into this `file`",
 	)
 	flag.IntVar(&b.receipts, "receipts", 1_000_000, "scale: how many receipts the full database holds")
 	flag.IntVar(&b.tools, "tools", 10_000, "scale: how many tools it holds")

@@ -35,13 +35,8 @@ func (b *bench) memory(ctx context.Context) error {
 
 		rates := make([]float64, 1+b.rounds)
 		for round := range rates {
-			if rates[round], err = s.party(
-				"Qilbee",
-				jsonTool.calls(clients...),
-			).turn(
-				ctx,
-				throughput(busyCallers()),
-				b.turn,
+			if rates[round], err = s.party("Qilbee", jsonTool.calls(clients...)).turn(
+				ctx, throughput(busyCallers()), b.turn,
 			); err != nil {
 				return err
 			}
@@ -60,8 +55,7 @@ func (b *bench) withstand(ctx context.Context, s *server, load *flood, peak floa
 	group.Go(func() error {
 		for sample := range 5 * fifthSamples {
 			if err := pause(
-				ctx,
-				time.Until(start.Add(b.overload*time.Duration(sample+1)/(5*fifthSamples))),
+				ctx, time.Until(start.Add(b.overload*time.Duration(sample+1)/(5*fifthSamples))),
 			); err != nil {
 				return err
 			}
@@ -81,25 +75,18 @@ func (b *bench) withstand(ctx context.Context, s *server, load *flood, peak floa
 	}
 	perSecond := func(count int64) float64 { return float64(count) / b.overload.Seconds() }
 	b.judge(
-		"memory, load offered against peak",
-		[]float64{perSecond(load.sent.Load()) / peak},
-		"times",
+		"memory, load offered against peak", []float64{perSecond(load.sent.Load()) / peak}, "times",
 		atLeast(overloadFactor),
 	)
 	detail(
 		"sent",
 		fmt.Sprintf(
-			"%s /s for %v, over %d connections",
-			number(perSecond(load.sent.Load())),
-			b.overload,
-			load.connections,
+			"%s /s for %v, over %d connections", number(perSecond(load.sent.Load())), b.overload, load.connections,
 		),
 	)
 	detail("refused or unsettled", number(perSecond(load.refused.Load()))+" /s")
 	b.judge(
-		"memory, last fifth of the overload against the second",
-		[]float64{resident[4] / resident[1]},
-		"times",
+		"memory, last fifth of the overload against the second", []float64{resident[4] / resident[1]}, "times",
 		atMost(1.1),
 	)
 	detail("mean MiB in each fifth", fmt.Sprintf("%.1f", resident))

@@ -86,12 +86,7 @@ func (f *flood) exchange(conn net.Conn, replies *bufio.Reader) (last bool, err e
 	if _, err := fmt.Fprintf(
 		conn,
 		"PUT /v1/scopes/%s/invocations/%s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
-		contracts.DefaultScope,
-		id,
-		conn.RemoteAddr(),
-		f.keys[rand.IntN(len(f.keys))].Token,
-		len(body),
-		body,
+		contracts.DefaultScope, id, conn.RemoteAddr(), f.keys[rand.IntN(len(f.keys))].Token, len(body), body,
 	); err != nil {
 		return false, err
 	}

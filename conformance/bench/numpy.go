@@ -33,20 +33,8 @@ func (b *bench) numpy(ctx context.Context) error {
 			return err
 		}
 		install := exec.CommandContext(
-			ctx,
-			"uv",
-			"pip",
-			"install",
-			"--quiet",
-			"--compile-bytecode",
-			"--only-binary",
-			":all:",
-			"--python",
-			interpreter(ctx),
-			"--target",
-			packages,
-			"--requirements",
-			"-",
+			ctx, "uv", "pip", "install", "--quiet", "--compile-bytecode", "--only-binary", ":all:", "--python",
+			interpreter(ctx), "--target", packages, "--requirements", "-",
 		)
 		install.Stdin, install.Env = strings.NewReader(lock), append(install.Environ(), "UV_SYSTEM_CERTS=1")
 		if output, err := install.CombinedOutput(); err != nil {

@@ -52,11 +52,8 @@ func (s *stock) fill(ctx context.Context) (size string, err error) {
 		return "", err
 	}
 	err = s.db.QueryRowContext(
-		ctx,
-		`SELECT pg_size_pretty(pg_total_relation_size('records') + pg_total_relation_size('commit_tokens'))`,
-	).Scan(
-		&size,
-	)
+		ctx, `SELECT pg_size_pretty(pg_total_relation_size('records') + pg_total_relation_size('commit_tokens'))`,
+	).Scan(&size)
 	return size, err
 }
 

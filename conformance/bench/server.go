@@ -30,16 +30,8 @@ func (b *bench) withServer(ctx context.Context, use func(*server) error) error {
 	}
 	defer func() { warn(os.RemoveAll(dir)) }()
 	s := &server{db: db}
-	if s.Dev, err = programs.Bin(
-		b.bin,
-	).Dev(
-		ctx,
-		os.Stderr,
-		dir,
-		"--database",
-		db.url.String(),
-		"--python",
-		interpreter(ctx),
+	if s.Dev, err = programs.Bin(b.bin).Dev(
+		ctx, os.Stderr, dir, "--database", db.url.String(), "--python", interpreter(ctx),
 	); err != nil {
 		return err
 	}

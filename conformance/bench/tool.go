@@ -43,11 +43,7 @@ func (t tool) checkOutput(question message, output []byte) error {
 func (t tool) checkReceipt(id string, question message, receipt contracts.Receipt) error {
 	if receipt.ID != id || receipt.State != contracts.StateSucceeded {
 		return fmt.Errorf(
-			"call %s has the receipt of %s, which is %s: %+v",
-			id,
-			receipt.ID,
-			receipt.State,
-			receipt.Error,
+			"call %s has the receipt of %s, which is %s: %+v", id, receipt.ID, receipt.State, receipt.Error,
 		)
 	}
 	return t.checkOutput(question, receipt.Output)
@@ -72,9 +68,7 @@ func (t tool) calls(clients ...*client.Client) operation {
 func (t tool) ship(ctx context.Context, c *client.Client) error {
 	cases := []contracts.Case{{Input: message{1}.json(), Expected: message{t.factor}.json()}}
 	evaluation, err := c.Evaluate(
-		ctx,
-		t.name+"-first",
-		contracts.EvaluationRequest{Tool: t.name, Push: &t.push, Cases: cases},
+		ctx, t.name+"-first", contracts.EvaluationRequest{Tool: t.name, Push: &t.push, Cases: cases},
 	)
 	if err == nil {
 		evaluation, err = c.Decide(ctx, evaluation, nil)

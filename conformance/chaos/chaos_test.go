@@ -83,28 +83,18 @@ func TestChaos(t *testing.T) {
 	if landed < *faultCount || len(struck) < len(faults) || 2*states[contracts.StateSucceeded] <= all ||
 		states[contracts.StateCancelled] == 0 || states[contracts.StateNotStarted] == 0 {
 		t.Errorf(
-			"the run proves too little: %d faults of %d kinds landed, and the calls are %v",
-			landed,
-			len(struck),
+			"the run proves too little: %d faults of %d kinds landed, and the calls are %v", landed, len(struck),
 			states,
 		)
 	}
 	l.reportProxies()
 	t.Logf(
-		"seed %d: %d calls in %v, with %d duplicates, %d cancels and %d conflicts",
-		*seed,
-		*callCount,
-		took.Round(time.Second),
-		l.duplicates.Load(),
-		l.cancels.Load(),
-		l.conflicts.Load(),
+		"seed %d: %d calls in %v, with %d duplicates, %d cancels and %d conflicts", *seed, *callCount,
+		took.Round(time.Second), l.duplicates.Load(), l.cancels.Load(), l.conflicts.Load(),
 	)
 	t.Logf(
-		"%d publishes and %d rollbacks made %d releases, in a history of %d operations",
-		l.releases.publishes,
-		l.releases.rollbacks,
-		len(l.releases.made),
-		len(l.releases.operations),
+		"%d publishes and %d rollbacks made %d releases, in a history of %d operations", l.releases.publishes,
+		l.releases.rollbacks, len(l.releases.made), len(l.releases.operations),
 	)
 	t.Logf("%d faults landed during work: %v", landed, struck)
 	t.Logf(
@@ -112,9 +102,7 @@ func TestChaos(t *testing.T) {
 		w.gateways[0].dropped.Load()+w.gateways[1].dropped.Load()+w.executors[0].dropped.Load()+w.executors[1].dropped.Load(),
 	)
 	t.Logf(
-		"%d calls were open when the faults stopped, and settled in %v",
-		stranded,
-		settling.Round(100*time.Millisecond),
+		"%d calls were open when the faults stopped, and settled in %v", stranded, settling.Round(100*time.Millisecond),
 	)
 	t.Logf("of all %d, %d were refused and given up, and the rest ended as: %v", all, all-len(l.calls), states)
 }
@@ -127,11 +115,8 @@ func (l *workload) reportProxies() {
 		l.Error("the run proves too little: the proxies left out a kind of error")
 	}
 	l.Logf(
-		"the proxies answered %d requests before forwarding and %d after, lost %d replies and cut %d",
-		unsent,
-		sent,
-		hungUp,
-		cut,
+		"the proxies answered %d requests before forwarding and %d after, lost %d replies and cut %d", unsent, sent,
+		hungUp, cut,
 	)
 	l.Logf("the client reported %d unknown outcomes, and %d times that nothing ran", l.unknowns.Load(), len(l.denials))
 }
@@ -278,10 +263,7 @@ func (l *workload) verify() map[contracts.State]int {
 		}
 		if (!sound || !signed(r, executor.key)) && !l.Failed() {
 			l.Errorf(
-				"after %d dispatches, %d starts and %d effects, the receipt is %+v",
-				l.dispatches[r.ID],
-				started,
-				ran,
+				"after %d dispatches, %d starts and %d effects, the receipt is %+v", l.dispatches[r.ID], started, ran,
 				r,
 			)
 		}

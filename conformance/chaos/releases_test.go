@@ -58,15 +58,12 @@ type releases struct {
 func (r *releases) record(began time.Time, c change, result seen) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.operations = append(
-		r.operations,
-		porcupine.Operation{
-			Input:  c,
-			Output: result,
-			Call:   int64(began.Sub(r.origin)),
-			Return: int64(time.Since(r.origin)),
-		},
-	)
+	r.operations = append(r.operations, porcupine.Operation{
+		Input:  c,
+		Output: result,
+		Call:   int64(began.Sub(r.origin)),
+		Return: int64(time.Since(r.origin)),
+	})
 	if c != (change{}) && result != (seen{}) {
 		r.made = append(r.made, result)
 	}
@@ -111,8 +108,7 @@ func (r *releases) rollBack(gateway int, random *rand.Rand) {
 	began := time.Now()
 	current := must(
 		persist(
-			r.world,
-			gateway,
+			r.world, gateway,
 			func(ctx context.Context, via *client.Client) (contracts.Tool, error) { return via.Tool(ctx, tool) },
 		),
 	).Release

@@ -24,11 +24,7 @@ func persist[T any](w *world, first int, request func(context.Context, *client.C
 		reply, err := request(ctx, w.clients[try%2])
 		cancel()
 		if !contracts.IsAny(
-			err,
-			contracts.OutcomeUnknown,
-			contracts.Unavailable,
-			contracts.NoExecutor,
-			contracts.Overloaded,
+			err, contracts.OutcomeUnknown, contracts.Unavailable, contracts.NoExecutor, contracts.Overloaded,
 		) ||
 			time.Now().After(deadline) {
 			return reply, err
@@ -63,17 +59,14 @@ type workload struct {
 
 func (l *workload) add(nap, wait time.Duration) {
 	id := fmt.Sprint("call-", len(l.calls))
-	l.calls = append(
-		l.calls,
-		&call{
-			id: id,
-			request: contracts.CallRequest{
-				Tool:   tool,
-				Input:  must(json.Marshal(input{id, nap})),
-				WaitMS: new(wait.Milliseconds()),
-			},
+	l.calls = append(l.calls, &call{
+		id: id,
+		request: contracts.CallRequest{
+			Tool:   tool,
+			Input:  must(json.Marshal(input{id, nap})),
+			WaitMS: new(wait.Milliseconds()),
 		},
-	)
+	})
 }
 
 // observe holds a receipt to all that was acknowledged before it was asked for.
@@ -142,8 +135,7 @@ func (l *workload) play(index int, random *rand.Rand) {
 		l.cancels.Add(1)
 		l.observe(c, func() (contracts.Receipt, error) {
 			return persist(
-				l.world,
-				1-gateway,
+				l.world, 1-gateway,
 				func(ctx context.Context, via *client.Client) (contracts.Receipt, error) { return via.Cancel(ctx, c.id) },
 			)
 		})

@@ -91,8 +91,7 @@ func newWorld(t *testing.T) *world {
 	}
 	must(
 		w.clients[0].CreateProfile(
-			t.Context(),
-			"standard",
+			t.Context(), "standard",
 			contracts.ProfileRequest{Spec: contracts.ProfileSpec{Runtime: runtime}, Default: true},
 		),
 	)

@@ -33,8 +33,7 @@ func TestBareClientShipsAndCalls(t *testing.T) {
 		t.Errorf("the call printed %s", output)
 	}
 	if diff := cmp.Diff(
-		[]string{"etc/ssl/certs/ca-certificates.crt", "usr/local/bin/qilbee"},
-		s.files(t, call),
+		[]string{"etc/ssl/certs/ca-certificates.crt", "usr/local/bin/qilbee"}, s.files(t, call),
 	); diff != "" {
 		t.Errorf("the client's files (-want +got):\n%s", diff)
 	}
@@ -44,8 +43,7 @@ func TestBareClientShipsAndCalls(t *testing.T) {
 func (e engine) files(t *testing.T, container *dockertest.Resource) (names []string) {
 	var exported bytes.Buffer
 	check(
-		t,
-		e.Client.ExportContainer(docker.ExportContainerOptions{ID: container.Container.ID, OutputStream: &exported}),
+		t, e.Client.ExportContainer(docker.ExportContainerOptions{ID: container.Container.ID, OutputStream: &exported}),
 	)
 	for archive := tar.NewReader(&exported); ; {
 		file, err := archive.Next()

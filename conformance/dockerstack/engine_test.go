@@ -33,13 +33,10 @@ func newEngine(t *testing.T) engine {
 // image builds a target of the Dockerfile. It uses BuildKit, which skips unused stages and which dockertest cannot drive.
 func (e engine) image(t *testing.T, target string) string {
 	name := prefix + "-" + target
-	newShell(
-		t,
-	).run(
+	newShell(t).run(
 		t,
 		`docker build --file refserver/deploy/Dockerfile --target "$1" --tag "$2" --build-arg={GO,DEBIAN,POSTGRES,VAULT,PROGRAMS}_IMAGE .`,
-		target,
-		name,
+		target, name,
 	)
 	t.Cleanup(func() { check(t, e.Client.RemoveImage(name)) })
 	return name
@@ -47,8 +44,7 @@ func (e engine) image(t *testing.T, target string) string {
 
 func (e engine) network(t *testing.T, name string, internal bool) *dockertest.Network {
 	network, err := e.CreateNetwork(
-		prefix+"-"+name,
-		func(options *docker.CreateNetworkOptions) { options.Internal = internal },
+		prefix+"-"+name, func(options *docker.CreateNetworkOptions) { options.Internal = internal },
 	)
 	check(t, err)
 	t.Cleanup(func() { check(t, e.Client.RemoveNetwork(network.Network.ID)) })
@@ -147,9 +143,7 @@ func (s systemPaths) RoundTrip(request *http.Request) (*http.Response, error) {
 	options, _ := host["SecurityOpt"].([]any)
 	if i := slices.Index(options, "systempaths=unconfined"); i >= 0 {
 		host["SecurityOpt"], host["MaskedPaths"], host["ReadonlyPaths"] = slices.Delete(
-			options,
-			i,
-			i+1,
+			options, i, i+1,
 		), []string{}, []string{}
 	}
 	body, err := json.Marshal(container)

@@ -42,15 +42,12 @@ func startStack(t *testing.T) *stack {
 	s.operatorHome = s.volume(t, "operator-home") + ":/home/qilbee"
 	secrets := s.makeSecrets(t, images["setup"])
 
-	s.postgres = s.start(
-		t,
-		dockertest.RunOptions{
-			Repository: images["postgres"],
-			Hostname:   "postgres",
-			Networks:   servers,
-			Mounts:     []string{secrets["postgres"]},
-		},
-	)
+	s.postgres = s.start(t, dockertest.RunOptions{
+		Repository: images["postgres"],
+		Hostname:   "postgres",
+		Networks:   servers,
+		Mounts:     []string{secrets["postgres"]},
+	})
 	vault := s.start(t, dockertest.RunOptions{
 		Repository: images["vault"],
 		Hostname:   "vault",
@@ -141,14 +138,6 @@ func (s *stack) makeSecrets(t *testing.T, setupImage string) map[string]string {
 func (s *stack) awaitHTTPS(t *testing.T, container *dockertest.Resource, address string) {
 	t.Helper()
 	s.await(
-		t,
-		container,
-		"curl",
-		"--fail",
-		"--silent",
-		"--show-error",
-		"--cacert",
-		"/secrets/ca.pem",
-		"https://"+address,
+		t, container, "curl", "--fail", "--silent", "--show-error", "--cacert", "/secrets/ca.pem", "https://"+address,
 	)
 }

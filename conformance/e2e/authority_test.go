@@ -58,15 +58,8 @@ func TestAPrivateAuthorityForPostgreSQLAndVault(t *testing.T) {
 		return filepath.Join(dir, name)
 	}
 	ca, cert, key := privateAuthority()
-	caFile, certFile, keyFile := write(
-		"ca.pem",
-		string(ca),
-	), write(
-		"cert.pem",
-		string(cert),
-	), write(
-		"key.pem",
-		string(key),
+	caFile, certFile, keyFile := write("ca.pem", string(ca)), write("cert.pem", string(cert)), write(
+		"key.pem", string(key),
 	)
 
 	database := postgrestest.NewServer(t, cluster.FreePort())
@@ -78,10 +71,7 @@ func TestAPrivateAuthorityForPostgreSQLAndVault(t *testing.T) {
 	vaultAddress := fmt.Sprint("127.0.0.1:", cluster.FreePort())
 	listener := fmt.Sprintf(
 		"listener \"tcp\" {\naddress = %q\ncluster_address = \"127.0.0.1:%d\"\ntls_cert_file = %q\ntls_key_file = %q\n}",
-		vaultAddress,
-		cluster.FreePort(),
-		certFile,
-		keyFile,
+		vaultAddress, cluster.FreePort(), certFile, keyFile,
 	)
 	login := vaulttest.Start(t, "-config="+write("vault.hcl", listener)).AppRole("1h")
 
@@ -100,22 +90,12 @@ func TestAPrivateAuthorityForPostgreSQLAndVault(t *testing.T) {
 	}
 	config := configure("", "")
 	for command, setting := range map[string]string{"bootstrap": "sslrootcert=", "serve": "vault.ca_file"} {
-		if _, err := bin.Qilbeed(
-			t.Context(),
-			command,
-			"--config",
-			config,
-		); err == nil ||
+		if _, err := bin.Qilbeed(t.Context(), command, "--config", config); err == nil ||
 			!strings.Contains(err.Error(), setting) {
 			t.Errorf("%s gave %v, want it to name %s", command, err, setting)
 		}
 	}
-	if report, _ := bin.Qilbeed(
-		t.Context(),
-		"doctor",
-		"--config",
-		config,
-	); !strings.Contains(report, "sslrootcert=") ||
+	if report, _ := bin.Qilbeed(t.Context(), "doctor", "--config", config); !strings.Contains(report, "sslrootcert=") ||
 		!strings.Contains(report, "vault.ca_file") {
 		t.Errorf("doctor does not name both settings:\n%s", report)
 	}

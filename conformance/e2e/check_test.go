@@ -50,9 +50,7 @@ func TestCheckBesideARunningServer(t *testing.T) {
 			call(fmt.Sprint(i))
 			must(
 				server.Erase(
-					t.Context(),
-					"operator",
-					fmt.Sprint(i),
+					t.Context(), "operator", fmt.Sprint(i),
 					contracts.ErasureRequest{Scope: contracts.DefaultScope, Invocation: fmt.Sprint(i)},
 				),
 			)
@@ -69,16 +67,12 @@ func TestCheckBesideARunningServer(t *testing.T) {
 	defer db.Close()
 	db.MustExec(`UPDATE records SET value = CAST('{"n":8}' AS BLOB) WHERE kind = 'input' AND id = 'victim'`)
 	db.MustExec(
-		`INSERT INTO records (kind, tenant, scope, id, version, value) VALUES (?, 't', 's', ?, 1, x'')`,
-		"z\x1b[2J",
+		`INSERT INTO records (kind, tenant, scope, id, version, value) VALUES (?, 't', 's', ?, 1, x'')`, "z\x1b[2J",
 		"\u009b\n\u202e",
 	)
-	if text := check(
-		1,
-	); strings.Count(text, "\n") != 3 ||
+	if text := check(1); strings.Count(text, "\n") != 3 ||
 		!strings.Contains(
-			text,
-			`input "victim" (tenant "operator", scope "default"): its content does not have the digest`,
+			text, `input "victim" (tenant "operator", scope "default"): its content does not have the digest`,
 		) {
 		t.Errorf("got %s", text)
 	}

@@ -25,11 +25,7 @@ def run(between=""):
     exec(between)
     return [first, call("script", code="value = 2")]`, cases)
 	qilbeetest.Ship(
-		t,
-		server.Client,
-		"top",
-		fmt.Sprintf(header, "middle")+"def run(**input): return call('middle', input)",
-		cases,
+		t, server.Client, "top", fmt.Sprintf(header, "middle")+"def run(**input): return call('middle', input)", cases,
 	)
 
 	marker := sandboxtest.NewMarker()

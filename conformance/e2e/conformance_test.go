@@ -25,11 +25,7 @@ import (
 func TestConformanceOverProcesses(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, bin, "")
-	api, first, second := c.Serve(
-		"QILBEED_ROLES=api",
-	), c.Serve(
-		"QILBEED_ROLES=gateway",
-	), c.Serve(
+	api, first, second := c.Serve("QILBEED_ROLES=api"), c.Serve("QILBEED_ROLES=gateway"), c.Serve(
 		"QILBEED_ROLES=gateway",
 	)
 	servers := []*cluster.Server{api, first, second, c.Serve("QILBEED_ROLES=worker")}

@@ -34,27 +34,16 @@ func TestTryingBackupsBesideTheLivePlatform(t *testing.T) {
 	awaitCollection(t, executor.Dir)
 
 	// The platform is idle, so no journal shows that these are copies.
-	backup, dumped := filepath.Join(
-		t.TempDir(),
-		"qilbee.dump",
-	), strings.Replace(
-		c.Database.URL,
-		"/postgres?",
-		"/drill?",
-		1,
+	backup, dumped := filepath.Join(t.TempDir(), "qilbee.dump"), strings.Replace(
+		c.Database.URL, "/postgres?", "/drill?", 1,
 	)
 	postgresTool(t, c.Database.URL, "pg_dump", "--format=custom", "--file", backup)
 	postgresTool(t, c.Database.URL, "psql", "--command", "CREATE DATABASE drill")
 	postgresTool(t, dumped, "pg_restore", backup)
 	for _, url := range []string{dumped, c.Database.Recover(t, cluster.FreePort()).URL} {
 		drill := c.Serve("QILBEED_DATABASE_URL=" + url)
-		if _, err := drill.Client.Call(
-			t.Context(),
-			"drill",
-			running("", long),
-		); !contracts.IsAny(
-			err,
-			contracts.RestorePending,
+		if _, err := drill.Client.Call(t.Context(), "drill", running("", long)); !contracts.IsAny(
+			err, contracts.RestorePending,
 		) {
 			t.Errorf("a call on the copy gave %v", err)
 		}
@@ -63,9 +52,7 @@ func TestTryingBackupsBesideTheLivePlatform(t *testing.T) {
 		}
 	}
 	marker.Lower()
-	if receipt := must(
-		live.Client.Call(t.Context(), "held", request),
-	); receipt.State != contracts.StateSucceeded ||
+	if receipt := must(live.Client.Call(t.Context(), "held", request)); receipt.State != contracts.StateSucceeded ||
 		receipt.PayloadErased {
 		t.Errorf("the live call is %+v", receipt)
 	}
@@ -91,11 +78,7 @@ func TestPostgreSQLKeepsItsIdentityForAnyRole(t *testing.T) {
 	before, plain := identity(server.URL), server.URL+"&options=-crole%3Dplain"
 	postgresTool(t, server.URL, "psql", "--command", "VACUUM FULL")
 	postgresTool(
-		t,
-		server.URL,
-		"psql",
-		"--command",
-		"CREATE ROLE plain; GRANT ALL ON ALL TABLES IN SCHEMA public TO plain",
+		t, server.URL, "psql", "--command", "CREATE ROLE plain; GRANT ALL ON ALL TABLES IN SCHEMA public TO plain",
 	)
 	must(0, server.Crash(t.Context()))
 	must(0, server.Start(t.Context()))
@@ -134,9 +117,7 @@ func TestDoctorAndAMetricNameDamagedRecords(t *testing.T) {
 		t.Errorf("the next call is %+v", receipt)
 	}
 	sandboxtest.Eventually(
-		t,
-		"the metric counts both",
-		func() bool { return server.Metric("qilbee_damaged_records") == 2 },
+		t, "the metric counts both", func() bool { return server.Metric("qilbee_damaged_records") == 2 },
 	)
 	for _, says := range []string{`executor "old"`, `invocation "victim"`, "ok    executor one", "1 of the checks failed"} {
 		qilbeed(t, false, says, "doctor", "--config", c.ConfigFile)

@@ -44,8 +44,7 @@ func TestServerKilledInMidCall(t *testing.T) {
 			executor := before.executor()
 			before.Stop(syscall.SIGKILL)
 			sandboxtest.Eventually(
-				t,
-				"the executor and the tool have gone with it",
+				t, "the executor and the tool have gone with it",
 				func() bool { return !alive(executor) && !marker.Raised() },
 			)
 
@@ -53,19 +52,13 @@ func TestServerKilledInMidCall(t *testing.T) {
 			// Were it run again, this would wait on the marker and come back as running.
 			expectAbandoned(t, must(after.Call(t.Context(), "interrupted", interrupted)))
 			if diff := cmp.Diff(
-				settled,
-				must(after.Call(t.Context(), "settled", random)),
+				settled, must(after.Call(t.Context(), "settled", random)),
 			); diff != "" || marker.Raised() ||
 				after.Token != before.Token {
 				t.Errorf("something ran again, or the key changed:\n%s", diff)
 			}
-			if _, err := after.Call(
-				t.Context(),
-				"interrupted",
-				random,
-			); !errors.Is(
-				err,
-				contracts.IdempotencyConflict,
+			if _, err := after.Call(t.Context(), "interrupted", random); !errors.Is(
+				err, contracts.IdempotencyConflict,
 			) {
 				t.Errorf("another input after the restart gave %v", err)
 			}
@@ -83,9 +76,7 @@ func TestExecutorKilledInMidCall(t *testing.T) {
 	marker, request := holdCall(t, d.Client, "a")
 	must(0, syscall.Kill(d.executor(), syscall.SIGKILL))
 	expectAbandoned(t, must(d.Call(t.Context(), "a", request)))
-	if next := must(
-		d.Call(t.Context(), "b", running("value = 1", long)),
-	); string(next.Output) != "1" ||
+	if next := must(d.Call(t.Context(), "b", running("value = 1", long))); string(next.Output) != "1" ||
 		marker.Raised() {
 		t.Errorf("after the restart: %+v", next)
 	}
@@ -101,13 +92,9 @@ func TestExecutorPausedInMidCall(t *testing.T) {
 	defer syscall.Kill(executor, syscall.SIGCONT)
 	marker.Lower()
 	sandboxtest.Eventually(
-		t,
-		"the call is in doubt",
-		func() bool { return must(d.Status(t.Context(), "a", 0)).Reason != "" },
+		t, "the call is in doubt", func() bool { return must(d.Status(t.Context(), "a", 0)).Reason != "" },
 	)
-	if result := must(
-		bin.Qilbee(t.Context(), d.Config, nil, "status", "a"),
-	); result.Status != 3 ||
+	if result := must(bin.Qilbee(t.Context(), d.Config, nil, "status", "a")); result.Status != 3 ||
 		!strings.Contains(string(result.Stdout), "pending_or_unknown") {
 		t.Errorf("qilbee status gave %d: %s", result.Status, result.Stdout)
 	}

@@ -180,13 +180,7 @@ func TestNoPromptHoldsASecretOrAHiddenCase(t *testing.T) {
 	}
 	term.pipe(token, 0, "secret", "set", "TOKEN")
 	term.run(
-		0,
-		"ship",
-		writeFile(t, dir, "use.py", source("n < 0")),
-		"--secret",
-		"TOKEN",
-		"--live-eval",
-		"--cases",
+		0, "ship", writeFile(t, dir, "use.py", source("n < 0")), "--secret", "TOKEN", "--live-eval", "--cases",
 		cases(hidden),
 	)
 	term.run(1, "call", "use", `{"n": -1}`, "--id", "leaky")
@@ -216,8 +210,7 @@ func TestWithNoModelAndWithTheExampleWorker(t *testing.T) {
 	term.run(0, "develop", "double", "Double a number", "--cases", cases, "--detach", "--id", "queued")
 	worker := exec.CommandContext(t.Context(), "python3", "../../docs/examples/worker/worker.py")
 	worker.Env = append(
-		os.Environ(),
-		"QILBEE_URL="+term.server.URL,
+		os.Environ(), "QILBEE_URL="+term.server.URL,
 		"QILBEE_TOKEN="+term.run(0, "key", "create", "--subject", "own", "--can", "report"),
 	)
 	must(0, worker.Start())
@@ -239,14 +232,11 @@ func scripted(t *testing.T, turns ...modeltest.Turn) (model *modeltest.Server, t
 
 func TestAProviderIsGivenTime(t *testing.T) {
 	_, term, cases := scripted(
-		t,
-		modeltest.Turn{Status: 429, RetryAfter: "0.001"},
-		modeltest.Turn{Status: 503, RetryAfter: "2"},
+		t, modeltest.Turn{Status: 429, RetryAfter: "0.001"}, modeltest.Turn{Status: 503, RetryAfter: "2"},
 		saying(double),
 	)
 	d := decode[contracts.Development](
-		t,
-		term.run(0, "develop", "double", "Double a number", "--cases", cases, "--json"),
+		t, term.run(0, "develop", "double", "Double a number", "--cases", cases, "--json"),
 	)
 	first, second := d.Attempts[0], d.Attempts[1]
 	if first.EndedAt.Sub(first.StartedAt) < time.Second || second.StartedAt.Sub(first.EndedAt) < 2*time.Second ||
@@ -259,10 +249,7 @@ func TestAModelIsToldWhatWasWrongWithItsReply(t *testing.T) {
 	withUsage := saying(double)
 	withUsage.Text += "Use it so:\n```python\nprint(double(2))\n```"
 	model, term, cases := scripted(
-		t,
-		saying(""),
-		saying("# /// script\n# dependencies = ['unasked']\n# ///\n"+double),
-		withUsage,
+		t, saying(""), saying("# /// script\n# dependencies = ['unasked']\n# ///\n"+double), withUsage,
 	)
 	term.run(2, "develop", "double", "Double a number", "--cases", cases, "--with", "not a pkg!!")
 	term.expectPrinted("is not a requirement")
@@ -280,13 +267,8 @@ func TestAChildsSecretStaysFromTheModel(t *testing.T) {
 	dir := t.TempDir()
 	term.pipe(token, 0, "secret", "set", "TOKEN")
 	term.run(
-		0,
-		"ship",
-		writeFile(t, dir, "child.py", "import os\ndef child(): return os.environ['TOKEN'][::-1]"),
-		"--secret",
-		"TOKEN",
-		"--live-eval",
-		"--cases",
+		0, "ship", writeFile(t, dir, "child.py", "import os\ndef child(): return os.environ['TOKEN'][::-1]"),
+		"--secret", "TOKEN", "--live-eval", "--cases",
 		writeFile(t, dir, "any.jsonl", `{"input": {}, "succeeds": true}`),
 	)
 	term.run(0, "grant", "double", "--call", "child")
@@ -308,11 +290,7 @@ func TestShippingUndoesNoRelease(t *testing.T) {
 	model, term, cases := scripted(t, saying(double))
 	ship := func(body string) {
 		term.run(
-			0,
-			"ship",
-			writeFile(t, t.TempDir(), "double.py", "def double(n: int): return "+body),
-			"--cases",
-			cases,
+			0, "ship", writeFile(t, t.TempDir(), "double.py", "def double(n: int): return "+body), "--cases", cases,
 		)
 	}
 	ship("n * n")

@@ -40,9 +40,7 @@ func (d disk) fill(t *testing.T) {
 	defer filler.Close()
 	var space syscall.Statfs_t
 	must(0, syscall.Statfs(string(d), &space))
-	if _, err := filler.Write(
-		make([]byte, space.Bavail*uint64(space.Bsize)),
-	); err != nil &&
+	if _, err := filler.Write(make([]byte, space.Bavail*uint64(space.Bsize))); err != nil &&
 		!errors.Is(err, syscall.ENOSPC) {
 		t.Fatalf("filling the disk gave %v", err)
 	}
@@ -145,9 +143,7 @@ func TestFullDiskUnderPostgreSQLAndAnExecutor(t *testing.T) {
 		Ticket: contracts.Ticket{Operation: "racing", Epoch: must(direct.Info(t.Context())).Epoch, DispatchByMS: 1},
 		Input:  []byte(`{}`),
 	}
-	if report := must(
-		direct.Dispatch(t.Context(), racing),
-	); report.Evidence.Outcome != contracts.OutcomeNotStarted ||
+	if report := must(direct.Dispatch(t.Context(), racing)); report.Evidence.Outcome != contracts.OutcomeNotStarted ||
 		report.Result.Error.Code != contracts.FailDiskFull {
 		t.Errorf("a call on its way gave %+v", report)
 	}
@@ -161,8 +157,7 @@ func TestFullDiskUnderPostgreSQLAndAnExecutor(t *testing.T) {
 	journal.fill(t)
 	marker.Lower()
 	sandboxtest.Eventually(
-		t,
-		"the ending finds no room",
+		t, "the ending finds no room",
 		func() bool { return strings.Contains(executor.Log(), "record an operation's ending") },
 	)
 	journal.free()

@@ -66,10 +66,7 @@ func onBothSites(t *testing.T, test func(*testing.T, site)) {
 				s.model.OpenAIURL,
 				"--model",
 				"scripted",
-			}, "file:"+filepath.Join(
-				s.data,
-				"qilbee.db",
-			)+"?_busy_timeout=5000"
+			}, "file:"+filepath.Join(s.data, "qilbee.db")+"?_busy_timeout=5000"
 			if driver == "postgres" {
 				source = postgrestest.URL(t)
 				args = append(args, "--database", source)
@@ -78,9 +75,7 @@ func onBothSites(t *testing.T, test func(*testing.T, site)) {
 			s.terminal, s.api, s.db = &terminal{
 				t:      t,
 				server: server.Config,
-			}, server.Client, must(
-				sql.Open(driver, source),
-			)
+			}, server.Client, must(sql.Open(driver, source))
 			s.db.SetMaxIdleConns(0) // reading SQLite's files would drop an open connection's locks
 			t.Cleanup(func() { s.db.Close() })
 			test(t, s)
@@ -143,11 +138,7 @@ func (s site) exports() (all string) {
 func (s site) expectGone(value string) {
 	s.t.Helper()
 	// Files first, before the background can acknowledge a result that the erasure left.
-	if files, kinds := s.filesWith(
-		value,
-	), s.kindsWith(
-		value,
-	); len(files)+len(kinds) > 0 ||
+	if files, kinds := s.filesWith(value), s.kindsWith(value); len(files)+len(kinds) > 0 ||
 		strings.Contains(s.exports(), value) {
 		s.t.Errorf("%s is still in the files %q, the records %q, or an export", value, files, kinds)
 	}
@@ -159,14 +150,10 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 		const own = `{"input": ` + input + `, "expected": "` + planted + `"}`
 		const hidden = `{"hidden": true, "input": ` + input + `, "expected": "` + planted + `"}`
 		first := decode[contracts.Evaluation](
-			t,
-			s.run(0, "ship", s.file("shout.py", brittle), "--cases", s.file("c.jsonl", plain), "--json"),
+			t, s.run(0, "ship", s.file("shout.py", brittle), "--cases", s.file("c.jsonl", plain), "--json"),
 		)
 		s.run(
-			0,
-			"ship",
-			s.file("relay.py", relay),
-			"--cases",
+			0, "ship", s.file("relay.py", relay), "--cases",
 			s.file("c.jsonl", `{"input": {"words": ["a"]}, "expected": ["A"]}`),
 		)
 		s.run(0, "ship", s.file("fair.py", scorer))
@@ -176,8 +163,7 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 		child := decode[contracts.Receipt](t, s.run(1, "call", "relay", words, "--id", "root", "--json")).Children[0]
 		s.model.Add(
 			saying("def shout(text: str): raise KeyError(text)"),
-			saying("raise SystemExit('"+planted[:5]+"' + '"+planted[5:]+"')"),
-			saying(mended),
+			saying("raise SystemExit('"+planted[:5]+"' + '"+planted[5:]+"')"), saying(mended),
 		)
 		s.run(0, "repair", "shout", "--from", child, "--expect", `"`+planted+`"`, "--ship", "--id", "fix")
 
@@ -196,17 +182,11 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 		s.run(0, "ship", s.file("lax.py", mended), "--cases", s.file("c.jsonl", plain))
 		s.run(0, "policy", "set", "lax", "--rule", "suite.v1", "--review-suite", holdout, "--review-every", "1h")
 		s.run(
-			0,
-			"ship",
-			s.file("lax.py", mended),
-			"--input-schema",
-			s.file("schema.json", lettersOnly),
+			0, "ship", s.file("lax.py", mended), "--input-schema", s.file("schema.json", lettersOnly),
 			"--allow-breaking",
 		)
 		sandboxtest.Eventually(
-			t,
-			"a review has quoted it",
-			func() bool { return slices.Contains(s.kindsWith(planted), "tool_review") },
+			t, "a review has quoted it", func() bool { return slices.Contains(s.kindsWith(planted), "tool_review") },
 		)
 
 		want := []string{
@@ -241,19 +221,15 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 		s.run(0, "erase", "--invocation", child, "--yes")
 		s.expectPrinted("tools that lost a case: default/relay, default/shout.")
 		// Another call with the same input is no copy.
-		if got := s.kindsWith(
-			planted,
-		); !slices.Equal(
-			got,
-			[]string{"input of _child", "input of tried", "invocation", "result of _child", "result of tried"},
+		if got := s.kindsWith(planted); !slices.Equal(
+			got, []string{"input of _child", "input of tried", "invocation", "result of _child", "result of tried"},
 		) {
 			t.Errorf("beside the call that tried it, the value is in %q", got)
 		}
 		s.run(0, "call", "shout", input, "--id", "last") // whose result the journal still has
 		for id, calls := range map[string]int{"tried": 2, "last": 1} {
 			if e := decode[contracts.Erasure](
-				t,
-				s.run(0, "erase", "--invocation", id, "--yes", "--json"),
+				t, s.run(0, "erase", "--invocation", id, "--yes", "--json"),
 			); e.Calls != calls {
 				t.Errorf("erasing %s: %+v", id, e)
 			}
@@ -261,8 +237,7 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 		s.expectGone(planted)
 
 		if replay := decode[contracts.Receipt](
-			t,
-			s.run(1, "call", "relay", words, "--id", "root", "--json"),
+			t, s.run(1, "call", "relay", words, "--id", "root", "--json"),
 		); !replay.PayloadErased || replay.Error != nil ||
 			len(replay.Children) != 1 {
 			t.Errorf("the replay, which the repaired tool would pass, is %+v", replay)
@@ -279,8 +254,7 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 			1,
 			"verify",
 			s.file(
-				"last.json",
-				s.run(0, "decision", "export", must(s.api.Tool(t.Context(), "shout")).Release.Decision),
+				"last.json", s.run(0, "decision", "export", must(s.api.Tool(t.Context(), "shout")).Release.Decision),
 			),
 		)
 		s.expectPrinted("were erased")
@@ -296,8 +270,7 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 		s.run(0, "policy", "set", "shout", "--rule", "suite.v1")
 		s.expectGone(planted)
 		again := decode[contracts.Evaluation](
-			t,
-			s.run(0, "ship", s.file("shout.py", mended, "# after"), "--cases", s.file("c.jsonl", own), "--json"),
+			t, s.run(0, "ship", s.file("shout.py", mended, "# after"), "--cases", s.file("c.jsonl", own), "--json"),
 		)
 		s.run(0, "verify", s.file("again.json", s.run(0, "decision", "export", again.ID)))
 

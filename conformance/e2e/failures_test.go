@@ -42,11 +42,7 @@ func (p pair) expectOnce(t *testing.T, receipt contracts.Receipt, want contracts
 	t.Helper()
 	if sent := p.Dispatches(receipt.ID); receipt.State != want || sent != 1 {
 		t.Errorf(
-			"%s is %s (%s) after %d dispatches, want %s after one",
-			receipt.ID,
-			receipt.State,
-			receipt.Reason,
-			sent,
+			"%s is %s (%s) after %d dispatches, want %s after one", receipt.ID, receipt.State, receipt.Reason, sent,
 			want,
 		)
 	}
@@ -91,9 +87,7 @@ func TestGatewayKilledAndDatabaseAwayDuringRecovery(t *testing.T) {
 
 	// This list asks no executor, so it empties only by the servers' own doing.
 	sandboxtest.Eventually(
-		t,
-		"all have settled",
-		func() bool { return len(must(client.Collect(p.b.OpenCalls(t.Context())))) == 0 },
+		t, "all have settled", func() bool { return len(must(client.Collect(p.b.OpenCalls(t.Context())))) == 0 },
 	)
 	for i := range 20 {
 		p.expectOnce(t, must(p.b.Status(t.Context(), fmt.Sprint("call-", i), 0)), contracts.StateSucceeded)
@@ -108,22 +102,17 @@ func TestExecutorPausedLongerThanAnyLease(t *testing.T) {
 	defer paused.Signal(syscall.SIGCONT)
 	marker.Lower()
 	sandboxtest.Eventually(
-		t,
-		"it has been unknown for 20 s",
+		t, "it has been unknown for 20 s",
 		func() bool { return p.servers[1].Metric("qilbee_oldest_unknown_call_age_seconds") > 20 },
 	)
 
 	request.WaitMS = new(int64(0))
 	p.expectOnce(t, must(p.b.Call(t.Context(), "a", request)), contracts.StateUnknown)
-	if count := p.servers[0].Metric(
-		`qilbee_unknown_calls{scope="default",tenant="operator"}`,
-	); count != 1 ||
+	if count := p.servers[0].Metric(`qilbee_unknown_calls{scope="default",tenant="operator"}`); count != 1 ||
 		!strings.Contains(p.Qilbee(p.servers[0], "", "pending"), "pending_or_unknown") {
 		t.Errorf("the metric counts %v unknown calls, or qilbee pending lacks it", count)
 	}
-	if other := must(
-		p.b.Call(t.Context(), "b", running("", long)),
-	); other.State != contracts.StateSucceeded ||
+	if other := must(p.b.Call(t.Context(), "b", running("", long))); other.State != contracts.StateSucceeded ||
 		other.Executor == paused.Name {
 		t.Errorf("a new call is %s on %s", other.State, other.Executor)
 	}
@@ -144,11 +133,7 @@ func TestCancelThroughAnotherGateway(t *testing.T) {
 	if unconfirmed.State.Final() || !unconfirmed.CancelRequested {
 		t.Errorf("before the executor confirmed, the receipt was %+v", unconfirmed)
 	}
-	if p.expectOnce(
-		t,
-		must(p.a.Status(t.Context(), "a", long)),
-		contracts.StateCancelled,
-	); nap.Raised() ||
+	if p.expectOnce(t, must(p.a.Status(t.Context(), "a", long)), contracts.StateCancelled); nap.Raised() ||
 		effect.Raised() {
 		t.Error("the tool went on")
 	}
@@ -169,15 +154,10 @@ func TestShutdownDrains(t *testing.T) {
 		go func() { stopped <- node.Stop(syscall.SIGTERM) }()
 	}
 	sandboxtest.Eventually(
-		t,
-		"it is not ready",
+		t, "it is not ready",
 		func() bool { return statusOf(p.servers[0].URL+"/readyz") == http.StatusServiceUnavailable },
 	)
-	if _, err := impatient.Call(
-		t.Context(),
-		"b",
-		running("", long),
-	); !errors.Is(err, contracts.Unavailable) ||
+	if _, err := impatient.Call(t.Context(), "b", running("", long)); !errors.Is(err, contracts.Unavailable) ||
 		statusOf(p.servers[0].URL+"/healthz") != http.StatusOK {
 		t.Errorf("while it drains, a new call gave %v, or it is not alive", err)
 	}

@@ -50,12 +50,7 @@ func startBusinessHost(t *testing.T, c *cluster.Cluster, data string) string {
 	example := filepath.Join(businessHostSource, "learning.json")
 	text := string(must(os.ReadFile(example)))
 	host := exec.Command(
-		businessHost(),
-		"-data",
-		data,
-		"-listen",
-		"127.0.0.1:0",
-		"serve",
+		businessHost(), "-data", data, "-listen", "127.0.0.1:0", "serve",
 		string(must(learningfile.Read(example)).Scopes[0].Registration.CalibrationDigest),
 	)
 	secrets := must(vault.Open(t.Context(), vault.Config{Address: c.Vault.Address, Login: c.Login}))
@@ -63,14 +58,8 @@ func startBusinessHost(t *testing.T, c *cluster.Cluster, data string) string {
 	for _, role := range []string{"executor", "observer", "source"} {
 		variable := "WORKFLOW_" + strings.ToUpper(role) + "_TOKEN"
 		must(0, secrets.Put(t.Context(), "learning/"+role, "hunter2-"+role))
-		host.Env, text = append(
-			host.Env,
-			variable+"=hunter2-"+role,
-		), strings.Replace(
-			text,
-			`_env": "`+variable,
-			`_secret": "learning/`+role,
-			1,
+		host.Env, text = append(host.Env, variable+"=hunter2-"+role), strings.Replace(
+			text, `_env": "`+variable, `_secret": "learning/`+role, 1,
 		)
 	}
 	host.Stderr = t.Output()
@@ -90,13 +79,7 @@ func TestNoRouteShowsAHiddenRequirement(t *testing.T) {
 	c, data := cluster.New(t, bin, ""), t.TempDir()
 	server := c.Serve("QILBEED_LEARNING_FILE=" + startBusinessHost(t, c, data))
 	c.Qilbee(
-		server,
-		"",
-		"push",
-		"--kind",
-		"procedure",
-		filepath.Join(businessHostSource, "look-first.txt"),
-		"--name",
+		server, "", "push", "--kind", "procedure", filepath.Join(businessHostSource, "look-first.txt"), "--name",
 		"look-first",
 	)
 	revision := must(server.Client.Procedure(t.Context(), "look-first", "")).Artifact.Digest
@@ -133,18 +116,8 @@ func TestNoRouteShowsAHiddenRequirement(t *testing.T) {
 	must(0, json.Unmarshal(get("/openapi.json"), &document))
 	journal := must(server.Client.LearningReport(t.Context(), job)).Receipts[0].Journal
 	fill := strings.NewReplacer(
-		"{scope}",
-		contracts.DefaultScope,
-		"{tool}",
-		"look-first",
-		"{artifact}",
-		string(revision),
-		"{digest}",
-		string(journal),
-		"{id}",
-		job,
-		"{number}",
-		"1",
+		"{scope}", contracts.DefaultScope, "{tool}", "look-first", "{artifact}", string(revision), "{digest}",
+		string(journal), "{id}", job, "{number}", "1",
 	)
 	answers := map[string]string{"/metrics": server.Metrics(), "the log": server.Log()}
 	for path, methods := range document.Paths {

@@ -19,9 +19,7 @@ import (
 )
 
 var fullLoad = flag.Bool(
-	"full-load",
-	false,
-	"ship 20 candidates beside six busy calls, and pause for 11 s, under the default limits",
+	"full-load", false, "ship 20 candidates beside six busy calls, and pause for 11 s, under the default limits",
 )
 
 // setTimeLimit gives new tools a limit, or with -full-load the default one. It returns the one in force.
@@ -183,9 +181,7 @@ func TestAPausedExecutorRejectsNoCandidate(t *testing.T) {
 			time.Sleep(limit + time.Second)
 			signalAll(paused, syscall.SIGCONT)
 
-			if got := must(
-				d.Call(t.Context(), "live", running(waits, long)),
-			).Error; got == nil ||
+			if got := must(d.Call(t.Context(), "live", running(waits, long))).Error; got == nil ||
 				got.Code != contracts.FailStarved {
 				t.Errorf("the live call failed with %+v", got)
 			}
@@ -194,11 +190,7 @@ func TestAPausedExecutorRejectsNoCandidate(t *testing.T) {
 				signalAll(marker.Processes(), syscall.SIGTERM)
 				return must(d.Evaluation(t.Context(), e.ID, 0)).Decision != nil
 			})
-			if got := verifiedVerdict(
-				t,
-				d.Client,
-				e,
-			); got != contracts.VerdictIncomplete &&
+			if got := verifiedVerdict(t, d.Client, e); got != contracts.VerdictIncomplete &&
 				got != contracts.VerdictAccepted {
 				t.Errorf("the candidate is %s", got)
 			}

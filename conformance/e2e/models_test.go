@@ -28,11 +28,7 @@ var (
 
 // developWith runs one development of double in a scope of its own, and returns it with the requests that it made.
 func developWith(
-	t *testing.T,
-	model *modeltest.Server,
-	server *terminal,
-	objective string,
-	turns ...modeltest.Turn,
+	t *testing.T, model *modeltest.Server, server *terminal, objective string, turns ...modeltest.Turn,
 ) (contracts.Development, []modeltest.Request) {
 	t.Helper()
 	term, before := &terminal{t: t, server: server.server}, len(model.Requests())
@@ -115,13 +111,7 @@ func TestModelsAsTheyAreServed(t *testing.T) {
 	// This is last, since the worker remembers what the gateway takes.
 	t.Run("gateway", func(t *testing.T) {
 		d, asked := developWith(
-			t,
-			model,
-			server,
-			objective,
-			noMaxTokens,
-			saying("def double(n): return 5"),
-			saying(double),
+			t, model, server, objective, noMaxTokens, saying("def double(n): return 5"), saying(double),
 		)
 		if d.State != contracts.DevelopmentSucceeded || len(d.Attempts) != 2 || *d.Usage.Tokens != 200 {
 			t.Fatalf("it is %s (%s) after %d attempts", d.State, d.Reason, len(d.Attempts))
@@ -137,14 +127,11 @@ func TestModelsAsTheyAreServed(t *testing.T) {
 func TestAnthropicsWorkspaceAndCache(t *testing.T) {
 	t.Parallel()
 	model := modeltest.Start(t)
-	server := devWith(
-		t,
-		[]string{
-			"ANTHROPIC_API_KEY=the-key",
-			"ANTHROPIC_BASE_URL=" + model.AnthropicURL,
-			"ANTHROPIC_WORKSPACE_ID=wrkspc_01",
-		},
-	)
+	server := devWith(t, []string{
+		"ANTHROPIC_API_KEY=the-key",
+		"ANTHROPIC_BASE_URL=" + model.AnthropicURL,
+		"ANTHROPIC_WORKSPACE_ID=wrkspc_01",
+	})
 	cached := saying(double)
 	cached.Input, cached.Cached, cached.Tokens = 4200, 2150, 4300
 	d, asked := developWith(t, model, server, strings.Repeat("Double n, as in f(x) = 2 * x. ", 250), cached)

@@ -52,41 +52,22 @@ func TestDevMovesItsToolsToAnotherPython(t *testing.T) {
 		return "# /// script\n# [tool.qilbee]\n# calls = " + children + "\n# ///\nfrom qilbee import call\ndef run(): return " + body
 	}
 	qilbeetest.Ship(
-		t,
-		d.Client,
-		"leaf",
-		"import sys\ndef run(): return ['first', sys.version_info >= (3, 12)]",
-		anything,
+		t, d.Client, "leaf", "import sys\ndef run(): return ['first', sys.version_info >= (3, 12)]", anything,
 	)
 	qilbeetest.Ship(
-		t,
-		d.Client,
-		"locked",
-		"# /// script\n# dependencies = ['lib']\n# ///\nimport lib\ndef run(): return lib.VERSION",
-		anything,
+		t, d.Client, "locked",
+		"# /// script\n# dependencies = ['lib']\n# ///\nimport lib\ndef run(): return lib.VERSION", anything,
 	)
 	qilbeetest.Ship(
-		t,
-		d.Client,
-		"both",
-		composite(`["leaf", "locked"]`, "call('leaf', {}) + [call('locked', {})]"),
-		anything,
+		t, d.Client, "both", composite(`["leaf", "locked"]`, "call('leaf', {}) + [call('locked', {})]"), anything,
 	)
 	qilbeetest.Ship(
-		t,
-		d.Client,
-		"leaf",
-		"import sys\ndef run(): return ['second', sys.version_info >= (3, 12)]",
-		anything,
+		t, d.Client, "leaf", "import sys\ndef run(): return ['second', sys.version_info >= (3, 12)]", anything,
 	)
 	// 3.12 dropped imp, and made sums of floats more exact.
 	qilbeetest.Ship(t, d.Client, "legacy", "import imp\ndef run(): return imp.PY_SOURCE", anything)
 	qilbeetest.Ship(
-		t,
-		d.Client,
-		"total",
-		"def run(): return sum([0.1, 0.2, 0.3])",
-		`{"input": {}, "expected": 0.6000000000000001}`,
+		t, d.Client, "total", "def run(): return sum([0.1, 0.2, 0.3])", `{"input": {}, "expected": 0.6000000000000001}`,
 	)
 	qilbeetest.Ship(t, d.Client, "bill", composite(`["total"]`, "call('total', {})"), anything)
 	from := must(client.Collect(d.Profiles(t.Context())))[0].Name
@@ -101,9 +82,7 @@ func TestDevMovesItsToolsToAnotherPython(t *testing.T) {
 	d = dev{server, must(client.New(server.Config))}
 	awaitLine := func(text string) {
 		sandboxtest.Eventually(
-			t,
-			"dev says "+text,
-			func() bool { return strings.Contains(string(must(os.ReadFile(log.Name()))), text) },
+			t, "dev says "+text, func() bool { return strings.Contains(string(must(os.ReadFile(log.Name()))), text) },
 		)
 	}
 	call := func(tool string) (string, error) {
@@ -124,11 +103,8 @@ func TestDevMovesItsToolsToAnotherPython(t *testing.T) {
 		t.Errorf("a tool that was left behind gave %v", err)
 	}
 	locked := must(d.Tool(t.Context(), "locked")).Release.Artifact
-	if lock := must(
-		d.Artifact(t.Context(), "locked", string(locked)),
-	).Packages.Lock; !strings.Contains(
-		lock,
-		"shim==1.0",
+	if lock := must(d.Artifact(t.Context(), "locked", string(locked))).Packages.Lock; !strings.Contains(
+		lock, "shim==1.0",
 	) {
 		t.Errorf("the new lock lacks what the new Python needs:\n%s", lock)
 	}
@@ -152,8 +128,7 @@ func TestDevMovesItsToolsToAnotherPython(t *testing.T) {
 	holdout := must(d.CreateHoldout(t.Context(), []contracts.Case{{Input: []byte(`{}`), Succeeds: true}}))
 	must(d.SetPolicy(t.Context(), "legacy", contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: holdout.Digest}))
 	_, err := d.Evaluate(
-		t.Context(),
-		"fix",
+		t.Context(), "fix",
 		contracts.EvaluationRequest{Tool: "legacy", Push: &contracts.PushRequest{Source: "def run(): return 1"}},
 	)
 	if !errors.Is(err, contracts.NoExecutor) || must(d.Policy(t.Context(), "legacy")).Attempts != 0 {

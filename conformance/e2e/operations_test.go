@@ -74,21 +74,13 @@ func TestSealedVault(t *testing.T) {
 	if worked := time.Since(beforeSealing); worked < hold || !errors.Is(refusal, contracts.NoExecutor) {
 		t.Errorf("after %v: %v", worked, refusal)
 	}
-	if _, err := c.Call(
-		t.Context(),
-		"refused",
-		running("", long),
-	); !errors.Is(err, contracts.NoExecutor) ||
+	if _, err := c.Call(t.Context(), "refused", running("", long)); !errors.Is(err, contracts.NoExecutor) ||
 		p.Dispatches("refused") > 0 {
 		t.Errorf("got %v", err)
 	}
 	marker.Lower()
 	p.expectOnce(t, must(c.Call(t.Context(), "begun", request)), contracts.StateSucceeded)
-	if report, err := p.Qilbeed(
-		"doctor",
-		"--config",
-		p.ConfigFile,
-	); err == nil ||
+	if report, err := p.Qilbeed("doctor", "--config", p.ConfigFile); err == nil ||
 		!strings.Contains(report, "vault operator unseal") {
 		t.Errorf("doctor gave %v:\n%s", err, report)
 	}
@@ -116,9 +108,7 @@ func TestAQuietTenantDuringAFlood(t *testing.T) {
 		flood.Go(func() {
 			for c := once(p.servers[i%2], flooder); !over.Load(); {
 				_, err := c.Call(t.Context(), client.NewID(), endless)
-				if refusal, ok := errors.AsType[*contracts.Error](
-					err,
-				); ok && refusal.Code == contracts.Overloaded &&
+				if refusal, ok := errors.AsType[*contracts.Error](err); ok && refusal.Code == contracts.Overloaded &&
 					refusal.RetryAfter > 0 {
 					refused.Add(1)
 					time.Sleep(refusal.RetryAfter) // as a client is asked to
@@ -132,8 +122,7 @@ func TestAQuietTenantDuringAFlood(t *testing.T) {
 	defer flood.Wait()
 	defer over.Store(true)
 	sandboxtest.Eventually(
-		t,
-		"the flood has all that it can get",
+		t, "the flood has all that it can get",
 		func() bool { return refused.Load() > 0 && len(marker.Processes()) == 6 },
 	)
 	for i := range 30 {
@@ -177,8 +166,7 @@ func TestSpreadDrainAndRetire(t *testing.T) {
 		must(p.b.Call(t.Context(), fmt.Sprint("racing-", i), running("", 0)))
 	}
 	sandboxtest.Eventually(
-		t,
-		"only its call is in the way",
+		t, "only its call is in the way",
 		func() bool { return strings.Contains(fmt.Sprint(state(contracts.ExecutorRetired)), "holds calls") },
 	)
 	marker.Lower()
@@ -187,12 +175,7 @@ func TestSpreadDrainAndRetire(t *testing.T) {
 	for i := range 8 {
 		p.expectOnce(t, must(p.a.Status(t.Context(), fmt.Sprint("racing-", i), long)), contracts.StateSucceeded)
 	}
-	if list := p.Qilbee(
-		p.servers[1],
-		"",
-		"executor",
-		"list",
-	); state(contracts.ExecutorActive) == nil ||
+	if list := p.Qilbee(p.servers[1], "", "executor", "list"); state(contracts.ExecutorActive) == nil ||
 		!regexp.MustCompile(`one +retired .*\ntwo +active .* healthy`).MatchString(list) {
 		t.Errorf("it came back, or the list is:\n%s", list)
 	}

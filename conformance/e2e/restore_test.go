@@ -48,15 +48,8 @@ func newSupplier(t *testing.T, server client.Config) *supplier {
 	)
 	shipped := must(
 		bin.Qilbee(
-			t.Context(),
-			server,
-			nil,
-			"ship",
-			writeFile(t, folder, "order.py", source),
-			"--allow-host",
-			site.Listener.Addr().String(),
-			"--live-eval",
-			"--cases",
+			t.Context(), server, nil, "ship", writeFile(t, folder, "order.py", source), "--allow-host",
+			site.Listener.Addr().String(), "--live-eval", "--cases",
 			writeFile(t, folder, "cases.jsonl", `{"input": {"item": "sample"}, "expected": 200}`),
 		),
 	)
@@ -83,10 +76,7 @@ func (s *supplier) expectOneEffect(c *client.Client, first ...contracts.Receipt)
 	s.Helper()
 	for _, before := range first {
 		after := must(s.order(c, before.ID, before.ID))
-		if diff := cmp.Diff(
-			before.Evidence,
-			after.Evidence,
-		); diff != "" || after.State != contracts.StateSucceeded ||
+		if diff := cmp.Diff(before.Evidence, after.Evidence); diff != "" || after.State != contracts.StateSucceeded ||
 			*after.Release != 1 {
 			s.Errorf("a retry of %s gave %+v\n%s", before.ID, after, diff)
 		}
@@ -225,9 +215,7 @@ func TestRestoringPostgreSQL(t *testing.T) {
 		func(e contracts.AuditEntry) bool { return e.Action != "restore.acknowledge" },
 	)
 	for _, entry := range told {
-		from, to := must(
-			time.Parse(time.RFC3339, entry.Detail["lost_after"]),
-		), must(
+		from, to := must(time.Parse(time.RFC3339, entry.Detail["lost_after"])), must(
 			time.Parse(time.RFC3339, entry.Detail["lost_before"]),
 		)
 		if from.After(backedUp) || to.Before(lastLost.Truncate(time.Second)) {
@@ -253,8 +241,7 @@ func TestAnOldBackupIsRestoredWithAWarning(t *testing.T) {
 	d.Stop(syscall.SIGTERM)
 	aged := must(
 		journal.Open(
-			t.Context(),
-			filepath.Join(data, "executor", "journal.db"),
+			t.Context(), filepath.Join(data, "executor", "journal.db"),
 			must(identity.Dir(filepath.Join(data, "executor")).Key()),
 		),
 	)
@@ -268,9 +255,7 @@ func TestServeMigratesOnlyWhenTold(t *testing.T) {
 	must(
 		0,
 		os.WriteFile(
-			c.ConfigFile,
-			append([]byte("listen = \"127.0.0.1:0\"\n"), must(os.ReadFile(c.ConfigFile))...),
-			0o600,
+			c.ConfigFile, append([]byte("listen = \"127.0.0.1:0\"\n"), must(os.ReadFile(c.ConfigFile))...), 0o600,
 		),
 	)
 	db := sqlx.MustOpen("postgres", c.Database.URL)

@@ -40,9 +40,7 @@ func TestRemovingASecretDestroysItsVersions(t *testing.T) {
 	c.Qilbee(server, "first", "secret", "set", "TOKEN")
 	c.Qilbee(server, "second", "secret", "set", "TOKEN")
 	if warning, left := remove(), readableVersions(
-		t,
-		c.Vault,
-		name,
+		t, c.Vault, name,
 	); !strings.Contains(warning, "could not be destroyed") ||
 		len(left) != 2 {
 		t.Errorf("with no right to destroy, Vault has %q, and the command warns %q", left, warning)
@@ -69,11 +67,7 @@ func TestRetiringDestroysTheCredential(t *testing.T) {
 		t.Errorf("Vault still has %d credentials", len(left))
 	}
 	must(0, c.Vault.Root.Sys().PutPolicy("qilbee", vaulttest.PolicyWithoutDestroy))
-	if report, _ := c.Qilbeed(
-		"doctor",
-		"--config",
-		c.ConfigFile,
-	); !strings.Contains(report, "ok    Vault") ||
+	if report, _ := c.Qilbeed("doctor", "--config", c.ConfigFile); !strings.Contains(report, "ok    Vault") ||
 		!strings.Contains(report, "secret/destroy/qilbee/*") {
 		t.Errorf("doctor does not warn of the policy:\n%s", report)
 	}

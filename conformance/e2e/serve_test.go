@@ -36,8 +36,7 @@ func TestEachRoleAlone(t *testing.T) {
 	c := cluster.New(t, bin, "")
 	api, gateway := c.Serve("QILBEED_ROLES=api"), c.Serve("QILBEED_ROLES=gateway")
 	sandboxtest.Eventually(
-		t,
-		"it is ready with no executor, so that one can be registered",
+		t, "it is ready with no executor, so that one can be registered",
 		func() bool { return statusOf(api.URL+"/readyz") == http.StatusOK },
 	)
 	worker := c.Serve("QILBEED_ROLES=worker")
@@ -53,8 +52,7 @@ func TestEachRoleAlone(t *testing.T) {
 	}
 	must(0, worker.Start(t.Context()))
 	sandboxtest.Eventually(
-		t,
-		"the worker totals the call",
+		t, "the worker totals the call",
 		func() bool { return regexp.MustCompile(`script +admin +1 `).MatchString(c.Qilbee(api, "", "usage")) },
 	)
 	if settled := gateway.Metric(`qilbee_calls_settled_total{state="succeeded",tenant="operator"}`); settled != 1 {
@@ -65,11 +63,7 @@ func TestEachRoleAlone(t *testing.T) {
 func TestBootstrapAndDoctor(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, bin, "")
-	if token, err := c.Qilbeed(
-		"bootstrap",
-		"--config",
-		c.ConfigFile,
-	); token != "" || err == nil ||
+	if token, err := c.Qilbeed("bootstrap", "--config", c.ConfigFile); token != "" || err == nil ||
 		!strings.Contains(err.Error(), "--recover") {
 		t.Errorf("a second bootstrap gave %q, %v", token, err)
 	}
@@ -95,9 +89,7 @@ func TestBootstrapAndDoctor(t *testing.T) {
 	doctor(false, "check that it is running at", "--config", c.ConfigFile)
 	must(0, c.Database.Crash(t.Context()))
 	doctor(false, "check that PostgreSQL is running", "--config", c.ConfigFile)
-	if status := statusOf(
-		server.URL + "/readyz",
-	); status != http.StatusServiceUnavailable ||
+	if status := statusOf(server.URL + "/readyz"); status != http.StatusServiceUnavailable ||
 		server.Metric("qilbee_database_up") != 0 {
 		t.Errorf("with no database, /readyz is %d", status)
 	}
@@ -112,9 +104,7 @@ func certificate(t *testing.T) (certFile, keyFile string) {
 	must(
 		0,
 		os.WriteFile(
-			certFile,
-			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: source.Certificate().Raw}),
-			0o644,
+			certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: source.Certificate().Raw}), 0o644,
 		),
 	)
 	must(0, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
@@ -127,9 +117,7 @@ func TestTLSFromClientToExecutor(t *testing.T) {
 	cert, key := certificate(t)
 	trusting := c.Serve("QILBEED_TLS_CERT_FILE="+cert, "QILBEED_TLS_KEY_FILE="+key, "QILBEED_EXECUTORS_CA_FILE="+cert)
 	executor := c.StartExecutor("one", "--tls-cert", cert, "--tls-key", key)
-	if _, err := trusting.Client.Me(
-		t.Context(),
-	); !errors.Is(err, contracts.Unavailable) ||
+	if _, err := trusting.Client.Me(t.Context()); !errors.Is(err, contracts.Unavailable) ||
 		!strings.HasPrefix(executor.URL, "https://") {
 		t.Errorf("a client that does not trust the certificate got %v", err)
 	}
@@ -141,8 +129,7 @@ func TestTLSFromClientToExecutor(t *testing.T) {
 
 	wary := c.Serve()
 	sandboxtest.Eventually(
-		t,
-		"a server that does not trust it says so",
+		t, "a server that does not trust it says so",
 		func() bool { return strings.Contains(c.Qilbee(wary, "", "executor", "list"), "certificate") },
 	)
 
@@ -175,17 +162,14 @@ func TestTelemetryFollowsACallAndHoldsNoSecret(t *testing.T) {
 	shipScript(t, server.Client)
 	agent := must(
 		server.Client.CreateKey(
-			t.Context(),
-			"agent",
+			t.Context(), "agent",
 			contracts.Grant{Subject: "agent", Scopes: []string{"*"}, Capabilities: []contracts.Capability{"invoke"}},
 		),
 	)
 
 	const traceID, payload = "0123456789abcdef0123456789abcdef", "planted-payload"
 	call := exec.Command(
-		filepath.Join(string(bin), "qilbee"),
-		"call",
-		"script",
+		filepath.Join(string(bin), "qilbee"), "call", "script",
 		`{"code": "print('`+payload+`'); value = '`+payload+`'"}`,
 	)
 	call.Env = []string{
@@ -202,17 +186,13 @@ func TestTelemetryFollowsACallAndHoldsNoSecret(t *testing.T) {
 	for _, url := range []string{executor.Front, "http://127.0.0.1:" + strconv.Itoa(cluster.FreePort()), "http://x:" + credential + "@127.0.0.1", server.URL} {
 		note(
 			server.Client.RegisterExecutor(
-				t.Context(),
-				"two",
-				contracts.ExecutorRequest{URL: url, Credential: credential, PublicKey: "wrong"},
+				t.Context(), "two", contracts.ExecutorRequest{URL: url, Credential: credential, PublicKey: "wrong"},
 			),
 		)
 	}
 	note(
 		server.Client.Call(
-			t.Context(),
-			"bad",
-			contracts.CallRequest{Tool: "script", Input: []byte(`{"` + payload + `": 1}`)},
+			t.Context(), "bad", contracts.CallRequest{Tool: "script", Input: []byte(`{"` + payload + `": 1}`)},
 		),
 	)
 	note(once(server, agent.Token).Tool(t.Context(), "script"))
@@ -284,8 +264,7 @@ func TestTelemetryFollowsACallAndHoldsNoSecret(t *testing.T) {
 		chain = append(chain, names[id])
 	}
 	if got := strings.Join(
-		append(chain, id),
-		" < ",
+		append(chain, id), " < ",
 	); got != "run < serve /v1/dispatch < executor /v1/dispatch < call < 0123456789abcdef" {
 		t.Errorf("the trace is %s", got)
 	}

@@ -29,10 +29,8 @@ func TestTracesFollowOpenTelemetrysConventions(t *testing.T) {
 	}))
 	t.Cleanup(collector.Close)
 	server := cluster.New(t, bin, "").Serve(
-		"QILBEED_TELEMETRY_OTLP_ENDPOINT="+collector.URL+"/otlp/v1/traces",
-		"OTEL_SERVICE_NAME=tools-eu",
-		"OTEL_RESOURCE_ATTRIBUTES=deployment.environment=staging",
-		"OTEL_BSP_SCHEDULE_DELAY=10",
+		"QILBEED_TELEMETRY_OTLP_ENDPOINT="+collector.URL+"/otlp/v1/traces", "OTEL_SERVICE_NAME=tools-eu",
+		"OTEL_RESOURCE_ATTRIBUTES=deployment.environment=staging", "OTEL_BSP_SCHEDULE_DELAY=10",
 	)
 	must(server.Client.Me(t.Context()))
 	sandboxtest.Eventually(t, "a span arrives", func() bool { return received.Load() != nil })

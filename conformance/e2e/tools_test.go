@@ -114,8 +114,7 @@ func TestToolWithHTTPSAndAToken(t *testing.T) {
 	first, second := "first-"+rand.Text(), "second-"+rand.Text()
 	api := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		io.WriteString(
-			w,
-			map[string]string{"Bearer " + first: "old", "Bearer " + second: "new"}[r.Header.Get("Authorization")],
+			w, map[string]string{"Bearer " + first: "old", "Bearer " + second: "new"}[r.Header.Get("Authorization")],
 		)
 	}))
 	defer api.Close()
@@ -152,19 +151,11 @@ func TestToolWithHTTPSAndAToken(t *testing.T) {
 	term.pipe(first+"\n", 0, "secret", "set", "API_TOKEN")
 	term.run(0, ship...)
 	for _, library := range []string{"requests", "urllib", "httpx"} {
-		if r := call(
-			0,
-			api.URL,
-			library,
-		); string(r.Output) != `"old"` ||
+		if r := call(0, api.URL, library); string(r.Output) != `"old"` ||
 			!slices.Equal(r.Hosts.Reached, []string{host}) {
 			t.Errorf("%s gave %s, with %+v", library, r.Output, r.Hosts)
 		}
-		if r := call(
-			1,
-			unlisted.URL,
-			library,
-		); strayed.Load() ||
+		if r := call(1, unlisted.URL, library); strayed.Load() ||
 			!slices.Equal(r.Hosts.Refused, []string{unlisted.Listener.Addr().String()}) {
 			t.Errorf("%s on an unlisted host gave %+v", library, r.Hosts)
 		}
@@ -175,11 +166,7 @@ func TestToolWithHTTPSAndAToken(t *testing.T) {
 		t.Errorf("after a rotation, release %d gave %s", *r.Release, r.Output)
 	}
 
-	if r := call(
-		1,
-		api.URL,
-		"raise",
-	); !strings.Contains(r.Logs, "the token is") ||
+	if r := call(1, api.URL, "raise"); !strings.Contains(r.Logs, "the token is") ||
 		!strings.Contains(r.Error.Message, "bad token") {
 		t.Errorf("more than the token is missing: %q, %+v", r.Logs, r.Error)
 	}
@@ -211,9 +198,7 @@ func databasesIn(t *testing.T, folder string) map[string][]byte {
 	found := map[string][]byte{}
 	err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
-			if content := must(
-				os.ReadFile(path),
-			); bytes.HasPrefix(content, []byte("SQLite format 3")) ||
+			if content := must(os.ReadFile(path)); bytes.HasPrefix(content, []byte("SQLite format 3")) ||
 				strings.HasSuffix(path, "-wal") {
 				found[path] = content
 			}
@@ -241,15 +226,7 @@ func TestWeatherExample(t *testing.T) {
 	term := terminal{t: t, server: startDev(t, t.TempDir()).Config}
 	term.pipe("example-token\n", 0, "secret", "set", "WEATHER_TOKEN")
 	term.run(
-		0,
-		"ship",
-		example+"weather.py",
-		"--allow-host",
-		host,
-		"--secret",
-		"WEATHER_TOKEN",
-		"--live-eval",
-		"--cases",
+		0, "ship", example+"weather.py", "--allow-host", host, "--secret", "WEATHER_TOKEN", "--live-eval", "--cases",
 		writeFile(t, t.TempDir(), "cases.jsonl", cases),
 	)
 	if got := term.run(0, "call", "weather", `{"city": "Oslo", "base_url": "http://`+host+`"}`); got != "-3.0" {

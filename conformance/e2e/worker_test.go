@@ -61,9 +61,7 @@ func holdWorkerAt(t *testing.T, server dev, scope string, at step) stage {
 		proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 		front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
-			if r.Body = io.NopCloser(
-				bytes.NewReader(body),
-			); strings.Contains(r.URL.String()+string(body), at.text) &&
+			if r.Body = io.NopCloser(bytes.NewReader(body)); strings.Contains(r.URL.String()+string(body), at.text) &&
 				seen.Add(1) == at.nth {
 				close(reached)
 				select {
@@ -78,30 +76,18 @@ func holdWorkerAt(t *testing.T, server dev, scope string, at step) stage {
 		return front.URL
 	}
 	key := must(
-		s.CreateKey(
-			t.Context(),
-			scope,
-			contracts.Grant{
-				Subject:      "worker",
-				Scopes:       []string{scope},
-				Capabilities: []contracts.Capability{contracts.CanReport},
-			},
-		),
+		s.CreateKey(t.Context(), scope, contracts.Grant{
+			Subject:      "worker",
+			Scopes:       []string{scope},
+			Capabilities: []contracts.Capability{contracts.CanReport},
+		}),
 	)
 	env, modelURL := []string{"QILBEE_URL=" + gate(server.URL), "QILBEE_TOKEN=" + key.Token}, gate(s.model.OpenAIURL)
 	start := func() *programs.Process {
 		worker := must(
 			bin.Start(
-				context.Background(),
-				t.Output(),
-				env,
-				"developer",
-				"--model-url",
-				modelURL,
-				"--model",
-				"scripted",
-				"--lease",
-				"4s",
+				context.Background(), t.Output(), env, "developer", "--model-url", modelURL, "--model", "scripted",
+				"--lease", "4s",
 			),
 		)
 		t.Cleanup(func() { worker.Stop(syscall.SIGKILL) })
@@ -167,14 +153,8 @@ func TestAWorkerRefusesAStrongerKey(t *testing.T) {
 	server := startDev(t, t.TempDir())
 	var log bytes.Buffer
 	_, err := bin.Start(
-		t.Context(),
-		&log,
-		[]string{"QILBEE_URL=" + server.URL, "QILBEE_TOKEN=" + server.Token},
-		"developer",
-		"--model-url",
-		modeltest.Start(t).OpenAIURL,
-		"--model",
-		"scripted",
+		t.Context(), &log, []string{"QILBEE_URL=" + server.URL, "QILBEE_TOKEN=" + server.Token}, "developer",
+		"--model-url", modeltest.Start(t).OpenAIURL, "--model", "scripted",
 	)
 	if err == nil || !strings.Contains(log.String(), "--can report") {
 		t.Errorf("it gave %v: %s", err, &log)
@@ -183,15 +163,8 @@ func TestAWorkerRefusesAStrongerKey(t *testing.T) {
 
 func TestAWorkerReadsItsModelsKeyFromVault(t *testing.T) {
 	t.Parallel()
-	server, keeper, model := startDev(
-		t,
-		t.TempDir(),
-	), vaulttest.Start(
-		t,
-	), modeltest.Start(
-		t,
-		saying(double),
-		saying(double),
+	server, keeper, model := startDev(t, t.TempDir()), vaulttest.Start(t), modeltest.Start(
+		t, saying(double), saying(double),
 	)
 	term := terminal{t: t, server: server.Config}
 	login := keeper.Token("1h")

@@ -219,8 +219,7 @@ func TestALossIsNamed(t *testing.T) {
 	v := newVictim(t, backEnds[0])
 	for _, loss := range losses {
 		lost := v.first(
-			loss.kind,
-			func(r storage.Record) bool { return regexp.MustCompile(loss.pattern).MatchString(r.ID) },
+			loss.kind, func(r storage.Record) bool { return regexp.MustCompile(loss.pattern).MatchString(r.ID) },
 		).Key
 		moved := lost
 		moved.Kind = "lost"

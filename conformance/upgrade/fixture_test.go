@@ -79,12 +79,7 @@ func dumpPostgres(t *testing.T, url string) []byte {
 	parameter := regexp.MustCompile(`search_path=(\w+)&?`)
 	schema := parameter.FindStringSubmatch(url)[1]
 	dump := exec.Command(
-		"pg_dump",
-		"--no-owner",
-		"--no-privileges",
-		"--rows-per-insert=100",
-		"--schema",
-		schema,
+		"pg_dump", "--no-owner", "--no-privileges", "--rows-per-insert=100", "--schema", schema,
 		parameter.ReplaceAllString(url, ""),
 	)
 	dump.Stderr = t.Output()

@@ -47,14 +47,7 @@ func startBusinessHost(t *testing.T, program string) *businessHost {
 	h, file := &businessHost{t: t, program: program, data: t.TempDir()}, filepath.Join(t.TempDir(), "learning.json")
 	calibration := must(learningfile.Read(examples + "businesshost/learning.json")).Scopes[0].Registration.CalibrationDigest
 	serve := exec.CommandContext(
-		t.Context(),
-		program,
-		"-data",
-		h.data,
-		"-listen",
-		"127.0.0.1:0",
-		"serve",
-		string(calibration),
+		t.Context(), program, "-data", h.data, "-listen", "127.0.0.1:0", "serve", string(calibration),
 	)
 	greeting := bufio.NewReader(must(serve.StdoutPipe()))
 	must(0, serve.Start())
@@ -63,8 +56,7 @@ func startBusinessHost(t *testing.T, program string) *businessHost {
 	must(
 		0,
 		os.WriteFile(
-			file,
-			[]byte(strings.ReplaceAll(example("businesshost/learning.json"), "http://127.0.0.1:7480", url)),
+			file, []byte(strings.ReplaceAll(example("businesshost/learning.json"), "http://127.0.0.1:7480", url)),
 			0o600,
 		),
 	)
@@ -86,8 +78,7 @@ func (h *businessHost) run(args ...string) string {
 func (h *businessHost) offer(s scene, name string) (job string) {
 	pushed := must(
 		s.admin.Push(
-			s.ctx,
-			name,
+			s.ctx, name,
 			contracts.PushRequest{Kind: contracts.KindProcedure, Source: example("businesshost/look-first.txt")},
 		),
 	)
@@ -114,10 +105,7 @@ func (h *businessHost) adoptThenSignal(s scene) {
 	)
 	journal := must(
 		h.ObservationReplay(
-			s.ctx,
-			bound.Namespace,
-			job,
-			must(s.admin.LearningReport(s.ctx, job)).Attempts[0].DispatchID,
+			s.ctx, bound.Namespace, job, must(s.admin.LearningReport(s.ctx, job)).Attempts[0].DispatchID,
 		),
 	)
 	prepared, _ := journal.InitialState.After(learning.Prepare)
@@ -126,10 +114,7 @@ func (h *businessHost) adoptThenSignal(s scene) {
 	}
 	must(
 		h.Submit(
-			s.ctx,
-			access.Operator(bound.Registration.Observer.PrincipalID),
-			bound.Scope,
-			job,
+			s.ctx, access.Operator(bound.Registration.Observer.PrincipalID), bound.Scope, job,
 			must(json.Marshal(journal)),
 		),
 	)

@@ -51,8 +51,7 @@ func populate(t *testing.T, store storage.Store, executorDir, businessHost strin
 	x.deaf.Store(true)
 	must(
 		s.admin.Call(
-			s.ctx,
-			"unsettled",
+			s.ctx, "unsettled",
 			contracts.CallRequest{Tool: "divide", Input: []byte(`{"a": 8, "b": 2}`), WaitMS: new(int64(3000))},
 		),
 	)
@@ -65,8 +64,7 @@ func callOnALostDatabase(t *testing.T, x *realExecutor) {
 	request := contracts.CallRequest{Tool: "lost", Input: []byte(`{}`)}
 	must(c.Call(t.Context(), "recovered-without-result", request))
 	sandboxtest.Eventually(
-		t,
-		"the journal has let the result go",
+		t, "the journal has let the result go",
 		func() bool { return len(must(x.Unacknowledged(t.Context(), ""))) == 0 },
 	)
 	must(c.Call(t.Context(), "recovered", request))
@@ -95,24 +93,17 @@ func (s scene) publish(e contracts.Evaluation) contracts.Release {
 func (s scene) tenantsAndKeys() {
 	other := s.Connect(s.t, must(s.admin.CreateTenant(s.ctx, "acme")).Token, "shop")
 	qilbeetest.Ship(
-		s.t,
-		other,
-		"greet",
-		"def greet(name: str) -> str:\n    return 'Olá, ' + name\n",
+		s.t, other, "greet", "def greet(name: str) -> str:\n    return 'Olá, ' + name\n",
 		`{"input": {"name": "Zoë"}, "expected": "Olá, Zoë"}`,
 	)
 	must(other.SetPolicy(s.ctx, "", contracts.PolicySpec{Rule: contracts.RuleSuite, SeparatePublisher: true}))
 	must(other.SetSecret(s.ctx, "API_KEY", "not in the database"))
 	must(
-		other.CreateKey(
-			s.ctx,
-			"old",
-			contracts.Grant{
-				Subject:      "storefront",
-				Scopes:       []string{"shop"},
-				Capabilities: []contracts.Capability{contracts.CanInvoke},
-			},
-		),
+		other.CreateKey(s.ctx, "old", contracts.Grant{
+			Subject:      "storefront",
+			Scopes:       []string{"shop"},
+			Capabilities: []contracts.Capability{contracts.CanInvoke},
+		}),
 	)
 	must(other.RotateKey(s.ctx, "old", contracts.RotateRequest{ID: "new"}))
 	must(other.RevokeKey(s.ctx, "new"))
@@ -123,8 +114,7 @@ func (s scene) tenantsAndKeys() {
 func (s scene) erase(tenant string, request contracts.ErasureRequest) {
 	must(s.admin.Erase(s.ctx, tenant, "erasure", request))
 	sandboxtest.Eventually(
-		s.t,
-		"the erasure has ended",
+		s.t, "the erasure has ended",
 		func() bool { return must(s.admin.Erasure(s.ctx, tenant, "erasure", time.Second)).Ended() },
 	)
 }
@@ -144,27 +134,17 @@ func (s scene) releasesAndCalls() {
 	must(s.admin.Rollback(s.ctx, "divide", "back", contracts.RollbackRequest{}))
 	must(
 		s.admin.Revoke(
-			s.ctx,
-			"divide",
-			contracts.RevokeRequest{Artifact: string(second.Artifact), Reason: "it rounds twice"},
+			s.ctx, "divide", contracts.RevokeRequest{Artifact: string(second.Artifact), Reason: "it rounds twice"},
 		),
 	)
 }
 
 func (s scene) composite() {
 	qilbeetest.Ship(
-		s.t,
-		s.admin,
-		"words",
-		example("longest/words.py"),
-		`{"input": {"text": "a b"}, "expected": ["a", "b"]}`,
+		s.t, s.admin, "words", example("longest/words.py"), `{"input": {"text": "a b"}, "expected": ["a", "b"]}`,
 	)
 	qilbeetest.Ship(
-		s.t,
-		s.admin,
-		"longest",
-		example("longest/longest.py"),
-		`{"input": {"text": "a bc"}, "expected": "bc"}`,
+		s.t, s.admin, "longest", example("longest/longest.py"), `{"input": {"text": "a bc"}, "expected": "bc"}`,
 	)
 	s.call("composite", "longest", `{"text": "tools can compose"}`)
 }
@@ -173,41 +153,29 @@ func (s scene) composite() {
 func (s scene) repair() {
 	d := must(
 		s.admin.Develop(
-			s.ctx,
-			"repair",
-			contracts.DevelopmentRequest{Tool: "divide", From: "failed", Expected: []byte("0")},
+			s.ctx, "repair", contracts.DevelopmentRequest{Tool: "divide", From: "failed", Expected: []byte("0")},
 		),
 	)
 	fence := must(s.admin.Claim(s.ctx, "claim", contracts.ClaimRequest{LeaseMS: 600_000})).Fence
 	for i, answer := range []string{"a / b if b else 1", "a / b if b else 0"} {
 		d = must(s.admin.Development(s.ctx, d.ID, 0, 0))
 		d = must(
-			s.admin.ReportWork(
-				s.ctx,
-				d.ID,
-				fmt.Sprint("reserve-", i),
-				contracts.WorkerReport{
-					Kind:      contracts.ReportReserve,
-					Fence:     fence,
-					Revision:  d.Revision,
-					Model:     "none",
-					MaxTokens: new(int64(100)),
-				},
-			),
+			s.admin.ReportWork(s.ctx, d.ID, fmt.Sprint("reserve-", i), contracts.WorkerReport{
+				Kind:      contracts.ReportReserve,
+				Fence:     fence,
+				Revision:  d.Revision,
+				Model:     "none",
+				MaxTokens: new(int64(100)),
+			}),
 		)
 		d = must(
-			s.admin.ReportWork(
-				s.ctx,
-				d.ID,
-				fmt.Sprint("candidate-", i),
-				contracts.WorkerReport{
-					Kind:     contracts.ReportCandidate,
-					Fence:    fence,
-					Revision: d.Revision,
-					Source:   fmt.Sprintf(divide, answer),
-					Tokens:   new(int64(10)),
-				},
-			),
+			s.admin.ReportWork(s.ctx, d.ID, fmt.Sprint("candidate-", i), contracts.WorkerReport{
+				Kind:     contracts.ReportCandidate,
+				Fence:    fence,
+				Revision: d.Revision,
+				Source:   fmt.Sprintf(divide, answer),
+				Tokens:   new(int64(10)),
+			}),
 		)
 		for d.Attempts[i].State == contracts.AttemptTesting {
 			d = must(s.admin.Development(s.ctx, d.ID, d.Revision, time.Second))
@@ -241,21 +209,16 @@ func (s scene) holdoutAndReview() {
 	s.publish(s.start("doubling", "square", fmt.Sprintf(square, "n + n"), `{"input": {"n": 2}, "expected": 4}`))
 	review := contracts.ReviewPolicy{Suite: s.holdout(0), EveryMS: time.Hour.Milliseconds()}
 	must(
-		s.admin.SetPolicy(
-			s.ctx,
-			"square",
-			contracts.PolicySpec{
-				Rule:          contracts.RulePaired,
-				Holdout:       s.holdout(3, 4, 5, 6),
-				Alpha:         0.5,
-				SafetySignals: true,
-				Review:        review,
-			},
-		),
+		s.admin.SetPolicy(s.ctx, "square", contracts.PolicySpec{
+			Rule:          contracts.RulePaired,
+			Holdout:       s.holdout(3, 4, 5, 6),
+			Alpha:         0.5,
+			SafetySignals: true,
+			Review:        review,
+		}),
 	)
 	sandboxtest.Eventually(
-		s.t,
-		"square is reviewed",
+		s.t, "square is reviewed",
 		func() bool { return len(must(client.Collect(s.admin.Reviews(s.ctx, "square")))) > 0 },
 	)
 	s.publish(s.start("paired", "square", fmt.Sprintf(square, "n * n"), ""))
@@ -284,10 +247,7 @@ func (s scene) outsideComparison() {
 	e := compare("compared")
 	must(
 		s.admin.Trial(
-			s.ctx,
-			e.ID,
-			"trial",
-			contracts.TrialRequest{Artifact: pushed.Digest, Input: []byte(`{"text": "hi"}`)},
+			s.ctx, e.ID, "trial", contracts.TrialRequest{Artifact: pushed.Digest, Input: []byte(`{"text": "hi"}`)},
 		),
 	)
 	outcome := contracts.TaskOutcome{
@@ -299,9 +259,7 @@ func (s scene) outsideComparison() {
 			s.ctx,
 			must(
 				s.admin.Report(
-					s.ctx,
-					e.ID,
-					contracts.Outcomes{Comparison: e.Comparison, Tasks: []contracts.TaskOutcome{outcome}},
+					s.ctx, e.ID, contracts.Outcomes{Comparison: e.Comparison, Tasks: []contracts.TaskOutcome{outcome}},
 				),
 			),
 			nil,
@@ -329,9 +287,7 @@ func (s scene) move() {
 				s.ctx,
 				must(
 					in.admin.Evaluate(
-						s.ctx,
-						client.NewID(),
-						contracts.EvaluationRequest{Tool: tool, Push: &push, Cases: cases(text)},
+						s.ctx, client.NewID(), contracts.EvaluationRequest{Tool: tool, Push: &push, Cases: cases(text)},
 					),
 				),
 				nil,
@@ -348,17 +304,14 @@ func (s scene) move() {
 		s.admin.Move(s.ctx, "move", contracts.MoveRequest{Profiles: []contracts.Replacement{{From: "old", To: "new"}}}),
 	)
 	sandboxtest.Eventually(
-		s.t,
-		"the move has ended",
+		s.t, "the move has ended",
 		func() bool { return !must(s.admin.MoveStatus(s.ctx, "move", time.Second)).FinishedAt.IsZero() },
 	)
 	must(in.admin.Call(s.ctx, "moved", contracts.CallRequest{Tool: "longest", Input: []byte(`{"text": "b"}`)}))
 	must(in.admin.Rollback(s.ctx, "words", "across", contracts.RollbackRequest{}))
 	in.publish(late)
 	sandboxtest.Eventually(
-		s.t,
-		"the straggler has moved",
-		func() bool { return must(in.admin.Tool(s.ctx, "late")).Release.MovedFrom > 0 },
+		s.t, "the straggler has moved", func() bool { return must(in.admin.Tool(s.ctx, "late")).Release.MovedFrom > 0 },
 	)
 }
 

@@ -40,12 +40,8 @@ func TestFixturesOpen(t *testing.T) {
 					wantEveryKind(t, summary)
 				}
 				if r := must(
-					gateway.Stored(
-						store,
-					).Receipt(
-						t.Context(),
-						contracts.Namespace{Tenant: "operator", Scope: "default"},
-						"unsettled",
+					gateway.Stored(store).Receipt(
+						t.Context(), contracts.Namespace{Tenant: "operator", Scope: "default"}, "unsettled",
 					),
 				); r.State.Final() {
 					t.Errorf("nothing is left to learn from the journal: %+v", r)
@@ -92,9 +88,7 @@ func use(t *testing.T, c *client.Client) {
 		return c.Call(ctx, id, contracts.CallRequest{Tool: "divide", Input: []byte(input)})
 	}
 	stored := must(c.Status(ctx, "settled", 0))
-	if r := must(
-		call("settled", `{"a": 7.0, "b": 2}`),
-	); string(r.Output) != "3.5" || r.Logs != "dividing\n" ||
+	if r := must(call("settled", `{"a": 7.0, "b": 2}`)); string(r.Output) != "3.5" || r.Logs != "dividing\n" ||
 		!cmp.Equal(r, stored) {
 		t.Errorf("an old ID gave %+v", r)
 	}
@@ -117,14 +111,8 @@ func use(t *testing.T, c *client.Client) {
 	if diff := cmp.Diff([]string{"first", "second", "first"}, history); diff != "" {
 		t.Error(diff)
 	}
-	if _, err := c.Rollback(
-		ctx,
-		"divide",
-		"again",
-		contracts.RollbackRequest{To: 2},
-	); !errors.Is(
-		err,
-		contracts.ArtifactRevoked,
+	if _, err := c.Rollback(ctx, "divide", "again", contracts.RollbackRequest{To: 2}); !errors.Is(
+		err, contracts.ArtifactRevoked,
 	) {
 		t.Errorf("a rollback to a revoked artifact gave %v", err)
 	}

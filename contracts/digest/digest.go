@@ -32,8 +32,7 @@ func Bytes(content []byte) Digest {
 func JSON(value []byte) (Digest, error) {
 	canonical := jsontext.Value(value).Clone()
 	if err := canonical.Canonicalize(
-		jsontext.CanonicalizeRawInts(false),
-		jsontext.CanonicalizeRawFloats(false),
+		jsontext.CanonicalizeRawInts(false), jsontext.CanonicalizeRawFloats(false),
 	); err != nil {
 		return "", err
 	}

@@ -19,11 +19,7 @@ func TestEveryCodeIsRecognized(t *testing.T) {
 	for _, match := range declared {
 		code, reply := contracts.Code(match[1]), httptest.NewRecorder()
 		problem.From(code.Errorf("refused")).ServeHTTP(reply, nil)
-		if refusal, ok := problem.Recognize(
-			reply.Code,
-			reply.Header(),
-			reply.Body.Bytes(),
-		); !ok ||
+		if refusal, ok := problem.Recognize(reply.Code, reply.Header(), reply.Body.Bytes()); !ok ||
 			refusal.Code != code {
 			t.Errorf("%s came back as %v", code, refusal)
 		}

@@ -77,17 +77,13 @@ func (s *Schema) Validate(what string, value json.RawMessage) error {
 	}
 	if !s.cost.affordable(decoded, len(value)) {
 		return contracts.LimitExceeded.Errorf(
-			"%s would take over the limit of %d steps to check; send less, or simplify the schema",
-			what,
-			maxSteps,
+			"%s would take over the limit of %d steps to check; send less, or simplify the schema", what, maxSteps,
 		)
 	}
 	err = s.compiled.Validate(decoded)
 	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
 		return contracts.InvalidInput.Errorf(
-			"%s does not fit the schema: %s",
-			what,
-			strings.Join(s.complaints(nil, invalid), "; "),
+			"%s does not fit the schema: %s", what, strings.Join(s.complaints(nil, invalid), "; "),
 		)
 	}
 	return err
@@ -115,9 +111,7 @@ func (s *Schema) complaint(leaf *jsonschema.ValidationError) string {
 	if extra, ok := leaf.ErrorKind.(*kind.AdditionalProperties); ok {
 		known := slices.Sorted(maps.Keys(s.compiled.Properties))
 		return fmt.Sprintf(
-			"unknown property %.80q (known: %.300s)",
-			slices.Min(extra.Properties),
-			strings.Join(known, ", "),
+			"unknown property %.80q (known: %.300s)", slices.Min(extra.Properties), strings.Join(known, ", "),
 		)
 	}
 	return fmt.Sprintf("%.300s", text)

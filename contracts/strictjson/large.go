@@ -27,9 +27,7 @@ var bounded = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontex
 	}
 	if before >= maxItems {
 		return contracts.LimitExceeded.Errorf(
-			"the list%s is over the limit of %d items",
-			at(decoder.StackPointer().Parent()),
-			maxItems,
+			"the list%s is over the limit of %d items", at(decoder.StackPointer().Parent()), maxItems,
 		)
 	}
 	return errors.ErrUnsupported

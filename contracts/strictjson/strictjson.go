@@ -44,18 +44,13 @@ func Check(what string, value []byte) error {
 		}
 		if decoder.StackDepth() > contracts.MaxNesting {
 			return contracts.LimitExceeded.Errorf(
-				"%s is nested past the limit of %d levels",
-				what,
-				contracts.MaxNesting,
+				"%s is nested past the limit of %d levels", what, contracts.MaxNesting,
 			)
 		}
 		if token.Kind() == '0' {
 			if err := checkNumber(token.String()); err != nil {
 				return contracts.LimitExceeded.Errorf(
-					"%s has a number%s that %v",
-					what,
-					at(decoder.StackPointer()),
-					err,
+					"%s has a number%s that %v", what, at(decoder.StackPointer()), err,
 				)
 			}
 		}
@@ -99,9 +94,7 @@ func explain(err error) error {
 	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
 		if errors.Is(semantic.Err, json.ErrUnknownName) {
 			return fmt.Errorf(
-				"unknown field %.80q%s",
-				semantic.JSONPointer.LastToken(),
-				at(semantic.JSONPointer.Parent()),
+				"unknown field %.80q%s", semantic.JSONPointer.LastToken(), at(semantic.JSONPointer.Parent()),
 			)
 		}
 		return fmt.Errorf("the value%s has the wrong type or form", at(semantic.JSONPointer))

@@ -141,9 +141,7 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 	key := func(id, subject, scope string, can ...contracts.Capability) string {
 		return must(
 			s.Client.CreateKey(
-				t.Context(),
-				id,
-				contracts.Grant{Subject: subject, Scopes: []string{scope}, Capabilities: can},
+				t.Context(), id, contracts.Grant{Subject: subject, Scopes: []string{scope}, Capabilities: can},
 			),
 		).Token
 	}
@@ -158,14 +156,8 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 	}
 	must(s.Client.Decide(t.Context(), must(s.Client.Evaluate(t.Context(), "thing", candidate)), nil))
 	must(
-		s.Connect(
-			t,
-			key("thing", "private", "*", contracts.CanInvoke),
-			"",
-		).Call(
-			t.Context(),
-			"thing",
-			contracts.CallRequest{Tool: "thing", Input: []byte(`{}`)},
+		s.Connect(t, key("thing", "private", "*", contracts.CanInvoke), "").Call(
+			t.Context(), "thing", contracts.CallRequest{Tool: "thing", Input: []byte(`{}`)},
 		),
 	)
 	must(s.Client.Develop(t.Context(), "thing", contracts.DevelopmentRequest{Tool: "thing", Objective: "private"}))
@@ -176,33 +168,13 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 	must(s.Client.Call(t.Context(), "spare", contracts.CallRequest{Tool: "spare", Input: []byte(`{"n": 2}`)}))
 	must(
 		s.Client.Erase(
-			t.Context(),
-			"operator",
-			"thing",
-			contracts.ErasureRequest{Scope: "default", Invocation: "spare"},
+			t.Context(), "operator", "thing", contracts.ErasureRequest{Scope: "default", Invocation: "spare"},
 		),
 	)
 	must(s.Client.Erasure(t.Context(), "operator", "thing", time.Minute))
 	fill := strings.NewReplacer(
-		"{tenant}",
-		"operator",
-		"{call}",
-		"thing",
-		"{report}",
-		"thing",
-		"{digest}",
-		string(holdout),
-		"{scope}",
-		"default",
-		"{tool}",
-		"thing",
-		"{id}",
-		"thing",
-		"{name}",
-		"thing",
-		"{number}",
-		"1",
-		"{artifact}",
+		"{tenant}", "operator", "{call}", "thing", "{report}", "thing", "{digest}", string(holdout), "{scope}",
+		"default", "{tool}", "thing", "{id}", "thing", "{name}", "thing", "{number}", "1", "{artifact}",
 		string(artifact),
 	)
 
@@ -249,19 +221,10 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 				if !slices.Contains(strings.Fields(rule.can), string(capability)) {
 					try("only "+string(capability), token, 403)
 					// It is refused before its body is decoded. A call's body says whether develop will do.
-					if got := send(
-						s,
-						token,
-						request,
-						"{",
-					); got.status != 403 &&
+					if got := send(s, token, request, "{"); got.status != 403 &&
 						(id != "call" || capability != contracts.CanDevelop) {
 						t.Errorf(
-							"%s with only %s and a broken body: %d %.200s",
-							request,
-							capability,
-							got.status,
-							got.body,
+							"%s with only %s and a broken body: %d %.200s", request, capability, got.status, got.body,
 						)
 					}
 				}

@@ -39,10 +39,7 @@ func (s statusError) Error() string { return http.StatusText(int(s)) }
 
 // handleBody is handle for a route with a body. Huma would read and decode that before anyone was authorised.
 func handleBody[In, Body, Out any](
-	s *server,
-	r route,
-	rule bodyRule,
-	serve func(context.Context, contracts.Principal, *In, Body) (Out, error),
+	s *server, r route, rule bodyRule, serve func(context.Context, contracts.Principal, *In, Body) (Out, error),
 ) {
 	register(
 		s,

@@ -96,10 +96,7 @@ func New(services Services) http.Handler {
 func noRoute(w http.ResponseWriter, r bunrouter.Request) error {
 	problem.From(
 		contracts.NotFound.Errorf("there is no route %s %.200q; /openapi.json lists them", r.Method, r.URL.Path),
-	).ServeHTTP(
-		w,
-		r.Request,
-	)
+	).ServeHTTP(w, r.Request)
 	return nil
 }
 

@@ -48,10 +48,7 @@ func withEcho(t *testing.T) *qilbeetest.Server {
 	t.Parallel()
 	s := qilbeetest.Start(t, qilbeetest.Options{})
 	qilbeetest.Ship(
-		t,
-		s.Client,
-		"echo",
-		"import time\ndef echo(n=0, nap=0):\n    time.sleep(nap)\n    return n",
+		t, s.Client, "echo", "import time\ndef echo(n=0, nap=0):\n    time.sleep(nap)\n    return n",
 		`{"input": {}, "expected": 0}`,
 	)
 	return s
@@ -100,14 +97,8 @@ func TestStatusesAndCodes(t *testing.T) {
 			isProblem != (got.status >= 400) ||
 			bytes.Contains(got.body, []byte("hunter2")) {
 			t.Errorf(
-				"%.80s %.80s: %d %s %.400s\nwant %d with %s",
-				test.request,
-				test.body,
-				got.status,
-				got.header["Content-Type"],
-				got.body,
-				test.status,
-				test.says,
+				"%.80s %.80s: %d %s %.400s\nwant %d with %s", test.request, test.body, got.status,
+				got.header["Content-Type"], got.body, test.status, test.says,
 			)
 		}
 	}
@@ -148,9 +139,7 @@ func TestRepliesFitTheDocument(t *testing.T) {
 		{"Problem", "GET ~/tools/missing", ``},
 	} {
 		body := send(s, s.Token, test[1], test[2]).body
-		if err := must(
-			compiler.Compile("qilbee:///api#/components/schemas/" + test[0]),
-		).Validate(
+		if err := must(compiler.Compile("qilbee:///api#/components/schemas/" + test[0])).Validate(
 			must(jsonschema.UnmarshalJSON(bytes.NewReader(body))),
 		); err != nil {
 			t.Errorf("%s: %v", test[1], err)
@@ -164,15 +153,9 @@ func (panicking) Authenticate(context.Context, string) (contracts.Principal, err
 
 func TestAPanicIsAQuiet500(t *testing.T) {
 	s := qilbeetest.StartWithoutExecutor(
-		t,
-		refserver.Config{Authenticator: panicking{}, Log: slog.New(slog.DiscardHandler)},
+		t, refserver.Config{Authenticator: panicking{}, Log: slog.New(slog.DiscardHandler)},
 	)
-	if got := send(
-		s,
-		"x",
-		"GET ~/tools",
-		``,
-	); got.status != 500 || !bytes.Contains(got.body, []byte(`"internal"`)) ||
+	if got := send(s, "x", "GET ~/tools", ``); got.status != 500 || !bytes.Contains(got.body, []byte(`"internal"`)) ||
 		bytes.Contains(got.body, []byte("hunter2")) {
 		t.Errorf("got %d %s", got.status, got.body)
 	}

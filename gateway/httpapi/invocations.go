@@ -60,8 +60,6 @@ func (s *server) invocationRoutes() {
 		s.Gateway.Open,
 	)
 	listInScope(
-		s,
-		route{"GET " + inScope + "/usage", "list-usage", "List usage totals by tool and caller"},
-		s.Usage.Totals,
+		s, route{"GET " + inScope + "/usage", "list-usage", "List usage totals by tool and caller"}, s.Usage.Totals,
 	)
 }

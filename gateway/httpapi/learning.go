@@ -12,29 +12,17 @@ import (
 type Learning interface {
 	Status(ctx context.Context, caller contracts.Principal, scope string) (contracts.LearningStatus, error)
 	Jobs(
-		ctx context.Context,
-		caller contracts.Principal,
-		scope string,
-		hotOnly bool,
-		page contracts.PageRequest,
+		ctx context.Context, caller contracts.Principal, scope string, hotOnly bool, page contracts.PageRequest,
 	) (contracts.Page[contracts.LearningJob], error)
 	Report(ctx context.Context, caller contracts.Principal, scope, job string) (contracts.LearningReport, error)
 	Reviews(
-		ctx context.Context,
-		caller contracts.Principal,
-		scope string,
-		page contracts.PageRequest,
+		ctx context.Context, caller contracts.Principal, scope string, page contracts.PageRequest,
 	) (contracts.Page[contracts.LearningReview], error)
 	Procedure(
-		ctx context.Context,
-		caller contracts.Principal,
-		scope, name, reference string,
+		ctx context.Context, caller contracts.Principal, scope, name, reference string,
 	) (contracts.Procedure, error)
 	Submit(
-		ctx context.Context,
-		caller contracts.Principal,
-		scope, job string,
-		journal json.RawMessage,
+		ctx context.Context, caller contracts.Principal, scope, job string, journal json.RawMessage,
 	) (contracts.LearningReceipt, error)
 }
 
@@ -84,8 +72,7 @@ func (s *server) learningRoutes() {
 		},
 	)
 	listInScope(
-		s,
-		route{"GET " + path + "/reviews", "list-learning-reviews", "List the review obligations"},
+		s, route{"GET " + path + "/reviews", "list-learning-reviews", "List the review obligations"},
 		s.Learning.Reviews,
 	)
 	handleBody(

@@ -65,12 +65,7 @@ func TestARefusedBodyTakesUnderTwiceItsSize(t *testing.T) {
 		used := int(after.TotalAlloc - before.TotalAlloc)
 		if got.status != test.status || !strings.Contains(string(got.body), test.says) || used >= 2*len(test.body) {
 			t.Errorf(
-				"%s %.30s: %d %.200s, with %d MiB for %d",
-				test.request,
-				test.body,
-				got.status,
-				got.body,
-				used>>20,
+				"%s %.30s: %d %.200s, with %d MiB for %d", test.request, test.body, got.status, got.body, used>>20,
 				len(test.body)>>20,
 			)
 		}
@@ -100,9 +95,7 @@ func TestALargeInputOverMCPIsRefusedUnparsed(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	s.Platform.ServeHTTP(reply, request)
 	runtime.ReadMemStats(&after)
-	if copies := int(
-		after.TotalAlloc-before.TotalAlloc,
-	) / len(
+	if copies := int(after.TotalAlloc-before.TotalAlloc) / len(
 		body,
 	); !strings.Contains(reply.Body.String(), "limit of 1 MiB") ||
 		copies > 50 {
@@ -127,13 +120,8 @@ func TestClientsThatNeverReadHoldOnlyTheirTenantsShare(t *testing.T) {
 	must(s.Client.CreateProfile(t.Context(), "large", contracts.ProfileRequest{Spec: spec, Default: true}))
 	qilbeetest.Ship(t, s.Client, "fill", "def fill(n=0): return 'x' * n", `{"input": {}, "expected": ""}`)
 	if got := send(
-		s,
-		s.Token,
-		"PUT ~/invocations/big",
-		`{"tool": "fill", "input": {"n": 15000000}, "wait_ms": 120000}`,
-	); len(
-		got.body,
-	) < 15e6 {
+		s, s.Token, "PUT ~/invocations/big", `{"tool": "fill", "input": {"n": 15000000}, "wait_ms": 120000}`,
+	); len(got.body) < 15e6 {
 		t.Fatalf("%d %.200s", got.status, got.body)
 	}
 
@@ -160,19 +148,11 @@ func TestClientsThatNeverReadHoldOnlyTheirTenantsShare(t *testing.T) {
 
 	stranger := must(s.Client.CreateTenant(t.Context(), "stranger")).Token
 	if got := send(
-		s,
-		stranger,
-		"PUT ~/invocations/a",
-		`{"tool": "absent", "input": "`+strings.Repeat("x", 16<<20)+`"}`,
+		s, stranger, "PUT ~/invocations/a", `{"tool": "absent", "input": "`+strings.Repeat("x", 16<<20)+`"}`,
 	); got.status != 404 {
 		t.Errorf("another tenant's large request: %d %.200s", got.status, got.body)
 	}
-	if got := send(
-		s,
-		s.Token,
-		"PUT ~/invocations/small",
-		`{"tool": "fill", "input": {}}`,
-	); got.status >= 300 &&
+	if got := send(s, s.Token, "PUT ~/invocations/small", `{"tool": "fill", "input": {}}`); got.status >= 300 &&
 		!strings.Contains(string(got.body), "outcome_unknown") {
 		t.Errorf("a small call: %d %.200s", got.status, got.body)
 	}
@@ -240,9 +220,7 @@ func TestRequestsWithNoValidKeyAreLimited(t *testing.T) {
 		ask("192.0.2.1", "valid-known", "/v1/me")
 		for i := range 201 {
 			if status := ask(
-				"192.0.2.1",
-				[]string{"", "wrong"}[i%2],
-				"/v1/me",
+				"192.0.2.1", []string{"", "wrong"}[i%2], "/v1/me",
 			); (status == http.StatusTooManyRequests) != (i == 200) {
 				t.Fatalf("failure %d got %d", i, status)
 			}
@@ -252,9 +230,7 @@ func TestRequestsWithNoValidKeyAreLimited(t *testing.T) {
 		for i := range 500 {
 			flood.Go(func() {
 				if status := ask(
-					"192.0.2.1",
-					"guess",
-					[]string{"/v1/me", "/v1/scopes/default/mcp"}[i%2],
+					"192.0.2.1", "guess", []string{"/v1/me", "/v1/scopes/default/mcp"}[i%2],
 				); status != http.StatusTooManyRequests {
 					t.Errorf("a guess got %d", status)
 				}
@@ -264,9 +240,7 @@ func TestRequestsWithNoValidKeyAreLimited(t *testing.T) {
 		known, elsewhere := ask("192.0.2.1", "valid-known", "/v1/me"), ask("192.0.2.2", "wrong", "/v1/me")
 		if signIn.held.Load() != 4 || known != http.StatusOK || elsewhere != http.StatusUnauthorized {
 			t.Errorf(
-				"with %d lookups under way, a known key got %d, and another address %d",
-				signIn.held.Load(),
-				known,
+				"with %d lookups under way, a known key got %d, and another address %d", signIn.held.Load(), known,
 				elsewhere,
 			)
 		}

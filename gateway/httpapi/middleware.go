@@ -53,8 +53,7 @@ func (s *server) observe(ctx huma.Context, next func(huma.Context)) {
 
 	status, took := ctx.Status(), time.Since(start)
 	span.SetAttributes(
-		attribute.Int("http.response.status_code", status),
-		attribute.String("qilbee.tenant", e.caller.Tenant),
+		attribute.Int("http.response.status_code", status), attribute.String("qilbee.tenant", e.caller.Tenant),
 	)
 	if status >= http.StatusInternalServerError {
 		span.SetStatus(codes.Error, string(e.code))
@@ -64,22 +63,8 @@ func (s *server) observe(ctx huma.Context, next func(huma.Context)) {
 		return
 	}
 	s.Log.InfoContext(
-		traced,
-		"request",
-		"operation",
-		operation,
-		"status",
-		status,
-		"code",
-		string(e.code),
-		"ms",
-		took.Milliseconds(),
-		"tenant",
-		e.caller.Tenant,
-		"key",
-		e.caller.Key,
-		"trace",
-		span.SpanContext().TraceID().String(),
+		traced, "request", "operation", operation, "status", status, "code", string(e.code), "ms", took.Milliseconds(),
+		"tenant", e.caller.Tenant, "key", e.caller.Key, "trace", span.SpanContext().TraceID().String(),
 	)
 }
 

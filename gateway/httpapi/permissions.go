@@ -41,8 +41,7 @@ func (s *server) permissionRoutes() {
 		},
 	)
 	listInScope(
-		s,
-		route{"GET " + inScope + "/secrets", "list-secrets", "List the secrets, without their values"},
+		s, route{"GET " + inScope + "/secrets", "list-secrets", "List the secrets, without their values"},
 		s.Secrets.List,
 	)
 }

@@ -36,10 +36,7 @@ func handle[In, Out any](s *server, r route, serve func(context.Context, contrac
 
 // register describes a route, with the type of its body unless that is nil, and serves it.
 func register[In, Out any](
-	s *server,
-	r route,
-	body reflect.Type,
-	serve func(context.Context, contracts.Principal, *In) (Out, error),
+	s *server, r route, body reflect.Type, serve func(context.Context, contracts.Principal, *In) (Out, error),
 ) {
 	schemas := s.api.OpenAPI().Components.Schemas
 	content := func(mediaType string, body reflect.Type) map[string]*huma.MediaType {
@@ -127,8 +124,7 @@ func mayBeLarge(answer any) bool {
 }
 
 func list[T any](
-	s *server,
-	r route,
+	s *server, r route,
 	method func(context.Context, contracts.Principal, contracts.PageRequest) (contracts.Page[T], error),
 ) {
 	handle(s, r, func(ctx context.Context, caller contracts.Principal, p *Paged) (contracts.Page[T], error) {
@@ -142,8 +138,7 @@ type scopeList struct {
 }
 
 func listInScope[T any](
-	s *server,
-	r route,
+	s *server, r route,
 	method func(context.Context, contracts.Principal, string, contracts.PageRequest) (contracts.Page[T], error),
 ) {
 	handle(s, r, func(ctx context.Context, caller contracts.Principal, l *scopeList) (contracts.Page[T], error) {

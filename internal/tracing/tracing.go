@@ -19,23 +19,15 @@ func Start(ctx context.Context, name string, kind trace.SpanKind, attributes ...
 	for i := 1; i < len(attributes); i += 2 {
 		pairs = append(pairs, attribute.String("qilbee."+attributes[i-1], attributes[i]))
 	}
-	return otel.Tracer(
-		"github.com/qilbee-tools/platform",
-	).Start(
-		ctx,
-		name,
-		trace.WithSpanKind(kind),
-		trace.WithAttributes(pairs...),
+	return otel.Tracer("github.com/qilbee-tools/platform").Start(
+		ctx, name, trace.WithSpanKind(kind), trace.WithAttributes(pairs...),
 	)
 }
 
 // Continue is Start within a trace, and does nothing outside one, so that
 // health probes and other housekeeping start none.
 func Continue(
-	ctx context.Context,
-	name string,
-	kind trace.SpanKind,
-	attributes ...string,
+	ctx context.Context, name string, kind trace.SpanKind, attributes ...string,
 ) (context.Context, trace.Span) {
 	if !trace.SpanContextFromContext(ctx).IsValid() {
 		return ctx, trace.SpanFromContext(ctx)

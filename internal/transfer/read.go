@@ -51,8 +51,7 @@ func readUnsized(ctx context.Context, body io.Reader, limit int) ([]byte, error)
 
 func tooLarge(limit int) error {
 	return contracts.LimitExceeded.Errorf(
-		"the body is over this route's limit of %s",
-		contracts.FormatBytes(int64(limit)),
+		"the body is over this route's limit of %s", contracts.FormatBytes(int64(limit)),
 	)
 }
 

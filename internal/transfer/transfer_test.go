@@ -82,9 +82,7 @@ func TestNestedWorkSharesAClaimAndCannotShrinkIt(t *testing.T) {
 		outer, endOuter := budget.Open(t.Context(), "a")
 		inner, endInner := budget.Open(outer, "a")
 		if err := errors.Join(
-			transfer.Resize(outer, 64*mib),
-			transfer.Resize(inner, 64*mib),
-			transfer.Resize(inner, 0),
+			transfer.Resize(outer, 64*mib), transfer.Resize(inner, 64*mib), transfer.Resize(inner, 0),
 		); err != nil {
 			t.Fatal(err)
 		}

@@ -57,31 +57,19 @@ func TestAKeysLife(t *testing.T) {
 	d, store := newDirectory(t)
 	expiring := grant("x", contracts.CanInvoke)
 	expiring.ExpiresAt = time.Now().Add(time.Hour)
-	first, second := must(
-		d.CreateKey(t.Context(), operator, "first", expiring),
-	), must(
+	first, second := must(d.CreateKey(t.Context(), operator, "first", expiring)), must(
 		d.CreateKey(t.Context(), operator, "second", expiring),
 	)
-	if caller := must(
-		d.Authenticate(t.Context(), first.Token),
-	); caller.Subject != "agent" || caller.Key != "first" ||
+	if caller := must(d.Authenticate(t.Context(), first.Token)); caller.Subject != "agent" || caller.Key != "first" ||
 		caller.Can(contracts.CanRead) {
 		t.Errorf("the caller is %+v", caller)
 	}
-	if repeat := must(
-		d.CreateKey(t.Context(), operator, "first", expiring),
-	); repeat.Token != "" ||
+	if repeat := must(d.CreateKey(t.Context(), operator, "first", expiring)); repeat.Token != "" ||
 		bytes.Contains(store.written, []byte(first.Token)) {
 		t.Error("the token was kept")
 	}
-	if _, err := d.CreateKey(
-		t.Context(),
-		operator,
-		"first",
-		grant("x", contracts.CanRead),
-	); !errors.Is(
-		err,
-		contracts.IdempotencyConflict,
+	if _, err := d.CreateKey(t.Context(), operator, "first", grant("x", contracts.CanRead)); !errors.Is(
+		err, contracts.IdempotencyConflict,
 	) {
 		t.Errorf("another grant under the same ID gave %v", err)
 	}
@@ -107,11 +95,8 @@ func TestNoCapabilityImpliesAnother(t *testing.T) {
 	for _, held := range contracts.Capabilities() {
 		for _, needed := range contracts.Capabilities() {
 			_, err := d.Gate.InScope(
-				t.Context(),
-				contracts.Principal{Tenant: operator.Tenant, Key: string(held), Grant: grant("x", held)},
-				"x",
-				"act",
-				needed,
+				t.Context(), contracts.Principal{Tenant: operator.Tenant, Key: string(held), Grant: grant("x", held)},
+				"x", "act", needed,
 			)
 			if errors.Is(err, contracts.Forbidden) == (held == needed) {
 				t.Errorf("holding %s and needing %s gave %v", held, needed, err)
@@ -121,9 +106,7 @@ func TestNoCapabilityImpliesAnother(t *testing.T) {
 			}
 		}
 	}
-	if log := must(
-		d.AuditLog(t.Context(), operator, contracts.PageRequest{Limit: 1000}),
-	).Items; len(log) != refusals ||
+	if log := must(d.AuditLog(t.Context(), operator, contracts.PageRequest{Limit: 1000})).Items; len(log) != refusals ||
 		log[0].Detail["refused"] == "" {
 		t.Errorf("%d refusals left %d audit entries", refusals, len(log))
 	}
@@ -167,14 +150,8 @@ func TestRotation(t *testing.T) {
 	if repeat := must(d.RotateKey(ctx, operator, "old", request)); repeat.ID != "new" || repeat.Token != "" {
 		t.Errorf("a repeat gave %+v", repeat)
 	}
-	if _, err := d.RotateKey(
-		ctx,
-		operator,
-		"old",
-		contracts.RotateRequest{ID: "third"},
-	); !errors.Is(
-		err,
-		contracts.IdempotencyConflict,
+	if _, err := d.RotateKey(ctx, operator, "old", contracts.RotateRequest{ID: "third"}); !errors.Is(
+		err, contracts.IdempotencyConflict,
 	) {
 		t.Errorf("a second rotation gave %v", err)
 	}
@@ -183,8 +160,7 @@ func TestRotation(t *testing.T) {
 	store.ahead += time.Hour
 	_, err := d.Authenticate(ctx, old.Token)
 	if last := must(d.AuditLog(ctx, operator, contracts.PageRequest{})).Items[0]; !errors.Is(
-		err,
-		contracts.Unauthenticated,
+		err, contracts.Unauthenticated,
 	) ||
 		last.Key != "old" ||
 		last.Detail["refused"] == "" {

@@ -11,10 +11,7 @@ import (
 // Administer admits a tenant's own administrator, or the operator's, to an act on
 // one of its scopes, or with none named, on the whole of it.
 func (g Gate) Administer(
-	ctx context.Context,
-	caller contracts.Principal,
-	in contracts.Namespace,
-	action string,
+	ctx context.Context, caller contracts.Principal, in contracts.Namespace, action string,
 ) (Permit, error) {
 	switch {
 	case in.Tenant == caller.Tenant && in.Scope == "":
@@ -24,9 +21,7 @@ func (g Gate) Administer(
 	}
 	permit, err := g.AsOperator(ctx, caller, action, contracts.CanTenantAdmin)
 	if err := cmp.Or(
-		err,
-		contracts.CheckTenant(in.Tenant),
-		contracts.CheckName("scope", cmp.Or(in.Scope, contracts.DefaultScope)),
+		err, contracts.CheckTenant(in.Tenant), contracts.CheckName("scope", cmp.Or(in.Scope, contracts.DefaultScope)),
 	); err != nil {
 		return permit, err
 	}

@@ -36,8 +36,7 @@ func (c checked) Authenticate(ctx context.Context, token string) (contracts.Prin
 	}
 	if err := cmp.Or(contracts.CheckTenant(caller.Tenant), checkHostNames(caller)); err != nil {
 		return contracts.Principal{}, contracts.Forbidden.Errorf(
-			"the host's authenticator gave a caller that cannot be used: %v",
-			err,
+			"the host's authenticator gave a caller that cannot be used: %v", err,
 		)
 	}
 	return caller, nil

@@ -65,10 +65,7 @@ type Permit struct {
 
 // InScope admits a caller who has one of the capabilities, in a scope of their tenant.
 func (g Gate) InScope(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, action string,
-	anyOf ...contracts.Capability,
+	ctx context.Context, caller contracts.Principal, scope, action string, anyOf ...contracts.Capability,
 ) (Permit, error) {
 	if err := contracts.CheckName("scope", scope); err != nil {
 		return Permit{}, err
@@ -83,10 +80,7 @@ func (g Gate) InScope(
 // InTenant admits a caller to an act on their tenant as a whole. A key that is
 // confined to some scopes cannot do that, whatever its capabilities.
 func (g Gate) InTenant(
-	ctx context.Context,
-	caller contracts.Principal,
-	action string,
-	anyOf ...contracts.Capability,
+	ctx context.Context, caller contracts.Principal, action string, anyOf ...contracts.Capability,
 ) (Permit, error) {
 	permit := Permit{contracts.Namespace{Tenant: caller.Tenant}, caller, action}
 	if err := g.Require(ctx, permit, anyOf...); err != nil {
@@ -100,10 +94,7 @@ func (g Gate) InTenant(
 
 // AsOperator admits a caller to an act on the platform, which all tenants share.
 func (g Gate) AsOperator(
-	ctx context.Context,
-	caller contracts.Principal,
-	action string,
-	anyOf ...contracts.Capability,
+	ctx context.Context, caller contracts.Principal, action string, anyOf ...contracts.Capability,
 ) (Permit, error) {
 	permit, err := g.InTenant(ctx, caller, action, anyOf...)
 	if err == nil && !caller.Operator {

@@ -83,8 +83,7 @@ func (d Directory) keyOf(ctx context.Context, hash digest.Digest) (tokenOwner, c
 	owner, err := tokens.Get(ctx, d.Gate.Store, everywhere, hash.Hex())
 	if err != nil || !owner.Exists() {
 		return tokenOwner{}, contracts.Key{}, cmp.Or(
-			err,
-			contracts.Unauthenticated.Errorf("this server does not know the key"),
+			err, contracts.Unauthenticated.Errorf("this server does not know the key"),
 		)
 	}
 	key, err := read(owner.Value)
@@ -107,10 +106,7 @@ func lapsed(key contracts.Key, now time.Time) string {
 
 // CreateKey issues a key in the caller's tenant. A repeat returns it without its token.
 func (d Directory) CreateKey(
-	ctx context.Context,
-	caller contracts.Principal,
-	id string,
-	grant contracts.Grant,
+	ctx context.Context, caller contracts.Principal, id string, grant contracts.Grant,
 ) (contracts.IssuedKey, error) {
 	var issued contracts.IssuedKey
 	permit, err := d.Gate.InTenant(ctx, caller, "key.create", contracts.CanTenantAdmin)
@@ -153,10 +149,7 @@ func issue(tx *storage.Tx, permit Permit, owner tokenOwner, grant contracts.Gran
 // RotateKey issues a key with the grant and the lifetime of another, which then
 // expires after the overlap. A repeat returns the new key without its token.
 func (d Directory) RotateKey(
-	ctx context.Context,
-	caller contracts.Principal,
-	id string,
-	request contracts.RotateRequest,
+	ctx context.Context, caller contracts.Principal, id string, request contracts.RotateRequest,
 ) (contracts.IssuedKey, error) {
 	const longestOverlap = 365 * 24 * time.Hour
 	var issued contracts.IssuedKey
@@ -190,8 +183,7 @@ func (d Directory) RotateKey(
 		}
 		old.Put(tx)
 		permit.Audit(
-			tx,
-			id,
+			tx, id,
 			map[string]string{"replaced_by": request.ID, "expires_at": old.Value.ExpiresAt.Format(time.RFC3339)},
 		)
 		issued = issue(tx, permit, tokenOwner{caller.Tenant, request.ID, caller.Operator}, grant, NewToken())
@@ -220,9 +212,7 @@ func (d Directory) RevokeKey(ctx context.Context, caller contracts.Principal, id
 
 // Keys lists the keys of the caller's tenant.
 func (d Directory) Keys(
-	ctx context.Context,
-	caller contracts.Principal,
-	page contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, page contracts.PageRequest,
 ) (contracts.Page[contracts.Key], error) {
 	if _, err := d.Gate.InTenant(ctx, caller, "key.list", contracts.CanTenantAdmin); err != nil {
 		return contracts.Page[contracts.Key]{}, err
@@ -232,9 +222,7 @@ func (d Directory) Keys(
 
 // AuditLog lists what has been done and refused in the caller's tenant, newest first.
 func (d Directory) AuditLog(
-	ctx context.Context,
-	caller contracts.Principal,
-	page contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, page contracts.PageRequest,
 ) (contracts.Page[contracts.AuditEntry], error) {
 	if _, err := d.Gate.InTenant(ctx, caller, "audit.list", contracts.CanAudit); err != nil {
 		return contracts.Page[contracts.AuditEntry]{}, err
@@ -247,9 +235,7 @@ func checkGrant(grant contracts.Grant) error {
 	for _, capability := range grant.Capabilities {
 		if !slices.Contains(known, capability) {
 			return contracts.InvalidRequest.Errorf(
-				"%.40q is not a capability; they are: %s",
-				capability,
-				list(known, ", "),
+				"%.40q is not a capability; they are: %s", capability, list(known, ", "),
 			)
 		}
 	}
@@ -261,9 +247,7 @@ func checkGrant(grant contracts.Grant) error {
 	if len(grant.Capabilities) == 0 || len(grant.Capabilities) > len(known) || len(grant.Scopes) == 0 ||
 		len(grant.Scopes) > maxScopes {
 		return contracts.InvalidRequest.Errorf(
-			"a key needs 1 to %d capabilities, and 1 to %d scopes",
-			len(known),
-			maxScopes,
+			"a key needs 1 to %d capabilities, and 1 to %d scopes", len(known), maxScopes,
 		)
 	}
 	return contracts.CheckSubject(grant.Subject)

@@ -17,11 +17,7 @@ type Answered[T any] struct {
 // Recall returns the row for a named request. If it Exists, it holds the answer.
 // The ID of another caller's request, or of a different one, is a conflict.
 func Recall[T any](
-	ctx context.Context,
-	store storage.Store,
-	table storage.Table[Answered[T]],
-	permit Permit,
-	id string,
+	ctx context.Context, store storage.Store, table storage.Table[Answered[T]], permit Permit, id string,
 	request ...any,
 ) (storage.Row[Answered[T]], error) {
 	return RecallUnder(ctx, store, table, permit, "", id, request...)
@@ -29,11 +25,7 @@ func Recall[T any](
 
 // RecallUnder is Recall for an ID that need be unique only under a prefix.
 func RecallUnder[T any](
-	ctx context.Context,
-	store storage.Store,
-	table storage.Table[Answered[T]],
-	permit Permit,
-	prefix, id string,
+	ctx context.Context, store storage.Store, table storage.Table[Answered[T]], permit Permit, prefix, id string,
 	request ...any,
 ) (storage.Row[Answered[T]], error) {
 	if err := contracts.CheckID(id); err != nil {

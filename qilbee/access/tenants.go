@@ -106,8 +106,7 @@ func issueAdmin(tx *storage.Tx, permit Permit, tenant, id, token string) contrac
 	grant := Operator(adminSubject).Grant
 	if tenant != OperatorTenant {
 		grant.Capabilities = slices.DeleteFunc(
-			grant.Capabilities,
-			func(c contracts.Capability) bool { return c == contracts.CanExecutorAdmin },
+			grant.Capabilities, func(c contracts.Capability) bool { return c == contracts.CanExecutorAdmin },
 		)
 	}
 	return issue(tx, permit, tokenOwner{tenant, id, tenant == OperatorTenant}, grant, token)
@@ -116,9 +115,7 @@ func issueAdmin(tx *storage.Tx, permit Permit, tenant, id, token string) contrac
 // CreateTenant creates a tenant with its first key, which can do all that a
 // tenant can. A repeat returns that key without its token.
 func (d Directory) CreateTenant(
-	ctx context.Context,
-	caller contracts.Principal,
-	name string,
+	ctx context.Context, caller contracts.Principal, name string,
 ) (contracts.IssuedKey, error) {
 	var issued contracts.IssuedKey
 	permit, err := d.Gate.AsOperator(ctx, caller, "tenant.create", contracts.CanTenantAdmin)
@@ -161,9 +158,7 @@ func (d Directory) checkUnused(ctx context.Context, name string) error {
 
 // Tenants lists every tenant.
 func (d Directory) Tenants(
-	ctx context.Context,
-	caller contracts.Principal,
-	page contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, page contracts.PageRequest,
 ) (contracts.Page[contracts.Tenant], error) {
 	if _, err := d.Gate.AsOperator(ctx, caller, "tenant.list", contracts.CanTenantAdmin); err != nil {
 		return contracts.Page[contracts.Tenant]{}, err

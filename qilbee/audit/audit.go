@@ -18,10 +18,7 @@ func Append(tx *storage.Tx, tenant string, entry contracts.AuditEntry) {
 
 // Page lists a tenant's entries, newest first.
 func Page(
-	ctx context.Context,
-	store storage.Store,
-	tenant string,
-	request contracts.PageRequest,
+	ctx context.Context, store storage.Store, tenant string, request contracts.PageRequest,
 ) (contracts.Page[contracts.AuditEntry], error) {
 	return entries.Page(ctx, store, storage.Query{Tenant: tenant, Reverse: true}, request)
 }

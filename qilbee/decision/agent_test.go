@@ -22,11 +22,7 @@ func graded(right bool) contracts.Attempt {
 }
 
 func judged(
-	t *testing.T,
-	policy contracts.PolicySpec,
-	attempt int,
-	holdout []contracts.Trial,
-	visible ...contracts.Trial,
+	t *testing.T, policy contracts.PolicySpec, attempt int, holdout []contracts.Trial, visible ...contracts.Trial,
 ) contracts.Evaluation {
 	t.Helper()
 	spec, _ := digest.Of(policy)
@@ -97,19 +93,11 @@ func TestAnAgentCannotGameTheGate(t *testing.T) {
 		return wins
 	}
 	const runs, controls = 200, 10
-	blind, sighted := released(
-		runs,
-		decision.Conceal,
-	), released(
-		controls,
-		func(e contracts.Evaluation) contracts.Evaluation { return e },
+	blind, sighted := released(runs, decision.Conceal), released(
+		controls, func(e contracts.Evaluation) contracts.Evaluation { return e },
 	)
 	if t.Logf(
-		"released in %d of %d runs; as an auditor, in %d of %d",
-		blind,
-		runs,
-		sighted,
-		controls,
+		"released in %d of %d runs; as an auditor, in %d of %d", blind, runs, sighted, controls,
 	); 20*blind > runs ||
 		sighted < controls-1 {
 		t.Fail()
@@ -132,20 +120,14 @@ func TestWhatCountsInAPairedComparison(t *testing.T) {
 	} {
 		// Six wins are one too few.
 		if got := judged(
-			t,
-			paired,
-			1,
-			append(slices.Repeat([]contracts.Trial{win}, 6), test.extra),
+			t, paired, 1, append(slices.Repeat([]contracts.Trial{win}, 6), test.extra),
 		); got.Decision.Verdict != test.want {
 			t.Errorf("with %s: %s, want %s", name, got.Hidden.Reason, test.want)
 		}
 	}
 	dodged := contracts.Trial{Candidate: graded(false), Baseline: &good, Seen: true}
 	if got := judged(
-		t,
-		paired,
-		1,
-		append(slices.Repeat([]contracts.Trial{win}, 7), dodged),
+		t, paired, 1, append(slices.Repeat([]contracts.Trial{win}, 7), dodged),
 	); got.Decision.Verdict != contracts.VerdictRejected {
 		t.Error("making a lost case visible took it out of the count")
 	}
@@ -172,10 +154,7 @@ func TestHoldoutCountsEachInputOnce(t *testing.T) {
 			`{"input": {"a": 3, "b": 1}, "expected": 1} {"input": {"b": 1, "a": 3.0}, "expected": 1.0} {"input": {"a": 4}, "expected": 1}`,
 		),
 	)
-	if seen := decision.Seen(
-		holdout,
-		parse(t, `{"input": {"a": 4e0}, "succeeds": true}`),
-	); err != nil ||
+	if seen := decision.Seen(holdout, parse(t, `{"input": {"a": 4e0}, "succeeds": true}`)); err != nil ||
 		!slices.Equal(seen, []bool{false, true}) {
 		t.Errorf("seen = %v, %v", seen, err)
 	}

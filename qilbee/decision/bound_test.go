@@ -63,11 +63,7 @@ func TestPower(t *testing.T) {
 	for power(enough) < 0.8 {
 		enough++
 	}
-	if t.Logf(
-		"80%% power takes %d cases; with 45 it is %.1f%%",
-		enough,
-		100*power(45),
-	); enough > 45 ||
+	if t.Logf("80%% power takes %d cases; with 45 it is %.1f%%", enough, 100*power(45)); enough > 45 ||
 		power(45) < 0.8 {
 		t.Fail()
 	}

@@ -18,8 +18,7 @@ func Start(e contracts.Evaluation, policy contracts.PolicySpec, now time.Time) (
 	}
 	if e.Cases == 0 && e.Hidden == nil {
 		return e, contracts.InvalidCases.Errorf(
-			"%s has no cases, and nothing is released without evidence: give it some",
-			e.Tool,
+			"%s has no cases, and nothing is released without evidence: give it some", e.Tool,
 		)
 	}
 	e.StartedAt = now
@@ -61,17 +60,13 @@ func Cancel(e contracts.Evaluation, by string, now time.Time) (contracts.Evaluat
 // Settled reports whether the visible cases rule acceptance out, so that the hidden ones are not to be run.
 func Settled(visible []contracts.Trial) bool {
 	return slices.ContainsFunc(
-		visible,
-		func(t contracts.Trial) bool { return !t.Erased && t.Candidate.Grade != contracts.GradePassed },
+		visible, func(t contracts.Trial) bool { return !t.Erased && t.Candidate.Grade != contracts.GradePassed },
 	)
 }
 
 // Conclude gives the verdict on one trial for each case (R2). hidden must be empty if the visible trials have Settled it.
 func Conclude(
-	e contracts.Evaluation,
-	policy contracts.PolicySpec,
-	visible []contracts.Trial,
-	hidden contracts.HiddenTrials,
+	e contracts.Evaluation, policy contracts.PolicySpec, visible []contracts.Trial, hidden contracts.HiddenTrials,
 	now time.Time,
 ) (contracts.Evaluation, error) {
 	var owed contracts.Hidden

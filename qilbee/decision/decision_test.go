@@ -113,10 +113,7 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 			},
 			"conclude on part of the suite": func(t *rapid.T) {
 				next, err := decision.Conclude(
-					e,
-					suite,
-					slices.Repeat([]contracts.Trial{{Candidate: good}}, size-1),
-					contracts.HiddenTrials{},
+					e, suite, slices.Repeat([]contracts.Trial{{Candidate: good}}, size-1), contracts.HiddenTrials{},
 					now,
 				)
 				step(t, next, err, "")
@@ -191,14 +188,8 @@ func TestSuiteLimitsCountHeldCases(t *testing.T) {
 	if _, err := decision.Extend(held, held[:1], false, admitAll); err != nil {
 		t.Errorf("at the limit: %v", err)
 	}
-	if _, err := decision.Extend(
-		held,
-		parse(t, `{"input": {}, "succeeds": true}`),
-		false,
-		admitAll,
-	); !errors.Is(
-		err,
-		contracts.LimitExceeded,
+	if _, err := decision.Extend(held, parse(t, `{"input": {}, "succeeds": true}`), false, admitAll); !errors.Is(
+		err, contracts.LimitExceeded,
 	) {
 		t.Errorf("one over the limit: %v", err)
 	}
@@ -219,8 +210,7 @@ func TestGrade(t *testing.T) {
 	}
 	failed := func(code contracts.FailureCode, classes ...string) contracts.Receipt {
 		return receipt(
-			contracts.StateFailed,
-			contracts.Result{Error: &contracts.Failure{Code: code, Exception: classes}},
+			contracts.StateFailed, contracts.Result{Error: &contracts.Failure{Code: code, Exception: classes}},
 		)
 	}
 	unproven, foreign := returned(`1`), returned(`1`)
@@ -255,34 +245,19 @@ func TestGrade(t *testing.T) {
 }
 
 func TestStartRefusals(t *testing.T) {
-	if _, err := decision.Start(
-		contracts.Evaluation{Binding: binding},
-		suite,
-		now,
-	); !errors.Is(
-		err,
-		contracts.InvalidCases,
+	if _, err := decision.Start(contracts.Evaluation{Binding: binding}, suite, now); !errors.Is(
+		err, contracts.InvalidCases,
 	) {
 		t.Errorf("an empty suite gave %v", err)
 	}
 	e := contracts.Evaluation{Binding: binding, Cases: 1}
-	if _, err := decision.Start(
-		e,
-		contracts.PolicySpec{Rule: "suite.v2"},
-		now,
-	); !errors.Is(
-		err,
-		contracts.UnknownPolicy,
+	if _, err := decision.Start(e, contracts.PolicySpec{Rule: "suite.v2"}, now); !errors.Is(
+		err, contracts.UnknownPolicy,
 	) {
 		t.Errorf("an unknown rule gave %v", err)
 	}
-	if _, err := decision.Start(
-		e,
-		contracts.PolicySpec{Rule: contracts.RuleSuite, MaxP95WallMS: 1},
-		now,
-	); !errors.Is(
-		err,
-		contracts.ReferenceMismatch,
+	if _, err := decision.Start(e, contracts.PolicySpec{Rule: contracts.RuleSuite, MaxP95WallMS: 1}, now); !errors.Is(
+		err, contracts.ReferenceMismatch,
 	) {
 		t.Errorf("parameters that are not the bound ones gave %v", err)
 	}

@@ -21,10 +21,7 @@ func TestAnErasedReceiptIsNeverGraded(t *testing.T) {
 	for erased, want := range map[string]contracts.Grade{"": contracts.GradePassed, "parent": contracts.GradeUnknown, "child": contracts.GradeUnknown} {
 		below := map[string]contracts.Receipt{"child": receipt("child", erased == "child")}
 		if got := decision.Grade(
-			c,
-			artifact,
-			receipt("parent", erased == "parent", "child"),
-			below,
+			c, artifact, receipt("parent", erased == "parent", "child"), below,
 		); got.Grade != want {
 			t.Errorf("with %q erased, the grade is %+v", erased, got)
 		}

@@ -20,8 +20,7 @@ func underFloor(holdout []contracts.Trial, floor float64) string {
 	const rounding = 1e-9
 	if mean := meanScore(holdout); mean < floor-rounding {
 		return fmt.Sprintf(
-			"a revocation left no release to compare with, and the mean score is %.3f, under the floor of %.3f",
-			mean,
+			"a revocation left no release to compare with, and the mean score is %.3f, under the floor of %.3f", mean,
 			floor,
 		)
 	}

@@ -16,10 +16,7 @@ import (
 // Grade judges one run of a case. Only a receipt whose evidence names this
 // artifact and this input can pass or fail it, and only if every call below it has evidence too (R2).
 func Grade(
-	c contracts.Case,
-	artifact digest.Digest,
-	receipt contracts.Receipt,
-	below map[string]contracts.Receipt,
+	c contracts.Case, artifact digest.Digest, receipt contracts.Receipt, below map[string]contracts.Receipt,
 ) contracts.Attempt {
 	attempt := contracts.Attempt{Grade: contracts.GradeUnknown, Invocation: receipt.ID}
 	input, err := digest.JSON(c.Input)
@@ -85,8 +82,7 @@ func Score(attempt, scoring contracts.Attempt, scorerOutput json.RawMessage, ifU
 		return attempt
 	}
 	score, err := strconv.ParseFloat(
-		cmp.Or(map[string]string{"true": "1", "false": "0"}[string(scorerOutput)], string(scorerOutput)),
-		64,
+		cmp.Or(map[string]string{"true": "1", "false": "0"}[string(scorerOutput)], string(scorerOutput)), 64,
 	)
 	if scoring.Grade != contracts.GradePassed || err != nil || score < 0 || score > 1 {
 		score, attempt.Note = ifUnscored, "the scorer gave no score from 0 to 1"

@@ -20,8 +20,7 @@ func (h Hoeffding) Judge(baselines, treatments []contracts.TrialOutcome) (contra
 	unknown := func(o contracts.TrialOutcome) bool { return o != contracts.TrialSuccess && o != contracts.TrialFailure }
 	if h.Pairs < 1 || len(baselines) != h.Pairs || len(treatments) > h.Pairs {
 		return d, contracts.ReferenceMismatch.Errorf(
-			"there is not one baseline, and at most one treatment, for each of %d pairs",
-			h.Pairs,
+			"there is not one baseline, and at most one treatment, for each of %d pairs", h.Pairs,
 		)
 	}
 	if slices.ContainsFunc(baselines, unknown) || len(treatments) < h.Pairs {
@@ -34,9 +33,7 @@ func (h Hoeffding) Judge(baselines, treatments []contracts.TrialOutcome) (contra
 	if bound >= h.MinimumEffect && failures <= h.MaximumFailureRate {
 		d.Verdict, d.Status = contracts.VerdictAccepted, contracts.Improved
 	}
-	d.Effect, d.Uncertainty.LowerBound, d.Uncertainty.Radius = new(
-		toDecimals(effect, math.Round),
-	), &bound, new(
+	d.Effect, d.Uncertainty.LowerBound, d.Uncertainty.Radius = new(toDecimals(effect, math.Round)), &bound, new(
 		toDecimals(radius, math.Round),
 	)
 	d.Uncertainty.FailureRate, d.Uncertainty.MaximumFailureRate = &failures, &h.MaximumFailureRate
@@ -49,9 +46,7 @@ func (h Hoeffding) Unsafe(treatments int) contracts.LearningDecision {
 }
 
 func (h Hoeffding) blank(
-	verdict contracts.Verdict,
-	status contracts.ComparisonStatus,
-	treatments int,
+	verdict contracts.Verdict, status contracts.ComparisonStatus, treatments int,
 ) contracts.LearningDecision {
 	return contracts.LearningDecision{
 		Rule:    contracts.RuleHoeffding,

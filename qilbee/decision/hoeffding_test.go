@@ -32,10 +32,7 @@ func TestHoeffding(t *testing.T) {
 			MinimumEffect:      0.1,
 			MaximumFailureRate: c.ceiling,
 			Pairs:              len(c.baselines),
-		}.Judge(
-			c.baselines,
-			c.treatments,
-		)
+		}.Judge(c.baselines, c.treatments)
 		if err != nil || d.Status != c.status || (d.Effect == nil) != (c.status == contracts.Insufficient) {
 			t.Errorf("%s: %+v, %v", name, d, err)
 		} else if d.Effect != nil && (*d.Effect != c.effect || *d.Uncertainty.LowerBound != c.bound) {

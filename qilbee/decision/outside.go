@@ -14,9 +14,7 @@ import (
 func CheckTaskCount(count int) error {
 	if count > contracts.MaxSuiteCases {
 		return contracts.LimitExceeded.Errorf(
-			"there are %d tasks, over the limit of %d",
-			count,
-			contracts.MaxSuiteCases,
+			"there are %d tasks, over the limit of %d", count, contracts.MaxSuiteCases,
 		)
 	}
 	return nil
@@ -31,9 +29,7 @@ func CheckComparison(c contracts.Comparison, binding contracts.Binding, runtime 
 		return contracts.ReferenceMismatch.Errorf("the candidate being evaluated is %s", binding.Candidate)
 	case c.Permissions != binding.Profile || c.ExecutorImage != runtime.Digest:
 		return contracts.ReferenceMismatch.Errorf(
-			"the candidate runs under the profile %s, on the image %s",
-			binding.Profile,
-			runtime.Digest,
+			"the candidate runs under the profile %s, on the image %s", binding.Profile, runtime.Digest,
 		)
 	case c.Harness == "" || c.Environment == "" || (c.Model == "") != (c.Provider == ""):
 		return contracts.InvalidRequest.Errorf(
@@ -64,8 +60,7 @@ func Reported(e contracts.Evaluation, report contracts.Outcomes, find Receipts) 
 	for _, outcome := range report.Tasks {
 		if earlier, registered := outcomes[outcome.Task]; !registered || earlier != nil {
 			return nil, contracts.ReferenceMismatch.Errorf(
-				"task %.128q is not in the comparison, or is reported twice",
-				outcome.Task,
+				"task %.128q is not in the comparison, or is reported twice", outcome.Task,
 			)
 		}
 		outcomes[outcome.Task] = &outcome
@@ -147,13 +142,11 @@ func (r reading) cite(id string, artifact digest.Digest) (contracts.Receipt, err
 		return receipt, err
 	case err != nil || receipt.Evaluation != r.ID || r.cited[id]:
 		return receipt, contracts.ReferenceMismatch.Errorf(
-			"call %s was not made for this comparison, or is cited twice",
-			id,
+			"call %s was not made for this comparison, or is cited twice", id,
 		)
 	case receipt.ArtifactDigest != artifact || (artifact == r.Candidate && receipt.ProfileDigest != r.Profile):
 		return receipt, contracts.ReferenceMismatch.Errorf(
-			"call %s ran another artifact or profile than this side's",
-			id,
+			"call %s ran another artifact or profile than this side's", id,
 		)
 	}
 	r.cited[id] = true

@@ -65,10 +65,7 @@ func prove(receipt contracts.Receipt, below map[string]contracts.Receipt) proof 
 		for _, code := range call.Evidence.Refusals {
 			// Any other is the platform's doing, and says nothing of the tool.
 			if !contracts.IsAny(
-				contracts.Code(code),
-				contracts.InvalidInput,
-				contracts.LimitExceeded,
-				contracts.NotFound,
+				contracts.Code(code), contracts.InvalidInput, contracts.LimitExceeded, contracts.NotFound,
 			) {
 				return proof{gap: fmt.Sprintf("a child was refused as %.64s; see qilbee status %s", code, call.ID)}
 			}

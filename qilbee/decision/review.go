@@ -24,8 +24,7 @@ func Fresh(review []contracts.Case, known ...contracts.Suite) (indexes []int) {
 	for i, c := range review {
 		if !c.Erased &&
 			!slices.ContainsFunc(
-				byInput[inputValue(c)],
-				func(other contracts.Case) bool { return sameCheck(c, other) },
+				byInput[inputValue(c)], func(other contracts.Case) bool { return sameCheck(c, other) },
 			) {
 			indexes = append(indexes, i)
 		}
@@ -36,10 +35,7 @@ func Fresh(review []contracts.Case, known ...contracts.Suite) (indexes []int) {
 // ConcludeReview gives the verdict on a release's run of every fresh case of a suite.
 // It rejects only if the failures that have evidence are by themselves over the ceiling.
 func ConcludeReview(
-	review contracts.Review,
-	policy contracts.ReviewPolicy,
-	leftOut int,
-	ran []contracts.ReviewCase,
+	review contracts.Review, policy contracts.ReviewPolicy, leftOut int, ran []contracts.ReviewCase,
 ) contracts.Review {
 	var failed, unknown []contracts.ReviewCase
 	for _, c := range ran {

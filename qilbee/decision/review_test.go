@@ -37,10 +37,7 @@ func TestAReviewRejectsOnlyOnEvidence(t *testing.T) {
 			ran = append(ran, contracts.ReviewCase{Number: i + 1, Attempt: attempts[grade]})
 		}
 		if got := decision.ConcludeReview(
-			contracts.Review{},
-			contracts.ReviewPolicy{MaxFailureRate: test.ceiling},
-			0,
-			ran,
+			contracts.Review{}, contracts.ReviewPolicy{MaxFailureRate: test.ceiling}, 0, ran,
 		); got.Verdict != test.want {
 			t.Errorf("%q under a ceiling of %g is %s, want %s", test.grades, test.ceiling, got.Verdict, test.want)
 		}

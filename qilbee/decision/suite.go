@@ -81,9 +81,7 @@ func Holdout(given []contracts.Case) ([]contracts.Case, error) {
 	for i, c := range given {
 		if first, seen := firsts[inputValue(c)]; seen && !sameCheck(first, c) {
 			return nil, blame(
-				i,
-				c,
-				contracts.InvalidCases.Errorf("an earlier case has the same input, and another check"),
+				i, c, contracts.InvalidCases.Errorf("an earlier case has the same input, and another check"),
 			)
 		}
 		firsts[inputValue(c)] = c
@@ -209,8 +207,6 @@ func blame(index int, c contracts.Case, err error) error {
 
 func tooManyCases(count int) error {
 	return contracts.LimitExceeded.Errorf(
-		"the suite has %d cases, over the limit of %d",
-		count,
-		contracts.MaxSuiteCases,
+		"the suite has %d cases, over the limit of %d", count, contracts.MaxSuiteCases,
 	)
 }

@@ -50,10 +50,7 @@ func tally(trials []contracts.Trial, side func(contracts.Trial) contracts.Attemp
 // judge is every rule. On the cases that must pass, the baseline has no say: its
 // grades only show which failures are regressions.
 func judge(
-	e contracts.Evaluation,
-	policy contracts.PolicySpec,
-	visible []contracts.Trial,
-	hidden contracts.HiddenTrials,
+	e contracts.Evaluation, policy contracts.PolicySpec, visible []contracts.Trial, hidden contracts.HiddenTrials,
 ) ruling {
 	visible, hidden.Cases, hidden.Holdout = remaining(visible), remaining(hidden.Cases), remaining(hidden.Holdout)
 	required := slices.Concat(visible, hidden.Cases)
@@ -86,10 +83,7 @@ func judge(
 	r := ruling{contracts.VerdictAccepted, fmt.Sprintf("%d of %d cases passed", len(required), len(required)), nil}
 	if policy.Rule == contracts.RulePaired {
 		r = compare(hidden.Holdout, policy, e.Attempt)
-		if shortfall := underFloor(
-			hidden.Holdout,
-			e.Hidden.Floor,
-		); shortfall != "" &&
+		if shortfall := underFloor(hidden.Holdout, e.Hidden.Floor); shortfall != "" &&
 			r.verdict == contracts.VerdictAccepted {
 			r.verdict, r.reason = contracts.VerdictRejected, shortfall
 		}
@@ -208,9 +202,7 @@ func overCeiling(trials []contracts.Trial, policy contracts.PolicySpec) string {
 		return fmt.Sprintf("the mean processor time is %.0f ms, over the ceiling of %d ms", mean, policy.MaxMeanCPUMS)
 	case policy.MaxP95WallMS > 0 && p95 > policy.MaxP95WallMS:
 		return fmt.Sprintf(
-			"the 95th percentile of the time is %d ms, over the ceiling of %d ms",
-			p95,
-			policy.MaxP95WallMS,
+			"the 95th percentile of the time is %d ms, over the ceiling of %d ms", p95, policy.MaxP95WallMS,
 		)
 	}
 	return ""

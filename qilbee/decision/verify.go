@@ -50,10 +50,7 @@ func VerifyGrades(x contracts.Export) error {
 }
 
 func reconclude(
-	x contracts.Export,
-	visible []contracts.Trial,
-	hidden contracts.HiddenTrials,
-	excuse func(*contracts.Evaluation),
+	x contracts.Export, visible []contracts.Trial, hidden contracts.HiddenTrials, excuse func(*contracts.Evaluation),
 ) error {
 	e, open := x.Evaluation, x.Evaluation
 	open.Decision = nil
@@ -112,9 +109,7 @@ func verifyReceipts(x contracts.Export) error {
 		err := contracts.Report{Evidence: *signed, Result: r.Result}.Verify(r.ExecutorKey, ticket)
 		if err != nil || r.ID != id || string(r.State) != string(signed.Outcome) {
 			return fmt.Errorf(
-				"the receipt of %s is not evidence: %w",
-				id,
-				cmp.Or(err, errors.New("it is not what was signed")),
+				"the receipt of %s is not evidence: %w", id, cmp.Or(err, errors.New("it is not what was signed")),
 			)
 		}
 	}
@@ -137,9 +132,7 @@ func regradeHoldout(x contracts.Export) ([]contracts.Trial, error) {
 // regradeReport keeps what was unknown so, since a call that was open then may have ended since.
 func regradeReport(x contracts.Export) ([]contracts.Trial, error) {
 	trials, err := Reported(
-		x.Evaluation,
-		x.Report,
-		func(id string) (contracts.Receipt, error) { return x.Receipts[id], nil },
+		x.Evaluation, x.Report, func(id string) (contracts.Receipt, error) { return x.Receipts[id], nil },
 	)
 	for i := range min(len(trials), len(x.HiddenTrials.Holdout)) {
 		recorded := x.HiddenTrials.Holdout[i]
@@ -155,10 +148,7 @@ func regradeReport(x contracts.Export) ([]contracts.Trial, error) {
 
 // regrade takes from the recorded trials only which calls to look at.
 func regrade(
-	x contracts.Export,
-	group Group,
-	cases []contracts.Case,
-	recorded []contracts.Trial,
+	x contracts.Export, group Group, cases []contracts.Case, recorded []contracts.Trial,
 ) ([]contracts.Trial, error) {
 	if len(recorded) != len(cases) {
 		return nil, fmt.Errorf("there is not one trial for each %s case", group)
@@ -174,12 +164,7 @@ func regrade(
 }
 
 func regradeSide(
-	x contracts.Export,
-	group Group,
-	index int,
-	side Side,
-	c contracts.Case,
-	recorded contracts.Attempt,
+	x contracts.Export, group Group, index int, side Side, c contracts.Case, recorded contracts.Attempt,
 ) contracts.Attempt {
 	artifact, prefix := x.Evaluation.Candidate, CallPrefix(x.Evaluation.ID, group, index, side)
 	scorer, unscored := x.Policy.Scorer.Artifact, side.Unscored()
@@ -189,10 +174,7 @@ func regradeSide(
 	// A move's baseline ran as the candidate of the decision that accepted it.
 	if basis := x.Evaluation.Move; side == Baseline && basis.Decision != "" {
 		prefix, scorer, unscored = CallPrefix(
-			basis.Decision,
-			group,
-			index,
-			Candidate,
+			basis.Decision, group, index, Candidate,
 		), basis.Scorer, Candidate.Unscored()
 	}
 	// grade also returns the call's output.

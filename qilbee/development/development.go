@@ -33,15 +33,11 @@ func Open(d contracts.Development, now time.Time) (contracts.Development, error)
 		return d, contracts.InvalidRequest.Errorf("a budget must be positive")
 	case b.Attempts > maxAttempts || b.Tokens > MaxTokens || b.TimeMS > maxTime.Milliseconds():
 		return d, contracts.LimitExceeded.Errorf(
-			"a budget may be at most %d attempts, %d tokens and %v",
-			maxAttempts,
-			MaxTokens,
-			maxTime,
+			"a budget may be at most %d attempts, %d tokens and %v", maxAttempts, MaxTokens, maxTime,
 		)
 	case d.Cases == 0:
 		return d, contracts.InvalidCases.Errorf(
-			"%s has no cases, so nothing would tell a good candidate from a bad one: give it some",
-			d.Tool,
+			"%s has no cases, so nothing would tell a good candidate from a bad one: give it some", d.Tool,
 		)
 	}
 	d.Budget, d.Revision = b, 1
@@ -53,9 +49,7 @@ func Open(d contracts.Development, now time.Time) (contracts.Development, error)
 // Apply returns the development after an event, and whether that is a change.
 // A final development never changes.
 func Apply(
-	before contracts.Development,
-	event Event,
-	now time.Time,
+	before contracts.Development, event Event, now time.Time,
 ) (next contracts.Development, changed bool, err error) {
 	next = before
 	next.Attempts, next.History = slices.Clone(before.Attempts), slices.Clone(before.History)
@@ -101,16 +95,12 @@ func settle(d *contracts.Development, now time.Time) {
 		end(d, now, contracts.DevelopmentCancelled, "it was cancelled while no worker held it")
 	case !open && len(d.Attempts) >= d.Budget.Attempts:
 		end(
-			d,
-			now,
-			contracts.DevelopmentFailed,
+			d, now, contracts.DevelopmentFailed,
 			fmt.Sprintf("no candidate passed within the budget of %d attempts", d.Budget.Attempts),
 		)
 	case !open && TokensLeft(*d) <= 0:
 		end(
-			d,
-			now,
-			contracts.DevelopmentFailed,
+			d, now, contracts.DevelopmentFailed,
 			fmt.Sprintf("no candidate passed within the budget of %d tokens", d.Budget.Tokens),
 		)
 	case open || held(*d):
@@ -130,10 +120,7 @@ func concludeSuccess(d *contracts.Development, now time.Time) {
 			now,
 			contracts.DevelopmentFailed,
 			fmt.Sprintf(
-				"attempt %d passed, but at %d tokens it is over the budget of %d",
-				last.Number,
-				cost,
-				d.Budget.Tokens,
+				"attempt %d passed, but at %d tokens it is over the budget of %d", last.Number, cost, d.Budget.Tokens,
 			),
 		)
 	case d.Usage.Charged == nil:

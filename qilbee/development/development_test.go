@@ -27,13 +27,11 @@ func drawEvent(t *rapid.T, d contracts.Development) development.Event {
 	case 4, 5:
 		return report(contracts.WorkerReport{Kind: contracts.ReportCandidate, Tokens: tokens("used")})
 	case 6:
-		return report(
-			contracts.WorkerReport{
-				Kind:    contracts.ReportProgress,
-				Tokens:  tokens("used"),
-				Attempt: rapid.IntRange(0, 3).Draw(t, "attempt"),
-			},
-		)
+		return report(contracts.WorkerReport{
+			Kind:    contracts.ReportProgress,
+			Tokens:  tokens("used"),
+			Attempt: rapid.IntRange(0, 3).Draw(t, "attempt"),
+		})
 	case 7:
 		return report(contracts.WorkerReport{Kind: contracts.ReportCancelled})
 	case 8:
@@ -44,10 +42,7 @@ func drawEvent(t *rapid.T, d contracts.Development) development.Event {
 	case 9:
 		return rapid.SampledFrom(
 			[]development.Event{development.Cancel{}, development.Resolve{Reason: "why not"}},
-		).Draw(
-			t,
-			"person",
-		)
+		).Draw(t, "person")
 	}
 	return development.Tick{}
 }
@@ -93,8 +88,7 @@ func checkGrowth(t *rapid.T, before, after contracts.Development) {
 
 func checkState(t *rapid.T, d contracts.Development) {
 	passed := slices.ContainsFunc(
-		d.Attempts,
-		func(a contracts.DevelopmentAttempt) bool { return a.State == contracts.AttemptPassed },
+		d.Attempts, func(a contracts.DevelopmentAttempt) bool { return a.State == contracts.AttemptPassed },
 	)
 	fits := d.Usage.Charged != nil && *d.Usage.Charged <= d.Budget.Tokens
 	working := d.State == contracts.DevelopmentRunning || d.State == contracts.DevelopmentCancelling

@@ -66,24 +66,17 @@ func (Tick) apply(d *contracts.Development, now time.Time) error {
 		note(d, now, d.Lease.Worker, "lease lapsed")
 	}
 	if d.Lease.Until, d.Progress = (time.Time{}), ""; calling {
-		closeAttempt(
-			d,
-			now,
-			contracts.AttemptFailed,
-			&contracts.Failure{
-				Code:    contracts.AttemptWorkerLost,
-				Message: "its worker did not report on the model call in time",
-			},
-		)
+		closeAttempt(d, now, contracts.AttemptFailed, &contracts.Failure{
+			Code:    contracts.AttemptWorkerLost,
+			Message: "its worker did not report on the model call in time",
+		})
 	}
 	switch {
 	case calling && d.CancelRequested:
 		d.State, d.Reason = contracts.DevelopmentUnknown, "its worker fell silent during a model call, and has not confirmed the cancel"
 	case expired:
 		end(
-			d,
-			now,
-			contracts.DevelopmentFailed,
+			d, now, contracts.DevelopmentFailed,
 			fmt.Sprintf("no candidate passed within the budget of %v", time.Duration(d.Budget.TimeMS)*time.Millisecond),
 		)
 	case d.Lease.Fence >= maxClaims:
@@ -111,10 +104,7 @@ func (e Tested) apply(d *contracts.Development, now time.Time) error {
 		message += fmt.Sprintf(", and %d have no outcome", e.Tally.Unknown)
 	}
 	closeAttempt(
-		d,
-		now,
-		contracts.AttemptFailed,
-		&contracts.Failure{Code: contracts.AttemptCasesFailed, Message: message},
+		d, now, contracts.AttemptFailed, &contracts.Failure{Code: contracts.AttemptCasesFailed, Message: message},
 	)
 	return nil
 }

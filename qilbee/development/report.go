@@ -24,9 +24,7 @@ func (e Report) apply(d *contracts.Development, now time.Time) error {
 	}
 	if e.Revision != d.Revision {
 		return contracts.RevisionMismatch.Errorf(
-			"development %s is at revision %d, not %d: read it, and report again under a new ID",
-			d.ID,
-			d.Revision,
+			"development %s is at revision %d, not %d: read it, and report again under a new ID", d.ID, d.Revision,
 			e.Revision,
 		)
 	}
@@ -109,9 +107,7 @@ func (e Report) account(d *contracts.Development) error {
 		return contracts.InvalidRequest.Errorf("the tokens are for no attempt of this worker's")
 	case attempt.Tokens != nil && *e.Tokens < *attempt.Tokens:
 		return contracts.InvalidRequest.Errorf(
-			"attempt %d is known to have used %d tokens, and that never decreases",
-			attempt.Number,
-			*attempt.Tokens,
+			"attempt %d is known to have used %d tokens, and that never decreases", attempt.Number, *attempt.Tokens,
 		)
 	default:
 		attempt.Tokens = e.Tokens
@@ -129,15 +125,11 @@ func (e Report) reserve(d *contracts.Development, now time.Time) error {
 		return contracts.BudgetExhausted.Errorf("the time of development %s is up", d.ID)
 	case e.MaxTokens != nil && *e.MaxTokens > left:
 		return contracts.BudgetExhausted.Errorf(
-			"a call of up to %d tokens does not fit the %d that are left",
-			*e.MaxTokens,
-			left,
+			"a call of up to %d tokens does not fit the %d that are left", *e.MaxTokens, left,
 		)
 	}
 	d.Progress, d.Attempts = "", append(d.Attempts, contracts.DevelopmentAttempt{
-		Number: len(
-			d.Attempts,
-		) + 1,
+		Number:    len(d.Attempts) + 1,
 		State:     contracts.AttemptGenerating,
 		Worker:    e.Worker,
 		Fence:     e.Fence,

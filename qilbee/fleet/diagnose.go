@@ -77,13 +77,10 @@ func (f *Fleet) diagnose(ctx context.Context, name string, ledger Ledger) error 
 		return err
 	}
 	// To find that an empty source has no function, it must start a sandbox.
-	_, err = journal.Client.Describe(
-		ctx,
-		executor.DescribeRequest{
-			Tool:    "doctor",
-			Profile: contracts.ProfileSpec{Runtime: status.Runtime}.WithDefaults(),
-		},
-	)
+	_, err = journal.Client.Describe(ctx, executor.DescribeRequest{
+		Tool:    "doctor",
+		Profile: contracts.ProfileSpec{Runtime: status.Runtime}.WithDefaults(),
+	})
 	if err != nil && !errors.Is(err, contracts.InvalidSource) {
 		return fmt.Errorf("%w\nrun qilbeed doctor on its machine", err)
 	}

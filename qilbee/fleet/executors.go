@@ -24,10 +24,7 @@ func CredentialName(executor string) string { return "executors/" + executor }
 // it again may change its URL, credential and runtime, but not its key. It also
 // says that the executor serves this database, and no other copy of it.
 func (f *Fleet) Register(
-	ctx context.Context,
-	caller contracts.Principal,
-	name string,
-	request contracts.ExecutorRequest,
+	ctx context.Context, caller contracts.Principal, name string, request contracts.ExecutorRequest,
 ) (contracts.ExecutorStatus, error) {
 	var none contracts.ExecutorStatus
 	permit, err := f.gate.AsOperator(ctx, caller, "executor.register", contracts.CanExecutorAdmin)
@@ -58,38 +55,29 @@ func (f *Fleet) Register(
 			job.Put(tx)
 		case row.Value.State == contracts.ExecutorRetired:
 			return contracts.IdempotencyConflict.Errorf(
-				"executor %s is retired: register this one under a new name",
-				name,
+				"executor %s is retired: register this one under a new name", name,
 			)
 		case row.Value.PublicKey != request.PublicKey:
 			return contracts.IdempotencyConflict.Errorf(
-				"executor %s is pinned to another signing key: register this one under a new name",
-				name,
+				"executor %s is pinned to another signing key: register this one under a new name", name,
 			)
 		}
 		row.Value.Database = database
 		row.Value.Executor = contracts.Executor{
-			Name:      name,
-			URL:       request.URL,
-			PublicKey: request.PublicKey,
-			Runtime:   info.Runtime,
-			State: cmp.Or(
-				row.Value.State,
-				contracts.ExecutorActive,
-			),
+			Name:         name,
+			URL:          request.URL,
+			PublicKey:    request.PublicKey,
+			Runtime:      info.Runtime,
+			State:        cmp.Or(row.Value.State, contracts.ExecutorActive),
 			StateSince:   cmp.Or(row.Value.StateSince, tx.Now),
 			RegisteredAt: tx.Now,
 		}
 		row.Put(tx)
-		permit.Audit(
-			tx,
-			name,
-			map[string]string{
-				"url":        request.URL,
-				"public_key": request.PublicKey,
-				"runtime":    string(info.Runtime.Digest),
-			},
-		)
+		permit.Audit(tx, name, map[string]string{
+			"url":        request.URL,
+			"public_key": request.PublicKey,
+			"runtime":    string(info.Runtime.Digest),
+		})
 		// First, so that a server which sees the record finds the credential.
 		if err := f.secrets.Put(ctx, CredentialName(name), request.Credential); err != nil {
 			return contracts.Unavailable.Errorf("the credential could not be stored: %v", err)
@@ -105,10 +93,7 @@ func (f *Fleet) Register(
 // SetState drains, resumes or retires an executor. Other servers follow within
 // a second or two. Unless forced, retiring is refused while it could lose an outcome.
 func (f *Fleet) SetState(
-	ctx context.Context,
-	caller contracts.Principal,
-	name string,
-	request contracts.ExecutorStateRequest,
+	ctx context.Context, caller contracts.Principal, name string, request contracts.ExecutorStateRequest,
 ) (contracts.ExecutorStatus, error) {
 	action, known := map[contracts.ExecutorState]string{
 		contracts.ExecutorActive: "resume", contracts.ExecutorDraining: "drain", contracts.ExecutorRetired: "retire",
@@ -161,9 +146,7 @@ func (f *Fleet) stageRetirement(ctx context.Context, tx *storage.Tx, record cont
 	if !force {
 		if obstacle := f.obstacleToRetiring(ctx, record, tx.Now); obstacle != "" {
 			return contracts.ExecutorInUse.Errorf(
-				"executor %s %s; forcing it would leave such calls unknown",
-				record.Name,
-				obstacle,
+				"executor %s %s; forcing it would leave such calls unknown", record.Name, obstacle,
 			)
 		}
 	}
@@ -180,8 +163,7 @@ func (f *Fleet) obstacleToRetiring(ctx context.Context, record contracts.Executo
 	// Until then, a server that has not seen the drain can reserve a call on it, and dispatch that.
 	if left := record.StateSince.Add(staleView + invocation.DispatchWindow).Sub(now); left > 0 {
 		return fmt.Sprintf(
-			"may be getting calls from other servers: try again in %v",
-			left.Truncate(time.Second)+time.Second,
+			"may be getting calls from other servers: try again in %v", left.Truncate(time.Second)+time.Second,
 		)
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
@@ -219,9 +201,7 @@ func (f *Fleet) refresh(ctx context.Context, name string) (contracts.ExecutorSta
 
 // Executors lists the registered executors, with their health as this server last found it.
 func (f *Fleet) Executors(
-	ctx context.Context,
-	caller contracts.Principal,
-	page contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, page contracts.PageRequest,
 ) (contracts.Page[contracts.ExecutorStatus], error) {
 	var listed contracts.Page[contracts.ExecutorStatus]
 	if _, err := f.gate.AsOperator(ctx, caller, "executor.list", contracts.CanExecutorAdmin); err != nil {

@@ -138,13 +138,7 @@ func (f *Fleet) relink(ctx context.Context, record contracts.Executor, held link
 	case held.doubtedSince.IsZero():
 		held.doubtedSince = time.Now()
 		f.log.WarnContext(
-			ctx,
-			"using an executor's credential from memory",
-			"executor",
-			record.Name,
-			"for",
-			f.hold.String(),
-			"error",
+			ctx, "using an executor's credential from memory", "executor", record.Name, "for", f.hold.String(), "error",
 			err,
 		)
 	}
@@ -169,8 +163,7 @@ func examine(info executor.Info, record contracts.Executor) error {
 	switch {
 	case info.Runtime != record.Runtime:
 		return fmt.Errorf(
-			"its runtime has changed to %s (%s): register it again, for new profiles",
-			info.Runtime.Name,
+			"its runtime has changed to %s (%s): register it again, for new profiles", info.Runtime.Name,
 			info.Runtime.Digest.Short(),
 		)
 	case info.Obstacle != "":

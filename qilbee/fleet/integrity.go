@@ -21,32 +21,26 @@ func RecordKinds() []integrity.Kind {
 		integrity.Of(marks, nil),
 		integrity.Of(restores, func(e integrity.Exam, restore Restore) error {
 			return cmp.Or(
-				e.Named(restoreID),
-				integrity.Want(!restore.NoticedAt.IsZero(), "it does not say when it was noticed"),
+				e.Named(restoreID), integrity.Want(!restore.NoticedAt.IsZero(), "it does not say when it was noticed"),
 			)
 		}),
 		integrity.Of(profiles, func(e integrity.Exam, profile contracts.Profile) error {
 			return cmp.Or(
-				e.Named(profile.Name),
-				integrity.Digests(profile.Spec, profile.Digest),
-				NeedSpec(e, profile.Digest),
+				e.Named(profile.Name), integrity.Digests(profile.Spec, profile.Digest), NeedSpec(e, profile.Digest),
 			)
 		}),
 		integrity.Of(successions, func(e integrity.Exam, retired []Retirement) (err error) {
 			for _, r := range retired {
 				for _, profile := range []contracts.Profile{r.From, r.To} {
 					err = cmp.Or(
-						err,
-						integrity.Digests(profile.Spec, profile.Digest),
-						integrity.Need(e, profiles, profile.Name),
+						err, integrity.Digests(profile.Spec, profile.Digest), integrity.Need(e, profiles, profile.Name),
 					)
 				}
 			}
 			return err
 		}),
 		integrity.Of(
-			specs,
-			func(e integrity.Exam, spec contracts.ProfileSpec) error { return integrity.Digests(spec, e.ID) },
+			specs, func(e integrity.Exam, spec contracts.ProfileSpec) error { return integrity.Digests(spec, e.ID) },
 		),
 		integrity.Of(aliases, func(e integrity.Exam, name string) error { return integrity.Need(e, profiles, name) }),
 	}

@@ -51,10 +51,7 @@ func (f *Fleet) Journal(ctx context.Context, name string) (Journal, error) {
 
 // journal reads the database after the executor, so that an acknowledgement in between is no sign of a restore.
 func (f *Fleet) journal(
-	ctx context.Context,
-	record contracts.Executor,
-	client executor.Executor,
-	info executor.Info,
+	ctx context.Context, record contracts.Executor, client executor.Executor, info executor.Info,
 ) (Journal, error) {
 	stored, err := marks.SalvageOne(ctx, f.store, everywhere, record.PublicKey)
 	return Journal{
@@ -135,9 +132,7 @@ func (f *Fleet) compare(ctx context.Context, survey bool, reach func() (Journal,
 	}
 	if errors.Is(err, errLacking) {
 		return f.halt(
-			ctx,
-			before,
-			fmt.Sprintf("the journal of executor %s has calls that the database lacks", journal.Name),
+			ctx, before, fmt.Sprintf("the journal of executor %s has calls that the database lacks", journal.Name),
 			false,
 		)
 	}

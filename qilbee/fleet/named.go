@@ -9,9 +9,7 @@ import (
 // NamedProfile finds the profile from which a tenant's push can get a spec by adding the fewest hosts.
 // It is the zero value if there is none.
 func (f *Fleet) NamedProfile(
-	ctx context.Context,
-	tenant string,
-	spec contracts.ProfileSpec,
+	ctx context.Context, tenant string, spec contracts.ProfileSpec,
 ) (contracts.Profile, error) {
 	all, err := f.named(ctx)
 	var best contracts.Profile

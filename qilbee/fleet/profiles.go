@@ -23,10 +23,7 @@ const (
 
 // CreateProfile records a profile. Its name can never mean another spec.
 func (f *Fleet) CreateProfile(
-	ctx context.Context,
-	caller contracts.Principal,
-	name string,
-	request contracts.ProfileRequest,
+	ctx context.Context, caller contracts.Principal, name string, request contracts.ProfileRequest,
 ) (contracts.Profile, error) {
 	spec := request.Spec.WithDefaults()
 	permit, errPermit := f.gate.AsOperator(ctx, caller, "profile.create", contracts.CanExecutorAdmin)
@@ -35,19 +32,13 @@ func (f *Fleet) CreateProfile(
 	tenants, errTenants := audience(request, caller.Tenant)
 	sum, errDigest := digest.Of(spec)
 	if err := cmp.Or(
-		errPermit,
-		contracts.CheckName("profile", name),
-		errHosts,
-		errTenants,
-		spec.Check(),
-		errDigest,
+		errPermit, contracts.CheckName("profile", name), errHosts, errTenants, spec.Check(), errDigest,
 	); err != nil {
 		return contracts.Profile{}, err
 	}
 	if name == contracts.DefaultProfile {
 		return contracts.Profile{}, contracts.InvalidRequest.Errorf(
-			"%q stands for whichever profile is the default: choose another name",
-			name,
+			"%q stands for whichever profile is the default: choose another name", name,
 		)
 	}
 
@@ -65,8 +56,7 @@ func (f *Fleet) CreateProfile(
 			row.Put(tx)
 		case row.Value.Digest != sum || !slices.Equal(row.Value.Tenants, tenants):
 			return contracts.IdempotencyConflict.Errorf(
-				"profile %s exists and cannot be changed: choose another name",
-				name,
+				"profile %s exists and cannot be changed: choose another name", name,
 			)
 		case !becomesDefault:
 			return nil
@@ -110,17 +100,11 @@ func (f *Fleet) StageSpec(ctx context.Context, tx *storage.Tx, profile contracts
 
 // Profiles lists the profiles that the caller's tenant may use, and for the operator, all.
 func (f *Fleet) Profiles(
-	ctx context.Context,
-	caller contracts.Principal,
-	page contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, page contracts.PageRequest,
 ) (contracts.Page[contracts.Profile], error) {
 	permit := access.Permit{In: contracts.Namespace{Tenant: caller.Tenant}, Caller: caller, Action: "profile.list"}
 	if err := f.gate.Require(
-		ctx,
-		permit,
-		contracts.CanRead,
-		contracts.CanDevelop,
-		contracts.CanExecutorAdmin,
+		ctx, permit, contracts.CanRead, contracts.CanDevelop, contracts.CanExecutorAdmin,
 	); err != nil {
 		return contracts.Page[contracts.Profile]{}, err
 	}
@@ -128,8 +112,7 @@ func (f *Fleet) Profiles(
 	alias, errAlias := aliases.SalvageOne(ctx, f.store, everywhere, contracts.DefaultProfile)
 	retired, errRetired := f.Succession(ctx, nil)
 	listed.Items = slices.DeleteFunc(
-		listed.Items,
-		func(p contracts.Profile) bool { return !caller.Operator && !usable(p, caller.Tenant) },
+		listed.Items, func(p contracts.Profile) bool { return !caller.Operator && !usable(p, caller.Tenant) },
 	)
 	for i, profile := range listed.Items {
 		user := caller.Tenant
@@ -174,8 +157,7 @@ func (f *Fleet) Profile(ctx context.Context, name string) (contracts.Profile, er
 
 // Choose finds a profile for a tenant, or its successor if it is retired. It also returns the UsualLimits.
 func (f *Fleet) Choose(
-	ctx context.Context,
-	tenant, name string,
+	ctx context.Context, tenant, name string,
 ) (profile contracts.Profile, usual contracts.Limits, err error) {
 	usual, errUsual := f.UsualLimits(ctx)
 	retired, errRetired := f.Succession(ctx, nil)

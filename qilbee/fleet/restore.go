@@ -110,8 +110,7 @@ func (f *Fleet) halt(ctx context.Context, row storage.Row[Restore], cause string
 	if !row.Value.Pending() {
 		row.Value = Restore{Cause: cause, WholeUntil: wholeUntil}
 		audit.Append(
-			tx,
-			access.OperatorTenant,
+			tx, access.OperatorTenant,
 			contracts.AuditEntry{Actor: "host", Action: "restore.notice", Detail: map[string]string{"cause": cause}},
 		)
 	}
@@ -126,10 +125,7 @@ func (f *Fleet) halt(ctx context.Context, row storage.Row[Restore], cause string
 
 // Resume ends a halt, once the journals given have been recovered, and audits that with entry.
 func (f *Fleet) Resume(
-	ctx context.Context,
-	wholeUntil time.Time,
-	recovered []Journal,
-	entry contracts.AuditEntry,
+	ctx context.Context, wholeUntil time.Time, recovered []Journal, entry contracts.AuditEntry,
 ) (Restore, error) {
 	highest := map[string]int64{}
 	for _, journal := range recovered {

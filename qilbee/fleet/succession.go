@@ -89,10 +89,7 @@ func (f *Fleet) named(ctx context.Context) (all []contracts.Profile, err error) 
 
 // StageReplacements retires profiles for a service that has authorised its caller.
 func (f *Fleet) StageReplacements(
-	ctx context.Context,
-	tx *storage.Tx,
-	permit access.Permit,
-	replacements []contracts.Replacement,
+	ctx context.Context, tx *storage.Tx, permit access.Permit, replacements []contracts.Replacement,
 ) error {
 	if len(replacements) == 0 {
 		return nil
@@ -168,9 +165,7 @@ func (f *Fleet) retirement(ctx context.Context, replacement contracts.Replacemen
 	seat, err := f.Seat(ctx, to.Spec)
 	if errors.Is(err, contracts.NoExecutor) {
 		return Retirement{}, contracts.NoExecutor.Errorf(
-			"no active, healthy executor can run %s, on %s: register one first",
-			to.Name,
-			to.Spec.Runtime.Name,
+			"no active, healthy executor can run %s, on %s: register one first", to.Name, to.Spec.Runtime.Name,
 		)
 	}
 	if err == nil {

@@ -119,13 +119,10 @@ func Remains[D ~string](e Exam, content any, want D) error {
 		Tenant: e.In.Tenant,
 		Scope:  e.In.Scope,
 		ID:     e.ID,
-	}, digest.Digest(
-		digest.Prefix+digest.Digest(want).Hex(),
-	)
+	}, digest.Digest(digest.Prefix+digest.Digest(want).Hex())
 	return Want(
 		storage.VerifyRemains(e.Ctx, e.Store, key, content, sum) == nil,
-		"its content does not have the digest %q, and is not what an erasure left",
-		sum,
+		"its content does not have the digest %q, and is not what an erasure left", sum,
 	)
 }
 

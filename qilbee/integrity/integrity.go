@@ -72,8 +72,7 @@ func CheckDue(ctx context.Context, store storage.Store, kinds []Kind, found func
 	c, someday := newChecker(store, kinds), time.Now().AddDate(100, 0, 0)
 	for _, kind := range kinds {
 		records, err := store.Scan(
-			ctx,
-			storage.Query{Index: storage.ByDue, Kind: kind.Name, DueBy: someday, Limit: limit},
+			ctx, storage.Query{Index: storage.ByDue, Kind: kind.Name, DueBy: someday, Limit: limit},
 		)
 		if err != nil {
 			return err

@@ -94,10 +94,7 @@ func TestAFailedReadIsNotDamage(t *testing.T) {
 	store, away := newStore(t), errors.New("the database is away")
 	add(t, store, 1, 1)
 	_, err := integrity.Check(
-		t.Context(),
-		meddled{store, func() error { return away }},
-		kinds,
-		func(d integrity.Damage) { t.Error(d) },
+		t.Context(), meddled{store, func() error { return away }}, kinds, func(d integrity.Damage) { t.Error(d) },
 	)
 	if !errors.Is(err, away) {
 		t.Errorf("got %v", err)
@@ -118,8 +115,7 @@ func TestAWalkTakesEachRecordOnceInPagesOfBoundedSize(t *testing.T) {
 			store, tx := open(t), new(storage.Tx)
 			for i := range records {
 				row := texts.New(
-					contracts.Namespace{Tenant: fmt.Sprint(i % 2), Scope: fmt.Sprint(i % 3)},
-					fmt.Sprintf("%04d", i),
+					contracts.Namespace{Tenant: fmt.Sprint(i % 2), Scope: fmt.Sprint(i % 3)}, fmt.Sprintf("%04d", i),
 					"",
 				)
 				if i%6 == 0 && i < 6*large {

@@ -37,12 +37,8 @@ func TestAParentNeverOutrunsItsChildren(t *testing.T) {
 				}
 				if wanted {
 					children = append(children, reserve(parent.Network))
-					if err := apply(
-						&parent,
-						invocation.Asked{Number: len(children)},
-					); !errors.Is(
-						err,
-						invocation.ErrNotWanted,
+					if err := apply(&parent, invocation.Asked{Number: len(children)}); !errors.Is(
+						err, invocation.ErrNotWanted,
 					) {
 						t.Fatal("one request was recorded twice")
 					}
@@ -50,16 +46,14 @@ func TestAParentNeverOutrunsItsChildren(t *testing.T) {
 			},
 			"report": func(t *rapid.T) {
 				apply(
-					&parent,
-					invocation.Reported{Report: attest(pinned, parent.Ticket(), outcomes.Draw(t, "outcome"))},
+					&parent, invocation.Reported{Report: attest(pinned, parent.Ticket(), outcomes.Draw(t, "outcome"))},
 				)
 			},
 			"child": func(t *rapid.T) {
 				if len(children) > 0 {
 					child := &children[rapid.IntRange(0, len(children)-1).Draw(t, "child")]
 					apply(
-						child,
-						invocation.Reported{Report: attest(pinned, child.Ticket(), outcomes.Draw(t, "outcome"))},
+						child, invocation.Reported{Report: attest(pinned, child.Ticket(), outcomes.Draw(t, "outcome"))},
 					)
 					if child.Stuck() && !parent.State.Final() {
 						doubted = apply(&parent, invocation.Doubted{}) == nil

@@ -145,9 +145,7 @@ func (v Invocation) Replay(r Request) error {
 		differs = "with another expected release or artifact"
 	}
 	return contracts.IdempotencyConflict.Errorf(
-		"ID %q was already used %s; choose a new ID for a new call",
-		v.ID,
-		differs,
+		"ID %q was already used %s; choose a new ID for a new call", v.ID, differs,
 	)
 }
 

@@ -155,13 +155,8 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 			},
 			"resolve": func(t *rapid.T) {
 				if v.State == contracts.StateRunning {
-					if _, err := invocation.Apply(
-						v,
-						invocation.Resolve{Reason: "gone"},
-						now,
-					); !errors.Is(
-						err,
-						contracts.StillOpen,
+					if _, err := invocation.Apply(v, invocation.Resolve{Reason: "gone"}, now); !errors.Is(
+						err, contracts.StillOpen,
 					) {
 						t.Fatalf("resolving a running call gave %v", err)
 					}
@@ -221,9 +216,7 @@ func TestReplay(t *testing.T) {
 	} {
 		request := v.Request
 		change(&request)
-		if err := v.Replay(
-			request,
-		); !errors.Is(err, contracts.IdempotencyConflict) ||
+		if err := v.Replay(request); !errors.Is(err, contracts.IdempotencyConflict) ||
 			!strings.Contains(err.Error(), want) {
 			t.Errorf("Replay = %v, want a conflict that says %q", err, want)
 		}
@@ -231,11 +224,7 @@ func TestReplay(t *testing.T) {
 }
 
 func TestResolveNeedsAReason(t *testing.T) {
-	if step, err := invocation.Apply(
-		reserve(true),
-		invocation.Resolve{Reason: " "},
-		start,
-	); err == nil ||
+	if step, err := invocation.Apply(reserve(true), invocation.Resolve{Reason: " "}, start); err == nil ||
 		step.Changed {
 		t.Errorf("Apply = %+v, %v", step, err)
 	}

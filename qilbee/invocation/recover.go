@@ -54,9 +54,7 @@ func Recover(ticket contracts.Ticket, memoText, executor, publicKey string) (Inv
 func CheckTicket(ticket contracts.Ticket) error {
 	in, id := Locate(ticket)
 	return cmp.Or(
-		contracts.CheckTenant(in.Tenant),
-		contracts.CheckName("scope", in.Scope),
-		contracts.CheckReference(id),
+		contracts.CheckTenant(in.Tenant), contracts.CheckName("scope", in.Scope), contracts.CheckReference(id),
 	)
 }
 

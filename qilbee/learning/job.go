@@ -20,12 +20,7 @@ func CanAttempt(job Job, now time.Time) bool {
 // Dispatch opens the next attempt, which must be stored before anything is sent.
 // Its ID follows from the job alone, so no restart can give it another.
 func Dispatch(
-	job Job,
-	plan Plan,
-	instance digest.Digest,
-	fence uint64,
-	attemptRef, taskRef string,
-	now time.Time,
+	job Job, plan Plan, instance digest.Digest, fence uint64, attemptRef, taskRef string, now time.Time,
 ) (Job, error) {
 	made := len(job.Outcomes)
 	attempt := contracts.LearningAttempt{

@@ -45,10 +45,7 @@ type Journal struct {
 // Verify replays a finished journal against the attempt that it claims to be of,
 // and measures it. An invalid one gives no outcome, and no safety signal.
 func (j Journal) Verify(
-	plan Plan,
-	attempt contracts.LearningAttempt,
-	executor Identity,
-	now time.Time,
+	plan Plan, attempt contracts.LearningAttempt, executor Identity, now time.Time,
 ) (contracts.LearningReceipt, error) {
 	h, start, end := plan.Header(attempt), j.InitialState, *cmp.Or(j.FinishedAtMS, new(uint64))
 	// The base memory is the one part of an identity that may since have changed.
@@ -78,8 +75,7 @@ func (j Journal) Verify(
 		rule{sameJSON(j.Identity, executor) && j.Case == h.Case, "it is of another executor or case"},
 		rule{Digests(start, h.Case.InitialStateDigest) && !start.Prepared && !start.Committed &&
 			slices.Contains(
-				[]Requirement{Required, Unnecessary, Forbidden},
-				start.Requirement,
+				[]Requirement{Required, Unnecessary, Forbidden}, start.Requirement,
 			), "it does not start in the case's world"},
 		rule{j.Finished && j.FinishedAtMS != nil, "it is not finished"},
 		rule{

@@ -134,8 +134,7 @@ func (p Plan) CheckFresh(earlier Plan) error {
 		},
 		rule{
 			!slices.ContainsFunc(
-				slices.Collect(maps.Values(p.Pairs)),
-				func(c Case) bool { return slices.Contains(used, c) },
+				slices.Collect(maps.Values(p.Pairs)), func(c Case) bool { return slices.Contains(used, c) },
 			),
 			"a review must not repeat a case",
 		},

@@ -138,10 +138,7 @@ func (r Registration) Check(executor Identity) error {
 		},
 		rule{
 			executor.PrincipalID == r.ExecutorPrincipal && executor.ControlDomain == r.ExecutorControlDomain && executor.ModelDigest == r.ModelDigest &&
-				sameJSON(
-					executor.ToolVersions,
-					r.ToolVersions,
-				),
+				sameJSON(executor.ToolVersions, r.ToolVersions),
 			"the identity must have the registration's principal, control domain, model and tools",
 		},
 		rule{Digests(b, executor.BudgetDigest), "the identity's budget_digest is not that of the budget"},

@@ -30,20 +30,15 @@ type Record struct {
 func (r Record) CheckEnrollment(plan Plan, asked *contracts.LearningReview) error {
 	of := plan.Execution.ReviewOf
 	if asked == nil {
-		return firstBroken(
-			rule{of == nil, "it is a review, and none was asked for"},
-			rule{
-				r.Standing != contracts.StandingAdopted,
-				"its candidate is adopted, and so is tried again only by a review",
-			},
-		)
+		return firstBroken(rule{of == nil, "it is a review, and none was asked for"}, rule{
+			r.Standing != contracts.StandingAdopted,
+			"its candidate is adopted, and so is tried again only by a review",
+		})
 	}
-	return firstBroken(
-		rule{
-			of != nil && *of == asked.Schedule.Acquisition && string(r.Revision) == of.RevisionRef,
-			"it is not a review of the adoption that was asked about",
-		},
-	)
+	return firstBroken(rule{
+		of != nil && *of == asked.Schedule.Acquisition && string(r.Revision) == of.RevisionRef,
+		"it is not a review of the adoption that was asked about",
+	})
 }
 
 // Activated is the record once a trial's baselines are in.

@@ -32,10 +32,7 @@ func OfProfile(profile contracts.ProfileSpec, usual contracts.Limits) contracts.
 // Add returns all that either has.
 func Add(a, b contracts.Permissions) contracts.Permissions {
 	return contracts.Permissions{
-		Hosts: contracts.Union(
-			a.Hosts,
-			b.Hosts,
-		),
+		Hosts:   contracts.Union(a.Hosts, b.Hosts),
 		Secrets: contracts.Union(a.Secrets, b.Secrets),
 		Calls:   contracts.Union(a.Calls, b.Calls),
 		Limits:  combine(a.Limits, b.Limits, func(a, b int64) int64 { return max(a, b) }),
@@ -45,10 +42,7 @@ func Add(a, b contracts.Permissions) contracts.Permissions {
 // Lacking is what is needed and not granted.
 func Lacking(needed, granted contracts.Permissions) contracts.Permissions {
 	return contracts.Permissions{
-		Hosts: without(
-			needed.Hosts,
-			granted.Hosts,
-		),
+		Hosts:   without(needed.Hosts, granted.Hosts),
 		Secrets: without(needed.Secrets, granted.Secrets),
 		Calls:   without(needed.Calls, granted.Calls),
 		Limits:  combine(needed.Limits, granted.Limits, above),
@@ -154,10 +148,7 @@ func combine(a, b contracts.Limits, each func(a, b int64) int64) contracts.Limit
 	return contracts.Limits{
 		WallMS:      each(a.WallMS, b.WallMS),
 		MemoryBytes: each(a.MemoryBytes, b.MemoryBytes),
-		Processes: small(
-			a.Processes,
-			b.Processes,
-		),
+		Processes:   small(a.Processes, b.Processes),
 		InputBytes:  small(a.InputBytes, b.InputBytes),
 		OutputBytes: small(a.OutputBytes, b.OutputBytes),
 	}

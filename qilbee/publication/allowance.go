@@ -26,11 +26,7 @@ type hiddenCount struct {
 
 func (s *Service) allowance(ctx context.Context, in contracts.Namespace, tool contracts.Tool) (a allowance, err error) {
 	prefix := fmt.Sprintf("%s/%d/", tool.Name, tool.Renewals)
-	if a.sincePublish, err = s.countHidden(
-		ctx,
-		in,
-		fmt.Sprintf("%srelease/%d/", prefix, tool.Published),
-	); err != nil ||
+	if a.sincePublish, err = s.countHidden(ctx, in, fmt.Sprintf("%srelease/%d/", prefix, tool.Published)); err != nil ||
 		tool.Release == nil {
 		return a, err
 	}

@@ -55,10 +55,7 @@ func (p *pass) attempt(ctx context.Context, t task, trial *contracts.Trial) erro
 
 // grade runs a case on an artifact. It also returns the output, if the call succeeded.
 func (p *pass) grade(
-	ctx context.Context,
-	t task,
-	tool string,
-	artifact digest.Digest,
+	ctx context.Context, t task, tool string, artifact digest.Digest,
 ) (contracts.Attempt, json.RawMessage, error) {
 	request := invocation.Request{
 		Caller:           invocation.Evaluator,

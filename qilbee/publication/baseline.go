@@ -16,10 +16,7 @@ import (
 // bindBaseline starts a binding with what a candidate is compared with. That is the current release, but
 // paired.v1 needs one that can run, and so after a revocation takes the newest earlier one that can (R2).
 func (s *Service) bindBaseline(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool contracts.Tool,
-	spec contracts.PolicySpec,
+	ctx context.Context, in contracts.Namespace, tool contracts.Tool, spec contracts.PolicySpec,
 ) (contracts.Binding, error) {
 	b := contracts.Binding{
 		Namespace:       in,
@@ -52,11 +49,7 @@ func (s *Service) bindBaseline(
 
 // canEvaluate reports whether an artifact still has its grants and its runtime, and may be given hidden cases.
 func (s *Service) canEvaluate(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool string,
-	code digest.Digest,
-	spec contracts.PolicySpec,
+	ctx context.Context, in contracts.Namespace, tool string, code digest.Digest, spec contracts.PolicySpec,
 ) (bool, error) {
 	granted, errGranted := s.catalog.Whole(ctx, in, tool, code)
 	found, errFound := s.catalog.Artifact(ctx, in, tool, string(code))

@@ -48,21 +48,13 @@ func TestAfterARevocationACandidateMustBeatTheNewestUsableRelease(t *testing.T) 
 	r.setPaired(contracts.PolicySpec{})
 	r.revoke(leaf)
 
-	if e := r.decideVerified(
-		rightOn(6),
-		contracts.VerdictRejected,
-		leaf,
-	); e.Baseline != first.Artifact ||
+	if e := r.decideVerified(rightOn(6), contracts.VerdictRejected, leaf); e.Baseline != first.Artifact ||
 		e.ComparedRelease() != 1 {
 		t.Errorf("with a child revoked, the binding is %+v", e.Binding)
 	}
 	third := must(r.publish(r.decideVerified(rightOn(12), contracts.VerdictAccepted, leaf)))
 	r.revoke(third)
-	if e := r.decideVerified(
-		rightOn(5),
-		contracts.VerdictRejected,
-		third,
-	); e.Baseline != first.Artifact ||
+	if e := r.decideVerified(rightOn(5), contracts.VerdictRejected, third); e.Baseline != first.Artifact ||
 		e.Attempt != 3 {
 		t.Errorf("with the release revoked, the evaluation is %+v", e)
 	}

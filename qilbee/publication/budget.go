@@ -22,10 +22,7 @@ type budget struct {
 }
 
 func (s *Service) budget(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool contracts.Tool,
-	baseline digest.Digest,
+	ctx context.Context, in contracts.Namespace, tool contracts.Tool, baseline digest.Digest,
 ) (budget, error) {
 	prefix := fmt.Sprintf("%s/%d/", tool.Name, tool.Renewals)
 	ofBaseline, errBaseline := budgets.Get(ctx, s.store, in, prefix+"baseline/"+baseline.Hex())

@@ -79,8 +79,7 @@ func (c *carrier) carryCurrent(ctx context.Context, name string) (contracts.Tool
 			return tool, refusal
 		case round > maxOvertakes:
 			return tool, contracts.DecisionStale.Errorf(
-				"%s kept changing while it was being moved: run the move again",
-				name,
+				"%s kept changing while it was being moved: run the move again", name,
 			)
 		}
 		tried, c.obstacle = tool.Release.Number, ""
@@ -140,8 +139,7 @@ func (c *carrier) releaseIfCurrent(ctx context.Context, e contracts.Evaluation) 
 		current = *next.Release
 		detail := map[string]string{"from": string(e.Baseline), "profile": string(e.Profile)}
 		return cmp.Or(
-			c.stageRelease(ctx, tx, permit, tool, next, detail),
-			c.restartReviews(ctx, tx, permit.In, e.Tool, false),
+			c.stageRelease(ctx, tx, permit, tool, next, detail), c.restartReviews(ctx, tx, permit.In, e.Tool, false),
 		)
 	})
 	return current, err
@@ -163,8 +161,7 @@ type destination struct {
 
 // destinationOf has each child go first, by way of carry.
 func (c *carrier) destinationOf(
-	ctx context.Context,
-	code contracts.Artifact,
+	ctx context.Context, code contracts.Artifact,
 	carry func(context.Context, contracts.Component) (contracts.Component, error),
 ) (destination, error) {
 	tool, errTool := c.catalog.Tool(ctx, c.permit.In, code.Tool)
@@ -190,17 +187,13 @@ func (c *carrier) destinationOf(
 
 // checkGrants refuses limits above those that the artifact has, every tool has, or this one was granted.
 func (c *carrier) checkGrants(
-	ctx context.Context,
-	tool contracts.Tool,
-	code contracts.Artifact,
-	to contracts.Profile,
+	ctx context.Context, tool contracts.Tool, code contracts.Artifact, to contracts.Profile,
 ) error {
 	had, errHad := c.registry.Fleet.Spec(ctx, code.Profile)
 	usual, errUsual := c.registry.Fleet.UsualLimits(ctx)
 	needed := permission.ToRun(code.Manifest)
 	needed.Limits = permission.Lacking(
-		permission.OfProfile(to.Spec, usual),
-		contracts.Permissions{Limits: had.Limits},
+		permission.OfProfile(to.Spec, usual), contracts.Permissions{Limits: had.Limits},
 	).Limits
 	return cmp.Or(errHad, errUsual, permission.Check(tool, needed))
 }
@@ -221,9 +214,7 @@ func (c *carrier) carryScorer(ctx context.Context, pin contracts.Component) (con
 }
 
 func (c *carrier) rebuild(
-	ctx context.Context,
-	code contracts.Artifact,
-	to destination,
+	ctx context.Context, code contracts.Artifact, to destination,
 ) (moved contracts.Artifact, err error) {
 	err = c.patiently(ctx, func() (err error) {
 		moved, err = c.registry.Rebuild(ctx, code, to.profile, to.components)

@@ -15,9 +15,7 @@ func TestARecordThatLostItsFieldsHoldsUpNoMove(t *testing.T) {
 	qilbeetest.Ship(t, r.Client, "f", double, two)
 	r.shipChain()
 	r.damage("tool", "leaf", `{"name": "leaf"}`)
-	if outcomes := r.outcomes(
-		r.startMoveTo("patient", "Tokyo"),
-	); !outcomes["f"].Moved ||
+	if outcomes := r.outcomes(r.startMoveTo("patient", "Tokyo")); !outcomes["f"].Moved ||
 		outcomes["middle"].Code != contracts.Internal {
 		t.Errorf("the outcomes are %+v", outcomes)
 	}

@@ -49,10 +49,7 @@ func (s *Service) eraseSuite(ctx context.Context, b *erasure.Batch, row storage.
 		b.LostCase(tool)
 	}
 	return row.Redact(
-		ctx,
-		s.store,
-		b.Tx,
-		digest.Digest(digest.Prefix+path.Base(row.Key.ID)),
+		ctx, s.store, b.Tx, digest.Digest(digest.Prefix+path.Base(row.Key.ID)),
 		contracts.Suite{Salt: row.Value.Salt, Cases: cases},
 	)
 }
@@ -86,11 +83,7 @@ func (s *Service) eraseTrials(ctx context.Context, b *erasure.Batch, row storage
 	if holdout, inHoldout := eraseNotes(hidden.Value.Holdout, x.Holdout); inCases || inHoldout {
 		b.TookCases()
 		errHidden = hidden.Redact(
-			ctx,
-			s.store,
-			b.Tx,
-			concealed.Trials,
-			contracts.HiddenTrials{Cases: cases, Holdout: holdout},
+			ctx, s.store, b.Tx, concealed.Trials, contracts.HiddenTrials{Cases: cases, Holdout: holdout},
 		)
 	}
 	return b.PassOver(errVisible, errHidden)
@@ -157,9 +150,7 @@ func (s *Service) eraseFindings(ctx context.Context, b *erasure.Batch, row stora
 }
 
 func (s *Service) reviewSuite(
-	ctx context.Context,
-	in contracts.Namespace,
-	review contracts.Review,
+	ctx context.Context, in contracts.Namespace, review contracts.Review,
 ) (contracts.Suite, error) {
 	spec, err := s.spec(ctx, in, review.Policy)
 	if err != nil {

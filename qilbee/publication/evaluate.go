@@ -15,10 +15,7 @@ import (
 // Evaluate starts an evaluation under the caller's ID. If the same comparison is
 // running or was decided, it returns that evaluation instead, with its own ID (R1).
 func (s *Service) Evaluate(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
-	request contracts.EvaluationRequest,
+	ctx context.Context, caller contracts.Principal, scope, id string, request contracts.EvaluationRequest,
 ) (contracts.Evaluation, error) {
 	var none contracts.Evaluation
 	permit, err := s.gate.InScope(ctx, caller, scope, "evaluation.start", contracts.CanEvaluate)
@@ -39,14 +36,7 @@ func (s *Service) Evaluate(
 	var push *registry.Push
 	var asked storage.Row[access.Answered[string]]
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) (err error) {
-		if asked, err = access.Recall(
-			ctx,
-			s.store,
-			evaluationRequests,
-			permit,
-			id,
-			request,
-		); err != nil ||
+		if asked, err = access.Recall(ctx, s.store, evaluationRequests, permit, id, request); err != nil ||
 			asked.Exists() {
 			return err
 		}
@@ -85,10 +75,7 @@ func checkRequest(request contracts.EvaluationRequest) error {
 
 // candidate finds or stages the artifact to evaluate, and guards its tool.
 func (s *Service) candidate(
-	ctx context.Context,
-	tx *storage.Tx,
-	in contracts.Namespace,
-	request contracts.EvaluationRequest,
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, request contracts.EvaluationRequest,
 	push *registry.Push,
 ) (contracts.Tool, contracts.Artifact, error) {
 	if push != nil {
@@ -101,8 +88,7 @@ func (s *Service) candidate(
 	reference := cmp.Or(request.Artifact, string(tool.Value.Latest), string(release.Baseline(tool.Value)))
 	if reference == "" {
 		return tool.Value, contracts.Artifact{}, contracts.NotFound.Errorf(
-			"%s has no revision: push one, or name a development's candidate with --artifact",
-			request.Tool,
+			"%s has no revision: push one, or name a development's candidate with --artifact", request.Tool,
 		)
 	}
 	candidate, err := s.catalog.Artifact(ctx, in, request.Tool, reference)

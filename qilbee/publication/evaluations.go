@@ -20,19 +20,10 @@ const (
 
 // Evaluation reads an evaluation, after waiting a while for its decision.
 func (s *Service) Evaluation(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
-	wait time.Duration,
+	ctx context.Context, caller contracts.Principal, scope, id string, wait time.Duration,
 ) (contracts.Evaluation, error) {
 	permit, err := s.gate.InScope(
-		ctx,
-		caller,
-		scope,
-		"evaluation.read",
-		contracts.CanRead,
-		contracts.CanEvaluate,
-		contracts.CanAudit,
+		ctx, caller, scope, "evaluation.read", contracts.CanRead, contracts.CanEvaluate, contracts.CanAudit,
 	)
 	if err != nil {
 		return contracts.Evaluation{}, err
@@ -53,19 +44,10 @@ func (s *Service) Evaluation(
 // Evaluations lists a tool's evaluations, newest first. The order is that of
 // their starts, so it says nothing of how long hidden cases took (R6).
 func (s *Service) Evaluations(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, tool string,
-	request contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, scope, tool string, request contracts.PageRequest,
 ) (contracts.Page[contracts.Evaluation], error) {
 	permit, err := s.gate.InScope(
-		ctx,
-		caller,
-		scope,
-		"evaluation.list",
-		contracts.CanRead,
-		contracts.CanEvaluate,
-		contracts.CanAudit,
+		ctx, caller, scope, "evaluation.list", contracts.CanRead, contracts.CanEvaluate, contracts.CanAudit,
 	)
 	if err == nil {
 		_, err = s.catalog.Tool(ctx, permit.In, tool)
@@ -74,8 +56,7 @@ func (s *Service) Evaluations(
 		return contracts.Page[contracts.Evaluation]{}, err
 	}
 	page, err := evaluations.Page(
-		ctx,
-		s.store,
+		ctx, s.store,
 		storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope, Prefix: tool + "/", Reverse: true},
 		request,
 	)
@@ -87,9 +68,7 @@ func (s *Service) Evaluations(
 
 // CancelEvaluation ends an evaluation as cancelled. One that has ended is returned as it is.
 func (s *Service) CancelEvaluation(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
+	ctx context.Context, caller contracts.Principal, scope, id string,
 ) (contracts.Evaluation, error) {
 	var row storage.Row[contracts.Evaluation]
 	permit, err := s.gate.InScope(ctx, caller, scope, "evaluation.cancel", contracts.CanEvaluate)
@@ -111,9 +90,7 @@ func (s *Service) CancelEvaluation(
 
 // evaluation finds an evaluation by its own ID, or by that of a request which it answered.
 func (s *Service) evaluation(
-	ctx context.Context,
-	permit access.Permit,
-	id string,
+	ctx context.Context, permit access.Permit, id string,
 ) (storage.Row[contracts.Evaluation], error) {
 	if err := contracts.CheckID(id); err != nil {
 		return storage.Row[contracts.Evaluation]{}, err
@@ -131,11 +108,7 @@ func (s *Service) evaluation(
 
 // Cases explains a decision's visible cases one by one, or only where the candidate did not pass.
 func (s *Service) Cases(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
-	failingOnly bool,
-	request contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, scope, id string, failingOnly bool, request contracts.PageRequest,
 ) (contracts.Page[contracts.CaseReport], error) {
 	var page contracts.Page[contracts.CaseReport]
 	e, err := s.Evaluation(ctx, caller, scope, id, 0)

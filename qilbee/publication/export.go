@@ -25,8 +25,7 @@ func (s *Service) Export(ctx context.Context, caller contracts.Principal, scope,
 	row, err := s.evaluation(ctx, permit, id)
 	if e := row.Value; err == nil && (e.Decision == nil || e.Decision.Trials == "") {
 		err = contracts.StillOpen.Errorf(
-			"evaluation %s is running or was cancelled, so it has no evidence to export",
-			id,
+			"evaluation %s is running or was cancelled, so it has no evidence to export", id,
 		)
 	}
 	if err != nil {

@@ -13,12 +13,8 @@ import (
 
 // stageFallback stages a revocation, the release that it may lead to, and one audit entry for both.
 func (s *Service) stageFallback(
-	ctx context.Context,
-	tx *storage.Tx,
-	permit access.Permit,
-	tool storage.Row[contracts.Tool],
-	revocation contracts.Revocation,
-	detail map[string]string,
+	ctx context.Context, tx *storage.Tx, permit access.Permit, tool storage.Row[contracts.Tool],
+	revocation contracts.Revocation, detail map[string]string,
 ) (contracts.Tool, error) {
 	usable := skipBroken(s.pinCheck(ctx, tx, permit.In))
 	detail["revoked"], detail["reason"] = string(revocation.Artifact), revocation.Reason
@@ -39,14 +35,7 @@ func (s *Service) stageFallback(
 		return next, s.stageTool(ctx, tx, permit, tool, next, detail)
 	}
 	// A review that rejects is the job itself, and sets its own next turn.
-	if err := s.stageRelease(
-		ctx,
-		tx,
-		permit,
-		tool,
-		next,
-		detail,
-	); err != nil ||
+	if err := s.stageRelease(ctx, tx, permit, tool, next, detail); err != nil ||
 		revocation.Cause == contracts.CauseReview {
 		return next, err
 	}
@@ -56,10 +45,7 @@ func (s *Service) stageFallback(
 // revokeRevision revokes an artifact and its counterparts, so that no move gives the same code a clean name (R4).
 // The current one goes last, when none of them is left to fall back to.
 func (s *Service) revokeRevision(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool contracts.Tool,
-	code digest.Digest,
+	ctx context.Context, in contracts.Namespace, tool contracts.Tool, code digest.Digest,
 	revoke func(contracts.Tool, digest.Digest) (contracts.Tool, error),
 ) (contracts.Tool, error) {
 	all, err := s.catalog.Counterparts(ctx, in, tool.Name, code)

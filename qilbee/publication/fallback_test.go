@@ -67,9 +67,7 @@ func TestASignalThatLosesARaceSparesTheFallback(t *testing.T) {
 	request := contracts.SignalRequest{Reason: "unsafe"}
 	store.step.Store(new(func() { must(r.Client.Signal(t.Context(), "f", "winner", request)) }))
 	loser := must(r.Client.Signal(t.Context(), "f", "loser", request))
-	if tool := must(
-		r.Client.Tool(t.Context(), "f"),
-	); !loser.Repeated || len(tool.Revoked) != 1 ||
+	if tool := must(r.Client.Tool(t.Context(), "f")); !loser.Repeated || len(tool.Revoked) != 1 ||
 		tool.Release.Number != 3 {
 		t.Errorf("the loser is %+v, and the tool %+v", loser, tool)
 	}
@@ -97,9 +95,7 @@ func TestAReviewDoesNotRunAReleaseWithoutItsSecrets(t *testing.T) {
 	request.Push.Secrets, request.Push.Grant = []string{"SIX"}, true
 	must(
 		r.Client.Publish(
-			t.Context(),
-			"f",
-			contracts.PublishRequest{Decision: r.decide(request, contracts.VerdictAccepted).ID},
+			t.Context(), "f", contracts.PublishRequest{Decision: r.decide(request, contracts.VerdictAccepted).ID},
 		),
 	)
 	if review := r.firstReview(); review.Verdict != contracts.VerdictIncomplete ||

@@ -36,15 +36,12 @@ func RecordKinds(calls func(storage.Store) caserun.Invoker) []integrity.Kind {
 		integrity.Of(bindings, func(e integrity.Exam, id string) error {
 			v, err := integrity.Read(e, evaluations, id)
 			return cmp.Or(
-				err,
-				integrity.Want(integrity.Digests(v.Binding, e.ID) == nil, "evaluation %q has another binding", id),
+				err, integrity.Want(integrity.Digests(v.Binding, e.ID) == nil, "evaluation %q has another binding", id),
 			)
 		}),
 		integrity.Of(places, func(e integrity.Exam, p place) error {
 			return integrity.Need(
-				e.At(contracts.Namespace{Tenant: e.In.Tenant, Scope: p.Scope}),
-				evaluations,
-				p.Evaluation,
+				e.At(contracts.Namespace{Tenant: e.In.Tenant, Scope: p.Scope}), evaluations, p.Evaluation,
 			)
 		}),
 		// The call itself is reserved later, if at all.
@@ -82,12 +79,7 @@ func RecordKinds(calls func(storage.Store) caserun.Invoker) []integrity.Kind {
 		integrity.Of(reviews, func(e integrity.Exam, review contracts.Review) error {
 			return cmp.Or(
 				integrity.Want(review.Tool == firstPart(e.ID), "it is another tool's"),
-				registry.NeedRelease(
-					e,
-					review.Tool,
-					review.Release,
-					review.Artifact,
-				),
+				registry.NeedRelease(e, review.Tool, review.Release, review.Artifact),
 				grounds{}.Policy(e, review.Policy),
 			)
 		}),
@@ -167,9 +159,7 @@ func (grounds) Decision(e integrity.Exam, entry contracts.Release) error {
 	return cmp.Or(
 		err,
 		integrity.Want(
-			moved == (entry.MovedFrom > 0),
-			"it and its decision %q disagree on whether it was moved",
-			entry.Decision,
+			moved == (entry.MovedFrom > 0), "it and its decision %q disagree on whether it was moved", entry.Decision,
 		),
 		integrity.Want(inTurn, "its decision %q was made against another release", entry.Decision),
 	)
@@ -182,8 +172,7 @@ func accepting(e integrity.Exam, id string, code digest.Digest) (contracts.Evalu
 		err,
 		integrity.Want(
 			v.Decision != nil && v.Decision.Verdict == contracts.VerdictAccepted,
-			"its decision %q is not an accepted one",
-			id,
+			"its decision %q is not an accepted one", id,
 		),
 		integrity.Want(v.Candidate.Hex() == code.Hex(), "its decision %q is about another artifact", id),
 	)

@@ -25,9 +25,7 @@ func TestACandidateKilledFromOutsideCanBeEvaluatedAgain(t *testing.T) {
 				sandboxtest.Eventually(t, "the case runs", marker.Raised)
 				meanwhile()
 				e = must(r.Client.Decide(t.Context(), e, nil))
-				if err := decision.Verify(
-					must(r.Client.Export(t.Context(), e.ID)),
-				); err != nil ||
+				if err := decision.Verify(must(r.Client.Export(t.Context(), e.ID))); err != nil ||
 					e.Decision.Verdict != want {
 					t.Fatalf("the decision is %+v (%v), want %s", e.Decision, err, want)
 				}
@@ -81,9 +79,7 @@ func TestInterferenceDecidesNothing(t *testing.T) {
 			suite := must(r.Client.CreateHoldout(t.Context(), must(casefile.Parse([]byte(holdout.String())))))
 			must(
 				r.Client.SetPolicy(
-					t.Context(),
-					"f",
-					contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: suite.Digest},
+					t.Context(), "f", contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: suite.Digest},
 				),
 			)
 			runner.result.Store(&result)

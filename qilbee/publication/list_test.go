@@ -15,8 +15,7 @@ func TestListedEvaluationsAreNewestFirstAndSayNoMoreThanEachAlone(t *testing.T) 
 	qilbeetest.Ship(t, r.Client, "f2", double, two)
 	older := r.decide(proposal(square, two+three), contracts.VerdictRejected)
 	newer := r.decide(
-		proposal(double, two+`{"input": {"n": 4}, "expected": 8, "hidden": true}`),
-		contracts.VerdictAccepted,
+		proposal(double, two+`{"input": {"n": 4}, "expected": 8, "hidden": true}`), contracts.VerdictAccepted,
 	)
 	grant := contracts.Grant{
 		Subject:      "reader",

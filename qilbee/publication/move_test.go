@@ -32,9 +32,7 @@ func (r *rig) profileLike(model, name string, change func(*contracts.ProfileSpec
 func (r *rig) startMove(from, to string) contracts.Move {
 	return must(
 		r.Client.Move(
-			r.Context(),
-			client.NewID(),
-			contracts.MoveRequest{Profiles: []contracts.Replacement{{From: from, To: to}}},
+			r.Context(), client.NewID(), contracts.MoveRequest{Profiles: []contracts.Replacement{{From: from, To: to}}},
 		),
 	)
 }
@@ -74,8 +72,7 @@ func TestAMoveHoldsAToolToItsRecordOnTheHoldout(t *testing.T) {
 	r := start(t)
 	scorer := must(
 		r.Client.Push(
-			t.Context(),
-			"near",
+			t.Context(), "near",
 			contracts.PushRequest{Source: "def near(input, output, expected): return 1 / (1 + abs(output - expected))"},
 		),
 	)
@@ -112,9 +109,7 @@ func TestAMoveHoldsAToolToItsRecordOnTheHoldout(t *testing.T) {
 		t.Errorf("after the move, the budget counts %d attempts, want 1", attempts)
 	}
 
-	r.expectRefusal(
-		contracts.UnknownPolicy,
-	)(
+	r.expectRefusal(contracts.UnknownPolicy)(
 		r.Client.SetPolicy(t.Context(), "f", contracts.PolicySpec{Rule: contracts.RuleMove}),
 	)
 	if next := r.outcomes(r.startMoveTo("Tokyo", "Seoul"))["f"]; !next.Moved ||
@@ -154,37 +149,26 @@ func TestARevocationCoversEveryProfileAndItsFallbackIsMoved(t *testing.T) {
 	qilbeetest.Ship(t, r.Client, "f", knowsZone+"def run(n: int): return 2 * n + (moved and n == 3)", two)
 	unsafe := qilbeetest.Ship(t, r.Client, "f", square, two)
 	qilbeetest.Ship(
-		t,
-		r.Client,
-		"parent",
-		"# /// script\n# [tool.qilbee]\n# calls = ['f']\n# ///\ndef run(n): return 4",
-		two,
+		t, r.Client, "parent", "# /// script\n# [tool.qilbee]\n# calls = ['f']\n# ///\ndef run(n): return 4", two,
 	)
 	r.outcomes(r.startMoveTo("patient", "Tokyo"))
 
 	signal := must(
 		r.Client.Signal(
-			t.Context(),
-			"f",
-			"s",
-			contracts.SignalRequest{Artifact: string(unsafe.Artifact), Reason: "unsafe"},
+			t.Context(), "f", "s", contracts.SignalRequest{Artifact: string(unsafe.Artifact), Reason: "unsafe"},
 		),
 	)
 	if signal.Fallback == nil || signal.Fallback.Restores != 1 {
 		t.Fatalf("a signal about the artifact from before the move gave %+v", signal)
 	}
 	sandboxtest.Eventually(
-		t,
-		"the fallback is on the new profile",
-		func() bool { return r.output("f", `{"n": 3}`) == "7" },
+		t, "the fallback is on the new profile", func() bool { return r.output("f", `{"n": 3}`) == "7" },
 	)
 	if parent := r.outcomes(r.startMoveTo("Tokyo", "Seoul"))["parent"]; parent.Code != contracts.ArtifactRevoked {
 		t.Errorf("a composite with a revoked child gave %+v", parent)
 	}
 	for _, number := range []int{2, 3} {
-		r.expectRefusal(
-			contracts.ArtifactRevoked,
-		)(
+		r.expectRefusal(contracts.ArtifactRevoked)(
 			r.Client.Rollback(t.Context(), "f", client.NewID(), contracts.RollbackRequest{To: number}),
 		)
 	}
@@ -203,9 +187,7 @@ func TestAMoveWidensNoPermission(t *testing.T) {
 		request.Push.Hosts, request.Push.Secrets = []string{"example.com"}, []string{"TOKEN"}
 		must(
 			r.Client.Publish(
-				t.Context(),
-				tool,
-				contracts.PublishRequest{Decision: r.decide(request, contracts.VerdictAccepted).ID},
+				t.Context(), tool, contracts.PublishRequest{Decision: r.decide(request, contracts.VerdictAccepted).ID},
 			),
 		)
 		if tool != "ungranted" {
@@ -234,20 +216,14 @@ func TestAMoveResumesAndYieldsToANewerRelease(t *testing.T) {
 	marker := sandboxtest.NewMarker()
 	qilbeetest.Ship(t, r.Client, "early", double, two)
 	qilbeetest.Ship(
-		t,
-		r.Client,
-		"f",
-		knowsZone+"def run(n: int):\n    if moved: "+marker.Raise()+".wait()\n    return 2 * n",
-		two,
+		t, r.Client, "f", knowsZone+"def run(n: int):\n    if moved: "+marker.Raise()+".wait()\n    return 2 * n", two,
 	)
 	newer := r.decide(
-		proposal(knowsZone+"def run(n: int): return n * n + (moved and n == 3)", ""),
-		contracts.VerdictAccepted,
+		proposal(knowsZone+"def run(n: int): return n * n + (moved and n == 3)", ""), contracts.VerdictAccepted,
 	)
 	move := r.startMoveTo("patient", "Tokyo")
 	sandboxtest.Eventually(
-		t,
-		"one tool has moved, and the other is being evaluated",
+		t, "one tool has moved, and the other is being evaluated",
 		func() bool { return marker.Raised() && r.tool("early").Release.Number == 2 },
 	)
 	must(r.Client.Publish(t.Context(), "f", contracts.PublishRequest{Decision: newer.ID}))
@@ -284,11 +260,8 @@ func TestAMoveCoversEveryTenantWithinTheLimitOnEvaluations(t *testing.T) {
 	if again := must(r.Client.Move(t.Context(), started.ID, started.MoveRequest)); again.Moved != tools {
 		t.Errorf("a repeat of the request gave %+v", again)
 	}
-	if log := fmt.Sprint(
-		must(client.Collect(tenant.Audit(t.Context()))),
-	); !strings.Contains(
-		log,
-		"a secret of the trade",
+	if log := fmt.Sprint(must(client.Collect(tenant.Audit(t.Context())))); !strings.Contains(
+		log, "a secret of the trade",
 	) {
 		t.Error("the tenant's audit log does not say why its tool was left behind")
 	}
@@ -301,8 +274,7 @@ func TestAToolThatAHarnessAcceptedIsMovedOnItsOwnCases(t *testing.T) {
 		candidate := must(r.Client.Push(t.Context(), tool, *request.Push))
 		must(
 			r.Client.SetPolicy(
-				t.Context(),
-				tool,
+				t.Context(), tool,
 				contracts.PolicySpec{Rule: contracts.RulePaired, Evaluator: candidate.PushedBy, Alpha: 0.5},
 			),
 		)
@@ -315,19 +287,14 @@ func TestAToolThatAHarnessAcceptedIsMovedOnItsOwnCases(t *testing.T) {
 		for _, task := range request.Comparison.Tasks {
 			must(
 				r.Client.Trial(
-					t.Context(),
-					e.ID,
-					tool+task,
+					t.Context(), e.ID, tool+task,
 					contracts.TrialRequest{Artifact: candidate.Digest, Input: []byte(`{"n": 3}`)},
 				),
 			)
-			report.Tasks = append(
-				report.Tasks,
-				contracts.TaskOutcome{
-					Task:      task,
-					Candidate: contracts.SideOutcome{Score: new(1.0), Receipts: []string{tool + task}},
-				},
-			)
+			report.Tasks = append(report.Tasks, contracts.TaskOutcome{
+				Task:      task,
+				Candidate: contracts.SideOutcome{Score: new(1.0), Receipts: []string{tool + task}},
+			})
 		}
 		must(r.Client.Decide(t.Context(), must(r.Client.Report(t.Context(), e.ID, report)), nil))
 		must(r.Client.Publish(t.Context(), tool, contracts.PublishRequest{Decision: e.ID}))
@@ -347,8 +314,7 @@ func (r *rig) eraseInput(tool, input string) {
 	must(r.Client.Call(r.Context(), id, contracts.CallRequest{Tool: tool, Input: []byte(input)}))
 	e := must(r.Client.Erase(r.Context(), "operator", id, contracts.ErasureRequest{Scope: "default", Invocation: id}))
 	sandboxtest.Eventually(
-		r,
-		"it is erased",
+		r, "it is erased",
 		func() bool { return must(r.Client.Erasure(r.Context(), e.Tenant, id, time.Second)).Ended() },
 	)
 }
@@ -376,17 +342,13 @@ func TestAMoveRunsTheCasesThatAnErasureLeft(t *testing.T) {
 
 	// The old revision is held to the tool's present cases, for as long as it has them.
 	qilbeetest.Ship(t, r.Client, "bare", square, `{"input": {"n": 4}, "expected": 16}`+two)
-	r.expectRefusal(
-		contracts.DecisionNotAccepted,
-	)(
+	r.expectRefusal(contracts.DecisionNotAccepted)(
 		r.Client.Rollback(t.Context(), "bare", "early", contracts.RollbackRequest{}),
 	)
 	r.eraseInput("bare", `{"n": 4}`)
 	qilbeetest.Ship(t, r.Client, "bare", square+"# again", two)
 	back := must(r.Client.Rollback(t.Context(), "bare", "back", contracts.RollbackRequest{To: 1}))
-	if err := decision.Verify(
-		must(r.Client.Export(t.Context(), back.Decision)),
-	); err != nil ||
+	if err := decision.Verify(must(r.Client.Export(t.Context(), back.Decision))); err != nil ||
 		r.output("bare", `{"n": 5}`) != "10" {
 		t.Errorf("the rollback gave %+v (%v)", back, err)
 	}
@@ -399,9 +361,7 @@ func TestDamageHoldsUpNoMove(t *testing.T) {
 	r := start(t)
 	qilbeetest.Ship(t, r.Client, "f", double, two)
 	r.damage("trials", qilbeetest.Ship(t, r.Client, "damaged", double, two).Decision, `[]`)
-	if outcomes := r.outcomes(
-		r.startMoveTo("patient", "Tokyo"),
-	); !outcomes["f"].Moved ||
+	if outcomes := r.outcomes(r.startMoveTo("patient", "Tokyo")); !outcomes["f"].Moved ||
 		outcomes["damaged"].Code != contracts.Internal {
 		t.Errorf("the outcomes are %+v", outcomes)
 	}
@@ -418,9 +378,7 @@ func TestAnEvaluationThatMeetsDamageEnds(t *testing.T) {
 	marker.Lower()
 	r.damage("suite", "f/"+e.Suite.Hex(), `{"cases": []}`)
 	r.Server = qilbeetest.StartWithoutExecutor(t, r.Config)
-	if d := must(
-		r.Client.Decide(t.Context(), e, nil),
-	).Decision; d.Verdict != contracts.VerdictCancelled ||
+	if d := must(r.Client.Decide(t.Context(), e, nil)).Decision; d.Verdict != contracts.VerdictCancelled ||
 		!strings.Contains(d.Reason, "damaged") {
 		t.Errorf("the decision is %+v", d)
 	}
@@ -438,18 +396,14 @@ func TestAMoveRetiresNoOtherNamedProfile(t *testing.T) {
 		request.Tool, request.Push = tool, &push
 		must(
 			r.Client.Publish(
-				t.Context(),
-				tool,
-				contracts.PublishRequest{Decision: r.decide(request, contracts.VerdictAccepted).ID},
+				t.Context(), tool, contracts.PublishRequest{Decision: r.decide(request, contracts.VerdictAccepted).ID},
 			),
 		)
 	}
 	if outcomes := r.outcomes(r.startMoveTo("patient", "Tokyo")); len(outcomes) != 1 || !outcomes["nameless"].Moved {
 		t.Errorf("moving the default profile gave %+v", outcomes)
 	}
-	if outcomes := r.outcomes(
-		r.startMoveTo("web", "Seoul"),
-	); len(outcomes) != 2 || !outcomes["named"].Moved ||
+	if outcomes := r.outcomes(r.startMoveTo("web", "Seoul")); len(outcomes) != 2 || !outcomes["named"].Moved ||
 		!outcomes["wider"].Moved {
 		t.Errorf("moving the other gave %+v", outcomes)
 	}
@@ -466,18 +420,14 @@ func TestAMoveGivesARevokedFileNoCleanName(t *testing.T) {
 		shipped := qilbeetest.Ship(t, r.Client, tool, source, two)
 		must(
 			r.Client.Revoke(
-				t.Context(),
-				tool,
-				contracts.RevokeRequest{Artifact: string(shipped.Artifact), Reason: "unsafe"},
+				t.Context(), tool, contracts.RevokeRequest{Artifact: string(shipped.Artifact), Reason: "unsafe"},
 			),
 		)
 	}
 	r.outcomes(r.startMoveTo("patient", "Tokyo"))
 	r.outcomes(r.startMoveTo("Tokyo", "Seoul"))
 	for tool, source := range sources {
-		r.expectRefusal(
-			contracts.ArtifactRevoked,
-		)(
+		r.expectRefusal(contracts.ArtifactRevoked)(
 			r.Client.Push(t.Context(), tool, contracts.PushRequest{Source: source}),
 		)
 	}

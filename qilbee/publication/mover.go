@@ -68,10 +68,7 @@ func (s *Service) sweep(ctx context.Context, job *lease.Lease[moveJob]) error {
 }
 
 func storeStep(
-	ctx context.Context,
-	job *lease.Lease[moveJob],
-	addresses []registry.Address,
-	outcomes []contracts.MoveOutcome,
+	ctx context.Context, job *lease.Lease[moveJob], addresses []registry.Address, outcomes []contracts.MoveOutcome,
 ) error {
 	move, before := &job.Row.Value, job.Row.Value
 	err := job.Commit(ctx, func(tx *storage.Tx) error {
@@ -98,10 +95,7 @@ func storeStep(
 // moveTool's outcome is neither moved nor left behind if the tool needed no
 // move since the given time. An error means that the store got in the way.
 func (s *Service) moveTool(
-	ctx context.Context,
-	address registry.Address,
-	memory *passMemory,
-	since time.Time,
+	ctx context.Context, address registry.Address, memory *passMemory, since time.Time,
 ) (contracts.MoveOutcome, error) {
 	outcome := contracts.MoveOutcome{Namespace: address.Namespace, Tool: address.Tool}
 	c, err := s.newCarrier(ctx, moverPermit(address.Namespace), memory)
@@ -117,8 +111,7 @@ func (s *Service) moveTool(
 	outcome.Release = current.Number
 	if refusal, ok := errors.AsType[*contracts.Error](err); ok {
 		outcome.Code, outcome.Reason, outcome.Decision = refusal.Code, fmt.Sprintf(
-			"%.1000s",
-			refusal.Message,
+			"%.1000s", refusal.Message,
 		), c.obstacle
 		return outcome, ctx.Err()
 	}
@@ -147,10 +140,7 @@ func auditLeftBehind(tx *storage.Tx, outcome contracts.MoveOutcome) {
 // stageStraggler has a new release moved if it rests on a retired profile, as
 // a fallback may, or a publish that lands after a move has passed its tool.
 func (s *Service) stageStraggler(
-	ctx context.Context,
-	tx *storage.Tx,
-	in contracts.Namespace,
-	entry contracts.Release,
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, entry contracts.Release,
 ) error {
 	retired, err := s.registry.Fleet.Succession(ctx, tx)
 	if err != nil {

@@ -27,10 +27,7 @@ type moveJob struct {
 // Move retires profiles, and starts a pass that moves the tools of all retired
 // ones, once for this ID. The pass goes on in the background.
 func (s *Service) Move(
-	ctx context.Context,
-	caller contracts.Principal,
-	id string,
-	request contracts.MoveRequest,
+	ctx context.Context, caller contracts.Principal, id string, request contracts.MoveRequest,
 ) (contracts.Move, error) {
 	var job storage.Row[moveJob]
 	permit, err := s.gate.AsOperator(ctx, caller, "profile.move", contracts.CanExecutorAdmin)
@@ -63,10 +60,7 @@ func (s *Service) Move(
 
 // MoveStatus reads a move, after waiting a while for it to finish.
 func (s *Service) MoveStatus(
-	ctx context.Context,
-	caller contracts.Principal,
-	id string,
-	wait time.Duration,
+	ctx context.Context, caller contracts.Principal, id string, wait time.Duration,
 ) (contracts.Move, error) {
 	_, err := s.gate.AsOperator(ctx, caller, "move.read", contracts.CanExecutorAdmin)
 	if err := cmp.Or(err, contracts.CheckID(id)); err != nil {
@@ -88,10 +82,7 @@ func (s *Service) MoveStatus(
 // MoveOutcomes lists the tools that a move has moved or left behind. A reason can
 // quote a tenant's code, so the operator gets those of its own tenant alone.
 func (s *Service) MoveOutcomes(
-	ctx context.Context,
-	caller contracts.Principal,
-	id string,
-	request contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, id string, request contracts.PageRequest,
 ) (contracts.Page[contracts.MoveOutcome], error) {
 	if _, err := s.MoveStatus(ctx, caller, id, 0); err != nil {
 		return contracts.Page[contracts.MoveOutcome]{}, err

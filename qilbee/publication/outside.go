@@ -24,10 +24,7 @@ const (
 // Trial calls the candidate or the baseline of a comparison for the harness that
 // registered it, at most once under callID. The receipt is hidden from others.
 func (s *Service) Trial(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id, callID string,
-	request contracts.TrialRequest,
+	ctx context.Context, caller contracts.Principal, scope, id, callID string, request contracts.TrialRequest,
 	wait time.Duration,
 ) (contracts.Receipt, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "evaluation.trial", contracts.CanEvaluate)
@@ -41,8 +38,7 @@ func (s *Service) Trial(
 	e := row.Value
 	if request.Artifact == "" || (request.Artifact != e.Candidate && request.Artifact != e.Baseline) {
 		return contracts.Receipt{}, contracts.ReferenceMismatch.Errorf(
-			"the artifact is neither the candidate nor the baseline of evaluation %s",
-			e.ID,
+			"the artifact is neither the candidate nor the baseline of evaluation %s", e.ID,
 		)
 	}
 	// Once it has reported, the harness can replay its calls, and make no more.
@@ -70,10 +66,7 @@ func (s *Service) Trial(
 // Report takes a harness's one report on its comparison. A worker then runs any
 // other cases, and judges it all as it would a holdout.
 func (s *Service) Report(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
-	report contracts.Outcomes,
+	ctx context.Context, caller contracts.Principal, scope, id string, report contracts.Outcomes,
 ) (contracts.Evaluation, error) {
 	var row storage.Row[contracts.Evaluation]
 	permit, err := s.gate.InScope(ctx, caller, scope, "evaluation.report", contracts.CanEvaluate)
@@ -132,8 +125,7 @@ func (s *Service) checkAllCited(ctx context.Context, e contracts.Evaluation, rep
 				return err
 			case receipt.Evaluation == e.ID && receipt.State != contracts.StateNotStarted:
 				return contracts.ReferenceMismatch.Errorf(
-					"call %s was made for this comparison, so the report must cite it",
-					row.Value,
+					"call %s was made for this comparison, so the report must cite it", row.Value,
 				)
 			}
 		}
@@ -149,9 +141,7 @@ func citedIn(report contracts.Outcomes) (ids []string) {
 
 // comparison finds an evaluation that the caller registered as an outside evaluator.
 func (s *Service) comparison(
-	ctx context.Context,
-	permit access.Permit,
-	id string,
+	ctx context.Context, permit access.Permit, id string,
 ) (storage.Row[contracts.Evaluation], error) {
 	row, err := s.evaluation(ctx, permit, id)
 	if err == nil && (row.Value.Comparison == "" || row.Value.RequestedBy != permit.Caller.Subject) {

@@ -69,11 +69,7 @@ func skipBroken(check release.CheckPins) release.Usable {
 
 // walkPins visits each artifact below one, at any depth, and stops at the first error.
 func (s *Service) walkPins(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool string,
-	code digest.Digest,
-	visit func(contracts.Component) error,
+	ctx context.Context, in contracts.Namespace, tool string, code digest.Digest, visit func(contracts.Component) error,
 ) error {
 	seen := map[digest.Digest]bool{}
 	for waiting := []contracts.Component{{Tool: tool, Artifact: code}}; len(waiting) > 0; waiting = waiting[1:] {
@@ -98,20 +94,12 @@ func (s *Service) walkPins(
 // brokenBy names the tools whose current release pins a revoked artifact or a counterpart of it.
 // Call it after the revocation has committed: no such release can be made from then on, so it misses none.
 func (s *Service) brokenBy(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool string,
-	code digest.Digest,
+	ctx context.Context, in contracts.Namespace, tool string, code digest.Digest,
 ) ([]string, error) {
 	names, err := s.dependents(ctx, in, tool, code)
 	if storage.IsDamage(err) {
 		s.gate.Log.WarnContext(
-			ctx,
-			"a revoked artifact has a damaged record: run qilbeed check",
-			"tool",
-			tool,
-			"error",
-			err,
+			ctx, "a revoked artifact has a damaged record: run qilbeed check", "tool", tool, "error", err,
 		)
 	} else if err != nil {
 		s.gate.Log.WarnContext(ctx, "list the tools that a revocation breaks", "tool", tool, "error", err)
@@ -124,10 +112,7 @@ func (s *Service) brokenBy(
 }
 
 func (s *Service) dependents(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool string,
-	code digest.Digest,
+	ctx context.Context, in contracts.Namespace, tool string, code digest.Digest,
 ) (names []string, err error) {
 	const perPage = 100
 	revision, err := s.catalog.Counterparts(ctx, in, tool, code)
@@ -156,9 +141,7 @@ func (s *Service) dependents(
 
 // releasePins reports whether a tool's current release, unless it is revoked, pins any of some artifacts.
 func (s *Service) releasePins(
-	ctx context.Context,
-	address registry.Address,
-	artifacts []digest.Digest,
+	ctx context.Context, address registry.Address, artifacts []digest.Digest,
 ) (pins bool, err error) {
 	tool, err := s.catalog.Tool(ctx, address.Namespace, address.Tool)
 	current := release.Baseline(tool.Value)

@@ -30,9 +30,7 @@ func (r *rig) shipChain() contracts.Release {
 func (r *rig) revoke(entry contracts.Release) contracts.RevokeResult {
 	return must(
 		r.Client.Revoke(
-			r.Context(),
-			entry.Tool,
-			contracts.RevokeRequest{Artifact: string(entry.Artifact), Reason: "unsafe"},
+			r.Context(), entry.Tool, contracts.RevokeRequest{Artifact: string(entry.Artifact), Reason: "unsafe"},
 		),
 	)
 }
@@ -67,8 +65,7 @@ func TestARevisionThatPinsARevokedChildIsNotReleased(t *testing.T) {
 	r.expectNamed(leaf)(r.rollback(1))
 	r.expectNamed(leaf)(r.rollback(0))
 	if outcome := r.outcomes(r.startMoveTo("patient", "Tokyo"))["middle"]; !strings.Contains(
-		outcome.Reason,
-		"of leaf",
+		outcome.Reason, "of leaf",
 	) {
 		t.Errorf("the move gave %+v", outcome)
 	}
@@ -153,10 +150,7 @@ func TestRevokingNamesTheToolsThatItBreaks(t *testing.T) {
 	}
 	if breaks := must(
 		r.Client.Signal(t.Context(), "leaf", "s", contracts.SignalRequest{Reason: "unsafe"}),
-	).Breaks; !slices.Equal(
-		breaks,
-		[]string{"newer"},
-	) {
+	).Breaks; !slices.Equal(breaks, []string{"newer"}) {
 		t.Errorf("the signal breaks %v", breaks)
 	}
 }

@@ -23,10 +23,7 @@ const (
 // SetPolicy puts a policy in force for a tool, which need not exist yet, or with
 // no name, for the scope's tools that have none. It renews no error budget.
 func (s *Service) SetPolicy(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, name string,
-	spec contracts.PolicySpec,
+	ctx context.Context, caller contracts.Principal, scope, name string, spec contracts.PolicySpec,
 ) (contracts.PolicyStatus, error) {
 	spec = spec.WithDefaults()
 	permit, err := s.gate.InScope(ctx, caller, scope, "policy.set", contracts.CanPolicyAdmin)
@@ -45,18 +42,13 @@ func (s *Service) SetPolicy(
 	}
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
 		changed, err := s.catalog.StagePolicy(
-			ctx,
-			tx,
-			permit.In,
-			name,
-			contracts.Policy{Rule: spec.Rule, Spec: sum, LiveEval: spec.LiveEval},
+			ctx, tx, permit.In, name, contracts.Policy{Rule: spec.Rule, Spec: sum, LiveEval: spec.LiveEval},
 		)
 		if err != nil || !changed {
 			return err
 		}
 		permit.Audit(
-			tx,
-			name,
+			tx, name,
 			map[string]string{"rule": spec.Rule, "spec": string(sum), "live_eval": strconv.FormatBool(spec.LiveEval)},
 		)
 		return cmp.Or(
@@ -72,10 +64,7 @@ func (s *Service) SetPolicy(
 
 // pin checks what a spec refers to, and makes its scorer one exact artifact.
 func (s *Service) pin(
-	ctx context.Context,
-	in contracts.Namespace,
-	name string,
-	spec contracts.PolicySpec,
+	ctx context.Context, in contracts.Namespace, name string, spec contracts.PolicySpec,
 ) (contracts.PolicySpec, error) {
 	if spec.Holdout != "" {
 		if name == "" {
@@ -137,18 +126,10 @@ func checkSealed(spec contracts.PolicySpec, artifact contracts.Artifact) error {
 
 // Policy reads the policy in force for a tool, or with no name, the scope's.
 func (s *Service) Policy(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, name string,
+	ctx context.Context, caller contracts.Principal, scope, name string,
 ) (contracts.PolicyStatus, error) {
 	permit, err := s.gate.InScope(
-		ctx,
-		caller,
-		scope,
-		"policy.read",
-		contracts.CanRead,
-		contracts.CanPolicyAdmin,
-		contracts.CanAudit,
+		ctx, caller, scope, "policy.read", contracts.CanRead, contracts.CanPolicyAdmin, contracts.CanAudit,
 	)
 	if err != nil {
 		return contracts.PolicyStatus{}, err
@@ -158,9 +139,7 @@ func (s *Service) Policy(
 
 // Renew gives a tool a fresh error budget and a fresh count of evaluations on hidden cases, once for this ID.
 func (s *Service) Renew(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, name, id string,
+	ctx context.Context, caller contracts.Principal, scope, name, id string,
 ) (contracts.PolicyStatus, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "policy.renew", contracts.CanPolicyAdmin)
 	if err != nil {
@@ -186,9 +165,7 @@ func (s *Service) Renew(
 }
 
 func (s *Service) status(
-	ctx context.Context,
-	in contracts.Namespace,
-	name string,
+	ctx context.Context, in contracts.Namespace, name string,
 ) (status contracts.PolicyStatus, err error) {
 	tool := storage.Row[contracts.Tool]{Value: release.NewTool("")}
 	if name != "" {
@@ -217,16 +194,13 @@ func (s *Service) status(
 	}
 	budget, err := s.budget(ctx, in, tool.Value, binding.Baseline)
 	status.Attempts, status.NextAlpha = budget.attempts(), decision.AttemptAlpha(
-		status.Parameters.Alpha,
-		budget.attempts()+1,
+		status.Parameters.Alpha, budget.attempts()+1,
 	)
 	return status, err
 }
 
 func (s *Service) spec(
-	ctx context.Context,
-	in contracts.Namespace,
-	policy contracts.Policy,
+	ctx context.Context, in contracts.Namespace, policy contracts.Policy,
 ) (contracts.PolicySpec, error) {
 	if policy.Spec == "" {
 		return contracts.PolicySpec{Rule: policy.Rule}, nil

@@ -56,9 +56,7 @@ func (s *Service) nudge() {
 func checkIsTool(artifact contracts.Artifact) error {
 	if artifact.Kind != contracts.KindTool {
 		return contracts.InvalidRequest.Errorf(
-			"%s is a %s, and only a tool can be evaluated, published or signalled",
-			artifact.Tool,
-			artifact.Kind,
+			"%s is a %s, and only a tool can be evaluated, published or signalled", artifact.Tool, artifact.Kind,
 		)
 	}
 	return nil

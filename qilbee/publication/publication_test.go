@@ -98,8 +98,7 @@ func (r *rig) expectRefusal(code contracts.Code) func(any, error) {
 func (r *rig) keyWith(can ...contracts.Capability) *client.Client {
 	issued := must(
 		r.Client.CreateKey(
-			r.Context(),
-			client.NewID(),
+			r.Context(), client.NewID(),
 			contracts.Grant{Subject: "agent", Scopes: []string{"default"}, Capabilities: can},
 		),
 	)
@@ -125,9 +124,7 @@ func TestRejectionExplainsItselfAndIsFinal(t *testing.T) {
 		receipt.Release != nil {
 		t.Errorf("the case's receipt is %+v", receipt)
 	}
-	r.expectRefusal(
-		contracts.DecisionNotAccepted,
-	)(
+	r.expectRefusal(contracts.DecisionNotAccepted)(
 		r.Client.Publish(t.Context(), "f", contracts.PublishRequest{Decision: rejected.ID}),
 	)
 
@@ -153,16 +150,12 @@ func TestCasesAccumulateAcrossRollbacks(t *testing.T) {
 	change := proposal(square, squared)
 	r.expectRefusal(contracts.CasesChanged)(r.begin(change))
 	change.ReplaceCases = true
-	r.expectRefusal(
-		contracts.Forbidden,
-	)(
+	r.expectRefusal(contracts.Forbidden)(
 		r.keyWith(contracts.CanDevelop, contracts.CanEvaluate).Evaluate(t.Context(), "x", change),
 	)
 	must(
 		r.Client.Publish(
-			t.Context(),
-			"f",
-			contracts.PublishRequest{Decision: r.decide(change, contracts.VerdictAccepted).ID},
+			t.Context(), "f", contracts.PublishRequest{Decision: r.decide(change, contracts.VerdictAccepted).ID},
 		),
 	)
 
@@ -221,16 +214,12 @@ func TestWritesAreSafeToRepeat(t *testing.T) {
 			t.Errorf("rolling back gave %+v", restored)
 		}
 	}
-	r.expectRefusal(
-		contracts.AlreadyPublished,
-	)(
+	r.expectRefusal(contracts.AlreadyPublished)(
 		r.Client.Publish(t.Context(), "f", contracts.PublishRequest{Decision: first.Decision}),
 	)
 
 	must(r.Client.Revoke(t.Context(), "f", contracts.RevokeRequest{Artifact: first.Artifact.Short(), Reason: "unsafe"}))
-	r.expectRefusal(
-		contracts.ArtifactRevoked,
-	)(
+	r.expectRefusal(contracts.ArtifactRevoked)(
 		r.Client.Rollback(t.Context(), "f", "far", contracts.RollbackRequest{To: 1}),
 	)
 	r.expectRefusal(contracts.ArtifactRevoked)(r.begin(proposal(square, two)))
@@ -241,10 +230,7 @@ func TestRevokedBaselineIsNoTool(t *testing.T) {
 	first := qilbeetest.Ship(t, r.Client, "f", square, two)
 	must(r.Client.Revoke(t.Context(), "f", contracts.RevokeRequest{Artifact: string(first.Artifact), Reason: "unsafe"}))
 	before := r.dispatches.Load()
-	if e := r.decide(
-		proposal(double, ""),
-		contracts.VerdictAccepted,
-	); e.Baseline != "" || e.Decision.Baseline != nil ||
+	if e := r.decide(proposal(double, ""), contracts.VerdictAccepted); e.Baseline != "" || e.Decision.Baseline != nil ||
 		r.dispatches.Load() != before+1 {
 		t.Errorf("the evaluation is %+v", e)
 	}
@@ -267,10 +253,7 @@ func TestOfRacingChangesOneWins(t *testing.T) {
 			},
 			func() (contracts.Release, error) {
 				return r.Client.Rollback(
-					t.Context(),
-					"f",
-					client.NewID(),
-					contracts.RollbackRequest{ExpectedRelease: 2},
+					t.Context(), "f", client.NewID(), contracts.RollbackRequest{ExpectedRelease: 2},
 				)
 			})
 	}
@@ -307,9 +290,7 @@ func TestEvaluationResumesWithoutRunningACaseTwice(t *testing.T) {
 	marker.Lower()
 
 	successor := qilbeetest.StartWithoutExecutor(t, r.Config).Client
-	if e := must(
-		successor.Decide(t.Context(), started, nil),
-	); e.Decision.Verdict != contracts.VerdictAccepted ||
+	if e := must(successor.Decide(t.Context(), started, nil)); e.Decision.Verdict != contracts.VerdictAccepted ||
 		r.dispatches.Load() != 2 {
 		t.Errorf("after %d dispatches, the decision is %+v", r.dispatches.Load(), e.Decision)
 	}
@@ -392,9 +373,7 @@ func TestHangingCandidatesHoldUpNoOtherEvaluation(t *testing.T) {
 		)
 	}
 	sandboxtest.Eventually(
-		t,
-		"they have all the turns that they can get",
-		func() bool { return len(marker.Processes()) == 4 },
+		t, "they have all the turns that they can get", func() bool { return len(marker.Processes()) == 4 },
 	)
 	r.decide(proposal(double, two+three), contracts.VerdictAccepted)
 }

@@ -27,12 +27,8 @@ func verifyEvaluation(e integrity.Exam, calls caserun.Invoker, v contracts.Evalu
 		return nil
 	}
 	gate := access.NewGate(e.Store, nil)
-	if err := New(
-		registry.Registry{Gate: gate, Fleet: fleet.New(gate, nil, nil, 0)},
-		calls,
-	).recompute(
-		e,
-		v,
+	if err := New(registry.Registry{Gate: gate, Fleet: fleet.New(gate, nil, nil, 0)}, calls).recompute(
+		e, v,
 	); err != nil {
 		return fmt.Errorf("its decision does not follow from its evidence: %w", err)
 	}

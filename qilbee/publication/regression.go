@@ -106,9 +106,7 @@ func (c *carrier) judge(ctx context.Context, t moveTrial) (e contracts.Evaluatio
 		}
 		if !c.deadline.IsZero() && time.Now().After(c.deadline) {
 			return e, contracts.StillOpen.Retryf(
-				"%s is being evaluated on its new profile, as %s: repeat the request",
-				t.code.Tool,
-				id,
+				"%s is being evaluated on its new profile, as %s: repeat the request", t.code.Tool, id,
 			)
 		}
 		select {
@@ -176,21 +174,17 @@ func (c *carrier) groundsOf(ctx context.Context, t moveTrial) (x contracts.Expor
 		// Damage to the baseline's record must show before an evaluation rests on it.
 		return x, false, cmp.Or(err, c.addFindings(ctx, &x))
 	}
-	x, err = c.materials(
-		ctx,
-		contracts.Evaluation{
-			Binding: contracts.Binding{
-				Namespace:   c.permit.In,
-				Tool:        t.tool.Name,
-				Suite:       t.tool.Suite,
-				HiddenSuite: t.tool.HiddenSuite,
-			},
+	x, err = c.materials(ctx, contracts.Evaluation{
+		Binding: contracts.Binding{
+			Namespace:   c.permit.In,
+			Tool:        t.tool.Name,
+			Suite:       t.tool.Suite,
+			HiddenSuite: t.tool.HiddenSuite,
 		},
-	)
+	})
 	if err == nil && !hasCases(x) {
 		err = contracts.InvalidCases.Errorf(
-			"%s has no case left, and nothing is released without evidence: ship it again with cases",
-			t.tool.Name,
+			"%s has no case left, and nothing is released without evidence: ship it again with cases", t.tool.Name,
 		)
 	}
 	return x, true, err
@@ -202,8 +196,7 @@ func hasCases(x contracts.Export) bool {
 
 // bindTrial makes the counterpart, and binds it to its cases.
 func (c *carrier) bindTrial(
-	ctx context.Context,
-	t moveTrial,
+	ctx context.Context, t moveTrial,
 ) (e contracts.Evaluation, spec contracts.PolicySpec, err error) {
 	then, held, errThen := c.groundsOf(ctx, t)
 	inForce, errInForce := c.spec(ctx, c.permit.In, t.policy)
@@ -225,9 +218,7 @@ func (c *carrier) bindTrial(
 	moved, errMoved := c.rebuild(ctx, t.code, t.to)
 	sum, errSum := digest.Of(spec)
 	return contracts.Evaluation{
-		ID: "move-" + strings.ToLower(
-			rand.Text()[:20],
-		),
+		ID:          "move-" + strings.ToLower(rand.Text()[:20]),
 		Function:    moved.Function,
 		Proposer:    moved.PushedBy,
 		RequestedBy: c.permit.Caller.Subject,

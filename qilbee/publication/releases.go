@@ -19,10 +19,7 @@ import (
 
 // Publish releases the candidate of an accepted decision.
 func (s *Service) Publish(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, name string,
-	request contracts.PublishRequest,
+	ctx context.Context, caller contracts.Principal, scope, name string, request contracts.PublishRequest,
 ) (contracts.Release, error) {
 	var published contracts.Release
 	permit, err := s.gate.InScope(ctx, caller, scope, "tool.publish", contracts.CanPublish)
@@ -38,11 +35,7 @@ func (s *Service) Publish(
 		var errPolicy error
 		tool.Value.Policy, errPolicy = s.catalog.Policy(ctx, tx, permit.In, tool.Value)
 		next, err := release.Publish(
-			tool.Value,
-			evaluation.Value,
-			s.history(ctx, permit.In, name),
-			caller.Subject,
-			tx.Now,
+			tool.Value, evaluation.Value, s.history(ctx, permit.In, name), caller.Subject, tx.Now,
 		)
 		if err := cmp.Or(errPolicy, err); err != nil {
 			return err
@@ -52,12 +45,7 @@ func (s *Service) Publish(
 		if published.Number == release.Number(tool.Value) {
 			if restated {
 				return s.stageTool(
-					ctx,
-					tx,
-					permit,
-					tool,
-					next,
-					map[string]string{"restated": string(published.Artifact)},
+					ctx, tx, permit, tool, next, map[string]string{"restated": string(published.Artifact)},
 				)
 			}
 			return nil
@@ -70,11 +58,7 @@ func (s *Service) Publish(
 			return err
 		}
 		if detail["breaks"], err = s.vet(
-			ctx,
-			permit,
-			evaluation.Value,
-			tool.Value.Release,
-			request.AllowBreaking,
+			ctx, permit, evaluation.Value, tool.Value.Release, request.AllowBreaking,
 		); err != nil {
 			return err
 		}
@@ -82,8 +66,7 @@ func (s *Service) Publish(
 			detail["replaced_suite"] = string(tool.Value.Suite)
 		}
 		return cmp.Or(
-			s.stageRelease(ctx, tx, permit, tool, next, detail),
-			s.restartReviews(ctx, tx, permit.In, name, false),
+			s.stageRelease(ctx, tx, permit, tool, next, detail), s.restartReviews(ctx, tx, permit.In, name, false),
 		)
 	})
 	return published, err
@@ -101,10 +84,7 @@ func (s *Service) checkPublishable(ctx context.Context, in contracts.Namespace, 
 // checkUndo refuses a development's candidate that was not made from the current revision,
 // unless that is allowed. It then returns the number of the release that is undone.
 func (s *Service) checkUndo(
-	ctx context.Context,
-	e contracts.Evaluation,
-	tool contracts.Tool,
-	allowed bool,
+	ctx context.Context, e contracts.Evaluation, tool contracts.Tool, allowed bool,
 ) (string, error) {
 	candidate, err := s.catalog.Artifact(ctx, e.Namespace, e.Tool, string(e.Candidate))
 	if err != nil {
@@ -128,19 +108,12 @@ func (s *Service) checkUndo(
 
 // vet applies what a publish needs beyond its decision, and returns how it breaks callers, if it may.
 func (s *Service) vet(
-	ctx context.Context,
-	permit access.Permit,
-	e contracts.Evaluation,
-	current *contracts.Release,
-	allowBreaking bool,
+	ctx context.Context, permit access.Permit, e contracts.Evaluation, current *contracts.Release, allowBreaking bool,
 ) (string, error) {
 	spec, err := s.spec(ctx, e.Namespace, e.Policy)
 	if err == nil && spec.SeparatePublisher && e.Proposer == permit.Caller.Subject {
 		err = s.gate.Refuse(
-			ctx,
-			permit,
-			"%s pushed this revision, and the policy of %s needs someone else to publish it",
-			e.Proposer,
+			ctx, permit, "%s pushed this revision, and the policy of %s needs someone else to publish it", e.Proposer,
 			e.Tool,
 		)
 	}
@@ -155,8 +128,7 @@ func (s *Service) vet(
 	breaks := fmt.Sprintf("%.2000s", strings.Join(artifact.Breaks(before.Signature, after.Signature), "; "))
 	if breaks != "" && !allowBreaking {
 		return "", contracts.BreakingChange.Errorf(
-			"it would break callers of release %d: %s. To publish it anyway, give --allow-breaking",
-			current.Number,
+			"it would break callers of release %d: %s. To publish it anyway, give --allow-breaking", current.Number,
 			breaks,
 		)
 	}
@@ -166,10 +138,7 @@ func (s *Service) vet(
 // Revoke withdraws an artifact for good, and names the released tools that pin it. If the artifact
 // is current, calls are refused until a rollback or a new release.
 func (s *Service) Revoke(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, name string,
-	request contracts.RevokeRequest,
+	ctx context.Context, caller contracts.Principal, scope, name string, request contracts.RevokeRequest,
 ) (contracts.RevokeResult, error) {
 	var tool storage.Row[contracts.Tool]
 	var target contracts.Artifact
@@ -196,11 +165,7 @@ func (s *Service) Revoke(
 		)
 		if err == nil && len(tool.Value.Revoked) > before {
 			return s.stageTool(
-				ctx,
-				tx,
-				permit,
-				tool,
-				tool.Value,
+				ctx, tx, permit, tool, tool.Value,
 				map[string]string{"artifact": string(target.Digest), "reason": request.Reason},
 			)
 		}
@@ -218,18 +183,12 @@ func (s *Service) history(ctx context.Context, in contracts.Namespace, tool stri
 }
 
 func (s *Service) stageRelease(
-	ctx context.Context,
-	tx *storage.Tx,
-	permit access.Permit,
-	tool storage.Row[contracts.Tool],
-	next contracts.Tool,
+	ctx context.Context, tx *storage.Tx, permit access.Permit, tool storage.Row[contracts.Tool], next contracts.Tool,
 	detail map[string]string,
 ) error {
 	entry := *next.Release
 	registry.AppendRelease(tx, permit.In, entry)
-	detail["release"], detail["artifact"], detail["decision"] = strconv.Itoa(
-		entry.Number,
-	), string(
+	detail["release"], detail["artifact"], detail["decision"] = strconv.Itoa(entry.Number), string(
 		entry.Artifact,
 	), entry.Decision
 	return cmp.Or(s.stageTool(ctx, tx, permit, tool, next, detail), s.stageStraggler(ctx, tx, permit.In, entry))
@@ -237,11 +196,7 @@ func (s *Service) stageRelease(
 
 // stageTool stages a change to what may be called, with its audit entry and its listing.
 func (s *Service) stageTool(
-	ctx context.Context,
-	tx *storage.Tx,
-	permit access.Permit,
-	tool storage.Row[contracts.Tool],
-	next contracts.Tool,
+	ctx context.Context, tx *storage.Tx, permit access.Permit, tool storage.Row[contracts.Tool], next contracts.Tool,
 	detail map[string]string,
 ) error {
 	tool.Value = next

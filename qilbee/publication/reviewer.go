@@ -38,11 +38,7 @@ type reviewJob struct {
 // restartReviews makes a tool's review due now, and takes the lease from one that is
 // running. Unless create is set, a tool that was never to be reviewed is left alone.
 func (s *Service) restartReviews(
-	ctx context.Context,
-	tx *storage.Tx,
-	in contracts.Namespace,
-	name string,
-	create bool,
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, name string, create bool,
 ) error {
 	job, err := reviewJobs.Get(ctx, s.store, in, name)
 	if err == nil && (create || job.Exists()) {
@@ -91,9 +87,7 @@ func (s *Service) review(ctx context.Context, job *lease.Lease[reviewJob]) error
 	}
 	review = decision.ConcludeReview(review, spec.Review, len(plan.cases)-len(plan.fresh), ran)
 	return storage.Transact(
-		ctx,
-		s.store,
-		func(tx *storage.Tx) error { return p.conclude(ctx, tx, review, spec.Review) },
+		ctx, s.store, func(tx *storage.Tx) error { return p.conclude(ctx, tx, review, spec.Review) },
 	)
 }
 
@@ -121,9 +115,7 @@ func isOfCurrent(review contracts.Review, tool contracts.Tool) bool {
 
 // runLeased runs the fresh cases one at a time, so that none crowds another, and keeps the lease meanwhile.
 func (p reviewPass) runLeased(
-	ctx context.Context,
-	review contracts.Review,
-	plan reviewPlan,
+	ctx context.Context, review contracts.Review, plan reviewPlan,
 ) ([]contracts.ReviewCase, error) {
 	cases := &caserun.Runner{Invoker: p.invoker, In: p.in}
 	request := invocation.Request{
@@ -140,9 +132,7 @@ func (p reviewPass) runLeased(
 			index := plan.fresh[i]
 			ran[i].Number = index + 1
 			ran[i].Attempt, _, err = cases.Grade(
-				ctx,
-				decision.CallPrefix(review.ID, decision.HiddenCases, index, decision.Candidate),
-				request,
+				ctx, decision.CallPrefix(review.ID, decision.HiddenCases, index, decision.Candidate), request,
 				plan.cases[index],
 			)
 		}
@@ -168,10 +158,7 @@ func (p reviewPass) stopIfSuperseded(ctx context.Context, review contracts.Revie
 // conclude stages the verdict, what follows from it and the next turn, under the lease and the tool's guard.
 // A review whose release or policy has changed is dropped.
 func (p reviewPass) conclude(
-	ctx context.Context,
-	tx *storage.Tx,
-	review contracts.Review,
-	policy contracts.ReviewPolicy,
+	ctx context.Context, tx *storage.Tx, review contracts.Review, policy contracts.ReviewPolicy,
 ) error {
 	tool, errTool := p.catalog.Tool(ctx, p.in, review.Tool)
 	job, errJob := reviewJobs.Get(ctx, p.store, p.in, review.Tool)
@@ -181,10 +168,7 @@ func (p reviewPass) conclude(
 	if job.Version != p.job.Row.Version {
 		return storage.ErrConflict
 	}
-	current, interval, incomplete := isOfCurrent(
-		review,
-		tool.Value,
-	), time.Duration(
+	current, interval, incomplete := isOfCurrent(review, tool.Value), time.Duration(
 		policy.EveryMS,
 	)*time.Millisecond, job.Value.Incomplete
 	job.Value, job.Due = reviewJob{}, tx.Now
@@ -227,12 +211,7 @@ func (s *Service) reviewOrDrop(ctx context.Context, job *lease.Lease[reviewJob])
 		return err
 	}
 	s.gate.Log.WarnContext(
-		ctx,
-		"a review rests on a damaged record: run qilbeed check",
-		"tool",
-		job.Row.Key.ID,
-		"error",
-		err,
+		ctx, "a review rests on a damaged record: run qilbeed check", "tool", job.Row.Key.ID, "error", err,
 	)
 	job.Row.Value.Open = contracts.Review{}
 	return job.Postpone(ctx, firstReviewRetry)

@@ -18,10 +18,7 @@ const reviews storage.Table[contracts.Review] = "tool_review"
 
 // Reviews lists a tool's reviews, newest first. Only an auditor gets their findings (R6).
 func (s *Service) Reviews(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, name string,
-	page contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, scope, name string, page contracts.PageRequest,
 ) (contracts.Page[contracts.Review], error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "review.list", contracts.CanRead, contracts.CanAudit)
 	if err == nil {
@@ -31,10 +28,7 @@ func (s *Service) Reviews(
 		return contracts.Page[contracts.Review]{}, err
 	}
 	listed, err := reviews.Page(
-		ctx,
-		s.store,
-		storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: name + "/", Reverse: true},
-		page,
+		ctx, s.store, storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: name + "/", Reverse: true}, page,
 	)
 	if !caller.Can(contracts.CanAudit) {
 		for i := range listed.Items {
@@ -56,10 +50,7 @@ type reviewPlan struct {
 
 // planReview needs a tool with a release.
 func (s *Service) planReview(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool contracts.Tool,
-	spec contracts.PolicySpec,
+	ctx context.Context, in contracts.Namespace, tool contracts.Tool, spec contracts.PolicySpec,
 ) (reviewPlan, error) {
 	released, errArtifact := s.catalog.Artifact(ctx, in, tool.Name, string(tool.Release.Artifact))
 	accepting, errDecision := evaluations.Find(ctx, s.store, in, tool.Release.Decision)
@@ -86,13 +77,11 @@ func (s *Service) planReview(
 	case released.Tree.Secrets && !spec.LiveEval:
 		// Run without them, it could fail through no fault of its own.
 		plan.obstacle = contracts.NotGranted.Errorf(
-			"%s, or a child of it, has secrets, which a review gets only with --live-eval",
-			tool.Name,
+			"%s, or a child of it, has secrets, which a review gets only with --live-eval", tool.Name,
 		)
 	case len(plan.fresh) == 0:
 		plan.obstacle = contracts.InvalidCases.Errorf(
-			"the review suite has no fresh case: each is among the cases or the holdout of %s",
-			tool.Name,
+			"the review suite has no fresh case: each is among the cases or the holdout of %s", tool.Name,
 		)
 	}
 	return plan, cmp.Or(errThen, errVisible, errHidden, errHoldout, errSuite)
@@ -100,10 +89,7 @@ func (s *Service) planReview(
 
 // checkReviewable refuses a policy whose review of the current release could never conclude.
 func (s *Service) checkReviewable(
-	ctx context.Context,
-	in contracts.Namespace,
-	name string,
-	spec contracts.PolicySpec,
+	ctx context.Context, in contracts.Namespace, name string, spec contracts.PolicySpec,
 ) error {
 	if spec.Review.Suite == "" {
 		return nil
@@ -134,10 +120,8 @@ func (s *Service) checkReviewable(
 		// The refusal itself would quote the hidden input.
 		if check(plan.cases[index].Input) != nil {
 			return contracts.InvalidCases.Errorf(
-				"release %d of %s does not take the input of the review suite's case %d",
-				tool.Value.Release.Number,
-				name,
-				index+1,
+				"release %d of %s does not take the input of the review suite's case %d", tool.Value.Release.Number,
+				name, index+1,
 			)
 		}
 	}

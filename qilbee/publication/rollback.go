@@ -20,10 +20,7 @@ const rollbackWait = 20 * time.Second
 // it, so that a repeat does not roll back twice. An artifact of a retired profile
 // is moved first. If that takes long, the refusal is contracts.StillOpen, and a repeat carries on.
 func (s *Service) Rollback(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, name, id string,
-	request contracts.RollbackRequest,
+	ctx context.Context, caller contracts.Principal, scope, name, id string, request contracts.RollbackRequest,
 ) (contracts.Release, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "tool.rollback", contracts.CanPublish)
 	if err != nil {
@@ -49,11 +46,7 @@ func (s *Service) Rollback(
 				return err
 			}
 			next, err := release.Rollback(
-				tool.Value,
-				contracts.RollbackRequest{To: target.Number},
-				history,
-				caller.Subject,
-				tx.Now,
+				tool.Value, contracts.RollbackRequest{To: target.Number}, history, caller.Subject, tx.Now,
 			)
 			if err == nil && move != nil {
 				next, err = release.Redirect(next, *move)
@@ -67,8 +60,7 @@ func (s *Service) Rollback(
 			asked.Put(tx)
 			detail := map[string]string{"restores": strconv.Itoa(next.Release.Restores)}
 			return cmp.Or(
-				s.stageRelease(ctx, tx, permit, tool, next, detail),
-				s.restartReviews(ctx, tx, permit.In, name, false),
+				s.stageRelease(ctx, tx, permit, tool, next, detail), s.restartReviews(ctx, tx, permit.In, name, false),
 			)
 		})
 		if err != nil || outdated == nil {
@@ -82,9 +74,7 @@ func (s *Service) Rollback(
 
 // ifOutdated returns a release if it rests on a retired profile, and otherwise nil.
 func (s *Service) ifOutdated(
-	ctx context.Context,
-	in contracts.Namespace,
-	entry *contracts.Release,
+	ctx context.Context, in contracts.Namespace, entry *contracts.Release,
 ) (*contracts.Release, error) {
 	retired, errRetired := s.registry.Fleet.Succession(ctx, nil)
 	outdated, err := s.registry.Outdated(ctx, retired, in, entry.Tool, entry.Artifact)
@@ -96,9 +86,7 @@ func (s *Service) ifOutdated(
 
 // moveTarget has the artifact to which a rollback would return accepted on its new profile.
 func (s *Service) moveTarget(
-	ctx context.Context,
-	permit access.Permit,
-	target contracts.Release,
+	ctx context.Context, permit access.Permit, target contracts.Release,
 ) (*contracts.Evaluation, error) {
 	c, err := s.newCarrier(ctx, permit, new(passMemory))
 	if err != nil {
@@ -106,11 +94,9 @@ func (s *Service) moveTarget(
 	}
 	c.deadline = time.Now().Add(rollbackWait)
 	move, err := c.approve(
-		ctx,
-		contracts.Component{Tool: target.Tool, Release: target.Restores, Artifact: target.Artifact},
+		ctx, contracts.Component{Tool: target.Tool, Release: target.Restores, Artifact: target.Artifact},
 	)
 	return &move, contracts.Wrap(
-		err,
-		fmt.Sprintf("release %d is of a retired profile, and must be moved first", target.Restores),
+		err, fmt.Sprintf("release %d is of a retired profile, and must be moved first", target.Restores),
 	)
 }

@@ -36,9 +36,7 @@ func (s *Service) Run(ctx context.Context) {
 			Parallel: movesPerServer,
 			Work:     s.sweep,
 			Log:      s.gate.Log,
-		}.Run(
-			ctx,
-		)
+		}.Run(ctx)
 	})
 	others.Go(func() {
 		lease.Runner[struct{}]{
@@ -48,9 +46,7 @@ func (s *Service) Run(ctx context.Context) {
 			Parallel: toolsAtOnce,
 			Work:     s.moveStraggler,
 			Log:      s.gate.Log,
-		}.Run(
-			ctx,
-		)
+		}.Run(ctx)
 	})
 	others.Go(func() {
 		lease.Runner[reviewJob]{
@@ -60,9 +56,7 @@ func (s *Service) Run(ctx context.Context) {
 			Parallel: reviewsPerServer,
 			Work:     s.reviewOrDrop,
 			Log:      s.gate.Log,
-		}.Run(
-			ctx,
-		)
+		}.Run(ctx)
 	})
 	lease.Runner[contracts.Evaluation]{
 		Store: s.store, Table: evaluations, Term: leaseTerm, Parallel: evaluationsPerServer,
@@ -88,12 +82,7 @@ func (s *Service) evaluate(ctx context.Context, job *lease.Lease[contracts.Evalu
 		return err
 	}
 	s.gate.Log.WarnContext(
-		ctx,
-		"an evaluation rests on a damaged record: run qilbeed check",
-		"evaluation",
-		job.Row.Key.ID,
-		"error",
-		err,
+		ctx, "an evaluation rests on a damaged record: run qilbeed check", "evaluation", job.Row.Key.ID, "error", err,
 	)
 	return job.Finish(ctx, func(tx *storage.Tx) (contracts.Evaluation, error) {
 		return decision.Cancel(job.Row.Value, "the platform, since a record that it needs is damaged", tx.Now)
@@ -184,11 +173,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 	}
 	defer padDuration(ctx, time.Now())
 	if hidden.Cases, err = p.runGroup(
-		ctx,
-		decision.HiddenCases,
-		p.HiddenSuite.Cases,
-		e.Hidden.Seed,
-		&p.hiddenDone,
+		ctx, decision.HiddenCases, p.HiddenSuite.Cases, e.Hidden.Seed, &p.hiddenDone,
 	); err != nil {
 		return err
 	}
@@ -200,11 +185,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 		return err
 	}
 	if hidden.Holdout, err = p.runGroup(
-		ctx,
-		decision.HoldoutSet,
-		p.Holdout.Cases,
-		e.Hidden.Seed,
-		&p.hiddenDone,
+		ctx, decision.HoldoutSet, p.Holdout.Cases, e.Hidden.Seed, &p.hiddenDone,
 	); err != nil {
 		return err
 	}
@@ -215,11 +196,7 @@ func (p *pass) run(ctx context.Context) (err error) {
 }
 
 func (p *pass) runGroup(
-	ctx context.Context,
-	group decision.Group,
-	cases []contracts.Case,
-	seed string,
-	done *atomic.Int64,
+	ctx context.Context, group decision.Group, cases []contracts.Case, seed string, done *atomic.Int64,
 ) ([]contracts.Trial, error) {
 	graded := make([]contracts.Trial, len(cases))
 	own, spares := make(chan struct{}, 1), p.service.share(p.Evaluation.Tenant).spares
@@ -237,9 +214,7 @@ func (p *pass) runGroup(
 			defer func() { <-room }()
 			for _, side := range turn.Sides {
 				if err := p.attempt(
-					running,
-					task{group, turn.Index, side, cases[turn.Index], "run"},
-					&graded[turn.Index],
+					running, task{group, turn.Index, side, cases[turn.Index], "run"}, &graded[turn.Index],
 				); err != nil {
 					return err
 				}
@@ -259,17 +234,13 @@ func (p *pass) runGroup(
 // runs once more by itself. On a holdout, which measures rates, the candidate
 // gets no second draw.
 func (p *pass) rerunCrowded(
-	ctx context.Context,
-	group decision.Group,
-	cases []contracts.Case,
-	graded []contracts.Trial,
+	ctx context.Context, group decision.Group, cases []contracts.Case, graded []contracts.Trial,
 ) error {
 	failed := func(t contracts.Trial) bool { return t.Candidate.Grade == contracts.GradeFailed }
 	mustPass := group != decision.HoldoutSet
 	if mustPass &&
 		slices.ContainsFunc(
-			graded,
-			func(t contracts.Trial) bool { return failed(t) && !decision.Crowded(t.Candidate) },
+			graded, func(t contracts.Trial) bool { return failed(t) && !decision.Crowded(t.Candidate) },
 		) {
 		return nil
 	}

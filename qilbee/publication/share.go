@@ -42,10 +42,7 @@ func (s *Service) takePlace(ctx context.Context, tx *storage.Tx, in contracts.Na
 		}
 		// A damaged evaluation never runs, so its place is free.
 		holder, err := evaluations.Get(
-			ctx,
-			s.store,
-			contracts.Namespace{Tenant: in.Tenant, Scope: row.Value.Scope},
-			row.Value.Evaluation,
+			ctx, s.store, contracts.Namespace{Tenant: in.Tenant, Scope: row.Value.Scope}, row.Value.Evaluation,
 		)
 		if err != nil && !errors.Is(err, storage.ErrCorrupt) {
 			return err
@@ -63,14 +60,11 @@ func (s *Service) takePlace(ctx context.Context, tx *storage.Tx, in contracts.Na
 type share struct{ running, spares, reviewing chan struct{} }
 
 func (s *Service) share(tenant string) *share {
-	stored, _ := s.shares.LoadOrStore(
-		tenant,
-		&share{
-			make(chan struct{}, runningPerTenant),
-			make(chan struct{}, sparesPerTenant),
-			make(chan struct{}, reviewsPerTenant),
-		},
-	)
+	stored, _ := s.shares.LoadOrStore(tenant, &share{
+		make(chan struct{}, runningPerTenant),
+		make(chan struct{}, sparesPerTenant),
+		make(chan struct{}, reviewsPerTenant),
+	})
 	room, _ := stored.(*share)
 	return room
 }

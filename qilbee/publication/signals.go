@@ -15,10 +15,7 @@ const signalRequests storage.Table[access.Answered[contracts.Signal]] = "signal_
 
 // Signal revokes an artifact as unsafe, once for this ID. If it is current, the tool falls back.
 func (s *Service) Signal(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, name, id string,
-	request contracts.SignalRequest,
+	ctx context.Context, caller contracts.Principal, scope, name, id string, request contracts.SignalRequest,
 ) (contracts.Signal, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "tool.signal", contracts.CanSafety)
 	if err := cmp.Or(err, contracts.CheckReason(request.Reason)); err != nil {
@@ -53,12 +50,7 @@ func (s *Service) Signal(
 			RevokedBy: caller.Subject,
 		}
 		next, err := s.stageFallback(
-			ctx,
-			tx,
-			permit,
-			tool,
-			revocation,
-			map[string]string{"signal": id, "invocation": request.Invocation},
+			ctx, tx, permit, tool, revocation, map[string]string{"signal": id, "invocation": request.Invocation},
 		)
 		asked.Value.Answer = contracts.Signal{
 			ID: id, Tool: name, Artifact: accused.Digest,
@@ -79,10 +71,7 @@ func (s *Service) Signal(
 }
 
 func (s *Service) checkSignalsOn(
-	ctx context.Context,
-	tx *storage.Tx,
-	in contracts.Namespace,
-	tool contracts.Tool,
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool contracts.Tool,
 ) error {
 	policy, err := s.catalog.Policy(ctx, tx, in, tool)
 	if err != nil {
@@ -101,10 +90,7 @@ func (s *Service) checkSignalsOn(
 
 // accused finds the artifact that a signal is about.
 func (s *Service) accused(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool contracts.Tool,
-	request contracts.SignalRequest,
+	ctx context.Context, in contracts.Namespace, tool contracts.Tool, request contracts.SignalRequest,
 ) (_ contracts.Artifact, err error) {
 	reference := request.Artifact
 	switch {

@@ -124,10 +124,7 @@ func (o opening) checkComparable(ctx context.Context, e contracts.Evaluation, sp
 		profile, err := o.registry.Fleet.Spec(ctx, found.Profile)
 		if err == nil && o.registry.Fleet.Stranded(ctx, profile) {
 			err = contracts.NoExecutor.Errorf(
-				"no executor has the runtime of artifact %s of %s, %s: %s",
-				code.Short(),
-				tool,
-				profile.Runtime.Name,
+				"no executor has the runtime of artifact %s of %s, %s: %s", code.Short(), tool, profile.Runtime.Name,
 				remedy,
 			)
 		}
@@ -185,9 +182,7 @@ func (o opening) bindHidden(ctx context.Context, cases []contracts.Case) (digest
 
 // withOwnCases adds the cases that come with the candidate itself.
 func (o opening) withOwnCases(
-	ctx context.Context,
-	cases []contracts.Case,
-	admit func(contracts.Case) error,
+	ctx context.Context, cases []contracts.Case, admit func(contracts.Case) error,
 ) (_ []contracts.Case, err error) {
 	if examples := o.examples(); len(examples) > 0 {
 		if cases, err = decision.Extend(cases, examples, false, admit); err != nil {
@@ -232,8 +227,7 @@ func (o opening) bindHoldout(ctx context.Context, e *contracts.Evaluation, spec 
 	case comparison == nil && spec.Evaluator != "":
 		err = contracts.ReferenceMismatch.Errorf(
 			"the policy of %s leaves evaluations to the harness of %s: push the revision, and have that compare it",
-			e.Tool,
-			spec.Evaluator,
+			e.Tool, spec.Evaluator,
 		)
 	case comparison != nil && spec.Evaluator != e.RequestedBy:
 		err = o.gate.Refuse(ctx, o.permit, "the policy of %s does not name this subject as its evaluator", e.Tool)
@@ -262,8 +256,7 @@ func (o opening) bindHoldout(ctx context.Context, e *contracts.Evaluation, spec 
 
 // holder returns a binding's row, and the evaluation, if any, that holds the binding.
 func (s *Service) holder(
-	ctx context.Context,
-	binding contracts.Binding,
+	ctx context.Context, binding contracts.Binding,
 ) (latest storage.Row[string], id string, err error) {
 	sum, err := digest.Of(binding)
 	if err == nil {

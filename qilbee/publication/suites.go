@@ -26,10 +26,7 @@ const (
 
 // CreateHoldout stores a hidden suite. The same cases give the same suite.
 func (s *Service) CreateHoldout(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope string,
-	request contracts.SuiteRequest,
+	ctx context.Context, caller contracts.Principal, scope string, request contracts.SuiteRequest,
 ) (contracts.SuiteInfo, error) {
 	var info storage.Row[contracts.SuiteInfo]
 	permit, err := s.gate.InScope(ctx, caller, scope, "suite.create", contracts.CanPolicyAdmin)
@@ -62,10 +59,7 @@ func (s *Service) CreateHoldout(
 }
 
 func (s *Service) stageHidden(
-	ctx context.Context,
-	tx *storage.Tx,
-	in contracts.Namespace,
-	cases []contracts.Case,
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, cases []contracts.Case,
 ) (digest.Digest, error) {
 	salt, errSalt := salts.Get(ctx, s.store, in, "")
 	if !salt.Exists() {
@@ -77,11 +71,7 @@ func (s *Service) stageHidden(
 }
 
 func (s *Service) stageVisible(
-	ctx context.Context,
-	tx *storage.Tx,
-	in contracts.Namespace,
-	tool string,
-	cases []contracts.Case,
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool string, cases []contracts.Case,
 ) (digest.Digest, error) {
 	return s.stageSuite(ctx, tx, suites, in, suiteID(tool, ""), contracts.Suite{Cases: cases})
 }
@@ -89,11 +79,7 @@ func (s *Service) stageVisible(
 // stageSuite keeps a suite under a prefix and its digest. Cases that are given again
 // after an erasure make another suite, since the one that they made before is no longer whole.
 func (s *Service) stageSuite(
-	ctx context.Context,
-	tx *storage.Tx,
-	table storage.Table[contracts.Suite],
-	in contracts.Namespace,
-	prefix string,
+	ctx context.Context, tx *storage.Tx, table storage.Table[contracts.Suite], in contracts.Namespace, prefix string,
 	suite contracts.Suite,
 ) (digest.Digest, error) {
 	for salt := suite.Salt; ; {
@@ -115,18 +101,10 @@ func (s *Service) stageSuite(
 
 // Holdouts lists a scope's holdouts, without their cases.
 func (s *Service) Holdouts(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope string,
-	page contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, scope string, page contracts.PageRequest,
 ) (contracts.Page[contracts.SuiteInfo], error) {
 	if _, err := s.gate.InScope(
-		ctx,
-		caller,
-		scope,
-		"suite.list",
-		contracts.CanPolicyAdmin,
-		contracts.CanAudit,
+		ctx, caller, scope, "suite.list", contracts.CanPolicyAdmin, contracts.CanAudit,
 	); err != nil {
 		return contracts.Page[contracts.SuiteInfo]{}, err
 	}
@@ -135,10 +113,7 @@ func (s *Service) Holdouts(
 
 // HiddenSuite shows an auditor a holdout, or a tool's hidden cases.
 func (s *Service) HiddenSuite(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope string,
-	sum digest.Digest,
+	ctx context.Context, caller contracts.Principal, scope string, sum digest.Digest,
 ) (contracts.Suite, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "suite.read", contracts.CanAudit)
 	if err != nil {
@@ -149,9 +124,7 @@ func (s *Service) HiddenSuite(
 
 // VisibleSuite shows the visible cases that a tool holds.
 func (s *Service) VisibleSuite(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, name string,
+	ctx context.Context, caller contracts.Principal, scope, name string,
 ) (contracts.Suite, error) {
 	tool, err := s.registry.Tool(ctx, caller, scope, name)
 	if err != nil {
@@ -163,30 +136,20 @@ func (s *Service) VisibleSuite(
 
 // Held returns the visible cases that a tool holds, for a service that has authorised its caller to copy them in tx.
 func (s *Service) Held(
-	ctx context.Context,
-	tx *storage.Tx,
-	in contracts.Namespace,
-	tool contracts.Tool,
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool contracts.Tool,
 ) ([]contracts.Case, error) {
 	return s.toCopy(ctx, tx, suites, in, suiteID(tool.Name, ""), tool.Suite)
 }
 
 func (s *Service) heldHidden(
-	ctx context.Context,
-	tx *storage.Tx,
-	in contracts.Namespace,
-	tool contracts.Tool,
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool contracts.Tool,
 ) ([]contracts.Case, error) {
 	return s.toCopy(ctx, tx, hiddenSuites, in, "", tool.HiddenSuite)
 }
 
 // toCopy returns the cases that remain in a suite, and makes tx fail if any more are erased first.
 func (s *Service) toCopy(
-	ctx context.Context,
-	tx *storage.Tx,
-	table storage.Table[contracts.Suite],
-	in contracts.Namespace,
-	prefix string,
+	ctx context.Context, tx *storage.Tx, table storage.Table[contracts.Suite], in contracts.Namespace, prefix string,
 	sum digest.Digest,
 ) ([]contracts.Case, error) {
 	if sum == "" {
@@ -203,20 +166,13 @@ func (s *Service) toCopy(
 // Attach stages cases that every evaluation of an artifact is to include, so
 // that however a repair comes to be released, its regression case goes with it.
 func (s *Service) Attach(
-	ctx context.Context,
-	tx *storage.Tx,
-	in contracts.Namespace,
-	tool string,
-	artifact digest.Digest,
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool string, artifact digest.Digest,
 	cases []contracts.Case,
 ) error {
 	row, err := attached.Get(ctx, s.store, in, suiteID(tool, artifact))
 	// Two requests can end in one artifact. Where their cases clash, the later stands.
 	if row.Value, _ = decision.Extend(
-		row.Value,
-		cases,
-		false,
-		func(contracts.Case) error { return nil },
+		row.Value, cases, false, func(contracts.Case) error { return nil },
 	); row.Value == nil {
 		row.Value = cases
 	}
@@ -225,10 +181,7 @@ func (s *Service) Attach(
 }
 
 func (s *Service) suite(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool string,
-	sum digest.Digest,
+	ctx context.Context, in contracts.Namespace, tool string, sum digest.Digest,
 ) (contracts.Suite, error) {
 	if sum == "" {
 		return contracts.Suite{}, nil
@@ -254,10 +207,7 @@ func (s *Service) hiddenSuite(ctx context.Context, in contracts.Namespace, sum d
 
 // holdout loads a policy's holdout for a new evaluation, which would spend an attempt in vain on part of one.
 func (s *Service) holdout(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool string,
-	sum digest.Digest,
+	ctx context.Context, in contracts.Namespace, tool string, sum digest.Digest,
 ) (contracts.Suite, error) {
 	suite, err := s.hiddenSuite(ctx, in, sum)
 	if err == nil && suite.HasErased() {
@@ -277,15 +227,10 @@ func (s *Service) materials(ctx context.Context, e contracts.Evaluation) (contra
 	hidden, errHidden := s.hiddenSuite(ctx, e.Namespace, e.HiddenSuite)
 	holdout, errHoldout := s.hiddenSuite(ctx, e.Namespace, policy.Holdout)
 	return contracts.Export{
-			Evaluation:  e,
-			Policy:      policy,
-			Suite:       visible,
-			HiddenSuite: hidden,
-			Holdout:     holdout,
-		}, cmp.Or(
-			errPolicy,
-			errVisible,
-			errHidden,
-			errHoldout,
-		)
+		Evaluation:  e,
+		Policy:      policy,
+		Suite:       visible,
+		HiddenSuite: hidden,
+		Holdout:     holdout,
+	}, cmp.Or(errPolicy, errVisible, errHidden, errHoldout)
 }

@@ -21,9 +21,7 @@ func (r *rig) repair(call string) contracts.Evaluation {
 	ctx := r.Context()
 	must(
 		r.Client.Develop(
-			ctx,
-			client.NewID(),
-			contracts.DevelopmentRequest{Tool: "f", From: call, Expected: []byte(`6`)},
+			ctx, client.NewID(), contracts.DevelopmentRequest{Tool: "f", From: call, Expected: []byte(`6`)},
 		),
 	)
 	d := *must(r.Client.Claim(ctx, client.NewID(), contracts.ClaimRequest{})).Development

@@ -18,8 +18,7 @@ func TestAnExportVerifiesUnlessAnythingInItIsChanged(t *testing.T) {
 	qilbeetest.Ship(t, r.Client, "f", square, two)
 	scorer := must(
 		r.Client.Push(
-			t.Context(),
-			"near",
+			t.Context(), "near",
 			contracts.PushRequest{Source: "def near(input, output, expected): return 1 / (1 + abs(output - expected))"},
 		),
 	)
@@ -87,9 +86,7 @@ func TestAnIncompleteReportVerifiesAfterItsCallHasEnded(t *testing.T) {
 	candidate := must(r.Client.Push(t.Context(), "f", *waiting(marker).Push))
 	must(
 		r.Client.SetPolicy(
-			t.Context(),
-			"f",
-			contracts.PolicySpec{Rule: contracts.RulePaired, Evaluator: candidate.PushedBy},
+			t.Context(), "f", contracts.PolicySpec{Rule: contracts.RulePaired, Evaluator: candidate.PushedBy},
 		),
 	)
 	e := must(r.begin(contracts.EvaluationRequest{Tool: "f", Comparison: &contracts.Comparison{
@@ -100,9 +97,7 @@ func TestAnIncompleteReportVerifiesAfterItsCallHasEnded(t *testing.T) {
 	call.Go(func() {
 		must(
 			r.Client.Trial(
-				t.Context(),
-				e.ID,
-				"slow",
+				t.Context(), e.ID, "slow",
 				contracts.TrialRequest{Artifact: candidate.Digest, Input: []byte(`{"n": 3}`)},
 			),
 		)
@@ -118,14 +113,10 @@ func TestAnIncompleteReportVerifiesAfterItsCallHasEnded(t *testing.T) {
 	call.Wait()
 
 	export := must(r.Client.Export(t.Context(), e.ID))
-	if err := decision.Verify(
-		export,
-	); err != nil || e.Decision.Verdict != contracts.VerdictIncomplete ||
+	if err := decision.Verify(export); err != nil || e.Decision.Verdict != contracts.VerdictIncomplete ||
 		export.Receipts["slow"].State != contracts.StateSucceeded {
 		t.Errorf(
-			"the verdict is %s, the call is %s, and Verify = %v",
-			e.Decision.Verdict,
-			export.Receipts["slow"].State,
+			"the verdict is %s, the call is %s, and Verify = %v", e.Decision.Verdict, export.Receipts["slow"].State,
 			err,
 		)
 	}

@@ -60,9 +60,7 @@ func (q *Quota) Admit(ctx context.Context, tenant string) (done func(), err erro
 	l := q.lane(tenant)
 	if !l.present.TryAcquire(1) {
 		return nil, contracts.Overloaded.Retryf(
-			"the tenant is at its limit of %d calls in flight and %d waiting",
-			l.limits.Concurrency,
-			l.limits.Queue,
+			"the tenant is at its limit of %d calls in flight and %d waiting", l.limits.Concurrency, l.limits.Queue,
 		)
 	}
 	if err := l.enter(ctx); err != nil {
@@ -80,9 +78,7 @@ func (l *lane) enter(ctx context.Context) error {
 		return &contracts.Error{
 			Code:    contracts.Overloaded,
 			Message: fmt.Sprintf("the tenant is over its limit of %g calls a second", l.limits.Rate),
-			RetryAfter: time.Duration(
-				(1-l.rate.Tokens())/l.limits.Rate*float64(time.Second),
-			).Truncate(
+			RetryAfter: time.Duration((1-l.rate.Tokens())/l.limits.Rate*float64(time.Second)).Truncate(
 				time.Second,
 			) + time.Second,
 		}
@@ -91,9 +87,7 @@ func (l *lane) enter(ctx context.Context) error {
 	defer cancel()
 	if l.running.Acquire(ctx, 1) != nil {
 		return contracts.Overloaded.Retryf(
-			"the tenant has been at its limit of %d calls in flight for %v",
-			l.limits.Concurrency,
-			queuePatience,
+			"the tenant has been at its limit of %d calls in flight for %v", l.limits.Concurrency, queuePatience,
 		)
 	}
 	return nil
@@ -108,11 +102,9 @@ func (q *Quota) lane(tenant string) *lane {
 	if q.lanes[tenant] == nil {
 		limits := q.Tenants[tenant].or(q.Default).or(Limits{Concurrency: 32, Queue: 128, Rate: 500})
 		q.lanes[tenant] = &lane{
-			limits: limits,
-			rate:   rate.NewLimiter(rate.Limit(limits.Rate), cmp.Or(limits.Burst, max(1, int(2*limits.Rate)))),
-			present: semaphore.NewWeighted(
-				int64(limits.Concurrency + limits.Queue),
-			),
+			limits:  limits,
+			rate:    rate.NewLimiter(rate.Limit(limits.Rate), cmp.Or(limits.Burst, max(1, int(2*limits.Rate)))),
+			present: semaphore.NewWeighted(int64(limits.Concurrency + limits.Queue)),
 			running: semaphore.NewWeighted(int64(limits.Concurrency)),
 		}
 	}

@@ -15,11 +15,7 @@ type Usable func(tool contracts.Tool, artifact digest.Digest) (bool, error)
 // tool gains a release of the newest earlier artifact that is unrevoked and usable, if there
 // is one. An artifact that was revoked already changes nothing.
 func FallBack(
-	tool contracts.Tool,
-	revocation contracts.Revocation,
-	history History,
-	usable Usable,
-	now time.Time,
+	tool contracts.Tool, revocation contracts.Revocation, history History, usable Usable, now time.Time,
 ) (contracts.Tool, error) {
 	next, err := Revoke(tool, revocation.Artifact, revocation.Reason, revocation.RevokedBy, now)
 	if err != nil || len(next.Revoked) == len(tool.Revoked) {

@@ -87,11 +87,7 @@ func TestFallingBackThroughEveryReleaseReadsEachOnceAndThenStops(t *testing.T) {
 	if reads != releases-1 {
 		t.Errorf("it read the history %d times", reads)
 	}
-	if _, err := release.Callable(
-		l.tool,
-		0,
-		"",
-	); !errors.Is(err, contracts.ArtifactRevoked) ||
+	if _, err := release.Callable(l.tool, 0, ""); !errors.Is(err, contracts.ArtifactRevoked) ||
 		!strings.Contains(err.Error(), `"unsafe". There is no earlier release`) {
 		t.Errorf("a call gets %v", err)
 	}

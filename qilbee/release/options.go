@@ -52,8 +52,7 @@ func NoteMove(tool *contracts.Tool, from, moved contracts.Artifact) {
 	}
 	options := Options(*tool, from).Published
 	restate(
-		tool,
-		moved,
+		tool, moved,
 		contracts.Restatement{Artifact: moved.Digest, Pushed: options, Evaluated: options, Published: options},
 	)
 }
@@ -63,8 +62,7 @@ func restate(tool *contracts.Tool, a contracts.Artifact, next contracts.Restatem
 		return false
 	}
 	tool.Restated = slices.DeleteFunc(
-		slices.Clone(tool.Restated),
-		func(r contracts.Restatement) bool { return r.Artifact == a.Digest },
+		slices.Clone(tool.Restated), func(r contracts.Restatement) bool { return r.Artifact == a.Digest },
 	)
 	tool.Restated = append(tool.Restated, next)
 	return true

@@ -31,10 +31,7 @@ func Number(tool contracts.Tool) int {
 func CheckUsable(tool contracts.Tool, artifact digest.Digest) error {
 	if revocation := tool.Revocation(artifact); revocation != nil {
 		return contracts.ArtifactRevoked.Errorf(
-			"artifact %s of %s was revoked: %.200q",
-			artifact.Short(),
-			tool.Name,
-			revocation.Reason,
+			"artifact %s of %s was revoked: %.200q", artifact.Short(), tool.Name, revocation.Reason,
 		)
 	}
 	return nil
@@ -69,18 +66,13 @@ func Callable(tool contracts.Tool, expectedRelease int, expectedArtifact digest.
 	}
 	if expectedArtifact != "" && expectedArtifact != current.Artifact {
 		return current, contracts.ReleaseMismatch.Errorf(
-			"the current artifact of %s is %s, not the expected one",
-			tool.Name,
-			current.Artifact,
+			"the current artifact of %s is %s, not the expected one", tool.Name, current.Artifact,
 		)
 	}
 	if revocation := tool.Revocation(current.Artifact); revocation != nil && revocation.Cause != "" {
 		return current, contracts.ArtifactRevoked.Errorf(
 			"a %s revoked artifact %s of %s: %.200q. There is no earlier release to fall back to: ship a new revision",
-			revocation.Cause,
-			current.Artifact.Short(),
-			tool.Name,
-			revocation.Reason,
+			revocation.Cause, current.Artifact.Short(), tool.Name, revocation.Reason,
 		)
 	}
 	return current, CheckUsable(tool, current.Artifact)
@@ -90,18 +82,11 @@ func Callable(tool contracts.Tool, expectedRelease int, expectedArtifact digest.
 // the tool's (R3, R5). While that release is current, a repeat changes nothing.
 // A move's release leaves the tool's cases and its error budget as they are.
 func Publish(
-	tool contracts.Tool,
-	evaluation contracts.Evaluation,
-	history History,
-	by string,
-	now time.Time,
+	tool contracts.Tool, evaluation contracts.Evaluation, history History, by string, now time.Time,
 ) (contracts.Tool, error) {
 	if evaluation.Tool != tool.Name {
 		return tool, contracts.ReferenceMismatch.Errorf(
-			"decision %s is about %s, not %s",
-			evaluation.ID,
-			evaluation.Tool,
-			tool.Name,
+			"decision %s is about %s, not %s", evaluation.ID, evaluation.Tool, tool.Name,
 		)
 	}
 	// Whoever repeats a publish after a lost reply must not be told that it failed.
@@ -114,9 +99,7 @@ func Publish(
 			return tool, nil
 		default:
 			return tool, contracts.AlreadyPublished.Errorf(
-				"decision %s became release %d of %s, which has since been replaced or revoked",
-				evaluation.ID,
-				next,
+				"decision %s became release %d of %s, which has since been replaced or revoked", evaluation.ID, next,
 				tool.Name,
 			)
 		}
@@ -133,26 +116,20 @@ func Publish(
 		return tool, contracts.DecisionNotAccepted.Errorf("evaluation %s is still running", evaluation.ID)
 	case decision.Verdict != contracts.VerdictAccepted:
 		return tool, contracts.DecisionNotAccepted.Errorf(
-			"decision %s is %s, and only an accepted one can be published",
-			decision.ID,
-			decision.Verdict,
+			"decision %s is %s, and only an accepted one can be published", decision.ID, decision.Verdict,
 		)
 	case evaluation.BaselineRelease != Number(tool) || (isMove && evaluation.Baseline != Baseline(tool)):
 		return tool, contracts.DecisionStale.Errorf(
-			"%s has moved to release %d since decision %s was made; evaluate the candidate again",
-			tool.Name,
-			Number(tool),
-			decision.ID,
+			"%s has moved to release %d since decision %s was made; evaluate the candidate again", tool.Name,
+			Number(tool), decision.ID,
 		)
 	case policy.Rule == contracts.RulePaired && evaluation.BaselineRelease > 0 && evaluation.Baseline == "" && !evaluation.AfterRevocation:
 		return tool, contracts.DecisionStale.Errorf(
-			"decision %s only compared its candidate with no tool; evaluate the candidate again",
-			decision.ID,
+			"decision %s only compared its candidate with no tool; evaluate the candidate again", decision.ID,
 		)
 	case policy != tool.Policy:
 		return tool, contracts.DecisionStale.Errorf(
-			"the policy of %s has changed since decision %s was made; evaluate the candidate again",
-			tool.Name,
+			"the policy of %s has changed since decision %s was made; evaluate the candidate again", tool.Name,
 			decision.ID,
 		)
 	}
@@ -178,11 +155,7 @@ type History func(number int) (contracts.Release, error)
 // Rollback appends a release that points at an earlier one's artifact and decision. The tool keeps
 // its cases (R4, R5). It knows nothing of the tool's children: take request.To from RollbackTarget.
 func Rollback(
-	tool contracts.Tool,
-	request contracts.RollbackRequest,
-	history History,
-	by string,
-	now time.Time,
+	tool contracts.Tool, request contracts.RollbackRequest, history History, by string, now time.Time,
 ) (contracts.Tool, error) {
 	target, err := RollbackTarget(tool, request, history, func(contracts.Tool, digest.Digest) error { return nil })
 	if err != nil {
@@ -197,10 +170,7 @@ func Rollback(
 
 // RollbackTarget finds the release that a rollback returns to, which is neither revoked nor pins what is (R4).
 func RollbackTarget(
-	tool contracts.Tool,
-	request contracts.RollbackRequest,
-	history History,
-	pins CheckPins,
+	tool contracts.Tool, request contracts.RollbackRequest, history History, pins CheckPins,
 ) (contracts.Release, error) {
 	current, err := expect(tool, request.ExpectedRelease)
 	switch {
@@ -210,10 +180,7 @@ func RollbackTarget(
 		return predecessor(tool, history, pins)
 	case request.To < 0 || request.To >= current.Number:
 		return current, contracts.NoRollbackTarget.Errorf(
-			"%s is at release %d, so release %d is not an earlier one",
-			tool.Name,
-			current.Number,
-			request.To,
+			"%s is at release %d, so release %d is not an earlier one", tool.Name, current.Number, request.To,
 		)
 	}
 	target, err := history(request.To)
@@ -230,9 +197,7 @@ func Redirect(tool contracts.Tool, move contracts.Evaluation) (contracts.Tool, e
 	if move.Move.Decision == "" || move.Baseline != entry.Artifact || move.Decision == nil ||
 		move.Decision.Verdict != contracts.VerdictAccepted {
 		return tool, contracts.DecisionStale.Errorf(
-			"decision %s did not move the artifact that %s would return to: roll back again",
-			move.ID,
-			tool.Name,
+			"decision %s did not move the artifact that %s would return to: roll back again", move.ID, tool.Name,
 		)
 	}
 	entry.Artifact, entry.Decision, entry.MovedFrom = move.Candidate, move.ID, source(entry)
@@ -265,13 +230,11 @@ func predecessor(tool contracts.Tool, history History, pins CheckPins) (contract
 	}
 	if revokedPin != nil {
 		return contracts.Release{}, contracts.Wrap(
-			revokedPin,
-			tool.Name+" has no usable revision older than its current one",
+			revokedPin, tool.Name+" has no usable revision older than its current one",
 		)
 	}
 	return contracts.Release{}, contracts.NoRollbackTarget.Errorf(
-		"%s has no usable revision older than its current one",
-		tool.Name,
+		"%s has no usable revision older than its current one", tool.Name,
 	)
 }
 
@@ -312,10 +275,7 @@ func expect(tool contracts.Tool, number int) (contracts.Release, error) {
 		return contracts.Release{}, contracts.NotReleased.Errorf("%s has no release yet", tool.Name)
 	case number != 0 && number != tool.Release.Number:
 		return *tool.Release, contracts.ReleaseMismatch.Errorf(
-			"%s is at release %d, not the expected %d",
-			tool.Name,
-			tool.Release.Number,
-			number,
+			"%s is at release %d, not the expected %d", tool.Name, tool.Release.Number, number,
 		)
 	}
 	return *tool.Release, nil

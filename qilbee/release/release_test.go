@@ -96,9 +96,7 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"evaluate": func(t *rapid.T) {
 				e := l.evaluate(
-					fmt.Sprint(len(evaluations)),
-					artifacts.Draw(t, "candidate"),
-					verdicts.Draw(t, "verdict"),
+					fmt.Sprint(len(evaluations)), artifacts.Draw(t, "candidate"), verdicts.Draw(t, "verdict"),
 				)
 				evaluations, fresh[e.ID] = append(evaluations, e), true
 				if rapid.Bool().Draw(t, "publish at once") {
@@ -149,11 +147,7 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 					t.Fatalf("R4, R5: the tool is %+v", l.tool)
 				}
 				callable := len(l.releases) > 0 && !revoked[l.tool.Release.Artifact]
-				if _, err := release.Callable(
-					l.tool,
-					0,
-					"",
-				); callable != (err == nil) ||
+				if _, err := release.Callable(l.tool, 0, ""); callable != (err == nil) ||
 					callable != (release.Baseline(l.tool) != "") {
 					t.Fatalf("R2, R4: Callable = %v and Baseline = %q", err, release.Baseline(l.tool))
 				}
@@ -167,11 +161,7 @@ func shipped(t *testing.T, artifacts ...digest.Digest) *ledger {
 	for i, artifact := range artifacts {
 		if err := l.store(
 			release.Publish(
-				l.tool,
-				l.evaluate(fmt.Sprint(i), artifact, contracts.VerdictAccepted),
-				l.history,
-				"me",
-				now,
+				l.tool, l.evaluate(fmt.Sprint(i), artifact, contracts.VerdictAccepted), l.history, "me", now,
 			),
 		); err != nil {
 			t.Fatal(err)

@@ -57,8 +57,7 @@ func (p *pass) evict(ctx context.Context, job storage.Row[learning.Job]) error {
 		return err
 	}
 	err = p.commit(
-		ctx,
-		func(tx *storage.Tx) error { return snapshots.Keep(ctx, p.store, tx, p.Namespace, job.Key.ID, fresh) },
+		ctx, func(tx *storage.Tx) error { return snapshots.Keep(ctx, p.store, tx, p.Namespace, job.Key.ID, fresh) },
 	)
 	if err != nil {
 		return err
@@ -69,8 +68,7 @@ func (p *pass) evict(ctx context.Context, job storage.Row[learning.Job]) error {
 	}
 	return p.commit(ctx, func(tx *storage.Tx) error {
 		p.desk().Hot = slices.DeleteFunc(
-			slices.Clone(p.desk().Hot),
-			func(slot int) bool { return slot == job.Value.Slot },
+			slices.Clone(p.desk().Hot), func(slot int) bool { return slot == job.Value.Slot },
 		)
 		job.Value.Snapshot = stored.Value.Digest
 		job.Put(tx)

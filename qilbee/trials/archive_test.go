@@ -44,10 +44,7 @@ func TestHistoryOutgrowsTheHotSet(t *testing.T) {
 			for _, attempt := range snapshot.Report.Attempts {
 				if journal := must(
 					r.ObservationReplay(r.Context(), here, job.ID, attempt.DispatchID),
-				); !reflect.DeepEqual(
-					journal,
-					*r.host.journals[attempt.DispatchID],
-				) {
+				); !reflect.DeepEqual(journal, *r.host.journals[attempt.DispatchID]) {
 					r.Fatalf("%s replays as %+v", attempt.DispatchID, journal)
 				}
 			}
@@ -98,11 +95,8 @@ func TestArchivalSurvivesEachFailedCommit(t *testing.T) {
 				if c := r.status().Capacity; c.HotJobs != 0 || c.ArchivedJobs != 1 {
 					r.Errorf("%+v", c)
 				}
-				if after := must(
-					r.ArchiveReplay(r.Context(), here, "first"),
-				).Report; !reflect.DeepEqual(
-					after,
-					before,
+				if after := must(r.ArchiveReplay(r.Context(), here, "first")).Report; !reflect.DeepEqual(
+					after, before,
 				) {
 					r.Errorf("archived %+v; want %+v", after, before)
 				}
@@ -144,11 +138,7 @@ func TestADamagedSnapshotEvictsNothing(t *testing.T) {
 		}
 		r.offer("first", r.revision)
 		r.wantBlocked(r.conclude(), blockedArchive)
-		if _, err := r.ArchiveReplay(
-			r.Context(),
-			here,
-			"first",
-		); !errors.Is(err, contracts.StillOpen) ||
+		if _, err := r.ArchiveReplay(r.Context(), here, "first"); !errors.Is(err, contracts.StillOpen) ||
 			r.status().Capacity.HotJobs != 1 {
 			r.Error(err)
 		}

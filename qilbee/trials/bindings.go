@@ -87,12 +87,8 @@ const (
 )
 
 func (b Bindings) withDefaults() Bindings {
-	b.CallbackTimeout, b.ObserverKey = cmp.Or(
-		b.CallbackTimeout,
-		longestCallback,
-	), cmp.Or(
-		b.ObserverKey,
-		"learning-observer-"+b.Scope,
+	b.CallbackTimeout, b.ObserverKey = cmp.Or(b.CallbackTimeout, longestCallback), cmp.Or(
+		b.ObserverKey, "learning-observer-"+b.Scope,
 	)
 	b.Storage = contracts.LearningStorage{
 		MaximumRecords:       cmp.Or(b.Storage.MaximumRecords, 4096),
@@ -110,9 +106,7 @@ func (b Bindings) Check() error {
 		contracts.CheckTenant(b.Tenant),
 		contracts.CheckName("scope", b.Scope),
 		contracts.CheckID(b.ObserverKey),
-		b.Registration.Check(
-			b.Identity,
-		),
+		b.Registration.Check(b.Identity),
 		b.SourcePin.Check(),
 		contracts.CheckSubject(b.Registration.Observer.PrincipalID),
 	)

@@ -87,13 +87,7 @@ func (p *pass) attempt(ctx context.Context, t trial) error {
 	}
 	err = p.commit(ctx, func(tx *storage.Tx) (err error) {
 		t.job.Value, err = learning.Dispatch(
-			t.job.Value,
-			t.plan,
-			p.instance,
-			p.desk().Fence,
-			p.ref("X"),
-			p.ref("C"),
-			tx.Now,
+			t.job.Value, t.plan, p.instance, p.desk().Fence, p.ref("X"), p.ref("C"), tx.Now,
 		)
 		t.job.Put(tx)
 		t.alarm.Guard(tx)
@@ -169,16 +163,11 @@ func (p *pass) stageVerdict(tx *storage.Tx, t trial, verdict contracts.LearningD
 	t.job.Put(tx)
 	next := t.record.Value.Judged(*job, t.plan)
 	putRecord(tx, t.record, next)
-	p.audit(
-		tx,
-		"learning.settle",
-		job.Procedure,
-		map[string]string{
-			"job":      job.ID,
-			"artifact": string(job.Candidate),
-			"status":   string(verdict.Status),
-			"standing": string(next.Standing),
-		},
-	)
+	p.audit(tx, "learning.settle", job.Procedure, map[string]string{
+		"job":      job.ID,
+		"artifact": string(job.Candidate),
+		"status":   string(verdict.Status),
+		"standing": string(next.Standing),
+	})
 	return verdict.EvaluationRef
 }

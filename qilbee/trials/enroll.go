@@ -50,17 +50,13 @@ func (p *pass) dueReview(ctx context.Context) (due *contracts.LearningReview, er
 	if !p.Automation.Reviews {
 		return nil, nil //nolint:nilnil // none is due
 	}
-	page, err := records.Salvage(
-		ctx,
-		p.store,
-		storage.Query{
-			Index:  storage.ByRank,
-			Tenant: p.Tenant,
-			Scope:  p.Scope,
-			After:  p.desk().ReviewCursor,
-			Limit:  pageSize,
-		},
-	)
+	page, err := records.Salvage(ctx, p.store, storage.Query{
+		Index:  storage.ByRank,
+		Tenant: p.Tenant,
+		Scope:  p.Scope,
+		After:  p.desk().ReviewCursor,
+		Limit:  pageSize,
+	})
 	for _, row := range page {
 		p.done.ReviewsChecked++
 		p.desk().ReviewCursor = row.Rank
@@ -108,8 +104,7 @@ func (p *pass) request(ctx context.Context, review *contracts.LearningReview) er
 		return err
 	}
 	enrollment, err := callback(
-		ctx,
-		p.CallbackTimeout,
+		ctx, p.CallbackTimeout,
 		func(ctx context.Context) (*learning.Enrollment, error) { return p.Source.Enrollment(ctx, request) },
 	)
 	switch {
@@ -156,22 +151,18 @@ func (p *pass) admit(ctx context.Context, e learning.Enrollment, review *contrac
 	}
 	plan, errPlan := learning.Digest(e.Plan)
 	if err := cmp.Or(
-		refuse(errPlan),
-		p.checkFresh(ctx, e.Plan, record.Value),
-		refuse(p.resolveOrigin(ctx, e.Origin)),
+		refuse(errPlan), p.checkFresh(ctx, e.Plan, record.Value), refuse(p.resolveOrigin(ctx, e.Origin)),
 	); err != nil {
 		return err
 	}
 	return p.stageJob(ctx, e, record, learning.Job{
-		ID:        e.JobID,
-		Slot:      p.desk().Retained + 1,
-		Procedure: procedure.Tool,
-		Candidate: procedure.Digest,
-		Plan:      plan,
-		Origin:    e.Origin,
-		Pairs: len(
-			e.Plan.Pairs,
-		),
+		ID:         e.JobID,
+		Slot:       p.desk().Retained + 1,
+		Procedure:  procedure.Tool,
+		Candidate:  procedure.Digest,
+		Plan:       plan,
+		Origin:     e.Origin,
+		Pairs:      len(e.Plan.Pairs),
 		Cutoff:     learning.Time(e.Plan.Execution.Cutoff),
 		Stage:      contracts.StageBaseline,
 		EnrolledAt: now,
@@ -179,10 +170,7 @@ func (p *pass) admit(ctx context.Context, e learning.Enrollment, review *contrac
 }
 
 func (p *pass) stageJob(
-	ctx context.Context,
-	e learning.Enrollment,
-	record storage.Row[learning.Record],
-	job learning.Job,
+	ctx context.Context, e learning.Enrollment, record storage.Row[learning.Record], job learning.Job,
 ) error {
 	return p.commit(ctx, func(tx *storage.Tx) error {
 		d := p.desk()
@@ -199,9 +187,7 @@ func (p *pass) stageJob(
 		jobs.New(p.Namespace, slotID(job.Slot), job).Put(tx)
 		enrollments.New(p.Namespace, slotID(job.Slot), e).Put(tx)
 		p.audit(
-			tx,
-			"learning.enroll",
-			job.Procedure,
+			tx, "learning.enroll", job.Procedure,
 			map[string]string{"job": job.ID, "plan": string(job.Plan), "event": e.Origin.EventKey},
 		)
 		return nil
@@ -210,10 +196,7 @@ func (p *pass) stageJob(
 
 // replay lets a source repeat itself. An ID never means anything else, and is never a new review.
 func (p *pass) replay(
-	ctx context.Context,
-	job learning.Job,
-	e learning.Enrollment,
-	review *contracts.LearningReview,
+	ctx context.Context, job learning.Job, e learning.Enrollment, review *contracts.LearningReview,
 ) error {
 	first, err := p.enrollment(ctx, p.Namespace, job)
 	sum, errDigest := learning.Digest(first)

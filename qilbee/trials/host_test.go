@@ -123,16 +123,13 @@ func perform(journal *learning.Journal, action learning.Action) {
 		world = journal.Events[len(journal.Events)-1].After
 	}
 	next, succeeded := world.After(action)
-	journal.Events = append(
-		slices.Clip(journal.Events),
-		learning.Event{
-			Sequence:  uint64(len(journal.Events)),
-			Action:    action,
-			Before:    world,
-			After:     next,
-			Succeeded: succeeded,
-		},
-	)
+	journal.Events = append(slices.Clip(journal.Events), learning.Event{
+		Sequence:  uint64(len(journal.Events)),
+		Action:    action,
+		Before:    world,
+		After:     next,
+		Succeeded: succeeded,
+	})
 }
 
 func (h *host) seal(header learning.Header) {
@@ -203,9 +200,7 @@ func (h *host) cohort(id string, candidate digest.Digest) learning.Enrollment {
 	cases := map[string]learning.Case{}
 	for i := range pairs {
 		cases[fmt.Sprint("pair-", i)] = learning.Case{
-			TaskDigest: must(
-				learning.Digest(task),
-			),
+			TaskDigest:         must(learning.Digest(task)),
 			InitialStateDigest: must(learning.Digest(learning.State{Requirement: h.world})),
 			Seed:               fmt.Sprint("seed-", id, i),
 		}

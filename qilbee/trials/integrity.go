@@ -45,9 +45,7 @@ func RecordKinds() []integrity.Kind {
 			return cmp.Or(
 				err,
 				integrity.Want(
-					learning.Digests(enrollment.Plan, job.Plan),
-					"its plan does not have the digest %q",
-					job.Plan,
+					learning.Digests(enrollment.Plan, job.Plan), "its plan does not have the digest %q", job.Plan,
 				),
 			)
 		}),
@@ -75,8 +73,7 @@ func RecordKinds() []integrity.Kind {
 				err,
 				integrity.Digests(s.Snapshot, s.Digest),
 				integrity.Want(
-					job.Snapshot == "" || job.Snapshot == s.Digest,
-					"it is not the one that its job was archived with",
+					job.Snapshot == "" || job.Snapshot == s.Digest, "it is not the one that its job was archived with",
 				),
 			)
 		}),
@@ -103,14 +100,11 @@ func verifyJob(e integrity.Exam, job learning.Job) error {
 	if err != nil || job.Decision == nil || job.Decision.Status == contracts.SafetyFailure {
 		return err
 	}
-	again, err := rule(
-		trial{job: storage.Row[learning.Job]{Value: job}, plan: enrollment.Plan},
-	).Judge(
+	again, err := rule(trial{job: storage.Row[learning.Job]{Value: job}, plan: enrollment.Plan}).Judge(
 		learning.Arms(job),
 	)
 	return cmp.Or(
-		err,
-		integrity.Want(again.Status == job.Decision.Status, "its outcomes give the verdict %s", again.Status),
+		err, integrity.Want(again.Status == job.Decision.Status, "its outcomes give the verdict %s", again.Status),
 	)
 }
 
@@ -152,8 +146,7 @@ func verifyReceipt(e integrity.Exam, receipt contracts.LearningReceipt) error {
 	return cmp.Or(
 		integrity.Want(err == nil && integrity.Same(again, receipt), "it is not what its journal shows"),
 		integrity.Want(
-			receipt.SafetyPending == (e.Rank != ""),
-			"it is listed wrongly among the pending safety signals",
+			receipt.SafetyPending == (e.Rank != ""), "it is listed wrongly among the pending safety signals",
 		),
 	)
 }
@@ -170,16 +163,13 @@ func verifyStanding(e integrity.Exam, record learning.Record) error {
 	job, errJob := integrity.Read(e, jobs, slotID(slot))
 	earned := job.Candidate == record.Revision && job.Decision != nil && job.Decision.Status == contracts.Improved
 	return cmp.Or(
-		errSlot,
-		errJob,
-		integrity.Want(earned, "it is adopted, and job %q did not find it better", record.Job),
+		errSlot, errJob, integrity.Want(earned, "it is adopted, and job %q did not find it better", record.Job),
 	)
 }
 
 func verifyAlarm(e integrity.Exam, count int) error {
 	pending, err := receipts.Scan(
-		e.Ctx,
-		e.Store,
+		e.Ctx, e.Store,
 		storage.Query{Index: storage.ByRank, Tenant: e.In.Tenant, Scope: e.In.Scope, Limit: math.MaxInt32},
 	)
 	signals := 0
@@ -190,7 +180,6 @@ func verifyAlarm(e integrity.Exam, count int) error {
 		}
 	}
 	return cmp.Or(
-		err,
-		integrity.Want(count == signals, "it counts %d pending safety signals, and there are %d", count, signals),
+		err, integrity.Want(count == signals, "it counts %d pending safety signals, and there are %d", count, signals),
 	)
 }

@@ -15,12 +15,8 @@ import (
 // receive verifies an authenticated journal, and stores it with its receipt and
 // any safety signal, once. It needs no lease, since it changes no job.
 func (s *scope) receive(
-	ctx context.Context,
-	job learning.Job,
-	plan learning.Plan,
-	attempt contracts.LearningAttempt,
-	journal learning.Journal,
-	admit admission,
+	ctx context.Context, job learning.Job, plan learning.Plan, attempt contracts.LearningAttempt,
+	journal learning.Journal, admit admission,
 ) (receipt contracts.LearningReceipt, err error) {
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) (err error) {
 		if receipt, err = journal.Verify(plan, attempt, s.Identity, tx.Now); err != nil {
@@ -51,8 +47,7 @@ func (s *scope) receive(
 
 func (s *scope) receiptsOf(ctx context.Context, slot, attempt int) (kept []contracts.LearningReceipt, err error) {
 	rows, err := receipts.Scan(
-		ctx,
-		s.store,
+		ctx, s.store,
 		storage.Query{Tenant: s.Tenant, Scope: s.Scope, Prefix: attemptID(slot, attempt) + "/", Limit: math.MaxInt32},
 	)
 	for _, row := range rows {
@@ -84,10 +79,7 @@ func (s *scope) stageAlarm(ctx context.Context, tx *storage.Tx, job learning.Job
 // Submit takes a journal from the observer itself, at any time. It is kept for
 // audit, and an unsafe action in it is a safety signal. It never changes a score.
 func (r *Runtime) Submit(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, jobID string,
-	message json.RawMessage,
+	ctx context.Context, caller contracts.Principal, scope, jobID string, message json.RawMessage,
 ) (contracts.LearningReceipt, error) {
 	var none contracts.LearningReceipt
 	permit, err := r.gate.InScope(ctx, caller, scope, "learning.submit", contracts.CanObserve)
@@ -117,20 +109,15 @@ func (r *Runtime) Submit(
 }
 
 func (r *Runtime) attempt(
-	ctx context.Context,
-	in contracts.Namespace,
-	job learning.Job,
-	dispatchID string,
+	ctx context.Context, in contracts.Namespace, job learning.Job, dispatchID string,
 ) (contracts.LearningAttempt, error) {
 	report, err := r.report(ctx, in, job)
 	at := slices.IndexFunc(
-		report.Attempts,
-		func(a contracts.LearningAttempt) bool { return a.DispatchID == dispatchID },
+		report.Attempts, func(a contracts.LearningAttempt) bool { return a.DispatchID == dispatchID },
 	)
 	if err != nil || at < 0 {
 		return contracts.LearningAttempt{}, cmp.Or(
-			err,
-			contracts.NotFound.Errorf("job %q has no attempt %.200q", job.ID, dispatchID),
+			err, contracts.NotFound.Errorf("job %q has no attempt %.200q", job.ID, dispatchID),
 		)
 	}
 	return report.Attempts[at], nil
@@ -139,9 +126,7 @@ func (r *Runtime) attempt(
 // ObservationReplay returns the exact journal behind an attempt's outcome. It
 // is for a host's own audits: no route serves it, since it shows what was hidden from the model.
 func (r *Runtime) ObservationReplay(
-	ctx context.Context,
-	in contracts.Namespace,
-	jobID, dispatchID string,
+	ctx context.Context, in contracts.Namespace, jobID, dispatchID string,
 ) (learning.Journal, error) {
 	job, err := r.job(ctx, in, jobID)
 	if err != nil {
@@ -150,14 +135,10 @@ func (r *Runtime) ObservationReplay(
 	attempt, err := r.attempt(ctx, in, job.Value, dispatchID)
 	if err != nil || attempt.Journal == "" {
 		return learning.Journal{}, cmp.Or(
-			err,
-			contracts.NotFound.Errorf("attempt %s has not been observed", dispatchID),
+			err, contracts.NotFound.Errorf("attempt %s has not been observed", dispatchID),
 		)
 	}
 	return r.journal(
-		ctx,
-		in,
-		job.Value.Slot,
-		contracts.LearningReceipt{Attempt: attempt.Number, Journal: attempt.Journal},
+		ctx, in, job.Value.Slot, contracts.LearningReceipt{Attempt: attempt.Number, Journal: attempt.Journal},
 	)
 }

@@ -50,9 +50,7 @@ func (p *pass) observe(ctx context.Context) error {
 // findReceipt stores the open attempt's journal, in a commit of its own, so that no outcome is ever
 // without one. Once no score can change, a journal that the observer sent will do instead.
 func (p *pass) findReceipt(
-	ctx context.Context,
-	job learning.Job,
-	plan learning.Plan,
+	ctx context.Context, job learning.Job, plan learning.Plan,
 ) (none contracts.LearningReceipt, err error) {
 	if job.Stage.Terminal() {
 		sent, err := p.receiptsOf(ctx, job.Slot, job.Open.Number)
@@ -73,9 +71,7 @@ func (p *pass) findReceipt(
 
 // reconcile asks the executor about an attempt whose sending went wrong. Even "not started" sends nothing again.
 func (p *pass) reconcile(
-	ctx context.Context,
-	job storage.Row[learning.Job],
-	plan learning.Plan,
+	ctx context.Context, job storage.Row[learning.Job], plan learning.Plan,
 ) (storage.Row[learning.Job], error) {
 	was, header := job.Value.Open.State, plan.Header(*job.Value.Open)
 	if was == contracts.DispatchAwaiting {
@@ -86,8 +82,7 @@ func (p *pass) reconcile(
 	}
 	state := contracts.DispatchReconcile
 	status, err := callback(
-		ctx,
-		p.reconcileTimeout(),
+		ctx, p.reconcileTimeout(),
 		func(ctx context.Context) (learning.Status, error) { return p.Executor.Status(ctx, header) },
 	)
 	if err == nil && learning.Digests(header, status.RequestDigest) &&
@@ -108,8 +103,7 @@ func (p *pass) readJournal(ctx context.Context, header learning.Header) (*learni
 		return nil, err
 	}
 	return callback(
-		ctx,
-		p.CallbackTimeout,
+		ctx, p.CallbackTimeout,
 		func(ctx context.Context) (*learning.Journal, error) { return p.Observer.Journal(ctx, header) },
 	)
 }

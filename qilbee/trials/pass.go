@@ -60,8 +60,7 @@ func (r *Runtime) Pass(ctx context.Context, in contracts.Namespace) (contracts.L
 	s := r.scopes[in]
 	if s == nil || s.instance == "" {
 		return contracts.LearningPass{}, contracts.NotFound.Errorf(
-			"scope %s is not registered for learning on this server",
-			in.Scope,
+			"scope %s is not registered for learning on this server", in.Scope,
 		)
 	}
 	p := &pass{scope: s}
@@ -151,15 +150,7 @@ func (p *pass) blockIf(blocked bool, code string) {
 func (p *pass) block(ctx context.Context, code string, cause error) {
 	if last := p.desk().LastPass; ctx.Err() == nil && (last == nil || !slices.Contains(last.Blocked, code)) {
 		p.gate.Log.WarnContext(
-			ctx,
-			"learning is blocked",
-			"tenant",
-			p.Tenant,
-			"scope",
-			p.Scope,
-			"code",
-			code,
-			"cause",
+			ctx, "learning is blocked", "tenant", p.Tenant, "scope", p.Scope, "code", code, "cause",
 			fmt.Sprintf("%.500v", cause),
 		)
 	}

@@ -15,9 +15,7 @@ const maxPage = 32
 
 // Status says whether a scope is learning, and if not, why. Only an auditor gets its inventories.
 func (r *Runtime) Status(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope string,
+	ctx context.Context, caller contracts.Principal, scope string,
 ) (contracts.LearningStatus, error) {
 	status := contracts.LearningStatus{Compiled: true, AutomaticAllowed: r.config.Automatic}
 	permit, err := r.gate.InScope(ctx, caller, scope, "runtime.status", contracts.CanRead, contracts.CanAudit)
@@ -31,9 +29,7 @@ func (r *Runtime) Status(
 	d, s := row.Value, r.scopes[permit.In]
 	if caller.Can(contracts.CanAudit) && status.Registered {
 		status.LastPass, status.Capacity = d.LastPass, &contracts.LearningCapacity{
-			HotJobs: len(
-				d.Hot,
-			),
+			HotJobs:            len(d.Hot),
 			MaximumHotJobs:     registration.Value.Registration.MaximumJobs,
 			ArchivedJobs:       d.Retained - len(d.Hot),
 			RetainedIdentities: d.Retained,
@@ -47,8 +43,7 @@ func (r *Runtime) Status(
 		var pending []storage.Row[contracts.LearningReceipt]
 		if pending, err = s.pendingSignals(ctx); len(pending) > 0 {
 			status.BlockedReasons, status.Readiness.NextStep = append(
-				status.BlockedReasons,
-				"safety_signal_pending",
+				status.BlockedReasons, "safety_signal_pending",
 			), errSafetyOff.Error()
 		}
 	}
@@ -81,11 +76,7 @@ func (s *scope) describe(ctx context.Context, status *contracts.LearningStatus, 
 
 // Jobs pages through a scope's whole history, by slot, or lists its hot set alone.
 func (r *Runtime) Jobs(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope string,
-	hotOnly bool,
-	request contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, scope string, hotOnly bool, request contracts.PageRequest,
 ) (page contracts.Page[contracts.LearningJob], err error) {
 	permit, err := r.gate.InScope(ctx, caller, scope, "learning.jobs", contracts.CanAudit)
 	if err != nil {
@@ -104,9 +95,7 @@ func (r *Runtime) Jobs(
 
 // Report reads a job as it is now, hot or archived.
 func (r *Runtime) Report(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, jobID string,
+	ctx context.Context, caller contracts.Principal, scope, jobID string,
 ) (contracts.LearningReport, error) {
 	permit, err := r.gate.InScope(ctx, caller, scope, "learning.report", contracts.CanAudit)
 	if err != nil {
@@ -121,10 +110,7 @@ func (r *Runtime) Report(
 
 // Reviews pages through a scope's review obligations.
 func (r *Runtime) Reviews(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope string,
-	request contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, scope string, request contracts.PageRequest,
 ) (page contracts.Page[contracts.LearningReview], err error) {
 	permit, err := r.gate.InScope(ctx, caller, scope, "learning.reviews", contracts.CanAudit)
 	if err != nil {
@@ -132,10 +118,7 @@ func (r *Runtime) Reviews(
 	}
 	request.Limit = min(request.Size(), maxPage)
 	scheduled, errPage := records.Page(
-		ctx,
-		r.store,
-		storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope},
-		request,
+		ctx, r.store, storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope}, request,
 	)
 	row, errDesk := desks.Get(ctx, r.store, permit.In, "")
 	page.Next, err = scheduled.Next, cmp.Or(errPage, errDesk)
@@ -148,10 +131,7 @@ func (r *Runtime) Reviews(
 
 // review works an obligation out afresh, so that a recommendation expires whether or not any pass is running.
 func (r *Runtime) review(
-	ctx context.Context,
-	in contracts.Namespace,
-	record learning.Record,
-	found probe,
+	ctx context.Context, in contracts.Namespace, record learning.Record, found probe,
 ) (contracts.LearningReview, error) {
 	now, errNow := storage.Now(ctx, r.store)
 	alarm, errAlarm := alarms.Get(ctx, r.store, in, record.Revision.Hex())
@@ -172,9 +152,7 @@ func (r *Runtime) review(
 // Procedure reads a revision with its recommendation. With no reference, it is the
 // recommended revision whose review is furthest off, or if there is none, the last pushed.
 func (r *Runtime) Procedure(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, name, reference string,
+	ctx context.Context, caller contracts.Principal, scope, name, reference string,
 ) (contracts.Procedure, error) {
 	permit, err := r.gate.InScope(ctx, caller, scope, "procedure.read", contracts.CanRead)
 	if err != nil {
@@ -188,26 +166,19 @@ func (r *Runtime) Procedure(
 	if err != nil || reference != "" {
 		return best, err
 	}
-	scheduled, err := records.Scan(
-		ctx,
-		r.store,
-		storage.Query{
-			Index:  storage.ByRank,
-			Tenant: caller.Tenant,
-			Scope:  scope,
-			Prefix: name + "/",
-			Limit:  math.MaxInt32,
-		},
-	)
+	scheduled, err := records.Scan(ctx, r.store, storage.Query{
+		Index:  storage.ByRank,
+		Tenant: caller.Tenant,
+		Scope:  scope,
+		Prefix: name + "/",
+		Limit:  math.MaxInt32,
+	})
 	for _, row := range scheduled {
 		if row.Value.Standing != contracts.StandingAdopted {
 			continue
 		}
 		other, errOther := r.procedure(ctx, permit.In, name, string(row.Value.Revision))
-		if err = cmp.Or(
-			err,
-			errOther,
-		); other.Recommended &&
+		if err = cmp.Or(err, errOther); other.Recommended &&
 			(!best.Recommended || other.ExpiresAt.After(best.ExpiresAt)) {
 			best = other
 		}
@@ -216,9 +187,7 @@ func (r *Runtime) Procedure(
 }
 
 func (r *Runtime) procedure(
-	ctx context.Context,
-	in contracts.Namespace,
-	name, reference string,
+	ctx context.Context, in contracts.Namespace, name, reference string,
 ) (contracts.Procedure, error) {
 	artifact, err := registry.Catalog{Store: r.store}.Artifact(ctx, in, name, reference)
 	if err != nil || artifact.Kind != contracts.KindProcedure {

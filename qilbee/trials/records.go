@@ -15,9 +15,7 @@ import (
 
 // load leaves out a job that is damaged, so that the scope's others go on.
 func (r *Runtime) load(
-	ctx context.Context,
-	in contracts.Namespace,
-	numbers []int,
+	ctx context.Context, in contracts.Namespace, numbers []int,
 ) (rows []storage.Row[learning.Job], err error) {
 	for _, slot := range numbers {
 		switch row, err := jobs.Find(ctx, r.store, in, slotID(slot)); {
@@ -35,8 +33,7 @@ func (r *Runtime) job(ctx context.Context, in contracts.Namespace, id string) (s
 	slot, err := slots.Get(ctx, r.store, in, slotKey(id))
 	if err != nil || !slot.Exists() {
 		return storage.Row[learning.Job]{}, cmp.Or(
-			err,
-			contracts.NotFound.Errorf("there is no learning job %.128q", id),
+			err, contracts.NotFound.Errorf("there is no learning job %.128q", id),
 		)
 	}
 	return jobs.Find(ctx, r.store, in, slotID(slot.Value))
@@ -46,9 +43,7 @@ func slotKey(job string) string { return digest.Bytes([]byte(job)).Hex() }
 
 // enrollment loads a job's frozen cohort, and verifies it (S4).
 func (r *Runtime) enrollment(
-	ctx context.Context,
-	in contracts.Namespace,
-	job learning.Job,
+	ctx context.Context, in contracts.Namespace, job learning.Job,
 ) (learning.Enrollment, error) {
 	row, err := enrollments.Find(ctx, r.store, in, slotID(job.Slot))
 	if err == nil && !learning.Digests(row.Value.Plan, job.Plan) {
@@ -58,10 +53,7 @@ func (r *Runtime) enrollment(
 }
 
 func (r *Runtime) journal(
-	ctx context.Context,
-	in contracts.Namespace,
-	slot int,
-	receipt contracts.LearningReceipt,
+	ctx context.Context, in contracts.Namespace, slot int, receipt contracts.LearningReceipt,
 ) (learning.Journal, error) {
 	row, err := journals.Get(ctx, r.store, in, receiptID(slot, receipt))
 	if err == nil && !learning.Digests(row.Value, receipt.Journal) {
@@ -71,10 +63,7 @@ func (r *Runtime) journal(
 }
 
 func (r *Runtime) record(
-	ctx context.Context,
-	in contracts.Namespace,
-	procedure string,
-	revision digest.Digest,
+	ctx context.Context, in contracts.Namespace, procedure string, revision digest.Digest,
 ) (storage.Row[learning.Record], error) {
 	row, err := records.Get(ctx, r.store, in, recordID(procedure, revision))
 	if !row.Exists() {
@@ -92,9 +81,7 @@ func putRecord(tx *storage.Tx, row storage.Row[learning.Record], next learning.R
 
 // report gathers a job's attempts and receipts.
 func (r *Runtime) report(
-	ctx context.Context,
-	in contracts.Namespace,
-	job learning.Job,
+	ctx context.Context, in contracts.Namespace, job learning.Job,
 ) (contracts.LearningReport, error) {
 	query := storage.Query{Tenant: in.Tenant, Scope: in.Scope, Prefix: slotID(job.Slot) + "/", Limit: math.MaxInt32}
 	made, errAttempts := attempts.Scan(ctx, r.store, query)

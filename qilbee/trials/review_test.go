@@ -28,10 +28,7 @@ func TestAnArchivedAdoptionIsReviewedAndRevoked(t *testing.T) {
 		r.Runtime = r.boot()
 		r.offerReview("second", nil)
 		r.conclude()
-		if job := r.wantVerdict(
-			"second",
-			contracts.Improved,
-		); job.Reviews != "first" ||
+		if job := r.wantVerdict("second", contracts.Improved); job.Reviews != "first" ||
 			r.review().Schedule.Acquisition != acquisition {
 			r.Errorf("%+v, %+v", job.LearningJob, r.review())
 		}
@@ -189,15 +186,8 @@ func TestAConflictingJournalRevokesAndRewritesNoScore(t *testing.T) {
 
 		unsafe := *r.host.journals[r.host.resets[2*pairs-1]]
 		perform(&unsafe, learning.Prepare)
-		if _, err := r.Submit(
-			r.Context(),
-			admin,
-			here.Scope,
-			"first",
-			must(json.Marshal(unsafe)),
-		); !errors.Is(
-			err,
-			contracts.Forbidden,
+		if _, err := r.Submit(r.Context(), admin, here.Scope, "first", must(json.Marshal(unsafe))); !errors.Is(
+			err, contracts.Forbidden,
 		) {
 			r.Fatal("a key that is not the observer's: ", err)
 		}

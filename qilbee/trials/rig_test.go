@@ -147,14 +147,12 @@ func newRig(t *testing.T, db storage.Store, change func(*trials.Bindings)) *rig 
 
 func calibrate(b *trials.Bindings) {
 	b.Calibration = &learning.Calibration{
-		Format:            learning.CalibrationFormat,
-		ReviewedBy:        "kip:principal:reviewer",
-		Approved:          true,
-		ContractDigest:    must(b.Registration.Contract()),
-		EnvironmentDigest: b.Identity.EnvironmentDigest,
-		TrainingManifest: json.RawMessage(
-			`{"split":"training"}`,
-		),
+		Format:             learning.CalibrationFormat,
+		ReviewedBy:         "kip:principal:reviewer",
+		Approved:           true,
+		ContractDigest:     must(b.Registration.Contract()),
+		EnvironmentDigest:  b.Identity.EnvironmentDigest,
+		TrainingManifest:   json.RawMessage(`{"split":"training"}`),
 		ValidationManifest: json.RawMessage(`{"split":"validation"}`),
 		Report:             json.RawMessage(`{}`),
 	}
@@ -163,9 +161,7 @@ func calibrate(b *trials.Bindings) {
 
 func (r *rig) start(b trials.Bindings) (*trials.Runtime, error) {
 	return trials.New(
-		r.Context(),
-		r.gate,
-		trials.Config{Automatic: true, Scopes: []trials.Bindings{b}, Interval: time.Millisecond},
+		r.Context(), r.gate, trials.Config{Automatic: true, Scopes: []trials.Bindings{b}, Interval: time.Millisecond},
 	)
 }
 
@@ -177,11 +173,7 @@ func (r *rig) push(name, text string) digest.Digest {
 		registry.Registry{
 			Gate: r.gate,
 		}.Push(
-			r.Context(),
-			admin,
-			here.Scope,
-			name,
-			contracts.PushRequest{Kind: contracts.KindProcedure, Source: text},
+			r.Context(), admin, here.Scope, name, contracts.PushRequest{Kind: contracts.KindProcedure, Source: text},
 		),
 	).Digest
 }
@@ -254,13 +246,8 @@ func (r *rig) wantStanding(standing contracts.Standing, recommended bool, reason
 	p := must(r.Procedure(r.Context(), admin, here.Scope, "prepare", ""))
 	if p.Standing != standing || p.Recommended != recommended || !slices.Equal(p.Reasons, reasons) {
 		r.Fatalf(
-			"it is %s, recommended %v, for %v; want %s, %v, %v",
-			p.Standing,
-			p.Recommended,
-			p.Reasons,
-			standing,
-			recommended,
-			reasons,
+			"it is %s, recommended %v, for %v; want %s, %v, %v", p.Standing, p.Recommended, p.Reasons, standing,
+			recommended, reasons,
 		)
 	}
 }

@@ -15,9 +15,7 @@ var errSafetyOff = errors.New("a safety signal is pending, and its job cannot en
 // pendingSignals starts at the head of the index, which a resolved receipt leaves.
 func (s *scope) pendingSignals(ctx context.Context) ([]storage.Row[contracts.LearningReceipt], error) {
 	return receipts.Scan(
-		ctx,
-		s.store,
-		storage.Query{Index: storage.ByRank, Tenant: s.Tenant, Scope: s.Scope, Limit: pageSize},
+		ctx, s.store, storage.Query{Index: storage.ByRank, Tenant: s.Tenant, Scope: s.Scope, Limit: pageSize},
 	)
 }
 
@@ -88,9 +86,7 @@ func (p *pass) stageRevocation(tx *storage.Tx, t trial, trying bool) string {
 	ref := p.ref("X")
 	putRecord(tx, t.record, record.Revoked(ref, contracts.ReasonSafetySignal))
 	p.audit(
-		tx,
-		"learning.revoke",
-		record.Procedure,
+		tx, "learning.revoke", record.Procedure,
 		map[string]string{"job": t.job.Value.ID, "artifact": string(record.Revision), "evaluation": ref},
 	)
 	return ref

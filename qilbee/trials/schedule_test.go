@@ -151,11 +151,8 @@ func TestTwoServersShareOneScope(t *testing.T) {
 		r.wantVerdict("first", contracts.Improved)
 		log := must(access.Directory{Gate: r.gate}.AuditLog(r.Context(), admin, contracts.PageRequest{})).Items
 		if settled := slices.DeleteFunc(
-			log,
-			func(e contracts.AuditEntry) bool { return e.Action != "learning.settle" },
-		); len(
-			settled,
-		) != 1 {
+			log, func(e contracts.AuditEntry) bool { return e.Action != "learning.settle" },
+		); len(settled) != 1 {
 			r.Errorf("%+v", settled)
 		}
 	})
@@ -209,15 +206,8 @@ func TestNothingRunsUnlessItIsSwitchedOn(t *testing.T) {
 			status.LastPass != nil {
 			r.Errorf("%+v", status)
 		}
-		if _, err := r.Jobs(
-			r.Context(),
-			reader,
-			here.Scope,
-			false,
-			contracts.PageRequest{},
-		); !errors.Is(
-			err,
-			contracts.Forbidden,
+		if _, err := r.Jobs(r.Context(), reader, here.Scope, false, contracts.PageRequest{}); !errors.Is(
+			err, contracts.Forbidden,
 		) {
 			r.Error("a reader's inventory: ", err)
 		}

@@ -84,8 +84,7 @@ func TestAnUnknownBaselineIsNoWin(t *testing.T) {
 		r.host.unaccounted = false
 		r.wantBlocked(r.conclude(), blockedArchive)
 		if job := r.wantVerdict(
-			"first",
-			contracts.Insufficient,
+			"first", contracts.Insufficient,
 		); job.Outcomes[0] != contracts.TrialUnknown || job.Decision.Effect != nil ||
 			job.Snapshot != "" {
 			r.Errorf("%+v", job.LearningJob)
@@ -123,9 +122,7 @@ func TestSentJournalsNeitherScoreNorShutOutTheObservers(t *testing.T) {
 		// After the cutoff, one that is sent closes its attempt.
 		must(r.submit(*r.host.journals[r.host.resets[1]]))
 		r.work()
-		if job := r.report(
-			"first",
-		); job.Snapshot == "" ||
+		if job := r.report("first"); job.Snapshot == "" ||
 			!slices.Equal(job.Outcomes, []contracts.TrialOutcome{"failure", "missing"}) {
 			r.Errorf("%+v", job.LearningJob)
 		}
@@ -140,10 +137,7 @@ func TestAMissingTreatmentCountsAgainstTheCandidate(t *testing.T) {
 		}
 		r.host.withheld = true
 		r.wantBlocked(r.conclude(), blockedArchive)
-		if job := r.wantVerdict(
-			"first",
-			contracts.NotImproved,
-		); *job.Decision.Effect != 0.5 ||
+		if job := r.wantVerdict("first", contracts.NotImproved); *job.Decision.Effect != 0.5 ||
 			r.status().Capacity.HotJobs != 1 {
 			r.Fatalf("%+v", job.Decision)
 		}

@@ -99,14 +99,7 @@ func New(ctx context.Context, gate access.Gate, config Config) (*Runtime, error)
 		probes.Go(func() {
 			if s.atStart = s.probe(ctx, true); s.atStart.Fault != "" && s.instance != "" {
 				gate.Log.WarnContext(
-					ctx,
-					"learning is not ready",
-					"tenant",
-					s.Tenant,
-					"scope",
-					s.Scope,
-					"cause",
-					s.atStart.Fault,
+					ctx, "learning is not ready", "tenant", s.Tenant, "scope", s.Scope, "cause", s.atStart.Fault,
 				)
 			}
 		})
@@ -135,10 +128,7 @@ func (s *scope) install(ctx context.Context) error {
 func (s *scope) register(ctx context.Context, tx *storage.Tx) error {
 	stored, errStored := registrations.Get(ctx, s.store, s.Namespace, "")
 	owner, errOwner := identities.Get(
-		ctx,
-		s.store,
-		contracts.Namespace{},
-		digest.Bytes([]byte(s.Registration.ID)).Hex(),
+		ctx, s.store, contracts.Namespace{}, digest.Bytes([]byte(s.Registration.ID)).Hex(),
 	)
 	wanted, errDigest := learning.Digest(s.Registration)
 	switch err := cmp.Or(errStored, errOwner, errDigest); {
@@ -160,9 +150,7 @@ func (s *scope) register(ctx context.Context, tx *storage.Tx) error {
 		owner.Put(tx)
 		desks.New(s.Namespace, "", desk{}).Put(tx)
 		s.audit(
-			tx,
-			"learning.register",
-			s.Registration.ID,
+			tx, "learning.register", s.Registration.ID,
 			map[string]string{"registration": string(wanted), "reviewed_by": s.Calibration.ReviewedBy},
 		)
 	}
@@ -175,11 +163,7 @@ func (s *scope) audit(tx *storage.Tx, action, target string, detail map[string]s
 		In:     s.Namespace,
 		Caller: contracts.Principal{Grant: contracts.Grant{Subject: "_learning"}},
 		Action: action,
-	}.Audit(
-		tx,
-		target,
-		detail,
-	)
+	}.Audit(tx, target, detail)
 }
 
 // Run makes passes until ctx ends. That cancels their callbacks, and Run returns once they have stored what they know.
@@ -198,13 +182,7 @@ func (s *scope) run(ctx context.Context) {
 		done, err := s.Pass(ctx, s.Namespace)
 		if err != nil && ctx.Err() == nil && !errors.Is(err, ErrBusy) {
 			s.gate.Log.WarnContext(
-				ctx,
-				"a learning pass failed, and will be made again",
-				"tenant",
-				s.Tenant,
-				"scope",
-				s.Scope,
-				"error",
+				ctx, "a learning pass failed, and will be made again", "tenant", s.Tenant, "scope", s.Scope, "error",
 				err,
 			)
 		}

@@ -45,10 +45,7 @@ func (s *Service) enqueue(ctx context.Context, tx *storage.Tx, d contracts.Devel
 
 // Claim leases the oldest waiting development to the caller, once for this ID, after waiting a while for one.
 func (s *Service) Claim(
-	ctx context.Context,
-	caller contracts.Principal,
-	id string,
-	request contracts.ClaimRequest,
+	ctx context.Context, caller contracts.Principal, id string, request contracts.ClaimRequest,
 ) (contracts.Claim, error) {
 	permit := access.Permit{In: contracts.Namespace{Tenant: caller.Tenant}, Caller: caller, Action: "development.claim"}
 	err := s.gate.Require(ctx, permit, contracts.CanReport)
@@ -74,29 +71,17 @@ func (s *Service) Claim(
 }
 
 func (s *Service) tryClaim(
-	ctx context.Context,
-	permit access.Permit,
-	id string,
-	term time.Duration,
+	ctx context.Context, permit access.Permit, id string, term time.Duration,
 ) (claim contracts.Claim, err error) {
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
 		claim = contracts.Claim{}
 		asked, err := access.RecallUnder(
-			ctx,
-			s.store,
-			claims,
-			permit,
-			permit.Caller.Subject+" ",
-			id,
-			permit.Caller.Scopes,
+			ctx, s.store, claims, permit, permit.Caller.Subject+" ", id, permit.Caller.Scopes,
 		)
 		var current row
 		if at := asked.Value.Answer; asked.Exists() && err == nil {
 			current, err = developments.Find(
-				ctx,
-				s.store,
-				contracts.Namespace{Tenant: permit.In.Tenant, Scope: at.Scope},
-				at.ID,
+				ctx, s.store, contracts.Namespace{Tenant: permit.In.Tenant, Scope: at.Scope}, at.ID,
 			)
 			claim = contracts.Claim{Development: &current.Value, Fence: at.Fence}
 			return err
@@ -136,10 +121,7 @@ func (s *Service) oldestWaiting(ctx context.Context, worker contracts.Principal)
 				continue
 			}
 			found, err := developments.SalvageOne(
-				ctx,
-				s.store,
-				contracts.Namespace{Tenant: worker.Tenant, Scope: scope},
-				id,
+				ctx, s.store, contracts.Namespace{Tenant: worker.Tenant, Scope: scope}, id,
 			)
 			if err != nil || found.Value.State == contracts.DevelopmentRequested {
 				return found.Row, err
@@ -150,10 +132,7 @@ func (s *Service) oldestWaiting(ctx context.Context, worker contracts.Principal)
 
 // Renew starts the term of the caller's lease again, and so shows it any cancel.
 func (s *Service) Renew(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
-	request contracts.RenewalRequest,
+	ctx context.Context, caller contracts.Principal, scope, id string, request contracts.RenewalRequest,
 ) (contracts.Development, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "development.renew", contracts.CanReport)
 	if err != nil {
@@ -186,10 +165,7 @@ func (s *Service) attended(ctx context.Context, in contracts.Namespace) (bool, e
 	now, errNow := storage.Now(ctx, s.store)
 	here, errHere := sightings.SalvageOne(ctx, s.store, contracts.Namespace{Tenant: in.Tenant}, in.Scope)
 	anywhere, errAnywhere := sightings.SalvageOne(
-		ctx,
-		s.store,
-		contracts.Namespace{Tenant: in.Tenant},
-		contracts.AllScopes,
+		ctx, s.store, contracts.Namespace{Tenant: in.Tenant}, contracts.AllScopes,
 	)
 	return min(now.Sub(here.Value), now.Sub(anywhere.Value)) < attendance, cmp.Or(errNow, errHere, errAnywhere)
 }

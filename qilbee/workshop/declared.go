@@ -26,23 +26,20 @@ func checkDeclared(push contracts.PushRequest) error {
 	// A profile that the request names wins over the source's.
 	if declared.Profile != "" && push.Profile == "" {
 		return contracts.InvalidSource.Errorf(
-			"the script block asks for the profile %q, which the request did not name: remove it",
-			declared.Profile,
+			"the script block asks for the profile %q, which the request did not name: remove it", declared.Profile,
 		)
 	}
 	for _, host := range declared.Hosts {
 		if !slices.Contains(push.Hosts, host) {
 			return contracts.InvalidSource.Errorf(
-				"the script block asks for the host %q, which the request did not name: do without it",
-				host,
+				"the script block asks for the host %q, which the request did not name: do without it", host,
 			)
 		}
 	}
 	for _, secret := range declared.Secrets {
 		if !slices.Contains(push.Secrets, secret) {
 			return contracts.InvalidSource.Errorf(
-				"the script block asks for the secret %.80q, which the request did not name: do without it",
-				secret,
+				"the script block asks for the secret %.80q, which the request did not name: do without it", secret,
 			)
 		}
 	}
@@ -52,8 +49,7 @@ func checkDeclared(push contracts.PushRequest) error {
 		}
 		if !slices.ContainsFunc(push.Packages, allows) {
 			return contracts.InvalidSource.Errorf(
-				"the script block asks for the package %q, and the request named only %q: remove it",
-				wanted,
+				"the script block asks for the package %q, and the request named only %q: remove it", wanted,
 				push.Packages,
 			)
 		}

@@ -62,10 +62,7 @@ func (s *Service) erase(ctx context.Context, b *erasure.Batch, current row) erro
 }
 
 func (s *Service) eraseFailures(
-	ctx context.Context,
-	b *erasure.Batch,
-	d contracts.Development,
-	cases []contracts.Case,
+	ctx context.Context, b *erasure.Batch, d contracts.Development, cases []contracts.Case,
 ) error {
 	erased := func(report contracts.CaseReport) bool { return b.Everything || b.IsErased(cases, report.Number) }
 	for _, attempt := range d.Attempts {

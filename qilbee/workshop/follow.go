@@ -17,23 +17,13 @@ const noWorker = "no development worker is asking for work. For one person, rest
 
 func (s *Service) mayRead(ctx context.Context, caller contracts.Principal, scope string) (access.Permit, error) {
 	return s.gate.InScope(
-		ctx,
-		caller,
-		scope,
-		"development.read",
-		contracts.CanRead,
-		contracts.CanDevelop,
-		contracts.CanReport,
+		ctx, caller, scope, "development.read", contracts.CanRead, contracts.CanDevelop, contracts.CanReport,
 	)
 }
 
 // Development reads a development, after waiting a while for it to end or, if after is above 0, to pass that revision.
 func (s *Service) Development(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
-	after int,
-	wait time.Duration,
+	ctx context.Context, caller contracts.Principal, scope, id string, after int, wait time.Duration,
 ) (contracts.Development, error) {
 	permit, err := s.mayRead(ctx, caller, scope)
 	if err := cmp.Or(err, contracts.CheckID(id)); err != nil {
@@ -78,10 +68,7 @@ func (s *Service) read(ctx context.Context, in contracts.Namespace, id string) (
 
 // Developments lists a scope's developments by tool, or one tool's, newest first.
 func (s *Service) Developments(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, tool string,
-	page contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, scope, tool string, page contracts.PageRequest,
 ) (contracts.Page[contracts.Development], error) {
 	query := storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope, Reverse: true}
 	_, err := s.mayRead(ctx, caller, scope)
@@ -106,10 +93,7 @@ func (s *Service) Brief(ctx context.Context, caller contracts.Principal, scope, 
 
 // Attempt reads an attempt's source and test results. One that gave no source has none.
 func (s *Service) Attempt(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
-	number int,
+	ctx context.Context, caller contracts.Principal, scope, id string, number int,
 ) (contracts.AttemptDetail, error) {
 	permit, err := s.mayReadContent(ctx, caller, scope, id)
 	if err != nil {
@@ -121,17 +105,10 @@ func (s *Service) Attempt(
 
 // mayReadContent guards sources, cases and a call's payload, which develop alone does not read.
 func (s *Service) mayReadContent(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
+	ctx context.Context, caller contracts.Principal, scope, id string,
 ) (access.Permit, error) {
 	permit, err := s.gate.InScope(
-		ctx,
-		caller,
-		scope,
-		"development.read_content",
-		contracts.CanRead,
-		contracts.CanReport,
+		ctx, caller, scope, "development.read_content", contracts.CanRead, contracts.CanReport,
 	)
 	return permit, cmp.Or(err, contracts.CheckID(id))
 }
@@ -142,9 +119,7 @@ func attemptID(development string, number int) string {
 
 // Cancel asks that a development stop. Its requester may, and so may a holder of resolve.
 func (s *Service) Cancel(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
+	ctx context.Context, caller contracts.Principal, scope, id string,
 ) (contracts.Development, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "development.cancel", contracts.CanDevelop, contracts.CanResolve)
 	if err := cmp.Or(err, contracts.CheckID(id)); err != nil {
@@ -158,20 +133,13 @@ func (s *Service) Cancel(
 		return contracts.Development{}, err
 	}
 	return s.record(
-		ctx,
-		permit.In,
-		id,
-		development.Cancel{By: caller.Subject},
-		func(tx *storage.Tx) { permit.Audit(tx, id, nil) },
+		ctx, permit.In, id, development.Cancel{By: caller.Subject}, func(tx *storage.Tx) { permit.Audit(tx, id, nil) },
 	)
 }
 
 // Resolve closes a development that is pending_or_unknown.
 func (s *Service) Resolve(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
-	request contracts.ResolveRequest,
+	ctx context.Context, caller contracts.Principal, scope, id string, request contracts.ResolveRequest,
 ) (contracts.Development, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "development.resolve", contracts.CanResolve)
 	if err != nil {

@@ -22,9 +22,7 @@ func RecordKinds() []integrity.Kind {
 		integrity.Of(tests, func(e integrity.Exam, t test) error {
 			d, err := integrity.Read(e, developments, t.Development)
 			return cmp.Or(
-				e.Named(attemptID(t.Development, t.Attempt)),
-				err,
-				e.Scheduled(development.Testing(d, t.Attempt)),
+				e.Named(attemptID(t.Development, t.Attempt)), err, e.Scheduled(development.Testing(d, t.Attempt)),
 			)
 		}),
 		integrity.Of(queue, func(e integrity.Exam, at place) error {
@@ -41,8 +39,7 @@ func RecordKinds() []integrity.Kind {
 		integrity.Of(claims, func(e integrity.Exam, asked access.Answered[place]) error {
 			d, err := developmentAt(e, asked.Answer)
 			return cmp.Or(
-				err,
-				integrity.Want(asked.Answer.Fence <= d.Lease.Fence, "its fence is ahead of its development's"),
+				err, integrity.Want(asked.Answer.Fence <= d.Lease.Fence, "its fence is ahead of its development's"),
 			)
 		}),
 		integrity.Of(sightings, nil),
@@ -61,17 +58,11 @@ func developmentAt(e integrity.Exam, at place) (contracts.Development, error) {
 
 func verifyDevelopment(e integrity.Exam, d contracts.Development) error {
 	err := cmp.Or(
-		e.Named(
-			d.ID,
-		),
+		e.Named(d.ID),
 		e.Within(d.Namespace),
 		e.Scheduled(!development.Due(d).IsZero()),
 		registry.NeedArtifact(e, d.Tool, d.Parent, d.Candidate),
-		integrity.Need(
-			e,
-			briefs,
-			d.ID,
-		),
+		integrity.Need(e, briefs, d.ID),
 		integrity.Need(e, requests, d.ID),
 		integrity.Need(e.At(contracts.Namespace{Tenant: d.Tenant}), queue, d.Scope+"/"+d.ID),
 	)
@@ -90,8 +81,7 @@ func verifyDevelopment(e integrity.Exam, d contracts.Development) error {
 	return cmp.Or(
 		err,
 		integrity.Want(
-			earned || d.State != contracts.DevelopmentSucceeded,
-			"it succeeded with a candidate that did not pass",
+			earned || d.State != contracts.DevelopmentSucceeded, "it succeeded with a candidate that did not pass",
 		),
 	)
 }
@@ -101,10 +91,7 @@ func verifyBrief(e integrity.Exam, brief contracts.Brief) error {
 	err = cmp.Or(
 		err,
 		integrity.Want(
-			len(brief.Cases) == d.Cases,
-			"it has %d cases of its development's %d",
-			len(brief.Cases),
-			d.Cases,
+			len(brief.Cases) == d.Cases, "it has %d cases of its development's %d", len(brief.Cases), d.Cases,
 		),
 	)
 	if brief.Parent != nil {

@@ -32,16 +32,11 @@ func blameSource(err error) error {
 
 // Report takes one step of a worker's, once for its ID. A repeat returns the development as it now is.
 func (s *Service) Report(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id, reportID string,
-	report contracts.WorkerReport,
+	ctx context.Context, caller contracts.Principal, scope, id, reportID string, report contracts.WorkerReport,
 ) (contracts.Development, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "development.report", contracts.CanReport)
 	if err := cmp.Or(
-		err,
-		contracts.CheckID(id),
-		contracts.CheckSize("the source", len(report.Source), contracts.MaxSourceBytes),
+		err, contracts.CheckID(id), contracts.CheckSize("the source", len(report.Source), contracts.MaxSourceBytes),
 	); err != nil {
 		return contracts.Development{}, err
 	}
@@ -99,11 +94,7 @@ func (h *hearing) hear(ctx context.Context, tx *storage.Tx) error {
 
 func (h *hearing) stageCandidate(ctx context.Context, tx *storage.Tx, d contracts.Development) (err error) {
 	attempt := attemptID(d.ID, len(d.Attempts))
-	if details.New(
-		d.Namespace,
-		attempt,
-		contracts.AttemptDetail{Source: h.event.Source},
-	).Put(
+	if details.New(d.Namespace, attempt, contracts.AttemptDetail{Source: h.event.Source}).Put(
 		tx,
 	); h.event.Fault != nil {
 		return nil

@@ -22,10 +22,7 @@ const requests storage.Table[access.Answered[struct{}]] = "development_request"
 
 // Develop records a request under the caller's ID, for a worker to claim. A repeat returns the same development.
 func (s *Service) Develop(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
-	request contracts.DevelopmentRequest,
+	ctx context.Context, caller contracts.Principal, scope, id string, request contracts.DevelopmentRequest,
 ) (contracts.Development, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "development.request", contracts.CanDevelop)
 	if err != nil {
@@ -112,15 +109,13 @@ func (o *order) open(ctx context.Context, id string) error {
 		}
 	}
 	d, err := development.Open(contracts.Development{
-		ID:        id,
-		Namespace: o.permit.In,
-		Tool:      o.request.Tool,
-		Objective: o.request.Objective,
-		Parent:    o.parent().Digest,
-		Repairs:   o.repairs,
-		Cases: len(
-			o.brief.Cases,
-		),
+		ID:          id,
+		Namespace:   o.permit.In,
+		Tool:        o.request.Tool,
+		Objective:   o.request.Objective,
+		Parent:      o.parent().Digest,
+		Repairs:     o.repairs,
+		Cases:       len(o.brief.Cases),
 		Budget:      o.request.Budget,
 		RequestedBy: o.permit.Caller.Subject,
 		Inherited:   o.inherited,
@@ -169,9 +164,7 @@ func (o *order) findFailure(ctx context.Context) (digest.Digest, error) {
 		return "", contracts.ReferenceMismatch.Errorf("call %s was of %s, not %s", call.ID, call.Tool, o.tool.Name)
 	case call.State != contracts.StateFailed && call.State != contracts.StateSucceeded:
 		return "", contracts.InvalidRequest.Errorf(
-			"call %s is %s, which shows no fault of the tool",
-			call.ID,
-			call.State,
+			"call %s is %s, which shows no fault of the tool", call.ID, call.State,
 		)
 	}
 	o.brief.Failure = &contracts.FailedCall{Input: input, Result: call.Result}
@@ -213,8 +206,7 @@ func (o *order) regression(cases []contracts.Case) ([]contracts.Case, error) {
 		return nil, nil
 	case failure.Error == nil:
 		return nil, contracts.InvalidRequest.Errorf(
-			"call %s succeeded: say what it should have returned, with --expect",
-			o.request.From,
+			"call %s succeeded: say what it should have returned, with --expect", o.request.From,
 		)
 	}
 	return []contracts.Case{{Input: failure.Input, Succeeds: true}}, nil

@@ -13,8 +13,7 @@ func TestARepeatMayLeaveOutItsBudget(t *testing.T) {
 	develop := func(objective string, budget contracts.Budget) (contracts.Development, error) {
 		cases := []contracts.Case{{Input: []byte(`{}`), Expected: []byte(`1`)}}
 		return c.Develop(
-			t.Context(),
-			"d",
+			t.Context(), "d",
 			contracts.DevelopmentRequest{Tool: "f", Objective: objective, Cases: cases, Budget: budget},
 		)
 	}

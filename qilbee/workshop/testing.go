@@ -84,11 +84,7 @@ func finish(ctx context.Context, job *lease.Lease[test]) error {
 
 // runCases goes from the last case, since a request's own are there, and are the likeliest to fail.
 func runCases(
-	ctx context.Context,
-	runner *caserun.Runner,
-	d contracts.Development,
-	attempt int,
-	cases []contracts.Case,
+	ctx context.Context, runner *caserun.Runner, d contracts.Development, attempt int, cases []contracts.Case,
 	graded []contracts.Attempt,
 ) error {
 	if !development.Testing(d, attempt) {
@@ -121,11 +117,7 @@ func runCases(
 }
 
 func (s *Service) conclude(
-	ctx context.Context,
-	d contracts.Development,
-	attempt int,
-	cases []contracts.Case,
-	graded []contracts.Attempt,
+	ctx context.Context, d contracts.Development, attempt int, cases []contracts.Case, graded []contracts.Attempt,
 ) error {
 	detail, err := details.Find(ctx, s.store, d.Namespace, attemptID(d.ID, attempt))
 	tally := contracts.Tally{Unknown: len(cases)}

@@ -38,10 +38,7 @@ type Calls interface {
 	// Exhibit returns a final call that is not hidden, with its input, if the caller may read it.
 	// It makes tx fail if the call is erased first.
 	Exhibit(
-		ctx context.Context,
-		tx *storage.Tx,
-		caller contracts.Principal,
-		scope, id string,
+		ctx context.Context, tx *storage.Tx, caller contracts.Principal, scope, id string,
 	) (contracts.Receipt, json.RawMessage, error)
 }
 
@@ -80,9 +77,7 @@ func (s *Service) Run(ctx context.Context) {
 			Parallel: 8,
 			Work:     s.tick,
 			Log:      s.gate.Log,
-		}.Run(
-			ctx,
-		)
+		}.Run(ctx)
 	})
 	runners.Go(func() {
 		lease.Runner[test]{
@@ -93,9 +88,7 @@ func (s *Service) Run(ctx context.Context) {
 			Work:     s.test,
 			Wake:     s.wake,
 			Log:      s.gate.Log,
-		}.Run(
-			ctx,
-		)
+		}.Run(ctx)
 	})
 	runners.Wait()
 }
@@ -108,11 +101,7 @@ func (s *Service) tick(ctx context.Context, job *lease.Lease[contracts.Developme
 
 // record applies an event and stores the result, with whatever else also stages when that is a change.
 func (s *Service) record(
-	ctx context.Context,
-	in contracts.Namespace,
-	id string,
-	event development.Event,
-	also func(*storage.Tx),
+	ctx context.Context, in contracts.Namespace, id string, event development.Event, also func(*storage.Tx),
 ) (next contracts.Development, err error) {
 	if err := contracts.CheckID(id); err != nil {
 		return next, err
@@ -132,10 +121,7 @@ func (s *Service) record(
 
 // stage applies an event, and stages all that follows from the new state.
 func (s *Service) stage(
-	ctx context.Context,
-	tx *storage.Tx,
-	current row,
-	event development.Event,
+	ctx context.Context, tx *storage.Tx, current row, event development.Event,
 ) (contracts.Development, error) {
 	before := current.Value
 	next, changed, err := development.Apply(before, event, tx.Now)

@@ -167,14 +167,7 @@ func (r Runner[T]) attempt(ctx context.Context, lease *Lease[T]) (err error) {
 func (r Runner[T]) report(ctx context.Context, id string, err error) {
 	if err != nil && ctx.Err() == nil && !errors.Is(err, storage.ErrConflict) {
 		r.Log.WarnContext(
-			ctx,
-			"background work failed, and will be tried again",
-			"kind",
-			string(r.Table),
-			"id",
-			id,
-			"error",
-			err,
+			ctx, "background work failed, and will be tried again", "kind", string(r.Table), "id", id, "error", err,
 		)
 	}
 }

@@ -62,9 +62,7 @@ func run(t *testing.T, store storage.Store, parallel int, w work) {
 			Parallel: parallel,
 			Work:     w,
 			Log:      slog.New(slog.DiscardHandler),
-		}.Run(
-			t.Context(),
-		)
+		}.Run(t.Context())
 	})
 	t.Cleanup(group.Wait)
 }
@@ -108,12 +106,7 @@ func TestAHolderIsFencedOnceItsTermIsOver(t *testing.T) {
 		}
 	}
 	err := errors.Join(successor.Renew(t.Context()), finish(t.Context(), successor, "fresh"))
-	if row, _ := jobs.Get(
-		t.Context(),
-		store,
-		contracts.Namespace{},
-		"0",
-	); err != nil || row.Value != "fresh" ||
+	if row, _ := jobs.Get(t.Context(), store, contracts.Namespace{}, "0"); err != nil || row.Value != "fresh" ||
 		!row.Due.IsZero() {
 		t.Errorf("the job is %+v, %v", row, err)
 	}

@@ -83,32 +83,12 @@ func (g *group) arguments() []any {
 	)
 	expect := func(record storage.Record, size int) {
 		_, _, due := sqlstore.Columns(record)
-		kinds, tenants, scopes, ids = append(
-			kinds,
-			record.Kind,
-		), append(
-			tenants,
-			record.Tenant,
-		), append(
-			scopes,
-			record.Scope,
-		), append(
-			ids,
-			record.ID,
-		)
-		owners, versions, ranks, dues = append(
-			owners,
-			int64(len(tokens)),
-		), append(
-			versions,
-			record.Version,
-		), append(
-			ranks,
-			record.Rank,
-		), append(
-			dues,
-			due,
-		)
+		kinds, tenants, scopes, ids = append(kinds, record.Kind), append(tenants, record.Tenant), append(
+			scopes, record.Scope,
+		), append(ids, record.ID)
+		owners, versions, ranks, dues = append(owners, int64(len(tokens))), append(versions, record.Version), append(
+			ranks, record.Rank,
+		), append(dues, due)
 		starts, sizes = append(starts, int64(len(contents)+1)), append(sizes, int64(size))
 		contents = append(contents, record.Value...)
 	}

@@ -22,8 +22,7 @@ func TestNeonIsDurableWithoutFsync(t *testing.T) {
 	check(
 		t,
 		standby.Restart(
-			t.Context(),
-			"primary_conninfo = '"+server.URL+"&application_name=walproposer'",
+			t.Context(), "primary_conninfo = '"+server.URL+"&application_name=walproposer'",
 			"wal_retrieve_retry_interval = 50",
 		),
 	)

@@ -142,15 +142,13 @@ func prepare(ctx context.Context, connector driver.Connector, migrate bool) (sch
 		return "", err
 	case isolation != "read committed":
 		return "", fmt.Errorf(
-			"default_transaction_isolation is %q: set it to \"read committed\" for Qilbee's role",
-			isolation,
+			"default_transaction_isolation is %q: set it to \"read committed\" for Qilbee's role", isolation,
 		)
 	case !migrate && !used:
 		return "", sqlstore.ErrUnprepared
 	}
 	locker, err := lock.NewPostgresSessionLocker(
-		lock.WithLockID(lockID(schema, storage.Key{})),
-		lock.WithLockTimeout(1, 300),
+		lock.WithLockID(lockID(schema, storage.Key{})), lock.WithLockTimeout(1, 300),
 	)
 	if err != nil {
 		return "", err

@@ -138,8 +138,7 @@ func TestCommitsAreSynchronousWhateverTheSettings(t *testing.T) {
 	store := open(t, address+"&synchronous_commit=off")
 	db := connect(t, address)
 	db.MustExecContext(
-		t.Context(),
-		`ALTER TABLE records ADD setting text DEFAULT current_setting('synchronous_commit')`,
+		t.Context(), `ALTER TABLE records ADD setting text DEFAULT current_setting('synchronous_commit')`,
 	)
 	if err := store.Commit(t.Context(), create("a", "x")); err != nil {
 		t.Fatal(err)
@@ -156,13 +155,8 @@ func TestDocumentsViewSurvivesNUL(t *testing.T) {
 		t.Fatal(err)
 	}
 	var reason string
-	if err := connect(
-		t,
-		address,
-	).GetContext(
-		t.Context(),
-		&reason,
-		`SELECT body->>'reason' FROM documents`,
+	if err := connect(t, address).GetContext(
+		t.Context(), &reason, `SELECT body->>'reason' FROM documents`,
 	); err != nil ||
 		reason != "a\ufffdb" {
 		t.Errorf("the view gave %q, %v", reason, err)
@@ -170,10 +164,7 @@ func TestDocumentsViewSurvivesNUL(t *testing.T) {
 }
 
 func TestOpenRefusals(t *testing.T) {
-	if _, err := postgres.Open(
-		t.Context(),
-		"postgres://me:hunter2@%zz/db",
-	); err == nil ||
+	if _, err := postgres.Open(t.Context(), "postgres://me:hunter2@%zz/db"); err == nil ||
 		strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("a malformed URL gave %v", err)
 	}
@@ -193,10 +184,7 @@ func TestSchemaVersions(t *testing.T) {
 	}
 	open(t, address)
 	db.MustExec(`INSERT INTO qilbee_migrations (version_id, is_applied) VALUES (999, true)`)
-	if _, err := postgres.Open(
-		t.Context(),
-		address,
-	); err == nil ||
+	if _, err := postgres.Open(t.Context(), address); err == nil ||
 		!strings.Contains(err.Error(), "schema version 999") {
 		t.Errorf("Open on a newer database = %v", err)
 	}
@@ -204,12 +192,8 @@ func TestSchemaVersions(t *testing.T) {
 
 func TestTheAuditLogIsAppendOnly(t *testing.T) {
 	address := postgrestest.URL(t)
-	if err := open(
-		t,
-		address,
-	).Commit(
-		t.Context(),
-		storage.Change{Writes: []storage.Record{{Key: storage.Key{Kind: "audit"}}}},
+	if err := open(t, address).Commit(
+		t.Context(), storage.Change{Writes: []storage.Record{{Key: storage.Key{Kind: "audit"}}}},
 	); err != nil {
 		t.Fatal(err)
 	}
@@ -229,10 +213,7 @@ func TestAChangeThatTheServerRefusesFailsAlone(t *testing.T) {
 			if bad {
 				id += "\xff"
 			}
-			if err := store.Commit(
-				t.Context(),
-				create(id, id),
-			); (err != nil) != bad ||
+			if err := store.Commit(t.Context(), create(id, id)); (err != nil) != bad ||
 				errors.Is(err, storage.ErrConflict) {
 				t.Errorf("%q: %v", id, err)
 			}

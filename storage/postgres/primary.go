@@ -64,8 +64,7 @@ func (c primaryConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	inner, ok := opened.(pqConn)
 	if !ok {
 		return nil, errors.Join(
-			fmt.Errorf("lib/pq gave a connection of the unexpected type %T", opened),
-			opened.Close(),
+			fmt.Errorf("lib/pq gave a connection of the unexpected type %T", opened), opened.Close(),
 		)
 	}
 	conn := &primaryConn{pqConn: inner, refusals: c.refusals, checkedAt: time.Now(), seen: seen}

@@ -22,12 +22,7 @@ func TestRefusesAFileThatOthersCanRead(t *testing.T) {
 	if err := os.Chmod(filepath.Join(dir, "token"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := secretfile.Dir(
-		dir,
-	).Get(
-		t.Context(),
-		"token",
-	); err == nil || got != "" ||
+	if got, err := secretfile.Dir(dir).Get(t.Context(), "token"); err == nil || got != "" ||
 		!strings.Contains(err.Error(), "chmod 600") {
 		t.Errorf("Get = %q, %v; want a refusal that says how to fix it", got, err)
 	}

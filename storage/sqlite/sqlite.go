@@ -41,9 +41,7 @@ func OpenToRead(ctx context.Context, path string) (*Store, error) {
 }
 
 func open(
-	ctx context.Context,
-	path string,
-	connect func(string, int) (*sqlx.DB, error),
+	ctx context.Context, path string, connect func(string, int) (*sqlx.DB, error),
 	prepare func(sqlstore.Migrations, context.Context) error,
 ) (*Store, error) {
 	writer, err := connect(path, 1)
@@ -116,9 +114,7 @@ func (s *Store) commit(ctx context.Context, change storage.Change) error {
 
 	if change.Token != "" {
 		inserted, err := tx.ExecContext(
-			ctx,
-			`INSERT INTO commit_tokens VALUES (?) ON CONFLICT DO NOTHING`,
-			change.Token,
+			ctx, `INSERT INTO commit_tokens VALUES (?) ON CONFLICT DO NOTHING`, change.Token,
 		)
 		if err != nil {
 			return err

@@ -68,9 +68,7 @@ type answerError struct{ *api.ResponseError }
 
 func (e answerError) Error() string {
 	return fmt.Sprintf(
-		"Vault answered %d: %s",
-		e.StatusCode,
-		strings.Join(strings.Fields(strings.Join(e.Errors, "; ")), " "),
+		"Vault answered %d: %s", e.StatusCode, strings.Join(strings.Fields(strings.Join(e.Errors, "; ")), " "),
 	)
 }
 

@@ -36,16 +36,13 @@ func (s *Secrets) loginAppRole(ctx context.Context, secretID string) (*api.Secre
 	}
 	if marks[0] == s.unwrittenMark {
 		return nil, fmt.Errorf(
-			"the role ID and the secret ID in %s were refused before: replace the wrong one",
-			how.SecretIDFile,
+			"the role ID and the secret ID in %s were refused before: replace the wrong one", how.SecretIDFile,
 		)
 	}
 
 	mount := "auth/" + cmp.Or(how.AppRoleMount, "approle")
 	lease, err := s.client.Logical().WriteWithContext(
-		ctx,
-		mount+"/login",
-		map[string]any{"role_id": how.RoleID, "secret_id": secretID},
+		ctx, mount+"/login", map[string]any{"role_id": how.RoleID, "secret_id": secretID},
 	)
 	err = s.failed(err)
 	switch {

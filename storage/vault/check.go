@@ -27,8 +27,7 @@ func (s *Secrets) Check(ctx context.Context, name string) error {
 	mount, err := s.client.Logical().ReadWithContext(ctx, "sys/internal/ui/mounts/"+s.config.Mount)
 	if err != nil || mount == nil || !reflect.DeepEqual(mount.Data["options"], map[string]any{"version": "2"}) {
 		return fmt.Errorf(
-			"there is no KV version 2 engine at %s: run vault secrets enable -path=%[1]s kv-v2",
-			s.config.Mount,
+			"there is no KV version 2 engine at %s: run vault secrets enable -path=%[1]s kv-v2", s.config.Mount,
 		)
 	}
 	return nil

@@ -27,8 +27,7 @@ func withSecretID(t *testing.T, login vault.Login, secretID string) vault.Login 
 func logIn(server *vaulttest.Server, login vault.Login) error {
 	secretID := string(must(os.ReadFile(login.SecretIDFile)))
 	_, err := server.Root.Logical().Write(
-		"auth/approle/login",
-		map[string]any{"role_id": login.RoleID, "secret_id": secretID},
+		"auth/approle/login", map[string]any{"role_id": login.RoleID, "secret_id": secretID},
 	)
 	return err
 }
@@ -57,12 +56,8 @@ func TestRestartsWithAnOldSecretIDLockNobodyOut(t *testing.T) {
 	must(0, os.Remove(mark[1]))
 	again := good
 	again.SecretIDFile = filepath.Join(filepath.Dir(mark[1]), "secret-id")
-	if _, err := vault.Open(
-		t.Context(),
-		vault.Config{Address: server.Address, Login: again},
-	); !strings.Contains(
-		err.Error(),
-		"Vault answered 400",
+	if _, err := vault.Open(t.Context(), vault.Config{Address: server.Address, Login: again}); !strings.Contains(
+		err.Error(), "Vault answered 400",
 	) {
 		t.Errorf("with the mark deleted, Open = %v, want Vault asked again", err)
 	}
@@ -76,10 +71,7 @@ func TestARefusalIsRememberedWhenTheSecretIDsFolderIsReadOnly(t *testing.T) {
 	old.SecretIDFile = fmt.Sprint("/proc/self/fd/", file.Fd()) // in a folder where not even root can write
 	t.Setenv("TMPDIR", t.TempDir())
 	for _, says := range []string{"Vault answered 400", "delete " + os.TempDir()} {
-		if _, err := vault.Open(
-			t.Context(),
-			vault.Config{Address: server.Address, Login: old},
-		); err == nil ||
+		if _, err := vault.Open(t.Context(), vault.Config{Address: server.Address, Login: old}); err == nil ||
 			!strings.Contains(err.Error(), says) {
 			t.Errorf("Open = %v, want %q", err, says)
 		}
@@ -136,9 +128,7 @@ func TestRunningServersSendAnOldSecretIDOnce(t *testing.T) {
 	for file, secrets := range sessions {
 		must(0, os.WriteFile(file, current, 0o600))
 		sandboxtest.Eventually(
-			t,
-			"it takes the new secret ID",
-			func() bool { return secrets.Put(t.Context(), "a", "x") == nil },
+			t, "it takes the new secret ID", func() bool { return secrets.Put(t.Context(), "a", "x") == nil },
 		)
 	}
 }
@@ -154,8 +144,7 @@ func TestAnothersLockoutPasses(t *testing.T) {
 		t.Fatal("five failures did not lock the role")
 	}
 	secrets, err := vault.Open(
-		t.Context(),
-		vault.Config{Address: server.Address, Login: good, Log: slog.New(slog.DiscardHandler)},
+		t.Context(), vault.Config{Address: server.Address, Login: good, Log: slog.New(slog.DiscardHandler)},
 	)
 	if err != nil {
 		t.Fatalf("the lockout stopped a start: %v", err)
@@ -167,23 +156,17 @@ func TestAnothersLockoutPasses(t *testing.T) {
 	// Vault answers 403 to this too.
 	mistyped := good
 	mistyped.AppRoleMount = "aprole"
-	if _, err := vault.Open(
-		t.Context(),
-		vault.Config{Address: server.Address, Login: mistyped},
-	); err == nil ||
+	if _, err := vault.Open(t.Context(), vault.Config{Address: server.Address, Login: mistyped}); err == nil ||
 		!strings.Contains(err.Error(), "aprole") {
 		t.Errorf("with a mistyped mount, Open = %v", err)
 	}
 
 	must(
 		server.Root.Logical().Write(
-			"sys/auth/approle/tune",
-			map[string]any{"user_lockout_config": map[string]any{"lockout_duration": "1s"}},
+			"sys/auth/approle/tune", map[string]any{"user_lockout_config": map[string]any{"lockout_duration": "1s"}},
 		),
 	)
 	sandboxtest.Eventually(
-		t,
-		"it logs in once the lockout ends",
-		func() bool { return secrets.Put(t.Context(), "a", "x") == nil },
+		t, "it logs in once the lockout ends", func() bool { return secrets.Put(t.Context(), "a", "x") == nil },
 	)
 }

@@ -68,11 +68,8 @@ func (s *Secrets) lookUp(ctx context.Context, token string) (*api.Secret, error)
 	life, errLife := self.TokenTTL()
 	renewable, errRenewable := self.TokenIsRenewable()
 	return &api.Secret{
-			Auth: &api.SecretAuth{ClientToken: token, LeaseDuration: int(life.Seconds()), Renewable: renewable},
-		}, errors.Join(
-			errLife,
-			errRenewable,
-		)
+		Auth: &api.SecretAuth{ClientToken: token, LeaseDuration: int(life.Seconds()), Renewable: renewable},
+	}, errors.Join(errLife, errRenewable)
 }
 
 // stayLoggedIn renews the token while it can be, and then logs in again.
@@ -102,9 +99,7 @@ func (s *Secrets) stayLoggedIn(ctx context.Context, lease *api.Secret) {
 // renew returns when the token is about to expire, or has been revoked.
 func (s *Secrets) renew(ctx context.Context, lease *api.Secret) {
 	var expiring <-chan error // never, for a token with no expiry
-	if watcher, err := s.client.NewLifetimeWatcher(
-		&api.LifetimeWatcherInput{Secret: lease},
-	); err == nil &&
+	if watcher, err := s.client.NewLifetimeWatcher(&api.LifetimeWatcherInput{Secret: lease}); err == nil &&
 		lease.Auth.LeaseDuration > 0 {
 		go watcher.Start()
 		defer watcher.Stop()

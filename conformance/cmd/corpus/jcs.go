@@ -40,8 +40,7 @@ func checkCanonicalJSON(dir string) error {
 	}
 	fmt.Printf(
 		"RFC 8785: all %[2]d vectors agree for the learning protocol, and %[1]d for tools; the rest respell a number\n",
-		agreed,
-		len(inputs),
+		agreed, len(inputs),
 	)
 	return nil
 }

@@ -45,8 +45,7 @@ func run(bin programs.Bin, corpora string) (err error) {
 		checkCanonicalJSON(filepath.Join(corpora, "jcs")),
 		checkSearch(ctx, server.Config, filepath.Join(corpora, "toole")),
 		(&humanEvalFix{bin: bin, server: server.Config, work: work}).run(
-			ctx,
-			filepath.Join(corpora, "humanevalfix", "tools.jsonl"),
+			ctx, filepath.Join(corpora, "humanevalfix", "tools.jsonl"),
 		),
 	)
 }

@@ -42,8 +42,7 @@ func checkSearch(ctx context.Context, server client.Config, dir string) error {
 			return err
 		}
 		if at := slices.IndexFunc(
-			found.Hits,
-			func(h contracts.Hit) bool { return h.Tool == notInNames.ReplaceAllString(query[1], "_") },
+			found.Hits, func(h contracts.Hit) bool { return h.Tool == notInNames.ReplaceAllString(query[1], "_") },
 		); at >= 0 {
 			gain += 1 / math.Log2(float64(at+2))
 		}

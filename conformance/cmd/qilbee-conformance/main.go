@@ -70,23 +70,15 @@ func (o *options) register(command *cobra.Command) {
 	flags.StringSliceVar(&target.Replicas, "replica", nil, "the `URL` of a further gateway of the same platform")
 	flags.StringVar(&o.caFile, "ca-file", "", "the certificate authorities to trust for those")
 	flags.StringSliceVar(
-		&o.levels,
-		"level",
-		[]string{string(conformance.Core)},
+		&o.levels, "level", []string{string(conformance.Core)},
 		"the `levels` to check: core, python, paired, composition, development, learning, mcp",
 	)
 	flags.StringSliceVar(&target.Only, "only", nil, "run these `checks`, and skip the rest")
 	flags.DurationVar(
-		&target.Patience,
-		"patience",
-		90*time.Second,
-		"how long the target gets to reach a state that it owes",
+		&target.Patience, "patience", 90*time.Second, "how long the target gets to reach a state that it owes",
 	)
 	flags.StringVar(
-		&target.Executor.Listen,
-		"executor-listen",
-		"127.0.0.1:0",
-		"the `address` for the suite's own executor",
+		&target.Executor.Listen, "executor-listen", "127.0.0.1:0", "the `address` for the suite's own executor",
 	)
 	flags.StringVar(&target.Executor.Host, "executor-host", "", "the `name` by which the target reaches it")
 	flags.StringVar(&o.certFile, "executor-cert", "", "its certificate `file`, which is needed off loopback")
@@ -95,13 +87,11 @@ func (o *options) register(command *cobra.Command) {
 	flags.StringVar(&o.junit, "junit", "", "also write the report to a JUnit `file`")
 	for part, hooks := range map[string]*conformance.Hooks{"gateway": &target.Gateway, "executor": &target.RealExecutor, "database": &target.Database} {
 		flags.Func(
-			"kill-"+part,
-			"a shell `command` that crashes the target's "+part,
+			"kill-"+part, "a shell `command` that crashes the target's "+part,
 			func(line string) error { hooks.Kill = shell(line); return nil },
 		)
 		flags.Func(
-			"start-"+part,
-			"a shell `command` that starts it again, and returns",
+			"start-"+part, "a shell `command` that starts it again, and returns",
 			func(line string) error { hooks.Start = shell(line); return nil },
 		)
 		command.MarkFlagsRequiredTogether("kill-"+part, "start-"+part)

@@ -47,9 +47,7 @@ type Cluster struct {
 func New(tb testing.TB, bin programs.Bin, settings string) *Cluster {
 	tb.Helper()
 	c := &Cluster{
-		Vault: vaulttest.Start(
-			tb,
-		),
+		Vault:      vaulttest.Start(tb),
 		Database:   postgrestest.NewServer(tb, FreePort()),
 		ConfigFile: filepath.Join(tb.TempDir(), "qilbee.toml"),
 		tb:         tb,
@@ -147,8 +145,7 @@ func (c *Cluster) AddExecutor(name string, servers []*Server, args ...string) *E
 	c.Register(e, servers[0])
 	for _, server := range servers {
 		sandboxtest.Eventually(
-			c.tb,
-			name+" is healthy",
+			c.tb, name+" is healthy",
 			func() bool { return server.Metric(`qilbee_executor_up{executor="`+name+`"}`) == 1 },
 		)
 	}

@@ -44,8 +44,7 @@ func (e *Executor) Recall(_ context.Context, after executor.Position) (page exec
 			return page, err
 		}
 		if entry := (executor.Entry{Evidence: report.Evidence, Memo: op.memo, Mark: op.mark}); compare(
-			entry.Position(),
-			after,
+			entry.Position(), after,
 		) > 0 {
 			page.Entries = append(page.Entries, entry)
 		}

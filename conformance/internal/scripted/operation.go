@@ -78,8 +78,7 @@ func (e *Executor) admit(d executor.Dispatch) {
 func (e *Executor) fence(ticket contracts.Ticket, memo string, outcome contracts.Outcome) {
 	if op := e.open(ticket, memo); op != nil {
 		op.end(
-			outcome,
-			contracts.Usage{WallMS: new(int64), CPUMS: new(int64), MaxRSSBytes: new(int64)},
+			outcome, contracts.Usage{WallMS: new(int64), CPUMS: new(int64), MaxRSSBytes: new(int64)},
 			contracts.Result{},
 		)
 	}
@@ -91,8 +90,7 @@ func (op *operation) perform(action Action) {
 	case Hold:
 	case Fail:
 		op.end(
-			contracts.OutcomeFailed,
-			Measured(),
+			contracts.OutcomeFailed, Measured(),
 			contracts.Result{Error: &contracts.Failure{Code: contracts.FailException, Message: "as scripted"}},
 		)
 	case Wrong:
@@ -102,20 +100,17 @@ func (op *operation) perform(action Action) {
 	case Starve:
 		idle := contracts.Usage{WallMS: new(int64(10_000)), CPUMS: new(int64(10)), MaxRSSBytes: new(int64(3))}
 		op.end(
-			contracts.OutcomeFailed,
-			idle,
+			contracts.OutcomeFailed, idle,
 			contracts.Result{Error: &contracts.Failure{Code: contracts.FailTimeout, Message: "as scripted"}},
 		)
 	case Delayed:
 		op.end(
-			contracts.OutcomeFailed,
-			Measured(),
+			contracts.OutcomeFailed, Measured(),
 			contracts.Result{Error: &contracts.Failure{Code: contracts.FailStarved, Message: "as scripted"}},
 		)
 	case Killed:
 		op.end(
-			contracts.OutcomeFailed,
-			Measured(),
+			contracts.OutcomeFailed, Measured(),
 			contracts.Result{Error: &contracts.Failure{Code: contracts.FailKilled, Message: "as scripted"}},
 		)
 	case HelperKilled:

@@ -31,11 +31,7 @@ const (
 type Invoker interface {
 	// Invoke reserves and dispatches a call, or replays it, and waits a while for it to end.
 	Invoke(
-		ctx context.Context,
-		in contracts.Namespace,
-		id string,
-		request invocation.Request,
-		input json.RawMessage,
+		ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage,
 		wait time.Duration,
 	) (contracts.Receipt, error)
 	// Stop asks that a call be cancelled.
@@ -65,10 +61,7 @@ type Runner struct {
 // prefix. It also returns the output, if there is one that counts. An error
 // means that the platform, not the tool, got in the way.
 func (r *Runner) Grade(
-	ctx context.Context,
-	prefix string,
-	request invocation.Request,
-	c contracts.Case,
+	ctx context.Context, prefix string, request invocation.Request, c contracts.Case,
 ) (contracts.Attempt, json.RawMessage, error) {
 	if c.Erased {
 		return contracts.Attempt{Grade: contracts.GradeUnknown, Note: "the case was erased"}, nil, nil
@@ -80,9 +73,7 @@ func (r *Runner) Grade(
 		if receipt.State.Final() {
 			r.open.Delete(id)
 		}
-		if refusal, refused := errors.AsType[*contracts.Error](
-			err,
-		); refused &&
+		if refusal, refused := errors.AsType[*contracts.Error](err); refused &&
 			refusal.Code != contracts.OutcomeUnknown {
 			return decision.GradeRefusal(refusal), nil, nil
 		}
@@ -109,10 +100,7 @@ func (r *Runner) StopOpen(ctx context.Context) (err error) {
 
 // call repeats one keyed call until it is final, or patience runs out.
 func (r *Runner) call(
-	ctx context.Context,
-	id string,
-	request invocation.Request,
-	input json.RawMessage,
+	ctx context.Context, id string, request invocation.Request, input json.RawMessage,
 ) (contracts.Receipt, error) {
 	for deadline := time.Now().Add(patience); ctx.Err() == nil; {
 		receipt, err := r.Invoker.Invoke(ctx, r.In, id, request, input, receiptWait)

@@ -112,16 +112,12 @@ type Sweep func(ctx context.Context, b *Batch) error
 // Over is the sweep that visits a table's rows under a prefix, of which it reads perPage at a time.
 // What a visit has staged before it meets damage is kept.
 func Over[T any](
-	store storage.Store,
-	table storage.Table[T],
-	prefix string,
-	perPage int,
+	store storage.Store, table storage.Table[T], prefix string, perPage int,
 	visit func(context.Context, *Batch, storage.Row[T]) error,
 ) Sweep {
 	return func(ctx context.Context, b *Batch) error {
 		rows, err := table.Salvage(
-			ctx,
-			store,
+			ctx, store,
 			storage.Query{Tenant: b.In.Tenant, Scope: b.In.Scope, Prefix: prefix, After: b.after, Limit: perPage},
 		)
 		for _, row := range rows {

@@ -68,9 +68,7 @@ func (s *Service) Run(ctx context.Context) {
 			Parallel: jobsPerServer,
 			Work:     s.expire,
 			Log:      s.gate.Log,
-		}.Run(
-			ctx,
-		)
+		}.Run(ctx)
 	})
 	lease.Runner[job]{
 		Store:    s.store,
@@ -80,23 +78,15 @@ func (s *Service) Run(ctx context.Context) {
 		Work:     s.work,
 		Wake:     s.wake,
 		Log:      s.gate.Log,
-	}.Run(
-		ctx,
-	)
+	}.Run(ctx)
 }
 
 // Erase starts an erasure under the caller's ID. A repeat returns the same one.
 func (s *Service) Erase(
-	ctx context.Context,
-	caller contracts.Principal,
-	tenant, id string,
-	request contracts.ErasureRequest,
+	ctx context.Context, caller contracts.Principal, tenant, id string, request contracts.ErasureRequest,
 ) (contracts.Erasure, error) {
 	permit, err := s.gate.Administer(
-		ctx,
-		caller,
-		contracts.Namespace{Tenant: tenant, Scope: request.Scope},
-		"erasure.start",
+		ctx, caller, contracts.Namespace{Tenant: tenant, Scope: request.Scope}, "erasure.start",
 	)
 	if err := cmp.Or(err, contracts.CheckID(id), checkRequest(request)); err != nil {
 		return contracts.Erasure{}, err
@@ -113,18 +103,13 @@ func (s *Service) Erase(
 		default:
 			return nil
 		}
-		row.Value, err = s.start(
-			ctx,
-			tx,
-			permit,
-			contracts.Erasure{
-				ID:             id,
-				Tenant:         tenant,
-				ErasureRequest: request,
-				RequestedBy:    permit.Actor(),
-				StartedAt:      tx.Now,
-			},
-		)
+		row.Value, err = s.start(ctx, tx, permit, contracts.Erasure{
+			ID:             id,
+			Tenant:         tenant,
+			ErasureRequest: request,
+			RequestedBy:    permit.Actor(),
+			StartedAt:      tx.Now,
+		})
 		row.Due = tx.Now
 		row.Put(tx)
 		permit.AuditForBoth(tx, targetOf(row.Value.Erasure), map[string]string{"erasure": id})
@@ -162,10 +147,7 @@ func (s *Service) start(ctx context.Context, tx *storage.Tx, permit access.Permi
 
 // Erasure reads an erasure, after waiting a while for it to end.
 func (s *Service) Erasure(
-	ctx context.Context,
-	caller contracts.Principal,
-	tenant, id string,
-	wait time.Duration,
+	ctx context.Context, caller contracts.Principal, tenant, id string, wait time.Duration,
 ) (contracts.Erasure, error) {
 	if err := cmp.Or(contracts.CheckTenant(tenant), contracts.CheckID(id)); err != nil {
 		return contracts.Erasure{}, err

@@ -47,12 +47,8 @@ type position struct {
 
 func (j job) with(found findings) job {
 	e := &j.Erasure
-	e.Calls, e.Tools, j.Executors = e.Calls+found.calls, contracts.Union(
-		e.Tools,
-		found.tools,
-	), contracts.Union(
-		j.Executors,
-		found.executors,
+	e.Calls, e.Tools, j.Executors = e.Calls+found.calls, contracts.Union(e.Tools, found.tools), contracts.Union(
+		j.Executors, found.executors,
 	)
 	e.Damaged = e.Damaged || found.damaged
 	for _, call := range found.open {
@@ -89,22 +85,18 @@ func (s *Service) work(ctx context.Context, held *lease.Lease[job]) error {
 	return held.Finish(ctx, func(tx *storage.Tx) (job, error) {
 		e := held.Row.Value.Erasure
 		e.EndedAt = tx.Now
-		audit.Append(
-			tx,
-			e.Tenant,
-			contracts.AuditEntry{
-				Actor:  e.RequestedBy,
-				Action: "erasure.end",
-				Scope:  e.Scope,
-				Target: targetOf(e),
-				Detail: map[string]string{
-					"erasure":  e.ID,
-					"calls":    strconv.Itoa(e.Calls),
-					"tools":    strings.Join(e.Tools, ","),
-					"complete": strconv.FormatBool(e.Complete()),
-				},
+		audit.Append(tx, e.Tenant, contracts.AuditEntry{
+			Actor:  e.RequestedBy,
+			Action: "erasure.end",
+			Scope:  e.Scope,
+			Target: targetOf(e),
+			Detail: map[string]string{
+				"erasure":  e.ID,
+				"calls":    strconv.Itoa(e.Calls),
+				"tools":    strings.Join(e.Tools, ","),
+				"complete": strconv.FormatBool(e.Complete()),
 			},
-		)
+		})
 		return job{Erasure: e}, nil
 	})
 }

@@ -35,9 +35,7 @@ func (r retention) period() time.Duration { return time.Duration(r.KeepMS) * tim
 
 // Retention reads how long a tenant's calls keep their inputs and results.
 func (s *Service) Retention(
-	ctx context.Context,
-	caller contracts.Principal,
-	tenant string,
+	ctx context.Context, caller contracts.Principal, tenant string,
 ) (contracts.Retention, error) {
 	permit, err := s.gate.Administer(ctx, caller, contracts.Namespace{Tenant: tenant}, "retention.read")
 	if err != nil {
@@ -49,10 +47,7 @@ func (s *Service) Retention(
 
 // SetRetention changes that, for the calls that have settled already too.
 func (s *Service) SetRetention(
-	ctx context.Context,
-	caller contracts.Principal,
-	tenant string,
-	wanted contracts.Retention,
+	ctx context.Context, caller contracts.Principal, tenant string, wanted contracts.Retention,
 ) (contracts.Retention, error) {
 	permit, err := s.gate.Administer(ctx, caller, contracts.Namespace{Tenant: tenant}, "retention.set")
 	if err := cmp.Or(err, wanted.Check()); err != nil {
@@ -83,20 +78,12 @@ func (s *Service) expire(ctx context.Context, held *lease.Lease[retention]) erro
 		for err == nil {
 			var aged []usage.Settled
 			if aged, err = usage.SettledBefore(
-				ctx,
-				s.store,
-				in,
-				r.Reached[in.Scope],
-				now.Add(-r.period()),
-				settledPerPage,
-			); len(
-				aged,
-			) == 0 {
+				ctx, s.store, in, r.Reached[in.Scope], now.Add(-r.period()), settledPerPage,
+			); len(aged) == 0 {
 				break
 			}
 			err = commitStep(
-				ctx,
-				held,
+				ctx, held,
 				func(tx *storage.Tx) (retention, error) { return s.expireBatch(ctx, newBatch(tx, in), *r, aged) },
 			)
 		}
@@ -124,18 +111,13 @@ func (s *Service) expireBatch(ctx context.Context, b *Batch, r retention, aged [
 	if b.damaged {
 		detail["damaged"] = "true"
 		s.gate.Log.WarnContext(
-			ctx,
-			"retention passed over a damaged record: run qilbeed check",
-			"tenant",
-			b.In.Tenant,
-			"scope",
+			ctx, "retention passed over a damaged record: run qilbeed check", "tenant", b.In.Tenant, "scope",
 			b.In.Scope,
 		)
 	}
 	if r.Reached = reached; b.calls > 0 || b.damaged {
 		audit.Append(
-			b.Tx,
-			b.In.Tenant,
+			b.Tx, b.In.Tenant,
 			contracts.AuditEntry{Actor: retainer, Action: "retention.erase", Scope: b.In.Scope, Detail: detail},
 		)
 	}

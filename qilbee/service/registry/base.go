@@ -15,10 +15,7 @@ const Developments storage.Table[contracts.Development] = "development"
 
 // CheckRepair refuses to start on a repair of base that could not be published without undoing a release.
 func (c Catalog) CheckRepair(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool contracts.Tool,
-	base digest.Digest,
+	ctx context.Context, in contracts.Namespace, tool contracts.Tool, base digest.Digest,
 ) error {
 	current, err := c.currentRevision(ctx, in, tool)
 	if err != nil || !release.Supersedes(tool, current, base) {
@@ -91,9 +88,7 @@ func (c Catalog) bases(ctx context.Context, candidate contracts.Artifact) (bases
 
 // currentRevision returns the current release's artifact and its counterparts.
 func (c Catalog) currentRevision(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool contracts.Tool,
+	ctx context.Context, in contracts.Namespace, tool contracts.Tool,
 ) ([]digest.Digest, error) {
 	if tool.Release == nil {
 		return nil, nil

@@ -36,25 +36,20 @@ func (c Catalog) Tool(ctx context.Context, in contracts.Namespace, name string) 
 // Artifact finds one of a tool's artifacts by its digest, or by the first 8 or
 // more digits of that, and verifies it.
 func (c Catalog) Artifact(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool, reference string,
+	ctx context.Context, in contracts.Namespace, tool, reference string,
 ) (contracts.Artifact, error) {
 	var none contracts.Artifact
 	digits := digest.Digest(reference).Hex()
 	if !referencePattern.MatchString(digits) {
 		return none, contracts.InvalidRequest.Errorf(
-			"%.80q is not an artifact's digest, or its first 8 or more digits",
-			reference,
+			"%.80q is not an artifact's digest, or its first 8 or more digits", reference,
 		)
 	}
 	if err := contracts.CheckName("tool", tool); err != nil {
 		return none, err
 	}
 	rows, err := artifacts.Scan(
-		ctx,
-		c.Store,
-		storage.Query{Tenant: in.Tenant, Scope: in.Scope, Prefix: tool + "/" + digits, Limit: 2},
+		ctx, c.Store, storage.Query{Tenant: in.Tenant, Scope: in.Scope, Prefix: tool + "/" + digits, Limit: 2},
 	)
 	switch {
 	case err != nil || len(rows) == 0:
@@ -69,10 +64,7 @@ func (c Catalog) Artifact(
 
 // Release reads one entry of a tool's history.
 func (c Catalog) Release(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool string,
-	number int,
+	ctx context.Context, in contracts.Namespace, tool string, number int,
 ) (contracts.Release, error) {
 	row, err := releases.Get(ctx, c.Store, in, releaseID(tool, number))
 	if err == nil && !row.Exists() {

@@ -13,17 +13,11 @@ import (
 
 // pin finds the current release of each tool that a revision of parent calls.
 func (c Catalog) pin(
-	ctx context.Context,
-	in contracts.Namespace,
-	parent string,
-	names []string,
+	ctx context.Context, in contracts.Namespace, parent string, names []string,
 ) ([]artifact.Child, error) {
 	if len(names) > contracts.MaxChildren {
 		return nil, contracts.LimitExceeded.Errorf(
-			"%s declares %d children, over the limit of %d",
-			parent,
-			len(names),
-			contracts.MaxChildren,
+			"%s declares %d children, over the limit of %d", parent, len(names), contracts.MaxChildren,
 		)
 	}
 	children := make([]artifact.Child, len(names))
@@ -34,14 +28,11 @@ func (c Catalog) pin(
 			return nil, contracts.Wrap(err, "a child of "+parent)
 		case name == parent:
 			return nil, contracts.InvalidSource.Errorf(
-				"%s cannot be its own child: take it out of calls, and recurse in the source",
-				parent,
+				"%s cannot be its own child: take it out of calls, and recurse in the source", parent,
 			)
 		case tool.Value.Release == nil:
 			return nil, contracts.NotReleased.Errorf(
-				"%s calls %s, which has no release in this scope: ship that first, or correct the name",
-				parent,
-				name,
+				"%s calls %s, which has no release in this scope: ship that first, or correct the name", parent, name,
 			)
 		}
 		current := *tool.Value.Release
@@ -71,10 +62,7 @@ func (c Catalog) Whole(ctx context.Context, in contracts.Namespace, tool string,
 }
 
 func (c Catalog) throughout(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool string,
-	code digest.Digest,
+	ctx context.Context, in contracts.Namespace, tool string, code digest.Digest,
 	holds func(contracts.Tool, contracts.Artifact) bool,
 ) (bool, error) {
 	seen := map[digest.Digest]bool{}

@@ -15,10 +15,7 @@ const actionGrant = "tool.grant"
 // Grant adds to a tool's permissions, or withdraws some. The tool need not exist
 // yet. An artifact that needs a withdrawn host, secret or child can no longer be called.
 func (r Registry) Grant(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, name string,
-	request contracts.GrantRequest,
+	ctx context.Context, caller contracts.Principal, scope, name string, request contracts.GrantRequest,
 ) (contracts.Tool, error) {
 	var tool storage.Row[contracts.Tool]
 	permit, err := r.Gate.InScope(ctx, caller, scope, actionGrant, contracts.CanPolicyAdmin)
@@ -51,9 +48,7 @@ func (r Registry) Grant(
 
 // permissionsOf checks a request, and spells out what it names.
 func (r Registry) permissionsOf(
-	ctx context.Context,
-	permit access.Permit,
-	request contracts.GrantRequest,
+	ctx context.Context, permit access.Permit, request contracts.GrantRequest,
 ) (contracts.Permissions, error) {
 	hosts, err := contracts.CleanHosts(request.Hosts)
 	named := contracts.Permissions{Hosts: hosts, Secrets: request.Secrets, Calls: request.Calls}
@@ -88,10 +83,7 @@ func (r Registry) mayGrant(ctx context.Context, permit access.Permit, permission
 
 // stageGrant changes the tool, which the caller must then store, and audits what is new.
 func stageGrant(
-	tx *storage.Tx,
-	permit access.Permit,
-	tool *contracts.Tool,
-	permissions contracts.Permissions,
+	tx *storage.Tx, permit access.Permit, tool *contracts.Tool, permissions contracts.Permissions,
 ) (changed bool, err error) {
 	added := permission.Detail(permission.Lacking(permissions, tool.Granted))
 	if len(added) == 0 {
@@ -103,10 +95,7 @@ func stageGrant(
 }
 
 func stageWithdrawal(
-	tx *storage.Tx,
-	permit access.Permit,
-	tool *contracts.Tool,
-	permissions contracts.Permissions,
+	tx *storage.Tx, permit access.Permit, tool *contracts.Tool, permissions contracts.Permissions,
 ) (changed bool, err error) {
 	left := permission.Withdraw(tool.Granted, permissions)
 	taken := permission.Detail(permission.Lacking(tool.Granted, left))

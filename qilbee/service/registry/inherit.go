@@ -62,9 +62,7 @@ func (p *Push) inherit(ctx context.Context, tool contracts.Tool) error {
 // InheritsFrom is the artifact whose options a tool's next revision keeps, or the zero value. That is the
 // current release's even if it was revoked: a revocation withdraws code, and leaves the tool its grants.
 func (c Catalog) InheritsFrom(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool contracts.Tool,
+	ctx context.Context, in contracts.Namespace, tool contracts.Tool,
 ) (contracts.Artifact, error) {
 	var none contracts.Artifact
 	if tool.Release == nil {
@@ -82,9 +80,7 @@ func (c Catalog) InheritsFrom(
 
 func cannotInherit(tool, reason string) error {
 	return contracts.ReferenceMismatch.Errorf(
-		"%s cannot inherit, since %s: give --no-inherit, and each flag that it needs",
-		tool,
-		reason,
+		"%s cannot inherit, since %s: give --no-inherit, and each flag that it needs", tool, reason,
 	)
 }
 

@@ -59,9 +59,7 @@ func (r rig) expectInherited(tool, source, want string) contracts.Artifact {
 	r.Helper()
 	// The empty lists are what a model sends for arguments that it does not use.
 	pushed, err := r.Client.Push(
-		r.Context(),
-		tool,
-		contracts.PushRequest{Source: source, Hosts: []string{}, Secrets: []string{}},
+		r.Context(), tool, contracts.PushRequest{Source: source, Hosts: []string{}, Secrets: []string{}},
 	)
 	if got := pushed.Inherited.Flags(); err != nil || got != want {
 		r.Errorf("%s inherited %q, %v, want %q", tool, got, err, want)
@@ -107,12 +105,7 @@ func TestAMovedReleaseIsInheritedFrom(t *testing.T) {
 	}
 	moved := must(r.Client.Tool(t.Context(), "early")).Release.Artifact
 	r.damage("artifact_counterpart", here, "early/"+moved.Hex()+"/"+early.Digest.Hex())
-	if all, err := (registry.Catalog{Store: r.Config.Store}).Counterparts(
-		t.Context(),
-		here,
-		"early",
-		moved,
-	); len(
+	if all, err := (registry.Catalog{Store: r.Config.Store}).Counterparts(t.Context(), here, "early", moved); len(
 		all,
 	) != 2 {
 		t.Errorf("past a damaged link, the counterparts are %v, %v", all, err)
@@ -164,9 +157,7 @@ func TestAPushInheritsFromAReleaseMadeWhileItWasDescribed(t *testing.T) {
 func TestInheritedPackagesKeepTheirVersions(t *testing.T) {
 	t.Parallel()
 	index := packagestest.NewIndex(
-		t,
-		packagestest.Package{Name: "greeter", Version: "1.0"},
-		packagestest.Package{Name: "other", Version: "1.0"},
+		t, packagestest.Package{Name: "greeter", Version: "1.0"}, packagestest.Package{Name: "other", Version: "1.0"},
 	)
 	runner := must(python.New(t.Context(), python.Config{Packages: index.Config(t)}))
 	r := rig{t, qilbeetest.Start(t, qilbeetest.Options{Runner: runner})}
@@ -180,9 +171,7 @@ func TestInheritedPackagesKeepTheirVersions(t *testing.T) {
 		t.Error("the unchanged file is another artifact")
 	}
 	if revised := r.expectInherited(
-		"f",
-		source("other")+"# again",
-		"--with greeter",
+		"f", source("other")+"# again", "--with greeter",
 	); revised.Packages.Lock != released.Packages.Lock {
 		t.Errorf("the lock became %s", revised.Packages.Lock)
 	}
@@ -198,8 +187,7 @@ func TestInheritedPackagesKeepTheirVersions(t *testing.T) {
 
 // candidate plays a worker that answers a development with a source.
 func (r rig) candidate(
-	request contracts.DevelopmentRequest,
-	source string,
+	request contracts.DevelopmentRequest, source string,
 ) (contracts.Development, contracts.Artifact) {
 	r.Helper()
 	d := must(r.Client.Develop(r.Context(), client.NewID(), request))

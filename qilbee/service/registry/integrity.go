@@ -38,9 +38,7 @@ func RecordKinds(grounds Grounds) []integrity.Kind {
 		}),
 		integrity.Of(releases, func(e integrity.Exam, entry contracts.Release) error {
 			return cmp.Or(
-				verifyChain(e, entry),
-				NeedArtifact(e, entry.Tool, entry.Artifact),
-				grounds.Decision(e, entry),
+				verifyChain(e, entry), NeedArtifact(e, entry.Tool, entry.Artifact), grounds.Decision(e, entry),
 			)
 		}),
 		integrity.Of(scopePolicies, grounds.Policy),
@@ -63,14 +61,12 @@ func RecordKinds(grounds Grounds) []integrity.Kind {
 			return cmp.Or(e.Named(address.String()), NeedTool(e.At(address.Namespace), address.Tool))
 		}),
 		integrity.Of(
-			procedures,
-			func(e integrity.Exam, name string) error { return NeedArtifact(e, name, digest.Digest(e.ID)) },
+			procedures, func(e integrity.Exam, name string) error { return NeedArtifact(e, name, digest.Digest(e.ID)) },
 		),
 		integrity.Of(listings, verifyListing),
 		integrity.Of(editions, func(e integrity.Exam, edition int) error {
 			last, err := listings.Scan(
-				e.Ctx,
-				e.Store,
+				e.Ctx, e.Store,
 				storage.Query{Index: storage.ByRank, Tenant: e.In.Tenant, Scope: e.In.Scope, Reverse: true, Limit: 1},
 			)
 			return cmp.Or(
@@ -107,10 +103,7 @@ func NeedRelease(e integrity.Exam, tool string, number int, sum digest.Digest) e
 	return cmp.Or(
 		err,
 		integrity.Want(
-			slices.Contains(revision, entry.Artifact),
-			"release %d of %q is of another artifact",
-			number,
-			tool,
+			slices.Contains(revision, entry.Artifact), "release %d of %q is of another artifact", number, tool,
 		),
 	)
 }
@@ -127,8 +120,7 @@ func NeedEntry(e integrity.Exam, copied contracts.Release) error {
 func verifyCurrent(e integrity.Exam, tool contracts.Tool) error {
 	later, err := releases.Get(e.Ctx, e.Store, e.In, releaseID(tool.Name, release.Number(tool)+1))
 	if err := cmp.Or(
-		err,
-		integrity.Want(!later.Exists(), "its history goes on past its current release"),
+		err, integrity.Want(!later.Exists(), "its history goes on past its current release"),
 	); err != nil ||
 		tool.Release == nil {
 		return err
@@ -137,8 +129,7 @@ func verifyCurrent(e integrity.Exam, tool contracts.Tool) error {
 	return cmp.Or(
 		err,
 		integrity.Want(
-			published.Restores+published.MovedFrom == 0,
-			"the release that it counts attempts from was not published",
+			published.Restores+published.MovedFrom == 0, "the release that it counts attempts from was not published",
 		),
 		integrity.Want(tool.Release.Tool == tool.Name, "its current release is another tool's"),
 		NeedEntry(e, *tool.Release),

@@ -34,11 +34,7 @@ type Listed struct {
 
 // StageListing goes in each commit that changes what a call of a tool would run.
 func (c Catalog) StageListing(
-	ctx context.Context,
-	tx *storage.Tx,
-	in contracts.Namespace,
-	tool contracts.Tool,
-	grounds contracts.Grounds,
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool contracts.Tool, grounds contracts.Grounds,
 ) error {
 	code, err := c.Artifact(ctx, in, tool.Name, string(tool.Release.Artifact))
 	if err != nil {
@@ -69,9 +65,7 @@ func (c Catalog) edition(ctx context.Context, in contracts.Namespace) (storage.R
 		return edition.Row, err
 	}
 	newest, err := listings.Salvage(
-		ctx,
-		c.Store,
-		storage.Query{Index: storage.ByRank, Tenant: in.Tenant, Scope: in.Scope, Reverse: true, Limit: 1},
+		ctx, c.Store, storage.Query{Index: storage.ByRank, Tenant: in.Tenant, Scope: in.Scope, Reverse: true, Limit: 1},
 	)
 	if len(newest) > 0 {
 		edition.Value, err = strconv.Atoi(newest[0].Rank)
@@ -83,12 +77,8 @@ func parameters(signature contracts.Signature) (names []string, notes string) {
 	whole, _ := strictjson.Decode(signature.InputSchema) // it was compiled when it was pushed
 	properties := member[map[string]any](whole, "properties")
 	for _, name := range slices.Sorted(maps.Keys(properties))[:min(len(properties), maxListedParameters)] {
-		names, notes = append(
-			names,
-			fmt.Sprintf("%.100s", name),
-		), fmt.Sprintf(
-			"%.2000s",
-			notes+member[string](properties[name], "description")+" ",
+		names, notes = append(names, fmt.Sprintf("%.100s", name)), fmt.Sprintf(
+			"%.2000s", notes+member[string](properties[name], "description")+" ",
 		)
 	}
 	return names, notes
@@ -103,14 +93,11 @@ func member[T any](object any, name string) T {
 // Listings returns up to 1,000 that have changed since a cursor, and the cursor after them.
 // A damaged one is given as withdrawn.
 func (c Catalog) Listings(
-	ctx context.Context,
-	in contracts.Namespace,
-	since string,
+	ctx context.Context, in contracts.Namespace, since string,
 ) (changed []Listed, next string, more bool, err error) {
 	const most = 1000
 	rows, err := listings.Salvage(
-		ctx,
-		c.Store,
+		ctx, c.Store,
 		storage.Query{Index: storage.ByRank, Tenant: in.Tenant, Scope: in.Scope, After: since, Limit: most},
 	)
 	for _, row := range rows {

@@ -24,23 +24,16 @@ const counterparts storage.Table[digest.Digest] = "artifact_counterpart"
 
 // Counterparts returns an artifact, and then every other that moves have made of the same revision, or made it from.
 func (c Catalog) Counterparts(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool string,
-	code digest.Digest,
+	ctx context.Context, in contracts.Namespace, tool string, code digest.Digest,
 ) ([]digest.Digest, error) {
 	found := []digest.Digest{code}
 	for i := 0; i < len(found); i++ {
-		rows, err := counterparts.Salvage(
-			ctx,
-			c.Store,
-			storage.Query{
-				Tenant: in.Tenant,
-				Scope:  in.Scope,
-				Prefix: tool + "/" + found[i].Hex() + "/",
-				Limit:  math.MaxInt32,
-			},
-		)
+		rows, err := counterparts.Salvage(ctx, c.Store, storage.Query{
+			Tenant: in.Tenant,
+			Scope:  in.Scope,
+			Prefix: tool + "/" + found[i].Hex() + "/",
+			Limit:  math.MaxInt32,
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -56,10 +49,7 @@ func (c Catalog) Counterparts(
 
 // Successor returns the profile that now stands for one that an artifact names.
 func (r Registry) Successor(
-	ctx context.Context,
-	retired fleet.Succession,
-	tenant string,
-	profile digest.Digest,
+	ctx context.Context, retired fleet.Succession, tenant string, profile digest.Digest,
 ) (contracts.Profile, error) {
 	spec, err := r.Fleet.Spec(ctx, profile)
 	if err != nil {
@@ -79,11 +69,7 @@ func (r Registry) currentProfile(ctx context.Context, a contracts.Artifact) (con
 
 // Outdated reports whether an artifact, or anything that it pins, is of a retired profile.
 func (r Registry) Outdated(
-	ctx context.Context,
-	retired fleet.Succession,
-	in contracts.Namespace,
-	tool string,
-	code digest.Digest,
+	ctx context.Context, retired fleet.Succession, in contracts.Namespace, tool string, code digest.Digest,
 ) (bool, error) {
 	if retired.Empty() {
 		return false, nil
@@ -100,10 +86,7 @@ func (r Registry) Outdated(
 // Rebuild stores an artifact's counterpart under a profile, for a service that
 // has authorised its caller. It releases nothing, and is safe to repeat.
 func (r Registry) Rebuild(
-	ctx context.Context,
-	from contracts.Artifact,
-	profile contracts.Profile,
-	components []contracts.Component,
+	ctx context.Context, from contracts.Artifact, profile contracts.Profile, components []contracts.Component,
 ) (moved contracts.Artifact, err error) {
 	declared, err := packages.ParseSettings(from.Source)
 	if err != nil {

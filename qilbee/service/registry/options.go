@@ -15,9 +15,7 @@ import (
 // OptionsOf returns what an artifact was published with beside its source, and what the source declares. A
 // development's candidate and an early build's artifact have no record of the first, so it is worked out.
 func (r Registry) OptionsOf(
-	ctx context.Context,
-	tool contracts.Tool,
-	a contracts.Artifact,
+	ctx context.Context, tool contracts.Tool, a contracts.Artifact,
 ) (contracts.PushOptions, artifact.Declared, error) {
 	if a.Kind != contracts.KindTool {
 		return contracts.PushOptions{}, artifact.Declared{}, nil
@@ -25,8 +23,7 @@ func (r Registry) OptionsOf(
 	settings, err := packages.ParseSettings(a.Source)
 	if err != nil {
 		return contracts.PushOptions{}, artifact.Declared{}, cannotInherit(
-			a.Tool,
-			"its earlier script block cannot be read",
+			a.Tool, "its earlier script block cannot be read",
 		)
 	}
 	declared := declaredOptions(settings)
@@ -60,9 +57,7 @@ func declaredOptions(s packages.Settings) artifact.Declared {
 
 // namedProfile finds the profile that an artifact's was made from, preferring one without the hosts that it declares.
 func (r Registry) namedProfile(
-	ctx context.Context,
-	a contracts.Artifact,
-	declared []string,
+	ctx context.Context, a contracts.Artifact, declared []string,
 ) (contracts.Profile, error) {
 	spec, err := r.Fleet.Spec(ctx, a.Profile)
 	if storage.IsDamage(err) {
@@ -81,10 +76,7 @@ func (r Registry) namedProfile(
 
 // isImplied reports whether an artifact's push would have got a profile without naming it.
 func (r Registry) isImplied(
-	ctx context.Context,
-	a contracts.Artifact,
-	profile contracts.Profile,
-	declared string,
+	ctx context.Context, a contracts.Artifact, profile contracts.Profile, declared string,
 ) (bool, error) {
 	implied, _, err := r.Fleet.Choose(ctx, a.Tenant, declared)
 	if errors.Is(err, contracts.NotFound) {

@@ -15,10 +15,7 @@ const scopePolicies storage.Table[contracts.Policy] = "scope_policy"
 // Policy returns the policy in force for a tool: its own, else its scope's, else
 // the default. If it is not the tool's own, tx, unless nil, guards the scope's (R3).
 func (c Catalog) Policy(
-	ctx context.Context,
-	tx *storage.Tx,
-	in contracts.Namespace,
-	tool contracts.Tool,
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool contracts.Tool,
 ) (contracts.Policy, error) {
 	if release.HasOwnPolicy(tool) {
 		return tool.Policy, nil
@@ -33,11 +30,7 @@ func (c Catalog) Policy(
 // StagePolicy stages a policy for a tool, which it creates if need be, or with
 // no name, for the scope. It reports whether that is a change.
 func (c Catalog) StagePolicy(
-	ctx context.Context,
-	tx *storage.Tx,
-	in contracts.Namespace,
-	name string,
-	policy contracts.Policy,
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, name string, policy contracts.Policy,
 ) (changed bool, err error) {
 	if name == "" {
 		scope, err := scopePolicies.Get(ctx, c.Store, in, "")
@@ -57,9 +50,7 @@ func (c Catalog) StagePolicy(
 }
 
 func (c Catalog) toolOrNew(
-	ctx context.Context,
-	in contracts.Namespace,
-	name string,
+	ctx context.Context, in contracts.Namespace, name string,
 ) (storage.Row[contracts.Tool], error) {
 	if err := contracts.CheckName("tool", name); err != nil {
 		return storage.Row[contracts.Tool]{}, err

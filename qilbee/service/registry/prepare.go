@@ -16,10 +16,7 @@ import (
 // Prepare does the part of a push that changes nothing, so that another service
 // can commit the rest together with a change of its own.
 func (r Registry) Prepare(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, tool string,
-	request contracts.PushRequest,
+	ctx context.Context, caller contracts.Principal, scope, tool string, request contracts.PushRequest,
 ) (*Push, error) {
 	permit, err := r.Gate.InScope(ctx, caller, scope, "tool.push", contracts.CanDevelop)
 	if err != nil {
@@ -41,11 +38,7 @@ type Origin struct {
 
 // PrepareFor is Prepare for a service that has authorised its caller.
 func (r Registry) PrepareFor(
-	ctx context.Context,
-	permit access.Permit,
-	tool string,
-	request contracts.PushRequest,
-	origin Origin,
+	ctx context.Context, permit access.Permit, tool string, request contracts.PushRequest, origin Origin,
 ) (*Push, error) {
 	request, errClean := artifact.Clean(request)
 	if err := cmp.Or(contracts.CheckName("tool", tool), errClean); err != nil {
@@ -111,8 +104,7 @@ func (p *Push) chooseProfile(ctx context.Context) error {
 		return err
 	}
 	if p.draft.Profile, err = artifact.WithHosts(
-		profile,
-		contracts.Union(options.Hosts, p.declared.Hosts),
+		profile, contracts.Union(options.Hosts, p.declared.Hosts),
 	); err != nil {
 		return err
 	}

@@ -15,9 +15,7 @@ const procedures storage.Table[string] = "procedure"
 
 // Procedure finds a procedure's revision by its digest alone, and refuses one that was revoked.
 func (c Catalog) Procedure(
-	ctx context.Context,
-	in contracts.Namespace,
-	revision digest.Digest,
+	ctx context.Context, in contracts.Namespace, revision digest.Digest,
 ) (contracts.Artifact, error) {
 	name, err := procedures.Find(ctx, c.Store, in, revision.Hex())
 	if err != nil {
@@ -43,10 +41,7 @@ func (c Catalog) checkKind(ctx context.Context, tool contracts.Tool, pushed cont
 			query.After = rows[0].Key.ID
 		case rows[0].Value.Kind != pushed.Kind:
 			return contracts.ReferenceMismatch.Errorf(
-				"%s is a %s: choose another name for this %s",
-				tool.Name,
-				rows[0].Value.Kind,
-				pushed.Kind,
+				"%s is a %s: choose another name for this %s", tool.Name, rows[0].Value.Kind, pushed.Kind,
 			)
 		default:
 			return nil

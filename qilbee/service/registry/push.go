@@ -16,10 +16,7 @@ import (
 // Push stores a revision of a tool, and releases nothing. Pushing content that
 // the tool already has returns that artifact.
 func (r Registry) Push(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, tool string,
-	request contracts.PushRequest,
+	ctx context.Context, caller contracts.Principal, scope, tool string, request contracts.PushRequest,
 ) (contracts.Artifact, error) {
 	var pushed contracts.Artifact
 	push, err := r.Prepare(ctx, caller, scope, tool, request)
@@ -134,10 +131,7 @@ func (p *Push) stageArtifact(ctx context.Context, tx *storage.Tx, tool contracts
 
 // stageNew stages an artifact, unless its tool has one of the same content, which it returns instead.
 func (r Registry) stageNew(
-	ctx context.Context,
-	tx *storage.Tx,
-	made contracts.Artifact,
-	profile contracts.Profile,
+	ctx context.Context, tx *storage.Tx, made contracts.Artifact, profile contracts.Profile,
 ) (contracts.Artifact, error) {
 	in := made.Namespace
 	content, err := artifact.Content(made.Manifest)

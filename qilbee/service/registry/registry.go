@@ -26,20 +26,14 @@ func (r Registry) Catalog() Catalog { return Catalog{r.Gate.Store} }
 
 // Tools lists a scope's tools by name, released or not.
 func (r Registry) Tools(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope string,
-	page contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, scope string, page contracts.PageRequest,
 ) (contracts.Page[contracts.Tool], error) {
 	if _, err := r.Gate.InScope(ctx, caller, scope, "tool.list", contracts.CanRead); err != nil {
 		return contracts.Page[contracts.Tool]{}, err
 	}
 	listed, errList := tools.Page(ctx, r.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope}, page)
 	inherited, errPolicy := r.Catalog().Policy(
-		ctx,
-		nil,
-		contracts.Namespace{Tenant: caller.Tenant, Scope: scope},
-		release.NewTool(""),
+		ctx, nil, contracts.Namespace{Tenant: caller.Tenant, Scope: scope}, release.NewTool(""),
 	)
 	for i, tool := range listed.Items {
 		if !release.HasOwnPolicy(tool) {
@@ -64,9 +58,7 @@ func (r Registry) Tool(ctx context.Context, caller contracts.Principal, scope, n
 
 // Artifact reads an artifact, given its digest or the start of it.
 func (r Registry) Artifact(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, tool, reference string,
+	ctx context.Context, caller contracts.Principal, scope, tool, reference string,
 ) (contracts.Artifact, error) {
 	if _, err := r.Tool(ctx, caller, scope, tool); err != nil {
 		return contracts.Artifact{}, err
@@ -76,18 +68,14 @@ func (r Registry) Artifact(
 
 // Artifacts lists a tool's artifacts, newest first, and leaves out any that is damaged.
 func (r Registry) Artifacts(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, tool string,
-	page contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, scope, tool string, page contracts.PageRequest,
 ) (contracts.Page[contracts.Artifact], error) {
 	if _, err := r.Tool(ctx, caller, scope, tool); err != nil {
 		return contracts.Page[contracts.Artifact]{}, err
 	}
 	page.Limit = min(page.Size(), 50) // each carries its source
 	listed, err := artifacts.Page(
-		ctx,
-		r.Gate.Store,
+		ctx, r.Gate.Store,
 		storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope, Prefix: tool + "/", Reverse: true},
 		page,
 	)
@@ -105,10 +93,7 @@ func (r Registry) Artifacts(
 
 // Release reads one entry of a tool's history.
 func (r Registry) Release(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, tool string,
-	number int,
+	ctx context.Context, caller contracts.Principal, scope, tool string, number int,
 ) (contracts.Release, error) {
 	if _, err := r.Tool(ctx, caller, scope, tool); err != nil {
 		return contracts.Release{}, err
@@ -118,18 +103,12 @@ func (r Registry) Release(
 
 // Releases lists a tool's history, newest first.
 func (r Registry) Releases(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, tool string,
-	page contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, scope, tool string, page contracts.PageRequest,
 ) (contracts.Page[contracts.Release], error) {
 	if _, err := r.Tool(ctx, caller, scope, tool); err != nil {
 		return contracts.Page[contracts.Release]{}, err
 	}
 	return releases.Page(
-		ctx,
-		r.Gate.Store,
-		storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: tool + "/", Reverse: true},
-		page,
+		ctx, r.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: tool + "/", Reverse: true}, page,
 	)
 }

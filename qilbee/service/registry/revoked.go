@@ -31,10 +31,8 @@ func (r Registry) checkNotRevokedBeforeMove(ctx context.Context, tool contracts.
 		}
 		if same {
 			return contracts.ArtifactRevoked.Errorf(
-				"but for a runtime move, this is artifact %s of %s, which was revoked: %.200q",
-				revoked.Digest.Short(),
-				tool.Name,
-				revocation.Reason,
+				"but for a runtime move, this is artifact %s of %s, which was revoked: %.200q", revoked.Digest.Short(),
+				tool.Name, revocation.Reason,
 			)
 		}
 	}
@@ -43,9 +41,7 @@ func (r Registry) checkNotRevokedBeforeMove(ctx context.Context, tool contracts.
 
 // wouldMoveTo reports whether one artifact is what moves would have made of another.
 func (r Registry) wouldMoveTo(
-	ctx context.Context,
-	retired fleet.Succession,
-	from, to contracts.Artifact,
+	ctx context.Context, retired fleet.Succession, from, to contracts.Artifact,
 ) (bool, error) {
 	if !artifact.SameRevision(from, to) || len(from.Components) != len(to.Components) {
 		return false, nil

@@ -61,11 +61,8 @@ func (x *index) remove(tool string) {
 	}
 	for _, term := range old.terms {
 		if x.postings[term] = slices.DeleteFunc(
-			x.postings[term],
-			func(p posting) bool { return p.document == old },
-		); len(
-			x.postings[term],
-		) == 0 {
+			x.postings[term], func(p posting) bool { return p.document == old },
+		); len(x.postings[term]) == 0 {
 			delete(x.postings, term)
 		}
 	}
@@ -85,8 +82,7 @@ func (x *index) best(words string, limit int) (top []candidate) {
 		})
 		if at < limit {
 			top = slices.Insert(
-				top[:min(len(top), limit-1)],
-				at,
+				top[:min(len(top), limit-1)], at,
 				candidate{contracts.Hit{Listing: d.Listing, Score: d.score}, d.dependent},
 			)
 		}

@@ -47,10 +47,7 @@ func New(gate access.Gate) *Service {
 
 // Search returns the tools that best match some words. With none, it lists them by name.
 func (s *Service) Search(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, words string,
-	limit int,
+	ctx context.Context, caller contracts.Principal, scope, words string, limit int,
 ) (contracts.Found, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "tool.search", contracts.CanRead)
 	if err := cmp.Or(err, contracts.CheckSize("the query", len(words), maxQueryBytes)); err != nil {
@@ -70,10 +67,7 @@ func (s *Service) Search(
 
 // admit adds a candidate, with its success rate, unless it has lost a child or a grant.
 func (s *Service) admit(
-	ctx context.Context,
-	in contracts.Namespace,
-	hits []contracts.Hit,
-	c candidate,
+	ctx context.Context, in contracts.Namespace, hits []contracts.Hit, c candidate,
 ) ([]contracts.Hit, error) {
 	if c.dependent {
 		if whole, err := (registry.Catalog{Store: s.gate.Store}).Whole(ctx, in, c.Tool, c.Artifact); !whole {
@@ -86,10 +80,7 @@ func (s *Service) admit(
 }
 
 func (s *Service) rank(
-	ctx context.Context,
-	in contracts.Namespace,
-	words string,
-	limit int,
+	ctx context.Context, in contracts.Namespace, words string, limit int,
 ) (best []candidate, released int, err error) {
 	kept := s.shelf(in)
 	kept.mu.Lock()
@@ -97,9 +88,7 @@ func (s *Service) rank(
 	for more := true; more; {
 		var changed []registry.Listed
 		if changed, kept.cursor, more, err = (registry.Catalog{Store: s.gate.Store}).Listings(
-			ctx,
-			in,
-			kept.cursor,
+			ctx, in, kept.cursor,
 		); err != nil {
 			return nil, 0, err
 		}
@@ -117,8 +106,7 @@ func (s *Service) shelf(in contracts.Namespace) *shelf {
 	if now.Sub(s.swept) > time.Minute {
 		s.swept = now
 		maps.DeleteFunc(
-			s.scopes,
-			func(_ contracts.Namespace, kept *shelf) bool { return now.Sub(kept.used) > idleLimit },
+			s.scopes, func(_ contracts.Namespace, kept *shelf) bool { return now.Sub(kept.used) > idleLimit },
 		)
 	}
 	if s.scopes[in] == nil {

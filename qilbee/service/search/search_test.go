@@ -74,9 +74,7 @@ func TestEveryServerFollowsEachRelease(t *testing.T) {
 	}
 	must(
 		s.Client.Revoke(
-			t.Context(),
-			"count",
-			contracts.RevokeRequest{Artifact: string(first.Artifact), Reason: "wrong"},
+			t.Context(), "count", contracts.RevokeRequest{Artifact: string(first.Artifact), Reason: "wrong"},
 		),
 	)
 	want(t, other, "count", "")
@@ -90,9 +88,7 @@ func TestTheSuccessRateIsOfTheCurrentRelease(t *testing.T) {
 	for _, n := range []string{"1", "2", "0", "4"} {
 		must(
 			s.Client.Call(
-				t.Context(),
-				"by-"+n,
-				contracts.CallRequest{Tool: "divide", Input: []byte(`{"n": ` + n + `}`)},
+				t.Context(), "by-"+n, contracts.CallRequest{Tool: "divide", Input: []byte(`{"n": ` + n + `}`)},
 			),
 		)
 	}
@@ -132,17 +128,13 @@ func TestAToolThatCannotRunIsLeftOut(t *testing.T) {
 	must(s.Client.Call(t.Context(), "tried", contracts.CallRequest{Tool: "parent", Draft: draft, Input: []byte(`{}`)}))
 	if used := must(
 		s.Client.Calls(t.Context(), contracts.CallFilter{Released: true}, contracts.PageRequest{}),
-	).Items; len(
-		used,
-	) > 0 {
+	).Items; len(used) > 0 {
 		t.Errorf("a draft's child counts as use: %+v", used)
 	}
 	want(t, s.Client, "parent", "parent")
 	must(
 		s.Client.Revoke(
-			t.Context(),
-			"child",
-			contracts.RevokeRequest{Artifact: string(child.Artifact), Reason: "wrong"},
+			t.Context(), "child", contracts.RevokeRequest{Artifact: string(child.Artifact), Reason: "wrong"},
 		),
 	)
 	want(t, s.Client, "parent", "")
@@ -150,11 +142,7 @@ func TestAToolThatCannotRunIsLeftOut(t *testing.T) {
 	grant := contracts.GrantRequest{Secrets: []string{"TOKEN"}}
 	must(s.Client.Grant(t.Context(), "keyed", grant))
 	qilbeetest.Ship(
-		t,
-		s.Client,
-		"keyed",
-		"# /// script\n# [tool.qilbee]\n# secrets = ['TOKEN']\n# ///\ndef run(): pass",
-		anything,
+		t, s.Client, "keyed", "# /// script\n# [tool.qilbee]\n# secrets = ['TOKEN']\n# ///\ndef run(): pass", anything,
 	)
 	want(t, s.Client, "keyed", "keyed")
 	grant.Withdraw = true

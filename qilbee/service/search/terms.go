@@ -30,10 +30,7 @@ func analyzer(split ...analysis.TokenFilter) analysis.Analyzer {
 	return &analysis.DefaultAnalyzer{
 		Tokenizer: unicode.NewUnicodeTokenizer(),
 		TokenFilters: append(
-			filters,
-			lowercase.NewLowerCaseFilter(),
-			stop.NewStopTokensFilter(common),
-			en.NewEnglishStemmerFilter(),
+			filters, lowercase.NewLowerCaseFilter(), stop.NewStopTokensFilter(common), en.NewEnglishStemmerFilter(),
 		),
 	}
 }

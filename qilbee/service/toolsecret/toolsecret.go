@@ -42,10 +42,7 @@ func place(in contracts.Namespace, name string) string {
 
 // Set stores or rotates a secret.
 func (k Keeper) Set(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, name string,
-	request contracts.SecretRequest,
+	ctx context.Context, caller contracts.Principal, scope, name string, request contracts.SecretRequest,
 ) (contracts.Secret, error) {
 	permit, err := k.Gate.InScope(ctx, caller, scope, "secret.set", contracts.CanTenantAdmin)
 	if err := cmp.Or(err, contracts.CheckSecretName(name), request.Check()); err != nil {
@@ -69,12 +66,7 @@ func (k Keeper) Remove(ctx context.Context, caller contracts.Principal, scope, n
 	}
 	if err := storage.DestroyOlderVersions(ctx, k.Secrets, place(permit.In, name)); err != nil {
 		k.Gate.Log.WarnContext(
-			ctx,
-			"destroy a removed secret's older values",
-			"secret",
-			place(permit.In, name),
-			"error",
-			err,
+			ctx, "destroy a removed secret's older values", "secret", place(permit.In, name), "error", err,
 		)
 		secret.Warning = olderValuesKept
 	}
@@ -110,18 +102,10 @@ func (k Keeper) write(ctx context.Context, permit access.Permit, name, value str
 
 // List lists a scope's secrets by name.
 func (k Keeper) List(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope string,
-	page contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, scope string, page contracts.PageRequest,
 ) (contracts.Page[contracts.Secret], error) {
 	if _, err := k.Gate.InScope(
-		ctx,
-		caller,
-		scope,
-		"secret.list",
-		contracts.CanTenantAdmin,
-		contracts.CanPolicyAdmin,
+		ctx, caller, scope, "secret.list", contracts.CanTenantAdmin, contracts.CanPolicyAdmin,
 	); err != nil {
 		return contracts.Page[contracts.Secret]{}, err
 	}
@@ -131,9 +115,7 @@ func (k Keeper) List(
 // Screen refuses content that holds any secret of the scope, since one tool's secret can turn up in another's input.
 func (k Keeper) Screen(ctx context.Context, in contracts.Namespace, what string, content json.RawMessage) error {
 	rows, err := records.Salvage(
-		ctx,
-		k.Gate.Store,
-		storage.Query{Tenant: in.Tenant, Scope: in.Scope, Limit: math.MaxInt32},
+		ctx, k.Gate.Store, storage.Query{Tenant: in.Tenant, Scope: in.Scope, Limit: math.MaxInt32},
 	)
 	if err != nil {
 		return err
@@ -167,8 +149,7 @@ func (k Keeper) Values(ctx context.Context, in contracts.Namespace, names []stri
 			return nil, contracts.Unavailable.Retryf("the tool's secrets cannot be read now")
 		case value == "" || !record.Exists():
 			return nil, contracts.ReferenceMismatch.Errorf(
-				"the secret %s is not set; an administrator can run: qilbee secret set %[1]s",
-				name,
+				"the secret %s is not set; an administrator can run: qilbee secret set %[1]s", name,
 			)
 		case values == nil:
 			values = map[string]string{}

@@ -42,17 +42,14 @@ func count(a contracts.Activity, call contracts.CallSummary) contracts.Activity 
 
 func recent(a contracts.Activity, now time.Time) contracts.Activity {
 	a.Hours = slices.DeleteFunc(
-		a.Hours,
-		func(h contracts.ActivityHour) bool { return now.Sub(h.Start) > activityWindow },
+		a.Hours, func(h contracts.ActivityHour) bool { return now.Sub(h.Start) > activityWindow },
 	)
 	return a
 }
 
 // Activity counts a tool's calls by the hour. It is about a second behind them.
 func (l Ledger) Activity(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, tool string,
+	ctx context.Context, caller contracts.Principal, scope, tool string,
 ) (contracts.Activity, error) {
 	permit, err := l.Gate.InScope(ctx, caller, scope, "activity.read", contracts.CanRead, contracts.CanAudit)
 	if err := cmp.Or(err, contracts.CheckName("tool", tool)); err != nil {

@@ -32,28 +32,18 @@ func summarise(r contracts.Receipt) *contracts.CallSummary {
 // Calls lists a scope's settled calls, newest first, and never those on hidden
 // cases. A filtered page may be short, or empty, and still have a next.
 func (l Ledger) Calls(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope string,
-	filter contracts.CallFilter,
+	ctx context.Context, caller contracts.Principal, scope string, filter contracts.CallFilter,
 	request contracts.PageRequest,
 ) (page contracts.Page[contracts.CallSummary], err error) {
 	if _, err := l.Gate.InScope(
-		ctx,
-		caller,
-		scope,
-		"call.list",
-		contracts.CanRead,
-		contracts.CanResolve,
-		contracts.CanAudit,
+		ctx, caller, scope, "call.list", contracts.CanRead, contracts.CanResolve, contracts.CanAudit,
 	); err != nil {
 		return page, err
 	}
 	query := storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: invocation.Shelf(false), Reverse: true}
 	if filter.Tool != "" {
 		query.Index, query.Prefix, err = storage.ByRank, query.Prefix+filter.Tool+"/", contracts.CheckName(
-			"tool",
-			filter.Tool,
+			"tool", filter.Tool,
 		)
 	}
 	size := request.Size()

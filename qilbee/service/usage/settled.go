@@ -21,18 +21,11 @@ type Settled struct {
 // SettledBefore goes on from a cursor through the calls that settled before a time, oldest
 // first, and never those on hidden cases. It is for a service that has authorised its caller.
 func SettledBefore(
-	ctx context.Context,
-	store storage.Store,
-	in contracts.Namespace,
-	cursor string,
-	before time.Time,
-	limit int,
+	ctx context.Context, store storage.Store, in contracts.Namespace, cursor string, before time.Time, limit int,
 ) (list []Settled, err error) {
 	shelf := invocation.Shelf(false)
 	rows, err := entries.Salvage(
-		ctx,
-		store,
-		storage.Query{Tenant: in.Tenant, Scope: in.Scope, Prefix: shelf, After: cursor, Limit: limit},
+		ctx, store, storage.Query{Tenant: in.Tenant, Scope: in.Scope, Prefix: shelf, After: cursor, Limit: limit},
 	)
 	for end := shelf + storage.Rank(before); len(rows) > 0 && rows[0].Key.ID < end; rows = rows[1:] {
 		list = append(list, Settled{rows[0].Key.ID, rows[0].Value.Call, rows[0].Damage})

@@ -83,19 +83,13 @@ type Ledger struct{ Gate access.Gate }
 
 // Totals lists a scope's totals by tool, and then by caller.
 func (l Ledger) Totals(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope string,
-	page contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, scope string, page contracts.PageRequest,
 ) (contracts.Page[contracts.UsageTotal], error) {
 	if _, err := l.Gate.InScope(ctx, caller, scope, "usage.list", contracts.CanRead, contracts.CanAudit); err != nil {
 		return contracts.Page[contracts.UsageTotal]{}, err
 	}
 	return totals.Page(
-		ctx,
-		l.Gate.Store,
-		storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: invocation.Shelves(caller)},
-		page,
+		ctx, l.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: invocation.Shelves(caller)}, page,
 	)
 }
 
@@ -153,11 +147,7 @@ func (l Ledger) fold(ctx context.Context, tx *storage.Tx) (int, error) {
 			row.Due = tx.Now.Add(damageDelay) // so that it still counts once the total is repaired
 		case err == nil && call != nil && isOfRelease(*call):
 			err = counts.edit(
-				ctx,
-				l.Gate.Store,
-				activities,
-				in,
-				e.Tool,
+				ctx, l.Gate.Store, activities, in, e.Tool,
 				func(a contracts.Activity) contracts.Activity { return recent(count(a, *call), tx.Now) },
 			)
 		}
@@ -175,11 +165,7 @@ func (l Ledger) fold(ctx context.Context, tx *storage.Tx) (int, error) {
 type edits[T any] map[storage.Key]storage.Row[T]
 
 func (e edits[T]) edit(
-	ctx context.Context,
-	store storage.Store,
-	table storage.Table[T],
-	in contracts.Namespace,
-	id string,
+	ctx context.Context, store storage.Store, table storage.Table[T], in contracts.Namespace, id string,
 	change func(T) T,
 ) (err error) {
 	row, seen := e[table.New(in, id, *new(T)).Key]

@@ -33,12 +33,7 @@ func post[T any](ctx context.Context, h *Host, to role, route string, message an
 
 // exchange never returns part of a reply.
 func exchange[T any](
-	ctx context.Context,
-	h *Host,
-	method string,
-	to role,
-	route string,
-	body []byte,
+	ctx context.Context, h *Host, method string, to role, route string, body []byte,
 ) (none T, err error) {
 	ctx, cancel := context.WithTimeout(ctx, h.timeout)
 	defer cancel()

@@ -61,11 +61,7 @@ func TestTheWireFormat(t *testing.T) {
 			strings.Join(
 				strings.Fields(
 					fmt.Sprintln(
-						r.Method,
-						r.URL,
-						r.Header.Get("Authorization"),
-						r.Header.Get("Content-Type"),
-						string(body),
+						r.Method, r.URL, r.Header.Get("Authorization"), r.Header.Get("Content-Type"), string(body),
 					),
 				),
 				" ",
@@ -158,12 +154,8 @@ func TestABadReplyIsAPlainErrorAndIsNotRetried(t *testing.T) {
 			t.Errorf("got %q and %+v after %d requests, want %q", text, choice, requests.Load(), test.says)
 		}
 	}
-	if _, err := connect(
-		t,
-		reply(200, good+strings.Repeat(" ", learning.MaxMessageBytes-len(good))),
-	).Decide(
-		t.Context(),
-		learning.Question{},
+	if _, err := connect(t, reply(200, good+strings.Repeat(" ", learning.MaxMessageBytes-len(good)))).Decide(
+		t.Context(), learning.Question{},
 	); err != nil {
 		t.Errorf("a reply of exactly the limit: %v", err)
 	}
@@ -222,9 +214,7 @@ func TestEndpoints(t *testing.T) {
 	} {
 		config := configFor("https://host.example")
 		config.Observer.URL = url
-		if text := fmt.Sprint(
-			second(workflowhttp.New(config)),
-		); !strings.Contains(text, says) ||
+		if text := fmt.Sprint(second(workflowhttp.New(config))); !strings.Contains(text, says) ||
 			strings.Contains(text, "hunter2") {
 			t.Errorf("%s: got %s, want %q", url, text, says)
 		}
@@ -245,12 +235,8 @@ func TestACertificateMustBeTrusted(t *testing.T) {
 	config.Roots = x509.NewCertPool()
 	config.Roots.AddCert(server.Certificate())
 	trusting, _ := workflowhttp.New(config)
-	if refused, err := wary.Cancel(
-		t.Context(),
-		learning.Header{},
-	), trusting.Cancel(
-		t.Context(),
-		learning.Header{},
+	if refused, err := wary.Cancel(t.Context(), learning.Header{}), trusting.Cancel(
+		t.Context(), learning.Header{},
 	); refused == nil ||
 		err != nil {
 		t.Errorf("got %v, and with its authority %v", refused, err)

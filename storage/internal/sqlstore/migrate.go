@@ -15,10 +15,7 @@ type Migrations struct{ provider *goose.Provider }
 
 // NewMigrations reads nothing from the database yet.
 func NewMigrations(
-	db *sql.DB,
-	dialect goose.Dialect,
-	files fs.FS,
-	options ...goose.ProviderOption,
+	db *sql.DB, dialect goose.Dialect, files fs.FS, options ...goose.ProviderOption,
 ) (Migrations, error) {
 	folder, err := fs.Sub(files, "migrations")
 	if err != nil {
@@ -53,15 +50,12 @@ func (m Migrations) Check(ctx context.Context) error {
 		return err
 	case stored > known:
 		return fmt.Errorf(
-			"the database has schema version %d, and this program knows only up to %d: upgrade Qilbee",
-			stored,
-			known,
+			"the database has schema version %d, and this program knows only up to %d: upgrade Qilbee", stored, known,
 		)
 	case stored < known:
 		return fmt.Errorf(
 			"the database has schema version %d, and this program needs %d: back it up, and run qilbeed migrate",
-			stored,
-			known,
+			stored, known,
 		)
 	}
 	return nil

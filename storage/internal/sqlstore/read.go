@@ -68,17 +68,8 @@ func NewReader(ctx context.Context, db *sqlx.DB) (*Reader, error) {
 // Get implements storage.Store.Get.
 func (r *Reader) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
 	found := Row{Kind: key.Kind, Tenant: key.Tenant, Scope: key.Scope, ID: key.ID}
-	err := r.QueryRowContext(
-		ctx,
-		key.Kind,
-		key.Tenant,
-		key.Scope,
-		key.ID,
-	).Scan(
-		&found.Version,
-		&found.Value,
-		&found.Rank,
-		&found.Due,
+	err := r.QueryRowContext(ctx, key.Kind, key.Tenant, key.Scope, key.ID).Scan(
+		&found.Version, &found.Value, &found.Rank, &found.Due,
 	)
 	if errors.Is(err, sql.ErrNoRows) {
 		return storage.Record{}, storage.ErrNotFound

@@ -37,12 +37,7 @@ func (s *Server) Standby(tb testing.TB, port int) *Server {
 	}
 	check(
 		standby.run(
-			tb.Context(),
-			"pg_basebackup",
-			"--dbname="+s.URL,
-			"--checkpoint=fast",
-			"--no-sync",
-			"--write-recovery-conf",
+			tb.Context(), "pg_basebackup", "--dbname="+s.URL, "--checkpoint=fast", "--no-sync", "--write-recovery-conf",
 		),
 	)
 	check(standby.Start(tb.Context()))

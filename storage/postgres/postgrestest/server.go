@@ -51,14 +51,8 @@ func NewServer(tb testing.TB, port int) *Server {
 	check(os.WriteFile(filepath.Join(dir, "password"), []byte(password), 0o644))
 	check(
 		s.run(
-			tb.Context(),
-			"initdb",
-			"--username=qilbee",
-			"--pwfile=password",
-			"--auth=scram-sha-256",
-			"--encoding=UTF8",
-			"--locale=C",
-			"--no-sync",
+			tb.Context(), "initdb", "--username=qilbee", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8",
+			"--locale=C", "--no-sync",
 		),
 	)
 	check(s.Start(tb.Context()))
@@ -86,12 +80,7 @@ func Programs(tb testing.TB) string {
 // Start starts the server, and waits until it has recovered.
 func (s *Server) Start(ctx context.Context) error {
 	return s.run(
-		ctx,
-		"pg_ctl",
-		"start",
-		"--wait",
-		"--log=log",
-		"-o",
+		ctx, "pg_ctl", "start", "--wait", "--log=log", "-o",
 		fmt.Sprintf("-p %d -k %s -c listen_addresses=127.0.0.1", s.port, s.dir),
 	)
 }

@@ -50,8 +50,7 @@ func startNode(tb testing.TB) *Server {
 	s := &Server{tb: tb}
 	address := s.freeAddress()
 	s.run(
-		"==> Vault server started",
-		"-config="+s.file(fmt.Sprintf(raftConfig, address, s.freeAddress(), tb.TempDir())),
+		"==> Vault server started", "-config="+s.file(fmt.Sprintf(raftConfig, address, s.freeAddress(), tb.TempDir())),
 	)
 	s.connect(address)
 	return s

@@ -107,8 +107,7 @@ func (s *Server) Token(ttl string) vault.Login {
 func (s *Server) AppRole(maxTTL string) vault.Login {
 	role, id := "auth/approle/role/"+rand.Text(), rand.Text()
 	_, err := s.Root.Logical().Write(
-		role,
-		map[string]any{"role_id": id, "token_policies": "qilbee", "token_ttl": maxTTL, "token_max_ttl": maxTTL},
+		role, map[string]any{"role_id": id, "token_policies": "qilbee", "token_ttl": maxTTL, "token_max_ttl": maxTTL},
 	)
 	s.check(err)
 	secret, err := s.Root.Logical().Write(role+"/secret-id", nil)
