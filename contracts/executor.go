@@ -1,6 +1,9 @@
 package contracts
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // ExecutorRequest registers an executor.
 type ExecutorRequest struct {
@@ -37,6 +40,11 @@ type Executor struct {
 	State         ExecutorState `json:"state" enum:"active,draining,retired"`
 	StateSince    time.Time     `json:"state_since"`
 	RegisteredAt  time.Time     `json:"registered_at"`
+}
+
+// Offers reports whether the executor was registered with a runtime.
+func (e Executor) Offers(runtime Runtime) bool {
+	return e.Runtime == runtime || slices.Contains(e.OtherRuntimes, runtime)
 }
 
 // ExecutorStatus is an executor as one server last found it.

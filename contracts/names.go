@@ -107,3 +107,14 @@ func IsLoopback(host string) bool {
 	address, err := netip.ParseAddr(host)
 	return host == "localhost" || (err == nil && address.IsLoopback())
 }
+
+// AllPages reads a list to its end.
+func AllPages[T any](read func(PageRequest) (Page[T], error)) (all []T, err error) {
+	for request := (PageRequest{}); ; {
+		page, err := read(request)
+		all, request.Cursor = append(all, page.Items...), page.Next
+		if err != nil || page.Next == "" {
+			return all, err
+		}
+	}
+}

@@ -6,15 +6,17 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// awaitFlight takes a quick call's receipt from the commit that settled it, with nothing to read back.
-func (g *Gateway) awaitFlight(ctx context.Context, sent *flight, wait time.Duration) (contracts.Receipt, error) {
-	deadline := time.Now().Add(wait)
-	switch landed := pause(ctx, min(wait, longPoll), sent.landed); {
-	case !landed:
+// awaitSent takes a quick call's receipt from the commit that settled it, with nothing to read back.
+func (g *Gateway) awaitSent(ctx context.Context, sent *sentCall, timeout time.Duration) (contracts.Receipt, error) {
+	deadline := time.Now().Add(timeout)
+	switch done := wait.Signal(ctx, min(timeout, longPoll), sent.done); {
+	case !done:
 		return g.awaitReserved(ctx, sent.reserved, time.Until(deadline))
 	case sent.receipt == nil:
 		return g.awaitReserved(ctx, sent.last, time.Until(deadline))
@@ -25,9 +27,9 @@ func (g *Gateway) awaitFlight(ctx context.Context, sent *flight, wait time.Durat
 // awaitReserved is await for a request that has changed something. It keeps a
 // failure from passing for a refusal, which would tell the caller that nothing ran.
 func (g *Gateway) awaitReserved(
-	ctx context.Context, v invocation.Invocation, wait time.Duration,
+	ctx context.Context, v invocation.Invocation, timeout time.Duration,
 ) (contracts.Receipt, error) {
-	receipt, err := g.await(ctx, v, wait)
+	receipt, err := g.await(ctx, v, timeout)
 	_, isRefusal := errors.AsType[*contracts.Error](err)
 	if errors.Is(err, storage.ErrUnavailable) || (isRefusal && !errors.Is(err, contracts.OutcomeUnknown)) {
 		unknown := contracts.OutcomeUnknown.Retryf(
@@ -42,21 +44,21 @@ func (g *Gateway) awaitReserved(
 // call that this gateway is not following is always asked after, because a
 // stored "running" may date from before a crash.
 func (g *Gateway) await(
-	ctx context.Context, first invocation.Invocation, wait time.Duration,
+	ctx context.Context, first invocation.Invocation, timeout time.Duration,
 ) (contracts.Receipt, error) {
-	v, key := first, keyOf(first.Namespace, first.ID)
-	for deadline := time.Now().Add(wait); !v.State.Final(); {
+	v, key := first, callstore.Key(first.Namespace, first.ID)
+	for deadline := time.Now().Add(timeout); !v.State.Final(); {
 		patience := min(max(time.Until(deadline), 0), longPoll)
 		var err error
-		if landed := g.following(key); landed != nil {
-			pause(ctx, patience, landed)
+		if done := g.following(key); done != nil {
+			wait.Signal(ctx, patience, done)
 			var current row
-			current, err = g.findCall(ctx, v.Namespace, v.ID)
+			current, err = g.calls.Find(ctx, v.Namespace, v.ID)
 			v = current.Value
 		} else {
-			v, err = g.reconcile(ctx, v, inquiry{wait: patience, grace: promptGrace})
+			v, err = g.reconcile(ctx, v, askOptions{wait: patience, grace: promptGrace})
 			if v.State == contracts.StateUnknown {
-				pause(ctx, min(time.Until(deadline), askAgain), nil)
+				wait.Sleep(ctx, min(time.Until(deadline), askAgain))
 			}
 		}
 		if err != nil {
@@ -69,7 +71,7 @@ func (g *Gateway) await(
 			break
 		}
 	}
-	return g.receipt(ctx, v)
+	return g.calls.ReceiptOf(ctx, v)
 }
 
 // unlessLost returns err, unless that would say of a call which was there that there is none.
@@ -90,8 +92,8 @@ func lostInRestore(v invocation.Invocation) error {
 
 // haltIfLost stops new calls if a reservation is gone, which only a restore can cause.
 func (g *Gateway) haltIfLost(ctx context.Context, v invocation.Invocation) error {
-	if found, err := invocations.Get(ctx, g.store, v.Namespace, v.ID); err != nil || found.Exists() {
+	if found, err := callstore.Invocations.Get(ctx, g.store, v.Namespace, v.ID); err != nil || found.Exists() {
 		return err
 	}
-	return g.fleet.Halt(ctx, "the database lost a call while a server was following it", false)
+	return g.executors.Halt(ctx, "the database lost a call while a server was following it")
 }

@@ -9,54 +9,65 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/storage"
 )
+
+// readers may read anyone's calls.
+var readers = []contracts.Capability{contracts.CanRead, contracts.CanResolve, contracts.CanAudit}
 
 // Call runs a tool's current release, or a draft, at most once under the caller's ID, and
 // waits a while for it to end. A repeat returns the same call.
 func (g *Gateway) Call(
-	ctx context.Context, caller contracts.Principal, scope, id string, request contracts.CallRequest,
-	wait time.Duration,
+	ctx context.Context, caller contracts.Principal, scope, id string,
+	request contracts.CallRequest, timeout time.Duration,
 ) (contracts.Receipt, error) {
-	action, needs, isDraft := "call", contracts.CanInvoke, request.Draft != ""
-	if isDraft {
-		action, needs = "call.draft", contracts.CanDevelop
+	purpose, action, needs := invocation.Live, "call", contracts.CanInvoke
+	if request.Draft != "" {
+		purpose, action, needs = invocation.Draft, "call.draft", contracts.CanDevelop
 	}
 	permit, err := g.gate.InScope(ctx, caller, scope, action, needs)
-	if err := cmp.Or(err, contracts.CheckID(id)); err != nil {
+	if err != nil {
 		return contracts.Receipt{}, err
 	}
-	if isDraft && (!request.Draft.Valid() || request.ExpectedRelease != 0 || request.ExpectedArtifact != "") {
-		return contracts.Receipt{}, contracts.InvalidRequest.Errorf(
-			"a draft is an artifact's whole digest, and goes with no expectation",
-		)
+	if err := contracts.CheckID(id); err != nil {
+		return contracts.Receipt{}, err
+	}
+	expects := request.ExpectedRelease != 0 || request.ExpectedArtifact != ""
+	if purpose == invocation.Draft && (!request.Draft.Valid() || expects) {
+		const rule = "a draft is an artifact's whole digest, and goes with no expectation"
+		return contracts.Receipt{}, contracts.InvalidRequest.Errorf(rule)
 	}
 	return g.Invoke(ctx, permit.In, id, invocation.Request{
-		Caller:           caller.Subject,
-		Tool:             request.Tool,
-		ExpectedRelease:  request.ExpectedRelease,
-		ExpectedArtifact: cmp.Or(request.Draft, request.ExpectedArtifact),
-		Draft:            isDraft,
-		GeneratedID:      request.GeneratedID,
-	}, request.Input, wait)
+		Purpose: purpose, Caller: caller.Subject, Tool: request.Tool, GeneratedID: request.GeneratedID,
+		ExpectedRelease: request.ExpectedRelease, ExpectedArtifact: cmp.Or(request.Draft, request.ExpectedArtifact),
+	}, request.Input, timeout)
+}
+
+// Open lists a scope's calls that are not final, as they are stored.
+func (g *Gateway) Open(
+	ctx context.Context, caller contracts.Principal, scope string, page contracts.PageRequest,
+) (contracts.Page[contracts.Receipt], error) {
+	if _, err := g.gate.InScope(ctx, caller, scope, "call.list", readers...); err != nil {
+		return contracts.Page[contracts.Receipt]{}, err
+	}
+	return g.calls.Open(ctx, caller, scope, page)
 }
 
 // Status returns a call's receipt, after waiting a while for it to end.
 func (g *Gateway) Status(
-	ctx context.Context, caller contracts.Principal, scope, id string, wait time.Duration,
+	ctx context.Context, caller contracts.Principal, scope, id string, timeout time.Duration,
 ) (contracts.Receipt, error) {
-	_, v, err := g.find(
-		ctx, caller, scope, id, "call.read", contracts.CanRead, contracts.CanResolve, contracts.CanAudit,
-	)
+	_, v, err := g.find(ctx, caller, scope, id, "call.read", readers...)
 	if err != nil {
 		return contracts.Receipt{}, err
 	}
-	return g.await(ctx, v, wait)
+	return g.await(ctx, v, timeout)
 }
 
 // Cancel asks that a call stop, and waits a while for its executor to confirm (I7).
 func (g *Gateway) Cancel(
-	ctx context.Context, caller contracts.Principal, scope, id string, wait time.Duration,
+	ctx context.Context, caller contracts.Principal, scope, id string, timeout time.Duration,
 ) (contracts.Receipt, error) {
 	permit, v, err := g.find(ctx, caller, scope, id, "call.cancel", contracts.CanResolve)
 	if err != nil {
@@ -71,7 +82,7 @@ func (g *Gateway) Cancel(
 	if err != nil {
 		return contracts.Receipt{}, g.unlessLost(ctx, v, err)
 	}
-	return g.awaitReserved(ctx, v, wait)
+	return g.awaitReserved(ctx, v, timeout)
 }
 
 // Stop is Cancel for a service that has authorised its caller. It does not wait.
@@ -88,7 +99,7 @@ func (g *Gateway) cancel(
 		return v, err
 	}
 	// The request must reach the executor even if its maker hangs up.
-	return g.reconcile(g.alive, v, inquiry{grace: promptGrace})
+	return g.reconcile(g.alive, v, askOptions{grace: promptGrace})
 }
 
 // Resolve closes a call as abandoned, unless its executor settles it or says that it is running.
@@ -96,12 +107,15 @@ func (g *Gateway) Resolve(
 	ctx context.Context, caller contracts.Principal, scope, id string, request contracts.ResolveRequest,
 ) (contracts.Receipt, error) {
 	permit, err := g.gate.InScope(ctx, caller, scope, "call.resolve", contracts.CanResolve)
-	if err := cmp.Or(err, contracts.CheckReference(id), contracts.CheckReason(request.Reason)); err != nil {
+	if err != nil {
 		return contracts.Receipt{}, err
 	}
-	v, err := g.visible(ctx, permit, id)
+	if err := cmp.Or(contracts.CheckReference(id), contracts.CheckReason(request.Reason)); err != nil {
+		return contracts.Receipt{}, err
+	}
+	v, err := g.Visible(ctx, permit, id)
 	if err == nil && !v.State.Final() {
-		v, err = g.reconcile(ctx, v, inquiry{fence: true, grace: promptGrace})
+		v, err = g.reconcile(ctx, v, askOptions{fence: true, grace: promptGrace})
 	}
 	var children []invocation.Invocation
 	if err == nil {
@@ -127,50 +141,50 @@ func (g *Gateway) Resolve(
 // find loads a call for an act that invoke or develop allows on the caller's own calls,
 // and the other capabilities on anyone's.
 func (g *Gateway) find(
-	ctx context.Context, caller contracts.Principal, scope, id, action string, anyones ...contracts.Capability,
+	ctx context.Context, caller contracts.Principal, scope, id, action string, onAnyCall ...contracts.Capability,
 ) (access.Permit, invocation.Invocation, error) {
 	permit, err := g.gate.InScope(
 		ctx,
 		caller,
 		scope,
 		action,
-		append([]contracts.Capability{contracts.CanInvoke, contracts.CanDevelop}, anyones...)...)
-	if err := cmp.Or(err, contracts.CheckReference(id)); err != nil {
+		append([]contracts.Capability{contracts.CanInvoke, contracts.CanDevelop}, onAnyCall...)...)
+	if err == nil {
+		err = contracts.CheckReference(id)
+	}
+	if err != nil {
 		return permit, invocation.Invocation{}, err
 	}
-	v, err := g.visible(ctx, permit, id)
+	v, err := g.Visible(ctx, permit, id)
 	if err == nil && v.Request.Caller != caller.Subject {
-		err = g.gate.Require(ctx, permit, anyones...)
+		err = g.gate.Require(ctx, permit, onAnyCall...)
 	}
 	return permit, v, err
 }
 
-// visible loads a call. To all but its caller and auditors, a hidden one is
+// Visible loads a call. To all but its caller and auditors, a hidden one is
 // exactly like none: its ID alone would give a holdout's size away (R6).
-func (g *Gateway) visible(ctx context.Context, permit access.Permit, id string) (invocation.Invocation, error) {
-	found, err := invocations.Get(ctx, g.store, permit.In, id)
-	if err == nil {
-		err = checkCall(g.store, found)
-	}
-	request := found.Value.Request
-	if err == nil &&
-		(!found.Exists() || (request.Hidden && request.Caller != permit.Caller.Subject && !permit.Caller.Can(contracts.CanAudit))) {
-		return invocation.Invocation{}, cmp.Or(g.fleet.Halted(), contracts.NotFound.Errorf("there is no call %q", id))
+func (g *Gateway) Visible(ctx context.Context, permit access.Permit, id string) (invocation.Invocation, error) {
+	found, err := g.calls.Get(ctx, permit.In, id)
+	request, caller := found.Value.Request, permit.Caller
+	hidden := request.Rules().Hidden && request.Caller != caller.Subject && !caller.Can(contracts.CanAudit)
+	if err == nil && (!found.Exists() || hidden) {
+		return invocation.Invocation{}, cmp.Or(
+			g.executors.Halted(), contracts.NotFound.Errorf("there is no call %q", id),
+		)
 	}
 	return found.Value, err
 }
 
-// Exhibit returns a final call with its input, to a caller who may read it, for a change that
+// CallWithInput returns a final call with its input, to a caller who may read it, for a change that
 // copies them and so must not outlive their erasure. A hidden case is refused even to an auditor (R6).
-func (g *Gateway) Exhibit(
+func (g *Gateway) CallWithInput(
 	ctx context.Context, tx *storage.Tx, caller contracts.Principal, scope, id string,
 ) (contracts.Receipt, json.RawMessage, error) {
-	_, v, err := g.find(
-		ctx, caller, scope, id, "call.read", contracts.CanRead, contracts.CanResolve, contracts.CanAudit,
-	)
+	_, v, err := g.find(ctx, caller, scope, id, "call.read", readers...)
 	switch {
 	case err != nil:
-	case v.Request.Hidden:
+	case v.Request.Rules().Hidden:
 		err = contracts.InvalidRequest.Errorf("call %s ran a hidden case, which no model may see", id)
 	case !v.State.Final():
 		err = contracts.StillOpen.Errorf("call %s is %s: wait for it to end", id, v.State)
@@ -180,12 +194,16 @@ func (g *Gateway) Exhibit(
 	if err != nil {
 		return contracts.Receipt{}, nil, err
 	}
-	receipt, errReceipt := g.receipt(ctx, v)
-	input, errInput := inputs.Load(ctx, g.store, v.Namespace, id, v.Request.Input)
+	receipt, unread := g.calls.ReceiptOf(ctx, v)
+	var input json.RawMessage
+	if unread == nil {
+		input, unread = callstore.Inputs.Load(ctx, g.store, v.Namespace, id, v.Request.Input)
+	}
 	// Read last, so that an erasure in between is not taken for damage.
-	current, err := invocations.Find(ctx, g.store, v.Namespace, id)
-	if current.Guard(tx); current.Value.Erased {
+	current, err := g.calls.Find(ctx, v.Namespace, id)
+	current.Guard(tx)
+	if current.Value.Erased {
 		err = contracts.InvalidRequest.Errorf("the input of call %s was erased", id)
 	}
-	return receipt, input, cmp.Or(err, errReceipt, errInput)
+	return receipt, input, cmp.Or(err, unread)
 }

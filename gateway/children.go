@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,27 +11,28 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// tend does for a running composite what its executor's report asks: it reserves
+// serveChildRequests does for a running composite what its executor's report asks: it reserves
 // the next child, and answers for those that have ended. Any gateway may, at any
-// time, since the parent's record gives each request one fate.
-func (g *Gateway) tend(
-	ctx context.Context, v invocation.Invocation, report contracts.Report, how inquiry,
+// time, since the parent's record settles what becomes of each request.
+func (g *Gateway) serveChildRequests(
+	ctx context.Context, v invocation.Invocation, report contracts.Report, options askOptions,
 ) (invocation.Invocation, error) {
 	if len(report.Evidence.Waiting) == 0 || v.State.Final() || report.Verify(v.PublicKey, v.Ticket()) != nil {
 		return v, nil
 	}
 	if request := report.Request; request != nil && request.Number == len(v.Requests)+1 {
 		err := g.reserveChild(ctx, v, *request)
-		if _, passing := errors.AsType[*contracts.Error](err); passing {
-			pause(ctx, min(how.wait, askAgain), nil)
+		if _, temporary := errors.AsType[*contracts.Error](err); temporary {
+			wait.Sleep(ctx, min(options.wait, askAgain))
 		} else if err != nil && !errors.Is(err, invocation.ErrNotWanted) {
 			return v, err
 		}
-		current, err := invocations.Find(ctx, g.store, v.Namespace, v.ID)
+		current, err := g.calls.Find(ctx, v.Namespace, v.ID)
 		if err != nil {
 			return v, err
 		}
@@ -65,34 +65,32 @@ func (g *Gateway) reserveChild(ctx context.Context, parent invocation.Invocation
 			_, err = g.reserve(ctx, parent.Namespace, parent.ChildID(asked.Number), request, asked.Input)
 		}
 	}
-	if refusal, ok := errors.AsType[*contracts.Error](err); ok && refusal.Code != contracts.RestorePending &&
-		(refusal.RetryAfter == 0 || refusal.RetryAfter > longPoll) {
-		_, err = g.record(
-			ctx,
-			parent,
-			invocation.Asked{
-				Number:  asked.Number,
-				Refusal: contracts.RefusedChild(refusal.Code, refusal.Message).Error,
-			},
-			nil,
-		)
+	refusal, ok := errors.AsType[*contracts.Error](err)
+	if ok && refusal.Code != contracts.RestorePending && (refusal.RetryAfter == 0 || refusal.RetryAfter > longPoll) {
+		refused := contracts.RefusedChild(refusal.Code, refusal.Message)
+		_, err = g.record(ctx, parent, invocation.ChildRequested{Number: asked.Number, Refusal: refused.Error}, nil)
 	}
 	return err
 }
 
-// adopt stages a child's place in its tree. Writing the parent is what keeps a
+// stageChild stages a child's place in its tree. Writing the parent is what keeps a
 // child from being reserved once the parent is cancelled or has ended (I11).
-func (g *Gateway) adopt(ctx context.Context, tx *storage.Tx, in contracts.Namespace, descent invocation.Descent) error {
-	events := map[string][]invocation.Event{descent.Parent: {invocation.Asked{Number: descent.Number}}}
-	events[descent.Root] = append(events[descent.Root], invocation.Grown{})
+func (g *Gateway) stageChild(
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, descent invocation.Descent,
+) error {
+	events := map[string][]invocation.Event{descent.Parent: {invocation.ChildRequested{Number: descent.Number}}}
+	events[descent.Root] = append(events[descent.Root], invocation.DescendantAdded{})
 	for _, id := range slices.Compact([]string{descent.Parent, descent.Root}) {
-		ancestor, err := invocations.Find(ctx, g.store, in, id)
-		for _, event := range events[id] {
-			step, errStep := invocation.Apply(ancestor.Value, event, tx.Now)
-			ancestor.Value, err = step.Next, cmp.Or(err, errStep)
-		}
+		ancestor, err := g.calls.Find(ctx, in, id)
 		if err != nil {
 			return err
+		}
+		for _, event := range events[id] {
+			step, err := invocation.Apply(ancestor.Value, event, tx.Now)
+			if err != nil {
+				return err
+			}
+			ancestor.Value = step.Next
 		}
 		ancestor.Put(tx)
 	}
@@ -104,10 +102,10 @@ func (g *Gateway) answerIfEnded(ctx context.Context, parent invocation.Invocatio
 		g.answer(ctx, parent, number, contracts.ChildAnswer{State: contracts.StateNotStarted, Error: refusal})
 		return nil
 	}
-	found, err := invocations.Find(ctx, g.store, parent.Namespace, parent.ChildID(number))
+	found, err := g.calls.Find(ctx, parent.Namespace, parent.ChildID(number))
 	child := found.Value
 	if err == nil && !child.State.Final() && g.following(found.Key) == nil {
-		child, err = g.reconcile(ctx, child, inquiry{grace: promptGrace})
+		child, err = g.reconcile(ctx, child, askOptions{grace: promptGrace})
 	}
 	if err != nil {
 		return err
@@ -119,13 +117,13 @@ func (g *Gateway) answerIfEnded(ctx context.Context, parent invocation.Invocatio
 func (g *Gateway) answerFor(ctx context.Context, parent, child invocation.Invocation) (err error) {
 	switch {
 	case child.Stuck():
-		if parent, err = g.record(ctx, parent, invocation.Doubted{}, nil); err != nil {
+		if parent, err = g.record(ctx, parent, invocation.ChildUnknown{}, nil); err != nil {
 			return err
 		}
 	case !child.State.Final():
 		return nil
 	}
-	receipt, err := g.receipt(ctx, child)
+	receipt, err := g.calls.ReceiptOf(ctx, child)
 	if err == nil {
 		g.answer(
 			ctx, parent, child.Request.Number,
@@ -139,20 +137,20 @@ func (g *Gateway) answerFor(ctx context.Context, parent, child invocation.Invoca
 func (g *Gateway) answer(ctx context.Context, parent invocation.Invocation, number int, answer contracts.ChildAnswer) {
 	ctx, cancel := context.WithTimeout(ctx, promptGrace)
 	defer cancel()
-	if client, err := g.fleet.Reach(ctx, parent.Executor); err == nil {
+	if client, err := g.executors.Client(ctx, parent.Executor); err == nil {
 		_ = client.Answer(ctx, executor.Answer{Ticket: parent.Ticket(), Number: number, ChildAnswer: answer})
 	}
 }
 
-// inform passes a child's end on at once, which otherwise waits for the parent's next reconciliation.
-func (g *Gateway) inform(ctx context.Context, child invocation.Invocation) {
-	found, err := invocations.Find(ctx, g.store, child.Namespace, child.Request.Parent)
+// notifyParent passes a child's end on at once, which otherwise waits for the parent's next reconciliation.
+func (g *Gateway) notifyParent(ctx context.Context, child invocation.Invocation) {
+	found, err := g.calls.Find(ctx, child.Namespace, child.Request.Parent)
 	switch parent := found.Value; {
 	case err != nil || parent.State.Final():
-	case !parent.Winding():
+	case !parent.Closing():
 		err = g.answerFor(ctx, parent, child)
 	default:
-		_, err = g.gather(ctx, parent)
+		_, err = g.settleIfChildrenEnded(ctx, parent)
 	}
 	if err != nil && ctx.Err() == nil {
 		g.log.WarnContext(
@@ -161,9 +159,9 @@ func (g *Gateway) inform(ctx context.Context, child invocation.Invocation) {
 	}
 }
 
-// windDown cancels the open children of a call that has ended or is cancelled, and settles it if it can.
-func (g *Gateway) windDown(
-	ctx context.Context, v invocation.Invocation, wait time.Duration,
+// closeChildren cancels the open children of a call that has ended or is cancelled, and settles it if it can.
+func (g *Gateway) closeChildren(
+	ctx context.Context, v invocation.Invocation, timeout time.Duration,
 ) (invocation.Invocation, error) {
 	children, err := g.children(ctx, v)
 	if err != nil {
@@ -181,24 +179,25 @@ func (g *Gateway) windDown(
 	if err := cancels.Wait(); err != nil {
 		return v, err
 	}
-	if v, err = g.gather(ctx, v); v.State == contracts.StateRunning && v.Ended {
-		pause(ctx, min(wait, askAgain), nil) // there is no executor to hold a question open
+	v, err = g.settleIfChildrenEnded(ctx, v)
+	if v.State == contracts.StateRunning && v.Ended {
+		wait.Sleep(ctx, min(timeout, askAgain)) // there is no executor to hold a question open
 	}
 	return v, err
 }
 
-func (g *Gateway) gather(ctx context.Context, v invocation.Invocation) (invocation.Invocation, error) {
+func (g *Gateway) settleIfChildrenEnded(ctx context.Context, v invocation.Invocation) (invocation.Invocation, error) {
 	children, err := g.children(ctx, v)
 	if err != nil {
 		return v, err
 	}
-	return g.record(ctx, v, invocation.Gathered{Children: children}, nil)
+	return g.record(ctx, v, invocation.ChildrenRead{Children: children}, nil)
 }
 
 func (g *Gateway) children(ctx context.Context, v invocation.Invocation) ([]invocation.Invocation, error) {
 	var children []invocation.Invocation
 	for _, id := range v.ChildIDs() {
-		child, err := invocations.Find(ctx, g.store, v.Namespace, id)
+		child, err := g.calls.Find(ctx, v.Namespace, id)
 		if err != nil {
 			return nil, err
 		}

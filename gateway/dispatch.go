@@ -8,35 +8,35 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/internal/tracing"
-	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/storage"
 )
 
 // dispatchWait lets a quick call answer its own dispatch, and so cost two commits in all.
 const dispatchWait = 200 * time.Millisecond
 
-// flight is a call that this gateway dispatched and is following.
-type flight struct {
+// sentCall is a call that this gateway dispatched and is following.
+type sentCall struct {
 	reserved invocation.Invocation
 	// dispatched is closed once the dispatch is over, and the input no longer needed.
 	dispatched chan struct{}
-	// landed is closed when there is no more to learn that way. The call was then
+	// done is closed when there is no more to learn that way. The call was then
 	// last, and receipt is set if the dispatch itself settled it.
 	last    invocation.Invocation
-	landed  chan struct{}
+	done    chan struct{}
 	receipt *contracts.Receipt
 }
 
 // dispatch sends a reservation to its executor, and follows it for as long as it is known to run.
-func (g *Gateway) dispatch(request context.Context, call departure, leave func()) *flight {
-	key, sent := call.reserved.Key, &flight{
+func (g *Gateway) dispatch(request context.Context, call reservation, finish func()) *sentCall {
+	key, sent := call.reserved.Key, &sentCall{
 		reserved:   call.reserved.Value,
 		dispatched: make(chan struct{}),
-		landed:     make(chan struct{}),
+		done:       make(chan struct{}),
 	}
 	g.mu.Lock()
-	g.flights[key] = sent.landed
+	g.followed[key] = sent.done
 	g.mu.Unlock()
 
 	ctx := tracing.Carry(request, g.alive)
@@ -49,7 +49,7 @@ func (g *Gateway) dispatch(request context.Context, call departure, leave func()
 			sent.receipt = new(v.Receipt(*step.Result))
 		}
 		for err == nil && v.State == contracts.StateRunning {
-			v, err = g.reconcile(ctx, v, inquiry{wait: longPoll, grace: promptGrace})
+			v, err = g.reconcile(ctx, v, askOptions{wait: longPoll, grace: promptGrace})
 		}
 		if errors.Is(err, contracts.NotFound) {
 			err = errors.Join(err, g.haltIfLost(ctx, v))
@@ -58,17 +58,17 @@ func (g *Gateway) dispatch(request context.Context, call departure, leave func()
 			g.log.WarnContext(ctx, "a call is left for reconciliation", "operation", v.Ticket().Operation, "error", err)
 		}
 		sent.last = v
-		call.seat.Release()
+		call.slot.Release()
 		g.mu.Lock()
-		delete(g.flights, key)
+		delete(g.followed, key)
 		g.mu.Unlock()
-		leave()
-		close(sent.landed)
+		finish()
+		close(sent.done)
 	}()
 	return sent
 }
 
-func (g *Gateway) send(ctx context.Context, call departure) (invocation.Step, error) {
+func (g *Gateway) send(ctx context.Context, call reservation) (invocation.Step, error) {
 	limited, cancel := context.WithTimeout(
 		ctx, invocation.DispatchWindow+transferTime(call.message.Size()+call.reserved.Value.OutputBytes),
 	)
@@ -76,29 +76,29 @@ func (g *Gateway) send(ctx context.Context, call departure) (invocation.Step, er
 	limited, end := g.reports.Open(limited, call.reserved.Value.Tenant)
 	defer end()
 	call.message.Wait = executor.WaitFor(dispatchWait)
-	report, err := call.seat.Client.Dispatch(limited, call.message)
+	report, err := call.slot.Client.Dispatch(limited, call.message)
 	switch outcome := report.Evidence.Outcome; {
 	case errors.Is(err, contracts.Overloaded): // a lack of room for a large message is no fault of the executor's
 	case err != nil:
-		g.fleet.Suspect(call.seat.Executor, err)
+		g.executors.Suspect(call.slot.Executor, err)
 	case report.Result.Error != nil && (report.Result.Error.Code == contracts.FailExecutorBusy || report.Result.Error.Code == contracts.FailPackages):
 	case outcome == contracts.OutcomeForgotten || outcome == contracts.OutcomeNotStarted:
 		// It has restarted with a new epoch, or has lost its sandbox.
-		g.fleet.Suspect(call.seat.Executor, errors.New("it refused a dispatch"))
+		g.executors.Suspect(call.slot.Executor, errors.New("it refused a dispatch"))
 	}
-	return g.advance(ctx, call.reserved, heard(report, err), nil)
+	return g.advance(ctx, call.reserved, eventOf(report, err), nil)
 }
 
 // following returns the channel of a call that this gateway is following, or nil.
 func (g *Gateway) following(key storage.Key) <-chan struct{} {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.flights[key]
+	return g.followed[key]
 }
 
-func heard(report contracts.Report, err error) invocation.Event {
+func eventOf(report contracts.Report, err error) invocation.Event {
 	if err != nil {
-		return invocation.Silent{Retired: errors.Is(err, fleet.ErrRetired)}
+		return invocation.Silent{Retired: errors.Is(err, placement.ErrRetired)}
 	}
 	return invocation.Reported{Report: report}
 }

@@ -18,7 +18,7 @@ import (
 // Invoke is Call for a service that has authorised its caller. It fills in request.Input.
 func (g *Gateway) Invoke(
 	ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage,
-	wait time.Duration,
+	timeout time.Duration,
 ) (contracts.Receipt, error) {
 	size := len(input)
 	if size > strictjson.LargeBytes {
@@ -30,7 +30,7 @@ func (g *Gateway) Invoke(
 	if request.Input, err = digest.JSON(input); err != nil {
 		return contracts.Receipt{}, cmp.Or(strictjson.Check("the input", input), err)
 	}
-	found, err := invocations.Get(ctx, g.store, in, id)
+	found, err := g.calls.Get(ctx, in, id)
 	if err != nil {
 		return contracts.Receipt{}, err
 	}
@@ -42,25 +42,22 @@ func (g *Gateway) Invoke(
 				<-sent.dispatched
 				_ = transfer.Resize(ctx, 0)
 			}
-			return g.awaitFlight(ctx, sent, wait)
+			return g.awaitSent(ctx, sent, timeout)
 		}
 		// Shedding load must be cheap, and its caller comes back with the same ID.
 		if errors.Is(refusal, storage.ErrUnknown) || errors.Is(refusal, contracts.Overloaded) {
 			return contracts.Receipt{}, refusal
 		}
-		// A twin may have reserved the ID meanwhile, and replay comes before any refusal (I3).
-		if found, err = invocations.Get(ctx, g.store, in, id); err != nil || !found.Exists() {
+		// Another request may have reserved the ID meanwhile, and replay comes before any refusal (I3).
+		if found, err = g.calls.Get(ctx, in, id); err != nil || !found.Exists() {
 			return contracts.Receipt{}, cmp.Or(err, refusal)
 		}
-	}
-	if err := checkCall(g.store, found); err != nil {
-		return contracts.Receipt{}, err
 	}
 	if err := found.Value.Replay(request); err != nil {
 		return contracts.Receipt{}, err
 	}
 	_ = transfer.Resize(ctx, 0)
-	return g.awaitReserved(ctx, found.Value, wait)
+	return g.awaitReserved(ctx, found.Value, timeout)
 }
 
 // checkSize refuses an input that its tool cannot take, before anything has parsed it.
@@ -75,15 +72,18 @@ func (g *Gateway) checkSize(
 		return nil
 	}
 	// Replay comes before any refusal (I3).
-	found, err := invocations.Get(ctx, g.store, in, id)
-	if err := cmp.Or(err, checkCall(g.store, found)); err != nil {
+	found, err := g.calls.Get(ctx, in, id)
+	if err != nil {
 		return err
 	}
 	if !found.Exists() {
-		return cmp.Or(g.fleet.Standstill(ctx), refusal)
+		if err := g.executors.CheckRestorePending(ctx); err != nil {
+			return err
+		}
+		return refusal
 	}
 	// The first input fitted its limit, so one that cannot be spelt within that is another.
-	first, err := g.load(ctx, named{in, found.Value.Request.Tool, found.Value.Artifact})
+	first, err := g.load(ctx, artifactKey{in, found.Value.Request.Tool, found.Value.Artifact})
 	if err == nil && strictjson.MinSize(input) > first.profile.Limits.InputBytes {
 		return found.Value.Replay(request)
 	}
@@ -99,7 +99,7 @@ func (g *Gateway) inputLimit(ctx context.Context, in contracts.Namespace, reques
 	if err != nil {
 		return 0, err
 	}
-	code, err := g.load(ctx, named{in, request.Tool, artifact})
+	code, err := g.load(ctx, artifactKey{in, request.Tool, artifact})
 	if err != nil {
 		return 0, err
 	}

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 
@@ -21,13 +20,14 @@ type runnable struct {
 	check   func(input json.RawMessage) error
 }
 
-type named struct {
+// artifactKey names an artifact or, with no digest, a tool.
+type artifactKey struct {
 	contracts.Namespace
 	tool     string
 	artifact digest.Digest
 }
 
-func (g *Gateway) load(ctx context.Context, name named) (*runnable, error) {
+func (g *Gateway) load(ctx context.Context, name artifactKey) (*runnable, error) {
 	if known, ok := g.artifacts.Get(name); ok {
 		return known, nil
 	}
@@ -38,20 +38,18 @@ func (g *Gateway) load(ctx context.Context, name named) (*runnable, error) {
 	if code.Kind != contracts.KindTool {
 		return nil, contracts.InvalidRequest.Errorf("%s is a %s, which is read and never called", code.Tool, code.Kind)
 	}
-	profile, errProfile := g.fleet.Spec(ctx, code.Profile)
-	check, errCheck := artifact.InputCheck(code.Manifest, profile.Limits)
-	if err := cmp.Or(errProfile, errCheck); err != nil {
+	spec, err := g.profiles.Spec(ctx, code.Profile)
+	if err != nil {
+		return nil, err
+	}
+	check, err := artifact.InputCheck(code.Manifest, spec.Limits)
+	if err != nil {
 		return nil, err
 	}
 	// A compiled schema is far larger than its text.
-	loaded := &runnable{code.Manifest, profile, check}
-	g.artifacts.Put(
-		name,
-		loaded,
-		4<<10+len(code.Source)+len(code.Description)+len(code.Packages.Lock)+len(code.OutputSchema)+64*len(
-			code.InputSchema,
-		),
-	)
+	size := len(code.Source) + len(code.Description) + len(code.Packages.Lock) + len(code.OutputSchema)
+	loaded := &runnable{code.Manifest, spec, check}
+	g.artifacts.Put(name, loaded, 4<<10+size+64*len(code.InputSchema))
 	return loaded, nil
 }
 
@@ -62,65 +60,60 @@ func (g *Gateway) plan(
 	if r.Release, r.Artifact, err = choose(tool, r.Request); err != nil {
 		return none, err
 	}
-	code, err := g.load(ctx, named{r.Namespace, tool.Name, r.Artifact})
+	code, err := g.load(ctx, artifactKey{r.Namespace, tool.Name, r.Artifact})
 	if err != nil {
 		return none, err
 	}
 	if r.Request.GeneratedID && code.Tree.Network {
-		return none, contracts.InvalidRequest.Errorf(
-			"%s has network access, so a retry could repeat its effect: call it under an ID of your own, which over MCP is call_tool with an invocation_id",
-			code.Tool,
-		)
+		return none, contracts.InvalidRequest.Errorf("%s has network access, so a retry could repeat its effect: "+
+			"call it under an ID of your own, which over MCP is call_tool with an invocation_id", code.Tool)
 	}
-	r.Profile, r.Network, r.Composite, r.OutputBytes = code.Profile, code.Tree.Network, len(
-		code.Components,
-	) > 0, code.profile.Limits.OutputBytes
-	if err := cmp.Or(permission.Check(tool, permission.ToRun(code.Manifest)), code.check(input)); err != nil {
+	r.Profile, r.OutputBytes = code.Profile, code.profile.Limits.OutputBytes
+	r.Network, r.Composite = code.Tree.Network, len(code.Components) > 0
+	if err := permission.Check(tool, permission.ToRun(code.Manifest)); err != nil {
 		return none, err
 	}
-	secrets, err := g.entrust(ctx, *r, tool, code.Manifest)
+	if err := code.check(input); err != nil {
+		return none, err
+	}
+	secrets, err := g.secretsFor(ctx, *r, tool, code.Manifest)
 	return executor.Dispatch{
-		Artifact: code.Manifest, Profile: code.profile, Input: input, Secrets: secrets,
-		Child: r.Request.Parent != "", Graded: r.Request.Graded(), SlowMS: r.SlowMS(), Memo: r.Memo(),
+		Artifact: code.Manifest, Profile: code.profile, Input: input, Secrets: secrets, Memo: r.Memo(),
+		Child: r.Request.Purpose == invocation.Child, Graded: r.Request.Rules().Graded, SlowMS: r.SlowMS(),
 	}, err
 }
 
 // choose says what a request runs. The release is 0 unless it runs as one.
 func choose(tool contracts.Tool, request invocation.Request) (number int, code digest.Digest, err error) {
-	if request.Parent != "" || request.Evaluation != "" || request.Draft {
+	if request.Purpose != invocation.Live {
 		return request.ExpectedRelease, request.ExpectedArtifact, release.CheckUsable(tool, request.ExpectedArtifact)
 	}
 	current, err := release.Callable(tool, request.ExpectedRelease, request.ExpectedArtifact)
 	return current.Number, current.Artifact, err
 }
 
-// entrust returns the secrets that a call gets. Outside a release, the network takes
-// the policy's leave, and so do secrets, which even then go only to an evaluation.
-func (g *Gateway) entrust(
+// secretsFor applies the rules of a call's purpose to its network and its secrets.
+func (g *Gateway) secretsFor(
 	ctx context.Context, r invocation.Reservation, tool contracts.Tool, code contracts.Manifest,
-) (map[string]string, error) {
-	names := code.Secrets
-	if r.Release == 0 && (code.Tree.Network || len(names) > 0) {
-		policy, err := g.catalog.Policy(ctx, nil, r.Namespace, tool)
-		if err := cmp.Or(err, permission.CheckLive(code, policy)); err != nil {
+) (secrets map[string]string, err error) {
+	rules := r.Request.Rules()
+	var policy contracts.Policy
+	if rules.Unreleased && (code.Tree.Network || len(code.Secrets) > 0) {
+		if policy, err = g.catalog.Policy(ctx, nil, r.Namespace, tool); err != nil {
 			return nil, err
 		}
-		if r.Request.Development == "" && (!policy.LiveEval || r.Request.Evaluation == "") {
-			names = nil
+		if err := permission.CheckLive(code, policy); err != nil {
+			return nil, err
 		}
 	}
-	// This holds for a candidate's children too, though they run as releases.
-	if r.Request.Development != "" {
-		return placeholders(names), nil
+	switch {
+	case rules.Secrets == invocation.RealSecrets, rules.Secrets == invocation.RealIfLiveEval && policy.LiveEval:
+		return g.secrets.Values(ctx, r.Namespace, code.Secrets)
+	case rules.Secrets == invocation.Placeholders:
+		secrets = map[string]string{}
+		for _, name := range code.Secrets {
+			secrets[name] = contracts.WithheldSecret
+		}
 	}
-	return g.secrets.Values(ctx, r.Namespace, names)
-}
-
-// placeholders let a model's candidate be tested as it would run, with nothing real to leak into the next prompt.
-func placeholders(names []string) map[string]string {
-	values := map[string]string{}
-	for _, name := range names {
-		values[name] = contracts.WithheldSecret
-	}
-	return values
+	return secrets, nil
 }

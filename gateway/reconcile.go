@@ -7,6 +7,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -21,8 +22,8 @@ const (
 	backgroundGrace = 10 * time.Second
 )
 
-// inquiry is how to ask an executor about a call.
-type inquiry struct {
+// askOptions is how to ask an executor about a call.
+type askOptions struct {
 	wait, grace time.Duration
 	// fence gives up on a dispatch that has not arrived, even before it is overdue.
 	fence bool
@@ -30,12 +31,14 @@ type inquiry struct {
 
 // reconcile asks a call's own executor about it, and records the answer or the
 // lack of one. It never dispatches (I5).
-func (g *Gateway) reconcile(ctx context.Context, v invocation.Invocation, how inquiry) (invocation.Invocation, error) {
-	if v.Composite && g.fleet.Halted() != nil {
-		return v, g.standBy(ctx, v, how)
+func (g *Gateway) reconcile(
+	ctx context.Context, v invocation.Invocation, options askOptions,
+) (invocation.Invocation, error) {
+	if v.Composite && g.executors.Halted() != nil {
+		return v, g.waitOutRestore(ctx, v, options)
 	}
 	if v.Ended {
-		return g.windDown(ctx, v, how.wait)
+		return g.closeChildren(ctx, v, options.wait)
 	}
 	now, err := storage.Now(ctx, g.store)
 	if err != nil {
@@ -44,35 +47,36 @@ func (g *Gateway) reconcile(ctx context.Context, v invocation.Invocation, how in
 	asking, end := g.reports.Open(ctx, v.Tenant)
 	defer end()
 	report, err := g.ask(asking, v, executor.Query{
-		Ticket: v.Ticket(), Fence: how.fence || v.Overdue(now), Seen: len(v.Requests), Wait: executor.WaitFor(how.wait),
-	}, how.wait+how.grace)
+		Ticket: v.Ticket(), Fence: options.fence || v.Question(now).Fence,
+		Seen: len(v.Requests), Wait: executor.WaitFor(options.wait),
+	}, options.wait+options.grace)
 	if ctx.Err() != nil {
 		return v, ctx.Err() // the asker left, which says nothing of the executor
 	}
 	if errors.Is(err, contracts.Overloaded) {
 		// There is no room for the result yet, which casts no doubt on the call.
-		pause(ctx, askAgain, nil)
+		wait.Sleep(ctx, askAgain)
 		return v, nil
 	}
-	v, err = g.record(ctx, v, heard(report, err), nil)
+	v, err = g.record(ctx, v, eventOf(report, err), nil)
 	end() // before its children need room
 	switch {
 	case err != nil:
 		return v, err
-	case !v.Winding():
-		return g.tend(ctx, v, report, how)
+	case !v.Closing():
+		return g.serveChildRequests(ctx, v, report, options)
 	case v.HasChildren():
-		return g.windDown(ctx, v, how.wait)
+		return g.closeChildren(ctx, v, options.wait)
 	}
 	return v, nil
 }
 
-// standBy leaves a composite as it is, since a restore may have lost some of its children. It still passes a cancel on.
-func (g *Gateway) standBy(ctx context.Context, v invocation.Invocation, how inquiry) error {
+// waitOutRestore leaves a composite as it is, since a restore may have lost some of its children. It still passes a cancel on.
+func (g *Gateway) waitOutRestore(ctx context.Context, v invocation.Invocation, options askOptions) error {
 	if v.CancelRequested {
-		_, _ = g.ask(ctx, v, executor.Query{Ticket: v.Ticket()}, how.grace)
+		_, _ = g.ask(ctx, v, executor.Query{Ticket: v.Ticket()}, options.grace)
 	}
-	pause(ctx, min(how.wait, askAgain), nil)
+	wait.Sleep(ctx, min(options.wait, askAgain))
 	return ctx.Err()
 }
 
@@ -81,7 +85,7 @@ func (g *Gateway) ask(
 ) (contracts.Report, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout+transferTime(v.OutputBytes))
 	defer cancel()
-	client, err := g.fleet.Reach(ctx, v.Executor)
+	client, err := g.executors.Client(ctx, v.Executor)
 	query.Memo = v.Memo()
 	switch {
 	case err != nil:
@@ -95,14 +99,4 @@ func (g *Gateway) ask(
 // transferTime allows for messages above the usual limit, which on a slow link could otherwise never get through.
 func transferTime(bytes int) time.Duration {
 	return time.Duration(max(0, bytes>>20-1)) * 3 * time.Second
-}
-
-func pause(ctx context.Context, most time.Duration, until <-chan struct{}) (reached bool) {
-	select {
-	case <-until:
-		return true
-	case <-time.After(most):
-	case <-ctx.Done():
-	}
-	return false
 }

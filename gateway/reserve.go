@@ -9,8 +9,9 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/internal/transfer"
-	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/callstore"
+	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -23,120 +24,117 @@ const firstCheck = 2 * time.Second
 // reservation, should it exist, is fenced in time.
 func (g *Gateway) reserve(
 	ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage,
-) (*flight, error) {
-	leave, err := g.admit(ctx, in, request)
+) (*sentCall, error) {
+	finish, err := g.admit(ctx, in, request)
 	if err != nil {
 		return nil, err
 	}
-	var call departure
-	if err = g.fleet.Standstill(ctx); err == nil {
+	var call reservation
+	if err = g.executors.CheckRestorePending(ctx); err == nil {
 		call, err = g.prepare(ctx, invocation.Reservation{Namespace: in, ID: id, Request: request}, input)
 	}
 	if err != nil {
-		leave()
+		finish()
 		return nil, err
 	}
-	return g.dispatch(ctx, call, leave), nil
+	return g.dispatch(ctx, call, finish), nil
 }
 
-// admit waits for the tenant's turn (I9). Drain waits until leave is called.
+// admit waits for the tenant's turn (I9). Drain waits until finish is called.
 func (g *Gateway) admit(
 	ctx context.Context, in contracts.Namespace, request invocation.Request,
-) (leave func(), err error) {
+) (finish func(), err error) {
 	done := func() {}
-	// Evaluations are paced by whoever runs them, and leave the tenant's turns to its callers.
-	// A child goes on the turn of its root, which may hold the last one.
-	if request.Caller != invocation.Evaluator && request.Parent == "" {
+	if request.Rules().Quota {
 		if done, err = g.quota.Admit(ctx, in.Tenant); err != nil {
 			return nil, err
 		}
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.draining && g.flights[keyOf(in, request.Parent)] == nil {
+	if g.draining && g.followed[callstore.Key(in, request.Parent)] == nil {
 		done()
 		return nil, contracts.Unavailable.Retryf("this gateway is shutting down")
 	}
-	g.flying.Add(1)
+	g.inFlight.Add(1)
 	return func() {
 		done()
-		g.flying.Done()
+		g.inFlight.Done()
 	}, nil
 }
 
-// departure is a committed reservation, and all that its dispatch needs.
-type departure struct {
+// reservation is one that is committed, with all that its dispatch needs.
+type reservation struct {
 	reserved row
-	seat     fleet.Seat
+	slot     placement.Slot
 	message  executor.Dispatch
 }
 
-// readTool is a tool's record, and when it was read.
-type readTool struct {
+// cachedTool is a tool's record, and when it was read.
+type cachedTool struct {
 	storage.Row[contracts.Tool]
 	at time.Time
 }
 
 // prepare first trusts the tool as it was last read, and has the commit check that. Failing that it reads the
-// tool afresh. Either way, a call sees every rollback, revocation and withdrawal acknowledged before it (I10).
-func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input json.RawMessage) (departure, error) {
-	name := named{Namespace: r.Namespace, tool: r.Request.Tool}
-	if known, ok := g.tools.Get(name); ok && r.Request.Parent == "" && known.at.After(g.fleet.Doubted()) {
-		if call, err := g.book(
-			ctx, r, known.Value, input, known.Guard,
-		); err == nil || errors.Is(err, storage.ErrUnknown) ||
-			errors.Is(err, contracts.Overloaded) {
+// tool again. Either way, a call sees every rollback, revocation and withdrawal acknowledged before it (I10).
+func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input json.RawMessage) (reservation, error) {
+	name := artifactKey{Namespace: r.Namespace, tool: r.Request.Tool}
+	known, ok := g.tools.Get(name)
+	if ok && r.Request.Purpose != invocation.Child && known.at.After(g.executors.ViewSince()) {
+		call, err := g.reserveWithTool(ctx, r, known.Value, input, known.Guard)
+		if err == nil || errors.Is(err, storage.ErrUnknown) || errors.Is(err, contracts.Overloaded) {
 			return call, err
 		}
 	}
 	began := time.Now()
 	tool, err := g.catalog.Tool(ctx, r.Namespace, r.Request.Tool)
 	if err != nil {
-		return departure{}, err
+		return reservation{}, err
 	}
-	g.tools.Put(name, readTool{tool, began}, (2+len(tool.Value.Revoked))<<10)
-	return g.book(ctx, r, tool.Value, input, func(*storage.Tx) {})
+	g.tools.Put(name, cachedTool{tool, began}, (2+len(tool.Value.Revoked))<<10)
+	return g.reserveWithTool(ctx, r, tool.Value, input, func(*storage.Tx) {})
 }
 
-func (g *Gateway) book(
+func (g *Gateway) reserveWithTool(
 	ctx context.Context, r invocation.Reservation, tool contracts.Tool, input json.RawMessage, guard func(*storage.Tx),
-) (call departure, err error) {
+) (call reservation, err error) {
 	if call.message, err = g.plan(ctx, &r, tool, input); err != nil {
 		return call, err
 	}
-	seat := g.fleet.Seat
+	acquire := g.executors.Acquire
 	if call.message.Child {
-		seat = g.fleet.SeatChild
+		acquire = g.executors.AcquireForChild
 	}
-	if call.seat, err = seat(ctx, call.message.Profile); err != nil {
+	if call.slot, err = acquire(ctx, call.message.Profile); err != nil {
 		return call, err
 	}
-	r.Placement = call.seat.Placement
+	r.Placement = call.slot.Placement
 	if err = g.claimInput(ctx, &call, r.Tenant); err == nil {
 		call.reserved, err = g.commit(ctx, r, input, guard)
 	}
 	if err != nil {
-		call.seat.Release()
+		call.slot.Release()
 	}
 	call.message.Ticket = call.reserved.Value.Ticket()
 	return call, err
 }
 
-// claimInput counts a large dispatch as its executor will, until its seat is released. It then waits, or
+// claimInput counts a large dispatch as its executor will, until its slot is released. It then waits, or
 // is refused, before it has used its ID. A child is left to the executor, since its parent may hold the room.
-func (g *Gateway) claimInput(ctx context.Context, call *departure, tenant string) error {
+func (g *Gateway) claimInput(ctx context.Context, call *reservation, tenant string) error {
 	size := call.message.Size()
 	if size <= transfer.Small || call.message.Child {
 		return nil
 	}
 	g.mu.Lock()
-	if g.held[call.seat.Executor] == nil {
-		g.held[call.seat.Executor] = new(transfer.Budget)
+	if g.held[call.slot.Executor] == nil {
+		g.held[call.slot.Executor] = new(transfer.Budget)
 	}
-	claim, end := g.held[call.seat.Executor].Open(ctx, tenant)
+	claim, end := g.held[call.slot.Executor].Open(ctx, tenant)
 	g.mu.Unlock()
-	release := call.seat.Release
-	call.seat.Release = func() {
+	release := call.slot.Release
+	call.slot.Release = func() {
 		end()
 		release()
 	}
@@ -148,20 +146,21 @@ func (g *Gateway) commit(
 ) (row, error) {
 	for {
 		tx, err := storage.Begin(ctx, g.store)
-		if err == nil && r.Request.Parent != "" {
-			err = g.adopt(ctx, tx, r.Namespace, r.Request.Descent)
+		if err == nil && r.Request.Purpose == invocation.Child {
+			err = g.stageChild(ctx, tx, r.Namespace, r.Request.Descent)
 		}
 		if err != nil {
 			return row{}, err
 		}
-		reserved := invocations.New(r.Namespace, r.ID, invocation.Reserve(r, tx.Now))
-		reserved.Due, reserved.Rank = tx.Now.Add(firstCheck), invocation.Shelf(r.Request.Hidden)+storage.Rank(tx.Now)
+		reserved := callstore.NewRow(invocation.Reserve(r, tx.Now), tx.Now.Add(firstCheck))
 		reserved.Put(tx)
 		reserved.Version++
 		guard(tx)
-		inputs.New(r.Namespace, r.ID, input).Put(tx)
-		// Only a child can conflict with anything but a twin: its ancestors' records have other writers.
-		if err := tx.Commit(ctx, g.store); r.Request.Parent == "" || !errors.Is(err, storage.ErrConflict) {
+		callstore.Inputs.New(r.Namespace, r.ID, input).Put(tx)
+		// Only a child can conflict with anything but another request under its ID:
+		// its ancestors' records have other writers.
+		err = tx.Commit(ctx, g.store)
+		if r.Request.Purpose != invocation.Child || !errors.Is(err, storage.ErrConflict) {
 			return reserved, err
 		}
 	}

@@ -39,15 +39,15 @@ func (p *Platform) obstacle(ctx context.Context) string {
 		defer cancel()
 		return p.config.Store.Scan(ctx, storage.Query{Limit: 1})
 	})
-	switch executors, surveyed := p.fleet.Health(); {
+	switch executors, surveyed := p.executors.Health(); {
 	case p.running.Err() != nil:
 		return "the server is shutting down"
 	case err != nil:
 		return "the database is unavailable"
 	case !surveyed:
 		return "the server has not probed its executors yet"
-	case p.config.ReadyNeedsExecutor && p.fleet.Halted() != nil:
-		return p.fleet.Halted().Error()
+	case p.config.ReadyNeedsExecutor && p.executors.Halted() != nil:
+		return p.executors.Halted().Error()
 	case p.config.ReadyNeedsExecutor && !slices.ContainsFunc(executors, func(e contracts.ExecutorStatus) bool { return e.Healthy }):
 		return "no executor is healthy"
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 )
 
 const censusTimeout = 5 * time.Second
@@ -84,9 +85,9 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	gauge(restorePending, oneIf(m.platform.fleet.Halted() != nil))
+	gauge(restorePending, oneIf(m.platform.executors.Halted() != nil))
 	gauge(damagedRecords, float64(len(m.platform.monitor.Damaged())))
-	executors, _ := m.platform.fleet.Health()
+	executors, _ := m.platform.executors.Health()
 	for _, e := range executors {
 		if e.State == contracts.ExecutorActive || e.State == contracts.ExecutorDraining {
 			gauge(executorUp, oneIf(e.Healthy), e.Name)
@@ -95,7 +96,7 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 
 	ctx, cancel := context.WithTimeout(context.Background(), censusTimeout)
 	defer cancel()
-	census, err := m.platform.gateway.Census(ctx)
+	census, err := callstore.Calls{Store: m.platform.config.Store}.CountUnknown(ctx)
 	if gauge(censusUp, oneIf(err == nil)); err != nil {
 		return // a count that is not known is left out, and is not 0
 	}

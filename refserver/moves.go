@@ -3,14 +3,10 @@ package refserver
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/publication"
-	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -26,7 +22,7 @@ func (p *Platform) MoveStranded(
 	if err != nil || (!anyRetired && len(request.Profiles) == 0) {
 		return nil, err
 	}
-	moves := publication.New(registry.Registry{Gate: p.directory.Gate, Fleet: p.fleet}, p.gateway)
+	moves := p.publication
 	move, err := moves.Move(ctx, host, storage.NewID(), request)
 	for err == nil && move.FinishedAt.IsZero() {
 		move, err = moves.MoveStatus(ctx, host, move.ID, time.Minute)
@@ -35,7 +31,7 @@ func (p *Platform) MoveStranded(
 	if err != nil {
 		return nil, err
 	}
-	return allPages(func(page contracts.PageRequest) (contracts.Page[contracts.MoveOutcome], error) {
+	return contracts.AllPages(func(page contracts.PageRequest) (contracts.Page[contracts.MoveOutcome], error) {
 		return moves.MoveOutcomes(ctx, host, move.ID, page)
 	})
 }
@@ -43,20 +39,22 @@ func (p *Platform) MoveStranded(
 func (p *Platform) replaceStranded(
 	ctx context.Context, begun func(from, to contracts.Profile),
 ) (request contracts.MoveRequest, anyRetired bool, err error) {
-	standard, errStandard := p.fleet.Profile(ctx, contracts.DefaultProfile)
-	profiles, errProfiles := allPages(func(page contracts.PageRequest) (contracts.Page[contracts.Profile], error) {
-		return p.fleet.Profiles(ctx, access.Operator("host"), page)
-	})
+	standard, errStandard := p.profiles.Find(ctx, contracts.DefaultProfile)
+	profiles, errProfiles := contracts.AllPages(
+		func(page contracts.PageRequest) (contracts.Page[contracts.Profile], error) {
+			return p.profiles.List(ctx, access.Operator("host"), page)
+		},
+	)
 	if err := cmp.Or(errStandard, errProfiles); err != nil {
 		return request, false, err
 	}
 	for _, profile := range profiles {
 		anyRetired = anyRetired || profile.Successor != ""
 		if profile.Successor != "" || profile.Spec.Runtime == standard.Spec.Runtime ||
-			!p.fleet.Stranded(ctx, profile.Spec) {
+			!p.executors.LacksRuntime(ctx, profile.Spec) {
 			continue
 		}
-		successor, err := p.copyProfile(ctx, profile, standard.Spec.Runtime, false)
+		successor, err := p.profiles.Copy(ctx, profile, standard.Spec.Runtime, false)
 		if err != nil {
 			return request, false, err
 		}
@@ -64,33 +62,4 @@ func (p *Platform) replaceStranded(
 		begun(profile, successor)
 	}
 	return request, anyRetired, nil
-}
-
-var digestSuffix = regexp.MustCompile(`-[0-9a-f]{12}$`)
-
-// copyProfile names the copy after its digest, so that a repeat finds it.
-func (p *Platform) copyProfile(
-	ctx context.Context, profile contracts.Profile, runtime contracts.Runtime, asDefault bool,
-) (contracts.Profile, error) {
-	const longestStem = 51
-	profile.Spec.Runtime = runtime
-	sum, err := digest.Of(profile.Spec)
-	if err != nil {
-		return profile, err
-	}
-	stem := digestSuffix.ReplaceAllString(profile.Name, "")
-	name := stem[:min(len(stem), longestStem)] + "-" + sum.Short()
-	return p.fleet.CreateProfile(
-		ctx, access.Operator("host"), name,
-		contracts.ProfileRequest{Spec: profile.Spec, Tenants: profile.Tenants, Default: asDefault},
-	)
-}
-
-func allPages[T any](read func(contracts.PageRequest) (contracts.Page[T], error)) (all []T, err error) {
-	for request := (contracts.PageRequest{}); ; {
-		page, err := read(request)
-		if all, request.Cursor = append(all, page.Items...), page.Next; err != nil || page.Next == "" {
-			return all, err
-		}
-	}
 }

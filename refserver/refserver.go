@@ -16,15 +16,18 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/gateway/httpapi"
 	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/publication"
 	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/qilbee/service/erasure"
+	"github.com/qilbee-tools/platform/qilbee/service/feed"
+	"github.com/qilbee-tools/platform/qilbee/service/placement"
+	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/qilbee/service/search"
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
@@ -62,9 +65,9 @@ type Config struct {
 	// Learning, if set, makes the learning runtime, as trials.New does.
 	Learning func(access.Gate) (Learning, error)
 	// Connect replaces HTTP as the way to reach registered executors.
-	Connect fleet.Connector
+	Connect executor.Connector
 	// CredentialHold is how long executors' credentials keep serving new calls
-	// while Secrets cannot be read: fleet.DefaultHold unless set.
+	// while Secrets cannot be read: placement.DefaultHold unless set.
 	CredentialHold time.Duration
 	// Limits bound each tenant at this server, and TenantLimits override them by name.
 	Limits       quota.Limits
@@ -81,12 +84,14 @@ type Config struct {
 type Platform struct {
 	http.Handler
 
-	config    Config
-	monitor   *storage.Monitor
-	directory access.Directory
-	fleet     *fleet.Fleet
-	gateway   *gateway.Gateway
-	console   *console.Console
+	config      Config
+	monitor     *storage.Monitor
+	directory   access.Directory
+	executors   *placement.Service
+	profiles    profile.Service
+	publication *publication.Service
+	gateway     *gateway.Gateway
+	console     *console.Console
 	// readiness has concurrent requests to /readyz, which need no key, share one look at the database.
 	readiness singleflight.Group
 
@@ -114,26 +119,28 @@ func New(config Config) (*Platform, error) {
 		config:    config,
 		monitor:   monitor,
 		directory: access.Directory{Gate: gate},
-		fleet:     fleet.New(gate, config.Secrets, config.Connect, config.CredentialHold),
+		profiles:  profile.Service{Gate: gate},
+		executors: placement.New(gate, config.Secrets, config.Connect, config.CredentialHold),
 	}
-	p.directory.Halted = p.fleet.Halted
+	p.directory.Halted = p.executors.Halted
 	measures := newMetrics(p)
-	secrets := toolsecret.Keeper{Gate: gate, Secrets: config.Secrets, Halted: p.fleet.Halted}
-	p.gateway = gateway.New(gate, p.fleet, tenants, secrets, measures.settled)
+	secrets := toolsecret.Keeper{Gate: gate, Secrets: config.Secrets, Halted: p.executors.Halted}
+	p.gateway = gateway.New(gate, p.executors, tenants, secrets, measures.settled)
 	if err := config.Metrics.Register(measures); err != nil {
 		return nil, err
 	}
-	tools := registry.Registry{Gate: gate, Fleet: p.fleet, Quota: tenants}
+	tools := registry.Registry{Gate: gate, Profiles: p.profiles, Executors: p.executors, Quota: tenants}
 	services := httpapi.Services{
 		Authenticator: p.authenticator(),
 		Directory:     p.directory,
-		Fleet:         p.fleet,
+		Executors:     p.executors,
+		Profiles:      p.profiles,
 		Gateway:       p.gateway,
 		Secrets:       secrets,
 		Learning:      learning,
 		Registry:      tools,
 		Publication:   publication.New(tools, p.gateway),
-		Usage:         usage.Ledger{Gate: gate},
+		Usage:         usage.Service{Gate: gate},
 		Search:        search.New(gate),
 		Calls:         config.has(RoleGateway),
 		Rest:          config.has(RoleAPI),
@@ -141,14 +148,20 @@ func New(config Config) (*Platform, error) {
 		Log:           config.Log,
 		Budget:        new(transfer.Budget),
 	}
+	p.publication = services.Publication
 	services.Workshop = workshop.New(tools, services.Publication, secrets, p.gateway)
 	services.Erasure = erasure.New(gate, p.gateway, services.Workshop.Sweeps(), services.Publication.Sweeps())
 	p.Handler = transfer.WithDeadlines(p.withHealth(p.routes(services)))
 
-	jobs := []func(context.Context){p.fleet.Run}
+	jobs := []func(context.Context){p.executors.Run}
 	if config.has(RoleWorker) {
+		settled := feed.Feed{
+			Store:     gate.Store,
+			Consumers: map[string]feed.Consumer{"usage": services.Usage.Count},
+			Log:       gate.Log,
+		}
 		jobs = append(
-			jobs, p.gateway.Run, services.Publication.Run, services.Workshop.Run, services.Usage.Run,
+			jobs, p.gateway.Run, services.Publication.Run, services.Workshop.Run, settled.Run,
 			services.Erasure.Run, learning.Run,
 		)
 	}

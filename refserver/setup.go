@@ -24,17 +24,17 @@ func (p *Platform) TrustOperatorToken(ctx context.Context, token string) error {
 // runtime, makes the default a copy that has. MoveStranded brings the tools along.
 func (p *Platform) AdoptExecutor(ctx context.Context, name string, request contracts.ExecutorRequest) error {
 	host := access.Operator("host")
-	registered, err := p.fleet.Register(ctx, host, name, request)
+	registered, err := p.executors.Register(ctx, host, name, request)
 	if err != nil {
 		return err
 	}
-	current, err := p.fleet.Profile(ctx, contracts.DefaultProfile)
-	if (err != nil && !errors.Is(err, contracts.NotFound)) || current.Spec.Runtime == registered.Runtime {
+	current, err := p.profiles.Find(ctx, contracts.DefaultProfile)
+	if (err != nil && !errors.Is(err, contracts.NotFound)) || registered.Offers(current.Spec.Runtime) {
 		return err
 	}
 	if err != nil {
 		current = contracts.Profile{Name: "standard", Spec: contracts.ProfileSpec{}.WithDefaults()}
 	}
-	_, err = p.copyProfile(ctx, current, registered.Runtime, true)
+	_, err = p.profiles.Copy(ctx, current, registered.Runtime, true)
 	return err
 }

@@ -67,7 +67,7 @@ func (d *database) catchUp(ctx context.Context) error {
 	for start := time.Now(); time.Since(start) < time.Minute; {
 		var behind bool
 		err := d.QueryRowContext(
-			ctx, `SELECT EXISTS (SELECT FROM records WHERE kind = 'usage_entry' AND due IS NOT NULL)`,
+			ctx, `SELECT EXISTS (SELECT FROM records WHERE kind IN ('usage_entry', 'feed_cursor') AND due IS NOT NULL)`,
 		).Scan(&behind)
 		if err != nil || !behind {
 			if took := time.Since(start); took > usual {

@@ -12,9 +12,10 @@ import (
 	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/quota"
+	"github.com/qilbee-tools/platform/qilbee/service/feed"
+	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/service/usage"
 	"github.com/qilbee-tools/platform/refserver"
@@ -46,14 +47,19 @@ func withGateway(ctx context.Context, server contracts.ExecutorRequest, use func
 	}
 
 	gate := access.NewGate(store, quiet)
-	executors := fleet.New(gate, secrets, remote.NewConnector(nil).Connect, 0)
+	executors := placement.New(gate, secrets, remote.NewConnector(nil).Connect, 0)
 	unlimited := &quota.Quota{Default: quota.Limits{Concurrency: 2 * echoCallers, Rate: 1e6}}
 	g := gateway.New(
 		gate, executors, unlimited, toolsecret.Keeper{Gate: gate, Secrets: secrets}, func(invocation.Invocation) {},
 	)
+	settled := feed.Feed{
+		Store:     store,
+		Consumers: map[string]feed.Consumer{"usage": usage.Service{Gate: gate}.Count},
+		Log:       quiet,
+	}
 	running, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
-	for _, job := range []func(context.Context){executors.Run, g.Run, usage.Ledger{Gate: gate}.Run} {
+	for _, job := range []func(context.Context){executors.Run, g.Run, settled.Run} {
 		background.Go(func() { job(running) })
 	}
 	defer func() {
@@ -70,7 +76,7 @@ func withGateway(ctx context.Context, server contracts.ExecutorRequest, use func
 		}
 		return echoTool.checkReceipt(id, question, receipt)
 	}
-	// Calls are refused until the fleet has found the executor.
+	// Calls are refused until placement has found the executor.
 	for start := time.Now(); call(ctx) != nil && time.Since(start) < 10*time.Second; {
 		if err := pause(ctx, 50*time.Millisecond); err != nil {
 			return err

@@ -15,10 +15,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
+	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -40,7 +40,7 @@ func TestFixturesOpen(t *testing.T) {
 					wantEveryKind(t, summary)
 				}
 				if r := must(
-					gateway.Stored(store).Receipt(
+					callstore.Calls{Store: store}.Receipt(
 						t.Context(), contracts.Namespace{Tenant: "operator", Scope: "default"}, "unsettled",
 					),
 				); r.State.Final() {

@@ -58,13 +58,13 @@ func (s *server) accessRoutes() {
 	list(s, route{"GET /v1/audit", "list-audit", "List the tenant's audit log, newest first"}, s.Directory.AuditLog)
 }
 
-func (s *server) fleetRoutes() {
+func (s *server) executorRoutes() {
 	handleBody(
 		s,
 		route{"PUT /v1/profiles/{name}", "create-profile", "Create an immutable profile"},
 		accept(smallBody, "profile.create", contracts.CanExecutorAdmin),
 		func(ctx context.Context, caller contracts.Principal, r *adminItem, body contracts.ProfileRequest) (contracts.Profile, error) {
-			return s.Fleet.CreateProfile(ctx, caller, r.Name, body)
+			return s.Profiles.Create(ctx, caller, r.Name, body)
 		},
 	)
 	handleBody(
@@ -72,7 +72,7 @@ func (s *server) fleetRoutes() {
 		route{"PUT /v1/executors/{name}", "register-executor", "Probe an executor, and pin its key and runtime"},
 		accept(smallBody, "executor.register", contracts.CanExecutorAdmin),
 		func(ctx context.Context, caller contracts.Principal, r *adminItem, body contracts.ExecutorRequest) (contracts.ExecutorStatus, error) {
-			return s.Fleet.Register(ctx, caller, r.Name, body)
+			return s.Executors.Register(ctx, caller, r.Name, body)
 		},
 	)
 	handleBody(
@@ -80,7 +80,7 @@ func (s *server) fleetRoutes() {
 		route{"PUT /v1/executors/{name}/state", "set-executor-state", "Drain, resume or retire an executor"},
 		accept(smallBody, "executor.set_state", contracts.CanExecutorAdmin),
 		func(ctx context.Context, caller contracts.Principal, r *adminItem, body contracts.ExecutorStateRequest) (contracts.ExecutorStatus, error) {
-			return s.Fleet.SetState(ctx, caller, r.Name, body)
+			return s.Executors.SetState(ctx, caller, r.Name, body)
 		},
 	)
 	handleBody(
@@ -102,6 +102,6 @@ func (s *server) fleetRoutes() {
 			return s.Publication.MoveOutcomes(ctx, caller, r.ID, r.page())
 		},
 	)
-	list(s, route{"GET /v1/profiles", "list-profiles", "List the profiles"}, s.Fleet.Profiles)
-	list(s, route{"GET /v1/executors", "list-executors", "List the executors, with their health"}, s.Fleet.Executors)
+	list(s, route{"GET /v1/profiles", "list-profiles", "List the profiles"}, s.Profiles.List)
+	list(s, route{"GET /v1/executors", "list-executors", "List the executors, with their health"}, s.Executors.List)
 }

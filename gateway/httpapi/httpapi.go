@@ -19,9 +19,10 @@ import (
 	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/publication"
 	"github.com/qilbee-tools/platform/qilbee/service/erasure"
+	"github.com/qilbee-tools/platform/qilbee/service/placement"
+	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/qilbee/service/search"
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
@@ -33,7 +34,8 @@ import (
 type Services struct {
 	Authenticator access.Authenticator
 	Directory     access.Directory
-	Fleet         *fleet.Fleet
+	Executors     *placement.Service
+	Profiles      profile.Service
 	Registry      registry.Registry
 	Publication   *publication.Service
 	Gateway       *gateway.Gateway
@@ -42,7 +44,7 @@ type Services struct {
 	Erasure       *erasure.Service
 	Learning      Learning
 	Search        *search.Service
-	Usage         usage.Ledger
+	Usage         usage.Service
 	Log           *slog.Logger
 
 	// Budget bounds the bytes of the requests and replies in flight.
@@ -74,7 +76,7 @@ func New(services Services) http.Handler {
 	s.learningRoutes()
 	s.accessRoutes()
 	s.erasureRoutes()
-	s.fleetRoutes()
+	s.executorRoutes()
 	correctSchemas(s.api.OpenAPI().Components.Schemas)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -16,28 +16,26 @@ import (
 // Kind is what must hold of each record of one table.
 type Kind struct {
 	Name   string
-	verify func(e Exam, value []byte) error
+	verify func(e Exam, value []byte)
 }
 
 // Of makes a table's Kind. Its records must decode with no field left over, and
-// verify, unless nil, says what else is wrong with one. It may rely only on what
-// is true after every commit.
-func Of[T any](table storage.Table[T], verify func(e Exam, value T) error) Kind {
-	return Kind{string(table), func(e Exam, encoded []byte) error {
+// verify, unless nil, checks the rest. It may rely only on what is true after every commit.
+func Of[T any](table storage.Table[T], verify func(e Exam, value T)) Kind {
+	return Kind{string(table), func(e Exam, encoded []byte) {
 		var value T
 		if err := strictjson.UnmarshalRequest(encoded, &value); err != nil {
-			return fmt.Errorf("it does not decode: %w", err)
+			e.Check(fmt.Errorf("it does not decode: %w", err))
+		} else if verify != nil {
+			verify(e, value)
 		}
-		if verify == nil {
-			return nil
-		}
-		return verify(e, value)
 	}}
 }
 
-// Exam is the verifying of one record.
+// Exam checks one record. It keeps the first fault that it finds, and after
+// that its checks and reads do nothing, so a rule is a plain list of checks.
 type Exam struct {
-	// Every read must go through Store, which notes what the outcome rests on.
+	// Every read must go through Store, which notes the versions that the outcome rests on.
 	Store storage.Store
 	Ctx   context.Context
 
@@ -46,8 +44,26 @@ type Exam struct {
 	ID, Rank string
 	Due      time.Time
 
-	kind    string
-	settled *memo.Cache[any, struct{}]
+	kind     string
+	fault    *error
+	verified *memo.Cache[any, struct{}]
+}
+
+// Failed reports whether a fault has been found.
+func (e Exam) Failed() bool { return *e.fault != nil }
+
+// Check takes an error as a fault.
+func (e Exam) Check(err error) {
+	if !e.Failed() {
+		*e.fault = err
+	}
+}
+
+// Want finds a fault unless something holds.
+func (e Exam) Want(holds bool, fault string, args ...any) {
+	if !holds {
+		e.Check(fmt.Errorf(fault, args...))
+	}
 }
 
 // At is the exam, with its lookups made in another namespace.
@@ -56,83 +72,71 @@ func (e Exam) At(in contracts.Namespace) Exam {
 	return e
 }
 
-// Once spares verifying again a fact that many records share, and that no commit can undo. The fact is its name, and must be comparable.
-func (e Exam) Once(fact any, verify func() error) error {
-	if _, known := e.settled.Get(fact); known {
-		return nil
+// Once skips verify if it has passed before. It is for a fact that many records
+// share, and that no commit can undo. The fact is its name, and must be comparable.
+func (e Exam) Once(fact any, verify func()) {
+	if _, known := e.verified.Get(fact); known {
+		return
 	}
-	err := verify()
-	if err == nil {
-		e.settled.Put(fact, struct{}{}, 1<<10)
+	verify()
+	if !e.Failed() {
+		e.verified.Put(fact, struct{}{}, 1<<10)
 	}
-	return err
 }
 
-// Named is a fault unless the ID that follows from the record's content is the one that it is stored under.
-func (e Exam) Named(id string) error {
-	return Want(id == e.ID, "its content belongs under the ID %q", id)
+// Named wants the record to be stored under the ID that follows from its content.
+func (e Exam) Named(id string) { e.Want(id == e.ID, "its content belongs under the ID %q", id) }
+
+// Within wants the same of its tenant and scope.
+func (e Exam) Within(in contracts.Namespace) {
+	e.Want(in == e.In, "its content belongs in tenant %q, scope %q", in.Tenant, in.Scope)
 }
 
-// Within is the same for its tenant and scope.
-func (e Exam) Within(in contracts.Namespace) error {
-	return Want(in == e.In, "its content belongs in tenant %q, scope %q", in.Tenant, in.Scope)
+// Scheduled wants a record with work left to have a due time, at which some server takes that up.
+func (e Exam) Scheduled(unfinished bool) {
+	e.Want(!unfinished || !e.Due.IsZero(), "it is unfinished, and has no due time")
 }
 
-// Need is a fault unless a record exists. Whether that one is whole is left to its own exam.
-func Need[T any](e Exam, table storage.Table[T], id string) error {
+// Need wants another record to exist. Whether that one is intact is left to its own exam.
+func Need[T any](e Exam, table storage.Table[T], id string) {
+	if e.Failed() {
+		return
+	}
 	_, err := e.Store.Get(e.Ctx, storage.Key{Kind: string(table), Tenant: e.In.Tenant, Scope: e.In.Scope, ID: id})
-	if errors.Is(err, storage.ErrNotFound) {
-		return missing(string(table), id)
-	}
-	return err
+	e.Want(!errors.Is(err, storage.ErrNotFound), missing, table, id)
+	e.Check(err)
 }
 
-// Read is Need that also returns the record's value.
-func Read[T any](e Exam, table storage.Table[T], id string) (T, error) {
+// Read is Need that also returns the record's value, which is zero after a fault.
+func Read[T any](e Exam, table storage.Table[T], id string) (value T) {
+	if e.Failed() {
+		return value
+	}
 	row, err := table.Get(e.Ctx, e.Store, e.In, id)
-	if err == nil && !row.Exists() {
-		err = missing(string(table), id)
-	}
-	return row.Value, err
+	e.Check(err)
+	e.Want(row.Exists(), missing, table, id)
+	return row.Value
 }
 
-func missing(kind, id string) error { return fmt.Errorf("its %s %q is missing", kind, id) }
+const missing = "its %s %q is missing"
 
-// Want is a fault unless something holds.
-func Want(holds bool, fault string, args ...any) error {
-	if holds {
-		return nil
-	}
-	return fmt.Errorf(fault, args...)
-}
-
-// Digests is a fault unless content has a digest, given with or without its prefix.
-func Digests[D ~string](content any, want D) error {
+// Digests wants content to have a digest, given with or without its prefix.
+func Digests[D ~string](e Exam, content any, want D) {
 	got, err := digest.Of(content)
-	return Want(err == nil && got.Hex() == digest.Digest(want).Hex(), "its content does not have the digest %q", want)
+	e.Want(err == nil && got.Hex() == digest.Digest(want).Hex(), "its content does not have the digest %q", want)
 }
 
 // Remains is Digests for the record's own content, if that is of a kind that an erasure may have redacted.
-func Remains[D ~string](e Exam, content any, want D) error {
-	key, sum := storage.Key{
-		Kind:   e.kind,
-		Tenant: e.In.Tenant,
-		Scope:  e.In.Scope,
-		ID:     e.ID,
-	}, digest.Digest(digest.Prefix+digest.Digest(want).Hex())
-	return Want(
-		storage.VerifyRemains(e.Ctx, e.Store, key, content, sum) == nil,
-		"its content does not have the digest %q, and is not what an erasure left", sum,
-	)
+func Remains[D ~string](e Exam, content any, want D) {
+	key := storage.Key{Kind: e.kind, Tenant: e.In.Tenant, Scope: e.In.Scope, ID: e.ID}
+	sum := digest.Digest(digest.Prefix + digest.Digest(want).Hex())
+	intact := e.Failed() || storage.VerifyRemains(e.Ctx, e.Store, key, content, sum) == nil
+	e.Want(intact, "its content does not have the digest %q, and is not what an erasure left", sum)
 }
 
 // Same reports whether two values would be stored alike.
 func Same[T any](a, b T) bool {
-	sum, err := digest.Of(a)
-	return err == nil && Digests(b, sum) == nil
-}
-
-// Scheduled is a fault if the record has work left, and no due time at which any server would take that up.
-func (e Exam) Scheduled(unfinished bool) error {
-	return Want(!unfinished || !e.Due.IsZero(), "it is unfinished, and has no due time")
+	sumA, errA := digest.Of(a)
+	sumB, errB := digest.Of(b)
+	return errA == nil && errB == nil && sumA == sumB
 }

@@ -18,8 +18,8 @@ import (
 
 const (
 	examsAtOnce = 4
-	// patience is how often a record that keeps changing is examined before its fault is believed.
-	patience = 20
+	// maxExams is how often a record that keeps changing is examined before its fault is believed.
+	maxExams = 20
 )
 
 // Damage is a record, and the first fault that was found in it. All of it may be stored text, and so anything.
@@ -86,7 +86,8 @@ func CheckDue(ctx context.Context, store storage.Store, kinds []Kind, found func
 
 func (s *Summary) add(kind string, damaged bool) {
 	bump := func(c Count) Count {
-		if c.Records++; damaged {
+		c.Records++
+		if damaged {
 			c.Damaged++
 		}
 		return c
@@ -98,9 +99,9 @@ func (s *Summary) add(kind string, damaged bool) {
 }
 
 type checker struct {
-	store   storage.Store
-	kinds   map[string]Kind
-	settled memo.Cache[any, struct{}]
+	store    storage.Store
+	kinds    map[string]Kind
+	verified memo.Cache[any, struct{}]
 }
 
 func newChecker(store storage.Store, kinds []Kind) *checker {
@@ -138,13 +139,14 @@ func (c *checker) examineAll(ctx context.Context, records []storage.Record, foun
 // instant. A snapshot would do as much, but would hold back the database's clean-up for the whole check.
 func (c *checker) examine(ctx context.Context, record storage.Record) (fault string, err error) {
 	var earlier uint64
-	for range patience {
-		w := newWitness(c.store, record)
+	for range maxExams {
+		w := newTracedStore(c.store, record)
 		wrong := c.verify(ctx, w, record)
 		if err := cmp.Or(ctx.Err(), w.failure); err != nil || wrong == nil {
 			return "", err
 		}
-		if fault = fmt.Sprintf("%.1000s", wrong); w.trace.Sum64() == earlier {
+		fault = fmt.Sprintf("%.1000s", wrong)
+		if w.trace.Sum64() == earlier {
 			break
 		}
 		earlier = w.trace.Sum64()
@@ -158,19 +160,20 @@ func (c *checker) examine(ctx context.Context, record storage.Record) (fault str
 	return fault, nil
 }
 
-func (c *checker) verify(ctx context.Context, w *witness, record storage.Record) (fault error) {
+func (c *checker) verify(ctx context.Context, w *tracedStore, record storage.Record) (fault error) {
 	kind, known := c.kinds[record.Kind]
 	if !known {
 		return errors.New("this version of Qilbee knows no such kind of record")
 	}
 	// The rules were written for whole records, and one that trips them must not hide the rest.
 	defer func() {
-		if cause := recover(); cause != nil {
+		if cause := recover(); cause != nil && fault == nil {
 			fault = fmt.Errorf("it is too malformed to verify: %v", cause)
 		}
 	}()
-	return kind.verify(Exam{
+	kind.verify(Exam{
 		Store: w, Ctx: ctx, In: contracts.Namespace{Tenant: record.Tenant, Scope: record.Scope},
-		ID: record.ID, Rank: record.Rank, Due: record.Due, kind: record.Kind, settled: &c.settled,
+		ID: record.ID, Rank: record.Rank, Due: record.Due, kind: record.Kind, fault: &fault, verified: &c.verified,
 	}, record.Value)
+	return fault
 }

@@ -1,7 +1,6 @@
 package integrity_test
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,9 +26,8 @@ const (
 var (
 	here  = contracts.Namespace{Tenant: "t", Scope: "s"}
 	kinds = []integrity.Kind{
-		integrity.Of(lefts, func(e integrity.Exam, left int) error {
-			right, err := integrity.Read(e, rights, e.ID)
-			return cmp.Or(err, integrity.Want(left == right, "it is not its right"))
+		integrity.Of(lefts, func(e integrity.Exam, left int) {
+			e.Want(left == integrity.Read(e, rights, e.ID), "it is not its right")
 		}),
 		integrity.Of(rights, nil), integrity.Of(texts, nil),
 	}

@@ -46,9 +46,9 @@ type Silent struct {
 
 func (e Silent) apply(v Invocation, _ time.Time) (Step, error) {
 	if e.Retired {
-		return Step{Next: v.doubted("the executor was retired, so only resolving the call will close it")}, nil
+		return Step{Next: v.unknownBecause("the executor was retired, so only resolving the call will close it")}, nil
 	}
-	return Step{Next: v.doubted(reasonSilent)}, nil
+	return Step{Next: v.unknownBecause(reasonSilent)}, nil
 }
 
 // Reported is a reply from the executor, not yet trusted.
@@ -59,19 +59,21 @@ func (e Reported) apply(v Invocation, now time.Time) (Step, error) {
 		return Step{Next: v}, nil
 	}
 	if err := e.Report.Verify(v.PublicKey, v.Ticket()); err != nil {
-		return Step{Next: v.doubted("the executor's reply is not evidence: " + err.Error())}, nil
+		return Step{Next: v.unknownBecause("the executor's reply is not evidence: " + err.Error())}, nil
 	}
 	if v.Recovered {
 		now = v.endedAbout(e.Report.Evidence, now)
 	}
-	if v = v.told(&e.Report.Evidence, now); v.HasResult() && !v.Erased {
+	v = v.withEvidence(&e.Report.Evidence, now)
+	if v.HasResult() && !v.Erased {
 		return Step{Next: v, Result: &e.Report.Result}, nil
 	}
 	return Step{Next: v}, nil
 }
 
-// told takes in evidence that has been verified.
-func (v Invocation) told(evidence *contracts.SignedEvidence, now time.Time) Invocation {
+// withEvidence takes in evidence that has been verified. It is the only way to not_started: the executor
+// signs that outcome once its journal, by the rules of package journal, can never admit the call (I5).
+func (v Invocation) withEvidence(evidence *contracts.SignedEvidence, now time.Time) Invocation {
 	switch evidence.Outcome {
 	case contracts.OutcomeSucceeded, contracts.OutcomeFailed, contracts.OutcomeCancelled, contracts.OutcomeNotStarted:
 		switch {
@@ -87,16 +89,16 @@ func (v Invocation) told(evidence *contracts.SignedEvidence, now time.Time) Invo
 	case contracts.OutcomeForgotten:
 		v = v.lost(evidence, reasonForgotten, now)
 	case contracts.OutcomeRunning:
-		if v.awaitsWord() {
+		if v.awaitsReport() {
 			v.State, v.Reason = contracts.StateRunning, ""
 		}
 	case contracts.OutcomeAbsent:
 		// After "running", this is an older reply that arrived second.
 		if v.State != contracts.StateRunning {
-			v = v.doubted(reasonUnconfirmed)
+			v = v.unknownBecause(reasonUnconfirmed)
 		}
 	default:
-		v = v.doubted("the executor reported an outcome that this server does not know")
+		v = v.unknownBecause("the executor reported an outcome that this server does not know")
 	}
 	return v
 }
@@ -114,7 +116,7 @@ func (Cancel) apply(v Invocation, _ time.Time) (Step, error) {
 // Resolve is a person giving up on learning the outcome. It leaves a final call as it is.
 type Resolve struct {
 	By, Reason string
-	// Children are all of the call's, as in Gathered.
+	// Children are all of the call's, as in ChildrenRead.
 	Children []Invocation
 }
 
@@ -134,10 +136,10 @@ func (e Resolve) apply(v Invocation, now time.Time) (Step, error) {
 				"call %s settles after its children: first cancel or resolve %s", v.ID, e.Children[open].ID,
 			)
 	case v.Ended:
-		return Gathered{e.Children}.apply(v, now)
+		return ChildrenRead{e.Children}.apply(v, now)
 	}
 	v.State, v.Reason, v.ResolvedBy, v.SettledAt = contracts.StateAbandoned, e.Reason, e.By, now
-	return Step{Next: v.totalled(e.Children)}, nil
+	return Step{Next: v.withTreeUsage(e.Children)}, nil
 }
 
 // Erase gives up a final call's input and result. Its ID, state, digests and usage stay (S3).
@@ -156,11 +158,11 @@ func (Erase) apply(v Invocation, _ time.Time) (Step, error) {
 	return Step{Next: v}, nil
 }
 
-// awaitsWord reports whether the call is open, and its executor may still hold it.
-func (v Invocation) awaitsWord() bool { return !v.State.Final() && v.Evidence == nil }
+// awaitsReport reports whether the call is open, and its executor may still hold it.
+func (v Invocation) awaitsReport() bool { return !v.State.Final() && v.Evidence == nil }
 
-func (v Invocation) doubted(reason string) Invocation {
-	if v.awaitsWord() {
+func (v Invocation) unknownBecause(reason string) Invocation {
+	if v.awaitsReport() {
 		v.State, v.Reason = contracts.StateUnknown, reason
 	}
 	return v
@@ -168,7 +170,7 @@ func (v Invocation) doubted(reason string) Invocation {
 
 // lost records that the executor has no outcome to give.
 func (v Invocation) lost(evidence *contracts.SignedEvidence, reason string, now time.Time) Invocation {
-	if !v.awaitsWord() {
+	if !v.awaitsReport() {
 		return v
 	}
 	v.State, v.Reason, v.Evidence = contracts.StateUnknown, reason, evidence

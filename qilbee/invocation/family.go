@@ -16,11 +16,9 @@ var ErrNotWanted = errors.New("the parent does not want this child")
 
 // Descent is a child's place in its tree.
 type Descent struct {
-	Parent string `json:"parent,omitzero"`
-	Root   string `json:"root,omitzero"`
-	Number int    `json:"number,omitzero"`
-	// OfDraft is whether the root is a draft.
-	OfDraft bool `json:"of_draft,omitzero"`
+	Parent, Root string
+	Number       int
+	RootPurpose  Purpose
 }
 
 // Family is what a composite's record knows of the calls below it (I11).
@@ -36,7 +34,7 @@ type Family struct {
 	TreeUsage *contracts.TreeUsage `json:"tree_usage,omitzero"`
 }
 
-// ChildRecord is the one fate of a request: it was reserved under its ChildID, unless it was refused.
+// ChildRecord is what became of a request: it was reserved under its ChildID, unless it was refused.
 type ChildRecord struct {
 	Refusal *contracts.Failure `json:"refusal,omitzero"`
 }
@@ -64,43 +62,42 @@ func (v Invocation) HasChildren() bool {
 // HasResult reports whether the executor's outcome, and the result that it signs, are stored.
 func (v Invocation) HasResult() bool { return v.Ended || v.Outcome() != nil }
 
-// Winding reports whether the call is open, but nothing is to wait for its children's answers any more.
-func (v Invocation) Winding() bool {
+// Closing reports whether the call is open, but nothing is to wait for its children's answers any more.
+func (v Invocation) Closing() bool {
 	return !v.State.Final() && (v.CancelRequested || v.Evidence != nil)
 }
 
 // Stuck reports whether the call's outcome is unknown, and its executor has no more to say.
 func (v Invocation) Stuck() bool { return v.State == contracts.StateUnknown && v.Evidence != nil }
 
-// ChildRequest is the request for one of the call's children. It has the
-// parent's caller and purpose, and nothing of its permissions.
+// ChildRequest is the request for one of the call's children. It has the parent's caller, and none of its permissions.
 func (v Invocation) ChildRequest(number int, pinned contracts.Component) Request {
+	parent := v.Request
 	return Request{
-		Caller: v.Request.Caller, Tool: pinned.Tool, ExpectedRelease: pinned.Release, ExpectedArtifact: pinned.Artifact,
-		Evaluation: v.Request.Evaluation, Development: v.Request.Development, Hidden: v.Request.Hidden,
-		CeilingMS: v.Request.CeilingMS,
-		Descent:   Descent{v.ID, cmp.Or(v.Request.Root, v.ID), number, v.Request.Draft || v.Request.OfDraft},
+		Purpose: Child, Job: parent.Job, Caller: parent.Caller, CeilingMS: parent.CeilingMS,
+		Tool: pinned.Tool, ExpectedRelease: pinned.Release, ExpectedArtifact: pinned.Artifact,
+		Descent: Descent{v.ID, cmp.Or(parent.Root, v.ID), number, parent.rootPurpose()},
 	}
 }
 
-// Asked records a tool's next request. Unless it is refused, the child must be reserved in the same commit.
-type Asked struct {
+// ChildRequested records a tool's next request. Unless it is refused, the child must be reserved in the same commit.
+type ChildRequested struct {
 	Number  int
 	Refusal *contracts.Failure
 }
 
-func (e Asked) apply(v Invocation, _ time.Time) (Step, error) {
-	if v.State.Final() || v.Winding() || e.Number != len(v.Requests)+1 || e.Number > contracts.MaxChildren {
+func (e ChildRequested) apply(v Invocation, _ time.Time) (Step, error) {
+	if v.State.Final() || v.Closing() || e.Number != len(v.Requests)+1 || e.Number > contracts.MaxChildren {
 		return Step{Next: v}, ErrNotWanted
 	}
 	v.Requests = append(slices.Clip(v.Requests), ChildRecord{e.Refusal})
 	return Step{Next: v}, nil
 }
 
-// Grown counts a new call in the tree of which this one is the root.
-type Grown struct{}
+// DescendantAdded counts a new call in the tree of which this one is the root.
+type DescendantAdded struct{}
 
-func (Grown) apply(v Invocation, _ time.Time) (Step, error) {
+func (DescendantAdded) apply(v Invocation, _ time.Time) (Step, error) {
 	if v.Descendants >= contracts.MaxChildren {
 		return Step{
 				Next: v,
@@ -113,20 +110,20 @@ func (Grown) apply(v Invocation, _ time.Time) (Step, error) {
 	return Step{Next: v}, nil
 }
 
-// Doubted comes before the tool is told that a child is unknown. Whatever
+// ChildUnknown comes before the tool is told that a child is unknown. Whatever
 // becomes of the child, what the tool then returns does not rest on it.
-type Doubted struct{}
+type ChildUnknown struct{}
 
-func (Doubted) apply(v Invocation, _ time.Time) (Step, error) {
+func (ChildUnknown) apply(v Invocation, _ time.Time) (Step, error) {
 	v.Tainted = v.Tainted || !v.State.Final()
 	return Step{Next: v}, nil
 }
 
-// Gathered is all of a call's children, as they are now. It settles a call
-// whose executor has had its last word, once they are final.
-type Gathered struct{ Children []Invocation }
+// ChildrenRead is all of a call's children, as they are now. It settles a call
+// whose executor has given its final report, once they are final.
+type ChildrenRead struct{ Children []Invocation }
 
-func (e Gathered) apply(v Invocation, now time.Time) (Step, error) {
+func (e ChildrenRead) apply(v Invocation, now time.Time) (Step, error) {
 	if v.State.Final() || v.Evidence == nil || len(e.Children) != len(v.ChildIDs()) {
 		return Step{Next: v}, nil
 	}
@@ -142,10 +139,10 @@ func (e Gathered) apply(v Invocation, now time.Time) (Step, error) {
 	default:
 		v = v.closedIfHarmless(now)
 	}
-	return Step{Next: v.totalled(e.Children)}, nil
+	return Step{Next: v.withTreeUsage(e.Children)}, nil
 }
 
-func (e Gathered) conclude(v Invocation, now time.Time) Invocation {
+func (e ChildrenRead) conclude(v Invocation, now time.Time) Invocation {
 	v.State, v.Reason, v.SettledAt = contracts.State(v.Evidence.Outcome), "", now
 	v.Tainted = v.Tainted || e.find(contracts.StateCancelled) != "" ||
 		slices.ContainsFunc(e.Children, func(c Invocation) bool { return c.Tainted })
@@ -159,7 +156,7 @@ func (e Gathered) conclude(v Invocation, now time.Time) Invocation {
 	return v
 }
 
-func (e Gathered) find(state contracts.State) (id string) {
+func (e ChildrenRead) find(state contracts.State) (id string) {
 	if at := slices.IndexFunc(e.Children, func(c Invocation) bool { return c.State == state }); at >= 0 {
 		return e.Children[at].ID
 	}
@@ -168,8 +165,8 @@ func (e Gathered) find(state contracts.State) (id string) {
 
 func isOpen(v Invocation) bool { return !v.State.Final() }
 
-// totalled rolls usage up into a composite that has just become final (I8).
-func (v Invocation) totalled(children []Invocation) Invocation {
+// withTreeUsage rolls usage up into a composite that has just become final (I8).
+func (v Invocation) withTreeUsage(children []Invocation) Invocation {
 	if isOpen(v) || len(children) == 0 {
 		return v
 	}

@@ -21,7 +21,7 @@ func TestAParentNeverOutrunsItsChildren(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		parent := reserve(rapid.Bool().Draw(t, "network"))
 		var children []invocation.Invocation
-		var doubted bool
+		var unknownBecause bool
 		apply := func(v *invocation.Invocation, event invocation.Event) error {
 			step, err := invocation.Apply(*v, event, start)
 			if step.Changed {
@@ -32,12 +32,12 @@ func TestAParentNeverOutrunsItsChildren(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"ask": func(t *rapid.T) {
 				wanted := !parent.State.Final() && !parent.CancelRequested && parent.Evidence == nil
-				if err := apply(&parent, invocation.Asked{Number: len(children) + 1}); (err == nil) != wanted {
+				if err := apply(&parent, invocation.ChildRequested{Number: len(children) + 1}); (err == nil) != wanted {
 					t.Fatalf("asking for a child of %+v gave %v", parent, err)
 				}
 				if wanted {
 					children = append(children, reserve(parent.Network))
-					if err := apply(&parent, invocation.Asked{Number: len(children)}); !errors.Is(
+					if err := apply(&parent, invocation.ChildRequested{Number: len(children)}); !errors.Is(
 						err, invocation.ErrNotWanted,
 					) {
 						t.Fatal("one request was recorded twice")
@@ -56,7 +56,7 @@ func TestAParentNeverOutrunsItsChildren(t *testing.T) {
 						child, invocation.Reported{Report: attest(pinned, child.Ticket(), outcomes.Draw(t, "outcome"))},
 					)
 					if child.Stuck() && !parent.State.Final() {
-						doubted = apply(&parent, invocation.Doubted{}) == nil
+						unknownBecause = apply(&parent, invocation.ChildUnknown{}) == nil
 					}
 				}
 			},
@@ -64,10 +64,10 @@ func TestAParentNeverOutrunsItsChildren(t *testing.T) {
 			"resolve": func(*rapid.T) {
 				apply(&parent, invocation.Resolve{By: "someone", Reason: "why not", Children: children})
 			},
-			"gather": func(*rapid.T) { apply(&parent, invocation.Gathered{Children: children}) },
+			"gather": func(*rapid.T) { apply(&parent, invocation.ChildrenRead{Children: children}) },
 			"": func(t *rapid.T) {
 				for _, child := range children {
-					spoils := doubted || child.State == contracts.StateAbandoned ||
+					spoils := unknownBecause || child.State == contracts.StateAbandoned ||
 						child.State == contracts.StateCancelled
 					if (parent.State.Final() && !child.State.Final()) ||
 						(parent.State == contracts.StateSucceeded && spoils) {

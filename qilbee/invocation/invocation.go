@@ -14,55 +14,6 @@ import (
 // anyone may have it fenced.
 const DispatchWindow = 10 * time.Second
 
-// Evaluator is the caller of the platform's own evaluations and tests. No key can have
-// this subject, so no proposer can read or cancel a case as their own call.
-const Evaluator = "_evaluator"
-
-// Request is what must be equal for a second request under one ID to be a
-// replay of the first (I3).
-type Request struct {
-	Caller           string        `json:"caller"`
-	Tool             string        `json:"tool"`
-	Input            digest.Digest `json:"input"`
-	ExpectedRelease  int           `json:"expected_release,omitzero"`
-	ExpectedArtifact digest.Digest `json:"expected_artifact,omitzero"`
-	// Evaluation, if set, is the one that the call serves. The call then runs
-	// ExpectedArtifact, released or not.
-	Evaluation string `json:"evaluation,omitzero"`
-	// Development, if set, is the one whose candidate the call tests, as a draft.
-	Development string `json:"development,omitzero"`
-	// Draft is whether the caller asked for ExpectedArtifact, released or not.
-	Draft bool `json:"draft,omitzero"`
-	// Descent, if set, makes the call a child, which runs the ExpectedArtifact that its parent pinned.
-	Descent
-	// Hidden is whether the input is a hidden case, so that only the caller and auditors may know of the call (R6).
-	Hidden bool `json:"hidden,omitzero"`
-	// CeilingMS is the evaluation's ceiling on latency, if it has one. It is not compared.
-	CeilingMS int64 `json:"ceiling_ms,omitzero"`
-	// GeneratedID bears only on whether the call is reserved, and so is neither stored nor compared.
-	GeneratedID bool `json:"-"`
-}
-
-// Graded reports whether a tool is judged on the call.
-func (r Request) Graded() bool { return r.Evaluation != "" || r.Development != "" }
-
-// Shelf starts the place of a call, or of its usage, in a list. Hidden ones have
-// their own, so that not even a page's size tells of them.
-func Shelf(hidden bool) string {
-	if hidden {
-		return "hidden/"
-	}
-	return "visible/"
-}
-
-// Shelves is the prefix of the places that a caller may list.
-func Shelves(caller contracts.Principal) string {
-	if caller.Can(contracts.CanAudit) {
-		return ""
-	}
-	return Shelf(false)
-}
-
 // Placement is the one executor that may run a call.
 type Placement struct {
 	Executor  string `json:"executor"`
@@ -90,7 +41,7 @@ type Reservation struct {
 // SlowMS is the time past which the call may break a ceiling on latency, or 0 if there is none.
 // The times of a tree's calls are added up, so there any time may.
 func (r Reservation) SlowMS() int64 {
-	if r.Composite || r.Request.Parent != "" {
+	if r.Composite || r.Request.Purpose == Child {
 		return min(r.Request.CeilingMS, 1)
 	}
 	return r.Request.CeilingMS
@@ -105,7 +56,7 @@ type Invocation struct {
 	State           contracts.State `json:"state"`
 	Reason          string          `json:"reason,omitzero"`
 	CancelRequested bool            `json:"cancel_requested,omitzero"`
-	// Evidence is the executor's last word: an outcome, or that it has none.
+	// Evidence is the executor's final report: an outcome, or that it has none.
 	Evidence *contracts.SignedEvidence `json:"evidence,omitzero"`
 	// Late is an outcome that arrived after the call was abandoned (I7).
 	Late       *contracts.SignedEvidence `json:"late,omitzero"`
@@ -114,8 +65,8 @@ type Invocation struct {
 	Erased     bool                      `json:"erased,omitzero"`
 	// Recovered is whether the record was rebuilt from a journal, and so has no input.
 	Recovered bool `json:"recovered,omitzero"`
-	// Twins are other tickets for this ID, from before a restore that was noticed too late.
-	Twins []contracts.Ticket `json:"twins,omitzero"`
+	// OtherTickets are tickets for this ID, from before a restore that was noticed too late.
+	OtherTickets []contracts.Ticket `json:"twins,omitzero"`
 
 	Family
 }
@@ -131,7 +82,7 @@ func Reserve(r Reservation, now time.Time) Invocation {
 // Replay refuses a request that reuses the invocation's ID for something else.
 func (v Invocation) Replay(r Request) error {
 	var differs string
-	r.GeneratedID, r.CeilingMS = v.Request.GeneratedID, v.Request.CeilingMS
+	r.GeneratedID, r.CeilingMS, r.malformed = v.Request.GeneratedID, v.Request.CeilingMS, v.Request.malformed
 	switch first := v.Request; {
 	case r == first:
 		return nil
@@ -167,6 +118,19 @@ func Locate(ticket contracts.Ticket) (in contracts.Namespace, id string) {
 // Overdue reports whether an executor that has not received the call should now fence it (I5).
 func (v Invocation) Overdue(now time.Time) bool { return now.After(v.DispatchBy) }
 
+// Question is what a gateway asks of an open call's executor. It is never a second dispatch (I2).
+type Question struct {
+	// Fence has the executor refuse the call for good if it has not arrived, which makes it not_started.
+	Fence bool
+	// Cancel has the executor stop the call, or refuse it for good.
+	Cancel bool
+}
+
+// Question is the one to ask at a time on the store's clock.
+func (v Invocation) Question(now time.Time) Question {
+	return Question{Fence: v.Overdue(now), Cancel: v.CancelRequested}
+}
+
 // Outcome is the evidence of how the call ended, whether it came in time or late.
 func (v Invocation) Outcome() *contracts.SignedEvidence {
 	if v.State.Final() && v.State != contracts.StateAbandoned {
@@ -177,13 +141,14 @@ func (v Invocation) Outcome() *contracts.SignedEvidence {
 
 // Receipt presents the invocation, given the result that its Outcome signs.
 func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
+	evaluation, development := v.Request.jobs()
 	receipt := contracts.Receipt{
 		ID:              v.ID,
 		State:           v.State,
 		Reason:          v.Reason,
 		Tool:            v.Request.Tool,
-		Evaluation:      v.Request.Evaluation,
-		Development:     v.Request.Development,
+		Evaluation:      evaluation,
+		Development:     development,
 		Caller:          v.Request.Caller,
 		ArtifactDigest:  v.Artifact,
 		InputDigest:     v.Request.Input,
@@ -197,7 +162,7 @@ func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
 		SettledAt:       v.SettledAt,
 		PayloadErased:   v.Erased,
 		Recovered:       v.Recovered,
-		Hidden:          v.Request.Hidden,
+		Hidden:          v.Request.Rules().Hidden,
 		Parent:          v.Request.Parent,
 		Children:        v.ChildIDs(),
 		TreeUsage:       v.TreeUsage,

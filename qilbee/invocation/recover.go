@@ -30,7 +30,11 @@ func (r Reservation) Memo() string {
 func Recover(ticket contracts.Ticket, memoText, executor, publicKey string) (Invocation, error) {
 	var m memo
 	in, id := Locate(ticket)
-	if err := cmp.Or(CheckTicket(ticket), strictjson.Unmarshal([]byte(memoText), &m)); err != nil {
+	err := CheckTicket(ticket)
+	if err == nil {
+		err = strictjson.Unmarshal([]byte(memoText), &m)
+	}
+	if err != nil {
 		return Invocation{}, fmt.Errorf("the entry of %q is not one that a gateway made: %w", ticket.Operation, err)
 	}
 	m.Request.Input = ticket.Input
@@ -58,9 +62,9 @@ func CheckTicket(ticket contracts.Ticket) error {
 	)
 }
 
-// Knows reports whether a ticket is the invocation's, or a twin's.
+// Knows reports whether a ticket is the invocation's, or one of its OtherTickets.
 func (v Invocation) Knows(ticket contracts.Ticket) bool {
-	return v.Ticket() == ticket || slices.Contains(v.Twins, ticket)
+	return v.Ticket() == ticket || slices.Contains(v.OtherTickets, ticket)
 }
 
 // Recalled is a journal's entry for the call, after a restore.
@@ -72,7 +76,7 @@ type Recalled struct {
 
 func (e Recalled) apply(v Invocation, now time.Time) (Step, error) {
 	if !v.Knows(e.Evidence.Ticket) {
-		v.Twins = append(slices.Clip(v.Twins), e.Evidence.Ticket)
+		v.OtherTickets = append(slices.Clip(v.OtherTickets), e.Evidence.Ticket)
 	}
 	if v.Ticket() != e.Evidence.Ticket || v.HasResult() {
 		return Step{Next: v}, nil
@@ -87,7 +91,7 @@ func (e Recalled) apply(v Invocation, now time.Time) (Step, error) {
 	if !e.Dropped {
 		return Step{Next: v}, nil
 	}
-	v = v.told(&e.Evidence, v.endedAbout(e.Evidence, now))
+	v = v.withEvidence(&e.Evidence, v.endedAbout(e.Evidence, now))
 	v.Erased = v.Erased || v.HasResult()
 	return Step{Next: v}, nil
 }

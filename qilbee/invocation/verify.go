@@ -8,7 +8,7 @@ import (
 )
 
 // Verify refuses an invocation that no run of events could have made: one whose
-// evidence is not its executor's word on it, or whose state claims more than that (I6).
+// evidence is not its executor's, or not about it, or whose state claims more than that (I6).
 func (v Invocation) Verify() error {
 	for _, evidence := range []*contracts.SignedEvidence{v.Evidence, v.Late} {
 		if evidence == nil {
@@ -22,6 +22,8 @@ func (v Invocation) Verify() error {
 		}
 	}
 	switch {
+	case v.Request.malformed:
+		return errors.New("its request has a field, or a mix of flags, that no purpose gives")
 	case !v.followsEvidence():
 		return fmt.Errorf("its evidence does not give the state %q", v.State)
 	case v.State.Final() == v.SettledAt.IsZero():

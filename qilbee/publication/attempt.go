@@ -61,8 +61,11 @@ func (p *pass) grade(
 		Caller:           invocation.Evaluator,
 		Tool:             tool,
 		ExpectedArtifact: artifact,
-		Evaluation:       p.Evaluation.ID,
-		Hidden:           t.group != decision.Visible,
+		Purpose:          invocation.Evaluation,
+		Job:              p.Evaluation.ID,
+	}
+	if t.group != decision.Visible {
+		request.Purpose = invocation.HiddenEvaluation
 	}
 	request.CeilingMS = p.Policy.MaxP95WallMS
 	return p.cases.Grade(ctx, decision.CallPrefix(p.Evaluation.ID, t.group, t.index, t.side)+t.round, request, t.Case)

@@ -60,8 +60,8 @@ func (s *Service) canEvaluate(
 		permission.CheckLive(found.Manifest, contracts.Policy{LiveEval: spec.LiveEval}) != nil {
 		return false, nil
 	}
-	profile, err := s.registry.Fleet.Spec(ctx, found.Profile)
-	return err == nil && !s.registry.Fleet.Stranded(ctx, profile), err
+	profile, err := s.registry.Profiles.Spec(ctx, found.Profile)
+	return err == nil && !s.registry.Executors.LacksRuntime(ctx, profile), err
 }
 
 // floor is the mean score that a candidate must reach where a revocation has left no baseline.

@@ -12,9 +12,9 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -30,7 +30,7 @@ type carrier struct {
 	*Service
 	*passMemory
 	permit  access.Permit
-	retired fleet.Succession
+	retired profile.Succession
 	// deadline, unless zero, ends its waiting for decisions.
 	deadline time.Time
 
@@ -48,7 +48,7 @@ type passMemory struct {
 }
 
 func (s *Service) newCarrier(ctx context.Context, permit access.Permit, memory *passMemory) (*carrier, error) {
-	retired, err := s.registry.Fleet.Succession(ctx, nil)
+	retired, err := s.registry.Profiles.Succession(ctx, nil)
 	return &carrier{
 		Service:    s,
 		passMemory: memory,
@@ -189,8 +189,8 @@ func (c *carrier) destinationOf(
 func (c *carrier) checkGrants(
 	ctx context.Context, tool contracts.Tool, code contracts.Artifact, to contracts.Profile,
 ) error {
-	had, errHad := c.registry.Fleet.Spec(ctx, code.Profile)
-	usual, errUsual := c.registry.Fleet.UsualLimits(ctx)
+	had, errHad := c.registry.Profiles.Spec(ctx, code.Profile)
+	usual, errUsual := c.registry.Profiles.UsualLimits(ctx)
 	needed := permission.ToRun(code.Manifest)
 	needed.Limits = permission.Lacking(
 		permission.OfProfile(to.Spec, usual), contracts.Permissions{Limits: had.Limits},

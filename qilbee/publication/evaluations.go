@@ -134,7 +134,7 @@ func (s *Service) Cases(
 			break
 		}
 		if report.Candidate.Invocation != "" && report.Candidate.Grade != contracts.GradeUnknown {
-			receipt, err := s.invoker.Receipt(ctx, e.Namespace, report.Candidate.Invocation)
+			receipt, err := s.calls.Receipt(ctx, e.Namespace, report.Candidate.Invocation)
 			if err != nil {
 				return page, err
 			}

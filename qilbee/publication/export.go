@@ -39,7 +39,7 @@ func (s *Service) Export(ctx context.Context, caller contracts.Principal, scope,
 	x.Receipts = map[string]contracts.Receipt{}
 	size := 0
 	for _, id := range cited(x) {
-		receipt, errReceipt := s.invoker.Receipt(ctx, permit.In, id)
+		receipt, errReceipt := s.calls.Receipt(ctx, permit.In, id)
 		tree, errTree := decision.Descendants(receipt, s.receipts(ctx, permit.In))
 		tree[id] = receipt
 		for _, receipt := range tree {
@@ -79,7 +79,7 @@ func (s *Service) addBaseline(ctx context.Context, x *contracts.Export) error {
 	baseline, err := s.catalog.Artifact(ctx, e.Namespace, e.Tool, string(e.Baseline))
 	if err == nil {
 		x.Baseline = &baseline.Manifest
-		x.BaselineProfile, err = s.registry.Fleet.Spec(ctx, baseline.Profile)
+		x.BaselineProfile, err = s.registry.Profiles.Spec(ctx, baseline.Profile)
 	}
 	return err
 }

@@ -142,7 +142,7 @@ func auditLeftBehind(tx *storage.Tx, outcome contracts.MoveOutcome) {
 func (s *Service) stageStraggler(
 	ctx context.Context, tx *storage.Tx, in contracts.Namespace, entry contracts.Release,
 ) error {
-	retired, err := s.registry.Fleet.Succession(ctx, tx)
+	retired, err := s.registry.Profiles.Succession(ctx, tx)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package publication
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -53,9 +54,28 @@ func (s *Service) Move(
 		permit.Audit(tx, id, nil)
 		retiring := permit
 		retiring.Action = "profile.retire"
-		return s.registry.Fleet.StageReplacements(ctx, tx, retiring, request.Profiles)
+		return s.registry.Profiles.StageReplacements(
+			ctx,
+			tx,
+			retiring,
+			request.Profiles,
+			func(to contracts.Profile) error {
+				return s.checkRunnable(ctx, to)
+			},
+		)
 	})
 	return job.Value.Move, err
+}
+
+func (s *Service) checkRunnable(ctx context.Context, to contracts.Profile) error {
+	switch err := s.registry.Executors.CheckAvailable(ctx, to.Spec); {
+	case errors.Is(err, contracts.NoExecutor):
+		const none = "no active, healthy executor can run %s, on %s: register one first"
+		return contracts.NoExecutor.Errorf(none, to.Name, to.Spec.Runtime.Name)
+	case !errors.Is(err, contracts.Overloaded):
+		return err
+	}
+	return nil
 }
 
 // MoveStatus reads a move, after waiting a while for it to finish.

@@ -43,7 +43,7 @@ func (s *Service) Trial(
 	}
 	// Once it has reported, the harness can replay its calls, and make no more.
 	if closed := checkUnreported(e); closed != nil {
-		if _, err := s.invoker.Receipt(ctx, permit.In, callID); err != nil {
+		if _, err := s.calls.Receipt(ctx, permit.In, callID); err != nil {
 			return contracts.Receipt{}, closed
 		}
 	}
@@ -58,8 +58,12 @@ func (s *Service) Trial(
 		return contracts.Receipt{}, err
 	}
 	return s.invoker.Invoke(ctx, permit.In, callID, invocation.Request{
-		Caller: caller.Subject, Tool: e.Tool, ExpectedArtifact: request.Artifact, Evaluation: e.ID, Hidden: true,
-		CeilingMS: min(policy.MaxP95WallMS, 1), // the times of a task's calls are added up
+		Caller:           caller.Subject,
+		Tool:             e.Tool,
+		ExpectedArtifact: request.Artifact,
+		Purpose:          invocation.Comparison,
+		Job:              e.ID,
+		CeilingMS:        min(policy.MaxP95WallMS, 1), // the times of a task's calls are added up
 	}, request.Input, wait)
 }
 
@@ -120,7 +124,7 @@ func (s *Service) checkAllCited(ctx context.Context, e contracts.Evaluation, rep
 			if query.After = query.Prefix + row.Value; cited[row.Value] {
 				continue
 			}
-			switch receipt, err := s.invoker.Receipt(ctx, e.Namespace, row.Value); {
+			switch receipt, err := s.calls.Receipt(ctx, e.Namespace, row.Value); {
 			case err != nil && !errors.Is(err, contracts.NotFound):
 				return err
 			case receipt.Evaluation == e.ID && receipt.State != contracts.StateNotStarted:
@@ -158,7 +162,7 @@ func checkUnreported(e contracts.Evaluation) error {
 }
 
 func (s *Service) receipts(ctx context.Context, in contracts.Namespace) decision.Receipts {
-	return caserun.Receipts(ctx, s.invoker, in)
+	return caserun.Receipts(ctx, s.calls, in)
 }
 
 func (s *Service) report(ctx context.Context, e contracts.Evaluation) (contracts.Outcomes, error) {

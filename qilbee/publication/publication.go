@@ -8,6 +8,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/qilbee/service/caserun"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
@@ -31,6 +32,7 @@ type Service struct {
 	registry registry.Registry
 	catalog  registry.Catalog
 	invoker  caserun.Invoker
+	calls    callstore.Calls
 	wake     chan struct{}
 	// shares maps each tenant to its *share.
 	shares sync.Map
@@ -40,7 +42,8 @@ type Service struct {
 func New(tools registry.Registry, invoker caserun.Invoker) *Service {
 	return &Service{
 		gate: tools.Gate, store: tools.Gate.Store, registry: tools, catalog: tools.Catalog(), invoker: invoker,
-		wake: make(chan struct{}, 1),
+		calls: callstore.Calls{Store: tools.Gate.Store},
+		wake:  make(chan struct{}, 1),
 	}
 }
 

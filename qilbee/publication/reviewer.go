@@ -117,13 +117,13 @@ func isOfCurrent(review contracts.Review, tool contracts.Tool) bool {
 func (p reviewPass) runLeased(
 	ctx context.Context, review contracts.Review, plan reviewPlan,
 ) ([]contracts.ReviewCase, error) {
-	cases := &caserun.Runner{Invoker: p.invoker, In: p.in}
+	cases := &caserun.Runner{Invoker: p.invoker, Calls: p.calls, In: p.in}
 	request := invocation.Request{
 		Caller:           invocation.Evaluator,
 		Tool:             review.Tool,
 		ExpectedArtifact: review.Artifact,
-		Evaluation:       review.ID,
-		Hidden:           true,
+		Purpose:          invocation.HiddenEvaluation,
+		Job:              review.ID,
 	}
 	ran := make([]contracts.ReviewCase, len(plan.fresh))
 	err := whileLeased(ctx, p.job, func(ctx context.Context) (err error) {

@@ -111,7 +111,7 @@ func (s *Service) checkReviewable(
 	if err := cmp.Or(err, plan.obstacle); err != nil {
 		return err
 	}
-	profile, errProfile := s.registry.Fleet.Spec(ctx, plan.released.Profile)
+	profile, errProfile := s.registry.Profiles.Spec(ctx, plan.released.Profile)
 	check, errCheck := artifact.InputCheck(plan.released.Manifest, profile.Limits)
 	if err := cmp.Or(errProfile, errCheck); err != nil {
 		return err

@@ -76,7 +76,7 @@ func (s *Service) Rollback(
 func (s *Service) ifOutdated(
 	ctx context.Context, in contracts.Namespace, entry *contracts.Release,
 ) (*contracts.Release, error) {
-	retired, errRetired := s.registry.Fleet.Succession(ctx, nil)
+	retired, errRetired := s.registry.Profiles.Succession(ctx, nil)
 	outdated, err := s.registry.Outdated(ctx, retired, in, entry.Tool, entry.Artifact)
 	if !outdated {
 		entry = nil

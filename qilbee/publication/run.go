@@ -109,7 +109,7 @@ func (s *Service) runPass(ctx context.Context, job *lease.Lease[contracts.Evalua
 		service:  s,
 		Export:   materials,
 		recorded: recorded,
-		cases:    &caserun.Runner{Invoker: s.invoker, In: e.Namespace},
+		cases:    &caserun.Runner{Invoker: s.invoker, Calls: s.calls, In: e.Namespace},
 	}
 	defer p.stopIfCancelled(ctx)
 	ctx, stop := context.WithCancel(ctx)

@@ -113,7 +113,7 @@ func (s *Service) ranBy(ctx context.Context, in contracts.Namespace, tool, id st
 	if err := contracts.CheckReference(id); err != nil {
 		return "", err
 	}
-	receipt, err := s.invoker.Receipt(ctx, in, id)
+	receipt, err := s.calls.Receipt(ctx, in, id)
 	// An evaluation's calls look absent, or their IDs could be tried to count its hidden cases (R6).
 	if errors.Is(err, contracts.NotFound) || (err == nil && (receipt.Evaluation != "" || receipt.Tool != tool)) {
 		return "", contracts.NotFound.Errorf("%s has no call %q outside its evaluations", tool, id)

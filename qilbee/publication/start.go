@@ -121,8 +121,8 @@ func (o opening) checkComparable(ctx context.Context, e contracts.Evaluation, sp
 		if err != nil {
 			return err
 		}
-		profile, err := o.registry.Fleet.Spec(ctx, found.Profile)
-		if err == nil && o.registry.Fleet.Stranded(ctx, profile) {
+		profile, err := o.registry.Profiles.Spec(ctx, found.Profile)
+		if err == nil && o.registry.Executors.LacksRuntime(ctx, profile) {
 			err = contracts.NoExecutor.Errorf(
 				"no executor has the runtime of artifact %s of %s, %s: %s", code.Short(), tool, profile.Runtime.Name,
 				remedy,
@@ -202,7 +202,7 @@ func (o opening) limits(ctx context.Context) (contracts.Limits, error) {
 	if o.push != nil {
 		return o.push.Limits(), nil
 	}
-	profile, err := o.registry.Fleet.Spec(ctx, o.candidate.Profile)
+	profile, err := o.registry.Profiles.Spec(ctx, o.candidate.Profile)
 	return profile.Limits, err
 }
 

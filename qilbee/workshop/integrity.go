@@ -1,7 +1,6 @@
 package workshop
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -19,90 +18,65 @@ func RecordKinds() []integrity.Kind {
 		integrity.Of(details, needOwner[contracts.AttemptDetail]),
 		integrity.Of(requests, needOwner[access.Answered[struct{}]]),
 		integrity.Of(reports, needOwner[access.Answered[struct{}]]),
-		integrity.Of(tests, func(e integrity.Exam, t test) error {
-			d, err := integrity.Read(e, developments, t.Development)
-			return cmp.Or(
-				e.Named(attemptID(t.Development, t.Attempt)), err, e.Scheduled(development.Testing(d, t.Attempt)),
-			)
+		integrity.Of(tests, func(e integrity.Exam, t test) {
+			e.Named(attemptID(t.Development, t.Attempt))
+			e.Scheduled(development.Testing(integrity.Read(e, developments, t.Development), t.Attempt))
 		}),
-		integrity.Of(queue, func(e integrity.Exam, at place) error {
-			d, err := developmentAt(e, at)
-			return cmp.Or(
-				e.Named(at.Scope+"/"+at.ID),
-				err,
-				integrity.Want(
-					(e.Rank != "") == (d.State == contracts.DevelopmentRequested),
-					"it does not agree with its development on whether that waits",
-				),
-			)
+		integrity.Of(queue, func(e integrity.Exam, at place) {
+			e.Named(at.Scope + "/" + at.ID)
+			waits := developmentAt(e, at).State == contracts.DevelopmentRequested
+			e.Want((e.Rank != "") == waits, "it does not agree with its development on whether that waits")
 		}),
-		integrity.Of(claims, func(e integrity.Exam, asked access.Answered[place]) error {
-			d, err := developmentAt(e, asked.Answer)
-			return cmp.Or(
-				err, integrity.Want(asked.Answer.Fence <= d.Lease.Fence, "its fence is ahead of its development's"),
-			)
+		integrity.Of(claims, func(e integrity.Exam, asked access.Answered[place]) {
+			d := developmentAt(e, asked.Answer)
+			e.Want(asked.Answer.Fence <= d.Lease.Fence, "its fence is ahead of its development's")
 		}),
 		integrity.Of(sightings, nil),
 	}
 }
 
 // needOwner is for a record whose ID starts with its development's.
-func needOwner[T any](e integrity.Exam, _ T) error {
+func needOwner[T any](e integrity.Exam, _ T) {
 	id, _, _ := strings.Cut(e.ID, "/")
-	return integrity.Need(e, developments, id)
+	integrity.Need(e, developments, id)
 }
 
-func developmentAt(e integrity.Exam, at place) (contracts.Development, error) {
+func developmentAt(e integrity.Exam, at place) contracts.Development {
 	return integrity.Read(e.At(contracts.Namespace{Tenant: e.In.Tenant, Scope: at.Scope}), developments, at.ID)
 }
 
-func verifyDevelopment(e integrity.Exam, d contracts.Development) error {
-	err := cmp.Or(
-		e.Named(d.ID),
-		e.Within(d.Namespace),
-		e.Scheduled(!development.Due(d).IsZero()),
-		registry.NeedArtifact(e, d.Tool, d.Parent, d.Candidate),
-		integrity.Need(e, briefs, d.ID),
-		integrity.Need(e, requests, d.ID),
-		integrity.Need(e.At(contracts.Namespace{Tenant: d.Tenant}), queue, d.Scope+"/"+d.ID),
-	)
+func verifyDevelopment(e integrity.Exam, d contracts.Development) {
+	e.Named(d.ID)
+	e.Within(d.Namespace)
+	e.Scheduled(!development.Due(d).IsZero())
+	registry.NeedArtifact(e, d.Tool, d.Parent, d.Candidate)
+	integrity.Need(e, briefs, d.ID)
+	integrity.Need(e, requests, d.ID)
+	integrity.Need(e.At(contracts.Namespace{Tenant: d.Tenant}), queue, d.Scope+"/"+d.ID)
 	var last contracts.DevelopmentAttempt
 	for _, last = range d.Attempts {
 		if id := attemptID(d.ID, last.Number); last.Candidate != "" {
-			err = cmp.Or(
-				err,
-				registry.NeedArtifact(e, d.Tool, last.Candidate),
-				integrity.Need(e, details, id),
-				integrity.Need(e, tests, id),
-			)
+			registry.NeedArtifact(e, d.Tool, last.Candidate)
+			integrity.Need(e, details, id)
+			integrity.Need(e, tests, id)
 		}
 	}
 	earned := last.State == contracts.AttemptPassed && last.Candidate == d.Candidate
-	return cmp.Or(
-		err,
-		integrity.Want(
-			earned || d.State != contracts.DevelopmentSucceeded, "it succeeded with a candidate that did not pass",
-		),
-	)
+	e.Want(earned || d.State != contracts.DevelopmentSucceeded, "it succeeded with a candidate that did not pass")
 }
 
-func verifyBrief(e integrity.Exam, brief contracts.Brief) error {
-	d, err := integrity.Read(e, developments, e.ID)
-	err = cmp.Or(
-		err,
-		integrity.Want(
-			len(brief.Cases) == d.Cases, "it has %d cases of its development's %d", len(brief.Cases), d.Cases,
-		),
-	)
+func verifyBrief(e integrity.Exam, brief contracts.Brief) {
+	d := integrity.Read(e, developments, e.ID)
+	e.Want(len(brief.Cases) == d.Cases, "it has %d cases of its development's %d", len(brief.Cases), d.Cases)
 	if brief.Parent != nil {
-		err = cmp.Or(err, integrity.Digests(brief.Parent.Manifest, d.Parent))
+		integrity.Digests(e, brief.Parent.Manifest, d.Parent)
 	}
-	if brief.Failure != nil {
-		err = cmp.Or(err, integrity.Digests(brief.Failure.Input, d.Repairs.Input))
+	if brief.Failure == nil {
+		return
 	}
-	// That one failure is the platform's word, in place of the result that was signed.
-	if brief.Failure != nil && d.Repairs.Code != contracts.FailChildUnfinished {
-		err = cmp.Or(err, integrity.Digests(brief.Failure.Result, d.Repairs.Result))
+	integrity.Digests(e, brief.Failure.Input, d.Repairs.Input)
+	// The platform writes that one failure itself, in place of the result that was signed.
+	if d.Repairs.Code != contracts.FailChildUnfinished {
+		integrity.Digests(e, brief.Failure.Result, d.Repairs.Result)
 	}
-	return err
 }

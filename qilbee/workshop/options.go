@@ -29,7 +29,7 @@ func (o *order) chooseOptions(ctx context.Context) error {
 
 	needed := contracts.Permissions{Hosts: options.Hosts, Secrets: options.Secrets}
 	if options.Profile != "" || parent.Profile == "" {
-		profile, usual, err := o.registry.Fleet.Choose(ctx, o.permit.In.Tenant, options.Profile)
+		profile, usual, err := o.registry.Profiles.Choose(ctx, o.permit.In.Tenant, options.Profile)
 		if err != nil {
 			return err
 		}

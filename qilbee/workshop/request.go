@@ -156,7 +156,7 @@ func (o *order) findParent(ctx context.Context) error {
 }
 
 func (o *order) findFailure(ctx context.Context) (digest.Digest, error) {
-	call, input, err := o.calls.Exhibit(ctx, o.tx, o.permit.Caller, o.permit.In.Scope, o.request.From)
+	call, input, err := o.calls.CallWithInput(ctx, o.tx, o.permit.Caller, o.permit.In.Scope, o.request.From)
 	switch {
 	case err != nil:
 		return "", err

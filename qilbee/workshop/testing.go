@@ -14,6 +14,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/development"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/qilbee/service/caserun"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
@@ -44,7 +45,7 @@ func (s *Service) test(ctx context.Context, job *lease.Lease[test]) error {
 	if err := cmp.Or(errFound, errBrief); err != nil {
 		return err
 	}
-	runner := &caserun.Runner{Invoker: s.calls, In: in}
+	runner := &caserun.Runner{Invoker: s.calls, Calls: callstore.Calls{Store: s.store}, In: in}
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	graded, finished := make([]contracts.Attempt, len(brief.Value.Cases)), make(chan error, 1)
@@ -94,8 +95,8 @@ func runCases(
 		Caller:           invocation.Evaluator,
 		Tool:             d.Tool,
 		ExpectedArtifact: d.Attempts[attempt-1].Candidate,
-		Draft:            true,
-		Development:      d.ID,
+		Purpose:          invocation.Development,
+		Job:              d.ID,
 	}
 	var failures atomic.Int64
 	together, running := errgroup.WithContext(ctx)
@@ -137,7 +138,7 @@ func (s *Service) conclude(
 			continue
 		}
 		if run.Invocation != "" && run.Grade == contracts.GradeFailed {
-			receipt, errReceipt := s.calls.Receipt(ctx, d.Namespace, run.Invocation)
+			receipt, errReceipt := callstore.Calls{Store: s.store}.Receipt(ctx, d.Namespace, run.Invocation)
 			report.Actual, err = &receipt.Result, cmp.Or(err, errReceipt)
 		}
 		detail.Value.Failures = append(detail.Value.Failures, report)

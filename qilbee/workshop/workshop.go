@@ -35,9 +35,9 @@ type row = storage.Row[contracts.Development]
 // Calls is how the workshop runs code, and reads the call that a repair is for.
 type Calls interface {
 	caserun.Invoker
-	// Exhibit returns a final call that is not hidden, with its input, if the caller may read it.
+	// CallWithInput returns a final call that is not hidden, with its input, if the caller may read it.
 	// It makes tx fail if the call is erased first.
-	Exhibit(
+	CallWithInput(
 		ctx context.Context, tx *storage.Tx, caller contracts.Principal, scope, id string,
 	) (contracts.Receipt, json.RawMessage, error)
 }

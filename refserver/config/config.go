@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/qilbee-tools/platform/qilbee/fleet"
+	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/storage/secretfile"
 )
@@ -109,7 +109,7 @@ func Load(path string, environment []string) (Config, error) {
 		Roles:         refserver.Roles(),
 		ShutdownGrace: Duration{30 * time.Second},
 		ShutdownDelay: Duration{2 * time.Second},
-		Vault:         Vault{Hold: Duration{fleet.DefaultHold}},
+		Vault:         Vault{Hold: Duration{placement.DefaultHold}},
 	}
 	if path != "" {
 		if err := c.read(path); err != nil {

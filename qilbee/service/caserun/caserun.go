@@ -15,6 +15,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 )
 
 const (
@@ -36,18 +37,17 @@ type Invoker interface {
 	) (contracts.Receipt, error)
 	// Stop asks that a call be cancelled.
 	Stop(ctx context.Context, in contracts.Namespace, id string) error
-	// Receipt reads a call as it is stored.
-	Receipt(ctx context.Context, in contracts.Namespace, id string) (contracts.Receipt, error)
 }
 
 // Receipts finds the calls of one scope.
-func Receipts(ctx context.Context, invoker Invoker, in contracts.Namespace) decision.Receipts {
-	return func(id string) (contracts.Receipt, error) { return invoker.Receipt(ctx, in, id) }
+func Receipts(ctx context.Context, calls callstore.Calls, in contracts.Namespace) decision.Receipts {
+	return func(id string) (contracts.Receipt, error) { return calls.Receipt(ctx, in, id) }
 }
 
 // Runner is one pass through some cases. It is safe for concurrent use.
 type Runner struct {
 	Invoker Invoker
+	Calls   callstore.Calls
 	In      contracts.Namespace
 
 	// open holds the IDs of the calls that may be running.
@@ -78,7 +78,7 @@ func (r *Runner) Grade(
 			return decision.GradeRefusal(refusal), nil, nil
 		}
 		if err != nil || receipt.State != contracts.StateNotStarted || start == maxStarts {
-			below, errBelow := decision.Descendants(receipt, Receipts(ctx, r.Invoker, r.In))
+			below, errBelow := decision.Descendants(receipt, Receipts(ctx, r.Calls, r.In))
 			attempt := decision.Grade(c, request.ExpectedArtifact, receipt, below)
 			if receipt.State != contracts.StateSucceeded || attempt.Grade == contracts.GradeUnknown {
 				receipt.Output = nil

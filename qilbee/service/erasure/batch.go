@@ -49,8 +49,8 @@ func newBatch(tx *storage.Tx, in contracts.Namespace) *Batch {
 
 func (b *Batch) full() bool { return b.weight >= batchCalls || time.Since(b.began) > batchTime }
 
-// TakeCall counts a call, and reports whether it is new to the batch, which may write it only once.
-func (b *Batch) TakeCall(id string, hidden bool) bool {
+// takeCall counts a call, and reports whether it is new to the batch, which may write it only once.
+func (b *Batch) takeCall(id string, hidden bool) bool {
 	if b.staged[id] {
 		return false
 	}
@@ -70,11 +70,11 @@ func (b *Batch) TookCases() {
 // LostCase notes a tool that has lost a visible case.
 func (b *Batch) LostCase(tool string) { b.tools = append(b.tools, b.In.Scope+"/"+tool) }
 
-// RanAt notes an executor whose journal may hold a result.
-func (b *Batch) RanAt(executor string) { b.executors = append(b.executors, executor) }
+// ranAt notes an executor whose journal may hold a result.
+func (b *Batch) ranAt(executor string) { b.executors = append(b.executors, executor) }
 
-// LeaveOpen notes a call that cannot be erased yet. A hidden one goes unnamed (R6).
-func (b *Batch) LeaveOpen(id string, hidden bool) {
+// leaveOpen notes a call that cannot be erased yet. A hidden one goes unnamed (R6).
+func (b *Batch) leaveOpen(id string, hidden bool) {
 	if hidden {
 		id = "(hidden)"
 	}

@@ -1,6 +1,6 @@
 // Package erasure erases calls' inputs and results, on request or by age (S3).
-// Each service that keeps them, or copies of them, sweeps its own records; this
-// one authorises the work, and carries it through in batches.
+// Each service that keeps copies of them sweeps its own records. This one erases
+// the calls themselves, authorises the work, and does it in batches.
 package erasure
 
 import (
@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
 )
@@ -24,36 +26,31 @@ const (
 	pollInterval  = 50 * time.Millisecond
 )
 
-// Calls keeps the calls themselves.
-type Calls interface {
-	// EraseCall stages the erasure of a final call with its whole tree, and makes them the batch's target.
-	EraseCall(ctx context.Context, b *Batch, permit access.Permit, id string) error
-	// ExpireCall stages the erasure of a final call with those below it. A child is left to go with its parent.
-	ExpireCall(ctx context.Context, b *Batch, id string) error
-	// AllCalls sweeps every call that was reserved before the round began.
-	AllCalls() Sweep
-	// CaseCalls sweep the calls that ran the target's cases.
-	CaseCalls() []Sweep
+// Gateway is what an erasure needs of the service that runs calls.
+type Gateway interface {
+	// Visible loads a call, unless it is hidden from the permit's holder.
+	Visible(ctx context.Context, permit access.Permit, id string) (invocation.Invocation, error)
 	// Collect has an executor drop the next page of results that the store has. It returns "" after the last.
 	Collect(ctx context.Context, executor, after string) (last string, err error)
 }
 
 // Service is safe for concurrent use. Each method but Run authorises its caller.
 type Service struct {
-	gate  access.Gate
-	store storage.Store
-	calls Calls
-	// sweeps are AllCalls, and then a round of the copies.
+	gate    access.Gate
+	store   storage.Store
+	gateway Gateway
+	// sweeps are allCalls, and then a round of the copies.
 	sweeps []Sweep
 	wake   chan struct{}
 }
 
 // New returns the service, given the sweeps of all that keep cases. Erasure
 // and retention advance only while some server Runs one.
-func New(gate access.Gate, calls Calls, cases ...[]Sweep) *Service {
+func New(gate access.Gate, gateway Gateway, cases ...[]Sweep) *Service {
+	s := &Service{gate: gate, store: gate.Store, gateway: gateway, wake: make(chan struct{}, 1)}
 	// Calls of cases come last, when the work that makes them has been waited for.
-	sweeps := slices.Concat([]Sweep{calls.AllCalls()}, slices.Concat(cases...), calls.CaseCalls())
-	return &Service{gate: gate, store: gate.Store, calls: calls, sweeps: sweeps, wake: make(chan struct{}, 1)}
+	s.sweeps = slices.Concat([]Sweep{s.allCalls()}, slices.Concat(cases...), s.caseCalls())
+	return s
 }
 
 // Run does the background work until ctx ends.
@@ -88,7 +85,10 @@ func (s *Service) Erase(
 	permit, err := s.gate.Administer(
 		ctx, caller, contracts.Namespace{Tenant: tenant, Scope: request.Scope}, "erasure.start",
 	)
-	if err := cmp.Or(err, contracts.CheckID(id), checkRequest(request)); err != nil {
+	if err != nil {
+		return contracts.Erasure{}, err
+	}
+	if err := cmp.Or(contracts.CheckID(id), checkRequest(request)); err != nil {
 		return contracts.Erasure{}, err
 	}
 	var row storage.Row[job]
@@ -141,32 +141,24 @@ func (s *Service) start(ctx context.Context, tx *storage.Tx, permit access.Permi
 		return job{Erasure: e, Target: Target{Everything: true}, At: position{Scope: scope, Since: tx.Now}}, err
 	}
 	b := newBatch(tx, permit.In)
-	err := s.calls.EraseCall(ctx, b, permit, e.Invocation)
+	err := s.eraseCall(ctx, b, permit, e.Invocation)
 	return job{Erasure: e, Target: b.Target}.with(b.findings).atRound(e.Scope, tx.Now), err
 }
 
 // Erasure reads an erasure, after waiting a while for it to end.
 func (s *Service) Erasure(
-	ctx context.Context, caller contracts.Principal, tenant, id string, wait time.Duration,
+	ctx context.Context, caller contracts.Principal, tenant, id string, timeout time.Duration,
 ) (contracts.Erasure, error) {
 	if err := cmp.Or(contracts.CheckTenant(tenant), contracts.CheckID(id)); err != nil {
 		return contracts.Erasure{}, err
 	}
-	for deadline := time.Now().Add(wait); ; {
-		// Who may read it depends on its scope. One that does not exist is the whole tenant's affair.
-		row, errFind := erasures.Find(ctx, s.store, contracts.Namespace{Tenant: tenant}, id)
-		e := row.Value.Erasure
-		_, err := s.gate.Administer(ctx, caller, contracts.Namespace{Tenant: tenant, Scope: e.Scope}, "erasure.read")
-		if err := cmp.Or(err, errFind); err != nil {
-			return contracts.Erasure{}, err
+	return wait.Poll(ctx, timeout, pollInterval, func() (none contracts.Erasure, ended bool, _ error) {
+		row, unread := erasures.Find(ctx, s.store, contracts.Namespace{Tenant: tenant}, id)
+		// Who may read it depends on its scope. Only the whole tenant's administrator learns that there is none.
+		in := contracts.Namespace{Tenant: tenant, Scope: row.Value.Erasure.Scope}
+		if _, err := s.gate.Administer(ctx, caller, in, "erasure.read"); err != nil {
+			return none, false, err
 		}
-		if e.Ended() || !time.Now().Before(deadline) {
-			return e, nil
-		}
-		select {
-		case <-time.After(min(pollInterval, time.Until(deadline))):
-		case <-ctx.Done():
-			return e, nil
-		}
-	}
+		return row.Value.Erasure, row.Value.Erasure.Ended(), unread
+	})
 }

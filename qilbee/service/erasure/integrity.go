@@ -1,7 +1,6 @@
 package erasure
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -12,16 +11,17 @@ import (
 // RecordKinds are this package's records and the marks that it leaves, for integrity.Check.
 func RecordKinds() []integrity.Kind {
 	return []integrity.Kind{
-		integrity.Of(erasures, func(e integrity.Exam, j job) error {
-			return cmp.Or(e.Named(j.Erasure.ID), e.Scheduled(!j.Erasure.Ended()))
+		integrity.Of(erasures, func(e integrity.Exam, j job) {
+			e.Named(j.Erasure.ID)
+			e.Scheduled(!j.Erasure.Ended())
 		}),
-		integrity.Of(
-			retentions,
-			func(e integrity.Exam, r retention) error { return cmp.Or(r.Check(), e.Scheduled(r.KeepMS > 0)) },
-		),
-		integrity.Of(storage.Redactions, func(e integrity.Exam, _ []digest.Digest) error {
+		integrity.Of(retentions, func(e integrity.Exam, r retention) {
+			e.Check(r.Check())
+			e.Scheduled(r.KeepMS > 0)
+		}),
+		integrity.Of(storage.Redactions, func(e integrity.Exam, _ []digest.Digest) {
 			kind, id, _ := strings.Cut(e.ID, "/")
-			return integrity.Need(e, storage.Table[any](kind), id)
+			integrity.Need(e, storage.Table[any](kind), id)
 		}),
 	}
 }

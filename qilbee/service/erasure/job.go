@@ -11,7 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/audit"
-	"github.com/qilbee-tools/platform/qilbee/fleet"
+	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
 )
@@ -145,9 +145,9 @@ func (s *Service) sweep(ctx context.Context, tx *storage.Tx, j job) (_ job, err 
 // askExecutor does not wait for one that is away: it drops its copies when it is back, as it always does.
 func (s *Service) askExecutor(ctx context.Context, j job) (job, error) {
 	e, name := &j.Erasure, j.Executors[:1]
-	last, err := s.calls.Collect(ctx, name[0], j.At.After)
+	last, err := s.gateway.Collect(ctx, name[0], j.At.After)
 	switch e.WaitingFor, j.At.After = "", ""; {
-	case errors.Is(err, fleet.ErrRetired):
+	case errors.Is(err, placement.ErrRetired):
 		e.Retired = contracts.Union(e.Retired, name)
 	case err != nil:
 		e.Unreached = contracts.Union(e.Unreached, name)

@@ -1,16 +1,17 @@
 package erasure
 
 import (
-	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/audit"
-	"github.com/qilbee-tools/platform/qilbee/service/usage"
+	"github.com/qilbee-tools/platform/qilbee/service/feed"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
 )
@@ -24,10 +25,10 @@ const (
 	settledPerPage = 500
 )
 
-// retention follows the lists of settled calls that usage keeps anyway, and so costs a call nothing.
+// retention follows the feed of settled calls, and so costs a call nothing.
 type retention struct {
 	contracts.Retention
-	// Reached is how far it has come in each scope's list.
+	// Reached is its cursor in each scope, as the ID that a visible entry at that position has.
 	Reached map[string]string `json:"reached,omitzero"`
 }
 
@@ -50,7 +51,10 @@ func (s *Service) SetRetention(
 	ctx context.Context, caller contracts.Principal, tenant string, wanted contracts.Retention,
 ) (contracts.Retention, error) {
 	permit, err := s.gate.Administer(ctx, caller, contracts.Namespace{Tenant: tenant}, "retention.set")
-	if err := cmp.Or(err, wanted.Check()); err != nil {
+	if err == nil {
+		err = wanted.Check()
+	}
+	if err != nil {
 		return contracts.Retention{}, err
 	}
 	return wanted, storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
@@ -59,7 +63,8 @@ func (s *Service) SetRetention(
 			return err
 		}
 		// The write takes the lease, so nothing more is erased under the old period.
-		if row.Value.Retention, row.Due = wanted, tx.Now; wanted.KeepMS == 0 {
+		row.Value.Retention, row.Due = wanted, tx.Now
+		if wanted.KeepMS == 0 {
 			row.Due = time.Time{}
 		}
 		row.Put(tx)
@@ -72,38 +77,51 @@ func (s *Service) expire(ctx context.Context, held *lease.Lease[retention]) erro
 	in, r := contracts.Namespace{Tenant: held.Row.Key.Tenant}, &held.Row.Value
 	now, err := storage.Now(ctx, s.store)
 	for err == nil {
-		if in.Scope, err = access.ScopeAfter(ctx, s.store, in.Tenant, in.Scope); err == nil && in.Scope == "" {
+		if in.Scope, err = access.ScopeAfter(ctx, s.store, in.Tenant, in.Scope); err != nil {
+			return err
+		}
+		if in.Scope == "" {
 			return held.Postpone(ctx, min(r.period()/10, time.Hour))
 		}
-		for err == nil {
-			var aged []usage.Settled
-			if aged, err = usage.SettledBefore(
-				ctx, s.store, in, r.Reached[in.Scope], now.Add(-r.period()), settledPerPage,
-			); len(aged) == 0 {
-				break
-			}
-			err = commitStep(
-				ctx, held,
-				func(tx *storage.Tx) (retention, error) { return s.expireBatch(ctx, newBatch(tx, in), *r, aged) },
-			)
-		}
+		err = s.expireScope(ctx, held, in, storage.Rank(now.Add(-r.period())))
 	}
 	return err
 }
 
-func (s *Service) expireBatch(ctx context.Context, b *Batch, r retention, aged []usage.Settled) (retention, error) {
+// expireScope erases a scope's calls up to a position in the feed.
+func (s *Service) expireScope(
+	ctx context.Context, held *lease.Lease[retention], in contracts.Namespace, end string,
+) error {
+	for {
+		cursor := strings.TrimPrefix(held.Row.Value.Reached[in.Scope], feed.ListPrefix(false))
+		items, err := feed.Read(ctx, s.store, in, cursor, settledPerPage)
+		aged := slices.DeleteFunc(items, func(item feed.Item) bool { return item.Position >= end })
+		if len(aged) == 0 {
+			return err
+		}
+		err = commitStep(ctx, held, func(tx *storage.Tx) (retention, error) {
+			return s.expireBatch(ctx, newBatch(tx, in), held.Row.Value, aged)
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Service) expireBatch(ctx context.Context, b *Batch, r retention, aged []feed.Item) (retention, error) {
 	reached := map[string]string{}
 	maps.Copy(reached, r.Reached)
 	for _, entry := range aged {
 		fault := entry.Damage
 		// An evaluation's calls are the evidence behind its decision.
 		if call := entry.Call; call != nil && call.Evaluation == "" {
-			fault = s.calls.ExpireCall(ctx, b, call.ID)
+			fault = s.expireCall(ctx, b, call.ID)
 		}
 		if err := b.PassOver(fault); err != nil {
 			return r, err
 		}
-		if reached[b.In.Scope] = entry.Cursor; b.full() {
+		reached[b.In.Scope] = feed.ListPrefix(false) + entry.Position
+		if b.full() {
 			break
 		}
 	}
@@ -115,7 +133,8 @@ func (s *Service) expireBatch(ctx context.Context, b *Batch, r retention, aged [
 			b.In.Scope,
 		)
 	}
-	if r.Reached = reached; b.calls > 0 || b.damaged {
+	r.Reached = reached
+	if b.calls > 0 || b.damaged {
 		audit.Append(
 			b.Tx, b.In.Tenant,
 			contracts.AuditEntry{Actor: retainer, Action: "retention.erase", Scope: b.In.Scope, Detail: detail},

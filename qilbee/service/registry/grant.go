@@ -65,7 +65,7 @@ func (r Registry) permissionsOf(
 	if err != nil || request.Profile == "" {
 		return named, err
 	}
-	profile, usual, err := r.Fleet.Choose(ctx, permit.In.Tenant, request.Profile)
+	profile, usual, err := r.Profiles.Choose(ctx, permit.In.Tenant, request.Profile)
 	return permission.Add(named, permission.OfProfile(profile.Spec, usual)), err
 }
 

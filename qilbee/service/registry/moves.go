@@ -14,8 +14,8 @@ import (
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
-	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -49,9 +49,9 @@ func (c Catalog) Counterparts(
 
 // Successor returns the profile that now stands for one that an artifact names.
 func (r Registry) Successor(
-	ctx context.Context, retired fleet.Succession, tenant string, profile digest.Digest,
+	ctx context.Context, retired profile.Succession, tenant string, profile digest.Digest,
 ) (contracts.Profile, error) {
-	spec, err := r.Fleet.Spec(ctx, profile)
+	spec, err := r.Profiles.Spec(ctx, profile)
 	if err != nil {
 		return contracts.Profile{}, err
 	}
@@ -60,7 +60,7 @@ func (r Registry) Successor(
 
 // currentProfile is the profile that an artifact names, or its successor.
 func (r Registry) currentProfile(ctx context.Context, a contracts.Artifact) (contracts.Profile, error) {
-	retired, err := r.Fleet.Succession(ctx, nil)
+	retired, err := r.Profiles.Succession(ctx, nil)
 	if err != nil {
 		return contracts.Profile{}, err
 	}
@@ -69,7 +69,7 @@ func (r Registry) currentProfile(ctx context.Context, a contracts.Artifact) (con
 
 // Outdated reports whether an artifact, or anything that it pins, is of a retired profile.
 func (r Registry) Outdated(
-	ctx context.Context, retired fleet.Succession, in contracts.Namespace, tool string, code digest.Digest,
+	ctx context.Context, retired profile.Succession, in contracts.Namespace, tool string, code digest.Digest,
 ) (bool, error) {
 	if retired.Empty() {
 		return false, nil
@@ -92,7 +92,7 @@ func (r Registry) Rebuild(
 	if err != nil {
 		return moved, err
 	}
-	described, err := r.Fleet.Describe(ctx, executor.DescribeRequest{
+	described, err := r.Executors.Describe(ctx, executor.DescribeRequest{
 		Tenant:   from.Tenant,
 		Tool:     from.Tool,
 		Source:   declared.ExecutorSource,

@@ -59,7 +59,7 @@ func declaredOptions(s packages.Settings) artifact.Declared {
 func (r Registry) namedProfile(
 	ctx context.Context, a contracts.Artifact, declared []string,
 ) (contracts.Profile, error) {
-	spec, err := r.Fleet.Spec(ctx, a.Profile)
+	spec, err := r.Profiles.Spec(ctx, a.Profile)
 	if storage.IsDamage(err) {
 		return contracts.Profile{}, cannotInherit(a.Tool, "its profile is damaged")
 	}
@@ -67,7 +67,7 @@ func (r Registry) namedProfile(
 		return contracts.Profile{}, err
 	}
 	for _, spec.Hosts = range [][]string{artifact.Without(a.Hosts, declared), a.Hosts} {
-		if profile, err := r.Fleet.NamedProfile(ctx, a.Tenant, spec); err != nil || profile.Name != "" {
+		if profile, err := r.Profiles.Nearest(ctx, a.Tenant, spec); err != nil || profile.Name != "" {
 			return profile, err
 		}
 	}
@@ -78,14 +78,14 @@ func (r Registry) namedProfile(
 func (r Registry) isImplied(
 	ctx context.Context, a contracts.Artifact, profile contracts.Profile, declared string,
 ) (bool, error) {
-	implied, _, err := r.Fleet.Choose(ctx, a.Tenant, declared)
+	implied, _, err := r.Profiles.Choose(ctx, a.Tenant, declared)
 	if errors.Is(err, contracts.NotFound) {
 		return false, nil
 	}
 	if err != nil {
 		return false, err
 	}
-	current, _, err := r.Fleet.Choose(ctx, a.Tenant, profile.Name)
+	current, _, err := r.Profiles.Choose(ctx, a.Tenant, profile.Name)
 	// A default that is newer than the push, and differs only in its runtime, replaced the default that the push got.
 	if declared == "" && implied.CreatedAt.After(a.PushedAt) {
 		current.Spec.Runtime = implied.Spec.Runtime

@@ -96,7 +96,7 @@ func (p *Push) prepare(ctx context.Context, tool contracts.Tool) error {
 func (p *Push) chooseProfile(ctx context.Context) error {
 	request, options, tenant := p.draft.Push, p.options(), p.permit.In.Tenant
 	name := cmp.Or(options.Profile, p.declared.Profile)
-	profile, usual, err := p.Fleet.Choose(ctx, tenant, name)
+	profile, usual, err := p.Profiles.Choose(ctx, tenant, name)
 	if parent := p.origin.Parent; name == "" && parent != nil && (err == nil || errors.Is(err, contracts.NotFound)) {
 		profile, err = p.currentProfile(ctx, *parent)
 	}
@@ -145,10 +145,10 @@ func (p *Push) describe(ctx context.Context) error {
 	if keepsLock {
 		request.Packages = artifact.Pinned(p.base.Packages)
 	}
-	described, err := p.Fleet.Describe(ctx, request)
+	described, err := p.Executors.Describe(ctx, request)
 	if p.inherited.Function != "" && lacksFunction(err) {
 		p.inherited.Function, request.Function = "", ""
-		described, err = p.Fleet.Describe(ctx, request)
+		described, err = p.Executors.Describe(ctx, request)
 	}
 	if err != nil {
 		return p.explain(err)

@@ -154,5 +154,5 @@ func (r Registry) stageNew(
 		procedures.New(in, made.Digest.Hex(), made.Tool).Put(tx)
 		return made, nil
 	}
-	return made, r.Fleet.StageSpec(ctx, tx, profile)
+	return made, r.Profiles.StageSpec(ctx, tx, profile)
 }

@@ -8,17 +8,19 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/placement"
+	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/storage"
 )
 
 // Registry is the service. Each method authorises its caller.
 type Registry struct {
-	Gate  access.Gate
-	Fleet *fleet.Fleet
-	Quota *quota.Quota
+	Gate      access.Gate
+	Profiles  profile.Service
+	Executors *placement.Service
+	Quota     *quota.Quota
 }
 
 // Catalog reads the registry's records on nobody's behalf.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
-	"github.com/qilbee-tools/platform/qilbee/fleet"
+	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -15,7 +15,7 @@ func (r Registry) checkNotRevokedBeforeMove(ctx context.Context, tool contracts.
 	if len(tool.Revoked) == 0 || tool.Revocation(pushed.Digest) != nil {
 		return nil
 	}
-	retired, err := r.Fleet.Succession(ctx, nil)
+	retired, err := r.Profiles.Succession(ctx, nil)
 	if err != nil || retired.Empty() {
 		return err
 	}
@@ -41,7 +41,7 @@ func (r Registry) checkNotRevokedBeforeMove(ctx context.Context, tool contracts.
 
 // wouldMoveTo reports whether one artifact is what moves would have made of another.
 func (r Registry) wouldMoveTo(
-	ctx context.Context, retired fleet.Succession, from, to contracts.Artifact,
+	ctx context.Context, retired profile.Succession, from, to contracts.Artifact,
 ) (bool, error) {
 	if !artifact.SameRevision(from, to) || len(from.Components) != len(to.Components) {
 		return false, nil

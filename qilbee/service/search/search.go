@@ -74,7 +74,7 @@ func (s *Service) admit(
 			return hits, err
 		}
 	}
-	activity, err := usage.Ledger{Gate: s.gate}.Recent(ctx, in, c.Tool)
+	activity, err := usage.Service{Gate: s.gate}.Recent(ctx, in, c.Tool)
 	rate(&c.Hit, activity)
 	return append(hits, c.Hit), err
 }

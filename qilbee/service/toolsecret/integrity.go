@@ -8,6 +8,6 @@ import (
 // RecordKinds are this package's records, for integrity.Check.
 func RecordKinds() []integrity.Kind {
 	return []integrity.Kind{
-		integrity.Of(records, func(e integrity.Exam, secret contracts.Secret) error { return e.Named(secret.Name) }),
+		integrity.Of(records, func(e integrity.Exam, secret contracts.Secret) { e.Named(secret.Name) }),
 	}
 }

@@ -21,6 +21,21 @@ func isOfRelease(call contracts.CallSummary) bool {
 	return call.Release != nil && call.Evaluation == "" && !call.Draft
 }
 
+func (s Service) stageActivity(
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool string, calls []contracts.CallSummary,
+) error {
+	row, err := activities.Get(ctx, s.Gate.Store, in, tool)
+	if err != nil {
+		return err
+	}
+	for _, call := range calls {
+		row.Value = count(row.Value, call)
+	}
+	row.Value = recent(row.Value, tx.Now)
+	row.Put(tx)
+	return nil
+}
+
 func count(a contracts.Activity, call contracts.CallSummary) contracts.Activity {
 	hour := contracts.ActivityHour{Start: call.SettledAt.Truncate(time.Hour), Release: *call.Release}
 	at, found := slices.BinarySearchFunc(a.Hours, hour, func(a, b contracts.ActivityHour) int {
@@ -48,18 +63,18 @@ func recent(a contracts.Activity, now time.Time) contracts.Activity {
 }
 
 // Activity counts a tool's calls by the hour. It is about a second behind them.
-func (l Ledger) Activity(
+func (s Service) Activity(
 	ctx context.Context, caller contracts.Principal, scope, tool string,
 ) (contracts.Activity, error) {
-	permit, err := l.Gate.InScope(ctx, caller, scope, "activity.read", contracts.CanRead, contracts.CanAudit)
+	permit, err := s.Gate.InScope(ctx, caller, scope, "activity.read", contracts.CanRead, contracts.CanAudit)
 	if err := cmp.Or(err, contracts.CheckName("tool", tool)); err != nil {
 		return contracts.Activity{}, err
 	}
-	return l.Recent(ctx, permit.In, tool)
+	return s.Recent(ctx, permit.In, tool)
 }
 
 // Recent is Activity for a service that has authorised its caller.
-func (l Ledger) Recent(ctx context.Context, in contracts.Namespace, tool string) (contracts.Activity, error) {
-	row, err := activities.Get(ctx, l.Gate.Store, in, tool)
+func (s Service) Recent(ctx context.Context, in contracts.Namespace, tool string) (contracts.Activity, error) {
+	row, err := activities.Get(ctx, s.Gate.Store, in, tool)
 	return recent(row.Value, time.Now()), err
 }

@@ -6,54 +6,36 @@ import (
 	"path"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/feed"
 	"github.com/qilbee-tools/platform/storage"
 )
 
 // searchDepth is the most calls that one page of a filtered list looks at.
 const searchDepth = 1000
 
-func summarise(r contracts.Receipt) *contracts.CallSummary {
-	return &contracts.CallSummary{
-		ID:          r.ID,
-		Tool:        r.Tool,
-		Release:     r.Release,
-		State:       r.State,
-		Code:        cmp.Or(r.Error, new(contracts.Failure)).Code,
-		Caller:      r.Caller,
-		Parent:      r.Parent,
-		Evaluation:  r.Evaluation,
-		Development: r.Development,
-		WallMS:      r.Usage.WallMS,
-		SettledAt:   r.SettledAt,
-	}
-}
-
 // Calls lists a scope's settled calls, newest first, and never those on hidden
 // cases. A filtered page may be short, or empty, and still have a next.
-func (l Ledger) Calls(
+func (s Service) Calls(
 	ctx context.Context, caller contracts.Principal, scope string, filter contracts.CallFilter,
 	request contracts.PageRequest,
 ) (page contracts.Page[contracts.CallSummary], err error) {
-	if _, err := l.Gate.InScope(
+	if _, err := s.Gate.InScope(
 		ctx, caller, scope, "call.list", contracts.CanRead, contracts.CanResolve, contracts.CanAudit,
 	); err != nil {
 		return page, err
 	}
-	query := storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: invocation.Shelf(false), Reverse: true}
+	query := storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: feed.ListPrefix(false), Reverse: true}
 	if filter.Tool != "" {
-		query.Index, query.Prefix, err = storage.ByRank, query.Prefix+filter.Tool+"/", contracts.CheckName(
-			"tool", filter.Tool,
-		)
+		if err := contracts.CheckName("tool", filter.Tool); err != nil {
+			return page, err
+		}
+		query.Index, query.Prefix = storage.ByRank, query.Prefix+filter.Tool+"/"
 	}
 	size := request.Size()
 	if filter != (contracts.CallFilter{Tool: filter.Tool}) {
 		request.Limit = searchDepth
 	}
-	if err != nil {
-		return page, err
-	}
-	rows, err := entries.PageOfRows(ctx, l.Gate.Store, query, request)
+	rows, err := feed.Entries.PageOfRows(ctx, s.Gate.Store, query, request)
 	page.Next = rows.Next
 	for i, row := range rows.Items {
 		if call := row.Value.Call; call != nil && matches(filter, *call) {

@@ -16,10 +16,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
+	"github.com/qilbee-tools/platform/qilbee/service/placement"
+	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/config"
 	"github.com/qilbee-tools/platform/storage"
@@ -91,7 +91,7 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 	secrets, err := openVault(ctx, settings.Vault)
 	if err == nil {
 		defer secrets.Close()
-		err = secrets.Check(ctx, fleet.CredentialName("any"))
+		err = secrets.Check(ctx, placement.CredentialName("any"))
 	} else {
 		err = fmt.Errorf("%w\ncheck the address, ca_file and login under [vault]", err)
 	}
@@ -99,7 +99,7 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 		fmt.Println("skip  executors: they need the database and Vault")
 		return
 	}
-	if err := secrets.CheckDestroy(ctx, fleet.CredentialName("any")); err != nil {
+	if err := secrets.CheckDestroy(ctx, placement.CredentialName("any")); err != nil {
 		fmt.Printf("warn  Vault keeps the older versions of removed secrets: %v\n", err)
 	}
 	if settings.Learning.File != "" {
@@ -107,11 +107,40 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 		d.report("learning: the file and its tokens", err)
 	}
 	monitor := storage.NewMonitor(store, slog.Default())
-	executors := fleet.New(access.NewGate(monitor, slog.Default()), secrets, parts.Connect, 0)
-	for subject, err := range executors.Diagnose(ctx, gateway.Ledger(monitor)) {
+	gate := access.NewGate(monitor, slog.Default())
+	executors := placement.New(gate, secrets, parts.Connect, 0)
+	for subject, err := range executors.Diagnose(ctx) {
 		d.report(subject, err)
 	}
+	if executors.Halted() == nil {
+		d.report("default profile", checkDefaultProfile(ctx, profile.Service{Gate: gate}, executors))
+	}
 	d.report("records of executors and of work in progress", checkRecords(ctx, monitor))
+}
+
+func checkDefaultProfile(ctx context.Context, profiles profile.Service, executors *placement.Service) error {
+	const remedy = "run qilbee profile create NAME --default"
+	standard, err := profiles.Find(ctx, contracts.DefaultProfile)
+	if errors.Is(err, contracts.NotFound) {
+		return errors.New("there is none: " + remedy)
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := profiles.Succession(ctx, nil); err != nil {
+		return err
+	}
+	if _, _, err := executors.Refresh(ctx); err != nil {
+		return err
+	}
+	if executors.CheckAvailable(ctx, standard.Spec) != nil {
+		return fmt.Errorf(
+			"no active, healthy executor has the runtime of %s: restore one, or %s",
+			standard.Name,
+			remedy,
+		)
+	}
+	return nil
 }
 
 // checkTenants finds limits that apply to nobody.

@@ -1,9 +1,7 @@
-package fleet
+package profile
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"math"
 	"reflect"
 	"slices"
@@ -15,21 +13,21 @@ import (
 )
 
 // successions has one row, so that a change can guard against any retirement.
-const successions storage.Table[[]Retirement] = "profile_succession"
+const successions storage.Table[[]retirement] = "profile_succession"
 
 const successionID = "all"
 
 // Succession says what stands for each retired profile.
 type Succession struct {
-	retired []Retirement
+	retired []retirement
 	named   []contracts.Profile
 }
 
 // Empty reports whether no profile is retired.
 func (s Succession) Empty() bool { return len(s.retired) == 0 }
 
-// Retirement is a retired profile, and the one that took its place.
-type Retirement struct {
+// retirement is a retired profile, and the one that took its place.
+type retirement struct {
 	From contracts.Profile `json:"from"`
 	To   contracts.Profile `json:"to"`
 }
@@ -43,7 +41,7 @@ func yields(named contracts.Profile, tenant string, spec contracts.ProfileSpec) 
 }
 
 // covers reports whether a spec goes with a retired profile: it belongs to the named one that has the most of its hosts.
-func (s Succession) covers(r Retirement, tenant string, spec contracts.ProfileSpec) bool {
+func (s Succession) covers(r retirement, tenant string, spec contracts.ProfileSpec) bool {
 	return yields(r.From, tenant, spec) && !slices.ContainsFunc(s.named, func(other contracts.Profile) bool {
 		return len(other.Spec.Hosts) > len(r.From.Spec.Hosts) && yields(other, tenant, spec)
 	})
@@ -52,7 +50,7 @@ func (s Succession) covers(r Retirement, tenant string, spec contracts.ProfileSp
 // Follow returns what now stands for a tenant's profile: itself, unless it is retired. The hosts stay as they are.
 func (s Succession) Follow(tenant string, profile contracts.Profile) (_ contracts.Profile, err error) {
 	for left := slices.Clone(s.retired); err == nil; {
-		at := slices.IndexFunc(left, func(r Retirement) bool { return s.covers(r, tenant, profile.Spec) })
+		at := slices.IndexFunc(left, func(r retirement) bool { return s.covers(r, tenant, profile.Spec) })
 		if at < 0 {
 			break
 		}
@@ -66,44 +64,57 @@ func (s Succession) Follow(tenant string, profile contracts.Profile) (_ contract
 
 // Succession reads the retired profiles. tx, unless nil, then holds only while there is no other.
 // If their record is damaged, none counts as retired, so that ships go on.
-func (f *Fleet) Succession(ctx context.Context, tx *storage.Tx) (Succession, error) {
-	row, err := successions.SalvageOne(ctx, f.store, everywhere, successionID)
+func (s Service) Succession(ctx context.Context, tx *storage.Tx) (Succession, error) {
+	row, err := successions.SalvageOne(ctx, s.Gate.Store, everywhere, successionID)
 	if tx != nil {
 		row.Guard(tx)
 	}
 	if err != nil || len(row.Value) == 0 {
 		return Succession{}, err
 	}
-	named, err := f.named(ctx)
+	named, err := s.named(ctx)
 	return Succession{row.Value, named}, err
 }
 
 // named reads every profile. A damaged one is empty, and so yields nothing.
-func (f *Fleet) named(ctx context.Context) (all []contracts.Profile, err error) {
-	rows, err := profiles.Salvage(ctx, f.store, storage.Query{Limit: math.MaxInt32})
+func (s Service) named(ctx context.Context) (all []contracts.Profile, err error) {
+	rows, err := profiles.Salvage(ctx, s.Gate.Store, storage.Query{Limit: math.MaxInt32})
 	for _, row := range rows {
 		all = append(all, row.Value)
 	}
 	return all, err
 }
 
-// StageReplacements retires profiles for a service that has authorised its caller.
-func (f *Fleet) StageReplacements(
-	ctx context.Context, tx *storage.Tx, permit access.Permit, replacements []contracts.Replacement,
+// StageReplacements retires profiles, for a service that has authorised its caller. That may refuse a successor by check.
+func (s Service) StageReplacements(
+	ctx context.Context, tx *storage.Tx, permit access.Permit,
+	replacements []contracts.Replacement, check func(successor contracts.Profile) error,
 ) error {
 	if len(replacements) == 0 {
 		return nil
 	}
-	row, errRow := successions.SalvageOne(ctx, f.store, everywhere, successionID)
-	alias, errAlias := aliases.Get(ctx, f.store, everywhere, contracts.DefaultProfile)
-	standard, errStandard := profiles.Get(ctx, f.store, everywhere, alias.Value)
-	named, errNamed := f.named(ctx)
-	if err := cmp.Or(errRow, errAlias, errStandard, errNamed); err != nil {
+	row, err := successions.SalvageOne(ctx, s.Gate.Store, everywhere, successionID)
+	if err != nil {
+		return err
+	}
+	alias, err := aliases.Get(ctx, s.Gate.Store, everywhere, contracts.DefaultProfile)
+	if err != nil {
+		return err
+	}
+	standard, err := profiles.Get(ctx, s.Gate.Store, everywhere, alias.Value)
+	if err != nil {
+		return err
+	}
+	named, err := s.named(ctx)
+	if err != nil {
 		return err
 	}
 	for _, replacement := range replacements {
-		r, err := f.retirement(ctx, replacement)
+		r, err := s.findRetirement(ctx, replacement)
 		if err != nil {
+			return err
+		}
+		if err := check(r.To); err != nil {
 			return err
 		}
 		if row.Value, err = (Succession{row.Value, named}).with(r); err != nil {
@@ -114,18 +125,19 @@ func (f *Fleet) StageReplacements(
 		}
 		permit.Audit(tx, r.From.Name, map[string]string{"successor": r.To.Name})
 	}
-	if row.Put(tx); alias.Exists() {
+	row.Put(tx)
+	if alias.Exists() {
 		alias.Put(tx)
 	}
 	return nil
 }
 
 // with adds a retirement. One that goes back the way that tools came brings their old profile back into use.
-func (s Succession) with(r Retirement) ([]Retirement, error) {
-	s.retired = slices.DeleteFunc(s.retired, func(earlier Retirement) bool { return alike(earlier.From, r.From) })
+func (s Succession) with(r retirement) ([]retirement, error) {
+	s.retired = slices.DeleteFunc(s.retired, func(earlier retirement) bool { return alike(earlier.From, r.From) })
 	end, err := s.Follow(someUser(r.From), r.To)
 	if end.Digest == r.From.Digest {
-		s.retired = slices.DeleteFunc(s.retired, func(earlier Retirement) bool { return alike(earlier.From, r.To) })
+		s.retired = slices.DeleteFunc(s.retired, func(earlier retirement) bool { return alike(earlier.From, r.To) })
 	}
 	return append(s.retired, r), err
 }
@@ -142,45 +154,26 @@ func alike(a, b contracts.Profile) bool {
 	return a.Digest == b.Digest && slices.Equal(a.Tenants, b.Tenants)
 }
 
-func (f *Fleet) retirement(ctx context.Context, replacement contracts.Replacement) (Retirement, error) {
+func (s Service) findRetirement(ctx context.Context, replacement contracts.Replacement) (r retirement, err error) {
 	if replacement.From == "" || replacement.To == "" {
-		return Retirement{}, contracts.InvalidRequest.Errorf("name the profile to move from, and the one to move to")
+		return r, contracts.InvalidRequest.Errorf("name the profile to move from, and the one to move to")
 	}
-	from, errFrom := f.Profile(ctx, replacement.From)
-	to, errTo := f.Profile(ctx, replacement.To)
-	shutOut := len(to.Tenants) > 0 &&
-		(len(from.Tenants) == 0 || slices.ContainsFunc(from.Tenants, func(tenant string) bool { return !usable(to, tenant) }))
-	switch err := cmp.Or(errFrom, errTo); {
-	case err != nil:
-		return Retirement{}, err
+	from, err := s.Find(ctx, replacement.From)
+	if err != nil {
+		return r, err
+	}
+	to, err := s.Find(ctx, replacement.To)
+	if err != nil {
+		return r, err
+	}
+	excluded := func(tenant string) bool { return !usable(to, tenant) }
+	narrower := len(to.Tenants) > 0 && (len(from.Tenants) == 0 || slices.ContainsFunc(from.Tenants, excluded))
+	switch {
 	case from.Digest == to.Digest:
-		return Retirement{}, contracts.InvalidRequest.Errorf("%s and %s are the same profile", from.Name, to.Name)
-	case !slices.Equal(from.Spec.Hosts, to.Spec.Hosts) || shutOut:
-		return Retirement{}, contracts.InvalidRequest.Errorf(
-			"a move changes no permission, so %s must have the hosts of %s and be open to its tenants: make one with qilbee profile create NAME --like %[2]s",
-			to.Name,
-			from.Name,
-		)
+		return r, contracts.InvalidRequest.Errorf("%s and %s are the same profile", from.Name, to.Name)
+	case !slices.Equal(from.Spec.Hosts, to.Spec.Hosts) || narrower:
+		return r, contracts.InvalidRequest.Errorf("a move changes no permission, so %s must have the hosts of %s "+
+			"and be open to its tenants: make one with qilbee profile create NAME --like %[2]s", to.Name, from.Name)
 	}
-	seat, err := f.Seat(ctx, to.Spec)
-	if errors.Is(err, contracts.NoExecutor) {
-		return Retirement{}, contracts.NoExecutor.Errorf(
-			"no active, healthy executor can run %s, on %s: register one first", to.Name, to.Spec.Runtime.Name,
-		)
-	}
-	if err == nil {
-		seat.Release()
-	} else if !errors.Is(err, contracts.Overloaded) {
-		return Retirement{}, err
-	}
-	return Retirement{from, to}, nil
-}
-
-// Stranded reports whether no executor in service has a profile's runtime, so that waiting would not help.
-func (f *Fleet) Stranded(ctx context.Context, profile contracts.ProfileSpec) bool {
-	seat, err := f.Seat(ctx, profile)
-	if err == nil {
-		seat.Release()
-	}
-	return lacksRuntime(err)
+	return retirement{from, to}, nil
 }

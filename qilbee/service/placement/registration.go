@@ -1,4 +1,4 @@
-package fleet
+package placement
 
 import (
 	"context"
@@ -31,28 +31,28 @@ func (r registration) check(name string) error {
 	return nil
 }
 
-func (f *Fleet) verify(row storage.Row[registration]) error {
+func (s *Service) verify(row storage.Row[registration]) error {
 	if err := row.Value.check(row.Key.ID); err != nil {
-		return storage.ReportDamage(f.store, &storage.DamageError{Key: row.Key, Cause: err})
+		return storage.ReportDamage(s.store, &storage.DamageError{Key: row.Key, Cause: err})
 	}
 	return nil
 }
 
-func (f *Fleet) find(ctx context.Context, name string) (storage.Row[registration], error) {
-	row, err := executors.Find(ctx, f.store, everywhere, name)
+func (s *Service) find(ctx context.Context, name string) (storage.Row[registration], error) {
+	row, err := executors.Find(ctx, s.store, everywhere, name)
 	if err != nil {
 		return row, err
 	}
-	return row, f.verify(row)
+	return row, s.verify(row)
 }
 
 // registrations reads every executor's record. A damaged one has only its name.
-func (f *Fleet) registrations(ctx context.Context) ([]storage.Salvaged[registration], error) {
-	rows, err := executors.Salvage(ctx, f.store, storage.Query{Limit: math.MaxInt32})
+func (s *Service) registrations(ctx context.Context) ([]storage.Salvaged[registration], error) {
+	rows, err := executors.Salvage(ctx, s.store, storage.Query{Limit: math.MaxInt32})
 	for i := range rows {
 		row := &rows[i]
 		if row.Damage == nil {
-			row.Damage = f.verify(row.Row)
+			row.Damage = s.verify(row.Row)
 		}
 		if row.Damage != nil {
 			row.Value = registration{Executor: contracts.Executor{Name: row.Key.ID}}
@@ -62,8 +62,8 @@ func (f *Fleet) registrations(ctx context.Context) ([]storage.Salvaged[registrat
 }
 
 // InService names the executors that are not known to be retired.
-func (f *Fleet) InService(ctx context.Context) (names []string, err error) {
-	rows, err := f.registrations(ctx)
+func (s *Service) InService(ctx context.Context) (names []string, err error) {
+	rows, err := s.registrations(ctx)
 	for _, row := range rows {
 		if row.Value.State != contracts.ExecutorRetired {
 			names = append(names, row.Value.Name)

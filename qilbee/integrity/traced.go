@@ -11,34 +11,35 @@ import (
 
 var traceSeed = maphash.MakeSeed()
 
-// witness is the store as one exam sees it: read-only, and with a trace of the versions that were read.
-type witness struct {
+// tracedStore is the store as one exam sees it: read-only, and with a trace of the versions that were read.
+type tracedStore struct {
 	storage.Store
 	trace maphash.Hash
 	// failure is the first read that failed, which says nothing of any record.
 	failure error
 }
 
-func newWitness(store storage.Store, examined storage.Record) *witness {
-	w := &witness{Store: store}
+func newTracedStore(store storage.Store, examined storage.Record) *tracedStore {
+	w := &tracedStore{Store: store}
 	w.trace.SetSeed(traceSeed)
 	w.saw(examined.Key, examined.Version)
 	return w
 }
 
-func (w *witness) saw(key storage.Key, version int64) {
+func (w *tracedStore) saw(key storage.Key, version int64) {
 	maphash.WriteComparable(&w.trace, storage.Guard{Key: key, Version: version})
 }
 
-func (w *witness) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
+func (w *tracedStore) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
 	record, err := w.Store.Get(ctx, key)
-	if w.saw(key, record.Version); !errors.Is(err, storage.ErrNotFound) {
+	w.saw(key, record.Version)
+	if !errors.Is(err, storage.ErrNotFound) {
 		w.failure = cmp.Or(w.failure, err)
 	}
 	return record, err
 }
 
-func (w *witness) Scan(ctx context.Context, q storage.Query) ([]storage.Record, error) {
+func (w *tracedStore) Scan(ctx context.Context, q storage.Query) ([]storage.Record, error) {
 	records, err := w.Store.Scan(ctx, q)
 	for _, record := range records {
 		w.saw(record.Key, record.Version)
@@ -47,7 +48,7 @@ func (w *witness) Scan(ctx context.Context, q storage.Query) ([]storage.Record, 
 	return records, err
 }
 
-func (w *witness) Commit(context.Context, storage.Change) error {
+func (w *tracedStore) Commit(context.Context, storage.Change) error {
 	w.failure = errors.New("a check must not write")
 	return w.failure
 }

@@ -1,4 +1,4 @@
-package gateway
+package restore
 
 import (
 	"cmp"
@@ -10,8 +10,8 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/fleet"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -27,14 +27,14 @@ type Recovery struct {
 	PrunedBefore time.Time
 }
 
-// Recover brings back the calls in a journal that a restore lost, and the outcomes of those that it
-// took back. The fleet must be halted. It can be run again, and then gives the same answer.
-func (g *Gateway) Recover(ctx context.Context, journal fleet.Journal) (recovery Recovery, err error) {
+// recoverCalls brings back the calls in a journal that a restore lost, and the outcomes of those that it
+// took back. New calls must be stopped. It can be run again, and then gives the same answer.
+func (j Journal) recoverCalls(ctx context.Context) (recovery Recovery, err error) {
 	// An entry that cannot be recovered fails the recovery, but only after the rest.
 	var unusable error
-	recovery.PrunedBefore, err = journal.Walk(ctx, func(entry executor.Entry) error {
+	recovery.PrunedBefore, err = j.walk(ctx, func(entry executor.Entry) error {
 		ticket := entry.Evidence.Ticket
-		v, err := g.recall(ctx, journal, entry)
+		v, err := j.recoverCall(ctx, entry)
 		switch {
 		case errors.Is(err, storage.ErrCorrupt): // the call is there, so its ID cannot run again
 			return nil
@@ -53,50 +53,48 @@ func (g *Gateway) Recover(ctx context.Context, journal fleet.Journal) (recovery 
 			}
 		}
 		// The composite is abandoned, and so nothing waits for a child.
-		if (v.Composite || v.Request.Parent != "") && entry.Evidence.Outcome == contracts.OutcomeRunning {
-			_, err = journal.Client.Cancel(ctx, executor.Query{Ticket: ticket})
+		if (v.Composite || v.Request.Purpose == invocation.Child) &&
+			entry.Evidence.Outcome == contracts.OutcomeRunning {
+			_, err = j.Client.Cancel(ctx, executor.Query{Ticket: ticket})
 		}
 		return err
 	})
 	return recovery, cmp.Or(err, unusable)
 }
 
-func (g *Gateway) recall(
-	ctx context.Context, journal fleet.Journal, entry executor.Entry,
-) (v invocation.Invocation, err error) {
+func (j Journal) recoverCall(ctx context.Context, entry executor.Entry) (v invocation.Invocation, err error) {
 	ticket := entry.Evidence.Ticket
-	err = storage.Transact(ctx, g.store, func(tx *storage.Tx) error {
-		current, err := locate(ctx, g.store, ticket)
+	err = storage.Transact(ctx, j.store, func(tx *storage.Tx) error {
+		current, err := callstore.Calls{Store: j.store}.Locate(ctx, ticket)
 		if err != nil {
 			return err
 		}
 		// A journal has one entry for an ID, so a later reservation on the same executor never ran.
-		blocked := current.Exists() && !current.Value.Knows(ticket) && current.Value.PublicKey == journal.PublicKey &&
-			!current.Value.State.Final()
+		blocked := current.Exists() && !current.Value.Knows(ticket) &&
+			current.Value.PublicKey == j.PublicKey && !current.Value.State.Final()
 		lost := !current.Exists() || blocked
 		if lost {
-			if current.Value, err = invocation.Recover(
-				ticket, entry.Memo, journal.Name, journal.PublicKey,
-			); err != nil {
+			rebuilt, err := invocation.Recover(ticket, entry.Memo, j.Name, j.PublicKey)
+			if err != nil {
 				return err
 			}
-			current.Due, current.Rank = tx.Now, invocation.Shelf(current.Value.Request.Hidden)+storage.Rank(
-				current.Value.ReservedAt,
-			)
+			version := current.Version
+			current = callstore.NewRow(rebuilt, tx.Now)
+			current.Version = version
 		}
-		step, err := invocation.Apply(
-			current.Value, invocation.Recalled{Evidence: entry.Evidence, Dropped: entry.Mark != executor.Unmarked},
-			tx.Now,
-		)
-		if v = step.Next; err != nil || (!lost && !step.Changed) {
+		event := invocation.Recalled{Evidence: entry.Evidence, Dropped: entry.Mark != executor.Unmarked}
+		step, err := invocation.Apply(current.Value, event, tx.Now)
+		v = step.Next
+		if err != nil || (!lost && !step.Changed) {
 			return err
 		}
 		// The scope itself may have been lost, and an erasure of the tenant must find it.
-		if err := access.NoteScope(ctx, g.store, tx, v.Namespace); err != nil {
+		if err := access.NoteScope(ctx, j.store, tx, v.Namespace); err != nil {
 			return err
 		}
-		if stage(tx, current, step); blocked || (v.Erased && !current.Value.Erased && !v.Recovered) {
-			return inputs.Blank(ctx, g.store, tx, v.Namespace, v.ID)
+		callstore.Stage(tx, current, step)
+		if blocked || (v.Erased && !current.Value.Erased && !v.Recovered) {
+			return callstore.Inputs.Blank(ctx, j.store, tx, v.Namespace, v.ID)
 		}
 		return nil
 	})

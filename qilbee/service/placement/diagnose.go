@@ -1,4 +1,4 @@
-package fleet
+package placement
 
 import (
 	"context"
@@ -8,14 +8,15 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/qilbee/service/restore"
 )
 
-// Diagnose checks each executor in service, its sandbox, and the default
-// profile. It yields what was checked, and any fault with its remedy. It also reads
-// the calls that executors still hold, so that a storage.Monitor meets any damage there.
-func (f *Fleet) Diagnose(ctx context.Context, ledger Ledger) iter.Seq2[string, error] {
+// Diagnose checks each executor in service and its sandbox. It yields what was checked, and any
+// fault with its remedy. It changes nothing, and is for a Service that is not Run.
+func (s *Service) Diagnose(ctx context.Context) iter.Seq2[string, error] {
+	s.diagnosing = true
 	return func(yield func(string, error) bool) {
-		rows, err := f.registrations(ctx)
+		rows, err := s.registrations(ctx)
 		if err == nil && len(rows) == 0 {
 			err = errors.New("none is registered: start qilbeed executor, and run qilbee executor register")
 		}
@@ -23,15 +24,13 @@ func (f *Fleet) Diagnose(ctx context.Context, ledger Ledger) iter.Seq2[string, e
 			return
 		}
 		// Until the database is acknowledged, the other checks would only repeat that.
-		switch restore, _ := f.ReadRestore(ctx); {
-		case restore.Pending():
-			yield(
-				"restore",
-				fmt.Errorf("%s\nrun qilbeed restore if you have not, and then again with --acknowledge", restore.Cause),
-			)
+		switch latest, isCopy, _ := s.Refresh(ctx); {
+		case latest.Pending():
+			const remedy = "run qilbeed restore if you have not, and then again with --acknowledge"
+			yield("restore", fmt.Errorf("%s\n%s", latest.Cause, remedy))
 			return
-		case f.IsCopy():
-			yield("restore", errCopy)
+		case isCopy:
+			yield("restore", restore.ErrCopy)
 			return
 		}
 		for _, row := range rows {
@@ -40,40 +39,33 @@ func (f *Fleet) Diagnose(ctx context.Context, ledger Ledger) iter.Seq2[string, e
 			}
 			name := row.Value.Name
 			subject := "executor " + name + " and its sandbox"
-			err := f.diagnose(ctx, name, ledger)
+			err := s.diagnose(ctx, name)
 			if err == nil {
-				subject += describeEnforcement(f.enforcement(name))
+				subject += describeEnforcement(s.enforcement(name))
 			}
 			if !yield(subject, err) {
 				return
 			}
 		}
-		yield("default profile", f.diagnoseDefault(ctx))
 	}
 }
 
-func (f *Fleet) diagnose(ctx context.Context, name string, ledger Ledger) error {
-	status, err := f.refresh(ctx, name)
+func (s *Service) diagnose(ctx context.Context, name string) error {
+	status, err := s.probeNow(ctx, name)
 	if err != nil {
 		return err
 	}
 	if !status.Healthy {
 		return fmt.Errorf(
 			"%s\ncheck that it is running at %s under a certificate that executors.ca_file trusts; then register it again, or retire it",
-			status.Fault,
-			status.URL,
+			status.Fault, status.URL,
 		)
 	}
-	journal, err := f.Journal(ctx, name)
+	journal, err := s.Journal(ctx, name)
 	if err != nil {
 		return err
 	}
-	journal.stored = journal.mark
-	_, err = journal.Walk(ctx, func(entry executor.Entry) error {
-		_, err := ledger(ctx, entry.Evidence.Ticket)
-		return err
-	})
-	if err != nil {
+	if err := journal.ReadOpenCalls(ctx); err != nil {
 		return err
 	}
 	// To find that an empty source has no function, it must start a sandbox.
@@ -88,10 +80,10 @@ func (f *Fleet) diagnose(ctx context.Context, name string, ledger Ledger) error 
 }
 
 // enforcement is what an executor said of its limits when it was last probed.
-func (f *Fleet) enforcement(name string) executor.Enforcement {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if m := f.members[name]; m != nil {
+func (s *Service) enforcement(name string) executor.Enforcement {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m := s.members[name]; m != nil {
 		return m.info.Enforcement
 	}
 	return executor.Enforcement{}
@@ -112,27 +104,4 @@ func describeEnforcement(e executor.Enforcement) string {
 	}
 	return ", with memory limited by sampling and no fair processor shares; " +
 		"give it a cgroup of its own, as Delegate=yes does under systemd"
-}
-
-func (f *Fleet) diagnoseDefault(ctx context.Context) error {
-	const remedy = "run qilbee profile create NAME --default"
-	profile, err := f.Profile(ctx, contracts.DefaultProfile)
-	if errors.Is(err, contracts.NotFound) {
-		return errors.New("there is none: " + remedy)
-	}
-	if err != nil {
-		return err
-	}
-	if _, err := f.Succession(ctx, nil); err != nil {
-		return err
-	}
-	if _, err := f.list(ctx); err != nil {
-		return err
-	}
-	seat, err := f.Seat(ctx, profile.Spec)
-	if err != nil {
-		return fmt.Errorf("no active, healthy executor has the runtime of %s: restore one, or %s", profile.Name, remedy)
-	}
-	seat.Release()
-	return nil
 }

@@ -1,4 +1,4 @@
-package fleet
+package placement
 
 import (
 	"cmp"
@@ -23,15 +23,18 @@ func CredentialName(executor string) string { return "executors/" + executor }
 // Register probes an executor, and pins its signing key and runtime. Registering
 // it again may change its URL, credential and runtime, but not its key. It also
 // says that the executor serves this database, and no other copy of it.
-func (f *Fleet) Register(
+func (s *Service) Register(
 	ctx context.Context, caller contracts.Principal, name string, request contracts.ExecutorRequest,
 ) (contracts.ExecutorStatus, error) {
 	var none contracts.ExecutorStatus
-	permit, err := f.gate.AsOperator(ctx, caller, "executor.register", contracts.CanExecutorAdmin)
-	if err := cmp.Or(err, contracts.CheckName("executor", name)); err != nil {
+	permit, err := s.gate.AsOperator(ctx, caller, "executor.register", contracts.CanExecutorAdmin)
+	if err != nil {
 		return none, err
 	}
-	client, err := f.connect(request.URL, request.Credential)
+	if err := contracts.CheckName("executor", name); err != nil {
+		return none, err
+	}
+	client, err := s.connect(request.URL, request.Credential)
 	if err != nil {
 		return none, err
 	}
@@ -40,12 +43,12 @@ func (f *Fleet) Register(
 		return none, contracts.ReferenceMismatch.Errorf("executor %s failed its probe: %v", name, err)
 	}
 
-	database, err := storage.Identity(ctx, f.store)
+	database, err := storage.Identity(ctx, s.store)
 	if err != nil {
 		return none, err
 	}
-	err = storage.Transact(ctx, f.store, func(tx *storage.Tx) error {
-		row, err := executors.Get(ctx, f.store, everywhere, name)
+	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
+		row, err := executors.Get(ctx, s.store, everywhere, name)
 		switch {
 		case err != nil:
 			return err
@@ -64,13 +67,14 @@ func (f *Fleet) Register(
 		}
 		row.Value.Database = database
 		row.Value.Executor = contracts.Executor{
-			Name:         name,
-			URL:          request.URL,
-			PublicKey:    request.PublicKey,
-			Runtime:      info.Runtime,
-			State:        cmp.Or(row.Value.State, contracts.ExecutorActive),
-			StateSince:   cmp.Or(row.Value.StateSince, tx.Now),
-			RegisteredAt: tx.Now,
+			Name:          name,
+			URL:           request.URL,
+			PublicKey:     request.PublicKey,
+			Runtime:       info.Runtime,
+			OtherRuntimes: info.OtherRuntimes,
+			State:         cmp.Or(row.Value.State, contracts.ExecutorActive),
+			StateSince:    cmp.Or(row.Value.StateSince, tx.Now),
+			RegisteredAt:  tx.Now,
 		}
 		row.Put(tx)
 		permit.Audit(tx, name, map[string]string{
@@ -79,7 +83,7 @@ func (f *Fleet) Register(
 			"runtime":    string(info.Runtime.Digest),
 		})
 		// First, so that a server which sees the record finds the credential.
-		if err := f.secrets.Put(ctx, CredentialName(name), request.Credential); err != nil {
+		if err := s.secrets.Put(ctx, CredentialName(name), request.Credential); err != nil {
 			return contracts.Unavailable.Errorf("the credential could not be stored: %v", err)
 		}
 		return nil
@@ -87,33 +91,36 @@ func (f *Fleet) Register(
 	if err != nil {
 		return none, err
 	}
-	return f.refresh(ctx, name)
+	return s.probeNow(ctx, name)
 }
 
 // SetState drains, resumes or retires an executor. Other servers follow within
 // a second or two. Unless forced, retiring is refused while it could lose an outcome.
-func (f *Fleet) SetState(
+func (s *Service) SetState(
 	ctx context.Context, caller contracts.Principal, name string, request contracts.ExecutorStateRequest,
 ) (contracts.ExecutorStatus, error) {
 	action, known := map[contracts.ExecutorState]string{
 		contracts.ExecutorActive: "resume", contracts.ExecutorDraining: "drain", contracts.ExecutorRetired: "retire",
 	}[request.State]
-	permit, err := f.gate.AsOperator(ctx, caller, "executor."+cmp.Or(action, "set_state"), contracts.CanExecutorAdmin)
+	permit, err := s.gate.AsOperator(ctx, caller, "executor."+cmp.Or(action, "set_state"), contracts.CanExecutorAdmin)
 	if err == nil && !known {
 		err = contracts.InvalidRequest.Errorf("an executor's state is active, draining or retired")
 	}
-	if err := cmp.Or(err, contracts.CheckName("executor", name)); err != nil {
+	if err != nil {
 		return contracts.ExecutorStatus{}, err
 	}
-	err = storage.Transact(ctx, f.store, func(tx *storage.Tx) error {
-		row, err := f.find(ctx, name)
+	if err := contracts.CheckName("executor", name); err != nil {
+		return contracts.ExecutorStatus{}, err
+	}
+	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
+		row, err := s.find(ctx, name)
 		switch {
 		case err != nil || row.Value.State == request.State:
 			return err
 		case row.Value.State == contracts.ExecutorRetired:
 			return contracts.IdempotencyConflict.Errorf("executor %s is retired for good", name)
 		case request.State == contracts.ExecutorRetired:
-			err = f.stageRetirement(ctx, tx, row.Value.Executor, request.Force)
+			err = s.stageRetirement(ctx, tx, row.Value.Executor, request.Force)
 		}
 		row.Value.State, row.Value.StateSince = request.State, tx.Now
 		row.Put(tx)
@@ -123,40 +130,40 @@ func (f *Fleet) SetState(
 	if err != nil {
 		return contracts.ExecutorStatus{}, err
 	}
-	status, err := f.refresh(ctx, name)
+	status, err := s.probeNow(ctx, name)
 	// A copy of the database may share its keeper of secrets with the original, which still needs the credential.
-	if request.State == contracts.ExecutorRetired && !errors.Is(f.checkWritable(name), contracts.RestorePending) {
-		f.blankCredential(ctx, name)
+	if request.State == contracts.ExecutorRetired && !errors.Is(s.checkWritable(name), contracts.RestorePending) {
+		s.blankCredential(ctx, name)
 	}
 	return status, err
 }
 
 // blankCredential only logs a failure. Retiring must work with Vault away, since it is how an executor is disowned.
-func (f *Fleet) blankCredential(ctx context.Context, name string) {
-	err := f.secrets.Put(ctx, CredentialName(name), "")
+func (s *Service) blankCredential(ctx context.Context, name string) {
+	err := s.secrets.Put(ctx, CredentialName(name), "")
 	if err == nil {
-		err = storage.DestroyOlderVersions(ctx, f.secrets, CredentialName(name))
+		err = storage.DestroyOlderVersions(ctx, s.secrets, CredentialName(name))
 	}
 	if err != nil {
-		f.log.WarnContext(ctx, "destroy a retired executor's credential", "executor", name, "error", err)
+		s.log.WarnContext(ctx, "destroy a retired executor's credential", "executor", name, "error", err)
 	}
 }
 
-func (f *Fleet) stageRetirement(ctx context.Context, tx *storage.Tx, record contracts.Executor, force bool) error {
+func (s *Service) stageRetirement(ctx context.Context, tx *storage.Tx, record contracts.Executor, force bool) error {
 	if !force {
-		if obstacle := f.obstacleToRetiring(ctx, record, tx.Now); obstacle != "" {
+		if obstacle := s.obstacleToRetiring(ctx, record, tx.Now); obstacle != "" {
 			return contracts.ExecutorInUse.Errorf(
 				"executor %s %s; forcing it would leave such calls unknown", record.Name, obstacle,
 			)
 		}
 	}
-	job, err := Collections.SalvageOne(ctx, f.store, everywhere, record.Name)
+	job, err := Collections.SalvageOne(ctx, s.store, everywhere, record.Name)
 	job.Due = time.Time{}
 	job.Put(tx)
 	return err
 }
 
-func (f *Fleet) obstacleToRetiring(ctx context.Context, record contracts.Executor, now time.Time) string {
+func (s *Service) obstacleToRetiring(ctx context.Context, record contracts.Executor, now time.Time) string {
 	if record.State != contracts.ExecutorDraining {
 		return "may be getting calls: drain it first"
 	}
@@ -168,14 +175,16 @@ func (f *Fleet) obstacleToRetiring(ctx context.Context, record contracts.Executo
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	client, err := f.Reach(ctx, record.Name)
+	client, err := s.Client(ctx, record.Name)
 	if err != nil {
 		return "cannot be asked whether it holds calls"
 	}
-	info, errInfo := client.Info(ctx)
-	kept, errKept := client.Unacknowledged(ctx, "")
-	switch {
-	case errInfo != nil || errKept != nil:
+	info, err := client.Info(ctx)
+	if err != nil {
+		return "cannot be asked whether it holds calls"
+	}
+	switch kept, err := client.Unacknowledged(ctx, ""); {
+	case err != nil:
 		return "cannot be asked whether it holds calls"
 	case info.Held > 0 || len(kept) > 0:
 		return "holds calls, or results that are not collected yet: try again in a few seconds"
@@ -183,36 +192,36 @@ func (f *Fleet) obstacleToRetiring(ctx context.Context, record contracts.Executo
 	return ""
 }
 
-// refresh brings this server's view of a registered executor up to date.
-func (f *Fleet) refresh(ctx context.Context, name string) (contracts.ExecutorStatus, error) {
-	if _, err := f.list(ctx); err != nil {
+// probeNow brings this server's view of a registered executor up to date.
+func (s *Service) probeNow(ctx context.Context, name string) (contracts.ExecutorStatus, error) {
+	if _, err := s.readRecords(ctx); err != nil {
 		return contracts.ExecutorStatus{}, err
 	}
-	f.mu.Lock()
-	m := f.members[name]
-	f.mu.Unlock()
+	s.mu.Lock()
+	m := s.members[name]
+	s.mu.Unlock()
 	m.probing.Lock()
 	defer m.probing.Unlock()
-	f.probe(ctx, m)
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	s.probe(ctx, m)
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	return m.status(), nil
 }
 
-// Executors lists the registered executors, with their health as this server last found it.
-func (f *Fleet) Executors(
+// List lists the registered executors, with their health as this server last found it.
+func (s *Service) List(
 	ctx context.Context, caller contracts.Principal, page contracts.PageRequest,
 ) (contracts.Page[contracts.ExecutorStatus], error) {
 	var listed contracts.Page[contracts.ExecutorStatus]
-	if _, err := f.gate.AsOperator(ctx, caller, "executor.list", contracts.CanExecutorAdmin); err != nil {
+	if _, err := s.gate.AsOperator(ctx, caller, "executor.readRecords", contracts.CanExecutorAdmin); err != nil {
 		return listed, err
 	}
-	records, err := executors.Page(ctx, f.store, storage.Query{}, page)
+	records, err := executors.Page(ctx, s.store, storage.Query{}, page)
 	listed.Next = records.Next
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, record := range records.Items {
-		status := cmp.Or(f.members[record.Name], &member{fault: errUnprobed}).status()
+		status := cmp.Or(s.members[record.Name], &member{fault: errUnprobed}).status()
 		status.Executor = record.Executor
 		listed.Items = append(listed.Items, status)
 	}

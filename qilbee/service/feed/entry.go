@@ -1,0 +1,94 @@
+package feed
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// Entries are due until they are published. An ID orders one in its scope, and a rank among its tool's.
+const Entries storage.Table[Entry] = "usage_entry"
+
+// Entry is what a call leaves when it settles, and again if late evidence changes its usage.
+type Entry struct {
+	// Adds is what to add to a total.
+	Adds contracts.UsageTotal `json:"adds"`
+	// Call is nil in an entry that only corrects a total.
+	Call *contracts.CallSummary `json:"call,omitzero"`
+	// Published is inPlace or late. An entry that has neither, and is not due,
+	// is from a version with no feed, which has added it to its total already.
+	Published string `json:"published,omitzero"`
+}
+
+const inPlace, late = "in_place", "late"
+
+// ListPrefix starts the ID or rank of a call, or of its usage, in a list. Hidden
+// ones are listed apart, so that not even a page's size tells of them (R6).
+func ListPrefix(hidden bool) string {
+	if hidden {
+		return "hidden/"
+	}
+	return "visible/"
+}
+
+// ListableBy is the prefix of all that a caller may list.
+func ListableBy(caller contracts.Principal) string {
+	if caller.Can(contracts.CanAudit) {
+		return ""
+	}
+	return ListPrefix(false)
+}
+
+// Append stages the entry, if any, for a step of an invocation.
+func Append(tx *storage.Tx, before invocation.Invocation, step invocation.Step) {
+	was, is, request := share(before), share(step.Next), step.Next.Request
+	if was == is {
+		return
+	}
+	e := Entry{Adds: contracts.UsageTotal{
+		Tool: request.Tool, Caller: request.Caller, Hidden: request.Rules().Hidden,
+		Calls: is.Calls - was.Calls, Unmeasured: is.Unmeasured - was.Unmeasured,
+		WallMS: is.WallMS - was.WallMS, CPUMS: is.CPUMS - was.CPUMS,
+	}}
+	if e.Adds.Calls > 0 {
+		r := step.Next.Receipt(*cmp.Or(step.Result, new(contracts.Result)))
+		e.Call = &contracts.CallSummary{
+			ID: r.ID, Tool: r.Tool, Release: r.Release, Caller: r.Caller, Parent: r.Parent,
+			Evaluation: r.Evaluation, Development: r.Development, Draft: request.UnderDraft(),
+			State: r.State, Code: cmp.Or(r.Error, new(contracts.Failure)).Code,
+			WallMS: r.Usage.WallMS, SettledAt: r.SettledAt,
+		}
+	}
+	Schedule(tx, step.Next.Namespace, e, tx.Now)
+}
+
+// Schedule stages an entry, to be published at a time.
+func Schedule(tx *storage.Tx, in contracts.Namespace, e Entry, at time.Time) {
+	prefix, position := ListPrefix(e.Adds.Hidden), storage.Rank(tx.Now)
+	row := Entries.New(in, prefix+position, e)
+	row.Due, row.Rank = at, prefix+e.Adds.Tool+"/"+position
+	row.Put(tx)
+}
+
+// share is what an invocation adds to its total. Late evidence changes it.
+func share(v invocation.Invocation) contracts.UsageTotal {
+	if !v.State.Final() {
+		return contracts.UsageTotal{}
+	}
+	var used contracts.Usage
+	if evidence := v.Outcome(); evidence != nil {
+		used = evidence.Usage
+	}
+	total := contracts.UsageTotal{
+		Calls:  1,
+		WallMS: *cmp.Or(used.WallMS, new(int64)),
+		CPUMS:  *cmp.Or(used.CPUMS, new(int64)),
+	}
+	if used.WallMS == nil || used.CPUMS == nil {
+		total.Unmeasured = 1
+	}
+	return total
+}

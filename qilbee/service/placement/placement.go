@@ -1,0 +1,266 @@
+// Package placement keeps the executors that operators register, watches
+// their health, and chooses one for each piece of work.
+package placement
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/restore"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// everywhere is the namespace of executors, which belong to no tenant.
+var everywhere contracts.Namespace
+
+// Service is one server's view of the executors. It is safe for concurrent use.
+type Service struct {
+	gate    access.Gate
+	store   storage.Store
+	secrets storage.Secrets
+	connect executor.Connector
+	hold    time.Duration
+	log     *slog.Logger
+	wake    chan struct{}
+	// diagnosing keeps the probes from halting anything.
+	diagnosing bool
+
+	mu            sync.Mutex
+	members       map[string]*member
+	latestRestore storage.Row[restore.Restore]
+	// listed is when the last reading of those began, and invalidated when that was last found not to hold.
+	listed, invalidated time.Time
+	// recheckSince is when the database was last read after a gap, in which it may have been restored.
+	recheckSince time.Time
+	// identity is the database's, and identities are all that it has had while this server ran.
+	identity   string
+	identities map[string]bool
+	// turns counts the slots that have been given.
+	turns int64
+}
+
+// member is an executor as it was when last probed.
+type member struct {
+	// probing is held throughout a probe. The rest is guarded by the service's mu.
+	probing sync.Mutex
+
+	record registration
+	// damage is set while its record cannot be read.
+	damage error
+	// probed is when its last probe began, and compared the last that compared its journal's entries with the database.
+	probed, compared time.Time
+	link             link
+	info             executor.Info
+	// fault is why it is not healthy, or nil.
+	fault error
+	// busy counts the slots that this server holds on it, and turn is the last that it was given.
+	busy int
+	turn int64
+}
+
+func (m *member) inService() bool {
+	return m.damage == nil && m.record.State != contracts.ExecutorRetired
+}
+
+// DefaultHold is how long credentials in memory keep serving new calls while
+// they cannot be read again.
+const DefaultHold = 15 * time.Minute
+
+// New returns a service that knows of no executor until it is Run. A zero hold is DefaultHold.
+func New(gate access.Gate, secrets storage.Secrets, connect executor.Connector, hold time.Duration) *Service {
+	return &Service{
+		gate:       gate,
+		store:      gate.Store,
+		secrets:    secrets,
+		connect:    connect,
+		hold:       cmp.Or(hold, DefaultHold),
+		log:        gate.Log,
+		wake:       make(chan struct{}, 1),
+		members:    map[string]*member{},
+		identities: map[string]bool{},
+	}
+}
+
+// Slot is room for one operation on one executor.
+type Slot struct {
+	invocation.Placement
+	Client executor.Executor
+	// Release gives the slot back. It may be called more than once.
+	Release func()
+}
+
+// Acquire takes a slot on the least busy healthy executor that can honour a profile,
+// and takes equals in turn. Its refusals are safe to retry (I9).
+func (s *Service) Acquire(ctx context.Context, profile contracts.ProfileSpec) (Slot, error) {
+	return s.acquireOrRefresh(ctx, profile, contracts.ExecutorActive, false)
+}
+
+// AcquireForChild is Acquire for a call that a composite waits for. It takes a full executor
+// too, and failing that a draining one, since the waiting parents may be all that it holds.
+func (s *Service) AcquireForChild(ctx context.Context, profile contracts.ProfileSpec) (Slot, error) {
+	if slot, err := s.acquire(profile, contracts.ExecutorActive, true); err == nil {
+		return slot, nil
+	}
+	return s.acquireOrRefresh(ctx, profile, contracts.ExecutorDraining, true)
+}
+
+// CheckAvailable returns the refusal, if any, that Acquire would give now.
+func (s *Service) CheckAvailable(ctx context.Context, profile contracts.ProfileSpec) error {
+	slot, err := s.Acquire(ctx, profile)
+	if err == nil {
+		slot.Release()
+	}
+	return err
+}
+
+// LacksRuntime reports whether no executor in service has a profile's runtime, so that waiting would not help.
+func (s *Service) LacksRuntime(ctx context.Context, profile contracts.ProfileSpec) bool {
+	return errors.As(s.CheckAvailable(ctx, profile), new(noRuntimeError))
+}
+
+// noRuntimeError marks the refusal for a runtime that no executor in service has.
+type noRuntimeError struct{ error }
+
+func (e noRuntimeError) Unwrap() error { return e.error }
+
+// acquireOrRefresh reads the executors again before it gives a refusal on which callers give up.
+// One may just have been registered at another server, or this database confirmed.
+func (s *Service) acquireOrRefresh(
+	ctx context.Context, profile contracts.ProfileSpec, state contracts.ExecutorState, evenIfFull bool,
+) (Slot, error) {
+	slot, err := s.acquire(profile, state, evenIfFull)
+	if err == nil || (!errors.As(err, new(noRuntimeError)) && !errors.Is(err, restore.ErrCopy)) {
+		return slot, err
+	}
+	if _, err := s.readRecords(ctx); err != nil {
+		return Slot{}, err
+	}
+	return s.acquire(profile, state, evenIfFull)
+}
+
+func (s *Service) acquire(profile contracts.ProfileSpec, state contracts.ExecutorState, evenIfFull bool) (Slot, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.current() {
+		return Slot{}, errNoView
+	}
+	var best *member
+	full := false
+	for _, m := range s.members {
+		switch {
+		case m.fault != nil || m.record.State != state || s.servesAnother(m.record) || !m.info.Supports(profile):
+		case m.busy >= m.info.Capacity && !evenIfFull:
+			full = true
+		case best == nil || cmp.Or(cmp.Compare(m.busy, best.busy), cmp.Compare(m.turn, best.turn)) < 0:
+			best = m
+		}
+	}
+	if best == nil && full {
+		return Slot{}, contracts.Overloaded.Retryf("every executor for this profile is full")
+	}
+	if best == nil {
+		return Slot{}, s.whyNoExecutor(profile)
+	}
+	s.turns++
+	best.busy, best.turn = best.busy+1, s.turns
+	return Slot{
+		Placement: invocation.Placement{
+			Executor:  best.record.Name,
+			PublicKey: best.record.PublicKey,
+			Epoch:     best.info.Epoch,
+		},
+		Client: best.link.client,
+		Release: sync.OnceFunc(func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			best.busy--
+		}),
+	}, nil
+}
+
+// whyNoExecutor is the refusal when no executor can take a profile. It tells an executor
+// that is away, which is worth a wait, from a runtime that none has. It needs s.mu.
+func (s *Service) whyNoExecutor(profile contracts.ProfileSpec) error {
+	runtime := fmt.Sprintf("%s (%s)", profile.Runtime.Name, profile.Runtime.Digest.Short())
+	expected, copied, why := false, false, ""
+	for _, m := range s.members {
+		switch {
+		case !m.record.Offers(profile.Runtime) || !m.inService():
+		case s.servesAnother(m.record):
+			copied = true
+		case m.info.Obstacle != "":
+			expected, why = true, fmt.Sprintf("; one says %.200q", m.info.Obstacle)
+		default:
+			expected = true
+		}
+	}
+	switch {
+	case expected:
+		return contracts.NoExecutor.Retryf("no executor that can run this profile, on %s, is available%s", runtime, why)
+	case copied:
+		return restore.ErrCopy
+	}
+	return noRuntimeError{&contracts.Error{
+		Code: contracts.NoExecutor, RetryAfter: time.Minute,
+		Message: "no registered executor has this profile's runtime, " + runtime + ": the tool runs again once " +
+			"a move has taken it to a current profile. If the move left it behind, ship the tool again",
+	}}
+}
+
+// Client returns an executor by name, healthy or not, for asking about work that it
+// was given. While this database may be a copy, the client only reads.
+func (s *Service) Client(ctx context.Context, name string) (executor.Executor, error) {
+	client, err := s.unguardedClient(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return s.guard(name, client), nil
+}
+
+func (s *Service) unguardedClient(ctx context.Context, name string) (executor.Executor, error) {
+	s.mu.Lock()
+	var client executor.Executor
+	if m := s.members[name]; m != nil && m.inService() {
+		client = m.link.client
+	}
+	s.mu.Unlock()
+	if client != nil {
+		return client, nil
+	}
+	row, err := s.find(ctx, name)
+	if err != nil || row.Value.State == contracts.ExecutorRetired {
+		return nil, cmp.Or(err, ErrRetired)
+	}
+	return s.dial(ctx, row.Value.Executor)
+}
+
+// Describe has an executor of the request's profile load a source.
+func (s *Service) Describe(ctx context.Context, request executor.DescribeRequest) (executor.Description, error) {
+	slot, err := s.Acquire(ctx, request.Profile)
+	if err != nil {
+		return executor.Description{}, err
+	}
+	defer slot.Release()
+	const allowance = 15 * time.Minute // for its queue, and the 12 that it allows for getting packages
+	limited, cancel := context.WithTimeout(ctx, request.Profile.Limits.Wall()+allowance)
+	defer cancel()
+	described, err := slot.Client.Describe(limited, request)
+	// Other refusals, of the server's credential for one, are not about the caller.
+	if err == nil || contracts.IsAny(err, contracts.InvalidSource, contracts.LimitExceeded,
+		contracts.ReferenceMismatch, contracts.PackagesUnavailable, contracts.Overloaded) {
+		return described, err
+	}
+	if ctx.Err() == nil {
+		s.Suspect(slot.Executor, err)
+	}
+	return described, cmp.Or(ctx.Err(), contracts.NoExecutor.Retryf("the executor did not answer"))
+}
