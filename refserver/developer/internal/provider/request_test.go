@@ -25,7 +25,8 @@ func TestRequestsCarryThePromptAndTheCurrentKey(t *testing.T) {
 				t.Fatal(err)
 			}
 			got := server.Requests()[i]
-			if got.Key != current || got.Prompt != prompt.System+"\n"+prompt.User || got.MaxTokens != prompt.MaxOutputTokens ||
+			if got.Key != current || got.Prompt != prompt.System+"\n"+prompt.User ||
+				got.MaxTokens != prompt.MaxOutputTokens ||
 				!strings.Contains(string(got.Body), fmt.Sprintf(`"model":%q`, generator.Model())) ||
 				generator.Model() != "chosen" {
 				t.Errorf("sent %s with the key %q", got.Body, got.Key)
