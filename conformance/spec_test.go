@@ -48,12 +48,7 @@ func published(t *testing.T, name string, document []byte) {
 	}
 	got, err := os.ReadFile(path)
 	if diff := cmp.Diff(string(got), want.String()); err != nil || diff != "" {
-		t.Errorf(
-			"%s is out of date (%v). If the change is meant, run go test ./conformance -update\n%s",
-			name,
-			err,
-			diff,
-		)
+		t.Errorf("%s is out of date (%v): run go test ./conformance -update\n%s", name, err, diff)
 	}
 }
 
@@ -118,13 +113,10 @@ func TestThePublishedVectors(t *testing.T) {
 	runtime := contracts.Runtime{Name: "example", Digest: digest.Bytes([]byte("example")), Harness: "example.v1"}
 	profile, input := contracts.ProfileSpec{Runtime: runtime}.WithDefaults(), json.RawMessage(`{"n":9007199254740993}`)
 	artifact := contracts.Manifest{
-		Namespace: contracts.Namespace{
-			Tenant: "acme",
-			Scope:  "default",
-		},
-		Tool:   "echo",
-		Kind:   contracts.KindTool,
-		Source: "def echo(n):\n    return n\n",
+		Namespace: contracts.Namespace{Tenant: "acme", Scope: "default"},
+		Tool:      "echo",
+		Kind:      contracts.KindTool,
+		Source:    "def echo(n):\n    return n\n",
 		Signature: contracts.Signature{
 			Function:     "echo",
 			InputSchema:  []byte(`{"type":"object"}`),
@@ -224,25 +216,18 @@ func TestThePublishedExecutorProtocol(t *testing.T) {
 		})
 		body, err := strictjson.Marshal(o.request)
 		noError(t, err)
-		request, reply := httptest.NewRequest(
-			http.MethodPost,
-			"/v1/"+o.name,
-			bytes.NewReader(body),
-		), httptest.NewRecorder()
+		request := httptest.NewRequest(http.MethodPost, "/v1/"+o.name, bytes.NewReader(body))
+		reply := httptest.NewRecorder()
 		request.Header.Set("Authorization", "Bearer secret")
 		handler.ServeHTTP(reply, request)
-		if err := strictjson.UnmarshalRequest(
-			reply.Body.Bytes(),
-			reflect.New(reflect.TypeOf(o.reply)).Interface(),
-		); err != nil ||
-			reply.Code != http.StatusOK {
+		err = strictjson.UnmarshalRequest(reply.Body.Bytes(), reflect.New(reflect.TypeOf(o.reply)).Interface())
+		if err != nil || reply.Code != http.StatusOK {
 			t.Errorf("%s answered %d %s: %v", o.name, reply.Code, reply.Body, err)
 		}
 	}
 	failure := schemas.Map()["Result"].Properties["error"]
-	*failure = huma.Schema{
-		AnyOf: []*huma.Schema{{Ref: failure.Ref}, {Type: "null"}},
-	} // huma takes a struct never to be null
+	// huma assumes that a struct is never null.
+	*failure = huma.Schema{AnyOf: []*huma.Schema{{Ref: failure.Ref}, {Type: "null"}}}
 	document, err := json.Marshal(api)
 	noError(t, err)
 	published(t, "executor.openapi.json", document)

@@ -68,13 +68,14 @@ func writeCommand(t *testing.T, page *strings.Builder, bin string, command []str
 	h := parseHelp(string(output))
 
 	name := strings.Join(command, " ")
+	section := fmt.Sprintf("%s\n\n%s\n\n```\n%s\n```\n", name, h.description, h.synopsis())
 	switch {
 	case len(command) == 1:
-		fmt.Fprintf(page, "\n## %s\n\n%s\n\n```\n%s\n```\n", name, h.description, h.synopsis())
-	case len(h.subcommands) == 0:
-		fmt.Fprintf(page, "\n### %s\n\n%s\n\n```\n%s\n```\n", name, h.description, h.synopsis())
+		page.WriteString("\n## " + section)
+	case len(h.subcommands) == 0 || len(h.flags) > 0: // a group with no flags has nothing of its own to show
+		page.WriteString("\n### " + section)
 	}
-	for _, subcommand := range h.subcommands {
+	for _, subcommand := range slices.Sorted(slices.Values(h.subcommands)) {
 		writeCommand(t, page, bin, slices.Concat(command, []string{subcommand}))
 	}
 }

@@ -45,11 +45,8 @@ func newShell(t *testing.T, env ...string) shell {
 		return strings.HasPrefix(variable, "QILBEE_") || strings.HasPrefix(variable, "COMPOSE_")
 	})
 	dockerConfig := cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(os.Getenv("HOME"), ".docker"))
-	return shell{
-		repository,
-		home,
-		slices.Concat(inherited, []string{"HOME=" + home, "DOCKER_CONFIG=" + dockerConfig}, env),
-	}
+	own := []string{"HOME=" + home, "DOCKER_CONFIG=" + dockerConfig}
+	return shell{dir: repository, home: home, env: slices.Concat(inherited, own, env)}
 }
 
 // run returns a script's standard output, and ends the test if any of its commands fails.
