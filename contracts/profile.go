@@ -13,11 +13,13 @@ import (
 // DefaultProfile stands for whichever profile an administrator made the default.
 const DefaultProfile = "default"
 
-// Runtime identifies the interpreter that runs a tool.
+// Runtime is what runs a tool: a language at a version, under an isolation.
 type Runtime struct {
 	Name    string        `json:"name" example:"cpython-3.11.2"`
 	Digest  digest.Digest `json:"digest" doc:"Of the interpreter and its standard library."`
 	Harness string        `json:"harness" doc:"Version of the convention by which tools are called."`
+	// Isolation is left out for bubblewrap, so the digests that were made before it existed still hold.
+	Isolation string `json:"isolation,omitzero" doc:"Left out for bubblewrap."`
 }
 
 // Language is the name before the harness's version: "python" for "python.v1".

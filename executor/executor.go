@@ -184,37 +184,3 @@ func WaitFor(d time.Duration) Wait { return Wait(d.Milliseconds()) }
 
 // Duration is the wait, at most a minute.
 func (w Wait) Duration() time.Duration { return time.Duration(min(w, 60_000)) * time.Millisecond }
-
-// Call is one run of a tool, as the code of its language gets it.
-type Call struct {
-	Artifact contracts.Manifest
-	Profile  contracts.ProfileSpec
-	Input    json.RawMessage
-	Secrets  map[string]string
-	// Graded and SlowMS are as in Dispatch.
-	Graded bool
-	SlowMS int64
-	// Child calls one of the artifact's components, and waits for the answer or for ctx to end.
-	// If ctx has a transfer.Budget's claim, the answer is let in only once that has room for it.
-	Child func(ctx context.Context, tool string, input json.RawMessage) (contracts.ChildAnswer, error)
-	// Watch, if set, lets a runner say when the call needs no processor, so that others can start. The runner
-	// passes it a function that reports that, which is then called by one goroutine at a time, even after the end.
-	Watch func(waiting func() bool)
-}
-
-// Execution is what came of running a tool.
-type Execution struct {
-	// Stopped is whether its context ended it, and Lost whether something else
-	// outside the tool did. Otherwise Result has an output or an error.
-	Stopped, Lost bool
-	Result        contracts.Result
-	Usage         contracts.Usage
-}
-
-// OutputOverLimit is the failure of a call whose output is too large.
-func OutputOverLimit(limit int) *contracts.Failure {
-	return &contracts.Failure{
-		Code:    contracts.FailOutputLimit,
-		Message: "the tool ran, but its output is over the limit of " + contracts.FormatBytes(int64(limit)),
-	}
-}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/builtin"
 	"github.com/qilbee-tools/platform/executor/identity"
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/executor/worker"
@@ -38,7 +39,9 @@ type realExecutor struct {
 func startExecutor(t *testing.T, dir string) *realExecutor {
 	seed, log := sha256.Sum256([]byte(fixtureToken)), slog.New(slog.DiscardHandler)
 	must(0, os.WriteFile(filepath.Join(dir, "signing-key"), seed[:], 0o600))
-	w := must(worker.Open(t.Context(), worker.Config{Dir: dir, Log: log}))
+	python := must(builtin.Python(t.Context(), builtin.Config{Dir: dir}))
+	t.Cleanup(python.Close)
+	w := must(worker.Open(t.Context(), worker.Config{Dir: dir, Runner: python, Log: log}))
 	x := &realExecutor{Worker: w, request: contracts.ExecutorRequest{
 		URL:        "https://executor.example",
 		Credential: must(identity.Dir(dir).Credential()),

@@ -51,12 +51,9 @@ func (p *proxy) connect(call context.Context, host string) (net.Conn, *denial) {
 	allowed := allowedAddresses(found, p.hosts)
 	if len(allowed) == 0 {
 		p.refused.add(host)
-		return nil, deny(
-			http.StatusForbidden,
-			"%s resolves to an address that is not public; ship with --allow-host %s as well",
-			host,
-			net.JoinHostPort(found[0].Unmap().WithZone("").String(), port),
-		)
+		const format = "%s resolves to an address that is not public; ship with --allow-host %s as well"
+		address := net.JoinHostPort(found[0].Unmap().WithZone("").String(), port)
+		return nil, deny(http.StatusForbidden, format, host, address)
 	}
 	for i, address := range allowed {
 		if ctx.Err() != nil {

@@ -30,13 +30,9 @@ func (d *denial) send(w http.ResponseWriter) {
 	}
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(drainTimeout))
-	fmt.Fprintf(
-		conn,
-		"HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%[2]s\n",
-		d.status,
-		d.reason,
-		len(d.reason)+1,
-	)
+	const format = "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\n" +
+		"Content-Length: %d\r\nConnection: close\r\n\r\n%[2]s\n"
+	fmt.Fprintf(conn, format, d.status, d.reason, len(d.reason)+1)
 	// Closing with a body unread would reset the connection, and lose the answer.
 	_ = closeWrite(conn)
 	_, _ = io.Copy(io.Discard, conn)

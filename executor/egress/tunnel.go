@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// tunnel answers a CONNECT, and carries bytes both ways until both sides are done.
+// tunnel answers a CONNECT, and relays bytes both ways until both sides are done.
 func tunnel(w http.ResponseWriter, upstream net.Conn) {
 	tool, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
@@ -17,7 +17,7 @@ func tunnel(w http.ResponseWriter, upstream net.Conn) {
 	if _, err := io.WriteString(tool, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
 		return
 	}
-	carry := func(to net.Conn, from io.Reader) {
+	relay := func(to net.Conn, from io.Reader) {
 		if _, err := io.Copy(to, from); err != nil || closeWrite(to) != nil {
 			tool.Close()
 			upstream.Close()
@@ -26,7 +26,7 @@ func tunnel(w http.ResponseWriter, upstream net.Conn) {
 	// The tool may have sent its first bytes along with the request.
 	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
 	var sending sync.WaitGroup
-	sending.Go(func() { carry(upstream, io.MultiReader(early, tool)) })
-	carry(tool, upstream)
+	sending.Go(func() { relay(upstream, io.MultiReader(early, tool)) })
+	relay(tool, upstream)
 	sending.Wait()
 }

@@ -12,39 +12,26 @@ import (
 	"github.com/qilbee-tools/platform/executor"
 )
 
-func outcomes(t *trial) {
+func outcomes(t *rig) {
 	const input = `{"z":3.0,"a":9007199254740993}`
-	if output := t.send(
-		t.dispatch("echo", t.Echo, input),
-		contracts.OutcomeSucceeded,
-	).Result.Output; string(
-		output,
-	) != input {
+	output := t.send(t.dispatch("echo", t.Echo, input), contracts.OutcomeSucceeded).Result.Output
+	if string(output) != input {
 		t.Errorf("I4: the tool was given %s", output)
 	}
 	if t.send(t.dispatch("fail", t.Fail, `{}`), contracts.OutcomeFailed).Result.Error == nil {
 		t.Error("a failure has no error")
 	}
 	hurried := t.dispatch("hang", t.Hang, `{}`, func(d *executor.Dispatch) { d.Profile.Limits.WallMS = 200 })
-	if failure := t.send(
-		hurried,
-		contracts.OutcomeFailed,
-	).Result.Error; failure == nil ||
-		failure.Code != contracts.FailTimeout {
+	failure := t.send(hurried, contracts.OutcomeFailed).Result.Error
+	if failure == nil || failure.Code != contracts.FailTimeout {
 		t.Errorf("E3: at the time limit, the error is %+v", failure)
 	}
-	if _, err := t.Describe(
-		t.Context(),
-		executor.DescribeRequest{Tool: "tool", Source: t.Invalid, Profile: t.profile()},
-	); !errors.Is(
-		err,
-		contracts.InvalidSource,
-	) {
+	if _, err := t.describe(t.Invalid); !errors.Is(err, contracts.InvalidSource) {
 		t.Errorf("describing an invalid source gave %v", err)
 	}
 }
 
-func runsOnce(t *trial) {
+func runsOnce(t *rig) {
 	d := t.dispatch("random", t.Random, `{}`)
 	reports := make([]contracts.Report, 8)
 	var group sync.WaitGroup
@@ -60,9 +47,11 @@ func runsOnce(t *trial) {
 	}
 }
 
-func mismatches(t *trial) {
+func mismatches(t *rig) {
 	type change = func(*executor.Dispatch)
 	nothing := func(*executor.Dispatch) {}
+	otherRuntime := func(d *executor.Dispatch) { d.Profile.Runtime.Digest = digest.Bytes([]byte("other")) }
+	overCeiling := func(d *executor.Dispatch) { d.Profile.Limits.MemoryBytes = t.info.Ceiling.MemoryBytes + 1 }
 	for name, test := range map[string]struct {
 		// The ticket covers the first change, and not the second.
 		covered, uncovered change
@@ -71,8 +60,8 @@ func mismatches(t *trial) {
 		"source":  {nothing, func(d *executor.Dispatch) { d.Artifact.Source += " " }, contracts.FailArtifactMismatch},
 		"input":   {nothing, func(d *executor.Dispatch) { d.Input = []byte(`{"a":1}`) }, contracts.FailInputMismatch},
 		"limits":  {nothing, func(d *executor.Dispatch) { d.Profile.Limits.WallMS-- }, contracts.FailProfileMismatch},
-		"runtime": {func(d *executor.Dispatch) { d.Profile.Runtime.Digest = digest.Bytes([]byte("other")) }, nothing, contracts.FailProfileMismatch},
-		"ceiling": {func(d *executor.Dispatch) { d.Profile.Limits.MemoryBytes = t.info.Ceiling.MemoryBytes + 1 }, nothing, contracts.FailProfileMismatch},
+		"runtime": {otherRuntime, nothing, contracts.FailProfileMismatch},
+		"ceiling": {overCeiling, nothing, contracts.FailProfileMismatch},
 	} {
 		d := t.dispatch(name, t.Echo, `{}`, test.covered)
 		test.uncovered(&d)
@@ -82,16 +71,11 @@ func mismatches(t *trial) {
 	}
 }
 
-func fences(t *trial) {
+func fences(t *rig) {
 	overdue, cancelled := t.dispatch("overdue", t.Echo, `{}`), t.dispatch("cancelled", t.Echo, `{}`)
 	t.ask(executor.Query{Ticket: overdue.Ticket}, contracts.OutcomeAbsent)
 	t.ask(executor.Query{Ticket: overdue.Ticket, Fence: true}, contracts.OutcomeNotStarted)
-	t.expect(
-		cancelled.Ticket,
-		contracts.OutcomeCancelled,
-	)(
-		t.Cancel(t.Context(), executor.Query{Ticket: cancelled.Ticket}),
-	)
+	t.cancel(executor.Query{Ticket: cancelled.Ticket}, contracts.OutcomeCancelled)
 	for range 2 {
 		t.send(overdue, contracts.OutcomeNotStarted)
 		t.send(cancelled, contracts.OutcomeCancelled)
@@ -99,35 +83,26 @@ func fences(t *trial) {
 	}
 }
 
-func cancel(t *trial) {
-	ended, running := t.dispatch(
-		"ended",
-		t.Echo,
-		`{}`,
-	), t.dispatch(
-		"running",
-		t.Hang,
-		`{}`,
-		func(d *executor.Dispatch) { d.Wait = 0 },
-	)
+func cancel(t *rig) {
+	ended := t.dispatch("ended", t.Echo, `{}`)
+	running := t.dispatch("running", t.Hang, `{}`, func(d *executor.Dispatch) { d.Wait = 0 })
 	t.send(ended, contracts.OutcomeSucceeded)
 	t.send(running, contracts.OutcomeRunning)
 	t.ask(executor.Query{Ticket: running.Ticket, Fence: true}, contracts.OutcomeRunning)
-	for ticket, want := range map[contracts.Ticket]contracts.Outcome{ended.Ticket: contracts.OutcomeSucceeded, running.Ticket: contracts.OutcomeCancelled} {
-		t.expect(ticket, want)(t.Cancel(t.Context(), executor.Query{Ticket: ticket, Wait: patience}))
-	}
+	t.cancel(executor.Query{Ticket: ended.Ticket, Wait: longWait}, contracts.OutcomeSucceeded)
+	t.cancel(executor.Query{Ticket: running.Ticket, Wait: longWait}, contracts.OutcomeCancelled)
 }
 
-func otherEpochs(t *trial) {
+func otherEpochs(t *rig) {
 	d := t.dispatch("before", t.Echo, `{}`)
 	t.send(d, contracts.OutcomeSucceeded)
 	t.restart(t.TempDir())
 	t.send(d, contracts.OutcomeForgotten)
 	t.ask(executor.Query{Ticket: d.Ticket, Fence: true}, contracts.OutcomeForgotten)
-	t.expect(d.Ticket, contracts.OutcomeForgotten)(t.Cancel(t.Context(), executor.Query{Ticket: d.Ticket}))
+	t.cancel(executor.Query{Ticket: d.Ticket}, contracts.OutcomeForgotten)
 }
 
-func acknowledgement(t *trial) {
+func acknowledgement(t *rig) {
 	first, second := t.dispatch("first", t.Random, `{}`), t.dispatch("second", t.Random, `{}`)
 	evidence := t.send(first, contracts.OutcomeSucceeded).Evidence
 	t.send(second, contracts.OutcomeSucceeded)
@@ -146,39 +121,19 @@ func acknowledgement(t *trial) {
 	}
 }
 
-func recall(t *trial) {
+func recall(t *rig) {
 	noted := func(d *executor.Dispatch) { d.Memo = "dispatched" }
-	open, stored, fenced := t.dispatch(
-		"a",
-		t.Echo,
-		`{}`,
-		noted,
-	), t.dispatch(
-		"b",
-		t.Random,
-		`{}`,
-		noted,
-	), t.dispatch(
-		"c",
-		t.Echo,
-		`{}`,
-	)
+	open, stored := t.dispatch("a", t.Echo, `{}`, noted), t.dispatch("b", t.Random, `{}`, noted)
+	fence := executor.Query{Ticket: t.dispatch("c", t.Echo, `{}`).Ticket, Fence: true, Memo: "fenced"}
 	want := []executor.Entry{
 		{Evidence: t.send(stored, contracts.OutcomeSucceeded).Evidence, Memo: "dispatched", Mark: 7},
 		{Evidence: t.send(open, contracts.OutcomeSucceeded).Evidence, Memo: "dispatched", Mark: executor.Unmarked},
-		{
-			Evidence: t.ask(
-				executor.Query{Ticket: fenced.Ticket, Fence: true, Memo: "fenced"},
-				contracts.OutcomeNotStarted,
-			).Evidence,
-			Memo: "fenced",
-			Mark: executor.Unmarked,
-		},
+		{Evidence: t.ask(fence, contracts.OutcomeNotStarted).Evidence, Memo: "fenced", Mark: executor.Unmarked},
 	}
-	t.check(
-		t.Acknowledge(t.Context(), executor.Acknowledgement{Operations: []string{stored.Ticket.Operation}, Mark: 7}),
-	)
-	if t.restart(t.dir); t.info.Mark != 7 {
+	marked := executor.Acknowledgement{Operations: []string{stored.Ticket.Operation}, Mark: 7}
+	t.check(t.Acknowledge(t.Context(), marked))
+	t.restart(t.dir)
+	if t.info.Mark != 7 {
 		t.Errorf("its mark is %d, want 7", t.info.Mark)
 	}
 	for skipped, after := range []executor.Position{{Mark: 7}, {Mark: 8}, want[1].Position()} {

@@ -1,6 +1,5 @@
 // Package executortest checks an implementation of executor.Executor against
-// the contract of that interface. It does not check isolation, which depends on
-// the language.
+// the contract of that interface. Package sandboxtest checks an isolation.
 package executortest
 
 import (
@@ -25,21 +24,21 @@ type Subject struct {
 
 // Run runs every check.
 func Run(t *testing.T, subject Subject) {
-	for name, check := range map[string]func(*trial){
+	for name, check := range map[string]func(*rig){
 		"Outcomes": outcomes, "RunsOnce": runsOnce, "Mismatches": mismatches, "Fences": fences,
 		"Cancel": cancel, "OtherEpochs": otherEpochs, "Acknowledgement": acknowledgement, "Recall": recall,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			tr := &trial{T: t, Subject: subject}
-			tr.start(t.TempDir())
-			t.Cleanup(func() { tr.stop() })
-			check(tr)
+			r := &rig{T: t, Subject: subject}
+			r.start(t.TempDir())
+			t.Cleanup(func() { r.stop() })
+			check(r)
 		})
 	}
 }
 
-type trial struct {
+type rig struct {
 	*testing.T
 	Subject
 	executor.Executor
@@ -48,16 +47,16 @@ type trial struct {
 	info executor.Info
 }
 
-const patience executor.Wait = 60_000
+const longWait executor.Wait = 60_000
 
-func (t *trial) check(err error) {
+func (t *rig) check(err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func (t *trial) start(dir string) {
+func (t *rig) start(dir string) {
 	var err error
 	t.dir = dir
 	t.Executor, t.stop = t.Open(t.T, dir)
@@ -65,33 +64,30 @@ func (t *trial) start(dir string) {
 	t.check(err)
 }
 
-func (t *trial) restart(dir string) {
+func (t *rig) restart(dir string) {
 	t.stop()
 	t.start(dir)
 }
 
-func (t *trial) profile() contracts.ProfileSpec {
+func (t *rig) profile() contracts.ProfileSpec {
 	return contracts.ProfileSpec{
 		Runtime: t.info.Runtime,
 		Limits:  contracts.Limits{WallMS: min(t.info.Ceiling.WallMS, 300_000)},
 	}.WithDefaults()
 }
 
+func (t *rig) describe(source string) (executor.Description, error) {
+	return t.Describe(t.Context(), executor.DescribeRequest{Tool: "tool", Source: source, Profile: t.profile()})
+}
+
 // dispatch is a sound one, after any changes, which its ticket then covers.
-func (t *trial) dispatch(operation, source, input string, changes ...func(*executor.Dispatch)) executor.Dispatch {
+func (t *rig) dispatch(operation, source, input string, changes ...func(*executor.Dispatch)) executor.Dispatch {
 	t.Helper()
-	d := executor.Dispatch{Profile: t.profile(), Input: []byte(input), Wait: patience}
-	described, err := t.Describe(
-		t.Context(),
-		executor.DescribeRequest{Tool: "tool", Source: source, Profile: d.Profile},
-	)
+	d := executor.Dispatch{Profile: t.profile(), Input: []byte(input), Wait: longWait}
+	described, err := t.describe(source)
 	t.check(err)
-	d.Artifact = contracts.Manifest{
-		Tool:      "tool",
-		Kind:      contracts.KindTool,
-		Source:    source,
-		Signature: described.Signature,
-	}
+	d.Artifact = contracts.Manifest{Tool: "tool", Kind: contracts.KindTool, Source: source}
+	d.Artifact.Signature = described.Signature
 	for _, change := range changes {
 		change(&d)
 	}
@@ -113,33 +109,28 @@ func (t *trial) dispatch(operation, source, input string, changes ...func(*execu
 }
 
 // expect returns a function that requires evidence of an outcome for a ticket.
-func (t *trial) expect(ticket contracts.Ticket, want contracts.Outcome) func(contracts.Report, error) contracts.Report {
+func (t *rig) expect(ticket contracts.Ticket, want contracts.Outcome) func(contracts.Report, error) contracts.Report {
 	return func(report contracts.Report, err error) contracts.Report {
 		t.Helper()
-		if err := errors.Join(
-			err,
-			report.Verify(t.info.PublicKey, ticket),
-		); err != nil ||
-			report.Evidence.Outcome != want {
-			t.Errorf(
-				"%s is %q (%+v, %v), want %s",
-				ticket.Operation,
-				report.Evidence.Outcome,
-				report.Result.Error,
-				err,
-				want,
-			)
+		err = errors.Join(err, report.Verify(t.info.PublicKey, ticket))
+		if got := report.Evidence.Outcome; err != nil || got != want {
+			t.Errorf("%s is %q (%+v, %v), want %s", ticket.Operation, got, report.Result.Error, err, want)
 		}
 		return report
 	}
 }
 
-func (t *trial) send(d executor.Dispatch, want contracts.Outcome) contracts.Report {
+func (t *rig) send(d executor.Dispatch, want contracts.Outcome) contracts.Report {
 	t.Helper()
 	return t.expect(d.Ticket, want)(t.Dispatch(t.Context(), d))
 }
 
-func (t *trial) ask(q executor.Query, want contracts.Outcome) contracts.Report {
+func (t *rig) ask(q executor.Query, want contracts.Outcome) contracts.Report {
 	t.Helper()
 	return t.expect(q.Ticket, want)(t.Status(t.Context(), q))
+}
+
+func (t *rig) cancel(q executor.Query, want contracts.Outcome) {
+	t.Helper()
+	t.expect(q.Ticket, want)(t.Cancel(t.Context(), q))
 }

@@ -113,10 +113,8 @@ func (d Dir) read() ([]credential, error) {
 	}
 	var credentials []credential
 	if json.Unmarshal(content, &credentials) != nil || len(credentials) == 0 {
-		return nil, fmt.Errorf(
-			"%s is damaged: remove it, restart the executor, and register it again",
-			d.credentialFile(),
-		)
+		const format = "%s is damaged: remove it, restart the executor, and register it again"
+		return nil, fmt.Errorf(format, d.credentialFile())
 	}
 	return credentials, nil
 }

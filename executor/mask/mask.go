@@ -3,7 +3,6 @@
 package mask
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -57,13 +56,9 @@ func (s Secrets) Result(result contracts.Result) contracts.Result {
 		}
 	}
 	if name, found := s.Within(result.Output); found {
-		result.Output, result.Error = nil, &contracts.Failure{
-			Code: contracts.FailSecretInOutput,
-			Message: fmt.Sprintf(
-				"the tool ran, but its output holds the secret %s and was dropped; leave the secret out of what the tool returns",
-				name,
-			),
-		}
+		message := "the tool ran, but its output holds the secret " + name +
+			" and was dropped; leave the secret out of what the tool returns"
+		result.Output, result.Error = nil, &contracts.Failure{Code: contracts.FailSecretInOutput, Message: message}
 	} else if result.Error != nil {
 		failure := *result.Error
 		failure.Message, _ = s.text(failure.Message)

@@ -12,19 +12,15 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-// spellings lists the ways in which a value is usually written, none of them empty.
+// spellings lists the ways in which a value is usually written, none of them empty. They are the same for every
+// language: a tool can run another's programs, and the platform looks for secrets in text that no tool wrote.
 func spellings(value string) []string {
 	if value == "" {
 		return nil
 	}
 	inHex := hex.EncodeToString([]byte(value))
-	all := slices.Concat(
-		[]string{value, inHex, strings.ToUpper(inHex)},
-		inBase64(value),
-		inURL(value),
-		inJSON(value),
-		inPython(value),
-	)
+	all := []string{value, inHex, strings.ToUpper(inHex)}
+	all = slices.Concat(all, inBase64(value), inURL(value), inJSON(value), inLiteral(value))
 	// A value read from a file often ends in a newline, which the tool strips.
 	if trimmed := strings.TrimSpace(value); trimmed != value && len(trimmed) >= contracts.MinSecretBytes {
 		all = append(all, spellings(trimmed)...)
@@ -54,10 +50,9 @@ func inURL(value string) []string {
 	for _, kept := range []string{"", "/", "!'()*", "!#$%&'()*+,/:;=?@[]"} {
 		var encoded strings.Builder
 		for _, b := range []byte(value) {
-			if r := rune(
-				b,
-			); r <= unicode.MaxASCII &&
-				(unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("-._~"+kept, r)) {
+			r := rune(b)
+			if r <= unicode.MaxASCII &&
+				(unicode.In(r, unicode.Letter, unicode.Digit) || strings.ContainsRune("-._~"+kept, r)) {
 				encoded.WriteByte(b)
 			} else {
 				fmt.Fprintf(&encoded, "%%%02X", b)
@@ -69,8 +64,8 @@ func inURL(value string) []string {
 }
 
 var (
-	jsonEscapes   = map[rune]string{'"': `\"`, '\\': `\\`, '\n': `\n`, '\r': `\r`, '\t': `\t`, '\b': `\b`, '\f': `\f`}
-	pythonEscapes = map[rune]string{'\\': `\\`, '\n': `\n`, '\r': `\r`, '\t': `\t`}
+	jsonEscapes    = map[rune]string{'"': `\"`, '\\': `\\`, '\n': `\n`, '\r': `\r`, '\t': `\t`, '\b': `\b`, '\f': `\f`}
+	literalEscapes = map[rune]string{'\\': `\\`, '\n': `\n`, '\r': `\r`, '\t': `\t`}
 )
 
 func inJSON(value string) []string {
@@ -86,17 +81,18 @@ func inJSON(value string) []string {
 	return all
 }
 
-// inPython gives repr and ascii of a str, and repr of bytes. Whether ' is escaped depends on the text around the value.
-func inPython(value string) []string {
+// inLiteral gives the value as a string or bytes literal with \x, \u and \U escapes, as in Python's repr
+// and ascii. Whether ' is escaped depends on the text around the value.
+func inLiteral(value string) []string {
 	var octets []rune
 	for _, b := range []byte(value) {
 		octets = append(octets, rune(b))
 	}
 	var all []string
 	for _, escaped := range []string{
-		escape([]rune(value), pythonEscapes, unicode.IsPrint, pythonCode),
-		escape([]rune(value), pythonEscapes, printableASCII, pythonCode),
-		escape(octets, pythonEscapes, printableASCII, pythonCode),
+		escape([]rune(value), literalEscapes, unicode.IsPrint, literalCode),
+		escape([]rune(value), literalEscapes, printableASCII, literalCode),
+		escape(octets, literalEscapes, printableASCII, literalCode),
 	} {
 		all = append(all, escaped, strings.ReplaceAll(escaped, "'", `\'`))
 	}
@@ -128,7 +124,7 @@ func jsonCode(r rune) string {
 	return fmt.Sprintf(`\u%04x`, r)
 }
 
-func pythonCode(r rune) string {
+func literalCode(r rune) string {
 	switch {
 	case r <= 0xff:
 		return fmt.Sprintf(`\x%02x`, r)

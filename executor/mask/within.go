@@ -28,11 +28,8 @@ func (s Secrets) Within(value json.RawMessage) (name string, found bool) {
 // scalars joins the strings, keys and numbers of value with NUL, which no secret holds.
 func scalars(value json.RawMessage) string {
 	var text strings.Builder
-	decoder := jsontext.NewDecoder(
-		bytes.NewReader(value),
-		jsontext.AllowDuplicateNames(true),
-		jsontext.AllowInvalidUTF8(true),
-	)
+	lenient := []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+	decoder := jsontext.NewDecoder(bytes.NewReader(value), lenient...)
 	for {
 		token, err := decoder.ReadToken()
 		if err != nil {

@@ -14,10 +14,10 @@ import (
 
 // environment is the packages of one lock. The store's mutex guards it.
 type environment struct {
-	// settled is closed when the build has ended. After that, err does not change.
-	settled chan struct{}
-	err     error
-	size    int64
+	// built is closed when the build has ended. After that, err does not change.
+	built chan struct{}
+	err   error
+	size  int64
 	// users counts those who hold it, wait for it or are building it.
 	users int
 	// used is kept on disk too, to the minute, so that the order outlives a restart.
@@ -35,16 +35,16 @@ func (s *Store) Acquire(ctx context.Context, lock string) (dir string, release f
 	}
 	e := s.hold(context.WithoutCancel(ctx), key, lock)
 	select {
-	case <-e.settled:
+	case <-e.built:
 		err = e.err
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
 	if err != nil {
-		s.letGo(e)
+		s.release(e)
 		return "", nil, err
 	}
-	return filepath.Join(s.home.path(key), siteDir), sync.OnceFunc(func() { s.letGo(e) }), nil
+	return filepath.Join(s.folder.path(key), siteDir), sync.OnceFunc(func() { s.release(e) }), nil
 }
 
 // hold counts one more user of an environment, and starts to build one that is new.
@@ -53,20 +53,20 @@ func (s *Store) hold(ctx context.Context, key, lock string) *environment {
 	defer s.mu.Unlock()
 	e := s.environments[key]
 	if e == nil {
-		e = &environment{settled: make(chan struct{}), users: 1}
+		e = &environment{built: make(chan struct{}), users: 1}
 		s.environments[key] = e
-		go s.settle(ctx, e, key, lock)
+		go s.finishBuild(ctx, e, key, lock)
 	}
 	e.users++
 	e.used = time.Now()
 	if e.used.Sub(e.recorded) > time.Minute {
 		e.recorded = e.used
-		_ = os.Chtimes(s.home.path(key), e.used, e.used) // a failure only blurs the order
+		_ = os.Chtimes(s.folder.path(key), e.used, e.used) // a failure only blurs the order
 	}
 	return e
 }
 
-func (s *Store) settle(ctx context.Context, e *environment, key, lock string) {
+func (s *Store) finishBuild(ctx context.Context, e *environment, key, lock string) {
 	size, err := s.build(ctx, key, lock)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -77,13 +77,14 @@ func (s *Store) settle(ctx context.Context, e *environment, key, lock string) {
 	}
 	s.evict()
 	e.users--
-	close(e.settled)
+	close(e.built)
 }
 
-func (s *Store) letGo(e *environment) {
+func (s *Store) release(e *environment) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if e.users--; e.users == 0 {
+	e.users--
+	if e.users == 0 {
 		s.evict()
 	}
 }
@@ -105,7 +106,7 @@ func (s *Store) evict() {
 	}
 	slices.SortFunc(idle, func(a, b string) int { return s.environments[a].used.Compare(s.environments[b].used) })
 	for ; excess > 0 && len(idle) > 0; idle = idle[1:] {
-		erase, err := s.home.withdraw(idle[0])
+		erase, err := s.folder.remove(idle[0])
 		if err != nil {
 			slog.Warn("an environment could not be evicted", "error", err)
 			continue

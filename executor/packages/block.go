@@ -1,6 +1,11 @@
 package packages
 
-import "strings"
+import (
+	"errors"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+)
 
 const (
 	blockOpening = "# /// script"
@@ -14,6 +19,24 @@ type block struct {
 	lines   []string
 }
 
+func (b block) text() []byte { return []byte(strings.Join(b.lines, "\n")) }
+
+// decodeBlock finds a source's script block, and decodes its TOML.
+func decodeBlock(source string) (b block, document map[string]any, err error) {
+	if b, err = findBlock(source); err != nil {
+		return b, nil, err
+	}
+	if err = toml.Unmarshal(b.text(), &document); err == nil {
+		return b, document, nil
+	}
+	row := 0
+	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
+		row, _ = syntax.Position()
+	}
+	const format = "the script block is not valid TOML (%s): check its quotes, commas and brackets"
+	return b, nil, faultAt(b.opening+row, format, strings.TrimPrefix(err.Error(), "toml: "))
+}
+
 // findBlock follows PEP 723, but refuses an unclosed block where that would ignore it.
 func findBlock(source string) (found block, err error) {
 	lines := strings.Split(strings.TrimPrefix(source, "\ufeff"), "\n")
@@ -25,19 +48,13 @@ func findBlock(source string) (found block, err error) {
 			continue
 		}
 		if found.opening != 0 {
-			return block{}, faultAt(
-				i+1,
-				"this is a second script block: merge it into the one on line %d",
-				found.opening,
-			)
+			const format = "this is a second script block: merge it into the one on line %d"
+			return block{}, faultAt(i+1, format, found.opening)
 		}
 		content, closed := blockContent(lines[i+1:])
 		if !closed {
-			return block{}, faultAt(
-				i+1,
-				`the script block is not closed: start each of its lines with "# ", and end it with %q`,
-				blockClosing,
-			)
+			const format = `the script block is not closed: start each of its lines with "# ", and end it with %q`
+			return block{}, faultAt(i+1, format, blockClosing)
 		}
 		found = block{opening: i + 1, lines: content}
 	}

@@ -1,7 +1,6 @@
 package packages
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -13,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const buildPatience = 10 * time.Minute
+const buildTimeout = 10 * time.Minute
 
 // compileBytecode parses sources and imports none. What it writes depends on
 // neither the folder nor the time, and a file that does not compile is left to fail at import.
@@ -21,9 +20,8 @@ const compileBytecode = `
 import compileall, py_compile, resource, sys
 if resource.getrlimit(resource.RLIMIT_AS)[1] == resource.RLIM_INFINITY:
     resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
-compileall.compile_dir(
-    sys.argv[1], ddir="site-packages", force=True, quiet=2, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH
-)
+mode = py_compile.PycInvalidationMode.UNCHECKED_HASH
+compileall.compile_dir(sys.argv[1], ddir="site-packages", force=True, quiet=2, invalidation_mode=mode)
 `
 
 // build installs a lock as the finished environment of a key.
@@ -31,7 +29,7 @@ func (s *Store) build(ctx context.Context, key, lock string) (size int64, err er
 	if err := checkLock(lock); err != nil {
 		return 0, err
 	}
-	err = s.work(ctx, s.building, buildPatience, func(ctx context.Context, scratch string) error {
+	err = s.work(ctx, s.building, buildTimeout, func(ctx context.Context, scratch string) error {
 		folder := filepath.Join(scratch, "environment")
 		if err := s.install(ctx, scratch, lock, filepath.Join(folder, siteDir)); err != nil {
 			return err
@@ -39,33 +37,22 @@ func (s *Store) build(ctx context.Context, key, lock string) (size int64, err er
 		if size = diskUsage(folder); size > s.config.MaxBytes {
 			return s.tooLarge()
 		}
-		if err := cmp.Or(
-			os.WriteFile(filepath.Join(folder, sizeFile), strconv.AppendInt(nil, size, 10), 0o600),
-			seal(folder),
-		); err != nil {
+		if err := os.WriteFile(filepath.Join(folder, sizeFile), strconv.AppendInt(nil, size, 10), 0o600); err != nil {
 			return err
 		}
-		return s.home.publish(folder, key)
+		if err := seal(folder); err != nil {
+			return err
+		}
+		return s.folder.publish(folder, key)
 	})
 	return size, err
 }
 
 func (s *Store) install(ctx context.Context, scratch, lock, site string) error {
-	if _, err := s.uv(
-		ctx,
-		scratch,
-		lock,
-		installFault,
-		"install",
-		"--requirements",
-		"-",
-		"--target",
-		site,
-		"--require-hashes",
-		"--no-deps",
-		"--link-mode",
-		"hardlink",
-	); err != nil {
+	arguments := []string{
+		"install", "--requirements", "-", "--target", site, "--require-hashes", "--no-deps", "--link-mode", "hardlink",
+	}
+	if _, err := s.uv(ctx, command{dir: scratch, input: lock, arguments: arguments}, installFault); err != nil {
 		return err
 	}
 	// With the cache goes each file's second name.
@@ -73,22 +60,9 @@ func (s *Store) install(ctx context.Context, scratch, lock, site string) error {
 		return err
 	}
 	// Not uv's --compile-bytecode: these flags keep every .pth file and package off the path.
-	if _, complaint, err := run(
-		ctx,
-		scratch,
-		[]string{},
-		"",
-		s.interpreter,
-		"-I",
-		"-S",
-		"-B",
-		"-W",
-		"ignore",
-		"-c",
-		compileBytecode,
-		site,
-	); err != nil {
-		return fmt.Errorf("compile the packages: %w: %s", err, redact(complaint))
+	compile := command{dir: scratch, arguments: []string{"-I", "-S", "-B", "-W", "ignore", "-c", compileBytecode, site}}
+	if _, stderr, err := compile.run(ctx, s.interpreter); err != nil {
+		return fmt.Errorf("compile the packages: %w: %s", err, redact(stderr))
 	}
 	return nil
 }
@@ -112,8 +86,16 @@ func seal(folder string) error {
 		case info.IsDir() || info.Mode()&0o100 != 0:
 			mode = 0o755
 		}
-		flushes.Go(func() error { return cmp.Or(os.Chmod(path, mode), flush(path)) })
+		flushes.Go(func() error {
+			if err := os.Chmod(path, mode); err != nil {
+				return err
+			}
+			return flush(path)
+		})
 		return nil
 	})
-	return cmp.Or(err, flushes.Wait())
+	if errFlush := flushes.Wait(); err == nil { // it waits even after a failure
+		return errFlush
+	}
+	return err
 }

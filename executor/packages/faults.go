@@ -23,95 +23,82 @@ var (
 )
 
 // redact leaves out where the index is, its password, and the executor's folders.
-func redact(complaint string) string {
+func redact(stderr string) string {
 	const limit = 2000
-	text := strings.Join(strings.Fields(urlOrPath.ReplaceAllString(complaint, "…")), " ")
+	text := strings.Join(strings.Fields(urlOrPath.ReplaceAllString(stderr, "…")), " ")
 	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }
 
 // reasoning is the resolver's proof, without its hints, which name uv's own flags.
-func reasoning(complaint string) string {
-	if found := unsatisfiable.FindStringSubmatch(complaint); found != nil {
-		complaint = found[1]
+func reasoning(stderr string) string {
+	if found := unsatisfiable.FindStringSubmatch(stderr); found != nil {
+		stderr = found[1]
 	}
-	complaint, _, _ = strings.Cut(complaint, "hint:")
-	return redact(strings.NewReplacer("cause: ", "", "error: ", "", "╰─▶", "").Replace(complaint))
+	stderr, _, _ = strings.Cut(stderr, "hint:")
+	return redact(strings.NewReplacer("cause: ", "", "error: ", "", "╰─▶", "").Replace(stderr))
 }
 
 // indexFault is nil unless the index is at fault. uv takes a refusal for a missing package, so this is asked first.
-func indexFault(complaint string) error {
+func indexFault(stderr string) error {
 	switch {
-	case indexRefused.MatchString(complaint):
-		return contracts.Unavailable.Retryf(
-			"the package index refused the executor: its operator should check the index's credentials",
-		)
-	case indexUnreachable.MatchString(complaint):
-		return contracts.Unavailable.Retryf(
-			"the executor cannot reach its package index: try again, or have its operator check --index and --ca-file",
-		)
+	case indexRefused.MatchString(stderr):
+		return contracts.Unavailable.Retryf("the package index refused the executor: " +
+			"its operator should check the index's credentials")
+	case indexUnreachable.MatchString(stderr):
+		return contracts.Unavailable.Retryf("the executor cannot reach its package index: " +
+			"try again, or have its operator check --index and --ca-file")
 	}
 	return nil
 }
 
-func resolveFault(complaint string) error {
-	if err := indexFault(complaint); err != nil {
+func resolveFault(stderr string) error {
+	if err := indexFault(stderr); err != nil {
 		return err
 	}
-	if found := unknownPackage.FindStringSubmatch(complaint); found != nil {
-		return contracts.InvalidSource.Errorf(
-			"the package index has no package %s: check its spelling, and give the name that it is installed by, which may not be the one that is imported",
-			found[1],
-		)
+	if found := unknownPackage.FindStringSubmatch(stderr); found != nil {
+		const format = "the package index has no package %s: check its spelling, " +
+			"and give the name that it is installed by, which may not be the one that is imported"
+		return contracts.InvalidSource.Errorf(format, found[1])
 	}
-	if found := needsURL.FindStringSubmatch(complaint); found != nil {
-		return contracts.InvalidSource.Errorf(
-			"a package needs %s from a URL, and only the index is used: choose another package or version",
-			found[1],
-		)
+	if found := needsURL.FindStringSubmatch(stderr); found != nil {
+		const format = "a package needs %s from a URL, and only the index is used: choose another package or version"
+		return contracts.InvalidSource.Errorf(format, found[1])
 	}
 	switch {
-	case noWheel.MatchString(complaint):
-		return contracts.InvalidSource.Errorf(
-			"a package has no wheel for the executor's Python, and nothing is built from source: choose a version or a package that has one. %s",
-			reasoning(complaint),
-		)
-	case unsatisfiable.MatchString(complaint):
-		return contracts.InvalidSource.Errorf(
-			"no versions satisfy the requirements: loosen or remove one. %s",
-			reasoning(complaint),
-		)
-	case badRequirement.MatchString(complaint):
-		return contracts.InvalidSource.Errorf(
-			"a requirement is malformed: %s. %s",
-			requirementAdvice,
-			reasoning(complaint),
-		)
+	case noWheel.MatchString(stderr):
+		const format = "a package has no wheel for the executor's Python, and nothing is built from source: " +
+			"choose a version or a package that has one. %s"
+		return contracts.InvalidSource.Errorf(format, reasoning(stderr))
+	case unsatisfiable.MatchString(stderr):
+		const format = "no versions satisfy the requirements: loosen or remove one. %s"
+		return contracts.InvalidSource.Errorf(format, reasoning(stderr))
+	case badRequirement.MatchString(stderr):
+		const format = "a requirement is malformed: %s. %s"
+		return contracts.InvalidSource.Errorf(format, requirementAdvice, reasoning(stderr))
 	}
-	return otherFault(complaint)
+	return otherFault(stderr)
 }
 
-func installFault(complaint string) error {
-	if found := changedWheel.FindStringSubmatch(complaint); found != nil {
-		return contracts.Unavailable.Errorf(
-			"the index's wheel of %s does not have the hash that was locked: have the operator restore it, or push the tool again",
-			found[1],
-		)
+func installFault(stderr string) error {
+	if found := changedWheel.FindStringSubmatch(stderr); found != nil {
+		const format = "the index's wheel of %s does not have the hash that was locked: " +
+			"have the operator restore it, or push the tool again"
+		return contracts.Unavailable.Errorf(format, found[1])
 	}
-	if err := indexFault(complaint); err != nil {
+	if err := indexFault(stderr); err != nil {
 		return err
 	}
-	if unsatisfiable.MatchString(complaint) {
-		return contracts.Unavailable.Errorf(
-			"the index no longer has a locked wheel: have the operator restore it, or push the tool again. %s",
-			reasoning(complaint),
-		)
+	if unsatisfiable.MatchString(stderr) {
+		const format = "the index no longer has a locked wheel: have the operator restore it, " +
+			"or push the tool again. %s"
+		return contracts.Unavailable.Errorf(format, reasoning(stderr))
 	}
-	return otherFault(complaint)
+	return otherFault(stderr)
 }
 
-func otherFault(complaint string) error {
-	if badWheel.MatchString(complaint) {
-		return contracts.InvalidSource.Errorf("a wheel is damaged: choose another version. %s", reasoning(complaint))
+func otherFault(stderr string) error {
+	if badWheel.MatchString(stderr) {
+		return contracts.InvalidSource.Errorf("a wheel is damaged: choose another version. %s", reasoning(stderr))
 	}
-	return contracts.Unavailable.Retryf("uv failed on the executor: %s", reasoning(complaint))
+	return contracts.Unavailable.Retryf("uv failed on the executor: %s", reasoning(stderr))
 }

@@ -1,14 +1,10 @@
 package packages
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/qilbee-tools/platform/contracts"
 )
@@ -28,22 +24,9 @@ var uvSourceSettings = []string{"sources", "index", "index-url", "extra-index-ur
 // ParseMetadata reads a source's `# /// script` block, and gives the zero value
 // if it has none. A fault is an InvalidSource refusal that names its line.
 func ParseMetadata(source string) (Metadata, error) {
-	b, err := findBlock(source)
+	b, document, err := decodeBlock(source)
 	if err != nil {
 		return Metadata{}, err
-	}
-	var document map[string]any
-	if err := toml.Unmarshal([]byte(strings.Join(b.lines, "\n")), &document); err != nil {
-		line := b.opening
-		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-			row, _ := syntax.Position()
-			line += row
-		}
-		return Metadata{}, faultAt(
-			line,
-			"the script block is not valid TOML (%s): check its quotes, commas and brackets",
-			strings.TrimPrefix(err.Error(), "toml: "),
-		)
 	}
 	r := reader{block: b}
 	tool := r.table(document, "tool")
@@ -73,11 +56,9 @@ type reader struct {
 func (r *reader) checkKeys(document, qilbee, uv map[string]any) {
 	for _, key := range slices.Sorted(maps.Keys(qilbee)) {
 		if key != "calls" && key != "secrets" {
-			r.fail(
-				key,
-				"[tool.qilbee] has no setting %.60q: it takes calls and secrets, and dependencies go above it",
-				key,
-			)
+			const format = "[tool.qilbee] has no setting %.60q: it takes calls and secrets, " +
+				"and dependencies go above it"
+			r.fail(key, format, key)
 		}
 	}
 	for _, key := range []string{"calls", "secrets"} {

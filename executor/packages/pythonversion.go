@@ -21,27 +21,16 @@ func (s *Store) checkPython(ctx context.Context, requires string) error {
 	if requires == "" {
 		return nil
 	}
-	version, _, err := run(
-		ctx,
-		"/",
-		[]string{},
-		"",
-		s.interpreter,
-		"-I",
-		"-S",
-		"-c",
-		`import sys; print(*sys.version_info[:3], sep=".", end="")`,
-	)
+	const printVersion = `import sys; print(*sys.version_info[:3], sep=".", end="")`
+	version, _, err := command{dir: "/", arguments: []string{"-I", "-S", "-c", printVersion}}.run(ctx, s.interpreter)
 	if err != nil {
 		return fmt.Errorf("ask Python for its version: %w", err)
 	}
 	met, err := satisfies(version, requires)
 	if err == nil && !met {
-		return contracts.InvalidSource.Errorf(
-			"requires-python is %q, and the executor has Python %s: loosen it, or choose a profile with another Python",
-			requires,
-			version,
-		)
+		const format = "requires-python is %q, and the executor has Python %s: loosen it, " +
+			"or choose a profile with another Python"
+		return contracts.InvalidSource.Errorf(format, requires, version)
 	}
 	return err
 }
@@ -53,10 +42,8 @@ func satisfies(version, specifiers string) (bool, error) {
 		found := pythonClause.FindStringSubmatch(clause)
 		if found == nil || (found[3] != "" && found[1] != "==" && found[1] != "!=") ||
 			(found[1] == "~=" && !strings.Contains(found[2], ".")) {
-			return false, contracts.InvalidSource.Errorf(
-				`requires-python cannot be %.60q: write it like ">=3.10"`,
-				specifiers,
-			)
+			const format = `requires-python cannot be %.60q: write it like ">=3.10"`
+			return false, contracts.InvalidSource.Errorf(format, specifiers)
 		}
 		want := numbers(found[2])
 		order := slices.Compare(have, slices.Concat(want, []int{0, 0})[:3])

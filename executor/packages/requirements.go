@@ -45,11 +45,8 @@ func namesPackage(form *regexp.Regexp, text string) bool {
 // CheckRequirements refuses a list that no index could resolve, without asking one.
 func CheckRequirements(wanted []string) error {
 	if len(wanted) > maxRequirements {
-		return contracts.InvalidSource.Errorf(
-			"%d packages are declared, and the limit is %d: name only those that the tool imports",
-			len(wanted),
-			maxRequirements,
-		)
+		const format = "%d packages are declared, and the limit is %d: name only those that the tool imports"
+		return contracts.InvalidSource.Errorf(format, len(wanted), maxRequirements)
 	}
 	for _, requirement := range wanted {
 		if err := checkRequirement(requirement); err != nil {
@@ -63,16 +60,11 @@ func CheckRequirements(wanted []string) error {
 func checkRequirement(requirement string) error {
 	switch {
 	case len(requirement) > maxRequirementBytes:
-		return contracts.InvalidSource.Errorf(
-			"a requirement is over %d bytes long: %s",
-			maxRequirementBytes,
-			requirementAdvice,
-		)
+		const format = "a requirement is over %d bytes long: %s"
+		return contracts.InvalidSource.Errorf(format, maxRequirementBytes, requirementAdvice)
 	case strings.ContainsAny(requirement, "@/\\"):
-		return contracts.InvalidSource.Errorf(
-			"a requirement names a URL or a path, and packages come only from the executor's index: %s",
-			requirementAdvice,
-		)
+		const format = "a requirement names a URL or a path, and packages come only from the executor's index: %s"
+		return contracts.InvalidSource.Errorf(format, requirementAdvice)
 	case !namesPackage(requirementForm, requirement) || strings.Contains(requirement, " -"):
 		return contracts.InvalidSource.Errorf("%q is not a requirement: %s", requirement, requirementAdvice)
 	}
@@ -86,10 +78,7 @@ func canonicalLock(compiled string) string {
 	for line := range strings.Lines(strings.ReplaceAll(compiled, "\\\n", " ")) {
 		if fields := strings.Fields(line); len(fields) > 0 {
 			// An index may offer digests that are too weak to trust.
-			fields = slices.DeleteFunc(
-				fields,
-				func(field string) bool { return strings.HasPrefix(field, "--hash=md5:") },
-			)
+			fields = slices.DeleteFunc(fields, func(f string) bool { return strings.HasPrefix(f, "--hash=md5:") })
 			slices.Sort(fields[min(1, len(fields)):])
 			lines = append(lines, strings.Join(slices.Compact(fields), " ")+"\n")
 		}
@@ -101,21 +90,17 @@ func canonicalLock(compiled string) string {
 // checkLock admits only exact versions with hashes. A lock arrives in an artifact, so it is a tenant's text too.
 func checkLock(lock string) error {
 	if len(lock) > maxLockBytes || strings.Count(lock, "\n") > maxLockedPackages {
-		return contracts.InvalidSource.Errorf(
-			"the lock is over the limit of %d packages or %s: use packages with fewer dependencies",
-			maxLockedPackages,
-			contracts.FormatBytes(maxLockBytes),
-		)
+		const format = "the lock is over the limit of %d packages or %s: use packages with fewer dependencies"
+		return contracts.InvalidSource.Errorf(format, maxLockedPackages, contracts.FormatBytes(maxLockBytes))
 	}
 	if lock == "" {
 		return contracts.InvalidSource.Errorf("the lock names no package: push the tool again")
 	}
 	for i, line := range slices.Collect(strings.Lines(lock)) {
 		if !namesPackage(lockLineForm, line) {
-			return contracts.InvalidSource.Errorf(
-				"line %d of the lock is not NAME==VERSION with SHA-2 hashes: push the tool again, with an index that gives them",
-				i+1,
-			)
+			const format = "line %d of the lock is not NAME==VERSION with SHA-2 hashes: push the tool again, " +
+				"with an index that gives them"
+			return contracts.InvalidSource.Errorf(format, i+1)
 		}
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-const resolvePatience = 2 * time.Minute
+const resolveTimeout = 2 * time.Minute
 
 // Resolve locks the newest versions in the index that satisfy wanted. With
 // nothing wanted it gives the zero value, and needs no uv. Either way, it refuses
@@ -24,18 +24,9 @@ func (s *Store) Resolve(ctx context.Context, wanted []string, requiresPython str
 	// The resolver favours what it reads first, and the order of declaring must not matter.
 	input := strings.Join(slices.Sorted(slices.Values(wanted)), "\n")
 	var output string
-	err := s.work(ctx, s.resolving, resolvePatience, func(ctx context.Context, scratch string) (err error) {
-		output, err = s.uv(
-			ctx,
-			scratch,
-			input,
-			resolveFault,
-			"compile",
-			"-",
-			"--generate-hashes",
-			"--no-header",
-			"--no-annotate",
-		)
+	err := s.work(ctx, s.resolving, resolveTimeout, func(ctx context.Context, scratch string) (err error) {
+		arguments := []string{"compile", "-", "--generate-hashes", "--no-header", "--no-annotate"}
+		output, err = s.uv(ctx, command{dir: scratch, input: input, arguments: arguments}, resolveFault)
 		return err
 	})
 	if err != nil {

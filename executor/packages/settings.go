@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -36,14 +35,8 @@ var (
 
 // ParseSettings is ParseMetadata for the platform. The source's lines must end in "\n".
 func ParseSettings(source string) (Settings, error) {
-	b, err := findBlock(source)
+	b, document, err := decodeBlock(source)
 	if err != nil {
-		return Settings{}, err
-	}
-	var document map[string]any
-	text := []byte(strings.Join(b.lines, "\n"))
-	if toml.Unmarshal(text, &document) != nil {
-		_, err := ParseMetadata(source) // it names the line
 		return Settings{}, err
 	}
 	r := reader{block: b}
@@ -53,6 +46,7 @@ func ParseSettings(source string) (Settings, error) {
 	}
 	settings.Misplaced, settings.ExecutorSource = misplaced(b, document), source
 	if settings.Profile != "" || settings.StatesHosts {
+		text := b.text()
 		blankPlatformKeys(text)
 		settings.ExecutorSource = replaceBlock(source, b, string(text))
 	}
@@ -68,10 +62,7 @@ func (r *reader) settings(qilbee map[string]any) Settings {
 		}
 	}
 	settings := Settings{
-		Profile: r.text(
-			qilbee,
-			"profile",
-		),
+		Profile:       r.text(qilbee, "profile"),
 		StatesHosts:   qilbee["hosts"] != nil,
 		StatesSecrets: qilbee["secrets"] != nil,
 	}

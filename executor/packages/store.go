@@ -44,8 +44,8 @@ type Store struct {
 	resolving, building chan struct{}
 
 	mu sync.Mutex
-	// home is nil until first use.
-	home         *home
+	// folder is nil until first use.
+	folder       *storeFolder
 	environments map[string]*environment
 }
 
@@ -53,7 +53,10 @@ type Store struct {
 // path. Without uv it succeeds, and whatever needs a package is refused.
 func Open(config Config, interpreter string) (*Store, error) {
 	installed, err := os.Stat(interpreter)
-	if err := cmp.Or(err, config.complete()); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := config.complete(); err != nil {
 		return nil, err
 	}
 	return &Store{
@@ -70,10 +73,8 @@ func (c *Config) complete() error {
 	}
 	c.MaxBytes = cmp.Or(c.MaxBytes, DefaultMaxBytes)
 	// The parser's error would quote the password.
-	if index, err := url.Parse(
-		c.Index,
-	); c.Index != "" &&
-		(err != nil || !slices.Contains([]string{"https", "http", "file"}, index.Scheme)) {
+	index, err := url.Parse(c.Index)
+	if c.Index != "" && (err != nil || !slices.Contains([]string{"https", "http", "file"}, index.Scheme)) {
 		return errors.New("the package index must be a URL like https://packages.example.com/simple")
 	}
 	if found, err := exec.LookPath(cmp.Or(c.UV, "uv")); err == nil {
@@ -101,16 +102,16 @@ func (c *Config) complete() error {
 func (s *Store) prepare() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.home != nil {
+	if s.folder != nil {
 		return nil
 	}
-	h, err := openHome(s.config.Dir)
+	folder, err := openFolder(s.config.Dir)
 	if err == nil {
-		s.environments, err = h.finished()
+		s.environments, err = folder.finished()
 	}
 	if err != nil {
 		return fmt.Errorf("prepare the folder for packages: %w", err)
 	}
-	s.home = h
+	s.folder = folder
 	return nil
 }

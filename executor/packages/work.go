@@ -13,35 +13,30 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/wait"
 )
 
-// work does a job that needs uv in a scratch folder, when it has a turn, within
+type scratchJob func(ctx context.Context, scratch string) error
+
+// work does a job that needs uv in a scratch folder, when it has a slot, within
 // the limits of time and size. uv's cache is in that folder, and goes with it.
-func (s *Store) work(
-	ctx context.Context,
-	turns chan struct{},
-	patience time.Duration,
-	job func(ctx context.Context, scratch string) error,
-) error {
+func (s *Store) work(ctx context.Context, slots chan struct{}, timeout time.Duration, job scratchJob) error {
 	if s.config.UV == "" {
 		return contracts.Unavailable.Errorf("the executor has no uv, which packages need: %s", Advice)
 	}
 	if err := s.prepare(); err != nil {
 		return err
 	}
-	ctx, stop := context.WithTimeoutCause(
-		ctx,
-		patience,
-		contracts.Unavailable.Retryf("getting the packages took over %.0f minutes", patience.Minutes()),
-	)
+	late := contracts.Unavailable.Retryf("getting the packages took over %.0f minutes", timeout.Minutes())
+	ctx, stop := context.WithTimeoutCause(ctx, timeout, late)
 	defer stop()
 	select {
-	case turns <- struct{}{}:
-		defer func() { <-turns }()
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	scratch, err := s.home.newScratch()
+	scratch, err := s.folder.newScratch()
 	if err != nil {
 		return err
 	}
@@ -58,12 +53,7 @@ func (s *Store) work(
 
 // watchSize stops a download that would fill the disk before it could be measured.
 func (s *Store) watchSize(ctx context.Context, scratch string, abort context.CancelCauseFunc) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Second / 2):
-		}
+	for wait.Sleep(ctx, time.Second/2) {
 		// While uv installs, each file is counted in its cache too.
 		if diskUsage(scratch)/2 > s.config.MaxBytes {
 			abort(s.tooLarge())
@@ -72,10 +62,9 @@ func (s *Store) watchSize(ctx context.Context, scratch string, abort context.Can
 }
 
 func (s *Store) tooLarge() error {
-	return contracts.LimitExceeded.Errorf(
-		"the packages take more than the executor's %s: use fewer or smaller ones, or have its operator raise --package-cache",
-		contracts.FormatBytes(s.config.MaxBytes),
-	)
+	const format = "the packages take more than the executor's %s: use fewer or smaller ones, " +
+		"or have its operator raise --package-cache"
+	return contracts.LimitExceeded.Errorf(format, contracts.FormatBytes(s.config.MaxBytes))
 }
 
 // diskUsage counts whole blocks, so that many small files are not free. It skips what vanishes under it.
@@ -92,22 +81,22 @@ func diskUsage(dir string) (total int64) {
 	return total
 }
 
+// command is how to run a program, which inherits no environment.
+type command struct {
+	dir, input             string
+	arguments, environment []string
+}
+
 // run runs a program that does not outlive ctx or this process.
-func run(
-	ctx context.Context,
-	dir string,
-	environment []string,
-	input, program string,
-	arguments ...string,
-) (output, complaint string, err error) {
-	var stdout, stderr bytes.Buffer
-	command := exec.CommandContext(ctx, program, arguments...)
-	command.Dir, command.Env, command.WaitDelay = dir, environment, time.Second
-	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(input), &stdout, &stderr
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+func (c command) run(ctx context.Context, program string) (stdout, stderr string, err error) {
+	var output, logs bytes.Buffer
+	cmd := exec.CommandContext(ctx, program, c.arguments...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = c.dir, append([]string{}, c.environment...), time.Second
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(c.input), &output, &logs
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	// The signal comes when the starting thread ends, so that thread is kept.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	err = command.Run()
-	return stdout.String(), stderr.String(), err
+	err = cmd.Run()
+	return output.String(), logs.String(), err
 }

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -16,18 +14,18 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
-	"github.com/qilbee-tools/platform/executor/python"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
+	"github.com/qilbee-tools/platform/executor/worker"
 )
 
-// TestConfinement checks E1 to E3 with cgroups, where the machine has them, and without.
+// TestConfinement adds to sandboxtest.Run the checks of E1 to E3 that need raw system calls, or a call's
+// failure code. It runs them with cgroups, where the machine has them, and without.
 func TestConfinement(t *testing.T) {
-	for mode, open := range map[string]func() (*python.Python, error){"best": bestAvailable, "fallback": withoutCgroups} {
-		t.Logf("%s: user %d, cgroups %v", mode, os.Geteuid(), newRig(t, open).python.UsesCgroups())
+	for mode, open := range map[string]func() (*worker.Sandboxed, error){"best": bestAvailable, "fallback": withoutCgroups} {
 		for name, check := range map[string]func(*rig){
-			"Privileges": privileges, "HostFiles": hostFiles, "Loopback": loopback, "OtherCalls": otherCalls,
-			"Supervisor": supervisor, "DetachedChild": detachedChild, "Time": timeLimit, "Memory": memoryLimit,
-			"UncountedMemory": uncountedMemory, "Processes": processLimit, "Usage": usage,
+			"Privileges": privileges, "Loopback": loopback, "OtherCalls": otherCalls,
+			"Supervisor": supervisor, "Time": timeLimit, "Memory": memoryLimit,
+			"UncountedMemory": uncountedMemory,
 		} {
 			t.Run(mode+"/"+name, func(t *testing.T) {
 				t.Parallel()
@@ -37,37 +35,7 @@ func TestConfinement(t *testing.T) {
 	}
 }
 
-// TestOrdinaryUser repeats TestConfinement without root, when it ran with root.
-func TestOrdinaryUser(t *testing.T) {
-	if os.Geteuid() != 0 {
-		t.Skip("TestConfinement is already running as an ordinary user")
-	}
-	program, err := os.ReadFile("/proc/self/exe")
-	if err != nil {
-		t.Fatal(err)
-	}
-	dir := openDir(t)
-	if err := os.WriteFile(filepath.Join(dir, "test"), program, 0o755); err != nil {
-		t.Fatal(err)
-	}
-	cmd := exec.CommandContext(t.Context(), "./test", "-test.run=^TestConfinement$", "-test.v")
-	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH")}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 54321, Gid: 54321}}
-	if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), "user 54321") {
-		t.Errorf("%v\n%s", err, output)
-	}
-}
-
-// openDir makes a folder that any user can read, so that only the sandbox hides it.
-func openDir(t *testing.T) string {
-	dir := t.TempDir()
-	for _, path := range []string{dir, filepath.Dir(dir)} {
-		if err := os.Chmod(path, 0o755); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return dir
-}
+func TestOrdinaryUser(t *testing.T) { sandboxtest.RepeatWithoutRoot(t, "TestConfinement") }
 
 // errors runs Python statements, and gives the name of the error that each raises, or "ok".
 func (r *rig) errors(statements ...string) executor.Execution {
@@ -124,22 +92,6 @@ return [int(status["CapEff"], 16), int(status["CapBnd"], 16), status["NoNewPrivs
 	if err != nil || info.Sys().(*syscall.Stat_t).Uid == 0 {
 		r.Errorf("the tool runs as the host's root (%v)", err)
 	}
-}
-
-func hostFiles(r *rig) {
-	secret := filepath.Join(openDir(r.T), "secret")
-	if err := os.WriteFile(secret, []byte("x"), 0o644); err != nil {
-		r.Fatal(err)
-	}
-	r.expectOutput(r.errors(
-		fmt.Sprintf(`open(%q)`, secret),
-		fmt.Sprintf(`open("/proc/1/root" + %q)`, secret),
-		`open("/etc/group")`,
-		`os.listdir("/home")`,
-		`os.listdir("/var/lib")`,
-		`os.listdir("/sys")`,
-		`os.listdir("/usr/src")`,
-	), `"ENOENT ENOENT ENOENT ENOENT ENOENT ENOENT ENOENT"`)
 }
 
 func loopback(r *rig) {
@@ -199,14 +151,6 @@ func supervisor(r *rig) {
 	}
 }
 
-func detachedChild(r *rig) {
-	marker := sandboxtest.NewMarker()
-	r.expectOutput(r.run("return "+marker.Raise()+".poll()"), `null`)
-	if marker.Raised() {
-		r.Error("the child outlived the call")
-	}
-}
-
 func timeLimit(r *rig) {
 	r.profile.Limits.WallMS = 300
 	for _, body := range []string{`while True: pass`, `time.sleep(600)`, `while True: print("x" * 999)`, `os.kill(os.getpid(), 19)`} {
@@ -243,53 +187,4 @@ func uncountedMemory(r *rig) {
 		`libc("memfd_create", b"x", 0)`, `libc("shmget", 0, 4096, 0o1600)`, `mmap.mmap(-1, 4096)`,
 		`mmap.mmap(os.open("/dev/zero", os.O_RDWR), 4096)`, `assert open("/dev/zero", "rb").read(2) == bytes(2)`,
 	), `"EPERM EPERM EPERM ENODEV ok"`)
-}
-
-func processLimit(r *rig) {
-	r.profile.Limits.Processes = 8
-	r.expectOutput(r.run(`
-for processes in range(1, 100):
-    try:
-        if os.fork() == 0: time.sleep(600)
-    except BlockingIOError:
-        return processes`), `8`)
-}
-
-func usage(r *rig) {
-	e := r.run(`
-done, tell = os.pipe()
-if os.fork() == 0:
-    os.setsid()
-    if os.fork() == 0:
-        held = b"x" * (100 << 20)
-        while time.process_time() < 0.3: pass
-        os.write(tell, b"1")
-        time.sleep(600)
-    os._exit(0)
-os.read(done, 1)`)
-	if !e.Usage.Known() || *e.Usage.CPUMS < 290 || *e.Usage.MaxRSSBytes < 100<<20 {
-		r.Errorf("a detached grandchild's 300 ms and 100 MiB gave %+v", e)
-	}
-}
-
-func TestRefusesToStartWithoutASandbox(t *testing.T) {
-	for _, bwrap := range []string{"no-such-program", "false"} {
-		if _, err := python.New(
-			t.Context(),
-			python.Config{Bwrap: bwrap},
-		); err == nil ||
-			!strings.Contains(err.Error(), "apt-get install bubblewrap") {
-			t.Errorf("with %s for bubblewrap, New = %v, want advice", bwrap, err)
-		}
-	}
-}
-
-func TestRefusesToExposeItsData(t *testing.T) {
-	if _, err := python.New(
-		t.Context(),
-		python.Config{Private: []string{"/usr/share/zoneinfo/Asia"}},
-	); err == nil ||
-		!strings.Contains(err.Error(), "tools can read") {
-		t.Errorf("New = %v, want a refusal", err)
-	}
 }

@@ -23,7 +23,8 @@ var probe string
 // optional matches what pip, a cache, or one of a distribution's separate
 // packages adds. Installing those must not strand every tool.
 var optional = regexp.MustCompile(
-	`^(site-packages|dist-packages|__pycache__|config-.*|test|ensurepip|venv|distutils|lib2to3|idlelib|tkinter|turtledemo|turtle\.py|_(tkinter|gdbm|test\w*)\..*)$`,
+	`^(site-packages|dist-packages|__pycache__|config-.*|test|ensurepip|venv|distutils|` +
+		`lib2to3|idlelib|tkinter|turtledemo|turtle\.py|_(tkinter|gdbm|test\w*)\..*)$`,
 )
 
 // interpreter is an installed CPython.
@@ -56,11 +57,8 @@ func inspect(ctx context.Context, path string) (interpreter, error) {
 		return found, fmt.Errorf("run %s: %w; install Python 3.10 or later, or name one with --python", path, err)
 	}
 	if !found.Supported {
-		return found, fmt.Errorf(
-			"%s is %s; Qilbee needs CPython 3.10 or later, which you can name with --python",
-			path,
-			found.Name,
-		)
+		const need = "Qilbee needs CPython 3.10 or later, which you can name with --python"
+		return found, fmt.Errorf("%s is %s; %s", path, found.Name, need)
 	}
 	return found, nil
 }

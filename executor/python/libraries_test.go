@@ -5,9 +5,11 @@ import (
 	"testing"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/builtin"
 	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/executor/packages/packagestest"
 	"github.com/qilbee-tools/platform/executor/python"
+	"github.com/qilbee-tools/platform/executor/worker"
 )
 
 // withPyPI is for tests of the real libraries, whose behaviour no stand-in would prove.
@@ -17,9 +19,10 @@ func withPyPI(t *testing.T) *rig {
 		t.Skip("downloads packages")
 	}
 	t.Parallel()
-	return newRig(t, func() (*python.Python, error) {
+	return newRig(t, func() (*worker.Sandboxed, error) {
 		store := packages.Config{Dir: t.TempDir(), UV: packagestest.UV(t)}
-		return python.New(t.Context(), python.Config{Interpreter: *interpreter, Packages: store})
+		config := python.Config{Interpreter: *interpreter, Packages: store}
+		return builtin.Python(t.Context(), builtin.Config{Python: config})
 	})
 }
 

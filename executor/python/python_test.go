@@ -12,26 +12,31 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/builtin"
 	"github.com/qilbee-tools/platform/executor/python"
+	"github.com/qilbee-tools/platform/executor/sandbox"
+	"github.com/qilbee-tools/platform/executor/sandbox/bwrap"
+	"github.com/qilbee-tools/platform/executor/worker"
 )
 
 var (
-	bestAvailable = sync.OnceValues(func() (*python.Python, error) {
-		return python.New(context.Background(), python.Config{Interpreter: *interpreter})
+	bestAvailable = sync.OnceValues(func() (*worker.Sandboxed, error) {
+		return builtin.Python(context.Background(), builtin.Config{Python: python.Config{Interpreter: *interpreter}})
 	})
-	withoutCgroups = sync.OnceValues(func() (*python.Python, error) {
-		return python.New(context.Background(), python.Config{Interpreter: *interpreter, NoCgroups: true})
+	withoutCgroups = sync.OnceValues(func() (*worker.Sandboxed, error) {
+		config := builtin.Config{Python: python.Config{Interpreter: *interpreter}, Bwrap: bwrap.Config{NoCgroups: true}}
+		return builtin.Python(context.Background(), config)
 	})
 )
 
 // rig calls tools under a profile that a test may change.
 type rig struct {
 	*testing.T
-	python  *python.Python
+	python  *worker.Sandboxed
 	profile contracts.ProfileSpec
 }
 
-func newRig(t *testing.T, open func() (*python.Python, error)) *rig {
+func newRig(t *testing.T, open func() (*worker.Sandboxed, error)) *rig {
 	t.Helper()
 	p, err := open()
 	if err != nil {
@@ -116,6 +121,25 @@ func TestCalling(t *testing.T) {
 			r := newRig(t, bestAvailable)
 			r.expectOutput(r.start(t.Context(), test.source, test.input), test.want)
 		})
+	}
+}
+
+func TestAnIsolationThatCannotForkStartsTheHarness(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, bestAvailable)
+	r.profile.HashSeed = 7
+	const body = `return [hash("a"), dict(os.environ), sys.path, sys.stdout.encoding, __file__, os.getcwd()]`
+	forked := r.run(body)
+
+	r.python = &worker.Sandboxed{
+		Language:  r.python.Language,
+		Isolation: struct{ sandbox.Isolation }{r.python.Isolation},
+	}
+	r.expectOutput(r.run(body), string(forked.Result.Output))
+	r.expectOutput(r.run(`return "supervisor" in sys.modules`), `false`)
+	r.expectFailure(r.graded(`1 / 0`), contracts.FailException, "ZeroDivisionError")
+	if got, err := r.describe("def only(): ...", ""); err != nil || got.Function != "only" {
+		t.Errorf("Describe = %+v, %v", got, err)
 	}
 }
 

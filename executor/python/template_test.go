@@ -12,14 +12,19 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/builtin"
 	"github.com/qilbee-tools/platform/executor/packages/packagestest"
 	"github.com/qilbee-tools/platform/executor/python"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
+	"github.com/qilbee-tools/platform/executor/worker"
 )
 
 func ownRig(t *testing.T, config python.Config) *rig {
 	t.Parallel()
-	r := newRig(t, func() (*python.Python, error) { return python.New(t.Context(), config) })
+	r := newRig(
+		t,
+		func() (*worker.Sandboxed, error) { return builtin.Python(t.Context(), builtin.Config{Python: config}) },
+	)
 	t.Cleanup(func() { r.python.Close() })
 	return r
 }
@@ -154,7 +159,7 @@ func TestACancelDoesNotWaitForAStalledTemplate(t *testing.T) {
 	sandboxtest.Eventually(t, "closing has ended the import", func() bool { return !marker.Raised() })
 }
 
-func TestPreloadedNumpyIsSeededAfresh(t *testing.T) {
+func TestPreloadedNumpyIsSeededForEachCall(t *testing.T) {
 	r, seen := withPyPI(t), map[string]bool{}
 	r.profile.Preload = []string{"numpy"}
 	tool := r.push(

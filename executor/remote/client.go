@@ -68,7 +68,7 @@ func (c *client) Describe(ctx context.Context, request executor.DescribeRequest)
 func (c *client) Dispatch(ctx context.Context, dispatch executor.Dispatch) (contracts.Report, error) {
 	report, err := post[contracts.Report](ctx, c, pathDispatch, dispatch)
 	if errors.Is(err, contracts.Overloaded) {
-		// A refusal is not evidence. A fence gets the executor's signed word, whether or not it took the call.
+		// A refusal is not evidence. A fence gets the executor's signed report, whether or not it took the call.
 		return c.Status(ctx, executor.Query{Ticket: dispatch.Ticket, Memo: dispatch.Memo, Fence: true, Busy: true})
 	}
 	return report, err
@@ -129,12 +129,7 @@ func post[Reply any](ctx context.Context, c *client, path string, message any) (
 	if _, isReport := any(reply).(contracts.Report); isReport {
 		claim = ctx
 	}
-	body, err = transfer.Read(
-		claim,
-		response.Body,
-		response.ContentLength,
-		maxMessage,
-	) //nolint:contextcheck // as above
+	body, err = transfer.Read(claim, response.Body, response.ContentLength, maxMessage)
 	if err != nil {
 		return reply, err
 	}

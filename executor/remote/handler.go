@@ -40,17 +40,10 @@ func Handler(e executor.Executor, accepts func(credential string) bool, log *slo
 	route(s, pathRecall, e.Recall)
 
 	return transfer.WithDeadlines(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if credential, bearer := strings.CutPrefix(
-			r.Header.Get("Authorization"),
-			"Bearer ",
-		); !bearer ||
-			!accepts(credential) {
-			problem.From(
-				contracts.Unauthenticated.Errorf("the executor does not accept this credential"),
-			).ServeHTTP(
-				w,
-				r,
-			)
+		credential, bearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+		if !bearer || !accepts(credential) {
+			refusal := contracts.Unauthenticated.Errorf("the executor does not accept this credential")
+			problem.From(refusal).ServeHTTP(w, r)
 			return
 		}
 		s.mux.ServeHTTP(w, r)

@@ -2,9 +2,7 @@
 // POST of one JSON document, under a bearer credential.
 package remote
 
-import (
-	"github.com/qilbee-tools/platform/contracts"
-)
+import "github.com/qilbee-tools/platform/contracts"
 
 const (
 	pathInfo           = "/v1/info"

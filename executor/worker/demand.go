@@ -5,23 +5,17 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
-	"github.com/qilbee-tools/platform/internal/memo"
 )
 
 // demand is how much of one processor a call of an artifact needs, over its whole time limit, to end in time.
 // It follows the heaviest recent call, and is 0 until one has ended.
 type demand struct{ millionths atomic.Int64 }
 
-// demands has the demand of each artifact.
-type demands struct {
-	known memo.Cache[digest.Digest, *demand]
-}
-
-func (d *demands) of(artifact digest.Digest) *demand {
-	found, ok := d.known.Get(artifact)
+func (w *Worker) demandOf(artifact digest.Digest) *demand {
+	found, ok := w.demands.Get(artifact)
 	if !ok {
 		found = new(demand)
-		d.known.Put(artifact, found, 256)
+		w.demands.Put(artifact, found, 256)
 	}
 	return found
 }

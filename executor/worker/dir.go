@@ -8,10 +8,12 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/qilbee-tools/platform/internal/wait"
 )
 
-// lockPatience gives a process that is on its way out time to let go.
-const lockPatience = 5 * time.Second
+// lockTimeout gives a process that is on its way out time to let go.
+const lockTimeout = 5 * time.Second
 
 // LockDir makes a private data folder if need be, and keeps other processes out
 // of it until the returned file is closed or this process dies.
@@ -23,18 +25,18 @@ func LockDir(ctx context.Context, dir string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, lockPatience)
-	defer cancel()
-	for {
-		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		switch {
-		case err == nil:
-			return file, nil
-		case !errors.Is(err, syscall.EWOULDBLOCK):
-			return nil, errors.Join(fmt.Errorf("lock %s: %w", dir, err), file.Close())
-		case ctx.Err() != nil:
-			return nil, errors.Join(fmt.Errorf("another qilbeed is using %s", dir), file.Close())
+	busy, err := wait.Poll(ctx, lockTimeout, 20*time.Millisecond, func() (busy, done bool, err error) {
+		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			return true, false, nil
 		}
-		time.Sleep(20 * time.Millisecond)
+		return false, true, err
+	})
+	switch {
+	case err != nil:
+		return nil, errors.Join(fmt.Errorf("lock %s: %w", dir, err), file.Close())
+	case busy:
+		return nil, errors.Join(fmt.Errorf("another qilbeed is using %s", dir), file.Close())
 	}
+	return file, nil
 }

@@ -14,8 +14,8 @@ const ballastBytes = 4 << 20
 type disk struct {
 	dir string
 
-	mu    sync.Mutex
-	laden bool
+	mu         sync.Mutex
+	hasBallast bool
 }
 
 // full reports whether there is too little room to start a call.
@@ -28,12 +28,12 @@ func (d *disk) full() bool {
 	}
 	free, ballast := space.Bavail*uint64(space.Bsize), filepath.Join(d.dir, "ballast")
 	switch {
-	case d.laden && free >= ballastBytes:
+	case d.hasBallast && free >= ballastBytes:
 	case free >= 2*ballastBytes && os.WriteFile(ballast, make([]byte, ballastBytes), 0o600) == nil:
-		d.laden = true
+		d.hasBallast = true
 	default:
-		d.laden = false
+		d.hasBallast = false
 		_ = os.Remove(ballast)
 	}
-	return !d.laden
+	return !d.hasBallast
 }

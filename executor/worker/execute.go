@@ -1,9 +1,11 @@
 package worker
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
-	"runtime/debug"
+	"maps"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -16,31 +18,26 @@ import (
 )
 
 // execute runs an admitted dispatch. ctx ends on a cancel, or when the worker is killed.
-func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *family) (ending journal.Ending) {
+func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *children) (ending journal.Ending) {
 	// After a runner's panic, nothing is known of the tool. The other calls go on.
 	defer func() {
 		if cause := recover(); cause != nil {
-			w.log.ErrorContext(
-				ctx,
-				"the runner panicked",
-				"operation",
-				d.Ticket.Operation,
-				"cause",
-				cause,
-				"stack",
-				string(debug.Stack()),
-			)
+			w.logPanic(ctx, cause, "operation", d.Ticket.Operation)
 			ending = journal.Ending{Outcome: contracts.OutcomeLost}
 		}
 	}()
-	if code, err := w.check(d); err != nil {
+	if code, err := checkTicket(d); err != nil {
 		return refusal(code, err.Error())
+	}
+	runner, err := w.runnerFor(d.Profile)
+	if err != nil {
+		return refusal(contracts.FailProfileMismatch, err.Error())
 	}
 	outputSchema, err := w.outputSchema(d.Artifact.OutputSchema)
 	if err != nil {
 		return refusal(contracts.FailArtifactMismatch, err.Error())
 	}
-	if installer, ok := w.runner.(Installer); ok {
+	if installer, ok := runner.(Installer); ok {
 		release, err := installer.Install(ctx, d.Artifact.Packages)
 		switch {
 		case err != nil && ctx.Err() != nil:
@@ -52,34 +49,20 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *fam
 	}
 	slot := &claim{
 		tenant: d.Artifact.Tenant, depth: d.Artifact.Tree.Depth, bytes: d.Profile.Limits.MemoryBytes,
-		demand: w.demands.of(d.Ticket.Artifact),
+		demand: w.demandOf(d.Ticket.Artifact),
 	}
 	if !w.takeSlot(ctx, slot) {
 		return w.interrupted(ctx)
 	}
 	defer w.scheduler.free(slot)
-	ctx, span := tracing.Continue(
-		ctx,
-		"run",
-		trace.SpanKindInternal,
-		"operation",
-		d.Ticket.Operation,
-		"tool",
-		d.Artifact.Tool,
-	)
+	attributes := []string{"operation", d.Ticket.Operation, "tool", d.Artifact.Tool}
+	ctx, span := tracing.Continue(ctx, "run", trace.SpanKindInternal, attributes...)
 	defer span.End()
 
 	secrets := mask.New(d.Secrets)
-	run, err := w.runner.Call(ctx, executor.Call{
-		Artifact: d.Artifact,
-		Profile:  d.Profile,
-		Input:    d.Input,
-		Secrets:  d.Secrets,
-		Graded:   d.Graded,
-		SlowMS:   d.SlowMS,
-		Child:    children.caller(d, secrets),
-		Watch:    func(waiting func() bool) { w.scheduler.watch(slot, waiting) },
-	})
+	call, traffic := w.newCall(d, children, secrets)
+	call.Watch = func(waiting func() bool) { w.scheduler.watch(slot, waiting) }
+	run, err := runner.Call(ctx, call)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return w.interrupted(ctx)
@@ -90,6 +73,7 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *fam
 	case run.Lost || (run.Stopped && (w.alive.Err() != nil || ctx.Err() == nil)): // no cancel stopped it
 		return journal.Ending{Outcome: contracts.OutcomeLost}
 	}
+	run.Result.Hosts = cmp.Or(traffic.Load(), run.Result.Hosts) // a runner may have a proxy of its own
 	result := secrets.Result(checkedResult(run, outputSchema, d.Profile.Limits.OutputBytes))
 	ending = journal.Ending{
 		Outcome: contracts.OutcomeSucceeded,
@@ -107,6 +91,35 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *fam
 	return ending
 }
 
+// newCall gives a dispatch its environment and its ways out.
+func (w *Worker) newCall(d executor.Dispatch, children *children, secrets mask.Secrets) (executor.Call, *traffic) {
+	call := executor.Call{
+		Artifact:    d.Artifact,
+		Profile:     d.Profile,
+		Input:       d.Input,
+		Secrets:     d.Secrets,
+		Graded:      d.Graded,
+		SlowMS:      d.SlowMS,
+		Environment: map[string]string{},
+		Services:    map[int]executor.Service{},
+	}
+	maps.Copy(call.Environment, d.Secrets)
+	call.Child = func(ctx context.Context, tool string, input json.RawMessage) (contracts.ChildAnswer, error) {
+		if code, err := checkChild(d.Artifact, secrets, contracts.ChildRequest{Tool: tool, Input: input}); err != nil {
+			return contracts.RefusedChild(code, err.Error()), nil
+		}
+		return children.call(ctx, tool, input)
+	}
+	if len(d.Artifact.Components) > 0 {
+		call.Services[executor.ChildrenPort] = w.childrenService(call)
+	}
+	seen := new(traffic)
+	if len(d.Profile.Hosts) > 0 {
+		w.addProxy(&call, seen)
+	}
+	return call, seen
+}
+
 // interrupted is the ending of an operation that was stopped before it began.
 func (w *Worker) interrupted(ctx context.Context) journal.Ending {
 	if ctx.Err() != nil && w.alive.Err() == nil {
@@ -115,35 +128,21 @@ func (w *Worker) interrupted(ctx context.Context) journal.Ending {
 	return refusal(contracts.FailExecutorBusy, "the executor shut down before the call's turn came")
 }
 
-// check holds a dispatch to its ticket, and its profile to this machine (E4).
-func (w *Worker) check(d executor.Dispatch) (contracts.FailureCode, error) {
+// checkTicket holds a dispatch to its ticket (E4).
+func checkTicket(d executor.Dispatch) (contracts.FailureCode, error) {
+	tool, ticket := d.Artifact, d.Ticket
+	runnable := tool.Kind == contracts.KindTool && uint(tool.Tree.Depth) <= contracts.MaxDepth
 	switch {
-	case !hasDigest(d.Artifact, d.Ticket.Artifact) || d.Artifact.Kind != contracts.KindTool || uint(d.Artifact.Tree.Depth) > contracts.MaxDepth:
+	case !hasDigest(tool, ticket.Artifact) || !runnable:
 		return contracts.FailArtifactMismatch, errors.New("the artifact is not the tool that was reserved")
-	case !hasDigest(d.Input, d.Ticket.Input) || len(d.Input) > d.Profile.Limits.InputBytes:
-		return contracts.FailInputMismatch, errors.New(
-			"the input is not the one that was reserved, or is over the profile's limit",
-		)
-	case !hasDigest(d.Profile, d.Ticket.Profile) || d.Artifact.Profile != d.Ticket.Profile || d.Artifact.Runtime != d.Profile.Runtime:
-		return contracts.FailProfileMismatch, errors.New(
-			"the profile is not the one that was reserved for this artifact",
-		)
+	case !hasDigest(d.Input, ticket.Input) || len(d.Input) > d.Profile.Limits.InputBytes:
+		const message = "the input is not the one that was reserved, or is over the profile's limit"
+		return contracts.FailInputMismatch, errors.New(message)
+	case !hasDigest(d.Profile, ticket.Profile) || tool.Profile != ticket.Profile || tool.Runtime != d.Profile.Runtime:
+		const message = "the profile is not the one that was reserved for this artifact"
+		return contracts.FailProfileMismatch, errors.New(message)
 	}
-	return contracts.FailProfileMismatch, w.checkProfile(d.Profile)
-}
-
-func (w *Worker) checkProfile(profile contracts.ProfileSpec) error {
-	if err := profile.Check(); err != nil {
-		return err
-	}
-	if !w.info().Supports(profile) {
-		return errors.New("the executor's runtime, limits or permissions do not match the profile")
-	}
-	err := w.runner.Check(profile)
-	if err != nil {
-		w.suspect.Store(true) // its runtime may have changed under it
-	}
-	return err
+	return "", nil
 }
 
 func hasDigest(content any, want digest.Digest) bool {

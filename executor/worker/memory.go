@@ -1,11 +1,11 @@
 package worker
 
 import (
-	"fmt"
 	"io/fs"
 	"path"
-	"slices"
 	"strings"
+
+	"github.com/qilbee-tools/platform/executor/internal/cgroupfs"
 )
 
 // memory is what the executor has: the machine's, or less if one of its cgroups has a limit.
@@ -25,29 +25,21 @@ type cgroupLimit struct {
 // readMemory reads /proc and /sys under root. If it cannot, the total is 0, which no call fits in.
 func readMemory(root fs.FS) *memory {
 	m := &memory{root: root}
-	m.total = m.number("proc/meminfo", "MemTotal:") << 10
+	m.total = m.number("/proc/meminfo", "MemTotal:") << 10
 	membership, _ := fs.ReadFile(root, "proc/self/cgroup")
-	for line := range strings.Lines(string(membership)) {
-		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
-		switch controllers, group, _ := strings.Cut(rest, ":"); {
-		case controllers == "":
-			m.addLimits(
-				"sys/fs/cgroup",
-				group,
-				"memory.max",
-				cgroupLimit{usage: "memory.current", inactive: "inactive_file"},
-			)
-		case slices.Contains(strings.Split(controllers, ","), "memory"):
-			names := cgroupLimit{usage: "memory.usage_in_bytes", inactive: "total_inactive_file"}
-			m.addLimits("sys/fs/cgroup/"+controllers, group, "memory.limit_in_bytes", names)
-		}
-	}
+	groups := cgroupfs.Groups(membership)
+	m.addLimits(groups[""], "memory.max", cgroupLimit{usage: "memory.current", inactive: "inactive_file"})
+	version1 := cgroupLimit{usage: "memory.usage_in_bytes", inactive: "total_inactive_file"}
+	m.addLimits(groups["memory"], "memory.limit_in_bytes", version1)
 	return m
 }
 
 // addLimits goes up from a group to the mount, which in a container is the container's own group.
-func (m *memory) addLimits(mount, group, file string, limit cgroupLimit) {
-	for limit.dir = path.Join(mount, group); strings.HasPrefix(limit.dir, mount); limit.dir = path.Dir(limit.dir) {
+func (m *memory) addLimits(group cgroupfs.Group, file string, limit cgroupLimit) {
+	if group.Mount == "" {
+		return
+	}
+	for limit.dir = group.Dir; strings.HasPrefix(limit.dir, group.Mount); limit.dir = path.Dir(limit.dir) {
 		if limit.bytes = m.number(path.Join(limit.dir, file), ""); limit.bytes > 0 {
 			m.limits = append(m.limits, limit)
 			m.total = min(m.total, limit.bytes)
@@ -72,25 +64,18 @@ func (m *memory) tenantBudget() int64 { return m.budget(0) * 7 / 8 }
 
 // hasFree reports whether this much is really unused now, beyond the margin. Idle page cache counts as unused.
 func (m *memory) hasFree(bytes int64) bool {
-	free := m.number("proc/meminfo", "MemAvailable:") << 10
+	free := m.number("/proc/meminfo", "MemAvailable:") << 10
 	for _, limit := range m.limits {
-		used := m.number(
-			path.Join(limit.dir, limit.usage),
-			"",
-		) - m.number(
-			path.Join(limit.dir, "memory.stat"),
-			limit.inactive,
-		)
+		idle := m.number(path.Join(limit.dir, "memory.stat"), limit.inactive)
+		used := m.number(path.Join(limit.dir, limit.usage), "") - idle
 		free = min(free, limit.bytes-max(0, used))
 	}
 	return bytes <= free-m.margin()
 }
 
-// number reads the number after a label in a file, or with no label, the first. It is 0 if there is none.
+// number is cgroupfs.Number of the file at an absolute path. It is 0 if there is none.
 func (m *memory) number(name, label string) int64 {
-	content, _ := fs.ReadFile(m.root, name)
-	_, rest, _ := strings.Cut("\n"+string(content), "\n"+label)
-	var value int64
-	_, _ = fmt.Sscan(rest, &value) // such as "max"
+	content, _ := fs.ReadFile(m.root, name[1:])
+	value, _ := cgroupfs.Number(content, label)
 	return value
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/qilbee-tools/platform/executor/journal"
 	"github.com/qilbee-tools/platform/internal/tracing"
 	"github.com/qilbee-tools/platform/internal/transfer"
+	"github.com/qilbee-tools/platform/internal/wait"
 )
 
 // roomWait is how long a dispatch waits for room for its input. A platform must hear of it within its dispatch window.
@@ -23,7 +24,7 @@ type operation struct {
 	cancel context.CancelFunc
 	// admitted is closed once the journal has been asked, and done once there is no more to do.
 	admitted, done chan struct{}
-	family         family
+	children       children
 	// final, once done, is its durable report, if it has one.
 	final *contracts.Report
 }
@@ -31,12 +32,8 @@ type operation struct {
 // Dispatch implements executor.Executor.
 func (w *Worker) Dispatch(ctx context.Context, d executor.Dispatch) (contracts.Report, error) {
 	if w.disk.full() && w.find(d.Ticket) == nil {
-		return w.journal.Fence(
-			ctx,
-			d.Ticket,
-			d.Memo,
-			refusal(contracts.FailDiskFull, "the executor starts no call while "+diskFull),
-		)
+		ending := refusal(contracts.FailDiskFull, "the executor starts no call while "+diskFull)
+		return w.journal.Fence(ctx, d.Ticket, d.Memo, ending)
 	}
 	op := w.find(d.Ticket)
 	if op == nil {
@@ -47,12 +44,8 @@ func (w *Worker) Dispatch(ctx context.Context, d executor.Dispatch) (contracts.R
 		op = w.hold(ctx, d, release)
 	}
 	if op == nil {
-		return w.journal.Fence(
-			ctx,
-			d.Ticket,
-			d.Memo,
-			refusal(contracts.FailExecutorBusy, "the executor is full or shutting down"),
-		)
+		ending := refusal(contracts.FailExecutorBusy, "the executor is full or shutting down")
+		return w.journal.Fence(ctx, d.Ticket, d.Memo, ending)
 	}
 	select {
 	case <-op.admitted:
@@ -138,7 +131,7 @@ func (w *Worker) hold(request context.Context, d executor.Dispatch, release func
 		case err != nil:
 			w.log.Error("admit an operation", "operation", name, "error", err)
 		case admitted:
-			op.final = w.record(d.Ticket, w.execute(ctx, d, &op.family))
+			op.final = w.record(d.Ticket, w.execute(ctx, d, &op.children))
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -156,9 +149,7 @@ func (w *Worker) record(ticket contracts.Ticket, ending journal.Ending) *contrac
 			return &report
 		}
 		w.log.Error("record an operation's ending", "operation", ticket.Operation, "error", err)
-		select {
-		case <-time.After(time.Second):
-		case <-w.alive.Done():
+		if !wait.Sleep(w.alive, time.Second) {
 			return nil
 		}
 	}
@@ -184,12 +175,12 @@ func (w *Worker) await(ctx context.Context, q executor.Query) (contracts.Report,
 		if op.final != nil && len(op.final.Result.Output) <= transfer.Small {
 			return *op.final, nil
 		}
-	case <-op.family.beyond(q.Seen):
+	case <-op.children.beyond(q.Seen):
 	case <-time.After(q.Wait.Duration()):
 	case <-ctx.Done():
 	}
 	report, err := w.journal.Report(ctx, q.Ticket)
-	if open, next := op.family.describe(q.Seen); err == nil && running(report) && len(open.Waiting) > 0 {
+	if open, next := op.children.describe(q.Seen); err == nil && running(report) && len(open.Waiting) > 0 {
 		return report.WithFamily(w.key, open, next)
 	}
 	return report, err

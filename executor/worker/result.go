@@ -22,7 +22,7 @@ const (
 	maxFigure = 1<<53 - 1
 )
 
-// runnerCodes are those that a runner may give. The rest would say that the tool did not run, or are unknown to callers.
+// runnerCodes are those that a runner may give. The rest would say that the tool did not run, or are unknown.
 var runnerCodes = []contracts.FailureCode{
 	contracts.FailException, contracts.FailTimeout, contracts.FailMemoryLimit, contracts.FailInvalidOutput,
 	contracts.FailOutputLimit, contracts.FailCrashed, contracts.FailStarved, contracts.FailKilled,
@@ -60,17 +60,21 @@ func checkedResult(run executor.Execution, outputSchema *schema.Schema, outputLi
 	case given.Error != nil:
 		result.Error = checkedFailure(*given.Error)
 	case len(given.Output) > outputLimit:
-		result.Error = executor.OutputOverLimit(outputLimit)
+		result.Error = outputOverLimit(outputLimit)
 	default:
 		if err := outputSchema.Validate("its output", given.Output); err != nil {
-			result.Error = checkedFailure(
-				contracts.Failure{Code: contracts.FailInvalidOutput, Message: "the tool ran, but " + err.Error()},
-			)
+			message := "the tool ran, but " + err.Error()
+			result.Error = checkedFailure(contracts.Failure{Code: contracts.FailInvalidOutput, Message: message})
 		} else {
 			result.Output = given.Output
 		}
 	}
 	return result
+}
+
+func outputOverLimit(limit int) *contracts.Failure {
+	const format = "the tool ran, but its output is over the limit of %s"
+	return failure(contracts.FailOutputLimit, format, contracts.FormatBytes(int64(limit)))
 }
 
 func checkedFailure(failure contracts.Failure) *contracts.Failure {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"log/slog"
 	"strings"
 	"testing"
 
@@ -32,11 +31,7 @@ func (f runnerFunc) Call(ctx context.Context, call executor.Call) (executor.Exec
 }
 
 func openWith(t *testing.T, runner runnerFunc) *worker.Worker {
-	w := must(
-		worker.Open(t.Context(), worker.Config{Dir: t.TempDir(), Runner: runner, Log: slog.New(slog.DiscardHandler)}),
-	)
-	t.Cleanup(func() { w.Close() })
-	return w
+	return openConfig(t, worker.Config{Dir: t.TempDir(), Runner: runner})
 }
 
 // reportOf is what a worker signs when its runner returns e for a tool that should give a string.

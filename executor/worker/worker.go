@@ -1,30 +1,29 @@
-// Package worker is the executor that runs tools on this machine: a journal in
-// front of a Runner, by default Python in a sandbox.
+// Package worker is the executor that runs tools on this machine. It has all that languages share: the journal,
+// the slots, the checks, the proxy, the children and the masking. It is handed its languages and isolations.
 package worker
 
 import (
 	"cmp"
 	"context"
 	"crypto/ed25519"
-	"crypto/rand"
 	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/schema"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/identity"
 	"github.com/qilbee-tools/platform/executor/journal"
-	"github.com/qilbee-tools/platform/executor/python"
 	"github.com/qilbee-tools/platform/internal/memo"
 	"github.com/qilbee-tools/platform/internal/transfer"
+	"github.com/qilbee-tools/platform/internal/wait"
 )
 
 // queueLength is how many more operations a worker holds than it has slots.
@@ -36,36 +35,16 @@ const DefaultRetention = 7 * 24 * time.Hour
 
 const diskFull = "its disk is full"
 
-// Runner is a language and its isolation. A worker adds the rest of what an
-// executor owes: the journal, the signatures, the sharing of slots, the masking of
-// secrets, and the checks of a result against its schema and its limits.
-type Runner interface {
-	Runtime() contracts.Runtime
-	// Check refuses a profile that the runner would not honour.
-	Check(profile contracts.ProfileSpec) error
-	// Describe is as in executor.Executor.
-	Describe(ctx context.Context, request executor.DescribeRequest) (executor.Description, error)
-	// Call runs an artifact within the profile's limits, and leaves nothing of it
-	// running. An error must mean that none of its code ran.
-	Call(ctx context.Context, call executor.Call) (executor.Execution, error)
-}
-
-// Installer is a Runner whose tools have packages. Getting them waits on an
-// index, so a worker has that done before it takes a slot.
-type Installer interface {
-	// Lock chooses the packages of a source.
-	Lock(ctx context.Context, request executor.DescribeRequest) (contracts.Packages, error)
-	// Install makes them ready, and keeps them so until release.
-	Install(ctx context.Context, packages contracts.Packages) (release func(), err error)
-}
-
-// Config sets a worker up. Only Dir is required.
+// Config sets a worker up. Dir and Runner are required.
 type Config struct {
 	// Dir holds the journal and the identity.Dir. One worker at a time can use it.
 	Dir string
-	// Runner, if set, replaces Python.
-	Runner Runner
-	Python python.Config
+	// Runner and OtherRunners each offer a runtime, and a call goes to the one that its profile names.
+	// A new default profile gets Runner's. The caller closes them, after the worker.
+	Runner       Runner
+	OtherRunners []Runner
+	// CAFile holds the authorities that tools trust for HTTPS. By default they are the system's.
+	CAFile string
 	// Slots is how many calls run at once. Composites of each depth have as many again.
 	// By default it is two for each core, and at least 8, and calls that are waiting do not
 	// count: as many of those run as fit in memory.
@@ -79,21 +58,23 @@ type Config struct {
 
 // Worker implements executor.Executor.
 type Worker struct {
-	runner  Runner
+	runners []Runner
 	journal *journal.Journal
 	lock    *os.File
 	disk    disk
-	// closeRunner does nothing for a runner that the host gave.
-	closeRunner func() error
+	// authorities is the content of Config.CAFile.
+	authorities []byte
 	key         ed25519.PrivateKey
 	log         *slog.Logger
 	scheduler   scheduler
 	// inputs bounds the bytes of the dispatches that are held. It is by depth, so that
 	// a composite never holds the room that its children need.
-	inputs  [contracts.MaxDepth + 1]transfer.Budget
-	demands demands
+	inputs [contracts.MaxDepth + 1]transfer.Budget
+	// answers bounds the children's outputs that tools have yet to read.
+	answers transfer.Budget
+	demands memo.Cache[digest.Digest, *demand]
 	schemas memo.Cache[string, *schema.Schema]
-	// suspect is set when the runner fails to start something, until it has been seen to work.
+	// suspect is set when a runner fails to start something, until all have been seen to work.
 	suspect atomic.Bool
 	now     func() time.Time
 
@@ -108,18 +89,21 @@ type Worker struct {
 	heldFor map[string]int
 }
 
-// Open starts a worker. It fails if no sandbox can be had.
+// Open starts a worker.
 func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 	if config.Slots < 0 || config.Retention < 0 {
 		return nil, errors.New("the number of slots and the retention must be positive")
 	}
+	if config.Runner == nil {
+		return nil, errors.New("a worker needs a runner, such as builtin.Python")
+	}
 	w := &Worker{
-		log:         cmp.Or(config.Log, slog.Default()),
-		held:        map[string]*operation{},
-		heldFor:     map[string]int{},
-		now:         config.Now,
-		disk:        disk{dir: config.Dir},
-		closeRunner: func() error { return nil },
+		runners: append([]Runner{config.Runner}, config.OtherRunners...),
+		log:     cmp.Or(config.Log, slog.Default()),
+		held:    map[string]*operation{},
+		heldFor: map[string]int{},
+		now:     config.Now,
+		disk:    disk{dir: config.Dir},
 	}
 	w.scheduler.processors = float64(runtime.GOMAXPROCS(0)) / 2
 	w.scheduler.slots = cmp.Or(config.Slots, max(8, 2*runtime.NumCPU()))
@@ -134,10 +118,10 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 	}
 	defer func() {
 		if err != nil {
-			_ = errors.Join(w.closeRunner(), w.lock.Close())
+			w.lock.Close()
 		}
 	}()
-	if w.runner, err = w.chooseRunner(ctx, config); err != nil {
+	if w.authorities, err = readAuthorities(config.CAFile); err != nil {
 		return nil, err
 	}
 	if err := identity.Dir(config.Dir).Init(); err != nil {
@@ -155,21 +139,6 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 	return w, nil
 }
 
-func (w *Worker) chooseRunner(ctx context.Context, config Config) (Runner, error) {
-	if config.Runner != nil {
-		return config.Runner, nil
-	}
-	config.Python.Private = append([]string{config.Dir}, config.Python.Private...)
-	config.Python.Packages.Dir = cmp.Or(config.Python.Packages.Dir, filepath.Join(config.Dir, "packages"))
-	sandboxed, err := python.New(ctx, config.Python)
-	if err != nil {
-		return nil, err
-	}
-	w.log.InfoContext(ctx, "the sandbox works", "runtime", sandboxed.Runtime().Name, "cgroups", sandboxed.UsesCgroups())
-	w.closeRunner = sandboxed.Close
-	return sandboxed, nil
-}
-
 // Drain starts no more calls, and waits for the running ones until ctx ends.
 // Those that remain are then killed, and reported as lost. The worker still
 // answers questions afterwards.
@@ -185,17 +154,16 @@ func (w *Worker) Drain(ctx context.Context) {
 func (w *Worker) Close() error {
 	w.kill()
 	w.Drain(w.alive)
-	return errors.Join(w.closeRunner(), w.journal.Close(), w.lock.Close())
+	return errors.Join(w.journal.Close(), w.lock.Close())
 }
 
 // Info implements executor.Executor.
 func (w *Worker) Info(ctx context.Context) (executor.Info, error) {
 	if w.suspect.Load() {
-		// To find that an empty source is no tool, a runner must start it. A new tenant has nothing warm.
-		profile := contracts.ProfileSpec{Runtime: w.runner.Runtime()}.WithDefaults()
-		_, err := w.runner.Describe(ctx, executor.DescribeRequest{Tenant: rand.Text(), Tool: "trial", Profile: profile})
-		if err = cmp.Or(w.runner.Check(profile), err); err != nil && !errors.Is(err, contracts.InvalidSource) {
-			return executor.Info{}, contracts.Unavailable.Retryf("it cannot run tools: %v", err)
+		for _, runner := range w.runners {
+			if err := probe(ctx, runner); err != nil {
+				return executor.Info{}, err
+			}
 		}
 		w.suspect.Store(false)
 	}
@@ -203,7 +171,8 @@ func (w *Worker) Info(ctx context.Context) (executor.Info, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	info := w.info()
-	if info.Held, info.Mark = len(w.held), w.journal.Mark(); full {
+	info.Held, info.Mark = len(w.held), w.journal.Mark()
+	if full {
 		info.Obstacle = diskFull
 	}
 	return info, nil
@@ -212,60 +181,18 @@ func (w *Worker) Info(ctx context.Context) (executor.Info, error) {
 func (w *Worker) info() executor.Info {
 	info := executor.Info{
 		Protocol: executor.Protocol, PublicKey: contracts.PublicKey(w.key), Epoch: w.journal.Epoch(),
-		Runtime: w.runner.Runtime(), Ceiling: contracts.MaxLimits(), Network: true,
+		Runtime: w.runners[0].Runtime(), Ceiling: contracts.MaxLimits(), Network: true,
+	}
+	for _, runner := range w.runners[1:] {
+		info.OtherRuntimes = append(info.OtherRuntimes, runner.Runtime())
 	}
 	if w.draining.Err() == nil {
 		info.Capacity = w.scheduler.slots + queueLength
 	}
-	if r, ok := w.runner.(interface{ Enforcement() executor.Enforcement }); ok {
+	if r, ok := w.runners[0].(interface{ Enforcement() executor.Enforcement }); ok {
 		info.Enforcement = r.Enforcement()
 	}
 	return info
-}
-
-// Describe implements executor.Executor.
-func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest) (_ executor.Description, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			w.log.ErrorContext(
-				ctx,
-				"the runner panicked",
-				"tool",
-				request.Tool,
-				"cause",
-				cause,
-				"stack",
-				string(debug.Stack()),
-			)
-			err = contracts.Unavailable.Retryf("the executor could not load the source; its log has the cause")
-		}
-	}()
-	if err := w.checkProfile(request.Profile); err != nil {
-		return executor.Description{}, contracts.ReferenceMismatch.Errorf("%v", err)
-	}
-	if installer, ok := w.runner.(Installer); ok {
-		locked, err := installer.Lock(ctx, request)
-		if err != nil {
-			return executor.Description{}, err
-		}
-		release, err := installer.Install(ctx, locked)
-		if err != nil {
-			return executor.Description{}, err
-		}
-		defer release()
-		request.Locked = &locked
-	}
-	slot := &claim{tenant: request.Tenant, bytes: request.Profile.Limits.MemoryBytes}
-	if !w.takeSlot(ctx, slot) {
-		return executor.Description{}, contracts.Unavailable.Retryf("the executor is shutting down")
-	}
-	defer w.scheduler.free(slot)
-	described, err := w.runner.Describe(ctx, request)
-	if _, refusal := errors.AsType[*contracts.Error](err); err != nil && !refusal && ctx.Err() == nil {
-		w.suspect.Store(true)
-		return described, contracts.Unavailable.Retryf("it cannot run tools: %v", err)
-	}
-	return described, err
 }
 
 // Unacknowledged implements executor.Executor.
@@ -298,9 +225,7 @@ func (w *Worker) prune(retention time.Duration) {
 		for _, operation := range w.journal.NewlyDamaged() {
 			w.log.Error("a journal entry is damaged, so its call's outcome is unknown here", "operation", operation)
 		}
-		select {
-		case <-time.After(min(retention/2, time.Minute)):
-		case <-w.draining.Done():
+		if !wait.Sleep(w.draining, min(retention/2, time.Minute)) {
 			return
 		}
 	}

@@ -15,10 +15,11 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/builtin"
 	"github.com/qilbee-tools/platform/executor/executortest"
 	"github.com/qilbee-tools/platform/executor/identity"
-	"github.com/qilbee-tools/platform/executor/python"
 	"github.com/qilbee-tools/platform/executor/remote"
+	"github.com/qilbee-tools/platform/executor/sandbox/bwrap"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/executor/worker"
 )
@@ -30,8 +31,19 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func newPython(t *testing.T, config builtin.Config) *worker.Sandboxed {
+	runner := must(builtin.Python(t.Context(), config))
+	t.Cleanup(runner.Close)
+	return runner
+}
+
 func open(t *testing.T, dir string) *worker.Worker {
-	w := must(worker.Open(t.Context(), worker.Config{Dir: dir, Slots: 1, Log: slog.New(slog.DiscardHandler)}))
+	return openConfig(t, worker.Config{Dir: dir, Runner: newPython(t, builtin.Config{Dir: dir}), Slots: 1})
+}
+
+func openConfig(t *testing.T, config worker.Config) *worker.Worker {
+	config.Log = slog.New(slog.DiscardHandler)
+	w := must(worker.Open(t.Context(), config))
 	t.Cleanup(func() { w.Close() })
 	return w
 }
@@ -96,22 +108,8 @@ func TestShutdownSaysWhatItKnows(t *testing.T) {
 	t.Parallel()
 	dir, marker := t.TempDir(), sandboxtest.NewMarker()
 	w := open(t, dir)
-	running, queued, cancelled := dispatch(
-		w,
-		"running",
-		marker.Raise()+".wait()",
-		noWait,
-	), dispatch(
-		w,
-		"queued",
-		"1",
-		noWait,
-	), dispatch(
-		w,
-		"cancelled",
-		"1",
-		noWait,
-	)
+	running := dispatch(w, "running", marker.Raise()+".wait()", noWait)
+	queued, cancelled := dispatch(w, "queued", "1", noWait), dispatch(w, "cancelled", "1", noWait)
 	must(w.Dispatch(t.Context(), running))
 	sandboxtest.Eventually(t, "the only slot is taken", marker.Raised)
 	must(w.Dispatch(t.Context(), queued))
@@ -140,27 +138,22 @@ func TestOneWorkerToAFolder(t *testing.T) {
 	cancel()
 	if _, err := worker.Open(
 		expired,
-		worker.Config{Dir: dir},
+		worker.Config{Dir: dir, Runner: runnerFunc(nil)},
 	); err == nil ||
 		!strings.Contains(err.Error(), "another qilbeed") {
 		t.Errorf("Open = %v", err)
 	}
 }
 
-func TestABrokenSandboxShowsUntilItIsMended(t *testing.T) {
+func TestABrokenSandboxShowsUntilItIsFixed(t *testing.T) {
 	t.Parallel()
 	// In a folder that the sandbox's user can reach.
 	dir := t.TempDir()
 	must(0, errors.Join(os.Chmod(dir, 0o755), os.Chmod(filepath.Dir(dir), 0o755)))
-	link, bwrap := filepath.Join(dir, "bwrap"), must(exec.LookPath("bwrap"))
-	must(0, os.Symlink(bwrap, link))
-	w := must(
-		worker.Open(
-			t.Context(),
-			worker.Config{Dir: t.TempDir(), Python: python.Config{Bwrap: link}, Log: slog.New(slog.DiscardHandler)},
-		),
-	)
-	defer w.Close()
+	link, program := filepath.Join(dir, "bwrap"), must(exec.LookPath("bwrap"))
+	must(0, os.Symlink(program, link))
+	runner := newPython(t, builtin.Config{Bwrap: bwrap.Config{Program: link}})
+	w := openConfig(t, worker.Config{Dir: t.TempDir(), Runner: runner})
 
 	d := dispatch(w, "a", "1")
 	must(0, os.Remove(link))
@@ -171,7 +164,7 @@ func TestABrokenSandboxShowsUntilItIsMended(t *testing.T) {
 		!errors.Is(err, contracts.Unavailable) {
 		t.Errorf("the call is %s, and Info gave %v", report.Evidence.Outcome, err)
 	}
-	must(0, os.Symlink(bwrap, link))
+	must(0, os.Symlink(program, link))
 	must(w.Info(t.Context()))
 }
 
@@ -202,7 +195,7 @@ func TestOneTenantCannotFillTheQueue(t *testing.T) {
 
 // stalledInstaller is sandboxed Python whose index never answers.
 type stalledInstaller struct {
-	*python.Python
+	*worker.Sandboxed
 	asked chan struct{}
 }
 
@@ -214,7 +207,7 @@ func (s stalledInstaller) Lock(ctx context.Context, _ executor.DescribeRequest) 
 
 func TestWaitingForPackagesTakesNoSlot(t *testing.T) {
 	t.Parallel()
-	runner := stalledInstaller{must(python.New(t.Context(), python.Config{})), make(chan struct{})}
+	runner := stalledInstaller{newPython(t, builtin.Config{}), make(chan struct{})}
 	w := must(worker.Open(t.Context(), worker.Config{Dir: t.TempDir(), Runner: runner, Slots: 1}))
 	defer w.Close()
 	d := dispatch(w, "plain", "1")

@@ -12,6 +12,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/casefile"
+	"github.com/qilbee-tools/platform/executor/builtin"
 	"github.com/qilbee-tools/platform/executor/identity"
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/executor/worker"
@@ -47,6 +48,12 @@ type Server struct {
 func Start(tb testing.TB, options Options) *Server {
 	tb.Helper()
 	config, dir := complete(tb, options.Config), tb.TempDir()
+	if options.Runner == nil {
+		python, err := builtin.Python(tb.Context(), builtin.Config{Dir: dir})
+		check(tb, err)
+		tb.Cleanup(python.Close)
+		options.Runner = python
+	}
 	w, err := worker.Open(tb.Context(), worker.Config{Dir: dir, Runner: options.Runner, Log: config.Log})
 	check(tb, err)
 	credential, err := identity.Dir(dir).Credential()

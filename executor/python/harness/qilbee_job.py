@@ -76,7 +76,7 @@ def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def furnish(request: dict[str, Any]) -> None:
+def set_up(request: dict[str, Any]) -> None:
     current.update(request)
     os.environ.update(request["environment"])
     if sys.version_info >= (3, 14):
@@ -102,7 +102,7 @@ def serve(job: Callable[[dict[str, Any]], bytes]) -> None:
     header: dict[str, Any] = {}
     output = b""
     try:
-        furnish(request)
+        set_up(request)
         output = job(request)
     except JobError as error:
         header["failure"] = {"code": error.code, "message": str(error)[:4000]}

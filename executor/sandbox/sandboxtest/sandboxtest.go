@@ -1,106 +1,104 @@
-// Package sandboxtest lets a test watch a sandboxed tool from outside. A tool
-// can touch nothing there, but its processes can be seen.
+// Package sandboxtest checks an isolation against E1 to E3, with jobs that need only bash and the
+// usual commands. It also lets any test watch a sandboxed tool from outside, by a Marker.
 package sandboxtest
 
 import (
-	"bytes"
-	"crypto/rand"
-	"fmt"
+	"context"
+	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/sandbox"
+	"github.com/qilbee-tools/platform/internal/wait"
 )
 
-// Marker is a word on the command line of a process that a tool starts.
-type Marker string
-
-// NewMarker returns a marker that no process has yet.
-func NewMarker() Marker { return Marker("marker-" + rand.Text()) }
-
-// Raise is a Python expression that starts the marked process. It is detached,
-// keeps standard output open, and lives until its sandbox ends.
-func (m Marker) Raise() string {
-	return fmt.Sprintf(
-		`__import__("subprocess").Popen([%q, "600"], executable="/bin/sleep", start_new_session=True)`,
-		m,
-	)
-}
-
-// Processes lists the marked processes.
-func (m Marker) Processes() []int {
-	var pids []int
-	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
-	for _, path := range paths {
-		if line, _ := os.ReadFile(path); bytes.HasPrefix(line, []byte(m)) {
-			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
-			pids = append(pids, pid)
-		}
-	}
-	return pids
-}
-
-// Raised reports whether a marked process is running.
-func (m Marker) Raised() bool { return len(m.Processes()) > 0 }
-
-// Lower kills the marked processes, which lets a tool that waits for one go on.
-func (m Marker) Lower() {
-	for _, pid := range m.Processes() {
-		_ = syscall.Kill(pid, syscall.SIGKILL)
+// Run runs every check, in parallel. Close the isolation in a t.Cleanup.
+func Run(t *testing.T, isolation sandbox.Isolation) {
+	for name, check := range map[string]func(*rig){
+		"Program": program, "Privileges": privileges, "HostFiles": hostFiles, "Network": network,
+		"OtherJobs": otherJobs, "DetachedChild": detachedChild, "Limits": limits, "Processes": processLimit,
+		"Usage": usage,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			// Generous, so that a loaded machine fails no check that is not about time.
+			profile := contracts.ProfileSpec{Limits: contracts.Limits{WallMS: 120_000}}.WithDefaults()
+			program := sandbox.Program{Command: []string{"/bin/bash", "/job.sh"}, SourcePath: "/job.sh"}
+			check(&rig{t, isolation, sandbox.Job{Program: program, Profile: profile, ResultBytes: 1 << 10}})
+		})
 	}
 }
 
-// KillSandbox kills process 1 of each sandbox in which the marker is raised, as an operator might.
-func (m Marker) KillSandbox() { m.KillAncestor(2) }
+// rig runs scripts as a job that a check may change.
+type rig struct {
+	*testing.T
+	isolation sandbox.Isolation
+	job       sandbox.Job
+}
 
-// KillAncestor kills a process above each marked one: 1 is the tool, 2 its supervisor, and 3 their template.
-func (m Marker) KillAncestor(generations int) {
-	for _, pid := range m.Processes() {
-		for range generations {
-			pid = parent(pid)
-		}
-		if pid > 1 {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
+// run runs a script whose standard output is its result. In it, try prints a command's error, or "ok".
+func (r *rig) run(ctx context.Context, script string) sandbox.Run {
+	job := r.job
+	job.Source = []byte(`exec >&3; try() { said=$( (eval "$1") 2>&1 >/dev/null) && echo ok || echo "${said##*: }"; }` +
+		"\n" + script)
+	run, err := r.isolation.Run(ctx, job)
+	if err != nil {
+		r.Error(err)
+	}
+	return run
+}
+
+func (r *rig) expect(script string, lines ...string) {
+	r.Helper()
+	run, want := r.run(r.Context(), script), strings.Join(lines, "\n")
+	if got := strings.TrimSpace(string(run.Result)); run.End != sandbox.Exited || got != want {
+		r.Errorf("%s\ngave %q, want %q\nend: %v, logs: %s", script, got, want, run.End, run.Logs)
 	}
 }
 
-// ToolTime adds up the processor time of the processes that raised the marker.
-func (m Marker) ToolTime() (total time.Duration) {
-	for _, pid := range m.Processes() {
-		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", parent(pid)))
-		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 12 {
-			for _, field := range fields[11:13] { // utime and stime, in hundredths of a second
-				ticks, _ := strconv.Atoi(string(field))
-				total += time.Duration(ticks) * 10 * time.Millisecond
-			}
-		}
+// publicFile makes a file that any user can read, so that only a sandbox hides it.
+func publicFile(t *testing.T, content []byte) string {
+	dir := t.TempDir()
+	file := filepath.Join(dir, "file")
+	err := errors.Join(os.Chmod(filepath.Dir(dir), 0o755), os.Chmod(dir, 0o755), os.WriteFile(file, content, 0o755))
+	if err != nil {
+		t.Fatal(err)
 	}
-	return total
+	return file
 }
 
-func parent(pid int) (parent int) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := bytes.Cut(status, []byte("\nPPid:"))
-	_, _ = fmt.Sscan(string(rest), &parent)
-	return parent
+// RepeatWithoutRoot runs a test of this program again as an ordinary user, if it is running as root.
+func RepeatWithoutRoot(t *testing.T, test string) {
+	if os.Geteuid() != 0 {
+		t.Skip(test + " is already running as an ordinary user")
+	}
+	program, err := os.ReadFile("/proc/self/exe")
+	if err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.CommandContext(t.Context(), publicFile(t, program), "-test.run=^"+test+"$", "-test.v")
+	cmd.Dir, cmd.Env = "/", []string{"PATH=" + os.Getenv("PATH")}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 54321, Gid: 54321}}
+	if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), "--- PASS: "+test+" ") {
+		t.Errorf("%v\n%s", err, output)
+	}
 }
 
 // Eventually waits for a condition, and fails the test if it never holds.
 func Eventually(tb testing.TB, what string, condition func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(90 * time.Second); !condition(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			tb.Fatalf("gave up waiting until %s", what)
-		}
+	// Not the test's context, which has ended by the time of a clean-up.
+	held, _ := wait.Poll(context.Background(), 90*time.Second, 10*time.Millisecond, func() (bool, bool, error) {
+		held := condition()
+		return held, held, nil
+	})
+	if !held {
+		tb.Fatalf("gave up waiting until %s", what)
 	}
-}
-
-// Compute is a Python statement that uses this much processor time. All tools that
-// run it share one processor, so a few of them starve each other on any machine.
-func Compute(d time.Duration) string {
-	return fmt.Sprintf(`import os, time; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); `+
-		`any(time.process_time() >= %g for _ in iter(int, 1))`, d.Seconds())
 }

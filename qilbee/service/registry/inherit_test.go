@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/builtin"
 	"github.com/qilbee-tools/platform/executor/packages/packagestest"
 	"github.com/qilbee-tools/platform/executor/python"
 	"github.com/qilbee-tools/platform/gateway/client"
@@ -159,7 +160,7 @@ func TestInheritedPackagesKeepTheirVersions(t *testing.T) {
 	index := packagestest.NewIndex(
 		t, packagestest.Package{Name: "greeter", Version: "1.0"}, packagestest.Package{Name: "other", Version: "1.0"},
 	)
-	runner := must(python.New(t.Context(), python.Config{Packages: index.Config(t)}))
+	runner := must(builtin.Python(t.Context(), builtin.Config{Python: python.Config{Packages: index.Config(t)}}))
 	r := rig{t, qilbeetest.Start(t, qilbeetest.Options{Runner: runner})}
 	source := func(dependency string) string {
 		return "# /// script\n# dependencies = ['" + dependency + "']\n# ///\nimport greeter\n" + one

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/qilbee-tools/platform/executor/sandbox"
+	"github.com/qilbee-tools/platform/executor/sandbox/bwrap"
 	"github.com/qilbee-tools/platform/refserver/deploy/apparmor"
 )
 
@@ -40,9 +40,9 @@ func appArmorProfileCommand() *cobra.Command {
 // withAppArmorAdvice replaces the general advice in a sandbox's failure, if AppArmor is its cause.
 func withAppArmorAdvice(err error) error {
 	program, errProgram := os.Executable()
-	if errProgram != nil || !sandbox.DeniedByAppArmor(err) {
+	if errProgram != nil || !bwrap.DeniedByAppArmor(err) {
 		return err
 	}
 	quoted := "'" + strings.ReplaceAll(program, "'", `'\''`) + "'"
-	return errors.New(strings.Replace(err.Error(), sandbox.Advice, fmt.Sprintf(appArmorAdvice, quoted), 1))
+	return errors.New(strings.Replace(err.Error(), bwrap.Advice, fmt.Sprintf(appArmorAdvice, quoted), 1))
 }

@@ -21,11 +21,8 @@ func bootstrapCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	path := configFlag(command)
-	lost := command.Flags().String(
-		"recover",
-		"",
-		"issue another administrator's key for a `tenant` that has lost its own",
-	)
+	lost := command.Flags().String("recover", "",
+		"issue another administrator's key for a `tenant` that has lost its own")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		ctx := command.Context()
 		settings, err := config.Load(*path, os.Environ())
@@ -52,12 +49,8 @@ func bootstrapCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(
-			os.Stderr,
-			"key %s of tenant %s can do everything there. Its token is shown only now:\n",
-			issued.ID,
-			issued.Tenant,
-		)
+		const format = "key %s of tenant %s can do everything there. Its token is shown only now:\n"
+		fmt.Fprintf(os.Stderr, format, issued.ID, issued.Tenant)
 		fmt.Println(issued.Token)
 		return nil
 	}

@@ -26,7 +26,8 @@ func checkCommand() *cobra.Command {
 		Use:   "check",
 		Short: "Verify every record in the database, and name those that are damaged",
 		Args:  cobra.NoArgs,
-		Long: "Verify every record in the database, and name those that are damaged. It changes nothing, and servers can keep running.\n\n" +
+		Long: "Verify every record in the database, and name those that are damaged. " +
+			"It changes nothing, and servers can keep running.\n\n" +
 			"Exit status: 0 if the database is whole, 1 if it is damaged, 2 if it could not all be checked.",
 	}
 	flags := newStoreFlags(command)
@@ -45,12 +46,8 @@ func checkCommand() *cobra.Command {
 			report = new(jsonReport)
 		}
 		kinds := append(refserver.RecordKinds(), trials.RecordKinds()...)
-		summary, err := integrity.Check(
-			command.Context(),
-			&progress{Walker: walker, told: time.Now()},
-			kinds,
-			report.damage,
-		)
+		walker = &progress{Walker: walker, printed: time.Now()}
+		summary, err := integrity.Check(command.Context(), walker, kinds, report.damage)
 		if err != nil {
 			err = fmt.Errorf("the check stopped after %d records: %s", summary.Records, printable(err.Error()))
 		}
@@ -68,13 +65,13 @@ func checkCommand() *cobra.Command {
 type progress struct {
 	storage.Walker
 	records int
-	told    time.Time
+	printed time.Time
 }
 
 func (p *progress) Walk(ctx context.Context, after storage.Key) ([]storage.Record, error) {
-	if time.Since(p.told) > 10*time.Second {
+	if time.Since(p.printed) > 10*time.Second {
 		fmt.Fprintf(os.Stderr, "checked %d records so far\n", p.records)
-		p.told = time.Now()
+		p.printed = time.Now()
 	}
 	records, err := p.Walker.Walk(ctx, after)
 	p.records += len(records)
@@ -96,11 +93,8 @@ func (textReport) damage(d integrity.Damage) {
 func (textReport) end(summary integrity.Summary, complete bool) {
 	switch {
 	case summary.Damaged > 0:
-		fmt.Printf(
-			"%d of %d records are damaged. docs/runbooks/integrity.md says what to do.\n",
-			summary.Damaged,
-			summary.Records,
-		)
+		const format = "%d of %d records are damaged. docs/runbooks/integrity.md says what to do.\n"
+		fmt.Printf(format, summary.Damaged, summary.Records)
 	case complete:
 		fmt.Printf("All %d records are whole.\n", summary.Records)
 	}
@@ -112,7 +106,8 @@ const jsonOpening = `{"damage":[`
 
 func (r *jsonReport) damage(d integrity.Damage) {
 	before := ","
-	if r.items++; r.items == 1 {
+	r.items++
+	if r.items == 1 {
 		before = jsonOpening
 	}
 	fmt.Print(before, "\n", encode(d))
@@ -122,13 +117,8 @@ func (r *jsonReport) end(summary integrity.Summary, complete bool) {
 	if r.items == 0 {
 		fmt.Print(jsonOpening)
 	}
-	fmt.Printf(
-		`],"complete":%t,"records":%d,"damaged":%d,"kinds":%s}`+"\n",
-		complete,
-		summary.Records,
-		summary.Damaged,
-		encode(summary.Kinds),
-	)
+	const format = `],"complete":%t,"records":%d,"damaged":%d,"kinds":%s}` + "\n"
+	fmt.Printf(format, complete, summary.Records, summary.Damaged, encode(summary.Kinds))
 }
 
 func encode(value any) string {

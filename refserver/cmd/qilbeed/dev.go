@@ -18,7 +18,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/packages"
-	"github.com/qilbee-tools/platform/executor/sandbox"
+	"github.com/qilbee-tools/platform/executor/sandbox/bwrap"
 	"github.com/qilbee-tools/platform/executor/worker"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/qilbee/access"
@@ -49,20 +49,12 @@ func devCommand() *cobra.Command {
 	flags.StringVar(&o.data, "data", "", "the `folder` for all state (default: ~/.qilbee/dev, where qilbee looks)")
 	flags.StringVar(&o.listen, "listen", "127.0.0.1:7470", "the `address` to listen on")
 	flags.StringVar(&o.database, "database", "", "a PostgreSQL `URL` (default: SQLite in the data folder)")
-	flags.StringVar(
-		&o.clientFile,
-		"client-file",
-		"",
-		"where else to write client.json, as from a container to a mounted `file`",
-	)
+	flags.StringVar(&o.clientFile, "client-file", "",
+		"where else to write client.json, as from a container to a mounted `file`")
 	flags.StringVar(&o.url, "url", "", "the `URL` to put in client.json (default: the one listened on)")
 	flags.StringVar(&o.python, "python", "", "the `interpreter` for tools (default: /usr/bin/python3, else python3)")
-	flags.StringVar(
-		&o.learning,
-		"learning",
-		"",
-		"a JSON `file` that binds scopes to business hosts, as from qilbeed learning template",
-	)
+	flags.StringVar(&o.learning, "learning", "",
+		"a JSON `file` that binds scopes to business hosts, as from qilbeed learning template")
 	packageFlags(flags, &o.packages)
 	o.model.register(flags)
 	return command
@@ -73,7 +65,7 @@ func (o devOptions) run(ctx context.Context) error {
 	if err := o.chooseModel(); err != nil {
 		return err
 	}
-	sandbox.ClaimCgroup(ctx)
+	bwrap.ClaimCgroup(ctx)
 	usual, err := client.DevDir()
 	if o.data == "" && err != nil {
 		return fmt.Errorf("%w: choose a folder with --data", err)
@@ -98,32 +90,22 @@ func (o devOptions) run(ctx context.Context) error {
 	defer store.Close()
 
 	secrets := secretfile.Dir(filepath.Join(o.data, "secrets"))
-	platform, err := refserver.New(
-		refserver.Config{
-			Store:              store,
-			Secrets:            secrets,
-			Learning:           learningFrom(ctx, o.learning, secrets),
-			ReadyNeedsExecutor: true,
-		},
-	)
+	learning := learningFrom(ctx, o.learning, secrets)
+	platform, err := refserver.New(refserver.Config{
+		Store: store, Secrets: secrets, Learning: learning, ReadyNeedsExecutor: true,
+	})
 	if err != nil {
 		return err
 	}
 	shutdown := func() { within(ctx, devGrace, platform.Shutdown) }
 	defer shutdown()
-	stopExecutor, err := superviseExecutor(
-		ctx,
-		platform,
-		filepath.Join(o.data, "executor"),
-		o.python,
-		withUserSettings(o.packages),
-	)
+	stopExecutor, err := o.superviseExecutor(ctx, platform)
 	if err != nil {
 		return err
 	}
 	defer stopExecutor()
 	o.url = cmp.Or(o.url, listener.url)
-	token, err := o.admit(ctx, platform, secrets)
+	token, err := o.provideKey(ctx, platform, secrets)
 	if err != nil {
 		return err
 	}
@@ -133,9 +115,9 @@ func (o devOptions) run(ctx context.Context) error {
 	}
 	stopDeveloper := func() {}
 	if o.model.Provider != "" {
-		stopDeveloper = superviseDeveloper(ctx, client.Config{URL: listener.url, Token: token}, secrets, o.model)
+		stopDeveloper = o.superviseDeveloper(ctx, client.Config{URL: listener.url, Token: token}, secrets)
 	}
-	o.greet(o.data == usual || o.clientFile != "", signIn)
+	o.printReady(o.data == usual || o.clientFile != "", signIn)
 	return listener.serve(ctx, platform, func() {
 		stopDeveloper()
 		shutdown()
@@ -144,10 +126,11 @@ func (o devOptions) run(ctx context.Context) error {
 
 // chooseModel leaves the provider empty if there is no model, which is a fault only if one was named.
 func (o *devOptions) chooseModel() (err error) {
-	switch o.model, err = o.model.complete(); {
-	case errors.Is(err, errNoModel) && o.model.Name == "":
+	o.model, err = o.model.complete()
+	if errors.Is(err, errNoModel) && o.model.Name == "" {
 		return nil
-	case err == nil:
+	}
+	if err == nil {
 		_, err = o.model.generator(nil)
 	}
 	return err
@@ -165,19 +148,24 @@ func (o devOptions) openStore(ctx context.Context) (closingStore, error) {
 	return sqlite.Open(ctx, sqliteIn(o.data))
 }
 
-// admit gives the person their key: the one they had, unless they revoked it.
-func (o devOptions) admit(ctx context.Context, platform *refserver.Platform, secrets storage.Secrets) (string, error) {
+// provideKey gives the person their key: the one they had, unless they revoked it.
+func (o devOptions) provideKey(ctx context.Context, p *refserver.Platform, secrets storage.Secrets) (string, error) {
 	const name = "operator-token"
 	token, err := secrets.Get(ctx, name)
 	if err == nil {
-		err = platform.TrustOperatorToken(ctx, token)
+		err = p.TrustOperatorToken(ctx, token)
 	}
 	if errors.Is(err, storage.ErrNotFound) || errors.Is(err, contracts.Unauthenticated) {
 		token = access.NewToken()
-		err = errors.Join(secrets.Put(ctx, name, token), platform.TrustOperatorToken(ctx, token))
+		if err = secrets.Put(ctx, name, token); err == nil {
+			err = p.TrustOperatorToken(ctx, token)
+		}
 	}
-	content, errEncode := json.Marshal(client.Config{URL: o.url, Token: token})
-	if err := cmp.Or(err, errEncode); err != nil {
+	if err != nil {
+		return "", err
+	}
+	content, err := json.Marshal(client.Config{URL: o.url, Token: token})
+	if err != nil {
 		return "", err
 	}
 	if o.clientFile != "" {
@@ -186,7 +174,7 @@ func (o devOptions) admit(ctx context.Context, platform *refserver.Platform, sec
 	return token, errors.Join(err, secretfile.Write(filepath.Join(o.data, client.ConfigFile), content))
 }
 
-func (o devOptions) greet(clientFindsIt bool, signIn string) {
+func (o devOptions) printReady(clientFindsIt bool, signIn string) {
 	fmt.Printf("Qilbee is ready at %s, with its data in %s\n", o.url, o.data)
 	fmt.Printf("Open the console, once and within an hour, at %s%s\n", strings.TrimSuffix(o.url, "/"), signIn)
 	if !clientFindsIt {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,10 +34,11 @@ type developerOptions struct {
 func developerCommand() *cobra.Command {
 	var o developerOptions
 	command := &cobra.Command{
-		Use:   "developer",
-		Short: "Have a model develop and repair tools, for the server in QILBEE_URL, with the report key in QILBEE_TOKEN",
-		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
+		Use: "developer",
+		Short: "Have a model develop and repair tools, for the server in QILBEE_URL, " +
+			"with the report key in QILBEE_TOKEN",
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
 	}
 	flags := command.Flags()
 	o.Model.register(flags)
@@ -46,12 +46,8 @@ func developerCommand() *cobra.Command {
 	flags.DurationVar(&o.worker.Lease, "lease", 15*time.Second, "how long after its death another worker can take over")
 	flags.StringVar(&o.keySecret, "key-secret", "", "read the model's key from this `name` in Vault, at each call")
 	flags.StringVar(&o.vault.Address, "vault-address", "", "Vault's `URL`")
-	flags.StringVar(
-		&o.vault.TokenFile,
-		"vault-token-file",
-		"",
-		"a `file` with a Vault token that can read only that secret",
-	)
+	flags.StringVar(&o.vault.TokenFile, "vault-token-file", "",
+		"a `file` with a Vault token that can read only that secret")
 	flags.StringVar(&o.vault.CAFile, "vault-ca-file", "", "the authority of Vault's certificate")
 	flags.StringVar(&o.vault.Mount, "vault-mount", "", "its KV version 2 engine (default: secret)")
 	flags.StringVar(&o.vault.Prefix, "vault-prefix", "", "the path there that holds the secret (default: qilbee)")
@@ -63,7 +59,7 @@ func developerCommand() *cobra.Command {
 
 func (o developerOptions) run(ctx context.Context) (err error) {
 	if o.supervised {
-		ctx, err = obeySupervisor(ctx, &o.developerSettings)
+		ctx, err = attachToSupervisor(ctx, &o.developerSettings)
 	} else {
 		logAsJSON(slog.LevelInfo)
 		o.Server = client.Config{
@@ -88,13 +84,14 @@ func (o developerOptions) run(ctx context.Context) (err error) {
 			return fmt.Errorf("read the model's key from Vault: %w", err)
 		}
 	}
-	var errServer, errModel error
-	o.worker.Generator, errModel = o.Model.generator(key)
-	o.worker.Client, errServer = connectAsWorker(ctx, o.Server)
-	if err := cmp.Or(errModel, errServer); err != nil {
+	if o.worker.Generator, err = o.Model.generator(key); err != nil {
 		return err
 	}
-	o.worker.MaxOutputTokens, o.worker.Ready = o.Model.MaxOutputTokens, func() { _ = announce(announcement{URL: o.Server.URL}) }
+	if o.worker.Client, err = connectAsWorker(ctx, o.Server); err != nil {
+		return err
+	}
+	o.worker.MaxOutputTokens = o.Model.MaxOutputTokens
+	o.worker.Ready = func() { _ = announce(announcement{URL: o.Server.URL}) }
 	return o.worker.Run(ctx)
 }
 

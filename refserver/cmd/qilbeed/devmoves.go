@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/refserver"
 )
 
@@ -20,7 +21,7 @@ const moveGrace = 10 * time.Second
 // endOnChange ends an executor whose Python has been replaced, and has then been
 // left alone for a moment. names are the ways to the interpreter.
 func endOnChange(ctx context.Context, executor child, names ...string) {
-	look := func() (files string) {
+	stat := func() (files string) {
 		for _, name := range names {
 			path, _ := exec.LookPath(name)
 			if info, err := os.Stat(path); err == nil {
@@ -29,25 +30,23 @@ func endOnChange(ctx context.Context, executor child, names ...string) {
 		}
 		return files
 	}
-	original := look()
+	original := stat()
 	for last := original; executor.Process.Signal(syscall.Signal(0)) == nil; {
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, time.Second) {
 			return
 		}
-		now := look()
+		now := stat()
 		if now != original && now == last {
 			fmt.Fprintln(os.Stderr, "Python has been replaced, so the executor is starting again.")
-			_ = executor.lifeline.Close()
+			_ = executor.stdin.Close()
 			return
 		}
 		last = now
 	}
 }
 
-// keepMoving moves the tools each time that an executor has been adopted, which may be with a new Python.
-func keepMoving(ctx context.Context, platform *refserver.Platform, adopted <-chan struct{}) (stop func()) {
+// moveOnEachAdoption moves the tools each time that an executor has been adopted, which may be with a new Python.
+func moveOnEachAdoption(ctx context.Context, platform *refserver.Platform, adopted <-chan struct{}) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	first, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
@@ -65,24 +64,16 @@ func keepMoving(ctx context.Context, platform *refserver.Platform, adopted <-cha
 	case <-first:
 	case <-stopped:
 	case <-time.After(moveGrace):
-		fmt.Fprintln(
-			os.Stderr,
-			"The move goes on. Calls of a tool that it has not reached are refused with no_executor.",
-		)
+		const notice = "The move goes on. Calls of a tool that it has not reached are refused with no_executor."
+		fmt.Fprintln(os.Stderr, notice)
 	}
 	return func() { cancel(); <-stopped }
 }
 
 func moveTools(ctx context.Context, platform *refserver.Platform) {
 	outcomes, err := platform.MoveStranded(ctx, func(from, to contracts.Profile) {
-		fmt.Fprintf(
-			os.Stderr,
-			"Python has changed: moving the tools of profile %s (%s) to %s (%s)\n",
-			from.Name,
-			from.Spec.Runtime.Name,
-			to.Name,
-			to.Spec.Runtime.Name,
-		)
+		const format = "Python has changed: moving the tools of profile %s (%s) to %s (%s)\n"
+		fmt.Fprintf(os.Stderr, format, from.Name, from.Spec.Runtime.Name, to.Name, to.Spec.Runtime.Name)
 	})
 	if err != nil && ctx.Err() == nil {
 		slog.Warn("the tools could not be moved to the current Python; the next start tries again", "error", err)
@@ -94,23 +85,12 @@ func moveTools(ctx context.Context, platform *refserver.Platform) {
 			continue
 		}
 		// Quoted, since a tool's own code can choose the reason.
-		fmt.Fprintf(
-			os.Stderr,
-			"Left behind: %s/%s/%s (%s) %q\n",
-			outcome.Tenant,
-			outcome.Scope,
-			outcome.Tool,
-			outcome.Code,
-			outcome.Reason,
-		)
+		const format = "Left behind: %s/%s/%s (%s) %q\n"
+		fmt.Fprintf(os.Stderr, format, outcome.Tenant, outcome.Scope, outcome.Tool, outcome.Code, outcome.Reason)
 	}
 	if left := len(outcomes) - moved; left > 0 {
-		fmt.Fprintf(
-			os.Stderr,
-			"Tools moved: %d. Left behind: %d; each runs again once you fix it and ship it.\n",
-			moved,
-			left,
-		)
+		const format = "Tools moved: %d. Left behind: %d; each runs again once you fix it and ship it.\n"
+		fmt.Fprintf(os.Stderr, format, moved, left)
 	} else if moved > 0 {
 		fmt.Fprintf(os.Stderr, "Tools moved: %d. None was left behind.\n", moved)
 	}

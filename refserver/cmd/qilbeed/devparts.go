@@ -6,29 +6,25 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/identity"
-	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/executor/python"
-	"github.com/qilbee-tools/platform/executor/sandbox"
+	"github.com/qilbee-tools/platform/executor/sandbox/bwrap"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/storage"
 )
 
 // superviseExecutor keeps an executor running and registered, and its runtime that of the tools.
-func superviseExecutor(
-	ctx context.Context,
-	platform *refserver.Platform,
-	dir, interpreter string,
-	settings packages.Config,
-) (stop func(), err error) {
+func (o devOptions) superviseExecutor(ctx context.Context, platform *refserver.Platform) (stop func(), err error) {
+	dir, settings := filepath.Join(o.data, "executor"), withUserSettings(o.packages)
 	adopted := make(chan struct{}, 1)
 	started, stopExecutor := supervise(ctx, "executor", func(ctx context.Context) (child, error) {
-		arguments, executable, err := executorArguments(ctx, dir, interpreter)
+		arguments, executable, err := executorArguments(ctx, dir, o.python)
 		if err != nil {
 			return child{}, err
 		}
@@ -36,20 +32,10 @@ func superviseExecutor(
 		if err != nil {
 			return process, err
 		}
-		credential, err := identity.Dir(dir).Credential()
-		if hello := process.hello; err == nil {
-			// Named after its key, since a name is pinned to one key for good.
-			name := fmt.Sprintf("dev-%.8s", hello.PublicKey)
-			err = platform.AdoptExecutor(
-				ctx,
-				name,
-				contracts.ExecutorRequest{URL: hello.URL, Credential: credential, PublicKey: hello.PublicKey},
-			)
-		}
-		if err != nil {
+		if err := adopt(ctx, platform, dir, process.announcement); err != nil {
 			return process, errors.Join(err, process.end())
 		}
-		go endOnChange(ctx, process, executable, interpreter)
+		go endOnChange(ctx, process, executable, o.python)
 		select {
 		case adopted <- struct{}{}:
 		default:
@@ -60,18 +46,25 @@ func superviseExecutor(
 		stopExecutor()
 		return nil, err
 	}
-	stopMoving := keepMoving(ctx, platform, adopted)
+	stopMoving := moveOnEachAdoption(ctx, platform, adopted)
 	return func() { stopMoving(); stopExecutor() }, nil
 }
 
-// executorArguments resolves here what the executor, with no PATH, could not.
-func executorArguments(
-	ctx context.Context,
-	dir, interpreter string,
-) (arguments []string, executable string, err error) {
-	bwrap, err := exec.LookPath("bwrap")
+func adopt(ctx context.Context, platform *refserver.Platform, dir string, a announcement) error {
+	credential, err := identity.Dir(dir).Credential()
 	if err != nil {
-		return nil, "", fmt.Errorf("no sandbox: bubblewrap is not installed\n%s", sandbox.Advice)
+		return err
+	}
+	request := contracts.ExecutorRequest{URL: a.URL, Credential: credential, PublicKey: a.PublicKey}
+	// Named after its key, since a name is pinned to one key for good.
+	return platform.AdoptExecutor(ctx, fmt.Sprintf("dev-%.8s", a.PublicKey), request)
+}
+
+// executorArguments resolves here what the executor, with no PATH, could not.
+func executorArguments(ctx context.Context, dir, interpreter string) (_ []string, executable string, err error) {
+	bubblewrap, err := exec.LookPath("bwrap")
+	if err != nil {
+		return nil, "", fmt.Errorf("no sandbox: bubblewrap is not installed\n%s", bwrap.Advice)
 	}
 	executable, err = python.Resolve(ctx, interpreter)
 	return []string{
@@ -85,31 +78,23 @@ func executorArguments(
 		"--python",
 		executable,
 		"--bwrap",
-		bwrap,
+		bubblewrap,
 	}, executable, err
 }
 
 // networkVariables are all that a development worker gets of the user's environment.
 var networkVariables = regexp.MustCompile(`(?i)^((https?|no)_proxy|ssl_cert_(file|dir))=`)
 
-// superviseDeveloper keeps a worker running, from when the server answers.
-func superviseDeveloper(
-	ctx context.Context,
-	operator client.Config,
-	secrets storage.Secrets,
-	model modelSettings,
-) (stop func()) {
-	environment := slices.DeleteFunc(
-		os.Environ(),
-		func(variable string) bool { return !networkVariables.MatchString(variable) },
-	)
-	_, stop = supervise(ctx, "developer", func(ctx context.Context) (child, error) {
+// superviseDeveloper keeps a worker running, from when the server answers until the returned function is called.
+func (o devOptions) superviseDeveloper(ctx context.Context, operator client.Config, secrets storage.Secrets) func() {
+	environment := slices.DeleteFunc(os.Environ(), func(v string) bool { return !networkVariables.MatchString(v) })
+	_, stop := supervise(ctx, "developer", func(ctx context.Context) (child, error) {
 		server, err := workerKey(ctx, operator, secrets)
 		if err != nil {
 			return child{}, err
 		}
 		// A model on this machine would only queue a second request, on that one's time.
-		return launch(ctx, []string{"developer", "--parallel", "1"}, environment, developerSettings{server, model})
+		return launch(ctx, []string{"developer", "--parallel", "1"}, environment, developerSettings{server, o.model})
 	})
 	return stop
 }

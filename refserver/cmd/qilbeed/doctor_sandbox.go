@@ -6,13 +6,16 @@ import (
 	"os/exec"
 	"strings"
 
+	"github.com/qilbee-tools/platform/executor/builtin"
 	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/executor/python"
+	"github.com/qilbee-tools/platform/executor/sandbox/bwrap"
 )
 
 // checkSandbox leaves cgroups alone: this process's group is its shell's, and says nothing of an executor's.
 func (d *doctor) checkSandbox(ctx context.Context, interpreter string) {
-	sandboxed, err := python.New(ctx, python.Config{Interpreter: interpreter, NoCgroups: true})
+	config := builtin.Config{Python: python.Config{Interpreter: interpreter}, Bwrap: bwrap.Config{NoCgroups: true}}
+	sandboxed, err := builtin.Python(ctx, config)
 	if err != nil {
 		d.report("sandbox", withAppArmorAdvice(err))
 		return

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,11 +25,8 @@ func identityCommand() *cobra.Command {
 	flags := command.Flags()
 	data := flags.String("data", "", "the executor's data `folder`")
 	rotate := flags.Bool("rotate", false, "first add a new credential; the old ones go on working")
-	dropOld := flags.Bool(
-		"drop-old",
-		false,
-		fmt.Sprintf("print nothing, and end every credential but the newest in %v", identity.Overlap),
-	)
+	dropOld := flags.Bool("drop-old", false,
+		fmt.Sprintf("print nothing, and end every credential but the newest in %v", identity.Overlap))
 	command.MarkFlagsMutuallyExclusive("rotate", "drop-old")
 	cobra.CheckErr(command.MarkFlagRequired("data"))
 
@@ -48,15 +44,15 @@ func identityCommand() *cobra.Command {
 		case err == nil && *rotate:
 			err = dir.Rotate()
 		}
-		credential, errCredential := dir.Credential()
-		if err := cmp.Or(err, errCredential); err != nil {
+		if err != nil {
 			return err
 		}
-		return json.NewEncoder(
-			os.Stdout,
-		).Encode(
-			map[string]string{"public_key": contracts.PublicKey(key), "credential": credential},
-		)
+		credential, err := dir.Credential()
+		if err != nil {
+			return err
+		}
+		printed := map[string]string{"public_key": contracts.PublicKey(key), "credential": credential}
+		return json.NewEncoder(os.Stdout).Encode(printed)
 	}
 	return command
 }

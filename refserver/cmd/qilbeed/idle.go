@@ -18,7 +18,8 @@ type idleConnections struct {
 func (c *idleConnections) note(conn net.Conn, state http.ConnState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if delete(c.idle, conn); state == http.StateIdle {
+	delete(c.idle, conn)
+	if state == http.StateIdle {
 		c.idle[conn] = true
 	}
 }

@@ -60,12 +60,10 @@ func printDigests(path string) error {
 	return firstFault
 }
 
+type learningFactory = func(access.Gate) (refserver.Learning, error)
+
 // learningFrom makes the runtime of a file. With no file it has no scope, and still serves procedures and history.
-func learningFrom(
-	ctx context.Context,
-	path string,
-	secrets storage.Secrets,
-) func(access.Gate) (refserver.Learning, error) {
+func learningFrom(ctx context.Context, path string, secrets storage.Secrets) learningFactory {
 	return func(gate access.Gate) (refserver.Learning, error) {
 		config, err := bindLearning(ctx, path, secrets)
 		if err != nil {
@@ -85,11 +83,8 @@ func bindLearning(ctx context.Context, path string, secrets storage.Secrets) (tr
 	}
 	config, err := file.Bind(ctx, secrets)
 	if err != nil {
-		return config, fmt.Errorf(
-			"%s: %w\nqilbeed learning digests FILE checks a file, and prints the digests that it needs",
-			path,
-			err,
-		)
+		const format = "%s: %w\nqilbeed learning digests FILE checks a file, and prints the digests that it needs"
+		return config, fmt.Errorf(format, path, err)
 	}
 	return config, nil
 }

@@ -18,16 +18,8 @@ func main() {
 		Use: "qilbeed", Short: "The Qilbee server", Version: contracts.Version(),
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(
-		devCommand(),
-		serveCommand(),
-		executorCommand(),
-		developerCommand(),
-		bootstrapCommand(),
-		identityCommand(),
-		learningCommand(),
-		doctorCommand(),
-	)
+	root.AddCommand(devCommand(), serveCommand(), executorCommand(), developerCommand())
+	root.AddCommand(bootstrapCommand(), identityCommand(), learningCommand(), doctorCommand())
 	root.AddCommand(migrateCommand(), backupCommand(), restoreCommand(), checkCommand(), appArmorProfileCommand())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 
@@ -30,19 +31,11 @@ type modelSettings struct {
 }
 
 func (m *modelSettings) register(flags *pflag.FlagSet) {
-	flags.StringVar(
-		&m.URL,
-		"model-url",
-		"",
-		"an OpenAI-compatible base `URL`, like http://127.0.0.1:11434/v1; its key, if any, is QILBEE_MODEL_KEY",
-	)
+	flags.StringVar(&m.URL, "model-url", "",
+		"an OpenAI-compatible base `URL`, like http://127.0.0.1:11434/v1; its key, if any, is QILBEE_MODEL_KEY")
 	flags.StringVar(&m.Name, "model", "", "the model's `name` (default, for a provider's own service: a current one)")
-	flags.StringVar(
-		&m.Provider,
-		"provider",
-		"",
-		"anthropic or openai (default: openai with --model-url, else the one whose key is set)",
-	)
+	flags.StringVar(&m.Provider, "provider", "",
+		"anthropic or openai (default: openai with --model-url, else the one whose key is set)")
 	flags.Int64Var(&m.MaxOutputTokens, "max-output-tokens", developer.DefaultMaxOutputTokens,
 		"the longest that one reply may be, thinking included")
 }
@@ -78,9 +71,7 @@ func (m modelSettings) generator(key func(context.Context) (string, error)) (dev
 	}
 	switch {
 	case key == nil && m.URL == "":
-		return nil, errors.New(
-			"there is no key for " + m.Provider + ": set " + strings.ToUpper(m.Provider) + "_API_KEY",
-		)
+		return nil, fmt.Errorf("there is no key for %s: set %s_API_KEY", m.Provider, strings.ToUpper(m.Provider))
 	case m.Provider == providerAnthropic:
 		return anthropic.New(anthropic.Config{URL: m.URL, Model: m.Name, Key: key, Workspace: m.Workspace})
 	}

@@ -25,12 +25,8 @@ type storeFlags struct {
 
 func newStoreFlags(command *cobra.Command) *storeFlags {
 	f := &storeFlags{config: configFlag(command)}
-	command.Flags().StringVar(
-		&f.data,
-		"data",
-		"",
-		"the `folder` of qilbeed dev (default, with no configuration: ~/.qilbee/dev)",
-	)
+	command.Flags().StringVar(&f.data, "data", "",
+		"the `folder` of qilbeed dev (default, with no configuration: ~/.qilbee/dev)")
 	command.Flags().StringVar(&f.database, "database", "", "the PostgreSQL `URL` of qilbeed dev, if it has one")
 	command.MarkFlagsMutuallyExclusive("config", "data")
 	command.MarkFlagsMutuallyExclusive("config", "database")

@@ -35,11 +35,8 @@ func exportTraces(ctx context.Context, service, endpoint string) (stop func(), e
 		return nil, err
 	}
 	// Later sources win, so OTEL_SERVICE_NAME and OTEL_RESOURCE_ATTRIBUTES override the name.
-	described, err := resource.New(
-		ctx,
-		resource.WithAttributes(attribute.String("service.name", service)),
-		resource.WithFromEnv(),
-	)
+	named := resource.WithAttributes(attribute.String("service.name", service))
+	described, err := resource.New(ctx, named, resource.WithFromEnv())
 	if err != nil {
 		slog.WarnContext(ctx, "read OTEL_RESOURCE_ATTRIBUTES", "error", err)
 	}

@@ -1,0 +1,40 @@
+package builtin_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/executor/builtin"
+	"github.com/qilbee-tools/platform/executor/sandbox/bwrap"
+)
+
+func TestRefusesToStartWithoutASandbox(t *testing.T) {
+	for _, program := range []string{"no-such-program", "false"} {
+		_, err := builtin.Python(t.Context(), builtin.Config{Bwrap: bwrap.Config{Program: program}})
+		if err == nil || !strings.Contains(err.Error(), "apt-get install bubblewrap") {
+			t.Errorf("with %s for bubblewrap, Python = %v, want advice", program, err)
+		}
+	}
+}
+
+func TestRefusesToExposeItsData(t *testing.T) {
+	config := builtin.Config{Bwrap: bwrap.Config{Private: []string{"/usr/share/zoneinfo/Asia"}}}
+	if _, err := builtin.Python(t.Context(), config); err == nil || !strings.Contains(err.Error(), "tools can read") {
+		t.Errorf("Python = %v, want a refusal", err)
+	}
+}
+
+// Profiles and artifacts have the runtime's JSON in their digests.
+func TestPythonUnderBubblewrapNamesNoIsolation(t *testing.T) {
+	runner, err := builtin.Python(t.Context(), builtin.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer runner.Close()
+	runtime := runner.Runtime()
+	want := `{"name":"` + runtime.Name + `","digest":"` + string(runtime.Digest) + `","harness":"python.v1"}`
+	if got, _ := strictjson.Marshal(runtime); string(got) != want || runtime.Language() != "python" {
+		t.Errorf("the runtime is %s, of the language %s", got, runtime.Language())
+	}
+}

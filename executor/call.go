@@ -1,0 +1,62 @@
+package executor
+
+import (
+	"context"
+	"encoding/json"
+	"net"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// Call is one run of a tool, as a worker hands it to a runner.
+type Call struct {
+	Artifact contracts.Manifest
+	Profile  contracts.ProfileSpec
+	Input    json.RawMessage
+	Secrets  map[string]string
+	// Environment is all the variables that the tool should have: its secrets, and where the proxy is.
+	// Files are the contents that those name, by path.
+	Environment map[string]string
+	Files       map[string][]byte
+	// Services are the tool's only ways out, by the port of its loopback on which each should answer.
+	Services map[int]Service
+	// Graded and SlowMS are as in Dispatch.
+	Graded bool
+	SlowMS int64
+	// Child calls one of the artifact's components, and waits for the answer or for ctx to end.
+	// If ctx has a transfer.Budget's claim, the answer is let in only once that has room for it.
+	Child func(ctx context.Context, tool string, input json.RawMessage) (contracts.ChildAnswer, error)
+	// Watch, if set, lets a runner say when the call needs no processor, so that others can start. The runner
+	// passes it a function that reports that, which is then called by one goroutine at a time, even after the end.
+	Watch func(waiting func() bool)
+}
+
+// The ports of a call's services.
+const (
+	// ProxyPort has an HTTP proxy, if the profile has hosts.
+	ProxyPort = 3128
+	// ChildrenPort offers Call.Child, if the artifact has components. On a new connection,
+	// the tool sends a contracts.ChildRequest, closes its side, and reads a contracts.ChildAnswer.
+	ChildrenPort = 3129
+)
+
+// Service answers a tool's connections.
+type Service struct {
+	// Serve closes the listener, and returns, once ctx ends. A runner must wait for that before it ends the call.
+	Serve func(ctx context.Context, listener net.Listener, pause Pause)
+	// Pauses is whether Serve uses pause. The tool's other threads can go on
+	// meanwhile, so its time is then never taken to be less than its processor time.
+	Pauses bool
+}
+
+// Pause stops the clock of a call's time limit, until every pause has been resumed.
+type Pause func() (resume func())
+
+// Execution is what came of running a tool.
+type Execution struct {
+	// Stopped is whether its context ended it, and Lost whether something else
+	// outside the tool did. Otherwise Result has an output or an error.
+	Stopped, Lost bool
+	Result        contracts.Result
+	Usage         contracts.Usage
+}

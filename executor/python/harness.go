@@ -1,0 +1,114 @@
+package python
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/sandbox"
+)
+
+const (
+	// harnessVersion changes when a tool could tell the difference.
+	harnessVersion = "python.v1"
+	// packagesPath is where a job finds its packages.
+	packagesPath = "/packages"
+	// coldStart does in a new interpreter what a template and its fork do: see sandbox.Template.
+	coldStart = "import os, sys; os.environ.clear(); sys.path[0] = %q; import %s as entry; entry.main()"
+)
+
+//go:embed harness/*.py
+var harness embed.FS
+
+func readHarness() map[string][]byte {
+	files := map[string][]byte{}
+	entries, _ := harness.ReadDir("harness") // embedded files can always be read
+	for _, entry := range entries {
+		files[sandbox.ModulesDir+"/"+entry.Name()], _ = harness.ReadFile("harness/" + entry.Name())
+	}
+	return files
+}
+
+// request is what the harness reads from standard input. Secrets go this way,
+// since a command line or an inherited environment can be read through /proc.
+type request struct {
+	Tool         string            `json:"tool"`
+	Function     string            `json:"function"`
+	Input        json.RawMessage   `json:"input"`
+	OutputBytes  int               `json:"output_bytes"`
+	Nesting      int               `json:"nesting"`
+	Environment  map[string]string `json:"environment"`
+	Packages     string            `json:"packages"`
+	Calls        []string          `json:"calls"`
+	ChildrenPort int               `json:"children_port"`
+}
+
+// task is one run of the harness, whose module entry serves the request.
+type task struct {
+	entry, source, lock string
+	profile             contracts.ProfileSpec
+	request             request
+}
+
+// Program starts the harness on a call. Its packages stay until release.
+func (p *Python) Program(ctx context.Context, call executor.Call) (_ sandbox.Program, release func(), err error) {
+	tool := call.Artifact
+	t := task{entry: "qilbee_call", source: tool.Source, lock: tool.Packages.Lock, profile: call.Profile}
+	t.request = request{
+		Tool: tool.Tool, Function: tool.Function, Input: call.Input,
+		OutputBytes: call.Profile.Limits.OutputBytes, Environment: call.Environment,
+	}
+	if _, ok := call.Services[executor.ChildrenPort]; ok {
+		t.request.ChildrenPort = executor.ChildrenPort
+	}
+	return p.program(ctx, t)
+}
+
+func (p *Python) program(ctx context.Context, t task) (_ sandbox.Program, release func(), err error) {
+	executable, seed := p.interpreter.Executable, strconv.FormatUint(uint64(t.profile.HashSeed), 10)
+	program := sandbox.Program{
+		Command:     []string{executable, "-S", "-B", "-u", "-c", fmt.Sprintf(coldStart, sandbox.ModulesDir, t.entry)},
+		Environment: map[string]string{"LC_ALL": t.profile.Locale, "PYTHONHASHSEED": seed},
+		Source:      []byte(t.source),
+		SourcePath:  sandbox.ModulesDir + "/qilbee_tool.py",
+		Files:       p.harness,
+		Visible:     []string{executable, filepath.Dir(p.interpreter.Stdlib)},
+		Template: &sandbox.Template{
+			Interpreter: executable, Imports: []string{"qilbee_call", "qilbee_hints"}, Entry: t.entry,
+		},
+	}
+	folder, release, err := p.acquire(ctx, t.lock)
+	if err != nil {
+		return program, nil, err
+	}
+	if folder != "" {
+		program.Folders, t.request.Packages = map[string]string{packagesPath: folder}, packagesPath
+		if onlyListed(t.lock, t.profile.Preload) {
+			program.Template.Preload = packagesPath
+		}
+	}
+	t.request.Nesting = contracts.MaxNesting
+	if program.Stdin, err = strictjson.Marshal(t.request); err != nil {
+		release()
+		return program, nil, err
+	}
+	return program, release, nil
+}
+
+// onlyListed asks this of every package in a lock, since any one of them could put its own code in another's import.
+func onlyListed(lock string, listed []string) bool {
+	for line := range strings.Lines(lock) {
+		if name, _, _ := strings.Cut(line, "=="); !slices.Contains(listed, name) {
+			return false
+		}
+	}
+	return true
+}

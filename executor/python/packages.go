@@ -1,0 +1,63 @@
+package python
+
+import (
+	"context"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/packages"
+)
+
+// declarations joins what the source's inline metadata asks for with what the request does.
+func (p *Python) declarations(ctx context.Context, r executor.DescribeRequest) (executor.Description, error) {
+	declared, err := packages.ParseMetadata(r.Source)
+	if err != nil {
+		return executor.Description{}, contracts.Wrap(err, r.Tool+".py")
+	}
+	described := executor.Description{
+		Calls:   contracts.Union(declared.Calls),
+		Secrets: contracts.Union(declared.Secrets, r.Secrets),
+	}
+	for _, name := range described.Secrets {
+		if err := contracts.CheckSecretName(name); err != nil {
+			return described, contracts.InvalidSource.Errorf("%v", err)
+		}
+	}
+	if r.Locked != nil {
+		described.Packages = *r.Locked
+		return described, nil
+	}
+	wanted := contracts.Union(declared.Dependencies, r.Packages)
+	described.Packages, err = p.packages.Resolve(ctx, wanted, declared.RequiresPython)
+	if err != nil && !contracts.IsAny(err, contracts.InvalidSource, contracts.LimitExceeded) {
+		err = unavailable(err)
+	}
+	return described, err
+}
+
+// Lock chooses the packages of a source.
+func (p *Python) Lock(ctx context.Context, r executor.DescribeRequest) (contracts.Packages, error) {
+	described, err := p.declarations(ctx, r)
+	return described.Packages, err
+}
+
+// Install builds an environment unless there is one, and keeps it until release.
+func (p *Python) Install(ctx context.Context, locked contracts.Packages) (release func(), err error) {
+	_, release, err = p.acquire(ctx, locked.Lock)
+	return release, err
+}
+
+// acquire gives no folder for an empty lock.
+func (p *Python) acquire(ctx context.Context, lock string) (folder string, release func(), err error) {
+	if lock == "" {
+		return "", func() {}, nil
+	}
+	if folder, release, err = p.packages.Acquire(ctx, lock); err != nil {
+		return "", nil, unavailable(err)
+	}
+	return folder, release, nil
+}
+
+func unavailable(cause error) error {
+	return contracts.PackagesUnavailable.Errorf("the executor cannot get the tool's packages: %v", cause)
+}

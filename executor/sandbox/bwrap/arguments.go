@@ -1,0 +1,128 @@
+package bwrap
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/executor/sandbox"
+)
+
+const (
+	zonesDir = "/usr/share/zoneinfo"
+	// scratchBytes is the size of /tmp and of /dev/shm. What they hold counts as memory.
+	scratchBytes = 128 << 20
+	// nobody runs the sandboxes of an executor that root started. Root ignores
+	// the process limit, and owns files in /proc, even with no capabilities.
+	nobody = 65534
+)
+
+// systemPaths leaves out the rest of /usr, where applications keep their data.
+var systemPaths = []string{
+	"/usr/bin", "/usr/lib", "/usr/lib64", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives", zonesDir,
+}
+
+// hostMounts returns the arguments that mount the system's paths and the extra
+// ones. It refuses to expose a private folder.
+func (b *Isolation) hostMounts(extra []string) (arguments []string, err error) {
+	var exposed []string
+	for _, path := range slices.Concat(systemPaths, extra) {
+		target, err := filepath.EvalSymlinks(path)
+		switch {
+		case err != nil:
+		case !slices.ContainsFunc(exposed, func(parent string) bool { return within(parent, target) }):
+			arguments, exposed = append(arguments, "--ro-bind", target, path), append(exposed, target)
+		case target != path && slices.Contains(systemPaths, path):
+			arguments = append(arguments, "--symlink", target, path)
+		}
+	}
+	for _, private := range b.private {
+		if at := slices.IndexFunc(exposed, func(path string) bool { return within(path, private) }); at >= 0 {
+			return nil, fmt.Errorf("%s is inside %s, which tools can read: keep data elsewhere", private, exposed[at])
+		}
+	}
+	return arguments, nil
+}
+
+func within(parent, path string) bool {
+	inside, err := filepath.Rel(parent, path)
+	return err == nil && filepath.IsLocal(inside)
+}
+
+// settings is what template.py is told.
+type settings struct {
+	// Command is empty for a job that is forked warm.
+	Command      []string          `json:"command"`
+	Environment  map[string]string `json:"environment"`
+	Imports      []string          `json:"imports"`
+	Preload      string            `json:"preload"`
+	Script       string            `json:"script"`
+	Ports        []int             `json:"ports"`
+	MemoryBytes  int64             `json:"memory_bytes"`
+	Processes    int               `json:"processes"`
+	ScratchBytes int               `json:"scratch_bytes"`
+	Clone        int               `json:"clone"`
+	Seccomp      int               `json:"seccomp"`
+	CallsWithPID []int             `json:"calls_with_pid"`
+}
+
+// sourcePath gives every job a source, if only an empty one.
+func sourcePath(job sandbox.Job) string { return cmp.Or(job.SourcePath, sandbox.ModulesDir+"/source") }
+
+// arguments is bubblewrap's command line for the template of jobs like this one. mounts fill its file system.
+// The template may make namespaces, and has a /proc that it can write. Each job loses both.
+func arguments(job sandbox.Job, mounts []string) ([]string, error) {
+	limits := job.Profile.Limits
+	told, err := strictjson.Marshal(settings{
+		Command:      job.Command,
+		Environment:  job.Environment,
+		Imports:      job.Template.Imports,
+		Preload:      job.Template.Preload,
+		Script:       sourcePath(job),
+		Ports:        ports(job),
+		MemoryBytes:  limits.MemoryBytes,
+		Processes:    limits.Processes,
+		ScratchBytes: scratchBytes,
+		Clone:        unix.SYS_CLONE,
+		Seccomp:      unix.SYS_SECCOMP,
+		CallsWithPID: callsWithPID,
+	})
+	// The template empties its environment once its interpreter has read it.
+	variables, environment := map[string]string{"LD_BIND_NOW": "1"}, []string{"--clearenv"}
+	if job.Command == nil {
+		maps.Copy(variables, job.Environment)
+	}
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		environment = append(environment, "--setenv", name, variables[name])
+	}
+	var devices []string
+	for _, name := range []string{"null", "full", "random", "urandom"} {
+		devices = append(devices, "--dev-bind", "/dev/"+name, "/dev/"+name)
+	}
+	for descriptor, name := range []string{"stdin", "stdout", "stderr"} {
+		devices = append(devices, "--symlink", "/proc/self/fd/"+strconv.Itoa(descriptor), "/dev/"+name)
+	}
+	for inside, folder := range job.Folders {
+		mounts = append(mounts, "--ro-bind", folder, inside)
+	}
+	return slices.Concat(
+		[]string{
+			"--unshare-all", "--unshare-user", "--uid", strconv.Itoa(nobody), "--gid", strconv.Itoa(nobody),
+			"--hostname", "sandbox", "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--as-pid-1",
+
+			"--dir", "/tmp", "--dir", "/dev/shm", "--proc", "/proc", "--symlink", "/proc/self/fd", "/dev/fd",
+			// Both read as zeros, but mapping /dev/zero makes shared memory that nothing counts.
+			"--dev-bind", "/dev/full", "/dev/zero",
+			"--symlink", filepath.Join(zonesDir, job.Profile.TimeZone), "/etc/localtime",
+		},
+		environment, devices, mounts,
+		[]string{"--remount-ro", "/", "--chdir", "/tmp", "--"},
+		[]string{job.Template.Interpreter, "-S", "-B", "-u", sandbox.ModulesDir + "/template.py", string(told)},
+	), err
+}

@@ -1,0 +1,233 @@
+package bwrap
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/qilbee-tools/platform/executor/internal/cgroupfs"
+)
+
+const oomCheckInterval = 500 * time.Millisecond
+
+// cgroupFiles names what differs between the two versions of the interface.
+type cgroupFiles struct {
+	limit, swapLimit, peak, events string
+	// swapIncludesMemory is whether swapLimit bounds memory and swap together.
+	swapIncludesMemory bool
+	cpu, cpuField      string
+	cpuUnit            time.Duration
+	// joinFile, if there is one, lets a process of one thread move itself in. The kernel
+	// does that at once, where moving another takes a lock that stalls every fork on the machine.
+	joinFile string
+}
+
+var (
+	version1 = cgroupFiles{
+		"memory.limit_in_bytes", "memory.memsw.limit_in_bytes", "memory.max_usage_in_bytes", "memory.oom_control", true,
+		"cpuacct.usage", "", time.Nanosecond, "tasks",
+	}
+	version2 = cgroupFiles{
+		"memory.max", "memory.swap.max", "memory.peak", "memory.events", false,
+		"cpu.stat", "usage_usec", time.Microsecond, "",
+	}
+)
+
+// cgroupDirs is a group's folder in each hierarchy, or "" where there is none. Under version 2, and for
+// controllers of version 1 that are mounted together, they are the same folder.
+type cgroupDirs struct {
+	// memoryDir limits memory, and usageDir counts processor time. There are both or neither.
+	memoryDir, usageDir string
+	// sharesDir is under the cpu controller.
+	sharesDir string
+}
+
+func (d cgroupDirs) child(name string) cgroupDirs {
+	for _, dir := range []*string{&d.memoryDir, &d.usageDir, &d.sharesDir} {
+		if *dir != "" {
+			*dir = filepath.Join(*dir, name)
+		}
+	}
+	return d
+}
+
+// distinct lists each folder once.
+func (d cgroupDirs) distinct() []string {
+	dirs := []string{d.memoryDir, d.usageDir, d.sharesDir}
+	slices.Sort(dirs)
+	return slices.DeleteFunc(slices.Compact(dirs), func(dir string) bool { return dir == "" })
+}
+
+func (d cgroupDirs) mkdir() (err error) {
+	for _, dir := range d.distinct() {
+		err = errors.Join(err, os.Mkdir(dir, 0o700))
+	}
+	return err
+}
+
+// rmdir allows a moment for the last process to finish exiting.
+func (d cgroupDirs) rmdir() {
+	for _, dir := range d.distinct() {
+		for tries := 0; errors.Is(os.Remove(dir), syscall.EBUSY) && tries < 500; tries++ {
+			time.Sleep(2 * time.Millisecond)
+		}
+	}
+}
+
+// cgroup is one job's group, below its tenant's. A nil *cgroup does nothing.
+type cgroup struct {
+	cgroupFiles
+	// The job has no sharesDir of its own, which would add a level to the scheduler's work.
+	cgroupDirs
+	tenant *tenantGroup
+}
+
+func (c *cgroups) create(tenant string, memory int64) (*cgroup, error) {
+	if c == nil {
+		return nil, nil //nolint:nilnil // a nil group does nothing
+	}
+	parent, err := c.acquire(tenant)
+	if err != nil {
+		return nil, err
+	}
+	g := &cgroup{c.cgroupFiles, parent.child(newGroupName()), parent}
+	g.sharesDir = ""
+	if err = g.mkdir(); err == nil {
+		err = g.limitMemory(memory)
+	}
+	if err != nil {
+		g.remove()
+		return nil, err
+	}
+	return g, nil
+}
+
+func (g *cgroup) limitMemory(bytes int64) error {
+	if g.memoryDir == "" {
+		return nil
+	}
+	limit, swap := strconv.FormatInt(bytes, 10), "0"
+	if g.swapIncludesMemory {
+		swap = limit
+	}
+	if err := set(g.memoryDir, g.limit, limit); err != nil {
+		return err
+	}
+	if err := set(g.memoryDir, g.swapLimit, swap); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// destinations are the folders that the job joins: its own, and its tenant's in a hierarchy where it has none.
+func (g *cgroup) destinations() []string {
+	dirs := g.cgroupDirs
+	if t := g.tenant; t.sharesDir != t.memoryDir && t.sharesDir != t.usageDir {
+		dirs.sharesDir = t.sharesDir
+	}
+	return dirs.distinct()
+}
+
+// openJoinFiles hands over the files through which a supervisor joins the group.
+func (g *cgroup) openJoinFiles(to *handles) error {
+	if g == nil || g.joinFile == "" {
+		return nil
+	}
+	for _, dir := range g.destinations() {
+		file, err := os.OpenFile(filepath.Join(dir, g.joinFile), os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		to.files = append(to.files, file)
+	}
+	return nil
+}
+
+// add moves in a supervisor that had no join file.
+func (g *cgroup) add(pid int) error {
+	if g == nil || g.joinFile != "" {
+		return nil
+	}
+	return set(g.destinations()[0], "cgroup.procs", strconv.Itoa(pid))
+}
+
+func (g *cgroup) remove() {
+	if g != nil {
+		g.rmdir()
+		g.tenant.release()
+	}
+}
+
+type cgroupUsage struct {
+	measured bool
+	cpu      time.Duration
+	peak     int64
+	// killed is whether the kernel ended a process for lack of memory. It
+	// was the machine that lacked it, unless the group was at its own limit.
+	killed, atLimit bool
+}
+
+func (g *cgroup) usage(memoryLimit int64) cgroupUsage {
+	if g == nil || g.memoryDir == "" {
+		return cgroupUsage{}
+	}
+	cpu, hasCPU := number(g.usageDir, g.cpu, g.cpuField)
+	peak, hasPeak := number(g.memoryDir, g.peak, "")
+	kills, _ := number(g.memoryDir, g.events, "oom_kill")
+	// Only version 2 counts the times at the limit. The charge that fails is not in the peak.
+	const largestCharge = 4 << 20
+	times, counted := number(g.memoryDir, g.events, "oom")
+	atLimit := times > 0 || (!counted && peak > memoryLimit-largestCharge)
+	return cgroupUsage{hasCPU && hasPeak, time.Duration(cpu) * g.cpuUnit, peak, kills > 0, atLimit}
+}
+
+// untilOutOfMemory returns a context that also ends once the kernel has killed a process at the group's limit,
+// since the job's other processes could wait for that one for ever. memory.oom.group would end them too, but
+// only under version 2, and also when it is the machine that lacks memory.
+func (g *cgroup) untilOutOfMemory(ctx context.Context, memoryLimit int64) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	var check func()
+	check = func() {
+		if ctx.Err() != nil {
+			return
+		}
+		if used := g.usage(memoryLimit); used.killed && used.atLimit {
+			cancel()
+			return
+		}
+		time.AfterFunc(oomCheckInterval, check)
+	}
+	if g != nil && g.memoryDir != "" {
+		time.AfterFunc(oomCheckInterval, check)
+	}
+	return ctx, cancel
+}
+
+func (g *cgroup) cpuUsed() time.Duration {
+	if g == nil || g.usageDir == "" {
+		return 0
+	}
+	cpu, _ := number(g.usageDir, g.cpu, g.cpuField)
+	return time.Duration(cpu) * g.cpuUnit
+}
+
+func set(dir, name, value string) error {
+	file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(value)
+	return errors.Join(err, file.Close())
+}
+
+// number is cgroupfs.Number of a control file.
+func number(dir, name, field string) (int64, bool) {
+	content, _ := os.ReadFile(filepath.Join(dir, name))
+	return cgroupfs.Number(content, field)
+}

@@ -1,0 +1,97 @@
+package bwrap
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/qilbee-tools/platform/executor/internal/cgroupfs"
+)
+
+// mainGroup holds Qilbee's own processes under version 2, where a group
+// whose children have limits can hold none. Tenants' groups are beside it.
+const mainGroup = "qilbee-main"
+
+// processCgroups is shared by a process's sandboxes, since finding it may move the process.
+var processCgroups = sync.OnceValue(findCgroups)
+
+// findCgroups returns nil unless this process may make groups that limit memory or share the processors.
+func findCgroups() *cgroups {
+	own := ownGroups()
+	files, dirs := version1, cgroupDirs{own["memory"].Dir, own["cpuacct"].Dir, own["cpu"].Dir}
+	if dir, ok := unifiedGroup(own); ok {
+		files, dirs = version2, takeOver(dir)
+	}
+	// Either controller is of use without the other.
+	if dirs.memoryDir == "" || dirs.usageDir == "" || !usable(files, cgroupDirs{dirs.memoryDir, dirs.usageDir, ""}) {
+		dirs.memoryDir, dirs.usageDir = "", ""
+	}
+	if !usable(files, cgroupDirs{sharesDir: dirs.sharesDir}) {
+		dirs.sharesDir = ""
+	}
+	if dirs == (cgroupDirs{}) {
+		return nil
+	}
+	for _, dir := range dirs.distinct() {
+		removeOrphans(dir)
+	}
+	return newCgroups(files, dirs)
+}
+
+func newCgroups(files cgroupFiles, dirs cgroupDirs) *cgroups {
+	return &cgroups{cgroupFiles: files, cgroupDirs: dirs, tenants: map[string]*tenantGroup{}}
+}
+
+func usable(files cgroupFiles, dirs cgroupDirs) bool {
+	probe, err := newCgroups(files, dirs).create("", scratchBytes)
+	probe.remove()
+	return err == nil
+}
+
+func ownGroups() map[string]cgroupfs.Group {
+	membership, _ := os.ReadFile("/proc/self/cgroup")
+	return cgroupfs.Groups(membership)
+}
+
+// unifiedGroup returns the group that Qilbee was started in, if the machine uses version 2.
+func unifiedGroup(own map[string]cgroupfs.Group) (dir string, ok bool) {
+	if dir = own[""].Dir; filepath.Base(dir) == mainGroup {
+		dir = filepath.Dir(dir)
+	}
+	return dir, dir != "" && own["memory"].Dir == "" && own["cpu"].Dir == ""
+}
+
+// takeOver enables the controllers that it can for the children of a version 2 group.
+func takeOver(dir string) (dirs cgroupDirs) {
+	if managedBySystemd(dir) || !vacate(dir) {
+		return dirs
+	}
+	if enable(dir, "memory") == nil {
+		dirs.memoryDir, dirs.usageDir = dir, dir
+	}
+	if enable(dir, "cpu") == nil {
+		dirs.sharesDir = dir
+	}
+	return dirs
+}
+
+// vacate moves this process to the main group, if it is alone in dir. It reports
+// whether dir's children can then have limits. It never moves another process.
+func vacate(dir string) bool {
+	// Only the machine's root group has no type, and it may hold processes.
+	if _, err := os.Stat(filepath.Join(dir, "cgroup.type")); os.IsNotExist(err) {
+		return true
+	}
+	content, err := os.ReadFile(filepath.Join(dir, "cgroup.procs"))
+	members, self := strings.TrimSpace(string(content)), strconv.Itoa(os.Getpid())
+	if members != self {
+		return err == nil && members == ""
+	}
+	leaf := filepath.Join(dir, mainGroup)
+	// Anyone may read it, since Go's runtime and other programs look there for their limits.
+	return os.MkdirAll(leaf, 0o755) == nil && set(leaf, "cgroup.procs", self) == nil //nolint:gosec // as above
+}
+
+func enable(dir, controller string) error { return set(dir, "cgroup.subtree_control", "+"+controller) }

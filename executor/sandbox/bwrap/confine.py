@@ -1,0 +1,115 @@
+"""Gives a fork of the template namespaces of its own, and then takes its privileges away (E1, E2)."""
+
+import ctypes
+import fcntl
+import os
+import signal
+import socket
+import struct
+from typing import Any
+
+NEW_NAMESPACES = 0x10000000 | 0x20000000 | 0x00020000 | 0x40000000 | 0x08000000  # user, PID, mount, network, IPC
+READ_ONLY, NO_SUID_OR_DEV, NO_EXEC, REMOUNT, BIND = 1, 2 | 4, 8, 32, 4096
+DROP_FROM_BOUNDING_SET = 24
+PIDFD_OPEN = 434  # on every architecture
+CAPABILITY_VERSION = 0x20080522
+SET_INTERFACE_FLAGS, LOOPBACK_UP = 0x8914, struct.pack("16sH22x", b"lo", 0x1 | 0x8)
+SET_MODE_FILTER, NEW_LISTENER = 1, 8
+
+
+def check(result: int, action: object) -> int:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), f"{action}: {os.strerror(ctypes.get_errno())}")
+    return result
+
+
+def write(path: str, content: bytes) -> None:
+    descriptor = os.open(path, os.O_WRONLY)
+    os.write(descriptor, content)
+    os.close(descriptor)
+
+
+def apparmor_profile() -> str:
+    """Returns the name of the profile that confines this process, if one does."""
+    try:
+        with open("/proc/self/attr/apparmor/current") as file:
+            name, _, mode = file.read().strip().rpartition(" ")
+    except OSError:
+        return ""
+    return name if mode in ("(enforce)", "(mixed)") else ""
+
+
+class Filter:
+    """A seccomp program, at an address that the kernel can be given."""
+
+    def __init__(self, path: str) -> None:
+        with open(path, "rb") as file:
+            self.code = ctypes.create_string_buffer(code := file.read())
+        self.program = ctypes.create_string_buffer(struct.pack("HP", len(code) // 8, ctypes.addressof(self.code)))
+        self.address = ctypes.addressof(self.program)
+
+
+class Kernel:
+    """Prepares all that it can in the template, since each fork pays for every page that it touches."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        # PyDLL keeps the interpreter's lock, so that it is in a known state on both sides of a clone.
+        libc, word, text = ctypes.PyDLL(None, use_errno=True), ctypes.c_ulong, ctypes.c_char_p
+        self.syscall, self.prctl, self.capset, self.mount_call = libc.syscall, libc.prctl, libc.capset, libc.mount
+        self.syscall.argtypes, self.prctl.argtypes = [word] * 6, [word] * 5
+        self.mount_call.argtypes = [text, text, text, word, text]
+        self.clone_number, self.seccomp_number = settings["clone"], settings["seccomp"]
+        self.script = settings["script"].encode()
+        self.scratch_options = b"mode=0755,size=%d" % settings["scratch_bytes"]
+        self.identity = b"%d %d 1" % (os.getuid(), os.getuid())
+        with open("/proc/sys/kernel/cap_last_cap", "rb") as file:
+            self.capabilities = range(int(file.read()) + 1)
+        self.filter, self.reporting_filter = Filter("/qilbee/filter"), Filter("/qilbee/reporting-filter")
+        self.no_capabilities = ctypes.create_string_buffer(struct.pack("Ii", CAPABILITY_VERSION, 0)), bytes(24)
+
+    def fork_into_namespaces(self) -> int:
+        """One clone, where fork and unshare would need a second fork to enter the PID namespace."""
+        try:
+            return check(self.syscall(self.clone_number, NEW_NAMESPACES | signal.SIGCHLD, 0, 0, 0, 0), "clone")
+        except PermissionError as error:
+            if profile := apparmor_profile():
+                raise PermissionError(f"{error}, under the AppArmor profile {profile}") from error
+            raise
+
+    def open_process(self, pid: int) -> int:
+        """os.pidfd_open, which a Python built for older kernels lacks, as conda-forge's does."""
+        return check(self.syscall(PIDFD_OPEN, pid, 0, 0, 0, 0), "pidfd_open")
+
+    def mount(self, source: bytes, target: bytes, flags: int, options: bytes | None = None) -> None:
+        check(self.mount_call(source, target, source, flags | NO_SUID_OR_DEV, options), target)
+
+    def set_up(self) -> int:
+        """Returns the one descriptor through which the job's script can be written."""
+        write("/proc/self/setgroups", b"deny")
+        write("/proc/self/uid_map", self.identity)
+        write("/proc/self/gid_map", self.identity)
+        write("/proc/sys/user/max_user_namespaces", b"0")
+        os.setsid()
+        self.mount(b"proc", b"/proc", READ_ONLY | NO_EXEC)
+        self.mount(b"tmpfs", b"/tmp", 0, self.scratch_options)
+        self.mount(b"tmpfs", b"/dev/shm", 0, self.scratch_options)
+        os.chdir("/tmp")
+
+        script = os.open("script", os.O_CREAT | os.O_WRONLY, 0o444)
+        self.mount(b"script", self.script, BIND)
+        self.mount(b"script", self.script, BIND | REMOUNT | READ_ONLY)
+        os.unlink("script")
+        with socket.socket() as handle:
+            fcntl.ioctl(handle, SET_INTERFACE_FLAGS, LOOPBACK_UP)
+        return script
+
+    def lock_down(self) -> None:
+        for capability in self.capabilities:
+            check(self.prctl(DROP_FROM_BOUNDING_SET, capability, 0, 0, 0), "drop a capability")
+        check(self.capset(*self.no_capabilities), "capset")
+        check(self.syscall(self.seccomp_number, SET_MODE_FILTER, 0, self.filter.address, 0, 0), "seccomp")
+
+    def report_kills(self) -> list[int]:
+        """Returns the listener for this process's kills, or none in a container that has taken the one allowed."""
+        listener = self.syscall(self.seccomp_number, SET_MODE_FILTER, NEW_LISTENER, self.reporting_filter.address, 0, 0)
+        return [listener] if listener >= 0 else []

@@ -1,0 +1,194 @@
+package bwrap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/qilbee-tools/platform/executor/sandbox"
+)
+
+const (
+	// Templates that no job is using are bounded in number and in time. The rest are bounded by the jobs.
+	maxIdleTemplates = 8
+	idleLimit        = 5 * time.Minute
+	// spares is how many instances a template has ahead, so that callers in turn never wait for one.
+	spares = 3
+)
+
+// pool keeps a template for each kind of job that has run lately.
+type pool struct {
+	mu     sync.Mutex
+	kinds  map[string]*pooled
+	closed bool
+	// cleaning counts what is still being taken down.
+	cleaning sync.WaitGroup
+}
+
+// pooled is a template with its spare instances. It belongs to the pool's lock.
+type pooled struct {
+	*template
+	kind   string
+	ahead  []chan prepared
+	users  int
+	used   time.Time
+	expiry *time.Timer
+	// stopped gives what the template had to say, once it has ended.
+	stopped func() string
+}
+
+// prepared is an instance that is ready for a job, or why there is none.
+type prepared struct {
+	*instance
+	err error
+}
+
+func discard(next chan prepared) {
+	if got := <-next; got.err == nil {
+		got.discard()
+	}
+}
+
+// kindOf is all that a template or an instance depends on. A folder that was removed and made again is another.
+func kindOf(job sandbox.Job) (string, error) {
+	t, files := job.Template, slices.Sorted(maps.Keys(job.Files))
+	kind := fmt.Appendf(nil, "%q %v %v %d", job.Tenant, job.Profile, ports(job), job.ResultBytes)
+	kind = fmt.Appendf(kind, " %q %q %q %q %q", job.Command, job.Environment, job.SourcePath, files, job.Visible)
+	kind = fmt.Appendf(kind, " %q %q %q", t.Interpreter, t.Imports, t.Preload)
+	for _, inside := range slices.Sorted(maps.Keys(job.Folders)) {
+		info, err := os.Stat(job.Folders[inside])
+		if err != nil {
+			return "", err
+		}
+		status, _ := info.Sys().(*syscall.Stat_t)
+		kind = fmt.Appendf(kind, " %q %q %d", inside, job.Folders[inside], status.Ino)
+	}
+	return string(kind), nil
+}
+
+// take returns an instance for a job. Call done once it has been released.
+func (b *Isolation) take(ctx context.Context, job sandbox.Job) (_ *instance, done func(), err error) {
+	// A template or a spare may have been killed while it waited, which is no fault of the next.
+	for range 2 {
+		var from *pooled
+		var next chan prepared
+		if from, next, err = b.reserve(job); err != nil {
+			return nil, nil, err
+		}
+		var got prepared
+		select {
+		case got = <-next:
+		case <-ctx.Done():
+			b.pool.cleaning.Go(func() { discard(next) })
+			b.pool.put(from, false)
+			return nil, nil, ctx.Err()
+		}
+		if err = got.err; err == nil {
+			if err = got.supervisor.Signal(syscall.Signal(0)); err == nil {
+				return got.instance, func() { b.pool.cleaning.Go(got.group.remove); b.pool.put(from, false) }, nil
+			}
+			got.discard()
+		}
+		if b.pool.put(from, true) {
+			err = fmt.Errorf("%w %s", err, from.stopped())
+		}
+	}
+	return nil, nil, fmt.Errorf("start the sandbox: %w", err)
+}
+
+// reserve counts one more user of the job's template, and returns the oldest of its instances.
+func (b *Isolation) reserve(job sandbox.Job) (*pooled, chan prepared, error) {
+	kind, err := kindOf(job)
+	if err != nil {
+		return nil, nil, err
+	}
+	b.pool.mu.Lock()
+	defer b.pool.mu.Unlock()
+	if b.pool.closed {
+		return nil, nil, errors.New("the sandbox is closed")
+	}
+	from, wanted := b.pool.kinds[kind], spares+1
+	if from == nil {
+		t, err := b.startTemplate(job)
+		if err != nil {
+			return nil, nil, err
+		}
+		from, wanted = &pooled{template: t, kind: kind, stopped: sync.OnceValue(t.stop)}, 1
+		from.expiry = time.AfterFunc(idleLimit, func() { b.pool.expire(from) })
+		b.pool.kinds[kind] = from
+	}
+	// An instance is made from the job's kind alone, and keeps nothing of this job alive.
+	blank := sandbox.Job{Tenant: job.Tenant, Profile: job.Profile, ResultBytes: job.ResultBytes}
+	for ports := len(job.Services); len(from.ahead) < wanted; {
+		next := make(chan prepared, 1)
+		from.ahead = append(from.ahead, next)
+		go func() {
+			in, err := b.newInstance(from.template, blank, ports)
+			next <- prepared{in, err}
+		}()
+	}
+	next := from.ahead[0]
+	from.ahead = from.ahead[1:]
+	from.users++
+	return from, next, nil
+}
+
+// put ends one use of a template, and reports whether that ended the template.
+func (p *pool) put(from *pooled, broken bool) (ended bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	from.users--
+	from.used = time.Now()
+	from.expiry.Reset(idleLimit)
+	if broken || p.kinds[from.kind] != from {
+		return p.retire(from)
+	}
+	idle := slices.DeleteFunc(slices.Collect(maps.Values(p.kinds)), func(s *pooled) bool { return s.users > 0 })
+	if len(idle) > maxIdleTemplates {
+		p.retire(slices.MinFunc(idle, func(a, b *pooled) int { return a.used.Compare(b.used) }))
+	}
+	return false
+}
+
+func (p *pool) expire(from *pooled) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if from.users == 0 && p.kinds[from.kind] == from {
+		p.retire(from)
+	}
+}
+
+// retire gives a template no more jobs, and ends it if it has none.
+func (p *pool) retire(from *pooled) (ended bool) {
+	if p.kinds[from.kind] == from {
+		delete(p.kinds, from.kind)
+	}
+	if from.users > 0 {
+		return false
+	}
+	from.expiry.Stop()
+	p.cleaning.Go(func() {
+		from.stopped()
+		for _, next := range from.ahead {
+			discard(next)
+		}
+	})
+	return true
+}
+
+// Close ends the templates. No job may be running.
+func (b *Isolation) Close() {
+	b.pool.mu.Lock()
+	b.pool.closed = true
+	for _, from := range b.pool.kinds {
+		b.pool.retire(from)
+	}
+	b.pool.mu.Unlock()
+	b.pool.cleaning.Wait()
+}

@@ -1,0 +1,114 @@
+package bwrap
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/sandbox"
+)
+
+//go:embed *.py
+var ownModules embed.FS
+
+// template is one bubblewrap, whose process 1 forks an instance for each job.
+type template struct {
+	handles
+	cmd      *exec.Cmd
+	requests *net.UnixConn
+	logs     capture
+	ended    chan struct{}
+}
+
+func (b *Isolation) startTemplate(job sandbox.Job) (_ *template, err error) {
+	mounts, err := b.hostMounts(job.Visible)
+	if err != nil {
+		return nil, err
+	}
+	t := &template{logs: capture{limit: contracts.MaxLogBytes}, ended: make(chan struct{})}
+	defer t.close()
+	if t.requests, err = t.socket(); err != nil {
+		return nil, err
+	}
+	files, errFiles := b.copyFiles(t, job)
+	argv, errArguments := arguments(job, append(mounts, files...))
+	extra := t.files
+	if err = errors.Join(errFiles, errArguments, t.pipeTo(&t.logs)); err == nil {
+		logs := t.files[len(extra)]
+		t.cmd = exec.Command(b.program, argv...) //nolint:noctx // it ends when its socket is closed
+		t.cmd.Env, t.cmd.Dir, t.cmd.WaitDelay = []string{}, "/", time.Second
+		t.cmd.Stdin, t.cmd.Stdout, t.cmd.Stderr, t.cmd.ExtraFiles = strings.NewReader(""), logs, logs, extra
+		// Its own group keeps a terminal's Ctrl-C from reaching it.
+		t.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		if os.Geteuid() == 0 {
+			t.cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+		}
+		started := make(chan error)
+		go t.run(started)
+		err = <-started
+	}
+	if err != nil {
+		t.requests.Close()
+		return nil, fmt.Errorf("start bubblewrap: %w", err)
+	}
+	return t, nil
+}
+
+// run keeps a thread, since bubblewrap dies with the one that started it.
+func (t *template) run(started chan<- error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer close(t.ended)
+	started <- t.cmd.Start()
+	_ = t.cmd.Wait()
+}
+
+func (b *Isolation) copyFiles(t *template, job sandbox.Job) (arguments []string, err error) {
+	// With a user to look up, a job can find its name and its home.
+	files := map[string][]byte{
+		"/etc/passwd":    fmt.Appendf(nil, "tool:x:%d:%[1]d::/tmp:/bin/sh\n", nobody),
+		"/qilbee/filter": b.filter, "/qilbee/reporting-filter": b.reportingFilter, sourcePath(job): nil,
+	}
+	maps.Copy(files, job.Files)
+	modules, _ := ownModules.ReadDir(".") // embedded files can always be read
+	for _, module := range modules {
+		files[sandbox.ModulesDir+"/"+module.Name()], _ = ownModules.ReadFile(module.Name())
+	}
+	for path, content := range files {
+		arguments = append(arguments, "--file", strconv.Itoa(3+len(t.files)), path)
+		err = errors.Join(err, t.content(content))
+	}
+	return arguments, err
+}
+
+// fork asks for an instance, on its standard input, logs, result, control socket and any files that join its cgroup.
+func (t *template) fork(files []*os.File) error {
+	descriptors := make([]int, len(files))
+	for i, file := range files {
+		descriptors[i] = int(file.Fd())
+	}
+	_, _, err := t.requests.WriteMsgUnix([]byte{1}, unix.UnixRights(descriptors...), nil)
+	return err
+}
+
+// stop ends the template and every instance of it, and returns what it had to say.
+func (t *template) stop() string {
+	t.requests.Close()
+	defer time.AfterFunc(stopTimeout, func() { _ = t.cmd.Process.Kill() }).Stop()
+	<-t.ended
+	t.stopReading()
+	t.reading.Wait()
+	return strings.TrimSpace(string(t.logs.kept))
+}

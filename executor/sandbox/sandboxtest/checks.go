@@ -1,0 +1,117 @@
+package sandboxtest
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/sandbox"
+)
+
+const readOnly = "Read-only file system"
+
+func program(r *rig) {
+	r.job.Stdin, r.job.Environment = []byte("input\n"), map[string]string{"GIVEN": "variable"}
+	r.job.Files = map[string][]byte{"/etc/given": []byte("file\n")}
+	r.job.Folders = map[string]string{"/folder": filepath.Dir(publicFile(r.T, []byte("folder\n")))}
+	r.expect(`cat - /etc/given /folder/file; tr -d '\0' </proc/$$/environ; echo; try ': >/folder/x'`,
+		"input", "file", "folder", "GIVEN=variable", readOnly)
+	if run := r.run(r.Context(), "echo log >&2; exit 7"); run.Status != 7 || run.Logs != "log\n" {
+		r.Errorf("a job that logs and exits gave %+v", run)
+	}
+}
+
+func privileges(r *rig) {
+	r.expect(`grep -E '^(CapEff|CapBnd|NoNewPrivs)' /proc/self/status | cut -f 2`,
+		"0000000000000000", "0000000000000000", "1")
+	r.expect(`for dir in / /dev /usr/lib; do try ": >$dir/x"; done`, readOnly, readOnly, readOnly)
+	r.expect(`for dir in /tmp /dev/shm; do try ": >$dir/x"; done`, "ok", "ok")
+}
+
+func hostFiles(r *rig) {
+	secret := publicFile(r.T, []byte("x"))
+	paths := []string{secret, "/proc/1/root" + secret, "/etc/group", "/home", "/var/lib", "/sys", "/usr/src"}
+	r.expect(`for path in `+strings.Join(paths, " ")+`; do try "cat $path"; done`,
+		slices.Repeat([]string{"No such file or directory"}, len(paths))...)
+}
+
+func network(r *rig) {
+	outside := httptest.NewServer(nil)
+	defer outside.Close()
+	r.job.Services = map[int]executor.Service{
+		4000: {Serve: func(ctx context.Context, l net.Listener, _ executor.Pause) {
+			context.AfterFunc(ctx, func() { l.Close() })
+			for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+				fmt.Fprintln(conn, "service")
+				conn.Close()
+			}
+		}},
+	}
+	address := strings.Replace(outside.Listener.Addr().String(), ":", "/", 1)
+	r.expect(`cat </dev/tcp/127.0.0.1/4000; try ': </dev/tcp/`+address+`'`, "service", "Connection refused")
+}
+
+func otherJobs(r *rig) {
+	marker, ended := NewMarker(), make(chan sandbox.Run, 1)
+	ctx, stop := context.WithCancel(r.Context())
+	defer stop()
+	go func() { ended <- r.run(ctx, ": >/tmp/mine >/dev/shm/mine; "+marker.raiseInShell()+"; sleep 600") }()
+	Eventually(r, "the first job is running", marker.Raised)
+	info, err := os.Stat(fmt.Sprint("/proc/", marker.Processes()[0]))
+	if err != nil || info.Sys().(*syscall.Stat_t).Uid == 0 { //nolint:forcetypeassert // always so on Linux
+		r.Errorf("the job runs as the host's root (%v)", err)
+	}
+	r.expect(`find /tmp /dev/shm -mindepth 1; grep -l 'marke[r]-' /proc/[0-9]*/cmdline`)
+	stop()
+	if run := <-ended; run.End != sandbox.Stopped || !run.Usage.Known() || marker.Raised() {
+		r.Errorf("the stopped job gave %+v, or its child outlived it", run)
+	}
+}
+
+func detachedChild(r *rig) {
+	marker := NewMarker()
+	r.expect(marker.raiseInShell()+`; until grep -q '^marke[r]-' /proc/$!/cmdline; do :; done; echo running`, "running")
+	if marker.Raised() {
+		r.Error("the child outlived the job")
+	}
+}
+
+func limits(r *rig) {
+	run := r.run(r.Context(), "yes | head -c 1M | tee /dev/fd/2")
+	if len(run.Result) != r.job.ResultBytes || !run.LogsTruncated {
+		r.Errorf("a job that wrote 1 MiB has %d bytes of result, and %d of logs", len(run.Result), len(run.Logs))
+	}
+	r.job.Profile.Limits.MemoryBytes = 64 << 20
+	if run := r.run(r.Context(), `printf -v held '%*s' 100000000 ''; sleep 600`); run.End != sandbox.OutOfMemory {
+		r.Errorf("a job that passed its memory limit gave %+v", run)
+	}
+	r.job.Profile.Limits.WallMS = 300
+	run = r.run(r.Context(), "sleep 600")
+	if run.End != sandbox.TimedOut || !run.Usage.Known() || *run.Usage.WallMS < 300 {
+		r.Errorf("a job that passed its time limit gave %+v", run)
+	}
+}
+
+func processLimit(r *rig) {
+	r.job.Profile.Limits.Processes = 8
+	// sh gives up at the first fork that fails. It is the first process itself.
+	r.expect(`exec sh -c 'for n in 2 3 4 5 6 7 8 9 10; do sleep 600 & printf $n; done'`, "2345678")
+}
+
+func usage(r *rig) {
+	run := r.run(r.Context(), `mkfifo /tmp/done
+(setsid bash -c 'printf -v held "%*s" $((100 << 20)) ""
+  until read -ra stat </proc/$$/stat; ((stat[13] + stat[14] >= 30)); do :; done
+  echo >/tmp/done; sleep 600' &)
+read </tmp/done`)
+	if !run.Usage.Known() || *run.Usage.CPUMS < 290 || *run.Usage.MaxRSSBytes < 100<<20 {
+		r.Errorf("a detached grandchild's 300 ms and 100 MiB gave %+v", run)
+	}
+}

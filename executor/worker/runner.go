@@ -1,0 +1,110 @@
+package worker
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"runtime/debug"
+	"slices"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
+)
+
+// Runner runs the tools of one runtime. A worker adds the rest of what an executor owes: the
+// journal, the signatures, the slots, the proxy, the children, the masking of secrets, and
+// the checks of a result against its schema and its limits. Sandboxed is the usual one.
+type Runner interface {
+	Runtime() contracts.Runtime
+	// Check refuses a profile that the runner would not honour.
+	Check(profile contracts.ProfileSpec) error
+	// Describe is as in executor.Executor.
+	Describe(ctx context.Context, request executor.DescribeRequest) (executor.Description, error)
+	// Call runs an artifact within the profile's limits, and leaves nothing of it
+	// running. An error must mean that none of its code ran.
+	Call(ctx context.Context, call executor.Call) (executor.Execution, error)
+}
+
+// Installer is a Runner whose tools have packages. Getting them waits on an
+// index, so a worker has that done before it takes a slot.
+type Installer interface {
+	// Lock chooses the packages of a source.
+	Lock(ctx context.Context, request executor.DescribeRequest) (contracts.Packages, error)
+	// Install makes them ready, and keeps them so until release.
+	Install(ctx context.Context, packages contracts.Packages) (release func(), err error)
+}
+
+// runnerFor returns the runner that will honour a profile, or says why none will (E4).
+func (w *Worker) runnerFor(profile contracts.ProfileSpec) (Runner, error) {
+	if err := profile.Check(); err != nil {
+		return nil, err
+	}
+	at := slices.IndexFunc(w.runners, func(r Runner) bool { return r.Runtime() == profile.Runtime })
+	if at < 0 || !w.info().Supports(profile) {
+		return nil, errors.New("the executor's runtime, limits or permissions do not match the profile")
+	}
+	if err := w.runners[at].Check(profile); err != nil {
+		w.suspect.Store(true) // its runtime may have changed under it
+		return nil, err
+	}
+	return w.runners[at], nil
+}
+
+// probe finds whether a runner can start tools. To learn that an empty source is no tool, it must start one.
+// A new tenant has nothing warm.
+func probe(ctx context.Context, runner Runner) error {
+	profile := contracts.ProfileSpec{Runtime: runner.Runtime()}.WithDefaults()
+	err := runner.Check(profile)
+	if err == nil {
+		_, err = runner.Describe(ctx, executor.DescribeRequest{Tenant: rand.Text(), Tool: "probe", Profile: profile})
+	}
+	if err != nil && !errors.Is(err, contracts.InvalidSource) {
+		return cannotRunTools(err)
+	}
+	return nil
+}
+
+func cannotRunTools(cause error) error {
+	return contracts.Unavailable.Retryf("it cannot run tools: %v", cause)
+}
+
+func (w *Worker) logPanic(ctx context.Context, cause any, key, value string) {
+	w.log.ErrorContext(ctx, "the runner panicked", key, value, "cause", cause, "stack", string(debug.Stack()))
+}
+
+// Describe implements executor.Executor.
+func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest) (_ executor.Description, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			w.logPanic(ctx, cause, "tool", request.Tool)
+			err = contracts.Unavailable.Retryf("the executor could not load the source; its log has the cause")
+		}
+	}()
+	runner, err := w.runnerFor(request.Profile)
+	if err != nil {
+		return executor.Description{}, contracts.ReferenceMismatch.Errorf("%v", err)
+	}
+	if installer, ok := runner.(Installer); ok {
+		locked, err := installer.Lock(ctx, request)
+		if err != nil {
+			return executor.Description{}, err
+		}
+		release, err := installer.Install(ctx, locked)
+		if err != nil {
+			return executor.Description{}, err
+		}
+		defer release()
+		request.Locked = &locked
+	}
+	slot := &claim{tenant: request.Tenant, bytes: request.Profile.Limits.MemoryBytes}
+	if !w.takeSlot(ctx, slot) {
+		return executor.Description{}, contracts.Unavailable.Retryf("the executor is shutting down")
+	}
+	defer w.scheduler.free(slot)
+	described, err := runner.Describe(ctx, request)
+	if _, refusal := errors.AsType[*contracts.Error](err); err != nil && !refusal && ctx.Err() == nil {
+		w.suspect.Store(true)
+		return described, cannotRunTools(err)
+	}
+	return described, err
+}

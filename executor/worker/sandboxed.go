@@ -1,0 +1,106 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/sandbox"
+)
+
+// Language says how to run the tools of one language, and runs none itself.
+//
+// Its programs are harnesses, which reply on descriptor 3 and exit with status 0. A reply is a line of
+// JSON, which is {} or has a contracts.Failure under "failure", and after that line the output.
+type Language interface {
+	Installer
+	// Runtime identifies the interpreter and the harness, and names no isolation.
+	Runtime() contracts.Runtime
+	// Check refuses a profile that the interpreter would not honour.
+	Check(profile contracts.ProfileSpec) error
+	// Describe is as in executor.Executor. It may run the source only through load.
+	Describe(ctx context.Context, request executor.DescribeRequest, load sandbox.Loader) (executor.Description, error)
+	// Program starts the harness on a call, and gives the tool the call's Environment.
+	// What it needs on this machine stays until release.
+	Program(ctx context.Context, call executor.Call) (program sandbox.Program, release func(), err error)
+}
+
+// Sandboxed is the Runner of any language under any isolation.
+type Sandboxed struct {
+	Language
+	Isolation sandbox.Isolation
+}
+
+// Runtime implements Runner.
+func (s *Sandboxed) Runtime() contracts.Runtime {
+	runtime := s.Language.Runtime()
+	runtime.Isolation = s.Isolation.Name()
+	return runtime
+}
+
+// Check implements Runner.
+func (s *Sandboxed) Check(profile contracts.ProfileSpec) error {
+	if err := s.Language.Check(profile); err != nil {
+		return err
+	}
+	return s.Isolation.Check(profile)
+}
+
+// Enforcement is the isolation's.
+func (s *Sandboxed) Enforcement() executor.Enforcement { return s.Isolation.Enforcement() }
+
+// Close closes the isolation. No call may be running.
+func (s *Sandboxed) Close() { s.Isolation.Close() }
+
+// Describe implements Runner. The job is graded, so that a busy machine does not get a sound source refused.
+func (s *Sandboxed) Describe(ctx context.Context, r executor.DescribeRequest) (executor.Description, error) {
+	return s.Language.Describe(ctx, r, func(program sandbox.Program, outputLimit int) (contracts.Result, error) {
+		job := sandbox.Job{Program: program, Tenant: r.Tenant, Profile: r.Profile, Graded: true}
+		e, err := s.run(ctx, job, outputLimit, 0)
+		if err != nil || e.Stopped || e.Lost {
+			return e.Result, cmp.Or(err, ctx.Err(), errors.New("the sandbox was killed from outside"))
+		}
+		if fault := e.Result.Error; fault != nil && fault.Code.Outside() {
+			const format = "the source could not be loaded, and may be sent again: %s"
+			err = contracts.Overloaded.Retryf(format, fault.Message)
+		}
+		return e.Result, err
+	})
+}
+
+// Call implements Runner.
+func (s *Sandboxed) Call(ctx context.Context, call executor.Call) (executor.Execution, error) {
+	program, release, err := s.Program(ctx, call)
+	if err != nil {
+		return executor.Execution{}, err
+	}
+	defer release()
+	job := sandbox.Job{
+		Program: program, Tenant: call.Artifact.Tenant, Profile: call.Profile,
+		Services: call.Services, Watch: call.Watch, Graded: call.Graded,
+	}
+	if len(call.Files) > 0 {
+		job.Files = maps.Clone(call.Files)
+		maps.Copy(job.Files, program.Files)
+	}
+	return s.run(ctx, job, call.Profile.Limits.OutputBytes, call.SlowMS)
+}
+
+// run forks the job if the isolation can, and otherwise starts its command. limit bounds its output.
+func (s *Sandboxed) run(ctx context.Context, job sandbox.Job, limit int, slowMS int64) (executor.Execution, error) {
+	start := s.Isolation.Run
+	if forker, ok := s.Isolation.(sandbox.Forker); ok && job.Template != nil && forker.Forks(s.Runtime().Language()) {
+		start = forker.Fork
+	}
+	job.ResultBytes = maxHeaderBytes + limit + 1
+	run, err := start(ctx, job)
+	if err != nil {
+		return executor.Execution{}, err
+	}
+	e := executionOf(run, job.Profile.Limits, limit)
+	noteInterference(&e, run, job.Graded, slowMS)
+	return e, nil
+}
