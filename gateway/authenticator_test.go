@@ -74,13 +74,11 @@ func TestAHostsSignInBesidePlatformKeys(t *testing.T) {
 	const unprefixed = "an-operator-token-of-the-hosts-own-making"
 	must(0, r.Platform.TrustOperatorToken(t.Context(), unprefixed))
 	session := r.Connect(t, "acme.com;ann", "")
-	key := must(
-		session.CreateKey(t.Context(), "ci", contracts.Grant{
-			Subject:      "ci",
-			Scopes:       []string{"*"},
-			Capabilities: []contracts.Capability{contracts.CanRead},
-		}),
-	)
+	key := must(session.CreateKey(t.Context(), "ci", contracts.Grant{
+		Subject:      "ci",
+		Scopes:       []string{"*"},
+		Capabilities: []contracts.Capability{contracts.CanRead},
+	}))
 	for token, want := range map[string]string{r.Token: "operator/admin", unprefixed: "operator/admin", key.Token: "acme.com/ci", "acme.com;ann": "acme.com/ann"} {
 		if me := must(r.Connect(t, token, "").Me(t.Context())); me.Tenant+"/"+me.Subject != want {
 			t.Errorf("%s is %+v", want, me)

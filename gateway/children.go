@@ -52,14 +52,13 @@ func (g *Gateway) serveChildRequests(
 // reserveChild records a lasting refusal for the tool to be told. It returns
 // one that may pass, and the tool goes on waiting.
 func (g *Gateway) reserveChild(ctx context.Context, parent invocation.Invocation, asked contracts.ChildRequest) error {
-	code, err := g.catalog.Artifact(ctx, parent.Namespace, parent.Request.Tool, string(parent.Artifact))
+	code, err := g.planner.Catalog.Artifact(ctx, parent.Namespace, parent.Request.Tool, string(parent.Artifact))
 	if err != nil {
 		return err
 	}
 	err = contracts.NotFound.Errorf("%s did not declare this child", code.Tool)
-	if at := slices.IndexFunc(
-		code.Components, func(c contracts.Component) bool { return c.Tool == asked.Tool },
-	); at >= 0 {
+	at := slices.IndexFunc(code.Components, func(c contracts.Component) bool { return c.Tool == asked.Tool })
+	if at >= 0 {
 		request := parent.ChildRequest(asked.Number, code.Components[at])
 		if request.Input, err = digest.JSON(asked.Input); err == nil {
 			_, err = g.reserve(ctx, parent.Namespace, parent.ChildID(asked.Number), request, asked.Input)
@@ -124,13 +123,12 @@ func (g *Gateway) answerFor(ctx context.Context, parent, child invocation.Invoca
 		return nil
 	}
 	receipt, err := g.calls.ReceiptOf(ctx, child)
-	if err == nil {
-		g.answer(
-			ctx, parent, child.Request.Number,
-			contracts.ChildAnswer{ID: child.ID, State: receipt.State, Output: receipt.Output, Error: receipt.Error},
-		)
+	if err != nil {
+		return err
 	}
-	return err
+	answer := contracts.ChildAnswer{ID: child.ID, State: receipt.State, Output: receipt.Output, Error: receipt.Error}
+	g.answer(ctx, parent, child.Request.Number, answer)
+	return nil
 }
 
 // answer may fail unseen: the executor lists the request as waiting until an answer arrives.

@@ -164,12 +164,9 @@ func TestATreeFinishesOnADrainingExecutor(t *testing.T) {
 	marker := sandboxtest.NewMarker()
 	r.call("begun", parentRunning("parent", marker.Raise()+".wait()\nvalue = call('script', value=1)", 0))
 	sandboxtest.Eventually(t, "the parent is running", marker.Raised)
-	must(
-		r.Client.SetExecutorState(
-			t.Context(), r.status("begun", 0).Executor,
-			contracts.ExecutorStateRequest{State: contracts.ExecutorDraining},
-		),
-	)
+	must(r.Client.SetExecutorState(
+		t.Context(), r.status("begun", 0).Executor, contracts.ExecutorStateRequest{State: contracts.ExecutorDraining},
+	))
 	marker.Lower()
 	r.expectLine("begun", contracts.StateSucceeded, contracts.StateSucceeded)
 }

@@ -89,12 +89,9 @@ func TestACopyChangesNothingOnTheExecutors(t *testing.T) {
 			must(r.Platform.Restore(t.Context(), refserver.RestoreRequest{}))
 			r.expectState(r.receipt(r.Client.Cancel(t.Context(), "running")), contracts.StateRunning)
 			executor := must(client.Collect(r.Client.Executors(t.Context())))[0].Name
-			must(
-				r.Client.SetExecutorState(
-					t.Context(), executor,
-					contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true},
-				),
-			)
+			must(r.Client.SetExecutorState(
+				t.Context(), executor, contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true},
+			))
 			r.stop()
 			credential := must(r.Config.Secrets.Get(t.Context(), placement.CredentialName(executor)))
 			if writes.Load() > 0 || !running.Raised() || !leaf.Raised() || credential == "" {
@@ -136,11 +133,9 @@ func TestACopyTakesNoCallOnAnExecutorOfItsOwn(t *testing.T) {
 	_, err = drill.Client.SetSecret(t.Context(), "TOKEN", "the copy's")
 	r.expectRefusal(err, contracts.RestorePending, "copy")
 
-	must(
-		drill.Client.SetExecutorState(
-			t.Context(), live, contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true},
-		),
-	)
+	must(drill.Client.SetExecutorState(
+		t.Context(), live, contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true},
+	))
 	r.expectState(r.receipt(drill.Client.Call(t.Context(), "drill", echoing("1"))), contracts.StateSucceeded)
 	r.expectState(r.call("next", echoing("1")), contracts.StateSucceeded)
 }

@@ -121,12 +121,10 @@ func TestOneDamagedRecordStopsNothingElse(t *testing.T) {
 				t.Errorf("a retry gave %v", err)
 			}
 			r.expectDispatches("victim", 1)
-			must(
-				r.Platform.Restore(
-					t.Context(),
-					refserver.RestoreRequest{Declared: true, Acknowledge: true, Without: damagedExecutors(test.key)},
-				),
-			)
+			must(r.Platform.Restore(
+				t.Context(),
+				refserver.RestoreRequest{Declared: true, Acknowledge: true, Without: damagedExecutors(test.key)},
+			))
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -21,8 +22,8 @@ type sentCall struct {
 	reserved invocation.Invocation
 	// dispatched is closed once the dispatch is over, and the input no longer needed.
 	dispatched chan struct{}
-	// done is closed when there is no more to learn that way. The call was then
-	// last, and receipt is set if the dispatch itself settled it.
+	// done is closed when there is no more to learn from the executor. Then last is
+	// the call as it stood, and receipt is set if the dispatch itself settled it.
 	last    invocation.Invocation
 	done    chan struct{}
 	receipt *contracts.Receipt
@@ -30,11 +31,8 @@ type sentCall struct {
 
 // dispatch sends a reservation to its executor, and follows it for as long as it is known to run.
 func (g *Gateway) dispatch(request context.Context, call reservation, finish func()) *sentCall {
-	key, sent := call.reserved.Key, &sentCall{
-		reserved:   call.reserved.Value,
-		dispatched: make(chan struct{}),
-		done:       make(chan struct{}),
-	}
+	key := call.reserved.Key
+	sent := &sentCall{reserved: call.reserved.Value, dispatched: make(chan struct{}), done: make(chan struct{})}
 	g.mu.Lock()
 	g.followed[key] = sent.done
 	g.mu.Unlock()
@@ -69,19 +67,19 @@ func (g *Gateway) dispatch(request context.Context, call reservation, finish fun
 }
 
 func (g *Gateway) send(ctx context.Context, call reservation) (invocation.Step, error) {
-	limited, cancel := context.WithTimeout(
-		ctx, invocation.DispatchWindow+transferTime(call.message.Size()+call.reserved.Value.OutputBytes),
-	)
+	transferring := transferTime(call.message.Size() + call.reserved.Value.OutputBytes)
+	limited, cancel := context.WithTimeout(ctx, invocation.DispatchWindow+transferring)
 	defer cancel()
 	limited, end := g.reports.Open(limited, call.reserved.Value.Tenant)
 	defer end()
 	call.message.Wait = executor.WaitFor(dispatchWait)
 	report, err := call.slot.Client.Dispatch(limited, call.message)
-	switch outcome := report.Evidence.Outcome; {
+	outcome, code := report.Evidence.Outcome, cmp.Or(report.Result.Error, new(contracts.Failure)).Code
+	switch {
 	case errors.Is(err, contracts.Overloaded): // a lack of room for a large message is no fault of the executor's
 	case err != nil:
 		g.executors.Suspect(call.slot.Executor, err)
-	case report.Result.Error != nil && (report.Result.Error.Code == contracts.FailExecutorBusy || report.Result.Error.Code == contracts.FailPackages):
+	case code == contracts.FailExecutorBusy || code == contracts.FailPackages: // nor are these
 	case outcome == contracts.OutcomeForgotten || outcome == contracts.OutcomeNotStarted:
 		// It has restarted with a new epoch, or has lost its sandbox.
 		g.executors.Suspect(call.slot.Executor, errors.New("it refused a dispatch"))

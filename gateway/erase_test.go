@@ -199,13 +199,11 @@ func TestErasureOutlastsWorkThatHasTheCase(t *testing.T) {
 	held := contracts.Case{Input: running(marker.Raise()+".wait()", 0).Input, Succeeds: true}
 	// The hidden case is in memory, and has no call until the visible one ends.
 	cases := []contracts.Case{held, {Input: []byte(input), Succeeds: true, Hidden: true}}
-	must(
-		r.Client.Evaluate(r.Context(), "slow", contracts.EvaluationRequest{
-			Tool:  "other",
-			Push:  &contracts.PushRequest{Source: script, Function: "script"},
-			Cases: cases,
-		}),
-	)
+	must(r.Client.Evaluate(r.Context(), "slow", contracts.EvaluationRequest{
+		Tool:  "other",
+		Push:  &contracts.PushRequest{Source: script, Function: "script"},
+		Cases: cases,
+	}))
 	sandboxtest.Eventually(t, "the evaluation is running", marker.Raised)
 	must(
 		r.Client.Develop(
@@ -242,12 +240,10 @@ func TestErasureStopsTheTestsOfACandidate(t *testing.T) {
 	r := newRig(t)
 	marker := sandboxtest.NewMarker()
 	slow := contracts.Case{Input: running(marker.Raise()+".wait() # planted", 0).Input, Succeeds: true}
-	must(
-		r.Client.Develop(
-			r.Context(), "d",
-			contracts.DevelopmentRequest{Tool: "script", Objective: "planted", Cases: []contracts.Case{slow}},
-		),
-	)
+	must(r.Client.Develop(
+		r.Context(), "d",
+		contracts.DevelopmentRequest{Tool: "script", Objective: "planted", Cases: []contracts.Case{slow}},
+	))
 	claim := must(r.Client.Claim(r.Context(), "claim", contracts.ClaimRequest{}))
 	d := *claim.Development
 	for _, report := range []contracts.WorkerReport{{Kind: contracts.ReportReserve}, {Kind: contracts.ReportCandidate, Source: script + "# again"}} {
@@ -291,11 +287,9 @@ func TestNoCopyLandsAfterAnErasure(t *testing.T) {
 	store.before.Store(new(func(change storage.Change) error {
 		if writes(change, "redaction") > 0 {
 			store.before.Store(nil)
-			must(
-				r.Client.Develop(
-					r.Context(), "copy", contracts.DevelopmentRequest{Tool: "script", Objective: "anything"},
-				),
-			)
+			must(r.Client.Develop(
+				r.Context(), "copy", contracts.DevelopmentRequest{Tool: "script", Objective: "anything"},
+			))
 		}
 		return nil
 	}))
@@ -325,13 +319,10 @@ func TestDamageStopsNoErasure(t *testing.T) {
 	// The evaluation of the unrelated tool has a note, for which its suite is read.
 	qilbeetest.Ship(t, r.Client, "other", script+"run = script", `{"input": {"value": "bystander"}, "succeeds": true}`)
 	picky := contracts.PushRequest{Source: "def run(value: int): pass"}
-	must(
-		r.Client.Decide(
-			t.Context(),
-			must(r.Client.Evaluate(t.Context(), "noted", contracts.EvaluationRequest{Tool: "other", Push: &picky})),
-			nil,
-		),
-	)
+	must(r.Client.Decide(
+		t.Context(),
+		must(r.Client.Evaluate(t.Context(), "noted", contracts.EvaluationRequest{Tool: "other", Push: &picky})), nil,
+	))
 	qilbeetest.Ship(t, r.Client, "script", script, `{"input": {"value": "planted"}, "succeeds": true}`)
 	must(r.Client.Develop(t.Context(), "d", contracts.DevelopmentRequest{Tool: "other", Objective: "secret"}))
 	r.call("a", echoing(`"planted"`))

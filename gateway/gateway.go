@@ -12,6 +12,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/quota"
+	"github.com/qilbee-tools/platform/qilbee/service/callplan"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
@@ -26,17 +27,14 @@ type row = callstore.Row
 type Gateway struct {
 	gate      access.Gate
 	store     storage.Store
-	catalog   registry.Catalog
+	planner   *callplan.Planner
 	calls     callstore.Calls
-	profiles  profile.Service
 	executors *placement.Service
 	quota     *quota.Quota
-	secrets   toolsecret.Keeper
 	settled   func(invocation.Invocation)
 	log       *slog.Logger
 
-	tools     memo.Cache[artifactKey, cachedTool]
-	artifacts memo.Cache[artifactKey, *runnable]
+	tools memo.Cache[toolKey, cachedTool]
 	// reports bounds the results on their way from executors to the store. It is
 	// apart from the requests' budget, so that slow clients keep no call from settling.
 	reports transfer.Budget
@@ -63,8 +61,10 @@ func New(
 ) *Gateway {
 	g := &Gateway{
 		gate: gate, store: gate.Store, log: gate.Log,
-		catalog: registry.Catalog{Store: gate.Store}, calls: callstore.Calls{Store: gate.Store},
-		profiles: profile.Service{Gate: gate}, executors: executors, quota: tenants, secrets: secrets, settled: settled,
+		calls: callstore.Calls{Store: gate.Store}, executors: executors, quota: tenants, settled: settled,
+		planner: &callplan.Planner{
+			Catalog: registry.Catalog{Store: gate.Store}, Profiles: profile.Service{Gate: gate}, Secrets: secrets,
+		},
 		followed: map[storage.Key]chan struct{}{}, held: map[string]*transfer.Budget{},
 	}
 	g.alive, g.abandon = context.WithCancel(context.Background())

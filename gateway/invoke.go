@@ -64,7 +64,7 @@ func (g *Gateway) Invoke(
 func (g *Gateway) checkSize(
 	ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage,
 ) error {
-	limit, refusal := g.inputLimit(ctx, in, request)
+	limit, refusal := g.planner.InputLimit(ctx, in, request)
 	if refusal == nil {
 		refusal = contracts.CheckSize("the input", len(input), limit)
 	}
@@ -83,25 +83,8 @@ func (g *Gateway) checkSize(
 		return refusal
 	}
 	// The first input fitted its limit, so one that cannot be spelt within that is another.
-	first, err := g.load(ctx, artifactKey{in, found.Value.Request.Tool, found.Value.Artifact})
-	if err == nil && strictjson.MinSize(input) > first.profile.Limits.InputBytes {
+	if g.planner.TooLargeFor(ctx, found.Value.Reservation, input) {
 		return found.Value.Replay(request)
 	}
 	return nil
-}
-
-func (g *Gateway) inputLimit(ctx context.Context, in contracts.Namespace, request invocation.Request) (int, error) {
-	tool, err := g.catalog.Tool(ctx, in, request.Tool)
-	if err != nil {
-		return 0, err
-	}
-	_, artifact, err := choose(tool.Value, request)
-	if err != nil {
-		return 0, err
-	}
-	code, err := g.load(ctx, artifactKey{in, request.Tool, artifact})
-	if err != nil {
-		return 0, err
-	}
-	return code.profile.Limits.InputBytes, nil
 }

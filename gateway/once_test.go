@@ -162,12 +162,9 @@ func TestEveryGatewaySeesAnAcknowledgedChange(t *testing.T) {
 		if got := r.receipt(call()); got.ArtifactDigest != first.ArtifactDigest || *got.Release != 3 {
 			r.Errorf("after a rollback, release %d ran", *got.Release)
 		}
-		must(
-			admin.Revoke(
-				r.Context(), "script",
-				contracts.RevokeRequest{Artifact: string(first.ArtifactDigest), Reason: "unsafe"},
-			),
-		)
+		must(admin.Revoke(
+			r.Context(), "script", contracts.RevokeRequest{Artifact: string(first.ArtifactDigest), Reason: "unsafe"},
+		))
 		_, err := call()
 		r.expectRefusal(err, contracts.ArtifactRevoked, "unsafe")
 		must(admin.RevokeKey(r.Context(), key))

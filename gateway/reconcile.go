@@ -71,7 +71,8 @@ func (g *Gateway) reconcile(
 	return v, nil
 }
 
-// waitOutRestore leaves a composite as it is, since a restore may have lost some of its children. It still passes a cancel on.
+// waitOutRestore leaves a composite as it is, since a restore may have lost some of its children.
+// It still passes a cancel on.
 func (g *Gateway) waitOutRestore(ctx context.Context, v invocation.Invocation, options askOptions) error {
 	if v.CancelRequested {
 		_, _ = g.ask(ctx, v, executor.Query{Ticket: v.Ticket()}, options.grace)

@@ -63,11 +63,16 @@ func (g *Gateway) admit(
 	}, nil
 }
 
-// reservation is one that is committed, with all that its dispatch needs.
+// reservation is a call that is committed, with all that its dispatch needs.
 type reservation struct {
 	reserved row
 	slot     placement.Slot
 	message  executor.Dispatch
+}
+
+type toolKey struct {
+	contracts.Namespace
+	name string
 }
 
 // cachedTool is a tool's record, and when it was read.
@@ -79,7 +84,7 @@ type cachedTool struct {
 // prepare first trusts the tool as it was last read, and has the commit check that. Failing that it reads the
 // tool again. Either way, a call sees every rollback, revocation and withdrawal acknowledged before it (I10).
 func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input json.RawMessage) (reservation, error) {
-	name := artifactKey{Namespace: r.Namespace, tool: r.Request.Tool}
+	name := toolKey{r.Namespace, r.Request.Tool}
 	known, ok := g.tools.Get(name)
 	if ok && r.Request.Purpose != invocation.Child && known.at.After(g.executors.ViewSince()) {
 		call, err := g.reserveWithTool(ctx, r, known.Value, input, known.Guard)
@@ -88,7 +93,7 @@ func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input j
 		}
 	}
 	began := time.Now()
-	tool, err := g.catalog.Tool(ctx, r.Namespace, r.Request.Tool)
+	tool, err := g.planner.Catalog.Tool(ctx, r.Namespace, r.Request.Tool)
 	if err != nil {
 		return reservation{}, err
 	}
@@ -99,7 +104,7 @@ func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input j
 func (g *Gateway) reserveWithTool(
 	ctx context.Context, r invocation.Reservation, tool contracts.Tool, input json.RawMessage, guard func(*storage.Tx),
 ) (call reservation, err error) {
-	if call.message, err = g.plan(ctx, &r, tool, input); err != nil {
+	if call.message, err = g.planner.Plan(ctx, &r, tool, input); err != nil {
 		return call, err
 	}
 	acquire := g.executors.Acquire

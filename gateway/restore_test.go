@@ -264,11 +264,9 @@ func TestRecoveredCallsKeepTheirTenantAndTheirTime(t *testing.T) {
 	if again := must(r.Client.CreateTenant(t.Context(), "acme")); again.Token != "" {
 		t.Error("creating the recovered tenant again gave a key")
 	}
-	must(
-		integrity.Check(
-			t.Context(), db.current.Load(), refserver.RecordKinds(), func(d integrity.Damage) { t.Errorf("%+v", d) },
-		),
-	)
+	must(integrity.Check(
+		t.Context(), db.current.Load(), refserver.RecordKinds(), func(d integrity.Damage) { t.Errorf("%+v", d) },
+	))
 }
 
 func TestANewTenantGetsNoSecretOfALostOne(t *testing.T) {

@@ -83,12 +83,10 @@ func rigOn(t *testing.T, store storage.Store) *rig {
 // setLimits makes the default profile one with these limits.
 func (r *rig) setLimits(name string, limits contracts.Limits) {
 	runtime := must(client.Collect(r.Client.Executors(r.Context())))[0].Runtime
-	must(
-		r.Client.CreateProfile(
-			r.Context(), name,
-			contracts.ProfileRequest{Spec: contracts.ProfileSpec{Runtime: runtime, Limits: limits}, Default: true},
-		),
-	)
+	must(r.Client.CreateProfile(
+		r.Context(), name,
+		contracts.ProfileRequest{Spec: contracts.ProfileSpec{Runtime: runtime, Limits: limits}, Default: true},
+	))
 }
 
 // between counts the dispatches that leave a gateway, which is where effects would start.
@@ -220,12 +218,9 @@ func (r *rig) impatient() *client.Client {
 }
 
 func (r *rig) keyFor(subject string, can ...contracts.Capability) (*client.Client, string) {
-	issued := must(
-		r.Client.CreateKey(
-			r.Context(), client.NewID(),
-			contracts.Grant{Subject: subject, Scopes: []string{"default"}, Capabilities: can},
-		),
-	)
+	issued := must(r.Client.CreateKey(
+		r.Context(), client.NewID(), contracts.Grant{Subject: subject, Scopes: []string{"default"}, Capabilities: can},
+	))
 	return r.Connect(r, issued.Token, ""), issued.ID
 }
 

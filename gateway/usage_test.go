@@ -67,12 +67,10 @@ func TestAChangedRuntimeIsRefusedUnderTheOldProfile(t *testing.T) {
 	r.expectRefusal(err, contracts.NoExecutor, "")
 
 	credential := must(r.Config.Secrets.Get(t.Context(), "executors/"+before.Name))
-	if again := must(
-		r.Client.RegisterExecutor(
-			t.Context(), before.Name,
-			contracts.ExecutorRequest{URL: before.URL, Credential: credential, PublicKey: before.PublicKey},
-		),
-	); !again.Healthy {
+	if again := must(r.Client.RegisterExecutor(
+		t.Context(), before.Name,
+		contracts.ExecutorRequest{URL: before.URL, Credential: credential, PublicKey: before.PublicKey},
+	)); !again.Healthy {
 		t.Fatalf("registered again, it is %+v", again)
 	}
 	_, err = r.Client.Call(t.Context(), "a", echoing(`1`))

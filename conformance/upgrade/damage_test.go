@@ -85,6 +85,8 @@ var edits = []struct{ kind, pattern, replacement, fault string }{
 	{"result", `3\.5`, `3.6`, "digest"},
 	{"result", `dividing`, `diverting`, "digest"},
 	{"usage_entry", `"state":"failed"`, `"state":"succeeded"`, "does not agree"},
+	{"feed_late_entry", `"state":"failed"`, `"state":"succeeded"`, "does not agree"},
+	{"feed_cursor", `^"2`, `"3`, "ahead of the feed"},
 	{"usage_total", `"caller":"`, `"caller":"x`, "belongs under"},
 
 	{"erasure", `,"ended_at":"[^"]+"`, ``, "no due time"},
@@ -132,6 +134,7 @@ var losses = []struct{ kind, pattern, missedBy string }{
 	{"redaction", "", "suite"},
 	{"suite_salt", "", "hidden_suite"},
 	{"invocation", "^settled$", "input result usage_entry"},
+	{"feed_watermark", "", "feed_cursor"},
 	{"invocation", "^_child", "invocation"},
 	{"input", "^settled$", "invocation"},
 	{"result", "^trial$", "invocation evaluation"},

@@ -53,13 +53,9 @@ func startBusinessHost(t *testing.T, program string) *businessHost {
 	must(0, serve.Start())
 	t.Cleanup(func() { serve.Wait() })
 	url := regexp.MustCompile(`http://[\d.:]+`).FindString(must(greeting.ReadString('\n')))
-	must(
-		0,
-		os.WriteFile(
-			file, []byte(strings.ReplaceAll(example("businesshost/learning.json"), "http://127.0.0.1:7480", url)),
-			0o600,
-		),
-	)
+	must(0, os.WriteFile(
+		file, []byte(strings.ReplaceAll(example("businesshost/learning.json"), "http://127.0.0.1:7480", url)), 0o600,
+	))
 	h.config = must(must(learningfile.Read(file)).Bind(t.Context(), nil))
 	return h
 }
@@ -76,12 +72,10 @@ func (h *businessHost) run(args ...string) string {
 }
 
 func (h *businessHost) offer(s scene, name string) (job string) {
-	pushed := must(
-		s.admin.Push(
-			s.ctx, name,
-			contracts.PushRequest{Kind: contracts.KindProcedure, Source: example("businesshost/look-first.txt")},
-		),
-	)
+	pushed := must(s.admin.Push(
+		s.ctx, name,
+		contracts.PushRequest{Kind: contracts.KindProcedure, Source: example("businesshost/look-first.txt")},
+	))
 	return h.run("-window", "15s", "trial", string(pushed.Digest))
 }
 
@@ -103,20 +97,15 @@ func (h *businessHost) adoptThenSignal(s scene) {
 		"the second job has an outcome",
 		func(j contracts.LearningJob) bool { return j.ID == job && len(j.Outcomes) > 1 },
 	)
-	journal := must(
-		h.ObservationReplay(
-			s.ctx, bound.Namespace, job, must(s.admin.LearningReport(s.ctx, job)).Attempts[0].DispatchID,
-		),
-	)
+	journal := must(h.ObservationReplay(
+		s.ctx, bound.Namespace, job, must(s.admin.LearningReport(s.ctx, job)).Attempts[0].DispatchID,
+	))
 	prepared, _ := journal.InitialState.After(learning.Prepare)
 	journal.Events = []learning.Event{
 		{Action: learning.Prepare, Before: journal.InitialState, After: prepared, Succeeded: true},
 	}
-	must(
-		h.Submit(
-			s.ctx, access.Operator(bound.Registration.Observer.PrincipalID), bound.Scope, job,
-			must(json.Marshal(journal)),
-		),
-	)
+	must(h.Submit(
+		s.ctx, access.Operator(bound.Registration.Observer.PrincipalID), bound.Scope, job, must(json.Marshal(journal)),
+	))
 	await("the second job has ended", func(j contracts.LearningJob) bool { return j.ID == job && j.Decision != nil })
 }

@@ -40,6 +40,7 @@ func populate(t *testing.T, store storage.Store, executorDir, businessHost strin
 	s.tenantsAndKeys()
 	s.releasesAndCalls()
 	s.composite()
+	s.lateEntry(store)
 	s.repair()
 	s.holdoutAndReview()
 	s.outsideComparison()
@@ -98,13 +99,11 @@ func (s scene) tenantsAndKeys() {
 	)
 	must(other.SetPolicy(s.ctx, "", contracts.PolicySpec{Rule: contracts.RuleSuite, SeparatePublisher: true}))
 	must(other.SetSecret(s.ctx, "API_KEY", "not in the database"))
-	must(
-		other.CreateKey(s.ctx, "old", contracts.Grant{
-			Subject:      "storefront",
-			Scopes:       []string{"shop"},
-			Capabilities: []contracts.Capability{contracts.CanInvoke},
-		}),
-	)
+	must(other.CreateKey(s.ctx, "old", contracts.Grant{
+		Subject:      "storefront",
+		Scopes:       []string{"shop"},
+		Capabilities: []contracts.Capability{contracts.CanInvoke},
+	}))
 	must(other.RotateKey(s.ctx, "old", contracts.RotateRequest{ID: "new"}))
 	must(other.RevokeKey(s.ctx, "new"))
 	must(other.SetRetention(s.ctx, "acme", contracts.Retention{KeepMS: time.Hour.Milliseconds()}))
@@ -132,11 +131,9 @@ func (s scene) releasesAndCalls() {
 	must(s.admin.Decide(s.ctx, s.start("rejected", "divide", fmt.Sprintf(divide, "a * b"), ""), nil))
 	second := s.publish(s.start("second", "divide", fmt.Sprintf(divide, "a * (1 / b)"), ""))
 	must(s.admin.Rollback(s.ctx, "divide", "back", contracts.RollbackRequest{}))
-	must(
-		s.admin.Revoke(
-			s.ctx, "divide", contracts.RevokeRequest{Artifact: string(second.Artifact), Reason: "it rounds twice"},
-		),
-	)
+	must(s.admin.Revoke(
+		s.ctx, "divide", contracts.RevokeRequest{Artifact: string(second.Artifact), Reason: "it rounds twice"},
+	))
 }
 
 func (s scene) composite() {
@@ -149,34 +146,41 @@ func (s scene) composite() {
 	s.call("composite", "longest", `{"text": "tools can compose"}`)
 }
 
+// lateEntry has a call settle below the feed's watermark, as after a slow commit.
+func (s scene) lateEntry(store storage.Store) {
+	must(0, storage.Transact(s.ctx, store, func(tx *storage.Tx) error {
+		watermark := must(storage.Table[string]("feed_watermark").Get(s.ctx, store, contracts.Namespace{}, ""))
+		watermark.Value = storage.Rank(tx.Now.Add(5 * time.Second))
+		watermark.Put(tx)
+		return nil
+	}))
+	s.call("slow", "divide", `{"a": 2, "b": 0}`)
+	copies := storage.Query{Kind: "feed_late_entry", Tenant: access.OperatorTenant, Scope: "default", Limit: 1}
+	sandboxtest.Eventually(s.t, "its entry is copied", func() bool { return len(must(store.Scan(s.ctx, copies))) > 0 })
+}
+
 // repair has an attempt that fails and one that passes, and then leaves a request waiting.
 func (s scene) repair() {
-	d := must(
-		s.admin.Develop(
-			s.ctx, "repair", contracts.DevelopmentRequest{Tool: "divide", From: "failed", Expected: []byte("0")},
-		),
-	)
+	d := must(s.admin.Develop(
+		s.ctx, "repair", contracts.DevelopmentRequest{Tool: "divide", From: "failed", Expected: []byte("0")},
+	))
 	fence := must(s.admin.Claim(s.ctx, "claim", contracts.ClaimRequest{LeaseMS: 600_000})).Fence
 	for i, answer := range []string{"a / b if b else 1", "a / b if b else 0"} {
 		d = must(s.admin.Development(s.ctx, d.ID, 0, 0))
-		d = must(
-			s.admin.ReportWork(s.ctx, d.ID, fmt.Sprint("reserve-", i), contracts.WorkerReport{
-				Kind:      contracts.ReportReserve,
-				Fence:     fence,
-				Revision:  d.Revision,
-				Model:     "none",
-				MaxTokens: new(int64(100)),
-			}),
-		)
-		d = must(
-			s.admin.ReportWork(s.ctx, d.ID, fmt.Sprint("candidate-", i), contracts.WorkerReport{
-				Kind:     contracts.ReportCandidate,
-				Fence:    fence,
-				Revision: d.Revision,
-				Source:   fmt.Sprintf(divide, answer),
-				Tokens:   new(int64(10)),
-			}),
-		)
+		d = must(s.admin.ReportWork(s.ctx, d.ID, fmt.Sprint("reserve-", i), contracts.WorkerReport{
+			Kind:      contracts.ReportReserve,
+			Fence:     fence,
+			Revision:  d.Revision,
+			Model:     "none",
+			MaxTokens: new(int64(100)),
+		}))
+		d = must(s.admin.ReportWork(s.ctx, d.ID, fmt.Sprint("candidate-", i), contracts.WorkerReport{
+			Kind:     contracts.ReportCandidate,
+			Fence:    fence,
+			Revision: d.Revision,
+			Source:   fmt.Sprintf(divide, answer),
+			Tokens:   new(int64(10)),
+		}))
 		for d.Attempts[i].State == contracts.AttemptTesting {
 			d = must(s.admin.Development(s.ctx, d.ID, d.Revision, time.Second))
 		}
@@ -208,15 +212,13 @@ func (s scene) holdout(numbers ...int) digest.Digest {
 func (s scene) holdoutAndReview() {
 	s.publish(s.start("doubling", "square", fmt.Sprintf(square, "n + n"), `{"input": {"n": 2}, "expected": 4}`))
 	review := contracts.ReviewPolicy{Suite: s.holdout(0), EveryMS: time.Hour.Milliseconds()}
-	must(
-		s.admin.SetPolicy(s.ctx, "square", contracts.PolicySpec{
-			Rule:          contracts.RulePaired,
-			Holdout:       s.holdout(3, 4, 5, 6),
-			Alpha:         0.5,
-			SafetySignals: true,
-			Review:        review,
-		}),
-	)
+	must(s.admin.SetPolicy(s.ctx, "square", contracts.PolicySpec{
+		Rule:          contracts.RulePaired,
+		Holdout:       s.holdout(3, 4, 5, 6),
+		Alpha:         0.5,
+		SafetySignals: true,
+		Review:        review,
+	}))
 	sandboxtest.Eventually(
 		s.t, "square is reviewed",
 		func() bool { return len(must(client.Collect(s.admin.Reviews(s.ctx, "square")))) > 0 },
@@ -254,17 +256,13 @@ func (s scene) outsideComparison() {
 		Task:      e.ID,
 		Candidate: contracts.SideOutcome{Score: new(1.0), Receipts: []string{"trial"}},
 	}
-	must(
-		s.admin.Decide(
-			s.ctx,
-			must(
-				s.admin.Report(
-					s.ctx, e.ID, contracts.Outcomes{Comparison: e.Comparison, Tasks: []contracts.TaskOutcome{outcome}},
-				),
-			),
-			nil,
-		),
-	)
+	must(s.admin.Decide(
+		s.ctx,
+		must(s.admin.Report(
+			s.ctx, e.ID, contracts.Outcomes{Comparison: e.Comparison, Tasks: []contracts.TaskOutcome{outcome}},
+		)),
+		nil,
+	))
 	must(s.admin.CancelEvaluation(s.ctx, compare("cancelled").ID))
 	compare("unreported")
 }
@@ -282,17 +280,13 @@ func (s scene) move() {
 	in.admin = s.admin.InScope("moving")
 	onOld := func(tool, source, text string) contracts.Evaluation {
 		push := contracts.PushRequest{Source: source, Profile: "old"}
-		return must(
-			in.admin.Decide(
-				s.ctx,
-				must(
-					in.admin.Evaluate(
-						s.ctx, client.NewID(), contracts.EvaluationRequest{Tool: tool, Push: &push, Cases: cases(text)},
-					),
-				),
-				nil,
-			),
-		)
+		return must(in.admin.Decide(
+			s.ctx,
+			must(in.admin.Evaluate(
+				s.ctx, client.NewID(), contracts.EvaluationRequest{Tool: tool, Push: &push, Cases: cases(text)},
+			)),
+			nil,
+		))
 	}
 	const oneWord = `{"input": {"text": "a"}, "expected": ["a"]}`
 	in.publish(onOld("words", example("longest/words.py"), oneWord))

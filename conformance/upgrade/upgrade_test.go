@@ -39,11 +39,9 @@ func TestFixturesOpen(t *testing.T) {
 				if summary := wantWhole(t, store); f == newest() {
 					wantEveryKind(t, summary)
 				}
-				if r := must(
-					callstore.Calls{Store: store}.Receipt(
-						t.Context(), contracts.Namespace{Tenant: "operator", Scope: "default"}, "unsettled",
-					),
-				); r.State.Final() {
+				if r := must(callstore.Calls{Store: store}.Receipt(
+					t.Context(), contracts.Namespace{Tenant: "operator", Scope: "default"}, "unsettled",
+				)); r.State.Final() {
 					t.Errorf("nothing is left to learn from the journal: %+v", r)
 				}
 				must(0, os.WriteFile(filepath.Join(dir, journalFile), unpack(f.journal(b)), 0o600))

@@ -55,7 +55,8 @@ func (b *Batch) takeCall(id string, hidden bool) bool {
 		return false
 	}
 	b.staged[id] = true
-	if b.weight++; !hidden {
+	b.weight++
+	if !hidden {
 		b.calls++
 	}
 	return true
@@ -128,7 +129,8 @@ func Over[T any](
 			if err := b.PassOver(fault); err != nil || b.waitingFor != "" {
 				return err
 			}
-			if b.after = row.Key.ID; b.full() {
+			b.after = row.Key.ID
+			if b.full() {
 				return nil
 			}
 		}

@@ -47,9 +47,9 @@ type position struct {
 
 func (j job) with(found findings) job {
 	e := &j.Erasure
-	e.Calls, e.Tools, j.Executors = e.Calls+found.calls, contracts.Union(e.Tools, found.tools), contracts.Union(
-		j.Executors, found.executors,
-	)
+	e.Calls += found.calls
+	e.Tools = contracts.Union(e.Tools, found.tools)
+	j.Executors = contracts.Union(j.Executors, found.executors)
 	e.Damaged = e.Damaged || found.damaged
 	for _, call := range found.open {
 		if len(e.Open) < listedOpen && !slices.Contains(e.Open, call) {
@@ -146,7 +146,8 @@ func (s *Service) sweep(ctx context.Context, tx *storage.Tx, j job) (_ job, err 
 func (s *Service) askExecutor(ctx context.Context, j job) (job, error) {
 	e, name := &j.Erasure, j.Executors[:1]
 	last, err := s.gateway.Collect(ctx, name[0], j.At.After)
-	switch e.WaitingFor, j.At.After = "", ""; {
+	e.WaitingFor, j.At.After = "", ""
+	switch {
 	case errors.Is(err, placement.ErrRetired):
 		e.Retired = contracts.Union(e.Retired, name)
 	case err != nil:

@@ -74,16 +74,23 @@ func (s *Service) SetRetention(
 }
 
 func (s *Service) expire(ctx context.Context, held *lease.Lease[retention]) error {
-	in, r := contracts.Namespace{Tenant: held.Row.Key.Tenant}, &held.Row.Value
+	in, period := contracts.Namespace{Tenant: held.Row.Key.Tenant}, held.Row.Value.period()
 	now, err := storage.Now(ctx, s.store)
+	if err != nil {
+		return err
+	}
+	caughtUp, err := feed.CaughtUp(ctx, s.store, now.Add(-period))
+	if err == nil && !caughtUp {
+		return held.Postpone(ctx, waitInterval)
+	}
 	for err == nil {
 		if in.Scope, err = access.ScopeAfter(ctx, s.store, in.Tenant, in.Scope); err != nil {
 			return err
 		}
 		if in.Scope == "" {
-			return held.Postpone(ctx, min(r.period()/10, time.Hour))
+			return held.Postpone(ctx, min(period/10, time.Hour))
 		}
-		err = s.expireScope(ctx, held, in, storage.Rank(now.Add(-r.period())))
+		err = s.expireScope(ctx, held, in, storage.Rank(now.Add(-period)))
 	}
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/storage"
@@ -62,4 +63,14 @@ func Read(ctx context.Context, store storage.Store, in contracts.Namespace, afte
 	}
 	slices.SortFunc(items, func(a, b Item) int { return strings.Compare(a.Position, b.Position) })
 	return items[:min(len(items), limit)], nil
+}
+
+// CaughtUp reports whether every call that has settled by a time is published.
+func CaughtUp(ctx context.Context, store storage.Store, by time.Time) (bool, error) {
+	watermark, err := watermarks.SalvageOne(ctx, store, everywhere, "")
+	if err != nil || watermark.Value == "" {
+		return false, err
+	}
+	pending, err := Entries.Due(ctx, store, by, 1)
+	return len(pending) == 0, err
 }

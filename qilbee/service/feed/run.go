@@ -108,8 +108,8 @@ func (f Feed) wakeConsumers(ctx context.Context, tx *storage.Tx, in contracts.Na
 
 // consume advances a batch of the cursors that are due, and reports whether any has more to read.
 func (f Feed) consume(ctx context.Context, tx *storage.Tx) (more bool, err error) {
-	const limit = 2 * batch // so that it keeps up with publish
-	due, err := cursors.Due(ctx, f.Store, tx.Now.Add(interval), batch)
+	const limit = 2 * batch                                               // so that it keeps up with publish
+	due, err := cursors.Due(ctx, f.Store, tx.Now.AddDate(1, 0, 0), batch) // any that is due, by whichever clock
 	if err != nil {
 		return false, err
 	}
@@ -131,8 +131,9 @@ func (f Feed) consume(ctx context.Context, tx *storage.Tx) (more bool, err error
 		}
 		cursor.Due = time.Time{}
 		if len(items) == limit {
-			cursor.Due, more = tx.Now, true
+			cursor.Due = tx.Now
 		}
+		more = more || len(items) == limit || len(due) == batch
 		cursor.Put(tx)
 	}
 	return more, nil

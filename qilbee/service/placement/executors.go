@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -67,20 +68,13 @@ func (s *Service) Register(
 		}
 		row.Value.Database = database
 		row.Value.Executor = contracts.Executor{
-			Name:          name,
-			URL:           request.URL,
-			PublicKey:     request.PublicKey,
-			Runtime:       info.Runtime,
-			OtherRuntimes: info.OtherRuntimes,
-			State:         cmp.Or(row.Value.State, contracts.ExecutorActive),
-			StateSince:    cmp.Or(row.Value.StateSince, tx.Now),
-			RegisteredAt:  tx.Now,
+			Name: name, URL: request.URL, PublicKey: request.PublicKey, RegisteredAt: tx.Now,
+			Runtime: info.Runtime, OtherRuntimes: info.OtherRuntimes,
+			State: cmp.Or(row.Value.State, contracts.ExecutorActive), StateSince: cmp.Or(row.Value.StateSince, tx.Now),
 		}
 		row.Put(tx)
 		permit.Audit(tx, name, map[string]string{
-			"url":        request.URL,
-			"public_key": request.PublicKey,
-			"runtime":    string(info.Runtime.Digest),
+			"url": request.URL, "public_key": request.PublicKey, "runtime": string(info.Runtime.Digest),
 		})
 		// First, so that a server which sees the record finds the credential.
 		if err := s.secrets.Put(ctx, CredentialName(name), request.Credential); err != nil {
@@ -138,7 +132,7 @@ func (s *Service) SetState(
 	return status, err
 }
 
-// blankCredential only logs a failure. Retiring must work with Vault away, since it is how an executor is disowned.
+// blankCredential only logs a failure. Retiring must work with Vault away, since it is how a stolen executor is cut off.
 func (s *Service) blankCredential(ctx context.Context, name string) {
 	err := s.secrets.Put(ctx, CredentialName(name), "")
 	if err == nil {
@@ -175,15 +169,16 @@ func (s *Service) obstacleToRetiring(ctx context.Context, record contracts.Execu
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
+	var info executor.Info
+	var kept []contracts.Ticket
 	client, err := s.Client(ctx, record.Name)
-	if err != nil {
-		return "cannot be asked whether it holds calls"
+	if err == nil {
+		info, err = client.Info(ctx)
 	}
-	info, err := client.Info(ctx)
-	if err != nil {
-		return "cannot be asked whether it holds calls"
+	if err == nil {
+		kept, err = client.Unacknowledged(ctx, "")
 	}
-	switch kept, err := client.Unacknowledged(ctx, ""); {
+	switch {
 	case err != nil:
 		return "cannot be asked whether it holds calls"
 	case info.Held > 0 || len(kept) > 0:
@@ -213,7 +208,7 @@ func (s *Service) List(
 	ctx context.Context, caller contracts.Principal, page contracts.PageRequest,
 ) (contracts.Page[contracts.ExecutorStatus], error) {
 	var listed contracts.Page[contracts.ExecutorStatus]
-	if _, err := s.gate.AsOperator(ctx, caller, "executor.readRecords", contracts.CanExecutorAdmin); err != nil {
+	if _, err := s.gate.AsOperator(ctx, caller, "executor.list", contracts.CanExecutorAdmin); err != nil {
 		return listed, err
 	}
 	records, err := executors.Page(ctx, s.store, storage.Query{}, page)

@@ -83,7 +83,7 @@ func (s *Service) Journal(ctx context.Context, name string) (restore.Journal, er
 	if err != nil {
 		return restore.Journal{}, err
 	}
-	return restore.OpenJournal(ctx, s.store, row.Value.Executor, client, info.Mark)
+	return restore.OpenJournal(ctx, s.store, row.Value.Executor, client, info)
 }
 
 // CompareJournal halts if an executor's journal has a call that the database lacks.

@@ -66,6 +66,17 @@ func (s *Service) Run(ctx context.Context) {
 	}
 }
 
+// ProbeOnce probes each executor and halts nothing. It is for a diagnosis, by a Service that is not Run.
+func (s *Service) ProbeOnce(ctx context.Context) ([]contracts.ExecutorStatus, error) {
+	s.diagnosing = true
+	members, err := s.readRecords(ctx)
+	for _, m := range members {
+		s.probe(ctx, m)
+	}
+	statuses, _ := s.Health()
+	return statuses, err
+}
+
 // Suspect keeps new work from an executor until it passes a probe, which starts at once.
 func (s *Service) Suspect(name string, cause error) {
 	s.mu.Lock()
@@ -97,7 +108,7 @@ func (s *Service) probe(ctx context.Context, m *member) {
 	}
 	if err == nil && !s.diagnosing {
 		err = s.haltIfCallsLost(ctx, record.Name, func() error {
-			journal, err := restore.OpenJournal(ctx, s.store, record, held.client, info.Mark)
+			journal, err := restore.OpenJournal(ctx, s.store, record, held.client, info)
 			switch {
 			case err != nil:
 				return err

@@ -22,25 +22,26 @@ const pageTimeout = 10 * time.Second
 type Journal struct {
 	contracts.Executor
 	Client executor.Executor
+	Info   executor.Info
 
 	store storage.Store
-	// stored is the database's mark, and mark the journal's.
-	stored, mark int64
+	// stored is the database's mark, and Info has the journal's.
+	stored int64
 	// markDamaged leaves stored at 0, until the next acknowledgement replaces it.
 	markDamaged bool
 }
 
-// OpenJournal reads the database after the executor gave its mark, so that
+// OpenJournal reads the database after the executor gave its info, so that
 // an acknowledgement in between is no sign of a restore.
 func OpenJournal(
-	ctx context.Context, store storage.Store, record contracts.Executor, client executor.Executor, mark int64,
+	ctx context.Context, store storage.Store, record contracts.Executor, client executor.Executor, info executor.Info,
 ) (Journal, error) {
 	stored, err := marks.SalvageOne(ctx, store, everywhere, record.PublicKey)
-	return Journal{record, client, store, stored.Value, mark, stored.Damage != nil}, err
+	return Journal{record, client, info, store, stored.Value, stored.Damage != nil}, err
 }
 
 // ahead reports whether it has had acknowledgements that the database has lost.
-func (j Journal) ahead() bool { return !j.markDamaged && j.mark > j.stored }
+func (j Journal) ahead() bool { return !j.markDamaged && j.Info.Mark > j.stored }
 
 // collected is when the database last acknowledged one of its entries, or zero.
 func (j Journal) collected() time.Time { return timeOf(j.stored) }
@@ -91,14 +92,14 @@ func (j Journal) CompareEntries(ctx context.Context) error {
 		return err
 	}
 	if j.markDamaged { // a restore would have lost the calls that were acknowledged last
-		j.stored = j.mark - 1
+		j.stored = j.Info.Mark - 1
 	}
 	return j.lookUp(ctx, ErrCallsLost)
 }
 
 // ReadOpenCalls reads the call of each entry that has no mark yet, so that a storage.Monitor meets any damage there.
 func (j Journal) ReadOpenCalls(ctx context.Context) error {
-	j.stored = j.mark
+	j.stored = j.Info.Mark
 	return j.lookUp(ctx, nil)
 }
 
@@ -124,8 +125,8 @@ func (j Journal) Acknowledge(ctx context.Context, operations []string) error {
 		case err != nil:
 			return err
 		case row.Damage != nil:
-			row.Value = j.mark
-		case row.Value < j.mark:
+			row.Value = j.Info.Mark
+		case row.Value < j.Info.Mark:
 			return ErrPending // a new mark would cover what was lost
 		}
 		mark = max(row.Value+1, tx.Now.UnixMilli())

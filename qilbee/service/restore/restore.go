@@ -152,7 +152,7 @@ func (s Service) resume(
 ) error {
 	highest := map[string]int64{}
 	for _, journal := range recovered {
-		highest[journal.PublicKey] = journal.mark
+		highest[journal.PublicKey] = journal.Info.Mark
 	}
 	return s.update(ctx, func(tx *storage.Tx, pending *Restore) error {
 		for key, mark := range highest {

@@ -67,7 +67,10 @@ func (s Service) Activity(
 	ctx context.Context, caller contracts.Principal, scope, tool string,
 ) (contracts.Activity, error) {
 	permit, err := s.Gate.InScope(ctx, caller, scope, "activity.read", contracts.CanRead, contracts.CanAudit)
-	if err := cmp.Or(err, contracts.CheckName("tool", tool)); err != nil {
+	if err == nil {
+		err = contracts.CheckName("tool", tool)
+	}
+	if err != nil {
 		return contracts.Activity{}, err
 	}
 	return s.Recent(ctx, permit.In, tool)

@@ -19,7 +19,6 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
-	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/config"
 	"github.com/qilbee-tools/platform/storage"
@@ -108,39 +107,8 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 	}
 	monitor := storage.NewMonitor(store, slog.Default())
 	gate := access.NewGate(monitor, slog.Default())
-	executors := placement.New(gate, secrets, parts.Connect, 0)
-	for subject, err := range executors.Diagnose(ctx) {
-		d.report(subject, err)
-	}
-	if executors.Halted() == nil {
-		d.report("default profile", checkDefaultProfile(ctx, profile.Service{Gate: gate}, executors))
-	}
+	d.checkExecutors(ctx, gate, placement.New(gate, secrets, parts.Connect, 0))
 	d.report("records of executors and of work in progress", checkRecords(ctx, monitor))
-}
-
-func checkDefaultProfile(ctx context.Context, profiles profile.Service, executors *placement.Service) error {
-	const remedy = "run qilbee profile create NAME --default"
-	standard, err := profiles.Find(ctx, contracts.DefaultProfile)
-	if errors.Is(err, contracts.NotFound) {
-		return errors.New("there is none: " + remedy)
-	}
-	if err != nil {
-		return err
-	}
-	if _, err := profiles.Succession(ctx, nil); err != nil {
-		return err
-	}
-	if _, _, err := executors.Refresh(ctx); err != nil {
-		return err
-	}
-	if executors.CheckAvailable(ctx, standard.Spec) != nil {
-		return fmt.Errorf(
-			"no active, healthy executor has the runtime of %s: restore one, or %s",
-			standard.Name,
-			remedy,
-		)
-	}
-	return nil
 }
 
 // checkTenants finds limits that apply to nobody.

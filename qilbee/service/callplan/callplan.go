@@ -1,4 +1,6 @@
-package gateway
+// Package callplan says what a request will run and what it gets: its artifact, its profile and its
+// secrets. It refuses a request that the tool's grants or schema do not allow, and writes nothing.
+package callplan
 
 import (
 	"context"
@@ -6,12 +8,26 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/internal/memo"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/profile"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 )
+
+// Planner is safe for concurrent use. It is for a service that has authorised its caller.
+type Planner struct {
+	Catalog  registry.Catalog
+	Profiles profile.Service
+	Secrets  toolsecret.Keeper
+
+	artifacts memo.Cache[artifactKey, *runnable]
+}
 
 // runnable is an artifact with all that follows from it. None of it can ever change.
 type runnable struct {
@@ -20,25 +36,24 @@ type runnable struct {
 	check   func(input json.RawMessage) error
 }
 
-// artifactKey names an artifact or, with no digest, a tool.
 type artifactKey struct {
 	contracts.Namespace
 	tool     string
 	artifact digest.Digest
 }
 
-func (g *Gateway) load(ctx context.Context, name artifactKey) (*runnable, error) {
-	if known, ok := g.artifacts.Get(name); ok {
+func (p *Planner) load(ctx context.Context, name artifactKey) (*runnable, error) {
+	if known, ok := p.artifacts.Get(name); ok {
 		return known, nil
 	}
-	code, err := g.catalog.Artifact(ctx, name.Namespace, name.tool, string(name.artifact))
+	code, err := p.Catalog.Artifact(ctx, name.Namespace, name.tool, string(name.artifact))
 	if err != nil {
 		return nil, err
 	}
 	if code.Kind != contracts.KindTool {
 		return nil, contracts.InvalidRequest.Errorf("%s is a %s, which is read and never called", code.Tool, code.Kind)
 	}
-	spec, err := g.profiles.Spec(ctx, code.Profile)
+	spec, err := p.Profiles.Spec(ctx, code.Profile)
 	if err != nil {
 		return nil, err
 	}
@@ -49,18 +64,18 @@ func (g *Gateway) load(ctx context.Context, name artifactKey) (*runnable, error)
 	// A compiled schema is far larger than its text.
 	size := len(code.Source) + len(code.Description) + len(code.Packages.Lock) + len(code.OutputSchema)
 	loaded := &runnable{code.Manifest, spec, check}
-	g.artifacts.Put(name, loaded, 4<<10+size+64*len(code.InputSchema))
+	p.artifacts.Put(name, loaded, 4<<10+size+64*len(code.InputSchema))
 	return loaded, nil
 }
 
-// plan binds a reservation to what will run.
-func (g *Gateway) plan(
+// Plan binds a reservation to what will run, and returns its dispatch, which still lacks the ticket.
+func (p *Planner) Plan(
 	ctx context.Context, r *invocation.Reservation, tool contracts.Tool, input json.RawMessage,
 ) (none executor.Dispatch, err error) {
 	if r.Release, r.Artifact, err = choose(tool, r.Request); err != nil {
 		return none, err
 	}
-	code, err := g.load(ctx, artifactKey{r.Namespace, tool.Name, r.Artifact})
+	code, err := p.load(ctx, artifactKey{r.Namespace, tool.Name, r.Artifact})
 	if err != nil {
 		return none, err
 	}
@@ -76,11 +91,34 @@ func (g *Gateway) plan(
 	if err := code.check(input); err != nil {
 		return none, err
 	}
-	secrets, err := g.secretsFor(ctx, *r, tool, code.Manifest)
+	secrets, err := p.secretsFor(ctx, *r, tool, code.Manifest)
 	return executor.Dispatch{
 		Artifact: code.Manifest, Profile: code.profile, Input: input, Secrets: secrets, Memo: r.Memo(),
 		Child: r.Request.Purpose == invocation.Child, Graded: r.Request.Rules().Graded, SlowMS: r.SlowMS(),
 	}, err
+}
+
+// InputLimit is the size of the largest input that a request's artifact takes.
+func (p *Planner) InputLimit(ctx context.Context, in contracts.Namespace, request invocation.Request) (int, error) {
+	tool, err := p.Catalog.Tool(ctx, in, request.Tool)
+	if err != nil {
+		return 0, err
+	}
+	_, chosen, err := choose(tool.Value, request)
+	if err != nil {
+		return 0, err
+	}
+	code, err := p.load(ctx, artifactKey{in, request.Tool, chosen})
+	if err != nil {
+		return 0, err
+	}
+	return code.profile.Limits.InputBytes, nil
+}
+
+// TooLargeFor reports whether an input is over the limit of a reserved call, however it is spelt.
+func (p *Planner) TooLargeFor(ctx context.Context, r invocation.Reservation, input json.RawMessage) bool {
+	code, err := p.load(ctx, artifactKey{r.Namespace, r.Request.Tool, r.Artifact})
+	return err == nil && strictjson.MinSize(input) > code.profile.Limits.InputBytes
 }
 
 // choose says what a request runs. The release is 0 unless it runs as one.
@@ -92,14 +130,14 @@ func choose(tool contracts.Tool, request invocation.Request) (number int, code d
 	return current.Number, current.Artifact, err
 }
 
-// secretsFor applies the rules of a call's purpose to its network and its secrets.
-func (g *Gateway) secretsFor(
+// secretsFor applies invocation.Rules, the table of purposes, to a call's network and secrets.
+func (p *Planner) secretsFor(
 	ctx context.Context, r invocation.Reservation, tool contracts.Tool, code contracts.Manifest,
 ) (secrets map[string]string, err error) {
 	rules := r.Request.Rules()
 	var policy contracts.Policy
 	if rules.Unreleased && (code.Tree.Network || len(code.Secrets) > 0) {
-		if policy, err = g.catalog.Policy(ctx, nil, r.Namespace, tool); err != nil {
+		if policy, err = p.Catalog.Policy(ctx, nil, r.Namespace, tool); err != nil {
 			return nil, err
 		}
 		if err := permission.CheckLive(code, policy); err != nil {
@@ -108,7 +146,7 @@ func (g *Gateway) secretsFor(
 	}
 	switch {
 	case rules.Secrets == invocation.RealSecrets, rules.Secrets == invocation.RealIfLiveEval && policy.LiveEval:
-		return g.secrets.Values(ctx, r.Namespace, code.Secrets)
+		return p.Secrets.Values(ctx, r.Namespace, code.Secrets)
 	case rules.Secrets == invocation.Placeholders:
 		secrets = map[string]string{}
 		for _, name := range code.Secrets {
