@@ -6,73 +6,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/schema"
 )
-
-// Clean checks a push as far as can be done without running it, and returns it
-// with its source as Python reads it, so that the editor which saved a file has
-// no say in its digest.
-func Clean(push contracts.PushRequest) (contracts.PushRequest, error) {
-	push.Source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(push.Source, "\ufeff"))
-	var errHosts error
-	push.Hosts, errHosts = contracts.CleanHosts(push.Hosts)
-	err := cmp.Or(
-		errHosts, checkSecrets(push.Secrets),
-		contracts.CheckSize("the source", len(push.Source), contracts.MaxSourceBytes),
-		contracts.CheckSize("the function's name", len(push.Function), 256),
-	)
-	switch {
-	case err != nil:
-		return push, err
-	case push.Kind == contracts.KindProcedure && !isPlainText(push):
-		return push, contracts.InvalidRequest.Errorf(
-			"a procedure is a text that is not empty, and has no function, schema, profile, package, host or secret",
-		)
-	case push.Kind != "" && push.Kind != contracts.KindTool && push.Kind != contracts.KindProcedure:
-		return push, contracts.InvalidRequest.Errorf("an artifact's kind is tool or procedure")
-	case push.Parent != "" && !push.Parent.Valid():
-		return push, contracts.InvalidRequest.Errorf("the parent %.80q is not a digest", push.Parent)
-	case push.Request != "":
-		return push, contracts.CheckReference(push.Request)
-	}
-	return push, nil
-}
-
-func isPlainText(push contracts.PushRequest) bool {
-	bare := contracts.PushRequest{
-		Kind:        push.Kind,
-		Source:      push.Source,
-		Description: push.Description,
-		Lineage:     push.Lineage,
-	}
-	push.NoInherit = false
-	return strings.TrimSpace(push.Source) != "" && sameJSON(push, bare)
-}
-
-func sameJSON(a, b any) bool {
-	sumA, errA := digest.Of(a)
-	sumB, errB := digest.Of(b)
-	return errA == nil && errB == nil && sumA == sumB
-}
-
-func checkSecrets(names []string) (err error) {
-	if len(names) > contracts.MaxSecrets {
-		return contracts.LimitExceeded.Errorf(
-			"there are %d secrets, over the limit of %d",
-			len(names),
-			contracts.MaxSecrets,
-		)
-	}
-	for _, name := range names {
-		err = cmp.Or(err, contracts.CheckSecretName(name))
-	}
-	return err
-}
 
 // WithHosts is a profile that can also reach these hosts. It has no name of its own.
 func WithHosts(profile contracts.Profile, hosts []string) (_ contracts.Profile, err error) {
@@ -107,19 +46,16 @@ type Draft struct {
 	Repairs  contracts.Repair
 }
 
-// New seals a draft. Unless the push names a parent, it is the released
+// New makes the artifact of a draft. Unless the push names a parent, it is the released
 // revision or, before any release, the one pushed last.
 func New(d Draft, now time.Time) (contracts.Artifact, error) {
 	signature := contracts.Signature{
 		Function:     d.Described.Function,
 		Description:  cmp.Or(d.Push.Description, d.Described.Description),
-		InputSchema:  given(d.Push.InputSchema, d.Described.InputSchema),
-		OutputSchema: given(d.Push.OutputSchema, d.Described.OutputSchema),
+		InputSchema:  givenOrDerived(d.Push.InputSchema, d.Described.InputSchema),
+		OutputSchema: givenOrDerived(d.Push.OutputSchema, d.Described.OutputSchema),
 	}
-	_, errInput := schema.Compile("the input schema", signature.InputSchema)
-	_, errOutput := schema.Compile("the output schema", signature.OutputSchema)
-	errText := contracts.CheckSize("the description", len(signature.Description), contracts.MaxTextBytes)
-	if err := cmp.Or(errInput, errOutput, errText); err != nil {
+	if err := checkSignature(signature); err != nil {
 		return contracts.Artifact{}, err
 	}
 
@@ -142,7 +78,7 @@ func New(d Draft, now time.Time) (contracts.Artifact, error) {
 		Lineage:   lineage,
 		Repairs:   d.Repairs,
 	}
-	if err := d.bindReach(&manifest); err != nil {
+	if err := d.addReach(&manifest); err != nil {
 		return contracts.Artifact{}, err
 	}
 	sum, err := digest.Of(manifest)
@@ -151,28 +87,32 @@ func New(d Draft, now time.Time) (contracts.Artifact, error) {
 	}, err
 }
 
-// bindReach adds all that the revision can reach, by itself and through its children.
-func (d Draft) bindReach(m *contracts.Manifest) error {
+func checkSignature(signature contracts.Signature) error {
+	if _, err := schema.Compile("the input schema", signature.InputSchema); err != nil {
+		return err
+	}
+	if _, err := schema.Compile("the output schema", signature.OutputSchema); err != nil {
+		return err
+	}
+	return contracts.CheckSize("the description", len(signature.Description), contracts.MaxTextBytes)
+}
+
+// addReach adds all that the revision can reach, by itself and through its children.
+func (d Draft) addReach(m *contracts.Manifest) error {
 	m.Hosts, m.Secrets = d.Profile.Spec.Hosts, d.Secrets
 	m.Tree = contracts.Tree{Network: len(m.Hosts) > 0, Secrets: len(m.Secrets) > 0}
 	for _, child := range d.Children {
 		pinned, below := child.Release, child.Tree
 		if below.Depth >= contracts.MaxDepth {
-			return contracts.LimitExceeded.Errorf(
-				"%s is already %d levels deep, which is the limit: call its children directly",
-				pinned.Tool,
-				contracts.MaxDepth,
-			)
+			return contracts.LimitExceeded.Errorf("%s is already %d levels deep, which is the limit: "+
+				"call its children directly", pinned.Tool, contracts.MaxDepth)
 		}
-		m.Components = append(
-			m.Components,
-			contracts.Component{
-				Tool:       pinned.Tool,
-				Release:    pinned.Number,
-				Artifact:   pinned.Artifact,
-				Privileged: below.Network || below.Secrets,
-			},
-		)
+		m.Components = append(m.Components, contracts.Component{
+			Tool:       pinned.Tool,
+			Release:    pinned.Number,
+			Artifact:   pinned.Artifact,
+			Privileged: below.Network || below.Secrets,
+		})
 		m.Tree = contracts.Tree{
 			Depth:   max(m.Tree.Depth, below.Depth+1),
 			Network: m.Tree.Network || below.Network,
@@ -184,10 +124,14 @@ func (d Draft) bindReach(m *contracts.Manifest) error {
 
 // Content digests a revision without its history. A tool has one artifact for
 // each content, so a push is safe to repeat after the release has moved, and
-// repeating the push of a revoked artifact does not give it a clean name.
+// repeating the push of a revoked artifact does not give it a new digest.
 func Content(manifest contracts.Manifest) (digest.Digest, error) {
-	manifest.Lineage, manifest.Repairs, manifest.Policy = contracts.Lineage{}, contracts.Repair{}, contracts.Policy{}
-	return digest.Of(manifest)
+	return digest.Of(withoutHistory(manifest))
+}
+
+func withoutHistory(m contracts.Manifest) contracts.Manifest {
+	m.Lineage, m.Repairs, m.Policy = contracts.Lineage{}, contracts.Repair{}, contracts.Policy{}
+	return m
 }
 
 // InputCheck returns a function that refuses any input which the artifact must not be given.
@@ -209,7 +153,7 @@ func InputCheck(manifest contracts.Manifest, limits contracts.Limits) (func(inpu
 	}, nil
 }
 
-func given(explicit, derived json.RawMessage) json.RawMessage {
+func givenOrDerived(explicit, derived json.RawMessage) json.RawMessage {
 	if explicit != nil {
 		return explicit
 	}

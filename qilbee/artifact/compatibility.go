@@ -42,12 +42,14 @@ func decode(schema []byte) node {
 func gaps(given, wanted node, place string) []string {
 	g, _ := given.(keywords)
 	w, _ := wanted.(keywords)
-	switch choices, isChoice := g["anyOf"].([]any); {
+	choices, isChoice := g["anyOf"].([]any)
+	hasGaps := func(choice node) bool { return gaps(choice, wanted, place) != nil }
+	switch {
 	case given == false || reflect.DeepEqual(given, wanted):
 		return nil
 	case wanted == false:
 		return []string{place}
-	case isChoice && !slices.ContainsFunc(choices, func(choice node) bool { return gaps(choice, wanted, place) != nil }):
+	case isChoice && !slices.ContainsFunc(choices, hasGaps):
 		return nil
 	}
 	var found []string

@@ -14,20 +14,22 @@ const (
 )
 
 func givenParts(push contracts.PushRequest) (parts []string) {
-	for part, given := range map[string]bool{
-		partDescription: push.Description != "", partInputSchema: push.InputSchema != nil, partOutputSchema: push.OutputSchema != nil,
-	} {
-		if given {
-			parts = append(parts, part)
-		}
+	if push.Description != "" {
+		parts = append(parts, partDescription)
 	}
-	slices.Sort(parts)
+	if push.InputSchema != nil {
+		parts = append(parts, partInputSchema)
+	}
+	if push.OutputSchema != nil {
+		parts = append(parts, partOutputSchema)
+	}
 	return parts
 }
 
 // InheritSignature adds to a push the parts of its parent's signature that were not in the parent's source.
 func InheritSignature(push contracts.PushRequest, parent contracts.Artifact) contracts.PushRequest {
-	if push.Parent = parent.Digest; slices.Contains(parent.Given, partDescription) {
+	push.Parent = parent.Digest
+	if slices.Contains(parent.Given, partDescription) {
 		push.Description = parent.Description
 	}
 	if slices.Contains(parent.Given, partInputSchema) {

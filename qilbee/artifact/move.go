@@ -2,11 +2,11 @@ package artifact
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 // maxRequirements is how many an executor takes.
@@ -15,36 +15,23 @@ const maxRequirements = 64
 // Pinned is what to ask of another runtime's installer, so that it chooses the versions that are locked.
 func Pinned(packages contracts.Packages) []string {
 	all := contracts.Union(packages.Wanted)
-	for _, pin := range pins(packages.Lock) {
-		if len(all) < maxRequirements && !slices.Contains(all, pin) {
-			all = append(all, pin)
+	for _, pin := range language.Default().Pins(packages.Lock) {
+		if len(all) < maxRequirements && !slices.Contains(all, pin.Requirement) {
+			all = append(all, pin.Requirement)
 		}
 	}
 	return all
-}
-
-// pins has NAME==VERSION for each package of a lock.
-func pins(lock string) (found []string) {
-	for line := range strings.Lines(lock) {
-		pin, _, _ := strings.Cut(strings.TrimSpace(line), " ")
-		found = append(found, pin)
-	}
-	return found
 }
 
 // Move is the same revision under another profile, with its children's
 // counterparts. lock is what that profile's installer chose, given Pinned.
 // Nothing else can differ, which is what lets move.v1 ask for no gain.
 func Move(
-	from contracts.Artifact,
-	profile contracts.Profile,
-	lock string,
-	components []contracts.Component,
-	now time.Time,
+	from contracts.Artifact, profile contracts.Profile, lock string, components []contracts.Component, now time.Time,
 ) (contracts.Artifact, error) {
 	m := from.Manifest
-	if series(m.Runtime) != series(profile.Spec.Runtime) {
-		if err := checkSameVersions(m.Packages.Lock, lock); err != nil {
+	if !shareLocks(m.Runtime, profile.Spec.Runtime) {
+		if err := checkSameVersions(m, lock); err != nil {
 			return contracts.Artifact{}, err
 		}
 		m.Packages.Lock = lock
@@ -57,28 +44,20 @@ func Move(
 	}, err
 }
 
-// series leaves out the patch number, on which no wheel depends.
-func series(runtime contracts.Runtime) string {
-	if dot := strings.LastIndex(runtime.Name, "."); dot >= 0 {
-		return runtime.Name[:dot]
-	}
-	return runtime.Name
+// shareLocks reports whether a lock that was made on one runtime holds on the other.
+func shareLocks(a, b contracts.Runtime) bool {
+	return language.Of(a).Series(a.Name) == language.Of(b).Series(b.Name)
 }
 
-func checkSameVersions(before, after string) error {
-	chosen := pins(after)
-	for _, pin := range pins(before) {
-		name, _, _ := strings.Cut(pin, "==")
-		if at := slices.IndexFunc(
-			chosen,
-			func(other string) bool { return strings.HasPrefix(other, name+"==") },
-		); at >= 0 &&
-			chosen[at] != pin {
-			return contracts.InvalidSource.Errorf(
-				"the new runtime would have %s in place of %s, and a move changes no package's version",
-				chosen[at],
-				pin,
-			)
+// checkSameVersions refuses a lock that has another version of a package than the manifest's own.
+func checkSameVersions(m contracts.Manifest, lock string) error {
+	pins := language.Of(m.Runtime).Pins
+	chosen := pins(lock)
+	for _, pin := range pins(m.Packages.Lock) {
+		at := slices.IndexFunc(chosen, func(other language.Pin) bool { return other.Package == pin.Package })
+		if at >= 0 && chosen[at] != pin {
+			return contracts.InvalidSource.Errorf("the new runtime would have %s in place of %s, "+
+				"and a move changes no package's version", chosen[at].Requirement, pin.Requirement)
 		}
 	}
 	return nil
@@ -87,15 +66,13 @@ func checkSameVersions(before, after string) error {
 // SameRevision reports whether two artifacts differ in no more than a move changes. Their
 // profiles, and which artifacts of their children they pin, are left to the caller.
 func SameRevision(a, b contracts.Artifact) bool {
-	if checkSameVersions(a.Packages.Lock, b.Packages.Lock) != nil {
+	if checkSameVersions(a.Manifest, b.Packages.Lock) != nil {
 		return false
 	}
 	a.Runtime, a.Profile, a.Packages.Lock, a.Components = b.Runtime, b.Profile, b.Packages.Lock, b.Components
-	// Another Python may read other schemas, or another description, from the same source.
+	// Another runtime may read other schemas, or another description, from the same source.
 	if len(a.Given)+len(b.Given) == 0 && a.Function == b.Function {
 		a.Signature = b.Signature
 	}
-	sumA, errA := Content(a.Manifest)
-	sumB, errB := Content(b.Manifest)
-	return errA == nil && errB == nil && sumA == sumB
+	return sameJSON(withoutHistory(a.Manifest), withoutHistory(b.Manifest))
 }

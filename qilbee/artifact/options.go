@@ -2,11 +2,10 @@ package artifact
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 // Declared is what a source says of the options that a push can also give.
@@ -55,7 +54,7 @@ func Dropped(earlier, given contracts.PushOptions, declared Declared) contracts.
 	return lost
 }
 
-// Combine joins two pushes' options. The first has the say on the function and the profile.
+// Combine joins two pushes' options. The first one's function and profile win.
 func Combine(a, b contracts.PushOptions) contracts.PushOptions {
 	return contracts.PushOptions{
 		Function: cmp.Or(a.Function, b.Function), Profile: cmp.Or(a.Profile, b.Profile),
@@ -64,17 +63,9 @@ func Combine(a, b contracts.PushOptions) contracts.PushOptions {
 	}
 }
 
-var (
-	requirementName = regexp.MustCompile(`[\w.-]+`)
-	nameSeparators  = regexp.MustCompile(`[_.-]+`)
-	topLevelDef     = regexp.MustCompile(`(?m)^(?:async[ \t]+)?def[ \t]+([\pL\pN_]+)`)
-)
-
 // withoutPackages leaves out each requirement whose package one of the others names.
 func withoutPackages(requirements, others []string) (left []string) {
-	name := func(requirement string) string {
-		return strings.ToLower(nameSeparators.ReplaceAllString(requirementName.FindString(requirement), "-"))
-	}
+	name := language.Default().PackageName
 	for _, requirement := range requirements {
 		if !slices.ContainsFunc(others, func(other string) bool { return name(other) == name(requirement) }) {
 			left = append(left, requirement)
@@ -91,41 +82,19 @@ func Undeclared(a contracts.Artifact, declared Declared, profileHosts []string) 
 		Secrets:  Without(a.Secrets, declared.Secrets),
 		Packages: Without(a.Packages.Wanted, declared.Packages),
 	}
-	if a.Function != defaultFunction(a.Tool, a.Source) {
+	if a.Function != language.Of(a.Runtime).DefaultFunction(a.Tool, a.Source) {
 		options.Function = a.Function
 	}
 	return options
 }
 
-// defaultFunction is the one that a push gets if it names none, as far as the source shows without being run.
-func defaultFunction(tool, source string) string {
-	var defined []string
-	for _, match := range topLevelDef.FindAllStringSubmatch(source, -1) {
-		defined = append(defined, match[1])
-	}
-	for _, name := range []string{strings.ReplaceAll(tool, "-", "_"), "run"} {
-		if slices.Contains(defined, name) {
-			return name
-		}
-	}
-	public := slices.DeleteFunc(
-		contracts.Union(defined),
-		func(name string) bool { return name[0] == '_' || name == "main" },
-	)
-	if len(public) != 1 {
-		return ""
-	}
-	return public[0]
-}
-
 // Without leaves the others out of a list.
 func Without(names, others []string) []string {
-	return contracts.Union(
-		slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(others, name) }),
-	)
+	isOther := func(name string) bool { return slices.Contains(others, name) }
+	return contracts.Union(slices.DeleteFunc(slices.Clone(names), isOther))
 }
 
 // LockFits reports whether an artifact's lock is one for these requirements on this runtime.
 func LockFits(a contracts.Artifact, wanted []string, runtime contracts.Runtime) bool {
-	return a.Packages.Lock != "" && slices.Equal(a.Packages.Wanted, wanted) && series(a.Runtime) == series(runtime)
+	return a.Packages.Lock != "" && slices.Equal(a.Packages.Wanted, wanted) && shareLocks(a.Runtime, runtime)
 }
