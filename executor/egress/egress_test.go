@@ -88,10 +88,8 @@ func (c *call) ask(request string) *http.Response {
 
 func (c *call) wantTraffic(reached, refused string) {
 	c.Helper()
-	if diff := cmp.Diff(
-		contracts.Traffic{Reached: strings.Fields(reached), Refused: strings.Fields(refused)},
-		c.end(),
-	); diff != "" {
+	diff := cmp.Diff(contracts.Traffic{Reached: strings.Fields(reached), Refused: strings.Fields(refused)}, c.end())
+	if diff != "" {
 		c.Error(diff)
 	}
 }

@@ -78,13 +78,8 @@ func TestFolderThatOthersCanChangeIsRefused(t *testing.T) {
 	lock := lockOf(t, store, "greeter")
 	dir, _ := acquire(t, store, lock)
 	os.Chmod(filepath.Join(dir, "../.."), 0o777)
-	if _, _, err := open(
-		config,
-	).Acquire(
-		t.Context(),
-		lock,
-	); err == nil ||
-		!strings.Contains(err.Error(), "only the executor's user can change") {
+	_, _, err := open(config).Acquire(t.Context(), lock)
+	if err == nil || !strings.Contains(err.Error(), "only the executor's user can change") {
 		t.Errorf("got %v", err)
 	}
 }

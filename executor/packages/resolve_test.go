@@ -125,10 +125,8 @@ func TestRequirementsAreOnlyNamesVersionsAndMarkers(t *testing.T) {
 
 func TestOnlyPackagesNeedUV(t *testing.T) {
 	store, dir := withoutUV(t)
-	if locked := must(
-		store.Resolve(t.Context(), nil, ">=3.10"),
-	); locked.Wanted != nil || locked.Lock != "" ||
-		exists(dir) {
+	locked := must(store.Resolve(t.Context(), nil, ">=3.10"))
+	if locked.Wanted != nil || locked.Lock != "" || exists(dir) {
 		t.Errorf("with nothing wanted, got %+v, or a folder", locked)
 	}
 	_, err := store.Resolve(t.Context(), []string{"a"}, "")

@@ -131,11 +131,8 @@ func TestAToolKilledFromOutsideIsNotBlamed(t *testing.T) {
 	r.profile.HashSeed = 23
 	for generations := 1; generations <= 3; generations++ {
 		killing(t, generations, func(marker sandboxtest.Marker) {
-			if _, err := r.describe(
-				marker.Raise()+".wait()",
-				"",
-			); err == nil ||
-				errors.Is(err, contracts.InvalidSource) {
+			_, err := r.describe(marker.Raise()+".wait()", "")
+			if err == nil || errors.Is(err, contracts.InvalidSource) {
 				t.Errorf("describing with ancestor %d killed gave %v", generations, err)
 			}
 		})
@@ -147,13 +144,8 @@ func TestAChildKilledFromOutsideIsNotBlamed(t *testing.T) {
 	var system unix.Utsname
 	var major, minor int
 	err := unix.Uname(&system)
-	if _, errScan := fmt.Sscanf(
-		unix.ByteSliceToString(system.Release[:]),
-		"%d.%d",
-		&major,
-		&minor,
-	); err != nil ||
-		errScan != nil {
+	_, errScan := fmt.Sscanf(unix.ByteSliceToString(system.Release[:]), "%d.%d", &major, &minor)
+	if err != nil || errScan != nil {
 		t.Fatal(err, errScan)
 	}
 	if major*1000+minor < 6015 {

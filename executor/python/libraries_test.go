@@ -74,10 +74,8 @@ def run(order: Order, extra: Extra) -> tuple[Order, list[int]]:
 	if err := tool.admit(order("2024-01-02", `"paid": {"kind": "card", "title": "a", "digits": "1"}`)); err == nil {
 		t.Error("a pattern that RE2 can read was dropped")
 	}
-	if got := string(
-		tool.artifact.OutputSchema,
-	); !strings.Contains(got, `"scanned"`) ||
-		strings.Contains(got, `"scan"`) {
+	got := string(tool.artifact.OutputSchema)
+	if !strings.Contains(got, `"scanned"`) || strings.Contains(got, `"scan"`) {
 		t.Errorf("the output schema is not that of serialization: %s", got)
 	}
 }

@@ -129,11 +129,8 @@ def variadic(*frames: Frame): pass
 				)
 			}
 		}
-		if _, err := r.describe(
-			prefix+source,
-			"variadic",
-		); err == nil ||
-			!strings.Contains(err.Error(), "take a list instead") {
+		_, err := r.describe(prefix+source, "variadic")
+		if err == nil || !strings.Contains(err.Error(), "take a list instead") {
 			t.Errorf("variadic with %q: %v", prefix, err)
 		}
 	}

@@ -112,13 +112,8 @@ func TestARunnersPanicLosesOnlyItsCall(t *testing.T) {
 	if got := must(w.Dispatch(t.Context(), d)).Evidence.Outcome; got != contracts.OutcomeLost {
 		t.Errorf("the call is %s", got)
 	}
-	if _, err := w.Describe(
-		t.Context(),
-		executor.DescribeRequest{Profile: d.Profile},
-	); !errors.Is(
-		err,
-		contracts.Unavailable,
-	) {
+	_, err := w.Describe(t.Context(), executor.DescribeRequest{Profile: d.Profile})
+	if !errors.Is(err, contracts.Unavailable) {
 		t.Errorf("Describe = %v", err)
 	}
 }

@@ -117,11 +117,8 @@ func TestALargeAnswerWaitsForRoom(t *testing.T) {
 	}
 	free()
 	must(0, w.Answer(t.Context(), answer))
-	if got := must(
-		w.Status(t.Context(), executor.Query{Ticket: d.Ticket, Seen: 1, Wait: 60_000}),
-	).Result.Output; string(
-		got,
-	) != "100000" {
+	got := must(w.Status(t.Context(), executor.Query{Ticket: d.Ticket, Seen: 1, Wait: 60_000})).Result.Output
+	if string(got) != "100000" {
 		t.Errorf("the parent returned %s", got)
 	}
 }
@@ -166,9 +163,8 @@ func TestADispatchWithNoRoomToBeReadIsKnownNotToHaveStarted(t *testing.T) {
 	defer server.Close()
 	client := must(remote.NewConnector(nil).Connect(server.URL, "right"))
 	expectBusy(t, must(client.Dispatch(t.Context(), dispatch(w, "large", "", from("quiet", 1<<20, 0)))))
-	if got := must(
-		client.Dispatch(t.Context(), dispatch(w, "small", "")),
-	).Evidence.Outcome; got != contracts.OutcomeSucceeded {
+	got := must(client.Dispatch(t.Context(), dispatch(w, "small", ""))).Evidence.Outcome
+	if got != contracts.OutcomeSucceeded {
 		t.Errorf("a small call is %s", got)
 	}
 }

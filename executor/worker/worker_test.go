@@ -96,9 +96,8 @@ func TestWhatThisWorkerCannotHonourNeverRuns(t *testing.T) {
 		"depth": func(d *executor.Dispatch) { d.Artifact.Tree.Depth = contracts.MaxDepth + 1 },
 		"zone":  func(d *executor.Dispatch) { d.Profile.TimeZone = "Mars/Olympus" },
 	} {
-		if got := must(
-			w.Dispatch(t.Context(), dispatch(w, name, "1", change)),
-		).Evidence.Outcome; got != contracts.OutcomeNotStarted {
+		got := must(w.Dispatch(t.Context(), dispatch(w, name, "1", change))).Evidence.Outcome
+		if got != contracts.OutcomeNotStarted {
 			t.Errorf("with another %s: %s", name, got)
 		}
 	}
@@ -121,10 +120,8 @@ func TestShutdownSaysWhatItKnows(t *testing.T) {
 	for ticket, want := range map[contracts.Ticket]contracts.Outcome{
 		running.Ticket: contracts.OutcomeLost, queued.Ticket: contracts.OutcomeNotStarted, cancelled.Ticket: contracts.OutcomeCancelled,
 	} {
-		if got := must(
-			w.Status(t.Context(), executor.Query{Ticket: ticket}),
-		).Evidence.Outcome; got != want ||
-			marker.Raised() {
+		got := must(w.Status(t.Context(), executor.Query{Ticket: ticket})).Evidence.Outcome
+		if got != want || marker.Raised() {
 			t.Errorf("%s is %s, want %s", ticket.Operation, got, want)
 		}
 	}
@@ -136,11 +133,8 @@ func TestOneWorkerToAFolder(t *testing.T) {
 	open(t, dir)
 	expired, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := worker.Open(
-		expired,
-		worker.Config{Dir: dir, Runner: runnerFunc(nil)},
-	); err == nil ||
-		!strings.Contains(err.Error(), "another qilbeed") {
+	_, err := worker.Open(expired, worker.Config{Dir: dir, Runner: runnerFunc(nil)})
+	if err == nil || !strings.Contains(err.Error(), "another qilbeed") {
 		t.Errorf("Open = %v", err)
 	}
 }
@@ -158,10 +152,8 @@ func TestABrokenSandboxShowsUntilItIsFixed(t *testing.T) {
 	d := dispatch(w, "a", "1")
 	must(0, os.Remove(link))
 	report := must(w.Dispatch(t.Context(), d))
-	if _, err := w.Info(
-		t.Context(),
-	); report.Evidence.Outcome != contracts.OutcomeNotStarted ||
-		!errors.Is(err, contracts.Unavailable) {
+	_, err := w.Info(t.Context())
+	if report.Evidence.Outcome != contracts.OutcomeNotStarted || !errors.Is(err, contracts.Unavailable) {
 		t.Errorf("the call is %s, and Info gave %v", report.Evidence.Outcome, err)
 	}
 	must(0, os.Symlink(program, link))

@@ -24,10 +24,8 @@ func TestAKillForTheMachinesLackOfMemoryIsNotTheLimits(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if got := (&cgroup{cgroupFiles: test.files, cgroupDirs: cgroupDirs{memoryDir: dir}}).usage(
-			limit,
-		); !got.killed ||
-			got.atLimit != test.atLimit {
+		got := (&cgroup{cgroupFiles: test.files, cgroupDirs: cgroupDirs{memoryDir: dir}}).usage(limit)
+		if !got.killed || got.atLimit != test.atLimit {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
