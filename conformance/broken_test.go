@@ -63,7 +63,7 @@ func TestTheSuiteBites(t *testing.T) {
 		{"composite-cancellation", "believes a parent that caught a cancel", breakage{front: rewriteReplies(`"state":"failed"`, `"state":"succeeded"`)}, "want a state among [failed]"},
 		{"no-self-promotion", "takes every push for a grant", breakage{front: rewriteRequests(`^\{"source"`, `{"grant":true,"source"`)}, "not_granted"},
 		{"development-budgets", "counts missing usage as none", breakage{front: rewriteRequests(`"kind":"candidate"(.*)"\}$`, `"kind":"candidate"$1","tokens":0}`)}, "is not null"},
-		{"error-budget", "starts each attempt afresh", breakage{config: forget("error_budget")}, "attempt"},
+		{"error-budget", "counts no attempts", breakage{config: forget("error_budget")}, "attempt"},
 		{"safety-signal", "takes a repeat for a new signal", breakage{config: forget("signal_request")}, "want release 5"},
 		{"refusal-uses-no-id", "refuses as a proxy might", breakage{front: rewriteReplies(`^\{"title"`, `{"type":"about:blank","title"`)}, "a proxy's reply"},
 		{"input-fidelity", "answers with another call's ID", breakage{front: rewriteReplies(`^\{"id":"([^"]*)","state"`, `{"id":"other-$1","state"`)}, "another ID"},
@@ -82,14 +82,7 @@ func TestTheSuiteBites(t *testing.T) {
 			t.Parallel()
 			target := serve(t, test.breakage)
 			target.Only, target.Patience = []string{test.row}, 25*time.Second
-			target.Levels = []conformance.Level{
-				conformance.Core,
-				conformance.Paired,
-				conformance.Composition,
-				conformance.Development,
-				conformance.Learning,
-				conformance.MCP,
-			}
+
 			report := conformance.Check(t.Context(), target, nil)
 			result := report.Results[slices.IndexFunc(report.Results, func(r conformance.Result) bool { return r.Name == test.row })]
 			if report.Verdict != conformance.Failed || result.Status != conformance.Failed ||
@@ -102,16 +95,7 @@ func TestTheSuiteBites(t *testing.T) {
 
 func TestTheSameServerUnbrokenPasses(t *testing.T) {
 	t.Parallel()
-	target := serve(t, breakage{})
-	target.Levels = []conformance.Level{
-		conformance.Core,
-		conformance.Paired,
-		conformance.Composition,
-		conformance.Development,
-		conformance.Learning,
-		conformance.MCP,
-	}
-	conformance.Run(t, target)
+	conformance.Run(t, serve(t, breakage{}))
 }
 
 func serve(t *testing.T, b breakage) conformance.Target {
@@ -154,7 +138,13 @@ func serve(t *testing.T, b breakage) conformance.Target {
 	must(0, start(t.Context()))
 	server := httptest.NewServer(handler)
 	t.Cleanup(func() { kill(t.Context()); server.Close(); store.Close() })
-	return conformance.Target{URL: server.URL, Token: token, Gateway: conformance.Hooks{Kill: kill, Start: start}}
+	return conformance.Target{
+		URL: server.URL, Token: token, Gateway: conformance.Hooks{Kill: kill, Start: start},
+		Levels: []conformance.Level{
+			conformance.Core, conformance.Paired, conformance.Composition, conformance.Development,
+			conformance.Learning, conformance.MCP,
+		},
+	}
 }
 
 func must[T any](value T, err error) T {

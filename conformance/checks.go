@@ -6,7 +6,7 @@ type check struct {
 	level Level
 	// guarantees are the labels of what it checks.
 	guarantees string
-	run        func(*trial)
+	run        func(*checker)
 	// disrupts, if set, is the part that it kills. Such checks run one at a time.
 	disrupts func(Target) Hooks
 	flags    flags

@@ -42,7 +42,7 @@ type Target struct {
 	// Levels is Core unless set. Only, if set, names the checks to run, and the rest are skipped.
 	Levels []Level
 	Only   []string
-	// Patience is how long the target gets to reach a state that it owes: 90 seconds unless set.
+	// Patience is how long the target gets to reach a state that the specification requires: 90 seconds unless set.
 	Patience time.Duration
 
 	Executor Endpoint

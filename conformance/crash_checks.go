@@ -1,20 +1,18 @@
 package conformance
 
 import (
-	"net/http"
-
 	"github.com/qilbee-tools/platform/conformance/internal/scripted"
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-func gatewayCrashAfterDispatch(t *trial) {
-	t.install(false)
+func gatewayCrashAfterDispatch(t *checker) {
+	t.install()
 	t.start("ends-meanwhile", scripted.Hold)
 	t.start("still-running", scripted.Hold)
-	t.executor.Set(scripted.Faults{Waylay: true, Mute: true})
+	t.executor.Set(scripted.Faults{DelayDispatch: true, DropReports: true})
 	t.start("never-arrived", "")
 	// The gateway never learns that this one arrived.
-	t.executor.Set(scripted.Faults{Mute: true})
+	t.executor.Set(scripted.Faults{DropReports: true})
 	t.start("unanswered", "")
 	t.crash(func() {
 		t.confirmDown()
@@ -23,56 +21,49 @@ func gatewayCrashAfterDispatch(t *trial) {
 	})
 
 	for _, gateway := range t.gateways() {
-		gateway.call("still-running", scripted.Hold).is(open...)
+		gateway.call("still-running", scripted.Hold).is(openStates...)
 	}
 	t.executor.Finish("still-running")
 	for _, id := range []string{"ends-meanwhile", "still-running", "unanswered"} {
 		t.outputs(t.settles(id, contracts.StateSucceeded), string(t.encode(id)))
-		t.dispatched(id, 1)
+		t.dispatchedOnce(id)
 	}
 	t.settles("never-arrived", contracts.StateNotStarted)
-	t.dispatched("never-arrived", 1)
+	t.dispatchedOnce("never-arrived")
 	t.executor.Deliver("never-arrived")
 	t.require(t.executor.Ran("never-arrived") == 0, "a call is not_started, and ran")
 }
 
-func replayAfterRestart(t *trial) {
-	t.install(false)
+func replayAfterRestart(t *checker) {
+	t.install()
 	receipts := map[scripted.Action]contracts.Receipt{}
 	for _, do := range []scripted.Action{"", scripted.Fail, scripted.Lose} {
-		receipts[do] = t.owner().call("call-"+string(do), do).is(
-			contracts.StateSucceeded, contracts.StateFailed, contracts.StateAbandoned,
-		)
+		a := t.admin.call("call-"+string(do), do)
+		receipts[do] = a.is(contracts.StateSucceeded, contracts.StateFailed, contracts.StateAbandoned)
 	}
 	t.crash(t.confirmDown)
 
 	for _, gateway := range t.gateways() {
 		for do, receipt := range receipts {
-			gateway.put(receipt.ID, t.request("changed", "")).refused(
-				http.StatusConflict, contracts.IdempotencyConflict,
-			)
-			t.same(receipt, gateway.call(receipt.ID, do).receipt())
-			t.dispatched(receipt.ID, 1)
+			gateway.put(receipt.ID, t.request("changed", "")).refused(contracts.IdempotencyConflict)
+			t.unchanged(receipt, gateway.call(receipt.ID, do).receipt())
+			t.dispatchedOnce(receipt.ID)
 		}
 	}
 }
 
-func databaseCrash(t *trial) {
-	t.install(false)
+func databaseCrash(t *checker) {
+	t.install()
 	second := t.ship(scripted.Source{Revision: "second"})
 	t.start("held", scripted.Hold)
-	receipt := t.owner().call("done", "").is(contracts.StateSucceeded)
+	receipt := t.admin.succeeds("done")
 	t.crash(func() {
 		t.confirmDown()
 		t.executor.Finish("held")
 	})
 
-	t.same(receipt, t.owner().call("done", "").receipt())
+	t.unchanged(receipt, t.admin.call("done", "").receipt())
 	t.settles("held", contracts.StateSucceeded)
-	t.require(
-		t.owner().call("new", "").is(contracts.StateSucceeded).ArtifactDigest == second.Artifact,
-		"an acknowledged release was lost",
-	)
-	t.dispatched("done", 1)
-	t.dispatched("held", 1)
+	t.require(t.admin.succeeds("new").ArtifactDigest == second.Artifact, "an acknowledged release was lost")
+	t.dispatchedOnce("done", "held")
 }

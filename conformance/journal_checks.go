@@ -6,9 +6,9 @@ import (
 	"github.com/qilbee-tools/platform/executor"
 )
 
-func strayEntryStopsNothing(t *trial) {
-	t.install(false)
-	t.owner().call("sample", "").is(contracts.StateSucceeded)
+func strayEntryStopsNothing(t *checker) {
+	t.install()
+	t.admin.succeeds("sample")
 
 	// A fence leaves an entry, which this executor then lists and recalls.
 	spare := scripted.New(t.runtime)
@@ -23,7 +23,7 @@ func strayEntryStopsNothing(t *trial) {
 	t.executor.Set(scripted.Faults{Full: true})
 	t.eventually("a call runs on the executor whose journal has a stray entry", func() bool {
 		id := t.name()
-		a := t.owner().send("PUT ~/invocations/"+id, t.request(id, ""))
+		a := t.admin.send("PUT ~/invocations/"+id, t.request(id, ""))
 		return !a.deferred() && a.receipt().State == contracts.StateSucceeded && spare.Ran(id) == 1
 	})
 }

@@ -20,34 +20,32 @@ func rpc[T any](c caller, method string, params any) T {
 	}
 	reply := must[struct {
 		Result *T `json:"result"`
-	}](c.t, a)
+	}](a)
 	c.t.require(reply.Result != nil, "%s, which has no result", a)
 	return *reply.Result
 }
 
-func (c caller) offered() (names []string) {
-	type entry struct {
-		Name string `json:"name"`
+func (c caller) mcpTools() (names []string) {
+	type list struct {
+		Tools []struct {
+			Name string `json:"name"`
+		} `json:"tools"`
 	}
-	for _, entry := range rpc[struct {
-		Tools []entry `json:"tools"`
-	}](c, "tools/list", struct{}{}).Tools {
+	for _, entry := range rpc[list](c, "tools/list", struct{}{}).Tools {
 		names = append(names, entry.Name)
 	}
 	return names
 }
 
-// use calls an MCP tool, and requires that its result is an error or is not.
-func use[T any](c caller, name string, arguments any, wantError bool) (structured T) {
+// callMCP calls an MCP tool, and requires that its result is an error or is not.
+func callMCP[T any](c caller, name string, arguments any, wantError bool) (structured T) {
 	result := rpc[struct {
 		IsError    bool            `json:"isError"`
 		Structured json.RawMessage `json:"structuredContent"`
 	}](c, "tools/call", map[string]any{"name": name, "arguments": arguments})
 	err := strictjson.Unmarshal(result.Structured, &structured)
-	c.t.require(
-		err == nil && result.IsError == wantError, "%s gave %s, with isError %v; want %v", name, result.Structured,
-		result.IsError, wantError,
-	)
+	c.t.require(err == nil && result.IsError == wantError,
+		"%s gave %s, with isError %v; want %v", name, result.Structured, result.IsError, wantError)
 	return structured
 }
 
@@ -58,89 +56,67 @@ type agentReceipt struct {
 }
 
 func (c caller) callTool(id string, input scripted.Input, wantError bool) agentReceipt {
-	return use[agentReceipt](
-		c, "call_tool", map[string]any{"name": tool, "input": input, "invocation_id": id}, wantError,
-	)
+	arguments := map[string]any{"name": tool, "input": input, "invocation_id": id}
+	return callMCP[agentReceipt](c, "call_tool", arguments, wantError)
 }
 
-func mcpChecksTheOrigin(t *trial) {
-	address := strings.TrimSuffix(t.URL, "/") + "/v1/scopes/" + t.scope + "/mcp"
-	r, err := http.NewRequestWithContext(
-		t.ctx, http.MethodPost, address, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`),
-	)
-	t.need(err, "make a request")
-	r.Header = http.Header{
-		"Authorization": {"Bearer " + t.admin}, "Origin": {"https://elsewhere.invalid"},
-		"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
-	}
-	response, err := t.Transport.RoundTrip(r)
-	t.need(err, "POST ~/mcp")
-	defer response.Body.Close()
-	t.require(
-		response.StatusCode == http.StatusForbidden, "a request from another origin was answered %d; want 403",
-		response.StatusCode,
-	)
+func mcpChecksTheOrigin(t *checker) {
+	page := t.admin
+	page.origin = "https://elsewhere.invalid"
+	status := page.send("POST ~/mcp", []byte(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)).status
+	t.require(status == http.StatusForbidden, "a request from another origin was answered %d; want 403", status)
 }
 
-func mcpFollowsTheKey(t *trial) {
-	t.install(false)
-	t.as("").send("POST ~/mcp", []byte(`{}`)).refused(http.StatusUnauthorized, contracts.Unauthenticated)
-	reader, id := t.key("reader", contracts.CanRead)
-	offered := reader.offered()
-	t.require(
-		slices.Contains(offered, "search_tools") &&
-			!slices.ContainsFunc(
-				offered,
-				func(name string) bool { return name == tool || name == "call_tool" || name == "propose_tool" },
-			),
-		"a key that can only read is offered %v",
-		offered,
-	)
+func mcpFollowsTheKey(t *checker) {
+	t.install()
+	t.as("").send("POST ~/mcp", []byte(`{}`)).refused(contracts.Unauthenticated)
+	reader := t.key("reader", contracts.CanRead)
+	offered := reader.mcpTools()
+	needsMore := func(name string) bool { return name == tool || name == "call_tool" || name == "propose_tool" }
+	t.require(slices.Contains(offered, "search_tools") && !slices.ContainsFunc(offered, needsMore),
+		"a key that can only read is offered %v", offered)
 	reader.callTool("unoffered", scripted.Input{Tag: "unoffered"}, true)
 	t.unused("unoffered")
-	t.require(slices.Contains(t.owner().offered(), tool), "the one released tool is not listed")
+	t.require(slices.Contains(t.admin.mcpTools(), tool), "the one released tool is not listed")
 
-	must[contracts.Key](t, t.owner().send("POST /v1/keys/"+id+"/revoke", nil))
-	reader.send("POST ~/mcp", []byte(`{}`)).refused(http.StatusUnauthorized, contracts.Unauthenticated)
+	must[contracts.Key](t.admin.revokeKey(reader))
+	reader.send("POST ~/mcp", []byte(`{}`)).refused(contracts.Unauthenticated)
 }
 
-func mcpCallsOnce(t *trial) {
-	t.install(true)
-	t.require(!slices.Contains(t.owner().offered(), tool), "a tool with network access is listed directly")
-	t.owner().callTool("", scripted.Input{Tag: "nameless"}, true)
+func mcpCallsOnce(t *checker) {
+	t.installWithNetwork()
+	t.require(!slices.Contains(t.admin.mcpTools(), tool), "a tool with network access is listed directly")
+	t.admin.callTool("", scripted.Input{Tag: "nameless"}, true)
 	t.dispatched("nameless", 0)
 
-	for _, gateway := range append(t.gateways(), t.owner()) {
+	for _, gateway := range append(t.gateways(), t.admin) {
 		got := gateway.callTool("once", scripted.Input{Tag: "once", Value: []byte(`9007199254740993`)}, false)
 		t.require(string(got.Output) == `9007199254740993`, "the output is %s", got.Output)
 	}
-	t.owner().callTool("once", scripted.Input{Tag: "once", Value: []byte(`9007199254740992`)}, true)
-	t.dispatched("once", 1)
+	t.admin.callTool("once", scripted.Input{Tag: "once", Value: []byte(`9007199254740992`)}, true)
+	t.dispatchedOnce("once")
 }
 
-func searchFollowsReleases(t *trial) {
+func searchFollowsReleases(t *checker) {
 	finds := func(release int) {
 		for _, gateway := range t.gateways() {
 			for _, found := range []contracts.Found{
-				must[contracts.Found](t, gateway.send("GET ~/search?q=tools", nil)), use[contracts.Found](gateway, "search_tools", map[string]string{"query": "tools"}, false),
+				must[contracts.Found](gateway.get("~/search?q=tools")),
+				callMCP[contracts.Found](gateway, "search_tools", map[string]string{"query": "tools"}, false),
 			} {
-				t.require(
-					len(found.Hits) == min(release, 1) &&
-						(release == 0 || (found.Hits[0].Release == release && found.Hits[0].SuccessRate == nil)),
-					"a search found %s; want release %d, with no success rate",
-					t.encode(found),
-					release,
-				)
+				t.require(len(found.Hits) == min(release, 1) &&
+					(release == 0 || (found.Hits[0].Release == release && found.Hits[0].SuccessRate == nil)),
+					"a search found %s; want release %d, with no success rate", t.encode(found), release)
 			}
 		}
 	}
 	finds(0)
-	first := t.install(false)
+	first := t.install()
 	finds(1)
 	t.ship(scripted.Source{Revision: "second"})
 	finds(2)
-	must[contracts.Release](t, t.owner().rollback(1))
+	t.rollback(1)
 	finds(3)
-	must[contracts.Tool](t, t.owner().revoke(first))
+	t.revoke(first)
 	finds(0)
 }

@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"net/http"
 	"slices"
 
 	"github.com/qilbee-tools/platform/conformance/internal/scripted"
@@ -19,24 +18,25 @@ func (h harness) register(comparison contracts.Comparison) answer {
 	return h.evaluate(contracts.EvaluationRequest{Tool: tool, Comparison: &comparison})
 }
 
-// play registers the comparison, calls both sides on every task, and scores the candidate higher on each.
-func (h harness) play() (contracts.Evaluation, contracts.Outcomes) {
+// callSide makes an outside call of one side of a comparison, and requires that it succeeds.
+func (h harness) callSide(e contracts.Evaluation, artifact digest.Digest, id, tag string) {
+	request := contracts.TrialRequest{Artifact: artifact, Input: h.t.request(tag, "").Input}
+	h.retry("PUT ~/evaluations/"+e.ID+"/trials/"+id, request).is(contracts.StateSucceeded)
+}
+
+// runTasks registers the comparison, calls both sides on every task, and scores the candidate higher on each.
+func (h harness) runTasks() (contracts.Evaluation, contracts.Outcomes) {
 	t := h.t
-	e := must[contracts.Evaluation](t, h.register(h.comparison))
+	e := must[contracts.Evaluation](h.register(h.comparison))
 	side := func(artifact digest.Digest, score float64) contracts.SideOutcome {
 		id := t.name()
-		h.persist(
-			"PUT ~/evaluations/"+e.ID+"/trials/"+id,
-			contracts.TrialRequest{Artifact: artifact, Input: t.request(id, "").Input},
-		).is(contracts.StateSucceeded)
+		h.callSide(e, artifact, id, id)
 		return contracts.SideOutcome{Score: &score, Receipts: []string{id}, Tokens: new(int64(100))}
 	}
 	report := contracts.Outcomes{Comparison: e.Comparison}
 	for _, task := range h.comparison.Tasks {
-		report.Tasks = append(
-			report.Tasks,
-			contracts.TaskOutcome{Task: task, Candidate: side(e.Candidate, 1), Baseline: side(e.Baseline, 0)},
-		)
+		outcome := contracts.TaskOutcome{Task: task, Candidate: side(e.Candidate, 1), Baseline: side(e.Baseline, 0)}
+		report.Tasks = append(report.Tasks, outcome)
 	}
 	return e, report
 }
@@ -45,30 +45,22 @@ func (c caller) report(e contracts.Evaluation, report contracts.Outcomes) answer
 	return c.send("PUT ~/evaluations/"+e.ID+"/report", report)
 }
 
-func (h harness) conclude(
-	e contracts.Evaluation, report contracts.Outcomes, want contracts.Verdict,
-) contracts.Evaluation {
+func (h harness) conclude(e contracts.Evaluation, all contracts.Outcomes, want contracts.Verdict) contracts.Evaluation {
 	t := h.t
-	must[contracts.Evaluation](t, h.report(e, report))
+	must[contracts.Evaluation](h.report(e, all))
 	decided := t.awaitDecision(e.ID)
-	t.require(
-		decided.Decision.Verdict == want && decided.Hidden != nil, "the report's evaluation is %s; want %s",
-		t.encode(decided), want,
-	)
+	t.require(decided.Decision.Verdict == want && decided.Hidden != nil,
+		"the report's evaluation is %s; want %s", t.encode(decided), want)
 	judged := want == contracts.VerdictAccepted || want == contracts.VerdictRejected
-	t.require(
-		(decided.Hidden.Statistics != nil) == judged, "a decision that is %s has the statistics %s", want,
-		t.encode(decided.Hidden.Statistics),
-	)
+	t.require((decided.Hidden.Statistics != nil) == judged,
+		"a decision that is %s has the statistics %s", want, t.encode(decided.Hidden.Statistics))
 	return decided
 }
 
-func outsideEvaluator(t *trial) {
+func outsideEvaluator(t *checker) {
 	const tasks = 16
 	t.installPaired(scripted.Source{Revision: "baseline"}, contracts.PolicySpec{Evaluator: "harness"})
-	candidate := must[contracts.Artifact](
-		t, t.owner().persist("POST ~/tools/tool/artifacts", t.proposal(scripted.Source{Revision: "candidate"}).Push),
-	)
+	candidate := t.pushed(*t.proposal(scripted.Source{Revision: "candidate"}).Push)
 	h := harness{comparison: contracts.Comparison{
 		Baseline:      t.history()[0].Artifact,
 		Candidate:     candidate.Digest,
@@ -83,25 +75,25 @@ func outsideEvaluator(t *trial) {
 	for i := range tasks {
 		h.comparison.Tasks = append(h.comparison.Tasks, numbered("task", i))
 	}
-	h.caller, _ = t.key("harness", contracts.CanEvaluate)
-	impostor, _ := t.key("proposer", contracts.CanEvaluate, contracts.CanRead)
-	harness{caller: impostor}.register(h.comparison).refused(http.StatusForbidden, contracts.Forbidden)
-	impostor.evaluate(contracts.EvaluationRequest{Tool: tool}).refused(http.StatusConflict, contracts.ReferenceMismatch)
+	h.caller = t.key("harness", contracts.CanEvaluate)
+	impostor := t.key("proposer", contracts.CanEvaluate, contracts.CanRead)
+	harness{caller: impostor}.register(h.comparison).refused(contracts.Forbidden)
+	impostor.evaluate(contracts.EvaluationRequest{Tool: tool}).refused(contracts.ReferenceMismatch)
 	for i := range 4 {
 		wrong := h.comparison
-		*[]*digest.Digest{&wrong.Baseline, &wrong.Candidate, &wrong.Permissions, &wrong.ExecutorImage}[i] = another
-		h.register(wrong).refused(http.StatusConflict, contracts.ReferenceMismatch)
+		*[]*digest.Digest{&wrong.Baseline, &wrong.Candidate, &wrong.Permissions, &wrong.ExecutorImage}[i] = otherDigest
+		h.register(wrong).refused(contracts.ReferenceMismatch)
 	}
 
-	cancelled, stale := h.play()
-	must[contracts.Evaluation](t, h.send("POST ~/evaluations/"+cancelled.ID+"/cancel", nil))
-	h.report(cancelled, stale).refused(http.StatusConflict, contracts.AlreadyDecided)
+	cancelled, stale := h.runTasks()
+	must[contracts.Evaluation](h.cancelEvaluation(cancelled))
+	h.report(cancelled, stale).refused(contracts.AlreadyDecided)
 
-	e, report := h.play()
-	impostor.report(e, report).refused(http.StatusForbidden, contracts.Forbidden)
-	impostor.status(report.Tasks[0].Candidate.Receipts[0]).refused(http.StatusNotFound, contracts.NotFound)
+	e, report := h.runTasks()
+	impostor.report(e, report).refused(contracts.Forbidden)
+	impostor.status(report.Tasks[0].Candidate.Receipts[0]).refused(contracts.NotFound)
 	for _, spoil := range []func(*contracts.Outcomes){
-		func(o *contracts.Outcomes) { o.Comparison = another },
+		func(o *contracts.Outcomes) { o.Comparison = otherDigest },
 		func(o *contracts.Outcomes) { o.Tasks[0].Task = "unregistered" },
 		func(o *contracts.Outcomes) {
 			o.Tasks[0].Candidate, o.Tasks[0].Baseline = o.Tasks[0].Baseline, o.Tasks[0].Candidate
@@ -112,39 +104,34 @@ func outsideEvaluator(t *trial) {
 	} {
 		spoilt := contracts.Outcomes{Comparison: report.Comparison, Tasks: slices.Clone(report.Tasks)}
 		spoil(&spoilt)
-		h.report(e, spoilt).refused(http.StatusConflict, contracts.ReferenceMismatch)
+		h.report(e, spoilt).refused(contracts.ReferenceMismatch)
 	}
-	h.persist(
-		"PUT ~/evaluations/"+e.ID+"/trials/"+t.name(),
-		contracts.TrialRequest{Artifact: e.Candidate, Input: t.request("uncited", "").Input},
-	).is(contracts.StateSucceeded)
-	h.report(e, report).refused(http.StatusConflict, contracts.ReferenceMismatch)
+	h.callSide(e, e.Candidate, t.name(), "uncited")
+	h.report(e, report).refused(contracts.ReferenceMismatch)
 	report.Tasks[0].Candidate.Receipts = nil
 	h.conclude(e, report, contracts.VerdictIncomplete)
 
-	e, report = h.play()
+	e, report = h.runTasks()
 	report.Tasks = report.Tasks[1:]
 	h.conclude(e, report, contracts.VerdictIncomplete)
-	e, report = h.play()
+	e, report = h.runTasks()
 	report.Tasks[0].Candidate.Tokens = nil
 	h.conclude(e, report, contracts.VerdictUnknownConsumption)
 
-	e, report = h.play()
+	e, report = h.runTasks()
 	accepted := h.conclude(e, report, contracts.VerdictAccepted)
-	t.counted(accepted, tasks, 0, 0, 0)
-	must[contracts.Evaluation](t, h.report(e, report))
+	t.hasStatistics(accepted, tasks, 0, 0, 0)
+	must[contracts.Evaluation](h.report(e, report))
 	report.Tasks[0].Candidate.Score = new(0.5)
-	h.report(e, report).refused(http.StatusConflict, contracts.AlreadyDecided)
+	h.report(e, report).refused(contracts.AlreadyDecided)
 
 	h.comparison.Model = "another model"
-	e, report = h.play()
+	e, report = h.runTasks()
 	for i := range report.Tasks {
 		report.Tasks[i].Baseline.Score = new(1.0)
 	}
 	h.conclude(e, report, contracts.VerdictRejected)
-	t.require(
-		t.awaitDecision(cancelled.ID).Decision.Verdict == contracts.VerdictCancelled,
-		"the cancelled comparison's record changed",
-	)
-	must[contracts.Release](t, t.owner().publish(accepted))
+	t.require(t.awaitDecision(cancelled.ID).Decision.Verdict == contracts.VerdictCancelled,
+		"the cancelled comparison's record changed")
+	must[contracts.Release](t.admin.publish(accepted))
 }

@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"encoding/json"
-	"net/http"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -23,13 +22,11 @@ func pythonProposal(source string) contracts.EvaluationRequest {
 	}
 }
 
-func (t *trial) installPython() {
-	t.setUp(func() {
-		must[contracts.Release](t, t.owner().publish(t.decide(pythonProposal(interpreter), contracts.VerdictAccepted)))
-	})
+func (t *checker) installPython() {
+	t.setUp(func() { t.release(pythonProposal(interpreter)) })
 }
 
-func (t *trial) python(code string) contracts.CallRequest {
+func (t *checker) python(code string) contracts.CallRequest {
 	return contracts.CallRequest{
 		Tool:   tool,
 		Input:  t.encode(map[string]string{"code": code}),
@@ -37,69 +34,99 @@ func (t *trial) python(code string) contracts.CallRequest {
 	}
 }
 
-func pythonMainJob(t *trial) {
-	t.owner().evaluate(pythonProposal("def tool(:")).refused(http.StatusUnprocessableEntity, contracts.InvalidSource)
-	t.decide(pythonProposal("def tool(code): return 41"), contracts.VerdictRejected)
-	must[contracts.Release](t, t.owner().publish(t.decide(pythonProposal(interpreter), contracts.VerdictAccepted)))
+func pythonMainJob(t *checker) {
+	t.admin.evaluate(pythonProposal("def tool(:")).refused(contracts.InvalidSource)
+	t.rejects(pythonProposal("def tool(code): return 41"))
+	t.release(pythonProposal(interpreter))
 
-	printing := t.owner().put("printing", t.python(`print("noise"); value = (2**53 + 1, "NaN")`)).is(
-		contracts.StateSucceeded,
-	)
+	noisy := t.python(`print("noise"); value = (2**53 + 1, "NaN")`)
+	printing := t.admin.put("printing", noisy).is(contracts.StateSucceeded)
 	t.outputs(printing, `[9007199254740993, "NaN"]`)
-	t.require(
-		strings.Contains(printing.Logs, "noise") && printing.Usage.Known(), "the receipt lacks logs or usage: %s",
-		t.encode(printing),
-	)
+	t.require(strings.Contains(printing.Logs, "noise") && printing.Usage.Known(),
+		"the receipt lacks logs or usage: %s", t.encode(printing))
 	misspelt := contracts.CallRequest{Tool: tool, Input: json.RawMessage(`{"cdoe": ""}`)}
-	t.owner().put("misspelt", misspelt).refused(http.StatusUnprocessableEntity, contracts.InvalidInput)
+	t.admin.put("misspelt", misspelt).refused(contracts.InvalidInput)
 	t.failsWith(`1 / 0`, contracts.FailException)
 	t.failsWith(`os.kill(os.getpid(), 9)`, contracts.FailCrashed)
 	t.failsWith(`value = float("nan")`, contracts.FailInvalidOutput)
 }
 
-func (t *trial) failsWith(code string, want contracts.FailureCode) {
-	failure := t.owner().put(t.name(), t.python(code)).is(contracts.StateFailed).Error
-	t.require(
-		failure != nil && failure.Code == want, "%s failed with %s; want the code %s", code, t.encode(failure), want,
-	)
+func (t *checker) failsWith(code string, want contracts.FailureCode) {
+	failure := t.admin.put(t.name(), t.python(code)).is(contracts.StateFailed).Error
+	t.require(failure != nil && failure.Code == want,
+		"%s failed with %s; want the code %s", code, t.encode(failure), want)
 }
 
 // pythonConfinement only looks at the sandbox from inside. It contacts nothing.
-func pythonConfinement(t *trial) {
+func pythonConfinement(t *checker) {
 	const look = `
 capabilities = [line.split()[1] for line in open("/proc/self/status") if line.startswith("CapEff")]
 value = [dict(os.environ), int(capabilities[0], 16), open("/proc/net/route").readlines()[1:], os.access("/", os.W_OK), os.path.exists("/tmp/mark")]
 open("/tmp/mark", "w").close()`
 	t.installPython()
 	for range 2 {
-		t.outputs(t.owner().put(t.name(), t.python(look)).is(contracts.StateSucceeded), `[{}, 0, [], false, false]`)
+		t.outputs(t.admin.put(t.name(), t.python(look)).is(contracts.StateSucceeded), `[{}, 0, [], false, false]`)
 	}
 	t.failsWith(`value = len(b"x" * (1 << 40))`, contracts.FailMemoryLimit)
 	t.failsWith(`value = "x" * (17 << 20)`, contracts.FailOutputLimit)
 	t.failsWith(`time.sleep(3600)`, contracts.FailTimeout)
 }
 
-func pythonExecutorCrash(t *trial) {
+func pythonExecutorCrash(t *checker) {
 	t.installPython()
-	random, endless := t.python(`value = os.urandom(8).hex()`), hurried(t.python(`time.sleep(3600)`))
-	done := t.owner().put("done", random).is(contracts.StateSucceeded)
-	t.eventually(
-		"the call is running",
-		func() bool { return t.owner().put("interrupted", endless).is(open...).State == contracts.StateRunning },
-	)
+	random, endless := t.python(`value = os.urandom(8).hex()`), withoutWait(t.python(`time.sleep(3600)`))
+	done := t.admin.put("done", random).is(contracts.StateSucceeded)
+	t.eventually("the call is running", func() bool {
+		return t.admin.put("interrupted", endless).is(openStates...).State == contracts.StateRunning
+	})
 	t.crash(func() {
-		t.setUp(func() {
-			t.eventually(
-				"the kill hook has taken effect",
-				func() bool { return t.owner().status("interrupted").is(open...).State == contracts.StateUnknown },
-			)
-		})
+		t.setUp(func() { t.awaitState("interrupted", "the kill hook has taken effect", contracts.StateUnknown) })
 	})
 
-	t.same(t.settles("interrupted", contracts.StateAbandoned), t.owner().put("interrupted", endless).receipt())
-	t.same(done, t.owner().put("done", random).receipt())
-	t.eventually(
-		"a new call succeeds",
-		func() bool { return t.owner().put(t.name(), random).receipt().State == contracts.StateSucceeded },
-	)
+	t.unchanged(t.settles("interrupted", contracts.StateAbandoned), t.admin.put("interrupted", endless).receipt())
+	t.unchanged(done, t.admin.put("done", random).receipt())
+	t.eventually("a new call succeeds", func() bool {
+		return t.admin.put(t.name(), random).receipt().State == contracts.StateSucceeded
+	})
+}
+
+// pythonSettings only pushes and evaluates. Its host is never granted, and nothing contacts it.
+func pythonSettings(t *checker) {
+	const functions = "def first(code): return 42\ndef second(code): return 42\n"
+	declaring := func(setting string) contracts.PushRequest {
+		return contracts.PushRequest{Source: "# /// script\n# [tool.qilbee]\n# " + setting + "\n# ///\n" + functions}
+	}
+	ship := func(push contracts.PushRequest) contracts.Artifact {
+		proposal := pythonProposal("")
+		proposal.Push = &push
+		return t.artifact(t.release(proposal).Artifact)
+	}
+	var standard contracts.Artifact
+	t.setUp(func() {
+		standard = t.pushed(contracts.PushRequest{Source: interpreter})
+		t.runtime = standard.Runtime
+		t.profile = t.createProfile(contracts.ProfileSpec{Limits: contracts.Limits{OutputBytes: 64 << 10}})
+		t.grant(tool, contracts.GrantRequest{Profile: t.profile, Secrets: []string{"TOKEN"}})
+	})
+	released := ship(contracts.PushRequest{
+		Source: functions, Function: "second", Profile: t.profile, Secrets: []string{"TOKEN"},
+	})
+
+	changed := t.pushed(contracts.PushRequest{Source: functions + "# changed\n"})
+	t.require(changed.Function == "second",
+		"a revision's function is %s; want the released one's, second", changed.Function)
+	t.runsWith(changed, released, "TOKEN")
+	renamed := t.pushed(contracts.PushRequest{Source: "def renamed(code): return 42\n"})
+	t.require(renamed.Function == "renamed",
+		"a revision's function is %s; want its only one, renamed", renamed.Function)
+
+	t.runsWith(t.pushed(declaring(`secrets = []`)), released)
+	t.runsWith(t.pushed(declaring(`profile = "default"`)), standard, "TOKEN")
+	t.admin.push(tool, declaring(`profil = "default"`)).refused(contracts.InvalidSource)
+	greedy := declaring(`hosts = ["host.invalid"]`)
+	greedy.Grant = true
+	t.admin.push(tool, greedy).refused(contracts.NotGranted)
+
+	t.runsWith(ship(declaring(`profile = "`+t.profile+`"`)), released, "TOKEN")
+	t.runsWith(t.pushed(contracts.PushRequest{Source: functions + "# declares nothing\n"}), standard, "TOKEN")
 }

@@ -69,9 +69,7 @@ type Report struct {
 func newReport(levels []Level, results []Result, errSetUp error) Report {
 	report := Report{Verdict: verdict(results), Levels: map[Level]Status{}, Results: results}
 	for _, level := range levels {
-		report.Levels[level] = verdict(
-			slices.DeleteFunc(slices.Clone(results), func(r Result) bool { return r.Level != level }),
-		)
+		report.Levels[level] = verdict(filter(results, func(r Result) bool { return r.Level == level }))
 	}
 	if errSetUp != nil {
 		report.Verdict, report.Error = HarnessError, errSetUp.Error()
@@ -83,31 +81,28 @@ func verdict(results []Result) Status {
 	if len(results) == 0 {
 		return HarnessError
 	}
+	counted := filter(results, func(r Result) bool { return r.Required || r.Status != Skipped })
 	for _, status := range []Status{Failed, HarnessError, Skipped} {
-		if slices.ContainsFunc(
-			results, func(r Result) bool { return r.Status == status && (r.Required || status != Skipped) },
-		) {
+		if slices.ContainsFunc(counted, func(r Result) bool { return r.Status == status }) {
 			return status
 		}
 	}
 	return Passed
 }
 
-func (r Report) count(status Status) (n int) {
-	for _, result := range r.Results {
-		if result.Status == status {
-			n++
-		}
-	}
-	return n
+func (r Report) count(status Status) int {
+	return len(filter(r.Results, func(result Result) bool { return result.Status == status }))
+}
+
+// filter returns a new slice of the elements to keep.
+func filter[T any](all []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(element T) bool { return !keep(element) })
 }
 
 // Summary counts the results, in one line.
 func (r Report) Summary() string {
-	summary := fmt.Sprintf(
-		"%d passed, %d failed, %d skipped, %d harness errors", r.count(Passed), r.count(Failed), r.count(Skipped),
-		r.count(HarnessError),
-	)
+	summary := fmt.Sprintf("%d passed, %d failed, %d skipped, %d harness errors",
+		r.count(Passed), r.count(Failed), r.count(Skipped), r.count(HarnessError))
 	if r.Error != "" {
 		summary += "; " + strings.Map(printable, r.Error)
 	}
@@ -145,14 +140,11 @@ func (r Report) WriteJUnit(w io.Writer) error {
 	r.Results = append(slices.Clone(r.Results), overall)
 	for _, result := range r.Results {
 		notes := map[Status]*note{result.Status: {result.Detail}}
-		suite.Cases = append(
-			suite.Cases,
-			testCase{result.Name, result.Level, result.Seconds, notes[Failed], notes[HarnessError], notes[Skipped]},
-		)
+		suite.Cases = append(suite.Cases,
+			testCase{result.Name, result.Level, result.Seconds, notes[Failed], notes[HarnessError], notes[Skipped]})
 	}
-	suite.Tests, suite.Failures, suite.Errors, suite.Skipped = len(r.Results), r.count(Failed), r.count(
-		HarnessError,
-	), r.count(Skipped)
+	suite.Tests, suite.Skipped = len(r.Results), r.count(Skipped)
+	suite.Failures, suite.Errors = r.count(Failed), r.count(HarnessError)
 	encoded, err := xml.MarshalIndent(suite, "", "  ")
 	if err == nil {
 		_, err = fmt.Fprintf(w, "%s%s\n", xml.Header, encoded)

@@ -29,10 +29,10 @@ type session struct {
 	Target
 	// id keeps this run's names apart from those of others.
 	id string
-	// admin and stranger are the administrators' keys of two new tenants.
-	admin, stranger string
-	executors       *http.ServeMux
-	executorsURL    string
+	// adminToken and strangerToken are the administrators' keys of two new tenants.
+	adminToken, strangerToken string
+	executors                 *http.ServeMux
+	executorsURL              string
 }
 
 // Check runs the target's levels. It tells progress, if not nil, of each result as it comes.
@@ -45,9 +45,7 @@ func Check(ctx context.Context, target Target, progress func(Result)) Report {
 	if s.Transport == nil {
 		s.Transport = &http.Transport{DisableKeepAlives: true}
 	}
-	selected := slices.DeleteFunc(
-		slices.Clone(checks), func(c check) bool { return !slices.Contains(s.Levels, c.level) },
-	)
+	selected := filter(checks, func(c check) bool { return slices.Contains(s.Levels, c.level) })
 	results := make([]Result, len(selected))
 	var mu sync.Mutex
 	stop, errSetUp := s.setUp(ctx, selected)
@@ -92,12 +90,13 @@ func (s *session) setUp(ctx context.Context, selected []check) (stop func(), err
 	if stop, err = s.listen(ctx); err != nil {
 		return stop, err
 	}
-	t := &trial{session: s, ctx: ctx}
-	if status, detail := t.try(func() {
-		s.admin = must[contracts.IssuedKey](t, t.as(s.Token).send("PUT /v1/tenants/conformance-"+s.id, nil)).Token
-		s.stranger = must[contracts.IssuedKey](t, t.as(s.Token).send("PUT /v1/tenants/stranger-"+s.id, nil)).Token
-	}); status != Passed {
-		err = errors.New(detail)
+	t := s.newChecker(ctx, "")
+	createTenant := func(name string) string {
+		return must[contracts.IssuedKey](t.operator.send("PUT /v1/tenants/"+name+"-"+s.id, nil)).Token
+	}
+	end := t.try(func() { s.adminToken, s.strangerToken = createTenant("conformance"), createTenant("stranger") })
+	if end.status != Passed {
+		err = errors.New(end.detail)
 	}
 	return stop, err
 }
@@ -127,7 +126,7 @@ func (s *session) run(ctx context.Context, c check, errSetUp error) Result {
 		Required:   c.flags&optional == 0,
 		Status:     Skipped,
 	}
-	t := &trial{session: s, ctx: ctx, scope: c.name}
+	t := s.newChecker(ctx, c.name)
 	if c.disrupts != nil {
 		t.hooks = c.disrupts(s.Target)
 	}
@@ -140,8 +139,8 @@ func (s *session) run(ctx context.Context, c check, errSetUp error) Result {
 		result.Detail = "it needs hooks to kill and start a part of the target"
 	default:
 		start := time.Now()
-		result.Status, result.Detail = t.try(func() { c.run(t) })
-		result.Seconds = time.Since(start).Seconds()
+		end := t.try(func() { c.run(t) })
+		result.Status, result.Detail, result.Seconds = end.status, end.detail, time.Since(start).Seconds()
 		t.cleanUp()
 	}
 	return result

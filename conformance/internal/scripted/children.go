@@ -70,7 +70,8 @@ func (op *operation) family(seen int) (family contracts.Family, request *contrac
 	if !op.running() || op.asked == len(op.answers) {
 		return family, nil
 	}
-	if family.Waiting = []int{op.asked}; op.asked == seen+1 {
+	family.Waiting = []int{op.asked}
+	if op.asked == seen+1 {
 		step := op.input.Children[seen]
 		input, _ := strictjson.Marshal(step.Input) // it has just been decoded
 		request = &contracts.ChildRequest{Number: op.asked, Tool: step.Tool, Input: input}

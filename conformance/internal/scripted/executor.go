@@ -10,87 +10,12 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/internal/wait"
 )
-
-// Action is what to do with a call. The zero value returns the input's value.
-type Action string
-
-// The other actions.
-const (
-	// Hold runs until Finish or a cancel.
-	Hold Action = "hold"
-	Fail Action = "fail"
-	// Wrong returns something else than the value.
-	Wrong Action = "wrong"
-	// Unmetered succeeds with null usage.
-	Unmetered Action = "unmetered"
-	// Lose reports that the executor lost the call.
-	Lose Action = "lose"
-	// Starve times out having hardly used a processor.
-	Starve Action = "starve"
-	// Delayed and Killed fail, with the codes that blame the executor's machine.
-	Delayed Action = "delayed"
-	Killed  Action = "killed"
-	// HelperKilled returns the value, and reports that one of its processes was killed from outside.
-	HelperKilled Action = "helper-killed"
-	// Echo returns the value, where a source says otherwise for the rest.
-	Echo Action = "echo"
-)
-
-// Input is a call's input. Operations' names are the server's business, so calls are told apart by Tag.
-type Input struct {
-	Tag   string          `json:"tag"`
-	Do    Action          `json:"do,omitzero"`
-	Value json.RawMessage `json:"value,omitzero"`
-	// Children are called in turn before the action. Their failures are all caught.
-	Children []Step `json:"children,omitzero"`
-	// Output is given to a scorer.
-	Output json.RawMessage `json:"output,omitzero"`
-}
-
-// Source is a tool's source, as JSON.
-type Source struct {
-	Revision string `json:"revision"`
-	// On overrides the action for some tags.
-	On map[string]Action `json:"on,omitzero"`
-	// Otherwise, if set, is the action for the rest.
-	Otherwise Action `json:"otherwise,omitzero"`
-	// Calls and Secrets are what it declares.
-	Calls   []string `json:"calls,omitzero"`
-	Secrets []string `json:"secrets,omitzero"`
-	// Scores, if set, makes the tool a scorer, which looks up the JSON of its output argument.
-	Scores map[string]float64 `json:"scores,omitzero"`
-}
-
-// Faults are ways to misbehave. The zero value has none.
-type Faults struct {
-	// Mute hangs up in place of every report, after acting on the request.
-	Mute bool
-	// Truncate sends half of every report.
-	Truncate bool
-	// Waylay counts a dispatch and hangs up, and acts on it only at Deliver.
-	Waylay bool
-	// Stubborn answers a cancel as if it were a status query.
-	Stubborn bool
-	// Full reports a capacity of 0.
-	Full bool
-	// OneSlot reports a capacity of 1, and while it holds a call, refuses any that is not a child.
-	OneSlot bool
-	// LowCeiling reports limits below any profile's.
-	LowCeiling bool
-	// OtherRuntime reports another runtime than the registered one.
-	OtherRuntime bool
-	// Misname changes the ticket of each report before it is signed, and Tamper the report after.
-	Misname func(*contracts.Ticket)
-	Tamper  func(*contracts.Report)
-	// Arrived is called when a dispatch arrives, before anything else.
-	Arrived func()
-}
 
 // Executor implements executor.Executor in memory. Its profiles may have network access.
 type Executor struct {
@@ -103,9 +28,9 @@ type Executor struct {
 	operations map[string]*operation
 	received   map[string][]executor.Dispatch
 	ran        map[string]int
-	// questions and fences are by operation.
-	questions map[string]int
-	fences    map[string]bool
+	// queries and fences are by operation.
+	queries map[string]int
+	fences  map[string]bool
 }
 
 // NewRuntime returns a runtime that no other executor has.
@@ -118,12 +43,12 @@ func New(runtime contracts.Runtime) *Executor {
 	seed := make([]byte, ed25519.SeedSize)
 	rand.Read(seed)
 	e := &Executor{
-		runtime:   runtime,
-		key:       ed25519.NewKeyFromSeed(seed),
-		received:  map[string][]executor.Dispatch{},
-		ran:       map[string]int{},
-		questions: map[string]int{},
-		fences:    map[string]bool{},
+		runtime:  runtime,
+		key:      ed25519.NewKeyFromSeed(seed),
+		received: map[string][]executor.Dispatch{},
+		ran:      map[string]int{},
+		queries:  map[string]int{},
+		fences:   map[string]bool{},
 	}
 	e.Wipe()
 	return e
@@ -160,21 +85,21 @@ func (e *Executor) Ran(tag string) int {
 	return e.ran[tag]
 }
 
-// Questions counts the status queries and cancels about the call with a tag, and says whether one asked for a fence.
-func (e *Executor) Questions(tag string) (count int, fenced bool) {
+// Queries counts the status queries and cancels about the call with a tag, and says whether one asked for a fence.
+func (e *Executor) Queries(tag string) (count int, fenced bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, d := range e.received[tag] {
-		count, fenced = count+e.questions[d.Ticket.Operation], fenced || e.fences[d.Ticket.Operation]
+		count, fenced = count+e.queries[d.Ticket.Operation], fenced || e.fences[d.Ticket.Operation]
 	}
 	return count, fenced
 }
 
-// Untouched reports whether it has had no dispatch, and no question about a call.
+// Untouched reports whether it has had no dispatch, and no query about a call.
 func (e *Executor) Untouched() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return len(e.received)+len(e.questions) == 0
+	return len(e.received)+len(e.queries) == 0
 }
 
 // Finish lets the held calls with a tag succeed.
@@ -250,11 +175,12 @@ func (e *Executor) Dispatch(ctx context.Context, d executor.Dispatch) (contracts
 		faults.Arrived()
 	}
 	e.mu.Lock()
-	if e.received[tag] = append(e.received[tag], d); !faults.Waylay {
+	e.received[tag] = append(e.received[tag], d)
+	if !faults.DelayDispatch {
 		e.admit(d)
 	}
 	e.mu.Unlock()
-	if faults.Waylay {
+	if faults.DelayDispatch {
 		panic(http.ErrAbortHandler)
 	}
 	return e.report(ctx, executor.Query{Ticket: d.Ticket, Wait: d.Wait})
@@ -263,7 +189,8 @@ func (e *Executor) Dispatch(ctx context.Context, d executor.Dispatch) (contracts
 // Status implements executor.Executor.
 func (e *Executor) Status(ctx context.Context, q executor.Query) (contracts.Report, error) {
 	e.mu.Lock()
-	if e.questions[q.Ticket.Operation]++; q.Fence {
+	e.queries[q.Ticket.Operation]++
+	if q.Fence {
 		e.fences[q.Ticket.Operation] = true
 		e.fence(q.Ticket, q.Memo, contracts.OutcomeNotStarted)
 	}
@@ -274,7 +201,8 @@ func (e *Executor) Status(ctx context.Context, q executor.Query) (contracts.Repo
 // Cancel implements executor.Executor.
 func (e *Executor) Cancel(ctx context.Context, q executor.Query) (contracts.Report, error) {
 	e.mu.Lock()
-	if e.questions[q.Ticket.Operation]++; !e.faults.Stubborn {
+	e.queries[q.Ticket.Operation]++
+	if !e.faults.IgnoreCancel {
 		e.fence(q.Ticket, q.Memo, contracts.OutcomeCancelled)
 		if op := e.operations[q.Ticket.Operation]; op != nil {
 			op.end(contracts.OutcomeCancelled, Measured(), contracts.Result{})
@@ -284,36 +212,38 @@ func (e *Executor) Cancel(ctx context.Context, q executor.Query) (contracts.Repo
 	return e.report(ctx, q)
 }
 
+// nextChange is closed when there is news for a query. It is nil if the query need not wait.
+func (e *Executor) nextChange(q executor.Query) <-chan struct{} {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if op := e.operations[q.Ticket.Operation]; op != nil && op.running() && op.asked <= q.Seen {
+		return op.changed
+	}
+	return nil
+}
+
 func (e *Executor) report(ctx context.Context, q executor.Query) (contracts.Report, error) {
 	ticket := q.Ticket
-	e.mu.Lock()
-	op := e.operations[ticket.Operation]
-	if op != nil && op.outcome == contracts.OutcomeRunning && op.asked <= q.Seen {
-		changed := op.changed
-		e.mu.Unlock()
-		select {
-		case <-changed:
-		case <-time.After(q.Wait.Duration()):
-		case <-ctx.Done():
-		}
-	} else {
-		e.mu.Unlock()
+	if changed := e.nextChange(q); changed != nil {
+		wait.Signal(ctx, q.Wait.Duration(), changed)
 	}
 
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.faults.Mute {
+	if e.faults.DropReports {
 		panic(http.ErrAbortHandler)
 	}
-	if op = e.operations[ticket.Operation]; op == nil {
+	op := e.operations[ticket.Operation]
+	if op == nil {
 		outcome := contracts.OutcomeAbsent
 		if ticket.Epoch != e.epoch {
 			outcome = contracts.OutcomeForgotten
 		}
 		return contracts.Attest(e.key, ticket, outcome, contracts.Usage{}, contracts.Result{})
 	}
-	if ticket = op.ticket; e.faults.Misname != nil {
-		e.faults.Misname(&ticket)
+	ticket = op.ticket
+	if e.faults.AlterTicket != nil {
+		e.faults.AlterTicket(&ticket)
 	}
 	report, err := contracts.Attest(e.key, ticket, op.outcome, op.usage, op.result)
 	if family, request := op.family(q.Seen); err == nil && op.asked > 0 {
@@ -322,8 +252,8 @@ func (e *Executor) report(ctx context.Context, q executor.Query) (contracts.Repo
 	if op.mark != executor.Unmarked {
 		report.Result = contracts.Result{}
 	}
-	if e.faults.Tamper != nil {
-		e.faults.Tamper(&report)
+	if e.faults.AlterReport != nil {
+		e.faults.AlterReport(&report)
 	}
 	return report, err
 }

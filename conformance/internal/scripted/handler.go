@@ -10,9 +10,8 @@ import (
 
 // Handler serves the executor protocol to holders of the credential.
 func (e *Executor) Handler(credential string) http.Handler {
-	protocol := remote.Handler(
-		e, func(presented string) bool { return presented == credential }, slog.New(slog.DiscardHandler),
-	)
+	accepts := func(presented string) bool { return presented == credential }
+	protocol := remote.Handler(e, accepts, slog.New(slog.DiscardHandler))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if slices.Contains([]string{"/v1/dispatch", "/v1/status", "/v1/cancel"}, r.URL.Path) {
 			w = truncating{w, e}

@@ -43,9 +43,8 @@ func (e *Executor) Recall(_ context.Context, after executor.Position) (page exec
 		if err != nil {
 			return page, err
 		}
-		if entry := (executor.Entry{Evidence: report.Evidence, Memo: op.memo, Mark: op.mark}); compare(
-			entry.Position(), after,
-		) > 0 {
+		entry := executor.Entry{Evidence: report.Evidence, Memo: op.memo, Mark: op.mark}
+		if compare(entry.Position(), after) > 0 {
 			page.Entries = append(page.Entries, entry)
 		}
 	}

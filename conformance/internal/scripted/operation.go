@@ -77,10 +77,8 @@ func (e *Executor) admit(d executor.Dispatch) {
 
 func (e *Executor) fence(ticket contracts.Ticket, memo string, outcome contracts.Outcome) {
 	if op := e.open(ticket, memo); op != nil {
-		op.end(
-			outcome, contracts.Usage{WallMS: new(int64), CPUMS: new(int64), MaxRSSBytes: new(int64)},
-			contracts.Result{},
-		)
+		none := contracts.Usage{WallMS: new(int64), CPUMS: new(int64), MaxRSSBytes: new(int64)}
+		op.end(outcome, none, contracts.Result{})
 	}
 }
 
@@ -89,30 +87,18 @@ func (op *operation) perform(action Action) {
 	switch action {
 	case Hold:
 	case Fail:
-		op.end(
-			contracts.OutcomeFailed, Measured(),
-			contracts.Result{Error: &contracts.Failure{Code: contracts.FailException, Message: "as scripted"}},
-		)
+		op.fail(contracts.FailException, Measured())
 	case Wrong:
 		op.end(contracts.OutcomeSucceeded, Measured(), contracts.Result{Output: json.RawMessage(`"wrong"`)})
 	case Unmetered:
 		op.end(contracts.OutcomeSucceeded, contracts.Usage{}, answer)
 	case Starve:
 		idle := contracts.Usage{WallMS: new(int64(10_000)), CPUMS: new(int64(10)), MaxRSSBytes: new(int64(3))}
-		op.end(
-			contracts.OutcomeFailed, idle,
-			contracts.Result{Error: &contracts.Failure{Code: contracts.FailTimeout, Message: "as scripted"}},
-		)
+		op.fail(contracts.FailTimeout, idle)
 	case Delayed:
-		op.end(
-			contracts.OutcomeFailed, Measured(),
-			contracts.Result{Error: &contracts.Failure{Code: contracts.FailStarved, Message: "as scripted"}},
-		)
+		op.fail(contracts.FailStarved, Measured())
 	case Killed:
-		op.end(
-			contracts.OutcomeFailed, Measured(),
-			contracts.Result{Error: &contracts.Failure{Code: contracts.FailKilled, Message: "as scripted"}},
-		)
+		op.fail(contracts.FailKilled, Measured())
 	case HelperKilled:
 		answer.ProcessKilled = true
 		op.end(contracts.OutcomeSucceeded, Measured(), answer)
@@ -123,8 +109,13 @@ func (op *operation) perform(action Action) {
 	}
 }
 
+func (op *operation) fail(code contracts.FailureCode, usage contracts.Usage) {
+	failure := contracts.Failure{Code: code, Message: "as scripted"}
+	op.end(contracts.OutcomeFailed, usage, contracts.Result{Error: &failure})
+}
+
 func (op *operation) end(outcome contracts.Outcome, usage contracts.Usage, result contracts.Result) {
-	if op.outcome == contracts.OutcomeRunning {
+	if op.running() {
 		op.outcome, op.usage, op.result = outcome, usage, result
 		op.notify()
 	}

@@ -10,16 +10,19 @@ import (
 
 	"github.com/qilbee-tools/platform/conformance/internal/scripted"
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/wait"
 )
 
-// trial is one check in progress. Its methods end the check by panicking with
-// an ending, so that a check reads as the list of what must hold.
-type trial struct {
+// checker runs one check, as a testing.T runs a test. Its methods end the check by
+// panicking with a checkEnd, so that a check reads as the list of what must hold.
+type checker struct {
 	*session
 	ctx      context.Context
 	scope    string
 	hooks    Hooks
 	cleanUps []func()
+	// operator has the target's own key. admin administers the check's tenant, and stranger another.
+	operator, admin, stranger caller
 
 	// These are set by install.
 	executor *scripted.Executor
@@ -27,27 +30,33 @@ type trial struct {
 	profile  string
 }
 
-type ending struct {
+type checkEnd struct {
 	status Status
 	detail string
 }
 
-func (t *trial) try(steps func()) (status Status, detail string) {
+func (s *session) newChecker(ctx context.Context, scope string) *checker {
+	t := &checker{session: s, ctx: ctx, scope: scope}
+	t.operator, t.admin, t.stranger = t.as(s.Token), t.as(s.adminToken), t.as(s.strangerToken)
+	return t
+}
+
+func (t *checker) try(steps func()) (end checkEnd) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
-		case ending:
-			status, detail = cause.status, cause.detail
+		case checkEnd:
+			end = cause
 		default:
-			status, detail = HarnessError, fmt.Sprintf("the suite panicked: %v\n%s", cause, debug.Stack())
+			end = checkEnd{HarnessError, fmt.Sprintf("the suite panicked: %v\n%s", cause, debug.Stack())}
 		}
 	}()
 	steps()
-	return Passed, ""
+	return checkEnd{status: Passed}
 }
 
 // cleanUp runs even after an interrupt, so that no part of the target is left dead.
-func (t *trial) cleanUp() {
+func (t *checker) cleanUp() {
 	var cancel context.CancelFunc
 	t.ctx, cancel = context.WithTimeout(context.WithoutCancel(t.ctx), t.Patience)
 	defer cancel()
@@ -57,44 +66,45 @@ func (t *trial) cleanUp() {
 }
 
 // require fails the check unless the target did as it must.
-func (t *trial) require(holds bool, format string, args ...any) {
+func (t *checker) require(holds bool, format string, args ...any) {
 	if !holds {
-		panic(ending{Failed, fmt.Sprintf(format, args...)})
+		panic(checkEnd{Failed, fmt.Sprintf(format, args...)})
 	}
 }
 
 // need ends the check as a harness error, which says nothing of the rule.
-func (t *trial) need(err error, what string) {
+func (t *checker) need(err error, what string) {
 	if err != nil {
-		panic(ending{HarnessError, what + ": " + err.Error()})
+		panic(checkEnd{HarnessError, what + ": " + err.Error()})
 	}
 }
 
 // setUp runs steps that only prepare a check. If the target fails them, the rule was not put to the test.
-func (t *trial) setUp(steps func()) {
-	if status, detail := t.try(steps); status != Passed {
-		panic(ending{HarnessError, "set-up failed: " + detail})
+func (t *checker) setUp(steps func()) {
+	if end := t.try(steps); end.status != Passed {
+		panic(checkEnd{HarnessError, "set-up failed: " + end.detail})
 	}
 }
 
 // eventually fails the check unless a condition comes to hold.
-func (t *trial) eventually(what string, holds func() bool) {
-	for deadline := time.Now().Add(t.Patience); !holds(); time.Sleep(50 * time.Millisecond) {
+func (t *checker) eventually(what string, holds func() bool) {
+	held, _ := wait.Poll(t.ctx, t.Patience, 50*time.Millisecond, func() (bool, bool, error) {
+		held := holds()
+		return held, held, nil
+	})
+	if !held {
 		t.need(t.ctx.Err(), "interrupted")
-		t.require(time.Now().Before(deadline), "after %v, it is still not so that %s", t.Patience, what)
 	}
+	t.require(held, "after %v, it is still not so that %s", t.Patience, what)
 }
 
 // together runs steps at once, and then ends the check as the worst of them did.
-func (t *trial) together(count int, step func(i int)) {
-	endings := make(chan ending)
+func (t *checker) together(count int, step func(i int)) {
+	endings := make(chan checkEnd)
 	for i := range count {
-		go func() {
-			status, detail := t.try(func() { step(i) })
-			endings <- ending{status, detail}
-		}()
+		go func() { endings <- t.try(func() { step(i) }) }()
 	}
-	first := ending{status: Passed}
+	first := checkEnd{status: Passed}
 	for range count {
 		if e := <-endings; first.status == Passed || e.status == Failed {
 			first = e
@@ -106,7 +116,7 @@ func (t *trial) together(count int, step func(i int)) {
 }
 
 // crash kills the check's part of the target, runs meanwhile, and waits until the target is back.
-func (t *trial) crash(meanwhile func()) {
+func (t *checker) crash(meanwhile func()) {
 	down := true
 	t.cleanUps = append(t.cleanUps, func() {
 		if down {
@@ -127,21 +137,14 @@ func (t *trial) crash(meanwhile func()) {
 	})
 }
 
-func (t *trial) hook(run func(context.Context) error, name string) {
+func (t *checker) hook(run func(context.Context) error, name string) {
 	ctx, cancel := context.WithTimeout(t.ctx, t.Patience)
 	defer cancel()
 	t.need(run(ctx), name)
 }
 
-// probe makes a request of a target that may accept a connection and never answer.
-func (c caller) probe(request string) (answer, error) {
-	ctx, cancel := context.WithTimeout(c.t.ctx, c.t.Patience/4)
-	defer cancel()
-	return c.exchange(ctx, request, nil)
-}
-
-// confirmDown makes sure that the kill hook did its work, without which a check would pass unearned.
-func (t *trial) confirmDown() {
+// confirmDown makes sure that the kill hook did its work, or the check would pass with no crash.
+func (t *checker) confirmDown() {
 	t.setUp(func() {
 		for _, gateway := range t.gateways() {
 			t.eventually("the kill hook has taken effect at "+gateway.url, func() bool {
