@@ -22,16 +22,8 @@ func interpreter(ctx context.Context) string {
 func coldStart(ctx context.Context, t tool, packages string) party {
 	program := interpreter(ctx)
 	args := []string{
-		"--unshare-all",
-		"--die-with-parent",
-		"--new-session",
-		"--clearenv",
-		"--proc",
-		"/proc",
-		"--dev",
-		"/dev",
-		"--tmpfs",
-		"/tmp",
+		"--unshare-all", "--die-with-parent", "--new-session", "--clearenv",
+		"--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp",
 	}
 	for _, path := range []string{"/usr", "/lib", "/lib64", "/etc/ld.so.cache"} {
 		args = append(args, "--ro-bind-try", path, path)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/storage/postgres/postgrestest"
 )
 
@@ -39,7 +41,7 @@ type database struct {
 	url    *url.URL
 }
 
-func newDatabase(ctx context.Context) (*database, error) {
+func (b *bench) newDatabase(ctx context.Context) (*database, error) {
 	address, err := url.Parse(os.Getenv(postgrestest.Variable))
 	if err != nil {
 		return nil, errors.New(postgrestest.Variable + " is not a URL")
@@ -51,40 +53,31 @@ func newDatabase(ctx context.Context) (*database, error) {
 	if d.DB, err = sql.Open("postgres", address.String()); err != nil {
 		return nil, err
 	}
-	_, err = d.ExecContext(ctx, "CREATE SCHEMA "+d.schema)
-	return d, err
-}
-
-func (d *database) drop() {
-	_, err := d.ExecContext(context.Background(), "DROP SCHEMA "+d.schema+" CASCADE")
-	warn(errors.Join(err, d.Close()))
+	if _, err := d.ExecContext(ctx, "CREATE SCHEMA "+d.schema); err != nil {
+		return nil, err
+	}
+	b.afterGroup(func() error {
+		_, err := d.ExecContext(context.WithoutCancel(ctx), "DROP SCHEMA "+d.schema+" CASCADE")
+		return errors.Join(err, d.Close())
+	})
+	return d, nil
 }
 
 // catchUp waits until the usage of every call has been folded into the totals.
 func (d *database) catchUp(ctx context.Context) error {
 	// Folding wakes once a second. Much longer means that a turn was not charged for all its work.
 	const usual = 2 * time.Second
-	for start := time.Now(); time.Since(start) < time.Minute; {
-		var behind bool
-		err := d.QueryRowContext(
-			ctx, `SELECT EXISTS (SELECT FROM records WHERE kind IN ('usage_entry', 'feed_cursor') AND due IS NOT NULL)`,
-		).Scan(&behind)
-		if err != nil || !behind {
-			if took := time.Since(start); took > usual {
-				detail("note", fmt.Sprintf("background work went on for %.1fs after a turn", took.Seconds()))
-			}
-			return err
-		}
-		if err := pause(ctx, 50*time.Millisecond); err != nil {
-			return err
-		}
+	const query = `SELECT EXISTS (SELECT FROM records WHERE kind IN ('usage_entry', 'feed_cursor') AND due IS NOT NULL)`
+	start := time.Now()
+	behind, err := wait.Poll(ctx, time.Minute, 50*time.Millisecond, func() (behind, done bool, err error) {
+		err = d.QueryRowContext(ctx, query).Scan(&behind)
+		return behind, !behind, err
+	})
+	if behind {
+		return cmp.Or(ctx.Err(), errors.New("usage was still not folded after a minute"))
 	}
-	return errors.New("usage was still not folded after a minute")
-}
-
-// warn reports a failure to clean up, which changes no figure.
-func warn(err error) {
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "bench: clean up:", err)
+	if took := time.Since(start); took > usual {
+		detail("note", "background work went on for %.1fs after a turn", took.Seconds())
 	}
+	return err
 }

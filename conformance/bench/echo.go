@@ -19,23 +19,26 @@ var (
 
 // echo compares the gateway, as a library, with DBOS. Both call the same server.
 func (b *bench) echo(ctx context.Context) error {
-	server, stop, err := startEchoServer(ctx)
+	server, err := b.startEchoServer(ctx)
 	if err != nil {
 		return err
 	}
-	defer stop()
-	return withGateway(ctx, server, func(qilbee party) error {
-		return withDBOS(ctx, server.URL+plainPath, b.dbosPool, func(dbos party) error {
-			err := b.compare(ctx, b.turn,
-				comparison{"echo, throughput at 64 callers", throughput(echoCallers), qilbee, dbos, atLeast(5)},
-				comparison{"echo, p50 at one caller", p50, qilbee, dbos, atMost(0.5)},
-			)
-			if err != nil || b.cpuProfile == "" {
-				return err
-			}
-			return b.profile(ctx, qilbee)
-		})
-	})
+	qilbee, err := b.startGateway(ctx, server)
+	if err != nil {
+		return err
+	}
+	dbos, err := b.startDBOS(ctx, server.URL+plainPath)
+	if err != nil {
+		return err
+	}
+	err = b.compare(ctx, b.turn,
+		comparison{"echo, throughput at 64 callers", throughput(echoCallers), qilbee, dbos, atLeast(5)},
+		comparison{"echo, p50 at one caller", p50, qilbee, dbos, atMost(0.5)},
+	)
+	if err != nil || b.cpuProfile == "" {
+		return err
+	}
+	return b.profile(ctx, qilbee)
 }
 
 // profile takes a turn of its own, so that the profile holds no baseline and slows no measure.

@@ -11,35 +11,36 @@ import (
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 )
 
-// withDBOS lends a keyed workflow whose one step posts to a URL.
-func withDBOS(ctx context.Context, echoURL string, pool int, use func(party) error) error {
-	db, err := newDatabase(ctx)
+// startDBOS starts a keyed workflow whose one step posts to a URL.
+func (b *bench) startDBOS(ctx context.Context, echoURL string) (party, error) {
+	db, err := b.newDatabase(ctx)
 	if err != nil {
-		return err
+		return party{}, err
 	}
-	defer db.drop()
+
 	runtime, err := dbos.NewContext(ctx, dbos.Config{
 		AppName:        "bench",
-		DatabaseURL:    fmt.Sprintf("%s&pool_max_conns=%d", db.url, pool),
+		DatabaseURL:    fmt.Sprintf("%s&pool_max_conns=%d", db.url, b.dbosPool),
 		DatabaseSchema: db.schema,
 		Logger:         quiet,
 	})
 	if err != nil {
-		return err
+		return party{}, err
 	}
-	defer func() { warn(dbos.Shutdown(runtime, 5*time.Second)) }()
 	transport := &http.Transport{MaxIdleConnsPerHost: echoCallers}
-	defer transport.CloseIdleConnections()
+	b.afterGroup(func() error {
+		transport.CloseIdleConnections()
+		return dbos.Shutdown(runtime, 5*time.Second)
+	})
 	workflow := func(ctx dbos.Context, question message) (string, error) {
-		return dbos.RunAsStep(
-			ctx, func(ctx context.Context) (string, error) { return post(ctx, transport, echoURL, question.json()) },
-		)
+		step := func(ctx context.Context) (string, error) { return post(ctx, transport, echoURL, question.json()) }
+		return dbos.RunAsStep(ctx, step)
 	}
 	dbos.RegisterWorkflow(runtime, workflow)
 	if err := dbos.Launch(runtime); err != nil {
-		return err
+		return party{}, err
 	}
-	return use(party{name: fmt.Sprintf("DBOS, %d connections", pool), do: func(context.Context) error {
+	return party{name: fmt.Sprintf("DBOS, %d connections", b.dbosPool), do: func(context.Context) error {
 		question := newQuestion()
 		handle, err := dbos.RunWorkflow(runtime, workflow, question, dbos.WithWorkflowID(newID()))
 		if err != nil {
@@ -50,7 +51,7 @@ func withDBOS(ctx context.Context, echoURL string, pool int, use func(party) err
 			return err
 		}
 		return echoTool.checkOutput(question, []byte(answer))
-	}})
+	}}, nil
 }
 
 func post(ctx context.Context, transport http.RoundTripper, url string, body []byte) (string, error) {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"net/http/httptest"
-	"os"
 	"sync"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/quota"
@@ -23,27 +23,25 @@ import (
 	"github.com/qilbee-tools/platform/storage/secretfile"
 )
 
-// withGateway lends a gateway in this process, with all the background work that calls cause.
-func withGateway(ctx context.Context, server contracts.ExecutorRequest, use func(party) error) error {
-	db, err := newDatabase(ctx)
+// startGateway starts a gateway in this process, with all the background work that calls cause.
+func (b *bench) startGateway(ctx context.Context, server contracts.ExecutorRequest) (party, error) {
+	db, err := b.newDatabase(ctx)
 	if err != nil {
-		return err
+		return party{}, err
 	}
-	defer db.drop()
 	store, err := postgres.Open(ctx, db.url.String())
 	if err != nil {
-		return err
+		return party{}, err
 	}
-	defer store.Close()
-	dir, err := os.MkdirTemp("", "qilbee-bench-")
+	b.afterGroup(store.Close)
+	dir, err := b.tempDir()
 	if err != nil {
-		return err
+		return party{}, err
 	}
-	defer func() { warn(os.RemoveAll(dir)) }()
 	secrets := secretfile.Dir(dir)
 	caller, err := releaseEcho(ctx, refserver.Config{Store: store, Secrets: secrets, Log: quiet}, server)
 	if err != nil {
-		return err
+		return party{}, err
 	}
 
 	gate := access.NewGate(store, quiet)
@@ -62,11 +60,12 @@ func withGateway(ctx context.Context, server contracts.ExecutorRequest, use func
 	for _, job := range []func(context.Context){executors.Run, g.Run, settled.Run} {
 		background.Go(func() { job(running) })
 	}
-	defer func() {
+	b.afterGroup(func() error {
 		g.Drain(ctx)
 		stop()
 		background.Wait()
-	}()
+		return nil
+	})
 
 	call := func(ctx context.Context) error {
 		id, question := newID(), newQuestion()
@@ -77,12 +76,10 @@ func withGateway(ctx context.Context, server contracts.ExecutorRequest, use func
 		return echoTool.checkReceipt(id, question, receipt)
 	}
 	// Calls are refused until placement has found the executor.
-	for start := time.Now(); call(ctx) != nil && time.Since(start) < 10*time.Second; {
-		if err := pause(ctx, 50*time.Millisecond); err != nil {
-			return err
-		}
-	}
-	return use(party{"Qilbee", call, db.catchUp})
+	_, _ = wait.Poll(ctx, 10*time.Second, 50*time.Millisecond, func() (any, bool, error) {
+		return nil, call(ctx) == nil, nil
+	})
+	return party{"Qilbee", call, db.catchUp}, ctx.Err()
 }
 
 // releaseEcho registers the executor and ships the tool through a whole platform, which it then stops.
@@ -97,16 +94,16 @@ func releaseEcho(
 	api, token := httptest.NewServer(platform), access.NewToken()
 	defer api.Close()
 	c, err := client.New(client.Config{URL: api.URL, Token: token})
-	if err == nil {
-		err = platform.TrustOperatorToken(ctx, token)
-	}
-	if err == nil {
-		err = platform.AdoptExecutor(ctx, "echo", server)
-	}
-	if err == nil {
-		err = echoTool.ship(ctx, c)
-	}
 	if err != nil {
+		return caller, err
+	}
+	if err := platform.TrustOperatorToken(ctx, token); err != nil {
+		return caller, err
+	}
+	if err := platform.AdoptExecutor(ctx, "echo", server); err != nil {
+		return caller, err
+	}
+	if err := echoTool.ship(ctx, c); err != nil {
 		return caller, err
 	}
 	return c.Me(ctx)

@@ -27,23 +27,21 @@ const (
 )
 
 // startEchoServer runs the server as another process, which keeps it out of the callers' heap and profile.
-func startEchoServer(ctx context.Context) (server contracts.ExecutorRequest, stop func(), err error) {
+func (b *bench) startEchoServer(ctx context.Context) (server contracts.ExecutorRequest, err error) {
 	self, err := os.Executable()
 	if err != nil {
-		return server, nil, err
+		return server, err
 	}
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), self)
 	cmd.Env, cmd.Stderr = append(cmd.Environ(), echoVariable+"=1"), os.Stderr
-	lifeline, errIn := cmd.StdinPipe()
-	greeting, errOut := cmd.StdoutPipe()
+	stdin, errIn := cmd.StdinPipe()
+	stdout, errOut := cmd.StdoutPipe()
 	if err := errors.Join(errIn, errOut, cmd.Start()); err != nil {
-		return server, nil, err
+		return server, err
 	}
-	stop = func() { warn(errors.Join(lifeline.Close(), cmd.Wait())) }
-	if err = json.NewDecoder(greeting).Decode(&server); err != nil {
-		stop()
-	}
-	return server, stop, err
+	b.afterGroup(func() error { return errors.Join(stdin.Close(), cmd.Wait()) })
+	err = json.NewDecoder(stdout).Decode(&server)
+	return server, err
 }
 
 // serveEcho prints how to register it, and serves until its standard input ends.
@@ -53,21 +51,19 @@ func serveEcho() error {
 		return err
 	}
 	credential, mux := access.NewToken(), http.NewServeMux()
-	mux.Handle(
-		"/", remote.Handler(echoExecutor{key}, func(given string) bool { return given == credential }, slog.Default()),
-	)
+	accepts := func(given string) bool { return given == credential }
+	mux.Handle("/", remote.Handler(echoExecutor{key}, accepts, slog.Default()))
 	mux.HandleFunc("POST "+plainPath, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // the caller checks what comes back
 		_, _ = w.Write(body)
 	})
 	server := httptest.NewServer(mux)
 	defer server.Close()
-	err = json.NewEncoder(os.Stdout).Encode(
-		contracts.ExecutorRequest{URL: server.URL, Credential: credential, PublicKey: contracts.PublicKey(key)},
-	)
-	if err == nil {
-		_, err = io.Copy(io.Discard, os.Stdin)
+	request := contracts.ExecutorRequest{URL: server.URL, Credential: credential, PublicKey: contracts.PublicKey(key)}
+	if err := json.NewEncoder(os.Stdout).Encode(request); err != nil {
+		return err
 	}
+	_, err = io.Copy(io.Discard, os.Stdin)
 	return err
 }
 

@@ -15,10 +15,8 @@ func printMachine(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf(
-		"Hardware  %d cores of %s, %s of memory, %s\n", runtime.NumCPU(), procField("cpuinfo", "model name"),
-		procField("meminfo", "MemTotal"), output(ctx, "uname", "-srm"),
-	)
+	fmt.Printf("Hardware  %d cores of %s, %s of memory, %s\n", runtime.NumCPU(),
+		procField("cpuinfo", "model name"), procField("meminfo", "MemTotal"), output(ctx, "uname", "-srm"))
 	fmt.Printf("Versions  Qilbee %s, %s, DBOS %s, %s, %s\n", output(ctx, "git", "describe", "--always", "--dirty"),
 		runtime.Version(), dbosVersion(), output(ctx, "bwrap", "--version"), output(ctx, interpreter(ctx), "--version"))
 	fmt.Printf("Database  %s\n", postgres)

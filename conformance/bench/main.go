@@ -23,6 +23,27 @@ type bench struct {
 	turn, overload          time.Duration
 
 	report
+	// cleanUps undo what the running group has set up.
+	cleanUps []func() error
+}
+
+// afterGroup runs a step when the running group ends, before the steps that were given earlier.
+func (b *bench) afterGroup(step func() error) { b.cleanUps = append(b.cleanUps, step) }
+
+// cleanUp only reports a step that fails, since that changes no figure.
+func (b *bench) cleanUp() {
+	for _, step := range slices.Backward(b.cleanUps) {
+		if err := step(); err != nil {
+			fmt.Fprintln(os.Stderr, "bench: clean up:", err)
+		}
+	}
+	b.cleanUps = nil
+}
+
+func (b *bench) tempDir() (string, error) {
+	dir, err := os.MkdirTemp("", "qilbee-bench-")
+	b.afterGroup(func() error { return os.RemoveAll(dir) })
+	return dir, err
 }
 
 type group struct {
@@ -45,6 +66,7 @@ func run(ctx context.Context) error {
 		return serveEcho()
 	}
 	b := new(bench)
+	defer b.cleanUp() // after a panic
 	groups := []group{
 		{"echo", b.echo},
 		{"python", b.python},
@@ -61,9 +83,8 @@ func run(ctx context.Context) error {
 	flag.IntVar(&b.rounds, "rounds", 5, "how many turns each party takes at each measure")
 	flag.DurationVar(&b.turn, "time", 2*time.Second, "the length of a turn; those of scale take a quarter of it")
 	flag.IntVar(&b.dbosPool, "dbos-pool", 32, "echo: how many connections DBOS may have")
-	flag.StringVar(
-		&b.cpuProfile, "cpuprofile", "", "echo: profile one more turn of the gateway, at 64 callers, into this `file`",
-	)
+	flag.StringVar(&b.cpuProfile, "cpuprofile", "",
+		"echo: profile one more turn of the gateway, at 64 callers, into this `file`")
 	flag.IntVar(&b.receipts, "receipts", 1_000_000, "scale: how many receipts the full database holds")
 	flag.IntVar(&b.tools, "tools", 10_000, "scale: how many tools it holds")
 	flag.DurationVar(&b.overload, "overload", 5*time.Minute, "memory: how long the overload lasts")
@@ -85,7 +106,9 @@ func run(ctx context.Context) error {
 			continue
 		}
 		fmt.Printf("\n== %s\n", g.name)
-		if err := g.run(ctx); err != nil {
+		err := g.run(ctx)
+		b.cleanUp()
+		if err != nil {
 			fmt.Println("FAILED:", err)
 			failures = append(failures, fmt.Errorf("%s: %w", g.name, err))
 		}

@@ -97,9 +97,9 @@ func (b *bench) compare(ctx context.Context, turn time.Duration, comparisons ...
 			ratios = append(ratios, figures[0][round]/figures[1][round])
 		}
 		// The first round only warms up.
-		b.judge(c.title, ratios[1:], "times", c.target)
+		b.judge(c.title, c.target, "times", ratios[1:]...)
 		for side, p := range parties {
-			detail(p.name, spread(figures[side][1:], c.metric.unit))
+			detail(p.name, "%s", spread(figures[side][1:], c.metric.unit))
 		}
 	}
 	return nil
@@ -108,13 +108,4 @@ func (b *bench) compare(ctx context.Context, turn time.Duration, comparisons ...
 func median(figures []float64) float64 {
 	sorted := slices.Sorted(slices.Values(figures))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
-func pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/qilbee-tools/platform/internal/wait"
 )
 
 const (
@@ -19,34 +21,34 @@ const (
 
 // memory watches the server's process, and not its executor's, at rest and then overloaded.
 func (b *bench) memory(ctx context.Context) error {
-	return b.withServer(ctx, func(s *server) error {
-		keys, clients, err := s.tenants(ctx, jsonTool)
-		if err != nil {
-			return err
-		}
-		if err := pause(ctx, idleRest); err != nil {
-			return err
-		}
-		idle, err := s.residentMiB()
-		if err != nil {
-			return err
-		}
-		b.judge("memory, idle", []float64{idle}, "MiB", under(100))
+	s, err := b.startServer(ctx)
+	if err != nil {
+		return err
+	}
+	keys, clients, err := s.tenants(ctx, jsonTool)
+	if err != nil {
+		return err
+	}
+	if !wait.Sleep(ctx, idleRest) {
+		return ctx.Err()
+	}
+	idle, err := s.residentMiB()
+	if err != nil {
+		return err
+	}
+	b.judge("memory, idle", under(100), "MiB", idle)
 
-		rates := make([]float64, 1+b.rounds)
-		for round := range rates {
-			if rates[round], err = s.party("Qilbee", jsonTool.calls(clients...)).turn(
-				ctx, throughput(busyCallers()), b.turn,
-			); err != nil {
-				return err
-			}
+	qilbee, rates := s.party("Qilbee", jsonTool.calls(clients...)), make([]float64, 1+b.rounds)
+	for round := range rates {
+		if rates[round], err = qilbee.turn(ctx, throughput(busyCallers()), b.turn); err != nil {
+			return err
 		}
-		detail("peak", spread(rates[1:], "/s"))
-		return b.withstand(ctx, s, &flood{tool: jsonTool, keys: keys}, median(rates[1:]))
-	})
+	}
+	detail("peak", "%s", spread(rates[1:], "/s"))
+	return b.measureOverload(ctx, s, &flood{tool: jsonTool, keys: keys}, median(rates[1:]))
 }
 
-func (b *bench) withstand(ctx context.Context, s *server, load *flood, peak float64) error {
+func (b *bench) measureOverload(ctx context.Context, s *server, load *flood, peak float64) error {
 	var resident, goodput [5]float64
 	var answered int64
 	group, ctx := errgroup.WithContext(ctx)
@@ -54,10 +56,9 @@ func (b *bench) withstand(ctx context.Context, s *server, load *flood, peak floa
 	group.Go(func() error { return load.offer(ctx, overloadFactor*overloadMargin*peak, b.overload) })
 	group.Go(func() error {
 		for sample := range 5 * fifthSamples {
-			if err := pause(
-				ctx, time.Until(start.Add(b.overload*time.Duration(sample+1)/(5*fifthSamples))),
-			); err != nil {
-				return err
+			due := start.Add(b.overload * time.Duration(sample+1) / (5 * fifthSamples))
+			if !wait.Sleep(ctx, time.Until(due)) {
+				return ctx.Err()
 			}
 			now, err := s.residentMiB()
 			if err != nil {
@@ -74,27 +75,14 @@ func (b *bench) withstand(ctx context.Context, s *server, load *flood, peak floa
 		return err
 	}
 	perSecond := func(count int64) float64 { return float64(count) / b.overload.Seconds() }
-	b.judge(
-		"memory, load offered against peak", []float64{perSecond(load.sent.Load()) / peak}, "times",
-		atLeast(overloadFactor),
-	)
-	detail(
-		"sent",
-		fmt.Sprintf(
-			"%s /s for %v, over %d connections", number(perSecond(load.sent.Load())), b.overload, load.connections,
-		),
-	)
-	detail("refused or unsettled", number(perSecond(load.refused.Load()))+" /s")
-	b.judge(
-		"memory, last fifth of the overload against the second", []float64{resident[4] / resident[1]}, "times",
-		atMost(1.1),
-	)
-	detail("mean MiB in each fifth", fmt.Sprintf("%.1f", resident))
-	b.judge("memory, goodput against peak", []float64{perSecond(answered) / peak}, "times", atLeast(0.8))
-	detail(
-		"goodput in each fifth",
-		fmt.Sprintf("%.0f /s, at worst %s of peak", goodput, number(slices.Min(goodput[:])/peak)),
-	)
+	sent := perSecond(load.sent.Load())
+	b.judge("memory, load offered against peak", atLeast(overloadFactor), "times", sent/peak)
+	detail("sent", "%s /s for %v, over %d connections", number(sent), b.overload, load.connections)
+	detail("refused or unsettled", "%s /s", number(perSecond(load.refused.Load())))
+	b.judge("memory, last fifth of the overload against the second", atMost(1.1), "times", resident[4]/resident[1])
+	detail("mean MiB in each fifth", "%.1f", resident)
+	b.judge("memory, goodput against peak", atLeast(0.8), "times", perSecond(answered)/peak)
+	detail("goodput in each fifth", "%.0f /s, at worst %s of peak", goodput, number(slices.Min(goodput[:])/peak))
 	return nil
 }
 

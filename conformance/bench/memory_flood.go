@@ -51,7 +51,7 @@ func (f *flood) offer(ctx context.Context, rate float64, length time.Duration) e
 			if f.open.Load() < maxConnections {
 				f.connections++
 				f.open.Add(1)
-				group.Go(func() error { return f.converse(ctx, turns) })
+				group.Go(func() error { return f.sendOnOneConnection(ctx, turns) })
 			}
 		}
 	}
@@ -59,8 +59,8 @@ func (f *flood) offer(ctx context.Context, rate float64, length time.Duration) e
 	return group.Wait()
 }
 
-// converse sends one request at once, and another for each turn that it takes, until the server has had enough of it.
-func (f *flood) converse(ctx context.Context, turns <-chan struct{}) error {
+// sendOnOneConnection sends one request at once, and another for each turn that it takes, until the server hangs up.
+func (f *flood) sendOnOneConnection(ctx context.Context, turns <-chan struct{}) error {
 	defer f.open.Add(-1)
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", strings.TrimPrefix(f.keys[0].URL, "http://"))
 	if err != nil {
@@ -83,11 +83,11 @@ func (f *flood) exchange(conn net.Conn, replies *bufio.Reader) (last bool, err e
 	if err := conn.SetDeadline(time.Now().Add(time.Minute)); err != nil {
 		return false, err
 	}
-	if _, err := fmt.Fprintf(
-		conn,
-		"PUT /v1/scopes/%s/invocations/%s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
-		contracts.DefaultScope, id, conn.RemoteAddr(), f.keys[rand.IntN(len(f.keys))].Token, len(body), body,
-	); err != nil {
+	const request = "PUT /v1/scopes/%s/invocations/%s HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\n" +
+		"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
+	token := f.keys[rand.IntN(len(f.keys))].Token
+	_, err = fmt.Fprintf(conn, request, contracts.DefaultScope, id, conn.RemoteAddr(), token, len(body), body)
+	if err != nil {
 		return false, err
 	}
 	f.sent.Add(1)
@@ -101,7 +101,7 @@ func (f *flood) exchange(conn net.Conn, replies *bufio.Reader) (last bool, err e
 	switch status := response.StatusCode; {
 	case err != nil:
 		return false, err
-	case status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable || status == http.StatusAccepted:
+	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable, status == http.StatusAccepted:
 		f.refused.Add(1)
 	case status != http.StatusOK || json.Unmarshal(content, &receipt) != nil:
 		return false, fmt.Errorf("the server answered %s: %.300s", response.Status, content)

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
 	"strings"
 
@@ -22,33 +21,27 @@ def triple(n: int) -> dict[str, int]:
 
 // numpy compares a warm call with a cold start that imports the same wheel.
 func (b *bench) numpy(ctx context.Context) error {
-	packages, err := os.MkdirTemp("", "qilbee-bench-")
+	packages, err := b.tempDir()
 	if err != nil {
 		return err
 	}
-	defer func() { warn(os.RemoveAll(packages)) }()
-	return b.withServer(ctx, func(s *server) error {
-		lock, err := shipPreloaded(ctx, s.client)
-		if err != nil {
-			return err
-		}
-		install := exec.CommandContext(
-			ctx, "uv", "pip", "install", "--quiet", "--compile-bytecode", "--only-binary", ":all:", "--python",
-			interpreter(ctx), "--target", packages, "--requirements", "-",
-		)
-		install.Stdin, install.Env = strings.NewReader(lock), append(install.Environ(), "UV_SYSTEM_CERTS=1")
-		if output, err := install.CombinedOutput(); err != nil {
-			return fmt.Errorf("install numpy for the baseline: %w: %s", err, output)
-		}
-		version, _, _ := strings.Cut(lock[max(0, strings.Index(lock, "numpy==")):], " ")
-		return b.compare(ctx, b.turn, comparison{
-			version + ", p50 at one caller",
-			p50,
-			s.party("Qilbee", numpyTool.calls(s.client)),
-			coldStart(ctx, numpyTool, packages),
-			atMost(0.1),
-		})
-	})
+	s, err := b.startServer(ctx)
+	if err != nil {
+		return err
+	}
+	lock, err := shipPreloaded(ctx, s.client)
+	if err != nil {
+		return err
+	}
+	install := exec.CommandContext(ctx, "uv", "pip", "install", "--quiet", "--compile-bytecode",
+		"--only-binary", ":all:", "--python", interpreter(ctx), "--target", packages, "--requirements", "-")
+	install.Stdin, install.Env = strings.NewReader(lock), append(install.Environ(), "UV_SYSTEM_CERTS=1")
+	if output, err := install.CombinedOutput(); err != nil {
+		return fmt.Errorf("install numpy for the baseline: %w: %s", err, output)
+	}
+	version, _, _ := strings.Cut(lock[max(0, strings.Index(lock, "numpy==")):], " ")
+	warm, cold := s.party("Qilbee", numpyTool.calls(s.client)), coldStart(ctx, numpyTool, packages)
+	return b.compare(ctx, b.turn, comparison{version + ", p50 at one caller", p50, warm, cold, atMost(0.1)})
 }
 
 // shipPreloaded releases the tool under a profile that preloads its packages, and returns their lock.

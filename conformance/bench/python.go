@@ -20,26 +20,19 @@ func busyCallers() int { return 4 * runtime.NumCPU() }
 
 // python compares a whole call of a small tool with starting Python in a sandbox.
 func (b *bench) python(ctx context.Context) error {
-	return b.withServer(ctx, func(s *server) error {
-		_, clients, err := s.tenants(ctx, jsonTool)
-		if err != nil {
-			return err
-		}
-		cold := coldStart(ctx, jsonTool, "")
-		return b.compare(
-			ctx,
-			b.turn,
-			comparison{
-				"python, p50 at one caller",
-				p50,
-				s.party("Qilbee", jsonTool.calls(clients[0])),
-				cold,
-				atMost(0.25),
-			},
-			comparison{
-				fmt.Sprintf("python, throughput at %d callers", busyCallers()), throughput(busyCallers()),
-				s.party("Qilbee", jsonTool.calls(clients...)), cold, atLeast(3),
-			},
-		)
-	})
+	s, err := b.startServer(ctx)
+	if err != nil {
+		return err
+	}
+	_, clients, err := s.tenants(ctx, jsonTool)
+	if err != nil {
+		return err
+	}
+	cold := coldStart(ctx, jsonTool, "")
+	one, all := s.party("Qilbee", jsonTool.calls(clients[0])), s.party("Qilbee", jsonTool.calls(clients...))
+	busy := fmt.Sprintf("python, throughput at %d callers", busyCallers())
+	return b.compare(ctx, b.turn,
+		comparison{"python, p50 at one caller", p50, one, cold, atMost(0.25)},
+		comparison{busy, throughput(busyCallers()), all, cold, atLeast(3)},
+	)
 }

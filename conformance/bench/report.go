@@ -28,7 +28,7 @@ func under(bound float64) target {
 type report struct{ missed []string }
 
 // judge holds the median of some figures to a target.
-func (r *report) judge(title string, figures []float64, unit string, t target) {
+func (r *report) judge(title string, t target, unit string, figures ...float64) {
 	outcome := "met"
 	if !t.met(median(figures)) {
 		outcome, r.missed = "MISSED", append(r.missed, title)
@@ -43,7 +43,9 @@ func (r *report) verdict() error {
 	return fmt.Errorf("targets missed:\n  %s", strings.Join(r.missed, "\n  "))
 }
 
-func detail(name, text string) { fmt.Printf("         %-24s %s\n", name, text) }
+func detail(name, format string, args ...any) {
+	fmt.Printf("         %-24s %s\n", name, fmt.Sprintf(format, args...))
+}
 
 func spread(figures []float64, unit string) string {
 	text := number(median(figures)) + " " + unit

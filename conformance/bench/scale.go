@@ -17,52 +17,46 @@ var pageSize = contracts.PageRequest{}.Size()
 
 // scale compares two live servers, of which one has a full database.
 func (b *bench) scale(ctx context.Context) error {
-	return b.withStock(ctx, pageSize, pageSize, func(empty *stock) error {
-		return b.withStock(ctx, max(b.receipts, pageSize), max(b.tools, pageSize), func(full *stock) error {
-			alike := func(title string, do func(*stock, context.Context) error) comparison {
-				on := func(name string, s *stock) party {
-					return party{name: name, do: func(ctx context.Context) error { return do(s, ctx) }}
-				}
-				return comparison{"scale, p50 of " + title, p50, on("full", full), on("empty", empty), atMost(1.25)}
-			}
-			call := func(name string, s *stock) party { return s.party(name, jsonTool.calls(s.client)) }
-			// Short turns, because the measures are many and the filling is slow.
-			return b.compare(
-				ctx,
-				b.turn/4,
-				alike("a status", (*stock).status),
-				alike("the first page of tools", (*stock).listTools),
-				alike("the first page of calls", (*stock).listCalls),
-				comparison{"scale, p50 of a call", p50, call("full", full), call("empty", empty), atMost(1.25)},
-				comparison{
-					"scale, p50 of a search",
-					p50,
-					party{name: "search", do: full.search},
-					call("warm Python call", full),
-					atMost(2),
-				},
-			)
-		})
-	})
+	empty, err := b.startFilledServer(ctx, pageSize, pageSize)
+	if err != nil {
+		return err
+	}
+	full, err := b.startFilledServer(ctx, max(b.receipts, pageSize), max(b.tools, pageSize))
+	if err != nil {
+		return err
+	}
+	alike := func(title string, onFull, onEmpty operation) comparison {
+		subject, baseline := party{name: "full", do: onFull}, party{name: "empty", do: onEmpty}
+		return comparison{"scale, p50 of " + title, p50, subject, baseline, atMost(1.25)}
+	}
+	call := func(name string, s *filledServer) party { return s.party(name, jsonTool.calls(s.client)) }
+	search := party{name: "search", do: full.search}
+	// Short turns, because the measures are many and the filling is slow.
+	return b.compare(ctx, b.turn/4,
+		alike("a status", full.status, empty.status),
+		alike("the first page of tools", full.listTools, empty.listTools),
+		alike("the first page of calls", full.listCalls, empty.listCalls),
+		comparison{"scale, p50 of a call", p50, call("full", full), call("empty", empty), atMost(1.25)},
+		comparison{"scale, p50 of a search", p50, search, call("warm Python call", full), atMost(2)},
+	)
 }
 
-func (b *bench) withStock(ctx context.Context, receipts, tools int, use func(*stock) error) error {
-	return b.withServer(ctx, func(running *server) error {
-		s, start := &stock{server: running, receipts: receipts, descriptions: describe(tools)}, time.Now()
-		size, err := s.fill(ctx)
-		if err != nil {
-			return fmt.Errorf("fill the database: %w", err)
-		}
-		detail(
-			"filled",
-			fmt.Sprintf("%d receipts and %d tools, %s, in %.0fs", receipts, tools, size, time.Since(start).Seconds()),
-		)
-		return use(s)
-	})
+func (b *bench) startFilledServer(ctx context.Context, receipts, tools int) (*filledServer, error) {
+	running, err := b.startServer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s, start := &filledServer{server: running, receipts: receipts, descriptions: describe(tools)}, time.Now()
+	size, err := s.fill(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("fill the database: %w", err)
+	}
+	detail("filled", "%d receipts and %d tools, %s, in %.0fs", receipts, tools, size, time.Since(start).Seconds())
+	return s, nil
 }
 
 // status reads any of the copied receipts, so that a cache helps no more than it would in life.
-func (s *stock) status(ctx context.Context) error {
+func (s *filledServer) status(ctx context.Context) error {
 	id := s.copiedID(rand.IntN(s.receipts))
 	receipt, err := s.client.Status(ctx, id, 0)
 	if err != nil {
@@ -71,34 +65,35 @@ func (s *stock) status(ctx context.Context) error {
 	return jsonTool.checkReceipt(id, modelQuestion, receipt)
 }
 
-func (s *stock) listTools(ctx context.Context) error {
+func (s *filledServer) listTools(ctx context.Context) error {
 	page, err := s.client.ToolsPage(ctx, contracts.PageRequest{})
-	if err == nil &&
-		(len(page.Items) != pageSize || !slices.IsSortedFunc(page.Items, func(a, b contracts.Tool) int { return strings.Compare(a.Name, b.Name) })) {
+	byName := func(a, b contracts.Tool) int { return strings.Compare(a.Name, b.Name) }
+	if err == nil && (len(page.Items) != pageSize || !slices.IsSortedFunc(page.Items, byName)) {
 		err = fmt.Errorf("a page of %d tools is not the first %d by name", len(page.Items), pageSize)
 	}
 	return err
 }
 
-func (s *stock) listCalls(ctx context.Context) error {
+func (s *filledServer) listCalls(ctx context.Context) error {
 	page, err := s.client.Calls(ctx, contracts.CallFilter{}, contracts.PageRequest{})
-	if err == nil &&
-		(len(page.Items) != pageSize || slices.ContainsFunc(page.Items, func(c contracts.CallSummary) bool { return c.State != contracts.StateSucceeded })) {
+	failed := func(c contracts.CallSummary) bool { return c.State != contracts.StateSucceeded }
+	if err == nil && (len(page.Items) != pageSize || slices.ContainsFunc(page.Items, failed)) {
 		err = fmt.Errorf("a page of %d calls is not %d that succeeded", len(page.Items), pageSize)
 	}
 	return err
 }
 
 // search asks for ten hits on the first four words of any tool's description.
-func (s *stock) search(ctx context.Context) error {
+func (s *filledServer) search(ctx context.Context) error {
 	words := strings.Fields(s.descriptions[rand.IntN(len(s.descriptions))])[:4]
 	found, err := s.client.Search(ctx, strings.Join(words, " "), 10)
+	inBestHit := func(word string) bool { return strings.Contains(found.Hits[0].Description, word) }
 	switch {
 	case err != nil:
 		return err
 	case found.Released < len(s.descriptions):
 		return fmt.Errorf("search knows of only %d tools", found.Released)
-	case len(found.Hits) == 0 || !slices.ContainsFunc(words, func(word string) bool { return strings.Contains(found.Hits[0].Description, word) }):
+	case len(found.Hits) == 0 || !slices.ContainsFunc(words, inBestHit):
 		return fmt.Errorf("the best of %d hits has none of the words %q", len(found.Hits), words)
 	}
 	return nil

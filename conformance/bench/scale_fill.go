@@ -17,52 +17,48 @@ const (
 
 var modelQuestion = message{21}
 
-// stock is a server whose database holds copies of one real call and of one real release.
+// filledServer is a server whose database holds copies of one real call and of one real release.
 // The copied tools can be listed and found, but not called: their digests are the model's.
-type stock struct {
+type filledServer struct {
 	*server
 	receipts     int
 	descriptions []string
 }
 
 // stride spreads the copies' IDs over the same range as newID's.
-func (s *stock) stride() int { return (1 << 40) / s.receipts }
+func (s *filledServer) stride() int { return (1 << 40) / s.receipts }
 
-func (s *stock) copiedID(n int) string { return fmt.Sprintf("%010xcopiedcall", n*s.stride()) }
+func (s *filledServer) copiedID(n int) string { return fmt.Sprintf("%010xcopiedcall", n*s.stride()) }
 
 // fill returns the size of the database.
-func (s *stock) fill(ctx context.Context) (size string, err error) {
+func (s *filledServer) fill(ctx context.Context) (size string, err error) {
 	model := jsonTool
 	model.name, model.push.Function, model.push.Description = modelTool, jsonTool.name, modelDescription
-	steps := []operation{
+	callModel := func(ctx context.Context) error { return jsonTool.call(ctx, s.client, modelCall, modelQuestion) }
+	err = inOrder(ctx,
 		// These write what all tools and calls share, which is then no part of a model.
 		func(ctx context.Context) error { return jsonTool.ship(ctx, s.client) },
 		jsonTool.calls(s.client),
-		s.capture(
-			"model_call",
-			func(ctx context.Context) error { return jsonTool.call(ctx, s.client, modelCall, modelQuestion) },
-		),
+		s.capture("model_call", callModel),
 		s.capture("model_tool", func(ctx context.Context) error { return model.ship(ctx, s.client) }),
 		s.multiply,
 		// Or autovacuum and the checkpointer would do this during the measures.
 		s.execute(`VACUUM ANALYZE records, commit_tokens`),
 		s.execute(`CHECKPOINT`),
-	}
-	if err := inOrder(ctx, steps...); err != nil {
+	)
+	if err != nil {
 		return "", err
 	}
-	err = s.db.QueryRowContext(
-		ctx, `SELECT pg_size_pretty(pg_total_relation_size('records') + pg_total_relation_size('commit_tokens'))`,
-	).Scan(&size)
+	const query = `SELECT pg_size_pretty(pg_total_relation_size('records') + pg_total_relation_size('commit_tokens'))`
+	err = s.db.QueryRowContext(ctx, query).Scan(&size)
 	return size, err
 }
 
 // capture keeps in a table whatever records an act adds, so that no list of their kinds can go stale.
 // A record's tail is the last part of its ID, which a copy replaces if the ID has no name in it.
-func (s *stock) capture(table string, act operation) operation {
+func (s *filledServer) capture(table string, act operation) operation {
 	return func(ctx context.Context) error {
-		return inOrder(
-			ctx,
+		return inOrder(ctx,
 			s.db.catchUp,
 			s.execute(`CREATE TABLE earlier AS SELECT kind, tenant, scope, id FROM records`),
 			act,
@@ -75,20 +71,27 @@ func (s *stock) capture(table string, act operation) operation {
 	}
 }
 
-func (s *stock) multiply(ctx context.Context) error {
+func (s *filledServer) multiply(ctx context.Context) error {
 	// A call commits twice, and a release about ten times.
 	tokens := 2*s.receipts + 10*len(s.descriptions)
 	group, ctx := errgroup.WithContext(ctx)
 	for _, step := range []operation{
 		s.execute(copyCalls, s.receipts, s.stride(), modelCall),
 		s.execute(copyTools, pq.StringArray(s.descriptions), modelTool, modelDescription),
-		s.execute(`INSERT INTO commit_tokens SELECT '00000000-0000-7000-8000-' || lpad(to_hex(n), 12, '0') FROM generate_series(1, $1::int) n`, tokens),
-		s.execute(`UPDATE records SET version = version + 1, value = convert_to($1::text, 'UTF8') WHERE kind = 'listing_edition'`, firstEdition+len(s.descriptions)),
+		s.execute(addTokens, tokens),
+		s.execute(setEdition, firstEdition+len(s.descriptions)),
 	} {
 		group.Go(func() error { return step(ctx) })
 	}
 	return group.Wait()
 }
+
+const (
+	addTokens = `INSERT INTO commit_tokens
+		SELECT '00000000-0000-7000-8000-' || lpad(to_hex(n), 12, '0') FROM generate_series(1, $1::int) n`
+	setEdition = `UPDATE records SET version = version + 1, value = convert_to($1::text, 'UTF8')
+		WHERE kind = 'listing_edition'`
+)
 
 // A new tail starts with 00, so that copies sort as older than any real record.
 const copyCalls = `
@@ -112,7 +115,7 @@ var copyTools = fmt.Sprintf(`
 		LATERAL (SELECT CASE WHEN strpos(id, $2) > 0 THEN $2 ELSE tail END AS old,
 			CASE WHEN strpos(id, $2) > 0 THEN name ELSE '00' || md5(name || id) END AS new) renaming`, firstEdition)
 
-func (s *stock) execute(statement string, arguments ...any) operation {
+func (s *filledServer) execute(statement string, arguments ...any) operation {
 	return func(ctx context.Context) error {
 		_, err := s.db.ExecContext(ctx, statement, arguments...)
 		return err

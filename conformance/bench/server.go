@@ -18,28 +18,24 @@ type server struct {
 	client *client.Client
 }
 
-func (b *bench) withServer(ctx context.Context, use func(*server) error) error {
-	db, err := newDatabase(ctx)
+func (b *bench) startServer(ctx context.Context) (*server, error) {
+	db, err := b.newDatabase(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer db.drop()
-	dir, err := os.MkdirTemp("", "qilbee-bench-")
+	dir, err := b.tempDir()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer func() { warn(os.RemoveAll(dir)) }()
-	s := &server{db: db}
-	if s.Dev, err = programs.Bin(b.bin).Dev(
-		ctx, os.Stderr, dir, "--database", db.url.String(), "--python", interpreter(ctx),
-	); err != nil {
-		return err
+	bin := programs.Bin(b.bin)
+	dev, err := bin.Dev(ctx, os.Stderr, dir, "--database", db.url.String(), "--python", interpreter(ctx))
+	if err != nil {
+		return nil, err
 	}
-	defer func() { warn(s.Stop(syscall.SIGTERM)) }()
-	if s.client, err = client.New(s.connection(s.Token)); err != nil {
-		return err
-	}
-	return use(s)
+	b.afterGroup(func() error { return dev.Stop(syscall.SIGTERM) })
+	s := &server{Dev: dev, db: db}
+	s.client, err = client.New(s.connection(s.Token))
+	return s, err
 }
 
 // connection never repeats a request, so that a refusal is an error and not a slow answer.
@@ -55,10 +51,10 @@ func (s *server) tenants(ctx context.Context, t tool) (keys []client.Config, cli
 			return nil, nil, err
 		}
 		c, err := client.New(s.connection(key.Token))
-		if err == nil {
-			err = t.ship(ctx, c)
-		}
 		if err != nil {
+			return nil, nil, err
+		}
+		if err := t.ship(ctx, c); err != nil {
 			return nil, nil, err
 		}
 		keys, clients = append(keys, s.connection(key.Token)), append(clients, c)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 
+	"github.com/qilbee-tools/platform/conformance/internal/programs"
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/gateway/client"
 )
@@ -42,9 +43,8 @@ func (t tool) checkOutput(question message, output []byte) error {
 
 func (t tool) checkReceipt(id string, question message, receipt contracts.Receipt) error {
 	if receipt.ID != id || receipt.State != contracts.StateSucceeded {
-		return fmt.Errorf(
-			"call %s has the receipt of %s, which is %s: %+v", id, receipt.ID, receipt.State, receipt.Error,
-		)
+		return fmt.Errorf("call %s has the receipt of %s, which is %s: %+v",
+			id, receipt.ID, receipt.State, receipt.Error)
 	}
 	return t.checkOutput(question, receipt.Output)
 }
@@ -67,16 +67,8 @@ func (t tool) calls(clients ...*client.Client) operation {
 // ship evaluates the tool and releases it.
 func (t tool) ship(ctx context.Context, c *client.Client) error {
 	cases := []contracts.Case{{Input: message{1}.json(), Expected: message{t.factor}.json()}}
-	evaluation, err := c.Evaluate(
-		ctx, t.name+"-first", contracts.EvaluationRequest{Tool: t.name, Push: &t.push, Cases: cases},
-	)
-	if err == nil {
-		evaluation, err = c.Decide(ctx, evaluation, nil)
-	}
-	if err == nil {
-		_, err = c.Publish(ctx, t.name, contracts.PublishRequest{Decision: evaluation.ID})
-	}
-	if err != nil {
+	request := contracts.EvaluationRequest{Tool: t.name, Push: &t.push, Cases: cases}
+	if err := programs.Ship(ctx, c, t.name+"-first", request); err != nil {
 		return fmt.Errorf("ship %s: %w", t.name, err)
 	}
 	return nil

@@ -70,18 +70,11 @@ func (h *humanEvalFix) run(ctx context.Context, path string) error {
 		})
 	}
 	err = group.Wait()
-	fmt.Printf(
-		"HumanEvalFix, %d tools in %v:\n  buggy versions rejected: %d (of the %d that hang, %d were stopped at a limit)\n"+
-			"  fixed versions released: %d\n  cases answered correctly by call: %d of %d\n",
-		len(tasks),
-		time.Since(start).Round(time.Second),
-		h.rejected.Load(),
-		h.hangs.Load(),
-		h.stopped.Load(),
-		h.released.Load(),
-		h.answered.Load(),
-		h.cases.Load(),
-	)
+	fmt.Printf("HumanEvalFix, %d tools in %v:\n", len(tasks), time.Since(start).Round(time.Second))
+	fmt.Printf("  buggy versions rejected: %d (of the %d that hang, %d were stopped at a limit)\n",
+		h.rejected.Load(), h.hangs.Load(), h.stopped.Load())
+	fmt.Printf("  fixed versions released: %d\n", h.released.Load())
+	fmt.Printf("  cases answered correctly by call: %d of %d\n", h.answered.Load(), h.cases.Load())
 	if err == nil && (h.faults.Load() > 0 || len(tasks) == 0) {
 		err = fmt.Errorf("%d of %d tools went wrong", h.faults.Load(), len(tasks))
 	}
@@ -113,7 +106,7 @@ func (h *humanEvalFix) check(ctx context.Context, t task) error {
 	return wrong
 }
 
-type shipment struct {
+type shipResult struct {
 	Verdict  contracts.Verdict      `json:"verdict"`
 	Failures []contracts.CaseReport `json:"failures"`
 	Release  *contracts.Release     `json:"release"`
@@ -149,8 +142,8 @@ func (h *humanEvalFix) release(ctx context.Context, t task) error {
 	return nil
 }
 
-func (h *humanEvalFix) ship(ctx context.Context, t task, source string, wantStatus int) (shipment, error) {
-	var shipped shipment
+func (h *humanEvalFix) ship(ctx context.Context, t task, source string, wantStatus int) (shipResult, error) {
+	var shipped shipResult
 	file := filepath.Join(h.work, t.Name+".py")
 	if err := os.WriteFile(file, []byte(source), 0o600); err != nil {
 		return shipped, err

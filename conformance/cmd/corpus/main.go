@@ -41,11 +41,10 @@ func run(bin programs.Bin, corpora string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, server.Stop(syscall.SIGTERM)) }()
+	repairs := humanEvalFix{bin: bin, server: server.Config, work: work}
 	return errors.Join(
 		checkCanonicalJSON(filepath.Join(corpora, "jcs")),
 		checkSearch(ctx, server.Config, filepath.Join(corpora, "toole")),
-		(&humanEvalFix{bin: bin, server: server.Config, work: work}).run(
-			ctx, filepath.Join(corpora, "humanevalfix", "tools.jsonl"),
-		),
+		repairs.run(ctx, filepath.Join(corpora, "humanevalfix", "tools.jsonl")),
 	)
 }

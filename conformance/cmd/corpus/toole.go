@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/qilbee-tools/platform/conformance/internal/programs"
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/gateway/client"
@@ -41,9 +42,8 @@ func checkSearch(ctx context.Context, server client.Config, dir string) error {
 		if err != nil {
 			return err
 		}
-		if at := slices.IndexFunc(
-			found.Hits, func(h contracts.Hit) bool { return h.Tool == notInNames.ReplaceAllString(query[1], "_") },
-		); at >= 0 {
+		want := notInNames.ReplaceAllString(query[1], "_")
+		if at := slices.IndexFunc(found.Hits, func(h contracts.Hit) bool { return h.Tool == want }); at >= 0 {
 			gain += 1 / math.Log2(float64(at+2))
 		}
 	}
@@ -71,16 +71,9 @@ func readToolE(dir string) (descriptions map[string]string, queries [][]string, 
 }
 
 func releaseDescribed(ctx context.Context, c *client.Client, name, description string) error {
-	e, err := c.Evaluate(ctx, client.NewID(), contracts.EvaluationRequest{
+	return programs.Ship(ctx, c, client.NewID(), contracts.EvaluationRequest{
 		Tool:  name,
 		Push:  &contracts.PushRequest{Source: "def run(): pass", Description: description},
 		Cases: []contracts.Case{{Input: []byte(`{}`), Succeeds: true}},
 	})
-	if err == nil {
-		e, err = c.Decide(ctx, e, nil)
-	}
-	if err == nil {
-		_, err = c.Publish(ctx, name, contracts.PublishRequest{Decision: e.ID})
-	}
-	return err
 }

@@ -69,35 +69,31 @@ func (o *options) register(command *cobra.Command) {
 	flags.StringVar(&target.URL, "url", "", "a server that has every route")
 	flags.StringSliceVar(&target.Replicas, "replica", nil, "the `URL` of a further gateway of the same platform")
 	flags.StringVar(&o.caFile, "ca-file", "", "the certificate authorities to trust for those")
-	flags.StringSliceVar(
-		&o.levels, "level", []string{string(conformance.Core)},
-		"the `levels` to check: core, python, paired, composition, development, learning, mcp",
-	)
+	flags.StringSliceVar(&o.levels, "level", []string{string(conformance.Core)},
+		"the `levels` to check: core, python, paired, composition, development, learning, mcp")
 	flags.StringSliceVar(&target.Only, "only", nil, "run these `checks`, and skip the rest")
-	flags.DurationVar(
-		&target.Patience, "patience", 90*time.Second, "how long the target gets to reach a state that it owes",
-	)
-	flags.StringVar(
-		&target.Executor.Listen, "executor-listen", "127.0.0.1:0", "the `address` for the suite's own executor",
-	)
+	flags.DurationVar(&target.Patience, "patience", 90*time.Second,
+		"how long the target gets to reach a state that it owes")
+	flags.StringVar(&target.Executor.Listen, "executor-listen", "127.0.0.1:0",
+		"the `address` for the suite's own executor")
 	flags.StringVar(&target.Executor.Host, "executor-host", "", "the `name` by which the target reaches it")
 	flags.StringVar(&o.certFile, "executor-cert", "", "its certificate `file`, which is needed off loopback")
 	flags.StringVar(&o.keyFile, "executor-key", "", "the certificate's key `file`")
 	flags.BoolVar(&o.json, "json", false, "print the report as JSON, and progress on standard error")
 	flags.StringVar(&o.junit, "junit", "", "also write the report to a JUnit `file`")
-	for part, hooks := range map[string]*conformance.Hooks{"gateway": &target.Gateway, "executor": &target.RealExecutor, "database": &target.Database} {
-		flags.Func(
-			"kill-"+part, "a shell `command` that crashes the target's "+part,
-			func(line string) error { hooks.Kill = shell(line); return nil },
-		)
-		flags.Func(
-			"start-"+part, "a shell `command` that starts it again, and returns",
-			func(line string) error { hooks.Start = shell(line); return nil },
-		)
-		command.MarkFlagsRequiredTogether("kill-"+part, "start-"+part)
-	}
+	addHookFlags(command, "gateway", &target.Gateway)
+	addHookFlags(command, "executor", &target.RealExecutor)
+	addHookFlags(command, "database", &target.Database)
 	command.MarkFlagsRequiredTogether("executor-cert", "executor-key")
 	cobra.CheckErr(command.MarkFlagRequired("url"))
+}
+
+func addHookFlags(command *cobra.Command, part string, hooks *conformance.Hooks) {
+	command.Flags().Func("kill-"+part, "a shell `command` that crashes the target's "+part,
+		func(line string) error { hooks.Kill = shell(line); return nil })
+	command.Flags().Func("start-"+part, "a shell `command` that starts it again, and returns",
+		func(line string) error { hooks.Start = shell(line); return nil })
+	command.MarkFlagsRequiredTogether("kill-"+part, "start-"+part)
 }
 
 func shell(line string) func(context.Context) error {
@@ -125,14 +121,30 @@ func (o *options) run(ctx context.Context) (status int, err error) {
 	}
 	report := conformance.Check(ctx, o.target, func(result conformance.Result) { fmt.Fprintln(terminal, result) })
 	fmt.Fprintf(terminal, "\nverdict: %s (%s)\n", report.Verdict, report.Summary())
+	return exitStatuses[report.Verdict], o.write(report)
+}
+
+// write gives the report in the forms that were asked for. A closed standard output must not lose the file.
+func (o *options) write(report conformance.Report) error {
+	var errJSON, errJUnit error
 	if o.json {
-		err = json.NewEncoder(os.Stdout).Encode(report)
+		errJSON = json.NewEncoder(os.Stdout).Encode(report)
 	}
 	if o.junit != "" {
-		var document bytes.Buffer
-		err = cmp.Or(err, report.WriteJUnit(&document), os.WriteFile(o.junit, document.Bytes(), 0o644))
+		errJUnit = writeJUnit(o.junit, report)
 	}
-	return exitStatuses[report.Verdict], err
+	if errJSON != nil {
+		return errJSON
+	}
+	return errJUnit
+}
+
+func writeJUnit(path string, report conformance.Report) error {
+	var document bytes.Buffer
+	if err := report.WriteJUnit(&document); err != nil {
+		return err
+	}
+	return os.WriteFile(path, document.Bytes(), 0o644)
 }
 
 func (o *options) loadCertificates() error {

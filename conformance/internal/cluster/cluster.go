@@ -55,15 +55,9 @@ func New(tb testing.TB, bin programs.Bin, settings string) *Cluster {
 		dispatches: map[string]int{},
 	}
 	c.Login = c.Vault.AppRole("1h")
-	check(
-		tb,
-		os.WriteFile(
-			c.ConfigFile,
-			fmt.Appendf(nil, "[database]\nurl = %q\n[vault]\naddress = %q\nrole_id = %q\nsecret_id_file = %q\n%s",
-				c.Database.URL, c.Vault.Address, c.Login.RoleID, c.Login.SecretIDFile, settings),
-			0o600,
-		),
-	)
+	config := fmt.Appendf(nil, "[database]\nurl = %q\n[vault]\naddress = %q\nrole_id = %q\nsecret_id_file = %q\n%s",
+		c.Database.URL, c.Vault.Address, c.Login.RoleID, c.Login.SecretIDFile, settings)
+	check(tb, os.WriteFile(c.ConfigFile, config, 0o600))
 	token, err := c.Qilbeed("bootstrap", "--config", c.ConfigFile)
 	check(tb, err)
 	c.Token = strings.TrimSpace(token)
@@ -85,10 +79,8 @@ type Server struct {
 // Serve starts a server, with variables that override the configuration.
 func (c *Cluster) Serve(env ...string) *Server {
 	c.tb.Helper()
-	env = append(
-		[]string{"QILBEED_LISTEN=" + loopback(FreePort()), "QILBEED_TELEMETRY_METRICS_LISTEN=" + loopback(FreePort())},
-		env...)
-	s := &Server{Node: StartNode(c.tb, c.bin, env, "serve", "--config", c.ConfigFile)}
+	listen := []string{"QILBEED_LISTEN=" + freeAddress(), "QILBEED_TELEMETRY_METRICS_LISTEN=" + freeAddress()}
+	s := &Server{Node: StartNode(c.tb, c.bin, append(listen, env...), "serve", "--config", c.ConfigFile)}
 	s.Config = client.Config{URL: s.URL, Token: c.Token}
 	var err error
 	s.Client, err = client.New(s.Config)
@@ -100,7 +92,8 @@ func (c *Cluster) Serve(env ...string) *Server {
 func (c *Cluster) Qilbee(server *Server, stdin string, args ...string) string {
 	c.tb.Helper()
 	result, err := c.bin.Qilbee(c.tb.Context(), server.Config, []byte(stdin), args...)
-	if check(c.tb, err); result.Status != 0 {
+	check(c.tb, err)
+	if result.Status != 0 {
 		c.tb.Fatalf("qilbee %v: status %d: %s", args, result.Status, result.Stderr)
 	}
 	return string(result.Stdout)
@@ -118,11 +111,8 @@ type Executor struct {
 func (c *Cluster) StartExecutor(name string, args ...string) *Executor {
 	c.tb.Helper()
 	e := &Executor{Name: name, Dir: c.tb.TempDir()}
-	e.Node = StartNode(
-		c.tb,
-		c.bin,
-		nil,
-		append([]string{"executor", "--data", e.Dir, "--listen", loopback(FreePort())}, args...)...)
+	args = append([]string{"executor", "--data", e.Dir, "--listen", freeAddress()}, args...)
+	e.Node = StartNode(c.tb, c.bin, nil, args...)
 	e.Front = e.URL
 	return e
 }
@@ -143,11 +133,9 @@ func (c *Cluster) AddExecutor(name string, servers []*Server, args ...string) *E
 	})
 	e.Front = front.URL
 	c.Register(e, servers[0])
+	up := `qilbee_executor_up{executor="` + name + `"}`
 	for _, server := range servers {
-		sandboxtest.Eventually(
-			c.tb, name+" is healthy",
-			func() bool { return server.Metric(`qilbee_executor_up{executor="`+name+`"}`) == 1 },
-		)
+		sandboxtest.Eventually(c.tb, name+" is healthy", func() bool { return server.Metric(up) == 1 })
 	}
 	return e
 }

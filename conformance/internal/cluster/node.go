@@ -90,7 +90,7 @@ func (n *Node) Signal(signal syscall.Signal) {
 	}
 }
 
-// Log is all that the node has logged, over all its lives.
+// Log is all that the node has logged, over all its restarts.
 func (n *Node) Log() string {
 	n.log.mu.Lock()
 	defer n.log.mu.Unlock()
@@ -124,5 +124,7 @@ func FreePort() int {
 		}
 	}
 }
+
+func freeAddress() string { return loopback(FreePort()) }
 
 func loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }

@@ -33,7 +33,7 @@ func (c *Cluster) StartProxy(configFile string, servers map[string]*Server) Prox
 	}
 	check(c.tb, err)
 
-	dir, address := c.tb.TempDir(), loopback(FreePort())
+	dir, address := c.tb.TempDir(), freeAddress()
 	certificate := filepath.Join(dir, "proxy.pem")
 	proxy := Proxy{URL: "https://" + address, Transport: c.writeCertificate(certificate)}
 	changes := []string{"bind :443", "bind " + address, "/etc/qilbee/proxy.pem", certificate}

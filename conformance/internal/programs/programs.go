@@ -69,11 +69,8 @@ type Dev struct {
 
 // Dev starts qilbeed dev on a free port.
 func (b Bin) Dev(ctx context.Context, log io.Writer, data string, args ...string) (Dev, error) {
-	process, err := b.Start(
-		ctx,
-		log,
-		nil,
-		append([]string{"dev", "--data", data, "--listen", "127.0.0.1:0"}, args...)...)
+	args = append([]string{"dev", "--data", data, "--listen", "127.0.0.1:0"}, args...)
+	process, err := b.Start(ctx, log, nil, args...)
 	if err != nil {
 		return Dev{}, err
 	}
