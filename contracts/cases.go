@@ -5,6 +5,9 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
 // Case is one input, and one check of what the tool does with it.
@@ -21,17 +24,6 @@ type Case struct {
 	Hidden bool `json:"hidden,omitzero" doc:"Shown only to an auditor."`
 	Erased bool `json:"erased,omitzero" doc:"Whether this only holds the place of a case that was erased."`
 }
-
-// HasErased reports whether any of the suite's cases was erased.
-func (s Suite) HasErased() bool { return slices.ContainsFunc(s.Cases, isErased) }
-
-// Remaining is the suite without its erased cases.
-func (s Suite) Remaining() Suite {
-	s.Cases = slices.DeleteFunc(slices.Clone(s.Cases), isErased)
-	return s
-}
-
-func isErased(c Case) bool { return c.Erased }
 
 // Check refuses a case that is malformed or that checks nothing.
 func (c Case) Check() error {
@@ -61,4 +53,35 @@ func (c Case) Check() error {
 // IsObject reports whether a JSON value is an object.
 func IsObject(value json.RawMessage) bool {
 	return strings.HasPrefix(strings.TrimSpace(string(value)), "{")
+}
+
+// Suite is a frozen list of cases, named by its digest.
+type Suite struct {
+	// Salt, in a hidden suite, keeps its digest from confirming a guess at its cases.
+	Salt  string `json:"salt,omitzero"`
+	Cases []Case `json:"cases"`
+}
+
+// HasErased reports whether any of the suite's cases was erased.
+func (s Suite) HasErased() bool { return slices.ContainsFunc(s.Cases, isErased) }
+
+// Remaining is the suite without its erased cases.
+func (s Suite) Remaining() Suite {
+	s.Cases = slices.DeleteFunc(slices.Clone(s.Cases), isErased)
+	return s
+}
+
+func isErased(c Case) bool { return c.Erased }
+
+// SuiteRequest stores a hidden suite, for use as a holdout or a review suite.
+type SuiteRequest struct {
+	Cases []Case `json:"cases"`
+}
+
+// SuiteInfo describes a hidden suite without showing it.
+type SuiteInfo struct {
+	Digest    digest.Digest `json:"digest"`
+	Cases     int           `json:"cases" doc:"With duplicates counted once."`
+	CreatedBy string        `json:"created_by"`
+	CreatedAt time.Time     `json:"created_at"`
 }

@@ -157,7 +157,7 @@ type TokenUsage struct {
 	Charged *int64 `json:"charged" doc:"With each unknown at its ceiling; null if one has none."`
 }
 
-// DevelopmentEvent is a claim, a lapse, a cancel, or another turn that is not an attempt's.
+// DevelopmentEvent is a claim, an expired lease, a cancel, or another change that is not an attempt's.
 type DevelopmentEvent struct {
 	At   time.Time `json:"at"`
 	By   string    `json:"by,omitzero"`

@@ -36,7 +36,7 @@ func (e Erasure) Ended() bool { return !e.EndedAt.IsZero() }
 // Complete reports whether it has ended, and left nothing that another erasure could reach.
 func (e Erasure) Complete() bool { return e.Ended() && !e.Damaged && len(e.Open)+len(e.Unreached) == 0 }
 
-// The bounds on retention. The least is well above the time that a commit can take to land.
+// The bounds on retention. The least is well above the time that a commit can take.
 const (
 	minRetention = time.Minute
 	maxRetention = 100 * 366 * 24 * time.Hour

@@ -48,7 +48,7 @@ type Family struct {
 	Request  digest.Digest `json:"request,omitzero" doc:"Of the report's request."`
 }
 
-// Note adds an answer that the composite was given.
+// Note records an answer that the composite was given.
 func (f *Family) Note(answer ChildAnswer) {
 	switch {
 	case answer.ID != "":

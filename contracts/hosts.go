@@ -59,3 +59,9 @@ func CleanHosts(hosts []string) ([]string, error) {
 	slices.Sort(cleaned)
 	return slices.Compact(cleaned), nil
 }
+
+// IsLoopback reports whether a host is this machine, where a credential may travel in the clear.
+func IsLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || (err == nil && address.IsLoopback())
+}

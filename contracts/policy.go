@@ -2,7 +2,6 @@ package contracts
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/qilbee-tools/platform/contracts/digest"
 )
@@ -127,24 +126,4 @@ type PolicyStatus struct {
 	NextAlpha  float64    `json:"next_alpha,omitzero" doc:"What the next one would spend."`
 	// HiddenLeft is nil for a scope, and for a tool whose evaluations have nothing hidden.
 	HiddenLeft *int `json:"hidden_evaluations_left,omitzero" doc:"How many more evaluations may run hidden cases against the current baseline."`
-}
-
-// Suite is a frozen list of cases, named by its digest.
-type Suite struct {
-	// Salt, in a hidden suite, keeps its digest from confirming a guess at its cases.
-	Salt  string `json:"salt,omitzero"`
-	Cases []Case `json:"cases"`
-}
-
-// SuiteRequest stores a hidden suite, for use as a holdout or a review suite.
-type SuiteRequest struct {
-	Cases []Case `json:"cases"`
-}
-
-// SuiteInfo describes a hidden suite without showing it.
-type SuiteInfo struct {
-	Digest    digest.Digest `json:"digest"`
-	Cases     int           `json:"cases" doc:"With duplicates counted once."`
-	CreatedBy string        `json:"created_by"`
-	CreatedAt time.Time     `json:"created_at"`
 }

@@ -9,7 +9,7 @@ import (
 // The limits of a secret. A shorter value would be found in ordinary outputs, and fail them.
 const (
 	MinSecretBytes = 4
-	MaxSecretBytes = 16 << 10
+	maxSecretBytes = 16 << 10
 	MaxSecrets     = 32
 )
 
@@ -53,5 +53,5 @@ func (r SecretRequest) Check() error {
 	if len(r.Value) < MinSecretBytes || strings.ContainsRune(r.Value, 0) {
 		return InvalidRequest.Errorf("a secret must be at least %d bytes long, with no NUL in it", MinSecretBytes)
 	}
-	return CheckSize("the secret", len(r.Value), MaxSecretBytes)
+	return CheckSize("the secret", len(r.Value), maxSecretBytes)
 }

@@ -40,7 +40,7 @@ type parser struct {
 	decoder *jsontext.Decoder
 	cases   []contracts.Case
 	lines   []int
-	// counted is the offset up to which there are newlines line ends.
+	// newlines counts the line ends before the offset counted.
 	counted, newlines int
 }
 
@@ -61,11 +61,12 @@ func (p *parser) parse() error {
 			return nil
 		}
 		if err == nil {
-			err, p.lines = p.add(value), append(p.lines, p.line(start))
+			err = p.add(value)
 		}
 		if err != nil {
 			return p.refuse(start, err)
 		}
+		p.lines = append(p.lines, p.line(start))
 		if len(p.cases) > contracts.MaxSuiteCases {
 			return contracts.LimitExceeded.Errorf("there are more cases than the limit of %d", contracts.MaxSuiteCases)
 		}

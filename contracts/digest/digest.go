@@ -31,9 +31,8 @@ func Bytes(content []byte) Digest {
 // 3.0 (I4).
 func JSON(value []byte) (Digest, error) {
 	canonical := jsontext.Value(value).Clone()
-	if err := canonical.Canonicalize(
-		jsontext.CanonicalizeRawInts(false), jsontext.CanonicalizeRawFloats(false),
-	); err != nil {
+	err := canonical.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.CanonicalizeRawFloats(false))
+	if err != nil {
 		return "", err
 	}
 	return Bytes(canonical), nil

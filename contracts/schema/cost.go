@@ -45,10 +45,6 @@ func countValues(value any) int {
 	return count
 }
 
-func measure(root *jsonschema.Schema) (cost, error) {
-	return meter{}.measure(root)
-}
-
 // meter remembers the cost of each subschema; nil marks one being measured.
 type meter map[*jsonschema.Schema]*cost
 
@@ -100,13 +96,9 @@ func exclusive(s *jsonschema.Schema) []*jsonschema.Schema {
 
 func cumulative(s *jsonschema.Schema) []*jsonschema.Schema {
 	return slices.Concat(
-		s.AllOf,
-		s.AnyOf,
-		s.OneOf,
-		subschemas(
-			s.Ref, s.Not, s.If, s.Then, s.Else, s.PropertyNames, s.Contains, s.UnevaluatedProperties,
-			s.UnevaluatedItems,
-		),
+		s.AllOf, s.AnyOf, s.OneOf,
+		subschemas(s.Ref, s.Not, s.If, s.Then, s.Else, s.PropertyNames, s.Contains),
+		subschemas(s.UnevaluatedProperties, s.UnevaluatedItems),
 		slices.Collect(maps.Values(s.PatternProperties)),
 		slices.Collect(maps.Values(s.DependentSchemas)),
 		subschemas(slices.Collect(maps.Values(s.Dependencies))...),

@@ -45,7 +45,7 @@ func Compile(what string, document json.RawMessage) (*Schema, error) {
 	if err != nil {
 		return nil, contracts.InvalidSchema.Errorf("%s is not a valid JSON Schema: %.1000v", what, err)
 	}
-	cost, err := measure(compiled)
+	cost, err := meter{}.measure(compiled)
 	if err != nil {
 		return nil, contracts.InvalidSchema.Errorf("%s %v", what, err)
 	}
@@ -82,9 +82,8 @@ func (s *Schema) Validate(what string, value json.RawMessage) error {
 	}
 	err = s.compiled.Validate(decoded)
 	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-		return contracts.InvalidInput.Errorf(
-			"%s does not fit the schema: %s", what, strings.Join(s.complaints(nil, invalid), "; "),
-		)
+		complaints := strings.Join(s.complaints(nil, invalid), "; ")
+		return contracts.InvalidInput.Errorf("%s does not fit the schema: %s", what, complaints)
 	}
 	return err
 }
@@ -109,10 +108,8 @@ func (s *Schema) complaint(leaf *jsonschema.ValidationError) string {
 		return fmt.Sprintf("at /%.200s: %.300s", strings.Join(leaf.InstanceLocation, "/"), text)
 	}
 	if extra, ok := leaf.ErrorKind.(*kind.AdditionalProperties); ok {
-		known := slices.Sorted(maps.Keys(s.compiled.Properties))
-		return fmt.Sprintf(
-			"unknown property %.80q (known: %.300s)", slices.Min(extra.Properties), strings.Join(known, ", "),
-		)
+		known := strings.Join(slices.Sorted(maps.Keys(s.compiled.Properties)), ", ")
+		return fmt.Sprintf("unknown property %.80q (known: %.300s)", slices.Min(extra.Properties), known)
 	}
 	return fmt.Sprintf("%.300s", text)
 }

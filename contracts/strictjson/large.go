@@ -26,9 +26,8 @@ var bounded = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontex
 		before /= 2 // names count too
 	}
 	if before >= maxItems {
-		return contracts.LimitExceeded.Errorf(
-			"the list%s is over the limit of %d items", at(decoder.StackPointer().Parent()), maxItems,
-		)
+		place := at(decoder.StackPointer().Parent())
+		return contracts.LimitExceeded.Errorf("the list%s is over the limit of %d items", place, maxItems)
 	}
 	return errors.ErrUnsupported
 }))

@@ -49,9 +49,8 @@ func Check(what string, value []byte) error {
 		}
 		if token.Kind() == '0' {
 			if err := checkNumber(token.String()); err != nil {
-				return contracts.LimitExceeded.Errorf(
-					"%s has a number%s that %v", what, at(decoder.StackPointer()), err,
-				)
+				place := at(decoder.StackPointer())
+				return contracts.LimitExceeded.Errorf("%s has a number%s that %v", what, place, err)
 			}
 		}
 		if decoder.StackDepth() == 0 {
@@ -92,12 +91,11 @@ func explain(err error) error {
 		return fmt.Errorf("%w%s", syntax.Err, at(syntax.JSONPointer))
 	}
 	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
+		pointer := semantic.JSONPointer
 		if errors.Is(semantic.Err, json.ErrUnknownName) {
-			return fmt.Errorf(
-				"unknown field %.80q%s", semantic.JSONPointer.LastToken(), at(semantic.JSONPointer.Parent()),
-			)
+			return fmt.Errorf("unknown field %.80q%s", pointer.LastToken(), at(pointer.Parent()))
 		}
-		return fmt.Errorf("the value%s has the wrong type or form", at(semantic.JSONPointer))
+		return fmt.Errorf("the value%s has the wrong type or form", at(pointer))
 	}
 	if errors.Is(err, io.EOF) {
 		return errors.New("it is empty")

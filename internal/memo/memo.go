@@ -3,14 +3,15 @@ package memo
 
 import "sync"
 
-// Cache keeps up to 16 MiB of values, and makes room at random. The zero value is empty, and it is safe for concurrent use.
+// Cache keeps up to 16 MiB of values, and makes room at random.
+// The zero value is empty, and it is safe for concurrent use.
 type Cache[K comparable, V any] struct {
 	mu      sync.RWMutex
-	entries map[K]weighed[V]
+	entries map[K]entry[V]
 	total   int
 }
 
-type weighed[V any] struct {
+type entry[V any] struct {
 	value V
 	bytes int
 }
@@ -21,8 +22,8 @@ const cacheBytes = 16 << 20
 func (c *Cache[K, V]) Get(key K) (V, bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	entry, found := c.entries[key]
-	return entry.value, found
+	kept, found := c.entries[key]
+	return kept.value, found
 }
 
 // Put keeps a value that takes about so many bytes.
@@ -30,16 +31,16 @@ func (c *Cache[K, V]) Put(key K, value V, bytes int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.entries == nil {
-		c.entries = map[K]weighed[V]{}
+		c.entries = map[K]entry[V]{}
 	}
 	c.total += bytes - c.entries[key].bytes
 	delete(c.entries, key)
-	for other, entry := range c.entries {
+	for other, evicted := range c.entries {
 		if c.total <= cacheBytes {
 			break
 		}
 		delete(c.entries, other)
-		c.total -= entry.bytes
+		c.total -= evicted.bytes
 	}
-	c.entries[key] = weighed[V]{value, bytes}
+	c.entries[key] = entry[V]{value, bytes}
 }

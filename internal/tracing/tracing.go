@@ -19,9 +19,8 @@ func Start(ctx context.Context, name string, kind trace.SpanKind, attributes ...
 	for i := 1; i < len(attributes); i += 2 {
 		pairs = append(pairs, attribute.String("qilbee."+attributes[i-1], attributes[i]))
 	}
-	return otel.Tracer("github.com/qilbee-tools/platform").Start(
-		ctx, name, trace.WithSpanKind(kind), trace.WithAttributes(pairs...),
-	)
+	tracer := otel.Tracer("github.com/qilbee-tools/platform")
+	return tracer.Start(ctx, name, trace.WithSpanKind(kind), trace.WithAttributes(pairs...))
 }
 
 // Continue is Start within a trace, and does nothing outside one, so that

@@ -15,10 +15,10 @@ const (
 	Small = 64 << 10
 	// budgetBytes is for the messages themselves. Working on one takes a few times its size.
 	budgetBytes = 128 << 20
-	// reserveBytes is kept from owners' only messages, so that two large ones leave room for a third owner.
+	// reserveBytes must stay free when an owner exceeds its share, so that two large messages leave room for a third.
 	reserveBytes = 8 << 20
-	// patience is how long a message waits for room.
-	patience = 5 * time.Second
+	// maxWait is how long a message waits for room.
+	maxWait = 5 * time.Second
 )
 
 // Budget shares 128 MiB among the large messages in flight. An owner gets one
@@ -75,7 +75,7 @@ func Resize(ctx context.Context, bytes int) error {
 	if freed == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	for ; freed != nil; freed = h.tryResize(bytes) {
 		select {

@@ -50,9 +50,8 @@ func readUnsized(ctx context.Context, body io.Reader, limit int) ([]byte, error)
 }
 
 func tooLarge(limit int) error {
-	return contracts.LimitExceeded.Errorf(
-		"the body is over this route's limit of %s", contracts.FormatBytes(int64(limit)),
-	)
+	size := contracts.FormatBytes(int64(limit))
+	return contracts.LimitExceeded.Errorf("the body is over this route's limit of %s", size)
 }
 
 // Discard reads the rest of a refused request, and keeps none of it. Otherwise a

@@ -75,7 +75,8 @@ const TaskFamily = "tool_workflow.precondition.v1"
 func (s LearningStatus) Explained(installed bool) LearningStatus {
 	s.Readiness.Template, s.Readiness.Revalidation = TaskFamily, true
 	if !installed {
-		s.Readiness.State, s.Readiness.NextStep = "services_missing", "give the server a learning configuration for this scope"
+		s.Readiness.State = "services_missing"
+		s.Readiness.NextStep = "give the server a learning configuration for this scope"
 	}
 	for _, reason := range []struct {
 		applies bool
