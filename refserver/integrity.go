@@ -6,26 +6,43 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/audit"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
-	"github.com/qilbee-tools/platform/qilbee/publication"
+	"github.com/qilbee-tools/platform/qilbee/service/budget"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
+	"github.com/qilbee-tools/platform/qilbee/service/comparison"
+	"github.com/qilbee-tools/platform/qilbee/service/development"
 	"github.com/qilbee-tools/platform/qilbee/service/erasure"
+	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
+	"github.com/qilbee-tools/platform/qilbee/service/export"
+	"github.com/qilbee-tools/platform/qilbee/service/move"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
+	"github.com/qilbee-tools/platform/qilbee/service/policy"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/release"
 	"github.com/qilbee-tools/platform/qilbee/service/restore"
+	"github.com/qilbee-tools/platform/qilbee/service/review"
+	"github.com/qilbee-tools/platform/qilbee/service/search"
+	"github.com/qilbee-tools/platform/qilbee/service/suite"
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/service/usage"
-	"github.com/qilbee-tools/platform/qilbee/workshop"
 	"github.com/qilbee-tools/platform/refserver/console"
 )
 
 // RecordKinds are all that a platform stores, for integrity.Check. A host that
 // links the learning runtime adds trials.RecordKinds.
 func RecordKinds() []integrity.Kind {
+	references := registry.References{
+		Decision: evalstore.NeedDecision,
+		Policy:   evalstore.NeedPolicy,
+		Cases:    suite.NeedCases,
+		Indexed:  release.NeedIndexed,
+	}
 	return slices.Concat(
 		access.RecordKinds(), audit.RecordKinds(), toolsecret.RecordKinds(), console.RecordKinds(),
 		placement.RecordKinds(), profile.RecordKinds(), restore.RecordKinds(),
-		publication.RecordKinds(), workshop.RecordKinds(),
+		registry.RecordKinds(references), search.RecordKinds(), suite.RecordKinds(), policy.RecordKinds(),
+		evalstore.RecordKinds(export.Recompute), budget.RecordKinds(), comparison.RecordKinds(),
+		release.RecordKinds(), review.RecordKinds(), move.RecordKinds(), development.RecordKinds(),
 		callstore.RecordKinds(verifyPlan), usage.RecordKinds(), erasure.RecordKinds(),
 	)
 }

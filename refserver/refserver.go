@@ -22,17 +22,25 @@ import (
 	"github.com/qilbee-tools/platform/gateway/httpapi"
 	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/publication"
 	"github.com/qilbee-tools/platform/qilbee/quota"
+	"github.com/qilbee-tools/platform/qilbee/service/comparison"
+	"github.com/qilbee-tools/platform/qilbee/service/development"
 	"github.com/qilbee-tools/platform/qilbee/service/erasure"
+	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
+	"github.com/qilbee-tools/platform/qilbee/service/evaluation"
+	"github.com/qilbee-tools/platform/qilbee/service/export"
 	"github.com/qilbee-tools/platform/qilbee/service/feed"
+	"github.com/qilbee-tools/platform/qilbee/service/move"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
+	"github.com/qilbee-tools/platform/qilbee/service/policy"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/release"
+	"github.com/qilbee-tools/platform/qilbee/service/review"
 	"github.com/qilbee-tools/platform/qilbee/service/search"
+	"github.com/qilbee-tools/platform/qilbee/service/suite"
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/service/usage"
-	"github.com/qilbee-tools/platform/qilbee/workshop"
 	"github.com/qilbee-tools/platform/refserver/console"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -84,14 +92,14 @@ type Config struct {
 type Platform struct {
 	http.Handler
 
-	config      Config
-	monitor     *storage.Monitor
-	directory   access.Directory
-	executors   *placement.Service
-	profiles    profile.Service
-	publication *publication.Service
-	gateway     *gateway.Gateway
-	console     *console.Console
+	config    Config
+	monitor   *storage.Monitor
+	directory access.Directory
+	executors *placement.Service
+	profiles  profile.Service
+	moves     *move.Service
+	gateway   *gateway.Gateway
+	console   *console.Console
 	// readiness has concurrent requests to /readyz, which need no key, share one look at the database.
 	readiness singleflight.Group
 
@@ -130,6 +138,10 @@ func New(config Config) (*Platform, error) {
 		return nil, err
 	}
 	tools := registry.Registry{Gate: gate, Profiles: p.profiles, Executors: p.executors, Quota: tenants}
+	evaluations, releases := evaluation.New(tools, p.gateway), release.New(gate)
+	reviews := review.New(gate, releases, p.gateway)
+	p.moves = move.New(tools, evaluations, releases)
+	releases.Moves, releases.Reviews = p.moves, reviews
 	services := httpapi.Services{
 		Authenticator: p.authenticator(),
 		Directory:     p.directory,
@@ -139,7 +151,15 @@ func New(config Config) (*Platform, error) {
 		Secrets:       secrets,
 		Learning:      learning,
 		Registry:      tools,
-		Publication:   publication.New(tools, p.gateway),
+		Suites:        suite.Service{Gate: gate},
+		Policies:      policy.New(gate, evaluations, reviews),
+		Evaluations:   evaluations,
+		Comparisons:   comparison.Service{Gate: gate, Invoker: p.gateway, Evaluations: evaluations.Waker},
+		Exports:       export.Service{Gate: gate},
+		Releases:      releases,
+		Reviews:       reviews,
+		Moves:         p.moves,
+		Developments:  development.New(tools, secrets, p.gateway),
 		Usage:         usage.Service{Gate: gate},
 		Search:        search.New(gate),
 		Calls:         config.has(RoleGateway),
@@ -148,9 +168,15 @@ func New(config Config) (*Platform, error) {
 		Log:           config.Log,
 		Budget:        new(transfer.Budget),
 	}
-	p.publication = services.Publication
-	services.Workshop = workshop.New(tools, services.Publication, secrets, p.gateway)
-	services.Erasure = erasure.New(gate, p.gateway, services.Workshop.Sweeps(), services.Publication.Sweeps())
+	// A running erasure stores its place among the sweeps, so their order must not change.
+	services.Erasure = erasure.New(
+		gate,
+		p.gateway,
+		services.Developments.Sweeps(),
+		services.Suites.Sweeps(),
+		evalstore.Records{Store: gate.Store}.Sweeps(),
+		reviews.Sweeps(),
+	)
 	p.Handler = transfer.WithDeadlines(p.withHealth(p.routes(services)))
 
 	jobs := []func(context.Context){p.executors.Run}
@@ -161,8 +187,8 @@ func New(config Config) (*Platform, error) {
 			Log:       gate.Log,
 		}
 		jobs = append(
-			jobs, p.gateway.Run, services.Publication.Run, services.Workshop.Run, settled.Run,
-			services.Erasure.Run, learning.Run,
+			jobs, p.gateway.Run, evaluations.Run, reviews.Run, p.moves.Run, services.Developments.Run,
+			settled.Run, services.Erasure.Run, learning.Run,
 		)
 	}
 	p.running, p.stop = context.WithCancel(context.Background())

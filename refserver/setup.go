@@ -38,3 +38,14 @@ func (p *Platform) AdoptExecutor(ctx context.Context, name string, request contr
 	_, err = p.profiles.Copy(ctx, current, registered.Runtime, true)
 	return err
 }
+
+// MoveStranded does for a host whose Python has changed what an operator does
+// over HTTP. Each profile whose runtime no executor has is retired for a copy on
+// the default profile's, and begun is told of each. It then moves the tools of
+// all retired profiles, and returns what became of them.
+func (p *Platform) MoveStranded(
+	ctx context.Context,
+	begun func(from, to contracts.Profile),
+) ([]contracts.MoveOutcome, error) {
+	return p.moves.MoveStranded(ctx, begun)
+}

@@ -88,18 +88,18 @@ func (s *server) executorRoutes() {
 		route{"PUT /v1/moves/{id}", "start-move", "Retire profiles and start moving their tools, once for this ID"},
 		accept(smallBody, "profile.move", contracts.CanExecutorAdmin),
 		func(ctx context.Context, caller contracts.Principal, r *moveItem, body contracts.MoveRequest) (contracts.Move, error) {
-			return s.Publication.Move(ctx, caller, r.ID, body)
+			return s.Moves.Start(ctx, caller, r.ID, body)
 		},
 	)
 	handle(s, route{"GET /v1/moves/{id}", "get-move", "Read a move's progress"},
 		func(ctx context.Context, caller contracts.Principal, r *moveWait) (contracts.Move, error) {
-			return s.Publication.MoveStatus(ctx, caller, r.ID, milliseconds(r.WaitMS))
+			return s.Moves.Get(ctx, caller, r.ID, milliseconds(r.WaitMS))
 		})
 	handle(
 		s,
 		route{"GET /v1/moves/{id}/outcomes", "list-move-outcomes", "List the tools that a move moved or left behind"},
 		func(ctx context.Context, caller contracts.Principal, r *moveList) (contracts.Page[contracts.MoveOutcome], error) {
-			return s.Publication.MoveOutcomes(ctx, caller, r.ID, r.page())
+			return s.Moves.Outcomes(ctx, caller, r.ID, r.page())
 		},
 	)
 	list(s, route{"GET /v1/profiles", "list-profiles", "List the profiles"}, s.Profiles.List)

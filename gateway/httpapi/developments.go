@@ -35,12 +35,12 @@ func (s *server) developmentRoutes() {
 		route{"PUT " + path, "develop", "Ask for a tool or a repair, once for this ID"},
 		accept(suiteBody, "development.request", contracts.CanDevelop),
 		func(ctx context.Context, caller contracts.Principal, r *Named, body contracts.DevelopmentRequest) (contracts.Development, error) {
-			return s.Workshop.Develop(ctx, caller, r.Scope, r.ID, body)
+			return s.Developments.Develop(ctx, caller, r.Scope, r.ID, body)
 		},
 	)
 	handle(s, route{"GET " + path, "get-development", "Read a development's receipt"},
 		func(ctx context.Context, caller contracts.Principal, r *developmentRequest) (contracts.Development, error) {
-			return s.Workshop.Development(ctx, caller, r.Scope, r.ID, r.After, milliseconds(r.WaitMS))
+			return s.Developments.Get(ctx, caller, r.Scope, r.ID, r.After, milliseconds(r.WaitMS))
 		})
 	handle(
 		s,
@@ -50,20 +50,20 @@ func (s *server) developmentRoutes() {
 			"List the developments of each tool, newest first",
 		},
 		func(ctx context.Context, caller contracts.Principal, r *developmentList) (contracts.Page[contracts.Development], error) {
-			return s.Workshop.Developments(ctx, caller, r.Scope, r.Tool, r.page())
+			return s.Developments.List(ctx, caller, r.Scope, r.Tool, r.page())
 		},
 	)
 	handle(s, route{"GET " + path + "/brief", "get-brief", "Read what a development's worker is given"},
 		func(ctx context.Context, caller contracts.Principal, r *Named) (contracts.Brief, error) {
-			return s.Workshop.Brief(ctx, caller, r.Scope, r.ID)
+			return s.Developments.Brief(ctx, caller, r.Scope, r.ID)
 		})
 	handle(s, route{"GET " + path + "/attempts/{number}", "get-attempt", "Read an attempt's source and test results"},
 		func(ctx context.Context, caller contracts.Principal, r *attemptRequest) (contracts.AttemptDetail, error) {
-			return s.Workshop.Attempt(ctx, caller, r.Scope, r.ID, r.Number)
+			return s.Developments.Attempt(ctx, caller, r.Scope, r.ID, r.Number)
 		})
 	handle(s, route{"POST " + path + "/cancel", "cancel-development", "Ask that a development stop"},
 		func(ctx context.Context, caller contracts.Principal, r *Named) (contracts.Development, error) {
-			return s.Workshop.Cancel(ctx, caller, r.Scope, r.ID)
+			return s.Developments.Cancel(ctx, caller, r.Scope, r.ID)
 		})
 	handleBody(
 		s,
@@ -74,7 +74,7 @@ func (s *server) developmentRoutes() {
 		},
 		accept(smallBody, "development.resolve", contracts.CanResolve),
 		func(ctx context.Context, caller contracts.Principal, r *Named, body contracts.ResolveRequest) (contracts.Development, error) {
-			return s.Workshop.Resolve(ctx, caller, r.Scope, r.ID, body)
+			return s.Developments.Resolve(ctx, caller, r.Scope, r.ID, body)
 		},
 	)
 
@@ -83,7 +83,7 @@ func (s *server) developmentRoutes() {
 		route{"PUT /v1/claims/{name}", "claim-development", "Lease a waiting development, once for this ID"},
 		accept(smallBody, "development.claim", contracts.CanReport),
 		func(ctx context.Context, caller contracts.Principal, r *adminItem, body contracts.ClaimRequest) (contracts.Claim, error) {
-			return s.Workshop.Claim(ctx, caller, r.Name, body)
+			return s.Developments.Claim(ctx, caller, r.Name, body)
 		},
 	)
 	handleBody(
@@ -91,7 +91,7 @@ func (s *server) developmentRoutes() {
 		route{"POST " + path + "/renew", "renew-lease", "Start a lease's term again"},
 		accept(smallBody, "development.renew", contracts.CanReport),
 		func(ctx context.Context, caller contracts.Principal, r *Named, body contracts.RenewalRequest) (contracts.Development, error) {
-			return s.Workshop.Renew(ctx, caller, r.Scope, r.ID, body)
+			return s.Developments.Renew(ctx, caller, r.Scope, r.ID, body)
 		},
 	)
 	handleBody(
@@ -99,7 +99,7 @@ func (s *server) developmentRoutes() {
 		route{"PUT " + path + "/reports/{report}", "report-development", "Report a step, once for this ID"},
 		accept(pushBody, "development.report", contracts.CanReport),
 		func(ctx context.Context, caller contracts.Principal, r *workerReport, body contracts.WorkerReport) (contracts.Development, error) {
-			return s.Workshop.Report(ctx, caller, r.Scope, r.ID, r.Report, body)
+			return s.Developments.Report(ctx, caller, r.Scope, r.ID, r.Report, body)
 		},
 	)
 }

@@ -19,15 +19,22 @@ import (
 	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/qilbee/publication"
+	"github.com/qilbee-tools/platform/qilbee/service/comparison"
+	"github.com/qilbee-tools/platform/qilbee/service/development"
 	"github.com/qilbee-tools/platform/qilbee/service/erasure"
+	"github.com/qilbee-tools/platform/qilbee/service/evaluation"
+	"github.com/qilbee-tools/platform/qilbee/service/export"
+	"github.com/qilbee-tools/platform/qilbee/service/move"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
+	"github.com/qilbee-tools/platform/qilbee/service/policy"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/release"
+	"github.com/qilbee-tools/platform/qilbee/service/review"
 	"github.com/qilbee-tools/platform/qilbee/service/search"
+	"github.com/qilbee-tools/platform/qilbee/service/suite"
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/service/usage"
-	"github.com/qilbee-tools/platform/qilbee/workshop"
 )
 
 // Services are what the API serves.
@@ -37,10 +44,17 @@ type Services struct {
 	Executors     *placement.Service
 	Profiles      profile.Service
 	Registry      registry.Registry
-	Publication   *publication.Service
+	Suites        suite.Service
+	Policies      *policy.Service
+	Evaluations   *evaluation.Service
+	Comparisons   comparison.Service
+	Exports       export.Service
+	Releases      *release.Service
+	Reviews       *review.Service
+	Moves         *move.Service
 	Gateway       *gateway.Gateway
 	Secrets       toolsecret.Keeper
-	Workshop      *workshop.Service
+	Developments  *development.Service
 	Erasure       *erasure.Service
 	Learning      Learning
 	Search        *search.Service

@@ -68,7 +68,7 @@ func (s *server) toolRoutes() {
 		route{"POST " + path + "/releases", "publish", "Release the candidate of an accepted decision"},
 		accept(smallBody, "tool.publish", contracts.CanPublish),
 		func(ctx context.Context, caller contracts.Principal, r *OfTool, body contracts.PublishRequest) (contracts.Release, error) {
-			return s.Publication.Publish(ctx, caller, r.Scope, r.Tool, body)
+			return s.Releases.Publish(ctx, caller, r.Scope, r.Tool, body)
 		},
 	)
 	handleBody(
@@ -76,7 +76,7 @@ func (s *server) toolRoutes() {
 		route{"PUT " + path + "/rollbacks/{id}", "rollback", "Return to an earlier release, once for this ID"},
 		accept(smallBody, "tool.rollback", contracts.CanPublish),
 		func(ctx context.Context, caller contracts.Principal, r *toolItem, body contracts.RollbackRequest) (contracts.Release, error) {
-			return s.Publication.Rollback(ctx, caller, r.Scope, r.Tool, r.ID, body)
+			return s.Releases.Rollback(ctx, caller, r.Scope, r.Tool, r.ID, body)
 		},
 	)
 	handleBody(
@@ -84,7 +84,7 @@ func (s *server) toolRoutes() {
 		route{"POST " + path + "/revocations", "revoke", "Withdraw an artifact for good"},
 		accept(smallBody, "tool.revoke", contracts.CanPublish),
 		func(ctx context.Context, caller contracts.Principal, r *OfTool, body contracts.RevokeRequest) (contracts.RevokeResult, error) {
-			return s.Publication.Revoke(ctx, caller, r.Scope, r.Tool, body)
+			return s.Releases.Revoke(ctx, caller, r.Scope, r.Tool, body)
 		},
 	)
 	handleBody(
@@ -96,11 +96,11 @@ func (s *server) toolRoutes() {
 		},
 		accept(smallBody, "tool.signal", contracts.CanSafety),
 		func(ctx context.Context, caller contracts.Principal, r *toolItem, body contracts.SignalRequest) (contracts.Signal, error) {
-			return s.Publication.Signal(ctx, caller, r.Scope, r.Tool, r.ID, body)
+			return s.Releases.Signal(ctx, caller, r.Scope, r.Tool, r.ID, body)
 		},
 	)
 	handle(s, route{"GET " + path + "/reviews", "list-reviews", "List the reviews of a tool's releases, newest first"},
 		func(ctx context.Context, caller contracts.Principal, r *toolList) (contracts.Page[contracts.Review], error) {
-			return s.Publication.Reviews(ctx, caller, r.Scope, r.Tool, r.page())
+			return s.Reviews.List(ctx, caller, r.Scope, r.Tool, r.page())
 		})
 }

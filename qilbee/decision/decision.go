@@ -1,5 +1,6 @@
 // Package decision is the one authority on whether a candidate may be
 // released: it builds suites, grades receipts, and gives verdicts. It is pure.
+// When a decision is stale is a rule of publishing, in package release (stale.go).
 package decision
 
 import (
@@ -48,6 +49,14 @@ func Conceal(e contracts.Evaluation) contracts.Evaluation {
 	}
 	e.Hidden = nil
 	return e
+}
+
+// ShownTo is an evaluation as a caller may see it. A service passes every one that it returns through this.
+func ShownTo(caller contracts.Principal, e contracts.Evaluation) contracts.Evaluation {
+	if caller.Can(contracts.CanAudit) {
+		return e
+	}
+	return Conceal(e)
 }
 
 // Cancel ends an evaluation with no judgement of its candidate.

@@ -71,6 +71,24 @@ func ScorerInput(c contracts.Case, output json.RawMessage) (json.RawMessage, err
 	return strictjson.Marshal(map[string]json.RawMessage{"input": c.Input, "output": output, "expected": c.Expected})
 }
 
+// CheckScorer refuses a function that could never be called as a scorer, which would otherwise cost an attempt to find.
+func CheckScorer(scorer contracts.Artifact) error {
+	var input struct {
+		Properties map[string]any `json:"properties"`
+		Required   []string       `json:"required"`
+		Others     any            `json:"additionalProperties"`
+	}
+	given := []string{"input", "output", "expected"}
+	_ = strictjson.Unmarshal(scorer.InputSchema, &input) // true and false are schemas too
+	needsOther := slices.ContainsFunc(input.Required, func(name string) bool { return !slices.Contains(given, name) })
+	lacksOne := slices.ContainsFunc(given, func(name string) bool { return input.Properties[name] == nil })
+	if needsOther || (input.Others == false && lacksOne) {
+		const unfit = "it must take the arguments input, output and expected, and need no other"
+		return contracts.InvalidRequest.Errorf(unfit)
+	}
+	return nil
+}
+
 // Score replaces the grade of a call that gave an output with the word of the
 // scorer, whose run is graded as a case that only has to succeed. Where the
 // scorer gives no score, the side gets ifUnscored: the worst for a candidate and

@@ -1,6 +1,7 @@
 package decision
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -44,4 +45,18 @@ func noRegression(holdout []contracts.Trial, policy contracts.PolicySpec) ruling
 		return ruling{contracts.VerdictRejected, excess, nil}
 	}
 	return ruling{contracts.VerdictAccepted, reason, nil}
+}
+
+// AnswersMove reports whether an earlier evaluation of a move still answers it, or the move needs another.
+// current is the number of the release that the move would replace, or 0 if the artifact is not the current one.
+func AnswersMove(e contracts.Evaluation, tool contracts.Tool, current int) bool {
+	switch verdict := cmp.Or(e.Decision, new(contracts.Decision)).Verdict; {
+	case verdict == contracts.VerdictAccepted && current > 0:
+		// An acceptance can be released only over the release that it was bound to (R3).
+		return e.BaselineRelease == current
+	case verdict == contracts.VerdictRejected && e.Move.HeldCases:
+		// Cases that stood in for the artifact's own keep it back only while the tool holds them.
+		return e.Suite == tool.Suite && e.HiddenSuite == tool.HiddenSuite
+	}
+	return Holds(e)
 }

@@ -152,3 +152,11 @@ func (r reading) cite(id string, artifact digest.Digest) (contracts.Receipt, err
 	r.cited[id] = true
 	return receipt, nil
 }
+
+// Cited lists the calls that a report cites.
+func Cited(report contracts.Outcomes) (ids []string) {
+	for _, task := range report.Tasks {
+		ids = append(append(ids, task.Candidate.Receipts...), task.Baseline.Receipts...)
+	}
+	return ids
+}

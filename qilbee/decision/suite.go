@@ -70,7 +70,7 @@ func Holdout(given []contracts.Case) ([]contracts.Case, error) {
 	for i := range given {
 		given[i].Hidden = true
 	}
-	cases, err := Extend(nil, given, true, func(contracts.Case) error { return nil })
+	cases, err := Extend(nil, given, true, AnyInput)
 	if err != nil {
 		return nil, err
 	}
@@ -210,3 +210,11 @@ func tooManyCases(count int) error {
 		"the suite has %d cases, over the limit of %d", count, contracts.MaxSuiteCases,
 	)
 }
+
+// HasHidden reports whether any of the cases is hidden.
+func HasHidden(cases []contracts.Case) bool {
+	return slices.ContainsFunc(cases, func(c contracts.Case) bool { return c.Hidden })
+}
+
+// AnyInput admits every case to Extend, where there is no candidate whose schema could judge it.
+func AnyInput(contracts.Case) error { return nil }

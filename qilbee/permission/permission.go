@@ -84,22 +84,31 @@ func CheckUnder(tool contracts.Tool, needed contracts.Permissions, profile strin
 	if flags == nil {
 		return nil
 	}
-	return contracts.NotGranted.Errorf(
-		"this revision of %s needs more than the tool was granted; an administrator can allow it with: qilbee grant %[1]s %s",
-		tool.Name,
-		strings.Join(flags, " "),
-	)
+	return contracts.NotGranted.Errorf("this revision of %s needs more than the tool was granted; "+
+		"an administrator can allow it with: qilbee grant %[1]s %s", tool.Name, strings.Join(flags, " "))
 }
 
 // CheckLive refuses to run an unreleased artifact that can have effects, unless the policy allows that.
 func CheckLive(artifact contracts.Manifest, policy contracts.Policy) error {
 	if artifact.Tree.Network && !policy.LiveEval {
-		return contracts.NotGranted.Errorf(
-			"%s, or a child of it, has network access, so evaluating or trying it has real effects; an administrator can allow that with --live-eval",
-			artifact.Tool,
-		)
+		return contracts.NotGranted.Errorf("%s, or a child of it, has network access, so evaluating or trying it "+
+			"has real effects; an administrator can allow that with --live-eval", artifact.Tool)
 	}
 	return nil
+}
+
+// CheckHidden refuses to show hidden cases to an artifact that could send them out (R6).
+func CheckHidden(artifact contracts.Artifact, spec contracts.PolicySpec) error {
+	if artifact.Tree.Network && !spec.HiddenWithNetwork {
+		const refused = "artifact %s has network access, and the policy does not let hidden cases run with that"
+		return contracts.ReferenceMismatch.Errorf(refused, artifact.Digest.Short())
+	}
+	return nil
+}
+
+// CheckLiveAndHidden is both checks, for a released artifact that is to run hidden cases.
+func CheckLiveAndHidden(artifact contracts.Artifact, spec contracts.PolicySpec) error {
+	return cmp.Or(CheckLive(artifact.Manifest, contracts.Policy{LiveEval: spec.LiveEval}), CheckHidden(artifact, spec))
 }
 
 // CheckCounts bounds the permissions in one tool's record.
@@ -152,4 +161,18 @@ func combine(a, b contracts.Limits, each func(a, b int64) int64) contracts.Limit
 		InputBytes:  small(a.InputBytes, b.InputBytes),
 		OutputBytes: small(a.OutputBytes, b.OutputBytes),
 	}
+}
+
+// Named checks the hosts, secrets and children that a grant names, and returns them.
+func Named(request contracts.GrantRequest) (contracts.Permissions, error) {
+	hosts, err := contracts.CleanHosts(request.Hosts)
+	named := contracts.Permissions{Hosts: hosts, Secrets: request.Secrets, Calls: request.Calls}
+	faults := []error{err, CheckCounts(named)}
+	for _, secret := range request.Secrets {
+		faults = append(faults, contracts.CheckSecretName(secret))
+	}
+	for _, child := range request.Calls {
+		faults = append(faults, contracts.CheckName("tool", child))
+	}
+	return named, cmp.Or(faults...)
 }

@@ -30,21 +30,9 @@ func FallBack(
 		return tool, err
 	}
 	if target.Number > 0 {
-		next.Release = &contracts.Release{
-			Tool:       tool.Name,
-			Number:     Number(tool) + 1,
-			Artifact:   target.Artifact,
-			Decision:   target.Decision,
-			Restores:   origin(target),
-			MovedFrom:  target.MovedFrom,
-			ReleasedBy: revocation.RevokedBy,
-			ReleasedAt: now,
-			Fallback: contracts.Fallback{
-				From:   revocation.Artifact,
-				To:     target.Number,
-				Cause:  revocation.Cause,
-				Reason: revocation.Reason,
-			},
+		next = RollbackTo(next, target, revocation.RevokedBy, now)
+		next.Release.Fallback = contracts.Fallback{
+			From: revocation.Artifact, To: target.Number, Cause: revocation.Cause, Reason: revocation.Reason,
 		}
 	}
 	return next, nil

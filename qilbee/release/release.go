@@ -82,78 +82,76 @@ func Callable(tool contracts.Tool, expectedRelease int, expectedArtifact digest.
 // the tool's (R3, R5). While that release is current, a repeat changes nothing.
 // A move's release leaves the tool's cases and its error budget as they are.
 func Publish(
-	tool contracts.Tool, evaluation contracts.Evaluation, history History, by string, now time.Time,
+	tool contracts.Tool,
+	e contracts.Evaluation,
+	history History,
+	by string,
+	now time.Time,
 ) (contracts.Tool, error) {
-	if evaluation.Tool != tool.Name {
-		return tool, contracts.ReferenceMismatch.Errorf(
-			"decision %s is about %s, not %s", evaluation.ID, evaluation.Tool, tool.Name,
-		)
+	if e.Tool != tool.Name {
+		return tool, contracts.ReferenceMismatch.Errorf("decision %s is about %s, not %s", e.ID, e.Tool, tool.Name)
 	}
 	// Whoever repeats a publish after a lost reply must not be told that it failed.
-	if next := evaluation.BaselineRelease + 1; next <= Number(tool) {
+	if next := e.BaselineRelease + 1; next <= Number(tool) {
 		switch followed, err := history(next); {
 		case err != nil:
 			return tool, err
-		case followed.Decision != evaluation.ID:
+		case followed.Decision != e.ID:
 		case next == Number(tool) && Baseline(tool) != "":
 			return tool, nil
 		default:
-			return tool, contracts.AlreadyPublished.Errorf(
-				"decision %s became release %d of %s, which has since been replaced or revoked", evaluation.ID, next,
-				tool.Name,
-			)
+			const replaced = "decision %s became release %d of %s, which has since been replaced or revoked"
+			return tool, contracts.AlreadyPublished.Errorf(replaced, e.ID, next, tool.Name)
 		}
 	}
-	if err := CheckUsable(tool, evaluation.Candidate); err != nil {
+	if err := cmp.Or(CheckUsable(tool, e.Candidate), checkAccepted(e)); err != nil {
 		return tool, err
 	}
-	isMove, policy := evaluation.Move.Decision != "", evaluation.Policy
-	if isMove {
-		policy = evaluation.Move.Policy
-	}
-	switch decision := evaluation.Decision; {
-	case decision == nil:
-		return tool, contracts.DecisionNotAccepted.Errorf("evaluation %s is still running", evaluation.ID)
-	case decision.Verdict != contracts.VerdictAccepted:
-		return tool, contracts.DecisionNotAccepted.Errorf(
-			"decision %s is %s, and only an accepted one can be published", decision.ID, decision.Verdict,
-		)
-	case evaluation.BaselineRelease != Number(tool) || (isMove && evaluation.Baseline != Baseline(tool)):
-		return tool, contracts.DecisionStale.Errorf(
-			"%s has moved to release %d since decision %s was made; evaluate the candidate again", tool.Name,
-			Number(tool), decision.ID,
-		)
-	case policy.Rule == contracts.RulePaired && evaluation.BaselineRelease > 0 && evaluation.Baseline == "" && !evaluation.AfterRevocation:
-		return tool, contracts.DecisionStale.Errorf(
-			"decision %s only compared its candidate with no tool; evaluate the candidate again", decision.ID,
-		)
-	case policy != tool.Policy:
-		return tool, contracts.DecisionStale.Errorf(
-			"the policy of %s has changed since decision %s was made; evaluate the candidate again", tool.Name,
-			decision.ID,
-		)
+	if err := checkNotStale(tool, e); err != nil {
+		return tool, err
 	}
 	replaced := tool.Release
 	tool.Release = &contracts.Release{
-		Tool: tool.Name, Number: Number(tool) + 1, Artifact: evaluation.Candidate, Decision: evaluation.ID,
+		Tool: tool.Name, Number: Number(tool) + 1, Artifact: e.Candidate, Decision: e.ID,
 		ReleasedBy: by, ReleasedAt: now,
 	}
-	if isMove {
-		if tool.Release.MovedFrom = source(*replaced); tool.Latest == replaced.Artifact {
-			tool.Latest = evaluation.Candidate
+	if e.Move.Decision != "" {
+		tool.Release.MovedFrom = source(*replaced)
+		if tool.Latest == replaced.Artifact {
+			tool.Latest = e.Candidate
 		}
 		return tool, nil
 	}
 	tool.Published = tool.Release.Number
-	tool.Suite, tool.HiddenSuite, tool.Cases = evaluation.Suite, evaluation.HiddenSuite, evaluation.Cases
+	tool.Suite, tool.HiddenSuite, tool.Cases = e.Suite, e.HiddenSuite, e.Cases
 	return tool, nil
+}
+
+func checkAccepted(e contracts.Evaluation) error {
+	if e.Decision == nil {
+		return contracts.DecisionNotAccepted.Errorf("evaluation %s is still running", e.ID)
+	}
+	if e.Decision.Verdict != contracts.VerdictAccepted {
+		const refused = "decision %s is %s, and only an accepted one can be published"
+		return contracts.DecisionNotAccepted.Errorf(refused, e.Decision.ID, e.Decision.Verdict)
+	}
+	return nil
+}
+
+// CheckIsTool keeps a procedure, which only the learning runtime judges, from being taken for a tool.
+func CheckIsTool(artifact contracts.Artifact) error {
+	if artifact.Kind != contracts.KindTool {
+		return contracts.InvalidRequest.Errorf(
+			"%s is a %s, and only a tool can be evaluated, published or signalled", artifact.Tool, artifact.Kind,
+		)
+	}
+	return nil
 }
 
 // History returns an earlier release of the tool by its number.
 type History func(number int) (contracts.Release, error)
 
-// Rollback appends a release that points at an earlier one's artifact and decision. The tool keeps
-// its cases (R4, R5). It knows nothing of the tool's children: take request.To from RollbackTarget.
+// Rollback is RollbackTo the RollbackTarget, for a caller that knows nothing of the tool's children.
 func Rollback(
 	tool contracts.Tool, request contracts.RollbackRequest, history History, by string, now time.Time,
 ) (contracts.Tool, error) {
@@ -161,11 +159,16 @@ func Rollback(
 	if err != nil {
 		return tool, err
 	}
+	return RollbackTo(tool, target, by, now), nil
+}
+
+// RollbackTo appends a release that points at an earlier one's artifact and decision. The tool keeps its cases (R4, R5).
+func RollbackTo(tool contracts.Tool, target contracts.Release, by string, now time.Time) contracts.Tool {
 	tool.Release = &contracts.Release{
 		Tool: tool.Name, Number: Number(tool) + 1, Artifact: target.Artifact, Decision: target.Decision,
 		Restores: origin(target), MovedFrom: target.MovedFrom, ReleasedBy: by, ReleasedAt: now,
 	}
-	return tool, nil
+	return tool
 }
 
 // RollbackTarget finds the release that a rollback returns to, which is neither revoked nor pins what is (R4).
@@ -184,13 +187,16 @@ func RollbackTarget(
 		)
 	}
 	target, err := history(request.To)
-	if err := cmp.Or(err, CheckUsable(tool, target.Artifact)); err != nil {
+	if err != nil {
+		return target, err
+	}
+	if err := CheckUsable(tool, target.Artifact); err != nil {
 		return target, err
 	}
 	return target, pins(tool, target.Artifact)
 }
 
-// Redirect makes the release that a Rollback has just appended point at its
+// Redirect makes the release that RollbackTo has just appended point at its
 // artifact's counterpart, which the accepted evaluation of a move names.
 func Redirect(tool contracts.Tool, move contracts.Evaluation) (contracts.Tool, error) {
 	entry := *tool.Release
@@ -228,14 +234,11 @@ func predecessor(tool contracts.Tool, history History, pins CheckPins) (contract
 		}
 		revokedPin = cmp.Or(revokedPin, err)
 	}
+	none := tool.Name + " has no usable revision older than its current one"
 	if revokedPin != nil {
-		return contracts.Release{}, contracts.Wrap(
-			revokedPin, tool.Name+" has no usable revision older than its current one",
-		)
+		return contracts.Release{}, contracts.Wrap(revokedPin, none)
 	}
-	return contracts.Release{}, contracts.NoRollbackTarget.Errorf(
-		"%s has no usable revision older than its current one", tool.Name,
-	)
+	return contracts.Release{}, contracts.NoRollbackTarget.Errorf("%s", none)
 }
 
 func origin(release contracts.Release) int { return cmp.Or(release.Restores, release.Number) }
@@ -249,10 +252,8 @@ func Revoke(tool contracts.Tool, artifact digest.Digest, reason, by string, now 
 		return tool, err
 	}
 	if CheckUsable(tool, artifact) == nil {
-		tool.Revoked = append(
-			slices.Clip(tool.Revoked),
-			contracts.Revocation{Artifact: artifact, Reason: reason, RevokedBy: by, RevokedAt: now},
-		)
+		revocation := contracts.Revocation{Artifact: artifact, Reason: reason, RevokedBy: by, RevokedAt: now}
+		tool.Revoked = append(slices.Clip(tool.Revoked), revocation)
 	}
 	return tool, nil
 }

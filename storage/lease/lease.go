@@ -8,21 +8,12 @@ package lease
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"log/slog"
-	"runtime/debug"
-	"sync"
 	"time"
 
 	"github.com/qilbee-tools/platform/storage"
 )
 
-const (
-	pollInterval = 500 * time.Millisecond
-	// retryDelay is how soon a job whose work failed is due again.
-	retryDelay = time.Second
-)
+const heartbeatInterval = 500 * time.Millisecond
 
 // Lease is the right to write a job's record. It is for one goroutine.
 type Lease[T any] struct {
@@ -58,6 +49,48 @@ func (l *Lease[T]) Commit(ctx context.Context, stage func(tx *storage.Tx) error)
 // Renew stores the row and starts a new term. After an error the lease is lost.
 func (l *Lease[T]) Renew(ctx context.Context) error { return l.Postpone(ctx, l.term) }
 
+// Advance is Commit for a step that returns the job's next value. After a failure
+// the job keeps its old value, since the runner stores that when it hands the job on.
+func (l *Lease[T]) Advance(ctx context.Context, step func(tx *storage.Tx) (T, error)) error {
+	before := l.Row.Value
+	err := l.Commit(ctx, func(tx *storage.Tx) (err error) {
+		l.Row.Value, err = step(tx)
+		return err
+	})
+	if err != nil {
+		l.Row.Value = before
+	}
+	return err
+}
+
+// Hold renews the lease until work returns. Work runs on another goroutine, and must not use the lease.
+// beforeRenewal, unless nil, may change the row. If it fails or the lease is lost, Hold stops the work.
+func (l *Lease[T]) Hold(ctx context.Context, work func(context.Context) error, beforeRenewal func() error) error {
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	finished := make(chan error, 1)
+	go func() { finished <- work(running) }()
+	for {
+		select {
+		case err := <-finished:
+			return err
+		case <-time.After(heartbeatInterval):
+		}
+		var err error
+		if beforeRenewal != nil {
+			err = beforeRenewal()
+		}
+		if err == nil {
+			err = l.Renew(ctx)
+		}
+		if err != nil {
+			stop()
+			<-finished //nolint:errcheck // it was stopped, so its error says nothing
+			return err
+		}
+	}
+}
+
 // Postpone stores the row, and makes it due after a delay.
 func (l *Lease[T]) Postpone(ctx context.Context, delay time.Duration) error {
 	tx, err := storage.Begin(ctx, l.store)
@@ -86,88 +119,4 @@ func (l *Lease[T]) Finish(ctx context.Context, conclude func(tx *storage.Tx) (T,
 	finished.Due = time.Time{}
 	finished.Put(tx)
 	return tx.Commit(ctx, l.store)
-}
-
-// Runner works on the due jobs of one table. Any number may run at once.
-type Runner[T any] struct {
-	Store storage.Store
-	Table storage.Table[T]
-	// Term is how long a claim lasts unless it is renewed.
-	Term     time.Duration
-	Parallel int
-	// Work does a job. One that it neither finishes nor postpones is due again after the term.
-	Work func(ctx context.Context, lease *Lease[T]) error
-	// Wake, if set, says that a job may have become due.
-	Wake <-chan struct{}
-	Log  *slog.Logger
-}
-
-// Run works until ctx ends, and then waits for its jobs to return.
-func (r Runner[T]) Run(ctx context.Context) {
-	var jobs sync.WaitGroup
-	defer jobs.Wait()
-	ended := make(chan struct{}, r.Parallel)
-	for free := r.Parallel; ctx.Err() == nil; {
-		for _, lease := range r.claim(ctx, free) {
-			free--
-			jobs.Go(func() {
-				r.work(ctx, lease)
-				ended <- struct{}{}
-			})
-		}
-		select {
-		case <-ended:
-			free++
-		case <-r.Wake:
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
-		}
-	}
-}
-
-func (r Runner[T]) claim(ctx context.Context, most int) (leases []*Lease[T]) {
-	if most == 0 {
-		return nil
-	}
-	var due []storage.Row[T]
-	now, err := storage.Now(ctx, r.Store)
-	if err == nil {
-		due, err = r.Table.Due(ctx, r.Store, now, most)
-	}
-	r.report(ctx, "", err)
-	for _, row := range due {
-		lease, err := Claim(ctx, r.Store, row, r.Term)
-		if r.report(ctx, row.Key.ID, err); err == nil {
-			leases = append(leases, lease)
-		}
-	}
-	return leases
-}
-
-func (r Runner[T]) work(ctx context.Context, lease *Lease[T]) {
-	err := storage.ReportDamage(r.Store, r.attempt(ctx, lease))
-	if r.report(ctx, lease.Row.Key.ID, err); err != nil {
-		// Hands the job on without making the next server wait out the term.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		defer cancel()
-		_ = lease.Postpone(ctx, retryDelay)
-	}
-}
-
-// attempt keeps a malformed job from ending the process, and then that of each server which takes it up.
-func (r Runner[T]) attempt(ctx context.Context, lease *Lease[T]) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
-	return r.Work(ctx, lease)
-}
-
-func (r Runner[T]) report(ctx context.Context, id string, err error) {
-	if err != nil && ctx.Err() == nil && !errors.Is(err, storage.ErrConflict) {
-		r.Log.WarnContext(
-			ctx, "background work failed, and will be tried again", "kind", string(r.Table), "id", id, "error", err,
-		)
-	}
 }

@@ -3,7 +3,6 @@
 package caserun
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,17 +12,19 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
+	"github.com/qilbee-tools/platform/storage"
 )
 
 const (
 	receiptWait = 5 * time.Second
 	retryPause  = 500 * time.Millisecond
-	// patience is how long a case may go without an executor, or without word
+	// maxSilence is how long a case may go without an executor, or without an answer
 	// from it, before its grade is unknown.
-	patience = 30 * time.Second
+	maxSilence = 30 * time.Second
 	// maxStarts bounds the IDs under which a case that did not start goes again.
 	maxStarts = 5
 )
@@ -33,28 +34,28 @@ type Invoker interface {
 	// Invoke reserves and dispatches a call, or replays it, and waits a while for it to end.
 	Invoke(
 		ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage,
-		wait time.Duration,
+		timeout time.Duration,
 	) (contracts.Receipt, error)
 	// Stop asks that a call be cancelled.
 	Stop(ctx context.Context, in contracts.Namespace, id string) error
 }
 
 // Receipts finds the calls of one scope.
-func Receipts(ctx context.Context, calls callstore.Calls, in contracts.Namespace) decision.Receipts {
-	return func(id string) (contracts.Receipt, error) { return calls.Receipt(ctx, in, id) }
+func Receipts(ctx context.Context, store storage.Store, in contracts.Namespace) decision.Receipts {
+	return func(id string) (contracts.Receipt, error) { return callstore.Calls{Store: store}.Receipt(ctx, in, id) }
 }
 
 // Runner is one pass through some cases. It is safe for concurrent use.
 type Runner struct {
 	Invoker Invoker
-	Calls   callstore.Calls
+	Store   storage.Store
 	In      contracts.Namespace
 
 	// open holds the IDs of the calls that may be running.
 	open sync.Map
-	// stranded holds each artifact for which a case has waited in vain for an
+	// unplaced holds each artifact for which a case has waited in vain for an
 	// executor, so that the remaining cases do not each wait as long.
-	stranded sync.Map
+	unplaced sync.Map
 }
 
 // Grade runs a case on the request's expected artifact, under IDs that start with
@@ -73,18 +74,20 @@ func (r *Runner) Grade(
 		if receipt.State.Final() {
 			r.open.Delete(id)
 		}
-		if refusal, refused := errors.AsType[*contracts.Error](err); refused &&
-			refusal.Code != contracts.OutcomeUnknown {
+		switch refusal, refused := errors.AsType[*contracts.Error](err); {
+		case refused && refusal.Code != contracts.OutcomeUnknown:
 			return decision.GradeRefusal(refusal), nil, nil
+		case err != nil:
+			return contracts.Attempt{}, nil, err
+		case receipt.State == contracts.StateNotStarted && start < maxStarts:
+			continue
 		}
-		if err != nil || receipt.State != contracts.StateNotStarted || start == maxStarts {
-			below, errBelow := decision.Descendants(receipt, Receipts(ctx, r.Calls, r.In))
-			attempt := decision.Grade(c, request.ExpectedArtifact, receipt, below)
-			if receipt.State != contracts.StateSucceeded || attempt.Grade == contracts.GradeUnknown {
-				receipt.Output = nil
-			}
-			return attempt, receipt.Output, cmp.Or(err, errBelow)
+		below, err := decision.Descendants(receipt, Receipts(ctx, r.Store, r.In))
+		attempt := decision.Grade(c, request.ExpectedArtifact, receipt, below)
+		if receipt.State != contracts.StateSucceeded || attempt.Grade == contracts.GradeUnknown {
+			receipt.Output = nil
 		}
+		return attempt, receipt.Output, err
 	}
 }
 
@@ -98,24 +101,22 @@ func (r *Runner) StopOpen(ctx context.Context) (err error) {
 	return err
 }
 
-// call repeats one keyed call until it is final, or patience runs out.
+// call repeats one keyed call until it is final, or maxSilence has passed.
 func (r *Runner) call(
 	ctx context.Context, id string, request invocation.Request, input json.RawMessage,
 ) (contracts.Receipt, error) {
-	for deadline := time.Now().Add(patience); ctx.Err() == nil; {
+	for deadline := time.Now().Add(maxSilence); ctx.Err() == nil; {
 		receipt, err := r.Invoker.Invoke(ctx, r.In, id, request, input, receiptWait)
-		_, stranded := r.stranded.Load(request.ExpectedArtifact)
+		_, unplaced := r.unplaced.Load(request.ExpectedArtifact)
 		switch expired := time.Now().After(deadline); {
-		case errors.Is(err, contracts.NoExecutor) && (expired || stranded || retryAfter(err) > patience):
-			r.stranded.Store(request.ExpectedArtifact, true)
+		case errors.Is(err, contracts.NoExecutor) && (expired || unplaced || retryAfter(err) > maxSilence):
+			r.unplaced.Store(request.ExpectedArtifact, true)
 			return receipt, err
-		case contracts.IsAny(err, contracts.NoExecutor, contracts.Overloaded, contracts.Unavailable, contracts.RestorePending):
-			select {
-			case <-time.After(retryPause):
-			case <-ctx.Done():
-			}
+		case contracts.IsAny(err, contracts.NoExecutor, contracts.Overloaded),
+			contracts.IsAny(err, contracts.Unavailable, contracts.RestorePending):
+			wait.Sleep(ctx, retryPause)
 		case err == nil && receipt.State == contracts.StateRunning:
-			deadline = time.Now().Add(patience)
+			deadline = time.Now().Add(maxSilence)
 		case err != nil || receipt.State.Final() || expired:
 			return receipt, err
 		}
@@ -128,4 +129,15 @@ func retryAfter(err error) time.Duration {
 		return refusal.RetryAfter
 	}
 	return 0
+}
+
+// PadDuration returns once the time since start is 2, 4, 8... seconds, or ctx ends. A tool chooses
+// how long it takes on hidden cases, and could spell them out that way (R6). Holding back the verdict
+// itself leaves nothing finer to see in a wait, a list, a cancel, a publish or the queue behind it.
+func PadDuration(ctx context.Context, start time.Time) {
+	padded := 2 * time.Second
+	for taken := time.Since(start); padded < taken; {
+		padded *= 2
+	}
+	wait.Sleep(ctx, time.Until(start.Add(padded)))
 }

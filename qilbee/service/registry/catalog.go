@@ -8,6 +8,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -41,16 +42,14 @@ func (c Catalog) Artifact(
 	var none contracts.Artifact
 	digits := digest.Digest(reference).Hex()
 	if !referencePattern.MatchString(digits) {
-		return none, contracts.InvalidRequest.Errorf(
-			"%.80q is not an artifact's digest, or its first 8 or more digits", reference,
-		)
+		const malformed = "%.80q is not an artifact's digest, or its first 8 or more digits"
+		return none, contracts.InvalidRequest.Errorf(malformed, reference)
 	}
 	if err := contracts.CheckName("tool", tool); err != nil {
 		return none, err
 	}
-	rows, err := artifacts.Scan(
-		ctx, c.Store, storage.Query{Tenant: in.Tenant, Scope: in.Scope, Prefix: tool + "/" + digits, Limit: 2},
-	)
+	query := storage.Query{Tenant: in.Tenant, Scope: in.Scope, Prefix: tool + "/" + digits, Limit: 2}
+	rows, err := artifacts.Scan(ctx, c.Store, query)
 	switch {
 	case err != nil || len(rows) == 0:
 		return none, cmp.Or(err, contracts.NotFound.Errorf("%s has no artifact %s", tool, digits))
@@ -62,23 +61,45 @@ func (c Catalog) Artifact(
 	return found, storage.Verify(rows[0].Key, found.Manifest, found.Digest)
 }
 
-// Release reads one entry of a tool's history.
-func (c Catalog) Release(
-	ctx context.Context, in contracts.Namespace, tool string, number int,
-) (contracts.Release, error) {
-	row, err := releases.Get(ctx, c.Store, in, releaseID(tool, number))
-	if err == nil && !row.Exists() {
-		err = contracts.NotFound.Errorf("%s has no release %d", tool, number)
-	}
-	return row.Value, err
-}
-
 // AppendRelease stages a new entry of a tool's history.
-func AppendRelease(tx *storage.Tx, in contracts.Namespace, release contracts.Release) {
-	releases.New(in, releaseID(release.Tool, release.Number), release).Put(tx)
-	if address := (Address{in, release.Tool}); release.Number == 1 {
-		releasedTools.New(contracts.Namespace{}, address.String(), address).Put(tx)
-	}
+func AppendRelease(tx *storage.Tx, in contracts.Namespace, entry contracts.Release) {
+	releases.New(in, releaseID(entry.Tool, entry.Number), entry).Put(tx)
 }
 
 func releaseID(tool string, number int) string { return fmt.Sprintf("%s/%010d", tool, number) }
+
+// ToolOrNew is Tool, but gives a new tool for one that does not exist yet.
+func (c Catalog) ToolOrNew(
+	ctx context.Context, in contracts.Namespace, name string,
+) (storage.Row[contracts.Tool], error) {
+	if err := contracts.CheckName("tool", name); err != nil {
+		return storage.Row[contracts.Tool]{}, err
+	}
+	tool, err := tools.Get(ctx, c.Store, in, name)
+	if !tool.Exists() {
+		tool.Value = release.NewTool(name)
+	}
+	return tool, err
+}
+
+// Revision reads a tool's record and one of its artifacts.
+func (c Catalog) Revision(
+	ctx context.Context, in contracts.Namespace, name, reference string,
+) (tool storage.Row[contracts.Tool], code contracts.Artifact, err error) {
+	if tool, err = c.Tool(ctx, in, name); err != nil {
+		return tool, code, err
+	}
+	code, err = c.Artifact(ctx, in, name, reference)
+	return tool, code, err
+}
+
+// History reads a tool's releases by their numbers.
+func (c Catalog) History(ctx context.Context, in contracts.Namespace, tool string) release.History {
+	return func(number int) (contracts.Release, error) {
+		row, err := releases.Get(ctx, c.Store, in, releaseID(tool, number))
+		if err == nil && !row.Exists() {
+			err = contracts.NotFound.Errorf("%s has no release %d", tool, number)
+		}
+		return row.Value, err
+	}
+}

@@ -1,14 +1,10 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
-	"github.com/qilbee-tools/platform/qilbee/permission"
-	"github.com/qilbee-tools/platform/storage"
 )
 
 // pin finds the current release of each tool that a revision of parent calls.
@@ -22,7 +18,7 @@ func (c Catalog) pin(
 	}
 	children := make([]artifact.Child, len(names))
 	for i, name := range names {
-		tool, err := c.toolOrNew(ctx, in, name)
+		tool, err := c.ToolOrNew(ctx, in, name)
 		switch {
 		case err != nil:
 			return nil, contracts.Wrap(err, "a child of "+parent)
@@ -48,34 +44,4 @@ func (c Catalog) pin(
 		children[i] = artifact.Child{Release: current, Tree: pinned.Tree}
 	}
 	return children, nil
-}
-
-// Whole reports whether an artifact and all below it are undamaged, unrevoked, and still have their grants.
-func (c Catalog) Whole(ctx context.Context, in contracts.Namespace, tool string, code digest.Digest) (bool, error) {
-	whole, err := c.throughout(ctx, in, tool, code, func(owner contracts.Tool, a contracts.Artifact) bool {
-		return owner.Revocation(a.Digest) == nil && permission.Check(owner, permission.ToRun(a.Manifest)) == nil
-	})
-	if storage.IsDamage(err) {
-		return false, nil
-	}
-	return whole, err
-}
-
-func (c Catalog) throughout(
-	ctx context.Context, in contracts.Namespace, tool string, code digest.Digest,
-	holds func(contracts.Tool, contracts.Artifact) bool,
-) (bool, error) {
-	seen := map[digest.Digest]bool{}
-	for waiting := []contracts.Component{{Tool: tool, Artifact: code}}; len(waiting) > 0; waiting = waiting[1:] {
-		if next := waiting[0]; !seen[next.Artifact] {
-			seen[next.Artifact] = true
-			owner, errOwner := c.Tool(ctx, in, next.Tool)
-			found, errFound := c.Artifact(ctx, in, next.Tool, string(next.Artifact))
-			if err := cmp.Or(errOwner, errFound); err != nil || !holds(owner.Value, found) {
-				return false, err
-			}
-			waiting = append(waiting, found.Components...)
-		}
-	}
-	return true, nil
 }

@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -27,7 +26,7 @@ func (r Registry) Grant(
 		return tool.Value, err
 	}
 	err = storage.Transact(ctx, r.Gate.Store, func(tx *storage.Tx) (err error) {
-		if tool, err = r.Catalog().toolOrNew(ctx, permit.In, name); err != nil {
+		if tool, err = r.Catalog().ToolOrNew(ctx, permit.In, name); err != nil {
 			return err
 		}
 		stage := stageGrant
@@ -50,15 +49,7 @@ func (r Registry) Grant(
 func (r Registry) permissionsOf(
 	ctx context.Context, permit access.Permit, request contracts.GrantRequest,
 ) (contracts.Permissions, error) {
-	hosts, err := contracts.CleanHosts(request.Hosts)
-	named := contracts.Permissions{Hosts: hosts, Secrets: request.Secrets, Calls: request.Calls}
-	err = cmp.Or(err, permission.CheckCounts(named))
-	for _, secret := range request.Secrets {
-		err = cmp.Or(err, contracts.CheckSecretName(secret))
-	}
-	for _, child := range request.Calls {
-		err = cmp.Or(err, contracts.CheckName("tool", child))
-	}
+	named, err := permission.Named(request)
 	if err == nil && !request.Withdraw {
 		err = r.mayGrant(ctx, permit, named)
 	}

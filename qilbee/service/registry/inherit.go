@@ -9,6 +9,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/pushoptions"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -27,11 +28,7 @@ func (p *Push) inherits() bool {
 func (p *Push) given() contracts.PushOptions {
 	r := p.draft.Push
 	return contracts.PushOptions{
-		Function: r.Function,
-		Profile:  r.Profile,
-		Hosts:    r.Hosts,
-		Packages: r.Packages,
-		Secrets:  r.Secrets,
+		Function: r.Function, Profile: r.Profile, Hosts: r.Hosts, Packages: r.Packages, Secrets: r.Secrets,
 	}
 }
 
@@ -52,8 +49,8 @@ func (p *Push) inherit(ctx context.Context, tool contracts.Tool) error {
 	if err != nil || base.Digest == "" {
 		return err
 	}
-	earlier, declaredBefore, err := p.OptionsOf(ctx, tool, base)
-	declared := declaredOptions(p.declared)
+	earlier, declaredBefore, err := pushoptions.Of(ctx, p.Profiles, tool, base)
+	declared := pushoptions.Declared(p.declared)
 	p.base, p.inherited = base, artifact.Inherited(earlier, p.given(), declared, declaredBefore)
 	p.dropped = artifact.Dropped(earlier, p.given(), declared)
 	return err
@@ -75,13 +72,7 @@ func (c Catalog) InheritsFrom(
 	case tool.Revocation(tool.Release.Artifact) != nil:
 		return none, nil // revoking a damaged artifact and shipping again is how one is replaced
 	}
-	return none, cannotInherit(tool.Name, "its current artifact is damaged")
-}
-
-func cannotInherit(tool, reason string) error {
-	return contracts.ReferenceMismatch.Errorf(
-		"%s cannot inherit, since %s: give --no-inherit, and each flag that it needs", tool, reason,
-	)
+	return none, pushoptions.CannotInherit(tool.Name, "its current artifact is damaged")
 }
 
 // keepsLock reports whether the push keeps its base's versions. Whoever names no package asked for no

@@ -1,8 +1,6 @@
 package registry
 
 import (
-	"cmp"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -14,32 +12,27 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
-	"github.com/qilbee-tools/platform/storage"
 )
 
-// Grounds verifies what the registry's records rest on, which package publication keeps.
-type Grounds interface {
-	Decision(e integrity.Exam, entry contracts.Release)
-	Policy(e integrity.Exam, policy contracts.Policy)
-	Cases(e integrity.Exam, tool contracts.Tool)
-}
-
 // RecordKinds are this package's records, for integrity.Check.
-func RecordKinds(grounds Grounds) []integrity.Kind {
+func RecordKinds(need References) []integrity.Kind {
 	return []integrity.Kind{
 		integrity.Of(tools, func(e integrity.Exam, tool contracts.Tool) {
 			e.Named(tool.Name)
 			verifyCurrent(e, tool)
+			if tool.Release != nil {
+				need.Indexed(e, tool.Name)
+			}
 			verifyRevisions(e, tool)
-			grounds.Policy(e, tool.Policy)
-			grounds.Cases(e, tool)
+			need.Policy(e, tool.Policy)
+			need.Cases(e, tool)
 		}),
 		integrity.Of(releases, func(e integrity.Exam, entry contracts.Release) {
 			verifyChain(e, entry)
 			NeedArtifact(e, entry.Tool, entry.Artifact)
-			grounds.Decision(e, entry)
+			need.Decision(e, entry)
 		}),
-		integrity.Of(scopePolicies, grounds.Policy),
+		integrity.Of(scopePolicies, need.Policy),
 		integrity.Of(artifacts, verifyArtifact),
 		integrity.Of(contents, func(e integrity.Exam, sum digest.Digest) {
 			tool, _, _ := strings.Cut(e.ID, "/")
@@ -53,31 +46,15 @@ func RecordKinds(grounds Grounds) []integrity.Kind {
 			integrity.Need(e, artifacts, tool+to.Hex())
 			integrity.Need(e, counterparts, tool+to.Hex()+"/"+from)
 		}),
-		integrity.Of(releasedTools, func(e integrity.Exam, address Address) {
-			e.Named(address.String())
-			NeedTool(e.At(address.Namespace), address.Tool)
-		}),
 		integrity.Of(procedures, func(e integrity.Exam, name string) { NeedArtifact(e, name, digest.Digest(e.ID)) }),
-		integrity.Of(listings, verifyListing),
-		integrity.Of(editions, func(e integrity.Exam, edition int) {
-			newest := storage.Query{
-				Index:   storage.ByRank,
-				Tenant:  e.In.Tenant,
-				Scope:   e.In.Scope,
-				Reverse: true,
-				Limit:   1,
-			}
-			last, err := listings.Scan(e.Ctx, e.Store, newest)
-			e.Check(err)
-			e.Want(
-				len(last) == 1 && last[0].Rank == fmt.Sprintf("%012d", edition), "it is not that of the newest listing",
-			)
-		}),
 	}
 }
 
 // NeedTool wants a tool to exist.
 func NeedTool(e integrity.Exam, name string) { integrity.Need(e, tools, name) }
+
+// ReadTool is NeedTool that also returns the tool.
+func ReadTool(e integrity.Exam, name string) contracts.Tool { return integrity.Read(e, tools, name) }
 
 // NeedArtifact wants a tool to have each of these artifacts. An empty digest names none.
 func NeedArtifact(e integrity.Exam, tool string, sums ...digest.Digest) {
@@ -116,8 +93,6 @@ func verifyCurrent(e integrity.Exam, tool contracts.Tool) {
 	e.Want(published.Restores+published.MovedFrom == 0, "the release that it counts attempts from was not published")
 	e.Want(tool.Release.Tool == tool.Name, "its current release is another tool's")
 	NeedEntry(e, *tool.Release)
-	integrity.Need(e, listings, tool.Name)
-	integrity.Need(e.At(contracts.Namespace{}), releasedTools, Address{e.In, tool.Name}.String())
 }
 
 func verifyRevisions(e integrity.Exam, tool contracts.Tool) {
@@ -169,12 +144,11 @@ func verifyArtifact(e integrity.Exam, a contracts.Artifact) {
 	profile.NeedSpec(e, a.Profile)
 }
 
-func verifyListing(e integrity.Exam, listed Listed) {
-	e.Named(listed.Tool)
-	tool := integrity.Read(e, tools, e.ID)
-	current := cmp.Or(tool.Release, new(contracts.Release))
-	fresh := listed.Release == current.Number && listed.Artifact == current.Artifact &&
-		listed.Withdrawn == (tool.Revocation(current.Artifact) != nil)
-	e.Want(fresh, "it is not of its tool's current release")
-	integrity.Need(e, editions, "")
+// References verify what the registry's records name among those of the services above it.
+type References struct {
+	Decision func(e integrity.Exam, entry contracts.Release)
+	Policy   func(e integrity.Exam, policy contracts.Policy)
+	Cases    func(e integrity.Exam, tool contracts.Tool)
+	// Indexed wants a released tool to be in each index of those.
+	Indexed func(e integrity.Exam, tool string)
 }

@@ -41,23 +41,10 @@ func (c Catalog) StagePolicy(
 		}
 		return changed, err
 	}
-	tool, err := c.toolOrNew(ctx, in, name)
+	tool, err := c.ToolOrNew(ctx, in, name)
 	if changed = !release.HasOwnPolicy(tool.Value) || tool.Value.Policy.Spec != policy.Spec; changed {
 		tool.Value = release.SetPolicy(tool.Value, policy)
 		tool.Put(tx)
 	}
 	return changed, err
-}
-
-func (c Catalog) toolOrNew(
-	ctx context.Context, in contracts.Namespace, name string,
-) (storage.Row[contracts.Tool], error) {
-	if err := contracts.CheckName("tool", name); err != nil {
-		return storage.Row[contracts.Tool]{}, err
-	}
-	tool, err := tools.Get(ctx, c.Store, in, name)
-	if !tool.Exists() {
-		tool.Value = release.NewTool(name)
-	}
-	return tool, err
 }

@@ -7,10 +7,11 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
-	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/permission"
+	"github.com/qilbee-tools/platform/qilbee/service/profile"
+	"github.com/qilbee-tools/platform/qilbee/service/pushoptions"
 )
 
 // Prepare does the part of a push that changes nothing, so that another service
@@ -40,8 +41,11 @@ type Origin struct {
 func (r Registry) PrepareFor(
 	ctx context.Context, permit access.Permit, tool string, request contracts.PushRequest, origin Origin,
 ) (*Push, error) {
-	request, errClean := artifact.Clean(request)
-	if err := cmp.Or(contracts.CheckName("tool", tool), errClean); err != nil {
+	if err := contracts.CheckName("tool", tool); err != nil {
+		return nil, err
+	}
+	request, err := artifact.Clean(request)
+	if err != nil {
 		return nil, err
 	}
 	if request.Parent != "" {
@@ -56,12 +60,13 @@ func (r Registry) PrepareFor(
 		p.draft.Described = contracts.Signature{InputSchema: []byte(`false`), OutputSchema: []byte(`false`)}
 		return p, nil
 	}
-	declared, err := packages.ParseSettings(request.Source)
+	syntax := pushoptions.SourceSyntax()
+	declared, err := syntax.ParseSettings(request.Source)
 	if err := cmp.Or(err, declared.Misplaced); err != nil {
-		return nil, contracts.Wrap(err, tool+".py")
+		return nil, contracts.Wrap(err, syntax.FileName(tool))
 	}
 	p.declared = declared
-	current, err := r.Catalog().toolOrNew(ctx, permit.In, tool)
+	current, err := r.Catalog().ToolOrNew(ctx, permit.In, tool)
 	if err != nil {
 		return nil, err
 	}
@@ -96,22 +101,24 @@ func (p *Push) prepare(ctx context.Context, tool contracts.Tool) error {
 func (p *Push) chooseProfile(ctx context.Context) error {
 	request, options, tenant := p.draft.Push, p.options(), p.permit.In.Tenant
 	name := cmp.Or(options.Profile, p.declared.Profile)
-	profile, usual, err := p.Profiles.Choose(ctx, tenant, name)
+	chosen, usual, err := p.Profiles.Choose(ctx, tenant, name)
 	if parent := p.origin.Parent; name == "" && parent != nil && (err == nil || errors.Is(err, contracts.NotFound)) {
-		profile, err = p.currentProfile(ctx, *parent)
+		var retired profile.Succession
+		if retired, err = p.Profiles.Succession(ctx, nil); err == nil {
+			chosen, err = p.Successor(ctx, retired, *parent)
+		}
 	}
 	if err != nil {
 		return err
 	}
-	if p.draft.Profile, err = artifact.WithHosts(
-		profile, contracts.Union(options.Hosts, p.declared.Hosts),
-	); err != nil {
+	p.draft.Profile, err = artifact.WithHosts(chosen, contracts.Union(options.Hosts, p.declared.Hosts))
+	if err != nil {
 		return err
 	}
 	p.needs = permission.OfProfile(p.draft.Profile.Spec, usual)
 	p.needs.Secrets = options.Secrets
 	if request.Profile != "" {
-		p.ofProfile = permission.OfProfile(profile.Spec, usual)
+		p.ofProfile = permission.OfProfile(chosen.Spec, usual)
 	}
 	p.named = permission.Add(p.ofProfile, contracts.Permissions{Hosts: request.Hosts, Secrets: request.Secrets})
 	return nil
@@ -120,8 +127,8 @@ func (p *Push) chooseProfile(ctx context.Context) error {
 // authorise refuses unless the tool has what is needed, once the push has granted what it names and may grant.
 func (p *Push) authorise(ctx context.Context, tool contracts.Tool, named, needed contracts.Permissions) error {
 	if p.draft.Push.Grant {
-		unopened := permission.Lacking(named, permission.Add(tool.Granted, p.ofProfile))
-		if err := p.mayGrant(ctx, p.permit, unopened); err != nil {
+		added := permission.Lacking(named, permission.Add(tool.Granted, p.ofProfile))
+		if err := p.mayGrant(ctx, p.permit, added); err != nil {
 			return err
 		}
 		tool.Granted = permission.Add(tool.Granted, named)
@@ -156,7 +163,8 @@ func (p *Push) describe(ctx context.Context) error {
 	if keepsLock {
 		described.Packages = p.base.Packages
 	}
-	d.Described, d.Packages, d.Secrets, p.examples = described.Signature, described.Packages, described.Secrets, described.Examples
+	d.Described, d.Packages, d.Secrets = described.Signature, described.Packages, described.Secrets
+	p.examples = described.Examples
 	d.Children, err = p.Catalog().pin(ctx, d.In, p.tool, described.Calls)
 	return err
 }

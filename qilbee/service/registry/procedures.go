@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -21,16 +20,15 @@ func (c Catalog) Procedure(
 	if err != nil {
 		return contracts.Artifact{}, err
 	}
-	tool, errTool := c.Tool(ctx, in, name.Value)
-	found, errFound := c.Artifact(ctx, in, name.Value, string(revision))
-	return found, cmp.Or(errTool, errFound, release.CheckUsable(tool.Value, revision))
+	tool, found, err := c.Revision(ctx, in, name.Value, string(revision))
+	if err != nil {
+		return found, err
+	}
+	return found, release.CheckUsable(tool.Value, revision)
 }
 
 // checkKind keeps one name from being both a tool and a procedure.
 func (c Catalog) checkKind(ctx context.Context, tool contracts.Tool, pushed contracts.Artifact) error {
-	if pushed.Digest == "" {
-		return nil
-	}
 	// The first artifact that can be read has the kind of all.
 	for query := (storage.Query{Tenant: pushed.Tenant, Scope: pushed.Scope, Prefix: tool.Name + "/", Limit: 1}); ; {
 		rows, err := artifacts.Salvage(ctx, c.Store, query)

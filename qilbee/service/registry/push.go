@@ -1,15 +1,14 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/pushoptions"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -37,7 +36,7 @@ type Push struct {
 	permit   access.Permit
 	tool     string
 	origin   Origin
-	declared packages.Settings
+	declared pushoptions.Settings
 	draft    artifact.Draft
 
 	// release is the number of the release that was current when the push was prepared.
@@ -71,7 +70,7 @@ func (p *Push) StageForEvaluation(ctx context.Context, tx *storage.Tx) (contract
 }
 
 func (p *Push) stage(ctx context.Context, tx *storage.Tx, evaluates bool) (contracts.Tool, contracts.Artifact, error) {
-	tool, err := p.Catalog().toolOrNew(ctx, p.permit.In, p.tool)
+	tool, err := p.Catalog().ToolOrNew(ctx, p.permit.In, p.tool)
 	if err == nil && p.inherits() && release.Number(tool.Value) != p.release {
 		// Otherwise it would drop what the newer release was given.
 		err = p.prepare(ctx, tool.Value)
@@ -79,11 +78,11 @@ func (p *Push) stage(ctx context.Context, tx *storage.Tx, evaluates bool) (contr
 	if err != nil {
 		return tool.Value, contracts.Artifact{}, err
 	}
-	pushed, err := p.stageArtifact(ctx, tx, tool.Value)
-	if err := cmp.Or(err, p.Catalog().checkKind(ctx, tool.Value, pushed)); err != nil {
+	pushed, err := p.stageDraft(ctx, tx, tool.Value)
+	if err != nil {
 		return tool.Value, pushed, err
 	}
-	// What is inherited, or what only the source asks for, is not the administrator's word, and is not granted with it.
+	// What is inherited, or what only the source asks for, was not named by the administrator, so is not granted.
 	named, needed := p.named, permission.Add(p.needs, permission.ToRun(pushed.Manifest))
 	if p.draft.Push.GrantCalls {
 		named.Calls = needed.Calls
@@ -92,12 +91,14 @@ func (p *Push) stage(ctx context.Context, tx *storage.Tx, evaluates bool) (contr
 		return tool.Value, pushed, err
 	}
 	granted, err := stageGrant(tx, p.permit, &tool.Value, named)
-	err = cmp.Or(err, access.NoteScope(ctx, p.Catalog().Store, tx, p.permit.In))
+	if err != nil {
+		return tool.Value, pushed, err
+	}
 	if tool.Value.Latest != pushed.Digest {
 		p.permit.Audit(tx, p.tool, map[string]string{"artifact": string(pushed.Digest)})
 	}
-	moves := !p.origin.Candidate && tool.Value.Latest != pushed.Digest
-	if moves {
+	becomesLatest := !p.origin.Candidate && tool.Value.Latest != pushed.Digest
+	if becomesLatest {
 		tool.Value.Latest = pushed.Digest
 	}
 	restated := false
@@ -107,30 +108,38 @@ func (p *Push) stage(ctx context.Context, tx *storage.Tx, evaluates bool) (contr
 	if evaluates {
 		restated = release.NoteEvaluation(&tool.Value, pushed) || restated
 	}
-	if moves || granted || restated || !tool.Exists() {
+	if becomesLatest || granted || restated || !tool.Exists() {
 		tool.Put(tx)
 	} else {
 		tool.Guard(tx)
 	}
-	return tool.Value, pushed, err
+	return tool.Value, pushed, access.NoteScope(ctx, p.Gate.Store, tx, p.permit.In)
 }
 
-func (p *Push) stageArtifact(ctx context.Context, tx *storage.Tx, tool contracts.Tool) (contracts.Artifact, error) {
-	draft, in := p.draft, p.permit.In
-	policy, errPolicy := p.Catalog().Policy(ctx, nil, in, tool)
-	draft.Tool, draft.Tool.Policy = tool, policy
-	made, err := artifact.New(draft, tx.Now)
-	if err := cmp.Or(errPolicy, err); err != nil {
+func (p *Push) stageDraft(
+	ctx context.Context,
+	tx *storage.Tx,
+	tool contracts.Tool,
+) (made contracts.Artifact, err error) {
+	draft := p.draft
+	draft.Tool = tool
+	if draft.Tool.Policy, err = p.Catalog().Policy(ctx, nil, p.permit.In, tool); err != nil {
 		return made, err
 	}
-	if made, err = p.stageNew(ctx, tx, made, draft.Profile); err != nil {
+	if made, err = artifact.New(draft, tx.Now); err != nil {
 		return made, err
 	}
-	return made, p.checkNotRevokedBeforeMove(ctx, tool, made)
+	if made, err = p.StageArtifact(ctx, tx, made, draft.Profile); err != nil {
+		return made, err
+	}
+	if err := p.checkNotRevokedBeforeMove(ctx, tool, made); err != nil {
+		return made, err
+	}
+	return made, p.Catalog().checkKind(ctx, tool, made)
 }
 
-// stageNew stages an artifact, unless its tool has one of the same content, which it returns instead.
-func (r Registry) stageNew(
+// StageArtifact stages an artifact, unless its tool has one of the same content, which it returns instead.
+func (r Registry) StageArtifact(
 	ctx context.Context, tx *storage.Tx, made contracts.Artifact, profile contracts.Profile,
 ) (contracts.Artifact, error) {
 	in := made.Namespace
@@ -138,7 +147,7 @@ func (r Registry) stageNew(
 	if err != nil {
 		return made, err
 	}
-	twin, err := contents.Get(ctx, r.Catalog().Store, in, made.Tool+"/"+content.Hex())
+	twin, err := contents.Get(ctx, r.Gate.Store, in, made.Tool+"/"+content.Hex())
 	if err != nil {
 		return made, err
 	}

@@ -2,7 +2,6 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -15,7 +14,7 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// Registry is the service. Each method authorises its caller.
+// Registry is the service. The methods that take a caller authorise it.
 type Registry struct {
 	Gate      access.Gate
 	Profiles  profile.Service
@@ -29,20 +28,22 @@ func (r Registry) Catalog() Catalog { return Catalog{r.Gate.Store} }
 // Tools lists a scope's tools by name, released or not.
 func (r Registry) Tools(
 	ctx context.Context, caller contracts.Principal, scope string, page contracts.PageRequest,
-) (contracts.Page[contracts.Tool], error) {
-	if _, err := r.Gate.InScope(ctx, caller, scope, "tool.list", contracts.CanRead); err != nil {
-		return contracts.Page[contracts.Tool]{}, err
+) (listed contracts.Page[contracts.Tool], err error) {
+	permit, err := r.Gate.InScope(ctx, caller, scope, "tool.list", contracts.CanRead)
+	if err != nil {
+		return listed, err
 	}
-	listed, errList := tools.Page(ctx, r.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope}, page)
-	inherited, errPolicy := r.Catalog().Policy(
-		ctx, nil, contracts.Namespace{Tenant: caller.Tenant, Scope: scope}, release.NewTool(""),
-	)
+	listed, err = tools.Page(ctx, r.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope}, page)
+	if err != nil {
+		return listed, err
+	}
+	inherited, err := r.Catalog().Policy(ctx, nil, permit.In, release.NewTool(""))
 	for i, tool := range listed.Items {
 		if !release.HasOwnPolicy(tool) {
 			listed.Items[i].Policy = inherited
 		}
 	}
-	return listed, cmp.Or(errList, errPolicy)
+	return listed, err
 }
 
 // Tool reads a tool.
@@ -76,11 +77,14 @@ func (r Registry) Artifacts(
 		return contracts.Page[contracts.Artifact]{}, err
 	}
 	page.Limit = min(page.Size(), 50) // each carries its source
-	listed, err := artifacts.Page(
-		ctx, r.Gate.Store,
-		storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope, Prefix: tool + "/", Reverse: true},
-		page,
-	)
+	query := storage.Query{
+		Index:   storage.ByRank,
+		Tenant:  caller.Tenant,
+		Scope:   scope,
+		Prefix:  tool + "/",
+		Reverse: true,
+	}
+	listed, err := artifacts.Page(ctx, r.Gate.Store, query, page)
 	listed.Items = slices.DeleteFunc(listed.Items, func(item contracts.Artifact) bool {
 		key := storage.Key{
 			Kind:   string(artifacts),
@@ -100,7 +104,7 @@ func (r Registry) Release(
 	if _, err := r.Tool(ctx, caller, scope, tool); err != nil {
 		return contracts.Release{}, err
 	}
-	return r.Catalog().Release(ctx, contracts.Namespace{Tenant: caller.Tenant, Scope: scope}, tool, number)
+	return r.Catalog().History(ctx, contracts.Namespace{Tenant: caller.Tenant, Scope: scope}, tool)(number)
 }
 
 // Releases lists a tool's history, newest first.
@@ -110,7 +114,6 @@ func (r Registry) Releases(
 	if _, err := r.Tool(ctx, caller, scope, tool); err != nil {
 		return contracts.Page[contracts.Release]{}, err
 	}
-	return releases.Page(
-		ctx, r.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: tool + "/", Reverse: true}, page,
-	)
+	query := storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: tool + "/", Reverse: true}
+	return releases.Page(ctx, r.Gate.Store, query, page)
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/qilbee/service/registry"
 )
 
 // BM25's usual constants.
@@ -39,13 +38,13 @@ func newIndex() *index {
 	return &index{byName: map[string]*document{}, postings: map[string][]posting{}}
 }
 
-func (x *index) put(listed registry.Listed) {
-	if x.remove(listed.Tool); listed.Withdrawn {
+func (x *index) put(listed listing) {
+	x.remove(listed.Tool)
+	if listed.Withdrawn {
 		return
 	}
-	counts := terms(
-		strings.Join(append([]string{listed.Tool, listed.Description, listed.Notes}, listed.Parameters...), " "),
-	)
+	texts := append([]string{listed.Tool, listed.Description, listed.Notes}, listed.Parameters...)
+	counts := terms(strings.Join(texts, " "))
 	d := &document{Listing: listed.Listing, dependent: listed.Dependent, terms: slices.Collect(maps.Keys(counts))}
 	for term, count := range counts {
 		x.postings[term] = append(x.postings[term], posting{d, count})
@@ -60,9 +59,8 @@ func (x *index) remove(tool string) {
 		return
 	}
 	for _, term := range old.terms {
-		if x.postings[term] = slices.DeleteFunc(
-			x.postings[term], func(p posting) bool { return p.document == old },
-		); len(x.postings[term]) == 0 {
+		x.postings[term] = slices.DeleteFunc(x.postings[term], func(p posting) bool { return p.document == old })
+		if len(x.postings[term]) == 0 {
 			delete(x.postings, term)
 		}
 	}
@@ -81,10 +79,8 @@ func (x *index) best(words string, limit int) (top []candidate) {
 			return cmp.Or(cmp.Compare(d.score, hit.Score), strings.Compare(hit.Tool, d.Tool))
 		})
 		if at < limit {
-			top = slices.Insert(
-				top[:min(len(top), limit-1)], at,
-				candidate{contracts.Hit{Listing: d.Listing, Score: d.score}, d.dependent},
-			)
+			hit := candidate{contracts.Hit{Listing: d.Listing, Score: d.score}, d.dependent}
+			top = slices.Insert(top[:min(len(top), limit-1)], at, hit)
 		}
 		d.score = 0
 	}

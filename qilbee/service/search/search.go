@@ -3,7 +3,6 @@
 package search
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"sync"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/service/pins"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/qilbee/service/usage"
 	"github.com/qilbee-tools/platform/storage"
@@ -27,11 +27,11 @@ type Service struct {
 	gate access.Gate
 
 	mu     sync.Mutex
-	scopes map[contracts.Namespace]*shelf
+	scopes map[contracts.Namespace]*scopeIndex
 	swept  time.Time
 }
 
-type shelf struct {
+type scopeIndex struct {
 	// used belongs to the service's lock.
 	used time.Time
 
@@ -42,7 +42,7 @@ type shelf struct {
 
 // New returns a service with nothing indexed yet.
 func New(gate access.Gate) *Service {
-	return &Service{gate: gate, scopes: map[contracts.Namespace]*shelf{}}
+	return &Service{gate: gate, scopes: map[contracts.Namespace]*scopeIndex{}}
 }
 
 // Search returns the tools that best match some words. With none, it lists them by name.
@@ -50,7 +50,10 @@ func (s *Service) Search(
 	ctx context.Context, caller contracts.Principal, scope, words string, limit int,
 ) (contracts.Found, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "tool.search", contracts.CanRead)
-	if err := cmp.Or(err, contracts.CheckSize("the query", len(words), maxQueryBytes)); err != nil {
+	if err != nil {
+		return contracts.Found{}, err
+	}
+	if err := contracts.CheckSize("the query", len(words), maxQueryBytes); err != nil {
 		return contracts.Found{}, err
 	}
 	// Some more than were asked for, in case some can no longer run.
@@ -70,7 +73,8 @@ func (s *Service) admit(
 	ctx context.Context, in contracts.Namespace, hits []contracts.Hit, c candidate,
 ) ([]contracts.Hit, error) {
 	if c.dependent {
-		if whole, err := (registry.Catalog{Store: s.gate.Store}).Whole(ctx, in, c.Tool, c.Artifact); !whole {
+		tree := pins.Tree{Catalog: registry.Catalog{Store: s.gate.Store}, In: in}
+		if runnable, err := tree.Runnable(ctx, c.Tool, c.Artifact); !runnable {
 			return hits, err
 		}
 	}
@@ -82,35 +86,47 @@ func (s *Service) admit(
 func (s *Service) rank(
 	ctx context.Context, in contracts.Namespace, words string, limit int,
 ) (best []candidate, released int, err error) {
-	kept := s.shelf(in)
+	const perPage = 1000
+	kept := s.indexOf(in)
 	kept.mu.Lock()
 	defer kept.mu.Unlock()
-	for more := true; more; {
-		var changed []registry.Listed
-		if changed, kept.cursor, more, err = (registry.Catalog{Store: s.gate.Store}).Listings(
-			ctx, in, kept.cursor,
-		); err != nil {
+	for {
+		query := storage.Query{
+			Index:  storage.ByRank,
+			Tenant: in.Tenant,
+			Scope:  in.Scope,
+			After:  kept.cursor,
+			Limit:  perPage,
+		}
+		changed, err := listings.Salvage(ctx, s.gate.Store, query)
+		if err != nil {
 			return nil, 0, err
 		}
-		for _, listed := range changed {
-			kept.index.put(listed)
+		for _, row := range changed {
+			if row.Damage != nil {
+				kept.index.remove(row.Key.ID)
+			} else {
+				kept.index.put(row.Value)
+			}
+			kept.cursor = row.Rank
+		}
+		if len(changed) < perPage {
+			return kept.index.best(words, limit), len(kept.index.byName), nil
 		}
 	}
-	return kept.index.best(words, limit), len(kept.index.byName), nil
 }
 
-func (s *Service) shelf(in contracts.Namespace) *shelf {
+func (s *Service) indexOf(in contracts.Namespace) *scopeIndex {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
 	if now.Sub(s.swept) > time.Minute {
 		s.swept = now
-		maps.DeleteFunc(
-			s.scopes, func(_ contracts.Namespace, kept *shelf) bool { return now.Sub(kept.used) > idleLimit },
-		)
+		idle := func(_ contracts.Namespace, kept *scopeIndex) bool { return now.Sub(kept.used) > idleLimit }
+		maps.DeleteFunc(s.scopes, idle)
 	}
 	if s.scopes[in] == nil {
-		s.scopes[in] = &shelf{index: newIndex()}
+		s.scopes[in] = &scopeIndex{index: newIndex()}
 	}
 	s.scopes[in].used = now
 	return s.scopes[in]

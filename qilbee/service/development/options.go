@@ -1,0 +1,75 @@
+package development
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/permission"
+	"github.com/qilbee-tools/platform/qilbee/service/pushoptions"
+)
+
+// chooseOptions refuses now what would otherwise cost a model call to find out.
+func (o *opening) chooseOptions(ctx context.Context) error {
+	asked, parent := contracts.PushOptions(o.request.CandidateOptions), o.parent()
+	kept, err := o.inherit(ctx, asked)
+	if err != nil {
+		return err
+	}
+	options := artifact.Combine(asked, kept)
+	push := contracts.PushRequest{Function: options.Function, Hosts: options.Hosts, Secrets: options.Secrets}
+	push, err = artifact.Clean(push)
+	if err != nil {
+		return err
+	}
+	options.Hosts = push.Hosts
+	o.brief.Options = contracts.CandidateOptions(options)
+
+	needed := contracts.Permissions{Hosts: options.Hosts, Secrets: options.Secrets}
+	if options.Profile != "" || parent.Profile == "" {
+		profile, usual, err := o.registry.Profiles.Choose(ctx, o.permit.In.Tenant, options.Profile)
+		if err != nil {
+			return err
+		}
+		needed = permission.Add(needed, permission.OfProfile(profile.Spec, usual))
+	}
+	if err := pushoptions.SourceSyntax().CheckRequirements(options.Packages); err != nil {
+		return err
+	}
+	policy, err := o.registry.Catalog().Policy(ctx, nil, o.permit.In, o.tool)
+	if err != nil {
+		return err
+	}
+	// With none of its own hosts, the parent's network is its children's.
+	network := len(needed.Hosts) > 0 || (parent.Tree.Network && len(parent.Hosts) == 0)
+	reach := contracts.Manifest{Tool: o.tool.Name, Tree: contracts.Tree{Network: network}}
+	return cmp.Or(permission.CheckUnder(o.tool, needed, options.Profile), permission.CheckLive(reach, policy))
+}
+
+// inherit returns what candidates keep of their parent or, with none, of a revoked release. That
+// includes what its source declares, since a model that leaves out the script block means nothing by it.
+func (o *opening) inherit(ctx context.Context, asked contracts.PushOptions) (kept contracts.PushOptions, err error) {
+	base := o.parent()
+	if base.Digest == "" && !o.request.NoInherit {
+		base, err = o.registry.Catalog().InheritsFrom(ctx, o.permit.In, o.tool)
+	}
+	if err != nil || base.Digest == "" {
+		return kept, err
+	}
+	if o.request.NoInherit {
+		settings, err := pushoptions.SourceSyntax().ParseSettings(base.Source)
+		kept = pushoptions.Declared(settings).PushOptions
+		kept.Profile = cmp.Or(kept.Profile, contracts.DefaultProfile)
+		return kept, err
+	}
+	given, declared, err := pushoptions.Of(ctx, o.registry.Profiles, o.tool, base)
+	restated := contracts.PushOptions{Function: asked.Function, Profile: asked.Profile}
+	if told := artifact.Inherited(given, restated, artifact.Declared{}, declared); told.Flags() != "" {
+		o.inherited = contracts.Inheritance{From: base.Digest, PushOptions: told}
+	}
+	return contracts.PushOptions{
+		Function: base.Function, Profile: cmp.Or(given.Profile, declared.Profile),
+		Hosts: base.Hosts, Packages: base.Packages.Wanted, Secrets: base.Secrets,
+	}, err
+}

@@ -1,0 +1,93 @@
+package development
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/wait"
+	"github.com/qilbee-tools/platform/qilbee/service/undo"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+const noWorker = "no development worker is asking for work. For one person, restart with qilbeed dev " +
+	"--model-url URL --model NAME, or with ANTHROPIC_API_KEY or OPENAI_API_KEY set. " +
+	"In a deployment, run qilbeed developer with a key that can report"
+
+var (
+	readers = []contracts.Capability{contracts.CanRead, contracts.CanDevelop, contracts.CanReport}
+	// contentReaders may read sources, cases and a call's payload, which develop alone may not.
+	contentReaders = []contracts.Capability{contracts.CanRead, contracts.CanReport}
+)
+
+// Get reads a development, after waiting a while for it to end or, if after is above 0, to pass that revision.
+func (s *Service) Get(
+	ctx context.Context, caller contracts.Principal, scope, id string, after int, timeout time.Duration,
+) (contracts.Development, error) {
+	permit, err := s.authorise(ctx, caller, target{scope, id}, "development.read", readers...)
+	if err != nil {
+		return contracts.Development{}, err
+	}
+	return wait.Poll(ctx, timeout, pollInterval, func() (contracts.Development, bool, error) {
+		d, err := s.read(ctx, permit.In, id)
+		return d, d.State.Final() || (after > 0 && d.Revision > after), err
+	})
+}
+
+func (s *Service) read(ctx context.Context, in contracts.Namespace, id string) (contracts.Development, error) {
+	found, err := developments.Find(ctx, s.store, in, id)
+	d := found.Value
+	if err == nil {
+		d.Undoes, err = undo.ReleaseUndone(ctx, s.registry.Catalog(), d)
+	}
+	if err != nil || d.State != contracts.DevelopmentRequested || d.Lease.Fence > 0 {
+		return d, err
+	}
+	attended, err := s.hasWorker(ctx, in)
+	if !attended {
+		d.Unattended, d.Reason = true, noWorker
+	}
+	return d, err
+}
+
+// List lists a scope's developments by tool, or one tool's, newest first.
+func (s *Service) List(
+	ctx context.Context, caller contracts.Principal, scope, tool string, page contracts.PageRequest,
+) (contracts.Page[contracts.Development], error) {
+	query := storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope, Reverse: true}
+	_, err := s.gate.InScope(ctx, caller, scope, "development.read", readers...)
+	if err == nil && tool != "" {
+		query.Prefix, err = tool+"/", contracts.CheckName("tool", tool)
+	}
+	if err != nil {
+		return contracts.Page[contracts.Development]{}, err
+	}
+	return developments.Page(ctx, s.store, query, page)
+}
+
+// Brief reads what a development's worker is given.
+func (s *Service) Brief(ctx context.Context, caller contracts.Principal, scope, id string) (contracts.Brief, error) {
+	permit, err := s.authorise(ctx, caller, target{scope, id}, "development.read_content", contentReaders...)
+	if err != nil {
+		return contracts.Brief{}, err
+	}
+	brief, err := briefs.Find(ctx, s.store, permit.In, id)
+	return brief.Value, err
+}
+
+// Attempt reads an attempt's source and test results. One that gave no source has none.
+func (s *Service) Attempt(
+	ctx context.Context, caller contracts.Principal, scope, id string, number int,
+) (contracts.AttemptDetail, error) {
+	permit, err := s.authorise(ctx, caller, target{scope, id}, "development.read_content", contentReaders...)
+	if err != nil {
+		return contracts.AttemptDetail{}, err
+	}
+	detail, err := details.Find(ctx, s.store, permit.In, attemptID(id, number))
+	return detail.Value, err
+}
+
+func attemptID(development string, number int) string {
+	return fmt.Sprintf("%s/%d", development, number)
+}

@@ -1,0 +1,148 @@
+package development
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/qilbee/development"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/callstore"
+	"github.com/qilbee-tools/platform/qilbee/service/caserun"
+	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/lease"
+)
+
+const (
+	tests storage.Table[test] = "development_test"
+
+	casesAtOnce = 2
+	// enoughFailures is all that a model can use, so testing stops there.
+	enoughFailures = 8
+	// maxRuns bounds the runs of a case that is starved or killed, which would otherwise use up an attempt.
+	maxRuns = 3
+)
+
+// test is the job of running an attempt's candidate on the cases. It does not
+// depend on the worker, so a success is on the platform's evidence, and outlives a crash.
+type test struct {
+	Development string `json:"development"`
+	Attempt     int    `json:"attempt"`
+}
+
+func (s *Service) test(ctx context.Context, job *lease.Lease[test]) error {
+	t, in := job.Row.Value, contracts.Namespace{Tenant: job.Row.Key.Tenant, Scope: job.Row.Key.Scope}
+	found, err := developments.Find(ctx, s.store, in, t.Development)
+	if err != nil {
+		return err
+	}
+	brief, err := briefs.Find(ctx, s.store, in, t.Development)
+	if err != nil {
+		return err
+	}
+	run := testRun{
+		Development: found.Value, attempt: t.Attempt, runner: &caserun.Runner{Invoker: s.calls, Store: s.store, In: in},
+		cases: brief.Value.Cases, graded: make([]contracts.Attempt, len(brief.Value.Cases)),
+	}
+	err = job.Hold(ctx, run.runCases, func() error {
+		current, err := developments.Find(ctx, s.store, in, t.Development)
+		if err == nil && !development.Testing(current.Value, t.Attempt) {
+			return errNotAwaited
+		}
+		return err
+	})
+	if errors.Is(err, errNotAwaited) {
+		err = run.runner.StopOpen(ctx)
+	} else if err == nil {
+		err = s.conclude(ctx, run)
+	}
+	if err != nil {
+		return err
+	}
+	return job.Finish(ctx, func(*storage.Tx) (test, error) { return t, nil })
+}
+
+var errNotAwaited = errors.New("the development no longer waits for this test")
+
+// testRun is one server's run of a test. It fills in graded.
+type testRun struct {
+	contracts.Development
+	attempt int
+	runner  *caserun.Runner
+	cases   []contracts.Case
+	graded  []contracts.Attempt
+}
+
+// runCases goes from the last case, since a request's own are there, and are the likeliest to fail.
+func (r testRun) runCases(ctx context.Context) error {
+	if !development.Testing(r.Development, r.attempt) {
+		return errNotAwaited
+	}
+	request := invocation.Request{
+		Caller:           invocation.Evaluator,
+		Tool:             r.Tool,
+		ExpectedArtifact: r.Attempts[r.attempt-1].Candidate,
+		Purpose:          invocation.Development,
+		Job:              r.ID,
+	}
+	var failures atomic.Int64
+	together, running := errgroup.WithContext(ctx)
+	together.SetLimit(casesAtOnce)
+	for i := len(r.cases) - 1; i >= 0 && failures.Load() < enoughFailures && running.Err() == nil; i-- {
+		together.Go(func() error {
+			prefix := fmt.Sprintf("_test:%.20s:%d:%d:", digest.Bytes([]byte(r.ID)).Hex(), r.attempt, i+1)
+			graded, _, err := r.runner.Grade(running, prefix+"run", request, r.cases[i])
+			for run := 2; run <= maxRuns && err == nil && decision.Disturbed(graded); run++ {
+				graded, _, err = r.runner.Grade(running, fmt.Sprintf("%sagain%d-", prefix, run), request, r.cases[i])
+			}
+			r.graded[i] = graded
+			if graded.Grade != contracts.GradePassed {
+				failures.Add(1)
+			}
+			return err
+		})
+	}
+	return cmp.Or(together.Wait(), ctx.Err())
+}
+
+func (s *Service) conclude(ctx context.Context, r testRun) error {
+	detail, err := details.Find(ctx, s.store, r.Namespace, attemptID(r.ID, r.attempt))
+	if err != nil {
+		return err
+	}
+	var tally contracts.Tally
+	for i, run := range r.graded {
+		if run.Invocation != "" {
+			detail.Value.Receipts = append(detail.Value.Receipts, run.Invocation)
+		}
+		report := contracts.CaseReport{Number: i + 1, Case: r.cases[i], Trial: contracts.Trial{Candidate: run}}
+		switch run.Grade {
+		case contracts.GradePassed:
+			tally.Passed++
+			continue
+		case contracts.GradeFailed:
+			tally.Failed++
+		case contracts.GradeUnknown:
+		case "": // it was not run
+			continue
+		}
+		if run.Invocation != "" && run.Grade == contracts.GradeFailed {
+			receipt, err := callstore.Calls{Store: s.store}.Receipt(ctx, r.Namespace, run.Invocation)
+			if err != nil {
+				return err
+			}
+			report.Actual = &receipt.Result
+		}
+		detail.Value.Failures = append(detail.Value.Failures, report)
+	}
+	tally.Unknown = len(r.cases) - tally.Passed - tally.Failed
+	_, err = s.record(ctx, r.Namespace, r.ID, development.Tested{Attempt: r.attempt, Tally: tally}, detail.Put)
+	return err
+}

@@ -1,0 +1,154 @@
+package evaluation
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
+)
+
+// caseRun is one side's run of one case. Its round keeps a second run's ID apart from the first's.
+type caseRun struct {
+	group decision.Group
+	index int
+	side  decision.Side
+	contracts.Case
+	round string
+}
+
+// runGroup runs both sides on each case of a group, as many at once as the tenant's spares allow.
+func (p *pass) runGroup(ctx context.Context, group decision.Group, cases []contracts.Case) ([]contracts.Trial, error) {
+	seed, done := "", &p.visibleDone
+	if group != decision.Visible {
+		seed, done = p.Evaluation.Hidden.Seed, &p.hiddenDone
+	}
+	shared, _ := p.service.spares.LoadOrStore(p.Evaluation.Tenant, make(chan struct{}, sparesPerTenant))
+	spares, _ := shared.(chan struct{})
+	results, own := make([]contracts.Trial, len(cases)), make(chan struct{}, 1)
+	together, running := errgroup.WithContext(ctx)
+	for _, turn := range decision.Schedule(len(cases), seed) {
+		room := own
+		select {
+		case own <- struct{}{}:
+		case spares <- struct{}{}:
+			room = spares
+		case <-running.Done():
+			return nil, cmp.Or(together.Wait(), ctx.Err())
+		}
+		together.Go(func() error {
+			defer func() { <-room }()
+			for _, side := range turn.Sides {
+				run := caseRun{group, turn.Index, side, cases[turn.Index], "run"}
+				if err := p.gradeSide(running, run, &results[turn.Index]); err != nil {
+					return err
+				}
+			}
+			done.Add(1)
+			return nil
+		})
+	}
+	if err := together.Wait(); err != nil {
+		return nil, err
+	}
+	return results, p.rerunCrowded(ctx, group, cases, results)
+}
+
+// rerunCrowded keeps an evaluation's own parallelism from deciding its
+// verdict. A timeout that may be due to it, and that could change the verdict,
+// runs once more by itself. On a holdout, which measures rates, the candidate
+// gets no second draw.
+func (p *pass) rerunCrowded(
+	ctx context.Context, group decision.Group, cases []contracts.Case, results []contracts.Trial,
+) error {
+	failed := func(r contracts.Trial) bool { return r.Candidate.Grade == contracts.GradeFailed }
+	mustPass := group != decision.HoldoutSet
+	failedAnyway := func(r contracts.Trial) bool { return failed(r) && !decision.Crowded(r.Candidate) }
+	if mustPass && slices.ContainsFunc(results, failedAnyway) {
+		return nil
+	}
+	for i := range results {
+		result := &results[i]
+		if mustPass && decision.Crowded(result.Candidate) {
+			if err := p.gradeSide(ctx, caseRun{group, i, decision.Candidate, cases[i], "alone"}, result); err != nil {
+				return err
+			}
+			// The candidate cannot be accepted now. But a crowded failure that is left would reject it.
+			if failed(*result) ||
+				(result.Candidate.Grade == contracts.GradeUnknown && !slices.ContainsFunc(results, failed)) {
+				return nil
+			}
+		}
+		// A starved baseline counts as right, so a real fix of an endless loop would never show.
+		if !mustPass && result.Baseline != nil && decision.Crowded(*result.Baseline) {
+			if err := p.gradeSide(ctx, caseRun{group, i, decision.Baseline, cases[i], "alone"}, result); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// gradeSide fills in one side of a case's result. An error means that the platform, not the tool, got in the way.
+func (p *pass) gradeSide(ctx context.Context, run caseRun, result *contracts.Trial) error {
+	e, scorer := p.Evaluation, p.Policy.Scorer
+	result.Erased = run.Erased && e.Move.Decision != ""
+	artifact, into := e.Candidate, &result.Candidate
+	if run.side == decision.Baseline {
+		if e.Baseline == "" {
+			return nil
+		}
+		if e.Move.HeldCases {
+			result.Baseline = &contracts.Attempt{Grade: contracts.GradeUnknown}
+			return nil
+		}
+		if e.Move.Decision != "" {
+			result.Baseline = &p.recorded[run.group][run.index].Candidate
+			return nil
+		}
+		result.Baseline = new(contracts.Attempt)
+		artifact, into = e.Baseline, result.Baseline
+	}
+	attempt, output, err := p.grade(ctx, run, e.Tool, artifact)
+	*into = attempt
+	if err != nil || output == nil || run.group != decision.HoldoutSet || scorer.Artifact == "" {
+		return err
+	}
+	input, err := decision.ScorerInput(run.Case, output)
+	if err != nil {
+		return err
+	}
+	run.Case, run.round = contracts.Case{Input: input, Succeeds: true}, run.round+"-score"
+	scoring, score, err := p.grade(ctx, run, scorer.Tool, scorer.Artifact)
+	*into = decision.Score(attempt, scoring, score, run.side.Unscored())
+	return err
+}
+
+// grade runs a case on an artifact. It also returns the output, if the call succeeded.
+func (p *pass) grade(
+	ctx context.Context, run caseRun, tool string, artifact digest.Digest,
+) (contracts.Attempt, json.RawMessage, error) {
+	request := invocation.Request{
+		Caller:           invocation.Evaluator,
+		Tool:             tool,
+		ExpectedArtifact: artifact,
+		Purpose:          invocation.Evaluation,
+		Job:              p.Evaluation.ID,
+		CeilingMS:        p.Policy.MaxP95WallMS,
+	}
+	if run.group != decision.Visible {
+		request.Purpose = invocation.HiddenEvaluation
+	}
+	return p.cases.Grade(
+		ctx,
+		decision.CallPrefix(p.Evaluation.ID, run.group, run.index, run.side)+run.round,
+		request,
+		run.Case,
+	)
+}

@@ -1,0 +1,139 @@
+package evaluation
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/qilbee/service/caserun"
+	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
+	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/lease"
+)
+
+// pass is one server's run through an evaluation. It fills in the results of its Export.
+type pass struct {
+	service *Service
+	contracts.Export
+	// recorded stands for the runs of a move's baseline, whose runtime may be gone.
+	recorded map[decision.Group][]contracts.Trial
+
+	visibleDone, hiddenDone atomic.Int64
+	cases                   *caserun.Runner
+}
+
+// runOrCancel cancels an evaluation that rests on a damaged record, since moves and erasures wait for its end.
+func (s *Service) runOrCancel(ctx context.Context, job *lease.Lease[contracts.Evaluation]) error {
+	err := s.runPass(ctx, job)
+	if !storage.IsDamage(err) {
+		return err
+	}
+	const damaged = "an evaluation rests on a damaged record: run qilbeed check"
+	s.gate.Log.WarnContext(ctx, damaged, "evaluation", job.Row.Key.ID, "error", err)
+	return job.Finish(ctx, func(tx *storage.Tx) (contracts.Evaluation, error) {
+		return decision.Cancel(job.Row.Value, "the platform, since a record that it needs is damaged", tx.Now)
+	})
+}
+
+// runPass runs every case and stores the decision. Each run is a keyed call,
+// so after a crash it starts over, and what ran before is only replayed.
+func (s *Service) runPass(ctx context.Context, job *lease.Lease[contracts.Evaluation]) (err error) {
+	e := job.Row.Value
+	p := &pass{service: s, cases: &caserun.Runner{Invoker: s.invoker, Store: s.store, In: e.Namespace}}
+	if p.Export, err = s.records.Load(ctx, e); err != nil {
+		return err
+	}
+	if err := p.loadRecorded(ctx); err != nil {
+		return err
+	}
+	defer p.stopIfCancelled(ctx)
+	err = job.Hold(ctx, p.run, func() error {
+		job.Row.Value = p.progress()
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return job.Finish(ctx, p.conclude)
+}
+
+// loadRecorded loads the results that stand for a move's baseline. Other evaluations have none.
+func (p *pass) loadRecorded(ctx context.Context) error {
+	e := p.Evaluation
+	if e.Move.Decision == "" || e.Move.HeldCases {
+		return nil
+	}
+	accepting, err := evalstore.Evaluations.Find(ctx, p.service.store, e.Namespace, e.Move.Decision)
+	if err != nil {
+		return err
+	}
+	then := contracts.Export{Evaluation: accepting.Value}
+	err = p.service.records.AddResults(ctx, &then)
+	p.recorded = map[decision.Group][]contracts.Trial{
+		decision.Visible:     then.Trials,
+		decision.HiddenCases: then.HiddenTrials.Cases,
+		decision.HoldoutSet:  then.HiddenTrials.Holdout,
+	}
+	return err
+}
+
+func (p *pass) progress() contracts.Evaluation {
+	e := p.Evaluation
+	e.Done = max(e.Done, int(p.visibleDone.Load()))
+	if e.Hidden != nil {
+		hidden := *e.Hidden
+		hidden.Done = max(hidden.Done, int(p.hiddenDone.Load()))
+		e.Hidden = &hidden
+	}
+	return e
+}
+
+func (p *pass) conclude(tx *storage.Tx) (contracts.Evaluation, error) {
+	e := p.Evaluation
+	evalstore.Results.New(e.Namespace, e.ID, p.Trials).Put(tx)
+	if e.Hidden != nil {
+		evalstore.HiddenResults.New(e.Namespace, e.ID, p.HiddenTrials).Put(tx)
+	}
+	return decision.Conclude(e, p.Policy, p.Trials, p.HiddenTrials, tx.Now)
+}
+
+// stopIfCancelled ends the calls that a cancelled evaluation leaves behind. Those
+// of one that is only changing hands must go on.
+func (p *pass) stopIfCancelled(ctx context.Context) {
+	e := p.Evaluation
+	row, err := evalstore.Evaluations.Get(ctx, p.service.store, e.Namespace, e.ID)
+	if err != nil || row.Value.Decision == nil || row.Value.Decision.Verdict != contracts.VerdictCancelled {
+		return
+	}
+	if err := p.cases.StopOpen(ctx); err != nil {
+		p.service.gate.Log.WarnContext(ctx, "stop a cancelled evaluation's calls", "evaluation", e.ID, "error", err)
+	}
+}
+
+func (p *pass) run(ctx context.Context) (err error) {
+	e, hidden, store := p.Evaluation, &p.HiddenTrials, p.service.store
+	p.Trials, err = p.runGroup(ctx, decision.Visible, p.Suite.Cases)
+	if err != nil || e.Hidden == nil || decision.Settled(p.Trials) {
+		return err
+	}
+	defer caserun.PadDuration(ctx, time.Now())
+	if hidden.Cases, err = p.runGroup(ctx, decision.HiddenCases, p.HiddenSuite.Cases); err != nil {
+		return err
+	}
+	if e.Comparison != "" {
+		report, err := evalstore.Reports.Load(ctx, store, e.Namespace, e.ID, e.Hidden.Report)
+		if err == nil {
+			hidden.Holdout, err = decision.Reported(e, report, caserun.Receipts(ctx, store, e.Namespace))
+		}
+		return err
+	}
+	if hidden.Holdout, err = p.runGroup(ctx, decision.HoldoutSet, p.Holdout.Cases); err != nil {
+		return err
+	}
+	for i, seen := range decision.Seen(p.Holdout.Cases, p.Suite.Cases) {
+		hidden.Holdout[i].Seen = seen
+	}
+	return nil
+}

@@ -1,0 +1,34 @@
+package search
+
+import (
+	"cmp"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/integrity"
+	"github.com/qilbee-tools/platform/qilbee/service/registry"
+)
+
+// RecordKinds are this package's records, for integrity.Check.
+func RecordKinds() []integrity.Kind {
+	return []integrity.Kind{
+		integrity.Of(listings, verifyListing),
+		integrity.Of(editions, func(e integrity.Exam, edition int) {
+			last, err := listings.Scan(e.Ctx, e.Store, newestListing(e.In))
+			e.Check(err)
+			e.Want(len(last) == 1 && last[0].Rank == rankOf(edition), "it is not that of the newest listing")
+		}),
+	}
+}
+
+// NeedListing wants a tool to have a listing.
+func NeedListing(e integrity.Exam, tool string) { integrity.Need(e, listings, tool) }
+
+func verifyListing(e integrity.Exam, listed listing) {
+	e.Named(listed.Tool)
+	tool := registry.ReadTool(e, e.ID)
+	current := cmp.Or(tool.Release, new(contracts.Release))
+	fresh := listed.Release == current.Number && listed.Artifact == current.Artifact &&
+		listed.Withdrawn == (tool.Revocation(current.Artifact) != nil)
+	e.Want(fresh, "it is not of its tool's current release")
+	integrity.Need(e, editions, "")
+}
