@@ -1,4 +1,4 @@
-.PHONY: build dist demo demo-learning test test-vm lint corpus conformance interop chaos bench check-install check-upgrade clean
+.PHONY: build dist demo demo-learning test test-vm lint corpus conformance interop chaos bench check-install check-upgrade check-protocol clean
 
 SEED = 1
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -22,7 +22,7 @@ demo-learning:
 
 WITH_SERVICES = PATH="$(CURDIR)/.tools/bin:$$PATH:$(CURDIR)/.tools/vault/bin" .scripts/with-postgres
 # These tests do one thing at a time, and the race detector would make them several times slower.
-SEQUENTIAL = qilbee/decision|conformance/upgrade|refserver/console
+SEQUENTIAL = qilbee/decision|conformance/protocol|conformance/upgrade|refserver/console
 
 # The race detector needs a C compiler. The programs themselves do not.
 test:
@@ -76,6 +76,9 @@ check-upgrade: export CGO_ENABLED = 0
 check-upgrade:
 	@.scripts/install sandbox uv postgres vault
 	PATH="$$PATH:$(CURDIR)/.tools/vault/bin" go test -trimpath -count=1 -timeout 20m -parallel 3 -v ./conformance/released -released
+
+check-protocol:
+	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 20m -v ./conformance/protocol -run TestEveryInterleavingIsSafe -large
 
 clean:
 	rm -rf bin dist .tools
