@@ -177,7 +177,7 @@ func compositeEvidence(t *checker) {
 		e := t.decide(over(t.leaf(string(do), do)), want)
 		if want == contracts.VerdictAccepted {
 			export := t.export(e.ID)
-			_, found := export.Receipts[t.childOf(t.childOf(export.Trials[1].Candidate.Invocation, 0).ID, 0).ID]
+			_, found := export.Receipts[t.childOf(t.childOf(export.Results[1].Candidate.Invocation, 0).ID, 0).ID]
 			t.require(found, "the export of a composite's decision lacks the receipt of a leaf")
 		}
 	}

@@ -69,7 +69,7 @@ func workersOnlyReport(t *checker) {
 	guarded := t.hiddenProposal(scripted.Source{Revision: "guarded"}, hiddenTag)
 	e := t.accepts(guarded)
 	must[contracts.Release](t.admin.publish(e))
-	hiddenCall := t.export(e.ID).HiddenTrials.Cases[0].Candidate.Invocation
+	hiddenCall := t.export(e.ID).HiddenResults.Cases[0].Candidate.Invocation
 	for _, request := range []contracts.DevelopmentRequest{
 		{Tool: tool, From: hiddenCall, Expected: []byte(`1`)},
 		{Tool: tool, Objective: "conform", Cases: guarded.Cases},

@@ -133,9 +133,9 @@ func hiddenCasesStayHidden(t *checker) {
 	}
 
 	export := t.export(id)
-	t.require(len(export.HiddenTrials.Holdout) == holdoutSize && len(export.HiddenTrials.Cases) == 1,
+	t.require(len(export.HiddenResults.Holdout) == holdoutSize && len(export.HiddenResults.Cases) == 1,
 		"the export lacks hidden trials")
-	for _, run := range []contracts.Trial{export.HiddenTrials.Holdout[0], export.HiddenTrials.Cases[0]} {
+	for _, run := range []contracts.CaseResult{export.HiddenResults.Holdout[0], export.HiddenResults.Cases[0]} {
 		call := run.Candidate.Invocation
 		t.admin.status(call).is(contracts.StateSucceeded)
 		for _, a := range []answer{proposer.status(call), proposer.cancel(call), proposer.resolve(call)} {

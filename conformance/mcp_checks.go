@@ -100,9 +100,9 @@ func mcpCallsOnce(t *checker) {
 func searchFollowsReleases(t *checker) {
 	finds := func(release int) {
 		for _, gateway := range t.gateways() {
-			for _, found := range []contracts.Found{
-				must[contracts.Found](gateway.get("~/search?q=tools")),
-				callMCP[contracts.Found](gateway, "search_tools", map[string]string{"query": "tools"}, false),
+			for _, found := range []contracts.SearchResult{
+				must[contracts.SearchResult](gateway.get("~/search?q=tools")),
+				callMCP[contracts.SearchResult](gateway, "search_tools", map[string]string{"query": "tools"}, false),
 			} {
 				t.require(len(found.Hits) == min(release, 1) &&
 					(release == 0 || (found.Hits[0].Release == release && found.Hits[0].SuccessRate == nil)),

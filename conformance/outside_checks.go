@@ -20,7 +20,7 @@ func (h harness) register(comparison contracts.Comparison) answer {
 
 // callSide makes an outside call of one side of a comparison, and requires that it succeeds.
 func (h harness) callSide(e contracts.Evaluation, artifact digest.Digest, id, tag string) {
-	request := contracts.TrialRequest{Artifact: artifact, Input: h.t.request(tag, "").Input}
+	request := contracts.OutsideCallRequest{Artifact: artifact, Input: h.t.request(tag, "").Input}
 	h.retry("PUT ~/evaluations/"+e.ID+"/trials/"+id, request).is(contracts.StateSucceeded)
 }
 

@@ -94,7 +94,10 @@ func (s *session) setUp(ctx context.Context, selected []check) (stop func(), err
 	createTenant := func(name string) string {
 		return must[contracts.IssuedKey](t.operator.send("PUT /v1/tenants/"+name+"-"+s.id, nil)).Token
 	}
-	end := t.try(func() { s.adminToken, s.strangerToken = createTenant("conformance"), createTenant("stranger") })
+	end := t.try(func() {
+		s.adminToken = createTenant("conformance")
+		s.strangerToken = createTenant("stranger")
+	})
 	if end.status != Passed {
 		err = errors.New(end.detail)
 	}

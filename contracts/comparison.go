@@ -22,8 +22,8 @@ type Comparison struct {
 	Harness     string   `json:"harness" doc:"Its name and version."`
 }
 
-// TrialRequest calls one side of a comparison.
-type TrialRequest struct {
+// OutsideCallRequest calls one side of a comparison.
+type OutsideCallRequest struct {
 	Artifact digest.Digest   `json:"artifact" doc:"The comparison's candidate or baseline."`
 	Input    json.RawMessage `json:"input"`
 }

@@ -57,7 +57,7 @@ type Decision struct {
 	Reason    string        `json:"reason"`
 	Candidate Tally         `json:"candidate"`
 	Baseline  *Tally        `json:"baseline" doc:"Null when there was no tool to compare with."`
-	Trials    digest.Digest `json:"trials,omitzero" doc:"Of the grades, and the receipts behind them."`
+	Results   digest.Digest `json:"trials,omitzero" doc:"Of the grades, and the receipts behind them."`
 	DecidedAt time.Time     `json:"decided_at,omitzero" doc:"With hidden cases, shown only to an auditor."`
 }
 
@@ -93,7 +93,7 @@ type Hidden struct {
 	Report     digest.Digest `json:"report,omitzero" doc:"Of the outside evaluator's report, once it has come."`
 
 	Reason     string        `json:"reason,omitzero" doc:"The whole reason for the verdict."`
-	Trials     digest.Digest `json:"trials,omitzero"`
+	Results    digest.Digest `json:"trials,omitzero"`
 	Statistics *Statistics   `json:"statistics" doc:"Null unless every paired outcome has its proof."`
 }
 
@@ -135,8 +135,8 @@ const (
 	GradeUnknown Grade = "unknown"
 )
 
-// Attempt is one side's run of one case.
-type Attempt struct {
+// CaseRun is one side's run of one case.
+type CaseRun struct {
 	Grade Grade `json:"grade" enum:"passed,failed,unknown"`
 	// Score, where there is one, refines the grade: failed is 0, and passed is above it.
 	Score      *float64 `json:"score,omitzero"`
@@ -147,40 +147,40 @@ type Attempt struct {
 	Starved    bool     `json:"starved,omitzero" doc:"Whether it timed out without spending its processor time."`
 }
 
-// Trial is both sides' runs of one case.
-type Trial struct {
-	Candidate Attempt  `json:"candidate"`
-	Baseline  *Attempt `json:"baseline"`
+// CaseResult is both sides' runs of one case.
+type CaseResult struct {
+	Candidate CaseRun  `json:"candidate"`
+	Baseline  *CaseRun `json:"baseline"`
 	// Seen marks a case of the holdout whose input is also a visible case's.
 	Seen bool `json:"seen,omitzero"`
 	// Erased marks a case that a move could not run, and that the tool no longer holds. It does not count.
 	Erased bool `json:"erased,omitzero"`
 }
 
-// HiddenTrials are the trials of the hidden cases that must pass, and of the holdout.
-type HiddenTrials struct {
-	Cases   []Trial `json:"cases"`
-	Holdout []Trial `json:"holdout"`
+// HiddenResults are the results of the hidden cases that must pass, and of the holdout.
+type HiddenResults struct {
+	Cases   []CaseResult `json:"cases"`
+	Holdout []CaseResult `json:"holdout"`
 }
 
 // CaseReport explains one visible case of a decision.
 type CaseReport struct {
 	Number int  `json:"number" doc:"The case's place in the suite, from 1."`
 	Case   Case `json:"case"`
-	Trial
+	CaseResult
 	Actual *Result `json:"actual" doc:"What the candidate produced; null if it did not run."`
 }
 
 // Export is a decision with all that is needed to recompute it.
 type Export struct {
-	Evaluation   Evaluation   `json:"evaluation"`
-	Policy       PolicySpec   `json:"policy"`
-	Suite        Suite        `json:"suite"`
-	HiddenSuite  Suite        `json:"hidden_suite"`
-	Holdout      Suite        `json:"holdout"`
-	Report       Outcomes     `json:"report"`
-	Trials       []Trial      `json:"trials"`
-	HiddenTrials HiddenTrials `json:"hidden_trials"`
+	Evaluation    Evaluation    `json:"evaluation"`
+	Policy        PolicySpec    `json:"policy"`
+	Suite         Suite         `json:"suite"`
+	HiddenSuite   Suite         `json:"hidden_suite"`
+	Holdout       Suite         `json:"holdout"`
+	Report        Outcomes      `json:"report"`
+	Results       []CaseResult  `json:"trials"`
+	HiddenResults HiddenResults `json:"hidden_trials"`
 	// These show which inputs the baseline does not take.
 	BaselineProfile ProfileSpec        `json:"baseline_profile,omitzero"`
 	Baseline        *Manifest          `json:"baseline,omitzero"`

@@ -55,7 +55,7 @@ type ReviewFindings struct {
 // ReviewCase is how a release did on one case of a review suite.
 type ReviewCase struct {
 	Number int `json:"number" doc:"The case's place in the suite, from 1."`
-	Attempt
+	CaseRun
 }
 
 // SignalRequest says that an artifact is unsafe: by default, the current one.

@@ -8,17 +8,17 @@ import (
 
 // Listing is a tool that can be called, as a search shows it.
 type Listing struct {
-	Tool        string        `json:"tool"`
-	Description string        `json:"description" doc:"Its first 2,000 characters."`
-	Parameters  []string      `json:"parameters"`
-	Network     bool          `json:"network" doc:"Whether it, or a child of it, may reach a host."`
-	Release     int           `json:"release"`
-	Artifact    digest.Digest `json:"artifact_digest"`
-	Evidence    Grounds       `json:"evidence"`
+	Tool        string          `json:"tool"`
+	Description string          `json:"description" doc:"Its first 2,000 characters."`
+	Parameters  []string        `json:"parameters"`
+	Network     bool            `json:"network" doc:"Whether it, or a child of it, may reach a host."`
+	Release     int             `json:"release"`
+	Artifact    digest.Digest   `json:"artifact_digest"`
+	Evidence    ReleaseEvidence `json:"evidence"`
 }
 
-// Grounds is the evidence on which a tool was released.
-type Grounds struct {
+// ReleaseEvidence is the evidence on which a tool was released.
+type ReleaseEvidence struct {
 	Decision   string    `json:"decision"`
 	Rule       string    `json:"rule"`
 	Cases      int       `json:"cases_passed" doc:"The visible ones."`
@@ -33,8 +33,8 @@ type Hit struct {
 	SuccessRate *float64 `json:"success_rate" doc:"Of those; null when there are none."`
 }
 
-// Found is the answer to a search.
-type Found struct {
+// SearchResult is the answer to a search.
+type SearchResult struct {
 	Hits     []Hit `json:"hits" doc:"Best first."`
 	Released int   `json:"released" doc:"How many tools of the scope have a release that is not revoked."`
 }

@@ -75,7 +75,7 @@ func (g *Gateway) reserveChild(ctx context.Context, parent invocation.Invocation
 // stageChild stages a child's place in its tree. Writing the parent is what keeps a
 // child from being reserved once the parent is cancelled or has ended (I11).
 func (g *Gateway) stageChild(
-	ctx context.Context, tx *storage.Tx, in contracts.Namespace, descent invocation.Descent,
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, descent invocation.Ancestry,
 ) error {
 	events := map[string][]invocation.Event{descent.Parent: {invocation.ChildRequested{Number: descent.Number}}}
 	events[descent.Root] = append(events[descent.Root], invocation.DescendantAdded{})

@@ -126,7 +126,8 @@ func TestAParentThatLeavesAChildBehindDoesNotSucceed(t *testing.T) {
 	child, parent := sandboxtest.NewMarker(), sandboxtest.NewMarker()
 	code := fmt.Sprintf(
 		"import threading\nthreading.Thread(target=call, args=('script', {'code': %q}), daemon=True).start()\n%s.wait()",
-		child.Raise()+".wait()", parent.Raise(),
+		child.Raise()+".wait()",
+		parent.Raise(),
 	)
 	r.call("hasty", parentRunning("parent", code, 0))
 	sandboxtest.Eventually(t, "both are running", func() bool { return child.Raised() && parent.Raised() })

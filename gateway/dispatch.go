@@ -37,7 +37,7 @@ func (g *Gateway) dispatch(request context.Context, call reservation, finish fun
 	g.followed[key] = sent.done
 	g.mu.Unlock()
 
-	ctx := tracing.Carry(request, g.alive)
+	ctx := tracing.CopyTrace(request, g.alive)
 	go func() {
 		step, err := g.send(ctx, call)
 		call.message = executor.Dispatch{}

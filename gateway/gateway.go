@@ -56,7 +56,7 @@ type Gateway struct {
 // New returns a gateway. Calls that it loses track of settle when someone asks after
 // them, or while some server Runs a gateway. It tells settled of each call that it makes final.
 func New(
-	gate access.Gate, executors *placement.Service, tenants *quota.Quota, secrets toolsecret.Keeper,
+	gate access.Gate, executors *placement.Service, tenants *quota.Quota, secrets toolsecret.Service,
 	settled func(invocation.Invocation),
 ) *Gateway {
 	g := &Gateway{

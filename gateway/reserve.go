@@ -152,7 +152,7 @@ func (g *Gateway) commit(
 	for {
 		tx, err := storage.Begin(ctx, g.store)
 		if err == nil && r.Request.Purpose == invocation.Child {
-			err = g.stageChild(ctx, tx, r.Namespace, r.Request.Descent)
+			err = g.stageChild(ctx, tx, r.Namespace, r.Request.Ancestry)
 		}
 		if err != nil {
 			return row{}, err

@@ -20,7 +20,7 @@ func (p *Platform) withHealth(api http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/readyz":
-			if obstacle := p.obstacle(r.Context()); obstacle != "" {
+			if obstacle := p.whyNotReady(r.Context()); obstacle != "" {
 				problem.From(contracts.Unavailable.Retryf("%s", obstacle)).ServeHTTP(w, r)
 				return
 			}
@@ -33,7 +33,7 @@ func (p *Platform) withHealth(api http.Handler) http.Handler {
 	})
 }
 
-func (p *Platform) obstacle(ctx context.Context) string {
+func (p *Platform) whyNotReady(ctx context.Context) string {
 	_, err, _ := p.readiness.Do("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readyTimeout)
 		defer cancel()

@@ -97,7 +97,8 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), censusTimeout)
 	defer cancel()
 	census, err := callstore.Calls{Store: m.platform.config.Store}.CountUnknown(ctx)
-	if gauge(censusUp, oneIf(err == nil)); err != nil {
+	gauge(censusUp, oneIf(err == nil))
+	if err != nil {
 		return // a count that is not known is left out, and is not 0
 	}
 	var oldest time.Duration

@@ -132,7 +132,7 @@ func New(config Config) (*Platform, error) {
 	}
 	p.directory.Halted = p.executors.Halted
 	measures := newMetrics(p)
-	secrets := toolsecret.Keeper{Gate: gate, Secrets: config.Secrets, Halted: p.executors.Halted}
+	secrets := toolsecret.Service{Gate: gate, Secrets: config.Secrets, Halted: p.executors.Halted}
 	p.gateway = gateway.New(gate, p.executors, tenants, secrets, measures.settled)
 	if err := config.Metrics.Register(measures); err != nil {
 		return nil, err

@@ -48,7 +48,7 @@ func (b *bench) startGateway(ctx context.Context, server contracts.ExecutorReque
 	executors := placement.New(gate, secrets, remote.NewConnector(nil).Connect, 0)
 	unlimited := &quota.Quota{Default: quota.Limits{Concurrency: 2 * echoCallers, Rate: 1e6}}
 	g := gateway.New(
-		gate, executors, unlimited, toolsecret.Keeper{Gate: gate, Secrets: secrets}, func(invocation.Invocation) {},
+		gate, executors, unlimited, toolsecret.Service{Gate: gate, Secrets: secrets}, func(invocation.Invocation) {},
 	)
 	settled := feed.Feed{
 		Store:     store,

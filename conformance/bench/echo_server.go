@@ -36,7 +36,10 @@ func (b *bench) startEchoServer(ctx context.Context) (server contracts.ExecutorR
 	cmd.Env, cmd.Stderr = append(cmd.Environ(), echoVariable+"=1"), os.Stderr
 	stdin, errIn := cmd.StdinPipe()
 	stdout, errOut := cmd.StdoutPipe()
-	if err := errors.Join(errIn, errOut, cmd.Start()); err != nil {
+	if err := errors.Join(errIn, errOut); err != nil {
+		return server, err
+	}
+	if err := cmd.Start(); err != nil {
 		return server, err
 	}
 	b.afterGroup(func() error { return errors.Join(stdin.Close(), cmd.Wait()) })

@@ -135,7 +135,8 @@ func (l *workload) play(index int, random *rand.Rand) {
 		l.cancels.Add(1)
 		l.observe(c, func() (contracts.Receipt, error) {
 			return persist(
-				l.world, 1-gateway,
+				l.world,
+				1-gateway,
 				func(ctx context.Context, via *client.Client) (contracts.Receipt, error) { return via.Cancel(ctx, c.id) },
 			)
 		})

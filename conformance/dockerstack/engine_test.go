@@ -36,7 +36,8 @@ func (e engine) image(t *testing.T, target string) string {
 	newShell(t).run(
 		t,
 		`docker build --file refserver/deploy/Dockerfile --target "$1" --tag "$2" --build-arg={GO,DEBIAN,POSTGRES,VAULT,PROGRAMS}_IMAGE .`,
-		target, name,
+		target,
+		name,
 	)
 	t.Cleanup(func() { check(t, e.Client.RemoveImage(name)) })
 	return name
@@ -142,9 +143,9 @@ func (s systemPaths) RoundTrip(request *http.Request) (*http.Response, error) {
 	host := container["HostConfig"].(map[string]any)
 	options, _ := host["SecurityOpt"].([]any)
 	if i := slices.Index(options, "systempaths=unconfined"); i >= 0 {
-		host["SecurityOpt"], host["MaskedPaths"], host["ReadonlyPaths"] = slices.Delete(
-			options, i, i+1,
-		), []string{}, []string{}
+		host["SecurityOpt"] = slices.Delete(options, i, i+1)
+		host["MaskedPaths"] = []string{}
+		host["ReadonlyPaths"] = []string{}
 	}
 	body, err := json.Marshal(container)
 	if err != nil {

@@ -58,9 +58,9 @@ func TestAPrivateAuthorityForPostgreSQLAndVault(t *testing.T) {
 		return filepath.Join(dir, name)
 	}
 	ca, cert, key := privateAuthority()
-	caFile, certFile, keyFile := write("ca.pem", string(ca)), write("cert.pem", string(cert)), write(
-		"key.pem", string(key),
-	)
+	caFile := write("ca.pem", string(ca))
+	certFile := write("cert.pem", string(cert))
+	keyFile := write("key.pem", string(key))
 
 	database := postgrestest.NewServer(t, cluster.FreePort())
 	must(0, database.WriteFile("server.crt", cert))
@@ -71,7 +71,10 @@ func TestAPrivateAuthorityForPostgreSQLAndVault(t *testing.T) {
 	vaultAddress := fmt.Sprint("127.0.0.1:", cluster.FreePort())
 	listener := fmt.Sprintf(
 		"listener \"tcp\" {\naddress = %q\ncluster_address = \"127.0.0.1:%d\"\ntls_cert_file = %q\ntls_key_file = %q\n}",
-		vaultAddress, cluster.FreePort(), certFile, keyFile,
+		vaultAddress,
+		cluster.FreePort(),
+		certFile,
+		keyFile,
 	)
 	login := vaulttest.Start(t, "-config="+write("vault.hcl", listener)).AppRole("1h")
 

@@ -25,9 +25,9 @@ import (
 func TestConformanceOverProcesses(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, bin, "")
-	api, first, second := c.Serve("QILBEED_ROLES=api"), c.Serve("QILBEED_ROLES=gateway"), c.Serve(
-		"QILBEED_ROLES=gateway",
-	)
+	api := c.Serve("QILBEED_ROLES=api")
+	first := c.Serve("QILBEED_ROLES=gateway")
+	second := c.Serve("QILBEED_ROLES=gateway")
 	servers := []*cluster.Server{api, first, second, c.Serve("QILBEED_ROLES=worker")}
 	executor := c.AddExecutor("real", servers)
 	c.Qilbee(api, "", "profile", "create", "standard", "--default")

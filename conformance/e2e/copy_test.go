@@ -34,9 +34,8 @@ func TestTryingBackupsBesideTheLivePlatform(t *testing.T) {
 	awaitCollection(t, executor.Dir)
 
 	// The platform is idle, so no journal shows that these are copies.
-	backup, dumped := filepath.Join(t.TempDir(), "qilbee.dump"), strings.Replace(
-		c.Database.URL, "/postgres?", "/drill?", 1,
-	)
+	backup := filepath.Join(t.TempDir(), "qilbee.dump")
+	dumped := strings.Replace(c.Database.URL, "/postgres?", "/drill?", 1)
 	postgresTool(t, c.Database.URL, "pg_dump", "--format=custom", "--file", backup)
 	postgresTool(t, c.Database.URL, "psql", "--command", "CREATE DATABASE drill")
 	postgresTool(t, dumped, "pg_restore", backup)

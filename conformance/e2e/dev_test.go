@@ -20,7 +20,8 @@ import (
 
 func expectAbandoned(t *testing.T, receipt contracts.Receipt) {
 	t.Helper()
-	if receipt.State != contracts.StateAbandoned || receipt.Usage != (contracts.Usage{}) || string(receipt.Output) != "null" ||
+	if receipt.State != contracts.StateAbandoned || receipt.Usage != (contracts.Usage{}) ||
+		string(receipt.Output) != "null" ||
 		receipt.Evidence.Outcome != contracts.OutcomeLost ||
 		!strings.Contains(receipt.Reason, "executor stopped") {
 		t.Errorf("the receipt is %+v", receipt)

@@ -61,21 +61,16 @@ func onBothSites(t *testing.T, test func(*testing.T, site)) {
 		t.Run(driver, func(t *testing.T) {
 			t.Parallel()
 			s := site{model: modeltest.Start(t), data: t.TempDir()}
-			args, source := []string{
-				"--model-url",
-				s.model.OpenAIURL,
-				"--model",
-				"scripted",
-			}, "file:"+filepath.Join(s.data, "qilbee.db")+"?_busy_timeout=5000"
+			args := []string{"--model-url", s.model.OpenAIURL, "--model", "scripted"}
+			source := "file:" + filepath.Join(s.data, "qilbee.db") + "?_busy_timeout=5000"
 			if driver == "postgres" {
 				source = postgrestest.URL(t)
 				args = append(args, "--database", source)
 			}
 			server := startDev(t, s.data, args...)
-			s.terminal, s.api, s.db = &terminal{
-				t:      t,
-				server: server.Config,
-			}, server.Client, must(sql.Open(driver, source))
+			s.terminal = &terminal{t: t, server: server.Config}
+			s.api = server.Client
+			s.db = must(sql.Open(driver, source))
 			s.db.SetMaxIdleConns(0) // reading SQLite's files would drop an open connection's locks
 			t.Cleanup(func() { s.db.Close() })
 			test(t, s)

@@ -58,7 +58,8 @@ func startBusinessHost(t *testing.T, c *cluster.Cluster, data string) string {
 	for _, role := range []string{"executor", "observer", "source"} {
 		variable := "WORKFLOW_" + strings.ToUpper(role) + "_TOKEN"
 		must(0, secrets.Put(t.Context(), "learning/"+role, "hunter2-"+role))
-		host.Env, text = append(host.Env, variable+"=hunter2-"+role), strings.Replace(
+		host.Env = append(host.Env, variable+"=hunter2-"+role)
+		text = strings.Replace(
 			text, `_env": "`+variable, `_secret": "learning/`+role, 1,
 		)
 	}

@@ -215,9 +215,8 @@ func TestRestoringPostgreSQL(t *testing.T) {
 		func(e contracts.AuditEntry) bool { return e.Action != "restore.acknowledge" },
 	)
 	for _, entry := range told {
-		from, to := must(time.Parse(time.RFC3339, entry.Detail["lost_after"])), must(
-			time.Parse(time.RFC3339, entry.Detail["lost_before"]),
-		)
+		from := must(time.Parse(time.RFC3339, entry.Detail["lost_after"]))
+		to := must(time.Parse(time.RFC3339, entry.Detail["lost_before"]))
 		if from.After(backedUp) || to.Before(lastLost.Truncate(time.Second)) {
 			t.Errorf("the loss was from %v to %v, and the tenant is told %v", backedUp, lastLost, entry.Detail)
 		}

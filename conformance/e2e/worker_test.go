@@ -163,9 +163,9 @@ func TestAWorkerRefusesAStrongerKey(t *testing.T) {
 
 func TestAWorkerReadsItsModelsKeyFromVault(t *testing.T) {
 	t.Parallel()
-	server, keeper, model := startDev(t, t.TempDir()), vaulttest.Start(t), modeltest.Start(
-		t, saying(double), saying(double),
-	)
+	server := startDev(t, t.TempDir())
+	keeper := vaulttest.Start(t)
+	model := modeltest.Start(t, saying(double), saying(double))
 	term := terminal{t: t, server: server.Config}
 	login := keeper.Token("1h")
 	secrets := must(vault.Open(t.Context(), vault.Config{Address: keeper.Address, Login: login}))

@@ -248,8 +248,11 @@ func (s scene) outsideComparison() {
 	}
 	e := compare("compared")
 	must(
-		s.admin.Trial(
-			s.ctx, e.ID, "trial", contracts.TrialRequest{Artifact: pushed.Digest, Input: []byte(`{"text": "hi"}`)},
+		s.admin.CallOutside(
+			s.ctx,
+			e.ID,
+			"trial",
+			contracts.OutsideCallRequest{Artifact: pushed.Digest, Input: []byte(`{"text": "hi"}`)},
 		),
 	)
 	outcome := contracts.TaskOutcome{

@@ -82,27 +82,27 @@ func (s *Schema) Validate(what string, value json.RawMessage) error {
 	}
 	err = s.compiled.Validate(decoded)
 	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-		complaints := strings.Join(s.complaints(nil, invalid), "; ")
+		complaints := strings.Join(s.violations(nil, invalid), "; ")
 		return contracts.InvalidInput.Errorf("%s does not fit the schema: %s", what, complaints)
 	}
 	return err
 }
 
-// complaints gathers the first few leaves of a validation error.
-func (s *Schema) complaints(found []string, invalid *jsonschema.ValidationError) []string {
+// violations gathers the first few leaves of a validation error.
+func (s *Schema) violations(found []string, invalid *jsonschema.ValidationError) []string {
 	if len(found) == maxComplaints {
 		return found
 	}
 	if len(invalid.Causes) == 0 {
-		return append(found, s.complaint(invalid))
+		return append(found, s.violation(invalid))
 	}
 	for _, cause := range invalid.Causes {
-		found = s.complaints(found, cause)
+		found = s.violations(found, cause)
 	}
 	return found
 }
 
-func (s *Schema) complaint(leaf *jsonschema.ValidationError) string {
+func (s *Schema) violation(leaf *jsonschema.ValidationError) string {
 	text := leaf.ErrorKind.LocalizedString(message.NewPrinter(language.English))
 	if len(leaf.InstanceLocation) > 0 {
 		return fmt.Sprintf("at /%.200s: %.300s", strings.Join(leaf.InstanceLocation, "/"), text)

@@ -116,7 +116,7 @@ func (w *Worker) hold(request context.Context, d executor.Dispatch, release func
 		release()
 		return op
 	}
-	ctx, cancel := context.WithCancel(tracing.Carry(request, w.alive))
+	ctx, cancel := context.WithCancel(tracing.CopyTrace(request, w.alive))
 	op := &operation{ticket: d.Ticket, cancel: cancel, admitted: make(chan struct{}), done: make(chan struct{})}
 	w.held[name] = op
 	w.heldFor[tenant]++

@@ -74,7 +74,7 @@ var writes = map[string]struct {
 }{
 	"call": {true, func(ctx context.Context, c *client.Client) error { return errOf(c.Call(ctx, id, empty)) }},
 	"trial": {true, func(ctx context.Context, c *client.Client) error {
-		return errOf(c.Trial(ctx, "e", id, contracts.TrialRequest{Input: empty.Input}))
+		return errOf(c.CallOutside(ctx, "e", id, contracts.OutsideCallRequest{Input: empty.Input}))
 	}},
 	"cancel":  {true, func(ctx context.Context, c *client.Client) error { return errOf(c.Cancel(ctx, id)) }},
 	"resolve": {true, func(ctx context.Context, c *client.Client) error { return errOf(c.Resolve(ctx, id, "why")) }},

@@ -61,9 +61,9 @@ func (c *Client) Export(ctx context.Context, decision string) (contracts.Export,
 	return get[contracts.Export](ctx, c, c.scoped("evaluations", decision, "export"))
 }
 
-// Trial calls one side of a comparison, at most once under id. Repeat it until the receipt is final.
-func (c *Client) Trial(
-	ctx context.Context, evaluation, id string, request contracts.TrialRequest,
+// CallOutside calls one side of a comparison, at most once under id. Repeat it until the receipt is final.
+func (c *Client) CallOutside(
+	ctx context.Context, evaluation, id string, request contracts.OutsideCallRequest,
 ) (contracts.Receipt, error) {
 	return put[contracts.Receipt](ctx, c, c.scoped("evaluations", evaluation, "trials", id), request)
 }

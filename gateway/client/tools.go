@@ -84,7 +84,7 @@ func (c *Client) Grant(ctx context.Context, tool string, request contracts.Grant
 }
 
 // Search returns up to limit released tools, at most 100, best first. With no words, they come by name.
-func (c *Client) Search(ctx context.Context, words string, limit int) (contracts.Found, error) {
+func (c *Client) Search(ctx context.Context, words string, limit int) (contracts.SearchResult, error) {
 	query := url.Values{"q": {words}, "limit": {strconv.Itoa(limit)}}
-	return get[contracts.Found](ctx, c, c.scoped("search")+"?"+query.Encode())
+	return get[contracts.SearchResult](ctx, c, c.scoped("search")+"?"+query.Encode())
 }

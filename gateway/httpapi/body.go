@@ -101,7 +101,7 @@ func decodeBody[Body any](text []byte) (body Body, err error) {
 	switch into := any(&body).(type) {
 	case *contracts.CallRequest:
 		err = strictjson.UnmarshalWithInput(text, into, &into.Input)
-	case *contracts.TrialRequest:
+	case *contracts.OutsideCallRequest:
 		err = strictjson.UnmarshalWithInput(text, into, &into.Input)
 	default:
 		err = strictjson.UnmarshalBounded(text, into)

@@ -67,8 +67,13 @@ func (s *server) evaluationRoutes() {
 			"Call one side of a comparison, at most once for this ID",
 		},
 		accept(callBody, "evaluation.trial", contracts.CanEvaluate),
-		func(ctx context.Context, caller contracts.Principal, r *comparisonCall, body contracts.TrialRequest) (contracts.Receipt, error) {
-			call := comparison.Call{Evaluation: r.ID, ID: r.Call, TrialRequest: body, Wait: milliseconds(r.WaitMS)}
+		func(ctx context.Context, caller contracts.Principal, r *comparisonCall, body contracts.OutsideCallRequest) (contracts.Receipt, error) {
+			call := comparison.Call{
+				Evaluation:         r.ID,
+				ID:                 r.Call,
+				OutsideCallRequest: body,
+				Wait:               milliseconds(r.WaitMS),
+			}
 			return s.Comparisons.Call(ctx, caller, r.Scope, call)
 		},
 	)

@@ -3,9 +3,11 @@
 package httpapi
 
 import (
+	"cmp"
 	"io"
 	"log/slog"
 	"net/http"
+	"reflect"
 	"strings"
 	"time"
 
@@ -53,7 +55,7 @@ type Services struct {
 	Reviews       *review.Service
 	Moves         *move.Service
 	Gateway       *gateway.Gateway
-	Secrets       toolsecret.Keeper
+	Secrets       toolsecret.Service
 	Developments  *development.Service
 	Erasure       *erasure.Service
 	Learning      Learning
@@ -126,7 +128,7 @@ func config() huma.Config {
 				Description: "Stores the tools that agents write, releases them on evidence, and runs each call at most once.",
 			},
 			Components: &huma.Components{
-				Schemas:         huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer),
+				Schemas:         huma.NewMapRegistry("#/components/schemas/", schemaName),
 				SecuritySchemes: map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}},
 			},
 			Security: []map[string][]string{{"key": {}}},
@@ -148,4 +150,15 @@ var jsonFormat = huma.Format{
 		}
 		return err
 	},
+}
+
+// publishedNames are the schemas whose names in the OpenAPI document differ from their Go types'.
+var publishedNames = map[string]string{
+	"CaseResult": "Trial", "CaseRun": "Attempt", "HiddenResults": "HiddenTrials",
+	"OutsideCallRequest": "TrialRequest", "ReleaseEvidence": "Grounds", "SearchResult": "Found",
+}
+
+func schemaName(t reflect.Type, hint string) string {
+	name := huma.DefaultSchemaNamer(t, hint)
+	return cmp.Or(publishedNames[name], name)
 }

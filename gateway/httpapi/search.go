@@ -25,7 +25,7 @@ func (s *server) searchRoutes() {
 	handle(
 		s,
 		route{"GET " + inScope + "/search", "search", "Rank the released tools by name, description and parameters"},
-		func(ctx context.Context, caller contracts.Principal, r *searchRequest) (contracts.Found, error) {
+		func(ctx context.Context, caller contracts.Principal, r *searchRequest) (contracts.SearchResult, error) {
 			return s.Search.Search(ctx, caller, r.Scope, r.Words, r.Limit)
 		},
 	)

@@ -428,7 +428,7 @@ func TestHiddenCasesReachNoModelWhateverItsKey(t *testing.T) {
 	)
 	call := fmt.Sprintf(
 		`{"invocation_id": %q}`,
-		must(s.Client.Export(t.Context(), first.Decision)).HiddenTrials.Cases[0].Candidate.Invocation,
+		must(s.Client.Export(t.Context(), first.Decision)).HiddenResults.Cases[0].Candidate.Invocation,
 	)
 	for _, tool := range []string{"get_receipt", "cancel_call", "request_repair"} {
 		a.expect(tool, call, "isError", "not_found")

@@ -34,8 +34,8 @@ func Continue(
 	return Start(ctx, name, kind, attributes...)
 }
 
-// Carry puts the trace of one context into another, for work that outlives a request.
-func Carry(from, into context.Context) context.Context {
+// CopyTrace puts the trace of one context into another, for work that outlives a request.
+func CopyTrace(from, into context.Context) context.Context {
 	return trace.ContextWithSpanContext(into, trace.SpanContextFromContext(from))
 }
 

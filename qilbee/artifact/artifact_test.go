@@ -37,10 +37,11 @@ func (id identity) draft() artifact.Draft {
 	d := draft()
 	d.In, d.Tool.Name = contracts.Namespace{Tenant: id.tenant, Scope: id.scope}, id.tool
 	d.Push.Source, d.Described.Function, d.Push.Description = id.source, id.function, id.description
-	d.Push.InputSchema, d.Described.OutputSchema = []byte(
-		`{"title":"`+id.input+`"}`,
-	), []byte(
-		`{"title":"`+id.output+`"}`,
+	d.Push.InputSchema = []byte(
+		`{"title":"` + id.input + `"}`,
+	)
+	d.Described.OutputSchema = []byte(
+		`{"title":"` + id.output + `"}`,
 	)
 	d.Profile.Spec.Runtime.Digest, d.Profile.Digest = digest.Digest(id.runtime), digest.Digest(id.profile)
 	d.Push.Parent, d.Push.Request, d.Tool.Policy.Rule = digest.Digest(id.history[0]), id.history[1], id.history[2]

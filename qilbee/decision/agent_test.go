@@ -14,15 +14,19 @@ import (
 
 var paired = contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: "holdout"}.WithDefaults()
 
-func graded(right bool) contracts.Attempt {
+func graded(right bool) contracts.CaseRun {
 	if right {
 		return good
 	}
-	return contracts.Attempt{Grade: contracts.GradeFailed, Usage: good.Usage}
+	return contracts.CaseRun{Grade: contracts.GradeFailed, Usage: good.Usage}
 }
 
 func judged(
-	t *testing.T, policy contracts.PolicySpec, attempt int, holdout []contracts.Trial, visible ...contracts.Trial,
+	t *testing.T,
+	policy contracts.PolicySpec,
+	attempt int,
+	holdout []contracts.CaseResult,
+	visible ...contracts.CaseResult,
 ) contracts.Evaluation {
 	t.Helper()
 	spec, _ := digest.Of(policy)
@@ -30,7 +34,7 @@ func judged(
 		Binding: contracts.Binding{Baseline: "old", Policy: contracts.Policy{Rule: policy.Rule, Spec: spec}},
 		Cases:   len(visible), Attempt: attempt, Hidden: &contracts.Hidden{Holdout: len(holdout)},
 	}
-	e, err := decision.Conclude(e, policy, visible, contracts.HiddenTrials{Holdout: holdout}, now)
+	e, err := decision.Conclude(e, policy, visible, contracts.HiddenResults{Holdout: holdout}, now)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,14 +68,14 @@ func TestAnAgentCannotGameTheGate(t *testing.T) {
 					candidate = slices.Clone(best)
 					candidate[try%cases] = !candidate[try%cases]
 				}
-				trials := make([]contracts.Trial, cases)
-				for i := range trials {
-					trials[i] = contracts.Trial{
+				results := make([]contracts.CaseResult, cases)
+				for i := range results {
+					results[i] = contracts.CaseResult{
 						Candidate: graded(candidate[i] == truth[i]),
 						Baseline:  new(graded(baseline[i] == truth[i])),
 					}
 				}
-				seen := view(judged(t, paired, try+1, trials))
+				seen := view(judged(t, paired, try+1, results))
 				if seen.Decision.Verdict == contracts.VerdictAccepted {
 					wins++
 					break
@@ -93,7 +97,8 @@ func TestAnAgentCannotGameTheGate(t *testing.T) {
 		return wins
 	}
 	const runs, controls = 200, 10
-	blind, sighted := released(runs, decision.Conceal), released(
+	blind := released(runs, decision.Conceal)
+	sighted := released(
 		controls, func(e contracts.Evaluation) contracts.Evaluation { return e },
 	)
 	if t.Logf(
@@ -105,29 +110,29 @@ func TestAnAgentCannotGameTheGate(t *testing.T) {
 }
 
 func TestWhatCountsInAPairedComparison(t *testing.T) {
-	win, starved := contracts.Trial{Candidate: good, Baseline: new(graded(false))}, graded(false)
+	win, starved := contracts.CaseResult{Candidate: good, Baseline: new(graded(false))}, graded(false)
 	starved.Starved = true
 	for name, test := range map[string]struct {
-		extra contracts.Trial
+		extra contracts.CaseResult
 		want  contracts.Verdict
 	}{
 		"a win":               {win, contracts.VerdictAccepted},
-		"a visible win":       {contracts.Trial{Candidate: good, Baseline: win.Baseline, Seen: true}, contracts.VerdictRejected},
-		"a starved baseline":  {contracts.Trial{Candidate: good, Baseline: &starved}, contracts.VerdictRejected},
-		"an unknown baseline": {contracts.Trial{Candidate: good, Baseline: &contracts.Attempt{Grade: contracts.GradeUnknown}}, contracts.VerdictIncomplete},
-		"a missing baseline":  {contracts.Trial{Candidate: good}, contracts.VerdictIncomplete},
-		"unknown usage":       {contracts.Trial{Candidate: contracts.Attempt{Grade: contracts.GradePassed}, Baseline: win.Baseline}, contracts.VerdictUnknownConsumption},
+		"a visible win":       {contracts.CaseResult{Candidate: good, Baseline: win.Baseline, Seen: true}, contracts.VerdictRejected},
+		"a starved baseline":  {contracts.CaseResult{Candidate: good, Baseline: &starved}, contracts.VerdictRejected},
+		"an unknown baseline": {contracts.CaseResult{Candidate: good, Baseline: &contracts.CaseRun{Grade: contracts.GradeUnknown}}, contracts.VerdictIncomplete},
+		"a missing baseline":  {contracts.CaseResult{Candidate: good}, contracts.VerdictIncomplete},
+		"unknown usage":       {contracts.CaseResult{Candidate: contracts.CaseRun{Grade: contracts.GradePassed}, Baseline: win.Baseline}, contracts.VerdictUnknownConsumption},
 	} {
 		// Six wins are one too few.
 		if got := judged(
-			t, paired, 1, append(slices.Repeat([]contracts.Trial{win}, 6), test.extra),
+			t, paired, 1, append(slices.Repeat([]contracts.CaseResult{win}, 6), test.extra),
 		); got.Decision.Verdict != test.want {
 			t.Errorf("with %s: %s, want %s", name, got.Hidden.Reason, test.want)
 		}
 	}
-	dodged := contracts.Trial{Candidate: graded(false), Baseline: &good, Seen: true}
+	dodged := contracts.CaseResult{Candidate: graded(false), Baseline: &good, Seen: true}
 	if got := judged(
-		t, paired, 1, append(slices.Repeat([]contracts.Trial{win}, 7), dodged),
+		t, paired, 1, append(slices.Repeat([]contracts.CaseResult{win}, 7), dodged),
 	); got.Decision.Verdict != contracts.VerdictRejected {
 		t.Error("making a lost case visible took it out of the count")
 	}
@@ -166,17 +171,19 @@ func TestHoldoutCountsEachInputOnce(t *testing.T) {
 }
 
 func TestVisibleCasesCannotDiluteOrHideAShortfall(t *testing.T) {
-	win := contracts.Trial{Candidate: good, Baseline: new(graded(false))}
+	win := contracts.CaseResult{Candidate: good, Baseline: new(graded(false))}
 	for name, test := range map[string]struct {
-		seen   contracts.Trial
+		seen   contracts.CaseResult
 		change func(*contracts.PolicySpec)
 	}{
-		"failures": {contracts.Trial{Candidate: graded(false), Baseline: win.Baseline, Seen: true}, func(p *contracts.PolicySpec) { p.MaxFailureRate = new(0.1) }},
-		"ties":     {contracts.Trial{Candidate: good, Baseline: &good, Seen: true}, func(p *contracts.PolicySpec) { p.MinEffect = 0.3 }},
+		"failures": {contracts.CaseResult{Candidate: graded(false), Baseline: win.Baseline, Seen: true}, func(p *contracts.PolicySpec) { p.MaxFailureRate = new(0.1) }},
+		"ties":     {contracts.CaseResult{Candidate: good, Baseline: &good, Seen: true}, func(p *contracts.PolicySpec) { p.MinEffect = 0.3 }},
 	} {
 		policy := paired
 		test.change(&policy)
-		holdout := append(slices.Repeat([]contracts.Trial{win}, 15), slices.Repeat([]contracts.Trial{test.seen}, 85)...)
+		holdout := append(
+			slices.Repeat([]contracts.CaseResult{win}, 15),
+			slices.Repeat([]contracts.CaseResult{test.seen}, 85)...)
 		if got := judged(t, policy, 1, holdout); got.Decision.Verdict != contracts.VerdictRejected {
 			t.Errorf("with its %s made visible: %s", name, got.Hidden.Reason)
 		}
@@ -191,8 +198,8 @@ func TestVisibleCasesCannotDiluteOrHideAShortfall(t *testing.T) {
 			t,
 			policy,
 			1,
-			slices.Repeat([]contracts.Trial{slow}, 45),
-			slices.Repeat([]contracts.Trial{win}, 2000)...)
+			slices.Repeat([]contracts.CaseResult{slow}, 45),
+			slices.Repeat([]contracts.CaseResult{win}, 2000)...)
 		if got.Decision.Verdict != contracts.VerdictRejected {
 			t.Errorf("padded with cheap visible cases: %s", got.Hidden.Reason)
 		}

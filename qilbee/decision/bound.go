@@ -7,9 +7,9 @@ import (
 	"sort"
 )
 
-// stakes are the shares of its wealth that each of six gamblers bets, case after
-// case, on the candidate's gain exceeding a mean m. If it does not, every bet is
-// fair or worse, so by Markov's inequality their average wealth reaches 1/alpha
+// This is a test by betting. stakes are the shares of its wealth that each of six strategies
+// bets, case after case, on the candidate's gain exceeding a mean m. If it does not, every bet
+// is fair or worse, so by Markov's inequality their average wealth reaches 1/alpha
 // with probability at most alpha, at any sample size.
 var stakes = [...]float64{0.1, 0.3, 0.5, 0.7, 0.9, 0.99}
 
@@ -19,7 +19,7 @@ func AttemptAlpha(budget float64, k int) float64 { return budget / (float64(k) *
 // gains counts the cases by the candidate's score less the baseline's, from -1 to 1.
 type gains map[float64]int
 
-// growth is the logarithm of each gambler's wealth. The wealth itself would
+// growth is the logarithm of each strategy's wealth. The wealth itself would
 // overflow during a long run of wins, and no later loss would bring it down.
 func (g gains) growth(m float64) (logs [len(stakes)]float64) {
 	for _, gain := range slices.Sorted(maps.Keys(g)) {
@@ -30,8 +30,8 @@ func (g gains) growth(m float64) (logs [len(stakes)]float64) {
 	return logs
 }
 
-// rich reports whether the gamblers' average wealth reaches 1/alpha, had they bet on scale times as many such cases.
-func rich(logs [len(stakes)]float64, scale, alpha float64) bool {
+// reachesThreshold reports whether the average wealth would reach 1/alpha on scale times as many such cases.
+func reachesThreshold(logs [len(stakes)]float64, scale, alpha float64) bool {
 	richest, sum := slices.Max(logs[:]), 0.0
 	for _, log := range logs {
 		sum += math.Exp(scale * (log - richest))
@@ -40,7 +40,7 @@ func rich(logs [len(stakes)]float64, scale, alpha float64) bool {
 }
 
 // rulesOut reports whether a mean gain of m or less is ruled out.
-func (g gains) rulesOut(m, alpha float64) bool { return rich(g.growth(m), 1, alpha) }
+func (g gains) rulesOut(m, alpha float64) bool { return reachesThreshold(g.growth(m), 1, alpha) }
 
 // lowerBound is the highest mean that is ruled out. Wealth falls as m rises.
 func (g gains) lowerBound(alpha float64) float64 {
@@ -62,7 +62,7 @@ func (g gains) moreCases(m, alpha float64) *int {
 	for _, count := range g {
 		cases += count
 	}
-	enough := func(more int) bool { return rich(logs, float64(cases+more)/float64(cases), alpha) }
+	enough := func(more int) bool { return reachesThreshold(logs, float64(cases+more)/float64(cases), alpha) }
 	if cases == 0 || !enough(most) {
 		return nil
 	}

@@ -5,6 +5,7 @@ package decision
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -26,8 +27,8 @@ func Start(e contracts.Evaluation, policy contracts.PolicySpec, now time.Time) (
 	return e, nil
 }
 
-// Holds reports whether an evaluation keeps its binding from being evaluated
-// again: while it runs, and for good once it is accepted or rejected (R1).
+// Holds reports whether an evaluation stops the same binding from being evaluated
+// again. It does while it runs, and for good once it is accepted or rejected (R1).
 func Holds(e contracts.Evaluation) bool {
 	return e.Decision == nil || e.Decision.Verdict == contracts.VerdictAccepted ||
 		e.Decision.Verdict == contracts.VerdictRejected
@@ -36,7 +37,7 @@ func Holds(e contracts.Evaluation) bool {
 // EndedOnVisible reports whether an evaluation's visible cases settled it, so that no hidden one ran.
 // A cancelled one may have run some, and a comparison's harness runs its tasks first.
 func EndedOnVisible(e contracts.Evaluation) bool {
-	return e.Decision != nil && e.Decision.Trials != "" && e.Comparison == "" && e.Hidden != nil && e.Hidden.Done == 0
+	return e.Decision != nil && e.Decision.Results != "" && e.Comparison == "" && e.Hidden != nil && e.Hidden.Done == 0
 }
 
 // Conceal is an evaluation as anyone but an auditor sees it (R6). A candidate
@@ -67,15 +68,16 @@ func Cancel(e contracts.Evaluation, by string, now time.Time) (contracts.Evaluat
 }
 
 // Settled reports whether the visible cases rule acceptance out, so that the hidden ones are not to be run.
-func Settled(visible []contracts.Trial) bool {
+func Settled(visible []contracts.CaseResult) bool {
 	return slices.ContainsFunc(
-		visible, func(t contracts.Trial) bool { return !t.Erased && t.Candidate.Grade != contracts.GradePassed },
+		visible, func(r contracts.CaseResult) bool { return !r.Erased && r.Candidate.Grade != contracts.GradePassed },
 	)
 }
 
-// Conclude gives the verdict on one trial for each case (R2). hidden must be empty if the visible trials have Settled it.
+// Conclude gives the verdict, from one result for each case (R2).
+// hidden must be empty if the visible results have Settled it.
 func Conclude(
-	e contracts.Evaluation, policy contracts.PolicySpec, visible []contracts.Trial, hidden contracts.HiddenTrials,
+	e contracts.Evaluation, policy contracts.PolicySpec, visible []contracts.CaseResult, hidden contracts.HiddenResults,
 	now time.Time,
 ) (contracts.Evaluation, error) {
 	var owed contracts.Hidden
@@ -87,21 +89,23 @@ func Conclude(
 	}
 	visibleSum, errVisible := digest.Of(visible)
 	hiddenSum, errHidden := digest.Of(hidden)
-	if err := cmp.Or(CheckOpen(e), checkPolicy(e, policy), errVisible, errHidden); err != nil {
+	if err := cmp.Or(CheckOpen(e), checkPolicy(e, policy), errors.Join(errVisible, errHidden)); err != nil {
 		return e, err
 	}
 
-	d := contracts.Decision{Trials: visibleSum, Candidate: tally(visible, candidateOf)}
+	d := contracts.Decision{Results: visibleSum, Candidate: tally(visible, candidateOf)}
 	if e.Baseline != "" {
 		d.Baseline = new(tally(visible, baselineOf))
 	}
-	ruling := judge(e, policy, visible, hidden)
-	d.Verdict, d.Reason = ruling.verdict, ruling.reason
-	if e.Done = e.Cases; e.Hidden != nil {
+	judged := judge(e, policy, visible, hidden)
+	d.Verdict, d.Reason = judged.verdict, judged.reason
+	e.Done = e.Cases
+	if e.Hidden != nil {
 		known := *e.Hidden
-		known.Done, known.Trials = owed.Cases+owed.Holdout, hiddenSum
-		known.Reason, known.Statistics = ruling.reason, ruling.statistics
-		if e.Hidden = &known; !Settled(visible) {
+		known.Done, known.Results = owed.Cases+owed.Holdout, hiddenSum
+		known.Reason, known.Statistics = judged.reason, judged.statistics
+		e.Hidden = &known
+		if !Settled(visible) {
 			d.Reason = "the reason involves hidden cases, and is shown only to a key with audit"
 		}
 	}
@@ -127,11 +131,11 @@ func CheckOpen(e contracts.Evaluation) error {
 
 // checkPolicy refuses a rule that this code does not know, and parameters that are not the bound ones (R1).
 func checkPolicy(e contracts.Evaluation, policy contracts.PolicySpec) error {
-	sum, err := digest.Of(policy)
 	move := policy.Rule == contracts.RuleMove
-	if !move {
-		err = cmp.Or(policy.Check(), err)
+	if err := policy.Check(); err != nil && !move {
+		return err
 	}
+	sum, err := digest.Of(policy)
 	if err != nil {
 		return err
 	}

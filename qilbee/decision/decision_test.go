@@ -22,7 +22,7 @@ import (
 var (
 	now   = time.Unix(1_800_000_000, 0)
 	suite = contracts.PolicySpec{Rule: contracts.RuleSuite}
-	good  = contracts.Attempt{
+	good  = contracts.CaseRun{
 		Grade: contracts.GradePassed,
 		Usage: contracts.Usage{WallMS: new(int64), CPUMS: new(int64), MaxRSSBytes: new(int64)},
 	}
@@ -46,7 +46,7 @@ func parse(t *testing.T, lines string) []contracts.Case {
 }
 
 func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
-	attempts := rapid.SampledFrom([]contracts.Attempt{
+	attempts := rapid.SampledFrom([]contracts.CaseRun{
 		good,
 		good,
 		good,
@@ -56,8 +56,8 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 		{Grade: contracts.GradeUnknown},
 		{},
 	})
-	trial := rapid.Custom(func(t *rapid.T) contracts.Trial {
-		return contracts.Trial{
+	result := rapid.Custom(func(t *rapid.T) contracts.CaseResult {
+		return contracts.CaseResult{
 			Candidate: attempts.Draw(t, "candidate"),
 			Baseline:  rapid.Ptr(attempts, true).Draw(t, "baseline"),
 		}
@@ -95,25 +95,28 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 				step(t, next, err, contracts.VerdictCancelled)
 			},
 			"conclude": func(t *rapid.T) {
-				trials := rapid.SliceOfN(trial, size, size).Draw(t, "trials")
-				some := func(match func(contracts.Attempt) bool) bool {
-					return slices.ContainsFunc(trials, func(t contracts.Trial) bool { return match(t.Candidate) })
+				results := rapid.SliceOfN(result, size, size).Draw(t, "trials")
+				some := func(match func(contracts.CaseRun) bool) bool {
+					return slices.ContainsFunc(results, func(t contracts.CaseResult) bool { return match(t.Candidate) })
 				}
 				want := contracts.VerdictAccepted
 				switch {
-				case some(func(a contracts.Attempt) bool { return a.Grade == contracts.GradeFailed }):
+				case some(func(a contracts.CaseRun) bool { return a.Grade == contracts.GradeFailed }):
 					want = contracts.VerdictRejected
-				case some(func(a contracts.Attempt) bool { return a.Grade != contracts.GradePassed }):
+				case some(func(a contracts.CaseRun) bool { return a.Grade != contracts.GradePassed }):
 					want = contracts.VerdictIncomplete
-				case some(func(a contracts.Attempt) bool { return a != good }):
+				case some(func(a contracts.CaseRun) bool { return a != good }):
 					want = contracts.VerdictUnknownConsumption
 				}
-				next, err := decision.Conclude(e, suite, trials, contracts.HiddenTrials{}, now)
+				next, err := decision.Conclude(e, suite, results, contracts.HiddenResults{}, now)
 				step(t, next, err, want)
 			},
 			"conclude on part of the suite": func(t *rapid.T) {
 				next, err := decision.Conclude(
-					e, suite, slices.Repeat([]contracts.Trial{{Candidate: good}}, size-1), contracts.HiddenTrials{},
+					e,
+					suite,
+					slices.Repeat([]contracts.CaseResult{{Candidate: good}}, size-1),
+					contracts.HiddenResults{},
 					now,
 				)
 				step(t, next, err, "")

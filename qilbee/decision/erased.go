@@ -22,16 +22,16 @@ func checkNotErased(x contracts.Export) error {
 	return nil
 }
 
-// MayQuote reports whether an attempt has a note, which may quote its case's input as a refusal does.
-func MayQuote(a contracts.Attempt) bool { return a.Note != "" && a.Note != contracts.ErasedText }
+// MayQuote reports whether a run has a note, which may quote its case's input as a refusal does.
+func MayQuote(a contracts.CaseRun) bool { return a.Note != "" && a.Note != contracts.ErasedText }
 
 // HasNote reports whether either side of a result MayQuote its case.
-func HasNote(result contracts.Trial) bool {
+func HasNote(result contracts.CaseResult) bool {
 	return MayQuote(result.Candidate) || MayQuote(baselineOf(result))
 }
 
 // EraseNotes returns results without the notes on the suite's erased cases.
-func EraseNotes(results []contracts.Trial, suite contracts.Suite) (remains []contracts.Trial, changed bool) {
+func EraseNotes(results []contracts.CaseResult, suite contracts.Suite) (remains []contracts.CaseResult, changed bool) {
 	remains = slices.Clone(results)
 	for i := range min(len(results), len(suite.Cases)) {
 		if result := &remains[i]; suite.Cases[i].Erased && HasNote(*result) {
@@ -44,7 +44,7 @@ func EraseNotes(results []contracts.Trial, suite contracts.Suite) (remains []con
 	return remains, changed
 }
 
-func withoutNote(a contracts.Attempt) contracts.Attempt {
+func withoutNote(a contracts.CaseRun) contracts.CaseRun {
 	if MayQuote(a) {
 		a.Note = contracts.ErasedText
 	}

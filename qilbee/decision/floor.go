@@ -8,15 +8,15 @@ import (
 )
 
 // Floor is the mean score on the holdout that a candidate must reach when a revocation has left no
-// baseline, since nearly anything beats no tool. record, if there is one, has the revoked release's trials.
-func Floor(policy contracts.PolicySpec, record []contracts.Trial) float64 {
+// baseline, since nearly anything beats no tool. record, if there is one, has the revoked release's results.
+func Floor(policy contracts.PolicySpec, record []contracts.CaseResult) float64 {
 	if len(record) > 0 {
 		return meanScore(record)
 	}
 	return 1 - *cmp.Or(policy.MaxFailureRate, new(float64))
 }
 
-func underFloor(holdout []contracts.Trial, floor float64) string {
+func underFloor(holdout []contracts.CaseResult, floor float64) string {
 	const rounding = 1e-9
 	if mean := meanScore(holdout); mean < floor-rounding {
 		return fmt.Sprintf(
@@ -27,10 +27,10 @@ func underFloor(holdout []contracts.Trial, floor float64) string {
 	return ""
 }
 
-func meanScore(trials []contracts.Trial) float64 {
+func meanScore(results []contracts.CaseResult) float64 {
 	total := 0.0
-	for _, trial := range trials {
-		total += score(trial.Candidate)
+	for _, result := range results {
+		total += score(result.Candidate)
 	}
-	return total / float64(max(1, len(trials)))
+	return total / float64(max(1, len(results)))
 }

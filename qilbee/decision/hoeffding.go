@@ -33,9 +33,9 @@ func (h Hoeffding) Judge(baselines, treatments []contracts.TrialOutcome) (contra
 	if bound >= h.MinimumEffect && failures <= h.MaximumFailureRate {
 		d.Verdict, d.Status = contracts.VerdictAccepted, contracts.Improved
 	}
-	d.Effect, d.Uncertainty.LowerBound, d.Uncertainty.Radius = new(toDecimals(effect, math.Round)), &bound, new(
-		toDecimals(radius, math.Round),
-	)
+	d.Effect = new(toDecimals(effect, math.Round))
+	d.Uncertainty.LowerBound = &bound
+	d.Uncertainty.Radius = new(toDecimals(radius, math.Round))
 	d.Uncertainty.FailureRate, d.Uncertainty.MaximumFailureRate = &failures, &h.MaximumFailureRate
 	return d, nil
 }

@@ -23,28 +23,28 @@ func MoveSpec(accepting, inForce contracts.PolicySpec) contracts.PolicySpec {
 	}
 }
 
-func remaining(trials []contracts.Trial) []contracts.Trial {
-	return slices.DeleteFunc(slices.Clone(trials), func(t contracts.Trial) bool { return t.Erased })
+func remaining(results []contracts.CaseResult) []contracts.CaseResult {
+	return slices.DeleteFunc(slices.Clone(results), func(r contracts.CaseResult) bool { return r.Erased })
 }
 
-// noRegression is the heart of move.v1: the holdout's total score must not fall.
-func noRegression(holdout []contracts.Trial, policy contracts.PolicySpec) ruling {
+// noRegression is the rule move.v1: the holdout's total score must not fall.
+func noRegression(holdout []contracts.CaseResult, policy contracts.PolicySpec) judgement {
 	const rounding = 1e-9
 	var now, before, failures float64
-	for _, trial := range holdout {
-		now, before = now+score(trial.Candidate), before+score(baselineOf(trial))
-		if score(trial.Candidate) == 0 {
+	for _, result := range holdout {
+		now, before = now+score(result.Candidate), before+score(baselineOf(result))
+		if score(result.Candidate) == 0 {
 			failures++
 		}
 	}
 	reason := fmt.Sprintf("it scores %.4g on the holdout's %d cases, where it had %.4g", now, len(holdout), before)
 	if now < before-rounding {
-		return ruling{contracts.VerdictRejected, reason, nil}
+		return judgement{contracts.VerdictRejected, reason, nil}
 	}
 	if excess := overFailureRate(failures/float64(len(holdout)), policy); excess != "" {
-		return ruling{contracts.VerdictRejected, excess, nil}
+		return judgement{contracts.VerdictRejected, excess, nil}
 	}
-	return ruling{contracts.VerdictAccepted, reason, nil}
+	return judgement{contracts.VerdictAccepted, reason, nil}
 }
 
 // AnswersMove reports whether an earlier evaluation of a move still answers it, or the move needs another.

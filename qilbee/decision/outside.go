@@ -47,9 +47,9 @@ func CheckComparison(c contracts.Comparison, binding contracts.Binding, runtime 
 	return contracts.CheckSize("the comparison's description", len(text), contracts.MaxTextBytes)
 }
 
-// Reported turns an outside evaluator's report into one trial for each task of
+// Reported turns an outside evaluator's report into one result for each task of
 // its comparison. What lacks proof is unknown, and a wrong reference is refused.
-func Reported(e contracts.Evaluation, report contracts.Outcomes, find Receipts) ([]contracts.Trial, error) {
+func Reported(e contracts.Evaluation, report contracts.Outcomes, find Receipts) ([]contracts.CaseResult, error) {
 	if e.Comparison == "" || report.Comparison != e.Comparison {
 		return nil, contracts.ReferenceMismatch.Errorf("the report is not about the comparison of evaluation %s", e.ID)
 	}
@@ -66,44 +66,49 @@ func Reported(e contracts.Evaluation, report contracts.Outcomes, find Receipts) 
 		outcomes[outcome.Task] = &outcome
 	}
 
-	r := reading{e, find, map[string]bool{}}
-	trials := make([]contracts.Trial, len(outcomes))
+	r := reportReader{e, find, map[string]bool{}}
+	results := make([]contracts.CaseResult, len(outcomes))
 	for i, task := range e.Hidden.Comparison.Tasks {
 		outcome := cmp.Or(outcomes[task], new(contracts.TaskOutcome))
-		candidate, errCandidate := r.attempt(outcome.Candidate, e.Candidate)
-		baseline, errBaseline := r.attempt(outcome.Baseline, e.Baseline)
-		if err := cmp.Or(errCandidate, errBaseline); err != nil {
+		candidate, err := r.gradeSide(outcome.Candidate, e.Candidate)
+		if err != nil {
 			return nil, contracts.Wrap(err, "task "+task)
 		}
-		if trials[i].Candidate = candidate; e.Baseline != "" {
-			trials[i].Baseline = &baseline
+		baseline, err := r.gradeSide(outcome.Baseline, e.Baseline)
+		if err != nil {
+			return nil, contracts.Wrap(err, "task "+task)
+		}
+		results[i].Candidate = candidate
+		if e.Baseline != "" {
+			results[i].Baseline = &baseline
 		}
 	}
-	return trials, nil
+	return results, nil
 }
 
-type reading struct {
+// reportReader grades the outcomes in one report.
+type reportReader struct {
 	contracts.Evaluation
 	find  Receipts
 	cited map[string]bool
 }
 
-func (r reading) attempt(outcome contracts.SideOutcome, artifact digest.Digest) (contracts.Attempt, error) {
-	attempt := contracts.Attempt{Grade: contracts.GradeUnknown, Usage: noUsage()}
+func (r reportReader) gradeSide(outcome contracts.SideOutcome, artifact digest.Digest) (contracts.CaseRun, error) {
+	run := contracts.CaseRun{Grade: contracts.GradeUnknown, Usage: noUsage()}
 	if outcome.Score != nil && !(*outcome.Score >= 0 && *outcome.Score <= 1) ||
 		(outcome.Tokens != nil && *outcome.Tokens < 0) {
-		return attempt, contracts.InvalidRequest.Errorf("a score is from 0 to 1, and tokens are not negative")
+		return run, contracts.InvalidRequest.Errorf("a score is from 0 to 1, and tokens are not negative")
 	}
 	proven, metered := len(outcome.Receipts) > 0, r.Hidden.Comparison.Model == "" || outcome.Tokens != nil
 	var delayMS int64
 	for _, id := range outcome.Receipts {
 		receipt, err := r.cite(id, artifact)
 		if err != nil {
-			return attempt, err
+			return run, err
 		}
 		below, err := Descendants(receipt, r.find)
 		if err != nil {
-			return attempt, err
+			return run, err
 		}
 		proof := prove(receipt, below)
 		if proof.gap == "" {
@@ -111,28 +116,25 @@ func (r reading) attempt(outcome contracts.SideOutcome, artifact digest.Digest) 
 			proven = proven && outside.failure == "" && !outside.processKilled
 			delayMS += outside.delayMS
 		}
-		proven, attempt.Starved, attempt.Usage = proven &&
-			proof.gap == "", attempt.Starved ||
-			proof.starved, plus(
-			attempt.Usage,
-			proof.usage,
-		)
+		proven = proven && proof.gap == ""
+		run.Starved = run.Starved || proof.starved
+		run.Usage = plus(run.Usage, proof.usage)
 	}
 	if !proven || outcome.Score == nil {
-		return contracts.Attempt{
+		return contracts.CaseRun{
 			Grade: contracts.GradeUnknown,
 			Note:  "it has no score, or no final receipts behind it",
 		}, nil
 	}
-	attempt.Usage.DelayMS = delayMS
-	if !metered || !attempt.Usage.Known() {
-		attempt.Usage = contracts.Usage{}
+	run.Usage.DelayMS = delayMS
+	if !metered || !run.Usage.Known() {
+		run.Usage = contracts.Usage{}
 	}
-	return scored(attempt, *outcome.Score), nil
+	return scored(run, *outcome.Score), nil
 }
 
 // cite finds a receipt that was made for this comparison, by this artifact, and backs no other outcome.
-func (r reading) cite(id string, artifact digest.Digest) (contracts.Receipt, error) {
+func (r reportReader) cite(id string, artifact digest.Digest) (contracts.Receipt, error) {
 	if err := contracts.CheckID(id); err != nil {
 		return contracts.Receipt{}, err
 	}

@@ -28,7 +28,7 @@ func Descendants(receipt contracts.Receipt, find Receipts) (map[string]contracts
 	return below, nil
 }
 
-// childrenOf goes by the executor's word too, which is signed, so that no export can leave a child out.
+// childrenOf includes those in the signed evidence, so that no export can leave a child out.
 func childrenOf(receipt contracts.Receipt) []string {
 	ids := slices.Clone(receipt.Children)
 	if receipt.Evidence != nil {

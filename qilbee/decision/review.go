@@ -22,10 +22,8 @@ func Fresh(review []contracts.Case, known ...contracts.Suite) (indexes []int) {
 		}
 	}
 	for i, c := range review {
-		if !c.Erased &&
-			!slices.ContainsFunc(
-				byInput[inputValue(c)], func(other contracts.Case) bool { return sameCheck(c, other) },
-			) {
+		same := func(other contracts.Case) bool { return sameCheck(c, other) }
+		if !c.Erased && !slices.ContainsFunc(byInput[inputValue(c)], same) {
 			indexes = append(indexes, i)
 		}
 	}
@@ -39,7 +37,8 @@ func ConcludeReview(
 ) contracts.Review {
 	var failed, unknown []contracts.ReviewCase
 	for _, c := range ran {
-		switch c.Attempt = onEvidence(c.Attempt); c.Grade {
+		c.CaseRun = onEvidence(c.CaseRun)
+		switch c.Grade {
 		case contracts.GradePassed:
 		case contracts.GradeFailed:
 			failed = append(failed, c)
@@ -63,14 +62,15 @@ func ConcludeReview(
 	return review
 }
 
-// onEvidence takes back a failure that would stop a candidate but is too weak to revoke a release for good.
-func onEvidence(a contracts.Attempt) contracts.Attempt {
+// onEvidence makes a failure unknown if it is enough to stop a candidate, but too weak to revoke a release.
+func onEvidence(a contracts.CaseRun) contracts.CaseRun {
 	switch {
 	case a.Grade != contracts.GradeFailed:
 	case a.Invocation == "":
 		a.Grade = contracts.GradeUnknown
 	case a.Starved:
-		a.Grade, a.Note = contracts.GradeUnknown, "it timed out without spending its processor time, as load could make it"
+		a.Grade = contracts.GradeUnknown
+		a.Note = "it timed out without spending its processor time, as load could make it"
 	}
 	return a
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestAReviewRejectsOnlyOnEvidence(t *testing.T) {
-	attempts := map[rune]contracts.Attempt{
+	attempts := map[rune]contracts.CaseRun{
 		'p': {Grade: contracts.GradePassed, Invocation: "call"},
 		'f': {Grade: contracts.GradeFailed, Invocation: "call"},
 		's': {Grade: contracts.GradeFailed, Invocation: "call", Starved: true},
@@ -34,7 +34,7 @@ func TestAReviewRejectsOnlyOnEvidence(t *testing.T) {
 	} {
 		var ran []contracts.ReviewCase
 		for i, grade := range test.grades {
-			ran = append(ran, contracts.ReviewCase{Number: i + 1, Attempt: attempts[grade]})
+			ran = append(ran, contracts.ReviewCase{Number: i + 1, CaseRun: attempts[grade]})
 		}
 		if got := decision.ConcludeReview(
 			contracts.Review{}, contracts.ReviewPolicy{MaxFailureRate: test.ceiling}, 0, ran,

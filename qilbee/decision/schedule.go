@@ -59,7 +59,8 @@ func Schedule(cases int, seed string) []Turn {
 	}
 	random := rand.New(rand.NewChaCha8(sha256.Sum256([]byte(seed))))
 	for place, index := range random.Perm(cases) {
-		if turns[place].Index = index; place%2 == 1 {
+		turns[place].Index = index
+		if place%2 == 1 {
 			turns[place].Sides = [2]Side{Baseline, Candidate}
 		}
 	}

@@ -1,7 +1,6 @@
 package decision
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -44,21 +43,24 @@ func Extend(held, given []contracts.Case, hidden bool, admit func(contracts.Case
 			continue
 		}
 		if err := checkCase(c); err != nil {
-			return nil, blame(i, c, err)
+			return nil, caseError(i, c, err)
 		}
 		added, err := b.add(c)
 		if added {
 			err = admit(c)
 		}
 		if err != nil {
-			return nil, blame(i, c, err)
+			return nil, caseError(i, c, err)
 		}
 	}
 	if len(b.suite) > contracts.MaxSuiteCases {
 		return nil, tooManyCases(len(b.suite))
 	}
 	encoded, err := strictjson.Marshal(b.suite)
-	return b.suite, cmp.Or(err, contracts.CheckSize("the suite", len(encoded), contracts.MaxSuiteBytes))
+	if err != nil {
+		return nil, err
+	}
+	return b.suite, contracts.CheckSize("the suite", len(encoded), contracts.MaxSuiteBytes)
 }
 
 // Holdout makes a holdout of cases. Each input counts once, so it may have only one check.
@@ -80,7 +82,7 @@ func Holdout(given []contracts.Case) ([]contracts.Case, error) {
 	firsts := map[digest.Digest]contracts.Case{}
 	for i, c := range given {
 		if first, seen := firsts[inputValue(c)]; seen && !sameCheck(first, c) {
-			return nil, blame(
+			return nil, caseError(
 				i, c, contracts.InvalidCases.Errorf("an earlier case has the same input, and another check"),
 			)
 		}
@@ -196,8 +198,8 @@ func sameCheck(a, b contracts.Case) bool {
 		a.Succeeds == b.Succeeds
 }
 
-// blame names the case at fault, and keeps the refusal's code.
-func blame(index int, c contracts.Case, err error) error {
+// caseError names the case at fault, and keeps the refusal's code.
+func caseError(index int, c contracts.Case, err error) error {
 	name := fmt.Sprintf("case %d", index+1)
 	if c.ID != "" {
 		name += fmt.Sprintf(" (%.128q)", c.ID)

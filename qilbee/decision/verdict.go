@@ -8,34 +8,37 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-type ruling struct {
+type judgement struct {
 	verdict    contracts.Verdict
 	reason     string
 	statistics *contracts.Statistics
 }
 
-func candidateOf(t contracts.Trial) contracts.Attempt { return t.Candidate }
+func candidateOf(r contracts.CaseResult) contracts.CaseRun { return r.Candidate }
 
-func baselineOf(t contracts.Trial) contracts.Attempt {
-	return *cmp.Or(t.Baseline, new(contracts.Attempt))
+func baselineOf(r contracts.CaseResult) contracts.CaseRun {
+	return *cmp.Or(r.Baseline, new(contracts.CaseRun))
 }
 
-// CountUnknown counts the paired trials in which a side has no known outcome.
-func CountUnknown(e contracts.Evaluation, trials []contracts.Trial) (count int) {
-	known := func(a contracts.Attempt) bool {
+// CountUnknown counts the paired results in which a side has no known outcome.
+func CountUnknown(e contracts.Evaluation, results []contracts.CaseResult) (count int) {
+	known := func(a contracts.CaseRun) bool {
 		return a.Grade == contracts.GradePassed || a.Grade == contracts.GradeFailed
 	}
-	for _, trial := range trials {
-		if !known(trial.Candidate) || (e.Baseline != "" && !known(baselineOf(trial))) {
+	for _, result := range results {
+		if !known(result.Candidate) || (e.Baseline != "" && !known(baselineOf(result))) {
 			count++
 		}
 	}
 	return count
 }
 
-func tally(trials []contracts.Trial, side func(contracts.Trial) contracts.Attempt) (counted contracts.Tally) {
-	for _, trial := range trials {
-		switch side(trial).Grade {
+func tally(
+	results []contracts.CaseResult,
+	side func(contracts.CaseResult) contracts.CaseRun,
+) (counted contracts.Tally) {
+	for _, result := range results {
+		switch side(result).Grade {
 		case contracts.GradePassed:
 			counted.Passed++
 		case contracts.GradeFailed:
@@ -47,40 +50,44 @@ func tally(trials []contracts.Trial, side func(contracts.Trial) contracts.Attemp
 	return counted
 }
 
-// judge is every rule. On the cases that must pass, the baseline has no say: its
+// judge applies the policy's rule. On the cases that must pass, the baseline's
 // grades only show which failures are regressions.
 func judge(
-	e contracts.Evaluation, policy contracts.PolicySpec, visible []contracts.Trial, hidden contracts.HiddenTrials,
-) ruling {
+	e contracts.Evaluation, policy contracts.PolicySpec, visible []contracts.CaseResult, hidden contracts.HiddenResults,
+) judgement {
 	visible, hidden.Cases, hidden.Holdout = remaining(visible), remaining(hidden.Cases), remaining(hidden.Holdout)
 	required := slices.Concat(visible, hidden.Cases)
 	all, must := slices.Concat(required, hidden.Holdout), tally(required, candidateOf)
 	unknown, unmetered := must.Unknown+CountUnknown(e, hidden.Holdout), 0
-	for _, trial := range all {
-		if !trial.Candidate.Usage.Known() {
+	for _, result := range all {
+		if !result.Candidate.Usage.Known() {
 			unmetered++
 		}
 	}
 	switch {
 	case len(all) == 0:
-		return ruling{contracts.VerdictIncomplete, "every case was erased", nil}
+		return judgement{contracts.VerdictIncomplete, "every case was erased", nil}
 	case must.Failed > 0:
-		return ruling{contracts.VerdictRejected, fmt.Sprintf("%d of %d cases failed", must.Failed, len(required)), nil}
+		return judgement{
+			contracts.VerdictRejected,
+			fmt.Sprintf("%d of %d cases failed", must.Failed, len(required)),
+			nil,
+		}
 	case unknown > 0:
-		return ruling{
+		return judgement{
 			contracts.VerdictIncomplete,
 			fmt.Sprintf("%d of %d cases have no known outcome", unknown, len(all)),
 			nil,
 		}
 	case unmetered > 0:
-		return ruling{
+		return judgement{
 			contracts.VerdictUnknownConsumption,
 			fmt.Sprintf("%d of %d cases have no known usage", unmetered, len(all)),
 			nil,
 		}
 	}
 
-	r := ruling{contracts.VerdictAccepted, fmt.Sprintf("%d of %d cases passed", len(required), len(required)), nil}
+	r := judgement{contracts.VerdictAccepted, fmt.Sprintf("%d of %d cases passed", len(required), len(required)), nil}
 	if policy.Rule == contracts.RulePaired {
 		r = compare(hidden.Holdout, policy, e.Attempt)
 		if shortfall := underFloor(hidden.Holdout, e.Hidden.Floor); shortfall != "" &&
@@ -92,7 +99,7 @@ func judge(
 		r = noRegression(hidden.Holdout, policy)
 	}
 	// Group by group, or a proposer could dilute the hidden cases with cheap ones.
-	groups := [][]contracts.Trial{visible, hidden.Cases, hidden.Holdout}
+	groups := [][]contracts.CaseResult{visible, hidden.Cases, hidden.Holdout}
 	for _, group := range groups {
 		if excess := overCeiling(withoutDelay(group), policy); excess != "" && r.verdict == contracts.VerdictAccepted {
 			r.verdict, r.reason = contracts.VerdictRejected, excess
@@ -107,27 +114,27 @@ func judge(
 }
 
 // withoutDelay gives the candidate's times as they would have been on an idle machine.
-func withoutDelay(trials []contracts.Trial) []contracts.Trial {
-	trials = slices.Clone(trials)
-	for i := range trials {
-		usage := &trials[i].Candidate.Usage
+func withoutDelay(results []contracts.CaseResult) []contracts.CaseResult {
+	results = slices.Clone(results)
+	for i := range results {
+		usage := &results[i].Candidate.Usage
 		usage.WallMS = new(*usage.WallMS - usage.DelayMS)
 	}
-	return trials
+	return results
 }
 
-// compare is the heart of paired.v1.
-func compare(holdout []contracts.Trial, policy contracts.PolicySpec, attempt int) ruling {
+// compare is the rule paired.v1.
+func compare(holdout []contracts.CaseResult, policy contracts.PolicySpec, attempt int) judgement {
 	s := &contracts.Statistics{MinEffect: policy.MinEffect, Alpha: AttemptAlpha(policy.Alpha, attempt)}
 	counted, failures, total := gains{}, 0, 0.0
-	for _, trial := range holdout {
-		gain := score(trial.Candidate) - baselineScore(trial.Baseline)
-		failed := score(trial.Candidate) == 0
+	for _, result := range holdout {
+		gain := score(result.Candidate) - baselineScore(result.Baseline)
+		failed := score(result.Candidate) == 0
 		if failed {
 			failures++
 		}
-		// What counts against the candidate stays, or a proposer could drop it by making its input visible under a weaker check.
-		if trial.Seen && gain >= policy.MinEffect && !failed {
+		// A loss still counts, or a proposer could drop it by making its input visible under a weaker check.
+		if result.Seen && gain >= policy.MinEffect && !failed {
 			s.Excluded++
 			continue
 		}
@@ -148,13 +155,17 @@ func compare(holdout []contracts.Trial, policy contracts.PolicySpec, attempt int
 	bound := fmt.Sprintf("the mean gain is at least %.3f at alpha %.3g", s.LowerBound, s.Alpha)
 	if !counted.rulesOut(policy.MinEffect, s.Alpha) {
 		s.MoreCases = counted.moreCases(policy.MinEffect, AttemptAlpha(policy.Alpha, attempt+1))
-		return ruling{contracts.VerdictRejected, fmt.Sprintf("%s, which is not above %g", bound, policy.MinEffect), s}
+		return judgement{
+			contracts.VerdictRejected,
+			fmt.Sprintf("%s, which is not above %g", bound, policy.MinEffect),
+			s,
+		}
 	}
 	s.MoreCases = new(int)
 	if excess := overFailureRate(s.FailureRate, policy); excess != "" {
-		return ruling{contracts.VerdictRejected, excess, s}
+		return judgement{contracts.VerdictRejected, excess, s}
 	}
-	return ruling{contracts.VerdictAccepted, fmt.Sprintf("%s, which is above %g", bound, policy.MinEffect), s}
+	return judgement{contracts.VerdictAccepted, fmt.Sprintf("%s, which is above %g", bound, policy.MinEffect), s}
 }
 
 func overFailureRate(rate float64, policy contracts.PolicySpec) string {
@@ -164,7 +175,7 @@ func overFailureRate(rate float64, policy contracts.PolicySpec) string {
 	return fmt.Sprintf("the failure rate is %.3f, over the ceiling of %g", rate, *policy.MaxFailureRate)
 }
 
-func score(a contracts.Attempt) float64 {
+func score(a contracts.CaseRun) float64 {
 	switch {
 	case a.Score != nil:
 		return *a.Score
@@ -174,8 +185,8 @@ func score(a contracts.Attempt) float64 {
 	return 0
 }
 
-// baselineScore gives no tool nothing, and one that load may have stopped the benefit of the doubt (R2).
-func baselineScore(a *contracts.Attempt) float64 {
+// baselineScore is 0 if there is no baseline, and 1 if load may have stopped it (R2).
+func baselineScore(a *contracts.CaseRun) float64 {
 	switch {
 	case a == nil:
 		return 0
@@ -185,18 +196,18 @@ func baselineScore(a *contracts.Attempt) float64 {
 	return score(*a)
 }
 
-// overCeiling needs the candidate's usage to be known in every trial.
-func overCeiling(trials []contracts.Trial, policy contracts.PolicySpec) string {
-	if len(trials) == 0 {
+// overCeiling needs the candidate's usage to be known in every result.
+func overCeiling(results []contracts.CaseResult, policy contracts.PolicySpec) string {
+	if len(results) == 0 {
 		return ""
 	}
 	var cpu int64
-	walls := make([]int64, len(trials))
-	for i, trial := range trials {
-		cpu, walls[i] = cpu+*trial.Candidate.Usage.CPUMS, *trial.Candidate.Usage.WallMS
+	walls := make([]int64, len(results))
+	for i, result := range results {
+		cpu, walls[i] = cpu+*result.Candidate.Usage.CPUMS, *result.Candidate.Usage.WallMS
 	}
 	slices.Sort(walls)
-	mean, p95 := float64(cpu)/float64(len(trials)), walls[(95*len(walls)+99)/100-1]
+	mean, p95 := float64(cpu)/float64(len(results)), walls[(95*len(walls)+99)/100-1]
 	switch {
 	case policy.MaxMeanCPUMS > 0 && mean > float64(policy.MaxMeanCPUMS):
 		return fmt.Sprintf("the mean processor time is %.0f ms, over the ceiling of %d ms", mean, policy.MaxMeanCPUMS)

@@ -19,38 +19,44 @@ import (
 // cannot tell whose keys signed the receipts: the caller must know that.
 func Verify(x contracts.Export) error {
 	e := x.Evaluation
-	if e.Decision == nil || e.Decision.Trials == "" {
+	if e.Decision == nil || e.Decision.Results == "" {
 		return errors.New("the evaluation was not judged, so there is nothing to recompute")
 	}
 	if err := cmp.Or(checkNotErased(x), verifyDigests(x), verifyReceipts(x)); err != nil {
 		return err
 	}
-	visible, errVisible := regrade(x, Visible, x.Suite.Cases, x.Trials)
-	var hidden contracts.HiddenTrials
-	var errCases, errHoldout error
-	if !Settled(visible) {
-		hidden.Cases, errCases = regrade(x, HiddenCases, x.HiddenSuite.Cases, x.HiddenTrials.Cases)
-		hidden.Holdout, errHoldout = regradeHoldout(x)
-	}
-	if err := cmp.Or(errVisible, errCases, errHoldout); err != nil {
+	visible, err := regrade(x, Visible, x.Suite.Cases, x.Results)
+	if err != nil {
 		return err
 	}
-
+	var hidden contracts.HiddenResults
+	if !Settled(visible) {
+		if hidden.Cases, err = regrade(x, HiddenCases, x.HiddenSuite.Cases, x.HiddenResults.Cases); err != nil {
+			return err
+		}
+		if hidden.Holdout, err = regradeHoldout(x); err != nil {
+			return err
+		}
+	}
 	return reconclude(x, visible, hidden, func(*contracts.Evaluation) {})
 }
 
 // VerifyGrades is Verify for an export that lacks results. It takes the recorded grades on trust.
 func VerifyGrades(x contracts.Export) error {
 	// An erasure may have redacted their notes.
-	return reconclude(x, x.Trials, x.HiddenTrials, func(again *contracts.Evaluation) {
-		if again.Decision.Trials = x.Evaluation.Decision.Trials; again.Hidden != nil {
-			again.Hidden.Trials = x.Evaluation.Hidden.Trials
+	return reconclude(x, x.Results, x.HiddenResults, func(again *contracts.Evaluation) {
+		again.Decision.Results = x.Evaluation.Decision.Results
+		if again.Hidden != nil {
+			again.Hidden.Results = x.Evaluation.Hidden.Results
 		}
 	})
 }
 
 func reconclude(
-	x contracts.Export, visible []contracts.Trial, hidden contracts.HiddenTrials, excuse func(*contracts.Evaluation),
+	x contracts.Export,
+	visible []contracts.CaseResult,
+	hidden contracts.HiddenResults,
+	adjust func(*contracts.Evaluation),
 ) error {
 	e, open := x.Evaluation, x.Evaluation
 	open.Decision = nil
@@ -58,7 +64,8 @@ func reconclude(
 	if err != nil {
 		return err
 	}
-	switch excuse(&again); {
+	adjust(&again)
+	switch {
 	case again.Decision.Verdict != e.Decision.Verdict:
 		return fmt.Errorf("the evidence gives the verdict %s, not %s", again.Decision.Verdict, e.Decision.Verdict)
 	case !reflect.DeepEqual(again.Decision, e.Decision) || !sameFindings(again.Hidden, e.Hidden):
@@ -82,9 +89,14 @@ func verifyDigests(x contracts.Export) error {
 		content any
 		want    digest.Digest
 	}{
-		"suite": {x.Suite, e.Suite}, "hidden suite": {x.HiddenSuite, e.HiddenSuite}, "holdout": {x.Holdout, x.Policy.Holdout},
-		"baseline": {x.Baseline, e.Baseline}, "comparison": {hidden.Comparison, e.Comparison}, "report": {x.Report, hidden.Report},
-		"record of the trials": {x.Trials, e.Decision.Trials}, "record of the hidden trials": {x.HiddenTrials, hidden.Trials},
+		"suite":                       {x.Suite, e.Suite},
+		"hidden suite":                {x.HiddenSuite, e.HiddenSuite},
+		"holdout":                     {x.Holdout, x.Policy.Holdout},
+		"baseline":                    {x.Baseline, e.Baseline},
+		"comparison":                  {hidden.Comparison, e.Comparison},
+		"report":                      {x.Report, hidden.Report},
+		"record of the trials":        {x.Results, e.Decision.Results},
+		"record of the hidden trials": {x.HiddenResults, hidden.Results},
 	} {
 		if got, err := digest.Of(bound.content); bound.want != "" && (err != nil || got != bound.want) {
 			return fmt.Errorf("the %s is not the one that the evaluation is bound to", what)
@@ -105,7 +117,9 @@ func verifyReceipts(x contracts.Export) error {
 		}
 		signed := cmp.Or(r.Evidence, new(contracts.SignedEvidence))
 		ticket := signed.Ticket
-		ticket.Operation, ticket.Artifact, ticket.Profile = x.Evaluation.Tenant+"/"+x.Evaluation.Scope+"/"+id, r.ArtifactDigest, r.ProfileDigest
+		ticket.Operation = x.Evaluation.Tenant + "/" + x.Evaluation.Scope + "/" + id
+		ticket.Artifact = r.ArtifactDigest
+		ticket.Profile = r.ProfileDigest
 		err := contracts.Report{Evidence: *signed, Result: r.Result}.Verify(r.ExecutorKey, ticket)
 		if err != nil || r.ID != id || string(r.State) != string(signed.Outcome) {
 			return fmt.Errorf(
@@ -116,56 +130,56 @@ func verifyReceipts(x contracts.Export) error {
 	return nil
 }
 
-func regradeHoldout(x contracts.Export) ([]contracts.Trial, error) {
+func regradeHoldout(x contracts.Export) ([]contracts.CaseResult, error) {
 	if x.Policy.Evaluator != "" {
 		return regradeReport(x)
 	}
-	trials, err := regrade(x, HoldoutSet, x.Holdout.Cases, x.HiddenTrials.Holdout)
+	results, err := regrade(x, HoldoutSet, x.Holdout.Cases, x.HiddenResults.Holdout)
 	if err == nil {
 		for i, seen := range Seen(x.Holdout.Cases, x.Suite.Cases) {
-			trials[i].Seen = seen
+			results[i].Seen = seen
 		}
 	}
-	return trials, err
+	return results, err
 }
 
 // regradeReport keeps what was unknown so, since a call that was open then may have ended since.
-func regradeReport(x contracts.Export) ([]contracts.Trial, error) {
-	trials, err := Reported(
+func regradeReport(x contracts.Export) ([]contracts.CaseResult, error) {
+	results, err := Reported(
 		x.Evaluation, x.Report, func(id string) (contracts.Receipt, error) { return x.Receipts[id], nil },
 	)
-	for i := range min(len(trials), len(x.HiddenTrials.Holdout)) {
-		recorded := x.HiddenTrials.Holdout[i]
+	for i := range min(len(results), len(x.HiddenResults.Holdout)) {
+		recorded := x.HiddenResults.Holdout[i]
 		if recorded.Candidate.Grade == contracts.GradeUnknown {
-			trials[i].Candidate = recorded.Candidate
+			results[i].Candidate = recorded.Candidate
 		}
 		if baselineOf(recorded).Grade == contracts.GradeUnknown {
-			trials[i].Baseline = recorded.Baseline
+			results[i].Baseline = recorded.Baseline
 		}
 	}
-	return trials, err
+	return results, err
 }
 
-// regrade takes from the recorded trials only which calls to look at.
+// regrade takes from the recorded results only which calls to look at.
 func regrade(
-	x contracts.Export, group Group, cases []contracts.Case, recorded []contracts.Trial,
-) ([]contracts.Trial, error) {
+	x contracts.Export, group Group, cases []contracts.Case, recorded []contracts.CaseResult,
+) ([]contracts.CaseResult, error) {
 	if len(recorded) != len(cases) {
 		return nil, fmt.Errorf("there is not one trial for each %s case", group)
 	}
-	trials := make([]contracts.Trial, len(cases))
+	results := make([]contracts.CaseResult, len(cases))
 	for i, c := range cases {
-		trials[i].Candidate = regradeSide(x, group, i, Candidate, c, recorded[i].Candidate)
+		results[i].Candidate = regradeSide(x, group, i, Candidate, c, recorded[i].Candidate)
 		if x.Evaluation.Baseline != "" {
-			trials[i].Baseline = new(regradeSide(x, group, i, Baseline, c, baselineOf(recorded[i])))
+			results[i].Baseline = new(regradeSide(x, group, i, Baseline, c, baselineOf(recorded[i])))
 		}
 	}
-	return trials, nil
+	return results, nil
 }
 
 func regradeSide(
-	x contracts.Export, group Group, index int, side Side, c contracts.Case, recorded contracts.Attempt,
-) contracts.Attempt {
+	x contracts.Export, group Group, index int, side Side, c contracts.Case, recorded contracts.CaseRun,
+) contracts.CaseRun {
 	artifact, prefix := x.Evaluation.Candidate, CallPrefix(x.Evaluation.ID, group, index, side)
 	scorer, unscored := x.Policy.Scorer.Artifact, side.Unscored()
 	if side == Baseline {
@@ -173,39 +187,39 @@ func regradeSide(
 	}
 	// A move's baseline ran as the candidate of the decision that accepted it.
 	if basis := x.Evaluation.Move; side == Baseline && basis.Decision != "" {
-		prefix, scorer, unscored = CallPrefix(
-			basis.Decision, group, index, Candidate,
-		), basis.Scorer, Candidate.Unscored()
+		prefix = CallPrefix(basis.Decision, group, index, Candidate)
+		scorer = basis.Scorer
+		unscored = Candidate.Unscored()
 	}
 	// grade also returns the call's output.
-	grade := func(id string, c contracts.Case, artifact digest.Digest) (contracts.Attempt, []byte) {
+	grade := func(id string, c contracts.Case, artifact digest.Digest) (contracts.CaseRun, []byte) {
 		if receipt, found := x.Receipts[id]; found && strings.HasPrefix(id, prefix) {
 			return Grade(c, artifact, receipt, x.Receipts), receipt.Output
 		}
-		return contracts.Attempt{Grade: contracts.GradeUnknown}, nil
+		return contracts.CaseRun{Grade: contracts.GradeUnknown}, nil
 	}
 	// A grade that does not help the candidate needs no proof, and a call that was open then may have ended since.
 	refused := recorded.Invocation == "" && recorded.Grade == contracts.GradeFailed && recorded.Score == nil
 	if recorded.Grade == contracts.GradeUnknown || (refused && (side == Candidate || baselineRefuses(x, c))) {
 		return recorded
 	}
-	attempt, output := grade(recorded.Invocation, c, artifact)
+	run, output := grade(recorded.Invocation, c, artifact)
 	if group != HoldoutSet || scorer == "" || x.Receipts[recorded.Invocation].State != contracts.StateSucceeded ||
-		attempt.Grade == contracts.GradeUnknown {
-		return attempt
+		run.Grade == contracts.GradeUnknown {
+		return run
 	}
 	input, err := ScorerInput(c, output)
 	if err != nil || recorded.Scoring == "" {
-		return Score(attempt, contracts.Attempt{Grade: contracts.GradeFailed}, nil, unscored)
+		return Score(run, contracts.CaseRun{Grade: contracts.GradeFailed}, nil, unscored)
 	}
 	scoring, score := grade(recorded.Scoring, contracts.Case{Input: input, Succeeds: true}, scorer)
-	return Score(attempt, scoring, score, unscored)
+	return Score(run, scoring, score, unscored)
 }
 
 func baselineRefuses(x contracts.Export, c contracts.Case) bool {
 	compiled, errSchema := schema.Compile("the input schema", x.Baseline.InputSchema)
 	profile, errProfile := digest.Of(x.BaselineProfile)
 	input, errInput := strictjson.Marshal(c.Input) // as the suite stores it
-	return cmp.Or(errSchema, errProfile, errInput) == nil && profile == x.Baseline.Profile &&
+	return errors.Join(errSchema, errProfile, errInput) == nil && profile == x.Baseline.Profile &&
 		(len(input) > x.BaselineProfile.Limits.InputBytes || compiled.Validate("the input", input) != nil)
 }

@@ -65,7 +65,8 @@ func (Tick) apply(d *contracts.Development, now time.Time) error {
 	if held(*d) && !now.Before(d.Lease.Until) {
 		note(d, now, d.Lease.Worker, "lease lapsed")
 	}
-	if d.Lease.Until, d.Progress = (time.Time{}), ""; calling {
+	d.Lease.Until, d.Progress = time.Time{}, ""
+	if calling {
 		closeAttempt(d, now, contracts.AttemptFailed, &contracts.Failure{
 			Code:    contracts.AttemptWorkerLost,
 			Message: "its worker did not report on the model call in time",
@@ -73,7 +74,8 @@ func (Tick) apply(d *contracts.Development, now time.Time) error {
 	}
 	switch {
 	case calling && d.CancelRequested:
-		d.State, d.Reason = contracts.DevelopmentUnknown, "its worker fell silent during a model call, and has not confirmed the cancel"
+		d.State = contracts.DevelopmentUnknown
+		d.Reason = "its worker fell silent during a model call, and has not confirmed the cancel"
 	case expired:
 		end(
 			d, now, contracts.DevelopmentFailed,
@@ -95,7 +97,8 @@ func (e Tested) apply(d *contracts.Development, now time.Time) error {
 	if !Testing(*d, e.Attempt) {
 		return nil
 	}
-	if latest(d).Tests = &e.Tally; e.Tally.Passed == d.Cases {
+	latest(d).Tests = &e.Tally
+	if e.Tally.Passed == d.Cases {
 		closeAttempt(d, now, contracts.AttemptPassed, nil)
 		return nil
 	}
@@ -130,8 +133,9 @@ func (e Resolve) apply(d *contracts.Development, now time.Time) error {
 	if d.State != contracts.DevelopmentUnknown {
 		return contracts.StillOpen.Errorf("development %s is %s: wait for it, or cancel it", d.ID, d.State)
 	}
+	note(d, now, e.By, "resolved")
 	state := contracts.DevelopmentFailed
-	if note(d, now, e.By, "resolved"); d.CancelRequested {
+	if d.CancelRequested {
 		state = contracts.DevelopmentCancelled
 	}
 	end(d, now, state, e.Reason)

@@ -128,15 +128,19 @@ func (e Report) reserve(d *contracts.Development, now time.Time) error {
 			"a call of up to %d tokens does not fit the %d that are left", *e.MaxTokens, left,
 		)
 	}
-	d.Progress, d.Attempts = "", append(d.Attempts, contracts.DevelopmentAttempt{
-		Number:    len(d.Attempts) + 1,
-		State:     contracts.AttemptGenerating,
-		Worker:    e.Worker,
-		Fence:     e.Fence,
-		Model:     e.Model,
-		MaxTokens: e.MaxTokens,
-		StartedAt: now,
-	})
+	d.Progress = ""
+	d.Attempts = append(
+		d.Attempts,
+		contracts.DevelopmentAttempt{
+			Number:    len(d.Attempts) + 1,
+			State:     contracts.AttemptGenerating,
+			Worker:    e.Worker,
+			Fence:     e.Fence,
+			Model:     e.Model,
+			MaxTokens: e.MaxTokens,
+			StartedAt: now,
+		},
+	)
 	return nil
 }
 

@@ -184,7 +184,9 @@ func (v Invocation) lost(evidence *contracts.SignedEvidence, reason string, now 
 // outside its sandbox, so nobody need be asked.
 func (v Invocation) closedIfHarmless(now time.Time) Invocation {
 	if !v.Network {
-		v.State, v.Reason, v.SettledAt = contracts.StateAbandoned, v.Reason+"; it had no network, so it had no outside effect", now
+		v.State = contracts.StateAbandoned
+		v.Reason = v.Reason + "; it had no network, so it had no outside effect"
+		v.SettledAt = now
 	}
 	return v
 }

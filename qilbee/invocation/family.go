@@ -14,8 +14,8 @@ import (
 // ErrNotWanted means that a request for a child is recorded already, or that its parent takes no more.
 var ErrNotWanted = errors.New("the parent does not want this child")
 
-// Descent is a child's place in its tree.
-type Descent struct {
+// Ancestry is a child's place in its tree.
+type Ancestry struct {
 	Parent, Root string
 	Number       int
 	RootPurpose  Purpose
@@ -76,7 +76,7 @@ func (v Invocation) ChildRequest(number int, pinned contracts.Component) Request
 	return Request{
 		Purpose: Child, Job: parent.Job, Caller: parent.Caller, CeilingMS: parent.CeilingMS,
 		Tool: pinned.Tool, ExpectedRelease: pinned.Release, ExpectedArtifact: pinned.Artifact,
-		Descent: Descent{v.ID, cmp.Or(parent.Root, v.ID), number, parent.rootPurpose()},
+		Ancestry: Ancestry{v.ID, cmp.Or(parent.Root, v.ID), number, parent.rootPurpose()},
 	}
 }
 
@@ -131,7 +131,8 @@ func (e ChildrenRead) apply(v Invocation, now time.Time) (Step, error) {
 	case open && v.Ended:
 		v.State, v.Reason = contracts.StateRunning, ""
 		if unknown := e.find(contracts.StateUnknown); unknown != "" {
-			v.State, v.Reason = contracts.StateUnknown, "the tool has ended, but the outcome of its child "+unknown+" is unknown"
+			v.State = contracts.StateUnknown
+			v.Reason = "the tool has ended, but the outcome of its child " + unknown + " is unknown"
 		}
 	case open:
 	case v.Ended:

@@ -176,7 +176,8 @@ func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
 	case v.Outcome() != nil:
 		receipt.Result, receipt.Usage = result, v.Evidence.Usage
 		if v.State == contracts.StateFailed && v.Evidence.Outcome == contracts.OutcomeSucceeded && !v.Erased {
-			receipt.Output, receipt.Error = nil, &contracts.Failure{
+			receipt.Output = nil
+			receipt.Error = &contracts.Failure{
 				Code:    contracts.FailChildUnfinished,
 				Message: "the tool returned, but " + v.Reason,
 			}

@@ -86,7 +86,9 @@ func (e Recalled) apply(v Invocation, now time.Time) (Step, error) {
 	}
 	// Which children it had, and so whether it may count as a success (I11), went with the database.
 	if v.Composite && !v.State.Final() && e.Evidence.Outcome != contracts.OutcomeNotStarted {
-		v.State, v.Reason, v.SettledAt = contracts.StateAbandoned, "a restore of the database lost track of its children", now
+		v.State = contracts.StateAbandoned
+		v.Reason = "a restore of the database lost track of its children"
+		v.SettledAt = now
 	}
 	if !e.Dropped {
 		return Step{Next: v}, nil

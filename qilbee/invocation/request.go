@@ -19,8 +19,8 @@ type Request struct {
 	// A live call may expect these of the current release. Any other call runs ExpectedArtifact.
 	ExpectedRelease  int
 	ExpectedArtifact digest.Digest
-	// Descent is set for a child.
-	Descent
+	// Ancestry is set for a child.
+	Ancestry
 
 	// CeilingMS is the evaluation's ceiling on latency, if it has one. It is not compared.
 	CeilingMS int64
@@ -111,7 +111,7 @@ func (r *Request) UnmarshalJSON(text []byte) error {
 		ExpectedRelease: s.ExpectedRelease, ExpectedArtifact: s.ExpectedArtifact, CeilingMS: s.CeilingMS,
 	}
 	if s.Parent != "" {
-		r.Purpose, r.Descent = Child, Descent{s.Parent, s.Root, s.Number, s.rootPurpose()}
+		r.Purpose, r.Ancestry = Child, Ancestry{s.Parent, s.Root, s.Number, s.rootPurpose()}
 	}
 	r.malformed = !exact || r.stored() != s
 	return nil

@@ -51,7 +51,8 @@ func TestFallBackAgreesWithAPlainSearch(t *testing.T) {
 				if err := l.signal(accused, l.history); err != nil || l.tool.Revocation(accused) == nil {
 					t.Fatalf("it is not revoked: %v", err)
 				}
-				got, why := l.tool.Release, contracts.Fallback{
+				got := l.tool.Release
+				why := contracts.Fallback{
 					From:   accused,
 					To:     want.Number,
 					Cause:  contracts.CauseSignal,

@@ -43,7 +43,8 @@ func TestVariablesOverrideTheFile(t *testing.T) {
 		"QILBEE_URL=for the client", "QILBEED_LISTEN=:2", "QILBEED_BEHIND_PROXY=true", "QILBEED_ROLES=api, worker",
 		"QILBEED_SHUTDOWN_GRACE=1m", "QILBEED_LIMITS_CONCURRENCY=3", "QILBEED_TELEMETRY_LOG_LEVEL=warn",
 	})
-	if err != nil || c.Listen != ":2" || len(c.Roles) != 2 || c.ShutdownGrace.Duration != time.Minute || c.Vault.Hold.Duration != time.Hour ||
+	if err != nil || c.Listen != ":2" || len(c.Roles) != 2 || c.ShutdownGrace.Duration != time.Minute ||
+		c.Vault.Hold.Duration != time.Hour ||
 		c.Limits != (config.Limits{Concurrency: 3, Rate: 5}) ||
 		c.Tenants["acme"].Queue != 7 ||
 		c.Telemetry.LogLevel != slog.LevelWarn {

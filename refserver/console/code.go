@@ -11,6 +11,7 @@ import (
 	"github.com/alecthomas/chroma/v2/lexers"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/plaintext"
 	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
@@ -81,7 +82,7 @@ func colour(lexer, text string) [][]span {
 			}
 			if last := len(lines) - 1; piece != "" {
 				// Escaped already here, since html/template would replace a NUL.
-				lines[last] = append(lines[last], span{token.Class, escapeControls(piece)})
+				lines[last] = append(lines[last], span{token.Class, plaintext.Escape(piece)})
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/internal/plaintext"
 )
 
 func plain(spans []span) (text string) {
@@ -30,7 +31,7 @@ func TestColouringChangesNoText(t *testing.T) {
 		for _, line := range colour(rapid.SampledFrom([]string{"python", "json"}).Draw(t, "language"), source+".") {
 			lines = append(lines, plain(line))
 		}
-		want := escapeControls(strings.ReplaceAll(source, "\r\n", "\n")) + "."
+		want := plaintext.Escape(strings.ReplaceAll(source, "\r\n", "\n")) + "."
 		if got := strings.Join(lines, "\n"); got != want {
 			t.Fatalf("got %q, want %q", got, want)
 		}
@@ -60,7 +61,7 @@ func TestTheScoreboardAgreesWithACountOfEveryCase(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		e := contracts.Evaluation{
 			Cases:    rapid.IntRange(1, 40).Draw(t, "cases"),
-			Decision: &contracts.Decision{Trials: "some", Baseline: new(contracts.Tally)},
+			Decision: &contracts.Decision{Results: "some", Baseline: new(contracts.Tally)},
 		}
 		var want scoreboard
 		var notPassed []contracts.CaseReport
@@ -72,9 +73,9 @@ func TestTheScoreboardAgreesWithACountOfEveryCase(t *testing.T) {
 				notPassed = append(
 					notPassed,
 					contracts.CaseReport{
-						Trial: contracts.Trial{
-							Candidate: contracts.Attempt{Grade: grades[ours]},
-							Baseline:  &contracts.Attempt{Grade: grades[theirs]},
+						CaseResult: contracts.CaseResult{
+							Candidate: contracts.CaseRun{Grade: grades[ours]},
+							Baseline:  &contracts.CaseRun{Grade: grades[theirs]},
 						},
 					},
 				)

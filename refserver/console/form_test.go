@@ -182,11 +182,8 @@ func TestALimitedSignInIsNotRepeated(t *testing.T) {
 			problem.From(contracts.Overloaded.Retryf("too many requests had no valid key")).ServeHTTP(w, r)
 		})},
 	)
-	request, answer := httptest.NewRequest(
-		http.MethodPost,
-		"/sign-in",
-		strings.NewReader("key=qb_guess"),
-	), httptest.NewRecorder()
+	request := httptest.NewRequest(http.MethodPost, "/sign-in", strings.NewReader("key=qb_guess"))
+	answer := httptest.NewRecorder()
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	if pages.ServeHTTP(answer, request); answer.Code != http.StatusTooManyRequests || asked != 1 {
 		t.Errorf("signing in answered %d, after asking the API %d times", answer.Code, asked)

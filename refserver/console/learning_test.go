@@ -61,12 +61,9 @@ func (cannedLearning) Jobs(
 		EnrolledAt: time.Now().Add(-time.Hour),
 	}
 	settled := open
-	settled.ID, settled.Outcomes, settled.EnrolledAt = "cohort-1", make(
-		[]contracts.TrialOutcome,
-		80,
-	), time.Now().Add(
-		-72*time.Hour,
-	)
+	settled.ID = "cohort-1"
+	settled.Outcomes = make([]contracts.TrialOutcome, 80)
+	settled.EnrolledAt = time.Now().Add(-72 * time.Hour)
 	settled.Decision = &contracts.LearningDecision{
 		Status:      contracts.Improved,
 		Effect:      new(0.6),

@@ -2,7 +2,6 @@ package console
 
 import (
 	"errors"
-	"fmt"
 	"html/template"
 	"io"
 	"io/fs"
@@ -10,10 +9,10 @@ import (
 	"path"
 	"strings"
 	"sync"
-	"unicode"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
+	"github.com/qilbee-tools/platform/internal/plaintext"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -50,7 +49,7 @@ func (v *visit) show(name, title string, page any) error {
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(status)
-	_, _ = io.WriteString(v.w, escapeControls(html.String()))
+	_, _ = io.WriteString(v.w, plaintext.Escape(html.String()))
 	return nil
 }
 
@@ -77,18 +76,4 @@ func (v *visit) autoRefresh() {
 	if v.r.Method == http.MethodGet {
 		v.w.Header().Set("Refresh", "3")
 	}
-}
-
-// escapeControls shows the characters that could hide or reorder text. It uses JSON's
-// escapes, so a JSON document still says the same.
-func escapeControls(text string) string {
-	var plain strings.Builder
-	for _, r := range text {
-		if r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
-			fmt.Fprintf(&plain, `\u%04x`, r)
-		} else {
-			plain.WriteRune(r)
-		}
-	}
-	return plain.String()
 }

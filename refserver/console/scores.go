@@ -45,7 +45,7 @@ func scoreVisible(
 		if report.Candidate.Grade == contracts.GradeFailed {
 			known = 1
 		}
-		switch cmp.Or(report.Baseline, &contracts.Attempt{Grade: contracts.GradeFailed}).Grade {
+		switch cmp.Or(report.Baseline, &contracts.CaseRun{Grade: contracts.GradeFailed}).Grade {
 		case contracts.GradePassed:
 			rest.Passed, s.Losses = rest.Passed-1, s.Losses+known
 		case contracts.GradeFailed:
@@ -53,7 +53,7 @@ func scoreVisible(
 		default:
 		}
 	}
-	if e.Cases == 0 || e.Decision.Trials == "" {
+	if e.Cases == 0 || e.Decision.Results == "" {
 		return nil, failures
 	}
 	s.Wins, s.Ties = rest.Failed, s.Ties+rest.Passed

@@ -87,15 +87,8 @@ func TestASessionEndsWithItsKeyOrItsTime(t *testing.T) {
 		Scopes:       []string{"billing"},
 		Capabilities: []contracts.Capability{contracts.CanRead},
 	}
-	reader, operator := signedIn(
-		t,
-		s,
-		must(s.Client.CreateKey(t.Context(), "reader", grant)).Token,
-	), signedIn(
-		t,
-		s,
-		s.Token,
-	)
+	reader := signedIn(t, s, must(s.Client.CreateKey(t.Context(), "reader", grant)).Token)
+	operator := signedIn(t, s, s.Token)
 	reader.get("/").expect(http.StatusOK, "No tools in billing yet")
 	must(s.Client.RevokeKey(t.Context(), "reader"))
 	reader.get("/").expect(http.StatusOK, askedForKey)

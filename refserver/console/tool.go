@@ -28,7 +28,7 @@ func (v *visit) toolHead(name string) (toolHead, error) {
 		return toolHead{}, err
 	}
 	current, err := v.revisionOf(tool, "")
-	return toolHead{tool, current, obstacle(tool, current)}, err
+	return toolHead{tool, current, whyUncallable(tool, current)}, err
 }
 
 func (h toolHead) Summary() string { return firstLine(h.Current.Description) }

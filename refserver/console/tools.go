@@ -64,7 +64,7 @@ func browseTools(v *visit) (toolsPage, error) {
 		revision, err := v.revisionOf(tool, "")
 		row := toolRow{
 			Name: tool.Name, Summary: firstLine(revision.Description), Network: revision.Tree.Network,
-			State: obstacle(tool, revision), Err: err,
+			State: whyUncallable(tool, revision), Err: err,
 		}
 		if tool.Release != nil {
 			// The tool's policy and cases may have changed since, and are no evidence for this release.
@@ -93,8 +93,8 @@ func (v *visit) revisionOf(tool contracts.Tool, reference string) (contracts.Art
 	return v.api.Artifact(v.ctx, tool.Name, reference)
 }
 
-// obstacle is why a tool cannot be called, if it cannot.
-func obstacle(tool contracts.Tool, revision contracts.Artifact) string {
+// whyUncallable is why a tool cannot be called, if it cannot.
+func whyUncallable(tool contracts.Tool, revision contracts.Artifact) string {
 	switch {
 	case revision.Kind == contracts.KindProcedure:
 		return "procedure"

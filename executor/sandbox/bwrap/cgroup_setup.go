@@ -65,7 +65,7 @@ func unifiedGroup(own map[string]cgroupfs.Group) (dir string, ok bool) {
 
 // takeOver enables the controllers that it can for the children of a version 2 group.
 func takeOver(dir string) (dirs cgroupDirs) {
-	if managedBySystemd(dir) || !vacate(dir) {
+	if managedBySystemd(dir) || !moveSelfOut(dir) {
 		return dirs
 	}
 	if enable(dir, "memory") == nil {
@@ -77,9 +77,9 @@ func takeOver(dir string) (dirs cgroupDirs) {
 	return dirs
 }
 
-// vacate moves this process to the main group, if it is alone in dir. It reports
+// moveSelfOut moves this process to the main group, if it is alone in dir. It reports
 // whether dir's children can then have limits. It never moves another process.
-func vacate(dir string) bool {
+func moveSelfOut(dir string) bool {
 	// Only the machine's root group has no type, and it may hold processes.
 	if _, err := os.Stat(filepath.Join(dir, "cgroup.type")); os.IsNotExist(err) {
 		return true

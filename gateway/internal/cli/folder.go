@@ -157,8 +157,13 @@ func (r *folderRun) record(path string, evaluated evaluationReport, err error) {
 		item.evaluationReport, item.Error = nil, new(failureOf(err))
 		status, line = item.Error.status(), fmt.Sprintf("%s: %s", item.Error.Code, item.Error.Message)
 	case evaluated.Release == nil:
-		status, line = exitFailed, fmt.Sprintf("%s: %s; see qilbee decision show %s",
-			evaluated.Verdict, evaluated.Decision.Reason, evaluated.ID)
+		status = exitFailed
+		line = fmt.Sprintf(
+			"%s: %s; see qilbee decision show %s",
+			evaluated.Verdict,
+			evaluated.Decision.Reason,
+			evaluated.ID,
+		)
 	default:
 		r.released++
 		line = fmt.Sprintf("%s is at release %d, on %s",

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/term"
@@ -17,23 +16,14 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/internal/plaintext"
 )
 
-// plainText spells out the characters that would steer a terminal, since
-// sources, logs and outputs are written by others. It uses JSON's escapes, so a
-// JSON document still says the same.
+// plainText escapes what it writes, since sources, logs and outputs are written by others.
 type plainText struct{ io.Writer }
 
 func (w plainText) Write(p []byte) (int, error) {
-	var safe strings.Builder
-	for _, r := range string(p) {
-		if r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
-			fmt.Fprintf(&safe, `\u%04x`, r)
-		} else {
-			safe.WriteRune(r)
-		}
-	}
-	_, err := io.WriteString(w.Writer, safe.String())
+	_, err := io.WriteString(w.Writer, plaintext.Escape(string(p)))
 	return len(p), err
 }
 

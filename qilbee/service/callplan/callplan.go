@@ -24,7 +24,7 @@ import (
 type Planner struct {
 	Catalog  registry.Catalog
 	Profiles profile.Service
-	Secrets  toolsecret.Keeper
+	Secrets  toolsecret.Service
 
 	artifacts memo.Cache[artifactKey, *runnable]
 }

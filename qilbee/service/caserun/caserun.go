@@ -63,9 +63,9 @@ type Runner struct {
 // means that the platform, not the tool, got in the way.
 func (r *Runner) Grade(
 	ctx context.Context, prefix string, request invocation.Request, c contracts.Case,
-) (contracts.Attempt, json.RawMessage, error) {
+) (contracts.CaseRun, json.RawMessage, error) {
 	if c.Erased {
-		return contracts.Attempt{Grade: contracts.GradeUnknown, Note: "the case was erased"}, nil, nil
+		return contracts.CaseRun{Grade: contracts.GradeUnknown, Note: "the case was erased"}, nil, nil
 	}
 	for start := 1; ; start++ {
 		id := prefix + strconv.Itoa(start)
@@ -78,7 +78,7 @@ func (r *Runner) Grade(
 		case refused && refusal.Code != contracts.OutcomeUnknown:
 			return decision.GradeRefusal(refusal), nil, nil
 		case err != nil:
-			return contracts.Attempt{}, nil, err
+			return contracts.CaseRun{}, nil, err
 		case receipt.State == contracts.StateNotStarted && start < maxStarts:
 			continue
 		}

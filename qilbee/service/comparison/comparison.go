@@ -34,7 +34,7 @@ type Service struct {
 // Call is a harness's request to call one side of its comparison.
 type Call struct {
 	Evaluation, ID string
-	contracts.TrialRequest
+	contracts.OutsideCallRequest
 	Wait time.Duration
 }
 

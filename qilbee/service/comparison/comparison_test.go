@@ -25,9 +25,9 @@ func TestAnIncompleteReportVerifiesAfterItsCallHasEnded(t *testing.T) {
 	var call sync.WaitGroup
 	call.Go(func() {
 		rig.Must(
-			r.Client.Trial(
+			r.Client.CallOutside(
 				t.Context(), e.ID, "slow",
-				contracts.TrialRequest{Artifact: candidate.Digest, Input: []byte(`{"n": 3}`)},
+				contracts.OutsideCallRequest{Artifact: candidate.Digest, Input: []byte(`{"n": 3}`)},
 			),
 		)
 	})

@@ -39,13 +39,13 @@ type Service struct {
 	gate     access.Gate
 	store    storage.Store
 	registry registry.Registry
-	secrets  toolsecret.Keeper
+	secrets  toolsecret.Service
 	calls    Calls
 	tester   lease.Waker
 }
 
 // New returns the service. Candidates are tested, and leases lapse, only while some server Runs one.
-func New(tools registry.Registry, secrets toolsecret.Keeper, calls Calls) *Service {
+func New(tools registry.Registry, secrets toolsecret.Service, calls Calls) *Service {
 	return &Service{tools.Gate, tools.Gate.Store, tools, secrets, calls, make(lease.Waker, 1)}
 }
 

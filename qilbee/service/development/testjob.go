@@ -49,7 +49,7 @@ func (s *Service) test(ctx context.Context, job *lease.Lease[test]) error {
 	}
 	run := testRun{
 		Development: found.Value, attempt: t.Attempt, runner: &caserun.Runner{Invoker: s.calls, Store: s.store, In: in},
-		cases: brief.Value.Cases, graded: make([]contracts.Attempt, len(brief.Value.Cases)),
+		cases: brief.Value.Cases, graded: make([]contracts.CaseRun, len(brief.Value.Cases)),
 	}
 	err = job.Hold(ctx, run.runCases, func() error {
 		current, err := developments.Find(ctx, s.store, in, t.Development)
@@ -77,7 +77,7 @@ type testRun struct {
 	attempt int
 	runner  *caserun.Runner
 	cases   []contracts.Case
-	graded  []contracts.Attempt
+	graded  []contracts.CaseRun
 }
 
 // runCases goes from the last case, since a request's own are there, and are the likeliest to fail.
@@ -99,7 +99,7 @@ func (r testRun) runCases(ctx context.Context) error {
 		together.Go(func() error {
 			prefix := fmt.Sprintf("_test:%.20s:%d:%d:", digest.Bytes([]byte(r.ID)).Hex(), r.attempt, i+1)
 			graded, _, err := r.runner.Grade(running, prefix+"run", request, r.cases[i])
-			for run := 2; run <= maxRuns && err == nil && decision.Disturbed(graded); run++ {
+			for run := 2; run <= maxRuns && err == nil && decision.Interfered(graded); run++ {
 				graded, _, err = r.runner.Grade(running, fmt.Sprintf("%sagain%d-", prefix, run), request, r.cases[i])
 			}
 			r.graded[i] = graded
@@ -122,7 +122,11 @@ func (s *Service) conclude(ctx context.Context, r testRun) error {
 		if run.Invocation != "" {
 			detail.Value.Receipts = append(detail.Value.Receipts, run.Invocation)
 		}
-		report := contracts.CaseReport{Number: i + 1, Case: r.cases[i], Trial: contracts.Trial{Candidate: run}}
+		report := contracts.CaseReport{
+			Number:     i + 1,
+			Case:       r.cases[i],
+			CaseResult: contracts.CaseResult{Candidate: run},
+		}
 		switch run.Grade {
 		case contracts.GradePassed:
 			tally.Passed++

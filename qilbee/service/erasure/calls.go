@@ -38,7 +38,7 @@ func (s *Service) eraseCall(ctx context.Context, b *Batch, permit access.Permit,
 	}
 	calls, err := s.eraseRun(ctx, b, root)
 	for _, call := range calls {
-		b.Add(call.Request.Tool, call.Request.Input)
+		b.add(call.Request.Tool, call.Request.Input)
 	}
 	return err
 }

@@ -18,8 +18,8 @@ type Target struct {
 	Bare []string `json:"bare,omitzero"`
 }
 
-// Add makes a call part of the target.
-func (t *Target) Add(tool string, input digest.Digest) {
+// add makes a call part of the target.
+func (t *Target) add(tool string, input digest.Digest) {
 	if input == noArguments {
 		t.Bare = contracts.Union(t.Bare, []string{tool})
 	} else if !slices.Contains(t.Inputs, input) {

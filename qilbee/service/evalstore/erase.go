@@ -40,13 +40,13 @@ func (r Records) eraseNotes(ctx context.Context, b *erasure.Batch, row storage.R
 	}
 	if remains, changed := decision.EraseNotes(visible.Value, x.Suite); changed {
 		b.TookCases()
-		errVisible = visible.Redact(ctx, r.Store, b.Tx, decided.Trials, remains)
+		errVisible = visible.Redact(ctx, r.Store, b.Tx, decided.Results, remains)
 	}
 	cases, inCases := decision.EraseNotes(hidden.Value.Cases, x.HiddenSuite)
 	if holdout, inHoldout := decision.EraseNotes(hidden.Value.Holdout, x.Holdout); inCases || inHoldout {
 		b.TookCases()
-		remains := contracts.HiddenTrials{Cases: cases, Holdout: holdout}
-		errHidden = hidden.Redact(ctx, r.Store, b.Tx, concealed.Trials, remains)
+		remains := contracts.HiddenResults{Cases: cases, Holdout: holdout}
+		errHidden = hidden.Redact(ctx, r.Store, b.Tx, concealed.Results, remains)
 	}
 	return b.PassOver(errVisible, errHidden)
 }

@@ -22,9 +22,9 @@ const (
 	// Bindings maps a binding's digest to its latest evaluation.
 	Bindings storage.Table[string] = "binding"
 	// Results, HiddenResults and Reports have their evaluation's ID.
-	Results       storage.Table[[]contracts.Trial]      = "trials"
-	HiddenResults storage.Table[contracts.HiddenTrials] = "hidden_trials"
-	Reports       storage.Table[contracts.Outcomes]     = "comparison_report"
+	Results       storage.Table[[]contracts.CaseResult]  = "trials"
+	HiddenResults storage.Table[contracts.HiddenResults] = "hidden_trials"
+	Reports       storage.Table[contracts.Outcomes]      = "comparison_report"
 	// Specs holds each policy's parameters under their digest.
 	Specs storage.Table[contracts.PolicySpec] = "policy_spec"
 )
@@ -96,11 +96,11 @@ func (r Records) AddResults(ctx context.Context, x *contracts.Export) (err error
 	if e.Decision == nil {
 		return LostDecision(e.ID)
 	}
-	if x.Trials, err = Results.Load(ctx, r.Store, e.Namespace, e.ID, e.Decision.Trials); err != nil {
+	if x.Results, err = Results.Load(ctx, r.Store, e.Namespace, e.ID, e.Decision.Results); err != nil {
 		return err
 	}
 	if e.Hidden != nil {
-		x.HiddenTrials, err = HiddenResults.Load(ctx, r.Store, e.Namespace, e.ID, e.Hidden.Trials)
+		x.HiddenResults, err = HiddenResults.Load(ctx, r.Store, e.Namespace, e.ID, e.Hidden.Results)
 	}
 	if err == nil && e.Comparison != "" {
 		x.Report, err = Reports.Load(ctx, r.Store, e.Namespace, e.ID, e.Hidden.Report)

@@ -26,15 +26,15 @@ func RecordKinds(recompute func(integrity.Exam, contracts.Evaluation) error) []i
 			case v.Decision == nil:
 				// A comparison waits for its report.
 				e.Scheduled(v.Comparison == "" || v.Hidden.Report != "")
-			case v.Decision.Verdict != contracts.VerdictCancelled || v.Decision.Trials != "":
+			case v.Decision.Verdict != contracts.VerdictCancelled || v.Decision.Results != "":
 				err := recompute(e, v)
 				e.Want(err == nil, "its decision does not follow from its evidence: %w", err)
 			}
 		}),
 		partOfEvaluation(Results, func(v contracts.Evaluation) digest.Digest {
-			return cmp.Or(v.Decision, new(contracts.Decision)).Trials
+			return cmp.Or(v.Decision, new(contracts.Decision)).Results
 		}),
-		partOfEvaluation(HiddenResults, func(v contracts.Evaluation) digest.Digest { return hidden(v).Trials }),
+		partOfEvaluation(HiddenResults, func(v contracts.Evaluation) digest.Digest { return hidden(v).Results }),
 		partOfEvaluation(Reports, func(v contracts.Evaluation) digest.Digest { return hidden(v).Report }),
 		integrity.Of(Bindings, func(e integrity.Exam, id string) {
 			sum, err := digest.Of(integrity.Read(e, Evaluations, id).Binding)

@@ -90,7 +90,7 @@ func (o *opening) floor(ctx context.Context, spec contracts.PolicySpec) (float64
 }
 
 // acceptedResults returns how the current release did when it was accepted, if that was on this holdout and scorer.
-func (o *opening) acceptedResults(ctx context.Context, spec contracts.PolicySpec) ([]contracts.Trial, error) {
+func (o *opening) acceptedResults(ctx context.Context, spec contracts.PolicySpec) ([]contracts.CaseResult, error) {
 	accepting, err := evalstore.Evaluations.Find(ctx, o.store, o.permit.In, o.tool.Release.Decision)
 	if err != nil {
 		return nil, err
@@ -103,5 +103,5 @@ func (o *opening) acceptedResults(ctx context.Context, spec contracts.PolicySpec
 	if err := o.records.AddResults(ctx, &x); err != nil {
 		return nil, err
 	}
-	return x.HiddenTrials.Holdout, nil
+	return x.HiddenResults.Holdout, nil
 }

@@ -24,14 +24,18 @@ type caseRun struct {
 }
 
 // runGroup runs both sides on each case of a group, as many at once as the tenant's spares allow.
-func (p *pass) runGroup(ctx context.Context, group decision.Group, cases []contracts.Case) ([]contracts.Trial, error) {
+func (p *pass) runGroup(
+	ctx context.Context,
+	group decision.Group,
+	cases []contracts.Case,
+) ([]contracts.CaseResult, error) {
 	seed, done := "", &p.visibleDone
 	if group != decision.Visible {
 		seed, done = p.Evaluation.Hidden.Seed, &p.hiddenDone
 	}
 	shared, _ := p.service.spares.LoadOrStore(p.Evaluation.Tenant, make(chan struct{}, sparesPerTenant))
 	spares, _ := shared.(chan struct{})
-	results, own := make([]contracts.Trial, len(cases)), make(chan struct{}, 1)
+	results, own := make([]contracts.CaseResult, len(cases)), make(chan struct{}, 1)
 	together, running := errgroup.WithContext(ctx)
 	for _, turn := range decision.Schedule(len(cases), seed) {
 		room := own
@@ -57,25 +61,25 @@ func (p *pass) runGroup(ctx context.Context, group decision.Group, cases []contr
 	if err := together.Wait(); err != nil {
 		return nil, err
 	}
-	return results, p.rerunCrowded(ctx, group, cases, results)
+	return results, p.rerunStarved(ctx, group, cases, results)
 }
 
-// rerunCrowded keeps an evaluation's own parallelism from deciding its
+// rerunStarved keeps an evaluation's own parallelism from deciding its
 // verdict. A timeout that may be due to it, and that could change the verdict,
 // runs once more by itself. On a holdout, which measures rates, the candidate
 // gets no second draw.
-func (p *pass) rerunCrowded(
-	ctx context.Context, group decision.Group, cases []contracts.Case, results []contracts.Trial,
+func (p *pass) rerunStarved(
+	ctx context.Context, group decision.Group, cases []contracts.Case, results []contracts.CaseResult,
 ) error {
-	failed := func(r contracts.Trial) bool { return r.Candidate.Grade == contracts.GradeFailed }
+	failed := func(r contracts.CaseResult) bool { return r.Candidate.Grade == contracts.GradeFailed }
 	mustPass := group != decision.HoldoutSet
-	failedAnyway := func(r contracts.Trial) bool { return failed(r) && !decision.Crowded(r.Candidate) }
+	failedAnyway := func(r contracts.CaseResult) bool { return failed(r) && !decision.StarvedWhileComputing(r.Candidate) }
 	if mustPass && slices.ContainsFunc(results, failedAnyway) {
 		return nil
 	}
 	for i := range results {
 		result := &results[i]
-		if mustPass && decision.Crowded(result.Candidate) {
+		if mustPass && decision.StarvedWhileComputing(result.Candidate) {
 			if err := p.gradeSide(ctx, caseRun{group, i, decision.Candidate, cases[i], "alone"}, result); err != nil {
 				return err
 			}
@@ -86,7 +90,7 @@ func (p *pass) rerunCrowded(
 			}
 		}
 		// A starved baseline counts as right, so a real fix of an endless loop would never show.
-		if !mustPass && result.Baseline != nil && decision.Crowded(*result.Baseline) {
+		if !mustPass && result.Baseline != nil && decision.StarvedWhileComputing(*result.Baseline) {
 			if err := p.gradeSide(ctx, caseRun{group, i, decision.Baseline, cases[i], "alone"}, result); err != nil {
 				return err
 			}
@@ -96,7 +100,7 @@ func (p *pass) rerunCrowded(
 }
 
 // gradeSide fills in one side of a case's result. An error means that the platform, not the tool, got in the way.
-func (p *pass) gradeSide(ctx context.Context, run caseRun, result *contracts.Trial) error {
+func (p *pass) gradeSide(ctx context.Context, run caseRun, result *contracts.CaseResult) error {
 	e, scorer := p.Evaluation, p.Policy.Scorer
 	result.Erased = run.Erased && e.Move.Decision != ""
 	artifact, into := e.Candidate, &result.Candidate
@@ -105,14 +109,14 @@ func (p *pass) gradeSide(ctx context.Context, run caseRun, result *contracts.Tri
 			return nil
 		}
 		if e.Move.HeldCases {
-			result.Baseline = &contracts.Attempt{Grade: contracts.GradeUnknown}
+			result.Baseline = &contracts.CaseRun{Grade: contracts.GradeUnknown}
 			return nil
 		}
 		if e.Move.Decision != "" {
 			result.Baseline = &p.recorded[run.group][run.index].Candidate
 			return nil
 		}
-		result.Baseline = new(contracts.Attempt)
+		result.Baseline = new(contracts.CaseRun)
 		artifact, into = e.Baseline, result.Baseline
 	}
 	attempt, output, err := p.grade(ctx, run, e.Tool, artifact)
@@ -133,7 +137,7 @@ func (p *pass) gradeSide(ctx context.Context, run caseRun, result *contracts.Tri
 // grade runs a case on an artifact. It also returns the output, if the call succeeded.
 func (p *pass) grade(
 	ctx context.Context, run caseRun, tool string, artifact digest.Digest,
-) (contracts.Attempt, json.RawMessage, error) {
+) (contracts.CaseRun, json.RawMessage, error) {
 	request := invocation.Request{
 		Caller:           invocation.Evaluator,
 		Tool:             tool,

@@ -66,7 +66,7 @@ func (s *Service) Cases(
 ) (contracts.Page[contracts.CaseReport], error) {
 	var page contracts.Page[contracts.CaseReport]
 	e, err := s.Get(ctx, caller, scope, id, 0)
-	if err != nil || e.Decision == nil || e.Decision.Trials == "" {
+	if err != nil || e.Decision == nil || e.Decision.Results == "" {
 		return page, err
 	}
 	first, err := strconv.ParseUint(cmp.Or(request.Cursor, "0"), 10, 31)
@@ -77,12 +77,12 @@ func (s *Service) Cases(
 	if err != nil {
 		return page, err
 	}
-	results, err := evalstore.Results.Load(ctx, s.store, e.Namespace, e.ID, e.Decision.Trials)
+	results, err := evalstore.Results.Load(ctx, s.store, e.Namespace, e.ID, e.Decision.Results)
 	if err != nil {
 		return page, err
 	}
 	for i, size := int(first), 0; i < len(results); i++ {
-		report := contracts.CaseReport{Number: i + 1, Case: visible.Cases[i], Trial: results[i]}
+		report := contracts.CaseReport{Number: i + 1, Case: visible.Cases[i], CaseResult: results[i]}
 		if failingOnly && report.Candidate.Grade == contracts.GradePassed {
 			continue
 		}

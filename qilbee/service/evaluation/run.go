@@ -18,7 +18,7 @@ type pass struct {
 	service *Service
 	contracts.Export
 	// recorded stands for the runs of a move's baseline, whose runtime may be gone.
-	recorded map[decision.Group][]contracts.Trial
+	recorded map[decision.Group][]contracts.CaseResult
 
 	visibleDone, hiddenDone atomic.Int64
 	cases                   *caserun.Runner
@@ -71,10 +71,10 @@ func (p *pass) loadRecorded(ctx context.Context) error {
 	}
 	then := contracts.Export{Evaluation: accepting.Value}
 	err = p.service.records.AddResults(ctx, &then)
-	p.recorded = map[decision.Group][]contracts.Trial{
-		decision.Visible:     then.Trials,
-		decision.HiddenCases: then.HiddenTrials.Cases,
-		decision.HoldoutSet:  then.HiddenTrials.Holdout,
+	p.recorded = map[decision.Group][]contracts.CaseResult{
+		decision.Visible:     then.Results,
+		decision.HiddenCases: then.HiddenResults.Cases,
+		decision.HoldoutSet:  then.HiddenResults.Holdout,
 	}
 	return err
 }
@@ -92,11 +92,11 @@ func (p *pass) progress() contracts.Evaluation {
 
 func (p *pass) conclude(tx *storage.Tx) (contracts.Evaluation, error) {
 	e := p.Evaluation
-	evalstore.Results.New(e.Namespace, e.ID, p.Trials).Put(tx)
+	evalstore.Results.New(e.Namespace, e.ID, p.Results).Put(tx)
 	if e.Hidden != nil {
-		evalstore.HiddenResults.New(e.Namespace, e.ID, p.HiddenTrials).Put(tx)
+		evalstore.HiddenResults.New(e.Namespace, e.ID, p.HiddenResults).Put(tx)
 	}
-	return decision.Conclude(e, p.Policy, p.Trials, p.HiddenTrials, tx.Now)
+	return decision.Conclude(e, p.Policy, p.Results, p.HiddenResults, tx.Now)
 }
 
 // stopIfCancelled ends the calls that a cancelled evaluation leaves behind. Those
@@ -113,9 +113,9 @@ func (p *pass) stopIfCancelled(ctx context.Context) {
 }
 
 func (p *pass) run(ctx context.Context) (err error) {
-	e, hidden, store := p.Evaluation, &p.HiddenTrials, p.service.store
-	p.Trials, err = p.runGroup(ctx, decision.Visible, p.Suite.Cases)
-	if err != nil || e.Hidden == nil || decision.Settled(p.Trials) {
+	e, hidden, store := p.Evaluation, &p.HiddenResults, p.service.store
+	p.Results, err = p.runGroup(ctx, decision.Visible, p.Suite.Cases)
+	if err != nil || e.Hidden == nil || decision.Settled(p.Results) {
 		return err
 	}
 	defer caserun.PadDuration(ctx, time.Now())

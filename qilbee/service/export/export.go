@@ -38,7 +38,7 @@ func (s Service) Export(
 	if err != nil {
 		return x, err
 	}
-	if d := row.Value.Decision; d == nil || d.Trials == "" {
+	if d := row.Value.Decision; d == nil || d.Results == "" {
 		const undecided = "evaluation %s is running or was cancelled, so it has no evidence to export"
 		return x, contracts.StillOpen.Errorf(undecided, id)
 	}
@@ -75,8 +75,8 @@ func (s Service) addBaseline(ctx context.Context, x *contracts.Export) error {
 }
 
 func cited(x contracts.Export) (ids []string) {
-	for _, result := range slices.Concat(x.Trials, x.HiddenTrials.Cases, x.HiddenTrials.Holdout) {
-		baseline := cmp.Or(result.Baseline, new(contracts.Attempt))
+	for _, result := range slices.Concat(x.Results, x.HiddenResults.Cases, x.HiddenResults.Holdout) {
+		baseline := cmp.Or(result.Baseline, new(contracts.CaseRun))
 		ids = append(ids, result.Candidate.Invocation, result.Candidate.Scoring, baseline.Invocation, baseline.Scoring)
 	}
 	ids = append(ids, decision.Cited(x.Report)...)

@@ -51,25 +51,28 @@ func TestAnExportVerifiesUnlessAnythingInItIsChanged(t *testing.T) {
 			x.Receipts[id(x)] = changed
 		}
 	}
-	score := func(x *contracts.Export) string { return x.HiddenTrials.Holdout[3].Baseline.Scoring }
+	score := func(x *contracts.Export) string { return x.HiddenResults.Holdout[3].Baseline.Scoring }
 	for what, tamper := range map[string]func(*contracts.Export){
-		"nothing":          func(*contracts.Export) {},
-		"the verdict":      func(x *contracts.Export) { x.Evaluation.Decision.Verdict = contracts.VerdictRejected },
-		"the bound":        func(x *contracts.Export) { x.Evaluation.Hidden.Statistics.LowerBound += 0.01 },
-		"the attempt":      func(x *contracts.Export) { x.Evaluation.Attempt++ },
-		"the candidate":    func(x *contracts.Export) { x.Evaluation.Candidate = x.Evaluation.Baseline },
-		"alpha":            func(x *contracts.Export) { x.Policy.Alpha = 0.5 },
-		"a hidden answer":  func(x *contracts.Export) { x.Holdout.Cases[3].Expected = []byte(`0`) },
-		"a hidden case":    func(x *contracts.Export) { x.HiddenSuite.Cases, x.HiddenTrials.Cases = nil, nil },
-		"a recorded score": func(x *contracts.Export) { *x.HiddenTrials.Holdout[3].Baseline.Score = 0 },
+		"nothing":         func(*contracts.Export) {},
+		"the verdict":     func(x *contracts.Export) { x.Evaluation.Decision.Verdict = contracts.VerdictRejected },
+		"the bound":       func(x *contracts.Export) { x.Evaluation.Hidden.Statistics.LowerBound += 0.01 },
+		"the attempt":     func(x *contracts.Export) { x.Evaluation.Attempt++ },
+		"the candidate":   func(x *contracts.Export) { x.Evaluation.Candidate = x.Evaluation.Baseline },
+		"alpha":           func(x *contracts.Export) { x.Policy.Alpha = 0.5 },
+		"a hidden answer": func(x *contracts.Export) { x.Holdout.Cases[3].Expected = []byte(`0`) },
+		"a hidden case": func(x *contracts.Export) {
+			x.HiddenSuite.Cases = nil
+			x.HiddenResults.Cases = nil
+		},
+		"a recorded score": func(x *contracts.Export) { *x.HiddenResults.Holdout[3].Baseline.Score = 0 },
 		"the baseline":     func(x *contracts.Export) { x.Baseline = nil },
 		"a score":          receipt(score, func(r *contracts.Receipt) { r.Output = []byte(`0`) }),
 		"a state":          receipt(score, func(r *contracts.Receipt) { r.State = contracts.StateFailed }),
 		"a receipt":        func(x *contracts.Export) { delete(x.Receipts, score(x)) },
 		"a refusal": func(x *contracts.Export) {
-			x.HiddenTrials.Holdout[3].Baseline = x.HiddenTrials.Holdout[0].Baseline
+			x.HiddenResults.Holdout[3].Baseline = x.HiddenResults.Holdout[0].Baseline
 		},
-		"the pairing": func(x *contracts.Export) { x.HiddenTrials.Holdout[3] = x.HiddenTrials.Holdout[4] },
+		"the pairing": func(x *contracts.Export) { x.HiddenResults.Holdout[3] = x.HiddenResults.Holdout[4] },
 	} {
 		var export contracts.Export
 		rig.Must(0, strictjson.Unmarshal(original, &export))
@@ -90,7 +93,7 @@ func TestACompositesExportNeedsEveryChildsProof(t *testing.T) {
 	if err := decision.Verify(export); err != nil {
 		t.Fatal(err)
 	}
-	root := export.Receipts[export.Trials[0].Candidate.Invocation]
+	root := export.Receipts[export.Results[0].Candidate.Invocation]
 	delete(export.Receipts, root.Children[0])
 	root.Children = nil
 	if export.Receipts[root.ID] = root; decision.Verify(export) == nil {

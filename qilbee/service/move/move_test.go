@@ -247,17 +247,23 @@ func TestAToolThatAHarnessAcceptedIsMovedOnItsOwnCases(t *testing.T) {
 				contracts.PolicySpec{Rule: contracts.RulePaired, Evaluator: candidate.PushedBy, Alpha: 0.5},
 			),
 		)
-		request.Tool, request.Push, request.Comparison = tool, nil, &contracts.Comparison{
-			Candidate: candidate.Digest, Permissions: candidate.Profile, ExecutorImage: candidate.Runtime.Digest,
-			Tasks: []string{"a", "b", "c", "d"}, Environment: "test", Harness: "test",
+		request.Tool = tool
+		request.Push = nil
+		request.Comparison = &contracts.Comparison{
+			Candidate:     candidate.Digest,
+			Permissions:   candidate.Profile,
+			ExecutorImage: candidate.Runtime.Digest,
+			Tasks:         []string{"a", "b", "c", "d"},
+			Environment:   "test",
+			Harness:       "test",
 		}
 		e := rig.Must(r.Begin(request))
 		report := contracts.Outcomes{Comparison: e.Comparison}
 		for _, task := range request.Comparison.Tasks {
 			rig.Must(
-				r.Client.Trial(
+				r.Client.CallOutside(
 					t.Context(), e.ID, tool+task,
-					contracts.TrialRequest{Artifact: candidate.Digest, Input: []byte(`{"n": 3}`)},
+					contracts.OutsideCallRequest{Artifact: candidate.Digest, Input: []byte(`{"n": 3}`)},
 				),
 			)
 			report.Tasks = append(report.Tasks, contracts.TaskOutcome{

@@ -145,7 +145,7 @@ func (s *Service) blankCredential(ctx context.Context, name string) {
 
 func (s *Service) stageRetirement(ctx context.Context, tx *storage.Tx, record contracts.Executor, force bool) error {
 	if !force {
-		if obstacle := s.obstacleToRetiring(ctx, record, tx.Now); obstacle != "" {
+		if obstacle := s.whyNotRetirable(ctx, record, tx.Now); obstacle != "" {
 			return contracts.ExecutorInUse.Errorf(
 				"executor %s %s; forcing it would leave such calls unknown", record.Name, obstacle,
 			)
@@ -157,7 +157,7 @@ func (s *Service) stageRetirement(ctx context.Context, tx *storage.Tx, record co
 	return err
 }
 
-func (s *Service) obstacleToRetiring(ctx context.Context, record contracts.Executor, now time.Time) string {
+func (s *Service) whyNotRetirable(ctx context.Context, record contracts.Executor, now time.Time) string {
 	if record.State != contracts.ExecutorDraining {
 		return "may be getting calls: drain it first"
 	}

@@ -36,7 +36,7 @@ func (s *Service) awaitReview(ctx context.Context, b *erasure.Batch, row storage
 
 func (s *Service) eraseFindings(ctx context.Context, b *erasure.Batch, row storage.Row[contracts.Review]) error {
 	misses := cmp.Or(row.Value.Findings, new(contracts.ReviewFindings)).Misses
-	if !slices.ContainsFunc(misses, func(c contracts.ReviewCase) bool { return decision.MayQuote(c.Attempt) }) {
+	if !slices.ContainsFunc(misses, func(c contracts.ReviewCase) bool { return decision.MayQuote(c.CaseRun) }) {
 		return nil
 	}
 	suite, err := s.reviewSuite(ctx, b.In, row.Value)
@@ -45,7 +45,7 @@ func (s *Service) eraseFindings(ctx context.Context, b *erasure.Batch, row stora
 	}
 	changed := false
 	for i, miss := range misses {
-		if b.IsErased(suite.Cases, miss.Number) && decision.MayQuote(miss.Attempt) {
+		if b.IsErased(suite.Cases, miss.Number) && decision.MayQuote(miss.CaseRun) {
 			misses[i].Note, changed = contracts.ErasedText, true
 		}
 	}

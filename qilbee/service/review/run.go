@@ -120,7 +120,7 @@ func (p pass) runCases(
 			index := plan.fresh[i]
 			ran[i].Number = index + 1
 			prefix := decision.CallPrefix(review.ID, decision.HiddenCases, index, decision.Candidate)
-			ran[i].Attempt, _, err = cases.Grade(ctx, prefix, request, plan.cases[index])
+			ran[i].CaseRun, _, err = cases.Grade(ctx, prefix, request, plan.cases[index])
 		}
 		return err
 	}, nil)

@@ -50,7 +50,7 @@ func StageListing(
 	row, err := listings.SalvageOne(ctx, store, in, tool.Name)
 	row.Value = listing{Withdrawn: tool.Revocation(code.Digest) != nil, Listing: contracts.Listing{
 		Tool: tool.Name, Description: fmt.Sprintf("%.2000s", code.Description), Network: code.Tree.Network,
-		Release: tool.Release.Number, Artifact: code.Digest, Evidence: contracts.Grounds{
+		Release: tool.Release.Number, Artifact: code.Digest, Evidence: contracts.ReleaseEvidence{
 			Decision: accepting.ID, Rule: accepting.Policy.Rule, Cases: accepting.Decision.Candidate.Passed,
 			ReleasedAt: tool.Release.ReleasedAt,
 		},

@@ -48,17 +48,17 @@ func New(gate access.Gate) *Service {
 // Search returns the tools that best match some words. With none, it lists them by name.
 func (s *Service) Search(
 	ctx context.Context, caller contracts.Principal, scope, words string, limit int,
-) (contracts.Found, error) {
+) (contracts.SearchResult, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "tool.search", contracts.CanRead)
 	if err != nil {
-		return contracts.Found{}, err
+		return contracts.SearchResult{}, err
 	}
 	if err := contracts.CheckSize("the query", len(words), maxQueryBytes); err != nil {
-		return contracts.Found{}, err
+		return contracts.SearchResult{}, err
 	}
 	// Some more than were asked for, in case some can no longer run.
 	candidates, released, err := s.rank(ctx, permit.In, words, 2*limit+10)
-	found := contracts.Found{Released: released}
+	found := contracts.SearchResult{Released: released}
 	for i := 0; i < len(candidates) && len(found.Hits) < limit && err == nil; i++ {
 		found.Hits, err = s.admit(ctx, permit.In, found.Hits, candidates[i])
 		if storage.IsDamage(err) { // which is that tool's alone

@@ -23,8 +23,8 @@ const olderValuesKept = "its older values could not be destroyed, and can still 
 	"Revoke them where they were issued. To destroy them, have the operator fix the cause that the server's log names " +
 	"(with Vault, usually a policy that lacks the destroy path), and then remove the secret again"
 
-// Keeper is the service. The methods that take a caller authorise it.
-type Keeper struct {
+// Service is the service. The methods that take a caller authorise it.
+type Service struct {
 	Gate    access.Gate
 	Secrets storage.Secrets
 	// Halted, if set, refuses changes while the database may be a copy that shares Secrets with the original.
@@ -41,20 +41,26 @@ func place(in contracts.Namespace, name string) string {
 }
 
 // Set stores or rotates a secret.
-func (k Keeper) Set(
+func (k Service) Set(
 	ctx context.Context, caller contracts.Principal, scope, name string, request contracts.SecretRequest,
 ) (contracts.Secret, error) {
 	permit, err := k.Gate.InScope(ctx, caller, scope, "secret.set", contracts.CanTenantAdmin)
-	if err := cmp.Or(err, contracts.CheckSecretName(name), request.Check()); err != nil {
+	if err != nil {
+		return contracts.Secret{}, err
+	}
+	if err := cmp.Or(contracts.CheckSecretName(name), request.Check()); err != nil {
 		return contracts.Secret{}, err
 	}
 	return k.write(ctx, permit, name, request.Value)
 }
 
 // Remove blanks a secret and destroys its older values. If it can only blank it, the answer has a warning.
-func (k Keeper) Remove(ctx context.Context, caller contracts.Principal, scope, name string) (contracts.Secret, error) {
+func (k Service) Remove(ctx context.Context, caller contracts.Principal, scope, name string) (contracts.Secret, error) {
 	permit, err := k.Gate.InScope(ctx, caller, scope, "secret.remove", contracts.CanTenantAdmin)
-	if err := cmp.Or(err, contracts.CheckSecretName(name)); err != nil {
+	if err != nil {
+		return contracts.Secret{}, err
+	}
+	if err := contracts.CheckSecretName(name); err != nil {
 		return contracts.Secret{}, err
 	}
 	if _, err := records.Find(ctx, k.Gate.Store, permit.In, name); err != nil {
@@ -74,7 +80,7 @@ func (k Keeper) Remove(ctx context.Context, caller contracts.Principal, scope, n
 }
 
 // write audits first, since the two stores cannot commit together, and no value may change unrecorded.
-func (k Keeper) write(ctx context.Context, permit access.Permit, name, value string) (contracts.Secret, error) {
+func (k Service) write(ctx context.Context, permit access.Permit, name, value string) (contracts.Secret, error) {
 	if k.Halted != nil {
 		if err := k.Halted(); err != nil {
 			return contracts.Secret{}, err
@@ -101,7 +107,7 @@ func (k Keeper) write(ctx context.Context, permit access.Permit, name, value str
 }
 
 // List lists a scope's secrets by name.
-func (k Keeper) List(
+func (k Service) List(
 	ctx context.Context, caller contracts.Principal, scope string, page contracts.PageRequest,
 ) (contracts.Page[contracts.Secret], error) {
 	if _, err := k.Gate.InScope(
@@ -113,7 +119,7 @@ func (k Keeper) List(
 }
 
 // Screen refuses content that holds any secret of the scope, since one tool's secret can turn up in another's input.
-func (k Keeper) Screen(ctx context.Context, in contracts.Namespace, what string, content json.RawMessage) error {
+func (k Service) Screen(ctx context.Context, in contracts.Namespace, what string, content json.RawMessage) error {
 	rows, err := records.Salvage(
 		ctx, k.Gate.Store, storage.Query{Tenant: in.Tenant, Scope: in.Scope, Limit: math.MaxInt32},
 	)
@@ -134,7 +140,7 @@ func (k Keeper) Screen(ctx context.Context, in contracts.Namespace, what string,
 }
 
 // Values reads secrets afresh for one call, which is how a rotation needs no release.
-func (k Keeper) Values(ctx context.Context, in contracts.Namespace, names []string) (map[string]string, error) {
+func (k Service) Values(ctx context.Context, in contracts.Namespace, names []string) (map[string]string, error) {
 	var values map[string]string
 	for _, name := range names {
 		// A value with no record is left from before a restore, and may be that of an earlier tenant of this name.

@@ -65,10 +65,15 @@ func (d *doctor) report(subject string, err error) (passed bool) {
 }
 
 func (d *doctor) checkServer(ctx context.Context, path string) {
-	settings, errLoad := config.Load(path, os.Environ())
-	_, errTLS := settings.TLS.Server()
-	parts, errParts := platformConfig(settings)
-	if !d.report("configuration", cmp.Or(errLoad, errTLS, errParts)) {
+	var parts refserver.Config
+	settings, err := config.Load(path, os.Environ())
+	if err == nil {
+		_, err = settings.TLS.Server()
+	}
+	if err == nil {
+		parts, err = platformConfig(settings)
+	}
+	if !d.report("configuration", err) {
 		return
 	}
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,9 +79,12 @@ func (o restoreOptions) restoreServer(ctx context.Context) error {
 	if o.from != "" {
 		return errNotSQLite
 	}
-	settings, errLoad := config.Load(*o.config, os.Environ())
-	parts, errParts := platformConfig(settings)
-	if err := cmp.Or(errLoad, errParts); err != nil {
+	settings, err := config.Load(*o.config, os.Environ())
+	if err != nil {
+		return err
+	}
+	parts, err := platformConfig(settings)
+	if err != nil {
 		return err
 	}
 	secrets, err := openVault(ctx, settings.Vault)
