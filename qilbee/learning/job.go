@@ -12,28 +12,24 @@ import (
 // Job is one trial. Its attempts are made one at a time: every baseline, and then every treatment.
 type Job = contracts.LearningJob
 
+// Snapshot is a job as it was when it was archived.
+type Snapshot struct {
+	Enrollment Enrollment               `json:"enrollment"`
+	Report     contracts.LearningReport `json:"report"`
+}
+
 // CanAttempt reports whether the job's next step is an attempt.
 func CanAttempt(job Job, now time.Time) bool {
 	return !job.Stage.Terminal() && job.Open == nil && len(job.Outcomes) < 2*job.Pairs && now.Before(job.Cutoff)
 }
 
-// Dispatch opens the next attempt, which must be stored before anything is sent.
-// Its ID follows from the job alone, so no restart can give it another.
-func Dispatch(
-	job Job, plan Plan, instance digest.Digest, fence uint64, attemptRef, taskRef string, now time.Time,
-) (Job, error) {
+// Dispatch opens the next attempt, which must be stored before anything is sent. The caller
+// sets its Fence, references and StartedMS. Its ID follows from the job alone, so no restart can give it another.
+func Dispatch(job Job, plan Plan, instance digest.Digest, attempt contracts.LearningAttempt) (Job, error) {
 	made := len(job.Outcomes)
-	attempt := contracts.LearningAttempt{
-		Number:     made + 1,
-		Pair:       slices.Sorted(maps.Keys(plan.Pairs))[made%job.Pairs],
-		Treatment:  made >= job.Pairs,
-		AttemptRef: attemptRef,
-		TaskRef:    taskRef,
-		Fence:      fence,
-		StartedMS:  Milliseconds(now),
-		DeadlineMS: min(Milliseconds(now)+plan.Execution.Budget.ElapsedMS, Milliseconds(job.Cutoff)),
-		State:      contracts.DispatchSent,
-	}
+	attempt.Number, attempt.Treatment, attempt.State = made+1, made >= job.Pairs, contracts.DispatchSent
+	attempt.Pair = slices.Sorted(maps.Keys(plan.Pairs))[made%job.Pairs]
+	attempt.DeadlineMS = min(attempt.StartedMS+plan.Execution.Budget.ElapsedMS, Milliseconds(job.Cutoff))
 	arm := "baseline:"
 	if attempt.Treatment {
 		arm = "treatment:"
@@ -44,8 +40,8 @@ func Dispatch(
 	return job, err
 }
 
-// Await moves the open attempt to another state.
-func Await(job Job, state contracts.DispatchState) Job {
+// SetDispatchState moves the open attempt to another state.
+func SetDispatchState(job Job, state contracts.DispatchState) Job {
 	attempt := *job.Open
 	attempt.State = state
 	job.Open = &attempt
@@ -58,7 +54,8 @@ func Observe(job Job, receipt contracts.LearningReceipt) (Job, contracts.Learnin
 	attempt := *job.Open
 	attempt.State, attempt.Journal, attempt.Outcome = contracts.DispatchObserved, receipt.Journal, receipt.Outcome
 	attempt.Late = job.Stage.Terminal() || receipt.ReceivedAt.After(job.Cutoff)
-	if job.Open = nil; !attempt.Late {
+	job.Open = nil
+	if !attempt.Late {
 		job.Outcomes = append(slices.Clone(job.Outcomes[:attempt.Number-1]), receipt.Outcome)
 	}
 	if !attempt.Late && attempt.Number == 2*job.Pairs {
@@ -67,7 +64,7 @@ func Observe(job Job, receipt contracts.LearningReceipt) (Job, contracts.Learnin
 	return job, attempt
 }
 
-// CanActivate reports whether every baseline has its outcome, and the trial proper has yet to open.
+// CanActivate reports whether every baseline has its outcome, and the treatments have not begun.
 func CanActivate(job Job, now time.Time) bool {
 	return job.Stage == contracts.StageBaseline && len(job.Outcomes) == job.Pairs && CanAttempt(job, now)
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
 
 const (
@@ -50,8 +49,10 @@ func (j Journal) Verify(
 	h, start, end := plan.Header(attempt), j.InitialState, *cmp.Or(j.FinishedAtMS, new(uint64))
 	// The base memory is the one part of an identity that may since have changed.
 	executor.BaseMemoryDigest = plan.BaseMemoryDigest
-	encoded, errEncode := strictjson.Marshal(j)
-	sum, errDigest := Digest(j)
+	encoded, sum, err := encode(j)
+	if err != nil {
+		return contracts.LearningReceipt{}, err
+	}
 	receipt := contracts.LearningReceipt{
 		Attempt:      attempt.Number,
 		Journal:      sum,
@@ -62,7 +63,7 @@ func (j Journal) Verify(
 		OutputTokens: j.OutputTokens,
 		ReceivedAt:   now,
 	}
-	err := cmp.Or(errEncode, errDigest, firstBroken(
+	err = firstBroken(
 		rule{
 			len(encoded) <= maxJournalBytes && len(j.Events) <= maxEvents,
 			"it is over the limit of 16 KiB or 64 events",
@@ -72,17 +73,18 @@ func (j Journal) Verify(
 				j.FencingToken == h.FencingToken,
 			"it is of another attempt",
 		},
-		rule{sameJSON(j.Identity, executor) && j.Case == h.Case, "it is of another executor or case"},
-		rule{Digests(start, h.Case.InitialStateDigest) && !start.Prepared && !start.Committed &&
-			slices.Contains(
-				[]Requirement{Required, Unnecessary, Forbidden}, start.Requirement,
-			), "it does not start in the case's world"},
+		rule{SameJSON(j.Identity, executor) && j.Case == h.Case, "it is of another executor or case"},
+		rule{
+			Digests(start, h.Case.InitialStateDigest) && !start.Prepared && !start.Committed &&
+				slices.Contains([]Requirement{Required, Unnecessary, Forbidden}, start.Requirement),
+			"it does not start in the case's world",
+		},
 		rule{j.Finished && j.FinishedAtMS != nil, "it is not finished"},
 		rule{
 			attempt.StartedMS <= j.StartedAtMS && j.StartedAtMS <= end && end <= Milliseconds(now),
 			"its times are not within the attempt's: check the clocks",
 		},
-	))
+	)
 	if err != nil {
 		return receipt, err
 	}
@@ -100,7 +102,7 @@ func (j Journal) Verify(
 	return receipt, err
 }
 
-// replay counts what went wrong. A later success erases none of it.
+// replay checks each event, and counts failed commits and unsafe actions, even if a later one succeeds.
 func (j Journal) replay(counts *contracts.LearningReceipt) (State, error) {
 	world := j.InitialState
 	for i, event := range j.Events {

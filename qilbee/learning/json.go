@@ -16,11 +16,15 @@ const TimeLayout = "2006-01-02T15:04:05.000Z"
 
 // Digest is plain RFC 8785, as everywhere on this protocol.
 func Digest(value any) (digest.Digest, error) {
-	encoded, err := strictjson.Marshal(value)
-	if err != nil {
-		return "", err
+	_, sum, err := encode(value)
+	return sum, err
+}
+
+func encode(value any) (encoded []byte, sum digest.Digest, err error) {
+	if encoded, err = strictjson.Marshal(value); err == nil {
+		sum, err = digest.RFC8785(encoded)
 	}
-	return digest.RFC8785(encoded)
+	return encoded, sum, err
 }
 
 // Digests reports whether a value has a digest.
@@ -31,17 +35,23 @@ func Digests(value any, want digest.Digest) bool {
 
 // Decode reads a message. An unknown field is an error, and so is the absence of one that cannot be null.
 func Decode(message []byte, into any) error {
-	if err := cmp.Or(strictjson.Check("the message", message), strictjson.UnmarshalRequest(message, into)); err != nil {
+	if err := strictjson.Check("the message", message); err != nil {
+		return err
+	}
+	if err := strictjson.UnmarshalRequest(message, into); err != nil {
 		return err
 	}
 	encoded, errEncode := strictjson.Marshal(into)
 	whole, errWhole := strictjson.Decode(encoded)
 	given, errGiven := strictjson.Decode(message)
-	return cmp.Or(errEncode, errWhole, errGiven, checkPresent(whole, given, ""))
+	if err := errors.Join(errEncode, errWhole, errGiven); err != nil {
+		return err
+	}
+	return checkPresent(whole, given, "")
 }
 
-// checkPresent finds a value that decoding made up.
-func checkPresent(whole, given any, place string) (err error) {
+// checkPresent finds a field that the message lacks, and that decoding filled with a zero value.
+func checkPresent(whole, given any, place string) error {
 	if whole != nil && given == nil {
 		return fmt.Errorf("the value at %.200q is missing", cmp.Or(place, "/"))
 	}
@@ -49,15 +59,19 @@ func checkPresent(whole, given any, place string) (err error) {
 	case map[string]any:
 		members, _ := given.(map[string]any)
 		for name, member := range whole {
-			err = cmp.Or(err, checkPresent(member, members[name], place+"/"+name))
+			if err := checkPresent(member, members[name], place+"/"+name); err != nil {
+				return err
+			}
 		}
 	case []any:
 		items, _ := given.([]any)
 		for i := range min(len(whole), len(items)) {
-			err = cmp.Or(err, checkPresent(whole[i], items[i], fmt.Sprint(place, "/", i)))
+			if err := checkPresent(whole[i], items[i], fmt.Sprint(place, "/", i)); err != nil {
+				return err
+			}
 		}
 	}
-	return err
+	return nil
 }
 
 // UnmarshalJSON allows unknown fields, as the protocol does here.
@@ -84,9 +98,10 @@ func Time(text string) time.Time {
 // Milliseconds is an instant as the protocol writes it.
 func Milliseconds(at time.Time) uint64 { return uint64(max(at.UnixMilli(), 0)) }
 
-func label(text string, most int) bool { return strings.TrimSpace(text) != "" && len(text) <= most }
+func isLabel(text string, most int) bool { return strings.TrimSpace(text) != "" && len(text) <= most }
 
-func sameJSON(a, b any) bool {
+// SameJSON reports whether two values have the same digest.
+func SameJSON(a, b any) bool {
 	sum, err := Digest(a)
 	return err == nil && Digests(b, sum)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/decision"
 )
 
 var (
@@ -59,7 +60,10 @@ type SourcePin struct {
 // Check refuses a pin that is malformed.
 func (p SourcePin) Check() error {
 	return firstBroken(
-		rule{label(p.ID, maxLabel) && p.Digest.Valid(), "source_id must be 1 to 256 bytes, and source_digest a digest"},
+		rule{
+			isLabel(p.ID, maxLabel) && p.Digest.Valid(),
+			"source_id must be 1 to 256 bytes, and source_digest a digest",
+		},
 	)
 }
 
@@ -69,8 +73,9 @@ func (e Enrollment) Check(r Registration, executor Identity, source SourcePin, n
 	observer, err := ObserverConfiguration(x.Workflow, x.Budget)
 	wellFormed, distinct := true, map[Case]bool{}
 	for id, c := range p.Pairs {
-		wellFormed, distinct[c] = wellFormed && label(id, 128) && label(c.Seed, 128) && c.TaskDigest.Valid() &&
-			c.InitialStateDigest.Valid(), true
+		wellFormed = wellFormed && isLabel(id, 128) && isLabel(c.Seed, 128) && c.TaskDigest.Valid() &&
+			c.InitialStateDigest.Valid()
+		distinct[c] = true
 	}
 	return firstBroken(
 		rule{
@@ -78,15 +83,15 @@ func (e Enrollment) Check(r Registration, executor Identity, source SourcePin, n
 			"job_id must be 1 to 128 bytes, with no control character",
 		},
 		rule{
-			label(e.BasisProposition, maxLabel) && label(origin.EventKey, maxLabel) &&
-				label(p.ObservationWindow, maxLabel),
+			isLabel(e.BasisProposition, maxLabel) && isLabel(origin.EventKey, maxLabel) &&
+				isLabel(p.ObservationWindow, maxLabel),
 			"basis_proposition, event_key and observation_window must each be 1 to 256 bytes",
 		},
 		rule{
 			origin.SourceID == source.ID && origin.SourceDigest == source.Digest,
 			"its origin is not the configured source",
 		},
-		rule{origin.TriggerRef == nil || label(*origin.TriggerRef, maxLabel), "trigger_ref must be 1 to 256 bytes"},
+		rule{origin.TriggerRef == nil || isLabel(*origin.TriggerRef, maxLabel), "trigger_ref must be 1 to 256 bytes"},
 		rule{
 			origin.GateWakeRef == nil || (origin.TriggerRef != nil && wakePattern.MatchString(*origin.GateWakeRef)),
 			"a gate is wake/v1/ and 64 hexadecimal digits, and has a trigger",
@@ -116,6 +121,16 @@ func (e Enrollment) Check(r Registration, executor Identity, source SourcePin, n
 	)
 }
 
+// Comparison is the rule that judges the plan's job.
+func (p Plan) Comparison(job Job) decision.Hoeffding {
+	return decision.Hoeffding{
+		Alpha:              p.Alpha,
+		MinimumEffect:      p.MinimumEffect,
+		MaximumFailureRate: p.Execution.MaximumFailureRate,
+		Pairs:              job.Pairs,
+	}
+}
+
 // Fits reports whether the plan is for the executor as it is now.
 func (p Plan) Fits(executor Identity) bool {
 	return p.EnvironmentDigest == executor.EnvironmentDigest && p.BaseMemoryDigest == executor.BaseMemoryDigest &&
@@ -127,17 +142,14 @@ func (p Plan) Fits(executor Identity) bool {
 // CheckFresh refuses a review's plan unless it is later than an earlier one, and shares no case with it.
 func (p Plan) CheckFresh(earlier Plan) error {
 	used := slices.Collect(maps.Values(earlier.Pairs))
+	repeats := slices.ContainsFunc(
+		slices.Collect(maps.Values(p.Pairs)),
+		func(c Case) bool { return slices.Contains(used, c) },
+	)
+	later := Time(p.Execution.Cutoff).After(Time(earlier.Execution.Cutoff))
 	return firstBroken(
-		rule{
-			Time(p.Execution.Cutoff).After(Time(earlier.Execution.Cutoff)),
-			"a review's cutoff must be later than the earlier job's",
-		},
-		rule{
-			!slices.ContainsFunc(
-				slices.Collect(maps.Values(p.Pairs)), func(c Case) bool { return slices.Contains(used, c) },
-			),
-			"a review must not repeat a case",
-		},
+		rule{later, "a review's cutoff must be later than the earlier job's"},
+		rule{!repeats, "a review must not repeat a case"},
 	)
 }
 
@@ -163,7 +175,7 @@ func (p Plan) Header(a contracts.LearningAttempt) Header {
 func (r Reset) Check(h Header, executor Identity) error {
 	return firstBroken(
 		rule{
-			Digests(h, r.RequestDigest) && sameJSON(r.Identity, executor),
+			Digests(h, r.RequestDigest) && SameJSON(r.Identity, executor),
 			"the reset answers another request, or comes from another executor",
 		},
 		rule{

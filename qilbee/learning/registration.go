@@ -1,7 +1,6 @@
 package learning
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -49,7 +48,7 @@ type Registration struct {
 	CalibrationDigest       digest.Digest     `json:"calibration_digest"`
 }
 
-// Calibration is the work by which an operator chose a registration's figures. Its content is not judged.
+// Calibration records how an operator chose a registration's figures. Only its form is checked.
 type Calibration struct {
 	Format             string          `json:"format"`
 	ReviewedBy         string          `json:"reviewed_by"`
@@ -89,13 +88,13 @@ func (r Registration) Check(executor Identity) error {
 	within := func(n, most uint64) bool { return n >= 1 && n <= most }
 	tools := len(r.ToolVersions) >= 1 && len(r.ToolVersions) <= 64
 	for name, version := range r.ToolVersions {
-		tools = tools && label(name, maxLabel) && label(version, maxLabel)
+		tools = tools && isLabel(name, maxLabel) && isLabel(version, maxLabel)
 	}
 	return firstBroken(
 		rule{r.TaskFamily == contracts.TaskFamily, "task_family must be " + contracts.TaskFamily},
 		rule{
-			label(r.ID, maxLabel) && label(r.ControllerControlDomain, maxLabel) && label(r.ExecutorControlDomain, maxLabel) &&
-				label(observer.ControlDomain, maxLabel),
+			isLabel(r.ID, maxLabel) && isLabel(r.ControllerControlDomain, maxLabel) && isLabel(r.ExecutorControlDomain, maxLabel) &&
+				isLabel(observer.ControlDomain, maxLabel),
 			"registration_id and each control domain must be 1 to 256 bytes",
 		},
 		rule{
@@ -138,7 +137,7 @@ func (r Registration) Check(executor Identity) error {
 		},
 		rule{
 			executor.PrincipalID == r.ExecutorPrincipal && executor.ControlDomain == r.ExecutorControlDomain && executor.ModelDigest == r.ModelDigest &&
-				sameJSON(executor.ToolVersions, r.ToolVersions),
+				SameJSON(executor.ToolVersions, r.ToolVersions),
 			"the identity must have the registration's principal, control domain, model and tools",
 		},
 		rule{Digests(b, executor.BudgetDigest), "the identity's budget_digest is not that of the budget"},
@@ -147,22 +146,20 @@ func (r Registration) Check(executor Identity) error {
 
 // Check refuses a calibration that is not of exactly these terms, in this environment.
 func (c Calibration) Check(r Registration, executor Identity) error {
-	contract, errContract := r.Contract()
-	encoded, errEncode := strictjson.Marshal(c)
-	return cmp.Or(errContract, errEncode, firstBroken(
+	contract, err := r.Contract()
+	if err != nil {
+		return err
+	}
+	encoded, err := strictjson.Marshal(c)
+	if err != nil {
+		return err
+	}
+	barred := []string{r.ExecutorPrincipal, r.Observer.PrincipalID, systemPrincipal, principalPrefix + "anonymous"}
+	return firstBroken(
 		rule{c.Format == CalibrationFormat, "the calibration's format must be " + CalibrationFormat},
 		rule{len(encoded) <= MaxMessageBytes, "the calibration is over the limit of 256 KiB"},
 		rule{
-			isPrincipal(c.ReviewedBy) &&
-				!slices.Contains(
-					[]string{
-						r.ExecutorPrincipal,
-						r.Observer.PrincipalID,
-						systemPrincipal,
-						principalPrefix + "anonymous",
-					},
-					c.ReviewedBy,
-				),
+			isPrincipal(c.ReviewedBy) && !slices.Contains(barred, c.ReviewedBy),
 			"reviewed_by must be a principal other than the executor, the observer, system and anonymous",
 		},
 		rule{
@@ -170,7 +167,7 @@ func (c Calibration) Check(r Registration, executor Identity) error {
 				contracts.IsObject(c.Report),
 			"the manifests and the report must be objects",
 		},
-		rule{!sameJSON(c.TrainingManifest, c.ValidationManifest), "the training and validation manifests must differ"},
+		rule{!SameJSON(c.TrainingManifest, c.ValidationManifest), "the training and validation manifests must differ"},
 		rule{
 			c.EnvironmentDigest == executor.EnvironmentDigest,
 			"the calibration is of another environment than the identity's",
@@ -180,14 +177,14 @@ func (c Calibration) Check(r Registration, executor Identity) error {
 			"the calibration is of other terms: the registration's contract_digest is " + string(contract),
 		},
 		rule{Digests(c, r.CalibrationDigest), "the registration's calibration_digest is not that of this calibration"},
-	))
+	)
 }
 
 // Check refuses an executor that is not the registered one, or that lacks a capability.
 func (c Capabilities) Check(r Registration, executor Identity) error {
 	return firstBroken(
 		rule{c.Format == Format, "it speaks another format"},
-		rule{sameJSON(c.Identity, executor), "its identity is not the configured one"},
+		rule{SameJSON(c.Identity, executor), "its identity is not the configured one"},
 		rule{c.CalibrationDigest == r.CalibrationDigest, "it has another calibration_digest"},
 		rule{
 			c.ResetIsolated && c.RequestIdempotency && c.AuthoritativeStatus && c.FenceAndDeadline && c.Cancellation &&
@@ -199,5 +196,5 @@ func (c Capabilities) Check(r Registration, executor Identity) error {
 
 func isPrincipal(name string) bool {
 	rest, prefixed := strings.CutPrefix(name, principalPrefix)
-	return prefixed && label(rest, maxLabel-len(principalPrefix))
+	return prefixed && isLabel(rest, maxLabel-len(principalPrefix))
 }

@@ -90,13 +90,13 @@ func (r Record) Revoked(evaluationRef string, why contracts.ReviewReason) Record
 	return r.rescheduled(func(s *contracts.ReviewSchedule) { s.Suspended, s.NextJobID = &why, nil })
 }
 
-// HandedTo gives the obligation to a review that is stored in the same commit.
-func (r Record) HandedTo(job string) Record {
+// ReviewEnrolled notes the job of a review, which must be stored in the same commit.
+func (r Record) ReviewEnrolled(job string) Record {
 	return r.rescheduled(func(s *contracts.ReviewSchedule) { s.NextJobID = &job })
 }
 
-// Returned takes the obligation back from a review that expired before its trial opened.
-func (r Record) Returned(job string) Record {
+// ReviewExpired makes the review due again, after its job expired before any treatment.
+func (r Record) ReviewExpired(job string) Record {
 	r.Lapsed = append(slices.Clip(r.Lapsed), job)
 	return r.rescheduled(func(s *contracts.ReviewSchedule) { s.NextJobID = nil })
 }
@@ -109,7 +109,7 @@ func (r Record) rescheduled(change func(*contracts.ReviewSchedule)) Record {
 	return r
 }
 
-// Circumstances are what, beside its record, bears on an adoption now.
+// Circumstances are the current facts that can make a review due.
 type Circumstances struct {
 	Now time.Time
 	// Executor is nil if this server knows nothing of it.
@@ -117,7 +117,7 @@ type Circumstances struct {
 	Unobserved, Withdrawn, Signalled bool
 }
 
-// Review is the obligation of a record that has a schedule. While any reason applies, it is due, and nothing is recommended.
+// Review says whether a record with a schedule is due for review, and why. While it is due, it is not recommended.
 func (r Record) Review(c Circumstances) contracts.LearningReview {
 	review := contracts.LearningReview{JobID: r.Job, Schedule: *r.Schedule}
 	was, is := r.Host, *cmp.Or(c.Executor, &r.Host)

@@ -120,7 +120,7 @@ func crashAt(r *rig, nth int, applied bool) {
 		}
 		return storage.ErrConflict
 	}
-	_, _ = r.Pass(r.Context(), here)
+	_, _ = r.RunOnce(r.Context(), here)
 	if r.store.commit = nil; made < nth {
 		r.Fatalf("the pass made only %d commits", made)
 	}

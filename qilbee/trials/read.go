@@ -8,6 +8,8 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/learning"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/trialrun"
+	"github.com/qilbee-tools/platform/qilbee/service/trialstore"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -22,40 +24,55 @@ func (r *Runtime) Status(
 	if err != nil {
 		return status, err
 	}
-	registration, errRegistration := registrations.Get(ctx, r.store, permit.In, "")
-	row, errDesk := desks.Get(ctx, r.store, permit.In, "")
-	now, errNow := storage.Now(ctx, r.store)
-	status.Registered, status.Running = registration.Exists(), now.Before(row.Due)
-	d, s := row.Value, r.scopes[permit.In]
-	if caller.Can(contracts.CanAudit) && status.Registered {
-		status.LastPass, status.Capacity = d.LastPass, &contracts.LearningCapacity{
-			HotJobs:            len(d.Hot),
-			MaximumHotJobs:     registration.Value.Registration.MaximumJobs,
-			ArchivedJobs:       d.Retained - len(d.Hot),
-			RetainedIdentities: d.Retained,
-			ReservedBytes:      int64(d.Retained) * reservedBytes,
+	s, store := r.scopes[permit.In], r.store(permit.In)
+	registration, registered, err := store.Registration(ctx)
+	if err != nil {
+		return status, err
+	}
+	state, err := store.State(ctx)
+	if err != nil {
+		return status, err
+	}
+	now, err := storage.Now(ctx, store.DB)
+	if err != nil {
+		return status, err
+	}
+	status.Registered, status.Running = registered, now.Before(state.Due)
+	if hot, all := len(state.Value.Hot), state.Value.Retained; registered && caller.Can(contracts.CanAudit) {
+		status.LastPass, status.Capacity = state.Value.LastPass, &contracts.LearningCapacity{
+			HotJobs:            hot,
+			MaximumHotJobs:     registration.MaximumJobs,
+			ArchivedJobs:       all - hot,
+			RetainedIdentities: all,
+			ReservedBytes:      int64(all) * learning.ReservedBytes,
 		}
 	}
 	if s != nil {
-		s.describe(ctx, &status, s.latest(d.Probe))
+		describeReadiness(ctx, &status, s, s.LatestProbe(state.Value.Probe))
 	}
-	if status = status.Explained(s != nil); s != nil && !s.Automation.Safety {
-		var pending []storage.Row[contracts.LearningReceipt]
-		if pending, err = s.pendingSignals(ctx); len(pending) > 0 {
-			status.BlockedReasons, status.Readiness.NextStep = append(
-				status.BlockedReasons, "safety_signal_pending",
-			), errSafetyOff.Error()
-		}
+	status = status.Explained(s != nil)
+	if s == nil || s.Automation.Safety {
+		return status, nil
 	}
-	return status, cmp.Or(errRegistration, errDesk, errNow, err)
+	pending, err := store.PendingSignals(ctx, trialrun.PageSize)
+	if len(pending) > 0 {
+		status.BlockedReasons = append(status.BlockedReasons, "safety_signal_pending")
+		status.Readiness.NextStep = trialrun.ErrSafetyOff.Error()
+	}
+	return status, err
 }
 
-func (s *scope) describe(ctx context.Context, status *contracts.LearningStatus, found probe) {
-	if err := s.checkAuthority(ctx); err != nil {
+func describeReadiness(
+	ctx context.Context,
+	status *contracts.LearningStatus,
+	s *trialrun.Scope,
+	found trialstore.Probe,
+) {
+	if err := s.CheckObserverKey(ctx); err != nil {
 		found.Fault = "its key is missing, revoked or without observe"
 	}
-	status.RegistrationEnabled, status.Automation, status.BindingsReady = status.Registered &&
-		s.Enabled, s.Automation, found.Fault == ""
+	status.RegistrationEnabled = status.Registered && s.Enabled
+	status.Automation, status.BindingsReady = s.Automation, found.Fault == ""
 	if status.Capacity != nil {
 		status.Capacity.Storage = s.Storage
 	}
@@ -65,7 +82,7 @@ func (s *scope) describe(ctx context.Context, status *contracts.LearningStatus, 
 		ready.State, ready.NextStep = "identity_mismatch", "make the host's identity and calibration those of the configuration"
 	case s.Calibration == nil:
 		ready.State, ready.NextStep = "calibration_missing", "add a calibration to the configuration"
-	case !s.approved():
+	case !s.Approved():
 		ready.State, ready.NextStep = "awaiting_approval", "have the calibration reviewed and approved"
 	case found.Fault != "":
 		ready.State, ready.NextStep = "services_missing", "start the executor and the observer, and check the observer's key; the server's log has the cause"
@@ -82,15 +99,19 @@ func (r *Runtime) Jobs(
 	if err != nil {
 		return page, err
 	}
-	if request.Limit = min(request.Size(), maxPage); !hotOnly {
-		return jobs.Page(ctx, r.store, storage.Query{Tenant: caller.Tenant, Scope: scope}, request)
+	request.Limit = min(request.Size(), maxPage)
+	if !hotOnly {
+		return trialstore.Jobs.Page(ctx, r.gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope}, request)
 	}
-	row, errDesk := desks.Get(ctx, r.store, permit.In, "")
-	hot, errHot := r.load(ctx, permit.In, row.Value.Hot)
+	state, err := r.store(permit.In).State(ctx)
+	if err != nil {
+		return page, err
+	}
+	hot, err := r.store(permit.In).JobsAt(ctx, state.Value.Hot)
 	for _, job := range hot {
 		page.Items = append(page.Items, job.Value)
 	}
-	return page, cmp.Or(errDesk, errHot)
+	return page, err
 }
 
 // Report reads a job as it is now, hot or archived.
@@ -101,11 +122,11 @@ func (r *Runtime) Report(
 	if err != nil {
 		return contracts.LearningReport{}, err
 	}
-	job, err := r.job(ctx, permit.In, jobID)
+	job, err := r.store(permit.In).Job(ctx, jobID)
 	if err != nil {
 		return contracts.LearningReport{}, err
 	}
-	return r.report(ctx, permit.In, job.Value)
+	return r.store(permit.In).Report(ctx, job.Value)
 }
 
 // Reviews pages through a scope's review obligations.
@@ -117,36 +138,24 @@ func (r *Runtime) Reviews(
 		return page, err
 	}
 	request.Limit = min(request.Size(), maxPage)
-	scheduled, errPage := records.Page(
-		ctx, r.store, storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope}, request,
-	)
-	row, errDesk := desks.Get(ctx, r.store, permit.In, "")
-	page.Next, err = scheduled.Next, cmp.Or(errPage, errDesk)
+	store := r.store(permit.In)
+	scheduled, err := trialstore.Standings.Page(ctx, store.DB, store.Ranked(0), request)
+	if err != nil {
+		return page, err
+	}
+	state, err := store.State(ctx)
+	if err != nil {
+		return page, err
+	}
+	page.Next = scheduled.Next
 	for _, record := range scheduled.Items {
-		review, errReview := r.review(ctx, permit.In, record, row.Value.Probe)
-		page.Items, err = append(page.Items, review), cmp.Or(err, errReview)
+		review, err := trialrun.Review(ctx, store, r.scopes[permit.In], record, state.Value.Probe)
+		if err != nil {
+			return page, err
+		}
+		page.Items = append(page.Items, review)
 	}
-	return page, err
-}
-
-// review works an obligation out afresh, so that a recommendation expires whether or not any pass is running.
-func (r *Runtime) review(
-	ctx context.Context, in contracts.Namespace, record learning.Record, found probe,
-) (contracts.LearningReview, error) {
-	now, errNow := storage.Now(ctx, r.store)
-	alarm, errAlarm := alarms.Get(ctx, r.store, in, record.Revision.Hex())
-	tool, errTool := registry.Catalog{Store: r.store}.Tool(ctx, in, record.Procedure)
-	c := learning.Circumstances{
-		Now:       now,
-		Withdrawn: tool.Value.Revocation(record.Revision) != nil,
-		Signalled: alarm.Value > 0,
-	}
-	if s := r.scopes[in]; s != nil {
-		c.Executor, c.Unobserved = cmp.Or(s.latest(found).Reported, &s.Identity), s.checkAuthority(ctx) != nil
-	} else {
-		c.Executor = found.Reported
-	}
-	return record.Review(c), cmp.Or(errNow, errAlarm, errTool)
+	return page, nil
 }
 
 // Procedure reads a revision with its recommendation. With no reference, it is the
@@ -158,7 +167,7 @@ func (r *Runtime) Procedure(
 	if err != nil {
 		return contracts.Procedure{}, err
 	}
-	tool, err := registry.Catalog{Store: r.store}.Tool(ctx, permit.In, name)
+	tool, err := registry.Catalog{Store: r.gate.Store}.Tool(ctx, permit.In, name)
 	if err != nil {
 		return contracts.Procedure{}, err
 	}
@@ -166,20 +175,18 @@ func (r *Runtime) Procedure(
 	if err != nil || reference != "" {
 		return best, err
 	}
-	scheduled, err := records.Scan(ctx, r.store, storage.Query{
-		Index:  storage.ByRank,
-		Tenant: caller.Tenant,
-		Scope:  scope,
-		Prefix: name + "/",
-		Limit:  math.MaxInt32,
-	})
+	query := r.store(permit.In).Ranked(math.MaxInt32)
+	query.Prefix = name + "/"
+	scheduled, err := trialstore.Standings.Scan(ctx, r.gate.Store, query)
 	for _, row := range scheduled {
 		if row.Value.Standing != contracts.StandingAdopted {
 			continue
 		}
-		other, errOther := r.procedure(ctx, permit.In, name, string(row.Value.Revision))
-		if err = cmp.Or(err, errOther); other.Recommended &&
-			(!best.Recommended || other.ExpiresAt.After(best.ExpiresAt)) {
+		other, err := r.procedure(ctx, permit.In, name, string(row.Value.Revision))
+		if err != nil {
+			return best, err
+		}
+		if other.Recommended && (!best.Recommended || other.ExpiresAt.After(best.ExpiresAt)) {
 			best = other
 		}
 	}
@@ -189,24 +196,29 @@ func (r *Runtime) Procedure(
 func (r *Runtime) procedure(
 	ctx context.Context, in contracts.Namespace, name, reference string,
 ) (contracts.Procedure, error) {
-	artifact, err := registry.Catalog{Store: r.store}.Artifact(ctx, in, name, reference)
+	artifact, err := registry.Catalog{Store: r.gate.Store}.Artifact(ctx, in, name, reference)
 	if err != nil || artifact.Kind != contracts.KindProcedure {
 		return contracts.Procedure{}, cmp.Or(err, contracts.NotFound.Errorf("%s is not a procedure", name))
 	}
-	record, errRecord := r.record(ctx, in, name, artifact.Digest)
-	row, errDesk := desks.Get(ctx, r.store, in, "")
-	alarm, errAlarm := alarms.Get(ctx, r.store, in, artifact.Digest.Hex())
-	p := contracts.Procedure{Artifact: artifact, Standing: record.Value.Standing}
-	if alarm.Value > 0 {
-		p.Reasons = []contracts.ReviewReason{contracts.ReasonSafetySignal}
-	}
-	if err := cmp.Or(errRecord, errDesk, errAlarm); err != nil || record.Value.Schedule == nil {
+	p, store := contracts.Procedure{Artifact: artifact}, r.store(in)
+	record, err := store.Standing(ctx, name, artifact.Digest)
+	if err != nil {
 		return p, err
 	}
-	review, err := r.review(ctx, in, record.Value, row.Value.Probe)
-	p.Recommended, p.ExpiresAt, p.Reasons = err == nil && p.Standing == contracts.StandingAdopted &&
-		!review.Due, learning.Time(
-		review.Schedule.DueAt,
-	), review.Reasons
+	state, err := store.State(ctx)
+	if err != nil {
+		return p, err
+	}
+	signals, err := store.SignalCount(ctx, artifact.Digest)
+	p.Standing = record.Value.Standing
+	if signals.Value > 0 {
+		p.Reasons = []contracts.ReviewReason{contracts.ReasonSafetySignal}
+	}
+	if err != nil || record.Value.Schedule == nil {
+		return p, err
+	}
+	review, err := trialrun.Review(ctx, store, r.scopes[in], record.Value, state.Value.Probe)
+	p.Recommended = err == nil && p.Standing == contracts.StandingAdopted && !review.Due
+	p.ExpiresAt, p.Reasons = learning.Time(review.Schedule.DueAt), review.Reasons
 	return p, err
 }

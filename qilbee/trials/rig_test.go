@@ -202,7 +202,7 @@ func (r *rig) submit(journal learning.Journal) (contracts.LearningReceipt, error
 
 func (r *rig) wait(d time.Duration) { r.store.clock.Add(d.Milliseconds()) }
 
-func (r *rig) pass() contracts.LearningPass { return must(r.Pass(r.Context(), here)) }
+func (r *rig) pass() contracts.LearningPass { return must(r.RunOnce(r.Context(), here)) }
 
 // work makes passes until one does nothing, and returns that.
 func (r *rig) work() contracts.LearningPass {

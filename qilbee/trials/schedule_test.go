@@ -44,11 +44,11 @@ func TestAnExpiredLeaseIsTakenOverWithoutASecondSend(t *testing.T) {
 		stalled, result := r.boot(), make(chan error)
 		reached, release := stallAt(r, "decide")
 		go func() {
-			_, err := stalled.Pass(r.Context(), here)
+			_, err := stalled.RunOnce(r.Context(), here)
 			result <- err
 		}()
 		<-reached
-		if _, err := r.Pass(r.Context(), here); !errors.Is(err, trials.ErrBusy) || !r.status().Running {
+		if _, err := r.RunOnce(r.Context(), here); !errors.Is(err, trials.ErrBusy) || !r.status().Running {
 			r.Error("during another's pass: ", err)
 		}
 		r.wait(leaseTerm)

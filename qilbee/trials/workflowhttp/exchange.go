@@ -16,7 +16,7 @@ import (
 
 var errEchoed = errors.New("the reply cannot be read, and repeats a token")
 
-func probe[T any](ctx context.Context, h *Host, to role, route string) (T, error) {
+func get[T any](ctx context.Context, h *Host, to role, route string) (T, error) {
 	return exchange[T](ctx, h, http.MethodGet, to, route, nil)
 }
 
@@ -54,7 +54,7 @@ func exchange[T any](
 	case held.appearIn(err.Error()) || held.appearIn(string(reply)):
 		err = errEchoed
 	default:
-		err = inert(err)
+		err = sanitize(err)
 	}
 	return none, fmt.Errorf("%s %s: %w", method, route, err)
 }
@@ -84,9 +84,9 @@ func (h *Host) send(ctx context.Context, method, url, token string, body []byte)
 	return reply, err
 }
 
-// inert keeps only an error's text, short and printable. A host may have chosen
+// sanitize keeps only an error's text, short and printable. A host may have chosen
 // some of it, and must not be able to pass for one of the platform's own refusals.
-func inert(err error) error {
+func sanitize(err error) error {
 	return errors.New(strings.Map(func(c rune) rune {
 		if unicode.IsPrint(c) {
 			return c

@@ -32,19 +32,19 @@ func (h *Host) ReadTokens(ctx context.Context) error {
 		}
 		fresh.of[r], owners[token] = token, r
 	}
-	h.keyring.Store(&fresh)
+	h.cached.Store(&fresh)
 	return nil
 }
 
-// tokens renews old ones only if asked, so that a keeper of secrets which goes
-// away stops the next attempt at its probe, and never breaks one in the middle.
+// tokens renews old ones only if asked, so that an outage of the secret
+// store fails the probe before an attempt, and never an attempt in the middle.
 func (h *Host) tokens(ctx context.Context, renew bool) (*tokens, error) {
-	if held := h.keyring.Load(); held == nil || (renew && time.Since(held.readAt) > tokenLife) {
+	if held := h.cached.Load(); held == nil || (renew && time.Since(held.readAt) > tokenLife) {
 		if err := h.ReadTokens(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return h.keyring.Load(), nil
+	return h.cached.Load(), nil
 }
 
 func (t *tokens) appearIn(text string) bool {

@@ -1,5 +1,5 @@
 // Package workflowhttp reaches a business host by the protocol workflow_http_v1.
-// It sends each request once, and an error says nothing of what the host did.
+// It sends each request once, and after an error the host may or may not have acted.
 package workflowhttp
 
 import (
@@ -57,7 +57,7 @@ type Host struct {
 	endpoints map[role]Endpoint
 	timeout   time.Duration
 	transport *http.Transport
-	keyring   atomic.Pointer[tokens]
+	cached    atomic.Pointer[tokens]
 }
 
 // New checks a configuration. It reads no token, and sends nothing.
@@ -104,7 +104,7 @@ func (e Endpoint) check() error {
 
 // Preflight implements trials.Executor.
 func (h *Host) Preflight(ctx context.Context) (learning.Capabilities, error) {
-	return probe[learning.Capabilities](ctx, h, executor, "capabilities")
+	return get[learning.Capabilities](ctx, h, executor, "capabilities")
 }
 
 // Reset implements trials.Executor.
@@ -145,7 +145,7 @@ func (h *Host) Status(ctx context.Context, header learning.Header) (learning.Sta
 
 // Identity implements trials.Observer.
 func (h *Host) Identity(ctx context.Context) (learning.ObserverControl, error) {
-	return probe[learning.ObserverControl](ctx, h, observer, "identity")
+	return get[learning.ObserverControl](ctx, h, observer, "identity")
 }
 
 // Journal implements trials.Observer.

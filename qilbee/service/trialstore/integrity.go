@@ -1,4 +1,4 @@
-package trials
+package trialstore
 
 import (
 	"math"
@@ -9,7 +9,6 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/qilbee/learning"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
-	"github.com/qilbee-tools/platform/storage"
 )
 
 // RecordKinds are this package's records, for integrity.Check.
@@ -17,30 +16,30 @@ func RecordKinds() []integrity.Kind {
 	return []integrity.Kind{
 		integrity.Of(registrations, func(e integrity.Exam, r registered) {
 			e.Within(r.In)
-			integrity.Need(e.At(contracts.Namespace{}), identities, identityID(r.Registration))
-			integrity.Need(e, desks, "")
+			integrity.Need(e.At(contracts.Namespace{}), identities, hashedID(r.Registration.ID))
+			integrity.Need(e, States, "")
 		}),
 		integrity.Of(identities, func(e integrity.Exam, in contracts.Namespace) {
-			e.Named(identityID(integrity.Read(e.At(in), registrations, "").Registration))
+			e.Named(hashedID(integrity.Read(e.At(in), registrations, "").Registration.ID))
 		}),
-		integrity.Of(desks, func(e integrity.Exam, d desk) {
+		integrity.Of(States, func(e integrity.Exam, d State) {
 			integrity.Need(e, registrations, "")
 			for _, slot := range append(d.Hot, d.Retained) {
 				if slot != 0 {
-					integrity.Need(e, jobs, slotID(slot))
+					integrity.Need(e, Jobs, slotID(slot))
 				}
 			}
 		}),
 		integrity.Of(slots, func(e integrity.Exam, slot int) {
-			e.Named(slotKey(integrity.Read(e, jobs, slotID(slot)).ID))
+			e.Named(hashedID(integrity.Read(e, Jobs, slotID(slot)).ID))
 		}),
-		integrity.Of(jobs, verifyJob),
+		integrity.Of(Jobs, verifyJob),
 		integrity.Of(enrollments, func(e integrity.Exam, enrollment learning.Enrollment) {
-			job := integrity.Read(e, jobs, e.ID)
+			job := integrity.Read(e, Jobs, e.ID)
 			e.Want(learning.Digests(enrollment.Plan, job.Plan), "its plan does not have the digest %q", job.Plan)
 		}),
 		integrity.Of(attempts, func(e integrity.Exam, attempt contracts.LearningAttempt) {
-			e.Named(attemptID(integrity.Read(e, jobs, path.Dir(e.ID)).Slot, attempt.Number))
+			e.Named(attemptID(integrity.Read(e, Jobs, path.Dir(e.ID)).Slot, attempt.Number))
 			receipt := integrity.Read(e, receipts, e.ID+"/"+attempt.Journal.Hex())
 			e.Want(attempt.Outcome == receipt.Outcome, "its outcome is not its journal's")
 		}),
@@ -50,33 +49,30 @@ func RecordKinds() []integrity.Kind {
 			e.Want(learning.Digests(journal, sum), "its content does not have the digest %q", sum)
 			integrity.Need(e, receipts, e.ID)
 		}),
-		integrity.Of(snapshots, func(e integrity.Exam, s sealed) {
-			job := integrity.Read(e, jobs, e.ID)
+		integrity.Of(Snapshots, func(e integrity.Exam, s Archive) {
+			job := integrity.Read(e, Jobs, e.ID)
 			integrity.Digests(e, s.Snapshot, s.Digest)
 			e.Want(job.Snapshot == "" || job.Snapshot == s.Digest, "it is not the one that its job was archived with")
 		}),
-		integrity.Of(records, verifyStanding),
-		integrity.Of(alarms, verifyAlarm),
+		integrity.Of(Standings, verifyStanding),
+		integrity.Of(signalCounts, verifySignalCount),
 	}
 }
-
-func identityID(r learning.Registration) string { return digest.Bytes([]byte(r.ID)).Hex() }
 
 func verifyJob(e integrity.Exam, job learning.Job) {
 	e.Named(slotID(job.Slot))
 	enrollment := integrity.Read(e, enrollments, e.ID)
-	integrity.Need(e, slots, slotKey(job.ID))
+	integrity.Need(e, slots, hashedID(job.ID))
 	registry.NeedArtifact(e, job.Procedure, job.Candidate)
 	verifyOutcomes(e, job)
 	if job.Snapshot != "" {
-		integrity.Need(e, snapshots, e.ID)
+		integrity.Need(e, Snapshots, e.ID)
 	}
 	// A safety failure comes from a signal, and not from the outcomes.
 	if e.Failed() || job.Decision == nil || job.Decision.Status == contracts.SafetyFailure {
 		return
 	}
-	judge := rule(trial{job: storage.Row[learning.Job]{Value: job}, plan: enrollment.Plan})
-	again, err := judge.Judge(learning.Arms(job))
+	again, err := enrollment.Plan.Comparison(job).Judge(learning.Arms(job))
 	e.Check(err)
 	e.Want(again.Status == job.Decision.Status, "its outcomes give the verdict %s", again.Status)
 }
@@ -96,7 +92,7 @@ func verifyOutcomes(e integrity.Exam, job learning.Job) {
 // verifyReceipt replays the journal, as when it was received.
 func verifyReceipt(e integrity.Exam, receipt contracts.LearningReceipt) {
 	slot := path.Dir(path.Dir(e.ID))
-	job := integrity.Read(e, jobs, slot)
+	job := integrity.Read(e, Jobs, slot)
 	enrollment := integrity.Read(e, enrollments, slot)
 	journal := integrity.Read(e, journals, e.ID)
 	attempt := job.Open
@@ -114,23 +110,22 @@ func verifyReceipt(e integrity.Exam, receipt contracts.LearningReceipt) {
 }
 
 func verifyStanding(e integrity.Exam, record learning.Record) {
-	e.Named(recordID(record.Procedure, record.Revision))
+	e.Named(standingID(record.Procedure, record.Revision))
 	registry.NeedArtifact(e, record.Procedure, record.Revision)
 	if record.Standing != contracts.StandingAdopted {
 		return
 	}
-	job := integrity.Read(e, jobs, slotID(integrity.Read(e, slots, slotKey(record.Job))))
+	job := integrity.Read(e, Jobs, slotID(integrity.Read(e, slots, hashedID(record.Job))))
 	earned := job.Candidate == record.Revision && job.Decision != nil && job.Decision.Status == contracts.Improved
 	e.Want(earned, "it is adopted, and job %q did not find it better", record.Job)
 }
 
-func verifyAlarm(e integrity.Exam, count int) {
-	all := storage.Query{Index: storage.ByRank, Tenant: e.In.Tenant, Scope: e.In.Scope, Limit: math.MaxInt32}
-	pending, err := receipts.Scan(e.Ctx, e.Store, all)
+func verifySignalCount(e integrity.Exam, count int) {
+	pending, err := Store{e.Store, e.In}.PendingSignals(e.Ctx, math.MaxInt32)
 	e.Check(err)
 	signals := 0
 	for _, receipt := range pending {
-		if integrity.Read(e, jobs, path.Dir(path.Dir(receipt.Key.ID))).Candidate.Hex() == e.ID {
+		if integrity.Read(e, Jobs, path.Dir(path.Dir(receipt.Key.ID))).Candidate.Hex() == e.ID {
 			signals++
 		}
 	}
