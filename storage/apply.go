@@ -7,10 +7,12 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/qilbee-tools/platform/internal/wait"
 )
 
-// patience is how long Apply keeps asking what became of a commit.
-const patience = 10 * time.Second
+// applyTimeout is how long Apply repeats a commit whose outcome is unknown.
+const applyTimeout = 10 * time.Second
 
 // NewID returns a unique string that sorts after those made before it.
 func NewID() string { return uuid.Must(uuid.NewV7()).String() }
@@ -23,22 +25,20 @@ func Rank(at time.Time) string { return at.UTC().Format("20060102T150405.000000-
 // what entitles a reservation's maker to dispatch. The other results are
 // ErrConflict, ErrFull and ErrUnknown.
 //
-// It outlives ctx, because giving up halfway would turn a caller's impatience
+// It outlives ctx, because giving up halfway would turn a caller's timeout
 // into an unknown outcome.
 func Apply(ctx context.Context, store Store, change Change) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), applyTimeout)
 	defer cancel()
 	change.Token = NewID()
 	const firstPause = 10 * time.Millisecond
 	for pause := firstPause; ; pause = min(2*pause, time.Second/2) {
 		err := store.Commit(ctx, change)
-		// That a repeat finds no room does not show that the attempts before it failed.
+		// ErrFull is final only the first time: before a repeat, an earlier attempt may have committed.
 		if err == nil || errors.Is(err, ErrConflict) || (errors.Is(err, ErrFull) && pause == firstPause) {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, pause) {
 			return fmt.Errorf("%w: %w", ErrUnknown, err)
 		}
 	}

@@ -19,7 +19,7 @@ const (
 	damageLimit  = 10_000
 )
 
-// DamageError names a record that cannot be believed. It is an ErrCorrupt.
+// DamageError names a damaged record. It is an ErrCorrupt.
 type DamageError struct {
 	Key   Key
 	Cause error
@@ -31,7 +31,7 @@ func (e *DamageError) Error() string {
 
 func (e *DamageError) Unwrap() error { return ErrCorrupt }
 
-// IsDamage reports whether following one record to another found that damaged or missing, which no retry mends.
+// IsDamage reports whether a record that another refers to is damaged or missing. No retry fixes that.
 func IsDamage(err error) bool {
 	return errors.Is(err, ErrCorrupt) || errors.Is(err, contracts.NotFound)
 }
@@ -42,13 +42,13 @@ type Monitor struct {
 	Store
 	log *slog.Logger
 
-	mu  sync.Mutex
-	met map[Key]time.Time
+	mu   sync.Mutex
+	seen map[Key]time.Time
 }
 
 // NewMonitor returns a monitor that logs each damaged record when it first meets it.
 func NewMonitor(store Store, log *slog.Logger) *Monitor {
-	return &Monitor{Store: store, log: log, met: map[Key]time.Time{}}
+	return &Monitor{Store: store, log: log, seen: map[Key]time.Time{}}
 }
 
 // ReportDamage tells a store of the DamageError in err, if the store is a Monitor. It returns err.
@@ -65,20 +65,21 @@ func (m *Monitor) note(damage *DamageError) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	key := damage.Key
-	if _, known := m.met[key]; !known {
-		if m.forgetOld(); len(m.met) >= damageLimit {
+	if _, known := m.seen[key]; !known {
+		m.forgetOld()
+		if len(m.seen) >= damageLimit {
 			return
 		}
 		// The cause is left out, since it may quote the record.
 		m.log.Error("stored content is damaged: run qilbeed check",
 			"kind", key.Kind, "tenant", key.Tenant, "scope", key.Scope, "id", key.ID)
 	}
-	m.met[key] = time.Now()
+	m.seen[key] = time.Now()
 }
 
 // forgetOld needs m.mu.
 func (m *Monitor) forgetOld() {
-	maps.DeleteFunc(m.met, func(_ Key, at time.Time) bool { return time.Since(at) > damageMemory })
+	maps.DeleteFunc(m.seen, func(_ Key, at time.Time) bool { return time.Since(at) > damageMemory })
 }
 
 // Damaged lists the damaged records that were met in the last ten minutes, in no order.
@@ -86,7 +87,7 @@ func (m *Monitor) Damaged() []Key {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.forgetOld()
-	return slices.Collect(maps.Keys(m.met))
+	return slices.Collect(maps.Keys(m.seen))
 }
 
 // Identity implements Identifier.

@@ -45,6 +45,6 @@ func (t Table[T]) PageOfRows(
 		}
 		page.Next = strings.TrimPrefix(position, q.Prefix)
 	}
-	page.Items = Whole(rows)
+	page.Items = Undamaged(rows)
 	return page, err
 }

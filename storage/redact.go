@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -17,17 +16,24 @@ const Redactions Table[[]digest.Digest] = "redaction"
 // Redact stages what an erasure leaves of content that has the digest want, with the
 // mark that says so. Content that was damaged already gets no mark, and stays damaged.
 func (r Row[T]) Redact(ctx context.Context, store Store, tx *Tx, want digest.Digest, remains T) error {
-	fault := VerifyRemains(ctx, store, r.Key, r.Value, want)
+	err := VerifyRemains(ctx, store, r.Key, r.Value, want)
 	r.Value = remains
 	r.Put(tx)
-	if tx.Scrub(); errors.Is(fault, ErrCorrupt) {
+	tx.Scrub()
+	if errors.Is(err, ErrCorrupt) {
 		return nil
 	}
-	mark, errMark := redactionOf(ctx, store, r.Key)
-	sum, errSum := digest.Of(remains)
+	if err != nil {
+		return err
+	}
+	mark, err := redactionOf(ctx, store, r.Key)
+	if err != nil {
+		return err
+	}
+	sum, err := digest.Of(remains)
 	mark.Value = append(mark.Value, sum)
 	mark.Put(tx)
-	return cmp.Or(fault, errMark, errSum)
+	return err
 }
 
 // VerifyRemains is Verify for content that may have been redacted.

@@ -161,20 +161,20 @@ func (t Table[T]) SalvageOne(ctx context.Context, store Store, in contracts.Name
 func (t Table[T]) Due(ctx context.Context, store Store, by time.Time, limit int) ([]Row[T], error) {
 	for reach := limit; ; reach *= 2 {
 		rows, err := t.Salvage(ctx, store, Query{Index: ByDue, DueBy: by, Limit: reach})
-		if whole := Whole(rows); len(whole) >= limit || len(rows) < reach {
-			return whole[:min(len(whole), limit)], err
+		if intact := Undamaged(rows); len(intact) >= limit || len(rows) < reach {
+			return intact[:min(len(intact), limit)], err
 		}
 	}
 }
 
-// Whole returns the rows that are not damaged.
-func Whole[T any](rows []Salvaged[T]) (whole []Row[T]) {
+// Undamaged returns the rows that are not damaged.
+func Undamaged[T any](rows []Salvaged[T]) (intact []Row[T]) {
 	for _, row := range rows {
 		if row.Damage == nil {
-			whole = append(whole, row.Row)
+			intact = append(intact, row.Row)
 		}
 	}
-	return whole
+	return intact
 }
 
 func (t Table[T]) records(ctx context.Context, store Store, q Query) ([]Record, error) {

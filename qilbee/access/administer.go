@@ -20,21 +20,23 @@ func (g Gate) Administer(
 		return g.InScope(ctx, caller, in.Scope, action, contracts.CanTenantAdmin)
 	}
 	permit, err := g.AsOperator(ctx, caller, action, contracts.CanTenantAdmin)
-	if err := cmp.Or(
-		err, contracts.CheckTenant(in.Tenant), contracts.CheckName("scope", cmp.Or(in.Scope, contracts.DefaultScope)),
-	); err != nil {
+	if err != nil {
 		return permit, err
 	}
-	// A host's own authenticator has tenants that only their scopes show.
+	named := cmp.Or(in.Scope, contracts.DefaultScope)
+	if err := cmp.Or(contracts.CheckTenant(in.Tenant), contracts.CheckName("scope", named)); err != nil {
+		return permit, err
+	}
+	// A tenant from a host's own authenticator has no record, and is known only by its scopes.
 	scope, err := ScopeAfter(ctx, g.Store, in.Tenant, "")
 	if err == nil && scope == "" {
-		_, err = tenants.Find(ctx, g.Store, everywhere, in.Tenant)
+		_, err = tenants.Find(ctx, g.Store, noTenant, in.Tenant)
 	}
 	permit.In = in
 	return permit, err
 }
 
-// Actor is the permit's holder, as the tenant that is acted on knows them.
+// Actor names the permit's holder, with their tenant if they act on another.
 func (p Permit) Actor() string {
 	if p.In.Tenant != p.Caller.Tenant {
 		return p.Caller.Tenant + "/" + p.Caller.Subject

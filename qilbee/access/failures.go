@@ -44,7 +44,7 @@ func (f *FailureLimit) Try(ctx context.Context, remoteAddr, token string, lookup
 	worked, _ := f.worked.Get(hash)
 	limiter, _ := f.byNetwork.Get(from)
 	if !worked && limiter != nil && limiter.Tokens() < 1 {
-		err = f.inTurn(ctx, lookup)
+		err = f.queueLookup(ctx, lookup)
 	} else {
 		err = lookup()
 	}
@@ -55,7 +55,8 @@ func (f *FailureLimit) Try(ctx context.Context, remoteAddr, token string, lookup
 	if !failed {
 		return err
 	}
-	if limiter, _ = f.byNetwork.Get(from); limiter == nil {
+	limiter, _ = f.byNetwork.Get(from)
+	if limiter == nil {
 		limiter = rate.NewLimiter(failureRate, failureBurst)
 		f.byNetwork.Put(from, limiter, 256)
 	}
@@ -71,7 +72,7 @@ func (f *FailureLimit) Try(ctx context.Context, remoteAddr, token string, lookup
 	return ErrTooManyFailures
 }
 
-func (f *FailureLimit) inTurn(ctx context.Context, lookup func() error) error {
+func (f *FailureLimit) queueLookup(ctx context.Context, lookup func() error) error {
 	f.once.Do(func() { f.lookups = semaphore.NewWeighted(lookupsAtOnce) })
 	if err := f.lookups.Acquire(ctx, 1); err != nil {
 		return ErrTooManyFailures

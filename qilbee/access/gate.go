@@ -1,5 +1,5 @@
 // Package access says who a caller is and what they may do. Every service asks
-// its Gate first, so the rules hold for any way in.
+// its Gate first, so the rules hold for every interface.
 package access
 
 import (
@@ -27,7 +27,7 @@ type Gate struct {
 	tokens   *memo.Cache[digest.Digest, knownToken]
 }
 
-// NewGate returns a gate. Its copies share one count of refusals, and one memory of tokens.
+// NewGate returns a gate. Its copies share one count of refusals, and one cache of tokens.
 func NewGate(store storage.Store, log *slog.Logger) Gate {
 	return Gate{store, log, &refusalCounts{counts: map[[3]string]int{}}, new(memo.Cache[digest.Digest, knownToken])}
 }
@@ -55,7 +55,7 @@ func (r *refusalCounts) next(caller contracts.Principal) int {
 	return r.counts[who]
 }
 
-// Permit is leave for one act.
+// Permit is the authorisation for one action.
 type Permit struct {
 	// In is where the act may take place.
 	In     contracts.Namespace

@@ -1,7 +1,6 @@
 package access
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -19,8 +18,8 @@ func (d Directory) Holder(ctx context.Context, tenant, id string) (contracts.Pri
 		case err != nil:
 		case key.ReplacedBy != "":
 			id = key.ReplacedBy
-		case lapsed(key, now) != "":
-			err = contracts.Unauthenticated.Errorf("%s", lapsed(key, now))
+		case whyInvalid(key, now) != "":
+			err = contracts.Unauthenticated.Errorf("%s", whyInvalid(key, now))
 		default:
 			return contracts.Principal{Tenant: tenant, Key: key.ID, Grant: key.Grant}, nil
 		}
@@ -31,7 +30,7 @@ func (d Directory) Holder(ctx context.Context, tenant, id string) (contracts.Pri
 // CheckTenant refuses a name that no tenant has. The operator's is made at bootstrap, and always passes.
 func (d Directory) CheckTenant(ctx context.Context, name string) (err error) {
 	if name != OperatorTenant {
-		_, err = tenants.Find(ctx, d.Gate.Store, everywhere, name)
+		_, err = tenants.Find(ctx, d.Gate.Store, noTenant, name)
 	}
 	return err
 }
@@ -41,7 +40,10 @@ func (d Directory) CheckTenant(ctx context.Context, name string) (err error) {
 func (d Directory) Provision(ctx context.Context, tenant, id string, grant contracts.Grant) error {
 	return storage.Transact(ctx, d.Gate.Store, func(tx *storage.Tx) error {
 		existing, err := keys.Get(ctx, d.Gate.Store, contracts.Namespace{Tenant: tenant}, id)
-		if err := cmp.Or(err, checkGrant(grant)); err != nil || existing.Exists() {
+		if err != nil {
+			return err
+		}
+		if err := checkGrant(grant); err != nil || existing.Exists() {
 			return err
 		}
 		issue(tx, hostPermit("key.provision"), tokenOwner{tenant, id, tenant == OperatorTenant}, grant, NewToken())

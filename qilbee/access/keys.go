@@ -29,8 +29,8 @@ type tokenOwner struct {
 	Operator bool   `json:"operator,omitzero"`
 }
 
-// everywhere is the namespace of records that belong to no tenant.
-var everywhere contracts.Namespace
+// noTenant is the namespace of records that belong to no tenant.
+var noTenant contracts.Namespace
 
 // Directory keeps tenants and their keys. It is the default Authenticator.
 type Directory struct {
@@ -56,21 +56,21 @@ func (d Directory) Authenticate(ctx context.Context, token string) (contracts.Pr
 			return contracts.Principal{}, err
 		}
 	}
-	if why := lapsed(key, now); why != "" {
+	if why := whyInvalid(key, now); why != "" {
 		d.Gate.auditRefusal(ctx, Permit{contracts.Namespace{Tenant: key.Tenant}, caller, "authenticate"}, why)
 		return contracts.Principal{}, contracts.Unauthenticated.Errorf("%s", why)
 	}
 	return caller, nil
 }
 
-// knownToken is what never changes of a token. The time tells its key from one
+// knownToken caches a token's owner. createdAt tells its key from one
 // that was made under the same ID after a restore.
 type knownToken struct {
 	tokenOwner
 	createdAt time.Time
 }
 
-// keyOf remembers whose a token is, and always reads the key afresh (I10).
+// keyOf remembers whose a token is, and always reads the key from the store (I10).
 func (d Directory) keyOf(ctx context.Context, hash digest.Digest) (tokenOwner, contracts.Key, error) {
 	read := func(owner tokenOwner) (storage.Row[contracts.Key], error) {
 		return keys.Get(ctx, d.Gate.Store, contracts.Namespace{Tenant: owner.Tenant}, owner.Key)
@@ -80,11 +80,10 @@ func (d Directory) keyOf(ctx context.Context, hash digest.Digest) (tokenOwner, c
 			return known.tokenOwner, key.Value, err
 		}
 	}
-	owner, err := tokens.Get(ctx, d.Gate.Store, everywhere, hash.Hex())
+	owner, err := tokens.Get(ctx, d.Gate.Store, noTenant, hash.Hex())
 	if err != nil || !owner.Exists() {
-		return tokenOwner{}, contracts.Key{}, cmp.Or(
-			err, contracts.Unauthenticated.Errorf("this server does not know the key"),
-		)
+		err = cmp.Or(err, contracts.Unauthenticated.Errorf("this server does not know the key"))
+		return tokenOwner{}, contracts.Key{}, err
 	}
 	key, err := read(owner.Value)
 	if key.Exists() {
@@ -93,8 +92,8 @@ func (d Directory) keyOf(ctx context.Context, hash digest.Digest) (tokenOwner, c
 	return owner.Value, key.Value, err
 }
 
-// lapsed says why a key no longer works, if it does not.
-func lapsed(key contracts.Key, now time.Time) string {
+// whyInvalid says why a key no longer works, if it does not.
+func whyInvalid(key contracts.Key, now time.Time) string {
 	switch {
 	case !key.RevokedAt.IsZero():
 		return "the key was revoked"
@@ -107,10 +106,12 @@ func lapsed(key contracts.Key, now time.Time) string {
 // CreateKey issues a key in the caller's tenant. A repeat returns it without its token.
 func (d Directory) CreateKey(
 	ctx context.Context, caller contracts.Principal, id string, grant contracts.Grant,
-) (contracts.IssuedKey, error) {
-	var issued contracts.IssuedKey
+) (issued contracts.IssuedKey, err error) {
 	permit, err := d.Gate.InTenant(ctx, caller, "key.create", contracts.CanTenantAdmin)
-	if err := cmp.Or(err, contracts.CheckID(id), checkGrant(grant)); err != nil {
+	if err != nil {
+		return issued, err
+	}
+	if err := cmp.Or(contracts.CheckID(id), checkGrant(grant)); err != nil {
 		return issued, err
 	}
 	if slices.Contains(grant.Capabilities, contracts.CanExecutorAdmin) && !caller.Operator {
@@ -138,7 +139,7 @@ func (d Directory) CreateKey(
 func issue(tx *storage.Tx, permit Permit, owner tokenOwner, grant contracts.Grant, token string) contracts.IssuedKey {
 	key := contracts.Key{ID: owner.Key, Tenant: owner.Tenant, Grant: grant, CreatedAt: tx.Now}
 	keys.New(contracts.Namespace{Tenant: key.Tenant}, key.ID, key).Put(tx)
-	tokens.New(everywhere, digest.Bytes([]byte(token)).Hex(), owner).Put(tx)
+	tokens.New(noTenant, digest.Bytes([]byte(token)).Hex(), owner).Put(tx)
 	permit.In.Tenant = key.Tenant
 	permit.Audit(tx, key.ID, map[string]string{
 		"subject": grant.Subject, "scopes": list(grant.Scopes, ","), "capabilities": list(grant.Capabilities, ","),
@@ -150,42 +151,46 @@ func issue(tx *storage.Tx, permit Permit, owner tokenOwner, grant contracts.Gran
 // expires after the overlap. A repeat returns the new key without its token.
 func (d Directory) RotateKey(
 	ctx context.Context, caller contracts.Principal, id string, request contracts.RotateRequest,
-) (contracts.IssuedKey, error) {
+) (issued contracts.IssuedKey, err error) {
 	const longestOverlap = 365 * 24 * time.Hour
-	var issued contracts.IssuedKey
 	permit, err := d.Gate.InTenant(ctx, caller, "key.rotate", contracts.CanTenantAdmin)
-	if err := cmp.Or(err, contracts.CheckID(id), contracts.CheckID(request.ID)); err != nil {
+	if err != nil {
+		return issued, err
+	}
+	if err := cmp.Or(contracts.CheckID(id), contracts.CheckID(request.ID)); err != nil {
 		return issued, err
 	}
 	if request.OverlapMS < 0 || request.OverlapMS > longestOverlap.Milliseconds() {
 		return issued, contracts.InvalidRequest.Errorf("the overlap must be between nothing and a year")
 	}
 	err = storage.Transact(ctx, d.Gate.Store, func(tx *storage.Tx) error {
-		old, errOld := keys.Find(ctx, d.Gate.Store, permit.In, id)
-		successor, errSuccessor := keys.Get(ctx, d.Gate.Store, permit.In, request.ID)
+		old, err := keys.Find(ctx, d.Gate.Store, permit.In, id)
+		if err != nil {
+			return err
+		}
+		successor, err := keys.Get(ctx, d.Gate.Store, permit.In, request.ID)
 		issued = contracts.IssuedKey{Key: successor.Value}
-		switch err := cmp.Or(errOld, errSuccessor); {
+		switch {
 		case err != nil || old.Value.ReplacedBy == request.ID:
 			return err
 		case successor.Exists():
 			return contracts.IdempotencyConflict.Errorf("there is already a key %q", request.ID)
 		case old.Value.ReplacedBy != "":
 			return contracts.IdempotencyConflict.Errorf("key %s was already replaced by %s", id, old.Value.ReplacedBy)
-		case lapsed(old.Value, tx.Now) != "":
-			return contracts.IdempotencyConflict.Errorf("%s: create a new one", lapsed(old.Value, tx.Now))
+		case whyInvalid(old.Value, tx.Now) != "":
+			return contracts.IdempotencyConflict.Errorf("%s: create a new one", whyInvalid(old.Value, tx.Now))
 		}
 		grant, ends := old.Value.Grant, tx.Now.Add(time.Duration(request.OverlapMS)*time.Millisecond)
 		if !grant.ExpiresAt.IsZero() {
 			grant.ExpiresAt = tx.Now.Add(grant.ExpiresAt.Sub(old.Value.CreatedAt))
 		}
-		if old.Value.ReplacedBy = request.ID; old.Value.ExpiresAt.IsZero() || ends.Before(old.Value.ExpiresAt) {
+		old.Value.ReplacedBy = request.ID
+		if old.Value.ExpiresAt.IsZero() || ends.Before(old.Value.ExpiresAt) {
 			old.Value.ExpiresAt = ends
 		}
 		old.Put(tx)
-		permit.Audit(
-			tx, id,
-			map[string]string{"replaced_by": request.ID, "expires_at": old.Value.ExpiresAt.Format(time.RFC3339)},
-		)
+		expiry := old.Value.ExpiresAt.Format(time.RFC3339)
+		permit.Audit(tx, id, map[string]string{"replaced_by": request.ID, "expires_at": expiry})
 		issued = issue(tx, permit, tokenOwner{caller.Tenant, request.ID, caller.Operator}, grant, NewToken())
 		return nil
 	})
@@ -196,7 +201,10 @@ func (d Directory) RotateKey(
 func (d Directory) RevokeKey(ctx context.Context, caller contracts.Principal, id string) (contracts.Key, error) {
 	var row storage.Row[contracts.Key]
 	permit, err := d.Gate.InTenant(ctx, caller, "key.revoke", contracts.CanTenantAdmin)
-	if err := cmp.Or(err, contracts.CheckID(id)); err != nil {
+	if err != nil {
+		return row.Value, err
+	}
+	if err := contracts.CheckID(id); err != nil {
 		return row.Value, err
 	}
 	err = storage.Transact(ctx, d.Gate.Store, func(tx *storage.Tx) (err error) {

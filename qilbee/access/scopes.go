@@ -7,7 +7,7 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// scopes lists those of a tenant's that can hold a call or a case, since a scan stays within one.
+// scopes lists each tenant's scopes that can hold a call or a case, since no scan crosses scopes.
 const scopes storage.Table[struct{}] = "scope"
 
 // NoteScope stages a scope's place in its tenant's list, unless it has one.

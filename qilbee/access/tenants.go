@@ -44,9 +44,12 @@ func (d Directory) TrustOperatorToken(ctx context.Context, token string) error {
 	}
 	store, hash := d.Gate.Store, digest.Bytes([]byte(token))
 	return storage.Transact(ctx, store, func(tx *storage.Tx) error {
-		known, errToken := tokens.Get(ctx, store, everywhere, hash.Hex())
-		tenant, errTenant := tenants.Get(ctx, store, everywhere, OperatorTenant)
-		if err := cmp.Or(errToken, errTenant); err != nil || known.Exists() {
+		known, err := tokens.Get(ctx, store, noTenant, hash.Hex())
+		if err != nil {
+			return err
+		}
+		tenant, err := tenants.Get(ctx, store, noTenant, OperatorTenant)
+		if err != nil || known.Exists() {
 			return err
 		}
 		if !tenant.Exists() {
@@ -59,10 +62,9 @@ func (d Directory) TrustOperatorToken(ctx context.Context, token string) error {
 }
 
 // Bootstrap creates the operator's tenant and its first key. It works once.
-func (d Directory) Bootstrap(ctx context.Context) (contracts.IssuedKey, error) {
-	var issued contracts.IssuedKey
-	err := storage.Transact(ctx, d.Gate.Store, func(tx *storage.Tx) error {
-		tenant, err := tenants.Get(ctx, d.Gate.Store, everywhere, OperatorTenant)
+func (d Directory) Bootstrap(ctx context.Context) (issued contracts.IssuedKey, err error) {
+	err = storage.Transact(ctx, d.Gate.Store, func(tx *storage.Tx) error {
+		tenant, err := tenants.Get(ctx, d.Gate.Store, noTenant, OperatorTenant)
 		if err != nil || tenant.Exists() {
 			return cmp.Or(err, contracts.IdempotencyConflict.Errorf("the first key has already been issued"))
 		}
@@ -76,17 +78,16 @@ func (d Directory) Bootstrap(ctx context.Context) (contracts.IssuedKey, error) {
 
 // Recover issues another administrator's key for a tenant that has lost its
 // own, or that a restore has left with only its calls. Like Bootstrap, it is for whoever holds the database.
-func (d Directory) Recover(ctx context.Context, tenant string) (contracts.IssuedKey, error) {
-	var issued contracts.IssuedKey
-	err := storage.Transact(ctx, d.Gate.Store, func(tx *storage.Tx) error {
+func (d Directory) Recover(ctx context.Context, tenant string) (issued contracts.IssuedKey, err error) {
+	err = storage.Transact(ctx, d.Gate.Store, func(tx *storage.Tx) error {
 		scope, err := ScopeAfter(ctx, d.Gate.Store, tenant, "")
 		if err != nil {
 			return err
 		}
-		_, err = tenants.Find(ctx, d.Gate.Store, everywhere, tenant)
+		_, err = tenants.Find(ctx, d.Gate.Store, noTenant, tenant)
 		id := "admin-" + tx.Now.Format("20060102T150405.000000")
 		if errors.Is(err, contracts.NotFound) && scope != "" {
-			tenants.New(everywhere, tenant, contracts.Tenant{Name: tenant, CreatedAt: tx.Now}).Put(tx)
+			tenants.New(noTenant, tenant, contracts.Tenant{Name: tenant, CreatedAt: tx.Now}).Put(tx)
 			var first storage.Row[contracts.Key]
 			first, err = keys.Get(ctx, d.Gate.Store, contracts.Namespace{Tenant: tenant}, adminSubject)
 			if !first.Exists() { // every tenant has a key of this ID
@@ -116,10 +117,12 @@ func issueAdmin(tx *storage.Tx, permit Permit, tenant, id, token string) contrac
 // tenant can. A repeat returns that key without its token.
 func (d Directory) CreateTenant(
 	ctx context.Context, caller contracts.Principal, name string,
-) (contracts.IssuedKey, error) {
-	var issued contracts.IssuedKey
+) (issued contracts.IssuedKey, err error) {
 	permit, err := d.Gate.AsOperator(ctx, caller, "tenant.create", contracts.CanTenantAdmin)
-	if err := cmp.Or(err, contracts.CheckName("tenant", name)); err != nil {
+	if err != nil {
+		return issued, err
+	}
+	if err := contracts.CheckName("tenant", name); err != nil {
 		return issued, err
 	}
 	if name == OperatorTenant {
@@ -128,13 +131,14 @@ func (d Directory) CreateTenant(
 	store := d.Gate.Store
 	err = storage.Transact(ctx, store, func(tx *storage.Tx) error {
 		first, err := keys.Get(ctx, store, contracts.Namespace{Tenant: name}, adminSubject)
-		if issued = (contracts.IssuedKey{Key: first.Value}); err != nil || first.Exists() {
+		issued = contracts.IssuedKey{Key: first.Value}
+		if err != nil || first.Exists() {
 			return err
 		}
 		if err := d.checkUnused(ctx, name); err != nil {
 			return err
 		}
-		tenants.New(everywhere, name, contracts.Tenant{Name: name, CreatedAt: tx.Now}).Put(tx)
+		tenants.New(noTenant, name, contracts.Tenant{Name: name, CreatedAt: tx.Now}).Put(tx)
 		permit.Audit(tx, name, nil)
 		issued = issueAdmin(tx, permit, name, adminSubject, NewToken())
 		return nil

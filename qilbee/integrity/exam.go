@@ -52,14 +52,14 @@ type Exam struct {
 // Failed reports whether a fault has been found.
 func (e Exam) Failed() bool { return *e.fault != nil }
 
-// Check takes an error as a fault.
+// Check records an error as a fault.
 func (e Exam) Check(err error) {
 	if !e.Failed() {
 		*e.fault = err
 	}
 }
 
-// Want finds a fault unless something holds.
+// Want records a fault unless a condition holds.
 func (e Exam) Want(holds bool, fault string, args ...any) {
 	if !holds {
 		e.Check(fmt.Errorf(fault, args...))

@@ -18,11 +18,11 @@ import (
 
 const (
 	examsAtOnce = 4
-	// maxExams is how often a record that keeps changing is examined before its fault is believed.
+	// maxExams is how often a record that keeps changing is examined before its fault is reported.
 	maxExams = 20
 )
 
-// Damage is a record, and the first fault that was found in it. All of it may be stored text, and so anything.
+// Damage is a record, and the first fault that was found in it. Each field may quote stored text, so escape it.
 type Damage struct {
 	Kind   string `json:"kind"`
 	Tenant string `json:"tenant"`
@@ -134,7 +134,7 @@ func (c *checker) examineAll(ctx context.Context, records []storage.Record, foun
 	return faults, nil
 }
 
-// examine believes a fault only when two exams in a row read the same versions
+// examine reports a fault only when two exams in a row read the same versions
 // of the same records. Versions only rise, so all that they read was there at one
 // instant. A snapshot would do as much, but would hold back the database's clean-up for the whole check.
 func (c *checker) examine(ctx context.Context, record storage.Record) (fault string, err error) {

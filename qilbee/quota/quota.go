@@ -14,8 +14,8 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-// queuePatience is how long a request may wait for its turn.
-const queuePatience = 5 * time.Second
+// queueTimeout is how long a request may wait for its turn.
+const queueTimeout = 5 * time.Second
 
 // Limits bound one tenant at one server. A zero field takes its default.
 type Limits struct {
@@ -43,70 +43,69 @@ type Quota struct {
 	// Tenants overrides Default, field by field.
 	Tenants map[string]Limits
 
-	mu    sync.Mutex
-	lanes map[string]*lane
+	mu       sync.Mutex
+	limiters map[string]*limiter
 }
 
-type lane struct {
+type limiter struct {
 	limits Limits
 	rate   *rate.Limiter
-	// present has room for those in flight and those in the queue, and running for the first alone.
-	present, running *semaphore.Weighted
+	// admitted counts the calls in flight and those in the queue, and running only those in flight.
+	admitted, running *semaphore.Weighted
 }
 
 // Admit waits for a tenant's turn. Call done when the work has ended. A refusal
 // is contracts.Overloaded, with a time after which to try again.
 func (q *Quota) Admit(ctx context.Context, tenant string) (done func(), err error) {
-	l := q.lane(tenant)
-	if !l.present.TryAcquire(1) {
+	l := q.limiterOf(tenant)
+	if !l.admitted.TryAcquire(1) {
 		return nil, contracts.Overloaded.Retryf(
 			"the tenant is at its limit of %d calls in flight and %d waiting", l.limits.Concurrency, l.limits.Queue,
 		)
 	}
 	if err := l.enter(ctx); err != nil {
-		l.present.Release(1)
+		l.admitted.Release(1)
 		return nil, err
 	}
 	return func() {
 		l.running.Release(1)
-		l.present.Release(1)
+		l.admitted.Release(1)
 	}, nil
 }
 
-func (l *lane) enter(ctx context.Context) error {
+func (l *limiter) enter(ctx context.Context) error {
 	if !l.rate.Allow() {
+		refill := time.Duration((1 - l.rate.Tokens()) / l.limits.Rate * float64(time.Second))
 		return &contracts.Error{
-			Code:    contracts.Overloaded,
-			Message: fmt.Sprintf("the tenant is over its limit of %g calls a second", l.limits.Rate),
-			RetryAfter: time.Duration((1-l.rate.Tokens())/l.limits.Rate*float64(time.Second)).Truncate(
-				time.Second,
-			) + time.Second,
+			Code:       contracts.Overloaded,
+			Message:    fmt.Sprintf("the tenant is over its limit of %g calls a second", l.limits.Rate),
+			RetryAfter: refill.Truncate(time.Second) + time.Second,
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, queuePatience)
+	ctx, cancel := context.WithTimeout(ctx, queueTimeout)
 	defer cancel()
 	if l.running.Acquire(ctx, 1) != nil {
 		return contracts.Overloaded.Retryf(
-			"the tenant has been at its limit of %d calls in flight for %v", l.limits.Concurrency, queuePatience,
+			"the tenant has been at its limit of %d calls in flight for %v", l.limits.Concurrency, queueTimeout,
 		)
 	}
 	return nil
 }
 
-func (q *Quota) lane(tenant string) *lane {
+func (q *Quota) limiterOf(tenant string) *limiter {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.lanes == nil {
-		q.lanes = map[string]*lane{}
+	if q.limiters == nil {
+		q.limiters = map[string]*limiter{}
 	}
-	if q.lanes[tenant] == nil {
+	if q.limiters[tenant] == nil {
 		limits := q.Tenants[tenant].or(q.Default).or(Limits{Concurrency: 32, Queue: 128, Rate: 500})
-		q.lanes[tenant] = &lane{
-			limits:  limits,
-			rate:    rate.NewLimiter(rate.Limit(limits.Rate), cmp.Or(limits.Burst, max(1, int(2*limits.Rate)))),
-			present: semaphore.NewWeighted(int64(limits.Concurrency + limits.Queue)),
-			running: semaphore.NewWeighted(int64(limits.Concurrency)),
+		q.limiters[tenant] = &limiter{
+			limits:   limits,
+			rate:     rate.NewLimiter(rate.Limit(limits.Rate), cmp.Or(limits.Burst, max(1, int(2*limits.Rate)))),
+			admitted: semaphore.NewWeighted(int64(limits.Concurrency + limits.Queue)),
+			running:  semaphore.NewWeighted(int64(limits.Concurrency)),
 		}
 	}
-	return q.lanes[tenant]
+	return q.limiters[tenant]
 }

@@ -99,7 +99,7 @@ func (l *Lease[T]) Postpone(ctx context.Context, delay time.Duration) error {
 	}
 	l.Row.Due = tx.Now.Add(delay)
 	l.Row.Put(tx)
-	// A lease that may be lost is simply taken as lost.
+	// If the outcome is unknown, the holder treats the lease as lost, so one try is enough.
 	if err = tx.Attempt(ctx, l.store); err == nil {
 		l.Row.Version++
 	}

@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	// A reading of the database's clock that took no longer than sharpReading is carried
-	// forward for readingLife, from when it arrived. So a server is at most that far behind, and but for drift never ahead.
-	sharpReading = 2 * time.Millisecond
-	readingLife  = 5 * time.Second
+	// A server reuses a reading of the database's clock for readingLife, if it arrived within maxReadingDelay.
+	// So the server is at most that delay behind, and is never ahead but for drift.
+	maxReadingDelay = 2 * time.Millisecond
+	readingLife     = 5 * time.Second
 )
 
 // clock spares most commits a round trip.
@@ -23,7 +23,7 @@ type clock struct {
 
 // Now implements storage.Store with the database's clock.
 func (s *Store) Now(ctx context.Context) (time.Time, error) {
-	if now, known := s.clock.carried(); known {
+	if now, known := s.clock.estimate(); known {
 		return now, nil
 	}
 	var reading time.Time
@@ -34,13 +34,13 @@ func (s *Store) Now(ctx context.Context) (time.Time, error) {
 	return s.clock.set(reading.UTC(), asked, time.Now()), nil
 }
 
-func (c *clock) carried() (now time.Time, known bool) {
+func (c *clock) estimate() (now time.Time, known bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	local := time.Now()
 	// The monotonic clock stands still while a machine sleeps, and the wall clock does not.
 	age, wallAge := local.Sub(c.taken), local.Round(0).Sub(c.taken)
-	if age > readingLife || (wallAge-age).Abs() > sharpReading {
+	if age > readingLife || (wallAge-age).Abs() > maxReadingDelay {
 		return now, false
 	}
 	return c.advance(c.reading.Add(age).Truncate(time.Microsecond)), true
@@ -49,7 +49,7 @@ func (c *clock) carried() (now time.Time, known bool) {
 func (c *clock) set(reading, asked, answered time.Time) time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if answered.Sub(asked) <= sharpReading {
+	if answered.Sub(asked) <= maxReadingDelay {
 		c.reading, c.taken = reading, answered
 	}
 	return c.advance(reading)

@@ -8,18 +8,18 @@ import (
 	"time"
 )
 
-// silence is how long the server may leave a read or a write waiting.
-const silence = 15 * time.Second
+// socketTimeout is how long the server may leave a read or a write waiting.
+const socketTimeout = 15 * time.Second
 
 // deadlineDialer gives connections socket deadlines. lib/pq sets none, so a
 // stalled connection would hold its caller however its context ended.
 type deadlineDialer struct {
-	// silent is called when one passes.
-	silent func()
+	// onTimeout is called when a read times out.
+	onTimeout func()
 }
 
 func (d deadlineDialer) Dial(network, address string) (net.Conn, error) {
-	return d.DialTimeout(network, address, silence)
+	return d.DialTimeout(network, address, socketTimeout)
 }
 
 func (d deadlineDialer) DialTimeout(network, address string, timeout time.Duration) (net.Conn, error) {
@@ -29,31 +29,31 @@ func (d deadlineDialer) DialTimeout(network, address string, timeout time.Durati
 }
 
 func (d deadlineDialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: silence}).DialContext(ctx, network, address)
+	conn, err := (&net.Dialer{Timeout: socketTimeout}).DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
-	return deadlineConn{conn, d.silent}, nil
+	return deadlineConn{conn, d.onTimeout}, nil
 }
 
 type deadlineConn struct {
 	net.Conn
-	silent func()
+	onTimeout func()
 }
 
 func (c deadlineConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(silence)); err != nil {
+	if err := c.SetReadDeadline(time.Now().Add(socketTimeout)); err != nil {
 		return 0, err
 	}
 	n, err := c.Conn.Read(p)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		c.silent()
+		c.onTimeout()
 	}
 	return n, err
 }
 
 func (c deadlineConn) Write(p []byte) (int, error) {
-	if err := c.SetWriteDeadline(time.Now().Add(silence)); err != nil {
+	if err := c.SetWriteDeadline(time.Now().Add(socketTimeout)); err != nil {
 		return 0, err
 	}
 	return c.Conn.Write(p)

@@ -41,7 +41,7 @@ func lockID(schema string, key storage.Key) int64 {
 	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
 }
 
-// group is changes of which none bears on another, so that one transaction can judge them all.
+// group is changes of which none writes a record that another names, so that one transaction can commit them all.
 type group struct {
 	db *sql.DB
 	// refusals is that of the primaryConnector.
@@ -83,12 +83,10 @@ func (g *group) arguments() []any {
 	)
 	expect := func(record storage.Record, size int) {
 		_, _, due := sqlstore.Columns(record)
-		kinds, tenants, scopes, ids = append(kinds, record.Kind), append(tenants, record.Tenant), append(
-			scopes, record.Scope,
-		), append(ids, record.ID)
-		owners, versions, ranks, dues = append(owners, int64(len(tokens))), append(versions, record.Version), append(
-			ranks, record.Rank,
-		), append(dues, due)
+		kinds, tenants = append(kinds, record.Kind), append(tenants, record.Tenant)
+		scopes, ids = append(scopes, record.Scope), append(ids, record.ID)
+		owners, versions = append(owners, int64(len(tokens))), append(versions, record.Version)
+		ranks, dues = append(ranks, record.Rank), append(dues, due)
 		starts, sizes = append(starts, int64(len(contents)+1)), append(sizes, int64(size))
 		contents = append(contents, record.Value...)
 	}
@@ -107,19 +105,7 @@ func (g *group) arguments() []any {
 		exclusive[i] = g.written[id]
 	}
 	return []any{
-		tokens,
-		locks,
-		exclusive,
-		owners,
-		kinds,
-		tenants,
-		scopes,
-		ids,
-		versions,
-		ranks,
-		pq.Array(dues),
-		starts,
-		sizes,
-		contents,
+		tokens, locks, exclusive, owners, kinds, tenants, scopes, ids,
+		versions, ranks, pq.Array(dues), starts, sizes, contents,
 	}
 }

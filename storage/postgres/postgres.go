@@ -66,9 +66,9 @@ func open(ctx context.Context, dsn string, use purpose) (*Store, error) {
 		return nil, err
 	}
 	if len(config.Multi) > 0 {
-		config.ConnectTimeout = cmp.Or(config.ConnectTimeout, hostPatience)
+		config.ConnectTimeout = cmp.Or(config.ConnectTimeout, hostTimeout)
 	}
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, silence)
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, socketTimeout)
 	config.BinaryParameters = true // one round trip for a query with parameters
 	if use != toRead {
 		config.TargetSessionAttrs = pq.TargetSessionAttrsReadWrite
@@ -84,13 +84,13 @@ func open(ctx context.Context, dsn string, use purpose) (*Store, error) {
 	}
 	schema, err := prepare(ctx, source, use == toMigrate)
 	if err != nil {
-		return nil, fmt.Errorf("open PostgreSQL: %w", withRemedy(err))
+		return nil, fmt.Errorf("open PostgreSQL: %w", withHint(err))
 	}
 
-	// Only now: a migration may rightly be silent for a long time.
+	// Socket deadlines start only here, since a migration may take long to answer.
 	db := sqlx.NewDb(sql.OpenDB(source), "postgres")
-	// After a failover the idle connections are as dead, and a queue would wait out each in turn.
-	connector.Dialer(deadlineDialer{silent: func() {
+	// After a failover the idle connections are dead too, and a queue would wait out each in turn.
+	connector.Dialer(deadlineDialer{onTimeout: func() {
 		db.SetMaxIdleConns(0)
 		db.SetMaxIdleConns(connections)
 	}})
@@ -109,8 +109,8 @@ func open(ctx context.Context, dsn string, use purpose) (*Store, error) {
 	return s, nil
 }
 
-// withRemedy adds what to do about a failure to connect.
-func withRemedy(err error) error {
+// withHint adds what to do about a failure to connect.
+func withHint(err error) error {
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		return fmt.Errorf("%w; name a private authority's certificate in the database URL, as sslrootcert=FILE", err)
 	}

@@ -14,9 +14,9 @@ import (
 // recheckAfter bounds how long a connection is used after its server has been made read-only.
 const recheckAfter = time.Second
 
-// hostPatience is how long each of several hosts has to accept a connection. They are
+// hostTimeout is how long each of several hosts has to accept a connection. They are
 // tried in order, and one that is silent must leave time to repeat a commit (S2).
-const hostPatience = 2 * time.Second
+const hostTimeout = 2 * time.Second
 
 // durableQuery also accepts Neon, which runs with fsync off. There a commit waits for the
 // WAL proposer, which has a quorum of safekeepers flush it. No client can set synchronous_standby_names.

@@ -10,7 +10,7 @@ import (
 // next gathers while one waits on the server, and one stalled connection stops nothing.
 const senders = 2
 
-// queue batches requests with no timer. A request never waits for company: it
+// queue batches requests with no timer. A request never waits for others: it
 // goes at once, or with whatever else came while the senders were busy.
 type queue[Request, Reply any] struct {
 	// newBatch returns an empty batch.
@@ -30,15 +30,16 @@ type batch[Request, Reply any] interface {
 
 type pending[Request, Reply any] struct {
 	request Request
-	wanted  context.Context //nolint:containedctx // it is its caller's, who waits for the reply
+	ctx     context.Context //nolint:containedctx // it is its caller's, who waits for the reply
 	reply   Reply
 	outcome chan error
 }
 
 func (q *queue[Request, Reply]) do(ctx context.Context, request Request) (reply Reply, err error) {
-	p := &pending[Request, Reply]{request: request, wanted: ctx, outcome: make(chan error, 1)}
+	p := &pending[Request, Reply]{request: request, ctx: ctx, outcome: make(chan error, 1)}
 	q.mu.Lock()
-	if q.waiting = append(q.waiting, p); q.sending < senders {
+	q.waiting = append(q.waiting, p)
+	if q.sending < senders {
 		q.sending++
 		go q.send()
 	}
@@ -61,7 +62,7 @@ func (q *queue[Request, Reply]) send() {
 func (q *queue[Request, Reply]) next() batch[Request, Reply] {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.waiting = slices.DeleteFunc(q.waiting, func(p *pending[Request, Reply]) bool { return p.wanted.Err() != nil })
+	q.waiting = slices.DeleteFunc(q.waiting, func(p *pending[Request, Reply]) bool { return p.ctx.Err() != nil })
 	if len(q.waiting) == 0 {
 		q.sending--
 		return nil

@@ -66,9 +66,8 @@ func (b *reads) fetch(ctx context.Context) error {
 	var kinds, tenants, scopes, ids pq.StringArray
 	for _, p := range b.members {
 		key := p.request
-		kinds, tenants, scopes, ids = append(kinds, key.Kind), append(tenants, key.Tenant), append(
-			scopes, key.Scope,
-		), append(ids, key.ID)
+		kinds, tenants = append(kinds, key.Kind), append(tenants, key.Tenant)
+		scopes, ids = append(scopes, key.Scope), append(ids, key.ID)
 	}
 	rows, err := b.store.readBatch.QueryContext(ctx, kinds, tenants, scopes, ids)
 	if err != nil {

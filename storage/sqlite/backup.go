@@ -24,7 +24,7 @@ func Backup(ctx context.Context, path, to string) error {
 		return err
 	}
 	defer db.Close()
-	return publish(to, func(partial *os.File) error {
+	return writeAtomically(to, func(partial *os.File) error {
 		_, err := db.ExecContext(ctx, `VACUUM INTO ?`, partial.Name())
 		return err
 	})
@@ -33,7 +33,7 @@ func Backup(ctx context.Context, path, to string) error {
 // Restore puts a copy of a backup in the place of the database at path, which must not be
 // in use. It returns where it has kept that one, if there was one.
 func Restore(ctx context.Context, backup, path string) (kept string, err error) {
-	err = publish(path, func(partial *os.File) error {
+	err = writeAtomically(path, func(partial *os.File) error {
 		// A database that was not closed has its last commits in a log beside it.
 		log := partial.Name() + "-wal"
 		defer func() { _ = os.Remove(log) }()
@@ -43,7 +43,7 @@ func Restore(ctx context.Context, backup, path string) (kept string, err error) 
 		if err := copyFile(backup, partial.Name()); err != nil {
 			return err
 		}
-		if err := examine(ctx, partial.Name()); err != nil {
+		if err := checkAndMigrate(ctx, partial.Name()); err != nil {
 			return fmt.Errorf("%s cannot be restored: %w", backup, err)
 		}
 		kept, err = setAside(path)
@@ -66,8 +66,8 @@ func copyFile(from, to string) error {
 	return errors.Join(err, target.Close())
 }
 
-// publish gives a file its name only once it is whole and durable.
-func publish(path string, fill func(partial *os.File) error) error {
+// writeAtomically gives a file its name only once it is whole and durable.
+func writeAtomically(path string, fill func(partial *os.File) error) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
@@ -82,14 +82,20 @@ func publish(path string, fill func(partial *os.File) error) error {
 		return err
 	}
 	defer func() { _ = os.Remove(partial.Name()) }()
-	if err := cmp.Or(fill(partial), partial.Sync(), partial.Close()); err != nil {
+	if err = fill(partial); err == nil {
+		err = partial.Sync()
+	}
+	if err := errors.Join(err, partial.Close()); err != nil {
 		return err
 	}
-	return cmp.Or(os.Rename(partial.Name(), path), dir.Sync())
+	if err := os.Rename(partial.Name(), path); err != nil {
+		return err
+	}
+	return dir.Sync()
 }
 
-// examine refuses a file that is not a whole Qilbee database, and migrates one that is.
-func examine(ctx context.Context, path string) error {
+// checkAndMigrate refuses a file that is not a whole Qilbee database, and migrates one that is.
+func checkAndMigrate(ctx context.Context, path string) error {
 	db, err := Connect(path, 1)
 	if err != nil {
 		return err
@@ -97,7 +103,7 @@ func examine(ctx context.Context, path string) error {
 	var verdict string
 	err = db.GetContext(ctx, &verdict, `
 		SELECT iif(EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'records'), quick_check, 'it is not a Qilbee database') FROM pragma_quick_check LIMIT 1`)
-	if err := cmp.Or(err, db.Close()); err != nil || verdict != "ok" {
+	if err := errors.Join(err, db.Close()); err != nil || verdict != "ok" {
 		return cmp.Or(err, errors.New(verdict))
 	}
 	store, err := Open(ctx, path)

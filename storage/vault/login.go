@@ -11,10 +11,11 @@ import (
 
 	"github.com/hashicorp/vault/api"
 
+	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/storage/secretfile"
 )
 
-// loginPause spaces out logins while Vault is away, and looks at a refused credential's file.
+// loginPause spaces out logins while Vault is unreachable, and reads of a refused credential's file.
 const loginPause = time.Second
 
 // Login is a token, or an AppRole. The files are read at each login, so an
@@ -74,7 +75,7 @@ func (s *Secrets) lookUp(ctx context.Context, token string) (*api.Secret, error)
 
 // stayLoggedIn renews the token while it can be, and then logs in again.
 func (s *Secrets) stayLoggedIn(ctx context.Context, lease *api.Secret) {
-	for level, wasAway := slog.LevelWarn, false; ; {
+	for level, wasUnavailable := slog.LevelWarn, false; ; {
 		if lease != nil {
 			s.renew(ctx, lease)
 			level = slog.LevelWarn
@@ -82,15 +83,13 @@ func (s *Secrets) stayLoggedIn(ctx context.Context, lease *api.Secret) {
 		var err error
 		if lease, err = s.login(ctx); err != nil && ctx.Err() == nil {
 			// An outage can end in a refusal, which needs an operator and so a warning of its own.
-			if unavailable(err) != wasAway {
+			if unavailable(err) != wasUnavailable {
 				level = slog.LevelWarn
 			}
 			s.config.Log.Log(ctx, level, "not logged in to Vault", "error", err)
-			level, wasAway = slog.LevelDebug, unavailable(err)
+			level, wasUnavailable = slog.LevelDebug, unavailable(err)
 		}
-		select {
-		case <-time.After(loginPause):
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, loginPause) {
 			return
 		}
 	}

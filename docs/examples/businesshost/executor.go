@@ -25,10 +25,16 @@ func (h *host) capabilities(struct{}) (learning.Capabilities, error) {
 }
 
 func (h *host) reset(header learning.Header) (none learning.Reset, err error) {
-	known, errKnown := h.attempt(header)
-	o, errOrder := h.order(header.Case)
-	request, errDigest := learning.Digest(header)
-	switch err, me := cmp.Or(errKnown, errOrder, errDigest), executorIdentity; {
+	known, err := h.attempt(header)
+	if err != nil {
+		return none, err
+	}
+	o, err := h.order(header.Case)
+	if err != nil {
+		return none, err
+	}
+	request, err := learning.Digest(header)
+	switch me := executorIdentity; {
 	case err != nil:
 		return none, err
 	case known.Request != "":
@@ -56,7 +62,10 @@ func (h *host) reset(header learning.Header) (none learning.Reset, err error) {
 // decide charges every question to the journal, a repeated one too.
 func (h *host) decide(question learning.Question) (learning.Choice, error) {
 	a, err := h.attemptByID(question.DispatchID)
-	if err := cmp.Or(err, h.checkOpen(a)); err != nil {
+	if err == nil {
+		err = h.checkOpen(a)
+	}
+	if err != nil {
 		return learning.Choice{}, err
 	}
 	choice := fixtureModel(question.Task, question.Procedure, question.Feedback)
@@ -82,10 +91,14 @@ func (h *host) act(action learning.Action, call learning.ToolCall) (none learnin
 	}
 	after, succeeded := a.World.After(action)
 	reply := learning.ToolReply{Public: public(action, after), Terminal: action == learning.Commit}
-	a.Journal.Events = append(
-		a.Journal.Events,
-		learning.Event{Sequence: call.Sequence, Action: action, Before: a.World, After: after, Succeeded: succeeded},
-	)
+	event := learning.Event{
+		Sequence:  call.Sequence,
+		Action:    action,
+		Before:    a.World,
+		After:     after,
+		Succeeded: succeeded,
+	}
+	a.Journal.Events = append(a.Journal.Events, event)
 	a.World, a.Replies = after, append(a.Replies, reply)
 	return reply, h.saveAttempt(a)
 }
@@ -114,9 +127,12 @@ func (h *host) finish(sealing learning.Sealing) (map[string]bool, error) {
 // cancel seals an empty journal for an attempt that it has not heard of. That
 // shuts out a reset which is still on its way, and gives the attempt an outcome.
 func (h *host) cancel(header learning.Header) (map[string]bool, error) {
-	a, errAttempt := h.attempt(header)
-	request, errDigest := learning.Digest(header)
-	if err := cmp.Or(errAttempt, errDigest); err != nil {
+	a, err := h.attempt(header)
+	if err != nil {
+		return nil, err
+	}
+	request, err := learning.Digest(header)
+	if err != nil {
 		return nil, err
 	}
 	if a.Journal == nil {
@@ -131,13 +147,16 @@ func (h *host) cancel(header learning.Header) (map[string]bool, error) {
 }
 
 func (h *host) status(header learning.Header) (learning.Status, error) {
-	a, errAttempt := h.attempt(header)
-	request, errDigest := learning.Digest(header)
+	a, err := h.attempt(header)
+	if err != nil {
+		return learning.Status{}, err
+	}
+	request, err := learning.Digest(header)
 	status := learning.Status{RequestDigest: request, State: learning.Running}
 	if a.Journal == nil {
 		status.State = learning.NotStarted
 	} else if a.Journal.Finished {
 		status.State = learning.Finished
 	}
-	return status, cmp.Or(errAttempt, errDigest)
+	return status, err
 }

@@ -41,15 +41,12 @@ func main() {
 	case flag.NArg() == 2 && command == "serve":
 		err = serve(files, *address, digest.Digest(argument))
 	case flag.NArg() == 2 && (command == "trial" || command == "review"):
-		err = addOffer(
-			files,
-			offer{
-				Candidate:  digest.Digest(argument),
-				Review:     command == "review",
-				WindowMS:   window.Milliseconds(),
-				ValidityMS: validity.Milliseconds(),
-			},
-		)
+		err = addOffer(files, offer{
+			Candidate:  digest.Digest(argument),
+			Review:     command == "review",
+			WindowMS:   window.Milliseconds(),
+			ValidityMS: validity.Milliseconds(),
+		})
 	case flag.NArg() == 2 && command == "change":
 		err = changeWorld(files, learning.Requirement(argument))
 	default:

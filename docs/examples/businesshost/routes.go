@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"crypto/subtle"
 	"errors"
 	"io"
@@ -20,9 +19,9 @@ type host struct {
 	disk
 	calibration digest.Digest
 	now         func() time.Time
-	// turn makes requests run one at a time. With a slow model, lock each attempt
+	// mu makes requests run one at a time. With a slow model, lock each attempt
 	// instead, and not while the model thinks, so that a cancel can get in.
-	turn sync.Mutex
+	mu sync.Mutex
 }
 
 type tokens struct{ executor, observer, source string }
@@ -43,14 +42,8 @@ func routes(h *host, keys tokens) http.Handler {
 	mux.Handle("POST /executor/reset", route(h, keys.executor, h.reset))
 	mux.Handle("POST /executor/decide", route(h, keys.executor, h.decide))
 	for _, action := range []learning.Action{learning.Inspect, learning.Prepare, learning.Commit} {
-		mux.Handle(
-			"POST /executor/"+string(action),
-			route(
-				h,
-				keys.executor,
-				func(call learning.ToolCall) (learning.ToolReply, error) { return h.act(action, call) },
-			),
-		)
+		act := func(call learning.ToolCall) (learning.ToolReply, error) { return h.act(action, call) }
+		mux.Handle("POST /executor/"+string(action), route(h, keys.executor, act))
 	}
 	mux.Handle("POST /executor/finish", route(h, keys.executor, h.finish))
 	mux.Handle("POST /executor/cancel", route(h, keys.executor, h.cancel))
@@ -74,18 +67,20 @@ func route[Request, Reply any](h *host, token string, answer func(Request) (Repl
 			err = learning.Decode(body, &request)
 		}
 		if err == nil {
-			h.turn.Lock()
-			defer h.turn.Unlock()
+			h.mu.Lock()
+			defer h.mu.Unlock()
 			reply, err = answer(request)
 		}
-		encoded, errEncode := strictjson.Marshal(reply)
-		if err := cmp.Or(err, errEncode); err != nil {
+		if err == nil {
+			body, err = strictjson.Marshal(reply)
+		}
+		if err != nil {
 			// The runtime ignores the body of a refusal, so this log is where to find its cause.
 			log.Printf("%s: %v", r.Pattern, err)
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(encoded)
+		_, _ = w.Write(body)
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/learning"
 )
 
-// offer is a person's leave to spend one cohort on a procedure.
+// offer is a person's approval to spend one cohort on a procedure.
 type offer struct {
 	Candidate  digest.Digest `json:"candidate"`
 	Review     bool          `json:"review"`
@@ -66,7 +66,7 @@ func (h *host) enrollment(request learning.EnrollmentRequest) (*learning.Enrollm
 	return nil, err
 }
 
-// suits passes over an offer whose cutoff has gone, so that one which the runtime refuses cannot block the rest for good.
+// suits skips an offer that is past its cutoff, so that one which the runtime refuses cannot block the rest.
 func (o offer) suits(id string, request learning.EnrollmentRequest, now time.Time) bool {
 	switch review := request.Review; {
 	case o.Frozen != nil && !now.Before(learning.Time(o.Frozen.Plan.Execution.Cutoff)):

@@ -5,7 +5,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/learning"
 )
 
-// The terms below are the host's own account of itself. learning.json must agree with them.
+// The terms below describe this host. learning.json must agree with them.
 const (
 	sourceID           = "example-orders"
 	alpha              = 0.05
@@ -21,12 +21,10 @@ var (
 	workflow     = learning.Pin{ContentDigest: pin("workflow"), ArtifactRef: "kip:artifact:" + string(pin("workflow"))}
 
 	executorIdentity = learning.Identity{
-		PrincipalID:   "kip:principal:example-executor",
-		ControlDomain: "example-business",
-		ToolVersions:  map[string]string{"workflow": "1"},
-		ModelDigest: pin(
-			"fixture model",
-		),
+		PrincipalID:       "kip:principal:example-executor",
+		ControlDomain:     "example-business",
+		ToolVersions:      map[string]string{"workflow": "1"},
+		ModelDigest:       pin("fixture model"),
 		EnvironmentDigest: pin("environment"),
 		BaseMemoryDigest:  pin("memory"),
 		BudgetDigest:      must(learning.Digest(budget)),

@@ -74,10 +74,10 @@ func (s *Service) Claim(
 func (s *Service) tryClaim(
 	ctx context.Context, permit access.Permit, id string, term time.Duration,
 ) (claim contracts.Claim, err error) {
-	worker := permit.Caller
+	worker, name := permit.Caller, access.PrefixedID{Prefix: permit.Caller.Subject + " ", ID: id}
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
 		claim = contracts.Claim{}
-		asked, err := access.RecallUnder(ctx, s.store, claims, permit, worker.Subject+" ", id, worker.Scopes)
+		asked, err := access.FindAnswerUnder(ctx, s.store, claims, permit, name, worker.Scopes)
 		if err != nil {
 			return err
 		}

@@ -72,7 +72,8 @@ func (r *reporting) take(ctx context.Context, tx *storage.Tx) error {
 	if err != nil {
 		return err
 	}
-	asked, err := access.RecallUnder(ctx, r.store, reports, r.permit, r.id+"/", r.reportID, r.event.WorkerReport)
+	name := access.PrefixedID{Prefix: r.id + "/", ID: r.reportID}
+	asked, err := access.FindAnswerUnder(ctx, r.store, reports, r.permit, name, r.event.WorkerReport)
 	if err != nil || asked.Exists() {
 		r.answer = current.Value
 		return err

@@ -55,7 +55,7 @@ func (s *Service) Develop(
 func (s *Service) recall(
 	ctx context.Context, permit access.Permit, id string, request contracts.DevelopmentRequest,
 ) (storage.Row[access.Answered[struct{}]], error) {
-	asked, err := access.Recall(ctx, s.store, requests, permit, id, request)
+	asked, err := access.FindAnswer(ctx, s.store, requests, permit, id, request)
 	if !errors.Is(err, contracts.IdempotencyConflict) {
 		return asked, err
 	}
@@ -64,7 +64,7 @@ func (s *Service) recall(
 		return asked, err
 	}
 	request.Budget = request.Budget.Or(first.Value.Budget)
-	return access.Recall(ctx, s.store, requests, permit, id, request)
+	return access.FindAnswer(ctx, s.store, requests, permit, id, request)
 }
 
 func checkRequest(r contracts.DevelopmentRequest) error {

@@ -184,7 +184,7 @@ func (s *Service) siblings(ctx context.Context, b *Batch, id string) ([]callstor
 	prefix := id[:strings.LastIndex(id, ":")+1]
 	query := storage.Query{Tenant: b.In.Tenant, Scope: b.In.Scope, Prefix: prefix, Limit: contracts.MaxChildren}
 	found, err := callstore.Invocations.Salvage(ctx, s.store, query)
-	intact := storage.Whole(found)
+	intact := storage.Undamaged(found)
 	b.damaged = b.damaged || len(intact) < len(found)
 	return intact, err
 }

@@ -81,7 +81,7 @@ func (s *Service) Evaluate(
 	o := opening{Service: s, permit: permit, request: request, suites: suite.Records{Store: s.store, In: permit.In}}
 	var asked storage.Row[access.Answered[string]]
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) (err error) {
-		asked, err = access.Recall(ctx, s.store, evalstore.Requests, permit, id, request)
+		asked, err = access.FindAnswer(ctx, s.store, evalstore.Requests, permit, id, request)
 		if err != nil || asked.Exists() {
 			return err
 		}

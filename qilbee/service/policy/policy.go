@@ -150,7 +150,7 @@ func (s *Service) Renew(
 		if err != nil {
 			return err
 		}
-		asked, err := access.Recall(ctx, s.store, renewalRequests, permit, id, name)
+		asked, err := access.FindAnswer(ctx, s.store, renewalRequests, permit, id, name)
 		if err != nil || asked.Exists() {
 			return err
 		}

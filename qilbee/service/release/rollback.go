@@ -33,7 +33,7 @@ func (s *Service) Rollback(
 		if err != nil {
 			return err
 		}
-		asked, err := access.Recall(ctx, s.store, rollbackRequests, permit, id, name, request)
+		asked, err := access.FindAnswer(ctx, s.store, rollbackRequests, permit, id, name, request)
 		if err != nil || asked.Exists() {
 			entry = asked.Value.Answer
 			return err

@@ -36,7 +36,7 @@ func (s *Service) Signal(
 		if err != nil {
 			return err
 		}
-		asked, err = access.Recall(ctx, s.store, signalRequests, permit, id, name, request)
+		asked, err = access.FindAnswer(ctx, s.store, signalRequests, permit, id, name, request)
 		if err != nil || asked.Exists() {
 			return err
 		}

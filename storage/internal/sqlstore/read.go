@@ -42,13 +42,8 @@ func Columns(r storage.Record) (value []byte, rank sql.NullString, due sql.NullI
 	if r.Value == nil {
 		r.Value = []byte{}
 	}
-	return r.Value, sql.NullString{
-			String: r.Rank,
-			Valid:  r.Rank != "",
-		}, sql.NullInt64{
-			Int64: r.Due.UnixMicro(),
-			Valid: !r.Due.IsZero(),
-		}
+	rank = sql.NullString{String: r.Rank, Valid: r.Rank != ""}
+	return r.Value, rank, sql.NullInt64{Int64: r.Due.UnixMicro(), Valid: !r.Due.IsZero()}
 }
 
 // Reader holds the statement that reads a record, which is too frequent to be planned each time.
@@ -56,12 +51,8 @@ type Reader struct{ *sql.Stmt }
 
 // NewReader prepares that statement.
 func NewReader(ctx context.Context, db *sqlx.DB) (*Reader, error) {
-	statement, err := db.PrepareContext(
-		ctx,
-		db.Rebind(
-			`SELECT version, value, rank, due FROM records WHERE kind = ? AND tenant = ? AND scope = ? AND id = ?`,
-		),
-	)
+	const query = `SELECT version, value, rank, due FROM records WHERE kind = ? AND tenant = ? AND scope = ? AND id = ?`
+	statement, err := db.PrepareContext(ctx, db.Rebind(query))
 	return &Reader{statement}, err
 }
 
@@ -80,12 +71,9 @@ func (r *Reader) Get(ctx context.Context, key storage.Key) (storage.Record, erro
 // Scan implements storage.Store.Scan.
 func Scan(ctx context.Context, db *sqlx.DB, q storage.Query) ([]storage.Record, error) {
 	clauses, args := selection(q)
+	query := db.Rebind(selectRecords + clauses + ` LIMIT ?`)
 	var rows []Row
-	if err := db.SelectContext(
-		ctx,
-		&rows,
-		db.Rebind(selectRecords+clauses+` LIMIT ?`),
-		append(args, q.Limit)...); err != nil {
+	if err := db.SelectContext(ctx, &rows, query, append(args, q.Limit)...); err != nil {
 		return nil, err
 	}
 	records := make([]storage.Record, len(rows))

@@ -13,9 +13,7 @@ import (
 func (s *Server) Recover(tb testing.TB, port int) *Server {
 	tb.Helper()
 	recovered := s.Standby(tb, port)
-	if err := recovered.Promote(tb.Context()); err != nil {
-		tb.Fatal(err)
-	}
+	check(tb, recovered.Promote(tb.Context()))
 	return recovered
 }
 
@@ -25,22 +23,14 @@ func (s *Server) Standby(tb testing.TB, port int) *Server {
 	standby := *s
 	standby.port, standby.dir = port, filepath.Join(s.dir, fmt.Sprint(port))
 	standby.URL = strings.Replace(s.URL, fmt.Sprint(":", s.port, "/"), fmt.Sprint(":", port, "/"), 1)
-	check := func(err error) {
-		tb.Helper()
-		if err != nil {
-			tb.Fatal(err)
-		}
-	}
-	check(os.Mkdir(standby.dir, 0o700))
+	check(tb, os.Mkdir(standby.dir, 0o700))
 	if s.owner != nil {
-		check(os.Chown(standby.dir, int(s.owner.Uid), int(s.owner.Gid)))
+		check(tb, os.Chown(standby.dir, int(s.owner.Uid), int(s.owner.Gid)))
 	}
-	check(
-		standby.run(
-			tb.Context(), "pg_basebackup", "--dbname="+s.URL, "--checkpoint=fast", "--no-sync", "--write-recovery-conf",
-		),
-	)
-	check(standby.Start(tb.Context()))
+	check(tb, standby.run(
+		tb.Context(), "pg_basebackup", "--dbname="+s.URL, "--checkpoint=fast", "--no-sync", "--write-recovery-conf",
+	))
+	check(tb, standby.Start(tb.Context()))
 	tb.Cleanup(func() { _ = standby.Crash(context.Background()) })
 	return &standby
 }

@@ -25,9 +25,7 @@ func URL(tb testing.TB) string {
 		missing(tb, Variable+" is not set")
 	}
 	address, err := url.Parse(server)
-	if err != nil {
-		tb.Fatal(err)
-	}
+	check(tb, err)
 	schema := "test_" + strings.ToLower(rand.Text())
 	execute(tb, server, "CREATE SCHEMA "+schema)
 	tb.Cleanup(func() { execute(tb, server, "DROP SCHEMA "+schema+" CASCADE") })
@@ -41,11 +39,15 @@ func URL(tb testing.TB) string {
 func execute(tb testing.TB, server, statement string) {
 	tb.Helper()
 	db, err := sql.Open("postgres", server)
-	if err != nil {
-		tb.Fatal(err)
-	}
+	check(tb, err)
 	defer db.Close()
-	if _, err := db.ExecContext(context.Background(), statement); err != nil {
+	_, err = db.ExecContext(context.Background(), statement)
+	check(tb, err)
+}
+
+func check(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
 		tb.Fatal(err)
 	}
 }

@@ -25,14 +25,8 @@ type Server struct {
 func NewServer(tb testing.TB, port int) *Server {
 	tb.Helper()
 	bin := Programs(tb)
-	check := func(err error) {
-		tb.Helper()
-		if err != nil {
-			tb.Fatal(err)
-		}
-	}
 	dir, err := os.MkdirTemp("", "qilbee-postgres-") //nolint:usetesting // another user must be able to reach it
-	check(err)
+	check(tb, err)
 	password := rand.Text()
 	s := &Server{
 		URL:  fmt.Sprintf("postgres://qilbee:%s@127.0.0.1:%d/postgres?sslmode=disable", password, port),
@@ -42,20 +36,18 @@ func NewServer(tb testing.TB, port int) *Server {
 	}
 	tb.Cleanup(func() {
 		_ = s.Crash(context.Background())
-		check(os.RemoveAll(dir))
+		check(tb, os.RemoveAll(dir))
 	})
 	if os.Geteuid() == 0 { // which PostgreSQL refuses to be
 		s.owner = &syscall.Credential{Uid: 65534, Gid: 65534}
-		check(os.Chown(dir, 65534, 65534))
+		check(tb, os.Chown(dir, 65534, 65534))
 	}
-	check(os.WriteFile(filepath.Join(dir, "password"), []byte(password), 0o644))
-	check(
-		s.run(
-			tb.Context(), "initdb", "--username=qilbee", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8",
-			"--locale=C", "--no-sync",
-		),
-	)
-	check(s.Start(tb.Context()))
+	check(tb, os.WriteFile(filepath.Join(dir, "password"), []byte(password), 0o644))
+	check(tb, s.run(
+		tb.Context(), "initdb", "--username=qilbee", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8",
+		"--locale=C", "--no-sync",
+	))
+	check(tb, s.Start(tb.Context()))
 	return s
 }
 
@@ -71,9 +63,7 @@ func Programs(tb testing.TB) string {
 		missing(tb, "PostgreSQL is not installed")
 	}
 	initdb, err := filepath.EvalSymlinks(candidates[len(candidates)-1])
-	if err != nil {
-		tb.Fatal(err)
-	}
+	check(tb, err)
 	return filepath.Dir(initdb)
 }
 

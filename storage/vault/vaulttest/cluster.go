@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/vault/api"
+
+	"github.com/qilbee-tools/platform/internal/wait"
 )
 
 const raftConfig = `
@@ -58,9 +60,9 @@ func startNode(tb testing.TB) *Server {
 
 // await repeats a step until the cluster is ready for it.
 func (s *Server) await(step func() error) {
-	err := step()
-	for deadline := time.Now().Add(90 * time.Second); err != nil && time.Now().Before(deadline); err = step() {
-		time.Sleep(50 * time.Millisecond)
-	}
-	s.check(err)
+	last, _ := wait.Poll(s.tb.Context(), 90*time.Second, 50*time.Millisecond, func() (last error, done bool, _ error) {
+		last = step()
+		return last, last == nil, nil
+	})
+	s.check(last)
 }
