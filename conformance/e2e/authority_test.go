@@ -49,7 +49,7 @@ func privateAuthority() (ca, cert, key []byte) {
 	return sign(root, caKey), sign(leaf, leafKey), key
 }
 
-// The first three sections of docs/deployment.md, with one private authority behind every certificate.
+// The first three sections of docs/guides/deploy.md, with one private authority behind every certificate.
 func TestAPrivateAuthorityForPostgreSQLAndVault(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

@@ -141,7 +141,7 @@ func wantEveryKind(t *testing.T, summary integrity.Summary) {
 			t.Errorf("%s declares the kind %q: add it to that package's RecordKinds", declared[kind], kind)
 		case count.Records == 0:
 			t.Errorf(
-				"the newest fixture has no %q: have populate store one, and make a fixture as docs/testing.md says",
+				"the newest fixture has no %q: have populate store one, and make a fixture as CONTRIBUTING.md says",
 				kind,
 			)
 		}

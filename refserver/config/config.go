@@ -20,7 +20,7 @@ import (
 	"github.com/qilbee-tools/platform/storage/secretfile"
 )
 
-// Config is every setting. docs/configuration.md explains them.
+// Config is every setting. docs/reference/configuration.md explains them.
 type Config struct {
 	Listen        string           `toml:"listen"`
 	Roles         []refserver.Role `toml:"roles"`

@@ -1,4 +1,4 @@
-# A whole platform on one machine. docs/containers.md says how to use it, and
+# A whole platform on one machine. docs/guides/run-in-containers.md says how to use it, and
 # what in it is not fit for production.
 name: qilbee
 

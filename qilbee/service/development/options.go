@@ -47,8 +47,7 @@ func (o *opening) chooseOptions(ctx context.Context) error {
 	return cmp.Or(permission.CheckUnder(o.tool, needed, options.Profile), permission.CheckLive(reach, policy))
 }
 
-// inherit returns what candidates keep of their parent or, with none, of a revoked release. That
-// includes what its source declares, since a model that leaves out the script block means nothing by it.
+// inherit returns what candidates keep of their parent or, with none, of a revoked release.
 func (o *opening) inherit(ctx context.Context, asked contracts.PushOptions) (kept contracts.PushOptions, err error) {
 	base := o.parent()
 	if base.Digest == "" && !o.request.NoInherit {
@@ -58,18 +57,8 @@ func (o *opening) inherit(ctx context.Context, asked contracts.PushOptions) (kep
 		return kept, err
 	}
 	if o.request.NoInherit {
-		settings, err := pushoptions.SourceSyntax().ParseSettings(base.Source)
-		kept = pushoptions.Declared(settings).PushOptions
-		kept.Profile = cmp.Or(kept.Profile, contracts.DefaultProfile)
-		return kept, err
+		return pushoptions.OnlyDeclared(base)
 	}
-	given, declared, err := pushoptions.Of(ctx, o.registry.Profiles, o.tool, base)
-	restated := contracts.PushOptions{Function: asked.Function, Profile: asked.Profile}
-	if told := artifact.Inherited(given, restated, artifact.Declared{}, declared); told.Flags() != "" {
-		o.inherited = contracts.Inheritance{From: base.Digest, PushOptions: told}
-	}
-	return contracts.PushOptions{
-		Function: base.Function, Profile: cmp.Or(given.Profile, declared.Profile),
-		Hosts: base.Hosts, Packages: base.Packages.Wanted, Secrets: base.Secrets,
-	}, err
+	kept, o.inherited, err = pushoptions.KeptByCandidate(ctx, o.registry.Profiles, o.tool, base, asked)
+	return kept, err
 }

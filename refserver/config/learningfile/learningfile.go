@@ -1,5 +1,5 @@
 // Package learningfile reads the JSON file that binds scopes to business hosts.
-// It is the only source of their URLs. docs/business-host.md explains it.
+// It is the only source of their URLs. docs/reference/business-host.md explains it.
 package learningfile
 
 import (

@@ -1,12 +1,15 @@
 package pushoptions
 
 import (
+	"cmp"
+	"context"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/service/profile"
 )
 
 var packageName = regexp.MustCompile(`[\w.-]+`)
@@ -54,4 +57,29 @@ func CheckDeclared(push contracts.PushRequest) error {
 		}
 	}
 	return nil
+}
+
+// KeptByCandidate returns what a development's candidates keep of a base, and the part of it to report as inherited.
+// They keep what its source declares too, since a model that leaves out the script block means nothing by it.
+func KeptByCandidate(
+	ctx context.Context, profiles profile.Service, tool contracts.Tool, base contracts.Artifact,
+	asked contracts.PushOptions,
+) (kept contracts.PushOptions, inherited contracts.Inheritance, err error) {
+	given, declared, err := Of(ctx, profiles, tool, base)
+	restated := contracts.PushOptions{Function: asked.Function, Profile: asked.Profile}
+	if told := artifact.Inherited(given, restated, artifact.Declared{}, declared); told.Flags() != "" {
+		inherited = contracts.Inheritance{From: base.Digest, PushOptions: told}
+	}
+	return contracts.PushOptions{
+		Function: base.Function, Profile: cmp.Or(given.Profile, declared.Profile),
+		Hosts: base.Hosts, Packages: base.Packages.Wanted, Secrets: base.Secrets,
+	}, inherited, err
+}
+
+// OnlyDeclared returns what candidates keep of a base when they inherit nothing.
+func OnlyDeclared(base contracts.Artifact) (contracts.PushOptions, error) {
+	settings, err := SourceSyntax().ParseSettings(base.Source)
+	kept := Declared(settings).PushOptions
+	kept.Profile = cmp.Or(kept.Profile, contracts.DefaultProfile)
+	return kept, err
 }
