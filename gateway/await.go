@@ -48,15 +48,15 @@ func (g *Gateway) await(
 ) (contracts.Receipt, error) {
 	v, key := first, callstore.Key(first.Namespace, first.ID)
 	for deadline := time.Now().Add(timeout); !v.State.Final(); {
-		patience := min(max(time.Until(deadline), 0), longPoll)
+		longest := min(max(time.Until(deadline), 0), longPoll)
 		var err error
 		if done := g.following(key); done != nil {
-			wait.Signal(ctx, patience, done)
+			wait.Signal(ctx, longest, done)
 			var current row
 			current, err = g.calls.Find(ctx, v.Namespace, v.ID)
 			v = current.Value
 		} else {
-			v, err = g.reconcile(ctx, v, askOptions{wait: patience, grace: promptGrace})
+			v, err = g.reconcile(ctx, v, askOptions{wait: longest, grace: promptGrace})
 			if v.State == contracts.StateUnknown {
 				wait.Sleep(ctx, min(time.Until(deadline), askAgain))
 			}

@@ -47,7 +47,7 @@ func (g *Gateway) reconcile(
 	asking, end := g.reports.Open(ctx, v.Tenant)
 	defer end()
 	report, err := g.ask(asking, v, executor.Query{
-		Ticket: v.Ticket(), Fence: options.fence || v.Question(now).Fence,
+		Ticket: v.Ticket(), Fence: options.fence || v.Overdue(now),
 		Seen: len(v.Requests), Wait: executor.WaitFor(options.wait),
 	}, options.wait+options.grace)
 	if ctx.Err() != nil {

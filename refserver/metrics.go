@@ -96,13 +96,13 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 
 	ctx, cancel := context.WithTimeout(context.Background(), censusTimeout)
 	defer cancel()
-	census, err := callstore.Calls{Store: m.platform.config.Store}.CountUnknown(ctx)
+	byScope, err := callstore.Calls{Store: m.platform.config.Store}.CountUnknown(ctx)
 	gauge(censusUp, oneIf(err == nil))
 	if err != nil {
 		return // a count that is not known is left out, and is not 0
 	}
 	var oldest time.Duration
-	for in, unknowns := range census {
+	for in, unknowns := range byScope {
 		gauge(unknownCalls, float64(unknowns.Count), in.Tenant, in.Scope)
 		oldest = max(oldest, unknowns.OldestAge)
 	}

@@ -10,5 +10,8 @@
 // evidence. These are modelled: the code that does I/O around them, in gateway_test.go and
 // executor_test.go. Where it is simpler, the model allows more than that code does.
 //
+// Two of the journal's rules, MayEnd and Acknowledge, run here but are not removed in turn. The
+// journal's own tests cover them.
+//
 // These are left out: composites, a restore of the store, damaged records, erasure, and progress.
 package protocol

@@ -86,21 +86,17 @@ func (m *model) askSteps(s state, g int, emit emitter) {
 	if v.HasResult() {
 		return
 	}
-	// A question with neither flag is a status query, which deliverySteps can always deliver.
-	ask := func(q invocation.Question, why string) {
-		switch {
-		case q.Cancel:
-			emit(s.send(request{cancel, v.ticket}), step{name, why, "and sends a cancel"})
-		case q.Fence:
-			emit(s.send(request{fence, v.ticket}), step{name, why, "and sends a fence"})
-		}
-	}
+	// A plain status query needs no step here, since deliverySteps can always deliver one.
 	must(0, v.Replay(callRequest))
-	early := v.Question(reservedAt)
-	ask(early, "replays the call,")
-	ask(v.Question(overdueAt), "finds the call overdue,")
-	early.Fence = true
-	ask(early, "is asked to resolve the call,")
+	switch {
+	case v.CancelRequested:
+		emit(s.send(request{cancel, v.ticket}), step{name, "sends a cancel", ""})
+	case v.Overdue(overdueAt):
+		emit(
+			s.send(request{fence, v.ticket}),
+			step{name, "finds the call overdue or is asked to resolve it,", "and fences"},
+		)
+	}
 }
 
 func (m *model) applyStep(s state, g int, e eventID, emit emitter) {

@@ -2,9 +2,11 @@ package python_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,14 +20,15 @@ import (
 	"github.com/qilbee-tools/platform/executor/worker"
 )
 
-// TestConfinement adds to sandboxtest.Run the checks of E1 to E3 that need raw system calls, or a call's
-// failure code. It runs them with cgroups, where the machine has them, and without.
+// TestConfinement checks E1 to E3 through Python, which chooses what a job can see and can make raw
+// system calls. It runs each check with cgroups, where the machine has them, and without.
 func TestConfinement(t *testing.T) {
 	for mode, open := range map[string]func() (*worker.Sandboxed, error){"best": bestAvailable, "fallback": withoutCgroups} {
 		for name, check := range map[string]func(*rig){
 			"Privileges": privileges, "Loopback": loopback, "OtherCalls": otherCalls,
 			"Supervisor": supervisor, "Time": timeLimit, "Memory": memoryLimit,
-			"UncountedMemory": uncountedMemory,
+			"UncountedMemory": uncountedMemory, "HostFiles": hostFiles, "DetachedChild": detachedChild,
+			"Processes": processLimit, "Usage": usage,
 		} {
 			t.Run(mode+"/"+name, func(t *testing.T) {
 				t.Parallel()
@@ -187,4 +190,59 @@ func uncountedMemory(r *rig) {
 		`libc("memfd_create", b"x", 0)`, `libc("shmget", 0, 4096, 0o1600)`, `mmap.mmap(-1, 4096)`,
 		`mmap.mmap(os.open("/dev/zero", os.O_RDWR), 4096)`, `assert open("/dev/zero", "rb").read(2) == bytes(2)`,
 	), `"EPERM EPERM EPERM ENODEV ok"`)
+}
+
+func hostFiles(r *rig) {
+	dir := r.TempDir()
+	if err := errors.Join(os.Chmod(dir, 0o755), os.Chmod(filepath.Dir(dir), 0o755)); err != nil {
+		r.Fatal(err)
+	}
+	secret := filepath.Join(dir, "secret")
+	if err := os.WriteFile(secret, []byte("x"), 0o644); err != nil {
+		r.Fatal(err)
+	}
+	r.expectOutput(r.errors(
+		fmt.Sprintf(`open(%q)`, secret),
+		fmt.Sprintf(`open("/proc/1/root" + %q)`, secret),
+		`open("/etc/group")`,
+		`os.listdir("/home")`,
+		`os.listdir("/var/lib")`,
+		`os.listdir("/sys")`,
+		`os.listdir("/usr/src")`,
+	), `"ENOENT ENOENT ENOENT ENOENT ENOENT ENOENT ENOENT"`)
+}
+
+func detachedChild(r *rig) {
+	marker := sandboxtest.NewMarker()
+	r.expectOutput(r.run("return "+marker.Raise()+".poll()"), `null`)
+	if marker.Raised() {
+		r.Error("the child outlived the call")
+	}
+}
+
+func processLimit(r *rig) {
+	r.profile.Limits.Processes = 8
+	r.expectOutput(r.run(`
+for processes in range(1, 100):
+    try:
+        if os.fork() == 0: time.sleep(600)
+    except BlockingIOError:
+        return processes`), `8`)
+}
+
+func usage(r *rig) {
+	e := r.run(`
+done, tell = os.pipe()
+if os.fork() == 0:
+    os.setsid()
+    if os.fork() == 0:
+        held = b"x" * (100 << 20)
+        while time.process_time() < 0.3: pass
+        os.write(tell, b"1")
+        time.sleep(600)
+    os._exit(0)
+os.read(done, 1)`)
+	if !e.Usage.Known() || *e.Usage.CPUMS < 290 || *e.Usage.MaxRSSBytes < 100<<20 {
+		r.Errorf("a detached grandchild's 300 ms and 100 MiB gave %+v", e)
+	}
 }

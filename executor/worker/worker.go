@@ -39,6 +39,9 @@ const diskFull = "its disk is full"
 type Config struct {
 	// Dir holds the journal and the identity.Dir. One worker at a time can use it.
 	Dir string
+	// Lock, if set, is what LockDir gave for Dir, to a caller that needed it before it made its runners.
+	// That caller closes it. By default the worker takes the lock itself.
+	Lock *os.File
 	// Runner and OtherRunners each offer a runtime, and a call goes to the one that its profile names.
 	// A new default profile gets Runner's. The caller closes them, after the worker.
 	Runner       Runner
@@ -60,7 +63,7 @@ type Config struct {
 type Worker struct {
 	runners []Runner
 	journal *journal.Journal
-	lock    *os.File
+	unlock  func() error
 	disk    disk
 	// authorities is the content of Config.CAFile.
 	authorities []byte
@@ -113,12 +116,17 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 	if w.now == nil {
 		w.now = time.Now
 	}
-	if w.lock, err = LockDir(ctx, config.Dir); err != nil {
-		return nil, err
+	w.unlock = func() error { return nil }
+	if config.Lock == nil {
+		lock, err := LockDir(ctx, config.Dir)
+		if err != nil {
+			return nil, err
+		}
+		w.unlock = lock.Close
 	}
 	defer func() {
 		if err != nil {
-			w.lock.Close()
+			_ = w.unlock()
 		}
 	}()
 	if w.authorities, err = readAuthorities(config.CAFile); err != nil {
@@ -154,7 +162,7 @@ func (w *Worker) Drain(ctx context.Context) {
 func (w *Worker) Close() error {
 	w.kill()
 	w.Drain(w.alive)
-	return errors.Join(w.journal.Close(), w.lock.Close())
+	return errors.Join(w.journal.Close(), w.unlock())
 }
 
 // Info implements executor.Executor.

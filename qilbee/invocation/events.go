@@ -126,15 +126,13 @@ func (e Resolve) apply(v Invocation, now time.Time) (Step, error) {
 	}
 	switch open := slices.IndexFunc(e.Children, isOpen); {
 	case v.State == contracts.StateRunning || len(e.Children) != len(v.ChildIDs()):
-		return Step{
-			Next: v,
-		}, contracts.StillOpen.Errorf("call %s is known to be running: wait for it, or cancel it", v.ID)
+		return Step{Next: v}, contracts.StillOpen.Errorf(
+			"call %s is known to be running: wait for it, or cancel it", v.ID,
+		)
 	case open >= 0:
-		return Step{
-				Next: v,
-			}, contracts.StillOpen.Errorf(
-				"call %s settles after its children: first cancel or resolve %s", v.ID, e.Children[open].ID,
-			)
+		return Step{Next: v}, contracts.StillOpen.Errorf(
+			"call %s settles after its children: first cancel or resolve %s", v.ID, e.Children[open].ID,
+		)
 	case v.Ended:
 		return ChildrenRead{e.Children}.apply(v, now)
 	}

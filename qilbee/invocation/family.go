@@ -99,12 +99,10 @@ type DescendantAdded struct{}
 
 func (DescendantAdded) apply(v Invocation, _ time.Time) (Step, error) {
 	if v.Descendants >= contracts.MaxChildren {
-		return Step{
-				Next: v,
-			}, contracts.LimitExceeded.Errorf(
-				"a call may have at most %d calls below it, at all depths together: give each child more to do",
-				contracts.MaxChildren,
-			)
+		return Step{Next: v}, contracts.LimitExceeded.Errorf(
+			"a call may have at most %d calls below it, at all depths together: give each child more to do",
+			contracts.MaxChildren,
+		)
 	}
 	v.Descendants++
 	return Step{Next: v}, nil

@@ -116,20 +116,8 @@ func Locate(ticket contracts.Ticket) (in contracts.Namespace, id string) {
 }
 
 // Overdue reports whether an executor that has not received the call should now fence it (I5).
+// It then refuses the call for good, which makes the call not_started.
 func (v Invocation) Overdue(now time.Time) bool { return now.After(v.DispatchBy) }
-
-// Question is what a gateway asks of an open call's executor. It is never a second dispatch (I2).
-type Question struct {
-	// Fence has the executor refuse the call for good if it has not arrived, which makes it not_started.
-	Fence bool
-	// Cancel has the executor stop the call, or refuse it for good.
-	Cancel bool
-}
-
-// Question is the one to ask at a time on the store's clock.
-func (v Invocation) Question(now time.Time) Question {
-	return Question{Fence: v.Overdue(now), Cancel: v.CancelRequested}
-}
 
 // Outcome is the evidence of how the call ended, whether it came in time or late.
 func (v Invocation) Outcome() *contracts.SignedEvidence {

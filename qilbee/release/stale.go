@@ -10,6 +10,7 @@ import "github.com/qilbee-tools/platform/contracts"
 //   - it is a paired decision that took a revoked release for no tool, where it now needs a baseline or a floor;
 //   - a policy has been set since, even if the earlier parameters were then set again.
 //
+// A move that finds its own work outdated uses the same code (package move).
 // Time alone never makes a decision stale. tool.Policy must be the policy in force.
 func checkNotStale(tool contracts.Tool, e contracts.Evaluation) error {
 	isMove, policy := e.Move.Decision != "", e.Policy

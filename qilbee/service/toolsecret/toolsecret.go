@@ -110,9 +110,8 @@ func (k Service) write(ctx context.Context, permit access.Permit, name, value st
 func (k Service) List(
 	ctx context.Context, caller contracts.Principal, scope string, page contracts.PageRequest,
 ) (contracts.Page[contracts.Secret], error) {
-	if _, err := k.Gate.InScope(
-		ctx, caller, scope, "secret.list", contracts.CanTenantAdmin, contracts.CanPolicyAdmin,
-	); err != nil {
+	_, err := k.Gate.InScope(ctx, caller, scope, "secret.list", contracts.CanTenantAdmin, contracts.CanPolicyAdmin)
+	if err != nil {
 		return contracts.Page[contracts.Secret]{}, err
 	}
 	return records.Page(ctx, k.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope}, page)

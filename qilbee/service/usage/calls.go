@@ -19,9 +19,10 @@ func (s Service) Calls(
 	ctx context.Context, caller contracts.Principal, scope string, filter contracts.CallFilter,
 	request contracts.PageRequest,
 ) (page contracts.Page[contracts.CallSummary], err error) {
-	if _, err := s.Gate.InScope(
+	_, err = s.Gate.InScope(
 		ctx, caller, scope, "call.list", contracts.CanRead, contracts.CanResolve, contracts.CanAudit,
-	); err != nil {
+	)
+	if err != nil {
 		return page, err
 	}
 	query := storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: feed.ListPrefix(false), Reverse: true}

@@ -83,6 +83,11 @@ func (o executorOptions) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer stopTracing()
+	// First, since an executor that is still stopping shares this one's cgroup and packages.
+	if o.worker.Lock, err = worker.LockDir(ctx, o.worker.Dir); err != nil {
+		return err
+	}
+	defer o.worker.Lock.Close()
 	runner, err := builtin.Python(ctx, o.runner)
 	if err != nil {
 		return err
