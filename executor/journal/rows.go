@@ -56,7 +56,7 @@ func (j *Journal) readRow(ctx context.Context, tx *sqlx.Tx, ticket contracts.Tic
 
 // readEntry gives the zero entry for an operation that has none.
 func (j *Journal) readEntry(ctx context.Context, tx *sqlx.Tx, operation string) (entry rules.Entry, err error) {
-	query := tx.StmtxContext(ctx, j.prepared[selectEntry])
+	query := tx.StmtxContext(ctx, j.prepared[selectEntry]) //nolint:sqlclosecheck // the transaction closes it
 	err = query.GetContext(ctx, &entry, operation)
 	if errors.Is(err, sql.ErrNoRows) {
 		return entry, nil

@@ -183,7 +183,7 @@ func (v Invocation) lost(evidence *contracts.SignedEvidence, reason string, now 
 func (v Invocation) closedIfHarmless(now time.Time) Invocation {
 	if !v.Network {
 		v.State = contracts.StateAbandoned
-		v.Reason = v.Reason + "; it had no network, so it had no outside effect"
+		v.Reason += "; it had no network, so it had no outside effect"
 		v.SettledAt = now
 	}
 	return v

@@ -16,6 +16,7 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
+// The records of a call.
 const (
 	// Invocations have a due time and a rank for as long as they are open.
 	Invocations storage.Table[invocation.Invocation] = "invocation"

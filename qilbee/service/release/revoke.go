@@ -31,7 +31,7 @@ func (s *Service) Revoke(
 			return release.Revoke(before, code, request.Reason, caller.Subject, tx.Now)
 		}
 		result.Tool, err = s.revokeRevision(ctx, permit.In, tool.Value, revoked, revoke)
-		if err != nil || len(result.Tool.Revoked) == len(tool.Value.Revoked) {
+		if err != nil || len(result.Revoked) == len(tool.Value.Revoked) {
 			return err
 		}
 		detail := map[string]string{"artifact": string(revoked), "reason": request.Reason}
