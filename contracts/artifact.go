@@ -35,9 +35,11 @@ type Packages struct {
 // Manifest is everything that an artifact's digest covers.
 type Manifest struct {
 	Namespace
-	Tool   string `json:"tool"`
-	Kind   string `json:"kind"`
-	Source string `json:"source"`
+	Tool    string  `json:"tool"`
+	Kind    string  `json:"kind"`
+	Source  string  `json:"source"`
+	File    string  `json:"file,omitzero" doc:"The name of the source's file, unless that is named after the tool."`
+	Modules Modules `json:"modules,omitzero" doc:"The source files that it imports, by their paths from its folder."`
 	Signature
 	Runtime    Runtime       `json:"runtime"`
 	Profile    digest.Digest `json:"profile"`
@@ -89,7 +91,11 @@ func (o PushOptions) Flags() string {
 	add("--allow-host", o.Hosts...)
 	add("--secret", o.Secrets...)
 	add("--with", o.Packages...)
-	add("--function", o.Function)
+	if o.Function == CommandFunction {
+		words = append(words, "--command")
+	} else {
+		add("--function", o.Function)
+	}
 	return strings.Join(words, " ")
 }
 
@@ -114,7 +120,9 @@ type Restatement struct {
 type PushRequest struct {
 	Kind         string          `json:"kind,omitzero" enum:"tool,procedure" doc:"A procedure has only a source, a description and a lineage."`
 	Source       string          `json:"source"`
-	Function     string          `json:"function,omitzero"`
+	File         string          `json:"file,omitzero" doc:"The name of the source's file, unless that is named after the tool."`
+	Modules      Modules         `json:"modules,omitzero" doc:"The source files that it imports, by their paths from its folder."`
+	Function     string          `json:"function,omitzero" doc:"A function's name, or its framework's name for it. __main__ runs the source as a command."`
 	Description  string          `json:"description,omitzero"`
 	InputSchema  json.RawMessage `json:"input_schema,omitzero"`
 	OutputSchema json.RawMessage `json:"output_schema,omitzero"`

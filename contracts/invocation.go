@@ -47,6 +47,8 @@ const (
 	FailOutputLimit    FailureCode = "output_limit"
 	FailCrashed        FailureCode = "crashed"
 	FailSecretInOutput FailureCode = "secret_in_output"
+	// FailInvalidInput is the caller's mistake: the input fits the schema, but the tool's own validation refused it.
+	FailInvalidInput FailureCode = "invalid_input"
 	// FailChildUnfinished means that the tool returned although a call below it was cancelled, or unknown to it (I11).
 	FailChildUnfinished FailureCode = "child_unfinished"
 	// FailStarved means that the time limit passed while other work, or a pause of the executor, delayed the tool.
@@ -69,6 +71,9 @@ const (
 
 // Outside reports whether the code blames the executor's machine, and so says nothing of the tool.
 func (c FailureCode) Outside() bool { return c == FailStarved || c == FailKilled }
+
+// Raised reports whether a failure with this code names an exception, which a case may expect.
+func (c FailureCode) Raised() bool { return c == FailException || c == FailInvalidInput }
 
 // Failure is why a call gave no output.
 type Failure struct {

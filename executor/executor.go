@@ -107,6 +107,11 @@ type DescribeRequest struct {
 	Tenant string `json:"tenant"`
 	Tool   string `json:"tool"`
 	Source string `json:"source"`
+	// File and Modules are as in a manifest.
+	File    string            `json:"file,omitzero"`
+	Modules contracts.Modules `json:"modules,omitzero"`
+	// ListTools asks for the description's Tools, in place of one tool's signature.
+	ListTools bool `json:"list_tools,omitzero"`
 	// Function, if empty, is for the executor to find.
 	Function string                `json:"function,omitzero"`
 	Profile  contracts.ProfileSpec `json:"profile"`
@@ -126,6 +131,8 @@ type Description struct {
 	Calls   []string `json:"calls,omitzero"`
 	// Examples are the cases that its documentation shows.
 	Examples []contracts.Case `json:"examples,omitzero"`
+	// Tools are all that it defines, if the request asked for them.
+	Tools []contracts.SourceTool `json:"tools,omitzero"`
 }
 
 // Dispatch is a ticket, with the content that its digests name.
@@ -151,7 +158,7 @@ type Dispatch struct {
 
 // Size is about how many bytes an executor holds for the dispatch while it runs.
 func (d Dispatch) Size() int {
-	return len(d.Input) + len(d.Artifact.Source) + len(d.Artifact.Packages.Lock)
+	return len(d.Input) + len(d.Artifact.Source) + d.Artifact.Modules.Size() + len(d.Artifact.Packages.Lock)
 }
 
 // Query asks about a ticket.

@@ -23,7 +23,7 @@ func (p *Python) Describe(
 	}
 	t := task{entry: "qilbee_describe", source: r.Source, lock: described.Packages.Lock, profile: r.Profile}
 	t.request = request{
-		Tool: r.Tool, Function: r.Function, Calls: described.Calls,
+		Tool: r.Tool, Function: r.Function, Calls: described.Calls, ListTools: r.ListTools,
 		OutputBytes: maxDescriptionBytes, Environment: map[string]string{},
 	}
 	for _, name := range described.Secrets {
@@ -44,12 +44,13 @@ func (p *Python) Describe(
 	// The source can write this reply itself, so it has no say in the rest of the description.
 	var found struct {
 		contracts.Signature
-		Examples []contracts.Case `json:"examples"`
+		Examples []contracts.Case       `json:"examples"`
+		Tools    []contracts.SourceTool `json:"tools"`
 	}
 	if err := strictjson.Unmarshal(result.Output, &found); err != nil {
 		return described, contracts.InvalidSource.Errorf("%s.py cannot be described: %v", r.Tool, err)
 	}
-	described.Signature, described.Examples = found.Signature, found.Examples
+	described.Signature, described.Examples, described.Tools = found.Signature, found.Examples, found.Tools
 	return described, nil
 }
 

@@ -47,6 +47,7 @@ type request struct {
 	Nesting      int               `json:"nesting"`
 	Environment  map[string]string `json:"environment"`
 	Packages     string            `json:"packages"`
+	ListTools    bool              `json:"list_tools"`
 	Calls        []string          `json:"calls"`
 	ChildrenPort int               `json:"children_port"`
 }

@@ -26,6 +26,7 @@ const (
 var runnerCodes = []contracts.FailureCode{
 	contracts.FailException, contracts.FailTimeout, contracts.FailMemoryLimit, contracts.FailInvalidOutput,
 	contracts.FailOutputLimit, contracts.FailCrashed, contracts.FailStarved, contracts.FailKilled,
+	contracts.FailInvalidInput,
 }
 
 func (w *Worker) outputSchema(document json.RawMessage) (*schema.Schema, error) {

@@ -56,7 +56,9 @@ func readReply(run sandbox.Run, outputLimit int) (json.RawMessage, *contracts.Fa
 		return output, nil
 	}
 	// A tool must not be able to claim a code that says it did not run.
-	if code := header.Failure.Code; code != contracts.FailMemoryLimit && code != contracts.FailInvalidOutput {
+	switch header.Failure.Code {
+	case contracts.FailMemoryLimit, contracts.FailInvalidOutput, contracts.FailInvalidInput:
+	default:
 		header.Failure.Code = contracts.FailException
 	}
 	return nil, header.Failure

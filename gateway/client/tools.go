@@ -14,6 +14,13 @@ func (c *Client) Push(ctx context.Context, tool string, request contracts.PushRe
 	return post[contracts.Artifact](ctx, c, c.scoped("tools", tool, "artifacts"), request)
 }
 
+// Inspect lists the tools that a source defines. It loads the source as a push to tool would, and stores nothing.
+func (c *Client) Inspect(
+	ctx context.Context, tool string, request contracts.PushRequest,
+) (contracts.SourceTools, error) {
+	return post[contracts.SourceTools](ctx, c, c.scoped("tools", tool, "inspections"), request)
+}
+
 // Publish releases the candidate of an accepted decision.
 func (c *Client) Publish(
 	ctx context.Context, tool string, request contracts.PublishRequest,

@@ -15,7 +15,7 @@ import (
 
 // A body may be larger than its content's limit, so that the refusal can name that limit.
 const (
-	smallBody, pushBody = 1 << 20, 4 << 20
+	smallBody, pushBody = 1 << 20, 8 << 20
 	callBody            = contracts.MaxPayloadBytes + smallBody
 	suiteBody           = contracts.MaxSuiteBytes + pushBody
 )

@@ -47,6 +47,14 @@ func (s *server) toolRoutes() {
 			return s.Registry.Push(ctx, caller, r.Scope, r.Tool, body)
 		},
 	)
+	handleBody(
+		s,
+		route{"POST " + path + "/inspections", "inspect", "List the tools that a source defines, and store nothing"},
+		accept(pushBody, "tool.inspect", contracts.CanDevelop),
+		func(ctx context.Context, caller contracts.Principal, r *OfTool, body contracts.PushRequest) (contracts.SourceTools, error) {
+			return s.Registry.Inspect(ctx, caller, r.Scope, r.Tool, body)
+		},
+	)
 	handle(s, route{"GET " + path + "/artifacts", "list-artifacts", "List a tool's revisions, newest first"},
 		func(ctx context.Context, caller contracts.Principal, r *toolList) (contracts.Page[contracts.Artifact], error) {
 			return s.Registry.Artifacts(ctx, caller, r.Scope, r.Tool, r.page())

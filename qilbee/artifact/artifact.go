@@ -70,6 +70,8 @@ func New(d Draft, now time.Time) (contracts.Artifact, error) {
 		Tool:      d.Tool.Name,
 		Kind:      cmp.Or(d.Push.Kind, contracts.KindTool),
 		Source:    d.Push.Source,
+		File:      d.Push.File,
+		Modules:   d.Push.Modules,
 		Signature: signature,
 		Packages:  d.Packages,
 		Runtime:   d.Profile.Spec.Runtime,

@@ -13,6 +13,9 @@ import (
 // source normalised, so that the editor which saved a file does not affect its digest.
 func Clean(push contracts.PushRequest) (_ contracts.PushRequest, err error) {
 	push.Source = language.Default().Normalize(push.Source)
+	if push.Modules, err = cleanModules(push, language.Default()); err != nil {
+		return push, err
+	}
 	if push.Hosts, err = contracts.CleanHosts(push.Hosts); err != nil {
 		return push, err
 	}

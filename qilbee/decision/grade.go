@@ -135,7 +135,7 @@ func passes(c contracts.Case, receipt contracts.Receipt) bool {
 	if c.Raises != "" {
 		class := c.Raises[strings.LastIndex(c.Raises, ".")+1:]
 		failure := receipt.Error
-		return failure != nil && failure.Code == contracts.FailException && slices.Contains(failure.Exception, class)
+		return failure != nil && failure.Code.Raised() && slices.Contains(failure.Exception, class)
 	}
 	switch {
 	case receipt.State != contracts.StateSucceeded:

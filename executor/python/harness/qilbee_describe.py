@@ -6,12 +6,10 @@ import json
 import types
 from typing import Any
 
-import qilbee_annotations
 import qilbee_declared
 import qilbee_imports
 import qilbee_job
-from qilbee_hints import Signature
-from qilbee_shapes import View
+import qilbee_signature
 
 
 def check_source(request: dict[str, Any]) -> None:
@@ -51,36 +49,11 @@ def choose(module: types.ModuleType, tool: str, wanted: str) -> str:
     raise qilbee_job.JobError("invalid_source", problem)
 
 
-def examples(module: types.ModuleType, name: str, signature: Signature) -> list[dict[str, Any]]:
-    for docstring in (signature.function.__doc__, module.__doc__):
-        if isinstance(docstring, str) and ">>>" in docstring:
-            import qilbee_doctests  # slow to import
-
-            if cases := qilbee_doctests.cases(docstring, name, signature):
-                return cases
-    return []
-
-
 def describe(request: dict[str, Any]) -> bytes:
     check_source(request)
     module = qilbee_job.load(request)
     name = choose(module, request["tool"], request["function"])
-    function = getattr(module, name)
-    declared, signature = qilbee_annotations.signature(function), Signature(function)
-    if [parameter.kind for parameter in declared.parameters.values()] == [inspect.Parameter.VAR_POSITIONAL]:
-        problem = f"{name}{declared} cannot be given an input, which is keyword arguments; take a list instead"
-        raise qilbee_job.JobError("invalid_source", problem)
-    for parameter in declared.parameters.values():
-        if type(parameter.default).__name__ == "FieldInfo" and not hasattr(function, "__wrapped__"):
-            problem = f"the default of {parameter.name} is a Field, which only pydantic reads; give a plain default"
-            raise qilbee_job.JobError("invalid_source", problem)
-    description = {
-        "function": name,
-        "description": (inspect.getdoc(function) or inspect.cleandoc(module.__doc__ or "")).strip()[:4000],
-        "input_schema": signature.input.schema(View(output=False)),
-        "output_schema": signature.output.schema(View(output=True)),
-        "examples": examples(module, name, signature),
-    }
+    description = qilbee_signature.describe(module, name, getattr(module, name))
     return json.dumps(description, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 

@@ -30,6 +30,10 @@ class JobError(Exception):
         self.code = code
 
 
+class InputError(Exception):
+    """The caller's mistake: a value that cannot be built, or that the tool's own validation refuses."""
+
+
 class SourceLoader:
     """Reads the source as UTF-8, whatever a coding comment in it says."""
 
@@ -54,6 +58,10 @@ def load(request: dict[str, Any]) -> types.ModuleType:
     return module
 
 
+def class_names(error: BaseException) -> list[str]:
+    return [base.__name__[:200] for base in type(error).__mro__[:-1]][:20]
+
+
 def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
     """Describes an exception, with the tool's own frames and none of the harness's."""
     import linecache
@@ -71,7 +79,7 @@ def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
     return {
         "code": "memory_limit" if isinstance(error, MemoryError) else "exception",
         "message": "".join(trace.format_exception_only()).strip().replace(MODULE + ".", "", 1)[:4000],
-        "exception": [base.__name__[:200] for base in type(error).__mro__[:-1]][:20],
+        "exception": class_names(error),
         "traceback": "".join(trace.format())[-16000:],
     }
 
@@ -106,6 +114,10 @@ def serve(job: Callable[[dict[str, Any]], bytes]) -> None:
         output = job(request)
     except JobError as error:
         header["failure"] = {"code": error.code, "message": str(error)[:4000]}
+    except InputError as error:
+        # A case can expect the refusal as a ValueError, or by the name of what caused it.
+        names = list(dict.fromkeys(class_names(error.__cause__ or ValueError()) + class_names(ValueError())))
+        header["failure"] = {"code": "invalid_input", "message": str(error)[:4000], "exception": names}
     except BaseException as error:
         header["failure"] = explain(error, request)
 

@@ -60,7 +60,7 @@ func (a *app) saveAnswer(ctx context.Context, path string, input []byte, receipt
 		return
 	case receipt.State == contracts.StateSucceeded:
 		answer.Expected = receipt.Output
-	case failure != nil && failure.Code == contracts.FailException && len(failure.Exception) > 0:
+	case failure != nil && failure.Code.Raised() && len(failure.Exception) > 0:
 		answer.Raises = failure.Exception[0]
 	case failure != nil:
 		a.note("nothing was saved: a case expects an output or an exception, and this is %s", failure.Code)

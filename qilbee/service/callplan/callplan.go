@@ -62,7 +62,15 @@ func (p *Planner) load(ctx context.Context, name artifactKey) (*runnable, error)
 		return nil, err
 	}
 	// A compiled schema is far larger than its text.
-	size := len(code.Source) + len(code.Description) + len(code.Packages.Lock) + len(code.OutputSchema)
+	size := len(
+		code.Source,
+	) + code.Modules.Size() + len(
+		code.Description,
+	) + len(
+		code.Packages.Lock,
+	) + len(
+		code.OutputSchema,
+	)
 	loaded := &runnable{code.Manifest, spec, check}
 	p.artifacts.Put(name, loaded, 4<<10+size+64*len(code.InputSchema))
 	return loaded, nil

@@ -9,6 +9,7 @@ import (
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/language"
 	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/qilbee/service/pushoptions"
@@ -35,6 +36,8 @@ type Origin struct {
 	// Candidate is set for a development's attempt, which must not displace a person's push as the tool's latest.
 	// Its request already holds all that it inherits.
 	Candidate bool
+
+	listsTools bool
 }
 
 // PrepareFor is Prepare for a service that has authorised its caller.
@@ -46,6 +49,12 @@ func (r Registry) PrepareFor(
 	}
 	request, err := artifact.Clean(request)
 	if err != nil {
+		return nil, err
+	}
+	if request.File == language.Default().FileName(tool) {
+		request.File = "" // so that both ways to say it give one digest
+	}
+	if err := artifact.CheckFileName(tool, request); err != nil {
 		return nil, err
 	}
 	if request.Parent != "" {
@@ -63,7 +72,7 @@ func (r Registry) PrepareFor(
 	syntax := pushoptions.SourceSyntax()
 	declared, err := syntax.ParseSettings(request.Source)
 	if err := cmp.Or(err, declared.Misplaced); err != nil {
-		return nil, contracts.Wrap(err, syntax.FileName(tool))
+		return nil, contracts.Wrap(err, cmp.Or(request.File, syntax.FileName(tool)))
 	}
 	p.declared = declared
 	current, err := r.Catalog().ToolOrNew(ctx, permit.In, tool)
@@ -147,6 +156,7 @@ func (p *Push) describe(ctx context.Context) error {
 	request := executor.DescribeRequest{
 		Tenant: d.In.Tenant, Tool: p.tool, Source: p.declared.ExecutorSource, Profile: d.Profile.Spec,
 		Function: options.Function, Packages: options.Packages, Secrets: options.Secrets,
+		File: d.Push.File, Modules: d.Push.Modules, ListTools: p.origin.listsTools,
 	}
 	keepsLock := p.keepsLock()
 	if keepsLock {
@@ -164,7 +174,7 @@ func (p *Push) describe(ctx context.Context) error {
 		described.Packages = p.base.Packages
 	}
 	d.Described, d.Packages, d.Secrets = described.Signature, described.Packages, described.Secrets
-	p.examples = described.Examples
+	p.examples, p.tools = described.Examples, described.Tools
 	d.Children, err = p.Catalog().pin(ctx, d.In, p.tool, described.Calls)
 	return err
 }

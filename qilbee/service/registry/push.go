@@ -50,6 +50,7 @@ type Push struct {
 	// needs is what it needs to be described, from wherever that came.
 	needs    contracts.Permissions
 	examples []contracts.Case
+	tools    []contracts.SourceTool
 }
 
 // Limits are those of the revision's profile, which is not stored until the push is.
