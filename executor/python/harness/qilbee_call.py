@@ -9,9 +9,16 @@ import qilbee_plain
 from qilbee_output import Converter, NotJSONError, TooLargeError
 
 
+def run(request: dict[str, Any]) -> object:
+    if request["function"] == "__main__":
+        import qilbee_command
+
+        return qilbee_command.call(request)
+    return qilbee_plain.call(getattr(qilbee_job.load(request), request["function"]), request)
+
+
 def call(request: dict[str, Any]) -> bytes:
-    function = getattr(qilbee_job.load(request), request["function"])
-    value, size_limit = qilbee_plain.call(function, request), request["output_bytes"]
+    value, size_limit = run(request), request["output_bytes"]
     try:
         if isinstance(value, (Awaitable, AsyncIterator)):
             import qilbee_async

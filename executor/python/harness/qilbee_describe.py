@@ -11,24 +11,49 @@ import qilbee_imports
 import qilbee_job
 import qilbee_signature
 
+COMMAND = "__main__"
 
-def check_source(request: dict[str, Any]) -> None:
+
+def parse(request: dict[str, Any]) -> ast.Module:
+    return ast.parse(qilbee_job.SourceLoader().get_source(qilbee_job.MODULE), qilbee_job.filename(request))
+
+
+def check_source(request: dict[str, Any], tree: ast.Module) -> None:
     """Refuses now what would otherwise fail only in the call that reaches it."""
-    try:
-        tree = ast.parse(qilbee_job.SourceLoader().get_source(qilbee_job.MODULE), qilbee_job.filename(request))
-    except (SyntaxError, ValueError):
-        return  # loading it reports this, with the line
     problems = qilbee_imports.problems(tree) + qilbee_declared.problems(tree, request.get("calls") or [])
     if problems:
         raise qilbee_job.JobError("invalid_source", "\n".join(problems))
 
 
-def choose(module: types.ModuleType, tool: str, wanted: str) -> str:
-    defined = [
-        name
-        for name, value in vars(module).items()
-        if callable(value) and inspect.isfunction(inspect.unwrap(value)) and value.__module__ == module.__name__
-    ]
+def defined_functions(module: types.ModuleType, tree: ast.Module) -> list[str]:
+    """Only the source shows that a function is there, if its decorator does not use functools.wraps."""
+    written = {node.name for node in tree.body if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))}
+
+    def is_defined(name: str, value: object) -> bool:
+        # A click command stands for the program, as main does.
+        if not callable(value) or type(value).__module__.startswith("click."):
+            return False
+        return name in written or (inspect.isfunction(inspect.unwrap(value)) and value.__module__ == module.__name__)
+
+    return [name for name, value in vars(module).items() if is_defined(name, value)]
+
+
+def public_functions(module: types.ModuleType, tree: ast.Module) -> list[str]:
+    """Leaves out main, the file's own decorators, and a function's second name."""
+    decorators = {
+        ast.unparse(decorator.func if isinstance(decorator, ast.Call) else decorator)
+        for node in ast.walk(tree)
+        for decorator in getattr(node, "decorator_list", ())
+    }
+    public: dict[int, str] = {}
+    for name in defined_functions(module, tree):
+        if not name.startswith("_") and name != "main" and name not in decorators:
+            public.setdefault(id(vars(module)[name]), name)
+    return list(public.values())
+
+
+def choose(module: types.ModuleType, tree: ast.Module, tool: str, wanted: str) -> str:
+    defined = defined_functions(module, tree)
     if wanted:
         value = vars(module).get(wanted)
         if callable(value) and getattr(value, "__module__", "") != "qilbee":
@@ -39,8 +64,8 @@ def choose(module: types.ModuleType, tool: str, wanted: str) -> str:
     for name in (tool.replace("-", "_"), "run"):
         if name in defined:
             return name
-    public = [name for name in defined if not name.startswith("_") and name != "main"]
-    if len({id(vars(module)[name]) for name in public}) == 1:
+    public = public_functions(module, tree)
+    if len(public) == 1:
         return public[0]
     if public:
         problem = f"more than one function could be the tool ({', '.join(public)}); choose one with --function"
@@ -49,12 +74,22 @@ def choose(module: types.ModuleType, tool: str, wanted: str) -> str:
     raise qilbee_job.JobError("invalid_source", problem)
 
 
-def describe(request: dict[str, Any]) -> bytes:
-    check_source(request)
+def examine(request: dict[str, Any]) -> dict[str, Any]:
+    tree = parse(request)
+    check_source(request, tree)
+    if request["function"] == COMMAND:
+        import qilbee_command
+
+        return qilbee_command.describe(request, tree)
     module = qilbee_job.load(request)
-    name = choose(module, request["tool"], request["function"])
-    description = qilbee_signature.describe(module, name, getattr(module, name))
-    return json.dumps(description, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    if request["list_tools"]:
+        return {"tools": [{"name": name, "function": name} for name in public_functions(module, tree)]}
+    name = choose(module, tree, request["tool"], request["function"])
+    return qilbee_signature.describe(module, name, getattr(module, name))
+
+
+def describe(request: dict[str, Any]) -> bytes:
+    return json.dumps(examine(request), ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
 def main() -> None:

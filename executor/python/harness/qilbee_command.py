@@ -1,0 +1,153 @@
+"""Runs a source as a command-line program, in a process of its own."""
+
+import ast
+import contextlib
+import ctypes
+import os
+import select
+import signal
+import sys
+import tempfile
+import traceback
+from typing import Any, NamedTuple, NoReturn
+
+import qilbee_job
+
+INPUT_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "args": {"type": "array", "items": {"type": "string"}, "description": "The command-line arguments."},
+        "stdin": {"type": "string", "description": "The text on standard input."},
+    },
+    "additionalProperties": False,
+}
+OUTPUT_SCHEMA = {
+    "type": "object",
+    "properties": {"stdout": {"type": "string"}, "stderr": {"type": "string"}},
+    "required": ["stdout", "stderr"],
+    "additionalProperties": False,
+}
+MAX_STDERR_SHOWN = 3000
+IDLE_SECONDS = 0.1
+
+
+class Finished(NamedTuple):
+    status: int  # negative for a signal
+    stdout: bytes
+    stderr: bytes
+
+
+def run_as_main(request: dict[str, Any]) -> None:
+    module = sys.modules["__main__"] = type(sys)("__main__")
+    module.__file__ = qilbee_job.PATH
+    source = qilbee_job.SourceLoader().get_source(qilbee_job.MODULE)
+    exec(compile(source, qilbee_job.filename(request), "exec", dont_inherit=True), vars(module))
+
+
+def exit_status(request: dict[str, Any], args: list[str]) -> int:
+    """Runs the source, and treats its ending as the interpreter would."""
+    try:
+        sys.argv[:] = [qilbee_job.filename(request), *args]
+        run_as_main(request)
+    except SystemExit as ending:
+        if ending.code is None or isinstance(ending.code, int):
+            return (ending.code or 0) & 0xFF
+        print(ending.code, file=sys.stderr)
+        return 1
+    except BaseException as error:
+        print(qilbee_job.explain(error, request)["traceback"], end="", file=sys.stderr)
+        return 1
+    return 0
+
+
+def become_program(request: dict[str, Any], args: list[str], streams: list[int]) -> NoReturn:
+    try:
+        os.close(qilbee_job.RESULT)
+        for number, stream in enumerate(streams):
+            os.dup2(stream, number)
+            os.close(stream)
+        sys.stdin = open(0, encoding="utf-8", closefd=False)  # noqa: SIM115
+        # The interpreter's own exit joins threads, runs atexit, and flushes what C code has printed.
+        ctypes.pythonapi.Py_Exit(exit_status(request, args))
+    except BaseException:
+        traceback.print_exc()
+    os._exit(1)
+
+
+def has_ended(process: int) -> bool:
+    return os.waitid(os.P_PID, process, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+
+
+def read_output(process: int, pipes: list[int], size_limit: int) -> list[bytes]:
+    """Stops when the program ends, even if one that it left in the background still holds a pipe."""
+    read = {pipe: bytearray() for pipe in pipes}
+    unfinished = set(pipes)
+    while unfinished:
+        ended = has_ended(process)
+        ready, _, _ = select.select(unfinished, [], [], 0 if ended else IDLE_SECONDS)
+        if ended and not ready:
+            break
+        for pipe in ready:
+            chunk = os.read(pipe, 1 << 16)
+            read[pipe] += chunk
+            if not chunk:
+                unfinished.remove(pipe)
+        if sum(map(len, read.values())) > size_limit:
+            raise qilbee_job.JobError("output_limit", "")
+    return [bytes(content) for content in read.values()]
+
+
+def run(request: dict[str, Any], args: list[str], stdin: str) -> Finished:
+    (stdout, stdout_end), (stderr, stderr_end) = os.pipe(), os.pipe()
+    with tempfile.TemporaryFile() as given:
+        given.write(stdin.encode())
+        given.seek(0)
+        process = os.fork()
+        if not process:
+            become_program(request, args, [os.dup(given.fileno()), stdout_end, stderr_end])
+    os.close(stdout_end)
+    os.close(stderr_end)
+    output = read_output(process, [stdout, stderr], request["output_bytes"])
+    return Finished(os.waitstatus_to_exitcode(os.waitpid(process, 0)[1]), *output)
+
+
+def failure(finished: Finished) -> str:
+    if finished.status > 0:
+        ending = f"exit status {finished.status}"
+    else:
+        ending = f"ended by signal {-finished.status} ({signal.strsignal(-finished.status)})"
+    said = finished.stderr.decode(errors="replace").strip()
+    if len(said) > MAX_STDERR_SHOWN:
+        # From the start of a word, so that no secret is cut in two and escapes masking.
+        said = "... " + said[-MAX_STDERR_SHOWN:].split(maxsplit=1)[-1]
+    return f"{ending}: {said}" if said else ending
+
+
+def call(request: dict[str, Any]) -> dict[str, str]:
+    args = request["input"].get("args", [])
+    if any("\0" in arg for arg in args):
+        raise qilbee_job.InputError("a command-line argument cannot hold a NUL character")
+    finished = run(request, args, request["input"].get("stdin", ""))
+    if finished.status:
+        sys.stdout.buffer.write(finished.stdout)
+        sys.stderr.buffer.write(finished.stderr)
+        raise SystemExit(failure(finished))
+    with contextlib.suppress(UnicodeDecodeError):
+        return {"stdout": finished.stdout.decode(), "stderr": finished.stderr.decode(errors="replace")}
+    raise qilbee_job.JobError("invalid_output", "the script ran, but its stdout is not UTF-8; print bytes as base64")
+
+
+def usage(request: dict[str, Any]) -> str:
+    """A script that knows no --help often prints its usage as it fails."""
+    finished = run(request, ["--help"], "")
+    text = (finished.stdout.strip() or finished.stderr).decode(errors="replace")
+    return text if finished.status == 0 or text.lstrip().lower().startswith("usage") else ""
+
+
+def describe(request: dict[str, Any], tree: ast.Module) -> dict[str, Any]:
+    return {
+        "function": request["function"],
+        "description": (ast.get_docstring(tree) or usage(request)).strip()[:4000],
+        "input_schema": INPUT_SCHEMA,
+        "output_schema": OUTPUT_SCHEMA,
+    }
