@@ -98,3 +98,8 @@ type AuditEntry struct {
 	Target string            `json:"target,omitzero"`
 	Detail map[string]string `json:"detail,omitzero"`
 }
+
+// Scope is a part of a tenant with tools, policies and secrets of its own.
+type Scope struct {
+	Name string `json:"name"`
+}

@@ -63,6 +63,7 @@ type Artifact struct {
 
 	Options   *PushOptions `json:"options,omitzero" doc:"What its first push gave or inherited, if that was recorded. Its tool's restated may replace them."`
 	Inherited Inheritance  `json:"inherited,omitzero" doc:"Only in the answer to a push."`
+	Notes     []string     `json:"notes,omitzero" doc:"What the executor has to tell the author. Only in the answer to a push."`
 }
 
 // PushOptions are what a push gives beside its source, and the next revision inherits.
@@ -133,5 +134,13 @@ type PushRequest struct {
 	NoInherit    bool            `json:"no_inherit,omitzero" doc:"Inherit nothing from the current release."`
 	Grant        bool            `json:"grant,omitzero" doc:"Grant the tool the profile, hosts and secrets that this request names. Needs policy_admin."`
 	GrantCalls   bool            `json:"grant_calls,omitzero" doc:"With grant, also the children that the source declares."`
+	Draft        bool            `json:"draft,omitzero" doc:"The revision is only to be tried. It displaces no other push as the tool's latest, and adds no tool to the list."`
+	Promote      Promotion       `json:"promote,omitzero" doc:"Take the whole revision from another scope. Every other field must then be empty."`
 	Lineage
+}
+
+// Promotion names a revision of the same tool in another scope. The caller needs read there.
+type Promotion struct {
+	Scope    string        `json:"scope"`
+	Artifact digest.Digest `json:"artifact_digest"`
 }

@@ -30,6 +30,7 @@ const (
 	ReferenceMismatch   Code = "reference_mismatch"
 	NotReleased         Code = "not_released"
 	ArtifactRevoked     Code = "artifact_revoked"
+	ToolArchived        Code = "tool_archived"
 	DecisionNotAccepted Code = "decision_not_accepted"
 	DecisionStale       Code = "decision_stale"
 	// AlreadyPublished means that a decision did become a release, which is no longer in force.

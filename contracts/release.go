@@ -59,6 +59,42 @@ type Tool struct {
 	Cases       int           `json:"cases"`
 	Revoked     []Revocation  `json:"revoked"`
 	Restated    []Restatement `json:"restated,omitzero" doc:"The artifacts that were pushed again with other options."`
+	Draft       bool          `json:"draft,omitzero" doc:"Whether it has only ever been tried."`
+	Archived    *Archival     `json:"archived,omitzero" doc:"Set while it is archived."`
+}
+
+// Archival says who archived a tool, and when.
+type Archival struct {
+	By string    `json:"by"`
+	At time.Time `json:"at"`
+}
+
+// ToolState decides which list a tool is in.
+type ToolState string
+
+// The states.
+const (
+	ActiveTool   ToolState = "active"
+	DraftTool    ToolState = "draft"
+	ArchivedTool ToolState = "archived"
+)
+
+// State says which list the tool is in.
+func (t Tool) State() ToolState {
+	switch {
+	case t.Archived != nil:
+		return ArchivedTool
+	case t.Draft:
+		return DraftTool
+	}
+	return ActiveTool
+}
+
+// ArchiveResult is a tool after it was archived, or after that was undone.
+type ArchiveResult struct {
+	Tool
+	Breaks   []string `json:"breaks,omitzero" doc:"The tools that pin it, and were released while it was being archived."`
+	Outdated bool     `json:"outdated,omitzero" doc:"After an undo, whether its release has yet to be moved off a retired profile."`
 }
 
 // Revocation returns why an artifact was revoked, or nil if it was not.

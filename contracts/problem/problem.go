@@ -114,6 +114,7 @@ var statuses = map[contracts.Code]int{
 	contracts.ReferenceMismatch:   http.StatusConflict,
 	contracts.NotReleased:         http.StatusConflict,
 	contracts.ArtifactRevoked:     http.StatusConflict,
+	contracts.ToolArchived:        http.StatusConflict,
 	contracts.DecisionNotAccepted: http.StatusConflict,
 	contracts.DecisionStale:       http.StatusConflict,
 	contracts.AlreadyPublished:    http.StatusConflict,

@@ -55,9 +55,14 @@ func (c *Client) Reviews(ctx context.Context, tool string) iter.Seq2[contracts.R
 	return list[contracts.Review](ctx, c, c.scoped("tools", tool, "reviews"), nil)
 }
 
-// Tools lists the scope's tools by name.
+// Tools lists the scope's tools by name, without the drafts and the archived ones.
 func (c *Client) Tools(ctx context.Context) iter.Seq2[contracts.Tool, error] {
 	return list[contracts.Tool](ctx, c, c.scoped("tools"), nil)
+}
+
+// ToolsIn is Tools for the tools in any one state.
+func (c *Client) ToolsIn(ctx context.Context, state contracts.ToolState) iter.Seq2[contracts.Tool, error] {
+	return list[contracts.Tool](ctx, c, c.scoped("tools"), url.Values{"state": {string(state)}})
 }
 
 // Tool reads a tool.

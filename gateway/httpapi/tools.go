@@ -12,6 +12,12 @@ type OfTool struct {
 	Tool string `path:"tool"`
 }
 
+type toolsRequest struct {
+	Scoped
+	Paged
+	State contracts.ToolState `query:"state" enum:"active,draft,archived" default:"active"`
+}
+
 type toolList struct {
 	OfTool
 	Paged
@@ -34,7 +40,10 @@ type toolItem struct {
 
 func (s *server) toolRoutes() {
 	const path = inScope + "/tools/{tool}"
-	listInScope(s, route{"GET " + inScope + "/tools", "list-tools", "List the tools"}, s.Registry.Tools)
+	handle(s, route{"GET " + inScope + "/tools", "list-tools", "List the tools"},
+		func(ctx context.Context, caller contracts.Principal, r *toolsRequest) (contracts.Page[contracts.Tool], error) {
+			return s.Registry.Tools(ctx, caller, r.Scope, r.State, r.page())
+		})
 	handle(s, route{"GET " + path, "get-tool", "Read a tool"},
 		func(ctx context.Context, caller contracts.Principal, r *OfTool) (contracts.Tool, error) {
 			return s.Registry.Tool(ctx, caller, r.Scope, r.Tool)

@@ -27,10 +27,13 @@ func NotePush(tool *contracts.Tool, a contracts.Artifact, options contracts.Push
 }
 
 // NoteEvaluation is NotePush for a request to evaluate, even one that an earlier evaluation answers.
+// A tool that has been evaluated is no longer a draft.
 func NoteEvaluation(tool *contracts.Tool, a contracts.Artifact) bool {
+	wasDraft := tool.Draft
+	tool.Draft = false
 	next := Options(*tool, a)
 	next.Evaluated = next.Pushed
-	return restate(tool, a, next)
+	return restate(tool, a, next) || wasDraft
 }
 
 // NotePublish is NotePush for a publish, even one of the current release.

@@ -28,6 +28,7 @@ func (a *app) try() *cobra.Command {
 				return err
 			}
 		}
+		push.request.Draft = true
 		pushed, err := a.pushFile(ctx, push)
 		if err != nil {
 			return err

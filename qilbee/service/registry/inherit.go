@@ -10,7 +10,6 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/pushoptions"
-	"github.com/qilbee-tools/platform/storage"
 )
 
 // Inherited is what the push took and dropped of the current release's options. It is final once the push is staged.
@@ -52,27 +51,11 @@ func (p *Push) inherit(ctx context.Context, tool contracts.Tool) error {
 	earlier, declaredBefore, err := pushoptions.Of(ctx, p.Profiles, tool, base)
 	declared := pushoptions.Declared(p.declared)
 	p.base, p.inherited = base, artifact.Inherited(earlier, p.given(), declared, declaredBefore)
+	if p.origin.listsTools {
+		p.inherited.Function = ""
+	}
 	p.dropped = artifact.Dropped(earlier, p.given(), declared)
 	return err
-}
-
-// InheritsFrom is the artifact whose options a tool's next revision keeps, or the zero value. That is the
-// current release's even if it was revoked: a revocation withdraws code, and leaves the tool its grants.
-func (c Catalog) InheritsFrom(
-	ctx context.Context, in contracts.Namespace, tool contracts.Tool,
-) (contracts.Artifact, error) {
-	var none contracts.Artifact
-	if tool.Release == nil {
-		return none, nil
-	}
-	found, err := c.Artifact(ctx, in, tool.Name, string(tool.Release.Artifact))
-	switch {
-	case !storage.IsDamage(err):
-		return found, err
-	case tool.Revocation(tool.Release.Artifact) != nil:
-		return none, nil // revoking a damaged artifact and shipping again is how one is replaced
-	}
-	return none, pushoptions.CannotInherit(tool.Name, "its current artifact is damaged")
 }
 
 // keepsLock reports whether the push keeps its base's versions. Whoever names no package asked for no

@@ -12,12 +12,13 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
+	"github.com/qilbee-tools/platform/qilbee/service/toolstore"
 )
 
 // RecordKinds are this package's records, for integrity.Check.
 func RecordKinds(need References) []integrity.Kind {
 	return []integrity.Kind{
-		integrity.Of(tools, func(e integrity.Exam, tool contracts.Tool) {
+		integrity.Of(toolstore.Tools, func(e integrity.Exam, tool contracts.Tool) {
 			e.Named(tool.Name)
 			verifyCurrent(e, tool)
 			if tool.Release != nil {
@@ -27,69 +28,71 @@ func RecordKinds(need References) []integrity.Kind {
 			need.Policy(e, tool.Policy)
 			need.Cases(e, tool)
 		}),
-		integrity.Of(releases, func(e integrity.Exam, entry contracts.Release) {
+		integrity.Of(toolstore.Releases, func(e integrity.Exam, entry contracts.Release) {
 			verifyChain(e, entry)
 			NeedArtifact(e, entry.Tool, entry.Artifact)
 			need.Decision(e, entry)
 		}),
-		integrity.Of(scopePolicies, need.Policy),
-		integrity.Of(artifacts, verifyArtifact),
-		integrity.Of(contents, func(e integrity.Exam, sum digest.Digest) {
+		integrity.Of(toolstore.ScopePolicies, need.Policy),
+		integrity.Of(toolstore.Artifacts, verifyArtifact),
+		integrity.Of(toolstore.Contents, func(e integrity.Exam, sum digest.Digest) {
 			tool, _, _ := strings.Cut(e.ID, "/")
-			content, err := artifact.Content(integrity.Read(e, artifacts, tool+"/"+sum.Hex()).Manifest)
+			content, err := artifact.Content(integrity.Read(e, toolstore.Artifacts, tool+"/"+sum.Hex()).Manifest)
 			e.Check(err)
 			e.Named(tool + "/" + content.Hex())
 		}),
-		integrity.Of(counterparts, func(e integrity.Exam, to digest.Digest) {
+		integrity.Of(toolstore.CounterpartLinks, func(e integrity.Exam, to digest.Digest) {
 			tool, from := path.Split(path.Dir(e.ID))
 			e.Named(tool + from + "/" + to.Hex())
-			integrity.Need(e, artifacts, tool+to.Hex())
-			integrity.Need(e, counterparts, tool+to.Hex()+"/"+from)
+			integrity.Need(e, toolstore.Artifacts, tool+to.Hex())
+			integrity.Need(e, toolstore.CounterpartLinks, tool+to.Hex()+"/"+from)
 		}),
-		integrity.Of(procedures, func(e integrity.Exam, name string) { NeedArtifact(e, name, digest.Digest(e.ID)) }),
+		integrity.Of(toolstore.Procedures, func(e integrity.Exam, name string) { NeedArtifact(e, name, digest.Digest(e.ID)) }),
 	}
 }
 
 // NeedTool wants a tool to exist.
-func NeedTool(e integrity.Exam, name string) { integrity.Need(e, tools, name) }
+func NeedTool(e integrity.Exam, name string) { integrity.Need(e, toolstore.Tools, name) }
 
 // ReadTool is NeedTool that also returns the tool.
-func ReadTool(e integrity.Exam, name string) contracts.Tool { return integrity.Read(e, tools, name) }
+func ReadTool(e integrity.Exam, name string) contracts.Tool {
+	return integrity.Read(e, toolstore.Tools, name)
+}
 
 // NeedArtifact wants a tool to have each of these artifacts. An empty digest names none.
 func NeedArtifact(e integrity.Exam, tool string, sums ...digest.Digest) {
 	for _, sum := range sums {
 		if sum != "" {
-			integrity.Need(e, artifacts, tool+"/"+sum.Hex())
+			integrity.Need(e, toolstore.Artifacts, tool+"/"+sum.Hex())
 		}
 	}
 }
 
 // NeedRelease wants a tool to have a release of this number, and of this artifact or a counterpart of it.
 func NeedRelease(e integrity.Exam, tool string, number int, sum digest.Digest) {
-	entry := integrity.Read(e, releases, releaseID(tool, number))
+	entry := integrity.Read(e, toolstore.Releases, toolstore.ReleaseID(tool, number))
 	if e.Failed() || entry.Artifact == sum {
 		return
 	}
-	revision, err := Catalog{e.Store}.Counterparts(e.Ctx, e.In, tool, sum)
+	revision, err := Catalog{Store: e.Store}.Counterparts(e.Ctx, e.In, tool, sum)
 	e.Check(err)
 	e.Want(slices.Contains(revision, entry.Artifact), "release %d of %q is of another artifact", number, tool)
 }
 
 // NeedEntry wants a copy of a release to be the one in its tool's history.
 func NeedEntry(e integrity.Exam, copied contracts.Release) {
-	entry := integrity.Read(e, releases, releaseID(copied.Tool, copied.Number))
+	entry := integrity.Read(e, toolstore.Releases, toolstore.ReleaseID(copied.Tool, copied.Number))
 	e.Want(integrity.Same(entry, copied), "its release %d is not the one in the history", copied.Number)
 }
 
 func verifyCurrent(e integrity.Exam, tool contracts.Tool) {
-	later, err := releases.Get(e.Ctx, e.Store, e.In, releaseID(tool.Name, release.Number(tool)+1))
+	later, err := toolstore.Releases.Get(e.Ctx, e.Store, e.In, toolstore.ReleaseID(tool.Name, release.Number(tool)+1))
 	e.Check(err)
 	e.Want(!later.Exists(), "its history goes on past its current release")
 	if tool.Release == nil {
 		return
 	}
-	published := integrity.Read(e, releases, releaseID(tool.Name, tool.Published))
+	published := integrity.Read(e, toolstore.Releases, toolstore.ReleaseID(tool.Name, tool.Published))
 	e.Want(published.Restores+published.MovedFrom == 0, "the release that it counts attempts from was not published")
 	e.Want(tool.Release.Tool == tool.Name, "its current release is another tool's")
 	NeedEntry(e, *tool.Release)
@@ -107,10 +110,10 @@ func verifyRevisions(e integrity.Exam, tool contracts.Tool) {
 
 // verifyChain looks one step back, and verifyCurrent at the head, so together they find every gap.
 func verifyChain(e integrity.Exam, entry contracts.Release) {
-	e.Named(releaseID(entry.Tool, entry.Number))
+	e.Named(toolstore.ReleaseID(entry.Tool, entry.Number))
 	NeedTool(e, entry.Tool)
 	if entry.Number != 1 {
-		integrity.Need(e, releases, releaseID(entry.Tool, entry.Number-1))
+		integrity.Need(e, toolstore.Releases, toolstore.ReleaseID(entry.Tool, entry.Number-1))
 	}
 	if entry.MovedFrom > 0 {
 		NeedRelease(e, entry.Tool, entry.MovedFrom, entry.Artifact)
@@ -118,7 +121,7 @@ func verifyChain(e integrity.Exam, entry contracts.Release) {
 	if entry.Restores == 0 {
 		return
 	}
-	origin := integrity.Read(e, releases, releaseID(entry.Tool, entry.Restores))
+	origin := integrity.Read(e, toolstore.Releases, toolstore.ReleaseID(entry.Tool, entry.Restores))
 	// A return to a retired profile has the decision that moved it off that.
 	same := origin.Number < entry.Number && (origin.Decision == entry.Decision || entry.MovedFrom > 0)
 	e.Want(same, "it is not a return to release %d", entry.Restores)
@@ -133,9 +136,9 @@ func verifyArtifact(e integrity.Exam, a contracts.Artifact) {
 	NeedTool(e, a.Tool)
 	content, err := artifact.Content(a.Manifest)
 	e.Check(err)
-	integrity.Need(e, contents, a.Tool+"/"+content.Hex())
+	integrity.Need(e, toolstore.Contents, a.Tool+"/"+content.Hex())
 	if a.Kind == contracts.KindProcedure {
-		integrity.Need(e, procedures, a.Digest.Hex())
+		integrity.Need(e, toolstore.Procedures, a.Digest.Hex())
 		return
 	}
 	for _, child := range a.Components {

@@ -175,6 +175,6 @@ func (p *Push) describe(ctx context.Context) error {
 	}
 	d.Described, d.Packages, d.Secrets = described.Signature, described.Packages, described.Secrets
 	p.examples, p.tools = described.Examples, described.Tools
-	d.Children, err = p.Catalog().pin(ctx, d.In, p.tool, described.Calls)
+	d.Children, err = p.Catalog().Pin(ctx, d.In, p.tool, described.Calls)
 	return err
 }

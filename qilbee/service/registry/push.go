@@ -9,6 +9,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/pushoptions"
+	"github.com/qilbee-tools/platform/qilbee/service/toolstore"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -98,23 +99,30 @@ func (p *Push) stage(ctx context.Context, tx *storage.Tx, evaluates bool) (contr
 	if tool.Value.Latest != pushed.Digest {
 		p.permit.Audit(tx, p.tool, map[string]string{"artifact": string(pushed.Digest)})
 	}
-	becomesLatest := !p.origin.Candidate && tool.Value.Latest != pushed.Digest
-	if becomesLatest {
-		tool.Value.Latest = pushed.Digest
-	}
-	restated := false
-	if p.draft.Options != nil {
-		restated = release.NotePush(&tool.Value, pushed, *p.draft.Options)
-	}
+	changed := p.notePush(&tool, pushed)
 	if evaluates {
-		restated = release.NoteEvaluation(&tool.Value, pushed) || restated
+		changed = release.NoteEvaluation(&tool.Value, pushed) || changed
 	}
-	if becomesLatest || granted || restated || !tool.Exists() {
+	if changed || granted || !tool.Exists() {
 		tool.Put(tx)
 	} else {
 		tool.Guard(tx)
 	}
 	return tool.Value, pushed, access.NoteScope(ctx, p.Gate.Store, tx, p.permit.In)
+}
+
+// notePush records what a later evaluation takes by default, and reports whether that changed the tool.
+func (p *Push) notePush(tool *storage.Row[contracts.Tool], pushed contracts.Artifact) bool {
+	before := tool.Value
+	tool.Value.Draft = p.draft.Push.Draft && (before.Draft || !tool.Exists())
+	if p.draft.Push.Draft && !tool.Value.Draft {
+		return false
+	}
+	if !p.origin.Candidate {
+		tool.Value.Latest = pushed.Digest
+	}
+	restated := p.draft.Options != nil && release.NotePush(&tool.Value, pushed, *p.draft.Options)
+	return restated || tool.Value.Latest != before.Latest || tool.Value.Draft != before.Draft
 }
 
 func (p *Push) stageDraft(
@@ -136,7 +144,7 @@ func (p *Push) stageDraft(
 	if err := p.checkNotRevokedBeforeMove(ctx, tool, made); err != nil {
 		return made, err
 	}
-	return made, p.Catalog().checkKind(ctx, tool, made)
+	return made, p.Catalog().CheckKind(ctx, tool, made)
 }
 
 // StageArtifact stages an artifact, unless its tool has one of the same content, which it returns instead.
@@ -148,7 +156,7 @@ func (r Registry) StageArtifact(
 	if err != nil {
 		return made, err
 	}
-	twin, err := contents.Get(ctx, r.Gate.Store, in, made.Tool+"/"+content.Hex())
+	twin, err := toolstore.Contents.Get(ctx, r.Gate.Store, in, made.Tool+"/"+content.Hex())
 	if err != nil {
 		return made, err
 	}
@@ -157,11 +165,11 @@ func (r Registry) StageArtifact(
 	}
 	twin.Value = made.Digest
 	twin.Put(tx)
-	row := artifacts.New(in, made.Tool+"/"+made.Digest.Hex(), made)
+	row := toolstore.Artifacts.New(in, made.Tool+"/"+made.Digest.Hex(), made)
 	row.Rank = made.Tool + "/" + storage.Rank(tx.Now)
 	row.Put(tx)
 	if made.Kind == contracts.KindProcedure {
-		procedures.New(in, made.Digest.Hex(), made.Tool).Put(tx)
+		toolstore.Procedures.New(in, made.Digest.Hex(), made.Tool).Put(tx)
 		return made, nil
 	}
 	return made, r.Profiles.StageSpec(ctx, tx, profile)

@@ -11,6 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
+	"github.com/qilbee-tools/platform/qilbee/service/toolstore"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -22,20 +23,30 @@ type Registry struct {
 	Quota     *quota.Quota
 }
 
-// Catalog reads the registry's records on nobody's behalf.
-func (r Registry) Catalog() Catalog { return Catalog{r.Gate.Store} }
+// Catalog reads tools for services that have already authorised their caller.
+type Catalog = toolstore.Catalog
 
-// Tools lists a scope's tools by name, released or not.
+// Catalog reads the registry's records on nobody's behalf.
+func (r Registry) Catalog() Catalog { return Catalog{Store: r.Gate.Store} }
+
+// Tools lists a scope's tools in one state by name, released or not. A page that is not the last may be short.
 func (r Registry) Tools(
-	ctx context.Context, caller contracts.Principal, scope string, page contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, scope string, state contracts.ToolState, page contracts.PageRequest,
 ) (listed contracts.Page[contracts.Tool], err error) {
 	permit, err := r.Gate.InScope(ctx, caller, scope, "tool.list", contracts.CanRead)
 	if err != nil {
 		return listed, err
 	}
-	listed, err = tools.Page(ctx, r.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope}, page)
-	if err != nil {
-		return listed, err
+	for {
+		listed, err = toolstore.Tools.Page(ctx, r.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope}, page)
+		if err != nil {
+			return listed, err
+		}
+		listed.Items = slices.DeleteFunc(listed.Items, func(tool contracts.Tool) bool { return tool.State() != state })
+		if len(listed.Items) > 0 || listed.Next == "" {
+			break
+		}
+		page.Cursor = listed.Next
 	}
 	inherited, err := r.Catalog().Policy(ctx, nil, permit.In, release.NewTool(""))
 	for i, tool := range listed.Items {
@@ -84,10 +95,10 @@ func (r Registry) Artifacts(
 		Prefix:  tool + "/",
 		Reverse: true,
 	}
-	listed, err := artifacts.Page(ctx, r.Gate.Store, query, page)
+	listed, err := toolstore.Artifacts.Page(ctx, r.Gate.Store, query, page)
 	listed.Items = slices.DeleteFunc(listed.Items, func(item contracts.Artifact) bool {
 		key := storage.Key{
-			Kind:   string(artifacts),
+			Kind:   string(toolstore.Artifacts),
 			Tenant: caller.Tenant,
 			Scope:  scope,
 			ID:     tool + "/" + item.Digest.Hex(),
@@ -115,5 +126,5 @@ func (r Registry) Releases(
 		return contracts.Page[contracts.Release]{}, err
 	}
 	query := storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: tool + "/", Reverse: true}
-	return releases.Page(ctx, r.Gate.Store, query, page)
+	return toolstore.Releases.Page(ctx, r.Gate.Store, query, page)
 }

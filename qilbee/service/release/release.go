@@ -11,8 +11,8 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
 	"github.com/qilbee-tools/platform/qilbee/service/pins"
-	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/qilbee/service/search"
+	"github.com/qilbee-tools/platform/qilbee/service/toolstore"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -40,7 +40,7 @@ type Service struct {
 
 	gate    access.Gate
 	store   storage.Store
-	catalog registry.Catalog
+	catalog toolstore.Catalog
 	records evalstore.Records
 }
 
@@ -50,7 +50,7 @@ func New(gate access.Gate) *Service {
 	return &Service{
 		gate:    gate,
 		store:   store,
-		catalog: registry.Catalog{Store: store},
+		catalog: toolstore.Catalog{Store: store},
 		records: evalstore.Records{Store: store},
 	}
 }
@@ -68,7 +68,7 @@ type Change struct {
 // StageRelease stages a tool that has gained a release, and all that follows from that.
 func (s *Service) StageRelease(ctx context.Context, c Change, next contracts.Tool) error {
 	entry, in := *next.Release, c.Permit.In
-	registry.AppendRelease(c.Tx, in, entry)
+	toolstore.AppendRelease(c.Tx, in, entry)
 	if address := (Address{in, entry.Tool}); entry.Number == 1 {
 		releasedTools.New(everywhere, address.String(), address).Put(c.Tx)
 	}

@@ -1,4 +1,4 @@
-package registry
+package toolstore
 
 import (
 	"context"
@@ -9,14 +9,14 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// procedures gives the name of each revision that is a procedure, by its digest.
-const procedures storage.Table[string] = "procedure"
+// Procedures gives the name of each revision that is a procedure, by its digest.
+const Procedures storage.Table[string] = "procedure"
 
 // Procedure finds a procedure's revision by its digest alone, and refuses one that was revoked.
 func (c Catalog) Procedure(
 	ctx context.Context, in contracts.Namespace, revision digest.Digest,
 ) (contracts.Artifact, error) {
-	name, err := procedures.Find(ctx, c.Store, in, revision.Hex())
+	name, err := Procedures.Find(ctx, c.Store, in, revision.Hex())
 	if err != nil {
 		return contracts.Artifact{}, err
 	}
@@ -27,11 +27,11 @@ func (c Catalog) Procedure(
 	return found, release.CheckUsable(tool.Value, revision)
 }
 
-// checkKind keeps one name from being both a tool and a procedure.
-func (c Catalog) checkKind(ctx context.Context, tool contracts.Tool, pushed contracts.Artifact) error {
+// CheckKind keeps one name from being both a tool and a procedure.
+func (c Catalog) CheckKind(ctx context.Context, tool contracts.Tool, pushed contracts.Artifact) error {
 	// The first artifact that can be read has the kind of all.
 	for query := (storage.Query{Tenant: pushed.Tenant, Scope: pushed.Scope, Prefix: tool.Name + "/", Limit: 1}); ; {
-		rows, err := artifacts.Salvage(ctx, c.Store, query)
+		rows, err := Artifacts.Salvage(ctx, c.Store, query)
 		switch {
 		case err != nil || len(rows) == 0:
 			return err

@@ -1,4 +1,4 @@
-package registry
+package toolstore
 
 import (
 	"context"
@@ -7,8 +7,8 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 )
 
-// pin finds the current release of each tool that a revision of parent calls.
-func (c Catalog) pin(
+// Pin finds the current release of each tool that a revision of parent calls.
+func (c Catalog) Pin(
 	ctx context.Context, in contracts.Namespace, parent string, names []string,
 ) ([]artifact.Child, error) {
 	if len(names) > contracts.MaxChildren {

@@ -1,4 +1,5 @@
-package registry
+// Package toolstore holds the records of tools, their artifacts and their releases, for the services that share them.
+package toolstore
 
 import (
 	"cmp"
@@ -9,16 +10,18 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/pushoptions"
 	"github.com/qilbee-tools/platform/storage"
 )
 
+// The tables.
 const (
-	tools storage.Table[contracts.Tool] = "tool"
+	Tools storage.Table[contracts.Tool] = "tool"
 	// The IDs of the rest start with the tool's name and a slash.
-	artifacts storage.Table[contracts.Artifact] = "artifact"
-	releases  storage.Table[contracts.Release]  = "release"
-	// contents maps artifact.Content to the artifact that has it.
-	contents storage.Table[digest.Digest] = "artifact_content"
+	Artifacts storage.Table[contracts.Artifact] = "artifact"
+	Releases  storage.Table[contracts.Release]  = "release"
+	// Contents maps artifact.Content to the artifact that has it.
+	Contents storage.Table[digest.Digest] = "artifact_content"
 )
 
 var referencePattern = regexp.MustCompile(`^[0-9a-f]{8,64}$`)
@@ -31,7 +34,7 @@ func (c Catalog) Tool(ctx context.Context, in contracts.Namespace, name string) 
 	if err := contracts.CheckName("tool", name); err != nil {
 		return storage.Row[contracts.Tool]{}, err
 	}
-	return tools.Find(ctx, c.Store, in, name)
+	return Tools.Find(ctx, c.Store, in, name)
 }
 
 // Artifact finds one of a tool's artifacts by its digest, or by the first 8 or
@@ -49,7 +52,7 @@ func (c Catalog) Artifact(
 		return none, err
 	}
 	query := storage.Query{Tenant: in.Tenant, Scope: in.Scope, Prefix: tool + "/" + digits, Limit: 2}
-	rows, err := artifacts.Scan(ctx, c.Store, query)
+	rows, err := Artifacts.Scan(ctx, c.Store, query)
 	switch {
 	case err != nil || len(rows) == 0:
 		return none, cmp.Or(err, contracts.NotFound.Errorf("%s has no artifact %s", tool, digits))
@@ -63,10 +66,11 @@ func (c Catalog) Artifact(
 
 // AppendRelease stages a new entry of a tool's history.
 func AppendRelease(tx *storage.Tx, in contracts.Namespace, entry contracts.Release) {
-	releases.New(in, releaseID(entry.Tool, entry.Number), entry).Put(tx)
+	Releases.New(in, ReleaseID(entry.Tool, entry.Number), entry).Put(tx)
 }
 
-func releaseID(tool string, number int) string { return fmt.Sprintf("%s/%010d", tool, number) }
+// ReleaseID is the ID of an entry in Releases.
+func ReleaseID(tool string, number int) string { return fmt.Sprintf("%s/%010d", tool, number) }
 
 // ToolOrNew is Tool, but gives a new tool for one that does not exist yet.
 func (c Catalog) ToolOrNew(
@@ -75,7 +79,7 @@ func (c Catalog) ToolOrNew(
 	if err := contracts.CheckName("tool", name); err != nil {
 		return storage.Row[contracts.Tool]{}, err
 	}
-	tool, err := tools.Get(ctx, c.Store, in, name)
+	tool, err := Tools.Get(ctx, c.Store, in, name)
 	if !tool.Exists() {
 		tool.Value = release.NewTool(name)
 	}
@@ -96,10 +100,29 @@ func (c Catalog) Revision(
 // History reads a tool's releases by their numbers.
 func (c Catalog) History(ctx context.Context, in contracts.Namespace, tool string) release.History {
 	return func(number int) (contracts.Release, error) {
-		row, err := releases.Get(ctx, c.Store, in, releaseID(tool, number))
+		row, err := Releases.Get(ctx, c.Store, in, ReleaseID(tool, number))
 		if err == nil && !row.Exists() {
 			err = contracts.NotFound.Errorf("%s has no release %d", tool, number)
 		}
 		return row.Value, err
 	}
+}
+
+// InheritsFrom is the artifact whose options a tool's next revision keeps, or the zero value. That is the
+// current release's even if it was revoked: a revocation withdraws code, and leaves the tool its grants.
+func (c Catalog) InheritsFrom(
+	ctx context.Context, in contracts.Namespace, tool contracts.Tool,
+) (contracts.Artifact, error) {
+	var none contracts.Artifact
+	if tool.Release == nil {
+		return none, nil
+	}
+	found, err := c.Artifact(ctx, in, tool.Name, string(tool.Release.Artifact))
+	switch {
+	case !storage.IsDamage(err):
+		return found, err
+	case tool.Revocation(tool.Release.Artifact) != nil:
+		return none, nil // revoking a damaged artifact and shipping again is how one is replaced
+	}
+	return none, pushoptions.CannotInherit(tool.Name, "its current artifact is damaged")
 }

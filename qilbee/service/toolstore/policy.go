@@ -1,4 +1,4 @@
-package registry
+package toolstore
 
 import (
 	"cmp"
@@ -9,8 +9,8 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// scopePolicies has one row for each scope that has a policy.
-const scopePolicies storage.Table[contracts.Policy] = "scope_policy"
+// ScopePolicies has one row for each scope that has a policy.
+const ScopePolicies storage.Table[contracts.Policy] = "scope_policy"
 
 // Policy returns the policy in force for a tool: its own, else its scope's, else
 // the default. If it is not the tool's own, tx, unless nil, guards the scope's (R3).
@@ -20,7 +20,7 @@ func (c Catalog) Policy(
 	if release.HasOwnPolicy(tool) {
 		return tool.Policy, nil
 	}
-	scope, err := scopePolicies.Get(ctx, c.Store, in, "")
+	scope, err := ScopePolicies.Get(ctx, c.Store, in, "")
 	if tx != nil {
 		scope.Guard(tx)
 	}
@@ -33,7 +33,7 @@ func (c Catalog) StagePolicy(
 	ctx context.Context, tx *storage.Tx, in contracts.Namespace, name string, policy contracts.Policy,
 ) (changed bool, err error) {
 	if name == "" {
-		scope, err := scopePolicies.Get(ctx, c.Store, in, "")
+		scope, err := ScopePolicies.Get(ctx, c.Store, in, "")
 		if changed = scope.Value.Spec != policy.Spec; changed {
 			policy.Revision, policy.Inherited = scope.Value.Revision+1, true
 			scope.Value = policy
