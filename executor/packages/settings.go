@@ -18,17 +18,19 @@ type Settings struct {
 	Metadata
 	Profile string
 	Hosts   []string
+	// Command is whether the source is a command-line program, which a push says with contracts.CommandFunction.
+	Command bool
 	// StatesHosts and StatesSecrets tell an empty list from an absent key.
 	StatesHosts, StatesSecrets bool
-	// ExecutorSource is the source to describe: the same lines, with the profile and the hosts blanked.
+	// ExecutorSource is the source to describe: the same lines, with the platform's settings blanked.
 	ExecutorSource string
 	// Misplaced refuses a setting outside [tool.qilbee]. A stored source may have one, so it is for new pushes.
 	Misplaced error
 }
 
 var (
-	settingKeys  = []string{"profile", "hosts", "secrets", "calls"}
-	platformKeys = []string{"profile", "hosts"}
+	settingKeys  = []string{"profile", "hosts", "secrets", "calls", "command"}
+	platformKeys = []string{"profile", "hosts", "command"}
 	// nextComma matches up to the comma that follows a member of an inline table.
 	nextComma = regexp.MustCompile(`^(?:\s|#.*\n)*,`)
 )
@@ -40,12 +42,13 @@ func ParseSettings(source string) (Settings, error) {
 		return Settings{}, err
 	}
 	r := reader{block: b}
-	settings := r.settings(r.table(r.table(document, "tool"), "qilbee"))
+	qilbee := r.table(r.table(document, "tool"), "qilbee")
+	settings := r.settings(qilbee)
 	if r.err != nil {
 		return Settings{}, r.err
 	}
 	settings.Misplaced, settings.ExecutorSource = misplaced(b, document), source
-	if settings.Profile != "" || settings.StatesHosts {
+	if slices.ContainsFunc(platformKeys, func(key string) bool { return qilbee[key] != nil }) {
 		text := b.text()
 		blankPlatformKeys(text)
 		settings.ExecutorSource = replaceBlock(source, b, string(text))
@@ -57,7 +60,7 @@ func ParseSettings(source string) (Settings, error) {
 func (r *reader) settings(qilbee map[string]any) Settings {
 	for _, key := range slices.Sorted(maps.Keys(qilbee)) {
 		if !slices.Contains(settingKeys, key) {
-			r.fail(key, "[tool.qilbee] has no setting %.60q: it takes profile, hosts, secrets and calls, "+
+			r.fail(key, "[tool.qilbee] has no setting %.60q: it takes profile, hosts, secrets, calls and command, "+
 				"and dependencies go above it", key)
 		}
 	}
@@ -69,6 +72,11 @@ func (r *reader) settings(qilbee map[string]any) Settings {
 	if err := contracts.CheckName("profile", settings.Profile); err != nil && qilbee["profile"] != nil {
 		r.fail("profile", "%v", err)
 	}
+	command, isBoolean := qilbee["command"].(bool)
+	if !isBoolean && qilbee["command"] != nil {
+		r.fail("command", "command must be true or false")
+	}
+	settings.Command = command
 	var err error
 	if settings.Hosts, err = contracts.CleanHosts(r.list(qilbee, "hosts")); err != nil {
 		r.fail("hosts", "%v", err)

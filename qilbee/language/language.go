@@ -45,6 +45,17 @@ type Language struct {
 	// DefaultFunction returns the function that a push gets if it names none, as far as the source shows
 	// without being run. It returns "" if there is no clear choice.
 	DefaultFunction func(tool, source string) string
+	// Functions returns the names that a source defines as functions at its top level.
+	Functions func(source string) []string
+	// HasExamples reports whether a source's documentation shows calls, which can be taken as cases.
+	HasExamples func(source string) bool
+
+	// Declared reads a source's settings for a client. It refuses nothing, since the server does that.
+	Declared func(source string) Declared
+	// FindModules follows a source's imports through its folder. With an error, it returns what it had found.
+	FindModules func(ModuleSearch) (FoundModules, error)
+	// ImportProbe returns a source that has another's packages, and does nothing but import a module.
+	ImportProbe func(source, module string) string
 
 	// PackageName returns the package that a requirement names, spelled so that equal names compare equal.
 	PackageName func(requirement string) string
@@ -52,6 +63,37 @@ type Language struct {
 	Pins func(lock string) []Pin
 	// Series returns the part of a runtime's name on which a lock depends.
 	Series func(runtime string) string
+}
+
+// Declared are the settings in a source that bear on what a client sends.
+type Declared struct {
+	Packages []string
+	// Command is whether the source is a command-line program.
+	Command bool
+}
+
+// ModuleSearch is a source whose modules are to be found.
+type ModuleSearch struct {
+	// File is the source's name in Folder.
+	File, Source string
+	// Packages are required beside those that Source declares. No package's name is looked for in Folder.
+	Packages []string
+	Folder   Folder
+}
+
+// Folder is the one that a source is in. Its paths are relative, and have slashes.
+type Folder interface {
+	// Has reports whether there is a file at exactly this path.
+	Has(path string) bool
+	// Read returns a file's text. It is called once for each module, so it can enforce their limits.
+	Read(path string) (string, error)
+}
+
+// FoundModules are the files of a folder that a source imports, at any depth.
+type FoundModules struct {
+	Modules contracts.Modules
+	// Shadowed are the files that were left out, since the standard library or a package has their name.
+	Shadowed []string
 }
 
 // Pin is one package of a lock.

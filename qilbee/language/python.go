@@ -34,6 +34,12 @@ var python = Language{
 	FunctionName:    pythonFunctionName,
 	Defines:         pythonDefines,
 	DefaultFunction: pythonDefaultFunction,
+	Functions:       pythonFunctions,
+	HasExamples:     pythonPrompt.MatchString,
+
+	Declared:    pythonDeclared,
+	FindModules: pythonFindModules,
+	ImportProbe: pythonImportProbe,
 
 	PackageName: pythonPackageName,
 	Pins:        pythonPins,
@@ -56,11 +62,15 @@ func pythonDefines(source, function string) bool {
 	return regexp.MustCompile(`(?m)^(async +)?def +` + regexp.QuoteMeta(function) + ` *[(\[]`).MatchString(source)
 }
 
-func pythonDefaultFunction(tool, source string) string {
-	var defined []string
+func pythonFunctions(source string) (defined []string) {
 	for _, match := range pythonDefinition.FindAllStringSubmatch(source, -1) {
 		defined = append(defined, match[1])
 	}
+	return defined
+}
+
+func pythonDefaultFunction(tool, source string) string {
+	defined := pythonFunctions(source)
 	for _, name := range []string{pythonFunctionName(tool), "run"} {
 		if slices.Contains(defined, name) {
 			return name

@@ -11,7 +11,7 @@ func (a *app) explainDecision(evaluated evaluationReport) {
 	for _, report := range evaluated.Failures {
 		a.explainCase(report)
 	}
-	if evaluated.Function != evaluated.Tool {
+	if evaluated.Function != evaluated.Tool && evaluated.Function != contracts.CommandFunction {
 		a.note("%s is the function %s", evaluated.Tool, oneLine(evaluated.Function))
 	}
 	reason := evaluated.Decision.Reason

@@ -17,8 +17,11 @@ import (
 // pushFlags are shared by push, ship and try.
 type pushFlags struct {
 	name, inputSchema, outputSchema string
-	liveEval                        bool
+	liveEval, command               bool
 	request                         contracts.PushRequest
+	// path is the file that was read, and shadowed the files beside it that are not taken for its modules.
+	path     string
+	shadowed []string
 }
 
 func (p *pushFlags) register(cmd *cobra.Command) {
@@ -27,6 +30,9 @@ func (p *pushFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&p.request.Function, "function", "",
 		"the function to call (default: inherited, else the one named like the tool, else run, "+
 			"else the only public one)")
+	flags.BoolVar(&p.command, "command", false,
+		"run the file as a command-line program (default: declared in the file, else inherited)")
+	cmd.MarkFlagsMutuallyExclusive("command", "function")
 	flags.StringVar(&p.request.Description, "description", "", "what the tool does (default: its docstring)")
 	flags.StringVar(&p.request.Profile, "profile", "",
 		"the profile to run under (default: declared in the file, else inherited, else the server's default)")
@@ -41,7 +47,7 @@ func (p *pushFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&p.request.Secrets, "secret", nil,
 		"the `name` of a secret to give the tool as an environment variable (repeatable)")
 	flags.BoolVar(&p.request.NoInherit, "no-inherit", false,
-		"keep none of the current release's --profile, --allow-host, --secret, --with and --function")
+		"keep none of the current release's --profile, --allow-host, --secret, --with, --function and --command")
 	flags.BoolVar(&p.liveEval, "live-eval", false,
 		"let the tool's unreleased revisions use the network, and its evaluations have its secrets")
 }
@@ -49,14 +55,24 @@ func (p *pushFlags) register(cmd *cobra.Command) {
 // read completes the name and the request from the files.
 func (p *pushFlags) read(a *app, path string) error {
 	if p.name == "" {
-		p.name = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+		p.name = stem(path)
 	}
-	source, err := a.readText(path, contracts.MaxSourceBytes)
-	if err != nil {
+	if err := p.readFiles(a, path); err != nil {
 		return err
 	}
 	if err := contracts.CheckName("tool", p.name); err != nil {
 		return fmt.Errorf("%w; choose one with --name", err)
+	}
+	return nil
+}
+
+func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
+
+// readFiles is read for a file that may be several tools.
+func (p *pushFlags) readFiles(a *app, path string) error {
+	source, err := a.readText(path, contracts.MaxSourceBytes)
+	if err != nil {
+		return err
 	}
 	if _, err := contracts.CleanHosts(p.request.Hosts); err != nil {
 		return err
@@ -66,7 +82,13 @@ func (p *pushFlags) read(a *app, path string) error {
 			return err
 		}
 	}
-	p.request.Source = string(source)
+	p.path, p.request.Source = path, string(source)
+	if p.command || (p.request.Function == "" && languageOf(path).Declared(p.request.Source).Command) {
+		p.request.Function = contracts.CommandFunction
+	}
+	if err := p.findModules(a); err != nil {
+		return err
+	}
 	return errors.Join(
 		a.readSchema(p.inputSchema, &p.request.InputSchema),
 		a.readSchema(p.outputSchema, &p.request.OutputSchema),
@@ -102,7 +124,11 @@ func (a *app) push() *cobra.Command {
 				a.say("pushed the procedure %s as artifact %s", pushed.Tool, pushed.Digest)
 				return
 			}
-			a.say("pushed %s as artifact %s, which calls %s", pushed.Tool, pushed.Digest.Short(), pushed.Function)
+			does := "calls " + pushed.Function
+			if pushed.Function == contracts.CommandFunction {
+				does = "runs as a command"
+			}
+			a.say("pushed %s as artifact %s, which %s", pushed.Tool, pushed.Digest.Short(), does)
 			a.note("next: qilbee eval %s --cases FILE", pushed.Tool)
 		})
 	})
@@ -110,6 +136,9 @@ func (a *app) push() *cobra.Command {
 
 // pushFile pushes a file that has been read, with the grants that its flags ask for.
 func (a *app) pushFile(ctx context.Context, push pushFlags) (contracts.Artifact, error) {
+	if err := a.settleModules(ctx, &push); err != nil {
+		return contracts.Artifact{}, err
+	}
 	if err := a.requestGrants(ctx, &push); err != nil {
 		return contracts.Artifact{}, err
 	}

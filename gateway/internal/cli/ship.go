@@ -75,6 +75,9 @@ func (s *shipFlags) read(a *app) error {
 
 // shipFile evaluates a file that has been read, and publishes it if it is accepted.
 func (a *app) shipFile(ctx context.Context, s shipFlags) (evaluationReport, error) {
+	if err := a.settleModules(ctx, &s.push); err != nil {
+		return evaluationReport{}, err
+	}
 	if err := a.requestGrants(ctx, &s.push); err != nil {
 		return evaluationReport{}, err
 	}

@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/language"
+)
+
+// readModules reads the modules that a source imports from the folder of the file at path. with are the
+// tool's packages, beside those that the source declares. With an error, it returns what it had found.
+func (a *app) readModules(path, source string, with []string) (language.FoundModules, error) {
+	if !isRegular(path) { // a stream has no folder
+		return language.FoundModules{}, nil
+	}
+	root, err := realPath(filepath.Dir(path))
+	if err != nil {
+		return language.FoundModules{}, err
+	}
+	return languageOf(path).FindModules(language.ModuleSearch{
+		File: filepath.Base(path), Source: source, Packages: with,
+		Folder: &moduleFolder{app: a, root: root, listings: map[string][]fs.DirEntry{}},
+	})
+}
+
+// isRegular is false of standard input under any name, even if that is redirected from a file.
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return path != "-" && !strings.HasPrefix(path, "/dev/std") && !strings.HasPrefix(path, "/dev/fd/") &&
+		err == nil && info.Mode().IsRegular()
+}
+
+func realPath(path string) (string, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+func languageOf(path string) language.Language {
+	if l, found := language.OfFile(path); found {
+		return l
+	}
+	return language.Default()
+}
+
+// moduleFolder is a language.Folder on disk, which nothing can be read from outside of.
+type moduleFolder struct {
+	app         *app
+	root        string
+	listings    map[string][]fs.DirEntry
+	files, size int
+}
+
+// Has looks each name up in its folder's listing, since a disk may ignore case where the sandbox does not.
+func (f *moduleFolder) Has(path string) bool {
+	folder := f.root
+	for name := range strings.SplitSeq(path, "/") {
+		if _, listed := f.listings[folder]; !listed {
+			f.listings[folder], _ = os.ReadDir(folder) // what cannot be listed cannot be imported
+		}
+		compare := func(entry fs.DirEntry, name string) int { return strings.Compare(entry.Name(), name) }
+		if _, found := slices.BinarySearchFunc(f.listings[folder], name, compare); !found {
+			return false
+		}
+		folder = filepath.Join(folder, name)
+	}
+	return true
+}
+
+func (f *moduleFolder) Read(path string) (string, error) {
+	target, err := realPath(filepath.Join(f.root, filepath.FromSlash(path)))
+	if err != nil {
+		return "", fmt.Errorf("%s cannot be followed: %w", path, err)
+	}
+	switch inside, err := filepath.Rel(f.root, target); {
+	case err != nil || !filepath.IsLocal(inside):
+		return "", fmt.Errorf("a link leads %s out of the tool's folder, to %s: copy it into the folder", path, target)
+	case !isRegular(target):
+		return "", fmt.Errorf("%s is not an ordinary file", path)
+	case f.files == contracts.MaxModules:
+		return "", contracts.LimitExceeded.Errorf("there are more modules than the limit of %d", contracts.MaxModules)
+	}
+	text, err := f.app.readText(target, contracts.MaxSourceBytes)
+	if err != nil {
+		return "", err
+	}
+	normal := languageOf(path).Normalize(string(text))
+	f.files, f.size = f.files+1, f.size+len(path)+len(normal)
+	return normal, contracts.CheckSize("the size of all the modules", f.size, contracts.MaxModulesBytes)
+}
+
+// findModules gives the request its modules, and its file's name if that matters. installed are
+// names that the tool's packages are known to provide.
+func (p *pushFlags) findModules(a *app, installed ...string) error {
+	if p.request.Kind == contracts.KindProcedure || !isRegular(p.path) {
+		return nil
+	}
+	found, err := a.readModules(p.path, p.request.Source, slices.Concat(p.request.Packages, installed))
+	p.request.Modules, p.shadowed, p.request.File = found.Modules, found.Shadowed, ""
+	isScript := p.request.Function == contracts.CommandFunction || filepath.Ext(p.path) == ""
+	if len(found.Modules) > 0 || isScript {
+		p.request.File = filepath.Base(p.path)
+	}
+	return err
+}
+
+// settleModules leaves out each neighbouring tool whose name is also that of an installed module, and says
+// what is sent. Only an executor knows all that a tool's packages provide, and which of those it inherits.
+func (a *app) settleModules(ctx context.Context, push *pushFlags) error {
+	modules := slices.Sorted(maps.Keys(push.request.Modules))
+	var installed []string
+	for _, module := range modules {
+		path := filepath.Join(filepath.Dir(push.path), module)
+		if strings.Contains(module, "/") || !hasOwnCases(path, push.request.Modules[module]) {
+			continue
+		}
+		found, err := a.isInstalled(ctx, *push, stem(module))
+		if err != nil {
+			return err
+		}
+		if found {
+			installed = append(installed, stem(module))
+		}
+	}
+	if len(installed) > 0 {
+		if err := push.findModules(a, installed...); err != nil {
+			return err
+		}
+		modules = slices.Sorted(maps.Keys(push.request.Modules))
+	}
+	for _, file := range push.shadowed {
+		a.note("%s is not sent with %s: its name is that of a standard or installed module, which is imported instead",
+			file, push.path)
+	}
+	if len(modules) > 0 {
+		a.note("sending %s with %s: %s", count(len(modules), "module"), push.path, commas(modules))
+	}
+	return nil
+}
+
+// hasOwnCases reports whether a source file shows that it is a tool, and not only a module.
+func hasOwnCases(path, source string) bool {
+	return hasSiblingCases(path) || languageOf(path).HasExamples(source)
+}
+
+func hasSiblingCases(path string) bool {
+	_, err := os.Lstat(siblingCases(path))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// isInstalled reports whether a revision could import a module without being sent it.
+func (a *app) isInstalled(ctx context.Context, push pushFlags, module string) (bool, error) {
+	push.request.Source = languageOf(push.path).ImportProbe(push.request.Source, module)
+	push.request.File, push.request.Modules = "", nil
+	_, err := a.inspect(ctx, push)
+	switch {
+	case errors.Is(err, contracts.InvalidSource):
+		return false, nil
+	case contracts.IsAny(err, contracts.NotReleased, contracts.ArtifactRevoked): // children are pinned after loading
+		return true, nil
+	}
+	return err == nil, err
+}
+
+// inspect loads a source as its push would, with the grants that its flags ask for, and stores nothing.
+func (a *app) inspect(ctx context.Context, push pushFlags) ([]contracts.SourceTool, error) {
+	push.liveEval, push.request.Function = false, ""
+	if err := a.requestGrants(ctx, &push); err != nil {
+		return nil, err
+	}
+	listed, err := a.client.Inspect(ctx, push.name, push.request)
+	return listed.Tools, err
+}
