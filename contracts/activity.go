@@ -37,5 +37,5 @@ type ActivityHour struct {
 	Release   int       `json:"release"`
 	Succeeded int64     `json:"succeeded"`
 	Failed    int64     `json:"failed"`
-	Other     int64     `json:"other" doc:"Cancelled, not started or abandoned."`
+	Other     int64     `json:"other" doc:"Cancelled, not started, abandoned, or failed as invalid_input."`
 }

@@ -1,5 +1,10 @@
 package contracts
 
+import (
+	"maps"
+	"slices"
+)
+
 // The limits on a tool's modules. Each module also has MaxSourceBytes.
 const (
 	MaxModules      = 256
@@ -18,6 +23,20 @@ func (m Modules) Size() (size int) {
 		size += len(path) + len(text)
 	}
 	return size
+}
+
+// Paths returns the paths, in order.
+func (m Modules) Paths() []string { return slices.Sorted(maps.Keys(m)) }
+
+// With returns a copy in which some modules are replaced or added. It is nil if it is empty.
+func (m Modules) With(changed Modules) Modules {
+	if len(m)+len(changed) == 0 {
+		return nil
+	}
+	all := Modules{}
+	maps.Copy(all, m)
+	maps.Copy(all, changed)
+	return all
 }
 
 // SourceTools are the tools that a source defines.

@@ -38,6 +38,7 @@ type FailedCall struct {
 // AttemptDetail is what an attempt wrote, and how that did.
 type AttemptDetail struct {
 	Source   string       `json:"source"`
+	Modules  Modules      `json:"modules,omitzero" doc:"Those that it changed."`
 	Receipts []string     `json:"receipts" doc:"IDs of the calls that tested it."`
 	Failures []CaseReport `json:"failures" doc:"The first few cases that it did not pass."`
 }
@@ -69,6 +70,7 @@ type WorkerReport struct {
 	MaxTokens *int64 `json:"max_tokens,omitzero" doc:"For reserve: the most that the call can use, in and out."`
 
 	Source  string      `json:"source,omitzero" doc:"For candidate."`
+	Modules Modules     `json:"modules,omitzero" doc:"For candidate: those that it changes. It keeps its parent's others."`
 	Code    FailureCode `json:"code,omitzero" doc:"For failure."`
 	Message string      `json:"message,omitzero" doc:"For failure and progress."`
 	GiveUp  bool        `json:"give_up,omitzero" doc:"For failure: end the development too."`

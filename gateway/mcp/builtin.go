@@ -110,14 +110,24 @@ func builtins() []builtin {
 			properties: map[string]property{
 				"name":   name,
 				"source": text(lang.SourceHelp),
+				"modules": {
+					Type: "object",
+					Description: "All the other source files that it imports: each one's text under its path, such as " +
+						lang.FileName(
+							"lib/text",
+						) + ". describe_tool gives the current ones.",
+				},
+				"file": text("The source's own file name, if a module imports it by another name than the tool's."),
 				"cases": listOf("object", `Tests, added to those that the tool holds. Each has "input", an object of `+
 					`arguments, and one of "expected" (the output), "raises" (an exception's name), `+
 					`"matches" (a JSON Schema) or "succeeds" (true). With none, the source's doctests are used.`),
 				"description": text("What it does; by default its docstring."),
-				"function":    text("Which function to call, if there are several."),
-				"packages":    listOf("string", "Requirements, such as numpy."),
-				"hosts":       listOf("string", "Hosts that it was granted."),
-				"secrets":     listOf("string", "Names of secrets that it was granted."),
+				"function": text(
+					"Which function to call, if there are several. " + contracts.CommandFunction + " runs the source as a command-line program.",
+				),
+				"packages": listOf("string", "Requirements, such as numpy."),
+				"hosts":    listOf("string", "Hosts that it was granted."),
+				"secrets":  listOf("string", "Names of secrets that it was granted."),
 				"no_inherit": {
 					Type: "boolean",
 					Description: "A revision keeps the current release's profile, and its function, packages, " +

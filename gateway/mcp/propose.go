@@ -17,17 +17,19 @@ import (
 const shownFailures, shownBytes = 5, 2000
 
 type proposeArguments struct {
-	Name        string           `json:"name"`
-	Source      string           `json:"source"`
-	Cases       []contracts.Case `json:"cases"`
-	Description string           `json:"description"`
-	Function    string           `json:"function"`
-	Packages    []string         `json:"packages"`
-	Hosts       []string         `json:"hosts"`
-	Secrets     []string         `json:"secrets"`
-	NoInherit   bool             `json:"no_inherit"`
-	Artifact    string           `json:"artifact"`
-	ID          string           `json:"proposal_id"`
+	Name        string            `json:"name"`
+	Source      string            `json:"source"`
+	File        string            `json:"file"`
+	Modules     contracts.Modules `json:"modules"`
+	Cases       []contracts.Case  `json:"cases"`
+	Description string            `json:"description"`
+	Function    string            `json:"function"`
+	Packages    []string          `json:"packages"`
+	Hosts       []string          `json:"hosts"`
+	Secrets     []string          `json:"secrets"`
+	NoInherit   bool              `json:"no_inherit"`
+	Artifact    string            `json:"artifact"`
+	ID          string            `json:"proposal_id"`
 }
 
 // proposal is how far a revision got: pushed, evaluating, a verdict, publishing, or released.
@@ -61,9 +63,11 @@ func (s Server) propose(ctx context.Context, a proposeArguments) (any, error) {
 	switch {
 	case (a.Source == "") == (a.Artifact == ""):
 		return nil, contracts.InvalidRequest.Errorf("give either a source or an artifact")
+	case a.Source == "" && len(a.Modules) > 0:
+		return nil, contracts.InvalidRequest.Errorf("modules go with a source, and a stored artifact has its own")
 	case a.Source != "":
 		request.Push = &contracts.PushRequest{
-			Source: a.Source, Function: a.Function, Description: a.Description,
+			Source: a.Source, File: a.File, Modules: a.Modules, Function: a.Function, Description: a.Description,
 			Packages: a.Packages, Hosts: a.Hosts, Secrets: a.Secrets, NoInherit: a.NoInherit,
 		}
 		request.Doctests = len(a.Cases) == 0

@@ -24,17 +24,19 @@ type describeArguments struct {
 }
 
 type description struct {
-	Name         string          `json:"name"`
-	Description  string          `json:"description"`
-	InputSchema  json.RawMessage `json:"input_schema"`
-	OutputSchema json.RawMessage `json:"output_schema"`
-	NeedsID      bool            `json:"requires_invocation_id"`
-	Release      int             `json:"release"`
-	Artifact     digest.Digest   `json:"artifact_digest"`
-	Packages     []string        `json:"packages,omitzero"`
-	Hosts        []string        `json:"hosts,omitzero"`
-	Secrets      []string        `json:"secrets,omitzero"`
-	Source       string          `json:"source,omitzero"`
+	Name         string            `json:"name"`
+	Description  string            `json:"description"`
+	InputSchema  json.RawMessage   `json:"input_schema"`
+	OutputSchema json.RawMessage   `json:"output_schema"`
+	NeedsID      bool              `json:"requires_invocation_id"`
+	Release      int               `json:"release"`
+	Artifact     digest.Digest     `json:"artifact_digest"`
+	Packages     []string          `json:"packages,omitzero"`
+	Hosts        []string          `json:"hosts,omitzero"`
+	Secrets      []string          `json:"secrets,omitzero"`
+	Source       string            `json:"source,omitzero"`
+	File         string            `json:"file,omitzero"`
+	Modules      contracts.Modules `json:"modules,omitzero"`
 }
 
 func (s Server) describe(ctx context.Context, a describeArguments) (any, error) {
@@ -50,7 +52,7 @@ func (s Server) describe(ctx context.Context, a describeArguments) (any, error) 
 	}
 	revision, err := s.Client.Artifact(ctx, tool.Name, string(tool.Release.Artifact))
 	if !a.Source {
-		revision.Source = ""
+		revision.Source, revision.File, revision.Modules = "", "", nil
 	}
 	return description{
 		Name:         tool.Name,
@@ -64,6 +66,8 @@ func (s Server) describe(ctx context.Context, a describeArguments) (any, error) 
 		Hosts:        revision.Hosts,
 		Secrets:      revision.Secrets,
 		Source:       revision.Source,
+		File:         revision.File,
+		Modules:      revision.Modules,
 	}, err
 }
 

@@ -1,7 +1,6 @@
 package artifact
 
 import (
-	"io/fs"
 	"maps"
 	"path"
 	"regexp"
@@ -12,8 +11,13 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
-// portablePath has only what every system allows in a file's name, and what is safe to print.
-var portablePath = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_ .+-]{0,99}(/[\pL\pN_][\pL\pM\pN_-]{0,99}(\.\w+)?){0,16}$`)
+// portableName has only what every system allows in the name of a file or a folder, and what is safe to print.
+var portableName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_ .+-]*$`)
+
+func isPortable(path string) bool {
+	isFaulty := func(name string) bool { return len(name) > 128 || !portableName.MatchString(name) }
+	return len(path) <= 512 && !slices.ContainsFunc(strings.Split(path, "/"), isFaulty)
+}
 
 // FileName returns the name of an artifact's source file.
 func FileName(m contracts.Manifest) string {
@@ -32,7 +36,7 @@ func Files(m contracts.Manifest) map[string]string {
 
 // cleanModules checks the names and sizes of a push's files, and returns its modules normalised.
 func cleanModules(push contracts.PushRequest, l language.Language) (contracts.Modules, error) {
-	if push.File != "" && (path.Base(push.File) != push.File || !portablePath.MatchString(push.File)) {
+	if push.File != "" && (path.Base(push.File) != push.File || !isPortable(push.File)) {
 		return nil, contracts.InvalidRequest.Errorf(
 			"the file's name %.120q must have only letters, digits, spaces and . _ + -, and no folder", push.File)
 	}
@@ -44,7 +48,7 @@ func cleanModules(push contracts.PushRequest, l language.Language) (contracts.Mo
 			"there are %d modules, over the limit of %d", len(push.Modules), contracts.MaxModules)
 	}
 	cleaned := contracts.Modules{}
-	for _, name := range slices.Sorted(maps.Keys(push.Modules)) {
+	for _, name := range push.Modules.Paths() {
 		if err := checkModulePath(name, push.Modules, l); err != nil {
 			return nil, err
 		}
@@ -57,7 +61,7 @@ func cleanModules(push contracts.PushRequest, l language.Language) (contracts.Mo
 }
 
 func checkModulePath(name string, all contracts.Modules, l language.Language) error {
-	if !fs.ValidPath(name) || !portablePath.MatchString(name) || path.Ext(name) != l.Extension {
+	if !isPortable(name) || path.Ext(name) != l.Extension {
 		return contracts.InvalidRequest.Errorf(
 			"the module %.120q must be a path inside the tool's folder, like helpers%[2]s or lib/text%[2]s",
 			name, l.Extension)
@@ -79,4 +83,20 @@ func CheckFileName(tool string, push contracts.PushRequest) error {
 		}
 	}
 	return nil
+}
+
+// FileChange is a file of a revision that differs from an earlier one's. A side that lacks the file is empty.
+type FileChange struct{ Path, Before, After string }
+
+// ChangedFiles compares two revisions: first their sources, under the later one's name, and then their modules.
+func ChangedFiles(before, after contracts.Manifest) (changes []FileChange) {
+	if before.Source != after.Source {
+		changes = append(changes, FileChange{FileName(after), before.Source, after.Source})
+	}
+	for _, name := range contracts.Union(before.Modules.Paths(), after.Modules.Paths()) {
+		if before.Modules[name] != after.Modules[name] {
+			changes = append(changes, FileChange{name, before.Modules[name], after.Modules[name]})
+		}
+	}
+	return changes
 }

@@ -8,10 +8,19 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
 )
 
 // changes is how two revisions differ: in their sources, and in all else that a caller or a reviewer depends on.
-type changes struct{ Source, Manifest []diffLine }
+type changes struct {
+	Files    []fileDiff
+	Manifest []diffLine
+}
+
+type fileDiff struct {
+	Path  string
+	Lines []diffLine
+}
 
 type diffLine struct {
 	// Kind is added, removed, kept, or gap for the lines that are left out.
@@ -30,12 +39,21 @@ func (v *visit) changesBetween(tool string, from, to digest.Digest) (changes, er
 	if err != nil {
 		return changes{}, err
 	}
-	source, err := diff(lexerOf(after), before.Source, after.Source)
-	if err != nil || from == "" {
-		return changes{Source: source}, err
+	var found changes
+	for _, file := range artifact.ChangedFiles(before.Manifest, after.Manifest) {
+		lines, err := diff(lexerOf(after), file.Before, file.After)
+		if err != nil {
+			return changes{}, err
+		}
+		if after.Kind == contracts.KindProcedure {
+			file.Path = ""
+		}
+		found.Files = append(found.Files, fileDiff{file.Path, lines})
 	}
-	manifest, err := diff("", describe(before), describe(after))
-	return changes{source, manifest}, err
+	if from != "" {
+		found.Manifest, err = diff("", describe(before), describe(after))
+	}
+	return found, err
 }
 
 // describe has a line for each package, host, secret and child, so that a diff shows which changed.
@@ -49,6 +67,7 @@ func describe(r contracts.Artifact) string {
 	field("function", r.Function)
 	field("description", r.Description)
 	field("runtime", r.Runtime.Name+", profile "+r.Profile.Short())
+	field("module", r.Modules.Paths()...)
 	field("package", r.Packages.Wanted...)
 	field("host", r.Hosts...)
 	field("secret", r.Secrets...)

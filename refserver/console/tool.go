@@ -6,6 +6,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
 )
 
 const (
@@ -76,7 +77,10 @@ type sourcePage struct {
 	toolHead
 	history
 	Revision contracts.Artifact
-	Source   block
+	// Files are the paths of a revision that has several. Source is of the one named File.
+	Files  []string
+	File   string
+	Source block
 }
 
 func showSource(v *visit) error {
@@ -88,8 +92,17 @@ func showSource(v *visit) error {
 	if err != nil {
 		return err
 	}
-	source := block{Lines: colour(lexerOf(revision), revision.Source), Numbered: true}
-	page := sourcePage{head, v.history(head.Tool, longHistory), revision, source}
+	own := artifact.FileName(revision.Manifest)
+	page := sourcePage{toolHead: head, Revision: revision, File: cmp.Or(v.Field("file"), own)}
+	text, found := artifact.Files(revision.Manifest)[page.File]
+	if !found {
+		return contracts.NotFound.Errorf("this revision has no file %.200q", page.File)
+	}
+	if len(revision.Modules) > 0 {
+		page.Files = append([]string{own}, revision.Modules.Paths()...)
+	}
+	page.history = v.history(head.Tool, longHistory)
+	page.Source = block{Lines: colour(lexerOf(revision), text), Numbered: true}
 	return v.show("source", "Source of "+head.Tool.Name, page)
 }
 

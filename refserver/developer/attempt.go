@@ -27,7 +27,8 @@ func (j *job) attempt(ctx, modelCtx context.Context) error {
 	if err != nil {
 		return err
 	}
-	prompt := compose(j.current, j.brief, last)
+	files := editableOf(j.current, j.brief)
+	prompt := compose(j.current, j.brief, files, last)
 	input, left := int64(len(prompt.System)+len(prompt.User)+framingTokens), development.TokensLeft(j.current)
 	prompt.MaxOutputTokens = min(j.MaxOutputTokens, left-input)
 	if prompt.MaxOutputTokens < min(j.MaxOutputTokens, leastOutputTokens) {
@@ -39,8 +40,7 @@ func (j *job) attempt(ctx, modelCtx context.Context) error {
 	}
 	call := modelCall{
 		prompt:      prompt,
-		language:    languageOf(j.brief),
-		function:    functionName(j.current, j.brief),
+		editable:    files,
 		limitAdvice: "raise qilbeed's --max-output-tokens",
 	}
 	if prompt.MaxOutputTokens < j.MaxOutputTokens {

@@ -10,49 +10,47 @@ import (
 
 var (
 	openingFence = regexp.MustCompile("^( *)(`{3,}|~{3,}) *([^`\\s]*)[^`]*$")
+	nameComment  = regexp.MustCompile(`(?i)^(#|//) *(file: *)?\S+ *\n`)
 	backticks    = regexp.MustCompile("`+")
 )
 
-// candidateIn finds a reply's last code block that defines the function, since an example of its use often
-// follows, or else its last one. A block with no mark ranks below one that is marked as the language's.
-func candidateIn(l language.Language, reply, function string) (source string, found bool) {
-	marked, unmarked := codeBlocks(l, withoutThinking(reply))
-	blocks := slices.Concat(unmarked, marked)
-	if len(blocks) == 0 {
-		return "", false
-	}
-	for _, block := range slices.Backward(blocks) {
-		if l.Defines(block, function) {
-			return block, true
-		}
-	}
-	return blocks[len(blocks)-1], true
+type codeBlock struct {
+	// label is where a model may name the block's file: the line before it, its fence, and a comment that starts it.
+	label, code string
 }
 
-// codeBlocks leaves out those that are blank, never closed, or marked as another language's.
-func codeBlocks(l language.Language, reply string) (marked, unmarked []string) {
+// codeBlocks leaves out those that are blank, never closed, or marked as another
+// language's. Those with no mark come first, since a later block is preferred.
+func codeBlocks(l language.Language, reply string) []codeBlock {
+	var marked, unmarked []codeBlock
 	var opening []string
+	var before string
 	var body strings.Builder
 	for line := range strings.Lines(reply) {
 		trimmed := strings.TrimRight(line, " \t\n")
 		switch {
 		case opening == nil:
 			opening = openingFence.FindStringSubmatch(trimmed)
+			if opening == nil && trimmed != "" {
+				before = trimmed
+			}
 			body.Reset()
 		case !closes(trimmed, opening[1], opening[2]):
 			body.WriteString(strings.TrimPrefix(line, opening[1]))
 		case strings.TrimSpace(body.String()) == "":
 			opening = nil
 		default:
-			if mark := strings.ToLower(opening[3]); slices.Contains(l.FenceMarks, mark) {
-				marked = append(marked, body.String())
+			code := body.String()
+			block := codeBlock{before + " " + opening[0] + " " + nameComment.FindString(code), code}
+			if mark, _, _ := strings.Cut(strings.ToLower(opening[3]), ":"); slices.Contains(l.FenceMarks, mark) {
+				marked = append(marked, block)
 			} else if mark == "" {
-				unmarked = append(unmarked, body.String())
+				unmarked = append(unmarked, block)
 			}
-			opening = nil
+			opening, before = nil, ""
 		}
 	}
-	return marked, unmarked
+	return slices.Concat(unmarked, marked)
 }
 
 // closes reports whether a line ends a block. A fence that is indented as code, as in a docstring, does not.

@@ -10,7 +10,10 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
-var python, _ = language.OfFile("f.py")
+var (
+	python, _   = language.OfFile("f.py")
+	oneFunction = editable{language: python, function: "f"}
+)
 
 func TestTheCandidateIsTheLastBlockThatDefinesTheFunction(t *testing.T) {
 	for reply, want := range map[string]string{
@@ -26,7 +29,7 @@ func TestTheCandidateIsTheLastBlockThatDefinesTheFunction(t *testing.T) {
 		"```python\nnever closed":                                                               "",
 		"Use ```python``` fences.":                                                              "",
 	} {
-		if got, found := candidateIn(python, reply, "f"); got != want || found != (want != "") {
+		if got, _, found := oneFunction.candidateIn(reply); got != want || found != (want != "") {
 			t.Errorf("%q gave %q, %v; want %q", reply, got, found, want)
 		}
 	}
@@ -38,7 +41,7 @@ func TestNoSourceCanCloseItsFence(t *testing.T) {
 			rapid.SliceOf(rapid.SampledFrom([]string{"`", "```", "~~~", "\n", " ", "python", "x"})).Draw(t, "parts"),
 			"",
 		) + "x\n"
-		if got, _ := candidateIn(python, fenced(python, source), "f"); got != source {
+		if got, _, _ := oneFunction.candidateIn(fenced(python, source)); got != source {
 			t.Fatalf("%q came back as %q", source, got)
 		}
 	})

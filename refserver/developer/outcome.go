@@ -8,14 +8,12 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/development"
-	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 // modelCall is an attempt's request.
 type modelCall struct {
-	prompt   Prompt
-	language language.Language
-	function string
+	prompt Prompt
+	editable
 	// limitAdvice says how to raise the prompt's limit on output, which depends on what set it.
 	limitAdvice string
 }
@@ -23,7 +21,7 @@ type modelCall struct {
 // outcome is the report on the call.
 func (c modelCall) outcome(ctx context.Context, reply Reply, err error) contracts.WorkerReport {
 	var report contracts.WorkerReport
-	switch source, found := candidateIn(c.language, reply.Text, c.function); {
+	switch source, modules, found := c.candidateIn(reply.Text); {
 	case err != nil && errors.Is(context.Cause(ctx), errCancelled):
 		report.Kind = contracts.ReportCancelled
 	case errors.Is(err, ErrRejected) && ctx.Err() == nil:
@@ -47,11 +45,11 @@ func (c modelCall) outcome(ctx context.Context, reply Reply, err error) contract
 	case !found:
 		report = failure(contracts.AttemptNoCode, "the model's answer has no fenced %s block with code in it: %.500s",
 			c.language.Name, withoutThinking(reply.Text))
-	case len(source) > contracts.MaxSourceBytes:
+	case len(source) > contracts.MaxSourceBytes || modules.Size() > contracts.MaxModulesBytes:
 		report = failure(contracts.FailureCode(contracts.LimitExceeded), "the source is over the limit of %s",
 			contracts.FormatBytes(contracts.MaxSourceBytes))
 	default:
-		report = contracts.WorkerReport{Kind: contracts.ReportCandidate, Source: source}
+		report = contracts.WorkerReport{Kind: contracts.ReportCandidate, Source: source, Modules: modules}
 	}
 	// A count that the platform would refuse is unknown, and no reason to drop a paid reply.
 	if used := reply.Tokens; used != nil && *used >= 0 && *used <= development.MaxTokens {

@@ -26,7 +26,7 @@ func TestThinkingIsNotTheCandidate(t *testing.T) {
 		"tags in a draft":        {"<think>\n" + fenced(python, tagged) + draft, ""},
 		"tags in the prose":      {"It drops <think> blocks.\n" + answer + "So `</think>` and </think>\nor <think>a</think> go.", source},
 	} {
-		if got, found := candidateIn(python, c.reply, "f"); got != c.want || found != (c.want != "") {
+		if got, _, found := oneFunction.candidateIn(c.reply); got != c.want || found != (c.want != "") {
 			t.Errorf("%s: got %q, %v; want %q", name, got, found, c.want)
 		}
 	}

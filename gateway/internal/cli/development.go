@@ -7,11 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/aymanbagabas/go-udiff"
 	"github.com/spf13/cobra"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 const (
@@ -204,7 +202,5 @@ func (a *app) finalDiff(ctx context.Context, d contracts.Development) string {
 		a.note("the diff cannot be shown: %v", err)
 		return ""
 	}
-	file := language.Of(candidate.Runtime).FileName(d.Tool)
-	from, to := file+" "+cmp.Or(d.Parent.Short(), "(new)"), file+" "+d.Candidate.Short()
-	return udiff.Unified(from, to, parent.Source, candidate.Source)
+	return unifiedDiff(parent, candidate)
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -10,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/qilbee/language"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
 )
 
 func (a *app) diff() *cobra.Command {
@@ -24,16 +25,23 @@ func (a *app) diff() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		compare := func(what, old, changed string) string {
-			return udiff.Unified(what+" "+from.Digest.Short(), what+" "+to.Digest.Short(), old, changed)
-		}
-		text := compare(language.Of(to.Runtime).FileName(args[0]), from.Source, to.Source) +
-			compare("interface", interfaceOf(from), interfaceOf(to)) +
-			compare("lock", from.Packages.Lock, to.Packages.Lock)
+		text := unifiedDiff(from, to,
+			artifact.FileChange{Path: "interface", Before: interfaceOf(from), After: interfaceOf(to)},
+			artifact.FileChange{Path: "lock", Before: from.Packages.Lock, After: to.Packages.Lock})
 		return a.print(map[string]any{"from": from.Digest, "to": to.Digest, "diff": text}, func() {
 			fmt.Fprint(a.out, text)
 		})
 	})
+}
+
+// unifiedDiff compares the files of two revisions, and then any other texts. The first may be the zero value.
+func unifiedDiff(from, to contracts.Artifact, others ...artifact.FileChange) string {
+	var text strings.Builder
+	for _, file := range append(artifact.ChangedFiles(from.Manifest, to.Manifest), others...) {
+		before, after := file.Path+" "+cmp.Or(from.Digest.Short(), "(new)"), file.Path+" "+to.Digest.Short()
+		text.WriteString(udiff.Unified(before, after, file.Before, file.After))
+	}
+	return text.String()
 }
 
 // revision finds an artifact by release number or by digest, which has at least 8 digits.

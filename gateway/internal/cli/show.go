@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 // pinnedChild is a component, and what has happened to its tool since it was pinned.
@@ -68,12 +69,19 @@ func (a *app) show() *cobra.Command {
 		shown := toolReport{tool, &revision, children, review}
 		return a.print(shown, func() {
 			if source {
-				fmt.Fprint(a.verbatim(), revision.Source)
+				a.saySource(revision)
 			} else {
 				a.sayTool(shown)
 			}
 		})
 	})
+}
+
+func (a *app) saySource(revision contracts.Artifact) {
+	fmt.Fprint(a.verbatim(), revision.Source)
+	if len(revision.Modules) > 0 {
+		a.note("it also has %s, which --json prints and qilbee pull saves", count(len(revision.Modules), "module"))
+	}
 }
 
 func (a *app) pinnedChildren(ctx context.Context, revision contracts.Artifact) (children []pinnedChild, err error) {
@@ -99,6 +107,13 @@ func (a *app) sayTool(shown toolReport) {
 	a.say("%s is %s, and holds %s under %s\n", shown.Name, state, count(shown.Cases, "case"), policyName(shown.Policy))
 	a.say("artifact:    %s\nparent:      %s\n%s",
 		revision.Digest, cmp.Or(revision.Parent, "none"), describeRevision(revision))
+	var versions []string
+	for _, pin := range language.Of(revision.Runtime).Pins(revision.Packages.Lock) {
+		versions = append(versions, pin.Requirement)
+	}
+	if len(versions) > 0 {
+		a.sayField("locked", "%s", oneLine(strings.Join(versions, " ")))
+	}
 	for _, child := range shown.Children {
 		line := describeChild(child.Component)
 		if child.NewerRelease > 0 {
@@ -140,6 +155,7 @@ func describeRevision(r contracts.Artifact) string {
 			lines = append(lines, field(name, oneLine(value)))
 		}
 	}
+	each("module", r.Modules.Paths())
 	each("package", r.Packages.Wanted)
 	each("host", r.Hosts)
 	each("secret", r.Secrets)

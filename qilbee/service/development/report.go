@@ -41,6 +41,9 @@ func (s *Service) Report(
 	if err := contracts.CheckSize("the source", len(report.Source), contracts.MaxSourceBytes); err != nil {
 		return contracts.Development{}, err
 	}
+	if err := contracts.CheckSize("the modules' text", report.Modules.Size(), contracts.MaxModulesBytes); err != nil {
+		return contracts.Development{}, err
+	}
 	event := development.Report{Worker: caller.Subject, WorkerReport: report}
 	r := reporting{Service: s, permit: permit, id: id, reportID: reportID, event: event}
 	take := func(tx *storage.Tx) error { return r.take(ctx, tx) }
@@ -92,7 +95,7 @@ func (r *reporting) take(ctx context.Context, tx *storage.Tx) error {
 
 func (r *reporting) stageCandidate(ctx context.Context, tx *storage.Tx, d contracts.Development) (err error) {
 	attempt := attemptID(d.ID, len(d.Attempts))
-	details.New(d.Namespace, attempt, contracts.AttemptDetail{Source: r.event.Source}).Put(tx)
+	details.New(d.Namespace, attempt, contracts.AttemptDetail{Source: r.event.Source, Modules: r.event.Modules}).Put(tx)
 	if r.event.Fault != nil {
 		return nil
 	}
@@ -125,6 +128,7 @@ func (r *reporting) prepare(ctx context.Context, d contracts.Development) (*regi
 	origin := registry.Origin{By: d.RequestedBy, Parent: parent, Repairs: d.Repairs, Candidate: true}
 	push := contracts.PushRequest{
 		Source:   r.event.Source,
+		Modules:  r.event.Modules,
 		Function: options.Function,
 		Profile:  options.Profile,
 		Hosts:    options.Hosts,
@@ -134,6 +138,7 @@ func (r *reporting) prepare(ctx context.Context, d contracts.Development) (*regi
 	}
 	if parent != nil {
 		push = artifact.InheritSignature(push, *parent)
+		push.File, push.Modules = parent.File, parent.Modules.With(push.Modules)
 	}
 	if err := pushoptions.CheckDeclared(push); err != nil {
 		return nil, err

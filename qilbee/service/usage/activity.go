@@ -44,10 +44,10 @@ func count(a contracts.Activity, call contracts.CallSummary) contracts.Activity 
 	if !found {
 		a.Hours = slices.Insert(a.Hours, at, hour)
 	}
-	switch call.State {
-	case contracts.StateSucceeded:
+	switch {
+	case call.State == contracts.StateSucceeded:
 		a.Hours[at].Succeeded++
-	case contracts.StateFailed:
+	case call.State == contracts.StateFailed && call.Code != contracts.FailInvalidInput: // that is the caller's mistake
 		a.Hours[at].Failed++
 	default:
 		a.Hours[at].Other++
