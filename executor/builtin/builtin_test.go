@@ -33,7 +33,7 @@ func TestPythonUnderBubblewrapNamesNoIsolation(t *testing.T) {
 	}
 	defer runner.Close()
 	runtime := runner.Runtime()
-	want := `{"name":"` + runtime.Name + `","digest":"` + string(runtime.Digest) + `","harness":"python.v1"}`
+	want := `{"name":"` + runtime.Name + `","digest":"` + string(runtime.Digest) + `","harness":"python.v2"}`
 	if got, _ := strictjson.Marshal(runtime); string(got) != want || runtime.Language() != "python" {
 		t.Errorf("the runtime is %s, of the language %s", got, runtime.Language())
 	}

@@ -21,9 +21,11 @@ func (p *Python) Describe(
 	if err != nil {
 		return described, err
 	}
-	t := task{entry: "qilbee_describe", source: r.Source, lock: described.Packages.Lock, profile: r.Profile}
+	t := task{entry: "qilbee_describe", source: r.Source, modules: r.Modules}
+	t.lock, t.profile = described.Packages.Lock, r.Profile
+	file := fileName(r.Tool, r.File)
 	t.request = request{
-		Tool: r.Tool, Function: r.Function, Calls: described.Calls, ListTools: r.ListTools,
+		Tool: r.Tool, File: file, Function: r.Function, Calls: described.Calls, ListTools: r.ListTools,
 		OutputBytes: maxDescriptionBytes, Environment: map[string]string{},
 	}
 	for _, name := range described.Secrets {
@@ -39,7 +41,7 @@ func (p *Python) Describe(
 		return described, err
 	}
 	if result.Error != nil {
-		return described, refusal(r.Tool, result.Error)
+		return described, refusal(r.Tool, file, result.Error)
 	}
 	// The source can write this reply itself, so it has no say in the rest of the description.
 	var found struct {
@@ -48,24 +50,24 @@ func (p *Python) Describe(
 		Tools    []contracts.SourceTool `json:"tools"`
 	}
 	if err := strictjson.Unmarshal(result.Output, &found); err != nil {
-		return described, contracts.InvalidSource.Errorf("%s.py cannot be described: %v", r.Tool, err)
+		return described, contracts.InvalidSource.Errorf("%s cannot be described: %v", file, err)
 	}
 	described.Signature, described.Examples, described.Tools = found.Signature, found.Examples, found.Tools
 	return described, nil
 }
 
 // refusal tells an author why the harness could not describe their source.
-func refusal(tool string, fault *contracts.Failure) error {
+func refusal(tool, file string, fault *contracts.Failure) error {
 	switch {
 	case fault.Code == contracts.FailOutputLimit:
 		limit := contracts.FormatBytes(contracts.MaxSchemaBytes)
 		return contracts.LimitExceeded.Errorf("the schemas of %s are over the limit of %s each", tool, limit)
 	case fault.Traceback == "":
-		return contracts.InvalidSource.Errorf("%s.py cannot be loaded: %s", tool, fault.Message)
+		return contracts.InvalidSource.Errorf("%s cannot be loaded: %s", file, fault.Message)
 	}
 	advice := ""
 	if slices.Contains(fault.Exception, "KeyError") && strings.Contains(fault.Traceback, "environ[") {
 		advice = "A tool's only environment variables are its secrets: name one with --secret NAME."
 	}
-	return contracts.InvalidSource.Errorf("%s.py cannot be imported:\n%s%s", tool, fault.Traceback, advice)
+	return contracts.InvalidSource.Errorf("%s cannot be imported:\n%s%s", file, fault.Traceback, advice)
 }

@@ -1,10 +1,12 @@
 package python
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -18,9 +20,11 @@ import (
 
 const (
 	// harnessVersion changes when a tool could tell the difference.
-	harnessVersion = "python.v1"
+	harnessVersion = "python.v2"
 	// packagesPath is where a job finds its packages.
 	packagesPath = "/packages"
+	// toolDir is where it finds the tool's files. There, mainMarker holds the name of the tool's own.
+	toolDir, mainMarker = "/tool", ".main"
 	// coldStart does in a new interpreter what a template and its fork do: see sandbox.Template.
 	coldStart = "import os, sys; os.environ.clear(); sys.path[0] = %q; import %s as entry; entry.main()"
 )
@@ -41,6 +45,8 @@ func readHarness() map[string][]byte {
 // since a command line or an inherited environment can be read through /proc.
 type request struct {
 	Tool         string            `json:"tool"`
+	File         string            `json:"file"`
+	Modules      []string          `json:"modules"`
 	Function     string            `json:"function"`
 	Input        json.RawMessage   `json:"input"`
 	OutputBytes  int               `json:"output_bytes"`
@@ -55,16 +61,28 @@ type request struct {
 // task is one run of the harness, whose module entry serves the request.
 type task struct {
 	entry, source, lock string
+	modules             contracts.Modules
 	profile             contracts.ProfileSpec
 	request             request
+}
+
+// fileName is the name of a tool's own file, which its manifest need not state.
+func fileName(tool, stated string) string { return cmp.Or(stated, tool+".py") }
+
+func (t task) sources() map[string]string {
+	files := map[string]string{}
+	maps.Copy(files, t.modules)
+	files[t.request.File], files[mainMarker] = t.source, t.request.File
+	return files
 }
 
 // Program starts the harness on a call. Its packages stay until release.
 func (p *Python) Program(ctx context.Context, call executor.Call) (_ sandbox.Program, release func(), err error) {
 	tool := call.Artifact
-	t := task{entry: "qilbee_call", source: tool.Source, lock: tool.Packages.Lock, profile: call.Profile}
+	t := task{entry: "qilbee_call", source: tool.Source, modules: tool.Modules}
+	t.lock, t.profile = tool.Packages.Lock, call.Profile
 	t.request = request{
-		Tool: tool.Tool, Function: tool.Function, Input: call.Input,
+		Tool: tool.Tool, File: fileName(tool.Tool, tool.File), Function: tool.Function, Input: call.Input,
 		OutputBytes: call.Profile.Limits.OutputBytes, Environment: call.Environment,
 	}
 	if _, ok := call.Services[executor.ChildrenPort]; ok {
@@ -76,14 +94,15 @@ func (p *Python) Program(ctx context.Context, call executor.Call) (_ sandbox.Pro
 func (p *Python) program(ctx context.Context, t task) (_ sandbox.Program, release func(), err error) {
 	executable, seed := p.interpreter.Executable, strconv.FormatUint(uint64(t.profile.HashSeed), 10)
 	program := sandbox.Program{
-		Command:     []string{executable, "-S", "-B", "-u", "-c", fmt.Sprintf(coldStart, sandbox.ModulesDir, t.entry)},
-		Environment: map[string]string{"LC_ALL": t.profile.Locale, "PYTHONHASHSEED": seed},
-		Source:      []byte(t.source),
-		SourcePath:  sandbox.ModulesDir + "/qilbee_tool.py",
-		Files:       p.harness,
+		Command:     []string{venvPython, "-B", "-u", "-c", fmt.Sprintf(coldStart, sandbox.ModulesDir, t.entry)},
+		Environment: map[string]string{"LC_ALL": t.profile.Locale, "PYTHONHASHSEED": seed, "QILBEE_HARNESS": "1"},
+		Sources:     t.sources(),
+		SourceDir:   toolDir,
+		Files:       p.files,
+		Links:       p.interpreter.venvLinks(),
 		Visible:     []string{executable, filepath.Dir(p.interpreter.Stdlib)},
 		Template: &sandbox.Template{
-			Interpreter: executable, Imports: []string{"qilbee_call", "qilbee_hints"}, Entry: t.entry,
+			Interpreter: venvPython, Imports: []string{"qilbee_call", "qilbee_hints"}, Entry: t.entry,
 		},
 	}
 	folder, release, err := p.acquire(ctx, t.lock)
@@ -96,6 +115,8 @@ func (p *Python) program(ctx context.Context, t task) (_ sandbox.Program, releas
 			program.Template.Preload = packagesPath
 		}
 	}
+	t.request.Modules = slices.AppendSeq([]string{}, maps.Keys(t.modules))
+	slices.Sort(t.request.Modules)
 	t.request.Nesting = contracts.MaxNesting
 	if program.Stdin, err = strictjson.Marshal(t.request); err != nil {
 		release()

@@ -12,7 +12,7 @@ import (
 func (p *Python) declarations(ctx context.Context, r executor.DescribeRequest) (executor.Description, error) {
 	declared, err := packages.ParseMetadata(r.Source)
 	if err != nil {
-		return executor.Description{}, contracts.Wrap(err, r.Tool+".py")
+		return executor.Description{}, contracts.Wrap(err, fileName(r.Tool, r.File))
 	}
 	described := executor.Description{
 		Calls:   contracts.Union(declared.Calls),

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -25,8 +26,8 @@ type Python struct {
 	interpreter interpreter
 	runtime     contracts.Runtime
 	packages    *packages.Store
-	// harness has the harness's modules, by their paths in a sandbox.
-	harness map[string][]byte
+	// files are the harness's modules and all else that every sandbox gets, by their paths there.
+	files map[string][]byte
 	// installed is the executable as it was when the runtime was digested.
 	installed fs.FileInfo
 }
@@ -47,11 +48,13 @@ func New(ctx context.Context, config Config) (*Python, error) {
 		return nil, err
 	}
 	runtime := contracts.Runtime{Name: found.Name, Digest: sum, Harness: harnessVersion}
+	files := readHarness()
+	maps.Copy(files, found.venvFiles())
 	return &Python{
 		interpreter: found,
 		runtime:     runtime,
 		packages:    store,
-		harness:     readHarness(),
+		files:       files,
 		installed:   installed,
 	}, nil
 }

@@ -39,11 +39,14 @@ type Program struct {
 	Command     []string
 	Environment map[string]string
 	Stdin       []byte
-	// Source is the job's own file, which it can read at SourcePath.
-	Source     []byte
-	SourcePath string
-	// Files are further contents by path. An isolation may keep them, so a path must always have the same content.
+	// Sources are the job's own files, by their slash-separated paths from SourceDir.
+	// The job cannot change them, and nothing that outlives it holds them.
+	Sources   map[string]string
+	SourceDir string
+	// Files are further contents by path, and Links are the targets of symbolic links. An isolation may
+	// keep them, so among programs with the same Links, a path must always have the same content.
 	Files map[string][]byte
+	Links map[string]string
 	// Visible are paths of this machine that the job can read, beside the system's programs and libraries.
 	// Folders are more of them, by the other paths at which the job finds them.
 	Visible []string
@@ -54,7 +57,7 @@ type Program struct {
 
 // Template is a warm interpreter. It serves one tenant, and never runs a job's code or reads its input.
 type Template struct {
-	// Interpreter is its real path. It starts with the program's Environment, and then empties that.
+	// Interpreter is its path in the sandbox. It starts with the program's Environment, and then empties that.
 	Interpreter string
 	// Imports are loaded ahead, from the folder ModulesDir. In each fork, Entry is loaded and its main is called.
 	Imports []string

@@ -15,7 +15,7 @@ def spellings(tree: ast.Module) -> set[str]:
     return found
 
 
-def problems(tree: ast.Module, declared: list[str]) -> list[str]:
+def problems(tree: ast.Module, declared: list[str], of_module: str = "") -> list[str]:
     names = spellings(tree)
     undeclared: dict[str, int] = {}
     calls = [node for node in ast.walk(tree) if names and isinstance(node, ast.Call)]
@@ -25,7 +25,7 @@ def problems(tree: ast.Module, declared: list[str]) -> list[str]:
                 undeclared.setdefault(child, call.lineno)
     setting = f"calls = {json.dumps([*declared, *undeclared])}"
     return [
-        f"line {line} calls the tool {child!r}, which is not declared: "
+        f"line {line}{of_module} calls the tool {child!r}, which is not declared: "
         f"add it to `{setting}` under `[tool.qilbee]` in the `# /// script` block"
         for child, line in undeclared.items()
     ]

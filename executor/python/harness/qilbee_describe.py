@@ -6,7 +6,6 @@ import json
 import types
 from typing import Any
 
-import qilbee_declared
 import qilbee_imports
 import qilbee_job
 import qilbee_signature
@@ -16,13 +15,6 @@ COMMAND = "__main__"
 
 def parse(request: dict[str, Any]) -> ast.Module:
     return ast.parse(qilbee_job.SourceLoader().get_source(qilbee_job.MODULE), qilbee_job.filename(request))
-
-
-def check_source(request: dict[str, Any], tree: ast.Module) -> None:
-    """Refuses now what would otherwise fail only in the call that reaches it."""
-    problems = qilbee_imports.problems(tree) + qilbee_declared.problems(tree, request.get("calls") or [])
-    if problems:
-        raise qilbee_job.JobError("invalid_source", "\n".join(problems))
 
 
 def defined_functions(module: types.ModuleType, tree: ast.Module) -> list[str]:
@@ -76,7 +68,7 @@ def choose(module: types.ModuleType, tree: ast.Module, tool: str, wanted: str) -
 
 def examine(request: dict[str, Any]) -> dict[str, Any]:
     tree = parse(request)
-    check_source(request, tree)
+    qilbee_imports.check(request)
     if request["function"] == COMMAND:
         import qilbee_command
 

@@ -1,15 +1,18 @@
-"""Finds the imports of a source that cannot be satisfied, without running any."""
+"""Finds the imports of a tool's files that cannot be satisfied, without running any."""
 
 import ast
 import contextlib
 import importlib.machinery
 import importlib.util
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+import qilbee_declared
 import qilbee_job
+import qilbee_modules
 
 PACKAGES = {
     "Bio": "biopython",
@@ -55,7 +58,17 @@ class Missing(NamedTuple):
     deferred: bool = False
 
 
-def is_available(module: str) -> bool:
+def is_shipped(relative: str, importer: str) -> bool:
+    """Whether the module that a relative import names is among the tool's files."""
+    name, folders = relative.lstrip("."), importer.split("/")[:-1]
+    kept = len(folders) - (len(relative) - len(name) - 1)
+    path = os.path.join(qilbee_modules.FOLDER, *folders[:kept], *name.split("."))
+    return kept > 0 and (os.path.isdir(path) or os.path.isfile(path + ".py"))
+
+
+def is_available(module: str, importer: str = "") -> bool:
+    if module.startswith("."):
+        return is_shipped(module, importer)
     top, *rest = module.split(".")
     if top in sys.modules or top == "qilbee":
         return True
@@ -87,7 +100,9 @@ def imported_by(node: ast.AST) -> list[str]:
 
 
 class Search:
-    def __init__(self, tree: ast.Module) -> None:
+    def __init__(self, tree: ast.Module, as_main: bool, path: str) -> None:
+        self.as_main = as_main
+        self.path = path
         # Such as IS_WINDOWS = os.name == "nt".
         self.platform_flags = {
             name
@@ -101,7 +116,7 @@ class Search:
         return [found for node in nodes if may_import(node) for found in self.visit(node)]
 
     def visit(self, node: Any) -> Iterator[Missing]:  # noqa: ANN401
-        yield from (Missing(node.lineno, module) for module in imported_by(node) if not is_available(module))
+        yield from (Missing(node.lineno, module) for module in imported_by(node) if not is_available(module, self.path))
         if isinstance(node, ast.If):
             yield from self.missing(self.sure_branches(node))
         elif hasattr(node, "handlers"):
@@ -119,8 +134,10 @@ class Search:
         test, names = ast.unparse(node.test), names_in(node.test)
         if PLATFORM.search(test) or names & self.platform_flags:
             return []
-        if "TYPE_CHECKING" in names or ("__name__" in names and "'__main__'" in test):
-            return node.body if test.startswith("not ") or "!=" in test else node.orelse
+        tests_main = "__name__" in names and "'__main__'" in test
+        if tests_main or "TYPE_CHECKING" in names:
+            holds, negated = tests_main and self.as_main, test.startswith("not ") or "!=" in test
+            return node.body if holds != negated else node.orelse
         return node.body + node.orelse
 
     def attempt(self, node: ast.Try) -> list[Missing]:
@@ -144,10 +161,12 @@ def suppresses(context: ast.expr) -> bool:
     return "suppress" in names and bool(names & CATCHERS)
 
 
-def advice(module: str) -> tuple[str, str]:
+def advice(module: str, importer: str) -> tuple[str, str]:
     """Names what is missing, and says what to do about it."""
     if module.startswith("."):
-        return module, "but a tool is one file: copy that code into it"
+        if "/" in importer:
+            return module, "which is not among the tool's modules"
+        return module, "but a relative import works only inside a package: import a module beside the file by its name"
     parts = module.split(".")
     name = next((prefix for prefix in (".".join(parts[:2]), parts[0]) if prefix in PACKAGES), "")
     if parts[0] in sys.stdlib_module_names:
@@ -156,23 +175,47 @@ def advice(module: str) -> tuple[str, str]:
     package = PACKAGES.get(name) or re.sub(r"[._]", "-", name).lower()
     return name, (
         "which is not in the standard library or the tool's packages: "
-        f"add --with {package}, or list it under dependencies in the inline metadata"
+        f"add --with {package}, or list it under dependencies in the inline metadata; "
+        "if it is your own module, put it beside the tool's file, and it is shipped with it"
     )
 
 
-def problems(tree: ast.Module) -> list[str]:
+def of_module(path: str) -> str:
+    return f" of {path}" if path else ""
+
+
+def problems(tree: ast.Module, as_main: bool = False, path: str = "") -> list[str]:
+    """Lists the missing imports of the tool's own file, or of the module at a path."""
     first: dict[str, str] = {}
-    for missing in sorted(Search(tree).missing(tree.body)):
-        name, remedy = advice(missing.module)
-        first.setdefault(name, f"line {missing.line} imports {name}, {remedy}")
+    for missing in sorted(Search(tree, as_main, path).missing(tree.body)):
+        name, remedy = advice(missing.module, path)
+        first.setdefault(name, f"line {missing.line}{of_module(path)} imports {name}, {remedy}")
     return list(first.values())
+
+
+def check(request: dict[str, Any]) -> None:
+    """Refuses now, in any of the tool's files, what would otherwise fail only in the call that reaches it."""
+    found = []
+    for name, text in qilbee_job.sources().items():
+        path = "" if name == qilbee_job.filename(request) else name
+        try:
+            tree = ast.parse(text, name)
+        except (SyntaxError, ValueError) as error:
+            if not path:
+                return  # loading it reports this, with the line
+            found.append(f"{path} is not valid Python: {error}")
+            continue
+        found += problems(tree, not path and request["function"] == "__main__", path)
+        found += qilbee_declared.problems(tree, request.get("calls") or [], of_module(path))
+    if found:
+        raise qilbee_job.JobError("invalid_source", "\n".join(found))
 
 
 def standard_names(hint: str) -> dict[str, Any]:
     """Imports the standard names in a hint that the tool imports only for type checkers."""
     wanted = set(re.findall(r"\w+", hint))
     names: dict[str, Any] = {}
-    for node in ast.walk(ast.parse(qilbee_job.SourceLoader().get_source(qilbee_job.MODULE))):
+    for node in (node for text in reversed(qilbee_job.sources().values()) for node in ast.walk(ast.parse(text))):
         if isinstance(node, (ast.Import, ast.ImportFrom)):
             for alias, module in zip(node.names, imported_by(node), strict=False):
                 bound = alias.asname or alias.name.partition(".")[0]

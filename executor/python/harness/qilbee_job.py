@@ -9,13 +9,14 @@ import os
 import site
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import qilbee_fork
+import qilbee_modules
 
-MODULE = "qilbee_tool"
-PATH = os.path.join(os.path.dirname(__file__), MODULE + ".py")
+MODULE = qilbee_modules.MAIN
+PATH = ""  # the tool's own file, once there is a request
 RESULT = 3
 
 # The request being served, for the module that tools import.
@@ -34,57 +35,71 @@ class InputError(Exception):
     """The caller's mistake: a value that cannot be built, or that the tool's own validation refuses."""
 
 
-class SourceLoader:
-    """Reads the source as UTF-8, whatever a coding comment in it says."""
-
-    def get_source(self, _name: str) -> str:
-        with open(PATH, encoding="utf-8") as file:
-            return file.read()
-
-
 def filename(request: dict[str, Any]) -> str:
-    return f"{request['tool']}.py"
+    return str(request["file"])
+
+
+def sources() -> dict[str, str]:
+    """The text of the tool's own file, and then of its modules, by their paths from its folder."""
+    texts = {}
+    for name in (current["file"], *current["modules"]):
+        with open(f"{qilbee_modules.FOLDER}/{name}", "rb") as file:
+            texts[name] = file.read().decode()
+    return texts
+
+
+class SourceLoader:
+    def get_source(self, _name: str) -> str:
+        return sources()[filename(current)]
 
 
 def load(request: dict[str, Any]) -> types.ModuleType:
-    """Imports the source under a fixed name, which cannot shadow a standard module.
-    Tracebacks call it by the tool's name, and get its lines from the loader."""
-    module = types.ModuleType(MODULE)
-    module.__file__ = PATH
-    module.__loader__ = SourceLoader()  # type: ignore[assignment]
-    sys.modules[MODULE] = module
-    sys.argv[:] = [filename(request)]
-    exec(compile(SourceLoader().get_source(MODULE), filename(request), "exec", dont_inherit=True), vars(module))
-    return module
+    """Imports the source under a fixed name, which cannot shadow a standard module."""
+    return qilbee_modules.run(MODULE, filename(request))
+
+
+def run_as_main(request: dict[str, Any]) -> types.ModuleType:
+    """Runs the source as a script. Its arguments are whatever the caller has put in sys.argv[1:]."""
+    return qilbee_modules.run("__main__", filename(request))
 
 
 def class_names(error: BaseException) -> list[str]:
     return [base.__name__[:200] for base in type(error).__mro__[:-1]][:20]
 
 
+def is_harness(path: str) -> bool:
+    return path.startswith((os.path.dirname(__file__) + "/", "<frozen importlib"))
+
+
 def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
-    """Describes an exception, with the tool's own frames and none of the harness's."""
+    """Describes an exception, with the tool's own frames by their short names, and none of the harness's."""
     import linecache
     import traceback
 
-    name = filename(request)
-    # Left to itself, linecache would also break lines at form feeds.
-    lines = [line + "\n" for line in SourceLoader().get_source(MODULE).split("\n")]
-    linecache.cache[name] = (len(lines), None, lines, name)
+    folder = qilbee_modules.FOLDER + "/"
+    for name, text in sources().items():
+        # Left to itself, linecache would obey a coding comment.
+        lines = [line + "\n" for line in text.split("\n")]
+        linecache.cache[name] = linecache.cache[folder + name] = (len(lines), None, lines, folder + name)
     trace = traceback.TracebackException.from_exception(error)
-    while trace.stack and trace.stack[0].filename != name:
+    trace.stack[:] = [frame for frame in trace.stack if not is_harness(frame.filename)]
+    while trace.stack and not trace.stack[0].filename.startswith((folder, filename(request))):
         del trace.stack[0]
-    while trace.stack and trace.stack[-1].filename.startswith(os.path.dirname(PATH) + "/"):
-        del trace.stack[-1]
+
+    def shorten(parts: Iterable[str]) -> str:
+        return "".join(parts).replace(f'File "{folder}', 'File "')
+
     return {
         "code": "memory_limit" if isinstance(error, MemoryError) else "exception",
-        "message": "".join(trace.format_exception_only()).strip().replace(MODULE + ".", "", 1)[:4000],
+        "message": shorten(trace.format_exception_only()).strip().replace(MODULE + ".", "", 1)[:4000],
         "exception": class_names(error),
-        "traceback": "".join(trace.format())[-16000:],
+        "traceback": shorten(trace.format())[-16000:],
     }
 
 
 def set_up(request: dict[str, Any]) -> None:
+    global PATH
+    PATH = f"{qilbee_modules.FOLDER}/{filename(request)}"
     current.update(request)
     os.environ.update(request["environment"])
     if sys.version_info >= (3, 14):
@@ -94,13 +109,14 @@ def set_up(request: dict[str, Any]) -> None:
         for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
             os.putenv(name, "1")
         site.addsitedir(request["packages"])
+    qilbee_modules.install()
+    sys.argv[:] = [filename(request)]
 
 
 def serve(job: Callable[[dict[str, Any]], bytes]) -> None:
     # Numbers are bounded outside the sandbox, and converting them is the call's own time.
     if hasattr(sys, "set_int_max_str_digits"):
         sys.set_int_max_str_digits(0)
-    site.setquit()
     os.set_inheritable(RESULT, False)
     text = sys.stdin.buffer.read()
     # A Decimal needs its number as written, which the parsed request no longer has.

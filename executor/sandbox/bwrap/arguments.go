@@ -62,7 +62,7 @@ type settings struct {
 	Environment  map[string]string `json:"environment"`
 	Imports      []string          `json:"imports"`
 	Preload      string            `json:"preload"`
-	Script       string            `json:"script"`
+	SourceDir    string            `json:"source_dir"`
 	Ports        []int             `json:"ports"`
 	MemoryBytes  int64             `json:"memory_bytes"`
 	Processes    int               `json:"processes"`
@@ -72,8 +72,8 @@ type settings struct {
 	CallsWithPID []int             `json:"calls_with_pid"`
 }
 
-// sourcePath gives every job a source, if only an empty one.
-func sourcePath(job sandbox.Job) string { return cmp.Or(job.SourcePath, sandbox.ModulesDir+"/source") }
+// sourceDir gives every job a folder of sources, if only an empty one.
+func sourceDir(job sandbox.Job) string { return cmp.Or(job.SourceDir, "/source") }
 
 // arguments is bubblewrap's command line for the template of jobs like this one. mounts fill its file system.
 // The template may make namespaces, and has a /proc that it can write. Each job loses both.
@@ -84,7 +84,7 @@ func arguments(job sandbox.Job, mounts []string) ([]string, error) {
 		Environment:  job.Environment,
 		Imports:      job.Template.Imports,
 		Preload:      job.Template.Preload,
-		Script:       sourcePath(job),
+		SourceDir:    sourceDir(job),
 		Ports:        ports(job),
 		MemoryBytes:  limits.MemoryBytes,
 		Processes:    limits.Processes,
@@ -95,8 +95,11 @@ func arguments(job sandbox.Job, mounts []string) ([]string, error) {
 	})
 	// The template empties its environment once its interpreter has read it.
 	variables, environment := map[string]string{"LD_BIND_NOW": "1"}, []string{"--clearenv"}
+	interpreter := []string{job.Template.Interpreter, "-B", "-u"}
 	if job.Command == nil {
 		maps.Copy(variables, job.Environment)
+	} else {
+		interpreter = append(interpreter, "-S") // the system's Python, without the machine's packages
 	}
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		environment = append(environment, "--setenv", name, variables[name])
@@ -111,18 +114,22 @@ func arguments(job sandbox.Job, mounts []string) ([]string, error) {
 	for inside, folder := range job.Folders {
 		mounts = append(mounts, "--ro-bind", folder, inside)
 	}
+	for path, target := range job.Links {
+		mounts = append(mounts, "--symlink", target, path)
+	}
 	return slices.Concat(
 		[]string{
 			"--unshare-all", "--unshare-user", "--uid", strconv.Itoa(nobody), "--gid", strconv.Itoa(nobody),
 			"--hostname", "sandbox", "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--as-pid-1",
 
-			"--dir", "/tmp", "--dir", "/dev/shm", "--proc", "/proc", "--symlink", "/proc/self/fd", "/dev/fd",
+			"--dir", "/tmp", "--dir", "/dev/shm", "--dir", sourceDir(job),
+			"--proc", "/proc", "--symlink", "/proc/self/fd", "/dev/fd",
 			// Both read as zeros, but mapping /dev/zero makes shared memory that nothing counts.
 			"--dev-bind", "/dev/full", "/dev/zero",
 			"--symlink", filepath.Join(zonesDir, job.Profile.TimeZone), "/etc/localtime",
 		},
 		environment, devices, mounts,
 		[]string{"--remount-ro", "/", "--chdir", "/tmp", "--"},
-		[]string{job.Template.Interpreter, "-S", "-B", "-u", sandbox.ModulesDir + "/template.py", string(told)},
+		interpreter, []string{sandbox.ModulesDir + "/template.py", string(told)},
 	), err
 }

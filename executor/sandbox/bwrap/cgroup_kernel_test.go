@@ -42,11 +42,9 @@ func sandboxIn(tb testing.TB, c *cgroups) *Isolation {
 func runBody(ctx context.Context, tb testing.TB, s *Isolation, tenant string, memory int64, body string) sandbox.Run {
 	run, err := s.Fork(ctx, sandbox.Job{
 		Program: sandbox.Program{
-			Source: []byte(
-				"def main():\n    " + strings.ReplaceAll(body, "\n", "\n    "),
-			),
-			SourcePath: "/qilbee/script.py",
-			Template:   &sandbox.Template{Interpreter: systemPython, Entry: "script"},
+			Sources:   map[string]string{"script.py": "def main():\n    " + strings.ReplaceAll(body, "\n", "\n    ")},
+			SourceDir: sandbox.ModulesDir + "/job",
+			Template:  &sandbox.Template{Interpreter: systemPython, Entry: "job.script"},
 		},
 		Tenant:  tenant,
 		Profile: contracts.ProfileSpec{Limits: contracts.Limits{WallMS: 300_000, MemoryBytes: memory}}.WithDefaults(),

@@ -59,7 +59,7 @@ class Kernel:
         self.syscall.argtypes, self.prctl.argtypes = [word] * 6, [word] * 5
         self.mount_call.argtypes = [text, text, text, word, text]
         self.clone_number, self.seccomp_number = settings["clone"], settings["seccomp"]
-        self.script = settings["script"].encode()
+        self.source_dir = settings["source_dir"].encode()
         self.scratch_options = b"mode=0755,size=%d" % settings["scratch_bytes"]
         self.identity = b"%d %d 1" % (os.getuid(), os.getuid())
         with open("/proc/sys/kernel/cap_last_cap", "rb") as file:
@@ -84,7 +84,7 @@ class Kernel:
         check(self.mount_call(source, target, source, flags | NO_SUID_OR_DEV, options), target)
 
     def set_up(self) -> int:
-        """Returns the one descriptor through which the job's script can be written."""
+        """Returns the one descriptor through which the job's sources can be written."""
         write("/proc/self/setgroups", b"deny")
         write("/proc/self/uid_map", self.identity)
         write("/proc/self/gid_map", self.identity)
@@ -93,15 +93,18 @@ class Kernel:
         self.mount(b"proc", b"/proc", READ_ONLY | NO_EXEC)
         self.mount(b"tmpfs", b"/tmp", 0, self.scratch_options)
         self.mount(b"tmpfs", b"/dev/shm", 0, self.scratch_options)
-        os.chdir("/tmp")
 
-        script = os.open("script", os.O_CREAT | os.O_WRONLY, 0o444)
-        self.mount(b"script", self.script, BIND)
-        self.mount(b"script", self.script, BIND | REMOUNT | READ_ONLY)
-        os.unlink("script")
+        # The sources share a file system with /tmp, and so count as memory. The last mount hides their writable path.
+        os.mkdir("/tmp/sources")
+        os.mkdir("/tmp/scratch")
+        sources = os.open("/tmp/sources", os.O_PATH)
+        self.mount(b"/tmp/sources", self.source_dir, BIND)
+        self.mount(b"/tmp/sources", self.source_dir, BIND | REMOUNT | READ_ONLY)
+        self.mount(b"/tmp/scratch", b"/tmp", BIND)
+        os.chdir("/tmp")
         with socket.socket() as handle:
             fcntl.ioctl(handle, SET_INTERFACE_FLAGS, LOOPBACK_UP)
-        return script
+        return sources
 
     def lock_down(self) -> None:
         for capability in self.capabilities:

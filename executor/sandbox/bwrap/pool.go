@@ -59,8 +59,8 @@ func discard(next chan prepared) {
 func kindOf(job sandbox.Job) (string, error) {
 	t, files := job.Template, slices.Sorted(maps.Keys(job.Files))
 	kind := fmt.Appendf(nil, "%q %v %v %d", job.Tenant, job.Profile, ports(job), job.ResultBytes)
-	kind = fmt.Appendf(kind, " %q %q %q %q %q", job.Command, job.Environment, job.SourcePath, files, job.Visible)
-	kind = fmt.Appendf(kind, " %q %q %q", t.Interpreter, t.Imports, t.Preload)
+	kind = fmt.Appendf(kind, " %q %q %q %q %q", job.Command, job.Environment, job.SourceDir, files, job.Visible)
+	kind = fmt.Appendf(kind, " %q %q %q %q", job.Links, t.Interpreter, t.Imports, t.Preload)
 	for _, inside := range slices.Sorted(maps.Keys(job.Folders)) {
 		info, err := os.Stat(job.Folders[inside])
 		if err != nil {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -48,6 +50,11 @@ func duration(seconds float64) time.Duration { return time.Duration(seconds * fl
 
 // run runs a job's command, or if it has none, its template's entry.
 func (b *Isolation) run(ctx context.Context, job sandbox.Job) (sandbox.Run, error) {
+	for path := range job.Sources {
+		if !fs.ValidPath(path) {
+			return sandbox.Run{}, fmt.Errorf("the source %q is not inside the job's folder", path)
+		}
+	}
 	in, done, err := b.take(ctx, job)
 	if err != nil {
 		return sandbox.Run{}, err
@@ -138,8 +145,7 @@ func (in *instance) supervise(ctx context.Context, job sandbox.Job, clock *clock
 	_, _ = fmt.Fprint(in.control, startLine(job))
 	in.reading.Go(func() {
 		defer in.stdin.Close()
-		header := fmt.Appendf(nil, "%d %t %s\n", len(job.Source), job.Graded, job.Template.Entry)
-		_, _ = in.stdin.Write(slices.Concat(header, job.Source, job.Stdin))
+		_, _ = in.stdin.Write(input(job))
 	})
 	waiting, reported := context.WithCancel(ctx)
 	defer reported()
@@ -151,6 +157,17 @@ func (in *instance) supervise(ctx context.Context, job sandbox.Job, clock *clock
 		_ = in.control.SetDeadline(time.Now().Add(stopTimeout))
 	})()
 	return in.readReport()
+}
+
+// input is what a job's process reads: a line that describes the job, each
+// source after a line with the sizes of its path and text, and then its Stdin.
+func input(job sandbox.Job) []byte {
+	stream := fmt.Appendf(nil, "%d %t %s\n", len(job.Sources), job.Graded, job.Template.Entry)
+	for _, path := range slices.Sorted(maps.Keys(job.Sources)) {
+		text := job.Sources[path]
+		stream = fmt.Appendf(stream, "%d %d\n%s%s", len(path), len(text), path, text)
+	}
+	return append(stream, job.Stdin...)
 }
 
 func (in *instance) readReport() (last report, err error) {

@@ -17,7 +17,7 @@ import signal
 import socket
 import sys
 import time
-from typing import Any, NoReturn
+from typing import Any, BinaryIO, NoReturn
 
 import confine
 from qilbee_interference import TICKS_PER_SECOND, Delay, Kills, read_stat
@@ -101,8 +101,21 @@ class Meter:
         return self.delay.seconds(self.cpu_seconds())
 
 
-def become_job(script: int, kills: Kills, settings: dict[str, Any]) -> None:
-    """Gets ready, and then waits for its input: a line that describes the job, the script, and the rest."""
+def write_sources(stdin: BinaryIO, count: int, folder: int) -> None:
+    """Copies the job's sources from its input, and then gives up the only way to write them."""
+    for _ in range(count):
+        path, text = (stdin.read(int(size)) for size in stdin.readline().split())
+        parts = path.split(b"/")
+        for depth in range(1, len(parts)):
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(b"/".join(parts[:depth]), dir_fd=folder)
+        with open(os.open(path, os.O_CREAT | os.O_WRONLY, 0o444, dir_fd=folder), "wb") as file:
+            file.write(text)
+    os.close(folder)
+
+
+def become_job(sources: int, kills: Kills, settings: dict[str, Any]) -> None:
+    """Gets ready, and then waits for its input: a line that describes the job, its sources, and the rest."""
     command, memory, processes = settings["command"], settings["memory_bytes"], settings["processes"]
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.close(CONTROL)
@@ -122,10 +135,9 @@ def become_job(script: int, kills: Kills, settings: dict[str, Any]) -> None:
         resource.setrlimit(limit, (allowed, allowed))
     # A command inherits the descriptor and not the buffer, so nothing may be read ahead of it.
     stdin = io.BufferedReader(io.FileIO(0, closefd=False), 1) if command else sys.stdin.buffer
-    size, graded, entry = stdin.readline().decode().rstrip("\n").split(" ")
+    count, graded, entry = stdin.readline().decode().rstrip("\n").split(" ")
     kills.enter_job(graded == "true")
-    with open(script, "wb") as file:
-        file.write(stdin.read(int(size)))
+    write_sources(stdin, int(count), sources)
     if command:
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)
@@ -199,7 +211,7 @@ def say_ready(ports: list[int]) -> None:
 def main(kernel: confine.Kernel, settings: dict[str, Any], join_files: range) -> NoReturn:
     # When memory runs out, the kernel then kills a job, not the executor. The job's /proc is read-only.
     confine.write("/proc/self/oom_score_adj", b"1000")
-    script = kernel.set_up()
+    sources = kernel.set_up()
     kernel.lock_down()
     for join_file in join_files:
         os.write(join_file, b"0")
@@ -209,11 +221,17 @@ def main(kernel: confine.Kernel, settings: dict[str, Any], join_files: range) ->
     if not os.read(CONTROL, 1):
         os._exit(0)
     kills = Kills(kernel, settings)
+    # The job waits until this process has closed its copy of sources, which /proc would let it open.
+    closed, closing = os.pipe()
     job = os.fork()
     if job == 0:
-        become_job(script, kills, settings)
+        os.close(closing)
+        os.read(closed, 1)
+        os.close(closed)
+        become_job(sources, kills, settings)
         os._exit(0)
-    os.close(script)
+    for descriptor in (sources, closed, closing):
+        os.close(descriptor)
     os.closerange(0, CONTROL)
 
     if not (start := read_line()):

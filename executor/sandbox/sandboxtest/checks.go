@@ -21,8 +21,14 @@ func program(r *rig) {
 	r.job.Stdin, r.job.Environment = []byte("input\n"), map[string]string{"GIVEN": "variable"}
 	r.job.Files = map[string][]byte{"/etc/given": []byte("file\n")}
 	r.job.Folders = map[string]string{"/folder": filepath.Dir(publicFile(r.T, []byte("folder\n")))}
-	r.expect(`cat - /etc/given /folder/file; tr -d '\0' </proc/$$/environ; echo; try ': >/folder/x'`,
+	r.job.Links = map[string]string{"/some/link": "/etc/given"}
+	r.expect(`cat - /some/link /folder/file; tr -d '\0' </proc/$$/environ; echo; try ': >/folder/x'`,
 		"input", "file", "folder", "GIVEN=variable", readOnly)
+	r.job.Sources = map[string]string{"a b/c/é": "source\n", "empty": ""}
+	r.expect(`cat /job/empty "/job/a b/c/é"; ls -A /tmp; try ': >/job/x'; try 'chmod +w /job/empty'`,
+		"source", readOnly, readOnly)
+	r.job.Sources = nil
+	r.expect(`ls -A /job`, "run.sh")
 	if run := r.run(r.Context(), "echo log >&2; exit 7"); run.Status != 7 || run.Logs != "log\n" {
 		r.Errorf("a job that logs and exits gave %+v", run)
 	}

@@ -5,6 +5,7 @@ package sandboxtest
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,7 +30,7 @@ func Run(t *testing.T, isolation sandbox.Isolation) {
 			t.Parallel()
 			// Generous, so that a loaded machine fails no check that is not about time.
 			profile := contracts.ProfileSpec{Limits: contracts.Limits{WallMS: 120_000}}.WithDefaults()
-			program := sandbox.Program{Command: []string{"/bin/bash", "/job.sh"}, SourcePath: "/job.sh"}
+			program := sandbox.Program{Command: []string{"/bin/bash", "/job/run.sh"}, SourceDir: "/job"}
 			check(&rig{t, isolation, sandbox.Job{Program: program, Profile: profile, ResultBytes: 1 << 10}})
 		})
 	}
@@ -45,8 +46,9 @@ type rig struct {
 // run runs a script whose standard output is its result. In it, try prints a command's error, or "ok".
 func (r *rig) run(ctx context.Context, script string) sandbox.Run {
 	job := r.job
-	job.Source = []byte(`exec >&3; try() { said=$( (eval "$1") 2>&1 >/dev/null) && echo ok || echo "${said##*: }"; }` +
-		"\n" + script)
+	const prelude = `exec >&3; try() { said=$( (eval "$1") 2>&1 >/dev/null) && echo ok || echo "${said##*: }"; }`
+	job.Sources = map[string]string{"run.sh": prelude + "\n" + script}
+	maps.Copy(job.Sources, r.job.Sources)
 	run, err := r.isolation.Run(ctx, job)
 	if err != nil {
 		r.Error(err)
