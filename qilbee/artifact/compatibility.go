@@ -35,7 +35,33 @@ type keywords = map[string]any
 
 func decode(schema []byte) node {
 	decoded, _ := strictjson.Decode(strictjson.Normal(schema))
+	dropAnnotations(decoded)
 	return decoded
+}
+
+// annotations are the keywords that only inform.
+var annotations = []string{
+	"title", "description", "default", "example", "examples", "deprecated", "readOnly", "writeOnly", "$comment",
+}
+
+// dropAnnotations makes schemas equal that differ only in what they say, even below keywords that gaps cannot read.
+func dropAnnotations(schema node) {
+	k, _ := schema.(keywords)
+	for keyword, value := range k {
+		var parts []node
+		switch keyword {
+		case "properties", "patternProperties", "dependentSchemas", "$defs", "definitions":
+			members, _ := value.(keywords)
+			parts = slices.Collect(maps.Values(members))
+		case "items", "prefixItems", "contains", "additionalProperties", "propertyNames",
+			"anyOf", "allOf", "oneOf", "not", "if", "then", "else":
+			parts = list(value)
+		}
+		for _, part := range parts {
+			dropAnnotations(part)
+		}
+	}
+	maps.DeleteFunc(k, func(keyword string, _ any) bool { return slices.Contains(annotations, keyword) })
 }
 
 // gaps names the places where a value that given allows may be refused by wanted.
@@ -62,8 +88,6 @@ func gaps(given, wanted node, place string) []string {
 func keywordGaps(g, w keywords, keyword, place string) []string {
 	var fits bool
 	switch keyword {
-	case "title", "description", "default", "examples", "deprecated", "$comment":
-		fits = true
 	case "anyOf":
 		fits = slices.ContainsFunc(list(w[keyword]), func(choice node) bool { return gaps(g, choice, place) == nil })
 	case "type":
@@ -86,17 +110,34 @@ func keywordGaps(g, w keywords, keyword, place string) []string {
 			return itemGaps(g, w, place)
 		}
 		return nil
-	case "minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties":
+	case "minimum", "exclusiveMinimum":
+		fits = within(g["minimum"], g["exclusiveMinimum"], w[keyword], keyword != "minimum", 1)
+	case "maximum", "exclusiveMaximum":
+		fits = within(g["maximum"], g["exclusiveMaximum"], w[keyword], keyword != "maximum", -1)
+	case "multipleOf":
+		step := number(w[keyword])
+		fits = g[keyword] != nil && step.Sign() > 0 && step.Quo(number(g[keyword]), step).IsInt()
+	case "minLength", "minItems", "minProperties":
 		fits = g[keyword] != nil && number(g[keyword]).Cmp(number(w[keyword])) >= 0
-	case "maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties":
+	case "maxLength", "maxItems", "maxProperties":
 		fits = g[keyword] != nil && number(g[keyword]).Cmp(number(w[keyword])) <= 0
-	case "pattern", "format", "const", "multipleOf", "uniqueItems":
+	case "pattern", "format", "const", "uniqueItems", "propertyNames", "contentMediaType":
 		fits = reflect.DeepEqual(g[keyword], w[keyword]) && slices.Contains(keysOf(g), keyword)
 	}
 	if fits {
 		return nil
 	}
 	return []string{place}
+}
+
+// within reports whether an inclusive or an exclusive bound, either of which may be nil, keeps a number within
+// limit. inward is 1 for lower bounds, and -1 for upper ones.
+func within(inclusive, exclusive, limit any, limitIsExclusive bool, inward int) bool {
+	margin := func(bound any) int { return inward * number(bound).Cmp(number(limit)) }
+	if exclusive != nil && margin(exclusive) >= 0 {
+		return true
+	}
+	return inclusive != nil && (margin(inclusive) > 0 || (margin(inclusive) == 0 && !limitIsExclusive))
 }
 
 func missing(g, w keywords, place string) (found []string) {

@@ -38,6 +38,18 @@ func TestBreaks(t *testing.T) {
 		{inputs: [2]string{one, arguments(`"b"`, `"b": `+text)}, want: `input["a"] is stricter than before; input["b"] is stricter than before`},
 		{inputs: [2]string{arguments(``, `"a": {"items": {}}`), arguments(``, `"a": {"items": `+text+`}`)}, want: `input["a"][] is stricter than before`},
 		{inputs: [2]string{`{}`, `{"not": {"type": "null"}}`}, want: `input is stricter than before`},
+		{inputs: [2]string{`{"exclusiveMinimum": 0, "maximum": 5}`, `{"minimum": 0, "exclusiveMaximum": 6}`}},
+		{inputs: [2]string{`{"multipleOf": 0.3, "maxLength": 2}`, `{"multipleOf": 0.1, "maxLength": 3}`}},
+		{inputs: [2]string{
+			`{"items": {"patternProperties": {"^a": {"description": "old"}}, "ge": "2020-01-01"}, "examples": [1]}`,
+			`{"items": {"patternProperties": {"^a": {"description": "new"}}, "ge": "2020-01-01", "deprecated": true}}`,
+		}},
+		{inputs: [2]string{arguments(``, `"description": {}`), arguments(``, ``)}, want: `input["description"] is stricter than before`},
+		{inputs: [2]string{`{"minimum": 0}`, `{"exclusiveMinimum": 0}`}, want: `input is stricter than before`},
+		{inputs: [2]string{`{"maximum": 500}`, `{"maximum": 499}`}, want: `input is stricter than before`},
+		{inputs: [2]string{`{"multipleOf": 2}`, `{"multipleOf": 4}`}, want: `input is stricter than before`},
+		{inputs: [2]string{text, `{"type": "string", "minLength": 1}`}, want: `input is stricter than before`},
+		{outputs: [2]string{`{"exclusiveMaximum": 1}`, `{"maximum": 1}`}, want: `output is looser than before`},
 		{outputs: [2]string{text, optional}, want: `output is looser than before`},
 	} {
 		signature := func(i int) contracts.Signature {
@@ -82,6 +94,11 @@ func TestNoBreakIsMissed(t *testing.T) {
 			`{"enum": [1, "x"]}`,
 			`{"const": null}`,
 			`{"minimum": 2}`,
+			`{"minimum": 1, "exclusiveMaximum": 7}`,
+			`{"exclusiveMinimum": 1, "description": "more"}`,
+			`{"maximum": 7}`,
+			`{"multipleOf": 0.5}`,
+			`{"multipleOf": 2.5}`,
 			`{"required": ["a"]}`,
 			`{"anyOf": [@, @]}`,
 			`{"items": @}`,
@@ -92,7 +109,7 @@ func TestNoBreakIsMissed(t *testing.T) {
 			`{"patternProperties": {"^a": @}, "additionalProperties": false}`,
 		}
 		if depth == 0 {
-			forms = forms[:10]
+			forms = forms[:15]
 		}
 		form := rapid.SampledFrom(forms).Draw(t, "form")
 		for range strings.Count(form, "@") {
