@@ -105,7 +105,7 @@ func TestArgumentsAreBuiltAndConvertBack(t *testing.T) {
 	for _, test := range []struct{ hint, sent, built, back string }{
 		{"list[Line]", `[{"price": 1.10, "tags": ["a"]}]`, "[Line(price=Decimal('1.10'), tags={'a'})]", `[{"price":"1.10","tags":["a"]}]`},
 		{"Decimal", `0.123456789012345678901234567890`, "Decimal('0.123456789012345678901234567890')", `"0.123456789012345678901234567890"`},
-		{"tuple[Decimal, float, Any, int]", `[0.1, 3.0, 1.50, 2.0]`, "(Decimal('0.1'), 3.0, 1.5, 2.0)", `["0.1",3.0,1.5,2.0]`},
+		{"tuple[Decimal, float, Any, int]", `[0.1, 3.0, 1.50, 2.0]`, "(Decimal('0.1'), 3.0, 1.5, 2)", `["0.1",3.0,1.5,2]`},
 		{"Node", `{"on": "2024-01-02", "next": {"on": "2024-01-03"}}`, "Node(on=datetime.date(2024, 1, 2), next=Node(on=datetime.date(2024, 1, 3), next=None))", `{"on":"2024-01-02","next":{"on":"2024-01-03","next":null}}`},
 		{"Box[Color]", `{"item": 1}`, "Box(item=<Color.ONE: 1>)", `{"item":1}`},
 		{"Scaled", `{"factor": 2}`, "Scaled(size=Decimal('4'))", `{"size":"4"}`},
@@ -178,7 +178,7 @@ func TestArgumentsThatCannotBeBuilt(t *testing.T) {
 			r := newRig(t, bestAvailable)
 			r.expectFailure(
 				r.push(richTypes+"def run(v: "+test.hint+"): pass").call(`{"v": `+test.sent+`}`),
-				contracts.FailException,
+				contracts.FailInvalidInput,
 				test.says,
 			)
 		})

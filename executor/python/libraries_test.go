@@ -68,7 +68,7 @@ def run(order: Order, extra: Extra) -> tuple[Order, list[int]]:
 	)
 	r.expectFailure(
 		tool.call(order("2024-02-30", `"paid": {"kind": "cash"}`)),
-		contracts.FailException,
+		contracts.FailInvalidInput,
 		"input['order'] is not a valid Order: on: ",
 	)
 	if err := tool.admit(order("2024-01-02", `"paid": {"kind": "card", "title": "a", "digits": "1"}`)); err == nil {
@@ -107,12 +107,12 @@ def run(grid: np.ndarray, counts: NDArray[np.int8], scale: np.float32):
 	)
 	r.expectFailure(
 		tool.call(`{"grid": [[1], [2, 3]], "counts": [1], "scale": 1}`),
-		contracts.FailException,
+		contracts.FailInvalidInput,
 		"input['grid'] is not a valid ndarray",
 	)
 	r.expectFailure(
 		tool.call(`{"grid": [1], "counts": [1.5], "scale": 1}`),
-		contracts.FailException,
+		contracts.FailInvalidInput,
 		"int8 cannot hold every item",
 	)
 }

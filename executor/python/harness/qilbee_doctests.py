@@ -10,8 +10,8 @@ from typing import Any
 
 import qilbee_annotations
 from qilbee_hints import Signature
-from qilbee_output import Converter, NotJSONError, TooLargeError
-from qilbee_shapes import JSON, BuildError
+from qilbee_output import Converter
+from qilbee_shapes import JSON
 
 Case = dict[str, Any]
 
@@ -82,9 +82,8 @@ def case_of(example: doctest.Example, name: str, signature: Signature) -> Case |
 def cases(docstring: str, name: str, signature: Signature) -> list[Case]:
     found: dict[str, Case] = {}
     for example in examples(docstring):
-        with contextlib.suppress(
-            SyntaxError, ValueError, TypeError, RecursionError, BuildError, NotJSONError, TooLargeError
-        ):
+        # Building an example's arguments runs the tool's validators, which may raise anything.
+        with contextlib.suppress(Exception):
             if case := case_of(example, name, signature):
                 found.setdefault(json.dumps(case["input"], sort_keys=True), case)
     return list(found.values())

@@ -1,18 +1,25 @@
-"""The shape of a pydantic model, which validates and describes itself."""
+"""The shapes that pydantic validates and describes: its models, its types, and hints with its markers."""
 
+import contextlib
+import functools
 import math
 import re
-from collections.abc import Callable
-from typing import Any
+import sys
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
 
 from qilbee_files import file_schema
-from qilbee_shapes import JSON, BuildError, Schema, Shape, View
+from qilbee_shapes import JSON, BuildError, Remark, Schema, Shape, View, with_notes
+
+Adapter = Any  # a pydantic.TypeAdapter, or None
 
 SUBSCHEMA = ("items", "additionalProperties", "propertyNames", "contains")
 SUBSCHEMA_LISTS = ("anyOf", "allOf", "prefixItems")
 FILE_FORMATS = ("binary", "path", "file-path")
 # Titles only repeat names, and the others refer to what inlining removes.
 DROPPED = ("$defs", "$ref", "discriminator", "title")
+# Validators that get a value before it is of its hinted type.
+EARLY_VALIDATORS = ("BeforeValidator", "WrapValidator", "PlainValidator")
 MAX_RE2_REPEATS = 1000
 # Special groups, possessive repeats, class operators, and any escape that RE2 lacks or reads as ASCII only.
 BEYOND_RE2 = re.compile(r"\(\?(?!:|P<|[ims]+[:)])|[*+?}]\+|\{,|\[\[|&&|--|\\[^dDsSnrtfvA!-/:-@\[-`{-~]")
@@ -91,7 +98,85 @@ class Model(Shape):
             # A strict model would refuse a date as text, which is the only way that JSON has.
             return self.kind.model_validate(self.prepare(value), strict=False)
         except ValueError as error:
-            raise BuildError(self.name, complaints(error)) from None
+            raise BuildError(self.name, complaints(error)) from error
+
+
+class Validated(Shape):
+    """A hint that is not a model, which pydantic validates. target is its shape without pydantic."""
+
+    plain = False
+
+    def __init__(self, hint: object, markers: Sequence[object], target: Shape) -> None:
+        self.hint, self.markers, self.target, self.name = hint, markers, target, target.name
+        self.takes_raw = any(type(marker).__name__ in EARLY_VALIDATORS for marker in markers)
+
+    @functools.cached_property
+    def adapter(self) -> Adapter:
+        """None if pydantic cannot build the type, as with an ndarray, or a typing.TypedDict before Python 3.12."""
+        return adapter_of(self.hint, self.markers)
+
+    @functools.cached_property
+    def fallback(self) -> Adapter:
+        """Applies the markers to what target builds. None if pydantic cannot do that either."""
+        return adapter_of(Any, [sys.modules["pydantic"].BeforeValidator(self.target.build), *self.markers])
+
+    def schema(self, view: View) -> Schema:
+        # pydantic does not write the output, so its serializers say nothing about it.
+        if view.output:
+            return self.target.schema(view)
+        if self.adapter:
+            with contextlib.suppress(Exception):
+                given = self.adapter.json_schema()
+                return dict(Inliner(given.get("$defs", {}), view).inline(given))
+        notes = {} if self.adapter or self.fallback else {"description": Remark("pydantic cannot apply its markers.")}
+        return with_notes(self.target.schema(view), notes)
+
+    def fits(self, value: JSON) -> bool:
+        return self.takes_raw or self.target.fits(value)
+
+    def prepare(self, value: JSON) -> object:
+        return self.target.prepare(value)
+
+    def build(self, value: JSON) -> object:
+        try:
+            if self.adapter:
+                return self.adapter.validate_python(self.prepare(value), strict=False)
+            return self.fallback.validate_python(value) if self.fallback else self.target.build(value)
+        except ValueError as error:
+            raise BuildError(self.name, complaints(error)) from error
+
+
+class Delegated(Validated):
+    """A hint that validate_call will validate. Its validators must not run twice."""
+
+    def build(self, value: JSON) -> object:
+        return self.prepare(value) if self.takes_raw else self.target.build(value)
+
+
+def adapter_of(hint: object, markers: Sequence[object]) -> Adapter:
+    # pydantic's own engine refuses a pattern that looks ahead or behind.
+    for config in (None, {"regex_engine": "python-re"}):
+        with contextlib.suppress(Exception):
+            adapter = sys.modules["pydantic"].TypeAdapter(
+                Annotated[(hint, *markers)] if markers else hint, config=config
+            )
+            return adapter if getattr(adapter, "pydantic_complete", True) else None
+    return None
+
+
+def refused_arguments(error: Exception, function: Callable[..., object]) -> bool:
+    """Whether validate_call raised the error about the arguments of function, and not in its body or of its result."""
+    if type(error).__name__ != "ValidationError" or not hasattr(error, "errors"):
+        return False
+    import traceback
+
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if any(frame.f_code is getattr(function, "__code__", None) for frame in frames):
+        return False
+    # The two validations raise the same error. Only the second has the function's result in hand.
+    last = frames[-1]
+    in_pydantic = last.f_globals.get("__name__", "").endswith("._validate_call")
+    return in_pydantic and last.f_code.co_name == "__call__" and "res" not in last.f_locals
 
 
 def complaints(error: ValueError) -> str:

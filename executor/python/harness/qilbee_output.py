@@ -12,8 +12,8 @@ ORDERED = (Sequence, Iterator, KeysView, ValuesView, ItemsView)
 class NotJSONError(Exception):
     """Gathers the place of the value at fault as it rises."""
 
-    def __init__(self, what: str) -> None:
-        super().__init__(what)
+    def __init__(self, what: str, remedy: str) -> None:
+        super().__init__(f"{what}: {remedy}")
         self.place = ""
 
 
@@ -37,9 +37,13 @@ class Converter:
         if value is None or isinstance(value, (int, float, str)):
             return self.scalar(value)
         if not isinstance(value, (Mapping, ORDERED, Set)) or isinstance(value, (bytes, bytearray, memoryview)):
-            raise NotJSONError(f"is of type {type(value).__name__}, which JSON cannot hold")
+            import qilbee_results
+
+            raise NotJSONError(
+                f"is of type {type(value).__name__}, which JSON cannot hold", qilbee_results.remedy(value)
+            )
         if depth == self.nesting_limit:
-            raise NotJSONError(f"is nested past the limit of {depth} levels, or contains itself")
+            raise NotJSONError(f"is nested past the limit of {depth} levels, or contains itself", "make it flatter")
         if isinstance(value, Mapping):
             return self.members(value, depth)
         items = [self.member(index, item, depth) for index, item in enumerate(value)]
@@ -58,12 +62,13 @@ class Converter:
 
     def scalar(self, value: object) -> object:
         if isinstance(value, float) and not math.isfinite(value):
-            raise NotJSONError(f"is {value}, which JSON cannot hold")
+            raise NotJSONError(f"is {value}, which JSON cannot hold", "use None or a string in its place")
         if isinstance(value, str) and not value.isascii():
             try:
                 value.encode()
             except UnicodeEncodeError:
-                raise NotJSONError("has a lone surrogate, which is not text") from None
+                remedy = 'drop it with .encode(errors="replace").decode()'
+                raise NotJSONError("has a lone surrogate, which is not text", remedy) from None
         return value
 
     def members(self, mapping: Mapping[object, object], depth: int) -> dict[str, object]:
@@ -71,11 +76,12 @@ class Converter:
         for given, item in mapping.items():
             key = given if type(given) in SCALARS else self.simplify(given)
             if key is not None and not isinstance(key, (int, float, str)):
-                raise NotJSONError(f"has a key of type {type(given).__name__}, which JSON cannot hold")
+                remedy = "make each key a string, or use a list of objects"
+                raise NotJSONError(f"has a key of type {type(given).__name__}, which JSON cannot hold", remedy)
             self.scalar(key)
             name = key if isinstance(key, str) else json.dumps(key)
             if name in members:
-                raise NotJSONError(f"has two keys that are both {name!r} in JSON")
+                raise NotJSONError(f"has two keys that are both {name!r} in JSON", "rename one")
             members[name] = self.member(name, item, depth)
         return members
 

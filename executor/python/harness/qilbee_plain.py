@@ -2,60 +2,93 @@
 
 import types
 import typing
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import qilbee_job
 from qilbee_output import SCALARS
 
 PLAIN_HINTS = (None, Any, object, *SCALARS)
 PLAIN_GENERICS = (list, typing.Union, types.UnionType, Sequence, Iterable, Iterator)
 
 
-def is_plain(hint: object, names: dict[str, Any], depth: int = 0) -> bool:
-    """Whether JSON is surely what a hint asks for already."""
+def is_plain(hint: object, names: dict[str, Any], ints: bool, depth: int = 0) -> bool:
+    """Whether JSON is surely what a hint asks for already. ints says whether to count int as such a hint."""
     if isinstance(hint, str):
         try:
-            return depth < 8 and is_plain(eval(hint, names), names, depth + 1)
+            return depth < 8 and is_plain(eval(hint, names), names, ints, depth + 1)
         except Exception:
             return False
     origin, parts = typing.get_origin(hint) or hint, typing.get_args(hint)
     if origin is typing.Literal:
-        return all(type(part) in SCALARS for part in parts)
+        return all(type(part) in SCALARS and (ints or type(part) is not int) for part in parts)
     if origin is typing.Annotated:
-        return is_plain(parts[0], names, depth)
+        return all(isinstance(marker, str) for marker in parts[1:]) and is_plain(parts[0], names, ints, depth)
     if origin in PLAIN_GENERICS or (origin in (dict, Mapping) and parts[:1] in ((), (str,), (Any,))):
-        return all(is_plain(part, names, depth) for part in parts)
-    return hint in PLAIN_HINTS
+        return all(is_plain(part, names, ints, depth) for part in parts)
+    return ints if hint is int else hint in PLAIN_HINTS
 
 
-def takes_plain_json(function: Callable[..., object]) -> bool:
-    """Spares most calls the modules that build arguments."""
-    inner = getattr(function, "__wrapped__", function)
-    if not isinstance(inner, types.FunctionType) or hasattr(inner, "__wrapped__"):
+def has_whole_float(value: object) -> bool:
+    if not isinstance(value, (list, dict)):
+        return isinstance(value, float) and value.is_integer()
+    items = value.values() if isinstance(value, dict) else value
+    return not {float, list, dict}.isdisjoint(map(type, items)) and any(map(has_whole_float, items))
+
+
+def takes_as_sent(function: Callable[..., object], arguments: dict[str, Any]) -> bool:
+    """Spares most calls the work of building arguments."""
+    if not isinstance(function, types.FunctionType) or function.__closure__ or vars(function):
+        return False
+    defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+    if function.__code__.co_posonlyargcount or any(type(default).__module__ != "builtins" for default in defaults):
         return False
     try:
-        hints = inner.__annotations__
+        hints = function.__annotations__
     except Exception:  # from Python 3.14, this evaluates them
         return False
-    return all(is_plain(hint, inner.__globals__) for name, hint in hints.items() if name != "return")
-
-
-def positional_only(function: Callable[..., object], arguments: dict[str, Any]) -> list[object]:
-    """Takes out of arguments those that cannot be passed by name."""
-    code = getattr(function, "__code__", None)
-    if isinstance(code, types.CodeType) and not code.co_posonlyargcount and not hasattr(function, "__wrapped__"):
-        return []
-    import qilbee_annotations  # slow to import, and seldom needed
-
-    parameters = qilbee_annotations.signature(function).parameters.values()
-    return [arguments.pop(p.name, p.default) for p in parameters if p.kind is p.POSITIONAL_ONLY]
+    names = function.__globals__
+    # A hint whose name is not among the arguments may be that of **kwargs.
+    return all(
+        is_plain(hint, names, ints=False)
+        or (is_plain(hint, names, ints=True) and not has_whole_float(arguments.get(name, arguments)))
+        for name, hint in hints.items()
+        if name != "return"
+    )
 
 
 def call(function: Callable[..., object], request: dict[str, Any]) -> object:
-    arguments = request["input"]
-    if arguments and not takes_plain_json(function):
-        import qilbee_hints
+    if takes_as_sent(function, request["input"]):
+        return function(**request["input"])
+    import qilbee_hints
 
-        arguments = qilbee_hints.build_arguments(function, request["text"])
-    positional = positional_only(function, arguments)
-    return function(*positional, **arguments)
+    signature = qilbee_hints.Signature(function)
+    arguments = signature.arguments(request["text"])
+    positional = signature.take_positional(arguments)
+    if not signature.validated:
+        return function(*positional, **arguments)
+    with RefusedArguments(signature.validated):
+        result = function(*positional, **arguments)
+    return awaited(result, signature.validated) if isinstance(result, Awaitable) else result
+
+
+class RefusedArguments:
+    """Turns validate_call's refusal of a function's arguments into the caller's mistake."""
+
+    def __init__(self, validated: Callable[..., object]) -> None:
+        self.validated = validated
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        import qilbee_models
+
+        if isinstance(error, ValueError) and qilbee_models.refused_arguments(error, self.validated):
+            raise qilbee_job.InputError(f"input is not valid: {qilbee_models.complaints(error)}") from error
+
+
+async def awaited(result: Awaitable[object], validated: Callable[..., object]) -> object:
+    """An async function's arguments are validated only once it is awaited."""
+    with RefusedArguments(validated):
+        return await result

@@ -7,6 +7,29 @@ from typing import Any
 
 from qilbee_output import NotJSONError
 
+TABLE_LIBRARIES = ("pandas", "polars", "pyarrow")
+REMEDIES = {
+    "bytes": "use .decode() for text, or else base64.b64encode(value).decode()",
+    "bytearray": "use .decode() for text, or else base64.b64encode(value).decode()",
+    "PurePath": "use str(path), or the file's content, since the file is gone after the call",
+    "complex": "use [value.real, value.imag]",
+    "Fraction": "use str(value) or float(value)",
+    "coroutine": "await it",
+    "function": "call it",
+    "method": "call it",
+    "builtin_function_or_method": "call it",
+    "BaseException": "raise it, or use str(error)",
+    "dtype": "use str(value)",
+    "ExtensionDtype": "use str(value)",
+    "LazyFrame": "use .collect()",
+    "GroupBy": "aggregate it first, as with .sum()",
+}
+
+
+def remedy(value: object) -> str:
+    known = (REMEDIES[base.__name__] for base in type(value).__mro__ if base.__name__ in REMEDIES)
+    return next(known, "use a dict, a list, a string or a dataclass made from it")
+
 
 def is_a(value: object, module: str, name: str) -> bool:
     """Imports nothing: a value cannot be of a class whose module nobody has loaded."""
@@ -21,9 +44,13 @@ def simplify(value: Any) -> object:  # noqa: ANN401
     """Converts one level. A value that it does not know comes back as it is."""
     if isinstance(value, enum.Enum):
         return simplify(value.value)
+    if any(base.__module__.partition(".")[0] in TABLE_LIBRARIES for base in type(value).__mro__):
+        import qilbee_tables
+
+        value = qilbee_tables.simplify(value)
     if is_a(value, "datetime", "date") or is_a(value, "datetime", "time"):
-        if value != value:  # pandas's NaT is a datetime
-            raise NotJSONError(f"is {value}, which JSON cannot hold")
+        if value != value:
+            raise NotJSONError(f"is {value}, which JSON cannot hold", "use None in its place")
         return value.isoformat()
     if is_a(value, "datetime", "timedelta"):
         import qilbee_times
@@ -31,7 +58,7 @@ def simplify(value: Any) -> object:  # noqa: ANN401
         return qilbee_times.write_duration(value)
     if is_a(value, "decimal", "Decimal"):
         if not value.is_finite():
-            raise NotJSONError(f"is the Decimal {value}, which is not a finite number")
+            raise NotJSONError(f"is the Decimal {value}, which is not a finite number", "use None or str(value)")
         return str(value)
     if is_a(value, "uuid", "UUID"):
         return str(value)
@@ -43,6 +70,8 @@ def simplify(value: Any) -> object:  # noqa: ANN401
         import dataclasses
 
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if is_a(value, "pydantic", "AnyUrl"):
+        return str(value)
     return value
 
 
@@ -50,7 +79,8 @@ def from_model(model: Any) -> object:  # noqa: ANN401
     try:
         plain = model.model_dump(mode="json", by_alias=True)
     except ValueError as error:
-        raise NotJSONError(f"is of type {type(model).__name__}, which pydantic cannot dump: {error}") from None
+        problem = f"is of type {type(model).__name__}, which pydantic cannot dump ({error})"
+        raise NotJSONError(problem, "give that field a serializer") from None
     try:
         return with_sorted_sets(plain, model.model_dump(by_alias=True))
     except TypeError:  # a set of models has no dump as Python values

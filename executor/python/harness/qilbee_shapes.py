@@ -12,6 +12,8 @@ JSON = Any
 KINDS = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
 # Each use of a class repeats its schema, so classes that all refer to each other would pass any limit of size.
 MAX_EXPANSIONS = 150
+# What a constructor raises because of the tool's code or limits, whatever the value.
+TOOL_FAULTS = (NameError, AttributeError, ImportError, MemoryError)
 
 
 class BuildError(Exception):
@@ -58,11 +60,29 @@ def any_of(choices: Iterable[Schema]) -> Schema:
     return distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
 
 
+class Remark(str):
+    """A description that Qilbee wrote. An author's own goes before it, and does not replace it."""
+
+
+def joined(first: str, second: str) -> str:
+    return f"{first} {second}" if first.endswith((".", "!", "?")) else f"{first}. {second}"
+
+
+def with_notes(schema: Schema, notes: Schema) -> Schema:
+    merged = schema | notes
+    old, new = schema.get("description"), notes.get("description")
+    if old and isinstance(new, Remark):
+        merged["description"] = type(old)(joined(old, new))
+    elif new and isinstance(old, Remark):
+        merged["description"] = joined(new, old)
+    return merged
+
+
 class Shape:
     """By itself, any JSON, as it was sent."""
 
     name = "value"
-    # Whether building would change nothing.
+    # Whether the hint asks only for JSON, so that preparing a value is all that it needs.
     plain = True
 
     def schema(self, view: View) -> Schema:
@@ -76,7 +96,7 @@ class Shape:
         return value
 
     def prepare(self, value: JSON) -> object:
-        """Builds only what pydantic could not: files, and Decimals with their written digits."""
+        """Builds only what pydantic could not: files, and numbers from their written digits. Refuses no misfit."""
         return value
 
     def build_at(self, key: int | str, value: JSON) -> object:
@@ -104,10 +124,41 @@ class Scalar(Shape):
         return is_kind(value, self.kind)
 
 
+class Opaque(Shape):
+    """A hint that nothing can be built for. The schema says so."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def schema(self, view: View) -> Schema:
+        remark = Remark(f"The tool gets this as plain JSON, not checked or converted to {self.name:.200}.")
+        return {} if view.output else {"description": remark}
+
+
 class Recursion(Shape):
     """An alias where it appears inside itself."""
 
     target = ANY
+
+    def fits(self, value: JSON) -> bool:
+        return self.target.fits(value)
+
+    def build(self, value: JSON) -> object:
+        return self.target.build(value)
+
+    def prepare(self, value: JSON) -> object:
+        return self.target.prepare(value)
+
+
+class Noted(Shape):
+    """Another shape, with schema keywords that only inform."""
+
+    def __init__(self, target: Shape, notes: Schema) -> None:
+        self.target, self.notes = target, notes
+        self.name, self.plain = target.name, target.plain
+
+    def schema(self, view: View) -> Schema:
+        return with_notes(self.target.schema(view), self.notes)
 
     def fits(self, value: JSON) -> bool:
         return self.target.fits(value)
@@ -128,23 +179,31 @@ class Union(Shape):
         self.plain = all(choice.plain for choice in choices)
 
     def schema(self, view: View) -> Schema:
-        return any_of(choice.schema(view) for choice in self.choices)
+        schemas = [choice.schema(view) for choice in self.choices]
+        # What describes the T of an Optional[T] describes the whole, and that is where clients look.
+        others = [schema for schema in schemas if schema != {"type": "null"}]
+        notes = {"description": others[0].pop("description")} if len(others) == 1 and "description" in others[0] else {}
+        return any_of(schemas) | notes
 
     def fits(self, value: JSON) -> bool:
         return any(choice.fits(value) for choice in self.choices)
 
     def build(self, value: JSON) -> object:
         errors = []
-        for choice in self.choices:
-            if choice.fits(value):
-                try:
-                    return choice.build(value)
-                except BuildError as error:
-                    errors.append(error)
+        for choice in self.fitting(value):
+            try:
+                return choice.build(value)
+            except BuildError as error:
+                errors.append(error)
         raise max(errors, key=lambda error: len(error.place), default=self.misfit(value))
 
     def prepare(self, value: JSON) -> object:
-        return next((choice for choice in self.choices if choice.fits(value)), ANY).prepare(value)
+        return next(iter(self.fitting(value)), ANY).prepare(value)
+
+    def fitting(self, value: JSON) -> list[Shape]:
+        found = [choice for choice in self.choices if choice.fits(value)]
+        # 1.0 fits both of int | float, and has no reason to change.
+        return [ANY] if len(found) > 1 and found[0].plain and found[1].plain else found
 
 
 class Array(Shape):
@@ -170,6 +229,19 @@ class Array(Shape):
 
     def prepare(self, value: JSON) -> object:
         return list(map(self.item.prepare, value)) if isinstance(value, list) else value
+
+
+class Items(Shape):
+    """An Iterable of plain JSON, which a string or an object is too."""
+
+    def __init__(self, item: Shape) -> None:
+        self.array = Array(list, item)
+
+    def build(self, value: JSON) -> object:
+        return self.prepare(value)
+
+    def prepare(self, value: JSON) -> object:
+        return self.array.prepare(value)
 
 
 class Row(Shape):
@@ -211,7 +283,7 @@ class Dictionary(Shape):
             schema["additionalProperties"] = members
         # In words, because the check for breaking changes cannot reason about propertyNames.
         if not self.has_text_keys:
-            schema["description"] = f"Each key is the text of: {json.dumps(self.key.schema(view))}"
+            schema["description"] = Remark(f"Each key is the text of: {json.dumps(self.key.schema(view))}")
         return schema
 
     def fits(self, value: JSON) -> bool:
@@ -248,6 +320,10 @@ class Field(NamedTuple):
     required: bool
     # Schema keywords that only inform, such as the default.
     notes: Schema
+    # The parameter's own name, if the member has an alias.
+    parameter: str = ""
+    # Makes a default that Python would not supply, from the other arguments.
+    make_default: Callable[[dict[str, object]], object] | None = None
 
 
 class Fields(NamedTuple):
@@ -278,16 +354,27 @@ class Record(Shape):
         return view.expand(self.kind, lambda: self.write(view))
 
     def write(self, view: View) -> Schema:
-        named, others = self.read(view.output)
+        named, others = self.read(True) if view.output else self.fields
+        properties = {name: field.shape.schema(view) | field.notes for name, field in named.items()}
+        documented = self.documented([field.parameter or name for name, field in named.items()])
+        for name, field in named.items():
+            text = documented.get(field.parameter or name)
+            if text and isinstance(properties[name].get("description", Remark()), Remark):
+                properties[name] = with_notes(properties[name], {"description": text})
         schema: Schema = {
             "type": "object",
-            "properties": {name: field.shape.schema(view) | field.notes for name, field in named.items()},
+            "properties": properties,
             "required": [name for name, field in named.items() if field.required],
         }
         # An output may have more: it can be of a subclass, and a later release can add a field.
         if not view.output:
             schema["additionalProperties"] = others.schema(view) if others else False
         return schema
+
+    def documented(self, names: list[str]) -> dict[str, str]:
+        import qilbee_docstrings  # only a push needs it
+
+        return qilbee_docstrings.descriptions(self.kind, names)
 
     def fits(self, value: JSON) -> bool:
         return (
@@ -299,15 +386,34 @@ class Record(Shape):
     def build_members(self, value: JSON) -> dict[str, object]:
         if not isinstance(value, dict):
             raise self.misfit(value)
-        shapes = {name: self.shape_of(name) or ANY for name in value}
-        return {name: value[name] if s.plain else s.build_at(name, value[name]) for name, s in shapes.items()}
+        # The schema of a tool that was pushed before aliases were read has the parameters' own names.
+        own = {field.parameter: field.shape for field in self.fields.named.values() if field.parameter}
+        shapes = {name: self.shape_of(name) or own.get(name, ANY) for name in value}
+        return {
+            name: s.prepare(value[name]) if s.plain else s.build_at(name, value[name]) for name, s in shapes.items()
+        }
+
+    def arguments(self, members: dict[str, object]) -> dict[str, object]:
+        """The built members under their parameters' names, with the defaults that a Field gives."""
+        named = self.fields.named
+        aliased = {name: field.parameter for name, field in named.items() if field.parameter}
+        arguments = {aliased.get(name, name): member for name, member in members.items()}
+        for name, field in named.items():
+            if field.make_default and (field.parameter or name) not in arguments:
+                arguments[field.parameter or name] = field.make_default(arguments)
+        return arguments
 
     def build(self, value: JSON) -> object:
-        members = self.build_members(value)
+        return self.construct(self.build_members(value))
+
+    def construct(self, members: dict[str, object]) -> object:
+        arguments = self.arguments(members)
         try:
-            return self.kind(**members)
+            return self.kind(**arguments)
+        except TOOL_FAULTS:
+            raise
         except Exception as error:
-            raise BuildError(self.name, f"{type(error).__name__}: {error}") from None
+            raise BuildError(self.name, f"{type(error).__name__}: {error}") from error
 
     def prepare(self, value: JSON) -> object:
         if not isinstance(value, dict):
@@ -332,7 +438,9 @@ class NamedRow(Record):
         return super().fits(value) or self.row.fits(value)
 
     def build(self, value: JSON) -> object:
-        return self.kind(*self.row.build(value)) if isinstance(value, list) else super().build(value)
+        if not isinstance(value, list):
+            return super().build(value)
+        return self.construct(dict(zip(self.fields.named, self.row.build(value), strict=False)))
 
     def prepare(self, value: JSON) -> object:
         return self.row.prepare(value) if isinstance(value, list) else super().prepare(value)

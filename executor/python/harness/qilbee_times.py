@@ -27,7 +27,8 @@ def read_duration(value: str | float) -> timedelta:
 def write_duration(value: timedelta) -> str:
     if value < timedelta():
         return "-" + write_duration(-value)
-    seconds = f"{value.seconds % 60}.{value.microseconds:06}".rstrip("0").rstrip(".")
+    nanoseconds = getattr(value, "nanoseconds", 0)  # of a pandas Timedelta
+    seconds = f"{value.seconds % 60}.{value.microseconds:06}{nanoseconds:03}".rstrip("0").rstrip(".")
     amounts = {"H": str(value.seconds // 3600), "M": str(value.seconds // 60 % 60), "S": seconds}
     clock = "".join(amount + unit for unit, amount in amounts.items() if amount != "0")
     if not value.days:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from qilbee_output import SCALARS, Converter, NotJSONError, TooLargeError
-from qilbee_shapes import ANY, JSON, BuildError, Schema, Shape, View, any_of, is_kind
+from qilbee_shapes import JSON, BuildError, Opaque, Scalar, Schema, Shape, View, any_of, is_kind
 
 NUMPY_KINDS = {"b": "boolean", "i": "integer", "u": "integer", "f": "number", "U": "string"}
 
@@ -26,6 +26,26 @@ class WrittenNumbers:
 
     def text(self, value: JSON) -> str:
         return self.seen[id(value)][1] if id(value) in self.seen else str(value)
+
+
+class Integer(Scalar):
+    """JSON does not tell 1.0 from 1, and some clients can send only the first."""
+
+    def __init__(self, numbers: WrittenNumbers) -> None:
+        super().__init__(int)
+        self.numbers = numbers
+
+    def build(self, value: JSON) -> object:
+        return self.prepare(value)
+
+    def prepare(self, value: JSON) -> object:
+        if not isinstance(value, float) or not value.is_integer():
+            return value
+        if abs(value) < 2**53:
+            return int(value)
+        import decimal  # the float has lost digits
+
+        return int(decimal.Decimal(self.numbers.text(value)))
 
 
 def as_json(value: object) -> JSON:
@@ -55,8 +75,11 @@ class Choice(Shape):
 
     def build(self, value: JSON) -> object:
         for member in self.matches(value):
-            return value if type(member) in SCALARS else member
+            return self.prepare(value) if type(member) in SCALARS else member
         raise self.misfit(value)
+
+    def prepare(self, value: JSON) -> object:
+        return next((member for member in self.matches(value) if type(member) is int), value)
 
 
 class Parsed(Shape):
@@ -109,8 +132,8 @@ def choice(name: str, members: Iterable[object]) -> Shape:
     try:
         shape = Choice(name, members)
     except ValueError:
-        return ANY
-    return shape if shape.members else ANY
+        return Opaque(name)
+    return shape if shape.members else Opaque(name)
 
 
 def numpy_array(parts: tuple[Any, ...]) -> Shape:
@@ -151,5 +174,5 @@ def shape_of(kind: type[Any], parts: tuple[Any, ...], numbers: WrittenNumbers) -
         return numpy_array(parts)
     if extends(kind, "numpy", "generic") and kind in sys.modules["numpy"].sctypeDict.values():
         json_kind = NUMPY_KINDS.get(sys.modules["numpy"].dtype(kind).kind)
-        return Parsed(name, kind, json_kind) if json_kind else ANY
-    return ANY
+        return Parsed(name, kind, json_kind) if json_kind else Opaque(name)
+    return Opaque(name)
