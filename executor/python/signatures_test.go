@@ -10,6 +10,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/executor"
 )
 
 // expectProperties compares the properties of the input schema.
@@ -303,5 +304,30 @@ def run(expression: str): return eval(expression)`, "pandas", "polars", "pyarrow
 		`pl.Series([1]).cast(pl.Datetime("ns"))`:        "has nanoseconds",
 	} {
 		r.expectFailure(tool.call(call(expression)), contracts.FailInvalidOutput, says)
+	}
+}
+
+func TestArgumentsAreBuiltBelowADecoratorFromAnotherModule(t *testing.T) {
+	r := newRig(t, bestAvailable)
+	tool := pushed{r, contracts.Manifest{
+		Tool: "tool", Modules: contracts.Modules{"helpers.py": wrappers},
+		Source:    "import helpers\nrun = helpers.logged(helpers.total)",
+		Signature: contracts.Signature{Function: "run", InputSchema: []byte(`{}`), OutputSchema: []byte(`{}`)},
+	}}
+	r.expectOutput(tool.call(`{"price": "1.10", "qty": 3}`), `"3.30"`)
+}
+
+func TestCommandLineProgramsAreNotFunctions(t *testing.T) {
+	r := withPyPI(t)
+	for _, source := range []string{
+		"import click\n@click.command()\ndef run(): pass",
+		"import typer\ndef run(count: int = typer.Option(3)): pass",
+	} {
+		_, err := r.python.Describe(t.Context(), executor.DescribeRequest{
+			Tool: "tool", Source: source, Function: "run", Profile: r.profile, Packages: []string{"click", "typer"},
+		})
+		if !errors.Is(err, contracts.InvalidSource) || !strings.Contains(err.Error(), "--command") {
+			t.Errorf("%q: got %v", source, err)
+		}
 	}
 }
