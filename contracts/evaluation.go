@@ -123,6 +123,8 @@ type EvaluationRequest struct {
 	Doctests     bool         `json:"doctests,omitzero" doc:"Also add the examples in the pushed source as cases."`
 	ReplaceCases bool         `json:"replace_cases,omitzero" doc:"Drop the cases that the tool holds. Needs policy_admin."`
 	Comparison   *Comparison  `json:"comparison,omitzero" doc:"From the outside evaluator that the policy names."`
+
+	KeepRollbacks bool `json:"keep_rollbacks,omitzero" doc:"Refuse, as release_mismatch, code that the tool was rolled back from."`
 }
 
 // Grade is how one side did on one case.

@@ -25,6 +25,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/qilbee/service/comparison"
 	"github.com/qilbee-tools/platform/qilbee/service/development"
+	"github.com/qilbee-tools/platform/qilbee/service/dryrun"
 	"github.com/qilbee-tools/platform/qilbee/service/erasure"
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
 	"github.com/qilbee-tools/platform/qilbee/service/evaluation"
@@ -154,6 +155,7 @@ func New(config Config) (*Platform, error) {
 		Suites:        suite.Service{Gate: gate},
 		Policies:      policy.New(gate, evaluations, reviews),
 		Evaluations:   evaluations,
+		DryRuns:       dryrun.Service{Registry: tools, Evaluations: evaluations},
 		Comparisons:   comparison.Service{Gate: gate, Invoker: p.gateway, Evaluations: evaluations.Waker},
 		Exports:       export.Service{Gate: gate},
 		Releases:      releases,

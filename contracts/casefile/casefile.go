@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,19 +21,52 @@ func Parse(text []byte) ([]contracts.Case, error) {
 
 // ParseLines is Parse, and also gives the line on which each case starts.
 func ParseLines(text []byte) (cases []contracts.Case, lines []int, err error) {
+	file, err := ParseShared(text)
+	if err == nil && file.Tools != nil {
+		return nil, nil, contracts.InvalidCases.Errorf(
+			`line %d: "tool" is for a file that several tools share, and these cases must all be for one`, file.Lines[0],
+		)
+	}
+	return file.Cases, file.Lines, err
+}
+
+// Entry is a case as a file has it.
+type Entry struct {
+	// Tool says whose case it is, in a file that several tools share.
+	Tool string `json:"tool,omitzero"`
+	contracts.Case
+}
+
+// File is the cases of a file, with the line and the tool of each. Tools is nil if they name none.
+type File struct {
+	Cases []contracts.Case
+	Lines []int
+	Tools []string
+}
+
+// ParseShared is ParseLines for a file whose cases may name their tools. If one does, all must.
+func ParseShared(text []byte) (File, error) {
 	if err := contracts.CheckSize("the cases file", len(text), contracts.MaxSuiteBytes); err != nil {
-		return nil, nil, err
+		return File{}, err
 	}
 	p := parser{text: text, decoder: jsontext.NewDecoder(bytes.NewBuffer(text))}
 	if err := p.parse(); err != nil {
-		return nil, nil, err
+		return File{}, err
 	}
 	if len(p.cases) == 0 {
-		return nil, nil, contracts.InvalidCases.Errorf(
+		return File{}, contracts.InvalidCases.Errorf(
 			`there are no cases; write one on each line, like {"input": {"text": "Hi"}, "expected": "hi"}`,
 		)
 	}
-	return p.cases, p.lines, nil
+	switch unnamed := slices.Index(p.tools, ""); {
+	case !slices.ContainsFunc(p.tools, func(tool string) bool { return tool != "" }):
+		p.tools = nil
+	case unnamed >= 0:
+		return File{}, contracts.InvalidCases.Errorf(
+			`line %d: the case has no "tool", and others in the file have`, p.lines[unnamed],
+		)
+	}
+	return File{p.cases, p.lines, p.tools}, nil
 }
 
 type parser struct {
@@ -40,6 +74,7 @@ type parser struct {
 	decoder *jsontext.Decoder
 	cases   []contracts.Case
 	lines   []int
+	tools   []string
 	// newlines counts the line ends before the offset counted.
 	counted, newlines int
 }
@@ -77,12 +112,12 @@ func (p *parser) add(value []byte) error {
 	if !contracts.IsObject(value) {
 		return errors.New("a case must be a JSON object")
 	}
-	var c contracts.Case
-	if err := strictjson.UnmarshalRequest(value, &c); err != nil {
+	var entry Entry
+	if err := strictjson.UnmarshalRequest(value, &entry); err != nil {
 		return err
 	}
-	p.cases = append(p.cases, c)
-	return c.Check()
+	p.cases, p.tools = append(p.cases, entry.Case), append(p.tools, entry.Tool)
+	return entry.Check()
 }
 
 func (p *parser) closeArray() error {

@@ -18,6 +18,21 @@ func (c *Client) Evaluate(
 	return put[contracts.Evaluation](ctx, c, c.scoped("evaluations", id), request)
 }
 
+// DryRun runs a request's push on its visible cases, to the end. It tells progress, if not nil, how far it has got.
+func (c *Client) DryRun(
+	ctx context.Context, id string, request contracts.EvaluationRequest, progress func(contracts.DryRun),
+) (contracts.DryRun, error) {
+	for {
+		run, err := put[contracts.DryRun](ctx, c, c.scoped("dry-runs", id), request)
+		if err != nil || run.Outcome != contracts.DryRunRunning {
+			return run, err
+		}
+		if progress != nil {
+			progress(run)
+		}
+	}
+}
+
 // Evaluation reads an evaluation, after waiting for its decision: for at most wait, and at most 30 seconds.
 func (c *Client) Evaluation(ctx context.Context, id string, wait time.Duration) (contracts.Evaluation, error) {
 	return get[contracts.Evaluation](ctx, c, c.scoped("evaluations", id)+waitQuery(wait))

@@ -29,6 +29,18 @@ func (s *server) evaluationRoutes() {
 			return s.Evaluations.Evaluate(ctx, caller, r.Scope, r.ID, body)
 		},
 	)
+	handleBody(
+		s,
+		route{
+			"PUT " + inScope + "/dry-runs/{id}",
+			"dry-run",
+			"Run a source on its visible cases, never live and towards no decision; repeat it while it is running",
+		},
+		accept(suiteBody, "tool.dry_run", contracts.CanDevelop),
+		func(ctx context.Context, caller contracts.Principal, r *Named, body contracts.EvaluationRequest) (contracts.DryRun, error) {
+			return s.DryRuns.Run(ctx, caller, r.Scope, r.ID, body)
+		},
+	)
 	handle(s, route{"GET " + path, "get-evaluation", "Read an evaluation's progress or decision"},
 		func(ctx context.Context, caller contracts.Principal, r *waitRequest) (contracts.Evaluation, error) {
 			return s.Evaluations.Get(ctx, caller, r.Scope, r.ID, milliseconds(r.WaitMS))

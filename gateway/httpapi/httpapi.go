@@ -23,6 +23,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/service/comparison"
 	"github.com/qilbee-tools/platform/qilbee/service/development"
+	"github.com/qilbee-tools/platform/qilbee/service/dryrun"
 	"github.com/qilbee-tools/platform/qilbee/service/erasure"
 	"github.com/qilbee-tools/platform/qilbee/service/evaluation"
 	"github.com/qilbee-tools/platform/qilbee/service/export"
@@ -49,6 +50,7 @@ type Services struct {
 	Suites        suite.Service
 	Policies      *policy.Service
 	Evaluations   *evaluation.Service
+	DryRuns       dryrun.Service
 	Comparisons   comparison.Service
 	Exports       export.Service
 	Releases      *release.Service

@@ -17,6 +17,8 @@ const (
 	Comparison
 	// Development tests a candidate that a model wrote.
 	Development
+	// DryRun runs a visible case for an author, towards no decision.
+	DryRun
 	// Child is a composite's call of a release that it pinned.
 	Child
 )
@@ -69,6 +71,7 @@ var rules = map[Purpose]Rules{
 		Quota:        true,
 	},
 	Development: {Secrets: Placeholders, ChildSecrets: Placeholders, Unreleased: true, Graded: true},
+	DryRun:      {Secrets: NoSecrets, ChildSecrets: NoSecrets, Unreleased: true, Graded: true, Quota: true},
 }
 
 // Rules looks up the request's purpose. A child is a release, and takes the rest from the root of its tree.

@@ -14,6 +14,9 @@ func TestEachPurposeKeepsItsStoredFlags(t *testing.T) {
 	for purpose, c := range map[invocation.Purpose]struct{ caller, job, flags, childFlags string }{
 		invocation.Live:       {"agent", "", ``, descent},
 		invocation.Draft:      {"agent", "", `,"draft":true`, descent + `,"of_draft":true`},
+		invocation.DryRun: {
+			"agent", "", `,"draft":true,"dry_run":true`, `,"dry_run":true` + descent + `,"of_draft":true`,
+		},
 		invocation.Evaluation: {evaluator, "e", `,"evaluation":"e"`, `,"evaluation":"e"` + descent},
 		invocation.HiddenEvaluation: {
 			evaluator, "e", `,"evaluation":"e","hidden":true`, `,"evaluation":"e"` + descent + `,"hidden":true`,
@@ -66,6 +69,7 @@ func TestAChildIsAReleaseAndGetsNothingRealUnderAModelsCandidate(t *testing.T) {
 		invocation.Evaluation:       {Secrets: invocation.RealSecrets, Graded: true},
 		invocation.HiddenEvaluation: {Secrets: invocation.RealSecrets, Graded: true, Hidden: true},
 		invocation.Comparison:       {Secrets: invocation.RealSecrets, Graded: true, Hidden: true},
+		invocation.DryRun:           {Secrets: invocation.NoSecrets, Graded: true},
 		invocation.Development:      {Secrets: invocation.Placeholders, Graded: true},
 	} {
 		want.ChildSecrets = want.Secrets

@@ -39,7 +39,10 @@ func (r Request) rootPurpose() Purpose {
 }
 
 // UnderDraft reports whether the root of the call's tree runs an author's draft or a model's candidate.
-func (r Request) UnderDraft() bool { return r.rootPurpose() == Draft || r.rootPurpose() == Development }
+func (r Request) UnderDraft() bool {
+	root := r.rootPurpose()
+	return root == Draft || root == DryRun || root == Development
+}
 
 // jobs sorts Job into the two fields that receipts and records have for it.
 func (r Request) jobs() (evaluation, development string) {
@@ -59,6 +62,7 @@ type storedRequest struct {
 	Evaluation       string        `json:"evaluation,omitzero"`
 	Development      string        `json:"development,omitzero"`
 	Draft            bool          `json:"draft,omitzero"`
+	DryRun           bool          `json:"dry_run,omitzero"`
 	Parent           string        `json:"parent,omitzero"`
 	Root             string        `json:"root,omitzero"`
 	Number           int           `json:"number,omitzero"`
@@ -74,7 +78,7 @@ func (r Request) stored() storedRequest {
 		ExpectedRelease: r.ExpectedRelease, ExpectedArtifact: r.ExpectedArtifact,
 		Evaluation: evaluation, Development: development, Hidden: r.Rules().Hidden, CeilingMS: r.CeilingMS,
 		Draft: r.UnderDraft() && r.Purpose != Child, OfDraft: r.UnderDraft() && r.Purpose == Child,
-		Parent: r.Parent, Root: r.Root, Number: r.Number,
+		Parent: r.Parent, Root: r.Root, Number: r.Number, DryRun: r.rootPurpose() == DryRun,
 	}
 }
 
@@ -88,6 +92,8 @@ func (s storedRequest) rootPurpose() Purpose {
 		return Evaluation
 	case s.Development != "":
 		return Development
+	case s.DryRun:
+		return DryRun
 	case s.Draft || s.OfDraft:
 		return Draft
 	}

@@ -14,7 +14,11 @@ import (
 // bindSuites refuses a new case that the candidate cannot take, which is a slip
 // in the file. A held case that it cannot take is a regression, and fails.
 func (o *opening) bindSuites(ctx context.Context, e *contracts.Evaluation) error {
-	visible, err := o.suites.CopyVisible(ctx, o.tx, o.tool)
+	admit, err := o.inputCheck(ctx)
+	if err != nil {
+		return err
+	}
+	visible, err := o.visibleCases(ctx, admit)
 	if err != nil {
 		return err
 	}
@@ -22,19 +26,9 @@ func (o *opening) bindSuites(ctx context.Context, e *contracts.Evaluation) error
 	if err != nil {
 		return err
 	}
-	admit, err := o.inputCheck(ctx)
-	if err != nil {
-		return err
-	}
-	if o.request.ReplaceCases {
-		visible = nil
-		// Whoever replaces the cases may never have seen the hidden ones, so those go only for others.
-		if decision.HasHidden(o.request.Cases) {
-			hidden = nil
-		}
-	}
-	if visible, err = o.extendVisible(ctx, visible, admit); err != nil {
-		return err
+	// Whoever replaces the cases may never have seen the hidden ones, so those go only for others.
+	if o.request.ReplaceCases && decision.HasHidden(o.request.Cases) {
+		hidden = nil
 	}
 	if hidden, err = decision.Extend(hidden, o.request.Cases, true, admit); err != nil {
 		return err
@@ -59,10 +53,15 @@ func (o *opening) inputCheck(ctx context.Context) (_ func(contracts.Case) error,
 	return func(c contracts.Case) error { return check(c.Input) }, err
 }
 
-// extendVisible adds the request's cases, and those that come with the candidate itself.
-func (o *opening) extendVisible(
-	ctx context.Context, held []contracts.Case, admit func(contracts.Case) error,
-) ([]contracts.Case, error) {
+// visibleCases are those that the tool holds, the request's, and those that come with the candidate itself.
+func (o *opening) visibleCases(ctx context.Context, admit func(contracts.Case) error) ([]contracts.Case, error) {
+	held, err := o.suites.CopyVisible(ctx, o.tx, o.tool)
+	if err != nil {
+		return nil, err
+	}
+	if o.request.ReplaceCases {
+		held = nil
+	}
 	cases, err := decision.Extend(held, o.request.Cases, false, admit)
 	if err != nil {
 		return nil, err

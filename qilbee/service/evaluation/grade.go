@@ -149,6 +149,9 @@ func (p *pass) grade(
 	if run.group != decision.Visible {
 		request.Purpose = invocation.HiddenEvaluation
 	}
+	if p.dryRunBy != "" {
+		request.Purpose, request.Caller, request.Job = invocation.DryRun, p.dryRunBy, ""
+	}
 	return p.cases.Grade(
 		ctx,
 		decision.CallPrefix(p.Evaluation.ID, run.group, run.index, run.side)+run.round,

@@ -19,6 +19,8 @@ type pass struct {
 	contracts.Export
 	// recorded stands for the runs of a move's baseline, whose runtime may be gone.
 	recorded map[decision.Group][]contracts.CaseResult
+	// dryRunBy is the caller of a dry run, which has no stored evaluation.
+	dryRunBy string
 
 	visibleDone, hiddenDone atomic.Int64
 	cases                   *caserun.Runner

@@ -9,6 +9,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/qilbee/release"
@@ -71,6 +72,11 @@ func (o *opening) start(ctx context.Context, id string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if o.request.KeepRollbacks {
+		if err := o.registry.CheckNotRolledBack(ctx, o.tool, o.candidate); err != nil {
+			return "", err
+		}
+	}
 	binding, err := o.BindBaseline(ctx, o.permit.In, o.tool, spec)
 	if err != nil {
 		return "", err
@@ -106,6 +112,9 @@ func (o *opening) checkCandidate(ctx context.Context) (policy contracts.Policy, 
 		return policy, spec, err
 	}
 	if err := release.CheckIsTool(o.candidate); err != nil {
+		return policy, spec, err
+	}
+	if err := artifact.CheckNotDryRunCopy(o.candidate); err != nil {
 		return policy, spec, err
 	}
 	if spec, err = o.records.Spec(ctx, o.permit.In, policy); err != nil {

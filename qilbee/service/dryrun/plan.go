@@ -1,0 +1,131 @@
+package dryrun
+
+import (
+	"context"
+	"errors"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/qilbee/permission"
+	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
+	"github.com/qilbee-tools/platform/qilbee/service/evaluation"
+	"github.com/qilbee-tools/platform/qilbee/service/toolstore"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// plan is what an evaluation of a request would start from.
+type plan struct {
+	Service
+	evaluation.Proposal
+	permit access.Permit
+	// granted is what the tool has now. Its Tool has what the push would grant too.
+	granted contracts.Permissions
+	spec    contracts.PolicySpec
+	cases   []contracts.Case
+}
+
+// prepare refuses what a push, or the start of an evaluation, would refuse.
+func (s Service) prepare(ctx context.Context, permit access.Permit, request contracts.EvaluationRequest) (*plan, error) {
+	p := &plan{Service: s, permit: permit, Proposal: evaluation.Proposal{Request: request}}
+	if err := p.rehearsePush(ctx); err != nil {
+		return nil, err
+	}
+	if err := release.CheckIsTool(p.Candidate); err != nil {
+		return nil, err
+	}
+	if err := release.CheckUsable(p.Tool, p.Candidate.Digest); err != nil {
+		return nil, err
+	}
+	policy, err := s.Registry.Catalog().Policy(ctx, nil, permit.In, p.Tool)
+	if err != nil {
+		return nil, err
+	}
+	if p.spec, err = (evalstore.Records{Store: s.Registry.Gate.Store}).Spec(ctx, permit.In, policy); err != nil {
+		return nil, err
+	}
+	if p.cases, err = s.Evaluations.VisibleCases(ctx, p.Proposal); err != nil {
+		return nil, err
+	}
+	hasHidden := decision.HasHidden(request.Cases) || p.Tool.HiddenSuite != "" || p.spec.Rule == contracts.RulePaired
+	if len(p.cases) == 0 && !hasHidden {
+		return nil, contracts.InvalidCases.Errorf(
+			"%s has no cases, and nothing is released without evidence: give it some", request.Tool,
+		)
+	}
+	return p, nil
+}
+
+// rehearsePush stages the push in a change that is never committed.
+func (p *plan) rehearsePush(ctx context.Context) (err error) {
+	in, name := p.permit.In, p.Request.Tool
+	if p.Push, err = p.Registry.Prepare(ctx, p.permit.Caller, in.Scope, name, *p.Request.Push); err != nil {
+		return err
+	}
+	stored, err := p.Registry.Catalog().ToolOrNew(ctx, in, name)
+	if err != nil {
+		return err
+	}
+	discarded, err := storage.Begin(ctx, p.Registry.Gate.Store)
+	if err != nil {
+		return err
+	}
+	p.granted = stored.Value.Granted
+	p.Tool, p.Candidate, err = p.Push.Stage(ctx, discarded)
+	return err
+}
+
+// reasonToSkip says why calls that are never live cannot stand for an evaluation's, or returns "".
+func (p *plan) reasonToSkip() string {
+	code := p.Candidate
+	hasPrivilegedChild := len(permission.ToRun(code.Manifest).Calls) > 0
+	switch {
+	case code.Tree.Network:
+		return "it has network access, and a dry run is never live"
+	case hasPrivilegedChild, code.Tree.Secrets && p.spec.LiveEval:
+		return "its evaluation has secrets, and a dry run is never live"
+	case len(permission.Detail(permission.Lacking(p.Tool.Granted, p.granted))) > 0:
+		return "it needs what shipping it would grant, and a dry run grants nothing"
+	case len(p.cases) == 0:
+		return "it has no visible cases"
+	}
+	return ""
+}
+
+// storeCallable returns a stored artifact that runs as the candidate does, since a call needs one. Unless the
+// revision was pushed before, that is a copy. It has no rank, so no list has it, and a new tool is only a draft.
+func (p *plan) storeCallable(ctx context.Context) (contracts.Artifact, error) {
+	in, name, store, catalog := p.permit.In, p.Request.Tool, p.Registry.Gate.Store, p.Registry.Catalog()
+	if pushed, err := catalog.Artifact(ctx, in, name, string(p.Candidate.Digest)); !errors.Is(err, contracts.NotFound) {
+		return pushed, err
+	}
+	made, err := artifact.DryRunCopy(p.Candidate)
+	if err != nil {
+		return made, err
+	}
+	content, err := artifact.Content(made.Manifest)
+	if err != nil {
+		return made, err
+	}
+	return made, storage.Transact(ctx, store, func(tx *storage.Tx) error {
+		twin, err := toolstore.Contents.Get(ctx, store, in, name+"/"+content.Hex())
+		if err != nil || twin.Exists() {
+			return err
+		}
+		tool, err := catalog.ToolOrNew(ctx, in, name)
+		if err != nil {
+			return err
+		}
+		if !tool.Exists() {
+			tool.Value.Draft = true
+			tool.Put(tx)
+		}
+		twin.Value = made.Digest
+		twin.Put(tx)
+		toolstore.Artifacts.New(in, name+"/"+made.Digest.Hex(), made).Put(tx)
+		p.permit.Audit(tx, name, map[string]string{"artifact": string(made.Digest)})
+		return access.NoteScope(ctx, store, tx, in)
+	})
+}
