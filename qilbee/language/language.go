@@ -68,6 +68,8 @@ type Language struct {
 // Declared are the settings in a source that bear on what a client sends.
 type Declared struct {
 	Packages []string
+	// Calls are the tools that it calls.
+	Calls []string
 	// Command is whether the source is a command-line program.
 	Command bool
 }

@@ -19,10 +19,16 @@ func pythonDeclared(source string) Declared {
 	}
 	var document struct {
 		Dependencies []string
-		Tool         struct{ Qilbee struct{ Command bool } }
+		Tool         struct {
+			Qilbee struct {
+				Calls   []string
+				Command bool
+			}
+		}
 	}
 	_ = toml.Unmarshal([]byte(pythonCommentMark.ReplaceAllString(block[1], "")), &document) // the server names a fault
-	return Declared{Packages: document.Dependencies, Command: document.Tool.Qilbee.Command}
+	settings := document.Tool.Qilbee
+	return Declared{Packages: document.Dependencies, Calls: settings.Calls, Command: settings.Command}
 }
 
 func pythonImportProbe(source, module string) string {

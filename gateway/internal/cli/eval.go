@@ -24,12 +24,25 @@ func (e *evalFlags) register(cmd *cobra.Command) {
 		"drop the cases that the tool holds (needs policy_admin)")
 }
 
-func (e *evalFlags) read(a *app) (err error) {
-	if e.cases != "" {
-		e.file, err = a.readCases(e.cases)
-		e.request.Cases = e.file.cases
+// read reads the cases of the request's tool.
+func (e *evalFlags) read(a *app) error {
+	if e.cases == "" {
+		return nil
 	}
-	return err
+	read := a.readSharedCases
+	if e.request.Tool == "" { // then there is nothing to choose cases by
+		read = a.readCases
+	}
+	shared, err := read(e.cases)
+	if err != nil {
+		return err
+	}
+	e.file = shared.of(e.request.Tool)
+	if len(e.file.cases) == 0 {
+		return contracts.InvalidCases.Errorf("%s has cases only for %s", e.cases, commas(shared.toolNames()))
+	}
+	e.request.Cases = e.file.cases
+	return nil
 }
 
 // evaluationReport is what eval and ship print.

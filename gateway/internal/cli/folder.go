@@ -2,85 +2,108 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
-// oneFileFlags describe a single tool, and so do not go with a folder.
-var oneFileFlags = []string{
-	"name", "function", "description", "cases", "input-schema", "output-schema",
-	"profile", "allow-host", "secret", "live-eval",
-}
-
-// fileReport is what ship prints for one file of a folder: its evaluation, or a refusal.
-type fileReport struct {
-	File string `json:"file"`
-	*evaluationReport
-	Error *failure `json:"error,omitzero"`
-}
-
-// folderRun is one ship DIR.
-type folderRun struct {
-	*app
-	waiting  []shipFlags
-	done     []fileReport
-	released int
-	worst    int
+// folderFile is a source file of a folder, as far as it could be read.
+type folderFile struct {
+	shipFlags
+	err error
 }
 
 // shipFolder ships each tool in the folder at given.path, with the flags of given.
-func (a *app) shipFolder(ctx context.Context, cmd *cobra.Command, given shipFlags) error {
-	if i := slices.IndexFunc(oneFileFlags, cmd.Flags().Changed); i >= 0 {
-		return fmt.Errorf("--%s is for one file, and %s is a folder: ship that file on its own",
-			oneFileFlags[i], given.path)
-	}
-	paths, err := a.toolFiles(given.path)
+func (r *shipRun) shipFolder(ctx context.Context, given shipFlags) error {
+	paths, err := r.toolFiles(given.path)
 	if err != nil {
 		return err
 	}
-	run := folderRun{app: a}
-	for _, path := range paths {
-		s := given
-		s.path = path
-		if err := s.read(a); err != nil {
-			run.record(path, evaluationReport{}, err)
+	files := make([]folderFile, len(paths))
+	for i, path := range paths {
+		files[i].shipFlags, files[i].path = given, path
+		files[i].err = files[i].readFiles(r.app)
+	}
+	var waiting []shipFlags
+	for _, file := range withoutModules(files) {
+		if file.err == nil && !file.isShared() {
+			file.err = file.chooseOneTool()
+		}
+		if file.err != nil {
+			r.record(ctx, shipResult{File: file.path, err: file.err}, false)
 		} else {
-			run.waiting = append(run.waiting, s)
+			waiting = append(waiting, file.shipFlags)
 		}
 	}
-	run.shipAll(ctx)
-
-	a.status = run.worst
-	return a.print(contracts.Page[fileReport]{Items: run.done}, func() {
-		a.say("%d of %s released", run.released, count(len(paths), "tool"))
-	})
+	for len(waiting) > 0 {
+		next := nextToShip(waiting)
+		r.shipFromFolder(ctx, waiting[next])
+		waiting = slices.Delete(waiting, next, next+1)
+	}
+	return r.printAll(given.dryRun)
 }
 
+// isShared reports whether a file of a folder is shipped as with --all. Cases that name no tool are of one tool.
+func (s *shipFlags) isShared() bool {
+	if s.eval.cases != "" {
+		return s.eval.file.tools != nil
+	}
+	return s.all && s.push.request.Function != contracts.CommandFunction
+}
+
+func (r *shipRun) shipFromFolder(ctx context.Context, s shipFlags) {
+	ship := r.shipShared
+	if !s.isShared() {
+		ship = r.shipUnshared
+	}
+	if err := ship(ctx, s); err != nil {
+		r.record(ctx, shipResult{File: s.path, err: err}, false)
+	}
+}
+
+func (r *shipRun) shipUnshared(ctx context.Context, s shipFlags) error {
+	if err := r.checkNotShipped(s); err != nil {
+		return err
+	}
+	r.record(ctx, r.shipTool(ctx, s), false)
+	return nil
+}
+
+// checkNotShipped keeps two files from replacing each other's release at every ship.
+func (r *shipRun) checkNotShipped(s shipFlags) error {
+	for _, earlier := range r.done {
+		if earlier.Tool == s.push.name && earlier.LeftOut == "" {
+			return fmt.Errorf("%s has a tool named %s too: rename one", earlier.File, s.push.name)
+		}
+	}
+	return nil
+}
+
+// toolFiles lists the files that may be tools. A script with no extension is one only if it has cases.
 func (a *app) toolFiles(folder string) (paths []string, err error) {
 	entries, err := os.ReadDir(folder)
 	if err != nil {
 		return nil, err
 	}
 	for _, entry := range entries {
-		if !entry.IsDir() && language.IsToolFile(entry.Name()) {
-			paths = append(paths, filepath.Join(folder, entry.Name()))
+		path := filepath.Join(folder, entry.Name())
+		isScript := filepath.Ext(path) == "" && isRegular(path) && hasSiblingCases(path) &&
+			!isRegular(language.Default().FileName(path))
+		if isScript || (!entry.IsDir() && language.IsToolFile(entry.Name())) {
+			paths = append(paths, path)
 		}
 	}
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
-		stem, isCases := strings.CutSuffix(path, casesSuffix)
+		source, isCases := strings.CutSuffix(path, casesSuffix)
 		usesIt := func(tool string) bool { return siblingCases(tool) == path }
 		if isCases && entry.Name()[0] != '.' && !slices.ContainsFunc(paths, usesIt) {
-			a.note("%s is not used: there is no tool %s", path, language.Default().FileName(stem))
+			a.note("%s is not used: there is no tool %s", path, language.Default().FileName(source))
 		}
 	}
 	if len(paths) == 0 {
@@ -101,77 +124,35 @@ func describeToolFiles() string {
 	return strings.Join(rules, "; and ")
 }
 
-// shipAll ships each composite after its children, so that it is evaluated once, and with their new releases.
-func (r *folderRun) shipAll(ctx context.Context) {
-	for len(r.waiting) > 0 {
-		before := len(r.waiting)
-		var orphans []shipFlags
-		for _, s := range slices.Clone(r.waiting) {
-			switch children, err := r.children(ctx, s); {
-			case contracts.IsAny(err, contracts.NotReleased, contracts.ArtifactRevoked):
-				orphans = append(orphans, s)
-			case err != nil:
-				r.record(s.path, evaluationReport{}, err)
-			case !r.waitsForChild(s, children):
-				r.shipOne(ctx, s)
+// withoutModules leaves out each file that a tool imports, unless it has cases of its own. Files that only import
+// each other all stay, so that none goes unreported.
+func withoutModules(files []folderFile) []folderFile {
+	imported := func(file folderFile, by []folderFile) bool {
+		return slices.ContainsFunc(by, func(importer folderFile) bool {
+			_, found := importer.push.request.Modules[filepath.Base(file.path)]
+			return found
+		})
+	}
+	mayBeModule := func(file folderFile, of []folderFile) bool {
+		return imported(file, of) && !hasOwnCases(file.path, file.push.request.Source)
+	}
+	tools := slices.DeleteFunc(slices.Clone(files), func(file folderFile) bool { return mayBeModule(file, files) })
+	return slices.DeleteFunc(files, func(file folderFile) bool { return mayBeModule(file, tools) })
+}
+
+// nextToShip puts each composite after its children, so that it pins their new releases.
+func nextToShip(waiting []shipFlags) int {
+	isReady := func(parent shipFlags) bool {
+		calls := parent.calls()
+		isCalled := func(name string) bool { return slices.Contains(calls, name) }
+		return len(calls) == 0 || !slices.ContainsFunc(waiting, func(other shipFlags) bool {
+			if other.path != parent.path && other.isShared() {
+				return slices.ContainsFunc(other.guessTools(), isCalled)
 			}
-		}
-		// This round shipped nothing. Either a child will never be released, so that shipping its parent
-		// reports the refusal, or some of the files call each other.
-		if len(r.waiting) == before {
-			r.shipOne(ctx, append(orphans, r.waiting[0])[0])
-		}
+			return other.path != parent.path && isCalled(other.push.name)
+		})
 	}
+	return max(0, slices.IndexFunc(waiting, isReady)) // none is ready if files call each other
 }
 
-// children pushes a file to learn what it pins, which only an executor can tell.
-func (r *folderRun) children(ctx context.Context, s shipFlags) ([]contracts.Component, error) {
-	if ctx.Err() != nil {
-		return nil, errors.New("the command was interrupted before this file")
-	}
-	if !strings.Contains(s.push.request.Source, "calls") {
-		return nil, nil // it cannot be declaring any
-	}
-	pushed, err := r.client.Push(ctx, s.push.name, s.push.request)
-	return pushed.Components, err
-}
-
-// waitsForChild reports whether another file that has not been shipped yet is one of a tool's children.
-func (r *folderRun) waitsForChild(parent shipFlags, children []contracts.Component) bool {
-	return slices.ContainsFunc(r.waiting, func(s shipFlags) bool {
-		isChild := func(child contracts.Component) bool { return child.Tool == s.push.name }
-		return s.push.name != parent.push.name && slices.ContainsFunc(children, isChild)
-	})
-}
-
-func (r *folderRun) shipOne(ctx context.Context, s shipFlags) {
-	evaluated, err := r.shipFile(ctx, s)
-	r.record(s.path, evaluated, err)
-	r.hintRejected(ctx, evaluated)
-}
-
-func (r *folderRun) record(path string, evaluated evaluationReport, err error) {
-	item, status, line := fileReport{File: path, evaluationReport: &evaluated}, exitDone, ""
-	switch {
-	case err != nil:
-		item.evaluationReport, item.Error = nil, new(failureOf(err))
-		status, line = item.Error.status(), fmt.Sprintf("%s: %s", item.Error.Code, item.Error.Message)
-	case evaluated.Release == nil:
-		status = exitFailed
-		line = fmt.Sprintf(
-			"%s: %s; see qilbee decision show %s",
-			evaluated.Verdict,
-			evaluated.Decision.Reason,
-			evaluated.ID,
-		)
-	default:
-		r.released++
-		line = fmt.Sprintf("%s is at release %d, on %s",
-			evaluated.Tool, evaluated.Release.Number, count(evaluated.Cases, "case"))
-	}
-	r.waiting = slices.DeleteFunc(r.waiting, func(s shipFlags) bool { return s.path == path })
-	r.done, r.worst = append(r.done, item), max(r.worst, status)
-	if !r.json {
-		r.say("%s: %s", oneLine(path), oneLine(line))
-	}
-}
+func (s *shipFlags) calls() []string { return languageOf(s.path).Declared(s.push.request.Source).Calls }

@@ -102,26 +102,40 @@ func (f *moduleFolder) Read(path string) (string, error) {
 // findModules gives the request its modules, and its file's name if that matters. installed are
 // names that the tool's packages are known to provide.
 func (p *pushFlags) findModules(a *app, installed ...string) error {
-	if p.request.Kind == contracts.KindProcedure || !isRegular(p.path) {
+	if p.request.Kind == contracts.KindProcedure {
 		return nil
 	}
 	found, err := a.readModules(p.path, p.request.Source, slices.Concat(p.request.Packages, installed))
-	p.request.Modules, p.shadowed, p.request.File = found.Modules, found.Shadowed, ""
-	isScript := p.request.Function == contracts.CommandFunction || filepath.Ext(p.path) == ""
-	if len(found.Modules) > 0 || isScript {
-		p.request.File = filepath.Base(p.path)
-	}
+	p.request.Modules, p.shadowed = found.Modules, found.Shadowed
+	p.nameFile()
 	return err
 }
 
-// settleModules leaves out each neighbouring tool whose name is also that of an installed module, and says
-// what is sent. Only an executor knows all that a tool's packages provide, and which of those it inherits.
-func (a *app) settleModules(ctx context.Context, push *pushFlags) error {
-	modules := slices.Sorted(maps.Keys(push.request.Modules))
+// announceModules settles which modules are sent, and says so, once.
+func (a *app) announceModules(ctx context.Context, push *pushFlags) error {
+	if push.announced {
+		return nil
+	}
+	if err := a.dropInstalled(ctx, push); err != nil {
+		return err
+	}
+	for _, file := range push.shadowed {
+		a.note("%s is not sent with %s: its name is that of a standard or installed module, which is imported instead",
+			file, push.path)
+	}
+	if modules := slices.Sorted(maps.Keys(push.request.Modules)); len(modules) > 0 {
+		a.note("sending %s with %s: %s", count(len(modules), "module"), push.path, commas(modules))
+	}
+	push.announced = true
+	return nil
+}
+
+// dropInstalled leaves out each neighbouring tool whose name is also that of an installed module.
+// Only a server knows which packages a revision inherits, and all that those provide.
+func (a *app) dropInstalled(ctx context.Context, push *pushFlags) error {
 	var installed []string
-	for _, module := range modules {
-		path := filepath.Join(filepath.Dir(push.path), module)
-		if strings.Contains(module, "/") || !hasOwnCases(path, push.request.Modules[module]) {
+	for module, text := range push.request.Modules {
+		if strings.Contains(module, "/") || !hasOwnCases(filepath.Join(filepath.Dir(push.path), module), text) {
 			continue
 		}
 		found, err := a.isInstalled(ctx, *push, stem(module))
@@ -132,20 +146,10 @@ func (a *app) settleModules(ctx context.Context, push *pushFlags) error {
 			installed = append(installed, stem(module))
 		}
 	}
-	if len(installed) > 0 {
-		if err := push.findModules(a, installed...); err != nil {
-			return err
-		}
-		modules = slices.Sorted(maps.Keys(push.request.Modules))
+	if len(installed) == 0 {
+		return nil
 	}
-	for _, file := range push.shadowed {
-		a.note("%s is not sent with %s: its name is that of a standard or installed module, which is imported instead",
-			file, push.path)
-	}
-	if len(modules) > 0 {
-		a.note("sending %s with %s: %s", count(len(modules), "module"), push.path, commas(modules))
-	}
-	return nil
+	return push.findModules(a, installed...)
 }
 
 // hasOwnCases reports whether a source file shows that it is a tool, and not only a module.

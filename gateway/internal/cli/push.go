@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,6 +24,8 @@ type pushFlags struct {
 	// path is the file that was read, and shadowed the files beside it that are not taken for its modules.
 	path     string
 	shadowed []string
+	// shared is whether the file is several tools, and announced whether the user was told of its modules.
+	shared, announced bool
 }
 
 func (p *pushFlags) register(cmd *cobra.Command) {
@@ -54,12 +58,13 @@ func (p *pushFlags) register(cmd *cobra.Command) {
 
 // read completes the name and the request from the files.
 func (p *pushFlags) read(a *app, path string) error {
-	if p.name == "" {
-		p.name = stem(path)
-	}
 	if err := p.readFiles(a, path); err != nil {
 		return err
 	}
+	return p.checkName()
+}
+
+func (p *pushFlags) checkName() error {
 	if err := contracts.CheckName("tool", p.name); err != nil {
 		return fmt.Errorf("%w; choose one with --name", err)
 	}
@@ -68,8 +73,34 @@ func (p *pushFlags) read(a *app, path string) error {
 
 func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
 
-// readFiles is read for a file that may be several tools.
+// share says that the file is several tools, so that each gets the same artifact however it is shipped.
+func (p *pushFlags) share() {
+	p.shared = true
+	p.nameFile()
+}
+
+// nameFile gives the request the file's name, if that matters.
+func (p *pushFlags) nameFile() {
+	isScript := p.request.Function == contracts.CommandFunction || filepath.Ext(p.path) == ""
+	p.request.File = ""
+	if isRegular(p.path) && (len(p.request.Modules) > 0 || isScript || p.shared) {
+		p.request.File = filepath.Base(p.path)
+	}
+}
+
+// nameIn returns what a shared file of cases calls the tool: by its name, or else by the function that was given.
+func (p *pushFlags) nameIn(cases casesFile) string {
+	function := p.request.Function
+	if p.name != stem(p.path) || function == "" || function == contracts.CommandFunction ||
+		slices.Contains(cases.toolNames(), p.name) {
+		return p.name
+	}
+	return toolName(function)
+}
+
+// readFiles is read for a file that may be several tools, and so need not be named like one.
 func (p *pushFlags) readFiles(a *app, path string) error {
+	p.name = cmp.Or(p.name, stem(path))
 	source, err := a.readText(path, contracts.MaxSourceBytes)
 	if err != nil {
 		return err
@@ -136,7 +167,7 @@ func (a *app) push() *cobra.Command {
 
 // pushFile pushes a file that has been read, with the grants that its flags ask for.
 func (a *app) pushFile(ctx context.Context, push pushFlags) (contracts.Artifact, error) {
-	if err := a.settleModules(ctx, &push); err != nil {
+	if err := a.announceModules(ctx, &push); err != nil {
 		return contracts.Artifact{}, err
 	}
 	if err := a.requestGrants(ctx, &push); err != nil {

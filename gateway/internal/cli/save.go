@@ -49,13 +49,13 @@ func openDraftCases(path string) (draftCases, error) {
 	if err != nil || noCases.Match(draft.text) {
 		return draft, err
 	}
-	draft.cases, draft.lines, err = casefile.ParseLines(draft.text)
-	return draft, contracts.Wrap(err, path)
+	draft.casesFile, err = parseSharedCases(path, draft.text)
+	return draft, err
 }
 
 // saveCase adds the case that a result gave to a file, unless that has it, and returns its line.
 func saveCase(
-	ctx context.Context, path string, answer contracts.Case, result contracts.Result,
+	ctx context.Context, path string, answer casefile.Entry, result contracts.Result,
 ) (line int, added bool, err error) {
 	edit, err := startEdit(ctx, path)
 	if err != nil {
@@ -66,7 +66,7 @@ func saveCase(
 	if err != nil {
 		return 0, false, err
 	}
-	if line, err := draft.find(answer.Input, result); err != nil || line > 0 {
+	if line, err := draft.of(answer.Tool).find(answer.Input, result); err != nil || line > 0 {
 		return line, false, err
 	}
 	entry, err := json.Marshal(answer, jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true))
@@ -74,27 +74,27 @@ func saveCase(
 		return 0, false, err
 	}
 	text := draft.with(entry)
-	_, lines, err := casefile.ParseLines(text)
+	saved, err := parseSharedCases(path, text)
 	if err != nil {
-		return 0, false, contracts.Wrap(err, path)
+		return 0, false, err
 	}
 	content, err := draft.encoding.NewEncoder().Bytes(text)
 	if err != nil {
 		return 0, false, contracts.Wrap(err, path)
 	}
-	return lines[len(lines)-1], true, edit.commit(content)
+	return saved.lines[len(saved.lines)-1], true, edit.commit(content)
 }
 
 // find gives the line of a case that has this input and result, or 0. It refuses a result that contradicts a case.
-func (d draftCases) find(input []byte, result contracts.Result) (line int, err error) {
-	for i, c := range d.cases {
+func (f casesFile) find(input []byte, result contracts.Result) (line int, err error) {
+	for i, c := range f.cases {
 		switch {
 		case !strictjson.Equal(c.Input, input, 0):
 		case !agrees(c, result):
 			return 0, fmt.Errorf("%s: line %d has this input, with another answer (%s); "+
-				"correct the tool, or remove that case", d.path, d.lines[i], expectation(c))
+				"correct the tool, or remove that case", f.path, f.lines[i], expectation(c))
 		case c.Expected != nil || c.Raises != "":
-			line = d.lines[i]
+			line = f.lines[i]
 		}
 	}
 	return line, nil

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/casefile"
 )
 
 func utf16(order unicode.Endianness, text string) string {
@@ -22,7 +23,7 @@ func saveOutput(t *testing.T, path, input, output string) error {
 	_, _, err := saveCase(
 		t.Context(),
 		path,
-		contracts.Case{Input: []byte(input), Expected: []byte(output)},
+		casefile.Entry{Case: contracts.Case{Input: []byte(input), Expected: []byte(output)}},
 		contracts.Result{Output: []byte(output)},
 	)
 	return err

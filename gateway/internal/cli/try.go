@@ -2,10 +2,13 @@ package cli
 
 import (
 	"context"
+	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/casefile"
 )
 
 func (a *app) try() *cobra.Command {
@@ -23,10 +26,13 @@ func (a *app) try() *cobra.Command {
 		if err := call.read(a, optional(args, 1)); err != nil {
 			return err
 		}
+		answer := casefile.Entry{Case: contracts.Case{Input: call.request.Input}}
 		if cases != "" {
-			if _, err := openDraftCases(cases); err != nil {
+			draft, err := openDraftCases(cases)
+			if err != nil {
 				return err
 			}
+			answer.Tool = a.toolToSaveFor(ctx, push, draft.casesFile)
 		}
 		push.request.Draft = true
 		pushed, err := a.pushFile(ctx, push)
@@ -46,15 +52,32 @@ func (a *app) try() *cobra.Command {
 			a.hint(ctx, pushed, receipt.Result)
 		}
 		if cases != "" {
-			a.saveAnswer(ctx, cases, call.request.Input, receipt)
+			a.saveAnswer(ctx, cases, answer, receipt)
 		}
 		return nil
 	})
 }
 
+// toolToSaveFor returns the "tool" of a saved case. That is empty unless the file of cases is shared,
+// or is the first one beside a source in which --name chose among several tools.
+func (a *app) toolToSaveFor(ctx context.Context, push pushFlags, cases casesFile) string {
+	if cases.tools != nil {
+		return push.nameIn(cases)
+	}
+	isSibling := filepath.Clean(cases.path) == filepath.Clean(siblingCases(push.path))
+	if len(cases.cases) > 0 || !isSibling || push.name == stem(push.path) || push.command {
+		return ""
+	}
+	tools, _ := a.inspect(ctx, push) // the push reports any fault
+	isChosen := func(tool contracts.SourceTool) bool { return toolName(tool.Name) == push.name }
+	if len(tools) > 1 && slices.ContainsFunc(tools, isChosen) {
+		return push.name
+	}
+	return ""
+}
+
 // saveAnswer reports on standard error alone, since the receipt has been printed as the result.
-func (a *app) saveAnswer(ctx context.Context, path string, input []byte, receipt contracts.Receipt) {
-	answer := contracts.Case{Input: input}
+func (a *app) saveAnswer(ctx context.Context, path string, answer casefile.Entry, receipt contracts.Receipt) {
 	switch failure := receipt.Error; {
 	case receipt.PayloadErased:
 		a.note("nothing was saved: the call's result was erased")
