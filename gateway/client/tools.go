@@ -50,6 +50,21 @@ func (c *Client) Signal(
 	return put[contracts.Signal](ctx, c, c.scoped("tools", tool, "signals", id), request)
 }
 
+// Archive hides a tool, and has its new calls refused as contracts.ToolArchived, until Unarchive.
+func (c *Client) Archive(ctx context.Context, tool string) (contracts.ArchiveResult, error) {
+	return post[contracts.ArchiveResult](ctx, c, c.scoped("tools", tool, "archive"), nil)
+}
+
+// Unarchive brings a tool back. If it missed a runtime move, the server waits up to 20 seconds for it to catch up.
+func (c *Client) Unarchive(ctx context.Context, tool string) (contracts.ArchiveResult, error) {
+	return post[contracts.ArchiveResult](ctx, c, c.scoped("tools", tool, "unarchive"), nil)
+}
+
+// Scopes lists the scopes that exist and that the key reaches.
+func (c *Client) Scopes(ctx context.Context) iter.Seq2[contracts.Scope, error] {
+	return list[contracts.Scope](ctx, c, path("scopes"), nil)
+}
+
 // Reviews lists the reviews of a tool's releases, newest first.
 func (c *Client) Reviews(ctx context.Context, tool string) iter.Seq2[contracts.Review, error] {
 	return list[contracts.Review](ctx, c, c.scoped("tools", tool, "reviews"), nil)
@@ -78,6 +93,11 @@ func (c *Client) Artifacts(ctx context.Context, tool string) iter.Seq2[contracts
 // Artifact reads a revision, given its digest or the first 8 or more digits of that.
 func (c *Client) Artifact(ctx context.Context, tool, reference string) (contracts.Artifact, error) {
 	return get[contracts.Artifact](ctx, c, c.scoped("tools", tool, "artifacts", reference))
+}
+
+// Options reads what a revision was given beside its source.
+func (c *Client) Options(ctx context.Context, tool, reference string) (contracts.PushOptions, error) {
+	return get[contracts.PushOptions](ctx, c, c.scoped("tools", tool, "artifacts", reference, "options"))
 }
 
 // Releases lists a tool's history, newest first.

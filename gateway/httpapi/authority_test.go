@@ -37,6 +37,10 @@ var operations = map[string]struct{ can, body string }{
 	"push":                {"develop", `{"source": "def run(): return 3"}`},
 	"list-artifacts":      {"read", ``},
 	"get-artifact":        {"read", ``},
+	"get-options":         {"read", ``},
+	"archive":             {"publish", ``},
+	"unarchive":           {"publish", ``},
+	"list-scopes":         {"", ``},
 	"list-releases":       {"read", ``},
 	"get-release":         {"read", ``},
 	"publish":             {"publish", `{"decision": "thing"}`},
@@ -215,6 +219,13 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 			try("no key", "", 401)
 			try("a made-up key", "qb_nothing", 401)
 			if id == "get-caller" {
+				continue
+			}
+			if id == "list-scopes" { // which any key may ask, and which names only what it reaches
+				got := send(s, elsewhere, request, "")
+				if got.status != 200 || bytes.Contains(got.body, []byte("default")) {
+					t.Errorf("%s: %d %s", request, got.status, got.body)
+				}
 				continue
 			}
 			for capability, token := range only {

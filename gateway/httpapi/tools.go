@@ -40,6 +40,7 @@ type toolItem struct {
 
 func (s *server) toolRoutes() {
 	const path = inScope + "/tools/{tool}"
+	list(s, route{"GET /v1/scopes", "list-scopes", "List the scopes that the key reaches"}, s.Directory.Scopes)
 	handle(s, route{"GET " + inScope + "/tools", "list-tools", "List the tools"},
 		func(ctx context.Context, caller contracts.Principal, r *toolsRequest) (contracts.Page[contracts.Tool], error) {
 			return s.Registry.Tools(ctx, caller, r.Scope, r.State, r.page())
@@ -71,6 +72,18 @@ func (s *server) toolRoutes() {
 	handle(s, route{"GET " + path + "/artifacts/{artifact}", "get-artifact", "Read a revision"},
 		func(ctx context.Context, caller contracts.Principal, r *artifactRequest) (contracts.Artifact, error) {
 			return s.Registry.Artifact(ctx, caller, r.Scope, r.Tool, r.Artifact)
+		})
+	handle(s, route{"GET " + path + "/artifacts/{artifact}/options", "get-options", "Read what flags gave a revision"},
+		func(ctx context.Context, caller contracts.Principal, r *artifactRequest) (contracts.PushOptions, error) {
+			return s.Registry.Options(ctx, caller, r.Scope, r.Tool, r.Artifact)
+		})
+	handle(s, route{"POST " + path + "/archive", "archive", "Hide a tool, and refuse its calls"},
+		func(ctx context.Context, caller contracts.Principal, r *OfTool) (contracts.ArchiveResult, error) {
+			return s.Releases.Archive(ctx, caller, r.Scope, r.Tool)
+		})
+	handle(s, route{"POST " + path + "/unarchive", "unarchive", "Bring an archived tool back"},
+		func(ctx context.Context, caller contracts.Principal, r *OfTool) (contracts.ArchiveResult, error) {
+			return s.Releases.Unarchive(ctx, caller, r.Scope, r.Tool)
 		})
 	handle(s, route{"GET " + path + "/releases", "list-releases", "List a tool's releases, newest first"},
 		func(ctx context.Context, caller contracts.Principal, r *toolList) (contracts.Page[contracts.Release], error) {

@@ -7,7 +7,7 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// scopes lists each tenant's scopes that can hold a call or a case, since no scan crosses scopes.
+// scopes lists each tenant's scopes that hold a tool, a case or a policy, since no scan crosses scopes.
 const scopes storage.Table[struct{}] = "scope"
 
 // NoteScope stages a scope's place in its tenant's list, unless it has one.
@@ -22,4 +22,37 @@ func ScopeAfter(ctx context.Context, store storage.Store, tenant, after string) 
 		return "", err
 	}
 	return rows[0].Key.ID, nil
+}
+
+// Scopes lists the scopes that exist and that the caller's key reaches. It reads no other, so
+// that neither a page's length nor its cursor tells of them.
+func (d Directory) Scopes(
+	ctx context.Context, caller contracts.Principal, page contracts.PageRequest,
+) (listed contracts.Page[contracts.Scope], err error) {
+	in := contracts.Namespace{Tenant: caller.Tenant}
+	if caller.Reaches(contracts.AllScopes) {
+		rows, err := scopes.PageOfRows(ctx, d.Gate.Store, storage.Query{Tenant: in.Tenant}, page)
+		for _, row := range rows.Items {
+			listed.Items = append(listed.Items, contracts.Scope{Name: row.Key.ID})
+		}
+		listed.Next = rows.Next
+		return listed, err
+	}
+	for _, name := range contracts.Union(caller.Scopes) {
+		if name <= page.Cursor {
+			continue
+		}
+		if len(listed.Items) == page.Size() {
+			listed.Next = listed.Items[len(listed.Items)-1].Name
+			break
+		}
+		row, err := scopes.SalvageOne(ctx, d.Gate.Store, in, name)
+		if err != nil {
+			return listed, err
+		}
+		if row.Exists() {
+			listed.Items = append(listed.Items, contracts.Scope{Name: name})
+		}
+	}
+	return listed, nil
 }

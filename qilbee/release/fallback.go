@@ -51,7 +51,7 @@ func NewestUsable(tool contracts.Tool, history History, usable Usable) (contract
 				return release, err
 			}
 		}
-		// All that an earlier fallback passed over is unusable still, and is not read again.
+		// All that an earlier fallback passed over is taken to be unusable still, and is not read again.
 		before := cmp.Or(release.Fallback.To, release.Number) - 1
 		if before == 0 {
 			return contracts.Release{}, nil

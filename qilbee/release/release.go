@@ -27,8 +27,11 @@ func Number(tool contracts.Tool) int {
 	return tool.Release.Number
 }
 
-// CheckUsable refuses an artifact that was revoked (R4).
+// CheckUsable refuses an artifact that was revoked (R4), and any of an archived tool.
 func CheckUsable(tool contracts.Tool, artifact digest.Digest) error {
+	if err := CheckNotArchived(tool); err != nil {
+		return err
+	}
 	if revocation := tool.Revocation(artifact); revocation != nil {
 		return contracts.ArtifactRevoked.Errorf(
 			"artifact %s of %s was revoked: %.200q", artifact.Short(), tool.Name, revocation.Reason,
@@ -38,12 +41,13 @@ func CheckUsable(tool contracts.Tool, artifact digest.Digest) error {
 }
 
 // CheckPins refuses, as contracts.ArtifactRevoked, an artifact of a tool that pins a revoked one at any depth (R4).
+// It refuses one that pins an archived tool as contracts.ToolArchived.
 type CheckPins func(tool contracts.Tool, artifact digest.Digest) error
 
 // Baseline is the current release's artifact. It is empty, "no tool", before the
 // first release and while the current one is revoked (R2).
 func Baseline(tool contracts.Tool) digest.Digest {
-	if tool.Release == nil || CheckUsable(tool, tool.Release.Artifact) != nil {
+	if tool.Release == nil || tool.Revocation(tool.Release.Artifact) != nil {
 		return ""
 	}
 	return tool.Release.Artifact
@@ -90,6 +94,9 @@ func Publish(
 ) (contracts.Tool, error) {
 	if e.Tool != tool.Name {
 		return tool, contracts.ReferenceMismatch.Errorf("decision %s is about %s, not %s", e.ID, e.Tool, tool.Name)
+	}
+	if err := CheckNotArchived(tool); err != nil {
+		return tool, err
 	}
 	// Whoever repeats a publish after a lost reply must not be told that it failed.
 	if next := e.BaselineRelease + 1; next <= Number(tool) {
@@ -142,7 +149,7 @@ func checkAccepted(e contracts.Evaluation) error {
 func CheckIsTool(artifact contracts.Artifact) error {
 	if artifact.Kind != contracts.KindTool {
 		return contracts.InvalidRequest.Errorf(
-			"%s is a %s, and only a tool can be evaluated, published or signalled", artifact.Tool, artifact.Kind,
+			"%s is a %s, and only a tool can be evaluated, published, archived or signalled", artifact.Tool, artifact.Kind,
 		)
 	}
 	return nil
@@ -251,7 +258,7 @@ func Revoke(tool contracts.Tool, artifact digest.Digest, reason, by string, now 
 	if err := contracts.CheckReason(reason); err != nil {
 		return tool, err
 	}
-	if CheckUsable(tool, artifact) == nil {
+	if tool.Revocation(artifact) == nil {
 		revocation := contracts.Revocation{Artifact: artifact, Reason: reason, RevokedBy: by, RevokedAt: now}
 		tool.Revoked = append(slices.Clip(tool.Revoked), revocation)
 	}
@@ -272,6 +279,8 @@ func HasOwnPolicy(tool contracts.Tool) bool {
 
 func expect(tool contracts.Tool, number int) (contracts.Release, error) {
 	switch {
+	case tool.Archived != nil:
+		return contracts.Release{}, CheckNotArchived(tool)
 	case tool.Release == nil:
 		return contracts.Release{}, contracts.NotReleased.Errorf("%s has no release yet", tool.Name)
 	case number != 0 && number != tool.Release.Number:

@@ -53,21 +53,23 @@ candidate was not accepted; 2 refused or misused; 3 outcome unknown.`,
 	root.PersistentFlags().StringVar(&a.scope, "scope", "",
 		`the scope to act in (default: QILBEE_SCOPE, else "default")`)
 	group(root, "Releasing", a.try(), a.ship(), a.push(), a.eval(), a.publish(), a.rollback(), a.revoke(), a.signal(),
-		a.decision(), a.verify())
+		a.promote(), a.archive(), a.decision(), a.verify())
 	group(root, "Developing", a.develop(), a.repair(), a.development())
 	group(root, "Calling", a.call(), a.callStatus(), a.cancel(), a.pending(), a.resolve(), a.mcp())
-	group(root, "Reading", a.list(), a.search(), a.show(), a.log(), a.diff(), a.usage(), a.learning())
+	group(root, "Reading", a.list(), a.search(), a.show(), a.log(), a.diff(), a.pull(), a.usage(), a.learning())
 	group(root, "Administering", a.login(), a.policy(), a.grant(), a.secret(), a.suite(), a.key(), a.tenant(),
 		a.erase(), a.executor(), a.profile(), a.audit())
 	root.SetArgs(args)
 	root.SetOut(a.out)
 	root.SetErr(a.err)
 
-	if err := root.ExecuteContext(ctx); err != nil {
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil {
 		// Parsing may have stopped short of the flag.
 		a.json = a.json || slices.Contains(args, "--json")
-		return a.fail(err)
+		a.status = a.fail(err)
 	}
+	a.hintScope(ctx, cmd, err)
 	return a.status
 }
 

@@ -37,6 +37,9 @@ func (a *app) withClient(cmd *cobra.Command, run func(ctx context.Context, args 
 		if err := a.connect(id); err != nil {
 			return err
 		}
+		if isAmong(cmd, creatingCommands) {
+			a.noteNewScope(cmd.Context())
+		}
 		return adviseOnUnknown(cmd, qualifyForOwnID(id, run(cmd.Context(), args)))
 	}
 	return cmd
@@ -68,7 +71,7 @@ func checkValues(cmd *cobra.Command, args []string) (err error) {
 		if repeated, ok := flag.Value.(pflag.SliceValue); ok && slices.Contains(repeated.GetSlice(), "") {
 			value = ""
 		}
-		isRelease := flag.Name == "to" || flag.Name == "expect-release"
+		isRelease := (flag.Name == "to" && kind == "int") || flag.Name == "expect-release"
 		if value == "" || (kind != "string" && value[0] == '-') || (isRelease && value == "0") {
 			err = fmt.Errorf("--%s cannot be %q", flag.Name, value)
 		}

@@ -34,6 +34,9 @@ func (a *app) log() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if tool.Archived != nil {
+			a.note("%s was archived by %s at %s", tool.Name, tool.Archived.By, oneLine(tool.Archived.At))
+		}
 		if !artifacts {
 			return a.logReleases(ctx, tool)
 		}

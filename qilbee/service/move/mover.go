@@ -75,7 +75,8 @@ func (m *mover) moveCurrent(ctx context.Context, name string) (contracts.Tool, e
 	for round := 0; ; round++ {
 		row, err := m.catalog.Tool(ctx, m.permit.In, name)
 		tool := row.Value
-		if err != nil || release.Baseline(tool) == "" {
+		// An archived tool runs nothing. It is moved when it comes back.
+		if err != nil || release.Baseline(tool) == "" || tool.Archived != nil {
 			return tool, err
 		}
 		switch outdated, err := m.outdated(ctx, name, tool.Release.Artifact); {

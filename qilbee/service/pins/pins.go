@@ -3,7 +3,6 @@ package pins
 
 import (
 	"context"
-	"errors"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -19,11 +18,51 @@ type Tree struct {
 	In      contracts.Namespace
 }
 
-// Check returns the check that an artifact pins nothing revoked (R4). tx, unless nil, guards
+// Check returns the check that an artifact pins nothing revoked (R4) or archived. tx, unless nil, guards
 // each child's tool, so that it fails if a revocation commits first. Make at most one for a tx.
 func (t Tree) Check(ctx context.Context, tx *storage.Tx) release.CheckPins {
+	ownerOf := t.owners(ctx, tx)
+	return func(tool contracts.Tool, code digest.Digest) error {
+		return t.Walk(ctx, tool.Name, code, func(child contracts.Component) error {
+			owner, err := ownerOf(child, tool)
+			if err != nil {
+				return err
+			}
+			revocation := owner.Revocation(child.Artifact)
+			if revocation == nil {
+				return checkChild(tool, owner)
+			}
+			return contracts.ArtifactRevoked.Errorf(
+				"artifact %s of %s pins artifact %s of %s, which was revoked: %.200q. "+
+					"To use this source, give %[4]s a usable release, and ship each tool above it again, up to %[2]s",
+				code.Short(), tool.Name, child.Artifact.Short(), child.Tool, revocation.Reason,
+			)
+		})
+	}
+}
+
+// CheckNoneArchived refuses a released tool that pins an archived one, and guards each child's tool.
+func (t Tree) CheckNoneArchived(ctx context.Context, tx *storage.Tx, tool contracts.Tool) error {
+	ownerOf := t.owners(ctx, tx)
+	return t.Walk(ctx, tool.Name, tool.Release.Artifact, func(child contracts.Component) error {
+		owner, err := ownerOf(child, tool)
+		if err != nil {
+			return err
+		}
+		return checkChild(tool, owner)
+	})
+}
+
+func checkChild(parent, child contracts.Tool) error {
+	return contracts.Wrap(release.CheckNotArchived(child), "a child of "+parent.Name)
+}
+
+// owners returns a function that reads a child's tool, and guards it once.
+func (t Tree) owners(
+	ctx context.Context, tx *storage.Tx,
+) func(contracts.Component, contracts.Tool) (contracts.Tool, error) {
 	guarded := map[string]contracts.Tool{}
-	ownerOf := func(child contracts.Component, parent contracts.Tool) (contracts.Tool, error) {
+	return func(child contracts.Component, parent contracts.Tool) (contracts.Tool, error) {
 		// A child may pin an earlier revision of its parent, which this very change may be revoking.
 		if child.Tool == parent.Name {
 			return parent, nil
@@ -41,27 +80,13 @@ func (t Tree) Check(ctx context.Context, tx *storage.Tx) release.CheckPins {
 		guarded[child.Tool] = row.Value
 		return row.Value, nil
 	}
-	return func(tool contracts.Tool, code digest.Digest) error {
-		return t.Walk(ctx, tool.Name, code, func(child contracts.Component) error {
-			owner, err := ownerOf(child, tool)
-			revocation := owner.Revocation(child.Artifact)
-			if err != nil || revocation == nil {
-				return err
-			}
-			return contracts.ArtifactRevoked.Errorf(
-				"artifact %s of %s pins artifact %s of %s, which was revoked: %.200q. "+
-					"To use this source, give %[4]s a usable release, and ship each tool above it again, up to %[2]s",
-				code.Short(), tool.Name, child.Artifact.Short(), child.Tool, revocation.Reason,
-			)
-		})
-	}
 }
 
-// SkipBroken makes a search of a tool's history skip an artifact whose pins are revoked or damaged.
+// SkipBroken makes a search of a tool's history skip an artifact whose pins are revoked, archived or damaged.
 func SkipBroken(check release.CheckPins) release.Usable {
 	return func(tool contracts.Tool, code digest.Digest) (bool, error) {
 		err := check(tool, code)
-		if errors.Is(err, contracts.ArtifactRevoked) || storage.IsDamage(err) {
+		if contracts.IsAny(err, contracts.ArtifactRevoked, contracts.ToolArchived) || storage.IsDamage(err) {
 			return false, nil
 		}
 		return err == nil, err
@@ -90,10 +115,11 @@ func (t Tree) Walk(ctx context.Context, tool string, code digest.Digest, visit f
 	return nil
 }
 
-// Runnable reports whether an artifact and all below it are undamaged, unrevoked, and still have their grants.
+// Runnable reports whether an artifact and all below it are undamaged, usable, and still have their grants.
 func (t Tree) Runnable(ctx context.Context, tool string, code digest.Digest) (bool, error) {
 	runnable, err := t.All(ctx, tool, code, func(owner contracts.Tool, a contracts.Artifact) (bool, error) {
-		return owner.Revocation(a.Digest) == nil && permission.Check(owner, permission.ToRun(a.Manifest)) == nil, nil
+		usable := release.CheckUsable(owner, a.Digest) == nil
+		return usable && permission.Check(owner, permission.ToRun(a.Manifest)) == nil, nil
 	})
 	if storage.IsDamage(err) {
 		return false, nil

@@ -34,10 +34,11 @@ func (r Registry) Grant(
 			stage = stageWithdrawal
 		}
 		changed, err := stage(tx, permit, &tool.Value, named)
-		if changed {
-			tool.Put(tx)
+		if err != nil || !changed {
+			return err
 		}
-		return err
+		tool.Put(tx)
+		return access.NoteScope(ctx, r.Gate.Store, tx, permit.In)
 	})
 	if err == nil {
 		tool.Value.Policy, err = r.Catalog().Policy(ctx, nil, permit.In, tool.Value)

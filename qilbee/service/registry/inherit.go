@@ -61,6 +61,9 @@ func (p *Push) inherit(ctx context.Context, tool contracts.Tool) error {
 // keepsLock reports whether the push keeps its base's versions. Whoever names no package asked for no
 // newer one. A source that declares all its packages is locked again at each push.
 func (p *Push) keepsLock() bool {
+	if p.origin.promoted {
+		return true
+	}
 	wanted := contracts.Union(p.options().Packages, p.declared.Dependencies)
 	return (p.origin.Candidate || len(p.inherited.Packages) > 0) &&
 		artifact.LockFits(p.base, wanted, p.draft.Profile.Spec.Runtime)

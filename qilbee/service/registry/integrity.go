@@ -20,6 +20,7 @@ func RecordKinds(need References) []integrity.Kind {
 	return []integrity.Kind{
 		integrity.Of(toolstore.Tools, func(e integrity.Exam, tool contracts.Tool) {
 			e.Named(tool.Name)
+			verifyState(e, tool)
 			verifyCurrent(e, tool)
 			if tool.Release != nil {
 				need.Indexed(e, tool.Name)
@@ -83,6 +84,13 @@ func NeedRelease(e integrity.Exam, tool string, number int, sum digest.Digest) {
 func NeedEntry(e integrity.Exam, copied contracts.Release) {
 	entry := integrity.Read(e, toolstore.Releases, toolstore.ReleaseID(copied.Tool, copied.Number))
 	e.Want(integrity.Same(entry, copied), "its release %d is not the one in the history", copied.Number)
+}
+
+func verifyState(e integrity.Exam, tool contracts.Tool) {
+	e.Want(!tool.Draft || tool.Release == nil, "it is a draft, and has a release")
+	if archival := tool.Archived; archival != nil {
+		e.Want(archival.By != "" && !archival.At.IsZero(), "it does not say who archived it, and when")
+	}
 }
 
 func verifyCurrent(e integrity.Exam, tool contracts.Tool) {

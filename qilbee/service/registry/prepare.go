@@ -11,6 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/language"
 	"github.com/qilbee-tools/platform/qilbee/permission"
+	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/qilbee/service/pushoptions"
 )
@@ -38,6 +39,8 @@ type Origin struct {
 	Candidate bool
 
 	listsTools bool
+	// promoted is set if Parent is in another scope, and the push is to be the same revision.
+	promoted bool
 }
 
 // PrepareFor is Prepare for a service that has authorised its caller.
@@ -46,6 +49,13 @@ func (r Registry) PrepareFor(
 ) (*Push, error) {
 	if err := contracts.CheckName("tool", tool); err != nil {
 		return nil, err
+	}
+	if request.Promote != (contracts.Promotion{}) {
+		restated, from, err := r.promotion(ctx, permit, tool, request)
+		if err != nil {
+			return nil, err
+		}
+		request, origin.Parent, origin.promoted = restated, &from, true
 	}
 	request, err := artifact.Clean(request)
 	if err != nil {
@@ -84,11 +94,17 @@ func (r Registry) PrepareFor(
 
 // prepare refuses what was not granted before the source gets to run under it.
 func (p *Push) prepare(ctx context.Context, tool contracts.Tool) error {
+	if err := release.CheckNotArchived(tool); err != nil && !p.origin.listsTools {
+		return err
+	}
 	if err := p.inherit(ctx, tool); err != nil {
 		return err
 	}
 	if err := p.chooseProfile(ctx); err != nil {
 		return p.explain(err)
+	}
+	if err := p.checkPromotedLock(); err != nil {
+		return err
 	}
 	if err := p.authorise(ctx, tool, p.named, p.needs); err != nil {
 		return err
@@ -157,6 +173,9 @@ func (p *Push) describe(ctx context.Context) error {
 		Tenant: d.In.Tenant, Tool: p.tool, Source: p.declared.ExecutorSource, Profile: d.Profile.Spec,
 		Function: options.Function, Packages: options.Packages, Secrets: options.Secrets,
 		File: d.Push.File, Modules: d.Push.Modules, ListTools: p.origin.listsTools,
+	}
+	if p.origin.promoted {
+		request.Function = p.base.Function
 	}
 	keepsLock := p.keepsLock()
 	if keepsLock {

@@ -73,6 +73,9 @@ func (p *Push) StageForEvaluation(ctx context.Context, tx *storage.Tx) (contract
 
 func (p *Push) stage(ctx context.Context, tx *storage.Tx, evaluates bool) (contracts.Tool, contracts.Artifact, error) {
 	tool, err := p.Catalog().ToolOrNew(ctx, p.permit.In, p.tool)
+	if err == nil {
+		err = release.CheckNotArchived(tool.Value)
+	}
 	if err == nil && p.inherits() && release.Number(tool.Value) != p.release {
 		// Otherwise it would drop what the newer release was given.
 		err = p.prepare(ctx, tool.Value)
@@ -97,7 +100,11 @@ func (p *Push) stage(ctx context.Context, tx *storage.Tx, evaluates bool) (contr
 		return tool.Value, pushed, err
 	}
 	if tool.Value.Latest != pushed.Digest {
-		p.permit.Audit(tx, p.tool, map[string]string{"artifact": string(pushed.Digest)})
+		detail := map[string]string{"artifact": string(pushed.Digest)}
+		if p.origin.promoted {
+			detail["promoted_from"] = p.base.Scope + "/" + string(p.base.Digest)
+		}
+		p.permit.Audit(tx, p.tool, detail)
 	}
 	changed := p.notePush(&tool, pushed)
 	if evaluates {

@@ -29,7 +29,7 @@ func (s *Service) Publish(
 		}
 		evaluation, err := s.records.Find(ctx, permit.In, request.Decision)
 		if err != nil {
-			return s.explainNoDecision(ctx, permit.In, tool.Value, err)
+			return cmp.Or(s.checkNotProcedure(ctx, permit.In, tool.Value), err)
 		}
 		if tool.Value.Policy, err = s.catalog.Policy(ctx, tx, permit.In, tool.Value); err != nil {
 			return err
@@ -57,21 +57,16 @@ func (s *Service) Publish(
 	return published, err
 }
 
-// explainNoDecision says so if the reason is that the tool is a procedure. All revisions under a name are of one kind.
-func (s *Service) explainNoDecision(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool contracts.Tool,
-	cause error,
-) error {
+// checkNotProcedure needs only the latest revision, since all under a name are of one kind.
+func (s *Service) checkNotProcedure(ctx context.Context, in contracts.Namespace, tool contracts.Tool) error {
 	if tool.Latest == "" {
-		return cause
+		return nil
 	}
 	latest, err := s.catalog.Artifact(ctx, in, tool.Name, string(tool.Latest))
 	if err != nil {
 		return err
 	}
-	return cmp.Or(release.CheckIsTool(latest), cause)
+	return release.CheckIsTool(latest)
 }
 
 // checkPublish applies what a publish needs beyond its decision, and adds to the audit entry what the request allowed.

@@ -1,5 +1,5 @@
-// Package release changes which revision of a tool its callers get: it publishes, rolls back, revokes
-// and falls back. The rules are in the pure package of the same name.
+// Package release changes which revision of a tool its callers get: it publishes, rolls back, revokes,
+// falls back and archives. The rules are in the pure package of the same name.
 package release
 
 import (
@@ -30,6 +30,8 @@ type Moves interface {
 type Reviews interface {
 	// AfterRelease stages the review of a new release, if it needs one.
 	AfterRelease(ctx context.Context, tx *storage.Tx, in contracts.Namespace, entry contracts.Release) error
+	// Restart makes a tool's review due now, and ends one that is running.
+	Restart(ctx context.Context, tx *storage.Tx, in contracts.Namespace, name string, create bool) error
 }
 
 // Service is safe for concurrent use. The methods that take a caller authorise it.

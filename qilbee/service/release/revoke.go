@@ -87,7 +87,7 @@ func (s *Service) revokeRevision(
 func (s *Service) brokenBy(
 	ctx context.Context, in contracts.Namespace, tool string, code digest.Digest,
 ) ([]string, error) {
-	names, err := s.dependents(ctx, in, tool, code)
+	names, err := s.revisionDependents(ctx, in, tool, code)
 	if storage.IsDamage(err) {
 		const damaged = "a revoked artifact has a damaged record: run qilbeed check"
 		s.gate.Log.WarnContext(ctx, damaged, "tool", tool, "error", err)
@@ -101,14 +101,26 @@ func (s *Service) brokenBy(
 	return names, nil
 }
 
-func (s *Service) dependents(
+func (s *Service) revisionDependents(
 	ctx context.Context, in contracts.Namespace, tool string, code digest.Digest,
-) (names []string, err error) {
-	const perPage = 100
+) ([]string, error) {
 	revision, err := s.catalog.Counterparts(ctx, in, tool, code)
 	if err != nil {
 		return nil, err
 	}
+	return s.dependents(ctx, in, func(_ contracts.Tool, child contracts.Component) bool {
+		return slices.Contains(revision, child.Artifact)
+	})
+}
+
+// pinFilter chooses among the artifacts that a tool's release pins.
+type pinFilter func(parent contracts.Tool, child contracts.Component) bool
+
+// dependents names the tools of a scope whose current release has a chosen pin, at any depth.
+func (s *Service) dependents(
+	ctx context.Context, in contracts.Namespace, chosen pinFilter,
+) (names []string, err error) {
+	const perPage = 100
 	for after := (Address{Namespace: in}); ; {
 		addresses, err := s.Released(ctx, after.String(), perPage)
 		if err != nil || len(addresses) == 0 {
@@ -118,7 +130,7 @@ func (s *Service) dependents(
 			if after.Namespace != in {
 				return names, nil
 			}
-			found, err := s.releasePins(ctx, after, revision)
+			found, err := s.releasePins(ctx, after, chosen)
 			if err != nil && !storage.IsDamage(err) {
 				return nil, err
 			}
@@ -129,17 +141,15 @@ func (s *Service) dependents(
 	}
 }
 
-// releasePins reports whether a tool's current release, unless it is revoked, pins any of some artifacts.
-func (s *Service) releasePins(
-	ctx context.Context, address Address, artifacts []digest.Digest,
-) (found bool, err error) {
+// releasePins reports whether a tool's current release, unless it is revoked, has a chosen pin.
+func (s *Service) releasePins(ctx context.Context, address Address, chosen pinFilter) (found bool, err error) {
 	tool, err := s.catalog.Tool(ctx, address.Namespace, address.Tool)
 	current := release.Baseline(tool.Value)
 	if err != nil || current == "" {
 		return false, err
 	}
 	err = s.tree(address.Namespace).Walk(ctx, address.Tool, current, func(child contracts.Component) error {
-		found = found || slices.Contains(artifacts, child.Artifact)
+		found = found || chosen(tool.Value, child)
 		return nil
 	})
 	return found, err

@@ -53,8 +53,8 @@ func (p pass) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if spec.Review.Suite == "" || release.Baseline(tool.Value) == "" {
-		// The next release or policy wakes it.
+	if spec.Review.Suite == "" || release.Baseline(tool.Value) == "" || tool.Value.Archived != nil {
+		// The next release, policy or undo of the archiving wakes it.
 		return p.held.Finish(ctx, func(*storage.Tx) (job, error) { return job{}, nil })
 	}
 	plan, err := p.plan(ctx, p.in, tool.Value, spec)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
+	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 )
 
@@ -28,7 +29,7 @@ func verifyListing(e integrity.Exam, listed listing) {
 	tool := registry.ReadTool(e, e.ID)
 	current := cmp.Or(tool.Release, new(contracts.Release))
 	fresh := listed.Release == current.Number && listed.Artifact == current.Artifact &&
-		listed.Withdrawn == (tool.Revocation(current.Artifact) != nil)
+		listed.Withdrawn == (release.CheckUsable(tool, current.Artifact) != nil)
 	e.Want(fresh, "it is not of its tool's current release")
 	integrity.Need(e, editions, "")
 }

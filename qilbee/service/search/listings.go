@@ -9,6 +9,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -27,7 +28,7 @@ type listing struct {
 	contracts.Listing
 	// Notes are its parameters' descriptions.
 	Notes string `json:"notes,omitzero"`
-	// Withdrawn is whether its current release is revoked.
+	// Withdrawn is whether it is archived, or its current release is revoked.
 	Withdrawn bool `json:"withdrawn,omitzero"`
 	// Dependent is whether it rests on a grant or a child, which can go without the listing changing.
 	Dependent bool `json:"dependent,omitzero"`
@@ -48,7 +49,7 @@ func StageListing(
 		return err
 	}
 	row, err := listings.SalvageOne(ctx, store, in, tool.Name)
-	row.Value = listing{Withdrawn: tool.Revocation(code.Digest) != nil, Listing: contracts.Listing{
+	row.Value = listing{Withdrawn: release.CheckUsable(tool, code.Digest) != nil, Listing: contracts.Listing{
 		Tool: tool.Name, Description: fmt.Sprintf("%.2000s", code.Description), Network: code.Tree.Network,
 		Release: tool.Release.Number, Artifact: code.Digest, Evidence: contracts.ReleaseEvidence{
 			Decision: accepting.ID, Rule: accepting.Policy.Rule, Cases: accepting.Decision.Candidate.Passed,

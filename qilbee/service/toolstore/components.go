@@ -5,6 +5,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/release"
 )
 
 // Pin finds the current release of each tool that a revision of parent calls.
@@ -26,6 +27,8 @@ func (c Catalog) Pin(
 			return nil, contracts.InvalidSource.Errorf(
 				"%s cannot be its own child: take it out of calls, and recurse in the source", parent,
 			)
+		case tool.Value.Archived != nil:
+			return nil, contracts.Wrap(release.CheckNotArchived(tool.Value), "a child of "+parent)
 		case tool.Value.Release == nil:
 			return nil, contracts.NotReleased.Errorf(
 				"%s calls %s, which has no release in this scope: ship that first, or correct the name", parent, name,

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -32,6 +33,9 @@ func (c Catalog) Policy(
 func (c Catalog) StagePolicy(
 	ctx context.Context, tx *storage.Tx, in contracts.Namespace, name string, policy contracts.Policy,
 ) (changed bool, err error) {
+	if err := access.NoteScope(ctx, c.Store, tx, in); err != nil {
+		return false, err
+	}
 	if name == "" {
 		scope, err := ScopePolicies.Get(ctx, c.Store, in, "")
 		if changed = scope.Value.Spec != policy.Spec; changed {

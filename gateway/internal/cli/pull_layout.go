@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
+)
+
+// layOut completes each tool's files and its command, and fails those whose files conflict.
+func layOut(tools []*pulledTool, folder string) {
+	bySource := map[string][]*pulledTool{}
+	for _, tool := range tools {
+		if tool.Error == nil {
+			bySource[tool.File] = append(bySource[tool.File], tool)
+		}
+	}
+	for source, sharing := range bySource {
+		cases, err := casesText(sharing)
+		for _, tool := range sharing {
+			tool.fail(err)
+			if cases != "" {
+				tool.files[siblingCases(source)] = cases
+			}
+			tool.addFlags(folder)
+		}
+	}
+	failConflicts(tools)
+}
+
+// isNamedByFile reports whether ship would give the tool its name unasked.
+func (t *pulledTool) isNamedByFile() bool {
+	return t.Tool == strings.TrimSuffix(t.File, path.Ext(t.File))
+}
+
+// casesText is the cases file of the tools that share a source.
+func casesText(sharing []*pulledTool) (string, error) {
+	var text strings.Builder
+	for _, tool := range sharing {
+		for _, c := range tool.cases {
+			line := struct {
+				Tool string `json:"tool,omitzero"`
+				contracts.Case
+			}{Case: c}
+			if len(sharing) > 1 || !tool.isNamedByFile() {
+				line.Tool = tool.Tool
+			}
+			encoded, err := strictjson.Marshal(line)
+			if err != nil {
+				return "", err
+			}
+			text.Write(append(encoded, '\n'))
+		}
+	}
+	return text.String(), nil
+}
+
+// addFlags works out the command that gives what the tool's file does not state. A given schema gets a file.
+func (t *pulledTool) addFlags(folder string) {
+	var flags []string
+	add := func(flag string, values ...string) {
+		for _, value := range values {
+			if value != "" {
+				flags = append(flags, flag, shellWord(value))
+			}
+		}
+	}
+	addSchema := func(side string, schema []byte) {
+		if schema != nil {
+			name := t.Tool + "." + side + ".json"
+			t.files[name] = string(schema) + "\n"
+			add("--"+side, filepath.Join(folder, name))
+		}
+	}
+	if !t.isNamedByFile() {
+		add("--name", t.Tool)
+	}
+	if t.push.Function == contracts.CommandFunction {
+		flags = append(flags, "--command")
+	} else {
+		add("--function", t.push.Function)
+	}
+	add("--with", t.push.Packages...)
+	add("--profile", t.push.Profile)
+	add("--allow-host", t.push.Hosts...)
+	add("--secret", t.push.Secrets...)
+	add("--description", t.push.Description)
+	addSchema("input-schema", t.push.InputSchema)
+	addSchema("output-schema", t.push.OutputSchema)
+	if len(flags) > 0 {
+		t.Ship = "qilbee ship " + shellWord(filepath.Join(folder, t.File)) + " " + strings.Join(flags, " ")
+	}
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:=+-]+$`)
+
+// shellWord quotes a text that others wrote, so that a POSIX shell reads it as one word and runs none of it.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// failConflicts fails the tools that need different files in one place. Paths that
+// differ only in case are one place, as they are on macOS and Windows.
+func failConflicts(tools []*pulledTool) {
+	type file struct{ path, text string }
+	versions, users := map[string]map[file]bool{}, map[string][]*pulledTool{}
+	for _, tool := range tools {
+		for name, text := range tool.files {
+			place := strings.ToLower(name)
+			if versions[place] == nil {
+				versions[place] = map[file]bool{}
+			}
+			versions[place][file{name, text}] = true
+			users[place] = append(users[place], tool)
+		}
+	}
+	for _, place := range slices.Sorted(maps.Keys(versions)) {
+		if len(versions[place]) == 1 {
+			continue
+		}
+		var names []string
+		for _, tool := range users[place] {
+			names = append(names, tool.Tool)
+		}
+		conflict := fmt.Errorf("%s have different versions of %s: ship them again from one folder",
+			commas(slices.Compact(names)), place)
+		for _, tool := range users[place] {
+			tool.fail(conflict)
+		}
+	}
+}
