@@ -75,6 +75,12 @@ type PushOptions struct {
 	Secrets  []string `json:"secrets,omitzero"`
 }
 
+// RevisionOptions are the options that one revision was published with, or else first pushed with.
+type RevisionOptions struct {
+	Artifact digest.Digest `json:"artifact_digest"`
+	PushOptions
+}
+
 // Flags spells the options as the command takes them. It is empty if there are none.
 func (o PushOptions) Flags() string {
 	var words []string

@@ -133,6 +133,8 @@ type Description struct {
 	Examples []contracts.Case `json:"examples,omitzero"`
 	// Tools are all that it defines, if the request asked for them.
 	Tools []contracts.SourceTool `json:"tools,omitzero"`
+	// Notes are what its author should be told.
+	Notes []string `json:"notes,omitzero"`
 }
 
 // Dispatch is a ticket, with the content that its digests name.

@@ -96,8 +96,8 @@ func (c *Client) Artifact(ctx context.Context, tool, reference string) (contract
 }
 
 // Options reads what a revision was given beside its source.
-func (c *Client) Options(ctx context.Context, tool, reference string) (contracts.PushOptions, error) {
-	return get[contracts.PushOptions](ctx, c, c.scoped("tools", tool, "artifacts", reference, "options"))
+func (c *Client) Options(ctx context.Context, tool, reference string) (contracts.RevisionOptions, error) {
+	return get[contracts.RevisionOptions](ctx, c, c.scoped("tools", tool, "artifacts", reference, "options"))
 }
 
 // Releases lists a tool's history, newest first.

@@ -37,6 +37,7 @@ var operations = map[string]struct{ can, body string }{
 	"push":                {"develop", `{"source": "def run(): return 3"}`},
 	"list-artifacts":      {"read", ``},
 	"get-artifact":        {"read", ``},
+	"inspect":             {"develop", `{"source": "def run(): return 3"}`},
 	"get-options":         {"read", ``},
 	"archive":             {"publish", ``},
 	"unarchive":           {"publish", ``},
@@ -120,7 +121,7 @@ func (s *watchedStore) Commit(ctx context.Context, change storage.Change) error 
 	s.mu.Lock()
 	for _, record := range change.Writes {
 		if !bytes.Contains(record.Value, []byte(`"refused":`)) && record.Kind != "collection" &&
-			record.Kind != "executor_mark" &&
+			record.Kind != "executor_mark" && !strings.HasPrefix(record.Kind, "feed_") &&
 			!strings.HasPrefix(record.Kind, "usage_") {
 			s.writes = append(s.writes, record.Key)
 		}
@@ -245,7 +246,7 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 			}
 			// The stranger may list and create in its own tenant, where nothing is called "thing".
 			switch {
-			case slices.Contains([]string{"push", "create-key", "set-policy", "set-scope-policy", "get-scope-policy", "create-suite", "grant", "set-secret", "claim-development", "get-runtime-status", "search", "get-activity"}, id):
+			case slices.Contains([]string{"push", "inspect", "create-key", "set-policy", "set-scope-policy", "get-scope-policy", "create-suite", "grant", "set-secret", "claim-development", "get-runtime-status", "search", "get-activity"}, id):
 				request = strings.Replace(request, "thing", "its_own", 1)
 				try("another tenant's key", stranger, 200)
 			case id == "develop":

@@ -74,7 +74,7 @@ func (s *server) toolRoutes() {
 			return s.Registry.Artifact(ctx, caller, r.Scope, r.Tool, r.Artifact)
 		})
 	handle(s, route{"GET " + path + "/artifacts/{artifact}/options", "get-options", "Read what flags gave a revision"},
-		func(ctx context.Context, caller contracts.Principal, r *artifactRequest) (contracts.PushOptions, error) {
+		func(ctx context.Context, caller contracts.Principal, r *artifactRequest) (contracts.RevisionOptions, error) {
 			return s.Registry.Options(ctx, caller, r.Scope, r.Tool, r.Artifact)
 		})
 	handle(s, route{"POST " + path + "/archive", "archive", "Hide a tool, and refuse its calls"},

@@ -79,7 +79,8 @@ func (t *pythonTokens) skipLineEnds(inBrackets bool) {
 
 func (t *pythonTokens) atName() bool {
 	token := t.peek()
-	return token != "import" && strings.IndexFunc(token, func(r rune) bool { return r == '_' || unicode.IsLetter(r) }) == 0
+	return token != "import" &&
+		strings.IndexFunc(token, func(r rune) bool { return r == '_' || unicode.IsLetter(r) }) == 0
 }
 
 func (t *pythonTokens) dottedName() string {

@@ -149,7 +149,9 @@ func checkAccepted(e contracts.Evaluation) error {
 func CheckIsTool(artifact contracts.Artifact) error {
 	if artifact.Kind != contracts.KindTool {
 		return contracts.InvalidRequest.Errorf(
-			"%s is a %s, and only a tool can be evaluated, published, archived or signalled", artifact.Tool, artifact.Kind,
+			"%s is a %s, and only a tool can be evaluated, published, archived or signalled",
+			artifact.Tool,
+			artifact.Kind,
 		)
 	}
 	return nil

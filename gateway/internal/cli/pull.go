@@ -99,7 +99,7 @@ func (a *app) readRelease(ctx context.Context, tool contracts.Tool, into *pulled
 	if err := contracts.CheckName("tool", tool.Name); err != nil {
 		return err
 	}
-	into.push = artifact.Restate(code, options)
+	into.push = artifact.Restate(code, options.PushOptions)
 	into.push.File = artifact.FileName(code.Manifest)
 	if _, err := artifact.Clean(into.push); err != nil {
 		return err

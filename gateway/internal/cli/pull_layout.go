@@ -86,6 +86,11 @@ func (t *pulledTool) addFlags(folder string) {
 	} else {
 		add("--function", t.push.Function)
 	}
+	// A file's function of the tool's own name needs no flag: ship finds it by the cases, or by the file's name.
+	implied := 0
+	if t.push.Function == t.Tool && len(t.cases) > 0 {
+		implied = len(flags)
+	}
 	add("--with", t.push.Packages...)
 	add("--profile", t.push.Profile)
 	add("--allow-host", t.push.Hosts...)
@@ -93,7 +98,7 @@ func (t *pulledTool) addFlags(folder string) {
 	add("--description", t.push.Description)
 	addSchema("input-schema", t.push.InputSchema)
 	addSchema("output-schema", t.push.OutputSchema)
-	if len(flags) > 0 {
+	if len(flags) > implied {
 		t.Ship = "qilbee ship " + shellWord(filepath.Join(folder, t.File)) + " " + strings.Join(flags, " ")
 	}
 }

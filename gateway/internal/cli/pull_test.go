@@ -46,7 +46,10 @@ func TestToolsWhoseFilesConflictAreNamed(t *testing.T) {
 }
 
 func TestTheNearestScopesComeFirst(t *testing.T) {
-	if got := nearest("Prdo", []string{"default", "staging", "qa", "prod", "preprod"}); got != "; nearest: prod, preprod, qa" {
+	if got := nearest(
+		"Prdo",
+		[]string{"default", "staging", "qa", "prod", "preprod"},
+	); got != "; nearest: prod, preprod, qa" {
 		t.Error(got)
 	}
 }

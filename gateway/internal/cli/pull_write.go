@@ -31,7 +31,10 @@ func writeMissing(root *os.Root, files map[string]string) error {
 		case err != nil:
 			return fmt.Errorf("%s is in the way: %w", shown, err)
 		case !sameContent(name, local, files[name]):
-			return fmt.Errorf("%s differs from the release, and was kept: move it away, or pull to another folder", shown)
+			return fmt.Errorf(
+				"%s differs from the release, and was kept: move it away, or pull to another folder",
+				shown,
+			)
 		}
 	}
 	for _, name := range missing {
@@ -55,7 +58,11 @@ func readLocal(root *os.Root, name string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	text, err := readAtMost(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), "it", contracts.MaxSuiteBytes)
+	text, err := readAtMost(
+		transform.NewReader(file, unicode.BOMOverride(transform.Nop)),
+		"it",
+		contracts.MaxSuiteBytes,
+	)
 	return string(text), err
 }
 

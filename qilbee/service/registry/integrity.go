@@ -48,7 +48,10 @@ func RecordKinds(need References) []integrity.Kind {
 			integrity.Need(e, toolstore.Artifacts, tool+to.Hex())
 			integrity.Need(e, toolstore.CounterpartLinks, tool+to.Hex()+"/"+from)
 		}),
-		integrity.Of(toolstore.Procedures, func(e integrity.Exam, name string) { NeedArtifact(e, name, digest.Digest(e.ID)) }),
+		integrity.Of(
+			toolstore.Procedures,
+			func(e integrity.Exam, name string) { NeedArtifact(e, name, digest.Digest(e.ID)) },
+		),
 	}
 }
 

@@ -103,6 +103,9 @@ func (p *Push) prepare(ctx context.Context, tool contracts.Tool) error {
 	if err := p.chooseProfile(ctx); err != nil {
 		return p.explain(err)
 	}
+	if err := p.checkHarness(); err != nil {
+		return err
+	}
 	if err := p.checkPromotedLock(); err != nil {
 		return err
 	}
@@ -149,6 +152,31 @@ func (p *Push) chooseProfile(ctx context.Context) error {
 	return nil
 }
 
+// firstHarness knows only one function in one file. Its executors would ignore or misread a request for more.
+const firstHarness = "python.v1"
+
+func (p *Push) checkHarness() error {
+	var feature string
+	switch push := p.draft.Push; {
+	case p.draft.Profile.Spec.Runtime.Harness != firstHarness:
+		return nil
+	case p.origin.listsTools:
+		feature = "list a file's tools"
+	case p.options().Function == contracts.CommandFunction:
+		feature = "run a command"
+	case len(push.Modules) > 0:
+		feature = "load modules"
+	case push.File != "":
+		feature = "keep a file's name"
+	default:
+		return nil
+	}
+	return contracts.ReferenceMismatch.Errorf(
+		"the profile of %s has the harness %s, which cannot %s: an operator must upgrade the executors, "+
+			"and move the profile to their runtime with qilbee profile move", p.tool, firstHarness, feature,
+	)
+}
+
 // authorise refuses unless the tool has what is needed, once the push has granted what it names and may grant.
 func (p *Push) authorise(ctx context.Context, tool contracts.Tool, named, needed contracts.Permissions) error {
 	if p.draft.Push.Grant {
@@ -193,7 +221,7 @@ func (p *Push) describe(ctx context.Context) error {
 		described.Packages = p.base.Packages
 	}
 	d.Described, d.Packages, d.Secrets = described.Signature, described.Packages, described.Secrets
-	p.examples, p.tools = described.Examples, described.Tools
+	p.examples, p.tools, p.notes = described.Examples, described.Tools, described.Notes
 	d.Children, err = p.Catalog().Pin(ctx, d.In, p.tool, described.Calls)
 	return err
 }

@@ -14,7 +14,7 @@ import (
 // Options returns what a revision was given beside its source, and must be given to make it again.
 func (r Registry) Options(
 	ctx context.Context, caller contracts.Principal, scope, name, reference string,
-) (options contracts.PushOptions, err error) {
+) (options contracts.RevisionOptions, err error) {
 	permit, err := r.Gate.InScope(ctx, caller, scope, "tool.read", contracts.CanRead)
 	if err != nil {
 		return options, err
@@ -23,7 +23,8 @@ func (r Registry) Options(
 	if err != nil {
 		return options, err
 	}
-	options, _, err = pushoptions.Of(ctx, r.Profiles, tool.Value, code)
+	options.Artifact = code.Digest
+	options.PushOptions, _, err = pushoptions.Of(ctx, r.Profiles, tool.Value, code)
 	return options, err
 }
 

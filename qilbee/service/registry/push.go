@@ -27,7 +27,7 @@ func (r Registry) Push(
 		_, pushed, err = push.Stage(ctx, tx)
 		return err
 	})
-	pushed.Inherited = push.Inherited()
+	pushed.Inherited, pushed.Notes = push.Inherited(), push.Notes()
 	return pushed, err
 }
 
@@ -52,6 +52,7 @@ type Push struct {
 	needs    contracts.Permissions
 	examples []contracts.Case
 	tools    []contracts.SourceTool
+	notes    []string
 }
 
 // Limits are those of the revision's profile, which is not stored until the push is.
@@ -59,6 +60,9 @@ func (p *Push) Limits() contracts.Limits { return p.draft.Profile.Spec.Limits }
 
 // Examples are the cases that the source's documentation shows.
 func (p *Push) Examples() []contracts.Case { return p.examples }
+
+// Notes are what the executor has to tell the author.
+func (p *Push) Notes() []string { return p.notes }
 
 // Stage adds the push to a change, which then guards the tool's record. It
 // returns the tool as it will be, and the artifact.
