@@ -24,7 +24,8 @@ func ParseLines(text []byte) (cases []contracts.Case, lines []int, err error) {
 	file, err := ParseShared(text)
 	if err == nil && file.Tools != nil {
 		return nil, nil, contracts.InvalidCases.Errorf(
-			`line %d: "tool" is for a file that several tools share, and these cases must all be for one`, file.Lines[0],
+			`line %d: "tool" is for a file that several tools share, and these cases must all be for one`,
+			file.Lines[0],
 		)
 	}
 	return file.Cases, file.Lines, err

@@ -12,8 +12,8 @@ import (
 func TestEachPurposeKeepsItsStoredFlags(t *testing.T) {
 	const evaluator, descent = invocation.Evaluator, `,"parent":"p","root":"p","number":1`
 	for purpose, c := range map[invocation.Purpose]struct{ caller, job, flags, childFlags string }{
-		invocation.Live:       {"agent", "", ``, descent},
-		invocation.Draft:      {"agent", "", `,"draft":true`, descent + `,"of_draft":true`},
+		invocation.Live:  {"agent", "", ``, descent},
+		invocation.Draft: {"agent", "", `,"draft":true`, descent + `,"of_draft":true`},
 		invocation.DryRun: {
 			"agent", "", `,"draft":true,"dry_run":true`, `,"dry_run":true` + descent + `,"of_draft":true`,
 		},
