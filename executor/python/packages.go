@@ -41,6 +41,11 @@ func (p *Python) Lock(ctx context.Context, r executor.DescribeRequest) (contract
 	return described.Packages, err
 }
 
+// Advise says which packages were held back from their newest versions.
+func (p *Python) Advise(ctx context.Context, locked contracts.Packages) []string {
+	return p.packages.HeldBack(ctx, locked)
+}
+
 // Install builds an environment unless there is one, and keeps it until release.
 func (p *Python) Install(ctx context.Context, locked contracts.Packages) (release func(), err error) {
 	_, release, err = p.acquire(ctx, locked.Lock)

@@ -34,6 +34,12 @@ type Installer interface {
 	Install(ctx context.Context, packages contracts.Packages) (release func(), err error)
 }
 
+// Advisor is an Installer that can explain its choice of packages. That too waits on an index.
+type Advisor interface {
+	// Advise returns the Notes of a description.
+	Advise(ctx context.Context, packages contracts.Packages) []string
+}
+
 // runnerFor returns the runner that will honour a profile, or says why none will (E4).
 func (w *Worker) runnerFor(profile contracts.ProfileSpec) (Runner, error) {
 	if err := profile.Check(); err != nil {
@@ -96,6 +102,10 @@ func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest)
 		defer release()
 		request.Locked = &locked
 	}
+	var notes []string
+	if advisor, ok := runner.(Advisor); ok && request.Locked != nil && !request.ListTools {
+		notes = advisor.Advise(ctx, *request.Locked)
+	}
 	slot := &claim{tenant: request.Tenant, bytes: request.Profile.Limits.MemoryBytes}
 	if !w.takeSlot(ctx, slot) {
 		return executor.Description{}, contracts.Unavailable.Retryf("the executor is shutting down")
@@ -106,5 +116,6 @@ func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest)
 		w.suspect.Store(true)
 		return described, cannotRunTools(err)
 	}
+	described.Notes = append(described.Notes, notes...)
 	return described, err
 }

@@ -17,6 +17,7 @@ import (
 // JSON, which is {} or has a contracts.Failure under "failure", and after that line the output.
 type Language interface {
 	Installer
+	Advisor
 	// Runtime identifies the interpreter and the harness, and names no isolation.
 	Runtime() contracts.Runtime
 	// Check refuses a profile that the interpreter would not honour.
