@@ -75,20 +75,23 @@ func privileges(r *rig) {
 	defer unix.Close(stray)
 	r.expectOutput(r.run(`
 status = dict(line.split(":\t", 1) for line in open("/proc/self/status").read().splitlines() if ":\t" in line)
-return [int(status["CapEff"], 16), int(status["CapBnd"], 16), status["NoNewPrivs"], status["Seccomp"], dict(os.environ), sorted(os.listdir("/proc/self/fd"))]`),
-		`[0,0,"1","2",{},["0","1","2","3","4"]]`) // 4 is the listing's own
+return [int(status["CapEff"], 16), int(status["CapBnd"], 16), status["NoNewPrivs"], status["Seccomp"], " ".join(sorted(os.environ)), sorted(os.listdir("/proc/self/fd"))]`),
+		`[0,0,"1","2","HOME LANG LOKY_MAX_CPU_COUNT MKL_NUM_THREADS NUMBA_NUM_THREADS OMP_NUM_THREADS OPENBLAS_NUM_THREADS PATH `+
+			`POLARS_MAX_THREADS PYTHONHASHSEED PYTHON_CPU_COUNT RAYON_NUM_THREADS TOKIO_WORKER_THREADS USER",["0","1","2","3","4"]]`) // 4 is the listing's own
 	r.expectOutput(r.errors(
 		`open("/x", "w")`,
 		`open("/dev/x", "w")`,
 		`open("/usr/lib/x", "w")`,
 		`open("/qilbee/x", "w")`,
+		`open("/tool/x", "w")`,
+		`open("/tool/tool.py", "w")`,
 		`open("/proc/self/comm", "w")`,
 		`libc("unshare", 0x10000000)`,
 		`socket.socket(socket.AF_NETLINK, socket.SOCK_RAW)`,
 		`open("/tmp/x", "w")`,
 		`open("/dev/shm/x", "w")`,
 		`os.posix_fallocate(os.open("/tmp/big", os.O_CREAT | os.O_WRONLY), 0, 1 << 28)`,
-	), `"EROFS EROFS EROFS EROFS EROFS EPERM EPERM ok ok ENOSPC"`)
+	), `"EROFS EROFS EROFS EROFS EROFS EROFS EROFS EPERM EPERM ok ok ENOSPC"`)
 
 	marker, _ := r.hold("")
 	info, err := os.Stat(fmt.Sprint("/proc/", marker.Processes()[0]))

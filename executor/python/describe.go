@@ -67,7 +67,7 @@ func refusal(tool, file string, fault *contracts.Failure) error {
 	}
 	advice := ""
 	if slices.Contains(fault.Exception, "KeyError") && strings.Contains(fault.Traceback, "environ[") {
-		advice = "A tool's only environment variables are its secrets: name one with --secret NAME."
+		advice = "A tool gets a variable of its own only as a secret: name one with --secret NAME."
 	}
 	return contracts.InvalidSource.Errorf("%s cannot be imported:\n%s%s", file, fault.Traceback, advice)
 }

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -25,6 +24,8 @@ const (
 	packagesPath = "/packages"
 	// toolDir is where it finds the tool's files. There, mainMarker holds the name of the tool's own.
 	toolDir, mainMarker = "/tool", ".main"
+	// harnessMarker is a variable that tells the harness's interpreter from one that a tool starts.
+	harnessMarker = "QILBEE_HARNESS"
 	// coldStart does in a new interpreter what a template and its fork do: see sandbox.Template.
 	coldStart = "import os, sys; os.environ.clear(); sys.path[0] = %q; import %s as entry; entry.main()"
 )
@@ -51,6 +52,7 @@ type request struct {
 	Input        json.RawMessage   `json:"input"`
 	OutputBytes  int               `json:"output_bytes"`
 	Nesting      int               `json:"nesting"`
+	Processes    int               `json:"processes"`
 	Environment  map[string]string `json:"environment"`
 	Packages     string            `json:"packages"`
 	ListTools    bool              `json:"list_tools"`
@@ -92,15 +94,14 @@ func (p *Python) Program(ctx context.Context, call executor.Call) (_ sandbox.Pro
 }
 
 func (p *Python) program(ctx context.Context, t task) (_ sandbox.Program, release func(), err error) {
-	executable, seed := p.interpreter.Executable, strconv.FormatUint(uint64(t.profile.HashSeed), 10)
 	program := sandbox.Program{
 		Command:     []string{venvPython, "-B", "-u", "-c", fmt.Sprintf(coldStart, sandbox.ModulesDir, t.entry)},
-		Environment: map[string]string{"LC_ALL": t.profile.Locale, "PYTHONHASHSEED": seed, "QILBEE_HARNESS": "1"},
+		Environment: environment(t.profile, map[string]string{harnessMarker: "1"}),
 		Sources:     t.sources(),
 		SourceDir:   toolDir,
 		Files:       p.files,
 		Links:       p.interpreter.venvLinks(),
-		Visible:     []string{executable, filepath.Dir(p.interpreter.Stdlib)},
+		Visible:     []string{p.interpreter.Executable, filepath.Dir(p.interpreter.Stdlib)},
 		Template: &sandbox.Template{
 			Interpreter: venvPython, Imports: []string{"qilbee_call", "qilbee_hints"}, Entry: t.entry,
 		},
@@ -117,7 +118,8 @@ func (p *Python) program(ctx context.Context, t task) (_ sandbox.Program, releas
 	}
 	t.request.Modules = slices.AppendSeq([]string{}, maps.Keys(t.modules))
 	slices.Sort(t.request.Modules)
-	t.request.Nesting = contracts.MaxNesting
+	t.request.Environment = environment(t.profile, t.request.Environment)
+	t.request.Nesting, t.request.Processes = contracts.MaxNesting, t.profile.Limits.Processes
 	if program.Stdin, err = strictjson.Marshal(t.request); err != nil {
 		release()
 		return program, nil, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/packages"
+	"github.com/qilbee-tools/platform/executor/sandbox/rootfs"
 )
 
 // Config chooses the interpreter, and where its packages come from.
@@ -49,6 +50,7 @@ func New(ctx context.Context, config Config) (*Python, error) {
 	}
 	runtime := contracts.Runtime{Name: found.Name, Digest: sum, Harness: harnessVersion}
 	files := readHarness()
+	maps.Copy(files, rootfs.Files())
 	maps.Copy(files, found.venvFiles())
 	return &Python{
 		interpreter: found,

@@ -4,6 +4,7 @@ A reply is one line of JSON, empty or with a failure, and then the output. It
 goes to descriptor 3, so that nothing which a tool prints can be taken for it.
 """
 
+import errno
 import json
 import os
 import site
@@ -73,8 +74,12 @@ def is_harness(path: str) -> bool:
 
 def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
     """Describes an exception, with the tool's own frames by their short names, and none of the harness's."""
+    if isinstance(error, OSError) and error.errno == errno.EMFILE:
+        os.closerange(RESULT + 1, RESULT + 9)  # the rest of this needs to open files
     import linecache
     import traceback
+
+    import qilbee_limits
 
     folder = qilbee_modules.FOLDER + "/"
     for name, text in sources().items():
@@ -86,8 +91,10 @@ def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
     while trace.stack and not trace.stack[0].filename.startswith((folder, filename(request))):
         del trace.stack[0]
 
+    advice = qilbee_limits.advice(error, request)
+
     def shorten(parts: Iterable[str]) -> str:
-        return "".join(parts).replace(f'File "{folder}', 'File "')
+        return "".join(parts).replace(f'File "{folder}', 'File "') + (advice and advice + "\n")
 
     return {
         "code": "memory_limit" if isinstance(error, MemoryError) else "exception",
@@ -105,9 +112,6 @@ def set_up(request: dict[str, Any]) -> None:
     if sys.version_info >= (3, 14):
         qilbee_fork.keep_default()
     if request["packages"]:
-        # Numeric libraries start a thread for each core, which on a large machine is past the limit of processes.
-        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-            os.putenv(name, "1")
         site.addsitedir(request["packages"])
     qilbee_modules.install()
     sys.argv[:] = [filename(request)]

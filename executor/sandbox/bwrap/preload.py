@@ -39,8 +39,6 @@ def has_own_generator() -> bool:
 
 def load(folder: str) -> bool:
     """Imports each package in a folder, and says whether this process is still fit to fork."""
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-        os.putenv(name, "1")
     before = resources()
     signal.signal(signal.SIGALRM, give_up)
     signal.alarm(TIMEOUT_SECONDS)

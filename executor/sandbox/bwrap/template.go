@@ -79,6 +79,7 @@ func (b *Isolation) copyFiles(t *template, job sandbox.Job) (arguments []string,
 	// With a user to look up, a job can find its name and its home.
 	files := map[string][]byte{
 		"/etc/passwd":    fmt.Appendf(nil, "tool:x:%d:%[1]d::/tmp:/bin/sh\n", nobody),
+		"/etc/group":     fmt.Appendf(nil, "tool:x:%d:\n", nobody),
 		"/qilbee/filter": b.filter, "/qilbee/reporting-filter": b.reportingFilter,
 	}
 	maps.Copy(files, job.Files)

@@ -39,11 +39,12 @@ func privileges(r *rig) {
 		"0000000000000000", "0000000000000000", "1")
 	r.expect(`for dir in / /dev /usr/lib; do try ": >$dir/x"; done`, readOnly, readOnly, readOnly)
 	r.expect(`for dir in /tmp /dev/shm; do try ": >$dir/x"; done`, "ok", "ok")
+	r.expect(`id -un; id -gn; cat /etc/passwd /etc/group | wc -l`, "tool", "tool", "2")
 }
 
 func hostFiles(r *rig) {
 	secret := publicFile(r.T, []byte("x"))
-	paths := []string{secret, "/proc/1/root" + secret, "/etc/group", "/home", "/var/lib", "/sys", "/usr/src"}
+	paths := []string{secret, "/proc/1/root" + secret, "/etc/shadow", "/home", "/var/lib", "/sys", "/usr/src"}
 	r.expect(`for path in `+strings.Join(paths, " ")+`; do try "cat $path"; done`,
 		slices.Repeat([]string{"No such file or directory"}, len(paths))...)
 }
