@@ -45,7 +45,7 @@ func endOnChange(ctx context.Context, executor child, names ...string) {
 	}
 }
 
-// moveOnEachAdoption moves the tools each time that an executor has been adopted, which may be with a new Python.
+// moveOnEachAdoption moves the tools each time that an executor has been adopted, which may be with a new runtime.
 func moveOnEachAdoption(ctx context.Context, platform *refserver.Platform, adopted <-chan struct{}) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	first, stopped := make(chan struct{}), make(chan struct{})
@@ -72,11 +72,15 @@ func moveOnEachAdoption(ctx context.Context, platform *refserver.Platform, adopt
 
 func moveTools(ctx context.Context, platform *refserver.Platform) {
 	outcomes, err := platform.MoveStranded(ctx, func(from, to contracts.Profile) {
-		const format = "Python has changed: moving the tools of profile %s (%s) to %s (%s)\n"
-		fmt.Fprintf(os.Stderr, format, from.Name, from.Spec.Runtime.Name, to.Name, to.Spec.Runtime.Name)
+		changed, before, after := "Python", from.Spec.Runtime.Name, to.Spec.Runtime.Name
+		if old, now := from.Spec.Runtime, to.Spec.Runtime; old.Digest == now.Digest && old.Harness != now.Harness {
+			changed, before, after = "Qilbee's harness", old.Harness, now.Harness
+		}
+		const format = "%s has changed: moving the tools of profile %s (%s) to %s (%s)\n"
+		fmt.Fprintf(os.Stderr, format, changed, from.Name, before, to.Name, after)
 	})
 	if err != nil && ctx.Err() == nil {
-		slog.Warn("the tools could not be moved to the current Python; the next start tries again", "error", err)
+		slog.Warn("the tools could not be moved to the current runtime; the next start tries again", "error", err)
 	}
 	moved := 0
 	for _, outcome := range outcomes {
