@@ -4,8 +4,10 @@ import json
 from collections.abc import AsyncIterator, Awaitable
 from typing import Any
 
+import qilbee_frameworks
 import qilbee_job
 import qilbee_plain
+import qilbee_startup
 from qilbee_output import Converter, NotJSONError, TooLargeError
 
 
@@ -14,7 +16,11 @@ def run(request: dict[str, Any]) -> object:
         import qilbee_command
 
         return qilbee_command.call(request)
-    return qilbee_plain.call(getattr(qilbee_job.load(request), request["function"]), request)
+    module = qilbee_startup.load(request)
+    tool = qilbee_frameworks.resolve(module, qilbee_frameworks.reachable(module), request["function"])
+    if tool:
+        return tool.call(request["input"])
+    return qilbee_plain.call(getattr(module, request["function"]), request)
 
 
 def call(request: dict[str, Any]) -> bytes:

@@ -37,18 +37,11 @@ class Finished(NamedTuple):
     stderr: bytes
 
 
-def run_as_main(request: dict[str, Any]) -> None:
-    module = sys.modules["__main__"] = type(sys)("__main__")
-    module.__file__ = qilbee_job.PATH
-    source = qilbee_job.SourceLoader().get_source(qilbee_job.MODULE)
-    exec(compile(source, qilbee_job.filename(request), "exec", dont_inherit=True), vars(module))
-
-
 def exit_status(request: dict[str, Any], args: list[str]) -> int:
     """Runs the source, and treats its ending as the interpreter would."""
     try:
-        sys.argv[:] = [qilbee_job.filename(request), *args]
-        run_as_main(request)
+        sys.argv[1:] = args
+        qilbee_job.run_as_main(request)
     except SystemExit as ending:
         if ending.code is None or isinstance(ending.code, int):
             return (ending.code or 0) & 0xFF

@@ -1,83 +1,102 @@
 """Checks a source, finds its function, and derives its schemas and examples."""
 
 import ast
+import contextlib
 import inspect
 import json
+import re
+import traceback
 import types
 from typing import Any
 
 import qilbee_imports
 import qilbee_job
+import qilbee_modules
 import qilbee_signature
+import qilbee_startup
+from qilbee_adapter import Schema, Tool
+from qilbee_choice import Source
+from qilbee_models import Inliner
+from qilbee_shapes import View
 
 COMMAND = "__main__"
+MAIN_BLOCK = 'if __name__ == "__main__":'
+AGENT_RUNS = {
+    ("agents", "run"),
+    ("langgraph", "invoke"),
+    ("langgraph", "stream"),
+    ("pydantic_ai", "run"),
+}
 
 
-def parse(request: dict[str, Any]) -> ast.Module:
-    return ast.parse(qilbee_job.SourceLoader().get_source(qilbee_job.MODULE), qilbee_job.filename(request))
+def advice(error: Exception) -> str | None:
+    """What to change in a file that does an agent's work as it is imported."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    calls = {(frame.f_globals.get("__name__", "").partition(".")[0], frame.f_code.co_name) for frame in frames}
+    if calls & AGENT_RUNS or qilbee_startup.RUN_RESULT in str(error):
+        return f"The file runs an agent as it is imported. Move that under {MAIN_BLOCK}"
+    # The executor has its own advice for the KeyError of a missing variable.
+    if re.search(r"api[ _-]?key", str(error), re.IGNORECASE) and not isinstance(error, (KeyError, NameError)):
+        return (
+            "The file needs an API key as it is imported. If the tool uses the key, name it with --secret NAME. "
+            f"If only an agent does, build the agent under {MAIN_BLOCK}"
+        )
+    return None
 
 
-def defined_functions(module: types.ModuleType, tree: ast.Module) -> list[str]:
-    """Only the source shows that a function is there, if its decorator does not use functools.wraps."""
-    written = {node.name for node in tree.body if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))}
+def load(request: dict[str, Any]) -> types.ModuleType:
+    try:
+        return qilbee_startup.load(request)
+    except Exception as error:
+        remedy = advice(error)
+        if remedy is None:
+            raise
+        failure = qilbee_job.explain(error, request)
+        place = failure["traceback"].rpartition("Traceback (most recent call last):")[2].strip().partition("\n")[0]
+        raise qilbee_job.JobError("invalid_source", f"{place}: {failure['message'][:2000]}\n{remedy}") from None
 
-    def is_defined(name: str, value: object) -> bool:
-        # A click command stands for the program, as main does.
-        if not callable(value) or type(value).__module__.startswith("click."):
-            return False
-        return name in written or (inspect.isfunction(inspect.unwrap(value)) and value.__module__ == module.__name__)
 
-    return [name for name, value in vars(module).items() if is_defined(name, value)]
+def inlined(schema: Schema | None) -> Schema:
+    # As an input's, a path would become a file, which the framework does not expect.
+    view = View(output=True)
+    return dict(Inliner((schema or {}).get("$defs", {}), view).inline(schema or {}))
 
 
-def public_functions(module: types.ModuleType, tree: ast.Module) -> list[str]:
-    """Leaves out main, the file's own decorators, and a function's second name."""
-    decorators = {
-        ast.unparse(decorator.func if isinstance(decorator, ast.Call) else decorator)
-        for node in ast.walk(tree)
-        for decorator in getattr(node, "decorator_list", ())
+def doctests(module: types.ModuleType, name: str, tool: Tool) -> list[dict[str, Any]]:
+    """A doctest can call a marked function only if its decorator has left it a function."""
+    function = tool.function
+    if function is not None and vars(module).get(name) is function and ">>>" in (function.__doc__ or ""):
+        with contextlib.suppress(qilbee_job.JobError):
+            return list(qilbee_signature.describe(module, name, function)["examples"])
+    return []
+
+
+def describe_marked(module: types.ModuleType, name: str, tool: Tool) -> dict[str, Any]:
+    description = tool.describe()
+    return {
+        "function": name,
+        "description": inspect.cleandoc(description.text or "").strip()[:4000],
+        "input_schema": {"type": "object"} | inlined(description.input_schema),
+        "output_schema": inlined(description.output_schema),
+        "examples": doctests(module, name, tool),
     }
-    public: dict[int, str] = {}
-    for name in defined_functions(module, tree):
-        if not name.startswith("_") and name != "main" and name not in decorators:
-            public.setdefault(id(vars(module)[name]), name)
-    return list(public.values())
-
-
-def choose(module: types.ModuleType, tree: ast.Module, tool: str, wanted: str) -> str:
-    defined = defined_functions(module, tree)
-    if wanted:
-        value = vars(module).get(wanted)
-        if callable(value) and getattr(value, "__module__", "") != "qilbee":
-            return wanted
-        problem = f"there is no function {wanted!r}; the file defines: {', '.join(defined) or 'none'}"
-        raise qilbee_job.JobError("invalid_source", problem)
-
-    for name in (tool.replace("-", "_"), "run"):
-        if name in defined:
-            return name
-    public = public_functions(module, tree)
-    if len(public) == 1:
-        return public[0]
-    if public:
-        problem = f"more than one function could be the tool ({', '.join(public)}); choose one with --function"
-    else:
-        problem = f"the file defines no public function to call; name one {tool.replace('-', '_')} or run"
-    raise qilbee_job.JobError("invalid_source", problem)
 
 
 def examine(request: dict[str, Any]) -> dict[str, Any]:
-    tree = parse(request)
+    path = qilbee_job.filename(request)
+    tree = ast.parse(qilbee_job.sources()[path], f"{qilbee_modules.FOLDER}/{path}")
     qilbee_imports.check(request)
     if request["function"] == COMMAND:
         import qilbee_command
 
         return qilbee_command.describe(request, tree)
-    module = qilbee_job.load(request)
+    source = Source(load(request), tree)
     if request["list_tools"]:
-        return {"tools": [{"name": name, "function": name} for name in public_functions(module, tree)]}
-    name = choose(module, tree, request["tool"], request["function"])
-    return qilbee_signature.describe(module, name, getattr(module, name))
+        return {"tools": source.list_tools()}
+    name = source.find(request["function"]) if request["function"] else source.choose(request["tool"])
+    if tool := source.marked(name):
+        return describe_marked(source.module, name, tool)
+    return qilbee_signature.describe(source.module, name, getattr(source.module, name))
 
 
 def describe(request: dict[str, Any]) -> bytes:
