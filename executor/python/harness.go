@@ -24,10 +24,8 @@ const (
 	packagesPath = "/packages"
 	// toolDir is where it finds the tool's files. There, mainMarker holds the name of the tool's own.
 	toolDir, mainMarker = "/tool", ".main"
-	// harnessMarker is a variable that tells the harness's interpreter from one that a tool starts.
-	harnessMarker = "QILBEE_HARNESS"
 	// coldStart does in a new interpreter what a template and its fork do: see sandbox.Template.
-	coldStart = "import os, sys; os.environ.clear(); sys.path[0] = %q; import %s as entry; entry.main()"
+	coldStart = "import sys; sys.path[0] = %q; import %s as entry; entry.main()"
 )
 
 //go:embed harness/*.py
@@ -96,7 +94,7 @@ func (p *Python) Program(ctx context.Context, call executor.Call) (_ sandbox.Pro
 func (p *Python) program(ctx context.Context, t task) (_ sandbox.Program, release func(), err error) {
 	program := sandbox.Program{
 		Command:     []string{venvPython, "-B", "-u", "-c", fmt.Sprintf(coldStart, sandbox.ModulesDir, t.entry)},
-		Environment: environment(t.profile, map[string]string{harnessMarker: "1"}),
+		Environment: environment(t.profile),
 		Sources:     t.sources(),
 		SourceDir:   toolDir,
 		Files:       p.files,
@@ -118,7 +116,6 @@ func (p *Python) program(ctx context.Context, t task) (_ sandbox.Program, releas
 	}
 	t.request.Modules = slices.AppendSeq([]string{}, maps.Keys(t.modules))
 	slices.Sort(t.request.Modules)
-	t.request.Environment = environment(t.profile, t.request.Environment)
 	t.request.Nesting, t.request.Processes = contracts.MaxNesting, t.profile.Limits.Processes
 	if program.Stdin, err = strictjson.Marshal(t.request); err != nil {
 		release()

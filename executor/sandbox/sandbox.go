@@ -57,7 +57,7 @@ type Program struct {
 
 // Template is a warm interpreter. It serves one tenant, and never runs a job's code or reads its input.
 type Template struct {
-	// Interpreter is its path in the sandbox. It starts with the program's Environment, and then empties that.
+	// Interpreter is its path in the sandbox. It starts with the program's Environment, which each fork keeps.
 	Interpreter string
 	// Imports are loaded ahead, from the folder ModulesDir. In each fork, Entry is loaded and its main is called.
 	Imports []string

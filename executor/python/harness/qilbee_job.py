@@ -108,12 +108,13 @@ def set_up(request: dict[str, Any]) -> None:
     global PATH
     PATH = f"{qilbee_modules.FOLDER}/{filename(request)}"
     current.update(request)
+    os.environ.pop(qilbee_modules.HARNESS_MARKER, None)
     os.environ.update(request["environment"])
     if sys.version_info >= (3, 14):
         qilbee_fork.keep_default()
     if request["packages"]:
         site.addsitedir(request["packages"])
-    qilbee_modules.install()
+    qilbee_modules.install(filename(request), request["modules"])
     sys.argv[:] = [filename(request)]
 
 

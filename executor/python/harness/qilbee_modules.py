@@ -13,6 +13,8 @@ from importlib.machinery import FileFinder, ModuleSpec, PathFinder, SourceFileLo
 
 FOLDER = "/tool"
 MAIN = "qilbee_tool"
+# A variable that only the harness's own interpreter starts with.
+HARNESS_MARKER = "QILBEE_HARNESS"
 # The package under which a module is loaded if its own name is taken.
 PRIVATE = "qilbee_local"
 # Python has these before it runs a script, so no file beside the script replaces them.
@@ -97,11 +99,9 @@ def prefer_local(names: set[str]) -> None:
     builtins.__import__ = local_import
 
 
-def install(in_child: bool = False) -> None:
+def install(main_file: str, modules: list[str], in_child: bool = False) -> None:
     """Puts the folder on sys.path. The packages must be there already."""
-    with open(f"{FOLDER}/.main", "rb") as file:
-        main_file = file.read().decode()
-    siblings = {entry.removesuffix(".py") for entry in os.listdir(FOLDER) if entry not in (".main", main_file)}
+    siblings = {path.partition("/")[0].removesuffix(".py") for path in modules}
 
     def finder_for(path: str) -> FileFinder:
         if not is_inside(path) or not os.path.isdir(path):
@@ -113,16 +113,19 @@ def install(in_child: bool = False) -> None:
 
     sys.path_hooks.insert(0, finder_for)
     sys.path.append(FOLDER)
-    shadowing = {name for name in siblings - PRELOADED if is_module(name) and is_taken(name)}
+    shadowing = {name for name in siblings if name not in PRELOADED and is_module(name) and is_taken(name)}
     if shadowing:
         prefer_local(shadowing)
 
 
 def start_child(packages: str) -> None:
     """Runs, once or twice, as any interpreter in the sandbox starts. The harness waits for its request instead."""
-    if "QILBEE_HARNESS" not in os.environ and FOLDER not in sys.path:
-        site.addsitedir(packages)
-        install(in_child=True)
+    if HARNESS_MARKER in os.environ or FOLDER in sys.path:
+        return
+    site.addsitedir(packages)
+    with open(f"{FOLDER}/.main", "rb") as file:
+        main_file = file.read().decode()
+    install(main_file, [entry for entry in os.listdir(FOLDER) if entry != main_file], in_child=True)
 
 
 def run(name: str, main_file: str) -> types.ModuleType:

@@ -93,7 +93,7 @@ func arguments(job sandbox.Job, mounts []string) ([]string, error) {
 		Seccomp:      unix.SYS_SECCOMP,
 		CallsWithPID: callsWithPID,
 	})
-	// The template empties its environment once its interpreter has read it.
+	// LD_BIND_NOW spares each fork the linking. The template drops it once its interpreter has read it.
 	variables, environment := map[string]string{"LD_BIND_NOW": "1"}, []string{"--clearenv"}
 	interpreter := []string{job.Template.Interpreter, "-B", "-u"}
 	if job.Command == nil {

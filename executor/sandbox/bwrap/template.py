@@ -51,7 +51,9 @@ def main() -> None:
         importlib.import_module(name)
     if settings["preload"] and not preload.load(settings["preload"]):
         restart_without_preload(settings)
+    # Neither what started this process, nor what a preloaded package set, may reach a job.
     os.environ.clear()
+    os.environ.update(settings["environment"])
     kernel, requests = confine.Kernel(settings), socket.socket(fileno=REQUESTS)
     # A signal for which a process 1 has a handler does reach it.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
