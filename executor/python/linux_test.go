@@ -55,7 +55,7 @@ func TestALimitIsNamed(t *testing.T) {
 	}
 }
 
-// The profile is the default but for its time limit. Each subtest also holds a library to its number of threads.
+// The profile is the default but for its time limit. Where a library can tell its number of threads, that is checked too.
 func TestNumericLibraries(t *testing.T) {
 	r := withPyPI(t)
 	tool := r.push(`
@@ -72,7 +72,7 @@ def with_duckdb():
     import duckdb
     db = duckdb.connect("f.db")
     db.sql("create table t as select range n from range(1000000)")
-    return db.sql("select sum(n), current_setting('threads') from t").fetchone()
+    return db.sql("select sum(n), current_setting('threads') from t").fetchall()
 
 def square(n): return n * n
 
@@ -111,7 +111,7 @@ def with_pillow():
 def run(library: str): return globals()["with_" + library]()
 `, "pandas", "polars", "duckdb", "scikit-learn", "numba", "matplotlib", "pillow")
 	for library, want := range map[string]string{
-		"pandas": `{"a":4,"b":2}`, "polars": `[[["a",50000],["b",50000]],2]`, "duckdb": `[499999500000,2]`,
+		"pandas": `{"a":4,"b":2}`, "polars": `[[["a",50000],["b",50000]],2]`, "duckdb": `[[499999500000,2]]`,
 		"sklearn": `[true,9,300000.0,2]`, "numba": `[4,499500,2,1]`, "matplotlib": `"PNG"`,
 		"pillow": `[["DejaVu Sans","Book"],[0,255]]`,
 	} {

@@ -17,7 +17,6 @@ import qilbee_fork
 import qilbee_modules
 
 MODULE = qilbee_modules.MAIN
-PATH = ""  # the tool's own file, once there is a request
 RESULT = 3
 
 # The request being served, for the module that tools import.
@@ -47,11 +46,6 @@ def sources() -> dict[str, str]:
         with open(f"{qilbee_modules.FOLDER}/{name}", "rb") as file:
             texts[name] = file.read().decode()
     return texts
-
-
-class SourceLoader:
-    def get_source(self, _name: str) -> str:
-        return sources()[filename(current)]
 
 
 def load(request: dict[str, Any]) -> types.ModuleType:
@@ -85,10 +79,10 @@ def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
     for name, text in sources().items():
         # Left to itself, linecache would obey a coding comment.
         lines = [line + "\n" for line in text.split("\n")]
-        linecache.cache[name] = linecache.cache[folder + name] = (len(lines), None, lines, folder + name)
+        linecache.cache[folder + name] = (len(lines), None, lines, folder + name)
     trace = traceback.TracebackException.from_exception(error)
     trace.stack[:] = [frame for frame in trace.stack if not is_harness(frame.filename)]
-    while trace.stack and not trace.stack[0].filename.startswith((folder, filename(request))):
+    while trace.stack and not trace.stack[0].filename.startswith(folder):
         del trace.stack[0]
 
     advice = qilbee_limits.advice(error, request)
@@ -105,8 +99,6 @@ def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
 
 
 def set_up(request: dict[str, Any]) -> None:
-    global PATH
-    PATH = f"{qilbee_modules.FOLDER}/{filename(request)}"
     current.update(request)
     os.environ.pop(qilbee_modules.HARNESS_MARKER, None)
     os.environ.update(request["environment"])

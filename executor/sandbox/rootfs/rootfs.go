@@ -23,6 +23,9 @@ const fontsDir = "/usr/share/fonts/truetype/dejavu/"
 //go:embed mime.types
 var mimeTypes []byte
 
+//go:embed fonts.conf
+var fontsConfig []byte
+
 // Files returns contents by path. The contents must not be changed.
 func Files() map[string][]byte {
 	return map[string][]byte{
@@ -31,6 +34,7 @@ func Files() map[string][]byte {
 		// The C library counts processors here.
 		"/sys/devices/system/cpu/online": fmt.Appendf(nil, "0-%d\n", Processors-1),
 
+		"/etc/fonts/fonts.conf":          fontsConfig,
 		fontsDir + "DejaVuSans.ttf":      dejavusans.TTF,
 		fontsDir + "DejaVuSans-Bold.ttf": dejavusansbold.TTF,
 		fontsDir + "DejaVuSansMono.ttf":  dejavusansmono.TTF,
