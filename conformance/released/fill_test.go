@@ -25,6 +25,9 @@ type scenario struct {
 	decisions []string
 	calls     []call
 	records   []record
+	// oldHarness is the release's, and moved is whether the tools have left it.
+	oldHarness string
+	moved      bool
 }
 
 // A call is one whose ID must replay.
@@ -41,6 +44,8 @@ func (c call) line() string {
 type record struct {
 	repeat func() reply
 	first  reply
+	// history marks a list, to which a move may add.
+	history bool
 }
 
 func newScenario(t *testing.T, b builds) *scenario {
@@ -57,7 +62,7 @@ func (s *scenario) record(u user, status int, line string) reply {
 	s.t.Helper()
 	first := u.exits(status, line)
 	for _, u := range []user{u, u.using(s.new)} {
-		s.records = append(s.records, record{func() reply { return u.try(line) }, first})
+		s.records = append(s.records, record{repeat: func() reply { return u.try(line) }, first: first})
 	}
 	return first
 }
@@ -69,7 +74,16 @@ func (s *scenario) recordHTTP(method, path, body string) {
 	if first.status != http.StatusOK {
 		s.t.Fatalf("want 200 from %s", first)
 	}
-	s.records = append(s.records, record{repeat, first})
+	s.records = append(s.records, record{repeat: repeat, first: first})
+}
+
+// asHistory marks the records that are made during a function.
+func (s *scenario) asHistory(record func()) {
+	from := len(s.records)
+	record()
+	for i := from; i < len(s.records); i++ {
+		s.records[i].history = true
+	}
 }
 
 func (s *scenario) recordCall(status int, c call) reply {
@@ -88,6 +102,7 @@ func (s *scenario) fill(server client.Config) {
 	s.changeReleases()
 	s.makeCalls()
 	s.recordHistory()
+	s.oldHarness = s.admin.run("show double").get("artifact.runtime.harness")
 	s.index.Add(packagestest.Package{Name: "greeter", Version: "2.0"})
 }
 
@@ -173,13 +188,14 @@ func (s *scenario) makeCalls() {
 // recordHistory records each tool's releases, decisions and policy, and every receipt, those of cases and children too.
 func (s *scenario) recordHistory() {
 	admin := s.admin
-	s.record(admin, 0, "profile list")
+	s.asHistory(func() { s.record(admin, 0, "profile list") })
 	s.record(admin, 0, "secret list")
 	for _, tool := range admin.run("list").items() {
 		name := tool.get("name")
-		for _, part := range []string{"releases", "artifacts", "cases", "policy"} {
-			s.recordHTTP(http.MethodGet, "tools/"+name+"/"+part, "")
-		}
+		get := func(part string) { s.recordHTTP(http.MethodGet, "tools/"+name+"/"+part, "") }
+		s.asHistory(func() { get("releases"); get("artifacts") })
+		get("cases")
+		get("policy")
 		for _, evaluation := range admin.send(http.MethodGet, "tools/"+name+"/evaluations", "").items() {
 			s.exportDecision(evaluation.get("id"))
 		}

@@ -2,6 +2,7 @@ package released_test
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"path/filepath"
 	"syscall"
@@ -40,6 +41,7 @@ func upgradeDev(t *testing.T, b builds) {
 	s.admin.run("resolve cut --reason ordered")
 	s.recordCall(3, cut)
 
+	s.awaitHarness(s.harnessOf(s.admin.run("executor list").items()[0].get("name")))
 	s.replay()
 	s.verifyDecisions()
 	s.work("upgraded")
@@ -86,17 +88,19 @@ func upgradeDeployment(t *testing.T, b builds) {
 	s.exportDecision("in-flight")
 	s.replay()
 
-	for _, stage := range []struct {
-		name    string
-		upgrade *cluster.Executor
-	}{{"old-executors", nil}, {"mixed-executors", one}, {"new-executors", two}} {
-		if stage.upgrade != nil {
-			s.upgradeExecutor(stage.upgrade)
-		}
-		if ran := s.work(stage.name); !ran[one.Name] || !ran[two.Name] {
-			t.Errorf("with %s, the calls ran only on %v", stage.name, ran)
-		}
+	s.workOn("old-executors", one, two)
+
+	s.upgradeExecutor(one, func() { c.Register(one, server) })
+	if harness := s.harnessOf(one.Name); harness == s.harnessOf(two.Name) {
+		s.workOn("mixed-executors", one, two)
+	} else {
+		s.workOn("before-the-move", two)
+		s.moveProfiles(one.Name)
+		s.awaitHarness(harness)
+		s.workOn("after-the-move", one)
 	}
+	s.upgradeExecutor(two, func() { c.Register(two, server) })
+	s.workOn("new-executors", one, two)
 	s.replay()
 	s.verifyDecisions()
 	s.continueHistories()
@@ -105,8 +109,20 @@ func upgradeDeployment(t *testing.T, b builds) {
 	s.qilbeed(b.new, "check", "--config", c.ConfigFile)
 }
 
-// upgradeExecutor drains an executor, restarts it with the new program, and resumes it.
-func (s *scenario) upgradeExecutor(e *cluster.Executor) {
+// workOn does a round of work, whose calls must run on each of these executors and on no other.
+func (s *scenario) workOn(stage string, executors ...*cluster.Executor) {
+	s.t.Helper()
+	want := map[string]bool{}
+	for _, e := range executors {
+		want[e.Name] = true
+	}
+	if ran := s.work(stage); !maps.Equal(ran, want) {
+		s.t.Errorf("in the stage %s, the calls ran on %v, not %v", stage, ran, want)
+	}
+}
+
+// upgradeExecutor drains an executor, restarts it with the new program, registers it again, and resumes it.
+func (s *scenario) upgradeExecutor(e *cluster.Executor, register func()) {
 	admin := s.admin.using(s.new)
 	await := func(field, value string) {
 		sandboxtest.Eventually(s.t, fmt.Sprintf("%s has %s %s", e.Name, field, value), func() bool {
@@ -124,6 +140,7 @@ func (s *scenario) upgradeExecutor(e *cluster.Executor) {
 	await("healthy", "false") // so that the next wait cannot be met by the old process
 	e.Install(s.new)
 	check(s.t, e.Start(s.t.Context()))
+	register()
 	await("healthy", "true")
 	admin.run("executor resume " + e.Name)
 }

@@ -54,7 +54,11 @@ func (s *scenario) replay() {
 	s.t.Helper()
 	for _, r := range s.records {
 		again := r.repeat()
-		if found := changes("", r.first.value(), again.value()); len(found) > 0 || again.status != r.first.status {
+		found := changes("", r.first.value(), again.value())
+		if r.history && s.moved {
+			found = lostItems(r.first, again)
+		}
+		if len(found) > 0 || again.status != r.first.status {
 			s.t.Errorf("%s gave %d, and now gives %d:\n%.2000s\n%s",
 				again.request, r.first.status, again.status, strings.Join(found, "\n"), again.stderr)
 		}
@@ -159,6 +163,8 @@ func (s *scenario) continueHistories() {
 		{"plural", `{"word":"box"}`, "boxes"},
 	} {
 		c := toolCall{call{admin, c.tool, c.input, fmt.Sprint("continued-", i)}, c.output}
+		// What an earlier decision releases is moved in the background.
+		s.awaitTool(admin, c.tool, admin.run("show double").get("artifact.runtime.harness"))
 		s.expectAnswer(c, admin.try(c.line()))
 	}
 }
