@@ -13,12 +13,14 @@ var (
 	indexUnreachable = regexp.MustCompile(`(?i)failed to fetch|error sending request|request failed|network timeout`)
 	unknownPackage   = regexp.MustCompile(`(\S+) was not found in the package registry`)
 	noWheel          = regexp.MustCompile(`no usable wheels|no wheels with a matching`)
-	wheelHint        = regexp.MustCompile("hint: [^\n]*?(?:[Ww]heels (?:are required |are available )?for) `([\\w.-]+)`")
-	unsatisfiable    = regexp.MustCompile(`(?s)No solution found[^\n]*\n(.*)`)
-	needsURL         = regexp.MustCompile("Package `([\\w.-]+)` was included as a URL dependency")
-	badRequirement   = regexp.MustCompile(`Couldn't parse requirement`)
-	badWheel         = regexp.MustCompile(`The wheel is invalid|Failed to (extract|unzip)`)
-	changedWheel     = regexp.MustCompile("Hash mismatch for `([^`/]+)`")
+	wheelHint        = regexp.MustCompile(
+		"hint: [^\n]*?(?:[Ww]heels (?:are required |are available )?for) `([\\w.-]+)`",
+	)
+	unsatisfiable  = regexp.MustCompile(`(?s)No solution found[^\n]*\n(.*)`)
+	needsURL       = regexp.MustCompile("Package `([\\w.-]+)` was included as a URL dependency")
+	badRequirement = regexp.MustCompile(`Couldn't parse requirement`)
+	badWheel       = regexp.MustCompile(`The wheel is invalid|Failed to (extract|unzip)`)
+	changedWheel   = regexp.MustCompile("Hash mismatch for `([^`/]+)`")
 
 	urlOrPath = regexp.MustCompile("\\b\\w+://\\S+|\\B/[^\\s`]+")
 )

@@ -10,11 +10,19 @@ import (
 
 func TestWhatIsHeldBackForWantOfAWheelIsNamed(t *testing.T) {
 	t.Parallel()
-	store := open(packagestest.NewIndex(t,
-		greeter, release{Name: "greeter", Version: "2.0"}, release{Name: "greeter", Version: "3.0rc1", SourceOnly: true},
-		release{Name: "num-words", Version: "1"}, release{Name: "num-words", Version: "2", Requires: []string{"options"}},
+	store := open(packagestest.NewIndex(
+		t,
+		greeter,
+		release{Name: "greeter", Version: "2.0"},
+		release{Name: "greeter", Version: "3.0rc1", SourceOnly: true},
+		release{
+			Name:    "num-words",
+			Version: "1",
+		},
+		release{Name: "num-words", Version: "2", Requires: []string{"options"}},
 		release{Name: "options", Version: "1", SourceOnly: true},
-		release{Name: "unbuilt", Version: "1"}, release{Name: "unbuilt", Version: "2", SourceOnly: true},
+		release{Name: "unbuilt", Version: "1"},
+		release{Name: "unbuilt", Version: "2", SourceOnly: true},
 		release{Name: "strict", Version: "1", Requires: []string{"greeter<2"}},
 	).Config(t))
 	const end = " no wheel for the executor's Python, and nothing is built from source"

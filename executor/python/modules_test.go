@@ -25,7 +25,10 @@ func (r *rig) callFiles(file, source string, modules contracts.Modules) executor
 
 // cold has the rig start each call's interpreter, as under an isolation that cannot fork.
 func (r *rig) cold() {
-	r.python = &worker.Sandboxed{Language: r.python.Language, Isolation: struct{ sandbox.Isolation }{r.python.Isolation}}
+	r.python = &worker.Sandboxed{
+		Language:  r.python.Language,
+		Isolation: struct{ sandbox.Isolation }{r.python.Isolation},
+	}
 }
 
 func TestModulesImportAsOnTheAuthorsMachine(t *testing.T) {
@@ -79,7 +82,8 @@ func TestModulesHaveShortNamesInTracebacks(t *testing.T) {
 	t.Parallel()
 	modules := contracts.Modules{"lib/text.py": "\n{}['k']"}
 	got := newRig(t, bestAvailable).callFiles("app.py", "def run():\n    import lib.text", modules).Result.Error
-	if got == nil || strings.Count(got.Traceback, "File ") != 2 || !strings.Contains(got.Traceback, `File "app.py", line 2`) ||
+	if got == nil || strings.Count(got.Traceback, "File ") != 2 ||
+		!strings.Contains(got.Traceback, `File "app.py", line 2`) ||
 		!strings.Contains(got.Traceback, "File \"lib/text.py\", line 2, in <module>\n    {}['k']") {
 		t.Errorf("got %+v", got)
 	}

@@ -15,8 +15,23 @@ var interpreter = flag.String("python", "", "the interpreter to test, in place o
 
 // languageTests are those of the harness whose results can depend on the version of Python.
 var languageTests = []string{
-	"Calling", "Failures", "Traceback", "Printing", "Profile", "Describe", "Arguments", "EveryKindOfParameter", "Rich",
-	"InputAndOutput", "FileArguments", "LiteralDoctests", "SourceIsChecked", "Hints", "AProcessPool", "Modules", "OrdinaryLinux",
+	"Calling",
+	"Failures",
+	"Traceback",
+	"Printing",
+	"Profile",
+	"Describe",
+	"Arguments",
+	"EveryKindOfParameter",
+	"Rich",
+	"InputAndOutput",
+	"FileArguments",
+	"LiteralDoctests",
+	"SourceIsChecked",
+	"Hints",
+	"AProcessPool",
+	"Modules",
+	"OrdinaryLinux",
 }
 
 func TestOldestAndNewestPython(t *testing.T) {
