@@ -47,3 +47,16 @@ func TestRefusalsNameTheLine(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyASharedFileNamesTools(t *testing.T) {
+	text := []byte(
+		"\n" + `{"tool": "a", "input": {}, "expected": 1}` + "\n" + `{"tool": "b", "input": {}, "raises": "E"}`,
+	)
+	file, err := casefile.ParseShared(text)
+	if err != nil || strings.Join(file.Tools, " ") != "a b" || file.Lines[1] != 3 || file.Cases[1].Raises != "E" {
+		t.Errorf("got %+v, %v", file, err)
+	}
+	if _, err := casefile.Parse(text); err == nil || !strings.Contains(err.Error(), `line 2: "tool" is for a file`) {
+		t.Errorf("Parse gave %v", err)
+	}
+}
