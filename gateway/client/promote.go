@@ -34,6 +34,7 @@ func (c *Client) PreparePromotion(ctx context.Context, name string) (p Promotion
 	}
 	push := contracts.PushRequest{Promote: contracts.Promotion{Scope: c.Scope(), Artifact: tool.Release.Artifact}}
 	p.Release, p.Request = *tool.Release, contracts.EvaluationRequest{Tool: name, Push: &push, Cases: visible.Cases}
+	p.Request.KeepRollbacks = true
 	if tool.HiddenSuite == "" {
 		return p, nil
 	}

@@ -25,6 +25,8 @@ func (a *app) promote() *cobra.Command {
 	cmd.Flags().StringVar(&target, "to", "", "the `scope` to release it in")
 	cmd.Flags().BoolVar(&replaceCases, "replace-cases", false,
 		"drop the cases that the tool holds in that scope (needs policy_admin)")
+	cmd.Flags().BoolVar(&publish.AllowUndo, "allow-undo", false,
+		"release even code that the tool was rolled back from in that scope")
 	addAllowBreaking(cmd, &publish)
 	requireFlags(cmd, "to")
 	return a.withClient(cmd, func(ctx context.Context, args []string) error {
@@ -35,7 +37,7 @@ func (a *app) promote() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		promotion.Request.ReplaceCases = replaceCases
+		promotion.Request.ReplaceCases, promotion.Request.KeepRollbacks = replaceCases, !publish.AllowUndo
 		source := a.client.Scope()
 		a.note("promoting release %d of %s from %s to %s", promotion.Release.Number, args[0], source, target)
 		a.client = a.client.InScope(target)
@@ -79,6 +81,8 @@ func adviseInTarget(err error, tool, source, target string) error {
 		advised.Message += "\npromote each child before its parent"
 	case strings.HasPrefix(message, "in the scope "+source+":"):
 		advised.Message = strings.ReplaceAll(message, ": qilbee ", ": qilbee --scope "+source+" ")
+	case refusal.Code == contracts.ReleaseMismatch:
+		advised.Message = strings.Replace(message, "ship it with --allow-undo", "promote it with --allow-undo", 1)
 	case refusal.Code == contracts.NotGranted && strings.HasSuffix(message, "--live-eval"):
 		advised.Message += ": " + inTarget + "policy set " + tool + " --rule RULE --live-eval"
 	case contracts.IsAny(err, contracts.NotGranted, contracts.ToolArchived):

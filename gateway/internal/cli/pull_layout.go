@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/casefile"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
 
@@ -44,10 +45,7 @@ func casesText(sharing []*pulledTool) (string, error) {
 	var text strings.Builder
 	for _, tool := range sharing {
 		for _, c := range tool.cases {
-			line := struct {
-				Tool string `json:"tool,omitzero"`
-				contracts.Case
-			}{Case: c}
+			line := casefile.Entry{Case: c}
 			if len(sharing) > 1 || !tool.isNamedByFile() {
 				line.Tool = tool.Tool
 			}
