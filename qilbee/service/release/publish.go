@@ -1,7 +1,6 @@
 package release
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -29,7 +28,10 @@ func (s *Service) Publish(
 		}
 		evaluation, err := s.records.Find(ctx, permit.In, request.Decision)
 		if err != nil {
-			return cmp.Or(s.checkNotProcedure(ctx, permit.In, tool.Value), err)
+			if err := s.checkNotProcedure(ctx, permit.In, tool.Value); err != nil {
+				return err
+			}
+			return err
 		}
 		if tool.Value.Policy, err = s.catalog.Policy(ctx, tx, permit.In, tool.Value); err != nil {
 			return err
