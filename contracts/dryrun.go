@@ -29,6 +29,7 @@ type DryRun struct {
 	Doctests  int           `json:"doctests,omitzero" doc:"How many examples of the source were taken as cases."`
 	Results   []CaseReport  `json:"results" doc:"Of every case. Only the first 4 MiB of those that did not pass have more of their case than its ID."`
 	Inherited Inheritance   `json:"inherited,omitzero"`
+	Notes     []string      `json:"notes,omitzero"`
 }
 
 // Refusal is an error that a request would get.

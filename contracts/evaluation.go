@@ -78,6 +78,7 @@ type Evaluation struct {
 	Hidden        *Hidden   `json:"hidden,omitzero" doc:"Shown only to a key with audit."`
 
 	Inherited Inheritance `json:"inherited,omitzero" doc:"Only in the answer to the request that pushed the candidate."`
+	Notes     []string    `json:"notes,omitzero" doc:"Likewise: what its author should know, such as a package that was held back."`
 }
 
 // Hidden is all that an evaluation knows of its hidden cases (R6).

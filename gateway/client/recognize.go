@@ -32,6 +32,8 @@ func (r request) recognizes(reply any, body []byte) bool {
 		return reply.Name == r.names["tools"] && hasMember(body, "release")
 	case contracts.RevokeResult:
 		return r.recognizes(reply.Tool, body)
+	case contracts.ArchiveResult:
+		return r.recognizes(reply.Tool, body)
 	case contracts.Profile:
 		return reply.Digest.Valid()
 	case contracts.SuiteInfo:

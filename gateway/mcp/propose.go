@@ -45,6 +45,7 @@ type proposal struct {
 	Next     string        `json:"next"`
 
 	Inherited contracts.Inheritance `json:"inherited,omitzero"`
+	Notes     []string              `json:"notes,omitzero"`
 }
 
 type failedCase struct {
@@ -82,6 +83,7 @@ func (s Server) propose(ctx context.Context, a proposeArguments) (any, error) {
 			Stage:     "pushed",
 			Artifact:  pushed.Digest,
 			Inherited: pushed.Inherited,
+			Notes:     pushed.Notes,
 			Next:      next,
 		}, err
 	}
@@ -93,11 +95,11 @@ func (s Server) evaluate(
 ) (any, error) {
 	deadline := time.Now().Add(maxWait)
 	e, err := s.Client.Evaluate(ctx, id, request)
-	started, inherited := err == nil, e.Inherited
+	started, inherited, notes := err == nil, e.Inherited, e.Notes
 	for err == nil && e.Decision == nil && time.Now().Before(deadline) {
 		e, err = s.Client.Evaluation(ctx, e.ID, time.Until(deadline))
 	}
-	p := proposal{Tool: request.Tool, Stage: "evaluating", Artifact: e.Candidate, Inherited: inherited}
+	p := proposal{Tool: request.Tool, Stage: "evaluating", Artifact: e.Candidate, Inherited: inherited, Notes: notes}
 	switch {
 	case err != nil && !started && !errors.Is(err, contracts.OutcomeUnknown):
 		return nil, err

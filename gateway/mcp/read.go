@@ -7,6 +7,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/release"
 )
 
 type searchArguments struct {
@@ -42,6 +43,9 @@ type description struct {
 func (s Server) describe(ctx context.Context, a describeArguments) (any, error) {
 	tool, err := s.Client.Tool(ctx, a.Name)
 	if err != nil {
+		return nil, err
+	}
+	if err := release.CheckNotArchived(tool); err != nil {
 		return nil, err
 	}
 	if tool.Release == nil {

@@ -24,6 +24,7 @@ func confirmRevoke(v *visit) error {
 	if err != nil {
 		return err
 	}
+	head.Tool.Archived = nil // an archived tool's revisions can still be revoked
 	if err := release.CheckUsable(head.Tool, revision.Digest); err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ func searchTools(v *visit) (toolsPage, error) {
 	return page, err
 }
 
-// browseTools also lists what a search leaves out: drafts, revoked tools and procedures.
+// browseTools also lists what a search leaves out: unreleased tools, revoked tools and procedures.
 func browseTools(v *visit) (toolsPage, error) {
 	tools, err := v.api.ToolsPage(v.ctx, v.page(toolsPerPage))
 	page := toolsPage{Next: tools.Next}
@@ -98,6 +98,8 @@ func whyUncallable(tool contracts.Tool, revision contracts.Artifact) string {
 	switch {
 	case revision.Kind == contracts.KindProcedure:
 		return "procedure"
+	case tool.Archived != nil:
+		return "archived"
 	case tool.Release == nil:
 		return "not released"
 	case tool.Revocation(tool.Release.Artifact) != nil:

@@ -101,7 +101,7 @@ func (a *app) runDevelopment(ctx context.Context, f developFlags) error {
 	if err != nil {
 		return f.eval.file.visible().locate(err)
 	}
-	a.noteInherited(d.Tool, d.Inherited)
+	a.notePushed(d.Tool, d.Inherited)
 	if d.Undoes > 0 {
 		a.note("%s is at release %d, which the candidate would undo", d.Tool, d.Undoes)
 	}

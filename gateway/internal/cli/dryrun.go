@@ -27,7 +27,7 @@ func (r *shipRun) dryRun(ctx context.Context, s shipFlags) (*contracts.DryRun, e
 	if err != nil {
 		return nil, s.explainNoCases(s.eval.file.locate(err))
 	}
-	r.noteInherited(run.Tool, run.Inherited)
+	r.notePushed(run.Tool, run.Inherited, run.Notes...)
 	r.noteCases(s, run.Cases, run.Doctests)
 	if hidden := len(s.eval.file.cases) - len(s.eval.file.visible().cases); hidden > 0 {
 		r.note("a dry run leaves out the %s of %s", count(hidden, "hidden case"), run.Tool)

@@ -90,7 +90,7 @@ func (a *app) evaluate(ctx context.Context, flags evalFlags) (evaluationReport, 
 	if err != nil {
 		return evaluationReport{}, flags.file.locate(err)
 	}
-	a.noteInherited(started.Tool, started.Inherited)
+	a.notePushed(started.Tool, started.Inherited, started.Notes...)
 	note := a.progressNotes()
 	decided, err := a.client.Decide(ctx, started, func(e contracts.Evaluation) { note(describeProgress(e)) })
 	if ctx.Err() != nil && started.ID == id {
@@ -102,7 +102,7 @@ func (a *app) evaluate(ctx context.Context, flags evalFlags) (evaluationReport, 
 		return evaluationReport{}, unknownError{started.ID, advice, err}
 	}
 
-	decided.Inherited = started.Inherited
+	decided.Inherited, decided.Notes = started.Inherited, started.Notes
 	evaluated, err := a.reportOn(ctx, decided)
 	if err != nil {
 		advice := "the evaluation has ended; read it with qilbee decision show " + decided.ID

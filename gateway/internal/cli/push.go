@@ -175,13 +175,17 @@ func (a *app) pushFile(ctx context.Context, push pushFlags) (contracts.Artifact,
 	}
 	pushed, err := a.client.Push(ctx, push.name, push.request)
 	if err == nil {
-		a.noteInherited(pushed.Tool, pushed.Inherited)
+		a.notePushed(pushed.Tool, pushed.Inherited, pushed.Notes...)
 		a.noteGranted(ctx, push)
 	}
 	return pushed, err
 }
 
-func (a *app) noteInherited(tool string, inherited contracts.Inheritance) {
+// notePushed says what a revision got that its author did not ask for.
+func (a *app) notePushed(tool string, inherited contracts.Inheritance, notes ...string) {
+	for _, note := range notes {
+		a.note("%s: %s", tool, oneLine(note))
+	}
 	if flags := inherited.Flags(); flags != "" {
 		a.note("%s inherited %s from artifact %s; --no-inherit starts afresh",
 			tool, oneLine(flags), inherited.From.Short())

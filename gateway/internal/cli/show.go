@@ -10,6 +10,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/language"
+	"github.com/qilbee-tools/platform/qilbee/release"
 )
 
 // pinnedChild is a component, and what has happened to its tool since it was pinned.
@@ -125,6 +126,9 @@ func (a *app) sayTool(shown toolReport) {
 		a.say("%s", line)
 	}
 	a.sayField("granted", "%s", permissions(shown.Granted))
+	if err := release.CheckNotArchived(shown.Tool); err != nil {
+		a.say("%s", oneLine(err.Error()))
+	}
 	if revocation := shown.Revocation(revision.Digest); revocation != nil {
 		a.say("revoked by %s: %s", revocation.RevokedBy, oneLine(revocation.Reason))
 	}

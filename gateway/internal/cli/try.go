@@ -51,7 +51,11 @@ func (a *app) try() *cobra.Command {
 			}
 			a.hint(ctx, pushed, receipt.Result)
 		}
-		if cases != "" {
+		switch {
+		case cases == "":
+		case receipt.State == contracts.StateFailed && len(pushed.Secrets) > 0:
+			a.note("nothing was saved: it may have failed only for want of its secrets")
+		default:
 			a.saveAnswer(ctx, cases, answer, receipt)
 		}
 		return nil
@@ -97,6 +101,8 @@ func (a *app) saveAnswer(ctx context.Context, path string, answer casefile.Entry
 	case err != nil:
 		a.status = exitRefused
 		a.note("qilbee: nothing was saved: %v", err)
+	case added && answer.Raises != "":
+		a.note("saved the case at line %d of %s: every later revision must raise %s", line, path, oneLine(answer.Raises))
 	case added:
 		a.note("saved the case at line %d of %s", line, path)
 	default:

@@ -145,6 +145,9 @@ func (o *opening) findParent(ctx context.Context) error {
 	catalog := o.registry.Catalog()
 	tool, err := catalog.ToolOrNew(ctx, o.permit.In, o.request.Tool)
 	o.tool = tool.Value
+	if err == nil {
+		err = release.CheckNotArchived(o.tool)
+	}
 	parent := release.Baseline(o.tool)
 	if err == nil && o.request.From != "" {
 		parent, err = o.findFailure(ctx)

@@ -55,7 +55,7 @@ func (s Service) Run(
 	}
 	run := contracts.DryRun{
 		ID: id, Tool: request.Tool, Function: p.Candidate.Function, Cases: len(p.cases), Inherited: p.Push.Inherited(),
-		Unchanged: p.Candidate.Digest == release.Baseline(p.Tool),
+		Unchanged: p.Candidate.Digest == release.Baseline(p.Tool), Notes: p.Push.Notes(),
 	}
 	if request.Doctests {
 		run.Doctests = len(p.Push.Examples())

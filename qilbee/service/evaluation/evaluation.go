@@ -99,7 +99,7 @@ func (s *Service) Evaluate(
 	s.Wake()
 	row, err := evalstore.Evaluations.Find(ctx, s.store, permit.In, asked.Value.Answer)
 	if o.push != nil {
-		row.Value.Inherited = o.push.Inherited()
+		row.Value.Inherited, row.Value.Notes = o.push.Inherited(), o.push.Notes()
 	}
 	return decision.ShownTo(caller, row.Value), err
 }

@@ -100,6 +100,9 @@ func (p *Push) prepare(ctx context.Context, tool contracts.Tool) error {
 	if err := p.inherit(ctx, tool); err != nil {
 		return err
 	}
+	if p.inherited.Function == contracts.CommandFunction && p.draft.Push.File == "" {
+		p.draft.Push.File = p.base.File // which only a push that knows it is a command gives
+	}
 	if err := p.chooseProfile(ctx); err != nil {
 		return p.explain(err)
 	}
@@ -120,6 +123,9 @@ func (p *Push) prepare(ctx context.Context, tool contracts.Tool) error {
 		// Naming the default is the same as naming none, unless it overrides the source's profile.
 		if p.draft.Options.Profile == contracts.DefaultProfile && p.declared.Profile == "" {
 			p.draft.Options.Profile = ""
+		}
+		if p.declared.Command && p.function() == contracts.CommandFunction {
+			p.draft.Options.Function = "" // a setting in the file is not inherited
 		}
 	}
 	return nil
@@ -152,6 +158,14 @@ func (p *Push) chooseProfile(ctx context.Context) error {
 	return nil
 }
 
+// function is what the executor is asked to call. If it is empty, the executor chooses.
+func (p *Push) function() string {
+	if p.declared.Command && p.draft.Push.Function == "" {
+		return contracts.CommandFunction
+	}
+	return p.options().Function
+}
+
 // firstHarness knows only one function in one file. Its executors would ignore or misread a request for more.
 const firstHarness = "python.v1"
 
@@ -162,7 +176,7 @@ func (p *Push) checkHarness() error {
 		return nil
 	case p.origin.listsTools:
 		feature = "list a file's tools"
-	case p.options().Function == contracts.CommandFunction:
+	case p.function() == contracts.CommandFunction:
 		feature = "run a command"
 	case len(push.Modules) > 0:
 		feature = "load modules"
@@ -199,7 +213,7 @@ func (p *Push) describe(ctx context.Context) error {
 	d, options := &p.draft, p.options()
 	request := executor.DescribeRequest{
 		Tenant: d.In.Tenant, Tool: p.tool, Source: p.declared.ExecutorSource, Profile: d.Profile.Spec,
-		Function: options.Function, Packages: options.Packages, Secrets: options.Secrets,
+		Function: p.function(), Packages: options.Packages, Secrets: options.Secrets,
 		File: d.Push.File, Modules: d.Push.Modules, ListTools: p.origin.listsTools,
 	}
 	if p.origin.promoted {
