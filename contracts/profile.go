@@ -2,6 +2,7 @@ package contracts
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,6 +21,11 @@ type Runtime struct {
 	Harness string        `json:"harness" doc:"Version of the convention by which tools are called."`
 	// Isolation is left out for bubblewrap, so the digests that were made before it existed still hold.
 	Isolation string `json:"isolation,omitzero" doc:"Left out for bubblewrap."`
+}
+
+// String tells runtimes apart for people, also when only their harnesses differ.
+func (r Runtime) String() string {
+	return fmt.Sprintf("%s (%s, %s)", r.Name, r.Digest.Short(), r.Harness)
 }
 
 // Language is the name before the harness's version: "python" for "python.v1".

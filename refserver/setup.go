@@ -39,7 +39,7 @@ func (p *Platform) AdoptExecutor(ctx context.Context, name string, request contr
 	return err
 }
 
-// MoveStranded does for a host whose Python has changed what an operator does
+// MoveStranded does for a host whose runtime has changed what an operator does
 // over HTTP. Each profile whose runtime no executor has is retired for a copy on
 // the default profile's, and begun is told of each. It then moves the tools of
 // all retired profiles, and returns what became of them.

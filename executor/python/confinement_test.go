@@ -209,7 +209,7 @@ func hostFiles(r *rig) {
 	r.expectOutput(r.errors(
 		fmt.Sprintf(`open(%q)`, secret),
 		fmt.Sprintf(`open("/proc/1/root" + %q)`, secret),
-		`open("/etc/group")`,
+		`open("/etc/shadow")`,
 		`os.listdir("/home")`,
 		`os.listdir("/var/lib")`,
 		`os.listdir("/sys")`,

@@ -32,7 +32,12 @@ type frameworkCall struct {
 
 var orderCalls = []frameworkCall{
 	{function: "total", input: `{"order": {"item": "pen", "count": 2}, "discount": 1}`, output: `{"total":19}`},
-	{function: "total", input: `{"order": {"item": "unicorn"}}`, code: contracts.FailException, says: "OutOfStockError"},
+	{
+		function: "total",
+		input:    `{"order": {"item": "unicorn"}}`,
+		code:     contracts.FailException,
+		says:     "OutOfStockError",
+	},
 	{
 		function: "total", input: `{"order": {"item": "moon"}}`,
 		code: contracts.FailInvalidInput, says: "input['order']['item']: Value error, is not for sale",
@@ -40,9 +45,15 @@ var orderCalls = []frameworkCall{
 }
 
 func greetCalls(unavailable string, logs ...string) []frameworkCall {
-	return append(slices.Clone(orderCalls),
+	return append(
+		slices.Clone(orderCalls),
 		frameworkCall{function: "greet", input: `{"name": "Ada"}`, output: `"Hello, Ada"`, logs: logs},
-		frameworkCall{function: "greet", input: `{"name": "service"}`, code: contracts.FailException, says: unavailable},
+		frameworkCall{
+			function: "greet",
+			input:    `{"name": "service"}`,
+			code:     contracts.FailException,
+			says:     unavailable,
+		},
 	)
 }
 
@@ -129,7 +140,12 @@ func (r *rig) pushAllAsListed(request executor.DescribeRequest) map[string]pushe
 	}
 	result := oracle.call(`{}`).Result
 	if err := json.Unmarshal(result.Output, &own); err != nil || len(own) != len(listing.Tools) {
-		r.Fatalf("listed %v, but the framework has %v: %+v", listing.Tools, slices.Collect(maps.Keys(own)), result.Error)
+		r.Fatalf(
+			"listed %v, but the framework has %v: %+v",
+			listing.Tools,
+			slices.Collect(maps.Keys(own)),
+			result.Error,
+		)
 	}
 	tools := map[string]pushed{}
 	for _, listed := range listing.Tools {
@@ -144,7 +160,12 @@ func (r *rig) pushAllAsListed(request executor.DescribeRequest) map[string]pushe
 			r.Errorf("%s is %q with %+v, want %+v", listed.Name, tool.artifact.Description, got, want)
 		}
 		if tool.artifact.Function != listed.Function {
-			r.Errorf("%s has the function %s, but is listed with %s", listed.Name, tool.artifact.Function, listed.Function)
+			r.Errorf(
+				"%s has the function %s, but is listed with %s",
+				listed.Name,
+				tool.artifact.Function,
+				listed.Function,
+			)
 		}
 		tools[listed.Name], tools[listed.Function] = tool, tool
 	}

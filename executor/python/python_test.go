@@ -279,14 +279,14 @@ def run(a: int, b: Optional[str], c: Tuple[float, bool], d: dict[str, list[int]]
 
     Well."""
 `
-	const want = `{"type": "object", "required": ["a", "b", "c", "d", "e", "f", "g", "h", "i"], "additionalProperties": {"type": "boolean"}, "properties": {
+	const want = `{"description": "The function's *rest is always empty.", "type": "object", "required": ["a", "b", "c", "d", "e", "f", "g", "h", "i"], "additionalProperties": {"type": "boolean"}, "properties": {
 		"a": {"type": "integer"},
 		"b": {"anyOf": [{"type": "string"}, {"type": "null"}]},
 		"c": {"type": "array", "prefixItems": [{"type": "number"}, {"type": "boolean"}], "minItems": 2, "maxItems": 2},
 		"d": {"type": "object", "additionalProperties": {"type": "array", "items": {"type": "integer"}}},
 		"e": {"enum": ["x", 1]},
 		"f": %s, "g": {"type": "array", "items": {"type": "integer"}}, "h": {},
-		"i": {"type": "array", "items": {"type": "string"}},
+		"i": {"type": "array", "items": {"type": "string"}, "description": "doc"},
 		"j": {"anyOf": [{"type": "integer"}, {"type": "null"}], "default": null},
 		"k": {"default": "k"}}}`
 	for prefix, tree := range map[string]string{

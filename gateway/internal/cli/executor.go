@@ -21,7 +21,7 @@ func (a *app) executorList() *cobra.Command {
 	return a.withClient(cmd, func(ctx context.Context, _ []string) error {
 		const header = "NAME\tSTATE\tRUNTIME\tURL\tHELD\tHEALTH"
 		return printList(a, a.client.Executors(ctx), header, func(e contracts.ExecutorStatus) []any {
-			columns := []any{e.Name, e.State, e.Runtime.Name + " " + e.Runtime.Digest.Short(), e.URL}
+			columns := []any{e.Name, e.State, e.Runtime, e.URL}
 			if e.Held == nil {
 				return append(columns, "", e.Fault)
 			}
@@ -68,6 +68,6 @@ func (a *app) printExecutor(e contracts.ExecutorStatus, err error) error {
 		return err
 	}
 	return a.print(e, func() {
-		a.say("executor %s is %s, on %s (%s)", e.Name, e.State, e.Runtime.Name, e.Runtime.Digest.Short())
+		a.say("executor %s is %s, on %s", e.Name, e.State, e.Runtime)
 	})
 }

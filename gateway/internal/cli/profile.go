@@ -29,7 +29,7 @@ func (a *app) profileList() *cobra.Command {
 			}
 			limits := p.Spec.Limits
 			return []any{
-				p.Name, p.Digest.Short(), p.Spec.Runtime.Name,
+				p.Name, p.Digest.Short(), p.Spec.Runtime,
 				limits.Wall(), contracts.FormatBytes(limits.MemoryBytes), limits.Processes,
 				commas(p.Spec.Hosts), commas(p.Tenants),
 			}

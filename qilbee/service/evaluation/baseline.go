@@ -70,7 +70,7 @@ func (o *opening) checkComparable(ctx context.Context, e contracts.Evaluation, s
 		profile, err := o.registry.Profiles.Spec(ctx, found.Profile)
 		if err == nil && o.registry.Executors.LacksRuntime(ctx, profile) {
 			const lacking = "no executor has the runtime of artifact %s of %s, %s: %s"
-			err = contracts.NoExecutor.Errorf(lacking, code.Short(), tool, profile.Runtime.Name, remedy)
+			err = contracts.NoExecutor.Errorf(lacking, code.Short(), tool, profile.Runtime, remedy)
 		}
 		return err
 	}

@@ -112,7 +112,7 @@ func (s *Service) checkRunnable(ctx context.Context, to contracts.Profile) error
 	switch err := s.registry.Executors.CheckAvailable(ctx, to.Spec); {
 	case errors.Is(err, contracts.NoExecutor):
 		const none = "no active, healthy executor can run %s, on %s: register one first"
-		return contracts.NoExecutor.Errorf(none, to.Name, to.Spec.Runtime.Name)
+		return contracts.NoExecutor.Errorf(none, to.Name, to.Spec.Runtime)
 	case !errors.Is(err, contracts.Overloaded):
 		return err
 	}

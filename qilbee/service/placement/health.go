@@ -181,8 +181,8 @@ func (s *Service) dial(ctx context.Context, record contracts.Executor) (executor
 func checkUnchanged(info executor.Info, record contracts.Executor) error {
 	switch {
 	case info.Runtime != record.Runtime:
-		const changed = "its runtime has changed to %s (%s): register it again, for new profiles"
-		return fmt.Errorf(changed, info.Runtime.Name, info.Runtime.Digest.Short())
+		const changed = "its runtime has changed to %s: register it again, for new profiles"
+		return fmt.Errorf(changed, info.Runtime)
 	case !slices.Equal(info.OtherRuntimes, record.OtherRuntimes):
 		return errors.New("its runtimes have changed: register it again")
 	case info.Obstacle != "":

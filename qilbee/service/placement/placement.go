@@ -190,7 +190,7 @@ func (s *Service) acquire(profile contracts.ProfileSpec, state contracts.Executo
 // whyNoExecutor is the refusal when no executor can take a profile. It tells an executor
 // that is away, which is worth a wait, from a runtime that none has. It needs s.mu.
 func (s *Service) whyNoExecutor(profile contracts.ProfileSpec) error {
-	runtime := fmt.Sprintf("%s (%s)", profile.Runtime.Name, profile.Runtime.Digest.Short())
+	runtime := profile.Runtime.String()
 	expected, copied, why := false, false, ""
 	for _, m := range s.members {
 		switch {
