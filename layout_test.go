@@ -148,13 +148,7 @@ func TestProgramsLinkOnlyWhatTheyNeed(t *testing.T) {
 	forbid(t, graph, "gateway/cmd/qilbee", "qilbee/access", "github.com/blevesearch", "github.com/danielgtaylor/huma")
 	forbid(t, graph, "executor/worker", "storage/postgres")
 	forbid(
-		t,
-		graph,
-		"refserver",
-		"database/sql",
-		"github.com/lib/pq",
-		"modernc.org/sqlite",
-		"github.com/hashicorp/vault",
+		t, graph, "refserver", "database/sql", "github.com/lib/pq", "modernc.org/sqlite", "github.com/hashicorp/vault",
 	)
 	forbid(t, graph, "refserver", "executor/sandbox", "qilbee/trials", "qilbee/learning")
 	forbid(t, graph, "conformance/cmd/qilbee-conformance", "qilbee", "storage", "refserver", "executor/python")

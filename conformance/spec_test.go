@@ -150,13 +150,11 @@ func TestThePublishedVectors(t *testing.T) {
 		"key":      map[string]string{"seed": hex.EncodeToString(seed), "public": contracts.PublicKey(key)},
 		"reports": []evidenceVector{
 			attest(
-				contracts.OutcomeSucceeded,
-				usage,
+				contracts.OutcomeSucceeded, usage,
 				contracts.Result{Output: []byte(`9007199254740993`), Logs: "hello\n"},
 			),
 			attest(
-				contracts.OutcomeFailed,
-				usage,
+				contracts.OutcomeFailed, usage,
 				contracts.Result{Error: &contracts.Failure{Code: contracts.FailTimeout, Message: "too slow"}},
 			),
 			attest(contracts.OutcomeForgotten, contracts.Usage{}, contracts.Result{}),

@@ -15,6 +15,7 @@ const KindTool = "tool"
 // Signature is how a tool is called.
 type Signature struct {
 	Function     string          `json:"function"`
+	Framework    string          `json:"framework,omitzero" doc:"The agent framework that makes its calls. With none, the function is called directly."`
 	Description  string          `json:"description"`
 	InputSchema  json.RawMessage `json:"input_schema"`
 	OutputSchema json.RawMessage `json:"output_schema"`

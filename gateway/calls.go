@@ -144,11 +144,9 @@ func (g *Gateway) find(
 	ctx context.Context, caller contracts.Principal, scope, id, action string, onAnyCall ...contracts.Capability,
 ) (access.Permit, invocation.Invocation, error) {
 	permit, err := g.gate.InScope(
-		ctx,
-		caller,
-		scope,
-		action,
-		append([]contracts.Capability{contracts.CanInvoke, contracts.CanDevelop}, onAnyCall...)...)
+		ctx, caller, scope, action,
+		append([]contracts.Capability{contracts.CanInvoke, contracts.CanDevelop}, onAnyCall...)...,
+	)
 	if err == nil {
 		err = contracts.CheckReference(id)
 	}

@@ -39,11 +39,10 @@ func RecordKinds() []integrity.Kind {
 	}
 	return slices.Concat(
 		access.RecordKinds(), audit.RecordKinds(), toolsecret.RecordKinds(), console.RecordKinds(),
-		placement.RecordKinds(), profile.RecordKinds(), restore.RecordKinds(),
-		registry.RecordKinds(references), search.RecordKinds(), suite.RecordKinds(), policy.RecordKinds(),
-		evalstore.RecordKinds(export.Recompute), budget.RecordKinds(), comparison.RecordKinds(),
-		release.RecordKinds(), review.RecordKinds(), move.RecordKinds(), development.RecordKinds(),
-		callstore.RecordKinds(verifyPlan), usage.RecordKinds(), erasure.RecordKinds(),
+		placement.RecordKinds(), profile.RecordKinds(), restore.RecordKinds(), registry.RecordKinds(references),
+		search.RecordKinds(), suite.RecordKinds(), policy.RecordKinds(), evalstore.RecordKinds(export.Recompute),
+		budget.RecordKinds(), comparison.RecordKinds(), release.RecordKinds(), review.RecordKinds(), move.RecordKinds(),
+		development.RecordKinds(), callstore.RecordKinds(verifyPlan), usage.RecordKinds(), erasure.RecordKinds(),
 	)
 }
 

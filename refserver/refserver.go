@@ -172,12 +172,8 @@ func New(config Config) (*Platform, error) {
 	}
 	// A running erasure stores its place among the sweeps, so their order must not change.
 	services.Erasure = erasure.New(
-		gate,
-		p.gateway,
-		services.Developments.Sweeps(),
-		services.Suites.Sweeps(),
-		evalstore.Records{Store: gate.Store}.Sweeps(),
-		reviews.Sweeps(),
+		gate, p.gateway, services.Developments.Sweeps(), services.Suites.Sweeps(),
+		evalstore.Records{Store: gate.Store}.Sweeps(), reviews.Sweeps(),
 	)
 	p.Handler = transfer.WithDeadlines(p.withHealth(p.routes(services)))
 

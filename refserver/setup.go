@@ -44,8 +44,7 @@ func (p *Platform) AdoptExecutor(ctx context.Context, name string, request contr
 // the default profile's, and begun is told of each. It then moves the tools of
 // all retired profiles, and returns what became of them.
 func (p *Platform) MoveStranded(
-	ctx context.Context,
-	begun func(from, to contracts.Profile),
+	ctx context.Context, begun func(from, to contracts.Profile),
 ) ([]contracts.MoveOutcome, error) {
 	return p.moves.MoveStranded(ctx, begun)
 }

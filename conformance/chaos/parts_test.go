@@ -82,13 +82,11 @@ func (s unreliableStore) Commit(ctx context.Context, change storage.Change) erro
 
 func gatewayPart(secrets string) http.Handler {
 	store := must(postgres.Open(context.Background(), os.Getenv("DATABASE")))
-	platform := must(
-		refserver.New(refserver.Config{
-			Store:   unreliableStore{store},
-			Secrets: secretfile.Dir(secrets),
-			Limits:  quota.Limits{Rate: 1e6},
-		}),
-	)
+	platform := must(refserver.New(refserver.Config{
+		Store:   unreliableStore{store},
+		Secrets: secretfile.Dir(secrets),
+		Limits:  quota.Limits{Rate: 1e6},
+	}))
 	must(0, platform.TrustOperatorToken(context.Background(), os.Getenv("TOKEN")))
 	return platform
 }

@@ -106,12 +106,10 @@ func (r *releases) publish(gateway int) {
 
 func (r *releases) rollBack(gateway int, random *rand.Rand) {
 	began := time.Now()
-	current := must(
-		persist(
-			r.world, gateway,
-			func(ctx context.Context, via *client.Client) (contracts.Tool, error) { return via.Tool(ctx, tool) },
-		),
-	).Release
+	current := must(persist(
+		r.world, gateway,
+		func(ctx context.Context, via *client.Client) (contracts.Tool, error) { return via.Tool(ctx, tool) },
+	)).Release
 	r.record(began, change{}, seen{current.Number, current.Artifact})
 	if current.Number < 2 {
 		return

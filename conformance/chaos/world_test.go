@@ -89,12 +89,9 @@ func newWorld(t *testing.T) *world {
 			URL: w.front(w.executors[i]), Credential: must(dir.Credential()), PublicKey: w.executors[i].key,
 		}))
 	}
-	must(
-		w.clients[0].CreateProfile(
-			t.Context(), "standard",
-			contracts.ProfileRequest{Spec: contracts.ProfileSpec{Runtime: runtime}, Default: true},
-		),
-	)
+	must(w.clients[0].CreateProfile(
+		t.Context(), "standard", contracts.ProfileRequest{Spec: contracts.ProfileSpec{Runtime: runtime}, Default: true},
+	))
 	return w
 }
 

@@ -46,12 +46,9 @@ func (e engine) hooks(containers ...*dockertest.Resource) conformance.Hooks {
 	return conformance.Hooks{
 		Kill: func(ctx context.Context) (err error) {
 			for _, container := range containers {
-				err = errors.Join(
-					err,
-					e.Client.KillContainer(
-						docker.KillContainerOptions{ID: container.Container.ID, Signal: docker.SIGKILL, Context: ctx},
-					),
-				)
+				err = errors.Join(err, e.Client.KillContainer(
+					docker.KillContainerOptions{ID: container.Container.ID, Signal: docker.SIGKILL, Context: ctx},
+				))
 			}
 			for _, container := range containers {
 				if err == nil {

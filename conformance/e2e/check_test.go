@@ -48,12 +48,10 @@ func TestCheckBesideARunningServer(t *testing.T) {
 	caller.Go(func() {
 		for i := 0; busy.Err() == nil; i++ {
 			call(fmt.Sprint(i))
-			must(
-				server.Erase(
-					t.Context(), "operator", fmt.Sprint(i),
-					contracts.ErasureRequest{Scope: contracts.DefaultScope, Invocation: fmt.Sprint(i)},
-				),
-			)
+			must(server.Erase(
+				t.Context(), "operator", fmt.Sprint(i),
+				contracts.ErasureRequest{Scope: contracts.DefaultScope, Invocation: fmt.Sprint(i)},
+			))
 		}
 	})
 	defer caller.Wait()

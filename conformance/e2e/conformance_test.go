@@ -114,13 +114,9 @@ func TestConformanceProgram(t *testing.T) {
 		var junit struct {
 			Errors int `xml:"errors,attr"`
 		}
-		must(
-			0,
-			errors.Join(
-				json.Unmarshal(output, &report),
-				xml.Unmarshal(must(os.ReadFile(filepath.Join(dir, "junit.xml"))), &junit),
-			),
-		)
+		must(0, errors.Join(
+			json.Unmarshal(output, &report), xml.Unmarshal(must(os.ReadFile(filepath.Join(dir, "junit.xml"))), &junit),
+		))
 		if status := program.ProcessState.ExitCode(); status != test.status || report.Verdict == conformance.Passed ||
 			junit.Errors == 0 {
 			t.Errorf("%s: status %d, verdict %s, and %d errors in JUnit", name, status, report.Verdict, junit.Errors)

@@ -28,13 +28,10 @@ func saying(source string) modeltest.Turn {
 
 func devWith(t *testing.T, env []string, args ...string) *terminal {
 	data := t.TempDir()
-	process := must(
-		bin.Start(
-			context.Background(),
-			t.Output(),
-			env,
-			append([]string{"dev", "--data", data, "--listen", "127.0.0.1:0"}, args...)...),
-	)
+	process := must(bin.Start(
+		context.Background(), t.Output(), env,
+		append([]string{"dev", "--data", data, "--listen", "127.0.0.1:0"}, args...)...,
+	))
 	t.Cleanup(func() { process.Stop(syscall.SIGTERM) })
 	return &terminal{t: t, server: must(client.ReadConfig(filepath.Join(data, client.ConfigFile)))}
 }
@@ -59,8 +56,7 @@ func TestRepairThroughEachSDK(t *testing.T) {
 				saying("def mean(xs: list[float]) -> float:\n    return sum(xs) / max(len(xs), 1)"))
 			base := map[string]string{"ANTHROPIC": model.AnthropicURL, "OPENAI": model.OpenAIURL}[provider]
 			term := devWith(
-				t,
-				[]string{"ANTHROPIC_API_KEY=", provider + "_API_KEY=the-key", provider + "_BASE_URL=" + base},
+				t, []string{"ANTHROPIC_API_KEY=", provider + "_API_KEY=the-key", provider + "_BASE_URL=" + base},
 			)
 			dir := t.TempDir()
 			writeFile(t, dir, "mean.cases.jsonl", `{"input": {"xs": [1, 2]}, "expected": 1.5}`)
@@ -69,22 +65,16 @@ func TestRepairThroughEachSDK(t *testing.T) {
 
 			term.run(0, "repair", "mean", "--from", "empty", "--ship", "--id", "fix")
 			term.expectPrinted(
-				"attempt 1 of 5",
-				"1 of 2 cases failed (100 tokens)",
-				"+    return sum(xs) / max(len(xs), 1)",
-				"200 tokens used",
-				"mean is at release 2",
+				"attempt 1 of 5", "1 of 2 cases failed (100 tokens)", "+    return sum(xs) / max(len(xs), 1)",
+				"200 tokens used", "mean is at release 2",
 			)
 			term.run(0, "call", "mean", `{"xs": []}`)
 			term.run(0, "log", "mean")
 			term.run(0, "show", "mean")
 			term.run(0, "suite", "show", "mean")
 			term.expectPrinted(
-				"development fix: call empty of "+first.ArtifactDigest.Short()+" failed: exception",
-				"attempt 2 of 5",
-				"it became release 2",
-				"Given by hand",
-				`{"input":{"xs":[]},"succeeds":true}`,
+				"development fix: call empty of "+first.ArtifactDigest.Short()+" failed: exception", "attempt 2 of 5",
+				"it became release 2", "Given by hand", `{"input":{"xs":[]},"succeeds":true}`,
 			)
 
 			asked := model.Requests()
@@ -168,15 +158,10 @@ func TestNoPromptHoldsASecretOrAHiddenCase(t *testing.T) {
 	model := modeltest.Start(t, saying(source("n < 5")), saying(source("False")))
 	term, dir := devWith(t, nil, "--model-url", model.OpenAIURL, "--model", "scripted"), t.TempDir()
 	cases := func(n string) string {
-		return writeFile(
-			t,
-			dir,
-			n+".jsonl",
-			fmt.Sprintf(
-				"{\"input\": {\"n\": 1}, \"expected\": 1}\n{\"input\": {\"n\": %s}, \"expected\": %[1]s, \"hidden\": true}",
-				n,
-			),
-		)
+		return writeFile(t, dir, n+".jsonl", fmt.Sprintf(
+			"{\"input\": {\"n\": 1}, \"expected\": 1}\n{\"input\": {\"n\": %s}, \"expected\": %[1]s, \"hidden\": true}",
+			n,
+		))
 	}
 	term.pipe(token, 0, "secret", "set", "TOKEN")
 	term.run(
@@ -324,14 +309,9 @@ func TestACandidateIsNotTheLatestPush(t *testing.T) {
 	wrong := saying("def double(n): return 5")
 	_, term, cases := scripted(t, wrong, saying(double), wrong)
 	develop := func(status int, flags ...string) contracts.Development {
-		return decode[contracts.Development](
-			t,
-			term.run(
-				status,
-				append(
-					[]string{"develop", "double", "Double a number", "--cases", cases, "--attempts", "1", "--json"},
-					flags...)...),
-		)
+		return decode[contracts.Development](t, term.run(status, append(
+			[]string{"develop", "double", "Double a number", "--cases", cases, "--attempts", "1", "--json"},
+			flags...)...))
 	}
 	failed := develop(1).Attempts[0].Candidate
 	term.run(2, "eval", "double")

@@ -245,13 +245,9 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 
 		// A decision that lost nothing still verifies, and one that did says so.
 		s.run(0, "verify", s.file("first.json", s.run(0, "decision", "export", first.ID)))
-		s.run(
-			1,
-			"verify",
-			s.file(
-				"last.json", s.run(0, "decision", "export", must(s.api.Tool(t.Context(), "shout")).Release.Decision),
-			),
-		)
+		s.run(1, "verify", s.file(
+			"last.json", s.run(0, "decision", "export", must(s.api.Tool(t.Context(), "shout")).Release.Decision),
+		))
 		s.expectPrinted("were erased")
 
 		// The tools can be shipped: without the case, with it again, and once the holdout is replaced.

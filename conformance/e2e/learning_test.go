@@ -59,9 +59,7 @@ func startBusinessHost(t *testing.T, c *cluster.Cluster, data string) string {
 		variable := "WORKFLOW_" + strings.ToUpper(role) + "_TOKEN"
 		must(0, secrets.Put(t.Context(), "learning/"+role, "hunter2-"+role))
 		host.Env = append(host.Env, variable+"=hunter2-"+role)
-		text = strings.Replace(
-			text, `_env": "`+variable, `_secret": "learning/`+role, 1,
-		)
+		text = strings.Replace(text, `_env": "`+variable, `_secret": "learning/`+role, 1)
 	}
 	host.Stderr = t.Output()
 	greeting := bufio.NewReader(must(host.StdoutPipe()))
@@ -90,11 +88,9 @@ func TestNoRouteShowsAHiddenRequirement(t *testing.T) {
 	// On a busy machine, a cohort may meet its cutoff before any attempt.
 	var job string
 	for observed := 0; observed == 0; observed = len(must(server.Client.LearningReport(t.Context(), job)).Receipts) {
-		job = strings.TrimSpace(
-			string(
-				must(exec.Command(businessHost(), "-data", data, "-window", "8s", "trial", string(revision)).Output()),
-			),
-		)
+		job = strings.TrimSpace(string(
+			must(exec.Command(businessHost(), "-data", data, "-window", "8s", "trial", string(revision)).Output()),
+		))
 		sandboxtest.Eventually(t, "the job has ended", func() bool {
 			return slices.ContainsFunc(
 				must(client.Collect(server.Client.LearningJobs(t.Context(), false))),

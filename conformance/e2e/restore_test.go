@@ -238,12 +238,10 @@ func TestAnOldBackupIsRestoredWithAWarning(t *testing.T) {
 	shipScript(t, d.Client)
 	awaitCollection(t, filepath.Join(data, "executor"))
 	d.Stop(syscall.SIGTERM)
-	aged := must(
-		journal.Open(
-			t.Context(), filepath.Join(data, "executor", "journal.db"),
-			must(identity.Dir(filepath.Join(data, "executor")).Key()),
-		),
-	)
+	aged := must(journal.Open(
+		t.Context(), filepath.Join(data, "executor", "journal.db"),
+		must(identity.Dir(filepath.Join(data, "executor")).Key()),
+	))
 	must(0, errors.Join(aged.Prune(t.Context(), time.Now().Add(time.Hour)), aged.Close()))
 	qilbeed(t, true, "has forgotten lost calls from before", "restore", "--data", data, "--from", backup)
 }
@@ -251,12 +249,9 @@ func TestAnOldBackupIsRestoredWithAWarning(t *testing.T) {
 func TestServeMigratesOnlyWhenTold(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, bin, "")
-	must(
-		0,
-		os.WriteFile(
-			c.ConfigFile, append([]byte("listen = \"127.0.0.1:0\"\n"), must(os.ReadFile(c.ConfigFile))...), 0o600,
-		),
-	)
+	must(0, os.WriteFile(
+		c.ConfigFile, append([]byte("listen = \"127.0.0.1:0\"\n"), must(os.ReadFile(c.ConfigFile))...), 0o600,
+	))
 	db := sqlx.MustOpen("postgres", c.Database.URL)
 	defer db.Close()
 	// This is the database before its first migration.

@@ -69,8 +69,7 @@ func TestBootstrapAndDoctor(t *testing.T) {
 	}
 	doctor := func(healthy bool, says string, args ...string) {
 		t.Helper()
-		if report, err := c.Qilbeed(
-			append([]string{"doctor"}, args...)...); (err == nil) != healthy ||
+		if report, err := c.Qilbeed(append([]string{"doctor"}, args...)...); (err == nil) != healthy ||
 			!strings.Contains(report, says) {
 			t.Errorf("doctor gave %v, want %q in:\n%s", err, says, report)
 		}
@@ -101,12 +100,9 @@ func certificate(t *testing.T) (certFile, keyFile string) {
 	source.Close()
 	certFile, keyFile = filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
 	key := must(x509.MarshalPKCS8PrivateKey(source.TLS.Certificates[0].PrivateKey))
-	must(
-		0,
-		os.WriteFile(
-			certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: source.Certificate().Raw}), 0o644,
-		),
-	)
+	must(0, os.WriteFile(
+		certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: source.Certificate().Raw}), 0o644,
+	))
 	must(0, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 	return certFile, keyFile
 }
@@ -160,12 +156,10 @@ func TestTelemetryFollowsACallAndHoldsNoSecret(t *testing.T) {
 	server := c.Serve()
 	executor := c.AddExecutor("one", []*cluster.Server{server}, "--otlp-endpoint", sink.URL)
 	shipScript(t, server.Client)
-	agent := must(
-		server.Client.CreateKey(
-			t.Context(), "agent",
-			contracts.Grant{Subject: "agent", Scopes: []string{"*"}, Capabilities: []contracts.Capability{"invoke"}},
-		),
-	)
+	agent := must(server.Client.CreateKey(
+		t.Context(), "agent",
+		contracts.Grant{Subject: "agent", Scopes: []string{"*"}, Capabilities: []contracts.Capability{"invoke"}},
+	))
 
 	const traceID, payload = "0123456789abcdef0123456789abcdef", "planted-payload"
 	call := exec.Command(
@@ -184,11 +178,9 @@ func TestTelemetryFollowsACallAndHoldsNoSecret(t *testing.T) {
 	var responses string
 	note := func(answer any, err error) { responses += fmt.Sprintf("%+v %v\n", answer, err) }
 	for _, url := range []string{executor.Front, "http://127.0.0.1:" + strconv.Itoa(cluster.FreePort()), "http://x:" + credential + "@127.0.0.1", server.URL} {
-		note(
-			server.Client.RegisterExecutor(
-				t.Context(), "two", contracts.ExecutorRequest{URL: url, Credential: credential, PublicKey: "wrong"},
-			),
-		)
+		note(server.Client.RegisterExecutor(
+			t.Context(), "two", contracts.ExecutorRequest{URL: url, Credential: credential, PublicKey: "wrong"},
+		))
 	}
 	note(
 		server.Client.Call(

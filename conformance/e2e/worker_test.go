@@ -75,21 +75,17 @@ func holdWorkerAt(t *testing.T, server dev, scope string, at step) stage {
 		t.Cleanup(front.Close)
 		return front.URL
 	}
-	key := must(
-		s.CreateKey(t.Context(), scope, contracts.Grant{
-			Subject:      "worker",
-			Scopes:       []string{scope},
-			Capabilities: []contracts.Capability{contracts.CanReport},
-		}),
-	)
+	key := must(s.CreateKey(t.Context(), scope, contracts.Grant{
+		Subject:      "worker",
+		Scopes:       []string{scope},
+		Capabilities: []contracts.Capability{contracts.CanReport},
+	}))
 	env, modelURL := []string{"QILBEE_URL=" + gate(server.URL), "QILBEE_TOKEN=" + key.Token}, gate(s.model.OpenAIURL)
 	start := func() *programs.Process {
-		worker := must(
-			bin.Start(
-				context.Background(), t.Output(), env, "developer", "--model-url", modelURL, "--model", "scripted",
-				"--lease", "4s",
-			),
-		)
+		worker := must(bin.Start(
+			context.Background(), t.Output(), env, "developer", "--model-url", modelURL, "--model", "scripted",
+			"--lease", "4s",
+		))
 		t.Cleanup(func() { worker.Stop(syscall.SIGKILL) })
 		return worker
 	}

@@ -249,9 +249,7 @@ func (s scene) outsideComparison() {
 	e := compare("compared")
 	must(
 		s.admin.CallOutside(
-			s.ctx,
-			e.ID,
-			"trial",
+			s.ctx, e.ID, "trial",
 			contracts.OutsideCallRequest{Artifact: pushed.Digest, Input: []byte(`{"text": "hi"}`)},
 		),
 	)

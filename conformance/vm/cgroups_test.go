@@ -104,9 +104,7 @@ func TestDevCgroups(t *testing.T) {
 				t.Fatalf("the next call gave %+v, %v", got.Error, err)
 			}
 			shell(t, "systemctl is-active "+unit)
-			if group := cgroupOf(
-				shell(t, "systemctl show -P MainPID "+unit),
-			); test.inShell &&
+			if group := cgroupOf(shell(t, "systemctl show -P MainPID "+unit)); test.inShell &&
 				strings.Contains(group, "qilbee") {
 				t.Errorf("the shell was moved to %s", group)
 			}

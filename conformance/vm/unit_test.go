@@ -107,8 +107,7 @@ func TestUnit(t *testing.T) {
 		// The supervisor is paused, or its sampling might stop the tool before the kernel does.
 		hog := sandboxtest.NewMarker()
 		wait := u.call(
-			t,
-			hog.Raise()+".wait(); os.posix_fallocate(os.open('f', os.O_CREAT | os.O_WRONLY), 0, 100 << 20)",
+			t, hog.Raise()+".wait(); os.posix_fallocate(os.open('f', os.O_CREAT | os.O_WRONLY), 0, 100 << 20)",
 		)
 		sandboxtest.Eventually(t, "the tool is running", hog.Raised)
 		supervisor := shell(t, fmt.Sprintf("ps -o ppid= -p $(ps -o ppid= -p %d)", hog.Processes()[0]))

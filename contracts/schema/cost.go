@@ -96,12 +96,9 @@ func exclusive(s *jsonschema.Schema) []*jsonschema.Schema {
 
 func cumulative(s *jsonschema.Schema) []*jsonschema.Schema {
 	return slices.Concat(
-		s.AllOf, s.AnyOf, s.OneOf,
-		subschemas(s.Ref, s.Not, s.If, s.Then, s.Else, s.PropertyNames, s.Contains),
-		subschemas(s.UnevaluatedProperties, s.UnevaluatedItems),
-		slices.Collect(maps.Values(s.PatternProperties)),
-		slices.Collect(maps.Values(s.DependentSchemas)),
-		subschemas(slices.Collect(maps.Values(s.Dependencies))...),
+		s.AllOf, s.AnyOf, s.OneOf, subschemas(s.Ref, s.Not, s.If, s.Then, s.Else, s.PropertyNames, s.Contains),
+		subschemas(s.UnevaluatedProperties, s.UnevaluatedItems), slices.Collect(maps.Values(s.PatternProperties)),
+		slices.Collect(maps.Values(s.DependentSchemas)), subschemas(slices.Collect(maps.Values(s.Dependencies))...),
 	)
 }
 

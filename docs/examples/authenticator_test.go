@@ -35,15 +35,11 @@ func Example_authenticator() {
 	defer os.RemoveAll(dir)
 	store := must(sqlite.Open(ctx, filepath.Join(dir, "qilbee.db")))
 	defer store.Close()
-	platform := must(
-		refserver.New(
-			refserver.Config{
-				Store:         store,
-				Secrets:       secretfile.Dir(dir),
-				Authenticator: sessions{"session-1": "billing"},
-			},
-		),
-	)
+	platform := must(refserver.New(refserver.Config{
+		Store:         store,
+		Secrets:       secretfile.Dir(dir),
+		Authenticator: sessions{"session-1": "billing"},
+	}))
 	defer platform.Shutdown(ctx)
 	server := httptest.NewServer(platform)
 	defer server.Close()

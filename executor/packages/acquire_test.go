@@ -136,11 +136,7 @@ func weighing(name string, bytes int) release {
 
 func TestEvictionTakesTheLeastRecentlyUsedThatIsIdle(t *testing.T) {
 	index := packagestest.NewIndex(
-		t,
-		weighing("a", 1<<20),
-		weighing("b", 1<<20),
-		weighing("c", 1<<20),
-		weighing("huge", 3<<20),
+		t, weighing("a", 1<<20), weighing("b", 1<<20), weighing("c", 1<<20), weighing("huge", 3<<20),
 	)
 	config := index.Config(t)
 	config.MaxBytes = 5 << 19

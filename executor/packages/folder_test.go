@@ -35,21 +35,8 @@ func TestOnlyASandboxCanReadAnEnvironment(t *testing.T) {
 			dir, _ := acquire(t, store, lockOf(t, store, "greeter"))
 
 			output, err := runAs(
-				65534,
-				"bwrap",
-				"--unshare-all",
-				"--ro-bind",
-				"/",
-				"/",
-				"--ro-bind",
-				dir,
-				"/tmp",
-				"--chdir",
-				"/tmp",
-				interpreter(),
-				"-S",
-				"-c",
-				"import greeter; print(greeter.VERSION)",
+				65534, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--ro-bind", dir, "/tmp", "--chdir", "/tmp",
+				interpreter(), "-S", "-c", "import greeter; print(greeter.VERSION)",
 			)
 			if err != nil || output != "1.0\n" {
 				t.Errorf("the sandbox said %q, %v", output, err)

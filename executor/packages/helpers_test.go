@@ -48,19 +48,10 @@ func acquire(tb testing.TB, store *packages.Store, lock string) (dir string, rel
 }
 
 func evaluate(dir, expression string) string {
-	return string(
-		must(
-			exec.Command(
-				interpreter(),
-				"-I",
-				"-S",
-				"-B",
-				"-c",
-				"import sys; sys.path.append(sys.argv[1]); print(end="+expression+")",
-				dir,
-			).Output(),
-		),
-	)
+	return string(must(exec.Command(
+		interpreter(), "-I", "-S", "-B", "-c",
+		"import sys; sys.path.append(sys.argv[1]); print(end="+expression+")", dir,
+	).Output()))
 }
 
 func exists(path string) bool {

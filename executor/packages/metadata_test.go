@@ -17,20 +17,8 @@ func script(lines ...string) string {
 
 func TestMetadataIsRead(t *testing.T) {
 	source := script(
-		`requires-python = ">=3.10"`,
-		`dependencies = [`,
-		`  "numpy>=2",`,
-		`]`,
-		``,
-		`[tool.other]`,
-		`note = """`,
-		`///`,
-		`"""`,
-		`[tool.uv]`,
-		`exclude-newer = "2020-01-01"`,
-		`[tool.qilbee]`,
-		`calls = ["child"]`,
-		`secrets = ["TOKEN"]`,
+		`requires-python = ">=3.10"`, `dependencies = [`, `  "numpy>=2",`, `]`, ``, `[tool.other]`, `note = """`, `///`,
+		`"""`, `[tool.uv]`, `exclude-newer = "2020-01-01"`, `[tool.qilbee]`, `calls = ["child"]`, `secrets = ["TOKEN"]`,
 	)
 	full := packages.Metadata{
 		Dependencies:   []string{"numpy>=2"},

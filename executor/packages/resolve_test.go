@@ -27,9 +27,7 @@ import (
 
 func TestLockHoldsOnlyVersionsAndHashes(t *testing.T) {
 	index := packagestest.NewIndex(
-		t,
-		greeter,
-		release{Name: "other", Version: "3"},
+		t, greeter, release{Name: "other", Version: "3"},
 		release{Name: "top-level", Version: "2.1", Requires: []string{"greeter"}},
 	)
 	store := open(index.Config(t))
@@ -182,9 +180,7 @@ func TestPrivateIndex(t *testing.T) {
 	closed.Close()
 	authorities := filepath.Join(t.TempDir(), "ca.pem")
 	os.WriteFile(
-		authorities,
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
-		0o600,
+		authorities, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600,
 	)
 	storeAt := func(t *testing.T, url, password, caFile string) *packages.Store {
 		config := index.Config(t)

@@ -52,10 +52,7 @@ func TestAMistakeInTheSettingsIsNamed(t *testing.T) {
 		"[tool.qilbee]\nhosts = []\ndependencies = ['six']": "dependencies go above it",
 	} {
 		got, err := packages.ParseSettings(scriptWith(block))
-		if err = cmp.Or(
-			err,
-			got.Misplaced,
-		); !errors.Is(err, contracts.InvalidSource) ||
+		if err = cmp.Or(err, got.Misplaced); !errors.Is(err, contracts.InvalidSource) ||
 			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", block, err, want)
 		}

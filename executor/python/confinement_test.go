@@ -81,18 +81,10 @@ return [int(status["CapEff"], 16), int(status["CapBnd"], 16), status["NoNewPrivs
 			`POLARS_MAX_THREADS PYTHONHASHSEED PYTHON_CPU_COUNT RAYON_NUM_THREADS TOKIO_WORKER_THREADS USER",["0","1","2","3","4"]]`,
 	) // 4 is the listing's own
 	r.expectOutput(r.errors(
-		`open("/x", "w")`,
-		`open("/dev/x", "w")`,
-		`open("/usr/lib/x", "w")`,
-		`open("/qilbee/x", "w")`,
-		`open("/tool/x", "w")`,
-		`open("/tool/tool.py", "w")`,
-		`open("/proc/self/comm", "w")`,
-		`libc("unshare", 0x10000000)`,
-		`socket.socket(socket.AF_NETLINK, socket.SOCK_RAW)`,
-		`open("/tmp/x", "w")`,
-		`open("/dev/shm/x", "w")`,
-		`os.posix_fallocate(os.open("/tmp/big", os.O_CREAT | os.O_WRONLY), 0, 1 << 28)`,
+		`open("/x", "w")`, `open("/dev/x", "w")`, `open("/usr/lib/x", "w")`, `open("/qilbee/x", "w")`,
+		`open("/tool/x", "w")`, `open("/tool/tool.py", "w")`, `open("/proc/self/comm", "w")`,
+		`libc("unshare", 0x10000000)`, `socket.socket(socket.AF_NETLINK, socket.SOCK_RAW)`, `open("/tmp/x", "w")`,
+		`open("/dev/shm/x", "w")`, `os.posix_fallocate(os.open("/tmp/big", os.O_CREAT | os.O_WRONLY), 0, 1 << 28)`,
 	), `"EROFS EROFS EROFS EROFS EROFS EROFS EROFS EPERM EPERM ok ok ENOSPC"`)
 
 	marker, _ := r.hold("")
@@ -207,13 +199,8 @@ func hostFiles(r *rig) {
 		r.Fatal(err)
 	}
 	r.expectOutput(r.errors(
-		fmt.Sprintf(`open(%q)`, secret),
-		fmt.Sprintf(`open("/proc/1/root" + %q)`, secret),
-		`open("/etc/shadow")`,
-		`os.listdir("/home")`,
-		`os.listdir("/var/lib")`,
-		`os.listdir("/sys")`,
-		`os.listdir("/usr/src")`,
+		fmt.Sprintf(`open(%q)`, secret), fmt.Sprintf(`open("/proc/1/root" + %q)`, secret), `open("/etc/shadow")`,
+		`os.listdir("/home")`, `os.listdir("/var/lib")`, `os.listdir("/sys")`, `os.listdir("/usr/src")`,
 	), `"ENOENT ENOENT ENOENT ENOENT ENOENT ENOENT ENOENT"`)
 }
 

@@ -141,10 +141,7 @@ func (r *rig) pushAllAsListed(request executor.DescribeRequest) map[string]pushe
 	result := oracle.call(`{}`).Result
 	if err := json.Unmarshal(result.Output, &own); err != nil || len(own) != len(listing.Tools) {
 		r.Fatalf(
-			"listed %v, but the framework has %v: %+v",
-			listing.Tools,
-			slices.Collect(maps.Keys(own)),
-			result.Error,
+			"listed %v, but the framework has %v: %+v", listing.Tools, slices.Collect(maps.Keys(own)), result.Error,
 		)
 	}
 	tools := map[string]pushed{}
@@ -161,10 +158,7 @@ func (r *rig) pushAllAsListed(request executor.DescribeRequest) map[string]pushe
 		}
 		if tool.artifact.Function != listed.Function {
 			r.Errorf(
-				"%s has the function %s, but is listed with %s",
-				listed.Name,
-				tool.artifact.Function,
-				listed.Function,
+				"%s has the function %s, but is listed with %s", listed.Name, tool.artifact.Function, listed.Function,
 			)
 		}
 		tools[listed.Name], tools[listed.Function] = tool, tool
@@ -201,7 +195,6 @@ func testChoosingAMarkedTool(r *rig) {
 	)
 	for _, test := range []struct{ source, beside, wanted, function, refusal string }{
 		{source: server + add + "def helper(): pass\ndef run(): mcp.run()", function: "add"},
-		// What a revision has as its function, if it was released before frameworks were known.
 		{source: server + add, wanted: "add", function: "add"},
 		{source: server + add + "def run(a): return add(a)", function: "run"},
 		{source: "from app import mcp", beside: server + add, wanted: "add", function: "sum"},
@@ -228,4 +221,11 @@ func testChoosingAMarkedTool(r *rig) {
 		}
 		r.expectOutput(tool.call(`{"a": 1}`), `2`)
 	}
+
+	// A move keeps the signature, so a function that was released without its framework is still called directly.
+	tool := r.pushAs(executor.DescribeRequest{Source: server + add, Packages: earlierMCP})
+	tool.artifact.InputSchema = []byte(`{}`)
+	r.expectFailure(tool.call(`{"a": 1.5}`), contracts.FailInvalidInput, "integer")
+	tool.artifact.Framework, tool.artifact.Source = "", server+"@mcp.tool()\ndef add(a: list): return a + [1]\n"
+	r.expectFailure(tool.call(`{"a": "[0]"}`), contracts.FailException, "TypeError") // the SDK would parse the text
 }

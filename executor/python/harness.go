@@ -47,6 +47,7 @@ type request struct {
 	File         string            `json:"file"`
 	Modules      []string          `json:"modules"`
 	Function     string            `json:"function"`
+	Framework    string            `json:"framework"`
 	Input        json.RawMessage   `json:"input"`
 	OutputBytes  int               `json:"output_bytes"`
 	Nesting      int               `json:"nesting"`
@@ -83,7 +84,7 @@ func (p *Python) Program(ctx context.Context, call executor.Call) (_ sandbox.Pro
 	t.lock, t.profile = tool.Packages.Lock, call.Profile
 	t.request = request{
 		Tool: tool.Tool, File: fileName(tool.Tool, tool.File), Function: tool.Function, Input: call.Input,
-		OutputBytes: call.Profile.Limits.OutputBytes, Environment: call.Environment,
+		OutputBytes: call.Profile.Limits.OutputBytes, Environment: call.Environment, Framework: tool.Framework,
 	}
 	if _, ok := call.Services[executor.ChildrenPort]; ok {
 		t.request.ChildrenPort = executor.ChildrenPort

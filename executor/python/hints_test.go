@@ -66,8 +66,7 @@ type pushed struct {
 func (r *rig) push(source string, packages ...string) pushed {
 	r.Helper()
 	described, err := r.python.Describe(
-		r.Context(),
-		executor.DescribeRequest{Tool: "tool", Source: source, Profile: r.profile, Packages: packages},
+		r.Context(), executor.DescribeRequest{Tool: "tool", Source: source, Profile: r.profile, Packages: packages},
 	)
 	if err != nil {
 		r.Fatal(err)
@@ -178,18 +177,14 @@ func TestArgumentsThatCannotBeBuilt(t *testing.T) {
 			r := newRig(t, bestAvailable)
 			r.expectFailure(
 				r.push(richTypes+"def run(v: "+test.hint+"): pass").call(`{"v": `+test.sent+`}`),
-				contracts.FailInvalidInput,
-				test.says,
+				contracts.FailInvalidInput, test.says,
 			)
 		})
 	}
 }
 
 func TestRichSchemasRefuseWhatDoesNotFit(t *testing.T) {
-	tool := newRig(
-		t,
-		bestAvailable,
-	).push(
+	tool := newRig(t, bestAvailable).push(
 		richTypes + "def run(line: Line = None, event: Event = None, point: Point = None, color: Color = Color.RED, file: Path = None): pass",
 	)
 	for _, input := range []string{

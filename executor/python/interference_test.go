@@ -24,8 +24,7 @@ func (r *rig) graded(body string) executor.Execution {
 		Signature: contracts.Signature{Function: "run"},
 	}
 	e, err := r.python.Call(
-		r.Context(),
-		executor.Call{Artifact: artifact, Profile: r.profile, Input: []byte(`{}`), Graded: true},
+		r.Context(), executor.Call{Artifact: artifact, Profile: r.profile, Input: []byte(`{}`), Graded: true},
 	)
 	if err != nil {
 		r.Error(err)
@@ -55,8 +54,7 @@ func TestUnderLoadOnlyAToolThatLackedTimeIsStarved(t *testing.T) {
 		t.Errorf("the usage has no delay: %+v", e.Usage)
 	}
 	inThread := fmt.Sprintf(
-		"import threading\nt = threading.Thread(target=exec, args=(%q, {}))\nt.start(); t.join()",
-		compute,
+		"import threading\nt = threading.Thread(target=exec, args=(%q, {}))\nt.start(); t.join()", compute,
 	)
 	r.expectFailure(r.graded(inThread), contracts.FailStarved, "")
 

@@ -67,8 +67,7 @@ def run(order: Order, extra: Extra) -> tuple[Order, list[int]]:
 			`{"on":"2024-01-03","unitPrice":"0.12345678901234567890123","paid":{"kind":"cash"},"parts":[],"scanned":""}],"scanned":"hi"},[9]]`,
 	)
 	r.expectFailure(
-		tool.call(order("2024-02-30", `"paid": {"kind": "cash"}`)),
-		contracts.FailInvalidInput,
+		tool.call(order("2024-02-30", `"paid": {"kind": "cash"}`)), contracts.FailInvalidInput,
 		"input['order'] is not a valid Order: on: ",
 	)
 	if err := tool.admit(order("2024-01-02", `"paid": {"kind": "card", "title": "a", "digits": "1"}`)); err == nil {
@@ -101,18 +100,14 @@ def run(grid: np.ndarray, counts: NDArray[np.int8], scale: np.float32):
 	r.expectOutput(tool.call(`{"grid": [[1, 2], [3, 4]], "counts": [7], "scale": 0.5}`),
 		`{"sums":[2.0,3.0],"types":["int8","float32"],"7":true,"when":["2024-01-02T03:04:00"],"wide":1.5,"log":0.0}`)
 	r.expectFailure(
-		tool.call(`{"grid": [[0]], "counts": [1], "scale": 1}`),
-		contracts.FailInvalidOutput,
-		"output['log'] is -inf",
+		tool.call(`{"grid": [[0]], "counts": [1], "scale": 1}`), contracts.FailInvalidOutput, "output['log'] is -inf",
 	)
 	r.expectFailure(
-		tool.call(`{"grid": [[1], [2, 3]], "counts": [1], "scale": 1}`),
-		contracts.FailInvalidInput,
+		tool.call(`{"grid": [[1], [2, 3]], "counts": [1], "scale": 1}`), contracts.FailInvalidInput,
 		"input['grid'] is not a valid ndarray",
 	)
 	r.expectFailure(
-		tool.call(`{"grid": [1], "counts": [1.5], "scale": 1}`),
-		contracts.FailInvalidInput,
+		tool.call(`{"grid": [1], "counts": [1.5], "scale": 1}`), contracts.FailInvalidInput,
 		"int8 cannot hold every item",
 	)
 }

@@ -75,10 +75,7 @@ func (r *rig) expectOutput(e executor.Execution, want string) {
 	r.Helper()
 	if e.Result.Error != nil || string(e.Result.Output) != want {
 		r.Errorf(
-			"the output is %.300s, want %.300s\nerror: %+v\nlogs: %s",
-			e.Result.Output,
-			want,
-			e.Result.Error,
+			"the output is %.300s, want %.300s\nerror: %+v\nlogs: %s", e.Result.Output, want, e.Result.Error,
 			e.Result.Logs,
 		)
 	}
@@ -183,8 +180,7 @@ func TestTracebackIsTheToolsOwn(t *testing.T) {
 	got := e.Result.Error
 	if got == nil || fmt.Sprint(got.Exception) != "[KeyError LookupError Exception BaseException]" ||
 		!strings.Contains(
-			got.Traceback,
-			"File \"tool.py\", line 5, in helper\n    return {}['k']",
+			got.Traceback, "File \"tool.py\", line 5, in helper\n    return {}['k']",
 		) || strings.Contains(got.Traceback, "qilbee") {
 		t.Errorf("got %+v", got)
 	}
@@ -238,8 +234,7 @@ func TestProfileFixesTheEnvironment(t *testing.T) {
 
 func (r *rig) describe(source, function string) (executor.Description, error) {
 	return r.python.Describe(
-		r.Context(),
-		executor.DescribeRequest{Tool: "my-tool", Source: source, Function: function, Profile: r.profile},
+		r.Context(), executor.DescribeRequest{Tool: "my-tool", Source: source, Function: function, Profile: r.profile},
 	)
 }
 

@@ -22,8 +22,7 @@ import (
 func ownRig(t *testing.T, config python.Config) *rig {
 	t.Parallel()
 	r := newRig(
-		t,
-		func() (*worker.Sandboxed, error) { return builtin.Python(t.Context(), builtin.Config{Python: config}) },
+		t, func() (*worker.Sandboxed, error) { return builtin.Python(t.Context(), builtin.Config{Python: config}) },
 	)
 	t.Cleanup(func() { r.python.Close() })
 	return r
@@ -108,13 +107,11 @@ func TestOnlyListedPackagesThatShareNothingArePreloaded(t *testing.T) {
 		"sharer":    "import contextlib, mmap\nwith contextlib.suppress(OSError): shared = mmap.mmap(-1, 64)",
 		"failing":   "assert PID != 1",
 	} {
-		index.Add(
-			packagestest.Package{
-				Name:    name,
-				Version: "1",
-				Files:   map[string]string{name + "/__init__.py": "import os\nPID = os.getpid()\n" + code},
-			},
-		)
+		index.Add(packagestest.Package{
+			Name:    name,
+			Version: "1",
+			Files:   map[string]string{name + "/__init__.py": "import os\nPID = os.getpid()\n" + code},
+		})
 		r.profile.Preload = []string{name}
 		if name == "plain" {
 			r.expectOutput(r.push(fmt.Sprintf(source, name), name).call(`{}`), inTemplate)
@@ -127,28 +124,22 @@ func TestOnlyListedPackagesThatShareNothingArePreloaded(t *testing.T) {
 
 func TestACancelDoesNotWaitForAStalledTemplate(t *testing.T) {
 	marker := sandboxtest.NewMarker()
-	index := packagestest.NewIndex(
-		t,
-		packagestest.Package{
-			Name:    "slow",
-			Version: "1",
-			Files:   map[string]string{"slow/__init__.py": marker.Raise() + ".wait()"},
-		},
-	)
+	index := packagestest.NewIndex(t, packagestest.Package{
+		Name:    "slow",
+		Version: "1",
+		Files:   map[string]string{"slow/__init__.py": marker.Raise() + ".wait()"},
+	})
 	r := ownRig(t, python.Config{Packages: index.Config(t)})
 	r.profile.Preload = []string{"slow"}
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
-		_, err := r.python.Describe(
-			ctx,
-			executor.DescribeRequest{
-				Tool:     "tool",
-				Source:   "def run(): pass",
-				Profile:  r.profile,
-				Packages: []string{"slow"},
-			},
-		)
+		_, err := r.python.Describe(ctx, executor.DescribeRequest{
+			Tool:     "tool",
+			Source:   "def run(): pass",
+			Profile:  r.profile,
+			Packages: []string{"slow"},
+		})
 		ended <- err
 	}()
 	sandboxtest.Eventually(t, "the template is importing", marker.Raised)

@@ -46,10 +46,7 @@ func TestOldestAndNewestPython(t *testing.T) {
 			}
 			t.Parallel()
 			cmd := exec.CommandContext(
-				t.Context(),
-				os.Args[0],
-				"-test.v",
-				"-test.run=^Test("+strings.Join(languageTests, "|")+")",
+				t.Context(), os.Args[0], "-test.v", "-test.run=^Test("+strings.Join(languageTests, "|")+")",
 				"-python="+filepath.Join(sandboxtest.CopyPython(t, installed), "bin", "python3"),
 			)
 			output, err := cmd.CombinedOutput()
@@ -78,8 +75,7 @@ def run():
 	}
 	// The default leaves a tool its own choice.
 	r.expectOutput(
-		r.run("import multiprocessing as m\nm.set_start_method('spawn')\nreturn m.get_start_method()"),
-		`"spawn"`,
+		r.run("import multiprocessing as m\nm.set_start_method('spawn')\nreturn m.get_start_method()"), `"spawn"`,
 	)
 }
 
@@ -135,12 +131,7 @@ def variadic(*frames: Frame): pass
 					want.OutputSchema,
 				) || (function == "plain" && len(got.Examples) != 1) {
 				t.Errorf(
-					"%s with %q: got %s and %d examples, %v",
-					function,
-					prefix,
-					got.Signature,
-					len(got.Examples),
-					err,
+					"%s with %q: got %s and %d examples, %v", function, prefix, got.Signature, len(got.Examples), err,
 				)
 			}
 		}

@@ -51,9 +51,7 @@ func TestADispatchIsSentOnce(t *testing.T) {
 
 func TestTheCredentialIsChecked(t *testing.T) {
 	handler := remote.Handler(
-		struct{ executor.Executor }{},
-		func(credential string) bool { return credential == "secret" },
-		slog.Default(),
+		struct{ executor.Executor }{}, func(credential string) bool { return credential == "secret" }, slog.Default(),
 	)
 	for _, credential := range []string{"wrong", ""} {
 		_, err := connect(t, handler, credential).Info(t.Context())

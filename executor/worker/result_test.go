@@ -128,9 +128,7 @@ func TestPythonsOutputIsChecked(t *testing.T) {
 		`os.write(3, b'{}\n'), os._exit(0)`:    "not valid JSON",
 	} {
 		d := dispatch(
-			w,
-			expression,
-			expression,
+			w, expression, expression,
 			func(d *executor.Dispatch) { d.Artifact.OutputSchema = []byte(`{"type": "integer"}`) },
 		)
 		got := must(w.Dispatch(t.Context(), d)).Result.Error

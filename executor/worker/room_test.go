@@ -101,10 +101,7 @@ func TestALargeAnswerWaitsForRoom(t *testing.T) {
 		return executor.Execution{Result: contracts.Result{Output: fmt.Append(nil, len(answer.Output))}}
 	})
 	d := dispatch(
-		w,
-		"parent",
-		"",
-		func(d *executor.Dispatch) { d.Artifact.Components = []contracts.Component{{Tool: "child"}} },
+		w, "parent", "", func(d *executor.Dispatch) { d.Artifact.Components = []contracts.Component{{Tool: "child"}} },
 	)
 	must(w.Dispatch(t.Context(), d))
 	answer := executor.Answer{
@@ -144,10 +141,7 @@ func TestADispatchWithNoRoomToBeReadIsKnownNotToHaveStarted(t *testing.T) {
 	read := make(chan struct{}, 1)
 	stall := func(credential string) {
 		request := httptest.NewRequestWithContext(
-			t.Context(),
-			http.MethodPost,
-			"/v1/dispatch",
-			stalledBody{read, t.Context().Done()},
+			t.Context(), http.MethodPost, "/v1/dispatch", stalledBody{read, t.Context().Done()},
 		)
 		request.ContentLength = 16 << 20
 		request.Header.Set("Authorization", "Bearer "+credential)
@@ -183,8 +177,7 @@ func TestEveryPeerHasDeadlines(t *testing.T) {
 	handler := remote.Handler(openWith(t, nil), func(string) bool { return false }, slog.Default())
 	peer := &deadlineRecorder{ResponseRecorder: httptest.NewRecorder()}
 	handler.ServeHTTP(
-		peer,
-		httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/v1/status", strings.NewReader(`{}`)),
+		peer, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/v1/status", strings.NewReader(`{}`)),
 	)
 	if peer.read.IsZero() || peer.write.IsZero() {
 		t.Errorf("the deadlines are %v and %v", peer.read, peer.write)

@@ -102,10 +102,7 @@ func TestAnyRunnersChildrenAreChecked(t *testing.T) {
 		return executor.Execution{Result: contracts.Result{Output: must(io.ReadAll(conn))}}
 	})
 	d := dispatch(
-		w,
-		"call",
-		"",
-		func(d *executor.Dispatch) { d.Artifact.Components = []contracts.Component{{Tool: "child"}} },
+		w, "call", "", func(d *executor.Dispatch) { d.Artifact.Components = []contracts.Component{{Tool: "child"}} },
 	)
 	var answer contracts.ChildAnswer
 	must(0, json.Unmarshal(must(w.Dispatch(t.Context(), d)).Result.Output, &answer))

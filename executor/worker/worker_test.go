@@ -164,18 +164,9 @@ func TestOneTenantCannotFillTheQueue(t *testing.T) {
 	t.Parallel()
 	w := open(t, t.TempDir())
 	send := func(name, tenant string) contracts.Outcome {
-		return must(
-			w.Dispatch(
-				t.Context(),
-				dispatch(
-					w,
-					name,
-					"os.read(os.pipe()[0], 1)",
-					noWait,
-					func(d *executor.Dispatch) { d.Artifact.Tenant = tenant },
-				),
-			),
-		).Evidence.Outcome
+		return must(w.Dispatch(t.Context(), dispatch(
+			w, name, "os.read(os.pipe()[0], 1)", noWait, func(d *executor.Dispatch) { d.Artifact.Tenant = tenant },
+		))).Evidence.Outcome
 	}
 	for held := 0; send(strconv.Itoa(held), "flood") == contracts.OutcomeRunning; {
 		held++

@@ -214,9 +214,7 @@ func TestAWaitLongerThanThePatienceIsPassedOn(t *testing.T) {
 	for _, wait := range []string{"3600", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)} {
 		_, err := scripted(t, time.Minute, answer(429, "", "Retry-After", wait), succeeded).Call(t.Context(), id, empty)
 		expectUnknown(t, "Retry-After: "+wait, err, true)
-		if refusal, ok := errors.AsType[*contracts.Error](
-			err,
-		); ok &&
+		if refusal, ok := errors.AsType[*contracts.Error](err); ok &&
 			refusal.RetryAfter.Round(10*time.Minute) != time.Hour {
 			t.Errorf("Retry-After: %s was read as %v", wait, refusal.RetryAfter)
 		}
@@ -243,9 +241,7 @@ func TestWithNoServerOnlyANewIDIsKnownToBeUnused(t *testing.T) {
 func TestARefusalThatComesBeforeALargeBodyIsRead(t *testing.T) {
 	large := contracts.CallRequest{Input: []byte(`{"text": "` + strings.Repeat("x", 15<<20) + `"}`)}
 	_, err := scripted(t, 1, full).Call(t.Context(), id, large)
-	if refusal, ok := errors.AsType[*contracts.Error](
-		err,
-	); !ok || refusal.Code != contracts.Overloaded ||
+	if refusal, ok := errors.AsType[*contracts.Error](err); !ok || refusal.Code != contracts.Overloaded ||
 		!refusal.Inconclusive {
 		t.Errorf("got %#v", err)
 	}

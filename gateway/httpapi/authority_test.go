@@ -144,11 +144,9 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 	store := &watchedStore{Store: db}
 	s := qilbeetest.Start(t, qilbeetest.Options{Config: refserver.Config{Store: store}})
 	key := func(id, subject, scope string, can ...contracts.Capability) string {
-		return must(
-			s.Client.CreateKey(
-				t.Context(), id, contracts.Grant{Subject: subject, Scopes: []string{scope}, Capabilities: can},
-			),
-		).Token
+		return must(s.Client.CreateKey(
+			t.Context(), id, contracts.Grant{Subject: subject, Scopes: []string{scope}, Capabilities: can},
+		)).Token
 	}
 
 	// One of everything, each called "thing", and each holding the word "private".
@@ -171,11 +169,9 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 	).Digest
 	qilbeetest.Ship(t, s.Client, "spare", "def run(n): return n", `{"input": {"n": 1}, "expected": 1}`)
 	must(s.Client.Call(t.Context(), "spare", contracts.CallRequest{Tool: "spare", Input: []byte(`{"n": 2}`)}))
-	must(
-		s.Client.Erase(
-			t.Context(), "operator", "thing", contracts.ErasureRequest{Scope: "default", Invocation: "spare"},
-		),
-	)
+	must(s.Client.Erase(
+		t.Context(), "operator", "thing", contracts.ErasureRequest{Scope: "default", Invocation: "spare"},
+	))
 	must(s.Client.Erasure(t.Context(), "operator", "thing", time.Minute))
 	fill := strings.NewReplacer(
 		"{tenant}", "operator", "{call}", "thing", "{report}", "thing", "{digest}", string(holdout), "{scope}",

@@ -48,10 +48,6 @@ func TestARepairSaysWhatItsCandidateInherits(t *testing.T) {
 		"def twice(n: int): return 2 * n\ndef other(): pass\n", oneCase), `"release":1`)
 	a.expect("call_tool", `{"name": "double", "input": {"n": 3}, "invocation_id": "odd"}`, `"output":6`)
 	a.expect(
-		"request_repair",
-		`{"invocation_id": "odd", "expected": 7}`,
-		"isError",
-		`"inherited":{`,
-		`"function":"twice"`,
+		"request_repair", `{"invocation_id": "odd", "expected": 7}`, "isError", `"inherited":{`, `"function":"twice"`,
 	)
 }

@@ -52,23 +52,16 @@ func join(t *testing.T, by sdk.Transport) agent {
 
 // overHTTP connects with a new key.
 func overHTTP(t *testing.T, s *qilbeetest.Server, can ...contracts.Capability) agent {
-	key := must(
-		s.Client.CreateKey(
-			t.Context(),
-			client.NewID(),
-			contracts.Grant{Subject: "agent", Scopes: []string{"*"}, Capabilities: can},
-		),
-	)
-	return join(
-		t,
-		&sdk.StreamableClientTransport{
-			Endpoint: s.URL + "/v1/scopes/default/mcp",
-			HTTPClient: &http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
-				r.Header.Set("Authorization", "Bearer "+key.Token)
-				return http.DefaultTransport.RoundTrip(r)
-			})},
-		},
-	)
+	key := must(s.Client.CreateKey(
+		t.Context(), client.NewID(), contracts.Grant{Subject: "agent", Scopes: []string{"*"}, Capabilities: can},
+	))
+	return join(t, &sdk.StreamableClientTransport{
+		Endpoint: s.URL + "/v1/scopes/default/mcp",
+		HTTPClient: &http.Client{Transport: transport(func(r *http.Request) (*http.Response, error) {
+			r.Header.Set("Authorization", "Bearer "+key.Token)
+			return http.DefaultTransport.RoundTrip(r)
+		})},
+	})
 }
 
 func overStreams(t *testing.T, server mcp.Server) agent {
@@ -132,12 +125,8 @@ func TestAProposalGoesAsFarAsItsKey(t *testing.T) {
 	a := overHTTP(t, s, contracts.Capabilities()...)
 	a.expect("call_tool", `{"name": "double", "input": {"n": 1}}`, "isError", "not_released")
 	a.expect(
-		"propose_tool",
-		fmt.Sprintf(proposal, "def run(n: int) -> int: return n + 1"),
-		"isError",
-		`"stage":"rejected"`,
-		`"expected":4`,
-		`"output":3`,
+		"propose_tool", fmt.Sprintf(proposal, "def run(n: int) -> int: return n + 1"), "isError", `"stage":"rejected"`,
+		`"expected":4`, `"output":3`,
 	)
 	a.expect("propose_tool", fmt.Sprintf(proposal, "def run(:"), "isError", "invalid_source")
 	a.expect(
@@ -146,10 +135,7 @@ func TestAProposalGoesAsFarAsItsKey(t *testing.T) {
 		`"stage":"released"`,
 	)
 	a.expect(
-		"describe_tool",
-		`{"name": "double", "source": true}`,
-		"Double a number.",
-		"return 2 * n",
+		"describe_tool", `{"name": "double", "source": true}`, "Double a number.", "return 2 * n",
 		`"requires_invocation_id":false`,
 	)
 	a.expect("double", `{"n": 21}`, `"output":42`)
@@ -194,13 +180,9 @@ func TestAToolWithNetworkAccessNeedsAnID(t *testing.T) {
 	s := start(t)
 	must(s.Client.SetPolicy(t.Context(), "", contracts.PolicySpec{Rule: contracts.RuleSuite, LiveEval: true}))
 	// It never uses its host.
-	must(
-		s.Client.Push(
-			t.Context(),
-			"double",
-			contracts.PushRequest{Source: double, Hosts: []string{"host.invalid"}, Grant: true},
-		),
-	)
+	must(s.Client.Push(
+		t.Context(), "double", contracts.PushRequest{Source: double, Hosts: []string{"host.invalid"}, Grant: true},
+	))
 	a := overHTTP(t, s, contracts.Capabilities()...)
 	a.expect(
 		"propose_tool",
@@ -229,11 +211,7 @@ func TestNumbersKeepTheirDigits(t *testing.T) {
 func TestEveryListedSchemaHasAPlainRoot(t *testing.T) {
 	s := start(t)
 	qilbeetest.Ship(
-		t,
-		s.Client,
-		"pair",
-		"def run(n) -> list[int]: return [n, n]",
-		`{"input": {"n": 1}, "expected": [1, 1]}`,
+		t, s.Client, "pair", "def run(n) -> list[int]: return [n, n]", `{"input": {"n": 1}, "expected": [1, 1]}`,
 	)
 	either := contracts.PushRequest{
 		Source:      "def run(a=0, b=0): return a + b",
@@ -303,10 +281,7 @@ func TestAListThatWasReadOnceReachesEveryTool(t *testing.T) {
 	s := qilbeetest.Start(t, qilbeetest.Options{Runner: naming{}})
 	ship := func(i int) {
 		qilbeetest.Ship(
-			t,
-			s.Client,
-			fmt.Sprint("tool", i),
-			fmt.Sprint("Handles ticket ", 1000+i),
+			t, s.Client, fmt.Sprint("tool", i), fmt.Sprint("Handles ticket ", 1000+i),
 			`{"input": {}, "succeeds": true}`,
 		)
 	}
@@ -333,40 +308,27 @@ func TestTheBridgeKeepsAnIDThroughLostReplies(t *testing.T) {
 	var lose atomic.Int32
 	var sent []string
 	bridge := func(patience time.Duration) agent {
-		return overStreams(
-			t,
-			mcp.Server{
-				Client: must(
-					client.New(
-						client.Config{
-							URL:      s.URL,
-							Token:    s.Token,
-							Patience: patience,
-							Transport: transport(func(r *http.Request) (*http.Response, error) {
-								response, err := http.DefaultTransport.RoundTrip(r)
-								if r.Method == http.MethodPut {
-									sent = append(sent, r.URL.Path)
-								}
-								if err == nil && lose.Add(-1) >= 0 {
-									response.Body.Close()
-									return nil, io.ErrUnexpectedEOF
-								}
-								return response, err
-							}),
-						},
-					),
-				),
-			},
-		)
+		return overStreams(t, mcp.Server{
+			Client: must(client.New(client.Config{
+				URL:      s.URL,
+				Token:    s.Token,
+				Patience: patience,
+				Transport: transport(func(r *http.Request) (*http.Response, error) {
+					response, err := http.DefaultTransport.RoundTrip(r)
+					if r.Method == http.MethodPut {
+						sent = append(sent, r.URL.Path)
+					}
+					if err == nil && lose.Add(-1) >= 0 {
+						response.Body.Close()
+						return nil, io.ErrUnexpectedEOF
+					}
+					return response, err
+				}),
+			})),
+		})
 	}
 	lose.Store(2)
-	if bridge(
-		time.Minute,
-	).expect(
-		"double",
-		`{"n": 1}`,
-		`"output":2`,
-	); len(sent) != 3 ||
+	if bridge(time.Minute).expect("double", `{"n": 1}`, `"output":2`); len(sent) != 3 ||
 		len(slices.Compact(sent)) != 1 {
 		t.Error(sent)
 	}
@@ -382,29 +344,22 @@ func TestALostPublishIsNotCalledAFailure(t *testing.T) {
 	s := start(t)
 	var losing atomic.Bool
 	losing.Store(true)
-	a := overStreams(
-		t,
-		mcp.Server{
-			Author: true,
-			Client: must(
-				client.New(
-					client.Config{
-						URL:      s.URL,
-						Token:    s.Token,
-						Patience: time.Nanosecond,
-						Transport: transport(func(r *http.Request) (*http.Response, error) {
-							response, err := http.DefaultTransport.RoundTrip(r)
-							if err == nil && strings.HasSuffix(r.URL.Path, "/releases") && losing.Swap(false) {
-								response.Body.Close()
-								return nil, io.ErrUnexpectedEOF
-							}
-							return response, err
-						}),
-					},
-				),
-			),
-		},
-	)
+	a := overStreams(t, mcp.Server{
+		Author: true,
+		Client: must(client.New(client.Config{
+			URL:      s.URL,
+			Token:    s.Token,
+			Patience: time.Nanosecond,
+			Transport: transport(func(r *http.Request) (*http.Response, error) {
+				response, err := http.DefaultTransport.RoundTrip(r)
+				if err == nil && strings.HasSuffix(r.URL.Path, "/releases") && losing.Swap(false) {
+					response.Body.Close()
+					return nil, io.ErrUnexpectedEOF
+				}
+				return response, err
+			}),
+		})),
+	})
 	right := fmt.Sprintf(proposal, double)
 	id := a.expect("propose_tool", right, "isError", "may have been released")["proposal_id"]
 	a.expect("propose_tool", fmt.Sprintf(`{"proposal_id": %q, %s`, id, right[1:]), `"release":1`)
@@ -413,18 +368,11 @@ func TestALostPublishIsNotCalledAFailure(t *testing.T) {
 func TestHiddenCasesReachNoModelWhateverItsKey(t *testing.T) {
 	s := start(t)
 	first := qilbeetest.Ship(
-		t,
-		s.Client,
-		"double",
-		double,
-		oneCase+"\n"+`{"input": {"n": 77}, "expected": 154, "hidden": true}`,
+		t, s.Client, "double", double, oneCase+"\n"+`{"input": {"n": 77}, "expected": 154, "hidden": true}`,
 	)
 	a := overHTTP(t, s, contracts.CanDevelop, contracts.CanEvaluate, contracts.CanAudit, contracts.CanResolve)
 	a.expect(
-		"propose_tool",
-		fmt.Sprintf(proposal, "def run(n: int) -> int: return n * n"),
-		"isError",
-		"hidden from you",
+		"propose_tool", fmt.Sprintf(proposal, "def run(n: int) -> int: return n * n"), "isError", "hidden from you",
 	)
 	call := fmt.Sprintf(
 		`{"invocation_id": %q}`,

@@ -20,8 +20,7 @@ import (
 
 func bridgeTo(t *testing.T, url, token string) agent {
 	return overStreams(
-		t,
-		mcp.Server{Author: true, Client: must(client.New(client.Config{URL: url, Token: token, Patience: 1}))},
+		t, mcp.Server{Author: true, Client: must(client.New(client.Config{URL: url, Token: token, Patience: 1}))},
 	)
 }
 
@@ -64,19 +63,11 @@ func TestAnAgentsOwnIDIsUnknownUntilAServerLooksItUp(t *testing.T) {
 		"overloaded":  join(t, &sdk.StreamableClientTransport{Endpoint: overloaded.URL + "/v1/scopes/default/mcp"}),
 	} {
 		a.expect(
-			"call_tool",
-			`{"name": "f", "input": {}, "invocation_id": "mine"}`,
-			"isError",
-			"pending_or_unknown",
-			"mine",
+			"call_tool", `{"name": "f", "input": {}, "invocation_id": "mine"}`, "isError", "pending_or_unknown", "mine",
 		)
 		a.expect("get_receipt", `{"invocation_id": "mine"}`, "isError", "pending_or_unknown", "mine")
 		a.expect(
-			"propose_tool",
-			`{"name": "f", "source": "x", "proposal_id": "mine"}`,
-			"isError",
-			"outcome_unknown",
-			"mine",
+			"propose_tool", `{"name": "f", "source": "x", "proposal_id": "mine"}`, "isError", "outcome_unknown", "mine",
 		)
 		a.expect("request_repair", `{"invocation_id": "a", "request_id": "mine"}`, "isError", "outcome_unknown", "mine")
 		a.expect("call_tool", `{"name": "f", "input": {}}`, "isError", `"code":"`+refusal)

@@ -51,6 +51,7 @@ type Draft struct {
 func New(d Draft, now time.Time) (contracts.Artifact, error) {
 	signature := contracts.Signature{
 		Function:     d.Described.Function,
+		Framework:    d.Described.Framework,
 		Description:  cmp.Or(d.Push.Description, d.Described.Description),
 		InputSchema:  givenOrDerived(d.Push.InputSchema, d.Described.InputSchema),
 		OutputSchema: givenOrDerived(d.Push.OutputSchema, d.Described.OutputSchema),
@@ -96,7 +97,10 @@ func checkSignature(signature contracts.Signature) error {
 	if _, err := schema.Compile("the output schema", signature.OutputSchema); err != nil {
 		return err
 	}
-	return contracts.CheckSize("the description", len(signature.Description), contracts.MaxTextBytes)
+	return cmp.Or(
+		contracts.CheckSize("the framework's name", len(signature.Framework), 64),
+		contracts.CheckSize("the description", len(signature.Description), contracts.MaxTextBytes),
+	)
 }
 
 // addReach adds all that the revision can reach, by itself and through its children.

@@ -37,12 +37,8 @@ func (id identity) draft() artifact.Draft {
 	d := draft()
 	d.In, d.Tool.Name = contracts.Namespace{Tenant: id.tenant, Scope: id.scope}, id.tool
 	d.Push.Source, d.Described.Function, d.Push.Description = id.source, id.function, id.description
-	d.Push.InputSchema = []byte(
-		`{"title":"` + id.input + `"}`,
-	)
-	d.Described.OutputSchema = []byte(
-		`{"title":"` + id.output + `"}`,
-	)
+	d.Push.InputSchema = []byte(`{"title":"` + id.input + `"}`)
+	d.Described.OutputSchema = []byte(`{"title":"` + id.output + `"}`)
 	d.Profile.Spec.Runtime.Digest, d.Profile.Digest = digest.Digest(id.runtime), digest.Digest(id.profile)
 	d.Push.Parent, d.Push.Request, d.Tool.Policy.Rule = digest.Digest(id.history[0]), id.history[1], id.history[2]
 	return d
@@ -114,9 +110,7 @@ func TestClean(t *testing.T) {
 	if _, err := artifact.Clean(contracts.PushRequest{Source: full}); err != nil {
 		t.Errorf("at the limit: %v", err)
 	}
-	if _, err := artifact.Clean(
-		contracts.PushRequest{Source: full + "#"},
-	); !errors.Is(err, contracts.LimitExceeded) ||
+	if _, err := artifact.Clean(contracts.PushRequest{Source: full + "#"}); !errors.Is(err, contracts.LimitExceeded) ||
 		!strings.Contains(err.Error(), "256 KiB") {
 		t.Errorf("over the limit: %v", err)
 	}

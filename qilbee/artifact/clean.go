@@ -20,8 +20,7 @@ func Clean(push contracts.PushRequest) (_ contracts.PushRequest, err error) {
 		return push, err
 	}
 	err = cmp.Or(
-		checkSecrets(push.Secrets),
-		contracts.CheckSize("the source", len(push.Source), contracts.MaxSourceBytes),
+		checkSecrets(push.Secrets), contracts.CheckSize("the source", len(push.Source), contracts.MaxSourceBytes),
 		contracts.CheckSize("the function's name", len(push.Function), 256),
 	)
 	if err != nil {

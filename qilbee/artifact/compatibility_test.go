@@ -15,9 +15,7 @@ import (
 
 func arguments(required, properties string) string {
 	return fmt.Sprintf(
-		`{"type": "object", "required": [%s], "properties": {%s}, "additionalProperties": false}`,
-		required,
-		properties,
+		`{"type": "object", "required": [%s], "properties": {%s}, "additionalProperties": false}`, required, properties,
 	)
 }
 
@@ -121,8 +119,7 @@ func TestNoBreakIsMissed(t *testing.T) {
 		for range 30 {
 			current, next := []byte(draw(t, 2)), []byte(draw(t, 2))
 			if artifact.Breaks(
-				contracts.Signature{InputSchema: current},
-				contracts.Signature{InputSchema: next},
+				contracts.Signature{InputSchema: current}, contracts.Signature{InputSchema: next},
 			) != nil {
 				continue
 			}

@@ -22,10 +22,7 @@ func graded(right bool) contracts.CaseRun {
 }
 
 func judged(
-	t *testing.T,
-	policy contracts.PolicySpec,
-	attempt int,
-	holdout []contracts.CaseResult,
+	t *testing.T, policy contracts.PolicySpec, attempt int, holdout []contracts.CaseResult,
 	visible ...contracts.CaseResult,
 ) contracts.Evaluation {
 	t.Helper()
@@ -98,9 +95,7 @@ func TestAnAgentCannotGameTheGate(t *testing.T) {
 	}
 	const runs, controls = 200, 10
 	blind := released(runs, decision.Conceal)
-	sighted := released(
-		controls, func(e contracts.Evaluation) contracts.Evaluation { return e },
-	)
+	sighted := released(controls, func(e contracts.Evaluation) contracts.Evaluation { return e })
 	if t.Logf(
 		"released in %d of %d runs; as an auditor, in %d of %d", blind, runs, sighted, controls,
 	); 20*blind > runs ||
@@ -195,11 +190,9 @@ func TestVisibleCasesCannotDiluteOrHideAShortfall(t *testing.T) {
 		policy := paired
 		policy.MaxMeanCPUMS, policy.MaxP95WallMS = ceiling.MaxMeanCPUMS, ceiling.MaxP95WallMS
 		got := judged(
-			t,
-			policy,
-			1,
-			slices.Repeat([]contracts.CaseResult{slow}, 45),
-			slices.Repeat([]contracts.CaseResult{win}, 2000)...)
+			t, policy, 1, slices.Repeat([]contracts.CaseResult{slow}, 45),
+			slices.Repeat([]contracts.CaseResult{win}, 2000)...,
+		)
 		if got.Decision.Verdict != contracts.VerdictRejected {
 			t.Errorf("padded with cheap visible cases: %s", got.Hidden.Reason)
 		}

@@ -82,9 +82,7 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 				t.Fatalf("R2: %+v is not the whole suite", tally)
 			}
 			if closes := want == contracts.VerdictAccepted ||
-				want == contracts.VerdictRejected; decision.Holds(
-				next,
-			) != closes {
+				want == contracts.VerdictRejected; decision.Holds(next) != closes {
 				t.Fatalf("R1: Holds after %s = %v", want, !closes)
 			}
 			e = next
@@ -113,11 +111,8 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 			},
 			"conclude on part of the suite": func(t *rapid.T) {
 				next, err := decision.Conclude(
-					e,
-					suite,
-					slices.Repeat([]contracts.CaseResult{{Candidate: good}}, size-1),
-					contracts.HiddenResults{},
-					now,
+					e, suite, slices.Repeat([]contracts.CaseResult{{Candidate: good}}, size-1),
+					contracts.HiddenResults{}, now,
 				)
 				step(t, next, err, "")
 			},

@@ -34,8 +34,7 @@ func CountUnknown(e contracts.Evaluation, results []contracts.CaseResult) (count
 }
 
 func tally(
-	results []contracts.CaseResult,
-	side func(contracts.CaseResult) contracts.CaseRun,
+	results []contracts.CaseResult, side func(contracts.CaseResult) contracts.CaseRun,
 ) (counted contracts.Tally) {
 	for _, result := range results {
 		switch side(result).Grade {

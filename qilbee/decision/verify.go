@@ -53,9 +53,7 @@ func VerifyGrades(x contracts.Export) error {
 }
 
 func reconclude(
-	x contracts.Export,
-	visible []contracts.CaseResult,
-	hidden contracts.HiddenResults,
+	x contracts.Export, visible []contracts.CaseResult, hidden contracts.HiddenResults,
 	adjust func(*contracts.Evaluation),
 ) error {
 	e, open := x.Evaluation, x.Evaluation

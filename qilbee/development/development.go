@@ -115,14 +115,9 @@ func concludeSuccess(d *contracts.Development, now time.Time) {
 	last := latest(d)
 	switch cost := *cmp.Or(d.Usage.Charged, &d.Usage.AtLeast); {
 	case cost > d.Budget.Tokens:
-		end(
-			d,
-			now,
-			contracts.DevelopmentFailed,
-			fmt.Sprintf(
-				"attempt %d passed, but at %d tokens it is over the budget of %d", last.Number, cost, d.Budget.Tokens,
-			),
-		)
+		end(d, now, contracts.DevelopmentFailed, fmt.Sprintf(
+			"attempt %d passed, but at %d tokens it is over the budget of %d", last.Number, cost, d.Budget.Tokens,
+		))
 	case d.Usage.Charged == nil:
 		d.State, d.Lease.Until = contracts.DevelopmentUnknown, time.Time{}
 		d.Reason = fmt.Sprintf(

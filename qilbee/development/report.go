@@ -129,18 +129,15 @@ func (e Report) reserve(d *contracts.Development, now time.Time) error {
 		)
 	}
 	d.Progress = ""
-	d.Attempts = append(
-		d.Attempts,
-		contracts.DevelopmentAttempt{
-			Number:    len(d.Attempts) + 1,
-			State:     contracts.AttemptGenerating,
-			Worker:    e.Worker,
-			Fence:     e.Fence,
-			Model:     e.Model,
-			MaxTokens: e.MaxTokens,
-			StartedAt: now,
-		},
-	)
+	d.Attempts = append(d.Attempts, contracts.DevelopmentAttempt{
+		Number:    len(d.Attempts) + 1,
+		State:     contracts.AttemptGenerating,
+		Worker:    e.Worker,
+		Fence:     e.Fence,
+		Model:     e.Model,
+		MaxTokens: e.MaxTokens,
+		StartedAt: now,
+	})
 	return nil
 }
 

@@ -101,11 +101,8 @@ func (b Bindings) Approved() bool { return b.Calibration != nil && b.Calibration
 func (b Bindings) Check() error {
 	b = b.WithDefaults()
 	err := cmp.Or(
-		contracts.CheckTenant(b.Tenant),
-		contracts.CheckName("scope", b.Scope),
-		contracts.CheckID(b.ObserverKey),
-		b.Registration.Check(b.Identity),
-		b.SourcePin.Check(),
+		contracts.CheckTenant(b.Tenant), contracts.CheckName("scope", b.Scope), contracts.CheckID(b.ObserverKey),
+		b.Registration.Check(b.Identity), b.SourcePin.Check(),
 		contracts.CheckSubject(b.Registration.Observer.PrincipalID),
 	)
 	switch {

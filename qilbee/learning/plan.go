@@ -59,12 +59,10 @@ type SourcePin struct {
 
 // Check refuses a pin that is malformed.
 func (p SourcePin) Check() error {
-	return firstBroken(
-		rule{
-			isLabel(p.ID, maxLabel) && p.Digest.Valid(),
-			"source_id must be 1 to 256 bytes, and source_digest a digest",
-		},
-	)
+	return firstBroken(rule{
+		isLabel(p.ID, maxLabel) && p.Digest.Valid(),
+		"source_id must be 1 to 256 bytes, and source_digest a digest",
+	})
 }
 
 // Check refuses an enrollment that is malformed, is from another source, or departs from the registered terms.
@@ -143,8 +141,7 @@ func (p Plan) Fits(executor Identity) bool {
 func (p Plan) CheckFresh(earlier Plan) error {
 	used := slices.Collect(maps.Values(earlier.Pairs))
 	repeats := slices.ContainsFunc(
-		slices.Collect(maps.Values(p.Pairs)),
-		func(c Case) bool { return slices.Contains(used, c) },
+		slices.Collect(maps.Values(p.Pairs)), func(c Case) bool { return slices.Contains(used, c) },
 	)
 	later := Time(p.Execution.Cutoff).After(Time(earlier.Execution.Cutoff))
 	return firstBroken(

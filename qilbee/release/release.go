@@ -86,11 +86,7 @@ func Callable(tool contracts.Tool, expectedRelease int, expectedArtifact digest.
 // the tool's (R3, R5). While that release is current, a repeat changes nothing.
 // A move's release leaves the tool's cases and its error budget as they are.
 func Publish(
-	tool contracts.Tool,
-	e contracts.Evaluation,
-	history History,
-	by string,
-	now time.Time,
+	tool contracts.Tool, e contracts.Evaluation, history History, by string, now time.Time,
 ) (contracts.Tool, error) {
 	if e.Tool != tool.Name {
 		return tool, contracts.ReferenceMismatch.Errorf("decision %s is about %s, not %s", e.ID, e.Tool, tool.Name)
@@ -149,8 +145,7 @@ func checkAccepted(e contracts.Evaluation) error {
 func CheckIsTool(artifact contracts.Artifact) error {
 	if artifact.Kind != contracts.KindTool {
 		return contracts.InvalidRequest.Errorf(
-			"%s is a %s, and only a tool can be evaluated, published, archived or signalled",
-			artifact.Tool,
+			"%s is a %s, and only a tool can be evaluated, published, archived or signalled", artifact.Tool,
 			artifact.Kind,
 		)
 	}

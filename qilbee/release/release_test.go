@@ -159,11 +159,9 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 func shipped(t *testing.T, artifacts ...digest.Digest) *ledger {
 	l := &ledger{tool: release.NewTool("slug")}
 	for i, artifact := range artifacts {
-		if err := l.store(
-			release.Publish(
-				l.tool, l.evaluate(fmt.Sprint(i), artifact, contracts.VerdictAccepted), l.history, "me", now,
-			),
-		); err != nil {
+		if err := l.store(release.Publish(
+			l.tool, l.evaluate(fmt.Sprint(i), artifact, contracts.VerdictAccepted), l.history, "me", now,
+		)); err != nil {
 			t.Fatal(err)
 		}
 	}

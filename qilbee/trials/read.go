@@ -63,10 +63,7 @@ func (r *Runtime) Status(
 }
 
 func describeReadiness(
-	ctx context.Context,
-	status *contracts.LearningStatus,
-	s *trialrun.Scope,
-	found trialstore.Probe,
+	ctx context.Context, status *contracts.LearningStatus, s *trialrun.Scope, found trialstore.Probe,
 ) {
 	if err := s.CheckObserverKey(ctx); err != nil {
 		found.Fault = "its key is missing, revoked or without observe"

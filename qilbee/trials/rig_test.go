@@ -169,13 +169,11 @@ func (r *rig) start(b trials.Bindings) (*trials.Runtime, error) {
 func (r *rig) boot() *trials.Runtime { return must(r.start(r.bindings)) }
 
 func (r *rig) push(name, text string) digest.Digest {
-	return must(
-		registry.Registry{
-			Gate: r.gate,
-		}.Push(
-			r.Context(), admin, here.Scope, name, contracts.PushRequest{Kind: contracts.KindProcedure, Source: text},
-		),
-	).Digest
+	return must(registry.Registry{
+		Gate: r.gate,
+	}.Push(
+		r.Context(), admin, here.Scope, name, contracts.PushRequest{Kind: contracts.KindProcedure, Source: text},
+	)).Digest
 }
 
 func (r *rig) offer(id string, candidate digest.Digest) {

@@ -35,8 +35,7 @@ func file(t *testing.T, content string, mode os.FileMode) string {
 
 func TestVariablesOverrideTheFile(t *testing.T) {
 	text := "\ufeff" + strings.ReplaceAll(
-		"listen = \"127.0.0.1:1\"\n"+minimal+"hold = \"1h\"\n[limits]\nrate = 5\n[tenants.acme]\nqueue = 7",
-		"\n",
+		"listen = \"127.0.0.1:1\"\n"+minimal+"hold = \"1h\"\n[limits]\nrate = 5\n[tenants.acme]\nqueue = 7", "\n",
 		"\r\n",
 	)
 	c, err := config.Load(file(t, text, 0o640), []string{

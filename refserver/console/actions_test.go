@@ -167,27 +167,17 @@ func TestAnUnknownCallIsQueuedUntilResolved(t *testing.T) {
 func TestWorkUnderWayRefreshesAndCanBeCancelled(t *testing.T) {
 	r, v := startWithReleases(t, 0)
 	runtime := must(client.Collect(r.Client.Executors(t.Context())))[0].Runtime
-	must(
-		r.Client.CreateProfile(
-			t.Context(),
-			"patient",
-			contracts.ProfileRequest{
-				Spec:    contracts.ProfileSpec{Runtime: runtime, Limits: contracts.Limits{WallMS: 300_000}},
-				Default: true,
-			},
-		),
-	)
+	must(r.Client.CreateProfile(t.Context(), "patient", contracts.ProfileRequest{
+		Spec:    contracts.ProfileSpec{Runtime: runtime, Limits: contracts.Limits{WallMS: 300_000}},
+		Default: true,
+	}))
 	qilbeetest.Ship(
-		t,
-		r.Client,
-		"nap",
-		"import time\ndef nap(seconds): time.sleep(seconds)",
+		t, r.Client, "nap", "import time\ndef nap(seconds): time.sleep(seconds)",
 		`{"input": {"seconds": 0}, "expected": null}`,
 	)
 	must(
 		r.Client.Call(
-			t.Context(),
-			"long",
+			t.Context(), "long",
 			contracts.CallRequest{Tool: "nap", Input: []byte(`{"seconds": 200}`), WaitMS: new(int64(0))},
 		),
 	)
@@ -203,8 +193,7 @@ func TestWorkUnderWayRefreshesAndCanBeCancelled(t *testing.T) {
 	)
 	must(r.Client.Develop(t.Context(), "wish", contracts.DevelopmentRequest{Tool: "nap", Objective: "Wake sooner."}))
 	sandboxtest.Eventually(
-		t,
-		"the call is running",
+		t, "the call is running",
 		func() bool { return must(r.Client.Status(t.Context(), "long", 0)).State == contracts.StateRunning },
 	)
 
@@ -258,13 +247,9 @@ func TestAKeyIsShownAndAllowedOnlyWhatItHas(t *testing.T) {
 		)
 	}
 
-	must(
-		r.Client.SetPolicy(
-			t.Context(),
-			"echo",
-			contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: holdout.Digest},
-		),
-	)
+	must(r.Client.SetPolicy(
+		t.Context(), "echo", contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: holdout.Digest},
+	))
 	paired := scope + "/decisions/" + r.decide(r.Client, "echo", echo(3), "").ID
 	operator.get(paired).expect(http.StatusOK, "On the hidden holdout", "lower bound")
 	reader.get(paired).expect(http.StatusOK, "only for a key with audit").lacks("On the hidden holdout", "lower bound")

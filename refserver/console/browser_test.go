@@ -45,14 +45,8 @@ func findChromium(t *testing.T) string {
 
 func openBrowser(t *testing.T, program, base string) browser {
 	options := append(
-		chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(program),
-		chromedp.DisableGPU,
-		chromedp.Flag(
-			"disable-quic",
-			true,
-		),
-		chromedp.Flag("disable-component-update", true),
+		chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.WindowSize(1280, 900),
 	)
 	if os.Geteuid() == 0 {
@@ -122,8 +116,7 @@ func (b browser) load(step chromedp.Action[chromedp.Void], texts ...string) {
 		}
 	}
 	if n := evaluate[int](
-		b,
-		`document.querySelectorAll("script, iframe, main img, [onerror], #planted").length`,
+		b, `document.querySelectorAll("script, iframe, main img, [onerror], #planted").length`,
 	); n > 0 ||
 		evaluate[bool](b, `"pwned" in window`) {
 		b.Fatalf("markup came alive on %s", response.URL)
@@ -155,10 +148,7 @@ func TestAPersonPublishesCallsAndRollsBackAHostileTool(t *testing.T) {
 	const cases = `{"input": {"name": "a"}, "succeeds": true}`
 	qilbeetest.Ship(t, r.Client, "greet", "def greet(name: str, n: int = 1):\n    return {}\n", cases)
 	rejected := r.decide(
-		r.Client,
-		"greet",
-		fmt.Sprintf("def greet(name: str, n: int = 1):\n    raise ValueError(%q)\n", markup),
-		"",
+		r.Client, "greet", fmt.Sprintf("def greet(name: str, n: int = 1):\n    raise ValueError(%q)\n", markup), "",
 	)
 	r.decide(r.Client, "greet", hostile, "")
 
@@ -181,11 +171,7 @@ func TestAPersonPublishesCallsAndRollsBackAHostileTool(t *testing.T) {
 	b.click("Call")
 	b.do(chromedp.SetValue("textarea[name=input]", `{"name": `+strconv.Quote(markup)+`, "n": 9007199254740993}`))
 	b.click(
-		"Call release 2",
-		"succeeded",
-		`"text": "`+markup,
-		`"name": "`+markup,
-		`"n": 9007199254740993`,
+		"Call release 2", "succeeded", `"text": "`+markup, `"name": "`+markup, `"n": 9007199254740993`,
 		markup+`\u202e\u001b\u0000`,
 	)
 	b.click("Tools", markup)
@@ -196,9 +182,7 @@ func TestAPersonPublishesCallsAndRollsBackAHostileTool(t *testing.T) {
 	b.click("Roll back", "greet is at release 3, which restores release 1")
 	if got := must(
 		r.Client.Call(t.Context(), "after", contracts.CallRequest{Tool: "greet", Input: []byte(`{"name": "a"}`)}),
-	); string(
-		got.Output,
-	) != "{}" {
+	); string(got.Output) != "{}" {
 		t.Errorf("after the rollback, a call gave %s", got.Output)
 	}
 

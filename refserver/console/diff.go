@@ -65,6 +65,9 @@ func describe(r contracts.Artifact) string {
 		}
 	}
 	field("function", r.Function)
+	if r.Framework != "" {
+		field("framework", r.Framework)
+	}
 	field("description", r.Description)
 	field("runtime", r.Runtime.Name+", profile "+r.Profile.Short())
 	field("module", r.Modules.Paths()...)

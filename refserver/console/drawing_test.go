@@ -70,15 +70,12 @@ func TestTheScoreboardAgreesWithACountOfEveryCase(t *testing.T) {
 			*[]*int{&e.Decision.Baseline.Passed, &e.Decision.Baseline.Failed, &e.Decision.Baseline.Unknown}[theirs]++
 			*[][]*int{{&want.Ties, &want.Wins, &want.Unknown}, {&want.Losses, &want.Ties, &want.Unknown}, {&want.Unknown, &want.Unknown, &want.Unknown}}[ours][theirs]++
 			if ours > 0 {
-				notPassed = append(
-					notPassed,
-					contracts.CaseReport{
-						CaseResult: contracts.CaseResult{
-							Candidate: contracts.CaseRun{Grade: grades[ours]},
-							Baseline:  &contracts.CaseRun{Grade: grades[theirs]},
-						},
+				notPassed = append(notPassed, contracts.CaseReport{
+					CaseResult: contracts.CaseResult{
+						Candidate: contracts.CaseRun{Grade: grades[ours]},
+						Baseline:  &contracts.CaseRun{Grade: grades[theirs]},
 					},
-				)
+				})
 			}
 		}
 		got, _ := scoreVisible(e, func(yield func(contracts.CaseReport, error) bool) {

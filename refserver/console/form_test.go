@@ -85,13 +85,7 @@ func TestLargeFormsOfOneTenantTakeTurns(t *testing.T) {
 	must(io.WriteString(sender, "tool=f"))
 
 	second := new(endless)
-	if status := postAs(
-		t.Context(),
-		busy,
-		s,
-		scope+"/call",
-		second,
-	); status != http.StatusTooManyRequests ||
+	if status := postAs(t.Context(), busy, s, scope+"/call", second); status != http.StatusTooManyRequests ||
 		second.read > 0 {
 		t.Errorf("a second large form got %d, and %d bytes of it were read", status, second.read)
 	}

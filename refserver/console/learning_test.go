@@ -25,9 +25,7 @@ func pretendLearning(t *testing.T) func(access.Gate) (refserver.Learning, error)
 }
 
 func (l cannedLearning) Status(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope string,
+	ctx context.Context, caller contracts.Principal, scope string,
 ) (contracts.LearningStatus, error) {
 	if scope != learningScope {
 		return l.Learning.Status(ctx, caller, scope)
@@ -45,11 +43,7 @@ func (l cannedLearning) Status(
 }
 
 func (cannedLearning) Jobs(
-	context.Context,
-	contracts.Principal,
-	string,
-	bool,
-	contracts.PageRequest,
+	context.Context, contracts.Principal, string, bool, contracts.PageRequest,
 ) (contracts.Page[contracts.LearningJob], error) {
 	open := contracts.LearningJob{
 		ID:         "cohort-2",
@@ -73,10 +67,7 @@ func (cannedLearning) Jobs(
 }
 
 func (cannedLearning) Reviews(
-	context.Context,
-	contracts.Principal,
-	string,
-	contracts.PageRequest,
+	context.Context, contracts.Principal, string, contracts.PageRequest,
 ) (contracts.Page[contracts.LearningReview], error) {
 	schedule := contracts.ReviewSchedule{DueAt: time.Now().UTC().Format(time.RFC3339), NextJobID: new("cohort-2")}
 	return contracts.Page[contracts.LearningReview]{

@@ -15,28 +15,17 @@ var screenshots = flag.String("screenshots", "", "a `folder` in which to save a 
 func (b browser) save(name string) {
 	if *screenshots != "" {
 		must(0, os.MkdirAll(*screenshots, 0o755))
-		must(
-			0,
-			os.WriteFile(
-				filepath.Join(*screenshots, name+".png"),
-				must(chromedp.Run(b.tab, chromedp.FullScreenshot(100))),
-				0o644,
-			),
-		)
+		must(0, os.WriteFile(
+			filepath.Join(*screenshots, name+".png"), must(chromedp.Run(b.tab, chromedp.FullScreenshot(100))), 0o644,
+		))
 	}
 }
 
 func (b browser) look(width int64, scheme string) {
 	b.do(chromedp.EmulateViewport(width, 720))
-	must(
-		chromedp.Call(
-			b.tab,
-			emulation.SetEmulatedMedia,
-			emulation.SetEmulatedMediaParams{
-				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
-			},
-		),
-	)
+	must(chromedp.Call(b.tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+	}))
 }
 
 // inspect checks the open page on a wide screen and on a narrow one.
@@ -48,8 +37,7 @@ func (b browser) inspect(name string) {
 	}{{375, "light", "-narrow"}, {1280, "dark", "-dark"}, {1280, "light", ""}} {
 		b.look(screen.width, screen.scheme)
 		if over := evaluate[int](
-			b,
-			`document.documentElement.scrollWidth - document.documentElement.clientWidth`,
+			b, `document.documentElement.scrollWidth - document.documentElement.clientWidth`,
 		); over > 0 {
 			b.Errorf("%s scrolls sideways by %d px at a width of %d", name, over, screen.width)
 		}

@@ -137,13 +137,7 @@ func TestTheCookieIsForItsPrefix(t *testing.T) {
 		t.Errorf("over HTTP, the cookie is %v", plain)
 	}
 	// A browser drops a __Host- cookie that has another path.
-	if a, b := cookie(
-		"/a",
-		"https",
-	), cookie(
-		"/b",
-		"https",
-	); a.Path != "/" || !strings.HasPrefix(a.Name, "__Host-") ||
+	if a, b := cookie("/a", "https"), cookie("/b", "https"); a.Path != "/" || !strings.HasPrefix(a.Name, "__Host-") ||
 		a.Name == b.Name {
 		t.Errorf("over HTTPS, two prefixes have the cookies %v and %v", a, b)
 	}

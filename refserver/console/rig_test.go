@@ -37,34 +37,27 @@ type rig struct {
 
 func start(t *testing.T) *rig {
 	r := &rig{T: t}
-	r.Server = qilbeetest.Start(
-		t,
-		qilbeetest.Options{
-			Config: refserver.Config{Learning: pretendLearning(t)},
-			Between: func(executor http.Handler) http.Handler {
-				return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-					if r.cut.Load() && !strings.HasSuffix(request.URL.Path, "/info") {
-						panic(http.ErrAbortHandler)
-					}
-					if strings.HasSuffix(request.URL.Path, "/dispatch") {
-						r.dispatches.Add(1)
-					}
-					executor.ServeHTTP(w, request)
-				})
-			},
+	r.Server = qilbeetest.Start(t, qilbeetest.Options{
+		Config: refserver.Config{Learning: pretendLearning(t)},
+		Between: func(executor http.Handler) http.Handler {
+			return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+				if r.cut.Load() && !strings.HasSuffix(request.URL.Path, "/info") {
+					panic(http.ErrAbortHandler)
+				}
+				if strings.HasSuffix(request.URL.Path, "/dispatch") {
+					r.dispatches.Add(1)
+				}
+				executor.ServeHTTP(w, request)
+			})
 		},
-	)
+	})
 	return r
 }
 
 func (r *rig) key(subject, scope string, can ...contracts.Capability) string {
-	return must(
-		r.Client.CreateKey(
-			r.Context(),
-			subject,
-			contracts.Grant{Subject: subject, Scopes: []string{scope}, Capabilities: can},
-		),
-	).Token
+	return must(r.Client.CreateKey(
+		r.Context(), subject, contracts.Grant{Subject: subject, Scopes: []string{scope}, Capabilities: can},
+	)).Token
 }
 
 func (r *rig) decide(c *client.Client, tool, source, cases string) contracts.Evaluation {

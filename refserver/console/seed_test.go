@@ -55,11 +55,7 @@ func seed(r *rig) seededScope {
 		agent: r.Connect(
 			r,
 			r.key(
-				"coding-agent",
-				"default",
-				contracts.CanRead,
-				contracts.CanDevelop,
-				contracts.CanEvaluate,
+				"coding-agent", "default", contracts.CanRead, contracts.CanDevelop, contracts.CanEvaluate,
 				contracts.CanPublish,
 			),
 			"",
@@ -69,57 +65,34 @@ func seed(r *rig) seededScope {
 	s.seedSlugify()
 	s.seedPlural()
 	qilbeetest.Ship(
-		r,
-		s.agent,
-		"words",
-		example("longest/words.py"),
-		`{"input": {"text": "a b"}, "expected": ["a", "b"]}`,
+		r, s.agent, "words", example("longest/words.py"), `{"input": {"text": "a b"}, "expected": ["a", "b"]}`,
 	)
 	qilbeetest.Ship(
-		r,
-		s.agent,
-		"longest",
-		example("longest/longest.py"),
-		`{"input": {"text": "a bc"}, "expected": "bc"}`,
+		r, s.agent, "longest", example("longest/longest.py"), `{"input": {"text": "a bc"}, "expected": "bc"}`,
 	)
 	fresh := must(
 		r.Client.CreateHoldout(
-			r.Context(),
-			[]contracts.Case{{Input: []byte(`{"text": "c"}`), Expected: []byte(`["c"]`)}},
+			r.Context(), []contracts.Case{{Input: []byte(`{"text": "c"}`), Expected: []byte(`["c"]`)}},
 		),
 	)
-	must(
-		r.Client.SetPolicy(
-			r.Context(),
-			"words",
-			contracts.PolicySpec{
-				Rule:   contracts.RuleSuite,
-				Review: contracts.ReviewPolicy{Suite: fresh.Digest, EveryMS: 3_600_000},
-			},
-		),
-	)
+	must(r.Client.SetPolicy(r.Context(), "words", contracts.PolicySpec{
+		Rule:   contracts.RuleSuite,
+		Review: contracts.ReviewPolicy{Suite: fresh.Digest, EveryMS: 3_600_000},
+	}))
 	must(s.agent.Push(r.Context(), "invoice", contracts.PushRequest{Source: example("invoice/invoice.py")}))
-	must(
-		s.agent.Push(
-			r.Context(),
-			"look-first",
-			contracts.PushRequest{
-				Kind:        contracts.KindProcedure,
-				Source:      example("businesshost/look-first.txt"),
-				Description: "Check an order before changing it.",
-			},
-		),
-	)
+	must(s.agent.Push(r.Context(), "look-first", contracts.PushRequest{
+		Kind:        contracts.KindProcedure,
+		Source:      example("businesshost/look-first.txt"),
+		Description: "Check an order before changing it.",
+	}))
 	s.call("headline-88", "longest", `{"text": "Tools can compose"}`)
 	s.call("article-2044", "slugify", `{"text": "Crème brûlée"}`)
 	sandboxtest.Eventually(
-		r,
-		"the calls are counted",
+		r, "the calls are counted",
 		func() bool { return len(must(r.Client.Activity(r.Context(), "slugify")).Hours) > 1 },
 	)
 	sandboxtest.Eventually(
-		r,
-		"words is reviewed",
+		r, "words is reviewed",
 		func() bool { return len(must(client.Collect(r.Client.Reviews(r.Context(), "words")))) > 0 },
 	)
 	s.backdateActivity()
@@ -142,8 +115,7 @@ func (s *seededScope) seedSlugify() {
 	s.call("article-2042", "slugify", `{"text": "???"}`)
 	d := must(
 		s.agent.Develop(
-			ctx,
-			"repair-2042",
+			ctx, "repair-2042",
 			contracts.DevelopmentRequest{Tool: "slugify", From: "article-2042", Expected: []byte(`""`)},
 		),
 	)
@@ -151,56 +123,32 @@ func (s *seededScope) seedSlugify() {
 	claim := must(worker.Claim(ctx, "claim", contracts.ClaimRequest{LeaseMS: 600_000}))
 	for i, source := range []string{strings.Replace(splitting, "words[0]", `words[0] if words else "untitled"`, 1), example("slugify/slugify.py")} {
 		d = must(worker.Development(ctx, d.ID, 0, 0))
-		d = must(
-			worker.ReportWork(
-				ctx,
-				d.ID,
-				client.NewID(),
-				contracts.WorkerReport{
-					Kind:      contracts.ReportReserve,
-					Fence:     claim.Fence,
-					Revision:  d.Revision,
-					Model:     "example-model",
-					MaxTokens: new(int64(8000)),
-				},
-			),
-		)
-		d = must(
-			worker.ReportWork(
-				ctx,
-				d.ID,
-				client.NewID(),
-				contracts.WorkerReport{
-					Kind:     contracts.ReportCandidate,
-					Fence:    claim.Fence,
-					Revision: d.Revision,
-					Source:   source,
-					Tokens:   new(int64(1240 + 310*i)),
-				},
-			),
-		)
+		d = must(worker.ReportWork(ctx, d.ID, client.NewID(), contracts.WorkerReport{
+			Kind:      contracts.ReportReserve,
+			Fence:     claim.Fence,
+			Revision:  d.Revision,
+			Model:     "example-model",
+			MaxTokens: new(int64(8000)),
+		}))
+		d = must(worker.ReportWork(ctx, d.ID, client.NewID(), contracts.WorkerReport{
+			Kind:     contracts.ReportCandidate,
+			Fence:    claim.Fence,
+			Revision: d.Revision,
+			Source:   source,
+			Tokens:   new(int64(1240 + 310*i)),
+		}))
 		for d.Attempts[i].State == contracts.AttemptTesting || (d.Attempts[i].State == contracts.AttemptPassed && !d.State.Final()) {
 			d = must(worker.Development(ctx, d.ID, d.Revision, time.Second))
 		}
 	}
-	repaired := must(
-		s.agent.Evaluate(
-			ctx,
-			client.NewID(),
-			contracts.EvaluationRequest{Tool: "slugify", Artifact: string(d.Candidate)},
-		),
-	)
-	must(
-		s.agent.Publish(
-			ctx,
-			"slugify",
-			contracts.PublishRequest{Decision: must(s.agent.Decide(ctx, repaired, nil)).ID},
-		),
-	)
+	repaired := must(s.agent.Evaluate(
+		ctx, client.NewID(), contracts.EvaluationRequest{Tool: "slugify", Artifact: string(d.Candidate)},
+	))
+	must(s.agent.Publish(
+		ctx, "slugify", contracts.PublishRequest{Decision: must(s.agent.Decide(ctx, repaired, nil)).ID},
+	))
 	s.rejected = s.decide(
-		s.agent,
-		"slugify",
-		example("slugify/broken.py"),
+		s.agent, "slugify", example("slugify/broken.py"),
 		example("slugify/accents.jsonl")+`{"input": {"text": ""}, "expected": ""}`,
 	).ID
 	qilbeetest.Ship(s, s.agent, "slugify", example("slugify/accents.py"), example("slugify/accents.jsonl"))
@@ -221,23 +169,14 @@ func (s *seededScope) seedPlural() {
 			},
 		)
 	}
-	must(
-		s.Client.SetPolicy(
-			s.Context(),
-			"plural",
-			contracts.PolicySpec{
-				Rule:      contracts.RulePaired,
-				Holdout:   must(s.Client.CreateHoldout(s.Context(), holdout)).Digest,
-				MinEffect: 0.05,
-			},
-		),
-	)
+	must(s.Client.SetPolicy(s.Context(), "plural", contracts.PolicySpec{
+		Rule:      contracts.RulePaired,
+		Holdout:   must(s.Client.CreateHoldout(s.Context(), holdout)).Digest,
+		MinEffect: 0.05,
+	}))
 	s.paired = s.decide(s.agent, "plural", fmt.Sprintf(plural, sibilants), "").ID
 	s.hopeless = s.decide(
-		s.agent,
-		"plural",
-		fmt.Sprintf(plural, strings.Replace(sibilants, `"s", "x", "ch", "sh"`, `"x", "z"`, 1)),
-		"",
+		s.agent, "plural", fmt.Sprintf(plural, strings.Replace(sibilants, `"s", "x", "ch", "sh"`, `"x", "z"`, 1)), "",
 	).ID
 }
 

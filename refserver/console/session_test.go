@@ -206,17 +206,11 @@ func TestOnlyTheAPIRoleServesIt(t *testing.T) {
 func TestTheAuditLogIsPaged(t *testing.T) {
 	s, _ := startBare(t)
 	for range 60 {
-		must(
-			s.Client.CreateKey(
-				t.Context(),
-				client.NewID(),
-				contracts.Grant{
-					Subject:      "job",
-					Scopes:       []string{"a"},
-					Capabilities: []contracts.Capability{contracts.CanRead},
-				},
-			),
-		)
+		must(s.Client.CreateKey(t.Context(), client.NewID(), contracts.Grant{
+			Subject:      "job",
+			Scopes:       []string{"a"},
+			Capabilities: []contracts.Capability{contracts.CanRead},
+		}))
 	}
 	v := signedIn(t, s, s.Token)
 	_, next, _ := strings.Cut(v.get(scope+"/audit").html, `rel="next" href="`)

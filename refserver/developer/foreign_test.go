@@ -39,13 +39,7 @@ func TestARejectionIsFreeOnlyIfTheProviderSaidSo(t *testing.T) {
 	if report := new(modelCall).outcome(t.Context(), Reply{}, ErrRejected); !report.GiveUp || report.Tokens == nil {
 		t.Errorf("the provider's rejection gave %+v", report)
 	}
-	if report := new(
-		modelCall,
-	).outcome(
-		t.Context(),
-		Reply{},
-		&LostError{Cause: ErrRejected},
-	); !report.GiveUp ||
+	if report := new(modelCall).outcome(t.Context(), Reply{}, &LostError{Cause: ErrRejected}); !report.GiveUp ||
 		report.Tokens != nil {
 		t.Errorf("a proxy's rejection gave %+v", report)
 	}

@@ -39,8 +39,7 @@ func TestThePauseGrowsWhileRepliesAreLost(t *testing.T) {
 			t.Errorf("after %d lost replies, the next waits %v", len(attempts), got)
 		}
 		attempts = append(
-			attempts,
-			contracts.DevelopmentAttempt{Failure: &contracts.Failure{Code: contracts.AttemptLostReply}},
+			attempts, contracts.DevelopmentAttempt{Failure: &contracts.Failure{Code: contracts.AttemptLostReply}},
 		)
 	}
 	if got := outagePause(append(attempts, contracts.DevelopmentAttempt{})); got != time.Second {

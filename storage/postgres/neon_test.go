@@ -19,13 +19,10 @@ func TestNeonIsDurableWithoutFsync(t *testing.T) {
 	server := postgrestest.NewServer(t, freePort(t))
 	running := open(t, server.URL)
 	standby := server.Standby(t, freePort(t))
-	check(
-		t,
-		standby.Restart(
-			t.Context(), "primary_conninfo = '"+server.URL+"&application_name=walproposer'",
-			"wal_retrieve_retry_interval = 50",
-		),
-	)
+	check(t, standby.Restart(
+		t.Context(), "primary_conninfo = '"+server.URL+"&application_name=walproposer'",
+		"wal_retrieve_retry_interval = 50",
+	))
 
 	check(t, server.Restart(t.Context(), noFsync))
 	expectRefusal(t, server.URL, "fsync is off")

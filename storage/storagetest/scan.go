@@ -33,12 +33,9 @@ func expectScan(t *testing.T, store storage.Store, q storage.Query, want string)
 func scans(t *testing.T, open func() storage.Store) {
 	store := open()
 	commit(t, store, writes(
-		storage.Record{Key: key("a/1"), Rank: "x/3"},
-		storage.Record{Key: key("a/2"), Rank: "x/1"},
-		storage.Record{Key: key("a/é"), Rank: "x/2"},
-		storage.Record{Key: key("a_"), Rank: "y/1"},
-		storage.Record{Key: key("a")},
-		storage.Record{Key: key("B")},
+		storage.Record{Key: key("a/1"), Rank: "x/3"}, storage.Record{Key: key("a/2"), Rank: "x/1"},
+		storage.Record{Key: key("a/é"), Rank: "x/2"}, storage.Record{Key: key("a_"), Rank: "y/1"},
+		storage.Record{Key: key("a")}, storage.Record{Key: key("B")},
 		storage.Record{Key: storage.Key{Kind: "thing", Tenant: "other", Scope: "default", ID: "a/0"}, Rank: "x/0"},
 		storage.Record{Key: storage.Key{Kind: "thing", Tenant: "acme", Scope: "other", ID: "a/0"}, Rank: "x/0"},
 		storage.Record{Key: storage.Key{Kind: "other", Tenant: "acme", Scope: "default", ID: "a/0"}, Rank: "x/0"},
@@ -63,8 +60,7 @@ func dueTimes(t *testing.T, open func() storage.Store) {
 	store := open()
 	now := time.UnixMicro(1_800_000_000_000_000)
 	commit(t, store, writes(
-		storage.Record{Key: key("now"), Due: now},
-		storage.Record{Key: key("later"), Due: now.Add(time.Microsecond)},
+		storage.Record{Key: key("now"), Due: now}, storage.Record{Key: key("later"), Due: now.Add(time.Microsecond)},
 		storage.Record{Key: key("never")},
 		storage.Record{Key: storage.Key{Kind: "thing", Tenant: "other", ID: "overdue"}, Due: now.Add(-time.Hour)},
 		storage.Record{Key: storage.Key{Kind: "other", ID: "unrelated"}, Due: now},

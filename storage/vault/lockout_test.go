@@ -161,11 +161,9 @@ func TestAnothersLockoutPasses(t *testing.T) {
 		t.Errorf("with a mistyped mount, Open = %v", err)
 	}
 
-	must(
-		server.Root.Logical().Write(
-			"sys/auth/approle/tune", map[string]any{"user_lockout_config": map[string]any{"lockout_duration": "1s"}},
-		),
-	)
+	must(server.Root.Logical().Write(
+		"sys/auth/approle/tune", map[string]any{"user_lockout_config": map[string]any{"lockout_duration": "1s"}},
+	))
 	sandboxtest.Eventually(
 		t, "it logs in once the lockout ends", func() bool { return secrets.Put(t.Context(), "a", "x") == nil },
 	)

@@ -40,12 +40,8 @@ func newRig(t *testing.T) *rig {
 	r := &rig{t: t, files: disk(t.TempDir()), now: time.Now()}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		routes(
-			&host{disk: r.files, now: func() time.Time { return r.now }},
-			tokens{"key-e", "key-o", "key-s"},
-		).ServeHTTP(
-			w,
-			request,
-		)
+			&host{disk: r.files, now: func() time.Time { return r.now }}, tokens{"key-e", "key-o", "key-s"},
+		).ServeHTTP(w, request)
 	}))
 	t.Cleanup(server.Close)
 	r.url = server.URL
@@ -62,15 +58,11 @@ func (r *rig) connect(executor, observer, source string) *workflowhttp.Host {
 			Token: func(context.Context) (string, error) { return token, nil },
 		}
 	}
-	return sure(
-		workflowhttp.New(
-			workflowhttp.Config{
-				Executor: at("/executor/", executor),
-				Observer: at("/observer/", observer),
-				Source:   at("/source/", source),
-			},
-		),
-	)
+	return sure(workflowhttp.New(workflowhttp.Config{
+		Executor: at("/executor/", executor),
+		Observer: at("/observer/", observer),
+		Source:   at("/source/", source),
+	}))
 }
 
 func (r *rig) attempt(fence uint64) contracts.LearningAttempt {
@@ -125,7 +117,8 @@ func TestARepeatAddsNoEventAndTheJournalVerifies(t *testing.T) {
 		r.attempt(1),
 		executorIdentity,
 		r.now,
-	); err != nil || receipt.Outcome != contracts.TrialSuccess ||
+	); err != nil ||
+		receipt.Outcome != contracts.TrialSuccess ||
 		receipt.ToolCalls != 2 {
 		t.Errorf("got %+v, %v", receipt, err)
 	}
@@ -142,12 +135,9 @@ func TestFenceBudgetAndDeadline(t *testing.T) {
 	}
 	r.refuses("too many calls", r.do(header, budget.ToolCalls, learning.Inspect))
 	header = r.begin(4)
-	sure(
-		r.Decide(
-			t.Context(),
-			learning.Question{DispatchID: header.DispatchID, Procedure: new(strings.Repeat("long ", 4000))},
-		),
-	)
+	sure(r.Decide(
+		t.Context(), learning.Question{DispatchID: header.DispatchID, Procedure: new(strings.Repeat("long ", 4000))},
+	))
 	r.refuses("too many tokens", r.do(header, 0, learning.Inspect))
 
 	header, late := r.begin(5), r.plan.Header(r.attempt(6))
@@ -155,9 +145,7 @@ func TestFenceBudgetAndDeadline(t *testing.T) {
 	r.refuses("a call after the deadline", r.do(header, 0, learning.Inspect))
 	r.refuses("a reset after the deadline", failure(r.Reset(t.Context(), late)))
 	sure(0, r.Cancel(t.Context(), header))
-	if journal := sure(
-		r.Journal(t.Context(), header),
-	); !journal.Finished ||
+	if journal := sure(r.Journal(t.Context(), header)); !journal.Finished ||
 		*journal.FinishedAtMS != header.DeadlineMS {
 		t.Errorf("it was not sealed at its deadline: %+v", journal)
 	}

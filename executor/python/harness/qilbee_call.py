@@ -4,7 +4,6 @@ import json
 from collections.abc import AsyncIterator, Awaitable
 from typing import Any
 
-import qilbee_frameworks
 import qilbee_job
 import qilbee_plain
 import qilbee_startup
@@ -17,8 +16,13 @@ def run(request: dict[str, Any]) -> object:
 
         return qilbee_command.call(request)
     module = qilbee_startup.load(request)
-    tool = qilbee_frameworks.resolve(module, qilbee_frameworks.reachable(module), request["function"])
-    if tool:
+    # A revision that was released as a plain function stays one, even if a framework marks it.
+    if request["framework"]:
+        import qilbee_frameworks
+
+        tool = qilbee_frameworks.resolve(module, qilbee_frameworks.reachable(module), request["function"])
+        if tool is None:
+            raise qilbee_job.JobError("exception", f"the file no longer marks {request['function']} as a tool")
         return tool.call(request["input"])
     return qilbee_plain.call(getattr(module, request["function"]), request)
 

@@ -75,6 +75,7 @@ def describe_marked(module: types.ModuleType, name: str, tool: Tool) -> dict[str
     description = tool.describe()
     return {
         "function": name,
+        "framework": type(tool).__module__.removeprefix("qilbee_adapter_"),
         "description": inspect.cleandoc(description.text or "").strip()[:4000],
         "input_schema": {"type": "object"} | inlined(description.input_schema),
         "output_schema": inlined(description.output_schema),

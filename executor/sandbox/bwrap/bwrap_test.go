@@ -42,10 +42,7 @@ func TestConfinement(t *testing.T) {
 		}
 		t.Cleanup(isolation.Close)
 		t.Logf(
-			"%s: user %d, cgroups %v",
-			mode,
-			os.Geteuid(),
-			isolation.Enforcement().Memory == executor.MemoryByCgroups,
+			"%s: user %d, cgroups %v", mode, os.Geteuid(), isolation.Enforcement().Memory == executor.MemoryByCgroups,
 		)
 		t.Run(mode+"/command", func(t *testing.T) { sandboxtest.Run(t, isolation) })
 		t.Run(mode+"/forked", func(t *testing.T) { sandboxtest.Run(t, forked{isolation}) })

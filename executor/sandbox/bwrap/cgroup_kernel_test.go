@@ -196,10 +196,7 @@ func TestALackOfMemoryKillsAJobBeforeALargerProcess(t *testing.T) {
 	defer g.remove()
 	join := fmt.Sprintf("with open(%q, 'w') as procs: procs.write('0')", filepath.Join(g.memoryDir, "cgroup.procs"))
 	larger := exec.CommandContext(
-		t.Context(),
-		systemPython,
-		"-c",
-		join+"\n"+allocate(80)+"\nprint(flush=True)\ninput()",
+		t.Context(), systemPython, "-c", join+"\n"+allocate(80)+"\nprint(flush=True)\ninput()",
 	)
 	input, _ := larger.StdinPipe()
 	output, _ := larger.StdoutPipe()

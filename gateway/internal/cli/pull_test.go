@@ -47,8 +47,7 @@ func TestToolsWhoseFilesConflictAreNamed(t *testing.T) {
 
 func TestTheNearestScopesComeFirst(t *testing.T) {
 	if got := nearest(
-		"Prdo",
-		[]string{"default", "staging", "qa", "prod", "preprod"},
+		"Prdo", []string{"default", "staging", "qa", "prod", "preprod"},
 	); got != "; nearest: prod, preprod, qa" {
 		t.Error(got)
 	}

@@ -32,8 +32,7 @@ func writeMissing(root *os.Root, files map[string]string) error {
 			return fmt.Errorf("%s is in the way: %w", shown, err)
 		case !sameContent(name, local, files[name]):
 			return fmt.Errorf(
-				"%s differs from the release, and was kept: move it away, or pull to another folder",
-				shown,
+				"%s differs from the release, and was kept: move it away, or pull to another folder", shown,
 			)
 		}
 	}
@@ -59,9 +58,7 @@ func readLocal(root *os.Root, name string) (string, error) {
 	}
 	defer file.Close()
 	text, err := readAtMost(
-		transform.NewReader(file, unicode.BOMOverride(transform.Nop)),
-		"it",
-		contracts.MaxSuiteBytes,
+		transform.NewReader(file, unicode.BOMOverride(transform.Nop)), "it", contracts.MaxSuiteBytes,
 	)
 	return string(text), err
 }

@@ -121,8 +121,7 @@ func (p *pushFlags) readFiles(a *app, path string) error {
 		return err
 	}
 	return errors.Join(
-		a.readSchema(p.inputSchema, &p.request.InputSchema),
-		a.readSchema(p.outputSchema, &p.request.OutputSchema),
+		a.readSchema(p.inputSchema, &p.request.InputSchema), a.readSchema(p.outputSchema, &p.request.OutputSchema),
 	)
 }
 

@@ -21,9 +21,7 @@ func utf16(order unicode.Endianness, text string) string {
 
 func saveOutput(t *testing.T, path, input, output string) error {
 	_, _, err := saveCase(
-		t.Context(),
-		path,
-		casefile.Entry{Case: contracts.Case{Input: []byte(input), Expected: []byte(output)}},
+		t.Context(), path, casefile.Entry{Case: contracts.Case{Input: []byte(input), Expected: []byte(output)}},
 		contracts.Result{Output: []byte(output)},
 	)
 	return err

@@ -79,9 +79,7 @@ func (r *shipRun) shipOneOf(ctx context.Context, s shipFlags, packages []string)
 	// A tool that is new to the file has no release to inherit from.
 	if errors.Is(result.err, contracts.InvalidSource) && len(packages) > 0 && len(s.push.request.Packages) == 0 {
 		r.note(
-			"%s takes %s from the file's other tools",
-			s.push.name,
-			contracts.PushOptions{Packages: packages}.Flags(),
+			"%s takes %s from the file's other tools", s.push.name, contracts.PushOptions{Packages: packages}.Flags(),
 		)
 		s.push.request.Packages = packages
 		result = r.shipTool(ctx, s)
@@ -193,8 +191,7 @@ func mergeTools(listed, released []contracts.SourceTool, named []string) (tools 
 		name := toolName(tool.Name)
 		if name == "" {
 			return nil, contracts.InvalidSource.Errorf(
-				"the tool %.80q needs a name with ASCII letters in it",
-				tool.Name,
+				"the tool %.80q needs a name with ASCII letters in it", tool.Name,
 			)
 		}
 		if other, taken := theirs[name]; taken {

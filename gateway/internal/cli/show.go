@@ -159,6 +159,9 @@ func describeRevision(r contracts.Artifact) string {
 			lines = append(lines, field(name, oneLine(value)))
 		}
 	}
+	if r.Framework != "" {
+		each("framework", []string{r.Framework})
+	}
 	each("module", r.Modules.Paths())
 	each("package", r.Packages.Wanted)
 	each("host", r.Hosts)

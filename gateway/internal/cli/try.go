@@ -103,10 +103,7 @@ func (a *app) saveAnswer(ctx context.Context, path string, answer casefile.Entry
 		a.note("qilbee: nothing was saved: %v", err)
 	case added && answer.Raises != "":
 		a.note(
-			"saved the case at line %d of %s: every later revision must raise %s",
-			line,
-			path,
-			oneLine(answer.Raises),
+			"saved the case at line %d of %s: every later revision must raise %s", line, path, oneLine(answer.Raises),
 		)
 	case added:
 		a.note("saved the case at line %d of %s", line, path)

@@ -28,10 +28,7 @@ type hiddenCount struct {
 
 // ReadAllowance reads a tool's Allowance.
 func ReadAllowance(
-	ctx context.Context,
-	store storage.Store,
-	in contracts.Namespace,
-	tool contracts.Tool,
+	ctx context.Context, store storage.Store, in contracts.Namespace, tool contracts.Tool,
 ) (a Allowance, err error) {
 	prefix := fmt.Sprintf("%s/%d/", tool.Name, tool.Renewals)
 	a.sincePublish, err = countHidden(ctx, store, in, fmt.Sprintf("%srelease/%d/", prefix, tool.Published))

@@ -40,10 +40,7 @@ type Call struct {
 
 // Call calls the candidate or the baseline, at most once for the call's ID. The receipt is hidden from others.
 func (s Service) Call(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope string,
-	call Call,
+	ctx context.Context, caller contracts.Principal, scope string, call Call,
 ) (none contracts.Receipt, err error) {
 	permit, err := s.Gate.InScope(ctx, caller, scope, "evaluation.trial", contracts.CanEvaluate)
 	if err != nil {
@@ -160,9 +157,7 @@ func (s Service) checkAllCited(ctx context.Context, e contracts.Evaluation, repo
 }
 
 // find finds an evaluation that the caller registered as an outside evaluator.
-func (s Service) find(
-	ctx context.Context, permit access.Permit, id string,
-) (storage.Row[contracts.Evaluation], error) {
+func (s Service) find(ctx context.Context, permit access.Permit, id string) (storage.Row[contracts.Evaluation], error) {
 	row, err := evalstore.Records{Store: s.Gate.Store}.Find(ctx, permit.In, id)
 	if err == nil && (row.Value.Comparison == "" || row.Value.RequestedBy != permit.Caller.Subject) {
 		err = s.Gate.Refuse(ctx, permit, "evaluation %s is not a comparison that this subject registered", id)

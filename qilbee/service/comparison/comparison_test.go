@@ -13,11 +13,9 @@ import (
 func TestAnIncompleteReportVerifiesAfterItsCallHasEnded(t *testing.T) {
 	r, marker := rig.Start(t), sandboxtest.NewMarker()
 	candidate := rig.Must(r.Client.Push(t.Context(), "f", *rig.Waiting(marker).Push))
-	rig.Must(
-		r.Client.SetPolicy(
-			t.Context(), "f", contracts.PolicySpec{Rule: contracts.RulePaired, Evaluator: candidate.PushedBy},
-		),
-	)
+	rig.Must(r.Client.SetPolicy(
+		t.Context(), "f", contracts.PolicySpec{Rule: contracts.RulePaired, Evaluator: candidate.PushedBy},
+	))
 	e := rig.Must(r.Begin(contracts.EvaluationRequest{Tool: "f", Comparison: &contracts.Comparison{
 		Candidate: candidate.Digest, Permissions: candidate.Profile, ExecutorImage: candidate.Runtime.Digest,
 		Tasks: []string{"task"}, Environment: "test", Harness: "test",

@@ -146,12 +146,7 @@ func (s *Service) Cancel(
 	ctx context.Context, caller contracts.Principal, scope, id string,
 ) (contracts.Development, error) {
 	permit, err := s.authorise(
-		ctx,
-		caller,
-		target{scope, id},
-		"development.cancel",
-		contracts.CanDevelop,
-		contracts.CanResolve,
+		ctx, caller, target{scope, id}, "development.cancel", contracts.CanDevelop, contracts.CanResolve,
 	)
 	if err != nil {
 		return contracts.Development{}, err

@@ -29,9 +29,7 @@ type plan struct {
 
 // prepare refuses what a push, or the start of an evaluation, would refuse.
 func (s Service) prepare(
-	ctx context.Context,
-	permit access.Permit,
-	request contracts.EvaluationRequest,
+	ctx context.Context, permit access.Permit, request contracts.EvaluationRequest,
 ) (*plan, error) {
 	p := &plan{Service: s, permit: permit, Proposal: evaluation.Proposal{Request: request}}
 	if err := p.rehearsePush(ctx); err != nil {

@@ -37,9 +37,7 @@ type Records struct{ Store storage.Store }
 
 // Find finds an evaluation by its own ID, or by that of a request which it answered.
 func (r Records) Find(
-	ctx context.Context,
-	in contracts.Namespace,
-	id string,
+	ctx context.Context, in contracts.Namespace, id string,
 ) (storage.Row[contracts.Evaluation], error) {
 	if err := contracts.CheckID(id); err != nil {
 		return storage.Row[contracts.Evaluation]{}, err
@@ -57,9 +55,7 @@ func (r Records) Find(
 
 // Spec loads a policy's parameters.
 func (r Records) Spec(
-	ctx context.Context,
-	in contracts.Namespace,
-	policy contracts.Policy,
+	ctx context.Context, in contracts.Namespace, policy contracts.Policy,
 ) (contracts.PolicySpec, error) {
 	if policy.Spec == "" {
 		return contracts.PolicySpec{Rule: policy.Rule}, nil

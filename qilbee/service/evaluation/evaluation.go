@@ -124,9 +124,7 @@ func (s *Service) StageMove(
 
 // Cancel ends an evaluation as cancelled. One that has ended is returned as it is.
 func (s *Service) Cancel(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
+	ctx context.Context, caller contracts.Principal, scope, id string,
 ) (contracts.Evaluation, error) {
 	var row storage.Row[contracts.Evaluation]
 	permit, err := s.gate.InScope(ctx, caller, scope, "evaluation.cancel", contracts.CanEvaluate)

@@ -22,13 +22,9 @@ func TestAVerdictOnHiddenCasesComesOnlyAtAStep(t *testing.T) {
 	author := r.KeyWith(contracts.CanDevelop, contracts.CanEvaluate)
 	for sleep, step := range map[string]time.Duration{"0": 2 * time.Second, "2.1": 4 * time.Second} {
 		source, began := "import time\ndef run(n: int): return 4 if n == 2 else time.sleep("+sleep+")", time.Now()
-		rig.Must(
-			author.Decide(
-				t.Context(),
-				rig.Must(author.Evaluate(t.Context(), "sleep-"+sleep, rig.Proposal(source, ""))),
-				nil,
-			),
-		)
+		rig.Must(author.Decide(
+			t.Context(), rig.Must(author.Evaluate(t.Context(), "sleep-"+sleep, rig.Proposal(source, ""))), nil,
+		))
 		if taken := time.Since(began); taken < step {
 			t.Errorf("R6: a sleep of %s s gave its verdict after %v", sleep, taken)
 		}
@@ -107,10 +103,7 @@ func TestRevokedBaselineIsNoTool(t *testing.T) {
 		r.Client.Revoke(t.Context(), "f", contracts.RevokeRequest{Artifact: string(first.Artifact), Reason: "unsafe"}),
 	)
 	before := r.Dispatches.Load()
-	if e := r.Decide(
-		rig.Proposal(rig.Double, ""),
-		contracts.VerdictAccepted,
-	); e.Baseline != "" ||
+	if e := r.Decide(rig.Proposal(rig.Double, ""), contracts.VerdictAccepted); e.Baseline != "" ||
 		e.Decision.Baseline != nil ||
 		r.Dispatches.Load() != before+1 {
 		t.Errorf("the evaluation is %+v", e)
@@ -182,11 +175,9 @@ func TestHangingCandidatesHoldUpNoOtherEvaluation(t *testing.T) {
 
 func TestOneTenantsEvaluationsLeaveRoomForAnother(t *testing.T) {
 	r := rig.Start(t)
-	flooder := rig.Must(
-		client.New(
-			client.Config{URL: r.URL, Token: rig.Must(r.Client.CreateTenant(t.Context(), "flood")).Token, Patience: 1},
-		),
-	)
+	flooder := rig.Must(client.New(
+		client.Config{URL: r.URL, Token: rig.Must(r.Client.CreateTenant(t.Context(), "flood")).Token, Patience: 1},
+	))
 	marker := sandboxtest.NewMarker()
 	endless := "def run(n): " + marker.Raise() + ".wait()"
 	rig.Must(flooder.Push(t.Context(), "f", contracts.PushRequest{Source: endless}))

@@ -25,9 +25,7 @@ type caseRun struct {
 
 // runGroup runs both sides on each case of a group, as many at once as the tenant's spares allow.
 func (p *pass) runGroup(
-	ctx context.Context,
-	group decision.Group,
-	cases []contracts.Case,
+	ctx context.Context, group decision.Group, cases []contracts.Case,
 ) ([]contracts.CaseResult, error) {
 	seed, done := "", &p.visibleDone
 	if group != decision.Visible {
@@ -153,9 +151,6 @@ func (p *pass) grade(
 		request.Purpose, request.Caller, request.Job = invocation.DryRun, p.dryRunBy, ""
 	}
 	return p.cases.Grade(
-		ctx,
-		decision.CallPrefix(p.Evaluation.ID, run.group, run.index, run.side)+run.round,
-		request,
-		run.Case,
+		ctx, decision.CallPrefix(p.Evaluation.ID, run.group, run.index, run.side)+run.round, request, run.Case,
 	)
 }

@@ -80,11 +80,9 @@ func TestInterferenceDecidesNothing(t *testing.T) {
 				holdout.WriteString(`{"input": {"n": 1` + strings.Repeat("0", n+1) + `}, "expected": 1}`)
 			}
 			suite := rig.Must(r.Client.CreateHoldout(t.Context(), rig.Must(casefile.Parse([]byte(holdout.String())))))
-			rig.Must(
-				r.Client.SetPolicy(
-					t.Context(), "f", contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: suite.Digest},
-				),
-			)
+			rig.Must(r.Client.SetPolicy(
+				t.Context(), "f", contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: suite.Digest},
+			))
 			runner.result.Store(&result)
 			r.Decide(rig.Proposal("a copy", ""), contracts.VerdictIncomplete)
 		})

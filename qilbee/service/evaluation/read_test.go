@@ -16,10 +16,7 @@ func TestListedEvaluationsAreNewestFirstAndSayNoMoreThanEachAlone(t *testing.T) 
 	qilbeetest.Ship(t, r.Client, "f2", rig.Double, rig.Two)
 	older := r.Decide(rig.Proposal(rig.Square, rig.Two+rig.Three), contracts.VerdictRejected)
 	newer := r.Decide(
-		rig.Proposal(
-			rig.Double,
-			rig.Two+`{"input": {"n": 4}, "expected": 8, "hidden": true}`,
-		),
+		rig.Proposal(rig.Double, rig.Two+`{"input": {"n": 4}, "expected": 8, "hidden": true}`),
 		contracts.VerdictAccepted,
 	)
 	grant := contracts.Grant{

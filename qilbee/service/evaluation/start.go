@@ -126,9 +126,7 @@ func (o *opening) checkCandidate(ctx context.Context) (policy contracts.Policy, 
 
 // openUnlessHeld opens an evaluation unless another holds its binding (R1), and returns the ID of whichever does.
 func (o *opening) openUnlessHeld(
-	ctx context.Context,
-	e contracts.Evaluation,
-	spec contracts.PolicySpec,
+	ctx context.Context, e contracts.Evaluation, spec contracts.PolicySpec,
 ) (string, error) {
 	sum, err := digest.Of(e.Binding)
 	if err != nil {

@@ -26,9 +26,7 @@ type Service struct{ Gate access.Gate }
 
 // Export gathers a decision's evidence, hidden cases included, for decision.Verify.
 func (s Service) Export(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, id string,
+	ctx context.Context, caller contracts.Principal, scope, id string,
 ) (x contracts.Export, err error) {
 	permit, err := s.Gate.InScope(ctx, caller, scope, "evaluation.export", contracts.CanAudit)
 	if err != nil {

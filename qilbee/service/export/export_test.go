@@ -15,12 +15,10 @@ import (
 func TestAnExportVerifiesUnlessAnythingInItIsChanged(t *testing.T) {
 	r := rig.Start(t)
 	qilbeetest.Ship(t, r.Client, "f", rig.Square, rig.Two)
-	scorer := rig.Must(
-		r.Client.Push(
-			t.Context(), "near",
-			contracts.PushRequest{Source: "def near(input, output, expected): return 1 / (1 + abs(output - expected))"},
-		),
-	)
+	scorer := rig.Must(r.Client.Push(
+		t.Context(), "near",
+		contracts.PushRequest{Source: "def near(input, output, expected): return 1 / (1 + abs(output - expected))"},
+	))
 	lines := `{"input": {"n": 0.5}, "expected": 1}` // which only the candidate takes
 	for n := 2; n < 14; n++ {
 		lines += fmt.Sprintf(`{"input": {"n": %d}, "expected": %d}`, n, 2*n)

@@ -102,16 +102,8 @@ func (f Feed) wakeConsumers(ctx context.Context, tx *storage.Tx, in contracts.Na
 		}
 		if cursor.Damage != nil {
 			f.Log.WarnContext(
-				ctx,
-				"a damaged cursor starts again at the present, and skips the calls that it had not read",
-				"consumer",
-				name,
-				"tenant",
-				in.Tenant,
-				"scope",
-				in.Scope,
-				"error",
-				cursor.Damage,
+				ctx, "a damaged cursor starts again at the present, and skips the calls that it had not read",
+				"consumer", name, "tenant", in.Tenant, "scope", in.Scope, "error", cursor.Damage,
 			)
 		}
 		cursor.Value, cursor.Due = cmp.Or(cursor.Value, start), cmp.Or(cursor.Due, tx.Now)

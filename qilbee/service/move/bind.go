@@ -33,9 +33,7 @@ func hasCases(x contracts.Export) bool {
 }
 
 // bind makes the counterpart, and binds it to its cases.
-func (m *mover) bind(
-	ctx context.Context, p plan,
-) (e contracts.Evaluation, spec contracts.PolicySpec, err error) {
+func (m *mover) bind(ctx context.Context, p plan) (e contracts.Evaluation, spec contracts.PolicySpec, err error) {
 	then, held, err := m.loadCases(ctx, p)
 	if err != nil {
 		return e, spec, err

@@ -14,8 +14,7 @@ import (
 // whose runtime no executor has is retired for a copy on the default profile's, and begun is told
 // of each. It then moves the tools of all retired profiles, and returns what became of them.
 func (s *Service) MoveStranded(
-	ctx context.Context,
-	begun func(from, to contracts.Profile),
+	ctx context.Context, begun func(from, to contracts.Profile),
 ) ([]contracts.MoveOutcome, error) {
 	host := access.Operator("host")
 	request, anyRetired, err := s.replaceStranded(ctx, begun)

@@ -24,8 +24,7 @@ func RecordKinds() []integrity.Kind {
 		}),
 		integrity.Of(verdicts, func(e integrity.Exam, id string) { integrity.Need(e, evalstore.Evaluations, id) }),
 		integrity.Of(
-			approvals,
-			func(e integrity.Exam, id string) { evalstore.NeedAccepted(e, id, digest.Digest(e.ID)) },
+			approvals, func(e integrity.Exam, id string) { evalstore.NeedAccepted(e, id, digest.Digest(e.ID)) },
 		),
 		integrity.Of(lateMoves, func(e integrity.Exam, _ struct{}) { registry.NeedTool(e, e.ID) }),
 	}

@@ -20,10 +20,7 @@ const rollbackWait = 20 * time.Second
 
 // IsOutdated reports whether a release rests on a retired profile. tx, unless nil, guards against a retirement.
 func (s *Service) IsOutdated(
-	ctx context.Context,
-	tx *storage.Tx,
-	in contracts.Namespace,
-	entry contracts.Release,
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, entry contracts.Release,
 ) (bool, error) {
 	retired, err := s.registry.Profiles.Succession(ctx, tx)
 	if err != nil {
@@ -36,10 +33,7 @@ func (s *Service) IsOutdated(
 // AfterRelease has a new release moved if it rests on a retired profile, as
 // a fallback may, or a publish that commits after a move has passed its tool.
 func (s *Service) AfterRelease(
-	ctx context.Context,
-	tx *storage.Tx,
-	in contracts.Namespace,
-	entry contracts.Release,
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, entry contracts.Release,
 ) error {
 	if outdated, err := s.IsOutdated(ctx, tx, in, entry); err != nil || !outdated {
 		return err
@@ -71,9 +65,7 @@ func (s *Service) moveLate(ctx context.Context, job *lease.Lease[struct{}]) erro
 
 // MoveForRollback has the artifact to which a rollback would return accepted on its new profile.
 func (s *Service) MoveForRollback(
-	ctx context.Context,
-	permit access.Permit,
-	entry contracts.Release,
+	ctx context.Context, permit access.Permit, entry contracts.Release,
 ) (contracts.Evaluation, error) {
 	m, err := s.newMover(ctx, permit, new(passMemory))
 	if err != nil {

@@ -121,10 +121,7 @@ func (s *Service) checkRunnable(ctx context.Context, to contracts.Profile) error
 
 // Get reads a move, after waiting a while for it to finish.
 func (s *Service) Get(
-	ctx context.Context,
-	caller contracts.Principal,
-	id string,
-	timeout time.Duration,
+	ctx context.Context, caller contracts.Principal, id string, timeout time.Duration,
 ) (contracts.Move, error) {
 	if _, err := s.authorise(ctx, caller, "move.read", id); err != nil {
 		return contracts.Move{}, err

@@ -20,23 +20,19 @@ import (
 const knowsZone = "import time\nmoved = time.localtime().tm_gmtoff != 0\n"
 
 func output(r *rig.Rig, tool, input string) string {
-	return string(
-		rig.Must(
-			r.Client.Call(r.Context(), client.NewID(), contracts.CallRequest{Tool: tool, Input: []byte(input)}),
-		).Output,
-	)
+	return string(rig.Must(
+		r.Client.Call(r.Context(), client.NewID(), contracts.CallRequest{Tool: tool, Input: []byte(input)}),
+	).Output)
 }
 
 func tool(r *rig.Rig, name string) contracts.Tool { return rig.Must(r.Client.Tool(r.Context(), name)) }
 
 func TestAMoveHoldsAToolToItsRecordOnTheHoldout(t *testing.T) {
 	r := rig.Start(t)
-	scorer := rig.Must(
-		r.Client.Push(
-			t.Context(), "near",
-			contracts.PushRequest{Source: "def near(input, output, expected): return 1 / (1 + abs(output - expected))"},
-		),
-	)
+	scorer := rig.Must(r.Client.Push(
+		t.Context(), "near",
+		contracts.PushRequest{Source: "def near(input, output, expected): return 1 / (1 + abs(output - expected))"},
+	))
 	var lines string
 	for n := 10; n < 20; n++ {
 		lines += fmt.Sprintf(`{"input": {"n": %d}, "expected": %d}`, n, 2*n)
@@ -116,11 +112,9 @@ func TestARevocationCoversEveryProfileAndItsFallbackIsMoved(t *testing.T) {
 	)
 	r.Outcomes(r.StartMoveTo("patient", "Tokyo"))
 
-	signal := rig.Must(
-		r.Client.Signal(
-			t.Context(), "f", "s", contracts.SignalRequest{Artifact: string(unsafe.Artifact), Reason: "unsafe"},
-		),
-	)
+	signal := rig.Must(r.Client.Signal(
+		t.Context(), "f", "s", contracts.SignalRequest{Artifact: string(unsafe.Artifact), Reason: "unsafe"},
+	))
 	if signal.Fallback == nil || signal.Fallback.Restores != 1 {
 		t.Fatalf("a signal about the artifact from before the move gave %+v", signal)
 	}
@@ -148,11 +142,9 @@ func TestAMoveWidensNoPermission(t *testing.T) {
 		request := rig.Proposal("import os\ndef run(n): return len(os.environ['TOKEN']) - 10", rig.Two)
 		request.Tool, request.Push.Profile, request.Push.Grant = tool, "small", true
 		request.Push.Hosts, request.Push.Secrets = []string{"example.com"}, []string{"TOKEN"}
-		rig.Must(
-			r.Client.Publish(
-				t.Context(), tool, contracts.PublishRequest{Decision: r.Decide(request, contracts.VerdictAccepted).ID},
-			),
-		)
+		rig.Must(r.Client.Publish(
+			t.Context(), tool, contracts.PublishRequest{Decision: r.Decide(request, contracts.VerdictAccepted).ID},
+		))
 		if tool != "ungranted" {
 			rig.Must(r.Client.Grant(t.Context(), tool, contracts.GrantRequest{Profile: "large"}))
 		}
@@ -181,10 +173,7 @@ func TestAMoveResumesAndYieldsToANewerRelease(t *testing.T) {
 	marker := sandboxtest.NewMarker()
 	qilbeetest.Ship(t, r.Client, "early", rig.Double, rig.Two)
 	qilbeetest.Ship(
-		t,
-		r.Client,
-		"f",
-		knowsZone+"def run(n: int):\n    if moved: "+marker.Raise()+".wait()\n    return 2 * n",
+		t, r.Client, "f", knowsZone+"def run(n: int):\n    if moved: "+marker.Raise()+".wait()\n    return 2 * n",
 		rig.Two,
 	)
 	newer := r.Decide(
@@ -241,12 +230,10 @@ func TestAToolThatAHarnessAcceptedIsMovedOnItsOwnCases(t *testing.T) {
 	for tool, cases := range map[string]string{"f": rig.Two, "bare": ""} {
 		request := rig.Proposal(rig.Double, cases)
 		candidate := rig.Must(r.Client.Push(t.Context(), tool, *request.Push))
-		rig.Must(
-			r.Client.SetPolicy(
-				t.Context(), tool,
-				contracts.PolicySpec{Rule: contracts.RulePaired, Evaluator: candidate.PushedBy, Alpha: 0.5},
-			),
-		)
+		rig.Must(r.Client.SetPolicy(
+			t.Context(), tool,
+			contracts.PolicySpec{Rule: contracts.RulePaired, Evaluator: candidate.PushedBy, Alpha: 0.5},
+		))
 		request.Tool = tool
 		request.Push = nil
 		request.Comparison = &contracts.Comparison{
@@ -337,11 +324,9 @@ func TestAMoveRetiresNoOtherNamedProfile(t *testing.T) {
 		request := rig.Proposal(rig.Double, rig.Two)
 		push.Source, push.Grant = rig.Double, true
 		request.Tool, request.Push = tool, &push
-		rig.Must(
-			r.Client.Publish(
-				t.Context(), tool, contracts.PublishRequest{Decision: r.Decide(request, contracts.VerdictAccepted).ID},
-			),
-		)
+		rig.Must(r.Client.Publish(
+			t.Context(), tool, contracts.PublishRequest{Decision: r.Decide(request, contracts.VerdictAccepted).ID},
+		))
 	}
 	if outcomes := r.Outcomes(r.StartMoveTo("patient", "Tokyo")); len(outcomes) != 1 || !outcomes["nameless"].Moved {
 		t.Errorf("moving the default profile gave %+v", outcomes)
@@ -361,11 +346,9 @@ func TestAMoveGivesARevokedFileNoCleanName(t *testing.T) {
 	qilbeetest.Ship(t, r.Client, "child", rig.Double, rig.Two)
 	for tool, source := range sources {
 		shipped := qilbeetest.Ship(t, r.Client, tool, source, rig.Two)
-		rig.Must(
-			r.Client.Revoke(
-				t.Context(), tool, contracts.RevokeRequest{Artifact: string(shipped.Artifact), Reason: "unsafe"},
-			),
-		)
+		rig.Must(r.Client.Revoke(
+			t.Context(), tool, contracts.RevokeRequest{Artifact: string(shipped.Artifact), Reason: "unsafe"},
+		))
 	}
 	r.Outcomes(r.StartMoveTo("patient", "Tokyo"))
 	r.Outcomes(r.StartMoveTo("Tokyo", "Seoul"))

@@ -54,10 +54,7 @@ func (m *mover) destinationOf(
 
 // checkGrants refuses limits above those that the artifact has, every tool has, or this one was granted.
 func (m *mover) checkGrants(
-	ctx context.Context,
-	tool contracts.Tool,
-	code contracts.Artifact,
-	to contracts.Profile,
+	ctx context.Context, tool contracts.Tool, code contracts.Artifact, to contracts.Profile,
 ) error {
 	had, err := m.registry.Profiles.Spec(ctx, code.Profile)
 	if err != nil {
@@ -92,9 +89,7 @@ func (m *mover) moveScorer(ctx context.Context, pin contracts.Component) (contra
 
 // rebuild stores an artifact's counterpart at a destination. It releases nothing, and is safe to repeat.
 func (m *mover) rebuild(
-	ctx context.Context,
-	from contracts.Artifact,
-	to destination,
+	ctx context.Context, from contracts.Artifact, to destination,
 ) (moved contracts.Artifact, err error) {
 	declared, err := pushoptions.SourceSyntax().ParseSettings(from.Source)
 	if err != nil {
@@ -115,11 +110,7 @@ func (m *mover) rebuild(
 				return err
 			}
 			if moved, err = artifact.Move(
-				from,
-				to.profile,
-				described.Packages.Lock,
-				to.components,
-				tx.Now,
+				from, to.profile, described.Packages.Lock, to.components, tx.Now,
 			); err != nil {
 				return err
 			}

@@ -99,9 +99,7 @@ func (s *Service) complete(
 
 // findScorer finds the artifact that a spec names, or else the scorer's current release.
 func (s *Service) findScorer(
-	ctx context.Context,
-	in contracts.Namespace,
-	spec contracts.PolicySpec,
+	ctx context.Context, in contracts.Namespace, spec contracts.PolicySpec,
 ) (digest.Digest, error) {
 	tool, err := s.catalog.Tool(ctx, in, spec.Scorer.Tool)
 	if err != nil {
@@ -124,9 +122,7 @@ func (s *Service) findScorer(
 
 // Get reads the policy in force for a tool, or with no name, the scope's.
 func (s *Service) Get(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope, name string,
+	ctx context.Context, caller contracts.Principal, scope, name string,
 ) (contracts.PolicyStatus, error) {
 	permit, err := s.gate.InScope(
 		ctx, caller, scope, "policy.read", contracts.CanRead, contracts.CanPolicyAdmin, contracts.CanAudit,

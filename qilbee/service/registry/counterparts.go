@@ -12,9 +12,7 @@ import (
 
 // Successor returns the profile that now stands for an artifact's, which is that one unless it is retired.
 func (r Registry) Successor(
-	ctx context.Context,
-	retired profile.Succession,
-	a contracts.Artifact,
+	ctx context.Context, retired profile.Succession, a contracts.Artifact,
 ) (contracts.Profile, error) {
 	spec, err := r.Profiles.Spec(ctx, a.Profile)
 	if err != nil {

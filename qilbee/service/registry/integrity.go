@@ -49,8 +49,7 @@ func RecordKinds(need References) []integrity.Kind {
 			integrity.Need(e, toolstore.CounterpartLinks, tool+to.Hex()+"/"+from)
 		}),
 		integrity.Of(
-			toolstore.Procedures,
-			func(e integrity.Exam, name string) { NeedArtifact(e, name, digest.Digest(e.ID)) },
+			toolstore.Procedures, func(e integrity.Exam, name string) { NeedArtifact(e, name, digest.Digest(e.ID)) },
 		),
 	}
 }

@@ -137,9 +137,7 @@ func (p *Push) notePush(tool *storage.Row[contracts.Tool], pushed contracts.Arti
 }
 
 func (p *Push) stageDraft(
-	ctx context.Context,
-	tx *storage.Tx,
-	tool contracts.Tool,
+	ctx context.Context, tx *storage.Tx, tool contracts.Tool,
 ) (made contracts.Artifact, err error) {
 	draft := p.draft
 	draft.Tool = tool

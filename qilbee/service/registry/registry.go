@@ -31,10 +31,7 @@ func (r Registry) Catalog() Catalog { return Catalog{Store: r.Gate.Store} }
 
 // Tools lists a scope's tools in one state by name, released or not. A page that is not the last may be short.
 func (r Registry) Tools(
-	ctx context.Context,
-	caller contracts.Principal,
-	scope string,
-	state contracts.ToolState,
+	ctx context.Context, caller contracts.Principal, scope string, state contracts.ToolState,
 	page contracts.PageRequest,
 ) (listed contracts.Page[contracts.Tool], err error) {
 	permit, err := r.Gate.InScope(ctx, caller, scope, "tool.list", contracts.CanRead)

@@ -73,10 +73,7 @@ func (s *Service) checkNotProcedure(ctx context.Context, in contracts.Namespace,
 
 // checkPublish applies what a publish needs beyond its decision, and adds to the audit entry what the request allowed.
 func (s *Service) checkPublish(
-	ctx context.Context,
-	c Change,
-	e contracts.Evaluation,
-	request contracts.PublishRequest,
+	ctx context.Context, c Change, e contracts.Evaluation, request contracts.PublishRequest,
 ) error {
 	tool := c.Tool.Value
 	if err := s.tree(c.Permit.In).Check(ctx, c.Tx)(tool, e.Candidate); err != nil {

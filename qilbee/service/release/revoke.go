@@ -45,9 +45,7 @@ func (s *Service) Revoke(
 
 // StageFallback stages a revocation, the release that it may lead to, and one audit entry for both.
 func (s *Service) StageFallback(
-	ctx context.Context,
-	c Change,
-	revocation contracts.Revocation,
+	ctx context.Context, c Change, revocation contracts.Revocation,
 ) (contracts.Tool, error) {
 	in := c.Permit.In
 	usable := pins.SkipBroken(s.tree(in).Check(ctx, c.Tx))

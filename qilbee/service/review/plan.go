@@ -27,10 +27,7 @@ type plan struct {
 
 // plan needs a tool with a release.
 func (s *Service) plan(
-	ctx context.Context,
-	in contracts.Namespace,
-	tool contracts.Tool,
-	spec contracts.PolicySpec,
+	ctx context.Context, in contracts.Namespace, tool contracts.Tool, spec contracts.PolicySpec,
 ) (p plan, err error) {
 	if p.released, err = s.catalog.Artifact(ctx, in, tool.Name, string(tool.Release.Artifact)); err != nil {
 		return p, err
@@ -58,13 +55,7 @@ func (s *Service) plan(
 	}
 	p.cases = reviewed.Cases
 	p.fresh = decision.Fresh(
-		p.cases,
-		now.Suite,
-		now.HiddenSuite,
-		now.Holdout,
-		then.Suite,
-		then.HiddenSuite,
-		then.Holdout,
+		p.cases, now.Suite, now.HiddenSuite, now.Holdout, then.Suite, then.HiddenSuite, then.Holdout,
 	)
 	p.obstacle = permission.CheckLiveAndHidden(p.released, spec)
 	switch {

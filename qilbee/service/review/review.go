@@ -80,10 +80,7 @@ func (s *Service) List(
 
 // AfterRelease restarts a tool's reviews, unless a review made the release: that one sets its own next turn.
 func (s *Service) AfterRelease(
-	ctx context.Context,
-	tx *storage.Tx,
-	in contracts.Namespace,
-	entry contracts.Release,
+	ctx context.Context, tx *storage.Tx, in contracts.Namespace, entry contracts.Release,
 ) error {
 	if entry.Fallback.Cause == contracts.CauseReview {
 		return nil
@@ -93,9 +90,7 @@ func (s *Service) AfterRelease(
 
 // Restart makes a tool's review due now, and takes the lease from one that is
 // running. Unless create is set, a tool that was never to be reviewed is left alone.
-func (s *Service) Restart(
-	ctx context.Context, tx *storage.Tx, in contracts.Namespace, name string, create bool,
-) error {
+func (s *Service) Restart(ctx context.Context, tx *storage.Tx, in contracts.Namespace, name string, create bool) error {
 	row, err := jobs.Get(ctx, s.store, in, name)
 	if err == nil && (create || row.Exists()) {
 		row.Value, row.Due = job{}, tx.Now

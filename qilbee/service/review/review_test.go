@@ -49,11 +49,9 @@ func TestAReviewDoesNotRunAReleaseWithoutItsSecrets(t *testing.T) {
 	rig.Must(r.Client.SetPolicy(t.Context(), "f", spec))
 	request := rig.Proposal("import os\ndef run(n: int): return 4 if n == 2 else int(os.environ['SIX'])\n", rig.Two)
 	request.Push.Secrets, request.Push.Grant = []string{"SIX"}, true
-	rig.Must(
-		r.Client.Publish(
-			t.Context(), "f", contracts.PublishRequest{Decision: r.Decide(request, contracts.VerdictAccepted).ID},
-		),
-	)
+	rig.Must(r.Client.Publish(
+		t.Context(), "f", contracts.PublishRequest{Decision: r.Decide(request, contracts.VerdictAccepted).ID},
+	))
 	if review := firstReview(r); review.Verdict != contracts.VerdictIncomplete ||
 		!strings.Contains(review.Obstacle, "--live-eval") {
 		t.Errorf("the review is %+v", review)

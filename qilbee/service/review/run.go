@@ -73,9 +73,7 @@ func (p pass) run(ctx context.Context) error {
 	}
 	review = decision.ConcludeReview(review, spec.Review, len(plan.cases)-len(plan.fresh), ran)
 	return storage.Transact(
-		ctx,
-		p.store,
-		func(tx *storage.Tx) error { return p.conclude(ctx, tx, review, spec.Review) },
+		ctx, p.store, func(tx *storage.Tx) error { return p.conclude(ctx, tx, review, spec.Review) },
 	)
 }
 
@@ -102,9 +100,7 @@ func isOfCurrent(review contracts.Review, tool contracts.Tool) bool {
 }
 
 // runCases runs the fresh cases one at a time, so that none crowds another, and keeps the lease meanwhile.
-func (p pass) runCases(
-	ctx context.Context, review contracts.Review, plan plan,
-) ([]contracts.ReviewCase, error) {
+func (p pass) runCases(ctx context.Context, review contracts.Review, plan plan) ([]contracts.ReviewCase, error) {
 	cases := &caserun.Runner{Invoker: p.invoker, Store: p.store, In: p.in}
 	request := invocation.Request{
 		Caller:           invocation.Evaluator,
@@ -145,10 +141,7 @@ func (p pass) stopIfSuperseded(ctx context.Context, review contracts.Review, cas
 // conclude stages the verdict, what follows from it and the next turn, under the lease and the tool's guard.
 // A review whose release or policy has changed is dropped.
 func (p pass) conclude(
-	ctx context.Context,
-	tx *storage.Tx,
-	review contracts.Review,
-	policy contracts.ReviewPolicy,
+	ctx context.Context, tx *storage.Tx, review contracts.Review, policy contracts.ReviewPolicy,
 ) error {
 	tool, err := p.catalog.Tool(ctx, p.in, review.Tool)
 	if err != nil {

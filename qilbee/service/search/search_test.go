@@ -72,11 +72,9 @@ func TestEveryServerFollowsEachRelease(t *testing.T) {
 		hit.Evidence.Cases != 1 {
 		t.Errorf("%+v", hit)
 	}
-	must(
-		s.Client.Revoke(
-			t.Context(), "count", contracts.RevokeRequest{Artifact: string(first.Artifact), Reason: "wrong"},
-		),
-	)
+	must(s.Client.Revoke(
+		t.Context(), "count", contracts.RevokeRequest{Artifact: string(first.Artifact), Reason: "wrong"},
+	))
 	want(t, other, "count", "")
 }
 
@@ -132,11 +130,9 @@ func TestAToolThatCannotRunIsLeftOut(t *testing.T) {
 		t.Errorf("a draft's child counts as use: %+v", used)
 	}
 	want(t, s.Client, "parent", "parent")
-	must(
-		s.Client.Revoke(
-			t.Context(), "child", contracts.RevokeRequest{Artifact: string(child.Artifact), Reason: "wrong"},
-		),
-	)
+	must(s.Client.Revoke(
+		t.Context(), "child", contracts.RevokeRequest{Artifact: string(child.Artifact), Reason: "wrong"},
+	))
 	want(t, s.Client, "parent", "")
 
 	grant := contracts.GrantRequest{Secrets: []string{"TOKEN"}}

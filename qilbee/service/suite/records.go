@@ -78,10 +78,7 @@ func (r Records) copy(
 
 // StageVisible stages a visible suite of a tool, and returns its digest.
 func (r Records) StageVisible(
-	ctx context.Context,
-	tx *storage.Tx,
-	tool string,
-	cases []contracts.Case,
+	ctx context.Context, tx *storage.Tx, tool string, cases []contracts.Case,
 ) (digest.Digest, error) {
 	return r.stage(ctx, tx, suites, suiteID(tool, ""), contracts.Suite{Cases: cases})
 }
@@ -131,11 +128,7 @@ func (r Records) Attached(ctx context.Context, tool string, code digest.Digest) 
 
 // Attach adds to those, so that however a repair comes to be released, its regression case goes with it.
 func (r Records) Attach(
-	ctx context.Context,
-	tx *storage.Tx,
-	tool string,
-	code digest.Digest,
-	cases []contracts.Case,
+	ctx context.Context, tx *storage.Tx, tool string, code digest.Digest, cases []contracts.Case,
 ) error {
 	row, err := r.Attached(ctx, tool, code)
 	if err != nil {

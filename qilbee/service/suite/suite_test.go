@@ -33,11 +33,9 @@ func TestCasesAccumulateAcrossRollbacks(t *testing.T) {
 	r.ExpectRefusal(contracts.Forbidden)(
 		r.KeyWith(contracts.CanDevelop, contracts.CanEvaluate).Evaluate(t.Context(), "x", change),
 	)
-	rig.Must(
-		r.Client.Publish(
-			t.Context(), "f", contracts.PublishRequest{Decision: r.Decide(change, contracts.VerdictAccepted).ID},
-		),
-	)
+	rig.Must(r.Client.Publish(
+		t.Context(), "f", contracts.PublishRequest{Decision: r.Decide(change, contracts.VerdictAccepted).ID},
+	))
 
 	log := rig.Must(client.Collect(r.Client.Audit(t.Context())))
 	if tool := rig.Must(r.Client.Tool(t.Context(), "f")); tool.Cases != 1 || log[0].Detail["replaced_suite"] == "" ||

@@ -113,9 +113,7 @@ func (s Store) Report(ctx context.Context, job learning.Job) (contracts.Learning
 
 // Standing reads what trials have made of a revision. One that has had none is proposed.
 func (s Store) Standing(
-	ctx context.Context,
-	name string,
-	revision digest.Digest,
+	ctx context.Context, name string, revision digest.Digest,
 ) (storage.Row[learning.Record], error) {
 	row, err := Standings.Get(ctx, s.DB, s.In, standingID(name, revision))
 	if !row.Exists() {

@@ -48,10 +48,7 @@ func ReleaseUndone(ctx context.Context, c registry.Catalog, d contracts.Developm
 // WouldUndo reports whether an artifact is the work of developments that all started from another
 // revision than the current one. Its lineage cannot say: the same source always gives the first artifact.
 func WouldUndo(
-	ctx context.Context,
-	c registry.Catalog,
-	tool contracts.Tool,
-	candidate contracts.Artifact,
+	ctx context.Context, c registry.Catalog, tool contracts.Tool, candidate contracts.Artifact,
 ) (bool, error) {
 	// A development's candidate becomes the latest only when someone pushes it as their own.
 	if candidate.Request == "" || candidate.Digest == tool.Latest {
@@ -68,9 +65,7 @@ func WouldUndo(
 
 // basesOf returns the parent of each development in which an attempt gave the artifact.
 func basesOf(
-	ctx context.Context,
-	store storage.Store,
-	candidate contracts.Artifact,
+	ctx context.Context, store storage.Store, candidate contracts.Artifact,
 ) (bases []digest.Digest, err error) {
 	gave := func(a contracts.DevelopmentAttempt) bool { return a.Candidate == candidate.Digest }
 	query := storage.Query{

@@ -57,16 +57,12 @@ func TestTheWireFormat(t *testing.T) {
 	var heard, answer atomic.Value
 	host := connect(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		heard.Store(
-			strings.Join(
-				strings.Fields(
-					fmt.Sprintln(
-						r.Method, r.URL, r.Header.Get("Authorization"), r.Header.Get("Content-Type"), string(body),
-					),
-				),
-				" ",
-			),
-		)
+		heard.Store(strings.Join(
+			strings.Fields(fmt.Sprintln(
+				r.Method, r.URL, r.Header.Get("Authorization"), r.Header.Get("Content-Type"), string(body),
+			)),
+			" ",
+		))
 		w.WriteHeader(http.StatusCreated)
 		fmt.Fprint(w, answer.Load())
 	})

@@ -83,8 +83,7 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 	}
 	if _, network := errors.AsType[*net.OpError](err); network || pq.As(err) != nil {
 		err = fmt.Errorf(
-			"%w\ncheck that PostgreSQL is running, and the host, user, password and sslmode of database.url",
-			err,
+			"%w\ncheck that PostgreSQL is running, and the host, user, password and sslmode of database.url", err,
 		)
 	}
 	hasStore := d.report("database", err)
@@ -140,12 +139,10 @@ func checkRecords(ctx context.Context, monitor *storage.Monitor) error {
 	var lines []string
 	for _, key := range keys {
 		lines = append(
-			lines,
-			fmt.Sprintf("%s %q (tenant %q, scope %q) is damaged", key.Kind, key.ID, key.Tenant, key.Scope),
+			lines, fmt.Sprintf("%s %q (tenant %q, scope %q) is damaged", key.Kind, key.ID, key.Tenant, key.Scope),
 		)
 	}
 	return fmt.Errorf(
-		"%s\nrun qilbeed check, and see docs/runbooks/integrity.md",
-		strings.Join(contracts.Union(lines), "\n"),
+		"%s\nrun qilbeed check, and see docs/runbooks/integrity.md", strings.Join(contracts.Union(lines), "\n"),
 	)
 }

@@ -99,9 +99,7 @@ func checkDefaultProfile(ctx context.Context, profiles profile.Service, executor
 	}
 	if executors.CheckAvailable(ctx, standard.Spec) != nil {
 		return fmt.Errorf(
-			"no active, healthy executor has the runtime of %s: restore one, or %s",
-			standard.Name,
-			remedy,
+			"no active, healthy executor has the runtime of %s: restore one, or %s", standard.Name, remedy,
 		)
 	}
 	return nil

@@ -37,27 +37,17 @@ func restoreCommand() *cobra.Command {
 	}
 	o := restoreOptions{storeFlags: newStoreFlags(command)}
 	command.Flags().StringVar(
-		&o.from,
-		"from",
-		"",
-		"first replace dev's SQLite database with this `file` from qilbeed backup",
+		&o.from, "from", "", "first replace dev's SQLite database with this `file` from qilbeed backup",
 	)
 	command.Flags().BoolVar(
-		&o.Acknowledge,
-		"acknowledge",
-		false,
+		&o.Acknowledge, "acknowledge", false,
 		"say that this database is the real one, accept what else was lost, and let calls run again",
 	)
 	command.Flags().BoolVar(
-		&o.Declared,
-		"declare",
-		false,
-		"stop new calls even if nothing shows that the database was restored",
+		&o.Declared, "declare", false, "stop new calls even if nothing shows that the database was restored",
 	)
 	command.Flags().StringSliceVar(
-		&o.Without,
-		"without",
-		nil,
+		&o.Without, "without", nil,
 		"go on without the journals of these `executors`, whose lost calls can then run again",
 	)
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -129,8 +119,7 @@ func (o restoreOptions) restoreDev(ctx context.Context) error {
 		}
 	}
 	journal, err := worker.Open(
-		ctx,
-		worker.Config{Dir: filepath.Join(dir, "executor"), Runner: noRunner{}, Retention: forever},
+		ctx, worker.Config{Dir: filepath.Join(dir, "executor"), Runner: noRunner{}, Retention: forever},
 	)
 	if err != nil {
 		return err
@@ -177,8 +166,7 @@ func (o restoreOptions) recoverCalls(ctx context.Context, parts refserver.Config
 	}
 	if slices.ContainsFunc(report.Executors, func(e refserver.ExecutorRecovery) bool { return e.Err != nil }) {
 		return fmt.Errorf(
-			"%w\nbring that executor back and run this again, or if it is gone for good, name it in --without",
-			err,
+			"%w\nbring that executor back and run this again, or if it is gone for good, name it in --without", err,
 		)
 	}
 	return err
@@ -198,8 +186,7 @@ func printRecovery(report refserver.RestoreReport) {
 		}
 		if !e.PrunedBefore.IsZero() {
 			fmt.Printf(
-				"warning: %s has forgotten lost calls from before %s, so their IDs can run again\n",
-				e.Name,
+				"warning: %s has forgotten lost calls from before %s, so their IDs can run again\n", e.Name,
 				e.PrunedBefore.Format(time.RFC3339),
 			)
 		}

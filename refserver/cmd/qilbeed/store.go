@@ -47,9 +47,7 @@ type opener[Store any] func(ctx context.Context, address string) (Store, error)
 
 // open refuses a SQLite file that is absent. The openers say whether to migrate.
 func (f *storeFlags) open(
-	ctx context.Context,
-	openURL opener[*postgres.Store],
-	openFile opener[*sqlite.Store],
+	ctx context.Context, openURL opener[*postgres.Store], openFile opener[*sqlite.Store],
 ) (closingStore, error) {
 	url, file, err := f.locate()
 	if err != nil {

@@ -87,9 +87,7 @@ func TestRefusalsGiveTheCauseAndNoToken(t *testing.T) {
 		if err == nil {
 			_, err = file.Bind(t.Context(), secretfile.Dir(t.TempDir()))
 		}
-		if text := fmt.Sprint(
-			err,
-		); !strings.Contains(text, test.says) ||
+		if text := fmt.Sprint(err); !strings.Contains(text, test.says) ||
 			strings.Contains(strings.ToLower(text), "hunter2") {
 			t.Errorf("%s: got %v, want %q", test.to, err, test.says)
 		}
@@ -110,15 +108,8 @@ func TestSecretsThatAreAwayDoNotStopAStart(t *testing.T) {
 
 func TestOneRoundOfCopyingDigestsIsEnough(t *testing.T) {
 	text := strings.NewReplacer(
-		`"tool_calls": 8`,
-		`"tool_calls": 9`,
-		`_trials": false`,
-		`_trials": true`,
-		`"trials": false`,
-		`"trials": true`,
-	).Replace(
-		learningfile.Template,
-	)
+		`"tool_calls": 8`, `"tool_calls": 9`, `_trials": false`, `_trials": true`, `"trials": false`, `"trials": true`,
+	).Replace(learningfile.Template)
 	stale, _ := read(t, text)
 	fields, err := stale.Scopes[0].Digests()
 	if err != nil || stale.Scopes[0].Check() == nil {

@@ -26,9 +26,7 @@ func TestTheOutputLimitIsInTheFieldThatTheServerObeys(t *testing.T) {
 		}
 		if obeyed.Value != 7 || other.Valid() {
 			t.Errorf(
-				"%q: max_tokens is %v and max_completion_tokens is %v",
-				url,
-				request.MaxTokens,
+				"%q: max_tokens is %v and max_completion_tokens is %v", url, request.MaxTokens,
 				request.MaxCompletionTokens,
 			)
 		}

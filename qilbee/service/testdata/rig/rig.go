@@ -105,12 +105,9 @@ func (r *Rig) ExpectRefusal(code contracts.Code) func(any, error) {
 
 // KeyWith connects as the subject "agent", with some capabilities.
 func (r *Rig) KeyWith(can ...contracts.Capability) *client.Client {
-	issued := Must(
-		r.Client.CreateKey(
-			r.Context(), client.NewID(),
-			contracts.Grant{Subject: "agent", Scopes: []string{"default"}, Capabilities: can},
-		),
-	)
+	issued := Must(r.Client.CreateKey(
+		r.Context(), client.NewID(), contracts.Grant{Subject: "agent", Scopes: []string{"default"}, Capabilities: can},
+	))
 	return r.Connect(r, issued.Token, "")
 }
 

@@ -20,11 +20,9 @@ func (r *Rig) ProfileLike(model, name string, change func(*contracts.ProfileSpec
 
 // StartMove retires one profile for another.
 func (r *Rig) StartMove(from, to string) contracts.Move {
-	return Must(
-		r.Client.Move(
+	return Must(r.Client.Move(
 			r.Context(), client.NewID(), contracts.MoveRequest{Profiles: []contracts.Replacement{{From: from, To: to}}},
-		),
-	)
+		))
 }
 
 // StartMoveTo moves from a profile to its copy in a city of Asia.
@@ -57,11 +55,9 @@ func (r *Rig) ShipChain() contracts.Release {
 
 // Revoke revokes a release's artifact.
 func (r *Rig) Revoke(entry contracts.Release) contracts.RevokeResult {
-	return Must(
-		r.Client.Revoke(
+	return Must(r.Client.Revoke(
 			r.Context(), entry.Tool, contracts.RevokeRequest{Artifact: string(entry.Artifact), Reason: "unsafe"},
-		),
-	)
+		))
 }
 
 // Publish publishes an evaluation's decision.

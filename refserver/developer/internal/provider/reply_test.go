@@ -112,9 +112,7 @@ func TestRetryAfterMayBeADate(t *testing.T) {
 	eachMaker(t, func(t *testing.T, m maker) {
 		date := time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)
 		_, err := m.askHandler(t, fixedKey, respond(429, `{"error":"wait"}`, "Retry-After", date))
-		if throttled, ok := errors.AsType[*developer.ThrottledError](
-			err,
-		); !ok ||
+		if throttled, ok := errors.AsType[*developer.ThrottledError](err); !ok ||
 			throttled.After.Round(10*time.Minute) != time.Hour {
 			t.Errorf("got %#v, want a wait of an hour", err)
 		}
