@@ -64,8 +64,8 @@ def inlined(schema: Schema | None) -> Schema:
 
 def doctests(module: types.ModuleType, name: str, tool: Tool) -> list[dict[str, Any]]:
     """A doctest can call a marked function only if its decorator has left it a function."""
-    function = tool.function
-    if function is not None and vars(module).get(name) is function and ">>>" in (function.__doc__ or ""):
+    function = vars(module).get(name)
+    if callable(function) and function is tool.function and ">>>" in (function.__doc__ or ""):
         with contextlib.suppress(qilbee_job.JobError):
             return list(qilbee_signature.describe(module, name, function)["examples"])
     return []

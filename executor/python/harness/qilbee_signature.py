@@ -11,7 +11,7 @@ import qilbee_wrappers
 from qilbee_docstrings import Docstring
 from qilbee_hints import Signature, is_field
 from qilbee_results import is_a
-from qilbee_shapes import Field, Opaque, Record, View
+from qilbee_shapes import Field, Opaque, View
 
 AS_COMMAND = "ship the file with --command, or choose a plain function with --function"
 USE_WRAPS = "put @functools.wraps(function) on the decorator's inner function, or call it from a plain function"
