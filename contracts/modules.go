@@ -41,7 +41,8 @@ func (m Modules) With(changed Modules) Modules {
 
 // SourceTools are the tools that a source defines.
 type SourceTools struct {
-	Tools []SourceTool `json:"tools" doc:"Those that it marks with a framework, or else its public functions."`
+	Tools     []SourceTool `json:"tools" doc:"Those that it marks with a framework, or else its public functions."`
+	Inherited Inheritance  `json:"inherited,omitzero" doc:"What it was loaded with, from the tool's release."`
 }
 
 // SourceTool is one tool of a source.

@@ -112,6 +112,9 @@ type DescribeRequest struct {
 	Modules contracts.Modules `json:"modules,omitzero"`
 	// ListTools asks for the description's Tools, in place of one tool's signature.
 	ListTools bool `json:"list_tools,omitzero"`
+	// LoadOnly says that the platform keeps a signature that it has, so the source need only load and have the
+	// Function. An executor may then leave the signature out.
+	LoadOnly bool `json:"load_only,omitzero"`
 	// Function, if empty, is for the executor to find.
 	Function string                `json:"function,omitzero"`
 	Profile  contracts.ProfileSpec `json:"profile"`

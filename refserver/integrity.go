@@ -10,6 +10,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/qilbee/service/comparison"
 	"github.com/qilbee-tools/platform/qilbee/service/development"
+	"github.com/qilbee-tools/platform/qilbee/service/dryrun"
 	"github.com/qilbee-tools/platform/qilbee/service/erasure"
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
 	"github.com/qilbee-tools/platform/qilbee/service/export"
@@ -38,11 +39,28 @@ func RecordKinds() []integrity.Kind {
 		Indexed:  release.NeedIndexed,
 	}
 	return slices.Concat(
-		access.RecordKinds(), audit.RecordKinds(), toolsecret.RecordKinds(), console.RecordKinds(),
-		placement.RecordKinds(), profile.RecordKinds(), restore.RecordKinds(), registry.RecordKinds(references),
-		search.RecordKinds(), suite.RecordKinds(), policy.RecordKinds(), evalstore.RecordKinds(export.Recompute),
-		budget.RecordKinds(), comparison.RecordKinds(), release.RecordKinds(), review.RecordKinds(), move.RecordKinds(),
-		development.RecordKinds(), callstore.RecordKinds(verifyPlan), usage.RecordKinds(), erasure.RecordKinds(),
+		access.RecordKinds(),
+		audit.RecordKinds(),
+		toolsecret.RecordKinds(),
+		console.RecordKinds(),
+		placement.RecordKinds(),
+		profile.RecordKinds(),
+		restore.RecordKinds(),
+		registry.RecordKinds(references),
+		search.RecordKinds(),
+		suite.RecordKinds(),
+		policy.RecordKinds(),
+		evalstore.RecordKinds(export.Recompute),
+		budget.RecordKinds(),
+		comparison.RecordKinds(),
+		release.RecordKinds(),
+		review.RecordKinds(),
+		move.RecordKinds(),
+		development.RecordKinds(),
+		callstore.RecordKinds(verifyPlan),
+		usage.RecordKinds(),
+		erasure.RecordKinds(),
+		dryrun.RecordKinds(),
 	)
 }
 

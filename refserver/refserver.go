@@ -173,7 +173,7 @@ func New(config Config) (*Platform, error) {
 	// A running erasure stores its place among the sweeps, so their order must not change.
 	services.Erasure = erasure.New(
 		gate, p.gateway, services.Developments.Sweeps(), services.Suites.Sweeps(),
-		evalstore.Records{Store: gate.Store}.Sweeps(), reviews.Sweeps(),
+		evalstore.Records{Store: gate.Store}.Sweeps(), reviews.Sweeps(), services.DryRuns.Sweeps(),
 	)
 	p.Handler = transfer.WithDeadlines(p.withHealth(p.routes(services)))
 

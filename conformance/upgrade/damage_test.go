@@ -53,6 +53,7 @@ var edits = []struct{ kind, pattern, replacement, fault string }{
 	{"hidden_trials", `"passed"`, `"failed"`, "digest"},
 	{"comparison_report", `"score":1`, `"score":0`, "digest"},
 	{"comparison_call", `trial`, `trail`, "belongs under"},
+	{"dry_run", `"until":"2`, `"until":"1`, "ends before it starts"},
 	{"binding", `"first"`, `"second"`, "another binding"},
 	{"evaluation_place", `"evaluation":"`, `"evaluation":"x`, "is missing"},
 	{"evaluation_request", `"answer":"`, `"answer":"x`, "is missing"},

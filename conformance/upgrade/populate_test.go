@@ -44,6 +44,12 @@ func populate(t *testing.T, store storage.Store, executorDir, businessHost strin
 	s.repair()
 	s.holdoutAndReview()
 	s.outsideComparison()
+	must(s.admin.DryRun(s.ctx, "dry", contracts.EvaluationRequest{
+		Tool: "unshipped", Push: &contracts.PushRequest{
+			Source: "from lib import ONE\ndef run(): return ONE", Modules: contracts.Modules{"lib.py": "ONE = 1"},
+		},
+		Cases: []contracts.Case{{Input: []byte(`{}`), Succeeds: true}},
+	}, nil))
 	s.move()
 	s.signIn()
 	host.adoptThenSignal(s)

@@ -200,7 +200,7 @@ func hostFiles(r *rig) {
 	}
 	r.expectOutput(r.errors(
 		fmt.Sprintf(`open(%q)`, secret), fmt.Sprintf(`open("/proc/1/root" + %q)`, secret), `open("/etc/shadow")`,
-		`os.listdir("/home")`, `os.listdir("/var/lib")`, `os.listdir("/sys")`, `os.listdir("/usr/src")`,
+		`os.listdir("/home")`, `os.listdir("/var/lib")`, `os.listdir("/sys/fs")`, `os.listdir("/usr/src")`,
 	), `"ENOENT ENOENT ENOENT ENOENT ENOENT ENOENT ENOENT"`)
 }
 

@@ -26,7 +26,7 @@ func (p *Python) Describe(
 	file := fileName(r.Tool, r.File)
 	t.request = request{
 		Tool: r.Tool, File: file, Function: r.Function, Calls: described.Calls, ListTools: r.ListTools,
-		OutputBytes: maxDescriptionBytes, Environment: map[string]string{},
+		OutputBytes: maxDescriptionBytes, Environment: map[string]string{}, LoadOnly: r.LoadOnly,
 	}
 	for _, name := range described.Secrets {
 		t.request.Environment[name] = contracts.WithheldSecret

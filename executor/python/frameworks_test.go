@@ -76,6 +76,9 @@ func TestFrameworks(t *testing.T) {
 		{"LangChain", "lang_chain.py", newestFrameworks, append(
 			greetCalls("the injected argument user is not available", "greeting qilbee []"),
 			refuseCall(contracts.FailException, "ToolException: no"),
+			frameworkCall{function: "refuse", input: `{"name": "x"}`, code: contracts.FailException, says: "NotImplemented"},
+			frameworkCall{function: "reply", input: `{"status": "success"}`, output: `"qilbee"`},
+			frameworkCall{function: "reply", input: `{"status": "error"}`, code: contracts.FailException, says: "status error"},
 			frameworkCall{
 				function: "greet", input: `{"name": "service", "user": "root"}`,
 				code: contracts.FailInvalidInput, says: "a caller cannot give",
@@ -178,7 +181,7 @@ func (r *rig) expectCall(tool pushed, call frameworkCall) {
 		r.expectFailure(e, call.code, call.says)
 	}
 	if failure := e.Result.Error; failure != nil && failure.Code == contracts.FailException &&
-		!strings.Contains(failure.Traceback, `File "tool.py"`) {
+		len(failure.Exception) > 0 && !strings.Contains(failure.Traceback, `File "tool.py"`) {
 		r.Errorf("%s fails without its own frames: %s", call.function, failure.Traceback)
 	}
 	for _, line := range call.logs {

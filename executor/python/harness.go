@@ -55,6 +55,7 @@ type request struct {
 	Environment  map[string]string `json:"environment"`
 	Packages     string            `json:"packages"`
 	ListTools    bool              `json:"list_tools"`
+	LoadOnly     bool              `json:"load_only"`
 	Calls        []string          `json:"calls"`
 	ChildrenPort int               `json:"children_port"`
 }

@@ -189,10 +189,32 @@ func TestArgumentsAreNotBlamedForTheToolsFaults(t *testing.T) {
 	r := newRig(t, bestAvailable)
 	tool := r.push(richTypes + `@dataclass
 class Faulty:
-    def __post_init__(self): misspelt
+    code: str = "misspelt"
+    def __post_init__(self): exec(self.code)
 def run(day: date, faulty: Faulty = None): date(2024, 2, 30)`)
 	r.expectFailure(tool.call(`{"day": "2024-01-02"}`), contracts.FailException, "ValueError")
 	r.expectFailure(tool.call(`{"day": "2024-01-02", "faulty": {}}`), contracts.FailException, "NameError")
+	for code, want := range map[string]contracts.FailureCode{
+		"1 / 0": contracts.FailException, "len(5)": contracts.FailException, "int('x')": contracts.FailInvalidInput,
+	} {
+		r.expectFailure(tool.call(`{"day": "2024-01-02", "faulty": {"code": "`+code+`"}}`), want, "Error")
+	}
+}
+
+func TestAMoveTakesWhatAPushNowRefuses(t *testing.T) {
+	r := newRig(t, bestAvailable)
+	request := executor.DescribeRequest{Source: "import typing\ndef f(key: typing.Callable): pass", Function: "f"}
+	if _, err := r.describeAs(request); !errors.Is(err, contracts.InvalidSource) {
+		t.Errorf("a push got %v", err)
+	}
+	request.LoadOnly = true
+	if _, err := r.describeAs(request); err != nil {
+		t.Errorf("a move got %v", err)
+	}
+	request.Function = "gone"
+	if _, err := r.describeAs(request); !errors.Is(err, contracts.InvalidSource) {
+		t.Errorf("a move of a function that is not there got %v", err)
+	}
 }
 
 func TestPydanticFieldsAndValidators(t *testing.T) {
@@ -247,6 +269,21 @@ def run(url: HttpUrl = None, price: condecimal(gt=0) = None, deep: dict[str, lis
 		r.expectFailure(tool.call(input), contracts.FailInvalidInput, says)
 	}
 
+	tool = r.push(header+`import datetime, pydantic.dataclasses
+@pydantic.dataclasses.dataclass
+class Box:
+    n: Doubled
+@validate_call
+def unbox(box: Box): return box.n
+def run(n: Annotated[int, Field(alias="N", gt=0)] = 1, limit: Annotated[int | str, Field(gt=0)] = 1,
+        day: datetime.date = Field("2024-01-02", validate_default=True), **others):
+    return n, limit, day.day`, "pydantic>=2,<3")
+	r.expectOutput(tool.call(`{"limit": "all"}`), `[1,"all",2]`)
+	r.expectFailure(tool.call(`{"n": -5}`), contracts.FailInvalidInput, "greater than 0")
+	r.expectFailure(tool.call(`{"N": 1, "n": 5}`), contracts.FailInvalidInput, "the same parameter")
+	tool.artifact.Function, tool.artifact.InputSchema = "unbox", []byte(`{}`)
+	r.expectOutput(tool.call(`{"box": {"n": 1}}`), `2`)
+
 	for _, prefix := range []string{"", "async "} {
 		tool = r.push(header+"@validate_call(validate_return=True)\n"+prefix+
 			`def run(n: Doubled, url: HttpUrl = None, step: int = Field(1, ge=0, alias="by")) -> int:
@@ -298,10 +335,13 @@ def run(expression: str): return eval(expression)`, "pandas", "polars", "pyarrow
 			`[{"k":"a","n":1},{"k":"b","n":2}],[1.5,null],{"a":1,"b":2},null,null,"PT0.000000001S",[{"a":1}],[1,null],[{"a":2}]]`,
 	)
 	for expression, says := range map[string]string{
-		`[frame[["n", "n"]]]`:                           "output[0] has two columns named 'n', which JSON cannot hold: rename",
-		`frame.groupby("k").agg({"n": ["sum", "max"]})`: "flatten them",
-		`pa.table([[1], [2]], names=["a", "a"])`:        "rename_columns",
-		`pl.Series([1]).cast(pl.Datetime("ns"))`:        "has nanoseconds",
+		`[frame[["n", "n"]]]`:                                           "output[0] has two columns named 'n', which JSON cannot hold: rename",
+		`frame.groupby("k").agg({"n": ["sum", "max"]})`:                 "flatten them",
+		`pa.table([[1], [2]], names=["a", "a"])`:                        "rename_columns",
+		`pl.Series([1]).cast(pl.Datetime("ns"))`:                        "has nanoseconds",
+		`pl.Series([[1]]).cast(pl.List(pl.Time))`:                       "has nanoseconds",
+		`pl.Series([1]).cast(pl.Datetime("ns")).to_frame().to_struct()`: "has nanoseconds",
+		`frame[frame.n > 1].k`:                                          "return .tolist()",
 	} {
 		r.expectFailure(tool.call(call(expression)), contracts.FailInvalidOutput, says)
 	}

@@ -18,7 +18,12 @@ import (
 // A change that it cannot reason about counts as breaking.
 func Breaks(current, next contracts.Signature) []string {
 	var found []string
-	for _, gap := range gaps(decode(current.InputSchema), decode(next.InputSchema), "input") {
+	before, after := decode(current.InputSchema), decode(next.InputSchema)
+	if next.Framework != "" {
+		walk(before, closeObject)
+		walk(after, closeObject)
+	}
+	for _, gap := range gaps(before, after, "input") {
 		found = append(found, gap+" is stricter than before")
 	}
 	for _, gap := range gaps(decode(next.OutputSchema), decode(current.OutputSchema), "output") {
@@ -35,8 +40,16 @@ type keywords = map[string]any
 
 func decode(schema []byte) node {
 	decoded, _ := strictjson.Decode(strictjson.Normal(schema))
-	dropAnnotations(decoded)
+	walk(decoded, dropAnnotations)
 	return decoded
+}
+
+// closeObject has an object allow only the members that it lists. A framework ignores any
+// other, so a parameter that goes is a break, and a new optional one is not.
+func closeObject(k keywords) {
+	if k["properties"] != nil && k["additionalProperties"] == nil {
+		k["additionalProperties"] = false
+	}
 }
 
 // annotations are the keywords that only inform.
@@ -45,7 +58,12 @@ var annotations = []string{
 }
 
 // dropAnnotations makes schemas equal that differ only in what they say, even below keywords that gaps cannot read.
-func dropAnnotations(schema node) {
+func dropAnnotations(k keywords) {
+	maps.DeleteFunc(k, func(keyword string, _ any) bool { return slices.Contains(annotations, keyword) })
+}
+
+// walk visits a schema, after those in it.
+func walk(schema node, visit func(keywords)) {
 	k, _ := schema.(keywords)
 	for keyword, value := range k {
 		var parts []node
@@ -58,10 +76,10 @@ func dropAnnotations(schema node) {
 			parts = list(value)
 		}
 		for _, part := range parts {
-			dropAnnotations(part)
+			walk(part, visit)
 		}
 	}
-	maps.DeleteFunc(k, func(keyword string, _ any) bool { return slices.Contains(annotations, keyword) })
+	visit(k)
 }
 
 // gaps names the places where a value that given allows may be refused by wanted.

@@ -62,6 +62,19 @@ func TestBreaks(t *testing.T) {
 	}
 }
 
+func TestAFrameworkTakesOnlyTheParametersThatItLists(t *testing.T) {
+	signature := func(properties string) contracts.Signature {
+		return contracts.Signature{Framework: "mcp", InputSchema: []byte(`{"properties": {` + properties + `}}`)}
+	}
+	fewer, more := signature(`"path": {}`), signature(`"path": {}, "dry_run": {"type": "boolean"}`)
+	if got := artifact.Breaks(fewer, more); got != nil {
+		t.Errorf("a new optional parameter breaks %q", got)
+	}
+	if got := strings.Join(artifact.Breaks(more, fewer), "; "); got != `input["dry_run"] is stricter than before` {
+		t.Errorf("a parameter that goes breaks %q", got)
+	}
+}
+
 // The validator is the oracle: where no break is reported, it must agree on every sample value.
 func TestNoBreakIsMissed(t *testing.T) {
 	values := []string{

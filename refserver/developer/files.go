@@ -80,7 +80,8 @@ func (e editable) candidateIn(reply string) (source string, modules contracts.Mo
 		}
 	}
 	switch {
-	case len(sources) == 0 && modules != nil:
+	// A command, or a tool that is a class, defines no function by which to know its file.
+	case len(sources) == 0 && modules != nil && (len(unnamed) == 0 || e.language.Defines(e.source, e.function)):
 		return e.source, modules, true
 	case len(all) == 0:
 		return "", nil, false

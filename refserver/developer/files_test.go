@@ -44,6 +44,15 @@ func TestAReplyReplacesTheFilesThatItNames(t *testing.T) {
 	}
 }
 
+func TestACommandsFileNeedsNoName(t *testing.T) {
+	brief := briefWith(contracts.Modules{"a.py": ""}, "")
+	brief.Options.Function = contracts.CommandFunction
+	const reply = "a.py\n```python\nA = 1\n```\n```python\nprint(2)\n```"
+	if source, _, _ := editableOf(contracts.Development{}, brief).candidateIn(reply); source != "print(2)\n" {
+		t.Errorf("the source is %q", source)
+	}
+}
+
 func TestThePromptHasRoomForTheModuleThatFailed(t *testing.T) {
 	large := strings.Repeat("#", shownModuleBytes*2/3)
 	modules := contracts.Modules{"a.py": large, "failed.py": large + "!", "small.py": "x"}

@@ -8,8 +8,9 @@ from typing import Any
 import pydantic
 import qilbee_adapter
 import qilbee_job
+from langchain_core.messages import ToolMessage
 from langchain_core.runnables import ensure_config
-from langchain_core.tools import BaseTool, InjectedToolCallId
+from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from qilbee_adapter import CALL_ID, Description, Tool, Unavailable
 
@@ -25,8 +26,13 @@ def make_config() -> Any:
     return config
 
 
+def is_call_id(field: Any) -> bool:
+    """Goes by the marker's name, since early versions have no such class."""
+    return any(getattr(mark, "__name__", type(mark).__name__) == "InjectedToolCallId" for mark in field.metadata)
+
+
 def injected_value(name: str, field: Any, config: object) -> object:
-    if any(mark is InjectedToolCallId or isinstance(mark, InjectedToolCallId) for mark in field.metadata):
+    if is_call_id(field):
         return CALL_ID
     kind = typing.get_origin(field.annotation) or field.annotation
     if getattr(kind, "__name__", "") != "ToolRuntime":
@@ -43,24 +49,35 @@ def inject(tool: Any, arguments: dict[str, Any], config: object) -> dict[str, An
     hidden = {name: field for name, field in full.model_fields.items() if name not in shown.model_fields}
     if given := [name for name in hidden if name in arguments]:
         raise qilbee_job.InputError(f"input[{given[0]!r}] is an injected argument, which a caller cannot give")
-    values = {name: injected_value(name, field, config) for name, field in hidden.items() if field.is_required()}
+    needed = {name: field for name, field in hidden.items() if field.is_required() or is_call_id(field)}
+    values = {name: injected_value(name, field, config) for name, field in needed.items()}
     if values and tool.args_schema:
         exempt: dict[str, Any] = dict.fromkeys(values, (Any, ...))
         tool.args_schema = pydantic.create_model(full.__name__, __base__=full, **exempt)
     return arguments | values
 
 
+def is_only_async(tool: Any) -> bool:
+    """Decides before the call, since trying one body and then the other could repeat an effect."""
+    if hasattr(tool, "coroutine") and hasattr(tool, "func"):
+        return tool.func is None
+    only_raises = type(tool)._run.__code__.co_names == ("NotImplementedError",)
+    return only_raises and type(tool)._arun is not BaseTool._arun
+
+
 def run(tool: Any, arguments: dict[str, Any]) -> object:
     config = make_config()
     arguments = inject(tool, arguments, config)
     # Unlike invoke, run cannot mistake an argument named "type" for the envelope of a call.
-    try:
-        return tool.run(arguments, config=config)
-    except NotImplementedError:
-        # This is how a tool says that it is only async.
-        if not getattr(tool, "coroutine", type(tool)._arun is not BaseTool._arun):
-            raise
-    return asyncio.run(tool.arun(arguments, config=config))
+    if is_only_async(tool):
+        result = asyncio.run(tool.arun(arguments, config=config))
+    else:
+        result = tool.run(arguments, config=config)
+    if not isinstance(result, ToolMessage):
+        return result
+    if result.status == "error":
+        raise qilbee_job.JobError("exception", f"the tool answered with the status error: {result.content}")
+    return result.content
 
 
 class LangChainTool(Tool):

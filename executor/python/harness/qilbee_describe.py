@@ -64,8 +64,8 @@ def inlined(schema: Schema | None) -> Schema:
 
 def doctests(module: types.ModuleType, name: str, tool: Tool) -> list[dict[str, Any]]:
     """A doctest can call a marked function only if its decorator has left it a function."""
-    function = vars(module).get(name)
-    if callable(function) and function is tool.function and ">>>" in (function.__doc__ or ""):
+    function: Any = tool.function
+    if function and id(function) == id(vars(module).get(name)) and ">>>" in (function.__doc__ or ""):
         with contextlib.suppress(qilbee_job.JobError):
             return list(qilbee_signature.describe(module, name, function)["examples"])
     return []
@@ -91,7 +91,11 @@ def examine(request: dict[str, Any]) -> dict[str, Any]:
         import qilbee_command
 
         return qilbee_command.describe(request, tree)
-    source = Source(load(request), tree)
+    module = load(request)
+    # What a push now refuses must not stop a released function from moving.
+    if request["load_only"] and callable(vars(module).get(request["function"])):
+        return {}
+    source = Source(module, tree)
     if request["list_tools"]:
         return {"tools": source.list_tools()}
     name = source.find(request["function"]) if request["function"] else source.choose(request["tool"])

@@ -231,7 +231,7 @@ class Hints:
             field = self.field(shape, default)
         else:
             field = Field(shape, False, {}) if source.default_factory else self.field(shape, source.default)
-            field = field._replace(make_default=functools.partial(qilbee_markers.default, source))
+            field = field._replace(make_default=functools.partial(qilbee_markers.default, source, shape))
         return key, field._replace(parameter=name)
 
     def field(self, shape: Shape, default: object) -> Field:

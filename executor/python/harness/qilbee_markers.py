@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 from qilbee_hints import is_field
 from qilbee_results import is_a
-from qilbee_shapes import JSON, Array, BuildError, Dictionary, Noted, Remark, Schema, Shape, View, with_notes
+from qilbee_shapes import JSON, KINDS, Array, BuildError, Dictionary, Noted, Remark, Schema, Shape, View, with_notes
 from qilbee_values import as_json
 
 Marker = Any
 # Gives the shape in which pydantic applies some markers to another.
 Validate = Callable[[list[Marker], Shape], Shape]
 
+JSON_TYPES: dict[type, str] = {**KINDS, list: "array", dict: "object"}
 EXTRA_KEYWORDS = {"enum": list, "format": str, "examples": list, "example": object, "deprecated": bool}
 
 
@@ -112,8 +113,11 @@ class Constrained(Noted):
         built = self.target.build(value)
         if built is None or self.delegated:
             return built
+        kind = JSON_TYPES.get(type(built))
         for each in self.constraints:
-            limit = each.limit
+            keywords, limit = each.keywords(self.target), each.limit
+            if kind and keywords and kind not in keywords:  # as in the schema, a minimum says nothing of a text
+                continue
             if is_a(built, "decimal", "Decimal") and isinstance(limit, float):
                 limit = Fraction(str(limit)) if math.isfinite(limit) else limit
             with contextlib.suppress(TypeError, ValueError):  # as when only one of two times has a zone
@@ -205,7 +209,9 @@ def alias(fields: list[Marker]) -> str | None:
     return None
 
 
-def default(field: Marker, arguments: dict[str, object]) -> object:
+def default(field: Marker, shape: Shape, arguments: dict[str, object]) -> object:
     if getattr(field, "default_factory_takes_validated_data", False):
-        return field.default_factory(arguments)
-    return field.get_default(call_default_factory=True)
+        value = field.default_factory(arguments)
+    else:
+        value = field.get_default(call_default_factory=True)
+    return shape.build(value) if field.validate_default and shape.fits(value) else value

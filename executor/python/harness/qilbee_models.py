@@ -150,7 +150,10 @@ class Delegated(Validated):
     """A hint that validate_call will validate. Its validators must not run twice."""
 
     def build(self, value: JSON) -> object:
-        return self.prepare(value) if self.takes_raw else self.target.build(value)
+        # The constructor of a pydantic dataclass runs its validators too.
+        if self.takes_raw or hasattr(self.hint, "__pydantic_validator__"):
+            return self.prepare(value)
+        return self.target.build(value)
 
 
 def adapter_of(hint: object, markers: Sequence[object]) -> Adapter:

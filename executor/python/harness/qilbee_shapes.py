@@ -12,8 +12,6 @@ JSON = Any
 KINDS = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string"}
 # Each use of a class repeats its schema, so classes that all refer to each other would pass any limit of size.
 MAX_EXPANSIONS = 150
-# What a constructor raises because of the tool's code or limits, whatever the value.
-TOOL_FAULTS = (NameError, AttributeError, ImportError, MemoryError)
 
 
 class BuildError(Exception):
@@ -387,8 +385,12 @@ class Record(Shape):
         if not isinstance(value, dict):
             raise self.misfit(value)
         # The schema of a tool that was pushed before aliases were read has the parameters' own names.
-        own = {field.parameter: field.shape for field in self.fields.named.values() if field.parameter}
-        shapes = {name: self.shape_of(name) or own.get(name, ANY) for name in value}
+        named = self.fields.named
+        own = {field.parameter: key for key, field in named.items() if field.parameter and field.parameter not in named}
+        for name, key in own.items():
+            if name in value and key in value:
+                raise BuildError(self.name, f"{name!r} and {key!r} are the same parameter")
+        shapes = {name: self.shape_of(own.get(name) or name) or ANY for name in value}
         return {
             name: s.prepare(value[name]) if s.plain else s.build_at(name, value[name]) for name, s in shapes.items()
         }
@@ -410,9 +412,10 @@ class Record(Shape):
         arguments = self.arguments(members)
         try:
             return self.kind(**arguments)
-        except TOOL_FAULTS:
-            raise
-        except Exception as error:
+        except (ValueError, AssertionError, TypeError) as error:
+            # As in pydantic, the first two refuse a value. A TypeError does only if the constructor never ran.
+            if isinstance(error, TypeError) and error.__traceback__ and error.__traceback__.tb_next:
+                raise
             raise BuildError(self.name, f"{type(error).__name__}: {error}") from error
 
     def prepare(self, value: JSON) -> object:

@@ -39,7 +39,13 @@ def check_distinct(names: Iterable[object], remedy: str) -> None:
 
 def check_precision(column: Value) -> None:
     """polars drops nanoseconds when it makes Python's times."""
-    if getattr(column.dtype, "time_unit", "") == "ns" and (column.to_physical() % 1000 != 0).any():
+    polars, kind = sys.modules["polars"], column.dtype
+    if kind == polars.Struct:
+        for member in column.struct.unnest().get_columns():
+            check_precision(member)
+    elif kind in (polars.List, polars.Array):
+        check_precision(column.explode())
+    elif (kind == polars.Time or getattr(kind, "time_unit", "") == "ns") and (column.to_physical() % 1000 != 0).any():
         remedy = 'round them with .dt.cast_time_unit("us"), or keep them with .dt.to_string()'
         raise NotJSONError(f"has nanoseconds in {column.name!r:.80}, which would be lost", remedy)
 
@@ -51,6 +57,10 @@ def from_pandas(value: Value) -> object:
     if isinstance(value, pandas.Series):
         if only_counts_rows(value.index):
             return map(cell, value)
+        # Otherwise a filtered Series would be an array or an object, depending on which rows were left.
+        if value.index.names == [None] and value.index.dtype.kind in "iu":
+            remedy = "return .tolist() for its values, or .to_dict() to keep the index"
+            raise NotJSONError("is a Series whose index has no name, and may only number its rows", remedy)
         if value.index.nlevels == 1 and value.index.is_unique:
             return dict(zip(map(cell, value.index), map(cell, value), strict=True))
         return rows(value.to_frame("value" if value.name is None or value.name in value.index.names else value.name))

@@ -130,10 +130,10 @@ func (a *app) announceModules(ctx context.Context, push *pushFlags) error {
 	return nil
 }
 
-// dropInstalled leaves out each neighbouring tool whose name is also that of an installed module.
-// Only a server knows which packages a revision inherits, and all that those provide.
+// dropInstalled leaves out each module that is named like an inherited package, and each neighbouring tool that is
+// named like any installed module. Only a server knows which packages a revision inherits, and all that those provide.
 func (a *app) dropInstalled(ctx context.Context, push *pushFlags) error {
-	var installed []string
+	installed := a.inheritedPackages(ctx, *push)
 	for module, text := range push.request.Modules {
 		if strings.Contains(module, "/") || !hasOwnCases(filepath.Join(filepath.Dir(push.path), module), text) {
 			continue
@@ -150,6 +150,15 @@ func (a *app) dropInstalled(ctx context.Context, push *pushFlags) error {
 		return nil
 	}
 	return push.findModules(a, installed...)
+}
+
+// inheritedPackages asks only for a push that has modules. If it cannot tell, the push reports why.
+func (a *app) inheritedPackages(ctx context.Context, push pushFlags) []string {
+	if r := push.request; len(r.Modules) == 0 || len(r.Packages) > 0 || r.NoInherit {
+		return nil
+	}
+	listed, _ := a.client.Inspect(ctx, push.name, contracts.PushRequest{})
+	return listed.Inherited.Packages
 }
 
 // hasOwnCases reports whether a source file shows that it is a tool, and not only a module.

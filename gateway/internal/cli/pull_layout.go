@@ -12,6 +12,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/casefile"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 // layOut completes each tool's files and its command, and fails those whose files conflict.
@@ -96,7 +97,7 @@ func (t *pulledTool) addFlags(folder string) {
 	add("--description", t.push.Description)
 	addSchema("input-schema", t.push.InputSchema)
 	addSchema("output-schema", t.push.OutputSchema)
-	if len(flags) > implied {
+	if len(flags) > implied || !language.IsToolFile(t.File) {
 		t.Ship = "qilbee ship " + shellWord(filepath.Join(folder, t.File)) + " " + strings.Join(flags, " ")
 	}
 }

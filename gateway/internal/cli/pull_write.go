@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
@@ -65,6 +67,14 @@ func readLocal(root *os.Root, name string) (string, error) {
 
 // sameContent reports whether shipping either text would give the same.
 func sameContent(name, local, pulled string) bool {
+	var array []json.RawMessage
+	if strings.HasSuffix(name, casesSuffix) && strictjson.Unmarshal([]byte(local), &array) == nil {
+		var lines strings.Builder
+		for _, value := range array {
+			lines.WriteString(string(value) + "\n")
+		}
+		local = lines.String()
+	}
 	if strings.HasSuffix(name, casesSuffix) || strings.HasSuffix(name, ".json") {
 		values, err := jsonValues(local)
 		others, errOthers := jsonValues(pulled)

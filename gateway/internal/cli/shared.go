@@ -39,7 +39,11 @@ func (r *shipRun) shipShared(ctx context.Context, s shipFlags) error {
 		)
 	}
 	s.push.share()
-	tools, err := r.toolsOf(ctx, &s)
+	released, err := r.releasedFrom(ctx, s.path, s.guessTools())
+	if err != nil {
+		return err
+	}
+	tools, err := r.toolsOf(ctx, &s, released)
 	if skipped := r.skipForChildren(s, err); skipped != nil {
 		r.record(ctx, shipResult{File: s.path, Tool: skipped.Tool, DryRun: skipped}, true)
 		return nil
@@ -52,7 +56,14 @@ func (r *shipRun) shipShared(ctx context.Context, s shipFlags) error {
 	}
 	var packages []string
 	for _, tool := range tools {
-		result := r.shipOneOf(ctx, s.only(tool), packages)
+		one := s.only(tool)
+		// Without --all, a function with no cases may be a helper that has the name of another file's tool.
+		if !s.all && len(one.eval.file.cases) == 0 && !slices.Contains(namesOf(released), tool.Name) {
+			reason := "it has no cases in " + s.eval.cases + "; add one, or give --all"
+			r.record(ctx, shipResult{File: s.path, Tool: tool.Name, LeftOut: reason}, true)
+			continue
+		}
+		result := r.shipOneOf(ctx, one, packages)
 		if packages == nil {
 			packages = result.inheritedPackages()
 		}
@@ -84,16 +95,15 @@ func (r *shipRun) shipOneOf(ctx context.Context, s shipFlags, packages []string)
 		s.push.request.Packages = packages
 		result = r.shipTool(ctx, s)
 	}
-	// Without --all, only its cases show that a function is meant to be a tool.
-	if !s.all && s.eval.request.Doctests && errors.Is(result.err, contracts.InvalidCases) &&
-		strings.Contains(result.err.Error(), " has no cases") {
-		result.err, result.LeftOut = nil, "it has no cases in "+s.eval.cases+", and no doctests"
-	}
 	return result
 }
 
 // toolsOf lists a shared file's tools under their names as tools. The first is one whose options load the file.
-func (r *shipRun) toolsOf(ctx context.Context, s *shipFlags) ([]contracts.SourceTool, error) {
+func (r *shipRun) toolsOf(
+	ctx context.Context,
+	s *shipFlags,
+	released []contracts.SourceTool,
+) ([]contracts.SourceTool, error) {
 	named := s.eval.file.toolNames()
 	if s.push.request.Function == contracts.CommandFunction {
 		if len(named) != 1 {
@@ -101,10 +111,6 @@ func (r *shipRun) toolsOf(ctx context.Context, s *shipFlags) ([]contracts.Source
 		}
 		s.push.name = named[0]
 		return []contracts.SourceTool{{Name: named[0], Function: contracts.CommandFunction}}, nil
-	}
-	released, err := r.releasedFrom(ctx, s.path, s.guessTools())
-	if err != nil {
-		return nil, err
 	}
 	// These keep the names that --name gave them, so that a pulled folder ships again.
 	tools := slices.DeleteFunc(slices.Clone(released), func(tool contracts.SourceTool) bool {
@@ -147,7 +153,7 @@ func (a *app) releasedFrom(ctx context.Context, path string, names []string) (to
 	}
 	for _, name := range names {
 		tool, err := a.client.Tool(ctx, name)
-		if err != nil || tool.Release == nil {
+		if err != nil || tool.Release == nil || tool.Archived != nil {
 			continue // shipping it reports any fault
 		}
 		code, err := a.client.Artifact(ctx, name, string(tool.Release.Artifact))

@@ -1,5 +1,5 @@
 // Package dryrun shows what shipping a revision would come to, and changes nothing that a later request picks up.
-// It has no records of its own: its calls are keyed, so repeating a request carries on where the last one stopped.
+// Its calls are keyed, so repeating a request carries on where the last one stopped.
 package dryrun
 
 import (
@@ -53,9 +53,13 @@ func (s Service) Run(
 	if err != nil {
 		return none, err
 	}
+	defer p.end(ctx)
 	run := contracts.DryRun{
 		ID: id, Tool: request.Tool, Function: p.Candidate.Function, Cases: len(p.cases), Inherited: p.Push.Inherited(),
 		Unchanged: p.Candidate.Digest == release.Baseline(p.Tool), Notes: p.Push.Notes(),
+	}
+	if p.leavesCasesOut() && p.Tool.Cases > len(p.cases) {
+		run.Notes = append(run.Notes, "it holds more cases, which a dry run takes only from a key with read")
 	}
 	if request.Doctests {
 		run.Doctests = len(p.Push.Examples())
@@ -92,7 +96,7 @@ func (p *plan) runCases(ctx context.Context, run *contracts.DryRun) error {
 	if err != nil {
 		return err
 	}
-	limited, cancel := context.WithTimeout(ctx, requestTime+time.Duration(len(p.cases))*replayTime)
+	limited, cancel := context.WithDeadline(ctx, p.deadline)
 	defer cancel()
 	results, done, err := p.Evaluations.RunDry(limited, evaluation.DryPass{
 		Key: "dry run " + key.Hex(), Caller: caller, Candidate: callable, Policy: p.spec, Cases: p.cases,

@@ -3,6 +3,8 @@ package dryrun
 import (
 	"context"
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
@@ -25,6 +27,9 @@ type plan struct {
 	granted contracts.Permissions
 	spec    contracts.PolicySpec
 	cases   []contracts.Case
+	// id names the record of the request, which makes no call after its deadline.
+	id       string
+	deadline time.Time
 }
 
 // prepare refuses what a push, or the start of an evaluation, would refuse.
@@ -48,16 +53,26 @@ func (s Service) prepare(
 	if p.spec, err = (evalstore.Records{Store: s.Registry.Gate.Store}).Spec(ctx, permit.In, policy); err != nil {
 		return nil, err
 	}
-	if p.cases, err = s.Evaluations.VisibleCases(ctx, p.Proposal); err != nil {
+	// A candidate can repeat its input, so running a case shows it to the caller.
+	p.OwnCasesOnly = !slices.ContainsFunc(caseReaders, permit.Caller.Can)
+	if err := p.readCases(ctx); err != nil {
 		return nil, err
 	}
 	hasHidden := decision.HasHidden(request.Cases) || p.Tool.HiddenSuite != "" || p.spec.Rule == contracts.RulePaired
-	if len(p.cases) == 0 && !hasHidden {
+	if len(p.cases) == 0 && !hasHidden && !p.leavesCasesOut() {
+		p.end(ctx)
 		return nil, contracts.InvalidCases.Errorf(
 			"%s has no cases, and nothing is released without evidence: give it some", request.Tool,
 		)
 	}
 	return p, nil
+}
+
+// caseReaders may read the visible cases that a tool holds.
+var caseReaders = []contracts.Capability{contracts.CanRead, contracts.CanEvaluate, contracts.CanAudit}
+
+func (p *plan) leavesCasesOut() bool {
+	return p.OwnCasesOnly && p.Tool.Suite != "" && !p.Request.ReplaceCases
 }
 
 // rehearsePush stages the push in a change that is never committed.
@@ -90,6 +105,8 @@ func (p *plan) reasonToSkip() string {
 		return "its evaluation has secrets, and a dry run is never live"
 	case len(permission.Detail(permission.Lacking(p.Tool.Granted, p.granted))) > 0:
 		return "it needs what shipping it would grant, and a dry run grants nothing"
+	case len(p.cases) == 0 && p.leavesCasesOut():
+		return "it has only the cases that it holds, and running those needs read"
 	case len(p.cases) == 0:
 		return "it has no visible cases"
 	}

@@ -16,12 +16,16 @@ type Proposal struct {
 	Push      *registry.Push
 	Tool      contracts.Tool
 	Candidate contracts.Artifact
+	// OwnCasesOnly leaves out the cases that the request did not bring.
+	OwnCasesOnly bool
 }
 
-// VisibleCases returns those that an evaluation of a proposal would run, or its refusal of them. It stores nothing.
-func (s *Service) VisibleCases(ctx context.Context, p Proposal) ([]contracts.Case, error) {
+// VisibleCases returns those that an evaluation of a proposal would run, or its refusal of them.
+// It stages nothing, and makes tx fail if one is erased first.
+func (s *Service) VisibleCases(ctx context.Context, tx *storage.Tx, p Proposal) ([]contracts.Case, error) {
+	p.Request.ReplaceCases = p.Request.ReplaceCases || p.OwnCasesOnly
 	o := opening{
-		Service: s, tx: new(storage.Tx), suites: suite.Records{Store: s.store, In: p.Candidate.Namespace},
+		Service: s, tx: tx, suites: suite.Records{Store: s.store, In: p.Candidate.Namespace},
 		request: p.Request, push: p.Push, tool: p.Tool, candidate: p.Candidate,
 	}
 	admit, err := o.inputCheck(ctx)

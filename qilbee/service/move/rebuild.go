@@ -99,7 +99,7 @@ func (m *mover) rebuild(
 		described, err := m.registry.Executors.Describe(ctx, executor.DescribeRequest{
 			Tenant: from.Tenant, Tool: from.Tool, Source: declared.ExecutorSource, Profile: to.profile.Spec,
 			Function: from.Function, Packages: artifact.Pinned(from.Packages), Secrets: from.Secrets,
-			File: from.File, Modules: from.Modules,
+			File: from.File, Modules: from.Modules, LoadOnly: true,
 		})
 		if err != nil {
 			return withoutFrames(err)

@@ -19,5 +19,6 @@ func (r Registry) Inspect(
 	if err != nil {
 		return contracts.SourceTools{}, err
 	}
-	return contracts.SourceTools{Tools: append([]contracts.SourceTool{}, push.tools...)}, nil
+	tools := append([]contracts.SourceTool{}, push.tools...)
+	return contracts.SourceTools{Tools: tools, Inherited: push.Inherited()}, nil
 }

@@ -217,7 +217,7 @@ func (p *Push) describe(ctx context.Context) error {
 		File: d.Push.File, Modules: d.Push.Modules, ListTools: p.origin.listsTools,
 	}
 	if p.origin.promoted {
-		request.Function = p.base.Function
+		request.Function, request.LoadOnly = p.base.Function, true
 	}
 	keepsLock := p.keepsLock()
 	if keepsLock {
@@ -233,6 +233,9 @@ func (p *Push) describe(ctx context.Context) error {
 	}
 	if keepsLock {
 		described.Packages = p.base.Packages
+	}
+	if p.origin.promoted { // as after a move, its source might now be described otherwise
+		described.Signature = p.base.Signature
 	}
 	d.Described, d.Packages, d.Secrets = described.Signature, described.Packages, described.Secrets
 	p.examples, p.tools, p.notes = described.Examples, described.Tools, described.Notes

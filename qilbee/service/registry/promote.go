@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 
@@ -48,7 +49,7 @@ func (r Registry) promotion(
 	if err != nil {
 		return push, from, err
 	}
-	if err := release.CheckIsTool(from); err != nil {
+	if err := cmp.Or(release.CheckIsTool(from), artifact.CheckNotDryRunCopy(from)); err != nil {
 		return push, from, err
 	}
 	if err := release.CheckUsable(tool.Value, from.Digest); err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -35,7 +36,7 @@ func (c Catalog) CheckKind(ctx context.Context, tool contracts.Tool, pushed cont
 		switch {
 		case err != nil || len(rows) == 0:
 			return err
-		case rows[0].Damage != nil:
+		case rows[0].Damage != nil, artifact.CheckNotDryRunCopy(rows[0].Value) != nil:
 			query.After = rows[0].Key.ID
 		case rows[0].Value.Kind != pushed.Kind:
 			return contracts.ReferenceMismatch.Errorf(

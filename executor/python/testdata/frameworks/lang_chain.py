@@ -1,5 +1,6 @@
 from typing import Annotated
 
+from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, InjectedToolArg, InjectedToolCallId, ToolException, tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
@@ -39,9 +40,18 @@ class Refuse(BaseTool):
     handle_tool_error: bool = True
 
     def _run(self, name: str) -> str:
-        raise ToolException(name)
+        raise ToolException(name) if name == "no" else NotImplementedError(name)
+
+    async def _arun(self, name: str) -> str:
+        return "it ran twice"
+
+
+@tool
+def reply(status: str, call: Annotated[str, InjectedToolCallId] = "") -> ToolMessage:
+    """Answers with a message."""
+    return ToolMessage(call, status=status, tool_call_id=call)
 
 
 def _listed():
-    shown = [convert_to_openai_tool(tool)["function"] for tool in (total, greet, Refuse())]
+    shown = [convert_to_openai_tool(tool)["function"] for tool in (total, greet, reply, Refuse())]
     return {tool["name"]: {"description": tool["description"], "schema": tool["parameters"]} for tool in shown}
