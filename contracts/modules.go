@@ -11,7 +11,7 @@ const (
 	MaxModulesBytes = 2 << 20
 )
 
-// CommandFunction, as a revision's function, has its source run as a command-line program.
+// CommandFunction is the function of a revision whose source runs as a command-line program.
 const CommandFunction = "__main__"
 
 // Modules are the source files that a tool imports, by their slash-separated paths from the tool's own folder.

@@ -104,6 +104,13 @@ func (s *Schema) violations(found []string, invalid *jsonschema.ValidationError)
 
 func (s *Schema) violation(leaf *jsonschema.ValidationError) string {
 	text := leaf.ErrorKind.LocalizedString(message.NewPrinter(language.English))
+	// The library's own words for these can be "got 0, want 0".
+	switch leaf.ErrorKind.(type) {
+	case *kind.ExclusiveMinimum:
+		text = strings.Replace(text, "want ", "want more than ", 1)
+	case *kind.ExclusiveMaximum:
+		text = strings.Replace(text, "want ", "want less than ", 1)
+	}
 	if len(leaf.InstanceLocation) > 0 {
 		return fmt.Sprintf("at /%.200s: %.300s", strings.Join(leaf.InstanceLocation, "/"), text)
 	}

@@ -8,11 +8,27 @@ import (
 )
 
 // scopes lists each tenant's scopes that hold a tool, a case or a policy, since no scan crosses scopes.
-const scopes storage.Table[struct{}] = "scope"
+const scopes storage.Table[scopeRecord] = "scope"
+
+type scopeRecord struct {
+	// Unlisted is set while only dry runs have used the scope. Erasure must find it, but users still lack it.
+	Unlisted bool `json:"unlisted,omitzero"`
+}
 
 // NoteScope stages a scope's place in its tenant's list, unless it has one.
 func NoteScope(ctx context.Context, store storage.Store, tx *storage.Tx, in contracts.Namespace) error {
-	return scopes.Keep(ctx, store, tx, contracts.Namespace{Tenant: in.Tenant}, in.Scope, struct{}{})
+	tenant := contracts.Namespace{Tenant: in.Tenant}
+	if row, err := scopes.Get(ctx, store, tenant, in.Scope); err == nil && row.Value.Unlisted {
+		row.Value.Unlisted = false
+		row.Put(tx)
+		return nil
+	}
+	return scopes.Keep(ctx, store, tx, tenant, in.Scope, scopeRecord{})
+}
+
+// NoteUnlistedScope is NoteScope for a dry run.
+func NoteUnlistedScope(ctx context.Context, store storage.Store, tx *storage.Tx, in contracts.Namespace) error {
+	return scopes.Keep(ctx, store, tx, contracts.Namespace{Tenant: in.Tenant}, in.Scope, scopeRecord{Unlisted: true})
 }
 
 // ScopeAfter returns a tenant's next scope by name, or "" after the last.
@@ -33,7 +49,9 @@ func (d Directory) Scopes(
 	if caller.Reaches(contracts.AllScopes) {
 		rows, err := scopes.PageOfRows(ctx, d.Gate.Store, storage.Query{Tenant: in.Tenant}, page)
 		for _, row := range rows.Items {
-			listed.Items = append(listed.Items, contracts.Scope{Name: row.Key.ID})
+			if !row.Value.Unlisted {
+				listed.Items = append(listed.Items, contracts.Scope{Name: row.Key.ID})
+			}
 		}
 		listed.Next = rows.Next
 		return listed, err
@@ -50,7 +68,7 @@ func (d Directory) Scopes(
 		if err != nil {
 			return listed, err
 		}
-		if row.Exists() {
+		if row.Exists() && !row.Value.Unlisted {
 			listed.Items = append(listed.Items, contracts.Scope{Name: name})
 		}
 	}

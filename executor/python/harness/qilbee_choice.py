@@ -101,4 +101,6 @@ class Source:
         if self.public:
             names = ", ".join(self.public)
             raise refusal(f"more than one function could be the tool ({names}); choose one with --function")
-        raise refusal(f"the file defines no public function to call; name one {name} or run")
+        raise refusal(
+            f"the file defines no public function to call; name one {name} or run, or if it is a script, give --command"
+        )

@@ -35,7 +35,7 @@ func (a *app) unarchive(ctx context.Context, name string) error {
 		return err
 	}
 	return a.print(tool, func() {
-		a.say("%s is not archived", tool.Name)
+		a.say("%s is active", tool.Name)
 		if tool.Release != nil {
 			a.sayCurrent(*tool.Release)
 		}

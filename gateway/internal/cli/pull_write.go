@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -12,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/casefile"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/qilbee/language"
@@ -67,39 +65,36 @@ func readLocal(root *os.Root, name string) (string, error) {
 
 // sameContent reports whether shipping either text would give the same.
 func sameContent(name, local, pulled string) bool {
-	var array []json.RawMessage
-	if strings.HasSuffix(name, casesSuffix) && strictjson.Unmarshal([]byte(local), &array) == nil {
-		var lines strings.Builder
-		for _, value := range array {
-			lines.WriteString(string(value) + "\n")
-		}
-		local = lines.String()
-	}
-	if strings.HasSuffix(name, casesSuffix) || strings.HasSuffix(name, ".json") {
-		values, err := jsonValues(local)
-		others, errOthers := jsonValues(pulled)
-		return err == nil && errOthers == nil && slices.Equal(values, others)
+	switch {
+	case strings.HasSuffix(name, casesSuffix):
+		cases, err := caseDigests(local)
+		others, errOthers := caseDigests(pulled)
+		return err == nil && errOthers == nil && slices.Equal(cases, others)
+	case strings.HasSuffix(name, ".json"):
+		return strictjson.Equal([]byte(local), []byte(pulled), 0)
 	}
 	return language.Default().Normalize(local) == pulled
 }
 
-// jsonValues digests the values in a text, in no matter what order or layout.
-func jsonValues(text string) (sums []digest.Digest, err error) {
-	for decoder := jsontext.NewDecoder(strings.NewReader(text)); ; {
-		value, err := decoder.ReadValue()
-		if errors.Is(err, io.EOF) {
-			slices.Sort(sums)
-			return slices.Compact(sums), nil
+// caseDigests is the same for files that differ only in order, in layout, or in how they spell a tool's name.
+func caseDigests(text string) (sums []digest.Digest, _ error) {
+	file, err := casefile.ParseShared([]byte(text))
+	if err != nil {
+		return nil, err
+	}
+	for i, c := range file.Cases {
+		entry := casefile.Entry{Case: c}
+		if file.Tools != nil {
+			entry.Tool = toolName(file.Tools[i])
 		}
-		if err != nil {
-			return nil, err
-		}
-		sum, err := digest.Of(value)
+		sum, err := digest.Of(entry)
 		if err != nil {
 			return nil, err
 		}
 		sums = append(sums, sum)
 	}
+	slices.Sort(sums)
+	return slices.Compact(sums), nil
 }
 
 // writeNew never replaces a file, and leaves no part of one behind.

@@ -145,6 +145,6 @@ func (p *plan) storeCallable(ctx context.Context) (contracts.Artifact, error) {
 		twin.Put(tx)
 		toolstore.Artifacts.New(in, name+"/"+made.Digest.Hex(), made).Put(tx)
 		p.permit.Audit(tx, name, map[string]string{"artifact": string(made.Digest)})
-		return access.NoteScope(ctx, store, tx, in)
+		return access.NoteUnlistedScope(ctx, store, tx, in)
 	})
 }
