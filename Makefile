@@ -24,10 +24,13 @@ WITH_SERVICES = PATH="$(CURDIR)/.tools/bin:$$PATH:$(CURDIR)/.tools/vault/bin" .s
 # These tests do one thing at a time, and the race detector would make them several times slower.
 SEQUENTIAL = qilbee/decision|conformance/protocol|conformance/upgrade|refserver/console
 
+# SQLite is C that was translated to Go, and the race detector would make it several times slower.
+RACE = -race -gcflags=modernc.org/sqlite/lib=-race=false
+
 # The race detector needs a C compiler. The programs themselves do not.
 test:
 	@.scripts/install sandbox uv other-python postgres vault haproxy cc chromium
-	$(WITH_SERVICES) go test -race -count=1 -timeout 22m $$(go list ./... | grep -Ev '/($(SEQUENTIAL))$$')
+	$(WITH_SERVICES) go test $(RACE) -count=1 -timeout 22m $$(go list ./... | grep -Ev '/($(SEQUENTIAL))$$')
 	CGO_ENABLED=0 $(WITH_SERVICES) go test -trimpath -count=1 $$(go list ./... | grep -E '/($(SEQUENTIAL))$$')
 
 test-vm:

@@ -125,7 +125,10 @@ func TestARestoreTakesBackNoOutcome(t *testing.T) {
 	other, _ := r.keyFor("other", contracts.CanInvoke)
 	_, err := other.Call(t.Context(), "kept", echoing(`"still in the journal"`))
 	r.expectRefusal(err, contracts.IdempotencyConflict, "another caller")
-	r.expectState(r.status("running", 0), contracts.StateRunning)
+	// A status that does not wait gives a busy executor only a moment to answer.
+	sandboxtest.Eventually(
+		r, "the call is running", func() bool { return r.status("running", 0).State == contracts.StateRunning },
+	)
 	running.Lower()
 	r.expectState(r.status("running", long), contracts.StateSucceeded)
 	for _, id := range []string{"open", "kept", "running"} {

@@ -22,34 +22,38 @@ import (
 // operations says which capabilities admit each operation of the document, and
 // gives a body with which it would go through. A new route fails the walk until it is here.
 var operations = map[string]struct{ can, body string }{
-	"call":                {"invoke", `{"tool": "thing", "input": {}}`},
-	"get-receipt":         {"read resolve audit", ``}, // and invoke, for one's own
-	"cancel-call":         {"resolve", ``},
-	"resolve-call":        {"resolve", `{"reason": "x"}`},
-	"erase":               {"tenant_admin", `{"scope": "default", "invocation": "thing"}`},
-	"get-erasure":         {"tenant_admin", ``},
-	"set-retention":       {"tenant_admin", `{"keep_ms": 60000}`},
-	"get-retention":       {"tenant_admin", ``},
-	"list-open-calls":     {"read resolve audit", ``},
-	"list-usage":          {"read audit", ``},
-	"list-tools":          {"read", ``},
-	"get-tool":            {"read", ``},
-	"push":                {"develop", `{"source": "def run(): return 3"}`},
-	"list-artifacts":      {"read", ``},
-	"get-artifact":        {"read", ``},
-	"inspect":             {"develop", `{"source": "def run(): return 3"}`},
-	"get-options":         {"read", ``},
-	"archive":             {"publish", ``},
-	"unarchive":           {"publish", ``},
-	"list-scopes":         {"", ``},
-	"list-releases":       {"read", ``},
-	"get-release":         {"read", ``},
-	"publish":             {"publish", `{"decision": "thing"}`},
-	"rollback":            {"publish", `{}`},
-	"revoke":              {"publish", `{"artifact": "{artifact}", "reason": "x"}`},
-	"signal":              {"safety", `{"reason": "x"}`},
-	"list-reviews":        {"read audit", ``},
-	"evaluate":            {"evaluate", `{"tool": "thing"}`},
+	"call":            {"invoke", `{"tool": "thing", "input": {}}`},
+	"get-receipt":     {"read resolve audit", ``}, // and invoke, for one's own
+	"cancel-call":     {"resolve", ``},
+	"resolve-call":    {"resolve", `{"reason": "x"}`},
+	"erase":           {"tenant_admin", `{"scope": "default", "invocation": "thing"}`},
+	"get-erasure":     {"tenant_admin", ``},
+	"set-retention":   {"tenant_admin", `{"keep_ms": 60000}`},
+	"get-retention":   {"tenant_admin", ``},
+	"list-open-calls": {"read resolve audit", ``},
+	"list-usage":      {"read audit", ``},
+	"list-tools":      {"read", ``},
+	"get-tool":        {"read", ``},
+	"push":            {"develop", `{"source": "def run(): return 3"}`},
+	"list-artifacts":  {"read", ``},
+	"get-artifact":    {"read", ``},
+	"inspect":         {"develop", `{"source": "def run(): return 3"}`},
+	"get-options":     {"read", ``},
+	"archive":         {"publish", ``},
+	"unarchive":       {"publish", ``},
+	"list-scopes":     {"", ``},
+	"list-releases":   {"read", ``},
+	"get-release":     {"read", ``},
+	"publish":         {"publish", `{"decision": "thing"}`},
+	"rollback":        {"publish", `{}`},
+	"revoke":          {"publish", `{"artifact": "{artifact}", "reason": "x"}`},
+	"signal":          {"safety", `{"reason": "x"}`},
+	"list-reviews":    {"read audit", ``},
+	"evaluate":        {"evaluate", `{"tool": "thing"}`},
+	"dry-run": {
+		"develop",
+		`{"tool": "its_own", "push": {"source": "def run(): return 3"}, "cases": [{"input": {}, "succeeds": true}]}`,
+	},
 	"get-evaluation":      {"read evaluate audit", ``},
 	"list-evaluations":    {"read evaluate audit", ``},
 	"cancel-evaluation":   {"evaluate", ``},
@@ -242,7 +246,7 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 			}
 			// The stranger may list and create in its own tenant, where nothing is called "thing".
 			switch {
-			case slices.Contains([]string{"push", "inspect", "create-key", "set-policy", "set-scope-policy", "get-scope-policy", "create-suite", "grant", "set-secret", "claim-development", "get-runtime-status", "search", "get-activity"}, id):
+			case slices.Contains([]string{"push", "inspect", "dry-run", "create-key", "set-policy", "set-scope-policy", "get-scope-policy", "create-suite", "grant", "set-secret", "claim-development", "get-runtime-status", "search", "get-activity"}, id):
 				request = strings.Replace(request, "thing", "its_own", 1)
 				try("another tenant's key", stranger, 200)
 			case id == "develop":
