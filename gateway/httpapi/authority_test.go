@@ -84,7 +84,7 @@ var operations = map[string]struct{ can, body string }{
 	"get-attempt":           {"read report", ``},
 	"cancel-development":    {"resolve", ``}, // and develop, for one's own
 	"resolve-development":   {"resolve", `{"reason": "x"}`},
-	"claim-development":     {"report", `{"scope": "default"}`},
+	"claim-development":     {"report", `{"scope": "default", "lease_ms": 600000}`}, // a lease that lapsed would write
 	"renew-lease":           {"report", `{"fence": 1}`},
 	"report-development":    {"report", `{"kind": "progress", "fence": 1, "revision": 1}`},
 	"get-runtime-status":    {"read audit", ``},
