@@ -37,12 +37,11 @@ def encode(tool: str, arguments: Mapping[str, object]) -> bytes:
     request = qilbee_job.current
     too_large = ValueError(f"the input of {tool} is over this tool's limit of {request['output_bytes']} bytes")
     try:
-        plain = qilbee_output.Converter(request["output_bytes"], request["nesting"]).convert(arguments)
+        encoded = qilbee_output.encode(arguments, request["output_bytes"], request["nesting"])
     except qilbee_output.NotJSONError as error:
         raise TypeError(f"the input{error.place[:200]} of {tool} {error}") from None
     except qilbee_output.TooLargeError:
         raise too_large from None
-    encoded = json.dumps(plain, ensure_ascii=False, separators=(",", ":")).encode()
     if len(encoded) > request["output_bytes"]:
         raise too_large
     return b'{"tool":%s,"input":%s}' % (json.dumps(tool[:80]).encode(), encoded)

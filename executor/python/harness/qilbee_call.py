@@ -1,13 +1,12 @@
 """Calls a tool, and replies with what it returns as JSON."""
 
-import json
 from collections.abc import AsyncIterator, Awaitable
 from typing import Any
 
 import qilbee_job
 import qilbee_plain
 import qilbee_startup
-from qilbee_output import Converter, NotJSONError, TooLargeError
+from qilbee_output import NotJSONError, TooLargeError, encode
 
 
 def run(request: dict[str, Any]) -> object:
@@ -34,12 +33,11 @@ def call(request: dict[str, Any]) -> bytes:
             import qilbee_async
 
             value = qilbee_async.result_of(value, size_limit)
-        plain = Converter(size_limit, request["nesting"]).convert(value)
+        return encode(value, size_limit, request["nesting"])
     except NotJSONError as error:
         raise qilbee_job.JobError("invalid_output", f"the tool ran, but output{error.place[:200]} {error}") from None
     except TooLargeError:
         raise qilbee_job.JobError("output_limit", "") from None
-    return json.dumps(plain, ensure_ascii=False, separators=(",", ":")).encode()
 
 
 def main() -> None:

@@ -1,12 +1,16 @@
-"""Copies what a tool returns as plain JSON types."""
+"""Writes what a tool returns as JSON."""
 
+import gc
 import json
 import math
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, Sequence, Set, ValuesView
+from typing import Any
 
 SCALARS = frozenset({type(None), bool, int, float, str})
-PLAIN = SCALARS | {list, dict, tuple}
+CONTAINERS = frozenset({list, dict, tuple})
+PLAIN = SCALARS | CONTAINERS
 ORDERED = (Sequence, Iterator, KeysView, ValuesView, ItemsView)
+ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":"))
 
 
 class NotJSONError(Exception):
@@ -21,8 +25,42 @@ class TooLargeError(Exception):
     pass
 
 
+def encode(value: object, size_limit: int, nesting_limit: int) -> bytes:
+    """Raises NotJSONError or TooLargeError. What it returns may still be over the size limit."""
+    if needs_no_conversion(value, size_limit, nesting_limit):
+        try:
+            return ENCODER.encode(value).encode()
+        except ValueError:
+            pass  # an infinity, a NaN or a lone surrogate, whose place the converter names
+    return ENCODER.encode(Converter(size_limit, nesting_limit).convert(value)).encode()
+
+
+def needs_no_conversion(value: object, size_limit: int, nesting_limit: int) -> bool:
+    """Whether a value is made only of JSON's own types, within the limits. It takes a whole level at a time."""
+    level, room = [value], size_limit - 1
+    for _ in range(nesting_limit + 1):
+        containers: list[Any] = []
+        for item in level:
+            kind = type(item)
+            if kind is str:
+                room -= len(item)  # type: ignore[arg-type]
+            elif kind in CONTAINERS:
+                containers.append(item)
+            elif kind not in SCALARS:
+                return False
+        members = sum(map(len, containers))
+        room -= 2 * members  # each takes a character and a comma, at least
+        if room < 0 or not containers:
+            return room >= 0
+        # This lists a dict's keys beside its values only if some key is not exactly a str.
+        level = gc.get_referents(*containers)
+        if len(level) != members:
+            return False
+    return False
+
+
 class Converter:
-    """Gives up once the copy cannot fit, which is what ends an endless generator."""
+    """Copies a value as plain JSON types. It gives up once the copy cannot fit, which ends an endless generator."""
 
     def __init__(self, size_limit: int, nesting_limit: int) -> None:
         self.room = size_limit

@@ -1,5 +1,6 @@
 """Calls a plain function, one that no framework has made a tool of."""
 
+import gc
 import types
 import typing
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
@@ -29,11 +30,14 @@ def is_plain(hint: object, names: dict[str, Any], ints: bool, depth: int = 0) ->
     return ints if hint is int else hint in PLAIN_HINTS
 
 
-def has_whole_float(value: object) -> bool:
-    if not isinstance(value, (list, dict)):
-        return isinstance(value, float) and value.is_integer()
-    items = value.values() if isinstance(value, dict) else value
-    return not {float, list, dict}.isdisjoint(map(type, items)) and any(map(has_whole_float, items))
+def has_whole_float(parsed: object) -> bool:
+    """Searches parsed JSON a level at a time, so that no Python code runs for each value."""
+    level: list[Any] = [parsed]
+    while level:
+        if any(map(float.is_integer, filter(float.__instancecheck__, level))):
+            return True
+        level = gc.get_referents(*level)
+    return False
 
 
 def takes_as_sent(function: Callable[..., object], arguments: dict[str, Any]) -> bool:
