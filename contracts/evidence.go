@@ -155,11 +155,13 @@ func newEvidence(ticket Ticket, outcome Outcome, usage Usage, result Result) (Ev
 	evidence := Evidence{Ticket: ticket, Outcome: outcome, Usage: usage}
 	var err error
 	if outcome == OutcomeSucceeded {
-		if evidence.Output, err = digest.JSON(result.Output); err != nil {
-			return Evidence{}, fmt.Errorf("digest the output: %w", err)
-		}
+		output := result.Output
+		result.Output = nil
+		evidence.Result, evidence.Output, err = digest.WithMember(result, "output", output)
+	} else {
+		evidence.Result, err = digest.Of(result)
 	}
-	if evidence.Result, err = digest.Of(result); err != nil {
+	if err != nil {
 		return Evidence{}, fmt.Errorf("digest the result: %w", err)
 	}
 	return evidence, nil

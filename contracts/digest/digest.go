@@ -4,11 +4,14 @@ package digest
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"regexp"
+	jsonv1 "encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/qilbee-tools/platform/contracts/internal/rawjson"
 )
 
 // Prefix starts every digest.
@@ -16,8 +19,6 @@ const Prefix = "sha256:"
 
 // Digest is Prefix and 64 lower-case hexadecimal digits.
 type Digest string
-
-var pattern = regexp.MustCompile(`^` + Prefix + `[0-9a-f]{64}$`)
 
 // Bytes digests exactly these bytes.
 func Bytes(content []byte) Digest {
@@ -30,16 +31,27 @@ func Bytes(content []byte) Digest {
 // 9007199254740993 and 9007199254740992 would be one input, and so would 3 and
 // 3.0 (I4).
 func JSON(value []byte) (Digest, error) {
-	canonical := jsontext.Value(value).Clone()
-	err := canonical.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.CanonicalizeRawFloats(false))
+	text, err := canonical(value)
 	if err != nil {
 		return "", err
 	}
-	return Bytes(canonical), nil
+	return Bytes(text), nil
+}
+
+func canonical(value []byte) ([]byte, error) {
+	if text, ok := rawjson.Canonical(value); ok {
+		return text, nil
+	}
+	text := jsontext.Value(value).Clone()
+	err := text.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.CanonicalizeRawFloats(false))
+	return text, err
 }
 
 // Of digests the JSON form of a Go value.
 func Of(value any) (Digest, error) {
+	if raw, ok := value.(jsonv1.RawMessage); ok && raw != nil {
+		return JSON(raw)
+	}
 	encoded, err := json.Marshal(value)
 	if err != nil {
 		return "", err
@@ -47,8 +59,43 @@ func Of(value any) (Digest, error) {
 	return JSON(encoded)
 }
 
+// WithMember digests a JSON value, and an object that holds it, in one pass over the value.
+// The object is given with null under the value's name.
+func WithMember(object any, name string, value []byte) (ofObject, ofValue Digest, err error) {
+	envelope, err := json.Marshal(object)
+	if err == nil {
+		envelope, err = canonical(envelope)
+	}
+	if err == nil {
+		value, err = canonical(value)
+	}
+	if err != nil {
+		return "", "", err
+	}
+	cursor := rawjson.NewCursor(envelope)
+	for cursor.Enter(); cursor.More(); {
+		found := string(rawjson.Unquote(cursor.Next())) == name
+		if null := cursor.Next(); found {
+			end := cursor.Offset()
+			return ofParts(envelope[:end-len(null)], value, envelope[end:]), Bytes(value), nil
+		}
+	}
+	return "", "", fmt.Errorf("the object has no member %q", name)
+}
+
+func ofParts(parts ...[]byte) Digest {
+	hash := sha256.New()
+	for _, part := range parts {
+		hash.Write(part)
+	}
+	return Digest(Prefix + hex.EncodeToString(hash.Sum(nil)))
+}
+
 // Valid reports whether d has the form of a digest.
-func (d Digest) Valid() bool { return pattern.MatchString(string(d)) }
+func (d Digest) Valid() bool {
+	digits, prefixed := strings.CutPrefix(string(d), Prefix)
+	return prefixed && len(digits) == 2*sha256.Size && strings.Trim(digits, "0123456789abcdef") == ""
+}
 
 // Hex is the digest without its prefix.
 func (d Digest) Hex() string { return strings.TrimPrefix(string(d), Prefix) }

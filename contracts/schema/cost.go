@@ -26,23 +26,8 @@ type cost struct{ perValue, perByte float64 }
 
 func (c cost) plus(d cost) cost { return cost{c.perValue + d.perValue, c.perByte + d.perByte} }
 
-func (c cost) affordable(value any, size int) bool {
-	return c.perValue*float64(countValues(value))+c.perByte*float64(size) <= maxSteps
-}
-
-func countValues(value any) int {
-	count := 1
-	switch value := value.(type) {
-	case []any:
-		for _, item := range value {
-			count += countValues(item)
-		}
-	case map[string]any:
-		for _, member := range value {
-			count += countValues(member)
-		}
-	}
-	return count
+func (c cost) affordable(values, size int) bool {
+	return c.perValue*float64(values)+c.perByte*float64(size) <= maxSteps
 }
 
 // meter remembers the cost of each subschema; nil marks one being measured.

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/internal/rawjson"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
 
@@ -27,6 +28,7 @@ const (
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
 	compiled *jsonschema.Schema
+	outline  *outline
 	cost     cost
 }
 
@@ -49,7 +51,7 @@ func Compile(what string, document json.RawMessage) (*Schema, error) {
 	if err != nil {
 		return nil, contracts.InvalidSchema.Errorf("%s %v", what, err)
 	}
-	return &Schema{compiled, cost}, nil
+	return &Schema{compiled, outlines{}.of(compiled), cost}, nil
 }
 
 func compile(document json.RawMessage) (*jsonschema.Schema, error) {
@@ -68,19 +70,20 @@ func compile(document json.RawMessage) (*jsonschema.Schema, error) {
 // Validate checks a value against the schema, and against the limits of
 // strictjson.Check. A refusal's message starts with what.
 func (s *Schema) Validate(what string, value json.RawMessage) error {
-	if err := strictjson.Check(what, value); err != nil {
-		return err
-	}
-	decoded, err := strictjson.Decode(value)
+	values, err := strictjson.Count(what, value)
 	if err != nil {
 		return err
 	}
-	if !s.cost.affordable(decoded, len(value)) {
+	if !s.cost.affordable(values, len(value)) {
 		return contracts.LimitExceeded.Errorf(
 			"%s would take over the limit of %d steps to check; send less, or simplify the schema", what, maxSteps,
 		)
 	}
-	err = s.compiled.Validate(decoded)
+	if s.outline.accepts(value) {
+		return nil
+	}
+	cursor := rawjson.NewCursor(value)
+	err = s.compiled.Validate(cursor.Decode())
 	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
 		complaints := strings.Join(s.violations(nil, invalid), "; ")
 		return contracts.InvalidInput.Errorf("%s does not fit the schema: %s", what, complaints)

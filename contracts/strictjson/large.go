@@ -20,7 +20,7 @@ const (
 )
 
 // bounded looks at each value before it is decoded. It does not look inside a json.RawMessage.
-var bounded = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ any) error {
+var bounded = json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ any) error {
 	kind, before := decoder.StackIndex(decoder.StackDepth())
 	if kind == '{' {
 		before /= 2 // names count too
@@ -30,21 +30,24 @@ var bounded = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontex
 		return contracts.LimitExceeded.Errorf("the list%s is over the limit of %d items", place, maxItems)
 	}
 	return errors.ErrUnsupported
-}))
+})
 
 // UnmarshalBounded is UnmarshalRequest for a request from the network. It refuses a list of over 10,000
 // items as contracts.LimitExceeded, since three bytes of text can take hundreds in memory.
 func UnmarshalBounded(data []byte, into any) error {
-	err := json.Unmarshal(data, into, json.RejectUnknownMembers(true), bounded)
+	err := json.Unmarshal(data, into, json.RejectUnknownMembers(true), json.WithUnmarshalers(bounded))
 	if refusal, ok := errors.AsType[*contracts.Error](err); ok {
 		return refusal
 	}
 	return explain(err)
 }
 
-// UnmarshalWithInput is UnmarshalBounded for an object whose member "input" goes in the field given. Over
-// LargeBytes that is part of data, and is neither copied nor checked, since its tool's limit may refuse it.
+// UnmarshalWithInput is UnmarshalBounded for an object whose member "input" goes in the field given, and may then
+// be part of data. Over LargeBytes it is not checked, since its tool's limit may refuse it.
 func UnmarshalWithInput(data []byte, into any, field *jsonv1.RawMessage) error {
+	if len(data) <= LargeBytes && unmarshalAround(data, into, bounded, json.RejectUnknownMembers(true)) {
+		return nil
+	}
 	var input []byte
 	if len(data) > LargeBytes {
 		data, input = cut(data, "input")

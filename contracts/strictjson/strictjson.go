@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/internal/rawjson"
 )
 
 // Marshal encodes a value compactly, and the same way every time.
@@ -36,6 +37,20 @@ func UnmarshalRequest(data []byte, into any) error {
 // Check refuses anything but one JSON value within the limits on nesting and
 // numbers. The message starts with what.
 func Check(what string, value []byte) error {
+	_, err := Count(what, value)
+	return err
+}
+
+// Count is Check, and counts the value and all those within it.
+func Count(what string, value []byte) (int, error) {
+	summary, ok := rawjson.Scan(value)
+	if ok && summary.Depth <= contracts.MaxNesting && !summary.ExtremeNumbers {
+		return summary.Values, nil
+	}
+	return summary.Values, findFault(what, value)
+}
+
+func findFault(what string, value []byte) error {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(value))
 	for {
 		token, err := decoder.ReadToken()
