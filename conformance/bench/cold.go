@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strings"
 
 	"github.com/qilbee-tools/platform/executor/python"
+	"github.com/qilbee-tools/platform/gateway/client"
 )
 
 // interpreter is the Python that an executor would choose. If there is none, whatever runs it says so.
@@ -19,7 +22,7 @@ func interpreter(ctx context.Context) string {
 
 // coldStart runs a tool's source in a new bubblewrap sandbox, with the packages in a folder, if one is given.
 // It is as quick as a start can fairly be: no site module, no filter, no limits and no record.
-func coldStart(ctx context.Context, t tool, packages string) party {
+func coldStart(ctx context.Context, s sample, packages string) party {
 	program := interpreter(ctx)
 	args := []string{
 		"--unshare-all", "--die-with-parent", "--new-session", "--clearenv",
@@ -36,7 +39,8 @@ func coldStart(ctx context.Context, t tool, packages string) party {
 		// As in Qilbee's sandbox, where numpy starts no threads.
 		args = append(args, "--setenv", "OMP_NUM_THREADS", "1", "--setenv", "OPENBLAS_NUM_THREADS", "1")
 	}
-	script := fmt.Sprintf("%s\nimport json, sys\nprint(json.dumps(%s(**json.load(sys.stdin))))", t.push.Source, t.name)
+	script := fmt.Sprintf("%s\nimport json, sys\narguments = json.load(sys.stdin)\nprint(json.dumps(%s))",
+		s.source, cmp.Or(s.coldCall, "double(**arguments)"))
 	args = append(args, program, "-S", "-c", script)
 
 	return party{name: "cold bubblewrap", do: func(ctx context.Context) error {
@@ -47,6 +51,32 @@ func coldStart(ctx context.Context, t tool, packages string) party {
 		if err != nil {
 			return fmt.Errorf("%w: %s", err, answer)
 		}
-		return t.checkOutput(question, answer)
+		return s.tool().checkOutput(question, answer)
 	}}
 }
+
+// installLock installs and compiles the very packages that a released tool has, and returns their folder.
+func (b *bench) installLock(ctx context.Context, c *client.Client, t tool) (string, error) {
+	release, err := c.Release(ctx, t.name, 1)
+	if err != nil {
+		return "", err
+	}
+	artifact, err := c.Artifact(ctx, t.name, string(release.Artifact))
+	if err != nil {
+		return "", err
+	}
+	dir, err := b.tempDir()
+	if err != nil {
+		return "", err
+	}
+	install := exec.CommandContext(ctx, "uv", "pip", "install", "--quiet", "--compile-bytecode",
+		"--only-binary", ":all:", "--python", interpreter(ctx), "--target", dir, "--requirements", "-")
+	install.Stdin, install.Env = strings.NewReader(artifact.Packages.Lock), append(install.Environ(), "UV_SYSTEM_CERTS=1")
+	if output, err := install.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("install the baseline's packages: %w: %s", err, output)
+	}
+	detail("packages", "%s", strings.Join(pinned.FindAllString(artifact.Packages.Lock, -1), " "))
+	return dir, nil
+}
+
+var pinned = regexp.MustCompile(`(?m)^\S+==\S+`)

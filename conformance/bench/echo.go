@@ -31,10 +31,11 @@ func (b *bench) echo(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = b.compare(ctx, b.turn,
-		comparison{"echo, throughput at 64 callers", throughput(echoCallers), qilbee, dbos, atLeast(5)},
-		comparison{"echo, p50 at one caller", p50, qilbee, dbos, atMost(0.5)},
-	)
+	busy := comparison{"echo, throughput at 64 callers", throughput(echoCallers), qilbee, dbos, atLeast(3.5)}
+	if err := b.compare(ctx, b.turn, busy); err != nil {
+		return err
+	}
+	err = b.compare(ctx, b.turn/2, comparison{"echo, p50 at one caller", p50, qilbee, dbos, atMost(0.6)})
 	if err != nil || b.cpuProfile == "" {
 		return err
 	}

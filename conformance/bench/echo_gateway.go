@@ -79,7 +79,7 @@ func (b *bench) startGateway(ctx context.Context, server contracts.ExecutorReque
 	_, _ = wait.Poll(ctx, 10*time.Second, 50*time.Millisecond, func() (any, bool, error) {
 		return nil, call(ctx) == nil, nil
 	})
-	return party{"Qilbee", call, db.catchUp}, ctx.Err()
+	return party{name: "Qilbee", do: call, catchUp: db.catchUp}, ctx.Err()
 }
 
 // releaseEcho registers the executor and ships the tool through a whole platform, which it then stops.

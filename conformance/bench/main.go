@@ -19,7 +19,7 @@ import (
 type bench struct {
 	bin, cpuProfile         string
 	rounds, receipts, tools int
-	dbosPool                int
+	dbosPool, rotation      int
 	turn, overload          time.Duration
 
 	report
@@ -67,34 +67,45 @@ func run(ctx context.Context) error {
 	}
 	b := new(bench)
 	defer b.cleanUp() // after a panic
-	groups := []group{
-		{"echo", b.echo},
-		{"python", b.python},
-		{"numpy", b.numpy},
-		{"scale", b.scale},
-		{"memory", b.memory},
+	groups := []group{{"echo", b.echo}}
+	for _, s := range samples {
+		groups = append(groups, group{s.group, func(ctx context.Context) error { return b.warmAgainstCold(ctx, s) }})
 	}
+	groups = append(groups, []group{
+		{"payload", b.payload},
+		{"peak", b.peak},
+		{"interfaces", b.interfaces},
+		{"composite", b.composite},
+		{"evaluation", b.evaluation},
+		{"tenants", b.rotateTenants},
+		{"locks", b.rotateLocks},
+		{"goodput", b.goodput},
+		{"memory", b.memory},
+		{"scale", b.scale},
+	}...)
 	var names []string
 	for _, g := range groups {
 		names = append(names, g.name)
 	}
 	only := flag.String("only", strings.Join(names, ","), "the `groups` to run")
-	flag.StringVar(&b.bin, "bin", "bin", "the `folder` that holds qilbeed")
+	flag.StringVar(&b.bin, "bin", "bin", "the `folder` that holds qilbeed and qilbee")
 	flag.IntVar(&b.rounds, "rounds", 5, "how many turns each party takes at each measure")
-	flag.DurationVar(&b.turn, "time", 2*time.Second, "the length of a turn; those of scale take a quarter of it")
+	flag.DurationVar(&b.turn, "time", time.Second,
+		"the length of a turn at throughput; one at p50 takes half, of scale a quarter, and of goodput twice as long")
 	flag.IntVar(&b.dbosPool, "dbos-pool", 32, "echo: how many connections DBOS may have")
 	flag.StringVar(&b.cpuProfile, "cpuprofile", "",
 		"echo: profile one more turn of the gateway, at 64 callers, into this `file`")
+	flag.IntVar(&b.rotation, "rotation", 50, "tenants, locks: how many take turns")
 	flag.IntVar(&b.receipts, "receipts", 1_000_000, "scale: how many receipts the full database holds")
 	flag.IntVar(&b.tools, "tools", 10_000, "scale: how many tools it holds")
-	flag.DurationVar(&b.overload, "overload", 5*time.Minute, "memory: how long the overload lasts")
+	flag.DurationVar(&b.overload, "overload", 30*time.Second, "memory: how long the overload lasts")
 	flag.Parse()
 
 	chosen := strings.Split(*only, ",")
 	if flag.NArg() > 0 || slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(names, name) }) {
 		return fmt.Errorf("choose groups with -only, from %s", strings.Join(names, ","))
 	}
-	if min(b.rounds, b.receipts, b.tools, b.dbosPool) < 1 || b.turn <= 0 || b.overload < time.Second {
+	if min(b.rounds, b.receipts, b.tools, b.dbosPool, b.rotation) < 1 || b.turn <= 0 || b.overload < time.Second {
 		return errors.New("counts and -time must be positive, and -overload at least 1s")
 	}
 	if err := printMachine(ctx); err != nil {
@@ -106,8 +117,10 @@ func run(ctx context.Context) error {
 			continue
 		}
 		fmt.Printf("\n== %s\n", g.name)
+		start := time.Now()
 		err := g.run(ctx)
 		b.cleanUp()
+		detail("took", "%.0fs", time.Since(start).Seconds())
 		if err != nil {
 			fmt.Println("FAILED:", err)
 			failures = append(failures, fmt.Errorf("%s: %w", g.name, err))

@@ -19,12 +19,18 @@ type party struct {
 	do   operation
 	// catchUp, if set, waits for the work that a turn left behind, which must not slow the other side.
 	catchUp operation
+	// take, if set, replaces the metric's, for a party whose figure is not that of repeating one call.
+	take sampler
+	// server, if set, has its processor time printed.
+	server *server
 }
 
-// metric takes one figure from repeating an operation for a while.
+// sampler takes one figure from repeating an operation for a while.
+type sampler func(context.Context, operation, time.Duration) (float64, error)
+
 type metric struct {
 	unit string
-	take func(context.Context, operation, time.Duration) (float64, error)
+	take sampler
 }
 
 // p50 is the median time that one caller waits.
@@ -63,6 +69,9 @@ func throughput(callers int) metric {
 }
 
 func (p party) turn(ctx context.Context, m metric, length time.Duration) (float64, error) {
+	if p.take != nil {
+		m.take = p.take
+	}
 	figure, err := m.take(ctx, p.do, length)
 	if err == nil && p.catchUp != nil {
 		err = p.catchUp(ctx)
@@ -84,23 +93,39 @@ type comparison struct {
 // compare gives the parties of each comparison alternate turns, so that a drift in the machine's speed touches both.
 func (b *bench) compare(ctx context.Context, turn time.Duration, comparisons ...comparison) error {
 	for _, c := range comparisons {
-		parties, figures, ratios := [2]party{c.subject, c.baseline}, [2][]float64{}, []float64{}
-		for round := range 1 + b.rounds {
-			for i := range parties {
-				side := (round + i) % 2
-				figure, err := parties[side].turn(ctx, c.metric, turn)
-				if err != nil {
-					return fmt.Errorf("%s: %w", c.title, err)
-				}
-				figures[side] = append(figures[side], figure)
+		if err := b.compareOne(ctx, turn, c); err != nil {
+			return fmt.Errorf("%s: %w", c.title, err)
+		}
+	}
+	return nil
+}
+
+func (b *bench) compareOne(ctx context.Context, turn time.Duration, c comparison) error {
+	parties := [2]party{c.subject, c.baseline}
+	for _, p := range parties {
+		// This only warms up.
+		if _, err := p.turn(ctx, c.metric, turn/2); err != nil {
+			return err
+		}
+	}
+	var meters [2]meter
+	var figures [2][]float64
+	var ratios []float64
+	for round := range b.rounds {
+		for i := range parties {
+			side := (round + i) % 2
+			figure, err := meters[side].turn(ctx, parties[side], c.metric, turn)
+			if err != nil {
+				return err
 			}
-			ratios = append(ratios, figures[0][round]/figures[1][round])
+			figures[side] = append(figures[side], figure)
 		}
-		// The first round only warms up.
-		b.judge(c.title, c.target, "times", ratios[1:]...)
-		for side, p := range parties {
-			detail(p.name, "%s", spread(figures[side][1:], c.metric.unit))
-		}
+		ratios = append(ratios, figures[0][round]/figures[1][round])
+	}
+	b.judge(c.title, c.target, "times", ratios...)
+	for side, p := range parties {
+		detail(p.name, "%s", spread(figures[side], c.metric.unit))
+		meters[side].print()
 	}
 	return nil
 }

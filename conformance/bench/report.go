@@ -7,6 +7,7 @@ import (
 	"strings"
 )
 
+// target is a bound on a figure. With the zero target, a figure is only reported.
 type target struct {
 	text string
 	met  func(float64) bool
@@ -29,6 +30,10 @@ type report struct{ missed []string }
 
 // judge holds the median of some figures to a target.
 func (r *report) judge(title string, t target, unit string, figures ...float64) {
+	if t.met == nil {
+		fmt.Printf("%-6s %s: %s; no target\n", "", title, spread(figures, unit))
+		return
+	}
 	outcome := "met"
 	if !t.met(median(figures)) {
 		outcome, r.missed = "MISSED", append(r.missed, title)

@@ -29,7 +29,7 @@ func (b *bench) scale(ctx context.Context) error {
 		subject, baseline := party{name: "full", do: onFull}, party{name: "empty", do: onEmpty}
 		return comparison{"scale, p50 of " + title, p50, subject, baseline, atMost(1.25)}
 	}
-	call := func(name string, s *filledServer) party { return s.party(name, jsonTool.calls(s.client)) }
+	call := func(name string, s *filledServer) party { return s.party(name, trivialTool.calls(s.client)) }
 	search := party{name: "search", do: full.search}
 	// Short turns, because the measures are many and the filling is slow.
 	return b.compare(ctx, b.turn/4,
@@ -62,7 +62,7 @@ func (s *filledServer) status(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return jsonTool.checkReceipt(id, modelQuestion, receipt)
+	return trivialTool.checkReceipt(id, modelQuestion, receipt)
 }
 
 func (s *filledServer) listTools(ctx context.Context) error {

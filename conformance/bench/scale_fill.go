@@ -32,13 +32,13 @@ func (s *filledServer) copiedID(n int) string { return fmt.Sprintf("%010xcopiedc
 
 // fill returns the size of the database.
 func (s *filledServer) fill(ctx context.Context) (size string, err error) {
-	model := jsonTool
-	model.name, model.push.Function, model.push.Description = modelTool, jsonTool.name, modelDescription
-	callModel := func(ctx context.Context) error { return jsonTool.call(ctx, s.client, modelCall, modelQuestion) }
+	model := trivialTool
+	model.name, model.push.Function, model.push.Description = modelTool, trivialTool.name, modelDescription
+	callModel := func(ctx context.Context) error { return trivialTool.call(ctx, s.client, modelCall, modelQuestion) }
 	err = inOrder(ctx,
 		// These write what all tools and calls share, which is then no part of a model.
-		func(ctx context.Context) error { return jsonTool.ship(ctx, s.client) },
-		jsonTool.calls(s.client),
+		func(ctx context.Context) error { return trivialTool.ship(ctx, s.client) },
+		trivialTool.calls(s.client),
 		s.capture("model_call", callModel),
 		s.capture("model_tool", func(ctx context.Context) error { return model.ship(ctx, s.client) }),
 		s.multiply,

@@ -16,6 +16,9 @@ type server struct {
 	programs.Dev
 	db     *database
 	client *client.Client
+	bin    programs.Bin
+	// executor and postgres are the IDs of processes.
+	executor, postgres int
 }
 
 func (b *bench) startServer(ctx context.Context) (*server, error) {
@@ -33,7 +36,10 @@ func (b *bench) startServer(ctx context.Context) (*server, error) {
 		return nil, err
 	}
 	b.afterGroup(func() error { return dev.Stop(syscall.SIGTERM) })
-	s := &server{Dev: dev, db: db}
+	s := &server{Dev: dev, db: db, bin: bin}
+	if err := s.findProcesses(ctx); err != nil {
+		return nil, err
+	}
 	s.client, err = client.New(s.connection(s.Token))
 	return s, err
 }
@@ -43,9 +49,12 @@ func (s *server) connection(token string) client.Config {
 	return client.Config{URL: s.URL, Token: token, Patience: 1}
 }
 
-// tenants ships a tool to one tenant for every two cores, since dev has no setting for a tenant's limits.
-func (s *server) tenants(ctx context.Context, t tool) (keys []client.Config, clients []*client.Client, err error) {
-	for i := range (runtime.NumCPU() + 1) / 2 {
+// busyTenants is one for every two cores, since dev has no setting for a tenant's limits.
+func busyTenants() int { return (runtime.NumCPU() + 1) / 2 }
+
+// tenants ships a tool to some new tenants.
+func (s *server) tenants(ctx context.Context, t tool, n int) (keys []client.Config, clients []*client.Client, err error) {
+	for i := range n {
 		key, err := s.client.CreateTenant(ctx, fmt.Sprint("bench-", i))
 		if err != nil {
 			return nil, nil, err
@@ -62,4 +71,6 @@ func (s *server) tenants(ctx context.Context, t tool) (keys []client.Config, cli
 	return keys, clients, nil
 }
 
-func (s *server) party(name string, do operation) party { return party{name, do, s.db.catchUp} }
+func (s *server) party(name string, do operation) party {
+	return party{name: name, do: do, catchUp: s.db.catchUp, server: s}
+}

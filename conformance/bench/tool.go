@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/qilbee-tools/platform/conformance/internal/programs"
 	"github.com/qilbee-tools/platform/contracts"
@@ -16,6 +18,8 @@ type tool struct {
 	name   string
 	factor int
 	push   contracts.PushRequest
+	// rows, if set, go in beside N, and must come back.
+	rows []byte
 }
 
 type message struct {
@@ -29,13 +33,25 @@ func newQuestion() message { return message{1 + rand.IntN(1<<30)} }
 
 func (m message) json() json.RawMessage { return fmt.Appendf(nil, `{"n":%d}`, m.N) }
 
-func (t tool) request(question message) contracts.CallRequest {
-	return contracts.CallRequest{Tool: t.name, Input: question.json()}
+func (t tool) json(m message) json.RawMessage {
+	if t.rows == nil {
+		return m.json()
+	}
+	return slices.Concat(fmt.Appendf(nil, `{"n":%d,"rows":`, m.N), t.rows, []byte("}"))
 }
 
+func (t tool) request(question message) contracts.CallRequest {
+	return contracts.CallRequest{Tool: t.name, Input: t.json(question)}
+}
+
+// checkOutput parses only an answer that differs as bytes, since its time counts as the call's.
 func (t tool) checkOutput(question message, output []byte) error {
-	var answer message
-	if err := json.Unmarshal(output, &answer); err != nil || answer.N != question.N*t.factor {
+	expected := t.json(message{question.N * t.factor})
+	if bytes.Equal(output, expected) {
+		return nil
+	}
+	var compact bytes.Buffer
+	if json.Compact(&compact, output) != nil || !bytes.Equal(compact.Bytes(), expected) {
 		return fmt.Errorf("%s answered %.200q to %s", t.name, output, question.json())
 	}
 	return nil
@@ -64,9 +80,13 @@ func (t tool) calls(clients ...*client.Client) operation {
 	}
 }
 
+func (t tool) testCase(question message) contracts.Case {
+	return contracts.Case{Input: t.json(question), Expected: t.json(message{question.N * t.factor})}
+}
+
 // ship evaluates the tool and releases it.
 func (t tool) ship(ctx context.Context, c *client.Client) error {
-	cases := []contracts.Case{{Input: message{1}.json(), Expected: message{t.factor}.json()}}
+	cases := []contracts.Case{t.testCase(message{1})}
 	request := contracts.EvaluationRequest{Tool: t.name, Push: &t.push, Cases: cases}
 	if err := programs.Ship(ctx, c, t.name+"-first", request); err != nil {
 		return fmt.Errorf("ship %s: %w", t.name, err)

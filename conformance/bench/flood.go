@@ -22,7 +22,7 @@ import (
 const (
 	maxConnections = 4096
 	// maxLateness is when a request is dropped. Sending it later still would hide that the generator fell behind.
-	maxLateness = time.Second
+	maxLateness = 200 * time.Millisecond
 )
 
 // flood is open-loop load: requests go out on time whether or not earlier ones were answered.
@@ -31,8 +31,7 @@ type flood struct {
 	tool tool
 	keys []client.Config
 
-	connections                   int
-	open, sent, answered, refused atomic.Int64
+	open, sent, answered atomic.Int64
 }
 
 // offer sends rate requests a second, and opens a connection whenever none is free.
@@ -49,7 +48,6 @@ func (f *flood) offer(ctx context.Context, rate float64, length time.Duration) e
 		case turns <- struct{}{}:
 		default:
 			if f.open.Load() < maxConnections {
-				f.connections++
 				f.open.Add(1)
 				group.Go(func() error { return f.sendOnOneConnection(ctx, turns) })
 			}
@@ -102,12 +100,10 @@ func (f *flood) exchange(conn net.Conn, replies *bufio.Reader) (last bool, err e
 	case err != nil:
 		return false, err
 	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable, status == http.StatusAccepted:
-		f.refused.Add(1)
+		// Refused, or not settled.
 	case status != http.StatusOK || json.Unmarshal(content, &receipt) != nil:
 		return false, fmt.Errorf("the server answered %s: %.300s", response.Status, content)
-	case receipt.State == contracts.StateNotStarted:
-		f.refused.Add(1)
-	default:
+	case receipt.State != contracts.StateNotStarted:
 		f.answered.Add(1)
 		return response.Close, f.tool.checkReceipt(id, question, receipt)
 	}
