@@ -30,7 +30,7 @@ func (f runnerFunc) Call(ctx context.Context, call executor.Call) (executor.Exec
 	return f(ctx, call), nil
 }
 
-func openWith(t *testing.T, runner runnerFunc) *worker.Worker {
+func openWith(t testing.TB, runner runnerFunc) *worker.Worker {
 	return openConfig(t, worker.Config{Dir: t.TempDir(), Runner: runner})
 }
 

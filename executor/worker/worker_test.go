@@ -41,7 +41,7 @@ func open(t *testing.T, dir string) *worker.Worker {
 	return openConfig(t, worker.Config{Dir: dir, Runner: newPython(t, builtin.Config{Dir: dir}), Slots: 1})
 }
 
-func openConfig(t *testing.T, config worker.Config) *worker.Worker {
+func openConfig(t testing.TB, config worker.Config) *worker.Worker {
 	config.Log = slog.New(slog.DiscardHandler)
 	w := must(worker.Open(t.Context(), config))
 	t.Cleanup(func() { w.Close() })
