@@ -25,6 +25,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 )
@@ -196,7 +197,7 @@ func TestThePublishedExecutorProtocol(t *testing.T) {
 	}{
 		{"info", "Describe the executor as it is now", Empty{}, executor.Info{}},
 		{"describe", "Load a source with no effect, and find how to call it", executor.DescribeRequest{Source: "{}"}, executor.Description{}},
-		{"dispatch", "Start an operation, at most once", executor.Dispatch{}, contracts.Report{}},
+		{"dispatch", "Start an operation, at most once", executor.Dispatch{}, remote.DispatchReply{}},
 		{"status", "Report on an operation, or fence it", executor.Query{}, contracts.Report{}},
 		{"cancel", "Stop an operation, or fence it", executor.Query{}, contracts.Report{}},
 		{"answer", "Tell a composite what became of a child", executor.Answer{}, Empty{}},

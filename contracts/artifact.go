@@ -54,6 +54,13 @@ type Manifest struct {
 	Repairs Repair `json:"repairs,omitzero"`
 }
 
+// Footprint is about how many bytes of memory the manifest takes.
+func (m Manifest) Footprint() int {
+	const rest = 2 << 10
+	signature := len(m.Description) + len(m.InputSchema) + len(m.OutputSchema)
+	return len(m.Source) + m.Modules.Size() + len(m.Packages.Lock) + signature + rest
+}
+
 // Artifact is one immutable revision of a tool.
 type Artifact struct {
 	Digest digest.Digest `json:"digest"`

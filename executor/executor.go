@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
 // Protocol is the version of this interface on the wire.
@@ -28,7 +29,8 @@ type Executor interface {
 	Describe(ctx context.Context, request DescribeRequest) (Description, error)
 
 	// Dispatch starts an operation, unless it is known already, is fenced, or
-	// is for another epoch. The operation goes on when ctx ends.
+	// is for another epoch. The operation goes on when ctx ends. The caller
+	// must never change what the dispatch, or the report, points to.
 	Dispatch(ctx context.Context, dispatch Dispatch) (contracts.Report, error)
 
 	// Status reports on an operation, and never starts one.
@@ -53,6 +55,17 @@ type Executor interface {
 	// Recall lists some of the journal's entries, in order of their positions, starting after the given one.
 	Recall(ctx context.Context, after Position) (Recollection, error)
 }
+
+// ArtifactCache is an Executor that keeps artifacts, so that a platform need not send one with every call.
+// Package remote leaves an artifact out and puts it back, so Dispatch still gets each one whole.
+type ArtifactCache interface {
+	// LeaseArtifact returns an artifact that has matched its digest, if it has that. It must
+	// then have it for ArtifactLease, unless its epoch ends first.
+	LeaseArtifact(sum digest.Digest) (_ contracts.Manifest, found bool)
+}
+
+// ArtifactLease is how long an ArtifactCache keeps an artifact after it was last asked for it.
+const ArtifactLease = time.Minute
 
 // Connector returns the executor at a URL. It must be cheap, and send nothing.
 type Connector func(url, credential string) (Executor, error)
@@ -143,7 +156,7 @@ type Description struct {
 // Dispatch is a ticket, with the content that its digests name.
 type Dispatch struct {
 	Ticket   contracts.Ticket      `json:"ticket"`
-	Artifact contracts.Manifest    `json:"artifact"`
+	Artifact contracts.Manifest    `json:"artifact,omitzero" doc:"May be left out while the executor's lease on it lasts."`
 	Profile  contracts.ProfileSpec `json:"profile"`
 	Input    json.RawMessage       `json:"input"`
 	// Secrets are values by name. They must reach no journal, log or report.

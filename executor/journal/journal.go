@@ -33,15 +33,19 @@ var schema string
 
 // Journal is safe for concurrent use. Only one process may have its file open.
 type Journal struct {
-	db    *sqlx.DB
-	key   ed25519.PrivateKey
-	epoch string
+	db      *sqlx.DB
+	commits *committer
+	key     ed25519.PrivateKey
+	epoch   string
 	// prepared has the queries on a call's path, which take SQLite longer to compile than to run.
 	prepared map[string]*sqlx.Stmt
 	// mark is the highest of any entry, pruned or not.
 	mark atomic.Int64
 	// damaged says of each operation whose entry is damaged whether NewlyDamaged has named it.
 	damaged sync.Map
+	// written has the SHA-256 of the evidence that this process has stored for each operation, until
+	// that is acknowledged. Evidence that matches needs no check of its signature.
+	written sync.Map
 }
 
 // Open opens or creates a journal whose reports are signed with key. Operations
@@ -51,7 +55,7 @@ func Open(ctx context.Context, path string, key ed25519.PrivateKey) (*Journal, e
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{db: db, key: key, epoch: rand.Text(), prepared: map[string]*sqlx.Stmt{}}
+	j := &Journal{db: db, commits: newCommitter(db), key: key, epoch: rand.Text(), prepared: map[string]*sqlx.Stmt{}}
 	if err := j.open(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the journal %s: %w", path, err), db.Close())
 	}
@@ -59,17 +63,17 @@ func Open(ctx context.Context, path string, key ed25519.PrivateKey) (*Journal, e
 }
 
 func (j *Journal) open(ctx context.Context) error {
-	err := j.transact(ctx, func(tx *sqlx.Tx) error { return createOrCheckSchema(ctx, tx) })
+	err := j.commits.transact(createOrCheckSchema)
 	if err != nil {
 		return err
 	}
-	for _, query := range []string{selectRow, selectEntry, upsertRow} {
+	for _, query := range []string{selectRow, selectEntry, upsertRow, dropResult} {
 		j.prepared[query], err = j.db.PreparexContext(ctx, query) //nolint:sqlclosecheck // closed with the database
 		if err != nil {
 			return err
 		}
 	}
-	return j.transact(ctx, func(tx *sqlx.Tx) error {
+	return j.commits.transact(func(ctx context.Context, tx *sqlx.Tx) error {
 		if err := j.readMark(ctx, tx); err != nil {
 			return err
 		}
@@ -115,16 +119,4 @@ func (j *Journal) Epoch() string { return j.epoch }
 func (j *Journal) Close() error {
 	_, err := j.db.ExecContext(context.Background(), `UPDATE epochs SET sealed = 1 WHERE id = ?`, j.epoch)
 	return errors.Join(err, j.db.Close())
-}
-
-func (j *Journal) transact(ctx context.Context, work func(*sqlx.Tx) error) error {
-	tx, err := j.db.BeginTxx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	if err := work(tx); err != nil {
-		_ = tx.Rollback()
-		return err
-	}
-	return tx.Commit()
 }

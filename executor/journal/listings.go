@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"unicode/utf8"
@@ -89,6 +90,9 @@ func (j *Journal) entries(ctx context.Context, db sqlx.ExtContext, cond string, 
 
 // decodeEvidence checks the signature too: a platform takes a ticket that it never made as a sign of a restore.
 func (j *Journal) decodeEvidence(operation string, stored []byte) (e contracts.SignedEvidence, intact bool) {
-	err := strictjson.Unmarshal(stored, &e)
-	return e, err == nil && e.Operation == operation && e.CheckSignature(contracts.PublicKey(j.key)) == nil
+	if strictjson.Unmarshal(stored, &e) != nil || e.Operation != operation {
+		return e, false
+	}
+	written, _ := j.written.Load(operation)
+	return e, written == sha256.Sum256(stored) || e.CheckSignature(contracts.PublicKey(j.key)) == nil
 }

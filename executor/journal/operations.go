@@ -56,13 +56,13 @@ func (j *Journal) Fence(ctx context.Context, ticket contracts.Ticket, memo strin
 }
 
 // End records how an admitted operation ended, and returns the report that it will give from now on.
-func (j *Journal) End(ctx context.Context, ticket contracts.Ticket, ending Ending) (contracts.Report, error) {
+func (j *Journal) End(_ context.Context, ticket contracts.Ticket, ending Ending) (contracts.Report, error) {
 	// A large result is slow to sign and encode, so that comes before the transaction.
 	report, stored, err := j.sign(ticket, ending)
 	if err != nil {
 		return report, err
 	}
-	return report, j.transact(ctx, func(tx *sqlx.Tx) error {
+	return report, j.commits.transact(func(ctx context.Context, tx *sqlx.Tx) error {
 		entry, err := j.readEntry(ctx, tx, ticket.Operation)
 		if err != nil || !rules.MayEnd(entry) {
 			return err
@@ -87,7 +87,7 @@ type answer struct {
 
 // ask applies a rule in a transaction of its own, and gives the report that the rule chose.
 func (j *Journal) ask(ctx context.Context, r request) (got answer, err error) {
-	err = j.transact(ctx, func(tx *sqlx.Tx) (err error) {
+	err = j.commits.transact(func(ctx context.Context, tx *sqlx.Tx) (err error) {
 		got, err = j.apply(ctx, tx, r)
 		return err
 	})

@@ -18,18 +18,21 @@ func (j *Journal) Acknowledge(ctx context.Context, a executor.Acknowledgement, n
 	if a.Mark < 0 || a.Mark >= executor.Unmarked {
 		return contracts.InvalidRequest.Errorf("a mark is from 0 to %d", int64(executor.Unmarked-1))
 	}
-	err := j.transact(ctx, func(tx *sqlx.Tx) error {
+	err := j.commits.transact(func(ctx context.Context, tx *sqlx.Tx) error {
+		update := tx.StmtxContext(ctx, j.prepared[dropResult]) //nolint:sqlclosecheck // the transaction closes it
 		for _, operation := range a.Operations {
 			entry, err := j.readEntry(ctx, tx, operation)
 			if err != nil {
 				return err
 			}
-			if next, dropResult := rules.Acknowledge(entry, a.Mark, now.UnixMilli()); dropResult {
-				const update = `UPDATE operations SET mark = ?, acknowledged_ms = ?, result = NULL WHERE operation = ?`
-				if _, err := tx.ExecContext(ctx, update, next.Mark, next.AcknowledgedMS, operation); err != nil {
-					return err
-				}
+			next, drop := rules.Acknowledge(entry, a.Mark, now.UnixMilli())
+			if !drop {
+				continue
 			}
+			if _, err := update.ExecContext(ctx, next.Mark, next.AcknowledgedMS, operation); err != nil {
+				return err
+			}
+			j.written.Delete(operation)
 		}
 		return j.readMark(ctx, tx)
 	})
@@ -54,7 +57,7 @@ func (j *Journal) readMark(ctx context.Context, tx *sqlx.Tx) error {
 
 // Prune forgets the operations that were both due and acknowledged before a time.
 func (j *Journal) Prune(ctx context.Context, before time.Time) error {
-	err := j.transact(ctx, func(tx *sqlx.Tx) error {
+	err := j.commits.transact(func(ctx context.Context, tx *sqlx.Tx) error {
 		rowIDs, horizon, err := planPrune(ctx, tx, before.UnixMilli())
 		if err != nil || len(rowIDs) == 0 {
 			return err

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"crypto/sha256"
 	"database/sql"
 	"errors"
 	"time"
@@ -16,10 +17,6 @@ import (
 )
 
 const (
-	// roomWait is how long a report waits for room for its result, which is less than a platform waits for a report.
-	roomWait = 2 * time.Second
-	// evidenceBytes is room for the rest of a report.
-	evidenceBytes = 32 << 10
 	// entryColumns are the fields of a rules.Entry, named for sqlx.
 	entryColumns = `ended IS TRUE AS ended, acknowledged_ms IS NOT NULL AS acknowledged, mark,
 		dispatch_by_ms AS dispatchbyms, coalesce(acknowledged_ms, 0) AS acknowledgedms`
@@ -32,6 +29,7 @@ const (
 	upsertRow = `INSERT INTO operations (operation, dispatch_by_ms, ended, mark, memo, evidence, result)
 		VALUES (?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET ended = excluded.ended, evidence = excluded.evidence, result = excluded.result`
+	dropResult = `UPDATE operations SET mark = ?, acknowledged_ms = ?, result = NULL WHERE operation = ?`
 )
 
 // encoded is a report as it is stored. Its evidence is signed already: were it signed when
@@ -74,7 +72,7 @@ func (j *Journal) storedReport(ctx context.Context, r row) (report contracts.Rep
 	evidence, intact := j.decodeEvidence(r.Ticket.Operation, r.evidence)
 	report.Evidence = evidence
 	if intact && !r.Entry.Acknowledged {
-		err := strictjson.Unmarshal(r.result, &report.Result)
+		err := strictjson.UnmarshalInPlace(r.result, &report.Result)
 		intact = err == nil && report.Verify(contracts.PublicKey(j.key), evidence.Ticket) == nil
 	}
 	if !intact {
@@ -84,11 +82,23 @@ func (j *Journal) storedReport(ctx context.Context, r row) (report contracts.Rep
 	return report, err
 }
 
-// readLargeResult first grows the context's claim, if it has one. It may wait, so it runs outside any transaction.
-func (j *Journal) readLargeResult(ctx context.Context, r *row) error {
-	waiting, cancel := context.WithTimeout(ctx, roomWait)
+// MakeRoom grows the context's claim, if it has one, for a report with a result of some size.
+func MakeRoom(ctx context.Context, resultBytes int) error {
+	const (
+		roomWait      = 2 * time.Second // less than a platform waits for a report
+		evidenceBytes = 32 << 10
+	)
+	if resultBytes <= transfer.Small {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, roomWait)
 	defer cancel()
-	if err := transfer.Resize(waiting, r.resultBytes+evidenceBytes); err != nil {
+	return transfer.Resize(ctx, resultBytes+evidenceBytes)
+}
+
+// readLargeResult may wait for room, so it runs outside any transaction.
+func (j *Journal) readLargeResult(ctx context.Context, r *row) error {
+	if err := MakeRoom(ctx, r.resultBytes); err != nil {
 		return err
 	}
 	const query = `SELECT result, acknowledged_ms IS NOT NULL FROM operations WHERE operation = ?`
@@ -104,13 +114,14 @@ func (j *Journal) sign(ticket contracts.Ticket, e Ending) (contracts.Report, enc
 		return report, encoded{}, err
 	}
 	evidence, errEvidence := strictjson.Marshal(report.Evidence)
-	result, errResult := strictjson.Marshal(report.Result)
-	return report, encoded{evidence, result}, errors.Join(errEvidence, errResult)
+	result, errResult := strictjson.MarshalParts(report.Result)
+	return report, encoded{evidence, result.Bytes()}, errors.Join(errEvidence, errResult)
 }
 
 // write makes an operation's entry, or replaces the report in it.
 func (j *Journal) write(ctx context.Context, tx *sqlx.Tx, e contracts.Evidence, stored encoded, memo string) error {
 	ended := e.Outcome != contracts.OutcomeRunning
+	j.written.Store(e.Operation, sha256.Sum256(stored.evidence))
 	_, err := tx.StmtxContext(ctx, j.prepared[upsertRow]).ExecContext(ctx,
 		e.Operation, e.DispatchByMS, ended, int64(executor.Unmarked), memo, stored.evidence, stored.result)
 	return err

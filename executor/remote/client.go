@@ -1,11 +1,9 @@
 package remote
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -18,6 +16,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/internal/memo"
 	"github.com/qilbee-tools/platform/internal/tracing"
 	"github.com/qilbee-tools/platform/internal/transfer"
 )
@@ -31,7 +30,7 @@ func NewConnector(roots *x509.CertPool) Connector {
 	// no proxy, and drops an idle connection before a server would.
 	transport := &http.Transport{
 		Protocols: new(http.Protocols), TLSClientConfig: &tls.Config{RootCAs: roots},
-		MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second,
+		MaxIdleConnsPerHost: 64, IdleConnTimeout: 30 * time.Second, DisableCompression: true,
 	}
 	transport.Protocols.SetHTTP1(true)
 	return Connector{transport}
@@ -40,6 +39,7 @@ func NewConnector(roots *x509.CertPool) Connector {
 type client struct {
 	Connector
 	base, credential string
+	leases           memo.Cache[leaseKey, lease]
 }
 
 // Connect returns the executor at a URL. It sends nothing yet. No request is
@@ -54,7 +54,7 @@ func (c Connector) Connect(address, credential string) (executor.Executor, error
 	case parsed.Scheme != "https" && (parsed.Scheme != "http" || !contracts.IsLoopback(parsed.Hostname())):
 		return nil, contracts.InvalidRequest.Errorf("an executor's URL must use HTTPS unless it is on loopback")
 	}
-	return &client{c, strings.TrimSuffix(address, "/"), credential}, nil
+	return &client{Connector: c, base: strings.TrimSuffix(address, "/"), credential: credential}, nil
 }
 
 func (c *client) Info(ctx context.Context) (executor.Info, error) {
@@ -63,15 +63,6 @@ func (c *client) Info(ctx context.Context) (executor.Info, error) {
 
 func (c *client) Describe(ctx context.Context, request executor.DescribeRequest) (executor.Description, error) {
 	return post[executor.Description](ctx, c, pathDescribe, request)
-}
-
-func (c *client) Dispatch(ctx context.Context, dispatch executor.Dispatch) (contracts.Report, error) {
-	report, err := post[contracts.Report](ctx, c, pathDispatch, dispatch)
-	if errors.Is(err, contracts.Overloaded) {
-		// A refusal is not evidence. A fence gets the executor's signed report, whether or not it took the call.
-		return c.Status(ctx, executor.Query{Ticket: dispatch.Ticket, Memo: dispatch.Memo, Fence: true, Busy: true})
-	}
-	return report, err
 }
 
 func (c *client) Status(ctx context.Context, query executor.Query) (contracts.Report, error) {
@@ -105,14 +96,15 @@ func post[Reply any](ctx context.Context, c *client, path string, message any) (
 	var reply Reply
 	ctx, span := tracing.Continue(ctx, "executor "+path, trace.SpanKindClient)
 	defer span.End()
-	body, err := strictjson.Marshal(message)
+	parts, err := strictjson.MarshalParts(message)
 	if err != nil {
 		return reply, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+path, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+path, parts.Reader())
 	if err != nil {
 		return reply, err
 	}
+	request.ContentLength = int64(parts.Len())
 	request.GetBody = nil // what cannot be read again cannot be sent again
 	request.Header.Set("Authorization", "Bearer "+c.credential)
 	request.Header.Set("Content-Type", "application/json")
@@ -126,15 +118,16 @@ func post[Reply any](ctx context.Context, c *client, path string, message any) (
 	defer response.Body.Close()
 	// A caller's claim is for a report. Under any other message, it is that of the caller's own request.
 	claim := context.Background()
-	if _, isReport := any(reply).(contracts.Report); isReport {
+	switch any(&reply).(type) {
+	case *contracts.Report, *DispatchReply:
 		claim = ctx
 	}
-	body, err = transfer.Read(claim, response.Body, response.ContentLength, maxMessage)
+	body, err := transfer.Read(claim, response.Body, response.ContentLength, maxMessage)
 	if err != nil {
 		return reply, err
 	}
 	if response.StatusCode == http.StatusOK {
-		return reply, strictjson.Unmarshal(body, &reply)
+		return reply, strictjson.UnmarshalInPlace(body, &reply)
 	}
 	if refusal, ok := problem.Parse(response.Header, body); ok {
 		return reply, refusal

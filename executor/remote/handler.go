@@ -24,7 +24,7 @@ func Handler(e executor.Executor, accepts func(credential string) bool, log *slo
 	s := &server{mux: http.NewServeMux(), log: log}
 	route(s, pathInfo, func(ctx context.Context, _ nothing) (executor.Info, error) { return e.Info(ctx) })
 	route(s, pathDescribe, e.Describe)
-	route(s, pathDispatch, e.Dispatch)
+	route(s, pathDispatch, serveDispatch(e))
 	route(s, pathStatus, e.Status)
 	route(s, pathCancel, e.Cancel)
 	route(s, pathAnswer, func(ctx context.Context, answer executor.Answer) (nothing, error) {
@@ -58,7 +58,7 @@ type server struct {
 }
 
 func route[Request, Reply any](s *server, path string, method func(context.Context, Request) (Reply, error)) {
-	answer := func(ctx context.Context, r *http.Request) ([]byte, error) {
+	answer := func(ctx context.Context, r *http.Request) (strictjson.Parts, error) {
 		var request Request
 		body, err := transfer.Read(ctx, r.Body, r.ContentLength, maxMessage)
 		if errors.Is(err, contracts.Overloaded) {
@@ -66,7 +66,7 @@ func route[Request, Reply any](s *server, path string, method func(context.Conte
 			return nil, err
 		}
 		if err == nil {
-			err = strictjson.Unmarshal(body, &request)
+			err = strictjson.UnmarshalInPlace(body, &request)
 		}
 		if err != nil {
 			return nil, contracts.InvalidRequest.Errorf("the request cannot be read: %v", err)
@@ -77,16 +77,16 @@ func route[Request, Reply any](s *server, path string, method func(context.Conte
 		if err != nil {
 			return nil, err
 		}
-		body, err = strictjson.Marshal(reply)
+		parts, err := strictjson.MarshalParts(reply)
 		if err != nil {
 			return nil, err
 		}
-		return body, transfer.Resize(ctx, len(body))
+		return parts, transfer.Resize(ctx, parts.Len())
 	}
 	s.mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
 		ctx, release := s.inFlight.Open(r.Context(), path)
 		defer release()
-		body, err := answer(ctx, r)
+		parts, err := answer(ctx, r)
 		if err != nil {
 			refusal := problem.From(err)
 			if refusal.Code == contracts.Internal && r.Context().Err() == nil {
@@ -96,7 +96,9 @@ func route[Request, Reply any](s *server, path string, method func(context.Conte
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-		_, _ = w.Write(body)
+		w.Header().Set("Content-Length", strconv.Itoa(parts.Len()))
+		for _, part := range parts {
+			_, _ = w.Write(part)
+		}
 	})
 }

@@ -2,11 +2,12 @@ package worker_test
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"net/http/httptest"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -17,8 +18,13 @@ import (
 
 // BenchmarkCall times all that an executor does for a call outside its runner, and a platform's side of the protocol.
 func BenchmarkCall(b *testing.B) {
-	for _, rows := range []int{1, 12_500} {
-		b.Run(fmt.Sprintf("rows=%d", rows), func(b *testing.B) {
+	for _, load := range []struct {
+		name                     string
+		callers, rows, lockBytes int
+	}{
+		{"small", 1, 1, 0}, {"small, 16 callers", 16, 1, 0}, {"200 kB lock", 1, 1, 200_000}, {"1 MB", 1, 12_500, 0},
+	} {
+		b.Run(load.name, func(b *testing.B) {
 			w := openWith(b, func(_ context.Context, call executor.Call) executor.Execution {
 				return executor.Execution{Result: contracts.Result{Output: call.Input}}
 			})
@@ -26,18 +32,30 @@ func BenchmarkCall(b *testing.B) {
 			defer server.Close()
 			client := must(remote.NewConnector(nil).Connect(server.URL, "any"))
 			const row = `{"id":12345,"name":"customer 12345","score":1234.25,"active":true,"tags":["a","b"]},`
-			input := []byte(`{"rows":[` + strings.Repeat(row, rows) + `{}]}`)
-			d := dispatch(w, "", "", func(d *executor.Dispatch) { d.Input = input })
-			began := processorTime()
-			for i := 0; b.Loop(); i++ {
-				d.Ticket.Operation = strconv.Itoa(i)
-				if got := must(client.Dispatch(b.Context(), d)); len(got.Result.Output) != len(input) {
-					b.Fatalf("%+v", got.Evidence)
-				}
-				if i%200 == 199 {
-					acknowledgeAll(b.Context(), client)
+			input := []byte(`{"rows":[` + strings.Repeat(row, load.rows) + `{}]}`)
+			sample := dispatch(w, "", "", func(d *executor.Dispatch) {
+				d.Input, d.Artifact.Packages.Lock = input, strings.Repeat("x", load.lockBytes)
+			})
+			var calls atomic.Int64
+			call := func() {
+				d := sample
+				for i := calls.Add(1); i <= int64(b.N); i = calls.Add(1) {
+					d.Ticket.Operation = strconv.FormatInt(i, 10)
+					if got := must(client.Dispatch(b.Context(), d)); len(got.Result.Output) != len(input) {
+						b.Errorf("%+v", got.Evidence)
+					}
+					if i%200 == 0 {
+						acknowledgeAll(b.Context(), client)
+					}
 				}
 			}
+			b.ResetTimer()
+			began := processorTime()
+			var callers sync.WaitGroup
+			for range load.callers {
+				callers.Go(call)
+			}
+			callers.Wait()
 			acknowledgeAll(b.Context(), client)
 			b.ReportMetric(float64(processorTime()-began)/float64(b.N), "cpu-ns/op")
 		})

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"time"
 
 	"go.opentelemetry.io/otel/trace"
 
@@ -26,7 +27,7 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *chi
 			ending = journal.Ending{Outcome: contracts.OutcomeLost}
 		}
 	}()
-	if code, err := checkTicket(d); err != nil {
+	if code, err := w.checkTicket(d); err != nil {
 		return refusal(code, err.Error())
 	}
 	runner, err := w.runnerFor(d.Profile)
@@ -129,11 +130,11 @@ func (w *Worker) interrupted(ctx context.Context) journal.Ending {
 }
 
 // checkTicket holds a dispatch to its ticket (E4).
-func checkTicket(d executor.Dispatch) (contracts.FailureCode, error) {
+func (w *Worker) checkTicket(d executor.Dispatch) (contracts.FailureCode, error) {
 	tool, ticket := d.Artifact, d.Ticket
 	runnable := tool.Kind == contracts.KindTool && uint(tool.Tree.Depth) <= contracts.MaxDepth
 	switch {
-	case !hasDigest(tool, ticket.Artifact) || !runnable:
+	case !runnable || !w.artifacts.verify(tool, ticket.Artifact, time.Now()):
 		return contracts.FailArtifactMismatch, errors.New("the artifact is not the tool that was reserved")
 	case !hasDigest(d.Input, ticket.Input) || len(d.Input) > d.Profile.Limits.InputBytes:
 		const message = "the input is not the one that was reserved, or is over the profile's limit"

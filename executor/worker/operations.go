@@ -3,6 +3,8 @@ package worker
 import (
 	"context"
 	"errors"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -25,6 +27,9 @@ type operation struct {
 	// admitted is closed once the journal has been asked, and done once there is no more to do.
 	admitted, done chan struct{}
 	children       children
+	// running is set from its admission until just before its ending is recorded, and runningReport says so.
+	running       atomic.Bool
+	runningReport func() (contracts.Report, error)
 	// final, once done, is its durable report, if it has one.
 	final *contracts.Report
 }
@@ -55,7 +60,7 @@ func (w *Worker) Dispatch(ctx context.Context, d executor.Dispatch) (contracts.R
 	report, err := w.await(ctx, executor.Query{Ticket: d.Ticket, Wait: d.Wait})
 	if errors.Is(err, contracts.Overloaded) {
 		// There is no room to send the result yet. The worker does hold the call, and will be asked again.
-		return contracts.Attest(w.key, d.Ticket, contracts.OutcomeRunning, contracts.Usage{}, contracts.Result{})
+		return op.runningReport()
 	}
 	return report, err
 }
@@ -118,6 +123,9 @@ func (w *Worker) hold(request context.Context, d executor.Dispatch, release func
 	}
 	ctx, cancel := context.WithCancel(tracing.CopyTrace(request, w.alive))
 	op := &operation{ticket: d.Ticket, cancel: cancel, admitted: make(chan struct{}), done: make(chan struct{})}
+	op.runningReport = sync.OnceValues(func() (contracts.Report, error) {
+		return contracts.Attest(w.key, op.ticket, contracts.OutcomeRunning, contracts.Usage{}, contracts.Result{})
+	})
 	w.held[name] = op
 	w.heldFor[tenant]++
 	w.tasks.Go(func() {
@@ -126,12 +134,16 @@ func (w *Worker) hold(request context.Context, d executor.Dispatch, release func
 		defer cancel()
 		// An admission that was cut short would be neither a yes nor a no.
 		admitted, err := w.journal.Admit(context.WithoutCancel(ctx), d.Ticket, d.Memo)
+		op.running.Store(admitted)
 		close(op.admitted)
 		switch {
 		case err != nil:
 			w.log.Error("admit an operation", "operation", name, "error", err)
 		case admitted:
-			op.final = w.record(d.Ticket, w.execute(ctx, d, &op.children))
+			ending := w.execute(ctx, d, &op.children)
+			// A platform that saw it listed as ended, and then heard "running", would acknowledge it unread.
+			op.running.Store(false)
+			op.final = w.record(op.ticket, ending)
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -171,19 +183,32 @@ func (w *Worker) await(ctx context.Context, q executor.Query) (contracts.Report,
 	}
 	select {
 	case <-op.done:
-		// The journal makes room for a large result.
-		if op.final != nil && len(op.final.Result.Output) <= transfer.Small {
-			return *op.final, nil
+		if op.final != nil {
+			return op.finalReport(ctx)
 		}
 	case <-op.children.beyond(q.Seen):
 	case <-time.After(q.Wait.Duration()):
 	case <-ctx.Done():
 	}
-	report, err := w.journal.Report(ctx, q.Ticket)
+	report, err := w.currentReport(ctx, op)
 	if open, next := op.children.describe(q.Seen); err == nil && running(report) && len(open.Waiting) > 0 {
 		return report.WithFamily(w.key, open, next)
 	}
 	return report, err
+}
+
+func (op *operation) finalReport(ctx context.Context) (contracts.Report, error) {
+	if err := journal.MakeRoom(ctx, len(op.final.Result.Output)); err != nil {
+		return contracts.Report{}, err
+	}
+	return *op.final, nil
+}
+
+func (w *Worker) currentReport(ctx context.Context, op *operation) (contracts.Report, error) {
+	if op.running.Load() {
+		return op.runningReport()
+	}
+	return w.journal.Report(ctx, op.ticket)
 }
 
 func running(report contracts.Report) bool {

@@ -84,13 +84,13 @@ func serveChild(ctx context.Context, conn net.Conn, call executor.Call, pause ex
 
 	var request contracts.ChildRequest
 	message, err := io.ReadAll(io.LimitReader(conn, int64(call.Profile.Limits.OutputBytes+roomForName)))
-	if err != nil || strictjson.Unmarshal(message, &request) != nil {
+	if err != nil || strictjson.UnmarshalInPlace(message, &request) != nil {
 		return
 	}
 	resume := pause()
 	answer, err := call.Child(ctx, request.Tool, request.Input)
 	resume()
-	if reply, errEncode := strictjson.Marshal(answer); err == nil && errEncode == nil {
-		_, _ = conn.Write(reply)
+	if reply, errEncode := strictjson.MarshalParts(answer); err == nil && errEncode == nil {
+		_, _ = (*net.Buffers)(&reply).WriteTo(conn)
 	}
 }

@@ -74,9 +74,10 @@ type Worker struct {
 	// a composite never holds the room that its children need.
 	inputs [contracts.MaxDepth + 1]transfer.Budget
 	// answers bounds the children's outputs that tools have yet to read.
-	answers transfer.Budget
-	demands memo.Cache[digest.Digest, *demand]
-	schemas memo.Cache[string, *schema.Schema]
+	answers   transfer.Budget
+	artifacts artifactCache
+	demands   memo.Cache[digest.Digest, *demand]
+	schemas   memo.Cache[string, *schema.Schema]
 	// suspect is set when a runner fails to start something, until all have been seen to work.
 	suspect atomic.Bool
 	now     func() time.Time
