@@ -101,6 +101,16 @@ func UnmarshalInPlace(data []byte, into any) error {
 	return Unmarshal(data, into)
 }
 
+// CutLarge slices valid JSON around the first large value of a member with some name, at any depth.
+func CutLarge(data []byte, name string) (before, value, after []byte, found bool) {
+	spans, ok := rawjson.FindLarge(data, payloadBytes, name)
+	if !ok || len(spans) == 0 {
+		return data, nil, nil, false
+	}
+	start, end := spans[0].Start, spans[0].End
+	return data[:start:start], data[start:end:end], data[end:], true
+}
+
 // unmarshalAround decodes data with null in the place of each large input and output, whose fields get
 // parts of data. It reports false if there is none, if one is not for a json.RawMessage, or on any error.
 func unmarshalAround(data []byte, into any, first *json.Unmarshalers, options ...json.Options) bool {

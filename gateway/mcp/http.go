@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net/http"
 	"strings"
@@ -37,12 +38,15 @@ func Mount(next, api http.Handler, budget *transfer.Budget) http.Handler {
 		}
 		ctx, end := budget.Open(r.Context(), me.Tenant)
 		defer end()
-		r = r.WithContext(ctx)
-		if err := reserveBudget(r, me); err != nil {
+		message, err := readMessage(ctx, r, me)
+		if err != nil {
 			transfer.Discard(r)
 			problem.From(err).ServeHTTP(w, r)
 			return
 		}
+		large := new(bypass)
+		r = r.WithContext(context.WithValue(ctx, bypassKey{}, large))
+		r.Body = io.NopCloser(bytes.NewReader(large.removeArguments(message)))
 		server := Server{Client: c, Author: true}.protocol()
 		sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
 			Stateless:                    true,
@@ -51,30 +55,39 @@ func Mount(next, api http.Handler, budget *transfer.Budget) http.Handler {
 			PropagateRequestCancellation: true,
 			// That guards servers with no key, and would refuse a proxy on the same machine.
 			DisableLocalhostProtection: true,
-		}).ServeHTTP(w, r)
+		}).ServeHTTP(restoringWriter{w, large}, r)
 	})
 }
 
-// reserveBudget waits until there is room to decode a request's body, or refuses it.
-func reserveBudget(r *http.Request, me contracts.Principal) error {
-	// The SDK holds a message several times over.
+// readMessage waits until there is room to work on a request's body, or refuses it.
+func readMessage(ctx context.Context, r *http.Request, me contracts.Principal) ([]byte, error) {
+	// A message is held several times over on its way through the API.
 	const copies = 3
 	limit := transfer.Small
 	if me.Can(contracts.CanInvoke) || me.Can(contracts.CanDevelop) || me.Can(contracts.CanEvaluate) {
 		limit = maxMessageBytes
 	}
-	size := int(r.ContentLength)
-	if size < 0 {
-		message, err := transfer.Read(r.Context(), r.Body, r.ContentLength, limit)
-		if err != nil {
+	reserve := func(size int) error {
+		if err := contracts.CheckSize("the message", size, limit); err != nil || size <= transfer.Small {
 			return err
 		}
-		size, r.Body = len(message), io.NopCloser(bytes.NewReader(message))
+		return transfer.Resize(ctx, copies*size)
 	}
-	if err := contracts.CheckSize("the message", size, limit); err != nil || size <= transfer.Small {
-		return err
+	if r.ContentLength < 0 {
+		message, err := transfer.Read(ctx, r.Body, r.ContentLength, limit)
+		if err != nil {
+			return nil, err
+		}
+		return message, reserve(len(message))
 	}
-	return transfer.Resize(r.Context(), copies*size)
+	if err := reserve(int(r.ContentLength)); err != nil {
+		return nil, err
+	}
+	message := make([]byte, r.ContentLength)
+	if _, err := io.ReadFull(r.Body, message); err != nil {
+		return nil, contracts.InvalidRequest.Errorf("the message cannot be read: %v", err)
+	}
+	return message, nil
 }
 
 // connect checks the key before the body is read.

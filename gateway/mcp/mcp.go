@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -46,7 +47,9 @@ func (s Server) protocol() *sdk.Server {
 	const anyTool = "any"
 	run := func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		name, _ := ctx.Value(calledName{}).(string)
-		return render(s.callByName(ctx, name, request.Params.Arguments))
+		large := bypassOf(ctx)
+		answer, err := s.callByName(ctx, name, large.restoreArguments(request.Params.Arguments))
+		return render(answer, err, large)
 	}
 	server.AddTool(&sdk.Tool{Name: anyTool, InputSchema: anyObject}, run)
 	server.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
@@ -110,7 +113,7 @@ func (s Server) callByName(ctx context.Context, name string, arguments json.RawM
 type errorResult struct{ answer any }
 
 // render gives an answer twice: as text, in which no client rounds a number, and as structure.
-func render(answer any, err error) (*sdk.CallToolResult, error) {
+func render(answer any, err error, large *bypass) (*sdk.CallToolResult, error) {
 	if err != nil {
 		code := contracts.InvalidRequest
 		if refusal, ok := errors.AsType[*contracts.Error](err); ok {
@@ -122,10 +125,17 @@ func render(answer any, err error) (*sdk.CallToolResult, error) {
 	if isError {
 		answer = failed.answer
 	}
-	encoded, err := strictjson.Marshal(answer)
-	return &sdk.CallToolResult{
-		Content:           []sdk.Content{&sdk.TextContent{Text: string(encoded)}},
-		StructuredContent: json.RawMessage(encoded),
-		IsError:           isError,
-	}, err
+	parts, err := strictjson.MarshalParts(answer)
+	if err != nil {
+		return nil, err
+	}
+	encoded, text := parts.Bytes(), new(sdk.TextContent)
+	result := &sdk.CallToolResult{Content: []sdk.Content{text}, IsError: isError}
+	if !large.carries(encoded) {
+		text.Text, result.StructuredContent = string(encoded), json.RawMessage(encoded)
+		return result, nil
+	}
+	quoted, err := jsontext.AppendQuote(make([]byte, 0, len(encoded)*5/4), encoded)
+	text.Text, result.StructuredContent = large.put(quoted), large.put(encoded)
+	return result, err
 }
