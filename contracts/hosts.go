@@ -3,7 +3,6 @@ package contracts
 import (
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,7 +12,7 @@ import (
 const MaxHosts = 64
 
 // The last label starts with a letter, so that no name can be read as an address, as 127.1 would be.
-var hostPattern = regexp.MustCompile(`^([a-z0-9_][a-z0-9_-]{0,62}\.){0,16}[a-z][a-z0-9-]{0,62}$`)
+var isHostName = matcher(`^([a-z0-9_][a-z0-9_-]{0,62}\.){0,16}[a-z][a-z0-9-]{0,62}$`)
 
 // Traffic is where a call asked its proxy to connect, each as HOST:PORT.
 type Traffic struct {
@@ -34,7 +33,7 @@ func CleanHost(host string) (string, error) {
 		name = address.Unmap().String()
 	}
 	number, errPort := strconv.ParseUint(port, 10, 16)
-	if errPort != nil || number == 0 || address.Zone() != "" || (errAddress != nil && !hostPattern.MatchString(name)) {
+	if errPort != nil || number == 0 || address.Zone() != "" || (errAddress != nil && !isHostName(name)) {
 		return "", InvalidRequest.Errorf(
 			"host %.300q must be a name or an address with an optional port, like api.example.com or 10.0.0.5:8443, and no scheme, path or wildcard",
 			host,

@@ -1,7 +1,6 @@
 package contracts
 
 import (
-	"regexp"
 	"strings"
 )
 
@@ -9,17 +8,17 @@ import (
 const DefaultScope = "default"
 
 var (
-	namePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
+	isName = matcher(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
 	// A leading underscore marks an ID that the platform made (I3).
-	idPattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}$`)
+	isID = matcher(`^[A-Za-z0-9_][A-Za-z0-9_.:-]{0,127}$`)
 	// A slash would be ambiguous in an operation's name, and dots alone in a URL.
-	tenantPattern  = regexp.MustCompile(`^[A-Za-z0-9_-][!-.0-~]{0,127}$`)
-	subjectPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:@+/-]{0,127}$`)
+	isTenant  = matcher(`^[A-Za-z0-9_-][!-.0-~]{0,127}$`)
+	isSubject = matcher(`^[A-Za-z0-9][A-Za-z0-9_.:@+/-]{0,127}$`)
 )
 
 // CheckName checks the name of a tool, scope, profile or executor, or of a tenant that the platform creates.
 func CheckName(what, name string) error {
-	if !namePattern.MatchString(name) {
+	if !isName(name) {
 		return InvalidRequest.Errorf(
 			"%s name %.80q must be 1 to 64 letters, digits, _ or -, starting with a letter", what, name,
 		)
@@ -29,7 +28,7 @@ func CheckName(what, name string) error {
 
 // CheckTenant checks the name of any tenant. One from a host's own sign-in may be a domain or a UUID.
 func CheckTenant(name string) error {
-	if !tenantPattern.MatchString(name) {
+	if !isTenant(name) {
 		return InvalidRequest.Errorf(
 			"tenant name %.140q must be 1 to 128 ASCII characters with no space or slash, starting with a letter, a digit, _ or -",
 			name,
@@ -40,7 +39,7 @@ func CheckTenant(name string) error {
 
 // CheckID checks an ID that a caller chose.
 func CheckID(id string) error {
-	if !idPattern.MatchString(id) || id[0] == '_' {
+	if !isID(id) || id[0] == '_' {
 		return InvalidRequest.Errorf(
 			"ID %.140q must be 1 to 128 of A-Z a-z 0-9 _ . : -, starting with a letter or digit", id,
 		)
@@ -51,7 +50,7 @@ func CheckID(id string) error {
 // CheckReference checks an ID that refers to something which a caller or the
 // platform has already named.
 func CheckReference(id string) error {
-	if idPattern.MatchString(id) {
+	if isID(id) {
 		return nil
 	}
 	return CheckID(id)
@@ -59,7 +58,7 @@ func CheckReference(id string) error {
 
 // CheckSubject checks the name of a key's holder.
 func CheckSubject(subject string) error {
-	if !subjectPattern.MatchString(subject) {
+	if !isSubject(subject) {
 		return InvalidRequest.Errorf(
 			"subject %.140q must be 1 to 128 of A-Z a-z 0-9 _ . : @ + / -, starting with a letter or digit", subject,
 		)

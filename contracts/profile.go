@@ -3,7 +3,6 @@ package contracts
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -90,11 +89,11 @@ func (s ProfileSpec) WithDefaults() ProfileSpec {
 }
 
 var (
-	timeZonePattern = regexp.MustCompile(`^[A-Za-z0-9_+-]{1,32}(/[A-Za-z0-9_+-]{1,32}){0,2}$`)
-	packagePattern  = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,99}$`)
+	isTimeZone    = matcher(`^[A-Za-z0-9_+-]{1,32}(/[A-Za-z0-9_+-]{1,32}){0,2}$`)
+	isPackageName = matcher(`^[a-z0-9][a-z0-9-]{0,99}$`)
 )
 
-func badPackageName(name string) bool { return !packagePattern.MatchString(name) }
+func badPackageName(name string) bool { return !isPackageName(name) }
 
 // Check refuses a spec under which nothing could run.
 func (s ProfileSpec) Check() error {
@@ -115,7 +114,7 @@ func (s ProfileSpec) Check() error {
 		return InvalidRequest.Errorf(
 			"a profile may preload up to 64 packages, each given by its name alone, in lower case and with hyphens",
 		)
-	case !timeZonePattern.MatchString(s.TimeZone):
+	case !isTimeZone(s.TimeZone):
 		return InvalidRequest.Errorf("time zone %.80q is not a name like UTC or Europe/Lisbon", s.TimeZone)
 	}
 	_, err := CleanHosts(s.Hosts)

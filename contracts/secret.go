@@ -1,7 +1,6 @@
 package contracts
 
 import (
-	"regexp"
 	"strings"
 	"time"
 )
@@ -17,9 +16,9 @@ const (
 const WithheldSecret = "withheld-until-release"
 
 var (
-	secretPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,63}$`)
-	// proxyVariables are those through which a tool finds its proxy, and whom to trust.
-	proxyVariables = regexp.MustCompile(`(?i)^((https?|all|no)_proxy|ssl_cert_(file|dir)|(requests|curl)_ca_bundle)$`)
+	isSecretName = matcher(`^[A-Za-z][A-Za-z0-9_]{0,63}$`)
+	// isProxyVariable matches those through which a tool finds its proxy, and whom to trust.
+	isProxyVariable = matcher(`(?i)^((https?|all|no)_proxy|ssl_cert_(file|dir)|(requests|curl)_ca_bundle)$`)
 )
 
 // Secret describes a stored secret. No answer ever holds its value.
@@ -39,7 +38,7 @@ type SecretRequest struct {
 
 // CheckSecretName checks the name of a secret, which is that of its environment variable.
 func CheckSecretName(name string) error {
-	if !secretPattern.MatchString(name) || proxyVariables.MatchString(name) {
+	if !isSecretName(name) || isProxyVariable(name) {
 		return InvalidRequest.Errorf(
 			"secret name %.80q must be 1 to 64 letters, digits or _, starting with a letter, and not a variable of the proxy",
 			name,

@@ -11,8 +11,10 @@ import (
 // It uses JSON's escapes, so a JSON document still says the same.
 func Escape(text string) string {
 	var plain strings.Builder
+	plain.Grow(len(text))
 	for _, r := range text {
-		if r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+		usual := (' ' <= r && r <= '~') || r == '\n' || r == '\t'
+		if !usual && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
 			fmt.Fprintf(&plain, `\u%04x`, r)
 		} else {
 			plain.WriteRune(r)
