@@ -1,14 +1,16 @@
 // Package journal is an executor's durable memory of its operations (E5). It keeps
-// signed evidence in SQLite, and leaves every decision to package rules.
+// signed evidence in SQLite and large results in a folder beside that, and leaves
+// every decision to package rules.
 package journal
 
 import (
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
-	_ "embed"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -19,8 +21,6 @@ import (
 	"github.com/qilbee-tools/platform/storage/sqlite"
 )
 
-const format = 1
-
 // These conditions let an index find the entries on which a rule acts. A test holds each equal to its rule.
 const (
 	interrupted    = `mark = ? AND NOT ended`
@@ -28,13 +28,11 @@ const (
 	prunable       = `acknowledged_ms < ?1 AND dispatch_by_ms < ?1`
 )
 
-//go:embed schema.sql
-var schema string
-
 // Journal is safe for concurrent use. Only one process may have its file open.
 type Journal struct {
 	db      *sqlx.DB
 	commits *committer
+	files   resultFiles
 	key     ed25519.PrivateKey
 	epoch   string
 	// prepared has the queries on a call's path, which take SQLite longer to compile than to run.
@@ -56,6 +54,7 @@ func Open(ctx context.Context, path string, key ed25519.PrivateKey) (*Journal, e
 		return nil, err
 	}
 	j := &Journal{db: db, commits: newCommitter(db), key: key, epoch: rand.Text(), prepared: map[string]*sqlx.Stmt{}}
+	j.files.dir = strings.TrimSuffix(path, filepath.Ext(path)) + "-results"
 	if err := j.open(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the journal %s: %w", path, err), db.Close())
 	}
@@ -63,7 +62,10 @@ func Open(ctx context.Context, path string, key ed25519.PrivateKey) (*Journal, e
 }
 
 func (j *Journal) open(ctx context.Context) error {
-	err := j.commits.transact(createOrCheckSchema)
+	if err := j.files.createDir(); err != nil {
+		return err
+	}
+	err := j.commits.transact(migrate)
 	if err != nil {
 		return err
 	}
@@ -83,19 +85,6 @@ func (j *Journal) open(ctx context.Context) error {
 		_, err := tx.ExecContext(ctx, `INSERT INTO epochs (id) VALUES (?)`, j.epoch)
 		return err
 	})
-}
-
-func createOrCheckSchema(ctx context.Context, tx *sqlx.Tx) error {
-	var stored int
-	err := tx.GetContext(ctx, &stored, `PRAGMA user_version`)
-	switch {
-	case err != nil:
-	case stored == 0:
-		_, err = tx.ExecContext(ctx, schema)
-	case stored != format:
-		err = fmt.Errorf("it has format %d, and this program knows only format %d", stored, format)
-	}
-	return err
 }
 
 func (j *Journal) endInterrupted(ctx context.Context, tx *sqlx.Tx) error {

@@ -80,7 +80,8 @@ func (j *Journal) entries(ctx context.Context, db sqlx.ExtContext, cond string, 
 	// No platform can collect a result that has lost its evidence, or have it erased, so the journal erases it.
 	for _, operation := range damaged {
 		j.damaged.LoadOrStore(operation, false)
-		const erase = `UPDATE operations SET result = NULL WHERE operation = ? AND result IS NOT NULL`
+		const erase = `UPDATE operations SET result = NULL, result_file = NULL
+			WHERE operation = ? AND (result IS NOT NULL OR result_file IS NOT NULL)`
 		if _, err := db.ExecContext(ctx, erase, operation); err != nil {
 			return page, err
 		}

@@ -2,11 +2,16 @@ package journal
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 
 	"github.com/jmoiron/sqlx"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor/journal/rules"
+	"github.com/qilbee-tools/platform/internal/transfer"
 )
 
 // Ending is how an operation ended.
@@ -56,18 +61,39 @@ func (j *Journal) Fence(ctx context.Context, ticket contracts.Ticket, memo strin
 }
 
 // End records how an admitted operation ended, and returns the report that it will give from now on.
-func (j *Journal) End(_ context.Context, ticket contracts.Ticket, ending Ending) (contracts.Report, error) {
-	// A large result is slow to sign and encode, so that comes before the transaction.
-	report, stored, err := j.sign(ticket, ending)
+func (j *Journal) End(ctx context.Context, ticket contracts.Ticket, ending Ending) (contracts.Report, error) {
+	result, err := strictjson.MarshalParts(ending.Result)
 	if err != nil {
+		return contracts.Report{}, err
+	}
+	if result.Len() <= transfer.Small {
+		return j.end(ticket, ending, storedResult{result: result.Bytes()}, func() error { return nil })
+	}
+	name := rand.Text()
+	j.files.pinned.Store(name, true)
+	// The disk takes a large result while the processor signs it.
+	var writing errgroup.Group
+	writing.Go(func() error { return j.files.write(name, result) })
+	report, err := j.end(ticket, ending, storedResult{file: name}, writing.Wait)
+	j.files.pinned.Delete(name)
+	if err != nil {
+		err = errors.Join(err, j.sweepFiles(ctx)) // or each retry would take more of a full disk
+	}
+	return report, err
+}
+
+// end commits an ending once its result is ready.
+func (j *Journal) end(t contracts.Ticket, e Ending, stored storedResult, ready func() error) (contracts.Report, error) {
+	report, err := j.sign(t, e)
+	if err := errors.Join(err, ready()); err != nil {
 		return report, err
 	}
 	return report, j.commits.transact(func(ctx context.Context, tx *sqlx.Tx) error {
-		entry, err := j.readEntry(ctx, tx, ticket.Operation)
+		entry, err := j.readEntry(ctx, tx, t.Operation)
 		if err != nil || !rules.MayEnd(entry) {
 			return err
 		}
-		return j.write(ctx, tx, report.Evidence.Evidence, stored, "")
+		return j.write(ctx, tx, report.Evidence, stored, "")
 	})
 }
 
@@ -111,10 +137,13 @@ func (j *Journal) apply(ctx context.Context, tx *sqlx.Tx, r request) (answer, er
 	if got.Outcome == r.fence.Outcome {
 		ending = r.fence
 	}
-	report, stored, err := j.sign(r.ticket, ending)
-	got.report = report
+	got.report, err = j.sign(r.ticket, ending)
 	if err != nil || !got.Write {
 		return got, err
 	}
-	return got, j.write(ctx, tx, report.Evidence.Evidence, stored, r.memo)
+	result, err := strictjson.Marshal(ending.Result)
+	if err != nil {
+		return got, err
+	}
+	return got, j.write(ctx, tx, got.report.Evidence, storedResult{result: result}, r.memo)
 }

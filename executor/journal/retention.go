@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -39,7 +40,20 @@ func (j *Journal) Acknowledge(ctx context.Context, a executor.Acknowledgement, n
 	if err != nil {
 		return err
 	}
-	return sqlite.Scrub(ctx, j.db)
+	return j.scrub(ctx)
+}
+
+// scrub overwrites what is left on disk of the results that have been dropped.
+func (j *Journal) scrub(ctx context.Context) error {
+	return errors.Join(j.sweepFiles(ctx), sqlite.Scrub(ctx, j.db))
+}
+
+func (j *Journal) sweepFiles(ctx context.Context) error {
+	return j.files.sweep(func() (names []string, err error) {
+		const query = `SELECT result_file FROM operations WHERE mark = ? AND result_file IS NOT NULL`
+		err = j.db.SelectContext(ctx, &names, query, int64(executor.Unmarked))
+		return names, err
+	})
 }
 
 // Mark is the highest that an acknowledgement has given to an entry.
@@ -72,7 +86,7 @@ func (j *Journal) Prune(ctx context.Context, before time.Time) error {
 		return err
 	})
 	// A crash may have come between an acknowledgement and its scrub, so the scrub is due even if the prune failed.
-	errScrub := sqlite.Scrub(ctx, j.db)
+	errScrub := j.scrub(ctx)
 	if err != nil {
 		return err
 	}

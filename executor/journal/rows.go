@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"errors"
+	"io/fs"
+	"os"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -24,22 +26,27 @@ const (
 	selectEntry = `SELECT ` + entryColumns + ` FROM operations WHERE operation = ?`
 	selectRow   = `SELECT horizon.dispatch_by_ms, EXISTS (SELECT 1 FROM epochs WHERE id = ?2 AND sealed),
 		operation IS NOT NULL, ended IS TRUE, acknowledged_ms IS NOT NULL,
-		evidence, iif(length(result) <= ?3, result, NULL), coalesce(length(result), 0)
+		evidence, iif(length(result) <= ?3, result, NULL), coalesce(length(result), 0), coalesce(result_file, '')
 		FROM horizon LEFT JOIN operations ON operation = ?1`
-	upsertRow = `INSERT INTO operations (operation, dispatch_by_ms, ended, mark, memo, evidence, result)
-		VALUES (?, ?, ?, ?, ?, ?, ?)
-		ON CONFLICT DO UPDATE SET ended = excluded.ended, evidence = excluded.evidence, result = excluded.result`
-	dropResult = `UPDATE operations SET mark = ?, acknowledged_ms = ?, result = NULL WHERE operation = ?`
+	upsertRow = `INSERT INTO operations (operation, dispatch_by_ms, ended, mark, memo, evidence, result, result_file)
+		VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''))
+		ON CONFLICT DO UPDATE SET ended = excluded.ended, evidence = excluded.evidence,
+			result = excluded.result, result_file = excluded.result_file`
+	dropResult = `UPDATE operations SET mark = ?, acknowledged_ms = ?, result = NULL, result_file = NULL
+		WHERE operation = ?`
 )
 
-// encoded is a report as it is stored. Its evidence is signed already: were it signed when
-// read, an operation whose result has been dropped would come back as one with no output.
-type encoded struct{ evidence, result []byte }
+// storedResult is an encoded result, or else the name of the file that has it.
+type storedResult struct {
+	result []byte
+	file   string
+}
 
 // row is what one query finds for a ticket. It lacks a result that is large.
 type row struct {
 	rules.Facts
-	encoded
+	storedResult
+	evidence    []byte
 	resultBytes int
 }
 
@@ -48,7 +55,7 @@ func (j *Journal) readRow(ctx context.Context, tx *sqlx.Tx, ticket contracts.Tic
 	query := tx.StmtxContext(ctx, j.prepared[selectRow])
 	found := query.QueryRowContext(ctx, ticket.Operation, ticket.Epoch, transfer.Small)
 	err := found.Scan(&r.Horizon.DispatchByMS, &r.Sealed, &r.Recorded, &r.Entry.Ended, &r.Entry.Acknowledged,
-		&r.evidence, &r.result, &r.resultBytes)
+		&r.evidence, &r.result, &r.resultBytes, &r.file)
 	return r, err
 }
 
@@ -64,7 +71,7 @@ func (j *Journal) readEntry(ctx context.Context, tx *sqlx.Tx, operation string) 
 
 // storedReport answers "forgotten" for an entry that is damaged, which still keeps its operation from being admitted.
 func (j *Journal) storedReport(ctx context.Context, r row) (report contracts.Report, err error) {
-	if r.resultBytes > transfer.Small {
+	if r.file != "" || r.resultBytes > transfer.Small {
 		if err := j.readLargeResult(ctx, &r); err != nil {
 			return report, err
 		}
@@ -77,7 +84,7 @@ func (j *Journal) storedReport(ctx context.Context, r row) (report contracts.Rep
 	}
 	if !intact {
 		j.damaged.LoadOrStore(r.Ticket.Operation, false)
-		report, _, err = j.sign(r.Ticket, Ending{Outcome: contracts.OutcomeForgotten})
+		report, err = j.sign(r.Ticket, Ending{Outcome: contracts.OutcomeForgotten})
 	}
 	return report, err
 }
@@ -96,8 +103,16 @@ func MakeRoom(ctx context.Context, resultBytes int) error {
 	return transfer.Resize(ctx, resultBytes+evidenceBytes)
 }
 
-// readLargeResult may wait for room, so it runs outside any transaction.
+// readLargeResult may wait for room, so it runs outside any transaction. The entry may be acknowledged meanwhile.
 func (j *Journal) readLargeResult(ctx context.Context, r *row) error {
+	if r.file != "" {
+		if err := j.readResultFile(ctx, r); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		const query = `SELECT acknowledged_ms IS NOT NULL FROM operations WHERE operation = ?`
+		return j.db.GetContext(ctx, &r.Entry.Acknowledged, query, r.Ticket.Operation)
+	}
+	// Format 1 kept every result in its row.
 	if err := MakeRoom(ctx, r.resultBytes); err != nil {
 		return err
 	}
@@ -105,24 +120,37 @@ func (j *Journal) readLargeResult(ctx context.Context, r *row) error {
 	return j.db.QueryRowContext(ctx, query, r.Ticket.Operation).Scan(&r.result, &r.Entry.Acknowledged)
 }
 
-func (j *Journal) sign(ticket contracts.Ticket, e Ending) (contracts.Report, encoded, error) {
-	report, err := contracts.Attest(j.key, ticket, e.Outcome, e.Usage, e.Result)
-	if err == nil && len(e.Family.Children)+len(e.Family.Refusals) > 0 {
-		report, err = report.WithFamily(j.key, e.Family, nil)
-	}
+func (j *Journal) readResultFile(ctx context.Context, r *row) error {
+	path := j.files.path(r.file)
+	info, err := os.Stat(path)
 	if err != nil {
-		return report, encoded{}, err
+		return err
 	}
-	evidence, errEvidence := strictjson.Marshal(report.Evidence)
-	result, errResult := strictjson.MarshalParts(report.Result)
-	return report, encoded{evidence, result.Bytes()}, errors.Join(errEvidence, errResult)
+	if err := MakeRoom(ctx, int(info.Size())); err != nil {
+		return err
+	}
+	r.result, err = os.ReadFile(path)
+	return err
 }
 
-// write makes an operation's entry, or replaces the report in it.
-func (j *Journal) write(ctx context.Context, tx *sqlx.Tx, e contracts.Evidence, stored encoded, memo string) error {
+func (j *Journal) sign(ticket contracts.Ticket, e Ending) (contracts.Report, error) {
+	report, err := contracts.Attest(j.key, ticket, e.Outcome, e.Usage, e.Result)
+	if err == nil && len(e.Family.Children)+len(e.Family.Refusals) > 0 {
+		return report.WithFamily(j.key, e.Family, nil)
+	}
+	return report, err
+}
+
+// write makes an operation's entry, or replaces the report in it. The evidence is signed already: were
+// it signed when read, an operation whose result has been dropped would come back as one with no output.
+func (j *Journal) write(ctx context.Context, tx *sqlx.Tx, e contracts.SignedEvidence, r storedResult, memo string) error {
+	evidence, err := strictjson.Marshal(e)
+	if err != nil {
+		return err
+	}
+	j.written.Store(e.Operation, sha256.Sum256(evidence))
 	ended := e.Outcome != contracts.OutcomeRunning
-	j.written.Store(e.Operation, sha256.Sum256(stored.evidence))
-	_, err := tx.StmtxContext(ctx, j.prepared[upsertRow]).ExecContext(ctx,
-		e.Operation, e.DispatchByMS, ended, int64(executor.Unmarked), memo, stored.evidence, stored.result)
+	_, err = tx.StmtxContext(ctx, j.prepared[upsertRow]).ExecContext(ctx,
+		e.Operation, e.DispatchByMS, ended, int64(executor.Unmarked), memo, evidence, r.result, r.file)
 	return err
 }

@@ -22,7 +22,7 @@ func BenchmarkCall(b *testing.B) {
 		name                     string
 		callers, rows, lockBytes int
 	}{
-		{"small", 1, 1, 0}, {"small, 16 callers", 16, 1, 0}, {"200 kB lock", 1, 1, 200_000}, {"1 MB", 1, 12_500, 0},
+		{"small", 1, 1, 0}, {"small, 16 callers", 16, 1, 0}, {"200 kB lock", 1, 1, 200_000}, {"1 MB", 1, 12_000, 0},
 	} {
 		b.Run(load.name, func(b *testing.B) {
 			w := openWith(b, func(_ context.Context, call executor.Call) executor.Execution {
