@@ -109,6 +109,8 @@ func TestFrameworks(t *testing.T) {
 		})
 	}
 	t.Run("choosing", func(t *testing.T) { testChoosingAMarkedTool(&rig{t, shared.python, shared.profile}) })
+	t.Run("mounted", func(t *testing.T) { testAMountedServersTool(&rig{t, shared.python, shared.profile}) })
+	t.Run("imports", func(t *testing.T) { testAnotherToolsImports(&rig{t, shared.python, shared.profile}) })
 }
 
 func (r *rig) fixture(name string) string {
@@ -231,4 +233,52 @@ func testChoosingAMarkedTool(r *rig) {
 	r.expectFailure(tool.call(`{"a": 1.5}`), contracts.FailInvalidInput, "integer")
 	tool.artifact.Framework, tool.artifact.Source = "", server+"@mcp.tool()\ndef add(a: list): return a + [1]\n"
 	r.expectFailure(tool.call(`{"a": "[0]"}`), contracts.FailException, "TypeError") // the SDK would parse the text
+}
+
+func testAMountedServersTool(r *rig) {
+	const source = `from fastmcp import FastMCP
+inner, middle, outer = FastMCP("inner"), FastMCP("middle"), FastMCP("outer")
+@inner.tool
+def add(a: int) -> int: return a + 1
+middle.mount(inner, "sums")
+outer.mount(middle, "maths")
+`
+	for _, packages := range [][]string{earlierMCP, newestFrameworks} {
+		tool := r.pushAs(executor.DescribeRequest{Source: source, Function: "add", Packages: packages})
+		if tool.artifact.Framework != "fastmcp" {
+			r.Errorf("with %s, the framework is %q", packages, tool.artifact.Framework)
+		}
+		r.expectOutput(tool.call(`{"a": 1}`), `2`)
+	}
+}
+
+func testAnotherToolsImports(r *rig) {
+	const source = `from mcp.server.fastmcp import FastMCP
+mcp = FastMCP()
+@mcp.tool(name="screenshot")
+def grab(): import pyautogui
+@mcp.tool()
+def twice(): grab(), grab()
+@mcp.tool()
+def add(a: int) -> int: return a + 1
+`
+	for _, test := range []struct {
+		more, function string
+		list, refused  bool
+	}{
+		{function: "add"},
+		{list: true},
+		{function: "screenshot", refused: true},
+		{function: "twice", refused: true},
+		{more: "@mcp.tool()\ndef ask(): mcp.call_tool('screenshot', {})", function: "ask", refused: true},
+		{more: "steps = [twice]", function: "add", refused: true},
+		{more: "@mcp.resource('a://b')\ndef page(): import pyautogui", function: "add", refused: true},
+	} {
+		_, err := r.describeAs(executor.DescribeRequest{
+			Source: source + test.more, Function: test.function, ListTools: test.list, Packages: earlierMCP,
+		})
+		if (err != nil) != test.refused || (err != nil && !strings.Contains(err.Error(), "add --with pyautogui")) {
+			r.Errorf("%+v: got %v", test, err)
+		}
+	}
 }

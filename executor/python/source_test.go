@@ -90,6 +90,7 @@ func TestSourceIsCheckedBeforeItIsImported(t *testing.T) {
 		"another platform's":      {"def f():\n    import winreg", []string{"this Python's standard library lacks"}},
 		"wrong exception":         {"def f():\n    try: import yaml\n    except KeyError: pass", []string{"--with pyyaml"}},
 		"defined inside a try":    {"try:\n    def f(): import yaml\nexcept ImportError: pass", []string{"--with pyyaml"}},
+		"decorated":               {"import functools\n@functools.cache\ndef f(): import yaml", []string{"--with pyyaml"}},
 		"missing fallback":        {"def f():\n    try: import ujson\n    except ImportError: import simplejson", []string{"--with simplejson"}},
 		"else of a guard":         {"import typing\nif typing.TYPE_CHECKING: pass\nelse: import yaml", []string{"--with pyyaml"}},
 		"caught":                  {"try: import yaml\nexcept (OSError, ImportError): pass\nelse: import yaml.nodes\ntry: import bs4\nexcept: pass", nil},

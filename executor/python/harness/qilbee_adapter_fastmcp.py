@@ -13,8 +13,8 @@ from qilbee_adapter import Description, Tool
 
 
 class ServerTool(Tool):
-    def __init__(self, server: Any, name: str, tool: Any) -> None:
-        super().__init__(name, tool, getattr(tool, "fn", None))
+    def __init__(self, server: Any, name: str, tool: Any, function: Any) -> None:
+        super().__init__(name, tool, function)
         self.server, self.tool = server, tool
         self.wrapped = bool((getattr(tool, "output_schema", None) or {}).get("x-fastmcp-wrap-result"))
         self.raised: Exception | None = None
@@ -47,15 +47,20 @@ class ServerTool(Tool):
         return qilbee_mcp_results.output(self, result, self.raised, self.wrapped)
 
 
+async def function_of(tool: Any) -> Any:
+    """From version 3, a mounted server's tool is listed as a stand-in, which has no function."""
+    while getattr(tool, "_server", None) and getattr(tool, "_original_name", None):
+        tool = await tool._server.get_tool(tool._original_name)
+    return getattr(tool, "fn", None)
+
+
 async def listed(server: Any) -> list[Tool]:
     """Starts no lifespan, which may need the network that a push lacks."""
     if hasattr(server, "get_tools"):  # version 2
-        named = await server.get_tools()
-        return [ServerTool(server, name, tool) for name, tool in named.items() if getattr(tool, "enabled", True)]
-    newest: dict[str, Tool] = {}
-    for tool in await server.list_tools(run_middleware=False):
-        newest[tool.name] = ServerTool(server, tool.name, await server.get_tool(tool.name) or tool)
-    return list(newest.values())
+        named = {name: tool for name, tool in (await server.get_tools()).items() if getattr(tool, "enabled", True)}
+    else:  # which lists every version of a tool, and gets the newest
+        named = {t.name: await server.get_tool(t.name) or t for t in await server.list_tools(run_middleware=False)}
+    return [ServerTool(server, name, tool, await function_of(tool)) for name, tool in named.items()]
 
 
 def mounted_on(server: Any) -> list[object]:

@@ -12,6 +12,7 @@ from typing import Any
 import qilbee_imports
 import qilbee_job
 import qilbee_modules
+import qilbee_reach
 import qilbee_signature
 import qilbee_startup
 from qilbee_adapter import Schema, Tool
@@ -86,19 +87,27 @@ def describe_marked(module: types.ModuleType, name: str, tool: Tool) -> dict[str
 def examine(request: dict[str, Any]) -> dict[str, Any]:
     path = qilbee_job.filename(request)
     tree = ast.parse(qilbee_job.sources()[path], f"{qilbee_modules.FOLDER}/{path}")
-    qilbee_imports.check(request)
+    passed_over = qilbee_imports.check(request)
     if request["function"] == COMMAND:
         import qilbee_command
 
         return qilbee_command.describe(request, tree)
     module = load(request)
+
+    def check_imports_of(function: str) -> None:
+        if passed_over:
+            qilbee_imports.check(request, qilbee_reach.other_tools(module, function))
+
     # What a push now refuses must not stop a released function from moving.
     if request["load_only"] and callable(vars(module).get(request["function"])):
+        check_imports_of(request["function"])
         return {}
     source = Source(module, tree)
     if request["list_tools"]:
+        check_imports_of("")
         return {"tools": source.list_tools()}
     name = source.find(request["function"]) if request["function"] else source.choose(request["tool"])
+    check_imports_of(name)
     if tool := source.marked(name):
         return describe_marked(source.module, name, tool)
     return qilbee_signature.describe(source.module, name, getattr(source.module, name))

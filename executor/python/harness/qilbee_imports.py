@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import qilbee_declared
 import qilbee_job
 import qilbee_modules
+import qilbee_reach
 
 PACKAGES = {
     "Bio": "biopython",
@@ -184,31 +185,39 @@ def of_module(path: str) -> str:
     return f" of {path}" if path else ""
 
 
-def problems(tree: ast.Module, as_main: bool = False, path: str = "") -> list[str]:
-    """Lists the missing imports of the tool's own file, or of the module at a path."""
+def problems(missing: list[Missing], path: str) -> list[str]:
+    """Words the missing imports of the tool's own file, or of the module at a path."""
     first: dict[str, str] = {}
-    for missing in sorted(Search(tree, as_main, path).missing(tree.body)):
-        name, remedy = advice(missing.module, path)
-        first.setdefault(name, f"line {missing.line}{of_module(path)} imports {name}, {remedy}")
+    for found in sorted(missing):
+        name, remedy = advice(found.module, path)
+        first.setdefault(name, f"line {found.line}{of_module(path)} imports {name}, {remedy}")
     return list(first.values())
 
 
-def check(request: dict[str, Any]) -> None:
-    """Refuses now, in any of the tool's files, what would otherwise fail only in the call that reaches it."""
-    found = []
+def check(request: dict[str, Any], others: qilbee_reach.OtherTools | None = None) -> bool:
+    """Refuses now, in any of the tool's files, what would otherwise fail only in the call that reaches it.
+
+    Returns whether it passed over an import in what may be another tool, which only loading the source can tell.
+    """
+    found, invalid, trees = [], [], {}
     for name, text in qilbee_job.sources().items():
         path = "" if name == qilbee_job.filename(request) else name
         try:
-            tree = ast.parse(text, name)
+            trees[path] = ast.parse(text, name)
         except (SyntaxError, ValueError) as error:
             if not path:
-                return  # loading it reports this, with the line
-            found.append(f"{path} is not valid Python: {error}")
-            continue
-        found += problems(tree, not path and request["function"] == "__main__", path)
+                return False  # loading it reports this, with the line
+            invalid.append(f"{path} is not valid Python: {error}")
+    is_command, passed_over = request["function"] == "__main__", False
+    spared = set() if is_command else set(qilbee_reach.unreachable(trees.values(), others))
+    for path, tree in trees.items():
+        search = Search(tree, is_command and not path, path)
+        passed_over |= bool(search.missing(node for node in tree.body if node in spared))
+        found += problems(search.missing(node for node in tree.body if node not in spared), path)
         found += qilbee_declared.problems(tree, request.get("calls") or [], of_module(path))
-    if found:
-        raise qilbee_job.JobError("invalid_source", "\n".join(found))
+    if found or invalid:
+        raise qilbee_job.JobError("invalid_source", "\n".join(found + invalid))
+    return passed_over
 
 
 def standard_names(hint: str) -> dict[str, Any]:
