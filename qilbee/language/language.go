@@ -54,6 +54,9 @@ type Language struct {
 	Declared func(source string) Declared
 	// FindModules follows a source's imports through its folder. With an error, it returns what it had found.
 	FindModules func(ModuleSearch) (FoundModules, error)
+	// ExplainEnclosing rewords a server's refusal of a source, where that takes one of FoundModules.Enclosing
+	// for a package to install.
+	ExplainEnclosing func(refusal string, enclosing []string) string
 	// ImportProbe returns a source that has another's packages, and does nothing but import a module.
 	ImportProbe func(source, module string) string
 
@@ -89,6 +92,9 @@ type Folder interface {
 	Has(path string) bool
 	// Read returns a file's text. It is called once for each module, so it can enforce their limits.
 	Read(path string) (string, error)
+	// Encloses reports whether a path's first name is that of this folder or one above it, and the rest
+	// leads from there to a file other than the source.
+	Encloses(path string) bool
 }
 
 // FoundModules are the files of a folder that a source imports, at any depth.
@@ -96,6 +102,9 @@ type FoundModules struct {
 	Modules contracts.Modules
 	// Shadowed are the files that were left out, since the standard library or a package has their name.
 	Shadowed []string
+	// Enclosing are the imported packages that are folders around the source. They cannot be sent, but only
+	// a server knows whether an installed package has the same name.
+	Enclosing []string
 }
 
 // Pin is one package of a lock.

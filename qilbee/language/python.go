@@ -37,9 +37,10 @@ var python = Language{
 	Functions:       pythonFunctions,
 	HasExamples:     pythonPrompt.MatchString,
 
-	Declared:    pythonDeclared,
-	FindModules: pythonFindModules,
-	ImportProbe: pythonImportProbe,
+	Declared:         pythonDeclared,
+	FindModules:      pythonFindModules,
+	ExplainEnclosing: pythonExplainEnclosing,
+	ImportProbe:      pythonImportProbe,
 
 	PackageName: pythonPackageName,
 	Pins:        pythonPins,

@@ -39,9 +39,10 @@ var (
 // pythonSearch follows a source's imports through its folder.
 type pythonSearch struct {
 	ModuleSearch
-	found    contracts.Modules
-	unread   []string
-	shadowed map[string]bool
+	found     contracts.Modules
+	unread    []string
+	shadowed  map[string]bool
+	enclosing []string
 }
 
 func pythonFindModules(search ModuleSearch) (FoundModules, error) {
@@ -51,7 +52,7 @@ func pythonFindModules(search ModuleSearch) (FoundModules, error) {
 	for i := 0; i < len(s.unread) && err == nil; i++ {
 		err = s.follow(s.unread[i], s.found[s.unread[i]])
 	}
-	return FoundModules{Modules: s.found, Shadowed: slices.Sorted(maps.Keys(s.shadowed))}, err
+	return FoundModules{Modules: s.found, Shadowed: slices.Sorted(maps.Keys(s.shadowed)), Enclosing: s.enclosing}, err
 }
 
 func (s *pythonSearch) follow(file, source string) error {
@@ -73,6 +74,8 @@ func (s *pythonSearch) resolve(importer string, wanted pythonImport) error {
 		folder = path.Join(path.Dir(importer), strings.Repeat("../", dots-1))
 	case len(parts) == 0 || s.isExternal(parts[0]):
 		return nil
+	case !slices.Contains(s.enclosing, parts[0]) && s.isEnclosed(path.Join(parts...), wanted.names):
+		s.enclosing = append(s.enclosing, parts[0])
 	}
 	if strings.HasPrefix(folder, "..") {
 		return errors.New("that is outside the tool's folder: move the module beside the tool, or below it")
@@ -131,6 +134,25 @@ func (s *pythonSearch) isExternal(name string) bool {
 		s.shadowed[file] = true
 	}
 	return true
+}
+
+// isEnclosed reports whether a module, or one of the names taken from it, is in a folder around the source.
+func (s *pythonSearch) isEnclosed(module string, names []string) bool {
+	return slices.ContainsFunc(append([]string{""}, names...), func(name string) bool {
+		return s.Folder.Encloses(path.Join(module, name, pythonInit)) ||
+			s.Folder.Encloses(path.Join(module, name)+".py")
+	})
+}
+
+// pythonExplainEnclosing replaces the harness's advice, which would have a stranger's package installed.
+func pythonExplainEnclosing(refusal string, enclosing []string) string {
+	for _, name := range enclosing {
+		advice := regexp.MustCompile(`( imports ` + regexp.QuoteMeta(name) + `), which is not in the standard .*`)
+		refusal = advice.ReplaceAllString(refusal, "$1, which is a folder that the tool is in, "+
+			"and only what is beside the tool's file or below it is sent: put the modules that it needs there, "+
+			"and import them by their path from there")
+	}
+	return refusal
 }
 
 // pythonExported returns the names in a package's __all__, which "import *" loads.

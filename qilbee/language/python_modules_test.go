@@ -18,6 +18,8 @@ func (f folder) Has(path string) bool {
 
 func (f folder) Read(path string) (string, error) { return f[path], nil }
 
+func (folder) Encloses(string) bool { return false }
+
 var neighbours = folder{
 	"a.py": "", "b.py": "", "é.py": "", "tool.py": "import b", "calendar.py": "", "my_client.py": "",
 	"chain.py": "import chain, tool\nfrom ns.deep import leaf", "a/x.py": "", "pkg.py": "",

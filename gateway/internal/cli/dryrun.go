@@ -25,7 +25,7 @@ func (r *shipRun) dryRun(ctx context.Context, s shipFlags) (*contracts.DryRun, e
 		return skipped, nil
 	}
 	if err != nil {
-		return nil, s.explainNoCases(s.eval.file.locate(err))
+		return nil, s.explainNoCases(s.eval.file.locate(s.push.explain(err)))
 	}
 	r.notePushed(run.Tool, run.Inherited, run.Notes...)
 	r.noteCases(s, run.Cases, run.Doctests)

@@ -27,7 +27,7 @@ func (a *app) readModules(path, source string, with []string) (language.FoundMod
 	}
 	return languageOf(path).FindModules(language.ModuleSearch{
 		File: filepath.Base(path), Source: source, Packages: with,
-		Folder: &moduleFolder{app: a, root: root, listings: map[string][]fs.DirEntry{}},
+		Folder: &moduleFolder{app: a, root: root, file: filepath.Base(path), listings: map[string][]fs.DirEntry{}},
 	})
 }
 
@@ -56,7 +56,7 @@ func languageOf(path string) language.Language {
 // moduleFolder is a language.Folder on disk, which nothing can be read from outside of.
 type moduleFolder struct {
 	app         *app
-	root        string
+	root, file  string
 	listings    map[string][]fs.DirEntry
 	files, size int
 }
@@ -75,6 +75,17 @@ func (f *moduleFolder) Has(path string) bool {
 		folder = filepath.Join(folder, name)
 	}
 	return true
+}
+
+func (f *moduleFolder) Encloses(path string) bool {
+	name, rest, _ := strings.Cut(path, "/")
+	for folder := f.root; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		file := filepath.Join(folder, filepath.FromSlash(rest))
+		if filepath.Base(folder) == name && file != filepath.Join(f.root, f.file) && isRegular(file) {
+			return true
+		}
+	}
+	return false
 }
 
 func (f *moduleFolder) Read(path string) (string, error) {
@@ -106,9 +117,17 @@ func (p *pushFlags) findModules(a *app, installed ...string) error {
 		return nil
 	}
 	found, err := a.readModules(p.path, p.request.Source, slices.Concat(p.request.Packages, installed))
-	p.request.Modules, p.shadowed = found.Modules, found.Shadowed
+	p.request.Modules, p.shadowed, p.enclosing = found.Modules, found.Shadowed, found.Enclosing
 	p.nameFile()
 	return err
+}
+
+// explain adds to a refusal of the source what only the author's machine knows.
+func (p *pushFlags) explain(err error) error {
+	if len(p.enclosing) == 0 || !errors.Is(err, contracts.InvalidSource) {
+		return err
+	}
+	return contracts.InvalidSource.Errorf("%s", languageOf(p.path).ExplainEnclosing(err.Error(), p.enclosing))
 }
 
 // announceModules settles which modules are sent, and says so, once.
@@ -192,5 +211,5 @@ func (a *app) inspect(ctx context.Context, push pushFlags) ([]contracts.SourceTo
 		return nil, err
 	}
 	listed, err := a.client.Inspect(ctx, push.name, push.request)
-	return listed.Tools, err
+	return listed.Tools, push.explain(err)
 }

@@ -43,7 +43,7 @@ func (a *app) allowLiveEval(ctx context.Context, push pushFlags) error {
 	}
 	// The push goes first, so that a refused file changes no policy.
 	if _, err := a.client.Push(ctx, tool, push.request); err != nil {
-		return err
+		return push.explain(err)
 	}
 	policy.Parameters.LiveEval = true
 	if _, err := a.client.SetPolicy(ctx, tool, policy.Parameters); err != nil {

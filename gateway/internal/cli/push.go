@@ -24,6 +24,8 @@ type pushFlags struct {
 	// path is the file that was read, and shadowed the files beside it that are not taken for its modules.
 	path     string
 	shadowed []string
+	// enclosing are the packages that it imports which are folders around it.
+	enclosing []string
 	// shared is whether the file is several tools, and announced whether the user was told of its modules.
 	shared, announced bool
 }
@@ -177,7 +179,7 @@ func (a *app) pushFile(ctx context.Context, push pushFlags) (contracts.Artifact,
 		a.notePushed(pushed.Tool, pushed.Inherited, pushed.Notes...)
 		a.noteGranted(ctx, push)
 	}
-	return pushed, err
+	return pushed, push.explain(err)
 }
 
 // notePushed says what a revision got that its author did not ask for.

@@ -161,7 +161,7 @@ func (a *app) shipFile(ctx context.Context, s shipFlags) (evaluationReport, erro
 	}
 	evaluated, err := a.evaluate(ctx, s.eval)
 	if err != nil {
-		return evaluationReport{}, s.explainNoCases(err)
+		return evaluationReport{}, s.explainNoCases(s.push.explain(err))
 	}
 	a.noteGranted(ctx, s.push)
 	a.noteCases(s, evaluated.Cases, evaluated.Doctests)
