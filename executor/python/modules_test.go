@@ -58,6 +58,16 @@ async def run():
 			"json.py": "WHOSE = 1", "types.py": "WHOSE = 2", "email/__init__.py": "", "email/mine.py": "from .other import WHOSE", "email/other.py": "WHOSE = 3",
 			"template.py": "WHOSE = 4", "queue.py": "WHOSE = 5", "helpers.py": "import json", "asyncio.py": "1 / 0",
 		}, `[1,2,3,4,5,true]`},
+		"relative to the main file": {"app.py", "state = []\nfrom . import VERSION, helpers\nfrom .lib.a import A\ndef run(): return state, VERSION, A", contracts.Modules{
+			"__init__.py": "VERSION = 2", "helpers.py": "from .app import state\nstate.append(1)\nB = 3", "lib/a.py": "from ..helpers import B as A",
+		}, `[[1],2,3]`},
+		"relative, in a spawned child": {"__init__.py", `import multiprocessing
+from .helpers import f
+def own(): return f()
+def run():
+    with multiprocessing.get_context("spawn").Pool(1) as pool: return pool.apply(own), pool.apply(f)`, contracts.Modules{
+			"helpers.py": "def f(): return 1",
+		}, `[1,1]`},
 		"on disk": {"my tool.v2.py", "import inspect, os, helpers\ndef run(): return __file__, inspect.getsource(helpers.f), os.access(__file__, os.W_OK)", contracts.Modules{
 			"helpers.py": "def f(): pass\n",
 		}, `["/tool/my tool.v2.py","def f(): pass\n",false]`},

@@ -86,7 +86,7 @@ func TestSourceIsCheckedBeforeItIsImported(t *testing.T) {
 			"line 3 imports yaml, which is not in the standard library or the tool's packages: add --with pyyaml, or list it under dependencies in the inline metadata",
 		}},
 		"by name":                 {"import importlib\ndef f(): importlib.import_module('bs4')", []string{"--with beautifulsoup4"}},
-		"relative":                {"def f():\n    from .helpers import x", []string{"line 2 imports .helpers, but a relative import works only inside a package"}},
+		"relative":                {"def f():\n    from .helpers import x", []string{"line 2 imports .helpers, which is not among the tool's modules"}},
 		"another platform's":      {"def f():\n    import winreg", []string{"this Python's standard library lacks"}},
 		"wrong exception":         {"def f():\n    try: import yaml\n    except KeyError: pass", []string{"--with pyyaml"}},
 		"defined inside a try":    {"try:\n    def f(): import yaml\nexcept ImportError: pass", []string{"--with pyyaml"}},

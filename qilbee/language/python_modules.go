@@ -36,6 +36,9 @@ var (
 	pythonPrompt = regexp.MustCompile(`(?m)(^|"""|''')[ \t]*>>> `)
 )
 
+// PythonPath is the variable in which an author names the folders that absolute imports start from.
+const PythonPath = "PYTHONPATH"
+
 // pythonSearch follows a source's imports through its folder.
 type pythonSearch struct {
 	ModuleSearch
@@ -88,6 +91,13 @@ func (s *pythonSearch) resolve(importer string, wanted pythonImport) error {
 		}
 	}
 	names := wanted.names
+	// The folder's own __init__.py often imports far more than the tool needs, so it is sent only for what it defines.
+	isDefined := func(name string) bool { return !s.Folder.Has(name) && s.locate(name) == "" }
+	if folder == "." && slices.ContainsFunc(names, isDefined) {
+		if _, err := s.take(strings.TrimSuffix(pythonInit, ".py")); err != nil {
+			return err
+		}
+	}
 	if slices.Contains(names, "*") {
 		names = pythonExported(s.found[path.Join(folder, pythonInit)])
 	}
@@ -149,8 +159,8 @@ func pythonExplainEnclosing(refusal string, enclosing []string) string {
 	for _, name := range enclosing {
 		advice := regexp.MustCompile(`( imports ` + regexp.QuoteMeta(name) + `), which is not in the standard .*`)
 		refusal = advice.ReplaceAllString(refusal, "$1, which is a folder that the tool is in, "+
-			"and only what is beside the tool's file or below it is sent: put the modules that it needs there, "+
-			"and import them by their path from there")
+			"and only what is beside the tool's file or below it is sent: to send what it imports of "+name+
+			" too, put the folder that holds "+name+" on "+PythonPath)
 	}
 	return refusal
 }

@@ -25,7 +25,7 @@ var neighbours = folder{
 	"chain.py": "import chain, tool\nfrom ns.deep import leaf", "a/x.py": "", "pkg.py": "",
 	"pkg/__init__.py": "__all__ = [\n 'one',\n]", "pkg/one.py": "", "pkg/two.py": "from . import one",
 	"pkg/sub/up.py": "from ..two import x", "pkg/out.py": "from ... import a", "pkg/a.py": "",
-	"pkg/absolute.py": "import a", "ns/deep/leaf.py": "", "ns/other.py": "",
+	"pkg/absolute.py": "import a", "ns/deep/leaf.py": "", "ns/other.py": "", "__init__.py": "__all__ = ['b']",
 }
 
 func findModules(source string) (language.FoundModules, error) {
@@ -59,6 +59,8 @@ func TestPythonsModulesAreThoseThatItImports(t *testing.T) {
 		"import pkg . sub.up":                            "pkg/__init__.py pkg/one.py pkg/sub/up.py pkg/two.py",
 		"import pkg.absolute":                            "a.py pkg/__init__.py pkg/absolute.py",
 		"from.import a\nfrom .b import c":                "a.py b.py",
+		"from . import a, VERSION":                       "__init__.py a.py",
+		"from . import *":                                "__init__.py b.py",
 		"importlib.import_module(\n'a'\n)":               "a.py",
 		`import_module(name="a"), __import__("b")`:       "a.py b.py",
 		`import_module(".one", package="pkg")`:           "pkg/__init__.py pkg/one.py",

@@ -64,7 +64,7 @@ def is_shipped(relative: str, importer: str) -> bool:
     name, folders = relative.lstrip("."), importer.split("/")[:-1]
     kept = len(folders) - (len(relative) - len(name) - 1)
     path = os.path.join(qilbee_modules.FOLDER, *folders[:kept], *name.split("."))
-    return kept > 0 and (os.path.isdir(path) or os.path.isfile(path + ".py"))
+    return kept >= 0 and (os.path.isdir(path) or os.path.isfile(path + ".py"))
 
 
 def is_available(module: str, importer: str = "") -> bool:
@@ -162,12 +162,10 @@ def suppresses(context: ast.expr) -> bool:
     return "suppress" in names and bool(names & CATCHERS)
 
 
-def advice(module: str, importer: str) -> tuple[str, str]:
+def advice(module: str) -> tuple[str, str]:
     """Names what is missing, and says what to do about it."""
     if module.startswith("."):
-        if "/" in importer:
-            return module, "which is not among the tool's modules"
-        return module, "but a relative import works only inside a package: import a module beside the file by its name"
+        return module, "which is not among the tool's modules"
     parts = module.split(".")
     name = next((prefix for prefix in (".".join(parts[:2]), parts[0]) if prefix in PACKAGES), "")
     if parts[0] in sys.stdlib_module_names:
@@ -189,7 +187,7 @@ def problems(missing: list[Missing], path: str) -> list[str]:
     """Words the missing imports of the tool's own file, or of the module at a path."""
     first: dict[str, str] = {}
     for found in sorted(missing):
-        name, remedy = advice(found.module, path)
+        name, remedy = advice(found.module)
         first.setdefault(name, f"line {found.line}{of_module(path)} imports {name}, {remedy}")
     return list(first.values())
 

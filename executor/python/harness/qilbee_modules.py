@@ -15,7 +15,7 @@ FOLDER = "/tool"
 MAIN = "qilbee_tool"
 # A variable that only the harness's own interpreter starts with.
 HARNESS_MARKER = "QILBEE_HARNESS"
-# The package under which a module is loaded if its own name is taken.
+# The folder as a package, for relative imports and for a module whose own name is taken.
 PRIVATE = "qilbee_local"
 # Python has these before it runs a script, so no file beside the script replaces them.
 PRELOADED = {*sys.builtin_module_names, "abc", "codecs", "encodings", "io", "os", "site", "stat", "qilbee"}
@@ -56,8 +56,16 @@ class AliasLoader(Loader):
         sys.modules[module.__name__] = __import__(MAIN)
 
 
+class MemberSpec(ModuleSpec):
+    """Starts a module's relative imports from the folder, as if that were its package."""
+
+    @property
+    def parent(self) -> str:
+        return PRIVATE
+
+
 def spec_of(name: str, loader: Loader) -> ModuleSpec:
-    spec = ModuleSpec(name, loader, origin=loader.path)
+    spec = MemberSpec(name, loader, origin=loader.path)
     spec.has_location = True
     return spec
 
@@ -73,6 +81,8 @@ class Finder(FileFinder):
     def find_spec(self, name: str, target: types.ModuleType | None = None) -> ModuleSpec | None:
         if name == MAIN:
             return spec_of(name, Loader(name, self.main_path))
+        if name == PRIVATE:
+            return self.package_spec()
         spec = super().find_spec(name, target)
         if spec is None or spec.origin is None:
             return spec
@@ -82,11 +92,16 @@ class Finder(FileFinder):
             return spec_of(name, AliasLoader(name, self.main_path)) if self.alias else None
         return spec
 
+    def package_spec(self) -> ModuleSpec:
+        init = f"{FOLDER}/__init__.py"
+        has_init = init != self.main_path and os.path.isfile(init)
+        spec = spec_of(PRIVATE, Loader(PRIVATE, init)) if has_init else ModuleSpec(PRIVATE, None)
+        spec.submodule_search_locations = [FOLDER]
+        return spec
+
 
 def prefer_local(names: set[str]) -> None:
     """Has the import statements of the tool's files take these names from its folder."""
-    package = sys.modules[PRIVATE] = types.ModuleType(PRIVATE)
-    package.__path__ = [FOLDER]
     standard_import = builtins.__import__
 
     def local_import(name, globals=None, locals=None, fromlist=(), level=0):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
@@ -132,7 +147,7 @@ def run(name: str, main_file: str) -> types.ModuleType:
     """Runs the tool's own file as a module of this name."""
     module = sys.modules[name] = sys.modules[MAIN] = types.ModuleType(name)
     loader = Loader(name, f"{FOLDER}/{main_file}")
-    module.__file__, module.__loader__ = loader.path, loader
+    module.__file__, module.__loader__, module.__package__ = loader.path, loader, PRIVATE
     if name == MAIN:  # a script has no spec
         module.__spec__ = spec_of(name, loader)
     exec(loader.get_code(name), vars(module))

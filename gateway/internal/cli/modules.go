@@ -27,8 +27,28 @@ func (a *app) readModules(path, source string, with []string) (language.FoundMod
 	}
 	return languageOf(path).FindModules(language.ModuleSearch{
 		File: filepath.Base(path), Source: source, Packages: with,
-		Folder: &moduleFolder{app: a, root: root, file: filepath.Base(path), listings: map[string][]fs.DirEntry{}},
+		Folder: &moduleFolder{
+			app: a, root: root, file: filepath.Base(path), listings: map[string][]fs.DirEntry{},
+			packages: enclosingPackages(root, filepath.SplitList(os.Getenv(language.PythonPath))),
+		},
 	})
+}
+
+// enclosingPackages returns, by name, the folders around root that are directly in a folder of the search path.
+// The search path's other packages have nothing to do with the tool, and stay where they are.
+func enclosingPackages(root string, searchPath []string) map[string]string {
+	packages := map[string]string{}
+	for _, entry := range slices.Backward(searchPath) { // the first wins
+		base, err := realPath(entry)
+		if entry == "" || err != nil {
+			continue
+		}
+		if inside, err := filepath.Rel(base, root); err == nil && inside != "." && filepath.IsLocal(inside) {
+			name, _, _ := strings.Cut(filepath.ToSlash(inside), "/")
+			packages[name] = filepath.Join(base, name)
+		}
+	}
+	return packages
 }
 
 // isRegular is false of standard input under any name, even if that is redirected from a file.
@@ -53,17 +73,29 @@ func languageOf(path string) language.Language {
 	return language.Default()
 }
 
-// moduleFolder is a language.Folder on disk, which nothing can be read from outside of.
+// moduleFolder is a language.Folder on disk, which nothing can be read from outside of, except its packages.
 type moduleFolder struct {
 	app         *app
 	root, file  string
+	packages    map[string]string
 	listings    map[string][]fs.DirEntry
 	files, size int
 }
 
-// Has looks each name up in its folder's listing, since a disk may ignore case where the sandbox does not.
-func (f *moduleFolder) Has(path string) bool {
-	folder := f.root
+// locate returns the folder that a path must stay in, and the path from there. What is beside the tool comes first.
+func (f *moduleFolder) locate(path string) (folder, rest string) {
+	name, rest, isBelow := strings.Cut(path, "/")
+	folder, found := f.packages[name]
+	if !found || !isBelow || f.lists(f.root, name) || f.lists(f.root, name+filepath.Ext(f.file)) {
+		return f.root, path
+	}
+	return folder, rest
+}
+
+func (f *moduleFolder) Has(path string) bool { return f.lists(f.locate(path)) }
+
+// lists looks each name up in its folder's listing, since a disk may ignore case where the sandbox does not.
+func (f *moduleFolder) lists(folder, path string) bool {
 	for name := range strings.SplitSeq(path, "/") {
 		if _, listed := f.listings[folder]; !listed {
 			f.listings[folder], _ = os.ReadDir(folder) // what cannot be listed cannot be imported
@@ -89,11 +121,12 @@ func (f *moduleFolder) Encloses(path string) bool {
 }
 
 func (f *moduleFolder) Read(path string) (string, error) {
-	target, err := realPath(filepath.Join(f.root, filepath.FromSlash(path)))
+	folder, rest := f.locate(path)
+	target, err := realPath(filepath.Join(folder, filepath.FromSlash(rest)))
 	if err != nil {
 		return "", fmt.Errorf("%s cannot be followed: %w", path, err)
 	}
-	switch inside, err := filepath.Rel(f.root, target); {
+	switch inside, err := filepath.Rel(folder, target); {
 	case err != nil || !filepath.IsLocal(inside):
 		return "", fmt.Errorf("a link leads %s out of the tool's folder, to %s: copy it into the folder", path, target)
 	case !isRegular(target):
