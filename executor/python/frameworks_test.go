@@ -110,6 +110,7 @@ func TestFrameworks(t *testing.T) {
 	}
 	t.Run("choosing", func(t *testing.T) { testChoosingAMarkedTool(&rig{t, shared.python, shared.profile}) })
 	t.Run("mounted", func(t *testing.T) { testAMountedServersTool(&rig{t, shared.python, shared.profile}) })
+	t.Run("serverless", func(t *testing.T) { testAToolWithNoServer(&rig{t, shared.python, shared.profile}) })
 	t.Run("imports", func(t *testing.T) { testAnotherToolsImports(&rig{t, shared.python, shared.profile}) })
 }
 
@@ -250,6 +251,20 @@ outer.mount(middle, "maths")
 		}
 		r.expectOutput(tool.call(`{"a": 1}`), `2`)
 	}
+}
+
+func testAToolWithNoServer(r *rig) {
+	const source = `from fastmcp.tools import tool
+@tool(name="add-one", description="The mark's.")
+def add(a: int) -> int:
+    "The function's."
+    return a + 1
+`
+	tool := r.pushAs(executor.DescribeRequest{Source: source, Function: "add-one", Packages: newestFrameworks})
+	if a := tool.artifact; a.Framework != "fastmcp" || a.Description != "The mark's." {
+		r.Errorf("the framework is %q, and the description %q", a.Framework, a.Description)
+	}
+	r.expectOutput(tool.call(`{"a": 1}`), `2`)
 }
 
 func testAnotherToolsImports(r *rig) {

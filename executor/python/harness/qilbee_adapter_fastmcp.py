@@ -4,6 +4,7 @@ A call goes through FastMCP's own client, in memory, so the server's lifespan, m
 """
 
 import asyncio
+import sys
 from typing import Any
 
 import fastmcp
@@ -78,7 +79,9 @@ def is_marked(value: object) -> bool:
 
 
 def tools(values: list[object]) -> list[Tool]:
-    servers = [value for value in values if isinstance(value, fastmcp.FastMCP)]
+    # A file that only uses FastMCP's client may lack the packages that its server needs.
+    has_servers = "fastmcp.server.server" in sys.modules
+    servers = [value for value in values if has_servers and isinstance(value, fastmcp.FastMCP)]
     mounted = {id(child) for server in servers for child in mounted_on(server)}
     servers = [server for server in servers if id(server) not in mounted]
     if not servers and (marked := list(filter(is_marked, values))):

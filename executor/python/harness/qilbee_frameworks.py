@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 ADAPTERS = {
     "mcp.server.fastmcp": "qilbee_adapter_mcp",
     "mcp.server.mcpserver": "qilbee_adapter_mcp",
-    "fastmcp.server.server": "qilbee_adapter_fastmcp",
+    "fastmcp.tools": "qilbee_adapter_fastmcp",
     "langchain_core.tools.base": "qilbee_adapter_langchain",
     "agents.tool_context": "qilbee_adapter_openai",
     "pydantic_ai.toolsets": "qilbee_adapter_pydanticai",
