@@ -121,6 +121,12 @@ func TestModulesAreCheckedAtPush(t *testing.T) {
 		}
 	}
 
+	request.Source, request.Modules = "import pathlib\n(pathlib.Path(__file__).parent / 'icon.png').read_bytes()", nil
+	_, err = r.python.Describe(t.Context(), request)
+	if err == nil || !strings.Contains(err.Error(), "icon.png'\nOnly Python modules are sent") {
+		t.Errorf("a data file gave %v", err)
+	}
+
 	request.Source, request.Modules = "'Does it.'\nif __name__ == '__main__':\n    import yaml", nil
 	request.Function = contracts.CommandFunction
 	if _, err := r.python.Describe(t.Context(), request); err == nil || !strings.Contains(err.Error(), "pyyaml") {

@@ -31,7 +31,9 @@ AGENT_RUNS = {
 
 
 def advice(error: Exception) -> str | None:
-    """What to change in a file that does an agent's work as it is imported."""
+    """What to change in a file that does an agent's work, or reads its data, as it is imported."""
+    if isinstance(error, FileNotFoundError) and qilbee_modules.is_inside(error.filename):
+        return "Only Python modules are sent with a tool. Put the data in a module, or take it as input."
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     calls = {(frame.f_globals.get("__name__", "").partition(".")[0], frame.f_code.co_name) for frame in frames}
     if calls & AGENT_RUNS or qilbee_startup.RUN_RESULT in str(error):
