@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/lib/pq"
+	"github.com/lib/pq/oid"
 
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/internal/sqlstore"
@@ -18,7 +18,9 @@ import (
 // A group stops growing at these, since the server's table of locks is small and shared.
 const maxGroupLocks, maxGroupBytes = 512, 1 << 20
 
-const commitStatement = `SELECT commit_changes($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`
+// commitStatement takes the largest value apart from the others, which spares this process a copy of it.
+const commitStatement = `
+	SELECT commit_changes($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14::bytea || $15::bytea)`
 
 type keyLock struct {
 	id      int64
@@ -75,37 +77,65 @@ func (g *group) add(p *pendingCommit) (added bool) {
 
 // arguments lays the group out as the arrays that commit_changes takes.
 func (g *group) arguments() []any {
-	var (
-		tokens, kinds, tenants, scopes, ids, ranks pq.StringArray
-		owners, versions, starts, sizes            pq.Int64Array
-		dues                                       []sql.NullInt64
-		contents                                   = make([]byte, 0, g.bytes)
-	)
-	expect := func(record storage.Record, size int) {
-		_, _, due := sqlstore.Columns(record)
-		kinds, tenants = append(kinds, record.Kind), append(tenants, record.Tenant)
-		scopes, ids = append(scopes, record.Scope), append(ids, record.ID)
-		owners, versions = append(owners, int64(len(tokens))), append(versions, record.Version)
-		ranks, dues = append(ranks, record.Rank), append(dues, due)
-		starts, sizes = append(starts, int64(len(contents)+1)), append(sizes, int64(size))
-		contents = append(contents, record.Value...)
-	}
+	count := 0
 	for _, p := range g.members {
-		tokens = append(tokens, p.request.Token)
+		count += len(p.request.locks)
+	}
+	tokens, ranks := newArray(oid.T_text, 40*len(g.members)), newArray(oid.T_text, 40*count)
+	owners, sizes := newArray(oid.T_int4, 8*count), newArray(oid.T_int4, 8*count)
+	versions, dues := newArray(oid.T_int8, 12*count), newArray(oid.T_int8, 12*count)
+	keys, values := newKeyArrays(count), make([][]byte, 0, count)
+	expect := func(owner int, record storage.Record, size int) {
+		keys.add(record.Key)
+		owners.addInt4(owner)
+		versions.addInt8(record.Version)
+		ranks.addText(record.Rank)
+		sizes.addInt4(size)
+		if _, _, due := sqlstore.Columns(record); due.Valid {
+			dues.addInt8(due.Int64)
+		} else {
+			dues.addNull()
+		}
+		values = append(values, record.Value)
+	}
+	for i, p := range g.members {
+		tokens.addText(p.request.Token)
 		for _, record := range p.request.Writes {
-			expect(record, len(record.Value))
+			expect(i+1, record, len(record.Value))
 		}
 		for _, guard := range p.request.Guards {
-			expect(storage.Record{Key: guard.Key, Version: guard.Version}, -1)
+			expect(i+1, storage.Record{Key: guard.Key, Version: guard.Version}, -1)
 		}
 	}
-	locks := pq.Int64Array(slices.Sorted(maps.Keys(g.written)))
-	exclusive := make(pq.BoolArray, len(locks))
-	for i, id := range locks {
-		exclusive[i] = g.written[id]
+	starts, others, largest := layOut(values, g.bytes)
+	locks, exclusive := newArray(oid.T_int8, 12*count), newArray(oid.T_bool, 5*count)
+	for _, id := range slices.Sorted(maps.Keys(g.written)) {
+		locks.addInt8(id)
+		exclusive.addBool(g.written[id])
 	}
 	return []any{
-		tokens, locks, exclusive, owners, kinds, tenants, scopes, ids,
-		versions, ranks, pq.Array(dues), starts, sizes, contents,
+		tokens, locks, exclusive, owners, keys.kinds, keys.tenants, keys.scopes, keys.ids,
+		versions, ranks, dues, starts, sizes, others, largest,
 	}
+}
+
+// layOut joins all values but the largest, which is to follow them. It returns where each starts, from 1.
+// Neither part is nil, which would be sent as NULL.
+func layOut(values [][]byte, total int) (starts array, others, largest []byte) {
+	apart, largest := -1, []byte{}
+	for i, value := range values {
+		if len(value) > len(largest) {
+			apart, largest = i, value
+		}
+	}
+	starts, others = newArray(oid.T_int4, 8*len(values)), make([]byte, 0, total-len(largest))
+	for i, value := range values {
+		if i == apart {
+			starts.addInt4(total - len(largest) + 1)
+		} else {
+			starts.addInt4(len(others) + 1)
+			others = append(others, value...)
+		}
+	}
+	return starts, others, largest
 }

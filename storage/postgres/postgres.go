@@ -33,6 +33,7 @@ var migrations embed.FS
 type Store struct {
 	db        *sqlx.DB
 	reader    *sqlstore.Reader
+	readOne   *sql.Stmt
 	readBatch *sql.Stmt
 	reads     queue[storage.Key, storage.Record]
 	commits   queue[lockedChange, struct{}]
@@ -98,10 +99,15 @@ func open(ctx context.Context, dsn string, use purpose) (*Store, error) {
 	db.SetMaxIdleConns(connections)
 	db.SetConnMaxLifetime(5 * time.Minute) // lib/pq can leave a pooled connection wedged
 	s := &Store{db: db, schema: schema}
-	s.reads.newBatch = func() batch[storage.Key, storage.Record] { return &reads{store: s} }
+	s.reads.newBatch = func() batch[storage.Key, storage.Record] {
+		return &reads{store: s, readers: map[storage.Key][]*pendingRead{}}
+	}
 	s.commits.newBatch = func() batch[lockedChange, struct{}] { return &group{db: db.DB, refusals: refusals} }
 	if s.reader, err = sqlstore.NewReader(ctx, db); err == nil {
-		s.readBatch, err = db.PrepareContext(ctx, readStatement)
+		s.readOne, err = db.PrepareContext(ctx, readOneStatement)
+	}
+	if err == nil {
+		s.readBatch, err = db.PrepareContext(ctx, readBatchStatement)
 	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -165,5 +171,5 @@ func prepare(ctx context.Context, connector driver.Connector, migrate bool) (sch
 
 // Close releases the connections.
 func (s *Store) Close() error {
-	return errors.Join(s.reader.Close(), s.readBatch.Close(), s.db.Close())
+	return errors.Join(s.reader.Close(), s.readOne.Close(), s.readBatch.Close(), s.db.Close())
 }

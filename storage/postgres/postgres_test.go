@@ -226,3 +226,40 @@ func TestAChangeThatTheServerRefusesFailsAlone(t *testing.T) {
 		t.Errorf("stored %v, %v", records, err)
 	}
 }
+
+func TestReadersOfOneRecordEachOwnItsValue(t *testing.T) {
+	store := open(t, postgrestest.URL(t))
+	var keys []storage.Key
+	for _, id := range []string{"a", `b", {\`, "é"} {
+		change := create(id, id)
+		if err := store.Commit(t.Context(), change); err != nil {
+			t.Fatal(err)
+		}
+		keys = append(keys, change.Writes[0].Key)
+	}
+	var readers sync.WaitGroup
+	records := make([]storage.Record, 300)
+	for i := range records {
+		readers.Go(func() { records[i], _ = store.Get(t.Context(), keys[i%len(keys)]) })
+	}
+	readers.Wait()
+	for i, record := range records {
+		if record.Key != keys[i%len(keys)] || string(record.Value) != record.ID {
+			t.Fatalf("reader %d got %+v", i, record)
+		}
+		clear(record.Value)
+	}
+}
+
+func TestALargeValueIsCompressedQuickly(t *testing.T) {
+	address := postgrestest.URL(t)
+	if err := open(t, address).Commit(t.Context(), create("a", strings.Repeat("a row, ", 10_000))); err != nil {
+		t.Fatal(err)
+	}
+	var got, want string
+	const query = `SELECT pg_column_compression(value), CASE WHEN 'lz4' = ANY (enumvals) THEN 'lz4' ELSE 'pglz' END
+		FROM records, pg_settings WHERE name = 'default_toast_compression'`
+	if err := connect(t, address).QueryRowContext(t.Context(), query).Scan(&got, &want); err != nil || got != want {
+		t.Errorf("it was compressed with %q, want %q: %v", got, want, err)
+	}
+}

@@ -53,6 +53,8 @@ type primaryConn struct {
 	// checkedAt is when the server was last found writable, and seen is refusals at that time.
 	checkedAt time.Time
 	seen      int64
+	// commit is commitStatement, once it has been used.
+	commit driver.StmtQueryContext
 }
 
 func (c primaryConnector) Connect(ctx context.Context) (driver.Conn, error) {
@@ -94,6 +96,24 @@ func (c *primaryConn) ResetSession(ctx context.Context) error {
 	}
 	c.checkedAt, c.seen = time.Now(), refusals
 	return nil
+}
+
+// QueryContext parses and plans commitStatement only once. A sql.Stmt would too, but may send it twice.
+func (c *primaryConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
+	if query != commitStatement {
+		return c.pqConn.QueryContext(ctx, query, args)
+	}
+	if c.commit == nil {
+		prepared, err := c.PrepareContext(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		var ok bool
+		if c.commit, ok = prepared.(driver.StmtQueryContext); !ok {
+			return nil, fmt.Errorf("lib/pq gave a statement of the unexpected type %T", prepared)
+		}
+	}
+	return c.commit.QueryContext(ctx, args)
 }
 
 func (c *primaryConn) ask(ctx context.Context, query string) (bool, error) {

@@ -1,11 +1,11 @@
 package postgres
 
 import (
+	"bytes"
 	"context"
+	"database/sql"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/lib/pq"
 
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/internal/sqlstore"
@@ -13,10 +13,16 @@ import (
 
 const maxBatchReads = 128
 
-// readStatement leaves out a large value, which would hold up the rest of its batch.
-// The subqueries hide the batch's size, so that it is planned once, and the limit keeps that plan to the index.
-const readStatement = `
-	SELECT k.n, r.version, CASE WHEN octet_length(r.value) <= 65536 THEN r.value END, r.rank, r.due
+// readColumns leaves out a large value, which would hold up other reads.
+const readColumns = `r.version, CASE WHEN octet_length(r.value) <= 65536 THEN r.value END, r.rank, r.due`
+
+// readOneStatement is for a batch of one, and spares the server the arrays.
+const readOneStatement = `SELECT 1, ` + readColumns + `
+	FROM records r WHERE (r.kind, r.tenant, r.scope, r.id) = ($1, $2, $3, $4)`
+
+// In readBatchStatement, the subqueries hide the batch's size, so that it is
+// planned once, and the limit keeps that plan to the index.
+const readBatchStatement = `SELECT k.n, ` + readColumns + `
 	FROM unnest((SELECT $1::text[]), (SELECT $2::text[]), (SELECT $3::text[]), (SELECT $4::text[])) WITH ORDINALITY AS k(kind, tenant, scope, id, n),
 	LATERAL (SELECT * FROM records r WHERE (r.kind, r.tenant, r.scope, r.id) = (k.kind, k.tenant, k.scope, k.id) LIMIT 1) r`
 
@@ -38,38 +44,52 @@ func (s *Store) Scan(ctx context.Context, q storage.Query) ([]storage.Record, er
 	return sqlstore.Scan(ctx, s.db, q)
 }
 
+type pendingRead = pending[storage.Key, storage.Record]
+
+// reads is a batch, which asks for each key once. All of its readers came before it was sent, so none gets a stale record.
 type reads struct {
 	store   *Store
-	members []*pending[storage.Key, storage.Record]
+	keys    []storage.Key
+	readers map[storage.Key][]*pendingRead
 }
 
-func (b *reads) add(p *pending[storage.Key, storage.Record]) bool {
-	if len(b.members) == maxBatchReads {
-		return false
+func (b *reads) add(p *pendingRead) bool {
+	if b.readers[p.request] == nil {
+		if len(b.keys) == maxBatchReads {
+			return false
+		}
+		b.keys = append(b.keys, p.request)
 	}
-	b.members = append(b.members, p)
+	b.readers[p.request] = append(b.readers[p.request], p)
 	return true
 }
 
 func (b *reads) send() {
 	err := b.fetch(context.Background()) // the socket has its own deadlines
-	for _, p := range b.members {
-		if err == nil && p.reply.Version == 0 {
-			p.outcome <- storage.ErrNotFound
-		} else {
-			p.outcome <- err
+	for _, readers := range b.readers {
+		for _, p := range readers {
+			if err == nil && p.reply.Version == 0 {
+				p.outcome <- storage.ErrNotFound
+			} else {
+				p.outcome <- err
+			}
 		}
 	}
 }
 
-func (b *reads) fetch(ctx context.Context) error {
-	var kinds, tenants, scopes, ids pq.StringArray
-	for _, p := range b.members {
-		key := p.request
-		kinds, tenants = append(kinds, key.Kind), append(tenants, key.Tenant)
-		scopes, ids = append(scopes, key.Scope), append(ids, key.ID)
+func (b *reads) query(ctx context.Context) (*sql.Rows, error) {
+	if key := b.keys[0]; len(b.keys) == 1 {
+		return b.store.readOne.QueryContext(ctx, key.Kind, key.Tenant, key.Scope, key.ID)
 	}
-	rows, err := b.store.readBatch.QueryContext(ctx, kinds, tenants, scopes, ids)
+	keys := newKeyArrays(len(b.keys))
+	for _, key := range b.keys {
+		keys.add(key)
+	}
+	return b.store.readBatch.QueryContext(ctx, keys.kinds, keys.tenants, keys.scopes, keys.ids)
+}
+
+func (b *reads) fetch(ctx context.Context) error {
+	rows, err := b.query(ctx)
 	if err != nil {
 		return err
 	}
@@ -80,9 +100,13 @@ func (b *reads) fetch(ctx context.Context) error {
 		if err := rows.Scan(&n, &found.Version, &found.Value, &found.Rank, &found.Due); err != nil {
 			return err
 		}
-		p := b.members[n-1]
-		p.reply = found.Record()
-		p.reply.Key = p.request
+		for i, p := range b.readers[b.keys[n-1]] {
+			if i > 0 {
+				found.Value = bytes.Clone(found.Value) // each reader owns what it gets
+			}
+			p.reply = found.Record()
+			p.reply.Key = p.request
+		}
 	}
 	return rows.Err()
 }
