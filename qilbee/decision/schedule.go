@@ -35,9 +35,12 @@ func (s Side) Unscored() float64 {
 	return 0
 }
 
+// anyCall starts the ID of every evaluation's calls.
+const anyCall = "_eval:"
+
 // CallPrefix starts the ID of every call that one side makes for one case, so that no receipt can stand for another.
 func CallPrefix(evaluation string, group Group, index int, side Side) string {
-	return fmt.Sprintf("_eval:%.20s:%s:%d:%s:", digest.Bytes([]byte(evaluation)).Hex(), group, index+1, side)
+	return fmt.Sprintf(anyCall+"%.20s:%s:%d:%s:", digest.Bytes([]byte(evaluation)).Hex(), group, index+1, side)
 }
 
 // Turn is a case's place in the order of running.

@@ -189,6 +189,11 @@ func regradeSide(
 		scorer = basis.Scorer
 		unscored = Candidate.Unscored()
 	}
+	// Any other baseline's pass may be one of PassesOnRecord. Its evidence must still name the artifact and the input.
+	if side == Baseline && group != HoldoutSet && x.Evaluation.Move.Decision == "" &&
+		recorded.Grade == contracts.GradePassed {
+		prefix = anyCall
+	}
 	// grade also returns the call's output.
 	grade := func(id string, c contracts.Case, artifact digest.Digest) (contracts.CaseRun, []byte) {
 		if receipt, found := x.Receipts[id]; found && strings.HasPrefix(id, prefix) {

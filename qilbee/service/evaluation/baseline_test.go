@@ -2,6 +2,7 @@ package evaluation_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -78,4 +79,55 @@ func TestWithNoRecordEitherThePolicysFailureRateIsTheFloor(t *testing.T) {
 	decideVerified(r, rightOn(11), contracts.VerdictRejected, only)
 	setPaired(r, contracts.PolicySpec{MaxFailureRate: new(0.1)})
 	decideVerified(r, rightOn(11), contracts.VerdictAccepted, only)
+}
+
+func TestABaselineRunsOnlyWhereItsRecordSaysTooLittle(t *testing.T) {
+	const four, hiddenFive = `{"input": {"n": 4}, "expected": 8}`, `{"input": {"n": 5}, "expected": 10, "hidden": true}`
+	r := rig.Start(t)
+	released := qilbeetest.Ship(t, r.Client, "f", rig.Double, rig.Two+rig.Three+hiddenFive)
+	// expect is given, for each case, whether the baseline's run is the one on record.
+	expect := func(request contracts.EvaluationRequest, verdict contracts.Verdict, want ...bool) {
+		t.Helper()
+		before := r.Dispatches.Load()
+		export := rig.Must(r.Client.Export(t.Context(), r.Decide(request, verdict).ID))
+		if err := decision.Verify(export); err != nil {
+			t.Error(err)
+		}
+		var got []bool
+		var runs int64
+		for _, result := range slices.Concat(export.Results, export.HiddenResults.Cases) {
+			receipt := export.Receipts[result.Baseline.Invocation]
+			if result.Baseline.Grade != contracts.GradePassed || receipt.ArtifactDigest != released.Artifact {
+				t.Errorf("the baseline's run is %+v", result.Baseline)
+			}
+			got, runs = append(got, receipt.Evaluation == released.Decision), runs+1
+			if receipt.Evaluation != released.Decision {
+				runs++
+			}
+		}
+		if dispatches := r.Dispatches.Load() - before; !slices.Equal(got, want) || dispatches != runs {
+			t.Errorf("on record: %v, want %v; %d dispatches, want %d", got, want, dispatches, runs)
+		}
+	}
+	expect(rig.Proposal("def run(n: int): return n + n\n", four), contracts.VerdictAccepted, true, true, false, true)
+	expect(rig.Proposal(rig.Square, ""), contracts.VerdictRejected, true, false)
+
+	// The same input under another check is another case, and a case may have moved.
+	replacing := rig.Proposal("def run(n: int): return n * 2\n", rig.Three+`{"input": {"n": 2}, "succeeds": true}`)
+	replacing.ReplaceCases = true
+	expect(replacing, contracts.VerdictAccepted, true, false, true)
+
+	r.Damage("trials", released.Decision, "[]")
+	expect(rig.Proposal("def run(n: int): return n << 1\n", ""), contracts.VerdictAccepted, false, false, false)
+}
+
+func TestABaselineRunsAgainOnAHoldout(t *testing.T) {
+	r := rig.Start(t)
+	setPaired(r, contracts.PolicySpec{})
+	qilbeetest.Ship(t, r.Client, "f", rightOn(12), rig.Two)
+	before := r.Dispatches.Load()
+	r.Decide(rig.Proposal(rightOn(11), ""), contracts.VerdictRejected)
+	if got := r.Dispatches.Load() - before; got != 1+2*12 {
+		t.Errorf("%d dispatches, want one for the visible case and two for each of the holdout's", got)
+	}
 }

@@ -20,9 +20,8 @@ import (
 
 const (
 	// RunningPerTenant is how many of a tenant's evaluations one server runs at once, so that they hold up neither
-	// other tenants nor its own calls. Each can always run one case, and between them they have sparesPerTenant more.
+	// other tenants nor its own calls.
 	RunningPerTenant = 4
-	sparesPerTenant  = 2
 
 	evaluationsPerServer = 64
 	decisionPoll         = 40 * time.Millisecond
@@ -37,7 +36,7 @@ type Service struct {
 	catalog  registry.Catalog
 	records  evalstore.Records
 	invoker  caserun.Invoker
-	// spares maps each tenant to a channel that holds a value for each spare in use.
+	// spares maps each tenant to its spares.
 	spares sync.Map
 }
 

@@ -31,27 +31,32 @@ func (p *pass) runGroup(
 	if group != decision.Visible {
 		seed, done = p.Evaluation.Hidden.Seed, &p.hiddenDone
 	}
-	shared, _ := p.service.spares.LoadOrStore(p.Evaluation.Tenant, make(chan struct{}, sparesPerTenant))
-	spares, _ := shared.(chan struct{})
-	results, own := make([]contracts.CaseResult, len(cases)), make(chan struct{}, 1)
+	results, places := make([]contracts.CaseResult, len(cases)), p.newPlaces()
+	passes := decision.PassesOnRecord(group, cases, p.accepting)
 	together, running := errgroup.WithContext(ctx)
 	for _, turn := range decision.Schedule(len(cases), seed) {
-		room := own
-		select {
-		case own <- struct{}{}:
-		case spares <- struct{}{}:
-			room = spares
-		case <-running.Done():
+		giveBack := places.take(running)
+		if giveBack == nil {
 			return nil, cmp.Or(together.Wait(), ctx.Err())
 		}
 		together.Go(func() error {
-			defer func() { <-room }()
+			defer giveBack()
+			result, onRecord := &results[turn.Index], passes[turn.Index]
+			if onRecord != nil {
+				turn.Sides = [2]decision.Side{decision.Candidate, decision.Baseline}
+			}
 			for _, side := range turn.Sides {
+				// Where the candidate did not pass, only a fresh run shows whether the baseline still would.
+				if onRecord != nil && result.Candidate.Grade == contracts.GradePassed {
+					result.Baseline = onRecord
+					break
+				}
 				run := caseRun{group, turn.Index, side, cases[turn.Index], "run"}
-				if err := p.gradeSide(running, run, &results[turn.Index]); err != nil {
+				if err := p.gradeSide(running, run, result); err != nil {
 					return err
 				}
 			}
+			places.note(*result)
 			done.Add(1)
 			return nil
 		})

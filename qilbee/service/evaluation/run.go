@@ -19,6 +19,8 @@ type pass struct {
 	contracts.Export
 	// recorded stands for the runs of a move's baseline, whose runtime may be gone.
 	recorded map[decision.Group][]contracts.CaseResult
+	// accepting is the evaluation that accepted any other baseline, if that can be read.
+	accepting contracts.Export
 	// dryRunBy is the caller of a dry run, which has no stored evaluation.
 	dryRunBy string
 
@@ -50,6 +52,10 @@ func (s *Service) runPass(ctx context.Context, job *lease.Lease[contracts.Evalua
 	if err := p.loadRecorded(ctx); err != nil {
 		return err
 	}
+	// Without that record, the baseline runs again.
+	if p.accepting, err = p.loadAccepting(ctx); err != nil && !storage.IsDamage(err) {
+		return err
+	}
 	defer p.stopIfCancelled(ctx)
 	err = job.Hold(ctx, p.run, func() error {
 		job.Row.Value = p.progress()
@@ -79,6 +85,29 @@ func (p *pass) loadRecorded(ctx context.Context) error {
 		decision.HoldoutSet:  then.HiddenResults.Holdout,
 	}
 	return err
+}
+
+func (p *pass) loadAccepting(ctx context.Context) (none contracts.Export, err error) {
+	e, s := p.Evaluation, p.service
+	if e.Baseline == "" || e.Move.Decision != "" {
+		return none, nil
+	}
+	released, err := s.catalog.History(ctx, e.Namespace, e.Tool)(e.ComparedRelease())
+	if err != nil {
+		return none, err
+	}
+	accepting, err := evalstore.Evaluations.Find(ctx, s.store, e.Namespace, released.Decision)
+	if err != nil || accepting.Value.Candidate != e.Baseline {
+		return none, err
+	}
+	then, err := s.records.Load(ctx, accepting.Value)
+	if err == nil {
+		err = s.records.AddResults(ctx, &then)
+	}
+	if err != nil {
+		return none, err
+	}
+	return then, nil
 }
 
 func (p *pass) progress() contracts.Evaluation {
