@@ -12,7 +12,7 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// awaitSent takes a quick call's receipt from the commit that settled it, with nothing to read back.
+// awaitSent takes a call's receipt from the commit that settled it, with nothing to read back.
 func (g *Gateway) awaitSent(ctx context.Context, sent *sentCall, timeout time.Duration) (contracts.Receipt, error) {
 	deadline := time.Now().Add(timeout)
 	switch done := wait.Signal(ctx, min(timeout, longPoll), sent.done); {
@@ -50,8 +50,10 @@ func (g *Gateway) await(
 	for deadline := time.Now().Add(timeout); !v.State.Final(); {
 		longest := min(max(time.Until(deadline), 0), longPoll)
 		var err error
-		if done := g.following(key); done != nil {
-			wait.Signal(ctx, longest, done)
+		if sent := g.following(key); sent != nil {
+			if wait.Signal(ctx, longest, sent.done) && sent.receipt != nil && sent.reserved.Ticket() == first.Ticket() {
+				return *sent.receipt, nil
+			}
 			var current row
 			current, err = g.calls.Find(ctx, v.Namespace, v.ID)
 			v = current.Value

@@ -119,7 +119,7 @@ func (g *Gateway) Resolve(
 	}
 	var children []invocation.Invocation
 	if err == nil {
-		children, err = g.children(ctx, v)
+		children, err = g.calls.Children(ctx, v)
 	}
 	if err == nil {
 		v, err = g.record(

@@ -13,16 +13,17 @@ import (
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// serveChildRequests does for a running composite what its executor's report asks: it reserves
+// serveChildRequests does for a running composite what its executor's verified report asks: it reserves
 // the next child, and answers for those that have ended. Any gateway may, at any
 // time, since the parent's record settles what becomes of each request.
 func (g *Gateway) serveChildRequests(
 	ctx context.Context, v invocation.Invocation, report contracts.Report, options askOptions,
 ) (invocation.Invocation, error) {
-	if len(report.Evidence.Waiting) == 0 || v.State.Final() || report.Verify(v.PublicKey, v.Ticket()) != nil {
+	if len(report.Evidence.Waiting) == 0 || v.State.Final() {
 		return v, nil
 	}
 	if request := report.Request; request != nil && request.Number == len(v.Requests)+1 {
@@ -32,10 +33,15 @@ func (g *Gateway) serveChildRequests(
 		} else if err != nil && !errors.Is(err, invocation.ErrNotWanted) {
 			return v, err
 		}
-		current, err := g.calls.Find(ctx, v.Namespace, v.ID)
+		find := g.calls.Find
+		if err == nil {
+			find = g.recall
+		}
+		current, err := find(ctx, v.Namespace, v.ID)
 		if err != nil {
 			return v, err
 		}
+		g.remember(current, nil)
 		v = current.Value
 	}
 	for _, number := range report.Evidence.Waiting {
@@ -52,14 +58,14 @@ func (g *Gateway) serveChildRequests(
 // reserveChild records a lasting refusal for the tool to be told. It returns
 // one that may pass, and the tool goes on waiting.
 func (g *Gateway) reserveChild(ctx context.Context, parent invocation.Invocation, asked contracts.ChildRequest) error {
-	code, err := g.planner.Catalog.Artifact(ctx, parent.Namespace, parent.Request.Tool, string(parent.Artifact))
+	components, err := g.planner.Components(ctx, parent.Reservation)
 	if err != nil {
 		return err
 	}
-	err = contracts.NotFound.Errorf("%s did not declare this child", code.Tool)
-	at := slices.IndexFunc(code.Components, func(c contracts.Component) bool { return c.Tool == asked.Tool })
+	err = contracts.NotFound.Errorf("%s did not declare this child", parent.Request.Tool)
+	at := slices.IndexFunc(components, func(c contracts.Component) bool { return c.Tool == asked.Tool })
 	if at >= 0 {
-		request := parent.ChildRequest(asked.Number, code.Components[at])
+		request := parent.ChildRequest(asked.Number, components[at])
 		if request.Input, err = digest.JSON(asked.Input); err == nil {
 			_, err = g.reserve(ctx, parent.Namespace, parent.ChildID(asked.Number), request, asked.Input)
 		}
@@ -72,28 +78,30 @@ func (g *Gateway) reserveChild(ctx context.Context, parent invocation.Invocation
 	return err
 }
 
-// stageChild stages a child's place in its tree. Writing the parent is what keeps a
-// child from being reserved once the parent is cancelled or has ended (I11).
-func (g *Gateway) stageChild(
-	ctx context.Context, tx *storage.Tx, in contracts.Namespace, descent invocation.Ancestry,
-) error {
+// stageChild stages a child's place in its tree, and returns its ancestors as they will be stored. Writing
+// the parent is what keeps a child from being reserved once the parent is cancelled or has ended (I11).
+func stageChild(
+	tx *storage.Tx, descent invocation.Ancestry, find func(id string) (row, error),
+) (ancestors []row, err error) {
 	events := map[string][]invocation.Event{descent.Parent: {invocation.ChildRequested{Number: descent.Number}}}
 	events[descent.Root] = append(events[descent.Root], invocation.DescendantAdded{})
 	for _, id := range slices.Compact([]string{descent.Parent, descent.Root}) {
-		ancestor, err := g.calls.Find(ctx, in, id)
+		ancestor, err := find(id)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, event := range events[id] {
 			step, err := invocation.Apply(ancestor.Value, event, tx.Now)
 			if err != nil {
-				return err
+				return nil, err
 			}
 			ancestor.Value = step.Next
 		}
 		ancestor.Put(tx)
+		ancestor.Version++
+		ancestors = append(ancestors, ancestor)
 	}
-	return nil
+	return ancestors, nil
 }
 
 func (g *Gateway) answerIfEnded(ctx context.Context, parent invocation.Invocation, number int) error {
@@ -101,19 +109,25 @@ func (g *Gateway) answerIfEnded(ctx context.Context, parent invocation.Invocatio
 		g.answer(ctx, parent, number, contracts.ChildAnswer{State: contracts.StateNotStarted, Error: refusal})
 		return nil
 	}
-	found, err := g.calls.Find(ctx, parent.Namespace, parent.ChildID(number))
+	id := parent.ChildID(number)
+	if g.following(callstore.Key(parent.Namespace, id)) != nil {
+		return nil // settling it notifies its parent
+	}
+	found, err := g.calls.Find(ctx, parent.Namespace, id)
 	child := found.Value
-	if err == nil && !child.State.Final() && g.following(found.Key) == nil {
+	if err == nil && !child.State.Final() {
 		child, err = g.reconcile(ctx, child, askOptions{grace: promptGrace})
 	}
 	if err != nil {
 		return err
 	}
-	return g.answerFor(ctx, parent, child)
+	return g.answerFor(ctx, parent, child, nil)
 }
 
-// answerFor tells a parent of a child, if there is anything to tell.
-func (g *Gateway) answerFor(ctx context.Context, parent, child invocation.Invocation) (err error) {
+// answerFor tells a parent of a child, if there is anything to tell. It reads the child's result if that is nil.
+func (g *Gateway) answerFor(
+	ctx context.Context, parent, child invocation.Invocation, result *contracts.Result,
+) (err error) {
 	switch {
 	case child.Stuck():
 		if parent, err = g.record(ctx, parent, invocation.ChildUnknown{}, nil); err != nil {
@@ -122,8 +136,10 @@ func (g *Gateway) answerFor(ctx context.Context, parent, child invocation.Invoca
 	case !child.State.Final():
 		return nil
 	}
-	receipt, err := g.calls.ReceiptOf(ctx, child)
-	if err != nil {
+	var receipt contracts.Receipt
+	if result != nil {
+		receipt = child.Receipt(*result)
+	} else if receipt, err = g.calls.ReceiptOf(ctx, child); err != nil {
 		return err
 	}
 	answer := contracts.ChildAnswer{ID: child.ID, State: receipt.State, Output: receipt.Output, Error: receipt.Error}
@@ -141,12 +157,12 @@ func (g *Gateway) answer(ctx context.Context, parent invocation.Invocation, numb
 }
 
 // notifyParent passes a child's end on at once, which otherwise waits for the parent's next reconciliation.
-func (g *Gateway) notifyParent(ctx context.Context, child invocation.Invocation) {
-	found, err := g.calls.Find(ctx, child.Namespace, child.Request.Parent)
+func (g *Gateway) notifyParent(ctx context.Context, child invocation.Invocation, result *contracts.Result) {
+	found, err := g.recall(ctx, child.Namespace, child.Request.Parent)
 	switch parent := found.Value; {
 	case err != nil || parent.State.Final():
 	case !parent.Closing():
-		err = g.answerFor(ctx, parent, child)
+		err = g.answerFor(ctx, parent, child, result)
 	default:
 		_, err = g.settleIfChildrenEnded(ctx, parent)
 	}
@@ -161,9 +177,12 @@ func (g *Gateway) notifyParent(ctx context.Context, child invocation.Invocation)
 func (g *Gateway) closeChildren(
 	ctx context.Context, v invocation.Invocation, timeout time.Duration,
 ) (invocation.Invocation, error) {
-	children, err := g.children(ctx, v)
+	children, err := g.calls.Children(ctx, v)
 	if err != nil {
 		return v, err
+	}
+	if !slices.ContainsFunc(children, func(child invocation.Invocation) bool { return !child.State.Final() }) {
+		return g.record(ctx, v, invocation.ChildrenRead{Children: children}, nil)
 	}
 	var cancels errgroup.Group
 	for _, child := range children {
@@ -185,21 +204,9 @@ func (g *Gateway) closeChildren(
 }
 
 func (g *Gateway) settleIfChildrenEnded(ctx context.Context, v invocation.Invocation) (invocation.Invocation, error) {
-	children, err := g.children(ctx, v)
+	children, err := g.calls.Children(ctx, v)
 	if err != nil {
 		return v, err
 	}
 	return g.record(ctx, v, invocation.ChildrenRead{Children: children}, nil)
-}
-
-func (g *Gateway) children(ctx context.Context, v invocation.Invocation) ([]invocation.Invocation, error) {
-	var children []invocation.Invocation
-	for _, id := range v.ChildIDs() {
-		child, err := g.calls.Find(ctx, v.Namespace, id)
-		if err != nil {
-			return nil, err
-		}
-		children = append(children, child.Value)
-	}
-	return children, nil
 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -15,7 +16,7 @@ import (
 const collectInterval = 5 * time.Second
 
 // collect goes through the results that an executor still keeps. It keeps
-// acknowledgement off the path of a call, and is options evidence reaches a call
+// acknowledgement off the path of a call, and is how evidence reaches a call
 // that was abandoned (E5, I7).
 func (g *Gateway) collect(ctx context.Context, job *lease.Lease[struct{}]) error {
 	if g.executors.CheckRestorePending(ctx) != nil {
@@ -49,8 +50,9 @@ func (g *Gateway) collectPage(ctx context.Context, name, after string) (last str
 		return "", err
 	}
 	var stored []string
-	for _, ticket := range tickets {
-		switch err := g.storeFinalReport(ctx, ticket); {
+	for i, call := range g.locateAll(ctx, tickets) {
+		ticket := tickets[i]
+		switch err := g.storeFinalReport(ctx, ticket, call); {
 		case err == nil:
 			stored = append(stored, ticket.Operation)
 		case errors.Is(err, errNoSuchTicket):
@@ -65,12 +67,33 @@ func (g *Gateway) collectPage(ctx context.Context, name, after string) (last str
 
 var errNoSuchTicket = errors.New("no call has this ticket")
 
+// located is the outcome of calls.Locate.
+type located struct {
+	row
+	err error
+}
+
+// locateAll reads the calls side by side, so that a store can batch the reads.
+func (g *Gateway) locateAll(ctx context.Context, tickets []contracts.Ticket) []located {
+	const readers = 32
+	calls := make([]located, len(tickets))
+	var reading sync.WaitGroup
+	for first := range min(readers, len(tickets)) {
+		reading.Go(func() {
+			for i := first; i < len(tickets); i += readers {
+				calls[i].row, calls[i].err = g.calls.Locate(ctx, tickets[i])
+			}
+		})
+	}
+	reading.Wait()
+	return calls
+}
+
 // storeFinalReport makes sure that the store has the executor's final report on a ticket.
-func (g *Gateway) storeFinalReport(ctx context.Context, ticket contracts.Ticket) error {
-	found, err := g.calls.Locate(ctx, ticket)
+func (g *Gateway) storeFinalReport(ctx context.Context, ticket contracts.Ticket, found located) error {
 	switch v := found.Value; {
-	case err != nil:
-		return err
+	case found.err != nil:
+		return found.err
 	case !v.Knows(ticket):
 		return errNoSuchTicket
 	case v.HasResult() || v.Ticket() != ticket:
@@ -101,11 +124,11 @@ func (g *Gateway) Collect(ctx context.Context, executor, after string) (last str
 		return "", err
 	}
 	kept, err := client.Unacknowledged(ctx, after)
-	for _, ticket := range kept {
-		switch call, err := g.calls.Locate(ctx, ticket); {
-		case errors.Is(err, storage.ErrUnavailable):
-			return "", err
-		case call.Value.Erased && ticket.Operation <= last:
+	for i, call := range g.locateAll(ctx, kept) {
+		switch {
+		case errors.Is(call.err, storage.ErrUnavailable):
+			return "", call.err
+		case call.Value.Erased && kept[i].Operation <= last:
 			return "", errors.New("the executor still has the result of an erased call")
 		}
 	}

@@ -11,41 +11,26 @@ import (
 	"github.com/qilbee-tools/platform/internal/tracing"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
-	"github.com/qilbee-tools/platform/storage"
 )
 
 // dispatchWait lets a quick call answer its own dispatch, and so cost two commits in all.
 const dispatchWait = 200 * time.Millisecond
 
-// sentCall is a call that this gateway dispatched and is following.
-type sentCall struct {
-	reserved invocation.Invocation
-	// dispatched is closed once the dispatch is over, and the input no longer needed.
-	dispatched chan struct{}
-	// done is closed when there is no more to learn from the executor. Then last is
-	// the call as it stood, and receipt is set if the dispatch itself settled it.
-	last    invocation.Invocation
-	done    chan struct{}
-	receipt *contracts.Receipt
-}
-
 // dispatch sends a reservation to its executor, and follows it for as long as it is known to run.
 func (g *Gateway) dispatch(request context.Context, call reservation, finish func()) *sentCall {
 	key := call.reserved.Key
-	sent := &sentCall{reserved: call.reserved.Value, dispatched: make(chan struct{}), done: make(chan struct{})}
+	sent := &sentCall{
+		reserved: call.reserved.Value, newest: call.reserved, began: call.began,
+		dispatched: make(chan struct{}), done: make(chan struct{}),
+	}
 	g.mu.Lock()
-	g.followed[key] = sent.done
+	g.followed[key] = sent
 	g.mu.Unlock()
 
 	ctx := tracing.CopyTrace(request, g.alive)
 	go func() {
-		step, err := g.send(ctx, call)
-		call.message = executor.Dispatch{}
+		v, err := g.send(ctx, &call)
 		close(sent.dispatched)
-		v := step.Next
-		if err == nil && v.State.Final() && v.Outcome() != nil && step.Result != nil {
-			sent.receipt = new(v.Receipt(*step.Result))
-		}
 		for err == nil && v.State == contracts.StateRunning {
 			v, err = g.reconcile(ctx, v, askOptions{wait: longPoll, grace: promptGrace})
 		}
@@ -66,14 +51,16 @@ func (g *Gateway) dispatch(request context.Context, call reservation, finish fun
 	return sent
 }
 
-func (g *Gateway) send(ctx context.Context, call reservation) (invocation.Step, error) {
+// send lets go of the input as soon as it can.
+func (g *Gateway) send(ctx context.Context, call *reservation) (invocation.Invocation, error) {
 	transferring := transferTime(call.message.Size() + call.reserved.Value.OutputBytes)
 	limited, cancel := context.WithTimeout(ctx, invocation.DispatchWindow+transferring)
 	defer cancel()
 	limited, end := g.reports.Open(limited, call.reserved.Value.Tenant)
 	defer end()
-	call.message.Wait = executor.WaitFor(dispatchWait)
-	report, err := call.slot.Client.Dispatch(limited, call.message)
+	message := call.message
+	message.Wait, call.message = executor.WaitFor(dispatchWait), executor.Dispatch{}
+	report, err := call.slot.Client.Dispatch(limited, message)
 	outcome, code := report.Evidence.Outcome, cmp.Or(report.Result.Error, new(contracts.Failure)).Code
 	switch {
 	case errors.Is(err, contracts.Overloaded): // a lack of room for a large message is no fault of the executor's
@@ -84,14 +71,8 @@ func (g *Gateway) send(ctx context.Context, call reservation) (invocation.Step, 
 		// It has restarted with a new epoch, or has lost its sandbox.
 		g.executors.Suspect(call.slot.Executor, errors.New("it refused a dispatch"))
 	}
-	return g.advance(ctx, call.reserved, eventOf(report, err), nil)
-}
-
-// following returns the channel of a call that this gateway is following, or nil.
-func (g *Gateway) following(key storage.Key) <-chan struct{} {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.followed[key]
+	step, err := g.advance(ctx, call.reserved, eventOf(report, err), nil)
+	return step.Next, err
 }
 
 func eventOf(report contracts.Report, err error) invocation.Event {

@@ -45,9 +45,8 @@ type Gateway struct {
 	inFlight sync.WaitGroup
 
 	mu sync.Mutex
-	// followed has a channel for each call that this gateway dispatched and is
-	// following. It is closed when there is no more to learn that way.
-	followed map[storage.Key]chan struct{}
+	// followed has each call that this gateway dispatched and is following.
+	followed map[storage.Key]*sentCall
 	draining bool
 	// held has, for each executor, the large inputs of those calls.
 	held map[string]*transfer.Budget
@@ -65,7 +64,7 @@ func New(
 		planner: &callplan.Planner{
 			Catalog: registry.Catalog{Store: gate.Store}, Profiles: profile.Service{Gate: gate}, Secrets: secrets,
 		},
-		followed: map[storage.Key]chan struct{}{}, held: map[string]*transfer.Budget{},
+		followed: map[storage.Key]*sentCall{}, held: map[string]*transfer.Budget{},
 	}
 	g.alive, g.abandon = context.WithCancel(context.Background())
 	return g
@@ -87,7 +86,7 @@ func (g *Gateway) Drain(ctx context.Context) {
 func (g *Gateway) record(
 	ctx context.Context, v invocation.Invocation, event invocation.Event, also func(*storage.Tx) error,
 ) (invocation.Invocation, error) {
-	step, err := g.advance(ctx, row{Key: callstore.Key(v.Namespace, v.ID), Value: v}, event, also)
+	step, err := g.advance(ctx, row{Value: v}, event, also)
 	return step.Next, err
 }
 
@@ -95,7 +94,7 @@ func (g *Gateway) record(
 func (g *Gateway) advance(
 	ctx context.Context, known row, event invocation.Event, also func(*storage.Tx) error,
 ) (step invocation.Step, err error) {
-	v, settles := known.Value, false
+	v, settles, stored := known.Value, false, row{}
 	err = storage.Transact(ctx, g.store, func(tx *storage.Tx) (err error) {
 		current := known
 		known = row{}
@@ -106,10 +105,11 @@ func (g *Gateway) advance(
 		}
 		step, err = invocation.Apply(current.Value, event, tx.Now)
 		settles = step.Next.State.Final() && !current.Value.State.Final()
+		stored = current
 		if !step.Changed {
 			return err
 		}
-		callstore.Stage(tx, current, step)
+		stored = callstore.Stage(tx, current, step)
 		if also != nil {
 			return also(tx)
 		}
@@ -118,11 +118,12 @@ func (g *Gateway) advance(
 	if err != nil {
 		return invocation.Step{Next: v}, err
 	}
+	g.remember(stored, step.Result)
 	if settles {
 		g.settled(step.Next)
 	}
 	if settles && step.Next.Request.Purpose == invocation.Child {
-		g.notifyParent(ctx, step.Next)
+		g.notifyParent(ctx, step.Next, step.Result)
 	}
 	return step, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -30,9 +31,12 @@ func (g *Gateway) Invoke(
 	if request.Input, err = digest.JSON(input); err != nil {
 		return contracts.Receipt{}, cmp.Or(strictjson.Check("the input", input), err)
 	}
-	found, err := g.calls.Get(ctx, in, id)
-	if err != nil {
-		return contracts.Receipt{}, err
+	var found row
+	lookUp := g.mustLookUp(in, id, request, size)
+	if lookUp {
+		if found, err = g.calls.Get(ctx, in, id); err != nil {
+			return contracts.Receipt{}, err
+		}
 	}
 	if !found.Exists() {
 		sent, refusal := g.reserve(ctx, in, id, request, input)
@@ -45,12 +49,16 @@ func (g *Gateway) Invoke(
 			return g.awaitSent(ctx, sent, timeout)
 		}
 		// Shedding load must be cheap, and its caller comes back with the same ID.
-		if errors.Is(refusal, storage.ErrUnknown) || errors.Is(refusal, contracts.Overloaded) {
+		overloaded := errors.Is(refusal, contracts.Overloaded)
+		if errors.Is(refusal, storage.ErrUnknown) || (overloaded && lookUp) {
 			return contracts.Receipt{}, refusal
 		}
-		// Another request may have reserved the ID meanwhile, and replay comes before any refusal (I3).
+		// Another request may have reserved the ID, and replay comes before any refusal (I3).
 		if found, err = g.calls.Get(ctx, in, id); err != nil || !found.Exists() {
 			return contracts.Receipt{}, cmp.Or(err, refusal)
+		}
+		if request.Rules().Quota && !overloaded {
+			g.quota.Refund(in.Tenant)
 		}
 	}
 	if err := found.Value.Replay(request); err != nil {
@@ -58,6 +66,14 @@ func (g *Gateway) Invoke(
 	}
 	_ = transfer.Resize(ctx, 0)
 	return g.awaitReserved(ctx, found.Value, timeout)
+}
+
+// mustLookUp reports whether to read a call's ID before trying to reserve it. Most IDs are new, and the commit finds
+// one that is not. But a replay must not wait for a turn, for room for its input, or for the keeper of secrets.
+func (g *Gateway) mustLookUp(in contracts.Namespace, id string, request invocation.Request, size int) bool {
+	tool, known := g.recallTool(in, request.Tool)
+	return !known || len(tool.Value.Granted.Secrets) > 0 || size > transfer.Small ||
+		(request.Rules().Quota && !g.quota.HasRoom(in.Tenant)) || g.following(callstore.Key(in, id)) != nil
 }
 
 // checkSize refuses an input that its tool cannot take, before anything has parsed it.

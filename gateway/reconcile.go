@@ -58,14 +58,20 @@ func (g *Gateway) reconcile(
 		wait.Sleep(ctx, askAgain)
 		return v, nil
 	}
-	v, err = g.record(ctx, v, eventOf(report, err), nil)
+	event, known := eventOf(report, err), row{Value: v}
+	if report.Request != nil { // the commit that records it checks the version
+		if known, err = g.recall(ctx, v.Namespace, v.ID); err != nil {
+			return v, err
+		}
+	}
+	step, err := g.advance(ctx, known, event, nil)
 	end() // before its children need room
-	switch {
+	switch v = step.Next; {
 	case err != nil:
 		return v, err
-	case !v.Closing():
+	case !v.Closing() && step.Verified:
 		return g.serveChildRequests(ctx, v, report, options)
-	case v.HasChildren():
+	case v.Closing() && v.HasChildren():
 		return g.closeChildren(ctx, v, options.wait)
 	}
 	return v, nil

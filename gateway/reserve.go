@@ -68,6 +68,8 @@ type reservation struct {
 	reserved row
 	slot     placement.Slot
 	message  executor.Dispatch
+	// began is before it was committed.
+	began time.Time
 }
 
 type toolKey struct {
@@ -81,30 +83,47 @@ type cachedTool struct {
 	at time.Time
 }
 
+// plannedTool is the record by which a call is planned.
+type plannedTool struct {
+	storage.Row[contracts.Tool]
+	// recalled is whether it is from memory, so that the commit must check its version.
+	recalled bool
+}
+
+// recallTool returns a tool's record as it was last read, unless the database may have been restored since.
+func (g *Gateway) recallTool(in contracts.Namespace, name string) (_ storage.Row[contracts.Tool], ok bool) {
+	known, ok := g.tools.Get(toolKey{in, name})
+	return known.Row, ok && known.at.After(g.executors.ViewSince())
+}
+
 // prepare first trusts the tool as it was last read, and has the commit check that. Failing that it reads the
 // tool again. Either way, a call sees every rollback, revocation and withdrawal acknowledged before it (I10).
 func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input json.RawMessage) (reservation, error) {
-	name := toolKey{r.Namespace, r.Request.Tool}
-	known, ok := g.tools.Get(name)
-	if ok && r.Request.Purpose != invocation.Child && known.at.After(g.executors.ViewSince()) {
-		call, err := g.reserveWithTool(ctx, r, known.Value, input, known.Guard)
+	var first error
+	known, ok := g.recallTool(r.Namespace, r.Request.Tool)
+	if ok {
+		call, err := g.reserveWithTool(ctx, r, plannedTool{known, true}, input)
 		if err == nil || errors.Is(err, storage.ErrUnknown) || errors.Is(err, contracts.Overloaded) {
 			return call, err
 		}
+		first = err
 	}
 	began := time.Now()
 	tool, err := g.planner.Catalog.Tool(ctx, r.Namespace, r.Request.Tool)
 	if err != nil {
 		return reservation{}, err
 	}
-	g.tools.Put(name, cachedTool{tool, began}, (2+len(tool.Value.Revoked))<<10)
-	return g.reserveWithTool(ctx, r, tool.Value, input, func(*storage.Tx) {})
+	g.tools.Put(toolKey{r.Namespace, r.Request.Tool}, cachedTool{tool, began}, (2+len(tool.Value.Revoked))<<10)
+	if errors.Is(first, storage.ErrConflict) && tool.Version == known.Version && r.Request.Purpose != invocation.Child {
+		return reservation{}, first // the ID is taken
+	}
+	return g.reserveWithTool(ctx, r, plannedTool{Row: tool}, input)
 }
 
 func (g *Gateway) reserveWithTool(
-	ctx context.Context, r invocation.Reservation, tool contracts.Tool, input json.RawMessage, guard func(*storage.Tx),
+	ctx context.Context, r invocation.Reservation, tool plannedTool, input json.RawMessage,
 ) (call reservation, err error) {
-	if call.message, err = g.planner.Plan(ctx, &r, tool, input); err != nil {
+	if call.message, err = g.planner.Plan(ctx, &r, tool.Value, input); err != nil {
 		return call, err
 	}
 	acquire := g.executors.Acquire
@@ -116,7 +135,8 @@ func (g *Gateway) reserveWithTool(
 	}
 	r.Placement = call.slot.Placement
 	if err = g.claimInput(ctx, &call, r.Tenant); err == nil {
-		call.reserved, err = g.commit(ctx, r, input, guard)
+		call.began = time.Now()
+		call.reserved, err = g.commit(ctx, r, input, tool)
 	}
 	if err != nil {
 		call.slot.Release()
@@ -146,13 +166,21 @@ func (g *Gateway) claimInput(ctx context.Context, call *reservation, tenant stri
 	return transfer.Resize(claim, size)
 }
 
+// commit takes a child's ancestors from memory if it took the tool from there, and then tries only once.
 func (g *Gateway) commit(
-	ctx context.Context, r invocation.Reservation, input json.RawMessage, guard func(*storage.Tx),
+	ctx context.Context, r invocation.Reservation, input json.RawMessage, tool plannedTool,
 ) (row, error) {
+	isChild, find := r.Request.Purpose == invocation.Child, g.calls.Find
+	if tool.recalled {
+		find = g.recall
+	}
 	for {
+		var ancestors []row
 		tx, err := storage.Begin(ctx, g.store)
-		if err == nil && r.Request.Purpose == invocation.Child {
-			err = g.stageChild(ctx, tx, r.Namespace, r.Request.Ancestry)
+		if err == nil && isChild {
+			ancestors, err = stageChild(
+				tx, r.Request.Ancestry, func(id string) (row, error) { return find(ctx, r.Namespace, id) },
+			)
 		}
 		if err != nil {
 			return row{}, err
@@ -160,13 +188,19 @@ func (g *Gateway) commit(
 		reserved := callstore.NewRow(invocation.Reserve(r, tx.Now), tx.Now.Add(firstCheck))
 		reserved.Put(tx)
 		reserved.Version++
-		guard(tx)
-		callstore.Inputs.New(r.Namespace, r.ID, input).Put(tx)
-		// Only a child can conflict with anything but another request under its ID:
-		// its ancestors' records have other writers.
-		err = tx.Commit(ctx, g.store)
-		if r.Request.Purpose != invocation.Child || !errors.Is(err, storage.ErrConflict) {
+		if tool.recalled {
+			tool.Guard(tx)
+		}
+		callstore.Inputs.New(r.Namespace, r.ID, input).PutChecked(tx)
+		switch err := tx.Commit(ctx, g.store); {
+		case errors.Is(err, storage.ErrConflict) && isChild && !tool.recalled:
+			continue // its ancestors' records have other writers
+		case err != nil:
 			return reserved, err
 		}
+		for _, ancestor := range ancestors {
+			g.remember(ancestor, nil)
+		}
+		return reserved, nil
 	}
 }

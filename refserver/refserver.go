@@ -127,7 +127,7 @@ func New(config Config) (*Platform, error) {
 	p := &Platform{
 		config:    config,
 		monitor:   monitor,
-		directory: access.Directory{Gate: gate},
+		directory: access.Directory{Gate: gate, Gather: tenants.Gather},
 		profiles:  profile.Service{Gate: gate},
 		executors: placement.New(gate, config.Secrets, config.Connect, config.CredentialHold),
 	}

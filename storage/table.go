@@ -29,6 +29,16 @@ func (r Row[T]) Exists() bool { return r.Version > 0 }
 // Put stages the row, to be written if its record is still at r.Version.
 func (r Row[T]) Put(tx *Tx) {
 	value, err := strictjson.Marshal(r.Value)
+	r.stage(tx, value, err)
+}
+
+// PutChecked is Put for a value whose every json.RawMessage is known to be valid. It stores a large one as it is.
+func (r Row[T]) PutChecked(tx *Tx) {
+	parts, err := strictjson.MarshalParts(r.Value)
+	r.stage(tx, parts.Bytes(), err)
+}
+
+func (r Row[T]) stage(tx *Tx, value []byte, err error) {
 	if err != nil {
 		tx.err = errors.Join(tx.err, fmt.Errorf("encode %s %q: %w", r.Key.Kind, r.Key.ID, err))
 		return

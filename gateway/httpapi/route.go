@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"reflect"
+	"strconv"
 	"strings"
 	"time"
 
@@ -92,11 +93,11 @@ func reply(ctx context.Context, method string, answer any) (*huma.StreamResponse
 	if isOpen(answer) {
 		status = http.StatusAccepted
 	}
-	text, err := strictjson.Marshal(answer)
+	text, err := encode(answer)
 	if err != nil {
 		return nil, err
 	}
-	if err := transfer.Resize(ctx, len(text)); err != nil {
+	if err := transfer.Resize(ctx, text.Len()); err != nil {
 		if method != http.MethodGet { // a refusal would say that nothing changed
 			err = contracts.OutcomeUnknown.Retryf(
 				"the request was carried out, but there is no room for its reply now; repeat it",
@@ -106,11 +107,26 @@ func reply(ctx context.Context, method string, answer any) (*huma.StreamResponse
 	}
 	return &huma.StreamResponse{Body: func(ctx huma.Context) {
 		ctx.SetHeader("Content-Type", "application/json")
+		text = append(text, []byte{'\n'})
+		if size := text.Len(); size > transfer.Small { // which lets the client read it without copying
+			ctx.SetHeader("Content-Length", strconv.Itoa(size))
+		}
 		ctx.SetStatus(status)
-		if _, err := ctx.BodyWriter().Write(text); err == nil {
-			_, _ = ctx.BodyWriter().Write([]byte{'\n'})
+		for _, part := range text {
+			if _, err := ctx.BodyWriter().Write(part); err != nil {
+				return
+			}
 		}
 	}}, nil
+}
+
+// encode does not copy a receipt's output, which was checked against its evidence.
+func encode(answer any) (strictjson.Parts, error) {
+	if _, isReceipt := answer.(contracts.Receipt); isReceipt {
+		return strictjson.MarshalParts(answer)
+	}
+	text, err := strictjson.Marshal(answer)
+	return strictjson.Parts{text}, err
 }
 
 // mayBeLarge leaves out receipts, for which the gateway claims room by the call's own limit.

@@ -37,6 +37,8 @@ type Directory struct {
 	Gate Gate
 	// Halted, if set, refuses new tenants while a restore may still bring back calls under their names.
 	Halted func() error
+	// Gather, if set, may delay the reading of a tenant's key, as quota.Quota.Gather does.
+	Gather func(ctx context.Context, tenant string)
 }
 
 // NewToken returns a bearer token. Its prefix lets secret scanners find it.
@@ -76,6 +78,9 @@ func (d Directory) keyOf(ctx context.Context, hash digest.Digest) (tokenOwner, c
 		return keys.Get(ctx, d.Gate.Store, contracts.Namespace{Tenant: owner.Tenant}, owner.Key)
 	}
 	if known, ok := d.Gate.tokens.Get(hash); ok {
+		if d.Gather != nil {
+			d.Gather(ctx, known.Tenant)
+		}
 		if key, err := read(known.tokenOwner); err != nil || key.Value.CreatedAt.Equal(known.createdAt) {
 			return known.tokenOwner, key.Value, err
 		}

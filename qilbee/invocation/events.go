@@ -28,6 +28,8 @@ type Step struct {
 	// Result, if set, must be stored in the same commit. It is set at most once
 	// in an invocation's life.
 	Result *contracts.Result
+	// Verified is whether the event was a report, and was found to be evidence.
+	Verified bool
 }
 
 // Apply returns the invocation after an event. Events may come in any order and
@@ -66,9 +68,9 @@ func (e Reported) apply(v Invocation, now time.Time) (Step, error) {
 	}
 	v = v.withEvidence(&e.Report.Evidence, now)
 	if v.HasResult() && !v.Erased {
-		return Step{Next: v, Result: &e.Report.Result}, nil
+		return Step{Next: v, Result: &e.Report.Result, Verified: true}, nil
 	}
-	return Step{Next: v}, nil
+	return Step{Next: v, Verified: true}, nil
 }
 
 // withEvidence takes in evidence that has been verified. It is the only way to not_started: the executor

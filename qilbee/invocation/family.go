@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -39,10 +40,13 @@ type ChildRecord struct {
 	Refusal *contracts.Failure `json:"refusal,omitzero"`
 }
 
-// ChildID names one of the call's children. It uses a digest because IDs are bounded, and trees are deep.
-func (v Invocation) ChildID(number int) string {
-	return fmt.Sprintf("_child:%.24s:%d", digest.Bytes([]byte(v.ID)).Hex(), number)
+// ChildPrefix starts the IDs of the call's children. It uses a digest because IDs are bounded, and trees are deep.
+func (v Invocation) ChildPrefix() string {
+	return fmt.Sprintf("_child:%.24s:", digest.Bytes([]byte(v.ID)).Hex())
 }
+
+// ChildID names one of the call's children.
+func (v Invocation) ChildID(number int) string { return v.ChildPrefix() + strconv.Itoa(number) }
 
 // ChildIDs are those of the children that were reserved.
 func (v Invocation) ChildIDs() (ids []string) {

@@ -6,16 +6,22 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/wait"
 )
 
-// queueTimeout is how long a request may wait for its turn.
-const queueTimeout = 5 * time.Second
+const (
+	// queueTimeout is how long a request may wait for its turn.
+	queueTimeout = 5 * time.Second
+	// For sheddingTime after a refusal, a tenant's requests are let go together, at each gatherInterval.
+	sheddingTime, gatherInterval = 100 * time.Millisecond, 10 * time.Millisecond
+)
 
 // Limits bound one tenant at one server. A zero field takes its default.
 type Limits struct {
@@ -52,12 +58,42 @@ type limiter struct {
 	rate   *rate.Limiter
 	// admitted counts the calls in flight and those in the queue, and running only those in flight.
 	admitted, running *semaphore.Weighted
+	// refused is when it last refused a request, or nil.
+	refused atomic.Pointer[time.Time]
 }
 
 // Admit waits for a tenant's turn. Call done when the work has ended. A refusal
 // is contracts.Overloaded, with a time after which to try again.
 func (q *Quota) Admit(ctx context.Context, tenant string) (done func(), err error) {
 	l := q.limiterOf(tenant)
+	if done, err = l.admit(ctx); err != nil {
+		l.refused.Store(new(time.Now()))
+	}
+	return done, err
+}
+
+// HasRoom reports whether Admit would give a tenant its turn at once, as things stand.
+func (q *Quota) HasRoom(tenant string) bool {
+	l := q.limiterOf(tenant)
+	if l.rate.Tokens() < 1 || !l.running.TryAcquire(1) {
+		return false
+	}
+	l.running.Release(1)
+	return true
+}
+
+// Refund takes a request that was admitted, and proved to be no new work, off its tenant's rate.
+func (q *Quota) Refund(tenant string) { q.limiterOf(tenant).rate.AllowN(time.Now(), -1) }
+
+// Gather holds a request for a moment if its tenant's calls are being refused, and lets it go with the
+// others that came meanwhile. A store can then make their reads in one batch, which keeps a refusal cheap.
+func (q *Quota) Gather(ctx context.Context, tenant string) {
+	if refused := q.limiterOf(tenant).refused.Load(); refused != nil && time.Since(*refused) < sheddingTime {
+		wait.Sleep(ctx, time.Until(time.Now().Truncate(gatherInterval).Add(gatherInterval)))
+	}
+}
+
+func (l *limiter) admit(ctx context.Context) (done func(), err error) {
 	if !l.admitted.TryAcquire(1) {
 		return nil, contracts.Overloaded.Retryf(
 			"the tenant is at its limit of %d calls in flight and %d waiting", l.limits.Concurrency, l.limits.Queue,

@@ -62,3 +62,45 @@ func TestRate(t *testing.T) {
 		}
 	})
 }
+
+func TestRoomAndRefunds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := &quota.Quota{Default: quota.Limits{Concurrency: 1, Rate: 1, Burst: 2}}
+		expectRoom := func(when string, want bool) {
+			t.Helper()
+			if q.HasRoom("a") != want {
+				t.Errorf("%s, HasRoom is %t", when, !want)
+			}
+		}
+		expectRoom("at first", true)
+		done, _ := q.Admit(t.Context(), "a")
+		expectRoom("at the limit of calls in flight", false)
+		done()
+		done, _ = q.Admit(t.Context(), "a")
+		done()
+		expectRoom("at the limit of the rate", false)
+		q.Refund("a")
+		expectRoom("after a refund", true)
+	})
+}
+
+func TestOnlyATenantThatIsBeingRefusedIsGathered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := &quota.Quota{Default: quota.Limits{Rate: 0.001, Burst: 1}}
+		expectHeld := func(tenant string, want time.Duration) {
+			t.Helper()
+			start := time.Now()
+			if q.Gather(t.Context(), tenant); time.Since(start) != want {
+				t.Errorf("%s was held for %v, want %v", tenant, time.Since(start), want)
+			}
+		}
+		q.Admit(t.Context(), "flood")
+		expectHeld("flood", 0)
+		q.Admit(t.Context(), "flood")
+		time.Sleep(3 * time.Millisecond) // of the bubble's clock
+		expectHeld("quiet", 0)
+		expectHeld("flood", 7*time.Millisecond)
+		time.Sleep(time.Second)
+		expectHeld("flood", 0)
+	})
+}

@@ -62,15 +62,8 @@ func (p *Planner) load(ctx context.Context, name artifactKey) (*runnable, error)
 		return nil, err
 	}
 	// A compiled schema is far larger than its text.
-	size := len(
-		code.Source,
-	) + code.Modules.Size() + len(
-		code.Description,
-	) + len(
-		code.Packages.Lock,
-	) + len(
-		code.OutputSchema,
-	)
+	size := len(code.Source) + code.Modules.Size() + len(code.Description)
+	size += len(code.Packages.Lock) + len(code.OutputSchema)
 	loaded := &runnable{code.Manifest, spec, check}
 	p.artifacts.Put(name, loaded, 4<<10+size+64*len(code.InputSchema))
 	return loaded, nil
@@ -127,6 +120,15 @@ func (p *Planner) InputLimit(ctx context.Context, in contracts.Namespace, reques
 func (p *Planner) TooLargeFor(ctx context.Context, r invocation.Reservation, input json.RawMessage) bool {
 	code, err := p.load(ctx, artifactKey{r.Namespace, r.Request.Tool, r.Artifact})
 	return err == nil && strictjson.MinSize(input) > code.profile.Limits.InputBytes
+}
+
+// Components are the tools that a reserved call may call.
+func (p *Planner) Components(ctx context.Context, r invocation.Reservation) ([]contracts.Component, error) {
+	code, err := p.load(ctx, artifactKey{r.Namespace, r.Request.Tool, r.Artifact})
+	if err != nil {
+		return nil, err
+	}
+	return code.Components, nil
 }
 
 // choose says what a request runs. The release is 0 unless it runs as one.

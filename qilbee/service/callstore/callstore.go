@@ -40,8 +40,8 @@ func NewRow(v invocation.Invocation, firstCheck time.Time) Row {
 	return row
 }
 
-// Stage writes a step of a call, with its result and its entry in the feed.
-func Stage(tx *storage.Tx, current Row, step invocation.Step) {
+// Stage writes a step of a call, with its result and its entry in the feed. It returns the row as it will be stored.
+func Stage(tx *storage.Tx, current Row, step invocation.Step) Row {
 	feed.Append(tx, current.Value, step)
 	current.Value = step.Next
 	if step.Next.State.Final() {
@@ -49,8 +49,10 @@ func Stage(tx *storage.Tx, current Row, step invocation.Step) {
 	}
 	current.Put(tx)
 	if step.Result != nil {
-		Results.New(step.Next.Namespace, step.Next.ID, *step.Result).Put(tx)
+		Results.New(step.Next.Namespace, step.Next.ID, *step.Result).PutChecked(tx)
 	}
+	current.Version++
+	return current
 }
 
 // Calls reads calls, for a service that has authorised its caller.
@@ -72,6 +74,34 @@ func (c Calls) Find(ctx context.Context, in contracts.Namespace, id string) (Row
 		return found, err
 	}
 	return found, c.CheckKey(found)
+}
+
+// Children reads all the children of a call, in one scan.
+func (c Calls) Children(ctx context.Context, v invocation.Invocation) ([]invocation.Invocation, error) {
+	ids := v.ChildIDs()
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	query := storage.Query{Tenant: v.Tenant, Scope: v.Scope, Prefix: v.ChildPrefix(), Limit: contracts.MaxChildren}
+	rows, err := Invocations.Salvage(ctx, c.Store, query)
+	if err != nil {
+		return nil, err
+	}
+	byID := map[string]Row{}
+	for _, row := range storage.Undamaged(rows) {
+		byID[row.Key.ID] = row
+	}
+	children := make([]invocation.Invocation, len(ids))
+	for i, id := range ids {
+		child := byID[id]
+		if !child.Exists() || c.CheckKey(child) != nil {
+			if child, err = c.Find(ctx, v.Namespace, id); err != nil { // which says what is wrong
+				return nil, err
+			}
+		}
+		children[i] = child.Value
+	}
+	return children, nil
 }
 
 // CheckKey finds a record that decodes, but is not of the call that its key names.
