@@ -1,6 +1,7 @@
 """Writes what a tool returns as JSON."""
 
 import gc
+import io
 import json
 import math
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, Sequence, Set, ValuesView
@@ -10,6 +11,7 @@ SCALARS = frozenset({type(None), bool, int, float, str})
 CONTAINERS = frozenset({list, dict, tuple})
 PLAIN = SCALARS | CONTAINERS
 ORDERED = (Sequence, Iterator, KeysView, ValuesView, ItemsView)
+BATCH, FEW = 256, 16
 ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":"))
 
 
@@ -29,10 +31,39 @@ def encode(value: object, size_limit: int, nesting_limit: int) -> bytes:
     """Raises NotJSONError or TooLargeError. What it returns may still be over the size limit."""
     if needs_no_conversion(value, size_limit, nesting_limit):
         try:
-            return ENCODER.encode(value).encode()
+            return encode_plain(value)
         except ValueError:
             pass  # an infinity, a NaN or a lone surrogate, whose place the converter names
-    return ENCODER.encode(Converter(size_limit, nesting_limit).convert(value)).encode()
+    return encode_plain(Converter(size_limit, nesting_limit).convert(value))
+
+
+def encode_plain(value: object) -> bytes:
+    """Encodes a long list in batches. In one step, the encoder would take over twice the size of the result."""
+    output = io.BytesIO()
+    for piece in pieces(value, levels=3):
+        output.write(piece.encode())
+    return output.getvalue()
+
+
+def pieces(value: object, levels: int) -> Iterator[str]:
+    if type(value) is list and len(value) > BATCH:
+        for start in range(0, len(value), BATCH):
+            yield ("," if start else "[") + ENCODER.encode(value[start : start + BATCH])[1:-1]
+        yield "]"
+    elif type(value) is dict and has_long_list(value, levels):
+        for index, (name, member) in enumerate(value.items()):
+            yield ("," if index else "{") + ENCODER.encode(name) + ":"
+            yield from pieces(member, levels - 1)
+        yield "}"
+    else:
+        yield ENCODER.encode(value)
+
+
+def has_long_list(value: object, levels: int) -> bool:
+    """Looks only through some levels of small dicts, which is where results keep their rows."""
+    if type(value) is dict and levels and len(value) <= FEW:
+        return any(has_long_list(member, levels - 1) for member in value.values())
+    return type(value) is list and len(value) > BATCH
 
 
 def needs_no_conversion(value: object, size_limit: int, nesting_limit: int) -> bool:
