@@ -2,6 +2,7 @@ package worker_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http/httptest"
 	"strconv"
@@ -13,7 +14,10 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/builtin"
+	"github.com/qilbee-tools/platform/executor/identity"
 	"github.com/qilbee-tools/platform/executor/remote"
+	"github.com/qilbee-tools/platform/executor/worker"
 )
 
 // BenchmarkCall times all that an executor does for a call outside its runner, and a platform's side of the protocol.
@@ -74,4 +78,34 @@ func processorTime() int64 {
 	var usage syscall.Rusage
 	must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 	return usage.Utime.Nano() + usage.Stime.Nano()
+}
+
+// BenchmarkChild times a composite's request and its answer, from the tool to a platform that answers at once.
+func BenchmarkChild(b *testing.B) {
+	dir := b.TempDir()
+	w := openConfig(b, worker.Config{Dir: dir, Runner: newPython(b, builtin.Config{Dir: dir})})
+	server := httptest.NewServer(remote.Handler(w, identity.Dir(dir).Accepts, slog.Default()))
+	defer server.Close()
+	client := must(remote.NewConnector(nil).Connect(server.URL, must(identity.Dir(dir).Credential())))
+	began, parents := processorTime(), 0
+	var toolMS int64
+	for ; b.Loop(); parents++ {
+		calls := fmt.Sprintf(`[__import__("qilbee").call("child", n=n) for n in range(%d)]`, contracts.MaxChildren)
+		d := dispatch(w, strconv.Itoa(parents), calls, func(d *executor.Dispatch) {
+			d.Artifact.Components = []contracts.Component{{Tool: "child"}}
+		})
+		report := must(client.Dispatch(b.Context(), d))
+		for request := report.Request; request != nil; request = report.Request {
+			answer := contracts.ChildAnswer{ID: "child", State: contracts.StateSucceeded, Output: request.Input}
+			must(0, client.Answer(b.Context(), executor.Answer{Ticket: d.Ticket, Number: request.Number, ChildAnswer: answer}))
+			report = must(client.Status(b.Context(), executor.Query{Ticket: d.Ticket, Seen: request.Number, Wait: 60_000}))
+		}
+		if len(report.Evidence.Children) != contracts.MaxChildren {
+			b.Fatalf("%+v", report.Result.Error)
+		}
+		toolMS += *report.Evidence.Usage.CPUMS
+	}
+	children := float64(parents * contracts.MaxChildren)
+	b.ReportMetric(float64(processorTime()-began)/children, "cpu-ns/child")
+	b.ReportMetric(float64(toolMS)*1e6/children, "tool-ns/child")
 }

@@ -31,7 +31,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newPython(t *testing.T, config builtin.Config) *worker.Sandboxed {
+func newPython(t testing.TB, config builtin.Config) *worker.Sandboxed {
 	runner := must(builtin.Python(t.Context(), config))
 	t.Cleanup(runner.Close)
 	return runner
