@@ -128,9 +128,12 @@ func describeToolFiles() string {
 // each other all stay, so that none goes unreported.
 func withoutModules(files []folderFile) []folderFile {
 	imported := func(file folderFile, by []folderFile) bool {
+		// A module that is imported through the package around it has that package's folders in its path.
+		folder, _ := realPath(filepath.Dir(file.path)) // it has been listed
+		path := filepath.ToSlash(filepath.Join(folder, filepath.Base(file.path)))
+		isFile := func(module string) bool { return strings.HasSuffix(path, "/"+module) }
 		return slices.ContainsFunc(by, func(importer folderFile) bool {
-			_, found := importer.push.request.Modules[filepath.Base(file.path)]
-			return found
+			return slices.ContainsFunc(importer.push.request.Modules.Paths(), isFile)
 		})
 	}
 	mayBeModule := func(file folderFile, of []folderFile) bool {
