@@ -13,17 +13,32 @@ func TestAnOutlineAgreesWithTheValidator(t *testing.T) {
 		`{"required": ["a"]}`, `{"minimum": 2}`, `{"type": "array", "prefixItems": [false]}`,
 	}
 	wrappers := [][2]string{
-		{``, ``}, {`{"items": `, `}`}, {`{"additionalProperties": `, `}`}, {`{"properties": {"a": `, `}}`},
+		{``, ``},
+		{`{"items": `, `}`},
+		{`{"additionalProperties": `, `}`},
+		{`{"properties": {"a": `, `}}`},
 		{`{"required": ["a", "b"], "additionalProperties": false, "properties": {"a": `, `, "b": {}}}`},
 		{`{"required": ["a"], "additionalProperties": `, `}`},
 		{`{"anyOf": [{"items": {"type": "null"}, "type": "array"}, `, `]}`},
-		{`{"$ref": "#/$defs/x", "$defs": {"x": `, `}}`}, {`{"type": "array", "$ref": "#/$defs/x", "$defs": {"x": `, `}}`},
+		{
+			`{"$ref": "#/$defs/x", "$defs": {"x": `,
+			`}}`,
+		},
+		{`{"type": "array", "$ref": "#/$defs/x", "$defs": {"x": `, `}}`},
 		{`{"unevaluatedProperties": false, "properties": {"a": `, `}}`},
 		{`{"$schema": "http://json-schema.org/draft-07/schema#", "items": `, `}`},
 	}
 	var values []string
 	for _, v := range []string{`1`, `-2.5`, `3e-1`, `"a"`, `"]\""`, `true`, `null`, `[]`, `{}`, `[1]`, `{"a": 1}`} {
-		values = append(values, v, ` [ null , `+v+` ] `, `[`+v+`]`, `{"\u0061" : `+v+`}`, `{"b":0,"a":`+v+`}`, `{"c":`+v+`}`)
+		values = append(
+			values,
+			v,
+			` [ null , `+v+` ] `,
+			`[`+v+`]`,
+			`{"\u0061" : `+v+`}`,
+			`{"b":0,"a":`+v+`}`,
+			`{"c":`+v+`}`,
+		)
 	}
 	for _, part := range parts {
 		for _, wrapper := range wrappers {

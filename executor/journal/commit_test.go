@@ -67,7 +67,10 @@ func TestAnOperationIsAdmittedOnceInAGroup(t *testing.T) {
 			}
 		}
 		together(j, append(slices.Repeat([]func(){admit}, 4), others...)...)
-		if got := must(j.Report(ctx, ticket)).Evidence.Outcome; admissions.Load() != 1 || got != contracts.OutcomeRunning {
+		if got := must(
+			j.Report(ctx, ticket),
+		).Evidence.Outcome; admissions.Load() != 1 ||
+			got != contracts.OutcomeRunning {
 			t.Errorf("beside %d failures, it was admitted %d times, and is %s", len(others), admissions.Load(), got)
 		}
 	}

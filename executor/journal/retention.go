@@ -20,7 +20,7 @@ func (j *Journal) Acknowledge(ctx context.Context, a executor.Acknowledgement, n
 		return contracts.InvalidRequest.Errorf("a mark is from 0 to %d", int64(executor.Unmarked-1))
 	}
 	err := j.commits.transact(func(ctx context.Context, tx *sqlx.Tx) error {
-		update := tx.StmtxContext(ctx, j.prepared[dropResult]) //nolint:sqlclosecheck // the transaction closes it
+		update := tx.StmtxContext(ctx, j.prepared[dropResult])
 		for _, operation := range a.Operations {
 			entry, err := j.readEntry(ctx, tx, operation)
 			if err != nil {

@@ -143,7 +143,13 @@ func (j *Journal) sign(ticket contracts.Ticket, e Ending) (contracts.Report, err
 
 // write makes an operation's entry, or replaces the report in it. The evidence is signed already: were
 // it signed when read, an operation whose result has been dropped would come back as one with no output.
-func (j *Journal) write(ctx context.Context, tx *sqlx.Tx, e contracts.SignedEvidence, r storedResult, memo string) error {
+func (j *Journal) write(
+	ctx context.Context,
+	tx *sqlx.Tx,
+	e contracts.SignedEvidence,
+	r storedResult,
+	memo string,
+) error {
 	evidence, err := strictjson.Marshal(e)
 	if err != nil {
 		return err

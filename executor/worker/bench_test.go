@@ -97,8 +97,16 @@ func BenchmarkChild(b *testing.B) {
 		report := must(client.Dispatch(b.Context(), d))
 		for request := report.Request; request != nil; request = report.Request {
 			answer := contracts.ChildAnswer{ID: "child", State: contracts.StateSucceeded, Output: request.Input}
-			must(0, client.Answer(b.Context(), executor.Answer{Ticket: d.Ticket, Number: request.Number, ChildAnswer: answer}))
-			report = must(client.Status(b.Context(), executor.Query{Ticket: d.Ticket, Seen: request.Number, Wait: 60_000}))
+			must(
+				0,
+				client.Answer(
+					b.Context(),
+					executor.Answer{Ticket: d.Ticket, Number: request.Number, ChildAnswer: answer},
+				),
+			)
+			report = must(
+				client.Status(b.Context(), executor.Query{Ticket: d.Ticket, Seen: request.Number, Wait: 60_000}),
+			)
 		}
 		if len(report.Evidence.Children) != contracts.MaxChildren {
 			b.Fatalf("%+v", report.Result.Error)

@@ -60,7 +60,13 @@ func TestAnArtifactIsSentOnlyToAnExecutorThatLacksIt(t *testing.T) {
 		t.Helper()
 		result := must(l.Dispatch(t.Context(), locked(w, operation, tenant))).Result
 		if sent := l.sent.Load() > lockBytes; sent != wantSent || string(result.Output) != strconv.Quote(tenant) {
-			t.Errorf("%s: the artifact was sent: %v; the call gave %s, %+v", operation, sent, result.Output, result.Error)
+			t.Errorf(
+				"%s: the artifact was sent: %v; the call gave %s, %+v",
+				operation,
+				sent,
+				result.Output,
+				result.Error,
+			)
 		}
 	}
 	expect("first", "a", true)

@@ -57,10 +57,10 @@ func (w *Worker) Dispatch(ctx context.Context, d executor.Dispatch) (contracts.R
 	case <-ctx.Done():
 		return contracts.Report{}, ctx.Err()
 	}
-	report, err := w.await(ctx, executor.Query{Ticket: d.Ticket, Wait: d.Wait})
+	report, err := w.await(ctx, op, executor.Query{Ticket: d.Ticket, Wait: d.Wait})
 	if errors.Is(err, contracts.Overloaded) {
 		// There is no room to send the result yet. The worker does hold the call, and will be asked again.
-		return op.runningReport()
+		return contracts.Attest(w.key, d.Ticket, contracts.OutcomeRunning, contracts.Usage{}, contracts.Result{})
 	}
 	return report, err
 }
@@ -93,7 +93,7 @@ func (w *Worker) Status(ctx context.Context, q executor.Query) (contracts.Report
 			return report, err
 		}
 	}
-	return w.await(ctx, q)
+	return w.await(ctx, w.find(q.Ticket), q)
 }
 
 // Cancel implements executor.Executor.
@@ -106,7 +106,7 @@ func (w *Worker) Cancel(ctx context.Context, q executor.Query) (contracts.Report
 		op.cancel()
 	}
 	q.Seen = contracts.MaxChildren // no request matters now
-	return w.await(ctx, q)
+	return w.await(ctx, w.find(q.Ticket), q)
 }
 
 // hold starts work on a dispatch, unless that has begun. It returns nil if there is no room.
@@ -176,9 +176,9 @@ func (w *Worker) find(ticket contracts.Ticket) *operation {
 	return nil
 }
 
-func (w *Worker) await(ctx context.Context, q executor.Query) (contracts.Report, error) {
-	op := w.find(q.Ticket)
-	if op == nil {
+// await answers a query, from memory if it is about op, which may be nil.
+func (w *Worker) await(ctx context.Context, op *operation, q executor.Query) (contracts.Report, error) {
+	if op == nil || op.ticket != q.Ticket {
 		return w.journal.Report(ctx, q.Ticket)
 	}
 	select {

@@ -26,7 +26,11 @@ func echoEndpoint() http.Handler {
 			var call contracts.CallRequest
 			body := must(transfer.Read(r.Context(), r.Body, r.ContentLength, 2*contracts.MaxPayloadBytes))
 			must(0, strictjson.UnmarshalInPlace(body, &call))
-			reply = contracts.Receipt{ID: path.Base(r.URL.Path), State: contracts.StateSucceeded, Result: contracts.Result{Output: call.Input}}
+			reply = contracts.Receipt{
+				ID:     path.Base(r.URL.Path),
+				State:  contracts.StateSucceeded,
+				Result: contracts.Result{Output: call.Input},
+			}
 		}
 		must(io.Copy(w, must(strictjson.MarshalParts(reply)).Reader()))
 	})
@@ -60,7 +64,11 @@ func BenchmarkCall(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			endpoint, message := echoEndpoint(), callMessage(1, input)
 			for b.Loop() {
-				if reply := post(endpoint, message).Body; reply.Len() < 2*len(input) || bytes.Contains(reply.Bytes(), []byte("isError")) {
+				if reply := post(
+					endpoint,
+					message,
+				).Body; reply.Len() < 2*len(input) ||
+					bytes.Contains(reply.Bytes(), []byte("isError")) {
 					b.Fatalf("%.500s", reply)
 				}
 			}

@@ -18,7 +18,13 @@ type reply struct {
 
 func TestLargeCallsComeBackAsTheyWereSent(t *testing.T) {
 	inputs := []string{rows(1000), rows(1), rows(2000), rows(100)}
-	batch := fmt.Appendf(nil, "[%s,%s,%s]", callMessage(0, inputs[0]), callMessage(1, inputs[1]), callMessage(2, inputs[2]))
+	batch := fmt.Appendf(
+		nil,
+		"[%s,%s,%s]",
+		callMessage(0, inputs[0]),
+		callMessage(1, inputs[1]),
+		callMessage(2, inputs[2]),
+	)
 	var replies []reply
 	must(0, json.Unmarshal(post(echoEndpoint(), batch).Body.Bytes(), &replies))
 	for id, input := range inputs {
