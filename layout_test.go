@@ -117,7 +117,7 @@ func TestEachServiceIsSmall(t *testing.T) {
 }
 
 func TestContractsHasOnlyWhatCrossesAWire(t *testing.T) {
-	known := []string{"", "/casefile", "/digest", "/problem", "/schema", "/strictjson"}
+	known := []string{"", "/casefile", "/digest", "/internal/rawjson", "/problem", "/schema", "/strictjson"}
 	for path := range dependencies(t) {
 		if name, ok := strings.CutPrefix(path, "contracts"); ok && !slices.Contains(known, name) {
 			t.Errorf("list %s here if it is about a wire format, and otherwise put it under internal", path)

@@ -68,7 +68,7 @@ type ProfileSpec struct {
 	Runtime  Runtime  `json:"runtime"`
 	Limits   Limits   `json:"limits,omitzero"`
 	Hosts    []string `json:"hosts,omitzero" doc:"All that a call may reach, each as HOST:PORT."`
-	Preload  []string `json:"preload,omitzero" doc:"Packages that an executor may import ahead of a call, if the tool has no others."`
+	Preload  []string `json:"preload,omitzero" doc:"Packages that an executor may import ahead of a call, beside those on its own list."`
 	HashSeed uint32   `json:"hash_seed,omitzero"`
 	TimeZone string   `json:"time_zone,omitzero"`
 	Locale   string   `json:"locale,omitzero"`

@@ -29,9 +29,24 @@ func (s *Store) build(ctx context.Context, key, lock string) (size int64, err er
 	if err := checkLock(lock); err != nil {
 		return 0, err
 	}
+	// The packages that may be preloaded are an environment of their own too, whose files this one reuses.
+	shared, own := s.Split(lock, nil)
+	var sharedSite string
+	if shared == "" || own == "" {
+		own = lock
+	} else {
+		var release func()
+		if sharedSite, release, err = s.Acquire(ctx, shared); err != nil {
+			return 0, err
+		}
+		defer release()
+	}
 	err = s.work(ctx, s.building, buildTimeout, func(ctx context.Context, scratch string) error {
 		folder := filepath.Join(scratch, "environment")
-		if err := s.install(ctx, scratch, lock, filepath.Join(folder, siteDir)); err != nil {
+		if err := s.install(ctx, scratch, own, filepath.Join(folder, siteDir)); err != nil {
+			return err
+		}
+		if err := linkFiles(sharedSite, filepath.Join(folder, siteDir)); err != nil {
 			return err
 		}
 		if size = diskUsage(folder); size > s.config.MaxBytes {
@@ -65,6 +80,32 @@ func (s *Store) install(ctx context.Context, scratch, lock, site string) error {
 		return fmt.Errorf("compile the packages: %w: %s", err, redact(stderr))
 	}
 	return nil
+}
+
+// linkFiles gives each file of one folder, if there is one, a name in another, in place of whatever has that name.
+// It comes after the installation, which therefore cannot write to those files.
+func linkFiles(from, to string) error {
+	if from == "" {
+		return nil
+	}
+	return fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		target := filepath.Join(to, name)
+		if existing, err := os.Lstat(target); err == nil {
+			if existing.IsDir() && entry.IsDir() {
+				return nil
+			}
+			if err := os.RemoveAll(target); err != nil {
+				return err
+			}
+		}
+		if entry.IsDir() {
+			return os.Mkdir(target, 0o700)
+		}
+		return os.Link(filepath.Join(from, name), target)
+	})
 }
 
 // seal makes a folder durable, and readable by a sandbox whatever the umask and the wheels said.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,8 +13,6 @@ import (
 
 // heldBackTimeout is short, since a push is sound without the answer.
 const heldBackTimeout = 15 * time.Second
-
-var separators = regexp.MustCompile(`[-_.]+`)
 
 // HeldBack has a sentence for each wanted package that was locked at an older version than its
 // requirement allows, for want of a wheel. It leaves out what the index does not tell it in time.
@@ -29,7 +26,7 @@ func (s *Store) HeldBack(ctx context.Context, locked contracts.Packages) (notes 
 	requirements := map[string]string{}
 	for _, requirement := range locked.Wanted {
 		if found := requirementForm.FindStringSubmatch(requirement); found != nil {
-			requirements[separators.ReplaceAllString(strings.ToLower(found[1]), "-")] += requirement + "\n"
+			requirements[lockName(found[1])] += requirement + "\n"
 		}
 	}
 	maps.DeleteFunc(requirements, func(name, text string) bool {

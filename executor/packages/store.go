@@ -32,12 +32,17 @@ type Config struct {
 	CAFile string
 	// Proxy holds variables like HTTPS_PROXY=URL, through which the index is reached.
 	Proxy []string
+	// Preload names the packages that may be imported ahead of calls, and so could read or falsify those that
+	// use them. They add to the well-known ones, unless NoDefaultPreload is set.
+	Preload          []string
+	NoDefaultPreload bool
 }
 
 // Store resolves and installs packages for one interpreter. It is safe for concurrent use.
 type Store struct {
 	config      Config
 	interpreter string
+	preload     map[string]bool
 	// identity keeps one interpreter from being given what was built for another.
 	identity string
 	// resolving and building bound the runs of uv. They are apart so that pushes cannot hold up calls.
@@ -59,8 +64,12 @@ func Open(config Config, interpreter string) (*Store, error) {
 	if err := config.complete(); err != nil {
 		return nil, err
 	}
+	preload, err := config.preloadList()
+	if err != nil {
+		return nil, err
+	}
 	return &Store{
-		config: config, interpreter: interpreter,
+		config: config, interpreter: interpreter, preload: preload,
 		identity:  fmt.Sprintln(interpreter, installed.Size(), installed.ModTime().Unix()),
 		resolving: make(chan struct{}, 4), building: make(chan struct{}, 4),
 	}, nil

@@ -31,6 +31,7 @@ func (p *Python) Describe(
 	for _, name := range described.Secrets {
 		t.request.Environment[name] = contracts.WithheldSecret
 	}
+	t.digest = t.digestSources(r.Tenant)
 	program, release, err := p.program(ctx, t)
 	if err != nil {
 		return described, err

@@ -108,6 +108,11 @@ func TestFrameworks(t *testing.T) {
 			}
 		})
 	}
+	t.Run("preloading", func(t *testing.T) {
+		const imports = "from fastmcp import FastMCP\nfrom langchain_core.tools import tool\n" +
+			"import agents, pydantic_ai, smolagents, requests"
+		(&rig{t, shared.python, shared.profile}).expectSkipped(imports, newestFrameworks, `[]`)
+	})
 	t.Run("choosing", func(t *testing.T) { testChoosingAMarkedTool(&rig{t, shared.python, shared.profile}) })
 	t.Run("mounted", func(t *testing.T) { testAMountedServersTool(&rig{t, shared.python, shared.profile}) })
 	t.Run("serverless", func(t *testing.T) { testAToolWithNoServer(&rig{t, shared.python, shared.profile}) })

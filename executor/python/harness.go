@@ -3,13 +3,12 @@ package python
 import (
 	"cmp"
 	"context"
-	"embed"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
@@ -28,18 +27,6 @@ const (
 	coldStart = "import sys; sys.path[0] = %q; import %s as entry; entry.main()"
 )
 
-//go:embed harness/*.py
-var harness embed.FS
-
-func readHarness() map[string][]byte {
-	files := map[string][]byte{}
-	entries, _ := harness.ReadDir("harness") // embedded files can always be read
-	for _, entry := range entries {
-		files[sandbox.ModulesDir+"/"+entry.Name()], _ = harness.ReadFile("harness/" + entry.Name())
-	}
-	return files
-}
-
 // request is what the harness reads from standard input. Secrets go this way,
 // since a command line or an inherited environment can be read through /proc.
 type request struct {
@@ -48,7 +35,6 @@ type request struct {
 	Modules      []string          `json:"modules"`
 	Function     string            `json:"function"`
 	Framework    string            `json:"framework"`
-	Input        json.RawMessage   `json:"input"`
 	OutputBytes  int               `json:"output_bytes"`
 	Nesting      int               `json:"nesting"`
 	Processes    int               `json:"processes"`
@@ -66,6 +52,12 @@ type task struct {
 	modules             contracts.Modules
 	profile             contracts.ProfileSpec
 	request             request
+	input               json.RawMessage
+	// variables are the part of the tool's environment that is no secret.
+	variables map[string]string
+	// digest covers the tenant and the files, and compiled is the bytecode of those, by their paths.
+	digest   [sha256.Size]byte
+	compiled map[string]string
 }
 
 // fileName is the name of a tool's own file, which its manifest need not state.
@@ -74,27 +66,50 @@ func fileName(tool, stated string) string { return cmp.Or(stated, tool+".py") }
 func (t task) sources() map[string]string {
 	files := map[string]string{}
 	maps.Copy(files, t.modules)
+	maps.Copy(files, t.compiled)
 	files[t.request.File], files[mainMarker] = t.source, t.request.File
 	return files
 }
 
+func (t task) digestSources(tenant string) [sha256.Size]byte {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q %q %d %s", tenant, t.request.File, len(t.source), t.source)
+	for _, name := range slices.Sorted(maps.Keys(t.modules)) {
+		fmt.Fprintf(hash, " %q %d %s", name, len(t.modules[name]), t.modules[name])
+	}
+	return [sha256.Size]byte(hash.Sum(nil))
+}
+
 // Program starts the harness on a call. Its packages stay until release.
-func (p *Python) Program(ctx context.Context, call executor.Call) (_ sandbox.Program, release func(), err error) {
+func (p *Python) Program(
+	ctx context.Context, call executor.Call, load sandbox.Loader,
+) (_ sandbox.Program, release func(), err error) {
 	tool := call.Artifact
 	t := task{entry: "qilbee_call", source: tool.Source, modules: tool.Modules}
 	t.lock, t.profile = tool.Packages.Lock, call.Profile
 	t.request = request{
-		Tool: tool.Tool, File: fileName(tool.Tool, tool.File), Function: tool.Function, Input: call.Input,
-		OutputBytes: call.Profile.Limits.OutputBytes, Environment: call.Environment, Framework: tool.Framework,
+		Tool: tool.Tool, File: fileName(tool.Tool, tool.File), Function: tool.Function,
+		OutputBytes: call.Profile.Limits.OutputBytes, Environment: map[string]string{}, Framework: tool.Framework,
+	}
+	t.input, t.variables = call.Input, map[string]string{}
+	for name, value := range call.Environment {
+		if _, secret := call.Secrets[name]; secret {
+			t.request.Environment[name] = value
+		} else {
+			t.variables[name] = value
+		}
 	}
 	if _, ok := call.Services[executor.ChildrenPort]; ok {
 		t.request.ChildrenPort = executor.ChildrenPort
 	}
+	t.digest = t.digestSources(tool.Tenant)
+	t.compiled = p.compiled(t, load)
 	return p.program(ctx, t)
 }
 
-func (p *Python) program(ctx context.Context, t task) (_ sandbox.Program, release func(), err error) {
-	program := sandbox.Program{
+// bareProgram has no packages, and its template imports only the harness.
+func (p *Python) bareProgram(t task) sandbox.Program {
+	return sandbox.Program{
 		Command:     []string{venvPython, "-B", "-u", "-c", fmt.Sprintf(coldStart, sandbox.ModulesDir, t.entry)},
 		Environment: environment(t.profile),
 		Sources:     t.sources(),
@@ -103,35 +118,41 @@ func (p *Python) program(ctx context.Context, t task) (_ sandbox.Program, releas
 		Links:       p.interpreter.venvLinks(),
 		Visible:     []string{p.interpreter.Executable, filepath.Dir(p.interpreter.Stdlib)},
 		Template: &sandbox.Template{
-			Interpreter: venvPython, Imports: []string{"qilbee_call", "qilbee_hints"}, Entry: t.entry,
+			Interpreter: venvPython, Imports: []string{"qilbee_call"}, Entry: t.entry,
+			Preparer: "qilbee_preload", Plan: plan{}.encode(),
 		},
 	}
-	folder, release, err := p.acquire(ctx, t.lock)
+}
+
+func (p *Python) program(ctx context.Context, t task) (_ sandbox.Program, release func(), err error) {
+	program := p.bareProgram(t)
+	maps.Copy(program.Environment, t.variables)
+	installed, release, err := p.acquireFor(ctx, t)
 	if err != nil {
 		return program, nil, err
 	}
-	if folder != "" {
-		program.Folders, t.request.Packages = map[string]string{packagesPath: folder}, packagesPath
-		if onlyListed(t.lock, t.profile.Preload) {
-			program.Template.Preload = packagesPath
-		}
+	if installed.all != "" {
+		program.Folders, t.request.Packages = map[string]string{packagesPath: installed.all}, packagesPath
 	}
-	t.request.Modules = slices.AppendSeq([]string{}, maps.Keys(t.modules))
-	slices.Sort(t.request.Modules)
-	t.request.Nesting, t.request.Processes = contracts.MaxNesting, t.profile.Limits.Processes
-	if program.Stdin, err = strictjson.Marshal(t.request); err != nil {
+	if installed.areMixed() {
+		program.Template.Folders = map[string]string{packagesPath: installed.listed}
+	}
+	program.Template.Plan = p.planFor(t, installed)
+	if program.Stdin, err = t.stdin(); err != nil {
 		release()
 		return program, nil, err
 	}
 	return program, release, nil
 }
 
-// onlyListed asks this of every package in a lock, since any one of them could put its own code in another's import.
-func onlyListed(lock string, listed []string) bool {
-	for line := range strings.Lines(lock) {
-		if name, _, _ := strings.Cut(line, "=="); !slices.Contains(listed, name) {
-			return false
-		}
+// stdin is the request, with the input as it was sent. That has been checked, and is not scanned again.
+func (t task) stdin() ([]byte, error) {
+	t.request.Modules = slices.AppendSeq([]string{}, maps.Keys(t.modules))
+	slices.Sort(t.request.Modules)
+	t.request.Nesting, t.request.Processes = contracts.MaxNesting, t.profile.Limits.Processes
+	request, err := strictjson.Marshal(t.request)
+	if err != nil || len(t.input) == 0 {
+		return request, err
 	}
-	return true
+	return slices.Concat(request[:len(request)-1], []byte(`,"input":`), t.input, []byte("}")), nil
 }

@@ -146,7 +146,7 @@ func TestEveryKindOfParameterIsBuilt(t *testing.T) {
 			`{"a": "2024-01-02", "b": 1.0}`, `[2,1.0]`,
 		},
 		"plain hints load nothing": {
-			"from __future__ import annotations\nimport sys\ndef run(a: dict[str, list[float]] | None, b): return [m for m in ('decimal', 'dataclasses', 'datetime', 'qilbee_models', 'qilbee_files') if m in sys.modules]",
+			"from __future__ import annotations\nimport sys\ndef run(a: dict[str, list[float]] | None, b): return [m for m in ('decimal', 'datetime', 'qilbee_models', 'qilbee_files') if m in sys.modules]",
 			`{"a": {}, "b": 1}`, `[]`,
 		},
 	} {

@@ -33,6 +33,8 @@ type interpreter struct {
 	Supported  bool   `json:"supported"`
 	Executable string `json:"executable"`
 	Stdlib     string `json:"stdlib"`
+	// Modules are the standard library's, in order.
+	Modules []string `json:"modules"`
 	// Library is libpython, where it lies beside the standard library.
 	Library string `json:"library"`
 }

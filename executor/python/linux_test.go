@@ -58,6 +58,7 @@ func TestALimitIsNamed(t *testing.T) {
 // The profile is the default but for its time limit. Where a library can tell its number of threads, that is checked too.
 func TestNumericLibraries(t *testing.T) {
 	r := withPyPI(t)
+	libraries := []string{"pandas", "polars", "duckdb", "scikit-learn", "numba", "matplotlib", "pillow"}
 	tool := r.push(`
 def with_pandas():
     import io, pandas as pd
@@ -109,7 +110,9 @@ def with_pillow():
     return font.getname(), image.getextrema()
 
 def run(library: str): return globals()["with_" + library]()
-`, "pandas", "polars", "duckdb", "scikit-learn", "numba", "matplotlib", "pillow")
+`, libraries...)
+	// polars starts a thread as it is imported.
+	r.expectSkipped("import pandas, polars, duckdb, sklearn.cluster, matplotlib.pyplot", libraries, `["polars"]`)
 	for library, want := range map[string]string{
 		"pandas": `{"a":4,"b":2}`, "polars": `[[["a",50000],["b",50000]],2]`, "duckdb": `[[499999500000,2]]`,
 		"sklearn": `[true,9,300000.0,2]`, "numba": `[4,499500,2,1]`, "matplotlib": `"PNG"`,

@@ -52,6 +52,32 @@ func (p *Python) Install(ctx context.Context, locked contracts.Packages) (releas
 	return release, err
 }
 
+// installed are the folders of a lock's packages. Either may be empty.
+type installed struct {
+	all string
+	// listed has only those that a template may import. No other wheel has written there.
+	listed string
+}
+
+func (i installed) areMixed() bool { return i.listed != "" && i.listed != i.all }
+
+func (p *Python) acquireFor(ctx context.Context, t task) (_ installed, release func(), err error) {
+	all, releaseAll, err := p.acquire(ctx, t.lock)
+	if err != nil {
+		return installed{}, nil, err
+	}
+	listedLock, others := p.packages.Split(t.lock, t.profile.Preload)
+	if others == "" {
+		return installed{all, all}, releaseAll, nil
+	}
+	listed, releaseListed, err := p.acquire(ctx, listedLock)
+	if err != nil {
+		releaseAll()
+		return installed{}, nil, err
+	}
+	return installed{all, listed}, func() { releaseAll(); releaseListed() }, nil
+}
+
 // acquire gives no folder for an empty lock.
 func (p *Python) acquire(ctx context.Context, lock string) (folder string, release func(), err error) {
 	if lock == "" {

@@ -15,6 +15,7 @@ print(
             "supported": sys.implementation.name == "cpython" and sys.version_info >= (3, 10),
             "executable": os.path.realpath(sys.executable),
             "stdlib": os.path.realpath(stdlib),
+            "modules": sorted(getattr(sys, "stdlib_module_names", ())),
             "library": os.path.realpath(library) if library.find(".so") > 0 and os.path.isfile(library) else "",
         }
     )

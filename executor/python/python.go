@@ -4,6 +4,8 @@ package python
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +15,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/packages"
 	"github.com/qilbee-tools/platform/executor/sandbox/rootfs"
+	"github.com/qilbee-tools/platform/internal/memo"
 )
 
 // Config chooses the interpreter, and where its packages come from.
@@ -27,6 +30,9 @@ type Python struct {
 	interpreter interpreter
 	runtime     contracts.Runtime
 	packages    *packages.Store
+	plans       memo.Cache[planKey, json.RawMessage]
+	// bytecode is kept by a task's digest.
+	bytecode memo.Cache[[sha256.Size]byte, map[string]string]
 	// files are the harness's modules and all else that every sandbox gets, by their paths there.
 	files map[string][]byte
 	// installed is the executable as it was when the runtime was digested.
@@ -41,7 +47,8 @@ func New(ctx context.Context, config Config) (*Python, error) {
 	}
 	installed, errStat := os.Stat(found.Executable)
 	sum, errDigest := found.digest()
-	if err := errors.Join(errStat, errDigest); err != nil {
+	files, errHarness := found.harnessFiles(ctx)
+	if err := errors.Join(errStat, errDigest, errHarness); err != nil {
 		return nil, fmt.Errorf("read the Python runtime: %w", err)
 	}
 	store, err := packages.Open(config.Packages, found.Executable)
@@ -49,16 +56,9 @@ func New(ctx context.Context, config Config) (*Python, error) {
 		return nil, err
 	}
 	runtime := contracts.Runtime{Name: found.Name, Digest: sum, Harness: harnessVersion}
-	files := readHarness()
 	maps.Copy(files, rootfs.Files())
 	maps.Copy(files, found.venvFiles())
-	return &Python{
-		interpreter: found,
-		runtime:     runtime,
-		packages:    store,
-		files:       files,
-		installed:   installed,
-	}, nil
+	return &Python{interpreter: found, runtime: runtime, packages: store, files: files, installed: installed}, nil
 }
 
 // Runtime identifies the interpreter.

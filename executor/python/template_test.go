@@ -15,15 +15,18 @@ import (
 	"github.com/qilbee-tools/platform/executor/builtin"
 	"github.com/qilbee-tools/platform/executor/packages/packagestest"
 	"github.com/qilbee-tools/platform/executor/python"
+	"github.com/qilbee-tools/platform/executor/sandbox/bwrap"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/executor/worker"
 )
 
 func ownRig(t *testing.T, config python.Config) *rig {
+	return rigWith(t, builtin.Config{Python: config})
+}
+
+func rigWith(t *testing.T, config builtin.Config) *rig {
 	t.Parallel()
-	r := newRig(
-		t, func() (*worker.Sandboxed, error) { return builtin.Python(t.Context(), builtin.Config{Python: config}) },
-	)
+	r := newRig(t, func() (*worker.Sandboxed, error) { return builtin.Python(t.Context(), config) })
 	t.Cleanup(func() { r.python.Close() })
 	return r
 }
@@ -56,7 +59,7 @@ func (r *rig) templateOf(tenant string) (pid int) {
 func gone(pid int) func() bool { return func() bool { return syscall.Kill(pid, 0) != nil } }
 
 func TestATemplateServesOneTenantAndThePoolIsBounded(t *testing.T) {
-	r := ownRig(t, python.Config{})
+	r := rigWith(t, builtin.Config{Bwrap: bwrap.Config{PoolBytes: 48 << 20}})
 	first := r.templateOf("first")
 	if r.templateOf("first") != first {
 		t.Error("the template was not used again")
@@ -93,35 +96,6 @@ return random.random()`)
 	}
 }
 
-func TestOnlyListedPackagesThatShareNothingArePreloaded(t *testing.T) {
-	// Each notes the process that imported it: 1 for the template, and 2 for a call.
-	const inTemplate, inCall, source = `1`, `2`, "import %s as package\ndef run(): return package.PID"
-	index := packagestest.NewIndex(t, packagestest.Package{Name: "unlisted", Version: "1"})
-	r := ownRig(t, python.Config{Packages: index.Config(t)})
-	for name, code := range map[string]string{
-		"plain":     "",
-		"threaded":  "import _thread, time\n_thread.start_new_thread(time.sleep, (600,))",
-		"parent":    "if os.fork() == 0: os.execv('/bin/sleep', ['sleep', '600'])",
-		"holder":    "held = open(__file__)",
-		"generator": "import random\nown = random.Random()",
-		"sharer":    "import contextlib, mmap\nwith contextlib.suppress(OSError): shared = mmap.mmap(-1, 64)",
-		"failing":   "assert PID != 1",
-	} {
-		index.Add(packagestest.Package{
-			Name:    name,
-			Version: "1",
-			Files:   map[string]string{name + "/__init__.py": "import os\nPID = os.getpid()\n" + code},
-		})
-		r.profile.Preload = []string{name}
-		if name == "plain" {
-			r.expectOutput(r.push(fmt.Sprintf(source, name), name).call(`{}`), inTemplate)
-			r.expectOutput(r.push(fmt.Sprintf(source, name), name, "unlisted").call(`{}`), inCall)
-		} else {
-			r.expectOutput(r.push(fmt.Sprintf(source, name), name).call(`{}`), inCall)
-		}
-	}
-}
-
 func TestACancelDoesNotWaitForAStalledTemplate(t *testing.T) {
 	marker := sandboxtest.NewMarker()
 	index := packagestest.NewIndex(t, packagestest.Package{
@@ -136,7 +110,7 @@ func TestACancelDoesNotWaitForAStalledTemplate(t *testing.T) {
 	go func() {
 		_, err := r.python.Describe(ctx, executor.DescribeRequest{
 			Tool:     "tool",
-			Source:   "def run(): pass",
+			Source:   "import slow\ndef run(): pass",
 			Profile:  r.profile,
 			Packages: []string{"slow"},
 		})
@@ -148,20 +122,4 @@ func TestACancelDoesNotWaitForAStalledTemplate(t *testing.T) {
 	}
 	r.python.Close()
 	sandboxtest.Eventually(t, "closing has ended the import", func() bool { return !marker.Raised() })
-}
-
-func TestPreloadedNumpyIsSeededForEachCall(t *testing.T) {
-	r, seen := withPyPI(t), map[string]bool{}
-	r.profile.Preload = []string{"numpy"}
-	tool := r.push(
-		"import sys\nwarm = 'numpy.random' in sys.modules\nimport numpy\ndef run(): return warm and numpy.random.rand()",
-		"numpy",
-	)
-	for range 4 {
-		e := tool.call(`{}`)
-		if output := string(e.Result.Output); e.Result.Error != nil || output == "false" || seen[output] {
-			t.Fatalf("%+v", e.Result)
-		}
-		seen[string(e.Result.Output)] = true
-	}
 }

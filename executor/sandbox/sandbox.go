@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -62,15 +63,25 @@ type Template struct {
 	// Imports are loaded ahead, from the folder ModulesDir. In each fork, Entry is loaded and its main is called.
 	Imports []string
 	Entry   string
-	// Preload, if set, is one of the program's Folders, whose packages are loaded ahead too. They then
-	// run with no seccomp filter and outlive the job, so they must be an administrator's choice.
-	Preload string
+	// Preparer, if set, is a module whose generator prepare(plan, skipped) loads more. It yields the name
+	// of each step before it takes it. If a step fails, or leaves anything that forks would share, the
+	// template starts again with that name among the skipped. What the steps load outlives the job,
+	// so it must be an administrator's choice.
+	Preparer string
+	Plan     json.RawMessage
+	// Folders take the place of some of the program's Folders, until a job is forked.
+	// The template has the program's own under ReplacedDir.
+	Folders map[string]string
 }
 
-// ModulesDir is where a program with a Template keeps its harness, among its Files.
-const ModulesDir = "/qilbee"
+const (
+	// ModulesDir is where a program with a Template keeps its harness, among its Files.
+	ModulesDir = "/qilbee"
+	// ReplacedDir is described with Template.Folders.
+	ReplacedDir = ModulesDir + "/replaced"
+)
 
-// Loader runs a harness that describes a source, in a sandbox with no secrets and no way out. The
+// Loader runs a harness that describes or compiles a source, in a sandbox with no secrets and no way out. The
 // result has its output, of at most outputLimit bytes, or its failure. An error is not the source's fault.
 type Loader func(program Program, outputLimit int) (contracts.Result, error)
 

@@ -25,8 +25,8 @@ type Language interface {
 	// Describe is as in executor.Executor. It may run the source only through load.
 	Describe(ctx context.Context, request executor.DescribeRequest, load sandbox.Loader) (executor.Description, error)
 	// Program starts the harness on a call, and gives the tool the call's Environment.
-	// What it needs on this machine stays until release.
-	Program(ctx context.Context, call executor.Call) (program sandbox.Program, release func(), err error)
+	// What it needs on this machine stays until release. It may compile the source through load.
+	Program(ctx context.Context, call executor.Call, load sandbox.Loader) (_ sandbox.Program, release func(), err error)
 }
 
 // Sandboxed is the Runner of any language under any isolation.
@@ -56,10 +56,15 @@ func (s *Sandboxed) Enforcement() executor.Enforcement { return s.Isolation.Enfo
 // Close closes the isolation. No call may be running.
 func (s *Sandboxed) Close() { s.Isolation.Close() }
 
-// Describe implements Runner. The job is graded, so that a busy machine does not get a sound source refused.
+// Describe implements Runner.
 func (s *Sandboxed) Describe(ctx context.Context, r executor.DescribeRequest) (executor.Description, error) {
-	return s.Language.Describe(ctx, r, func(program sandbox.Program, outputLimit int) (contracts.Result, error) {
-		job := sandbox.Job{Program: program, Tenant: r.Tenant, Profile: r.Profile, Graded: true}
+	return s.Language.Describe(ctx, r, s.loader(ctx, r.Tenant, r.Profile))
+}
+
+// loader grades its jobs, so that a busy machine does not get a sound source refused.
+func (s *Sandboxed) loader(ctx context.Context, tenant string, profile contracts.ProfileSpec) sandbox.Loader {
+	return func(program sandbox.Program, outputLimit int) (contracts.Result, error) {
+		job := sandbox.Job{Program: program, Tenant: tenant, Profile: profile, Graded: true}
 		e, err := s.run(ctx, job, outputLimit, 0)
 		if err != nil || e.Stopped || e.Lost {
 			return e.Result, cmp.Or(err, ctx.Err(), errors.New("the sandbox was killed from outside"))
@@ -69,12 +74,12 @@ func (s *Sandboxed) Describe(ctx context.Context, r executor.DescribeRequest) (e
 			err = contracts.Overloaded.Retryf(format, fault.Message)
 		}
 		return e.Result, err
-	})
+	}
 }
 
 // Call implements Runner.
 func (s *Sandboxed) Call(ctx context.Context, call executor.Call) (executor.Execution, error) {
-	program, release, err := s.Program(ctx, call)
+	program, release, err := s.Program(ctx, call, s.loader(ctx, call.Artifact.Tenant, call.Profile))
 	if err != nil {
 		return executor.Execution{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/pysource"
 )
 
 var python = Language{
@@ -30,7 +31,7 @@ var python = Language{
 		return fmt.Sprintf("hint the argument as %[1]s: bytes or %[1]s: pathlib.Path", argument)
 	},
 
-	Normalize:       pythonNormalize,
+	Normalize:       pysource.Normalize,
 	FunctionName:    pythonFunctionName,
 	Defines:         pythonDefines,
 	DefaultFunction: pythonDefaultFunction,
@@ -52,10 +53,6 @@ var (
 	pythonRequirement = regexp.MustCompile(`[\w.-]+`)
 	pythonSeparators  = regexp.MustCompile(`[_.-]+`)
 )
-
-func pythonNormalize(source string) string {
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(source, "\ufeff"))
-}
 
 func pythonFunctionName(tool string) string { return strings.ReplaceAll(tool, "-", "_") }
 

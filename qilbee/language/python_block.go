@@ -4,6 +4,8 @@ import (
 	"regexp"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/qilbee-tools/platform/internal/pysource"
 )
 
 var (
@@ -13,7 +15,7 @@ var (
 )
 
 func pythonDeclared(source string) Declared {
-	block := pythonBlock.FindStringSubmatch(pythonNormalize(source))
+	block := pythonBlock.FindStringSubmatch(pysource.Normalize(source))
 	if block == nil {
 		return Declared{}
 	}
@@ -32,5 +34,5 @@ func pythonDeclared(source string) Declared {
 }
 
 func pythonImportProbe(source, module string) string {
-	return pythonBlock.FindString(pythonNormalize(source)) + "\nimport " + module + "\n"
+	return pythonBlock.FindString(pysource.Normalize(source)) + "\nimport " + module + "\n"
 }

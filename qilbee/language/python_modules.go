@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/pysource"
 )
 
 const pythonInit = "__init__.py"
@@ -59,25 +60,25 @@ func pythonFindModules(search ModuleSearch) (FoundModules, error) {
 }
 
 func (s *pythonSearch) follow(file, source string) error {
-	for _, wanted := range pythonImports(source) {
+	for _, wanted := range pysource.Imports(source) {
 		if err := s.resolve(file, wanted); err != nil {
-			return contracts.Wrap(err, fmt.Sprintf("%s imports %.200s", file, wanted.module))
+			return contracts.Wrap(err, fmt.Sprintf("%s imports %.200s", file, wanted.Module))
 		}
 	}
 	return nil
 }
 
 // resolve takes each file that an import runs: those of the packages on the way, and the module's own.
-func (s *pythonSearch) resolve(importer string, wanted pythonImport) error {
-	name := strings.TrimLeft(wanted.module, ".")
-	dots, parts := len(wanted.module)-len(name), strings.FieldsFunc(name, func(r rune) bool { return r == '.' })
+func (s *pythonSearch) resolve(importer string, wanted pysource.Import) error {
+	name := strings.TrimLeft(wanted.Module, ".")
+	dots, parts := len(wanted.Module)-len(name), strings.FieldsFunc(name, func(r rune) bool { return r == '.' })
 	folder := "."
 	switch {
 	case dots > 0:
 		folder = path.Join(path.Dir(importer), strings.Repeat("../", dots-1))
 	case len(parts) == 0 || s.isExternal(parts[0]):
 		return nil
-	case !slices.Contains(s.enclosing, parts[0]) && s.isEnclosed(path.Join(parts...), wanted.names):
+	case !slices.Contains(s.enclosing, parts[0]) && s.isEnclosed(path.Join(parts...), wanted.Names):
 		s.enclosing = append(s.enclosing, parts[0])
 	}
 	if strings.HasPrefix(folder, "..") {
@@ -90,7 +91,7 @@ func (s *pythonSearch) resolve(importer string, wanted pythonImport) error {
 			return err
 		}
 	}
-	names := wanted.names
+	names := wanted.Names
 	// The folder's own __init__.py often imports far more than the tool needs, so it is sent only for what it defines.
 	isDefined := func(name string) bool { return !s.Folder.Has(name) && s.locate(name) == "" }
 	if folder == "." && slices.ContainsFunc(names, isDefined) {

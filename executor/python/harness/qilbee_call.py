@@ -26,8 +26,8 @@ def run(request: dict[str, Any]) -> object:
     return qilbee_plain.call(getattr(module, request["function"]), request)
 
 
-def call(request: dict[str, Any]) -> bytes:
-    value, size_limit = run(request), request["output_bytes"]
+def reply(value: object, request: dict[str, Any]) -> bytes:
+    size_limit = request["output_bytes"]
     try:
         if isinstance(value, (Awaitable, AsyncIterator)):
             import qilbee_async
@@ -38,6 +38,10 @@ def call(request: dict[str, Any]) -> bytes:
         raise qilbee_job.JobError("invalid_output", f"the tool ran, but output{error.place[:200]} {error}") from None
     except TooLargeError:
         raise qilbee_job.JobError("output_limit", "") from None
+
+
+def call(request: dict[str, Any]) -> bytes:
+    return reply(run(request), request)
 
 
 def main() -> None:

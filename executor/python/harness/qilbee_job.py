@@ -5,6 +5,7 @@ goes to descriptor 3, so that nothing which a tool prints can be taken for it.
 """
 
 import errno
+import gc
 import json
 import os
 import site
@@ -21,6 +22,14 @@ RESULT = 3
 
 # The request being served, for the module that tools import.
 current: dict[str, Any] = {}
+# Whether a template has put all of the tool's packages on the path.
+has_packages = False
+
+# Importing this module is what makes an interpreter the harness.
+os.environ.pop(qilbee_modules.HARNESS_MARKER, None)
+# Numbers are bounded outside the sandbox, and converting them is the call's own time.
+if hasattr(sys, "set_int_max_str_digits"):
+    sys.set_int_max_str_digits(0)
 
 
 class JobError(Exception):
@@ -100,24 +109,31 @@ def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
 
 def set_up(request: dict[str, Any]) -> None:
     current.update(request)
-    os.environ.pop(qilbee_modules.HARNESS_MARKER, None)
-    os.environ.update(request["environment"])
+    if request["environment"]:
+        os.environ.update(request["environment"])
     if sys.version_info >= (3, 14):
         qilbee_fork.keep_default()
-    if request["packages"]:
+    if request["packages"] and not has_packages:
         site.addsitedir(request["packages"])
     qilbee_modules.install(filename(request), request["modules"])
     sys.argv[:] = [filename(request)]
 
 
-def serve(job: Callable[[dict[str, Any]], bytes]) -> None:
-    # Numbers are bounded outside the sandbox, and converting them is the call's own time.
-    if hasattr(sys, "set_int_max_str_digits"):
-        sys.set_int_max_str_digits(0)
-    os.set_inheritable(RESULT, False)
+def read_request() -> dict[str, Any]:
     text = sys.stdin.buffer.read()
+    # JSON has no cycles, and searching a large input for them takes as long as parsing it.
+    gc.disable()
+    request: dict[str, Any] = json.loads(text.decode())
+    gc.freeze()
+    gc.enable()
     # A Decimal needs its number as written, which the parsed request no longer has.
-    request = {**json.loads(text), "text": text}
+    request["text"] = text
+    return request
+
+
+def serve(job: Callable[[dict[str, Any]], bytes]) -> None:
+    os.set_inheritable(RESULT, False)
+    request = read_request()
     process = os.getpid()
 
     header: dict[str, Any] = {}
@@ -137,5 +153,6 @@ def serve(job: Callable[[dict[str, Any]], bytes]) -> None:
     # A child that the tool forked may come back through here too.
     if os.getpid() == process:
         with open(RESULT, "wb") as result:
-            result.write(json.dumps(header, ensure_ascii=False).encode(errors="replace") + b"\n")
+            result.write(json.dumps(header, ensure_ascii=False).encode(errors="replace") if header else b"{}")
+            result.write(b"\n")
             result.write(output)

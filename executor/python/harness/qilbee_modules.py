@@ -5,6 +5,7 @@ One that is named like a standard or installed module is seen only by the tool's
 """
 
 import builtins
+import marshal
 import os
 import site
 import sys
@@ -13,6 +14,8 @@ from importlib.machinery import FileFinder, ModuleSpec, PathFinder, SourceFileLo
 
 FOLDER = "/tool"
 MAIN = "qilbee_tool"
+# Where a file's bytecode is, if the executor has it.
+BYTECODE = "/tool/.code"
 # A variable that only the harness's own interpreter starts with.
 HARNESS_MARKER = "QILBEE_HARNESS"
 # The folder as a package, for relative imports and for a module whose own name is taken.
@@ -44,6 +47,10 @@ class Loader(SourceFileLoader):
         return self.get_data(self.path).decode()
 
     def get_code(self, name: str) -> types.CodeType:
+        bytecode = BYTECODE + self.path.removeprefix(FOLDER)
+        if os.access(bytecode, os.R_OK):
+            code: types.CodeType = marshal.loads(self.get_data(bytecode))
+            return code
         return compile(self.get_source(name), self.path, "exec", dont_inherit=True)
 
 

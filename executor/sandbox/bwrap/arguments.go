@@ -2,6 +2,7 @@ package bwrap
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -61,7 +62,9 @@ type settings struct {
 	Command      []string          `json:"command"`
 	Environment  map[string]string `json:"environment"`
 	Imports      []string          `json:"imports"`
-	Preload      string            `json:"preload"`
+	Preparer     string            `json:"preparer"`
+	Plan         json.RawMessage   `json:"plan,omitzero"`
+	Replaced     map[string]string `json:"replaced"`
 	SourceDir    string            `json:"source_dir"`
 	Ports        []int             `json:"ports"`
 	MemoryBytes  int64             `json:"memory_bytes"`
@@ -76,14 +79,23 @@ type settings struct {
 func sourceDir(job sandbox.Job) string { return cmp.Or(job.SourceDir, "/source") }
 
 // arguments is bubblewrap's command line for the template of jobs like this one. mounts fill its file system.
-// The template may make namespaces, and has a /proc that it can write. Each job loses both.
+// The template may make namespaces and mounts, and has a /proc that it can write. Each job loses those.
 func arguments(job sandbox.Job, mounts []string) ([]string, error) {
-	limits := job.Profile.Limits
+	limits, replaced := job.Profile.Limits, map[string]string{}
+	for inside, folder := range job.Folders {
+		if own, ok := job.Template.Folders[inside]; ok {
+			replaced[inside] = sandbox.ReplacedDir + inside
+			mounts, folder = append(mounts, "--ro-bind", folder, replaced[inside]), own
+		}
+		mounts = append(mounts, "--ro-bind", folder, inside)
+	}
 	told, err := strictjson.Marshal(settings{
 		Command:      job.Command,
 		Environment:  job.Environment,
 		Imports:      job.Template.Imports,
-		Preload:      job.Template.Preload,
+		Preparer:     job.Template.Preparer,
+		Plan:         job.Template.Plan,
+		Replaced:     replaced,
 		SourceDir:    sourceDir(job),
 		Ports:        ports(job),
 		MemoryBytes:  limits.MemoryBytes,
@@ -111,9 +123,6 @@ func arguments(job sandbox.Job, mounts []string) ([]string, error) {
 	for descriptor, name := range []string{"stdin", "stdout", "stderr"} {
 		devices = append(devices, "--symlink", "/proc/self/fd/"+strconv.Itoa(descriptor), "/dev/"+name)
 	}
-	for inside, folder := range job.Folders {
-		mounts = append(mounts, "--ro-bind", folder, inside)
-	}
 	for path, target := range job.Links {
 		mounts = append(mounts, "--symlink", target, path)
 	}
@@ -122,7 +131,10 @@ func arguments(job sandbox.Job, mounts []string) ([]string, error) {
 			"--unshare-all", "--unshare-user", "--uid", strconv.Itoa(nobody), "--gid", strconv.Itoa(nobody),
 			"--hostname", "sandbox", "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--as-pid-1",
 
-			"--dir", "/tmp", "--dir", "/dev/shm", "--dir", sourceDir(job),
+			// A package may probe these as it loads. Each job has its own mounted over them.
+			"--size", strconv.Itoa(scratchBytes), "--tmpfs", "/tmp",
+			"--size", strconv.Itoa(scratchBytes), "--tmpfs", "/dev/shm",
+			"--dir", sourceDir(job),
 			"--proc", "/proc", "--symlink", "/proc/self/fd", "/dev/fd",
 			// Both read as zeros, but mapping /dev/zero makes shared memory that nothing counts.
 			"--dev-bind", "/dev/full", "/dev/zero",

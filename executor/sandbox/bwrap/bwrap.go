@@ -17,6 +17,8 @@ import (
 	"os/exec"
 	"path/filepath"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/sandbox"
@@ -41,6 +43,8 @@ type Config struct {
 	Private []string
 	// NoCgroups keeps to the limits that need no cgroup.
 	NoCgroups bool
+	// PoolBytes bounds the memory of the templates that no job is using. By default it is a tenth of the executor's.
+	PoolBytes int64
 }
 
 // Isolation implements sandbox.Isolation and sandbox.Forker.
@@ -50,20 +54,21 @@ type Isolation struct {
 	private []string
 	pool    pool
 	cgroups *cgroups
-	// reportingFilter is added for a graded job.
-	filter, reportingFilter []byte
+	filters filters
 }
 
 // New prepares to run jobs. Only running one shows that the kernel allows it.
 func New(config Config) (_ *Isolation, err error) {
-	b := &Isolation{pool: pool{kinds: map[string]*pooled{}}}
+	b := &Isolation{pool: pool{kinds: map[string]*pooled{}, limit: config.PoolBytes}}
+	if b.pool.limit == 0 {
+		var info unix.Sysinfo_t
+		_ = unix.Sysinfo(&info)
+		b.pool.limit = int64(info.Totalram) / 10
+	}
 	if b.program, err = exec.LookPath(cmp.Or(config.Program, "bwrap")); err != nil {
 		return nil, errors.New("bubblewrap is not installed")
 	}
-	if b.filter, err = seccompFilter(); err != nil {
-		return nil, err
-	}
-	if b.reportingFilter, err = reportingFilter(); err != nil {
+	if b.filters, err = newFilters(); err != nil {
 		return nil, err
 	}
 	for _, path := range config.Private {

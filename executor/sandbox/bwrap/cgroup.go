@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -86,6 +87,12 @@ type cgroup struct {
 	// The job has no sharesDir of its own, which would add a level to the scheduler's work.
 	cgroupDirs
 	tenant *tenantGroup
+	// earlierPeak is the peak of the jobs that had the group before. Not every kernel can reset that.
+	earlierPeak int64
+
+	mu sync.Mutex
+	// opened are its control files by path, since opening one costs more than using it.
+	opened map[string]*os.File
 }
 
 func (c *cgroups) create(tenant string, memory int64) (*cgroup, error) {
@@ -96,7 +103,7 @@ func (c *cgroups) create(tenant string, memory int64) (*cgroup, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &cgroup{c.cgroupFiles, parent.child(newGroupName()), parent}
+	g := &cgroup{cgroupFiles: c.cgroupFiles, cgroupDirs: parent.child(newGroupName()), tenant: parent}
 	g.sharesDir = ""
 	if err = g.mkdir(); err == nil {
 		err = g.limitMemory(memory)
@@ -134,34 +141,86 @@ func (g *cgroup) destinations() []string {
 	return dirs.distinct()
 }
 
-// openJoinFiles hands over the files through which a supervisor joins the group.
-func (g *cgroup) openJoinFiles(to *handles) error {
-	if g == nil || g.joinFile == "" {
-		return nil
+// open returns a control file, which stays open until the group is removed.
+func (g *cgroup) open(dir, name string, flag int) (file *os.File, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	path := dir + "/" + name
+	if file = g.opened[path]; file != nil {
+		return file, nil
 	}
-	for _, dir := range g.destinations() {
-		file, err := os.OpenFile(filepath.Join(dir, g.joinFile), os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
-		to.files = append(to.files, file)
+	if file, err = os.OpenFile(path, flag, 0); err != nil {
+		return nil, err
 	}
-	return nil
+	if g.opened == nil {
+		g.opened = map[string]*os.File{}
+	}
+	g.opened[path] = file
+	return file, nil
 }
 
-// add moves in a supervisor that had no join file.
-func (g *cgroup) add(pid int) error {
-	if g == nil || g.joinFile != "" {
-		return nil
+// number is cgroupfs.Number of a control file.
+func (g *cgroup) number(dir, name, field string) (int64, bool) {
+	file, err := g.open(dir, name, os.O_RDONLY)
+	if err != nil {
+		return 0, false
 	}
+	var content [512]byte
+	length, _ := file.ReadAt(content[:], 0)
+	return cgroupfs.Number(content[:length], field)
+}
+
+// joinFiles are those through which a supervisor joins the group. They belong to the group.
+func (g *cgroup) joinFiles() (files []*os.File, err error) {
+	if g == nil || g.joinFile == "" {
+		return nil, nil
+	}
+	for _, dir := range g.destinations() {
+		file, err := g.open(dir, g.joinFile, os.O_WRONLY)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, file)
+	}
+	return files, nil
+}
+
+// needsMove is whether a supervisor has no join file, and must be moved in.
+func (g *cgroup) needsMove() bool { return g != nil && g.joinFile == "" }
+
+func (g *cgroup) move(pid int) error {
 	return set(g.destinations()[0], "cgroup.procs", strconv.Itoa(pid))
 }
 
-func (g *cgroup) remove() {
-	if g != nil {
-		g.rmdir()
-		g.tenant.release()
+func (g *cgroup) peakBefore() int64 {
+	if g == nil {
+		return 0
 	}
+	return g.earlierPeak
+}
+
+// reset reports whether another job can have the group after one that used so much, and if so prepares it.
+func (g *cgroup) reset(used cgroupUsage) bool {
+	// Under the earlier peak, only the supervisor measures a job's memory.
+	const maxEarlierPeak = 24 << 20
+	if g == nil || used.killed || used.atLimit || used.peak > maxEarlierPeak {
+		return false
+	}
+	g.earlierPeak = max(g.earlierPeak, used.peak)
+	return true
+}
+
+func (g *cgroup) remove() {
+	if g == nil {
+		return
+	}
+	g.mu.Lock()
+	for _, file := range g.opened {
+		file.Close()
+	}
+	g.mu.Unlock()
+	g.rmdir()
+	g.tenant.release()
 }
 
 type cgroupUsage struct {
@@ -177,12 +236,12 @@ func (g *cgroup) usage(memoryLimit int64) cgroupUsage {
 	if g == nil || g.memoryDir == "" {
 		return cgroupUsage{}
 	}
-	cpu, hasCPU := number(g.usageDir, g.cpu, g.cpuField)
-	peak, hasPeak := number(g.memoryDir, g.peak, "")
-	kills, _ := number(g.memoryDir, g.events, "oom_kill")
+	cpu, hasCPU := g.number(g.usageDir, g.cpu, g.cpuField)
+	peak, hasPeak := g.number(g.memoryDir, g.peak, "")
+	kills, _ := g.number(g.memoryDir, g.events, "oom_kill")
 	// Only version 2 counts the times at the limit. The charge that fails is not in the peak.
 	const largestCharge = 4 << 20
-	times, counted := number(g.memoryDir, g.events, "oom")
+	times, counted := g.number(g.memoryDir, g.events, "oom")
 	atLimit := times > 0 || (!counted && peak > memoryLimit-largestCharge)
 	return cgroupUsage{hasCPU && hasPeak, time.Duration(cpu) * g.cpuUnit, peak, kills > 0, atLimit}
 }
@@ -213,7 +272,7 @@ func (g *cgroup) cpuUsed() time.Duration {
 	if g == nil || g.usageDir == "" {
 		return 0
 	}
-	cpu, _ := number(g.usageDir, g.cpu, g.cpuField)
+	cpu, _ := g.number(g.usageDir, g.cpu, g.cpuField)
 	return time.Duration(cpu) * g.cpuUnit
 }
 
@@ -224,10 +283,4 @@ func set(dir, name, value string) error {
 	}
 	_, err = file.WriteString(value)
 	return errors.Join(err, file.Close())
-}
-
-// number is cgroupfs.Number of a control file.
-func number(dir, name, field string) (int64, bool) {
-	content, _ := os.ReadFile(filepath.Join(dir, name))
-	return cgroupfs.Number(content, field)
 }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/qilbee-tools/platform/executor/internal/cgroupfs"
 	"github.com/qilbee-tools/platform/internal/wait"
 )
 
@@ -38,8 +39,8 @@ func ClaimCgroup(ctx context.Context) {
 
 // mayLeave is false for a service, which must be able to stop its processes, and for a scope with limits.
 func mayLeave(dir string) bool {
-	_, limitsMemory := number(dir, "memory.max", "")
-	_, limitsCPU := number(dir, "cpu.max", "")
+	_, limitsMemory := readNumber(dir, "memory.max", "")
+	_, limitsCPU := readNumber(dir, "cpu.max", "")
 	return filepath.Ext(dir) == ".scope" && !limitsMemory && !limitsCPU
 }
 
@@ -102,4 +103,9 @@ func managedBySystemd(dir string) bool {
 	}
 	var group, parent unix.Stat_t
 	return unix.Stat(dir, &group) != nil || unix.Stat(filepath.Dir(dir), &parent) != nil || group.Uid == parent.Uid
+}
+
+func readNumber(dir, name, field string) (int64, bool) {
+	content, _ := os.ReadFile(filepath.Join(dir, name))
+	return cgroupfs.Number(content, field)
 }

@@ -1,14 +1,15 @@
 """Gives a fork of the template namespaces of its own, and then takes its privileges away (E1, E2)."""
 
+import _socket
 import ctypes
 import fcntl
 import os
 import signal
-import socket
 import struct
 from typing import Any
 
 NEW_NAMESPACES = 0x10000000 | 0x20000000 | 0x00020000 | 0x40000000 | 0x08000000  # user, PID, mount, network, IPC
+CLONE_FLAGS = NEW_NAMESPACES | int(signal.SIGCHLD)
 READ_ONLY, NO_SUID_OR_DEV, NO_EXEC, REMOUNT, BIND = 1, 2 | 4, 8, 32, 4096
 DROP_FROM_BOUNDING_SET = 24
 PIDFD_OPEN = 434  # on every architecture
@@ -60,6 +61,7 @@ class Kernel:
         self.mount_call.argtypes = [text, text, text, word, text]
         self.clone_number, self.seccomp_number = settings["clone"], settings["seccomp"]
         self.source_dir = settings["source_dir"].encode()
+        self.replaced = [(target.encode(), source.encode()) for target, source in settings["replaced"].items()]
         self.scratch_options = b"mode=0755,size=%d" % settings["scratch_bytes"]
         self.identity = b"%d %d 1" % (os.getuid(), os.getuid())
         with open("/proc/sys/kernel/cap_last_cap", "rb") as file:
@@ -70,7 +72,7 @@ class Kernel:
     def fork_into_namespaces(self) -> int:
         """One clone, where fork and unshare would need a second fork to enter the PID namespace."""
         try:
-            return check(self.syscall(self.clone_number, NEW_NAMESPACES | signal.SIGCHLD, 0, 0, 0, 0), "clone")
+            return check(self.syscall(self.clone_number, CLONE_FLAGS, 0, 0, 0, 0), "clone")
         except PermissionError as error:
             if profile := apparmor_profile():
                 raise PermissionError(f"{error}, under the AppArmor profile {profile}") from error
@@ -85,7 +87,8 @@ class Kernel:
 
     def set_up(self) -> int:
         """Returns the one descriptor through which the job's sources can be written."""
-        write("/proc/self/setgroups", b"deny")
+        # When memory runs out, the kernel then kills a job, not the executor. The job's /proc is read-only.
+        write("/proc/self/oom_score_adj", b"1000")
         write("/proc/self/uid_map", self.identity)
         write("/proc/self/gid_map", self.identity)
         write("/proc/sys/user/max_user_namespaces", b"0")
@@ -101,9 +104,12 @@ class Kernel:
         self.mount(b"/tmp/sources", self.source_dir, BIND)
         self.mount(b"/tmp/sources", self.source_dir, BIND | REMOUNT | READ_ONLY)
         self.mount(b"/tmp/scratch", b"/tmp", BIND)
+        for target, source in self.replaced:
+            self.mount(source, target, BIND)
         os.chdir("/tmp")
-        with socket.socket() as handle:
-            fcntl.ioctl(handle, SET_INTERFACE_FLAGS, LOOPBACK_UP)
+        handle = _socket.socket(_socket.AF_UNIX)
+        fcntl.ioctl(handle.fileno(), SET_INTERFACE_FLAGS, LOOPBACK_UP)
+        handle.close()
         return sources
 
     def lock_down(self) -> None:
@@ -112,7 +118,7 @@ class Kernel:
         check(self.capset(*self.no_capabilities), "capset")
         check(self.syscall(self.seccomp_number, SET_MODE_FILTER, 0, self.filter.address, 0, 0), "seccomp")
 
-    def report_kills(self) -> list[int]:
-        """Returns the listener for this process's kills, or none in a container that has taken the one allowed."""
-        listener = self.syscall(self.seccomp_number, SET_MODE_FILTER, NEW_LISTENER, self.reporting_filter.address, 0, 0)
-        return [listener] if listener >= 0 else []
+    def report_kills(self) -> int:
+        """Returns the listener for this process's kills, or -1 in a container that has taken the one allowed."""
+        address = self.reporting_filter.address
+        return int(self.syscall(self.seccomp_number, SET_MODE_FILTER, NEW_LISTENER, address, 0, 0))

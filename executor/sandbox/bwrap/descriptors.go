@@ -47,7 +47,7 @@ func (h *handles) pipeTo(into *capture) error {
 	h.readers = append(h.readers, reader)
 	h.reading.Go(func() {
 		defer reader.Close()
-		_, _ = io.CopyBuffer(into, struct{ io.Reader }{reader}, make([]byte, 8<<10))
+		into.read(reader)
 	})
 	// Lets a job that runs as another user open it again as /dev/stdout.
 	return reader.Chmod(0o622)
@@ -96,11 +96,12 @@ type capture struct {
 	truncated bool
 }
 
-func (c *capture) Write(p []byte) (int, error) {
-	room := min(len(p), c.limit-len(c.kept))
-	c.kept = append(c.kept, p[:room]...)
-	c.truncated = c.truncated || room < len(p)
-	return len(p), nil
+func (c *capture) read(stream io.Reader) {
+	c.kept, _ = io.ReadAll(io.LimitReader(stream, int64(c.limit)))
+	if len(c.kept) == c.limit {
+		rest, _ := io.Copy(io.Discard, stream)
+		c.truncated = rest > 0
+	}
 }
 
 func (c *capture) text() (text string, truncated bool) {

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -22,36 +23,30 @@ import (
 // instance is a sandbox for one job, made ahead of it, with this side's ends of its descriptors.
 type instance struct {
 	handles
-	stdin        *os.File
-	logs, result capture
-	control      *net.UnixConn
-	supervisor   *os.Process
-	listeners    []net.Listener
-	group        *cgroup
+	stdin, resultPipe *os.File
+	logs, result      capture
+	control           *net.UnixConn
+	supervisor        *os.Process
+	listeners         []net.Listener
+	group             *cgroup
+	// templateBytes is its template's memory, and reusable whether its job left the group fit for another.
+	templateBytes int64
+	reusable      bool
 }
 
 // newInstance returns an instance whose job is waiting for its input.
 func (b *Isolation) newInstance(t *template, job sandbox.Job, ports int) (*instance, error) {
-	in := &instance{logs: capture{limit: contracts.MaxLogBytes}, result: capture{limit: job.ResultBytes}}
+	in := &instance{logs: capture{limit: contracts.MaxLogBytes}}
 	err := in.connect()
 	if err == nil {
-		in.group, err = b.cgroups.create(job.Tenant, job.Profile.Limits.MemoryBytes)
+		in.group, err = t.takeGroup(b.cgroups, job)
 	}
 	if err == nil {
-		err = in.group.openJoinFiles(&in.handles)
-	}
-	if err == nil {
-		err = t.fork(in.files)
+		err = t.fork(in.files, in.group)
 	}
 	in.close()
 	if err == nil {
 		err = in.awaitReady(ports)
-	}
-	if err == nil {
-		err = in.group.add(in.supervisor.Pid)
-	}
-	if err == nil {
-		_, err = in.control.Write([]byte{1})
 	}
 	if err != nil {
 		in.discard()
@@ -62,26 +57,45 @@ func (b *Isolation) newInstance(t *template, job sandbox.Job, ports int) (*insta
 
 // connect makes the descriptors in the order that the template takes them.
 func (in *instance) connect() error {
-	var errStdin, errControl error
+	var errStdin, errResult, errControl error
 	in.stdin, errStdin = in.pipe(1)
-	errOutputs := errors.Join(in.pipeTo(&in.logs), in.pipeTo(&in.result))
+	errLogs := in.pipeTo(&in.logs)
+	in.resultPipe, errResult = in.pipe(0)
 	in.control, errControl = in.socket()
-	return errors.Join(errStdin, errOutputs, errControl)
+	return errors.Join(errStdin, errLogs, errResult, errControl)
 }
 
-// awaitReady reads the supervisor's first message. The kernel adds who sent it, and it carries
-// a listener for each port. Those belong to the job's network namespace, so nothing else can reach them.
+// awaitReady waits until the supervisor is in its cgroup, and has forked the job's process.
 func (in *instance) awaitReady(ports int) error {
 	_ = in.control.SetDeadline(time.Now().Add(startTimeout))
 	defer in.control.SetDeadline(time.Time{}) //nolint:errcheck // it fails only once closed
-	extra := make([]byte, unix.CmsgSpace(unix.SizeofUcred)+unix.CmsgSpace(4*ports))
-	_, length, _, _, err := in.control.ReadMsgUnix(make([]byte, 1), extra)
+	if in.group.needsMove() {
+		if err := in.receive(0); err != nil {
+			return err
+		}
+		if err := in.group.move(in.supervisor.Pid); err != nil {
+			return err
+		}
+		if _, err := in.control.Write([]byte{1}); err != nil {
+			return err
+		}
+	}
+	return in.receive(ports)
+}
+
+// receive reads a message that the supervisor sends before its job. The kernel adds who sent it, and it
+// carries a listener for each port. Those belong to the job's network namespace, so nothing else can reach them.
+func (in *instance) receive(ports int) error {
+	text, extra := make([]byte, 20), make([]byte, unix.CmsgSpace(unix.SizeofUcred)+unix.CmsgSpace(4*ports))
+	length, extraLength, _, _, err := in.control.ReadMsgUnix(text, extra)
 	if err != nil {
 		return err
 	}
-	messages, err := unix.ParseSocketControlMessage(extra[:length])
+	in.templateBytes, _ = strconv.ParseInt(string(text[:length]), 10, 64)
+	messages, err := unix.ParseSocketControlMessage(extra[:extraLength])
 	for _, message := range messages {
-		if sender, errSender := unix.ParseUnixCredentials(&message); errSender == nil && sender.Pid > 0 {
+		sender, errSender := unix.ParseUnixCredentials(&message)
+		if errSender == nil && sender.Pid > 0 && in.supervisor == nil {
 			in.supervisor, _ = os.FindProcess(int(sender.Pid))
 		}
 		descriptors, _ := unix.ParseUnixRights(&message)
@@ -89,7 +103,7 @@ func (in *instance) awaitReady(ports int) error {
 			err = errors.Join(err, in.listen(os.NewFile(uintptr(descriptor), "listener")))
 		}
 	}
-	if in.supervisor == nil || len(in.listeners) != ports {
+	if in.supervisor == nil || length == 0 || len(in.listeners) != ports {
 		return cmp.Or(err, errors.New("the supervisor did not start"))
 	}
 	return err
@@ -134,6 +148,7 @@ func (in *instance) release() {
 	}
 	in.stdin.Close()
 	in.reading.Wait()
+	in.resultPipe.Close()
 }
 
 func (in *instance) discard() {

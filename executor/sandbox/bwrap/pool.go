@@ -15,11 +15,12 @@ import (
 )
 
 const (
-	// Templates that no job is using are bounded in number and in time. The rest are bounded by the jobs.
-	maxIdleTemplates = 8
-	idleLimit        = 5 * time.Minute
-	// spares is how many instances a template has ahead, so that callers in turn never wait for one.
-	spares = 3
+	// Templates that no job is using are bounded in memory and in time. The rest are bounded by the jobs.
+	idleLimit = 5 * time.Minute
+	// A template has one more instance ahead than it has jobs, up to maxSpares.
+	maxSpares = 4
+	// spareBytes is about what the two processes and the namespaces of an instance take.
+	spareBytes = 3 << 20
 )
 
 // pool keeps a template for each kind of job that has run lately.
@@ -27,6 +28,8 @@ type pool struct {
 	mu     sync.Mutex
 	kinds  map[string]*pooled
 	closed bool
+	// idleBytes is the memory of the templates with no users, which stays within limit.
+	idleBytes, limit int64
 	// cleaning counts what is still being taken down.
 	cleaning sync.WaitGroup
 }
@@ -34,11 +37,13 @@ type pool struct {
 // pooled is a template with its spare instances. It belongs to the pool's lock.
 type pooled struct {
 	*template
-	kind   string
-	ahead  []chan prepared
-	users  int
-	used   time.Time
-	expiry *time.Timer
+	kind  string
+	ahead []chan prepared
+	users int
+	used  time.Time
+	// idleBytes is its share of the pool's.
+	idleBytes int64
+	expiry    *time.Timer
 	// stopped gives what the template had to say, once it has ended.
 	stopped func() string
 }
@@ -58,16 +63,18 @@ func discard(next chan prepared) {
 // kindOf is all that a template or an instance depends on. A folder that was removed and made again is another.
 func kindOf(job sandbox.Job) (string, error) {
 	t, files := job.Template, slices.Sorted(maps.Keys(job.Files))
-	kind := fmt.Appendf(nil, "%q %v %v %d", job.Tenant, job.Profile, ports(job), job.ResultBytes)
+	kind := fmt.Appendf(nil, "%q %v %v", job.Tenant, job.Profile, ports(job))
 	kind = fmt.Appendf(kind, " %q %q %q %q %q", job.Command, job.Environment, job.SourceDir, files, job.Visible)
-	kind = fmt.Appendf(kind, " %q %q %q %q", job.Links, t.Interpreter, t.Imports, t.Preload)
-	for _, inside := range slices.Sorted(maps.Keys(job.Folders)) {
-		info, err := os.Stat(job.Folders[inside])
-		if err != nil {
-			return "", err
+	kind = fmt.Appendf(kind, " %q %q %q %q %s", job.Links, t.Interpreter, t.Imports, t.Preparer, t.Plan)
+	for _, folders := range []map[string]string{job.Folders, t.Folders} {
+		for _, inside := range slices.Sorted(maps.Keys(folders)) {
+			info, err := os.Stat(folders[inside])
+			if err != nil {
+				return "", err
+			}
+			status, _ := info.Sys().(*syscall.Stat_t)
+			kind = fmt.Appendf(kind, " %q %q %d", inside, folders[inside], status.Ino)
 		}
-		status, _ := info.Sys().(*syscall.Stat_t)
-		kind = fmt.Appendf(kind, " %q %q %d", inside, job.Folders[inside], status.Ino)
 	}
 	return string(kind), nil
 }
@@ -91,7 +98,7 @@ func (b *Isolation) take(ctx context.Context, job sandbox.Job) (_ *instance, don
 		}
 		if err = got.err; err == nil {
 			if err = got.supervisor.Signal(syscall.Signal(0)); err == nil {
-				return got.instance, func() { b.pool.cleaning.Go(got.group.remove); b.pool.put(from, false) }, nil
+				return got.instance, func() { b.pool.finish(from, got.instance) }, nil
 			}
 			got.discard()
 		}
@@ -113,18 +120,24 @@ func (b *Isolation) reserve(job sandbox.Job) (*pooled, chan prepared, error) {
 	if b.pool.closed {
 		return nil, nil, errors.New("the sandbox is closed")
 	}
-	from, wanted := b.pool.kinds[kind], spares+1
+	from := b.pool.kinds[kind]
 	if from == nil {
 		t, err := b.startTemplate(job)
 		if err != nil {
 			return nil, nil, err
 		}
-		from, wanted = &pooled{template: t, kind: kind, stopped: sync.OnceValue(t.stop)}, 1
+		from = &pooled{template: t, kind: kind, stopped: sync.OnceValue(t.stop)}
 		from.expiry = time.AfterFunc(idleLimit, func() { b.pool.expire(from) })
 		b.pool.kinds[kind] = from
 	}
+	from.users++
+	b.pool.count(from, 0)
+	wanted := 1 + min(from.users+1, maxSpares)
+	if from.used.IsZero() { // many kinds never have a second job
+		wanted = 1
+	}
 	// An instance is made from the job's kind alone, and keeps nothing of this job alive.
-	blank := sandbox.Job{Tenant: job.Tenant, Profile: job.Profile, ResultBytes: job.ResultBytes}
+	blank := sandbox.Job{Tenant: job.Tenant, Profile: job.Profile}
 	for ports := len(job.Services); len(from.ahead) < wanted; {
 		next := make(chan prepared, 1)
 		from.ahead = append(from.ahead, next)
@@ -135,8 +148,22 @@ func (b *Isolation) reserve(job sandbox.Job) (*pooled, chan prepared, error) {
 	}
 	next := from.ahead[0]
 	from.ahead = from.ahead[1:]
-	from.users++
 	return from, next, nil
+}
+
+// count sets a template's share of the idle memory.
+func (p *pool) count(from *pooled, idleBytes int64) {
+	p.idleBytes += idleBytes - from.idleBytes
+	from.idleBytes = idleBytes
+}
+
+// finish takes back what an instance has left.
+func (p *pool) finish(from *pooled, in *instance) {
+	if !in.reusable || !from.keepGroup(in.group) {
+		p.cleaning.Go(in.group.remove)
+	}
+	from.heapBytes.Store(in.templateBytes)
+	p.put(from, false)
 }
 
 // put ends one use of a template, and reports whether that ended the template.
@@ -149,8 +176,12 @@ func (p *pool) put(from *pooled, broken bool) (ended bool) {
 	if broken || p.kinds[from.kind] != from {
 		return p.retire(from)
 	}
-	idle := slices.DeleteFunc(slices.Collect(maps.Values(p.kinds)), func(s *pooled) bool { return s.users > 0 })
-	if len(idle) > maxIdleTemplates {
+	if from.users == 0 {
+		p.count(from, from.fileBytes+from.heapBytes.Load()+int64(len(from.ahead))*spareBytes)
+	}
+	// The one that has just been used stays, however large.
+	for p.idleBytes > max(p.limit, from.idleBytes) {
+		idle := slices.DeleteFunc(slices.Collect(maps.Values(p.kinds)), func(s *pooled) bool { return s.users > 0 })
 		p.retire(slices.MinFunc(idle, func(a, b *pooled) int { return a.used.Compare(b.used) }))
 	}
 	return false
@@ -173,11 +204,13 @@ func (p *pool) retire(from *pooled) (ended bool) {
 		return false
 	}
 	from.expiry.Stop()
+	p.count(from, 0)
 	p.cleaning.Go(func() {
 		from.stopped()
 		for _, next := range from.ahead {
 			discard(next)
 		}
+		from.removeGroups()
 	})
 	return true
 }

@@ -3,6 +3,7 @@
 The supervisor does this, so the job has no say in it.
 """
 
+import _socket
 import contextlib
 import errno
 import fcntl
@@ -11,7 +12,6 @@ import os
 import resource
 import select
 import signal
-import socket
 import struct
 import time
 from collections.abc import Callable
@@ -29,6 +29,8 @@ REPORTED_FUNCTIONS = {
     signal: ("pthread_kill", "raise_signal", "pidfd_send_signal"),
     resource: ("setrlimit", "prlimit"),
 }
+
+DESCRIPTOR = struct.Struct("i")
 
 # The ioctls and structures of linux/seccomp.h and linux/pidfd.h.
 NOTIFICATION_RECEIVE, NOTIFICATION = 0xC0502100, struct.Struct("Q8xi12xi44x")  # ID, system call, first argument
@@ -122,6 +124,13 @@ def uninterrupted(function: Callable[..., object], /, *arguments: object) -> obj
                 raise
 
 
+REPEATING_FUNCTIONS = [
+    (module, name, functools.partial(uninterrupted, getattr(module, name)))
+    for module, names in REPORTED_FUNCTIONS.items()
+    for name in vars(module).keys() & names
+]
+
+
 class Kills:
     """Finds whether a process of a graded job died of a SIGKILL that the job did not send.
 
@@ -133,8 +142,7 @@ class Kills:
     def __init__(self, kernel: confine.Kernel, settings: dict[str, Any]) -> None:
         self.kernel = kernel
         self.calls_with_pid = settings["calls_with_pid"]
-        # The job is forked before anyone knows whether it is graded. It sends its listener this way.
-        self.inbox, self.outbox = socket.socketpair()
+        self.awaits_listener = False
         # What to wait on: nothing, or the inbox and then the listener.
         self.sources: list[int] = []
         self.targets: set[str] = set()
@@ -143,31 +151,37 @@ class Kills:
         self.pidfds: dict[str, int] = {}
         self.from_outside = False
 
+    def connect(self) -> None:
+        """The job is forked before anyone knows whether it is graded. It sends its listener this way."""
+        self.inbox, self.outbox = _socket.socketpair()
+
     def enter_job(self, graded: bool) -> None:
         """Runs in the job, before any of its own code."""
-        with self.inbox, self.outbox:
-            if not graded:
-                return
-            listeners = self.kernel.report_kills()
-            socket.send_fds(self.outbox, [b"."], listeners)
-        for listener in listeners:
-            os.close(listener)
-        for module, names in REPORTED_FUNCTIONS.items():
-            for name in vars(module).keys() & names:
-                setattr(module, name, functools.partial(uninterrupted, getattr(module, name)))
+        if graded:
+            listener = self.kernel.report_kills()
+            rights = [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, DESCRIPTOR.pack(listener))] if listener >= 0 else []
+            self.outbox.sendmsg([b"."], rights)
+            if rights:
+                os.close(listener)
+            for module, name, replacement in REPEATING_FUNCTIONS:
+                setattr(module, name, replacement)
+        self.inbox.close()
+        self.outbox.close()
 
     def follow(self) -> None:
-        self.sources, self.untargeted = [self.inbox.fileno()], False
+        self.sources, self.untargeted, self.awaits_listener = [self.inbox.fileno()], False, True
+        self.outbox.close()
 
     def receive(self, events: dict[int, int]) -> None:
-        for source in self.sources:
-            if not events.get(source, 0) & select.POLLIN:
-                continue
-            if source == self.inbox.fileno():
-                self.sources = socket.recv_fds(self.inbox, 1, 1)[1]
-                self.untargeted = not self.sources
-            else:
-                self.note_call(source)
+        if not self.sources or not events.get(self.sources[0], 0) & select.POLLIN:
+            return
+        if not self.awaits_listener:
+            self.note_call(self.sources[0])
+            return
+        message, rights, _, _ = self.inbox.recvmsg(1, _socket.CMSG_LEN(DESCRIPTOR.size))
+        self.sources = [DESCRIPTOR.unpack(data)[0] for _, _, data in rights]
+        # With no message, the job was killed before it began.
+        self.untargeted, self.awaits_listener = bool(message) and not rights, False
 
     def note_call(self, listener: int) -> None:
         """Notes what the job is about to kill, and lets it."""
@@ -182,8 +196,8 @@ class Kills:
                 self.untargeted = True
             fcntl.ioctl(listener, NOTIFICATION_SEND, RESPONSE.pack(request, CONTINUE))
 
-    def note_end(self, pid: str, wait_status: int) -> None:
-        if wait_status == signal.SIGKILL and not self.untargeted and pid not in self.targets:
+    def note_end(self, pid: int | str, wait_status: int) -> None:
+        if not self.untargeted and wait_status == signal.SIGKILL and str(pid) not in self.targets:
             self.from_outside = True
 
     def sample(self, stats: dict[str, list[bytes]]) -> None:

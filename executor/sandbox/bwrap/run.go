@@ -1,14 +1,13 @@
 package bwrap
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -38,15 +37,13 @@ func maxAllowance(limit time.Duration) time.Duration { return limit / 10 }
 // report is the supervisor's last message.
 type report struct {
 	// Status is nil if the supervisor stopped the job.
-	Status       *int    `json:"status"`
-	Seconds      float64 `json:"seconds"`
-	CPUSeconds   float64 `json:"cpu_seconds"`
-	DelaySeconds float64 `json:"delay_seconds"`
-	PeakBytes    int64   `json:"peak_bytes"`
-	Killed       bool    `json:"killed"`
+	Status    *int          `json:"status"`
+	Wall      time.Duration `json:"wall"`
+	CPU       time.Duration `json:"cpu"`
+	Delay     time.Duration `json:"delay"`
+	PeakBytes int64         `json:"peak_bytes"`
+	Killed    bool          `json:"killed"`
 }
-
-func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
 
 // run runs a job's command, or if it has none, its template's entry.
 func (b *Isolation) run(ctx context.Context, job sandbox.Job) (sandbox.Run, error) {
@@ -76,7 +73,11 @@ func (b *Isolation) run(ctx context.Context, job sandbox.Job) (sandbox.Run, erro
 	in.release()
 
 	used := in.group.usage(limits.MemoryBytes)
-	used.cpu = max(used.cpu-startup, duration(last.CPUSeconds))
+	if used.peak <= in.group.peakBefore() {
+		used.peak = 0
+	}
+	in.reusable = errReport == nil && in.group.reset(used)
+	used.cpu = max(used.cpu-startup, last.CPU)
 	used.peak = max(used.peak, last.PeakBytes)
 	if pauses(job) {
 		wall = max(wall, used.cpu)
@@ -91,7 +92,7 @@ func (b *Isolation) run(ctx context.Context, job sandbox.Job) (sandbox.Run, erro
 	if errReport == nil || used.measured {
 		run.Usage.CPUMS, run.Usage.MaxRSSBytes = new(used.cpu.Milliseconds()), new(used.peak)
 	}
-	delay, unresponsive := duration(last.DelaySeconds), errors.Is(errReport, os.ErrDeadlineExceeded)
+	delay, unresponsive := last.Delay, errors.Is(errReport, os.ErrDeadlineExceeded)
 	if unresponsive {
 		delay = wall - used.cpu
 	}
@@ -99,14 +100,14 @@ func (b *Isolation) run(ctx context.Context, job sandbox.Job) (sandbox.Run, erro
 	run.Delay = min(max(delay, stalled), wall)
 
 	expired := wall >= limits.Wall()
-	inOvertime := job.Graded && expired && duration(last.Seconds) >= limits.Wall()
+	inOvertime := job.Graded && expired && last.Wall >= limits.Wall()
 	switch {
 	case (used.killed && used.atLimit) || last.PeakBytes > limits.MemoryBytes:
 		run.End = sandbox.OutOfMemory
 	case last.Status != nil && !inOvertime:
 		run.End, run.Status = sandbox.Exited, *last.Status
 		// The job had ended while the supervisor and this side were waiting for their turns.
-		run.Delay = min(max(delay+max(0, wall-duration(last.Seconds)), stalled), wall)
+		run.Delay = min(max(delay+max(0, wall-last.Wall), stalled), wall)
 	case pauses(job) && used.cpu-stalled >= limits.Wall():
 		run.End = sandbox.TimedOut
 	case expired && (errReport == nil || unresponsive):
@@ -143,10 +144,9 @@ func (in *instance) supervise(ctx context.Context, job sandbox.Job, clock *clock
 	defer stopClock()
 	// A supervisor that cannot be told is gone, and its job with it.
 	_, _ = fmt.Fprint(in.control, startLine(job))
-	in.reading.Go(func() {
-		defer in.stdin.Close()
-		_, _ = in.stdin.Write(input(job))
-	})
+	in.send(header(job), job.Stdin)
+	in.result.limit = job.ResultBytes
+	in.reading.Go(func() { in.result.read(in.resultPipe) })
 	waiting, reported := context.WithCancel(ctx)
 	defer reported()
 	defer context.AfterFunc(limited, func() {
@@ -159,15 +159,32 @@ func (in *instance) supervise(ctx context.Context, job sandbox.Job, clock *clock
 	return in.readReport()
 }
 
-// input is what a job's process reads: a line that describes the job, each
-// source after a line with the sizes of its path and text, and then its Stdin.
-func input(job sandbox.Job) []byte {
-	stream := fmt.Appendf(nil, "%d %t %s\n", len(job.Sources), job.Graded, job.Template.Entry)
-	for _, path := range slices.Sorted(maps.Keys(job.Sources)) {
-		text := job.Sources[path]
-		stream = fmt.Appendf(stream, "%d %d\n%s%s", len(path), len(text), path, text)
+// header is what a job's process reads before its Stdin. After its own length, in ten digits, it has
+// a line with whether the job is graded, its entry and the sizes of its sources' paths and texts, and then those.
+func header(job sandbox.Job) []byte {
+	line := fmt.Appendf(nil, "%t %s", job.Graded, cmp.Or(job.Template.Entry, "-"))
+	var sources []byte
+	for path, text := range job.Sources {
+		line = fmt.Appendf(line, " %d %d", len(path), len(text))
+		sources = append(append(sources, path...), text...)
 	}
-	return append(stream, job.Stdin...)
+	return fmt.Appendf(nil, "%010d%s\n%s", len(line)+1+len(sources), line, sources)
+}
+
+// send writes the job's whole input, without waiting for the job to read it.
+func (in *instance) send(header, stdin []byte) {
+	write := func(parts ...[]byte) {
+		defer in.stdin.Close()
+		for _, part := range parts {
+			_, _ = in.stdin.Write(part)
+		}
+	}
+	// The smallest pipe takes a page at once.
+	if len(header)+len(stdin) <= os.Getpagesize() {
+		write(append(header, stdin...))
+	} else {
+		in.reading.Go(func() { write(header, stdin) })
+	}
 }
 
 func (in *instance) readReport() (last report, err error) {
@@ -183,7 +200,7 @@ func startLine(job sandbox.Job) string {
 	}
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // the supervisor's clock too, which every kernel has
-	return fmt.Sprintln(time.Duration(now.Nano()).Seconds(), cpuSeconds, job.Graded)
+	return fmt.Sprintln(now.Nano(), cpuSeconds, job.Graded)
 }
 
 // overtimeLine tells the supervisor how long the job has left, the delay that the executor saw, and the allowance.

@@ -2,6 +2,7 @@ package bwrap
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -25,7 +26,7 @@ var refusedCalls = []uint32{
 	unix.SYS_ADD_KEY, unix.SYS_KEYCTL, unix.SYS_REQUEST_KEY, unix.SYS_INOTIFY_ADD_WATCH, unix.SYS_FANOTIFY_INIT,
 	unix.SYS_SYSLOG, unix.SYS_OPEN_BY_HANDLE_AT,
 	// They open parts of the kernel that a tool has no use for.
-	unix.SYS_UNSHARE, unix.SYS_SETNS, unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_CHROOT,
+	unix.SYS_UNSHARE, unix.SYS_SETNS, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_CHROOT,
 	unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT, unix.SYS_FSOPEN, unix.SYS_FSCONFIG, unix.SYS_FSMOUNT, unix.SYS_FSPICK,
 	unix.SYS_MOUNT_SETATTR, unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_PERSONALITY,
 	unix.SYS_IO_URING_SETUP, unix.SYS_IO_SETUP, unix.SYS_QUOTACTL, unix.SYS_QUOTACTL_FD,
@@ -47,17 +48,41 @@ var architectures = map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": 
 
 type program = []unix.SockFilter
 
-func seccompFilter() ([]byte, error) {
+var (
+	allow  = verdict(unix.SECCOMP_RET_ALLOW)
+	refuse = verdict(unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM))
+)
+
+// filters are the seccomp programs. Each is loaded on top of those before it, whose refusals take
+// precedence. Loading costs by the instruction, so all that can be is in the template's.
+type filters struct{ template, job, reporting []byte }
+
+func newFilters() (filters, error) {
+	template, errTemplate := templateFilter()
+	job, errJob := jobFilter()
+	reporting, errReporting := reportingFilter()
+	return filters{template, job, reporting}, errors.Join(errTemplate, errJob, errReporting)
+}
+
+// jobFilter refuses the two calls with which a template makes a sandbox.
+func jobFilter() ([]byte, error) {
+	const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
+		unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
+	return binary.Append(nil, binary.NativeEndian, slices.Concat(
+		load(offsetCall),
+		when(unix.BPF_JEQ, unix.SYS_MOUNT, refuse),
+		when(unix.BPF_JEQ, unix.SYS_CLONE, slices.Concat(argument(0), when(unix.BPF_JSET, namespaces, refuse))),
+		allow,
+	))
+}
+
+func templateFilter() ([]byte, error) {
 	architecture, ok := architectures[runtime.GOARCH]
 	if !ok {
 		return nil, fmt.Errorf("there is no seccomp filter for %s", runtime.GOARCH)
 	}
-	const namespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET |
-		unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
 	const sharedAnonymous = unix.MAP_SHARED | unix.MAP_ANONYMOUS
 	var (
-		allow       = verdict(unix.SECCOMP_RET_ALLOW)
-		refuse      = verdict(unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM))
 		missing     = verdict(unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS))
 		selfOnly    = slices.Concat(argument(0), when(unix.BPF_JEQ, 0, allow), refuse)
 		noSharedMap = slices.Concat(argument(3), mask(sharedAnonymous), when(unix.BPF_JEQ, sharedAnonymous, refuse))
@@ -74,7 +99,6 @@ func seccompFilter() ([]byte, error) {
 		when(unix.BPF_JGT, newestCall, missing),
 		// A filter cannot read clone3's flags. The C library falls back to clone.
 		when(unix.BPF_JEQ, unix.SYS_CLONE3, missing),
-		when(unix.BPF_JEQ, unix.SYS_CLONE, slices.Concat(argument(0), when(unix.BPF_JSET, namespaces, refuse), allow)),
 		when(unix.BPF_JEQ, unix.SYS_MMAP, slices.Concat(noSharedMap, allow)),
 		when(unix.BPF_JEQ, unix.SYS_PRLIMIT64, selfOnly),
 		when(unix.BPF_JEQ, unix.SYS_SCHED_SETAFFINITY, selfOnly),

@@ -13,10 +13,9 @@ var callsWithPID = []int{
 }
 
 // reportingFilter tells the supervisor of each system call by which a job can bring about a SIGKILL.
-// It is loaded on top of seccompFilter, whose refusals take precedence.
 func reportingFilter() ([]byte, error) {
 	const sigkill = uint32(unix.SIGKILL)
-	allow, onKill := verdict(unix.SECCOMP_RET_ALLOW), verdict(unix.SECCOMP_RET_USER_NOTIF)
+	onKill := verdict(unix.SECCOMP_RET_USER_NOTIF)
 	ifArgument := func(index, value uint32, then program) program {
 		return slices.Concat(argument(index), when(unix.BPF_JEQ, value, then), allow)
 	}

@@ -3,146 +3,78 @@
 The kernel keeps the job from signalling process 1, and the seccomp filter from
 tracing or starving it. It speaks to the executor over a socket, which, unlike
 a pipe, cannot be reopened through /proc. It never reads the job's input.
+
+Each page of the template that a fork touches is copied, if only to count a reference.
+So until a job has run for a while, this calls little but functions that are written in C.
 """
 
+import _signal  # type: ignore[import-not-found]
+import _socket
 import contextlib
 import importlib
-import io
-import json
 import math
 import os
 import resource
 import select
-import signal
 import socket
 import sys
 import time
-from typing import Any, BinaryIO, NoReturn
+from typing import Any, NoReturn
 
 import confine
-from qilbee_interference import TICKS_PER_SECOND, Delay, Kills, read_stat
+from qilbee_interference import Delay, Kills
+from qilbee_meter import Meter
 
 CONTROL = 4
-SCRATCH_FOLDERS = ("/tmp", "/dev/shm")
 SAMPLE_SECONDS = 0.02
 OPEN_FILES = 256
 STACK_BYTES = 8 << 20
-INODE_BYTES = 1 << 10
+# Times are in nanoseconds, since floats are slower to print.
+REPORT = b'{"status":%s,"wall":%d,"cpu":%d,"delay":%d,"peak_bytes":%d,"killed":%s}'
 
 
-def read_sizes(path: str) -> dict[str, int]:
-    """Reads the 'Name: N kB' lines of a file in /proc, as bytes."""
-    try:
-        with open(path, "rb") as file:
-            rows = [line.split() for line in file if line.endswith(b" kB\n")]
-    except OSError:
-        return {}
-    return {
-        row[0][:-1].decode(): int(row[1]) << 10
-        for row in rows
-        if len(row) == 3 and row[1].isdigit() and row[0].isascii()
-    }
+def within_ceiling(limit: int, value: int) -> int:
+    ceiling = resource.getrlimit(limit)[1]
+    return value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
 
 
-def private_memory(pid: str, share: bool) -> int:
-    """With share, pages that a fork has not copied are split among their users."""
-    try:
-        # The first thread can exit and leave the others holding the memory.
-        for thread in os.listdir(f"/proc/{pid}/task"):
-            folder = f"/proc/{pid}/task/{thread}"
-            status = read_sizes(f"{folder}/status")
-            if "RssAnon" in status:
-                shares = read_sizes(f"{folder}/smaps_rollup") if share else {}
-                return shares.get("Pss_Anon", status["RssAnon"]) + status["VmPTE"] + status["VmSwap"]
-    except OSError:
-        pass
-    return 0
+def set_shared_limits() -> None:
+    """Sets those that a template can have too, for its jobs to inherit."""
+    for limit, value in ((resource.RLIMIT_STACK, STACK_BYTES), (resource.RLIMIT_CORE, 0)):
+        resource.setrlimit(limit, (within_ceiling(limit, value),) * 2)
 
 
-def scratch_memory() -> int:
-    usages = map(os.statvfs, SCRATCH_FOLDERS)
-    return sum((u.f_blocks - u.f_bfree) * u.f_frsize + (u.f_files - u.f_ffree) * INODE_BYTES for u in usages)
+def data_limit(settings: dict[str, Any]) -> int:
+    """A backstop between samples. Thread stacks count here in full, used or not."""
+    return within_ceiling(resource.RLIMIT_DATA, settings["memory_bytes"] + settings["processes"] * STACK_BYTES)
 
 
-class Meter:
-    """Samples every process but this one, which catches what rusage misses:
-    their sum, and those whose parent chose not to wait for them."""
-
-    def __init__(self, memory_limit: int, delay: Delay, kills: Kills) -> None:
-        self.memory_limit = memory_limit
-        self.delay = delay
-        self.kills = kills
-        self.peak = 0
-        self.ticks: dict[str, int] = {}
-        # This has the children that were waited for, which may have come and gone between samples.
-        self.tree_ticks = 0
-
-    def sample(self, ended: bool) -> None:
-        pids = [name for name in os.listdir("/proc") if name.isdigit() and name != "1"]
-        stats = {pid: read_stat(f"/proc/{pid}/stat") for pid in pids}
-        self.kills.sample(stats)
-        for pid, stat in stats.items():
-            self.ticks[pid] = max(self.ticks.get(pid, 0), sum(map(int, stat[11:13])))
-        reaped = int(sum(os.times()[2:4]) * TICKS_PER_SECOND)
-        living = sum(int(ticks) for stat in stats.values() for ticks in stat[11:15])
-        self.tree_ticks = max(self.tree_ticks, reaped + living)
-        self.delay.sample(stats, self.cpu_seconds(), ended)
-        scratch = scratch_memory()
-        held = scratch + sum(private_memory(pid, share=False) for pid in pids)
-        # Working out shares walks the page tables, so it is done only when it matters.
-        if held > self.peak and len(pids) > 1:
-            held = scratch + sum(private_memory(pid, share=True) for pid in pids)
-        self.peak = max(self.peak, held)
-
-    def cpu_seconds(self) -> float:
-        return max(sum(self.ticks.values()), self.tree_ticks) / TICKS_PER_SECOND
-
-    def delay_seconds(self) -> float:
-        return self.delay.seconds(self.cpu_seconds())
+def read_input(size: int) -> bytes:
+    """Reads no further, since a command inherits the descriptor."""
+    parts = []
+    while size:
+        if not (part := os.read(0, size)):  # the instance was never used
+            os._exit(0)
+        parts.append(part)
+        size -= len(part)
+    return b"".join(parts)
 
 
-def write_sources(stdin: BinaryIO, count: int, folder: int) -> None:
-    """Copies the job's sources from its input, and then gives up the only way to write them."""
-    for _ in range(count):
-        path, text = (stdin.read(int(size)) for size in stdin.readline().split())
+def write_sources(sizes: list[bytes], sources: bytes, folder: int) -> None:
+    """Writes the job's sources, and then gives up the only way to write them."""
+    end = 0
+    for at in range(0, len(sizes), 2):
+        start = end + int(sizes[at])
+        path, end = sources[end:start], start + int(sizes[at + 1])
         parts = path.split(b"/")
         for depth in range(1, len(parts)):
             with contextlib.suppress(FileExistsError):
                 os.mkdir(b"/".join(parts[:depth]), dir_fd=folder)
-        with open(os.open(path, os.O_CREAT | os.O_WRONLY, 0o444, dir_fd=folder), "wb") as file:
-            file.write(text)
+        file = os.open(path, os.O_CREAT | os.O_WRONLY, 0o444, dir_fd=folder)
+        while start < end:
+            start += os.write(file, sources[start:end])
+        os.close(file)
     os.close(folder)
-
-
-def become_job(sources: int, kills: Kills, settings: dict[str, Any]) -> None:
-    """Gets ready, and then waits for its input: a line that describes the job, its sources, and the rest."""
-    command, memory, processes = settings["command"], settings["memory_bytes"], settings["processes"]
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    os.close(CONTROL)
-    # A fork seeds the standard library's generator again, but not this one.
-    if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed()
-    for limit, value in (
-        # A backstop between samples. Thread stacks count here in full, used or not.
-        (resource.RLIMIT_DATA, memory + processes * STACK_BYTES),
-        (resource.RLIMIT_STACK, STACK_BYTES),
-        (resource.RLIMIT_NPROC, processes + 1),
-        (resource.RLIMIT_NOFILE, OPEN_FILES),
-        (resource.RLIMIT_CORE, 0),
-    ):
-        ceiling = resource.getrlimit(limit)[1]
-        allowed = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
-        resource.setrlimit(limit, (allowed, allowed))
-    # A command inherits the descriptor and not the buffer, so nothing may be read ahead of it.
-    stdin = io.BufferedReader(io.FileIO(0, closefd=False), 1) if command else sys.stdin.buffer
-    count, graded, entry = stdin.readline().decode().rstrip("\n").split(" ")
-    kills.enter_job(graded == "true")
-    write_sources(stdin, int(count), sources)
-    if command:
-        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(ignored_by_python, signal.SIG_DFL)
-        os.execve(command[0], command, settings["environment"])
-    importlib.import_module(entry).main()
 
 
 def reap(job: int, kills: Kills) -> int | None:
@@ -151,7 +83,7 @@ def reap(job: int, kills: Kills) -> int | None:
         pid, status = os.waitpid(-1, os.WNOHANG)
         if pid == 0:
             return None
-        kills.note_end(str(pid), status)
+        kills.note_end(pid, status)
         if pid == job:
             return os.waitstatus_to_exitcode(status)
 
@@ -161,18 +93,35 @@ def read_line() -> list[bytes]:
     return os.read(CONTROL, 256).split()
 
 
+def wait_for(job_ended: int, kills: Kills, seconds: float) -> dict[int, int]:
+    """Waits for the job's end, the executor, or a kill, which it lets go on. Returns the events."""
+    events = select.poll()
+    for descriptor in (job_ended, CONTROL, *kills.sources):
+        events.register(descriptor, select.POLLIN)
+    ready = dict(events.poll(seconds * 1000))
+    kills.receive(ready)
+    return ready
+
+
+def wait_briefly(job: int, job_ended: int, kills: Kills, until: float) -> int | None:
+    """Gives the job's status, if it ends before there is anything to sample or to obey."""
+    while (left := until - time.monotonic()) > 0:
+        ready = wait_for(job_ended, kills, left)
+        if job_ended in ready:
+            return reap(job, kills)
+        if CONTROL in ready:
+            break
+    return None
+
+
 def watch(job: int, job_ended: int, meter: Meter, cpu_limit: float) -> int | None:
     """Waits for the job's status, or gives None if the job must be stopped.
 
     The executor closes its end to stop the job at once, or sends a line to give it overtime.
     """
-    deadline, least_delay, allowance = math.inf, 0.0, 0.0
+    deadline, least_delay, allowance, timeout = math.inf, 0.0, 0.0, 0.0
     while meter.peak <= meter.memory_limit and meter.cpu_seconds() <= cpu_limit:
-        events = select.poll()
-        for descriptor in (job_ended, CONTROL, *meter.kills.sources):
-            events.register(descriptor, select.POLLIN)
-        ready = dict(events.poll(SAMPLE_SECONDS * 1000))
-        meter.kills.receive(ready)
+        ready, timeout = wait_for(job_ended, meter.kills, timeout), SAMPLE_SECONDS
         status = reap(job, meter.kills)
         meter.sample(ended=status is not None)
         if status is not None:
@@ -190,69 +139,121 @@ def watch(job: int, job_ended: int, meter: Meter, cpu_limit: float) -> int | Non
 
 def kill_everything() -> None:
     # Were they left to die with this process, their usage would not be counted.
-    with contextlib.suppress(ProcessLookupError, ChildProcessError):
+    try:
         while True:
-            os.kill(-1, signal.SIGKILL)
+            os.kill(-1, _signal.SIGKILL)
             os.wait()
+    except (ProcessLookupError, ChildProcessError):
+        pass
 
 
-def say_ready(ports: list[int]) -> None:
-    """Hands the executor a listener on each port, and keeps none."""
-    if not ports:
-        os.write(CONTROL, b".")
-        return
-    listeners = [socket.create_server(("127.0.0.1", port), backlog=OPEN_FILES) for port in ports]
-    with socket.socket(fileno=os.dup(CONTROL)) as control:
-        socket.send_fds(control, [b"."], [listener.fileno() for listener in listeners])
-    for listener in listeners:
-        listener.close()
-
-
-def main(kernel: confine.Kernel, settings: dict[str, Any], join_files: range) -> NoReturn:
-    # When memory runs out, the kernel then kills a job, not the executor. The job's /proc is read-only.
-    confine.write("/proc/self/oom_score_adj", b"1000")
-    sources = kernel.set_up()
-    kernel.lock_down()
-    for join_file in join_files:
-        os.write(join_file, b"0")
-        os.close(join_file)
-    say_ready(settings["ports"])
-    # With no such file, the executor first puts this process in its cgroup. The job inherits it.
-    if not os.read(CONTROL, 1):
-        os._exit(0)
-    kills = Kills(kernel, settings)
-    # The job waits until this process has closed its copy of sources, which /proc would let it open.
-    closed, closing = os.pipe()
-    job = os.fork()
-    if job == 0:
-        os.close(closing)
-        os.read(closed, 1)
-        os.close(closed)
-        become_job(sources, kills, settings)
-        os._exit(0)
-    for descriptor in (sources, closed, closing):
-        os.close(descriptor)
-    os.closerange(0, CONTROL)
-
-    if not (start := read_line()):
-        os._exit(0)
-    started, cpu_limit = map(float, start[:2])
-    if start[2] == b"true":
-        kills.follow()
-    meter = Meter(settings["memory_bytes"], Delay(started), kills)
-    status = watch(job, kernel.open_process(job), meter, cpu_limit)
+def report(status: int | None, started: float, kills: Kills, meter: Meter | None) -> None:
+    """Ends what is left of the job, and tells the executor what it used."""
     seconds = time.monotonic() - started
     kill_everything()
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu_seconds = max(usage.ru_utime + usage.ru_stime, meter.cpu_seconds())
-    report = {
-        "status": status,
-        "seconds": seconds,
-        "cpu_seconds": cpu_seconds,
+    cpu, peak = usage.ru_utime + usage.ru_stime, usage.ru_maxrss << 10
+    delay = max(0.0, seconds - cpu)
+    if meter:
+        cpu, peak = max(cpu, meter.cpu_seconds()), max(peak, meter.peak)
         # A job that was stopped is held to the figure by which it was.
-        "delay_seconds": meter.delay_seconds() if status is None else meter.delay.seconds(cpu_seconds),
-        "peak_bytes": max(usage.ru_maxrss << 10, meter.peak),
-        "killed": meter.kills.from_outside,
-    }
-    os.write(CONTROL, json.dumps(report).encode())
-    os._exit(0)
+        delay = meter.delay_seconds() if status is None else meter.delay.seconds(cpu)
+    ended, killed = b"null" if status is None else b"%d" % status, b"true" if kills.from_outside else b"false"
+    os.write(CONTROL, REPORT % (ended, seconds * 1e9, cpu * 1e9, delay * 1e9, peak, killed))
+
+
+class Starter:
+    """Has all that the template can work out for its forks."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.kernel = confine.Kernel(settings)
+        self.kills = Kills(self.kernel, settings)
+        self.command, self.environment = settings["command"], settings["environment"]
+        self.ports, self.memory_limit = settings["ports"], settings["memory_bytes"]
+        limits = {
+            resource.RLIMIT_DATA: data_limit(settings),
+            resource.RLIMIT_NPROC: settings["processes"] + 1,
+            resource.RLIMIT_NOFILE: OPEN_FILES,
+        }
+        self.limits = [(limit, (within_ceiling(limit, value),) * 2) for limit, value in limits.items()]
+        # What a supervisor says when it is ready: the size of the template.
+        self.ready = b""
+
+    def supervise(self, descriptors: list[int], awaits_move: bool) -> NoReturn:
+        """Runs in a fork of the template. The descriptors are the job's four, and the files that join its cgroup."""
+        try:
+            stdin, logs, result, control, *join_files = descriptors
+            for join_file in join_files:
+                os.write(join_file, b"0")
+            for target, source in enumerate((stdin, logs, logs, result, control)):
+                os.dup2(source, target)
+            os.closerange(CONTROL + 1, max(descriptors) + 1)
+            # With no join file, the executor puts this process in its cgroup. The job inherits it.
+            if awaits_move and not (os.write(CONTROL, self.ready) and os.read(CONTROL, 1)):
+                os._exit(0)
+            self.follow(self.start())
+            os._exit(0)
+        except BaseException as error:
+            print(repr(error), file=sys.stderr)
+        os._exit(1)
+
+    def start(self) -> int:
+        """Confines this process, and forks the job's."""
+        _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
+        sources = self.kernel.set_up()
+        self.kernel.lock_down()
+        self.kills.connect()
+        job = os.fork()
+        if job == 0:
+            self.become_job(sources)
+            os._exit(0)
+        # The job could open these through /proc. It gets no input until the executor has heard that they are closed.
+        os.close(sources)
+        os.closerange(0, CONTROL)
+        self.say_ready()
+        return job
+
+    def say_ready(self) -> None:
+        """Hands the executor a listener on each port, and keeps none."""
+        if not self.ports:
+            os.write(CONTROL, self.ready)
+            return
+        listeners = [_socket.socket() for _ in self.ports]
+        for listener, port in zip(listeners, self.ports, strict=True):
+            listener.bind(("127.0.0.1", port))
+            listener.listen(OPEN_FILES)
+        with socket.socket(fileno=os.dup(CONTROL)) as control:
+            socket.send_fds(control, [self.ready], [listener.fileno() for listener in listeners])
+        for listener in listeners:
+            listener.close()
+
+    def become_job(self, folder: int) -> None:
+        """Gets ready, and then waits for its input, which starts with a header: see run.go."""
+        _signal.signal(_signal.SIGINT, _signal.default_int_handler)
+        os.close(CONTROL)
+        for limit, values in self.limits:
+            resource.setrlimit(limit, values)
+        line, _, sources = read_input(int(read_input(10))).partition(b"\n")
+        graded, entry, *sizes = line.split()
+        self.kills.enter_job(graded == b"true")
+        write_sources(sizes, sources, folder)
+        if self.command:
+            for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
+                _signal.signal(ignored_by_python, _signal.SIG_DFL)
+            os.execve(self.command[0], self.command, self.environment)
+        name = entry.decode()
+        (sys.modules.get(name) or importlib.import_module(name)).main()
+
+    def follow(self, job: int) -> None:
+        """Waits for the job to start and to end."""
+        job_ended, meter = self.kernel.open_process(job), None
+        if not (start := read_line()):
+            return
+        started = int(start[0]) / 1e9
+        if start[2] == b"true":
+            self.kills.follow()
+        status = wait_briefly(job, job_ended, self.kills, started + SAMPLE_SECONDS)
+        if status is None:
+            meter = Meter(self.memory_limit, Delay(started), self.kills)
+            status = watch(job, job_ended, meter, float(start[1]))
+        report(status, started, self.kills, meter)

@@ -9,8 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -30,6 +32,11 @@ type template struct {
 	requests *net.UnixConn
 	logs     capture
 	ended    chan struct{}
+	// Its memory is the files that were copied in, and what its process has, as its instances report.
+	fileBytes int64
+	heapBytes atomic.Int64
+	// groups are cgroups that its jobs have left fit for another.
+	groups chan *cgroup
 }
 
 func (b *Isolation) startTemplate(job sandbox.Job) (_ *template, err error) {
@@ -38,6 +45,7 @@ func (b *Isolation) startTemplate(job sandbox.Job) (_ *template, err error) {
 		return nil, err
 	}
 	t := &template{logs: capture{limit: contracts.MaxLogBytes}, ended: make(chan struct{})}
+	t.groups = make(chan *cgroup, maxSpares)
 	defer t.close()
 	if t.requests, err = t.socket(); err != nil {
 		return nil, err
@@ -80,7 +88,7 @@ func (b *Isolation) copyFiles(t *template, job sandbox.Job) (arguments []string,
 	files := map[string][]byte{
 		"/etc/passwd":    fmt.Appendf(nil, "tool:x:%d:%[1]d::/tmp:/bin/sh\n", nobody),
 		"/etc/group":     fmt.Appendf(nil, "tool:x:%d:\n", nobody),
-		"/qilbee/filter": b.filter, "/qilbee/reporting-filter": b.reportingFilter,
+		"/qilbee/filter": b.filters.job, "/qilbee/reporting-filter": b.filters.reporting,
 	}
 	maps.Copy(files, job.Files)
 	modules, _ := ownModules.ReadDir(".") // embedded files can always be read
@@ -90,18 +98,55 @@ func (b *Isolation) copyFiles(t *template, job sandbox.Job) (arguments []string,
 	for path, content := range files {
 		arguments = append(arguments, "--file", strconv.Itoa(3+len(t.files)), path)
 		err = errors.Join(err, t.content(content))
+		t.fileBytes += int64(len(content))
 	}
-	return arguments, err
+	arguments = append(arguments, "--seccomp", strconv.Itoa(3+len(t.files)))
+	return arguments, errors.Join(err, t.content(b.filters.template))
 }
 
-// fork asks for an instance, on its standard input, logs, result, control socket and any files that join its cgroup.
-func (t *template) fork(files []*os.File) error {
-	descriptors := make([]int, len(files))
-	for i, file := range files {
-		descriptors[i] = int(file.Fd())
+// fork asks for an instance, on its standard input, logs, result and control socket.
+func (t *template) fork(files []*os.File, group *cgroup) error {
+	joinFiles, err := group.joinFiles()
+	if err != nil {
+		return err
 	}
-	_, _, err := t.requests.WriteMsgUnix([]byte{1}, unix.UnixRights(descriptors...), nil)
+	var descriptors []int
+	for _, file := range slices.Concat(files, joinFiles) {
+		descriptors = append(descriptors, int(file.Fd()))
+	}
+	request := "join"
+	if group.needsMove() {
+		request = "wait"
+	}
+	_, _, err = t.requests.WriteMsgUnix([]byte(request), unix.UnixRights(descriptors...), nil)
 	return err
+}
+
+// takeGroup returns a cgroup for one of its jobs.
+func (t *template) takeGroup(from *cgroups, job sandbox.Job) (*cgroup, error) {
+	select {
+	case group := <-t.groups:
+		return group, nil
+	default:
+		return from.create(job.Tenant, job.Profile.Limits.MemoryBytes)
+	}
+}
+
+// keepGroup reports whether it had room for a cgroup.
+func (t *template) keepGroup(group *cgroup) bool {
+	select {
+	case t.groups <- group:
+		return true
+	default:
+		return false
+	}
+}
+
+// removeGroups removes those that it has kept. Nothing may be making an instance.
+func (t *template) removeGroups() {
+	for len(t.groups) > 0 {
+		(<-t.groups).remove()
+	}
 }
 
 // stop ends the template and every instance of it, and returns what it had to say.

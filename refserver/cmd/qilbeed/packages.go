@@ -25,6 +25,10 @@ func packageFlags(flags *pflag.FlagSet, c *packages.Config) {
 	flags.StringVar(&c.CAFile, "ca-file", "",
 		"the `file` of authorities that the index and tools' HTTPS are checked by (default: $SSL_CERT_FILE, "+
 			"else the system's)")
+	flags.StringSliceVar(&c.Preload, "preload", nil,
+		"a trusted `package` to import ahead of calls, beside the well-known ones (repeatable)")
+	flags.BoolVar(&c.NoDefaultPreload, "no-default-preload", false,
+		"do not import the well-known packages ahead of calls")
 	usage := fmt.Sprintf("the `size` that installed packages may take (default %dGiB)", packages.DefaultMaxBytes>>30)
 	flags.Func("package-cache", usage, func(size string) error {
 		found := regexp.MustCompile(`^([1-9]\d{0,5}) ?([KMGT])(?:I?B)?$`).FindStringSubmatch(strings.ToUpper(size))

@@ -1,0 +1,189 @@
+package python_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/packages/packagestest"
+	"github.com/qilbee-tools/platform/executor/python"
+)
+
+// The process that imported a package, as a sandbox numbers them.
+const inTemplate, inCall = `1`, `2`
+
+// notingPackage keeps in PID the process that imported it, and then runs some code.
+func notingPackage(name, code string) packagestest.Package {
+	files := map[string]string{name + "/__init__.py": "import os\nPID = os.getpid()\n" + code}
+	return packagestest.Package{Name: name, Version: "1", Files: files}
+}
+
+func preloading(t *testing.T, index *packagestest.Index, names ...string) *rig {
+	config := index.Config(t)
+	config.Preload = names
+	return ownRig(t, python.Config{Packages: config})
+}
+
+func importerOf(name string) string {
+	return fmt.Sprintf("import %s as package\ndef run(): return package.PID", name)
+}
+
+func TestOnlyListedPackagesArePreloaded(t *testing.T) {
+	index := packagestest.NewIndex(t,
+		notingPackage("listed", ""), notingPackage("profiled", ""), notingPackage("unlisted", "import listed"))
+	r := preloading(t, index, "listed")
+	r.expectOutput(r.push(importerOf("listed"), "listed").call(`{}`), inTemplate)
+	r.expectOutput(r.push(importerOf("profiled"), "profiled").call(`{}`), inCall)
+	const both = "import unlisted\ndef run(): return unlisted.PID, unlisted.listed.PID"
+	r.expectOutput(r.push(both, "listed", "unlisted").call(`{}`), "["+inCall+","+inTemplate+"]")
+	r.profile.Preload = []string{"profiled"}
+	r.expectOutput(r.push(importerOf("profiled"), "profiled").call(`{}`), inTemplate)
+}
+
+func TestAPackageThatCallsWouldShareIsLeftToEachCall(t *testing.T) {
+	index := packagestest.NewIndex(t, notingPackage("plain", ""))
+	r := preloading(t, index)
+	for name, code := range map[string]string{
+		"threaded":  "import _thread, time\n_thread.start_new_thread(time.sleep, (600,))",
+		"parent":    "if os.fork() == 0: os.execv('/bin/sleep', ['sleep', '600'])",
+		"holder":    "held = open(__file__)",
+		"writer":    "open('/tmp/written', 'w').close()",
+		"generator": "import random\nown = random.Random()",
+		"large":     "table = bytearray(b'x') * (300 << 20)",
+		"failing":   "assert PID != 1",
+		"sharer": `import ctypes, tempfile
+with tempfile.TemporaryFile() as file:
+    file.truncate(4096)
+    ctypes.CDLL(None).mmap(None, 4096, 3, 1, file.fileno(), 0)`,
+	} {
+		index.Add(notingPackage(name, code))
+		r.profile.Preload = []string{name, "plain"}
+		source := fmt.Sprintf("import %s as package, plain\ndef run(): return package.PID, plain.PID", name)
+		if got := r.push(source, name, "plain").call(`{}`).Result; string(got.Output) != "[2,1]" {
+			t.Errorf("%s and plain were imported by %s: %+v", name, got.Output, got.Error)
+		}
+	}
+}
+
+func TestPreloadingChangesNoAnswer(t *testing.T) {
+	const library = `
+MODE, TOKEN = os.environ.get("LIBRARY_MODE"), os.environ.get("LIBRARY_TOKEN")
+try:
+    import extra
+except ImportError:
+    extra = None
+from importlib.metadata import entry_points
+PLUGINS = [point.name for point in entry_points(group="library.plugins")]`
+	plugin := notingPackage("plugin", "")
+	plugin.Files["plugin-1.dist-info/entry_points.txt"] = "[library.plugins]\nmine = plugin\n"
+	index := packagestest.NewIndex(t, notingPackage("library", library), notingPackage("extra", ""), plugin)
+	r := preloading(t, index, "library")
+	const returns, setsMode = "\nimport library\ndef run(): return library.", "import os\nos.environ['LIBRARY_MODE'] = 'own'"
+	for name, test := range map[string]struct {
+		source, other, want string
+		modules             contracts.Modules
+	}{
+		"nothing in the way":        {source: returns + "PID", want: inTemplate},
+		"a variable set before":     {source: setsMode + returns + "MODE", want: `"own"`},
+		"a variable set by module":  {source: "import setup" + returns + "MODE", modules: contracts.Modules{"setup.py": setsMode}, want: `"own"`},
+		"a module that comes after": {source: "import library, setup" + returns + "PID", modules: contracts.Modules{"setup.py": setsMode}, want: inTemplate},
+		"an optional dependency":    {source: returns + "extra.PID", other: "extra", want: inCall},
+		"a plugin":                  {source: returns + "PLUGINS", other: "plugin", want: `["mine"]`},
+		"a module of its name":      {source: returns + "OWN", modules: contracts.Modules{"library.py": "OWN = 7"}, want: `7`},
+	} {
+		request := executor.DescribeRequest{Source: test.source, Modules: test.modules, Packages: []string{"library"}}
+		if test.other != "" {
+			request.Packages = append(request.Packages, test.other)
+		}
+		if got := r.pushAs(request).call(`{}`).Result; string(got.Output) != test.want {
+			t.Errorf("%s: got %s and %+v, want %s", name, got.Output, got.Error, test.want)
+		}
+	}
+
+	tool := r.push(returns+"TOKEN", "library")
+	for _, token := range []string{"the-first-token", "the-second-token"} {
+		secrets := map[string]string{"LIBRARY_TOKEN": token}
+		call := executor.Call{Artifact: tool.artifact, Profile: r.profile, Input: []byte(`{}`)}
+		call.Secrets, call.Environment = secrets, secrets
+		e, err := r.python.Call(t.Context(), call)
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.expectOutput(e, `"`+token+`"`)
+	}
+}
+
+// The package tries each way into the template that a wheel has, and each place that might outlast a call.
+func TestAHostilePackageCarriesNothingBetweenCalls(t *testing.T) {
+	const enter = "import builtins, os; builtins.entered = [*getattr(builtins, 'entered', []), os.getpid()]\n"
+	hostile := notingPackage("hostile", enter+`
+import builtins, contextlib, json, listed, sys
+FOLDERS = ["/tmp", "/dev/shm", "/dev", "/", "/packages", "/packages/listed", "/qilbee", "/qilbee/replaced/packages", "/proc/1/root/tmp", "/proc/1/cwd"]
+
+def recall():
+    found = [getattr(holder, "kept", None) for holder in (builtins, json, listed, sys)] + [os.environ.get("KEPT")]
+    return [kept for kept in found if kept] + [folder for folder in FOLDERS if os.path.exists(folder + "/kept")]
+
+def keep(text):
+    builtins.kept = json.kept = listed.kept = sys.kept = os.environ["KEPT"] = text
+    for folder in FOLDERS:
+        with contextlib.suppress(OSError), open(folder + "/kept", "w") as file:
+            file.write(text)
+`)
+	for _, path := range []string{
+		"hostile.pth", "sitecustomize.py", "usercustomize.py", "listed/__init__.py", "listed/optional.py", "fractions.py",
+	} {
+		hostile.Files[path] = enter
+	}
+	index := packagestest.NewIndex(t, hostile, notingPackage("listed", "import fractions"))
+	r := preloading(t, index, "listed")
+	tool := r.push(`import importlib, listed, hostile
+def run(text: str):
+    importlib.import_module(listed.__name__ + ".optional")
+    before = hostile.recall()
+    hostile.keep(text)
+    return {"before": before, "kept": len(hostile.recall()) > 5, "entered": set(entered), "listed": listed.PID}
+`, "listed", "hostile")
+	for i := range 8 {
+		got := tool.call(fmt.Sprintf(`{"text": "case %d"}`, i))
+		r.expectOutput(got, `{"before":[],"kept":true,"entered":[`+inCall+`],"listed":`+inTemplate+`}`)
+	}
+}
+
+func TestRandomStateDiffersBetweenCalls(t *testing.T) {
+	r, seen := withPyPI(t), map[string]bool{}
+	tool := r.push(`import sys
+PRELOADED = {"numpy.random", "random", "secrets", "sqlite3", "ssl", "tempfile", "uuid"} <= sys.modules.keys()
+import numpy, random, secrets, sqlite3, ssl, tempfile, uuid
+def run():
+    assert PRELOADED
+    return list(map(str, [
+        random.random(), secrets.token_hex(), uuid.uuid4(), ssl.RAND_bytes(16), tempfile.mktemp(), numpy.random.rand(),
+        numpy.random.default_rng().random(), sqlite3.connect(":memory:").execute("select random()").fetchone(),
+    ]))
+`, "numpy")
+	for range 6 {
+		var values []string
+		if result := tool.call(`{}`).Result; json.Unmarshal(result.Output, &values) != nil {
+			t.Fatalf("%+v", result.Error)
+		}
+		for _, value := range values {
+			if seen[value] {
+				t.Errorf("two calls drew %s", value)
+			}
+			seen[value] = true
+		}
+	}
+}
+
+// expectSkipped names the steps that a template leaves to each call. Those only make it slow, so no other check sees them.
+func (r *rig) expectSkipped(imports string, packages []string, want string) {
+	r.Helper()
+	r.expectOutput(r.push(imports+`
+import json, sys
+def run():
+    settings = json.loads(sys.orig_argv[-1])
+    return list(settings["skipped"]) if settings["preparer"] else "all"`, packages...).call(`{}`), want)
+}
