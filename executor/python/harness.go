@@ -146,13 +146,13 @@ func (p *Python) program(ctx context.Context, t task) (_ sandbox.Program, releas
 }
 
 // stdin is the request, with the input as it was sent. That has been checked, and is not scanned again.
-func (t task) stdin() ([]byte, error) {
+func (t task) stdin() ([][]byte, error) {
 	t.request.Modules = slices.AppendSeq([]string{}, maps.Keys(t.modules))
 	slices.Sort(t.request.Modules)
 	t.request.Nesting, t.request.Processes = contracts.MaxNesting, t.profile.Limits.Processes
 	request, err := strictjson.Marshal(t.request)
 	if err != nil || len(t.input) == 0 {
-		return request, err
+		return [][]byte{request}, err
 	}
-	return slices.Concat(request[:len(request)-1], []byte(`,"input":`), t.input, []byte("}")), nil
+	return [][]byte{request[:len(request)-1], []byte(`,"input":`), t.input, []byte("}")}, nil
 }

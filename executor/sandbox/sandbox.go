@@ -39,7 +39,8 @@ type Program struct {
 	// Other processes may see both, so secrets go in Stdin.
 	Command     []string
 	Environment map[string]string
-	Stdin       []byte
+	// Stdin is in parts, so that a large one need not be copied.
+	Stdin [][]byte
 	// Sources are the job's own files, by their slash-separated paths from SourceDir.
 	// The job cannot change them, and nothing that outlives it holds them.
 	Sources   map[string]string

@@ -317,7 +317,7 @@ class Signature:
             return self.hints.shape(self.function)
         return self.hints.shape(qilbee_annotations.signature(self.function).return_annotation)
 
-    def arguments(self, request_text: bytes) -> dict[str, object]:
+    def arguments(self, request_text: str) -> dict[str, object]:
         sent = json.loads(request_text, parse_float=self.numbers.parse)["input"]
         try:
             members = self.input.build_members(sent)

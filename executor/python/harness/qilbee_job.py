@@ -108,7 +108,7 @@ def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
 
 
 def set_up(request: dict[str, Any]) -> None:
-    current.update(request)
+    current.update(request, text=None)
     if request["environment"]:
         os.environ.update(request["environment"])
     if sys.version_info >= (3, 14):
@@ -120,10 +120,10 @@ def set_up(request: dict[str, Any]) -> None:
 
 
 def read_request() -> dict[str, Any]:
-    text = sys.stdin.buffer.read()
+    text = sys.stdin.buffer.read().decode()
     # JSON has no cycles, and searching a large input for them takes as long as parsing it.
     gc.disable()
-    request: dict[str, Any] = json.loads(text.decode())
+    request: dict[str, Any] = json.loads(text)
     gc.freeze()
     gc.enable()
     # A Decimal needs its number as written, which the parsed request no longer has.

@@ -63,11 +63,12 @@ def takes_as_sent(function: Callable[..., object], arguments: dict[str, Any]) ->
 
 def call(function: Callable[..., object], request: dict[str, Any]) -> object:
     if takes_as_sent(function, request["input"]):
+        del request["text"]  # which may be large
         return function(**request["input"])
     import qilbee_hints
 
     signature = qilbee_hints.Signature(function)
-    arguments = signature.arguments(request["text"])
+    arguments = signature.arguments(request.pop("text"))
     positional = signature.take_positional(arguments)
     if not signature.validated:
         return function(*positional, **arguments)

@@ -29,10 +29,9 @@ def without_trace(warm_up: Callable[[], None]) -> None:
 
 
 def call(function: Callable[..., object], arguments: dict[str, object]) -> None:
-    text = json.dumps({"input": arguments}).encode()
-    request = {"input": arguments, "text": text, "output_bytes": 1 << 20, "nesting": 8}
     # The interpreter specialises a function only once it has run several times.
     for _ in range(10):
+        request = {"input": arguments, "text": json.dumps({"input": arguments}), "output_bytes": 1 << 20, "nesting": 8}
         qilbee_call.reply(qilbee_plain.call(function, request), request)
 
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -144,7 +145,7 @@ func (in *instance) supervise(ctx context.Context, job sandbox.Job, clock *clock
 	defer stopClock()
 	// A supervisor that cannot be told is gone, and its job with it.
 	_, _ = fmt.Fprint(in.control, startLine(job))
-	in.send(header(job), job.Stdin)
+	in.send(append([][]byte{header(job)}, job.Stdin...))
 	in.result.limit = job.ResultBytes
 	in.reading.Go(func() { in.result.read(in.resultPipe) })
 	waiting, reported := context.WithCancel(ctx)
@@ -172,18 +173,22 @@ func header(job sandbox.Job) []byte {
 }
 
 // send writes the job's whole input, without waiting for the job to read it.
-func (in *instance) send(header, stdin []byte) {
+func (in *instance) send(parts [][]byte) {
 	write := func(parts ...[]byte) {
 		defer in.stdin.Close()
 		for _, part := range parts {
 			_, _ = in.stdin.Write(part)
 		}
 	}
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
 	// The smallest pipe takes a page at once.
-	if len(header)+len(stdin) <= os.Getpagesize() {
-		write(append(header, stdin...))
+	if size <= os.Getpagesize() {
+		write(slices.Concat(parts...))
 	} else {
-		in.reading.Go(func() { write(header, stdin) })
+		in.reading.Go(func() { write(parts...) })
 	}
 }
 

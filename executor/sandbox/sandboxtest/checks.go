@@ -18,7 +18,7 @@ import (
 const readOnly = "Read-only file system"
 
 func program(r *rig) {
-	r.job.Stdin, r.job.Environment = []byte("input\n"), map[string]string{"GIVEN": "variable"}
+	r.job.Stdin, r.job.Environment = [][]byte{[]byte("input\n")}, map[string]string{"GIVEN": "variable"}
 	r.job.Files = map[string][]byte{"/etc/given": []byte("file\n")}
 	r.job.Folders = map[string]string{"/folder": filepath.Dir(publicFile(r.T, []byte("folder\n")))}
 	r.job.Links = map[string]string{"/some/link": "/etc/given"}
