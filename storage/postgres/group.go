@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/lib/pq/oid"
@@ -18,7 +17,9 @@ import (
 // A group stops growing at these, since the server's table of locks is small and shared.
 const maxGroupLocks, maxGroupBytes = 512, 1 << 20
 
-// commitStatement takes the largest value apart from the others, which spares this process a copy of it.
+const largeBytes = 32 << 10
+
+// commitStatement takes one value of over largeBytes apart from the others, which spares this process a copy of it.
 const commitStatement = `
 	SELECT commit_changes($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14::bytea || $15::bytea)`
 
@@ -39,7 +40,11 @@ func locksOf(schema string, change storage.Change) []keyLock {
 }
 
 func lockID(schema string, key storage.Key) int64 {
-	sum := sha256.Sum256([]byte(strings.Join([]string{schema, key.Kind, key.Tenant, key.Scope, key.ID}, "\x00")))
+	name := append(make([]byte, 0, 256), schema...)
+	for _, part := range [...]string{key.Kind, key.Tenant, key.Scope, key.ID} {
+		name = append(append(name, 0), part...)
+	}
+	sum := sha256.Sum256(name)
 	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
 }
 
@@ -119,12 +124,12 @@ func (g *group) arguments() []any {
 	}
 }
 
-// layOut joins all values but the largest, which is to follow them. It returns where each starts, from 1.
+// layOut joins the values, except that a large one may be left to follow them. It returns where each starts, from 1.
 // Neither part is nil, which would be sent as NULL.
 func layOut(values [][]byte, total int) (starts array, others, largest []byte) {
 	apart, largest := -1, []byte{}
 	for i, value := range values {
-		if len(value) > len(largest) {
+		if len(value) > max(len(largest), largeBytes) {
 			apart, largest = i, value
 		}
 	}

@@ -263,3 +263,20 @@ func TestALargeValueIsCompressedQuickly(t *testing.T) {
 		t.Errorf("it was compressed with %q, want %q: %v", got, want, err)
 	}
 }
+
+func TestLargeAndSmallValuesInOneChange(t *testing.T) {
+	store := open(t, postgrestest.URL(t))
+	var change storage.Change
+	for i, size := range []int{3, 40_000, 0, 90_000, 7, 90_000} {
+		id := strconv.Itoa(i)
+		change.Writes = append(change.Writes, create(id, strings.Repeat(id, size)).Writes...)
+	}
+	if err := store.Commit(t.Context(), change); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range change.Writes {
+		if got, err := store.Get(t.Context(), want.Key); err != nil || string(got.Value) != string(want.Value) {
+			t.Errorf("record %s has %d bytes, starting %.8q: %v", want.ID, len(got.Value), got.Value, err)
+		}
+	}
+}

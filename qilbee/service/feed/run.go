@@ -18,7 +18,7 @@ const (
 	// cursors has each consumer's position in a scope, under its name. One is due while there may be more to read.
 	cursors storage.Table[string] = "feed_cursor"
 
-	batch    = 100
+	batch    = 200
 	interval = time.Second
 	// commitTime lets most commits land before the watermark passes them, which saves copying their entries.
 	commitTime = 100 * time.Millisecond
@@ -114,7 +114,8 @@ func (f Feed) wakeConsumers(ctx context.Context, tx *storage.Tx, in contracts.Na
 
 // consume advances a batch of the cursors that are due, and reports whether any has more to read.
 func (f Feed) consume(ctx context.Context, tx *storage.Tx) (more bool, err error) {
-	const limit = 2 * batch                                               // so that it keeps up with publish
+	// Enough to gain on publish. What is read past the watermark must be read again.
+	const limit = batch + batch/8
 	due, err := cursors.Due(ctx, f.Store, tx.Now.AddDate(1, 0, 0), batch) // any that is due, by whichever clock
 	if err != nil {
 		return false, err
