@@ -36,10 +36,11 @@ func (t localTransport) RoundTrip(request *http.Request) (*http.Response, error)
 	reply := &recorder{header: http.Header{}}
 	t.api.ServeHTTP(reply, served)
 	return &http.Response{
-		StatusCode: cmp.Or(reply.status, http.StatusOK),
-		Header:     reply.header,
-		Body:       io.NopCloser(reply),
-		Request:    request,
+		StatusCode:    cmp.Or(reply.status, http.StatusOK),
+		Header:        reply.header,
+		Body:          io.NopCloser(reply),
+		ContentLength: int64(reply.Len()),
+		Request:       request,
 	}, nil
 }
 

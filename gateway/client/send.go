@@ -74,7 +74,7 @@ func attempt[Reply any](ctx context.Context, c *Client, r request) (Reply, *fail
 	}
 	status, body := got.status, got.body
 	if status == http.StatusOK || status == http.StatusAccepted {
-		if strictjson.Unmarshal(body, &reply) == nil && r.recognizes(reply, body) {
+		if strictjson.UnmarshalInPlace(body, &reply) == nil && r.recognizes(reply, body) {
 			return reply, nil
 		}
 	} else if refusal, ok := problem.Recognize(status, got.header, body); ok {
@@ -124,6 +124,8 @@ func (c *Client) exchange(ctx context.Context, r request) (received, error) {
 		return received{}, err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-	return received{response.StatusCode, response.Header, body}, err
+	// The length is only a hint, since a caller's own transport may not set it.
+	body := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), maxReplyBytes)+bytes.MinRead))
+	_, err = body.ReadFrom(io.LimitReader(response.Body, maxReplyBytes))
+	return received{response.StatusCode, response.Header, body.Bytes()}, err
 }
