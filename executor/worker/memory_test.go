@@ -27,8 +27,8 @@ func TestMemoryIsTheTightestLimit(t *testing.T) {
 		for path, content := range test.files {
 			files[path] = &fstest.MapFile{Data: fmt.Appendln(nil, content)}
 		}
-		if m := readMemory(files); m.total != test.total || !m.hasFree(test.free) || m.hasFree(test.free+1) {
-			t.Errorf("%s: the total is %d, want %d, with exactly %d free", name, m.total, test.total, test.free)
+		if m := readMemory(files); m.Total != test.total || !m.hasFree(test.free) || m.hasFree(test.free+1) {
+			t.Errorf("%s: the total is %d, want %d, with exactly %d free", name, m.Total, test.total, test.free)
 		}
 	}
 }

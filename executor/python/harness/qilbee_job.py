@@ -119,8 +119,16 @@ def set_up(request: dict[str, Any]) -> None:
     sys.argv[:] = [filename(request)]
 
 
+def read_input() -> str:
+    """Grows one buffer. Once a large block has been freed, malloc keeps the next ones even when they are freed."""
+    data = bytearray()
+    while chunk := os.read(0, 1 << 16):
+        data += chunk
+    return data.decode()
+
+
 def read_request() -> dict[str, Any]:
-    text = sys.stdin.buffer.read().decode()
+    text = read_input()
     # JSON has no cycles, and searching a large input for them takes as long as parsing it.
     gc.disable()
     request: dict[str, Any] = json.loads(text)
@@ -129,6 +137,12 @@ def read_request() -> dict[str, Any]:
     # A Decimal needs its number as written, which the parsed request no longer has.
     request["text"] = text
     return request
+
+
+def write_result(part: bytes) -> None:
+    sent = 0
+    while sent < len(part):
+        sent += os.write(RESULT, part[sent:])
 
 
 def serve(job: Callable[[dict[str, Any]], bytes]) -> None:
@@ -152,7 +166,5 @@ def serve(job: Callable[[dict[str, Any]], bytes]) -> None:
 
     # A child that the tool forked may come back through here too.
     if os.getpid() == process:
-        with open(RESULT, "wb") as result:
-            result.write(json.dumps(header, ensure_ascii=False).encode(errors="replace") if header else b"{}")
-            result.write(b"\n")
-            result.write(output)
+        write_result(json.dumps(header, ensure_ascii=False).encode(errors="replace") + b"\n" if header else b"{}\n")
+        write_result(output)

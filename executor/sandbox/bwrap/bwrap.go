@@ -17,10 +17,9 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/internal/cgroupfs"
 	"github.com/qilbee-tools/platform/executor/sandbox"
 )
 
@@ -59,12 +58,8 @@ type Isolation struct {
 
 // New prepares to run jobs. Only running one shows that the kernel allows it.
 func New(config Config) (_ *Isolation, err error) {
-	b := &Isolation{pool: pool{kinds: map[string]*pooled{}, limit: config.PoolBytes}}
-	if b.pool.limit == 0 {
-		var info unix.Sysinfo_t
-		_ = unix.Sysinfo(&info)
-		b.pool.limit = int64(info.Totalram) / 10
-	}
+	poolBytes := cmp.Or(config.PoolBytes, cgroupfs.ReadMemory(os.DirFS("/")).Total/10)
+	b := &Isolation{pool: pool{kinds: map[string]*pooled{}, limit: poolBytes}}
 	if b.program, err = exec.LookPath(cmp.Or(config.Program, "bwrap")); err != nil {
 		return nil, errors.New("bubblewrap is not installed")
 	}

@@ -1,8 +1,6 @@
 """Gives a fork of the template namespaces of its own, and then takes its privileges away (E1, E2)."""
 
-import _socket
 import ctypes
-import fcntl
 import os
 import signal
 import struct
@@ -14,6 +12,7 @@ READ_ONLY, NO_SUID_OR_DEV, NO_EXEC, REMOUNT, BIND = 1, 2 | 4, 8, 32, 4096
 DROP_FROM_BOUNDING_SET = 24
 PIDFD_OPEN = 434  # on every architecture
 CAPABILITY_VERSION = 0x20080522
+UNIX = STREAM = 1
 SET_INTERFACE_FLAGS, LOOPBACK_UP = 0x8914, struct.pack("16sH22x", b"lo", 0x1 | 0x8)
 SET_MODE_FILTER, NEW_LISTENER = 1, 8
 
@@ -57,6 +56,7 @@ class Kernel:
         # PyDLL keeps the interpreter's lock, so that it is in a known state on both sides of a clone.
         libc, word, text = ctypes.PyDLL(None, use_errno=True), ctypes.c_ulong, ctypes.c_char_p
         self.syscall, self.prctl, self.capset, self.mount_call = libc.syscall, libc.prctl, libc.capset, libc.mount
+        self.socket, self.ioctl = libc.socket, libc.ioctl
         self.syscall.argtypes, self.prctl.argtypes = [word] * 6, [word] * 5
         self.mount_call.argtypes = [text, text, text, word, text]
         self.clone_number, self.seccomp_number = settings["clone"], settings["seccomp"]
@@ -107,9 +107,9 @@ class Kernel:
         for target, source in self.replaced:
             self.mount(source, target, BIND)
         os.chdir("/tmp")
-        handle = _socket.socket(_socket.AF_UNIX)
-        fcntl.ioctl(handle.fileno(), SET_INTERFACE_FLAGS, LOOPBACK_UP)
-        handle.close()
+        handle = check(self.socket(UNIX, STREAM, 0), "socket")
+        check(self.ioctl(handle, SET_INTERFACE_FLAGS, LOOPBACK_UP), "bring the loopback up")
+        os.close(handle)
         return sources
 
     def lock_down(self) -> None:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"os"
 	"slices"
@@ -60,11 +61,17 @@ func discard(next chan prepared) {
 	}
 }
 
+var pathSeed = maphash.MakeSeed()
+
 // kindOf is all that a template or an instance depends on. A folder that was removed and made again is another.
 func kindOf(job sandbox.Job) (string, error) {
-	t, files := job.Template, slices.Sorted(maps.Keys(job.Files))
+	// There are too many files to sort for each job. Their paths are the executor's choice, and no tenant's.
+	t, files := job.Template, uint64(0)
+	for path := range job.Files {
+		files += maphash.String(pathSeed, path)
+	}
 	kind := fmt.Appendf(nil, "%q %v %v", job.Tenant, job.Profile, ports(job))
-	kind = fmt.Appendf(kind, " %q %q %q %q %q", job.Command, job.Environment, job.SourceDir, files, job.Visible)
+	kind = fmt.Appendf(kind, " %q %q %q %x %q", job.Command, job.Environment, job.SourceDir, files, job.Visible)
 	kind = fmt.Appendf(kind, " %q %q %q %q %s", job.Links, t.Interpreter, t.Imports, t.Preparer, t.Plan)
 	for _, folders := range []map[string]string{job.Folders, t.Folders} {
 		for _, inside := range slices.Sorted(maps.Keys(folders)) {

@@ -1,7 +1,5 @@
 """Takes a language's steps to prepare a template, and finds whether jobs forked from it would then share anything."""
 
-import ctypes
-import gc
 import importlib
 import json
 import os
@@ -11,13 +9,12 @@ import sys
 import time
 from typing import Any, NoReturn
 
-import qilbee_meter
+import qilbee_memory
 import supervisor
 
 TIMEOUT_SECONDS = 20
 # How long a thread or a process that a step has told to end may take.
 SETTLE_SECONDS = 0.2
-HUGE_PAGE_BYTES, MADV_COLLAPSE = 2 << 20, 25
 
 
 def give_up(*_: object) -> NoReturn:
@@ -41,13 +38,9 @@ def resources() -> dict[str, object]:
     }
 
 
-def private_bytes() -> int:
-    return qilbee_meter.read_sizes("/proc/self/status")["RssAnon"]
-
-
 def check_step(before: dict[str, object], memory_limit: int) -> None:
     # The memory counts towards each job's, which may have no use for what the step loaded.
-    if private_bytes() > memory_limit // 2:
+    if qilbee_memory.size() > memory_limit // 2:
         raise MemoryError("it took over half of a job's memory")
     deadline = time.monotonic() + SETTLE_SECONDS
     while changed := [name for name, now in resources().items() if now != before[name]]:
@@ -86,20 +79,3 @@ def take_steps(settings: dict[str, Any]) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, unlimited)
     os.chdir("/tmp")
     restart({**settings, "preparer": ""} if is_last else {**settings, "skipped": {**skipped, step: reason}})
-
-
-def share_memory() -> int:
-    """Makes this process's memory cheap to fork, and returns its size."""
-    gc.collect()
-    gc.freeze()  # or a job's first collection would copy every page
-    # A fork copies one entry for a huge page, in place of 512. A kernel before 6.1 refuses, which does no harm.
-    madvise = ctypes.CDLL(None).madvise
-    madvise.argtypes = [ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int]
-    with open("/proc/self/maps") as maps:
-        regions = [line.split() for line in maps]
-    for addresses, access, _, _, _, *name in regions:
-        start, end = (int(address, 16) for address in addresses.split("-"))
-        if access == "rw-p" and name in ([], ["[heap]"]):
-            for page in range(start + -start % HUGE_PAGE_BYTES, end - HUGE_PAGE_BYTES + 1, HUGE_PAGE_BYTES):
-                madvise(page, HUGE_PAGE_BYTES, MADV_COLLAPSE)
-    return private_bytes()

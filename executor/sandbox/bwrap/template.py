@@ -12,6 +12,7 @@ import signal
 import socket
 import sys
 
+import qilbee_memory
 import qilbee_prepare
 import supervisor
 
@@ -35,7 +36,8 @@ def main() -> None:
     # A signal for which a process 1 has a handler does reach it.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    starter.ready = b"%d" % qilbee_prepare.share_memory()
+    qilbee_memory.arrange()
+    starter.ready = b"%d" % qilbee_memory.size()
 
     while True:
         request, rights, _, _ = requests.recvmsg(4, RIGHTS_BYTES)
