@@ -26,7 +26,7 @@ type environment struct {
 
 // Acquire returns the site-packages folder of a lock, which it builds if need be.
 // The folder stays until release is called, and must not be written to. A build
-// goes on when ctx ends, for others to use.
+// goes on when ctx ends, for others to use. One that is built is returned even then.
 func (s *Store) Acquire(ctx context.Context, lock string) (dir string, release func(), err error) {
 	sum := sha256.Sum256([]byte(s.identity + lock))
 	key := hex.EncodeToString(sum[:])
@@ -36,8 +36,12 @@ func (s *Store) Acquire(ctx context.Context, lock string) (dir string, release f
 	e := s.hold(context.WithoutCancel(ctx), key, lock)
 	select {
 	case <-e.built:
-		err = e.err
 	case <-ctx.Done():
+	}
+	select {
+	case <-e.built:
+		err = e.err
+	default:
 		err = ctx.Err()
 	}
 	if err != nil {

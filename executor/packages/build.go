@@ -46,10 +46,11 @@ func (s *Store) build(ctx context.Context, key, lock string) (size int64, err er
 		if err := s.install(ctx, scratch, own, filepath.Join(folder, siteDir)); err != nil {
 			return err
 		}
+		size = diskUsage(folder) // the shared files count once, in their own environment
 		if err := linkFiles(sharedSite, filepath.Join(folder, siteDir)); err != nil {
 			return err
 		}
-		if size = diskUsage(folder); size > s.config.MaxBytes {
+		if diskUsage(folder) > s.config.MaxBytes {
 			return s.tooLarge()
 		}
 		if err := os.WriteFile(filepath.Join(folder, sizeFile), strconv.AppendInt(nil, size, 10), 0o600); err != nil {

@@ -19,6 +19,8 @@ import (
 const (
 	// harnessVersion changes when a tool could tell the difference.
 	harnessVersion = "python.v2"
+	// callEntry is the harness's module that makes a call.
+	callEntry = "qilbee_call"
 	// packagesPath is where a job finds its packages.
 	packagesPath = "/packages"
 	// toolDir is where it finds the tool's files. There, mainMarker holds the name of the tool's own.
@@ -85,7 +87,7 @@ func (p *Python) Program(
 	ctx context.Context, call executor.Call, load sandbox.Loader,
 ) (_ sandbox.Program, release func(), err error) {
 	tool := call.Artifact
-	t := task{entry: "qilbee_call", source: tool.Source, modules: tool.Modules}
+	t := task{entry: callEntry, source: tool.Source, modules: tool.Modules}
 	t.lock, t.profile = tool.Packages.Lock, call.Profile
 	t.request = request{
 		Tool: tool.Tool, File: fileName(tool.Tool, tool.File), Function: tool.Function,
@@ -118,7 +120,7 @@ func (p *Python) bareProgram(t task) sandbox.Program {
 		Links:       p.interpreter.venvLinks(),
 		Visible:     []string{p.interpreter.Executable, filepath.Dir(p.interpreter.Stdlib)},
 		Template: &sandbox.Template{
-			Interpreter: venvPython, Imports: []string{"qilbee_call"}, Entry: t.entry,
+			Interpreter: venvPython, Imports: []string{callEntry}, Entry: t.entry,
 			Preparer: "qilbee_preload", Plan: plan{}.encode(),
 		},
 	}

@@ -70,10 +70,15 @@ func (p *Python) acquireFor(ctx context.Context, t task) (_ installed, release f
 	if others == "" {
 		return installed{all, all}, releaseAll, nil
 	}
+	// A call can do without the listed folder, so it does not wait for one to be built.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if t.entry == callEntry {
+		cancel()
+	}
 	listed, releaseListed, err := p.acquire(ctx, listedLock)
 	if err != nil {
-		releaseAll()
-		return installed{}, nil, err
+		return installed{all: all}, releaseAll, nil //nolint:nilerr // each job then imports its packages
 	}
 	return installed{all, listed}, func() { releaseAll(); releaseListed() }, nil
 }

@@ -3,12 +3,14 @@ package python_test
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/packages/packagestest"
 	"github.com/qilbee-tools/platform/executor/python"
+	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 )
 
 // The process that imported a package, as a sandbox numbers them.
@@ -78,8 +80,9 @@ from importlib.metadata import entry_points
 PLUGINS = [point.name for point in entry_points(group="library.plugins")]`
 	plugin := notingPackage("plugin", "")
 	plugin.Files["plugin-1.dist-info/entry_points.txt"] = "[library.plugins]\nmine = plugin\n"
-	index := packagestest.NewIndex(t, notingPackage("library", library), notingPackage("extra", ""), plugin)
-	r := preloading(t, index, "library")
+	index := packagestest.NewIndex(t, notingPackage("library", library), notingPackage("extra", ""), plugin,
+		notingPackage("setter", "os.environ['LIBRARY_MODE'] = 'own'"), notingPackage("lister", "ALL = dict(os.environ)"))
+	r := preloading(t, index, "library", "lister")
 	const returns, setsMode = "\nimport library\ndef run(): return library.", "import os\nos.environ['LIBRARY_MODE'] = 'own'"
 	for name, test := range map[string]struct {
 		source, other, want string
@@ -88,7 +91,10 @@ PLUGINS = [point.name for point in entry_points(group="library.plugins")]`
 		"nothing in the way":        {source: returns + "PID", want: inTemplate},
 		"a variable set before":     {source: setsMode + returns + "MODE", want: `"own"`},
 		"a variable set by module":  {source: "import setup" + returns + "MODE", modules: contracts.Modules{"setup.py": setsMode}, want: `"own"`},
-		"a module that comes after": {source: "import library, setup" + returns + "PID", modules: contracts.Modules{"setup.py": setsMode}, want: inTemplate},
+		"a module that comes after": {source: "import library\nimport setup" + returns + "PID", modules: contracts.Modules{"setup.py": setsMode}, want: inTemplate},
+		"an import in a function":   {source: "def run():\n    import library\n    return library.MODE\n" + setsMode, want: `"own"`},
+		"a variable set after":      {source: "import library\n" + setsMode + returns + "PID", want: inTemplate},
+		"a variable set by package": {source: "import setter" + returns + "MODE", other: "setter", want: `"own"`},
 		"an optional dependency":    {source: returns + "extra.PID", other: "extra", want: inCall},
 		"a plugin":                  {source: returns + "PLUGINS", other: "plugin", want: `["mine"]`},
 		"a module of its name":      {source: returns + "OWN", modules: contracts.Modules{"library.py": "OWN = 7"}, want: `7`},
@@ -102,8 +108,11 @@ PLUGINS = [point.name for point in entry_points(group="library.plugins")]`
 		}
 	}
 
-	tool := r.push(returns+"TOKEN", "library")
-	for _, token := range []string{"the-first-token", "the-second-token"} {
+	for token, source := range map[string]string{
+		"read-by-its-name":   returns + "TOKEN",
+		"found-in-a-listing": "import lister\ndef run(): return lister.ALL['LIBRARY_TOKEN']",
+	} {
+		tool := r.push(source, "library", "lister")
 		secrets := map[string]string{"LIBRARY_TOKEN": token}
 		call := executor.Call{Artifact: tool.artifact, Profile: r.profile, Input: []byte(`{}`)}
 		call.Secrets, call.Environment = secrets, secrets
@@ -152,16 +161,60 @@ def run(text: str):
 	}
 }
 
+func TestALockThatFitsTheCacheIsInstalledOnce(t *testing.T) {
+	listed := notingPackage("listed", "")
+	listed.Files["listed/data.bin"] = strings.Repeat("x", 3<<20)
+	index := packagestest.NewIndex(t, listed, notingPackage("other", ""))
+	config := index.Config(t)
+	config.Preload, config.MaxBytes = []string{"listed"}, 5<<20
+	r := ownRig(t, python.Config{Packages: config})
+	tool, downloads := r.push(importerOf("listed"), "listed", "other"), index.Downloads("listed")
+	for range 3 {
+		r.expectOutput(tool.call(`{}`), inTemplate)
+	}
+	if again := index.Downloads("listed") - downloads; again > 0 {
+		t.Errorf("calls made %d downloads", again)
+	}
+}
+
+func TestACallDoesNotWaitForWhatOnlyPreloadingNeeds(t *testing.T) {
+	index := packagestest.NewIndex(t, notingPackage("profiled", ""), notingPackage("other", ""))
+	r := preloading(t, index)
+	tool, resume := r.push(importerOf("profiled"), "profiled", "other"), index.Stall()
+	defer resume()
+	r.profile.Preload = []string{"profiled"}
+	r.expectOutput(tool.call(`{}`), inCall)
+	resume()
+	sandboxtest.Eventually(t, "it is preloaded", func() bool { return string(tool.call(`{}`).Result.Output) == inTemplate })
+}
+
+func TestACallsUsageDoesNotDependOnEarlierCalls(t *testing.T) {
+	r := ownRig(t, python.Config{})
+	tool := r.push(`import os
+def run(mib: int):
+    file = os.open("/tmp/file", os.O_CREAT | os.O_WRONLY)
+    os.posix_fallocate(file, 0, mib << 20)
+    os.ftruncate(file, 0)`)
+	// Unless a sample sees it, this is known only to the cgroup, which may have served other calls.
+	base := *tool.call(`{"mib": 1}`).Usage.MaxRSSBytes
+	for _, mib := range []int{8, 12, 16} {
+		usage := tool.call(fmt.Sprintf(`{"mib": %d}`, mib)).Usage
+		if *usage.WallMS < 20 && *usage.MaxRSSBytes > base+2<<20 {
+			t.Errorf("%d MiB showed as %d bytes, from a peak that an earlier call could have set", mib, *usage.MaxRSSBytes)
+		}
+	}
+}
+
 func TestRandomStateDiffersBetweenCalls(t *testing.T) {
 	r, seen := withPyPI(t), map[string]bool{}
 	tool := r.push(`import sys
-PRELOADED = {"numpy.random", "random", "secrets", "sqlite3", "ssl", "tempfile", "uuid"} <= sys.modules.keys()
-import numpy, random, secrets, sqlite3, ssl, tempfile, uuid
+PRELOADED = {"multiprocessing", "numpy.random", "random", "secrets", "sqlite3", "ssl", "tempfile", "uuid"} <= sys.modules.keys()
+import multiprocessing, numpy, random, secrets, sqlite3, ssl, tempfile, uuid
 def run():
     assert PRELOADED
     return list(map(str, [
         random.random(), secrets.token_hex(), uuid.uuid4(), ssl.RAND_bytes(16), tempfile.mktemp(), numpy.random.rand(),
-        numpy.random.default_rng().random(), sqlite3.connect(":memory:").execute("select random()").fetchone(),
+        bytes(multiprocessing.current_process().authkey), numpy.random.default_rng().random(), sqlite3.connect(":memory:").execute("select random()").fetchone(),
     ]))
 `, "numpy")
 	for range 6 {

@@ -11,7 +11,8 @@ import os
 import re
 import site
 import sys
-from collections.abc import Container, Iterator
+import traceback
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 import qilbee_job
@@ -33,6 +34,8 @@ class Watcher:
         self.all_packages: str = plan["all_packages"]
         self.missing_modules: set[str] = set()
         self.variables: set[str] = set()
+        # Who has listed the whole environment: settings classes, or anything else.
+        self.listed_by_settings = self.listed = False
         self.plugin_owners = plugin_owners(self.all_packages) if self.all_packages else set()
 
     def find_spec(self, name: str, _path: object, _target: object = None) -> None:
@@ -42,23 +45,31 @@ class Watcher:
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         variables: Any = os.environ
-        encode = variables.encodekey
+        encode, decode = variables.encodekey, variables.decodekey
 
         def note(name: str) -> object:
             self.variables.add(name)
             return encode(name)
 
-        variables.encodekey = note
+        def note_listing(name: bytes) -> object:
+            callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+            if any(caller.startswith("pydantic_settings.") for caller in callers):
+                self.listed_by_settings = True
+            else:
+                self.listed = True
+            return decode(name)
+
+        variables.encodekey, variables.decodekey = note, note_listing
         sys.meta_path.append(self)
         yield
-        variables.encodekey = encode
+        variables.encodekey, variables.decodekey = encode, decode
         sys.meta_path.remove(self)
 
     def check(self) -> None:
         for name in self.secrets:
-            # Settings classes list the environment, and take the variables that have their prefix.
+            # A package's settings class takes the variables whose prefix is the package's name.
             prefix = name.partition("_")[0].lower()
-            if name in self.variables or (prefix in sys.modules and "pydantic_settings" in sys.modules):
+            if name in self.variables or self.listed or (self.listed_by_settings and prefix in sys.modules):
                 raise UnfitError(f"it reads {name}")
         while self.all_packages and self.missing_modules:
             *parents, name = self.missing_modules.pop().split(".")
@@ -98,15 +109,18 @@ def has_own_generator() -> bool:
     return any(all(it is not known for known in harmless) for it in found)
 
 
-def seed_numpy_in_each_job() -> None:
-    """A fork seeds the standard library's generator again, but not this one. A tool's own forks keep its state."""
-    pending = [sys.modules["numpy.random"].seed]
+def renew_random_state() -> None:
+    """A fork seeds the standard library's generator again, but not these."""
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed()
+    if process := sys.modules.get("multiprocessing.process"):
+        process.current_process().authkey = os.urandom(32)
 
-    def seed() -> None:
-        if pending:
-            pending.pop()()
 
-    os.register_at_fork(after_in_child=seed)
+def in_each_job(step: Callable[[], None]) -> None:
+    """Takes a step after the fork that makes a job, and not after the tool's own forks."""
+    pending = [step]
+    os.register_at_fork(after_in_child=lambda: pending and pending.pop()())
 
 
 def import_name(name: str) -> None:
@@ -138,8 +152,8 @@ def prepare(plan: dict[str, Any], skipped: Container[str]) -> Iterator[str]:
                 qilbee_warm.without_trace(warm_up)
                 watcher.check()
     del os.environ[ARROW_OPTIONS]
-    if "numpy.random" in sys.modules:
-        seed_numpy_in_each_job()
+    if "numpy.random" in sys.modules or "multiprocessing.process" in sys.modules:
+        in_each_job(renew_random_state)
     qilbee_job.has_packages = bool(plan["packages"]) and not plan["all_packages"]
     if plan["all_packages"]:  # which a job finds in the place of the listed ones
         importlib.invalidate_caches()

@@ -15,7 +15,12 @@ import (
 	"github.com/qilbee-tools/platform/executor/internal/cgroupfs"
 )
 
-const oomCheckInterval = 500 * time.Millisecond
+const (
+	oomCheckInterval = 500 * time.Millisecond
+	// Not every kernel can reset a group's peak. So a group passes to another job only while its peak is
+	// at most reusablePeak, and up to that, only the supervisor measures a job's memory.
+	reusablePeak = 24 << 20
+)
 
 // cgroupFiles names what differs between the two versions of the interface.
 type cgroupFiles struct {
@@ -87,8 +92,6 @@ type cgroup struct {
 	// The job has no sharesDir of its own, which would add a level to the scheduler's work.
 	cgroupDirs
 	tenant *tenantGroup
-	// earlierPeak is the peak of the jobs that had the group before. Not every kernel can reset that.
-	earlierPeak int64
 
 	mu sync.Mutex
 	// opened are its control files by path, since opening one costs more than using it.
@@ -190,24 +193,6 @@ func (g *cgroup) needsMove() bool { return g != nil && g.joinFile == "" }
 
 func (g *cgroup) move(pid int) error {
 	return set(g.destinations()[0], "cgroup.procs", strconv.Itoa(pid))
-}
-
-func (g *cgroup) peakBefore() int64 {
-	if g == nil {
-		return 0
-	}
-	return g.earlierPeak
-}
-
-// reset reports whether another job can have the group after one that used so much, and if so prepares it.
-func (g *cgroup) reset(used cgroupUsage) bool {
-	// Under the earlier peak, only the supervisor measures a job's memory.
-	const maxEarlierPeak = 24 << 20
-	if g == nil || used.killed || used.atLimit || used.peak > maxEarlierPeak {
-		return false
-	}
-	g.earlierPeak = max(g.earlierPeak, used.peak)
-	return true
 }
 
 func (g *cgroup) remove() {

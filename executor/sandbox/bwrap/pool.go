@@ -105,6 +105,7 @@ func (b *Isolation) take(ctx context.Context, job sandbox.Job) (_ *instance, don
 		}
 		if err = got.err; err == nil {
 			if err = got.supervisor.Signal(syscall.Signal(0)); err == nil {
+				from.heapBytes.Store(got.templateBytes)
 				return got.instance, func() { b.pool.finish(from, got.instance) }, nil
 			}
 			got.discard()
@@ -169,7 +170,6 @@ func (p *pool) finish(from *pooled, in *instance) {
 	if !in.reusable || !from.keepGroup(in.group) {
 		p.cleaning.Go(in.group.remove)
 	}
-	from.heapBytes.Store(in.templateBytes)
 	p.put(from, false)
 }
 
@@ -180,7 +180,8 @@ func (p *pool) put(from *pooled, broken bool) (ended bool) {
 	from.users--
 	from.used = time.Now()
 	from.expiry.Reset(idleLimit)
-	if broken || p.kinds[from.kind] != from {
+	// One whose jobs were all cancelled as it started has not said how large it is.
+	if broken || p.kinds[from.kind] != from || (from.users == 0 && from.heapBytes.Load() == 0) {
 		return p.retire(from)
 	}
 	if from.users == 0 {

@@ -18,7 +18,7 @@ SETTLE_SECONDS = 0.2
 
 
 def give_up(*_: object) -> NoReturn:
-    raise TimeoutError
+    raise SystemExit("it took too long")  # which a library is less likely to catch than an Exception
 
 
 def resources() -> dict[str, object]:
@@ -39,6 +39,8 @@ def resources() -> dict[str, object]:
 
 
 def check_step(before: dict[str, object], memory_limit: int) -> None:
+    if not signal.getitimer(signal.ITIMER_REAL)[0]:  # the step may have caught that, and gone on half done
+        give_up()
     # The memory counts towards each job's, which may have no use for what the step loaded.
     if qilbee_memory.size() > memory_limit // 2:
         raise MemoryError("it took over half of a job's memory")

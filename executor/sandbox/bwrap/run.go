@@ -74,10 +74,10 @@ func (b *Isolation) run(ctx context.Context, job sandbox.Job) (sandbox.Run, erro
 	in.release()
 
 	used := in.group.usage(limits.MemoryBytes)
-	if used.peak <= in.group.peakBefore() {
-		used.peak = 0
+	if errReport == nil && used.peak <= reusablePeak {
+		// A graded job may have had a hidden case, of which not even a counter may reach another job.
+		in.reusable, used.peak = in.group != nil && !used.killed && !job.Graded, 0
 	}
-	in.reusable = errReport == nil && in.group.reset(used)
 	used.cpu = max(used.cpu-startup, last.CPU)
 	used.peak = max(used.peak, last.PeakBytes)
 	if pauses(job) {
