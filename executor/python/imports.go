@@ -36,6 +36,8 @@ var (
 	// setsVariable matches a package that sets up another through the environment as it is imported.
 	setsVariable = regexp.MustCompile(`(?m)^ {0,4}os\.environ(\[[^\]\n]*\]\s*=[^=]|\.(setdefault|update)\b)`)
 	isAsync      = regexp.MustCompile(`\basync\s+def\b`)
+	// usesNumpyRandom matches the use of a module that numpy imports only then. It makes each fork slower.
+	usesNumpyRandom = regexp.MustCompile(`\b(np|numpy)\.random\b`)
 	// topLevelImport matches the imports that run in the order of the text.
 	topLevelImport = regexp.MustCompile(`(?m)^(?:import [\w., ]+|from [\w.]+ import (?:\([^)]*\)|[\w, ]+))`)
 )
@@ -62,11 +64,11 @@ type unlistedPackage struct {
 func findImports(python interpreter, folders installed, source string, modules contracts.Modules) []string {
 	s := importSearch{interpreter: python, folders: folders}
 	s.seen, s.unlisted = map[string]bool{}, map[string]*unlistedPackage{}
-	all, hasAsync := pysource.Imports(source), isAsync.MatchString(source)
+	all, hasAsync := withLazyImports(pysource.Imports(source), source), isAsync.MatchString(source)
 	local, modulesPrepare := map[string]bool{"": true}, false
 	for _, name := range slices.Sorted(maps.Keys(modules)) {
 		top, _, _ := strings.Cut(strings.TrimSuffix(name, ".py"), "/")
-		all, local[top] = append(all, pysource.Imports(modules[name])...), true
+		all, local[top] = withLazyImports(append(all, pysource.Imports(modules[name])...), modules[name]), true
 		hasAsync = hasAsync || isAsync.MatchString(modules[name])
 		modulesPrepare = modulesPrepare || preparesImports.MatchString(modules[name])
 	}
@@ -83,6 +85,14 @@ func findImports(python interpreter, folders installed, source string, modules c
 		s.read(all, true)
 	}
 	return s.found
+}
+
+// withLazyImports adds the modules that a text uses with no import of their own.
+func withLazyImports(imports []pysource.Import, text string) []pysource.Import {
+	if strings.Contains(text, ".random") && usesNumpyRandom.MatchString(text) {
+		return append(imports, pysource.Import{Module: "numpy.random"})
+	}
+	return imports
 }
 
 // surelyFirst are the imports at a file's top level that come before any code or import that sets others up.
@@ -164,7 +174,7 @@ func (s *importSearch) scan(top string) *unlistedPackage {
 			text := s.readFile(site, name)
 			found.prepares = found.prepares || (strings.Count(name, "/") < 2 && setsVariable.MatchString(text))
 			lines := strings.Join(topLevelImport.FindAllString(text, -1), "\n") // which is quicker than all its tokens
-			found.imports = append(found.imports, pysource.Imports(lines)...)
+			found.imports = withLazyImports(append(found.imports, pysource.Imports(lines)...), text)
 		}
 		return nil
 	}

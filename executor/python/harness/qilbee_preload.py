@@ -20,6 +20,7 @@ import qilbee_warm
 
 # Without this, pyarrow's allocator starts a thread as it loads.
 ARROW_OPTIONS = "JE_ARROW_MALLOC_CONF"
+MERSENNE_WORDS = 624
 
 
 class UnfitError(Exception):
@@ -109,12 +110,22 @@ def has_own_generator() -> bool:
     return any(all(it is not known for known in harmless) for it in found)
 
 
-def renew_random_state() -> None:
-    """A fork seeds the standard library's generator again, but not these."""
-    if numpy_random := sys.modules.get("numpy.random"):
-        numpy_random.seed()
-    if process := sys.modules.get("multiprocessing.process"):
-        process.current_process().authkey = os.urandom(32)
+def renew_numpy_state() -> Callable[[], None]:
+    """Returns a step that does what numpy.random.seed does, and touches far fewer pages."""
+    numpy = sys.modules["numpy"]
+    numpy.random.seed()  # which also drops the seed sequence, from which a tool could spawn generators
+    content, set_state = memoryview(bytearray(4 * MERSENNE_WORDS)), numpy.random.set_state
+    state = {"bit_generator": "MT19937", "state": {"key": content.cast("I"), "pos": MERSENNE_WORDS}}
+
+    def renew() -> None:
+        content[:] = os.urandom(len(content))
+        set_state(state)
+
+    return renew
+
+
+def renew_authkey() -> None:
+    sys.modules["multiprocessing.process"].current_process().authkey = os.urandom(32)
 
 
 def in_each_job(step: Callable[[], None]) -> None:
@@ -152,8 +163,11 @@ def prepare(plan: dict[str, Any], skipped: Container[str]) -> Iterator[str]:
                 qilbee_warm.without_trace(warm_up)
                 watcher.check()
     del os.environ[ARROW_OPTIONS]
-    if "numpy.random" in sys.modules or "multiprocessing.process" in sys.modules:
-        in_each_job(renew_random_state)
+    # A fork seeds the standard library's generator again, but not these.
+    if "numpy.random" in sys.modules:
+        in_each_job(renew_numpy_state())
+    if "multiprocessing.process" in sys.modules:
+        in_each_job(renew_authkey)
     qilbee_job.has_packages = bool(plan["packages"]) and not plan["all_packages"]
     if plan["all_packages"]:  # which a job finds in the place of the listed ones
         importlib.invalidate_caches()

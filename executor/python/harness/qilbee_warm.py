@@ -76,8 +76,7 @@ def pydantic() -> None:
 
 
 def numpy() -> None:
-    for name in ("numpy.random", "numpy.ma"):  # which numpy leaves until they are used
-        importlib.import_module(name)
+    importlib.import_module("numpy.ma")  # which numpy leaves until one of many functions needs it
     call(lambda: sys.modules["numpy"].arange(4.0).reshape(2, 2).mean(axis=0), {})
 
 

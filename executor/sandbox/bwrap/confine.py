@@ -4,6 +4,7 @@ import ctypes
 import os
 import signal
 import struct
+from collections.abc import Callable
 from typing import Any
 
 NEW_NAMESPACES = 0x10000000 | 0x20000000 | 0x00020000 | 0x40000000 | 0x08000000  # user, PID, mount, network, IPC
@@ -59,6 +60,7 @@ class Kernel:
         self.socket, self.ioctl = libc.socket, libc.ioctl
         self.syscall.argtypes, self.prctl.argtypes = [word] * 6, [word] * 5
         self.mount_call.argtypes = [text, text, text, word, text]
+        self.open_process: Callable[[int], int] = getattr(os, "pidfd_open", self.pidfd_open)
         self.clone_number, self.seccomp_number = settings["clone"], settings["seccomp"]
         self.source_dir = settings["source_dir"].encode()
         self.replaced = [(target.encode(), source.encode()) for target, source in settings["replaced"].items()]
@@ -78,7 +80,7 @@ class Kernel:
                 raise PermissionError(f"{error}, under the AppArmor profile {profile}") from error
             raise
 
-    def open_process(self, pid: int) -> int:
+    def pidfd_open(self, pid: int) -> int:
         """os.pidfd_open, which a Python built for older kernels lacks, as conda-forge's does."""
         return check(self.syscall(PIDFD_OPEN, pid, 0, 0, 0, 0), "pidfd_open")
 

@@ -10,6 +10,7 @@ import time
 from typing import Any, NoReturn
 
 import qilbee_memory
+import qilbee_watch
 import supervisor
 
 TIMEOUT_SECONDS = 20
@@ -52,7 +53,7 @@ def check_step(before: dict[str, object], memory_limit: int) -> None:
 
 
 def restart(settings: dict[str, Any]) -> NoReturn:
-    supervisor.kill_everything()
+    qilbee_watch.kill_everything()
     arguments = [*sys.orig_argv[:-1], json.dumps(settings)]
     os.execve(sys.executable, arguments, {**settings["environment"], "LD_BIND_NOW": "1"})
 

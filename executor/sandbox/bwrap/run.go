@@ -3,7 +3,6 @@ package bwrap
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -34,17 +33,6 @@ const (
 // maxAllowance bounds the time that a delayed job gets beyond its delay, for the error in measuring that.
 // It gets no more than the delay again, so that on an idle machine the limit is exact.
 func maxAllowance(limit time.Duration) time.Duration { return limit / 10 }
-
-// report is the supervisor's last message.
-type report struct {
-	// Status is nil if the supervisor stopped the job.
-	Status    *int          `json:"status"`
-	Wall      time.Duration `json:"wall"`
-	CPU       time.Duration `json:"cpu"`
-	Delay     time.Duration `json:"delay"`
-	PeakBytes int64         `json:"peak_bytes"`
-	Killed    bool          `json:"killed"`
-}
 
 // run runs a job's command, or if it has none, its template's entry.
 func (b *Isolation) run(ctx context.Context, job sandbox.Job) (sandbox.Run, error) {
@@ -190,11 +178,6 @@ func (in *instance) send(parts [][]byte) {
 	} else {
 		in.reading.Go(func() { write(parts...) })
 	}
-}
-
-func (in *instance) readReport() (last report, err error) {
-	err = json.NewDecoder(in.control).Decode(&last)
-	return last, err
 }
 
 // startLine tells the supervisor when the job started, its limit of processor time, and whether it is graded.
