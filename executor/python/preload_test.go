@@ -231,6 +231,22 @@ def run():
 	}
 }
 
+func TestNumpyRandomIsPreloadedOnlyForAToolThatUsesIt(t *testing.T) {
+	r := withPyPI(t)
+	for use, want := range map[string]string{"np.random.rand()": "true", "np.ones(1)": "false"} {
+		tool := r.push(`import sys
+PRELOADED = ".".join(["numpy", "random"]) in sys.modules
+import numpy as np
+def run():
+    `+use+`
+    return PRELOADED
+`, "numpy")
+		if got := tool.call(`{}`).Result; string(got.Output) != want {
+			t.Errorf("with %s, preloaded is %s, %+v; want %s", use, got.Output, got.Error, want)
+		}
+	}
+}
+
 // expectSkipped names the steps that a template leaves to each call. Those only make it slow, so no other check sees them.
 func (r *rig) expectSkipped(imports string, packages []string, want string) {
 	r.Helper()

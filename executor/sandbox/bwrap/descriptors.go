@@ -39,6 +39,16 @@ func (h *handles) pipe(kept int) (*os.File, error) {
 	return os.NewFile(uintptr(ends[kept]), "pipe"), err
 }
 
+// growPipes lets pipes hold a message at once, within what the kernel allows by default.
+func growPipes(size int, pipes ...*os.File) {
+	const usual, most = 64 << 10, 1 << 20
+	for _, pipe := range pipes {
+		if raw, err := pipe.SyscallConn(); err == nil && size > usual {
+			_ = raw.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, min(size, most)) })
+		}
+	}
+}
+
 func (h *handles) pipeTo(into *capture) error {
 	reader, err := h.pipe(0)
 	if err != nil {

@@ -57,9 +57,9 @@ def wait_for(kills: Kills, seconds: float) -> dict[int, int]:
 def wait_briefly(kills: Kills, until: float) -> int | None:
     """Gives the job's status, if it ends before there is anything to sample or to obey."""
     while (left := until - monotonic()) > 0:
-        if not kills.sources:
+        if not kills.sources:  # as for any job that is not graded
             has_ended = poll_without_kills(left * 1000) == ONLY_JOB_ENDED
-            return waitstatus_to_exitcode(waitpid(JOB, 0)[1]) if has_ended and kills.untargeted else None
+            return reap(kills) if has_ended else None
         ready = wait_for(kills, left)
         if JOB_ENDED in ready:
             return reap(kills)

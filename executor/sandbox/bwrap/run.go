@@ -176,6 +176,8 @@ func (in *instance) send(parts [][]byte) {
 	if size <= os.Getpagesize() {
 		write(slices.Concat(parts...))
 	} else {
+		// A job with a large input often has a large result.
+		growPipes(size, in.stdin, in.resultPipe)
 		in.reading.Go(func() { write(parts...) })
 	}
 }

@@ -3,6 +3,7 @@ package bwrap
 import (
 	"errors"
 	"fmt"
+	"os/exec"
 	"syscall"
 	"testing"
 	"time"
@@ -35,5 +36,21 @@ func TestASupervisorThatWakesAfterTheLimitStillReports(t *testing.T) {
 	_ = c.control.SetDeadline(time.Now().Add(startTimeout))
 	if last, err := c.readReport(); err != nil || last.Status != nil {
 		t.Errorf("the report is %+v, %v; want one of a job that was stopped", last, err)
+	}
+}
+
+// Polling it again would spin for as long as the job takes to exit.
+func TestAListenerThatHasHungUpIsDropped(t *testing.T) {
+	const script = `import select
+from qilbee_interference import Kills
+kills = Kills(None, {"calls_with_pid": []})
+kills.sources = [7]
+kills.receive({0: select.POLLIN})
+assert kills.sources == [7]
+kills.receive({7: select.POLLHUP})
+assert kills.sources == []
+`
+	if output, err := exec.CommandContext(t.Context(), systemPython, "-B", "-c", script).CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, output)
 	}
 }
