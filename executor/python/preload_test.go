@@ -254,5 +254,5 @@ func (r *rig) expectSkipped(imports string, packages []string, want string) {
 import json, sys
 def run():
     settings = json.loads(sys.orig_argv[-1])
-    return list(settings["skipped"]) if settings["preparer"] else "all"`, packages...).call(`{}`), want)
+    return list(settings.get("skipped", ())) if settings["preparer"] else "all"`, packages...).call(`{}`), want)
 }
