@@ -80,8 +80,17 @@ from importlib.metadata import entry_points
 PLUGINS = [point.name for point in entry_points(group="library.plugins")]`
 	plugin := notingPackage("plugin", "")
 	plugin.Files["plugin-1.dist-info/entry_points.txt"] = "[library.plugins]\nmine = plugin\n"
-	index := packagestest.NewIndex(t, notingPackage("library", library), notingPackage("extra", ""), plugin,
-		notingPackage("setter", "os.environ['LIBRARY_MODE'] = 'own'"), notingPackage("lister", "ALL = dict(os.environ)"))
+	index := packagestest.NewIndex(
+		t,
+		notingPackage("library", library),
+		notingPackage("extra", ""),
+		plugin,
+		notingPackage(
+			"setter",
+			"os.environ['LIBRARY_MODE'] = 'own'",
+		),
+		notingPackage("lister", "ALL = dict(os.environ)"),
+	)
 	r := preloading(t, index, "library", "lister")
 	const returns, setsMode = "\nimport library\ndef run(): return library.", "import os\nos.environ['LIBRARY_MODE'] = 'own'"
 	for name, test := range map[string]struct {
@@ -185,7 +194,11 @@ func TestACallDoesNotWaitForWhatOnlyPreloadingNeeds(t *testing.T) {
 	r.profile.Preload = []string{"profiled"}
 	r.expectOutput(tool.call(`{}`), inCall)
 	resume()
-	sandboxtest.Eventually(t, "it is preloaded", func() bool { return string(tool.call(`{}`).Result.Output) == inTemplate })
+	sandboxtest.Eventually(
+		t,
+		"it is preloaded",
+		func() bool { return string(tool.call(`{}`).Result.Output) == inTemplate },
+	)
 }
 
 func TestACallsUsageDoesNotDependOnEarlierCalls(t *testing.T) {
@@ -200,7 +213,11 @@ def run(mib: int):
 	for _, mib := range []int{8, 12, 16} {
 		usage := tool.call(fmt.Sprintf(`{"mib": %d}`, mib)).Usage
 		if *usage.WallMS < 20 && *usage.MaxRSSBytes > base+2<<20 {
-			t.Errorf("%d MiB showed as %d bytes, from a peak that an earlier call could have set", mib, *usage.MaxRSSBytes)
+			t.Errorf(
+				"%d MiB showed as %d bytes, from a peak that an earlier call could have set",
+				mib,
+				*usage.MaxRSSBytes,
+			)
 		}
 	}
 }
