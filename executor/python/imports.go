@@ -49,6 +49,8 @@ type importSearch struct {
 	found       []string
 	seen        map[string]bool
 	unlisted    map[string]*unlistedPackage
+	// usesRandom is whether a text that has been read matches usesNumpyRandom.
+	usesRandom bool
 	// planBytes and scannedBytes count towards their limits.
 	planBytes, scannedBytes int
 }
@@ -64,11 +66,12 @@ type unlistedPackage struct {
 func findImports(python interpreter, folders installed, source string, modules contracts.Modules) []string {
 	s := importSearch{interpreter: python, folders: folders}
 	s.seen, s.unlisted = map[string]bool{}, map[string]*unlistedPackage{}
-	all, hasAsync := withLazyImports(pysource.Imports(source), source), isAsync.MatchString(source)
+	all, hasAsync := pysource.Imports(source), isAsync.MatchString(source)
 	local, modulesPrepare := map[string]bool{"": true}, false
 	for _, name := range slices.Sorted(maps.Keys(modules)) {
 		top, _, _ := strings.Cut(strings.TrimSuffix(name, ".py"), "/")
-		all, local[top] = withLazyImports(append(all, pysource.Imports(modules[name])...), modules[name]), true
+		all, local[top] = append(all, pysource.Imports(modules[name])...), true
+		s.noteRandom(modules[name])
 		hasAsync = hasAsync || isAsync.MatchString(modules[name])
 		modulesPrepare = modulesPrepare || preparesImports.MatchString(modules[name])
 	}
@@ -84,15 +87,15 @@ func findImports(python interpreter, folders installed, source string, modules c
 	} else {
 		s.read(all, true)
 	}
+	s.noteRandom(source)
+	if s.usesRandom && s.seen["numpy"] {
+		s.add("numpy.random")
+	}
 	return s.found
 }
 
-// withLazyImports adds the modules that a text uses with no import of their own.
-func withLazyImports(imports []pysource.Import, text string) []pysource.Import {
-	if strings.Contains(text, ".random") && usesNumpyRandom.MatchString(text) {
-		return append(imports, pysource.Import{Module: "numpy.random"})
-	}
-	return imports
+func (s *importSearch) noteRandom(text string) {
+	s.usesRandom = s.usesRandom || (strings.Contains(text, ".random") && usesNumpyRandom.MatchString(text))
 }
 
 // surelyFirst are the imports at a file's top level that come before any code or import that sets others up.
@@ -174,7 +177,8 @@ func (s *importSearch) scan(top string) *unlistedPackage {
 			text := s.readFile(site, name)
 			found.prepares = found.prepares || (strings.Count(name, "/") < 2 && setsVariable.MatchString(text))
 			lines := strings.Join(topLevelImport.FindAllString(text, -1), "\n") // which is quicker than all its tokens
-			found.imports = withLazyImports(append(found.imports, pysource.Imports(lines)...), text)
+			found.imports = append(found.imports, pysource.Imports(lines)...)
+			s.noteRandom(text)
 		}
 		return nil
 	}

@@ -250,18 +250,34 @@ def run():
 
 func TestNumpyRandomIsPreloadedOnlyForAToolThatUsesIt(t *testing.T) {
 	r := withPyPI(t)
-	for use, want := range map[string]string{"np.random.rand()": "true", "np.ones(1)": "false"} {
-		tool := r.push(`import sys
-PRELOADED = ".".join(["numpy", "random"]) in sys.modules
-import numpy as np
+	for code, want := range map[string]string{
+		"import numpy as np\nnp.random.rand()":                                 `[true,true]`,
+		"import numpy as np\nos.environ['A'] = 'b'\nnp.random.rand()":          `[true,true]`,
+		"import numpy as np\nnp.ones(1)":                                       `[true,false]`,
+		"name = 'numpy'\nnp = importlib.import_module(name)\nnp.random.rand()": `[false,false]`,
+	} {
+		tool := r.push(`import importlib, os, sys
+PRELOADED = [name in sys.modules for name in ("numpy", "numpy." + "random")]
+`+code+`
 def run():
-    `+use+`
     return PRELOADED
 `, "numpy")
 		if got := tool.call(`{}`).Result; string(got.Output) != want {
-			t.Errorf("with %s, preloaded is %s, %+v; want %s", use, got.Output, got.Error, want)
+			t.Errorf("with %q, preloaded is %s, %+v; want %s", code, got.Output, got.Error, want)
 		}
 	}
+}
+
+// A fork can renew only numpy's default kind of generator, so a package that replaces it must not be preloaded.
+func TestAReplacedNumpyGeneratorCountsAsShared(t *testing.T) {
+	r := withPyPI(t)
+	r.expectOutput(r.push(`import numpy as np, sys
+def run():
+    is_shared = sys.modules["qilbee_preload"].has_own_generator
+    before = is_shared()
+    np.random.set_bit_generator(np.random.PCG64())
+    return before, is_shared()
+`, "numpy").call(`{}`), `[false,true]`)
 }
 
 // expectSkipped names the steps that a template leaves to each call. Those only make it slow, so no other check sees them.

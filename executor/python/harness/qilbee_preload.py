@@ -100,7 +100,9 @@ def has_own_generator() -> bool:
         kinds, harmless = (random.Random,), [random._inst]
     if numpy_random := sys.modules.get("numpy.random"):
         kinds += (numpy_random.BitGenerator,)
-        harmless.append(numpy_random.mtrand._rand._bit_generator)
+        harmless.append(shared := numpy_random.mtrand._rand._bit_generator)
+        if type(shared) is not numpy_random.MT19937:  # the only kind that a fork renews
+            return True
     gc.collect()
     objects = gc.get_objects()
     gc.freeze()  # so that the next search has only what is new

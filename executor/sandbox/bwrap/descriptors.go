@@ -39,7 +39,8 @@ func (h *handles) pipe(kept int) (*os.File, error) {
 	return os.NewFile(uintptr(ends[kept]), "pipe"), err
 }
 
-// growPipes lets pipes hold a message at once, within what the kernel allows by default.
+// growPipes lets pipes hold a message at once. Past the user's quota the kernel refuses,
+// and makes new pipes small, which is only slower.
 func growPipes(size int, pipes ...*os.File) {
 	const usual, most = 64 << 10, 1 << 20
 	for _, pipe := range pipes {

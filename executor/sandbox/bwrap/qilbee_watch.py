@@ -13,8 +13,6 @@ from qilbee_meter import Meter
 
 # The supervisor's descriptors: a pidfd of the job, and its socket to the executor.
 JOB_ENDED, CONTROL = 0, 4
-# The job's first process is the second in its namespace.
-JOB = 2
 SAMPLE_SECONDS = 0.02
 SIGKILL = int(signal.SIGKILL)
 # The fields of wireReport, in report.go.
@@ -36,14 +34,14 @@ def read_line() -> list[bytes]:
     return read(CONTROL, 256).split()
 
 
-def reap(kills: Kills) -> int | None:
+def reap(job: int, kills: Kills) -> int | None:
     """Collects the processes that have ended. Returns the job's status if it has."""
     while True:
         pid, status = waitpid(-1, WNOHANG)
         if pid == 0:
             return None
         kills.note_end(pid, status)
-        if pid == JOB:
+        if pid == job:
             return waitstatus_to_exitcode(status)
 
 
@@ -54,21 +52,21 @@ def wait_for(kills: Kills, seconds: float) -> dict[int, int]:
     return ready
 
 
-def wait_briefly(kills: Kills, until: float) -> int | None:
+def wait_briefly(job: int, kills: Kills, until: float) -> int | None:
     """Gives the job's status, if it ends before there is anything to sample or to obey."""
     while (left := until - monotonic()) > 0:
         if not kills.sources:  # as for any job that is not graded
             has_ended = poll_without_kills(left * 1000) == ONLY_JOB_ENDED
-            return reap(kills) if has_ended else None
+            return reap(job, kills) if has_ended else None
         ready = wait_for(kills, left)
         if JOB_ENDED in ready:
-            return reap(kills)
+            return reap(job, kills)
         if CONTROL in ready:
             break
     return None
 
 
-def watch(meter: Meter, cpu_limit: float) -> int | None:
+def watch(job: int, meter: Meter, cpu_limit: float) -> int | None:
     """Waits for the job's status, or gives None if the job must be stopped.
 
     The executor closes its end to stop the job at once, or sends a line to give it overtime.
@@ -76,7 +74,7 @@ def watch(meter: Meter, cpu_limit: float) -> int | None:
     deadline, least_delay, allowance, timeout = math.inf, 0.0, 0.0, 0.0
     while meter.peak <= meter.memory_limit and meter.cpu_seconds() <= cpu_limit:
         ready, timeout = wait_for(meter.kills, timeout), SAMPLE_SECONDS
-        status = reap(meter.kills)
+        status = reap(job, meter.kills)
         meter.sample(ended=status is not None)
         if status is not None:
             return status
@@ -101,17 +99,17 @@ def kill_everything() -> None:
         pass
 
 
-def follow(kills: Kills, memory_limit: int) -> None:
+def follow(job: int, kills: Kills, memory_limit: int) -> None:
     """Waits for the job to start and to end, ends what is left of it, and tells the executor what it used."""
     if not (start := read_line()):
         return
     started, meter = int(start[0]) / 1e9, None
     if start[2] == b"true":
         kills.follow()
-    status = wait_briefly(kills, started + SAMPLE_SECONDS)
+    status = wait_briefly(job, kills, started + SAMPLE_SECONDS)
     if status is None:
         meter = Meter(memory_limit, Delay(started), kills)
-        status = watch(meter, float(start[1]))
+        status = watch(job, meter, float(start[1]))
     seconds = monotonic() - started
     kill_everything()
     usage = getrusage(RUSAGE_CHILDREN)

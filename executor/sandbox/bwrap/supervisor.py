@@ -22,7 +22,7 @@ from typing import Any, NoReturn
 
 import confine
 from qilbee_interference import Kills
-from qilbee_watch import CONTROL, JOB, follow
+from qilbee_watch import CONTROL, follow
 
 OPEN_FILES = 256
 STACK_BYTES = 8 << 20
@@ -102,30 +102,31 @@ class Starter:
             # With no join file, the executor puts this process in its cgroup. The job inherits it.
             if awaits_move and not (write(CONTROL, self.ready) and read(CONTROL, 1)):
                 os._exit(0)
-            self.start()
-            follow(self.kills, self.memory_limit)
+            follow(self.start(), self.kills, self.memory_limit)
             os._exit(0)
         except BaseException as error:
             print(repr(error), file=sys.stderr)
         os._exit(1)
 
-    def start(self) -> None:
+    def start(self) -> int:
         """Confines this process, and forks the job's."""
         _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
         sources = self.kernel.set_up()
         self.kernel.lock_down()
         self.kills.connect()
-        if fork() == 0:
+        job = fork()
+        if job == 0:
             self.become_job(sources)
             os._exit(0)
         # The job could open these through /proc. It gets no input until the executor has heard that they are closed.
         closerange(sources, sources + 1)
         closerange(0, CONTROL)
-        self.open_process(JOB)  # as the lowest descriptor, JOB_ENDED
+        self.open_process(job)  # as the lowest descriptor, JOB_ENDED
         if self.ports:
             self.send_listeners()
         else:
             write(CONTROL, self.ready)
+        return job
 
     def send_listeners(self) -> None:
         """Says that it is ready with a listener on each port, and keeps none."""
