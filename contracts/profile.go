@@ -110,10 +110,11 @@ func (s ProfileSpec) Check() error {
 		const format = "a profile may allow at most %v, %s of memory, %d processes, and inputs and outputs of %s"
 		memory, payload := FormatBytes(most.MemoryBytes), FormatBytes(MaxPayloadBytes)
 		return LimitExceeded.Errorf(format, most.Wall(), memory, most.Processes, payload)
-	case len(s.Preload) > 64 || slices.ContainsFunc(s.Preload, badPackageName):
-		return InvalidRequest.Errorf(
-			"a profile may preload up to 64 packages, each given by its name alone, in lower case and with hyphens",
-		)
+	case len(s.Preload) > 64:
+		return InvalidRequest.Errorf("a profile may preload up to 64 packages")
+	case slices.ContainsFunc(s.Preload, badPackageName):
+		const format = "%.80q cannot be preloaded: give one package's name alone, in lower case and with hyphens"
+		return InvalidRequest.Errorf(format, s.Preload[slices.IndexFunc(s.Preload, badPackageName)])
 	case !isTimeZone(s.TimeZone):
 		return InvalidRequest.Errorf("time zone %.80q is not a name like UTC or Europe/Lisbon", s.TimeZone)
 	}

@@ -65,6 +65,9 @@ type task struct {
 // fileName is the name of a tool's own file, which its manifest need not state.
 func fileName(tool, stated string) string { return cmp.Or(stated, tool+".py") }
 
+// isScript reports whether the source runs as a command-line program.
+func (t task) isScript() bool { return t.request.Function == contracts.CommandFunction }
+
 func (t task) sources() map[string]string {
 	files := map[string]string{}
 	maps.Copy(files, t.modules)

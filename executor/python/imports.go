@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/internal/pysource"
 )
 
@@ -36,6 +35,8 @@ var (
 	// setsVariable matches a package that sets up another through the environment as it is imported.
 	setsVariable = regexp.MustCompile(`(?m)^ {0,4}os\.environ(\[[^\]\n]*\]\s*=[^=]|\.(setdefault|update)\b)`)
 	isAsync      = regexp.MustCompile(`\basync\s+def\b`)
+	// mainBlock matches code that runs only in a script.
+	mainBlock = regexp.MustCompile(`(?m)^if __name__ *== *["']__main__["'] *:.*(\n([ \t].*|\r?$))*`)
 	// usesNumpyRandom matches the use of a module that numpy imports only then. It makes each fork slower.
 	usesNumpyRandom = regexp.MustCompile(`\b(np|numpy)\.random\b`)
 	// topLevelImport matches the imports that run in the order of the text.
@@ -63,7 +64,8 @@ type unlistedPackage struct {
 }
 
 // findImports leaves out a package that may come after code which sets it up.
-func findImports(python interpreter, folders installed, source string, modules contracts.Modules) []string {
+func findImports(python interpreter, folders installed, t task) []string {
+	source, modules := t.source, t.modules
 	s := importSearch{interpreter: python, folders: folders}
 	s.seen, s.unlisted = map[string]bool{}, map[string]*unlistedPackage{}
 	all, hasAsync := pysource.Imports(source), isAsync.MatchString(source)
@@ -73,7 +75,7 @@ func findImports(python interpreter, folders installed, source string, modules c
 		all, local[top] = append(all, pysource.Imports(modules[name])...), true
 		s.noteRandom(modules[name])
 		hasAsync = hasAsync || isAsync.MatchString(modules[name])
-		modulesPrepare = modulesPrepare || preparesImports.MatchString(modules[name])
+		modulesPrepare = modulesPrepare || preparesImports.MatchString(mainBlock.ReplaceAllString(modules[name], ""))
 	}
 	if hasAsync {
 		s.add("asyncio")
@@ -81,7 +83,11 @@ func findImports(python interpreter, folders installed, source string, modules c
 	prepares := func(wanted pysource.Import) bool {
 		return (modulesPrepare && local[topOf(wanted)]) || s.scan(topOf(wanted)).prepares
 	}
-	if preparesImports.MatchString(source) || slices.ContainsFunc(all, prepares) {
+	running := source
+	if !t.isScript() {
+		running = mainBlock.ReplaceAllString(source, "")
+	}
+	if preparesImports.MatchString(running) || slices.ContainsFunc(all, prepares) {
 		s.read(surelyFirst(source, prepares), true)
 		s.read(all, false)
 	} else {

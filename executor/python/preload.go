@@ -28,19 +28,20 @@ func (p plan) encode() json.RawMessage {
 
 // planKey is all that a plan depends on.
 type planKey struct {
-	sources [sha256.Size]byte
-	folders installed
-	secrets string
+	sources  [sha256.Size]byte
+	folders  installed
+	secrets  string
+	isScript bool
 }
 
 // planFor says what a template should import for a task.
 func (p *Python) planFor(t task, folders installed) json.RawMessage {
 	secrets := slices.Sorted(maps.Keys(t.request.Environment))
-	key := planKey{t.digest, folders, strings.Join(secrets, " ")}
+	key := planKey{t.digest, folders, strings.Join(secrets, " "), t.isScript()}
 	if known, ok := p.plans.Get(key); ok {
 		return known
 	}
-	made := plan{Imports: findImports(p.interpreter, folders, t.source, t.modules)}
+	made := plan{Imports: findImports(p.interpreter, folders, t)}
 	if len(made.Imports) > 0 {
 		made.Secrets = secrets
 	}

@@ -102,6 +102,8 @@ PLUGINS = [point.name for point in entry_points(group="library.plugins")]`
 		"a variable set by module":  {source: "import setup" + returns + "MODE", modules: contracts.Modules{"setup.py": setsMode}, want: `"own"`},
 		"a module that comes after": {source: "import library\nimport setup" + returns + "PID", modules: contracts.Modules{"setup.py": setsMode}, want: inTemplate},
 		"an import in a function":   {source: "def run():\n    import library\n    return library.MODE\n" + setsMode, want: `"own"`},
+		"a block that never runs":   {source: "def run():\n    import library\n    return library.PID\nif __name__ == '__main__':\n    import os\n\n    os.chdir('/')", want: inTemplate},
+		"a variable set after that": {source: "if __name__ == '__main__':\n    pass\n" + setsMode + returns + "MODE", want: `"own"`},
 		"a variable set after":      {source: "import library\n" + setsMode + returns + "PID", want: inTemplate},
 		"a variable set by package": {source: "import setter" + returns + "MODE", other: "setter", want: `"own"`},
 		"an optional dependency":    {source: returns + "extra.PID", other: "extra", want: inCall},
@@ -116,6 +118,11 @@ PLUGINS = [point.name for point in entry_points(group="library.plugins")]`
 			t.Errorf("%s: got %s and %+v, want %s", name, got.Output, got.Error, test.want)
 		}
 	}
+
+	const script = "import os\nif __name__ == '__main__':\n    os.environ['LIBRARY_MODE'] = 'own'\n" +
+		"    import library\n    print(library.MODE, end='')"
+	command := r.pushAs(executor.DescribeRequest{Source: script, Function: "__main__", Packages: []string{"library"}})
+	r.expectOutput(command.call(`{}`), `{"stdout":"own","stderr":""}`)
 
 	for token, source := range map[string]string{
 		"read-by-its-name":   returns + "TOKEN",
@@ -266,6 +273,21 @@ def run():
 			t.Errorf("with %q, preloaded is %s, %+v; want %s", code, got.Output, got.Error, want)
 		}
 	}
+}
+
+func TestAToolsForksShareNumpysStateOnlyOnceItIsInUse(t *testing.T) {
+	r := withPyPI(t)
+	tool := r.push(`import multiprocessing, numpy as np
+def draw(_):
+    return np.random.rand()
+def run(first: str):
+    exec(first)
+    with multiprocessing.Pool(1, maxtasksperchild=1) as pool:
+        return len(set(pool.map(draw, range(3), 1)))
+`, "numpy")
+	r.expectOutput(tool.call(`{"first": ""}`), `3`)
+	r.expectOutput(tool.call(`{"first": "np.random.seed(1)"}`), `1`)
+	r.expectOutput(tool.call(`{"first": "np.random.rand()"}`), `1`)
 }
 
 // A fork can renew only numpy's default kind of generator, so a package that replaces it must not be preloaded.

@@ -112,18 +112,23 @@ def has_own_generator() -> bool:
     return any(all(it is not known for known in harmless) for it in found)
 
 
-def renew_numpy_state() -> Callable[[], None]:
-    """Returns a step that does what numpy.random.seed does, and touches far fewer pages."""
-    numpy = sys.modules["numpy"]
-    numpy.random.seed()  # which also drops the seed sequence, from which a tool could spawn generators
-    content, set_state = memoryview(bytearray(4 * MERSENNE_WORDS)), numpy.random.set_state
-    state = {"bit_generator": "MT19937", "state": {"key": content.cast("I"), "pos": MERSENNE_WORDS}}
+def renew_numpy_state_in_forks() -> None:
+    """Gives each job a new state, as numpy.random.seed would, but touches far fewer pages.
+
+    A job's own forks get one too, unless it has seeded or used the generator. Without
+    preloading, each of a pool's workers might have imported numpy.random for itself.
+    """
+    random = sys.modules["numpy.random"]
+    random.seed()  # which also drops the seed sequence, from which a tool could spawn generators
+    generator, key = random.mtrand._rand._bit_generator, bytearray()
 
     def renew() -> None:
-        content[:] = os.urandom(len(content))
-        set_state(state)
+        if not key or bytes(generator.state["state"]["key"]) == key:
+            key[:] = os.urandom(4 * MERSENNE_WORDS)
+            words = memoryview(key).cast("I")
+            generator.state = {"bit_generator": "MT19937", "state": {"key": words, "pos": MERSENNE_WORDS}}
 
-    return renew
+    os.register_at_fork(after_in_child=renew)
 
 
 def renew_authkey() -> None:
@@ -167,7 +172,7 @@ def prepare(plan: dict[str, Any], skipped: Container[str]) -> Iterator[str]:
     del os.environ[ARROW_OPTIONS]
     # A fork seeds the standard library's generator again, but not these.
     if "numpy.random" in sys.modules:
-        in_each_job(renew_numpy_state())
+        renew_numpy_state_in_forks()
     if "multiprocessing.process" in sys.modules:
         in_each_job(renew_authkey)
     qilbee_job.has_packages = bool(plan["packages"]) and not plan["all_packages"]

@@ -3,6 +3,7 @@ package bwrap
 import (
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"syscall"
 	"testing"
@@ -50,7 +51,12 @@ assert kills.sources == [7]
 kills.receive({7: select.POLLHUP})
 assert kills.sources == []
 `
-	if output, err := exec.CommandContext(t.Context(), systemPython, "-B", "-c", script).CombinedOutput(); err != nil {
+	python := exec.CommandContext(t.Context(), systemPython, "-B", "-c", script)
+	python.Dir = t.TempDir()
+	if err := os.CopyFS(python.Dir, ownModules); err != nil {
+		t.Fatal(err)
+	}
+	if output, err := python.CombinedOutput(); err != nil {
 		t.Errorf("%v: %s", err, output)
 	}
 }

@@ -54,7 +54,7 @@ func (a *app) profileCreate() *cobra.Command {
 	flags.StringVar(&request.Spec.TimeZone, "time-zone", defaults.TimeZone, "the tools' local time zone")
 	flags.StringArrayVar(&request.Spec.Hosts, "allow-host", nil,
 		"a `host` that its tools may reach, as HOST or HOST:PORT (repeatable)")
-	flags.StringArrayVar(&request.Spec.Preload, "preload", nil,
+	flags.StringSliceVar(&request.Spec.Preload, "preload", nil,
 		"a `package` that executors may import ahead of a call, beside those on their own list (repeatable)")
 	flags.StringArrayVar(&request.Tenants, "tenant", nil,
 		"a `tenant` that may use it (repeatable; default: all, or with hosts, only the operator's)")
