@@ -71,7 +71,12 @@ func (b *bench) installLock(ctx context.Context, c *client.Client, t tool) (stri
 	}
 	install := exec.CommandContext(ctx, "uv", "pip", "install", "--quiet", "--compile-bytecode",
 		"--only-binary", ":all:", "--python", interpreter(ctx), "--target", dir, "--requirements", "-")
-	install.Stdin, install.Env = strings.NewReader(artifact.Packages.Lock), append(install.Environ(), "UV_SYSTEM_CERTS=1")
+	install.Stdin, install.Env = strings.NewReader(
+		artifact.Packages.Lock,
+	), append(
+		install.Environ(),
+		"UV_SYSTEM_CERTS=1",
+	)
 	if output, err := install.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("install the baseline's packages: %w: %s", err, output)
 	}

@@ -22,7 +22,13 @@ func (b *bench) interfaces(ctx context.Context) error {
 	}
 	against := func(name string, through func(tool) operation, size string, t tool) comparison {
 		title := fmt.Sprintf("interfaces, p50 of a %s call through %s", size, name)
-		return comparison{title, p50, party{name: name, do: through(t)}, party{name: "HTTP", do: t.calls(s.client)}, target{}}
+		return comparison{
+			title,
+			p50,
+			party{name: name, do: through(t)},
+			party{name: "HTTP", do: t.calls(s.client)},
+			target{},
+		}
 	}
 	small, large := rowsTool(0), rowsTool(megabyte)
 	return b.compare(ctx, b.turn/2,

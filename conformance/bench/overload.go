@@ -61,7 +61,11 @@ func (b *bench) goodput(ctx context.Context) error {
 	}
 	flooded := party{name: "overloaded", take: o.takeGoodput, catchUp: o.db.catchUp}
 	peak := party{name: "peak", take: o.takePeak, catchUp: o.db.catchUp}
-	err = b.compare(ctx, 2*b.turn, comparison{"goodput, against the peak", metric{unit: "/s"}, flooded, peak, atLeast(0.8)})
+	err = b.compare(
+		ctx,
+		2*b.turn,
+		comparison{"goodput, against the peak", metric{unit: "/s"}, flooded, peak, atLeast(0.8)},
+	)
 	if err != nil {
 		return err
 	}

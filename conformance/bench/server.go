@@ -53,7 +53,11 @@ func (s *server) connection(token string) client.Config {
 func busyTenants() int { return (runtime.NumCPU() + 1) / 2 }
 
 // tenants ships a tool to some new tenants.
-func (s *server) tenants(ctx context.Context, t tool, n int) (keys []client.Config, clients []*client.Client, err error) {
+func (s *server) tenants(
+	ctx context.Context,
+	t tool,
+	n int,
+) (keys []client.Config, clients []*client.Client, err error) {
 	for i := range n {
 		key, err := s.client.CreateTenant(ctx, fmt.Sprint("bench-", i))
 		if err != nil {
