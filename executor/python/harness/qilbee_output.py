@@ -68,17 +68,15 @@ def has_long_list(value: object, levels: int) -> bool:
 
 def needs_no_conversion(value: object, size_limit: int, nesting_limit: int) -> bool:
     """Whether a value is made only of JSON's own types, within the limits. It takes a whole level at a time."""
-    level, room = [value], size_limit - 1
+    level: list[Any] = [value]
+    room = size_limit - 1
     for _ in range(nesting_limit + 1):
-        containers: list[Any] = []
-        for item in level:
-            kind = type(item)
-            if kind is str:
-                room -= len(item)  # type: ignore[arg-type]
-            elif kind in CONTAINERS:
-                containers.append(item)
-            elif kind not in SCALARS:
-                return False
+        kinds = set(map(type, level))
+        if not kinds <= PLAIN:
+            return False
+        if str in kinds:
+            room -= sum(map(len, filter(str.__instancecheck__, level)))
+        containers = [] if kinds <= SCALARS else [item for item in level if type(item) in CONTAINERS]
         members = sum(map(len, containers))
         room -= 2 * members  # each takes a character and a comma, at least
         if room < 0 or not containers:
