@@ -52,7 +52,7 @@ func TestAPackageThatCallsWouldShareIsLeftToEachCall(t *testing.T) {
 		"parent":    "if os.fork() == 0: os.execv('/bin/sleep', ['sleep', '600'])",
 		"holder":    "held = open(__file__)",
 		"writer":    "open('/tmp/written', 'w').close()",
-		"generator": "import random\nown = random.Random()",
+		"generator": "import random\nown = random.Random(os.urandom(8))",
 		"large":     "table = bytearray(b'x') * (300 << 20)",
 		"failing":   "assert PID != 1",
 		"sharer": `import ctypes, tempfile
@@ -255,6 +255,39 @@ def run():
 	}
 }
 
+func TestAPackagesOwnGeneratorIsRenewedForEachCall(t *testing.T) {
+	index := packagestest.NewIndex(t, notingPackage("dice", "import random\nown = random.Random()\nseed = own.seed"))
+	r, seen := preloading(t, index, "dice"), map[string]bool{}
+	tool := r.push(`import dice, multiprocessing
+def draw(_):
+    return dice.own.random()
+def run(seed: int | None = None):
+    assert dice.PID == 1
+    if seed:
+        dice.seed(seed)
+    with multiprocessing.Pool(1, maxtasksperchild=1) as pool:
+        return [*pool.map(draw, range(2), 1), draw(0)]
+`, "dice")
+	for range 3 {
+		var values []json.RawMessage
+		if result := tool.call(`{}`).Result; json.Unmarshal(result.Output, &values) != nil {
+			t.Fatalf("%+v", result.Error)
+		}
+		for _, value := range values {
+			seen[string(value)] = true
+		}
+	}
+	if len(seen) != 9 {
+		t.Errorf("three calls and their workers drew %v, want 9 values", seen)
+	}
+	const first = "0.13436424411240122" // of Python's generator, with the seed 1
+	r.expectOutput(tool.call(`{"seed": 1}`), "["+first+","+first+","+first+"]")
+}
+
+func TestSympyIsPreloaded(t *testing.T) {
+	withPyPI(t).expectSkipped("import sympy", []string{"sympy"}, `[]`)
+}
+
 func TestNumpyRandomIsPreloadedOnlyForAToolThatUsesIt(t *testing.T) {
 	r := withPyPI(t)
 	for code, want := range map[string]string{
@@ -295,7 +328,7 @@ func TestAReplacedNumpyGeneratorCountsAsShared(t *testing.T) {
 	r := withPyPI(t)
 	r.expectOutput(r.push(`import numpy as np, sys
 def run():
-    is_shared = sys.modules["qilbee_preload"].has_own_generator
+    is_shared = sys.modules["qilbee_random"].has_shared_generator
     before = is_shared()
     np.random.set_bit_generator(np.random.PCG64())
     return before, is_shared()

@@ -4,7 +4,6 @@ The plan is described in preload.go. The template can reach only the standard li
 """
 
 import contextlib
-import gc
 import glob
 import importlib.machinery
 import os
@@ -12,15 +11,15 @@ import re
 import site
 import sys
 import traceback
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import qilbee_job
+import qilbee_random
 import qilbee_warm
 
 # Without this, pyarrow's allocator starts a thread as it loads.
 ARROW_OPTIONS = "JE_ARROW_MALLOC_CONF"
-MERSENNE_WORDS = 624
 
 
 class UnfitError(Exception):
@@ -78,7 +77,7 @@ class Watcher:
                 raise UnfitError(f"it looks for {name}")
         if not self.plugin_owners.isdisjoint(sys.modules):
             raise UnfitError("it has a plugin")
-        if has_own_generator():
+        if qilbee_random.has_shared_generator():
             raise UnfitError("it makes a random generator")
 
 
@@ -90,55 +89,6 @@ def plugin_owners(all_packages: str) -> set[str]:
             with open(os.path.join(all_packages, path), errors="replace") as file:
                 owners.update(re.findall(r"^\[([a-z]+)", file.read(1 << 16), re.MULTILINE))
     return owners
-
-
-def has_own_generator() -> bool:
-    """Whether there is a new random generator, beside those that each fork seeds again."""
-    kinds: tuple[type, ...] = ()
-    harmless: list[object] = []
-    if random := sys.modules.get("random"):
-        kinds, harmless = (random.Random,), [random._inst]
-    if numpy_random := sys.modules.get("numpy.random"):
-        kinds += (numpy_random.BitGenerator,)
-        harmless.append(shared := numpy_random.mtrand._rand._bit_generator)
-        if type(shared) is not numpy_random.MT19937:  # the only kind that a fork renews
-            return True
-    gc.collect()
-    objects = gc.get_objects()
-    gc.freeze()  # so that the next search has only what is new
-    # tempfile makes a new one in each process.
-    harmless += [vars(it).get("_rng") for it in objects if type(it).__name__ == "_RandomNameSequence"]
-    found = [it for it in objects if issubclass(type(it), kinds) and type(it).__name__ != "SystemRandom"]
-    return any(all(it is not known for known in harmless) for it in found)
-
-
-def renew_numpy_state_in_forks() -> None:
-    """Gives each job a new state, as numpy.random.seed would, but touches far fewer pages.
-
-    A job's own forks get one too, unless it has seeded or used the generator. Without
-    preloading, each of a pool's workers might have imported numpy.random for itself.
-    """
-    random = sys.modules["numpy.random"]
-    random.seed()  # which also drops the seed sequence, from which a tool could spawn generators
-    generator, key = random.mtrand._rand._bit_generator, bytearray()
-
-    def renew() -> None:
-        if not key or bytes(generator.state["state"]["key"]) == key:
-            key[:] = os.urandom(4 * MERSENNE_WORDS)
-            words = memoryview(key).cast("I")
-            generator.state = {"bit_generator": "MT19937", "state": {"key": words, "pos": MERSENNE_WORDS}}
-
-    os.register_at_fork(after_in_child=renew)
-
-
-def renew_authkey() -> None:
-    sys.modules["multiprocessing.process"].current_process().authkey = os.urandom(32)
-
-
-def in_each_job(step: Callable[[], None]) -> None:
-    """Takes a step after the fork that makes a job, and not after the tool's own forks."""
-    pending = [step]
-    os.register_at_fork(after_in_child=lambda: pending and pending.pop()())
 
 
 def import_name(name: str) -> None:
@@ -157,7 +107,7 @@ def prepare(plan: dict[str, Any], skipped: Container[str]) -> Iterator[str]:
         site.addsitedir(plan["packages"])
     watcher = Watcher(plan)
     os.environ[ARROW_OPTIONS] = "background_thread:false"
-    with watcher.watching():
+    with watcher.watching(), qilbee_random.noting_seeds(by_package):
         for package, names in by_package.items():
             if package not in skipped:
                 yield package
@@ -170,11 +120,7 @@ def prepare(plan: dict[str, Any], skipped: Container[str]) -> Iterator[str]:
                 qilbee_warm.without_trace(warm_up)
                 watcher.check()
     del os.environ[ARROW_OPTIONS]
-    # A fork seeds the standard library's generator again, but not these.
-    if "numpy.random" in sys.modules:
-        renew_numpy_state_in_forks()
-    if "multiprocessing.process" in sys.modules:
-        in_each_job(renew_authkey)
+    qilbee_random.renew_in_forks()
     qilbee_job.has_packages = bool(plan["packages"]) and not plan["all_packages"]
     if plan["all_packages"]:  # which a job finds in the place of the listed ones
         importlib.invalidate_caches()
