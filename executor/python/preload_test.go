@@ -53,6 +53,7 @@ func TestAPackageThatCallsWouldShareIsLeftToEachCall(t *testing.T) {
 		"holder":    "held = open(__file__)",
 		"writer":    "open('/tmp/written', 'w').close()",
 		"generator": "import random\nown = random.Random(os.urandom(8))",
+		"restorer":  "import random\nown = random.Random()\nown.setstate(random.Random(1).getstate())",
 		"large":     "table = bytearray(b'x') * (300 << 20)",
 		"failing":   "assert PID != 1",
 		"sharer": `import ctypes, tempfile

@@ -14,7 +14,7 @@ from typing import Any
 
 MERSENNE_WORDS = 624
 
-# The instances of random.Random whose last seed came from the system.
+# The instances of random.Random whose state last came from the system, and not from a seed or a saved state.
 system_seeded: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
@@ -28,16 +28,21 @@ def noting_seeds(packages: Iterable[str]) -> Iterator[None]:
     import random
 
     kind: Any = random.Random
-    seed = kind.seed
+    seed, setstate = kind.seed, kind.setstate
 
     def note_seed(generator: object, a: object = None, version: int = 2) -> None:
         seed(generator, a, version)
         if type(generator) is kind:  # a subclass may have more state
             (system_seeded.add if a is None else system_seeded.discard)(generator)
 
-    kind.seed = note_seed
+    def note_state(generator: object, state: object) -> None:
+        setstate(generator, state)
+        if type(generator) is kind:
+            system_seeded.discard(generator)
+
+    kind.seed, kind.setstate = note_seed, note_state
     yield
-    kind.seed = seed
+    kind.seed, kind.setstate = seed, setstate
 
 
 def has_shared_generator() -> bool:
