@@ -43,8 +43,11 @@ func (h *handles) pipe(kept int) (*os.File, error) {
 // and makes new pipes small, which is only slower.
 func growPipes(size int, pipes ...*os.File) {
 	const usual, most = 64 << 10, 1 << 20
+	if size <= usual {
+		return
+	}
 	for _, pipe := range pipes {
-		if raw, err := pipe.SyscallConn(); err == nil && size > usual {
+		if raw, err := pipe.SyscallConn(); err == nil {
 			_ = raw.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, min(size, most)) })
 		}
 	}

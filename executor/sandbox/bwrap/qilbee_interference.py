@@ -173,11 +173,10 @@ class Kills:
         self.outbox.close()
 
     def receive(self, events: dict[int, int]) -> None:
-        if not self.sources or self.sources[0] not in events:
-            return
-        if not events[self.sources[0]] & select.POLLIN:
+        event = events.get(self.sources[0], 0) if self.sources else 0
+        if not event & select.POLLIN:
             # A listener hangs up as the job's last process starts to exit. Polling it would then spin.
-            if events[self.sources[0]] & select.POLLHUP:
+            if event & select.POLLHUP:
                 self.sources = []
             return
         if not self.awaits_listener:

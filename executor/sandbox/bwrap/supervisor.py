@@ -78,7 +78,6 @@ class Starter:
     def __init__(self, settings: dict[str, Any]) -> None:
         self.kernel = confine.Kernel(settings)
         self.kills = Kills(self.kernel, settings)
-        self.open_process = self.kernel.open_process
         self.command, self.environment = settings["command"], settings["environment"]
         self.ports, self.memory_limit = settings["ports"], settings["memory_bytes"]
         limits = {
@@ -119,9 +118,9 @@ class Starter:
             self.become_job(sources)
             os._exit(0)
         # The job could open these through /proc. It gets no input until the executor has heard that they are closed.
-        closerange(sources, sources + 1)
+        close(sources)
         closerange(0, CONTROL)
-        self.open_process(job)  # as the lowest descriptor, JOB_ENDED
+        self.kernel.open_process(job)  # as the lowest descriptor, JOB_ENDED
         if self.ports:
             self.send_listeners()
         else:
