@@ -36,11 +36,12 @@ type Packages struct {
 // Manifest is everything that an artifact's digest covers.
 type Manifest struct {
 	Namespace
-	Tool    string  `json:"tool"`
-	Kind    string  `json:"kind"`
-	Source  string  `json:"source"`
-	File    string  `json:"file,omitzero" doc:"The name of the source's file, unless that is named after the tool."`
-	Modules Modules `json:"modules,omitzero" doc:"The source files that it imports, by their paths from its folder."`
+	Tool    string    `json:"tool"`
+	Kind    string    `json:"kind"`
+	Source  string    `json:"source"`
+	File    string    `json:"file,omitzero" doc:"The name of the source's file, unless that is named after the tool."`
+	Modules Modules   `json:"modules,omitzero" doc:"The source files that it imports, by their paths from its folder."`
+	Files   DataFiles `json:"files,omitzero" doc:"Its data files, by their paths from its folder."`
 	Signature
 	Runtime    Runtime       `json:"runtime"`
 	Profile    digest.Digest `json:"profile"`
@@ -58,7 +59,7 @@ type Manifest struct {
 func (m Manifest) Footprint() int {
 	const rest = 2 << 10
 	signature := len(m.Description) + len(m.InputSchema) + len(m.OutputSchema)
-	return len(m.Source) + m.Modules.Size() + len(m.Packages.Lock) + signature + rest
+	return len(m.Source) + m.Modules.Size() + len(m.Files)<<8 + len(m.Packages.Lock) + signature + rest
 }
 
 // Artifact is one immutable revision of a tool.
@@ -137,6 +138,7 @@ type PushRequest struct {
 	Source       string          `json:"source"`
 	File         string          `json:"file,omitzero" doc:"The name of the source's file, unless that is named after the tool."`
 	Modules      Modules         `json:"modules,omitzero" doc:"The source files that it imports, by their paths from its folder."`
+	Files        DataFiles       `json:"files,omitzero" doc:"Uploaded data files, by their paths from its folder. If the source declares files and none is given, they are the current release's."`
 	Function     string          `json:"function,omitzero" doc:"A function's name, or its framework's name for it. __main__ runs the source as a command."`
 	Description  string          `json:"description,omitzero"`
 	InputSchema  json.RawMessage `json:"input_schema,omitzero"`

@@ -40,6 +40,7 @@ type ChildAnswer struct {
 	ID     string          `json:"id,omitzero" doc:"Left out if the call was refused, and so has no receipt."`
 	State  State           `json:"state" enum:"pending_or_unknown,succeeded,failed,cancelled,not_started,abandoned"`
 	Output json.RawMessage `json:"output,omitzero"`
+	Files  []File          `json:"files,omitzero" doc:"Those of its result."`
 	Error  *Failure        `json:"error,omitzero"`
 }
 

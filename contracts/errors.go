@@ -24,6 +24,8 @@ const (
 	InvalidSchema  Code = "invalid_schema"
 	InvalidCases   Code = "invalid_cases"
 	LimitExceeded  Code = "limit_exceeded"
+	// UnknownFile means that a request names a file which this key cannot read, or which is not stored. Upload it.
+	UnknownFile Code = "unknown_file"
 
 	IdempotencyConflict Code = "idempotency_conflict"
 	ReleaseMismatch     Code = "release_mismatch"
@@ -53,7 +55,7 @@ const (
 	Overloaded  Code = "overloaded"
 	NoExecutor  Code = "no_executor"
 	Unavailable Code = "unavailable"
-	// DiskFull means that the database has no room for a change.
+	// DiskFull means that the database, or the bucket, has no room for a change.
 	DiskFull Code = "disk_full"
 	// RestorePending means that the database has lost calls, and so cannot say whether an ID was used.
 	RestorePending Code = "restore_pending"

@@ -101,6 +101,7 @@ type Result struct {
 	Error         *Failure        `json:"error"`
 	Logs          string          `json:"logs"`
 	LogsTruncated bool            `json:"logs_truncated,omitzero"`
+	Files         []File          `json:"files,omitzero" doc:"The files that the output names, in order."`
 	Hosts         *Traffic        `json:"hosts,omitzero" doc:"Left out under a profile with no hosts."`
 	ProcessKilled bool            `json:"process_killed,omitzero" doc:"Of a graded call: whether it gave its output although one of its processes was killed from outside."`
 }

@@ -28,6 +28,8 @@ func CheckSize(what string, size, limit int) error {
 // FormatBytes writes a limit in the largest unit that keeps it exact.
 func FormatBytes(n int64) string {
 	switch {
+	case n >= 1<<30 && n%(1<<30) == 0:
+		return fmt.Sprintf("%d GiB", n>>30)
 	case n >= 1<<20 && n%(1<<20) == 0:
 		return fmt.Sprintf("%d MiB", n>>20)
 	case n >= 1<<10 && n%(1<<10) == 0:

@@ -41,6 +41,8 @@ type Limits struct {
 	Processes   int   `json:"processes,omitzero"`
 	InputBytes  int   `json:"input_bytes,omitzero"`
 	OutputBytes int   `json:"output_bytes,omitzero"`
+	// FileBytes stays 0 at its default, so that older profiles keep their digests. Read it with Files.
+	FileBytes int64 `json:"file_bytes,omitzero" doc:"Of a call's files, each way. Left out for 100 MiB."`
 }
 
 // MaxLimits is the most that a profile may allow.
@@ -51,16 +53,20 @@ func MaxLimits() Limits {
 		Processes:   1024,
 		InputBytes:  MaxPayloadBytes,
 		OutputBytes: MaxPayloadBytes,
+		FileBytes:   MaxFileBytes,
 	}
 }
 
 // Wall is the longest that a call may take.
 func (l Limits) Wall() time.Duration { return time.Duration(l.WallMS) * time.Millisecond }
 
+// Files is the most that a call's files may come to, each way.
+func (l Limits) Files() int64 { return cmp.Or(l.FileBytes, DefaultFileBytes) }
+
 // Within reports whether no limit is above the ceiling's.
 func (l Limits) Within(ceiling Limits) bool {
 	return l.WallMS <= ceiling.WallMS && l.MemoryBytes <= ceiling.MemoryBytes && l.Processes <= ceiling.Processes &&
-		l.InputBytes <= ceiling.InputBytes && l.OutputBytes <= ceiling.OutputBytes
+		l.InputBytes <= ceiling.InputBytes && l.OutputBytes <= ceiling.OutputBytes && l.FileBytes <= ceiling.FileBytes
 }
 
 // ProfileSpec states where code runs. A profile's digest is that of its spec.
@@ -82,6 +88,7 @@ func (s ProfileSpec) WithDefaults() ProfileSpec {
 		Processes:   cmp.Or(s.Limits.Processes, 64),
 		InputBytes:  cmp.Or(s.Limits.InputBytes, 1<<20),
 		OutputBytes: cmp.Or(s.Limits.OutputBytes, 1<<20),
+		FileBytes:   s.Limits.FileBytes,
 	}
 	s.TimeZone = cmp.Or(s.TimeZone, "UTC")
 	s.Locale = cmp.Or(s.Locale, "C.UTF-8")
@@ -102,14 +109,15 @@ func (s ProfileSpec) Check() error {
 	switch {
 	case !s.Runtime.Digest.Valid():
 		return InvalidRequest.Errorf("a profile needs the digest of an executor's runtime")
-	case l.WallMS < 1 || l.Processes < 1 || l.InputBytes < 1 || l.OutputBytes < 1:
+	case l.WallMS < 1 || l.Processes < 1 || l.InputBytes < 1 || l.OutputBytes < 1 || l.FileBytes < 0:
 		return InvalidRequest.Errorf("a profile's limits must be positive")
 	case l.MemoryBytes < leastMemory:
 		return InvalidRequest.Errorf("a profile must allow at least %s of memory", FormatBytes(leastMemory))
 	case !l.Within(most):
-		const format = "a profile may allow at most %v, %s of memory, %d processes, and inputs and outputs of %s"
+		const format = "a profile may allow at most %v, %s of memory, %d processes, inputs and outputs of %s, " +
+			"and files of %s"
 		memory, payload := FormatBytes(most.MemoryBytes), FormatBytes(MaxPayloadBytes)
-		return LimitExceeded.Errorf(format, most.Wall(), memory, most.Processes, payload)
+		return LimitExceeded.Errorf(format, most.Wall(), memory, most.Processes, payload, FormatBytes(most.FileBytes))
 	case len(s.Preload) > 64:
 		return InvalidRequest.Errorf("a profile may preload up to 64 packages")
 	case slices.ContainsFunc(s.Preload, badPackageName):

@@ -82,6 +82,8 @@ type Info struct {
 	Ceiling contracts.Limits `json:"ceiling"`
 	// Network is whether it can run a profile that has network access.
 	Network bool `json:"network"`
+	// Features are what it can do beside this interface.
+	Features []Feature `json:"features,omitempty"`
 	// Capacity is how many operations it will hold, running or queued. It is 0
 	// while the executor shuts down.
 	Capacity int `json:"capacity"`
@@ -120,9 +122,12 @@ type DescribeRequest struct {
 	Tenant string `json:"tenant"`
 	Tool   string `json:"tool"`
 	Source string `json:"source"`
-	// File and Modules are as in a manifest.
-	File    string            `json:"file,omitzero"`
-	Modules contracts.Modules `json:"modules,omitzero"`
+	// File, Modules and Files are as in a manifest.
+	File    string              `json:"file,omitzero"`
+	Modules contracts.Modules   `json:"modules,omitzero"`
+	Files   contracts.DataFiles `json:"files,omitzero"`
+	// Staged is the name under which those files were staged, as if it were an operation's.
+	Staged string `json:"staged,omitzero"`
 	// ListTools asks for the description's Tools, in place of one tool's signature.
 	ListTools bool `json:"list_tools,omitzero"`
 	// LoadOnly says that the platform keeps a signature that it has, so the source need only load and have the

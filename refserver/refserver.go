@@ -66,6 +66,8 @@ func Roles() []Role { return []Role{RoleAPI, RoleGateway, RoleWorker} }
 type Config struct {
 	Store   storage.Store
 	Secrets storage.Secrets
+	// Blobs, if set, keeps new files in place of Store. Those that Store has stay there.
+	Blobs storage.Blobs
 	// Roles are all of them unless set.
 	Roles []Role
 	// Authenticator replaces the platform's own keys, unless AcceptKeys keeps those working beside it.

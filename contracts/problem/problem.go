@@ -133,6 +133,7 @@ var statuses = map[contracts.Code]int{
 	contracts.InvalidSource:       http.StatusUnprocessableEntity,
 	contracts.InvalidSchema:       http.StatusUnprocessableEntity,
 	contracts.InvalidCases:        http.StatusUnprocessableEntity,
+	contracts.UnknownFile:         http.StatusUnprocessableEntity,
 	contracts.UnknownPolicy:       http.StatusUnprocessableEntity,
 	contracts.Overloaded:          http.StatusTooManyRequests,
 	contracts.Internal:            http.StatusInternalServerError,

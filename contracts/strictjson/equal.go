@@ -20,12 +20,23 @@ func Decode(value []byte) (any, error) {
 
 // Equal compares two values that have passed Check. Key order is ignored, 1
 // equals 1.0 but not true, and numbers may differ by tolerance.
-func Equal(a, b []byte, tolerance float64) bool {
+func Equal(a, b []byte, tolerance float64) bool { return compare(a, b, tolerance, false) }
+
+// FileKey is the one key of an object that stands for a file in a case.
+const FileKey = "$file"
+
+// Expected is Equal for what a case expects and an output. In the first, an object
+// like {"$file": {"media_type": "image/png"}} stands for any file that has those members.
+func Expected(expected, output []byte, tolerance float64) bool {
+	return compare(expected, output, tolerance, true)
+}
+
+func compare(a, b []byte, tolerance float64, filePatterns bool) bool {
 	left, errLeft := Decode(a)
 	right, errRight := Decode(b)
 	// The decimal that the user wrote, not its nearest double.
 	slack, ok := new(big.Rat).SetString(strconv.FormatFloat(tolerance, 'g', -1, 64))
-	return errLeft == nil && errRight == nil && ok && equal(left, right, slack)
+	return errLeft == nil && errRight == nil && ok && comparison{slack, filePatterns}.equal(left, right)
 }
 
 // Normal rewrites a value that has passed Check, so that those which are Equal with no tolerance have the same bytes.
@@ -55,21 +66,43 @@ func normalize(value any) any {
 	return value
 }
 
-func equal(a, b any, slack *big.Rat) bool {
-	same := func(a, b any) bool { return equal(a, b, slack) }
+type comparison struct {
+	slack        *big.Rat
+	filePatterns bool
+}
+
+func (c comparison) equal(a, b any) bool {
 	switch a := a.(type) {
 	case map[string]any:
 		b, ok := b.(map[string]any)
-		return ok && maps.EqualFunc(a, b, same)
+		return ok && (maps.EqualFunc(a, b, c.equal) || (c.filePatterns && fitsFile(a, b)))
 	case []any:
 		b, ok := b.([]any)
-		return ok && slices.EqualFunc(a, b, same)
+		return ok && slices.EqualFunc(a, b, c.equal)
 	case json.Number:
 		b, ok := b.(json.Number)
-		return ok && (a == b || near(a, b, slack))
+		return ok && (a == b || near(a, b, c.slack))
 	default:
 		return a == b
 	}
+}
+
+func fitsFile(pattern, file map[string]any) bool {
+	wanted, isPattern := pattern[FileKey].(map[string]any)
+	if !isPattern || len(pattern) != 1 || len(file) != 4 {
+		return false
+	}
+	for _, name := range []string{"name", "media_type", "size", "digest"} {
+		if file[name] == nil {
+			return false
+		}
+	}
+	for name, member := range wanted {
+		if !(comparison{slack: new(big.Rat)}).equal(member, file[name]) {
+			return false
+		}
+	}
+	return true
 }
 
 func near(a, b json.Number, slack *big.Rat) bool {

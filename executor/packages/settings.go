@@ -18,6 +18,8 @@ type Settings struct {
 	Metadata
 	Profile string
 	Hosts   []string
+	// Files are the patterns of its data files, which only a client can match.
+	Files []string
 	// Command is whether the source is a command-line program, which a push says with contracts.CommandFunction.
 	Command bool
 	// StatesHosts and StatesSecrets tell an empty list from an absent key.
@@ -29,8 +31,8 @@ type Settings struct {
 }
 
 var (
-	settingKeys  = []string{"profile", "hosts", "secrets", "calls", "command"}
-	platformKeys = []string{"profile", "hosts", "command"}
+	settingKeys  = []string{"profile", "hosts", "secrets", "calls", "files", "command"}
+	platformKeys = []string{"profile", "hosts", "files", "command"}
 	// nextComma matches up to the comma that follows a member of an inline table.
 	nextComma = regexp.MustCompile(`^(?:\s|#.*\n)*,`)
 )
@@ -60,12 +62,13 @@ func ParseSettings(source string) (Settings, error) {
 func (r *reader) settings(qilbee map[string]any) Settings {
 	for _, key := range slices.Sorted(maps.Keys(qilbee)) {
 		if !slices.Contains(settingKeys, key) {
-			r.fail(key, "[tool.qilbee] has no setting %.60q: it takes profile, hosts, secrets, calls and command, "+
-				"and dependencies go above it", key)
+			r.fail(key, "[tool.qilbee] has no setting %.60q: it takes profile, hosts, secrets, calls, files "+
+				"and command, and dependencies go above it", key)
 		}
 	}
 	settings := Settings{
 		Profile:       r.text(qilbee, "profile"),
+		Files:         r.list(qilbee, "files"),
 		StatesHosts:   qilbee["hosts"] != nil,
 		StatesSecrets: qilbee["secrets"] != nil,
 	}

@@ -141,7 +141,7 @@ func passes(c contracts.Case, receipt contracts.Receipt) bool {
 	case receipt.State != contracts.StateSucceeded:
 		return false
 	case c.Expected != nil:
-		return strictjson.Equal(c.Expected, receipt.Output, c.Tolerance)
+		return strictjson.Expected(c.Expected, receipt.Output, c.Tolerance)
 	case c.Matches != nil:
 		compiled, err := schema.Compile(`"matches"`, c.Matches)
 		return err == nil && compiled.Validate("the output", receipt.Output) == nil

@@ -73,6 +73,8 @@ type Declared struct {
 	Packages []string
 	// Calls are the tools that it calls.
 	Calls []string
+	// Files are the patterns of its data files.
+	Files []string
 	// Command is whether the source is a command-line program.
 	Command bool
 }

@@ -24,13 +24,19 @@ func pythonDeclared(source string) Declared {
 		Tool         struct {
 			Qilbee struct {
 				Calls   []string
+				Files   []string
 				Command bool
 			}
 		}
 	}
 	_ = toml.Unmarshal([]byte(pythonCommentMark.ReplaceAllString(block[1], "")), &document) // the server names a fault
 	settings := document.Tool.Qilbee
-	return Declared{Packages: document.Dependencies, Calls: settings.Calls, Command: settings.Command}
+	return Declared{
+		Packages: document.Dependencies,
+		Calls:    settings.Calls,
+		Files:    settings.Files,
+		Command:  settings.Command,
+	}
 }
 
 func pythonImportProbe(source, module string) string {

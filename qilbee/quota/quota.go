@@ -32,6 +32,8 @@ type Limits struct {
 	// Rate is how many may start each second, after a first Burst: 500, and twice the rate.
 	Rate  float64
 	Burst int
+	// StoredBytes is the size of all its files, at all servers together: 10 GiB.
+	StoredBytes int64
 }
 
 func (l Limits) or(fallback Limits) Limits {
@@ -40,6 +42,7 @@ func (l Limits) or(fallback Limits) Limits {
 		cmp.Or(l.Queue, fallback.Queue),
 		cmp.Or(l.Rate, fallback.Rate),
 		cmp.Or(l.Burst, fallback.Burst),
+		cmp.Or(l.StoredBytes, fallback.StoredBytes),
 	}
 }
 
@@ -60,6 +63,11 @@ type limiter struct {
 	admitted, running *semaphore.Weighted
 	// refused is when it last refused a request, or nil.
 	refused atomic.Pointer[time.Time]
+}
+
+// StoredBytes is the most that a tenant's files may come to.
+func (q *Quota) StoredBytes(tenant string) int64 {
+	return cmp.Or(q.Tenants[tenant].or(q.Default).StoredBytes, 10<<30)
 }
 
 // Admit waits for a tenant's turn. Call done when the work has ended. A refusal

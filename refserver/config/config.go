@@ -81,6 +81,7 @@ type Limits struct {
 	Queue       int     `toml:"queue"`
 	Rate        float64 `toml:"rate"`
 	Burst       int     `toml:"burst"`
+	StoredBytes int64   `toml:"stored_bytes"`
 }
 
 // Telemetry says where metrics and traces go, and what is logged.

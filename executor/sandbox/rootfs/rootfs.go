@@ -12,6 +12,8 @@ import (
 	"codeberg.org/go-fonts/dejavu/dejavusansbold"
 	"codeberg.org/go-fonts/dejavu/dejavusansmono"
 	"codeberg.org/go-fonts/dejavu/dejavuserif"
+
+	"github.com/qilbee-tools/platform/internal/mediatype"
 )
 
 // Processors is how many a job is told that it has. Libraries size their pools by
@@ -20,8 +22,7 @@ const Processors = 2
 
 const fontsDir = "/usr/share/fonts/truetype/dejavu/"
 
-//go:embed mime.types
-var mimeTypes []byte
+var mimeTypes = []byte(mediatype.Table)
 
 //go:embed fonts.conf
 var fontsConfig []byte
