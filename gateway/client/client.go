@@ -1,7 +1,8 @@
 // Package client calls a Qilbee server. It links no database, sandbox or model code.
 //
 // Every request is safe to repeat, so the client repeats one whose failure is
-// transient, for a while. An error is a *contracts.Error.
+// transient, for a while. An error is a *contracts.Error, unless it came from
+// a reader or a writer that the caller gave.
 //
 // Its code is contracts.OutcomeUnknown whenever a write may have taken effect:
 // after a lost reply, after a reply that is not Qilbee's own, and when the caller
@@ -67,7 +68,7 @@ func New(config Config) (*Client, error) {
 func newTransport(caFile string) (*http.Transport, error) {
 	transport := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		MaxIdleConnsPerHost: 64,
+		MaxIdleConnsPerHost: 1024, // as many as a batch has in flight
 		IdleConnTimeout:     time.Minute,
 		ForceAttemptHTTP2:   true,
 	}
@@ -97,6 +98,13 @@ func (c *Client) InScope(scope string) *Client {
 func (c *Client) WithGeneratedIDs() *Client {
 	other := *c
 	other.generatedIDs = true
+	return &other
+}
+
+// WithPatience returns a client like this one, which repeats a failing request for so long. With 0 it never does.
+func (c *Client) WithPatience(patience time.Duration) *Client {
+	other := *c
+	other.config.Patience = patience
 	return &other
 }
 

@@ -34,6 +34,8 @@ func (r request) recognizes(reply any, body []byte) bool {
 		return r.recognizes(reply.Tool, body)
 	case contracts.ArchiveResult:
 		return r.recognizes(reply.Tool, body)
+	case contracts.File:
+		return string(reply.Digest) == r.names["files"]
 	case contracts.Profile:
 		return reply.Digest.Valid()
 	case contracts.SuiteInfo:

@@ -15,6 +15,7 @@ import (
 
 const (
 	// attemptTimeout bounds one exchange. It is above any wait that the client asks of a server.
+	// Of a stream, it bounds each silence.
 	attemptTimeout = 2 * time.Minute
 	// pushTimeout also allows for installing the revision's packages.
 	pushTimeout = 17 * time.Minute
@@ -92,8 +93,14 @@ func encode(message any) ([]byte, error) {
 	return body.Bytes(), err
 }
 
+// isTransfer reports whether the request moves a file, which has no ID and is harmless to repeat.
+func (r request) isTransfer() bool { return r.names["files"] != "" }
+
 // inconclusive reports whether a code is a transient failure that can come before any ID is looked up.
 func (r request) inconclusive(code contracts.Code) bool {
+	if r.isTransfer() {
+		return false
+	}
 	switch code {
 	case contracts.Unavailable, contracts.Overloaded, contracts.RestorePending, contracts.Misdirected,
 		contracts.Internal:

@@ -12,20 +12,29 @@ import (
 
 const firstPause, longestPause = 50 * time.Millisecond, time.Second
 
-// retry repeats a request while its failure is transient, and then says what is known of it (I12).
-func retry[Reply any](ctx context.Context, c *Client, r request) (Reply, error) {
+// retry is repeat for a request whose reply is one JSON document.
+func retry[Reply any](ctx context.Context, c *Client, r request) (reply Reply, err error) {
+	err = c.repeat(ctx, r, func() (failed *failure) {
+		reply, failed = attempt[Reply](ctx, c, r)
+		return failed
+	})
+	return reply, err
+}
+
+// repeat attempts a request while its failure is transient, and then says what is known of it (I12).
+func (c *Client) repeat(ctx context.Context, r request, attempt func() *failure) error {
 	var deadline time.Time
 	// doubt is the latest failure that left an attempt's fate unknown.
 	var doubt *failure
 	for backoff := firstPause; ; backoff = min(2*backoff, longestPause) {
-		reply, last := attempt[Reply](ctx, c, r)
+		last := attempt()
 		if last == nil {
-			return reply, nil
+			return nil
 		}
 		if last.Code == contracts.OutcomeUnknown || last.Code == contracts.Internal {
 			doubt = last
 		}
-		if deadline.IsZero() {
+		if deadline.IsZero() || last.progressed {
 			deadline = time.Now().Add(c.config.Patience)
 		}
 		// A server that cannot be reached is waited for only if it may hold the request.
@@ -33,7 +42,7 @@ func retry[Reply any](ctx context.Context, c *Client, r request) (Reply, error) 
 		transient := last == doubt || last.RetryAfter > 0 || awaited
 		pause := max(backoff, last.RetryAfter)
 		if !transient || time.Until(deadline) <= pause || !wait.Sleep(ctx, pause) {
-			return reply, c.conclude(r, last, doubt)
+			return c.conclude(r, last, doubt)
 		}
 	}
 }
@@ -43,7 +52,7 @@ func (c *Client) conclude(r request, last, doubt *failure) error {
 	switch {
 	case r.polling:
 		return unknown(r.id, last, "it was accepted, but its state cannot be read: "+last.Message)
-	case r.method == http.MethodGet:
+	case r.method == http.MethodGet || r.isTransfer():
 		if last.Code == contracts.OutcomeUnknown {
 			last.Code = contracts.Unavailable
 		}

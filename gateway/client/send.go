@@ -22,6 +22,9 @@ import (
 
 const maxReplyBytes = 128 << 20
 
+// errForeign means that a successful response is not Qilbee's answer to the request.
+var errForeign = errors.New("the response is not Qilbee's")
+
 // send makes a request, and repeats it while its failure is transient.
 func send[Reply any](ctx context.Context, c *Client, method, target string, message any) (Reply, error) {
 	r, err := newRequest(method, target, message)
@@ -56,35 +59,88 @@ type failure struct {
 	*contracts.Error
 	// unsent is whether the attempt is known not to have left this process.
 	unsent bool
+	// progressed is whether it got further than any before it, which renews the client's patience.
+	progressed bool
 }
 
-// attempt makes one exchange. It fails with Qilbee's own refusal, with contracts.Unavailable
-// if there was never a connection, and otherwise with contracts.OutcomeUnknown.
+// attempt makes one exchange whose reply is a JSON document.
 func attempt[Reply any](ctx context.Context, c *Client, r request) (Reply, *failure) {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
+	var reply Reply
+	header := http.Header{"Content-Type": {"application/json"}}
+	failed := c.exchange(ctx, r, header, bytes.NewReader(r.body), func(response *http.Response) error {
+		return decode(r, response, &reply)
+	})
+	if failed != nil {
+		return *new(Reply), failed
+	}
+	return reply, nil
+}
+
+func decode[Reply any](r request, response *http.Response, reply *Reply) error {
+	body, err := readAll(response)
+	if err == nil && (strictjson.UnmarshalInPlace(body, reply) != nil || !r.recognizes(*reply, body)) {
+		return errForeign
+	}
+	return err
+}
+
+// exchange sends a request once, and has read take a successful response. It fails with Qilbee's own refusal,
+// with contracts.Unavailable if there was never a connection, and otherwise with contracts.OutcomeUnknown.
+func (c *Client) exchange(
+	ctx context.Context, r request, header http.Header, body io.Reader, read func(*http.Response) error,
+) *failure {
+	ctx, span := tracing.Start(ctx, "qilbee "+r.method, trace.SpanKindClient)
+	defer span.End()
 	var connected atomic.Bool
 	onConnect := func(httptrace.GotConnInfo) { connected.Store(true) }
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: onConnect})
-
-	var reply, none Reply
-	got, err := c.exchange(ctx, r)
+	outgoing, err := http.NewRequestWithContext(ctx, r.method, c.config.URL+r.target, body)
 	if err != nil {
-		return none, c.transportFailure(err, connected.Load())
+		return c.transportFailure(err, false)
 	}
-	status, body := got.status, got.body
-	if status == http.StatusOK || status == http.StatusAccepted {
-		if strictjson.UnmarshalInPlace(body, &reply) == nil && r.recognizes(reply, body) {
-			return reply, nil
-		}
-	} else if refusal, ok := problem.Recognize(status, got.header, body); ok {
-		return none, &failure{Error: refusal}
+	if content, ok := body.(*uploadBody); ok {
+		outgoing.ContentLength = content.size
 	}
-	// Whatever made this reply may have forwarded the request first.
+	outgoing.Header = header
+	header.Set("Authorization", "Bearer "+c.config.Token)
+	tracing.Inject(ctx, header)
+	// Going to the transport itself means that no redirect can carry the key elsewhere.
+	response, err := c.config.Transport.RoundTrip(outgoing)
+	if err != nil {
+		return c.transportFailure(err, connected.Load())
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusAccepted {
+		return c.refusal(response)
+	}
+	switch err := read(response); {
+	case errors.Is(err, errForeign):
+		return c.foreign(response)
+	case err != nil:
+		return c.transportFailure(err, true)
+	}
+	return nil
+}
+
+func (c *Client) refusal(response *http.Response) *failure {
+	body, err := readAll(response)
+	if err != nil {
+		return c.transportFailure(err, true)
+	}
+	if refusal, ok := problem.Recognize(response.StatusCode, response.Header, body); ok {
+		return &failure{Error: refusal}
+	}
+	return c.foreign(response)
+}
+
+// foreign leaves the outcome unknown, since whatever made the response may have forwarded the request first.
+func (c *Client) foreign(response *http.Response) *failure {
 	message := fmt.Sprintf("%s answered %d %s, and not as a Qilbee server would",
-		c.config.URL, status, http.StatusText(status))
-	return none, &failure{Error: &contracts.Error{
-		Code: contracts.OutcomeUnknown, Message: message, RetryAfter: problem.RetryAfter(got.header),
+		c.config.URL, response.StatusCode, http.StatusText(response.StatusCode))
+	return &failure{Error: &contracts.Error{
+		Code: contracts.OutcomeUnknown, Message: message, RetryAfter: problem.RetryAfter(response.Header),
 	}}
 }
 
@@ -101,31 +157,9 @@ func (c *Client) transportFailure(err error, connected bool) *failure {
 	return &failure{Error: &contracts.Error{Code: contracts.OutcomeUnknown, Message: message}}
 }
 
-// received is a response that has been read to its end.
-type received struct {
-	status int
-	header http.Header
-	body   []byte
-}
-
-func (c *Client) exchange(ctx context.Context, r request) (received, error) {
-	ctx, span := tracing.Start(ctx, "qilbee "+r.method, trace.SpanKindClient)
-	defer span.End()
-	outgoing, err := http.NewRequestWithContext(ctx, r.method, c.config.URL+r.target, bytes.NewReader(r.body))
-	if err != nil {
-		return received{}, err
-	}
-	outgoing.Header.Set("Authorization", "Bearer "+c.config.Token)
-	outgoing.Header.Set("Content-Type", "application/json")
-	tracing.Inject(ctx, outgoing.Header)
-	// Going to the transport itself means that no redirect can carry the key elsewhere.
-	response, err := c.config.Transport.RoundTrip(outgoing)
-	if err != nil {
-		return received{}, err
-	}
-	defer response.Body.Close()
+func readAll(response *http.Response) ([]byte, error) {
 	// The length is only a hint, since a caller's own transport may not set it.
 	body := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), maxReplyBytes)+bytes.MinRead))
-	_, err = body.ReadFrom(io.LimitReader(response.Body, maxReplyBytes))
-	return received{response.StatusCode, response.Header, body.Bytes()}, err
+	_, err := body.ReadFrom(io.LimitReader(response.Body, maxReplyBytes))
+	return body.Bytes(), err
 }
