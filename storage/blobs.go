@@ -42,7 +42,9 @@ var ErrTooLong = errors.New("the content is longer than its size")
 
 // Exactly reads content that must have a size, and fails with io.ErrUnexpectedEOF or ErrTooLong if it has another.
 // It yields the last bytes only once content has ended, so that a check which fails there leaves no whole copy.
-func Exactly(content io.Reader, size int64) io.Reader { return &exactReader{content: content, left: size} }
+func Exactly(content io.Reader, size int64) io.Reader {
+	return &exactReader{content: content, left: size}
+}
 
 type exactReader struct {
 	content io.Reader

@@ -7,25 +7,26 @@ import (
 	"io"
 	"iter"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/qilbee-tools/platform/contracts"
 )
 
 // BlobChunks is the kind of every record that StoreBlobs writes, all in the empty namespace. A blob has a
-// header under its name, and chunks under NAME.0, NAME.1 and so on. Their values are raw bytes, not JSON.
+// header under its name, and chunks under NAME.0, NAME.1 and so on. A chunk's value is raw bytes, not JSON.
 const BlobChunks = "blob_chunk"
 
 const (
 	// chunkBytes is one commit's worth, and so bounds how long another commit waits behind a blob.
-	chunkBytes = 512 << 10
+	chunkBytes = 256 << 10
 	// chunksPerBlank is how many chunks one commit of Delete blanks.
 	chunksPerBlank = 8
 	namesPerScan   = 500
 )
 
-// blobHeader is written with every change to a blob's chunks. So it always counts
-// them, and a Put cannot add one after Delete has begun. Only a whole blob's has a rank.
+// blobHeader guards the commit of each chunk, so that a Put adds none after Delete has
+// replaced it. It has a rank, the blob's name, from the last chunk until the deletion.
 type blobHeader struct {
-	// Chunks is how many hold bytes.
 	Chunks int `json:"chunks,omitempty"`
 }
 
@@ -40,40 +41,57 @@ func StoreBlobs(store Store) Blobs { return storeBlobs{store} }
 
 type storeBlobs struct{ store Store }
 
+// Put reads each chunk while it commits the one before.
 func (b storeBlobs) Put(ctx context.Context, name string, size int64, content io.Reader) error {
 	if err := CheckBlobName(name); err != nil {
 		return err
 	}
 	content = Exactly(content, size)
-	header := blobHeaders.New(contracts.Namespace{}, name, blobHeader{})
-	buffer := make([]byte, min(max(size, 0), chunkBytes))
-	if len(buffer) == 0 {
+	header := blobHeaders.New(contracts.Namespace{}, name, blobHeader{int((size + chunkBytes - 1) / chunkBytes)})
+	if size <= 0 {
 		if _, err := io.Copy(io.Discard, content); err != nil {
 			return err
 		}
+		return b.putChunk(ctx, header, 0, nil)
 	}
-	for left := size; header.Rank == ""; header.Version++ {
-		var tx Tx
-		if left > 0 {
-			chunk := buffer[:min(left, chunkBytes)]
-			if _, err := io.ReadFull(content, chunk); err != nil {
-				return err
-			}
-			tx.change.Writes = []Record{{Key: chunkKey(name, header.Value.Chunks), Value: chunk}}
-			header.Value.Chunks++
-			left -= int64(len(chunk))
+	var committing errgroup.Group
+	chunk, spare := make([]byte, min(size, chunkBytes)), make([]byte, min(max(size-chunkBytes, 0), chunkBytes))
+	for index := range header.Value.Chunks {
+		filled := chunk[:min(size-int64(index)*chunkBytes, chunkBytes)]
+		_, errRead := io.ReadFull(content, filled)
+		if err := committing.Wait(); errRead != nil || err != nil {
+			return errors.Join(errRead, err)
 		}
-		if left <= 0 {
-			header.Rank = name
-		}
+		committing.Go(func() error { return b.putChunk(ctx, header, index, filled) })
+		chunk, spare = spare, chunk
+	}
+	return committing.Wait()
+}
+
+// putChunk creates the header with the first chunk, and ranks it with the last.
+func (b storeBlobs) putChunk(ctx context.Context, header Row[blobHeader], index int, chunk []byte) error {
+	var tx Tx
+	name := header.Key.ID
+	if len(chunk) > 0 {
+		tx.change.Writes = []Record{{Key: chunkKey(name, index), Value: chunk}}
+	}
+	if index > 0 {
+		header.Version = 1
+	}
+	switch {
+	case index >= header.Value.Chunks-1:
+		header.Rank = name
 		header.Put(&tx)
-		if err := b.commit(ctx, &tx); errors.Is(err, ErrConflict) {
-			return fmt.Errorf("%w: blob %q was deleted, or put before", ErrUnavailable, name)
-		} else if err != nil {
-			return blobError("put", name, err)
-		}
+	case index == 0:
+		header.Put(&tx)
+	default:
+		header.Guard(&tx)
 	}
-	return nil
+	err := b.commit(ctx, &tx)
+	if errors.Is(err, ErrConflict) {
+		err = errors.New("it was deleted, or put before")
+	}
+	return blobError("put", name, err)
 }
 
 // commit stops a blob's many commits when ctx ends, which Apply does not.
@@ -84,50 +102,56 @@ func (b storeBlobs) commit(ctx context.Context, tx *Tx) error {
 	return tx.Commit(ctx, b.store)
 }
 
-func (b storeBlobs) header(ctx context.Context, name string) (Row[blobHeader], error) {
-	if err := CheckBlobName(name); err != nil {
-		return Row[blobHeader]{}, err
-	}
-	header, err := blobHeaders.Get(ctx, b.store, contracts.Namespace{}, name)
-	if err != nil {
-		return header, blobError("read", name, err)
-	}
-	return header, nil
-}
-
 func (b storeBlobs) Get(ctx context.Context, name string) (io.ReadCloser, error) {
-	header, err := b.header(ctx, name)
-	if err != nil {
+	if err := CheckBlobName(name); err != nil {
 		return nil, err
 	}
-	if header.Rank == "" {
+	header, err := blobHeaders.Get(ctx, b.store, contracts.Namespace{}, name)
+	switch {
+	case err != nil:
+		return nil, blobError("read", name, err)
+	case header.Rank == "":
 		return nil, ErrNotFound
 	}
 	return &chunkReader{ctx: ctx, store: b.store, name: name, chunks: header.Value.Chunks}, nil
 }
 
-// Delete blanks the chunks from the last to the first. It writes a header even if there is
-// none, or nothing to blank, to stop a Put that has yet to commit and to repeat a failed scrub.
 func (b storeBlobs) Delete(ctx context.Context, name string) error {
-	for {
-		header, err := b.header(ctx, name)
-		if err != nil {
+	if err := CheckBlobName(name); err != nil {
+		return err
+	}
+	// Even an absent header is written, to stop a Put that has yet to commit.
+	err := Transact(ctx, b.store, func(tx *Tx) error {
+		header, err := blobHeaders.SalvageOne(ctx, b.store, contracts.Namespace{}, name)
+		Row[blobHeader]{Key: header.Key, Version: header.Version}.Put(tx)
+		tx.Scrub()
+		return err
+	})
+	if err == nil {
+		err = b.blankChunks(ctx, name)
+	}
+	return blobError("delete", name, err)
+}
+
+// blankChunks finds them by a scan and not by the header, so that a damaged blob can be erased too.
+func (b storeBlobs) blankChunks(ctx context.Context, name string) error {
+	for q := (Query{Index: ByID, Prefix: name + ".", Limit: chunksPerBlank}); ; {
+		chunks, err := blobHeaders.records(ctx, b.store, q)
+		if err != nil || len(chunks) == 0 {
 			return err
 		}
 		var tx Tx
-		keep := max(0, header.Value.Chunks-chunksPerBlank)
-		for index := keep; index < header.Value.Chunks; index++ {
-			tx.change.Writes = append(tx.change.Writes, Record{Key: chunkKey(name, index), Version: 1})
-		}
-		header.Value.Chunks, header.Rank = keep, ""
-		header.Put(&tx)
 		tx.Scrub()
+		for _, chunk := range chunks {
+			if len(chunk.Value) > 0 {
+				tx.change.Writes = append(tx.change.Writes, Record{Key: chunk.Key, Version: chunk.Version})
+			}
+		}
 		switch err := b.commit(ctx, &tx); {
-		case errors.Is(err, ErrConflict):
-		case err != nil:
-			return blobError("delete", name, err)
-		case keep == 0:
-			return nil
+		case err == nil:
+			q.After = chunks[len(chunks)-1].ID
+		case !errors.Is(err, ErrConflict):
+			return err
 		}
 	}
 }
@@ -152,40 +176,13 @@ func (b storeBlobs) Names(ctx context.Context) iter.Seq2[string, error] {
 	}
 }
 
-// blobError makes an error one of those that Blobs allows.
+// blobError makes an error, if any, one of those that Blobs allows.
 func blobError(verb, name string, err error) error {
+	if err == nil {
+		return nil
+	}
 	if !errors.Is(err, ErrUnavailable) {
 		err = fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	return fmt.Errorf("%s blob %q: %w", verb, name, err)
 }
-
-// chunkReader holds one chunk at a time.
-type chunkReader struct {
-	ctx          context.Context //nolint:containedctx // Read has none of its own
-	store        Store
-	name         string
-	next, chunks int
-	unread       []byte
-}
-
-func (r *chunkReader) Read(p []byte) (int, error) {
-	if len(r.unread) == 0 {
-		if r.next == r.chunks {
-			return 0, io.EOF
-		}
-		chunk, err := r.store.Get(r.ctx, chunkKey(r.name, r.next))
-		switch {
-		case errors.Is(err, ErrNotFound), err == nil && len(chunk.Value) == 0:
-			return 0, fmt.Errorf("chunk %d of blob %q: %w", r.next, r.name, ErrNotFound)
-		case err != nil:
-			return 0, blobError("read", r.name, err)
-		}
-		r.unread, r.next = chunk.Value, r.next+1
-	}
-	n := copy(p, r.unread)
-	r.unread = r.unread[n:]
-	return n, nil
-}
-
-func (*chunkReader) Close() error { return nil }

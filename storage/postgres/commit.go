@@ -9,6 +9,7 @@ import (
 	"github.com/lib/pq/pqerror"
 
 	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/internal/sqlstore"
 )
 
 type lockedChange struct {
@@ -20,7 +21,11 @@ type pendingCommit = pending[lockedChange, struct{}]
 
 // Commit implements storage.Store.
 func (s *Store) Commit(ctx context.Context, change storage.Change) error {
-	_, err := s.commits.do(ctx, lockedChange{change, locksOf(s.schema, change)})
+	commits := &s.commits
+	if sqlstore.IsBulk(change) {
+		commits = &s.bulk
+	}
+	_, err := commits.do(ctx, lockedChange{change, locksOf(s.schema, change)})
 	return err
 }
 

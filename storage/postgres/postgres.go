@@ -37,7 +37,9 @@ type Store struct {
 	readBatch *sql.Stmt
 	reads     queue[storage.Key, storage.Record]
 	commits   queue[lockedChange, struct{}]
-	clock     clock
+	// bulk has senders of its own, so that uploads cannot take up those of commits.
+	bulk  queue[lockedChange, struct{}]
+	clock clock
 	// schema keeps the advisory locks of two stores in one database apart.
 	schema string
 }
@@ -103,6 +105,7 @@ func open(ctx context.Context, dsn string, use purpose) (*Store, error) {
 		return &reads{store: s, readers: map[storage.Key][]*pendingRead{}}
 	}
 	s.commits.newBatch = func() batch[lockedChange, struct{}] { return &group{db: db.DB, refusals: refusals} }
+	s.bulk.newBatch = s.commits.newBatch
 	if s.reader, err = sqlstore.NewReader(ctx, db); err == nil {
 		s.readOne, err = db.PrepareContext(ctx, readOneStatement)
 	}

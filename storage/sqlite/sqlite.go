@@ -10,6 +10,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 	"github.com/pressly/goose/v3"
+	"golang.org/x/sync/semaphore"
 	driver "modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 
@@ -26,7 +27,9 @@ type Store struct {
 	reader  *sqlstore.Reader
 	// writer has one connection, so that commits queue in Go instead of
 	// sleeping in SQLite's busy handler.
-	writer   *sqlx.DB
+	writer *sqlx.DB
+	// bulk lets one bulk change at a time queue for the writer, so that other commits wait behind no more.
+	bulk     *semaphore.Weighted
 	identity string
 }
 
@@ -67,7 +70,7 @@ func open(
 	if err != nil {
 		return nil, errors.Join(err, readers.Close(), writer.Close())
 	}
-	return &Store{readers, reader, writer, identity}, nil
+	return &Store{readers, reader, writer, semaphore.NewWeighted(1), identity}, nil
 }
 
 // Close releases the database.
@@ -95,6 +98,12 @@ func (s *Store) Identity(context.Context) (string, error) { return s.identity, n
 
 // Commit implements storage.Store.
 func (s *Store) Commit(ctx context.Context, change storage.Change) error {
+	if sqlstore.IsBulk(change) {
+		if err := s.bulk.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		defer s.bulk.Release(1)
+	}
 	err := s.commit(ctx, change)
 	if refusal, ok := errors.AsType[*driver.Error](err); ok && refusal.Code() == codes.SQLITE_FULL {
 		return storage.ErrFull

@@ -212,7 +212,15 @@ func cancelledPut(t *testing.T, open func() storage.Blobs) {
 	blobs := open()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if err := blobs.Put(ctx, "a", largeBlob, pausing(noise(largeBlob), cancel)); !errors.Is(err, storage.ErrUnavailable) {
+	if err := blobs.Put(
+		ctx,
+		"a",
+		largeBlob,
+		pausing(noise(largeBlob), cancel),
+	); !errors.Is(
+		err,
+		storage.ErrUnavailable,
+	) {
 		t.Errorf("Put = %v, want ErrUnavailable", err)
 	}
 	expectNoBlob(t, blobs, "a")
