@@ -55,6 +55,8 @@ const (
 	FailStarved FailureCode = "starved"
 	// FailKilled means that the tool failed after one of its processes was killed from outside its sandbox.
 	FailKilled FailureCode = "killed"
+	// FailStorage means that the executor's disk did not take a file that the tool made.
+	FailStorage FailureCode = "storage_failed"
 )
 
 // The codes of a call that did not start.
@@ -67,10 +69,11 @@ const (
 	FailSandbox          FailureCode = "sandbox_unavailable"
 	FailDiskFull         FailureCode = "disk_full"
 	FailPackages         FailureCode = "packages_unavailable"
+	FailFiles            FailureCode = "files_unavailable"
 )
 
 // Outside reports whether the code blames the executor's machine, and so says nothing of the tool.
-func (c FailureCode) Outside() bool { return c == FailStarved || c == FailKilled }
+func (c FailureCode) Outside() bool { return c == FailStarved || c == FailKilled || c == FailStorage }
 
 // Raised reports whether a failure with this code names an exception, which a case may expect.
 func (c FailureCode) Raised() bool { return c == FailException || c == FailInvalidInput }

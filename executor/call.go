@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"net"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -26,17 +27,45 @@ type Call struct {
 	// Child calls one of the artifact's components, and waits for the answer or for ctx to end.
 	// If ctx has a transfer.Budget's claim, the answer is let in only once that has room for it.
 	Child func(ctx context.Context, tool string, input json.RawMessage) (contracts.ChildAnswer, error)
+	// Local are the files that the input names, and the artifact's data files.
+	Local LocalFiles
+	// WriteFile takes a file that the tool made, so that the output or a child's input can name it.
+	WriteFile FileWriter
+	// Log takes the tool's logs as they come, for whoever is watching. They go before any in the Execution's result.
+	// Progress takes each report of the tool's. Neither waits, and Log does not keep the piece.
+	Log      func(piece []byte)
+	Progress func(contracts.Progress)
 	// Watch, if set, lets a runner say when the call needs no processor, so that others can start. The runner
 	// passes it a function that reports that, which is then called by one goroutine at a time, even after the end.
 	Watch func(waiting func() bool)
 }
 
+// LocalFiles are files on the executor's disk. They stay until the runner returns.
+// Other calls share them, so a runner must let its tool do no more than read them.
+type LocalFiles struct {
+	// Inputs are in the order of contracts.FindFiles. Data are named by their paths from the tool's folder.
+	Inputs, Data []LocalFile
+	// LinkDir is a folder on the same file system, which a sandbox's user can enter. A runner may
+	// make hard links to the files below it, and must remove them before it returns.
+	LinkDir string
+}
+
+// LocalFile is a file, and where its bytes are.
+type LocalFile struct {
+	contracts.File
+	Path string
+}
+
+// FileWriter stores size bytes of content. It refuses with contracts.LimitExceeded a file that would take the call
+// past the limits on files. It is safe for concurrent use, until the runner returns.
+type FileWriter func(content io.Reader, size int64) (contracts.Content, error)
+
 // The ports of a call's services.
 const (
 	// ProxyPort has an HTTP proxy, if the profile has hosts.
 	ProxyPort = 3128
-	// ChildrenPort offers Call.Child, if the artifact has components. On a new connection,
-	// the tool sends a contracts.ChildRequest, closes its side, and reads a contracts.ChildAnswer.
+	// ChildrenPort offers Call.Child, if the artifact has components. On a new connection, the tool sends any
+	// files as frames (see worker.Language) and a contracts.ChildRequest, closes its side, and reads a contracts.ChildAnswer.
 	ChildrenPort = 3129
 )
 

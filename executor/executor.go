@@ -141,6 +141,8 @@ type DescribeRequest struct {
 	Secrets  []string `json:"secrets,omitzero"`
 	// Locked is set within an executor, once it has chosen the packages.
 	Locked *contracts.Packages `json:"-"`
+	// Local is set within an executor too, and has the Files.
+	Local LocalFiles `json:"-"`
 }
 
 // Description is what an executor finds in a source.

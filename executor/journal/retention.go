@@ -43,6 +43,13 @@ func (j *Journal) Acknowledge(ctx context.Context, a executor.Acknowledgement, n
 	return j.scrub(ctx)
 }
 
+// Acknowledged reports whether an operation's result has been dropped.
+func (j *Journal) Acknowledged(ctx context.Context, operation string) (acknowledged bool, err error) {
+	const query = `SELECT EXISTS (SELECT 1 FROM operations WHERE operation = ? AND acknowledged_ms IS NOT NULL)`
+	err = j.db.GetContext(ctx, &acknowledged, query, operation)
+	return acknowledged, err
+}
+
 // scrub overwrites what is left on disk of the results that have been dropped.
 func (j *Journal) scrub(ctx context.Context) error {
 	return errors.Join(j.sweepFiles(ctx), sqlite.Scrub(ctx, j.db))

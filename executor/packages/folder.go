@@ -2,11 +2,11 @@ package packages
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
-	"syscall"
+
+	"github.com/qilbee-tools/platform/executor/internal/sandboxdir"
 )
 
 // The parts of a store's folder, and of an environment's folder.
@@ -22,61 +22,29 @@ const (
 // place when it is whole and durable. It leaves the same way.
 type storeFolder struct {
 	dir string
-	// claim is held open, to tell other executors that a folder of rootCacheDir is in use.
-	claim *os.File
+	// home is held for as long as the folder is in use.
+	home *sandboxdir.Dir
 }
 
 func openFolder(dir string) (_ *storeFolder, err error) {
 	if dir == "" {
-		dir, err = os.MkdirTemp("", "qilbee-packages-")
-	} else {
-		err = os.MkdirAll(dir, 0o700)
+		if dir, err = os.MkdirTemp("", "qilbee-packages-"); err != nil {
+			return nil, err
+		}
 	}
+	home, err := sandboxdir.Open(dir)
 	if err != nil {
 		return nil, err
 	}
-	f := &storeFolder{}
-	if f.dir, err = filepath.EvalSymlinks(dir); err != nil {
+	f := &storeFolder{dir: home.Path, home: home}
+	if err := sandboxdir.Make(filepath.Join(f.dir, finishedDir)); err != nil {
 		return nil, err
-	}
-	if os.Geteuid() == 0 && !anyoneCanTraverse(filepath.Dir(f.dir)) {
-		if f, err = openInRootCache(f.dir); err != nil {
-			const advice = "run the executor as an ordinary user, or let root write to " + rootCacheDir
-			return nil, fmt.Errorf("%w; %s", err, advice)
-		}
-	}
-	for _, dir := range []string{f.dir, filepath.Join(f.dir, finishedDir)} {
-		if err := makePrivate(dir); err != nil {
-			return nil, err
-		}
 	}
 	scratch := filepath.Join(f.dir, scratchDir)
 	if err := os.RemoveAll(scratch); err != nil {
 		return nil, err
 	}
 	return f, os.Mkdir(scratch, 0o700)
-}
-
-// makePrivate makes a folder that only this user can change, and only its
-// sandboxes can enter. It refuses one in which another user may have planted something.
-func makePrivate(dir string) error {
-	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, os.ErrExist) {
-		return err
-	}
-	var status syscall.Stat_t
-	if err := syscall.Lstat(dir, &status); err != nil {
-		return fmt.Errorf("inspect %s: %w", dir, err)
-	}
-	if status.Mode&syscall.S_IFMT != syscall.S_IFDIR || int(status.Uid) != os.Geteuid() || status.Mode&0o002 != 0 {
-		return fmt.Errorf("%s must be a folder that only the executor's user can change: remove it", dir)
-	}
-	if os.Geteuid() != 0 {
-		return os.Chmod(dir, 0o700)
-	}
-	if err := os.Chmod(dir, 0o710); err != nil {
-		return err
-	}
-	return os.Chown(dir, 0, sandboxGroup)
 }
 
 func (f *storeFolder) path(key string) string { return filepath.Join(f.dir, finishedDir, key) }

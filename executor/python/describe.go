@@ -22,7 +22,7 @@ func (p *Python) Describe(
 		return described, err
 	}
 	t := task{entry: "qilbee_describe", source: r.Source, modules: r.Modules}
-	t.lock, t.profile = described.Packages.Lock, r.Profile
+	t.lock, t.profile, t.local = described.Packages.Lock, r.Profile, r.Local
 	file := fileName(r.Tool, r.File)
 	t.request = request{
 		Tool: r.Tool, File: file, Function: r.Function, Calls: described.Calls, ListTools: r.ListTools,

@@ -46,6 +46,15 @@ type request struct {
 	LoadOnly     bool              `json:"load_only"`
 	Calls        []string          `json:"calls"`
 	ChildrenPort int               `json:"children_port"`
+	FileBytes    int64             `json:"file_bytes"`
+	Files        []inputFile       `json:"files,omitempty"`
+	Data         []string          `json:"data,omitempty"`
+}
+
+// inputFile is a file that the input names, and its path in the sandbox.
+type inputFile struct {
+	contracts.File
+	Path string `json:"path"`
 }
 
 // task is one run of the harness, whose module entry serves the request.
@@ -55,6 +64,7 @@ type task struct {
 	profile             contracts.ProfileSpec
 	request             request
 	input               json.RawMessage
+	local               executor.LocalFiles
 	// variables are the part of the tool's environment that is no secret.
 	variables map[string]string
 	// digest covers the tenant and the files, and compiled is the bytecode of those, by their paths.
@@ -91,7 +101,7 @@ func (p *Python) Program(
 ) (_ sandbox.Program, release func(), err error) {
 	tool := call.Artifact
 	t := task{entry: callEntry, source: tool.Source, modules: tool.Modules}
-	t.lock, t.profile = tool.Packages.Lock, call.Profile
+	t.lock, t.profile, t.local = tool.Packages.Lock, call.Profile, call.Local
 	t.request = request{
 		Tool: tool.Tool, File: fileName(tool.Tool, tool.File), Function: tool.Function,
 		OutputBytes: call.Profile.Limits.OutputBytes, Environment: map[string]string{}, Framework: tool.Framework,
@@ -132,6 +142,7 @@ func (p *Python) bareProgram(t task) sandbox.Program {
 func (p *Python) program(ctx context.Context, t task) (_ sandbox.Program, release func(), err error) {
 	program := p.bareProgram(t)
 	maps.Copy(program.Environment, t.variables)
+	program.Host = t.placeFiles()
 	installed, release, err := p.acquireFor(ctx, t)
 	if err != nil {
 		return program, nil, err
@@ -150,11 +161,24 @@ func (p *Python) program(ctx context.Context, t task) (_ sandbox.Program, releas
 	return program, release, nil
 }
 
+// placeFiles tells the harness where its files will be.
+func (t *task) placeFiles() sandbox.HostFiles {
+	placed, paths := sandbox.Place(t.local)
+	for i, file := range t.local.Inputs {
+		t.request.Files = append(t.request.Files, inputFile{file.File, paths[i]})
+	}
+	for _, file := range t.local.Data {
+		t.request.Data = append(t.request.Data, file.Name)
+	}
+	return placed
+}
+
 // stdin is the request, with the input as it was sent. That has been checked, and is not scanned again.
 func (t task) stdin() ([][]byte, error) {
 	t.request.Modules = slices.AppendSeq([]string{}, maps.Keys(t.modules))
 	slices.Sort(t.request.Modules)
 	t.request.Nesting, t.request.Processes = contracts.MaxNesting, t.profile.Limits.Processes
+	t.request.FileBytes = t.profile.Limits.Files()
 	request, err := strictjson.Marshal(t.request)
 	if err != nil || len(t.input) == 0 {
 		return [][]byte{request}, err

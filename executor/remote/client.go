@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -43,7 +44,8 @@ type client struct {
 }
 
 // Connect returns the executor at a URL. It sends nothing yet. No request is
-// ever sent twice, and no redirect is followed.
+// ever sent twice, and no redirect is followed. It is also an executor.FileStore and an
+// executor.EventSource, whose methods work if its Info has those features.
 func (c Connector) Connect(address, credential string) (executor.Executor, error) {
 	parsed, err := url.Parse(address)
 	switch {
@@ -92,26 +94,23 @@ func (c *client) Recall(ctx context.Context, after executor.Position) (executor.
 	return post[executor.Recollection](ctx, c, pathRecall, after)
 }
 
+func (c *client) Events(ctx context.Context, query executor.EventQuery) (executor.Events, error) {
+	return post[executor.Events](ctx, c, pathEvents, query)
+}
+
+func clientSpan(ctx context.Context, path string) (context.Context, trace.Span) {
+	return tracing.Continue(ctx, "executor "+path, trace.SpanKindClient)
+}
+
 func post[Reply any](ctx context.Context, c *client, path string, message any) (Reply, error) {
 	var reply Reply
-	ctx, span := tracing.Continue(ctx, "executor "+path, trace.SpanKindClient)
+	ctx, span := clientSpan(ctx, path)
 	defer span.End()
 	parts, err := strictjson.MarshalParts(message)
 	if err != nil {
 		return reply, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+path, parts.Reader())
-	if err != nil {
-		return reply, err
-	}
-	request.ContentLength = int64(parts.Len())
-	request.GetBody = nil // what cannot be read again cannot be sent again
-	request.Header.Set("Authorization", "Bearer "+c.credential)
-	request.Header.Set("Content-Type", "application/json")
-	tracing.Inject(ctx, request.Header)
-
-	// Redirects are the work of http.Client, which is left out.
-	response, err := c.transport.RoundTrip(request)
+	response, err := c.send(ctx, path, jsonType, parts.Reader(), int64(parts.Len()))
 	if err != nil {
 		return reply, err
 	}
@@ -126,11 +125,36 @@ func post[Reply any](ctx context.Context, c *client, path string, message any) (
 	if err != nil {
 		return reply, err
 	}
-	if response.StatusCode == http.StatusOK {
-		return reply, strictjson.UnmarshalInPlace(body, &reply)
+	return reply, strictjson.UnmarshalInPlace(body, &reply)
+}
+
+// send posts a body once. Any response but 200 is an error.
+func (c *client) send(ctx context.Context, path, mediaType string, body io.Reader, size int64) (*http.Response, error) {
+	if size == 0 {
+		body = nil // or its length would count as unknown
 	}
-	if refusal, ok := problem.Parse(response.Header, body); ok {
-		return reply, refusal
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+path, body)
+	if err != nil {
+		return nil, err
 	}
-	return reply, fmt.Errorf("the executor answered with status %d", response.StatusCode)
+	request.ContentLength = size
+	request.GetBody = nil // what cannot be read again cannot be sent again
+	request.Header.Set("Authorization", "Bearer "+c.credential)
+	request.Header.Set("Content-Type", mediaType)
+	tracing.Inject(ctx, request.Header)
+
+	// Redirects are the work of http.Client, which is left out.
+	response, err := c.transport.RoundTrip(request)
+	if err != nil || response.StatusCode == http.StatusOK {
+		return response, err
+	}
+	defer response.Body.Close()
+	said, err := transfer.Read(context.Background(), response.Body, response.ContentLength, maxMessage)
+	if err != nil {
+		return nil, err
+	}
+	if refusal, ok := problem.Parse(response.Header, said); ok {
+		return nil, refusal
+	}
+	return nil, fmt.Errorf("the executor answered with status %d", response.StatusCode)
 }

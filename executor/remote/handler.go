@@ -38,6 +38,12 @@ func Handler(e executor.Executor, accepts func(credential string) bool, log *slo
 		return nothing{}, e.Acknowledge(ctx, acknowledgement)
 	})
 	route(s, pathRecall, e.Recall)
+	if store, ok := e.(executor.FileStore); ok {
+		s.routeFiles(store)
+	}
+	if source, ok := e.(executor.EventSource); ok {
+		route(s, pathEvents, source.Events)
+	}
 
 	return transfer.WithDeadlines(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		credential, bearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
@@ -57,48 +63,65 @@ type server struct {
 	inFlight transfer.Budget
 }
 
+// route serves a method whose request and reply are JSON.
 func route[Request, Reply any](s *server, path string, method func(context.Context, Request) (Reply, error)) {
-	answer := func(ctx context.Context, r *http.Request) (strictjson.Parts, error) {
-		var request Request
-		body, err := transfer.Read(ctx, r.Body, r.ContentLength, maxMessage)
-		if errors.Is(err, contracts.Overloaded) {
-			transfer.Discard(r)
-			return nil, err
-		}
-		if err == nil {
-			err = strictjson.UnmarshalInPlace(body, &request)
-		}
+	s.handle(path, func(ctx context.Context, w http.ResponseWriter, r *http.Request) error {
+		request, err := readRequest[Request](ctx, r)
 		if err != nil {
-			return nil, contracts.InvalidRequest.Errorf("the request cannot be read: %v", err)
+			return err
 		}
-		ctx, span := tracing.Continue(tracing.Extract(ctx, r.Header), "serve "+path, trace.SpanKindServer)
-		defer span.End()
 		reply, err := method(ctx, request)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		parts, err := strictjson.MarshalParts(reply)
-		if err != nil {
-			return nil, err
-		}
-		return parts, transfer.Resize(ctx, parts.Len())
-	}
+		return writeReply(ctx, w, reply)
+	})
+}
+
+// handle turns an error into a refusal. serve must not have written anything by then.
+func (s *server) handle(path string, serve func(context.Context, http.ResponseWriter, *http.Request) error) {
 	s.mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
 		ctx, release := s.inFlight.Open(r.Context(), path)
 		defer release()
-		parts, err := answer(ctx, r)
-		if err != nil {
+		ctx, span := tracing.Continue(tracing.Extract(ctx, r.Header), "serve "+path, trace.SpanKindServer)
+		defer span.End()
+		if err := serve(ctx, w, r); err != nil {
 			refusal := problem.From(err)
 			if refusal.Code == contracts.Internal && r.Context().Err() == nil {
 				s.log.ErrorContext(r.Context(), "request failed", "path", path, "error", err)
 			}
 			refusal.ServeHTTP(w, r)
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("Content-Length", strconv.Itoa(parts.Len()))
-		for _, part := range parts {
-			_, _ = w.Write(part)
 		}
 	})
+}
+
+func readRequest[Request any](ctx context.Context, r *http.Request) (request Request, _ error) {
+	body, err := transfer.Read(ctx, r.Body, r.ContentLength, maxMessage)
+	if errors.Is(err, contracts.Overloaded) {
+		transfer.Discard(r)
+		return request, err
+	}
+	if err == nil {
+		err = strictjson.UnmarshalInPlace(body, &request)
+	}
+	if err != nil {
+		return request, contracts.InvalidRequest.Errorf("the request cannot be read: %v", err)
+	}
+	return request, nil
+}
+
+func writeReply(ctx context.Context, w http.ResponseWriter, reply any) error {
+	parts, err := strictjson.MarshalParts(reply)
+	if err != nil {
+		return err
+	}
+	if err := transfer.Resize(ctx, parts.Len()); err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", jsonType)
+	w.Header().Set("Content-Length", strconv.Itoa(parts.Len()))
+	for _, part := range parts {
+		_, _ = w.Write(part)
+	}
+	return nil
 }

@@ -1,5 +1,5 @@
 // Package remote carries the Executor interface over HTTP. Each method is a
-// POST of one JSON document, under a bearer credential.
+// POST of one JSON document, under a bearer credential. Only a file's bytes go as they are.
 package remote
 
 import "github.com/qilbee-tools/platform/contracts"
@@ -14,6 +14,12 @@ const (
 	pathUnacknowledged = "/v1/unacknowledged"
 	pathAcknowledge    = "/v1/acknowledge"
 	pathRecall         = "/v1/recall"
+	pathStage          = "/v1/stage"
+	pathPutFile        = "/v1/put-file"
+	pathOpenFile       = "/v1/open-file"
+	pathEvents         = "/v1/events"
+
+	jsonType = "application/json"
 
 	// maxMessage fits the largest payload beside a source, a lock and secrets in which every byte is escaped.
 	maxMessage = contracts.MaxPayloadBytes + 12<<20

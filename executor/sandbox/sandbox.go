@@ -5,6 +5,7 @@ package sandbox
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -53,6 +54,8 @@ type Program struct {
 	// Folders are more of them, by the other paths at which the job finds them.
 	Visible []string
 	Folders map[string]string
+	// Host are the files of its call.
+	Host HostFiles
 	// Template, if set, is how a Forker can start the same program.
 	Template *Template
 }
@@ -99,8 +102,9 @@ type Job struct {
 	// made up the delay. It cannot succeed by then: that only shows whether it is TimedOut or Starved.
 	// The job's own kills are reported too, which tells them apart from kills from outside.
 	Graded bool
-	// ResultBytes is the most that is kept of what it writes to descriptor 3.
-	ResultBytes int
+	// ReadLogs is given what the job writes to descriptors 1 and 2, as that comes, and ReadResult what it writes
+	// to 3. They run side by side, and have returned before the isolation does. What they leave unread is discarded.
+	ReadLogs, ReadResult func(io.Reader)
 }
 
 // End is why a job ended.
@@ -122,11 +126,8 @@ const (
 type Run struct {
 	End End
 	// Status is the exit status, or a signal's number negated.
-	Status        int
-	Result        []byte
-	Logs          string
-	LogsTruncated bool
-	Usage         contracts.Usage
+	Status int
+	Usage  contracts.Usage
 	// Delay is how long other work on the machine, or a pause of the executor, kept the job from running.
 	Delay time.Duration
 	// Killed is whether one of its processes died of a SIGKILL from outside. Unless

@@ -11,7 +11,6 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor"
-	"github.com/qilbee-tools/platform/executor/mask"
 	"github.com/qilbee-tools/platform/internal/transfer"
 )
 
@@ -45,7 +44,7 @@ func (c *children) call(ctx context.Context, tool string, input json.RawMessage)
 }
 
 // checkChild says why a tool may not make a request, and with which code it is told.
-func checkChild(parent contracts.Manifest, secrets mask.Secrets, r contracts.ChildRequest) (contracts.Code, error) {
+func checkChild(parent contracts.Manifest, files *callFiles, r contracts.ChildRequest) (contracts.Code, error) {
 	if !slices.ContainsFunc(parent.Components, func(c contracts.Component) bool { return c.Tool == r.Tool }) {
 		const advice = "add it to calls = [...] under [tool.qilbee] in the inline metadata"
 		return contracts.NotFound, errors.New("it is not declared: " + advice)
@@ -57,11 +56,16 @@ func checkChild(parent contracts.Manifest, secrets mask.Secrets, r contracts.Chi
 		return contracts.InvalidInput, err
 	}
 	// It would be stored as the child's input, and the child was not granted it.
-	if name, found := secrets.Within(r.Input); found {
+	if name, found := files.secrets.Within(r.Input); found {
 		const format = "its input holds the secret %s: grant that to the child instead"
 		return contracts.InvalidInput, fmt.Errorf(format, name)
 	}
-	return "", nil
+	// The limit on their size is the child's, which the platform knows.
+	_, err := files.check("its input", r.Input, contracts.MaxFileBytes)
+	if refusal, ok := errors.AsType[*contracts.Error](err); ok {
+		return refusal.Code, err
+	}
+	return "", err
 }
 
 func (c *children) ask(ctx context.Context, tool string, input json.RawMessage) <-chan contracts.ChildAnswer {

@@ -19,7 +19,7 @@ import (
 )
 
 // execute runs an admitted dispatch. ctx ends on a cancel, or when the worker is killed.
-func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *children) (ending journal.Ending) {
+func (w *Worker) execute(ctx context.Context, d executor.Dispatch, op *operation) (ending journal.Ending) {
 	// After a runner's panic, nothing is known of the tool. The other calls go on.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -38,6 +38,11 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *chi
 	if err != nil {
 		return refusal(contracts.FailArtifactMismatch, err.Error())
 	}
+	local, done, code, err := w.useFiles(d)
+	if err != nil {
+		return refusal(code, err.Error())
+	}
+	defer done()
 	if installer, ok := runner.(Installer); ok {
 		release, err := installer.Install(ctx, d.Artifact.Packages)
 		switch {
@@ -61,7 +66,14 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *chi
 	defer span.End()
 
 	secrets := mask.New(d.Secrets)
-	call, traffic := w.newCall(d, children, secrets)
+	files := &callFiles{
+		outputs: w.outputs, ticket: d.Ticket, local: local, limit: d.Profile.Limits.Files(), secrets: secrets,
+	}
+	defer files.keep(
+		nil,
+	) //nolint:errcheck // it is for a call with no result, and the next start removes what it cannot
+	op.events.start(secrets)
+	call, traffic := w.newCall(d, op, files)
 	call.Watch = func(waiting func() bool) { w.scheduler.watch(slot, waiting) }
 	run, err := runner.Call(ctx, call)
 	switch {
@@ -75,12 +87,16 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *chi
 		return journal.Ending{Outcome: contracts.OutcomeLost}
 	}
 	run.Result.Hosts = cmp.Or(traffic.Load(), run.Result.Hosts) // a runner may have a proxy of its own
+	op.events.completeLogs(&run.Result)
 	result := secrets.Result(checkedResult(run, outputSchema, d.Profile.Limits.OutputBytes))
+	if !run.Stopped {
+		result = w.withFiles(ctx, result, files)
+	}
 	ending = journal.Ending{
 		Outcome: contracts.OutcomeSucceeded,
 		Usage:   checkedUsage(run.Usage),
 		Result:  result,
-		Family:  children.answered(),
+		Family:  op.children.answered(),
 	}
 	slot.demand.note(ending.Usage, d.Profile.Limits)
 	switch {
@@ -93,7 +109,7 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, children *chi
 }
 
 // newCall gives a dispatch its environment and its ways out.
-func (w *Worker) newCall(d executor.Dispatch, children *children, secrets mask.Secrets) (executor.Call, *traffic) {
+func (w *Worker) newCall(d executor.Dispatch, op *operation, files *callFiles) (executor.Call, *traffic) {
 	call := executor.Call{
 		Artifact:    d.Artifact,
 		Profile:     d.Profile,
@@ -101,15 +117,21 @@ func (w *Worker) newCall(d executor.Dispatch, children *children, secrets mask.S
 		Secrets:     d.Secrets,
 		Graded:      d.Graded,
 		SlowMS:      d.SlowMS,
+		Local:       files.local,
+		WriteFile:   files.write,
+		Log:         op.events.log,
+		Progress:    op.events.report,
 		Environment: map[string]string{},
 		Services:    map[int]executor.Service{},
 	}
 	maps.Copy(call.Environment, d.Secrets)
 	call.Child = func(ctx context.Context, tool string, input json.RawMessage) (contracts.ChildAnswer, error) {
-		if code, err := checkChild(d.Artifact, secrets, contracts.ChildRequest{Tool: tool, Input: input}); err != nil {
+		if code, err := checkChild(d.Artifact, files, contracts.ChildRequest{Tool: tool, Input: input}); err != nil {
 			return contracts.RefusedChild(code, err.Error()), nil
 		}
-		return children.call(ctx, tool, input)
+		answer, err := op.children.call(ctx, tool, input)
+		files.receive(answer.Files)
+		return answer, err
 	}
 	if len(d.Artifact.Components) > 0 {
 		call.Services[executor.ChildrenPort] = w.childrenService(call)

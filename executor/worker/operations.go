@@ -27,6 +27,7 @@ type operation struct {
 	// admitted is closed once the journal has been asked, and done once there is no more to do.
 	admitted, done chan struct{}
 	children       children
+	events         events
 	// running is set from its admission until just before its ending is recorded, and runningReport says so.
 	running       atomic.Bool
 	runningReport func() (contracts.Report, error)
@@ -140,7 +141,7 @@ func (w *Worker) hold(request context.Context, d executor.Dispatch, release func
 		case err != nil:
 			w.log.Error("admit an operation", "operation", name, "error", err)
 		case admitted:
-			ending := w.execute(ctx, d, &op.children)
+			ending := w.execute(ctx, d, op)
 			// A platform that saw it listed as ended, and then heard "running", would acknowledge it unread.
 			op.running.Store(false)
 			op.final = w.record(op.ticket, ending)

@@ -1,10 +1,11 @@
 package worker
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/schema"
@@ -96,7 +97,28 @@ func checkedNames(names []string) []string {
 	return names
 }
 
-func validText(text string) string { return strings.ToValidUTF8(text, "\ufffd") }
+// withFiles adds to a result the files that its output names, or fails it if the call may not name them.
+// On return those that the call wrote are durable, and the rest are gone.
+func (w *Worker) withFiles(ctx context.Context, result contracts.Result, files *callFiles) contracts.Result {
+	var err error
+	result.Files, err = files.check("its output", result.Output, files.limit)
+	if err != nil {
+		code := contracts.FailInvalidOutput
+		if errors.Is(err, contracts.LimitExceeded) {
+			code = contracts.FailOutputLimit
+		} else if errors.Is(err, contracts.InvalidInput) {
+			code = contracts.FailSecretInOutput
+		}
+		result.Output, result.Error = nil, failure(code, "the tool ran, but %v", err)
+	}
+	// Whatever the tool made of this, it had no fair run.
+	if err := files.keep(result.Files); err != nil {
+		w.log.ErrorContext(ctx, "store a call's files", "operation", files.ticket.Operation, "error", err)
+		const message = "the tool ran, but the executor's disk is full or failing, and did not take a file that it made"
+		result.Output, result.Files, result.Error = nil, nil, failure(contracts.FailStorage, message)
+	}
+	return result
+}
 
 // checkedUsage leaves a figure that cannot be true unknown (I8).
 func checkedUsage(usage contracts.Usage) contracts.Usage {

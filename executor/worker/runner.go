@@ -12,7 +12,7 @@ import (
 )
 
 // Runner runs the tools of one runtime. A worker adds the rest of what an executor owes: the
-// journal, the signatures, the slots, the proxy, the children, the masking of secrets, and
+// journal, the signatures, the slots, the proxy, the children, the files, the masking of secrets, and
 // the checks of a result against its schema and its limits. Sandboxed is the usual one.
 type Runner interface {
 	Runtime() contracts.Runtime
@@ -90,6 +90,12 @@ func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest)
 	if err != nil {
 		return executor.Description{}, contracts.ReferenceMismatch.Errorf("%v", err)
 	}
+	local, done, err := w.useData(request)
+	if err != nil {
+		return executor.Description{}, err
+	}
+	defer done()
+	request.Local = local
 	if installer, ok := runner.(Installer); ok {
 		locked, err := installer.Lock(ctx, request)
 		if err != nil {

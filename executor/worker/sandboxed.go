@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"maps"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -15,6 +16,10 @@ import (
 //
 // Its programs are harnesses, which reply on descriptor 3 and exit with status 0. A reply is a line of
 // JSON, which is {} or has a contracts.Failure under "failure", and after that line the output.
+//
+// Before its reply, or a request for a child, a harness sends each file that the tool made as a frame: the line
+// {"file":SIZE}, and then that many bytes. It reports progress with one write of at most 4,096 bytes to its logs:
+// a NUL, "qilbee-progress ", a contracts.Progress as JSON, and a newline.
 type Language interface {
 	Installer
 	Advisor
@@ -24,7 +29,7 @@ type Language interface {
 	Check(profile contracts.ProfileSpec) error
 	// Describe is as in executor.Executor. It may run the source only through load.
 	Describe(ctx context.Context, request executor.DescribeRequest, load sandbox.Loader) (executor.Description, error)
-	// Program starts the harness on a call, and gives the tool the call's Environment.
+	// Program starts the harness on a call, and gives the tool the call's Environment and Local files.
 	// What it needs on this machine stays until release. It may compile the source through load.
 	Program(ctx context.Context, call executor.Call, load sandbox.Loader) (_ sandbox.Program, release func(), err error)
 }
@@ -65,7 +70,7 @@ func (s *Sandboxed) Describe(ctx context.Context, r executor.DescribeRequest) (e
 func (s *Sandboxed) loader(ctx context.Context, tenant string, profile contracts.ProfileSpec) sandbox.Loader {
 	return func(program sandbox.Program, outputLimit int) (contracts.Result, error) {
 		job := sandbox.Job{Program: program, Tenant: tenant, Profile: profile, Graded: true}
-		e, err := s.run(ctx, job, outputLimit, 0)
+		e, err := s.run(ctx, job, outputLimit, executor.Call{})
 		if err != nil || e.Stopped || e.Lost {
 			return e.Result, cmp.Or(err, ctx.Err(), errors.New("the sandbox was killed from outside"))
 		}
@@ -92,21 +97,26 @@ func (s *Sandboxed) Call(ctx context.Context, call executor.Call) (executor.Exec
 		job.Files = maps.Clone(call.Files)
 		maps.Copy(job.Files, program.Files)
 	}
-	return s.run(ctx, job, call.Profile.Limits.OutputBytes, call.SlowMS)
+	return s.run(ctx, job, call.Profile.Limits.OutputBytes, call)
 }
 
 // run forks the job if the isolation can, and otherwise starts its command. limit bounds its output.
-func (s *Sandboxed) run(ctx context.Context, job sandbox.Job, limit int, slowMS int64) (executor.Execution, error) {
+// What it writes as it runs goes to the call, which is zero for a job that is none.
+func (s *Sandboxed) run(
+	ctx context.Context, job sandbox.Job, limit int, call executor.Call,
+) (executor.Execution, error) {
 	start := s.Isolation.Run
 	if forker, ok := s.Isolation.(sandbox.Forker); ok && job.Template != nil && forker.Forks(s.Runtime().Language()) {
 		start = forker.Fork
 	}
-	job.ResultBytes = maxHeaderBytes + limit + 1
+	var wrote harnessOutput
+	job.ReadLogs = func(stream io.Reader) { wrote.readLogs(stream, call) }
+	job.ReadResult = func(stream io.Reader) { wrote.readResult(stream, call, limit) }
 	run, err := start(ctx, job)
 	if err != nil {
 		return executor.Execution{}, err
 	}
-	e := executionOf(run, job.Profile.Limits, limit)
-	noteInterference(&e, run, job.Graded, slowMS)
+	e := executionOf(run, &wrote, job.Profile.Limits, limit)
+	noteInterference(&e, run, job.Graded, call.SlowMS)
 	return e, nil
 }

@@ -83,7 +83,8 @@ func serveChild(ctx context.Context, conn net.Conn, call executor.Call, pause ex
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
 	var request contracts.ChildRequest
-	message, err := io.ReadAll(io.LimitReader(conn, int64(call.Profile.Limits.OutputBytes+roomForName)))
+	rest, _ := readFrames(conn, call.WriteFile) // call.Child refuses an input that names a file which was not taken
+	message, err := io.ReadAll(io.LimitReader(rest, int64(call.Profile.Limits.OutputBytes+roomForName)))
 	if err != nil || strictjson.UnmarshalInPlace(message, &request) != nil {
 		return
 	}

@@ -1,5 +1,6 @@
 // Package worker is the executor that runs tools on this machine. It has all that languages share: the journal,
-// the slots, the checks, the proxy, the children and the masking. It is handed its languages and isolations.
+// the slots, the checks, the proxy, the children, the files and the masking.
+// It is handed its languages and isolations.
 package worker
 
 import (
@@ -20,6 +21,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts/schema"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/identity"
+	"github.com/qilbee-tools/platform/executor/internal/filestore"
 	"github.com/qilbee-tools/platform/executor/journal"
 	"github.com/qilbee-tools/platform/internal/memo"
 	"github.com/qilbee-tools/platform/internal/transfer"
@@ -37,7 +39,7 @@ const diskFull = "its disk is full"
 
 // Config sets a worker up. Dir and Runner are required.
 type Config struct {
-	// Dir holds the journal and the identity.Dir. One worker at a time can use it.
+	// Dir holds the journal, calls' files and the identity.Dir. One worker at a time can use it.
 	Dir string
 	// Lock, if set, is what LockDir gave for Dir, to a caller that needed it before it made its runners.
 	// That caller closes it. By default the worker takes the lock itself.
@@ -59,12 +61,14 @@ type Config struct {
 	Log *slog.Logger
 }
 
-// Worker implements executor.Executor.
+// Worker implements executor.Executor, executor.FileStore and executor.EventSource.
 type Worker struct {
 	runners []Runner
 	journal *journal.Journal
 	unlock  func() error
 	disk    disk
+	staged  *filestore.Staged
+	outputs *filestore.Outputs
 	// authorities is the content of Config.CAFile.
 	authorities []byte
 	key         ed25519.PrivateKey
@@ -142,6 +146,9 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 	if w.journal, err = journal.Open(ctx, filepath.Join(config.Dir, "journal.db"), w.key); err != nil {
 		return nil, err
 	}
+	if err := w.openFiles(ctx, config.Dir); err != nil {
+		return nil, errors.Join(err, w.journal.Close())
+	}
 	w.alive, w.kill = context.WithCancel(context.WithoutCancel(ctx))
 	w.draining, w.drain = context.WithCancel(w.alive)
 	w.tasks.Go(func() { w.prune(cmp.Or(config.Retention, DefaultRetention)) })
@@ -163,6 +170,7 @@ func (w *Worker) Drain(ctx context.Context) {
 func (w *Worker) Close() error {
 	w.kill()
 	w.Drain(w.alive)
+	w.staged.Close()
 	return errors.Join(w.journal.Close(), w.unlock())
 }
 
@@ -191,6 +199,7 @@ func (w *Worker) info() executor.Info {
 	info := executor.Info{
 		Protocol: executor.Protocol, PublicKey: contracts.PublicKey(w.key), Epoch: w.journal.Epoch(),
 		Runtime: w.runners[0].Runtime(), Ceiling: contracts.MaxLimits(), Network: true,
+		Features: []executor.Feature{executor.FeatureFiles, executor.FeatureEvents},
 	}
 	for _, runner := range w.runners[1:] {
 		info.OtherRuntimes = append(info.OtherRuntimes, runner.Runtime())
@@ -211,7 +220,9 @@ func (w *Worker) Unacknowledged(ctx context.Context, after string) ([]contracts.
 
 // Acknowledge implements executor.Executor.
 func (w *Worker) Acknowledge(ctx context.Context, acknowledgement executor.Acknowledgement) error {
-	return w.journal.Acknowledge(ctx, acknowledgement, w.now())
+	err := w.journal.Acknowledge(ctx, acknowledgement, w.now())
+	// Even after an error, the journal may list the operations no more.
+	return errors.Join(err, w.dropFiles(context.WithoutCancel(ctx), acknowledgement.Operations))
 }
 
 // Recall implements executor.Executor.
@@ -233,6 +244,7 @@ func (w *Worker) prune(retention time.Duration) {
 		}
 		for _, operation := range w.journal.NewlyDamaged() {
 			w.log.Error("a journal entry is damaged, so its call's outcome is unknown here", "operation", operation)
+			_ = w.outputs.Remove(operation) // no platform can collect them, and the next start tries again
 		}
 		if !wait.Sleep(w.draining, min(retention/2, time.Minute)) {
 			return

@@ -11,13 +11,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor/sandbox"
 )
 
 const (
 	zonesDir = "/usr/share/zoneinfo"
-	// scratchBytes is the size of /tmp and of /dev/shm. What they hold counts as memory.
+	// scratchBytes is the size of /dev/shm, and the least of /tmp. What they hold counts as memory.
 	scratchBytes = 128 << 20
 	// nobody runs the sandboxes of an executor that root started. Root ignores
 	// the process limit, and owns files in /proc, even with no capabilities.
@@ -70,6 +71,8 @@ type settings struct {
 	MemoryBytes  int64             `json:"memory_bytes"`
 	Processes    int               `json:"processes"`
 	ScratchBytes int               `json:"scratch_bytes"`
+	TmpBytes     int64             `json:"tmp_bytes"`
+	HasHostFiles bool              `json:"has_host_files"`
 	Clone        int               `json:"clone"`
 	Seccomp      int               `json:"seccomp"`
 	CallsWithPID []int             `json:"calls_with_pid"`
@@ -101,6 +104,8 @@ func arguments(job sandbox.Job, mounts []string) ([]string, error) {
 		MemoryBytes:  limits.MemoryBytes,
 		Processes:    limits.Processes,
 		ScratchBytes: scratchBytes,
+		TmpBytes:     scratchBytes + max(0, limits.Files()-contracts.DefaultFileBytes),
+		HasHostFiles: job.Host.Any(),
 		Clone:        unix.SYS_CLONE,
 		Seccomp:      unix.SYS_SECCOMP,
 		CallsWithPID: callsWithPID,

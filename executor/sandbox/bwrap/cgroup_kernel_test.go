@@ -180,9 +180,8 @@ if os.fork() == 0:
         for end in pair: end.send(bytes(1 << 20), socket.MSG_DONTWAIT)
     os._exit(0)
 os.wait()
-time.sleep(30)
-print("it went on")`)
-	if run.End != sandbox.OutOfMemory || run.Logs != "" {
+time.sleep(30)`)
+	if run.End != sandbox.OutOfMemory || *run.Usage.WallMS >= 30_000 {
 		t.Errorf("got %+v", run)
 	}
 }

@@ -16,6 +16,7 @@ CAPABILITY_VERSION = 0x20080522
 UNIX = STREAM = 1
 SET_INTERFACE_FLAGS, LOOPBACK_UP = 0x8914, struct.pack("16sH22x", b"lo", 0x1 | 0x8)
 SET_MODE_FILTER, NEW_LISTENER = 1, 8
+SHARED = b"/qilbee/shared"
 
 
 def check(result: int, action: object) -> int:
@@ -65,6 +66,7 @@ class Kernel:
         self.source_dir = settings["source_dir"].encode()
         self.replaced = [(target.encode(), source.encode()) for target, source in settings["replaced"].items()]
         self.scratch_options = b"mode=0755,size=%d" % settings["scratch_bytes"]
+        self.tmp_options = b"mode=0755,size=%d" % settings["tmp_bytes"]
         self.identity = b"%d %d 1" % (os.getuid(), os.getuid())
         with open("/proc/sys/kernel/cap_last_cap", "rb") as file:
             self.capabilities = range(int(file.read()) + 1)
@@ -87,7 +89,7 @@ class Kernel:
     def mount(self, source: bytes, target: bytes, flags: int, options: bytes | None = None) -> None:
         check(self.mount_call(source, target, source, flags | NO_SUID_OR_DEV, options), target)
 
-    def set_up(self) -> int:
+    def set_up(self, folder: bytes) -> int:
         """Returns the one descriptor through which the job's sources can be written."""
         # When memory runs out, the kernel then kills a job, not the executor. The job's /proc is read-only.
         write("/proc/self/oom_score_adj", b"1000")
@@ -96,7 +98,7 @@ class Kernel:
         write("/proc/sys/user/max_user_namespaces", b"0")
         os.setsid()
         self.mount(b"proc", b"/proc", READ_ONLY | NO_EXEC)
-        self.mount(b"tmpfs", b"/tmp", 0, self.scratch_options)
+        self.mount(b"tmpfs", b"/tmp", 0, self.tmp_options)
         self.mount(b"tmpfs", b"/dev/shm", 0, self.scratch_options)
 
         # The sources share a file system with /tmp, and so count as memory. The last mount hides their writable path.
@@ -106,6 +108,8 @@ class Kernel:
         self.mount(b"/tmp/sources", self.source_dir, BIND)
         self.mount(b"/tmp/sources", self.source_dir, BIND | REMOUNT | READ_ONLY)
         self.mount(b"/tmp/scratch", b"/tmp", BIND)
+        if folder:
+            self.mount_host_files(folder)
         for target, source in self.replaced:
             self.mount(source, target, BIND)
         os.chdir("/tmp")
@@ -113,6 +117,12 @@ class Kernel:
         check(self.ioctl(handle, SET_INTERFACE_FLAGS, LOOPBACK_UP), "bring the loopback up")
         os.close(handle)
         return sources
+
+    def mount_host_files(self, folder: bytes) -> None:
+        """Takes this instance's folder, which is read-only like its template's, and hides the others' (hostfiles.go)."""
+        self.mount(b"%s/%s/inputs" % (SHARED, folder), b"/files", BIND)
+        self.mount(b"%s/%s/sources" % (SHARED, folder), self.source_dir, BIND)
+        self.mount(b"tmpfs", SHARED, READ_ONLY)
 
     def lock_down(self) -> None:
         for capability in self.capabilities:

@@ -17,8 +17,10 @@ import (
 // While a far end is open here, no reader sees the end.
 type handles struct {
 	files   []*os.File
-	readers []*os.File
+	logs    *os.File
 	reading sync.WaitGroup
+	// said is what keepLogs found, once the reading has ended.
+	said string
 }
 
 func (h *handles) close() {
@@ -39,39 +41,66 @@ func (h *handles) pipe(kept int) (*os.File, error) {
 	return os.NewFile(uintptr(ends[kept]), "pipe"), err
 }
 
+const usualPipeBytes, mostPipeBytes = 64 << 10, 1 << 20
+
 // growPipes lets pipes hold a message at once. Past the user's quota the kernel refuses,
 // and makes new pipes small, which is only slower.
 func growPipes(size int, pipes ...*os.File) {
-	const usual, most = 64 << 10, 1 << 20
-	if size <= usual {
+	if size <= usualPipeBytes {
 		return
 	}
 	for _, pipe := range pipes {
 		if raw, err := pipe.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, min(size, most)) })
+			_ = raw.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, min(size, mostPipeBytes)) })
 		}
 	}
 }
 
-func (h *handles) pipeTo(into *capture) error {
-	reader, err := h.pipe(0)
-	if err != nil {
+// growingPipe grows once it has carried enough to show that much more may follow.
+type growingPipe struct {
+	pipe  *os.File
+	bytes int
+}
+
+func (p *growingPipe) Read(buffer []byte) (int, error) {
+	n, err := p.pipe.Read(buffer)
+	if p.bytes <= usualPipeBytes && p.bytes+n > usualPipeBytes {
+		growPipes(mostPipeBytes, p.pipe)
+	}
+	p.bytes += n
+	return n, err
+}
+
+// logPipe makes the pipe for a sandbox's descriptors 1 and 2.
+func (h *handles) logPipe() (err error) {
+	if h.logs, err = h.pipe(0); err != nil {
 		return err
 	}
-	h.readers = append(h.readers, reader)
-	h.reading.Go(func() {
-		defer reader.Close()
-		into.read(reader)
-	})
 	// Lets a job that runs as another user open it again as /dev/stdout.
-	return reader.Chmod(0o622)
+	return h.logs.Chmod(0o622)
+}
+
+// read has a stream read to its end, so that its writer never blocks. reader may be nil.
+func (h *handles) read(stream io.Reader, reader func(io.Reader)) {
+	h.reading.Go(func() {
+		if reader != nil {
+			reader(stream)
+		}
+		_, _ = io.Copy(io.Discard, stream)
+	})
+}
+
+// keepLogs reads the logs of a sandbox that has no job, which say why it failed.
+func (h *handles) keepLogs() {
+	h.read(h.logs, func(stream io.Reader) {
+		kept, _ := io.ReadAll(io.LimitReader(stream, contracts.MaxLogBytes))
+		h.said = strings.TrimSpace(string(kept))
+	})
 }
 
 // stopReading ends the reading soon, for when the far ends may be with something that will never close them.
 func (h *handles) stopReading() {
-	for _, reader := range h.readers {
-		_ = reader.SetReadDeadline(time.Now().Add(time.Second))
-	}
+	_ = h.logs.SetReadDeadline(time.Now().Add(time.Second))
 }
 
 // socket keeps each message whole, and tells this side who sent it.
@@ -101,28 +130,4 @@ func (h *handles) content(content []byte) error {
 	h.files = append(h.files, file)
 	_, err = file.WriteAt(content, 0)
 	return err
-}
-
-// capture keeps the start of a stream, and discards the rest so that its writer never blocks.
-type capture struct {
-	limit     int
-	kept      []byte
-	truncated bool
-}
-
-func (c *capture) read(stream io.Reader) {
-	c.kept, _ = io.ReadAll(io.LimitReader(stream, int64(c.limit)))
-	if len(c.kept) == c.limit {
-		rest, _ := io.Copy(io.Discard, stream)
-		c.truncated = rest > 0
-	}
-}
-
-func (c *capture) text() (text string, truncated bool) {
-	text = strings.ToValidUTF8(string(c.kept), "\ufffd")
-	if !c.truncated && len(text) <= c.limit {
-		return text, false
-	}
-	text = strings.ToValidUTF8(text[:min(len(text), c.limit)], "")
-	return text + "\n[logs cut at the limit of " + contracts.FormatBytes(int64(c.limit)) + "]\n", true
 }

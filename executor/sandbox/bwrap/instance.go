@@ -10,13 +10,11 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/sandbox"
 )
 
@@ -24,11 +22,11 @@ import (
 type instance struct {
 	handles
 	stdin, resultPipe *os.File
-	logs, result      capture
 	control           *net.UnixConn
 	supervisor        *os.Process
 	listeners         []net.Listener
 	group             *cgroup
+	folder            hostFolder
 	// templateBytes is its template's memory, and reusable whether its job left the group fit for another.
 	templateBytes int64
 	reusable      bool
@@ -36,21 +34,25 @@ type instance struct {
 
 // newInstance returns an instance whose job is waiting for its input.
 func (b *Isolation) newInstance(t *template, job sandbox.Job, ports int) (*instance, error) {
-	in := &instance{logs: capture{limit: contracts.MaxLogBytes}}
+	in := new(instance)
 	err := in.connect()
 	if err == nil {
 		in.group, err = t.takeGroup(b.cgroups, job)
 	}
 	if err == nil {
-		err = t.fork(in.files, in.group)
+		in.folder, err = t.folder.newChild(inputsPart, sourcesPart)
+	}
+	if err == nil {
+		err = t.fork(in.files, in.group, in.folder)
 	}
 	in.close()
 	if err == nil {
 		err = in.awaitReady(ports)
 	}
 	if err != nil {
+		in.keepLogs()
 		in.discard()
-		return nil, fmt.Errorf("%w %s", err, strings.TrimSpace(string(in.logs.kept)))
+		return nil, fmt.Errorf("%w %s", err, in.said)
 	}
 	return in, nil
 }
@@ -59,7 +61,7 @@ func (b *Isolation) newInstance(t *template, job sandbox.Job, ports int) (*insta
 func (in *instance) connect() error {
 	var errStdin, errResult, errControl error
 	in.stdin, errStdin = in.pipe(1)
-	errLogs := in.pipeTo(&in.logs)
+	errLogs := in.logPipe()
 	in.resultPipe, errResult = in.pipe(0)
 	in.control, errControl = in.socket()
 	return errors.Join(errStdin, errLogs, errResult, errControl)
@@ -148,7 +150,9 @@ func (in *instance) release() {
 	}
 	in.stdin.Close()
 	in.reading.Wait()
+	in.logs.Close()
 	in.resultPipe.Close()
+	in.folder.remove()
 }
 
 func (in *instance) discard() {

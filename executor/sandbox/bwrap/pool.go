@@ -73,6 +73,9 @@ func kindOf(job sandbox.Job) (string, error) {
 	kind := fmt.Appendf(nil, "%q %v %v", job.Tenant, job.Profile, ports(job))
 	kind = fmt.Appendf(kind, " %q %q %q %x %q", job.Command, job.Environment, job.SourceDir, files, job.Visible)
 	kind = fmt.Appendf(kind, " %q %q %q %q %s", job.Links, t.Interpreter, t.Imports, t.Preparer, t.Plan)
+	if job.Host.Any() {
+		kind = fmt.Appendf(kind, " %q", job.Host.LinkDir)
+	}
 	for _, folders := range []map[string]string{job.Folders, t.Folders} {
 		for _, inside := range slices.Sorted(maps.Keys(folders)) {
 			info, err := os.Stat(folders[inside])
@@ -219,6 +222,7 @@ func (p *pool) retire(from *pooled) (ended bool) {
 			discard(next)
 		}
 		from.removeGroups()
+		from.folder.remove()
 	})
 	return true
 }

@@ -99,7 +99,7 @@ def kill_everything() -> None:
         pass
 
 
-def follow(job: int, kills: Kills, memory_limit: int) -> None:
+def follow(job: int, kills: Kills, memory_limit: int, has_host_files: bool) -> None:
     """Waits for the job to start and to end, ends what is left of it, and tells the executor what it used."""
     if not (start := read_line()):
         return
@@ -113,7 +113,8 @@ def follow(job: int, kills: Kills, memory_limit: int) -> None:
     seconds = monotonic() - started
     kill_everything()
     usage = getrusage(RUSAGE_CHILDREN)
-    cpu, peak = usage[0] + usage[1], usage[2] << 10
+    # The kernel's peak includes the pages of mapped files, once for each mapping. Samples leave those out.
+    cpu, peak = usage[0] + usage[1], 0 if has_host_files else usage[2] << 10
     delay = seconds - cpu
     if meter:
         cpu, peak = max(cpu, meter.cpu_seconds()), max(peak, meter.peak)

@@ -46,7 +46,11 @@ func (b *Isolation) run(ctx context.Context, job sandbox.Job) (sandbox.Run, erro
 		return sandbox.Run{}, err
 	}
 	defer done()
-	if err := ctx.Err(); err != nil {
+	if err = ctx.Err(); err == nil && job.Host.Any() {
+		err = in.folder.fill(job)
+		job.Sources = nil // they are in that folder
+	}
+	if err != nil {
 		in.release()
 		return sandbox.Run{}, err
 	}
@@ -66,6 +70,10 @@ func (b *Isolation) run(ctx context.Context, job sandbox.Job) (sandbox.Run, erro
 		// A graded job may have had a hidden case, of which not even a counter may reach another job.
 		in.reusable, used.peak = in.group != nil && !used.killed && !job.Graded, 0
 	}
+	if job.Host.Any() {
+		// A group is charged for the files that it is first to read. The supervisor's figure leaves them out.
+		used.peak = max(used.peak-hostBytes(job), in.templateBytes)
+	}
 	used.cpu = max(used.cpu-startup, last.CPU)
 	used.peak = max(used.peak, last.PeakBytes)
 	if pauses(job) {
@@ -73,10 +81,8 @@ func (b *Isolation) run(ctx context.Context, job sandbox.Job) (sandbox.Run, erro
 	}
 	run := sandbox.Run{
 		End:    sandbox.Vanished,
-		Result: in.result.kept,
 		Killed: last.Killed || (used.killed && !used.atLimit),
 	}
-	run.Logs, run.LogsTruncated = in.logs.text()
 	run.Usage.WallMS = new(wall.Milliseconds())
 	if errReport == nil || used.measured {
 		run.Usage.CPUMS, run.Usage.MaxRSSBytes = new(used.cpu.Milliseconds()), new(used.peak)
@@ -134,8 +140,8 @@ func (in *instance) supervise(ctx context.Context, job sandbox.Job, clock *clock
 	// A supervisor that cannot be told is gone, and its job with it.
 	_, _ = fmt.Fprint(in.control, startLine(job))
 	in.send(append([][]byte{header(job)}, job.Stdin...))
-	in.result.limit = job.ResultBytes
-	in.reading.Go(func() { in.result.read(in.resultPipe) })
+	in.read(in.logs, job.ReadLogs)
+	in.read(&growingPipe{pipe: in.resultPipe}, job.ReadResult)
 	waiting, reported := context.WithCancel(ctx)
 	defer reported()
 	defer context.AfterFunc(limited, func() {

@@ -80,6 +80,7 @@ class Starter:
         self.kills = Kills(self.kernel, settings)
         self.command, self.environment = settings["command"], settings["environment"]
         self.ports, self.memory_limit = settings["ports"], settings["memory_bytes"]
+        self.has_host_files = settings["has_host_files"]
         limits = {
             resource.RLIMIT_DATA: data_limit(settings),
             resource.RLIMIT_NPROC: settings["processes"] + 1,
@@ -89,7 +90,7 @@ class Starter:
         # What a supervisor says when it is ready: the size of the template.
         self.ready = b""
 
-    def supervise(self, descriptors: list[int], awaits_move: bool) -> NoReturn:
+    def supervise(self, descriptors: list[int], awaits_move: bool, folder: bytes) -> NoReturn:
         """Runs in a fork of the template. The descriptors are the job's four, and the files that join its cgroup."""
         try:
             stdin, logs, result, control, *join_files = descriptors
@@ -101,16 +102,16 @@ class Starter:
             # With no join file, the executor puts this process in its cgroup. The job inherits it.
             if awaits_move and not (write(CONTROL, self.ready) and read(CONTROL, 1)):
                 os._exit(0)
-            follow(self.start(), self.kills, self.memory_limit)
+            follow(self.start(folder), self.kills, self.memory_limit, self.has_host_files)
             os._exit(0)
         except BaseException as error:
             print(repr(error), file=sys.stderr)
         os._exit(1)
 
-    def start(self) -> int:
+    def start(self, folder: bytes) -> int:
         """Confines this process, and forks the job's."""
         _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
-        sources = self.kernel.set_up()
+        sources = self.kernel.set_up(folder)
         self.kernel.lock_down()
         self.kills.connect()
         job = fork()

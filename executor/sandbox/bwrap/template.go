@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -18,7 +19,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/sandbox"
 )
 
@@ -30,7 +30,7 @@ type template struct {
 	handles
 	cmd      *exec.Cmd
 	requests *net.UnixConn
-	logs     capture
+	folder   hostFolder
 	ended    chan struct{}
 	// Its memory is the files that were copied in, and what its process has, as its instances report.
 	fileBytes int64
@@ -44,16 +44,21 @@ func (b *Isolation) startTemplate(job sandbox.Job) (_ *template, err error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &template{logs: capture{limit: contracts.MaxLogBytes}, ended: make(chan struct{})}
+	t := &template{ended: make(chan struct{})}
 	t.groups = make(chan *cgroup, maxSpares)
 	defer t.close()
 	if t.requests, err = t.socket(); err != nil {
 		return nil, err
 	}
 	files, errFiles := b.copyFiles(t, job)
+	var errFolder error
+	if job.Host.Any() {
+		t.folder, errFolder = hostFolder(job.Host.LinkDir).newChild()
+		mounts = append(mounts, "--ro-bind", string(t.folder), sharedDir, "--dir", sandbox.InputDir)
+	}
 	argv, errArguments := arguments(job, append(mounts, files...))
 	extra := t.files
-	if err = errors.Join(errFiles, errArguments, t.pipeTo(&t.logs)); err == nil {
+	if err = errors.Join(errFiles, errFolder, errArguments, t.logPipe()); err == nil {
 		logs := t.files[len(extra)]
 		t.cmd = exec.Command(b.program, argv...) //nolint:noctx // it ends when its socket is closed
 		t.cmd.Env, t.cmd.Dir, t.cmd.WaitDelay = []string{}, "/", time.Second
@@ -69,8 +74,11 @@ func (b *Isolation) startTemplate(job sandbox.Job) (_ *template, err error) {
 	}
 	if err != nil {
 		t.requests.Close()
+		t.logs.Close()
+		t.folder.remove()
 		return nil, fmt.Errorf("start bubblewrap: %w", err)
 	}
+	t.keepLogs()
 	return t, nil
 }
 
@@ -105,7 +113,7 @@ func (b *Isolation) copyFiles(t *template, job sandbox.Job) (arguments []string,
 }
 
 // fork asks for an instance, on its standard input, logs, result and control socket.
-func (t *template) fork(files []*os.File, group *cgroup) error {
+func (t *template) fork(files []*os.File, group *cgroup, folder hostFolder) error {
 	joinFiles, err := group.joinFiles()
 	if err != nil {
 		return err
@@ -117,6 +125,9 @@ func (t *template) fork(files []*os.File, group *cgroup) error {
 	request := "join"
 	if group.needsMove() {
 		request = "wait"
+	}
+	if folder != "" {
+		request += filepath.Base(string(folder))
 	}
 	_, _, err = t.requests.WriteMsgUnix([]byte(request), unix.UnixRights(descriptors...), nil)
 	return err
@@ -156,5 +167,6 @@ func (t *template) stop() string {
 	<-t.ended
 	t.stopReading()
 	t.reading.Wait()
-	return strings.TrimSpace(string(t.logs.kept))
+	t.logs.Close()
+	return t.said
 }

@@ -17,6 +17,8 @@ import qilbee_prepare
 import supervisor
 
 REQUESTS = 3
+# "join" or "wait", and then the name of the instance's folder, if its job will have host files.
+REQUEST_BYTES = 64
 # A job's four descriptors, and a file that joins each of three cgroup hierarchies.
 RIGHTS_BYTES = socket.CMSG_LEN(7 * 4)
 
@@ -40,13 +42,13 @@ def main() -> None:
     starter.ready = b"%d" % qilbee_memory.size()
 
     while True:
-        request, rights, _, _ = requests.recvmsg(4, RIGHTS_BYTES)
+        request, rights, _, _ = requests.recvmsg(REQUEST_BYTES, RIGHTS_BYTES)
         if not rights:  # the executor has closed its end, to stop this and all that is below it
             os._exit(0)
         descriptors = memoryview(rights[0][2]).cast("i").tolist()
         try:
             if starter.kernel.fork_into_namespaces() == 0:
-                starter.supervise(descriptors, awaits_move=request == b"wait")
+                starter.supervise(descriptors, awaits_move=request[:4] == b"wait", folder=request[4:])
         except OSError as error:  # which must fail one job, and not all that are running
             with contextlib.suppress(OSError):
                 os.write(descriptors[1], str(error).encode())

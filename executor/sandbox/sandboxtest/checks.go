@@ -29,7 +29,7 @@ func program(r *rig) {
 		"source", readOnly, readOnly)
 	r.job.Sources = nil
 	r.expect(`ls -A /job`, "run.sh")
-	if run := r.run(r.Context(), "echo log >&2; exit 7"); run.Status != 7 || run.Logs != "log\n" {
+	if run := r.run(r.Context(), "echo log >&2; exit 7"); run.Status != 7 || run.logs != "log\n" {
 		r.Errorf("a job that logs and exits gave %+v", run)
 	}
 }
@@ -66,7 +66,7 @@ func network(r *rig) {
 }
 
 func otherJobs(r *rig) {
-	marker, ended := NewMarker(), make(chan sandbox.Run, 1)
+	marker, ended := NewMarker(), make(chan ran, 1)
 	ctx, stop := context.WithCancel(r.Context())
 	defer stop()
 	go func() { ended <- r.run(ctx, ": >/tmp/mine >/dev/shm/mine; "+marker.raiseInShell()+"; sleep 600") }()
@@ -92,8 +92,8 @@ func detachedChild(r *rig) {
 
 func limits(r *rig) {
 	run := r.run(r.Context(), "yes | head -c 1M | tee /dev/fd/2")
-	if len(run.Result) != r.job.ResultBytes || !run.LogsTruncated {
-		r.Errorf("a job that wrote 1 MiB has %d bytes of result, and %d of logs", len(run.Result), len(run.Logs))
+	if run.End != sandbox.Exited || len(run.result) != keptBytes || len(run.logs) != keptBytes {
+		r.Errorf("a job that wrote more than was read gave %+v", run.Run)
 	}
 	r.job.Profile.Limits.MemoryBytes = 64 << 20
 	if run := r.run(r.Context(), `printf -v held '%*s' 100000000 ''; sleep 600`); run.End != sandbox.OutOfMemory {

@@ -5,6 +5,7 @@ package sandboxtest
 import (
 	"context"
 	"errors"
+	"io"
 	"maps"
 	"os"
 	"os/exec"
@@ -24,14 +25,15 @@ func Run(t *testing.T, isolation sandbox.Isolation) {
 	for name, check := range map[string]func(*rig){
 		"Program": program, "Privileges": privileges, "HostFiles": hostFiles, "Network": network,
 		"OtherJobs": otherJobs, "DetachedChild": detachedChild, "Limits": limits, "Processes": processLimit,
-		"Usage": usage,
+		"Usage": usage, "GivenFiles": givenFiles, "OthersFiles": othersFiles, "FileMemory": fileMemory,
+		"RoomForFiles": roomForFiles,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			// Generous, so that a loaded machine fails no check that is not about time.
 			profile := contracts.ProfileSpec{Limits: contracts.Limits{WallMS: 120_000}}.WithDefaults()
 			program := sandbox.Program{Command: []string{"/bin/bash", "/job/run.sh"}, SourceDir: "/job"}
-			check(&rig{t, isolation, sandbox.Job{Program: program, Profile: profile, ResultBytes: 1 << 10}})
+			check(&rig{t, isolation, sandbox.Job{Program: program, Profile: profile}})
 		})
 	}
 }
@@ -43,14 +45,34 @@ type rig struct {
 	job       sandbox.Job
 }
 
+// ran is a job's run, and what it wrote.
+type ran struct {
+	sandbox.Run
+	result, logs string
+}
+
+// readInto keeps the start of a stream.
+func readInto(text *string) func(io.Reader) {
+	return func(stream io.Reader) {
+		kept, _ := io.ReadAll(io.LimitReader(stream, keptBytes))
+		*text = string(kept)
+	}
+}
+
+const keptBytes = 1 << 10
+
 // run runs a script whose standard output is its result. In it, try prints a command's error, or "ok".
-func (r *rig) run(ctx context.Context, script string) sandbox.Run {
+func (r *rig) run(ctx context.Context, script string) (run ran) {
 	job := r.job
+	job.ReadResult = readInto(&run.result)
+	if job.ReadLogs == nil {
+		job.ReadLogs = readInto(&run.logs)
+	}
 	const prelude = `exec >&3; try() { said=$( (eval "$1") 2>&1 >/dev/null) && echo ok || echo "${said##*: }"; }`
 	job.Sources = map[string]string{"run.sh": prelude + "\n" + script}
 	maps.Copy(job.Sources, r.job.Sources)
-	run, err := r.isolation.Run(ctx, job)
-	if err != nil {
+	var err error
+	if run.Run, err = r.isolation.Run(ctx, job); err != nil {
 		r.Error(err)
 	}
 	return run
@@ -59,8 +81,8 @@ func (r *rig) run(ctx context.Context, script string) sandbox.Run {
 func (r *rig) expect(script string, lines ...string) {
 	r.Helper()
 	run, want := r.run(r.Context(), script), strings.Join(lines, "\n")
-	if got := strings.TrimSpace(string(run.Result)); run.End != sandbox.Exited || got != want {
-		r.Errorf("%s\ngave %q, want %q\nend: %v, logs: %s", script, got, want, run.End, run.Logs)
+	if got := strings.TrimSpace(run.result); run.End != sandbox.Exited || got != want {
+		r.Errorf("%s\ngave %q, want %q\nend: %v, logs: %s", script, got, want, run.End, run.logs)
 	}
 }
 

@@ -1,4 +1,4 @@
-package packages
+package sandboxdir
 
 import (
 	"crypto/sha256"
@@ -11,7 +11,7 @@ import (
 
 // Root's sandboxes are started as the user nobody, and bubblewrap mounts only
 // what that user can reach by its path. Opening up the data folder, or /root,
-// would expose far more than packages. So root keeps environments in a
+// would expose far more than packages and files. So root keeps those in a
 // folder of rootCacheDir, which root alone can write to.
 const (
 	rootCacheDir = "/var/cache/qilbee-packages"
@@ -26,8 +26,8 @@ func anyoneCanTraverse(dir string) bool {
 	return err == nil && info.Mode()&0o001 != 0 && (dir == "/" || anyoneCanTraverse(filepath.Dir(dir)))
 }
 
-func openInRootCache(owner string) (*storeFolder, error) {
-	if err := makePrivate(rootCacheDir); err != nil {
+func openInRootCache(owner string) (*Dir, error) {
+	if err := Make(rootCacheDir); err != nil {
 		return nil, err
 	}
 	// Keeps another executor's sweep from a folder that is not yet claimed.
@@ -40,7 +40,7 @@ func openInRootCache(owner string) (*storeFolder, error) {
 
 	// Named by the path, not by the link, so that nothing in the owner can redirect it.
 	dir := filepath.Join(rootCacheDir, fmt.Sprintf("%.16x", sha256.Sum256([]byte(owner))))
-	if err := makePrivate(dir); err != nil {
+	if err := Make(dir); err != nil {
 		return nil, err
 	}
 	if err := relink(owner, filepath.Join(dir, ownerLink)); err != nil {
@@ -50,7 +50,7 @@ func openInRootCache(owner string) (*storeFolder, error) {
 		return nil, err
 	}
 	claim, err := lockDir(dir, syscall.LOCK_SH)
-	return &storeFolder{dir: dir, claim: claim}, err
+	return &Dir{Path: dir, claim: claim}, err
 }
 
 // sweepRootCache removes the folders whose data folders are gone. One that it misses only takes up room.
