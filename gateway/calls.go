@@ -40,6 +40,7 @@ func (g *Gateway) Call(
 	}
 	return g.Invoke(ctx, permit.In, id, invocation.Request{
 		Purpose: purpose, Caller: caller.Subject, Tool: request.Tool, GeneratedID: request.GeneratedID,
+		Key:             &caller.Grant,
 		ExpectedRelease: request.ExpectedRelease, ExpectedArtifact: cmp.Or(request.Draft, request.ExpectedArtifact),
 	}, request.Input, timeout)
 }

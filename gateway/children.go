@@ -67,6 +67,9 @@ func (g *Gateway) reserveChild(ctx context.Context, parent invocation.Invocation
 	if at >= 0 {
 		request := parent.ChildRequest(asked.Number, components[at])
 		if request.Input, err = digest.JSON(asked.Input); err == nil {
+			err = g.collectForChild(ctx, parent, asked.Input)
+		}
+		if err == nil {
 			_, err = g.reserve(ctx, parent.Namespace, parent.ChildID(asked.Number), request, asked.Input)
 		}
 	}
@@ -143,6 +146,7 @@ func (g *Gateway) answerFor(
 		return err
 	}
 	answer := contracts.ChildAnswer{ID: child.ID, State: receipt.State, Output: receipt.Output, Error: receipt.Error}
+	answer.Files = receipt.Files
 	g.answer(ctx, parent, child.Request.Number, answer)
 	return nil
 }

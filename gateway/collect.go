@@ -105,9 +105,14 @@ func (g *Gateway) storeFinalReport(ctx context.Context, ticket contracts.Ticket,
 	if err == nil {
 		err = report.Verify(found.Value.PublicKey, ticket)
 	}
-	if err == nil {
-		_, err = g.record(ctx, found.Value, invocation.Reported{Report: report}, nil)
+	if err != nil {
+		return err
 	}
+	event := g.eventOf(ctx, found.Value, report, nil, 0)
+	if _, stillCollecting := event.(invocation.Collecting); stillCollecting {
+		return errCollecting
+	}
+	_, err = g.record(ctx, found.Value, event, nil)
 	return err
 }
 

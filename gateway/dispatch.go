@@ -10,7 +10,6 @@ import (
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/internal/tracing"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
-	"github.com/qilbee-tools/platform/qilbee/service/placement"
 )
 
 // dispatchWait lets a quick call answer its own dispatch, and so cost two commits in all.
@@ -71,13 +70,6 @@ func (g *Gateway) send(ctx context.Context, call *reservation) (invocation.Invoc
 		// It has restarted with a new epoch, or has lost its sandbox.
 		g.executors.Suspect(call.slot.Executor, errors.New("it refused a dispatch"))
 	}
-	step, err := g.advance(ctx, call.reserved, eventOf(report, err), nil)
+	step, err := g.advance(ctx, call.reserved, g.eventOf(ctx, call.reserved.Value, report, err, 0), nil)
 	return step.Next, err
-}
-
-func eventOf(report contracts.Report, err error) invocation.Event {
-	if err != nil {
-		return invocation.Silent{Retired: errors.Is(err, placement.ErrRetired)}
-	}
-	return invocation.Reported{Report: report}
 }

@@ -7,6 +7,9 @@ import (
 	"log/slog"
 	"sync"
 
+	"golang.org/x/sync/singleflight"
+
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/internal/memo"
 	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
@@ -14,6 +17,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/qilbee/service/callplan"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
+	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
@@ -31,10 +35,15 @@ type Gateway struct {
 	calls     callstore.Calls
 	executors *placement.Service
 	quota     *quota.Quota
+	files     files.Service
 	settled   func(invocation.Invocation)
 	log       *slog.Logger
 
 	tools memo.Cache[toolKey, cachedTool]
+	// makeFiles has the artifacts that were seen to return files. Only their calls read the tenant's total.
+	makeFiles memo.Cache[digest.Digest, struct{}]
+	// fetching has, by operation, the collections of files that are under way.
+	fetching singleflight.Group
 	// reports bounds the results on their way from executors to the store. It is
 	// apart from the requests' budget, so that slow clients keep no call from settling.
 	reports transfer.Budget
@@ -56,15 +65,24 @@ type Gateway struct {
 // them, or while some server Runs a gateway. It tells settled of each call that it makes final.
 func New(
 	gate access.Gate, executors *placement.Service, tenants *quota.Quota, secrets toolsecret.Service,
-	settled func(invocation.Invocation),
+	stored files.Service, settled func(invocation.Invocation),
 ) *Gateway {
 	g := &Gateway{
-		gate: gate, store: gate.Store, log: gate.Log,
-		calls: callstore.Calls{Store: gate.Store}, executors: executors, quota: tenants, settled: settled,
+		gate:  gate,
+		store: gate.Store,
+		log:   gate.Log,
+		calls: callstore.Calls{
+			Store: gate.Store,
+		},
+		executors: executors,
+		quota:     tenants,
+		files:     stored,
+		settled:   settled,
 		planner: &callplan.Planner{
 			Catalog: registry.Catalog{Store: gate.Store}, Profiles: profile.Service{Gate: gate}, Secrets: secrets,
 		},
-		followed: map[storage.Key]*sentCall{}, held: map[string]*transfer.Budget{},
+		followed: map[storage.Key]*sentCall{},
+		held:     map[string]*transfer.Budget{},
 	}
 	g.alive, g.abandon = context.WithCancel(context.Background())
 	return g

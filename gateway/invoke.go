@@ -32,7 +32,7 @@ func (g *Gateway) Invoke(
 		return contracts.Receipt{}, cmp.Or(strictjson.Check("the input", input), err)
 	}
 	var found row
-	lookUp := g.mustLookUp(in, id, request, size)
+	lookUp := g.mustLookUp(in, id, request, input)
 	if lookUp {
 		if found, err = g.calls.Get(ctx, in, id); err != nil {
 			return contracts.Receipt{}, err
@@ -69,10 +69,16 @@ func (g *Gateway) Invoke(
 }
 
 // mustLookUp reports whether to read a call's ID before trying to reserve it. Most IDs are new, and the commit finds
-// one that is not. But a replay must not wait for a turn, for room for its input, or for the keeper of secrets.
-func (g *Gateway) mustLookUp(in contracts.Namespace, id string, request invocation.Request, size int) bool {
+// one that is not. But a replay must not wait for a turn, for room, for its files to be sent, or for secrets.
+func (g *Gateway) mustLookUp(
+	in contracts.Namespace,
+	id string,
+	request invocation.Request,
+	input json.RawMessage,
+) bool {
 	tool, known := g.recallTool(in, request.Tool)
-	return !known || len(tool.Value.Granted.Secrets) > 0 || size > transfer.Small ||
+	return !known || len(tool.Value.Granted.Secrets) > 0 || len(input) > transfer.Small ||
+		len(contracts.FindFiles(input)) > 0 ||
 		(request.Rules().Quota && !g.quota.HasRoom(in.Tenant)) || g.following(callstore.Key(in, id)) != nil
 }
 

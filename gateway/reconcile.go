@@ -58,7 +58,7 @@ func (g *Gateway) reconcile(
 		wait.Sleep(ctx, askAgain)
 		return v, nil
 	}
-	event, known := eventOf(report, err), row{Value: v}
+	event, known := g.eventOf(ctx, v, report, err, options.wait), row{Value: v}
 	if report.Request != nil { // the commit that records it checks the version
 		if known, err = g.recall(ctx, v.Namespace, v.ID); err != nil {
 			return v, err

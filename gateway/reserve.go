@@ -11,6 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
+	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -68,9 +69,13 @@ type reservation struct {
 	reserved row
 	slot     placement.Slot
 	message  executor.Dispatch
+	// given are the files that its input names.
+	given []contracts.File
 	// began is before it was committed.
 	began time.Time
 }
+
+func (r reservation) hasFiles() bool { return len(r.given)+len(r.message.Artifact.Files) > 0 }
 
 type toolKey struct {
 	contracts.Namespace
@@ -100,9 +105,11 @@ func (g *Gateway) recallTool(in contracts.Namespace, name string) (_ storage.Row
 // tool again. Either way, a call sees every rollback, revocation and withdrawal acknowledged before it (I10).
 func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input json.RawMessage) (reservation, error) {
 	var first error
+	given := contracts.FindFiles(input)
 	known, ok := g.recallTool(r.Namespace, r.Request.Tool)
-	if ok {
-		call, err := g.reserveWithTool(ctx, r, plannedTool{known, true}, input)
+	// With files a conflict has a third cause, so those calls do not take the tool on trust.
+	if ok && len(given) == 0 {
+		call, err := g.reserveWithTool(ctx, r, plannedTool{known, true}, input, nil)
 		if err == nil || errors.Is(err, storage.ErrUnknown) || errors.Is(err, contracts.Overloaded) {
 			return call, err
 		}
@@ -117,26 +124,30 @@ func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input j
 	if errors.Is(first, storage.ErrConflict) && tool.Version == known.Version && r.Request.Purpose != invocation.Child {
 		return reservation{}, first // the ID is taken
 	}
-	return g.reserveWithTool(ctx, r, plannedTool{Row: tool}, input)
+	return g.reserveWithTool(ctx, r, plannedTool{Row: tool}, input, given)
 }
 
 func (g *Gateway) reserveWithTool(
-	ctx context.Context, r invocation.Reservation, tool plannedTool, input json.RawMessage,
+	ctx context.Context, r invocation.Reservation, tool plannedTool, input json.RawMessage, given []contracts.File,
 ) (call reservation, err error) {
 	if call.message, err = g.planner.Plan(ctx, &r, tool.Value, input); err != nil {
 		return call, err
 	}
-	acquire := g.executors.Acquire
-	if call.message.Child {
-		acquire = g.executors.AcquireForChild
+	call.given, r.GivenFiles = given, len(given) > 0
+	if err := g.checkFiles(ctx, r, given); err != nil {
+		return call, err
 	}
-	if call.slot, err = acquire(ctx, call.message.Profile); err != nil {
+	need := placement.Need{Profile: call.message.Profile, Files: call.hasFiles(), Child: call.message.Child}
+	if call.slot, err = g.executors.Acquire(ctx, need); err != nil {
 		return call, err
 	}
 	r.Placement = call.slot.Placement
-	if err = g.claimInput(ctx, &call, r.Tenant); err == nil {
+	if err = g.sendFiles(ctx, r, call); err == nil {
+		err = g.claimInput(ctx, &call, r.Tenant)
+	}
+	if err == nil {
 		call.began = time.Now()
-		call.reserved, err = g.commit(ctx, r, input, tool)
+		call.reserved, err = g.commit(ctx, r, call, tool)
 	}
 	if err != nil {
 		call.slot.Release()
@@ -168,12 +179,13 @@ func (g *Gateway) claimInput(ctx context.Context, call *reservation, tenant stri
 
 // commit takes a child's ancestors from memory if it took the tool from there, and then tries only once.
 func (g *Gateway) commit(
-	ctx context.Context, r invocation.Reservation, input json.RawMessage, tool plannedTool,
+	ctx context.Context, r invocation.Reservation, call reservation, tool plannedTool,
 ) (row, error) {
 	isChild, find := r.Request.Purpose == invocation.Child, g.calls.Find
 	if tool.recalled {
 		find = g.recall
 	}
+	holdsFiles := r.GivenFiles && !isChild
 	for {
 		var ancestors []row
 		tx, err := storage.Begin(ctx, g.store)
@@ -181,6 +193,10 @@ func (g *Gateway) commit(
 			ancestors, err = stageChild(
 				tx, r.Request.Ancestry, func(id string) (row, error) { return find(ctx, r.Namespace, id) },
 			)
+		}
+		if err == nil && holdsFiles {
+			holds := g.files.In(r.Namespace)
+			err = holds.Stage(ctx, tx, files.ReaderFor(r.Request), files.CallHolder(r), call.given)
 		}
 		if err != nil {
 			return row{}, err
@@ -191,10 +207,12 @@ func (g *Gateway) commit(
 		if tool.recalled {
 			tool.Guard(tx)
 		}
-		callstore.Inputs.New(r.Namespace, r.ID, input).PutChecked(tx)
+		callstore.Inputs.New(r.Namespace, r.ID, call.message.Input).PutChecked(tx)
 		switch err := tx.Commit(ctx, g.store); {
 		case errors.Is(err, storage.ErrConflict) && isChild && !tool.recalled:
 			continue // its ancestors' records have other writers
+		case errors.Is(err, storage.ErrConflict) && holdsFiles && g.isUnused(ctx, r):
+			continue // and so have the holds through which it reads its files
 		case err != nil:
 			return reserved, err
 		}
@@ -203,4 +221,9 @@ func (g *Gateway) commit(
 		}
 		return reserved, nil
 	}
+}
+
+func (g *Gateway) isUnused(ctx context.Context, r invocation.Reservation) bool {
+	found, err := g.calls.Get(ctx, r.Namespace, r.ID)
+	return err == nil && !found.Exists()
 }

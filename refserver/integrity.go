@@ -14,6 +14,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/erasure"
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
 	"github.com/qilbee-tools/platform/qilbee/service/export"
+	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/move"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/qilbee/service/policy"
@@ -27,11 +28,15 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/service/usage"
 	"github.com/qilbee-tools/platform/refserver/console"
+	"github.com/qilbee-tools/platform/storage"
 )
 
 // RecordKinds are all that a platform stores, for integrity.Check. A host that
 // links the learning runtime adds trials.RecordKinds.
-func RecordKinds() []integrity.Kind {
+func RecordKinds() []integrity.Kind { return RecordKindsWith(nil) }
+
+// RecordKindsWith is RecordKinds for a platform that has Config.Blobs, from which the check reads every file.
+func RecordKindsWith(blobs storage.Blobs) []integrity.Kind {
 	references := registry.References{
 		Decision: evalstore.NeedDecision,
 		Policy:   evalstore.NeedPolicy,
@@ -58,6 +63,7 @@ func RecordKinds() []integrity.Kind {
 		move.RecordKinds(),
 		development.RecordKinds(),
 		callstore.RecordKinds(verifyPlan),
+		files.RecordKinds(blobs),
 		usage.RecordKinds(),
 		erasure.RecordKinds(),
 		dryrun.RecordKinds(),

@@ -31,6 +31,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/evaluation"
 	"github.com/qilbee-tools/platform/qilbee/service/export"
 	"github.com/qilbee-tools/platform/qilbee/service/feed"
+	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/move"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/qilbee/service/policy"
@@ -102,6 +103,7 @@ type Platform struct {
 	profiles  profile.Service
 	moves     *move.Service
 	gateway   *gateway.Gateway
+	files     files.Service
 	console   *console.Console
 	// readiness has concurrent requests to /readyz, which need no key, share one look at the database.
 	readiness singleflight.Group
@@ -136,11 +138,12 @@ func New(config Config) (*Platform, error) {
 	p.directory.Halted = p.executors.Halted
 	measures := newMetrics(p)
 	secrets := toolsecret.Service{Gate: gate, Secrets: config.Secrets, Halted: p.executors.Halted}
-	p.gateway = gateway.New(gate, p.executors, tenants, secrets, measures.settled)
+	p.files = files.Service{Gate: gate, Bucket: config.Blobs, Quota: tenants, Restores: p.executors}
+	p.gateway = gateway.New(gate, p.executors, tenants, secrets, p.files, measures.settled)
 	if err := config.Metrics.Register(measures); err != nil {
 		return nil, err
 	}
-	tools := registry.Registry{Gate: gate, Profiles: p.profiles, Executors: p.executors, Quota: tenants}
+	tools := registry.Registry{Gate: gate, Profiles: p.profiles, Executors: p.executors, Quota: tenants, Files: p.files}
 	evaluations, releases := evaluation.New(tools, p.gateway), release.New(gate)
 	reviews := review.New(gate, releases, p.gateway)
 	p.moves = move.New(tools, evaluations, releases)
@@ -151,6 +154,7 @@ func New(config Config) (*Platform, error) {
 		Executors:     p.executors,
 		Profiles:      p.profiles,
 		Gateway:       p.gateway,
+		Files:         p.files,
 		Secrets:       secrets,
 		Learning:      learning,
 		Registry:      tools,
@@ -188,7 +192,7 @@ func New(config Config) (*Platform, error) {
 		}
 		jobs = append(
 			jobs, p.gateway.Run, evaluations.Run, reviews.Run, p.moves.Run, services.Developments.Run,
-			settled.Run, services.Erasure.Run, learning.Run,
+			settled.Run, services.Erasure.Run, p.files.Run, learning.Run,
 		)
 	}
 	p.running, p.stop = context.WithCancel(context.Background())

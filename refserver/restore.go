@@ -22,6 +22,7 @@ func (p *Platform) Restore(ctx context.Context, request RestoreRequest) (Restore
 	service := restore.Service{
 		Directory:   p.directory,
 		Executors:   p.executors,
+		Files:       p.files,
 		HostTenants: p.config.Authenticator != nil,
 	}
 	return service.Restore(ctx, request)

@@ -15,6 +15,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/qilbee/service/feed"
+	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/service/usage"
@@ -48,7 +49,8 @@ func (b *bench) startGateway(ctx context.Context, server contracts.ExecutorReque
 	executors := placement.New(gate, secrets, remote.NewConnector(nil).Connect, 0)
 	unlimited := &quota.Quota{Default: quota.Limits{Concurrency: 2 * echoCallers, Rate: 1e6}}
 	g := gateway.New(
-		gate, executors, unlimited, toolsecret.Service{Gate: gate, Secrets: secrets}, func(invocation.Invocation) {},
+		gate, executors, unlimited, toolsecret.Service{Gate: gate, Secrets: secrets},
+		files.Service{Gate: gate, Quota: unlimited, Restores: executors}, func(invocation.Invocation) {},
 	)
 	settled := feed.Feed{
 		Store:     store,

@@ -27,6 +27,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/erasure"
 	"github.com/qilbee-tools/platform/qilbee/service/evaluation"
 	"github.com/qilbee-tools/platform/qilbee/service/export"
+	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/move"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/qilbee/service/policy"
@@ -57,6 +58,7 @@ type Services struct {
 	Reviews       *review.Service
 	Moves         *move.Service
 	Gateway       *gateway.Gateway
+	Files         files.Service
 	Secrets       toolsecret.Service
 	Developments  *development.Service
 	Erasure       *erasure.Service
@@ -85,6 +87,8 @@ func New(services Services) http.Handler {
 	s := &server{Services: services, api: humabunrouter.New(router, config())}
 	s.api.UseMiddleware(s.observe, s.recoverPanics, s.authenticate, s.checkRole, s.claimBytes)
 	s.invocationRoutes()
+	s.eventRoutes()
+	s.fileRoutes()
 	s.toolRoutes()
 	s.searchRoutes()
 	s.evaluationRoutes()

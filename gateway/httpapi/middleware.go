@@ -28,6 +28,7 @@ type exchange struct {
 	// unlogged keeps a flood of requests with no valid key from filling the log.
 	unlogged bool
 	request  bunrouter.Request
+	writer   http.ResponseWriter
 }
 
 type exchangeKey struct{}
@@ -40,8 +41,8 @@ func exchangeOf(ctx context.Context) *exchange {
 // observe traces, counts and logs a request. It records nothing that the
 // caller wrote: not the path, the body or a refusal's message.
 func (s *server) observe(ctx huma.Context, next func(huma.Context)) {
-	request, _ := humabunrouter.Unwrap(ctx)
-	start, operation, e := time.Now(), ctx.Operation().OperationID, &exchange{request: request}
+	request, writer := humabunrouter.Unwrap(ctx)
+	start, operation, e := time.Now(), ctx.Operation().OperationID, &exchange{request: request, writer: writer}
 	traced := tracing.Extract(
 		ctx.Context(),
 		http.Header{"Traceparent": {ctx.Header("Traceparent")}, "Tracestate": {ctx.Header("Tracestate")}},

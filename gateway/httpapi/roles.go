@@ -25,6 +25,9 @@ func (s *server) checkRole(ctx huma.Context, next func(huma.Context)) {
 	if strings.HasPrefix(ctx.Operation().Path, inScope+"/invocations") {
 		role, served = "gateway", s.Calls
 	}
+	if ctx.Operation().Path == filePath { // both callers and authors send files
+		served = s.Calls || s.Rest
+	}
 	if !served && ctx.Context().Value(anyRoleKey{}) == nil {
 		s.fail(ctx, contracts.Misdirected.Errorf("this route needs a server with the %s role", role))
 		return

@@ -39,28 +39,12 @@ func handle[In, Out any](s *server, r route, serve func(context.Context, contrac
 func register[In, Out any](
 	s *server, r route, body reflect.Type, serve func(context.Context, contracts.Principal, *In) (Out, error),
 ) {
-	schemas := s.api.OpenAPI().Components.Schemas
-	content := func(mediaType string, body reflect.Type) map[string]*huma.MediaType {
-		return map[string]*huma.MediaType{mediaType: {Schema: schemas.Schema(body, true, "")}}
-	}
-	method, path, _ := strings.Cut(r.pattern, " ")
-	operation := huma.Operation{
-		OperationID: r.id,
-		Method:      method,
-		Path:        path,
-		Summary:     r.summary,
-		Responses: map[string]*huma.Response{
-			"200": {Description: "OK", Content: content("application/json", reflect.TypeFor[Out]())},
-			"default": {
-				Description: "A refusal",
-				Content:     content(problem.ContentType, reflect.TypeFor[problem.Problem]()),
-			},
-		},
-	}
+	operation := s.operation(r, s.content("application/json", reflect.TypeFor[Out]()))
+	method, path := operation.Method, operation.Path
 	if isOpen(*new(Out)) {
 		operation.Responses["202"] = &huma.Response{
 			Description: "Not final yet",
-			Content:     content("application/json", reflect.TypeFor[Out]()),
+			Content:     operation.Responses["200"].Content,
 		}
 	}
 	huma.Register(s.api, operation, func(ctx context.Context, in *In) (*huma.StreamResponse, error) {
@@ -83,8 +67,38 @@ func register[In, Out any](
 	if body != nil {
 		item := s.api.OpenAPI().Paths[path]
 		described := map[string]*huma.Operation{http.MethodPut: item.Put, http.MethodPost: item.Post}[method]
-		described.RequestBody = &huma.RequestBody{Required: true, Content: content("application/json", body)}
+		described.RequestBody = &huma.RequestBody{Required: true, Content: s.content("application/json", body)}
 	}
+}
+
+// stream is handle for a route whose answer is not JSON. Serve returns the function that writes that.
+func stream[In any](
+	s *server, r route, content map[string]*huma.MediaType,
+	serve func(context.Context, contracts.Principal, *In) (func(huma.Context), error),
+) {
+	huma.Register(s.api, s.operation(r, content), func(ctx context.Context, in *In) (*huma.StreamResponse, error) {
+		write, err := serve(ctx, exchangeOf(ctx).caller, in)
+		if err != nil {
+			return nil, s.refuse(ctx, r.id, err)
+		}
+		return &huma.StreamResponse{Body: write}, nil
+	})
+}
+
+func (s *server) operation(r route, answer map[string]*huma.MediaType) huma.Operation {
+	method, path, _ := strings.Cut(r.pattern, " ")
+	refusal := s.content(problem.ContentType, reflect.TypeFor[problem.Problem]())
+	return huma.Operation{
+		OperationID: r.id, Method: method, Path: path, Summary: r.summary,
+		Responses: map[string]*huma.Response{
+			"200":     {Description: "OK", Content: answer},
+			"default": {Description: "A refusal", Content: refusal},
+		},
+	}
+}
+
+func (s *server) content(mediaType string, body reflect.Type) map[string]*huma.MediaType {
+	return map[string]*huma.MediaType{mediaType: {Schema: s.api.OpenAPI().Components.Schemas.Schema(body, true, "")}}
 }
 
 // reply encodes an answer, and claims room for it until the client has read it.

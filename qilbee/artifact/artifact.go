@@ -73,6 +73,7 @@ func New(d Draft, now time.Time) (contracts.Artifact, error) {
 		Source:    d.Push.Source,
 		File:      d.Push.File,
 		Modules:   d.Push.Modules,
+		Files:     d.Push.Files,
 		Signature: signature,
 		Packages:  d.Packages,
 		Runtime:   d.Profile.Spec.Runtime,
@@ -155,7 +156,10 @@ func InputCheck(manifest contracts.Manifest, limits contracts.Limits) (func(inpu
 				`the input must be a JSON object of keyword arguments, like {"name": "value"}`,
 			)
 		}
-		return compiled.Validate("the input", input)
+		if err := compiled.Validate("the input", input); err != nil {
+			return err
+		}
+		return contracts.CheckFiles("the input", contracts.FindFiles(input), limits.Files())
 	}, nil
 }
 

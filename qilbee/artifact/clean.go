@@ -19,7 +19,11 @@ func Clean(push contracts.PushRequest) (_ contracts.PushRequest, err error) {
 	if push.Hosts, err = contracts.CleanHosts(push.Hosts); err != nil {
 		return push, err
 	}
+	if len(push.Files) == 0 {
+		push.Files = nil // an empty map would change the digest
+	}
 	err = cmp.Or(
+		checkData(push.Files),
 		checkSecrets(push.Secrets), contracts.CheckSize("the source", len(push.Source), contracts.MaxSourceBytes),
 		contracts.CheckSize("the function's name", len(push.Function), 256),
 	)

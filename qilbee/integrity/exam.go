@@ -32,6 +32,9 @@ func Of[T any](table storage.Table[T], verify func(e Exam, value T)) Kind {
 	}}
 }
 
+// Opaque is the Kind of records that are not JSON, and that others check.
+func Opaque(name string) Kind { return Kind{name, func(Exam, []byte) {}} }
+
 // Exam checks one record. It keeps the first fault that it finds, and after
 // that its checks and reads do nothing, so a rule is a plain list of checks.
 type Exam struct {
@@ -45,6 +48,7 @@ type Exam struct {
 	Due      time.Time
 
 	kind     string
+	traced   *tracedStore
 	fault    *error
 	verified *memo.Cache[any, struct{}]
 }
@@ -58,6 +62,9 @@ func (e Exam) Check(err error) {
 		*e.fault = err
 	}
 }
+
+// Abort ends the whole check, for a failure outside the store that says nothing of any record.
+func (e Exam) Abort(cause error) { e.traced.failure = cause }
 
 // Want records a fault unless a condition holds.
 func (e Exam) Want(holds bool, fault string, args ...any) {

@@ -172,8 +172,16 @@ func (c *checker) verify(ctx context.Context, w *tracedStore, record storage.Rec
 		}
 	}()
 	kind.verify(Exam{
-		Store: w, Ctx: ctx, In: contracts.Namespace{Tenant: record.Tenant, Scope: record.Scope},
-		ID: record.ID, Rank: record.Rank, Due: record.Due, kind: record.Kind, fault: &fault, verified: &c.verified,
+		Store:    w,
+		Ctx:      ctx,
+		In:       contracts.Namespace{Tenant: record.Tenant, Scope: record.Scope},
+		ID:       record.ID,
+		Rank:     record.Rank,
+		Due:      record.Due,
+		kind:     record.Kind,
+		traced:   w,
+		fault:    &fault,
+		verified: &c.verified,
 	}, record.Value)
 	return fault
 }

@@ -53,6 +53,24 @@ func (e Silent) apply(v Invocation, _ time.Time) (Step, error) {
 	return Step{Next: v.unknownBecause(reasonSilent)}, nil
 }
 
+// Collecting is a final report that cannot be recorded until the files that it names are stored (S5).
+type Collecting struct {
+	// Obstacle, if set, is why they cannot be for now.
+	Obstacle string
+}
+
+func (e Collecting) apply(v Invocation, _ time.Time) (Step, error) {
+	if e.Obstacle != "" {
+		return Step{
+			Next: v.unknownBecause("the call has ended, but its files cannot be stored yet: " + e.Obstacle),
+		}, nil
+	}
+	if v.awaitsReport() {
+		v.State, v.Reason = contracts.StateRunning, ""
+	}
+	return Step{Next: v}, nil
+}
+
 // Reported is a reply from the executor, not yet trusted.
 type Reported struct{ Report contracts.Report }
 

@@ -35,8 +35,13 @@ type Reservation struct {
 	Composite bool `json:"composite,omitzero"`
 	// OutputBytes is the most that it can return.
 	OutputBytes int `json:"output_bytes,omitzero"`
+	// GivenFiles is whether its input names stored files. An older call's may only look as if it did.
+	GivenFiles bool `json:"given_files,omitzero"`
 	Placement
 }
+
+// Operation names the call to its executor.
+func (r Reservation) Operation() string { return r.Tenant + "/" + r.Scope + "/" + r.ID }
 
 // SlowMS is the time past which the call may break a ceiling on latency, or 0 if there is none.
 // The times of a tree's calls are added up, so there any time may.
@@ -82,7 +87,8 @@ func Reserve(r Reservation, now time.Time) Invocation {
 // Replay refuses a request that reuses the invocation's ID for something else.
 func (v Invocation) Replay(r Request) error {
 	var differs string
-	r.GeneratedID, r.CeilingMS, r.malformed = v.Request.GeneratedID, v.Request.CeilingMS, v.Request.malformed
+	r.GeneratedID, r.Key = v.Request.GeneratedID, v.Request.Key
+	r.CeilingMS, r.malformed = v.Request.CeilingMS, v.Request.malformed
 	switch first := v.Request; {
 	case r == first:
 		return nil
@@ -103,7 +109,7 @@ func (v Invocation) Replay(r Request) error {
 // Ticket is what the executor is told, and what its evidence must name.
 func (v Invocation) Ticket() contracts.Ticket {
 	return contracts.Ticket{
-		Operation: v.Tenant + "/" + v.Scope + "/" + v.ID, Epoch: v.Epoch, DispatchByMS: v.DispatchBy.UnixMilli(),
+		Operation: v.Operation(), Epoch: v.Epoch, DispatchByMS: v.DispatchBy.UnixMilli(),
 		Artifact: v.Artifact, Input: v.Request.Input, Profile: v.Profile,
 	}
 }
@@ -164,7 +170,7 @@ func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
 	case v.Outcome() != nil:
 		receipt.Result, receipt.Usage = result, v.Evidence.Usage
 		if v.State == contracts.StateFailed && v.Evidence.Outcome == contracts.OutcomeSucceeded && !v.Erased {
-			receipt.Output = nil
+			receipt.Output, receipt.Files = nil, nil
 			receipt.Error = &contracts.Failure{
 				Code:    contracts.FailChildUnfinished,
 				Message: "the tool returned, but " + v.Reason,

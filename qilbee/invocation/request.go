@@ -1,6 +1,7 @@
 package invocation
 
 import (
+	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
@@ -26,6 +27,8 @@ type Request struct {
 	CeilingMS int64
 	// GeneratedID bears only on whether the call is reserved, and so is neither stored nor compared.
 	GeneratedID bool
+	// Key says which files the input may name, unless the call is the platform's own. It too is neither.
+	Key *contracts.Grant
 	// malformed is whether its stored form had a field, or a mix of flags, that no request gives.
 	malformed bool
 }

@@ -62,10 +62,8 @@ func (p *Planner) load(ctx context.Context, name artifactKey) (*runnable, error)
 		return nil, err
 	}
 	// A compiled schema is far larger than its text.
-	size := len(code.Source) + code.Modules.Size() + len(code.Description)
-	size += len(code.Packages.Lock) + len(code.OutputSchema)
 	loaded := &runnable{code.Manifest, spec, check}
-	p.artifacts.Put(name, loaded, 4<<10+size+64*len(code.InputSchema))
+	p.artifacts.Put(name, loaded, 2<<10+code.Footprint()+64*len(code.InputSchema))
 	return loaded, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/feed"
+	"github.com/qilbee-tools/platform/qilbee/service/files"
 )
 
 // Plan is what a call ran, and where. Many calls have the same.
@@ -67,6 +68,9 @@ func verifyInput(e integrity.Exam, input json.RawMessage) {
 		e.Want(integrity.Same(input, nil), notErased)
 	} else {
 		integrity.Digests(e, input, v.Request.Input)
+		if v.GivenFiles {
+			files.NeedHeld(e, files.CallHolder(v.Reservation), contracts.FindFiles(input))
+		}
 	}
 }
 
@@ -75,5 +79,6 @@ func verifyResult(e integrity.Exam, result contracts.Result) {
 		e.Want(integrity.Same(result, contracts.Result{}), notErased)
 	} else {
 		integrity.Digests(e, result, cmp.Or(v.Late, v.Evidence, new(contracts.SignedEvidence)).Result)
+		files.NeedHeld(e, files.CallHolder(v.Reservation), result.Files)
 	}
 }

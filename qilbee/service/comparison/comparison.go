@@ -76,6 +76,7 @@ func (s Service) Call(
 	}
 	return s.Invoker.Invoke(ctx, permit.In, call.ID, invocation.Request{
 		Caller:           caller.Subject,
+		Key:              &caller.Grant,
 		Tool:             e.Tool,
 		ExpectedArtifact: call.Artifact,
 		Purpose:          invocation.Comparison,

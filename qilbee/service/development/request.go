@@ -133,7 +133,14 @@ func (o *opening) open(ctx context.Context, id string) error {
 	if err := access.NoteScope(ctx, o.store, tx, d.Namespace); err != nil {
 		return err
 	}
-	return o.enqueue(ctx, tx, d, true)
+	if err := o.enqueue(ctx, tx, d, true); err != nil {
+		return err
+	}
+	given := slices.Clip(o.request.Cases)
+	if failure := o.brief.Failure; failure != nil {
+		given = append(given, contracts.Case{Input: failure.Input})
+	}
+	return o.registry.Files.In(d.Namespace).HoldCases(ctx, o.permit.Caller.Grant, given)
 }
 
 func (o *opening) parent() contracts.Artifact {

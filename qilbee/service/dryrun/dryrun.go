@@ -91,8 +91,8 @@ func (p *plan) runCases(ctx context.Context, run *contracts.DryRun) error {
 		return err
 	}
 	run.Artifact = callable.Digest
-	caller := p.permit.Caller.Subject
-	key, err := digest.Of([]any{caller, run.ID, callable.Digest, p.cases})
+	caller := p.permit.Caller.Grant
+	key, err := digest.Of([]any{caller.Subject, run.ID, callable.Digest, p.cases})
 	if err != nil {
 		return err
 	}

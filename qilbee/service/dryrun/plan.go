@@ -55,6 +55,9 @@ func (s Service) prepare(
 	}
 	// A candidate can repeat its input, so running a case shows it to the caller.
 	p.OwnCasesOnly = !slices.ContainsFunc(caseReaders, permit.Caller.Can)
+	if err := s.Registry.Files.In(permit.In).CheckCases(ctx, permit.Caller.Grant, request.Cases); err != nil {
+		return nil, err
+	}
 	if err := p.readCases(ctx); err != nil {
 		return nil, err
 	}
@@ -144,6 +147,9 @@ func (p *plan) storeCallable(ctx context.Context) (contracts.Artifact, error) {
 		twin.Value = made.Digest
 		twin.Put(tx)
 		toolstore.Artifacts.New(in, name+"/"+made.Digest.Hex(), made).Put(tx)
+		if err := p.Push.StageData(ctx, tx); err != nil {
+			return err
+		}
 		p.permit.Audit(tx, name, map[string]string{"artifact": string(made.Digest)})
 		return access.NoteUnlistedScope(ctx, store, tx, in)
 	})

@@ -28,6 +28,8 @@ type Batch struct {
 	Since time.Time
 
 	findings
+	// expiring is whether the batch is retention's.
+	expiring   bool
 	after      string
 	swept      bool
 	waitingFor string

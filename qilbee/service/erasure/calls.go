@@ -160,6 +160,9 @@ func (s *Service) eraseTree(ctx context.Context, b *Batch, call callstore.Row) (
 			return nil, err
 		}
 	}
+	if err == nil && v.Request.Root == "" {
+		err = s.releaseTree(ctx, b, v)
+	}
 	tree := []invocation.Invocation{v}
 	if err != nil || !v.Composite {
 		return tree, err

@@ -48,8 +48,13 @@ type Service struct {
 // and retention advance only while some server Runs one.
 func New(gate access.Gate, gateway Gateway, cases ...[]Sweep) *Service {
 	s := &Service{gate: gate, store: gate.Store, gateway: gateway, wake: make(chan struct{}, 1)}
-	// Calls of cases come last, when the work that makes them has been waited for.
-	s.sweeps = slices.Concat([]Sweep{s.allCalls()}, slices.Concat(cases...), s.caseCalls())
+	// Calls of cases come next, when the work that makes them has been waited for, and then their files.
+	s.sweeps = slices.Concat(
+		[]Sweep{s.allCalls()},
+		slices.Concat(cases...),
+		s.caseCalls(),
+		[]Sweep{s.releaseCases, s.awaitRemovals},
+	)
 	return s
 }
 

@@ -116,6 +116,7 @@ func (s *Service) expireScope(
 }
 
 func (s *Service) expireBatch(ctx context.Context, b *Batch, r retention, aged []feed.Item) (retention, error) {
+	b.expiring = true
 	reached := map[string]string{}
 	maps.Copy(reached, r.Reached)
 	for _, entry := range aged {

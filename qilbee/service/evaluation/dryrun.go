@@ -39,7 +39,7 @@ func (s *Service) VisibleCases(ctx context.Context, tx *storage.Tx, p Proposal) 
 type DryPass struct {
 	// Key names its calls, so that repeating it replays those that were made. It must be no evaluation's ID.
 	Key       string
-	Caller    string
+	Caller    contracts.Grant
 	Candidate contracts.Artifact
 	Policy    contracts.PolicySpec
 	Cases     []contracts.Case
@@ -50,7 +50,7 @@ type DryPass struct {
 func (s *Service) RunDry(ctx context.Context, dry DryPass) (results []contracts.CaseResult, done int, err error) {
 	code := dry.Candidate
 	p := &pass{
-		service: s, dryRunBy: dry.Caller,
+		service: s, dryRunBy: &dry.Caller,
 		cases: &caserun.Runner{Invoker: s.invoker, Store: s.store, In: code.Namespace},
 	}
 	p.Evaluation.ID, p.Policy, p.Suite.Cases = dry.Key, dry.Policy, dry.Cases

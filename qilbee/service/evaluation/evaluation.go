@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"slices"
+
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/decision"
@@ -88,9 +90,11 @@ func (s *Service) Evaluate(
 		if err := o.findCandidate(ctx); err != nil {
 			return err
 		}
-		asked.Value.Answer, err = o.start(ctx, id)
+		if asked.Value.Answer, err = o.start(ctx, id); err != nil {
+			return err
+		}
 		asked.Put(tx)
-		return err
+		return s.registry.Files.In(permit.In).HoldCases(ctx, caller.Grant, slices.Concat(request.Cases, o.examples()))
 	})
 	if err != nil {
 		return none, err

@@ -152,8 +152,9 @@ func (p *pass) grade(
 	if run.group != decision.Visible {
 		request.Purpose = invocation.HiddenEvaluation
 	}
-	if p.dryRunBy != "" {
-		request.Purpose, request.Caller, request.Job = invocation.DryRun, p.dryRunBy, ""
+	if p.dryRunBy != nil {
+		request.Purpose, request.Job = invocation.DryRun, ""
+		request.Caller, request.Key = p.dryRunBy.Subject, p.dryRunBy
 	}
 	return p.cases.Grade(
 		ctx, decision.CallPrefix(p.Evaluation.ID, run.group, run.index, run.side)+run.round, request, run.Case,

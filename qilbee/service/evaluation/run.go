@@ -22,7 +22,7 @@ type pass struct {
 	// accepting is the evaluation that accepted any other baseline, if that can be read.
 	accepting contracts.Export
 	// dryRunBy is the caller of a dry run, which has no stored evaluation.
-	dryRunBy string
+	dryRunBy *contracts.Grant
 
 	visibleDone, hiddenDone atomic.Int64
 	cases                   *caserun.Runner

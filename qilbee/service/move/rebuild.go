@@ -96,10 +96,10 @@ func (m *mover) rebuild(
 		return moved, err
 	}
 	err = m.retry(ctx, func() error {
-		described, err := m.registry.Executors.Describe(ctx, executor.DescribeRequest{
+		described, err := m.registry.Describer().Source(ctx, from.Namespace, executor.DescribeRequest{
 			Tenant: from.Tenant, Tool: from.Tool, Source: declared.ExecutorSource, Profile: to.profile.Spec,
 			Function: from.Function, Packages: artifact.Pinned(from.Packages), Secrets: from.Secrets,
-			File: from.File, Modules: from.Modules, LoadOnly: true,
+			File: from.File, Modules: from.Modules, Files: from.Files, LoadOnly: true,
 		})
 		if err != nil {
 			return withoutFrames(err)

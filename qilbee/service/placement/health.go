@@ -32,7 +32,7 @@ var (
 	ErrRetired = errors.New("it is retired")
 )
 
-// link is how to unguardedClient an executor, under a credential held in memory.
+// link is how to reach an executor, under a credential held in memory.
 type link struct {
 	client executor.Executor
 	// registration is the one for which the credential was read, at readAt.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -98,24 +99,35 @@ type Slot struct {
 	Release func()
 }
 
-// Acquire takes a slot on the least busy healthy executor that can honour a profile,
-// and takes equals in turn. Its refusals are safe to retry (I9).
-func (s *Service) Acquire(ctx context.Context, profile contracts.ProfileSpec) (Slot, error) {
-	return s.acquireOrRefresh(ctx, profile, contracts.ExecutorActive, false)
+// Need is what some work asks of an executor.
+type Need struct {
+	Profile contracts.ProfileSpec
+	// Files is whether it must be sent some.
+	Files bool
+	// Child marks a call that a composite waits for. It takes a full executor too,
+	// and failing that a draining one, since the waiting parents may be all that it holds.
+	Child bool
 }
 
-// AcquireForChild is Acquire for a call that a composite waits for. It takes a full executor
-// too, and failing that a draining one, since the waiting parents may be all that it holds.
-func (s *Service) AcquireForChild(ctx context.Context, profile contracts.ProfileSpec) (Slot, error) {
-	if slot, err := s.acquire(profile, contracts.ExecutorActive, true); err == nil {
+func (n Need) metBy(info executor.Info) bool {
+	return info.Supports(n.Profile) && (!n.Files || slices.Contains(info.Features, executor.FeatureFiles))
+}
+
+// Acquire takes a slot on the least busy healthy executor that meets a need,
+// and takes equals in turn. Its refusals are safe to retry (I9).
+func (s *Service) Acquire(ctx context.Context, need Need) (Slot, error) {
+	if !need.Child {
+		return s.acquireOrRefresh(ctx, need, contracts.ExecutorActive)
+	}
+	if slot, err := s.acquire(need, contracts.ExecutorActive); err == nil {
 		return slot, nil
 	}
-	return s.acquireOrRefresh(ctx, profile, contracts.ExecutorDraining, true)
+	return s.acquireOrRefresh(ctx, need, contracts.ExecutorDraining)
 }
 
 // CheckAvailable returns the refusal, if any, that Acquire would give now.
 func (s *Service) CheckAvailable(ctx context.Context, profile contracts.ProfileSpec) error {
-	slot, err := s.Acquire(ctx, profile)
+	slot, err := s.Acquire(ctx, Need{Profile: profile})
 	if err == nil {
 		slot.Release()
 	}
@@ -134,20 +146,18 @@ func (e noRuntimeError) Unwrap() error { return e.error }
 
 // acquireOrRefresh reads the executors again before it gives a refusal on which callers give up.
 // One may just have been registered at another server, or this database confirmed.
-func (s *Service) acquireOrRefresh(
-	ctx context.Context, profile contracts.ProfileSpec, state contracts.ExecutorState, evenIfFull bool,
-) (Slot, error) {
-	slot, err := s.acquire(profile, state, evenIfFull)
+func (s *Service) acquireOrRefresh(ctx context.Context, need Need, state contracts.ExecutorState) (Slot, error) {
+	slot, err := s.acquire(need, state)
 	if err == nil || (!errors.As(err, new(noRuntimeError)) && !errors.Is(err, restore.ErrCopy)) {
 		return slot, err
 	}
 	if _, err := s.readRecords(ctx); err != nil {
 		return Slot{}, err
 	}
-	return s.acquire(profile, state, evenIfFull)
+	return s.acquire(need, state)
 }
 
-func (s *Service) acquire(profile contracts.ProfileSpec, state contracts.ExecutorState, evenIfFull bool) (Slot, error) {
+func (s *Service) acquire(need Need, state contracts.ExecutorState) (Slot, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.current() {
@@ -157,8 +167,8 @@ func (s *Service) acquire(profile contracts.ProfileSpec, state contracts.Executo
 	full := false
 	for _, m := range s.members {
 		switch {
-		case m.fault != nil || m.record.State != state || s.servesAnother(m.record) || !m.info.Supports(profile):
-		case m.busy >= m.info.Capacity && !evenIfFull:
+		case m.fault != nil || m.record.State != state || s.servesAnother(m.record) || !need.metBy(m.info):
+		case m.busy >= m.info.Capacity && !need.Child:
 			full = true
 		case best == nil || cmp.Or(cmp.Compare(m.busy, best.busy), cmp.Compare(m.turn, best.turn)) < 0:
 			best = m
@@ -168,7 +178,7 @@ func (s *Service) acquire(profile contracts.ProfileSpec, state contracts.Executo
 		return Slot{}, contracts.Overloaded.Retryf("every executor for this profile is full")
 	}
 	if best == nil {
-		return Slot{}, s.whyNoExecutor(profile)
+		return Slot{}, s.whyNoExecutor(need)
 	}
 	s.turns++
 	best.busy, best.turn = best.busy+1, s.turns
@@ -189,14 +199,16 @@ func (s *Service) acquire(profile contracts.ProfileSpec, state contracts.Executo
 
 // whyNoExecutor is the refusal when no executor can take a profile. It tells an executor
 // that is away, which is worth a wait, from a runtime that none has. It needs s.mu.
-func (s *Service) whyNoExecutor(profile contracts.ProfileSpec) error {
-	runtime := profile.Runtime.String()
-	expected, copied, why := false, false, ""
+func (s *Service) whyNoExecutor(need Need) error {
+	runtime := need.Profile.Runtime.String()
+	expected, copied, unable, why := false, false, false, ""
 	for _, m := range s.members {
 		switch {
-		case !m.record.Offers(profile.Runtime) || !m.inService():
+		case !m.record.Offers(need.Profile.Runtime) || !m.inService():
 		case s.servesAnother(m.record):
 			copied = true
+		case m.fault == nil && m.info.Supports(need.Profile) && !need.metBy(m.info):
+			unable = true
 		case m.info.Obstacle != "":
 			expected, why = true, fmt.Sprintf("; one says %.200q", m.info.Obstacle)
 		default:
@@ -208,6 +220,11 @@ func (s *Service) whyNoExecutor(profile contracts.ProfileSpec) error {
 		return contracts.NoExecutor.Retryf("no executor that can run this profile, on %s, is available%s", runtime, why)
 	case copied:
 		return restore.ErrCopy
+	case unable:
+		return &contracts.Error{
+			Code: contracts.NoExecutor, RetryAfter: time.Minute,
+			Message: "no executor of " + runtime + " takes stored files: send the file inline, or have them upgraded",
+		}
 	}
 	return noRuntimeError{&contracts.Error{
 		Code: contracts.NoExecutor, RetryAfter: time.Minute,
@@ -219,14 +236,15 @@ func (s *Service) whyNoExecutor(profile contracts.ProfileSpec) error {
 // Client returns an executor by name, healthy or not, for asking about work that it
 // was given. While this database may be a copy, the client only reads.
 func (s *Service) Client(ctx context.Context, name string) (executor.Executor, error) {
-	client, err := s.unguardedClient(ctx, name)
+	client, err := s.Reader(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	return s.guard(name, client), nil
 }
 
-func (s *Service) unguardedClient(ctx context.Context, name string) (executor.Executor, error) {
+// Reader is Client with all of the executor's features, for a caller that changes nothing there.
+func (s *Service) Reader(ctx context.Context, name string) (executor.Executor, error) {
 	s.mu.Lock()
 	var client executor.Executor
 	if m := s.members[name]; m != nil && m.inService() {
@@ -241,26 +259,4 @@ func (s *Service) unguardedClient(ctx context.Context, name string) (executor.Ex
 		return nil, cmp.Or(err, ErrRetired)
 	}
 	return s.dial(ctx, row.Value.Executor)
-}
-
-// Describe has an executor of the request's profile load a source.
-func (s *Service) Describe(ctx context.Context, request executor.DescribeRequest) (executor.Description, error) {
-	slot, err := s.Acquire(ctx, request.Profile)
-	if err != nil {
-		return executor.Description{}, err
-	}
-	defer slot.Release()
-	const allowance = 15 * time.Minute // for its queue, and the 12 that it allows for getting packages
-	limited, cancel := context.WithTimeout(ctx, request.Profile.Limits.Wall()+allowance)
-	defer cancel()
-	described, err := slot.Client.Describe(limited, request)
-	// Other refusals, of the server's credential for one, are not about the caller.
-	if err == nil || contracts.IsAny(err, contracts.InvalidSource, contracts.LimitExceeded,
-		contracts.ReferenceMismatch, contracts.PackagesUnavailable, contracts.Overloaded) {
-		return described, err
-	}
-	if ctx.Err() == nil {
-		s.Suspect(slot.Executor, err)
-	}
-	return described, cmp.Or(ctx.Err(), contracts.NoExecutor.Retryf("the executor did not answer"))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/qilbee/service/toolstore"
 )
@@ -151,6 +152,7 @@ func verifyArtifact(e integrity.Exam, a contracts.Artifact) {
 		integrity.Need(e, toolstore.Procedures, a.Digest.Hex())
 		return
 	}
+	files.NeedHeld(e, files.ToolHolder(a.Tool), a.Files.List())
 	for _, child := range a.Components {
 		NeedRelease(e, child.Tool, child.Release, child.Artifact)
 	}

@@ -72,7 +72,7 @@ func (r Registry) PrepareFor(
 			return nil, contracts.Wrap(err, "the parent")
 		}
 	}
-	p := &Push{Registry: r, permit: permit, tool: tool, origin: origin}
+	p := &Push{Registry: r, permit: permit, tool: tool, origin: origin, givenData: request.Files}
 	p.draft = artifact.Draft{In: permit.In, Push: request, By: origin.By, Repairs: origin.Repairs}
 	if request.Kind == contracts.KindProcedure {
 		// No input fits it, so nothing that takes an artifact can call it.
@@ -106,7 +106,10 @@ func (p *Push) prepare(ctx context.Context, tool contracts.Tool) error {
 	if err := p.chooseProfile(ctx); err != nil {
 		return p.explain(err)
 	}
-	if err := p.checkHarness(); err != nil {
+	if err := p.chooseData(ctx); err != nil {
+		return err
+	}
+	if err := artifact.CheckHarness(p.draft, p.tool, p.function(), p.origin.listsTools); err != nil {
 		return err
 	}
 	if err := p.checkPromotedLock(); err != nil {
@@ -166,31 +169,6 @@ func (p *Push) function() string {
 	return p.options().Function
 }
 
-// firstHarness knows only one function in one file. Its executors would ignore or misread a request for more.
-const firstHarness = "python.v1"
-
-func (p *Push) checkHarness() error {
-	var feature string
-	switch push := p.draft.Push; {
-	case p.draft.Profile.Spec.Runtime.Harness != firstHarness:
-		return nil
-	case p.origin.listsTools:
-		feature = "list a file's tools"
-	case p.function() == contracts.CommandFunction:
-		feature = "run a command"
-	case len(push.Modules) > 0:
-		feature = "load modules"
-	case push.File != "":
-		feature = "keep a file's name"
-	default:
-		return nil
-	}
-	return contracts.ReferenceMismatch.Errorf(
-		"the profile of %s has the harness %s, which cannot %s: an operator must upgrade the executors, "+
-			"and move the profile to their runtime with qilbee profile move", p.tool, firstHarness, feature,
-	)
-}
-
 // authorise refuses unless the tool has what is needed, once the push has granted what it names and may grant.
 func (p *Push) authorise(ctx context.Context, tool contracts.Tool, named, needed contracts.Permissions) error {
 	if p.draft.Push.Grant {
@@ -214,7 +192,7 @@ func (p *Push) describe(ctx context.Context) error {
 	request := executor.DescribeRequest{
 		Tenant: d.In.Tenant, Tool: p.tool, Source: p.declared.ExecutorSource, Profile: d.Profile.Spec,
 		Function: p.function(), Packages: options.Packages, Secrets: options.Secrets,
-		File: d.Push.File, Modules: d.Push.Modules, ListTools: p.origin.listsTools,
+		File: d.Push.File, Modules: d.Push.Modules, Files: d.Push.Files, ListTools: p.origin.listsTools,
 	}
 	if p.origin.promoted {
 		request.Function, request.LoadOnly = p.base.Function, true
@@ -223,10 +201,10 @@ func (p *Push) describe(ctx context.Context) error {
 	if keepsLock {
 		request.Packages = artifact.Pinned(p.base.Packages)
 	}
-	described, err := p.Executors.Describe(ctx, request)
+	described, err := p.Describer().Source(ctx, d.In, request)
 	if p.inherited.Function != "" && lacksFunction(err) {
 		p.inherited.Function, request.Function = "", ""
-		described, err = p.Executors.Describe(ctx, request)
+		described, err = p.Describer().Source(ctx, d.In, request)
 	}
 	if err != nil {
 		return p.explain(err)

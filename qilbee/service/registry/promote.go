@@ -55,6 +55,9 @@ func (r Registry) promotion(
 	if err := release.CheckUsable(tool.Value, from.Digest); err != nil {
 		return push, from, contracts.Wrap(err, "in the scope "+source.Scope)
 	}
+	if err := r.Files.Copy(ctx, permit.In, target, from.Files.List()); err != nil {
+		return push, from, err
+	}
 	options, _, err := pushoptions.Of(ctx, r.Profiles, tool.Value, from)
 	return artifact.Restate(from, options), from, err
 }

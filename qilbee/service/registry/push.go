@@ -34,11 +34,12 @@ func (r Registry) Push(
 // Push is a revision that has been authorised and described, and not yet stored.
 type Push struct {
 	Registry
-	permit   access.Permit
-	tool     string
-	origin   Origin
-	declared pushoptions.Settings
-	draft    artifact.Draft
+	permit    access.Permit
+	tool      string
+	origin    Origin
+	declared  pushoptions.Settings
+	draft     artifact.Draft
+	givenData contracts.DataFiles
 
 	// release is the number of the release that was current when the push was prepared.
 	release int
@@ -148,6 +149,9 @@ func (p *Push) stageDraft(
 		return made, err
 	}
 	if made, err = p.StageArtifact(ctx, tx, made, draft.Profile); err != nil {
+		return made, err
+	}
+	if err := p.StageData(ctx, tx); err != nil {
 		return made, err
 	}
 	if err := p.checkNotRevokedBeforeMove(ctx, tool, made); err != nil {

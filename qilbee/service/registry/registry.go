@@ -9,6 +9,8 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/describe"
+	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/qilbee/service/toolstore"
@@ -21,6 +23,12 @@ type Registry struct {
 	Profiles  profile.Service
 	Executors *placement.Service
 	Quota     *quota.Quota
+	Files     files.Service
+}
+
+// Describer loads sources on the registry's executors.
+func (r Registry) Describer() describe.Service {
+	return describe.Service{Executors: r.Executors, Files: r.Files}
 }
 
 // Catalog reads tools for services that have already authorised their caller.

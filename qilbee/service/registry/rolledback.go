@@ -81,5 +81,5 @@ func isRollback(entry contracts.Release) bool {
 
 func sameCode(a, b contracts.Manifest) bool {
 	return a.Source == b.Source && a.Function == b.Function && maps.Equal(a.Modules, b.Modules) &&
-		slices.Equal(a.Packages.Wanted, b.Packages.Wanted)
+		maps.Equal(a.Files, b.Files) && slices.Equal(a.Packages.Wanted, b.Packages.Wanted)
 }

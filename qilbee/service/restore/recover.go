@@ -12,6 +12,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
+	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -93,6 +94,13 @@ func (j Journal) recoverCall(ctx context.Context, entry executor.Entry) (v invoc
 			return err
 		}
 		callstore.Stage(tx, current, step)
+		// A composite's files are also its children's, which may have kept their results.
+		if v.Erased && !current.Value.Erased && !v.Composite && v.Request.Root == "" {
+			holds := files.Holds{Store: j.store, In: v.Namespace}
+			if _, err := holds.Release(ctx, tx, files.CallHolder(v.Reservation), time.Time{}); err != nil {
+				return err
+			}
+		}
 		if blocked || (v.Erased && !current.Value.Erased && !v.Recovered) {
 			return callstore.Inputs.Blank(ctx, j.store, tx, v.Namespace, v.ID)
 		}

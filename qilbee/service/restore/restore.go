@@ -14,6 +14,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/audit"
+	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -33,6 +34,8 @@ type Report struct {
 	Executors []ExecutorRecovery
 	// LostTenants have recovered calls, and no longer exist. It is empty under a host's own Authenticator.
 	LostTenants []string
+	// LostBlobs counts those in the bucket whose records were lost. They are removed a week after the acknowledgement.
+	LostBlobs int
 }
 
 // ExecutorRecovery is what one journal gave back, or why it did not.
@@ -61,6 +64,7 @@ type Executors interface {
 type Service struct {
 	Directory access.Directory
 	Executors Executors
+	Files     files.Service
 	// HostTenants is whether tenants come from a host's own Authenticator, and so need no record.
 	HostTenants bool
 }
@@ -92,6 +96,9 @@ func (s Service) Restore(ctx context.Context, request Request) (report Report, e
 	}
 	if err := report.gaps(); err != nil || !request.Acknowledge {
 		return report, err
+	}
+	if report.LostBlobs, err = s.Files.RemoveOrphans(ctx); err != nil {
+		return report, fmt.Errorf("look for lost files in the bucket: %w", err)
 	}
 	entry := contracts.AuditEntry{Actor: "host", Action: "restore.acknowledge", Detail: map[string]string{
 		"lost_after": report.WholeUntil.Format(time.RFC3339), "lost_before": latest.NoticedAt.Format(time.RFC3339),

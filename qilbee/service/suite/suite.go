@@ -9,6 +9,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -30,6 +31,9 @@ func (s Service) CreateHoldout(
 		return info.Value, err
 	}
 	store := s.Gate.Store
+	if err := (files.Holds{Store: store, In: permit.In}).HoldCases(ctx, caller.Grant, cases); err != nil {
+		return info.Value, err
+	}
 	err = storage.Transact(ctx, store, func(tx *storage.Tx) error {
 		sum, err := Records{store, permit.In}.StageHidden(ctx, tx, cases)
 		if err != nil {
