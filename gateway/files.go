@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -152,9 +151,12 @@ func (g *Gateway) fetch(ctx context.Context, v invocation.Invocation, file contr
 	ctx, cancel := context.WithTimeout(ctx, backgroundGrace+transferTime(int(file.Size)))
 	defer cancel()
 	client, err := g.executors.Reader(ctx, v.Executor)
+	if err != nil {
+		return err
+	}
 	store, keepsFiles := client.(executor.FileStore)
 	if !keepsFiles {
-		return cmp.Or(err, errNoSuchFile)
+		return errNoSuchFile
 	}
 	content, err := store.OpenFile(ctx, executor.FileQuery{Ticket: v.Ticket(), Digest: file.Digest})
 	if errors.Is(err, contracts.NotFound) {

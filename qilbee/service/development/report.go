@@ -138,8 +138,7 @@ func (r *reporting) prepare(ctx context.Context, d contracts.Development) (*regi
 	}
 	if parent != nil {
 		push = artifact.InheritSignature(push, *parent)
-		push.File, push.Modules = parent.File, parent.Modules.With(push.Modules)
-		push.Files = parent.Files
+		push.File, push.Modules, push.Files = parent.File, parent.Modules.With(push.Modules), parent.Files
 	}
 	if err := pushoptions.CheckDeclared(push); err != nil {
 		return nil, err

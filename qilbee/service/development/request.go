@@ -136,11 +136,8 @@ func (o *opening) open(ctx context.Context, id string) error {
 	if err := o.enqueue(ctx, tx, d, true); err != nil {
 		return err
 	}
-	given := slices.Clip(o.request.Cases)
-	if failure := o.brief.Failure; failure != nil {
-		given = append(given, contracts.Case{Input: failure.Input})
-	}
-	return o.registry.Files.In(d.Namespace).HoldCases(ctx, o.permit.Caller.Grant, given)
+	added := o.brief.Cases[len(o.brief.Cases)-o.brief.Added:]
+	return o.registry.Files.In(d.Namespace).HoldCases(ctx, o.permit.Caller.Grant, added)
 }
 
 func (o *opening) parent() contracts.Artifact {

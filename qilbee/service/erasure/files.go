@@ -46,7 +46,8 @@ func (s *Service) releaseCases(ctx context.Context, b *Batch) error {
 				b.weight++
 			}
 		}
-		if b.after = string(input); b.full() {
+		b.after = string(input)
+		if b.full() {
 			return nil
 		}
 	}

@@ -195,6 +195,11 @@ func printRecovery(report refserver.RestoreReport) {
 		fmt.Printf("warning: tenant %s was lost, with its keys and tools, and only its calls are back. "+
 			"To give its owner a key, run qilbeed bootstrap --config FILE --recover %[1]s\n", tenant)
 	}
+	if report.LostBlobs > 0 {
+		fmt.Printf("%d objects in the bucket are files whose records were lost: they will be removed in a week
+",
+			report.LostBlobs)
+	}
 	start := "the start"
 	if !report.WholeUntil.IsZero() {
 		start = report.WholeUntil.Format(time.RFC3339)
