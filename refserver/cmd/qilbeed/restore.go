@@ -196,8 +196,7 @@ func printRecovery(report refserver.RestoreReport) {
 			"To give its owner a key, run qilbeed bootstrap --config FILE --recover %[1]s\n", tenant)
 	}
 	if report.LostBlobs > 0 {
-		fmt.Printf("%d objects in the bucket are files whose records were lost: they will be removed in a week
-",
+		fmt.Printf("%d objects in the bucket are files whose records were lost: they will be removed in a week\n",
 			report.LostBlobs)
 	}
 	start := "the start"
