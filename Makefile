@@ -20,7 +20,8 @@ demo-learning:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./docs/examples/businesshost
 	@.scripts/demo-learning
 
-WITH_SERVICES = PATH="$(CURDIR)/.tools/bin:$$PATH:$(CURDIR)/.tools/vault/bin" .scripts/with-postgres
+WITH_SERVICES = PATH="$(CURDIR)/.tools/bin:$(CURDIR)/.tools/seaweedfs/bin:$$PATH:$(CURDIR)/.tools/vault/bin" \
+	.scripts/with-postgres
 # These tests do one thing at a time, and the race detector would make them several times slower.
 SEQUENTIAL = qilbee/decision|conformance/protocol|conformance/upgrade|refserver/console
 
@@ -29,7 +30,7 @@ RACE = -race -gcflags=modernc.org/sqlite/lib=-race=false
 
 # The race detector needs a C compiler. The programs themselves do not.
 test:
-	@.scripts/install sandbox uv other-python postgres vault haproxy cc chromium
+	@.scripts/install sandbox uv other-python postgres vault seaweedfs haproxy cc chromium
 	$(WITH_SERVICES) go test $(RACE) -count=1 -timeout 22m $$(go list ./... | grep -Ev '/($(SEQUENTIAL))$$')
 	CGO_ENABLED=0 $(WITH_SERVICES) go test -trimpath -count=1 $$(go list ./... | grep -E '/($(SEQUENTIAL))$$')
 

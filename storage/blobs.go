@@ -23,6 +23,7 @@ type Blobs interface {
 	Get(ctx context.Context, name string) (io.ReadCloser, error)
 
 	// Delete removes all that any Put has left under a name, for good. It succeeds if there is nothing.
+	// A Put that is still running fails, unless it has stored nothing yet.
 	Delete(ctx context.Context, name string) error
 
 	// Names lists the blobs, in any order.

@@ -18,7 +18,12 @@ import (
 )
 
 func (c Config) check() error {
-	err := cmp.Or(c.Database.check(), c.Limits.check("limits"), CheckEndpoint(c.Telemetry.OTLPEndpoint))
+	err := cmp.Or(
+		c.Database.check(),
+		c.Bucket.check(),
+		c.Limits.check("limits"),
+		CheckEndpoint(c.Telemetry.OTLPEndpoint),
+	)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/storage/secretfile"
@@ -30,6 +31,7 @@ type Config struct {
 
 	TLS       TLS               `toml:"tls"`
 	Database  Database          `toml:"database"`
+	Bucket    Bucket            `toml:"bucket"`
 	Vault     Vault             `toml:"vault"`
 	Executors Executors         `toml:"executors"`
 	Learning  Learning          `toml:"learning"`
@@ -75,13 +77,20 @@ type Learning struct {
 	File string `toml:"file"`
 }
 
-// Limits converts to quota.Limits.
+// Limits bound a tenant. Zero is the default.
 type Limits struct {
 	Concurrency int     `toml:"concurrency"`
 	Queue       int     `toml:"queue"`
 	Rate        float64 `toml:"rate"`
 	Burst       int     `toml:"burst"`
-	StoredBytes int64   `toml:"stored_bytes"`
+	StoredBytes Size    `toml:"stored_bytes"`
+}
+
+// Quota converts them.
+func (l Limits) Quota() quota.Limits {
+	return quota.Limits{
+		Concurrency: l.Concurrency, Queue: l.Queue, Rate: l.Rate, Burst: l.Burst, StoredBytes: l.StoredBytes.Bytes,
+	}
 }
 
 // Telemetry says where metrics and traces go, and what is logged.
@@ -103,7 +112,7 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 }
 
 // Load reads a file, unless path is empty, and then the QILBEED_ variables
-// among environment. On return, Database.URL is set however it was given.
+// among environment. On return, Database.URL and Bucket.SecretAccessKey are set however they were given.
 func Load(path string, environment []string) (Config, error) {
 	c := Config{
 		Listen:        "127.0.0.1:7470",
@@ -121,6 +130,9 @@ func Load(path string, environment []string) (Config, error) {
 		return c, err
 	}
 	if err := c.Database.resolve(); err != nil {
+		return c, err
+	}
+	if err := c.Bucket.resolve(); err != nil {
 		return c, err
 	}
 	return c, c.check()
@@ -142,7 +154,7 @@ func (c *Config) read(path string) error {
 		line, _ := malformed.Position()
 		return fmt.Errorf("line %d: %s", line, strings.TrimPrefix(malformed.Error(), "toml: "))
 	}
-	if err == nil && hasPassword(c.Database.URL) {
+	if err == nil && (hasPassword(c.Database.URL) || c.Bucket.SecretAccessKey != "") {
 		_, err = secretfile.Read(path)
 	}
 	return err

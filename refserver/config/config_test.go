@@ -25,6 +25,18 @@ url = "postgres://qilbee:hunter2@db.example/qilbee?sslmode=verify-full"
 address = "https://vault.example"
 `
 
+const bucket = `
+[database]
+url = "postgres://db.example/qilbee"
+[vault]
+address = "https://vault.example"
+[bucket]
+endpoint = "https://s3.example"
+name = "files"
+access_key_id = "id"
+secret_access_key = "hunter2"
+`
+
 func file(t *testing.T, content string, mode os.FileMode) string {
 	path := filepath.Join(t.TempDir(), "file")
 	if err := errors.Join(os.WriteFile(path, []byte(content), mode), os.Chmod(path, mode)); err != nil {
@@ -35,16 +47,20 @@ func file(t *testing.T, content string, mode os.FileMode) string {
 
 func TestVariablesOverrideTheFile(t *testing.T) {
 	text := "\ufeff" + strings.ReplaceAll(
-		"listen = \"127.0.0.1:1\"\n"+minimal+"hold = \"1h\"\n[limits]\nrate = 5\n[tenants.acme]\nqueue = 7", "\n",
+		"listen = \"127.0.0.1:1\"\n"+minimal+"hold = \"1h\"\n[limits]\nrate = 5\n[tenants.acme]\nqueue = 7\nstored_bytes = '2 TiB'",
+		"\n",
 		"\r\n",
 	)
 	c, err := config.Load(file(t, text, 0o640), []string{
 		"QILBEE_URL=for the client", "QILBEED_LISTEN=:2", "QILBEED_BEHIND_PROXY=true", "QILBEED_ROLES=api, worker",
 		"QILBEED_SHUTDOWN_GRACE=1m", "QILBEED_LIMITS_CONCURRENCY=3", "QILBEED_TELEMETRY_LOG_LEVEL=warn",
+		"QILBEED_LIMITS_STORED_BYTES=50GiB", "QILBEED_BUCKET_ENDPOINT=https://s3.example", "QILBEED_BUCKET_NAME=files",
+		"QILBEED_BUCKET_ACCESS_KEY_ID=id", "QILBEED_BUCKET_SECRET_ACCESS_KEY_FILE=" + file(t, "secret\n", 0o600),
 	})
 	if err != nil || c.Listen != ":2" || len(c.Roles) != 2 || c.ShutdownGrace.Duration != time.Minute ||
 		c.Vault.Hold.Duration != time.Hour ||
-		c.Limits != (config.Limits{Concurrency: 3, Rate: 5}) ||
+		c.Limits != (config.Limits{Concurrency: 3, Rate: 5, StoredBytes: config.Size{Bytes: 50 << 30}}) ||
+		c.Tenants["acme"].Quota().StoredBytes != 2<<40 || c.Bucket.SecretAccessKey != "secret" ||
 		c.Tenants["acme"].Queue != 7 ||
 		c.Telemetry.LogLevel != slog.LevelWarn {
 		t.Errorf("got %+v, %v", c, err)
@@ -65,6 +81,15 @@ func TestRefusalsGiveTheReasonAndNoPassword(t *testing.T) {
 		{minimal + `hold = "soon"`, 0o600, nil, `line 6: a duration`},
 		{strings.Replace(minimal, `full"`, "full", 1), 0o600, nil, "line 3"},
 		{minimal, 0o644, nil, "chmod 600"},
+		{minimal + "[limits]\nstored_bytes = 50", 0o600, nil, `"20GiB"`},
+		{minimal, 0o600, []string{"QILBEED_LIMITS_STORED_BYTES=-1GiB"}, `"20GiB"`},
+		{minimal, 0o600, []string{"QILBEED_BUCKET_NAME=files"}, "bucket.endpoint and bucket.name"},
+		{bucket, 0o644, nil, "chmod 600"},
+		{bucket, 0o600, []string{"QILBEED_BUCKET_ENDPOINT=http://id:hunter2@s3.example"}, "bucket.allow_plaintext"},
+		{bucket, 0o600, []string{"QILBEED_BUCKET_ACCESS_KEY_ID="}, "or else bucket.machine_role"},
+		{bucket, 0o600, []string{"QILBEED_BUCKET_MACHINE_ROLE=true"}, "or else bucket.machine_role"},
+		{bucket, 0o600, []string{"QILBEED_BUCKET_SECRET_ACCESS_KEY_FILE=x"}, "not both"},
+		{bucket, 0o600, []string{"QILBEED_BUCKET_SECRET_ACCESS_KEY=", "QILBEED_BUCKET_SECRET_ACCESS_KEY_FILE=" + file(t, "hunter2", 0o604)}, "chmod 600"},
 		{minimal, 0o600, []string{"QILBEED_VAULT_ADDR=x"}, "QILBEED_VAULT_ADDR: unknown setting"},
 		{minimal, 0o600, []string{"QILBEED_LISTEN=0.0.0.0:7470"}, "plain HTTP on 0.0.0.0:7470"},
 		{minimal, 0o600, []string{"QILBEED_LISTEN=:7470"}, "plain HTTP"},

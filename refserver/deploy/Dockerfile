@@ -5,6 +5,7 @@ ARG GO_IMAGE=golang:1.26-bookworm
 ARG DEBIAN_IMAGE=debian:bookworm-slim
 ARG POSTGRES_IMAGE=postgres:17-bookworm
 ARG VAULT_IMAGE=hashicorp/vault:2.0.1
+ARG SEAWEEDFS_IMAGE=chrislusf/seaweedfs:4.18
 # An image with qilbee, qilbeed and uv at its root saves compiling and fetching them.
 ARG PROGRAMS_IMAGE=compiled
 

@@ -28,7 +28,7 @@ import (
 func doctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check a server's database, Vault and executors, or with no configuration, this machine's sandbox and uv",
+		Short: "Check a server's database, bucket, Vault and executors, or with no configuration, this machine's sandbox and uv",
 		Args:  cobra.NoArgs,
 	}
 	path := configFlag(command)
@@ -51,7 +51,7 @@ func doctorCommand() *cobra.Command {
 	return command
 }
 
-// doctor changes nothing. Each error that it shows says how to fix it.
+// doctor leaves everything as it found it. Each error that it shows says how to fix it.
 type doctor struct{ failures int }
 
 func (d *doctor) report(subject string, err error) (passed bool) {
@@ -89,6 +89,10 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 	hasStore := d.report("database", err)
 	if hasStore {
 		d.checkTenants(ctx, store, slices.Sorted(maps.Keys(settings.Tenants)))
+	}
+
+	if parts.Blobs != nil {
+		d.report("bucket", checkBucket(ctx, parts.Blobs))
 	}
 
 	secrets, err := openVault(ctx, settings.Vault)

@@ -2,19 +2,18 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/pflag"
 
 	"github.com/qilbee-tools/platform/executor/packages"
+	"github.com/qilbee-tools/platform/refserver/config"
 )
 
 func packageFlags(flags *pflag.FlagSet, c *packages.Config) {
@@ -30,13 +29,10 @@ func packageFlags(flags *pflag.FlagSet, c *packages.Config) {
 	flags.BoolVar(&c.NoDefaultPreload, "no-default-preload", false,
 		"do not import the well-known packages ahead of calls")
 	usage := fmt.Sprintf("the `size` that installed packages may take (default %dGiB)", packages.DefaultMaxBytes>>30)
-	flags.Func("package-cache", usage, func(size string) error {
-		found := regexp.MustCompile(`^([1-9]\d{0,5}) ?([KMGT])(?:I?B)?$`).FindStringSubmatch(strings.ToUpper(size))
-		if found == nil {
-			return errors.New("give a size like 500MiB or 20GiB")
-		}
-		count, err := strconv.ParseInt(found[1], 10, 64)
-		c.MaxBytes = count << (10 * (1 + strings.Index("KMGT", found[2])))
+	flags.Func("package-cache", usage, func(text string) error {
+		var size config.Size
+		err := size.UnmarshalText([]byte(text))
+		c.MaxBytes = size.Bytes
 		return err
 	})
 }

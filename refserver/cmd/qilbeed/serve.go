@@ -95,18 +95,23 @@ func serve(ctx context.Context, settings config.Config) error {
 	})
 }
 
-// platformConfig is the part of a platform that needs nothing opened.
+// platformConfig is the part of a platform that needs nothing contacted.
 func platformConfig(settings config.Config) (refserver.Config, error) {
 	roots, err := config.Roots(settings.Executors.CAFile)
+	if err != nil {
+		return refserver.Config{}, err
+	}
+	blobs, err := openBlobs(settings.Bucket)
 	tenants := map[string]quota.Limits{}
 	for name, limits := range settings.Tenants {
-		tenants[name] = quota.Limits(limits)
+		tenants[name] = limits.Quota()
 	}
 	return refserver.Config{
+		Blobs:          blobs,
 		Roles:          settings.Roles,
 		Connect:        remote.NewConnector(roots).Connect,
 		CredentialHold: settings.Vault.Hold.Duration,
-		Limits:         quota.Limits(settings.Limits),
+		Limits:         settings.Limits.Quota(),
 		TenantLimits:   tenants,
 	}, err
 }
