@@ -69,7 +69,8 @@ func (r *exactReader) Read(p []byte) (n int, err error) {
 			err = ErrTooLong
 		}
 	}
-	if r.err = err; err != nil && err != io.EOF {
+	r.err = err
+	if err != nil && err != io.EOF {
 		return 0, err
 	}
 	return n, err

@@ -165,7 +165,8 @@ func (b storeBlobs) Names(ctx context.Context) iter.Seq2[string, error] {
 				return
 			}
 			for _, header := range headers {
-				if after = header.Rank; !yield(header.ID, nil) {
+				after = header.Rank
+				if !yield(header.ID, nil) {
 					return
 				}
 			}

@@ -111,7 +111,8 @@ func expectNames(t *testing.T, blobs storage.Blobs, want ...string) {
 		}
 		got = append(got, name)
 	}
-	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+	slices.Sort(got)
+	if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		t.Errorf("Names = %q, want %q", got, want)
 	}
 }
