@@ -2,11 +2,13 @@ package conformance
 
 import (
 	"bytes"
+	"context"
 	"crypto/ed25519"
 	"encoding/hex"
 	"encoding/json"
 	"flag"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -165,6 +167,23 @@ func TestThePublishedVectors(t *testing.T) {
 	published(t, "vectors.json", document)
 }
 
+// withFeatures answers the methods of every feature, so that a handler has their paths.
+type withFeatures struct{ executor.Executor }
+
+func (withFeatures) Stage(context.Context, executor.Staging) ([]digest.Digest, error) {
+	return nil, nil
+}
+
+func (withFeatures) PutFile(context.Context, string, contracts.Content, io.Reader) error { return nil }
+
+func (withFeatures) OpenFile(context.Context, executor.FileQuery) (io.ReadCloser, error) {
+	return io.NopCloser(bytes.NewBufferString("bytes")), nil
+}
+
+func (withFeatures) Events(context.Context, executor.EventQuery) (executor.Events, error) {
+	return executor.Events{}, nil
+}
+
 // TestThePublishedExecutorProtocol describes the protocol from its Go types,
 // and shows that the handler has each path and reads each message.
 func TestThePublishedExecutorProtocol(t *testing.T) {
@@ -175,6 +194,9 @@ func TestThePublishedExecutorProtocol(t *testing.T) {
 		}
 		Tickets struct {
 			Tickets []contracts.Ticket `json:"tickets"`
+		}
+		MissingFiles struct {
+			Missing []digest.Digest `json:"missing"`
 		}
 	)
 	schemas := huma.NewMapRegistry("#/components/schemas/", huma.DefaultSchemaNamer)
@@ -190,7 +212,24 @@ func TestThePublishedExecutorProtocol(t *testing.T) {
 		},
 		Security: []map[string][]string{{"credential": {}}},
 	}
-	handler := scripted.New(scripted.NewRuntime()).Handler("secret")
+	accepts := func(credential string) bool { return credential == "secret" }
+	handler := remote.Handler(withFeatures{scripted.New(scripted.NewRuntime())}, accepts, slog.Default())
+	post := func(path string, body []byte) *httptest.ResponseRecorder {
+		request, reply := httptest.NewRequest(http.MethodPost, path, bytes.NewReader(body)), httptest.NewRecorder()
+		request.Header.Set("Authorization", "Bearer secret")
+		handler.ServeHTTP(reply, request)
+		return reply
+	}
+	add := func(name, summary string, request, reply map[string]*huma.MediaType, query ...*huma.Param) {
+		api.AddOperation(&huma.Operation{
+			OperationID: name, Method: http.MethodPost, Path: "/v1/" + name, Summary: summary, Parameters: query,
+			RequestBody: &huma.RequestBody{Required: true, Content: request},
+			Responses: map[string]*huma.Response{
+				"200":     {Description: "OK", Content: reply},
+				"default": {Description: "A refusal", Content: content(problem.ContentType, problem.Problem{})},
+			},
+		})
+	}
 	for _, o := range []struct {
 		name, summary  string
 		request, reply any
@@ -204,24 +243,29 @@ func TestThePublishedExecutorProtocol(t *testing.T) {
 		{"unacknowledged", "List ended operations whose results are still kept", ListFrom{}, Tickets{}},
 		{"acknowledge", "Allow results to be dropped", executor.Acknowledgement{}, Empty{}},
 		{"recall", "List the journal's entries, after a restore", executor.Position{}, executor.Recollection{}},
+		{"stage", "Keep files for an operation, and list those still to be sent (feature files)", executor.Staging{}, MissingFiles{}},
+		{"events", "Wait for an operation's logs and progress (feature events)", executor.EventQuery{}, executor.Events{}},
 	} {
-		api.AddOperation(&huma.Operation{
-			OperationID: o.name, Method: http.MethodPost, Path: "/v1/" + o.name, Summary: o.summary,
-			RequestBody: &huma.RequestBody{Required: true, Content: content("application/json", o.request)},
-			Responses: map[string]*huma.Response{
-				"200":     {Description: "OK", Content: content("application/json", o.reply)},
-				"default": {Description: "A refusal", Content: content(problem.ContentType, problem.Problem{})},
-			},
-		})
+		add(o.name, o.summary, content("application/json", o.request), content("application/json", o.reply))
 		body, err := strictjson.Marshal(o.request)
 		noError(t, err)
-		request := httptest.NewRequest(http.MethodPost, "/v1/"+o.name, bytes.NewReader(body))
-		reply := httptest.NewRecorder()
-		request.Header.Set("Authorization", "Bearer secret")
-		handler.ServeHTTP(reply, request)
+		reply := post("/v1/"+o.name, body)
 		err = strictjson.UnmarshalRequest(reply.Body.Bytes(), reflect.New(reflect.TypeOf(o.reply)).Interface())
 		if err != nil || reply.Code != http.StatusOK {
 			t.Errorf("%s answered %d %s: %v", o.name, reply.Code, reply.Body, err)
+		}
+	}
+	raw := map[string]*huma.MediaType{"application/octet-stream": {}}
+	inQuery := func(name string) *huma.Param {
+		return &huma.Param{Name: name, In: "query", Required: true, Schema: &huma.Schema{Type: "string"}}
+	}
+	add("put-file", "Send a staged file, with its size as the Content-Length (feature files)",
+		raw, content("application/json", Empty{}), inQuery("operation"), inQuery("digest"))
+	add("open-file", "Read a file that an operation wrote (feature files)",
+		content("application/json", executor.FileQuery{}), raw)
+	for path, want := range map[string]string{"/v1/put-file?operation=a&digest=b": "{}", "/v1/open-file": "bytes"} {
+		if reply := post(path, []byte("{}")); reply.Code != http.StatusOK || reply.Body.String() != want {
+			t.Errorf("%s answered %d %s", path, reply.Code, reply.Body)
 		}
 	}
 	failure := schemas.Map()["Result"].Properties["error"]

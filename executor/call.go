@@ -32,7 +32,8 @@ type Call struct {
 	// WriteFile takes a file that the tool made, so that the output or a child's input can name it.
 	WriteFile FileWriter
 	// Log takes the tool's logs as they come, for whoever is watching. They go before any in the Execution's result.
-	// Progress takes each report of the tool's. Neither waits, and Log does not keep the piece.
+	// Progress takes each report of the tool's. Neither waits, Log does not keep the piece,
+	// and both are safe for concurrent use until the runner returns.
 	Log      func(piece []byte)
 	Progress func(contracts.Progress)
 	// Watch, if set, lets a runner say when the call needs no processor, so that others can start. The runner
@@ -64,8 +65,9 @@ type FileWriter func(content io.Reader, size int64) (contracts.Content, error)
 const (
 	// ProxyPort has an HTTP proxy, if the profile has hosts.
 	ProxyPort = 3128
-	// ChildrenPort offers Call.Child, if the artifact has components. On a new connection, the tool sends any
-	// files as frames (see worker.Language) and a contracts.ChildRequest, closes its side, and reads a contracts.ChildAnswer.
+	// ChildrenPort offers Call.Child, if the artifact has components. On a new connection, the tool sends
+	// any files as frames (see worker.Language) and a contracts.ChildRequest. It then closes
+	// its side, and reads a contracts.ChildAnswer.
 	ChildrenPort = 3129
 )
 

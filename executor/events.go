@@ -26,7 +26,7 @@ type EventQuery struct {
 type Events struct {
 	// Logs continue those that the asker has. They are masked, and together they are a start of the result's logs.
 	Logs string `json:"logs,omitzero"`
-	// Updates counts the tool's reports of progress. Progress is the last of them, unless the asker has seen it.
+	// Updates grows when the tool reports progress. Progress is its last report, unless the asker has seen that.
 	Updates  int                 `json:"updates,omitzero"`
 	Progress *contracts.Progress `json:"progress,omitzero"`
 	// Held is whether the executor holds the operation, which may still be waiting for its turn.

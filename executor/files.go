@@ -37,6 +37,7 @@ type FileStore interface {
 	// OpenFile reads a file that an operation wrote, for its result or for a child's input. One that its
 	// result names is as durable as that, and is erased with it. It refuses any other with contracts.NotFound,
 	// and refuses with contracts.Overloaded while somebody else is reading the same one.
+	// The caller checks the bytes against their digest.
 	OpenFile(ctx context.Context, query FileQuery) (io.ReadCloser, error)
 }
 

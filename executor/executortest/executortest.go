@@ -4,6 +4,7 @@ package executortest
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -20,13 +21,20 @@ type Subject struct {
 	// Echo returns its input, and Random a different value each time. Fail
 	// fails, and Hang runs until it is stopped. Invalid cannot be loaded.
 	Echo, Random, Fail, Hang, Invalid string
+	// Reverse is for an executor with executor.FeatureFiles. It returns
+	// a file with the bytes of its argument "file" in reverse order.
+	Reverse string
+	// Chatter is for one with executor.FeatureEvents. It logs the line "started", reports
+	// that it has done 1 of 2 with the message "half", and then runs until it is stopped.
+	Chatter string
 }
 
-// Run runs every check.
+// Run runs every check. It skips that of a feature which the executor does not report, or whose source is left out.
 func Run(t *testing.T, subject Subject) {
 	for name, check := range map[string]func(*rig){
 		"Outcomes": outcomes, "RunsOnce": runsOnce, "Mismatches": mismatches, "Fences": fences,
 		"Cancel": cancel, "OtherEpochs": otherEpochs, "Acknowledgement": acknowledgement, "Recall": recall,
+		"Staging": staging, "ResultFiles": resultFiles, "Events": events,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -62,6 +70,18 @@ func (t *rig) start(dir string) {
 	t.Executor, t.stop = t.Open(t.T, dir)
 	t.info, err = t.Info(t.Context())
 	t.check(err)
+}
+
+// feature returns the executor as the interface of one of its features.
+func feature[Interface any](t *rig, name executor.Feature, source string) Interface {
+	if !slices.Contains(t.info.Features, name) || source == "" {
+		t.Skipf("the executor does not report the feature %q, or the subject has no source for it", name)
+	}
+	e, ok := t.Executor.(Interface)
+	if !ok {
+		t.Fatalf("the executor reports the feature %q, and lacks its methods", name)
+	}
+	return e
 }
 
 func (t *rig) restart(dir string) {

@@ -69,6 +69,7 @@ func (c *client) OpenFile(ctx context.Context, query executor.FileQuery) (io.Rea
 	if err != nil {
 		return nil, err
 	}
+	//nolint:bodyclose // the caller closes it
 	response, err := c.send(ctx, pathOpenFile, jsonType, parts.Reader(), int64(parts.Len()))
 	if err != nil {
 		return nil, err

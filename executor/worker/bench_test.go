@@ -3,21 +3,27 @@ package worker_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http/httptest"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/builtin"
 	"github.com/qilbee-tools/platform/executor/identity"
+	"github.com/qilbee-tools/platform/executor/internal/cgroupfs"
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/executor/worker"
+	"github.com/qilbee-tools/platform/internal/transfer"
 )
 
 // BenchmarkCall times all that an executor does for a call outside its runner, and a platform's side of the protocol.
@@ -116,4 +122,60 @@ func BenchmarkChild(b *testing.B) {
 	children := float64(parents * contracts.MaxChildren)
 	b.ReportMetric(float64(processorTime()-began)/children, "cpu-ns/child")
 	b.ReportMetric(float64(toolMS)*1e6/children, "tool-ns/child")
+}
+
+// BenchmarkFile times a file of 1 GiB as it is staged, returned by a tool with 512 MiB of memory, and fetched.
+func BenchmarkFile(b *testing.B) {
+	const size = 1 << 30
+	dir := b.TempDir()
+	w := openConfig(b, worker.Config{Dir: dir, Runner: newPython(b, builtin.Config{Dir: dir})})
+	server := httptest.NewServer(remote.Handler(w, identity.Dir(dir).Accepts, slog.Default()))
+	defer server.Close()
+	client := must(remote.NewConnector(nil).Connect(server.URL, must(identity.Dir(dir).Credential())))
+	store := client.(executor.FileStore)
+	content := func() io.Reader { return io.LimitReader(must(os.Open("/dev/zero")), size) }
+
+	began, hasher := time.Now(), digest.NewHasher()
+	must(transfer.Copy(io.MultiWriter(hasher, must(os.Create(dir+"/copy"))), content()))
+	spent := map[string]time.Duration{}
+	copyAndHash, file := time.Since(began), contracts.File{Name: "large", Size: size, Digest: hasher.Digest()}
+	must(0, os.Remove(dir+"/copy"))
+	timed := func(step string, do func()) {
+		began := time.Now()
+		do()
+		spent[step] += time.Since(began)
+	}
+	const body = `view = memoryview(mmap.mmap(os.open(glob.glob("/files/*/*")[0], os.O_RDONLY), 0, access=mmap.ACCESS_READ))
+with open(3, "wb", closefd=False) as result:
+    result.write(b'{"file":%d}\n' % len(view)); result.write(view)
+reply(b"", given["file"])`
+	before := peakMemory()
+	for i := 0; b.Loop(); i++ {
+		d := dispatch(w, strconv.Itoa(i), "", runs(body), func(d *executor.Dispatch) {
+			d.Profile.Limits.FileBytes, d.Input = size, asJSON(map[string]any{"file": file})
+		})
+		stage(b, store, d)
+		timed("put", func() { must(0, store.PutFile(b.Context(), d.Ticket.Operation, file.Content(), content())) })
+		timed("call", func() {
+			if report := must(client.Dispatch(b.Context(), d)); len(report.Result.Files) != 1 {
+				b.Fatalf("%+v", report.Result.Error)
+			}
+		})
+		timed("fetch", func() {
+			result := must(store.OpenFile(b.Context(), executor.FileQuery{Ticket: d.Ticket, Digest: file.Digest}))
+			defer result.Close()
+			must(transfer.Copy(io.Discard, digest.Verified(result, size, file.Digest)))
+		})
+		acknowledgeAll(b.Context(), client)
+	}
+	for step, total := range spent {
+		b.ReportMetric(total.Seconds()/float64(b.N), step+"-s")
+	}
+	b.ReportMetric(copyAndHash.Seconds(), "copy-and-hash-s")
+	b.ReportMetric(float64(peakMemory()-before)/(1<<20), "grown-MiB")
+}
+
+func peakMemory() int64 {
+	kiB, _ := cgroupfs.Number(must(os.ReadFile("/proc/self/status")), "VmHWM:")
+	return kiB << 10
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/qilbee-tools/platform/executor/mask"
 )
 
+// progressInterval paces a reader that follows progress, which a tool could report without end.
+const progressInterval = 25 * time.Millisecond
+
 // events are an operation's logs and last progress. The tool's side only stores them. Readers
 // do the masking, under a lock of their own, so they cannot slow the tool, and with none it costs nothing.
 type events struct {
@@ -136,6 +139,13 @@ func (w *Worker) Events(ctx context.Context, q executor.EventQuery) (executor.Ev
 		return executor.Events{}, nil
 	}
 	held, waiting, over := true, true, time.After(q.Wait.Duration())
+	if q.Updates > 0 {
+		select {
+		case <-time.After(min(progressInterval, q.Wait.Duration())):
+		case <-op.done:
+			held = false
+		}
+	}
 	for {
 		now, changed := op.events.read()
 		news, err := now.since(q)

@@ -69,9 +69,8 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, op *operation
 	files := &callFiles{
 		outputs: w.outputs, ticket: d.Ticket, local: local, limit: d.Profile.Limits.Files(), secrets: secrets,
 	}
-	defer files.keep(
-		nil,
-	) //nolint:errcheck // it is for a call with no result, and the next start removes what it cannot
+	// For a call that ends with no result. The next start removes whatever this cannot.
+	defer func() { _ = files.keep(nil) }()
 	op.events.start(secrets)
 	call, traffic := w.newCall(d, op, files)
 	call.Watch = func(waiting func() bool) { w.scheduler.watch(slot, waiting) }

@@ -82,8 +82,13 @@ func TestContractOverHTTP(t *testing.T) {
 				remote.NewConnector(nil).Connect(server.URL, must(identity.Dir(dir).Credential())),
 			), func() { w.Close(); server.Close() }
 		},
-		Echo: "def run(**given): return given", Random: "import os\ndef run(): return os.urandom(8).hex()",
-		Fail: "def run(): 1 / 0", Hang: "import time\ndef run(): time.sleep(600)", Invalid: "def run(:",
+		Echo:    "def run(**given): return given",
+		Random:  "import os\ndef run(): return os.urandom(8).hex()",
+		Fail:    "def run(): 1 / 0",
+		Hang:    "import time\ndef run(): time.sleep(600)",
+		Invalid: "def run(:",
+		Reverse: rawHarness + `data = open(glob.glob("/files/*/*")[0], "rb").read()[::-1]; reply(frame(data), named(data))`,
+		Chatter: rawHarness + `os.write(1, b'started\n\0qilbee-progress {"done":1,"total":2,"message":"half"}\n'); os.read(os.pipe()[0], 1)`,
 	})
 }
 

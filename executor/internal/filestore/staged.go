@@ -143,7 +143,7 @@ func checkStaging(staging executor.Staging) error {
 	return nil
 }
 
-// makeRoom refuses files that the disk could not take. It then gives up the idle ones, which may let a retry in.
+// makeRoom refuses files that the disk could not take. It first gives up the idle ones.
 func (s *Staged) makeRoom(tenant string, wanted map[contracts.Content]bool) error {
 	var needed int64
 	for content := range wanted {
@@ -158,7 +158,10 @@ func (s *Staged) makeRoom(tenant string, wanted map[contracts.Content]bool) erro
 	if err != nil || needed <= free-s.awaitedBytes {
 		return err
 	}
-	s.dropIdle()
+	freed := s.dropIdle(func(key fileKey) bool { return key.tenant == tenant && wanted[key.Content] })
+	if needed <= free+freed-s.awaitedBytes {
+		return nil
+	}
 	return contracts.Overloaded.Retryf("the executor's disk has no room for %d more bytes of files", needed)
 }
 
@@ -212,13 +215,15 @@ func (s *Staged) drop(file *stagedFile) {
 	}
 }
 
-func (s *Staged) dropIdle() {
-	for _, file := range s.files {
-		if file.idle != nil {
+func (s *Staged) dropIdle(spare func(fileKey) bool) (freedBytes int64) {
+	for key, file := range s.files {
+		if file.idle != nil && !spare(key) {
 			file.idle.Stop()
 			s.drop(file)
+			freedBytes += key.Size
 		}
 	}
+	return freedBytes
 }
 
 // Close removes every file that is not in use.
@@ -228,5 +233,5 @@ func (s *Staged) Close() {
 	for _, h := range s.holds {
 		s.release(h)
 	}
-	s.dropIdle()
+	s.dropIdle(func(fileKey) bool { return false })
 }

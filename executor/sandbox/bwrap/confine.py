@@ -119,7 +119,7 @@ class Kernel:
         return sources
 
     def mount_host_files(self, folder: bytes) -> None:
-        """Takes this instance's folder, which is read-only like its template's, and hides the others' (hostfiles.go)."""
+        """Takes this instance's folder, read-only like its template's, and hides the others: see hostfiles.go."""
         self.mount(b"%s/%s/inputs" % (SHARED, folder), b"/files", BIND)
         self.mount(b"%s/%s/sources" % (SHARED, folder), self.source_dir, BIND)
         self.mount(b"tmpfs", SHARED, READ_ONLY)

@@ -50,7 +50,6 @@ func (b *Isolation) newInstance(t *template, job sandbox.Job, ports int) (*insta
 		err = in.awaitReady(ports)
 	}
 	if err != nil {
-		in.keepLogs()
 		in.discard()
 		return nil, fmt.Errorf("%w %s", err, in.said)
 	}
@@ -156,6 +155,7 @@ func (in *instance) release() {
 }
 
 func (in *instance) discard() {
+	in.keepLogs()
 	in.stopReading()
 	in.release()
 	in.group.remove()
