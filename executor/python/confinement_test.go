@@ -78,8 +78,8 @@ func privileges(r *rig) {
 status = dict(line.split(":\t", 1) for line in open("/proc/self/status").read().splitlines() if ":\t" in line)
 return [int(status["CapEff"], 16), int(status["CapBnd"], 16), status["NoNewPrivs"], status["Seccomp"], " ".join(sorted(os.environ)), sorted(os.listdir("/proc/self/fd"))]`),
 		`[0,0,"1","2","HOME LANG LOKY_MAX_CPU_COUNT MKL_NUM_THREADS NUMBA_NUM_THREADS OMP_NUM_THREADS OPENBLAS_NUM_THREADS PATH `+
-			`POLARS_MAX_THREADS PYTHONHASHSEED PYTHON_CPU_COUNT RAYON_NUM_THREADS TOKIO_WORKER_THREADS USER",["0","1","2","3","4"]]`,
-	) // 4 is the listing's own
+			`POLARS_MAX_THREADS PYTHONHASHSEED PYTHON_CPU_COUNT RAYON_NUM_THREADS TOKIO_WORKER_THREADS USER",["0","1","2","3","4","60"]]`,
+	) // 4 is the listing's own, and 60 the logs' pipe again
 	r.expectOutput(r.errors(
 		`open("/x", "w")`, `open("/dev/x", "w")`, `open("/usr/lib/x", "w")`, `open("/qilbee/x", "w")`,
 		`open("/tool/x", "w")`, `open("/tool/tool.py", "w")`, `open("/proc/self/comm", "w")`,

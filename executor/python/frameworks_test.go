@@ -28,6 +28,7 @@ type frameworkCall struct {
 	code                    contracts.FailureCode
 	says                    string
 	logs                    []string
+	progress                []contracts.Progress
 }
 
 var orderCalls = []frameworkCall{
@@ -63,7 +64,8 @@ func refuseCall(code contracts.FailureCode, says string) frameworkCall {
 
 func TestFrameworks(t *testing.T) {
 	shared := withPyPI(t)
-	mcpCalls := greetCalls("roots", "info: greeting", "progress: 1/2")
+	mcpCalls := greetCalls("roots", "info: greeting")
+	mcpCalls[len(orderCalls)].progress = []contracts.Progress{{Done: 1, Total: 2}}
 	for _, test := range []struct {
 		name, fixture string
 		packages      []string
@@ -106,6 +108,7 @@ func TestFrameworks(t *testing.T) {
 			for _, call := range test.calls {
 				r.expectCall(tools[call.function], call)
 			}
+			testFrameworkFiles(r, test.name, test.packages)
 		})
 	}
 	t.Run("preloading", func(t *testing.T) {
@@ -113,6 +116,7 @@ func TestFrameworks(t *testing.T) {
 			"import agents, pydantic_ai, smolagents, requests"
 		(&rig{t, shared.python, shared.profile}).expectSkipped(imports, newestFrameworks, `[]`)
 	})
+	t.Run("models", func(t *testing.T) { testFilesInModels(&rig{t, shared.python, shared.profile}, newestFrameworks) })
 	t.Run("choosing", func(t *testing.T) { testChoosingAMarkedTool(&rig{t, shared.python, shared.profile}) })
 	t.Run("mounted", func(t *testing.T) { testAMountedServersTool(&rig{t, shared.python, shared.profile}) })
 	t.Run("serverless", func(t *testing.T) { testAToolWithNoServer(&rig{t, shared.python, shared.profile}) })
@@ -182,7 +186,11 @@ func (r *rig) expectCall(tool pushed, call frameworkCall) {
 	if tool.rig == nil {
 		r.Fatalf("no tool has the function %s", call.function)
 	}
-	e := tool.call(call.input)
+	d := newDisk(r.T)
+	e := d.call(tool, call.input)
+	if call.code == "" && !slices.Equal(d.progress, call.progress) {
+		r.Errorf("%s reports %v, want %v", call.function, d.progress, call.progress)
+	}
 	if call.code == "" {
 		r.expectOutput(e, call.output)
 	} else {

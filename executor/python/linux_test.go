@@ -127,4 +127,5 @@ def run(library: str): return globals()["with_" + library]()
 			t.Logf("%d ms of processor time, %d MiB", *e.Usage.CPUMS, *e.Usage.MaxRSSBytes>>20)
 		})
 	}
+	t.Run("files", func(t *testing.T) { testImagesAndFigures(&rig{t, r.python, r.profile}, libraries) })
 }

@@ -123,7 +123,7 @@ func TestModulesAreCheckedAtPush(t *testing.T) {
 
 	request.Source, request.Modules = "import pathlib\n(pathlib.Path(__file__).parent / 'icon.png').read_bytes()", nil
 	_, err = r.python.Describe(t.Context(), request)
-	if err == nil || !strings.Contains(err.Error(), "icon.png'\nOnly Python modules are sent") {
+	if err == nil || !strings.Contains(err.Error(), `files = ["icon.png"]`) {
 		t.Errorf("a data file gave %v", err)
 	}
 

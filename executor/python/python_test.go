@@ -147,7 +147,7 @@ func TestFailures(t *testing.T) {
 	}{
 		`return {"a": [0, float("nan")]}`: {contracts.FailInvalidOutput, "output['a'][1] is nan"},
 		`return [object()]`:               {contracts.FailInvalidOutput, "output[0] is of type object"},
-		`return b"x"`:                     {contracts.FailInvalidOutput, "type bytes"},
+		`return 1j`:                       {contracts.FailInvalidOutput, "type complex"},
 		`return ["\ud800"]`:               {contracts.FailInvalidOutput, "output[0] has a lone surrogate"},
 		`return {1: 0, "1": 0}`:           {contracts.FailInvalidOutput, "two keys"},
 		`a = []; a.append(a); return a`:   {contracts.FailInvalidOutput, "limit of 128 levels"},

@@ -1,12 +1,14 @@
 """The interface of a framework's adapter, and what adapters share."""
 
 import abc
+import gc
 import inspect
 import sys
 import traceback
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn, Protocol
 
+import qilbee_file_search
 import qilbee_job
 import qilbee_modules
 
@@ -14,6 +16,8 @@ Schema = dict[str, Any]
 
 # The ID of every call, for frameworks whose contexts have one.
 CALL_ID = "qilbee"
+# These only validate for whoever has called them.
+GO_BETWEENS = ("pydantic", "qilbee_adapter_fastmcp")
 
 
 class Description(NamedTuple):
@@ -24,6 +28,9 @@ class Description(NamedTuple):
 
 class Tool(abc.ABC):
     """A framework's tool. Making one must be cheap, and must not fail because of another tool."""
+
+    # Whether bytes and paths can be put into its arguments.
+    takes_files = True
 
     def __init__(self, name: str, origin: object, function: Callable[..., object] | None) -> None:
         self.name = name
@@ -38,6 +45,43 @@ class Tool(abc.ABC):
     @abc.abstractmethod
     def call(self, arguments: dict[str, Any]) -> object:
         """Raises InputError if the framework refuses the arguments, and otherwise the tool's own exception."""
+
+    def input_schema(self) -> Schema:
+        return self.describe().input_schema
+
+    def with_files(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Builds the file arguments. The framework then validates them like any others."""
+        if not self.takes_files or not may_have_files(arguments):
+            return arguments
+        import qilbee_file_arguments
+
+        return dict(qilbee_file_arguments.build_all(arguments, self.input_schema()))
+
+
+def may_have_files(arguments: dict[str, Any]) -> bool:
+    """Searches a level at a time, since most inputs have none."""
+    level = list(arguments.values())
+    while level:
+        if any("text" in o or "base64" in o or "digest" in o for o in filter(dict.__instancecheck__, level)):
+            return True
+        level = gc.get_referents(*level)
+    return False
+
+
+def with_blocks_as_files(result: object) -> object:
+    """A result, or each item of one, may be a block of content in the form of a plain dict."""
+    items = result if type(result) is list else [result]
+    if not any(type(item) is dict and "type" in item for item in items):
+        return result
+    import qilbee_blocks
+
+    items = [(type(item) is dict and qilbee_blocks.content_of(item)) or item for item in items]
+    return items if type(result) is list else items[0]
+
+
+def has_files(value: object) -> bool:
+    """For what a tool returns beside its result, where a path that names no file is no mistake."""
+    return qilbee_file_search.holds_file(value, in_model=True)
 
 
 class Adapter(Protocol):
@@ -119,7 +163,7 @@ def raising_package(error: BaseException) -> str:
     """The package whose code raised the error, or asked pydantic for the validation that did."""
     modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
     packages = [module.partition(".")[0] for module in modules]
-    return next((package for package in reversed(packages) if package != "pydantic"), "")
+    return next((package for package in reversed(packages) if package not in GO_BETWEENS), "")
 
 
 def is_validation_error(error: BaseException) -> bool:

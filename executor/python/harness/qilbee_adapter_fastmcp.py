@@ -4,20 +4,30 @@ A call goes through FastMCP's own client, in memory, so the server's lifespan, m
 """
 
 import asyncio
+import inspect
 import sys
+import types
 from typing import Any
 
 import fastmcp
 import fastmcp.tools
+import qilbee_file_search
 import qilbee_mcp_results
-from qilbee_adapter import Description, Tool
+from qilbee_adapter import Description, Schema, Tool
+
+IS_VERSION_2 = fastmcp.__version__.startswith("2.")
 
 
 class ServerTool(Tool):
     def __init__(self, server: Any, name: str, tool: Any, function: Any) -> None:
         super().__init__(name, tool, function)
         self.server, self.tool = server, tool
-        self.wrapped = bool((getattr(tool, "output_schema", None) or {}).get("x-fastmcp-wrap-result"))
+        self.output_schema = getattr(tool, "output_schema", None) or {}
+        self.wrapped = bool(self.output_schema.get("x-fastmcp-wrap-result"))
+        self.takes_files = hasattr(server, "add_middleware") and not getattr(server, "strict_input_validation", False)
+        self.promises_files = False
+        # The arguments that hold files, which a client cannot send.
+        self.files: dict[str, object] = {}
         self.raised: Exception | None = None
 
     def describe(self) -> Description:
@@ -27,10 +37,54 @@ class ServerTool(Tool):
             output = qilbee_mcp_results.unwrapped(output)
         return Description(shown.get("description"), shown["inputSchema"], output)
 
-    async def keep_error(self, context: Any, call_next: Any) -> object:
-        """Middleware that keeps the exception, of which a client gets only text."""
+    def input_schema(self) -> Schema:
+        return dict(self.tool.parameters)
+
+    def keep(self, value: object) -> object:
+        """Returns what FastMCP is to take for the tool's result."""
+        result_class = sys.modules[fastmcp.tools.Tool.__module__].ToolResult
+        value = list(value) if inspect.isgenerator(value) else value
+        is_bare = not isinstance(value, result_class) and type(value).__name__ != "CallToolResult"
+        if not is_bare or not (self.promises_files or qilbee_file_search.holds_file(value)):
+            return value
+        self.wrapped = self.wrapped or self.promises_files or not self.output_schema
+        text, content = qilbee_mcp_results.structured(value, wrapped=self.wrapped)
+        return result_class(content=text, structured_content=content)
+
+    def watch_results(self) -> None:
+        """Gets between the function and FastMCP's conversion of what it returns."""
+        if not IS_VERSION_2:
+            convert = fastmcp.tools.Tool.convert_result
+            fastmcp.tools.Tool.convert_result = lambda tool, value: convert(
+                tool, self.keep(value) if getattr(tool, "fn", None) is self.function else value
+            )
+            return
+        # Version 2 has no such step. It calls the function through pydantic.
+        module: Any = sys.modules["fastmcp.tools.tool"]
+        get_adapter = module.get_cached_typeadapter
+
+        async def call(adapter: Any, arguments: object) -> object:
+            value = adapter.validate_python(arguments)
+            return self.keep(await value if inspect.isawaitable(value) else value)
+
+        def watched(function: Any) -> object:
+            adapter = get_adapter(function)
+            if getattr(function, "__name__", "") != getattr(self.function, "__name__", None):
+                return adapter
+            return types.SimpleNamespace(validate_python=lambda arguments: call(adapter, arguments))
+
+        module.get_cached_typeadapter = watched
+
+    async def intercept(self, context: Any, call_next: Any) -> object:
+        """Middleware that puts in the files, and keeps the exception, of which a client gets only text."""
         try:
-            return await call_next(context)
+            if self.files and context.method == "tools/call" and context.message.name == self.name:
+                context.message.arguments |= self.files
+            answer = await call_next(context)
+            if context.method == "tools/list" and self.promises_files:
+                # The executor checks the result against the schema that allows files.
+                return [tool.model_copy(update={"output_schema": None}) for tool in answer]
+            return answer
         except Exception as error:
             if context.method == "tools/call":
                 self.raised = error
@@ -38,12 +92,17 @@ class ServerTool(Tool):
 
     async def request(self, arguments: dict[str, Any]) -> object:
         if hasattr(self.server, "add_middleware"):  # from 2.9
-            self.server.add_middleware(self.keep_error)
-        handlers = {"log_handler": qilbee_mcp_results.log_message, "progress_handler": qilbee_mcp_results.log_progress}
+            self.server.add_middleware(self.intercept)
+        handlers = {"log_handler": qilbee_mcp_results.log_message, "progress_handler": qilbee_mcp_results.on_progress}
         async with fastmcp.Client(self.server, **handlers) as client:
             return await client.call_tool_mcp(self.name, arguments)
 
     def call(self, arguments: dict[str, Any]) -> object:
+        self.promises_files = qilbee_mcp_results.promises_files(self.output_schema)
+        if (built := self.with_files(arguments)) is not arguments:
+            self.files = {name: value for name, value in built.items() if value != arguments[name]}
+        self.watch_results()
+        fastmcp.Context.report_progress = qilbee_mcp_results.report_progress
         result = qilbee_mcp_results.on_the_wire(qilbee_mcp_results.run(self.request(arguments)))
         return qilbee_mcp_results.output(self, result, self.raised, self.wrapped)
 

@@ -68,16 +68,24 @@ def is_only_async(tool: Any) -> bool:
 def run(tool: Any, arguments: dict[str, Any]) -> object:
     config = make_config()
     arguments = inject(tool, arguments, config)
+    # Otherwise the artifact is lost, or the content is made text.
+    has_artifact, tool.response_format = tool.response_format == "content_and_artifact", "content"
     # Unlike invoke, run cannot mistake an argument named "type" for the envelope of a call.
     if is_only_async(tool):
         result = asyncio.run(tool.arun(arguments, config=config))
     else:
         result = tool.run(arguments, config=config)
-    if not isinstance(result, ToolMessage):
-        return result
-    if result.status == "error":
-        raise qilbee_job.JobError("exception", f"the tool answered with the status error: {result.content}")
-    return result.content
+    artifact = None
+    if has_artifact:
+        if not isinstance(result, tuple) or len(result) != 2:
+            raise qilbee_job.JobError("exception", "a content_and_artifact tool must return a tuple of those two")
+        result, artifact = result
+    if isinstance(result, ToolMessage):
+        if result.status == "error":
+            raise qilbee_job.JobError("exception", f"the tool answered with the status error: {result.content}")
+        result, artifact = result.content, result.artifact
+    content, artifact = map(qilbee_adapter.with_blocks_as_files, (result, artifact))
+    return {"content": content, "artifact": artifact} if qilbee_adapter.has_files(artifact) else content
 
 
 class LangChainTool(Tool):
@@ -86,10 +94,10 @@ class LangChainTool(Tool):
         return Description(tool.description, convert_to_openai_tool(tool)["function"]["parameters"])
 
     def call(self, arguments: dict[str, Any]) -> object:
-        tool = qilbee_adapter.instance_of(self.origin)
+        tool = self.origin = qilbee_adapter.instance_of(self.origin)
         tool.handle_tool_error = tool.handle_validation_error = False
         try:
-            return run(tool, arguments)
+            return run(tool, self.with_files(arguments))
         except ValueError as error:
             by_langchain = qilbee_adapter.raising_package(error) == "langchain_core"
             is_refusal = by_langchain and not qilbee_adapter.came_through(error, None)

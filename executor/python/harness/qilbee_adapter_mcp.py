@@ -5,15 +5,19 @@ A call goes through the SDK's own client, in memory, so the server's lifespan an
 
 import asyncio
 import functools
+import inspect
 import sys
 from typing import Any
 
+import mcp.types
 import pydantic_core
+import qilbee_file_search
 import qilbee_mcp_results
-from qilbee_adapter import Description, Tool
+from qilbee_adapter import Description, Schema, Tool
 
 IS_VERSION_1 = "mcp.server.mcpserver" not in sys.modules
-Server = sys.modules["mcp.server.fastmcp"].FastMCP if IS_VERSION_1 else sys.modules["mcp.server.mcpserver"].MCPServer
+SDK = sys.modules["mcp.server.fastmcp" if IS_VERSION_1 else "mcp.server.mcpserver"]
+Server = SDK.FastMCP if IS_VERSION_1 else SDK.MCPServer
 
 
 def connect(server: Any) -> Any:
@@ -40,6 +44,7 @@ class ServerTool(Tool):
         self.wrapped = getattr(tool.fn_metadata, "wrap_output", False)
         self.raised: Exception | None = None
         self.returned: list[object] = []
+        self.promises_files = False
 
     def describe(self) -> Description:
         listed = map(qilbee_mcp_results.on_the_wire, asyncio.run(self.server.list_tools()))
@@ -49,32 +54,54 @@ class ServerTool(Tool):
             output = qilbee_mcp_results.unwrapped(output)
         return Description(shown.get("description"), shown["inputSchema"], output)
 
+    def input_schema(self) -> Schema:
+        return dict(self.tool.parameters)
+
+    def drop_output_schema(self) -> None:
+        """The executor checks the result against the one that allows files."""
+        self.promises_files = True
+        self.tool.fn_metadata.output_schema = None
+        vars(self.tool).pop("output_schema", None)
+
+    def keep(self, value: object) -> object:
+        """Returns what the SDK is to take for the tool's result."""
+        value = list(value) if inspect.isgenerator(value) else value
+        is_bare = not isinstance(value, mcp.types.CallToolResult)
+        if not is_bare or not (self.promises_files or qilbee_file_search.holds_file(value)):
+            self.returned = [value]
+            return value
+        self.wrapped = self.wrapped or not self.tool.fn_metadata.output_schema
+        text, content = qilbee_mcp_results.structured(value, wrapped=self.wrapped)
+        return mcp.types.CallToolResult(content=[{"type": "text", "text": text}], structuredContent=content)
+
     def watch(self) -> None:
         """Keeps the exception and the return value, of which a client may get only text."""
         manager, function = self.server._tool_manager, self.tool.fn
         call_tool = manager.call_tool
 
-        async def keep_error(*args: object, **kwargs: object) -> object:
+        async def keep_error(name: str, arguments: dict[str, Any], *args: object, **kwargs: object) -> object:
             try:
-                return await call_tool(*args, **kwargs)
+                built = self.with_files(arguments) if name == self.name else arguments
+                return await call_tool(name, built, *args, **kwargs)
             except Exception as error:
                 self.raised = error
                 raise
 
         def keep_value(**arguments: object) -> object:
-            self.returned = [function(**arguments)]
-            return self.returned[0]
+            return self.keep(function(**arguments))
 
         async def keep_awaited_value(**arguments: object) -> object:
-            self.returned = [await function(**arguments)]
-            return self.returned[0]
+            return self.keep(await function(**arguments))
 
+        if qilbee_mcp_results.promises_files(getattr(self.tool.fn_metadata, "output_schema", None)):
+            self.drop_output_schema()
+        SDK.Context.report_progress = qilbee_mcp_results.report_progress
         manager.call_tool = keep_error
         self.tool.fn = functools.wraps(function)(keep_awaited_value if self.tool.is_async else keep_value)
 
     async def request(self, arguments: dict[str, Any]) -> Any:
         async with connect(self.server) as client:
-            return await client.call_tool(self.name, arguments, progress_callback=qilbee_mcp_results.log_progress)
+            return await client.call_tool(self.name, arguments, progress_callback=qilbee_mcp_results.on_progress)
 
     def is_text_of_return_value(self, result: Any) -> bool:
         """Whether the SDK, for want of a return hint, has only written the value as text."""

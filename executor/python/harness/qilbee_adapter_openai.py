@@ -47,6 +47,20 @@ async def objection(guardrails: list[Any] | None, kind: str, **data: object) -> 
 class AgentsTool(Tool):
     origin: Any
 
+    @property
+    def takes_files(self) -> bool:  # type: ignore[override]
+        """A FunctionTool that was made by hand parses the text of its arguments itself."""
+        return self.function is not None and hasattr(agents.tool, "_parse_function_tool_json_input")
+
+    def pass_files(self, arguments: dict[str, Any], text: str) -> None:
+        """The SDK takes arguments only as JSON, which cannot hold bytes."""
+        built = self.with_files(arguments)
+        if built is not arguments:
+            parse = agents.tool._parse_function_tool_json_input
+            agents.tool._parse_function_tool_json_input = lambda **given: (
+                built if given["input_json"] == text else parse(**given)
+            )
+
     def describe(self) -> Description:
         return Description(self.origin.description, self.origin.params_json_schema)
 
@@ -59,6 +73,7 @@ class AgentsTool(Tool):
 
     async def invoke(self, arguments: dict[str, Any]) -> object:
         tool, text = self.origin, json.dumps(arguments)
+        self.pass_files(arguments, text)
         context = make_context(self.name, text)
         await self.check_approval(context, arguments)
         guardrails = getattr(tool, "tool_input_guardrails", None)
@@ -76,7 +91,7 @@ class AgentsTool(Tool):
     def call(self, arguments: dict[str, Any]) -> object:
         let_errors_through(self.origin)
         try:
-            return asyncio.run(self.invoke(arguments))
+            return qilbee_adapter.with_blocks_as_files(asyncio.run(self.invoke(arguments)))
         except agents.ModelBehaviorError as error:
             cause = error.__cause__
             if cause and qilbee_adapter.is_validation_error(cause) and not qilbee_adapter.came_through(error, None):

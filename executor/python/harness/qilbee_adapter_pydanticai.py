@@ -38,8 +38,12 @@ class ToolsetTool(Tool):
         return Description(self.tool.tool_def.description, self.tool.tool_def.parameters_json_schema)
 
     async def validate(self, arguments: dict[str, Any]) -> object:
+        validator, built = self.tool.args_validator, self.with_files(arguments)
         try:
-            validated = self.tool.args_validator.validate_json(json.dumps(arguments))
+            if built == arguments:
+                validated = validator.validate_json(json.dumps(arguments))
+            else:  # JSON cannot hold bytes
+                validated = validator.validate_python(built, strict=False)
             check = getattr(self.tool, "args_validator_func", None)
             if check and inspect.isawaitable(checking := check(self.context, **validated)):
                 await checking
@@ -61,7 +65,11 @@ class ToolsetTool(Tool):
             result: Any = asyncio.run(self.invoke(arguments))
         except pydantic_ai.ApprovalRequired:
             raise qilbee_adapter.needs_approval(self) from None
-        return result.return_value if isinstance(result, pydantic_ai.messages.ToolReturn) else result
+        if not isinstance(result, pydantic_ai.messages.ToolReturn):
+            return result
+        if qilbee_adapter.has_files(result.content):
+            return {"return_value": result.return_value, "content": result.content}
+        return result.return_value
 
 
 def prepare_without_deps(tool: Any) -> None:

@@ -1,7 +1,6 @@
 """Runs a source as a command-line program, in a process of its own."""
 
 import ast
-import contextlib
 import ctypes
 import os
 import select
@@ -9,24 +8,43 @@ import signal
 import sys
 import tempfile
 import traceback
+from collections.abc import Iterator
 from typing import Any, NamedTuple, NoReturn
 
+import qilbee_files
 import qilbee_job
+from qilbee_output import Content
+from qilbee_shapes import BuildError
 
 INPUT_SCHEMA = {
     "type": "object",
     "properties": {
-        "args": {"type": "array", "items": {"type": "string"}, "description": "The command-line arguments."},
+        "args": {
+            "type": "array",
+            "items": qilbee_files.file_schema(),
+            "description": "The command-line arguments. A file arrives as its path.",
+        },
         "stdin": {"type": "string", "description": "The text on standard input."},
     },
     "additionalProperties": False,
 }
 OUTPUT_SCHEMA = {
     "type": "object",
-    "properties": {"stdout": {"type": "string"}, "stderr": {"type": "string"}},
+    "properties": {
+        "stdout": {"type": "string"},
+        "stderr": {"type": "string"},
+        "files": {
+            "type": "object",
+            "additionalProperties": qilbee_files.stored_schema(),
+            "description": "The files that it wrote, if any, by their paths.",
+        },
+    },
     "required": ["stdout", "stderr"],
     "additionalProperties": False,
 }
+WORKING_FOLDER = "/tmp"
+# Hidden, so that what a script leaves there is not taken for its result.
+TEMPORARY_FOLDER = "/tmp/.tmp"
 MAX_STDERR_SHOWN = 3000
 IDLE_SECONDS = 0.1
 
@@ -116,18 +134,55 @@ def failure(finished: Finished) -> str:
     return f"{ending}: {said}" if said else ending
 
 
-def call(request: dict[str, Any]) -> dict[str, str]:
-    args = request["input"].get("args", [])
-    if any("\0" in arg for arg in args):
+def argument(index: int, value: object) -> str:
+    try:
+        text = str(qilbee_files.SavedFile(str).build(value))
+    except BuildError as error:
+        raise qilbee_job.InputError(f"input['args'][{index}] {error}") from None
+    if "\0" in text:
         raise qilbee_job.InputError("a command-line argument cannot hold a NUL character")
+    return text
+
+
+def regular_files(folder: str) -> Iterator[str]:
+    """Leaves out what is hidden, which is where libraries keep their caches: the folder is also the home folder."""
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name.startswith(".") or entry.name == "__pycache__":
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            yield from regular_files(entry.path)
+        elif entry.is_file(follow_symlinks=False):
+            yield entry.path
+
+
+def read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def written_files(inline: dict[str, bytes]) -> dict[str, Content]:
+    """inline has the files that were there before the script ran."""
+    paths = [path for path in regular_files(WORKING_FOLDER) if path not in inline or read(path) != inline[path]]
+    return {os.path.relpath(path, WORKING_FOLDER): Content(path, os.path.basename(path)) for path in paths}
+
+
+def call(request: dict[str, Any]) -> dict[str, object]:
+    given = request["input"].get("args", [])
+    args = [argument(index, value) for index, value in enumerate(given)]
+    inline = {path: read(path) for path, value in zip(args, given, strict=True) if qilbee_files.is_inline(value)}
+    os.mkdir(TEMPORARY_FOLDER)
+    os.environ["TMPDIR"] = tempfile.tempdir = TEMPORARY_FOLDER
     finished = run(request, args, request["input"].get("stdin", ""))
     if finished.status:
         sys.stdout.buffer.write(finished.stdout)
         sys.stderr.buffer.write(finished.stderr)
         raise SystemExit(failure(finished))
-    with contextlib.suppress(UnicodeDecodeError):
-        return {"stdout": finished.stdout.decode(), "stderr": finished.stderr.decode(errors="replace")}
-    raise qilbee_job.JobError("invalid_output", "the script ran, but its stdout is not UTF-8; print bytes as base64")
+    try:
+        output = {"stdout": finished.stdout.decode(), "stderr": finished.stderr.decode(errors="replace")}
+    except UnicodeDecodeError:
+        problem = "the script ran, but its stdout is not UTF-8; have it write a file instead"
+        raise qilbee_job.JobError("invalid_output", problem) from None
+    return {**output, "files": files} if (files := written_files(inline)) else {**output}
 
 
 def usage(request: dict[str, Any]) -> str:

@@ -31,9 +31,7 @@ AGENT_RUNS = {
 
 
 def advice(error: Exception) -> str | None:
-    """What to change in a file that does an agent's work, or reads its data, as it is imported."""
-    if isinstance(error, FileNotFoundError) and qilbee_modules.is_inside(error.filename):
-        return "Only Python modules are sent with a tool. Put the data in a module, or take it as input."
+    """What to change in a file that does an agent's work as it is imported."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     calls = {(frame.f_globals.get("__name__", "").partition(".")[0], frame.f_code.co_name) for frame in frames}
     if calls & AGENT_RUNS or qilbee_startup.RUN_RESULT in str(error):
@@ -59,10 +57,8 @@ def load(request: dict[str, Any]) -> types.ModuleType:
         raise qilbee_job.JobError("invalid_source", f"{place}: {failure['message'][:2000]}\n{remedy}") from None
 
 
-def inlined(schema: Schema | None) -> Schema:
-    # As an input's, a path would become a file, which the framework does not expect.
-    view = View(output=True)
-    return dict(Inliner((schema or {}).get("$defs", {}), view).inline(schema or {}))
+def inlined(schema: Schema, *, output: bool, files: bool = True) -> Schema:
+    return dict(Inliner(schema.get("$defs", {}), View(output=output), files=files).inline(schema))
 
 
 def doctests(module: types.ModuleType, name: str, tool: Tool) -> list[dict[str, Any]]:
@@ -80,8 +76,8 @@ def describe_marked(module: types.ModuleType, name: str, tool: Tool) -> dict[str
         "function": name,
         "framework": type(tool).__module__.removeprefix("qilbee_adapter_"),
         "description": inspect.cleandoc(description.text or "").strip()[:4000],
-        "input_schema": {"type": "object"} | inlined(description.input_schema),
-        "output_schema": inlined(description.output_schema),
+        "input_schema": {"type": "object"} | inlined(description.input_schema, output=False, files=tool.takes_files),
+        "output_schema": inlined(description.output_schema or {}, output=True),
         "examples": doctests(module, name, tool),
     }
 

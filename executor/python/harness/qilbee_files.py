@@ -1,19 +1,35 @@
-"""The shapes of bytes and Path arguments, which take files."""
+"""The shapes of files: bytes, paths, streams and images."""
 
 import binascii
+import importlib
+import io
 import itertools
 import os
+from collections.abc import Callable
 from typing import Any
 
-from qilbee_shapes import JSON, BuildError, Schema, Shape, View
+import qilbee_job
+from qilbee_shapes import JSON, BuildError, Noted, Opaque, Remark, Schema, Shape, View
 
 FOLDER = "/tmp/files"
 ENCODINGS = ("base64", "text")
+# Those of a stored file.
+MEMBERS = {"name": "string", "media_type": "string", "size": "integer", "digest": "string"}
+# How pydantic's schemas mark bytes and paths.
+FILE_FORMATS = ("binary", "path", "file-path")
+HOW_TO_GIVE = Remark(
+    'A file: {"name", "text"}, {"name", "base64"}, or the unchanged object from an upload or an earlier result.'
+)
 serial_numbers = itertools.count(1)
 
 
+def stored_schema() -> Schema:
+    properties = {name: {"type": kind} for name, kind in MEMBERS.items()}
+    return {"type": "object", "properties": properties, "required": list(MEMBERS), "additionalProperties": False}
+
+
 def file_schema() -> Schema:
-    files = [
+    inline = [
         {
             "type": "object",
             "properties": {"name": {"type": "string"}, encoding: {"type": "string"}},
@@ -22,29 +38,56 @@ def file_schema() -> Schema:
         }
         for encoding in ENCODINGS
     ]
-    return {"anyOf": [{"type": "string"}, *files]}
+    return {"anyOf": [{"type": "string"}, *inline, stored_schema()], "description": HOW_TO_GIVE}
+
+
+def is_stored(value: JSON) -> bool:
+    return isinstance(value, dict) and value.keys() == MEMBERS.keys()
+
+
+def is_inline(value: JSON) -> bool:
+    if not isinstance(value, dict):
+        return False
+    has_one_content = value.keys() - {"name"} in [{encoding} for encoding in ENCODINGS]
+    return has_one_content and all(isinstance(member, str) for member in value.values())
+
+
+def real_path(value: JSON) -> str:
+    """Where the executor has put a stored file, which is read-only."""
+    for file in qilbee_job.current.get("files", ()):
+        if all(file[member] == value[member] for member in MEMBERS):
+            return str(file["path"])
+    raise BuildError("file", "give the object from an upload or an earlier result, unchanged")
+
+
+def new_folder() -> str:
+    """Each file has a folder to itself, so that it can keep its name."""
+    folders = (f"{FOLDER}/{number}" for number in serial_numbers)
+    folder = next(itertools.filterfalse(os.path.lexists, folders))
+    os.makedirs(folder)
+    return folder
 
 
 class File(Shape):
     plain = False
 
-    def __init__(self, kind: type[Any]) -> None:
+    def __init__(self, kind: Callable[[Any], object]) -> None:
         self.kind, self.name = kind, "file"
 
     def schema(self, view: View) -> Schema:
-        return {} if view.output else file_schema()
+        return stored_schema() if view.output else file_schema()
 
     def fits(self, value: JSON) -> bool:
-        if not isinstance(value, dict):
-            return isinstance(value, str)
-        has_one_content = value.keys() - {"name"} in [{encoding} for encoding in ENCODINGS]
-        return has_one_content and all(isinstance(member, str) for member in value.values())
+        return isinstance(value, str) or is_inline(value) or is_stored(value)
 
     def content(self, value: JSON) -> bytes:
-        if not self.fits(value):
-            raise BuildError(self.name, 'give a string, or an object with "base64" or "text" and an optional "name"')
         if isinstance(value, str):
             return value.encode()
+        if is_stored(value):
+            with open(real_path(value), "rb") as file:
+                return file.read()
+        if not is_inline(value):
+            raise BuildError(self.name, 'give a string, or an object with "base64" or "text" and an optional "name"')
         if "text" in value:
             return str.encode(value["text"])
         import base64
@@ -62,20 +105,90 @@ class File(Shape):
 
 
 class SavedFile(File):
-    """Each file has a folder to itself, so that it can keep its name."""
-
     def build(self, value: JSON) -> object:
-        if isinstance(value, str):
-            return self.kind(value)
+        return self.kind(value if isinstance(value, str) else self.save(value))
+
+    def save(self, value: JSON) -> str:
+        if is_stored(value):
+            # Tools often write beside their input, so they get a link in a folder that they can write.
+            target = real_path(value)
+            path = os.path.join(new_folder(), os.path.basename(target))
+            os.symlink(target, path)
+            return path
         content = self.content(value)
         name = value.get("name", "").replace("\\", "/").rpartition("/")[2]
-        folder = os.path.join(FOLDER, str(next(serial_numbers)))
-        path = os.path.join(folder, "file" if name in ("", ".", "..") else name)
         try:
-            os.makedirs(folder, exist_ok=True)
+            path = os.path.join(new_folder(), "file" if name in ("", ".", "..") else name)
             with open(path, "wb") as file:
                 file.write(content)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)
             raise BuildError(self.name, f"it cannot be saved as {name!r:.80} ({reason})") from None
-        return self.kind(path)
+        return path
+
+
+class OpenedFile(SavedFile):
+    """A stream or an image. Any other value than a file arrives as plain JSON, for a tool that reads that itself."""
+
+    def __init__(self, name: str, open_path: Callable[[str], object]) -> None:
+        super().__init__(open_path)
+        self.name = name
+
+    def schema(self, view: View) -> Schema:
+        if view.output:
+            return stored_schema()
+        schema = file_schema()
+        return schema | {"anyOf": [*schema["anyOf"][1:], Opaque(self.name).schema(view)]}
+
+    def fits(self, value: JSON) -> bool:
+        return is_inline(value) or is_stored(value)
+
+    def build(self, value: JSON) -> object:
+        return self.kind(self.save(value)) if self.fits(value) else value
+
+
+class Returned(Noted):
+    """A class whose instances leave as files, and that arrives as it otherwise would."""
+
+    def __init__(self, target: Shape, *, always: bool) -> None:
+        super().__init__(target, {})
+        self.always = always
+
+    def schema(self, view: View) -> Schema:
+        if not view.output:
+            return self.target.schema(view)
+        return stored_schema() if self.always else {}
+
+
+def open_stream(path: str) -> object:
+    return open(path, "rb")
+
+
+def open_in_memory(path: str) -> object:
+    with open(path, "rb") as file:
+        stream = io.BytesIO(file.read())
+    stream.name = os.path.basename(path)
+    return stream
+
+
+def open_image(path: str) -> object:
+    pillow = importlib.import_module("PIL.Image")
+    try:
+        return pillow.open(path)
+    except (OSError, pillow.DecompressionBombError) as error:
+        raise BuildError("image", error) from None
+
+
+def shape_of(kind: type[Any], file_kind: str, otherwise: Callable[[], Shape]) -> Shape:
+    """The shape of a class that qilbee_results.file_kind knows."""
+    if kind in (bytes, bytearray, memoryview):
+        return File(kind)
+    if kind is os.PathLike or any(base.__name__ == "PurePath" for base in kind.__mro__):
+        import pathlib
+
+        return SavedFile(pathlib.Path if kind is os.PathLike else kind)
+    if file_kind == "stream":
+        return OpenedFile(kind.__name__, open_in_memory if kind is io.BytesIO else open_stream)
+    if file_kind == "image":
+        return OpenedFile(kind.__name__, open_image)
+    return Returned(otherwise(), always=file_kind != "block")

@@ -5,7 +5,6 @@ import contextlib
 import functools
 import inspect
 import json
-import os
 import sys
 import types
 import typing
@@ -17,7 +16,7 @@ import qilbee_annotations
 import qilbee_job
 import qilbee_values
 import qilbee_wrappers
-from qilbee_results import is_model
+from qilbee_results import file_kind, is_model
 from qilbee_shapes import (
     ANY,
     KINDS,
@@ -149,6 +148,15 @@ class Hints:
         if origin is tuple and Ellipsis not in parts and hint not in (tuple, typing.Tuple):  # noqa: UP006
             items = [self.shape(part) for part in parts if part != ()]
             return Row(items, len(items))
+        if origin is typing.IO and parts == (bytes,):
+            origin = typing.BinaryIO
+        if kind := file_kind(origin):
+            import qilbee_files
+
+            return qilbee_files.shape_of(origin, kind, lambda: self.of_class(hint, origin, parts))
+        return self.of_class(hint, origin, parts)
+
+    def of_class(self, hint: Hint, origin: type, parts: tuple[Hint, ...]) -> Shape:
         shape = self.container(origin, parts) or self.record(origin, parts) or self.single(origin, parts)
         is_pydantics = hasattr(origin, "__get_pydantic_core_schema__") or hasattr(origin, "__pydantic_validator__")
         if is_pydantics and not is_model(origin) and "pydantic" in sys.modules:
@@ -187,16 +195,6 @@ class Hints:
             return qilbee_values.Integer(self.numbers)
         if kind in KINDS:
             return Scalar(kind)
-        if kind in (bytes, bytearray):
-            import qilbee_files
-
-            return qilbee_files.File(kind)
-        if kind is os.PathLike or qilbee_values.extends(kind, "pathlib", "PurePath"):
-            import pathlib
-
-            import qilbee_files
-
-            return qilbee_files.SavedFile(pathlib.Path if kind is os.PathLike else kind)
         return qilbee_values.shape_of(kind, parts, self.numbers)
 
     def record(self, kind: type[Any], parts: tuple[Hint, ...]) -> Shape | None:

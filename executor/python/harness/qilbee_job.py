@@ -1,7 +1,7 @@
 """What both jobs need: their request, the tool as a module, and their reply.
 
-A reply is one line of JSON, empty or with a failure, and then the output. It
-goes to descriptor 3, so that nothing which a tool prints can be taken for it.
+A reply is the frames of any files, one line of JSON, empty or with a failure, and then the
+output. It goes to descriptor 3, so that nothing which a tool prints can be taken for it.
 """
 
 import errno
@@ -19,6 +19,8 @@ import qilbee_modules
 
 MODULE = qilbee_modules.MAIN
 RESULT = 3
+# The logs' pipe, whatever the tool does to stderr. A tool that closes it is unlikely to use the number again.
+LOGS = 60
 
 # The request being served, for the module that tools import.
 current: dict[str, Any] = {}
@@ -82,6 +84,7 @@ def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
     import linecache
     import traceback
 
+    import qilbee_file_advice
     import qilbee_limits
 
     folder = qilbee_modules.FOLDER + "/"
@@ -94,7 +97,7 @@ def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
     while trace.stack and not trace.stack[0].filename.startswith(folder):
         del trace.stack[0]
 
-    advice = qilbee_limits.advice(error, request)
+    advice = qilbee_limits.advice(error, request) or qilbee_file_advice.advice(error)
 
     def shorten(parts: Iterable[str]) -> str:
         return "".join(parts).replace(f'File "{folder}', 'File "') + (advice and advice + "\n")
@@ -108,7 +111,8 @@ def explain(error: BaseException, request: dict[str, Any]) -> dict[str, Any]:
 
 
 def set_up(request: dict[str, Any]) -> None:
-    current.update(request, text=None)
+    current.update(request, text=None, process=os.getpid())
+    os.dup2(2, LOGS, inheritable=False)
     if request["environment"]:
         os.environ.update(request["environment"])
     if sys.version_info >= (3, 14):
@@ -117,6 +121,10 @@ def set_up(request: dict[str, Any]) -> None:
         site.addsitedir(request["packages"])
     qilbee_modules.install(filename(request), request["modules"])
     sys.argv[:] = [filename(request)]
+    if "data" in request or "files" in request:
+        import qilbee_data
+
+        qilbee_data.set_up(request)
 
 
 def read_input() -> str:
@@ -139,8 +147,9 @@ def read_request() -> dict[str, Any]:
     return request
 
 
-def write_result(part: bytes) -> None:
-    sent = 0
+def write_result(part: bytes | bytearray | memoryview) -> None:
+    # A child that the tool forked may return from it too.
+    sent = 0 if os.getpid() == current["process"] else len(part)
     while sent < len(part):
         sent += os.write(RESULT, part[sent:])
 
@@ -148,7 +157,6 @@ def write_result(part: bytes) -> None:
 def serve(job: Callable[[dict[str, Any]], bytes]) -> None:
     os.set_inheritable(RESULT, False)
     request = read_request()
-    process = os.getpid()
 
     header: dict[str, Any] = {}
     output = b""
@@ -164,7 +172,5 @@ def serve(job: Callable[[dict[str, Any]], bytes]) -> None:
     except BaseException as error:
         header["failure"] = explain(error, request)
 
-    # A child that the tool forked may come back through here too.
-    if os.getpid() == process:
-        write_result(json.dumps(header, ensure_ascii=False).encode(errors="replace") + b"\n" if header else b"{}\n")
-        write_result(output)
+    write_result(json.dumps(header, ensure_ascii=False).encode(errors="replace") + b"\n" if header else b"{}\n")
+    write_result(output)

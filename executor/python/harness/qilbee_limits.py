@@ -1,6 +1,7 @@
 """Names the limit of the sandbox that lies behind an exception."""
 
 import errno
+import os
 import resource
 import traceback
 from typing import Any
@@ -27,5 +28,7 @@ def advice(error: BaseException, request: dict[str, Any]) -> str:
         case errno.EMFILE:
             return f"A tool may have {resource.getrlimit(resource.RLIMIT_NOFILE)[0]} files open at once."
         case errno.EROFS:
+            if isinstance(path := getattr(error, "filename", None), str) and os.path.islink(path):
+                return "File arguments and data files are read-only: write to another path, or change a copy."
             return "A tool can write only in /tmp, which is its working folder, and in /dev/shm."
     return ""

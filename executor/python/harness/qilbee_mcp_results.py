@@ -1,6 +1,7 @@
 """What the two MCP frameworks share: turning a server's answer into a call's output or failure."""
 
 import asyncio
+import json
 import logging
 import traceback
 import warnings
@@ -8,7 +9,13 @@ from collections.abc import Coroutine
 from typing import Any
 
 import qilbee_adapter
+import qilbee_call
+import qilbee_job
+import qilbee_progress
 from qilbee_adapter import Schema, Tool
+from qilbee_files import FILE_FORMATS
+from qilbee_models import FILE_TITLES
+from qilbee_output import Content
 
 FRAMEWORKS = ("mcp", "fastmcp")
 SERVER_LOGGERS = (
@@ -38,10 +45,31 @@ async def log_message(message: Any) -> None:
     qilbee_adapter.log(f"{message.level}:", data)
 
 
-async def log_progress(progress: float, total: float | None, message: str | None) -> None:
-    qilbee_adapter.log(
-        f"progress: {progress:g}" + (f"/{total:g}" if total else "") + (f" {message}" if message else "")
-    )
+async def on_progress(progress: float, total: float | None, message: str | None) -> None:
+    qilbee_progress.progress(progress, total, message)
+
+
+async def report_progress(
+    _context: object, progress: float, total: float | None = None, message: str | None = None
+) -> None:
+    """Replaces a context's method, whose notification would wait for as long as the tool blocks the event loop."""
+    qilbee_progress.progress(progress, total, message)
+
+
+def promises_files(schema: object) -> bool:
+    """Whether an output schema has bytes or paths as text, so that the framework would refuse a file there."""
+    if isinstance(schema, dict):
+        marks = (str(schema.get("format")), str(schema.get("title")))
+        return marks[0] in FILE_FORMATS or marks[1] in FILE_TITLES or promises_files(list(schema.values()))
+    return isinstance(schema, list) and any(map(promises_files, schema))
+
+
+def structured(value: object, *, wrapped: bool) -> tuple[str, Any]:
+    """Sends a result's files, before a framework makes text of them. Returns its text and structured content."""
+    if isinstance(value, (list, tuple)):
+        value = [on_the_wire(item) if type(item).__name__ == "TextContent" else item for item in value]
+    text = qilbee_call.reply(value, qilbee_job.current).decode()
+    return text, {"result": json.loads(text)} if wrapped else json.loads(text)
 
 
 def silence_servers() -> None:
@@ -79,7 +107,7 @@ def is_about_arguments(tool: Tool, error: BaseException) -> bool:
 
 
 def output(tool: Tool, result: dict[str, Any], raised: BaseException | None, wrapped: bool) -> object:
-    """A result's structured content, or else its one text, or else its blocks of content."""
+    """A result's structured content, or else its one text or file, or else its blocks of content."""
     content = result["content"]
     if result.get("isError"):
         raise own_error(tool, raised) if raised else RuntimeError("\n".join(block.get("text", "") for block in content))
@@ -87,4 +115,5 @@ def output(tool: Tool, result: dict[str, Any], raised: BaseException | None, wra
         return result["structuredContent"].get("result") if wrapped else result["structuredContent"]
     if len(content) == 1 and content[0]["type"] == "text":
         return content[0]["text"]
-    return content or None
+    files: Any = qilbee_adapter.with_blocks_as_files(content)
+    return files[0] if len(files) == 1 and isinstance(files[0], Content) else files or None

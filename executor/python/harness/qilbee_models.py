@@ -8,14 +8,16 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
-from qilbee_files import file_schema
+from qilbee_files import FILE_FORMATS, file_schema, stored_schema
+from qilbee_results import FILE_CLASSES
 from qilbee_shapes import JSON, BuildError, Remark, Schema, Shape, View, with_notes
 
 Adapter = Any  # a pydantic.TypeAdapter, or None
 
 SUBSCHEMA = ("items", "additionalProperties", "propertyNames", "contains")
 SUBSCHEMA_LISTS = ("anyOf", "allOf", "prefixItems")
-FILE_FORMATS = ("binary", "path", "file-path")
+# The frameworks' classes whose instances may leave as files.
+FILE_TITLES = {"BinaryContent", "BinaryImage", *(name for (_, name), kind in FILE_CLASSES.items() if kind == "block")}
 # Titles only repeat names, and the others refer to what inlining removes.
 DROPPED = ("$defs", "$ref", "discriminator", "title")
 # Validators that get a value before it is of its hinted type.
@@ -39,12 +41,14 @@ def suits_re2(pattern: str) -> bool:
 class Inliner:
     """Rewrites pydantic's schema as one that the validator takes."""
 
-    def __init__(self, definitions: dict[str, Schema], view: View) -> None:
-        self.definitions, self.view = definitions, view
+    def __init__(self, definitions: dict[str, Schema], view: View, *, files: bool = True) -> None:
+        self.definitions, self.view, self.files = definitions, view, files
 
     def inline(self, given: JSON) -> JSON:
         if not isinstance(given, dict):
             return given
+        if self.view.output and given.get("title") in FILE_TITLES:
+            return {}
         schema = {key: value for key, value in given.items() if key not in DROPPED and not is_unbounded(value)}
         # Once a choice is loosened, a value may fit two.
         if "oneOf" in schema:
@@ -61,8 +65,11 @@ class Inliner:
                 schema[keyword] = [self.inline(member) for member in value]
             elif keyword in ("properties", "patternProperties"):
                 schema[keyword] = {name: self.inline(member) for name, member in value.items()}
-        if not self.view.output and schema.get("format") in FILE_FORMATS:
-            return file_schema() | {key: schema[key] for key in ("description", "default") if key in schema}
+        if self.files and schema.get("format") in FILE_FORMATS:
+            notes = {key: schema[key] for key in ("description", "default") if key in schema}
+            # A path that names no file stays text, as does what a serializer writes.
+            file = {"anyOf": [stored_schema(), {"type": "string"}]} if self.view.output else file_schema()
+            return with_notes(file, notes)
         return self.definition(given["$ref"]) | schema if "$ref" in given else schema
 
     def definition(self, reference: str) -> Schema:

@@ -5,6 +5,7 @@ One that is named like a standard or installed module is seen only by the tool's
 """
 
 import builtins
+import io
 import marshal
 import os
 import site
@@ -145,6 +146,9 @@ def start_child(packages: str) -> None:
     if HARNESS_MARKER in os.environ or FOLDER in sys.path:
         return
     site.addsitedir(packages)
+    # What goes to the logs is shown live.
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stderr and os.path.sameopenfile(1, 2):
+        sys.stdout.reconfigure(line_buffering=True)
     with open(f"{FOLDER}/.main", "rb") as file:
         main_file = file.read().decode()
     install(main_file, [entry for entry in os.listdir(FOLDER) if entry != main_file], in_child=True)

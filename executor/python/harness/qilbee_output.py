@@ -4,7 +4,7 @@ import gc
 import io
 import json
 import math
-from collections.abc import ItemsView, Iterator, KeysView, Mapping, Sequence, Set, ValuesView
+from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, Sequence, Set, ValuesView
 from typing import Any
 
 SCALARS = frozenset({type(None), bool, int, float, str})
@@ -27,14 +27,45 @@ class TooLargeError(Exception):
     pass
 
 
-def encode(value: object, size_limit: int, nesting_limit: int) -> bytes:
+class FilesTooLargeError(Exception):
+    pass
+
+
+class Content:
+    """A file on its way out. source is its bytes or its path. Without a name, stem and extension make one."""
+
+    def __init__(
+        self,
+        source: bytes | bytearray | str,
+        name: str = "",
+        media_type: str = "",
+        stem: str = "file",
+        extension: str = "",
+    ) -> None:
+        self.source, self.name, self.media_type, self.stem, self.extension = source, name, media_type, stem, extension
+        # Whether its name and its bytes are better evidence than media_type.
+        self.is_guess = False
+
+
+class Attached:
+    """Marks a value that leaves as a file."""
+
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+
+# Sends such a value, and returns the object that stands for it. It is also given the key of the value's place.
+Attach = Callable[[object, object], object]
+
+
+def encode(value: object, size_limit: int, nesting_limit: int, attach: Attach) -> bytes:
     """Raises NotJSONError or TooLargeError. What it returns may still be over the size limit."""
     if needs_no_conversion(value, size_limit, nesting_limit):
         try:
             return encode_plain(value)
         except ValueError:
             pass  # an infinity, a NaN or a lone surrogate, whose place the converter names
-    return encode_plain(Converter(size_limit, nesting_limit).convert(value))
+    return encode_plain(Converter(size_limit, nesting_limit, attach).convert(value))
 
 
 def encode_plain(value: object) -> bytes:
@@ -91,19 +122,22 @@ def needs_no_conversion(value: object, size_limit: int, nesting_limit: int) -> b
 class Converter:
     """Copies a value as plain JSON types. It gives up once the copy cannot fit, which ends an endless generator."""
 
-    def __init__(self, size_limit: int, nesting_limit: int) -> None:
+    def __init__(self, size_limit: int, nesting_limit: int, attach: Attach | None = None) -> None:
         self.room = size_limit
         self.nesting_limit = nesting_limit
+        self.attach = attach
 
-    def convert(self, value: object, depth: int = 0) -> object:
+    def convert(self, value: object, depth: int = 0, key: object = None) -> object:
         if type(value) not in PLAIN:
             value = self.simplify(value)
+            if type(value) is Attached and self.attach:
+                value = self.attach(value.value, key)
         self.room -= len(value) if isinstance(value, str) else 1
         if self.room < 0:
             raise TooLargeError
         if value is None or isinstance(value, (int, float, str)):
             return self.scalar(value)
-        if not isinstance(value, (Mapping, ORDERED, Set)) or isinstance(value, (bytes, bytearray, memoryview)):
+        if not isinstance(value, (Mapping, ORDERED, Set)):
             import qilbee_results
 
             raise NotJSONError(
@@ -122,7 +156,7 @@ class Converter:
 
     def simplify(self, value: object) -> object:
         if type(value).__module__ == "builtins":
-            return value
+            return Attached(value) if isinstance(value, (bytes, bytearray, memoryview)) else value
         import qilbee_results
 
         return qilbee_results.simplify(value)
@@ -154,7 +188,7 @@ class Converter:
 
     def member(self, key: int | str, item: object, depth: int) -> object:
         try:
-            return self.convert(item, depth + 1)
+            return self.convert(item, depth + 1, key)
         except NotJSONError as error:
             error.place = f"[{key!r}]{error.place}"
             raise

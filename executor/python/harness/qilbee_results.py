@@ -1,17 +1,37 @@
 """Says what stands in JSON for a result of a type that JSON lacks."""
 
 import enum
+import io
+import os
 import sys
 from collections.abc import Iterable
 from typing import Any
 
-from qilbee_output import NotJSONError
+from qilbee_output import SCALARS, Attached, Content, NotJSONError
 
 TABLE_LIBRARIES = ("pandas", "polars", "pyarrow")
+# The kinds of the classes whose instances leave as files, by their packages and names.
+FILE_CLASSES = {
+    ("tempfile", "_TemporaryFileWrapper"): "temporary",
+    ("tempfile", "SpooledTemporaryFile"): "temporary",
+    ("typing", "BinaryIO"): "stream",
+    ("PIL", "Image"): "image",
+    ("matplotlib", "FigureBase"): "figure",
+    ("matplotlib", "_AxesBase"): "figure",
+    ("pydantic_ai", "BinaryContent"): "wrapper",
+    ("smolagents", "AgentImage"): "wrapper",
+    ("smolagents", "AgentAudio"): "wrapper",
+    **{(package, name): "wrapper" for package in ("mcp", "fastmcp") for name in ("Image", "Audio", "File")},
+    # A block of content may hold only text or a link.
+    **{
+        (p, name): "block"
+        for p in ("mcp", "mcp_types")
+        for name in ("ImageContent", "AudioContent", "EmbeddedResource")
+    },
+    ("agents", "ToolOutputImage"): "block",
+    ("agents", "ToolOutputFileContent"): "block",
+}
 REMEDIES = {
-    "bytes": "use .decode() for text, or else base64.b64encode(value).decode()",
-    "bytearray": "use .decode() for text, or else base64.b64encode(value).decode()",
-    "PurePath": "use str(path), or the file's content, since the file is gone after the call",
     "complex": "use [value.real, value.imag]",
     "Fraction": "use str(value) or float(value)",
     "coroutine": "await it",
@@ -24,6 +44,7 @@ REMEDIES = {
     "LazyFrame": "use .collect()",
     "GroupBy": "aggregate it first, as with .sum()",
 }
+known_kinds: dict[type, str] = {}
 
 
 def remedy(value: object) -> str:
@@ -40,10 +61,42 @@ def is_model(kind: object) -> bool:
     return all(hasattr(kind, name) for name in ("model_validate", "model_dump", "model_json_schema"))
 
 
+def file_kind(kind: type) -> str:
+    """What sort of file an instance is, or nothing. Imports nothing."""
+    if kind not in known_kinds:
+        known_kinds[kind] = classify(kind)
+    return known_kinds[kind]
+
+
+def classify(kind: type) -> str:
+    for base in kind.__mro__:
+        if found := FILE_CLASSES.get((base.__module__.partition(".")[0], base.__name__)):
+            return found
+    if issubclass(kind, (bytes, bytearray, memoryview)):
+        return "bytes"
+    if issubclass(kind, (io.BufferedIOBase, io.RawIOBase)):
+        return "stream"
+    if issubclass(kind, os.PathLike):
+        return "path"
+    return "content" if kind is Content else ""
+
+
+def as_file(value: Any) -> Attached | None:  # noqa: ANN401
+    kind = file_kind(type(value))
+    if kind != "block":
+        return Attached(value) if kind else None
+    import qilbee_blocks
+
+    content = qilbee_blocks.content_of(value.model_dump(mode="json", by_alias=True))
+    return Attached(content) if content else None
+
+
 def simplify(value: Any) -> object:  # noqa: ANN401
     """Converts one level. A value that it does not know comes back as it is."""
     if isinstance(value, enum.Enum):
         return simplify(value.value)
+    if file := as_file(value):
+        return file
     if any(base.__module__.partition(".")[0] in TABLE_LIBRARIES for base in type(value).__mro__):
         import qilbee_tables
 
@@ -76,19 +129,32 @@ def simplify(value: Any) -> object:  # noqa: ANN401
 
 
 def from_model(model: Any) -> object:  # noqa: ANN401
+    import qilbee_file_search
+
+    kept = qilbee_file_search.fields_with_files(model)
+    if not kept:
+        return dump(model)
+    if model.__pydantic_root_model__:
+        return simplify(kept["root"])
+    return qilbee_file_search.merged(model, dump(model, exclude=set(kept)), kept)
+
+
+def dump(model: Any, **options: object) -> Any:  # noqa: ANN401
     try:
-        plain = model.model_dump(mode="json", by_alias=True)
+        plain = model.model_dump(mode="json", by_alias=True, **options)
     except ValueError as error:
         problem = f"is of type {type(model).__name__}, which pydantic cannot dump ({error})"
         raise NotJSONError(problem, "give that field a serializer") from None
     try:
-        return with_sorted_sets(plain, model.model_dump(by_alias=True))
+        return with_sorted_sets(plain, model.model_dump(by_alias=True, **options))
     except TypeError:  # a set of models has no dump as Python values
         return plain
 
 
 def with_sorted_sets(plain: object, rich: object) -> object:
     """pydantic writes a set in any order, and only its dump as Python values shows where they were."""
+    if type(plain) in SCALARS:
+        return plain
     if isinstance(plain, list) and isinstance(rich, (set, frozenset)):
         return sorted(plain, key=rank)
     if isinstance(plain, list) and isinstance(rich, (list, tuple)) and len(plain) == len(rich):

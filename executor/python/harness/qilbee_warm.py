@@ -46,7 +46,7 @@ def harness() -> None:
     def built(row: Row) -> Row:
         return row
 
-    for name in ("qilbee", "qilbee_limits"):
+    for name in ("qilbee", "qilbee_children", "qilbee_file_advice", "qilbee_limits"):
         importlib.import_module(name)
     compile("def f(n: int = 1) -> str:\n    return f'{n}'", "", "exec")
     call(built, {"row": {"values": [1.5]}})
