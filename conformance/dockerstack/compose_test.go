@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/ory/dockertest/v3/docker"
+
+	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
 // composeShell gives a Compose file a project of its own, which ends with the test.
@@ -31,7 +33,9 @@ func TestCompose(t *testing.T) {
 	sh.expect(t, `"hello-world"`, documented(t, "client ship"))
 
 	sh.dir += "/refserver/deploy"
-	sh.run(t, documented(t, "qilbeed doctor"))
+	if report := sh.run(t, documented(t, "qilbeed doctor")); !strings.Contains(report, "ok    bucket") {
+		t.Errorf("doctor did not check the bucket:\n%s", report)
+	}
 	sh.run(t, strings.ReplaceAll(documented(t, "qilbee login"), "7481", ports[0]))
 	token := sh.run(t, "docker compose run --rm --no-deps -T bootstrap cat /home/qilbee/first-key")
 	onHost := func(port string) shell {
@@ -50,7 +54,7 @@ func TestCompose(t *testing.T) {
 
 	engine := newEngine(t)
 	services := map[string]*docker.Container{}
-	for _, name := range []string{"postgres", "vault", "executor", "gateway-1", "gateway-2"} {
+	for _, name := range []string{"postgres", "vault", "seaweedfs", "executor", "gateway-1", "gateway-2"} {
 		container, err := engine.Client.InspectContainer(sh.run(t, `docker compose ps --quiet "$1"`, name))
 		check(t, err)
 		services[name] = container
@@ -77,10 +81,10 @@ func TestCompose(t *testing.T) {
 			`docker compose exec -T executor grep -E '^(Uid|CapBnd|NoNewPrivs):' /proc/1/status | cut -f 1,2 | xargs`)
 	})
 
-	t.Run("the executor reaches neither PostgreSQL nor Vault", func(t *testing.T) {
+	t.Run("the executor reaches none of the storage", func(t *testing.T) {
 		const connect = `docker compose exec -T "$1" bash -c 'timeout 3 bash -c ": </dev/tcp/$0" && echo reached || echo unreachable' "$2"`
 		sh.expect(t, "reached", connect, "executor", "gateway-1/7470")
-		for name, port := range map[string]string{"postgres": "5432", "vault": "8200"} {
+		for name, port := range map[string]string{"postgres": "5432", "vault": "8200", "seaweedfs": "8333"} {
 			for _, network := range services[name].NetworkSettings.Networks {
 				// By address, since a name that does not resolve would prove less.
 				sh.expect(t, "reached", connect, "gateway-1", network.IPAddress+"/"+port)
@@ -89,8 +93,17 @@ func TestCompose(t *testing.T) {
 		}
 	})
 
-	t.Run("no log holds the first key", func(t *testing.T) {
-		if strings.Contains(sh.run(t, "docker compose logs"), token) {
+	t.Run("the bucket needs its key", func(t *testing.T) {
+		const get = `docker compose exec -T gateway-1 curl --silent --output /dev/null --write-out '%{http_code}' ` +
+			`--cacert /secrets/bucket-ca.pem "$1" || true`
+		sh.expect(t, "403", get, "https://seaweedfs:8333/qilbee")
+		sh.expect(t, "000", get, "http://seaweedfs:8888/buckets/qilbee/")
+	})
+
+	t.Run("no log holds the first key or the bucket's", func(t *testing.T) {
+		logs := sh.run(t, "docker compose logs")
+		bucketSecret := sh.run(t, "docker compose exec -T gateway-1 cat /secrets/bucket-secret")
+		if strings.Contains(logs, token) || strings.Contains(logs, bucketSecret) {
 			t.Error("one does")
 		}
 	})
@@ -98,7 +111,14 @@ func TestCompose(t *testing.T) {
 	t.Run("down and up lose nothing", func(t *testing.T) {
 		const call = `qilbee call slugify '{"text": "Kept"}' --id kept --json`
 		receipt := onHost(ports[0]).run(t, call)
+		const file = `curl --fail --silent --show-error --cacert "$QILBEE_CA_FILE" --oauth2-bearer "$QILBEE_TOKEN" ` +
+			`"$QILBEE_URL/v1/scopes/default/files/$1" "${@:2}"`
+		const content = "a file that is kept"
+		sum := string(digest.Bytes([]byte(content)))
+		onHost(ports[0]).run(t, file, sum, "--request", "PUT", "--data-binary", content)
+		sh.run(t, `docker compose exec -T seaweedfs grep --quiet --recursive "$1" /var/lib/qilbee`, content)
 		sh.run(t, "docker compose down; docker compose up --wait")
+		onHost(ports[1]).expect(t, content, file, sum)
 		if replayed := onHost(ports[1]).run(t, call); replayed != receipt {
 			t.Errorf("the receipt was\n%s\nand is now\n%s", receipt, replayed)
 		}

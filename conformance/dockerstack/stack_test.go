@@ -33,7 +33,7 @@ type stack struct {
 func startStack(t *testing.T) *stack {
 	s := &stack{engine: newEngine(t)}
 	images := map[string]string{}
-	for _, target := range []string{"setup", "postgres", "vault", "executor", "server"} {
+	for _, target := range []string{"setup", "postgres", "vault", "seaweedfs", "executor", "server"} {
 		images[target] = s.image(t, target)
 	}
 	s.servers = s.network(t, "servers", false)
@@ -55,6 +55,12 @@ func startStack(t *testing.T) *stack {
 		Mounts:     []string{secrets["vault"]},
 		CapAdd:     []string{"IPC_LOCK"},
 	})
+	seaweedfs := s.start(t, dockertest.RunOptions{
+		Repository: images["seaweedfs"],
+		Hostname:   "seaweedfs",
+		Networks:   servers,
+		Mounts:     []string{secrets["seaweedfs"]},
+	})
 	s.executor = s.start(t, dockertest.RunOptions{
 		Repository:  images["executor"],
 		Hostname:    "executor",
@@ -64,6 +70,7 @@ func startStack(t *testing.T) *stack {
 	})
 	s.await(t, s.postgres, "pg_isready", "--host", "127.0.0.1", "--username", "qilbee")
 	s.await(t, vault, "test", "-e", "/tmp/ready")
+	s.await(t, seaweedfs, "test", "-e", "/tmp/ready")
 	s.awaitHTTPS(t, s.executor, "localhost:7471/healthz")
 	s.finish(t, s.start(t, dockertest.RunOptions{
 		Repository: images["server"],
@@ -114,7 +121,7 @@ func startStack(t *testing.T) *stack {
 // makeSecrets returns each service's mount. Beside the real executor, the gateways trust one in this process.
 func (s *stack) makeSecrets(t *testing.T, setupImage string) map[string]string {
 	mounts, all := map[string]string{}, []string{}
-	for _, service := range []string{"postgres", "vault", "executor", "gateway"} {
+	for _, service := range []string{"postgres", "vault", "seaweedfs", "executor", "gateway"} {
 		volume := s.volume(t, service+"-secrets")
 		mounts[service], all = volume+":/secrets:ro", append(all, volume+":/secrets/"+service)
 	}

@@ -62,7 +62,7 @@ COPY --from=programs /qilbeed /uv /usr/local/bin/
 USER 10001:10001
 ENTRYPOINT ["sh", "-c", "exec qilbeed dev --data /data/$(id -u) --listen :7470 --client-file /client/client.json \"$@\"", "sh"]
 
-# The next three targets serve compose.yaml alone.
+# The next four targets serve compose.yaml alone.
 
 FROM base AS setup
 COPY --from=programs /qilbee /qilbeed /usr/local/bin/
@@ -83,6 +83,15 @@ RUN chmod -R 755 /qilbee
 USER vault
 ENV VAULT_ADDR=https://127.0.0.1:8200 VAULT_CACERT=/secrets/ca.pem
 ENTRYPOINT ["/qilbee/serve-unsealed"]
+
+FROM ${SEAWEEDFS_IMAGE} AS weed
+
+FROM base AS seaweedfs
+COPY --from=weed /usr/bin/weed /usr/local/bin/
+COPY refserver/deploy/seaweedfs/ /usr/local/bin/
+RUN chmod 755 /usr/local/bin/serve-bucket
+USER 10001:10001
+ENTRYPOINT ["serve-bucket"]
 
 # Last, so that it is the default target.
 FROM base AS server

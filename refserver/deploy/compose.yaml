@@ -5,7 +5,7 @@ name: qilbee
 x-build: &build
   context: ../..
   dockerfile: refserver/deploy/Dockerfile
-  args: [GO_IMAGE, DEBIAN_IMAGE, POSTGRES_IMAGE, VAULT_IMAGE, PROGRAMS_IMAGE]
+  args: [GO_IMAGE, DEBIAN_IMAGE, POSTGRES_IMAGE, VAULT_IMAGE, SEAWEEDFS_IMAGE, PROGRAMS_IMAGE]
 
 x-confined: &confined
   read_only: true
@@ -45,6 +45,7 @@ services:
     volumes:
       - postgres-secrets:/secrets/postgres
       - vault-secrets:/secrets/vault
+      - seaweedfs-secrets:/secrets/seaweedfs
       - executor-secrets:/secrets/executor
       - gateway-secrets:/secrets/gateway
 
@@ -67,6 +68,16 @@ services:
     cap_add: [IPC_LOCK]
     volumes: ["vault-secrets:/secrets:ro", "vault-data:/vault/file"]
     networks: [storage]
+    healthcheck:
+      <<: *often
+      test: [CMD, test, -e, /tmp/ready]
+
+  seaweedfs:
+    <<: *daemon
+    build: {<<: *build, target: seaweedfs}
+    volumes: ["seaweedfs-secrets:/secrets:ro", "seaweedfs-data:/var/lib/qilbee"]
+    networks: [storage]
+    stop_grace_period: 40s
     healthcheck:
       <<: *often
       test: [CMD, test, -e, /tmp/ready]
@@ -99,6 +110,7 @@ services:
     depends_on:
       migrate: {condition: service_completed_successfully}
       vault: {condition: service_healthy}
+      seaweedfs: {condition: service_healthy}
       executor: {condition: service_healthy}
 
   bootstrap:
@@ -125,7 +137,7 @@ services:
     volumes: ["operator-home:/home/qilbee"]
     networks: [front]
 
-# The executor shares no network with PostgreSQL or Vault, and has no way out.
+# The executor shares no network with PostgreSQL, Vault or SeaweedFS, and has no way out.
 networks:
   front:
   storage: {internal: true}
@@ -134,9 +146,11 @@ networks:
 volumes:
   postgres-secrets:
   vault-secrets:
+  seaweedfs-secrets:
   executor-secrets:
   gateway-secrets:
   postgres-data:
   vault-data:
+  seaweedfs-data:
   executor-data:
   operator-home:

@@ -21,5 +21,8 @@ RUN useradd --system --create-home vault \
 COPY vault /usr/local/bin/
 VOLUME /vault/file
 
+FROM scratch AS seaweedfs
+COPY weed /usr/bin/
+
 FROM scratch AS programs
 COPY qilbee qilbeed uv /
