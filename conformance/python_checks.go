@@ -2,9 +2,11 @@ package conformance
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
 // interpreter is a Python tool that runs its input.
@@ -44,6 +46,10 @@ func pythonMainJob(t *checker) {
 	t.outputs(printing, `[9007199254740993, "NaN"]`)
 	t.require(strings.Contains(printing.Logs, "noise") && printing.Usage.Known(),
 		"the receipt lacks logs or usage: %s", t.encode(printing))
+	const hello = `{"name": "file.bin", "media_type": "application/octet-stream", "size": 5, "digest": %q}`
+	made := t.admin.put("made", t.python(`value = b"hello"`)).is(contracts.StateSucceeded)
+	t.outputs(made, fmt.Sprintf(hello, digest.Bytes([]byte("hello"))))
+	t.failsWith(`import pathlib; value = pathlib.Path("/etc/mime.types")`, contracts.FailInvalidOutput)
 	misspelt := contracts.CallRequest{Tool: tool, Input: json.RawMessage(`{"cdoe": ""}`)}
 	t.admin.put("misspelt", misspelt).refused(contracts.InvalidInput)
 	t.failsWith(`1 / 0`, contracts.FailException)

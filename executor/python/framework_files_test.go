@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"image/png"
+	"maps"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -26,7 +27,9 @@ def blocks() -> list[TextContent | ImageContent]:
 @server.tool()
 def whole(): return result(content=[Image(data=PNG).to_image_content()])
 `
-	sdkFiles     = "from mcp.types import CallToolResult as result\nserver = Server('s')" + mcpFiles
+	sdkFiles = "from mcp.types import CallToolResult as result\nserver = Server('s')" + mcpFiles + `
+@server.tool()
+def coerced() -> Scan: return {"page": "1"}`
 	fastMCPFiles = `
 from fastmcp import FastMCP
 from fastmcp.tools import Tool
@@ -42,19 +45,26 @@ var (
 		"blocks": `[{"type":"text","text":"Look"},<image.png ` + pngFile + `]`,
 		"whole":  `<image.png ` + pngFile,
 	}
-	fastMCPFileOutputs = map[string]string{
-		"own": mcpFileOutputs["own"], "blocks": mcpFileOutputs["blocks"], "whole": mcpFileOutputs["whole"],
-		"table": `[<sales.csv text/csv 1,2>]`,
-	}
+	sdkFileOutputs = mcpFileOutputsAnd(
+		"coerced",
+		`{"page":<page.bin application/octet-stream 1>,"copies":[],"folder":"out"}`,
+	)
+	fastMCPFileOutputs = mcpFileOutputsAnd("table", `[<sales.csv text/csv 1,2>]`)
 )
+
+func mcpFileOutputsAnd(function, output string) map[string]string {
+	outputs := maps.Clone(mcpFileOutputs)
+	outputs[function] = output
+	return outputs
+}
 
 // frameworkFiles gives, for each framework, a source that marks the tools of file_tools.py, and the outputs of its others.
 var frameworkFiles = map[string]struct {
 	source  string
 	outputs map[string]string
 }{
-	"MCP 1":     {"from mcp.server.fastmcp import FastMCP as Server, Audio, Image\n" + sdkFiles, mcpFileOutputs},
-	"MCP 2":     {"from mcp.server.mcpserver import MCPServer as Server, Audio, Image\n" + sdkFiles, mcpFileOutputs},
+	"MCP 1":     {"from mcp.server.fastmcp import FastMCP as Server, Audio, Image\n" + sdkFiles, sdkFileOutputs},
+	"MCP 2":     {"from mcp.server.mcpserver import MCPServer as Server, Audio, Image\n" + sdkFiles, sdkFileOutputs},
 	"FastMCP 2": {fastMCPFiles, fastMCPFileOutputs},
 	"FastMCP 4": {fastMCPFiles, fastMCPFileOutputs},
 	"LangChain": {`
@@ -92,7 +102,7 @@ func testFrameworkFiles(r *rig, name string, packages []string) {
 	test, d := frameworkFiles[name], newDisk(r.T)
 	push := func(function string) pushed {
 		return r.pushAs(executor.DescribeRequest{
-			Source: "import sys\nfrom file_tools import PNG, TOOLS, Path\n" + test.source, Function: function,
+			Source: "import sys\nfrom file_tools import PNG, TOOLS, Path, Scan\n" + test.source, Function: function,
 			Modules: contracts.Modules{"file_tools.py": r.fixture("file_tools.py")}, Packages: packages,
 		})
 	}

@@ -10,6 +10,7 @@ import sys
 from typing import Any
 
 import mcp.types
+import pydantic
 import pydantic_core
 import qilbee_file_search
 import qilbee_mcp_results
@@ -63,6 +64,11 @@ class ServerTool(Tool):
         self.tool.fn_metadata.output_schema = None
         vars(self.tool).pop("output_schema", None)
 
+    def validated(self, value: object) -> object:
+        """Does what the SDK would have done with that schema."""
+        adapter = pydantic.TypeAdapter(self.tool.fn_metadata.output_model)
+        return adapter.validate_python({"result": value}).result if self.wrapped else adapter.validate_python(value)
+
     def keep(self, value: object) -> object:
         """Returns what the SDK is to take for the tool's result."""
         value = list(value) if inspect.isgenerator(value) else value
@@ -70,6 +76,7 @@ class ServerTool(Tool):
         if not is_bare or not (self.promises_files or qilbee_file_search.holds_file(value)):
             self.returned = [value]
             return value
+        value = self.validated(value) if self.promises_files else value
         self.wrapped = self.wrapped or not self.tool.fn_metadata.output_schema
         text, content = qilbee_mcp_results.structured(value, wrapped=self.wrapped)
         return mcp.types.CallToolResult(content=[{"type": "text", "text": text}], structuredContent=content)

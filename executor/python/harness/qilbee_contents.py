@@ -4,7 +4,6 @@ import io
 import os
 from typing import Any
 
-import qilbee_blocks
 import qilbee_paths
 from qilbee_output import Content, NotJSONError
 from qilbee_results import file_kind, is_a
@@ -107,6 +106,8 @@ def of_figure(figure: Value) -> Content:
 
 def of_wrapper(value: Value) -> Content:
     """A framework's own class for an image, a sound or a file."""
+    import qilbee_blocks
+
     if is_a(value, "pydantic_ai.messages", "BinaryContent"):
         return qilbee_blocks.typed(value.data, value.media_type)
     if is_a(value, "smolagents.agent_types", "AgentType"):

@@ -58,8 +58,9 @@ class Outbox:
             problem = f"is of type {type(value).__name__}, and cannot be made a file"
             raise NotJSONError(problem, str(error)) from None
         digest = "sha256:" + hashlib.sha256(data).hexdigest()
-        if not content.name and (given := [file for file in self.given if file["digest"] == digest]):
-            return {member: given[0][member] for member in MEMBERS}
+        given = next((file for file in self.given if file["digest"] == digest), None)
+        if given and not content.name and not content.media_type:
+            return {member: given[member] for member in MEMBERS}
         if digest not in self.held:
             self.start_frame(len(data))
             self.write(data)
