@@ -52,6 +52,11 @@ func (c *Client) Status(ctx context.Context, id string, wait time.Duration) (con
 	return c.await(ctx, receipt, deadline)
 }
 
+// Await waits a while for the call of a receipt to end. Any error is contracts.OutcomeUnknown.
+func (c *Client) Await(ctx context.Context, receipt contracts.Receipt, wait time.Duration) (contracts.Receipt, error) {
+	return c.await(ctx, receipt, time.Now().Add(wait))
+}
+
 // await polls a call until it is final or the deadline passes. It returns the latest receipt, even with an error.
 func (c *Client) await(ctx context.Context, receipt contracts.Receipt, deadline time.Time) (contracts.Receipt, error) {
 	for !receipt.State.Final() && time.Now().Before(deadline) {

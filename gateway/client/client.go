@@ -44,6 +44,7 @@ type Config struct {
 type Client struct {
 	config       Config
 	generatedIDs bool
+	backOff      func(retryAfter time.Duration) bool
 }
 
 // New returns a client. It sends nothing yet.
@@ -101,10 +102,11 @@ func (c *Client) WithGeneratedIDs() *Client {
 	return &other
 }
 
-// WithPatience returns a client like this one, which repeats a failing request for so long. With 0 it never does.
-func (c *Client) WithPatience(patience time.Duration) *Client {
+// WithBackOff returns a client like this one, for a caller that paces many requests. After each
+// contracts.Overloaded it calls backOff, which waits, and then repeats the request for as long as that returns true.
+func (c *Client) WithBackOff(backOff func(retryAfter time.Duration) bool) *Client {
 	other := *c
-	other.config.Patience = patience
+	other.backOff = backOff
 	return &other
 }
 

@@ -18,7 +18,9 @@ func Local(api http.Handler, peer, token string) (*Client, error) {
 
 // CheckKey is Me in one attempt, for a key that may be a guess. Retries would multiply each guess.
 func (c *Client) CheckKey(ctx context.Context) (contracts.Principal, error) {
-	return c.WithPatience(0).Me(ctx)
+	once := *c
+	once.config.Patience = 0
+	return once.Me(ctx)
 }
 
 type localTransport struct {

@@ -8,7 +8,8 @@ import (
 
 // Promotion carries a tool's current release, with its cases, to another scope.
 type Promotion struct {
-	// Request is for Evaluate in the other scope. Publish its decision there.
+	// Request is for Evaluate in the other scope. Publish its decision there. If it is refused with
+	// contracts.UnknownFile, download the files of its cases' inputs, and upload them in that scope.
 	Request contracts.EvaluationRequest
 	// Release is the one that is carried.
 	Release contracts.Release

@@ -34,6 +34,13 @@ func (c *Client) repeat(ctx context.Context, r request, attempt func() *failure)
 		if last.Code == contracts.OutcomeUnknown || last.Code == contracts.Internal {
 			doubt = last
 		}
+		if last.Code == contracts.Overloaded && c.backOff != nil {
+			if !c.backOff(last.RetryAfter) {
+				return c.conclude(r, last, doubt)
+			}
+			deadline = time.Time{}
+			continue
+		}
 		if deadline.IsZero() || last.progressed {
 			deadline = time.Now().Add(c.config.Patience)
 		}

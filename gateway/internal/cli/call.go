@@ -13,46 +13,95 @@ import (
 	"github.com/qilbee-tools/platform/gateway/client"
 )
 
+// forever is a wait that only the end of a call ends.
+const forever = 10 * 365 * 24 * time.Hour
+
 // callFlags are shared by call and try.
 type callFlags struct {
 	id      string
 	wait    time.Duration
 	files   []string
-	request contracts.CallRequest
+	out     outFolder
+	changed func(flag string) bool
+	// request has an object for each file of its input, and arguments are those of files.
+	request   contracts.CallRequest
+	arguments []fileArgument
 }
 
 func (c *callFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
+	c.changed = flags.Changed
 	flags.StringVar(&c.id, "id", "",
 		"the call's ID: a call repeated under the same ID never runs again (default: a new one)")
-	flags.DurationVar(&c.wait, "wait", time.Minute, "how long to wait for the call to end")
+	flags.DurationVar(&c.wait, "wait", time.Minute,
+		"how long to wait for the call to end; unless this is given, a terminal waits for as long as it runs")
 	flags.StringArrayVar(&c.files, "file", nil, "give a file to an argument that takes one, as `ARG=PATH` (repeatable)")
+	c.out.register(cmd)
 }
 
-// read completes the request from the INPUT argument, which may be empty, and from the files.
-func (c *callFlags) read(a *app, input string) (err error) {
+// prepare completes all of the request but its input, and reads the files of the flags.
+func (c *callFlags) prepare(a *app) (err error) {
 	c.id, c.request.WaitMS = cmp.Or(c.id, client.NewID()), new(c.wait.Milliseconds())
-	if c.request.Input, err = a.readInput(cmp.Or(input, "{}"), c.files); err != nil {
+	if err := contracts.CheckID(c.id); err != nil {
 		return err
 	}
-	return contracts.CheckID(c.id)
+	c.arguments, err = a.files.readArguments(c.files)
+	return err
+}
+
+// read completes the request from the INPUT argument, which may be empty, and from the files. It opens c.out.
+func (c *callFlags) read(a *app, argument string) error {
+	input, folder, err := a.readJSON(cmp.Or(argument, "{}"))
+	if err != nil {
+		return err
+	}
+	if err := c.prepare(a); err != nil {
+		return err
+	}
+	if c.request.Input, err = a.files.completeInput(input, folder, c.arguments); err != nil {
+		return err
+	}
+	return c.out.open()
+}
+
+// send makes one call. If it is attended, it outwaits the default --wait for as long as it is known to be running.
+func (c *callFlags) send(
+	ctx context.Context, through *client.Client, id string, input []byte, attended bool,
+) (contracts.Receipt, error) {
+	request := c.request
+	request.Input = input
+	receipt, err := through.Call(ctx, id, request)
+	for err == nil && attended && receipt.State == contracts.StateRunning && !c.changed("wait") {
+		receipt, err = through.Await(ctx, receipt, c.wait)
+	}
+	return receipt, err
 }
 
 func (a *app) call() *cobra.Command {
 	var call callFlags
+	var each string
 	cmd := newCommand("call NAME [INPUT]", "Call a tool. INPUT is a JSON object, @FILE, or - for standard input")
 	call.register(cmd)
+	cmd.Flags().StringVar(&each, "each", "",
+		"make a call for each line of this JSON Lines `file`, or of - for standard input; --id is their IDs' prefix")
 	cmd.Flags().IntVar(&call.request.ExpectedRelease, "expect-release", 0, "refuse unless this `release` is current")
 	cmd.Flags().StringVar((*string)(&call.request.ExpectedArtifact), "expect-artifact", "",
 		"refuse unless the revision with this full `digest` is current")
 	return a.withClient(cmd, func(ctx context.Context, args []string) error {
 		call.request.Tool = args[0]
-		if err := call.read(a, optional(args, 1)); err != nil {
-			return err
-		}
 		if expected := call.request.ExpectedArtifact; expected != "" && !expected.Valid() {
 			return contracts.InvalidRequest.Errorf("--expect-artifact takes a whole digest, as qilbee show prints it")
 		}
+		switch {
+		case each != "" && len(args) > 1:
+			return errors.New("--each gives the inputs, so it does not go with an INPUT")
+		case each != "":
+			return a.callEach(ctx, call, each)
+		}
+		if err := call.read(a, optional(args, 1)); err != nil {
+			return err
+		}
+		defer call.out.close()
 		_, err := a.invoke(ctx, call)
 		return err
 	})
@@ -60,35 +109,71 @@ func (a *app) call() *cobra.Command {
 
 // invoke makes a call, prints its answer, and sets the exit status.
 func (a *app) invoke(ctx context.Context, call callFlags) (contracts.Receipt, error) {
-	receipt, err := a.client.Call(ctx, call.id, call.request)
+	_, attended := terminal(a.stderr)
+	receipt, err := a.callWithFiles(
+		ctx,
+		call.request.Input,
+		inlineBytes,
+		func(input []byte) (contracts.Receipt, error) {
+			send := func() (contracts.Receipt, error) { return call.send(ctx, a.client, call.id, input, attended) }
+			if attended {
+				return a.watch(ctx, call.id, followDelay, send)
+			}
+			return send()
+		},
+	)
 	if errors.Is(err, contracts.OutcomeUnknown) {
 		advice := fmt.Sprintf("the call may have run. Ask with qilbee status %s, or repeat it with --id %[1]s; "+
 			"a new ID could run it twice", call.id)
 		return receipt, unknownError{call.id, advice, err}
 	}
 	if err != nil {
-		return receipt, adviseOnFiles(err, call.files)
+		return receipt, adviseOnFiles(err, call.request.Input)
 	}
 	a.status = exitStatus(receipt.State)
 	err = a.printAnswer(receipt)
 	if receipt.State == contracts.StateNotStarted {
 		a.note("hint: nothing ran, and the ID %s is used up: call again under a new one", receipt.ID)
 	}
+	a.saveFiles(ctx, call.out, receipt)
 	return receipt, err
 }
 
 func (a *app) callStatus() *cobra.Command {
 	var wait time.Duration
+	var follow bool
+	var out outFolder
 	cmd := newCommand("status ID", "Show a call's receipt, and the tree of its children")
 	cmd.Flags().DurationVar(&wait, "wait", 0, "how long to wait for the call to end")
-	return a.withClient(cmd, func(ctx context.Context, args []string) error {
-		receipt, err := a.client.Status(ctx, args[0], wait)
+	cmd.Flags().BoolVar(&follow, "follow", false, "show its logs and progress until it ends, or until --wait is over")
+	out.register(cmd)
+	return a.withClient(cmd, func(ctx context.Context, args []string) (err error) {
+		if err := out.open(); err != nil {
+			return err
+		}
+		defer out.close()
+		var receipt contracts.Receipt
+		if follow {
+			receipt, err = a.followCall(ctx, args[0], cmp.Or(wait, forever))
+		} else {
+			receipt, err = a.client.Status(ctx, args[0], wait)
+		}
 		if err != nil {
 			return err
 		}
 		a.status = exitStatus(receipt.State)
-		return a.printReceipt(ctx, receipt)
+		err = a.printReceipt(ctx, receipt)
+		a.saveFiles(ctx, out, receipt)
+		return err
 	})
+}
+
+func (a *app) followCall(ctx context.Context, id string, wait time.Duration) (contracts.Receipt, error) {
+	receipt, err := a.client.Status(ctx, id, 0)
+	if err != nil || receipt.State.Final() {
+		return receipt, err
+	}
+	return a.watch(ctx, id, 0, func() (contracts.Receipt, error) { return a.client.Await(ctx, receipt, wait) })
 }
 
 func (a *app) cancel() *cobra.Command {
@@ -135,7 +220,7 @@ func exitStatus(state contracts.State) int {
 		return exitDone
 	case contracts.StateFailed, contracts.StateCancelled:
 		return exitFailed
-	case contracts.StateNotStarted:
+	case contracts.StateNotStarted, stateRefused:
 		return exitRefused
 	default:
 		return exitUnknown

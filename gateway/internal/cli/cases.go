@@ -23,7 +23,11 @@ func (a *app) readCases(path string) (casesFile, error) {
 		return casesFile{}, err
 	}
 	cases, lines, err := casefile.ParseLines(text)
-	return casesFile{path: path, cases: cases, lines: lines}, contracts.Wrap(err, path)
+	if err != nil {
+		return casesFile{}, contracts.Wrap(err, path)
+	}
+	file := casesFile{path: path, cases: cases, lines: lines}
+	return file, a.files.resolveFixtures(file)
 }
 
 // readSharedCases is readCases for a file whose cases may name their tools.
@@ -32,7 +36,11 @@ func (a *app) readSharedCases(path string) (casesFile, error) {
 	if err != nil {
 		return casesFile{}, err
 	}
-	return parseSharedCases(path, text)
+	file, err := parseSharedCases(path, text)
+	if err != nil {
+		return file, err
+	}
+	return file, a.files.resolveFixtures(file)
 }
 
 func parseSharedCases(path string, text []byte) (casesFile, error) {
@@ -69,9 +77,9 @@ func (f casesFile) locate(err error) error {
 	var number int
 	_, _ = fmt.Sscanf(fmt.Sprint(err), "case %d", &number)
 	if number > 0 && number <= len(f.lines) {
-		return contracts.Wrap(err, fmt.Sprintf("%s: line %d", f.path, f.lines[number-1]))
+		err = contracts.Wrap(err, fmt.Sprintf("%s: line %d", f.path, f.lines[number-1]))
 	}
-	return err
+	return adviseOnFileLimit(err)
 }
 
 func (f casesFile) visible() casesFile {

@@ -20,12 +20,14 @@ const (
 	exitFailed
 	exitRefused
 	exitUnknown
+	// exitUnsaved is for a call that succeeded, and whose files --out did not get.
+	exitUnsaved
 )
 
 // app is one run of the command.
 type app struct {
-	stdin  io.Reader
-	stdout io.Writer
+	stdin          io.Reader
+	stdout, stderr io.Writer
 	// out and err pass through plainText.
 	out, err io.Writer
 	json     bool
@@ -33,11 +35,26 @@ type app struct {
 	client   *client.Client
 	// status is the exit status of a command that returns no error.
 	status int
+
+	files        localFiles
+	quietUploads bool
+	// largeInline has an element for each call in flight with a large inline input.
+	largeInline chan struct{}
+	// shownLogs is the start of a call's logs that was shown while it ran.
+	shownLogs string
+}
+
+func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
+	return &app{
+		stdin: stdin, stdout: stdout, stderr: stderr, out: plainText{stdout}, err: plainText{stderr},
+		files: newLocalFiles(), largeInline: make(chan struct{}, largeInlineCalls),
+	}
 }
 
 // Run runs the command, and returns its exit status.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, out: plainText{stdout}, err: plainText{stderr}}
+	a := newApp(stdin, stdout, stderr)
+	defer a.files.close()
 	root := &cobra.Command{
 		Use:   "qilbee",
 		Short: "Ship, call and roll back tools on a Qilbee server",
@@ -45,7 +62,8 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 
 The server comes from QILBEE_URL and QILBEE_TOKEN, else from qilbee login, else
 from a local qilbeed dev. Exit status: 0 done; 1 the tool failed or the
-candidate was not accepted; 2 refused or misused; 3 outcome unknown.`,
+candidate was not accepted; 2 refused or misused; 3 outcome unknown; 4 the call
+succeeded, but --out did not get its files.`,
 		Version:       contracts.Version(),
 		SilenceErrors: true, SilenceUsage: true,
 	}

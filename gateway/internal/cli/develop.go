@@ -72,7 +72,7 @@ func (a *app) repair() *cobra.Command {
 	return a.withClient(cmd, func(ctx context.Context, args []string) (err error) {
 		f.request.Tool = args[0]
 		if expected != "" {
-			if f.request.Expected, err = a.readInput(expected, nil); err != nil {
+			if f.request.Expected, err = a.readExpected(expected); err != nil {
 				return contracts.Wrap(err, "--expect")
 			}
 		}
@@ -94,7 +94,9 @@ func (a *app) runDevelopment(ctx context.Context, f developFlags) error {
 	}
 	f.request.Ship = f.ship
 	f.id = cmp.Or(f.id, client.NewID())
-	d, err := a.client.Develop(ctx, f.id, f.request)
+	d, err := sendWithFiles(ctx, a, filesOfCases(f.request.Cases), func() (contracts.Development, error) {
+		return a.client.Develop(ctx, f.id, f.request)
+	})
 	if errors.Is(err, contracts.OutcomeUnknown) {
 		return unknownError{f.id, "the request may have been made. Repeat this with --id " + f.id, err}
 	}

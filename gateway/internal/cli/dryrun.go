@@ -18,8 +18,10 @@ func (r *shipRun) dryRun(ctx context.Context, s shipFlags) (*contracts.DryRun, e
 		return nil, err
 	}
 	note := r.progressNotes()
-	run, err := r.client.DryRun(ctx, client.NewID(), s.eval.request, func(run contracts.DryRun) {
-		note(fmt.Sprintf("%s: %d of %d cases done", run.Tool, run.Done, run.Cases))
+	run, err := sendWithFiles(ctx, r.app, filesOfEvaluation(s.eval.request), func() (contracts.DryRun, error) {
+		return r.client.DryRun(ctx, client.NewID(), s.eval.request, func(run contracts.DryRun) {
+			note(fmt.Sprintf("%s: %d of %d cases done", run.Tool, run.Done, run.Cases))
+		})
 	})
 	if skipped := r.skipForChildren(s, err); skipped != nil {
 		return skipped, nil

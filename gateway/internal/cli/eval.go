@@ -86,7 +86,9 @@ func (a *app) eval() *cobra.Command {
 // evaluate runs an evaluation to its decision. An interrupt cancels it.
 func (a *app) evaluate(ctx context.Context, flags evalFlags) (evaluationReport, error) {
 	id := client.NewID()
-	started, err := a.client.Evaluate(ctx, id, flags.request)
+	started, err := sendWithFiles(ctx, a, filesOfEvaluation(flags.request), func() (contracts.Evaluation, error) {
+		return a.client.Evaluate(ctx, id, flags.request)
+	})
 	if err != nil {
 		return evaluationReport{}, flags.file.locate(err)
 	}

@@ -59,12 +59,18 @@ func (a *app) explainCase(report contracts.CaseReport) {
 		a.say("  it has since been erased\n")
 		return
 	}
-	a.say("  input:    %s\n  expected: %s", brief(c.Input), expectation(c))
+	a.say("  input:    %s\n  expected: %s", briefWithFiles(c.Input), expectation(c))
 	switch actual := report.Actual; {
 	case actual == nil:
 		a.say("  actual:   %s", report.Candidate.Note)
 	case actual.Error == nil:
-		a.say("  actual:   %s", brief(actual.Output))
+		a.say("  actual:   %s", briefWithFiles(actual.Output))
+		for _, difference := range a.fileDifferences(c.Expected, actual.Output) {
+			a.say("  file:     %s", difference)
+		}
+		if len(actual.Files) > 0 && report.Candidate.Invocation != "" {
+			a.say("  to save its files: qilbee status %s --out DIR", oneLine(report.Candidate.Invocation))
+		}
 	default:
 		a.say("  actual:   %s: %s", actual.Error.Code, oneLine(actual.Error.Message))
 		if actual.Error.Traceback != "" {

@@ -13,18 +13,29 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-// readText reads a file, or standard input for "-", as UTF-8 with no byte-order mark.
-func (a *app) readText(path string, limit int) ([]byte, error) {
-	reader := a.stdin
+// openText opens a file, or standard input for "-", as UTF-8 with no byte-order mark.
+func (a *app) openText(path string) (io.ReadCloser, error) {
+	source := io.NopCloser(a.stdin)
 	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
+		var err error
+		if source, err = os.Open(path); err != nil {
 			return nil, err
 		}
-		defer file.Close()
-		reader = file
 	}
-	text, err := readAtMost(transform.NewReader(reader, unicode.BOMOverride(transform.Nop)), path, limit)
+	return struct {
+		io.Reader
+		io.Closer
+	}{transform.NewReader(source, unicode.BOMOverride(transform.Nop)), source}, nil
+}
+
+// readText reads all that openText gives.
+func (a *app) readText(path string, limit int) ([]byte, error) {
+	source, err := a.openText(path)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	text, err := readAtMost(source, path, limit)
 	if err != nil {
 		return nil, err
 	}

@@ -64,5 +64,6 @@ func raisedLimits(limits contracts.Limits) (raised []string) {
 	size("memory", limits.MemoryBytes)
 	size("input", int64(limits.InputBytes))
 	size("output", int64(limits.OutputBytes))
+	size("files", limits.FileBytes)
 	return raised
 }

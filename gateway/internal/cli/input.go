@@ -4,62 +4,132 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/casefile"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
-	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
-// readInput makes a call's input from its argument, and from each ARG=PATH of files.
-func (a *app) readInput(argument string, files []string) (input []byte, err error) {
-	input = []byte(argument)
+// readJSON reads an argument that is JSON, @FILE or -. The paths in it start from the folder that is returned.
+func (a *app) readJSON(argument string) (value []byte, folder string, err error) {
+	value = []byte(argument)
 	if path, isFile := strings.CutPrefix(argument, "@"); isFile || argument == "-" {
-		if input, err = a.readText(path, contracts.MaxPayloadBytes); err != nil {
-			return nil, err
+		if value, err = a.readText(path, contracts.MaxPayloadBytes); err != nil {
+			return nil, "", err
 		}
+		folder = folderOf(path)
 	}
-	if err := strictjson.Check("the input", input); err != nil {
+	return value, folder, strictjson.Check("the input", value)
+}
+
+// readExpected is readJSON for the output that a call should have had.
+func (a *app) readExpected(argument string) ([]byte, error) {
+	expected, folder, err := a.readJSON(argument)
+	if err != nil {
 		return nil, err
 	}
-	for _, file := range files {
-		if input, err = attach(input, file); err != nil {
-			return nil, contracts.Wrap(err, "--file "+file)
+	return a.files.resolveExpected(expected, anywhereFrom(folder))
+}
+
+// folderOf is the current folder for a stream.
+func folderOf(path string) string {
+	if isRegular(path) {
+		return filepath.Dir(path)
+	}
+	return "."
+}
+
+// anywhereFrom locates the files that an input names. Unlike a case's, they may be outside the folder.
+func anywhereFrom(folder string) locator {
+	return func(path string) (string, error) {
+		if filepath.IsAbs(path) {
+			return path, nil
+		}
+		return filepath.Join(folder, path), nil
+	}
+}
+
+// locator turns a path that a JSON value gives into one to open.
+type locator func(path string) (string, error)
+
+// resolveInput puts a file's object in place of each {"$file": PATH}.
+func (l *localFiles) resolveInput(input []byte, locate locator) ([]byte, error) {
+	return casefile.ReplaceReferences(input, func(reference casefile.Reference) (any, error) {
+		return l.resolve(reference, locate)
+	})
+}
+
+// resolveExpected puts a pattern with the file's digest in place of each {"$file": PATH}.
+func (l *localFiles) resolveExpected(expected []byte, locate locator) ([]byte, error) {
+	return casefile.ReplaceReferences(expected, func(reference casefile.Reference) (any, error) {
+		if reference.Name != nil || reference.MediaType != nil {
+			return nil, errors.New(`in what is expected, {"$file": PATH} checks only the content, and has no other key`)
+		}
+		file, err := l.resolve(reference, locate)
+		var pattern casefile.Pattern
+		pattern.File.Digest = string(file.Digest)
+		return pattern, err
+	})
+}
+
+func (l *localFiles) resolve(reference casefile.Reference, locate locator) (contracts.File, error) {
+	path, err := locate(filepath.FromSlash(reference.Path))
+	if err != nil {
+		return contracts.File{}, err
+	}
+	return l.addAs(path, reference)
+}
+
+// fileArgument is what one --file gives.
+type fileArgument struct {
+	name, flag string
+	file       contracts.File
+}
+
+// readArguments reads each ARG=PATH.
+func (l *localFiles) readArguments(flags []string) (arguments []fileArgument, _ error) {
+	for _, flag := range flags {
+		name, path, _ := strings.Cut(flag, "=")
+		flag = "--file " + flag
+		if name == "" || path == "" {
+			return nil, errors.New(flag + ": write it as ARG=PATH, where ARG is the function's argument")
+		}
+		file, err := l.add(path)
+		if err != nil {
+			return nil, contracts.Wrap(err, flag)
+		}
+		arguments = append(arguments, fileArgument{name, flag, file})
+	}
+	return arguments, nil
+}
+
+// completeInput resolves the files that an input names from a folder, and adds those of the flags.
+func (l *localFiles) completeInput(input []byte, folder string, arguments []fileArgument) ([]byte, error) {
+	input, err := l.resolveInput(input, anywhereFrom(folder))
+	if err != nil {
+		return nil, err
+	}
+	for _, argument := range arguments {
+		if input, err = attach(input, argument); err != nil {
+			return nil, contracts.Wrap(err, argument.flag)
 		}
 	}
 	return input, nil
 }
 
 // attach adds a file as the last member of an input, and leaves the other bytes as they are.
-func attach(input []byte, file string) ([]byte, error) {
-	argument, path, _ := strings.Cut(file, "=")
-	if argument == "" || path == "" {
-		return nil, errors.New("write it as ARG=PATH, where ARG is the function's argument")
-	}
+func attach(input []byte, argument fileArgument) ([]byte, error) {
 	var given map[string]json.RawMessage
 	if !contracts.IsObject(input) || strictjson.Unmarshal(input, &given) != nil {
 		return nil, contracts.InvalidInput.Errorf("the input must be an object of keyword arguments")
 	}
-	if _, clash := given[argument]; clash {
-		return nil, contracts.InvalidInput.Errorf("the input already has %q", argument)
+	if _, clash := given[argument.name]; clash {
+		return nil, contracts.InvalidInput.Errorf("the input already has %q", argument.name)
 	}
-	source, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer source.Close()
-	content, err := readAtMost(source, "the file", contracts.MaxPayloadBytes)
-	if err != nil {
-		return nil, err
-	}
-	object, err := strictjson.Marshal(map[string]any{argument: struct {
-		Name    string `json:"name"`
-		Content []byte `json:"base64"`
-	}{strings.ToValidUTF8(filepath.Base(path), "_"), content}})
+	object, err := strictjson.Marshal(map[string]contracts.File{argument.name: argument.file})
 	if err != nil {
 		return nil, err
 	}
@@ -67,17 +137,5 @@ func attach(input []byte, file string) ([]byte, error) {
 	if len(given) > 0 {
 		member = append([]byte{','}, member...)
 	}
-	input = slices.Concat(input[:end], member, input[end:])
-	return input, contracts.CheckSize("the input, with the file in base64,", len(input), contracts.MaxPayloadBytes)
-}
-
-// adviseOnFiles explains a schema's refusal of an argument that was given as a file.
-func adviseOnFiles(err error, files []string) error {
-	for _, file := range files {
-		argument, _, _ := strings.Cut(file, "=")
-		if errors.Is(err, contracts.InvalidInput) && strings.Contains(err.Error(), "at /"+argument+":") {
-			return fmt.Errorf("%w\nto take a file, %s", err, language.Default().FileHelp(argument))
-		}
-	}
-	return err
+	return slices.Concat(input[:end], member, input[end:]), nil
 }

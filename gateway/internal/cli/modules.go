@@ -66,6 +66,19 @@ func realPath(path string) (string, error) {
 	return filepath.EvalSymlinks(absolute)
 }
 
+// followInside returns the real path of something in a real folder, unless a link leads out of that.
+// name and folderName are what a message calls them.
+func followInside(folder, path, name, folderName string) (string, error) {
+	target, err := realPath(filepath.Join(folder, filepath.FromSlash(path)))
+	if err != nil {
+		return "", fmt.Errorf("%s cannot be followed: %w", name, err)
+	}
+	if inside, err := filepath.Rel(folder, target); err != nil || !filepath.IsLocal(inside) {
+		return "", fmt.Errorf("a link leads %s out of %s, to %s: copy it into the folder", name, folderName, target)
+	}
+	return target, nil
+}
+
 func languageOf(path string) language.Language {
 	if l, found := language.OfFile(path); found {
 		return l
@@ -122,13 +135,10 @@ func (f *moduleFolder) Encloses(path string) bool {
 
 func (f *moduleFolder) Read(path string) (string, error) {
 	folder, rest := f.locate(path)
-	target, err := realPath(filepath.Join(folder, filepath.FromSlash(rest)))
-	if err != nil {
-		return "", fmt.Errorf("%s cannot be followed: %w", path, err)
-	}
-	switch inside, err := filepath.Rel(folder, target); {
-	case err != nil || !filepath.IsLocal(inside):
-		return "", fmt.Errorf("a link leads %s out of the tool's folder, to %s: copy it into the folder", path, target)
+	target, err := followInside(folder, rest, path, "the tool's folder")
+	switch {
+	case err != nil:
+		return "", err
 	case !isRegular(target):
 		return "", fmt.Errorf("%s is not an ordinary file", path)
 	case f.files == contracts.MaxModules:
@@ -143,7 +153,7 @@ func (f *moduleFolder) Read(path string) (string, error) {
 	return normal, contracts.CheckSize("the size of all the modules", f.size, contracts.MaxModulesBytes)
 }
 
-// findModules gives the request its modules, and its file's name if that matters. installed are
+// findModules gives the request its modules and data files, and its file's name if that matters. installed are
 // names that the tool's packages are known to provide.
 func (p *pushFlags) findModules(a *app, installed ...string) error {
 	if p.request.Kind == contracts.KindProcedure {
@@ -151,6 +161,9 @@ func (p *pushFlags) findModules(a *app, installed ...string) error {
 	}
 	found, err := a.readModules(p.path, p.request.Source, slices.Concat(p.request.Packages, installed))
 	p.request.Modules, p.shadowed, p.enclosing = found.Modules, found.Shadowed, found.Enclosing
+	if err == nil {
+		err = p.findDataFiles(a)
+	}
 	p.nameFile()
 	return err
 }
@@ -178,6 +191,7 @@ func (a *app) announceModules(ctx context.Context, push *pushFlags) error {
 	if modules := slices.Sorted(maps.Keys(push.request.Modules)); len(modules) > 0 {
 		a.note("sending %s with %s: %s", count(len(modules), "module"), push.path, commas(modules))
 	}
+	a.announceDataFiles(*push)
 	push.announced = true
 	return nil
 }
@@ -243,6 +257,8 @@ func (a *app) inspect(ctx context.Context, push pushFlags) ([]contracts.SourceTo
 	if err := a.requestGrants(ctx, &push); err != nil {
 		return nil, err
 	}
-	listed, err := a.client.Inspect(ctx, push.name, push.request)
+	listed, err := sendWithFiles(ctx, a, push.request.Files.List(), func() (contracts.SourceTools, error) {
+		return a.client.Inspect(ctx, push.name, push.request)
+	})
 	return listed.Tools, push.explain(err)
 }

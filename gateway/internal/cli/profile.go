@@ -19,7 +19,7 @@ func (a *app) profile() *cobra.Command {
 func (a *app) profileList() *cobra.Command {
 	cmd := newCommand("list", "List the profiles")
 	return a.withClient(cmd, func(ctx context.Context, _ []string) error {
-		const header = "NAME\tDIGEST\tRUNTIME\tTIME\tMEMORY\tPROCESSES\tHOSTS\tTENANTS"
+		const header = "NAME\tDIGEST\tRUNTIME\tTIME\tMEMORY\tPROCESSES\tFILES\tHOSTS\tTENANTS"
 		return printList(a, a.client.Profiles(ctx), header, func(p contracts.Profile) []any {
 			if p.Default {
 				p.Name += " (default)"
@@ -31,7 +31,7 @@ func (a *app) profileList() *cobra.Command {
 			return []any{
 				p.Name, p.Digest.Short(), p.Spec.Runtime,
 				limits.Wall(), contracts.FormatBytes(limits.MemoryBytes), limits.Processes,
-				commas(p.Spec.Hosts), commas(p.Tenants),
+				contracts.FormatBytes(limits.Files()), commas(p.Spec.Hosts), commas(p.Tenants),
 			}
 		})
 	})
@@ -42,6 +42,7 @@ func (a *app) profileCreate() *cobra.Command {
 	var executor, like string
 	var wall time.Duration
 	var memory, payload int
+	files := sizeFlag(contracts.DefaultFileBytes)
 	cmd := newCommand("create NAME", "Create an immutable profile on an executor's runtime")
 	defaults, flags := request.Spec.WithDefaults(), cmd.Flags()
 	flags.StringVar(&executor, "executor", "",
@@ -49,6 +50,7 @@ func (a *app) profileCreate() *cobra.Command {
 	flags.DurationVar(&wall, "time", defaults.Limits.Wall(), "the longest that a call may take")
 	flags.IntVar(&memory, "memory", int(defaults.Limits.MemoryBytes>>20), "the most memory for a call, in `MiB`")
 	flags.IntVar(&payload, "payload", defaults.Limits.InputBytes>>20, "the largest input and output, in `MiB`")
+	flags.Var(&files, "files", "the most that a call's files may come to, each way, like 500MiB or 2GiB")
 	flags.IntVar(&request.Spec.Limits.Processes, "processes", defaults.Limits.Processes,
 		"the most processes and threads")
 	flags.StringVar(&request.Spec.TimeZone, "time-zone", defaults.TimeZone, "the tools' local time zone")
@@ -60,7 +62,17 @@ func (a *app) profileCreate() *cobra.Command {
 		"a `tenant` that may use it (repeatable; default: all, or with hosts, only the operator's)")
 	flags.BoolVar(&request.Default, "default", false, "use it for pushes that name no profile")
 	flags.StringVar(&like, "like", "", "a `profile` from which to take everything but the runtime")
-	copied := []string{"time", "memory", "payload", "processes", "time-zone", "allow-host", "preload", "tenant"}
+	copied := []string{
+		"time",
+		"memory",
+		"payload",
+		"files",
+		"processes",
+		"time-zone",
+		"allow-host",
+		"preload",
+		"tenant",
+	}
 	for _, flag := range copied {
 		cmd.MarkFlagsMutuallyExclusive("like", flag)
 	}
@@ -68,7 +80,10 @@ func (a *app) profileCreate() *cobra.Command {
 		limits := &request.Spec.Limits
 		limits.WallMS, limits.MemoryBytes = wall.Milliseconds(), int64(memory)<<20
 		limits.InputBytes, limits.OutputBytes = payload<<20, payload<<20
-		if min(limits.WallMS, limits.MemoryBytes, int64(payload), int64(limits.Processes)) < 1 {
+		if files != contracts.DefaultFileBytes { // which is left out, so that the digest is as it always was
+			limits.FileBytes = int64(files)
+		}
+		if min(limits.WallMS, limits.MemoryBytes, int64(payload), int64(files), int64(limits.Processes)) < 1 {
 			return contracts.InvalidRequest.Errorf("a profile's limits must be positive")
 		}
 		if request.Spec.Hosts, err = contracts.CleanHosts(request.Spec.Hosts); err != nil {

@@ -40,6 +40,9 @@ func (a *app) promote() *cobra.Command {
 		promotion.Request.ReplaceCases, promotion.Request.KeepRollbacks = replaceCases, !publish.AllowUndo
 		source := a.client.Scope()
 		a.note("promoting release %d of %s from %s to %s", promotion.Release.Number, args[0], source, target)
+		for _, file := range filesOfCases(promotion.Request.Cases) {
+			a.files.addStored(file, a.client)
+		}
 		a.client = a.client.InScope(target)
 		a.noteNewScope(ctx)
 

@@ -26,8 +26,13 @@ type pulledTool struct {
 
 	push  contracts.PushRequest
 	cases []contracts.Case
-	// files are all that it needs in the folder, by slash-separated path.
-	files map[string]string
+	// files are the texts that it needs in the folder, by slash-separated path. data and fixtures are the rest.
+	files          map[string]string
+	data, fixtures contracts.DataFiles
+	// patterns are those by which its source declares its data.
+	patterns []string
+	// releasedCases is its cases file as a server takes it, with an object for each fixture.
+	releasedCases string
 }
 
 func (t *pulledTool) fail(err error) {
@@ -45,7 +50,7 @@ func (a *app) pull() *cobra.Command {
 		}
 		if len(tools) > 0 {
 			layOut(tools, args[0])
-			if err := writeTools(tools, args[0]); err != nil {
+			if err := a.writeTools(ctx, tools, args[0]); err != nil {
 				return err
 			}
 		}
@@ -105,11 +110,12 @@ func (a *app) readRelease(ctx context.Context, tool contracts.Tool, into *pulled
 		return err
 	}
 	into.File, into.cases, into.files = into.push.File, suite.Cases, artifact.Files(code.Manifest)
+	into.data, into.patterns = code.Files, languageOf(into.File).Declared(code.Source).Files
 	return nil
 }
 
 // writeTools writes each tool whole or, if one of its files is in the way, not at all.
-func writeTools(tools []*pulledTool, folder string) error {
+func (a *app) writeTools(ctx context.Context, tools []*pulledTool, folder string) error {
 	if err := os.MkdirAll(folder, 0o750); err != nil {
 		return err
 	}
@@ -120,7 +126,12 @@ func writeTools(tools []*pulledTool, folder string) error {
 	defer root.Close()
 	for _, tool := range tools {
 		if tool.Error == nil {
-			tool.fail(writeMissing(root, tool.files))
+			tool.fail(a.writeMissing(ctx, root, tool))
+		}
+	}
+	for _, tool := range tools {
+		if tool.Error == nil {
+			a.noteOtherData(folder, tool)
 		}
 	}
 	return nil

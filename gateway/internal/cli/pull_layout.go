@@ -11,6 +11,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/casefile"
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/qilbee/language"
 )
@@ -24,9 +25,12 @@ func layOut(tools []*pulledTool, folder string) {
 		}
 	}
 	for source, sharing := range bySource {
-		cases, err := casesText(sharing)
+		fixtures := newFixtureLayout(source, tools)
+		cases, err := casesText(sharing, fixtures.place)
+		released, _ := casesText(sharing, func(input []byte) ([]byte, error) { return input, nil }) // it fails alike
 		for _, tool := range sharing {
 			tool.fail(err)
+			tool.fixtures, tool.releasedCases = fixtures.files, released
 			if cases != "" {
 				tool.files[siblingCases(source)] = cases
 			}
@@ -41,11 +45,14 @@ func (t *pulledTool) isNamedByFile() bool {
 	return t.Tool == strings.TrimSuffix(t.File, path.Ext(t.File))
 }
 
-// casesText is the cases file of the tools that share a source.
-func casesText(sharing []*pulledTool) (string, error) {
+// casesText is the cases file of the tools that share a source, with each input rewritten.
+func casesText(sharing []*pulledTool, rewrite func(input []byte) ([]byte, error)) (_ string, err error) {
 	var text strings.Builder
 	for _, tool := range sharing {
 		for _, c := range tool.cases {
+			if c.Input, err = rewrite(c.Input); err != nil {
+				return "", err
+			}
 			line := casefile.Entry{Case: c}
 			if len(sharing) > 1 || !tool.isNamedByFile() {
 				line.Tool = tool.Tool
@@ -118,7 +125,14 @@ func failConflicts(tools []*pulledTool) {
 	type file struct{ path, text string }
 	versions, users := map[string]map[file]bool{}, map[string][]*pulledTool{}
 	for _, tool := range tools {
+		contents := map[string]string{}
+		for name, content := range tool.stored() {
+			contents[name] = string(content.Digest)
+		}
 		for name, text := range tool.files {
+			contents[name] = string(digest.Bytes([]byte(text)))
+		}
+		for name, text := range contents {
 			place := strings.ToLower(name)
 			if versions[place] == nil {
 				versions[place] = map[file]bool{}

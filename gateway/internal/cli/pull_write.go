@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -20,28 +22,52 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
-// writeMissing writes the files that a folder lacks. It writes none if another is there with different content.
-func writeMissing(root *os.Root, files map[string]string) error {
-	var missing []string
+// writeMissing writes the files of a tool that a folder lacks. It writes none if another is there with different content.
+func (a *app) writeMissing(ctx context.Context, root *os.Root, tool *pulledTool) error {
+	if a.hasSameCases(root.Name(), tool) {
+		delete(tool.files, siblingCases(tool.File))
+		tool.fixtures = nil
+	}
+	texts, err := missingTexts(root, tool.files)
+	if err != nil {
+		return err
+	}
+	stored, err := missingStored(root, tool.stored())
+	if err != nil {
+		return err
+	}
+	if err := a.downloadStored(ctx, root, stored); err != nil {
+		return err
+	}
+	for _, name := range texts {
+		err := writeNew(root, name, func(to io.Writer) error {
+			_, err := io.WriteString(to, tool.files[name])
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func missingTexts(root *os.Root, files map[string]string) (missing []string, _ error) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		shown := filepath.Join(root.Name(), name)
 		switch local, err := readLocal(root, name); {
 		case errors.Is(err, fs.ErrNotExist):
 			missing = append(missing, name)
 		case err != nil:
-			return fmt.Errorf("%s is in the way: %w", shown, err)
+			return nil, fmt.Errorf("%s is in the way: %w", shown, err)
 		case !sameContent(name, local, files[name]):
-			return fmt.Errorf(
-				"%s differs from the release, and was kept: move it away, or pull to another folder", shown,
-			)
+			return nil, differsError(shown)
 		}
 	}
-	for _, name := range missing {
-		if err := writeNew(root, name, files[name]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return missing, nil
+}
+
+func differsError(path string) error {
+	return fmt.Errorf("%s differs from the release, and was kept: move it away, or pull to another folder", path)
 }
 
 func readLocal(root *os.Root, name string) (string, error) {
@@ -67,25 +93,27 @@ func readLocal(root *os.Root, name string) (string, error) {
 func sameContent(name, local, pulled string) bool {
 	switch {
 	case strings.HasSuffix(name, casesSuffix):
-		cases, err := caseDigests(local)
-		others, errOthers := caseDigests(pulled)
-		return err == nil && errOthers == nil && slices.Equal(cases, others)
+		cases, err := parseSharedCases(name, []byte(local))
+		others, errOthers := parseSharedCases(name, []byte(pulled))
+		return err == nil && errOthers == nil && sameCases(cases, others)
 	case strings.HasSuffix(name, ".json"):
 		return strictjson.Equal([]byte(local), []byte(pulled), 0)
 	}
 	return language.Default().Normalize(local) == pulled
 }
 
-// caseDigests is the same for files that differ only in order, in layout, or in how they spell a tool's name.
-func caseDigests(text string) (sums []digest.Digest, _ error) {
-	file, err := casefile.ParseShared([]byte(text))
-	if err != nil {
-		return nil, err
-	}
-	for i, c := range file.Cases {
+// sameCases reports whether two files differ only in order, in layout, or in how they spell a tool's name.
+func sameCases(a, b casesFile) bool {
+	sums, err := caseDigests(a)
+	others, errOthers := caseDigests(b)
+	return err == nil && errOthers == nil && slices.Equal(sums, others)
+}
+
+func caseDigests(file casesFile) (sums []digest.Digest, _ error) {
+	for i, c := range file.cases {
 		entry := casefile.Entry{Case: c}
-		if file.Tools != nil {
-			entry.Tool = toolName(file.Tools[i])
+		if file.tools != nil {
+			entry.Tool = toolName(file.tools[i])
 		}
 		sum, err := digest.Of(entry)
 		if err != nil {
@@ -95,20 +123,4 @@ func caseDigests(text string) (sums []digest.Digest, _ error) {
 	}
 	slices.Sort(sums)
 	return slices.Compact(sums), nil
-}
-
-// writeNew never replaces a file, and leaves no part of one behind.
-func writeNew(root *os.Root, name, text string) error {
-	if err := root.MkdirAll(filepath.Dir(name), 0o750); err != nil {
-		return err
-	}
-	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	if err = errors.Join(err, file.Close()); err != nil {
-		_ = root.Remove(name)
-	}
-	return err
 }

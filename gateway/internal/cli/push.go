@@ -174,7 +174,9 @@ func (a *app) pushFile(ctx context.Context, push pushFlags) (contracts.Artifact,
 	if err := a.requestGrants(ctx, &push); err != nil {
 		return contracts.Artifact{}, err
 	}
-	pushed, err := a.client.Push(ctx, push.name, push.request)
+	pushed, err := sendWithFiles(ctx, a, push.request.Files.List(), func() (contracts.Artifact, error) {
+		return a.client.Push(ctx, push.name, push.request)
+	})
 	if err == nil {
 		a.notePushed(pushed.Tool, pushed.Inherited, pushed.Notes...)
 		a.noteGranted(ctx, push)

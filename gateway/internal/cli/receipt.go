@@ -90,9 +90,10 @@ func headline(r contracts.Receipt) string {
 	return text
 }
 
+// noteLogs leaves out those that were shown while the call ran.
 func (a *app) noteLogs(receipt contracts.Receipt) {
-	if receipt.Logs != "" {
-		a.note("%s", indent("| ", receipt.Logs))
+	if logs := strings.TrimPrefix(receipt.Logs, a.shownLogs); logs != "" {
+		a.note("%s", indent("| ", logs))
 	}
 }
 

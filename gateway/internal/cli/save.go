@@ -32,7 +32,7 @@ type draftCases struct {
 	encoding encoding.Encoding
 }
 
-func openDraftCases(path string) (draftCases, error) {
+func (a *app) openDraftCases(path string) (draftCases, error) {
 	draft := draftCases{casesFile: casesFile{path: path}, encoding: encoding.Nop}
 	switch info, err := os.Stat(path); {
 	case path == "-" || (err == nil && !info.Mode().IsRegular()):
@@ -49,27 +49,48 @@ func openDraftCases(path string) (draftCases, error) {
 	if err != nil || noCases.Match(draft.text) {
 		return draft, err
 	}
-	draft.casesFile, err = parseSharedCases(path, draft.text)
-	return draft, err
+	if draft.casesFile, err = parseSharedCases(path, draft.text); err != nil {
+		return draft, err
+	}
+	return draft, a.files.resolveFixtures(draft.casesFile)
 }
 
-// saveCase adds the case that a result gave to a file, unless that has it, and returns its line.
-func saveCase(
-	ctx context.Context, path string, answer casefile.Entry, result contracts.Result,
-) (line int, added bool, err error) {
+// inlineHarness is the one whose tools take a file only as part of the input.
+const inlineHarness = "python.v1"
+
+// savedCase is a case that a result gave, for the file at a path.
+type savedCase struct {
+	path string
+	casefile.Entry
+	result contracts.Result
+	// inline is whether its files are part of its input, and not fixtures.
+	inline bool
+}
+
+// saveCase adds a case to its file, unless that has it, and returns its line.
+func (a *app) saveCase(ctx context.Context, answer savedCase) (line int, added bool, err error) {
+	if answer.inline && len(a.files.given) > 0 {
+		if answer.Input, err = a.files.inline(ctx, answer.Input, contracts.MaxPayloadBytes); err != nil {
+			return 0, false, err
+		}
+	}
+	path := answer.path
 	edit, err := startEdit(ctx, path)
 	if err != nil {
 		return 0, false, err
 	}
 	defer edit.abandon()
-	draft, err := openDraftCases(path)
+	draft, err := a.openDraftCases(path)
 	if err != nil {
 		return 0, false, err
 	}
-	if line, err := draft.of(answer.Tool).find(answer.Input, result); err != nil || line > 0 {
+	if line, err := draft.of(answer.Tool).find(answer.Input, answer.result); err != nil || line > 0 {
 		return line, false, err
 	}
-	entry, err := json.Marshal(answer, jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true))
+	if answer.Input, err = a.keepFixtures(ctx, filepath.Dir(path), answer.Input); err != nil {
+		return 0, false, err
+	}
+	entry, err := json.Marshal(answer.Entry, jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true))
 	if err != nil {
 		return 0, false, err
 	}
@@ -105,7 +126,7 @@ func agrees(c contracts.Case, result contracts.Result) bool {
 	case result.Error != nil:
 		return slices.Contains(result.Error.Exception, c.Raises)
 	case c.Expected != nil:
-		return strictjson.Equal(c.Expected, result.Output, c.Tolerance)
+		return strictjson.Expected(c.Expected, result.Output, c.Tolerance)
 	case c.Matches != nil:
 		wanted, err := schema.Compile(`"matches"`, c.Matches)
 		return err == nil && wanted.Validate("the output", result.Output) == nil

@@ -20,10 +20,10 @@ func utf16(order unicode.Endianness, text string) string {
 }
 
 func saveOutput(t *testing.T, path, input, output string) error {
-	_, _, err := saveCase(
-		t.Context(), path, casefile.Entry{Case: contracts.Case{Input: []byte(input), Expected: []byte(output)}},
-		contracts.Result{Output: []byte(output)},
-	)
+	_, _, err := newApp(nil, nil, nil).saveCase(t.Context(), savedCase{
+		path: path, Entry: casefile.Entry{Case: contracts.Case{Input: []byte(input), Expected: []byte(output)}},
+		result: contracts.Result{Output: []byte(output)},
+	})
 	return err
 }
 
@@ -89,7 +89,7 @@ func TestSavesAtOnceThroughALinkAllLand(t *testing.T) {
 		})
 	}
 	saving.Wait()
-	saved, err := openDraftCases(path)
+	saved, err := newApp(nil, nil, nil).openDraftCases(path)
 	if info, _ := os.Stat(path); err != nil || len(saved.cases) != 6 || saved.text[0] != '[' || info.Mode() != 0o640 {
 		t.Errorf("the file has mode %v, error %v and text %s", info.Mode(), err, saved.text)
 	}

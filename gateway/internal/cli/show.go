@@ -83,6 +83,9 @@ func (a *app) saySource(revision contracts.Artifact) {
 	if len(revision.Modules) > 0 {
 		a.note("it also has %s, which --json prints and qilbee pull saves", count(len(revision.Modules), "module"))
 	}
+	if len(revision.Files) > 0 {
+		a.note("it also has %s, which qilbee pull saves", count(len(revision.Files), "data file"))
+	}
 }
 
 func (a *app) pinnedChildren(ctx context.Context, revision contracts.Artifact) (children []pinnedChild, err error) {
@@ -147,7 +150,7 @@ func policyName(policy contracts.Policy) string {
 	return policy.Rule
 }
 
-// describeRevision has a line for each package, host and secret, so that a diff shows which changed.
+// describeRevision has a line for each file, package, host and secret, so that a diff shows which changed.
 func describeRevision(r contracts.Artifact) string {
 	lines := []string{
 		field("function", oneLine(r.Function)), field("description", oneLine(r.Description)),
@@ -163,6 +166,9 @@ func describeRevision(r contracts.Artifact) string {
 		each("framework", []string{r.Framework})
 	}
 	each("module", r.Modules.Paths())
+	for _, file := range r.Files.List() {
+		each("file", []string{fmt.Sprintf("%s (%s, %s)", file.Name, roughSize(file.Size), file.Digest.Short())})
+	}
 	each("package", r.Packages.Wanted)
 	each("host", r.Hosts)
 	each("secret", r.Secrets)

@@ -64,6 +64,8 @@ func (a *app) createHoldout(ctx context.Context, path string) (contracts.SuiteIn
 	if err != nil {
 		return contracts.SuiteInfo{}, err
 	}
-	stored, err := a.client.CreateHoldout(ctx, file.cases)
+	stored, err := sendWithFiles(ctx, a, filesOfCases(file.cases), func() (contracts.SuiteInfo, error) {
+		return a.client.CreateHoldout(ctx, file.cases)
+	})
 	return stored, file.locate(err)
 }

@@ -26,9 +26,10 @@ func (a *app) try() *cobra.Command {
 		if err := call.read(a, optional(args, 1)); err != nil {
 			return err
 		}
+		defer call.out.close()
 		answer := casefile.Entry{Case: contracts.Case{Input: call.request.Input}}
 		if cases != "" {
-			draft, err := openDraftCases(cases)
+			draft, err := a.openDraftCases(cases)
 			if err != nil {
 				return err
 			}
@@ -56,7 +57,11 @@ func (a *app) try() *cobra.Command {
 		case receipt.State == contracts.StateFailed && len(pushed.Secrets) > 0:
 			a.note("nothing was saved: it may have failed only for want of its secrets")
 		default:
-			a.saveAnswer(ctx, cases, answer, receipt)
+			a.saveAnswer(
+				ctx,
+				savedCase{cases, answer, receipt.Result, pushed.Runtime.Harness == inlineHarness},
+				receipt,
+			)
 		}
 		return nil
 	})
@@ -81,13 +86,15 @@ func (a *app) toolToSaveFor(ctx context.Context, push pushFlags, cases casesFile
 }
 
 // saveAnswer reports on standard error alone, since the receipt has been printed as the result.
-func (a *app) saveAnswer(ctx context.Context, path string, answer casefile.Entry, receipt contracts.Receipt) {
+func (a *app) saveAnswer(ctx context.Context, answer savedCase, receipt contracts.Receipt) {
+	path := answer.path
+	var loose []string
 	switch failure := receipt.Error; {
 	case receipt.PayloadErased:
 		a.note("nothing was saved: the call's result was erased")
 		return
 	case receipt.State == contracts.StateSucceeded:
-		answer.Expected = receipt.Output
+		answer.Expected, loose = patternsFor(receipt.Result)
 	case failure != nil && failure.Code.Raised() && len(failure.Exception) > 0:
 		answer.Raises = failure.Exception[0]
 	case failure != nil:
@@ -97,7 +104,7 @@ func (a *app) saveAnswer(ctx context.Context, path string, answer casefile.Entry
 		a.note("nothing was saved: the call is %s", receipt.State)
 		return
 	}
-	switch line, added, err := saveCase(ctx, path, answer, receipt.Result); {
+	switch line, added, err := a.saveCase(ctx, answer); {
 	case err != nil:
 		a.status = exitRefused
 		a.note("qilbee: nothing was saved: %v", err)
@@ -107,6 +114,10 @@ func (a *app) saveAnswer(ctx context.Context, path string, answer casefile.Entry
 		)
 	case added:
 		a.note("saved the case at line %d of %s", line, path)
+		if len(loose) > 0 {
+			a.note("it checks only the media type of %s: that format embeds the time, so its digest changes",
+				commas(loose))
+		}
 	default:
 		a.note("%s has this case already, at line %d", path, line)
 	}
