@@ -32,7 +32,7 @@ func ReplaceReferences(value []byte, replace func(Reference) (any, error)) ([]by
 	return replaceObjects(value, func(object []byte) (any, error) {
 		var reference Reference
 		if strictjson.UnmarshalRequest(object, &reference) != nil || reference.Path == "" {
-			return nil, nil //nolint:nilnil // it stays
+			return nil, nil
 		}
 		return replace(reference)
 	})
@@ -44,11 +44,11 @@ func ReplaceFiles(value []byte, replace func(contracts.File) (any, error)) ([]by
 		if found := contracts.FindFiles(object); len(found) == 1 {
 			return replace(found[0])
 		}
-		return nil, nil //nolint:nilnil // it stays
+		return nil, nil
 	})
 }
 
-// replaceObjects offers each object that holds no object or array, and leaves all other bytes as they are.
+// replaceObjects offers each object that holds no object or array. nil keeps it, and all other bytes stay as they are.
 func replaceObjects(value []byte, replace func(object []byte) (any, error)) ([]byte, error) {
 	if _, valid := rawjson.Scan(value); !valid {
 		return value, nil

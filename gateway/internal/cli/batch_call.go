@@ -115,7 +115,8 @@ func (b *batch) callUntilStarted(ctx context.Context, number int, input []byte) 
 		var again bool
 		if receipt.Error != nil && receipt.Error.Code == contracts.FailExecutorBusy {
 			again = backOff(0)
-		} else if left--; left >= 0 {
+		} else if left > 0 {
+			left--
 			again = wait.Sleep(b.starting, restartPause)
 		}
 		if !again {

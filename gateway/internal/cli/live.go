@@ -29,7 +29,7 @@ type liveView struct {
 	noted string
 }
 
-// watch shows a call's events, after a delay, until wait returns. They are only for show: failing
+// watch shows a call's events, after a delay, until await returns. They are only for show: failing
 // to get them, as from an older server, changes nothing.
 func (a *app) watch(
 	ctx context.Context, id string, delay time.Duration, await func() (contracts.Receipt, error),
@@ -57,7 +57,8 @@ func (a *app) follow(ctx context.Context, id string, delay time.Duration, events
 	for ; wait.Sleep(ctx, delay); delay = min(delay+followDelay, 5*time.Second) {
 		var failed error
 		for event, err := range a.client.Events(ctx, id) {
-			if failed = err; err == nil {
+			failed = err
+			if err == nil {
 				events <- event
 			}
 		}

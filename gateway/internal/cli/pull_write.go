@@ -22,7 +22,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
-// writeMissing writes the files of a tool that a folder lacks. It writes none if another is there with different content.
+// writeMissing writes a tool's files that a folder lacks. It writes none if another is there with different content.
 func (a *app) writeMissing(ctx context.Context, root *os.Root, tool *pulledTool) error {
 	if a.hasSameCases(root.Name(), tool) {
 		delete(tool.files, siblingCases(tool.File))
