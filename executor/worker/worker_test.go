@@ -87,8 +87,8 @@ func TestContractOverHTTP(t *testing.T) {
 		Fail:    "def run(): 1 / 0",
 		Hang:    "import time\ndef run(): time.sleep(600)",
 		Invalid: "def run(:",
-		Reverse: rawHarness + `data = open(glob.glob("/files/*/*")[0], "rb").read()[::-1]; reply(frame(data), named(data))`,
-		Chatter: rawHarness + `os.write(1, b'started\n\0qilbee-progress {"done":1,"total":2,"message":"half"}\n'); os.read(os.pipe()[0], 1)`,
+		Reverse: "def run(file: bytes) -> bytes: return file[::-1]",
+		Chatter: "import time, qilbee\ndef run(): print('started'); qilbee.progress(1, 2, 'half'); time.sleep(600)",
 	})
 }
 

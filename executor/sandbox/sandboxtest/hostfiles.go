@@ -54,11 +54,19 @@ func othersFiles(r *rig) {
 		logged <- line
 	}
 	ctx, stop := context.WithCancel(r.Context())
-	ended := make(chan ran)
-	go func() { ended <- first.run(ctx, "cat /files/0/first-jobs >&2; sleep 600") }()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		first.run(ctx, "cat /files/0/first-jobs >&2; sleep 600")
+	}()
 	defer func() { stop(); <-ended }()
-	if line := <-logged; line != "0/first-jobs\n" {
-		r.Errorf("while it ran, the first job logged %q", line)
+	select {
+	case line := <-logged:
+		if line != "0/first-jobs\n" {
+			r.Errorf("the first job logged %q", line)
+		}
+	case <-ended:
+		r.Fatal("the first job's logs did not come while it ran")
 	}
 
 	r.give([]string{"0/second-jobs"}, nil)
