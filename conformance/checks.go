@@ -111,6 +111,18 @@ var checks = []check{
 	{"mcp-calls-once", MCP, "I2 I3 I4", mcpCallsOnce, nil, 0},
 	{"search-follows-releases", MCP, "I10", searchFollowsReleases, nil, 0},
 
+	{"files-go-in-and-out", Files, "S5", filesGoInAndOut, nil, 0},
+	{"bad-files-use-no-id", Files, "S5", badFilesUseNoID, nil, 0},
+	{"files-need-the-feature", Files, "", filesNeedTheFeature, nil, 0},
+	{"a-digest-gives-no-access", Files, "S5", aDigestGivesNoAccess, nil, 0},
+	{"files-come-before-receipts", Files, "S5", filesComeBeforeReceipts, nil, 0},
+	{"results-name-only-their-own", Files, "S5", resultsNameOnlyTheirOwn, nil, 0},
+	{"files-go-with-their-last-holder", Files, "S3 S5", filesGoWithTheirLastHolder, nil, 0},
+	{"cases-and-tools-hold-files", Files, "R6 S5", casesAndToolsHoldFiles, nil, 0},
+	{"children-pass-files", Files, "S5", childrenPassFiles, nil, 0},
+	{"events-follow-a-call", Files, "", eventsFollowACall, nil, 0},
+	{"files-survive-a-crash", Files, "I2 S5", filesSurviveACrash, gateway, 0},
+
 	{"python-main-job", Python, "", pythonMainJob, nil, 0},
 	{"python-confinement", Python, "E1 E2 E3", pythonConfinement, nil, 0},
 	{"python-settings", Python, "", pythonSettings, nil, 0},

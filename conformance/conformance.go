@@ -27,6 +27,7 @@ const (
 	Development Level = "development"
 	Learning    Level = "learning"
 	MCP         Level = "mcp"
+	Files       Level = "files"
 )
 
 // Target is a running implementation. URL and Token are required.

@@ -74,8 +74,7 @@ func (c caller) probe(request string) (answer, error) {
 	return c.exchange(ctx, request, nil)
 }
 
-func (c caller) exchange(ctx context.Context, request string, message any) (answer, error) {
-	a := answer{t: c.t, request: request}
+func (c caller) newRequest(ctx context.Context, request string, message any) (*http.Request, error) {
 	body, verbatim := message.([]byte)
 	if message != nil && !verbatim {
 		body = c.t.encode(message)
@@ -83,7 +82,7 @@ func (c caller) exchange(ctx context.Context, request string, message any) (answ
 	method, path, _ := strings.Cut(strings.Replace(request, "~", "/v1/scopes/"+c.t.scope, 1), " ")
 	r, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.url, "/")+path, bytes.NewReader(body))
 	if err != nil {
-		return a, err
+		return nil, err
 	}
 	r.Header.Set("Content-Type", "application/json")
 	r.Header.Set("Accept", "application/json, text/event-stream")
@@ -92,6 +91,15 @@ func (c caller) exchange(ctx context.Context, request string, message any) (answ
 	}
 	if c.token != "" {
 		r.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	return r, nil
+}
+
+func (c caller) exchange(ctx context.Context, request string, message any) (answer, error) {
+	a := answer{t: c.t, request: request}
+	r, err := c.newRequest(ctx, request, message)
+	if err != nil {
+		return a, err
 	}
 	response, err := c.t.Transport.RoundTrip(r)
 	if err != nil {
@@ -128,6 +136,7 @@ var statuses = map[contracts.Code]int{
 	contracts.InvalidInput:    http.StatusUnprocessableEntity,
 	contracts.InvalidSource:   http.StatusUnprocessableEntity,
 	contracts.InvalidCases:    http.StatusUnprocessableEntity,
+	contracts.UnknownFile:     http.StatusUnprocessableEntity,
 	contracts.UnknownPolicy:   http.StatusUnprocessableEntity,
 	contracts.Overloaded:      http.StatusTooManyRequests,
 }

@@ -31,6 +31,8 @@ type Executor struct {
 	// queries and fences are by operation.
 	queries map[string]int
 	fences  map[string]bool
+	// staged has contents by operation and digest.
+	staged map[string]map[digest.Digest]string
 }
 
 // NewRuntime returns a runtime that no other executor has.
@@ -49,6 +51,7 @@ func New(runtime contracts.Runtime) *Executor {
 		ran:      map[string]int{},
 		queries:  map[string]int{},
 		fences:   map[string]bool{},
+		staged:   map[string]map[digest.Digest]string{},
 	}
 	e.Wipe()
 	return e
@@ -129,6 +132,9 @@ func (e *Executor) Info(context.Context) (executor.Info, error) {
 	info := executor.Info{
 		Protocol: executor.Protocol, PublicKey: e.PublicKey(), Epoch: e.epoch, Runtime: e.runtime,
 		Ceiling: contracts.MaxLimits(), Network: true, Capacity: 1000, Mark: e.mark(),
+	}
+	if !e.faults.NoFiles {
+		info.Features = []executor.Feature{executor.FeatureFiles, executor.FeatureEvents}
 	}
 	if e.faults.Full {
 		info.Capacity = 0

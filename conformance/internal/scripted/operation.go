@@ -16,6 +16,8 @@ import (
 type operation struct {
 	ticket contracts.Ticket
 	input  Input
+	// given are the contents that had been staged for it.
+	given []string
 
 	outcome contracts.Outcome
 	usage   contracts.Usage
@@ -66,7 +68,11 @@ func (e *Executor) admit(d executor.Dispatch) {
 		var source Source
 		_ = json.Unmarshal([]byte(d.Artifact.Source), &source) // Describe has read it
 		op.input = inputOf(d)
+		op.given = slices.Sorted(maps.Values(e.staged[d.Ticket.Operation]))
 		e.ran[op.input.Tag]++
+		if content := op.input.Writes; content != "" {
+			op.input.Value, _ = strictjson.Marshal(File(content)) // it has only text and a number
+		}
 		if source.Scores != nil {
 			op.input.Value = fmt.Append(nil, source.Scores[string(op.input.Output)])
 		}
@@ -84,6 +90,7 @@ func (e *Executor) fence(ticket contracts.Ticket, memo string, outcome contracts
 
 func (op *operation) perform(action Action) {
 	answer := contracts.Result{Output: json.RawMessage(cmp.Or(string(op.input.Value), "null"))}
+	answer.Files, answer.Logs = contracts.FindFiles(answer.Output), op.input.Logs
 	switch action {
 	case Hold:
 	case Fail:

@@ -29,6 +29,8 @@ const (
 	HelperKilled Action = "helper-killed"
 	// Echo returns the value, where a source says otherwise for the rest.
 	Echo Action = "echo"
+	// Claim returns the file that the input Writes, and does not have its bytes.
+	Claim Action = "claim"
 )
 
 // Input is a call's input. A server names operations as it likes, so Tag tells calls apart.
@@ -38,6 +40,9 @@ type Input struct {
 	Value json.RawMessage `json:"value,omitzero"`
 	// Children are called in turn before the action. Their failures are all caught.
 	Children []Step `json:"children,omitzero"`
+	// Writes, if set, is the content of a file to return in place of the value.
+	Writes string `json:"writes,omitzero"`
+	Logs   string `json:"logs,omitzero"`
 	// Output is given to a scorer.
 	Output json.RawMessage `json:"output,omitzero"`
 }
@@ -74,6 +79,8 @@ type Faults struct {
 	LowCeiling bool
 	// OtherRuntime reports another runtime than the registered one.
 	OtherRuntime bool
+	// NoFiles reports no features. WithholdFiles hangs up when asked for a file, and AlterFiles gives other bytes.
+	NoFiles, WithholdFiles, AlterFiles bool
 	// AlterTicket changes the ticket of each report before it is signed, and AlterReport the report after.
 	AlterTicket func(*contracts.Ticket)
 	AlterReport func(*contracts.Report)
