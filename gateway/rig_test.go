@@ -67,14 +67,17 @@ func newRig(t *testing.T) *rig {
 	return rigOn(t, store)
 }
 
-func rigOn(t *testing.T, store storage.Store) *rig {
+func rigOn(t *testing.T, store storage.Store) *rig { return rigWith(t, refserver.Config{Store: store}) }
+
+func rigWith(t *testing.T, config refserver.Config) *rig {
 	r := &rig{
 		T:             t,
-		store:         &faultyStore{Store: store},
+		store:         &faultyStore{Store: config.Store},
 		dispatches:    map[string]int{},
 		interceptions: map[string]interception{},
 	}
-	r.Server = qilbeetest.Start(t, qilbeetest.Options{Config: refserver.Config{Store: r.store}, Between: r.between})
+	config.Store = r.store
+	r.Server = qilbeetest.Start(t, qilbeetest.Options{Config: config, Between: r.between})
 	r.setLimits("patient", contracts.Limits{WallMS: 300_000})
 	qilbeetest.Ship(t, r.Client, "script", script, `{"input": {}, "expected": null}`)
 	return r

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -90,6 +91,11 @@ var edits = []struct{ kind, pattern, replacement, fault string }{
 	{"feed_cursor", `^"2`, `"3`, "ahead of the feed"},
 	{"usage_total", `"caller":"`, `"caller":"x`, "belongs under"},
 
+	{"file", `"size":`, `"size":1`, "missing or damaged"},
+	{"file", `"blob":"`, `"blob":"0`, "is missing"},
+	{"file_hold", `"by":"`, `"by":"x`, "not listed under"},
+	{"file_release", `^\{\}$`, `{"prefix":"call/"}`, "no due time"},
+
 	{"erasure", `,"ended_at":"[^"]+"`, ``, "no due time"},
 	{"retention", `"keep_ms":`, `"keep_ms":-`, "retention is from"},
 	{"suite", `"erased":true`, `"erased":true,"id":"x"`, "not what an erasure left"},
@@ -139,6 +145,9 @@ var losses = []struct{ kind, pattern, missedBy string }{
 	{"invocation", "^_child", "invocation"},
 	{"input", "^settled$", "invocation"},
 	{"result", "^trial$", "invocation evaluation"},
+	{"file_hold", "^call/stamped/" + digest.Bytes([]byte("a letter")).Hex(), "input"},
+	{"file_hold", "^call/stamped/" + digest.Bytes([]byte("a letter, sealed")).Hex(), "result"},
+	{"file_hold", "^tool/", "artifact"},
 	{"development", "^repair$", "development_brief development_attempt development_request development_report"},
 	{"development_attempt", "", "development"},
 	{"learning_journal", "", "learning_receipt"},

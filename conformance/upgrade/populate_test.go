@@ -2,9 +2,11 @@ package upgrade_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"testing"
 	"time"
 
@@ -40,6 +42,7 @@ func populate(t *testing.T, store storage.Store, executorDir, businessHost strin
 	s.tenantsAndKeys()
 	s.releasesAndCalls()
 	s.composite()
+	s.files()
 	s.lateEntry(store)
 	s.repair()
 	s.holdoutAndReview()
@@ -117,10 +120,11 @@ func (s scene) tenantsAndKeys() {
 }
 
 func (s scene) erase(tenant string, request contracts.ErasureRequest) {
-	must(s.admin.Erase(s.ctx, tenant, "erasure", request))
+	id := "erasure" + request.Invocation
+	must(s.admin.Erase(s.ctx, tenant, id, request))
 	sandboxtest.Eventually(
 		s.t, "the erasure has ended",
-		func() bool { return must(s.admin.Erasure(s.ctx, tenant, "erasure", time.Second)).Ended() },
+		func() bool { return must(s.admin.Erasure(s.ctx, tenant, id, time.Second)).Ended() },
 	)
 }
 
@@ -150,6 +154,37 @@ func (s scene) composite() {
 		s.t, s.admin, "longest", example("longest/longest.py"), `{"input": {"text": "a bc"}, "expected": "bc"}`,
 	)
 	s.call("composite", "longest", `{"text": "tools can compose"}`)
+}
+
+const stamp = `# /// script
+# [tool.qilbee]
+# files = ["seal.txt"]
+# ///
+from pathlib import Path
+def stamp(page: bytes) -> bytes:
+    return page + (Path(__file__).parent / "seal.txt").read_bytes()
+`
+
+// files has each kind of holder, and a file that has been erased.
+func (s scene) files() {
+	upload := func(content string) contracts.File {
+		return must(s.admin.Upload(s.ctx, "page.txt", strings.NewReader(content)))
+	}
+	input := func(content string) string { return fmt.Sprintf(`{"page": %s}`, must(json.Marshal(upload(content)))) }
+	s.publish(must(s.admin.Evaluate(s.ctx, "stamp", contracts.EvaluationRequest{
+		Tool: "stamp",
+		Push: &contracts.PushRequest{
+			Source: stamp,
+			Files:  contracts.DataFiles{"seal.txt": upload(", sealed").Content()},
+		},
+		Cases: []contracts.Case{
+			{Input: []byte(input("a case")), Succeeds: true},
+			{Input: []byte(input("a hidden case")), Succeeds: true, Hidden: true},
+		},
+	})))
+	s.call("stamped", "stamp", input("a letter"))
+	s.call("shredded", "stamp", input("a draft"))
+	s.erase(access.OperatorTenant, contracts.ErasureRequest{Scope: contracts.DefaultScope, Invocation: "shredded"})
 }
 
 // lateEntry has a call settle below the feed's watermark, as after a slow commit.

@@ -102,6 +102,13 @@ func use(t *testing.T, c *client.Client) {
 		t.Errorf("the call that only the journal had an outcome for gave %+v", r)
 	}
 
+	if stamped, err := c.Status(ctx, "stamped", 0); !errors.Is(err, contracts.NotFound) { // the first had no files
+		var content strings.Builder
+		if err := c.Download(ctx, stamped.Files[0], &content); err != nil || content.String() != "a letter, sealed" {
+			t.Errorf("an old call's file is %q: %v", content.String(), err)
+		}
+	}
+
 	var history []string
 	for _, release := range must(client.Collect(c.Releases(ctx, "divide"))) {
 		history = append(history, release.Decision)
@@ -135,6 +142,7 @@ func use(t *testing.T, c *client.Client) {
 func wantEveryKind(t *testing.T, summary integrity.Summary) {
 	t.Helper()
 	declared := declaredKinds()
+	declared[storage.BlobChunks] = "storage" // which are not JSON, and so no Table
 	for _, kind := range slices.Sorted(maps.Keys(declared)) {
 		switch count, known := summary.Kinds[kind]; {
 		case !known:

@@ -74,8 +74,11 @@ func builtins() []builtin {
 			description: "Run a released tool in a sandbox, at most once for each invocation_id. " +
 				"If the outcome is not known, ask get_receipt: do not call again.",
 			properties: map[string]property{
-				"name":  name,
-				"input": {Type: "object", Description: "Its arguments."},
+				"name": name,
+				"input": {
+					Type:        "object",
+					Description: "Its arguments. A file in an earlier output can be given as it is.",
+				},
 				"invocation_id": text("A unique ID of your own, of letters, digits and _.:- " +
 					"Keep it for every retry of this call. A tool with network access requires it."),
 			},
@@ -120,7 +123,8 @@ func builtins() []builtin {
 				"file": text("The source's own file name, if a module imports it by another name than the tool's."),
 				"cases": listOf("object", `Tests, added to those that the tool holds. Each has "input", an object of `+
 					`arguments, and one of "expected" (the output), "raises" (an exception's name), `+
-					`"matches" (a JSON Schema) or "succeeds" (true). With none, the source's doctests are used.`),
+					`"matches" (a JSON Schema) or "succeeds" (true). With none, the source's doctests are used. `+
+					`In "expected", {"$file": {"media_type": "image/png"}} stands for any such file.`),
 				"description": text("What it does; by default its docstring."),
 				"function": text(
 					"Which function to call, if there are several. " + contracts.CommandFunction + " runs the source as a command-line program.",

@@ -38,6 +38,7 @@ type description struct {
 	Source       string            `json:"source,omitzero"`
 	File         string            `json:"file,omitzero"`
 	Modules      contracts.Modules `json:"modules,omitzero"`
+	Files        []string          `json:"files,omitzero"`
 }
 
 func (s Server) describe(ctx context.Context, a describeArguments) (any, error) {
@@ -72,6 +73,7 @@ func (s Server) describe(ctx context.Context, a describeArguments) (any, error) 
 		Source:       revision.Source,
 		File:         revision.File,
 		Modules:      revision.Modules,
+		Files:        revision.Files.Paths(),
 	}, err
 }
 

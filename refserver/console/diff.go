@@ -71,6 +71,9 @@ func describe(r contracts.Artifact) string {
 	field("description", r.Description)
 	field("runtime", r.Runtime.Name+", profile "+r.Profile.Short())
 	field("module", r.Modules.Paths()...)
+	for _, file := range r.Files.List() {
+		field("data file", fmt.Sprintf("%s (%d bytes, %s)", file.Name, file.Size, file.Digest.Short()))
+	}
 	field("package", r.Packages.Wanted...)
 	field("host", r.Hosts...)
 	field("secret", r.Secrets...)

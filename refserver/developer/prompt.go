@@ -1,9 +1,11 @@
 package developer
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -65,6 +67,7 @@ func compose(d contracts.Development, brief contracts.Brief, files editable, las
 	w.cases(brief.Cases)
 	w.feedback(d, last)
 	w.environment(brief.Options)
+	w.storedFiles(brief)
 	task, form, what := w.language.ModelTask, oneFile, "the file"
 	requirement := fmt.Sprintf("The function must be named %s.", text(w.function))
 	switch {
@@ -173,6 +176,20 @@ func (w *promptWriter) environment(options contracts.CandidateOptions) {
 	}
 	if len(options.Secrets) > 0 {
 		w.line("These secrets are in %s: %s", w.language.Environment, list(options.Secrets))
+	}
+}
+
+// storedFiles explains the objects that stand for files, of which a model sees no content.
+func (w *promptWriter) storedFiles(brief contracts.Brief) {
+	if parent := brief.Parent; parent != nil && len(parent.Files) > 0 {
+		w.line("These data files lie beside it, read-only: %s", text(strings.Join(parent.Files.Paths(), ", ")))
+	}
+	hasFiles := func(c contracts.Case) bool {
+		return len(contracts.FindFiles(c.Input)) > 0 || bytes.Contains(c.Expected, []byte(strictjson.FileKey))
+	}
+	if slices.ContainsFunc(brief.Cases, hasFiles) {
+		w.line(`An argument with a "digest" is a file: to take it, %s. Where a case expects {"$file": ...}, `+
+			"return the bytes or the path of such a file.", w.language.FileHelp("NAME"))
 	}
 }
 

@@ -41,6 +41,17 @@ type Cluster struct {
 	bin        programs.Bin
 	mu         sync.Mutex
 	dispatches map[string]int
+	intercept  Interception
+}
+
+// Interception answers a request, of which it is also given the body, that was meant for an executor.
+type Interception func(w http.ResponseWriter, r *http.Request, body []byte, executor http.Handler)
+
+// Intercept takes over the requests to the executors that were added, or with nil, gives them back.
+func (c *Cluster) Intercept(with Interception) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.intercept = with
 }
 
 // New bootstraps a cluster. Its configuration file ends with settings.
@@ -153,12 +164,18 @@ func (c *Cluster) counting(next http.Handler) http.Handler {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		var d executor.Dispatch
-		if r.URL.Path == "/v1/dispatch" && json.Unmarshal(body, &d) == nil {
-			c.mu.Lock()
+		isDispatch := r.URL.Path == "/v1/dispatch" && json.Unmarshal(body, &d) == nil
+		c.mu.Lock()
+		if isDispatch {
 			c.dispatches[path.Base(d.Ticket.Operation)]++
-			c.mu.Unlock()
 		}
-		next.ServeHTTP(w, r)
+		intercept := c.intercept
+		c.mu.Unlock()
+		if intercept == nil {
+			next.ServeHTTP(w, r)
+		} else {
+			intercept(w, r, body, next)
+		}
 	})
 }
 

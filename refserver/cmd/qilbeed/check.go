@@ -24,9 +24,9 @@ import (
 func checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check",
-		Short: "Verify every record in the database, and name those that are damaged",
+		Short: "Verify every record in the database and every file, and name those that are damaged",
 		Args:  cobra.NoArgs,
-		Long: "Verify every record in the database, and name those that are damaged. " +
+		Long: "Verify every record in the database and every file, and name those that are damaged. " +
 			"It changes nothing, and servers can keep running.\n\n" +
 			"Exit status: 0 if the database is whole, 1 if it is damaged, 2 if it could not all be checked.",
 	}
@@ -41,11 +41,15 @@ func checkCommand() *cobra.Command {
 		if !walks {
 			return errors.New("this database cannot list its records")
 		}
+		blobs, err := flags.openBlobs()
+		if err != nil {
+			return err
+		}
 		var report checkReport = textReport{}
 		if *asJSON {
 			report = new(jsonReport)
 		}
-		kinds := append(refserver.RecordKinds(), trials.RecordKinds()...)
+		kinds := append(refserver.RecordKindsWith(blobs), trials.RecordKinds()...)
 		walker = &progress{Walker: walker, printed: time.Now()}
 		summary, err := integrity.Check(command.Context(), walker, kinds, report.damage)
 		if err != nil {
