@@ -59,14 +59,14 @@ func (b *bucket) Delete(ctx context.Context, name string) error {
 	return b.Blobs.Delete(ctx, name)
 }
 
-func openSQLite(t *testing.T) *sqlite.Store {
+func newDatabase(t *testing.T) *sqlite.Store {
 	store := must(sqlite.Open(t.Context(), t.TempDir()+"/q.db"))
 	t.Cleanup(func() { store.Close() })
 	return store
 }
 
 func bucketRig(t *testing.T, store storage.Store, limits quota.Limits) (*rig, *bucket) {
-	b := &bucket{Blobs: storage.StoreBlobs(openSQLite(t))}
+	b := &bucket{Blobs: storage.StoreBlobs(newDatabase(t))}
 	r := rigWith(t, refserver.Config{Store: store, Blobs: b, Limits: limits})
 	r.shipShout()
 	return r, b
@@ -137,6 +137,10 @@ func (r *rig) awaitStored(want ...string) {
 		fmt.Sprintf("the blobs are %q", want),
 		func() bool { return slices.Equal(r.stored(), want) },
 	)
+}
+
+func (s *watchedStore) Walk(ctx context.Context, after storage.Key) ([]storage.Record, error) {
+	return s.Store.(storage.Walker).Walk(ctx, after)
 }
 
 func (r *rig) faults() (faults []string) {
@@ -273,7 +277,7 @@ func TestARepairsCaseOutlivesItsCall(t *testing.T) {
 
 func TestTheQuota(t *testing.T) {
 	t.Parallel()
-	r, _ := bucketRig(t, openSQLite(t), quota.Limits{StoredBytes: 10})
+	r, _ := bucketRig(t, newDatabase(t), quota.Limits{StoredBytes: 10})
 	page := r.upload("sixsix")
 	_, err := r.Client.Upload(r.Context(), "more", strings.NewReader("fiver"))
 	r.expectRefusal(err, contracts.LimitExceeded, "stores 6 bytes of files, and its quota of 10 bytes")
@@ -292,7 +296,7 @@ func TestTheQuota(t *testing.T) {
 
 func TestAHiddenCallsFilesAreNotInTheTotal(t *testing.T) {
 	t.Parallel()
-	r, _ := bucketRig(t, openSQLite(t), quota.Limits{StoredBytes: 10})
+	r, _ := bucketRig(t, newDatabase(t), quota.Limits{StoredBytes: 10})
 	qilbeetest.Ship(r, r.Client, "shout", shout, `{"input": {"page": "secret"}, "succeeds": true, "hidden": true}`)
 	r.expectStored("SECRET")
 	r.upload("four")
@@ -304,7 +308,7 @@ func TestAHiddenCallsFilesAreNotInTheTotal(t *testing.T) {
 
 func TestAFailingBucketUsesUpNoID(t *testing.T) {
 	t.Parallel()
-	r, b := bucketRig(t, openSQLite(t), quota.Limits{})
+	r, b := bucketRig(t, newDatabase(t), quota.Limits{})
 	page := r.upload("page")
 	for cause, code := range map[error]contracts.Code{storage.ErrFull: contracts.DiskFull, storage.ErrUnavailable: contracts.Unavailable} {
 		b.failure.Store(&cause)
@@ -423,7 +427,7 @@ func TestFilesInTheDatabaseOutliveTheComingOfABucket(t *testing.T) {
 	r := newRig(t)
 	r.shipShout()
 	page := r.upload("page")
-	config, b := r.Config, &bucket{Blobs: storage.StoreBlobs(openSQLite(t))}
+	config, b := r.Config, &bucket{Blobs: storage.StoreBlobs(newDatabase(t))}
 	config.Blobs = b
 	later := &rig{T: t, Server: qilbeetest.StartWithoutExecutor(t, config), store: r.store}
 	later.upload("new")

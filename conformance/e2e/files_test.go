@@ -157,8 +157,8 @@ func TestNoCrashLosesAFileAndAnErasureLeavesNone(t *testing.T) {
 			s.killDuringUpload()
 			var ids []string
 			for name, victim := range map[string]*cluster.Node{"server": s.server.Node, "executor": s.executor.Node} {
-				for _, step := range []string{"files/stage", "files/put", "dispatch", "files/open", "acknowledge"} {
-					ids = append(ids, s.callAndKill(name+"-"+filepath.Base(step), step, victim))
+				for _, step := range []string{"stage", "put-file", "dispatch", "open-file", "acknowledge"} {
+					ids = append(ids, s.callAndKill(name+"-"+step, step, victim))
 				}
 			}
 			must(s.Qilbeed("check", "--config", s.ConfigFile))

@@ -50,7 +50,9 @@ func (s Service) backEnd(b blob) (storage.Blobs, error) {
 
 // explain adds a refusal to a back end's error, which otherwise would blame the database.
 func explain(err error) error {
-	switch {
+	switch _, refused := errors.AsType[*contracts.Error](err); {
+	case refused: // for its sender, whose hanging up also fails the back end
+		return err
 	case errors.Is(err, storage.ErrFull):
 		const message = "the server's storage for files is full"
 		return errors.Join(&contracts.Error{Code: contracts.DiskFull, Message: message, RetryAfter: time.Minute}, err)

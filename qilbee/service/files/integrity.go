@@ -30,7 +30,7 @@ func verifyFile(e integrity.Exam, file record, bucket storage.Blobs) {
 	if file == (record{}) {
 		return
 	}
-	e.Want(!integrity.Read(e, blobs, file.Blob).Removed, "its blob was removed")
+	e.Want(!integrity.Read(e.At(everywhere), blobs, file.Blob).Removed, "its blob was removed")
 	if e.Failed() {
 		return
 	}
