@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"slices"
+
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
@@ -182,4 +184,37 @@ func TestARestoreDuringAWaitIsNoRefusal(t *testing.T) {
 	_, err := r.impatient().Call(t.Context(), "a", echoing("1"))
 	r.expectRefusal(err, contracts.RestorePending, "")
 	r.expectDispatches("a", 1)
+}
+
+func TestACopyThatTakesCallsLeavesTheBucketToTheOriginal(t *testing.T) {
+	r, makeCopy := newCopyable(t)
+	r.stop()
+	r.Config.Blobs = &bucket{Blobs: storage.StoreBlobs(newDatabase(t))}
+	r.start(r.store)
+	page := r.upload("the original's")
+	copied := &faultyStore{Store: makeCopy()}
+	r.stop()
+	r.start(copied)
+	executor := must(client.Collect(r.Client.Executors(t.Context())))[0].Name
+	must(r.Client.SetExecutorState(
+		t.Context(), executor, contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true},
+	))
+	if got := r.download(page) + r.download(r.upload(", the copy's")); got != "the original's, the copy's" {
+		t.Errorf("the copy reads %q", got)
+	}
+	copied.skew.Store(int64(25 * time.Hour))
+	sandboxtest.Eventually(t, "the copy has put the removal off", func() bool {
+		return slices.ContainsFunc(
+			must(copied.Scan(t.Context(), storage.Query{Kind: "blob", Limit: 10})),
+			func(b storage.Record) bool {
+				return bytes.Contains(b.Value, []byte("in_bucket")) &&
+					b.Due.After(must(copied.Now(t.Context())).Add(40*time.Second))
+			},
+		)
+	})
+	r.expectStored("the original's")
+
+	must(r.Platform.Restore(t.Context(), refserver.RestoreRequest{Acknowledge: true}))
+	copied.skew.Store(int64(26 * time.Hour))
+	r.awaitStored()
 }

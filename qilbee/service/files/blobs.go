@@ -50,9 +50,7 @@ func (s Service) backEnd(b blob) (storage.Blobs, error) {
 
 // explain adds a refusal to a back end's error, which otherwise would blame the database.
 func explain(err error) error {
-	switch _, refused := errors.AsType[*contracts.Error](err); {
-	case refused: // for its sender, whose hanging up also fails the back end
-		return err
+	switch {
 	case errors.Is(err, storage.ErrFull):
 		const message = "the server's storage for files is full"
 		return errors.Join(&contracts.Error{Code: contracts.DiskFull, Message: message, RetryAfter: time.Minute}, err)
@@ -80,6 +78,11 @@ func (s Service) stageRemoval(ctx context.Context, tx *storage.Tx, name, rank st
 func (s Service) removeBlob(ctx context.Context, job *lease.Lease[blob]) error {
 	if s.Restores.CheckRestorePending(ctx) != nil {
 		return job.Postpone(ctx, time.Second)
+	}
+	if job.Row.Value.InBucket && s.Restores.RunsAsCopy() {
+		s.Gate.Log.WarnContext(ctx, "a file stays in the bucket, since this database is a copy: "+
+			"if it is the real one, run qilbeed restore --acknowledge", "blob", job.Row.Key.ID)
+		return job.Postpone(ctx, time.Minute)
 	}
 	backEnd, err := s.backEnd(job.Row.Value)
 	if err != nil {

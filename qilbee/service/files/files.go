@@ -45,6 +45,8 @@ type Restores interface {
 	// Halted is the refusal while that is known, and CheckRestorePending until it has been ruled out.
 	Halted() error
 	CheckRestorePending(ctx context.Context) error
+	// RunsAsCopy reports whether a copy has been given executors of its own. The bucket is still the original's.
+	RunsAsCopy() bool
 }
 
 // Service is safe for concurrent use. The methods that take a caller authorise it.
@@ -138,7 +140,7 @@ func (s Service) Download(
 	if err != nil {
 		return nil, 0, err
 	}
-	return content, content.file.Value.Size, nil
+	return content, content.size, nil
 }
 
 // Copy uploads files of another scope on behalf of a caller who has been found to be able to read them there.

@@ -12,24 +12,38 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// reader gives a file's bytes, and fails before the last of them if they are not the right ones (S5).
-type reader struct {
-	io.Closer
-	verified io.Reader
-	file     storage.Row[record]
-	// refuse turns a failure into the caller's error, and failure keeps that for a caller that does not do the reading.
-	refuse  func(cause error) error
-	failure atomic.Pointer[error]
+// source keeps its reader's failure. Whoever was doing the reading then fails too, and may give another cause.
+type source struct {
+	io.Reader
+	// translate, if set, turns a failure into the caller's error.
+	translate func(cause error) error
+	failure   atomic.Pointer[error]
 }
 
-func (r *reader) Read(buffer []byte) (int, error) {
-	n, err := r.verified.Read(buffer)
+func (s *source) Read(buffer []byte) (int, error) {
+	n, err := s.Reader.Read(buffer)
 	if err == nil || err == io.EOF { //nolint:errorlint // a wrapped one is a failure
 		return n, err
 	}
-	err = r.refuse(err)
-	r.failure.Store(&err)
+	if s.translate != nil {
+		err = s.translate(err)
+	}
+	s.failure.CompareAndSwap(nil, &err)
 	return n, err
+}
+
+func (s *source) failureOr(err error) error {
+	if failure := s.failure.Load(); failure != nil {
+		return *failure
+	}
+	return err
+}
+
+// reader gives a file's bytes, and fails before the last of them if they are not the right ones (S5).
+type reader struct {
+	*source
+	io.Closer
+	size int64
 }
 
 func (s Service) open(ctx context.Context, in contracts.Namespace, sum digest.Digest) (*reader, error) {
@@ -51,7 +65,7 @@ func (s Service) open(ctx context.Context, in contracts.Namespace, sum digest.Di
 		return nil, refuse(err)
 	}
 	verified := digest.Verified(content, file.Value.Size, sum)
-	return &reader{Closer: content, verified: verified, file: file, refuse: refuse}, nil
+	return &reader{&source{Reader: verified, translate: refuse}, content, file.Value.Size}, nil
 }
 
 func (s Service) openBlob(ctx context.Context, name string) (io.ReadCloser, error) {

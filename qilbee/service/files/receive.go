@@ -32,16 +32,16 @@ func (s Service) Receive(ctx context.Context, a Arrival, content io.Reader) erro
 		return err
 	}
 	// The blob's record comes first, so that the bytes are removed if this server dies.
-	row := blobs.New(everywhere, storage.NewID(), blob{InBucket: s.Bucket != nil})
+	row := blobs.New(everywhere, storage.NewID(), blob{InBucket: s.Bucket != nil && !s.Restores.RunsAsCopy()})
 	row.Rank = removalRank(a.In, now)
 	writing, err := lease.Claim(ctx, store, row, leaseTerm)
 	if err != nil {
 		return errors.Join(storage.ErrUnavailable, err)
 	}
 	backEnd, _ := s.backEnd(row.Value) // it is the one that this server has
-	err = writing.Hold(ctx, func(ctx context.Context) error {
-		return explain(backEnd.Put(ctx, row.Key.ID, a.Size, digest.Verified(content, a.Size, a.Digest)))
-	}, nil)
+	source := &source{Reader: digest.Verified(content, a.Size, a.Digest)}
+	put := func(ctx context.Context) error { return backEnd.Put(ctx, row.Key.ID, a.Size, source) }
+	err = source.failureOr(explain(writing.Hold(ctx, put, nil)))
 	if err == nil && a.Size == 0 && a.Digest != digest.Bytes(nil) { // a back end need not read an empty one
 		err = digest.ErrMismatch
 	}

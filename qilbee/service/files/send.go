@@ -55,10 +55,7 @@ func (s Service) sendOne(
 	}
 	defer content.Close()
 	err = to.PutFile(ctx, operation, file, content)
-	if failure := content.failure.Load(); failure != nil {
-		return *failure
-	}
-	return notTaken(err)
+	return content.failureOr(notTaken(err))
 }
 
 // notTaken hides an executor's other refusals, which are not about the caller.

@@ -3,6 +3,8 @@ package placement
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
@@ -28,6 +30,14 @@ func (s *Service) isCopy() bool {
 		}
 	}
 	return false
+}
+
+// RunsAsCopy implements files.Restores.
+func (s *Service) RunsAsCopy() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	leftToOriginal := func(m *member) bool { return m.record.LeftToOriginal && s.servesAnother(m.record) }
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.members)), leftToOriginal)
 }
 
 // checkWritable refuses to change anything on an executor while this database may be a copy.
@@ -115,7 +125,8 @@ func (s *Service) bind(ctx context.Context, chosen func(registration) bool) (err
 	s.mu.Lock()
 	identity := s.identity
 	for name, m := range s.members {
-		if m.inService() && identity != "" && m.record.Database != identity && chosen(m.record) {
+		if (m.inService() || m.record.LeftToOriginal) && identity != "" &&
+			m.record.Database != identity && chosen(m.record) {
 			outdated[name] = m.record.Database
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/restore"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -115,6 +116,7 @@ func (s *Service) SetState(
 			return contracts.IdempotencyConflict.Errorf("executor %s is retired for good", name)
 		case request.State == contracts.ExecutorRetired:
 			err = s.stageRetirement(ctx, tx, row.Value.Executor, request.Force)
+			row.Value.LeftToOriginal = errors.Is(s.checkWritable(name), restore.ErrCopy)
 		}
 		row.Value.State, row.Value.StateSince = request.State, tx.Now
 		row.Put(tx)

@@ -17,6 +17,8 @@ type registration struct {
 	contracts.Executor
 	// Database is the identity of the database that the executor serves, if its store has one.
 	Database string `json:"database,omitzero"`
+	// LeftToOriginal marks an executor that a copy of that database retired, so as to run on its own.
+	LeftToOriginal bool `json:"left_to_original,omitzero"`
 }
 
 // check finds damage that still decodes.
