@@ -17,11 +17,9 @@ import (
 const BlobChunks = "blob_chunk"
 
 const (
-	// chunkBytes is one commit's worth, and so bounds how long another commit waits behind a blob.
-	chunkBytes = 256 << 10
-	// chunksPerBlank is how many chunks one commit of Delete blanks.
-	chunksPerBlank = 8
-	namesPerScan   = 500
+	// chunkBytes is one commit's worth. Less would wait for the disk more often, and more would hold up other commits.
+	chunkBytes   = 1 << 20
+	namesPerScan = 500
 )
 
 // blobHeader guards the commit of each chunk, so that a Put adds none after Delete has
@@ -114,46 +112,6 @@ func (b storeBlobs) Get(ctx context.Context, name string) (io.ReadCloser, error)
 		return nil, ErrNotFound
 	}
 	return &chunkReader{ctx: ctx, store: b.store, name: name, chunks: header.Value.Chunks}, nil
-}
-
-func (b storeBlobs) Delete(ctx context.Context, name string) error {
-	if err := CheckBlobName(name); err != nil {
-		return err
-	}
-	// Even an absent header is written, to stop a Put that has yet to commit.
-	err := Transact(ctx, b.store, func(tx *Tx) error {
-		header, err := blobHeaders.SalvageOne(ctx, b.store, contracts.Namespace{}, name)
-		Row[blobHeader]{Key: header.Key, Version: header.Version}.Put(tx)
-		tx.Scrub()
-		return err
-	})
-	if err == nil {
-		err = b.blankChunks(ctx, name)
-	}
-	return blobError("delete", name, err)
-}
-
-// blankChunks finds them by a scan and not by the header, so that a damaged blob can be erased too.
-func (b storeBlobs) blankChunks(ctx context.Context, name string) error {
-	for q := (Query{Index: ByID, Prefix: name + ".", Limit: chunksPerBlank}); ; {
-		chunks, err := blobHeaders.records(ctx, b.store, q)
-		if err != nil || len(chunks) == 0 {
-			return err
-		}
-		var tx Tx
-		tx.Scrub()
-		for _, chunk := range chunks {
-			if len(chunk.Value) > 0 {
-				tx.change.Writes = append(tx.change.Writes, Record{Key: chunk.Key, Version: chunk.Version})
-			}
-		}
-		switch err := b.commit(ctx, &tx); {
-		case err == nil:
-			q.After = chunks[len(chunks)-1].ID
-		case !errors.Is(err, ErrConflict):
-			return err
-		}
-	}
 }
 
 func (b storeBlobs) Names(ctx context.Context) iter.Seq2[string, error] {

@@ -49,7 +49,7 @@ func TestADeletedBlobIsInNoFile(t *testing.T) {
 				remove()
 				return io.EOF
 			})
-			err := put(strings.NewReader(planted[:1<<20]), halfway, strings.NewReader(planted[1<<20:]))
+			err := put(strings.NewReader(planted[:5<<19]), halfway, strings.NewReader(planted[5<<19:]))
 			return errors.Is(err, storage.ErrUnavailable)
 		},
 	} {
