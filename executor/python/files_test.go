@@ -34,8 +34,7 @@ type disk struct {
 
 func newDisk(t *testing.T) *disk {
 	t.Helper()
-	// A sandbox's user must be able to enter it, which t.TempDir does not allow.
-	dir, err := os.MkdirTemp("", "files")
+	dir, err := os.MkdirTemp("", "files") //nolint:usetesting // a sandbox's user cannot enter t.TempDir
 	if err == nil {
 		t.Cleanup(func() { os.RemoveAll(dir) })
 		err = os.Chmod(dir, 0o755)

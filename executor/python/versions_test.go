@@ -32,6 +32,9 @@ var languageTests = []string{
 	"AProcessPool",
 	"Modules",
 	"OrdinaryLinux",
+	"ResultsBecomeFiles",
+	"StoredFiles",
+	"DataFiles",
 }
 
 func TestOldestAndNewestPython(t *testing.T) {

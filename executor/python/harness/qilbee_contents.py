@@ -16,7 +16,8 @@ TIFF_MODES = ("I", "F", "I;16L")
 
 
 def content_of(value: Value, size_limit: int) -> Content:
-    match file_kind(type(value)):
+    kind: type = type(value)
+    match file_kind(kind):
         case "content":
             return value  # type: ignore[no-any-return]
         case "bytes":

@@ -2,48 +2,70 @@
 
 import collections
 import dataclasses
+import enum
 import functools
 import os
+import types
 import typing
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from qilbee_output import SCALARS
-from qilbee_results import as_file, is_model
+from qilbee_results import as_file, file_kind, is_model
 
 Value = Any
 
 SEQUENCES = (list, tuple, set, frozenset, collections.deque)
+VALUE_MODULES = ("datetime", "decimal", "uuid")
 # The markers by which an author says how pydantic is to write a value.
 SERIALIZERS = ("PlainSerializer", "WrapSerializer", "EncodedBytes")
 
 
-def mentioned(hints: Iterable[object]) -> list[object]:
-    return [part for hint in hints for part in mentioned(typing.get_args(hint)) or [hint]]
+def has_serializer(hint: object) -> bool:
+    return type(hint).__name__ in SERIALIZERS or any(map(has_serializer, typing.get_args(hint)))
 
 
-def is_open(hints: list[object]) -> bool:
-    parts = mentioned(hints)
-    has_serializer = any(type(part).__name__ in SERIALIZERS for part in parts)
-    return not has_serializer and not all(isinstance(part, type) and part in SCALARS for part in parts)
+def default_fields(kind: Value) -> dict[str, object]:
+    """The hints of the fields that a model writes, and for which its author has chosen no form."""
+    if not hasattr(kind, "__pydantic_decorators__"):  # it only has the methods of a model
+        return {}
+    decorators, config = kind.__pydantic_decorators__, kind.model_config
+    chosen = {name for serializer in decorators.field_serializers.values() for name in serializer.info.fields}
+    if decorators.model_serializers or "*" in chosen or config.get("json_encoders") or config.get("ser_json_bytes"):
+        return {}
+    fields = kind.model_fields.items()
+    hints = {name: f.annotation for name, f in fields if not f.exclude and not any(map(has_serializer, f.metadata))}
+    hints |= {name: field.return_type for name, field in kind.model_computed_fields.items()}
+    return {name: hint for name, hint in hints.items() if name not in chosen and not has_serializer(hint)}
+
+
+def may_hold_file(hint: Value, seen: set[type]) -> bool:
+    """Errs towards yes. A no spares the search of every instance."""
+    origin: Value = typing.get_origin(hint)
+    parts = typing.get_args(hint)
+    if origin is typing.Annotated:
+        return may_hold_file(parts[0], seen)
+    if origin in (*SEQUENCES, dict, typing.Union, types.UnionType) and parts:
+        return any(may_hold_file(part, seen) for part in parts if part is not ...)
+    if origin or not isinstance(hint, type):
+        return origin is not typing.Literal
+    if not is_model(hint) or file_kind(hint):
+        return hint not in SCALARS and hint.__module__ not in VALUE_MODULES and not issubclass(hint, enum.Enum)
+    if hint in seen:
+        return False
+    seen.add(hint)
+    has_extras = getattr(hint, "model_config", {}).get("extra") == "allow"
+    return has_extras or any(may_hold_file(inner, seen) for inner in default_fields(hint).values())
 
 
 @functools.cache
 def open_fields(kind: Value) -> list[str]:
-    """The fields of a model that could hold a file, and for which its author has chosen no form."""
-    decorators, config = kind.__pydantic_decorators__, kind.model_config
-    chosen = {name for serializer in decorators.field_serializers.values() for name in serializer.info.fields}
-    if decorators.model_serializers or "*" in chosen or config.get("json_encoders") or config.get("ser_json_bytes"):
-        return []
-    hints = {name: [f.annotation, *f.metadata] for name, f in kind.model_fields.items() if not f.exclude}
-    hints |= {name: [field.return_type] for name, field in kind.model_computed_fields.items()}
-    return [name for name in hints if name not in chosen and is_open(hints[name])]
+    return [name for name, hint in default_fields(kind).items() if may_hold_file(hint, set())]
 
 
 def members_of(model: Value) -> dict[str, object]:
-    if not hasattr(model, "__pydantic_decorators__"):  # it only has the methods of a model
-        return {}
-    return {name: getattr(model, name, None) for name in open_fields(model.__class__)} | (model.model_extra or {})
+    members = {name: getattr(model, name, None) for name in open_fields(model.__class__)}
+    return members | (getattr(model, "__pydantic_extra__", None) or {})
 
 
 def parts_of(value: Value) -> Iterable[object]:

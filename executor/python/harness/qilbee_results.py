@@ -1,6 +1,7 @@
 """Says what stands in JSON for a result of a type that JSON lacks."""
 
 import enum
+import functools
 import io
 import os
 import sys
@@ -44,7 +45,6 @@ REMEDIES = {
     "LazyFrame": "use .collect()",
     "GroupBy": "aggregate it first, as with .sum()",
 }
-known_kinds: dict[type, str] = {}
 
 
 def remedy(value: object) -> str:
@@ -61,14 +61,14 @@ def is_model(kind: object) -> bool:
     return all(hasattr(kind, name) for name in ("model_validate", "model_dump", "model_json_schema"))
 
 
+@functools.cache
+def is_table(kind: type) -> bool:
+    return any(base.__module__.partition(".")[0] in TABLE_LIBRARIES for base in kind.__mro__)
+
+
+@functools.cache
 def file_kind(kind: type) -> str:
     """What sort of file an instance is, or nothing. Imports nothing."""
-    if kind not in known_kinds:
-        known_kinds[kind] = classify(kind)
-    return known_kinds[kind]
-
-
-def classify(kind: type) -> str:
     for base in kind.__mro__:
         if found := FILE_CLASSES.get((base.__module__.partition(".")[0], base.__name__)):
             return found
@@ -82,9 +82,9 @@ def classify(kind: type) -> str:
 
 
 def as_file(value: Any) -> Attached | None:  # noqa: ANN401
-    kind = file_kind(type(value))
-    if kind != "block":
-        return Attached(value) if kind else None
+    kind: type = type(value)
+    if (found := file_kind(kind)) != "block":
+        return Attached(value) if found else None
     import qilbee_blocks
 
     content = qilbee_blocks.content_of(value.model_dump(mode="json", by_alias=True))
@@ -93,11 +93,12 @@ def as_file(value: Any) -> Attached | None:  # noqa: ANN401
 
 def simplify(value: Any) -> object:  # noqa: ANN401
     """Converts one level. A value that it does not know comes back as it is."""
+    kind: type = type(value)
     if isinstance(value, enum.Enum):
         return simplify(value.value)
     if file := as_file(value):
         return file
-    if any(base.__module__.partition(".")[0] in TABLE_LIBRARIES for base in type(value).__mro__):
+    if is_table(kind):
         import qilbee_tables
 
         value = qilbee_tables.simplify(value)
