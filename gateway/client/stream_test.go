@@ -11,6 +11,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 )
@@ -37,6 +38,31 @@ func TestAFileComesBackAsItWent(t *testing.T) {
 	}
 	if err := c.Download(t.Context(), file, io.Discard); !errors.Is(err, contracts.NotFound) {
 		t.Errorf("a file that was never stored gave %v", err)
+	}
+}
+
+func TestAnUploadOverTheQuotaGetsItsRefusal(t *testing.T) {
+	c := qilbeetest.StartWithoutExecutor(t, refserver.Config{Limits: quota.Limits{StoredBytes: 1 << 20}}).Client
+	if _, err := c.Upload(
+		t.Context(),
+		"a",
+		bytes.NewReader(make([]byte, 64<<20)),
+	); !errors.Is(
+		err,
+		contracts.LimitExceeded,
+	) {
+		t.Errorf("got %#v", err)
+	}
+}
+
+func TestABackOffOutlastsThePatience(t *testing.T) {
+	pauses := 0
+	c := scripted(t, 1, full, full, full, succeeded).WithBackOff(func(time.Duration) bool {
+		pauses++
+		return true
+	})
+	if _, err := c.Call(t.Context(), id, empty); err != nil || pauses != 3 {
+		t.Errorf("after %d pauses: %v", pauses, err)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/wait"
 )
 
 const (
@@ -34,6 +35,8 @@ type batch struct {
 	// backlog is in bytes, and drained has a signal after it has gone down.
 	backlog atomic.Int64
 	drained chan struct{}
+	// typicalResult is a moving average of the results' sizes, for which each call in flight is counted too.
+	typicalResult atomic.Int64
 }
 
 // callEach calls a tool with each input of a file, and prints a line for each.
@@ -50,6 +53,10 @@ func (a *app) callEach(ctx context.Context, call callFlags, path string) (err er
 	b := &batch{app: a, call: call, window: window{size: firstWindow}, drained: make(chan struct{}, 1)}
 	if b.inputs, err = a.readBatch(ctx, path, call.arguments); err != nil {
 		return err
+	}
+	if b.inputs.total == 0 {
+		a.note("%s has no inputs, so there is nothing to do", path)
+		return nil
 	}
 	if err := b.call.out.open(); err != nil {
 		return err
@@ -68,6 +75,10 @@ func (b *batch) run(interrupt context.Context) {
 		b.stop(errInterrupted)
 		time.AfterFunc(interruptGrace, hangUp)
 	})()
+	// Calls have a back-off of their own. This one is for their files.
+	b.client = b.client.WithBackOff(func(retryAfter time.Duration) bool {
+		return wait.Sleep(b.starting, max(retryAfter, probeInterval))
+	})
 	go b.window.probe(b.starting)
 
 	results := make(chan batchResult, firstWindow)
@@ -95,12 +106,13 @@ func (b *batch) send(ctx context.Context, results chan<- batchResult) {
 		if !b.awaitRoom() || !b.window.acquire(b.starting, number) {
 			return
 		}
-		size := b.sizeInMemory(input)
+		size := b.sizeInMemory(input) + b.typicalResult.Load()
 		b.backlog.Add(size)
 		calls.Go(func() {
 			defer b.window.release()
 			result := b.callOne(ctx, number, input)
 			b.backlog.Add(result.sizeInMemory())
+			b.typicalResult.Store((3*b.typicalResult.Load() + result.sizeInMemory()) / 4)
 			b.drain(size)
 			results <- result
 		})

@@ -8,11 +8,16 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
+// writeBytes is about the most that one write to standard output gathers.
+const writeBytes = 64 << 10
+
 // batchReport writes a batch's results in order, and keeps count of them.
 type batchReport struct {
 	*batch
 	line  *statusLine
 	began time.Time
+	// sharesTerminal is whether the results would be written over the status line.
+	sharesTerminal bool
 	// early are the results that wait for an earlier one, and written is the number of the last that did not.
 	early   map[int]batchResult
 	written int
@@ -24,8 +29,9 @@ type batchReport struct {
 }
 
 func newBatchReport(b *batch) *batchReport {
+	_, sharesTerminal := terminal(b.stdout)
 	return &batchReport{
-		batch: b, line: newStatusLine(b.stderr), began: time.Now(),
+		batch: b, line: newStatusLine(b.stderr), began: time.Now(), sharesTerminal: sharesTerminal,
 		early: map[int]batchResult{}, states: map[contracts.State]int{},
 	}
 }
@@ -36,7 +42,6 @@ func (r *batchReport) write(results <-chan batchResult) {
 	if r.line.onTerminal {
 		redraw = time.Tick(redrawInterval)
 	}
-	_, sharesTerminal := terminal(r.stdout)
 	for {
 		select {
 		case result, more := <-results:
@@ -44,16 +49,8 @@ func (r *batchReport) write(results <-chan batchResult) {
 				return
 			}
 			r.add(result)
-			if len(results) > 0 { // one write then takes several
-				continue
-			}
-			if ready := r.takeReady(); len(ready) > 0 && r.unwritten == nil {
-				if sharesTerminal {
-					r.line.clear()
-				}
-				if _, r.unwritten = r.out.Write(ready); r.unwritten != nil {
-					r.stop(r.unwritten)
-				}
+			if len(results) == 0 || len(result.line) >= writeBytes { // or else one write can take several
+				r.writeReady()
 			}
 		case <-redraw:
 			r.line.show(r.progress())
@@ -73,22 +70,34 @@ func (r *batchReport) add(result batchResult) {
 	}
 }
 
-// takeReady returns the lines that come next.
+func (r *batchReport) writeReady() {
+	for lines := r.takeReady(); len(lines) > 0 && r.unwritten == nil; lines = r.takeReady() {
+		if r.sharesTerminal {
+			r.line.clear()
+		}
+		if _, r.unwritten = r.out.Write(lines); r.unwritten != nil {
+			r.stop(r.unwritten)
+		}
+	}
+}
+
+// takeReady returns some of the lines that come next.
 func (r *batchReport) takeReady() (lines []byte) {
-	for {
+	for len(lines) < writeBytes {
 		result, found := r.early[r.written+1]
 		if !found {
-			return lines
+			break
 		}
 		delete(r.early, result.number)
 		r.drain(result.sizeInMemory())
 		r.written, lines = result.number, append(lines, result.line...)
 	}
+	return lines
 }
 
 func (r *batchReport) progress() string {
 	total := r.inputs.total
-	text := fmt.Sprintf("%s  %d of %d", progressBar(float64(r.done)/float64(max(total, 1))), r.done, total)
+	text := fmt.Sprintf("%s  %d of %d", progressBar(float64(r.done)/float64(total)), r.done, total)
 	if others := r.done - r.states[contracts.StateSucceeded]; others > 0 {
 		text += fmt.Sprintf(", %d did not succeed", others)
 	}

@@ -114,17 +114,31 @@ func (a *app) hasSameCases(folder string, tool *pulledTool) bool {
 	return err == nil && sameCases(local, released)
 }
 
-// noteOtherData warns of a tool whose patterns match more in the folder than its release has.
+// noteOtherData warns of a tool whose patterns do not match exactly its release's data files in the folder.
 func (a *app) noteOtherData(folder string, tool *pulledTool) {
-	if len(tool.patterns) == 0 {
-		return
+	var found contracts.DataFiles
+	if len(tool.patterns) > 0 {
+		var err error
+		if found, err = a.matchDataFiles(
+			filepath.Join(folder, tool.File),
+			tool.patterns,
+			tool.push.Modules,
+		); err != nil {
+			a.note("%s would not ship from %s: files: %v", tool.Tool, folder, err)
+			return
+		}
 	}
-	found, err := a.matchDataFiles(filepath.Join(folder, tool.File), tool.patterns, tool.push.Modules)
-	others := slices.DeleteFunc(found.Paths(), func(path string) bool { return tool.data[path] == found[path] })
-	if err != nil {
-		a.note("%s would not ship from %s: files: %v", tool.Tool, folder, err)
-	} else if len(others) > 0 {
-		a.note("a ship of %s from %s would also send %s, which its release does not have",
-			tool.Tool, folder, commas(others))
+	isInBoth := func(path string) bool { return tool.data[path] == found[path] }
+	if more := slices.DeleteFunc(found.Paths(), isInBoth); len(more) > 0 {
+		a.note(
+			"a ship of %s from %s would also send %s, which its release does not have",
+			tool.Tool,
+			folder,
+			commas(more),
+		)
+	}
+	if fewer := slices.DeleteFunc(tool.data.Paths(), isInBoth); len(fewer) > 0 {
+		a.note("a ship of %s from %s would leave out %s: add that to files in [tool.qilbee]",
+			tool.Tool, folder, commas(fewer))
 	}
 }
