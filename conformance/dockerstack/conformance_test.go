@@ -29,6 +29,7 @@ func TestConformance(t *testing.T) {
 			conformance.Development,
 			conformance.Learning,
 			conformance.MCP,
+			conformance.Files,
 		},
 		Executor: conformance.Endpoint{
 			Listen: net.JoinHostPort(s.hostAddress, "0"),
