@@ -65,7 +65,7 @@ func (g *Gateway) send(ctx context.Context, call *reservation) (invocation.Invoc
 	case errors.Is(err, contracts.Overloaded): // a lack of room for a large message is no fault of the executor's
 	case err != nil:
 		g.executors.Suspect(call.slot.Executor, err)
-	case code == contracts.FailExecutorBusy || code == contracts.FailPackages: // nor are these
+	case code == contracts.FailExecutorBusy || code == contracts.FailPackages || code == contracts.FailFiles: // nor these
 	case outcome == contracts.OutcomeForgotten || outcome == contracts.OutcomeNotStarted:
 		// It has restarted with a new epoch, or has lost its sandbox.
 		g.executors.Suspect(call.slot.Executor, errors.New("it refused a dispatch"))

@@ -55,7 +55,7 @@ func TestASpreadsheetGoesInAndAChartAndAReportComeOut(t *testing.T) {
 		"--file",
 		"sales="+writeFile(t, t.TempDir(), "sales.csv", string(table)),
 	)
-	chart := must(os.ReadFile(filepath.Join(dir, "figure.png")))
+	chart := must(os.ReadFile(filepath.Join(dir, "chart.png")))
 	if size := must(png.Decode(bytes.NewReader(chart))).Bounds().Size(); size.X < 300 {
 		t.Errorf("the chart is %v", size)
 	}
@@ -146,6 +146,7 @@ func TestNoCrashLosesAFileAndAnErasureLeavesNone(t *testing.T) {
 			s.Cluster = cluster.New(t, bin, settings)
 			s.server = s.Serve()
 			s.executor = s.AddExecutor("one", []*cluster.Server{s.server})
+			shipScript(t, s.server.Client)
 			qilbeetest.Ship(
 				t,
 				s.server.Client,

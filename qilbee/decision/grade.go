@@ -64,8 +64,10 @@ func StarvedWhileComputing(a contracts.CaseRun) bool {
 	return a.Starved && a.Usage.Known() && float64(*a.Usage.CPUMS) > 0.05*float64(*a.Usage.WallMS)
 }
 
-// Interfered reports whether a run's grade is unknown only because it was starved or killed.
-func Interfered(a contracts.CaseRun) bool { return a.Note == noteStarved || a.Note == noteKilled }
+// Interfered reports whether a run's grade is unknown only because of its executor's machine.
+func Interfered(a contracts.CaseRun) bool {
+	return a.Note == noteStarved || a.Note == noteKilled || a.Note == noteStorage
+}
 
 // ScorerInput is what a scorer is given about an output.
 func ScorerInput(c contracts.Case, output json.RawMessage) (json.RawMessage, error) {

@@ -5,6 +5,7 @@ import "github.com/qilbee-tools/platform/contracts"
 const (
 	noteStarved = "its executor was too busy, or was paused, to give it its time; evaluate it again"
 	noteKilled  = "one of its processes was killed from outside its sandbox; evaluate it again"
+	noteStorage = "its executor had no room for the files that it made; evaluate it again"
 )
 
 // interference is what executors signed of their machines' effect on a call and the calls below it.
@@ -25,6 +26,8 @@ func interferenceIn(receipt contracts.Receipt, below map[string]contracts.Receip
 			found.failure = noteStarved
 		case call.Error.Code == contracts.FailKilled:
 			found.failure = noteKilled
+		case call.Error.Code == contracts.FailStorage:
+			found.failure = noteStorage
 		}
 		found.processKilled = found.processKilled || call.ProcessKilled
 		found.delayMS += call.Evidence.Usage.DelayMS
