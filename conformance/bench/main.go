@@ -20,6 +20,7 @@ type bench struct {
 	bin, cpuProfile         string
 	rounds, receipts, tools int
 	dbosPool, rotation      int
+	fileMiB, inputs         int
 	turn, overload          time.Duration
 
 	report
@@ -75,6 +76,8 @@ func run(ctx context.Context) error {
 		{"payload", b.payload},
 		{"peak", b.peak},
 		{"interfaces", b.interfaces},
+		{"files", b.files},
+		{"batch", b.batch},
 		{"composite", b.composite},
 		{"evaluation", b.evaluation},
 		{"tenants", b.rotateTenants},
@@ -96,6 +99,8 @@ func run(ctx context.Context) error {
 	flag.StringVar(&b.cpuProfile, "cpuprofile", "",
 		"echo: profile one more turn of the gateway, at 64 callers, into this `file`")
 	flag.IntVar(&b.rotation, "rotation", 50, "tenants, locks: how many take turns")
+	flag.IntVar(&b.fileMiB, "file-mib", 1024, "files: the file's size")
+	flag.IntVar(&b.inputs, "inputs", 10_000, "batch: how many inputs it has")
 	flag.IntVar(&b.receipts, "receipts", 1_000_000, "scale: how many receipts the full database holds")
 	flag.IntVar(&b.tools, "tools", 10_000, "scale: how many tools it holds")
 	flag.DurationVar(&b.overload, "overload", 30*time.Second, "memory: how long the overload lasts")
@@ -105,7 +110,8 @@ func run(ctx context.Context) error {
 	if flag.NArg() > 0 || slices.ContainsFunc(chosen, func(name string) bool { return !slices.Contains(names, name) }) {
 		return fmt.Errorf("choose groups with -only, from %s", strings.Join(names, ","))
 	}
-	if min(b.rounds, b.receipts, b.tools, b.dbosPool, b.rotation) < 1 || b.turn <= 0 || b.overload < time.Second {
+	if min(b.rounds, b.receipts, b.tools, b.dbosPool, b.rotation, b.fileMiB, b.inputs) < 1 || b.turn <= 0 ||
+		b.overload < time.Second {
 		return errors.New("counts and -time must be positive, and -overload at least 1s")
 	}
 	if err := printMachine(ctx); err != nil {
