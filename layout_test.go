@@ -150,7 +150,7 @@ func TestProgramsLinkOnlyWhatTheyNeed(t *testing.T) {
 	forbid(
 		t, graph, "refserver", "database/sql", "github.com/lib/pq", "modernc.org/sqlite", "github.com/hashicorp/vault",
 	)
-	forbid(t, graph, "refserver", "executor/sandbox", "qilbee/trials", "qilbee/learning")
+	forbid(t, graph, "refserver", "github.com/minio", "executor/sandbox", "qilbee/trials", "qilbee/learning")
 	forbid(t, graph, "conformance/cmd/qilbee-conformance", "qilbee", "storage", "refserver", "executor/python")
 }
 

@@ -3,7 +3,6 @@ package worker
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"io"
 	"strconv"
 
@@ -24,8 +23,9 @@ func readFrames(stream io.Reader, write executor.FileWriter) (rest io.Reader, er
 		}
 		content := io.LimitReader(buffered, size)
 		if write != nil {
-			_, errWrite := write(content, size)
-			err = cmp.Or(err, errWrite)
+			if _, errWrite := write(content, size); err == nil {
+				err = errWrite
+			}
 		}
 		_, _ = io.Copy(io.Discard, content)
 	}

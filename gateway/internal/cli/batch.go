@@ -51,7 +51,7 @@ func (a *app) callEach(ctx context.Context, call callFlags, path string) (err er
 		return err
 	}
 	b := &batch{app: a, call: call, window: window{size: firstWindow}, drained: make(chan struct{}, 1)}
-	if b.inputs, err = a.readBatch(ctx, path, call.arguments); err != nil {
+	if b.inputs, err = a.readBatch(ctx, path, call); err != nil {
 		return err
 	}
 	if b.inputs.total == 0 {

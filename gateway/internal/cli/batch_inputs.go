@@ -22,7 +22,7 @@ type batchInputs struct {
 }
 
 // readBatch checks every line of a file, and gives each input its files.
-func (a *app) readBatch(ctx context.Context, path string, shared []fileArgument) (inputs batchInputs, err error) {
+func (a *app) readBatch(ctx context.Context, path string, call callFlags) (inputs batchInputs, err error) {
 	text, err := a.openText(path)
 	if err != nil {
 		return inputs, err
@@ -32,7 +32,7 @@ func (a *app) readBatch(ctx context.Context, path string, shared []fileArgument)
 		return inputs, err
 	}
 	a.files.temporary = append(a.files.temporary, inputs.file)
-	kept, lines, folder := bufio.NewWriter(inputs.file), bufio.NewScanner(text), folderOf(path)
+	kept, lines := bufio.NewWriter(inputs.file), bufio.NewScanner(text)
 	lines.Buffer(nil, contracts.MaxPayloadBytes+len("\r\n"))
 	number := 1
 	for ; lines.Scan() && ctx.Err() == nil; number++ {
@@ -41,10 +41,13 @@ func (a *app) readBatch(ctx context.Context, path string, shared []fileArgument)
 			continue
 		}
 		if err = checkBatchLine(line); err == nil {
-			line, err = a.files.completeInput(line, folder, shared)
+			line, err = a.files.completeInput(line, call.folder, call.arguments)
 		}
 		if err != nil {
 			return inputs, contracts.Wrap(err, fmt.Sprintf("%s: line %d", path, number))
+		}
+		if call.folder == "" && inputs.total == 0 && hasReference(line) {
+			a.note("hint: " + filesFromHelp)
 		}
 		_, _ = kept.Write(line) // Flush reports it
 		_ = kept.WriteByte('\n')

@@ -21,6 +21,7 @@ type callFlags struct {
 	id      string
 	wait    time.Duration
 	files   []string
+	folder  string
 	out     outFolder
 	changed func(flag string) bool
 	// request has an object for each file of its input, and arguments are those of files.
@@ -36,6 +37,7 @@ func (c *callFlags) register(cmd *cobra.Command) {
 	flags.DurationVar(&c.wait, "wait", time.Minute,
 		"how long to wait for the call to end; unless this is given, a terminal waits for as long as it runs")
 	flags.StringArrayVar(&c.files, "file", nil, "give a file to an argument that takes one, as `ARG=PATH` (repeatable)")
+	flags.StringVar(&c.folder, "files-from", "", "let an input name the files in this `folder`, as {\"$file\": PATH}")
 	c.out.register(cmd)
 }
 
@@ -51,14 +53,14 @@ func (c *callFlags) prepare(a *app) (err error) {
 
 // read completes the request from the INPUT argument, which may be empty, and from the files. It opens c.out.
 func (c *callFlags) read(a *app, argument string) error {
-	input, folder, err := a.readJSON(cmp.Or(argument, "{}"))
+	input, err := a.readJSON(cmp.Or(argument, "{}"))
 	if err != nil {
 		return err
 	}
 	if err := c.prepare(a); err != nil {
 		return err
 	}
-	if c.request.Input, err = a.files.completeInput(input, folder, c.arguments); err != nil {
+	if c.request.Input, err = a.files.completeInput(input, c.folder, c.arguments); err != nil {
 		return err
 	}
 	return c.out.open()
@@ -110,18 +112,15 @@ func (a *app) call() *cobra.Command {
 // invoke makes a call, prints its answer, and sets the exit status.
 func (a *app) invoke(ctx context.Context, call callFlags) (contracts.Receipt, error) {
 	_, attended := terminal(a.stderr)
-	receipt, err := a.callWithFiles(
-		ctx,
-		call.request.Input,
-		inlineBytes,
-		func(input []byte) (contracts.Receipt, error) {
-			send := func() (contracts.Receipt, error) { return call.send(ctx, a.client, call.id, input, attended) }
-			if attended {
-				return a.watch(ctx, call.id, followDelay, send)
-			}
-			return send()
-		},
-	)
+	sendForm := func(input []byte) (contracts.Receipt, error) {
+		send := func() (contracts.Receipt, error) { return call.send(ctx, a.client, call.id, input, attended) }
+		if attended {
+			return a.watch(ctx, call.id, followDelay, send)
+		}
+		return send()
+	}
+	// A tool that takes any object may read the inline form, so it gets that form whenever its profile allows it.
+	receipt, err := a.callWithFiles(ctx, call.request.Input, contracts.MaxPayloadBytes, sendForm)
 	if errors.Is(err, contracts.OutcomeUnknown) {
 		advice := fmt.Sprintf("the call may have run. Ask with qilbee status %s, or repeat it with --id %[1]s; "+
 			"a new ID could run it twice", call.id)

@@ -22,6 +22,8 @@ const inlineBytes = 1 << 20
 // largeInlineCalls bounds the memory that a batch takes for inputs over inlineBytes.
 const largeInlineCalls = 4
 
+const filesFromHelp = `an input names a file as {"$file": PATH} only with --files-from FOLDER`
+
 var errNotInline = errors.New("the files are too large to be sent inline")
 
 // inlineFile is the form of a file that is part of an input.
@@ -62,7 +64,10 @@ func (a *app) callWithFiles(ctx context.Context, input []byte, limit int, send c
 	}
 	switch inlined, err := a.files.inline(ctx, input, limit); {
 	case err == nil:
-		return send(inlined)
+		receipt, err := send(inlined)
+		if len(inlined) <= inlineBytes || !contracts.IsAny(err, contracts.LimitExceeded, contracts.IdempotencyConflict) {
+			return receipt, err
+		}
 	case !errors.Is(err, errNotInline):
 		return contracts.Receipt{}, err
 	}
@@ -124,10 +129,15 @@ func blamedFileArgument(err error, input []byte) string {
 	return ""
 }
 
+func hasReference(input []byte) bool { return bytes.Contains(input, []byte(`"$file"`)) }
+
 // adviseOnFiles says what to do about a refusal of an input's files.
 func adviseOnFiles(err error, input []byte) error {
 	if argument := blamedFileArgument(err, input); argument != "" {
 		return fmt.Errorf("%w\nto take a file, %s", err, language.Default().FileHelp(argument))
+	}
+	if errors.Is(err, contracts.InvalidInput) && hasReference(input) {
+		return fmt.Errorf("%w\n%s", err, filesFromHelp)
 	}
 	return adviseOnFileLimit(err)
 }

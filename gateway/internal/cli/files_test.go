@@ -46,12 +46,26 @@ func TestFilesAsArguments(t *testing.T) {
 	})
 
 	t.Run("a large one is uploaded once", func(t *testing.T) {
-		write(t, "in/input.json", `{"more": [{"$file": "large.csv"}, {"$file": "../small.csv"}]}`)
+		write(t, "in/input.json", `{"more": [{"$file": "in/large.csv"}, {"$file": "small.csv"}]}`)
 		expectUploads(t, 2, func() {
 			exits(t, 0, "call measure --file table=in/large.csv").says(`["large.csv",2097152`, "uploading in/large.csv")
-			exits(t, 0, "call measure @in/input.json").says(`[2097152,3]`)
-			exits(t, 0, "call measure @in/input.json")
+			exits(t, 0, "call measure @in/input.json --files-from .").says(`[2097152,3]`)
+			exits(t, 0, "call measure @in/input.json --files-from .")
 		})
+	})
+
+	t.Run("an input names only the files of a folder that the command was given", func(t *testing.T) {
+		write(t, "in/outside.json", `{"table": {"$file": "../small.csv"}}`)
+		expectUploads(t, 0, func() {
+			exits(t, 2, "call measure @in/input.json").says("only with --files-from")
+			exits(t, 2, "call measure @in/outside.json --files-from in").says("not inside the folder of --files-from")
+		})
+	})
+
+	t.Run("a tool that takes any object gets the inline form that its profile allows", func(t *testing.T) {
+		write(t, "any.py", "def run(table: dict) -> list[str]:\n    return sorted(table)\n")
+		exits(t, 0, "profile create wide --payload 4")
+		exits(t, 0, "try any.py --profile wide --file table=in/large.csv").says(`["base64","name"]`)
 	})
 
 	t.Run("a pipe", func(t *testing.T) {

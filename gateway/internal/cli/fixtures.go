@@ -22,7 +22,7 @@ const fixturesFolder = "fixtures"
 
 // resolveFixtures reads the files that the cases name, and gives the cases the form that a server takes.
 func (l *localFiles) resolveFixtures(file casesFile) (err error) {
-	locate := fixturesIn(folderOf(file.path))
+	locate := confinedTo(folderOf(file.path), "the cases file's folder")
 	for i := range file.cases {
 		c := &file.cases[i]
 		if c.Input, err = l.resolveInput(c.Input, locate); err == nil {
@@ -39,18 +39,18 @@ func (l *localFiles) resolveFixtures(file casesFile) (err error) {
 	return nil
 }
 
-// fixturesIn keeps a cases file, which others may have written, from sending any file outside its folder.
-func fixturesIn(folder string) locator {
+// confinedTo keeps a text, which others may have written, from sending any file outside a folder.
+func confinedTo(folder, folderName string) locator {
 	return func(path string) (string, error) {
 		if !filepath.IsLocal(path) {
-			return "", fmt.Errorf("%s is not inside the cases file's folder: copy it into the folder", path)
+			return "", fmt.Errorf("%s is not inside %s: copy it into the folder", path, folderName)
 		}
 		path = filepath.Clean(path)
 		root, err := realPath(folder)
 		if err != nil {
 			return "", err
 		}
-		target, err := followInside(root, path, path, "the cases file's folder")
+		target, err := followInside(root, path, path, folderName)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = fmt.Errorf("there is no file %s", filepath.Join(folder, path))
 		} else if err == nil && !isRegular(target) {

@@ -13,25 +13,24 @@ import (
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
 
-// readJSON reads an argument that is JSON, @FILE or -. The paths in it start from the folder that is returned.
-func (a *app) readJSON(argument string) (value []byte, folder string, err error) {
+// readJSON reads an argument that is JSON, @FILE or -.
+func (a *app) readJSON(argument string) (value []byte, err error) {
 	value = []byte(argument)
 	if path, isFile := strings.CutPrefix(argument, "@"); isFile || argument == "-" {
 		if value, err = a.readText(path, contracts.MaxPayloadBytes); err != nil {
-			return nil, "", err
+			return nil, err
 		}
-		folder = folderOf(path)
 	}
-	return value, folder, strictjson.Check("the input", value)
+	return value, strictjson.Check("the input", value)
 }
 
 // readExpected is readJSON for the output that a call should have had.
 func (a *app) readExpected(argument string) ([]byte, error) {
-	expected, folder, err := a.readJSON(argument)
+	expected, err := a.readJSON(argument)
 	if err != nil {
 		return nil, err
 	}
-	return a.files.resolveExpected(expected, anywhereFrom(folder))
+	return a.files.resolveExpected(expected, confinedTo(".", "the current folder"))
 }
 
 // folderOf is the current folder for a stream.
@@ -40,16 +39,6 @@ func folderOf(path string) string {
 		return filepath.Dir(path)
 	}
 	return "."
-}
-
-// anywhereFrom locates the files that an input names. Unlike a case's, they may be outside the folder.
-func anywhereFrom(folder string) locator {
-	return func(path string) (string, error) {
-		if filepath.IsAbs(path) {
-			return path, nil
-		}
-		return filepath.Join(folder, path), nil
-	}
 }
 
 // locator turns a path that a JSON value gives into one to open.
@@ -106,11 +95,13 @@ func (l *localFiles) readArguments(flags []string) (arguments []fileArgument, _ 
 	return arguments, nil
 }
 
-// completeInput resolves the files that an input names from a folder, and adds those of the flags.
-func (l *localFiles) completeInput(input []byte, folder string, arguments []fileArgument) ([]byte, error) {
-	input, err := l.resolveInput(input, anywhereFrom(folder))
-	if err != nil {
-		return nil, err
+// completeInput adds the files of the flags to an input. The input itself names files only under --files-from,
+// since a script may pass on an input that a stranger wrote.
+func (l *localFiles) completeInput(input []byte, folder string, arguments []fileArgument) (_ []byte, err error) {
+	if folder != "" {
+		if input, err = l.resolveInput(input, confinedTo(folder, "the folder of --files-from")); err != nil {
+			return nil, err
+		}
 	}
 	for _, argument := range arguments {
 		if input, err = attach(input, argument); err != nil {
