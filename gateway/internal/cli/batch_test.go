@@ -74,7 +74,15 @@ func TestABatch(t *testing.T) {
 			"{\"n\": \"\xe9\"}":        "line 3: it is not UTF-8",
 			`{"n": {"$file": "none"}}`: "line 3: there is no file none",
 		} {
-			exitsWith(t.Context(), t, 2, "{\"n\": 1}\n\n"+line, "call invert --each - --id b --files-from .").says(message)
+			exitsWith(
+				t.Context(),
+				t,
+				2,
+				"{\"n\": 1}\n\n"+line,
+				"call invert --each - --id b --files-from .",
+			).says(
+				message,
+			)
 		}
 		exits(t, 2, "call invert --each -").says("--each needs --id")
 		if r.sent(calls) != before {

@@ -65,7 +65,8 @@ func (a *app) callWithFiles(ctx context.Context, input []byte, limit int, send c
 	switch inlined, err := a.files.inline(ctx, input, limit); {
 	case err == nil:
 		receipt, err := send(inlined)
-		if len(inlined) <= inlineBytes || !contracts.IsAny(err, contracts.LimitExceeded, contracts.IdempotencyConflict) {
+		if len(inlined) <= inlineBytes ||
+			!contracts.IsAny(err, contracts.LimitExceeded, contracts.IdempotencyConflict) {
 			return receipt, err
 		}
 	case !errors.Is(err, errNotInline):
