@@ -119,7 +119,7 @@ func (s *server) roundTrip(ctx context.Context, path string, size int64) (float6
 	}
 	expected.Write([]byte("!"))
 	out := path + ".out"
-	defer os.RemoveAll(out)
+	defer func() { _ = os.RemoveAll(out) }()
 	start := time.Now()
 	result, err := s.bin.Qilbee(
 		ctx,

@@ -12,9 +12,7 @@ import (
 // totals add up to the size of a tenant's files. It has several, so that files which arrive together seldom conflict.
 const totals storage.Table[int64] = "file_total"
 
-const (
-	totalsPerTenant = 16
-)
+const totalsPerTenant = 16
 
 func (s Service) count(ctx context.Context, tx *storage.Tx, tenant string, bytes int64) error {
 	id := strconv.Itoa(rand.IntN(totalsPerTenant)) //nolint:gosec // it only spreads the writes
