@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas
+
 from qilbee import progress
 
 
