@@ -9,6 +9,7 @@ import (
 	mathrand "math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/qilbee-tools/platform/conformance/internal/programs"
@@ -21,7 +22,7 @@ import (
 const (
 	// A file is copied to the server, to the executor, by the tool, to the executor's
 	// disk, to the server and to the client. The three that are stored are flushed.
-	copies, flushedCopies = 6, 3
+	copies, storedCopies = 6, 3
 	// It is hashed by whoever sends it and whoever takes it, but not by the tool that reads it.
 	hashes = 9
 	// longRounds is how many rounds a measure gets, at most, if each takes half a minute.
@@ -146,17 +147,26 @@ func (s *server) roundTrip(ctx context.Context, path string, size int64) (float6
 }
 
 // copyAndHash gives the seconds that one thread takes to copy and hash a file as often as a call does.
+// The stored copies stay until the end, as a call's do: a virtual machine fills memory that was just freed far faster.
 func copyAndHash(path string) (float64, error) {
+	folder := path + ".copies"
+	if err := os.Mkdir(folder, 0o700); err != nil {
+		return 0, err
+	}
+	defer func() { _ = os.RemoveAll(folder) }()
 	var took time.Duration
 	for i := range copies {
 		source, err := os.Open(path)
 		if err != nil {
 			return 0, err
 		}
-		start := time.Now()
-		err = writeFile(path+".copy", source, i < flushedCopies)
+		copied, isStored, start := filepath.Join(folder, strconv.Itoa(i)), i >= copies-storedCopies, time.Now()
+		err = writeFile(copied, source, isStored)
 		took += time.Since(start)
-		if err := errors.Join(err, source.Close(), os.Remove(path+".copy")); err != nil {
+		if !isStored {
+			err = errors.Join(err, os.Remove(copied))
+		}
+		if err := errors.Join(err, source.Close()); err != nil {
 			return 0, err
 		}
 	}

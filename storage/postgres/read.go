@@ -28,8 +28,9 @@ const readBatchStatement = `SELECT k.n, ` + readColumns + `
 
 // Get implements storage.Store.
 func (s *Store) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
-	// The server would refuse such a key, and with it the whole batch.
-	if text := key.Kind + key.Tenant + key.Scope + key.ID; !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+	// The server would refuse a key that is not text, and with it the whole batch. A chunk is too large for one.
+	text := key.Kind + key.Tenant + key.Scope + key.ID
+	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) || key.Kind == storage.BlobChunks {
 		return s.reader.Get(ctx, key)
 	}
 	record, err := s.reads.do(ctx, key)
