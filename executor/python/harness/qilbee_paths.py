@@ -51,6 +51,7 @@ def resolve(shown: str) -> str:
     except (FileNotFoundError, NotADirectoryError):
         remedy = f"write the file and leave it in place, which a TemporaryDirectory does not, {AS_TEXT}"
         raise NotJSONError(f"is {shown!r:.200}, which does not exist", remedy) from None
+    check_inside(shown, path)  # after a link, ".." leads elsewhere than it reads
     check_regular(shown, mode)
     return path
 
