@@ -11,7 +11,8 @@ import qilbee_job
 PREFIX = b"\0qilbee-progress "
 # One write of this size reaches a pipe whole, whatever else writes to it.
 MAX_RECORD_BYTES = 4096
-MAX_MESSAGE_BYTES = 1024
+# More than the 1 KiB that is shown. The executor masks before it cuts, so no secret escapes by being cut in two.
+MAX_MESSAGE_BYTES = 1536
 # A step of less than a hundredth is left out if it comes this soon after the last report.
 QUIET_SECONDS = 0.05
 
@@ -28,11 +29,8 @@ def amount(value: Any) -> float:  # noqa: ANN401
 
 
 def record(done: float, total: float, message: str) -> bytes:
-    shown = message[: MAX_MESSAGE_BYTES + 1].encode(errors="replace")
-    if len(shown) > MAX_MESSAGE_BYTES:
-        # At the end of a word, so that no secret is cut in two and escapes masking.
-        shown = shown[: MAX_MESSAGE_BYTES - 3].rpartition(b" ")[0] + b"..."
-    report = {"done": done, "total": total, "message": shown.decode()}
+    start = message[:MAX_MESSAGE_BYTES].encode(errors="replace")[:MAX_MESSAGE_BYTES]
+    report = {"done": done, "total": total, "message": start.decode(errors="ignore")}
     written = PREFIX + json.dumps(report, ensure_ascii=False).encode() + b"\n"
     return written if len(written) <= MAX_RECORD_BYTES else record(done, total, "")
 
