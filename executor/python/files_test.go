@@ -272,7 +272,7 @@ func TestStoredFilesAsArguments(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, bestAvailable)
 	d, tool := newDisk(t), r.push(`
-import io, typing
+import io, shutil, typing
 from pathlib import Path
 def run(path: Path, blob: bytes, stream: typing.BinaryIO, memory: io.BytesIO, loose: dict, do: str):
     return eval(do)`)
@@ -290,6 +290,11 @@ def run(path: Path, blob: bytes, stream: typing.BinaryIO, memory: io.BytesIO, lo
 	}
 	d.expect(call("(out := path.with_suffix('.txt')).write_text('new') and out"), `<a.txt text/plain new>`)
 	d.expect(call("path.rename('c.json')"), `<c.json application/json one>`)
+	if err := os.Chmod(d.path(digest.Bytes([]byte("one"))), 0o444); err != nil { // as a worker stages it
+		t.Fatal(err)
+	}
+	r.expectOutput(call("Path(shutil.copy(path, 'copy')).write_text('new')"), "3")
+	r.expectFailure(call("path / '../../../etc/mime.types'"), contracts.FailInvalidOutput, "outside the call's own")
 	r.expectFailure(call("path.write_text('')"), contracts.FailException, "File arguments and data files are read-only")
 }
 
@@ -461,7 +466,7 @@ exec(input())`)
 		`in_worker(multiprocessing.Process, 3)`:                     {Done: 3},
 		`for n in range(10**5 + 1): progress(n, 10**5)`:             {Done: 1e5, Total: 1e5},
 		`progress(float('nan'), 10**999, 5); progress(1, 1, Odd())`: {Message: "5"},
-		`progress(None, -1, chr(0xd800) + ' ' + 'x' * 5000)`:        {Message: "?..."},
+		`progress(None, -1, chr(0xd800) + '字' * 5000)`:              {Message: "?" + strings.Repeat("字", 511)},
 		`progress(1, [], chr(1) * 1000)`:                            {Done: 1},
 	} {
 		e := d.call(tool, `{"stdin": "`+statement+`"}`)

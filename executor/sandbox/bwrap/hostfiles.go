@@ -50,6 +50,9 @@ func (f hostFolder) remove() {
 	}
 }
 
+// fileMode is the usual one, since a copy that keeps it must be writable. The mount is what makes a file read-only.
+const fileMode = 0o644
+
 // fill gives an instance's folder its job's files and sources.
 func (f hostFolder) fill(job sandbox.Job) error {
 	for path, text := range job.Sources {
@@ -68,7 +71,7 @@ func (f hostFolder) fill(job sandbox.Job) error {
 			}
 			target, err := f.place(part, path)
 			if err == nil {
-				err = os.Link(file, target)
+				err = errors.Join(os.Link(file, target), os.Chmod(target, fileMode))
 			}
 			if err != nil {
 				return err

@@ -33,6 +33,8 @@ func givenFiles(r *rig) {
 		"0/a b.csv", "1/é", "data/deep/table", "source", "regular file")
 	r.expect(`for act in ': >/files/x' ': >/job/x' 'chmod +w /files/1/é' 'rm /job/data/deep/table'
 do try "$act"; done; [ -w /files/1/é ] || echo unwritable`, readOnly, readOnly, readOnly, readOnly, "unwritable")
+	r.expect(`for file in /files/1/é /job/data/deep/table; do (echo x >>$file) 2>/dev/null; cat $file; done`,
+		"1/é", "data/deep/table")
 
 	given, err := os.Stat(r.job.Host.Inputs["1/é"])
 	if err != nil {
