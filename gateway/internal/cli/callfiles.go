@@ -16,7 +16,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
-// inlineBytes is the default limit on an input. One that fits it carries its files, as every server and tool allows.
+// inlineBytes is the default limit on an input.
 const inlineBytes = 1 << 20
 
 // largeInlineCalls bounds the memory that a batch takes for inputs over inlineBytes.
@@ -65,8 +65,7 @@ func (a *app) callWithFiles(ctx context.Context, input []byte, limit int, send c
 	switch inlined, err := a.files.inline(ctx, input, limit); {
 	case err == nil:
 		receipt, err := send(inlined)
-		if len(inlined) <= inlineBytes ||
-			!contracts.IsAny(err, contracts.LimitExceeded, contracts.IdempotencyConflict) {
+		if !contracts.IsAny(err, contracts.LimitExceeded, contracts.IdempotencyConflict) {
 			return receipt, err
 		}
 	case !errors.Is(err, errNotInline):

@@ -68,6 +68,21 @@ func TestFilesAsArguments(t *testing.T) {
 		exits(t, 0, "try any.py --profile wide --file table=in/large.csv").says(`["base64","name"]`)
 	})
 
+	t.Run("a small one is uploaded if its profile has no room for it inline", func(t *testing.T) {
+		var narrow contracts.ProfileRequest
+		for profile := range r.Client.Profiles(t.Context()) {
+			narrow.Spec.Runtime, narrow.Spec.Limits.InputBytes = profile.Spec.Runtime, 1000
+		}
+		if _, err := r.Client.CreateProfile(t.Context(), "narrow", narrow); err != nil {
+			t.Fatal(err)
+		}
+		write(t, "narrow.py", measure)
+		write(t, "medium.csv", strings.Repeat("m", 5000))
+		for range 2 {
+			exits(t, 0, "try narrow.py --profile narrow --file table=medium.csv --id narrow").says("5000")
+		}
+	})
+
 	t.Run("a pipe", func(t *testing.T) {
 		for _, content := range []string{"abc", large("p")} {
 			reader, writer, _ := os.Pipe()
