@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,6 +71,17 @@ func referenceTo(fixture string, file contracts.File) casefile.Reference {
 		reference.MediaType = &file.MediaType
 	}
 	return reference
+}
+
+// checkWritable refuses a case whose plain data would, in a cases file, name a fixture and so send that file.
+func checkWritable(c contracts.Case) error {
+	refuse := func(reference casefile.Reference) (any, error) {
+		return nil, fmt.Errorf(`a case has {"$file": %.80q} as plain data, which in a cases file would name a fixture`,
+			reference.Path)
+	}
+	_, errInput := casefile.ReplaceReferences(c.Input, refuse)
+	_, errExpected := casefile.ReplaceReferences(c.Expected, refuse)
+	return cmp.Or(errInput, errExpected)
 }
 
 // keepFixtures makes each file of an input a fixture of the cases in a folder, and returns the input that names them.

@@ -55,3 +55,23 @@ func TestACaseForTheFirstHarnessIsSavedInline(t *testing.T) {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
+
+func TestPlainDataIsNeverWrittenAsAFixturesPath(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, c := range []contracts.Case{
+		{Input: []byte(`{"f": [{"$file": ".env"}]}`), Succeeds: true},
+		{Input: []byte(`{}`), Expected: []byte(`{"\u0024file": ".env"}`)},
+	} {
+		tool := pulledFrom("t", "t.py", map[string]string{})
+		tool.cases[0] = c
+		if layOut([]*pulledTool{tool}, "."); tool.Error == nil {
+			t.Errorf("pull would write %s", tool.files["t.cases.jsonl"])
+		}
+		answer := savedCase{path: "cases.jsonl"}
+		answer.Case = c
+		_, _, err := newApp(nil, nil, nil).saveCase(t.Context(), answer)
+		if saved, _ := os.ReadFile("cases.jsonl"); err == nil || saved != nil {
+			t.Errorf("it saved %s", saved)
+		}
+	}
+}

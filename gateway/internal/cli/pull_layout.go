@@ -50,6 +50,9 @@ func casesText(sharing []*pulledTool, rewrite func(input []byte) ([]byte, error)
 	var text strings.Builder
 	for _, tool := range sharing {
 		for _, c := range tool.cases {
+			if err := checkWritable(c); err != nil {
+				return "", err
+			}
 			if c.Input, err = rewrite(c.Input); err != nil {
 				return "", err
 			}

@@ -69,6 +69,9 @@ type savedCase struct {
 
 // saveCase adds a case to its file, unless that has it, and returns its line.
 func (a *app) saveCase(ctx context.Context, answer savedCase) (line int, added bool, err error) {
+	if err := checkWritable(answer.Case); err != nil {
+		return 0, false, err
+	}
 	if answer.inline && len(a.files.given) > 0 {
 		if answer.Input, err = a.files.inline(ctx, answer.Input, contracts.MaxPayloadBytes); err != nil {
 			return 0, false, err
