@@ -147,36 +147,30 @@ func (s *server) roundTrip(ctx context.Context, path string, size int64) (float6
 }
 
 // copyAndHash gives the seconds that one thread takes to copy and hash a file as often as a call does.
-// The stored copies stay until the end, as a call's do: a virtual machine fills memory that was just freed far faster.
+// The copies stay until the end, since a virtual machine fills memory that was just freed many times faster.
 func copyAndHash(path string) (float64, error) {
 	folder := path + ".copies"
 	if err := os.Mkdir(folder, 0o700); err != nil {
 		return 0, err
 	}
 	defer func() { _ = os.RemoveAll(folder) }()
-	var took time.Duration
+	start := time.Now()
 	for i := range copies {
 		source, err := os.Open(path)
 		if err != nil {
 			return 0, err
 		}
-		copied, isStored, start := filepath.Join(folder, strconv.Itoa(i)), i >= copies-storedCopies, time.Now()
-		err = writeFile(copied, source, isStored)
-		took += time.Since(start)
-		if !isStored {
-			err = errors.Join(err, os.Remove(copied))
-		}
+		err = writeFile(filepath.Join(folder, strconv.Itoa(i)), source, i < storedCopies)
 		if err := errors.Join(err, source.Close()); err != nil {
 			return 0, err
 		}
 	}
-	start := time.Now()
 	for range hashes {
 		if _, err := hashFile(path); err != nil {
 			return 0, err
 		}
 	}
-	return (took + time.Since(start)).Seconds(), nil
+	return time.Since(start).Seconds(), nil
 }
 
 func writeFile(path string, content io.Reader, flush bool) error {

@@ -26,6 +26,7 @@ func ToRun(artifact contracts.Manifest) contracts.Permissions {
 
 // OfProfile is what a profile has beyond the usual limits.
 func OfProfile(profile contracts.ProfileSpec, usual contracts.Limits) contracts.Permissions {
+	profile.Limits.FileBytes, usual.FileBytes = profile.Limits.Files(), usual.Files()
 	return contracts.Permissions{Hosts: profile.Hosts, Limits: combine(profile.Limits, usual, above)}
 }
 
@@ -160,6 +161,7 @@ func combine(a, b contracts.Limits, each func(a, b int64) int64) contracts.Limit
 		Processes:   small(a.Processes, b.Processes),
 		InputBytes:  small(a.InputBytes, b.InputBytes),
 		OutputBytes: small(a.OutputBytes, b.OutputBytes),
+		FileBytes:   each(a.FileBytes, b.FileBytes),
 	}
 }
 
