@@ -9,6 +9,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/files"
@@ -25,8 +26,8 @@ var (
 
 // checkFiles refuses a call for the files that it names, or would make, before it takes a slot.
 func (g *Gateway) checkFiles(ctx context.Context, r invocation.Reservation, given []contracts.File) error {
-	if _, makesFiles := g.makeFiles.Get(r.Artifact); makesFiles && !r.Request.Rules().Hidden {
-		if err := g.files.CheckRoom(ctx, r.Tenant, 1); err != nil {
+	if _, makesFiles := g.makeFiles.Get(r.Artifact); makesFiles {
+		if err := g.checkRoom(ctx, r); err != nil {
 			return contracts.Wrap(err, r.Request.Tool+" returns files")
 		}
 	}
@@ -34,6 +35,19 @@ func (g *Gateway) checkFiles(ctx context.Context, r invocation.Reservation, give
 		return nil
 	}
 	return g.files.In(r.Namespace).Check(ctx, files.ReaderFor(r.Request), given)
+}
+
+// checkRoom refuses a call whose tenant can store no more files, but never so that a tool would be blamed (R2).
+func (g *Gateway) checkRoom(ctx context.Context, r invocation.Reservation) error {
+	rules := r.Request.Rules()
+	if rules.Hidden || (rules.Graded && r.Request.Purpose == invocation.Child) { // its parent would fail the case
+		return nil
+	}
+	err := g.files.CheckRoom(ctx, r.Tenant, 1)
+	if rules.Graded && errors.Is(err, contracts.LimitExceeded) { // which would say that the input is too large for it
+		return contracts.DiskFull.Errorf("%v", err)
+	}
+	return err
 }
 
 // sendFiles comes before the reservation, so that a slow transfer is not in
@@ -104,7 +118,9 @@ func (g *Gateway) collectFiles(
 	if err != nil || len(lacking) == 0 {
 		return err
 	}
-	g.makeFiles.Put(v.Artifact, struct{}{}, 1<<8)
+	if !v.Request.Rules().Hidden { // or a later refusal would tell what it did there (R6)
+		g.makeFiles.Put(v.Artifact, struct{}{}, 1<<8)
+	}
 	select {
 	case <-ctx.Done():
 		return errCollecting
@@ -112,7 +128,7 @@ func (g *Gateway) collectFiles(
 		return errCollecting
 	case fetched := <-g.fetching.DoChan(v.Operation(), func() (any, error) { return nil, g.fetchAll(v, lacking) }):
 		switch {
-		case errors.Is(fetched.Err, contracts.Overloaded): // another server is at it
+		case errors.Is(fetched.Err, contracts.Overloaded): // another server is at it, or this one has no room yet
 			wait.Sleep(ctx, askAgain)
 			return errCollecting
 		case fetched.Err == nil && fetched.Shared: // that may have been for other files
@@ -139,16 +155,25 @@ func (g *Gateway) fetch(ctx context.Context, v invocation.Invocation, file contr
 	// Once the call is erased, nothing would ever let go of the file.
 	unlessErased := func(tx *storage.Tx) error {
 		current, err := g.calls.Find(ctx, v.Namespace, v.ID)
-		current.Guard(tx)
-		if current.Value.Erased {
+		switch {
+		case current.Value.Erased:
 			return errErased
+		case current.Value.State.Final(): // an erasure that is under way must look for its holds again
+			current.Put(tx)
+		default:
+			current.Guard(tx)
 		}
 		return err
 	}
 	if v.Erased {
 		return errErased
 	}
-	ctx, cancel := context.WithTimeout(ctx, backgroundGrace+transferTime(int(file.Size)))
+	ctx, end := g.collections.Open(ctx, v.Tenant)
+	defer end()
+	if err := transfer.Resize(ctx, int(min(file.Size, files.StreamBytes))); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, files.TransferTime(file))
 	defer cancel()
 	client, err := g.executors.Reader(ctx, v.Executor)
 	if err != nil {
@@ -166,11 +191,7 @@ func (g *Gateway) fetch(ctx context.Context, v invocation.Invocation, file contr
 		return err
 	}
 	defer content.Close()
-	arrival := files.Arrival{
-		In:      v.Namespace,
-		Content: file,
-		Holder:  files.CallHolder(v.Reservation),
-		Also:    unlessErased,
-	}
+	holder := files.CallHolder(v.Reservation)
+	arrival := files.Arrival{In: v.Namespace, Content: file, Holder: holder, Also: unlessErased}
 	return g.files.Receive(ctx, arrival, content)
 }

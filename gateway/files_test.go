@@ -320,17 +320,9 @@ func TestAFailingBucketUsesUpNoID(t *testing.T) {
 	r.expectRefusal(err, contracts.Unavailable, "storage for files")
 	r.expectUnused("a")
 	r.expectState(r.call("plain", echoing("1")), contracts.StateSucceeded)
-	if _, err := integrity.Check(
-		r.Context(),
-		r.store.Store.(storage.Walker),
-		refserver.RecordKindsWith(b),
-		func(d integrity.Damage) {
-			r.Errorf("an outage was taken for %+v", d)
-		},
-	); !errors.Is(
-		err,
-		storage.ErrUnavailable,
-	) {
+	blame := func(d integrity.Damage) { r.Errorf("an outage was taken for %+v", d) }
+	_, err = integrity.Check(r.Context(), r.store.Store.(storage.Walker), refserver.RecordKindsWith(b), blame)
+	if !errors.Is(err, storage.ErrUnavailable) {
 		r.Errorf("the check ended with %v", err)
 	}
 
@@ -378,12 +370,8 @@ func TestACutOffUploadLeavesNothing(t *testing.T) {
 	must(0, connection.(*net.TCPConn).CloseWrite())
 	response := must(http.ReadResponse(bufio.NewReader(connection), nil))
 	defer response.Body.Close()
-	if body := must(
-		io.ReadAll(response.Body),
-	); !bytes.Contains(
-		body,
-		fmt.Append(nil, "cut off after ", len(content)-1),
-	) {
+	body := must(io.ReadAll(response.Body))
+	if !bytes.Contains(body, fmt.Append(nil, "cut off after ", len(content)-1)) {
 		r.Errorf("the answer is %s", body)
 	}
 	sandboxtest.Eventually(r, "its chunks are gone", func() bool {
@@ -486,11 +474,8 @@ func TestChildrenPassFiles(t *testing.T) {
 		r.Fatalf("the result is %+v, %+v", receipt.Result, receipt.Error)
 	}
 	guess := fmt.Sprintf("value = call('shout', page=%s)", must(json.Marshal(r.upload("not given"))))
-	if failure := r.call(
-		"guess",
-		parentRunning("parent", guess, long),
-	).Error; failure == nil ||
-		!strings.Contains(failure.Message, "not_started") {
+	failure := r.call("guess", parentRunning("parent", guess, long)).Error
+	if failure == nil || !strings.Contains(failure.Message, "not_started") {
 		r.Errorf("a parent passed on a file that it was not given: %+v", failure)
 	}
 	r.expectWhole()
@@ -513,11 +498,8 @@ func TestARestoreFindsTheFilesThatItLost(t *testing.T) {
 	db.restore(backup)
 	r.intercept(nil, "acknowledge", "unacknowledged")
 	r.recoverCalls()
-	if got := r.download(
-		r.status("before", 0).Files[0],
-	) + r.download(
-		r.status("kept", long).Files[0],
-	); got != "BEFOREKEPT" {
+	got := r.download(r.status("before", 0).Files[0]) + r.download(r.status("kept", long).Files[0])
+	if got != "BEFOREKEPT" {
 		r.Errorf("the calls have %q", got)
 	}
 	r.expectStored("BEFORE", "KEPT", "KEPT", "LOST", "before", "kept", "lost")

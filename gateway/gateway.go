@@ -47,6 +47,8 @@ type Gateway struct {
 	// reports bounds the results on their way from executors to the store. It is
 	// apart from the requests' budget, so that slow clients keep no call from settling.
 	reports transfer.Budget
+	// collections does the same for their files, which take far longer, and must hold up no result.
+	collections transfer.Budget
 
 	// alive outlasts any request, because a caller that hangs up cancels nothing (I3).
 	alive    context.Context
@@ -68,21 +70,12 @@ func New(
 	stored files.Service, settled func(invocation.Invocation),
 ) *Gateway {
 	g := &Gateway{
-		gate:  gate,
-		store: gate.Store,
-		log:   gate.Log,
-		calls: callstore.Calls{
-			Store: gate.Store,
-		},
-		executors: executors,
-		quota:     tenants,
-		files:     stored,
-		settled:   settled,
+		gate: gate, store: gate.Store, log: gate.Log, calls: callstore.Calls{Store: gate.Store},
+		executors: executors, quota: tenants, files: stored, settled: settled,
 		planner: &callplan.Planner{
 			Catalog: registry.Catalog{Store: gate.Store}, Profiles: profile.Service{Gate: gate}, Secrets: secrets,
 		},
-		followed: map[storage.Key]*sentCall{},
-		held:     map[string]*transfer.Budget{},
+		followed: map[storage.Key]*sentCall{}, held: map[string]*transfer.Budget{},
 	}
 	g.alive, g.abandon = context.WithCancel(context.Background())
 	return g

@@ -71,10 +71,7 @@ func (g *Gateway) Invoke(
 // mustLookUp reports whether to read a call's ID before trying to reserve it. Most IDs are new, and the commit finds
 // one that is not. But a replay must not wait for a turn, for room, for its files to be sent, or for secrets.
 func (g *Gateway) mustLookUp(
-	in contracts.Namespace,
-	id string,
-	request invocation.Request,
-	input json.RawMessage,
+	in contracts.Namespace, id string, request invocation.Request, input json.RawMessage,
 ) bool {
 	tool, known := g.recallTool(in, request.Tool)
 	return !known || len(tool.Value.Granted.Secrets) > 0 || len(input) > transfer.Small ||

@@ -15,12 +15,11 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/internal/mediatype"
 	"github.com/qilbee-tools/platform/internal/transfer"
+	"github.com/qilbee-tools/platform/qilbee/service/files"
 )
 
 const (
 	filePath = inScope + "/files/{digest}"
-	// streamBytes is about the memory that one large file takes on its way in or out.
-	streamBytes = 4 << 20
 	// firstPiece is read before a download is answered, so that most failures can still be refusals.
 	firstPiece = 256 << 10
 )
@@ -67,7 +66,7 @@ type uploadBody struct {
 
 func (b *uploadBody) Read(buffer []byte) (int, error) {
 	if !b.started {
-		if err := transfer.Resize(b.ctx, int(min(b.size, streamBytes))); err != nil {
+		if err := transfer.Resize(b.ctx, int(min(b.size, files.StreamBytes))); err != nil {
 			return 0, err
 		}
 		b.started = true
@@ -89,7 +88,7 @@ func (s *server) download(ctx context.Context, caller contracts.Principal, r *Di
 		return nil, err
 	}
 	buffered := bufio.NewReaderSize(content, int(min(size+1, firstPiece)))
-	if err = transfer.Resize(ctx, int(min(size, streamBytes))); err == nil {
+	if err = transfer.Resize(ctx, int(min(size, files.StreamBytes))); err == nil {
 		_, err = buffered.Peek(buffered.Size())
 	}
 	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped one is a failure

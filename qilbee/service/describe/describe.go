@@ -35,12 +35,8 @@ func (s Service) Source(
 	defer slot.Release()
 	if len(data) > 0 {
 		request.Staged = storage.NewID()
-		if err := s.Files.Send(
-			ctx,
-			in,
-			slot.Client,
-			executor.Staging{Operation: request.Staged, Data: data},
-		); err != nil {
+		staging := executor.Staging{Operation: request.Staged, Data: data}
+		if err := s.Files.Send(ctx, in, slot.Client, staging); err != nil {
 			if errors.Is(err, files.ErrNotTaken) && ctx.Err() == nil {
 				s.Executors.Suspect(slot.Executor, err)
 			}

@@ -4,10 +4,9 @@ package evaluation
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
-
-	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"

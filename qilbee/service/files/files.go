@@ -145,21 +145,16 @@ func (s Service) Download(
 
 // Copy uploads files of another scope on behalf of a caller who has been found to be able to read them there.
 func (s Service) Copy(ctx context.Context, from contracts.Namespace, to access.Permit, files []contracts.File) error {
-	for _, file := range contracts.Contents(files) {
-		if s.In(
-			to.In,
-		).Check(
-			ctx,
-			ReaderOf(to.Caller.Grant),
-			[]contracts.File{{Size: file.Size, Digest: file.Digest}},
-		) == nil {
+	there, reader := s.In(to.In), ReaderOf(to.Caller.Grant)
+	for _, file := range files {
+		if there.Check(ctx, reader, []contracts.File{file}) == nil {
 			continue
 		}
 		content, err := s.open(ctx, from, file.Digest)
 		if err != nil {
 			return err
 		}
-		err = s.upload(ctx, to, file, content)
+		err = s.upload(ctx, to, file.Content(), content)
 		_ = content.Close() // it was only read
 		if err != nil {
 			return err
@@ -170,10 +165,8 @@ func (s Service) Copy(ctx context.Context, from contracts.Namespace, to access.P
 
 func checkDigest(sum digest.Digest) error {
 	if !sum.Valid() {
-		return contracts.InvalidRequest.Errorf(
-			"%.80q is not a digest: that is sha256: and 64 lower-case hex digits",
-			sum,
-		)
+		const format = "%.80q is not a digest: that is sha256: and 64 lower-case hex digits"
+		return contracts.InvalidRequest.Errorf(format, sum)
 	}
 	return nil
 }

@@ -21,8 +21,8 @@ type hold struct {
 
 // Holds reads and stages the holds of one scope, for services that have authorised their caller.
 //
-// A new hold either comes with the bytes, and writes the file's record, or guards a hold that has not ended. So a file
-// that is found to have no holds gains none unless its record changes, and calls that name one file write no common record.
+// A new hold either writes the file's record, or guards a hold that has not ended. So a file that is found
+// to have no holds gains none unless its record changes, and calls that name one file write no common record.
 type Holds struct {
 	Store storage.Store
 	In    contracts.Namespace
@@ -40,12 +40,16 @@ func (h Holds) Stage(ctx context.Context, tx *storage.Tx, reader Reader, holder 
 	if err != nil {
 		return err
 	}
-	for sum, source := range granting {
-		if source.Key.ID == holder.holdID(sum) {
-			put(tx, source, holder, sum)
+	for sum, found := range granting {
+		switch {
+		case found.hold.Key.ID == holder.holdID(sum):
+			put(tx, found.hold, holder, sum)
 			continue
+		case holder.kind == tools: // HoldCases may renew that hold before every attempt to commit the push
+			found.file.Put(tx)
+		default:
+			found.hold.Guard(tx)
 		}
-		source.Guard(tx)
 		if err := h.stageOne(ctx, tx, holder, sum); err != nil {
 			return err
 		}
@@ -67,9 +71,7 @@ func put(tx *storage.Tx, row storage.Row[hold], holder Holder, sum digest.Digest
 
 // Lacking returns the contents of those files which a holder does not have.
 func (h Holds) Lacking(
-	ctx context.Context,
-	holder Holder,
-	files []contracts.File,
+	ctx context.Context, holder Holder, files []contracts.File,
 ) (lacking []contracts.Content, _ error) {
 	for _, file := range contracts.Contents(files) {
 		row, err := holds.SalvageOne(ctx, h.Store, h.In, holder.holdID(file.Digest))
@@ -83,11 +85,16 @@ func (h Holds) Lacking(
 	return lacking, nil
 }
 
-// findGranting returns, for each file, a hold through which the reader may read it.
+// granted is a file's record, and a hold through which a reader may read it.
+type granted struct {
+	file storage.Row[record]
+	hold storage.Row[hold]
+}
+
 func (h Holds) findGranting(
 	ctx context.Context, reader Reader, files []contracts.File,
-) (map[digest.Digest]storage.Row[hold], error) {
-	granting := map[digest.Digest]storage.Row[hold]{}
+) (map[digest.Digest]granted, error) {
+	granting := map[digest.Digest]granted{}
 	for _, file := range files {
 		source, err := h.findReadable(ctx, reader, file.Digest)
 		if err != nil {
@@ -104,7 +111,7 @@ func (h Holds) findGranting(
 			const format = "the file %.80q has %d bytes, and not %d"
 			return nil, contracts.InvalidInput.Errorf(format, file.Name, stored.Value.Size, file.Size)
 		}
-		granting[file.Digest] = source
+		granting[file.Digest] = granted{stored, source}
 	}
 	return granting, nil
 }
@@ -125,7 +132,8 @@ func (h Holds) findReadable(ctx context.Context, reader Reader, sum digest.Diges
 	return storage.Row[hold]{}, nil
 }
 
-// CheckCases is Check for the inputs of some cases.
+// CheckCases is Check for the inputs of some cases. It also refuses a file that is known
+// to be damaged, since by the time that a case runs, there is nobody to ask for it again.
 func (h Holds) CheckCases(ctx context.Context, key contracts.Grant, given []contracts.Case) error {
 	checked := map[contracts.File]bool{}
 	for i, c := range given {
@@ -133,7 +141,11 @@ func (h Holds) CheckCases(ctx context.Context, key contracts.Grant, given []cont
 			if checked[file] {
 				continue
 			}
-			if err := h.Check(ctx, ReaderOf(key), []contracts.File{file}); err != nil {
+			granting, err := h.findGranting(ctx, ReaderOf(key), []contracts.File{file})
+			if granting[file.Digest].file.Value.Damaged {
+				err = refuseDamaged(file.Digest)
+			}
+			if err != nil {
 				return contracts.Wrap(err, fmt.Sprintf("case %d", i+1))
 			}
 			checked[file] = true

@@ -14,6 +14,10 @@ const totals storage.Table[int64] = "file_total"
 
 const totalsPerTenant = 16
 
+// counted are the holds that put a file in the total. A candidate could spell
+// out hidden cases in the sizes of its files, for its author to read there (R6).
+var counted = Reader{calls, uploads, cases, hiddenCases, tools}
+
 func (s Service) count(ctx context.Context, tx *storage.Tx, tenant string, bytes int64) error {
 	id := strconv.Itoa(rand.IntN(totalsPerTenant)) //nolint:gosec // it only spreads the writes
 	row, err := totals.SalvageOne(ctx, s.Gate.Store, contracts.Namespace{Tenant: tenant}, id)

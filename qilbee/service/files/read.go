@@ -108,6 +108,9 @@ func (s Service) noteDamage(ctx context.Context, opened storage.Row[record], cau
 		return contracts.Unavailable.Retryf("the file was erased or replaced while it was being read")
 	}
 	_ = storage.ReportDamage(store, &storage.DamageError{Key: key, Cause: fmt.Errorf("read its blob: %w", cause)})
-	const format = "the stored bytes of the file %s%s are damaged or missing: upload it again"
-	return contracts.UnknownFile.Errorf(format, digest.Prefix, key.ID)
+	return refuseDamaged(digest.Digest(digest.Prefix + key.ID))
+}
+
+func refuseDamaged(sum digest.Digest) error {
+	return contracts.UnknownFile.Errorf("the stored bytes of the file %s are damaged or missing: upload it again", sum)
 }

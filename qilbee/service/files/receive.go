@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -32,7 +33,7 @@ func (s Service) Receive(ctx context.Context, a Arrival, content io.Reader) erro
 		return err
 	}
 	// The blob's record comes first, so that the bytes are removed if this server dies.
-	row := blobs.New(everywhere, storage.NewID(), blob{InBucket: s.Bucket != nil && !s.Restores.RunsAsCopy()})
+	row := blobs.New(everywhere, storage.NewID(), blob{InBucket: s.ownsBucket()})
 	row.Rank = removalRank(a.In, now)
 	writing, err := lease.Claim(ctx, store, row, leaseTerm)
 	if err != nil {
@@ -46,6 +47,7 @@ func (s Service) Receive(ctx context.Context, a Arrival, content io.Reader) erro
 		err = digest.ErrMismatch
 	}
 	if err == nil {
+		s.noteIfLost(ctx, a)
 		err = storage.Transact(ctx, store, func(tx *storage.Tx) error { return s.stageFile(ctx, tx, a, writing.Row) })
 	}
 	if err != nil {
@@ -53,6 +55,22 @@ func (s Service) Receive(ctx context.Context, a Arrival, content io.Reader) erro
 		_ = writing.Postpone(context.WithoutCancel(ctx), 0)
 	}
 	return err
+}
+
+// ownsBucket reports whether there is one to write to. A copy of the database would leave there what no erasure finds.
+func (s Service) ownsBucket() bool {
+	return s.Bucket != nil && s.Restores.Halted() == nil && !s.Restores.RunsAsCopy()
+}
+
+// noteIfLost keeps a call's only copy of a file from being dropped for a blob that is gone, as after a
+// restore. An upload can be sent again, and the time that this takes would tell whether the scope has the file.
+func (s Service) noteIfLost(ctx context.Context, a Arrival) {
+	if a.Holder.kind == uploads {
+		return
+	}
+	if stored, err := s.open(ctx, a.In, a.Digest); err == nil { // which marks it otherwise
+		_ = stored.Close() // it was not even read
+	}
 }
 
 func (s Service) checkUploadFits(ctx context.Context, a Arrival) error {
@@ -88,8 +106,7 @@ func (s Service) stageFile(ctx context.Context, tx *storage.Tx, a Arrival, writt
 	} else {
 		written.Due = tx.Now
 	}
-	// A candidate could spell out hidden cases in the sizes of its files, for its author to read in the total (R6).
-	if !file.Value.Counted && a.Holder.kind != hiddenCalls {
+	if !file.Value.Counted && slices.Contains(counted, a.Holder.kind) {
 		file.Value.Counted = true
 		if err := s.count(ctx, tx, a.In.Tenant, a.Size); err != nil {
 			return err

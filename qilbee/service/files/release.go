@@ -20,8 +20,9 @@ const holdsPerPage = 100
 
 // release ends the holds whose IDs have a prefix, unless they were made or renewed after a time. It is zero once done.
 type release struct {
-	Prefix string    `json:"prefix,omitzero"`
-	Until  time.Time `json:"until,omitzero"`
+	Prefix string `json:"prefix,omitzero"`
+	// Until is zero for a call, which nothing renews once it is erased, whatever the servers' clocks say.
+	Until time.Time `json:"until,omitzero"`
 	// Uploads, if set, also ends the uploads from up to then by which those holds' makers got the files.
 	Uploads time.Time `json:"uploads,omitzero"`
 }
@@ -29,12 +30,16 @@ type release struct {
 // Release stages the end of a holder's holds, and reports whether it has any. The uploads
 // that gave it those files go too, unless they were made after a time, and so for another use.
 func (h Holds) Release(ctx context.Context, tx *storage.Tx, holder Holder, uploadsUntil time.Time) (bool, error) {
-	query := storage.Query{Tenant: h.In.Tenant, Scope: h.In.Scope, Prefix: holder.prefix(), Limit: holdsPerPage}
+	r := release{Prefix: holder.prefix(), Uploads: uploadsUntil}
+	if holder.kind != calls && holder.kind != hiddenCalls {
+		r.Until = tx.Now
+	}
+	query := storage.Query{Tenant: h.In.Tenant, Scope: h.In.Scope, Prefix: r.Prefix, Limit: holdsPerPage}
 	for {
 		rows, err := holds.Salvage(ctx, h.Store, query)
 		for _, row := range rows {
 			if row.Rank != "" {
-				h.stageRelease(tx, release{holder.prefix(), tx.Now, uploadsUntil})
+				h.stageRelease(tx, r)
 				return true, nil
 			}
 			query.After = row.Key.ID
@@ -135,7 +140,7 @@ func (s Service) release(ctx context.Context, job *lease.Lease[release]) error {
 				return err
 			}
 			// Even for a hold that had ended, since a server may have died in between.
-			if err := s.removeIfUnheld(ctx, in, sum, rank); err != nil {
+			if err := s.dropIfUnheld(ctx, in, sum, rank); err != nil {
 				return err
 			}
 			query.After = row.Key.ID
@@ -165,7 +170,7 @@ func (h Holds) end(ctx context.Context, id string, sum digest.Digest, r release)
 func (h Holds) stageEnd(ctx context.Context, tx *storage.Tx, id string, until time.Time) (hold, error) {
 	row, err := holds.SalvageOne(ctx, h.Store, h.In, id)
 	was := row.Value
-	if err != nil || row.Rank == "" || was.At.After(until) {
+	if err != nil || row.Rank == "" || (!until.IsZero() && was.At.After(until)) {
 		return hold{}, err
 	}
 	row.Value, row.Rank = hold{}, ""
@@ -173,24 +178,32 @@ func (h Holds) stageEnd(ctx context.Context, tx *storage.Tx, id string, until ti
 	return was, nil
 }
 
-func (s Service) removeIfUnheld(ctx context.Context, in contracts.Namespace, sum digest.Digest, rank string) error {
+// dropIfUnheld takes a file out of its tenant's total once it has no hold that counts, and removes it once it has none.
+func (s Service) dropIfUnheld(ctx context.Context, in contracts.Namespace, sum digest.Digest, rank string) error {
 	return storage.Transact(ctx, s.Gate.Store, func(tx *storage.Tx) error {
 		// The record is read first, so that the commit fails if a hold comes with its bytes after the scan.
 		file, err := records.SalvageOne(ctx, s.Gate.Store, in, sum.Hex())
-		if err != nil || file.Value.Blob == "" {
-			return err
-		}
-		if held, err := s.In(in).findReadable(ctx, Reader{""}, sum); err != nil || held.Exists() {
-			return err
-		}
 		was := file.Value
-		file.Value = record{}
-		file.Put(tx)
-		if was.Counted {
-			if err := s.count(ctx, tx, in.Tenant, -was.Size); err != nil {
-				return err
-			}
+		if err != nil || was.Blob == "" {
+			return err
 		}
-		return s.stageRemoval(ctx, tx, was.Blob, rank)
+		held, err := s.In(in).findReadable(ctx, Reader{""}, sum)
+		if err != nil {
+			return err
+		}
+		if !held.Exists() {
+			file.Value = record{}
+			err = s.stageRemoval(ctx, tx, was.Blob, rank)
+		} else if held, err = s.In(in).findReadable(ctx, counted, sum); !held.Exists() {
+			file.Value.Counted = false
+		}
+		if err != nil || file.Value == was {
+			return err
+		}
+		file.Put(tx)
+		if !was.Counted {
+			return nil
+		}
+		return s.count(ctx, tx, in.Tenant, -was.Size)
 	})
 }
