@@ -134,24 +134,25 @@ type Restatement struct {
 // that is silent too, the function, profile, hosts, packages and secrets are inherited: they
 // are what was given to the current release in the same way.
 type PushRequest struct {
-	Kind         string          `json:"kind,omitzero" enum:"tool,procedure" doc:"A procedure has only a source, a description and a lineage."`
-	Source       string          `json:"source"`
-	File         string          `json:"file,omitzero" doc:"The name of the source's file, unless that is named after the tool."`
-	Modules      Modules         `json:"modules,omitzero" doc:"The source files that it imports, by their paths from its folder."`
-	Files        DataFiles       `json:"files,omitzero" doc:"Uploaded data files, by their paths from its folder. If the source declares files and none is given, they are the current release's."`
-	Function     string          `json:"function,omitzero" doc:"A function's name, or its framework's name for it. __main__ runs the source as a command."`
-	Description  string          `json:"description,omitzero"`
-	InputSchema  json.RawMessage `json:"input_schema,omitzero"`
-	OutputSchema json.RawMessage `json:"output_schema,omitzero"`
-	Profile      string          `json:"profile,omitzero" doc:"A profile's name."`
-	Hosts        []string        `json:"hosts,omitzero" doc:"Added to the profile's."`
-	Packages     []string        `json:"packages,omitzero" doc:"Requirements, beside those that the source declares."`
-	Secrets      []string        `json:"secrets,omitzero" doc:"Likewise, names of secrets."`
-	NoInherit    bool            `json:"no_inherit,omitzero" doc:"Inherit nothing from the current release."`
-	Grant        bool            `json:"grant,omitzero" doc:"Grant the tool the profile, hosts and secrets that this request names. Needs policy_admin."`
-	GrantCalls   bool            `json:"grant_calls,omitzero" doc:"With grant, also the children that the source declares."`
-	Draft        bool            `json:"draft,omitzero" doc:"The revision is only to be tried. It displaces no other push as the tool's latest, and adds no tool to the list."`
-	Promote      Promotion       `json:"promote,omitzero" doc:"Take the whole revision from another scope. Every other field must then be empty."`
+	Kind         string                   `json:"kind,omitzero" enum:"tool,procedure" doc:"A procedure has only a source, a description and a lineage."`
+	Source       string                   `json:"source"`
+	File         string                   `json:"file,omitzero" doc:"The name of the source's file, unless that is named after the tool."`
+	Modules      Modules                  `json:"modules,omitzero" doc:"The source files that it imports, by their paths from its folder."`
+	Files        DataFiles                `json:"files,omitzero" doc:"Uploaded data files, by their paths from its folder. If the source declares files and none is given, they are the current release's."`
+	Function     string                   `json:"function,omitzero" doc:"A function's name, or its framework's name for it. __main__ runs the source as a command."`
+	Description  string                   `json:"description,omitzero"`
+	InputSchema  json.RawMessage          `json:"input_schema,omitzero"`
+	OutputSchema json.RawMessage          `json:"output_schema,omitzero"`
+	Profile      string                   `json:"profile,omitzero" doc:"A profile's name."`
+	Hosts        []string                 `json:"hosts,omitzero" doc:"Added to the profile's."`
+	Packages     []string                 `json:"packages,omitzero" doc:"Requirements, beside those that the source declares."`
+	Secrets      []string                 `json:"secrets,omitzero" doc:"Likewise, names of secrets."`
+	NoInherit    bool                     `json:"no_inherit,omitzero" doc:"Inherit nothing from the current release."`
+	Grant        bool                     `json:"grant,omitzero" doc:"Grant the tool the profile, hosts and secrets that this request names. Needs policy_admin."`
+	Bindings     map[string]SecretBinding `json:"bindings,omitzero" doc:"With grant, as in a grant."`
+	GrantCalls   bool                     `json:"grant_calls,omitzero" doc:"With grant, also the children that the source declares."`
+	Draft        bool                     `json:"draft,omitzero" doc:"The revision is only to be tried. It displaces no other push as the tool's latest, and adds no tool to the list."`
+	Promote      Promotion                `json:"promote,omitzero" doc:"Take the whole revision from another scope. Every other field must then be empty."`
 	Lineage
 }
 

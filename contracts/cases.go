@@ -14,6 +14,7 @@ import (
 type Case struct {
 	ID    string          `json:"id,omitzero"`
 	Input json.RawMessage `json:"input"`
+	Conditions
 
 	Expected  json.RawMessage `json:"expected,omitzero"`
 	Tolerance float64         `json:"tolerance,omitzero" doc:"How far each number may be from the expected one."`

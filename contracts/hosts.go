@@ -18,6 +18,9 @@ var isHostName = matcher(`^([a-z0-9_][a-z0-9_-]{0,62}\.){0,16}[a-z][a-z0-9-]{0,6
 type Traffic struct {
 	Reached []string `json:"reached"`
 	Refused []string `json:"refused"`
+	// Requests are at least those that were sent: the list is cut, and a journal may have been restored.
+	Requests []SentRequest `json:"requests,omitzero" doc:"Of a call whose executor lost it: at least these were sent, or about to be."`
+	Hints    []string      `json:"hints,omitzero" doc:"What the proxy saw that may explain a failure, such as a placeholder that it did not replace."`
 }
 
 // CleanHost writes a host in the one form in which hosts are compared: a

@@ -106,6 +106,8 @@ type Result struct {
 	LogsTruncated bool            `json:"logs_truncated,omitzero"`
 	Files         []File          `json:"files,omitzero" doc:"The files that the output names, in order."`
 	Hosts         *Traffic        `json:"hosts,omitzero" doc:"Left out under a profile with no hosts."`
+	Playback      *Playback       `json:"playback,omitzero" doc:"Of a call that ran under a case's http or now."`
+	Recording     *Conditions     `json:"recording,omitzero" doc:"Of a call that was recorded: its own exchanges, without its children's."`
 	ProcessKilled bool            `json:"process_killed,omitzero" doc:"Of a graded call: whether it gave its output although one of its processes was killed from outside."`
 }
 
@@ -116,6 +118,7 @@ type CallRequest struct {
 	ExpectedRelease  int             `json:"expected_release,omitzero"`
 	ExpectedArtifact digest.Digest   `json:"expected_artifact,omitzero"`
 	Draft            digest.Digest   `json:"draft,omitzero" doc:"Run this artifact, released or not, with no secrets. Needs develop in place of invoke."`
+	Record           bool            `json:"record,omitzero" doc:"With draft: run it with its hosts and secrets, and put its exchanges in the receipt. Needs policy_admin too."`
 	GeneratedID      bool            `json:"generated_id,omitzero" doc:"Whether the ID was made up for this one try, so that a retry would have another. A tool with network access is then refused. Not part of the request's identity."`
 	WaitMS           *int64          `json:"wait_ms,omitzero" doc:"How long to wait for a final state; 30000 by default. Not part of the request's identity."`
 }

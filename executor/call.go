@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 )
@@ -21,6 +22,8 @@ type Call struct {
 	Files       map[string][]byte
 	// Services are the tool's only ways out, by the port of its loopback on which each should answer.
 	Services map[int]Service
+	// Now, if set, is what the tool's clock should show.
+	Now time.Time
 	// Graded and SlowMS are as in Dispatch.
 	Graded bool
 	SlowMS int64

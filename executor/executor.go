@@ -168,6 +168,15 @@ type Dispatch struct {
 	Input    json.RawMessage       `json:"input"`
 	// Secrets are values by name. They must reach no journal, log or report.
 	Secrets map[string]string `json:"secrets,omitzero"`
+	// Bound are secrets for which the tool gets a placeholder. Their values are as secret as the others.
+	Bound map[string]BoundSecret `json:"bound,omitzero"`
+	// Conditions are those of the case that the call, or the root of its tree, runs. With HTTP, even an empty
+	// list, nothing leaves the sandbox. The result's Playback names them by their digest.
+	Conditions contracts.Conditions `json:"conditions,omitzero"`
+	// Answered is the Playback's, of the calls of the same tree that have ended.
+	Answered []int `json:"answered,omitzero"`
+	// Record asks for the result's Recording. Conditions then has only Now, and there is no Playback.
+	Record bool `json:"record,omitzero"`
 	// Child marks a call that a composite waits for, which must be held even past the capacity.
 	Child bool `json:"child,omitzero"`
 	// Graded marks a call on which a tool is judged. The executor may then run it past
@@ -179,6 +188,13 @@ type Dispatch struct {
 	// Memo is the platform's own note, which the journal keeps for Recall. It holds no payload.
 	Memo string `json:"memo,omitzero"`
 	Wait Wait   `json:"wait_ms"`
+}
+
+// BoundSecret is a secret that only the proxy may use (E7).
+type BoundSecret struct {
+	contracts.SecretBinding
+	// Value is empty if the call's requests are answered from a case. Only then may the binding be raw.
+	Value string `json:"value,omitzero"`
 }
 
 // Size is about how many bytes an executor holds for the dispatch while it runs.

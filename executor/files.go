@@ -18,6 +18,8 @@ const (
 	FeatureFiles Feature = "files"
 	// FeatureEvents means that it is an EventSource.
 	FeatureEvents Feature = "events"
+	// FeatureEffects means that it honours a dispatch's Bound, Conditions and Record.
+	FeatureEffects Feature = "effects"
 )
 
 // StagingLease is how long a FileStore keeps what was staged for an operation that is not running.

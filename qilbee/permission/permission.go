@@ -89,29 +89,6 @@ func CheckUnder(tool contracts.Tool, needed contracts.Permissions, profile strin
 		"an administrator can allow it with: qilbee grant %[1]s %s", tool.Name, strings.Join(flags, " "))
 }
 
-// CheckLive refuses to run an unreleased artifact that can have effects, unless the policy allows that.
-func CheckLive(artifact contracts.Manifest, policy contracts.Policy) error {
-	if artifact.Tree.Network && !policy.LiveEval {
-		return contracts.NotGranted.Errorf("%s, or a child of it, has network access, so evaluating or trying it "+
-			"has real effects; an administrator can allow that with --live-eval", artifact.Tool)
-	}
-	return nil
-}
-
-// CheckHidden refuses to show hidden cases to an artifact that could send them out (R6).
-func CheckHidden(artifact contracts.Artifact, spec contracts.PolicySpec) error {
-	if artifact.Tree.Network && !spec.HiddenWithNetwork {
-		const refused = "artifact %s has network access, and the policy does not let hidden cases run with that"
-		return contracts.ReferenceMismatch.Errorf(refused, artifact.Digest.Short())
-	}
-	return nil
-}
-
-// CheckLiveAndHidden is both checks, for a released artifact that is to run hidden cases.
-func CheckLiveAndHidden(artifact contracts.Artifact, spec contracts.PolicySpec) error {
-	return cmp.Or(CheckLive(artifact.Manifest, contracts.Policy{LiveEval: spec.LiveEval}), CheckHidden(artifact, spec))
-}
-
 // CheckCounts bounds the permissions in one tool's record.
 func CheckCounts(p contracts.Permissions) error {
 	if max(len(p.Hosts), len(p.Secrets), len(p.Calls)) > contracts.MaxChildren {
