@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net"
+	"net/netip"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -17,11 +18,13 @@ type Call struct {
 	Input    json.RawMessage
 	Secrets  map[string]string
 	// Environment is all the variables that the tool should have: its secrets, and where the proxy is.
-	// Files are the contents that those name, by path.
+	// Files are further contents by path, such as those that the variables name. They replace a runner's own.
+	// Calls share a warm interpreter only if they agree in both, but for secrets and InvocationIDVariable.
 	Environment map[string]string
 	Files       map[string][]byte
-	// Services are the tool's only ways out, by the port of its loopback on which each should answer.
-	Services map[int]Service
+	// Services are the tool's only ways out, by the TCP address at which each should answer. The sandbox's
+	// loopback takes each address. None may be unspecified, multicast, IPv4-mapped or link-local IPv6.
+	Services map[netip.AddrPort]Service
 	// Now, if set, is what the tool's clock should show.
 	Now time.Time
 	// Graded and SlowMS are as in Dispatch.
@@ -64,7 +67,15 @@ type LocalFile struct {
 // past the limits on files. It is safe for concurrent use, until the runner returns.
 type FileWriter func(content io.Reader, size int64) (contracts.Content, error)
 
-// The ports of a call's services.
+// InvocationIDVariable is the variable of a call's Environment that has its invocation ID.
+const InvocationIDVariable = "QILBEE_INVOCATION_ID"
+
+// Loopback is a port of 127.0.0.1.
+func Loopback(port uint16) netip.AddrPort {
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port)
+}
+
+// The Loopback ports of a call's services.
 const (
 	// ProxyPort has an HTTP proxy, if the profile has hosts.
 	ProxyPort = 3128

@@ -69,7 +69,7 @@ func (j *Journal) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, query := range []string{selectRow, selectEntry, upsertRow, dropResult} {
+	for _, query := range []string{selectRow, selectEntry, upsertRow, dropResult, countRequests, appendRequest} {
 		j.prepared[query], err = j.db.PreparexContext(ctx, query) //nolint:sqlclosecheck // closed with the database
 		if err != nil {
 			return err

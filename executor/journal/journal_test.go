@@ -161,10 +161,10 @@ func TestWhatSurvivesARestart(t *testing.T) {
 func TestAnotherFormatIsRefusedByName(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "journal.db")
 	j := must(Open(t.Context(), path, key))
-	j.db.MustExecContext(t.Context(), `PRAGMA user_version = 3`)
+	j.db.MustExecContext(t.Context(), `PRAGMA user_version = 99`)
 	j.Close()
 	_, err := Open(t.Context(), path, key)
-	if err == nil || !strings.Contains(err.Error(), "format 3, and this program knows only formats up to 2") {
+	if err == nil || !strings.Contains(err.Error(), "format 99, and this program knows only formats up to 3") {
 		t.Errorf("Open = %v", err)
 	}
 }

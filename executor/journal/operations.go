@@ -62,6 +62,9 @@ func (j *Journal) Fence(ctx context.Context, ticket contracts.Ticket, memo strin
 
 // End records how an admitted operation ended, and returns the report that it will give from now on.
 func (j *Journal) End(ctx context.Context, ticket contracts.Ticket, ending Ending) (contracts.Report, error) {
+	if err := addRequests(ctx, j.db, ticket.Operation, &ending); err != nil {
+		return contracts.Report{}, err
+	}
 	result, err := strictjson.MarshalParts(ending.Result)
 	if err != nil {
 		return contracts.Report{}, err
@@ -136,6 +139,9 @@ func (j *Journal) apply(ctx context.Context, tx *sqlx.Tx, r request) (answer, er
 	ending := Ending{Outcome: got.Outcome}
 	if got.Outcome == r.fence.Outcome {
 		ending = r.fence
+	}
+	if err := addRequests(ctx, tx, r.ticket.Operation, &ending); err != nil {
+		return got, err
 	}
 	got.report, err = j.sign(r.ticket, ending)
 	if err != nil || !got.Write {

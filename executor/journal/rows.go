@@ -31,7 +31,7 @@ const (
 	upsertRow = `INSERT INTO operations (operation, dispatch_by_ms, ended, mark, memo, evidence, result, result_file)
 		VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, ''))
 		ON CONFLICT DO UPDATE SET ended = excluded.ended, evidence = excluded.evidence,
-			result = excluded.result, result_file = excluded.result_file`
+			result = excluded.result, result_file = excluded.result_file, requests = NULL`
 	dropResult = `UPDATE operations SET mark = ?, acknowledged_ms = ?, result = NULL, result_file = NULL
 		WHERE operation = ?`
 )

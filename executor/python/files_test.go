@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -362,7 +363,7 @@ def run(given: pathlib.Path):
     except TypeError as error: print(error)
     return qilbee.call("echo", made=b"abc", given=given), qilbee.call("echo", qilbee.call("echo", again=b"abd"))`}}
 	call := d.callOf(tool, `{"given": `+d.upload("a.csv", "one")+`}`)
-	call.Services = map[int]executor.Service{executor.ChildrenPort: {Serve: d.echo}}
+	call.Services = map[netip.AddrPort]executor.Service{executor.Loopback(executor.ChildrenPort): {Serve: d.echo}}
 	e, err := r.python.Call(t.Context(), call)
 	d.expect(e, `[{"made":<made.bin application/octet-stream abc>,"given":<a.csv x/given one>},`+
 		`{"again":<again.bin application/octet-stream abd>}]`)

@@ -65,7 +65,7 @@ type task struct {
 	request             request
 	input               json.RawMessage
 	local               executor.LocalFiles
-	// variables are the part of the tool's environment that is no secret.
+	// variables are the part of the tool's environment that its template has too.
 	variables map[string]string
 	// digest covers the tenant and the files, and compiled is the bytecode of those, by their paths.
 	digest   [sha256.Size]byte
@@ -108,13 +108,14 @@ func (p *Python) Program(
 	}
 	t.input, t.variables = call.Input, map[string]string{}
 	for name, value := range call.Environment {
-		if _, secret := call.Secrets[name]; secret {
+		_, secret := call.Secrets[name]
+		if secret || value == contracts.SecretPlaceholder(name) || name == executor.InvocationIDVariable {
 			t.request.Environment[name] = value
 		} else {
 			t.variables[name] = value
 		}
 	}
-	if _, ok := call.Services[executor.ChildrenPort]; ok {
+	if _, ok := call.Services[executor.Loopback(executor.ChildrenPort)]; ok {
 		t.request.ChildrenPort = executor.ChildrenPort
 	}
 	t.digest = t.digestSources(tool.Tenant)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/sandbox"
 )
 
@@ -37,6 +38,8 @@ type planKey struct {
 // planFor says what a template should import for a task.
 func (p *Python) planFor(t task, folders installed) json.RawMessage {
 	secrets := slices.Sorted(maps.Keys(t.request.Environment))
+	// No package looks for the ID, and one that lists the environment would otherwise never be preloaded.
+	secrets = slices.DeleteFunc(secrets, func(name string) bool { return name == executor.InvocationIDVariable })
 	key := planKey{t.digest, folders, strings.Join(secrets, " "), t.isScript()}
 	if known, ok := p.plans.Get(key); ok {
 		return known

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"net/netip"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -95,8 +96,10 @@ type Job struct {
 	// Tenant has a share of the processors, and shares nothing warm with another.
 	Tenant  string
 	Profile contracts.ProfileSpec
+	// CallFiles are contents by path that take the place of the program's Files, and may differ from job to job.
+	CallFiles map[string][]byte
 	// Services and Watch are as in executor.Call.
-	Services map[int]executor.Service
+	Services map[netip.AddrPort]executor.Service
 	Watch    func(waiting func() bool)
 	// Graded asks whose fault a failure is. A job that was delayed goes on past its time limit, until it has
 	// made up the delay. It cannot succeed by then: that only shows whether it is TimedOut or Starved.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"net/netip"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -121,7 +122,7 @@ func (w *Worker) newCall(d executor.Dispatch, op *operation, files *callFiles) (
 		Log:         op.events.log,
 		Progress:    op.events.report,
 		Environment: map[string]string{},
-		Services:    map[int]executor.Service{},
+		Services:    map[netip.AddrPort]executor.Service{},
 	}
 	maps.Copy(call.Environment, d.Secrets)
 	call.Child = func(ctx context.Context, tool string, input json.RawMessage) (contracts.ChildAnswer, error) {
@@ -133,7 +134,7 @@ func (w *Worker) newCall(d executor.Dispatch, op *operation, files *callFiles) (
 		return answer, err
 	}
 	if len(d.Artifact.Components) > 0 {
-		call.Services[executor.ChildrenPort] = w.childrenService(call)
+		call.Services[executor.Loopback(executor.ChildrenPort)] = w.childrenService(call)
 	}
 	seen := new(traffic)
 	if len(d.Profile.Hosts) > 0 {

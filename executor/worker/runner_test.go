@@ -75,7 +75,7 @@ func TestAnyRunnerGetsTheProxy(t *testing.T) {
 	defer allowed.Close()
 	defer other.Close()
 	w := openWith(t, func(ctx context.Context, call executor.Call) executor.Execution {
-		address, stop := serveOnLoopback(ctx, call.Services[executor.ProxyPort])
+		address, stop := serveOnLoopback(ctx, call.Services[executor.Loopback(executor.ProxyPort)])
 		defer stop()
 		client := http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(&url.URL{Host: address})}}
 		statuses := []int{must(client.Get(allowed.URL)).StatusCode, must(client.Get(other.URL)).StatusCode}
@@ -93,7 +93,7 @@ func TestAnyRunnerGetsTheProxy(t *testing.T) {
 func TestAnyRunnersChildrenAreChecked(t *testing.T) {
 	t.Parallel()
 	w := openWith(t, func(ctx context.Context, call executor.Call) executor.Execution {
-		address, stop := serveOnLoopback(ctx, call.Services[executor.ChildrenPort])
+		address, stop := serveOnLoopback(ctx, call.Services[executor.Loopback(executor.ChildrenPort)])
 		defer stop()
 		conn := must(net.Dial("tcp", address))
 		defer conn.Close()

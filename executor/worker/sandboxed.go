@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
@@ -91,11 +90,7 @@ func (s *Sandboxed) Call(ctx context.Context, call executor.Call) (executor.Exec
 	defer release()
 	job := sandbox.Job{
 		Program: program, Tenant: call.Artifact.Tenant, Profile: call.Profile,
-		Services: call.Services, Watch: call.Watch, Graded: call.Graded,
-	}
-	if len(call.Files) > 0 {
-		job.Files = maps.Clone(call.Files)
-		maps.Copy(job.Files, program.Files)
+		CallFiles: call.Files, Services: call.Services, Watch: call.Watch, Graded: call.Graded,
 	}
 	return s.run(ctx, job, call.Profile.Limits.OutputBytes, call)
 }

@@ -42,7 +42,7 @@ func (w *Worker) addProxy(call *executor.Call, seen *traffic) {
 	serve := func(ctx context.Context, listener net.Listener, _ executor.Pause) {
 		seen.Store(new(egress.Serve(ctx, listener, hosts)))
 	}
-	call.Services[executor.ProxyPort] = executor.Service{Serve: serve}
+	call.Services[executor.Loopback(executor.ProxyPort)] = executor.Service{Serve: serve}
 	for _, name := range []string{"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"} {
 		call.Environment[name] = "http://127.0.0.1:" + strconv.Itoa(executor.ProxyPort)
 	}

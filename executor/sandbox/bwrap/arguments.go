@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -67,7 +68,7 @@ type settings struct {
 	Plan         json.RawMessage   `json:"plan,omitzero"`
 	Replaced     map[string]string `json:"replaced"`
 	SourceDir    string            `json:"source_dir"`
-	Ports        []int             `json:"ports"`
+	Addresses    []netip.AddrPort  `json:"addresses"`
 	MemoryBytes  int64             `json:"memory_bytes"`
 	Processes    int               `json:"processes"`
 	ScratchBytes int               `json:"scratch_bytes"`
@@ -100,7 +101,7 @@ func arguments(job sandbox.Job, mounts []string) ([]string, error) {
 		Plan:         job.Template.Plan,
 		Replaced:     replaced,
 		SourceDir:    sourceDir(job),
-		Ports:        ports(job),
+		Addresses:    addresses(job),
 		MemoryBytes:  limits.MemoryBytes,
 		Processes:    limits.Processes,
 		ScratchBytes: scratchBytes,

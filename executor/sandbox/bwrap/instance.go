@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/netip"
 	"os"
 	"slices"
 	"strconv"
@@ -33,7 +34,7 @@ type instance struct {
 }
 
 // newInstance returns an instance whose job is waiting for its input.
-func (b *Isolation) newInstance(t *template, job sandbox.Job, ports int) (*instance, error) {
+func (b *Isolation) newInstance(t *template, job sandbox.Job, services int) (*instance, error) {
 	in := new(instance)
 	err := in.connect()
 	if err == nil {
@@ -47,7 +48,7 @@ func (b *Isolation) newInstance(t *template, job sandbox.Job, ports int) (*insta
 	}
 	in.close()
 	if err == nil {
-		err = in.awaitReady(ports)
+		err = in.awaitReady(services)
 	}
 	if err != nil {
 		in.discard()
@@ -67,7 +68,7 @@ func (in *instance) connect() error {
 }
 
 // awaitReady waits until the supervisor is in its cgroup, and has forked the job's process.
-func (in *instance) awaitReady(ports int) error {
+func (in *instance) awaitReady(services int) error {
 	_ = in.control.SetDeadline(time.Now().Add(startTimeout))
 	defer in.control.SetDeadline(time.Time{}) //nolint:errcheck // it fails only once closed
 	if in.group.needsMove() {
@@ -81,13 +82,13 @@ func (in *instance) awaitReady(ports int) error {
 			return err
 		}
 	}
-	return in.receive(ports)
+	return in.receive(services)
 }
 
 // receive reads a message that the supervisor sends before its job. The kernel adds who sent it, and it
-// carries a listener for each port. Those belong to the job's network namespace, so nothing else can reach them.
-func (in *instance) receive(ports int) error {
-	text, extra := make([]byte, 20), make([]byte, unix.CmsgSpace(unix.SizeofUcred)+unix.CmsgSpace(4*ports))
+// carries a listener for each service. Those belong to the job's network namespace, so nothing else can reach them.
+func (in *instance) receive(services int) error {
+	text, extra := make([]byte, 20), make([]byte, unix.CmsgSpace(unix.SizeofUcred)+unix.CmsgSpace(4*services))
 	length, extraLength, _, _, err := in.control.ReadMsgUnix(text, extra)
 	if err != nil {
 		return err
@@ -104,7 +105,7 @@ func (in *instance) receive(ports int) error {
 			err = errors.Join(err, in.listen(os.NewFile(uintptr(descriptor), "listener")))
 		}
 	}
-	if in.supervisor == nil || length == 0 || len(in.listeners) != ports {
+	if in.supervisor == nil || length == 0 || len(in.listeners) != services {
 		return cmp.Or(err, errors.New("the supervisor did not start"))
 	}
 	return err
@@ -118,15 +119,18 @@ func (in *instance) listen(file *os.File) error {
 	return errors.Join(err, file.Close())
 }
 
-func ports(job sandbox.Job) []int { return slices.Sorted(maps.Keys(job.Services)) }
+// addresses are in the order of an instance's listeners.
+func addresses(job sandbox.Job) []netip.AddrPort {
+	return slices.SortedFunc(maps.Keys(job.Services), netip.AddrPort.Compare)
+}
 
 // serve runs the job's services until stop is called, which waits for them.
 func (in *instance) serve(ctx context.Context, job sandbox.Job, clock *clock) (stop func()) {
 	var services sync.WaitGroup
 	// Not the job's context: a cancelled job must be stopped before it sees its services go.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	for i, port := range ports(job) {
-		services.Go(func() { job.Services[port].Serve(ctx, in.listeners[i], clock.pause) })
+	for i, address := range addresses(job) {
+		services.Go(func() { job.Services[address].Serve(ctx, in.listeners[i], clock.pause) })
 	}
 	return func() {
 		cancel()

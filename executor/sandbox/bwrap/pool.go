@@ -61,16 +61,19 @@ func discard(next chan prepared) {
 	}
 }
 
-var pathSeed = maphash.MakeSeed()
+var fileSeed = maphash.MakeSeed()
 
 // kindOf is all that a template or an instance depends on. A folder that was removed and made again is another.
 func kindOf(job sandbox.Job) (string, error) {
 	// There are too many files to sort for each job. Their paths are the executor's choice, and no tenant's.
 	t, files := job.Template, uint64(0)
 	for path := range job.Files {
-		files += maphash.String(pathSeed, path)
+		files += maphash.String(fileSeed, path)
 	}
-	kind := fmt.Appendf(nil, "%q %v %v", job.Tenant, job.Profile, ports(job))
+	for path, content := range job.CallFiles {
+		files += maphash.Comparable(fileSeed, [2]uint64{maphash.String(fileSeed, path), maphash.Bytes(fileSeed, content)})
+	}
+	kind := fmt.Appendf(nil, "%q %v %v", job.Tenant, job.Profile, addresses(job))
 	kind = fmt.Appendf(kind, " %q %q %q %x %q", job.Command, job.Environment, job.SourceDir, files, job.Visible)
 	kind = fmt.Appendf(kind, " %q %q %q %q %s", job.Links, t.Interpreter, t.Imports, t.Preparer, t.Plan)
 	if job.Host.Any() {
@@ -149,11 +152,11 @@ func (b *Isolation) reserve(job sandbox.Job) (*pooled, chan prepared, error) {
 	}
 	// An instance is made from the job's kind alone, and keeps nothing of this job alive.
 	blank := sandbox.Job{Tenant: job.Tenant, Profile: job.Profile}
-	for ports := len(job.Services); len(from.ahead) < wanted; {
+	for services := len(job.Services); len(from.ahead) < wanted; {
 		next := make(chan prepared, 1)
 		from.ahead = append(from.ahead, next)
 		go func() {
-			in, err := b.newInstance(from.template, blank, ports)
+			in, err := b.newInstance(from.template, blank, services)
 			next <- prepared{in, err}
 		}()
 	}

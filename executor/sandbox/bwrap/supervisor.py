@@ -21,6 +21,7 @@ from os import close, closerange, dup2, fork, read, write
 from typing import Any, NoReturn
 
 import confine
+import qilbee_listeners
 from qilbee_interference import Kills
 from qilbee_watch import CONTROL, follow
 
@@ -79,7 +80,9 @@ class Starter:
         self.kernel = confine.Kernel(settings)
         self.kills = Kills(self.kernel, settings)
         self.command, self.environment = settings["command"], settings["environment"]
-        self.ports, self.memory_limit = settings["ports"], settings["memory_bytes"]
+        parts = [address.rpartition(":") for address in settings["addresses"] or ()]
+        self.addresses = [(host.strip("[]"), int(port)) for host, _, port in parts]
+        self.memory_limit = settings["memory_bytes"]
         self.has_host_files = settings["has_host_files"]
         limits = {
             resource.RLIMIT_DATA: data_limit(settings),
@@ -112,28 +115,27 @@ class Starter:
         """Confines this process, and forks the job's."""
         _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
         sources = self.kernel.set_up(folder)
+        listeners = qilbee_listeners.listen(self.addresses) if self.addresses else ()
         self.kernel.lock_down()
         self.kills.connect()
         job = fork()
         if job == 0:
+            for listener in listeners:
+                listener.close()
             self.become_job(sources)
             os._exit(0)
         # The job could open these through /proc. It gets no input until the executor has heard that they are closed.
         close(sources)
         closerange(0, CONTROL)
         self.kernel.open_process(job)  # as the lowest descriptor, JOB_ENDED
-        if self.ports:
-            self.send_listeners()
+        if listeners:
+            self.send_listeners(listeners)
         else:
             write(CONTROL, self.ready)
         return job
 
-    def send_listeners(self) -> None:
-        """Says that it is ready with a listener on each port, and keeps none."""
-        listeners = [_socket.socket() for _ in self.ports]
-        for listener, port in zip(listeners, self.ports, strict=True):
-            listener.bind(("127.0.0.1", port))
-            listener.listen(OPEN_FILES)
+    def send_listeners(self, listeners: list[_socket.socket]) -> None:
+        """Says that it is ready with the listeners, and keeps none."""
         with socket.socket(fileno=os.dup(CONTROL)) as control:
             socket.send_fds(control, [self.ready], [listener.fileno() for listener in listeners])
         for listener in listeners:

@@ -99,6 +99,7 @@ func (b *Isolation) copyFiles(t *template, job sandbox.Job) (arguments []string,
 		"/qilbee/filter": b.filters.job, "/qilbee/reporting-filter": b.filters.reporting,
 	}
 	maps.Copy(files, job.Files)
+	maps.Copy(files, job.CallFiles)
 	modules, _ := ownModules.ReadDir(".") // embedded files can always be read
 	for _, module := range modules {
 		files[sandbox.ModulesDir+"/"+module.Name()], _ = ownModules.ReadFile(module.Name())

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http/httptest"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,17 +53,46 @@ func hostFiles(r *rig) {
 func network(r *rig) {
 	outside := httptest.NewServer(nil)
 	defer outside.Close()
-	r.job.Services = map[int]executor.Service{
-		4000: {Serve: func(ctx context.Context, l net.Listener, _ executor.Pause) {
-			context.AfterFunc(ctx, func() { l.Close() })
-			for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
-				fmt.Fprintln(conn, "service")
-				conn.Close()
-			}
-		}},
-	}
+	r.job.Services = map[netip.AddrPort]executor.Service{executor.Loopback(4000): saying("service")}
 	address := strings.Replace(outside.Listener.Addr().String(), ":", "/", 1)
 	r.expect(`cat </dev/tcp/127.0.0.1/4000; try ': </dev/tcp/`+address+`'`, "service", "Connection refused")
+}
+
+// saying is a service that gives each connection one line.
+func saying(line string) executor.Service {
+	return executor.Service{Serve: func(ctx context.Context, l net.Listener, _ executor.Pause) {
+		context.AfterFunc(ctx, func() { l.Close() })
+		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			fmt.Fprintln(conn, line)
+			conn.Close()
+		}
+	}}
+}
+
+func serviceAddresses(r *rig) {
+	addresses := []string{"127.0.0.1:53", "127.77.0.3:443", "192.0.2.5:80", "192.0.2.5:5432", "192.0.2.6:80"}
+	if _, err := os.Stat("/proc/net/if_inet6"); err == nil {
+		addresses = append(addresses, "[::1]:80", "[2001:db8::5]:443", "[2001:db8::5]:80")
+	}
+	r.job.Services = map[netip.AddrPort]executor.Service{}
+	var script strings.Builder
+	for _, text := range addresses {
+		address := netip.MustParseAddrPort(text)
+		r.job.Services[address] = saying(text)
+		fmt.Fprintf(&script, "cat </dev/tcp/%s/%d\n", address.Addr(), address.Port())
+	}
+	for _, r.job.Graded = range []bool{false, true} {
+		r.expect(script.String(), addresses...)
+	}
+	r.expect(`find /proc/$$/fd -lname 'socket:*'`)
+}
+
+func callFiles(r *rig) {
+	r.job.Files = map[string][]byte{"/etc/given": []byte("the program's")}
+	for _, content := range []string{"first", "second"} {
+		r.job.CallFiles = map[string][]byte{"/etc/given": []byte(content)}
+		r.expect(`cat /etc/given`, content)
+	}
 }
 
 func otherJobs(r *rig) {

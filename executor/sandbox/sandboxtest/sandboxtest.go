@@ -26,7 +26,7 @@ func Run(t *testing.T, isolation sandbox.Isolation) {
 		"Program": program, "Privileges": privileges, "HostFiles": hostFiles, "Network": network,
 		"OtherJobs": otherJobs, "DetachedChild": detachedChild, "Limits": limits, "Processes": processLimit,
 		"Usage": usage, "GivenFiles": givenFiles, "OthersFiles": othersFiles, "FileMemory": fileMemory,
-		"RoomForFiles": roomForFiles,
+		"RoomForFiles": roomForFiles, "ServiceAddresses": serviceAddresses, "CallFiles": callFiles,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
