@@ -48,7 +48,7 @@ func (c Case) Check() error {
 	case len(c.ID) > 128:
 		return errors.New(`"id" is over the limit of 128 bytes`)
 	}
-	return nil
+	return c.Conditions.Check()
 }
 
 // IsObject reports whether a JSON value is an object.

@@ -17,6 +17,31 @@ const (
 // answered from a case. A recording has it in place of the real one.
 const CaseInvocationID = "qilbee-case"
 
+// The errors that an exchange may have in place of an answer.
+const (
+	ExchangeTimeout = "timeout"
+	ExchangeReset   = "reset"
+)
+
+// IgnoreBody, in a request's Ignore, stands for its whole body.
+const IgnoreBody = "body"
+
+const (
+	// TokenStandInPrefix starts each TokenStandIn.
+	TokenStandInPrefix = "qilbee-token"
+	// MinTokenLength is the length from which a credential is taken to be too hard to guess from its stand-in.
+	MinTokenLength = 16
+)
+
+// TokenStandIn is what a recording has in place of a credential that is no secret of the tool's, such as
+// an access token in a reply. It depends only on the token, so all calls of a tree agree on it.
+func TokenStandIn(token string) string {
+	if len(token) < MinTokenLength {
+		return TokenStandInPrefix
+	}
+	return TokenStandInPrefix + "-" + digest.Bytes([]byte(token)).Hex()[:8]
+}
+
 // Conditions are what a case fixes of the world outside its call (E6).
 type Conditions struct {
 	HTTP []Exchange `json:"http,omitzero" doc:"The requests that the call makes, and their answers. An empty list means that it makes none."`
@@ -43,6 +68,17 @@ type Body struct {
 	JSON   json.RawMessage `json:"json,omitzero"`
 	Text   string          `json:"text,omitzero"`
 	Base64 []byte          `json:"base64,omitzero"`
+}
+
+// Bytes is the body as it is sent.
+func (b Body) Bytes() []byte {
+	switch {
+	case b.JSON != nil:
+		return b.JSON
+	case b.Text != "":
+		return []byte(b.Text)
+	}
+	return b.Base64
 }
 
 // ExchangeRequest is a request that a call is expected to make.
