@@ -15,17 +15,6 @@ const (
 // WithheldSecret stands in for a secret where code must find the variable, and may not have the value.
 const WithheldSecret = "withheld-until-release"
 
-// SecretPlaceholder is what a tool finds in place of a bound secret (E7).
-func SecretPlaceholder(name string) string { return "qilbee-secret-" + name + "-placeholder" }
-
-// SecretBinding says where a secret may go. With neither Raw nor Hosts, only a revision with no hosts gets it, raw.
-type SecretBinding struct {
-	Raw        bool     `json:"raw,omitzero" doc:"The tool gets the value itself."`
-	Hosts      []string `json:"hosts,omitzero" doc:"The proxy puts the value into requests to these, each as HOST:PORT."`
-	Headers    []string `json:"headers,omitzero" doc:"Where it does so, beside Authorization and X-Api-Key."`
-	Parameters []string `json:"parameters,omitzero" doc:"Likewise, parameters of the query."`
-}
-
 var (
 	isSecretName = matcher(`^[A-Za-z][A-Za-z0-9_]{0,63}$`)
 	// isProxyVariable matches those through which a tool finds its proxy, and whom to trust.

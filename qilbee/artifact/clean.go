@@ -19,6 +19,9 @@ func Clean(push contracts.PushRequest) (_ contracts.PushRequest, err error) {
 	if push.Hosts, err = contracts.CleanHosts(push.Hosts); err != nil {
 		return push, err
 	}
+	if push.Bindings, err = contracts.CleanBindings(push.Bindings, push.Secrets); err != nil {
+		return push, err
+	}
 	if len(push.Files) == 0 {
 		push.Files = nil // an empty map would change the digest
 	}

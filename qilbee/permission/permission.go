@@ -30,13 +30,14 @@ func OfProfile(profile contracts.ProfileSpec, usual contracts.Limits) contracts.
 	return contracts.Permissions{Hosts: profile.Hosts, Limits: combine(profile.Limits, usual, above)}
 }
 
-// Add returns all that either has.
+// Add returns all that either has. Of a secret that both bind, it has the second's binding.
 func Add(a, b contracts.Permissions) contracts.Permissions {
 	return contracts.Permissions{
-		Hosts:   contracts.Union(a.Hosts, b.Hosts),
-		Secrets: contracts.Union(a.Secrets, b.Secrets),
-		Calls:   contracts.Union(a.Calls, b.Calls),
-		Limits:  combine(a.Limits, b.Limits, func(a, b int64) int64 { return max(a, b) }),
+		Hosts:    contracts.Union(a.Hosts, b.Hosts),
+		Secrets:  contracts.Union(a.Secrets, b.Secrets),
+		Bindings: merge(a.Bindings, b.Bindings),
+		Calls:    contracts.Union(a.Calls, b.Calls),
+		Limits:   combine(a.Limits, b.Limits, func(a, b int64) int64 { return max(a, b) }),
 	}
 }
 
@@ -45,14 +46,20 @@ func Lacking(needed, granted contracts.Permissions) contracts.Permissions {
 	return contracts.Permissions{
 		Hosts:   without(needed.Hosts, granted.Hosts),
 		Secrets: without(needed.Secrets, granted.Secrets),
-		Calls:   without(needed.Calls, granted.Calls),
-		Limits:  combine(needed.Limits, granted.Limits, above),
+		Bindings: keepBindings(needed.Bindings, func(secret string, binding contracts.SecretBinding) bool {
+			return !covers(granted, secret, binding)
+		}),
+		Calls:  without(needed.Calls, granted.Calls),
+		Limits: combine(needed.Limits, granted.Limits, above),
 	}
 }
 
 // Withdraw takes permissions away. A limit that is named goes back to the usual one.
 func Withdraw(granted, withdrawn contracts.Permissions) contracts.Permissions {
 	left := Lacking(granted, withdrawn)
+	left.Bindings = keepBindings(granted.Bindings, func(secret string, _ contracts.SecretBinding) bool {
+		return slices.Contains(left.Secrets, secret)
+	})
 	left.Limits = combine(granted.Limits, withdrawn.Limits, func(held, named int64) int64 {
 		if named > 0 {
 			return 0
@@ -70,6 +77,8 @@ func Check(tool contracts.Tool, needed contracts.Permissions) error {
 // CheckUnder is Check for a caller that knows the name of the profile whose limits are needed.
 func CheckUnder(tool contracts.Tool, needed contracts.Permissions, profile string) error {
 	lacking := Lacking(needed, tool.Granted)
+	bound := slices.Collect(maps.Keys(lacking.Bindings))
+	lacking.Secrets = without(contracts.Union(lacking.Secrets, unbound(needed, tool.Granted)), bound)
 	var flags []string
 	for _, kind := range []struct {
 		flag  string
@@ -79,6 +88,7 @@ func CheckUnder(tool contracts.Tool, needed contracts.Permissions, profile strin
 			flags = append(flags, kind.flag+" "+name)
 		}
 	}
+	flags = append(flags, bindingFlags(lacking.Bindings)...)
 	if lacking.Limits != (contracts.Limits{}) {
 		flags = append(flags, "--profile "+cmp.Or(profile, "PROFILE"))
 	}
@@ -103,9 +113,10 @@ func CheckCounts(p contracts.Permissions) error {
 // Detail describes permissions for the audit log. It is empty if there are none.
 func Detail(p contracts.Permissions) map[string]string {
 	detail := map[string]string{
-		"hosts":   strings.Join(p.Hosts, ","),
-		"secrets": strings.Join(p.Secrets, ","),
-		"calls":   strings.Join(p.Calls, ","),
+		"hosts":    strings.Join(p.Hosts, ","),
+		"secrets":  strings.Join(p.Secrets, ","),
+		"bindings": strings.Join(bindingFlags(p.Bindings), " "),
+		"calls":    strings.Join(p.Calls, ","),
 	}
 	if p.Limits != (contracts.Limits{}) {
 		detail["limits"] = fmt.Sprintf("%+v", p.Limits)
@@ -145,8 +156,13 @@ func combine(a, b contracts.Limits, each func(a, b int64) int64) contracts.Limit
 // Named checks the hosts, secrets and children that a grant names, and returns them.
 func Named(request contracts.GrantRequest) (contracts.Permissions, error) {
 	hosts, err := contracts.CleanHosts(request.Hosts)
-	named := contracts.Permissions{Hosts: hosts, Secrets: request.Secrets, Calls: request.Calls}
-	faults := []error{err, CheckCounts(named)}
+	bindings, errBindings := contracts.CleanBindings(request.Bindings, request.Secrets)
+	named := contracts.Permissions{Hosts: hosts, Secrets: request.Secrets, Bindings: bindings, Calls: request.Calls}
+	faults := []error{err, CheckCounts(named), errBindings}
+	if request.Withdraw && bindings != nil {
+		const whole = "a secret is withdrawn whole, by its name alone: then grant it again as it should be"
+		faults = append(faults, contracts.InvalidRequest.Errorf(whole))
+	}
 	for _, secret := range request.Secrets {
 		faults = append(faults, contracts.CheckSecretName(secret))
 	}

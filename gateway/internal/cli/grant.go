@@ -19,7 +19,7 @@ func (a *app) grant() *cobra.Command {
 	flags.StringVar(&request.Profile, "profile", "", "grant the hosts and limits of this `profile`")
 	flags.StringArrayVar(&request.Hosts, "allow-host", nil,
 		"a `host` that it may reach, as HOST or HOST:PORT (repeatable)")
-	flags.StringArrayVar(&request.Secrets, "secret", nil, "the `name` of a secret that it may be given (repeatable)")
+	secretFlags{&request.Secrets, &request.Bindings}.register(flags)
 	flags.StringArrayVar(&request.Calls, "call", nil,
 		"a `tool` with hosts or secrets that it may have as a child (repeatable)")
 	flags.BoolVar(&request.Withdraw, "withdraw", false, "withdraw what the other flags name, in place of granting it")
@@ -43,7 +43,7 @@ func permissions(granted contracts.Permissions) string {
 		}
 	}
 	add("hosts", granted.Hosts)
-	add("secrets", granted.Secrets)
+	add("secrets", describeSecrets(granted))
 	add("calls of", granted.Calls)
 	add("up to", raisedLimits(granted.Limits))
 	return cmp.Or(strings.Join(parts, "; "), "nothing beyond the default profile")

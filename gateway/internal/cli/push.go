@@ -50,12 +50,11 @@ func (p *pushFlags) register(cmd *cobra.Command) {
 		"a `package` that the tool imports, like numpy or 'requests>=2,<3' (repeatable)")
 	flags.StringArrayVar(&p.request.Hosts, "allow-host", nil,
 		"a `host` that the tool may reach, as HOST or HOST:PORT (repeatable)")
-	flags.StringArrayVar(&p.request.Secrets, "secret", nil,
-		"the `name` of a secret to give the tool as an environment variable (repeatable)")
+	secretFlags{&p.request.Secrets, &p.request.Bindings}.register(flags)
 	flags.BoolVar(&p.request.NoInherit, "no-inherit", false,
 		"keep none of the current release's --profile, --allow-host, --secret, --with, --function and --command")
 	flags.BoolVar(&p.liveEval, "live-eval", false,
-		"let the tool's unreleased revisions use the network, and its evaluations have its secrets")
+		"run cases that have no http for real, with the tool's hosts and secrets, and let try use the network")
 }
 
 // read completes the name and the request from the files.

@@ -29,9 +29,12 @@ func (r Registry) Grant(
 		if tool, err = r.Catalog().ToolOrNew(ctx, permit.In, name); err != nil {
 			return err
 		}
-		stage := stageGrant
-		if request.Withdraw {
-			stage = stageWithdrawal
+		stage, named := stageWithdrawal, named
+		if !request.Withdraw {
+			stage = stageGrant
+			if named, err = permission.Bind(tool.Value.Granted, named, named.Hosts); err != nil {
+				return err
+			}
 		}
 		changed, err := stage(tx, permit, &tool.Value, named)
 		if err != nil || !changed {

@@ -115,7 +115,7 @@ func (p *Push) prepare(ctx context.Context, tool contracts.Tool) error {
 	if err := p.checkPromotedLock(); err != nil {
 		return err
 	}
-	if err := p.authorise(ctx, tool, p.named, p.needs); err != nil {
+	if _, err := p.authorise(ctx, tool, p.named, p.needs); err != nil {
 		return err
 	}
 	if err := p.describe(ctx); err != nil {
@@ -157,7 +157,9 @@ func (p *Push) chooseProfile(ctx context.Context) error {
 	if request.Profile != "" {
 		p.ofProfile = permission.OfProfile(chosen.Spec, usual)
 	}
-	p.named = permission.Add(p.ofProfile, contracts.Permissions{Hosts: request.Hosts, Secrets: request.Secrets})
+	p.named = permission.Add(
+		p.ofProfile, contracts.Permissions{Hosts: request.Hosts, Secrets: request.Secrets, Bindings: request.Bindings},
+	)
 	return nil
 }
 
@@ -170,15 +172,23 @@ func (p *Push) function() string {
 }
 
 // authorise refuses unless the tool has what is needed, once the push has granted what it names and may grant.
-func (p *Push) authorise(ctx context.Context, tool contracts.Tool, named, needed contracts.Permissions) error {
+// It returns that grant.
+func (p *Push) authorise(
+	ctx context.Context, tool contracts.Tool, named, needed contracts.Permissions,
+) (grant contracts.Permissions, err error) {
 	if p.draft.Push.Grant {
 		added := permission.Lacking(named, permission.Add(tool.Granted, p.ofProfile))
 		if err := p.mayGrant(ctx, p.permit, added); err != nil {
-			return err
+			return grant, err
 		}
-		tool.Granted = permission.Add(tool.Granted, named)
+		if grant, err = permission.Bind(tool.Granted, named, needed.Hosts); err != nil {
+			return grant, err
+		}
+		tool.Granted = permission.Add(tool.Granted, grant)
+	} else {
+		needed.Bindings = named.Bindings
 	}
-	return p.explain(permission.CheckUnder(tool, needed, cmp.Or(p.options().Profile, p.declared.Profile)))
+	return grant, p.explain(permission.CheckUnder(tool, needed, cmp.Or(p.options().Profile, p.declared.Profile)))
 }
 
 func (p *Push) describe(ctx context.Context) error {
