@@ -74,6 +74,8 @@ func TestTheSuiteBites(t *testing.T) {
 		{"repair-undoes-nothing", "always allows an undo", breakage{front: rewriteRequests(`^\{"decision"(:"[^"]*")\}`, `{"allow_undo":true,"decision"$1}`)}, "release_mismatch"},
 		{"a-digest-gives-no-access", "takes everyone for an auditor", breakage{config: allAuditors}, "want 404"},
 		{"files-go-with-their-last-holder", "erases no file", breakage{config: forget("file_release")}, "want 404"},
+		{"cases-are-played-back", "drops a case's exchanges", breakage{front: rewriteRequests(`"http":\[.*?\}\}\],`, ``)}, "is incomplete"},
+		{"secrets-are-bound", "grants secrets raw", breakage{front: rewriteRequests(`^\{"secrets":\["TOKEN"\]\}`, `{"secrets":["TOKEN"],"bindings":{"TOKEN":{"raw":true}}}`)}, "only a bound secret"},
 		{"gateway-crash-after-dispatch", "dispatches again after a restart", resendAtStart(), "dispatched 2 times"},
 		{"cancellation-races", "takes a request for a fact", breakage{front: claimCancelled}, "want a state among [running pending_or_unknown]"},
 		{"unavailable-accounting", "turns null usage into zero", breakage{front: rewriteReplies(`(_ms|_bytes)":null`, `$1":0`)}, "must be null"},
@@ -144,7 +146,7 @@ func serve(t *testing.T, b breakage) conformance.Target {
 		URL: server.URL, Token: token, Gateway: conformance.Hooks{Kill: kill, Start: start},
 		Levels: []conformance.Level{
 			conformance.Core, conformance.Paired, conformance.Composition, conformance.Development,
-			conformance.Learning, conformance.MCP, conformance.Files,
+			conformance.Learning, conformance.MCP, conformance.Files, conformance.Effects,
 		},
 	}
 }

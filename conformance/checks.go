@@ -123,8 +123,16 @@ var checks = []check{
 	{"events-follow-a-call", Files, "", eventsFollowACall, nil, 0},
 	{"files-survive-a-crash", Files, "I2 S5", filesSurviveACrash, gateway, 0},
 
+	{"cases-are-played-back", Effects, "E6 R5", casesArePlayedBack, nil, 0},
+	{"effects-are-part-of-the-answer", Effects, "E6 R2", effectsArePartOfTheAnswer, nil, 0},
+	{"children-share-the-exchanges", Effects, "E6", childrenShareTheExchanges, nil, 0},
+	{"secrets-are-bound", Effects, "E7", secretsAreBound, nil, 0},
+	{"recording-takes-an-administrator", Effects, "", recordingTakesAnAdministrator, nil, 0},
+	{"an-unknown-call-lists-its-requests", Effects, "", anUnknownCallListsItsRequests, nil, 0},
+
 	{"python-main-job", Python, "", pythonMainJob, nil, 0},
 	{"python-confinement", Python, "E1 E2 E3", pythonConfinement, nil, 0},
 	{"python-settings", Python, "", pythonSettings, nil, 0},
+	{"python-playback", Python, "E6 E7", pythonPlayback, nil, 0},
 	{"python-executor-crash", Python, "E5", pythonExecutorCrash, realExecutor, 0},
 }

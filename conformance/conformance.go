@@ -28,6 +28,7 @@ const (
 	Learning    Level = "learning"
 	MCP         Level = "mcp"
 	Files       Level = "files"
+	Effects     Level = "effects"
 )
 
 // Target is a running implementation. URL and Token are required.

@@ -67,7 +67,7 @@ func (t *checker) failsWith(code string, want contracts.FailureCode) {
 func pythonConfinement(t *checker) {
 	const look = `
 capabilities = [line.split()[1] for line in open("/proc/self/status") if line.startswith("CapEff")]
-ordinary = ("HOME", "USER", "PATH", "LANG", "PYTHONHASHSEED")
+ordinary = ("HOME", "USER", "PATH", "LANG", "PYTHONHASHSEED", "QILBEE_INVOCATION_ID")
 others = {k: v for k, v in os.environ.items() if k not in ordinary and not k.endswith(("_THREADS", "_CPU_COUNT"))}
 value = [others, int(capabilities[0], 16), open("/proc/net/route").readlines()[1:], os.access("/", os.W_OK), os.path.exists("/tmp/mark")]
 open("/tmp/mark", "w").close()`

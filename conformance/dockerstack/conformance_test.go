@@ -29,7 +29,7 @@ func TestConformance(t *testing.T) {
 			conformance.Development,
 			conformance.Learning,
 			conformance.MCP,
-			conformance.Files,
+			conformance.Files, conformance.Effects,
 		},
 		Executor: conformance.Endpoint{
 			Listen: net.JoinHostPort(s.hostAddress, "0"),

@@ -62,7 +62,7 @@ func TestConformanceOverProcesses(t *testing.T) {
 		Token:     c.Token,
 		Levels: []conformance.Level{
 			conformance.Core, conformance.Python, conformance.Paired, conformance.Composition,
-			conformance.Development, conformance.Learning, conformance.MCP, conformance.Files,
+			conformance.Development, conformance.Learning, conformance.MCP, conformance.Files, conformance.Effects,
 		},
 		Gateway: conformance.Hooks{
 			Kill:  each((*cluster.Server).Kill),

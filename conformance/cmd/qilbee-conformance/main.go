@@ -70,7 +70,7 @@ func (o *options) register(command *cobra.Command) {
 	flags.StringSliceVar(&target.Replicas, "replica", nil, "the `URL` of a further gateway of the same platform")
 	flags.StringVar(&o.caFile, "ca-file", "", "the certificate authorities to trust for those")
 	flags.StringSliceVar(&o.levels, "level", []string{string(conformance.Core)},
-		"the `levels` to check: core, python, paired, composition, development, learning, mcp, files")
+		"the `levels` to check: core, python, paired, composition, development, learning, mcp, files, effects")
 	flags.StringSliceVar(&target.Only, "only", nil, "run these `checks`, and skip the rest")
 	flags.DurationVar(&target.Patience, "patience", 90*time.Second,
 		"how long the target gets to reach a state that it owes")

@@ -134,7 +134,7 @@ func (e *Executor) Info(context.Context) (executor.Info, error) {
 		Ceiling: contracts.MaxLimits(), Network: true, Capacity: 1000, Mark: e.mark(),
 	}
 	if !e.faults.NoFiles {
-		info.Features = []executor.Feature{executor.FeatureFiles, executor.FeatureEvents}
+		info.Features = []executor.Feature{executor.FeatureFiles, executor.FeatureEvents, executor.FeatureEffects}
 	}
 	if e.faults.Full {
 		info.Capacity = 0

@@ -17,7 +17,8 @@ type operation struct {
 	ticket contracts.Ticket
 	input  Input
 	// given are the contents that had been staged for it.
-	given []string
+	given   []string
+	effects effects
 
 	outcome contracts.Outcome
 	usage   contracts.Usage
@@ -69,6 +70,7 @@ func (e *Executor) admit(d executor.Dispatch) {
 		_ = json.Unmarshal([]byte(d.Artifact.Source), &source) // Describe has read it
 		op.input = inputOf(d)
 		op.given = slices.Sorted(maps.Values(e.staged[d.Ticket.Operation]))
+		op.effects = effectsOf(d, source.Requests[op.input.Tag])
 		e.ran[op.input.Tag]++
 		if content := op.input.Writes; content != "" {
 			op.input.Value, _ = strictjson.Marshal(File(content)) // it has only text and a number
@@ -123,6 +125,7 @@ func (op *operation) fail(code contracts.FailureCode, usage contracts.Usage) {
 
 func (op *operation) end(outcome contracts.Outcome, usage contracts.Usage, result contracts.Result) {
 	if op.running() {
+		op.effects.addTo(&result, outcome)
 		op.outcome, op.usage, op.result = outcome, usage, result
 		op.notify()
 	}

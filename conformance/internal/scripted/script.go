@@ -54,6 +54,8 @@ type Source struct {
 	On map[string]Action `json:"on,omitzero"`
 	// Otherwise, if set, is the action for the rest.
 	Otherwise Action `json:"otherwise,omitzero"`
+	// Requests are by tag. Any other call makes none.
+	Requests map[string]Requests `json:"requests,omitzero"`
 	// Calls and Secrets are what it declares.
 	Calls   []string `json:"calls,omitzero"`
 	Secrets []string `json:"secrets,omitzero"`
