@@ -21,11 +21,15 @@ type Binding struct {
 	Harness         string        `json:"harness"`
 	Comparison      digest.Digest `json:"comparison,omitzero" doc:"What an outside evaluator registered."`
 	Move            MoveBasis     `json:"move,omitzero" doc:"Only under move.v1."`
+	LiveEval        bool          `json:"live_eval,omitzero" doc:"Whether an administrator allowed it what live_eval does, though its policy does not."`
 
 	// These are only under paired.v1.
 	AfterRevocation bool `json:"after_revocation,omitzero" doc:"Whether the baseline release, or an artifact that it pins, was revoked."`
 	EarlierRelease  int  `json:"earlier_release,omitzero" doc:"After a revocation, the release whose artifact is the baseline, if one is usable."`
 }
+
+// Live reports whether the evaluation gets the tool's secrets, and runs the cases that have no http for real (E6).
+func (b Binding) Live() bool { return b.LiveEval || b.Policy.LiveEval }
 
 // ComparedRelease is the number of the release that has the artifact Baseline.
 func (b Binding) ComparedRelease() int { return cmp.Or(b.EarlierRelease, b.BaselineRelease) }
@@ -126,6 +130,15 @@ type EvaluationRequest struct {
 	Comparison   *Comparison  `json:"comparison,omitzero" doc:"From the outside evaluator that the policy names."`
 
 	KeepRollbacks bool `json:"keep_rollbacks,omitzero" doc:"Refuse, as release_mismatch, code that the tool was rolled back from."`
+	LiveEval      bool `json:"live_eval,omitzero" doc:"Evaluate as if the policy had live_eval, and leave the policy as it is. Needs policy_admin."`
+}
+
+// Size is about how many bytes the exchanges have.
+func (c Conditions) Size() (size int) {
+	for _, exchange := range c.HTTP {
+		size += exchange.size()
+	}
+	return size
 }
 
 // Grade is how one side did on one case.
@@ -145,7 +158,7 @@ type CaseRun struct {
 	Score      *float64 `json:"score,omitzero"`
 	Invocation string   `json:"invocation,omitzero"`
 	Scoring    string   `json:"scoring,omitzero" doc:"The scorer's call."`
-	Note       string   `json:"note,omitzero" doc:"Why the case did not run, or its grade is unknown."`
+	Note       string   `json:"note,omitzero" doc:"Why the case did not run, or its grade is unknown, or how its requests differ from those expected."`
 	Usage      Usage    `json:"usage"`
 	Starved    bool     `json:"starved,omitzero" doc:"Whether it timed out without spending its processor time."`
 }
@@ -154,7 +167,7 @@ type CaseRun struct {
 type CaseResult struct {
 	Candidate CaseRun  `json:"candidate"`
 	Baseline  *CaseRun `json:"baseline"`
-	// Seen marks a case of the holdout whose input is also a visible case's.
+	// Seen marks a case of the holdout whose input and conditions are also a visible case's.
 	Seen bool `json:"seen,omitzero"`
 	// Erased marks a case that a move could not run, and that the tool no longer holds. It does not count.
 	Erased bool `json:"erased,omitzero"`

@@ -125,19 +125,20 @@ type CallRequest struct {
 
 // Receipt is the durable record of one invocation.
 type Receipt struct {
-	ID             string        `json:"id"`
-	State          State         `json:"state" enum:"running,pending_or_unknown,succeeded,failed,cancelled,not_started,abandoned"`
-	Reason         string        `json:"reason,omitzero" doc:"Why the outcome is unknown, or the call was abandoned."`
-	Tool           string        `json:"tool"`
-	Release        *int          `json:"release" doc:"Null for a call of a draft, or one that serves an evaluation or a development."`
-	Parent         string        `json:"parent,omitzero" doc:"ID of the call that made this one."`
-	Evaluation     string        `json:"evaluation,omitzero"`
-	Development    string        `json:"development,omitzero"`
-	Hidden         bool          `json:"hidden,omitzero" doc:"Whether it ran a hidden case, which no model or proposer may see."`
-	Caller         string        `json:"caller"`
-	ArtifactDigest digest.Digest `json:"artifact_digest"`
-	InputDigest    digest.Digest `json:"input_digest"`
-	ProfileDigest  digest.Digest `json:"profile_digest"`
+	ID               string        `json:"id"`
+	State            State         `json:"state" enum:"running,pending_or_unknown,succeeded,failed,cancelled,not_started,abandoned"`
+	Reason           string        `json:"reason,omitzero" doc:"Why the outcome is unknown, or the call was abandoned."`
+	Tool             string        `json:"tool"`
+	Release          *int          `json:"release" doc:"Null for a call of a draft, or one that serves an evaluation or a development."`
+	Parent           string        `json:"parent,omitzero" doc:"ID of the call that made this one."`
+	Evaluation       string        `json:"evaluation,omitzero"`
+	Development      string        `json:"development,omitzero"`
+	Hidden           bool          `json:"hidden,omitzero" doc:"Whether it ran a hidden case, which no model or proposer may see."`
+	Caller           string        `json:"caller"`
+	ArtifactDigest   digest.Digest `json:"artifact_digest"`
+	InputDigest      digest.Digest `json:"input_digest"`
+	ProfileDigest    digest.Digest `json:"profile_digest"`
+	ConditionsDigest digest.Digest `json:"conditions_digest,omitzero" doc:"Of the http and now that it ran under, if any."`
 	Result
 	PayloadErased   bool            `json:"payload_erased,omitzero" doc:"Whether the output, error and logs are empty because they were erased."`
 	Recovered       bool            `json:"recovered,omitzero" doc:"Whether a restore lost its record, which was then rebuilt, without the input, from its executor's journal."`

@@ -38,8 +38,8 @@ type PolicySpec struct {
 	MaxMeanCPUMS      int64 `json:"max_mean_cpu_ms,omitzero" doc:"Ceiling on the candidate's cost."`
 	MaxP95WallMS      int64 `json:"max_p95_wall_ms,omitzero" doc:"Ceiling on its latency."`
 	SeparatePublisher bool  `json:"separate_publisher,omitzero" doc:"Whoever pushed a revision may not publish it."`
-	LiveEval          bool  `json:"live_eval,omitzero" doc:"Let unreleased revisions use the network, with real effects, and give evaluations the tool's secrets."`
-	HiddenWithNetwork bool  `json:"hidden_with_network,omitzero" doc:"Give hidden cases to a tool that has network access, and so can leak them."`
+	LiveEval          bool  `json:"live_eval,omitzero" doc:"Let drafts, and the cases of evaluations that have no http, use the network, with real effects. Give evaluations the tool's secrets."`
+	HiddenWithNetwork bool  `json:"hidden_with_network,omitzero" doc:"Let hidden cases run with real network access, through which the tool can leak them."`
 
 	SafetySignals bool         `json:"safety_signals,omitzero" doc:"Let a key with safety revoke an artifact, and the tool fall back."`
 	Review        ReviewPolicy `json:"review,omitzero"`

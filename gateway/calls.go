@@ -23,26 +23,46 @@ func (g *Gateway) Call(
 	request contracts.CallRequest, timeout time.Duration,
 ) (contracts.Receipt, error) {
 	purpose, action, needs := invocation.Live, "call", contracts.CanInvoke
-	if request.Draft != "" {
+	switch {
+	case request.Record:
+		purpose, action, needs = invocation.Recording, "call.record", contracts.CanDevelop
+	case request.Draft != "":
 		purpose, action, needs = invocation.Draft, "call.draft", contracts.CanDevelop
 	}
 	permit, err := g.gate.InScope(ctx, caller, scope, action, needs)
+	if err == nil && request.Record {
+		err = g.gate.Require(ctx, permit, contracts.CanPolicyAdmin)
+	}
 	if err != nil {
 		return contracts.Receipt{}, err
 	}
-	if err := contracts.CheckID(id); err != nil {
+	if err := checkCall(id, request); err != nil {
 		return contracts.Receipt{}, err
 	}
-	expects := request.ExpectedRelease != 0 || request.ExpectedArtifact != ""
-	if purpose == invocation.Draft && (!request.Draft.Valid() || expects) {
-		const rule = "a draft is an artifact's whole digest, and goes with no expectation"
-		return contracts.Receipt{}, contracts.InvalidRequest.Errorf(rule)
-	}
-	return g.Invoke(ctx, permit.In, id, invocation.Request{
+	asked := invocation.Request{
 		Purpose: purpose, Caller: caller.Subject, Tool: request.Tool, GeneratedID: request.GeneratedID,
 		Key:             &caller.Grant,
 		ExpectedRelease: request.ExpectedRelease, ExpectedArtifact: cmp.Or(request.Draft, request.ExpectedArtifact),
-	}, request.Input, timeout)
+	}
+	c := content{Payload: invocation.Payload{Input: request.Input}}
+	if request.Record {
+		detail := map[string]string{"call": id, "artifact": string(request.Draft)}
+		asked.Consent, c.audit = invocation.ByAdministrator, func(tx *storage.Tx) { permit.Audit(tx, asked.Tool, detail) }
+	}
+	return g.invoke(ctx, permit.In, id, asked, c, timeout)
+}
+
+func checkCall(id string, request contracts.CallRequest) error {
+	if err := contracts.CheckID(id); err != nil {
+		return err
+	}
+	switch expects := request.ExpectedRelease != 0 || request.ExpectedArtifact != ""; {
+	case request.Record && request.Draft == "":
+		return contracts.InvalidRequest.Errorf(`"record" goes with "draft", the digest of the artifact to run`)
+	case request.Draft != "" && (!request.Draft.Valid() || expects):
+		return contracts.InvalidRequest.Errorf("a draft is an artifact's whole digest, and goes with no expectation")
+	}
+	return nil
 }
 
 // Open lists a scope's calls that are not final, as they are stored.

@@ -69,8 +69,12 @@ func (g *Gateway) reserveChild(ctx context.Context, parent invocation.Invocation
 		if request.Input, err = digest.JSON(asked.Input); err == nil {
 			err = g.collectForChild(ctx, parent, asked.Input)
 		}
+		c := content{Payload: invocation.Payload{Input: asked.Input}}
 		if err == nil {
-			_, err = g.reserve(ctx, parent.Namespace, parent.ChildID(asked.Number), request, asked.Input)
+			c.Conditions, c.answered, err = g.calls.TreeConditions(ctx, parent)
+		}
+		if err == nil {
+			_, err = g.reserve(ctx, parent.Namespace, parent.ChildID(asked.Number), request, c)
 		}
 	}
 	refusal, ok := errors.AsType[*contracts.Error](err)

@@ -16,12 +16,28 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// Invoke is Call for a service that has authorised its caller. It fills in request.Input.
+// Invoke is Call for a service that has authorised its caller. It fills in the request's digests of the payload.
 func (g *Gateway) Invoke(
-	ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage,
+	ctx context.Context, in contracts.Namespace, id string, request invocation.Request, payload invocation.Payload,
 	timeout time.Duration,
 ) (contracts.Receipt, error) {
-	size := len(input)
+	return g.invoke(ctx, in, id, request, content{Payload: payload}, timeout)
+}
+
+// content is what a reservation needs beside its request.
+type content struct {
+	invocation.Payload
+	// answered is as in a child's dispatch.
+	answered []int
+	// audit, if set, stages an entry in the commit that reserves the call.
+	audit func(*storage.Tx)
+}
+
+func (g *Gateway) invoke(
+	ctx context.Context, in contracts.Namespace, id string, request invocation.Request, c content,
+	timeout time.Duration,
+) (contracts.Receipt, error) {
+	input, size := c.Input, len(c.Input)
 	if size > strictjson.LargeBytes {
 		if err := g.checkSize(ctx, in, id, request, input); err != nil {
 			return contracts.Receipt{}, err
@@ -31,6 +47,9 @@ func (g *Gateway) Invoke(
 	if request.Input, err = digest.JSON(input); err != nil {
 		return contracts.Receipt{}, cmp.Or(strictjson.Check("the input", input), err)
 	}
+	if request.Conditions, err = c.Conditions.Digest(); err != nil {
+		return contracts.Receipt{}, err
+	}
 	var found row
 	lookUp := g.mustLookUp(in, id, request, input)
 	if lookUp {
@@ -39,7 +58,7 @@ func (g *Gateway) Invoke(
 		}
 	}
 	if !found.Exists() {
-		sent, refusal := g.reserve(ctx, in, id, request, input)
+		sent, refusal := g.reserve(ctx, in, id, request, c)
 		if refusal == nil {
 			if size > transfer.Small {
 				// The input counts against the request until it has left, and not while the tool runs.
@@ -75,7 +94,7 @@ func (g *Gateway) mustLookUp(
 ) bool {
 	tool, known := g.recallTool(in, request.Tool)
 	return !known || len(tool.Value.Granted.Secrets) > 0 || len(input) > transfer.Small ||
-		len(contracts.FindFiles(input)) > 0 ||
+		len(contracts.FindFiles(input)) > 0 || request.Conditions != "" ||
 		(request.Rules().Quota && !g.quota.HasRoom(in.Tenant)) || g.following(callstore.Key(in, id)) != nil
 }
 

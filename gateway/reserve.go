@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -24,7 +23,7 @@ const firstCheck = 2 * time.Second
 // committed (I1, I2). If the store cannot say, nothing is sent, and the
 // reservation, should it exist, is fenced in time.
 func (g *Gateway) reserve(
-	ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage,
+	ctx context.Context, in contracts.Namespace, id string, request invocation.Request, c content,
 ) (*sentCall, error) {
 	finish, err := g.admit(ctx, in, request)
 	if err != nil {
@@ -32,7 +31,7 @@ func (g *Gateway) reserve(
 	}
 	var call reservation
 	if err = g.executors.CheckRestorePending(ctx); err == nil {
-		call, err = g.prepare(ctx, invocation.Reservation{Namespace: in, ID: id, Request: request}, input)
+		call, err = g.prepare(ctx, invocation.Reservation{Namespace: in, ID: id, Request: request}, c)
 	}
 	if err != nil {
 		finish()
@@ -71,11 +70,18 @@ type reservation struct {
 	message  executor.Dispatch
 	// given are the files that its input names.
 	given []contracts.File
+	audit func(*storage.Tx)
 	// began is before it was committed.
 	began time.Time
 }
 
 func (r reservation) hasFiles() bool { return len(r.given)+len(r.message.Artifact.Files) > 0 }
+
+func (r reservation) need() placement.Need {
+	d := r.message
+	effects := d.Conditions.HTTP != nil || !d.Conditions.Now.IsZero() || d.Record || len(d.Bound) > 0
+	return placement.Need{Profile: d.Profile, Files: r.hasFiles(), Effects: effects, Child: d.Child}
+}
 
 type toolKey struct {
 	contracts.Namespace
@@ -103,13 +109,13 @@ func (g *Gateway) recallTool(in contracts.Namespace, name string) (_ storage.Row
 
 // prepare first trusts the tool as it was last read, and has the commit check that. Failing that it reads the
 // tool again. Either way, a call sees every rollback, revocation and withdrawal acknowledged before it (I10).
-func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input json.RawMessage) (reservation, error) {
+func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, c content) (reservation, error) {
 	var first error
-	given := contracts.FindFiles(input)
+	given := contracts.FindFiles(c.Input)
 	known, ok := g.recallTool(r.Namespace, r.Request.Tool)
 	// With files a conflict has a third cause, so those calls do not take the tool on trust.
 	if ok && len(given) == 0 {
-		call, err := g.reserveWithTool(ctx, r, plannedTool{known, true}, input, nil)
+		call, err := g.reserveWithTool(ctx, r, plannedTool{known, true}, c, nil)
 		if err == nil || errors.Is(err, storage.ErrUnknown) || errors.Is(err, contracts.Overloaded) {
 			return call, err
 		}
@@ -124,21 +130,21 @@ func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, input j
 	if errors.Is(first, storage.ErrConflict) && tool.Version == known.Version && r.Request.Purpose != invocation.Child {
 		return reservation{}, first // the ID is taken
 	}
-	return g.reserveWithTool(ctx, r, plannedTool{Row: tool}, input, given)
+	return g.reserveWithTool(ctx, r, plannedTool{Row: tool}, c, given)
 }
 
 func (g *Gateway) reserveWithTool(
-	ctx context.Context, r invocation.Reservation, tool plannedTool, input json.RawMessage, given []contracts.File,
+	ctx context.Context, r invocation.Reservation, tool plannedTool, c content, given []contracts.File,
 ) (call reservation, err error) {
-	if call.message, err = g.planner.Plan(ctx, &r, tool.Value, input); err != nil {
+	if call.message, err = g.planner.Plan(ctx, &r, tool.Value, c.Payload); err != nil {
 		return call, err
 	}
+	call.message.Answered, call.audit = c.answered, c.audit
 	call.given, r.GivenFiles = given, len(given) > 0
 	if err := g.checkFiles(ctx, r, given); err != nil {
 		return call, err
 	}
-	need := placement.Need{Profile: call.message.Profile, Files: call.hasFiles(), Child: call.message.Child}
-	if call.slot, err = g.executors.Acquire(ctx, need); err != nil {
+	if call.slot, err = g.executors.Acquire(ctx, call.need()); err != nil {
 		return call, err
 	}
 	r.Placement = call.slot.Placement
@@ -147,12 +153,12 @@ func (g *Gateway) reserveWithTool(
 	}
 	if err == nil {
 		call.began = time.Now()
-		call.reserved, err = g.commit(ctx, r, call, tool)
+		call.reserved, err = g.commit(ctx, r, &call, tool)
 	}
 	if err != nil {
 		call.slot.Release()
 	}
-	call.message.Ticket = call.reserved.Value.Ticket()
+	call.message.Ticket, call.message.Memo = call.reserved.Value.Ticket(), call.reserved.Value.Memo()
 	return call, err
 }
 
@@ -179,7 +185,7 @@ func (g *Gateway) claimInput(ctx context.Context, call *reservation, tenant stri
 
 // commit takes a child's ancestors from memory if it took the tool from there, and then tries only once.
 func (g *Gateway) commit(
-	ctx context.Context, r invocation.Reservation, call reservation, tool plannedTool,
+	ctx context.Context, r invocation.Reservation, call *reservation, tool plannedTool,
 ) (row, error) {
 	isChild, find := r.Request.Purpose == invocation.Child, g.calls.Find
 	if tool.recalled {
@@ -198,6 +204,9 @@ func (g *Gateway) commit(
 			holds := g.files.In(r.Namespace)
 			err = holds.Stage(ctx, tx, files.ReaderFor(r.Request), files.CallHolder(r), call.given)
 		}
+		if err == nil {
+			err = call.stagePayload(tx, &r)
+		}
 		if err != nil {
 			return row{}, err
 		}
@@ -207,7 +216,9 @@ func (g *Gateway) commit(
 		if tool.recalled {
 			tool.Guard(tx)
 		}
-		callstore.Inputs.New(r.Namespace, r.ID, call.message.Input).PutChecked(tx)
+		if call.audit != nil {
+			call.audit(tx)
+		}
 		switch err := tx.Commit(ctx, g.store); {
 		case errors.Is(err, storage.ErrConflict) && isChild && !tool.recalled:
 			continue // its ancestors' records have other writers
@@ -221,6 +232,21 @@ func (g *Gateway) commit(
 		}
 		return reserved, nil
 	}
+}
+
+// stagePayload stages the call's input and conditions. A recording's time is that of its reservation.
+func (r *reservation) stagePayload(tx *storage.Tx, bound *invocation.Reservation) (err error) {
+	conditions := &r.message.Conditions
+	if bound.Request.Purpose == invocation.Recording {
+		conditions.Now = tx.Now.Truncate(time.Second)
+		bound.Conditions, err = conditions.Digest()
+	}
+	callstore.Inputs.New(bound.Namespace, bound.ID, r.message.Input).PutChecked(tx)
+	if bound.StoresConditions() {
+		conditions.Now = conditions.Now.UTC() // as in their digest
+		callstore.Conditions.New(bound.Namespace, bound.ID, *conditions).Put(tx)
+	}
+	return err
 }
 
 func (g *Gateway) isUnused(ctx context.Context, r invocation.Reservation) bool {

@@ -14,7 +14,8 @@ import (
 )
 
 // Grade judges one run of a case. Only a receipt whose evidence names this
-// artifact and this input can pass or fail it, and only if every call below it has evidence too (R2).
+// artifact, this input and these conditions can pass or fail it, and only if
+// every call below it has evidence too (R2).
 func Grade(
 	c contracts.Case, artifact digest.Digest, receipt contracts.Receipt, below map[string]contracts.Receipt,
 ) contracts.CaseRun {
@@ -34,19 +35,28 @@ func Grade(
 		outside := interferenceIn(receipt, below)
 		run.Usage, run.Starved = proof.usage, proof.starved
 		run.Usage.DelayMS = outside.delayMS
+		mismatch, proven := checkPlayback(c, proof.calls)
 		// Only the exact answer shows that a killed process made no difference.
-		switch passed := passes(c, receipt); {
+		switch passed := mismatch == "" && passes(c, receipt); {
 		case outside.failure != "":
 			run.Note = outside.failure
+		case !proven:
+			run.Note = "the receipt, or that of a call below it, has no evidence for this case's http and now"
 		case outside.processKilled && (!passed || c.Expected == nil):
 			run.Note = noteKilled
 		case passed:
 			run.Grade = contracts.GradePassed
 		default:
-			run.Grade = contracts.GradeFailed
+			run.Grade, run.Note = contracts.GradeFailed, mismatch
 		}
 	}
 	return run
+}
+
+// OutputCounts reports whether a run that Grade judged has an output to score.
+// One that it has a note on is unknown, or made the wrong requests, which no score makes up for.
+func OutputCounts(run contracts.CaseRun, receipt contracts.Receipt) bool {
+	return receipt.State == contracts.StateSucceeded && run.Grade != contracts.GradeUnknown && run.Note == ""
 }
 
 // starved reports whether a call timed out without spending its processor time, as load could make it.

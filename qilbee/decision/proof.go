@@ -48,6 +48,8 @@ func ran(r contracts.Receipt) bool {
 type proof struct {
 	usage   contracts.Usage
 	starved bool
+	// calls are all of them, from the root down.
+	calls []contracts.Receipt
 	// gap, unless empty, says why it shows nothing.
 	gap string
 }
@@ -71,6 +73,7 @@ func prove(receipt contracts.Receipt, below map[string]contracts.Receipt) proof 
 			}
 		}
 		seen[call.ID], p.starved, p.usage = true, p.starved || starved(call), plus(p.usage, call.Evidence.Usage)
+		p.calls = append(p.calls, call)
 		for _, id := range childrenOf(call) {
 			child := below[id]
 			child.ID = id

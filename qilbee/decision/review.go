@@ -14,16 +14,16 @@ const reviewMisses = 20
 // known suites. The same input under another check is fresh, or a proposer could
 // drop a case from the review by making its input visible under a weaker one.
 func Fresh(review []contracts.Case, known ...contracts.Suite) (indexes []int) {
-	byInput := map[digest.Digest][]contracts.Case{}
+	byIdentity := map[digest.Digest][]contracts.Case{}
 	for _, suite := range known {
 		for _, c := range suite.Cases {
-			input := inputValue(c)
-			byInput[input] = append(byInput[input], c)
+			key := identity(c)
+			byIdentity[key] = append(byIdentity[key], c)
 		}
 	}
 	for i, c := range review {
 		same := func(other contracts.Case) bool { return sameCheck(c, other) }
-		if !c.Erased && !slices.ContainsFunc(byInput[inputValue(c)], same) {
+		if !c.Erased && !slices.ContainsFunc(byIdentity[identity(c)], same) {
 			indexes = append(indexes, i)
 		}
 	}

@@ -1,6 +1,7 @@
 package decision
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -17,7 +18,7 @@ func CheckSize(cases []contracts.Case) error {
 	}
 	size := 0
 	for _, c := range cases {
-		size += len(c.ID) + len(c.Input) + len(c.Expected) + len(c.Matches) + len(c.Raises)
+		size += len(c.ID) + len(c.Input) + len(c.Expected) + len(c.Matches) + len(c.Raises) + c.Conditions.Size()
 	}
 	return contracts.CheckSize("the suite", size, contracts.MaxSuiteBytes)
 }
@@ -63,7 +64,7 @@ func Extend(held, given []contracts.Case, hidden bool, admit func(contracts.Case
 	return b.suite, contracts.CheckSize("the suite", len(encoded), contracts.MaxSuiteBytes)
 }
 
-// Holdout makes a holdout of cases. Each input counts once, so it may have only one check.
+// Holdout makes a holdout of cases. Each input counts once under the same conditions, so it may have only one check.
 func Holdout(given []contracts.Case) ([]contracts.Case, error) {
 	if err := CheckSize(given); err != nil {
 		return nil, err
@@ -81,35 +82,38 @@ func Holdout(given []contracts.Case) ([]contracts.Case, error) {
 	}
 	firsts := map[digest.Digest]contracts.Case{}
 	for i, c := range given {
-		if first, seen := firsts[inputValue(c)]; seen && !sameCheck(first, c) {
+		if first, seen := firsts[identity(c)]; seen && !sameCheck(first, c) {
 			return nil, caseError(
 				i, c, contracts.InvalidCases.Errorf("an earlier case has the same input, and another check"),
 			)
 		}
-		firsts[inputValue(c)] = c
+		firsts[identity(c)] = c
 	}
 	return slices.DeleteFunc(cases, func(c contracts.Case) bool {
-		_, first := firsts[inputValue(c)]
-		delete(firsts, inputValue(c))
+		_, first := firsts[identity(c)]
+		delete(firsts, identity(c))
 		return !first
 	}), nil
 }
 
-// Seen marks each case of a holdout whose input is also that of a visible case.
+// Seen marks each case of a holdout whose input and conditions are also those of a visible case.
 func Seen(holdout, visible []contracts.Case) []bool {
 	inputs := map[digest.Digest]bool{}
 	for _, c := range visible {
-		inputs[inputValue(c)] = true
+		inputs[identity(c)] = true
 	}
 	seen := make([]bool, len(holdout))
 	for i, c := range holdout {
-		seen[i] = inputs[inputValue(c)]
+		seen[i] = inputs[identity(c)]
 	}
 	return seen
 }
 
-// inputValue names an input as a JSON value, so that 3 and 3.0 are one.
-func inputValue(c contracts.Case) digest.Digest { return digest.Bytes(strictjson.Normal(c.Input)) }
+// identity names a case's conditions with its input. It takes that as a JSON value, so that 3 and 3.0 are one.
+func identity(c contracts.Case) digest.Digest {
+	conditions, _ := c.Conditions.Digest()
+	return digest.Bytes(strictjson.Normal(c.Input)) + conditions
+}
 
 func checkCase(c contracts.Case) error {
 	if err := c.Check(); err != nil {
@@ -126,11 +130,11 @@ func checkCase(c contracts.Case) error {
 	return err
 }
 
-// slot is something that only one case may fill: an ID, or one kind of check on one input.
+// slot is something that only one case may fill: an ID, or one kind of check on one input and its conditions.
 type slot struct {
-	id    string
-	input digest.Digest
-	check string
+	id                string
+	input, conditions digest.Digest
+	check             string
 }
 
 type suiteBuilder struct {
@@ -169,7 +173,8 @@ func (b *suiteBuilder) add(c contracts.Case) (added bool, err error) {
 }
 
 func slotsOf(c contracts.Case) ([]slot, error) {
-	input, err := digest.JSON(c.Input)
+	input, errInput := digest.JSON(c.Input)
+	conditions, errConditions := c.Conditions.Digest()
 	// An input has one answer or one exception. A looser check can stand beside either.
 	check := "answer"
 	switch {
@@ -178,17 +183,19 @@ func slotsOf(c contracts.Case) ([]slot, error) {
 	case c.Succeeds:
 		check = "succeeds"
 	}
-	slots := []slot{{input: input, check: check}}
+	slots := []slot{{input: input, conditions: conditions, check: check}}
 	if c.ID != "" {
 		slots = append(slots, slot{id: c.ID})
 	}
-	return slots, err
+	return slots, errors.Join(errInput, errConditions)
 }
 
 func sameCase(a, b contracts.Case) bool {
 	inputA, _ := digest.JSON(a.Input)
 	inputB, _ := digest.JSON(b.Input)
-	return inputA == inputB && sameCheck(a, b)
+	conditionsA, _ := a.Conditions.Digest()
+	conditionsB, _ := b.Conditions.Digest()
+	return inputA == inputB && conditionsA == conditionsB && sameCheck(a, b)
 }
 
 func sameCheck(a, b contracts.Case) bool {

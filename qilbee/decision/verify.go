@@ -207,8 +207,10 @@ func regradeSide(
 		return recorded
 	}
 	run, output := grade(recorded.Invocation, c, artifact)
-	if group != HoldoutSet || scorer == "" || x.Receipts[recorded.Invocation].State != contracts.StateSucceeded ||
-		run.Grade == contracts.GradeUnknown {
+	if run.Grade == contracts.GradeFailed && run.Note != "" && recorded.Note != "" {
+		run.Note = recorded.Note // another version may word a mismatch differently
+	}
+	if group != HoldoutSet || scorer == "" || !OutputCounts(run, x.Receipts[recorded.Invocation]) {
 		return run
 	}
 	input, err := ScorerInput(c, output)

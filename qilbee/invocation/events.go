@@ -84,11 +84,26 @@ func (e Reported) apply(v Invocation, now time.Time) (Step, error) {
 	if v.Recovered {
 		now = v.endedAbout(e.Report.Evidence, now)
 	}
-	v = v.withEvidence(&e.Report.Evidence, now)
+	v = v.withEvidence(&e.Report.Evidence, now).withSentRequests(e.Report)
 	if v.HasResult() && !v.Erased {
+		if played := e.Report.Result.Playback; played != nil && v.Request.Purpose == Child {
+			v.Answered = played.Answered
+		}
 		return Step{Next: v, Result: &e.Report.Result, Verified: true}, nil
 	}
 	return Step{Next: v, Verified: true}, nil
+}
+
+// withSentRequests keeps what a lost call is known to have sent, even if someone has resolved it meanwhile.
+func (v Invocation) withSentRequests(report contracts.Report) Invocation {
+	hosts := report.Result.Hosts
+	if report.Evidence.Outcome != contracts.OutcomeLost || hosts == nil || len(hosts.Requests) == 0 || v.Erased {
+		return v
+	}
+	if v.Evidence == nil || v.Evidence.Result == report.Evidence.Result {
+		v.Evidence, v.Lost = &report.Evidence, &report.Result
+	}
+	return v
 }
 
 // withEvidence takes in evidence that has been verified. It is the only way to not_started: the executor
@@ -96,6 +111,9 @@ func (e Reported) apply(v Invocation, now time.Time) (Step, error) {
 func (v Invocation) withEvidence(evidence *contracts.SignedEvidence, now time.Time) Invocation {
 	switch evidence.Outcome {
 	case contracts.OutcomeSucceeded, contracts.OutcomeFailed, contracts.OutcomeCancelled, contracts.OutcomeNotStarted:
+		if v.State != contracts.StateAbandoned {
+			v.Lost = nil // it goes with the evidence that this replaces
+		}
 		switch {
 		case v.State == contracts.StateAbandoned:
 			v.Late = evidence
@@ -167,7 +185,7 @@ func (Erase) apply(v Invocation, _ time.Time) (Step, error) {
 	if !v.State.Final() {
 		return Step{Next: v}, contracts.StillOpen.Errorf("call %s is not final, so it cannot be erased", v.ID)
 	}
-	v.Erased, v.Requests = true, slices.Clone(v.Requests)
+	v.Erased, v.Lost, v.Requests = true, nil, slices.Clone(v.Requests)
 	for i, request := range v.Requests {
 		if request.Refusal != nil { // which may quote the input that was refused
 			v.Requests[i].Refusal = &contracts.Failure{Code: request.Refusal.Code, Message: contracts.ErasedText}

@@ -33,6 +33,8 @@ type Family struct {
 	// Tainted is whether a call below it was cancelled, or was unknown to the tool that waited for it.
 	Tainted   bool                 `json:"tainted,omitzero"`
 	TreeUsage *contracts.TreeUsage `json:"tree_usage,omitzero"`
+	// Answered is from the Playback of a child that has ended, so that later calls of its tree need not read its result.
+	Answered []int `json:"answered,omitzero"`
 }
 
 // ChildRecord is what became of a request: it was reserved under its ChildID, unless it was refused.
@@ -78,7 +80,7 @@ func (v Invocation) Stuck() bool { return v.State == contracts.StateUnknown && v
 func (v Invocation) ChildRequest(number int, pinned contracts.Component) Request {
 	parent := v.Request
 	return Request{
-		Purpose: Child, Job: parent.Job, Caller: parent.Caller, CeilingMS: parent.CeilingMS,
+		Purpose: Child, Job: parent.Job, Caller: parent.Caller, CeilingMS: parent.CeilingMS, Conditions: v.Conditions,
 		Tool: pinned.Tool, ExpectedRelease: pinned.Release, ExpectedArtifact: pinned.Artifact,
 		Ancestry: Ancestry{v.ID, cmp.Or(parent.Root, v.ID), number, parent.rootPurpose()},
 	}

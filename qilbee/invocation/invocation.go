@@ -29,6 +29,9 @@ type Reservation struct {
 	Release  int           `json:"release,omitzero"`
 	Artifact digest.Digest `json:"artifact"`
 	Profile  digest.Digest `json:"profile"`
+	// Conditions are those that it runs under: its request's, with an empty list of exchanges if it is
+	// played back and has none, or a recording's time.
+	Conditions digest.Digest `json:"conditions,omitzero"`
 	// Network is whether the call, or any below it, can have effects outside its sandbox.
 	Network bool `json:"network,omitzero"`
 	// Composite is whether it can make calls of its own.
@@ -42,6 +45,11 @@ type Reservation struct {
 
 // Operation names the call to its executor.
 func (r Reservation) Operation() string { return r.Tenant + "/" + r.Scope + "/" + r.ID }
+
+// StoresConditions reports whether the call's conditions are stored beside its input, for the calls below it.
+func (r Reservation) StoresConditions() bool {
+	return r.Conditions != "" && r.Composite && r.Request.Purpose != Child
+}
 
 // SlowMS is the time past which the call may break a ceiling on latency, or 0 if there is none.
 // The times of a tree's calls are added up, so there any time may.
@@ -63,6 +71,8 @@ type Invocation struct {
 	CancelRequested bool            `json:"cancel_requested,omitzero"`
 	// Evidence is the executor's final report: an outcome, or that it has none.
 	Evidence *contracts.SignedEvidence `json:"evidence,omitzero"`
+	// Lost is the result that Evidence signs, if the call was lost after it had begun to send requests.
+	Lost *contracts.Result `json:"lost,omitzero"`
 	// Late is an outcome that arrived after the call was abandoned (I7).
 	Late       *contracts.SignedEvidence `json:"late,omitzero"`
 	ResolvedBy string                    `json:"resolved_by,omitzero"`
@@ -87,7 +97,7 @@ func Reserve(r Reservation, now time.Time) Invocation {
 // Replay refuses a request that reuses the invocation's ID for something else.
 func (v Invocation) Replay(r Request) error {
 	var differs string
-	r.GeneratedID, r.Key = v.Request.GeneratedID, v.Request.Key
+	r.GeneratedID, r.Key, r.Consent = v.Request.GeneratedID, v.Request.Key, v.Request.Consent
 	r.CeilingMS, r.malformed = v.Request.CeilingMS, v.Request.malformed
 	switch first := v.Request; {
 	case r == first:
@@ -98,6 +108,10 @@ func (v Invocation) Replay(r Request) error {
 		differs = "for another tool"
 	case r.Input != first.Input:
 		differs = "with another input"
+	case r.Conditions != first.Conditions:
+		differs = "with another http or now"
+	case r.Recorded() != first.Recorded():
+		differs = "with another value of record"
 	default:
 		differs = "with another expected release or artifact"
 	}
@@ -137,32 +151,36 @@ func (v Invocation) Outcome() *contracts.SignedEvidence {
 func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
 	evaluation, development := v.Request.jobs()
 	receipt := contracts.Receipt{
-		ID:              v.ID,
-		State:           v.State,
-		Reason:          v.Reason,
-		Tool:            v.Request.Tool,
-		Evaluation:      evaluation,
-		Development:     development,
-		Caller:          v.Request.Caller,
-		ArtifactDigest:  v.Artifact,
-		InputDigest:     v.Request.Input,
-		ProfileDigest:   v.Profile,
-		CancelRequested: v.CancelRequested,
-		Executor:        v.Executor,
-		ExecutorKey:     v.PublicKey,
-		Evidence:        v.Evidence,
-		ResolvedBy:      v.ResolvedBy,
-		ReservedAt:      v.ReservedAt,
-		SettledAt:       v.SettledAt,
-		PayloadErased:   v.Erased,
-		Recovered:       v.Recovered,
-		Hidden:          v.Request.Rules().Hidden,
-		Parent:          v.Request.Parent,
-		Children:        v.ChildIDs(),
-		TreeUsage:       v.TreeUsage,
+		ID:               v.ID,
+		State:            v.State,
+		Reason:           v.Reason,
+		Tool:             v.Request.Tool,
+		Evaluation:       evaluation,
+		Development:      development,
+		Caller:           v.Request.Caller,
+		ArtifactDigest:   v.Artifact,
+		InputDigest:      v.Request.Input,
+		ProfileDigest:    v.Profile,
+		ConditionsDigest: v.Conditions,
+		CancelRequested:  v.CancelRequested,
+		Executor:         v.Executor,
+		ExecutorKey:      v.PublicKey,
+		Evidence:         v.Evidence,
+		ResolvedBy:       v.ResolvedBy,
+		ReservedAt:       v.ReservedAt,
+		SettledAt:        v.SettledAt,
+		PayloadErased:    v.Erased,
+		Recovered:        v.Recovered,
+		Hidden:           v.Request.Rules().Hidden,
+		Parent:           v.Request.Parent,
+		Children:         v.ChildIDs(),
+		TreeUsage:        v.TreeUsage,
 	}
 	if v.Release > 0 {
 		receipt.Release = &v.Release
+	}
+	if v.Lost != nil {
+		receipt.Hosts = v.Lost.Hosts
 	}
 	switch {
 	case v.Late != nil:

@@ -19,6 +19,8 @@ const (
 	Development
 	// DryRun runs a visible case for an author, towards no decision.
 	DryRun
+	// Recording is an administrator's call of a draft, whose exchanges are to become a case.
+	Recording
 	// Child is a composite's call of a release that it pinned.
 	Child
 )
@@ -30,18 +32,41 @@ type Secrets int
 const (
 	NoSecrets Secrets = iota
 	RealSecrets
-	// RealIfLiveEval is RealSecrets if the tool's policy has live_eval, and otherwise NoSecrets.
+	// RealIfLiveEval is RealSecrets if the request has Consent to be live, and otherwise NoSecrets.
 	RealIfLiveEval
 	// Placeholders let a model's candidate run as it would, with nothing real to leak into the next prompt.
 	Placeholders
 )
 
+// Consent says on whose authority an unreleased call may have real effects (E6).
+type Consent int
+
+// The kinds of consent.
+const (
+	// ByPolicy needs live_eval in the tool's policy now. Without that, a call that could have effects is refused.
+	ByPolicy Consent = iota
+	// ByAdministrator was given for this call, or for its evaluation, whatever the policy.
+	ByAdministrator
+	// NoConsent has the call played back, if need be from an empty list of exchanges.
+	NoConsent
+)
+
+// ConsentOf is the consent of work that started under a policy, which no later change of policy can then make live.
+func ConsentOf(liveEval bool) Consent {
+	if liveEval {
+		return ByPolicy
+	}
+	return NoConsent
+}
+
 // Rules are what a purpose gives a call.
 type Rules struct {
 	// Secrets are the call's own, and ChildSecrets those of every call below it.
 	Secrets, ChildSecrets Secrets
-	// Unreleased calls run code that nobody has published. They reach the network only if the policy has live_eval.
+	// Unreleased calls run code that nobody has published. They reach the network only with Consent.
 	Unreleased bool
+	// Offline calls never have that.
+	Offline bool
 	// Quota is whether the call counts against its tenant's limits. Evaluations and
 	// developments pace themselves, and a child's root may hold the tenant's last place.
 	Quota bool
@@ -70,8 +95,9 @@ var rules = map[Purpose]Rules{
 		Hidden:       true,
 		Quota:        true,
 	},
-	Development: {Secrets: Placeholders, ChildSecrets: Placeholders, Unreleased: true, Graded: true},
-	DryRun:      {Secrets: NoSecrets, ChildSecrets: NoSecrets, Unreleased: true, Graded: true, Quota: true},
+	Development: {Secrets: Placeholders, ChildSecrets: Placeholders, Unreleased: true, Offline: true, Graded: true},
+	DryRun:      {Secrets: NoSecrets, ChildSecrets: NoSecrets, Unreleased: true, Offline: true, Graded: true, Quota: true},
+	Recording:   {Secrets: RealSecrets, ChildSecrets: RealSecrets, Unreleased: true, Quota: true},
 }
 
 // Rules looks up the request's purpose. A child is a release, and takes the rest from the root of its tree.

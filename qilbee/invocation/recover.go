@@ -7,22 +7,24 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
 
 // memo is what a reservation binds beyond its ticket.
 type memo struct {
-	Request     Request `json:"request"`
-	Release     int     `json:"release,omitzero"`
-	Network     bool    `json:"network,omitzero"`
-	Composite   bool    `json:"composite,omitzero"`
-	OutputBytes int     `json:"output_bytes,omitzero"`
+	Request     Request       `json:"request"`
+	Release     int           `json:"release,omitzero"`
+	Network     bool          `json:"network,omitzero"`
+	Composite   bool          `json:"composite,omitzero"`
+	OutputBytes int           `json:"output_bytes,omitzero"`
+	Conditions  digest.Digest `json:"conditions,omitzero"`
 }
 
 // Memo is for the executor's journal to keep, so that Recover can rebuild the reservation.
 func (r Reservation) Memo() string {
 	r.Request.Input = ""
-	text, _ := strictjson.Marshal(memo{r.Request, r.Release, r.Network, r.Composite, r.OutputBytes})
+	text, _ := strictjson.Marshal(memo{r.Request, r.Release, r.Network, r.Composite, r.OutputBytes, r.Conditions})
 	return string(text)
 }
 
@@ -45,6 +47,7 @@ func Recover(ticket contracts.Ticket, memoText, executor, publicKey string) (Inv
 		Release:     m.Release,
 		Artifact:    ticket.Artifact,
 		Profile:     ticket.Profile,
+		Conditions:  m.Conditions,
 		Network:     m.Network,
 		Composite:   m.Composite,
 		OutputBytes: m.OutputBytes,

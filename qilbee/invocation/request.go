@@ -1,6 +1,8 @@
 package invocation
 
 import (
+	"encoding/json"
+
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
@@ -10,6 +12,12 @@ import (
 // this subject, so no proposer can read or cancel a case as their own call.
 const Evaluator = "_evaluator"
 
+// Payload is the content that a request names by digests.
+type Payload struct {
+	Input      json.RawMessage
+	Conditions contracts.Conditions
+}
+
 // Request is what must be equal for a second request under one ID to be a replay of the first (I3).
 type Request struct {
 	Purpose Purpose
@@ -17,6 +25,8 @@ type Request struct {
 	Job          string
 	Caller, Tool string
 	Input        digest.Digest
+	// Conditions are its case's or, for a child, those that its parent runs under.
+	Conditions digest.Digest
 	// A live call may expect these of the current release. Any other call runs ExpectedArtifact.
 	ExpectedRelease  int
 	ExpectedArtifact digest.Digest
@@ -29,6 +39,8 @@ type Request struct {
 	GeneratedID bool
 	// Key says which files the input may name, unless the call is the platform's own. It too is neither.
 	Key *contracts.Grant
+	// Consent bears only on how the call is reserved, and is neither as well.
+	Consent Consent
 	// malformed is whether its stored form had a field, or a mix of flags, that no request gives.
 	malformed bool
 }
@@ -44,8 +56,11 @@ func (r Request) rootPurpose() Purpose {
 // UnderDraft reports whether the root of the call's tree runs an author's draft or a model's candidate.
 func (r Request) UnderDraft() bool {
 	root := r.rootPurpose()
-	return root == Draft || root == DryRun || root == Development
+	return root == Draft || root == DryRun || root == Development || root == Recording
 }
+
+// Recorded reports whether the exchanges of the call's tree are recorded.
+func (r Request) Recorded() bool { return r.rootPurpose() == Recording }
 
 // jobs sorts Job into the two fields that receipts and records have for it.
 func (r Request) jobs() (evaluation, development string) {
@@ -72,12 +87,14 @@ type storedRequest struct {
 	OfDraft          bool          `json:"of_draft,omitzero"`
 	Hidden           bool          `json:"hidden,omitzero"`
 	CeilingMS        int64         `json:"ceiling_ms,omitzero"`
+	Conditions       digest.Digest `json:"conditions,omitzero"`
+	Record           bool          `json:"record,omitzero"`
 }
 
 func (r Request) stored() storedRequest {
 	evaluation, development := r.jobs()
 	return storedRequest{
-		Caller: r.Caller, Tool: r.Tool, Input: r.Input,
+		Caller: r.Caller, Tool: r.Tool, Input: r.Input, Conditions: r.Conditions, Record: r.Recorded(),
 		ExpectedRelease: r.ExpectedRelease, ExpectedArtifact: r.ExpectedArtifact,
 		Evaluation: evaluation, Development: development, Hidden: r.Rules().Hidden, CeilingMS: r.CeilingMS,
 		Draft: r.UnderDraft() && r.Purpose != Child, OfDraft: r.UnderDraft() && r.Purpose == Child,
@@ -97,6 +114,8 @@ func (s storedRequest) rootPurpose() Purpose {
 		return Development
 	case s.DryRun:
 		return DryRun
+	case s.Record:
+		return Recording
 	case s.Draft || s.OfDraft:
 		return Draft
 	}
@@ -118,6 +137,7 @@ func (r *Request) UnmarshalJSON(text []byte) error {
 	*r = Request{
 		Purpose: s.rootPurpose(), Job: s.Evaluation + s.Development, Caller: s.Caller, Tool: s.Tool, Input: s.Input,
 		ExpectedRelease: s.ExpectedRelease, ExpectedArtifact: s.ExpectedArtifact, CeilingMS: s.CeilingMS,
+		Conditions: s.Conditions,
 	}
 	if s.Parent != "" {
 		r.Purpose, r.Ancestry = Child, Ancestry{s.Parent, s.Root, s.Number, s.rootPurpose()}

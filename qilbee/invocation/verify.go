@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
 // Verify refuses an invocation that no run of events could have made: one whose
@@ -24,12 +25,19 @@ func (v Invocation) Verify() error {
 	switch {
 	case v.Request.malformed:
 		return errors.New("its request has a field, or a mix of flags, that no purpose gives")
+	case v.Lost != nil && !v.signsLost():
+		return errors.New("the requests that it lists are not those that its executor signed, or were not erased")
 	case !v.followsEvidence():
 		return fmt.Errorf("its evidence does not give the state %q", v.State)
 	case v.State.Final() == v.SettledAt.IsZero():
 		return errors.New("its state and its time of settling disagree")
 	}
 	return nil
+}
+
+func (v Invocation) signsLost() bool {
+	sum, err := digest.Of(v.Lost)
+	return err == nil && v.Evidence != nil && v.Evidence.Result == sum && !v.Erased
 }
 
 func (v Invocation) followsEvidence() bool {

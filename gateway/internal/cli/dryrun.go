@@ -12,8 +12,7 @@ import (
 
 // dryRun runs a tool that has been read on its visible cases.
 func (r *shipRun) dryRun(ctx context.Context, s shipFlags) (*contracts.DryRun, error) {
-	setsLiveEval := s.push.liveEval
-	s.push.liveEval = false
+	s.eval.request.LiveEval, s.push.liveEval = s.push.liveEval, false
 	if err := s.complete(ctx, r.app); err != nil {
 		return nil, err
 	}
@@ -35,8 +34,7 @@ func (r *shipRun) dryRun(ctx context.Context, s shipFlags) (*contracts.DryRun, e
 		r.note("a dry run leaves out the %s of %s", count(hidden, "hidden case"), run.Tool)
 	}
 	run.Refusals = slices.DeleteFunc(run.Refusals, func(refusal contracts.Refusal) bool {
-		return (refusal.Code == contracts.BreakingChange && s.publish.AllowBreaking) ||
-			(refusal.Code == contracts.NotGranted && setsLiveEval)
+		return refusal.Code == contracts.BreakingChange && s.publish.AllowBreaking
 	})
 	if pending := r.pendingChildren(s); len(pending) > 0 && run.Outcome != contracts.DryRunSkipped {
 		run.Reason = fmt.Sprintf("%s; with the current release, %s", waitsFor(pending), run.Reason)

@@ -8,25 +8,38 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-// requestGrants makes an administrator's push grant what its flags name, and applies --live-eval.
+// requestGrants makes an administrator's push grant what its flags name, and applies --live-eval at once.
 func (a *app) requestGrants(ctx context.Context, push *pushFlags) error {
+	if err := a.markGrants(ctx, push); err != nil {
+		return err
+	}
+	policy, err := a.policyToMakeLive(ctx, *push)
+	if err != nil || policy == nil {
+		return err
+	}
+	// The push goes first, so that a refused file changes no policy.
+	if _, err := a.client.Push(ctx, push.name, push.request); err != nil {
+		return push.explain(err)
+	}
+	return a.allowLiveEval(ctx, push.name, *policy)
+}
+
+// markGrants is requestGrants without the change of policy.
+func (a *app) markGrants(ctx context.Context, push *pushFlags) error {
 	if r := push.request; len(r.Hosts)+len(r.Secrets) == 0 && r.Profile == "" && !push.liveEval {
 		return nil
 	}
 	me, err := a.client.Me(ctx)
-	if err != nil {
-		return err
-	}
 	push.request.Grant = me.Can(contracts.CanPolicyAdmin)
-	if !push.liveEval {
-		return nil
-	}
-	push.request.GrantCalls = push.request.Grant
-	return a.allowLiveEval(ctx, *push)
+	push.request.GrantCalls = push.request.Grant && push.liveEval
+	return err
 }
 
-// allowLiveEval turns live evaluation on in a tool's policy, unless it is on already.
-func (a *app) allowLiveEval(ctx context.Context, push pushFlags) error {
+// policyToMakeLive returns the tool's policy if --live-eval is to change it, and otherwise nil.
+func (a *app) policyToMakeLive(ctx context.Context, push pushFlags) (*contracts.PolicyStatus, error) {
+	if !push.liveEval {
+		return nil, nil
+	}
 	tool, administrator := push.name, push.request.Grant
 	policy, err := a.client.Policy(ctx, tool)
 	if errors.Is(err, contracts.NotFound) {
@@ -34,17 +47,26 @@ func (a *app) allowLiveEval(ctx context.Context, push pushFlags) error {
 	}
 	switch {
 	case errors.Is(err, contracts.Forbidden) && !administrator:
-		return nil // it may be allowed already, and the server decides
+		return nil, nil // it may be allowed already, and the server decides
 	case err != nil || policy.Parameters.LiveEval:
-		return err
+		return nil, err
 	case !administrator:
-		return contracts.NotGranted.Errorf("the policy of %s does not allow live evaluation: "+
+		return nil, contracts.NotGranted.Errorf("the policy of %s does not allow live evaluation: "+
 			"ask someone with policy_admin to add --live-eval to it", tool)
 	}
-	// The push goes first, so that a refused file changes no policy.
-	if _, err := a.client.Push(ctx, tool, push.request); err != nil {
-		return push.explain(err)
+	return &policy, nil
+}
+
+// keepLiveEval makes --live-eval part of the policy, once a ship has released the tool.
+func (a *app) keepLiveEval(ctx context.Context, push pushFlags) error {
+	policy, err := a.policyToMakeLive(ctx, push)
+	if err == nil && policy != nil {
+		err = a.allowLiveEval(ctx, push.name, *policy)
 	}
+	return contracts.Wrap(err, push.name+" was released, but its policy may not have changed")
+}
+
+func (a *app) allowLiveEval(ctx context.Context, tool string, policy contracts.PolicyStatus) error {
 	policy.Parameters.LiveEval = true
 	if _, err := a.client.SetPolicy(ctx, tool, policy.Parameters); err != nil {
 		return fmt.Errorf("--live-eval: %w", err)

@@ -151,7 +151,7 @@ func (s *shipFlags) complete(ctx context.Context, a *app) error {
 	}
 	request := &s.eval.request
 	request.Tool, request.Push, request.KeepRollbacks = s.push.name, &s.push.request, !s.publish.AllowUndo
-	return a.requestGrants(ctx, &s.push)
+	return a.markGrants(ctx, &s.push)
 }
 
 // shipFile evaluates a file that has been read, and publishes it if it is accepted.
@@ -159,6 +159,12 @@ func (a *app) shipFile(ctx context.Context, s shipFlags) (evaluationReport, erro
 	if err := s.complete(ctx, a); err != nil {
 		return evaluationReport{}, err
 	}
+	// The flag holds for this evaluation alone, so a ship that ends in no release leaves the policy as it was.
+	policy, err := a.policyToMakeLive(ctx, s.push)
+	if err != nil {
+		return evaluationReport{}, err
+	}
+	s.eval.request.LiveEval = policy != nil
 	evaluated, err := a.evaluate(ctx, s.eval)
 	if err != nil {
 		return evaluationReport{}, s.explainNoCases(s.push.explain(err))
@@ -166,6 +172,9 @@ func (a *app) shipFile(ctx context.Context, s shipFlags) (evaluationReport, erro
 	a.noteGranted(ctx, s.push)
 	a.noteCases(s, evaluated.Cases, evaluated.Doctests)
 	err = a.publishIfAccepted(ctx, &evaluated, s.publish)
+	if evaluated.Release != nil && s.eval.request.LiveEval {
+		err = a.keepLiveEval(ctx, s.push)
+	}
 	return evaluated, err
 }
 

@@ -1,5 +1,6 @@
-// Package callplan says what a request will run and what it gets: its artifact, its profile and its
-// secrets. It refuses a request that the tool's grants or schema do not allow, and writes nothing.
+// Package callplan says what a request will run and what it gets: its artifact, its profile, its
+// conditions and its secrets. It refuses a request that the tool's grants or schema do not allow,
+// and writes nothing.
 package callplan
 
 import (
@@ -67,9 +68,9 @@ func (p *Planner) load(ctx context.Context, name artifactKey) (*runnable, error)
 	return loaded, nil
 }
 
-// Plan binds a reservation to what will run, and returns its dispatch, which still lacks the ticket.
+// Plan binds a reservation to what will run, and returns its dispatch, which still lacks the ticket and the memo.
 func (p *Planner) Plan(
-	ctx context.Context, r *invocation.Reservation, tool contracts.Tool, input json.RawMessage,
+	ctx context.Context, r *invocation.Reservation, tool contracts.Tool, payload invocation.Payload,
 ) (none executor.Dispatch, err error) {
 	if r.Release, r.Artifact, err = choose(tool, r.Request); err != nil {
 		return none, err
@@ -83,18 +84,24 @@ func (p *Planner) Plan(
 			"call it under an ID of your own, which over MCP is call_tool with an invocation_id", code.Tool)
 	}
 	r.Profile, r.OutputBytes = code.Profile, code.profile.Limits.OutputBytes
-	r.Network, r.Composite = code.Tree.Network, len(code.Components) > 0
+	r.Composite = len(code.Components) > 0
 	if err := permission.Check(tool, permission.ToRun(code.Manifest)); err != nil {
 		return none, err
 	}
-	if err := code.check(input); err != nil {
+	if err := code.check(payload.Input); err != nil {
 		return none, err
 	}
-	secrets, err := p.secretsFor(ctx, *r, tool, code.Manifest)
-	return executor.Dispatch{
-		Artifact: code.Manifest, Profile: code.profile, Input: input, Secrets: secrets, Memo: r.Memo(),
+	dispatch := executor.Dispatch{
+		Artifact: code.Manifest, Profile: code.profile, Input: payload.Input, Record: r.Request.Recorded(),
 		Child: r.Request.Purpose == invocation.Child, Graded: r.Request.Rules().Graded, SlowMS: r.SlowMS(),
-	}, err
+		Conditions: payload.Conditions,
+	}
+	live, err := p.chooseEffects(ctx, r, tool, &dispatch)
+	if err != nil {
+		return none, err
+	}
+	err = p.giveSecrets(ctx, *r, tool.Granted, live, &dispatch)
+	return dispatch, err
 }
 
 // InputLimit is the size of the largest input that a request's artifact takes.
@@ -136,30 +143,4 @@ func choose(tool contracts.Tool, request invocation.Request) (number int, code d
 	}
 	current, err := release.Callable(tool, request.ExpectedRelease, request.ExpectedArtifact)
 	return current.Number, current.Artifact, err
-}
-
-// secretsFor applies invocation.Rules, the table of purposes, to a call's network and secrets.
-func (p *Planner) secretsFor(
-	ctx context.Context, r invocation.Reservation, tool contracts.Tool, code contracts.Manifest,
-) (secrets map[string]string, err error) {
-	rules := r.Request.Rules()
-	var policy contracts.Policy
-	if rules.Unreleased && (code.Tree.Network || len(code.Secrets) > 0) {
-		if policy, err = p.Catalog.Policy(ctx, nil, r.Namespace, tool); err != nil {
-			return nil, err
-		}
-		if err := permission.CheckLive(code, policy); err != nil {
-			return nil, err
-		}
-	}
-	switch {
-	case rules.Secrets == invocation.RealSecrets, rules.Secrets == invocation.RealIfLiveEval && policy.LiveEval:
-		return p.Secrets.Values(ctx, r.Namespace, code.Secrets)
-	case rules.Secrets == invocation.Placeholders:
-		secrets = map[string]string{}
-		for _, name := range code.Secrets {
-			secrets[name] = contracts.WithheldSecret
-		}
-	}
-	return secrets, nil
 }

@@ -23,6 +23,8 @@ const (
 	// Inputs and Results are records of their own, so that they can be erased alone (S3).
 	Inputs  storage.Table[json.RawMessage]  = "input"
 	Results storage.Table[contracts.Result] = "result"
+	// Conditions are erased with the input. Only a call that StoresConditions has them.
+	Conditions storage.Table[contracts.Conditions] = "conditions"
 )
 
 // Row is a stored call.

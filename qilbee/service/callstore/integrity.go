@@ -31,6 +31,7 @@ func RecordKinds(verifyPlan func(integrity.Exam, Plan)) []integrity.Kind {
 			Invocations, func(e integrity.Exam, v invocation.Invocation) { verifyInvocation(e, v, verifyPlan) },
 		),
 		integrity.Of(Inputs, verifyInput),
+		integrity.Of(Conditions, verifyConditions),
 		integrity.Of(Results, verifyResult),
 	)
 }
@@ -53,6 +54,9 @@ func verifyInvocation(e integrity.Exam, v invocation.Invocation, verifyPlan func
 		return
 	}
 	integrity.Need(e, Inputs, v.ID)
+	if v.StoresConditions() {
+		integrity.Need(e, Conditions, v.ID)
+	}
 	if v.Request.Purpose == invocation.Child {
 		integrity.Need(e, Invocations, v.Request.Parent)
 	}
@@ -71,6 +75,14 @@ func verifyInput(e integrity.Exam, input json.RawMessage) {
 		if v.GivenFiles {
 			files.NeedHeld(e, files.CallHolder(v.Reservation), contracts.FindFiles(input))
 		}
+	}
+}
+
+func verifyConditions(e integrity.Exam, conditions contracts.Conditions) {
+	if v := integrity.Read(e, Invocations, e.ID); v.Erased {
+		e.Want(integrity.Same(conditions, contracts.Conditions{}), notErased)
+	} else {
+		integrity.Digests(e, conditions, v.Conditions)
 	}
 }
 

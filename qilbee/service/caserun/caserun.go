@@ -33,7 +33,7 @@ const (
 type Invoker interface {
 	// Invoke reserves and dispatches a call, or replays it, and waits a while for it to end.
 	Invoke(
-		ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage,
+		ctx context.Context, in contracts.Namespace, id string, request invocation.Request, payload invocation.Payload,
 		timeout time.Duration,
 	) (contracts.Receipt, error)
 	// Stop asks that a call be cancelled.
@@ -70,7 +70,7 @@ func (r *Runner) Grade(
 	for start := 1; ; start++ {
 		id := prefix + strconv.Itoa(start)
 		r.open.Store(id, true)
-		receipt, err := r.call(ctx, id, request, c.Input)
+		receipt, err := r.call(ctx, id, request, invocation.Payload{Input: c.Input, Conditions: c.Conditions})
 		if receipt.State.Final() {
 			r.open.Delete(id)
 		}
@@ -84,7 +84,7 @@ func (r *Runner) Grade(
 		}
 		below, err := decision.Descendants(receipt, Receipts(ctx, r.Store, r.In))
 		attempt := decision.Grade(c, request.ExpectedArtifact, receipt, below)
-		if receipt.State != contracts.StateSucceeded || attempt.Grade == contracts.GradeUnknown {
+		if !decision.OutputCounts(attempt, receipt) {
 			receipt.Output = nil
 		}
 		return attempt, receipt.Output, err
@@ -103,10 +103,10 @@ func (r *Runner) StopOpen(ctx context.Context) (err error) {
 
 // call repeats one keyed call until it is final, or maxSilence has passed.
 func (r *Runner) call(
-	ctx context.Context, id string, request invocation.Request, input json.RawMessage,
+	ctx context.Context, id string, request invocation.Request, payload invocation.Payload,
 ) (contracts.Receipt, error) {
 	for deadline := time.Now().Add(maxSilence); ctx.Err() == nil; {
-		receipt, err := r.Invoker.Invoke(ctx, r.In, id, request, input, receiptWait)
+		receipt, err := r.Invoker.Invoke(ctx, r.In, id, request, payload, receiptWait)
 		_, unplaced := r.unplaced.Load(request.ExpectedArtifact)
 		switch expired := time.Now().After(deadline); {
 		case errors.Is(err, contracts.NoExecutor) && (expired || unplaced || retryAfter(err) > maxSilence):

@@ -82,7 +82,7 @@ func (s Service) Call(
 		Purpose:          invocation.Comparison,
 		Job:              e.ID,
 		CeilingMS:        min(policy.MaxP95WallMS, 1), // the times of a task's calls are added up
-	}, call.Input, call.Wait)
+	}, invocation.Payload{Input: call.Input}, call.Wait)
 }
 
 // Report takes a harness's one report on its comparison. A worker then runs any

@@ -67,7 +67,11 @@ func (s Service) Run(
 	if run.Refusals, err = p.refusals(ctx); err != nil {
 		return none, err
 	}
-	if reason := p.reasonToSkip(); reason != "" {
+	usesSecrets, err := p.usesSecrets(ctx)
+	if err != nil {
+		return none, err
+	}
+	if reason := p.reasonToSkip(usesSecrets); reason != "" {
 		run.Outcome, run.Reason = contracts.DryRunSkipped, reason
 		return run, nil
 	}
@@ -124,7 +128,7 @@ func (p *plan) report(ctx context.Context, results []contracts.CaseResult) ([]co
 			continue
 		}
 		reports[i].Case = p.cases[i]
-		size += len(p.cases[i].Input) + len(p.cases[i].Expected)
+		size += len(p.cases[i].Input) + len(p.cases[i].Expected) + p.cases[i].Conditions.Size()
 		if run.Invocation == "" || run.Grade == contracts.GradeUnknown {
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/decision"
@@ -97,14 +98,35 @@ func (p *plan) rehearsePush(ctx context.Context) (err error) {
 	return err
 }
 
+func (p *plan) live() bool { return p.spec.LiveEval || p.Request.LiveEval }
+
+// usesSecrets reports whether an evaluation would give a real secret to any call, even if it were played back.
+func (p *plan) usesSecrets(ctx context.Context) (bool, error) {
+	getsValues := func(code contracts.Artifact) bool { return len(code.Secrets) > 0 && len(code.Hosts) == 0 }
+	if p.live() && getsValues(p.Candidate) {
+		return true, nil
+	}
+	seen := map[digest.Digest]bool{}
+	for queue := slices.Clone(p.Candidate.Components); len(queue) > 0; queue = queue[1:] {
+		pin := queue[0]
+		if !pin.Privileged || seen[pin.Artifact] {
+			continue
+		}
+		child, err := p.Registry.Catalog().Artifact(ctx, p.permit.In, pin.Tool, string(pin.Artifact))
+		if err != nil || getsValues(child) {
+			return err == nil, err
+		}
+		seen[pin.Artifact], queue = true, append(queue, child.Components...)
+	}
+	return false, nil
+}
+
 // reasonToSkip says why calls that are never live cannot stand for an evaluation's, or returns "".
-func (p *plan) reasonToSkip() string {
-	code := p.Candidate
-	hasPrivilegedChild := len(permission.ToRun(code.Manifest).Calls) > 0
+func (p *plan) reasonToSkip(usesSecrets bool) string {
 	switch {
-	case code.Tree.Network:
-		return "it has network access, and a dry run is never live"
-	case hasPrivilegedChild, code.Tree.Secrets && p.spec.LiveEval:
+	case p.Candidate.Tree.Network && p.live() && permission.LacksExchanges(p.cases):
+		return "its evaluation would use the network for the cases with no http, and a dry run is never live"
+	case usesSecrets:
 		return "its evaluation has secrets, and a dry run is never live"
 	case len(permission.Detail(permission.Lacking(p.Tool.Granted, p.granted))) > 0:
 		return "it needs what shipping it would grant, and a dry run grants nothing"

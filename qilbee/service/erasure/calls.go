@@ -153,10 +153,7 @@ func (s *Service) eraseTree(ctx context.Context, b *Batch, call callstore.Row) (
 	b.ranAt(v.Executor)
 	if step.Changed && b.takeCall(v.ID, v.Request.Rules().Hidden) {
 		callstore.Stage(b.Tx, call, step)
-		if err := callstore.Inputs.Blank(ctx, s.store, b.Tx, b.In, v.ID); err != nil {
-			return nil, err
-		}
-		if err := callstore.Results.Blank(ctx, s.store, b.Tx, b.In, v.ID); err != nil {
+		if err := s.blankPayloads(ctx, b, v); err != nil {
 			return nil, err
 		}
 	}
@@ -180,6 +177,18 @@ func (s *Service) eraseTree(ctx context.Context, b *Batch, call callstore.Row) (
 		tree = append(tree, below...)
 	}
 	return tree, nil
+}
+
+func (s *Service) blankPayloads(ctx context.Context, b *Batch, v invocation.Invocation) error {
+	if v.StoresConditions() {
+		if err := callstore.Conditions.Blank(ctx, s.store, b.Tx, b.In, v.ID); err != nil {
+			return err
+		}
+	}
+	if err := callstore.Inputs.Blank(ctx, s.store, b.Tx, b.In, v.ID); err != nil {
+		return err
+	}
+	return callstore.Results.Blank(ctx, s.store, b.Tx, b.In, v.ID)
 }
 
 // siblings finds the calls whose IDs differ from one of the platform's only after its last colon.

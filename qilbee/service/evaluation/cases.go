@@ -3,6 +3,7 @@ package evaluation
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -33,7 +34,7 @@ func (o *opening) bindSuites(ctx context.Context, e *contracts.Evaluation) error
 	if hidden, err = decision.Extend(hidden, o.request.Cases, true, admit); err != nil {
 		return err
 	}
-	e.Cases, e.Hidden.Cases = len(visible), len(hidden)
+	e.Cases, e.Hidden.Cases, o.hidden = len(visible), len(hidden), hidden
 	if e.Suite, err = o.suites.StageVisible(ctx, o.tx, e.Tool, visible); err != nil || len(hidden) == 0 {
 		return err
 	}
@@ -128,6 +129,17 @@ func (o *opening) bindHoldout(ctx context.Context, e *contracts.Evaluation, spec
 		if e.Hidden.Floor, err = o.floor(ctx, spec); err != nil {
 			return err
 		}
+	}
+	if e.Comparison == "" && (!e.Live() || !permission.LacksExchanges(slices.Concat(o.hidden, holdout.Cases))) {
+		return nil
+	}
+	return o.checkLiveHidden(ctx, *e, spec)
+}
+
+// checkLiveHidden is for an evaluation that has hidden cases which are not played back.
+func (o *opening) checkLiveHidden(ctx context.Context, e contracts.Evaluation, spec contracts.PolicySpec) error {
+	if err := permission.CheckLive(o.candidate.Manifest, contracts.Policy{LiveEval: e.Live()}); err != nil {
+		return err
 	}
 	if e.Baseline != "" {
 		baseline, err := o.catalog.Artifact(ctx, e.Namespace, e.Tool, string(e.Baseline))

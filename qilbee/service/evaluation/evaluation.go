@@ -71,6 +71,11 @@ func (s *Service) Evaluate(
 		}
 		err = s.gate.Require(ctx, permit, contracts.CanPolicyAdmin)
 	}
+	if err == nil && request.LiveEval {
+		live := permit
+		live.Action = "evaluation.live_eval"
+		err = s.gate.Require(ctx, live, contracts.CanPolicyAdmin)
+	}
 	if err != nil {
 		return none, err
 	}
@@ -110,6 +115,9 @@ func (s *Service) Evaluate(
 func checkRequest(request contracts.EvaluationRequest) error {
 	if request.Push != nil && request.Artifact != "" {
 		return contracts.InvalidRequest.Errorf(`give "push" or "artifact", not both`)
+	}
+	if request.LiveEval && request.Comparison != nil {
+		return contracts.InvalidRequest.Errorf(`an outside harness needs live_eval in the policy, not in its request`)
 	}
 	comparison := cmp.Or(request.Comparison, new(contracts.Comparison))
 	return cmp.Or(decision.CheckSize(request.Cases), decision.CheckTaskCount(len(comparison.Tasks)))

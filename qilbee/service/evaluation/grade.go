@@ -9,10 +9,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 )
+
+const noteNotRun = "it was not run, since that would have real effects"
 
 // caseRun is one side's run of one case. Its round keeps a second run's ID apart from the first's.
 type caseRun struct {
@@ -42,10 +43,17 @@ func (p *pass) runGroup(
 		together.Go(func() error {
 			defer giveBack()
 			result, onRecord := &results[turn.Index], passes[turn.Index]
-			if onRecord != nil {
+			// On a case that must pass, the baseline's grade decides nothing, and is not worth a real effect.
+			if p.liveBaseline && group != decision.HoldoutSet && cases[turn.Index].HTTP == nil {
+				result.Baseline = cmp.Or(onRecord, &contracts.CaseRun{Grade: contracts.GradeUnknown, Note: noteNotRun})
+			}
+			if onRecord != nil || result.Baseline != nil {
 				turn.Sides = [2]decision.Side{decision.Candidate, decision.Baseline}
 			}
 			for _, side := range turn.Sides {
+				if side == decision.Baseline && result.Baseline != nil {
+					break
+				}
 				// Where the candidate did not pass, only a fresh run shows whether the baseline still would.
 				if onRecord != nil && result.Candidate.Grade == contracts.GradePassed {
 					result.Baseline = onRecord
@@ -122,7 +130,7 @@ func (p *pass) gradeSide(ctx context.Context, run caseRun, result *contracts.Cas
 		result.Baseline = new(contracts.CaseRun)
 		artifact, into = e.Baseline, result.Baseline
 	}
-	attempt, output, err := p.grade(ctx, run, e.Tool, artifact)
+	attempt, output, err := p.grade(ctx, run, invocation.Request{Tool: e.Tool, ExpectedArtifact: artifact, Consent: p.consent()})
 	*into = attempt
 	if err != nil || output == nil || run.group != decision.HoldoutSet || scorer.Artifact == "" {
 		return err
@@ -132,23 +140,25 @@ func (p *pass) gradeSide(ctx context.Context, run caseRun, result *contracts.Cas
 		return err
 	}
 	run.Case, run.round = contracts.Case{Input: input, Succeeds: true}, run.round+"-score"
-	scoring, score, err := p.grade(ctx, run, scorer.Tool, scorer.Artifact)
+	// A scorer has no exchanges, so only its own policy can let it use the network.
+	scoring, score, err := p.grade(ctx, run, invocation.Request{Tool: scorer.Tool, ExpectedArtifact: scorer.Artifact})
 	*into = decision.Score(attempt, scoring, score, run.side.Unscored())
 	return err
 }
 
-// grade runs a case on an artifact. It also returns the output, if the call succeeded.
-func (p *pass) grade(
-	ctx context.Context, run caseRun, tool string, artifact digest.Digest,
-) (contracts.CaseRun, json.RawMessage, error) {
-	request := invocation.Request{
-		Caller:           invocation.Evaluator,
-		Tool:             tool,
-		ExpectedArtifact: artifact,
-		Purpose:          invocation.Evaluation,
-		Job:              p.Evaluation.ID,
-		CeilingMS:        p.Policy.MaxP95WallMS,
+func (p *pass) consent() invocation.Consent {
+	if p.Evaluation.LiveEval {
+		return invocation.ByAdministrator
 	}
+	return invocation.ConsentOf(p.Evaluation.Policy.LiveEval)
+}
+
+// grade runs a case on the request's artifact. It also returns the output, if the call succeeded.
+func (p *pass) grade(
+	ctx context.Context, run caseRun, request invocation.Request,
+) (contracts.CaseRun, json.RawMessage, error) {
+	request.Caller, request.Purpose = invocation.Evaluator, invocation.Evaluation
+	request.Job, request.CeilingMS = p.Evaluation.ID, p.Policy.MaxP95WallMS
 	if run.group != decision.Visible {
 		request.Purpose = invocation.HiddenEvaluation
 	}

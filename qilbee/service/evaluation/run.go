@@ -21,6 +21,8 @@ type pass struct {
 	recorded map[decision.Group][]contracts.CaseResult
 	// accepting is the evaluation that accepted any other baseline, if that can be read.
 	accepting contracts.Export
+	// liveBaseline is whether the baseline has real effects on a case with no http.
+	liveBaseline bool
 	// dryRunBy is the caller of a dry run, which has no stored evaluation.
 	dryRunBy *contracts.Grant
 
@@ -55,6 +57,13 @@ func (s *Service) runPass(ctx context.Context, job *lease.Lease[contracts.Evalua
 	// Without that record, the baseline runs again.
 	if p.accepting, err = p.loadAccepting(ctx); err != nil && !storage.IsDamage(err) {
 		return err
+	}
+	if e.Live() && e.Baseline != "" && e.Move.Decision == "" {
+		baseline, err := s.catalog.Artifact(ctx, e.Namespace, e.Tool, string(e.Baseline))
+		if err != nil {
+			return err
+		}
+		p.liveBaseline = baseline.Tree.Network
 	}
 	defer p.stopIfCancelled(ctx)
 	err = job.Hold(ctx, p.run, func() error {

@@ -31,6 +31,8 @@ type opening struct {
 	push      *registry.Push
 	tool      contracts.Tool
 	candidate contracts.Artifact
+	// hidden are the hidden cases that must pass.
+	hidden []contracts.Case
 }
 
 // findCandidate finds or stages the artifact to evaluate, and guards its tool.
@@ -77,11 +79,13 @@ func (o *opening) start(ctx context.Context, id string) (string, error) {
 			return "", err
 		}
 	}
-	binding, err := o.BindBaseline(ctx, o.permit.In, o.tool, spec)
+	effective := spec
+	effective.LiveEval = spec.LiveEval || o.request.LiveEval
+	binding, err := o.BindBaseline(ctx, o.permit.In, o.tool, effective)
 	if err != nil {
 		return "", err
 	}
-	binding.Candidate, binding.Policy = o.candidate.Digest, policy
+	binding.Candidate, binding.Policy, binding.LiveEval = o.candidate.Digest, policy, effective != spec
 	binding.Profile, binding.Harness = o.candidate.Profile, o.candidate.Runtime.Harness
 	e := contracts.Evaluation{
 		ID: id, Function: o.candidate.Function, Proposer: o.candidate.PushedBy, RequestedBy: o.permit.Caller.Subject,
@@ -120,8 +124,7 @@ func (o *opening) checkCandidate(ctx context.Context) (policy contracts.Policy, 
 	if spec, err = o.records.Spec(ctx, o.permit.In, policy); err != nil {
 		return policy, spec, err
 	}
-	code := o.candidate.Manifest
-	return policy, spec, cmp.Or(permission.Check(o.tool, permission.ToRun(code)), permission.CheckLive(code, policy))
+	return policy, spec, permission.Check(o.tool, permission.ToRun(o.candidate.Manifest))
 }
 
 // openUnlessHeld opens an evaluation unless another holds its binding (R1), and returns the ID of whichever does.
@@ -189,12 +192,16 @@ func (o *opening) open(ctx context.Context, e contracts.Evaluation, spec contrac
 		job.Due = o.tx.Now
 	}
 	job.Put(o.tx)
-	o.permit.Audit(o.tx, e.Tool, map[string]string{
+	detail := map[string]string{
 		"evaluation": e.ID,
 		"candidate":  string(e.Candidate),
 		"suite":      string(e.Suite),
 		"cases":      strconv.Itoa(e.Cases),
 		"attempt":    strconv.Itoa(e.Attempt),
-	})
+	}
+	if e.LiveEval {
+		detail["live_eval"] = "true"
+	}
+	o.permit.Audit(o.tx, e.Tool, detail)
 	return budget.TakePlace(ctx, o.store, o.tx, e.Namespace, e.ID)
 }

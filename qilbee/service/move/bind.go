@@ -3,6 +3,7 @@ package move
 import (
 	"context"
 	"crypto/rand"
+	"slices"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -42,14 +43,16 @@ func (m *mover) bind(ctx context.Context, p plan) (e contracts.Evaluation, spec 
 	if err != nil {
 		return e, spec, err
 	}
-	if err := permission.CheckLive(p.code.Manifest, p.policy); err != nil {
+	rerun := permission.Rerun{
+		Artifact: p.code, NeedsLive: held || p.accepting.Live(),
+		Visible: then.Suite.Cases, Hidden: slices.Concat(then.HiddenSuite.Cases, then.Holdout.Cases),
+	}
+	if err := rerun.Check(inForce); err != nil {
 		return e, spec, err
 	}
 	hidden := &contracts.Hidden{Cases: len(then.HiddenSuite.Cases), Holdout: len(then.Holdout.Cases), Seed: rand.Text()}
 	if hidden.Cases+hidden.Holdout == 0 {
 		hidden = nil
-	} else if err := permission.CheckHidden(p.code, inForce); err != nil {
-		return e, spec, err
 	}
 	spec = decision.MoveSpec(then.Policy, inForce)
 	if spec.Scorer.Artifact != "" {

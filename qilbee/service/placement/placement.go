@@ -104,13 +104,27 @@ type Need struct {
 	Profile contracts.ProfileSpec
 	// Files is whether it must be sent some.
 	Files bool
+	// Effects is whether it has conditions or bound secrets, or is recorded.
+	Effects bool
 	// Child marks a call that a composite waits for. It takes a full executor too,
 	// and failing that a draining one, since the waiting parents may be all that it holds.
 	Child bool
 }
 
 func (n Need) metBy(info executor.Info) bool {
-	return info.Supports(n.Profile) && (!n.Files || slices.Contains(info.Features, executor.FeatureFiles))
+	return info.Supports(n.Profile) && n.lackedBy(info) == ""
+}
+
+// lackedBy ends the sentence "no executor ...", if this one lacks a feature that is needed.
+func (n Need) lackedBy(info executor.Info) string {
+	switch {
+	case n.Effects && !slices.Contains(info.Features, executor.FeatureEffects):
+		return "can play back or record exchanges, fix the clock, or keep a secret from a tool: " +
+			"have the operator upgrade the executors"
+	case n.Files && !slices.Contains(info.Features, executor.FeatureFiles):
+		return "takes stored files: send the file inline, or have them upgraded"
+	}
+	return ""
 }
 
 // Acquire takes a slot on the least busy healthy executor that meets a need,
@@ -201,14 +215,14 @@ func (s *Service) acquire(need Need, state contracts.ExecutorState) (Slot, error
 // that is away, which is worth a wait, from a runtime that none has. It needs s.mu.
 func (s *Service) whyNoExecutor(need Need) error {
 	runtime := need.Profile.Runtime.String()
-	expected, copied, unable, why := false, false, false, ""
+	expected, copied, lacked, why := false, false, "", ""
 	for _, m := range s.members {
 		switch {
 		case !m.record.Offers(need.Profile.Runtime) || !m.inService():
 		case s.servesAnother(m.record):
 			copied = true
 		case m.fault == nil && m.info.Supports(need.Profile) && !need.metBy(m.info):
-			unable = true
+			lacked = need.lackedBy(m.info)
 		case m.info.Obstacle != "":
 			expected, why = true, fmt.Sprintf("; one says %.200q", m.info.Obstacle)
 		default:
@@ -220,10 +234,10 @@ func (s *Service) whyNoExecutor(need Need) error {
 		return contracts.NoExecutor.Retryf("no executor that can run this profile, on %s, is available%s", runtime, why)
 	case copied:
 		return restore.ErrCopy
-	case unable:
+	case lacked != "":
 		return &contracts.Error{
 			Code: contracts.NoExecutor, RetryAfter: time.Minute,
-			Message: "no executor of " + runtime + " takes stored files: send the file inline, or have them upgraded",
+			Message: "no executor of " + runtime + " " + lacked,
 		}
 	}
 	return noRuntimeError{&contracts.Error{

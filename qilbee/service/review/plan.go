@@ -57,10 +57,14 @@ func (s *Service) plan(
 	p.fresh = decision.Fresh(
 		p.cases, now.Suite, now.HiddenSuite, now.Holdout, then.Suite, then.HiddenSuite, then.Holdout,
 	)
-	p.obstacle = permission.CheckLiveAndHidden(p.released, spec)
+	rerun := permission.Rerun{Artifact: p.released, NeedsLive: accepting.Value.Live()}
+	for _, index := range p.fresh {
+		rerun.Hidden = append(rerun.Hidden, p.cases[index])
+	}
+	p.obstacle = rerun.Check(spec)
 	switch {
 	case p.obstacle != nil:
-	case p.released.Tree.Secrets && !spec.LiveEval:
+	case needsSecrets(p.released) && !spec.LiveEval:
 		// Run without them, it could fail through no fault of its own.
 		const secrets = "%s, or a child of it, has secrets, which a review gets only with --live-eval"
 		p.obstacle = contracts.NotGranted.Errorf(secrets, tool.Name)
@@ -69,6 +73,14 @@ func (s *Service) plan(
 		p.obstacle = contracts.InvalidCases.Errorf(none, tool.Name)
 	}
 	return p, nil
+}
+
+// needsSecrets leaves out those for which playback gives placeholders, and a played-back tree's children's.
+func needsSecrets(code contracts.Artifact) bool {
+	if code.Tree.Network {
+		return len(code.Hosts) == 0 && len(code.Secrets) > 0
+	}
+	return code.Tree.Secrets
 }
 
 // CheckPolicy refuses a policy whose review of the current release could never conclude.

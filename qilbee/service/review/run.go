@@ -108,6 +108,7 @@ func (p pass) runCases(ctx context.Context, review contracts.Review, plan plan) 
 		ExpectedArtifact: review.Artifact,
 		Purpose:          invocation.HiddenEvaluation,
 		Job:              review.ID,
+		Consent:          invocation.ConsentOf(review.Policy.LiveEval),
 	}
 	ran := make([]contracts.ReviewCase, len(plan.fresh))
 	err := p.held.Hold(ctx, func(ctx context.Context) (err error) {
