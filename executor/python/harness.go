@@ -49,6 +49,7 @@ type request struct {
 	FileBytes    int64             `json:"file_bytes"`
 	Files        []inputFile       `json:"files,omitempty"`
 	Data         []string          `json:"data,omitempty"`
+	NowMicros    *int64            `json:"now_us,omitzero"`
 }
 
 // inputFile is a file that the input names, and its path in the sandbox.
@@ -117,6 +118,9 @@ func (p *Python) Program(
 	}
 	if _, ok := call.Services[executor.Loopback(executor.ChildrenPort)]; ok {
 		t.request.ChildrenPort = executor.ChildrenPort
+	}
+	if !call.Now.IsZero() {
+		t.request.NowMicros = new(call.Now.UnixMicro())
 	}
 	t.digest = t.digestSources(tool.Tenant)
 	t.compiled = p.compiled(t, load)

@@ -20,6 +20,8 @@ type plan struct {
 	AllPackages string `json:"all_packages"`
 	// Secrets are the names of the variables that only a call has.
 	Secrets []string `json:"secrets"`
+	// FixedClock is whether its calls fix the clock. They have a template of their own, so others pay nothing.
+	FixedClock bool `json:"fixed_clock"`
 }
 
 func (p plan) encode() json.RawMessage {
@@ -29,10 +31,11 @@ func (p plan) encode() json.RawMessage {
 
 // planKey is all that a plan depends on.
 type planKey struct {
-	sources  [sha256.Size]byte
-	folders  installed
-	secrets  string
-	isScript bool
+	sources    [sha256.Size]byte
+	folders    installed
+	secrets    string
+	isScript   bool
+	fixedClock bool
 }
 
 // planFor says what a template should import for a task.
@@ -40,11 +43,11 @@ func (p *Python) planFor(t task, folders installed) json.RawMessage {
 	secrets := slices.Sorted(maps.Keys(t.request.Environment))
 	// No package looks for the ID, and one that lists the environment would otherwise never be preloaded.
 	secrets = slices.DeleteFunc(secrets, func(name string) bool { return name == executor.InvocationIDVariable })
-	key := planKey{t.digest, folders, strings.Join(secrets, " "), t.isScript()}
+	key := planKey{t.digest, folders, strings.Join(secrets, " "), t.isScript(), t.request.NowMicros != nil}
 	if known, ok := p.plans.Get(key); ok {
 		return known
 	}
-	made := plan{Imports: findImports(p.interpreter, folders, t)}
+	made := plan{Imports: findImports(p.interpreter, folders, t), FixedClock: key.fixedClock}
 	if len(made.Imports) > 0 {
 		made.Secrets = secrets
 	}

@@ -15,7 +15,10 @@ const (
 
 // venvFiles has the virtual environment's files, by their paths in a sandbox.
 func (i interpreter) venvFiles() map[string][]byte {
-	const startUp = sandbox.ModulesDir + "\nimport qilbee_modules; qilbee_modules.start_child('" + packagesPath + "')\n"
+	const startUp = sandbox.ModulesDir + `
+import os; "SSL_CERT_FILE" in os.environ and __import__("qilbee_certifi")
+import qilbee_modules; qilbee_modules.start_child("` + packagesPath + `")
+`
 	config := "home = " + filepath.Dir(i.Executable) + "\ninclude-system-site-packages = false\n"
 	sitePackages := venvDir + "/lib/" + filepath.Base(i.Stdlib) + "/site-packages"
 	return map[string][]byte{venvDir + "/pyvenv.cfg": []byte(config), sitePackages + "/qilbee.pth": []byte(startUp)}

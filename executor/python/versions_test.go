@@ -35,6 +35,7 @@ var languageTests = []string{
 	"ResultsBecomeFiles",
 	"StoredFiles",
 	"DataFiles",
+	"AFixedClock",
 }
 
 func TestOldestAndNewestPython(t *testing.T) {

@@ -1,12 +1,13 @@
-"""What a tool may import, to report its progress and to call the children that it declares."""
+"""What a tool may import: its progress, its invocation ID, and calls of the children that it declares."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
 import qilbee_job
 from qilbee_progress import progress
 
-__all__ = ["CallError", "call", "progress"]
+__all__ = ["CallError", "call", "invocation_id", "progress"]
 
 
 class CallError(Exception):
@@ -29,6 +30,14 @@ class CallError(Exception):
     def __str__(self) -> str:
         cause = self.message.removeprefix("qilbee.CallError: ")
         return f"child {self.tool} {self.state}" + (f": {cause}" if cause else "")
+
+
+def invocation_id() -> str:
+    """The call's ID, to give to a service as an idempotency key."""
+    try:
+        return os.environ["QILBEE_INVOCATION_ID"]
+    except KeyError:
+        raise RuntimeError("there is no invocation ID here: ask for it in a function, not at the top level") from None
 
 
 def call(tool: str, input: Mapping[str, object] | None = None, /, **arguments: object) -> Any:  # noqa: ANN401

@@ -115,6 +115,10 @@ def set_up(request: dict[str, Any]) -> None:
     os.dup2(2, LOGS, inheritable=False)
     if request["environment"]:
         os.environ.update(request["environment"])
+    if "now_us" in request:
+        import qilbee_clock
+
+        qilbee_clock.fix(request["now_us"])
     if sys.version_info >= (3, 14):
         qilbee_fork.keep_default()
     if request["packages"] and not has_packages:

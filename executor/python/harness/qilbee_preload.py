@@ -103,6 +103,8 @@ def prepare(plan: dict[str, Any], skipped: Container[str]) -> Iterator[str]:
     by_package: dict[str, list[str]] = {}
     for name in plan["imports"] or ():
         by_package.setdefault(name.partition(".")[0], []).append(name)
+    if plan["fixed_clock"]:
+        importlib.import_module("qilbee_clock")
     if plan["packages"]:
         site.addsitedir(plan["packages"])
     watcher = Watcher(plan)
