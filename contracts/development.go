@@ -62,6 +62,8 @@ type DevelopmentRequest struct {
 	NoInherit bool            `json:"no_inherit,omitzero" doc:"Keep only what the parent's source declares."`
 	Ship      bool            `json:"ship,omitzero" doc:"Refuse a repair whose candidate would undo a release. A repeat may differ in this."`
 	CandidateOptions
+	// Conditions are those of the case that From becomes. By default, they are those of a case with its input.
+	Conditions
 }
 
 // Repair is the evidence of the failure that a revision was made to fix.

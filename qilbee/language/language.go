@@ -33,6 +33,8 @@ type Language struct {
 	SourceHelp string
 	// Environment is the expression through which a tool reads its secrets.
 	Environment string
+	// InvocationID is the expression through which it learns its call's ID.
+	InvocationID string
 	// FileHelp tells a tool's author how to make an argument take a file.
 	FileHelp func(argument string) string
 

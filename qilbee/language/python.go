@@ -26,7 +26,8 @@ var python = Language{
 		"JSON, and returns a value that JSON can hold. Give it type hints and a short docstring.",
 	SourceHelp: "A Python file with one public function, which has type hints and a docstring. " +
 		"It is called with keyword arguments, and has no network unless that was granted.",
-	Environment: "os.environ",
+	Environment:  "os.environ",
+	InvocationID: `os.environ["QILBEE_INVOCATION_ID"]`,
 	FileHelp: func(argument string) string {
 		return fmt.Sprintf("hint the argument as %[1]s: bytes or %[1]s: pathlib.Path", argument)
 	},

@@ -61,12 +61,14 @@ func (a *app) develop() *cobra.Command {
 
 func (a *app) repair() *cobra.Command {
 	var f developFlags
-	var expected string
+	var expected, caseFile string
 	cmd := newCommand("repair NAME --from INVOCATION", "Have a model fix a tool, given a call that went wrong")
 	f.register(cmd)
 	cmd.Flags().StringVar(&f.request.From, "from", "", "the call's `ID`; its input becomes a case")
 	cmd.Flags().StringVar(&expected, "expect", "",
 		"what it should have returned, as `JSON` or @file (default: any output)")
+	cmd.Flags().StringVar(&caseFile, "case", "",
+		"a `file` of one case, whose http and now go with the call's input, as try --record --save writes it")
 	cmd.Flags().StringVar(&f.request.Objective, "objective", "", "further instructions for the model")
 	requireFlags(cmd, "from")
 	return a.withClient(cmd, func(ctx context.Context, args []string) (err error) {
@@ -76,8 +78,33 @@ func (a *app) repair() *cobra.Command {
 				return contracts.Wrap(err, "--expect")
 			}
 		}
+		if caseFile != "" {
+			if f.request.Conditions, err = a.readConditions(caseFile); err != nil {
+				return contracts.Wrap(err, "--case")
+			}
+		}
 		return a.runDevelopment(ctx, f)
 	})
+}
+
+// readConditions leaves out the case's answer, since a recording has the one that went wrong.
+func (a *app) readConditions(path string) (none contracts.Conditions, _ error) {
+	file, err := a.readCases(path)
+	if err != nil {
+		return none, err
+	}
+	if len(file.cases) != 1 {
+		const several = "%s has %s: give one, or give the file to --cases"
+		return none, contracts.InvalidRequest.Errorf(several, path, count(len(file.cases), "case"))
+	}
+	switch only := file.cases[0]; {
+	case only.Hidden:
+		return none, contracts.InvalidRequest.Errorf("the case in %s is hidden, so a model must not see it", path)
+	case only.HTTP == nil && only.Now.IsZero():
+		return none, contracts.InvalidRequest.Errorf(`the case in %s has neither "http" nor "now"`, path)
+	default:
+		return only.Conditions, nil
+	}
 }
 
 // developmentReport is what develop and repair print.

@@ -1,7 +1,6 @@
 package development
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -37,14 +36,9 @@ func (o *opening) chooseOptions(ctx context.Context) error {
 	if err := pushoptions.SourceSyntax().CheckRequirements(options.Packages); err != nil {
 		return err
 	}
-	policy, err := o.registry.Catalog().Policy(ctx, nil, o.permit.In, o.tool)
-	if err != nil {
-		return err
-	}
 	// With none of its own hosts, the parent's network is its children's.
-	network := len(needed.Hosts) > 0 || (parent.Tree.Network && len(parent.Hosts) == 0)
-	reach := contracts.Manifest{Tool: o.tool.Name, Tree: contracts.Tree{Network: network}}
-	return cmp.Or(permission.CheckUnder(o.tool, needed, options.Profile), permission.CheckLive(reach, policy))
+	o.network = len(needed.Hosts) > 0 || (parent.Tree.Network && len(parent.Hosts) == 0)
+	return permission.CheckUnder(o.tool, needed, options.Profile)
 }
 
 // inherit returns what candidates keep of their parent or, with none, of a revoked release.

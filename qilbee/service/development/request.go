@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -76,6 +75,8 @@ func checkRequest(r contracts.DevelopmentRequest) error {
 		return contracts.InvalidRequest.Errorf("give an objective, or the ID of a call to repair")
 	case r.Expected != nil && r.From == "":
 		return contracts.InvalidRequest.Errorf("an expected answer goes with a call to repair")
+	case hasConditions(r) && r.From == "":
+		return contracts.InvalidRequest.Errorf(`"http" and "now" go with a call to repair, or else in a case`)
 	case decision.HasHidden(r.Cases):
 		return contracts.InvalidCases.Errorf("a model must not see a hidden case: give those to the evaluation instead")
 	}
@@ -96,6 +97,8 @@ type opening struct {
 	brief     contracts.Brief
 	repairs   contracts.Repair
 	inherited contracts.Inheritance
+	// network is whether a candidate, or a child of it, will have hosts.
+	network bool
 }
 
 func (o *opening) open(ctx context.Context, id string) error {
@@ -204,22 +207,6 @@ func (o *opening) gatherCases(ctx context.Context) error {
 	}
 	o.brief.Cases, o.brief.Added = cases, len(cases)-len(held)
 	return err
-}
-
-// regression is the case, if one is still needed, that keeps the failure from coming back.
-func (o *opening) regression(cases []contracts.Case) ([]contracts.Case, error) {
-	failure := o.brief.Failure
-	switch {
-	case o.request.Expected != nil:
-		return []contracts.Case{{Input: failure.Input, Expected: o.request.Expected}}, nil
-	case slices.ContainsFunc(cases, func(c contracts.Case) bool { return strictjson.Equal(c.Input, failure.Input, 0) }):
-		return nil, nil
-	case failure.Error == nil:
-		return nil, contracts.InvalidRequest.Errorf(
-			"call %s succeeded: say what it should have returned, with --expect", o.request.From,
-		)
-	}
-	return []contracts.Case{{Input: failure.Input, Succeeds: true}}, nil
 }
 
 // checkNoSecret catches a secret that came in by another way than the tool's result, which its executor has masked.
