@@ -17,6 +17,9 @@ const (
 // answered from a case. A recording has it in place of the real one.
 const CaseInvocationID = "qilbee-case"
 
+// MinRecordedIDLength keeps an invocation ID like "1" from being replaced wherever that digit is.
+const MinRecordedIDLength = 8
+
 // The errors that an exchange may have in place of an answer.
 const (
 	ExchangeTimeout = "timeout"

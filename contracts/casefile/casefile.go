@@ -4,6 +4,7 @@ package casefile
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -99,6 +100,10 @@ func (p *parser) parse() error {
 		if err == nil {
 			err = p.add(value)
 		}
+		if malformed, ok := errors.AsType[*contracts.ExchangeError](err); ok {
+			return p.refuse(start+exchangeOffset(value, malformed.Position),
+				fmt.Errorf("case %d: %w", len(p.lines)+1, err))
+		}
 		if err != nil {
 			return p.refuse(start, err)
 		}
@@ -115,7 +120,7 @@ func (p *parser) add(value []byte) error {
 	}
 	var entry Entry
 	if err := strictjson.UnmarshalRequest(value, &entry); err != nil {
-		return err
+		return explainConditions(value, err)
 	}
 	p.cases, p.tools = append(p.cases, entry.Case), append(p.tools, entry.Tool)
 	return entry.Check()

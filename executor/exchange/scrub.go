@@ -14,9 +14,6 @@ import (
 	"github.com/qilbee-tools/platform/executor/mask"
 )
 
-// minIDLength keeps an invocation ID like "1" from being replaced wherever that digit is.
-const minIDLength = 8
-
 // scrubber turns a call's captures, taken in order, into exchanges that hold no credential and still
 // answer the same call when it is played back.
 type scrubber struct {
@@ -34,7 +31,7 @@ func newScrubber(given map[string]string) *scrubber {
 		if !isID {
 			s.secrets[standIn] = text
 		}
-		if !isID || len(text) >= minIDLength {
+		if !isID || len(text) >= contracts.MinRecordedIDLength {
 			s.given.add(text, standIn)
 		}
 	}

@@ -39,6 +39,13 @@ func listOf(kind, description string) property {
 
 func anyOf(capabilities ...contracts.Capability) []contracts.Capability { return capabilities }
 
+const conditionsHelp = `A test sends no request: each is answered from the case's "http", a list like ` +
+	`[{"request": {"method": "POST", "url": "https://desk.example.com/tickets", "json": {"title": "No toner"}}, ` +
+	`"response": {"status": 201, "json": {"id": 7}}}]. A body is "json", "text" or "base64". Either side may have ` +
+	`"headers", and a response may be {"error": "timeout"} or {"error": "reset"}. A request's "ignore" lists what ` +
+	`may vary, like ["/sent_at", "?nonce"]. Any other request fails the case, and each one but a GET or HEAD must ` +
+	`be made exactly once. "now", like "2027-01-15T09:00:00Z", fixes the tool's clock.`
+
 func builtins() []builtin {
 	name, call := text("The tool's name."), map[string]property{"invocation_id": text("The call's ID.")}
 	lang := language.Default()
@@ -124,7 +131,7 @@ func builtins() []builtin {
 				"cases": listOf("object", `Tests, added to those that the tool holds. Each has "input", an object of `+
 					`arguments, and one of "expected" (the output), "raises" (an exception's name), `+
 					`"matches" (a JSON Schema) or "succeeds" (true). With none, the source's doctests are used. `+
-					`In "expected", {"$file": {"media_type": "image/png"}} stands for any such file.`),
+					`In "expected", {"$file": {"media_type": "image/png"}} stands for any such file. `+conditionsHelp),
 				"description": text("What it does; by default its docstring."),
 				"function": text(
 					"Which function to call, if there are several. " + contracts.CommandFunction + " runs the source as a command-line program.",

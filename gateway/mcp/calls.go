@@ -25,7 +25,10 @@ type outcome struct {
 	Error   *contracts.Failure `json:"error,omitzero"`
 	Logs    string             `json:"logs,omitzero"`
 	Reason  string             `json:"reason,omitzero"`
-	Next    string             `json:"next,omitzero"`
+	Hints   []string           `json:"hints,omitzero"`
+	// Sent is of a call whose effects are unknown.
+	Sent []contracts.SentRequest `json:"sent_at_least,omitzero"`
+	Next string                  `json:"next,omitzero"`
 }
 
 type callArguments struct {
@@ -105,6 +108,9 @@ func outcomeOf(r contracts.Receipt, wanted contracts.State) any {
 		Logs:    r.Logs,
 		Reason:  r.Reason,
 	}
+	if r.Hosts != nil {
+		o.Hints, o.Sent = r.Hosts.Hints, r.Hosts.Requests
+	}
 	switch {
 	case r.PayloadErased:
 		o.Reason = "its input and result have been erased"
@@ -117,6 +123,9 @@ func outcomeOf(r contracts.Receipt, wanted contracts.State) any {
 		o.Next = "It was closed with its effects unknown. Find out what it did before you call again."
 	case !r.State.Final():
 		o.Next = askAgain
+	}
+	if len(o.Sent) > 0 {
+		o.Next += " It sent, or was about to send, the requests in sent_at_least. One that is absent may have been sent too."
 	}
 	if r.State != wanted {
 		return errorResult{o}

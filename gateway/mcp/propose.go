@@ -14,7 +14,7 @@ import (
 )
 
 // These keep a rejection from flooding an agent's context.
-const shownFailures, shownBytes = 5, 2000
+const shownFailures, shownRequests, shownBytes = 5, 2, 2000
 
 type proposeArguments struct {
 	Name        string            `json:"name"`
@@ -53,6 +53,16 @@ type failedCase struct {
 	Output any    `json:"output,omitzero"`
 	Error  string `json:"error,omitzero"`
 	Logs   string `json:"logs,omitzero"`
+	// Reason says why a case failed other than on its output, as when it skipped a request.
+	Reason     string              `json:"reason,omitzero"`
+	Unexpected []unexpectedRequest `json:"unexpected_requests,omitzero"`
+	Hints      []string            `json:"hints,omitzero"`
+}
+
+type unexpectedRequest struct {
+	Made    any    `json:"made"`
+	Nearest any    `json:"nearest_expected,omitzero"`
+	Reason  string `json:"reason"`
 }
 
 func (s Server) propose(ctx context.Context, a proposeArguments) (any, error) {
@@ -167,9 +177,29 @@ func (s Server) failures(ctx context.Context, decision string) (failed []failedC
 		} else {
 			f.Output = brief(actual.Output)
 		}
+		if report.Actual != nil {
+			f.Reason, f.Unexpected = report.Candidate.Note, unexpectedRequests(report.Case, actual.Playback)
+		}
+		if actual.Hosts != nil {
+			f.Hints = actual.Hosts.Hints
+		}
 		failed = append(failed, f)
 	}
 	return failed, nil
+}
+
+func unexpectedRequests(c contracts.Case, playback *contracts.Playback) (shown []unexpectedRequest) {
+	if playback == nil {
+		return nil
+	}
+	for _, unexpected := range playback.Unexpected[:min(len(playback.Unexpected), shownRequests)] {
+		request := unexpectedRequest{Made: brief(unexpected.Made), Reason: unexpected.Reason}
+		if at := unexpected.Nearest; at != nil && *at >= 0 && *at < len(c.HTTP) {
+			request.Nearest = brief(c.HTTP[*at].Request)
+		}
+		shown = append(shown, request)
+	}
+	return shown
 }
 
 func brief(value any) any {

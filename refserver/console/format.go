@@ -14,7 +14,7 @@ var formats = template.FuncMap{
 	"ago": ago, "age": age, "count": count, "words": words, "sentence": sentence, "tone": tone, "rate": rate,
 	"millis": millis, "mebibytes": mebibytes, "decimal": decimal, "unixMilli": time.UnixMilli, "join": strings.Join,
 	"json": jsonBlock, "text": textBlock, "candidate": candidateBlock, "compact": compactJSON,
-	"shortDigest": shortDigest,
+	"shortDigest": shortDigest, "requests": requestsOf,
 }
 
 func ago(at time.Time) string {

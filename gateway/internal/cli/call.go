@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -193,9 +194,19 @@ func (a *app) pending() *cobra.Command {
 	cmd := newCommand("pending", "List the calls that are not final, oldest first")
 	return a.withClient(cmd, func(ctx context.Context, _ []string) error {
 		const header = "ID\tSTATE\tTOOL\tCALLER\tEXECUTOR\tRESERVED\tREASON"
-		return printList(a, a.client.OpenCalls(ctx), header, func(r contracts.Receipt) []any {
+		open, err := client.Collect(a.client.OpenCalls(ctx))
+		if err != nil {
+			return err
+		}
+		err = printTable(a, open, header, func(r contracts.Receipt) []any {
 			return []any{r.ID, r.State, r.Tool, r.Caller, r.Executor, r.ReservedAt, r.Reason}
 		})
+		for _, r := range open {
+			if lines := requestLines(r.Result); len(lines) > 0 && !a.json {
+				a.note("call %s: %s", r.ID, strings.Join(lines, "\n"))
+			}
+		}
+		return err
 	})
 }
 

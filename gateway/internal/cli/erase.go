@@ -67,7 +67,15 @@ func (a *app) confirm(ctx context.Context, warning, answer string) error {
 	if _, is := terminal(a.stdin); !is {
 		return fmt.Errorf("%s That cannot be undone, and there is no terminal to ask on: give --yes", warning)
 	}
-	fmt.Fprintf(a.err, "%s\nThat cannot be undone. To go on, type %q: ", warning, answer)
+	if a.ask(ctx, fmt.Sprintf("%s\nThat cannot be undone. To go on, type %q: ", warning, answer)) != answer {
+		return errors.New("not confirmed, so nothing was changed")
+	}
+	return nil
+}
+
+// ask returns the line that is typed, or nothing after an interrupt.
+func (a *app) ask(ctx context.Context, question string) string {
+	fmt.Fprint(a.err, question)
 	typed := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(a.stdin).ReadString('\n')
@@ -75,13 +83,11 @@ func (a *app) confirm(ctx context.Context, warning, answer string) error {
 	}()
 	select {
 	case line := <-typed:
-		if line == answer {
-			return nil
-		}
+		return line
 	case <-ctx.Done():
 		a.note("")
+		return ""
 	}
-	return errors.New("not confirmed, so nothing was changed")
 }
 
 func (a *app) followErasure(

@@ -77,6 +77,7 @@ func (a *app) explainCase(report contracts.CaseReport) {
 			a.say("%s", indent("    ", actual.Error.Traceback))
 		}
 	}
+	a.explainRequests(report)
 	if report.Actual != nil && report.Actual.Logs != "" {
 		a.say("  logs:\n%s", indent("    ", fmt.Sprintf("%.2000s", report.Actual.Logs)))
 	}

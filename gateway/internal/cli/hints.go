@@ -21,8 +21,13 @@ func (a *app) hintRejected(ctx context.Context, evaluated evaluationReport) {
 	if err != nil {
 		return
 	}
-	if len(candidate.Secrets) > 0 && !evaluated.Policy.LiveEval {
-		a.note("hint: %s ran without its secrets; an evaluation gets them only with --live-eval", evaluated.Tool)
+	if len(candidate.Secrets) > 0 && len(candidate.Hosts) == 0 && !evaluated.Policy.LiveEval {
+		a.note("hint: %s ran without its secrets; with no hosts, an evaluation gets them only with --live-eval",
+			evaluated.Tool)
+	}
+	if slices.ContainsFunc(evaluated.Failures, lacksExchanges) {
+		a.note(`hint: an evaluation sends no request, and answers each from its case's "http"; ` +
+			"write that, or record it with: qilbee try FILE INPUT --record --save CASES")
 	}
 	var results []contracts.Result
 	for _, report := range evaluated.Failures {
@@ -31,6 +36,12 @@ func (a *app) hintRejected(ctx context.Context, evaluated evaluationReport) {
 		}
 	}
 	a.hint(ctx, candidate, results...)
+}
+
+// lacksExchanges reports whether a case with no exchanges failed on an HTTP request.
+func lacksExchanges(report contracts.CaseReport) bool {
+	isHTTP := func(unexpected contracts.UnexpectedRequest) bool { return unexpected.Made.Method != "CONNECT" }
+	return report.Case.HTTP == nil && report.Actual != nil && slices.ContainsFunc(unexpectedIn(*report.Actual), isHTTP)
 }
 
 // hint says which flags a revision that failed may be lacking.
@@ -50,7 +61,7 @@ func (a *app) hint(ctx context.Context, candidate contracts.Artifact, results ..
 		a.hintRefused(candidate, host)
 	}
 	if len(candidate.Hosts) == 0 && couldNotConnect(language.Of(candidate.Runtime), results) {
-		a.note("hint: %s has no network; give it --allow-host HOST --live-eval", candidate.Tool)
+		a.note("hint: %s has no network; give it --allow-host HOST", candidate.Tool)
 	}
 }
 

@@ -101,9 +101,12 @@ func oneLine(cell any) string {
 	return "-"
 }
 
+const briefBytes = 400
+
 // brief writes a JSON value on one line, cut short if it is long.
-func brief(value json.RawMessage) string {
-	const most = 400
+func brief(value json.RawMessage) string { return cutJSON(value, briefBytes) }
+
+func cutJSON(value json.RawMessage, most int) string {
 	compact := jsontext.Value(value).Clone()
 	_ = compact.Compact()
 	if len(compact) > most {

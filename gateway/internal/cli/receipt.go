@@ -52,6 +52,9 @@ func (a *app) sayChildren(ctx context.Context, parent contracts.Receipt, depth i
 			parts = append(parts, fmt.Sprintf("%s: %.200s", child.Error.Code, oneLine(child.Error.Message)))
 		}
 		a.say("%s%s", margin, strings.Join(append(parts, traffic(child.Hosts)...), "; "))
+		for _, line := range requestLines(child.Result) {
+			a.say("%s  %s", margin, line)
+		}
 		if depth <= contracts.MaxDepth {
 			a.sayChildren(ctx, child, depth+1)
 		}
@@ -119,5 +122,5 @@ func summary(r contracts.Receipt) string {
 	case !r.State.Final():
 		text += fmt.Sprintf("\nask again with qilbee status %s; a new ID could run it twice", r.ID)
 	}
-	return text
+	return strings.Join(append([]string{text}, requestLines(r.Result)...), "\n")
 }

@@ -87,7 +87,7 @@ func (a *app) saveCase(ctx context.Context, answer savedCase) (line int, added b
 	if err != nil {
 		return 0, false, err
 	}
-	if line, err := draft.of(answer.Tool).find(answer.Input, answer.result); err != nil || line > 0 {
+	if line, err := draft.of(answer.Tool).find(answer.Case, answer.result); err != nil || line > 0 {
 		return line, false, err
 	}
 	if answer.Input, err = a.keepFixtures(ctx, filepath.Dir(path), answer.Input); err != nil {
@@ -109,11 +109,13 @@ func (a *app) saveCase(ctx context.Context, answer savedCase) (line int, added b
 	return saved.lines[len(saved.lines)-1], true, edit.commit(content)
 }
 
-// find gives the line of a case that has this input and result, or 0. It refuses a result that contradicts a case.
-func (f casesFile) find(input []byte, result contracts.Result) (line int, err error) {
+// find gives the line of a case that has this input, these exchanges and this result, or 0.
+// It refuses a result that contradicts a case. At another time, another result is no contradiction.
+func (f casesFile) find(answer contracts.Case, result contracts.Result) (line int, err error) {
 	for i, c := range f.cases {
 		switch {
-		case !strictjson.Equal(c.Input, input, 0):
+		case !strictjson.Equal(c.Input, answer.Input, 0) || !sameExchanges(c.HTTP, answer.HTTP):
+		case !c.Now.Equal(answer.Now) && !agrees(c, result):
 		case !agrees(c, result):
 			return 0, fmt.Errorf("%s: line %d has this input, with another answer (%s); "+
 				"correct the tool, or remove that case", f.path, f.lines[i], expectation(c))
@@ -122,6 +124,12 @@ func (f casesFile) find(input []byte, result contracts.Result) (line int, err er
 		}
 	}
 	return line, nil
+}
+
+func sameExchanges(a, b []contracts.Exchange) bool {
+	left, errLeft := contracts.Conditions{HTTP: a}.Digest()
+	right, errRight := contracts.Conditions{HTTP: b}.Digest()
+	return errLeft == nil && errRight == nil && left == right
 }
 
 func agrees(c contracts.Case, result contracts.Result) bool {

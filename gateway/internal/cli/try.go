@@ -19,6 +19,9 @@ func (a *app) try() *cobra.Command {
 	push.register(cmd)
 	call.register(cmd)
 	cmd.Flags().StringVar(&cases, "save", "", "add the answer as a case to this `file`")
+	cmd.Flags().BoolVar(&call.request.Record, "record", false,
+		"make this one call for real, with its hosts and secrets, and record its HTTP exchanges (needs policy_admin)")
+	cmd.MarkFlagsMutuallyExclusive("record", "live-eval")
 	return a.withClient(cmd, func(ctx context.Context, args []string) error {
 		if err := push.read(a, args[0]); err != nil {
 			return err
@@ -43,25 +46,32 @@ func (a *app) try() *cobra.Command {
 		call.request.Tool, call.request.Draft = pushed.Tool, pushed.Digest
 		receipt, err := a.invoke(ctx, call)
 		if err != nil {
-			return err
+			return adviseRecording(err, pushed, call)
+		}
+		lackedSecrets := receipt.State == contracts.StateFailed && len(pushed.Secrets) > 0 && !call.request.Record
+		if lackedSecrets {
+			a.note("hint: try ran %s without its secrets; an administrator's --record runs it with them", pushed.Tool)
 		}
 		if receipt.State == contracts.StateFailed {
-			if len(pushed.Secrets) > 0 {
-				a.note("hint: try ran %s without its secrets, as it always does; "+
-					"ship --live-eval evaluates it with them", pushed.Tool)
-			}
 			a.hint(ctx, pushed, receipt.Result)
+		}
+		if call.request.Record && receipt.State.Final() {
+			if answer.Conditions, err = a.showRecording(ctx, pushed, receipt); err != nil {
+				a.note("qilbee: this call cannot be a case: %v", err)
+				if cases != "" && a.status == exitDone {
+					a.status = exitRefused
+				}
+				return nil
+			}
+			receipt.Output = asPlayedBack(receipt.Output, receipt.ID, answer.Conditions)
 		}
 		switch {
 		case cases == "":
-		case receipt.State == contracts.StateFailed && len(pushed.Secrets) > 0:
+		case lackedSecrets:
 			a.note("nothing was saved: it may have failed only for want of its secrets")
 		default:
-			a.saveAnswer(
-				ctx,
-				savedCase{cases, answer, receipt.Result, pushed.Runtime.Harness == inlineHarness},
-				receipt,
-			)
+			isInline := pushed.Runtime.Harness == inlineHarness
+			a.saveAnswer(ctx, savedCase{cases, answer, receipt.Result, isInline}, receipt)
 		}
 		return nil
 	})
@@ -102,6 +112,10 @@ func (a *app) saveAnswer(ctx context.Context, answer savedCase, receipt contract
 		return
 	default:
 		a.note("nothing was saved: the call is %s", receipt.State)
+		return
+	}
+	if len(answer.HTTP) > 0 && !a.approveRecording(ctx, path) {
+		a.note("nothing was saved")
 		return
 	}
 	switch line, added, err := a.saveCase(ctx, answer); {
