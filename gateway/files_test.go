@@ -259,6 +259,21 @@ func TestAnErasureTakesTheFilesOfCasesAndLeavesThoseOfTools(t *testing.T) {
 	r.expectWhole()
 }
 
+func TestErasingACallWithAnInlineFileTakesTheCaseThatHasItAsAFixture(t *testing.T) {
+	r := newRig(t)
+	request := contracts.EvaluationRequest{Tool: "shout", Push: &contracts.PushRequest{Source: shout}}
+	for _, content := range []string{"abc", "other"} {
+		request.Cases = append(request.Cases, contracts.Case{Input: pageInput(r.upload(content)), Succeeds: true})
+	}
+	e := must(r.Client.Decide(r.Context(), must(r.Client.Evaluate(r.Context(), "e", request)), nil))
+	must(r.Client.Publish(r.Context(), "shout", contracts.PublishRequest{Decision: e.ID}))
+	inline := shouting(contracts.File{})
+	inline.Input = []byte(`{"page": {"name": "page.txt", "base64": "YWJj"}}`)
+	r.call("inline", inline)
+	r.erase(oneCall("inline"))
+	r.expectStored("OTHER", "other")
+}
+
 func TestARepairsCaseOutlivesItsCall(t *testing.T) {
 	r := newRig(t)
 	r.shipShout()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/internal/rawjson"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
@@ -46,6 +47,24 @@ func ReplaceFiles(value []byte, replace func(contracts.File) (any, error)) ([]by
 		}
 		return nil, nil
 	})
+}
+
+// AsFixtures returns an input as a case has it once its inline files are fixtures.
+func AsFixtures(input []byte, mediaTypeOf func(name string) string) []byte {
+	stored, _ := replaceObjects(input, func(object []byte) (any, error) {
+		var inline struct {
+			Name    string `json:"name"`
+			Content []byte `json:"base64"`
+		}
+		if strictjson.Unmarshal(object, &inline) != nil || inline.Content == nil {
+			return nil, nil //nolint:nilerr // it is no file, and stays
+		}
+		return contracts.File{
+			Name: inline.Name, MediaType: mediaTypeOf(inline.Name),
+			Size: int64(len(inline.Content)), Digest: digest.Bytes(inline.Content),
+		}, nil
+	})
+	return stored
 }
 
 // replaceObjects offers each object that holds no object or array. nil keeps it, and all other bytes stay as they are.

@@ -6,6 +6,9 @@ import (
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/casefile"
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/internal/mediatype"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
@@ -37,10 +40,24 @@ func (s *Service) eraseCall(ctx context.Context, b *Batch, permit access.Permit,
 		return err
 	}
 	calls, err := s.eraseRun(ctx, b, root)
+	if err != nil {
+		return err
+	}
 	for _, call := range calls {
 		b.add(call.Request.Tool, call.Request.Input)
+		// A case that was saved from the call has fixtures in place of its inline files.
+		input, err := callstore.Inputs.SalvageOne(ctx, s.store, b.In, call.ID)
+		if err != nil {
+			return err
+		}
+		if saved, err := digest.JSON(
+			casefile.AsFixtures(input.Value, mediatype.Of),
+		); err == nil &&
+			contracts.IsObject(input.Value) {
+			b.add(call.Request.Tool, saved)
+		}
 	}
-	return err
+	return nil
 }
 
 // findRoot is the root of a call's tree, unless that is damaged, or a restore has lost it.
