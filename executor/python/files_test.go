@@ -290,9 +290,15 @@ def run(path: Path, blob: bytes, stream: typing.BinaryIO, memory: io.BytesIO, lo
 	}
 	d.expect(call("(out := path.with_suffix('.txt')).write_text('new') and out"), `<a.txt text/plain new>`)
 	d.expect(call("path.rename('c.json')"), `<c.json application/json one>`)
-	if err := os.Chmod(d.path(digest.Bytes([]byte("one"))), 0o444); err != nil { // as a worker stages it
+	d.expect(call("open(path, 'a').write('!') and path"), `<a.csv text/csv one!>`)
+
+	a = d.upload("a.csv", strings.Repeat("x", 1<<20+1))
+	if err := os.Chmod(d.path(contracts.FindFiles([]byte(a))[0].Digest), 0o444); err != nil { // as a worker stages it
 		t.Fatal(err)
 	}
+	r.expectOutput(call("path"), a)
+	r.expectOutput(call("path.is_symlink()"), "false")
+	r.expectFailure(call("path.with_suffix('.txt').touch()"), contracts.FailException, "write in the working folder")
 	r.expectOutput(call("Path(shutil.copy(path, 'copy')).write_text('new')"), "3")
 	r.expectFailure(call("path / '../../../etc/mime.types'"), contracts.FailInvalidOutput, "outside the call's own")
 	r.expectFailure(call("path.write_text('')"), contracts.FailException, "File arguments and data files are read-only")
@@ -349,6 +355,23 @@ tempfile.mkstemp(), Path(".cache").touch(), os.symlink(out, "link")
 		`{"stdout":"","stderr":"","files":{"files/1/a.log":<a.log text/plain log>,"files/3/c.txt":<c.txt text/plain 4>,`+
 			`"out/all.csv":<all.csv text/csv 12>}}`,
 	)
+}
+
+func TestArchivesHaveTheContentOfArgumentsAndData(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, bestAvailable)
+	d, tool := newDisk(t), r.pushCommand(`"Archives."
+import os, subprocess, sys, tarfile
+os.symlink("ref.csv", "own")
+paths = [*sys.argv[1:], "ref.csv"]
+with tarfile.open(".a", "w") as archive:
+    for path in [*paths, "own"]: archive.add(path)
+subprocess.run(["tar", "cPf", ".b", *paths], check=True)
+print(*([member.size for member in tarfile.open(name)] for name in (".a", ".b")), end="")
+`)
+	d.data = []executor.LocalFile{d.put("ref.csv", "12")}
+	input := `{"args": [` + d.upload("small", "1") + `,` + d.upload("large", strings.Repeat("x", 2<<20)) + `]}`
+	d.expect(d.call(tool, input), `{"stdout":"[1, 2097152, 2, 0] [1, 2097152, 2]","stderr":""}`)
 }
 
 func TestAChildsInputHasFiles(t *testing.T) {

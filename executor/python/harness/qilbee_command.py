@@ -134,11 +134,22 @@ def failure(finished: Finished) -> str:
     return f"{ending}: {said}" if said else ending
 
 
+def linked(target: str) -> str:
+    """Scripts often write beside their input, and cannot return a file in any other way than by leaving it."""
+    import qilbee_links
+
+    path = os.path.join(qilbee_files.new_folder(), os.path.basename(target))
+    qilbee_links.make(target, path)
+    return path
+
+
 def argument(index: int, value: object) -> str:
     try:
         text = str(qilbee_files.SavedFile(str).build(value))
     except BuildError as error:
         raise qilbee_job.InputError(f"input['args'][{index}] {error}") from None
+    if qilbee_files.is_stored(value) and text not in qilbee_files.copies:
+        return linked(text)
     if "\0" in text:
         raise qilbee_job.InputError("a command-line argument cannot hold a NUL character")
     return text
@@ -160,16 +171,17 @@ def read(path: str) -> bytes:
         return file.read()
 
 
-def written_files(inline: dict[str, bytes]) -> dict[str, Content]:
-    """inline has the files that were there before the script ran."""
-    paths = [path for path in regular_files(WORKING_FOLDER) if path not in inline or read(path) != inline[path]]
+def written_files(before: dict[str, bytes]) -> dict[str, Content]:
+    """before has the files that were there before the script ran."""
+    paths = [path for path in regular_files(WORKING_FOLDER) if path not in before or read(path) != before[path]]
     return {os.path.relpath(path, WORKING_FOLDER): Content(path, os.path.basename(path)) for path in paths}
 
 
 def call(request: dict[str, Any]) -> dict[str, object]:
     given = request["input"].get("args", [])
     args = [argument(index, value) for index, value in enumerate(given)]
-    inline = {path: read(path) for path, value in zip(args, given, strict=True) if qilbee_files.is_inline(value)}
+    inline = [path for path, value in zip(args, given, strict=True) if qilbee_files.is_inline(value)]
+    before = {path: read(path) for path in (*inline, *qilbee_files.copies)}
     os.mkdir(TEMPORARY_FOLDER)
     os.environ["TMPDIR"] = tempfile.tempdir = TEMPORARY_FOLDER
     finished = run(request, args, request["input"].get("stdin", ""))
@@ -182,7 +194,7 @@ def call(request: dict[str, Any]) -> dict[str, object]:
     except UnicodeDecodeError:
         problem = "the script ran, but its stdout is not UTF-8; have it write a file instead"
         raise qilbee_job.JobError("invalid_output", problem) from None
-    return {**output, "files": files} if (files := written_files(inline)) else {**output}
+    return {**output, "files": files} if (files := written_files(before)) else {**output}
 
 
 def usage(request: dict[str, Any]) -> str:

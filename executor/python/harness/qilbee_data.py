@@ -4,6 +4,7 @@ import functools
 import os
 from typing import Any
 
+import qilbee_links
 import qilbee_modules
 
 WORKING_FOLDER = "/tmp"
@@ -15,7 +16,7 @@ def link(names: list[str]) -> None:
     for folder in {os.path.dirname(name) for name in names} - {""}:
         os.makedirs(f"{WORKING_FOLDER}/{folder}", exist_ok=True)
     for name in names:
-        os.symlink(f"{qilbee_modules.FOLDER}/{name}", f"{WORKING_FOLDER}/{name}")
+        qilbee_links.make(f"{qilbee_modules.FOLDER}/{name}", f"{WORKING_FOLDER}/{name}")
 
 
 def is_whole_database(path: str) -> bool:

@@ -1,5 +1,6 @@
 """Says what to do about an exception that comes of a data file's being absent or read-only."""
 
+import errno
 import os
 import re
 
@@ -44,6 +45,8 @@ def advice(error: BaseException) -> str:
         # Some libraries name the file only in their message.
         paths = [error.filename] if isinstance(error.filename, (str, os.PathLike)) else FILE_NAME.findall(str(error))
         return next((to_ship(path) for path in map(os.fsdecode, paths) if is_data(path)), "")
+    if isinstance(error, OSError) and error.errno == errno.EROFS and str(error.filename).startswith("/files/"):
+        return "A large argument's folder is read-only too: write in the working folder, as to Path(argument.name)."
     if type(error).__name__ in ("OperationalError", "DatabaseError"):
         return about_database(str(error))
     return ""

@@ -20,7 +20,11 @@ FILE_FORMATS = ("binary", "path", "file-path")
 HOW_TO_GIVE = Remark(
     'A file: {"name", "text"}, {"name", "base64"}, or the unchanged object from an upload or an earlier result.'
 )
+# A stored file that could have come inline is copied. Copies count as the tool's memory, so their total is bounded.
+MAX_COPY_BYTES, MAX_COPIED_BYTES = 1 << 20, 16 << 20
 serial_numbers = itertools.count(1)
+# The stored file that each copy was made from, by the copy's path.
+copies: dict[str, JSON] = {}
 
 
 def stored_schema() -> Schema:
@@ -68,6 +72,23 @@ def new_folder() -> str:
     return folder
 
 
+def is_to_be_copied(stored: JSON) -> bool:
+    room = MAX_COPIED_BYTES - sum(file["size"] for file in copies.values())
+    return bool(stored["size"] <= min(MAX_COPY_BYTES, room))
+
+
+def regular_path(stored: JSON) -> str:
+    """Never a link, which an archiver would take in place of the content."""
+    real = real_path(stored)
+    if not is_to_be_copied(stored):
+        return real
+    path = os.path.join(new_folder(), os.path.basename(real))
+    with open(real, "rb") as source, open(path, "wb") as copy:
+        copy.write(source.read())
+    copies[path] = stored
+    return path
+
+
 class File(Shape):
     plain = False
 
@@ -110,11 +131,7 @@ class SavedFile(File):
 
     def save(self, value: JSON) -> str:
         if is_stored(value):
-            # Tools often write beside their input, so they get a link in a folder that they can write.
-            target = real_path(value)
-            path = os.path.join(new_folder(), os.path.basename(target))
-            os.symlink(target, path)
-            return path
+            return regular_path(value)
         content = self.content(value)
         name = value.get("name", "").replace("\\", "/").rpartition("/")[2]
         try:
@@ -144,7 +161,9 @@ class OpenedFile(SavedFile):
         return is_inline(value) or is_stored(value)
 
     def build(self, value: JSON) -> object:
-        return self.kind(self.save(value)) if self.fits(value) else value
+        if not self.fits(value):
+            return value
+        return self.kind(real_path(value) if is_stored(value) else self.save(value))
 
 
 class Returned(Noted):

@@ -12,7 +12,7 @@ from typing import Any
 import qilbee_contents
 import qilbee_job
 import qilbee_media
-from qilbee_files import MEMBERS
+from qilbee_files import MEMBERS, copies
 from qilbee_media import SAMPLE_BYTES
 from qilbee_output import Content, FilesTooLargeError, NotJSONError
 
@@ -76,6 +76,9 @@ class Outbox:
             size = os.fstat(descriptor).st_size
             digest = given["digest"] if given else self.send(descriptor, size)
             head, tail = (os.pread(descriptor, SAMPLE_BYTES, at) for at in (0, max(size - SAMPLE_BYTES, 0)))
+        original = copies.get(path)
+        if original and original["digest"] == digest and content.name == os.path.basename(path):
+            return {member: original[member] for member in MEMBERS}
         return self.describe(content, key, digest, head, tail)
 
     def send(self, descriptor: int, size: int) -> str:
