@@ -214,4 +214,22 @@ def run(photo: Image.Image) -> tuple[Axes, Figure, dict[str, Image.Image]]:
 			r.Errorf("the chart is not 200 pixels wide: %v", err)
 		}
 	}
+
+	tool = r.push(`
+import matplotlib.pyplot as plt
+from PIL import Image
+def run(code: str):
+    return eval(code, {"plt": plt, "image": Image.new("RGBA", (2, 2)), "figure": plt.subplots(figsize=(1, 1))[0]})`,
+		packages...)
+	input = code(`{"t.JPG": image, "t.pdf": image, "c.svg": figure, "c.pdf": figure}`)
+	e = d.call(tool, input)
+	d.expect(e, `{"t.JPG":<t.JPG image/jpeg ....>,"t.pdf":<t.pdf application/pdf %PDF>,`+
+		`"c.svg":<c.svg image/svg+xml <?xm>,"c.pdf":<c.pdf application/pdf %PDF>}`)
+	r.expectOutput(d.call(tool, input), string(e.Result.Output))
+	for result, says := range map[string]string{
+		`{"t.svg": image}`:  "cannot be saved as .svg",
+		`{"c.csv": figure}`: "cannot be saved as .csv",
+	} {
+		r.expectFailure(d.call(tool, code(result)), contracts.FailInvalidOutput, says)
+	}
 }

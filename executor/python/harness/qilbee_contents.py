@@ -6,16 +6,14 @@ from typing import Any
 
 import qilbee_paths
 from qilbee_output import Content, NotJSONError
+from qilbee_pictures import of_figure, of_image
 from qilbee_results import file_kind, is_a
 
 Value = Any
 
-PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16", "I;16B")
-# PNG has no pixels of 32 bits.
-TIFF_MODES = ("I", "F", "I;16L")
 
-
-def content_of(value: Value, size_limit: int) -> Content:
+def content_of(value: Value, size_limit: int, extension: str) -> Content:
+    """extension is that of the name which its place gives it, if any."""
     kind: type = type(value)
     match file_kind(kind):
         case "content":
@@ -29,11 +27,11 @@ def content_of(value: Value, size_limit: int) -> Content:
         case "temporary":
             return of_temporary(value, size_limit)
         case "image":
-            return of_image(value)
+            return of_image(value, extension)
         case "figure":
-            return of_figure(value)
+            return of_figure(value, extension)
         case _:
-            return of_wrapper(value)
+            return of_wrapper(value, extension)
 
 
 def of_path(path: str) -> Content:
@@ -83,29 +81,7 @@ def of_temporary(wrapper: Value, size_limit: int) -> Content:
     return Content(content.source, extension=os.path.splitext(name)[1][1:])
 
 
-def of_image(image: Value) -> Content:
-    written = io.BytesIO()
-    if getattr(image, "is_animated", False) and image.format in ("GIF", "PNG", "TIFF"):
-        image.save(written, image.format, save_all=True)
-    elif image.mode in TIFF_MODES:
-        image.save(written, "TIFF")
-    elif image.mode in PNG_MODES:
-        image.save(written, "PNG")
-    else:  # whose colour profile is of the old mode
-        image.convert("RGBA" if image.mode in ("PA", "RGBa") else "RGB").save(written, "PNG", icc_profile=None)
-    return Content(written.getvalue(), stem="image")
-
-
-def of_figure(figure: Value) -> Content:
-    # Axes belong to a figure, which may be part of another.
-    while not hasattr(figure, "savefig"):
-        figure = figure.figure
-    written = io.BytesIO()
-    figure.savefig(written, format="png", metadata={"Software": None})
-    return Content(written.getvalue(), stem="figure")
-
-
-def of_wrapper(value: Value) -> Content:
+def of_wrapper(value: Value, extension: str) -> Content:
     """A framework's own class for an image, a sound or a file."""
     import qilbee_blocks
 
@@ -115,7 +91,7 @@ def of_wrapper(value: Value) -> Content:
         if value._path:
             return of_path(os.fsdecode(value._path))
         if is_a(value, "PIL.Image", "Image"):
-            return of_image(value.to_raw())
+            return of_image(value.to_raw(), extension)
         return Content(qilbee_paths.resolve(value.to_string()), stem="audio")
     name = getattr(value, "_name", None) or ""
     if value.path:

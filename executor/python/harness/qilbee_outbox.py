@@ -36,6 +36,11 @@ def as_text(name: str) -> str:
     return name.encode(errors="replace")[-MAX_NAME_BYTES:].decode(errors="ignore")
 
 
+def name_from(key: object) -> str:
+    """A key is a file's name only if it has a known extension."""
+    return key.rpartition("/")[2] if isinstance(key, str) and qilbee_media.of_name(key) else ""
+
+
 class Outbox:
     def __init__(self, write: Callable[[Bytes], object]) -> None:
         self.write = write
@@ -50,7 +55,7 @@ class Outbox:
     def add(self, value: object, key: object) -> FileObject:
         """Returns the object that stands for a file. key is that of its place, and may give it a name."""
         try:
-            content = qilbee_contents.content_of(value, self.limit)
+            content = qilbee_contents.content_of(value, self.limit, name_from(key).rpartition(".")[2].lower())
             if isinstance(content.source, str):
                 return self.add_path(content, content.source, key)
             data = memoryview(content.source)
@@ -114,9 +119,7 @@ class Outbox:
         self.write(b'{"file":%d}\n' % size)
 
     def describe(self, content: Content, key: object, digest: str, head: bytes, tail: bytes) -> FileObject:
-        name = content.name
-        if not name and isinstance(key, str) and qilbee_media.of_name(key):
-            name = key.rpartition("/")[2]
+        name = content.name or name_from(key)
         stated = content.media_type or qilbee_media.table().get(content.extension.lower(), "")
         if content.is_guess:
             media_type = qilbee_media.of_name(name) or qilbee_media.recognise(head, tail) or stated
