@@ -204,6 +204,8 @@ func TestResultsBecomeFiles(t *testing.T) {
 		{`unflushed(io.BytesIO())`, `<file.bin ` + abc, 1},
 		{`unflushed(open("a.txt", "wb"))`, `<a.txt text/plain abc>`, 1},
 		{`closed(open("a.txt", "wb"))`, `<a.txt text/plain abc>`, 1},
+		{`[unflushed(open("a.txt", mode), "abc") for mode in ("w", "w+")]`, `[<a.txt text/plain abc>,<a.txt text/plain abc>]`, 1},
+		{`(file := open(saved("a.txt"), "a")).close() or file`, `<a.txt text/plain abc>`, 1},
 		{`unflushed(tempfile.TemporaryFile())`, `<file.bin ` + abc, 1},
 		{`unflushed(tempfile.NamedTemporaryFile("w", suffix=".csv"), "abc")`, `<file.csv text/csv abc>`, 1},
 		{`closed(tempfile.NamedTemporaryFile(suffix=".csv", delete=False))`, `<file.csv text/csv abc>`, 1},

@@ -229,6 +229,8 @@ def run(code: str):
 	for result, says := range map[string]string{
 		`{"t.svg": image}`:  "cannot be saved as .svg",
 		`{"c.csv": figure}`: "cannot be saved as .csv",
+		`plt`:               "plt.gcf()",
+		`plt.plot([1])`:     "plt.gcf()",
 	} {
 		r.expectFailure(d.call(tool, code(result)), contracts.FailInvalidOutput, says)
 	}

@@ -15,7 +15,7 @@ Value = Any
 def content_of(value: Value, size_limit: int, extension: str) -> Content:
     """extension is that of the name which its place gives it, if any."""
     kind: type = type(value)
-    match file_kind(kind):
+    match "stream" if isinstance(value, io.TextIOWrapper) else file_kind(kind):
         case "content":
             return value  # type: ignore[no-any-return]
         case "bytes":
@@ -40,6 +40,10 @@ def of_path(path: str) -> Content:
 
 def of_stream(stream: Value, size_limit: int) -> Content:
     """Takes the whole of it, wherever its position is: after writing, that is at the end."""
+    if isinstance(stream, io.TextIOWrapper):
+        if not stream.closed:
+            stream.flush()
+        stream = stream.buffer
     path = getattr(stream, "name", None)
     path = os.fsdecode(path) if isinstance(path, (str, bytes, os.PathLike)) else ""
     name = os.path.basename(path)
@@ -72,10 +76,6 @@ def of_stream(stream: Value, size_limit: int) -> Content:
 def of_temporary(wrapper: Value, size_limit: int) -> Content:
     """Its name is random, so only the extension is kept."""
     stream = wrapper._file if is_a(wrapper, "tempfile", "SpooledTemporaryFile") else wrapper.file
-    if isinstance(stream, io.TextIOWrapper):
-        if not stream.closed:
-            stream.flush()
-        stream = stream.buffer
     name = wrapper.name if isinstance(wrapper.name, str) else ""
     content = of_path(name) if stream.closed and name else of_stream(stream, size_limit)
     return Content(content.source, extension=os.path.splitext(name)[1][1:])

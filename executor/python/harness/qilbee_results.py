@@ -44,10 +44,13 @@ REMEDIES = {
     "ExtensionDtype": "use str(value)",
     "LazyFrame": "use .collect()",
     "GroupBy": "aggregate it first, as with .sum()",
+    "Artist": "return the figure that it is drawn on, as from plt.gcf()",
 }
 
 
 def remedy(value: object) -> str:
+    if value is sys.modules.get("matplotlib.pyplot"):
+        return "return its figure, plt.gcf()"
     known = (REMEDIES[base.__name__] for base in type(value).__mro__ if base.__name__ in REMEDIES)
     return next(known, "use a dict, a list, a string or a dataclass made from it")
 
@@ -83,6 +86,9 @@ def file_kind(kind: type) -> str:
 
 def as_file(value: Any) -> Attached | None:  # noqa: ANN401
     kind: type = type(value)
+    # A text file that is open only for reading is an iterator of its lines.
+    if isinstance(value, io.TextIOWrapper) and (value.closed or value.writable()):
+        return Attached(value)
     if (found := file_kind(kind)) != "block":
         return Attached(value) if found else None
     import qilbee_blocks
