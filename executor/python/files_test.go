@@ -303,7 +303,7 @@ def run(path: Path, blob: bytes, stream: typing.BinaryIO, memory: io.BytesIO, lo
 	r.expectFailure(call("path.with_suffix('.txt').touch()"), contracts.FailException, "write in the working folder")
 	r.expectOutput(call("Path(shutil.copy(path, 'copy')).write_text('new')"), "3")
 	r.expectFailure(call("path / '../../../etc/mime.types'"), contracts.FailInvalidOutput, "outside the call's own")
-	r.expectFailure(call("path.write_text('')"), contracts.FailException, "File arguments and data files are read-only")
+	r.expectFailure(call("path.write_text('')"), contracts.FailException, "are read-only")
 }
 
 func TestFileSchemas(t *testing.T) {

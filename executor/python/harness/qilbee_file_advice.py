@@ -46,7 +46,7 @@ def advice(error: BaseException) -> str:
         paths = [error.filename] if isinstance(error.filename, (str, os.PathLike)) else FILE_NAME.findall(str(error))
         return next((to_ship(path) for path in map(os.fsdecode, paths) if is_data(path)), "")
     if isinstance(error, OSError) and error.errno == errno.EROFS and str(error.filename).startswith("/files/"):
-        return "A large argument's folder is read-only too: write in the working folder, as to Path(argument.name)."
+        return "A large file argument and its folder are read-only: write in the working folder, or change a copy."
     if type(error).__name__ in ("OperationalError", "DatabaseError"):
         return about_database(str(error))
     return ""
