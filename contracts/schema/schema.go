@@ -27,6 +27,7 @@ const (
 
 // Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
+	document json.RawMessage
 	compiled *jsonschema.Schema
 	outline  *outline
 	cost     cost
@@ -51,7 +52,7 @@ func Compile(what string, document json.RawMessage) (*Schema, error) {
 	if err != nil {
 		return nil, contracts.InvalidSchema.Errorf("%s %v", what, err)
 	}
-	return &Schema{compiled, outlines{}.of(compiled), cost}, nil
+	return &Schema{slices.Clone(document), compiled, outlines{}.of(compiled), cost}, nil
 }
 
 func compile(document json.RawMessage) (*jsonschema.Schema, error) {
@@ -95,6 +96,9 @@ func (s *Schema) Validate(what string, value json.RawMessage) error {
 func (s *Schema) violations(found []string, invalid *jsonschema.ValidationError) []string {
 	if len(found) == maxComplaints {
 		return found
+	}
+	if len(invalid.InstanceLocation) > 0 && s.isMalformedFile(invalid) {
+		return append(found, fmt.Sprintf("at /%.200s: %s", strings.Join(invalid.InstanceLocation, "/"), fileForms))
 	}
 	if len(invalid.Causes) == 0 {
 		return append(found, s.violation(invalid))

@@ -83,3 +83,27 @@ func TestValidate(t *testing.T) {
 		}
 	}
 }
+
+func TestAMalformedFileGetsOneSentence(t *testing.T) {
+	const forms = `{"type": "string"},
+		{"type": "object", "required": ["base64"], "maxProperties": 2},
+		{"type": "object", "required": ["text"], "maxProperties": 2},
+		{"type": "object", "required": ["name", "media_type", "size", "digest"]}`
+	compiled, err := schema.Compile("it", []byte(`{"properties": {"a/é b": {"anyOf": [`+forms+`]},
+		"list": {"items": {"$ref": "#/$defs/file"}}, "either": {"anyOf": [`+forms+`, {"required": ["url"]}]}},
+		"$defs": {"file": {"anyOf": [`+forms+`, {"type": "null"}]}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for value, isFile := range map[string]bool{
+		`{"a/é b": {"name": "a", "digest": "d"}}`:                   true,
+		`{"list": [{"name": "a", "text": "t", "media_type": "m"}]}`: true,
+		`{"list": [1]}`:  false,
+		`{"either": {}}`: false,
+	} {
+		said := compiled.Validate("it", []byte(value)).Error()
+		if strings.Contains(said, ": a file is ") != isFile || strings.Contains(said, ";") == isFile {
+			t.Errorf("%s gave %s", value, said)
+		}
+	}
+}
