@@ -85,6 +85,24 @@ func TestADownloadThatIsCutOffFails(t *testing.T) {
 	}
 }
 
+func TestADownloadThatStallsFails(t *testing.T) {
+	blobs, err := s3.New(serve(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Length", "10")
+		w.Header().Set("Last-Modified", time.Now().UTC().Format(http.TimeFormat))
+		fmt.Fprint(w, "half")
+		http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	}))
+	check(t, err)
+	blobs.SetStallTimeout(10 * time.Millisecond)
+	blob, err := blobs.Get(t.Context(), "a")
+	check(t, err)
+	defer blob.Close()
+	if _, err := io.ReadAll(blob); !errors.Is(err, storage.ErrUnavailable) || !strings.Contains(err.Error(), "nothing") {
+		t.Errorf("read = %v, want ErrUnavailable", err)
+	}
+}
+
 func TestDeleteWhereThereAreNoVersions(t *testing.T) {
 	var deleted atomic.Bool
 	config := serve(t, func(w http.ResponseWriter, r *http.Request) {

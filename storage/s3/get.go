@@ -2,8 +2,10 @@ package s3
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 
@@ -16,15 +18,16 @@ func (b *Blobs) Get(ctx context.Context, name string) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, object, _, err := b.client.GetObject(ctx, b.bucket, key, minio.GetObjectOptions{})
-	switch {
-	case hasCode(err, minio.NoSuchKey):
-	case err != nil:
-		return nil, b.failure("read", key, err)
-	case object.Size != 0:
-		return download{body, b, key}, nil
-	default:
+	request, cancel := context.WithCancel(ctx)
+	body, object, _, err := b.client.GetObject(request, b.bucket, key, minio.GetObjectOptions{})
+	if err == nil && object.Size != 0 {
+		return download{body, cancel, b, key}, nil
+	}
+	defer cancel()
+	if err == nil {
 		_ = body.Close()
+	} else if !hasCode(err, minio.NoSuchKey) {
+		return nil, b.failure("read", key, err)
 	}
 	// The library says NoSuchKey of any 404, even a proxy's, and SeaweedFS serves a folder as an empty object.
 	switch listed, errList := b.list(ctx, key, minio.ListObjectsOptions{}); {
@@ -37,13 +40,24 @@ func (b *Blobs) Get(ctx context.Context, name string) (io.ReadCloser, error) {
 }
 
 type download struct {
-	io.ReadCloser
-	blobs *Blobs
-	key   string
+	body   io.ReadCloser
+	cancel context.CancelFunc
+	blobs  *Blobs
+	key    string
 }
 
+func (d download) Close() error {
+	defer d.cancel()
+	return d.body.Close()
+}
+
+// Read times only its own wait, so a slow reader is not taken for a stalled service.
 func (d download) Read(p []byte) (int, error) {
-	n, err := d.ReadCloser.Read(p)
+	stall := time.AfterFunc(d.blobs.stallTimeout, d.cancel)
+	n, err := d.body.Read(p)
+	if !stall.Stop() && err != io.EOF {
+		err = fmt.Errorf("the service sent nothing for %v", d.blobs.stallTimeout)
+	}
 	if err != nil && err != io.EOF {
 		return n, d.blobs.failure("read", d.key, err)
 	}

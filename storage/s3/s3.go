@@ -48,6 +48,8 @@ type Config struct {
 type Blobs struct {
 	client         *minio.Core
 	bucket, prefix string
+	// stallTimeout is the longest wait for more of a download.
+	stallTimeout time.Duration
 }
 
 // New contacts nothing, so a server can start while its bucket is down.
@@ -79,7 +81,7 @@ func New(c Config) (*Blobs, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the bucket's endpoint: %w", err)
 	}
-	return &Blobs{client, c.Bucket, prefix}, nil
+	return &Blobs{client, c.Bucket, prefix, answerTimeout}, nil
 }
 
 func (c Config) login() (*credentials.Credentials, error) {
