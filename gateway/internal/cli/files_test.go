@@ -207,3 +207,23 @@ def run(n: int = 0) -> list[Path]:
 	exitsWith(t.Context(), t, 4, numbered(2), "call make --each - --id b --out damaged").
 		says(`"save_error"`, "2 succeeded")
 }
+
+func TestPullingToolsWhoseDataFilesShareAName(t *testing.T) {
+	startRig(t, qilbeetest.Options{})
+	for _, name := range []string{"one", "two"} {
+		write(t, name+"/ref.csv", name)
+		write(t, name+"/"+name+".cases.jsonl", `{"input": {}, "expected": "`+name+`"}`)
+		write(t, name+"/"+name+".py", `# /// script
+# [tool.qilbee]
+# files = ["*.csv"]
+# ///
+def run(): return open("ref.csv").read()
+`)
+		exits(t, 0, "ship "+name)
+	}
+	for range 2 {
+		exits(t, 0, "pull out").says("out/one/one.py", "2 of 2")
+	}
+	expectFile(t, "out/two/ref.csv", "two")
+	exits(t, 0, "ship out/two")
+}

@@ -18,7 +18,9 @@ import (
 type pulledTool struct {
 	Tool    string `json:"tool"`
 	Release int    `json:"release"`
-	File    string `json:"file,omitzero"`
+	// File is in Folder, which is below that of the pull, if the tool needs one of its own.
+	Folder string `json:"folder,omitzero"`
+	File   string `json:"file,omitzero"`
 	// Ship is the command that ships it with all that its file does not state, if there is any.
 	Ship       string   `json:"ship,omitzero"`
 	HiddenLeft bool     `json:"hidden_cases_left,omitzero"`
@@ -126,12 +128,12 @@ func (a *app) writeTools(ctx context.Context, tools []*pulledTool, folder string
 	defer root.Close()
 	for _, tool := range tools {
 		if tool.Error == nil {
-			tool.fail(a.writeMissing(ctx, root, tool))
+			tool.fail(a.writeTool(ctx, root, tool))
 		}
 	}
 	for _, tool := range tools {
 		if tool.Error == nil {
-			a.noteOtherData(folder, tool)
+			a.noteOtherData(filepath.Join(folder, tool.Folder), tool)
 		}
 	}
 	return nil
@@ -145,7 +147,11 @@ func (a *app) sayPulled(tools []*pulledTool, folder string) {
 			continue
 		}
 		written++
-		a.say("%s: release %d is in %s", tool.Tool, tool.Release, filepath.Join(folder, tool.File))
+		a.say("%s: release %d is in %s", tool.Tool, tool.Release, filepath.Join(folder, tool.Folder, tool.File))
+		if tool.Folder != "" {
+			a.say("  another tool has a different file at one of its paths, so it has a folder of its own, "+
+				"which a ship of %s leaves out", folder)
+		}
 		if tool.HiddenLeft {
 			a.say("  its hidden cases were not written")
 		}

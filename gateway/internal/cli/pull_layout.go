@@ -1,30 +1,29 @@
 package cli
 
 import (
-	"fmt"
-	"maps"
 	"path"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/casefile"
-	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
-// layOut completes each tool's files and its command, and fails those whose files conflict.
+// layOut completes each tool's folder, files and command, and fails those whose files still conflict.
 func layOut(tools []*pulledTool, folder string) {
+	separate(tools)
 	bySource := map[string][]*pulledTool{}
 	for _, tool := range tools {
 		if tool.Error == nil {
-			bySource[tool.File] = append(bySource[tool.File], tool)
+			source := path.Join(tool.Folder, tool.File)
+			bySource[source] = append(bySource[source], tool)
 		}
 	}
-	for source, sharing := range bySource {
+	for _, sharing := range bySource {
+		source := sharing[0].File
 		fixtures := newFixtureLayout(source, tools)
 		cases, err := casesText(sharing, fixtures.place)
 		released, _ := casesText(sharing, func(input []byte) ([]byte, error) { return input, nil }) // it fails alike
@@ -34,7 +33,7 @@ func layOut(tools []*pulledTool, folder string) {
 			if cases != "" {
 				tool.files[siblingCases(source)] = cases
 			}
-			tool.addFlags(folder)
+			tool.addFlags(filepath.Join(folder, tool.Folder))
 		}
 	}
 	failConflicts(tools)
@@ -120,42 +119,4 @@ func shellWord(text string) string {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
-
-// failConflicts fails the tools that need different files in one place. Paths that
-// differ only in case are one place, as they are on macOS and Windows.
-func failConflicts(tools []*pulledTool) {
-	type file struct{ path, text string }
-	versions, users := map[string]map[file]bool{}, map[string][]*pulledTool{}
-	for _, tool := range tools {
-		contents := map[string]string{}
-		for name, content := range tool.stored() {
-			contents[name] = string(content.Digest)
-		}
-		for name, text := range tool.files {
-			contents[name] = string(digest.Bytes([]byte(text)))
-		}
-		for name, text := range contents {
-			place := strings.ToLower(name)
-			if versions[place] == nil {
-				versions[place] = map[file]bool{}
-			}
-			versions[place][file{name, text}] = true
-			users[place] = append(users[place], tool)
-		}
-	}
-	for _, place := range slices.Sorted(maps.Keys(versions)) {
-		if len(versions[place]) == 1 {
-			continue
-		}
-		var names []string
-		for _, tool := range users[place] {
-			names = append(names, tool.Tool)
-		}
-		conflict := fmt.Errorf("%s have different versions of %s: ship them again from one folder",
-			commas(slices.Compact(names)), place)
-		for _, tool := range users[place] {
-			tool.fail(conflict)
-		}
-	}
 }

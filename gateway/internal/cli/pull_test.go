@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -28,20 +27,18 @@ func TestToolsThatShareAFileShareItsCases(t *testing.T) {
 	}
 }
 
-func TestToolsWhoseFilesConflictAreNamed(t *testing.T) {
+func TestToolsWhoseFilesConflictGetFolders(t *testing.T) {
 	tools := []*pulledTool{
 		pulledFrom("a", "a.py", map[string]string{"a.py": "", "lib.py": "old"}),
+		pulledFrom("also", "a.py", map[string]string{"a.py": "", "lib.py": "old"}),
 		pulledFrom("b", "b.py", map[string]string{"b.py": "", "Lib.py": "new"}),
-		pulledFrom("c", "c.py", map[string]string{"c.py": "", "a.py": ""}),
+		pulledFrom("c", "c.py", map[string]string{"c.py": "", "B/util.py": ""}),
 	}
 	layOut(tools, "out")
-	for _, tool := range tools[:2] {
-		if tool.Error == nil || !strings.HasPrefix(tool.Error.Message, "a, b have different versions of lib.py") {
-			t.Errorf("%s has the error %v", tool.Tool, tool.Error)
+	for i, want := range []string{"a", "a", "b-2", ""} {
+		if tool := tools[i]; tool.Folder != want || tool.Error != nil {
+			t.Errorf("%s has the folder %q, and the error %v", tool.Tool, tool.Folder, tool.Error)
 		}
-	}
-	if tools[2].Error != nil {
-		t.Error(tools[2].Error)
 	}
 }
 

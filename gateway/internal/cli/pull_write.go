@@ -22,6 +22,21 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
+func (a *app) writeTool(ctx context.Context, root *os.Root, tool *pulledTool) error {
+	if tool.Folder == "" {
+		return a.writeMissing(ctx, root, tool)
+	}
+	if err := root.MkdirAll(tool.Folder, 0o750); err != nil {
+		return err
+	}
+	own, err := root.OpenRoot(tool.Folder)
+	if err != nil {
+		return err
+	}
+	defer own.Close()
+	return a.writeMissing(ctx, own, tool)
+}
+
 // writeMissing writes a tool's files that a folder lacks. It writes none if another is there with different content.
 func (a *app) writeMissing(ctx context.Context, root *os.Root, tool *pulledTool) error {
 	if a.hasSameCases(root.Name(), tool) {
