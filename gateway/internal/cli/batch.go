@@ -37,6 +37,9 @@ type batch struct {
 	drained chan struct{}
 	// typicalResult is a moving average of the results' sizes, for which each call in flight is counted too.
 	typicalResult atomic.Int64
+	// hint is about the first input that failed.
+	firstFailure sync.Once
+	hint         string
 }
 
 // callEach calls a tool with each input of a file, and prints a line for each.

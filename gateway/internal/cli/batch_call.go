@@ -85,6 +85,9 @@ func (b *batch) callOne(ctx context.Context, number int, input []byte) batchResu
 		line.Saved, line.SaveError = b.saveFilesOf(ctx, number, receipt)
 	default:
 		line.State, line.Error, line.PayloadErased = receipt.State, receipt.Error, receipt.PayloadErased
+		if receipt.State == contracts.StateFailed {
+			b.firstFailure.Do(func() { b.hint = hintAtLocalPath(input) })
+		}
 		if nothingCanStart(receipt) {
 			b.stop(fmt.Errorf("calls do not start: %s: %s", receipt.Error.Code, oneLine(receipt.Error.Message)))
 		}
@@ -143,11 +146,14 @@ func (b *batch) saveFilesOf(ctx context.Context, number int, receipt contracts.R
 func (b *batch) concernsAll(err error, input []byte) bool {
 	upload, isUpload := errors.AsType[uploadError](err)
 	blamed := blamedFileArgument(err, input)
+	isUploaded := func(file contracts.File) bool { return file.Content() == upload.file }
 	isBlamed := func(shared fileArgument) bool {
-		return shared.name == blamed || (isUpload && shared.file.Content() == upload.file)
+		return shared.name == blamed || (isUpload && slices.ContainsFunc(shared.files, isUploaded))
 	}
 	isOwn := func(file contracts.File) bool {
-		return !slices.ContainsFunc(b.call.arguments, func(shared fileArgument) bool { return shared.file == file })
+		return !slices.ContainsFunc(b.call.arguments, func(shared fileArgument) bool {
+			return slices.Contains(shared.files, file)
+		})
 	}
 	if slices.ContainsFunc(b.call.arguments, isBlamed) {
 		return true

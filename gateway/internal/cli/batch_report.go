@@ -141,6 +141,9 @@ func (r *batchReport) summarise(stopped error) (status int) {
 	r.note("%s in %v: %s", count(r.inputs.total, "input"), time.Since(r.began).Round(redrawInterval),
 		commas(parts))
 	r.noteFiles()
+	if r.hint != "" {
+		r.note("%s", r.hint)
+	}
 	if r.isUnfinished() {
 		r.note("to finish the batch, repeat this command unchanged: no input runs twice under --id %s", r.call.id)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,8 @@ type callFlags struct {
 	folder  string
 	out     outFolder
 	changed func(flag string) bool
+	// readsStdin reports whether the command reads standard input for anything but a --file.
+	readsStdin func() bool
 	// request has an object for each file of its input, and arguments are those of files.
 	request   contracts.CallRequest
 	arguments []fileArgument
@@ -32,6 +35,10 @@ type callFlags struct {
 func (c *callFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	c.changed = flags.Changed
+	c.readsStdin = func() bool {
+		each, _ := flags.GetString("each") // try has none
+		return each == "-" || slices.Contains(flags.Args(), "-") || slices.Contains(flags.Args(), "@-")
+	}
 	flags.StringVar(&c.id, "id", "",
 		"the call's ID: a call repeated under the same ID never runs again (default: a new one)")
 	flags.DurationVar(&c.wait, "wait", time.Minute,
@@ -47,7 +54,11 @@ func (c *callFlags) prepare(a *app) (err error) {
 	if err := contracts.CheckID(c.id); err != nil {
 		return err
 	}
-	c.arguments, err = a.files.readArguments(c.files)
+	stdin := a.stdin
+	if c.readsStdin() {
+		stdin = nil
+	}
+	c.arguments, err = a.files.readArguments(c.files, stdin)
 	return err
 }
 
@@ -133,6 +144,11 @@ func (a *app) invoke(ctx context.Context, call callFlags) (contracts.Receipt, er
 	err = a.printAnswer(receipt)
 	if receipt.State == contracts.StateNotStarted {
 		a.note("hint: nothing ran, and the ID %s is used up: call again under a new one", receipt.ID)
+	}
+	if receipt.State == contracts.StateFailed {
+		if hint := hintAtLocalPath(call.request.Input); hint != "" {
+			a.note("%s", hint)
+		}
 	}
 	a.saveFiles(ctx, call.out, receipt)
 	return receipt, err

@@ -13,7 +13,6 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/casefile"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
-	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 // inlineBytes is the default limit on an input.
@@ -104,7 +103,7 @@ func (e olderToolError) Unwrap() error { return e.error }
 // adviseOnOlderTool chooses between the refusals of both forms. If the first is not about a file, it is the true one.
 func adviseOnOlderTool(ofObjects, ofInline error, input []byte) error {
 	argument := blamedFileArgument(ofObjects, input)
-	if argument == "" {
+	if argument == "" || adviceOnShape(ofObjects, argument) != "" {
 		return ofObjects
 	}
 	return olderToolError{fmt.Errorf("%w\nthe tool's schema takes no uploaded file as %s. If the tool was shipped "+
@@ -130,14 +129,3 @@ func blamedFileArgument(err error, input []byte) string {
 }
 
 func hasReference(input []byte) bool { return bytes.Contains(input, []byte(`"$file"`)) }
-
-// adviseOnFiles says what to do about a refusal of an input's files.
-func adviseOnFiles(err error, input []byte) error {
-	if argument := blamedFileArgument(err, input); argument != "" {
-		return fmt.Errorf("%w\nto take a file, %s", err, language.Default().FileHelp(argument))
-	}
-	if errors.Is(err, contracts.InvalidInput) && hasReference(input) {
-		return fmt.Errorf("%w\n%s", err, filesFromHelp)
-	}
-	return adviseOnFileLimit(err)
-}

@@ -227,3 +227,33 @@ def run(): return open("ref.csv").read()
 	expectFile(t, "out/two/ref.csv", "two")
 	exits(t, 0, "ship out/two")
 }
+
+func TestWaysToGiveAFile(t *testing.T) {
+	r := startRig(t, qilbeetest.Options{})
+	qilbeetest.Ship(t, r.Client, "measure", measure, measureCase)
+	write(t, "a.txt", "a")
+	write(t, "large.txt", large("l"))
+	write(t, "script.py", "'Prints.'\nimport sys\nprint(len(sys.argv))\n")
+	for _, path := range []string{"a.txt", "large.txt"} {
+		exits(t, 2, "call measure --file more="+path).says("more takes a list", "--files-from")
+		exits(t, 2, "call measure --file table=a.txt --file table="+path).says("does not take a list")
+		exits(t, 2, "try script.py --command --file stdin="+path).says("stdin takes text")
+	}
+	exits(t, 0, "call measure --file more=large.txt --file more=a.txt").says("[2097152,1]")
+	exits(t, 2, "try script.py --command --file args=a.txt").says("args takes a list")
+	exits(t, 2, `call measure {"more":[]} --file more=a.txt`).says("already has", "--files-from")
+	exits(t, 2, `call measure {"table":{"name":"a","digest":"d"}}`).says("at /table: a file is")
+
+	exitsWith(t.Context(), t, 0, "abc", "call measure --file table=-").says(`["stdin",3`)
+	for _, rest := range []string{"-", "--each - --id a", "--file more=-"} {
+		exitsWith(t.Context(), t, 2, "{}", "call measure --file table=- "+rest).says("only once")
+	}
+
+	exits(t, 1, `call measure {"table":"a.txt"}`).says("--file table=a.txt")
+	exitsWith(t.Context(), t, 1, `{"table":"a.txt"}`, "call measure --each - --id b").says("--files-from")
+	if said := exits(t, 1, `call measure {"table":"b.txt"} --file more=a.txt --file more=a.txt`); strings.Contains(
+		said.stderr, "is a file here",
+	) {
+		t.Error(said.stderr)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -72,25 +73,35 @@ func (l *localFiles) resolve(reference casefile.Reference, locate locator) (cont
 	return l.addAs(path, reference)
 }
 
-// fileArgument is what one --file gives.
+// fileArgument is what --file gives to one argument. Several files make a list.
 type fileArgument struct {
 	name, flag string
-	file       contracts.File
+	files      []contracts.File
 }
 
-// readArguments reads each ARG=PATH.
-func (l *localFiles) readArguments(flags []string) (arguments []fileArgument, _ error) {
+// readArguments reads each ARG=PATH. stdin is nil if something else reads it.
+func (l *localFiles) readArguments(flags []string, stdin io.Reader) (arguments []fileArgument, _ error) {
 	for _, flag := range flags {
 		name, path, _ := strings.Cut(flag, "=")
 		flag = "--file " + flag
 		if name == "" || path == "" {
 			return nil, errors.New(flag + ": write it as ARG=PATH, where ARG is the function's argument")
 		}
+		if path == "-" {
+			if err := l.readStdin(stdin); err != nil {
+				return nil, contracts.Wrap(err, flag)
+			}
+			stdin = nil
+		}
 		file, err := l.add(path)
 		if err != nil {
 			return nil, contracts.Wrap(err, flag)
 		}
-		arguments = append(arguments, fileArgument{name, flag, file})
+		if i := slices.IndexFunc(arguments, func(earlier fileArgument) bool { return earlier.name == name }); i >= 0 {
+			arguments[i].files = append(arguments[i].files, file)
+		} else {
+			arguments = append(arguments, fileArgument{name, flag, []contracts.File{file}})
+		}
 	}
 	return arguments, nil
 }
@@ -111,16 +122,21 @@ func (l *localFiles) completeInput(input []byte, folder string, arguments []file
 	return input, nil
 }
 
-// attach adds a file as the last member of an input, and leaves the other bytes as they are.
+// attach adds an argument as the last member of an input, and leaves the other bytes as they are.
 func attach(input []byte, argument fileArgument) ([]byte, error) {
 	var given map[string]json.RawMessage
 	if !contracts.IsObject(input) || strictjson.Unmarshal(input, &given) != nil {
 		return nil, contracts.InvalidInput.Errorf("the input must be an object of keyword arguments")
 	}
 	if _, clash := given[argument.name]; clash {
-		return nil, contracts.InvalidInput.Errorf("the input already has %q", argument.name)
+		return nil, contracts.InvalidInput.Errorf("the input already has %q: leave it out, or name the file inside it, "+
+			`as {"$file": PATH} with --files-from FOLDER`, argument.name)
 	}
-	object, err := strictjson.Marshal(map[string]contracts.File{argument.name: argument.file})
+	var value any = argument.files
+	if len(argument.files) == 1 {
+		value = argument.files[0]
+	}
+	object, err := strictjson.Marshal(map[string]any{argument.name: value})
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 
 func inlineForm(t *testing.T, input, flag string) ([]byte, error) {
 	files := newLocalFiles()
-	arguments, err := files.readArguments([]string{flag})
+	arguments, err := files.readArguments([]string{flag}, nil)
 	if err != nil {
 		return nil, err
 	}

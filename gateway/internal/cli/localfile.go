@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -100,6 +101,18 @@ func (l *localFiles) read(path string) (*localFile, error) {
 	}
 	open := func(context.Context) (io.ReadSeekCloser, error) { return os.Open(path) }
 	return &localFile{File: file, path: path, open: open}, nil
+}
+
+// readStdin makes the path - stand for standard input.
+func (l *localFiles) readStdin(stdin io.Reader) error {
+	if stdin == nil {
+		return errors.New("standard input can be read only once, and this command has another - for it")
+	}
+	local, err := l.readStream("standard input", "stdin", stdin)
+	if err == nil {
+		l.byPath["-"], l.byDigest[local.Digest] = local, local
+	}
+	return err
 }
 
 // readStream keeps a copy of what can be read only once.
