@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -66,6 +69,10 @@ func (a *app) callEach(ctx context.Context, call callFlags, path string) (err er
 	}
 	defer b.call.out.close()
 	a.quietUploads = true
+	// A closed output then fails a write, which stops the batch in order, and does not kill it amid its downloads.
+	brokenPipe := make(chan os.Signal, 1)
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipe)
 	b.run(ctx)
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -20,6 +21,10 @@ const (
 	// restarts is how many new IDs one run gives an input that does not start.
 	restarts, restartPause = 2, 500 * time.Millisecond
 )
+
+// conflictAdvice replaces the server's, which is to choose a new ID.
+const conflictAdvice = "an input's ID comes from its position. Put the earlier lines back as they were, and add " +
+	"new or changed ones at the end; a new --id would run every input again"
 
 // stateRefused is that of an input whose request was refused, and so has no receipt.
 const stateRefused contracts.State = "refused"
@@ -74,6 +79,10 @@ func (b *batch) callOne(ctx context.Context, number int, input []byte) batchResu
 		refusal := failureOf(err)
 		line.State, line.Error = stateRefused, &contracts.Failure{Message: refusal.Message}
 		line.Error.Code = contracts.FailureCode(refusal.Code)
+		if refusal.Code == contracts.IdempotencyConflict {
+			fact, _, _ := strings.Cut(refusal.Message, "; choose a new ID")
+			line.Error.Message = fact + "; " + conflictAdvice
+		}
 		if failureOf(qualifyForOwnID(id, err)).status() == exitUnknown {
 			line.State = contracts.StateUnknown
 		}

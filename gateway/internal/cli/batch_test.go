@@ -63,7 +63,8 @@ func TestABatch(t *testing.T) {
 		if again := exits(t, 2, "call invert --each powershell.jsonl --id a"); again.stdout != first.stdout {
 			t.Errorf("a rerun gave %s", again.stdout)
 		}
-		exitsWith(t.Context(), t, 2, `{"n": 3}`, "call invert --each - --id a").says("idempotency_conflict")
+		exitsWith(t.Context(), t, 2, `{"n": 3}`, "call invert --each - --id a").
+			says("idempotency_conflict", "add new or changed ones at the end")
 	})
 
 	t.Run("names a broken line before anything runs", func(t *testing.T) {
