@@ -300,10 +300,10 @@ def run(path: Path, blob: bytes, stream: typing.BinaryIO, memory: io.BytesIO, lo
 	}
 	r.expectOutput(call("path"), a)
 	r.expectOutput(call("path.is_symlink()"), "false")
-	r.expectFailure(call("path.with_suffix('.txt').touch()"), contracts.FailException, "write in the working folder")
+	r.expectFailure(call("path.with_suffix('.txt').touch()"), contracts.FailException, "can write only in /tmp")
 	r.expectOutput(call("Path(shutil.copy(path, 'copy')).write_text('new')"), "3")
 	r.expectFailure(call("path / '../../../etc/mime.types'"), contracts.FailInvalidOutput, "outside the call's own")
-	r.expectFailure(call("path.write_text('')"), contracts.FailException, "are read-only")
+	r.expectFailure(call("path.write_text('')"), contracts.FailException, "can write only in /tmp")
 }
 
 func TestFileSchemas(t *testing.T) {

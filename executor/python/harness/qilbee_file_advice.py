@@ -1,6 +1,5 @@
 """Says what to do about an exception that comes of a data file's being absent or read-only."""
 
-import errno
 import os
 import re
 
@@ -45,8 +44,6 @@ def advice(error: BaseException) -> str:
         # Some libraries name the file only in their message.
         paths = [error.filename] if isinstance(error.filename, (str, os.PathLike)) else FILE_NAME.findall(str(error))
         return next((to_ship(path) for path in map(os.fsdecode, paths) if is_data(path)), "")
-    if isinstance(error, OSError) and error.errno == errno.EROFS and str(error.filename).startswith("/files/"):
-        return "A large file argument and its folder are read-only: write in the working folder, or change a copy."
     if type(error).__name__ in ("OperationalError", "DatabaseError"):
         return about_database(str(error))
     return ""
