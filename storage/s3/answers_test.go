@@ -98,7 +98,10 @@ func TestADownloadThatStallsFails(t *testing.T) {
 	blob, err := blobs.Get(t.Context(), "a")
 	check(t, err)
 	defer blob.Close()
-	if _, err := io.ReadAll(blob); !errors.Is(err, storage.ErrUnavailable) || !strings.Contains(err.Error(), "nothing") {
+	if _, err := io.ReadAll(
+		blob,
+	); !errors.Is(err, storage.ErrUnavailable) ||
+		!strings.Contains(err.Error(), "nothing") {
 		t.Errorf("read = %v, want ErrUnavailable", err)
 	}
 }

@@ -2,6 +2,7 @@ package s3
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -55,10 +56,10 @@ func (d download) Close() error {
 func (d download) Read(p []byte) (int, error) {
 	stall := time.AfterFunc(d.blobs.stallTimeout, d.cancel)
 	n, err := d.body.Read(p)
-	if !stall.Stop() && err != io.EOF {
+	if !stall.Stop() && !errors.Is(err, io.EOF) {
 		err = fmt.Errorf("the service sent nothing for %v", d.blobs.stallTimeout)
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return n, d.blobs.failure("read", d.key, err)
 	}
 	return n, err

@@ -129,8 +129,11 @@ func attach(input []byte, argument fileArgument) ([]byte, error) {
 		return nil, contracts.InvalidInput.Errorf("the input must be an object of keyword arguments")
 	}
 	if _, clash := given[argument.name]; clash {
-		return nil, contracts.InvalidInput.Errorf("the input already has %q: leave it out, or name the file inside it, "+
-			`as {"$file": PATH} with --files-from FOLDER`, argument.name)
+		return nil, contracts.InvalidInput.Errorf(
+			"the input already has %q: leave it out, or name the file inside it, "+
+				`as {"$file": PATH} with --files-from FOLDER`,
+			argument.name,
+		)
 	}
 	var value any = argument.files
 	if len(argument.files) == 1 {
