@@ -77,7 +77,8 @@ func findLocalPath(value any, left *int) string {
 	case string:
 		// On Windows, a look-up of \\HOST\share would contact that host.
 		isRemote := len(value) > 1 && strings.Trim(value[:2], `/\`) == ""
-		if *left--; *left >= 0 && !isRemote && isRegular(value) {
+		*left--
+		if *left >= 0 && !isRemote && isRegular(value) {
 			return value
 		}
 	case []any:
