@@ -12,6 +12,7 @@ import (
 	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/filequota"
 	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/storage"
@@ -43,7 +44,7 @@ func (g *Gateway) checkRoom(ctx context.Context, r invocation.Reservation) error
 	if rules.Hidden || (rules.Graded && r.Request.Purpose == invocation.Child) { // its parent would fail the case
 		return nil
 	}
-	err := g.files.CheckRoom(ctx, r.Tenant, 1)
+	err := filequota.CheckRoom(ctx, g.store, g.quota, r.Tenant, 1)
 	if rules.Graded && errors.Is(err, contracts.LimitExceeded) { // which would say that the input is too large for it
 		return contracts.DiskFull.Errorf("%v", err)
 	}

@@ -299,11 +299,11 @@ def run(path: Path, blob: bytes, stream: typing.BinaryIO, memory: io.BytesIO, lo
 		t.Fatal(err)
 	}
 	r.expectOutput(call("path"), a)
-	r.expectOutput(call("path.is_symlink()"), "false")
-	r.expectFailure(call("path.with_suffix('.txt').touch()"), contracts.FailException, "can write only in /tmp")
+	r.expectOutput(call("path.with_suffix('.txt').write_text('new')"), "3")
+	r.expectOutput(call("__import__('tarfile').open('a.tar', 'w').gettarinfo(path).size"), "1048577")
 	r.expectOutput(call("Path(shutil.copy(path, 'copy')).write_text('new')"), "3")
 	r.expectFailure(call("path / '../../../etc/mime.types'"), contracts.FailInvalidOutput, "outside the call's own")
-	r.expectFailure(call("path.write_text('')"), contracts.FailException, "can write only in /tmp")
+	r.expectFailure(call("path.write_text('')"), contracts.FailException, "File arguments and data files are read-only")
 }
 
 func TestFileSchemas(t *testing.T) {

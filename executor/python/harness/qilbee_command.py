@@ -134,22 +134,11 @@ def failure(finished: Finished) -> str:
     return f"{ending}: {said}" if said else ending
 
 
-def linked(target: str) -> str:
-    """Scripts often write beside their input, and cannot return a file in any other way than by leaving it."""
-    import qilbee_links
-
-    path = os.path.join(qilbee_files.new_folder(), os.path.basename(target))
-    qilbee_links.make(target, path)
-    return path
-
-
 def argument(index: int, value: object) -> str:
     try:
         text = str(qilbee_files.SavedFile(str).build(value))
     except BuildError as error:
         raise qilbee_job.InputError(f"input['args'][{index}] {error}") from None
-    if qilbee_files.is_stored(value) and text not in qilbee_files.copies:
-        return linked(text)
     if "\0" in text:
         raise qilbee_job.InputError("a command-line argument cannot hold a NUL character")
     return text

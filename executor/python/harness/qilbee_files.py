@@ -77,12 +77,15 @@ def is_to_be_copied(stored: JSON) -> bool:
     return bool(stored["size"] <= min(MAX_COPY_BYTES, room))
 
 
-def regular_path(stored: JSON) -> str:
-    """Never a link, which an archiver would take in place of the content."""
+def working_path(stored: JSON) -> str:
+    """Tools often write beside their input. A small one is copied, so that it behaves as it would inline."""
     real = real_path(stored)
-    if not is_to_be_copied(stored):
-        return real
     path = os.path.join(new_folder(), os.path.basename(real))
+    if not is_to_be_copied(stored):
+        import qilbee_links
+
+        qilbee_links.make(real, path)
+        return path
     with open(real, "rb") as source, open(path, "wb") as copy:
         copy.write(source.read())
     copies[path] = stored
@@ -131,7 +134,7 @@ class SavedFile(File):
 
     def save(self, value: JSON) -> str:
         if is_stored(value):
-            return regular_path(value)
+            return working_path(value)
         content = self.content(value)
         name = value.get("name", "").replace("\\", "/").rpartition("/")[2]
         try:

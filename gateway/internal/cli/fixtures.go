@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,9 +78,11 @@ func checkWritable(c contracts.Case) error {
 		return nil, fmt.Errorf(`a case has {"$file": %.80q} as plain data, which in a cases file would name a fixture`,
 			reference.Path)
 	}
-	_, errInput := casefile.ReplaceReferences(c.Input, refuse)
-	_, errExpected := casefile.ReplaceReferences(c.Expected, refuse)
-	return cmp.Or(errInput, errExpected)
+	if _, err := casefile.ReplaceReferences(c.Input, refuse); err != nil {
+		return err
+	}
+	_, err := casefile.ReplaceReferences(c.Expected, refuse)
+	return err
 }
 
 // keepFixtures makes each file of an input a fixture of the cases in a folder, and returns the input that names them.

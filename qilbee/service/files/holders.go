@@ -92,3 +92,7 @@ func ReaderFor(request invocation.Request) Reader {
 	}
 	return Reader{cases, calls + own}
 }
+
+// counted are the holds that put a file in its tenant's total. A candidate could spell
+// out hidden cases in the sizes of its files, for its author to read there (R6).
+var counted = Reader{calls, uploads, cases, hiddenCases, tools}

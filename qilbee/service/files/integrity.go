@@ -11,6 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
+	"github.com/qilbee-tools/platform/qilbee/service/filequota"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -21,7 +22,7 @@ func RecordKinds(bucket storage.Blobs) []integrity.Kind {
 		integrity.Of(holds, verifyHold),
 		integrity.Of(releases, func(e integrity.Exam, r release) { e.Scheduled(r != release{}) }),
 		integrity.Of(blobs, func(e integrity.Exam, _ blob) { e.Scheduled(e.Rank != "") }),
-		integrity.Of(totals, nil),
+		filequota.RecordKind(),
 		integrity.Opaque(storage.BlobChunks), // which the files that have them check
 	}
 }

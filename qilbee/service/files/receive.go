@@ -8,6 +8,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/service/filequota"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
 )
@@ -77,7 +78,7 @@ func (s Service) checkUploadFits(ctx context.Context, a Arrival) error {
 	if a.Holder.kind != uploads {
 		return nil
 	}
-	return s.CheckRoom(ctx, a.In.Tenant, a.Size)
+	return filequota.CheckRoom(ctx, s.Gate.Store, s.Quota, a.In.Tenant, a.Size)
 }
 
 // stageFile stages a blob that has been written, as its file's or, if the scope has a sound one, for removal.
@@ -108,7 +109,7 @@ func (s Service) stageFile(ctx context.Context, tx *storage.Tx, a Arrival, writt
 	}
 	if !file.Value.Counted && slices.Contains(counted, a.Holder.kind) {
 		file.Value.Counted = true
-		if err := s.count(ctx, tx, a.In.Tenant, a.Size); err != nil {
+		if err := filequota.Add(ctx, store, tx, a.In.Tenant, a.Size); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/qilbee/service/filequota"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
 )
@@ -191,11 +192,12 @@ func (s Service) dropIfUnheld(ctx context.Context, in contracts.Namespace, sum d
 		if err != nil {
 			return err
 		}
-		if !held.Exists() {
+		if held.Exists() {
+			held, err = s.In(in).findReadable(ctx, counted, sum)
+			file.Value.Counted = was.Counted && held.Exists()
+		} else {
 			file.Value = record{}
 			err = s.stageRemoval(ctx, tx, was.Blob, rank)
-		} else if held, err = s.In(in).findReadable(ctx, counted, sum); !held.Exists() {
-			file.Value.Counted = false
 		}
 		if err != nil || file.Value == was {
 			return err
@@ -204,6 +206,6 @@ func (s Service) dropIfUnheld(ctx context.Context, in contracts.Namespace, sum d
 		if !was.Counted {
 			return nil
 		}
-		return s.count(ctx, tx, in.Tenant, -was.Size)
+		return filequota.Add(ctx, s.Gate.Store, tx, in.Tenant, -was.Size)
 	})
 }

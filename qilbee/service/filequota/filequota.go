@@ -1,4 +1,5 @@
-package files
+// Package filequota keeps the total size of each tenant's files, and compares it with the tenant's quota.
+package filequota
 
 import (
 	"context"
@@ -6,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/integrity"
+	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -14,21 +17,21 @@ const totals storage.Table[int64] = "file_total"
 
 const totalsPerTenant = 16
 
-// counted are the holds that put a file in the total. A candidate could spell
-// out hidden cases in the sizes of its files, for its author to read there (R6).
-var counted = Reader{calls, uploads, cases, hiddenCases, tools}
+// RecordKind is this package's, for integrity.Check.
+func RecordKind() integrity.Kind { return integrity.Of(totals, nil) }
 
-func (s Service) count(ctx context.Context, tx *storage.Tx, tenant string, bytes int64) error {
+// Add stages a change to a tenant's total.
+func Add(ctx context.Context, store storage.Store, tx *storage.Tx, tenant string, bytes int64) error {
 	id := strconv.Itoa(rand.IntN(totalsPerTenant)) //nolint:gosec // it only spreads the writes
-	row, err := totals.SalvageOne(ctx, s.Gate.Store, contracts.Namespace{Tenant: tenant}, id)
+	row, err := totals.SalvageOne(ctx, store, contracts.Namespace{Tenant: tenant}, id)
 	row.Value += bytes
 	row.Put(tx)
 	return err
 }
 
 // CheckRoom refuses to add some bytes to a tenant's files past its quota.
-func (s Service) CheckRoom(ctx context.Context, tenant string, bytes int64) error {
-	rows, err := totals.Salvage(ctx, s.Gate.Store, storage.Query{Tenant: tenant, Limit: totalsPerTenant})
+func CheckRoom(ctx context.Context, store storage.Store, limits *quota.Quota, tenant string, bytes int64) error {
+	rows, err := totals.Salvage(ctx, store, storage.Query{Tenant: tenant, Limit: totalsPerTenant})
 	if err != nil {
 		return err
 	}
@@ -36,7 +39,7 @@ func (s Service) CheckRoom(ctx context.Context, tenant string, bytes int64) erro
 	for _, row := range rows {
 		stored += row.Value
 	}
-	if limit := s.Quota.StoredBytes(tenant); stored+bytes > limit {
+	if limit := limits.StoredBytes(tenant); stored+bytes > limit {
 		return contracts.LimitExceeded.Errorf("the tenant stores %d bytes of files, and its quota of %s has no room "+
 			"for more: erase calls, set a retention period, or ask the operator to raise it",
 			stored, contracts.FormatBytes(limit))
