@@ -160,16 +160,17 @@ def read(path: str) -> bytes:
         return file.read()
 
 
-def written_files(inline: dict[str, bytes]) -> dict[str, Content]:
-    """inline has the files that were there before the script ran."""
-    paths = [path for path in regular_files(WORKING_FOLDER) if path not in inline or read(path) != inline[path]]
+def written_files(before: dict[str, bytes]) -> dict[str, Content]:
+    """before has the files that were there before the script ran."""
+    paths = [path for path in regular_files(WORKING_FOLDER) if path not in before or read(path) != before[path]]
     return {os.path.relpath(path, WORKING_FOLDER): Content(path, os.path.basename(path)) for path in paths}
 
 
 def call(request: dict[str, Any]) -> dict[str, object]:
     given = request["input"].get("args", [])
     args = [argument(index, value) for index, value in enumerate(given)]
-    inline = {path: read(path) for path, value in zip(args, given, strict=True) if qilbee_files.is_inline(value)}
+    inline = [path for path, value in zip(args, given, strict=True) if qilbee_files.is_inline(value)]
+    before = {path: read(path) for path in (*inline, *qilbee_files.copies)}
     os.mkdir(TEMPORARY_FOLDER)
     os.environ["TMPDIR"] = tempfile.tempdir = TEMPORARY_FOLDER
     finished = run(request, args, request["input"].get("stdin", ""))
@@ -182,7 +183,7 @@ def call(request: dict[str, Any]) -> dict[str, object]:
     except UnicodeDecodeError:
         problem = "the script ran, but its stdout is not UTF-8; have it write a file instead"
         raise qilbee_job.JobError("invalid_output", problem) from None
-    return {**output, "files": files} if (files := written_files(inline)) else {**output}
+    return {**output, "files": files} if (files := written_files(before)) else {**output}
 
 
 def usage(request: dict[str, Any]) -> str:

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -37,6 +40,9 @@ type batch struct {
 	drained chan struct{}
 	// typicalResult is a moving average of the results' sizes, for which each call in flight is counted too.
 	typicalResult atomic.Int64
+	// hint is about the first input that failed.
+	firstFailure sync.Once
+	hint         string
 }
 
 // callEach calls a tool with each input of a file, and prints a line for each.
@@ -63,6 +69,10 @@ func (a *app) callEach(ctx context.Context, call callFlags, path string) (err er
 	}
 	defer b.call.out.close()
 	a.quietUploads = true
+	// A closed output then fails a write, which stops the batch in order, and does not kill it amid its downloads.
+	brokenPipe := make(chan os.Signal, 1)
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipe)
 	b.run(ctx)
 	return nil
 }
