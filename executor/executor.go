@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -199,7 +200,28 @@ type BoundSecret struct {
 
 // Size is about how many bytes an executor holds for the dispatch while it runs.
 func (d Dispatch) Size() int {
-	return len(d.Input) + len(d.Artifact.Source) + d.Artifact.Modules.Size() + len(d.Artifact.Packages.Lock)
+	size := len(d.Input) + len(d.Artifact.Source) + d.Artifact.Modules.Size() + len(d.Artifact.Packages.Lock)
+	for _, exchange := range d.Conditions.HTTP {
+		size += len(exchange.Request.URL) + messageSize(exchange.Request.Headers, exchange.Request.Body) +
+			messageSize(exchange.Response.Headers, exchange.Response.Body)
+	}
+	return size
+}
+
+func messageSize(headers map[string]string, body contracts.Body) int {
+	size := len(body.JSON) + len(body.Text) + len(body.Base64)
+	for name, value := range headers {
+		size += len(name) + len(value)
+	}
+	return size
+}
+
+// InvocationID is the ID that the tool sees.
+func (d Dispatch) InvocationID() string {
+	if d.Conditions.HTTP != nil {
+		return contracts.CaseInvocationID
+	}
+	return d.Ticket.Operation[strings.LastIndex(d.Ticket.Operation, "/")+1:]
 }
 
 // Query asks about a ticket.

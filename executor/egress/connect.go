@@ -18,7 +18,7 @@ import (
 const minAttempt = 2 * time.Second
 
 // target returns the listed host that a request asks for. The Host header has no say.
-func (p *proxy) target(r *http.Request) (string, *denial) {
+func (p *Proxy) target(r *http.Request) (string, *denial) {
 	asked := r.URL.Host
 	if r.Method != http.MethodConnect {
 		if r.URL.Scheme != "http" || asked == "" {
@@ -28,18 +28,36 @@ func (p *proxy) target(r *http.Request) (string, *denial) {
 	}
 	host, err := contracts.CleanHost(asked)
 	if err != nil {
-		p.refused.add(asked)
+		p.refuse(asked)
 		return "", deny(http.StatusForbidden, "the host is not a valid name or address with a port")
 	}
-	if !slices.Contains(p.hosts, host) {
-		p.refused.add(host)
+	if !slices.Contains(p.Hosts, host) {
+		p.refuse(host)
 		return "", deny(http.StatusForbidden, "%s is not allowed; ship with --allow-host %[1]s", host)
 	}
 	return host, nil
 }
 
-// connect dials addresses, never the name, so that a second answer from DNS cannot replace the vetted one.
-func (p *proxy) connect(call context.Context, host string) (net.Conn, *denial) {
+// refuse notes a host that is not granted.
+func (p *Proxy) refuse(host string) {
+	p.refused.add(host)
+	p.outsideCase(printable(host), "the tool is not granted this host")
+}
+
+// connect gives no connection in playback, where nothing leaves the sandbox.
+func (p *Proxy) connect(call context.Context, host string) (net.Conn, *denial) {
+	if p.Player != nil {
+		return nil, nil
+	}
+	conn, denied := p.dial(call, host)
+	if denied != nil {
+		p.outsideCase(host, denied.reason)
+	}
+	return conn, denied
+}
+
+// dial dials addresses, never the name, so that a second answer from DNS cannot replace the vetted one.
+func (p *Proxy) dial(call context.Context, host string) (net.Conn, *denial) {
 	deadline := time.Now().Add(dialTimeout)
 	ctx, cancel := context.WithDeadline(call, deadline)
 	defer cancel()
@@ -48,7 +66,7 @@ func (p *proxy) connect(call context.Context, host string) (net.Conn, *denial) {
 	if err != nil || len(found) == 0 {
 		return nil, deny(http.StatusBadGateway, "%s is allowed, but its name could not be resolved", host)
 	}
-	allowed := allowedAddresses(found, p.hosts)
+	allowed := allowedAddresses(found, p.Hosts)
 	if len(allowed) == 0 {
 		p.refused.add(host)
 		const format = "%s resolves to an address that is not public; ship with --allow-host %s as well"
@@ -76,7 +94,7 @@ func (p *proxy) connect(call context.Context, host string) (net.Conn, *denial) {
 	return nil, deny(http.StatusBadGateway, "%s is allowed, but it could not be reached", host)
 }
 
-func (p *proxy) addresses(ctx context.Context, name string) ([]netip.Addr, error) {
+func (p *Proxy) addresses(ctx context.Context, name string) ([]netip.Addr, error) {
 	if address, err := netip.ParseAddr(name); err == nil {
 		return []netip.Addr{address}, nil
 	}

@@ -21,6 +21,8 @@ func deny(status int, format string, hosts ...any) *denial {
 	return &denial{status: status, reason: fmt.Sprintf(format, hosts...)}
 }
 
+func (d *denial) Error() string { return d.reason }
+
 // send writes the status line by hand: it is all that Python shows of a failed CONNECT.
 func (d *denial) send(w http.ResponseWriter) {
 	conn, _, err := http.NewResponseController(w).Hijack()

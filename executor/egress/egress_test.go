@@ -28,6 +28,7 @@ import (
 // call is a running proxy for which every name but missing.test is 127.0.0.1.
 type call struct {
 	*testing.T
+	proxy   *Proxy
 	address string
 	lookups atomic.Int32
 	end     func() contracts.Traffic
@@ -42,19 +43,27 @@ func listen(t *testing.T) net.Listener {
 	return listener
 }
 
-func start(t *testing.T, hosts ...string) *call {
+func start(t *testing.T, hosts ...string) *call { return startWith(t, Config{Hosts: hosts}) }
+
+func startWith(t *testing.T, config Config) *call {
+	if config.Journal == nil {
+		config.Journal = func(contracts.SentRequest) error { return nil }
+	}
 	listener := listen(t)
-	c := &call{T: t, address: listener.Addr().String()}
-	p := &proxy{hosts: hosts, resolve: func(_ context.Context, name string) ([]netip.Addr, error) {
+	c := &call{T: t, proxy: New(config), address: listener.Addr().String()}
+	c.proxy.resolve = func(_ context.Context, name string) ([]netip.Addr, error) {
 		c.lookups.Add(1)
 		if name == "missing.test" {
 			return nil, errors.New("no such host")
 		}
 		return parseAll("127.0.0.1"), nil
-	}}
+	}
 	ctx, cancel := context.WithCancel(t.Context())
 	traffic := make(chan contracts.Traffic, 1)
-	go func() { traffic <- p.serve(ctx, listener) }()
+	go func() {
+		c.proxy.serveProxy(ctx, listener)
+		traffic <- c.proxy.Traffic(false)
+	}()
 	c.end = sync.OnceValue(func() contracts.Traffic {
 		cancel()
 		return <-traffic
@@ -244,7 +253,7 @@ func TestServeClosesItsListenerIfTheCallIsOver(t *testing.T) {
 	listener := listen(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	Serve(ctx, listener, nil)
+	New(Config{}).serveProxy(ctx, listener)
 	if err := listener.Close(); !errors.Is(err, net.ErrClosed) {
 		t.Errorf("closing again gave %v", err)
 	}
@@ -253,6 +262,8 @@ func TestServeClosesItsListenerIfTheCallIsOver(t *testing.T) {
 // eagerListener always has another connection waiting.
 type eagerListener struct{ net.Listener }
 
+func (eagerListener) Close() error { return nil }
+
 func (eagerListener) Accept() (net.Conn, error) {
 	conn, _ := net.Pipe()
 	return conn, nil
@@ -260,7 +271,7 @@ func (eagerListener) Accept() (net.Conn, error) {
 
 func TestConnectionsOverTheLimitWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		listener := newCallListener(t.Context(), eagerListener{})
+		listener := New(Config{}).limit(t.Context(), eagerListener{})
 		accepted := make(chan net.Conn, 2*maxConnections)
 		go func() {
 			for range cap(accepted) {

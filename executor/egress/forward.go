@@ -2,40 +2,36 @@ package egress
 
 import (
 	"context"
-	"net"
+	"errors"
 	"net/http"
 	"net/http/httputil"
-	"strings"
+	"net/url"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/exchange"
 )
 
-// forward sends one plain HTTP request over upstream. A transport of its own
-// has no used connection, and only on those does it ever resend a request.
-func forward(w http.ResponseWriter, r *http.Request, host string, upstream net.Conn) {
+// forward answers one request that the proxy has read.
+func (l *link) forward(w http.ResponseWriter, r *http.Request) {
+	l.choose((&url.URL{Host: r.Host}).Hostname())
+	if denied := l.check(r); denied != nil {
+		l.hints.add(denied.reason)
+		denied.send(w)
+		return
+	}
+	var transport http.RoundTripper = l
+	if l.Recorder != nil {
+		transport = l.Recorder.Wrap(l)
+	}
 	relay := httputil.ReverseProxy{
-		Transport: &http.Transport{
-			DialContext:            func(context.Context, string, string) (net.Conn, error) { return upstream, nil },
-			DisableKeepAlives:      true,
-			DisableCompression:     true,
-			MaxResponseHeaderBytes: maxHeaderBytes,
-		},
-		Rewrite: func(request *httputil.ProxyRequest) {
-			request.Out.Host = strings.TrimSuffix(host, ":80")
-			// ReverseProxy drops these to protect a back end, but here they are the tool's to send.
-			request.Out.URL.RawQuery = r.URL.RawQuery
-			for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
-				if values, sent := r.Header[name]; sent {
-					request.Out.Header[name] = values
-				}
-			}
-		},
+		Transport: transport,
+		Rewrite:   l.rewrite,
 		ModifyResponse: func(*http.Response) error {
 			// Otherwise the server makes up whichever of these the host left out.
 			w.Header()["Content-Type"], w.Header()["Date"] = nil, nil
 			return nil
 		},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
-			http.Error(w, host+" was reached, but gave no valid HTTP answer", http.StatusBadGateway)
-		},
+		ErrorHandler:  l.fail,
 		FlushInterval: -1,
 		ErrorLog:      silent,
 	}
@@ -43,3 +39,92 @@ func forward(w http.ResponseWriter, r *http.Request, host string, upstream net.C
 	_ = http.NewResponseController(w).EnableFullDuplex()
 	relay.ServeHTTP(w, r)
 }
+
+// check refuses a request whose answer could not be masked, or held by a case.
+func (l *link) check(r *http.Request) *denial {
+	bound, upgrade := l.secrets.boundTo(l.host), r.Header.Get("Upgrade") != ""
+	if upgrade && l.readsAll() {
+		l.refuseInCase("a case cannot hold a WebSocket or another upgrade")
+	}
+	switch {
+	case r.Method == http.MethodConnect:
+		return deny(http.StatusMethodNotAllowed, "the proxy passes no CONNECT on to %s", l.host)
+	case upgrade && l.Player != nil:
+		return deny(http.StatusNotImplemented, "a case cannot answer a WebSocket or another upgrade to %s", l.host)
+	case upgrade && (bound || l.Recorder != nil):
+		const format = "the proxy refuses a WebSocket or another upgrade to %s while it records, " +
+			"or while a secret is bound to that host; a secret granted with --raw-secret is not bound"
+		return deny(http.StatusNotImplemented, format, l.host)
+	case bound && echoesRequest(r.Method):
+		return deny(http.StatusMethodNotAllowed, "the proxy refuses TRACE to %s, to which a secret is bound", l.host)
+	}
+	return nil
+}
+
+func (l *link) rewrite(request *httputil.ProxyRequest) {
+	in, out := request.In, request.Out
+	// Nothing else of the tool's URL is kept, so that the request line cannot name another host.
+	out.URL = &url.URL{
+		Scheme: "http", Host: l.authority(), Path: in.URL.Path, RawPath: in.URL.RawPath,
+		RawQuery: in.URL.RawQuery, ForceQuery: in.URL.ForceQuery,
+	}
+	if l.secure {
+		out.URL.Scheme = "https"
+	}
+	if l.proxied {
+		out.Host = l.authority()
+	}
+	// ReverseProxy drops these to protect a back end, but here they are the tool's to send.
+	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+		if values, sent := in.Header[name]; sent {
+			out.Header[name] = values
+		}
+	}
+}
+
+// RoundTrip takes a request as the tool made it, and gives the answer as the tool may see it.
+func (l *link) RoundTrip(r *http.Request) (*http.Response, error) {
+	to := destination{host: l.host, agreed: l.agrees(r), private: l.secure || contracts.IsLoopback(nameOf(l.host))}
+	r = r.Clone(withoutValues{r.Context()})
+	if err := l.secrets.fill(r, to); err != nil {
+		return nil, err
+	}
+	switch {
+	case l.Player != nil:
+		return l.Player.RoundTrip(r)
+	case l.secrets.boundTo(l.host):
+		askForMaskable(r)
+		response, err := l.send(r)
+		if err != nil {
+			return nil, err
+		}
+		return l.secrets.maskReply(response, l.host)
+	case l.Recorder != nil:
+		r.Header.Set("Accept-Encoding", "identity")
+	}
+	return l.send(r)
+}
+
+// fail never shows the text of an error from a host's connection, which may quote a secret.
+func (l *link) fail(w http.ResponseWriter, _ *http.Request, err error) {
+	w.Header().Set("Connection", "close")
+	denied, isDenial := errors.AsType[*denial](err)
+	switch {
+	case isDenial:
+		l.hints.add(denied.reason)
+		l.outsideCase(l.host, denied.reason)
+		http.Error(w, denied.reason, denied.status)
+	case errors.Is(err, exchange.ErrUnexpected):
+		http.Error(w, err.Error(), http.StatusBadGateway)
+	case l.proxied && !l.readsAll():
+		http.Error(w, l.host+" was reached, but gave no valid HTTP answer", http.StatusBadGateway)
+	default:
+		// The tool sees a broken connection, as it would with no proxy. A status could pass for the host's.
+		panic(http.ErrAbortHandler)
+	}
+}
+
+// withoutValues hides ReverseProxy's trace, which would pass 1xx replies on with their headers unmasked.
+type withoutValues struct{ context.Context }
+
+func (withoutValues) Value(any) any { return nil }

@@ -1,32 +1,52 @@
 package egress
 
 import (
+	"context"
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
+
+	"github.com/qilbee-tools/platform/contracts"
 )
 
-// tunnel answers a CONNECT, and relays bytes both ways until both sides are done.
-func tunnel(w http.ResponseWriter, upstream net.Conn) {
-	tool, buffered, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		return
+// tunnel relays bytes both ways, unread, until both sides are done.
+func (l *link) tunnel(tool *peekedConn) {
+	remote := l.remote
+	abort := func() {
+		tool.Close()
+		remote.Close()
 	}
-	defer tool.Close()
-	if _, err := io.WriteString(tool, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
-		return
-	}
+	defer context.AfterFunc(l.call, abort)()
 	relay := func(to net.Conn, from io.Reader) {
 		if _, err := io.Copy(to, from); err != nil || closeWrite(to) != nil {
-			tool.Close()
-			upstream.Close()
+			abort()
 		}
 	}
-	// The tool may have sent its first bytes along with the request.
-	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
 	var sending sync.WaitGroup
-	sending.Go(func() { relay(upstream, io.MultiReader(early, tool)) })
-	relay(tool, upstream)
+	sending.Go(func() {
+		if tool.peek() == nil && l.noteUnread() != nil {
+			abort()
+			return
+		}
+		relay(remote, tool)
+	})
+	relay(tool, remote)
 	sending.Wait()
+}
+
+// noteUnread journals the first bytes that go to a host unread.
+func (l *link) noteUnread() error {
+	l.noting.Lock()
+	defer l.noting.Unlock()
+	if slices.Contains(l.unread.sorted(), l.host) {
+		return nil
+	}
+	if err := l.Journal(contracts.SentRequest{Method: http.MethodConnect, Host: l.host}); err != nil {
+		l.hints.add(notJournalled(l.host).reason)
+		return err
+	}
+	l.unread.add(l.host)
+	return nil
 }

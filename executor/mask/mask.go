@@ -28,6 +28,8 @@ type Secrets struct {
 // form is one way in which the named secret may be written.
 type form struct {
 	name, text string
+	// whole is whether a piece of it is left alone.
+	whole bool
 }
 
 // New takes the secrets' values by name.
@@ -39,6 +41,22 @@ func New(values map[string]string) Secrets {
 		}
 	}
 	return s
+}
+
+// WithBound adds secrets that the tool does not have. They are masked only where they are whole:
+// otherwise a tool could print guesses, and its author learn from the masks which piece comes next.
+func (s Secrets) WithBound(values map[string]string) Secrets {
+	all := slices.Clone(s.forms)
+	for _, f := range New(values).forms {
+		f.whole = true
+		all = append(all, f)
+	}
+	return Secrets{forms: all}
+}
+
+// Raw leaves the bound ones out.
+func (s Secrets) Raw() Secrets {
+	return Secrets{forms: slices.DeleteFunc(slices.Clone(s.forms), func(f form) bool { return f.whole })}
 }
 
 // Result returns result with its texts masked, and failed if its output holds
@@ -53,6 +71,7 @@ func (s Secrets) Result(result contracts.Result) contracts.Result {
 		result.Hosts = &contracts.Traffic{
 			Reached: s.hosts(result.Hosts.Reached),
 			Refused: s.hosts(result.Hosts.Refused),
+			Hints:   s.hosts(result.Hosts.Hints),
 		}
 	}
 	if name, found := s.Within(result.Output); found {
@@ -90,7 +109,7 @@ func Cut(text string) (_ string, cut bool) {
 func (s Secrets) hosts(hosts []string) []string {
 	forms := slices.Clone(s.forms)
 	for _, f := range s.forms {
-		forms = append(forms, form{name: f.name, text: strings.ToLower(f.text)})
+		forms = append(forms, form{name: f.name, text: strings.ToLower(f.text), whole: f.whole})
 	}
 	masked := maskRuns(forms, nameRun, hosts)
 	slices.Sort(masked)

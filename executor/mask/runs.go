@@ -29,7 +29,7 @@ func runOwners(forms []form, width int, texts []string) map[string]*form {
 		return owners
 	}
 	for i, f := range forms {
-		for at := 0; at+width <= len(f.text); at++ {
+		for at := 0; !f.whole && at+width <= len(f.text); at++ {
 			run := f.text[at : at+width]
 			if owner, occurs := owners[run]; occurs && owner == nil {
 				owners[run] = &forms[i]
@@ -53,7 +53,7 @@ func cover(text string, forms []form, width int, owners map[string]*form) []*for
 		}
 	}
 	for i, f := range forms {
-		if len(f.text) >= width {
+		if len(f.text) >= width && !f.whole {
 			continue
 		}
 		for at := 0; ; at++ {

@@ -21,8 +21,9 @@ const (
 
 	jsonType = "application/json"
 
-	// maxMessage fits the largest payload beside a source, a lock and secrets in which every byte is escaped.
-	maxMessage = contracts.MaxPayloadBytes + 12<<20
+	// maxMessage fits the largest payload beside a case's exchanges, and a source, a lock
+	// and secrets in which every byte is escaped.
+	maxMessage = contracts.MaxPayloadBytes + 2*contracts.MaxExchangeBytes + 12<<20
 )
 
 type nothing struct{}

@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -39,6 +38,10 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, op *operation
 	if err != nil {
 		return refusal(contracts.FailArtifactMismatch, err.Error())
 	}
+	network, err := w.newNetwork(d)
+	if err != nil {
+		return refusal(contracts.FailInputMismatch, "the case's conditions are not valid: "+err.Error())
+	}
 	local, done, code, err := w.useFiles(d)
 	if err != nil {
 		return refusal(code, err.Error())
@@ -66,14 +69,15 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, op *operation
 	ctx, span := tracing.Continue(ctx, "run", trace.SpanKindInternal, attributes...)
 	defer span.End()
 
-	secrets := mask.New(d.Secrets)
+	secrets := network.secrets
 	files := &callFiles{
 		outputs: w.outputs, ticket: d.Ticket, local: local, limit: d.Profile.Limits.Files(), secrets: secrets,
 	}
 	// For a call that ends with no result. The next start removes whatever this cannot.
 	defer func() { _ = files.keep(nil) }()
-	op.events.start(secrets)
-	call, traffic := w.newCall(d, op, files)
+	op.events.start(secrets.Raw())
+	call := w.newCall(d, op, files)
+	network.attach(&call)
 	call.Watch = func(waiting func() bool) { w.scheduler.watch(slot, waiting) }
 	run, err := runner.Call(ctx, call)
 	switch {
@@ -86,9 +90,10 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, op *operation
 	case run.Lost || (run.Stopped && (w.alive.Err() != nil || ctx.Err() == nil)): // no cancel stopped it
 		return journal.Ending{Outcome: contracts.OutcomeLost}
 	}
-	run.Result.Hosts = cmp.Or(traffic.Load(), run.Result.Hosts) // a runner may have a proxy of its own
 	op.events.completeLogs(&run.Result)
-	result := secrets.Result(checkedResult(run, outputSchema, d.Profile.Limits.OutputBytes))
+	result := checkedResult(run, outputSchema, d.Profile.Limits.OutputBytes)
+	network.report(&result)
+	result = secrets.Result(result)
 	if !run.Stopped {
 		result = w.withFiles(ctx, result, files)
 	}
@@ -108,8 +113,8 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, op *operation
 	return ending
 }
 
-// newCall gives a dispatch its environment and its ways out.
-func (w *Worker) newCall(d executor.Dispatch, op *operation, files *callFiles) (executor.Call, *traffic) {
+// newCall gives a dispatch its secrets, its files and its children.
+func (w *Worker) newCall(d executor.Dispatch, op *operation, files *callFiles) executor.Call {
 	call := executor.Call{
 		Artifact:    d.Artifact,
 		Profile:     d.Profile,
@@ -136,11 +141,7 @@ func (w *Worker) newCall(d executor.Dispatch, op *operation, files *callFiles) (
 	if len(d.Artifact.Components) > 0 {
 		call.Services[executor.Loopback(executor.ChildrenPort)] = w.childrenService(call)
 	}
-	seen := new(traffic)
-	if len(d.Profile.Hosts) > 0 {
-		w.addProxy(&call, seen)
-	}
-	return call, seen
+	return call
 }
 
 // interrupted is the ending of an operation that was stopped before it began.

@@ -55,7 +55,9 @@ func checkedResult(run executor.Execution, outputSchema *schema.Schema, outputLi
 		result.Logs, result.LogsTruncated = logs, given.LogsTruncated || cut
 	}
 	if hosts := given.Hosts; hosts != nil {
-		result.Hosts = &contracts.Traffic{Reached: checkedNames(hosts.Reached), Refused: checkedNames(hosts.Refused)}
+		result.Hosts = &contracts.Traffic{
+			Reached: checkedNames(hosts.Reached), Refused: checkedNames(hosts.Refused), Hints: checkedNames(hosts.Hints),
+		}
 	}
 	switch {
 	case run.Stopped:

@@ -20,6 +20,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/schema"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/egress"
 	"github.com/qilbee-tools/platform/executor/identity"
 	"github.com/qilbee-tools/platform/executor/internal/filestore"
 	"github.com/qilbee-tools/platform/executor/journal"
@@ -48,7 +49,7 @@ type Config struct {
 	// A new default profile gets Runner's. The caller closes them, after the worker.
 	Runner       Runner
 	OtherRunners []Runner
-	// CAFile holds the authorities that tools trust for HTTPS. By default they are the system's.
+	// CAFile holds the authorities that tools and their proxy trust for HTTPS. By default they are the system's.
 	CAFile string
 	// Slots is how many calls run at once. Composites of each depth have as many again.
 	// By default it is two for each core, and at least 8, and calls that are waiting do not
@@ -63,17 +64,16 @@ type Config struct {
 
 // Worker implements executor.Executor, executor.FileStore and executor.EventSource.
 type Worker struct {
-	runners []Runner
-	journal *journal.Journal
-	unlock  func() error
-	disk    disk
-	staged  *filestore.Staged
-	outputs *filestore.Outputs
-	// authorities is the content of Config.CAFile.
-	authorities []byte
-	key         ed25519.PrivateKey
-	log         *slog.Logger
-	scheduler   scheduler
+	runners   []Runner
+	journal   *journal.Journal
+	unlock    func() error
+	disk      disk
+	staged    *filestore.Staged
+	outputs   *filestore.Outputs
+	trust     *egress.Trust
+	key       ed25519.PrivateKey
+	log       *slog.Logger
+	scheduler scheduler
 	// inputs bounds the bytes of the dispatches that are held. It is by depth, so that
 	// a composite never holds the room that its children need.
 	inputs [contracts.MaxDepth + 1]transfer.Budget
@@ -134,7 +134,7 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 			_ = w.unlock()
 		}
 	}()
-	if w.authorities, err = readAuthorities(config.CAFile); err != nil {
+	if w.trust, err = openTrust(config.CAFile); err != nil {
 		return nil, err
 	}
 	if err := identity.Dir(config.Dir).Init(); err != nil {
@@ -199,7 +199,7 @@ func (w *Worker) info() executor.Info {
 	info := executor.Info{
 		Protocol: executor.Protocol, PublicKey: contracts.PublicKey(w.key), Epoch: w.journal.Epoch(),
 		Runtime: w.runners[0].Runtime(), Ceiling: contracts.MaxLimits(), Network: true,
-		Features: []executor.Feature{executor.FeatureFiles, executor.FeatureEvents},
+		Features: []executor.Feature{executor.FeatureFiles, executor.FeatureEvents, executor.FeatureEffects},
 	}
 	for _, runner := range w.runners[1:] {
 		info.OtherRuntimes = append(info.OtherRuntimes, runner.Runtime())
