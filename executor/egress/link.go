@@ -83,6 +83,8 @@ func (l *link) carry(tool *peekedConn) {
 		return
 	case spoken != noProtocol && l.readsAll():
 		l.refuseInCase("the connection is not HTTP/1.1, so a case cannot hold it")
+	case l.Player != nil:
+		l.hints.add("the tool sent nothing on a connection to " + l.host + "; a case cannot speak first, as SMTP does")
 	}
 	if l.remote != nil {
 		l.tunnel(tool)

@@ -27,6 +27,8 @@ type Subject struct {
 	// Chatter is for one with executor.FeatureEvents. It logs the line "started", reports
 	// that it has done 1 of 2 with the message "half", and then runs until it is stopped.
 	Chatter string
+	// Variable is for one with executor.FeatureEffects. It returns the environment variable that "name" names.
+	Variable string
 }
 
 // Run runs every check. It skips that of a feature which the executor does not report, or whose source is left out.
@@ -34,7 +36,7 @@ func Run(t *testing.T, subject Subject) {
 	for name, check := range map[string]func(*rig){
 		"Outcomes": outcomes, "RunsOnce": runsOnce, "Mismatches": mismatches, "Fences": fences,
 		"Cancel": cancel, "OtherEpochs": otherEpochs, "Acknowledgement": acknowledgement, "Recall": recall,
-		"Staging": staging, "ResultFiles": resultFiles, "Events": events,
+		"Staging": staging, "ResultFiles": resultFiles, "Events": events, "Effects": effects,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

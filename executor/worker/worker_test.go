@@ -89,6 +89,7 @@ func TestContractOverHTTP(t *testing.T) {
 		Invalid: "def run(:",
 		Reverse: "def run(file: bytes) -> bytes: return file[::-1]",
 		Chatter: "import time, qilbee\ndef run(): print('started'); qilbee.progress(1, 2, 'half'); time.sleep(600)",
+		Variable: "import os\ndef run(name): return os.environ[name]",
 	})
 }
 
