@@ -29,7 +29,12 @@ func (s *secrets) hintPlace(name, kind, place string) {
 }
 
 func (s *secrets) hintRaw(name, where string) {
-	s.hint(name, "it was in %s, where only the tool itself can put the value; %s", where, s.ask("--raw-secret %s", name))
+	s.hint(
+		name,
+		"it was in %s, where only the tool itself can put the value; %s",
+		where,
+		s.ask("--raw-secret %s", name),
+	)
 }
 
 // explainFailure hints at what the proxy could not see, given the hosts to which it passed bytes unread.

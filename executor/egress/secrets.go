@@ -88,7 +88,10 @@ func (s *secrets) fillHeaders(header http.Header, one secret, to destination) er
 			if !strings.Contains(text, one.placeholder) || !s.mayGo(one, to) {
 				continue
 			}
-			if !slices.ContainsFunc(one.Headers, func(allowed string) bool { return strings.EqualFold(allowed, name) }) {
+			if !slices.ContainsFunc(
+				one.Headers,
+				func(allowed string) bool { return strings.EqualFold(allowed, name) },
+			) {
 				s.hintPlace(one.name, "header", name)
 				continue
 			}

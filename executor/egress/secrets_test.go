@@ -58,7 +58,11 @@ func startSite(t *testing.T, handle http.HandlerFunc, changes ...func(*Config)) 
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	s.host, s.other = named("example.com", server.Listener), server.Listener.Addr().String()
-	binding := contracts.SecretBinding{Hosts: []string{s.host}, Headers: []string{"x-token"}, Parameters: []string{"key"}}
+	binding := contracts.SecretBinding{
+		Hosts:      []string{s.host},
+		Headers:    []string{"x-token"},
+		Parameters: []string{"key"},
+	}
 	config := Config{
 		Tool: "tool", Hosts: []string{s.host, s.other},
 		Bound: map[string]executor.BoundSecret{"KEY": {SecretBinding: binding, Value: value + "\n"}},
@@ -200,7 +204,10 @@ func TestPlainHTTPGetsASecretOnlyOnLoopback(t *testing.T) {
 		named("localhost", server.Listener): value, named("api.test", server.Listener): placeholder,
 	} {
 		bound := executor.BoundSecret{SecretBinding: contracts.SecretBinding{Hosts: []string{host}}, Value: value}
-		c := startWith(t, Config{Hosts: []string{host, "127.0.0.1:1"}, Bound: map[string]executor.BoundSecret{"KEY": bound}})
+		c := startWith(
+			t,
+			Config{Hosts: []string{host, "127.0.0.1:1"}, Bound: map[string]executor.BoundSecret{"KEY": bound}},
+		)
 		c.ask("GET http://" + host + "/ HTTP/1.0\r\nAuthorization: " + placeholder + "\r\n\r\n")
 		if sent := <-got; sent != want {
 			t.Errorf("%s got %q", host, sent)

@@ -27,7 +27,9 @@ const (
 	silenceTimeout = 5 * time.Second
 )
 
-var requestLine = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Z-]{3,20} (/|\* HTTP/|https?://)`) })
+var requestLine = sync.OnceValue(
+	func() *regexp.Regexp { return regexp.MustCompile(`^[A-Z-]{3,20} (/|\* HTTP/|https?://)`) },
+)
 
 // sniff waits until either side speaks. remote may be nil.
 func sniff(tool, remote *peekedConn) protocol {

@@ -87,5 +87,8 @@ func rewriteLinks(text string, rewrite rewriter) string {
 	if !strings.Contains(text, "?") {
 		return text
 	}
-	return linkQuery.ReplaceAllStringFunc(text, func(query string) string { return "?" + rewriteQuery(query[1:], rewrite) })
+	return linkQuery.ReplaceAllStringFunc(
+		text,
+		func(query string) string { return "?" + rewriteQuery(query[1:], rewrite) },
+	)
 }

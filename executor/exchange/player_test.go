@@ -157,7 +157,11 @@ func TestConcurrentRequestsHaveAnEffectOnce(t *testing.T) {
 }
 
 func TestTheNearestExchange(t *testing.T) {
-	all := slices.Concat(answers("GET", "/users", "a"), answers("GET", "/items/1", "b"), answers("PUT", "/items/1", "c"))
+	all := slices.Concat(
+		answers("GET", "/users", "a"),
+		answers("GET", "/items/1", "b"),
+		answers("PUT", "/items/1", "c"),
+	)
 	for line, want := range map[string]int{"GET /items/2": 1, "PUT /items/2": 2, "PUT /items/1?x": 2, "PUT /users": 0} {
 		player := exchange.NewPlayer(parse(t, strings.Join(all, ",")), nil)
 		send(t.Context(), player, strings.Replace(line, " ", " "+api, 1), "")

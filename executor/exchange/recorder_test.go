@@ -44,7 +44,12 @@ func TestARecordingHasNoCredentialsAndReplays(t *testing.T) {
 			w.Header().Set("Set-Cookie", "sid="+cookie)
 			w.Header().Set("Link", "</next?page=2&sig="+signature+">")
 			compressed := gzip.NewWriter(w)
-			fmt.Fprintf(compressed, `{"z": 9007199254740993, "access_token": %q, "token": "word", "c": %q}`, token, cookie)
+			fmt.Fprintf(
+				compressed,
+				`{"z": 9007199254740993, "access_token": %q, "token": "word", "c": %q}`,
+				token,
+				cookie,
+			)
 			compressed.Close()
 		case "/echo":
 			fmt.Fprint(w, r.Header.Get("Authorization"))

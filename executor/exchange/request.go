@@ -88,7 +88,11 @@ func newTarget(u *url.URL) target {
 	if port := u.Port(); port != "" && u.Scheme+port != "https443" && u.Scheme+port != "http80" {
 		host += ":" + port
 	}
-	return target{origin: u.Scheme + "://" + host, path: "/" + strings.TrimPrefix(u.EscapedPath(), "/"), query: u.RawQuery}
+	return target{
+		origin: u.Scheme + "://" + host,
+		path:   "/" + strings.TrimPrefix(u.EscapedPath(), "/"),
+		query:  u.RawQuery,
+	}
 }
 
 func (t target) String() string {

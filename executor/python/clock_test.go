@@ -56,7 +56,10 @@ def run():
 	r.expectOutput(plain.callWith(executor.Call{Now: time.Unix(0, 0)}), `[false,true]`)
 	r.expectOutput(plain.callWith(executor.Call{}), `[true,false]`)
 
-	r.python = &worker.Sandboxed{Language: r.python.Language, Isolation: struct{ sandbox.Isolation }{r.python.Isolation}}
+	r.python = &worker.Sandboxed{
+		Language:  r.python.Language,
+		Isolation: struct{ sandbox.Isolation }{r.python.Isolation},
+	}
 	r.expectOutput(tool.callWith(executor.Call{Now: leapDay}), want)
 }
 

@@ -105,7 +105,14 @@ func TestHTTPClientsBehindTheProxy(t *testing.T) {
 	if err := os.WriteFile(caFile, authority, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	tool, host := r.push(clientsSource, "requests", "httpx", "aiohttp").behindProxy(caFile), server.Listener.Addr().String()
+	tool, host := r.push(
+		clientsSource,
+		"requests",
+		"httpx",
+		"aiohttp",
+	).behindProxy(
+		caFile,
+	), server.Listener.Addr().String()
 	bound := func(host, value string) map[string]executor.BoundSecret {
 		binding := contracts.SecretBinding{Hosts: []string{host}}
 		return map[string]executor.BoundSecret{"TOKEN": {SecretBinding: binding, Value: value}}
@@ -120,7 +127,11 @@ func TestHTTPClientsBehindTheProxy(t *testing.T) {
 		}
 
 		now := contracts.Conditions{Now: time.Date(2001, time.February, 3, 0, 0, 0, 0, time.UTC)}
-		recorded := tool.dispatch(executor.Dispatch{Bound: bound(host, token), Conditions: now, Record: true}, input, host)
+		recorded := tool.dispatch(
+			executor.Dispatch{Bound: bound(host, token), Conditions: now, Record: true},
+			input,
+			host,
+		)
 		if posts.Swap(0) != 1 || recorded.Recording == nil || len(recorded.Recording.HTTP) != 1 {
 			t.Fatalf("%s: recording gave %+v and %+v", client, recorded, recorded.Hosts)
 		}
@@ -129,10 +140,15 @@ func TestHTTPClientsBehindTheProxy(t *testing.T) {
 		conditions := *recorded.Recording
 		input["url"] = "https://desk.test/tickets"
 		conditions.HTTP[0].Request.URL = input["url"]
-		played := tool.dispatch(executor.Dispatch{Bound: bound("desk.test:443", ""), Conditions: conditions}, input, "desk.test")
+		played := tool.dispatch(
+			executor.Dispatch{Bound: bound("desk.test:443", ""), Conditions: conditions},
+			input,
+			"desk.test",
+		)
 		r.expectOutput(executor.Execution{Result: played}, output)
 		want, _ := conditions.Digest()
-		if got := played.Playback; got.Conditions != want || !slices.Equal(got.Answered, []int{0}) || got.Unexpected != nil {
+		if got := played.Playback; got.Conditions != want || !slices.Equal(got.Answered, []int{0}) ||
+			got.Unexpected != nil {
 			t.Errorf("%s: the playback is %+v", client, got)
 		}
 	}
@@ -180,7 +196,11 @@ def run(url: str):
 			t.Errorf("with %s granted, it gave %s and %+v", granted, got.Output, got.Hosts)
 		}
 	}
-	got := query(executor.Dispatch{Conditions: contracts.Conditions{HTTP: []contracts.Exchange{}}}, byAddress, byAddress)
+	got := query(
+		executor.Dispatch{Conditions: contracts.Conditions{HTTP: []contracts.Exchange{}}},
+		byAddress,
+		byAddress,
+	)
 	if got.Error == nil || len(got.Playback.Unexpected) == 0 || !strings.Contains(got.Hosts.Hints[0], "--live-eval") {
 		t.Errorf("in playback it gave %s, %+v and %+v", got.Output, got.Playback, got.Hosts)
 	}

@@ -57,12 +57,17 @@ func TestARunnerCannotClaimAPlayback(t *testing.T) {
 	conditions := contracts.Conditions{HTTP: []contracts.Exchange{}}
 	w := openWith(t, func(context.Context, executor.Call) executor.Execution {
 		playback := &contracts.Playback{Conditions: must(conditions.Digest())}
-		return executor.Execution{Result: contracts.Result{Output: []byte(`1`), Playback: playback, Recording: &conditions}}
+		return executor.Execution{
+			Result: contracts.Result{Output: []byte(`1`), Playback: playback, Recording: &conditions},
+		}
 	})
 	d := dispatch(w, "call", "", func(d *executor.Dispatch) {
 		d.Profile.Hosts, d.Conditions = []string{"desk.test:443"}, conditions
 	})
-	if got := must(w.Dispatch(t.Context(), d)).Result; got.Output == nil || got.Playback != nil || got.Recording != nil {
+	if got := must(
+		w.Dispatch(t.Context(), d),
+	).Result; got.Output == nil || got.Playback != nil ||
+		got.Recording != nil {
 		t.Errorf("a runner that did not use the proxy got %+v signed", got)
 	}
 }
@@ -89,7 +94,14 @@ func BenchmarkRequest(b *testing.B) {
 		}
 	}
 	caFile := filepath.Join(b.TempDir(), "ca.pem")
-	must(0, os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	must(
+		0,
+		os.WriteFile(
+			caFile,
+			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+			0o600,
+		),
+	)
 	runner := runnerFunc(func(ctx context.Context, call executor.Call) executor.Execution {
 		client, stop := throughProxy(ctx, call)
 		defer stop()

@@ -56,7 +56,11 @@ func checkedResult(run executor.Execution, outputSchema *schema.Schema, outputLi
 	}
 	if hosts := given.Hosts; hosts != nil {
 		result.Hosts = &contracts.Traffic{
-			Reached: checkedNames(hosts.Reached), Refused: checkedNames(hosts.Refused), Hints: checkedNames(hosts.Hints),
+			Reached: checkedNames(
+				hosts.Reached,
+			),
+			Refused: checkedNames(hosts.Refused),
+			Hints:   checkedNames(hosts.Hints),
 		}
 	}
 	switch {

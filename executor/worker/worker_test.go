@@ -82,13 +82,13 @@ func TestContractOverHTTP(t *testing.T) {
 				remote.NewConnector(nil).Connect(server.URL, must(identity.Dir(dir).Credential())),
 			), func() { w.Close(); server.Close() }
 		},
-		Echo:    "def run(**given): return given",
-		Random:  "import os\ndef run(): return os.urandom(8).hex()",
-		Fail:    "def run(): 1 / 0",
-		Hang:    "import time\ndef run(): time.sleep(600)",
-		Invalid: "def run(:",
-		Reverse: "def run(file: bytes) -> bytes: return file[::-1]",
-		Chatter: "import time, qilbee\ndef run(): print('started'); qilbee.progress(1, 2, 'half'); time.sleep(600)",
+		Echo:     "def run(**given): return given",
+		Random:   "import os\ndef run(): return os.urandom(8).hex()",
+		Fail:     "def run(): 1 / 0",
+		Hang:     "import time\ndef run(): time.sleep(600)",
+		Invalid:  "def run(:",
+		Reverse:  "def run(file: bytes) -> bytes: return file[::-1]",
+		Chatter:  "import time, qilbee\ndef run(): print('started'); qilbee.progress(1, 2, 'half'); time.sleep(600)",
 		Variable: "import os\ndef run(name): return os.environ[name]",
 	})
 }

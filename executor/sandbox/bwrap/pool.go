@@ -71,7 +71,10 @@ func kindOf(job sandbox.Job) (string, error) {
 		files += maphash.String(fileSeed, path)
 	}
 	for path, content := range job.CallFiles {
-		files += maphash.Comparable(fileSeed, [2]uint64{maphash.String(fileSeed, path), maphash.Bytes(fileSeed, content)})
+		files += maphash.Comparable(
+			fileSeed,
+			[2]uint64{maphash.String(fileSeed, path), maphash.Bytes(fileSeed, content)},
+		)
 	}
 	kind := fmt.Appendf(nil, "%q %v %v", job.Tenant, job.Profile, addresses(job))
 	kind = fmt.Appendf(kind, " %q %q %q %x %q", job.Command, job.Environment, job.SourceDir, files, job.Visible)
