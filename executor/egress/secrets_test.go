@@ -96,7 +96,9 @@ type session struct {
 
 func (s *site) open(host, serverName string) session {
 	conn, reader := s.send(connectTo(host))
-	if reply := must(http.ReadResponse(reader, &http.Request{Method: http.MethodConnect})); reply.StatusCode != 200 {
+	if reply := must(
+		http.ReadResponse(reader, &http.Request{Method: http.MethodConnect}),
+	); reply.StatusCode != http.StatusOK {
 		s.Fatal(reply.Status)
 	}
 	roots := x509.NewCertPool()
@@ -359,7 +361,7 @@ func TestPlaybackReachesNothing(t *testing.T) {
 	s.ask(connectTo("other.test:443"))
 	s.wantHint("--live-eval")
 	answered, unexpected := s.proxy.Player.Report()
-	if errReset == nil || unknown.StatusCode != 502 || len(answered) != 1 || len(unexpected) != 3 {
+	if errReset == nil || unknown.StatusCode != http.StatusBadGateway || len(answered) != 1 || len(unexpected) != 3 {
 		t.Errorf("got %v and %s; answered %v, and not %+v", errReset, unknown.Status, answered, unexpected)
 	}
 	if reached := s.end().Reached; len(reached)+len(s.journal)+int(s.lookups.Load()) > 0 {
