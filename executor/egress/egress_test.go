@@ -308,3 +308,25 @@ func TestHostListsAreBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUpgradeIsPassedToAHostWithNoSecret(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		conn, buffered, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\n")
+		io.CopyN(conn, buffered, 4)
+	}))
+	defer server.Close()
+	host := server.Listener.Addr().String()
+	const rest = " HTTP/1.1\r\nHost: HOST\r\nConnection: upgrade\r\nUpgrade: echo\r\n\r\n"
+	for _, request := range []string{connectTo("HOST") + "GET /" + rest, "GET http://HOST/" + rest} {
+		tool, reader := start(t, host).send(strings.ReplaceAll(request, "HOST", host))
+		for status := http.StatusOK; status == http.StatusOK; {
+			status = must(http.ReadResponse(reader, nil)).StatusCode
+		}
+		io.WriteString(tool, "ping")
+		if got, _ := reader.Peek(4); string(got) != "ping" {
+			t.Errorf("%q got %q", request, got)
+		}
+	}
+}
