@@ -33,7 +33,8 @@ func (j *Journal) NoteRequest(operation string, r contracts.SentRequest) error {
 	}
 	err = j.commits.transact(func(ctx context.Context, tx *sqlx.Tx) error {
 		var noted int
-		err := tx.StmtxContext(ctx, j.prepared[countRequests]).GetContext(ctx, &noted, operation)
+		count := tx.StmtxContext(ctx, j.prepared[countRequests]) //nolint:sqlclosecheck // the transaction closes it
+		err := count.GetContext(ctx, &noted, operation)
 		if err != nil || noted >= maxRequests {
 			return err
 		}

@@ -43,7 +43,7 @@ func (o *opening) standsForCall(c contracts.Conditions) bool {
 	if !hasConditions(o.request) {
 		return c.HTTP != nil || !o.network
 	}
-	given, errGiven := o.request.Conditions.Digest()
+	given, errGiven := o.request.Digest()
 	held, errHeld := c.Digest()
 	return errGiven == nil && errHeld == nil && given == held
 }
