@@ -75,7 +75,7 @@ func checkRequest(r contracts.DevelopmentRequest) error {
 		return contracts.InvalidRequest.Errorf("give an objective, or the ID of a call to repair")
 	case r.Expected != nil && r.From == "":
 		return contracts.InvalidRequest.Errorf("an expected answer goes with a call to repair")
-	case hasConditions(r) && r.From == "":
+	case (r.HTTP != nil || !r.Now.IsZero()) && r.From == "":
 		return contracts.InvalidRequest.Errorf(`"http" and "now" go with a call to repair, or else in a case`)
 	case decision.HasHidden(r.Cases):
 		return contracts.InvalidCases.Errorf("a model must not see a hidden case: give those to the evaluation instead")
@@ -200,7 +200,7 @@ func (o *opening) gatherCases(ctx context.Context) error {
 	cases, err := decision.Extend(held, o.request.Cases, false, decision.AnyInput)
 	if err == nil && o.brief.Failure != nil {
 		var regression []contracts.Case
-		if regression, err = o.regression(cases); err == nil {
+		if regression, err = development.Regression(o.request, *o.brief.Failure, cases, o.network); err == nil {
 			cases, err = decision.Extend(cases, regression, false, decision.AnyInput)
 			err = contracts.Wrap(err, "the call's input")
 		}

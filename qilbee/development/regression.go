@@ -7,24 +7,25 @@ import (
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
 
-// regression is the case, if one is still needed, that keeps the failure from coming back.
+// Regression is the case, if one is still needed, that keeps a repair's failure from coming back.
 // A call keeps no exchanges, so they come from the request, or else from the last case with the call's input.
-func (o *opening) regression(cases []contracts.Case) ([]contracts.Case, error) {
-	failure, request := o.brief.Failure, o.request
+func Regression(
+	request contracts.DevelopmentRequest, failure contracts.FailedCall, cases []contracts.Case, network bool,
+) ([]contracts.Case, error) {
 	wanted := contracts.Case{Input: failure.Input, Conditions: request.Conditions, Expected: request.Expected}
 	covered := false
 	for _, c := range slices.Backward(cases) {
-		if strictjson.Equal(c.Input, failure.Input, 0) && o.standsForCall(c.Conditions) {
+		if strictjson.Equal(c.Input, failure.Input, 0) && standsForCall(c.Conditions, request.Conditions, network) {
 			wanted.Conditions, covered = c.Conditions, true
 			break
 		}
 	}
 	switch {
-	case o.network && wanted.HTTP == nil:
+	case network && wanted.HTTP == nil:
 		const advice = "%s has network access, and its repair is tested only on recorded requests, but no case has " +
 			`"http" for the input of call %s. Record one with qilbee try --record --save FILE, which makes the ` +
 			"requests for real, or write one by hand. Then give it with --case FILE"
-		return nil, contracts.InvalidRequest.Errorf(advice, o.tool.Name, request.From)
+		return nil, contracts.InvalidRequest.Errorf(advice, request.Tool, request.From)
 	case request.Expected != nil:
 	case covered:
 		return nil, nil
@@ -38,14 +39,12 @@ func (o *opening) regression(cases []contracts.Case) ([]contracts.Case, error) {
 	return []contracts.Case{wanted}, nil
 }
 
-// standsForCall reports whether a case with the call's input and these conditions is a test of that call.
-func (o *opening) standsForCall(c contracts.Conditions) bool {
-	if !hasConditions(o.request) {
-		return c.HTTP != nil || !o.network
+// standsForCall reports whether a case with the call's input and the held conditions is a test of that call.
+func standsForCall(held, given contracts.Conditions, network bool) bool {
+	if given.HTTP == nil && given.Now.IsZero() {
+		return held.HTTP != nil || !network
 	}
-	given, errGiven := o.request.Digest()
-	held, errHeld := c.Digest()
-	return errGiven == nil && errHeld == nil && given == held
+	givenDigest, errGiven := given.Digest()
+	heldDigest, errHeld := held.Digest()
+	return errGiven == nil && errHeld == nil && givenDigest == heldDigest
 }
-
-func hasConditions(r contracts.DevelopmentRequest) bool { return r.HTTP != nil || !r.Now.IsZero() }
