@@ -17,6 +17,9 @@ func TestEachPurposeKeepsItsStoredFlags(t *testing.T) {
 		invocation.DryRun: {
 			"agent", "", `,"draft":true,"dry_run":true`, `,"dry_run":true` + descent + `,"of_draft":true`,
 		},
+		invocation.Recording: {
+			"agent", "", `,"draft":true,"record":true`, descent + `,"of_draft":true,"record":true`,
+		},
 		invocation.Evaluation: {evaluator, "e", `,"evaluation":"e"`, `,"evaluation":"e"` + descent},
 		invocation.HiddenEvaluation: {
 			evaluator, "e", `,"evaluation":"e","hidden":true`, `,"evaluation":"e"` + descent + `,"hidden":true`,
