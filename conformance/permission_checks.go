@@ -44,7 +44,9 @@ func noSelfPromotion(t *checker) {
 	t.grant(tool, contracts.GrantRequest{Profile: networked})
 	proposal := t.proposal(scripted.Source{Revision: "wider"})
 	author.draft("tried", must[contracts.Artifact](author.push(tool, *proposal.Push))).refused(contracts.NotGranted)
-	author.evaluate(proposal).refused(contracts.NotGranted)
+	proposal.LiveEval = true
+	author.evaluate(proposal).refused(contracts.Forbidden)
+	proposal.LiveEval = false
 	t.unused("tried")
 
 	t.setPolicy(liveEvalPolicy)

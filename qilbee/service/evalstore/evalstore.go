@@ -104,6 +104,37 @@ func (r Records) AddResults(ctx context.Context, x *contracts.Export) (err error
 	return err
 }
 
+// LoadDecided is Load and AddResults for the evaluation with an ID.
+func (r Records) LoadDecided(ctx context.Context, in contracts.Namespace, id string) (x contracts.Export, err error) {
+	row, err := Evaluations.Find(ctx, r.Store, in, id)
+	if err == nil {
+		x, err = r.Load(ctx, row.Value)
+	}
+	if err == nil {
+		err = r.AddResults(ctx, &x)
+	}
+	return x, err
+}
+
+// HoldoutResults returns an evaluation's results on a policy's holdout, if it had that holdout and that scorer.
+func (r Records) HoldoutResults(
+	ctx context.Context, in contracts.Namespace, id string, spec contracts.PolicySpec,
+) ([]contracts.CaseResult, error) {
+	row, err := Evaluations.Find(ctx, r.Store, in, id)
+	if err != nil {
+		return nil, err
+	}
+	then, err := r.Spec(ctx, in, row.Value.Policy)
+	if err != nil || spec.Holdout == "" || then.Holdout != spec.Holdout || then.Scorer != spec.Scorer {
+		return nil, err
+	}
+	x := contracts.Export{Evaluation: row.Value}
+	if err := r.AddResults(ctx, &x); err != nil {
+		return nil, err
+	}
+	return x.HiddenResults.Holdout, nil
+}
+
 // LostDecision is the damage of an evaluation that must have a decision, and has none.
 func LostDecision(id string) error {
 	return fmt.Errorf("%w: evaluation %q has lost its decision", storage.ErrCorrupt, id)

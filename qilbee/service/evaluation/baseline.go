@@ -9,7 +9,6 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/qilbee/release"
-	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
 	"github.com/qilbee-tools/platform/qilbee/service/pins"
 	"github.com/qilbee-tools/platform/qilbee/service/suite"
 	"github.com/qilbee-tools/platform/storage"
@@ -100,26 +99,9 @@ func (o *opening) checkComparable(ctx context.Context, e contracts.Evaluation, s
 
 // floor is the mean score that a candidate must reach where a revocation has left no baseline.
 func (o *opening) floor(ctx context.Context, spec contracts.PolicySpec) (float64, error) {
-	results, err := o.acceptedResults(ctx, spec)
+	results, err := o.records.HoldoutResults(ctx, o.permit.In, o.tool.Release.Decision, spec)
 	if err != nil && !storage.IsDamage(err) {
 		return 0, err
 	}
 	return decision.Floor(spec, results), nil
-}
-
-// acceptedResults returns how the current release did when it was accepted, if that was on this holdout and scorer.
-func (o *opening) acceptedResults(ctx context.Context, spec contracts.PolicySpec) ([]contracts.CaseResult, error) {
-	accepting, err := evalstore.Evaluations.Find(ctx, o.store, o.permit.In, o.tool.Release.Decision)
-	if err != nil {
-		return nil, err
-	}
-	then, err := o.records.Spec(ctx, o.permit.In, accepting.Value.Policy)
-	if err != nil || spec.Holdout == "" || then.Holdout != spec.Holdout || then.Scorer != spec.Scorer {
-		return nil, err
-	}
-	x := contracts.Export{Evaluation: accepting.Value}
-	if err := o.records.AddResults(ctx, &x); err != nil {
-		return nil, err
-	}
-	return x.HiddenResults.Holdout, nil
 }

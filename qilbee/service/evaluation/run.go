@@ -105,15 +105,8 @@ func (p *pass) loadAccepting(ctx context.Context) (none contracts.Export, err er
 	if err != nil {
 		return none, err
 	}
-	accepting, err := evalstore.Evaluations.Find(ctx, s.store, e.Namespace, released.Decision)
-	if err != nil || accepting.Value.Candidate != e.Baseline {
-		return none, err
-	}
-	then, err := s.records.Load(ctx, accepting.Value)
-	if err == nil {
-		err = s.records.AddResults(ctx, &then)
-	}
-	if err != nil {
+	then, err := s.records.LoadDecided(ctx, e.Namespace, released.Decision)
+	if err != nil || then.Evaluation.Candidate != e.Baseline {
 		return none, err
 	}
 	return then, nil

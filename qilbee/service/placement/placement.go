@@ -79,15 +79,9 @@ const DefaultHold = 15 * time.Minute
 // New returns a service that knows of no executor until it is Run. A zero hold is DefaultHold.
 func New(gate access.Gate, secrets storage.Secrets, connect executor.Connector, hold time.Duration) *Service {
 	return &Service{
-		gate:       gate,
-		store:      gate.Store,
-		secrets:    secrets,
-		connect:    connect,
-		hold:       cmp.Or(hold, DefaultHold),
-		log:        gate.Log,
-		wake:       make(chan struct{}, 1),
-		members:    map[string]*member{},
-		identities: map[string]bool{},
+		gate: gate, store: gate.Store, log: gate.Log, secrets: secrets, connect: connect,
+		hold: cmp.Or(hold, DefaultHold), wake: make(chan struct{}, 1),
+		members: map[string]*member{}, identities: map[string]bool{},
 	}
 }
 
@@ -119,8 +113,7 @@ func (n Need) metBy(info executor.Info) bool {
 func (n Need) lackedBy(info executor.Info) string {
 	switch {
 	case n.Effects && !slices.Contains(info.Features, executor.FeatureEffects):
-		return "can play back or record exchanges, fix the clock, or keep a secret from a tool: " +
-			"have the operator upgrade the executors"
+		return "plays back or records exchanges, fixes the clock, or binds secrets: upgrade the executors"
 	case n.Files && !slices.Contains(info.Features, executor.FeatureFiles):
 		return "takes stored files: send the file inline, or have them upgraded"
 	}

@@ -21,8 +21,8 @@ func (r *Rig) ProfileLike(model, name string, change func(*contracts.ProfileSpec
 // StartMove retires one profile for another.
 func (r *Rig) StartMove(from, to string) contracts.Move {
 	return Must(r.Client.Move(
-			r.Context(), client.NewID(), contracts.MoveRequest{Profiles: []contracts.Replacement{{From: from, To: to}}},
-		))
+		r.Context(), client.NewID(), contracts.MoveRequest{Profiles: []contracts.Replacement{{From: from, To: to}}},
+	))
 }
 
 // StartMoveTo moves from a profile to its copy in a city of Asia.
@@ -56,8 +56,8 @@ func (r *Rig) ShipChain() contracts.Release {
 // Revoke revokes a release's artifact.
 func (r *Rig) Revoke(entry contracts.Release) contracts.RevokeResult {
 	return Must(r.Client.Revoke(
-			r.Context(), entry.Tool, contracts.RevokeRequest{Artifact: string(entry.Artifact), Reason: "unsafe"},
-		))
+		r.Context(), entry.Tool, contracts.RevokeRequest{Artifact: string(entry.Artifact), Reason: "unsafe"},
+	))
 }
 
 // Publish publishes an evaluation's decision.
