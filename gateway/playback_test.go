@@ -100,9 +100,16 @@ func (d *desk) expectTickets(want int64) {
 
 func (d *desk) expectIntact() {
 	d.Helper()
-	must(integrity.Check(d.Context(), d.store.Store.(storage.Walker), refserver.RecordKinds(), func(found integrity.Damage) {
-		d.Errorf("qilbeed check finds %+v", found)
-	}))
+	must(
+		integrity.Check(
+			d.Context(),
+			d.store.Store.(storage.Walker),
+			refserver.RecordKinds(),
+			func(found integrity.Damage) {
+				d.Errorf("qilbeed check finds %+v", found)
+			},
+		),
+	)
 }
 
 func TestATreeIsPlayedBackFromItsRootsExchangesUntilTheyAreErased(t *testing.T) {
@@ -110,7 +117,12 @@ func TestATreeIsPlayedBackFromItsRootsExchangesUntilTheyAreErased(t *testing.T) 
 	d.release(d.opening("", d.played("a", `"7"`, "7")))
 	twice := d.played("toner", `["first-reply", "second-reply"]`, "first-reply", "second-reply")
 	for times, want := range map[int]string{1: "only 1 of the 2", 3: "unexpected request POST"} {
-		if note := d.firstCase(d.decide(d.parent(times, twice), contracts.VerdictRejected)).Candidate.Note; !strings.Contains(note, want) {
+		if note := d.firstCase(
+			d.decide(d.parent(times, twice), contracts.VerdictRejected),
+		).Candidate.Note; !strings.Contains(
+			note,
+			want,
+		) {
 			t.Errorf("with %d children the note is %q, want %q", times, note, want)
 		}
 	}
@@ -128,7 +140,12 @@ func TestATreeIsPlayedBackFromItsRootsExchangesUntilTheyAreErased(t *testing.T) 
 func TestALiveEvaluationChangesNoPolicyAndNeverRunsItsBaseline(t *testing.T) {
 	d := newDesk(t)
 	first := d.opening("", live("a"))
-	if note := d.firstCase(d.decide(first, contracts.VerdictRejected)).Candidate.Note; !strings.Contains(note, "--record") {
+	if note := d.firstCase(
+		d.decide(first, contracts.VerdictRejected),
+	).Candidate.Note; !strings.Contains(
+		note,
+		"--record",
+	) {
 		t.Errorf("the note is %q", note)
 	}
 	d.expectTickets(0)

@@ -44,10 +44,17 @@ func TestGradePlayback(t *testing.T) {
 		twice   = `{"input": {}, "expected": 7, "http": [` + post + `,` + post + `]}`
 		request = `POST https://desk.test/t {"a":1}`
 	)
-	other := []contracts.UnexpectedRequest{{
-		Made:    contracts.ExchangeRequest{Method: "POST", URL: "https://desk.test/\x1b\n", Body: contracts.Body{Text: "b\n"}},
-		Nearest: new(1), Reason: "its body differs",
-	}}
+	other := []contracts.UnexpectedRequest{
+		{
+			Made: contracts.ExchangeRequest{
+				Method: "POST",
+				URL:    "https://desk.test/\x1b\n",
+				Body:   contracts.Body{Text: "b\n"},
+			},
+			Nearest: new(1),
+			Reason:  "its body differs",
+		},
+	}
 	for name, test := range map[string]struct {
 		c      string
 		played tree

@@ -8,7 +8,9 @@ import (
 )
 
 func TestALostCallListsItsRequestsUntilItIsErased(t *testing.T) {
-	sent := contracts.Result{Hosts: &contracts.Traffic{Requests: []contracts.SentRequest{{Method: "POST", Host: "a:443"}}}}
+	sent := contracts.Result{
+		Hosts: &contracts.Traffic{Requests: []contracts.SentRequest{{Method: "POST", Host: "a:443"}}},
+	}
 	report, err := contracts.Attest(pinned, reserve(true).Ticket(), contracts.OutcomeLost, contracts.Usage{}, sent)
 	if err != nil {
 		t.Fatal(err)

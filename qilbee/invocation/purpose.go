@@ -96,8 +96,15 @@ var rules = map[Purpose]Rules{
 		Quota:        true,
 	},
 	Development: {Secrets: Placeholders, ChildSecrets: Placeholders, Unreleased: true, Offline: true, Graded: true},
-	DryRun:      {Secrets: NoSecrets, ChildSecrets: NoSecrets, Unreleased: true, Offline: true, Graded: true, Quota: true},
-	Recording:   {Secrets: RealSecrets, ChildSecrets: RealSecrets, Unreleased: true, Quota: true},
+	DryRun: {
+		Secrets:      NoSecrets,
+		ChildSecrets: NoSecrets,
+		Unreleased:   true,
+		Offline:      true,
+		Graded:       true,
+		Quota:        true,
+	},
+	Recording: {Secrets: RealSecrets, ChildSecrets: RealSecrets, Unreleased: true, Quota: true},
 }
 
 // Rules looks up the request's purpose. A child is a release, and takes the rest from the root of its tree.

@@ -130,7 +130,11 @@ func (p *pass) gradeSide(ctx context.Context, run caseRun, result *contracts.Cas
 		result.Baseline = new(contracts.CaseRun)
 		artifact, into = e.Baseline, result.Baseline
 	}
-	attempt, output, err := p.grade(ctx, run, invocation.Request{Tool: e.Tool, ExpectedArtifact: artifact, Consent: p.consent()})
+	attempt, output, err := p.grade(
+		ctx,
+		run,
+		invocation.Request{Tool: e.Tool, ExpectedArtifact: artifact, Consent: p.consent()},
+	)
 	*into = attempt
 	if err != nil || output == nil || run.group != decision.HoldoutSet || scorer.Artifact == "" {
 		return err
