@@ -133,8 +133,8 @@ type EvaluationRequest struct {
 	LiveEval      bool `json:"live_eval,omitzero" doc:"Evaluate as if the policy had live_eval, and leave the policy as it is. Needs policy_admin."`
 }
 
-// Size is about how many bytes the exchanges have.
-func (c Conditions) Size() (size int) {
+// ExchangeBytes is about how large the exchanges are.
+func (c Conditions) ExchangeBytes() (size int) {
 	for _, exchange := range c.HTTP {
 		size += exchange.size()
 	}

@@ -2,6 +2,7 @@ package decision_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,15 +23,15 @@ func gradeTree(c contracts.Case, under contracts.Conditions, played ...*contract
 	conditions, _ := under.Digest()
 	calls := map[string]contracts.Receipt{}
 	var below []string
-	for i := len(played) - 1; i >= 0; i-- {
-		if played[i] != nil && played[i].Conditions == "" {
-			played[i].Conditions = conditions
+	for i, report := range slices.Backward(played) {
+		if report != nil && report.Conditions == "" {
+			report.Conditions = conditions
 		}
 		id := strings.Repeat("c", i+1)
 		signed := contracts.Evidence{Ticket: contracts.Ticket{Artifact: "new", Input: input}}
 		calls[id] = contracts.Receipt{
 			ID: id, State: contracts.StateSucceeded, Children: below, ConditionsDigest: conditions,
-			Result:   contracts.Result{Output: []byte("7"), Playback: played[i]},
+			Result:   contracts.Result{Output: []byte("7"), Playback: report},
 			Evidence: &contracts.SignedEvidence{Evidence: signed},
 		}
 		below = []string{id}

@@ -1,7 +1,6 @@
 package decision
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -18,7 +17,7 @@ func CheckSize(cases []contracts.Case) error {
 	}
 	size := 0
 	for _, c := range cases {
-		size += len(c.ID) + len(c.Input) + len(c.Expected) + len(c.Matches) + len(c.Raises) + c.Conditions.Size()
+		size += len(c.ID) + len(c.Input) + len(c.Expected) + len(c.Matches) + len(c.Raises) + c.ExchangeBytes()
 	}
 	return contracts.CheckSize("the suite", size, contracts.MaxSuiteBytes)
 }
@@ -111,8 +110,13 @@ func Seen(holdout, visible []contracts.Case) []bool {
 
 // identity names a case's conditions with its input. It takes that as a JSON value, so that 3 and 3.0 are one.
 func identity(c contracts.Case) digest.Digest {
-	conditions, _ := c.Conditions.Digest()
-	return digest.Bytes(strictjson.Normal(c.Input)) + conditions
+	return digest.Bytes(strictjson.Normal(c.Input)) + digestOf(c.Conditions)
+}
+
+// digestOf is for conditions that were decoded, and so can be encoded.
+func digestOf(conditions contracts.Conditions) digest.Digest {
+	sum, _ := conditions.Digest()
+	return sum
 }
 
 func checkCase(c contracts.Case) error {
@@ -173,8 +177,7 @@ func (b *suiteBuilder) add(c contracts.Case) (added bool, err error) {
 }
 
 func slotsOf(c contracts.Case) ([]slot, error) {
-	input, errInput := digest.JSON(c.Input)
-	conditions, errConditions := c.Conditions.Digest()
+	input, err := digest.JSON(c.Input)
 	// An input has one answer or one exception. A looser check can stand beside either.
 	check := "answer"
 	switch {
@@ -183,19 +186,17 @@ func slotsOf(c contracts.Case) ([]slot, error) {
 	case c.Succeeds:
 		check = "succeeds"
 	}
-	slots := []slot{{input: input, conditions: conditions, check: check}}
+	slots := []slot{{input: input, conditions: digestOf(c.Conditions), check: check}}
 	if c.ID != "" {
 		slots = append(slots, slot{id: c.ID})
 	}
-	return slots, errors.Join(errInput, errConditions)
+	return slots, err
 }
 
 func sameCase(a, b contracts.Case) bool {
 	inputA, _ := digest.JSON(a.Input)
 	inputB, _ := digest.JSON(b.Input)
-	conditionsA, _ := a.Conditions.Digest()
-	conditionsB, _ := b.Conditions.Digest()
-	return inputA == inputB && conditionsA == conditionsB && sameCheck(a, b)
+	return inputA == inputB && digestOf(a.Conditions) == digestOf(b.Conditions) && sameCheck(a, b)
 }
 
 func sameCheck(a, b contracts.Case) bool {

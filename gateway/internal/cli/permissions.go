@@ -13,15 +13,15 @@ func (a *app) requestGrants(ctx context.Context, push *pushFlags) error {
 	if err := a.markGrants(ctx, push); err != nil {
 		return err
 	}
-	policy, err := a.policyToMakeLive(ctx, *push)
-	if err != nil || policy == nil {
+	policy, changes, err := a.policyToMakeLive(ctx, *push)
+	if err != nil || !changes {
 		return err
 	}
 	// The push goes first, so that a refused file changes no policy.
 	if _, err := a.client.Push(ctx, push.name, push.request); err != nil {
 		return push.explain(err)
 	}
-	return a.allowLiveEval(ctx, push.name, *policy)
+	return a.allowLiveEval(ctx, push.name, policy)
 }
 
 // markGrants is requestGrants without the change of policy.
@@ -35,33 +35,35 @@ func (a *app) markGrants(ctx context.Context, push *pushFlags) error {
 	return err
 }
 
-// policyToMakeLive returns the tool's policy if --live-eval is to change it, and otherwise nil.
-func (a *app) policyToMakeLive(ctx context.Context, push pushFlags) (*contracts.PolicyStatus, error) {
+// policyToMakeLive reports whether --live-eval is to change the tool's policy, and if so returns that.
+func (a *app) policyToMakeLive(
+	ctx context.Context, push pushFlags,
+) (policy contracts.PolicyStatus, changes bool, err error) {
 	if !push.liveEval {
-		return nil, nil
+		return policy, false, nil
 	}
 	tool, administrator := push.name, push.request.Grant
-	policy, err := a.client.Policy(ctx, tool)
+	policy, err = a.client.Policy(ctx, tool)
 	if errors.Is(err, contracts.NotFound) {
 		policy, err = a.client.Policy(ctx, "")
 	}
 	switch {
 	case errors.Is(err, contracts.Forbidden) && !administrator:
-		return nil, nil // it may be allowed already, and the server decides
+		return policy, false, nil // it may be allowed already, and the server decides
 	case err != nil || policy.Parameters.LiveEval:
-		return nil, err
+		return policy, false, err
 	case !administrator:
-		return nil, contracts.NotGranted.Errorf("the policy of %s does not allow live evaluation: "+
+		return policy, false, contracts.NotGranted.Errorf("the policy of %s does not allow live evaluation: "+
 			"ask someone with policy_admin to add --live-eval to it", tool)
 	}
-	return &policy, nil
+	return policy, true, nil
 }
 
 // keepLiveEval makes --live-eval part of the policy, once a ship has released the tool.
 func (a *app) keepLiveEval(ctx context.Context, push pushFlags) error {
-	policy, err := a.policyToMakeLive(ctx, push)
-	if err == nil && policy != nil {
-		err = a.allowLiveEval(ctx, push.name, *policy)
+	policy, changes, err := a.policyToMakeLive(ctx, push)
+	if changes {
+		err = a.allowLiveEval(ctx, push.name, policy)
 	}
 	return contracts.Wrap(err, push.name+" was released, but its policy may not have changed")
 }

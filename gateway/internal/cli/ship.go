@@ -160,11 +160,11 @@ func (a *app) shipFile(ctx context.Context, s shipFlags) (evaluationReport, erro
 		return evaluationReport{}, err
 	}
 	// The flag holds for this evaluation alone, so a ship that ends in no release leaves the policy as it was.
-	policy, err := a.policyToMakeLive(ctx, s.push)
+	_, live, err := a.policyToMakeLive(ctx, s.push)
 	if err != nil {
 		return evaluationReport{}, err
 	}
-	s.eval.request.LiveEval = policy != nil
+	s.eval.request.LiveEval = live
 	evaluated, err := a.evaluate(ctx, s.eval)
 	if err != nil {
 		return evaluationReport{}, s.explainNoCases(s.push.explain(err))
@@ -172,7 +172,7 @@ func (a *app) shipFile(ctx context.Context, s shipFlags) (evaluationReport, erro
 	a.noteGranted(ctx, s.push)
 	a.noteCases(s, evaluated.Cases, evaluated.Doctests)
 	err = a.publishIfAccepted(ctx, &evaluated, s.publish)
-	if evaluated.Release != nil && s.eval.request.LiveEval {
+	if evaluated.Release != nil && live {
 		err = a.keepLiveEval(ctx, s.push)
 	}
 	return evaluated, err

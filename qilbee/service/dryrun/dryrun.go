@@ -128,7 +128,7 @@ func (p *plan) report(ctx context.Context, results []contracts.CaseResult) ([]co
 			continue
 		}
 		reports[i].Case = p.cases[i]
-		size += len(p.cases[i].Input) + len(p.cases[i].Expected) + p.cases[i].Conditions.Size()
+		size += len(p.cases[i].Input) + len(p.cases[i].Expected) + p.cases[i].ExchangeBytes()
 		if run.Invocation == "" || run.Grade == contracts.GradeUnknown {
 			continue
 		}

@@ -42,27 +42,10 @@ func (p *pass) runGroup(
 		}
 		together.Go(func() error {
 			defer giveBack()
-			result, onRecord := &results[turn.Index], passes[turn.Index]
-			// On a case that must pass, the baseline's grade decides nothing, and is not worth a real effect.
-			if p.liveBaseline && group != decision.HoldoutSet && cases[turn.Index].HTTP == nil {
-				result.Baseline = cmp.Or(onRecord, &contracts.CaseRun{Grade: contracts.GradeUnknown, Note: noteNotRun})
-			}
-			if onRecord != nil || result.Baseline != nil {
-				turn.Sides = [2]decision.Side{decision.Candidate, decision.Baseline}
-			}
-			for _, side := range turn.Sides {
-				if side == decision.Baseline && result.Baseline != nil {
-					break
-				}
-				// Where the candidate did not pass, only a fresh run shows whether the baseline still would.
-				if onRecord != nil && result.Candidate.Grade == contracts.GradePassed {
-					result.Baseline = onRecord
-					break
-				}
-				run := caseRun{group, turn.Index, side, cases[turn.Index], "run"}
-				if err := p.gradeSide(running, run, result); err != nil {
-					return err
-				}
+			result := &results[turn.Index]
+			run := caseRun{group: group, index: turn.Index, Case: cases[turn.Index], round: "run"}
+			if err := p.runCase(running, run, turn.Sides, passes[turn.Index], result); err != nil {
+				return err
 			}
 			places.note(*result)
 			done.Add(1)
@@ -73,6 +56,27 @@ func (p *pass) runGroup(
 		return nil, err
 	}
 	return results, p.rerunStarved(ctx, group, cases, results)
+}
+
+// runCase runs the sides in order. But on a case that must pass, the baseline's grade decides nothing,
+// so its pass on record may stand for it, and it is never worth a real effect.
+func (p *pass) runCase(
+	ctx context.Context, run caseRun, sides [2]decision.Side, onRecord *contracts.CaseRun, result *contracts.CaseResult,
+) error {
+	hasEffects := p.liveBaseline && run.group != decision.HoldoutSet && run.HTTP == nil
+	if hasEffects || onRecord != nil {
+		sides = [2]decision.Side{decision.Candidate, decision.Baseline}
+	}
+	for _, run.side = range sides {
+		// Where the candidate did not pass, only a fresh run shows whether the baseline still would.
+		stands := onRecord != nil && result.Candidate.Grade == contracts.GradePassed
+		if run.side == decision.Baseline && (stands || hasEffects) {
+			result.Baseline = cmp.Or(onRecord, &contracts.CaseRun{Grade: contracts.GradeUnknown, Note: noteNotRun})
+		} else if err := p.gradeSide(ctx, run, result); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // rerunStarved keeps an evaluation's own parallelism from deciding its

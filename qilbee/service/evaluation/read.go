@@ -98,7 +98,7 @@ func (s *Service) Cases(
 			report.Actual = &receipt.Result
 			size += len(receipt.Output) + len(receipt.Logs)
 		}
-		size += len(report.Case.Input) + len(report.Case.Expected) + report.Case.Conditions.Size()
+		size += len(report.Case.Input) + len(report.Case.Expected) + report.Case.ExchangeBytes()
 		page.Items = append(page.Items, report)
 	}
 	return page, nil
