@@ -82,12 +82,7 @@ func (p *pass) loadRecorded(ctx context.Context) error {
 	if e.Move.Decision == "" || e.Move.HeldCases {
 		return nil
 	}
-	accepting, err := evalstore.Evaluations.Find(ctx, p.service.store, e.Namespace, e.Move.Decision)
-	if err != nil {
-		return err
-	}
-	then := contracts.Export{Evaluation: accepting.Value}
-	err = p.service.records.AddResults(ctx, &then)
+	then, err := p.service.records.LoadDecided(ctx, e.Namespace, e.Move.Decision)
 	p.recorded = map[decision.Group][]contracts.CaseResult{
 		decision.Visible:     then.Results,
 		decision.HiddenCases: then.HiddenResults.Cases,

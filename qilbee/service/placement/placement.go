@@ -191,9 +191,7 @@ func (s *Service) acquire(need Need, state contracts.ExecutorState) (Slot, error
 	best.busy, best.turn = best.busy+1, s.turns
 	return Slot{
 		Placement: invocation.Placement{
-			Executor:  best.record.Name,
-			PublicKey: best.record.PublicKey,
-			Epoch:     best.info.Epoch,
+			Executor: best.record.Name, PublicKey: best.record.PublicKey, Epoch: best.info.Epoch,
 		},
 		Client: best.link.client,
 		Release: sync.OnceFunc(func() {
