@@ -142,6 +142,7 @@ func TestAMoveWidensNoPermission(t *testing.T) {
 		request := rig.Proposal("import os\ndef run(n): return len(os.environ['TOKEN']) - 10", rig.Two)
 		request.Tool, request.Push.Profile, request.Push.Grant = tool, "small", true
 		request.Push.Hosts, request.Push.Secrets = []string{"example.com"}, []string{"TOKEN"}
+		request.Push.Bindings = map[string]contracts.SecretBinding{"TOKEN": {Raw: true}}
 		rig.Must(r.Client.Publish(
 			t.Context(), tool, contracts.PublishRequest{Decision: r.Decide(request, contracts.VerdictAccepted).ID},
 		))
