@@ -76,7 +76,8 @@ func (c *peekedConn) peek() error {
 	for len(c.ahead) == 0 {
 		buffer := make([]byte, peekBytes)
 		n, err := c.Conn.Read(buffer)
-		if c.ahead = buffer[:n]; n == 0 && err != nil {
+		c.ahead = buffer[:n]
+		if n == 0 && err != nil {
 			return err
 		}
 	}
