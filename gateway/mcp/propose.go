@@ -177,8 +177,9 @@ func (s Server) failures(ctx context.Context, decision string) (failed []failedC
 		} else {
 			f.Output = brief(actual.Output)
 		}
-		if report.Actual != nil {
-			f.Reason, f.Unexpected = report.Candidate.Note, unexpectedRequests(report.Case, actual.Playback)
+		f.Unexpected = unexpectedRequests(report.Case, actual.Playback)
+		if report.Actual != nil && f.Unexpected == nil {
+			f.Reason = report.Candidate.Note
 		}
 		if actual.Hosts != nil {
 			f.Hints = actual.Hosts.Hints

@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 CELSIUS = {"Lisbon": 19.5, "Oslo": -3.0}
+REPORTS: dict[str, int] = {}  # each report's number, by its idempotency key
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -16,9 +17,20 @@ class Handler(BaseHTTPRequestHandler):
         elif city not in CELSIUS:
             self.send_error(404)
         else:
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"celsius": CELSIUS[city]}).encode())
+            self.send_json(200, {"celsius": CELSIUS[city]})
+
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers["Content-Length"]))
+        if self.headers["Authorization"] != "Bearer example-token":
+            self.send_error(401)
+        else:
+            self.send_json(201, {"id": REPORTS.setdefault(self.headers["Idempotency-Key"], len(REPORTS) + 1)})
+
+    def send_json(self, status: int, value: object) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(value).encode())
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@
 
 python3 service.py &
 echo example-token | qilbee secret set WEATHER_TOKEN
-qilbee ship weather.py --allow-host 127.0.0.1:8470 --secret WEATHER_TOKEN --live-eval
+qilbee ship weather.py --allow-host 127.0.0.1:8470 --secret WEATHER_TOKEN
 qilbee call weather '{"city": "Lisbon", "base_url": "http://127.0.0.1:8470"}'
 """
 

@@ -15,8 +15,8 @@ func (a *app) explainRequests(report contracts.CaseReport) {
 	if report.Actual == nil {
 		return
 	}
-	note := report.Candidate.Note
-	if note != "" {
+	// The note repeats the first unexpected request, but it alone tells of a child's, or of one that was skipped.
+	if note := report.Candidate.Note; note != "" && len(unexpectedIn(*report.Actual)) == 0 {
 		a.say("  reason:   %s", oneLine(note))
 	}
 	for _, unexpected := range unexpectedIn(*report.Actual) {
@@ -24,9 +24,7 @@ func (a *app) explainRequests(report contracts.CaseReport) {
 		if at := unexpected.Nearest; at != nil && *at >= 0 && *at < len(report.Case.HTTP) {
 			a.say("  nearest:  %s (exchange %d)", describeRequest(report.Case.HTTP[*at].Request, briefBytes), *at+1)
 		}
-		if !strings.Contains(note, unexpected.Reason) {
-			a.say("  reason:   %s", oneLine(unexpected.Reason))
-		}
+		a.say("  reason:   %s", oneLine(unexpected.Reason))
 	}
 	if report.Actual.Hosts != nil {
 		for _, hint := range report.Actual.Hosts.Hints {

@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -108,13 +107,4 @@ func asPlayedBack(output []byte, id string, recorded contracts.Conditions) []byt
 		})
 	}
 	return output
-}
-
-// adviseRecording adds to the refusal to try a revision that can have effects.
-func adviseRecording(err error, pushed contracts.Artifact, call callFlags) error {
-	if !errors.Is(err, contracts.NotGranted) || !pushed.Tree.Network || call.request.Record ||
-		strings.Contains(err.Error(), "--record") {
-		return err
-	}
-	return fmt.Errorf("%w\nto make just this one call for real, an administrator can add --record", err)
 }

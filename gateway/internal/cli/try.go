@@ -46,7 +46,7 @@ func (a *app) try() *cobra.Command {
 		call.request.Tool, call.request.Draft = pushed.Tool, pushed.Digest
 		receipt, err := a.invoke(ctx, call)
 		if err != nil {
-			return adviseRecording(err, pushed, call)
+			return err
 		}
 		lackedSecrets := receipt.State == contracts.StateFailed && len(pushed.Secrets) > 0 && !call.request.Record
 		if lackedSecrets {
