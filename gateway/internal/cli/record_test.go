@@ -51,7 +51,7 @@ func TestARecordedCaseShipsAndRejectsWithNoEffect(t *testing.T) {
 		t.Errorf("it saved %s", text)
 	}
 	exits(t, 0, "ship ticket.py"+flags).says("1 of 1 cases passed")
-	exits(t, 0, "pull ticket --out pulled")
+	exits(t, 0, "pull pulled")
 	exits(t, 0, "ship pulled/ticket.py --dry-run")
 	exits(t, 0, "suite show ticket").says(`"http":[{"request":`, `"now":`)
 
