@@ -68,6 +68,9 @@ func (a *app) connect(id string) error {
 func checkValues(cmd *cobra.Command, args []string) (err error) {
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		value, kind := flag.Value.String(), flag.Value.Type()
+		if kind == "func" {
+			return // it keeps no value
+		}
 		if repeated, ok := flag.Value.(pflag.SliceValue); ok && slices.Contains(repeated.GetSlice(), "") {
 			value = ""
 		}
