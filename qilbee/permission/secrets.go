@@ -20,9 +20,9 @@ func BindingOf(granted contracts.Permissions, revision contracts.Manifest, secre
 	return binding
 }
 
-// Bind completes what an administrator names, so that each of its secrets has the binding that it will be granted with.
+// Grant returns what a tool has once an administrator has named some more, with a binding for each new secret.
 // A secret that needs a host and names none gets the only one of the likely hosts, or else of all the tool's.
-func Bind(granted, named contracts.Permissions, likely []string) (contracts.Permissions, error) {
+func Grant(granted, named contracts.Permissions, likely []string) (contracts.Permissions, error) {
 	hosts := contracts.Union(granted.Hosts, named.Hosts)
 	if len(likely) == 0 {
 		likely = hosts
@@ -56,7 +56,7 @@ func Bind(granted, named contracts.Permissions, likely []string) (contracts.Perm
 		}
 		named.Bindings = merge(named.Bindings, map[string]contracts.SecretBinding{secret: binding})
 	}
-	return named, nil
+	return Add(granted, named), nil
 }
 
 func isBlank(b contracts.SecretBinding) bool {

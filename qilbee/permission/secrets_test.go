@@ -49,8 +49,8 @@ func TestHowAGrantedSecretReachesARevision(t *testing.T) {
 		},
 	} {
 		revision := contracts.Manifest{Hosts: strings.Fields(test.revision), Secrets: []string{"T"}}
-		grant, err := permission.Bind(test.granted, test.named, test.named.Hosts)
-		tool := contracts.Tool{Name: "t", Granted: permission.Add(test.granted, grant)}
+		granted, err := permission.Grant(test.granted, test.named, test.named.Hosts)
+		tool := contracts.Tool{Name: "t", Granted: granted}
 		if err == nil {
 			err = permission.Check(tool, permission.ToRun(revision))
 		}

@@ -21,7 +21,7 @@ const casesSuffix = ".cases.jsonl"
 var (
 	// oneToolFlags do not go with --all, and oneFileFlags not with a folder.
 	oneToolFlags = []string{"name", "function", "command", "description", "input-schema", "output-schema"}
-	oneFileFlags = slices.Concat(oneToolFlags, []string{"cases", "profile", "allow-host", "secret", "live-eval"})
+	oneFileFlags = slices.Concat(oneToolFlags, []string{"cases", "profile", "allow-host", "live-eval"}, secretFlagNames)
 )
 
 // shipFlags are all that ship needs for one file.

@@ -29,14 +29,13 @@ func (r Registry) Grant(
 		if tool, err = r.Catalog().ToolOrNew(ctx, permit.In, name); err != nil {
 			return err
 		}
-		stage, named := stageWithdrawal, named
+		next := permission.Withdraw(tool.Value.Granted, named)
 		if !request.Withdraw {
-			stage = stageGrant
-			if named, err = permission.Bind(tool.Value.Granted, named, named.Hosts); err != nil {
+			if next, err = permission.Grant(tool.Value.Granted, named, named.Hosts); err != nil {
 				return err
 			}
 		}
-		changed, err := stage(tx, permit, &tool.Value, named)
+		changed, err := stageGrant(tx, permit, &tool.Value, next)
 		if err != nil || !changed {
 			return err
 		}
@@ -76,28 +75,17 @@ func (r Registry) mayGrant(ctx context.Context, permit access.Permit, permission
 	return err
 }
 
-// stageGrant changes the tool, which the caller must then store, and audits what is new.
-func stageGrant(
-	tx *storage.Tx, permit access.Permit, tool *contracts.Tool, permissions contracts.Permissions,
-) (changed bool, err error) {
-	added := permission.Detail(permission.Lacking(permissions, tool.Granted))
-	if len(added) == 0 {
+// stageGrant gives a tool the permissions that it is to have, and audits the difference. The caller stores the tool.
+func stageGrant(tx *storage.Tx, permit access.Permit, tool *contracts.Tool, next contracts.Permissions) (bool, error) {
+	permit.Action = actionGrant
+	difference := permission.Detail(permission.Lacking(next, tool.Granted))
+	if len(difference) == 0 {
+		permit.Action, difference = "tool.withdraw", permission.Detail(permission.Lacking(tool.Granted, next))
+	}
+	if len(difference) == 0 {
 		return false, nil
 	}
-	tool.Granted, permit.Action = permission.Add(tool.Granted, permissions), actionGrant
-	permit.Audit(tx, tool.Name, added)
-	return true, permission.CheckCounts(tool.Granted)
-}
-
-func stageWithdrawal(
-	tx *storage.Tx, permit access.Permit, tool *contracts.Tool, permissions contracts.Permissions,
-) (changed bool, err error) {
-	left := permission.Withdraw(tool.Granted, permissions)
-	taken := permission.Detail(permission.Lacking(tool.Granted, left))
-	if len(taken) == 0 {
-		return false, nil
-	}
-	tool.Granted, permit.Action = left, "tool.withdraw"
-	permit.Audit(tx, tool.Name, taken)
-	return true, nil
+	tool.Granted = next
+	permit.Audit(tx, tool.Name, difference)
+	return true, permission.CheckCounts(next)
 }

@@ -172,23 +172,23 @@ func (p *Push) function() string {
 }
 
 // authorise refuses unless the tool has what is needed, once the push has granted what it names and may grant.
-// It returns that grant.
+// It returns what the tool then has.
 func (p *Push) authorise(
 	ctx context.Context, tool contracts.Tool, named, needed contracts.Permissions,
-) (grant contracts.Permissions, err error) {
+) (_ contracts.Permissions, err error) {
 	if p.draft.Push.Grant {
 		added := permission.Lacking(named, permission.Add(tool.Granted, p.ofProfile))
 		if err := p.mayGrant(ctx, p.permit, added); err != nil {
-			return grant, err
+			return added, err
 		}
-		if grant, err = permission.Bind(tool.Granted, named, needed.Hosts); err != nil {
-			return grant, err
+		if tool.Granted, err = permission.Grant(tool.Granted, named, needed.Hosts); err != nil {
+			return added, err
 		}
-		tool.Granted = permission.Add(tool.Granted, grant)
 	} else {
 		needed.Bindings = named.Bindings
 	}
-	return grant, p.explain(permission.CheckUnder(tool, needed, cmp.Or(p.options().Profile, p.declared.Profile)))
+	err = permission.CheckUnder(tool, needed, cmp.Or(p.options().Profile, p.declared.Profile))
+	return tool.Granted, p.explain(err)
 }
 
 func (p *Push) describe(ctx context.Context) error {

@@ -97,11 +97,11 @@ func (p *Push) stage(ctx context.Context, tx *storage.Tx, evaluates bool) (contr
 	if p.draft.Push.GrantCalls {
 		named.Calls = needed.Calls
 	}
-	grant, err := p.authorise(ctx, tool.Value, named, needed)
+	permissions, err := p.authorise(ctx, tool.Value, named, needed)
 	if err != nil {
 		return tool.Value, pushed, err
 	}
-	granted, err := stageGrant(tx, p.permit, &tool.Value, grant)
+	granted, err := stageGrant(tx, p.permit, &tool.Value, permissions)
 	if err != nil {
 		return tool.Value, pushed, err
 	}
