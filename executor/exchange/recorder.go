@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,7 @@ import (
 var errTooLarge = errors.New("the call's requests and replies are over a case's limit of " +
 	contracts.FormatBytes(contracts.MaxExchangeBytes))
 
-// Recorder keeps a copy of a call's requests and replies as they stream through. Past a limit it stops
+// Recorder keeps a copy of a call's requests and replies as they pass. Replies stream. Past a limit it stops
 // copying, and the call goes on.
 type Recorder struct {
 	replacements map[string]string
@@ -84,7 +85,7 @@ func (r *Recorder) Exchanges() ([]contracts.Exchange, error) {
 }
 
 // keep makes a change that takes size bytes, unless the recording has failed or now does.
-func (r *Recorder) keep(size int, change func()) {
+func (r *Recorder) keep(size int, change func()) (isKept bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.size += size; r.err == nil && r.size > contracts.MaxExchangeBytes {
@@ -93,6 +94,7 @@ func (r *Recorder) keep(size int, change func()) {
 	if r.err == nil {
 		change()
 	}
+	return r.err == nil
 }
 
 type recording struct {
@@ -115,7 +117,7 @@ func (r recording) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Header.Set("Accept-Encoding", "identity") // a reply in those could not be scrubbed
 	}
 	if request.Body != nil && request.Body != http.NoBody {
-		request.Body = copyingBody{request.Body, r.Recorder, &c.request, func(error) {}}
+		request.Body = r.readAhead(request.Body, &c.request)
 	}
 
 	reply, err := r.next.RoundTrip(request)
@@ -137,6 +139,29 @@ func (r recording) RoundTrip(request *http.Request) (*http.Response, error) {
 	}}
 	return reply, nil
 }
+
+// readAhead copies a request's body before it is sent, since a host may answer without reading it all.
+// Past the limit, the rest streams.
+func (r *Recorder) readAhead(body io.ReadCloser, into *message) io.ReadCloser {
+	var ahead []byte
+	rest, buffer := io.Reader(body), make([]byte, 32<<10)
+	for isKept := true; isKept; {
+		n, err := body.Read(buffer)
+		ahead = append(ahead, buffer[:n]...)
+		isKept = r.keep(n, func() { into.body = ahead })
+		if err != nil {
+			rest, isKept = endedReader{err}, false
+		}
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(ahead), rest), body}
+}
+
+type endedReader struct{ err error }
+
+func (r endedReader) Read([]byte) (int, error) { return 0, r.err }
 
 func failureOf(ctx context.Context, err error) string {
 	if failure, ok := errors.AsType[net.Error](err); ctx.Err() != nil || (ok && failure.Timeout()) {

@@ -104,6 +104,26 @@ func TestARecordingHasNoCredentialsAndReplays(t *testing.T) {
 	}
 }
 
+func TestABodyIsRecordedWholeThoughTheHostDoesNotReadIt(t *testing.T) {
+	recorder, live, base := record(t, func(http.ResponseWriter, *http.Request) {})
+	body := strings.Repeat("x", 3<<20)
+	send(t.Context(), live, "POST "+base, body, "Expect: 100-continue")
+	if exchanges, err := recorder.Exchanges(); err != nil || exchanges[0].Request.Text != body {
+		t.Errorf("the body is not whole: %v", err)
+	}
+}
+
+func TestABodyOverTheLimitIsSentWhole(t *testing.T) {
+	recorder, live, base := record(t, func(w http.ResponseWriter, r *http.Request) {
+		size, _ := io.Copy(io.Discard, r.Body)
+		fmt.Fprint(w, size)
+	})
+	reply, _ := send(t.Context(), live, "POST "+base, strings.Repeat("x", 5_000_000))
+	if _, err := recorder.Exchanges(); reply != "5000000" || err == nil {
+		t.Errorf("got %q, %v", reply, err)
+	}
+}
+
 func TestFailuresAreRecordedAndReplayed(t *testing.T) {
 	ctx, giveUp := context.WithCancel(t.Context())
 	recorder, live, base := record(t, func(w http.ResponseWriter, r *http.Request) {

@@ -59,7 +59,10 @@ func TestARecordedCaseShipsAndRejectsWithNoEffect(t *testing.T) {
 	for _, command := range []string{"ship ticket.py", "ship ticket.py --dry-run"} {
 		exits(t, 1, command).says("made:     POST http", "(exchange 1)", `the body at /title is "Toner\x1b[2J"`)
 	}
-	skipping := fmt.Sprintf(`return {"id": 1, "access_token": %q} or `, contracts.TokenStandIn("given-by-the-desk-0123"))
+	skipping := fmt.Sprintf(
+		`return {"id": 1, "access_token": %q} or `,
+		contracts.TokenStandIn("given-by-the-desk-0123"),
+	)
 	write(t, "ticket.py", strings.Replace(source, "return ", skipping, 1))
 	exits(t, 1, "ship ticket.py").says("reason:   it skipped the request POST")
 
