@@ -22,7 +22,7 @@ func TestLiveEvalJoinsThePolicyOnlyWithARelease(t *testing.T) {
 	exits(t, 1, "ship f.py --live-eval")
 	expectLive(false)
 	write(t, "f.py", "def f(n: int): return 2 * n\n")
-	exits(t, 2, "ship f.py --live-eval").says("breaking_change")
+	exits(t, 2, "ship f.py --live-eval").says("would break callers")
 	expectLive(false)
 
 	exits(t, 0, "ship f.py --live-eval --allow-breaking").says("now allows live evaluation")
