@@ -135,7 +135,7 @@ func TestAToolThatOpensTicketsOpensOneOnlyWhenItIsCalled(t *testing.T) {
 	} {
 		term.printed.Reset()
 		term.run(1, "ship", writeFile(t, dir, "ticket.py", source(body)))
-		term.expectPrinted("rejected", "0 of 4", shown)
+		term.expectPrinted("rejected: 4 of 4 cases failed", shown)
 	}
 	expectRequests("the rejected revisions", 0)
 
