@@ -2,6 +2,7 @@ package contracts
 
 import (
 	"encoding/json"
+	"net/http"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -26,7 +27,7 @@ const (
 	ExchangeReset   = "reset"
 )
 
-// IgnoreBody, in a request's Ignore, stands for its whole body.
+// IgnoreBody stands for the whole body in a request's Ignore.
 const IgnoreBody = "body"
 
 const (
@@ -94,7 +95,9 @@ type ExchangeRequest struct {
 }
 
 // HasEffect reports whether the request must be made exactly once.
-func (r ExchangeRequest) HasEffect() bool { return r.Method != "GET" && r.Method != "HEAD" }
+func (r ExchangeRequest) HasEffect() bool {
+	return r.Method != http.MethodGet && r.Method != http.MethodHead
+}
 
 // ExchangeResponse has a status, or else an error.
 type ExchangeResponse struct {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -71,7 +72,7 @@ func (e Exchange) size() int {
 func (b Body) size() int { return len(b.JSON) + len(b.Text) + len(b.Base64) }
 
 func (r ExchangeRequest) check() error {
-	if !isMethod(r.Method) || r.Method == "CONNECT" {
+	if !isMethod(r.Method) || r.Method == http.MethodConnect {
 		return fmt.Errorf(`needs a "method" in capitals, like GET or POST, and has %.40q`, r.Method)
 	}
 	address, err := url.Parse(r.URL)

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,7 +63,7 @@ func requestLines(result contracts.Result) (lines []string) {
 }
 
 func describeSent(sent contracts.SentRequest) string {
-	if sent.Method == "CONNECT" {
+	if sent.Method == http.MethodConnect {
 		return oneLine("a connection to " + sent.Host + ", whose requests were not read")
 	}
 	return oneLine(sent.Method + " " + sent.Host + sent.Path)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -40,7 +41,7 @@ func (a *app) hintRejected(ctx context.Context, evaluated evaluationReport) {
 
 // lacksExchanges reports whether a case with no exchanges failed on an HTTP request.
 func lacksExchanges(report contracts.CaseReport) bool {
-	isHTTP := func(unexpected contracts.UnexpectedRequest) bool { return unexpected.Made.Method != "CONNECT" }
+	isHTTP := func(unexpected contracts.UnexpectedRequest) bool { return unexpected.Made.Method != http.MethodConnect }
 	return report.Case.HTTP == nil && report.Actual != nil && slices.ContainsFunc(unexpectedIn(*report.Actual), isHTTP)
 }
 

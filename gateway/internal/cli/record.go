@@ -19,13 +19,13 @@ const maxRecordedShown = 8 << 10
 
 // showRecording joins the recordings of a call and all its descendants into the conditions of one case.
 func (a *app) showRecording(
-	ctx context.Context, tried contracts.Artifact, root contracts.Receipt,
+	ctx context.Context, artifact contracts.Artifact, root contracts.Receipt,
 ) (contracts.Conditions, error) {
 	joined := contracts.Conditions{Now: root.ReservedAt.UTC().Truncate(time.Second)}
 	if root.Recording != nil && !root.Recording.Now.IsZero() {
 		joined.Now = root.Recording.Now.UTC()
 	}
-	if tried.Tree.Network {
+	if artifact.Tree.Network {
 		joined.HTTP = []contracts.Exchange{} // even with no requests, the case must never run live
 	}
 	if err := a.addRecordings(ctx, &joined, root); err != nil {

@@ -48,33 +48,47 @@ func (a *app) try() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		lackedSecrets := receipt.State == contracts.StateFailed && len(pushed.Secrets) > 0 && !call.request.Record
-		if lackedSecrets {
-			a.note("hint: try ran %s without its secrets; an administrator's --record runs it with them", pushed.Tool)
-		}
-		if receipt.State == contracts.StateFailed {
-			a.hint(ctx, pushed, receipt.Result)
-		}
-		if call.request.Record && receipt.State.Final() {
-			if answer.Conditions, err = a.showRecording(ctx, pushed, receipt); err != nil {
-				a.note("qilbee: this call cannot be a case: %v", err)
-				if cases != "" && a.status == exitDone {
-					a.status = exitRefused
-				}
-				return nil
-			}
-			receipt.Output = asPlayedBack(receipt.Output, receipt.ID, answer.Conditions)
-		}
-		switch {
-		case cases == "":
-		case lackedSecrets:
-			a.note("nothing was saved: it may have failed only for want of its secrets")
-		default:
-			isInline := pushed.Runtime.Harness == inlineHarness
-			a.saveAnswer(ctx, savedCase{cases, answer, receipt.Result, isInline}, receipt)
-		}
+		a.concludeTry(ctx, tried{pushed, receipt, call.request.Record}, savedCase{path: cases, Entry: answer})
 		return nil
 	})
+}
+
+// tried is a call that try made.
+type tried struct {
+	artifact   contracts.Artifact
+	receipt    contracts.Receipt
+	isRecorded bool
+}
+
+// concludeTry gives hints, shows the recording, and saves the answer if it has a path.
+func (a *app) concludeTry(ctx context.Context, t tried, answer savedCase) {
+	failed := t.receipt.State == contracts.StateFailed
+	lackedSecrets := failed && len(t.artifact.Secrets) > 0 && !t.isRecorded
+	if lackedSecrets {
+		a.note("hint: try ran %s without its secrets; an administrator's --record runs it with them", t.artifact.Tool)
+	}
+	if failed {
+		a.hint(ctx, t.artifact, t.receipt.Result)
+	}
+	if t.isRecorded && t.receipt.State.Final() {
+		var err error
+		if answer.Conditions, err = a.showRecording(ctx, t.artifact, t.receipt); err != nil {
+			a.note("qilbee: this call cannot be a case: %v", err)
+			if answer.path != "" && a.status == exitDone {
+				a.status = exitRefused
+			}
+			return
+		}
+		t.receipt.Output = asPlayedBack(t.receipt.Output, t.receipt.ID, answer.Conditions)
+	}
+	switch {
+	case answer.path == "":
+	case lackedSecrets:
+		a.note("nothing was saved: it may have failed only for want of its secrets")
+	default:
+		answer.result, answer.inline = t.receipt.Result, t.artifact.Runtime.Harness == inlineHarness
+		a.saveAnswer(ctx, answer, t.receipt)
+	}
 }
 
 // toolToSaveFor returns the "tool" of a saved case. That is empty unless the file of cases is shared,

@@ -8,7 +8,7 @@ from urllib.request import Request, urlopen
 import qilbee
 
 
-def report(city: str, celsius: float, base_url: str) -> int:
+def submit(city: str, celsius: float, base_url: str) -> int:
     """File a reading of the temperature, and give the report's number."""
     reading = {"city": city, "celsius": celsius, "at": datetime.now(UTC).isoformat()}
     headers = {
