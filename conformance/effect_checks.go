@@ -115,6 +115,9 @@ func secretsAreBound(t *checker) {
 	bound := func(tag, value string) {
 		t.everyDispatch(tag, "only a bound secret, with the value "+value, func(d executor.Dispatch) bool {
 			secret := d.Bound["TOKEN"]
+			if len(d.Artifact.Secrets) == 0 { // the baseline's
+				return len(d.Secrets)+len(d.Bound) == 0
+			}
 			return len(d.Secrets) == 0 && secret.Value == value && slices.Equal(secret.Hosts, []string{unusedHost})
 		})
 	}

@@ -84,6 +84,7 @@ var edits = []struct{ kind, pattern, replacement, fault string }{
 	{"invocation", `"release":1(.*"operator/default/settled")`, `"release":2$1`, "another artifact"},
 	{"input", `7\.0`, `7`, "digest"},
 	{"input", `^null$`, `{"a":9,"b":3}`, "was erased"},
+	{"conditions", `2027-01-15`, `2027-01-16`, "digest"},
 	{"result", `3\.5`, `3.6`, "digest"},
 	{"result", `dividing`, `diverting`, "digest"},
 	{"usage_entry", `"state":"failed"`, `"state":"succeeded"`, "does not agree"},

@@ -151,8 +151,10 @@ func (s scene) composite() {
 		s.t, s.admin, "words", example("longest/words.py"), `{"input": {"text": "a b"}, "expected": ["a", "b"]}`,
 	)
 	qilbeetest.Ship(
-		s.t, s.admin, "longest", example("longest/longest.py"), `{"input": {"text": "a bc"}, "expected": "bc"}`,
+		s.t, s.admin, "longest", example("longest/longest.py"),
+		`{"input": {"text": "a bc"}, "expected": "bc", "now": "2027-01-15T09:00:00Z"}`,
 	)
+	must(s.admin.Grant(s.ctx, "desk", contracts.GrantRequest{Hosts: []string{"desk.invalid"}, Secrets: []string{"KEY"}}))
 	s.call("composite", "longest", `{"text": "tools can compose"}`)
 }
 

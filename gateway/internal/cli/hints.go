@@ -22,7 +22,7 @@ func (a *app) hintRejected(ctx context.Context, evaluated evaluationReport) {
 	if err != nil {
 		return
 	}
-	if len(candidate.Secrets) > 0 && len(candidate.Hosts) == 0 && !evaluated.Policy.LiveEval {
+	if len(candidate.Secrets) > 0 && len(candidate.Hosts) == 0 && !evaluated.Live() {
 		a.note("hint: %s ran without its secrets; with no hosts, an evaluation gets them only with --live-eval",
 			evaluated.Tool)
 	}
