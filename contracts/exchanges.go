@@ -2,7 +2,6 @@ package contracts
 
 import (
 	"encoding/json"
-	"net/http"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -96,7 +95,7 @@ type ExchangeRequest struct {
 
 // HasEffect reports whether the request must be made exactly once.
 func (r ExchangeRequest) HasEffect() bool {
-	return r.Method != http.MethodGet && r.Method != http.MethodHead
+	return r.Method != "GET" && r.Method != "HEAD" //nolint:usestdlibvars // this package does not link net/http
 }
 
 // ExchangeResponse has a status, or else an error.

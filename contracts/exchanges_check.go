@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -72,7 +71,7 @@ func (e Exchange) size() int {
 func (b Body) size() int { return len(b.JSON) + len(b.Text) + len(b.Base64) }
 
 func (r ExchangeRequest) check() error {
-	if !isMethod(r.Method) || r.Method == http.MethodConnect {
+	if !isMethod(r.Method) || r.Method == "CONNECT" { //nolint:usestdlibvars // this package does not link net/http
 		return fmt.Errorf(`needs a "method" in capitals, like GET or POST, and has %.40q`, r.Method)
 	}
 	address, err := url.Parse(r.URL)
