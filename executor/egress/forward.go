@@ -6,18 +6,32 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/exchange"
 )
+
+// lingerTimeout is how long a request goes on after the tool has closed its side of the connection.
+const lingerTimeout = 30 * time.Second
 
 // forward answers one request that the proxy has read.
 func (l *link) forward(w http.ResponseWriter, r *http.Request) {
 	l.choose((&url.URL{Host: r.Host}).Hostname())
 	if denied := l.check(r); denied != nil {
 		l.hints.add(denied.reason)
+		if r.Header.Get("Upgrade") != "" {
+			l.refuseInCase("a case cannot hold a WebSocket or another upgrade")
+		} else {
+			l.outsideCase(l.host, denied.reason)
+		}
 		denied.send(w)
 		return
+	}
+	if !l.proxied && !l.readsAll() {
+		ctx, cancel := l.linger(r.Context())
+		defer cancel()
+		r = r.WithContext(ctx)
 	}
 	var transport http.RoundTripper = l
 	if l.Recorder != nil {
@@ -40,12 +54,26 @@ func (l *link) forward(w http.ResponseWriter, r *http.Request) {
 	relay.ServeHTTP(w, r)
 }
 
+// linger outlasts a request's context, which ends once the tool stops sending, though it may still await its answer.
+func (l *link) linger(request context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
+	stop := context.AfterFunc(request, func() {
+		defer cancel()
+		select {
+		case <-time.After(lingerTimeout):
+		case <-l.call.Done():
+		case <-ctx.Done():
+		}
+	})
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
+
 // check refuses a request whose answer could not be masked, or held by a case.
 func (l *link) check(r *http.Request) *denial {
 	bound, upgrade := l.secrets.boundTo(l.host), r.Header.Get("Upgrade") != ""
-	if upgrade && l.readsAll() {
-		l.refuseInCase("a case cannot hold a WebSocket or another upgrade")
-	}
 	switch {
 	case r.Method == http.MethodConnect:
 		return deny(http.StatusMethodNotAllowed, "the proxy passes no CONNECT on to %s", l.host)

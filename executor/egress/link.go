@@ -3,10 +3,14 @@ package egress
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
+	"syscall"
 )
 
 // link is one of a tool's connections, and the proxy's own to the same host.
@@ -64,9 +68,7 @@ func (l *link) carry(tool *peekedConn) {
 	if spoken == tlsProtocol && l.readsTLS(l.candidates...) {
 		decrypted, err := l.endTLS(tool)
 		if err != nil {
-			const hint = "TLS with the proxy failed for %s; a client must offer HTTP/1.1, " +
-				"and trust the authorities in $SSL_CERT_FILE, not only a bundle of its own"
-			l.hints.add(fmt.Sprintf(hint, l.host))
+			l.explainHandshake(err)
 			return
 		}
 		tool = &peekedConn{Conn: decrypted}
@@ -113,6 +115,20 @@ func (l *link) endTLS(tool net.Conn) (net.Conn, error) {
 		},
 	})
 	return conn, conn.HandshakeContext(l.call)
+}
+
+// explainHandshake notes why the tool's TLS with the proxy failed.
+func (l *link) explainHandshake(err error) {
+	reason := "a client must offer HTTP/1.1, and trust the authorities in $SSL_CERT_FILE, not only a bundle of its own"
+	if l.bundle() == nil {
+		reason = "the executor has no authorities with which to verify the host, and needs a --ca-file"
+	}
+	l.hints.add(fmt.Sprintf("TLS with the proxy failed for %s; %s", l.host, reason))
+	// A client that refuses the proxy could reach the host in a live call. One that just left may have been cancelled.
+	left := []error{io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE, net.ErrClosed, context.Canceled}
+	if !slices.ContainsFunc(left, func(cause error) bool { return errors.Is(err, cause) }) {
+		l.outsideCase(l.host, "TLS with the proxy failed")
+	}
 }
 
 // agrees reports whether the host that was dialled, the TLS name and a request's Host header are the same (E7).

@@ -63,7 +63,8 @@ func (p *Proxy) bundle() []byte {
 	switch {
 	case p.Player != nil:
 		return p.Trust.own
-	case p.readsTLS(p.Hosts...):
+	// With no public ones the proxy can verify no host, and a bundle would only displace a client's own.
+	case p.readsTLS(p.Hosts...) && p.Trust.public != nil:
 		return p.Trust.both
 	}
 	return p.Trust.public

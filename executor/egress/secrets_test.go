@@ -316,7 +316,7 @@ func TestARequestOnAUsedConnectionIsNotResent(t *testing.T) {
 
 func TestNothingIsSentUnverifiedOrUnjournalled(t *testing.T) {
 	for hint, change := range map[string]func(*Config){
-		"--ca-file":         func(c *Config) { c.Trust = must(NewTrust(nil)) },
+		"--ca-file":         func(c *Config) { c.Trust = must(NewTrust(c.Trust.own)) },
 		"could not journal": func(c *Config) { c.Journal = func(contracts.SentRequest) error { return errors.New("full") } },
 	} {
 		s := startSite(t, nil, change)

@@ -42,8 +42,13 @@ func (p *Proxy) serveProxy(call context.Context, listener net.Listener) {
 		defer tool.Close()
 		// The tool may have sent its first bytes along with the request.
 		early, _ := buffered.Peek(buffered.Reader.Buffered())
-		if _, err := io.WriteString(tool, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
-			l.carry(&peekedConn{Conn: tool, ahead: early})
+		if _, err := io.WriteString(tool, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
+			return
+		}
+		if peeked := (&peekedConn{Conn: tool, ahead: early}); p.readsTLS(host) {
+			l.carry(peeked)
+		} else {
+			l.tunnel(peeked) // even plain HTTP, since the tool asked for a tunnel
 		}
 	})
 }

@@ -27,9 +27,10 @@ const (
 	silenceTimeout = 5 * time.Second
 )
 
-var requestLine = sync.OnceValue(
-	func() *regexp.Regexp { return regexp.MustCompile(`^[A-Z-]{3,20} (/|\* HTTP/|https?://)`) },
-)
+// requestLine matches that of HTTP/1, or as much of it as has come.
+var requestLine = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[A-Z-]{3,20} (/|\*|https?://)[^ \r\n]*( HTTP/1| [HTP/]*$|$)`)
+})
 
 // sniff waits until either side speaks. remote may be nil.
 func sniff(tool, remote *peekedConn) protocol {
