@@ -109,7 +109,7 @@ func trustAlso(t *testing.T, server *httptest.Server) string {
 	return writeFile(t, t.TempDir(), "authorities.pem", string(system)+"\n"+string(own))
 }
 
-func TestToolWithHTTPSAndAToken(t *testing.T) {
+func TestToolWithHTTPSAndARawToken(t *testing.T) {
 	t.Parallel()
 	first, second := "first-"+rand.Text(), "second-"+rand.Text()
 	api := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -143,7 +143,7 @@ func TestToolWithHTTPSAndAToken(t *testing.T) {
 		writeFile(t, folder, "fetch.py", fetchTool),
 		"--allow-host",
 		host,
-		"--secret",
+		"--raw-secret",
 		"API_TOKEN",
 		"--live-eval",
 	}
@@ -226,7 +226,7 @@ func TestWeatherExample(t *testing.T) {
 	term := terminal{t: t, server: startDev(t, t.TempDir()).Config}
 	term.pipe("example-token\n", 0, "secret", "set", "WEATHER_TOKEN")
 	term.run(
-		0, "ship", example+"weather.py", "--allow-host", host, "--secret", "WEATHER_TOKEN", "--live-eval", "--cases",
+		0, "ship", example+"weather.py", "--allow-host", host, "--secret", "WEATHER_TOKEN", "--cases",
 		writeFile(t, t.TempDir(), "cases.jsonl", cases),
 	)
 	if got := term.run(0, "call", "weather", `{"city": "Oslo", "base_url": "http://`+host+`"}`); got != "-3.0" {

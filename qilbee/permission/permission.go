@@ -79,6 +79,9 @@ func CheckUnder(tool contracts.Tool, needed contracts.Permissions, profile strin
 	lacking := Lacking(needed, tool.Granted)
 	bound := slices.Collect(maps.Keys(lacking.Bindings))
 	lacking.Secrets = without(contracts.Union(lacking.Secrets, unbound(needed, tool.Granted)), bound)
+	for i := range lacking.Secrets {
+		lacking.Secrets[i] += hostToName(needed.Hosts, tool.Granted.Hosts)
+	}
 	var flags []string
 	for _, kind := range []struct {
 		flag  string

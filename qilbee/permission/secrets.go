@@ -71,6 +71,17 @@ func widen(a, b contracts.SecretBinding) contracts.SecretBinding {
 	}
 }
 
+// hostToName is what a grant must add to a secret's name, if the tool has several hosts.
+func hostToName(needed, granted []string) string {
+	switch own := preferNames(needed); {
+	case len(preferNames(contracts.Union(needed, granted))) < 2:
+		return ""
+	case len(own) == 1:
+		return "@" + own[0]
+	}
+	return "@HOST"
+}
+
 // preferNames leaves out the addresses, if there are names: a private name is granted together with its address.
 func preferNames(hosts []string) []string {
 	names := slices.DeleteFunc(slices.Clone(hosts), func(host string) bool {
