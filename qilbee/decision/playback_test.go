@@ -132,3 +132,23 @@ func TestACaseIsItsInputWithItsConditions(t *testing.T) {
 		t.Errorf("large exchanges gave %v", err)
 	}
 }
+
+func TestAnExchangesJSONHasTheLimitsOfAnInput(t *testing.T) {
+	deep := strings.Repeat("[", contracts.MaxNesting+1) + strings.Repeat("]", contracts.MaxNesting+1)
+	for _, value := range []string{deep, "1e999999999"} {
+		for _, side := range []string{"request", "response"} {
+			exchange := contracts.Exchange{
+				Request:  contracts.ExchangeRequest{Method: "POST", URL: "https://a.example/"},
+				Response: contracts.ExchangeResponse{Status: 200},
+			}
+			bodies := map[string]*contracts.Body{"request": &exchange.Request.Body, "response": &exchange.Response.Body}
+			bodies[side].JSON = []byte(value)
+			c := contracts.Case{Input: []byte("{}"), Succeeds: true}
+			c.HTTP = []contracts.Exchange{exchange}
+			_, err := decision.Extend(nil, []contracts.Case{c}, false, decision.AnyInput)
+			if err == nil || !strings.Contains(err.Error(), "the "+side+" of exchange 1") {
+				t.Errorf("a %s with %.20s gives %v", side, value, err)
+			}
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package decision
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -123,7 +124,7 @@ func checkCase(c contracts.Case) error {
 	if err := c.Check(); err != nil {
 		return contracts.InvalidCases.Errorf("%v", err)
 	}
-	err := strictjson.Check(`"input"`, c.Input)
+	err := cmp.Or(strictjson.Check(`"input"`, c.Input), checkBodies(c.HTTP))
 	switch {
 	case err != nil:
 	case c.Expected != nil:
@@ -132,6 +133,21 @@ func checkCase(c contracts.Case) error {
 		_, err = schema.Compile(`"matches"`, c.Matches)
 	}
 	return err
+}
+
+func checkBodies(exchanges []contracts.Exchange) error {
+	check := func(side string, position int, body contracts.Body) error {
+		if body.JSON == nil {
+			return nil
+		}
+		return strictjson.Check(fmt.Sprintf(`"json" in the %s of exchange %d`, side, position+1), body.JSON)
+	}
+	for i, e := range exchanges {
+		if err := cmp.Or(check("request", i, e.Request.Body), check("response", i, e.Response.Body)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // slot is something that only one case may fill: an ID, or one kind of check on one input and its conditions.
