@@ -160,7 +160,12 @@ func builtins() []builtin {
 				"invocation_id": text("The call that went wrong."),
 				"expected":      {Description: "What it should have returned. Needed if the call succeeded."},
 				"objective":     text("More for the model to go on."),
-				"request_id":    text("To follow a repair that had not finished: its ID, with the same arguments."),
+				"http": listOf("object", "For a tool with network access: the requests that the fixed tool should "+
+					"make for this input, and their answers, as in a case of propose_tool."),
+				"now": text(
+					"What the tool's clock shows when it is tested on this input, like 2027-01-15T09:00:00Z.",
+				),
+				"request_id": text("To follow a repair that had not finished: its ID, with the same arguments."),
 			},
 		},
 		{

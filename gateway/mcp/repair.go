@@ -17,6 +17,7 @@ type repairArguments struct {
 	Expected   json.RawMessage `json:"expected"`
 	Objective  string          `json:"objective"`
 	ID         string          `json:"request_id"`
+	contracts.Conditions
 }
 
 type repairStatus struct {
@@ -38,10 +39,11 @@ func (s Server) repair(ctx context.Context, a repairArguments) (any, error) {
 	}
 	id, deadline := cmp.Or(a.ID, client.NewID()), time.Now().Add(maxWait)
 	request := contracts.DevelopmentRequest{
-		Tool:      call.Tool,
-		From:      call.ID,
-		Expected:  a.Expected,
-		Objective: a.Objective,
+		Tool:       call.Tool,
+		From:       call.ID,
+		Expected:   a.Expected,
+		Objective:  a.Objective,
+		Conditions: a.Conditions,
 	}
 	d, err := s.Client.Develop(ctx, id, request)
 	if err != nil && !errors.Is(err, contracts.OutcomeUnknown) {

@@ -24,7 +24,7 @@ func Regression(
 	case network && wanted.HTTP == nil:
 		const advice = "%s has network access, and its repair is tested only on recorded requests, but no case has " +
 			`"http" for the input of call %s. Record one with qilbee try --record --save FILE, which makes the ` +
-			"requests for real, or write one by hand. Then give it with --case FILE"
+			`requests for real, or write one by hand. Then give it with --case FILE, or as the request's "http"`
 		return nil, contracts.InvalidRequest.Errorf(advice, request.Tool, request.From)
 	case request.Expected != nil:
 	case covered:
