@@ -11,6 +11,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/casefile"
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/qilbee/decision"
@@ -117,12 +118,8 @@ func TestATreeIsPlayedBackFromItsRootsExchangesUntilTheyAreErased(t *testing.T) 
 	d.release(d.opening("", d.played("a", `"7"`, "7")))
 	twice := d.played("toner", `["first-reply", "second-reply"]`, "first-reply", "second-reply")
 	for times, want := range map[int]string{1: "only 1 of the 2", 3: "unexpected request POST"} {
-		if note := d.firstCase(
-			d.decide(d.parent(times, twice), contracts.VerdictRejected),
-		).Candidate.Note; !strings.Contains(
-			note,
-			want,
-		) {
+		note := d.firstCase(d.decide(d.parent(times, twice), contracts.VerdictRejected)).Candidate.Note
+		if !strings.Contains(note, want) {
 			t.Errorf("with %d children the note is %q, want %q", times, note, want)
 		}
 	}
@@ -140,12 +137,8 @@ func TestATreeIsPlayedBackFromItsRootsExchangesUntilTheyAreErased(t *testing.T) 
 func TestALiveEvaluationChangesNoPolicyAndNeverRunsItsBaseline(t *testing.T) {
 	d := newDesk(t)
 	first := d.opening("", live("a"))
-	if note := d.firstCase(
-		d.decide(first, contracts.VerdictRejected),
-	).Candidate.Note; !strings.Contains(
-		note,
-		"--record",
-	) {
+	note := d.firstCase(d.decide(first, contracts.VerdictRejected)).Candidate.Note
+	if !strings.Contains(note, "--record") {
 		t.Errorf("the note is %q", note)
 	}
 	d.expectTickets(0)
@@ -176,6 +169,35 @@ func TestHiddenCasesNeedLeaveOnlyToBeLive(t *testing.T) {
 	d.expectRefusal(err, contracts.ReferenceMismatch, "hidden cases")
 	request.Cases = request.Cases[:1]
 	d.release(request)
+	d.expectTickets(0)
+}
+
+// holdout is of cases that have no http, and that the tool open passes only if it reaches the desk.
+func (d *desk) holdout() digest.Digest {
+	var cases strings.Builder
+	for i := range 40 {
+		cases.WriteString(live(fmt.Sprint("hidden ", i)))
+	}
+	return must(d.Client.CreateHoldout(d.Context(), must(casefile.Parse([]byte(cases.String()))))).Digest
+}
+
+func TestAReleaseIsNeverJudgedOnCasesThatDenyItTheNetwork(t *testing.T) {
+	d := newDesk(t)
+	d.release(d.opening("", d.played("a", `"7"`, "7")))
+	holdout := d.holdout()
+
+	// It would fail every case as a baseline, so that a constant would beat it.
+	must(d.Client.SetPolicy(t.Context(), "open", contracts.PolicySpec{Rule: contracts.RulePaired, Holdout: holdout}))
+	_, err := d.Client.Evaluate(t.Context(), client.NewID(), contracts.EvaluationRequest{
+		Tool: "open", ReplaceCases: true, Cases: must(casefile.Parse([]byte(live("a")))),
+		Push: &contracts.PushRequest{Source: "def run(title): return 'real'\n", NoInherit: true},
+	})
+	d.expectRefusal(err, contracts.NotGranted, "without recorded exchanges")
+
+	// And a review would revoke it.
+	review := contracts.ReviewPolicy{Suite: holdout, EveryMS: 3_600_000}
+	_, err = d.Client.SetPolicy(t.Context(), "open", contracts.PolicySpec{Rule: contracts.RuleSuite, Review: review})
+	d.expectRefusal(err, contracts.NotGranted, "without recorded exchanges")
 	d.expectTickets(0)
 }
 

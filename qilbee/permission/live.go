@@ -32,20 +32,22 @@ func LacksExchanges(cases []contracts.Case) bool {
 	return slices.ContainsFunc(cases, func(c contracts.Case) bool { return !c.Erased && c.HTTP == nil })
 }
 
-// Rerun is a run of cases on an artifact that has been released.
+// Rerun is a run of a tool's cases on one of its artifacts.
 type Rerun struct {
 	Artifact        contracts.Artifact
 	Visible, Hidden []contracts.Case
-	// NeedsLive is whether the cases with no http may need the network, as when the artifact was accepted with it.
+	// NeedsLive is whether the cases with no http may need the network, so that playing them back would be unfair.
 	NeedsLive bool
+	// Harness is whether an outside harness makes hidden calls too. Those cannot be played back.
+	Harness bool
 }
 
 // Check refuses a run that could send hidden cases out, or that could fail only for want of the network.
 func (r Rerun) Check(spec contracts.PolicySpec) error {
-	switch hidden := LacksExchanges(r.Hidden); {
+	switch hidden := r.Harness || LacksExchanges(r.Hidden); {
 	case spec.LiveEval && hidden:
 		return CheckHidden(r.Artifact, spec)
-	case r.NeedsLive && (hidden || LacksExchanges(r.Visible)):
+	case r.Harness, r.NeedsLive && (hidden || LacksExchanges(r.Visible)):
 		return CheckLive(r.Artifact.Manifest, contracts.Policy{LiveEval: spec.LiveEval})
 	}
 	return nil

@@ -54,24 +54,14 @@ func (s *Service) canEvaluate(
 		return false, err
 	}
 	if found.Tree.Network {
-		cases, err := s.comparedOn(ctx, tree.In, spec)
-		if err != nil || (permission.Rerun{Artifact: found, Hidden: cases, NeedsLive: true}).Check(spec) != nil {
+		holdout, err := suite.Records{Store: s.store, In: tree.In}.Hidden(ctx, spec.Holdout)
+		run := permission.Rerun{Artifact: found, Hidden: holdout.Cases, NeedsLive: true, Harness: spec.Evaluator != ""}
+		if err != nil || run.Check(spec) != nil {
 			return false, err
 		}
 	}
 	profile, err := s.registry.Profiles.Spec(ctx, found.Profile)
 	return err == nil && !s.registry.Executors.LacksRuntime(ctx, profile), err
-}
-
-// comparedOn returns a paired policy's holdout. An outside harness's calls are like a case with no http.
-func (s *Service) comparedOn(
-	ctx context.Context, in contracts.Namespace, spec contracts.PolicySpec,
-) ([]contracts.Case, error) {
-	if spec.Evaluator != "" {
-		return []contracts.Case{{}}, nil
-	}
-	holdout, err := suite.Records{Store: s.store, In: in}.Hidden(ctx, spec.Holdout)
-	return holdout.Cases, err
 }
 
 // checkComparable keeps an attempt from being spent where the baseline or the scorer has lost its runtime.

@@ -130,25 +130,23 @@ func (o *opening) bindHoldout(ctx context.Context, e *contracts.Evaluation, spec
 			return err
 		}
 	}
-	if e.Comparison == "" && (!e.Live() || !permission.LacksExchanges(slices.Concat(o.hidden, holdout.Cases))) {
-		return nil
-	}
-	return o.checkLiveHidden(ctx, *e, spec)
+	spec.LiveEval = e.Live()
+	return o.checkNetwork(ctx, *e, spec, holdout.Cases)
 }
 
-// checkLiveHidden is for an evaluation that has hidden cases which are not played back.
-func (o *opening) checkLiveHidden(ctx context.Context, e contracts.Evaluation, spec contracts.PolicySpec) error {
-	if err := permission.CheckLive(o.candidate.Manifest, contracts.Policy{LiveEval: e.Live()}); err != nil {
+// checkNetwork keeps hidden cases from being sent out (R6), and the baseline
+// from losing on the holdout only because its requests have no answers.
+func (o *opening) checkNetwork(
+	ctx context.Context, e contracts.Evaluation, spec contracts.PolicySpec, holdout []contracts.Case,
+) (err error) {
+	hidden := slices.Concat(o.hidden, holdout)
+	run := permission.Rerun{Artifact: o.candidate, Hidden: hidden, Harness: e.Comparison != ""}
+	if err := run.Check(spec); err != nil || e.Baseline == "" {
 		return err
 	}
-	if e.Baseline != "" {
-		baseline, err := o.catalog.Artifact(ctx, e.Namespace, e.Tool, string(e.Baseline))
-		if err != nil {
-			return err
-		}
-		if err := permission.CheckHidden(baseline, spec); err != nil {
-			return err
-		}
+	run.NeedsLive = permission.LacksExchanges(holdout)
+	if run.Artifact, err = o.catalog.Artifact(ctx, e.Namespace, e.Tool, string(e.Baseline)); err != nil {
+		return err
 	}
-	return permission.CheckHidden(o.candidate, spec)
+	return contracts.Wrap(run.Check(spec), "the baseline")
 }

@@ -57,7 +57,8 @@ func (s *Service) plan(
 	p.fresh = decision.Fresh(
 		p.cases, now.Suite, now.HiddenSuite, now.Holdout, then.Suite, then.HiddenSuite, then.Holdout,
 	)
-	rerun := permission.Rerun{Artifact: p.released, NeedsLive: accepting.Value.Live()}
+	// A case that only lacks its exchanges must not have the release revoked.
+	rerun := permission.Rerun{Artifact: p.released, NeedsLive: true}
 	for _, index := range p.fresh {
 		rerun.Hidden = append(rerun.Hidden, p.cases[index])
 	}
