@@ -40,8 +40,8 @@ func (s *secrets) hintRaw(name, where string) {
 // explainFailure hints at what the proxy could not see, given the hosts to which it passed bytes unread.
 func (s *secrets) explainFailure(unread []string) {
 	for _, name := range s.raw {
-		const hint = "the tool had a placeholder for the raw secret %s, as it does whenever a case answers its requests; " +
-			"if it needs the value, an administrator can let cases without http have it, with --live-eval"
+		const hint = "the tool had a placeholder for the raw secret %s, as in every case that is played back; " +
+			`if a signature differs, list it under "ignore". Only a case with no http, under --live-eval, gets the value`
 		s.hints.add(fmt.Sprintf(hint, name))
 	}
 	for _, one := range s.bound {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"encoding/hex"
+
 	"github.com/qilbee-tools/platform/contracts"
 )
 
@@ -125,7 +127,12 @@ func (e expectation) compareBody(made *request) string {
 		return "the body is not JSON, and the case's is"
 	}
 	same := sharedPrefix(string(made.body), string(wanted))
-	return differs(fmt.Sprintf("the body from byte %d", same+1), string(made.body[same:]), string(wanted[same:]))
+	what, got, want := fmt.Sprintf("the body from byte %d", same+1), made.body[same:], wanted[same:]
+	if !isText(made.body) || !isText(wanted) {
+		inHex := func(rest []byte) string { return hex.EncodeToString(rest[:min(len(rest), maxValueBytes)]) }
+		return differs(what+", in hexadecimal,", inHex(got), inHex(want))
+	}
+	return differs(what, string(got), string(want))
 }
 
 func describeInBody(found *difference) string {

@@ -89,7 +89,7 @@ func TestARecordingHasNoCredentialsAndReplays(t *testing.T) {
 		}
 	}
 	for _, kept := range []string{
-		`"json":{"z":9007199254740993,`, `"token":"word"`, `"base64":"AP8="`, `"Idempotency-Key":"qilbee-case"`,
+		`9007199254740993,`, `word`, `"base64":"AP8="`, `"Idempotency-Key":"qilbee-case"`,
 		`"ignore":["/password"]`, `"ignore":["?api_key"]`, "/next?page=2&sig=qilbee-token-",
 	} {
 		if !strings.Contains(string(encoded), kept) {
@@ -101,6 +101,20 @@ func TestARecordingHasNoCredentialsAndReplays(t *testing.T) {
 	replies := tool(player, contracts.SecretPlaceholder("KEY"), contracts.CaseInvocationID)
 	if answered, _ := player.Report(); len(answered) != 4 || !strings.Contains(replies, contracts.TokenStandIn(token)) {
 		t.Errorf("%v answered with %q", answered, replies)
+	}
+}
+
+func TestAReplyIsPlayedBackByteForByte(t *testing.T) {
+	for _, body := range []string{`{"id":7}`, `{"id": 7}`, "[1]\n", `{"next":"/page?key=******************"}`} {
+		recorder, live, base := record(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			io.WriteString(w, body)
+		})
+		send(t.Context(), live, "GET "+base, "")
+		exchanges, _ := recorder.Exchanges()
+		if got, err := send(t.Context(), exchange.NewPlayer(exchanges, nil), "GET "+base, ""); got != body {
+			t.Errorf("%q is played back as %q, %v", body, got, err)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -104,7 +105,11 @@ func (s *scrubber) response(c capture) contracts.ExchangeResponse {
 		response.Headers[name] = replace(value)
 	}
 	body := rewriteBody(c.reply, func(_, _, value string) string { return replace(value) })
-	response.Body = newBody([]byte(replace(string(body))), strings.HasSuffix(mediaType(c.reply.header), "json"))
+	body = []byte(replace(string(body)))
+	response.Body = newBody(body, strings.HasSuffix(mediaType(c.reply.header), "json"))
+	if !bytes.Equal(response.JSON, body) { // JSON is played back with no white space, which a tool could see
+		response.Body = newBody(body, false)
+	}
 	if response.JSON != nil && mediaType(c.reply.header) == jsonType {
 		delete(response.Headers, "Content-Type") // it is the default
 	}
@@ -132,7 +137,8 @@ func (s *scrubber) checkNoSecretIsLeft(exchanges []contracts.Exchange) error {
 func isStandIn(value string) bool {
 	before, after, _ := strings.Cut(contracts.SecretPlaceholder("*"), "*")
 	value = strings.TrimPrefix(value, "Bearer ")
-	return value == contracts.CaseInvocationID || strings.HasPrefix(value, contracts.TokenStandInPrefix) ||
+	isMasked := value != "" && strings.Trim(value, "*") == "" // as a bound secret is in a reply
+	return isMasked || value == contracts.CaseInvocationID || strings.HasPrefix(value, contracts.TokenStandInPrefix) ||
 		(strings.HasPrefix(value, before) && strings.HasSuffix(value, after))
 }
 

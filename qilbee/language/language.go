@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"regexp"
+
 	"github.com/qilbee-tools/platform/contracts"
 )
 
@@ -26,6 +28,8 @@ type Language struct {
 	Highlighter string
 	// NetworkErrors are the exceptions that a tool raises when it has no network.
 	NetworkErrors []string
+	// UnsetVariable finds, in a traceback, the name of an environment variable that the tool lacked.
+	UnsetVariable *regexp.Regexp
 
 	// ModelTask tells a model that develops a tool what file to write.
 	ModelTask string

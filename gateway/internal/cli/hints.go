@@ -61,9 +61,27 @@ func (a *app) hint(ctx context.Context, candidate contracts.Artifact, results ..
 	for _, host := range slices.Compact(refused) {
 		a.hintRefused(candidate, host)
 	}
-	if len(candidate.Hosts) == 0 && couldNotConnect(language.Of(candidate.Runtime), results) {
-		a.note("hint: %s has no network; give it --allow-host HOST", candidate.Tool)
+	for _, lack := range lacksOf(candidate, results...) {
+		a.note("hint: %s %s", candidate.Tool, lack)
 	}
+}
+
+// lacksOf says which hosts and secrets a revision seems to need, and does not ask for.
+func lacksOf(candidate contracts.Artifact, results ...contracts.Result) (lacks []string) {
+	l := language.Of(candidate.Runtime)
+	if len(candidate.Hosts) == 0 && couldNotConnect(l, results) {
+		lacks = append(lacks, "has no network; give it --allow-host HOST")
+	}
+	for _, result := range results {
+		if result.Error == nil || l.UnsetVariable == nil {
+			continue
+		}
+		found := l.UnsetVariable.FindStringSubmatch(result.Error.Traceback)
+		if found != nil && !slices.Contains(candidate.Secrets, found[1]) {
+			lacks = append(lacks, "has no variable "+found[1]+"; if that is a secret, give it --secret "+found[1])
+		}
+	}
+	return contracts.Union(lacks)
 }
 
 func (a *app) hintRefused(candidate contracts.Artifact, host string) {

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 
+	"slices"
+
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/gateway/client"
 )
 
 // requestGrants makes an administrator's push grant what its flags name, and applies --live-eval at once.
@@ -89,5 +92,15 @@ func (a *app) noteGranted(ctx context.Context, push pushFlags) {
 		a.note("%s is granted %s", tool.Name, permissions(tool.Granted))
 	} else {
 		a.note("%s is granted what the flags name", push.name)
+	}
+	if len(push.request.Secrets) == 0 {
+		return
+	}
+	stored, err := client.Collect(a.client.Secrets(ctx))
+	for _, name := range push.request.Secrets {
+		if err == nil &&
+			!slices.ContainsFunc(stored, func(s contracts.Secret) bool { return s.Name == name && !s.Removed }) {
+			a.note("warning: the secret %s is not set, so calls will be refused: run qilbee secret set %[1]s", name)
+		}
 	}
 }

@@ -75,6 +75,13 @@ func TestARecordedCaseShipsAndRejectsWithNoEffect(t *testing.T) {
 	exits(t, 0, try+" --record").says("saved the case at line 2") // another reply is no contradiction
 }
 
+func TestAForgottenOrMistypedSecretIsNamed(t *testing.T) {
+	startRig(t, qilbeetest.Options{})
+	write(t, "keyed.py", "import os\ndef keyed():\n    return len(os.environ['KEY'])\n")
+	exits(t, 1, "try keyed.py --record --save keyed.cases.jsonl").says("give it --secret KEY", "nothing was saved")
+	exits(t, 0, "push keyed.py --secret KEYY").says("the secret KEYY is not set")
+}
+
 func TestTheRecordingsOfATreeMakeOneCase(t *testing.T) {
 	startRig(t, qilbeetest.Options{})
 	_, flags, opened := startDesk(t)

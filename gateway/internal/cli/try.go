@@ -85,6 +85,8 @@ func (a *app) concludeTry(ctx context.Context, t tried, answer savedCase) {
 	case answer.path == "":
 	case lackedSecrets:
 		a.note("nothing was saved: it may have failed only for want of its secrets")
+	case t.isRecorded && lacksOf(t.artifact, t.receipt.Result) != nil:
+		a.note("nothing was saved: it may have failed only for want of a host or a secret")
 	default:
 		answer.result, answer.inline = t.receipt.Result, t.artifact.Runtime.Harness == inlineHarness
 		a.saveAnswer(ctx, answer, t.receipt)
