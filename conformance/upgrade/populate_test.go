@@ -154,7 +154,9 @@ func (s scene) composite() {
 		s.t, s.admin, "longest", example("longest/longest.py"),
 		`{"input": {"text": "a bc"}, "expected": "bc", "now": "2027-01-15T09:00:00Z"}`,
 	)
-	must(s.admin.Grant(s.ctx, "desk", contracts.GrantRequest{Hosts: []string{"desk.invalid"}, Secrets: []string{"KEY"}}))
+	must(
+		s.admin.Grant(s.ctx, "desk", contracts.GrantRequest{Hosts: []string{"desk.invalid"}, Secrets: []string{"KEY"}}),
+	)
 	s.call("composite", "longest", `{"text": "tools can compose"}`)
 }
 

@@ -57,7 +57,7 @@ func AsFixtures(input []byte, mediaTypeOf func(name string) string) []byte {
 			Content []byte `json:"base64"`
 		}
 		if strictjson.Unmarshal(object, &inline) != nil || inline.Content == nil {
-			return nil, nil //nolint:nilerr // it is no file, and stays
+			return nil, nil //nolint:nilerr,nilnil // it is no file, and stays
 		}
 		return contracts.File{
 			Name: inline.Name, MediaType: mediaTypeOf(inline.Name),
