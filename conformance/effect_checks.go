@@ -183,10 +183,7 @@ def tool():
     request = urllib.request.Request("https://%s/tickets", method="POST")
     return [urllib.request.urlopen(request).status, time.time(), os.environ["TOKEN"]]
 `
-	profiles := items[contracts.Profile](t.admin.get("/v1/profiles"))
-	usual := slices.IndexFunc(profiles, func(p contracts.Profile) bool { return p.Default })
-	t.require(usual >= 0, "there is no default profile")
-	t.runtime = profiles[usual].Spec.Runtime
+	t.runtime = t.pushed(*pythonProposal(interpreter).Push).Runtime
 	profile := t.grantNetwork(tool)
 	t.setSecret("TOKEN", "first-value")
 	t.grant(tool, contracts.GrantRequest{Secrets: []string{"TOKEN"}})
