@@ -24,6 +24,9 @@ import (
 var operations = map[string]struct{ can, body string }{
 	"call":            {"invoke", `{"tool": "thing", "input": {}}`},
 	"get-receipt":     {"read resolve audit", ``}, // and invoke, for one's own
+	"follow-call":     {"read resolve audit", ``},
+	"upload-file":     {"invoke develop evaluate policy_admin", `private`},
+	"download-file":   {"", ``},
 	"cancel-call":     {"resolve", ``},
 	"resolve-call":    {"resolve", `{"reason": "x"}`},
 	"erase":           {"tenant_admin", `{"scope": "default", "invocation": "thing"}`},
@@ -177,7 +180,9 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 		t.Context(), "operator", "thing", contracts.ErasureRequest{Scope: "default", Invocation: "spare"},
 	))
 	must(s.Client.Erasure(t.Context(), "operator", "thing", time.Minute))
+	file := must(s.Client.Upload(t.Context(), "thing", strings.NewReader("private"))).Digest
 	fill := strings.NewReplacer(
+		"files/{digest}", "files/"+string(file),
 		"{tenant}", "operator", "{call}", "thing", "{report}", "thing", "{digest}", string(holdout), "{scope}",
 		"default", "{tool}", "thing", "{id}", "thing", "{name}", "thing", "{number}", "1", "{artifact}",
 		string(artifact),
@@ -210,7 +215,10 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 				got := send(s, token, request, fill.Replace(rule.body))
 				changed := slices.DeleteFunc(
 					store.take(),
-					func(k storage.Key) bool { return token == stranger && (k.Tenant == "stranger" || k.Kind == "token") },
+					func(k storage.Key) bool {
+						isShared := k.Kind == "token" || strings.HasPrefix(k.Kind, "blob")
+						return token == stranger && (k.Tenant == "stranger" || isShared)
+					},
 				)
 				if !slices.Contains(statuses, got.status) || len(changed) > 0 ||
 					regexp.MustCompile(`private|"operator"|`+artifact.Hex()).Match(got.body) {
@@ -230,6 +238,10 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 				continue
 			}
 			for capability, token := range only {
+				if id == "download-file" { // to which only a holder admits a key
+					try("only "+string(capability), token, 404)
+					continue
+				}
 				if !slices.Contains(strings.Fields(rule.can), string(capability)) {
 					try("only "+string(capability), token, 403)
 					// It is refused before its body is decoded. A call's body says whether develop will do.
@@ -246,7 +258,7 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 			}
 			// The stranger may list and create in its own tenant, where nothing is called "thing".
 			switch {
-			case slices.Contains([]string{"push", "inspect", "dry-run", "create-key", "set-policy", "set-scope-policy", "get-scope-policy", "create-suite", "grant", "set-secret", "claim-development", "get-runtime-status", "search", "get-activity"}, id):
+			case slices.Contains([]string{"push", "inspect", "dry-run", "create-key", "set-policy", "set-scope-policy", "get-scope-policy", "create-suite", "grant", "set-secret", "claim-development", "get-runtime-status", "search", "get-activity", "upload-file"}, id):
 				request = strings.Replace(request, "thing", "its_own", 1)
 				try("another tenant's key", stranger, 200)
 			case id == "develop":

@@ -26,7 +26,12 @@ func (s *server) eventRoutes() {
 		s,
 		route{"GET " + inScope + "/invocations/{id}/events", "follow-call", "Follow a call's logs and progress"},
 		map[string]*huma.MediaType{eventStream: {Schema: &huma.Schema{
-			Type: "string", Description: "Server-sent events named logs, progress and end, whose data is " + event.Ref,
+			Type: "object", Description: "Each server-sent event", Required: []string{"event", "data"},
+			Properties: map[string]*huma.Schema{
+				"event": {Type: "string", Enum: []any{"logs", "progress", "end"}},
+				"id":    {Type: "string", Description: "How many bytes of the logs have been sent"},
+				"data":  {Type: "string", Description: "JSON, as in " + event.Ref},
+			},
 		}}},
 		s.follow,
 	)
