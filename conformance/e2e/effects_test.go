@@ -4,17 +4,23 @@ import (
 	"cmp"
 	"crypto/tls"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/refserver/developer/modeltest"
 )
 
@@ -137,6 +143,10 @@ func TestAToolThatOpensTicketsOpensOneOnlyWhenItIsCalled(t *testing.T) {
 		term.run(1, "ship", writeFile(t, dir, "ticket.py", source(body)))
 		term.expectPrinted("rejected: 4 of 4 cases failed", shown)
 	}
+	proposed := propose(t, term.server, source(`return post(client, {"title": "Other"})["id"]`))
+	if !strings.Contains(proposed, "rejected") || !strings.Contains(proposed, "Other") {
+		t.Errorf("the proposal came to %s", proposed)
+	}
 	expectRequests("the rejected revisions", 0)
 
 	term.run(1, "call", "ticket", `{"client": "httpx", "title": ""}`, "--id", "untitled")
@@ -152,6 +162,17 @@ func TestAToolThatOpensTicketsOpensOneOnlyWhenItIsCalled(t *testing.T) {
 	term.run(0, "ship", tool, "--cases", recorded)
 	term.expectPrinted("6 of 6")
 	expectRequests("shipping the recorded case", 0)
+}
+
+// propose sends a revision of the ticket tool as an agent does, and returns the answer.
+func propose(t *testing.T, server client.Config, source string) string {
+	bridge := exec.Command(filepath.Join(string(bin), "qilbee"), "mcp", "--author")
+	bridge.Env = []string{"QILBEE_URL=" + server.URL, "QILBEE_TOKEN=" + server.Token}
+	agent := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil)
+	session := must(agent.Connect(t.Context(), &mcp.CommandTransport{Command: bridge}, nil))
+	defer session.Close()
+	proposal := &mcp.CallToolParams{Name: "propose_tool", Arguments: map[string]any{"name": "ticket", "source": source}}
+	return string(must(json.Marshal(must(session.CallTool(t.Context(), proposal)).Content)))
 }
 
 const spy = `import base64, os, urllib.request
