@@ -133,14 +133,6 @@ type EvaluationRequest struct {
 	LiveEval      bool `json:"live_eval,omitzero" doc:"Evaluate as if the policy had live_eval, and leave the policy as it is. Needs policy_admin."`
 }
 
-// ExchangeBytes is about how large the exchanges are.
-func (c Conditions) ExchangeBytes() (size int) {
-	for _, exchange := range c.HTTP {
-		size += exchange.size()
-	}
-	return size
-}
-
 // Grade is how one side did on one case.
 type Grade string
 

@@ -55,6 +55,14 @@ func (c Conditions) Check() error {
 	return nil
 }
 
+// ExchangeBytes is about how large the exchanges are.
+func (c Conditions) ExchangeBytes() (size int) {
+	for _, exchange := range c.HTTP {
+		size += exchange.size()
+	}
+	return size
+}
+
 func (e Exchange) size() int {
 	size := len(e.Request.URL) + e.Request.size() + e.Response.size()
 	for _, headers := range []map[string]string{e.Request.Headers, e.Response.Headers} {

@@ -200,20 +200,8 @@ type BoundSecret struct {
 
 // Size is about how many bytes an executor holds for the dispatch while it runs.
 func (d Dispatch) Size() int {
-	size := len(d.Input) + len(d.Artifact.Source) + d.Artifact.Modules.Size() + len(d.Artifact.Packages.Lock)
-	for _, exchange := range d.Conditions.HTTP {
-		size += len(exchange.Request.URL) + messageSize(exchange.Request.Headers, exchange.Request.Body) +
-			messageSize(exchange.Response.Headers, exchange.Response.Body)
-	}
-	return size
-}
-
-func messageSize(headers map[string]string, body contracts.Body) int {
-	size := len(body.JSON) + len(body.Text) + len(body.Base64)
-	for name, value := range headers {
-		size += len(name) + len(value)
-	}
-	return size
+	code := len(d.Artifact.Source) + d.Artifact.Modules.Size() + len(d.Artifact.Packages.Lock)
+	return len(d.Input) + code + d.Conditions.ExchangeBytes()
 }
 
 // InvocationID is the ID that the tool sees.
