@@ -47,6 +47,12 @@ type Grant struct {
 // Can reports whether the grant has a capability.
 func (g Grant) Can(capability Capability) bool { return slices.Contains(g.Capabilities, capability) }
 
+// CallReaders are the capabilities that each allow reading anyone's calls.
+func CallReaders() []Capability { return []Capability{CanRead, CanResolve, CanAudit} }
+
+// ReadsCalls reports whether the grant allows reading anyone's calls.
+func (g Grant) ReadsCalls() bool { return slices.ContainsFunc(CallReaders(), g.Can) }
+
 // Reaches reports whether the grant holds in a scope.
 func (g Grant) Reaches(scope string) bool {
 	return slices.Contains(g.Scopes, scope) || slices.Contains(g.Scopes, AllScopes)

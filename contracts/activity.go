@@ -14,9 +14,14 @@ type CallSummary struct {
 	Evaluation  string      `json:"evaluation,omitzero"`
 	Development string      `json:"development,omitzero"`
 	Draft       bool        `json:"draft,omitzero" doc:"Whether it is a call of a draft, or below one."`
+	Replay      bool        `json:"replay,omitzero" doc:"Whether it is a call of a replay, or below one."`
+	Canary      string      `json:"canary,omitzero" doc:"ID of the canary that served it in place of its release."`
 	WallMS      *int64      `json:"wall_ms"`
 	SettledAt   time.Time   `json:"settled_at"`
 }
+
+// OfRelease reports whether the call served a real caller. That leaves out a candidate's children too.
+func (c CallSummary) OfRelease() bool { return c.Release != nil && c.Evaluation == "" && !c.Draft }
 
 // CallFilter narrows a list of calls. What it leaves empty matches all.
 type CallFilter struct {

@@ -41,6 +41,8 @@ const (
 	NoRollbackTarget Code = "no_rollback_target"
 	BreakingChange   Code = "breaking_change"
 	CasesChanged     Code = "cases_changed"
+	// AnswersChanged means that a replay found inputs of real calls which the candidate answers differently (R7).
+	AnswersChanged Code = "answers_changed"
 	// NotGranted means that a tool needs a permission which an administrator has not given it.
 	NotGranted       Code = "not_granted"
 	UnknownPolicy    Code = "unknown_policy"
@@ -86,6 +88,8 @@ type Error struct {
 	Message string
 	// RetryAfter is positive when the same request may succeed later.
 	RetryAfter time.Duration
+	// Replay is set with AnswersChanged. It may hold callers' data, which Message never does.
+	Replay *Replay
 
 	// ID is set by a client with OutcomeUnknown. It is the ID to ask after or to repeat, if the request had one.
 	ID string

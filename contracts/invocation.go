@@ -133,6 +133,8 @@ type Receipt struct {
 	Parent           string        `json:"parent,omitzero" doc:"ID of the call that made this one."`
 	Evaluation       string        `json:"evaluation,omitzero"`
 	Development      string        `json:"development,omitzero"`
+	Replay           bool          `json:"replay,omitzero" doc:"Whether a replay made it, or the call above it."`
+	Canary           string        `json:"canary,omitzero" doc:"ID of the canary that served it in place of its release."`
 	Hidden           bool          `json:"hidden,omitzero" doc:"Whether it ran a hidden case, which no model or proposer may see."`
 	Caller           string        `json:"caller"`
 	ArtifactDigest   digest.Digest `json:"artifact_digest"`

@@ -41,6 +41,10 @@ type PolicySpec struct {
 	LiveEval          bool  `json:"live_eval,omitzero" doc:"Let drafts, and the cases of evaluations that have no http, use the network, with real effects. Give evaluations the tool's secrets."`
 	HiddenWithNetwork bool  `json:"hidden_with_network,omitzero" doc:"Let hidden cases run with real network access, through which the tool can leak them."`
 
+	NoReplay         bool          `json:"no_replay,omitzero" doc:"Publish with no replay of recent calls."`
+	SeparateAcceptor bool          `json:"separate_acceptor,omitzero" doc:"Whoever pushed a revision may not accept its changed answers."`
+	AutoRepair       *RepairBudget `json:"auto_repair,omitzero" doc:"Start a repair for each new group of bugs."`
+
 	SafetySignals bool         `json:"safety_signals,omitzero" doc:"Let a key with safety revoke an artifact, and the tool fall back."`
 	Review        ReviewPolicy `json:"review,omitzero"`
 
@@ -51,6 +55,12 @@ type PolicySpec struct {
 	Alpha          float64       `json:"alpha,omitzero" doc:"The error budget; 0.05 by default."`
 	MinEffect      float64       `json:"min_effect,omitzero"`
 	MaxFailureRate *float64      `json:"max_failure_rate,omitzero" doc:"Ceiling on the share of the holdout on which the candidate scores 0."`
+}
+
+// RepairBudget is what the repairs that the platform starts may spend on one tool in a day.
+type RepairBudget struct {
+	Attempts int   `json:"attempts,omitzero"`
+	Tokens   int64 `json:"tokens,omitzero"`
 }
 
 // Scorer is a tool that gives an output a score from 0 to 1. It is called with
@@ -77,6 +87,9 @@ func (s PolicySpec) Check() error {
 		SeparatePublisher: s.SeparatePublisher,
 		LiveEval:          s.LiveEval,
 		HiddenWithNetwork: s.HiddenWithNetwork,
+		NoReplay:          s.NoReplay,
+		SeparateAcceptor:  s.SeparateAcceptor,
+		AutoRepair:        s.AutoRepair,
 		SafetySignals:     s.SafetySignals,
 		Review:            s.Review,
 	}

@@ -17,6 +17,8 @@ type Release struct {
 	Fallback   Fallback      `json:"fallback,omitzero"`
 	ReleasedBy string        `json:"released_by"`
 	ReleasedAt time.Time     `json:"released_at"`
+
+	Replay *Replay `json:"replay,omitzero" doc:"Only in the answer to the publish that made it, if it replaced a release."`
 }
 
 // Fallback is why a release was made with nobody publishing or rolling back.
@@ -57,6 +59,8 @@ type Tool struct {
 	Published   int           `json:"published,omitzero" doc:"The latest release that is neither a rollback nor a move."`
 	Renewals    int           `json:"renewals,omitzero" doc:"Of its error budget."`
 	Cases       int           `json:"cases"`
+	CasesAdded  int           `json:"cases_added,omitzero" doc:"How often a case was added to them outside a release."`
+	Canary      *Canary       `json:"canary,omitzero" doc:"Set while one is running."`
 	Revoked     []Revocation  `json:"revoked"`
 	Restated    []Restatement `json:"restated,omitzero" doc:"The artifacts that were pushed again with other options."`
 	Draft       bool          `json:"draft,omitzero" doc:"Whether it has only ever been tried."`
@@ -112,6 +116,8 @@ type PublishRequest struct {
 	Decision      string `json:"decision"`
 	AllowBreaking bool   `json:"allow_breaking,omitzero" doc:"Publish even if the schemas change so as to break callers."`
 	AllowUndo     bool   `json:"allow_undo,omitzero" doc:"Publish even a development's candidate that was not made from the current revision."`
+	AcceptChanges bool   `json:"accept_changes,omitzero" doc:"Accept the changed answers of the decision's first replay, or of one that this subject was refused for."`
+	Replay        int    `json:"replay,omitzero" doc:"With accept_changes: accept the replay of this number, and no other."`
 }
 
 // RollbackRequest returns to an earlier release.

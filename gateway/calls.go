@@ -14,7 +14,7 @@ import (
 )
 
 // readers may read anyone's calls.
-var readers = []contracts.Capability{contracts.CanRead, contracts.CanResolve, contracts.CanAudit}
+var readers = contracts.CallReaders()
 
 // Call runs a tool's current release, or a draft, at most once under the caller's ID, and
 // waits a while for it to end. A repeat returns the same call.

@@ -6,16 +6,20 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/audit"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
+	"github.com/qilbee-tools/platform/qilbee/service/autorepair"
 	"github.com/qilbee-tools/platform/qilbee/service/budget"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
+	"github.com/qilbee-tools/platform/qilbee/service/canary"
 	"github.com/qilbee-tools/platform/qilbee/service/comparison"
 	"github.com/qilbee-tools/platform/qilbee/service/development"
 	"github.com/qilbee-tools/platform/qilbee/service/dryrun"
 	"github.com/qilbee-tools/platform/qilbee/service/erasure"
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
 	"github.com/qilbee-tools/platform/qilbee/service/export"
+	"github.com/qilbee-tools/platform/qilbee/service/failures"
 	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/move"
+	"github.com/qilbee-tools/platform/qilbee/service/notify"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/qilbee/service/policy"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
@@ -67,6 +71,10 @@ func RecordKindsWith(blobs storage.Blobs) []integrity.Kind {
 		usage.RecordKinds(),
 		erasure.RecordKinds(),
 		dryrun.RecordKinds(),
+		canary.RecordKinds(),
+		failures.RecordKinds(),
+		autorepair.RecordKinds(),
+		notify.RecordKinds(),
 	)
 }
 
@@ -77,7 +85,7 @@ func verifyPlan(e integrity.Exam, plan callstore.Plan) {
 	}
 	profile.NeedSpec(e, plan.Profile)
 	registry.NeedArtifact(e, plan.Tool, plan.Artifact)
-	if plan.Release > 0 {
+	if plan.Release > 0 && !plan.Canary {
 		registry.NeedRelease(e, plan.Tool, plan.Release, plan.Artifact)
 	}
 }

@@ -23,6 +23,9 @@ import (
 	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/quota"
+	"github.com/qilbee-tools/platform/qilbee/service/addcase"
+	"github.com/qilbee-tools/platform/qilbee/service/autorepair"
+	"github.com/qilbee-tools/platform/qilbee/service/canary"
 	"github.com/qilbee-tools/platform/qilbee/service/comparison"
 	"github.com/qilbee-tools/platform/qilbee/service/development"
 	"github.com/qilbee-tools/platform/qilbee/service/dryrun"
@@ -30,14 +33,17 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
 	"github.com/qilbee-tools/platform/qilbee/service/evaluation"
 	"github.com/qilbee-tools/platform/qilbee/service/export"
+	"github.com/qilbee-tools/platform/qilbee/service/failures"
 	"github.com/qilbee-tools/platform/qilbee/service/feed"
 	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/move"
+	"github.com/qilbee-tools/platform/qilbee/service/notify"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/qilbee/service/policy"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/qilbee/service/release"
+	"github.com/qilbee-tools/platform/qilbee/service/replay"
 	"github.com/qilbee-tools/platform/qilbee/service/review"
 	"github.com/qilbee-tools/platform/qilbee/service/search"
 	"github.com/qilbee-tools/platform/qilbee/service/suite"
@@ -87,10 +93,15 @@ type Config struct {
 	// ReadyNeedsExecutor makes /readyz fail while no executor is healthy. Behind
 	// a load balancer, that would also cut off receipts and administration.
 	ReadyNeedsExecutor bool
+	// Webhooks are told of what needs a person, by the servers that have RoleWorker.
+	Webhooks []Webhook
 	// Metrics, if set, is given the platform's metrics.
 	Metrics prometheus.Registerer
 	Log     *slog.Logger
 }
+
+// Webhook is a URL that gets signed notifications.
+type Webhook = notify.Webhook
 
 // Platform is an http.Handler, with the background work that goes with it.
 type Platform struct {
@@ -144,10 +155,13 @@ func New(config Config) (*Platform, error) {
 		return nil, err
 	}
 	tools := registry.Registry{Gate: gate, Profiles: p.profiles, Executors: p.executors, Quota: tenants, Files: p.files}
-	evaluations, releases := evaluation.New(tools, p.gateway), release.New(gate)
+	replays := replay.New(gate, p.gateway)
+	evaluations, releases := evaluation.New(tools, p.gateway), release.New(gate, replays)
 	reviews := review.New(gate, releases, p.gateway)
 	p.moves = move.New(tools, evaluations, releases)
 	releases.Moves, releases.Reviews = p.moves, reviews
+	developments := development.New(tools, secrets, p.gateway, replays)
+	repairs := autorepair.Service{Gate: gate, Developments: developments, Evaluations: evaluations, Replays: replays}
 	services := httpapi.Services{
 		Authenticator: p.authenticator(),
 		Directory:     p.directory,
@@ -165,9 +179,13 @@ func New(config Config) (*Platform, error) {
 		Comparisons:   comparison.Service{Gate: gate, Invoker: p.gateway, Evaluations: evaluations.Waker},
 		Exports:       export.Service{Gate: gate},
 		Releases:      releases,
+		Replays:       replays,
+		Canaries:      canary.Service{Gate: gate, Releases: releases},
+		Failures:      failures.Service{Gate: gate, AfterBugs: repairs.AfterBugs},
+		Cases:         addcase.Service{Registry: tools, Calls: p.gateway},
 		Reviews:       reviews,
 		Moves:         p.moves,
-		Developments:  development.New(tools, secrets, p.gateway),
+		Developments:  developments,
 		Usage:         usage.Service{Gate: gate},
 		Search:        search.New(gate),
 		Calls:         config.has(RoleGateway),
@@ -186,13 +204,17 @@ func New(config Config) (*Platform, error) {
 	jobs := []func(context.Context){p.executors.Run}
 	if config.has(RoleWorker) {
 		settled := feed.Feed{
-			Store:     gate.Store,
-			Consumers: map[string]feed.Consumer{"usage": services.Usage.Count},
-			Log:       gate.Log,
+			Store: gate.Store,
+			Consumers: map[string]feed.Consumer{
+				"usage": services.Usage.Count, "call_index": services.Usage.Index,
+				"failures": services.Failures.Group, "canaries": services.Canaries.Watch,
+			},
+			Log: gate.Log,
 		}
 		jobs = append(
 			jobs, p.gateway.Run, evaluations.Run, reviews.Run, p.moves.Run, services.Developments.Run,
-			settled.Run, services.Erasure.Run, p.files.Run, learning.Run,
+			settled.Run, services.Erasure.Run, p.files.Run, learning.Run, repairs.Run, replays.Run,
+			notify.Service{Gate: gate, Webhooks: config.Webhooks}.Run,
 		)
 	}
 	p.running, p.stop = context.WithCancel(context.Background())

@@ -24,6 +24,8 @@ type Problem struct {
 	Code   contracts.Code `json:"code" doc:"Stable name of the refusal."`
 	Detail string         `json:"detail"`
 
+	Replay *contracts.Replay `json:"replay,omitzero" doc:"With answers_changed."`
+
 	retryAfter time.Duration
 }
 
@@ -35,7 +37,7 @@ func From(err error) Problem {
 		refusal = &contracts.Error{Code: contracts.Internal, Message: "the server failed; its log has the cause"}
 	}
 	status := cmp.Or(statuses[refusal.Code], http.StatusConflict)
-	return Problem{http.StatusText(status), status, refusal.Code, refusal.Message, refusal.RetryAfter}
+	return Problem{http.StatusText(status), status, refusal.Code, refusal.Message, refusal.Replay, refusal.RetryAfter}
 }
 
 // Header returns the headers that go with the problem.
@@ -64,7 +66,7 @@ func Parse(header http.Header, body []byte) (*contracts.Error, bool) {
 	if err := strictjson.Unmarshal(body, &p); err != nil || p.Code == "" {
 		return nil, false
 	}
-	return &contracts.Error{Code: p.Code, Message: p.Detail, RetryAfter: RetryAfter(header)}, true
+	return &contracts.Error{Code: p.Code, Message: p.Detail, RetryAfter: RetryAfter(header), Replay: p.Replay}, true
 }
 
 // Recognize is Parse for a reply that a proxy or another product may have made. It takes only a
@@ -122,6 +124,7 @@ var statuses = map[contracts.Code]int{
 	contracts.NoRollbackTarget:    http.StatusConflict,
 	contracts.BreakingChange:      http.StatusConflict,
 	contracts.CasesChanged:        http.StatusConflict,
+	contracts.AnswersChanged:      http.StatusConflict,
 	contracts.StillOpen:           http.StatusConflict,
 	contracts.LeaseLost:           http.StatusConflict,
 	contracts.RevisionMismatch:    http.StatusConflict,

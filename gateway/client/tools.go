@@ -21,11 +21,12 @@ func (c *Client) Inspect(
 	return post[contracts.SourceTools](ctx, c, c.scoped("tools", tool, "inspections"), request)
 }
 
-// Publish releases the candidate of an accepted decision.
+// Publish releases the candidate of an accepted decision, and waits for its replay if it needs one.
+// A refusal with contracts.AnswersChanged has that replay.
 func (c *Client) Publish(
 	ctx context.Context, tool string, request contracts.PublishRequest,
 ) (contracts.Release, error) {
-	return post[contracts.Release](ctx, c, c.scoped("tools", tool, "releases"), request)
+	return postPastReplay[contracts.Release](ctx, c, c.scoped("tools", tool, "releases"), request)
 }
 
 // Rollback returns a tool to an earlier release, once for this id. While its

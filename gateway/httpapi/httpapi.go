@@ -21,12 +21,15 @@ import (
 	"github.com/qilbee-tools/platform/gateway"
 	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/service/addcase"
+	"github.com/qilbee-tools/platform/qilbee/service/canary"
 	"github.com/qilbee-tools/platform/qilbee/service/comparison"
 	"github.com/qilbee-tools/platform/qilbee/service/development"
 	"github.com/qilbee-tools/platform/qilbee/service/dryrun"
 	"github.com/qilbee-tools/platform/qilbee/service/erasure"
 	"github.com/qilbee-tools/platform/qilbee/service/evaluation"
 	"github.com/qilbee-tools/platform/qilbee/service/export"
+	"github.com/qilbee-tools/platform/qilbee/service/failures"
 	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/move"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
@@ -34,6 +37,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/qilbee/service/release"
+	"github.com/qilbee-tools/platform/qilbee/service/replay"
 	"github.com/qilbee-tools/platform/qilbee/service/review"
 	"github.com/qilbee-tools/platform/qilbee/service/search"
 	"github.com/qilbee-tools/platform/qilbee/service/suite"
@@ -55,6 +59,10 @@ type Services struct {
 	Comparisons   comparison.Service
 	Exports       export.Service
 	Releases      *release.Service
+	Replays       *replay.Service
+	Canaries      canary.Service
+	Failures      failures.Service
+	Cases         addcase.Service
 	Reviews       *review.Service
 	Moves         *move.Service
 	Gateway       *gateway.Gateway
@@ -92,6 +100,10 @@ func New(services Services) http.Handler {
 	s.toolRoutes()
 	s.searchRoutes()
 	s.evaluationRoutes()
+	s.replayRoutes()
+	s.canaryRoutes()
+	s.failureRoutes()
+	s.caseRoutes()
 	s.policyRoutes()
 	s.permissionRoutes()
 	s.developmentRoutes()

@@ -29,6 +29,8 @@ type Reservation struct {
 	Release  int           `json:"release,omitzero"`
 	Artifact digest.Digest `json:"artifact"`
 	Profile  digest.Digest `json:"profile"`
+	// Canary is the ID of the canary whose artifact runs in place of the release's (R8).
+	Canary string `json:"canary,omitzero"`
 	// Conditions are those that it runs under: its request's, with an empty list of exchanges if it is
 	// played back and has none, or a recording's time.
 	Conditions digest.Digest `json:"conditions,omitzero"`
@@ -78,6 +80,8 @@ type Invocation struct {
 	ResolvedBy string                    `json:"resolved_by,omitzero"`
 	SettledAt  time.Time                 `json:"settled_at,omitzero"`
 	Erased     bool                      `json:"erased,omitzero"`
+	// Copies counts the calls of replays that were given its input.
+	Copies int `json:"copies,omitzero"`
 	// Recovered is whether the record was rebuilt from a journal, and so has no input.
 	Recovered bool `json:"recovered,omitzero"`
 	// OtherTickets are tickets for this ID, from before a restore that was noticed too late.
@@ -172,6 +176,8 @@ func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
 		PayloadErased:    v.Erased,
 		Recovered:        v.Recovered,
 		Hidden:           v.Request.Rules().Hidden,
+		Replay:           v.Request.rootPurpose() == Replay,
+		Canary:           v.Canary,
 		Parent:           v.Request.Parent,
 		Children:         v.ChildIDs(),
 		TreeUsage:        v.TreeUsage,

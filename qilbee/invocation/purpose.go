@@ -21,6 +21,8 @@ const (
 	DryRun
 	// Recording is an administrator's call of a draft, whose exchanges are to become a case.
 	Recording
+	// Replay runs a revision on the input of an earlier live call (R7).
+	Replay
 	// Child is a composite's call of a release that it pinned.
 	Child
 )
@@ -104,6 +106,7 @@ var rules = map[Purpose]Rules{
 		Graded:       true,
 		Quota:        true,
 	},
+	Replay:    {Secrets: NoSecrets, ChildSecrets: NoSecrets, Unreleased: true, Offline: true, Graded: true},
 	Recording: {Secrets: RealSecrets, ChildSecrets: RealSecrets, Unreleased: true, Quota: true},
 }
 

@@ -19,12 +19,15 @@ type memo struct {
 	Composite   bool          `json:"composite,omitzero"`
 	OutputBytes int           `json:"output_bytes,omitzero"`
 	Conditions  digest.Digest `json:"conditions,omitzero"`
+	Canary      string        `json:"canary,omitzero"`
 }
 
 // Memo is for the executor's journal to keep, so that Recover can rebuild the reservation.
 func (r Reservation) Memo() string {
 	r.Request.Input = ""
-	text, _ := strictjson.Marshal(memo{r.Request, r.Release, r.Network, r.Composite, r.OutputBytes, r.Conditions})
+	text, _ := strictjson.Marshal(
+		memo{r.Request, r.Release, r.Network, r.Composite, r.OutputBytes, r.Conditions, r.Canary},
+	)
 	return string(text)
 }
 
@@ -48,6 +51,7 @@ func Recover(ticket contracts.Ticket, memoText, executor, publicKey string) (Inv
 		Artifact:    ticket.Artifact,
 		Profile:     ticket.Profile,
 		Conditions:  m.Conditions,
+		Canary:      m.Canary,
 		Network:     m.Network,
 		Composite:   m.Composite,
 		OutputBytes: m.OutputBytes,

@@ -16,6 +16,8 @@ const Evaluator = "_evaluator"
 type Payload struct {
 	Input      json.RawMessage
 	Conditions contracts.Conditions
+	// CopyOf, for a replay, is the ID of the call whose input this is. The copy is erased with that call.
+	CopyOf string
 }
 
 // Request is what must be equal for a second request under one ID to be a replay of the first (I3).
@@ -53,10 +55,10 @@ func (r Request) rootPurpose() Purpose {
 	return r.Purpose
 }
 
-// UnderDraft reports whether the root of the call's tree runs an author's draft or a model's candidate.
+// UnderDraft reports whether the root of the call's tree runs an author's draft, a model's candidate or a replay.
 func (r Request) UnderDraft() bool {
 	root := r.rootPurpose()
-	return root == Draft || root == DryRun || root == Development || root == Recording
+	return root == Draft || root == DryRun || root == Development || root == Recording || root == Replay
 }
 
 // Recorded reports whether the exchanges of the call's tree are recorded.
@@ -89,6 +91,7 @@ type storedRequest struct {
 	CeilingMS        int64         `json:"ceiling_ms,omitzero"`
 	Conditions       digest.Digest `json:"conditions,omitzero"`
 	Record           bool          `json:"record,omitzero"`
+	Replay           bool          `json:"replay,omitzero"`
 }
 
 func (r Request) stored() storedRequest {
@@ -99,6 +102,7 @@ func (r Request) stored() storedRequest {
 		Evaluation: evaluation, Development: development, Hidden: r.Rules().Hidden, CeilingMS: r.CeilingMS,
 		Draft: r.UnderDraft() && r.Purpose != Child, OfDraft: r.UnderDraft() && r.Purpose == Child,
 		Parent: r.Parent, Root: r.Root, Number: r.Number, DryRun: r.rootPurpose() == DryRun,
+		Replay: r.rootPurpose() == Replay,
 	}
 }
 
@@ -114,6 +118,8 @@ func (s storedRequest) rootPurpose() Purpose {
 		return Development
 	case s.DryRun:
 		return DryRun
+	case s.Replay:
+		return Replay
 	case s.Record:
 		return Recording
 	case s.Draft || s.OfDraft:

@@ -49,6 +49,9 @@ func (a *app) policySet() *cobra.Command {
 	flags.DurationVar(&cpu, "max-mean-cpu", 0, "a ceiling on the candidate's mean processor time")
 	flags.DurationVar(&wall, "max-p95-time", 0, "a ceiling on the 95th percentile of the candidate's time")
 	flags.BoolVar(&spec.SeparatePublisher, "separate-publisher", false, "whoever pushed a revision may not publish it")
+	flags.BoolVar(&spec.NoReplay, "no-replay", false, "publish without replaying recent calls")
+	flags.BoolVar(&spec.SeparateAcceptor, "separate-acceptor", false,
+		"whoever pushed a revision may not accept its changed answers")
 	flags.BoolVar(&spec.LiveEval, "live-eval", false,
 		"let unreleased revisions use the network, and evaluations have the tool's secrets")
 	flags.BoolVar(&spec.HiddenWithNetwork, "hidden-with-network", false,

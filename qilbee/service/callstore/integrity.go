@@ -20,6 +20,8 @@ type Plan struct {
 	Artifact, Profile   digest.Digest
 	Executor, PublicKey string
 	Recovered           bool
+	// Canary is whether Artifact ran in place of the release's.
+	Canary bool
 }
 
 // RecordKinds are the records of calls and of their feed, for integrity.Check. verifyPlan looks up what other
@@ -47,7 +49,10 @@ func verifyInvocation(e integrity.Exam, v invocation.Invocation, verifyPlan func
 	if v.HasResult() && !v.Erased {
 		integrity.Need(e, Results, v.ID)
 	}
-	plan := Plan{v.Namespace, v.Request.Tool, v.Release, v.Artifact, v.Profile, v.Executor, v.PublicKey, v.Recovered}
+	plan := Plan{
+		v.Namespace, v.Request.Tool, v.Release, v.Artifact, v.Profile, v.Executor, v.PublicKey, v.Recovered,
+		v.Canary != "",
+	}
 	e.Once(plan, func() { verifyPlan(e, plan) })
 	// The restore that lost a call also lost its input, and may have lost its parent.
 	if v.Recovered {

@@ -14,6 +14,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/development"
 	"github.com/qilbee-tools/platform/qilbee/service/caserun"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/replay"
 	"github.com/qilbee-tools/platform/qilbee/service/suite"
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/service/undo"
@@ -41,12 +42,13 @@ type Service struct {
 	registry registry.Registry
 	secrets  toolsecret.Service
 	calls    Calls
+	replays  *replay.Service
 	tester   lease.Waker
 }
 
 // New returns the service. Candidates are tested, and leases lapse, only while some server Runs one.
-func New(tools registry.Registry, secrets toolsecret.Service, calls Calls) *Service {
-	return &Service{tools.Gate, tools.Gate.Store, tools, secrets, calls, make(lease.Waker, 1)}
+func New(tools registry.Registry, secrets toolsecret.Service, calls Calls, replays *replay.Service) *Service {
+	return &Service{tools.Gate, tools.Gate.Store, tools, secrets, calls, replays, make(lease.Waker, 1)}
 }
 
 // Run does the background work until ctx ends.

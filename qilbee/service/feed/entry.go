@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"time"
 
+	"fmt"
+
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -18,6 +21,10 @@ type Entry struct {
 	Adds contracts.UsageTotal `json:"adds"`
 	// Call is nil in an entry that only corrects a total.
 	Call *contracts.CallSummary `json:"call,omitzero"`
+	// Input starts the digest of a live call's input, so that readers can tell repeats apart. Older entries lack it.
+	Input string `json:"input,omitzero"`
+	// Bypass is whether a live call could not have gone to a canary: it had an expectation, or was a pinned child.
+	Bypass bool `json:"bypass,omitzero"`
 	// Published is inPlace or late. An entry that has neither, and is not due,
 	// is from a version with no feed, which has added it to its total already.
 	Published string `json:"published,omitzero"`
@@ -58,12 +65,19 @@ func Append(tx *storage.Tx, before invocation.Invocation, step invocation.Step) 
 		e.Call = &contracts.CallSummary{
 			ID: r.ID, Tool: r.Tool, Release: r.Release, Caller: r.Caller, Parent: r.Parent,
 			Evaluation: r.Evaluation, Development: r.Development, Draft: request.UnderDraft(),
+			Replay: r.Replay, Canary: r.Canary,
 			State: r.State, Code: cmp.Or(r.Error, new(contracts.Failure)).Code,
 			WallMS: r.Usage.WallMS, SettledAt: r.SettledAt,
+		}
+		if e.Call.OfRelease() {
+			e.Input, e.Bypass = InputKey(request.Input), request.ExpectedRelease != 0 || request.ExpectedArtifact != ""
 		}
 	}
 	Schedule(tx, step.Next.Namespace, e, tx.Now)
 }
+
+// InputKey is what an entry has of its input's digest.
+func InputKey(input digest.Digest) string { return fmt.Sprintf("%.16s", input.Hex()) }
 
 // Schedule stages an entry, to be published at a time.
 func Schedule(tx *storage.Tx, in contracts.Namespace, e Entry, at time.Time) {

@@ -72,7 +72,7 @@ func ReaderOf(key contracts.Grant) Reader {
 			reader = append(reader, kind)
 		}
 	}
-	allow(calls, contracts.CanRead, contracts.CanResolve, contracts.CanAudit)
+	allow(calls, contracts.CallReaders()...)
 	allow(tools, contracts.CanRead)
 	allow(cases, contracts.CanRead, contracts.CanEvaluate, contracts.CanAudit)
 	allow(hiddenCalls, contracts.CanAudit)

@@ -6,57 +6,111 @@ import (
 	"strconv"
 	"strings"
 
+	"errors"
+
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/replay"
 	"github.com/qilbee-tools/platform/qilbee/service/undo"
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// Publish releases the candidate of an accepted decision.
+// Publish releases the candidate of an accepted decision. While its replay is
+// running, the refusal is contracts.StillOpen, and a repeat carries on.
 func (s *Service) Publish(
 	ctx context.Context, caller contracts.Principal, scope, name string, request contracts.PublishRequest,
-) (published contracts.Release, err error) {
+) (contracts.Release, error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "tool.publish", contracts.CanPublish)
 	if err != nil {
-		return published, err
+		return contracts.Release{}, err
 	}
-	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
-		tool, err := s.catalog.Tool(ctx, permit.In, name)
-		if err != nil {
+	return s.IfPublishable(ctx, permit, name, request, s.StageRelease)
+}
+
+// IfPublishable checks every condition of publishing, and then commits what stage makes of the tool
+// that publishing would give. It returns that tool's release. If the decision is the current release's
+// already, stage is not called. It is for a service that has authorised its caller.
+func (s *Service) IfPublishable(
+	ctx context.Context, permit access.Permit, name string, request contracts.PublishRequest,
+	stage func(ctx context.Context, c Change, next contracts.Tool) error,
+) (contracts.Release, error) {
+	p := &publishing{Service: s, permit: permit, name: name, request: request, stage: stage}
+	attempt := func(tx *storage.Tx) error { return p.attempt(ctx, tx) }
+	// The replay comes last, since it takes time and may spend a budget.
+	if err := storage.Transact(ctx, s.store, attempt); !errors.Is(err, errNeedsReplay) {
+		return p.published, err
+	}
+	cleared, err := s.replays.Clear(ctx, permit, p.evaluation, request)
+	if err != nil {
+		return contracts.Release{}, err
+	}
+	p.cleared = &cleared
+	err = storage.Transact(ctx, s.store, attempt)
+	p.published.Replay = &cleared.Replay
+	return p.published, err
+}
+
+var errNeedsReplay = errors.New("the candidate has yet to be replayed")
+
+// publishing is one request to publish.
+type publishing struct {
+	*Service
+	permit  access.Permit
+	name    string
+	request contracts.PublishRequest
+	stage   func(ctx context.Context, c Change, next contracts.Tool) error
+
+	evaluation contracts.Evaluation
+	cleared    *replay.Clearance
+	published  contracts.Release
+}
+
+func (p *publishing) attempt(ctx context.Context, tx *storage.Tx) error {
+	in := p.permit.In
+	tool, err := p.catalog.Tool(ctx, in, p.name)
+	if err != nil {
+		return err
+	}
+	evaluation, err := p.records.Find(ctx, in, p.request.Decision)
+	if err != nil {
+		if err := p.checkNotProcedure(ctx, in, tool.Value); err != nil {
 			return err
 		}
-		evaluation, err := s.records.Find(ctx, permit.In, request.Decision)
-		if err != nil {
-			if err := s.checkNotProcedure(ctx, permit.In, tool.Value); err != nil {
-				return err
-			}
+		return err
+	}
+	if tool.Value.Policy, err = p.catalog.Policy(ctx, tx, in, tool.Value); err != nil {
+		return err
+	}
+	history := p.catalog.History(ctx, in, p.name)
+	next, err := release.Publish(tool.Value, evaluation.Value, history, p.permit.Caller.Subject, tx.Now)
+	if err != nil {
+		return err
+	}
+	p.evaluation, p.published = evaluation.Value, *next.Release
+	restated := release.NotePublish(&next, p.published.Artifact)
+	if p.published.Number == release.Number(tool.Value) {
+		if !restated {
+			return nil
+		}
+		detail := map[string]string{"restated": string(p.published.Artifact)}
+		return p.stageTool(ctx, Change{tx, p.permit, tool, detail}, next)
+	}
+	change := Change{tx, p.permit, tool, map[string]string{"suite": string(next.Suite)}}
+	if err := p.checkPublish(ctx, change, p.evaluation, p.request); err != nil {
+		return err
+	}
+	switch {
+	case p.cleared != nil:
+		if err := p.replays.StageAcceptance(ctx, tx, p.permit, *p.cleared); err != nil {
 			return err
 		}
-		if tool.Value.Policy, err = s.catalog.Policy(ctx, tx, permit.In, tool.Value); err != nil {
-			return err
-		}
-		history := s.catalog.History(ctx, permit.In, name)
-		next, err := release.Publish(tool.Value, evaluation.Value, history, caller.Subject, tx.Now)
-		if err != nil {
-			return err
-		}
-		published = *next.Release
-		restated := release.NotePublish(&next, published.Artifact)
-		switch {
-		case published.Number != release.Number(tool.Value):
-			change := Change{tx, permit, tool, map[string]string{"suite": string(next.Suite)}}
-			if err := s.checkPublish(ctx, change, evaluation.Value, request); err != nil {
-				return err
-			}
-			return s.StageRelease(ctx, change, next)
-		case restated:
-			detail := map[string]string{"restated": string(published.Artifact)}
-			return s.stageTool(ctx, Change{tx, permit, tool, detail}, next)
-		}
-		return nil
-	})
-	return published, err
+		change.Detail["replay"] = string(p.cleared.Outcome)
+	case tool.Value.Release != nil:
+		return errNeedsReplay
+	}
+	return p.stage(ctx, change, next)
 }
 
 // checkNotProcedure needs only the latest revision, since all under a name are of one kind.

@@ -11,6 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
 	"github.com/qilbee-tools/platform/qilbee/service/pins"
+	"github.com/qilbee-tools/platform/qilbee/service/replay"
 	"github.com/qilbee-tools/platform/qilbee/service/search"
 	"github.com/qilbee-tools/platform/qilbee/service/toolstore"
 	"github.com/qilbee-tools/platform/storage"
@@ -40,6 +41,7 @@ type Service struct {
 	Moves   Moves
 	Reviews Reviews
 
+	replays *replay.Service
 	gate    access.Gate
 	store   storage.Store
 	catalog toolstore.Catalog
@@ -47,9 +49,10 @@ type Service struct {
 }
 
 // New returns the service.
-func New(gate access.Gate) *Service {
+func New(gate access.Gate, replays *replay.Service) *Service {
 	store := gate.Store
 	return &Service{
+		replays: replays,
 		gate:    gate,
 		store:   store,
 		catalog: toolstore.Catalog{Store: store},

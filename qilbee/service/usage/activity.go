@@ -16,11 +16,6 @@ const (
 	activityWindow = 7 * 24 * time.Hour
 )
 
-// isOfRelease leaves out a candidate's children too, whose inputs say nothing of real use.
-func isOfRelease(call contracts.CallSummary) bool {
-	return call.Release != nil && call.Evaluation == "" && !call.Draft
-}
-
 func (s Service) stageActivity(
 	ctx context.Context, tx *storage.Tx, in contracts.Namespace, tool string, calls []contracts.CallSummary,
 ) error {

@@ -52,5 +52,5 @@ func (s Service) Calls(
 
 func matches(f contracts.CallFilter, call contracts.CallSummary) bool {
 	return cmp.Or(f.State, call.State) == call.State && cmp.Or(f.Caller, call.Caller) == call.Caller &&
-		(!f.Released || isOfRelease(call))
+		(!f.Released || call.OfRelease())
 }

@@ -43,7 +43,7 @@ func (s Service) Count(ctx context.Context, tx *storage.Tx, in contracts.Namespa
 		}
 		id := totalID(item.Adds)
 		sums[id] = add(item.Adds, sums[id])
-		if call := item.Call; call != nil && isOfRelease(*call) {
+		if call := item.Call; call != nil && call.OfRelease() {
 			calls[call.Tool] = append(calls[call.Tool], *call)
 		}
 	}
