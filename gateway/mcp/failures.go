@@ -1,0 +1,3 @@
+package mcp
+
+func failureTools() []builtin { return nil }

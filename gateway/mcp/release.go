@@ -1,0 +1,51 @@
+package mcp
+
+import (
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/language"
+)
+
+func releaseTools() []builtin {
+	name, lang := text("The tool's name."), language.Default()
+	return []builtin{
+		{
+			name:        "propose_tool",
+			needs:       anyOf(contracts.CanDevelop),
+			needsAuthor: true,
+			run:         withArguments(Server.propose),
+			required:    []string{"name"},
+			description: "Propose a " + lang.Name + " tool, or a new revision of one. It is stored, tested on its " +
+				"cases and released, as far as your key allows; the answer says why it stopped, and what comes next.",
+			properties: map[string]property{
+				"name":   name,
+				"source": text(lang.SourceHelp),
+				"modules": {
+					Type: "object",
+					Description: "All the other source files that it imports: each one's text under its path, such as " +
+						lang.FileName(
+							"lib/text",
+						) + ". describe_tool gives the current ones.",
+				},
+				"file": text("The source's own file name, if a module imports it by another name than the tool's."),
+				"cases": listOf("object", `Tests, added to those that the tool holds. Each has "input", an object of `+
+					`arguments, and one of "expected" (the output), "raises" (an exception's name), `+
+					`"matches" (a JSON Schema) or "succeeds" (true). With none, the source's doctests are used. `+
+					`In "expected", {"$file": {"media_type": "image/png"}} stands for any such file. `+conditionsHelp),
+				"description": text("What it does; by default its docstring."),
+				"function": text(
+					"Which function to call, if there are several. " + contracts.CommandFunction + " runs the source as a command-line program.",
+				),
+				"packages": listOf("string", "Requirements, such as numpy."),
+				"hosts":    listOf("string", "Hosts that it was granted."),
+				"secrets":  listOf("string", "Names of secrets that it was granted."),
+				"no_inherit": {
+					Type: "boolean",
+					Description: "A revision keeps the current release's profile, and its function, packages, " +
+						"hosts and secrets unless you give others. True keeps none of them.",
+				},
+				"artifact":    text("In place of a source: a stored revision's digest, such as a repair's candidate."),
+				"proposal_id": text("To follow a proposal that had not finished: its ID, with the same arguments."),
+			},
+		},
+	}
+}
