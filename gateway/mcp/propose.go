@@ -30,19 +30,22 @@ type proposeArguments struct {
 	NoInherit   bool              `json:"no_inherit"`
 	Artifact    string            `json:"artifact"`
 	ID          string            `json:"proposal_id"`
+
+	AcceptChanges bool `json:"accept_changes"`
 }
 
 // proposal is how far a revision got: pushed, evaluating, a verdict, publishing, or released.
 type proposal struct {
-	Tool     string        `json:"tool"`
-	Stage    string        `json:"stage"`
-	ID       string        `json:"proposal_id,omitzero"`
-	Artifact digest.Digest `json:"artifact_digest,omitzero"`
-	Decision string        `json:"decision,omitzero"`
-	Reason   string        `json:"reason,omitzero"`
-	Failures []failedCase  `json:"failures,omitzero"`
-	Release  int           `json:"release,omitzero"`
-	Next     string        `json:"next"`
+	Tool     string         `json:"tool"`
+	Stage    string         `json:"stage"`
+	ID       string         `json:"proposal_id,omitzero"`
+	Artifact digest.Digest  `json:"artifact_digest,omitzero"`
+	Decision string         `json:"decision,omitzero"`
+	Reason   string         `json:"reason,omitzero"`
+	Failures []failedCase   `json:"failures,omitzero"`
+	Release  int            `json:"release,omitzero"`
+	Replay   *replaySummary `json:"replay,omitzero"`
+	Next     string         `json:"next"`
 
 	Inherited contracts.Inheritance `json:"inherited,omitzero"`
 	Notes     []string              `json:"notes,omitzero"`
@@ -97,14 +100,15 @@ func (s Server) propose(ctx context.Context, a proposeArguments) (any, error) {
 			Next:      next,
 		}, err
 	}
-	return s.evaluate(ctx, me, cmp.Or(a.ID, client.NewID()), request)
+	a.ID = cmp.Or(a.ID, client.NewID())
+	return s.evaluate(ctx, me, a, request)
 }
 
 func (s Server) evaluate(
-	ctx context.Context, me contracts.Principal, id string, request contracts.EvaluationRequest,
+	ctx context.Context, me contracts.Principal, a proposeArguments, request contracts.EvaluationRequest,
 ) (any, error) {
 	deadline := time.Now().Add(maxWait)
-	e, err := s.Client.Evaluate(ctx, id, request)
+	e, err := s.Client.Evaluate(ctx, a.ID, request)
 	started, inherited, notes := err == nil, e.Inherited, e.Notes
 	for err == nil && e.Decision == nil && time.Now().Before(deadline) {
 		e, err = s.Client.Evaluation(ctx, e.ID, time.Until(deadline))
@@ -114,13 +118,13 @@ func (s Server) evaluate(
 	case err != nil && !started && !errors.Is(err, contracts.OutcomeUnknown):
 		return nil, err
 	case e.Decision == nil:
-		p.ID = id
+		p.ID = a.ID
 		p.Next = "There is no verdict yet. Call propose_tool again with the same arguments and this proposal_id."
 		return errorResult{p}, nil
 	}
 	p.Stage, p.Decision = string(e.Decision.Verdict), e.ID
 	if e.Decision.Verdict == contracts.VerdictAccepted {
-		return s.publish(ctx, me, id, p), nil
+		return s.publish(ctx, me, a, p), nil
 	}
 	p.Reason = e.Decision.Reason
 	p.Next = "It is not released. Fix what the reason and the failures show, and propose it again with all its cases."
@@ -137,32 +141,6 @@ func (s Server) evaluate(
 		p.Next += " Each attempt makes the next harder to pass."
 	}
 	return errorResult{p}, err
-}
-
-func (s Server) publish(ctx context.Context, me contracts.Principal, id string, p proposal) any {
-	command := fmt.Sprintf("qilbee publish %s --decision %s", p.Tool, p.Decision)
-	if !me.Can(contracts.CanPublish) {
-		p.Next = "It is accepted and not released. Someone whose key has publish must run: " + command
-		return p
-	}
-	release, err := s.Client.Publish(ctx, p.Tool, contracts.PublishRequest{Decision: p.Decision})
-	switch {
-	case err == nil:
-		p.Stage, p.Release, p.Next = "released", release.Number, "Use it with call_tool."
-		return p
-	case leavesUnknown(err):
-		p.Stage, p.ID = "publishing", id
-		p.Next = "It may have been released. " +
-			"To find out, call propose_tool again with the same arguments and this proposal_id."
-	case contracts.IsAny(err, contracts.AlreadyPublished, contracts.DecisionStale):
-		p.Next = "The tool has changed since this decision. " +
-			"Read it with describe_tool; to replace it, propose again with no proposal_id."
-	default:
-		p.Next = "It is accepted, and publishing it was refused for this reason. " +
-			"Once that is settled, the command is: " + command
-	}
-	p.Reason = err.Error()
-	return errorResult{p}
 }
 
 func (s Server) failures(ctx context.Context, decision string) (failed []failedCase, err error) {

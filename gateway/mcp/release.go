@@ -43,6 +43,11 @@ func releaseTools() []builtin {
 					Description: "A revision keeps the current release's profile, and its function, packages, " +
 						"hosts and secrets unless you give others. True keeps none of them.",
 				},
+				"accept_changes": {
+					Type: "boolean",
+					Description: "Release it although it answers some recent calls differently. " +
+						"Give this only after you have seen those changes, and they are right.",
+				},
 				"artifact":    text("In place of a source: a stored revision's digest, such as a repair's candidate."),
 				"proposal_id": text("To follow a proposal that had not finished: its ID, with the same arguments."),
 			},

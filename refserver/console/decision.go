@@ -26,6 +26,8 @@ type decisionPage struct {
 	Stale     error
 	// Breaking is whether a publish was just refused because it would break callers.
 	Breaking bool
+	// Replay is the latest, if the decision can be published and has had one.
+	Replay *contracts.Replay
 }
 
 func (p decisionPage) Reason() string {
@@ -36,12 +38,19 @@ func (p decisionPage) Publishable() bool {
 	return p.Decision != nil && p.Decision.Verdict == contracts.VerdictAccepted && p.Published == 0 && p.Stale == nil
 }
 
+// ChangesAnswers reports whether publishing needs the replay's changes to be accepted.
+func (p decisionPage) ChangesAnswers() bool {
+	return p.Replay != nil && p.Replay.Outcome == contracts.ReplayChanged
+}
+
 func showDecision(v *visit) error {
 	e, err := v.api.Evaluation(v.ctx, v.r.PathValue("id"), 0)
 	if err != nil {
 		return err
 	}
-	page := decisionPage{Evaluation: e, Breaking: errors.Is(v.refusal, contracts.BreakingChange)}
+	// A later refusal must not take away the box that an earlier one asked for.
+	breaking := errors.Is(v.refusal, contracts.BreakingChange) || (v.refusal != nil && v.Field("allow_breaking") != "")
+	page := decisionPage{Evaluation: e, Breaking: breaking}
 	if e.Decision == nil {
 		v.autoRefresh()
 	} else {
@@ -57,7 +66,21 @@ func showDecision(v *visit) error {
 			page.Published, page.Stale = v.previewPublish(e)
 		}
 	}
+	if page.Publishable() && e.BaselineRelease > 0 {
+		page.Replay = v.latestReplay(e.ID)
+	}
 	return v.show("decision", "Decision on "+e.Tool, page)
+}
+
+// latestReplay is nil if none can be read. Publishing is then refused with the replay, should that matter.
+func (v *visit) latestReplay(decision string) *contracts.Replay {
+	if refusal, ok := errors.AsType[*contracts.Error](v.refusal); ok && refusal.Replay != nil {
+		return refusal.Replay
+	}
+	if replay, err := v.api.LastReplay(v.ctx, decision); err == nil {
+		return &replay
+	}
+	return nil
 }
 
 // previewPublish asks the rule itself, so that the page offers nothing that is sure to be refused.
@@ -85,6 +108,10 @@ func (v *visit) releasesOf(tool string) release.History {
 // publish needs no ID of its own: a decision becomes a release at most once.
 func publish(v *visit) error {
 	request := contracts.PublishRequest{Decision: v.r.PathValue("id"), AllowBreaking: v.Field("allow_breaking") != ""}
+	// Only the replay that the page showed is accepted.
+	if number, err := strconv.Atoi(v.Field("accept_replay")); err == nil && number > 0 {
+		request.AcceptChanges, request.Replay = true, number
+	}
 	published, err := v.api.Publish(v.ctx, v.Field("tool"), request)
 	switch {
 	case err != nil:

@@ -104,12 +104,14 @@ func group(root *cobra.Command, title string, commands ...*cobra.Command) {
 type failure struct {
 	Code    contracts.Code `json:"code"`
 	Message string         `json:"message"`
+	// Replay is set with contracts.AnswersChanged.
+	Replay *contracts.Replay `json:"replay,omitzero"`
 }
 
 func failureOf(err error) failure {
-	f := failure{contracts.InvalidRequest, strings.TrimSpace(err.Error())}
+	f := failure{Code: contracts.InvalidRequest, Message: strings.TrimSpace(err.Error())}
 	if refusal, ok := errors.AsType[*contracts.Error](err); ok {
-		f.Code = refusal.Code
+		f.Code, f.Replay = refusal.Code, refusal.Replay
 	}
 	if errors.As(err, new(unknownError)) {
 		f.Code = contracts.OutcomeUnknown
@@ -118,10 +120,14 @@ func failureOf(err error) failure {
 }
 
 func (f failure) status() int {
-	if f.Code == contracts.OutcomeUnknown {
+	switch f.Code {
+	case contracts.OutcomeUnknown:
 		return exitUnknown
+	case contracts.AnswersChanged:
+		return exitFailed
+	default:
+		return exitRefused
 	}
-	return exitRefused
 }
 
 // fail reports an error, and returns the exit status for it.
@@ -130,6 +136,9 @@ func (a *app) fail(err error) int {
 		ID    string  `json:"id,omitzero"`
 		Error failure `json:"error"`
 	}{unknownID(err), failureOf(err)}
+	if !a.json {
+		a.explainRefusedChanges(err)
+	}
 	a.note("qilbee: %s", document.Error.Message)
 	_ = a.print(document, func() {})
 	return document.Error.status()

@@ -10,8 +10,8 @@ import (
 )
 
 func (a *app) decision() *cobra.Command {
-	return newParent("decision", "Show, cancel and export evaluations",
-		a.decisionShow(), a.decisionCancel(), a.decisionExport())
+	return newParent("decision", "Show, replay, cancel and export evaluations",
+		a.decisionShow(), a.decisionReplay(), a.decisionCancel(), a.decisionExport())
 }
 
 func (a *app) decisionShow() *cobra.Command {
@@ -22,6 +22,20 @@ func (a *app) decisionShow() *cobra.Command {
 			return err
 		}
 		return a.printEvaluation(ctx, e)
+	})
+}
+
+func (a *app) decisionReplay() *cobra.Command {
+	cmd := newCommand("replay ID", "Run an accepted candidate on the inputs of recent calls, and publish nothing")
+	return a.withClient(cmd, func(ctx context.Context, args []string) error {
+		replay, err := a.client.Replay(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if replay.Outcome == contracts.ReplayChanged || replay.Outcome == contracts.ReplayIncomplete {
+			a.status = exitFailed
+		}
+		return a.print(replay, func() { a.explainReplay(replay) })
 	})
 }
 
@@ -59,7 +73,28 @@ func (a *app) printEvaluation(ctx context.Context, e contracts.Evaluation) error
 	if err != nil {
 		return err
 	}
-	return a.print(evaluated, func() { a.explainDecision(evaluated) })
+	evaluated.Replay = a.lastReplay(ctx, e)
+	return a.print(evaluated, func() {
+		a.explainDecision(evaluated)
+		if evaluated.Replay != nil {
+			a.explainReplay(*evaluated.Replay)
+		}
+	})
+}
+
+// lastReplay returns a decision's latest replay, or nil. The decision is worth showing without it.
+func (a *app) lastReplay(ctx context.Context, e contracts.Evaluation) *contracts.Replay {
+	if e.Decision.Verdict != contracts.VerdictAccepted || e.BaselineRelease == 0 {
+		return nil
+	}
+	replay, err := a.client.LastReplay(ctx, e.ID)
+	if err == nil {
+		return &replay
+	}
+	if !contracts.IsAny(err, contracts.NotFound, contracts.Forbidden) {
+		a.note("its replay could not be read: %v", err)
+	}
+	return nil
 }
 
 func describeProgress(e contracts.Evaluation) string {

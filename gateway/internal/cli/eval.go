@@ -51,6 +51,8 @@ type evaluationReport struct {
 	Verdict  contracts.Verdict      `json:"verdict"`
 	Failures []contracts.CaseReport `json:"failures"`
 	Release  *contracts.Release     `json:"release,omitzero"`
+	// Replay is the decision's latest, which only decision show reads.
+	Replay *contracts.Replay `json:"replay,omitzero"`
 
 	// earlier is whether the decision was made before this command.
 	earlier bool

@@ -112,7 +112,9 @@ func (a *app) junitSuite(ctx context.Context, result shipResult) junitSuite {
 		suite.Cases = append(suite.Cases, test)
 	}
 	outcome, summary := junitCase{Name: "ship", Class: suite.Name, File: file}, plaintext.Escape(result.summary())
-	detail := &junitDetail{Message: oneLine(summary), Text: summary}
+	var changes strings.Builder
+	(&app{out: plainText{&changes}}).explainRefusedChanges(result.err)
+	detail := &junitDetail{Message: oneLine(summary), Text: changes.String() + summary}
 	switch status := result.status(); {
 	case status == exitFailed:
 		outcome.Failure = detail

@@ -20,14 +20,14 @@ type promotionReport struct {
 func (a *app) promote() *cobra.Command {
 	var target string
 	var replaceCases bool
-	var publish contracts.PublishRequest
+	var publish publishFlags
 	cmd := newCommand("promote NAME --to SCOPE", "Evaluate and publish a tool's exact release in another scope")
 	cmd.Flags().StringVar(&target, "to", "", "the `scope` to release it in")
 	cmd.Flags().BoolVar(&replaceCases, "replace-cases", false,
 		"drop the cases that the tool holds in that scope (needs policy_admin)")
 	cmd.Flags().BoolVar(&publish.AllowUndo, "allow-undo", false,
 		"release even code that the tool was rolled back from in that scope")
-	addAllowBreaking(cmd, &publish)
+	publish.register(cmd)
 	requireFlags(cmd, "to")
 	return a.withClient(cmd, func(ctx context.Context, args []string) error {
 		if err := contracts.CheckName("scope", target); err != nil {
@@ -43,7 +43,7 @@ func (a *app) promote() *cobra.Command {
 		for _, file := range filesOfCases(promotion.Request.Cases) {
 			a.files.addStored(file, a.client)
 		}
-		a.client = a.client.InScope(target)
+		a.scope, a.client = target, a.client.InScope(target)
 		a.noteNewScope(ctx)
 
 		evaluated, err := a.evaluate(ctx, evalFlags{request: promotion.Request})
@@ -51,13 +51,13 @@ func (a *app) promote() *cobra.Command {
 			return adviseInTarget(err, args[0], source, target)
 		}
 		a.noteHiddenCases(promotion, source)
-		if err := a.publishIfAccepted(ctx, &evaluated, publish); err != nil {
+		if err := a.rollOut(ctx, &evaluated, publish); err != nil {
 			return adviseInTarget(err, args[0], source, target)
 		}
 		return a.print(promotionReport{evaluated, promotion.HiddenLeft}, func() {
 			a.explainDecision(evaluated)
 			if evaluated.Release != nil {
-				a.sayCurrent(*evaluated.Release)
+				a.sayPublished(*evaluated.Release)
 			}
 		})
 	})

@@ -12,28 +12,6 @@ import (
 	"github.com/qilbee-tools/platform/gateway/client"
 )
 
-func (a *app) publish() *cobra.Command {
-	var request contracts.PublishRequest
-	cmd := newCommand("publish NAME --decision ID", "Release the candidate of an accepted decision")
-	cmd.Flags().StringVar(&request.Decision, "decision", "", "the decision's `ID`, which qilbee eval prints")
-	cmd.Flags().BoolVar(&request.AllowUndo, "allow-undo", false,
-		"publish even a development's candidate that would undo a later release")
-	addAllowBreaking(cmd, &request)
-	requireFlags(cmd, "decision")
-	return a.withClient(cmd, func(ctx context.Context, args []string) error {
-		published, err := a.client.Publish(ctx, args[0], request)
-		if err != nil {
-			return err
-		}
-		return a.print(published, func() { a.sayCurrent(published) })
-	})
-}
-
-func addAllowBreaking(cmd *cobra.Command, request *contracts.PublishRequest) {
-	cmd.Flags().BoolVar(&request.AllowBreaking, "allow-breaking", false,
-		"publish even if the schemas change so as to break callers")
-}
-
 func (a *app) rollback() *cobra.Command {
 	var request contracts.RollbackRequest
 	var id string

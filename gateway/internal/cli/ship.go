@@ -30,7 +30,7 @@ type shipFlags struct {
 	all, dryRun bool
 	push        pushFlags
 	eval        evalFlags
-	publish     contracts.PublishRequest
+	publish     publishFlags
 }
 
 func (a *app) ship() *cobra.Command {
@@ -39,7 +39,7 @@ func (a *app) ship() *cobra.Command {
 	cmd := newCommand("ship FILE|DIR", "Push, evaluate and, if accepted, publish a file or each tool in a folder")
 	s.push.register(cmd)
 	s.eval.register(cmd)
-	addAllowBreaking(cmd, &s.publish)
+	s.publish.register(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&s.all, "all", false, "ship every tool that a file marks, or with no marks, every public function")
 	flags.BoolVar(&s.dryRun, "dry-run", false, "run the visible cases, never live, and change nothing")
@@ -103,7 +103,7 @@ func (r *shipRun) shipAlone(ctx context.Context, s shipFlags) error {
 	return r.print(evaluated, func() {
 		r.explainDecision(evaluated)
 		if evaluated.Release != nil {
-			r.sayCurrent(*evaluated.Release)
+			r.sayPublished(*evaluated.Release)
 		}
 	})
 }
@@ -171,7 +171,7 @@ func (a *app) shipFile(ctx context.Context, s shipFlags) (evaluationReport, erro
 	}
 	a.noteGranted(ctx, s.push)
 	a.noteCases(s, evaluated.Cases, evaluated.Doctests)
-	err = a.publishIfAccepted(ctx, &evaluated, s.publish)
+	err = a.rollOut(ctx, &evaluated, s.publish)
 	if evaluated.Release != nil && live {
 		err = a.keepLiveEval(ctx, s.push)
 	}
@@ -215,13 +215,19 @@ func (a *app) noteCases(s shipFlags, visible, doctests int) {
 func (a *app) publishIfAccepted(
 	ctx context.Context, evaluated *evaluationReport, request contracts.PublishRequest,
 ) error {
+	return a.rollOut(ctx, evaluated, publishFlags{PublishRequest: request})
+}
+
+// rollOut publishes a candidate as the flags say, if it was accepted.
+func (a *app) rollOut(ctx context.Context, evaluated *evaluationReport, flags publishFlags) error {
 	if evaluated.Verdict != contracts.VerdictAccepted {
 		return nil
 	}
-	request.Decision = evaluated.ID
-	published, err := a.client.Publish(ctx, evaluated.Tool, request)
+	flags.Decision = evaluated.ID
+	published, err := a.client.Publish(ctx, evaluated.Tool, flags.PublishRequest)
 	if err == nil {
 		evaluated.Release = &published
 	}
-	return contracts.Wrap(err, "decision "+evaluated.ID+" accepted the candidate, but publishing it failed")
+	err = contracts.Wrap(err, "decision "+evaluated.ID+" accepted the candidate, but publishing it failed")
+	return a.adviseOnChanges(err, evaluated.Tool, flags)
 }

@@ -79,7 +79,7 @@ func (r *shipRun) shipTool(ctx context.Context, s shipFlags) shipResult {
 	default:
 		evaluated, err := r.shipFile(ctx, s)
 		result.err = err
-		if err == nil {
+		if err == nil || errors.Is(err, contracts.AnswersChanged) {
 			result.evaluationReport = &evaluated
 		}
 	}
@@ -92,6 +92,9 @@ func (r *shipRun) record(ctx context.Context, result shipResult, shared bool) {
 		result.Error = new(failureOf(result.err))
 	}
 	r.done, r.worst = append(r.done, result), max(r.worst, result.status())
+	if !r.json {
+		r.explainRefusedChanges(result.err)
+	}
 	switch {
 	case r.json:
 	case result.DryRun != nil:
@@ -104,6 +107,9 @@ func (r *shipRun) record(ctx context.Context, result shipResult, shared bool) {
 	}
 	if result.evaluationReport != nil {
 		r.hintRejected(ctx, *result.evaluationReport)
+		if result.Release != nil && !r.json {
+			r.noteReplay(*result.Release)
+		}
 	}
 }
 
