@@ -30,6 +30,8 @@ type Language struct {
 	NetworkErrors []string
 	// UnsetVariable finds, in a traceback, the name of an environment variable that the tool lacked.
 	UnsetVariable *regexp.Regexp
+	// Diagnose says what an exception means, given the tool's source files by their paths.
+	Diagnose func(files map[string]string, failure contracts.Failure) Diagnosis
 
 	// ModelTask tells a model that develops a tool what file to write.
 	ModelTask string
@@ -72,6 +74,15 @@ type Language struct {
 	Pins func(lock string) []Pin
 	// Series returns the part of a runtime's name on which a lock depends.
 	Series func(runtime string) string
+}
+
+// Diagnosis is what an exception says of a tool. It has no text from the call, only from the tool's files and
+// from this package, so it can be kept after the call is erased.
+type Diagnosis struct {
+	// Kind is a bug, a deliberate raise or a child's failure.
+	Kind contracts.FailureKind
+	// Exception and Place are empty if they are unknown.
+	Exception, Place string
 }
 
 // Declared are the settings in a source that bear on what a client sends.

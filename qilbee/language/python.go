@@ -22,6 +22,7 @@ var python = Language{
 		"ConnectionError", "URLError", "gaierror", "MaxRetryError", "ConnectError", "ClientConnectionError",
 	},
 	UnsetVariable: regexp.MustCompile(`(?s)environ\[.*\nKeyError: '([A-Za-z]\w{0,63})'\s*$`),
+	Diagnose:      pythonDiagnose,
 
 	ModelTask: "You write one Python file that defines a function. It is called with keyword arguments read from " +
 		"JSON, and returns a value that JSON can hold. Give it type hints and a short docstring.",

@@ -1,0 +1,42 @@
+package failures
+
+import (
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/language"
+)
+
+// Classify returns the kind, code, exception and place of one failure of a revision.
+// None of them has text from the call's input.
+func Classify(code contracts.Manifest, failure contracts.Failure) contracts.FailureGroup {
+	group := contracts.FailureGroup{Kind: kindOf(failure.Code), Code: failure.Code}
+	if !hasPlace(failure.Code) {
+		return group
+	}
+	found := language.Of(code.Runtime).Diagnose(artifact.Files(code), failure)
+	group.Exception, group.Place = found.Exception, found.Place
+	if failure.Code == contracts.FailException {
+		group.Kind = found.Kind
+	}
+	return group
+}
+
+// hasPlace reports whether a failure with this code may have a traceback.
+func hasPlace(code contracts.FailureCode) bool {
+	return code == contracts.FailException || code == contracts.FailMemoryLimit
+}
+
+// kindOf is as much as a failure's code says.
+func kindOf(code contracts.FailureCode) contracts.FailureKind {
+	switch {
+	case code == contracts.FailException:
+		return contracts.FailureUnknown
+	case code == contracts.FailInvalidInput:
+		return contracts.FailureCaller
+	case code == contracts.FailChildUnfinished:
+		return contracts.FailureChild
+	case code.Outside():
+		return contracts.FailurePlatform
+	}
+	return contracts.FailureBug
+}
