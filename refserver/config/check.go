@@ -12,9 +12,9 @@ import (
 	"github.com/lib/pq"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/service/notify"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/storage/postgres"
-	"github.com/qilbee-tools/platform/storage/secretfile"
 )
 
 func (c Config) check() error {
@@ -22,6 +22,7 @@ func (c Config) check() error {
 		c.Database.check(),
 		c.Bucket.check(),
 		c.Limits.check("limits"),
+		notify.Check(c.Webhooks.List()),
 		CheckEndpoint(c.Telemetry.OTLPEndpoint),
 	)
 	if err != nil {
@@ -84,15 +85,8 @@ func (l Limits) check(section string) error {
 	return nil
 }
 
-func (d *Database) resolve() error {
-	if (d.URL == "") == (d.URLFile == "") {
-		return errors.New("set either database.url or database.url_file")
-	}
-	if d.URLFile == "" {
-		return nil
-	}
-	content, err := secretfile.Read(d.URLFile)
-	d.URL = strings.TrimSpace(string(content))
+func (d *Database) resolve() (err error) {
+	d.URL, err = valueOrFile("database.url", d.URL, d.URLFile)
 	return err
 }
 

@@ -38,6 +38,7 @@ type Config struct {
 	Limits    Limits            `toml:"limits"`
 	Tenants   map[string]Limits `toml:"tenants"`
 	Telemetry Telemetry         `toml:"telemetry"`
+	Webhooks  Webhooks          `toml:"webhooks"`
 }
 
 // TLS is a server's own certificate.
@@ -112,7 +113,7 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 }
 
 // Load reads a file, unless path is empty, and then the QILBEED_ variables
-// among environment. On return, Database.URL and Bucket.SecretAccessKey are set however they were given.
+// among environment. On return, a setting that may come from a file of its own is set however it was given.
 func Load(path string, environment []string) (Config, error) {
 	c := Config{
 		Listen:        "127.0.0.1:7470",
@@ -135,6 +136,9 @@ func Load(path string, environment []string) (Config, error) {
 	if err := c.Bucket.resolve(); err != nil {
 		return c, err
 	}
+	if err := c.Webhooks.resolve(); err != nil {
+		return c, err
+	}
 	return c, c.check()
 }
 
@@ -154,7 +158,7 @@ func (c *Config) read(path string) error {
 		line, _ := malformed.Position()
 		return fmt.Errorf("line %d: %s", line, strings.TrimPrefix(malformed.Error(), "toml: "))
 	}
-	if err == nil && (hasPassword(c.Database.URL) || c.Bucket.SecretAccessKey != "") {
+	if err == nil && (hasPassword(c.Database.URL) || c.Bucket.SecretAccessKey != "" || c.Webhooks.holdCredentials()) {
 		_, err = secretfile.Read(path)
 	}
 	return err

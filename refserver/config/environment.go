@@ -18,6 +18,10 @@ const variablePrefix = "QILBEED_"
 func (c *Config) override(environment []string) error {
 	settings := map[string]any{}
 	index(settings, variablePrefix, reflect.ValueOf(c).Elem())
+	for name, webhook := range c.Webhooks {
+		prefix := variablePrefix + "WEBHOOKS_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")) + "_"
+		index(settings, prefix, reflect.ValueOf(webhook).Elem())
+	}
 	for _, variable := range environment {
 		name, text, _ := strings.Cut(variable, "=")
 		if !strings.HasPrefix(name, variablePrefix) {

@@ -9,6 +9,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/service/caserun"
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
+	"github.com/qilbee-tools/platform/qilbee/service/notify"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
 )
@@ -124,7 +125,9 @@ func (p *pass) conclude(tx *storage.Tx) (contracts.Evaluation, error) {
 	if e.Hidden != nil {
 		evalstore.HiddenResults.New(e.Namespace, e.ID, p.HiddenResults).Put(tx)
 	}
-	return decision.Conclude(e, p.Policy, p.Results, p.HiddenResults, tx.Now)
+	e, err := decision.Conclude(e, p.Policy, p.Results, p.HiddenResults, tx.Now)
+	notify.StageReview(tx, e)
+	return e, err
 }
 
 // stopIfCancelled ends the calls that a cancelled evaluation leaves behind. Those

@@ -34,9 +34,9 @@ import (
 const devGrace = 3 * time.Second
 
 type devOptions struct {
-	data, listen, database, python, clientFile, url, learning string
-	packages                                                  packages.Config
-	model                                                     modelSettings
+	data, listen, database, python, clientFile, url, learning, webhook string
+	packages                                                           packages.Config
+	model                                                              modelSettings
 }
 
 func devCommand() *cobra.Command {
@@ -55,6 +55,8 @@ func devCommand() *cobra.Command {
 	flags.StringVar(&o.python, "python", "", "the `interpreter` for tools (default: /usr/bin/python3, else python3)")
 	flags.StringVar(&o.learning, "learning", "",
 		"a JSON `file` that binds scopes to business hosts, as from qilbeed learning template")
+	flags.StringVar(&o.webhook, "webhook", "",
+		"a `URL` for notifications, which are signed with "+webhookSecretFile+" in the data folder")
 	packageFlags(flags, &o.packages)
 	o.model.register(flags)
 	return command
@@ -89,10 +91,14 @@ func (o devOptions) run(ctx context.Context) error {
 	}
 	defer store.Close()
 
+	webhooks, err := o.webhooks()
+	if err != nil {
+		return err
+	}
 	secrets := secretfile.Dir(filepath.Join(o.data, "secrets"))
 	learning := learningFrom(ctx, o.learning, secrets)
 	platform, err := refserver.New(refserver.Config{
-		Store: store, Secrets: secrets, Learning: learning, ReadyNeedsExecutor: true,
+		Store: store, Secrets: secrets, Learning: learning, Webhooks: webhooks, ReadyNeedsExecutor: true,
 	})
 	if err != nil {
 		return err
@@ -179,6 +185,9 @@ func (o devOptions) printReady(clientFindsIt bool, signIn string) {
 	fmt.Printf("Open the console, once and within an hour, at %s%s\n", strings.TrimSuffix(o.url, "/"), signIn)
 	if !clientFindsIt {
 		fmt.Printf("For qilbee, set QILBEE_URL and QILBEE_TOKEN from %s\n", filepath.Join(o.data, client.ConfigFile))
+	}
+	if o.webhook != "" {
+		fmt.Printf("Notifications are signed with the secret in %s\n", filepath.Join(o.data, webhookSecretFile))
 	}
 	if o.model.Provider != "" {
 		fmt.Fprintf(os.Stderr, "qilbee develop and qilbee repair will use the model %s\n", o.model.Name)

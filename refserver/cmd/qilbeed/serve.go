@@ -113,6 +113,7 @@ func platformConfig(settings config.Config) (refserver.Config, error) {
 		CredentialHold: settings.Vault.Hold.Duration,
 		Limits:         settings.Limits.Quota(),
 		TenantLimits:   tenants,
+		Webhooks:       settings.Webhooks.List(),
 	}, err
 }
 
