@@ -48,7 +48,7 @@ type ReplayFindings struct {
 type ReplayCounts struct {
 	Same    int `json:"same"`
 	Changed int `json:"changed"`
-	Noisy   int `json:"noisy" doc:"The release's own answers to these differ from run to run."`
+	Noisy   int `json:"noisy" doc:"The answers to these differ from run to run."`
 	Covered int `json:"covered" doc:"A visible case has these, and judges them."`
 	Failing int `json:"failing" doc:"The release does not answer these."`
 	Skipped int `json:"skipped" doc:"The time ran out before these, or they were erased."`

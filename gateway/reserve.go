@@ -71,6 +71,8 @@ type reservation struct {
 	// given are the files that its input names.
 	given []contracts.File
 	audit func(*storage.Tx)
+	// copyOf is as in its payload.
+	copyOf string
 	// began is before it was committed.
 	began time.Time
 }
@@ -113,8 +115,8 @@ func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, c conte
 	var first error
 	given := contracts.FindFiles(c.Input)
 	known, ok := g.recallTool(r.Namespace, r.Request.Tool)
-	// With files a conflict has a third cause, so those calls do not take the tool on trust.
-	if ok && len(given) == 0 {
+	// With files or a copied input a conflict has a third cause, so those calls do not take the tool on trust.
+	if ok && len(given) == 0 && c.CopyOf == "" {
 		call, err := g.reserveWithTool(ctx, r, plannedTool{known, true}, c, nil)
 		if err == nil || errors.Is(err, storage.ErrUnknown) || errors.Is(err, contracts.Overloaded) {
 			return call, err
@@ -139,7 +141,7 @@ func (g *Gateway) reserveWithTool(
 	if call.message, err = g.planner.Plan(ctx, &r, tool.Value, c.Payload); err != nil {
 		return call, err
 	}
-	call.message.Answered, call.audit = c.answered, c.audit
+	call.message.Answered, call.audit, call.copyOf = c.answered, c.audit, c.CopyOf
 	call.given, r.GivenFiles = given, len(given) > 0
 	if err := g.checkFiles(ctx, r, given); err != nil {
 		return call, err
@@ -204,6 +206,9 @@ func (g *Gateway) commit(
 			holds := g.files.In(r.Namespace)
 			err = holds.Stage(ctx, tx, files.ReaderFor(r.Request), files.CallHolder(r), call.given)
 		}
+		if err == nil && call.copyOf != "" {
+			err = g.calls.StageCopy(ctx, tx, r.Namespace, call.copyOf)
+		}
 		if err == nil {
 			err = call.stagePayload(tx, &r)
 		}
@@ -222,8 +227,8 @@ func (g *Gateway) commit(
 		switch err := tx.Commit(ctx, g.store); {
 		case errors.Is(err, storage.ErrConflict) && isChild && !tool.recalled:
 			continue // its ancestors' records have other writers
-		case errors.Is(err, storage.ErrConflict) && holdsFiles && g.isUnused(ctx, r):
-			continue // and so have the holds through which it reads its files
+		case errors.Is(err, storage.ErrConflict) && (holdsFiles || call.copyOf != "") && g.isUnused(ctx, r):
+			continue // and so have the holds through which it reads its files, and the call that it copies
 		case err != nil:
 			return reserved, err
 		}

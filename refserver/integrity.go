@@ -25,6 +25,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/qilbee/service/release"
+	"github.com/qilbee-tools/platform/qilbee/service/replay"
 	"github.com/qilbee-tools/platform/qilbee/service/restore"
 	"github.com/qilbee-tools/platform/qilbee/service/review"
 	"github.com/qilbee-tools/platform/qilbee/service/search"
@@ -71,6 +72,7 @@ func RecordKindsWith(blobs storage.Blobs) []integrity.Kind {
 		usage.RecordKinds(),
 		erasure.RecordKinds(),
 		dryrun.RecordKinds(),
+		replay.RecordKinds(),
 		canary.RecordKinds(),
 		failures.RecordKinds(),
 		autorepair.RecordKinds(),

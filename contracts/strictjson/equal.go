@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"math"
 	"math/big"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Decode parses a value that has passed Check, with numbers as json.Number.
@@ -22,6 +24,16 @@ func Decode(value []byte) (any, error) {
 // equals 1.0 but not true, and numbers may differ by tolerance.
 func Equal(a, b []byte, tolerance float64) bool { return compare(a, b, tolerance, false) }
 
+// Close is Equal for values whose floats may differ by a share of their size. Two integers must be the same.
+func Close(a, b []byte, relative float64) bool {
+	if bytes.Equal(a, b) {
+		return true
+	}
+	left, errLeft := Decode(a)
+	right, errRight := Decode(b)
+	return errLeft == nil && errRight == nil && comparison{slack: new(big.Rat), relative: relative}.equal(left, right)
+}
+
 // FileKey is the one key of an object that stands for a file in a case.
 const FileKey = "$file"
 
@@ -36,7 +48,8 @@ func compare(a, b []byte, tolerance float64, filePatterns bool) bool {
 	right, errRight := Decode(b)
 	// The decimal that the user wrote, not its nearest double.
 	slack, ok := new(big.Rat).SetString(strconv.FormatFloat(tolerance, 'g', -1, 64))
-	return errLeft == nil && errRight == nil && ok && comparison{slack, filePatterns}.equal(left, right)
+	return errLeft == nil && errRight == nil && ok &&
+		comparison{slack: slack, filePatterns: filePatterns}.equal(left, right)
 }
 
 // Normal rewrites a value that has passed Check, so that those which are Equal with no tolerance have the same bytes.
@@ -68,6 +81,7 @@ func normalize(value any) any {
 
 type comparison struct {
 	slack        *big.Rat
+	relative     float64
 	filePatterns bool
 }
 
@@ -81,7 +95,7 @@ func (c comparison) equal(a, b any) bool {
 		return ok && slices.EqualFunc(a, b, c.equal)
 	case json.Number:
 		b, ok := b.(json.Number)
-		return ok && (a == b || near(a, b, c.slack))
+		return ok && (a == b || near(a, b, c.slack) || nearFloats(a, b, c.relative))
 	default:
 		return a == b
 	}
@@ -109,6 +123,15 @@ func near(a, b json.Number, slack *big.Rat) bool {
 	x, okX := exact(a)
 	y, okY := exact(b)
 	return okX && okY && x.Abs(x.Sub(x, y)).Cmp(slack) <= 0
+}
+
+func nearFloats(a, b json.Number, relative float64) bool {
+	if relative == 0 || !strings.ContainsAny(string(a+b), ".eE") {
+		return false
+	}
+	x, errX := a.Float64()
+	y, errY := b.Float64()
+	return errX == nil && errY == nil && math.Abs(x-y) <= relative*max(math.Abs(x), math.Abs(y))
 }
 
 // exact reads an integer digit for digit. Anything else is a double to a tool,

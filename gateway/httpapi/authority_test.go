@@ -61,6 +61,8 @@ var operations = map[string]struct{ can, body string }{
 	"list-evaluations":    {"read evaluate audit", ``},
 	"cancel-evaluation":   {"evaluate", ``},
 	"list-cases":          {"read evaluate audit", ``},
+	"replay":              {"evaluate publish", ``},
+	"get-replay":          {"read evaluate publish audit", ``},
 	"export-decision":     {"audit", ``},
 	"call-for-comparison": {"evaluate", `{"artifact": "{artifact}", "input": {}}`},
 	"report-comparison":   {"evaluate", `{"comparison": "{artifact}", "tasks": []}`},

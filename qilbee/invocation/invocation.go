@@ -132,6 +132,12 @@ func (v Invocation) Ticket() contracts.Ticket {
 	}
 }
 
+// Copies starts the IDs of all the calls of replays.
+const Copies = "_replay:"
+
+// CopyPrefix starts the IDs of those that were given this call's input.
+func (r Reservation) CopyPrefix() string { return Copies + digest.Bytes([]byte(r.ID)).Hex()[:32] + ":" }
+
 // Locate finds the invocation that a ticket is for.
 func Locate(ticket contracts.Ticket) (in contracts.Namespace, id string) {
 	tenant, rest, _ := strings.Cut(ticket.Operation, "/")

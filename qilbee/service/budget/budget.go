@@ -69,7 +69,9 @@ func RecordKinds() []integrity.Kind {
 	return []integrity.Kind{
 		integrity.Of(places, func(e integrity.Exam, p place) {
 			in := contracts.Namespace{Tenant: e.In.Tenant, Scope: p.Scope}
-			integrity.Need(e.At(in), evalstore.Evaluations, p.Evaluation)
+			if !p.Replay {
+				integrity.Need(e.At(in), evalstore.Evaluations, p.Evaluation)
+			}
 		}),
 		integrity.Of(budgets, func(e integrity.Exam, attempts int) {
 			e.Want(attempts > 0, "it counts no attempt")

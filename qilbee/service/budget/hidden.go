@@ -62,11 +62,14 @@ func countHidden(ctx context.Context, store storage.Store, in contracts.Namespac
 	taken := map[string]bool{}
 	count := hiddenCount{used: len(rows)}
 	for _, row := range rows {
+		taken[row.Key.ID] = true
+		if row.Value.Replay {
+			continue
+		}
 		holder, err := evalstore.Evaluations.Find(ctx, store, in, row.Value.Evaluation)
 		if err != nil && !storage.IsDamage(err) {
 			return count, err
 		}
-		taken[row.Key.ID] = true
 		if decision.EndedOnVisible(holder.Value) {
 			count.used--
 			count.next = row.Row
@@ -95,11 +98,27 @@ func (a Allowance) Spend(tx *storage.Tx, e contracts.Evaluation) error {
 			contracts.MaxHiddenEvaluations,
 		)
 	}
-	holder := place{Scope: e.Scope, Evaluation: e.ID}
+	a.stage(tx, place{Scope: e.Scope, Evaluation: e.ID})
+	return nil
+}
+
+// SpendOnReplay is Spend for a replay whose outcome goes to a key that may not read calls (R7).
+func (a Allowance) SpendOnReplay(tx *storage.Tx, tool string) error {
+	if a.Left() == 0 {
+		return contracts.BudgetExhausted.Errorf(
+			"%s is at its limit of %d evaluations on hidden cases, and replays for keys that may not read calls, "+
+				"against one baseline. Use a key with read, or have one with policy_admin run: qilbee policy renew %[1]s",
+			tool, contracts.MaxHiddenEvaluations,
+		)
+	}
+	a.stage(tx, place{Replay: true})
+	return nil
+}
+
+func (a Allowance) stage(tx *storage.Tx, holder place) {
 	a.sincePublish.next.Value, a.ofArtifact.next.Value = holder, holder
 	a.sincePublish.next.Put(tx)
-	if e.BaselineRelease > 0 {
+	if a.ofArtifact.next.Key.ID != "" { // there is none before the first release
 		a.ofArtifact.next.Put(tx)
 	}
-	return nil
 }

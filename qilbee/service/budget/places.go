@@ -20,6 +20,8 @@ const places storage.Table[place] = "evaluation_place"
 type place struct {
 	Scope      string `json:"scope"`
 	Evaluation string `json:"evaluation"`
+	// Replay is whether a replay has the place, for good. The rest is then empty.
+	Replay bool `json:"replay,omitzero"`
 }
 
 // TakePlace stages a place for a new evaluation, or refuses it for now.
@@ -39,7 +41,7 @@ func TakePlace(ctx context.Context, store storage.Store, tx *storage.Tx, in cont
 			return err
 		}
 		if !holder.Exists() || holder.Value.Decision != nil {
-			row.Value = place{in.Scope, id}
+			row.Value = place{Scope: in.Scope, Evaluation: id}
 			row.Put(tx)
 			return nil
 		}

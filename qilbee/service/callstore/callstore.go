@@ -78,6 +78,21 @@ func (c Calls) Find(ctx context.Context, in contracts.Namespace, id string) (Row
 	return found, c.CheckKey(found)
 }
 
+// StageCopy counts one more copy of a call's input, unless that is erased. It writes the
+// call's record, so that whatever erases the call meanwhile starts again, and finds the copy.
+func (c Calls) StageCopy(ctx context.Context, tx *storage.Tx, in contracts.Namespace, id string) error {
+	source, err := c.Find(ctx, in, id)
+	if err != nil {
+		return err
+	}
+	if source.Value.Erased {
+		return contracts.NotFound.Errorf("the input of call %s was erased", id)
+	}
+	source.Value.Copies++
+	source.Put(tx)
+	return nil
+}
+
 // Children reads all the children of a call, in one scan.
 func (c Calls) Children(ctx context.Context, v invocation.Invocation) ([]invocation.Invocation, error) {
 	ids := v.ChildIDs()

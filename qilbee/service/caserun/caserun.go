@@ -67,27 +67,35 @@ func (r *Runner) Grade(
 	if c.Erased {
 		return contracts.CaseRun{Grade: contracts.GradeUnknown, Note: "the case was erased"}, nil, nil
 	}
+	receipt, err := r.Call(ctx, prefix, request, invocation.Payload{Input: c.Input, Conditions: c.Conditions})
+	switch refusal, refused := errors.AsType[*contracts.Error](err); {
+	case refused && refusal.Code != contracts.OutcomeUnknown:
+		return decision.GradeRefusal(refusal), nil, nil
+	case err != nil:
+		return contracts.CaseRun{}, nil, err
+	}
+	below, err := decision.Descendants(receipt, Receipts(ctx, r.Store, r.In))
+	attempt := decision.Grade(c, request.ExpectedArtifact, receipt, below)
+	if !decision.OutputCounts(attempt, receipt) {
+		receipt.Output = nil
+	}
+	return attempt, receipt.Output, err
+}
+
+// Call makes one call under IDs that start with prefix: under the next, if the last did not start.
+func (r *Runner) Call(
+	ctx context.Context, prefix string, request invocation.Request, payload invocation.Payload,
+) (contracts.Receipt, error) {
 	for start := 1; ; start++ {
 		id := prefix + strconv.Itoa(start)
 		r.open.Store(id, true)
-		receipt, err := r.call(ctx, id, request, invocation.Payload{Input: c.Input, Conditions: c.Conditions})
+		receipt, err := r.call(ctx, id, request, payload)
 		if receipt.State.Final() {
 			r.open.Delete(id)
 		}
-		switch refusal, refused := errors.AsType[*contracts.Error](err); {
-		case refused && refusal.Code != contracts.OutcomeUnknown:
-			return decision.GradeRefusal(refusal), nil, nil
-		case err != nil:
-			return contracts.CaseRun{}, nil, err
-		case receipt.State == contracts.StateNotStarted && start < maxStarts:
-			continue
+		if err != nil || receipt.State != contracts.StateNotStarted || start == maxStarts {
+			return receipt, err
 		}
-		below, err := decision.Descendants(receipt, Receipts(ctx, r.Store, r.In))
-		attempt := decision.Grade(c, request.ExpectedArtifact, receipt, below)
-		if !decision.OutputCounts(attempt, receipt) {
-			receipt.Output = nil
-		}
-		return attempt, receipt.Output, err
 	}
 }
 
@@ -109,7 +117,7 @@ func (r *Runner) call(
 		receipt, err := r.Invoker.Invoke(ctx, r.In, id, request, payload, receiptWait)
 		_, unplaced := r.unplaced.Load(request.ExpectedArtifact)
 		switch expired := time.Now().After(deadline); {
-		case errors.Is(err, contracts.NoExecutor) && (expired || unplaced || retryAfter(err) > maxSilence):
+		case errors.Is(err, contracts.NoExecutor) && (expired || unplaced || HasNoRuntime(err)):
 			r.unplaced.Store(request.ExpectedArtifact, true)
 			return receipt, err
 		case contracts.IsAny(err, contracts.NoExecutor, contracts.Overloaded),
@@ -124,11 +132,10 @@ func (r *Runner) call(
 	return contracts.Receipt{}, ctx.Err()
 }
 
-func retryAfter(err error) time.Duration {
-	if refusal, ok := errors.AsType[*contracts.Error](err); ok {
-		return refusal.RetryAfter
-	}
-	return 0
+// HasNoRuntime reports whether a call was refused for lack of an executor that waiting will not bring.
+func HasNoRuntime(err error) bool {
+	refusal, ok := errors.AsType[*contracts.Error](err)
+	return ok && refusal.Code == contracts.NoExecutor && refusal.RetryAfter > maxSilence
 }
 
 // PadDuration returns once the time since start is 2, 4, 8... seconds, or ctx ends. A tool chooses

@@ -113,7 +113,7 @@ func (s *Service) eraseFromTop(ctx context.Context, b *Batch, call callstore.Row
 	return err
 }
 
-// caseCalls sweep the calls that ran the target's cases.
+// caseCalls sweep the calls that ran the target's cases, or replayed its inputs.
 func (s *Service) caseCalls() []Sweep {
 	visit := func(ctx context.Context, b *Batch, call callstore.Row) (err error) {
 		request := call.Value.Request
@@ -128,6 +128,7 @@ func (s *Service) caseCalls() []Sweep {
 	return []Sweep{
 		Over(s.store, callstore.Invocations, evaluationCalls, callsPerPage, visit),
 		Over(s.store, callstore.Invocations, testCalls, callsPerPage, visit),
+		Over(s.store, callstore.Invocations, invocation.Copies, callsPerPage, visit),
 	}
 }
 
@@ -177,6 +178,9 @@ func (s *Service) eraseTree(ctx context.Context, b *Batch, call callstore.Row) (
 	if err == nil && v.Request.Root == "" {
 		err = s.releaseTree(ctx, b, v)
 	}
+	if err == nil && b.expiring && v.Copies > 0 {
+		err = s.expireCopies(ctx, b, v)
+	}
 	tree := []invocation.Invocation{v}
 	if err != nil || !v.Composite {
 		return tree, err
@@ -194,6 +198,26 @@ func (s *Service) eraseTree(ctx context.Context, b *Batch, call callstore.Row) (
 		tree = append(tree, below...)
 	}
 	return tree, nil
+}
+
+// expireCopies erases the calls that replayed one. If they do not all fit in the batch, the call is visited again.
+func (s *Service) expireCopies(ctx context.Context, b *Batch, v invocation.Invocation) error {
+	query := storage.Query{Tenant: b.In.Tenant, Scope: b.In.Scope, Prefix: v.CopyPrefix(), Limit: v.Copies}
+	copies, err := callstore.Invocations.Salvage(ctx, s.store, query)
+	for _, call := range copies {
+		switch {
+		case call.Damage != nil:
+			b.damaged = true
+		case call.Value.Erased:
+		case b.weight >= 2*batchCalls:
+			b.WaitFor("more copies of a call")
+		default:
+			if _, err := s.eraseRun(ctx, b, call.Row); err != nil {
+				return err
+			}
+		}
+	}
+	return err
 }
 
 func (s *Service) blankPayloads(ctx context.Context, b *Batch, v invocation.Invocation) error {

@@ -66,7 +66,7 @@ func (j job) atRound(scope string, now time.Time) job {
 
 func (s *Service) work(ctx context.Context, held *lease.Lease[job]) error {
 	for j := &held.Row.Value; j.At.Scope != "" || len(j.Executors) > 0; {
-		err := commitStep(ctx, held, func(tx *storage.Tx) (job, error) {
+		err := held.Advance(ctx, func(tx *storage.Tx) (job, error) {
 			if j.At.Scope == "" {
 				return s.askExecutor(ctx, *j)
 			}
@@ -99,20 +99,6 @@ func (s *Service) work(ctx context.Context, held *lease.Lease[job]) error {
 		})
 		return job{Erasure: e}, nil
 	})
-}
-
-// commitStep stores a job's next value with what step stages. After a failure the
-// job has its old value, since the runner stores it when it hands the job on.
-func commitStep[T any](ctx context.Context, held *lease.Lease[T], step func(*storage.Tx) (T, error)) error {
-	before := held.Row.Value
-	err := held.Commit(ctx, func(tx *storage.Tx) (err error) {
-		held.Row.Value, err = step(tx)
-		return err
-	})
-	if err != nil {
-		held.Row.Value = before
-	}
-	return err
 }
 
 func (s *Service) sweep(ctx context.Context, tx *storage.Tx, j job) (_ job, err error) {

@@ -106,10 +106,12 @@ func (s *Service) expireScope(
 		if len(aged) == 0 {
 			return err
 		}
-		err = commitStep(ctx, held, func(tx *storage.Tx) (retention, error) {
-			return s.expireBatch(ctx, newBatch(tx, in), held.Row.Value, aged)
+		var b *Batch
+		err = held.Advance(ctx, func(tx *storage.Tx) (retention, error) {
+			b = newBatch(tx, in)
+			return s.expireBatch(ctx, b, held.Row.Value, aged)
 		})
-		if err != nil {
+		if err != nil || (b.waitingFor != "" && b.calls == 0) { // a replay's call is running: the next round goes on
 			return err
 		}
 	}
@@ -127,6 +129,9 @@ func (s *Service) expireBatch(ctx context.Context, b *Batch, r retention, aged [
 		}
 		if err := b.PassOver(fault); err != nil {
 			return r, err
+		}
+		if b.waitingFor != "" {
+			break
 		}
 		reached[b.In.Scope] = feed.ListPrefix(false) + entry.Position
 		if b.full() {

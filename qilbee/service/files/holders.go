@@ -82,9 +82,13 @@ func ReaderOf(key contracts.Grant) Reader {
 
 // ReaderFor says which files a call's input may name. The platform's own calls get those of
 // cases and of each other, and a visible one none that is hidden, whatever a case or an output says (R6).
+// A replay gets those of the calls that it copies.
 func ReaderFor(request invocation.Request) Reader {
 	if request.Key != nil {
 		return ReaderOf(*request.Key)
+	}
+	if request.Purpose == invocation.Replay {
+		return Reader{calls}
 	}
 	own := subjectKey(request.Caller) + "/"
 	if request.Rules().Hidden {
