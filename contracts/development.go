@@ -61,6 +61,8 @@ type DevelopmentRequest struct {
 	Budget    Budget          `json:"budget,omitzero"`
 	NoInherit bool            `json:"no_inherit,omitzero" doc:"Keep only what the parent's source declares."`
 	Ship      bool            `json:"ship,omitzero" doc:"Refuse a repair whose candidate would undo a release. A repeat may differ in this."`
+	// KeepAnswers is implied by From.
+	KeepAnswers bool `json:"keep_answers,omitzero" doc:"Fail a candidate that changes the answer to a recent call, as a repair does."`
 	CandidateOptions
 	// Conditions are those of the case that From becomes. By default, they are those of a case with its input.
 	Conditions
@@ -72,6 +74,19 @@ type Repair struct {
 	Input      digest.Digest `json:"input"`
 	Result     digest.Digest `json:"result" doc:"As its executor signed it."`
 	Code       FailureCode   `json:"code,omitzero" doc:"Left out if the call gave a wrong answer."`
+
+	Group string   `json:"group,omitzero" doc:"ID of the failure group, if the platform started the repair."`
+	Calls []string `json:"calls,omitzero" doc:"IDs of the group's calls on which candidates are tested. The first is invocation."`
+}
+
+// AutoRepairer is the requester of the repairs that the platform starts (R9). No key can have this subject.
+const AutoRepairer = "_repair"
+
+// RepairDecision is what came of evaluating the candidate of a repair that the platform started.
+type RepairDecision struct {
+	ID      string  `json:"id,omitzero"`
+	Verdict Verdict `json:"verdict,omitzero" enum:"accepted,rejected,incomplete,cancelled,unknown_consumption"`
+	Refusal string  `json:"refusal,omitzero" doc:"In place of the others: why the candidate could not be evaluated."`
 }
 
 // Development is the receipt of a request. Its attempts and its history only grow.
@@ -86,6 +101,8 @@ type Development struct {
 	Cases       int           `json:"cases"`
 	Budget      Budget        `json:"budget"`
 	RequestedBy string        `json:"requested_by"`
+	KeepAnswers bool `json:"keep_answers,omitzero" doc:"Whether its candidates are replayed on recent calls."`
+	HideReplays bool `json:"hide_replays,omitzero" doc:"Whether its requester may not read calls, so that a replay tells only whether answers changed."`
 
 	State           DevelopmentState `json:"state" enum:"requested,running,cancellation_requested,pending_or_unknown,succeeded,failed,cancelled"`
 	Reason          string           `json:"reason,omitzero"`
@@ -98,6 +115,8 @@ type Development struct {
 	Lease           Lease            `json:"lease,omitzero" doc:"The latest."`
 	Deadline        time.Time        `json:"deadline,omitzero"`
 	PayloadErased   bool             `json:"payload_erased,omitzero" doc:"Whether an erasure took some of its cases, or its failed call, and with them its workers' messages."`
+
+	Decision *RepairDecision `json:"decision,omitzero" doc:"Set a while after a repair that the platform started has succeeded."`
 
 	Attempts []DevelopmentAttempt `json:"attempts"`
 	Usage    TokenUsage           `json:"usage"`
@@ -134,6 +153,11 @@ const (
 	AttemptRefusal     FailureCode = "refusal"
 	AttemptNoCode      FailureCode = "no_code"
 	AttemptRejected    FailureCode = "provider_rejected"
+
+	// These follow a replay of a candidate that passed its cases.
+	AttemptAnswersChanged   FailureCode = "answers_changed"
+	AttemptBugRemains       FailureCode = "bug_remains"
+	AttemptReplayIncomplete FailureCode = "replay_incomplete"
 )
 
 // DevelopmentAttempt is one model call, and what came of it.

@@ -57,10 +57,17 @@ type PolicySpec struct {
 	MaxFailureRate *float64      `json:"max_failure_rate,omitzero" doc:"Ceiling on the share of the holdout on which the candidate scores 0."`
 }
 
-// RepairBudget is what the repairs that the platform starts may spend on one tool in a day.
+// RepairBudget is what the repairs that the platform starts may spend in a day, by UTC.
+// The tools that follow their scope's policy share one.
 type RepairBudget struct {
-	Attempts int   `json:"attempts,omitzero"`
-	Tokens   int64 `json:"tokens,omitzero"`
+	Attempts int   `json:"attempts,omitzero" doc:"10 by default."`
+	Tokens   int64 `json:"tokens,omitzero" doc:"800,000 by default."`
+}
+
+// WithDefaults fills in what the budget leaves out, with enough for two developments that use all of theirs.
+func (b RepairBudget) WithDefaults() RepairBudget {
+	one := DefaultBudget()
+	return RepairBudget{Attempts: cmp.Or(b.Attempts, 2*one.Attempts), Tokens: cmp.Or(b.Tokens, 2*one.Tokens)}
 }
 
 // Scorer is a tool that gives an output a score from 0 to 1. It is called with
@@ -74,6 +81,9 @@ type Scorer struct {
 func (s PolicySpec) WithDefaults() PolicySpec {
 	if s.Rule == RulePaired {
 		s.Alpha = cmp.Or(s.Alpha, 0.05)
+	}
+	if s.AutoRepair != nil {
+		s.AutoRepair = new(s.AutoRepair.WithDefaults())
 	}
 	return s
 }
@@ -111,6 +121,8 @@ func (s PolicySpec) Check() error {
 		)
 	case min(s.MaxMeanCPUMS, s.MaxP95WallMS) < 0:
 		return InvalidRequest.Errorf("a ceiling must not be negative")
+	case s.AutoRepair != nil && (s.AutoRepair.Attempts < 0 || s.AutoRepair.Tokens < 0):
+		return InvalidRequest.Errorf("the budget for repairs must be positive")
 	case s.Rule == RuleSuite && s != bare:
 		return InvalidRequest.Errorf(
 			"a holdout, an evaluator, a scorer, alpha, a minimum effect and a failure rate go with %s", RulePaired,

@@ -27,6 +27,8 @@ type Brief struct {
 	Options CandidateOptions `json:"options" doc:"Those of every candidate."`
 	Parent  *Artifact        `json:"parent,omitzero"`
 	Failure *FailedCall      `json:"failure,omitzero"`
+
+	OtherFailures []FailedCall `json:"other_failures,omitzero" doc:"More calls of a failure group. An erasure takes them away, so read the brief again for each prompt."`
 }
 
 // FailedCall is the call that a repair is for.
@@ -41,6 +43,8 @@ type AttemptDetail struct {
 	Modules  Modules      `json:"modules,omitzero" doc:"Those that it changed."`
 	Receipts []string     `json:"receipts" doc:"IDs of the calls that tested it."`
 	Failures []CaseReport `json:"failures" doc:"The first few cases that it did not pass."`
+
+	Replay *ReplayFindings `json:"replay,omitzero" doc:"Only for a key that may read any call, and the worker that holds the lease. If the attempt failed, its failed are those that still meet a bug."`
 }
 
 // ReportKind is what a worker reports.

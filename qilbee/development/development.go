@@ -35,7 +35,7 @@ func Open(d contracts.Development, now time.Time) (contracts.Development, error)
 		return d, contracts.LimitExceeded.Errorf(
 			"a budget may be at most %d attempts, %d tokens and %v", maxAttempts, MaxTokens, maxTime,
 		)
-	case d.Cases == 0:
+	case d.Cases == 0 && !Automatic(d):
 		return d, contracts.InvalidCases.Errorf(
 			"%s has no cases, so nothing would tell a good candidate from a bad one: give it some", d.Tool,
 		)
@@ -79,6 +79,9 @@ func Due(d contracts.Development) time.Time {
 func Testing(d contracts.Development, attempt int) bool {
 	return attempt == len(d.Attempts) && latest(&d).State == contracts.AttemptTesting
 }
+
+// HeldBy reports whether a worker has the lease.
+func HeldBy(d contracts.Development, worker string) bool { return held(d) && d.Lease.Worker == worker }
 
 // settle works out the usage and the state from everything else.
 func settle(d *contracts.Development, now time.Time) {

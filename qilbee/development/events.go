@@ -91,6 +91,8 @@ func (Tick) apply(d *contracts.Development, now time.Time) error {
 type Tested struct {
 	Attempt int
 	Tally   contracts.Tally
+	// Replay is why a candidate that passed its cases fails all the same.
+	Replay *contracts.Failure
 }
 
 func (e Tested) apply(d *contracts.Development, now time.Time) error {
@@ -98,6 +100,10 @@ func (e Tested) apply(d *contracts.Development, now time.Time) error {
 		return nil
 	}
 	latest(d).Tests = &e.Tally
+	if e.Replay != nil {
+		closeAttempt(d, now, contracts.AttemptFailed, e.Replay)
+		return nil
+	}
 	if e.Tally.Passed == d.Cases {
 		closeAttempt(d, now, contracts.AttemptPassed, nil)
 		return nil
@@ -120,6 +126,14 @@ func (e Cancel) apply(d *contracts.Development, now time.Time) error {
 		d.CancelRequested = true
 		note(d, now, e.By, "cancel requested")
 	}
+	return nil
+}
+
+// Stop is the platform ending work that can no longer succeed, or is no longer of use.
+type Stop struct{ Reason string }
+
+func (e Stop) apply(d *contracts.Development, now time.Time) error {
+	end(d, now, contracts.DevelopmentCancelled, e.Reason)
 	return nil
 }
 

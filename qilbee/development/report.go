@@ -31,6 +31,10 @@ func (e Report) apply(d *contracts.Development, now time.Time) error {
 	if e.Kind == contracts.ReportReserve {
 		return e.reserve(d, now)
 	}
+	// A worker quotes such a reply, which may repeat a caller's input where no erasure would look.
+	if (e.Code == contracts.AttemptNoCode || e.Code == contracts.AttemptRefusal) && sawCalls(*d) {
+		e.Message = "the model's reply has no code, and is not kept, since it may quote a call"
+	}
 	if err := e.account(d); err != nil {
 		return err
 	}

@@ -27,8 +27,18 @@ func (j *job) attempt(ctx, modelCtx context.Context) error {
 	if err != nil {
 		return err
 	}
-	files := editableOf(j.current, j.brief)
-	prompt := compose(j.current, j.brief, files, last)
+	// It is read for each prompt, so that none has a call which was erased in the meantime.
+	brief, err := j.Client.Brief(ctx, j.current.ID)
+	if err != nil {
+		return err
+	}
+	if development.Automatic(j.current) && brief.Failure == nil {
+		report := failure(contracts.FailureCode(contracts.NotFound), "%v", development.ErrSamplesErased)
+		report.GiveUp = true
+		return j.report(ctx, report)
+	}
+	files := editableOf(j.current, brief)
+	prompt := compose(j.current, brief, files, last)
 	input, left := int64(len(prompt.System)+len(prompt.User)+framingTokens), development.TokensLeft(j.current)
 	prompt.MaxOutputTokens = min(j.MaxOutputTokens, left-input)
 	if prompt.MaxOutputTokens < min(j.MaxOutputTokens, leastOutputTokens) {

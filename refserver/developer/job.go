@@ -20,7 +20,6 @@ var errCancelled = errors.New("the development is being cancelled")
 type job struct {
 	Worker
 	fence int
-	brief contracts.Brief
 	// current is the development as it was last read.
 	current contracts.Development
 }
@@ -35,9 +34,6 @@ func (w Worker) work(ctx context.Context, claim contracts.Claim) (err error) {
 	defer release()
 	renewals.Go(func() { w.keepLease(renewing, claim, stop) })
 
-	if j.brief, err = j.Client.Brief(ctx, j.current.ID); err != nil {
-		return err
-	}
 	for err == nil && j.current.Lease.Fence == j.fence && !j.current.Lease.Until.IsZero() {
 		switch attempts := j.current.Attempts; {
 		case j.current.CancelRequested:

@@ -64,6 +64,7 @@ func compose(d contracts.Development, brief contracts.Brief, files editable, las
 		w.line("It went wrong on this call.\narguments: %s", value(call.Input))
 		w.result(call.Result)
 	}
+	w.otherFailures(d, brief)
 	w.cases(brief.Cases)
 	w.feedback(d, last)
 	w.environment(brief.Options)
@@ -111,6 +112,9 @@ func (w *promptWriter) files(source string, modules contracts.Modules) {
 
 // cases shows the last ones, which are the request's own.
 func (w *promptWriter) cases(cases []contracts.Case) {
+	if len(cases) == 0 {
+		return
+	}
 	w.line("The function must pass these cases:")
 	shown := cases[max(0, len(cases)-shownCases):]
 	for _, c := range shown {
@@ -134,6 +138,9 @@ func (w *promptWriter) feedback(d contracts.Development, last earlierAttempt) {
 		if len(last.Failures) == 0 && last.Failure != nil {
 			w.line("It was refused: %s\n", text(last.Failure.Message))
 		}
+	}
+	if last.Replay != nil {
+		w.replay(*last.Replay)
 	}
 	for _, report := range last.Failures[:min(len(last.Failures), shownFailures)] {
 		w.line("arguments: %s -> %s", value(report.Case.Input), expectation(report.Case))

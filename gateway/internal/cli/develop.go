@@ -53,6 +53,8 @@ func (a *app) develop() *cobra.Command {
 	var f developFlags
 	cmd := newCommand("develop NAME OBJECTIVE", "Have a model write a tool, or change one, until it passes its cases")
 	f.register(cmd)
+	cmd.Flags().BoolVar(&f.request.KeepAnswers, "keep-answers", false,
+		"fail a candidate that changes the answer to a recent call, as repair does")
 	return a.withClient(cmd, func(ctx context.Context, args []string) error {
 		f.request.Tool, f.request.Objective = args[0], args[1]
 		return a.runDevelopment(ctx, f)

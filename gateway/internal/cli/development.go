@@ -29,7 +29,14 @@ func (a *app) developmentShow() *cobra.Command {
 	return a.withClient(cmd, func(ctx context.Context, args []string) error {
 		d, err := a.client.Development(ctx, args[0], 0, 0)
 		a.status = developmentStatus(d.State)
-		return a.printDevelopment(d, err)
+		if err != nil {
+			return err
+		}
+		return a.print(d, func() {
+			a.say("%s", strings.Join(describeAttempts(d), "\n"))
+			a.sayOutcome(ctx, developmentReport{Development: d, Diff: a.finalDiff(ctx, d)})
+			a.sayNextStep(d)
+		})
 	})
 }
 
@@ -128,6 +135,9 @@ func developmentStatus(state contracts.DevelopmentState) int {
 func describeAttempts(d contracts.Development) []string {
 	cause := fmt.Sprintf("%.200s", oneLine(d.Objective))
 	switch repair := d.Repairs; {
+	case repair.Group != "":
+		cause = fmt.Sprintf("failure group %s of %s (%s), on calls %s",
+			repair.Group, d.Parent.Short(), repair.Code, strings.Join(repair.Calls, ", "))
 	case repair.Code != "":
 		cause = fmt.Sprintf("call %s of %s failed: %s", repair.Invocation, d.Parent.Short(), repair.Code)
 	case repair.Invocation != "":
@@ -178,14 +188,36 @@ func (a *app) sayDevelopment(d contracts.Development) {
 // sayOutcome shows the candidate, or else why the last one failed.
 func (a *app) sayOutcome(ctx context.Context, result developmentReport) {
 	fmt.Fprint(a.out, result.Diff)
-	if result.State == contracts.DevelopmentFailed {
+	if result.State == contracts.DevelopmentFailed || (result.Candidate != "" && result.KeepAnswers) {
 		if last, err := a.client.Attempt(ctx, result.ID, len(result.Attempts)); err == nil {
 			for _, report := range last.Failures {
 				a.explainCase(report)
 			}
+			if last.Replay != nil {
+				a.explainChanges(*last.Replay)
+			}
 		}
 	}
 	a.sayDevelopment(result.Development)
+}
+
+// sayNextStep says how a success becomes a release.
+func (a *app) sayNextStep(d contracts.Development) {
+	switch decision := d.Decision; {
+	case d.State != contracts.DevelopmentSucceeded:
+	case d.Undoes > 0:
+		a.note("%s is at release %d, which the candidate would undo", d.Tool, d.Undoes)
+	case decision == nil && d.Repairs.Group != "":
+		a.note("the platform is evaluating the candidate")
+	case decision == nil:
+		a.note("next: qilbee eval %s --artifact %s", d.Tool, d.Candidate.Short())
+	case decision.Verdict == contracts.VerdictAccepted:
+		a.say("decision %s: %s", decision.ID, decision.Verdict)
+		a.note("next: qilbee publish %s --decision %s", d.Tool, decision.ID)
+	default:
+		a.say("the candidate was not accepted: %s", oneLine(cmp.Or(decision.Refusal, string(decision.Verdict))))
+		a.note("next: qilbee eval %s --artifact %s", d.Tool, d.Candidate.Short())
+	}
 }
 
 // finalDiff is empty without a candidate, or for a key that cannot read it.

@@ -35,6 +35,8 @@ func (a *app) policySet() *cobra.Command {
 	var spec contracts.PolicySpec
 	var holdout, reviewSuite, scorer string
 	var failureRate float64
+	var autoRepair bool
+	repairs := contracts.RepairBudget{}.WithDefaults()
 	var cpu, wall, reviewEvery time.Duration
 	cmd := newCommand("set [NAME] --rule RULE", "Set the policy of a tool, or of the scope's tools that have none")
 	flags := cmd.Flags()
@@ -52,6 +54,12 @@ func (a *app) policySet() *cobra.Command {
 	flags.BoolVar(&spec.NoReplay, "no-replay", false, "publish without replaying recent calls")
 	flags.BoolVar(&spec.SeparateAcceptor, "separate-acceptor", false,
 		"whoever pushed a revision may not accept its changed answers")
+	flags.BoolVar(&autoRepair, "auto-repair", false,
+		"have a model repair each new group of bugs, and leave the candidate for review")
+	flags.IntVar(&repairs.Attempts, "repair-attempts", repairs.Attempts,
+		"the most model calls that those repairs may make in a day")
+	flags.Int64Var(&repairs.Tokens, "repair-tokens", repairs.Tokens,
+		"the most tokens that those repairs may use in a day")
 	flags.BoolVar(&spec.LiveEval, "live-eval", false,
 		"let unreleased revisions use the network, and evaluations have the tool's secrets")
 	flags.BoolVar(&spec.HiddenWithNetwork, "hidden-with-network", false,
@@ -81,6 +89,14 @@ func (a *app) policySet() *cobra.Command {
 		}
 		if reviewSuite == "" && (given("review-every") || given("review-max-failure-rate")) {
 			return contracts.InvalidRequest.Errorf("a review needs --review-suite")
+		}
+		switch {
+		case repairs.Attempts < 1 || repairs.Tokens < 1:
+			return contracts.InvalidRequest.Errorf("--repair-attempts and --repair-tokens must be positive")
+		case autoRepair:
+			spec.AutoRepair = &repairs
+		case given("repair-attempts") || given("repair-tokens"):
+			return contracts.InvalidRequest.Errorf("a budget for repairs needs --auto-repair")
 		}
 		if err := spec.WithDefaults().Check(); err != nil {
 			return err

@@ -5,15 +5,16 @@ package development
 
 import (
 	"context"
-	"encoding/json"
 	"sync"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/development"
+	"github.com/qilbee-tools/platform/qilbee/service/briefing"
 	"github.com/qilbee-tools/platform/qilbee/service/caserun"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/repaircheck"
 	"github.com/qilbee-tools/platform/qilbee/service/replay"
 	"github.com/qilbee-tools/platform/qilbee/service/suite"
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
@@ -35,20 +36,24 @@ const (
 
 type row = storage.Row[contracts.Development]
 
-// Service is safe for concurrent use. Each method but Run authorises its caller.
+// Service is safe for concurrent use. The methods that take a caller authorise it.
 type Service struct {
 	gate     access.Gate
 	store    storage.Store
 	registry registry.Registry
-	secrets  toolsecret.Service
+	briefing briefing.Writer
 	calls    Calls
-	replays  *replay.Service
+	checker  repaircheck.Checker
 	tester   lease.Waker
 }
 
 // New returns the service. Candidates are tested, and leases lapse, only while some server Runs one.
 func New(tools registry.Registry, secrets toolsecret.Service, calls Calls, replays *replay.Service) *Service {
-	return &Service{tools.Gate, tools.Gate.Store, tools, secrets, calls, replays, make(lease.Waker, 1)}
+	return &Service{
+		gate: tools.Gate, store: tools.Gate.Store, registry: tools, calls: calls, tester: make(lease.Waker, 1),
+		briefing: briefing.Writer{Registry: tools, Secrets: secrets, Calls: calls},
+		checker:  repaircheck.Checker{Catalog: tools.Catalog(), Secrets: secrets, Replays: replays},
+	}
 }
 
 // Run does the background work until ctx ends.
@@ -122,11 +127,7 @@ func (s *Service) stage(
 // Calls is how the service runs code, and reads the call that a repair is for.
 type Calls interface {
 	caserun.Invoker
-	// CallWithInput returns a final call that is not hidden, with its input, if the caller may read it.
-	// It makes tx fail if the call is erased first.
-	CallWithInput(
-		ctx context.Context, tx *storage.Tx, caller contracts.Principal, scope, id string,
-	) (contracts.Receipt, json.RawMessage, error)
+	briefing.Calls
 }
 
 // target names the development that a request is about.

@@ -51,7 +51,9 @@ func verifyDevelopment(e integrity.Exam, d contracts.Development) {
 	e.Scheduled(!development.Due(d).IsZero())
 	registry.NeedArtifact(e, d.Tool, d.Parent, d.Candidate)
 	integrity.Need(e, briefs, d.ID)
-	integrity.Need(e, requests, d.ID)
+	if !development.Automatic(d) {
+		integrity.Need(e, requests, d.ID)
+	}
 	integrity.Need(e.At(contracts.Namespace{Tenant: d.Tenant}), queue, d.Scope+"/"+d.ID)
 	var last contracts.DevelopmentAttempt
 	for _, last = range d.Attempts {

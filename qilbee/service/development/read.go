@@ -7,6 +7,8 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/internal/wait"
+	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/development"
 	"github.com/qilbee-tools/platform/qilbee/service/undo"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -73,7 +75,14 @@ func (s *Service) Brief(ctx context.Context, caller contracts.Principal, scope, 
 		return contracts.Brief{}, err
 	}
 	brief, err := briefs.Find(ctx, s.store, permit.In, id)
-	return brief.Value, err
+	if err != nil {
+		return contracts.Brief{}, err
+	}
+	d, shown, err := s.showsCalls(ctx, permit, id)
+	if err != nil || !shown || !development.Automatic(d) {
+		return brief.Value, err
+	}
+	return s.briefing.WithSamples(ctx, d, brief.Value)
 }
 
 // Attempt reads an attempt's source and test results. One that gave no source has none.
@@ -85,7 +94,22 @@ func (s *Service) Attempt(
 		return contracts.AttemptDetail{}, err
 	}
 	detail, err := details.Find(ctx, s.store, permit.In, attemptID(id, number))
+	stored := detail.Value.Replay
+	if err != nil || stored == nil {
+		return detail.Value, err
+	}
+	detail.Value.Replay = nil
+	_, shown, err := s.showsCalls(ctx, permit, id)
+	if err == nil && shown {
+		detail.Value.Replay, err = s.checker.WithPayloads(ctx, permit.In, *stored)
+	}
 	return detail.Value, err
+}
+
+// showsCalls reads a development, and whether the caller may see the calls that it refers to.
+func (s *Service) showsCalls(ctx context.Context, permit access.Permit, id string) (contracts.Development, bool, error) {
+	found, err := developments.Find(ctx, s.store, permit.In, id)
+	return found.Value, permit.Caller.ReadsCalls() || development.HeldBy(found.Value, permit.Caller.Subject), err
 }
 
 func attemptID(development string, number int) string {

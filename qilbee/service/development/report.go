@@ -112,7 +112,7 @@ func (r *reporting) stageCandidate(ctx context.Context, tx *storage.Tx, d contra
 		return asSourceError(err)
 	}
 	r.event.Artifact = pushed.Digest
-	job := tests.New(d.Namespace, attempt, test{d.ID, len(d.Attempts)})
+	job := tests.New(d.Namespace, attempt, test{Development: d.ID, Attempt: len(d.Attempts)})
 	job.Due = tx.Now
 	job.Put(tx)
 	return nil

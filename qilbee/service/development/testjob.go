@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -16,6 +17,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/qilbee/service/caserun"
+	"github.com/qilbee-tools/platform/qilbee/service/repaircheck"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
 )
@@ -35,6 +37,8 @@ const (
 type test struct {
 	Development string `json:"development"`
 	Attempt     int    `json:"attempt"`
+	// Spent is whether its replay has taken a place of the tool's cap.
+	Spent bool `json:"spent,omitzero"`
 }
 
 func (s *Service) test(ctx context.Context, job *lease.Lease[test]) error {
@@ -51,33 +55,68 @@ func (s *Service) test(ctx context.Context, job *lease.Lease[test]) error {
 		Development: found.Value, attempt: t.Attempt, runner: &caserun.Runner{Invoker: s.calls, Store: s.store, In: in},
 		cases: brief.Value.Cases, graded: make([]contracts.CaseRun, len(brief.Value.Cases)),
 	}
-	err = job.Hold(ctx, run.runCases, func() error {
+	awaited := func() error {
 		current, err := developments.Find(ctx, s.store, in, t.Development)
 		if err == nil && !development.Testing(current.Value, t.Attempt) {
 			return errNotAwaited
 		}
 		return err
-	})
-	if errors.Is(err, errNotAwaited) {
+	}
+	err = job.Hold(ctx, run.runCases, awaited)
+	if err == nil && run.KeepAnswers && run.passed() {
+		run.replayed, err = s.replay(ctx, job, run, awaited)
+	}
+	switch {
+	case errors.Is(err, errNotAwaited):
 		err = run.runner.StopOpen(ctx)
-	} else if err == nil {
+	case errors.Is(err, contracts.BudgetExhausted), errors.Is(err, development.ErrSamplesErased):
+		err = s.Stop(ctx, in, run.ID, err.Error())
+	case err == nil:
 		err = s.conclude(ctx, run)
 	}
 	if err != nil {
 		return err
 	}
-	return job.Finish(ctx, func(*storage.Tx) (test, error) { return t, nil })
+	return job.Finish(ctx, func(*storage.Tx) (test, error) { return job.Row.Value, nil })
+}
+
+// replay tries a candidate on recent calls, unless its tool cannot be replayed.
+func (s *Service) replay(
+	ctx context.Context, job *lease.Lease[test], r testRun, awaited func() error,
+) (result repaircheck.Result, err error) {
+	plan, err := s.checker.Plan(ctx, r.Development, r.attempt, r.cases)
+	if err != nil || plan == nil {
+		return result, err
+	}
+	// Whether answers changed tells a little of them, as a verdict does of hidden cases.
+	if t := job.Row.Value; r.HideReplays && !t.Spent {
+		t.Spent = true
+		err := job.Advance(ctx, func(tx *storage.Tx) (test, error) { return t, s.checker.Spend(ctx, tx, *plan) })
+		if err != nil {
+			return result, err
+		}
+	}
+	err = job.Hold(ctx, func(ctx context.Context) (err error) {
+		result, err = s.checker.Run(ctx, r.Development, *plan)
+		return err
+	}, awaited)
+	return result, err
 }
 
 var errNotAwaited = errors.New("the development no longer waits for this test")
 
-// testRun is one server's run of a test. It fills in graded.
+// testRun is one server's run of a test. It fills in graded, and then replayed.
 type testRun struct {
 	contracts.Development
 	attempt int
 	runner  *caserun.Runner
 	cases   []contracts.Case
 	graded  []contracts.CaseRun
+	replayed repaircheck.Result
+}
+
+func (r testRun) passed() bool {
+	return !slices.ContainsFunc(r.graded, func(run contracts.CaseRun) bool { return run.Grade != contracts.GradePassed })
 }
 
 // runCases goes from the last case, since a request's own are there, and are the likeliest to fail.
@@ -147,6 +186,8 @@ func (s *Service) conclude(ctx context.Context, r testRun) error {
 		detail.Value.Failures = append(detail.Value.Failures, report)
 	}
 	tally.Unknown = len(r.cases) - tally.Passed - tally.Failed
-	_, err = s.record(ctx, r.Namespace, r.ID, development.Tested{Attempt: r.attempt, Tally: tally}, detail.Put)
+	detail.Value.Replay = r.replayed.Findings
+	tested := development.Tested{Attempt: r.attempt, Tally: tally, Replay: r.replayed.Failure}
+	_, err = s.record(ctx, r.Namespace, r.ID, tested, detail.Put)
 	return err
 }

@@ -1,4 +1,4 @@
-package development
+package briefing
 
 import (
 	"context"
@@ -27,7 +27,7 @@ func (o *opening) chooseOptions(ctx context.Context) error {
 
 	needed := contracts.Permissions{Hosts: options.Hosts, Secrets: options.Secrets}
 	if options.Profile != "" || parent.Profile == "" {
-		profile, usual, err := o.registry.Profiles.Choose(ctx, o.permit.In.Tenant, options.Profile)
+		profile, usual, err := o.Registry.Profiles.Choose(ctx, o.request.Permit.In.Tenant, options.Profile)
 		if err != nil {
 			return err
 		}
@@ -45,7 +45,7 @@ func (o *opening) chooseOptions(ctx context.Context) error {
 func (o *opening) inherit(ctx context.Context, asked contracts.PushOptions) (kept contracts.PushOptions, err error) {
 	base := o.parent()
 	if base.Digest == "" && !o.request.NoInherit {
-		base, err = o.registry.Catalog().InheritsFrom(ctx, o.permit.In, o.tool)
+		base, err = o.Registry.Catalog().InheritsFrom(ctx, o.request.Permit.In, o.tool)
 	}
 	if err != nil || base.Digest == "" {
 		return kept, err
@@ -53,6 +53,6 @@ func (o *opening) inherit(ctx context.Context, asked contracts.PushOptions) (kep
 	if o.request.NoInherit {
 		return pushoptions.OnlyDeclared(base)
 	}
-	kept, o.inherited, err = pushoptions.KeptByCandidate(ctx, o.registry.Profiles, o.tool, base, asked)
+	kept, o.inherited, err = pushoptions.KeptByCandidate(ctx, o.Registry.Profiles, o.tool, base, asked)
 	return kept, err
 }
