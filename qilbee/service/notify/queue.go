@@ -3,6 +3,7 @@ package notify
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,7 +21,7 @@ const (
 	// A worker has this many requests open to one webhook, and of those this many about one tenant.
 	maxInFlight, maxPerTenant = 8, 2
 	// lookAhead is how far past a busy tenant's deliveries a worker looks for those of others.
-	lookAhead = 1000
+	lookAhead = 512
 	// claimTerm is when another worker repeats an attempt whose result was never stored.
 	claimTerm = 2 * sendTimeout
 )
@@ -85,16 +86,16 @@ func (q queue) due(ctx context.Context) ([]storage.Row[delivery], error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, err := deliveries.Salvage(ctx, q.Gate.Store, storage.Query{
-		Index: storage.ByRank, Prefix: q.prefix(), Limit: lookAhead,
-	})
-	intact, present := storage.Undamaged(rows), q.rank(now)
-	for i, row := range intact {
-		if row.Rank > present {
-			return intact[:i], err
+	present := q.rank(now)
+	// It starts small, since most of a dead webhook's queue is not due.
+	for reach := maxInFlight; ; reach *= 4 {
+		query := storage.Query{Index: storage.ByRank, Prefix: q.prefix(), Limit: reach}
+		rows, err := deliveries.Salvage(ctx, q.Gate.Store, query)
+		rows = slices.DeleteFunc(rows, func(row storage.Salvaged[delivery]) bool { return row.Rank > present })
+		if len(rows) < reach || reach >= lookAhead {
+			return storage.Undamaged(rows), err
 		}
 	}
-	return intact, err
 }
 
 // claim moves a delivery's time past the end of an attempt. Of two workers, only one can.
