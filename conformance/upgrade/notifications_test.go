@@ -8,6 +8,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
+	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/service/notify"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/storage"
@@ -24,10 +25,14 @@ func startWebhooks(t *testing.T) []refserver.Webhook {
 func (s scene) notifications() {
 	store := s.Config.Store
 	s.call("announced", "divide", `{"a": 6, "b": 3}`)
-	in := contracts.Namespace{Tenant: "operator", Scope: "default"}
+	in := contracts.Namespace{Tenant: access.OperatorTenant, Scope: contracts.DefaultScope}
 	must(0, storage.Transact(s.ctx, store, func(tx *storage.Tx) error {
 		storage.Table[time.Time]("notified_call").New(in, "announced", tx.Now).Put(tx)
-		notify.Stage(tx, contracts.NotifyCallUnknown, contracts.Notification{Namespace: in, Tool: "divide", ID: "announced"})
+		notify.Stage(
+			tx,
+			contracts.NotifyCallUnknown,
+			contracts.Notification{Namespace: in, Tool: "divide", ID: "announced"},
+		)
 		return nil
 	}))
 	sandboxtest.Eventually(s.t, "the notification is delivered", func() bool {

@@ -25,7 +25,11 @@ func Stage(tx *storage.Tx, kind contracts.NotificationType, n contracts.Notifica
 }
 
 func stageAfter(tx *storage.Tx, delay time.Duration, kind contracts.NotificationType, n contracts.Notification) {
-	row := outbox.New(n.Namespace, storage.NewID(), contracts.WebhookEvent{Type: kind, Timestamp: tx.Now.UTC(), Data: n})
+	row := outbox.New(
+		n.Namespace,
+		storage.NewID(),
+		contracts.WebhookEvent{Type: kind, Timestamp: tx.Now.UTC(), Data: n},
+	)
 	row.Due = tx.Now.Add(delay)
 	row.Put(tx)
 }

@@ -45,7 +45,11 @@ func (q queue) prefix() string { return q.webhook.Name + "/" }
 func (q queue) rank(at time.Time) string { return q.prefix() + storage.Rank(at) }
 
 func (q queue) stage(tx *storage.Tx, event contracts.WebhookEvent) {
-	row := deliveries.New(contracts.Namespace{}, "msg_"+storage.NewID(), delivery{Webhook: q.webhook.Name, Event: event})
+	row := deliveries.New(
+		contracts.Namespace{},
+		"msg_"+storage.NewID(),
+		delivery{Webhook: q.webhook.Name, Event: event},
+	)
 	row.Rank = q.rank(tx.Now)
 	row.Put(tx)
 }
