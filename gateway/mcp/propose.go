@@ -11,6 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/qilbee/canary"
 )
 
 // These keep a rejection from flooding an agent's context.
@@ -32,9 +33,10 @@ type proposeArguments struct {
 	ID          string            `json:"proposal_id"`
 
 	AcceptChanges bool `json:"accept_changes"`
+	Canary        *int `json:"canary"`
 }
 
-// proposal is how far a revision got: pushed, evaluating, a verdict, publishing, or released.
+// proposal is how far a revision got: pushed, evaluating, a verdict, publishing, canary, or released.
 type proposal struct {
 	Tool     string         `json:"tool"`
 	Stage    string         `json:"stage"`
@@ -72,6 +74,11 @@ func (s Server) propose(ctx context.Context, a proposeArguments) (any, error) {
 	me, err := s.Client.Me(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if a.Canary != nil {
+		if err := canary.CheckPercent(*a.Canary); err != nil {
+			return nil, err
+		}
 	}
 	request := contracts.EvaluationRequest{Tool: a.Name, Artifact: a.Artifact, Cases: a.Cases}
 	switch {

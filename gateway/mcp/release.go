@@ -48,9 +48,15 @@ func releaseTools() []builtin {
 					Description: "Release it although it answers some recent calls differently. " +
 						"Give this only after you have seen those changes, and they are right.",
 				},
+				"canary": {
+					Type: "integer",
+					Description: "In place of a release, give it this percent of new calls, from 1 to 50. " +
+						"It stops by itself if it fails more often than the release.",
+				},
 				"artifact":    text("In place of a source: a stored revision's digest, such as a repair's candidate."),
 				"proposal_id": text("To follow a proposal that had not finished: its ID, with the same arguments."),
 			},
 		},
+		canaryTool(),
 	}
 }

@@ -6,10 +6,10 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-// Archive hides and stops a tool, and changes nothing else of it. A repeat keeps the first archival.
+// Archive hides and stops a tool, and ends its canary. A repeat keeps the first archival.
 func Archive(tool contracts.Tool, by string, now time.Time) contracts.Tool {
 	if tool.Archived == nil {
-		tool.Archived = &contracts.Archival{By: by, At: now}
+		tool.Archived, tool.Canary = &contracts.Archival{By: by, At: now}, nil
 	}
 	return tool
 }

@@ -1,7 +1,7 @@
 // Package release is the state machine of a tool's releases. It is pure: each
 // function takes the tool's one record and returns the next, or a refusal.
 // Storing that record under a version guard is what makes one of two racing
-// changes win (R3).
+// changes win (R3). Each change that ends a canary takes it out of that record (R8).
 package release
 
 import (
@@ -114,6 +114,7 @@ func Publish(
 		return tool, err
 	}
 	replaced := tool.Release
+	tool.Canary = nil
 	tool.Release = &contracts.Release{
 		Tool: tool.Name, Number: Number(tool) + 1, Artifact: e.Candidate, Decision: e.ID,
 		ReleasedBy: by, ReleasedAt: now,
@@ -168,6 +169,7 @@ func Rollback(
 
 // RollbackTo appends a release that points at an earlier one's artifact and decision. The tool keeps its cases (R4, R5).
 func RollbackTo(tool contracts.Tool, target contracts.Release, by string, now time.Time) contracts.Tool {
+	tool.Canary = nil
 	tool.Release = &contracts.Release{
 		Tool: tool.Name, Number: Number(tool) + 1, Artifact: target.Artifact, Decision: target.Decision,
 		Restores: origin(target), MovedFrom: target.MovedFrom, ReleasedBy: by, ReleasedAt: now,
@@ -257,7 +259,7 @@ func Revoke(tool contracts.Tool, artifact digest.Digest, reason, by string, now 
 	}
 	if tool.Revocation(artifact) == nil {
 		revocation := contracts.Revocation{Artifact: artifact, Reason: reason, RevokedBy: by, RevokedAt: now}
-		tool.Revoked = append(slices.Clip(tool.Revoked), revocation)
+		tool.Revoked, tool.Canary = append(slices.Clip(tool.Revoked), revocation), nil
 	}
 	return tool, nil
 }
@@ -265,7 +267,7 @@ func Revoke(tool contracts.Tool, artifact digest.Digest, reason, by string, now 
 // SetPolicy gives a tool a policy of its own, which makes every unpublished decision stale.
 func SetPolicy(tool contracts.Tool, policy contracts.Policy) contracts.Tool {
 	policy.Revision, policy.Inherited = tool.Policy.Revision+1, false
-	tool.Policy = policy
+	tool.Policy, tool.Canary = policy, nil
 	return tool
 }
 

@@ -50,7 +50,7 @@ type evaluationReport struct {
 	contracts.Evaluation
 	Verdict  contracts.Verdict      `json:"verdict"`
 	Failures []contracts.CaseReport `json:"failures"`
-	Release  *contracts.Release     `json:"release,omitzero"`
+	rollout
 	// Replay is the decision's latest, which only decision show reads.
 	Replay *contracts.Replay `json:"replay,omitzero"`
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -27,7 +28,11 @@ func (a *app) list() *cobra.Command {
 		const header = "NAME\tRELEASE\tARTIFACT\tCASES\tRELEASED"
 		return printList(a, a.client.ToolsIn(ctx, state), header, func(tool contracts.Tool) []any {
 			if r := tool.Release; r != nil {
-				return []any{tool.Name, r.Number, shortArtifact(tool, r.Artifact), tool.Cases, r.ReleasedAt}
+				serving := shortArtifact(tool, r.Artifact)
+				if c := tool.Canary; c != nil {
+					serving += fmt.Sprintf(" (%d%% to the canary %s)", c.Percent, c.Artifact.Short())
+				}
+				return []any{tool.Name, r.Number, serving, tool.Cases, r.ReleasedAt}
 			}
 			return []any{tool.Name, "", shortArtifact(tool, tool.Latest), tool.Cases, "not yet"}
 		})

@@ -56,9 +56,7 @@ func (a *app) promote() *cobra.Command {
 		}
 		return a.print(promotionReport{evaluated, promotion.HiddenLeft}, func() {
 			a.explainDecision(evaluated)
-			if evaluated.Release != nil {
-				a.sayPublished(*evaluated.Release)
-			}
+			a.sayRollout(evaluated.rollout)
 		})
 	})
 }

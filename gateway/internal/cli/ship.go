@@ -102,9 +102,7 @@ func (r *shipRun) shipAlone(ctx context.Context, s shipFlags) error {
 	defer r.hintRejected(ctx, evaluated)
 	return r.print(evaluated, func() {
 		r.explainDecision(evaluated)
-		if evaluated.Release != nil {
-			r.sayPublished(*evaluated.Release)
-		}
+		r.sayRollout(evaluated.rollout)
 	})
 }
 
@@ -172,6 +170,7 @@ func (a *app) shipFile(ctx context.Context, s shipFlags) (evaluationReport, erro
 	a.noteGranted(ctx, s.push)
 	a.noteCases(s, evaluated.Cases, evaluated.Doctests)
 	err = a.rollOut(ctx, &evaluated, s.publish)
+	// Keeping it is a change of policy, which would end a canary.
 	if evaluated.Release != nil && live {
 		err = a.keepLiveEval(ctx, s.push)
 	}
@@ -224,10 +223,8 @@ func (a *app) rollOut(ctx context.Context, evaluated *evaluationReport, flags pu
 		return nil
 	}
 	flags.Decision = evaluated.ID
-	published, err := a.client.Publish(ctx, evaluated.Tool, flags.PublishRequest)
-	if err == nil {
-		evaluated.Release = &published
-	}
+	made, err := a.publishDecision(ctx, evaluated.Tool, flags)
+	evaluated.rollout = made
 	err = contracts.Wrap(err, "decision "+evaluated.ID+" accepted the candidate, but publishing it failed")
-	return a.adviseOnChanges(err, evaluated.Tool, flags)
+	return a.adviseOnChanges(err, flags.command(evaluated.Tool))
 }

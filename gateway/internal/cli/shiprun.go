@@ -35,7 +35,7 @@ func (r shipResult) status() int {
 		return failureOf(r.err).status()
 	case r.DryRun != nil:
 		return dryRunStatus(*r.DryRun)
-	case r.evaluationReport != nil && r.Release == nil:
+	case r.evaluationReport != nil && !r.serves():
 		return exitFailed
 	}
 	return exitDone
@@ -51,6 +51,8 @@ func (r shipResult) summary() string {
 		return fmt.Sprintf("%s is left out: %s", r.Tool, r.LeftOut)
 	case r.DryRun != nil:
 		return summariseDryRun(*r.DryRun)
+	case r.Canary != nil:
+		return summariseCanary(*r.Canary)
 	case r.Release == nil:
 		return fmt.Sprintf("%s: %s; see qilbee decision show %s", r.Verdict, r.Decision.Reason, r.ID)
 	}
@@ -107,8 +109,8 @@ func (r *shipRun) record(ctx context.Context, result shipResult, shared bool) {
 	}
 	if result.evaluationReport != nil {
 		r.hintRejected(ctx, *result.evaluationReport)
-		if result.Release != nil && !r.json {
-			r.noteReplay(*result.Release)
+		if !r.json {
+			r.noteReplay(result.rollout)
 		}
 	}
 }
@@ -116,21 +118,26 @@ func (r *shipRun) record(ctx context.Context, result shipResult, shared bool) {
 // printAll ends a ship of several tools.
 func (r *shipRun) printAll(dryRun bool) error {
 	tools := slices.DeleteFunc(slices.Clone(r.done), func(result shipResult) bool { return result.LeftOut != "" })
-	good, skipped := 0, 0
+	good, skipped, canaries := 0, 0, 0
 	for _, result := range tools {
 		switch {
 		case result.status() != exitDone:
 		case dryRun && result.DryRun.Outcome == contracts.DryRunSkipped:
 			skipped++
+		case !dryRun && result.Canary != nil:
+			canaries++
 		default:
 			good++
 		}
 	}
 	r.status = r.worst
 	return r.print(contracts.Page[shipResult]{Items: r.done}, func() {
-		if dryRun {
+		switch {
+		case dryRun:
 			r.say("%d of %s passed, %d skipped; nothing was released", good, count(len(tools), "tool"), skipped)
-		} else {
+		case canaries > 0:
+			r.say("%d of %s released, and %d in a canary", good, count(len(tools), "tool"), canaries)
+		default:
 			r.say("%d of %s released", good, count(len(tools), "tool"))
 		}
 	})

@@ -138,6 +138,9 @@ func (a *app) sayTool(shown toolReport) {
 	if shown.Release != nil && shown.Release.Fallback.To > 0 {
 		a.say("%s", describeFallback(*shown.Release))
 	}
+	if shown.Canary != nil {
+		a.say("it has %s; see qilbee canary show %s", describeCanary(*shown.Canary), shown.Name)
+	}
 	if shown.Review != nil {
 		a.say("last %s", describeReview(*shown.Review))
 	}

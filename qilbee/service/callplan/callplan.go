@@ -75,6 +75,23 @@ func (p *Planner) Plan(
 	if r.Release, r.Artifact, err = choose(tool, r.Request); err != nil {
 		return none, err
 	}
+	// Only the release refuses a call, and it serves one that the canary cannot. So no refusal shows how a draw fell.
+	dispatch, err := p.bind(ctx, r, tool, payload)
+	if err != nil || !drawsCanary(tool, r.Request) {
+		return dispatch, err
+	}
+	drawn := *r
+	drawn.Artifact, drawn.Canary = tool.Canary.Artifact, tool.Canary.ID
+	if toCanary, err := p.bind(ctx, &drawn, tool, payload); err == nil {
+		*r, dispatch = drawn, toCanary
+	}
+	return dispatch, nil
+}
+
+// bind is Plan for a reservation whose artifact has been chosen.
+func (p *Planner) bind(
+	ctx context.Context, r *invocation.Reservation, tool contracts.Tool, payload invocation.Payload,
+) (none executor.Dispatch, err error) {
 	code, err := p.load(ctx, artifactKey{r.Namespace, tool.Name, r.Artifact})
 	if err != nil {
 		return none, err

@@ -60,7 +60,7 @@ func (s *Service) Set(
 	policy := contracts.Policy{Rule: spec.Rule, Spec: sum, LiveEval: spec.LiveEval}
 	detail := map[string]string{"rule": spec.Rule, "spec": string(sum), "live_eval": strconv.FormatBool(spec.LiveEval)}
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
-		if changed, err := s.catalog.StagePolicy(ctx, tx, permit.In, name, policy); err != nil || !changed {
+		if changed, err := s.catalog.StagePolicy(ctx, tx, permit, name, policy); err != nil || !changed {
 			return err
 		}
 		permit.Audit(tx, name, detail)

@@ -90,6 +90,9 @@ func (s *Service) StageRelease(ctx context.Context, c Change, next contracts.Too
 
 // stageTool stages a change to what may be called, with its audit entry and its listing.
 func (s *Service) stageTool(ctx context.Context, c Change, next contracts.Tool) error {
+	if err := s.stageCanaryEnds(ctx, c, next); err != nil {
+		return err
+	}
 	c.Tool.Value = next
 	c.Tool.Put(c.Tx)
 	maps.DeleteFunc(c.Detail, func(_, value string) bool { return value == "" })

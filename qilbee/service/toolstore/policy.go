@@ -28,27 +28,41 @@ func (c Catalog) Policy(
 	return cmp.Or(scope.Value, tool.Policy), err
 }
 
-// StagePolicy stages a policy for a tool, which it creates if need be, or with
-// no name, for the scope. It reports whether that is a change.
+// StagePolicy stages a policy for a tool, which it creates if need be, or with no name, for the scope.
+// It reports whether that is a change, which ends the canaries that were accepted under the old policy (R8).
 func (c Catalog) StagePolicy(
-	ctx context.Context, tx *storage.Tx, in contracts.Namespace, name string, policy contracts.Policy,
+	ctx context.Context, tx *storage.Tx, permit access.Permit, name string, policy contracts.Policy,
 ) (changed bool, err error) {
-	if err := access.NoteScope(ctx, c.Store, tx, in); err != nil {
+	if err := access.NoteScope(ctx, c.Store, tx, permit.In); err != nil {
 		return false, err
 	}
 	if name == "" {
-		scope, err := ScopePolicies.Get(ctx, c.Store, in, "")
-		if changed = scope.Value.Spec != policy.Spec; changed {
-			policy.Revision, policy.Inherited = scope.Value.Revision+1, true
-			scope.Value = policy
-			scope.Put(tx)
+		return c.stageScopePolicy(ctx, tx, permit, policy)
+	}
+	tool, err := c.ToolOrNew(ctx, permit.In, name)
+	if err != nil || (release.HasOwnPolicy(tool.Value) && tool.Value.Policy.Spec == policy.Spec) {
+		return false, err
+	}
+	err = c.NoteCanaryEnd(ctx, tx, permit, tool.Value, contracts.CanaryPolicyChanged, "the tool's policy changed")
+	tool.Value = release.SetPolicy(tool.Value, policy)
+	tool.Put(tx)
+	return true, err
+}
+
+func (c Catalog) stageScopePolicy(
+	ctx context.Context, tx *storage.Tx, permit access.Permit, policy contracts.Policy,
+) (changed bool, err error) {
+	scope, err := ScopePolicies.Get(ctx, c.Store, permit.In, "")
+	if err != nil || scope.Value.Spec == policy.Spec {
+		return false, err
+	}
+	policy.Revision, policy.Inherited = scope.Value.Revision+1, true
+	scope.Value = policy
+	scope.Put(tx)
+	return true, c.EndCanaries(ctx, tx, permit, contracts.CanaryPolicyChanged, func(tool contracts.Tool) (string, error) {
+		if release.HasOwnPolicy(tool) {
+			return "", nil
 		}
-		return changed, err
-	}
-	tool, err := c.ToolOrNew(ctx, in, name)
-	if changed = !release.HasOwnPolicy(tool.Value) || tool.Value.Policy.Spec != policy.Spec; changed {
-		tool.Value = release.SetPolicy(tool.Value, policy)
-		tool.Put(tx)
-	}
-	return changed, err
+		return "the scope's policy changed", nil
+	})
 }
