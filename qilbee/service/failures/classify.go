@@ -29,7 +29,7 @@ func hasPlace(code contracts.FailureCode) bool {
 // kindOf is as much as a failure's code says.
 func kindOf(code contracts.FailureCode) contracts.FailureKind {
 	switch {
-	case code == contracts.FailException:
+	case code == contracts.FailException || code == "":
 		return contracts.FailureUnknown
 	case code == contracts.FailInvalidInput:
 		return contracts.FailureCaller

@@ -80,7 +80,7 @@ func (b batch) add(ctx context.Context, call contracts.CallSummary) error {
 	group := contracts.FailureGroup{Kind: kindOf(call.Code), Code: call.Code}
 	if err != nil {
 		v = invocation.Invocation{}
-	} else if hasPlace(call.Code) {
+	} else if hasPlace(call.Code) || call.Code == "" { // a composite's entry may lack its code
 		err = b.classify(ctx, v, &group)
 	}
 	if err != nil && !isLost(err) {
