@@ -130,6 +130,10 @@ var checks = []check{
 	{"recording-takes-an-administrator", Effects, "", recordingTakesAnAdministrator, nil, 0},
 	{"an-unknown-call-lists-its-requests", Effects, "", anUnknownCallListsItsRequests, nil, 0},
 
+	{"replay-holds-up-changes", Traffic, "R7", replayHoldsUpChanges, nil, 0},
+	{"replay-keeps-callers-data", Traffic, "R7", replayKeepsCallersData, nil, 0},
+	{"network-is-not-replayed", Traffic, "R7", networkIsNotReplayed, nil, 0},
+
 	{"python-main-job", Python, "", pythonMainJob, nil, 0},
 	{"python-confinement", Python, "E1 E2 E3", pythonConfinement, nil, 0},
 	{"python-settings", Python, "", pythonSettings, nil, 0},

@@ -29,6 +29,8 @@ const (
 	MCP         Level = "mcp"
 	Files       Level = "files"
 	Effects     Level = "effects"
+	// Traffic is what a platform learns from live calls.
+	Traffic Level = "traffic"
 )
 
 // Target is a running implementation. URL and Token are required.

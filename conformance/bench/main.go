@@ -80,6 +80,7 @@ func run(ctx context.Context) error {
 		{"batch", b.batch},
 		{"composite", b.composite},
 		{"evaluation", b.evaluation},
+		{"replay", b.replay},
 		{"tenants", b.rotateTenants},
 		{"locks", b.rotateLocks},
 		{"goodput", b.goodput},

@@ -41,19 +41,10 @@ type humanEvalFix struct {
 }
 
 func (h *humanEvalFix) run(ctx context.Context, path string) error {
-	content, err := os.ReadFile(path)
+	tasks, err := readLines[task](path)
 	if err != nil {
 		return err
 	}
-	var tasks []task
-	for line := range bytes.Lines(content) {
-		var t task
-		if err := strictjson.Unmarshal(line, &t); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-		tasks = append(tasks, t)
-	}
-
 	start := time.Now()
 	var group errgroup.Group
 	group.SetLimit(2)

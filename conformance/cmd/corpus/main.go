@@ -12,23 +12,28 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"bytes"
+	"strings"
+
 	"github.com/qilbee-tools/platform/conformance/internal/programs"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
 
 func main() {
 	bin := flag.String("bin", "bin", "the `folder` that holds qilbee and qilbeed")
+	only := flag.String("only", "jcs,toole,humanevalfix,revisions", "the data `sets` to run")
 	flag.Parse()
 	if flag.NArg() != 1 {
-		fmt.Fprintln(os.Stderr, "usage: corpus [-bin FOLDER] CORPORA")
+		fmt.Fprintln(os.Stderr, "usage: corpus [-bin FOLDER] [-only SETS] CORPORA")
 		os.Exit(2)
 	}
-	if err := run(programs.Bin(*bin), flag.Arg(0)); err != nil {
+	if err := run(programs.Bin(*bin), flag.Arg(0), strings.Split(*only, ",")); err != nil {
 		fmt.Fprintln(os.Stderr, "corpus:", err)
 		os.Exit(1)
 	}
 }
 
-func run(bin programs.Bin, corpora string) (err error) {
+func run(bin programs.Bin, corpora string, sets []string) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	work, err := os.MkdirTemp("", "qilbee-corpus-")
@@ -42,9 +47,33 @@ func run(bin programs.Bin, corpora string) (err error) {
 	}
 	defer func() { err = errors.Join(err, server.Stop(syscall.SIGTERM)) }()
 	repairs := humanEvalFix{bin: bin, server: server.Config, work: work}
-	return errors.Join(
-		checkCanonicalJSON(filepath.Join(corpora, "jcs")),
-		checkSearch(ctx, server.Config, filepath.Join(corpora, "toole")),
-		repairs.run(ctx, filepath.Join(corpora, "humanevalfix", "tools.jsonl")),
-	)
+	revised := revisions{bin: bin, server: server.Config, work: work}
+	for _, name := range sets {
+		switch folder := filepath.Join(corpora, name); name {
+		case "jcs":
+			err = errors.Join(err, checkCanonicalJSON(folder))
+		case "toole":
+			err = errors.Join(err, checkSearch(ctx, server.Config, folder))
+		case "humanevalfix":
+			err = errors.Join(err, repairs.run(ctx, filepath.Join(folder, "tools.jsonl")))
+		case "revisions":
+			err = errors.Join(err, revised.run(ctx, filepath.Join(folder, "tools.jsonl")))
+		default:
+			err = errors.Join(err, fmt.Errorf("there is no data set %q", name))
+		}
+	}
+	return err
+}
+
+// readLines reads a file that has one JSON value on each line.
+func readLines[T any](path string) (values []T, _ error) {
+	content, err := os.ReadFile(path)
+	for line := range bytes.Lines(content) {
+		var value T
+		if err := strictjson.Unmarshal(line, &value); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		values = append(values, value)
+	}
+	return values, err
 }

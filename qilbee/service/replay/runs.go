@@ -82,7 +82,8 @@ func (in *input) rerun(code digest.Digest) (run replay.Run, err error) {
 	key := digest.Bytes([]byte(in.Key + " " + string(code))).Hex()
 	for range maxRuns {
 		in.reruns++
-		if run, err = in.run(code, fmt.Sprintf("%.16s.%d-", key, in.reruns)); !run.Unknown || run.Call == "" {
+		run, err = in.run(code, fmt.Sprintf("%.16s.%d-", key, in.reruns))
+		if !run.Unknown || run.Call == "" {
 			break
 		}
 	}

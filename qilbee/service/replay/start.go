@@ -51,7 +51,8 @@ func (s *Service) open(ctx context.Context, o opening) (opened row, _ error) {
 	unrun.Value.Outcome, unrun.Value.Findings = contracts.ReplayUnchanged, new(contracts.ReplayFindings)
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
 		last, err := s.latest(ctx, o.Namespace, o.ID)
-		if opened = last.Row; err != nil || o.takes(last.Value.Replay, tx.Now) {
+		opened = last.Row
+		if err != nil || o.takes(last.Value.Replay, tx.Now) {
 			return err
 		}
 		next := record{Replay: unrun.Value.Replay, Decision: o.ID, Failed: o.failed, Padded: o.capped}
