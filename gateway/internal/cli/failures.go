@@ -51,7 +51,13 @@ func (a *app) sayFailures(tool string, found contracts.ReleaseFailures) {
 	for _, g := range found.Groups {
 		total += int(g.Count)
 	}
-	a.say("%s release %d: %s in %s", tool, found.Release, count(total, "failed call"), count(len(found.Groups), "group"))
+	a.say(
+		"%s release %d: %s in %s",
+		tool,
+		found.Release,
+		count(total, "failed call"),
+		count(len(found.Groups), "group"),
+	)
 	for i, g := range found.Groups {
 		if i == 0 || g.Kind != found.Groups[i-1].Kind {
 			a.say("\n%s:", cmp.Or(failureHeadings[g.Kind], string(g.Kind)))

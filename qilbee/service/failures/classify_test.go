@@ -203,7 +203,11 @@ func TestKindsOfCodes(t *testing.T) {
 // A tool can write its own reply, so a failure may hold anything.
 func FuzzClassify(f *testing.F) {
 	f.Add("KeyError", "KeyError: 1", planted)
-	f.Add("BaseExceptionGroup", "", "  + Exception Group Traceback\n  |   File \"f.py\", line 0, in x\n  |     ^\n  | E\n+")
+	f.Add(
+		"BaseExceptionGroup",
+		"",
+		"  + Exception Group Traceback\n  |   File \"f.py\", line 0, in x\n  |     ^\n  | E\n+",
+	)
 	f.Add("SystemExit", planted, "SystemExit: exit status 1")
 	f.Add("", "\n\n\n", "")
 	code := contracts.Manifest{Tool: "f", Source: ways}

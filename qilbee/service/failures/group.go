@@ -19,8 +19,11 @@ import (
 // Group is the feed.Consumer that keeps the groups.
 func (s Service) Group(ctx context.Context, tx *storage.Tx, in contracts.Namespace, items []feed.Item) error {
 	b := batch{
-		store: s.Gate.Store, in: in,
-		code: map[digest.Digest]contracts.Manifest{}, rows: map[string]*storage.Row[record]{}, taken: map[allowance]int{},
+		store: s.Gate.Store,
+		in:    in,
+		code:  map[digest.Digest]contracts.Manifest{},
+		rows:  map[string]*storage.Row[record]{},
+		taken: map[allowance]int{},
 	}
 	for _, item := range items {
 		if call := item.Call; call != nil && call.State == contracts.StateFailed && call.OfRelease() {

@@ -74,8 +74,19 @@ func consume(r *rig.Rig, items ...feed.Item) (bugs []contracts.FailureGroup) {
 	return bugs
 }
 
-func stored(r *rig.Rig) []storage.Record {
-	query := storage.Query{Kind: "failure_group", Tenant: in.Tenant, Scope: in.Scope, Limit: 1000}
+// expectNotified wants one notification of a group, and none of any other.
+func expectNotified(r *rig.Rig, id string) {
+	r.Helper()
+	told := slices.DeleteFunc(stored(r, "notification"), func(record storage.Record) bool {
+		return !strings.Contains(string(record.Value), string(contracts.NotifyFailureGroup))
+	})
+	if len(told) != 1 || !strings.Contains(string(told[0].Value), id) {
+		r.Errorf("there are %d notifications, want one of %s", len(told), id)
+	}
+}
+
+func stored(r *rig.Rig, kind string) []storage.Record {
+	query := storage.Query{Kind: kind, Tenant: in.Tenant, Scope: in.Scope, Limit: 1000}
 	return rig.Must(r.Config.Store.Scan(r.Context(), query))
 }
 
@@ -83,7 +94,10 @@ func TestLiveFailuresAreGrouped(t *testing.T) {
 	r := rig.Start(t)
 	ship(r, "f", flawed)
 	ship(r, "parent", rig.Calling("f"))
-	r.Decide(rig.Proposal(flawed+"# a candidate's failures are not a release's\n", rig.Three), contracts.VerdictRejected)
+	r.Decide(
+		rig.Proposal(flawed+"# a candidate's failures are not a release's\n", rig.Three),
+		contracts.VerdictRejected,
+	)
 	for i := range 12 {
 		call(r, fmt.Sprint("raised-", i), "f", "1")
 	}
@@ -109,19 +123,23 @@ func TestLiveFailuresAreGrouped(t *testing.T) {
 	}
 	above := await(r, "parent", 1)[0]
 	newest := rig.Must(client.Collect(r.Client.FailureGroups(t.Context())))
-	if len(newest) != 3 || newest[0].ID != above.ID || newest[2].ID != raised.ID || above.Kind != contracts.FailureChild {
+	if len(newest) != 3 || newest[0].ID != above.ID || newest[2].ID != raised.ID ||
+		above.Kind != contracts.FailureChild {
 		t.Errorf("the newest are %+v", newest)
 	}
-	for _, record := range stored(r) {
+	expectNotified(r, bug.ID)
+	for _, record := range stored(r, "failure_group") {
 		if strings.Contains(string(record.Value), "planted") {
 			t.Errorf("a group holds an input: %s", record.Value)
 		}
 	}
-	rig.Must(integrity.Check(t.Context(), r.Config.Store.(storage.Walker), failures.RecordKinds(), func(d integrity.Damage) {
-		if d.Kind == "failure_group" {
-			t.Errorf("%+v", d)
-		}
-	}))
+	rig.Must(
+		integrity.Check(t.Context(), r.Config.Store.(storage.Walker), failures.RecordKinds(), func(d integrity.Damage) {
+			if d.Kind == "failure_group" {
+				t.Errorf("%+v", d)
+			}
+		}),
+	)
 
 	ship(r, "f", "#\n"+flawed)
 	await(r, "f", 0)
@@ -139,7 +157,9 @@ func TestErasedCallsStillCount(t *testing.T) {
 	call(r, "older", "f", `"kept"`)
 	call(r, "newer", "f", `"planted"`)
 	id := await(r, "f", 2)[0].ID
-	rig.Must(r.Client.Erase(t.Context(), in.Tenant, "e", contracts.ErasureRequest{Scope: in.Scope, Invocation: "newer"}))
+	rig.Must(
+		r.Client.Erase(t.Context(), in.Tenant, "e", contracts.ErasureRequest{Scope: in.Scope, Invocation: "newer"}),
+	)
 	for !rig.Must(r.Client.Status(t.Context(), "newer", 0)).PayloadErased {
 		time.Sleep(20 * time.Millisecond)
 	}
@@ -167,6 +187,7 @@ func TestTenThousandIdenticalFailuresMakeOneGroup(t *testing.T) {
 	if groups := await(r, "f", 10_000); len(groups) != 1 || len(bugs) != 50 || bugs[49].Count != 10_000 {
 		t.Errorf("got %+v, and %d bugs", groups, len(bugs))
 	}
+	expectNotified(r, bugs[0].ID)
 
 	if bugs := consume(r, failed("first", 1, "c1")); len(bugs) > 0 {
 		t.Errorf("a canary's bugs would start a repair: %+v", bugs)
@@ -194,7 +215,8 @@ func TestAReleaseHasOnlySoManyGroups(t *testing.T) {
 	call(r, "known", "f", "100")
 	call(r, "bug", "f", "0")
 	groups := await(r, "f", 55)
-	if len(groups) != 52 || groups[0].Place == "" || !groups[1].Overflow || groups[1].Count != 3 || groups[2].Count != 2 {
+	if len(groups) != 52 || groups[0].Place == "" || !groups[1].Overflow || groups[1].Count != 3 ||
+		groups[2].Count != 2 {
 		t.Errorf("got %d groups: %+v", len(groups), groups)
 	}
 }
