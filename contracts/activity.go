@@ -1,6 +1,9 @@
 package contracts
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // CallSummary is a settled call, without its payloads.
 type CallSummary struct {
@@ -27,8 +30,18 @@ func (c CallSummary) OfRelease() bool { return c.Release != nil && c.Evaluation 
 type CallFilter struct {
 	Tool, Caller string
 	State        State
-	// Released leaves out the calls of drafts, evaluations and developments.
+	// Released leaves out the calls of drafts, evaluations, developments and replays.
 	Released bool
+	// A call matches if it settled at or after Since, and before Until.
+	Since, Until time.Time
+}
+
+// CallInput is what a call was given.
+type CallInput struct {
+	ID     string          `json:"id"`
+	Tool   string          `json:"tool"`
+	Input  json.RawMessage `json:"input"`
+	Hidden bool            `json:"hidden,omitzero" doc:"Whether it is a hidden case's."`
 }
 
 // Activity is how the calls of a tool's releases have gone in the last seven days.

@@ -86,3 +86,21 @@ type SuiteInfo struct {
 	CreatedBy string        `json:"created_by"`
 	CreatedAt time.Time     `json:"created_at"`
 }
+
+// AddCaseRequest makes a case of a call's input. With neither Expected nor Raises, a call that succeeded
+// expects its own output, one that failed as invalid_input its own exception, and any other to succeed.
+type AddCaseRequest struct {
+	From     string          `json:"from" doc:"The call's ID."`
+	Expected json.RawMessage `json:"expected,omitzero" doc:"The output that the tool must give."`
+	Raises   string          `json:"raises,omitzero" doc:"The exception that the tool must raise."`
+	Conditions
+}
+
+// AddedCase is the case that a tool holds for a call's input.
+type AddedCase struct {
+	Tool         string `json:"tool"`
+	Case         Case   `json:"case"`
+	Added        bool   `json:"added" doc:"False if the tool held it already."`
+	Cases        int    `json:"cases" doc:"How many visible cases the tool holds now."`
+	ReleaseFails bool   `json:"release_fails,omitzero" doc:"Whether the call shows that the current release fails the case."`
+}

@@ -16,6 +16,7 @@ type Binding struct {
 	Candidate       digest.Digest `json:"candidate"`
 	Suite           digest.Digest `json:"suite" doc:"The visible cases."`
 	HiddenSuite     digest.Digest `json:"hidden_suite,omitzero" doc:"Hidden cases that must also pass. The holdout is the policy's."`
+	CasesAdded      int           `json:"cases_added,omitzero" doc:"The tool's count of cases added outside a release."`
 	Policy          Policy        `json:"policy"`
 	Profile         digest.Digest `json:"profile"`
 	Harness         string        `json:"harness"`

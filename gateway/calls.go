@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
@@ -207,8 +208,8 @@ func (g *Gateway) CallWithInput(
 		err = contracts.InvalidRequest.Errorf("call %s ran a hidden case, which no model may see", id)
 	case !v.State.Final():
 		err = contracts.StillOpen.Errorf("call %s is %s: wait for it to end", id, v.State)
-	case v.Recovered:
-		err = contracts.InvalidRequest.Errorf("the input of call %s was lost in a restore", id)
+	default:
+		err = checkHasInput(v)
 	}
 	if err != nil {
 		return contracts.Receipt{}, nil, err
@@ -221,8 +222,38 @@ func (g *Gateway) CallWithInput(
 	// Read last, so that an erasure in between is not taken for damage.
 	current, err := g.calls.Find(ctx, v.Namespace, id)
 	current.Guard(tx)
-	if current.Value.Erased {
-		err = contracts.InvalidRequest.Errorf("the input of call %s was erased", id)
+	return receipt, input, cmp.Or(err, checkHasInput(current.Value), unread)
+}
+
+// Input returns what a call was given, to whoever may read its receipt.
+func (g *Gateway) Input(
+	ctx context.Context, caller contracts.Principal, scope, id string,
+) (none contracts.CallInput, _ error) {
+	_, v, err := g.find(ctx, caller, scope, id, "call.read", readers...)
+	if err != nil {
+		return none, err
 	}
-	return receipt, input, cmp.Or(err, unread)
+	if err := checkHasInput(v); err != nil {
+		return none, err
+	}
+	// An input's size is not known until it has been read.
+	if err := transfer.Resize(ctx, contracts.MaxPayloadBytes); err != nil {
+		return none, err
+	}
+	input, unread := callstore.Inputs.Load(ctx, g.store, v.Namespace, id, v.Request.Input)
+	if unread != nil { // it may have been erased since the call was read
+		current, err := g.calls.Find(ctx, v.Namespace, id)
+		return none, cmp.Or(err, checkHasInput(current.Value), unread)
+	}
+	return contracts.CallInput{ID: id, Tool: v.Request.Tool, Input: input, Hidden: v.Request.Rules().Hidden}, nil
+}
+
+func checkHasInput(v invocation.Invocation) error {
+	switch {
+	case v.Recovered:
+		return contracts.InvalidRequest.Errorf("the input of call %s was lost in a restore", v.ID)
+	case v.Erased:
+		return contracts.InvalidRequest.Errorf("the input of call %s was erased", v.ID)
+	}
+	return nil
 }

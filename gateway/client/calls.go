@@ -52,6 +52,18 @@ func (c *Client) Status(ctx context.Context, id string, wait time.Duration) (con
 	return c.await(ctx, receipt, deadline)
 }
 
+// Input returns what a call was given, whether or not it has ended.
+func (c *Client) Input(ctx context.Context, id string) (contracts.CallInput, error) {
+	return get[contracts.CallInput](ctx, c, c.scoped("invocations", id, "input"))
+}
+
+// AddCase adds a call's input to the cases that a tool holds. A repeat adds nothing.
+func (c *Client) AddCase(
+	ctx context.Context, tool string, request contracts.AddCaseRequest,
+) (contracts.AddedCase, error) {
+	return post[contracts.AddedCase](ctx, c, c.scoped("tools", tool, "cases"), request)
+}
+
 // Await waits a while for the call of a receipt to end. Any error is contracts.OutcomeUnknown.
 func (c *Client) Await(ctx context.Context, receipt contracts.Receipt, wait time.Duration) (contracts.Receipt, error) {
 	return c.await(ctx, receipt, time.Now().Add(wait))
@@ -106,7 +118,25 @@ func (c *Client) Calls(
 		"cursor":   {page.Cursor},
 		"limit":    {strconv.Itoa(page.Size())},
 	}
+	for name, at := range map[string]time.Time{"since": filter.Since, "until": filter.Until} {
+		if !at.IsZero() {
+			query.Set(name, at.UTC().Format(time.RFC3339Nano))
+		}
+	}
 	return get[contracts.Page[contracts.CallSummary]](ctx, c, c.scoped("calls")+"?"+query.Encode())
+}
+
+// LatestCalls returns the newest calls that match, reading pages until it has a limit's worth or there are no more.
+func (c *Client) LatestCalls(
+	ctx context.Context, filter contracts.CallFilter, limit int,
+) (found contracts.Page[contracts.CallSummary], _ error) {
+	for {
+		page, err := c.Calls(ctx, filter, contracts.PageRequest{Cursor: found.Next, Limit: limit - len(found.Items)})
+		found.Items, found.Next = append(found.Items, page.Items...), page.Next
+		if err != nil || found.Next == "" || len(found.Items) >= limit {
+			return found, err
+		}
+	}
 }
 
 // Activity counts a tool's calls and failures by the hour.

@@ -42,6 +42,10 @@ func (s *server) invocationRoutes() {
 		func(ctx context.Context, caller contracts.Principal, r *waitRequest) (contracts.Receipt, error) {
 			return s.Gateway.Status(ctx, caller, r.Scope, r.ID, milliseconds(r.WaitMS))
 		})
+	handle(s, route{"GET " + path + "/input", "get-input", "Read a call's input"},
+		func(ctx context.Context, caller contracts.Principal, r *Named) (contracts.CallInput, error) {
+			return s.Gateway.Input(ctx, caller, r.Scope, r.ID)
+		})
 	handle(s, route{"POST " + path + "/cancel", "cancel-call", "Ask that a call stop"},
 		func(ctx context.Context, caller contracts.Principal, r *cancelRequest) (contracts.Receipt, error) {
 			return s.Gateway.Cancel(ctx, caller, r.Scope, r.ID, milliseconds(r.WaitMS))

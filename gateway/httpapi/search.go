@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 )
@@ -18,7 +19,10 @@ type callList struct {
 	Tool     string `query:"tool"`
 	Caller   string `query:"caller"`
 	State    string `query:"state" enum:"succeeded,failed,cancelled,not_started,abandoned"`
-	Released bool   `query:"released" doc:"Leave out the calls of drafts, evaluations and developments."`
+	Released bool   `query:"released" doc:"Leave out the calls of drafts, evaluations, developments and replays."`
+
+	Since time.Time `query:"since" doc:"Only the calls that settled at this time or later."`
+	Until time.Time `query:"until" doc:"Only the calls that settled before this time."`
 }
 
 func (s *server) searchRoutes() {
@@ -42,6 +46,8 @@ func (s *server) searchRoutes() {
 					Caller:   r.Caller,
 					State:    contracts.State(r.State),
 					Released: r.Released,
+					Since:    r.Since,
+					Until:    r.Until,
 				},
 				r.page(),
 			)

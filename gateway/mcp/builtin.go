@@ -45,7 +45,9 @@ const conditionsHelp = `A test sends no request: each is answered from the case'
 	`may vary, like ["/sent_at", "?nonce"]. Any other request fails the case, and each one but a GET or HEAD must ` +
 	`be made exactly once. "now", like "2027-01-15T09:00:00Z", fixes the tool's clock.`
 
-func builtins() []builtin { return slices.Concat(coreTools(), releaseTools(), failureTools()) }
+func builtins() []builtin {
+	return slices.Concat(coreTools(), historyTools(), releaseTools(), failureTools())
+}
 
 func coreTools() []builtin {
 	name, call := text("The tool's name."), map[string]property{"invocation_id": text("The call's ID.")}
@@ -91,11 +93,14 @@ func coreTools() []builtin {
 			},
 		},
 		{
-			name:       "get_receipt",
-			readOnly:   true,
-			run:        withArguments(Server.receipt),
-			properties: call,
-			required:   []string{"invocation_id"},
+			name:     "get_receipt",
+			readOnly: true,
+			run:      withArguments(Server.receipt),
+			properties: map[string]property{
+				"invocation_id": text("The call's ID."),
+				"input":         {Type: "boolean", Description: "Also give the input that it was called with."},
+			},
+			required: []string{"invocation_id"},
 			needs: anyOf(
 				contracts.CanInvoke, contracts.CanDevelop, contracts.CanRead, contracts.CanResolve, contracts.CanAudit,
 			),

@@ -21,6 +21,9 @@ type outcome struct {
 	State   contracts.State    `json:"state"`
 	Tool    string             `json:"tool,omitzero"`
 	Release *int               `json:"release,omitzero"`
+	Canary  string             `json:"canary,omitzero"`
+	Replay  bool               `json:"replay,omitzero"`
+	Input   json.RawMessage    `json:"input,omitzero"`
 	Output  json.RawMessage    `json:"output,omitzero"`
 	Error   *contracts.Failure `json:"error,omitzero"`
 	Logs    string             `json:"logs,omitzero"`
@@ -39,6 +42,11 @@ type callArguments struct {
 
 type idArguments struct {
 	ID string `json:"invocation_id"`
+}
+
+type receiptArguments struct {
+	ID    string `json:"invocation_id"`
+	Input bool   `json:"input"`
 }
 
 // callTool decodes its own arguments, since a call's input is exempt from the bounds on other requests.
@@ -66,15 +74,19 @@ func (s Server) call(ctx context.Context, a callArguments) (any, error) {
 		next := askAgain + " If there is no such call, repeat call_tool with this same invocation_id."
 		return unknownCall(id, err, next), nil
 	}
-	return outcomeOf(receipt, contracts.StateSucceeded), err
+	return outcomeOf(receipt, nil, contracts.StateSucceeded), err
 }
 
-func (s Server) receipt(ctx context.Context, a idArguments) (any, error) {
+func (s Server) receipt(ctx context.Context, a receiptArguments) (any, error) {
 	receipt, err := s.status(ctx, a.ID, maxWait/3)
 	if leavesUnknown(err) {
 		return unknownCall(a.ID, err, askAgain), nil
 	}
-	return outcomeOf(receipt, contracts.StateSucceeded), err
+	var given contracts.CallInput
+	if err == nil && a.Input && !receipt.PayloadErased {
+		given, err = s.Client.Input(ctx, a.ID)
+	}
+	return outcomeOf(receipt, given.Input, contracts.StateSucceeded), err
 }
 
 func (s Server) cancel(ctx context.Context, a idArguments) (any, error) {
@@ -85,7 +97,7 @@ func (s Server) cancel(ctx context.Context, a idArguments) (any, error) {
 	if leavesUnknown(err) {
 		return unknownCall(a.ID, err, "The call may still be running. Repeat cancel_call with this invocation_id."), nil
 	}
-	return outcomeOf(receipt, contracts.StateCancelled), err
+	return outcomeOf(receipt, nil, contracts.StateCancelled), err
 }
 
 // status keeps a hidden case from a model, even one whose key may see it (R6).
@@ -98,12 +110,15 @@ func (s Server) status(ctx context.Context, id string, wait time.Duration) (cont
 }
 
 // outcomeOf summarises a receipt. It is an errorResult unless the call is in the wanted state.
-func outcomeOf(r contracts.Receipt, wanted contracts.State) any {
+func outcomeOf(r contracts.Receipt, input json.RawMessage, wanted contracts.State) any {
 	o := outcome{
 		ID:      r.ID,
 		State:   r.State,
 		Tool:    r.Tool,
 		Release: r.Release,
+		Canary:  r.Canary,
+		Replay:  r.Replay,
+		Input:   input,
 		Error:   r.Error,
 		Logs:    r.Logs,
 		Reason:  r.Reason,

@@ -157,13 +157,20 @@ func (a *app) invoke(ctx context.Context, call callFlags) (contracts.Receipt, er
 
 func (a *app) callStatus() *cobra.Command {
 	var wait time.Duration
-	var follow bool
+	var follow, input bool
 	var out outFolder
 	cmd := newCommand("status ID", "Show a call's receipt, and the tree of its children")
 	cmd.Flags().DurationVar(&wait, "wait", 0, "how long to wait for the call to end")
 	cmd.Flags().BoolVar(&follow, "follow", false, "show its logs and progress until it ends, or until --wait is over")
+	cmd.Flags().BoolVar(&input, "input", false, "print only the input that it was given")
 	out.register(cmd)
+	for _, other := range []string{"wait", "follow", "out"} {
+		cmd.MarkFlagsMutuallyExclusive("input", other)
+	}
 	return a.withClient(cmd, func(ctx context.Context, args []string) (err error) {
+		if input {
+			return a.printInput(ctx, args[0])
+		}
 		if err := out.open(); err != nil {
 			return err
 		}
@@ -182,6 +189,14 @@ func (a *app) callStatus() *cobra.Command {
 		a.saveFiles(ctx, out, receipt)
 		return err
 	})
+}
+
+func (a *app) printInput(ctx context.Context, id string) error {
+	given, err := a.client.Input(ctx, id)
+	if err != nil {
+		return err
+	}
+	return a.print(given, func() { a.say("%s", given.Input) })
 }
 
 func (a *app) followCall(ctx context.Context, id string, wait time.Duration) (contracts.Receipt, error) {

@@ -82,10 +82,16 @@ func traffic(hosts *contracts.Traffic) (lines []string) {
 
 func headline(r contracts.Receipt) string {
 	text := fmt.Sprintf("call %s %s: %s", r.ID, r.State, r.Tool)
-	if r.Release != nil {
-		text += fmt.Sprintf(" release %d", *r.Release)
-	} else {
+	switch {
+	case r.Release == nil:
 		text += " artifact " + r.ArtifactDigest.Short()
+	case r.Canary != "":
+		text += fmt.Sprintf(" canary %s, in place of release %d", r.ArtifactDigest.Short(), *r.Release)
+	default:
+		text += fmt.Sprintf(" release %d", *r.Release)
+	}
+	if r.Replay {
+		text += ", in a replay"
 	}
 	if r.Usage.WallMS != nil {
 		text += fmt.Sprintf(", %d ms", *r.Usage.WallMS)

@@ -19,7 +19,7 @@ import (
 func (s *Service) BindBaseline(
 	ctx context.Context, in contracts.Namespace, tool contracts.Tool, spec contracts.PolicySpec,
 ) (contracts.Binding, error) {
-	b := contracts.Binding{Namespace: in, Tool: tool.Name}
+	b := contracts.Binding{Namespace: in, Tool: tool.Name, CasesAdded: tool.CasesAdded}
 	b.BaselineRelease, b.Baseline = release.Number(tool), release.Baseline(tool)
 	if spec.Rule != contracts.RulePaired || tool.Release == nil {
 		return b, nil

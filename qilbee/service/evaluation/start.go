@@ -97,7 +97,8 @@ func (o *opening) start(ctx context.Context, id string) (string, error) {
 	}
 	if e.Candidate == e.Baseline && !e.AfterRevocation && o.tool.Release.Restores == 0 && o.request.Comparison == nil {
 		released, err := evalstore.Evaluations.Find(ctx, o.store, e.Namespace, o.tool.Release.Decision)
-		if err != nil || (e.Suite == released.Value.Suite && e.HiddenSuite == released.Value.HiddenSuite) {
+		same := e.Suite == released.Value.Suite && e.HiddenSuite == released.Value.HiddenSuite
+		if err != nil || (same && (e.Suite == o.tool.Suite || !e.ReplacesCases)) {
 			return released.Value.ID, err // this very thing is what is released
 		}
 	}

@@ -2,9 +2,8 @@ package feed
 
 import (
 	"cmp"
-	"time"
-
 	"fmt"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -25,6 +24,8 @@ type Entry struct {
 	Input string `json:"input,omitzero"`
 	// Bypass is whether a live call could not have gone to a canary: it had an expectation, or was a pinned child.
 	Bypass bool `json:"bypass,omitzero"`
+	// CopyOf, in the copy of an entry that landed late, is that entry's position.
+	CopyOf string `json:"copy_of,omitzero"`
 	// Published is inPlace or late. An entry that has neither, and is not due,
 	// is from a version with no feed, which has added it to its total already.
 	Published string `json:"published,omitzero"`

@@ -39,7 +39,7 @@ type Item struct {
 // means that no more are published. It is for a service that has authorised its caller.
 func Read(ctx context.Context, store storage.Store, in contracts.Namespace, after string, limit int) ([]Item, error) {
 	// First, so that every entry up to it has been published or copied.
-	watermark, err := watermarks.SalvageOne(ctx, store, everywhere, "")
+	watermark, err := Watermark(ctx, store)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func Read(ctx context.Context, store storage.Store, in contracts.Namespace, afte
 			if row.Due.IsZero() && row.Value.Published != late {
 				item.Entry = row.Value
 			}
-			if item.Position <= watermark.Value {
+			if item.Position <= watermark {
 				items = append(items, item)
 			}
 		}
@@ -65,10 +65,16 @@ func Read(ctx context.Context, store storage.Store, in contracts.Namespace, afte
 	return items[:min(len(items), limit)], nil
 }
 
+// Watermark is the last position that is published, if any. An entry that lands at or below it gets a copy above it.
+func Watermark(ctx context.Context, store storage.Store) (string, error) {
+	row, err := watermarks.SalvageOne(ctx, store, everywhere, "")
+	return row.Value, err
+}
+
 // CaughtUp reports whether every call that has settled by a time is published.
 func CaughtUp(ctx context.Context, store storage.Store, by time.Time) (bool, error) {
-	watermark, err := watermarks.SalvageOne(ctx, store, everywhere, "")
-	if err != nil || watermark.Value == "" {
+	watermark, err := Watermark(ctx, store)
+	if err != nil || watermark == "" {
 		return false, err
 	}
 	pending, err := Entries.Due(ctx, store, by, 1)

@@ -3,6 +3,7 @@ package feed
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"path"
@@ -27,6 +28,9 @@ const (
 // Consumer stages what follows from some items of a scope. That commits with its
 // cursor, so each item counts once. It starts where the feed is when it is first given.
 type Consumer func(ctx context.Context, tx *storage.Tx, in contracts.Namespace, items []Item) error
+
+// ErrUnfinished, from a Consumer, is no failure: what it staged commits, and it is called again even with no items.
+var ErrUnfinished = errors.New("the consumer has more to do")
 
 // Feed publishes entries, and hands them to its consumers. A reader that keeps its own pace calls Read instead.
 type Feed struct {
@@ -75,10 +79,12 @@ func (f Feed) publish(ctx context.Context, tx *storage.Tx) (more bool, err error
 		in, position := contracts.Namespace{Tenant: row.Key.Tenant, Scope: row.Key.Scope}, path.Base(row.Key.ID)
 		row.Value.Published, row.Due = inPlace, time.Time{}
 		if position <= before {
+			copied := row.Value
+			copied.CopyOf = position
 			// This sorts after the watermark, and before any later time.
 			stem, _, _ := strings.Cut(before, "+")
 			position = fmt.Sprintf("%s+%012d.%03d", stem, watermark.Version, i)
-			lateEntries.New(in, position, row.Value).Put(tx)
+			lateEntries.New(in, position, copied).Put(tx)
 			row.Value.Published = late
 		}
 		row.Put(tx)
@@ -130,17 +136,19 @@ func (f Feed) consume(ctx context.Context, tx *storage.Tx) (more bool, err error
 		if err != nil {
 			return false, err
 		}
-		if err := consumer(ctx, tx, in, items); err != nil {
+		err = consumer(ctx, tx, in, items)
+		if err != nil && !errors.Is(err, ErrUnfinished) {
 			return false, err
 		}
+		again := err != nil || len(items) == limit
 		if len(items) > 0 {
 			cursor.Value = items[len(items)-1].Position
 		}
 		cursor.Due = time.Time{}
-		if len(items) == limit {
+		if again {
 			cursor.Due = tx.Now
 		}
-		more = more || len(items) == limit || len(due) == batch
+		more = more || again || len(due) == batch
 		cursor.Put(tx)
 	}
 	return more, nil

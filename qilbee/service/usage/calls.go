@@ -4,14 +4,22 @@ import (
 	"cmp"
 	"context"
 	"path"
+	"strings"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/service/feed"
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// searchDepth is the most calls that one page of a filtered list looks at.
-const searchDepth = 1000
+const (
+	// searchDepth is about the most rows that one page reads and does not show.
+	searchDepth = 5000
+	// rowsPerRead is the most postings or entries that a filtered list reads at once.
+	rowsPerRead = 64
+	// future is after every position.
+	future = "~"
+)
 
 // Calls lists a scope's settled calls, newest first, and never those on hidden
 // cases. A filtered page may be short, or empty, and still have a next.
@@ -19,36 +27,152 @@ func (s Service) Calls(
 	ctx context.Context, caller contracts.Principal, scope string, filter contracts.CallFilter,
 	request contracts.PageRequest,
 ) (page contracts.Page[contracts.CallSummary], err error) {
-	_, err = s.Gate.InScope(
-		ctx, caller, scope, "call.list", contracts.CanRead, contracts.CanResolve, contracts.CanAudit,
-	)
+	permit, err := s.Gate.InScope(ctx, caller, scope, "call.list", contracts.CallReaders()...)
+	if err == nil && filter.Tool != "" {
+		err = contracts.CheckName("tool", filter.Tool)
+	}
+	if err == nil && strings.ContainsFunc(request.Cursor, func(r rune) bool { return r < '!' || r > '~' }) {
+		err = contracts.InvalidRequest.Errorf("the cursor is not one that this server gave")
+	}
 	if err != nil {
 		return page, err
 	}
-	query := storage.Query{Tenant: caller.Tenant, Scope: scope, Prefix: feed.ListPrefix(false), Reverse: true}
-	if filter.Tool != "" {
-		if err := contracts.CheckName("tool", filter.Tool); err != nil {
-			return page, err
-		}
-		query.Index, query.Prefix = storage.ByRank, query.Prefix+filter.Tool+"/"
+	return s.list(ctx, permit.In, filter, request)
+}
+
+func (s Service) list(
+	ctx context.Context, in contracts.Namespace, filter contracts.CallFilter, request contracts.PageRequest,
+) (contracts.Page[contracts.CallSummary], error) {
+	l := &listing{
+		Service: s, in: in, filter: filter, size: request.Size(),
+		floor: positionAt(filter.Since, origin), before: positionAt(filter.Until, future),
 	}
-	size := request.Size()
-	if filter != (contracts.CallFilter{Tool: filter.Tool}) {
-		request.Limit = searchDepth
+	l.before = min(l.before, cmp.Or(request.Cursor, future))
+	err := l.fill(ctx)
+	return l.page, err
+}
+
+// positionAt is before the positions of a time, and after all earlier ones.
+func positionAt(at time.Time, ifZero string) string {
+	if at.IsZero() {
+		return ifZero
 	}
-	rows, err := feed.Entries.PageOfRows(ctx, s.Gate.Store, query, request)
-	page.Next = rows.Next
-	for i, row := range rows.Items {
-		if call := row.Value.Call; call != nil && matches(filter, *call) {
-			page.Items = append(page.Items, *call)
+	position, _, _ := strings.Cut(storage.Rank(at), "-")
+	return position
+}
+
+// listing is a page being filled, from the newest position down.
+type listing struct {
+	Service
+	in     contracts.Namespace
+	filter contracts.CallFilter
+	size   int
+	// The positions that remain are from floor, up to but without before.
+	floor, before string
+
+	page contracts.Page[contracts.CallSummary]
+	// lastShown is the position of the page's last call.
+	lastShown string
+	passed    int
+}
+
+func (l *listing) done() bool { return l.page.Next != "" || l.before <= l.floor }
+
+func (l *listing) fill(ctx context.Context) error {
+	if f := l.filter; f.Caller == "" && f.State == "" && !f.Released { // the entries' own orders answer it
+		return l.scan(ctx, origin, l.size+1)
+	}
+	end, err := l.boundaryBefore(ctx, l.in, "")
+	if err != nil {
+		return err
+	}
+	if err := l.scan(ctx, justAfter(end), rowsPerRead); err != nil {
+		return err
+	}
+	term := termOf(l.filter)
+	query := storage.Query{Tenant: l.in.Tenant, Scope: l.in.Scope, Prefix: term, Reverse: true, Limit: rowsPerRead}
+	for query.After = term + l.before; !l.done(); {
+		rows, err := postings.Salvage(ctx, l.Gate.Store, query)
+		if err != nil {
+			return err
 		}
-		if len(page.Items) == size && i < len(rows.Items)-1 {
-			page.Next = path.Base(row.Key.ID)
+		for _, row := range rows {
+			if err := l.readBlock(ctx, row); err != nil || l.done() {
+				return err
+			}
+		}
+		if len(rows) < rowsPerRead {
 			break
 		}
+		query.After = rows[len(rows)-1].Key.ID
 	}
-	return page, err
+	return nil
 }
+
+func (l *listing) readBlock(ctx context.Context, row storage.Salvaged[posting]) error {
+	start := justAfter(path.Base(row.Key.ID))
+	if row.Damage != nil {
+		return l.scan(ctx, start, rowsPerRead)
+	}
+	for _, s := range row.Value.spansFor(l.filter) {
+		l.before = min(l.before, justAfter(s.Last))
+		if err := l.scan(ctx, s.first(), min(s.Width+1, rowsPerRead)); err != nil || l.done() {
+			return err
+		}
+	}
+	l.before = min(l.before, start)
+	l.pass()
+	return nil
+}
+
+// scan reads the entries down to a position, limit at a time.
+func (l *listing) scan(ctx context.Context, first string, limit int) error {
+	query := storage.Query{Tenant: l.in.Tenant, Scope: l.in.Scope, Prefix: feed.ListPrefix(false), Reverse: true}
+	if l.filter.Tool != "" {
+		query.Index, query.Prefix = storage.ByRank, query.Prefix+l.filter.Tool+"/"
+	}
+	first = max(first, l.floor)
+	for l.before > first && !l.done() {
+		request := contracts.PageRequest{Cursor: l.before, Limit: limit}
+		rows, err := feed.Entries.PageOfRows(ctx, l.Gate.Store, query, request)
+		if err != nil {
+			return err
+		}
+		for _, row := range rows.Items {
+			position := path.Base(row.Key.ID)
+			if position < first {
+				break
+			}
+			if l.visit(position, row.Value.Call); l.done() {
+				return nil
+			}
+		}
+		l.before = max(rows.Next, first)
+	}
+	return nil
+}
+
+func (l *listing) visit(position string, call *contracts.CallSummary) {
+	l.before = position
+	switch {
+	case call == nil || !matches(l.filter, *call):
+		l.pass()
+	case len(l.page.Items) == l.size:
+		l.page.Next = l.lastShown
+	default:
+		l.page.Items, l.lastShown = append(l.page.Items, *call), position
+	}
+}
+
+// pass counts a row that showed nothing, and ends the page after too many.
+func (l *listing) pass() {
+	if l.passed++; l.passed >= searchDepth && !l.done() {
+		l.page.Next = l.before
+	}
+}
+
+// justAfter is after a position, and before the next.
+func justAfter(position string) string { return position + "!" }
 
 func matches(f contracts.CallFilter, call contracts.CallSummary) bool {
 	return cmp.Or(f.State, call.State) == call.State && cmp.Or(f.Caller, call.Caller) == call.Caller &&
