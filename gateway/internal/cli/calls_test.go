@@ -1,7 +1,7 @@
 package cli_test
 
 import (
-	"errors"
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -46,20 +46,16 @@ func TestCallsAreListedAndTheirInputsRead(t *testing.T) {
 
 func TestACallBecomesACase(t *testing.T) {
 	r := startHalving(t)
-	earlier, err := r.Client.Evaluate(t.Context(), "earlier", contracts.EvaluationRequest{
-		Tool: "ten", Push: &contracts.PushRequest{Source: halving + "# again\n"},
-	})
-	if err != nil {
+	write(t, "next/ten.py", halving+"# again\n")
+	exits(t, 0, "push next/ten.py")
+	var earlier contracts.Evaluation
+	if err := json.Unmarshal([]byte(exits(t, 0, "eval ten --json").stdout), &earlier); err != nil {
 		t.Fatal(err)
 	}
 	exits(t, 0, "case add ten --from good").says("expects 2.0", "holds 2 cases")
 	exits(t, 0, "case add ten --from good").says("already holds")
 	exits(t, 2, "case add ten --from good --expect 3").says("--replace-cases")
-	if _, err := r.Client.Publish(t.Context(), "ten", contracts.PublishRequest{Decision: earlier.ID}); !errors.Is(
-		err, contracts.DecisionStale,
-	) {
-		t.Errorf("publishing a decision without the case gave %v", err)
-	}
+	exits(t, 2, "publish ten --decision "+earlier.ID).says("a case was added")
 	exits(t, 0, "ship ten.py --cases ten.jsonl").says("release 2")
 
 	exits(t, 0, "case add ten --from bad").says("must succeed", "the current release fails")
@@ -74,7 +70,7 @@ func TestACallBecomesACase(t *testing.T) {
 	exits(t, 0, `call ten {"n":2,"note":"a-long-secret-value"} --id leaky`)
 	exits(t, 2, "case add ten --from leaky").says("holds the secret KEY")
 
-	exits(t, 0, "erase bad")
+	exits(t, 0, "erase --invocation bad --yes")
 	exits(t, 2, "status bad --input").says("was erased")
 	exits(t, 2, "case add ten --from bad").says("was erased")
 	if held, err := r.Client.VisibleSuite(t.Context(), "ten"); len(held.Cases) != 1 {
@@ -88,4 +84,22 @@ func TestACallBecomesACase(t *testing.T) {
 	}
 	t.Setenv("QILBEE_TOKEN", key.Token)
 	exits(t, 2, "case add ten --from good").says("read")
+}
+
+func TestAnAddedCaseKeepsItsFiles(t *testing.T) {
+	startRig(t, qilbeetest.Options{})
+	write(t, "upper.py", `from pathlib import Path
+def run(page: Path) -> Path:
+    'Change a page to upper case.'
+    Path("out.txt").write_text(page.read_text().upper())
+    return Path("out.txt")
+`)
+	write(t, "a.txt", "a")
+	write(t, "big.txt", strings.Repeat("b", contracts.MaxPayloadBytes/4))
+	write(t, "upper.jsonl", `{"input": {"page": {"$file": "a.txt"}}, "succeeds": true}`)
+	exits(t, 0, "ship upper.py --cases upper.jsonl")
+	exits(t, 0, "call upper --file page=big.txt --id big")
+	exits(t, 0, "status big --input").says("sha256:")
+	exits(t, 0, "case add upper --from big").says("holds 2 cases")
+	exits(t, 0, "ship upper.py --cases upper.jsonl").says("release 2")
 }
