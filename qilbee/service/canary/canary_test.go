@@ -7,10 +7,13 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/qilbee/service/testdata/rig"
+	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
+	"github.com/qilbee-tools/platform/storage"
 )
 
 // Both pass rig.Two. Only the second fails, on an odd number.
@@ -184,6 +187,10 @@ func TestEachChangeEndsACanaryAtEveryGateway(t *testing.T) {
 		}
 		s.expectEnded(started.ID, change.cause)
 	}
+	s.begin(equal+"# running", 10)
+	rig.Must(integrity.Check(ctx, s.Config.Store.(storage.Walker), refserver.RecordKinds(), func(d integrity.Damage) {
+		t.Errorf("%+v", d)
+	}))
 }
 
 func TestWithdrawingAChildEndsOnlyTheCanariesThatRestOnIt(t *testing.T) {
@@ -220,10 +227,16 @@ func TestAStartThatLosesToAPublishSaysSo(t *testing.T) {
 
 func TestTheReleaseServesWhatTheCanaryCannot(t *testing.T) {
 	s := start(t)
-	qilbeetest.Ship(t, s.Client, "leaf", rig.Double, rig.Two)
-	s.begin(rig.Calling("leaf"), 50)
+	grant := contracts.GrantRequest{Secrets: []string{"TOKEN"}, Bindings: map[string]contracts.SecretBinding{"TOKEN": {Raw: true}}}
+	rig.Must(s.Client.SetSecret(t.Context(), "TOKEN", "a secret value"))
+	rig.Must(s.Client.Grant(t.Context(), "f", grant))
+	proposal := rig.Proposal(equal, rig.Two)
+	proposal.Push.Secrets = grant.Secrets
+	request := contracts.CanaryRequest{Percent: 50}
+	request.Decision = s.Decide(proposal, contracts.VerdictAccepted).ID
+	rig.Must(s.Client.StartCanary(t.Context(), "f", "c", request))
 	s.reachCanary(s.Client)
-	rig.Must(s.Client.Grant(t.Context(), "f", contracts.GrantRequest{Calls: []string{"leaf"}, Withdraw: true}))
+	rig.Must(s.Client.Grant(t.Context(), "f", contracts.GrantRequest{Secrets: grant.Secrets, Withdraw: true}))
 	for range 16 {
 		if r := s.call(s.Client, 2); r.Canary != "" || r.State != contracts.StateSucceeded {
 			t.Fatalf("the receipt is %+v", r)
