@@ -58,7 +58,11 @@ func canaryServesAShare(t *checker) {
 
 func failingCanaryStops(t *checker) {
 	t.install()
-	failing := scripted.Source{Revision: "failing", On: map[string]scripted.Action{"base": scripted.Echo}, Otherwise: scripted.Fail}
+	failing := scripted.Source{
+		Revision:  "failing",
+		On:        map[string]scripted.Action{"base": scripted.Echo},
+		Otherwise: scripted.Fail,
+	}
 	e := t.accepts(t.proposal(failing))
 	must[contracts.CanaryStatus](t.admin.startCanary("c", e))
 	t.eventually("the canary stops by itself", func() bool {

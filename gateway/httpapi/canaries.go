@@ -24,7 +24,11 @@ func (s *server) canaryRoutes() {
 	)
 	handleBody(
 		s,
-		route{"POST " + path + "/{id}/promote", "promote-canary", "Publish a canary's decision, if it is still running"},
+		route{
+			"POST " + path + "/{id}/promote",
+			"promote-canary",
+			"Publish a canary's decision, if it is still running",
+		},
 		accept(smallBody, "tool.publish", contracts.CanPublish),
 		func(ctx context.Context, caller contracts.Principal, r *toolItem, body contracts.CanaryPromotion) (contracts.Release, error) {
 			return s.Canaries.Promote(ctx, caller, r.Scope, r.Tool, r.ID, body)

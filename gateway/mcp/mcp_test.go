@@ -159,7 +159,7 @@ func TestAKeySeesOnlyWhatItMayUse(t *testing.T) {
 		"get_receipt propose_tool request_repair":                   overHTTP(t, s, contracts.CanDevelop),
 		"": overHTTP(t, s, contracts.CanSafety),
 		"search_tools describe_tool call_tool get_receipt cancel_call get_runtime_status double":                             overStreams(t, mcp.Server{Client: s.Client}),
-		"search_tools describe_tool call_tool get_receipt cancel_call propose_tool request_repair get_runtime_status double": overStreams(t, mcp.Server{Client: s.Client, Author: true}),
+		"search_tools describe_tool call_tool get_receipt cancel_call propose_tool manage_canary request_repair get_runtime_status double": overStreams(t, mcp.Server{Client: s.Client, Author: true}),
 	} {
 		if got := strings.Join(a.tools(), " "); got != want {
 			t.Errorf("got %q, want %q", got, want)

@@ -129,7 +129,13 @@ func TestOnlyARevisionsOwnOutcomesWeigh(t *testing.T) {
 		t.Errorf("the counts are %+v", status.Calls)
 	}
 	weighed := contracts.ArmCounts{Failed: 2, Refused: 1}
-	if canary.Evidence(10, status.Calls) != canary.Evidence(10, contracts.CanaryCalls{Canary: weighed, Release: weighed}) {
+	if canary.Evidence(
+		10,
+		status.Calls,
+	) != canary.Evidence(
+		10,
+		contracts.CanaryCalls{Canary: weighed, Release: weighed},
+	) {
 		t.Error("successes or unknown outcomes moved the evidence")
 	}
 }

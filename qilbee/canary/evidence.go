@@ -39,7 +39,11 @@ func Evidence(percent int, calls contracts.CanaryCalls) float64 {
 func likelihoodRatio(share float64, inCanary, inRelease int64) (mean float64) {
 	for _, ratio := range riskRatios {
 		perEvent := math.Log(share*ratio + 1 - share)
-		mean += math.Exp(float64(inCanary)*math.Log(ratio)-float64(inCanary+inRelease)*perEvent) / float64(len(riskRatios))
+		mean += math.Exp(
+			float64(inCanary)*math.Log(ratio)-float64(inCanary+inRelease)*perEvent,
+		) / float64(
+			len(riskRatios),
+		)
 	}
 	return mean
 }

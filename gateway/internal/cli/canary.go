@@ -22,7 +22,14 @@ func (a *app) canaryShow() *cobra.Command {
 			const header = "NAME\tSHARE\tARTIFACT\tCANARY\tRELEASE\tSTARTED"
 			return printList(a, a.client.RunningCanaries(ctx), header, func(c contracts.CanaryStatus) []any {
 				share := fmt.Sprint(c.Percent, "%")
-				return []any{c.Tool, share, c.Artifact.Short(), describeArm(c.Calls.Canary), describeArm(c.Calls.Release), c.StartedAt}
+				return []any{
+					c.Tool,
+					share,
+					c.Artifact.Short(),
+					describeArm(c.Calls.Canary),
+					describeArm(c.Calls.Release),
+					c.StartedAt,
+				}
 			})
 		}
 		found, err := a.client.Canaries(ctx, args[0])

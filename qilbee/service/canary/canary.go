@@ -21,7 +21,15 @@ type Service struct {
 func (s Service) catalog() toolstore.Catalog { return toolstore.Catalog{Store: s.Gate.Store} }
 
 func (s Service) permitRead(ctx context.Context, caller contracts.Principal, scope string) (access.Permit, error) {
-	return s.Gate.InScope(ctx, caller, scope, "canary.read", contracts.CanRead, contracts.CanPublish, contracts.CanAudit)
+	return s.Gate.InScope(
+		ctx,
+		caller,
+		scope,
+		"canary.read",
+		contracts.CanRead,
+		contracts.CanPublish,
+		contracts.CanAudit,
+	)
 }
 
 // Running lists a scope's running canaries, by their tools' names.
@@ -87,4 +95,6 @@ func (s Service) find(
 	return tool, row, err
 }
 
-func isRunning(tool contracts.Tool, id string) bool { return tool.Canary != nil && tool.Canary.ID == id }
+func isRunning(tool contracts.Tool, id string) bool {
+	return tool.Canary != nil && tool.Canary.ID == id
+}

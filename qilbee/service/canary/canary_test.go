@@ -56,12 +56,15 @@ func (s scene) reachCanary(through *client.Client) (served contracts.Receipt) {
 	return served
 }
 
-func (s scene) canaries() contracts.ToolCanaries { return rig.Must(s.Client.Canaries(s.Context(), "f")) }
+func (s scene) canaries() contracts.ToolCanaries {
+	return rig.Must(s.Client.Canaries(s.Context(), "f"))
+}
 
 func (s scene) expectEnded(id string, cause contracts.CanaryCause) {
 	s.Helper()
 	found := s.canaries()
-	if found.Running != nil || found.LastEnded == nil || found.LastEnded.ID != id || found.LastEnded.Ended.Cause != cause {
+	if found.Running != nil || found.LastEnded == nil || found.LastEnded.ID != id ||
+		found.LastEnded.Ended.Cause != cause {
 		s.Fatalf("running: %+v; ended: %+v; want %s", found.Running, found.LastEnded, cause)
 	}
 }
@@ -116,7 +119,11 @@ func TestAFailingCanaryStopsByItselfAndStaysStopped(t *testing.T) {
 	s.expectEnded("c", contracts.CanaryFailing)
 	t.Logf("%d of %d calls failed; %s", failed, calls, s.canaries().LastEnded.Ended.Reason)
 
-	s.ExpectRefusal(contracts.ReleaseMismatch)(s.Client.PromoteCanary(t.Context(), "f", "c", contracts.CanaryPromotion{}))
+	s.ExpectRefusal(
+		contracts.ReleaseMismatch,
+	)(
+		s.Client.PromoteCanary(t.Context(), "f", "c", contracts.CanaryPromotion{}),
+	)
 	if again := rig.Must(s.Client.StartCanary(t.Context(), "f", "c", request)); again.Ended == nil {
 		t.Error("a repeat of its start started it again")
 	}
@@ -227,7 +234,10 @@ func TestAStartThatLosesToAPublishSaysSo(t *testing.T) {
 
 func TestTheReleaseServesWhatTheCanaryCannot(t *testing.T) {
 	s := start(t)
-	grant := contracts.GrantRequest{Secrets: []string{"TOKEN"}, Bindings: map[string]contracts.SecretBinding{"TOKEN": {Raw: true}}}
+	grant := contracts.GrantRequest{
+		Secrets:  []string{"TOKEN"},
+		Bindings: map[string]contracts.SecretBinding{"TOKEN": {Raw: true}},
+	}
 	rig.Must(s.Client.SetSecret(t.Context(), "TOKEN", "a secret value"))
 	rig.Must(s.Client.Grant(t.Context(), "f", grant))
 	proposal := rig.Proposal(equal, rig.Two)

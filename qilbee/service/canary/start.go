@@ -44,7 +44,10 @@ func (s Service) Start(
 	switch {
 	case errors.Is(err, contracts.BreakingChange):
 		breaks, _, _ := strings.Cut(err.Error(), ". To publish it anyway")
-		return none, contracts.BreakingChange.Errorf("%s. A canary may not: its callers cannot tell which they get", breaks)
+		return none, contracts.BreakingChange.Errorf(
+			"%s. A canary may not: its callers cannot tell which they get",
+			breaks,
+		)
 	case err != nil:
 		return none, err
 	}
@@ -128,7 +131,9 @@ func (s *starting) checkArms(ctx context.Context, c release.Change, candidate co
 	}
 	outdated, err := s.Releases.Moves.IsOutdated(ctx, c.Tx, in, candidate)
 	if err == nil && outdated {
-		return contracts.DecisionStale.Errorf("the candidate is of a retired profile, and only releases are moved: ship it again")
+		return contracts.DecisionStale.Errorf(
+			"the candidate is of a retired profile, and only releases are moved: ship it again",
+		)
 	}
 	return err
 }

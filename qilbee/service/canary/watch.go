@@ -68,7 +68,10 @@ func (s Service) watch(
 	}
 	tool.Value.Canary = nil
 	tool.Put(tx)
-	permit := access.Permit{In: in, Caller: contracts.Principal{Tenant: in.Tenant, Grant: contracts.Grant{Subject: watcher}}}
+	permit := access.Permit{
+		In:     in,
+		Caller: contracts.Principal{Tenant: in.Tenant, Grant: contracts.Grant{Subject: watcher}},
+	}
 	toolstore.StageCanaryEnd(tx, permit, row.Row, cause, reason)
 	notify.Stage(tx, contracts.NotifyCanaryStopped, contracts.Notification{Namespace: in, Tool: name, ID: status.ID})
 	return nil

@@ -42,7 +42,11 @@ func (c Catalog) ToolsWithCanaries(
 		starts.Guard(tx)
 	}
 	rows, err := Canaries.Salvage(ctx, c.Store, storage.Query{
-		Index: storage.ByRank, Tenant: in.Tenant, Scope: in.Scope, Prefix: RunningCanaries, Limit: contracts.MaxCanaries,
+		Index:  storage.ByRank,
+		Tenant: in.Tenant,
+		Scope:  in.Scope,
+		Prefix: RunningCanaries,
+		Limit:  contracts.MaxCanaries,
 	})
 	for _, row := range rows {
 		// From the rank, so that a damaged value hides no canary.
@@ -96,7 +100,11 @@ func StageCanaryEnd(
 	row.Rank = EndedCanaries + row.Value.Tool + "/" + storage.Rank(tx.Now)
 	row.Put(tx)
 	permit.Action = "canary.end"
-	permit.Audit(tx, row.Value.Tool, map[string]string{"canary": row.Value.ID, "cause": string(cause), "reason": reason})
+	permit.Audit(
+		tx,
+		row.Value.Tool,
+		map[string]string{"canary": row.Value.ID, "cause": string(cause), "reason": reason},
+	)
 	return row.Value
 }
 

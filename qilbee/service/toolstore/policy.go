@@ -59,10 +59,16 @@ func (c Catalog) stageScopePolicy(
 	policy.Revision, policy.Inherited = scope.Value.Revision+1, true
 	scope.Value = policy
 	scope.Put(tx)
-	return true, c.EndCanaries(ctx, tx, permit, contracts.CanaryPolicyChanged, func(tool contracts.Tool) (string, error) {
-		if release.HasOwnPolicy(tool) {
-			return "", nil
-		}
-		return "the scope's policy changed", nil
-	})
+	return true, c.EndCanaries(
+		ctx,
+		tx,
+		permit,
+		contracts.CanaryPolicyChanged,
+		func(tool contracts.Tool) (string, error) {
+			if release.HasOwnPolicy(tool) {
+				return "", nil
+			}
+			return "the scope's policy changed", nil
+		},
+	)
 }
