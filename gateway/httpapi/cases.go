@@ -9,7 +9,11 @@ import (
 func (s *server) caseRoutes() {
 	handleBody(
 		s,
-		route{"POST " + inScope + "/tools/{tool}/cases", "add-case", "Add a call's input to the cases that a tool holds"},
+		route{
+			"POST " + inScope + "/tools/{tool}/cases",
+			"add-case",
+			"Add a call's input to the cases that a tool holds",
+		},
 		accept(callBody, "case.add", contracts.CanPublish),
 		func(
 			ctx context.Context, caller contracts.Principal, r *OfTool, body contracts.AddCaseRequest,

@@ -14,7 +14,13 @@ func TestAnAgentFindsACallAndMakesItACase(t *testing.T) {
 	first := qilbeetest.Ship(t, s.Client, "double", double, oneCase+"\n"+hiddenCase)
 	a := overHTTP(t, s, contracts.CanInvoke, contracts.CanPublish, contracts.CanAudit)
 	a.expect("call_tool", `{"name": "double", "input": {"n": 9007199254740993}, "invocation_id": "big"}`)
-	if listed := a.expect("list_calls", `{"name": "double", "since": "1h"}`, `"id":"big"`); len(listed["calls"].([]any)) != 1 {
+	if listed := a.expect(
+		"list_calls",
+		`{"name": "double", "since": "1h"}`,
+		`"id":"big"`,
+	); len(
+		listed["calls"].([]any),
+	) != 1 {
 		t.Errorf("it lists more than the live call: %v", listed)
 	}
 	a.expect("get_receipt", `{"invocation_id": "big", "input": true}`, `"input":{"n":9007199254740993}`)

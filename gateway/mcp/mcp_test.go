@@ -154,12 +154,12 @@ func TestAKeySeesOnlyWhatItMayUse(t *testing.T) {
 	qilbeetest.Ship(t, s.Client, "double", double, oneCase)
 	qilbeetest.Ship(t, s.Client, "call_tool", double, oneCase)
 	for want, a := range map[string]agent{
-		"call_tool get_receipt cancel_call":                         overHTTP(t, s, contracts.CanInvoke),
-		"search_tools describe_tool get_receipt get_runtime_status": overHTTP(t, s, contracts.CanRead),
-		"get_receipt propose_tool request_repair":                   overHTTP(t, s, contracts.CanDevelop),
+		"call_tool get_receipt cancel_call":                                                  overHTTP(t, s, contracts.CanInvoke),
+		"search_tools describe_tool get_receipt get_runtime_status list_calls list_failures": overHTTP(t, s, contracts.CanRead),
+		"get_receipt request_repair propose_tool":                                            overHTTP(t, s, contracts.CanDevelop),
 		"": overHTTP(t, s, contracts.CanSafety),
-		"search_tools describe_tool call_tool get_receipt cancel_call get_runtime_status double":                             overStreams(t, mcp.Server{Client: s.Client}),
-		"search_tools describe_tool call_tool get_receipt cancel_call propose_tool manage_canary request_repair get_runtime_status double": overStreams(t, mcp.Server{Client: s.Client, Author: true}),
+		"search_tools describe_tool call_tool get_receipt cancel_call get_runtime_status list_calls list_failures double":                                                    overStreams(t, mcp.Server{Client: s.Client}),
+		"search_tools describe_tool call_tool get_receipt cancel_call request_repair get_runtime_status list_calls add_case propose_tool manage_canary list_failures double": overStreams(t, mcp.Server{Client: s.Client, Author: true}),
 	} {
 		if got := strings.Join(a.tools(), " "); got != want {
 			t.Errorf("got %q, want %q", got, want)

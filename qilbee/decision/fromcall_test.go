@@ -9,7 +9,9 @@ import (
 
 func TestTheCaseOfAFailedCall(t *testing.T) {
 	failed := func(code contracts.FailureCode, network bool) Sample {
-		result := contracts.Result{Error: &contracts.Failure{Code: code, Exception: []string{"ValueError", "Exception"}}}
+		result := contracts.Result{
+			Error: &contracts.Failure{Code: code, Exception: []string{"ValueError", "Exception"}},
+		}
 		return Sample{contracts.Receipt{State: contracts.StateFailed, Result: result}, []byte(`{"n": 1}`), network}
 	}
 	var none contracts.AddCaseRequest

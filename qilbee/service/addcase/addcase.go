@@ -135,7 +135,11 @@ func (a *addition) stage(ctx context.Context, cases []contracts.Case) (err error
 	tool.Cases = len(cases)
 	tool.CasesAdded++
 	a.tool.Put(a.tx)
-	detail := map[string]string{"call": a.sample.Call.ID, "suite": string(tool.Suite), "cases": strconv.Itoa(len(cases))}
+	detail := map[string]string{
+		"call":  a.sample.Call.ID,
+		"suite": string(tool.Suite),
+		"cases": strconv.Itoa(len(cases)),
+	}
 	a.permit.Audit(a.tx, tool.Name, detail)
 	return a.Registry.Files.In(a.permit.In).HoldCases(ctx, a.permit.Caller.Grant, cases[len(cases)-1:])
 }
