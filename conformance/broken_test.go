@@ -146,7 +146,7 @@ func serve(t *testing.T, b breakage) conformance.Target {
 		URL: server.URL, Token: token, Gateway: conformance.Hooks{Kill: kill, Start: start},
 		Levels: []conformance.Level{
 			conformance.Core, conformance.Paired, conformance.Composition, conformance.Development,
-			conformance.Learning, conformance.MCP, conformance.Files, conformance.Effects,
+			conformance.Learning, conformance.MCP, conformance.Files, conformance.Effects, conformance.Traffic,
 		},
 	}
 }

@@ -138,6 +138,10 @@ func New(config Config) (*Platform, error) {
 	if err != nil {
 		return nil, err
 	}
+	notifier, err := config.notifier(gate)
+	if err != nil {
+		return nil, err
+	}
 	tenants := &quota.Quota{Default: config.Limits, Tenants: config.TenantLimits}
 	p := &Platform{
 		config:    config,
@@ -214,7 +218,7 @@ func New(config Config) (*Platform, error) {
 		jobs = append(
 			jobs, p.gateway.Run, evaluations.Run, reviews.Run, p.moves.Run, services.Developments.Run,
 			settled.Run, services.Erasure.Run, p.files.Run, learning.Run, repairs.Run, replays.Run,
-			notify.Service{Gate: gate, Webhooks: config.Webhooks}.Run,
+			notifier.Run,
 		)
 	}
 	p.running, p.stop = context.WithCancel(context.Background())
