@@ -101,8 +101,8 @@ type Development struct {
 	Cases       int           `json:"cases"`
 	Budget      Budget        `json:"budget"`
 	RequestedBy string        `json:"requested_by"`
-	KeepAnswers bool `json:"keep_answers,omitzero" doc:"Whether its candidates are replayed on recent calls."`
-	HideReplays bool `json:"hide_replays,omitzero" doc:"Whether its requester may not read calls, so that a replay tells only whether answers changed."`
+	KeepAnswers bool          `json:"keep_answers,omitzero" doc:"Whether its candidates are replayed on recent calls."`
+	HideReplays bool          `json:"hide_replays,omitzero" doc:"Whether its requester may not read calls, so that a replay tells only whether answers changed."`
 
 	State           DevelopmentState `json:"state" enum:"requested,running,cancellation_requested,pending_or_unknown,succeeded,failed,cancelled"`
 	Reason          string           `json:"reason,omitzero"`

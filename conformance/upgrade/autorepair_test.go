@@ -11,7 +11,13 @@ import (
 
 // autoRepair leaves a repair that the platform started, and that was cancelled.
 func (s scene) autoRepair() {
-	qilbeetest.Ship(s.t, s.admin, "pick", "def pick(n: int):\n    return [7][n]\n", `{"input": {"n": 0}, "expected": 7}`)
+	qilbeetest.Ship(
+		s.t,
+		s.admin,
+		"pick",
+		"def pick(n: int):\n    return [7][n]\n",
+		`{"input": {"n": 0}, "expected": 7}`,
+	)
 	must(s.admin.SetPolicy(
 		s.ctx, "pick", contracts.PolicySpec{Rule: contracts.RuleSuite, AutoRepair: &contracts.RepairBudget{}},
 	))

@@ -43,7 +43,8 @@ func TestLiveFailuresLeadToAWaitingCandidate(t *testing.T) {
 		replay = must(r.Client.LastReplay(ctx, d.Decision.ID))
 		return replay.Outcome != contracts.ReplayRunning
 	})
-	if answers := replay.Findings.Failed; len(answers) != 3 || !strings.Contains(answers[0].New.Error.Message, "comma") {
+	if answers := replay.Findings.Failed; len(answers) != 3 ||
+		!strings.Contains(answers[0].New.Error.Message, "comma") {
 		t.Errorf("the reviewer sees %+v", answers)
 	}
 
@@ -59,7 +60,8 @@ func TestLiveFailuresLeadToAWaitingCandidate(t *testing.T) {
 	must(r.Client.SetRetention(ctx, scope.Tenant, contracts.Retention{KeepMS: time.Hour.Milliseconds()}))
 	r.awaitGone("planted")
 	r.awaitGone("obey")
-	if must(r.Client.Brief(ctx, d.ID)).Failure != nil || !must(r.Client.Attempt(ctx, d.ID, 2)).Replay.Changes[0].Erased {
+	if must(r.Client.Brief(ctx, d.ID)).Failure != nil ||
+		!must(r.Client.Attempt(ctx, d.ID, 2)).Replay.Changes[0].Erased {
 		t.Error("the development still shows calls that have expired")
 	}
 }
@@ -108,7 +110,8 @@ func TestAGroupThatFindsTheBudgetSpentWaitsForTheNextDay(t *testing.T) {
 	r.fail("second", ",")
 	sandboxtest.Eventually(t, "the second group has been put off", func() bool {
 		return slices.ContainsFunc(r.records(), func(job storage.Record) bool {
-			return job.Key.Kind == "auto_repair" && !strings.Contains(string(job.Value), "development") && job.Version > 6
+			return job.Key.Kind == "auto_repair" && !strings.Contains(string(job.Value), "development") &&
+				job.Version > 6
 		})
 	})
 	if all := r.developments(); len(all) != 1 || first.Budget.Attempts != 1 {

@@ -75,7 +75,9 @@ func (r rig) key(subject string, can ...contracts.Capability) *client.Client {
 	return r.Connect(r, must(r.Client.CreateKey(r.Context(), subject, grant)).Token, "")
 }
 
-func saying(source string) modeltest.Turn { return modeltest.Turn{Text: "```python\n" + source + "```"} }
+func saying(source string) modeltest.Turn {
+	return modeltest.Turn{Text: "```python\n" + source + "```"}
+}
 
 // startWorker runs a worker whose key can only report.
 func (r rig) startWorker(turns ...modeltest.Turn) {
@@ -169,5 +171,7 @@ func (r rig) awaitGone(text string) {
 }
 
 func (r rig) expectIntact() {
-	must(integrity.Check(r.Context(), r.store, refserver.RecordKinds(), func(d integrity.Damage) { r.Errorf("%+v", d) }))
+	must(
+		integrity.Check(r.Context(), r.store, refserver.RecordKinds(), func(d integrity.Damage) { r.Errorf("%+v", d) }),
+	)
 }

@@ -115,7 +115,13 @@ func (o *opening) findParent(ctx context.Context) error {
 }
 
 func (o *opening) findFailure(ctx context.Context) (digest.Digest, error) {
-	call, input, err := o.Calls.CallWithInput(ctx, o.tx, o.request.Permit.Caller, o.request.Permit.In.Scope, o.request.From)
+	call, input, err := o.Calls.CallWithInput(
+		ctx,
+		o.tx,
+		o.request.Permit.Caller,
+		o.request.Permit.In.Scope,
+		o.request.From,
+	)
 	switch {
 	case err != nil:
 		return "", err
@@ -148,7 +154,12 @@ func (o *opening) gatherCases(ctx context.Context) error {
 	cases, err := decision.Extend(held, o.request.Cases, false, decision.AnyInput)
 	if err == nil && o.brief.Failure != nil {
 		var regression []contracts.Case
-		if regression, err = development.Regression(o.request.DevelopmentRequest, *o.brief.Failure, cases, o.network); err == nil {
+		if regression, err = development.Regression(
+			o.request.DevelopmentRequest,
+			*o.brief.Failure,
+			cases,
+			o.network,
+		); err == nil {
 			cases, err = decision.Extend(cases, regression, false, decision.AnyInput)
 			err = contracts.Wrap(err, "the call's input")
 		}

@@ -107,7 +107,11 @@ func (s *Service) Attempt(
 }
 
 // showsCalls reads a development, and whether the caller may see the calls that it refers to.
-func (s *Service) showsCalls(ctx context.Context, permit access.Permit, id string) (contracts.Development, bool, error) {
+func (s *Service) showsCalls(
+	ctx context.Context,
+	permit access.Permit,
+	id string,
+) (contracts.Development, bool, error) {
 	found, err := developments.Find(ctx, s.store, permit.In, id)
 	return found.Value, permit.Caller.ReadsCalls() || development.HeldBy(found.Value, permit.Caller.Subject), err
 }

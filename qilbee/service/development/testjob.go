@@ -108,15 +108,18 @@ var errNotAwaited = errors.New("the development no longer waits for this test")
 // testRun is one server's run of a test. It fills in graded, and then replayed.
 type testRun struct {
 	contracts.Development
-	attempt int
-	runner  *caserun.Runner
-	cases   []contracts.Case
-	graded  []contracts.CaseRun
+	attempt  int
+	runner   *caserun.Runner
+	cases    []contracts.Case
+	graded   []contracts.CaseRun
 	replayed repaircheck.Result
 }
 
 func (r testRun) passed() bool {
-	return !slices.ContainsFunc(r.graded, func(run contracts.CaseRun) bool { return run.Grade != contracts.GradePassed })
+	return !slices.ContainsFunc(
+		r.graded,
+		func(run contracts.CaseRun) bool { return run.Grade != contracts.GradePassed },
+	)
 }
 
 // runCases goes from the last case, since a request's own are there, and are the likeliest to fail.
