@@ -110,7 +110,7 @@ func TestAGroupThatFindsTheBudgetSpentWaitsForTheNextDay(t *testing.T) {
 	r.fail("second", ",")
 	sandboxtest.Eventually(t, "the second group has been put off", func() bool {
 		return slices.ContainsFunc(r.records(), func(job storage.Record) bool {
-			return job.Key.Kind == "auto_repair" && !strings.Contains(string(job.Value), "development") &&
+			return job.Kind == "auto_repair" && !strings.Contains(string(job.Value), "development") &&
 				job.Version > 6
 		})
 	})
@@ -169,7 +169,7 @@ func TestARequesterWhoMayNotReadCallsLearnsOnlyThatAnswersChanged(t *testing.T) 
 	r.expectPrompt(2, []string{"changes answers to recent calls"}, "private")
 	spent := 0
 	for _, record := range r.records() {
-		if record.Key.Kind == "development_test" && strings.Contains(string(record.Value), `"spent":true`) {
+		if record.Kind == "development_test" && strings.Contains(string(record.Value), `"spent":true`) {
 			spent++
 		}
 	}
