@@ -20,7 +20,8 @@ var rows = []string{
 // In the folder qilbee, these are the pure rules, and these are for hosts. All else is under qilbee/service.
 var (
 	pureRules = []string{
-		"artifact", "decision", "development", "invocation", "language", "learning", "permission", "release",
+		"artifact", "canary", "decision", "development", "invocation", "language", "learning", "permission", "release",
+		"replay",
 	}
 	forHosts = []string{"access", "audit", "integrity", "quota", "trials", "trials/workflowhttp"}
 )

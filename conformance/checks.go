@@ -130,9 +130,15 @@ var checks = []check{
 	{"recording-takes-an-administrator", Effects, "", recordingTakesAnAdministrator, nil, 0},
 	{"an-unknown-call-lists-its-requests", Effects, "", anUnknownCallListsItsRequests, nil, 0},
 
+	{"inputs-can-be-read", Traffic, "", inputsCanBeRead, nil, 0},
+	{"hidden-inputs-stay-hidden", Traffic, "R6", hiddenInputsStayHidden, nil, 0},
 	{"replay-holds-up-changes", Traffic, "R7", replayHoldsUpChanges, nil, 0},
 	{"replay-keeps-callers-data", Traffic, "R7", replayKeepsCallersData, nil, 0},
 	{"network-is-not-replayed", Traffic, "R7", networkIsNotReplayed, nil, 0},
+	{"canary-serves-a-share", Traffic, "R8 I10", canaryServesAShare, nil, 0},
+	{"failing-canary-stops", Traffic, "R8", failingCanaryStops, nil, 0},
+	{"failures-are-grouped", Traffic, "", failuresAreGrouped, nil, 0},
+	{"repair-starts-itself", Traffic, "R9", repairStartsItself, nil, 0},
 
 	{"python-main-job", Python, "", pythonMainJob, nil, 0},
 	{"python-confinement", Python, "E1 E2 E3", pythonConfinement, nil, 0},

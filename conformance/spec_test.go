@@ -195,6 +195,13 @@ func TestThePublishedExecutorProtocol(t *testing.T) {
 		Tickets struct {
 			Tickets []contracts.Ticket `json:"tickets"`
 		}
+		// Problem lacks the member that only a platform sends.
+		Problem struct {
+			Title  string         `json:"title"`
+			Status int            `json:"status"`
+			Code   contracts.Code `json:"code" doc:"Stable name of the refusal."`
+			Detail string         `json:"detail"`
+		}
 		MissingFiles struct {
 			Missing []digest.Digest `json:"missing"`
 		}
@@ -226,7 +233,7 @@ func TestThePublishedExecutorProtocol(t *testing.T) {
 			RequestBody: &huma.RequestBody{Required: true, Content: request},
 			Responses: map[string]*huma.Response{
 				"200":     {Description: "OK", Content: reply},
-				"default": {Description: "A refusal", Content: content(problem.ContentType, problem.Problem{})},
+				"default": {Description: "A refusal", Content: content(problem.ContentType, Problem{})},
 			},
 		})
 	}

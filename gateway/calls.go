@@ -222,7 +222,10 @@ func (g *Gateway) CallWithInput(
 	// Read last, so that an erasure in between is not taken for damage.
 	current, err := g.calls.Find(ctx, v.Namespace, id)
 	current.Guard(tx)
-	return receipt, input, cmp.Or(err, checkHasInput(current.Value), unread)
+	if err != nil {
+ return receipt, nil, err
+}
+	return receipt, input, cmp.Or(checkHasInput(current.Value), unread)
 }
 
 // Input returns what a call was given, to whoever may read its receipt.
@@ -243,7 +246,10 @@ func (g *Gateway) Input(
 	input, unread := callstore.Inputs.Load(ctx, g.store, v.Namespace, id, v.Request.Input)
 	if unread != nil { // it may have been erased since the call was read
 		current, err := g.calls.Find(ctx, v.Namespace, id)
-		return none, cmp.Or(err, checkHasInput(current.Value), unread)
+		if err != nil {
+ return none, err
+}
+		return none, cmp.Or(checkHasInput(current.Value), unread)
 	}
 	return contracts.CallInput{ID: id, Tool: v.Request.Tool, Input: input, Hidden: v.Request.Rules().Hidden}, nil
 }

@@ -138,15 +138,20 @@ func (g *Gateway) prepare(ctx context.Context, r invocation.Reservation, c conte
 func (g *Gateway) reserveWithTool(
 	ctx context.Context, r invocation.Reservation, tool plannedTool, c content, given []contracts.File,
 ) (call reservation, err error) {
+	asked := r
 	if call.message, err = g.planner.Plan(ctx, &r, tool.Value, c.Payload); err != nil {
 		return call, err
 	}
 	call.message.Answered, call.audit, call.copyOf = c.answered, c.audit, c.CopyOf
 	call.given, r.GivenFiles = given, len(given) > 0
-	if err := g.checkFiles(ctx, r, given); err != nil {
-		return call, err
+	if err = g.checkFiles(ctx, r, given); err == nil {
+		call.slot, err = g.executors.Acquire(ctx, call.need())
 	}
-	if call.slot, err = g.executors.Acquire(ctx, call.need()); err != nil {
+	if err != nil && r.Canary != "" { // the release serves, or a retry would draw again (R8)
+		tool.Value.Canary = nil
+		return g.reserveWithTool(ctx, asked, tool, c, given)
+	}
+	if err != nil {
 		return call, err
 	}
 	r.Placement = call.slot.Placement

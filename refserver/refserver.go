@@ -186,7 +186,7 @@ func New(config Config) (*Platform, error) {
 		Replays:       replays,
 		Canaries:      canary.Service{Gate: gate, Releases: releases},
 		Failures:      failures.Service{Gate: gate, AfterBugs: repairs.AfterBugs},
-		Cases:         addcase.Service{Registry: tools, Calls: p.gateway},
+		Cases:         addcase.Service{Registry: tools, Calls: p.gateway, Secrets: secrets},
 		Reviews:       reviews,
 		Moves:         p.moves,
 		Developments:  developments,

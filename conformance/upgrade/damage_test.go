@@ -29,6 +29,17 @@ var edits = []struct{ kind, pattern, replacement, fault string }{
 	{"profile_spec", `"wall_ms":`, `"wall_ms":1`, "digest"},
 	{"profile_alias", `^"`, `"x`, "is missing"},
 
+	{"replay", `"outcome":"changed"`, `"outcome":"unchanged"`, "do not give its outcome"},
+	{"canary", `"percent":10`, `"percent":90`, "from 1 to 50"},
+	{"canary_starts", `^\d+`, `0`, "counts no canary"},
+	{"call_index", `"state":"failed"`, `"state":"succeeded"`, "does not agree"},
+	{"failure_group", `"kind":"bug"`, `"kind":"raised"`, "belongs under"},
+	{"auto_repair", `"development":"`, `"development":"x`, "is missing"},
+	{"auto_repair_budget", `"latest":"`, `"latest":"x`, "is missing"},
+	{"notification", `"type":"`, `"type":"x`, "not a type"},
+	{"webhook_delivery", `"type":"`, `"type":"x`, "not a type"},
+	{"notified_call", `^"2`, `"x`, "does not decode"},
+
 	{"artifact", `a / b`, `a % b`, "digest"},
 	{"artifact_content", `:.{4}`, `:0000`, "is missing"},
 	{"procedure", `look-first`, `reckless`, "is missing"},

@@ -33,7 +33,11 @@ type scene struct {
 func populate(t *testing.T, store storage.Store, executorDir, businessHost string) {
 	x, host := startExecutor(t, executorDir), startBusinessHost(t, businessHost)
 	t.Run("lost", func(t *testing.T) { callOnALostDatabase(t, x) })
-	s := scene{Server: x.serve(t, refserver.Config{Store: store, Learning: host.runtime}), t: t, ctx: t.Context()}
+	s := scene{
+		Server: x.serve(t, refserver.Config{Store: store, Learning: host.runtime, Webhooks: startWebhooks(t)}),
+		t:      t,
+		ctx:    t.Context(),
+	}
 	must(0, s.Platform.TrustOperatorToken(s.ctx, fixtureToken))
 	s.admin = s.Connect(t, fixtureToken, "")
 
@@ -41,10 +45,14 @@ func populate(t *testing.T, store storage.Store, executorDir, businessHost strin
 	host.offer(s, "look-first")
 	s.tenantsAndKeys()
 	s.releasesAndCalls()
+	s.notifications()
+	s.failureGroups()
 	s.composite()
 	s.files()
+	s.callIndex(store)
 	s.lateEntry(store)
 	s.repair()
+	s.autoRepair()
 	s.holdoutAndReview()
 	s.outsideComparison()
 	must(s.admin.DryRun(s.ctx, "dry", contracts.EvaluationRequest{
@@ -54,6 +62,8 @@ func populate(t *testing.T, store storage.Store, executorDir, businessHost strin
 		Cases: []contracts.Case{{Input: []byte(`{}`), Succeeds: true}},
 	}, nil))
 	s.move()
+	s.canaries()
+	s.replay()
 	s.signIn()
 	host.adoptThenSignal(s)
 

@@ -64,9 +64,12 @@ type listedCalls struct {
 
 func (s Server) listCalls(ctx context.Context, a listCallsArguments) (any, error) {
 	now := time.Now().UTC()
-	since, errSince := contracts.ParseMoment(a.Since, now)
-	until, errUntil := contracts.ParseMoment(a.Until, now)
-	if err := cmp.Or(errSince, errUntil); err != nil {
+	since, err := contracts.ParseMoment(a.Since, now)
+	if err != nil {
+		return nil, err
+	}
+	until, err := contracts.ParseMoment(a.Until, now)
+	if err != nil {
 		return nil, err
 	}
 	if a.Limit < 0 || a.Limit > maxListedCalls {

@@ -89,6 +89,9 @@ func (e Reported) apply(v Invocation, now time.Time) (Step, error) {
 		if played := e.Report.Result.Playback; played != nil && v.Request.Purpose == Child {
 			v.Answered = played.Answered
 		}
+		if failure := e.Report.Result.Error; failure != nil && v.Ended {
+			v.Code = failure.Code
+		}
 		return Step{Next: v, Result: &e.Report.Result, Verified: true}, nil
 	}
 	return Step{Next: v, Verified: true}, nil

@@ -30,6 +30,8 @@ type Family struct {
 	Descendants int `json:"descendants,omitzero"`
 	// Ended is whether Evidence is its own outcome, which stands only once its children are final.
 	Ended bool `json:"ended,omitzero"`
+	// Code is that outcome's failure, for the feed: its result is stored before the call settles.
+	Code contracts.FailureCode `json:"code,omitzero"`
 	// Tainted is whether a call below it was cancelled, or was unknown to the tool that waited for it.
 	Tainted   bool                 `json:"tainted,omitzero"`
 	TreeUsage *contracts.TreeUsage `json:"tree_usage,omitzero"`

@@ -41,7 +41,8 @@ func pythonFinalStack(failure contracts.Failure) pythonStack {
 	if utf8.RuneCountInString(failure.Message) >= pythonMessageLimit {
 		// The traceback has more of the message than this, and may have nothing else.
 		before, _, found := strings.Cut(failure.Traceback, failure.Message)
-		if end = 0; found {
+		end = 0
+		if found {
 			end = strings.Count(before, "\n")
 		}
 	}

@@ -67,7 +67,7 @@ func Append(tx *storage.Tx, before invocation.Invocation, step invocation.Step) 
 			ID: r.ID, Tool: r.Tool, Release: r.Release, Caller: r.Caller, Parent: r.Parent,
 			Evaluation: r.Evaluation, Development: r.Development, Draft: request.UnderDraft(),
 			Replay: r.Replay, Canary: r.Canary,
-			State: r.State, Code: cmp.Or(r.Error, new(contracts.Failure)).Code,
+			State: r.State, Code: cmp.Or(r.Error, &contracts.Failure{Code: step.Next.Code}).Code,
 			WallMS: r.Usage.WallMS, SettledAt: r.SettledAt,
 		}
 		if e.Call.OfRelease() {

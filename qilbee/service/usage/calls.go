@@ -143,7 +143,8 @@ func (l *listing) scan(ctx context.Context, first string, limit int) error {
 			if position < first {
 				break
 			}
-			if l.visit(position, row.Value.Call); l.done() {
+			l.visit(position, row.Value.Call)
+			if l.done() {
 				return nil
 			}
 		}
@@ -166,7 +167,8 @@ func (l *listing) visit(position string, call *contracts.CallSummary) {
 
 // pass counts a row that showed nothing, and ends the page after too many.
 func (l *listing) pass() {
-	if l.passed++; l.passed >= searchDepth && !l.done() {
+	l.passed++
+	if l.passed >= searchDepth && !l.done() {
 		l.page.Next = l.before
 	}
 }
