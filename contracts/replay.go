@@ -70,6 +70,9 @@ type AnswerChange struct {
 	Large bool `json:"large,omitzero"`
 }
 
+// ReplayTooSlow is the code beside a new answer that took far more processor time than the old one.
+const ReplayTooSlow FailureCode = "too_slow"
+
 // Answer is what one run of a replay gave.
 type Answer struct {
 	Call   string          `json:"call,omitzero" doc:"Left out if the revision's schema or limits refused the input."`

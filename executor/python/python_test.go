@@ -168,6 +168,11 @@ func TestFailures(t *testing.T) {
 	}
 }
 
+func TestAToolRecursesAsDeepAsOnItsOwn(t *testing.T) {
+	r := newRig(t, bestAvailable)
+	r.expectOutput(r.run("depth = lambda n: n and 1 + depth(n - 1); return depth(998)"), "998")
+}
+
 func TestTracebackIsTheToolsOwn(t *testing.T) {
 	e := newRig(
 		t,

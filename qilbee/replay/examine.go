@@ -18,6 +18,10 @@ const (
 	Convincing = 12
 	// maxPairs ends the search for a difference that the candidate shows only now and then.
 	maxPairs = 24
+
+	// A run is too slow if it takes slowMS of processor time, and slowFactor times as much as the release.
+	// On a busier machine, or a larger input, it would time out.
+	slowMS, slowFactor = 1000, 100
 )
 
 // Run is what a revision did with an input.
@@ -29,7 +33,11 @@ type Run struct {
 	Output  json.RawMessage
 	// Failure is empty if it answered.
 	Failure contracts.FailureCode
+	CPUMS   int64
 }
+
+// SlowerThan reports whether the run took so much longer than another that its callers would notice.
+func (r Run) SlowerThan(other Run) bool { return r.CPUMS >= max(slowMS, slowFactor*other.CPUMS) }
 
 // Rerun makes new runs of one input.
 type Rerun interface {
@@ -139,8 +147,12 @@ func (e *examination) confirm() (Class, error) {
 	}
 }
 
+// agree reports whether b does as well as the earlier run a.
 func (e *examination) agree(a, b Run) bool {
-	return a.Failure == "" && b.Failure == "" && (e.failuresOnly || strictjson.Close(a.Output, b.Output, tolerance))
+	if a.Failure != "" || b.Failure != "" {
+		return false
+	}
+	return e.failuresOnly || (strictjson.Close(a.Output, b.Output, tolerance) && !b.SlowerThan(a))
 }
 
 // Settle decides the inputs that could not be decided alone. If the release never varied, the candidate is to blame.

@@ -17,6 +17,10 @@ func answers(value any) replay.Run { return replay.Run{Output: fmt.Append(nil, v
 
 func always(value any) behaviour { return func() replay.Run { return answers(value) } }
 
+func taking(ms int64) behaviour {
+	return func() replay.Run { return replay.Run{Output: []byte("1"), CPUMS: ms} }
+}
+
 func fails() replay.Run { return replay.Run{Failure: contracts.FailException} }
 
 func chance(random *rand.Rand, p float64, odd, usual behaviour) behaviour {
@@ -81,6 +85,9 @@ func TestOneInput(t *testing.T) {
 		"tiny floats":            {release: always("1e-20"), candidate: always("2e-20"), want: counts{Changed: 1}},
 		"close integers":         {release: always(1 << 60), candidate: always(1<<60 + 1), want: counts{Changed: 1}},
 		"true is not 1":          {release: always(true), candidate: always(1), want: counts{Changed: 1}},
+		"far slower":             {release: taking(2), candidate: taking(1000), want: counts{Changed: 1}},
+		"slower, but quick":      {release: taking(2), candidate: taking(999), want: counts{Same: 1}},
+		"slow, as it was":        {release: taking(50), candidate: taking(4000), want: counts{Same: 1}},
 		"a clock":                {release: ticking, candidate: ticking, want: counts{Noisy: 1}},
 		"a clock that fails now": {release: ticking, candidate: fails, want: counts{Changed: 1}},
 		"an unknown candidate":   {release: always(1), candidate: unknown, want: counts{Unknown: 1}},

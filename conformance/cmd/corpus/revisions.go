@@ -71,8 +71,8 @@ func (r *revisions) run(ctx context.Context, path string) error {
 	r.report("wrong, and not shown", true, false)
 	r.report("right", false, false)
 	faults := slices.Concat(r.names[outcome{wrong: true, shown: true}], r.names[outcome{stopped: true}])
-	if err == nil && (len(faults) > 0 || len(histories) == 0) {
-		err = fmt.Errorf("replay misjudged these revisions: %s", strings.Join(faults, " "))
+	if len(faults) > 0 || len(histories) == 0 {
+		err = errors.Join(err, fmt.Errorf("replay misjudged these revisions: %s", strings.Join(faults, " ")))
 	}
 	return err
 }

@@ -32,6 +32,8 @@ os.environ.pop(qilbee_modules.HARNESS_MARKER, None)
 # Numbers are bounded outside the sandbox, and converting them is the call's own time.
 if hasattr(sys, "set_int_max_str_digits"):
     sys.set_int_max_str_digits(0)
+# The harness and a framework use some of the usual 1,000 frames, which a tool has to itself on its author's machine.
+sys.setrecursionlimit(3000)
 
 
 class JobError(Exception):

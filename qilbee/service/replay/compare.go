@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"fmt"
+
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
@@ -139,6 +141,11 @@ func (c *comparison) report(calls []string, findings []replay.Finding, sizes []i
 		change := contracts.AnswerChange{Call: calls[i], Old: referTo(f.Old), New: referTo(f.New)}
 		switch {
 		case f.Class == replay.Changed && len(report.Changes) < shown:
+			if f.New.Failure == "" && f.New.SlowerThan(f.Old) {
+				change.New.Error = &contracts.Failure{Code: contracts.ReplayTooSlow, Message: fmt.Sprintf(
+					"it took %d ms of processor time, where the release takes %d ms", f.New.CPUMS, f.Old.CPUMS,
+				)}
+			}
 			report.Changes = append(report.Changes, change)
 		case f.Class != replay.Failing:
 		case i < len(c.Failed):

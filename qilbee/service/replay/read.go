@@ -132,6 +132,6 @@ func fillAnswer(ctx context.Context, store storage.Store, in contracts.Namespace
 	if receipt.PayloadErased || errors.Is(err, contracts.NotFound) {
 		return errGone
 	}
-	a.Output, a.Error = receipt.Output, receipt.Error
+	a.Output, a.Error = receipt.Output, cmp.Or(receipt.Error, a.Error)
 	return goneIfDamaged(err)
 }

@@ -119,6 +119,11 @@ func (in *input) run(code digest.Digest, name string) (replay.Run, error) {
 
 func runOf(receipt contracts.Receipt) replay.Run {
 	run := replay.Run{Call: receipt.ID, Output: receipt.Output}
+	if tree := receipt.TreeUsage; tree != nil {
+		run.CPUMS = tree.CPUMS
+	} else if receipt.Usage.CPUMS != nil {
+		run.CPUMS = *receipt.Usage.CPUMS
+	}
 	if receipt.Error != nil {
 		run.Failure = receipt.Error.Code
 	}
