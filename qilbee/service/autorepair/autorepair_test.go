@@ -8,6 +8,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/failures"
 	"github.com/qilbee-tools/platform/qilbee/service/feed"
 	"github.com/qilbee-tools/platform/refserver/developer/modeltest"
@@ -64,6 +65,11 @@ func TestLiveFailuresLeadToAWaitingCandidate(t *testing.T) {
 		!must(r.Client.Attempt(ctx, d.ID, 2)).Replay.Changes[0].Erased {
 		t.Error("the development still shows calls that have expired")
 	}
+	if group := must(r.Client.FailureGroup(ctx, "initial", lineage.Group)); group.Count != 3 ||
+		len(group.Samples) > 0 || group.Message != "" {
+		t.Errorf("after its calls have expired, the group is %+v", group)
+	}
+	r.expectIntact()
 }
 
 func TestTenThousandFailuresStartOneRepair(t *testing.T) {
@@ -146,6 +152,27 @@ func TestAnErasedCallIsInNoLaterPromptOrRecord(t *testing.T) {
 	r.expectIntact()
 }
 
+func TestADamagedRunFailsTheAttemptThatRestsOnIt(t *testing.T) {
+	r, ctx := newRig(t, &contracts.RepairBudget{Attempts: 2}), t.Context()
+	r.call("good", "x,y")
+	r.fail("bad", "")
+	again := saying(shouts)
+	damaged := make(chan struct{})
+	again.Hold = damaged
+	r.startWorker(saying(shouts), again)
+	r.await(1, func(d contracts.Development) bool { return len(d.Attempts) == 2 })
+	for _, record := range r.records() {
+		if record.Kind == "invocation" && strings.HasPrefix(record.ID, invocation.Copies) {
+			record.Value = []byte(`[]`)
+			must(0, r.store.Commit(ctx, storage.Change{Writes: []storage.Record{record}}))
+		}
+	}
+	close(damaged)
+	if d := r.await(1, ended); d.Attempts[1].Failure.Code != contracts.AttemptReplayIncomplete {
+		t.Errorf("the attempt failed with %+v", d.Attempts[1].Failure)
+	}
+}
+
 func TestARepairOfAReplacedReleaseIsStopped(t *testing.T) {
 	r := newRig(t, &contracts.RepairBudget{})
 	r.fail("bad", "")
@@ -163,8 +190,14 @@ func TestARequesterWhoMayNotReadCallsLearnsOnlyThatAnswersChanged(t *testing.T) 
 	must(agent.Call(ctx, "own", callWith("no comma")))
 	must(agent.Develop(ctx, "fix", contracts.DevelopmentRequest{Tool: "initial", From: "own"}))
 	r.startWorker(saying(shouts), saying(strings.Replace(shouts, ".upper()", "", 1)))
-	if d := r.await(1, ended); d.State != contracts.DevelopmentSucceeded || len(d.Attempts) != 2 {
+	d := r.await(1, ended)
+	if d.State != contracts.DevelopmentSucceeded || len(d.Attempts) != 2 {
 		t.Fatalf("the repair is %+v", d)
+	}
+	for _, attempt := range d.Attempts {
+		if taken := attempt.EndedAt.Sub(attempt.StartedAt); taken < 2*time.Second {
+			t.Errorf("attempt %d shows that its replay took under %v", attempt.Number, taken)
+		}
 	}
 	r.expectPrompt(2, []string{"changes answers to recent calls"}, "private")
 	spent := 0

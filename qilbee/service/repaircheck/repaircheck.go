@@ -6,12 +6,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/development"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/briefing"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
+	"github.com/qilbee-tools/platform/qilbee/service/caserun"
 	"github.com/qilbee-tools/platform/qilbee/service/failures"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/qilbee/service/replay"
@@ -67,6 +69,17 @@ func (c Checker) Spend(ctx context.Context, tx *storage.Tx, plan replay.Plan) er
 
 // Run carries out a plan. It returns development.ErrSamplesErased if no call of the group is left.
 func (c Checker) Run(ctx context.Context, d contracts.Development, plan replay.Plan) (Result, error) {
+	if d.HideReplays { // or a candidate could spell out an input in how long it takes
+		defer caserun.PadDuration(ctx, time.Now())
+	}
+	result, err := c.compare(ctx, d, plan)
+	if storage.IsDamage(err) { // which no retry mends
+		return Result{Failure: development.ReplayFailure(contracts.ReplayCounts{Unknown: 1}, 0)}, nil
+	}
+	return result, err
+}
+
+func (c Checker) compare(ctx context.Context, d contracts.Development, plan replay.Plan) (Result, error) {
 	found, err := c.Replays.Compare(ctx, plan)
 	if err != nil {
 		return Result{}, err
