@@ -40,3 +40,15 @@ func TestAScopesPolicyRepairsOnlyToolsWithNoHosts(t *testing.T) {
 		"failure group 1-", "+    return 6 // n if", "check the new answer", "next: qilbee publish share --decision ",
 	)
 }
+
+func TestDevelopKeepsAnswersOnlyIfAsked(t *testing.T) {
+	r := startRig(t, qilbeetest.Options{})
+	squares := modeltest.Turn{Text: "```python\ndef twice(n: int):\n    return n * n\n```"}
+	r.startModel().Add(squares, squares)
+	write(t, "twice.py", "def twice(n: int):\n    return n + n\n")
+	write(t, "twice.cases.jsonl", `{"input": {"n": 2}, "expected": 4}`)
+	exits(t, 0, "ship twice.py")
+	exits(t, 0, `call twice {"n":31}`)
+	exits(t, 1, "develop twice faster --attempts 1 --keep-answers").says("changes answers", "62", "961")
+	exits(t, 0, "develop twice faster --attempts 1")
+}
