@@ -223,8 +223,8 @@ func (g *Gateway) CallWithInput(
 	current, err := g.calls.Find(ctx, v.Namespace, id)
 	current.Guard(tx)
 	if err != nil {
- return receipt, nil, err
-}
+		return receipt, nil, err
+	}
 	return receipt, input, cmp.Or(checkHasInput(current.Value), unread)
 }
 
@@ -247,8 +247,8 @@ func (g *Gateway) Input(
 	if unread != nil { // it may have been erased since the call was read
 		current, err := g.calls.Find(ctx, v.Namespace, id)
 		if err != nil {
- return none, err
-}
+			return none, err
+		}
 		return none, cmp.Or(checkHasInput(current.Value), unread)
 	}
 	return contracts.CallInput{ID: id, Tool: v.Request.Tool, Input: input, Hidden: v.Request.Rules().Hidden}, nil

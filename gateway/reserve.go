@@ -198,7 +198,7 @@ func (g *Gateway) commit(
 	if tool.recalled {
 		find = g.recall
 	}
-	holdsFiles := r.GivenFiles && !isChild
+	hasSources := !isChild && (r.GivenFiles || call.copyOf != "")
 	for {
 		var ancestors []row
 		tx, err := storage.Begin(ctx, g.store)
@@ -207,12 +207,8 @@ func (g *Gateway) commit(
 				tx, r.Request.Ancestry, func(id string) (row, error) { return find(ctx, r.Namespace, id) },
 			)
 		}
-		if err == nil && holdsFiles {
-			holds := g.files.In(r.Namespace)
-			err = holds.Stage(ctx, tx, files.ReaderFor(r.Request), files.CallHolder(r), call.given)
-		}
-		if err == nil && call.copyOf != "" {
-			err = g.calls.StageCopy(ctx, tx, r.Namespace, call.copyOf)
+		if err == nil && hasSources {
+			err = g.stageSources(ctx, tx, r, call)
 		}
 		if err == nil {
 			err = call.stagePayload(tx, &r)
@@ -232,7 +228,7 @@ func (g *Gateway) commit(
 		switch err := tx.Commit(ctx, g.store); {
 		case errors.Is(err, storage.ErrConflict) && isChild && !tool.recalled:
 			continue // its ancestors' records have other writers
-		case errors.Is(err, storage.ErrConflict) && (holdsFiles || call.copyOf != "") && g.isUnused(ctx, r):
+		case errors.Is(err, storage.ErrConflict) && hasSources && g.isUnused(ctx, r):
 			continue // and so have the holds through which it reads its files, and the call that it copies
 		case err != nil:
 			return reserved, err
@@ -242,6 +238,20 @@ func (g *Gateway) commit(
 		}
 		return reserved, nil
 	}
+}
+
+// stageSources ties a root call to where its input comes from: stored files, and the call that it copies.
+func (g *Gateway) stageSources(ctx context.Context, tx *storage.Tx, r invocation.Reservation, call *reservation) error {
+	if r.GivenFiles {
+		err := g.files.In(r.Namespace).Stage(ctx, tx, files.ReaderFor(r.Request), files.CallHolder(r), call.given)
+		if err != nil {
+			return err
+		}
+	}
+	if call.copyOf == "" {
+		return nil
+	}
+	return g.calls.StageCopy(ctx, tx, r.Namespace, call.copyOf)
 }
 
 // stagePayload stages the call's input and conditions. A recording's time is that of its reservation.
