@@ -56,7 +56,10 @@ func TestACanaryIsShippedShownStoppedAndPromoted(t *testing.T) {
 	exits(t, 0, "ship tools --canary 10").says("1 of 1 tool released")
 	revise("n * n")
 	exits(t, 2, "ship tools/f.py --canary 0").says("from 1 to 50")
-	exits(t, 1, "ship tools/f.py --canary 10").says("--canary 10 --accept-changes")
+	refused := exits(t, 1, "ship tools/f.py --canary 10").says("--canary 10 --accept-changes")
+	if strings.Count(refused.stderr, "qilbee publish") != 1 {
+		t.Errorf("it advises more than the canary: %s", refused.stderr)
+	}
 	exits(t, 0, "ship tools --canary 10 --accept-changes").says("f has a canary on 10%", "1 in a canary")
 	exits(t, 0, "list").says("10% to the canary")
 	exits(t, 0, "show f").says("qilbee canary show f")

@@ -39,13 +39,14 @@ func (s *Service) Clear(
 	if err != nil {
 		return none, err
 	}
-	next := fmt.Sprintf("If that is intended: qilbee publish %s --decision %s --accept-changes", e.Tool, e.ID)
+	// It names no command, since a plain publish would give every call to what was meant as a canary.
+	next := "If that is intended, repeat the request and accept the changes"
 	switch barred := spec.SeparateAcceptor && e.Proposer == subject; {
 	case barred && request.AcceptChanges:
 		const own = "%s pushed this revision, and the policy of %s needs someone else to accept its changed answers"
 		return none, s.gate.Refuse(ctx, permit, own, subject, e.Tool)
 	case barred:
-		next = "The policy needs another publisher to accept that. " + next
+		next = "If that is intended, the policy needs another publisher to accept the changes"
 	case request.AcceptChanges && r.isAcceptedBy(subject, request.Replay):
 		shown.AcceptedBy = subject
 		return Clearance{shown, ended.Key.ID, e.Tool}, nil
@@ -78,7 +79,7 @@ func refusal(tool string, shown contracts.Replay, next string) error {
 	)
 	if shown.Outcome == contracts.ReplayIncomplete {
 		refused.Code = contracts.Unavailable
-		refused.Message = fmt.Sprintf("the executors could not replay %s recent inputs of %s. Publish again to "+
+		refused.Message = fmt.Sprintf("the executors could not replay %s recent inputs of %s. Try again to "+
 			"repeat the replay, or with --accept-changes to do without those inputs", unknown, tool)
 	}
 	return refused

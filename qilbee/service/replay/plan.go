@@ -2,21 +2,10 @@ package replay
 
 import (
 	"context"
-	"errors"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/release"
-	"github.com/qilbee-tools/platform/qilbee/replay"
-	"github.com/qilbee-tools/platform/qilbee/service/callstore"
-	"github.com/qilbee-tools/platform/qilbee/service/feed"
-	"github.com/qilbee-tools/platform/storage"
-)
-
-const (
-	// recentCalls is how many of a tool's live calls a sample looks through.
-	recentCalls    = 10_000
-	entriesPerPage = 1000
 )
 
 // Plan is what to compare.
@@ -69,52 +58,4 @@ func (s *Service) Prepare(
 		reason = "it or a tool that it calls has secrets, which a replay never gets"
 	}
 	return plan, reason, err
-}
-
-// choose samples the tool's recent live calls, to whichever release.
-func (s *Service) choose(ctx context.Context, plan Plan) ([]string, error) {
-	if plan.Baseline == plan.Candidate {
-		return nil, nil
-	}
-	var sample replay.Sample
-	query := storage.Query{
-		Index: storage.ByRank, Tenant: plan.Tenant, Scope: plan.Scope, Reverse: true, Limit: entriesPerPage,
-		Prefix: feed.ListPrefix(false) + plan.Tool + "/",
-	}
-	for live := 0; live < recentCalls && !sample.Full(); {
-		rows, err := feed.Entries.Salvage(ctx, s.store, query)
-		if err != nil {
-			return nil, err
-		}
-		for _, row := range rows {
-			query.After = row.Rank
-			if call := row.Value.Call; call == nil || !call.OfRelease() {
-				continue
-			}
-			live++
-			if err := s.offer(ctx, plan.Namespace, &sample, row.Value); err != nil {
-				return nil, err
-			}
-		}
-		if len(rows) < entriesPerPage {
-			break
-		}
-	}
-	return sample.Calls(), nil
-}
-
-// offer reads the call itself if its entry is of a version that left the input out.
-func (s *Service) offer(ctx context.Context, in contracts.Namespace, sample *replay.Sample, entry feed.Entry) error {
-	if entry.Input == "" {
-		call, err := callstore.Invocations.Find(ctx, s.store, in, entry.Call.ID)
-		if storage.IsDamage(err) || errors.Is(err, contracts.NotFound) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		entry.Input = feed.InputKey(call.Value.Request.Input)
-	}
-	sample.Add(*entry.Call, entry.Input)
-	return nil
 }
