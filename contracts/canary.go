@@ -63,7 +63,7 @@ type ArmCounts struct {
 
 // CanaryEnd says how a canary ended.
 type CanaryEnd struct {
-	Cause  CanaryCause `json:"cause" enum:"failing,stopped,promoted,released,rolled_back,revoked,moved,archived,policy_changed"`
+	Cause  CanaryCause `json:"cause" enum:"failing,stopped,promoted,released,rolled_back,revoked,moved,archived,policy_changed,case_added"`
 	Reason string      `json:"reason"`
 	By     string      `json:"by"`
 	At     time.Time   `json:"at"`
@@ -84,6 +84,7 @@ const (
 	CanaryMoved         CanaryCause = "moved"
 	CanaryArchived      CanaryCause = "archived"
 	CanaryPolicyChanged CanaryCause = "policy_changed"
+	CanaryCaseAdded     CanaryCause = "case_added"
 )
 
 // ToolCanaries are a tool's latest canaries.

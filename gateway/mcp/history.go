@@ -36,7 +36,7 @@ func historyTools() []builtin {
 			run:         withArguments(Server.addCase),
 			required:    []string{"invocation_id"},
 			description: "Make a call's input a case that every later release of its tool must pass. " +
-				"Only an administrator can take it back.",
+				"It ends the tool's canary, and only an administrator can take it back.",
 			properties: map[string]property{
 				"invocation_id": text("The call's ID."),
 				"expected":      {Description: "The output to expect: by default the call's own, or any if it failed."},

@@ -50,6 +50,9 @@ func (a *app) sayAdded(added contracts.AddedCase) {
 	} else {
 		a.say("%s already holds a case of this input, which %s", added.Tool, demandOf(added.Case))
 	}
+	if added.EndedCanary != "" {
+		a.note("this ended the canary of %s, which was not evaluated on the case: ship it again", added.Tool)
+	}
 	if added.ReleaseFails {
 		a.note("the current release fails this case. It stays current, and the next one must pass")
 	}

@@ -61,6 +61,7 @@ func TestACallBecomesACase(t *testing.T) {
 	exits(t, 0, "case add ten --from bad").says("must succeed", "the current release fails")
 	exits(t, 2, "case add ten --from bad --raises ZeroDivisionError").says("no revision could pass both")
 	exits(t, 1, "ship ten.py --cases ten.jsonl").says("ZeroDivisionError")
+	exits(t, 1, "ship ten.py --cases ten.jsonl --dry-run").says("ZeroDivisionError")
 	exits(t, 0, "pull pulled")
 	exits(t, 0, "ship ten.py --cases ten.jsonl --replace-cases").says("release 3")
 	exits(t, 0, "case add ten --from bad --raises ZeroDivisionError").says("holds 2 cases")

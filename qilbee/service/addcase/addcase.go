@@ -103,6 +103,9 @@ func (a *addition) add(ctx context.Context) (none contracts.AddedCase, _ error) 
 	if !added.Added {
 		return added, nil
 	}
+	if running := a.tool.Value.Canary; running != nil {
+		added.EndedCanary = running.ID
+	}
 	return added, a.stage(ctx, cases)
 }
 
@@ -132,7 +135,13 @@ func (a *addition) stage(ctx context.Context, cases []contracts.Case) (err error
 	if tool.Suite, err = a.suites.StageVisible(ctx, a.tx, tool.Name, cases); err != nil {
 		return err
 	}
-	tool.Cases = len(cases)
+	// A canary's decision is now stale, so it no longer meets the conditions of publishing (R8).
+	const stale = "a case was added that it was not evaluated on"
+	err = a.Registry.Catalog().NoteCanaryEnd(ctx, a.tx, a.permit, *tool, contracts.CanaryCaseAdded, stale)
+	if err != nil {
+		return err
+	}
+	tool.Cases, tool.Canary = len(cases), nil
 	tool.CasesAdded++
 	a.tool.Put(a.tx)
 	detail := map[string]string{

@@ -182,6 +182,12 @@ func TestEachChangeEndsACanaryAtEveryGateway(t *testing.T) {
 		}},
 		{contracts.CanaryPolicyChanged, func() { rig.Must(s.Client.SetPolicy(ctx, "", policy)) }},
 		{contracts.CanaryPolicyChanged, func() { rig.Must(s.Client.SetPolicy(ctx, "f", policy)) }},
+		{contracts.CanaryCaseAdded, func() {
+			request := contracts.AddCaseRequest{From: s.call(s.Client, 3).ID}
+			if added := rig.Must(s.Client.AddCase(ctx, "f", request)); added.EndedCanary != started.ID {
+				t.Errorf("got %+v", added)
+			}
+		}},
 		{contracts.CanaryMoved, func() { s.Outcomes(s.StartMoveTo("patient", "Tokyo")) }},
 	} {
 		started = s.begin(fmt.Sprint(equal, "# ", i), 50)
