@@ -7,6 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"errors"
+	"maps"
+	"slices"
+
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
@@ -107,8 +111,30 @@ func (a *app) policySet() *cobra.Command {
 		if err := a.storeSuite(ctx, "review suite", &spec.Review.Suite); err != nil {
 			return err
 		}
-		return a.printPolicy(a.client.SetPolicy(ctx, optional(args, 0), spec))
+		before, err := a.client.Policy(ctx, optional(args, 0))
+		if err != nil && !errors.Is(err, contracts.NotFound) {
+			return err
+		}
+		after, err := a.client.SetPolicy(ctx, optional(args, 0), spec)
+		if lost := lostSettings(before.Parameters, after.Parameters); err == nil && len(lost) > 0 {
+			a.note("this replaces the whole policy, which no longer has %s", commas(lost))
+		}
+		return a.printPolicy(after, err)
 	})
+}
+
+// lostSettings names what one policy sets, and the next leaves out.
+func lostSettings(before, after contracts.PolicySpec) []string {
+	settings := func(spec contracts.PolicySpec) (members map[string]any) {
+		text, _ := strictjson.Marshal(spec)
+		_ = strictjson.Unmarshal(text, &members)
+		return members
+	}
+	kept := settings(after)
+	return slices.DeleteFunc(
+		slices.Sorted(maps.Keys(settings(before))),
+		func(name string) bool { return kept[name] != nil },
+	)
 }
 
 // storeSuite replaces the name of a file with the digest of its cases, which it stores as a hidden suite.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/service/caserun"
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
@@ -34,6 +35,8 @@ type record struct {
 	Decision string `json:"decision"`
 	// Calls are those chosen, until it ends.
 	Calls []string `json:"calls,omitzero"`
+	// Sample is the digest of those.
+	Sample digest.Digest `json:"sample,omitzero"`
 	// Failed are the calls that its candidate was made to repair.
 	Failed []string `json:"failed,omitzero"`
 	// Padded is whether its duration is rounded up, for a key that may learn only its outcome.

@@ -248,6 +248,21 @@ func TestAcceptingOneReplayAcceptsNoLaterOne(t *testing.T) {
 	rig.Must(s.accept(s.Client, square))
 }
 
+func TestNewerCallsOutdateAReplayThatFoundNothing(t *testing.T) {
+	s := start(t, rig.Double, 0)
+	square := s.propose(rig.Square, "")
+	for range 2 {
+		if r := rig.Must(
+			s.Client.Replay(s.Context(), square.ID),
+		); r.Number != 1 ||
+			r.Outcome != contracts.ReplayUnchanged {
+			t.Fatalf("got %+v", r)
+		}
+	}
+	s.call(3)
+	s.changed(s.Publish(square))
+}
+
 func TestErasureAndRetentionReachAReplay(t *testing.T) {
 	const planted = "planted-7f3a"
 	for name, forget := range map[string]func(scene){

@@ -6,14 +6,18 @@ import (
 	"strconv"
 	"time"
 
+	"slices"
+	"strings"
+
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/qilbee/service/budget"
 	"github.com/qilbee-tools/platform/storage"
 )
 
 const (
-	// recent is how long a replay stands for a tool's traffic.
+	// recent is the longest that a replay stands for a tool's traffic.
 	recent = 15 * time.Minute
 	// requestWait is above what most replays take, and below what proxies allow a request.
 	requestWait  = 50 * time.Second
@@ -52,7 +56,8 @@ func (s *Service) open(ctx context.Context, o opening) (opened row, _ error) {
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
 		last, err := s.latest(ctx, o.Namespace, o.ID)
 		opened = last.Row
-		if err != nil || o.takes(last.Value.Replay, tx.Now) {
+		stands := o.takes(last.Value.Replay, tx.Now)
+		if err != nil || (stands && last.Value.isUndecided()) {
 			return err
 		}
 		next := record{Replay: unrun.Value.Replay, Decision: o.ID, Failed: o.failed, Padded: o.capped}
@@ -62,6 +67,10 @@ func (s *Service) open(ctx context.Context, o opening) (opened row, _ error) {
 		if next.Calls, err = s.choose(ctx, plan); err != nil || len(next.Calls)+len(next.Failed) == 0 {
 			opened = unrun
 			return err
+		}
+		next.Sample = digest.Bytes([]byte(strings.Join(next.Calls, " ")))
+		if stands && next.Sample == last.Value.Sample && slices.Equal(next.Failed, last.Value.Failed) {
+			return nil
 		}
 		before, _ := strconv.Atoi(path.Base(last.Key.ID)) // from the key, which a damaged record still has
 		next.Number, next.Outcome, next.Findings, next.StartedAt = before+1, contracts.ReplayRunning, nil, tx.Now
@@ -85,6 +94,11 @@ func (s *Service) open(ctx context.Context, o opening) (opened row, _ error) {
 func (o opening) takes(last contracts.Replay, now time.Time) bool {
 	return last.Outcome == contracts.ReplayRunning ||
 		(now.Sub(last.StartedAt) < recent && (last.Outcome != contracts.ReplayIncomplete || o.keepIncomplete))
+}
+
+// isUndecided reports whether a replay is running, or waits to be accepted. Newer calls outdate any other.
+func (r record) isUndecided() bool {
+	return r.Outcome != contracts.ReplayUnchanged && r.AcceptedBy == ""
 }
 
 // Spend stages one place of a tool's cap on hidden evaluations, or refuses as contracts.BudgetExhausted.
