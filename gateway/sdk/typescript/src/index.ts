@@ -1,0 +1,9 @@
+export { newId } from "./api.js";
+export { type CallOptions, outputOf, type WaitOptions } from "./calls.js";
+export { type CallFilter, Client } from "./client.js";
+export type { ClientOptions } from "./config.js";
+export { OutcomeUnknown, QilbeeError, Refused, ResultErased, ToolFailed } from "./errors.js";
+export type { CallEvent } from "./events.js";
+export { LocalFile } from "./files.js";
+export { parse as parseJSON, stringify as stringifyJSON } from "./json.js";
+export type * from "./types.js";
