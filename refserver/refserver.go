@@ -95,6 +95,8 @@ type Config struct {
 	ReadyNeedsExecutor bool
 	// Webhooks are told of what needs a person, by the servers that have RoleWorker.
 	Webhooks []Webhook
+	// Embedder, if set, has search rank by meaning too. Give every server the same model.
+	Embedder Embedder
 	// Metrics, if set, is given the platform's metrics.
 	Metrics prometheus.Registerer
 	Log     *slog.Logger
@@ -102,6 +104,12 @@ type Config struct {
 
 // Webhook is a URL that gets signed notifications.
 type Webhook = notify.Webhook
+
+// Embedder is a model for search by meaning. Package embedding has one for OpenAI-compatible servers.
+type Embedder = search.Embedder
+
+// ErrTextRefused is an Embedder's error for texts that its model will not take, such as one that is too long.
+var ErrTextRefused = search.ErrTextRefused
 
 // Platform is an http.Handler, with the background work that goes with it.
 type Platform struct {
@@ -191,7 +199,7 @@ func New(config Config) (*Platform, error) {
 		Moves:         p.moves,
 		Developments:  developments,
 		Usage:         usage.Service{Gate: gate},
-		Search:        search.New(gate),
+		Search:        search.New(gate, config.Embedder),
 		Calls:         config.has(RoleGateway),
 		Rest:          config.has(RoleAPI),
 		Answered:      measures.answered,
@@ -218,7 +226,7 @@ func New(config Config) (*Platform, error) {
 		jobs = append(
 			jobs, p.gateway.Run, evaluations.Run, reviews.Run, p.moves.Run, services.Developments.Run,
 			settled.Run, services.Erasure.Run, p.files.Run, learning.Run, repairs.Run, replays.Run,
-			notifier.Run,
+			notifier.Run, services.Search.Run,
 		)
 	}
 	p.running, p.stop = context.WithCancel(context.Background())

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
 )
@@ -118,6 +119,20 @@ func (c *Client) Grant(ctx context.Context, tool string, request contracts.Grant
 
 // Search returns up to limit released tools, at most 100, best first. With no words, they come by name.
 func (c *Client) Search(ctx context.Context, words string, limit int) (contracts.SearchResult, error) {
-	query := url.Values{"q": {words}, "limit": {strconv.Itoa(limit)}}
+	return c.SearchWith(ctx, contracts.SearchRequest{Words: words, Limit: limit})
+}
+
+// SearchWith is Search that can also ask for tools by name, and for their input schemas.
+func (c *Client) SearchWith(ctx context.Context, request contracts.SearchRequest) (contracts.SearchResult, error) {
+	query := url.Values{"q": {request.Words}}
+	if request.Limit != 0 {
+		query.Set("limit", strconv.Itoa(request.Limit))
+	}
+	if len(request.Tools) > 0 {
+		query.Set("tool", strings.Join(request.Tools, ","))
+	}
+	if request.Schemas {
+		query.Set("schemas", "true")
+	}
 	return get[contracts.SearchResult](ctx, c, c.scoped("search")+"?"+query.Encode())
 }

@@ -11,6 +11,9 @@ type searchRequest struct {
 	Scoped
 	Words string `query:"q" doc:"With none, the tools are listed by name."`
 	Limit int    `query:"limit" minimum:"1" maximum:"100" default:"10"`
+
+	Tools   []string `query:"tool" doc:"In place of q: exactly these tools, up to 100, whatever the limit. One that cannot be called is not_found."`
+	Schemas bool     `query:"schemas" doc:"Give each hit input_schema and renamed."`
 }
 
 type callList struct {
@@ -30,7 +33,8 @@ func (s *server) searchRoutes() {
 		s,
 		route{"GET " + inScope + "/search", "search", "Rank the released tools by name, description and parameters"},
 		func(ctx context.Context, caller contracts.Principal, r *searchRequest) (contracts.SearchResult, error) {
-			return s.Search.Search(ctx, caller, r.Scope, r.Words, r.Limit)
+			request := contracts.SearchRequest{Words: r.Words, Limit: r.Limit, Tools: r.Tools, Schemas: r.Schemas}
+			return s.Search.Search(ctx, caller, r.Scope, request)
 		},
 	)
 	handle(

@@ -21,6 +21,7 @@ func (c Config) check() error {
 	err := cmp.Or(
 		c.Database.check(),
 		c.Bucket.check(),
+		c.Embedding.check(),
 		c.Limits.check("limits"),
 		notify.Check(c.Webhooks.List()),
 		CheckEndpoint(c.Telemetry.OTLPEndpoint),

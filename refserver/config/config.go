@@ -34,6 +34,7 @@ type Config struct {
 	Bucket    Bucket            `toml:"bucket"`
 	Vault     Vault             `toml:"vault"`
 	Executors Executors         `toml:"executors"`
+	Embedding Embedding         `toml:"embedding"`
 	Learning  Learning          `toml:"learning"`
 	Limits    Limits            `toml:"limits"`
 	Tenants   map[string]Limits `toml:"tenants"`
@@ -136,6 +137,9 @@ func Load(path string, environment []string) (Config, error) {
 	if err := c.Bucket.resolve(); err != nil {
 		return c, err
 	}
+	if err := c.Embedding.resolve(); err != nil {
+		return c, err
+	}
 	if err := c.Webhooks.resolve(); err != nil {
 		return c, err
 	}
@@ -158,7 +162,8 @@ func (c *Config) read(path string) error {
 		line, _ := malformed.Position()
 		return fmt.Errorf("line %d: %s", line, strings.TrimPrefix(malformed.Error(), "toml: "))
 	}
-	if err == nil && (hasPassword(c.Database.URL) || c.Bucket.SecretAccessKey != "" || c.Webhooks.holdCredentials()) {
+	holdsKey := c.Bucket.SecretAccessKey != "" || c.Embedding.Key != ""
+	if err == nil && (holdsKey || hasPassword(c.Database.URL) || c.Webhooks.holdCredentials()) {
 		_, err = secretfile.Read(path)
 	}
 	return err

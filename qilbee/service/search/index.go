@@ -73,14 +73,17 @@ type candidate struct {
 	dependent bool
 }
 
+func (d *document) candidate() candidate {
+	return candidate{contracts.Hit{Listing: d.Listing, Score: d.score}, d.dependent}
+}
+
 func (x *index) best(words string, limit int) (top []candidate) {
 	for _, d := range x.score(words) {
 		at, _ := slices.BinarySearchFunc(top, d, func(hit candidate, d *document) int {
 			return cmp.Or(cmp.Compare(d.score, hit.Score), strings.Compare(hit.Tool, d.Tool))
 		})
 		if at < limit {
-			hit := candidate{contracts.Hit{Listing: d.Listing, Score: d.score}, d.dependent}
-			top = slices.Insert(top[:min(len(top), limit-1)], at, hit)
+			top = slices.Insert(top[:min(len(top), limit-1)], at, d.candidate())
 		}
 		d.score = 0
 	}

@@ -3,12 +3,16 @@
 package search
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/schema"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/service/pins"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
@@ -41,26 +45,38 @@ type scopeIndex struct {
 }
 
 // New returns a service with nothing indexed yet.
-func New(gate access.Gate) *Service {
+func New(gate access.Gate, _ Embedder) *Service {
 	return &Service{gate: gate, scopes: map[contracts.Namespace]*scopeIndex{}}
 }
 
-// Search returns the tools that best match some words. With none, it lists them by name.
+// Search returns the tools that best match some words, or those that are named. With neither, it lists them by name.
 func (s *Service) Search(
-	ctx context.Context, caller contracts.Principal, scope, words string, limit int,
-) (contracts.SearchResult, error) {
+	ctx context.Context, caller contracts.Principal, scope string, request contracts.SearchRequest,
+) (found contracts.SearchResult, err error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "tool.search", contracts.CanRead)
 	if err != nil {
-		return contracts.SearchResult{}, err
+		return found, err
 	}
-	if err := contracts.CheckSize("the query", len(words), maxQueryBytes); err != nil {
-		return contracts.SearchResult{}, err
+	if err := contracts.CheckSize("the query", len(request.Words), maxQueryBytes); err != nil {
+		return found, err
 	}
-	// Some more than were asked for, in case some can no longer run.
-	candidates, released, err := s.rank(ctx, permit.In, words, 2*limit+10)
-	found := contracts.SearchResult{Released: released}
-	for i := 0; i < len(candidates) && len(found.Hits) < limit && err == nil; i++ {
-		found.Hits, err = s.admit(ctx, permit.In, found.Hits, candidates[i])
+	request.Words = strings.TrimSpace(request.Words)
+	if len(request.Tools) > 0 {
+		return s.named(ctx, permit.In, request)
+	}
+	if request.Words != "" {
+		found.RankedBy = contracts.RankedByWords
+	}
+	var candidates []candidate
+	err = s.withIndex(ctx, permit.In, func(x *index) {
+		// Some more than were asked for, in case some can no longer run.
+		candidates, found.Released = x.best(request.Words, 2*request.Limit+10), len(x.byName)
+	})
+	for i := 0; i < len(candidates) && len(found.Hits) < request.Limit && err == nil; i++ {
+		var runnable bool
+		if runnable, err = s.complete(ctx, permit.In, &candidates[i], request.Schemas); runnable {
+			found.Hits = append(found.Hits, candidates[i].Hit)
+		}
 		if storage.IsDamage(err) { // which is that tool's alone
 			err = nil
 		}
@@ -68,24 +84,75 @@ func (s *Service) Search(
 	return found, err
 }
 
-// admit adds a candidate, with its success rate, unless it has lost a child or a grant.
-func (s *Service) admit(
-	ctx context.Context, in contracts.Namespace, hits []contracts.Hit, c candidate,
-) ([]contracts.Hit, error) {
-	if c.dependent {
-		tree := pins.Tree{Catalog: registry.Catalog{Store: s.gate.Store}, In: in}
-		if runnable, err := tree.Runnable(ctx, c.Tool, c.Artifact); !runnable {
-			return hits, err
+// named returns each of the tools once, in the order asked.
+func (s *Service) named(
+	ctx context.Context, in contracts.Namespace, request contracts.SearchRequest,
+) (found contracts.SearchResult, err error) {
+	switch {
+	case request.Words != "":
+		return found, contracts.InvalidRequest.Errorf("give words to search for, or tools' names, and not both")
+	case len(request.Tools) > contracts.MaxHits:
+		const tooMany = "%d tools are named, and the limit is %d"
+		return found, contracts.LimitExceeded.Errorf(tooMany, len(request.Tools), contracts.MaxHits)
+	}
+	listed := map[string]candidate{}
+	err = s.withIndex(ctx, in, func(x *index) {
+		found.Released = len(x.byName)
+		for _, name := range request.Tools {
+			if d := x.byName[name]; d != nil {
+				listed[name] = d.candidate()
+			}
 		}
+	})
+	if err != nil {
+		return found, err
+	}
+	for i, name := range request.Tools {
+		if slices.Contains(request.Tools[:i], name) {
+			continue
+		}
+		c, runnable := listed[name]
+		if !runnable {
+			return found, contracts.NotFound.Errorf("there is no released tool %.100q", name)
+		}
+		runnable, err = s.complete(ctx, in, &c, request.Schemas)
+		if !runnable {
+			const lost = "%q cannot be called: it has lost a grant, or pins a tool that cannot be called"
+			return found, cmp.Or(err, contracts.NotFound.Errorf(lost, name))
+		}
+		if err != nil && !storage.IsDamage(err) {
+			return found, err
+		}
+		found.Hits = append(found.Hits, c.Hit)
+	}
+	return found, nil
+}
+
+// complete adds a candidate's success rate, and its schema if asked, unless it has lost a child or a grant.
+// If only the rate cannot be read, it returns both true and the error.
+func (s *Service) complete(
+	ctx context.Context, in contracts.Namespace, c *candidate, withSchema bool,
+) (runnable bool, err error) {
+	catalog := registry.Catalog{Store: s.gate.Store}
+	if c.dependent {
+		if runnable, err := (pins.Tree{Catalog: catalog, In: in}).Runnable(ctx, c.Tool, c.Artifact); !runnable {
+			return false, err
+		}
+	}
+	if withSchema {
+		code, err := catalog.Artifact(ctx, in, c.Tool, string(c.Artifact))
+		if err != nil {
+			return false, err
+		}
+		c.InputSchema, c.Renamed = schema.Portable(code.InputSchema)
 	}
 	activity, err := usage.Service{Gate: s.gate}.Recent(ctx, in, c.Tool)
 	rate(&c.Hit, activity)
-	return append(hits, c.Hit), err
+	return true, err
 }
 
-func (s *Service) rank(
-	ctx context.Context, in contracts.Namespace, words string, limit int,
-) (best []candidate, released int, err error) {
+// withIndex brings a scope's index up to date, and lends it to use.
+func (s *Service) withIndex(ctx context.Context, in contracts.Namespace, use func(*index)) error {
 	const perPage = 1000
 	kept := s.indexOf(in)
 	kept.mu.Lock()
@@ -100,7 +167,7 @@ func (s *Service) rank(
 		}
 		changed, err := listings.Salvage(ctx, s.gate.Store, query)
 		if err != nil {
-			return nil, 0, err
+			return err
 		}
 		for _, row := range changed {
 			if row.Damage != nil {
@@ -111,7 +178,8 @@ func (s *Service) rank(
 			kept.cursor = row.Rank
 		}
 		if len(changed) < perPage {
-			return kept.index.best(words, limit), len(kept.index.byName), nil
+			use(kept.index)
+			return nil
 		}
 	}
 }

@@ -37,6 +37,7 @@ type devOptions struct {
 	data, listen, database, python, clientFile, url, learning, webhook string
 	packages                                                           packages.Config
 	model                                                              modelSettings
+	embedding                                                          config.Embedding
 }
 
 func devCommand() *cobra.Command {
@@ -59,12 +60,22 @@ func devCommand() *cobra.Command {
 		"a `URL` for notifications, which are signed with "+webhookSecretFile+" in the data folder")
 	packageFlags(flags, &o.packages)
 	o.model.register(flags)
+	embeddingFlags(flags, &o.embedding)
 	return command
 }
 
 func (o devOptions) run(ctx context.Context) error {
 	slog.SetLogLoggerLevel(slog.LevelWarn)
 	if err := o.chooseModel(); err != nil {
+		return err
+	}
+	if o.embedding.URL != "" {
+		o.embedding.Key = os.Getenv(embeddingKeyVariable)
+		// As with --model-url, plain HTTP may leave this machine if it carries no key.
+		o.embedding.AllowPlaintext = o.embedding.Key == ""
+	}
+	embedder, err := o.embedding.Embedder()
+	if err != nil {
 		return err
 	}
 	bwrap.ClaimCgroup(ctx)
@@ -99,6 +110,7 @@ func (o devOptions) run(ctx context.Context) error {
 	learning := learningFrom(ctx, o.learning, secrets)
 	platform, err := refserver.New(refserver.Config{
 		Store: store, Secrets: secrets, Learning: learning, Webhooks: webhooks, ReadyNeedsExecutor: true,
+		Embedder: embedder,
 	})
 	if err != nil {
 		return err

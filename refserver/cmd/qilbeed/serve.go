@@ -29,10 +29,18 @@ func serveCommand() *cobra.Command {
 	}
 	path := configFlag(command)
 	roles := command.Flags().String("roles", "", "a `list` that overrides the configured roles")
+	var model config.Embedding
+	embeddingFlags(command.Flags(), &model)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		environment := os.Environ()
 		if command.Flags().Changed("roles") {
 			environment = append(environment, "QILBEED_ROLES="+*roles)
+		}
+		if model.URL != "" {
+			environment = append(environment, "QILBEED_EMBEDDING_URL="+model.URL)
+		}
+		if model.Model != "" {
+			environment = append(environment, "QILBEED_EMBEDDING_MODEL="+model.Model)
 		}
 		settings, err := config.Load(*path, environment)
 		if err != nil {
@@ -101,6 +109,10 @@ func platformConfig(settings config.Config) (refserver.Config, error) {
 	if err != nil {
 		return refserver.Config{}, err
 	}
+	embedder, err := settings.Embedding.Embedder()
+	if err != nil {
+		return refserver.Config{}, err
+	}
 	blobs, err := openBlobs(settings.Bucket)
 	tenants := map[string]quota.Limits{}
 	for name, limits := range settings.Tenants {
@@ -108,6 +120,7 @@ func platformConfig(settings config.Config) (refserver.Config, error) {
 	}
 	return refserver.Config{
 		Blobs:          blobs,
+		Embedder:       embedder,
 		Roles:          settings.Roles,
 		Connect:        remote.NewConnector(roots).Connect,
 		CredentialHold: settings.Vault.Hold.Duration,
