@@ -20,6 +20,12 @@ func (r request) recognizes(reply any, body []byte) bool {
 		return reply.ID == r.names["developments"] && reply.Tool != ""
 	case contracts.Release:
 		return reply.Tool == r.names["tools"] && reply.Artifact.Valid()
+	case contracts.CanaryStatus:
+		return reply.Tool == r.names["tools"] && reply.Artifact.Valid()
+	case contracts.Replay:
+		return reply.Candidate.Valid()
+	case contracts.AddedCase:
+		return reply.Tool == r.names["tools"] && hasMember(body, "added")
 	case contracts.Signal:
 		return reply.ID == r.id && reply.Artifact.Valid()
 	case contracts.Erasure:

@@ -14,6 +14,8 @@ type Sample struct {
 	Input json.RawMessage
 	// Network is whether the tool, or a child of it, has hosts.
 	Network bool
+	// Deliberate is whether the call failed by an exception that the tool raised on purpose.
+	Deliberate bool
 }
 
 // Case is the case that a request makes of the call. Unless the request says what to expect,
@@ -49,7 +51,7 @@ func (s Sample) Case(request contracts.AddCaseRequest, held []contracts.Case) (c
 			return h, nil
 		case (h.Raises == "") != (c.Raises == ""), h.Matches != nil && !passes(h, answering(c.Expected)):
 			return c, contracts.CasesChanged.Errorf("no revision could pass both it and a case that the tool holds, " +
-				"and changing that takes --replace-cases and the policy_admin capability")
+				"and changing that takes ship --replace-cases and the policy_admin capability")
 		}
 	}
 	return c, nil
@@ -63,7 +65,7 @@ func (s Sample) withDefaultCheck(c contracts.Case) contracts.Case {
 	switch failure := s.Call.Error; {
 	case failure == nil:
 		c.Expected = s.Call.Output
-	case failure.Code == contracts.FailInvalidInput && len(failure.Exception) > 0: // the tool was right to refuse it
+	case (s.Deliberate || failure.Code == contracts.FailInvalidInput) && len(failure.Exception) > 0: // the tool was right to refuse it
 		c.Raises = failure.Exception[0]
 	default:
 		c.Succeeds = true

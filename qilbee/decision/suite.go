@@ -177,7 +177,7 @@ func (b *suiteBuilder) add(c contracts.Case) (added bool, err error) {
 			added = false
 		case place < b.held:
 			return false, contracts.CasesChanged.Errorf(
-				"it changes a case that the tool holds, which takes --replace-cases and the policy_admin capability",
+				"it changes a case that the tool holds, which takes ship --replace-cases and the policy_admin capability",
 			)
 		default:
 			return false, contracts.InvalidCases.Errorf("an earlier case has the same ID or input, and another answer")

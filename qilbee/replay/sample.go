@@ -2,12 +2,8 @@ package replay
 
 import "github.com/qilbee-tools/platform/contracts"
 
-const (
-	// enoughInputs is how many distinct inputs give a sample its choice.
-	enoughInputs = 5 * contracts.MaxReplayInputs
-	// maxFailed bounds the inputs of failed calls, which seldom have an answer to protect.
-	maxFailed = 20
-)
+// maxFailed bounds the inputs of failed calls, which seldom have an answer to protect.
+const maxFailed = 20
 
 // Sample chooses the calls to replay. Its zero value is empty.
 type Sample struct {
@@ -41,9 +37,6 @@ func (s *Sample) Add(call contracts.CallSummary, input string) {
 	}
 	s.seen[input] = true
 }
-
-// Full reports whether more calls would add little.
-func (s *Sample) Full() bool { return len(s.seen) >= enoughInputs }
 
 // Calls are the IDs of those chosen. Callers take turns, so that a busy one hides no other. Failed calls come last.
 func (s *Sample) Calls() (chosen []string) {

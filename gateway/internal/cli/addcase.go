@@ -19,7 +19,7 @@ func (a *app) caseAdd() *cobra.Command {
 	cmd := newCommand("add NAME --from ID", "Make a call's input a case that every later release must pass")
 	cmd.Flags().StringVar(&request.From, "from", "", "the call's `ID`")
 	cmd.Flags().StringVar(&expected, "expect", "",
-		"the output to expect, as `JSON` or @file (default: the call's own, or any output if it failed)")
+		"the output to expect, as `JSON` or @file (default: what the call gave, or any output if it met a bug)")
 	cmd.Flags().StringVar(&request.Raises, "raises", "", "the `exception` to expect, in place of an output")
 	cmd.Flags().StringVar(&caseFile, "case", "",
 		"a `file` of one case, whose http and now go with the call's input, as try --record --save writes it")
@@ -52,6 +52,9 @@ func (a *app) sayAdded(added contracts.AddedCase) {
 	}
 	if added.EndedCanary != "" {
 		a.note("this ended the canary of %s, which was not evaluated on the case: ship it again", added.Tool)
+	}
+	if added.OtherRevision && added.Added {
+		a.note("the call ran another revision than the current release, whose answer may differ")
 	}
 	if added.ReleaseFails {
 		a.note("the current release fails this case. It stays current, and the next one must pass")

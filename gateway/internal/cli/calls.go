@@ -40,6 +40,12 @@ func (a *app) calls() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if len(found.Items) == 0 && filter.Tool != "" {
+			// Only a key with read can tell that the name is wrong.
+			if _, err := a.client.Tool(ctx, filter.Tool); errors.Is(err, contracts.NotFound) {
+				return err
+			}
+		}
 		if a.json {
 			return a.print(found, nil)
 		}

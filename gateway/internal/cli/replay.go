@@ -109,7 +109,7 @@ func describeReplay(r contracts.Replay) string {
 	case r.Outcome == contracts.ReplayRunning:
 		return fmt.Sprintf("replay %d is running", r.Number)
 	case r.Number == 0:
-		return "there were no recent calls to replay"
+		return "there was nothing to replay"
 	}
 	text := fmt.Sprintf("replayed recent calls against release %d: %s", r.Release, r.Outcome)
 	if r.Findings != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/suite"
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/qilbee/service/failures"
 )
 
 // Service is safe for concurrent use.
@@ -79,6 +80,11 @@ func (a *addition) load(ctx context.Context, name string) (err error) {
 		err = contracts.ReferenceMismatch.Errorf("call %s was of %s, not %s", call.ID, call.Tool, name)
 	}
 	a.sample = decision.Sample{Call: call, Input: input, Network: a.current.Tree.Network}
+	if err != nil || call.Error == nil {
+		return err
+	}
+	ran, err := catalog.Artifact(ctx, in, name, string(call.ArtifactDigest))
+	a.sample.Deliberate = failures.Classify(ran.Manifest, *call.Error).Kind == contracts.FailureRaised
 	return err
 }
 
@@ -99,6 +105,7 @@ func (a *addition) add(ctx context.Context) (none contracts.AddedCase, _ error) 
 	added := contracts.AddedCase{
 		Tool: a.current.Tool, Case: c, Added: len(cases) > len(held), Cases: len(cases),
 		ReleaseFails: a.sample.Call.ArtifactDigest == a.current.Digest && a.sample.Fails(c),
+		OtherRevision: a.sample.Call.ArtifactDigest != a.current.Digest,
 	}
 	if !added.Added {
 		return added, nil

@@ -35,7 +35,8 @@ func (s *Service) choose(ctx context.Context, plan Plan) ([]string, error) {
 		}
 		var live []feed.Entry
 		for _, row := range rows {
-			if query.After = row.Rank; row.Value.Call != nil && row.Value.Call.OfRelease() {
+			query.After = row.Rank
+			if row.Value.Call != nil && row.Value.Call.OfRelease() {
 				live = append(live, row.Value)
 			}
 		}

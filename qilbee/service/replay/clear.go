@@ -51,7 +51,7 @@ func (s *Service) Clear(
 		shown.AcceptedBy = subject
 		return Clearance{shown, ended.Key.ID, e.Tool}, nil
 	case request.AcceptChanges:
-		next = "This replay is newer than the one that was accepted. " + next
+		next = fmt.Sprintf("This is replay %d, and the request did not accept that one. %s", r.Number, next)
 	}
 	if err := s.noteRefused(ctx, e.Namespace, ended.Key.ID, subject); err != nil {
 		return none, err

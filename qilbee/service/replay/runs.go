@@ -66,7 +66,8 @@ func (in *input) first(code digest.Digest) (replay.Run, error) {
 		return runOf(receipt), goneIfDamaged(err)
 	}
 	run, err := in.run(code, fmt.Sprintf("%.16s-", code.Hex()))
-	if errors.Is(err, errGone) || (err == nil && run.Unknown && run.Call != "") {
+	hidesAnswer := code == in.Baseline && run.Failure == contracts.FailTimeout // for good, if it were kept
+	if errors.Is(err, errGone) || (err == nil && run.Call != "" && (run.Unknown || hidesAnswer)) {
 		return in.rerun(code)
 	}
 	return run, err
