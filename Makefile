@@ -1,4 +1,4 @@
-.PHONY: build dist demo demo-learning test test-vm lint corpus conformance interop chaos bench check-install check-upgrade check-protocol clean
+.PHONY: build dist demo demo-learning test test-vm lint corpus conformance interop clients chaos bench check-install check-upgrade check-protocol clean
 
 SEED = 1
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -48,7 +48,7 @@ lint:
 	.tools/python/bin/ruff format --check
 	.tools/python/bin/mypy
 	.tools/python/bin/mypy --python-executable .tools/interop/python/bin/python conformance/interop
-	node --check conformance/interop/agent.mjs
+	for script in conformance/*/*.mjs; do node --check $$script || exit; done
 
 corpus: build
 	@test -n "$(CORPORA)" || { echo "usage: make corpus CORPORA=FOLDER"; exit 2; }
@@ -61,6 +61,16 @@ conformance:
 interop: build
 	@.scripts/install sandbox uv clients
 	PATH="$(CURDIR)/.tools/bin:$$PATH" SEED=$(SEED) .scripts/interop
+
+# The Python and TypeScript clients' own checks, and then one table of faults for all three.
+clients: export CGO_ENABLED = 0
+clients: build
+	@.scripts/install sandbox uv clients
+	.scripts/sdk-python
+	.scripts/sdk-typescript
+	installed=$$(mktemp -d) && trap 'rm -rf "$$installed"' EXIT && \
+	.scripts/sdk-python --install "$$installed/python" && .scripts/sdk-typescript --install "$$installed/node" && \
+	go test -trimpath -count=1 -parallel 4 ./conformance/clients -python "$$installed/python" -node "$$installed/node"
 
 chaos:
 	@.scripts/install postgres

@@ -98,11 +98,11 @@ type AddCaseRequest struct {
 
 // AddedCase is the case that a tool holds for a call's input.
 type AddedCase struct {
-	Tool         string `json:"tool"`
-	Case         Case   `json:"case"`
-	Added        bool   `json:"added" doc:"False if the tool held it already."`
-	Cases        int    `json:"cases" doc:"How many visible cases the tool holds now."`
-	OtherRevision bool `json:"other_revision,omitzero" doc:"Whether the call ran another revision than the current release."`
-	ReleaseFails bool   `json:"release_fails,omitzero" doc:"Whether the call shows that the current release fails the case."`
-	EndedCanary  string `json:"ended_canary,omitzero" doc:"The ID of the canary that this ended, since its decision lacks the case."`
+	Tool          string `json:"tool"`
+	Case          Case   `json:"case"`
+	Added         bool   `json:"added" doc:"False if the tool held it already."`
+	Cases         int    `json:"cases" doc:"How many visible cases the tool holds now."`
+	OtherRevision bool   `json:"other_revision,omitzero" doc:"Whether the call ran another revision than the current release."`
+	ReleaseFails  bool   `json:"release_fails,omitzero" doc:"Whether the call shows that the current release fails the case."`
+	EndedCanary   string `json:"ended_canary,omitzero" doc:"The ID of the canary that this ended, since its decision lacks the case."`
 }

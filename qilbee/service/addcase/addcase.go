@@ -12,11 +12,11 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/development"
+	"github.com/qilbee-tools/platform/qilbee/service/failures"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/qilbee/service/suite"
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 	"github.com/qilbee-tools/platform/storage"
-	"github.com/qilbee-tools/platform/qilbee/service/failures"
 )
 
 // Service is safe for concurrent use.
@@ -104,7 +104,7 @@ func (a *addition) add(ctx context.Context) (none contracts.AddedCase, _ error) 
 	}
 	added := contracts.AddedCase{
 		Tool: a.current.Tool, Case: c, Added: len(cases) > len(held), Cases: len(cases),
-		ReleaseFails: a.sample.Call.ArtifactDigest == a.current.Digest && a.sample.Fails(c),
+		ReleaseFails:  a.sample.Call.ArtifactDigest == a.current.Digest && a.sample.Fails(c),
 		OtherRevision: a.sample.Call.ArtifactDigest != a.current.Digest,
 	}
 	if !added.Added {

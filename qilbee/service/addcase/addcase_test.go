@@ -27,7 +27,13 @@ func TestACaseThatTheReleaseFailsHoldsUpNoMoveAndOutlastsIt(t *testing.T) {
 
 func TestADeliberateExceptionIsExpectedByDefault(t *testing.T) {
 	r := rig.Start(t)
-	qilbeetest.Ship(t, r.Client, "f", "def run(n):\n    if n < 0:\n        raise ValueError(n)\n    return 2 * n\n", rig.Two)
+	qilbeetest.Ship(
+		t,
+		r.Client,
+		"f",
+		"def run(n: int):\n    if n < 0:\n        raise ValueError(n)\n    return 2 * n\n",
+		rig.Two,
+	)
 	rig.Must(r.Client.Call(t.Context(), "negative", contracts.CallRequest{Tool: "f", Input: []byte(`{"n": -1}`)}))
 	qilbeetest.Ship(t, r.Client, "f", rig.Double, rig.Two)
 	added := rig.Must(r.Client.AddCase(t.Context(), "f", contracts.AddCaseRequest{From: "negative"}))
