@@ -20,12 +20,10 @@ def run(work: Awaitable[T]) -> T:
     raise AssertionError("a coroutine of the blocking client suspended")
 
 
-def iterate(
-    items: AsyncGenerator[T, None], run: Callable[[Awaitable[object]], object] = run
-) -> Generator[T, None, None]:
+def iterate(items: AsyncGenerator[T, None]) -> Generator[T, None, None]:
     try:
         while True:
-            yield cast(T, run(anext(items)))
+            yield run(anext(items))
     except StopAsyncIteration:
         return
     finally:

@@ -7,16 +7,18 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import _calls, _catalog, _events, _files
+from . import _calls, _catalog, _events, _files, _ship
 from ._arguments import Document
 from ._blocking import BlockingNetwork, iterate, run
 from ._config import discover
 from ._files import StrPath
 from ._session import Session
-from .results import Event
+from .results import BatchResult, Event, Shipped
 from .types import CallSummary, File, Found, Receipt, Release, Tool
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from .agents import Tools
 
 
@@ -77,6 +79,18 @@ class Client:
         expected = {"expected_release": expected_release, "expected_artifact": expected_artifact}
         return run(_calls.invoke(self._session, tool, Document({} if input is None else input), id, wait, **expected))
 
+    def batch(
+        self, tool: str, inputs: Iterable[Mapping[str, object]], *, id: str, wait: float | None = None
+    ) -> Generator[BatchResult, None, None]:
+        """Calls a tool with each input, many at a time, while it is iterated. It yields the results in order.
+
+        Input 7 has the ID `{id}-7`, so repeating a batch finishes it and runs nothing twice.
+        An error that every input would get is raised, after the results of the calls in flight.
+        """
+        from ._batch import Batch
+
+        return Batch(tool, inputs, id, wait).results_from_thread(self._session)
+
     def status(self, id: str, *, wait: float = 0) -> Receipt:
         """Returns a call's receipt, after waiting up to `wait` seconds for it to end."""
         return run(_calls.status(self._session, id, wait))
@@ -108,6 +122,20 @@ class Client:
     def stream(self, file: File) -> Generator[bytes, None, None]:
         """Yields a file's bytes. They are checked at the end, so discard them after an error."""
         return iterate(_files.stream(self._session, file))
+
+    def ship(
+        self,
+        tool: str,
+        source: StrPath,
+        *,
+        cases: Iterable[Mapping[str, object]] | None = None,
+        **options: Unpack[_ship.ShipOptions],
+    ) -> Shipped:
+        """Evaluates a revision, given as text or as a Path, and releases it or raises NotShipped.
+
+        Without `cases`, it takes the source's doctests. The cases that the tool holds must pass too.
+        """
+        return run(_ship.ship(self._session, tool, source, cases, options))
 
     def search(
         self, query: str = "", limit: int = 10, *, tools: Iterable[str] | None = None, schemas: bool = False

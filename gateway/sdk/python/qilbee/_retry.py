@@ -86,7 +86,5 @@ class Retries:
         inconclusive = last.code in _BEFORE_LOOKUP or (last.code in _NO_CAPACITY and request.kind is not Kind.CALL)
         if request.own_id and inconclusive:
             fate = "was not sent" if failure.unsent else "changed nothing"
-            return OutcomeUnknown(
-                request.id, f"this request {fate}, but an earlier one may have run: {last}"
-            )
+            return OutcomeUnknown(request.id, f"this request {fate}, but an earlier one may have run: {last}")
         return last
