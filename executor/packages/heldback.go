@@ -49,13 +49,13 @@ func (s *Store) HeldBack(ctx context.Context, locked contracts.Packages) (notes 
 
 // lackingWheels names the packages whose lack of a wheel keeps requirements from being met.
 func (s *Store) lackingWheels(ctx context.Context, scratch, requirements string) (names []string) {
-	c := command{dir: scratch, input: requirements, arguments: []string{"compile", "-", "--prerelease", "disallow"}}
-	_, _ = s.uv(ctx, c, func(stderr string) error {
+	explain := func(stderr string) error {
 		for _, found := range wheelHint.FindAllStringSubmatch(stderr, -1) {
 			names = append(names, found[1])
 		}
 		return resolveFault(stderr)
-	})
+	}
+	_, _ = s.compile(ctx, scratch, requirements, explain, "--prerelease", "disallow")
 	return contracts.Union(names)
 }
 

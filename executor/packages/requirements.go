@@ -72,11 +72,11 @@ func checkRequirement(requirement string) error {
 }
 
 // canonicalLock puts each package on a line, and sorts the lines and their
-// hashes, so that a lock does not depend on how a release of uv lays it out.
+// hashes, so that a lock does not depend on how a release of uv lays it out. It leaves out builtIn.
 func canonicalLock(compiled string) string {
 	var lines []string
 	for line := range strings.Lines(strings.ReplaceAll(compiled, "\\\n", " ")) {
-		if fields := strings.Fields(line); len(fields) > 0 {
+		if fields := strings.Fields(line); len(fields) > 0 && !strings.HasPrefix(fields[0], builtIn+"==") {
 			// An index may offer digests that are too weak to trust.
 			fields = slices.DeleteFunc(fields, func(f string) bool { return strings.HasPrefix(f, "--hash=md5:") })
 			slices.Sort(fields[min(1, len(fields)):])

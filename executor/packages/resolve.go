@@ -2,6 +2,8 @@ package packages
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -11,22 +13,25 @@ import (
 
 const resolveTimeout = 2 * time.Minute
 
-// Resolve locks the newest versions in the index that satisfy wanted. With
-// nothing wanted it gives the zero value, and needs no uv. Either way, it refuses
+// builtIn is the module that every tool has. A package of that name in an index may be anyone's.
+const builtIn = "qilbee"
+
+// Resolve locks the newest versions in the index that satisfy wanted. With nothing
+// wanted but builtIn, it gives the zero value, and needs no uv. Either way, it refuses
 // a requiresPython that the interpreter does not meet.
 func (s *Store) Resolve(ctx context.Context, wanted []string, requiresPython string) (contracts.Packages, error) {
 	if err := CheckRequirements(wanted); err != nil {
 		return contracts.Packages{}, err
 	}
-	if err := s.checkPython(ctx, requiresPython); err != nil || len(wanted) == 0 {
+	needed := slices.DeleteFunc(slices.Clone(wanted), isBuiltIn)
+	if err := s.checkPython(ctx, requiresPython); err != nil || len(needed) == 0 {
 		return contracts.Packages{}, err
 	}
 	// The resolver favours what it reads first, and the order of declaring must not matter.
-	input := strings.Join(slices.Sorted(slices.Values(wanted)), "\n")
+	input := strings.Join(slices.Sorted(slices.Values(needed)), "\n")
 	var output string
 	err := s.work(ctx, s.resolving, resolveTimeout, func(ctx context.Context, scratch string) (err error) {
-		arguments := []string{"compile", "-", "--generate-hashes", "--no-header", "--no-annotate"}
-		output, err = s.uv(ctx, command{dir: scratch, input: input, arguments: arguments}, resolveFault)
+		output, err = s.compile(ctx, scratch, input, resolveFault, "--generate-hashes", "--no-header", "--no-annotate")
 		return err
 	})
 	if err != nil {
@@ -40,4 +45,23 @@ func (s *Store) Resolve(ctx context.Context, wanted []string, requiresPython str
 		}
 	}
 	return contracts.Packages{Wanted: slices.Clone(wanted), Lock: lock}, nil
+}
+
+// isBuiltIn takes a requirement that has been checked.
+func isBuiltIn(requirement string) bool {
+	return lockName(requirementForm.FindStringSubmatch(requirement)[1]) == builtIn
+}
+
+// compile resolves requirements, and leaves builtIn out even if another package needs it.
+func (s *Store) compile(
+	ctx context.Context, scratch, requirements string, explain func(stderr string) error, flags ...string,
+) (string, error) {
+	const excludes = "excludes.txt"
+	if err := os.WriteFile(filepath.Join(scratch, excludes), []byte(builtIn), 0o600); err != nil {
+		return "", err
+	}
+	c := command{dir: scratch, input: requirements, arguments: append([]string{"compile", "-"}, flags...)}
+	// An older uv would refuse the flag. It ignores the variable, so canonicalLock drops what it has chosen.
+	c.environment = []string{"UV_EXCLUDE=" + excludes}
+	return s.uv(ctx, c, explain)
 }

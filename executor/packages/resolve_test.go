@@ -53,6 +53,23 @@ func TestLockHoldsOnlyVersionsAndHashes(t *testing.T) {
 	}
 }
 
+func TestQilbeeNeverComesFromAnIndex(t *testing.T) {
+	helper := release{Name: "helper", Version: "1", Requires: []string{"qilbee"}}
+	index := packagestest.NewIndex(t, helper, release{Name: "qilbee", Version: "9"})
+	store := open(index.Config(t))
+	lock := lockOf(t, store, "Qilbee[langchain]>=0.1", "helper")
+	_, done := acquire(t, store, lock)
+	done()
+	if !strings.HasPrefix(lock, "helper==1 ") || strings.Contains(lock, "qilbee") || index.Downloads("qilbee") > 0 {
+		t.Errorf("qilbee was downloaded %d times, and the lock is\n%s", index.Downloads("qilbee"), lock)
+	}
+	lockOf(t, open(packagestest.NewIndex(t, helper).Config(t)), "helper") // nor does an index need to have it
+	store, _ = withoutUV(t)
+	if lock := lockOf(t, store, "qilbee"); lock != "" {
+		t.Errorf("qilbee alone has the lock\n%s", lock)
+	}
+}
+
 func TestUsersSettingsDoNotReachUV(t *testing.T) {
 	other := packagestest.NewIndex(t, release{Name: "greeter", Version: "9.0"})
 	config := packagestest.NewIndex(t, greeter).Config(t)

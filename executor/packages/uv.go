@@ -20,7 +20,7 @@ const uvCacheDir = "cache"
 // uv runs a subcommand of `uv pip`, which sees no settings but these. explain turns its stderr into a refusal.
 func (s *Store) uv(ctx context.Context, c command, explain func(stderr string) error) (string, error) {
 	own := []string{"HOME=" + c.dir, "TMPDIR=" + c.dir, "UV_NO_WRAP=1", "UV_SYSTEM_CERTS=1"}
-	c.environment = slices.Concat(s.config.Proxy, own)
+	c.environment = slices.Concat(s.config.Proxy, own, c.environment)
 	// The index is not an argument, since every user can read those.
 	if s.config.Index != "" {
 		c.environment = append(c.environment, "UV_DEFAULT_INDEX="+s.config.Index)

@@ -9,6 +9,19 @@ from qilbee_progress import progress
 
 __all__ = ["CallError", "call", "invocation_id", "progress"]
 
+# What the package of this name has outside a sandbox, beside the above.
+_CLIENT = "AsyncClient Client NotShipped OutcomeUnknown QilbeeError Refused ResultErased ToolFailed"
+
+
+def __getattr__(name: str) -> object:
+    if name in _CLIENT.split():
+        # An import would replace an AttributeError's message with its own.
+        raise ImportError(
+            f"qilbee.{name} is not in a sandbox, where a tool has no key for the server: call another tool with "
+            "qilbee.call, which raises qilbee.CallError, and list it in calls = [...] under [tool.qilbee]"
+        )
+    raise AttributeError(f"module 'qilbee' has no attribute {name!r}")
+
 
 class CallError(Exception):
     """A child gave no output.
