@@ -50,7 +50,7 @@ def test_a_repeat_gives_the_receipt_and_another_input_a_conflict(either: Client,
     with pytest.raises(Refused, match="release_mismatch"):
         either.invoke("echo", expected_release=9)
     with pytest.raises(Refused, match="not_found"):
-        either.status("..")
+        either.status("absent")
 
 
 def test_a_failure_has_its_receipt_even_in_another_process(either: Client) -> None:
