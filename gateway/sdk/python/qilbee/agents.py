@@ -1,0 +1,242 @@
+"""Gives tools to a model, and runs its calls under IDs that let an agent resume with no second effect."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from . import _json
+from .errors import Refused, ResultErased, ToolFailed
+
+if TYPE_CHECKING:
+    from . import AsyncClient, Client
+
+__all__ = ["AsyncTools", "Definition", "Result", "Tools", "invocation_id"]
+
+MAX_RESULT_BYTES = 32 * 1024
+
+# After these the call has not run and never will, so the model may safely ask again. Any other refusal, such as
+# overloaded, can come before the server looks up the ID, and is for the program to repeat.
+_REFUSALS_FOR_THE_MODEL = {"invalid_input", "invalid_request", "limit_exceeded", "unknown_file", "not_started"}
+
+
+def invocation_id(conversation: str, turn: int, position: int) -> str:
+    """Gives the ID of a turn's call. The first call of a turn has position 0."""
+    _check_place(conversation, turn)
+    return "agent-" + hashlib.sha256(f"{turn}:{position}:{conversation}".encode()).hexdigest()[:32]
+
+
+def _check_place(conversation: object, turn: object) -> None:
+    if not isinstance(conversation, str) or not conversation:
+        raise ValueError("conversation must be a string that names this conversation and no other")
+    if type(turn) is not int or turn < 0:
+        raise ValueError("turn must be an integer, 0 or more")
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A tool as a model sees it. renamed maps each changed property name to the tool's own."""
+
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+    renamed: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a model is told of a call."""
+
+    text: str
+    is_error: bool = False
+
+
+class _BadCall(Exception):
+    """The model's call cannot be sent."""
+
+
+class _Definitions:
+    def __init__(self, hits: Sequence[Mapping[str, Any]] | None) -> None:
+        if any("input_schema" not in hit for hit in hits or ()):
+            raise Refused("invalid_request", "the server gives no tool definitions: upgrade it")
+        self.definitions = {
+            hit["tool"]: Definition(hit["tool"], hit["description"], hit["input_schema"], hit.get("renamed", {}))
+            for hit in hits or ()
+        }
+
+    def anthropic(self) -> list[Any]:
+        """Gives the `tools` of Anthropic's Messages API."""
+        return [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.input_schema}
+            for tool in self.definitions.values()
+        ]
+
+    def openai(self) -> list[Any]:
+        """Gives the `tools` of OpenAI's Chat Completions API."""
+        return [{"type": "function", "function": function} for function in self._functions()]
+
+    def openai_responses(self) -> list[Any]:
+        """Gives the `tools` of OpenAI's Responses API."""
+        # Strict mode would make every optional parameter required.
+        return [{"type": "function", **function, "strict": False} for function in self._functions()]
+
+    def _functions(self) -> list[dict[str, Any]]:
+        return [
+            {"name": tool.name, "description": tool.description, "parameters": tool.input_schema}
+            for tool in self.definitions.values()
+        ]
+
+    def _input(self, name: str, arguments: object) -> dict[str, Any]:
+        if name not in self.definitions:
+            raise _BadCall(f"there is no tool {name!r}; the tools are {', '.join(self.definitions)}")
+        if isinstance(arguments, str):
+            try:
+                # Some models send no text at all for a tool that has no parameters.
+                arguments = _json.decode(arguments.encode().strip() or b"{}")
+            except (ValueError, RecursionError) as error:
+                raise _BadCall(f"the arguments are not valid JSON: {error}") from None
+        if not isinstance(arguments, Mapping):
+            raise _BadCall("the arguments must be a JSON object")
+        renamed = self.definitions[name].renamed
+        own = {renamed.get(key, key): value for key, value in arguments.items()}
+        if len(own) < len(arguments):
+            raise _BadCall("an argument is given under two names")
+        return own
+
+
+class Tools(_Definitions):
+    """A set of tools for a model. `Client.tools` makes one."""
+
+    def __init__(self, client: Client, hits: Sequence[Mapping[str, Any]] | None) -> None:
+        super().__init__(hits)
+        self._client = client
+
+    @classmethod
+    def fetch(cls, client: Client, names: Iterable[str] | None, query: str, limit: int) -> Tools:
+        """Gets the definitions of the named tools, or of those that a query finds, in one request."""
+        return cls(client, client.search(query, limit, tools=names, schemas=True)["hits"])
+
+    def run(self, message: object, *, conversation: str, turn: int) -> list[Any]:
+        """Runs the calls in a model's message in order, and gives the messages to add to the history after it.
+
+        Save the message first. To resume, pass it again with the same conversation and turn: calls that were made
+        give their results again. The list is empty if the model called nothing.
+
+        A failure, or a refusal of the input, becomes a result for the model. OutcomeUnknown and other refusals,
+        such as idempotency_conflict, are raised, since a model would answer them by calling again in a new turn.
+        """
+        calls = _read_calls(message, conversation, turn)
+        return _result_messages(calls, [self.answer(call.name, call.arguments, id=call.id) for call in calls])
+
+    def answer(self, name: str, arguments: object, *, id: str) -> Result:
+        """Runs one call, as `run` does, for a framework's adapter. The arguments are a mapping or JSON text."""
+        try:
+            return _success(self._client.call(name, self._input(name, arguments), id=id))
+        except (_BadCall, ToolFailed, Refused, ResultErased) as error:
+            return _failure(error)
+
+
+class AsyncTools(_Definitions):
+    """Tools, for an AsyncClient."""
+
+    def __init__(self, client: AsyncClient, hits: Sequence[Mapping[str, Any]] | None) -> None:
+        super().__init__(hits)
+        self._client = client
+
+    @classmethod
+    async def fetch(cls, client: AsyncClient, names: Iterable[str] | None, query: str, limit: int) -> AsyncTools:
+        """See Tools.fetch."""
+        return cls(client, (await client.search(query, limit, tools=names, schemas=True))["hits"])
+
+    async def run(self, message: object, *, conversation: str, turn: int) -> list[Any]:
+        """See Tools.run."""
+        calls = _read_calls(message, conversation, turn)
+        return _result_messages(calls, [await self.answer(call.name, call.arguments, id=call.id) for call in calls])
+
+    async def answer(self, name: str, arguments: object, *, id: str) -> Result:
+        """See Tools.answer."""
+        try:
+            return _success(await self._client.call(name, self._input(name, arguments), id=id))
+        except (_BadCall, ToolFailed, Refused, ResultErased) as error:
+            return _failure(error)
+
+
+def _success(output: object) -> Result:
+    return Result(_cut(output if isinstance(output, str) and output else _json.encode(output).decode()))
+
+
+def _failure(error: Exception) -> Result:
+    """Gives the error as a result, or raises it if the model must not act on it."""
+    if isinstance(error, ResultErased):
+        return Result("The call succeeded, but its result has been erased. Do not repeat it.")
+    if isinstance(error, Refused) and error.code not in _REFUSALS_FOR_THE_MODEL:
+        raise error
+    return Result(_cut(f"Error: {error}"), is_error=True)
+
+
+def _cut(text: str) -> str:
+    data = text.encode(errors="replace")
+    if len(data) <= MAX_RESULT_BYTES:
+        return data.decode()
+    kept = data[:MAX_RESULT_BYTES].decode(errors="ignore")
+    return f"{kept}\n[cut: the result has {len(data)} bytes, and only the first {MAX_RESULT_BYTES} are shown]"
+
+
+@dataclass(frozen=True)
+class _Call:
+    id: str
+    kind: str  # tells the APIs apart
+    model_id: str  # only echoed back, since some are random and some repeat
+    name: str
+    arguments: object
+
+
+def _field(item: object, name: str) -> Any:
+    return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
+
+
+def _items(message: object) -> Sequence[object]:
+    """Finds the part of a message, or of a whole response, that may hold calls."""
+    if isinstance(message, list | tuple):
+        return message
+    if choices := _field(message, "choices"):
+        return _items(_field(choices[0], "message"))
+    if (output := _field(message, "output")) is not None:
+        return _items(output)
+    if _field(message, "role") is None:
+        raise TypeError(f"expected a model's message, its response or a list of output items, not {type(message)}")
+    items = _field(message, "tool_calls") or _field(message, "content")
+    return items if isinstance(items, list | tuple) else []
+
+
+def _read_calls(message: object, conversation: str, turn: int) -> list[_Call]:
+    _check_place(conversation, turn)
+    calls: list[_Call] = []
+    for item in _items(message):
+        if (kind := _field(item, "type")) == "tool_use":
+            parts = _field(item, "id"), _field(item, "name"), _field(item, "input")
+        elif kind == "function_call":
+            parts = _field(item, "call_id"), _field(item, "name"), _field(item, "arguments")
+        elif (function := _field(item, "function")) is not None:
+            kind, parts = "function", (_field(item, "id"), _field(function, "name"), _field(function, "arguments"))
+        else:
+            continue
+        calls.append(_Call(invocation_id(conversation, turn, len(calls)), kind, *parts))
+    return calls
+
+
+def _result_messages(calls: Sequence[_Call], results: Sequence[Result]) -> list[Any]:
+    pairs = [(call.model_id, result) for call, result in zip(calls, results, strict=True)]
+    if not calls:
+        return []
+    if calls[0].kind == "function":
+        return [{"role": "tool", "tool_call_id": id, "content": result.text} for id, result in pairs]
+    if calls[0].kind == "function_call":
+        return [{"type": "function_call_output", "call_id": id, "output": result.text} for id, result in pairs]
+    blocks = [
+        {"type": "tool_result", "tool_use_id": id, "content": result.text, "is_error": result.is_error}
+        for id, result in pairs
+    ]
+    return [{"role": "user", "content": blocks}]
