@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import subprocess
+import sys
 import threading
 import uuid
 from collections.abc import Callable
@@ -56,6 +57,10 @@ class World(ThreadingHTTPServer):
         self.requests: list[Any] = []
         self.payments: list[str] = []
         self.on_payment: Callable[[str], None] = lambda _: None
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exc_info()[1], ConnectionError):  # as from a killed agent
+            super().handle_error(request, client_address)
 
     def results(self) -> list[str]:
         """Gives the tools' results in the model's last request, and checks that each answers a call."""

@@ -6,13 +6,11 @@ import pytest
 from agents import (
     Agent,
     AgentsException,
-    GuardrailFunctionOutput,
-    InputGuardrailTripwireTriggered,
     OpenAIChatCompletionsModel,
     OpenAIResponsesModel,
+    RunHooks,
     Runner,
     SQLiteSession,
-    input_guardrail,
 )
 from agents_support import PAYMENTS, World, check_resumed, conversation, pay, world
 from openai import AsyncOpenAI
@@ -29,7 +27,7 @@ def run(folder: Path, conversation: str, input: Any, form: str = "responses", **
         async with qilbee.AsyncClient() as client, AsyncOpenAI() as llm:
             tools = qilbee.Client().tools(["pay"]) if form == "chat" else await client.tools(["pay"])
             model = (OpenAIChatCompletionsModel if form == "chat" else OpenAIResponsesModel)("scripted", llm)
-            agent = Agent(name="payer", model=None if form == "default" else model, input_guardrails=options.pop("guardrails", []))
+            agent = Agent(name="payer", model=None if form == "default" else model)
             agent = with_tools(agent, tools, turns=SQLiteSession(conversation, folder / "turns.db"))
             options.setdefault("session", SQLiteSession(conversation, folder / "history.db"))
             if form == "stream":
@@ -92,18 +90,16 @@ def test_a_conflict_reaches_the_program(
     assert "not paid" in world.results()
 
 
-def test_a_turn_that_a_guardrail_stopped_is_not_resumed(world: World, conversation: str, tmp_path: Path) -> None:
-    @input_guardrail
-    async def refuse(*_: object) -> GuardrailFunctionOutput:
-        while world.turns:
-            await asyncio.sleep(0.01)
-        return GuardrailFunctionOutput(None, tripwire_triggered=True)
+def test_a_turn_stopped_before_its_calls_is_not_resumed(world: World, conversation: str, tmp_path: Path) -> None:
+    class Veto(RunHooks[None]):
+        async def on_llm_end(self, *_: Any, **__: Any) -> None:
+            raise PermissionError
 
     world.script([pay("thief")])
-    with pytest.raises(InputGuardrailTripwireTriggered):
-        run(tmp_path, conversation, "pay", "stream", guardrails=[refuse])
+    with pytest.raises(PermissionError):
+        run(tmp_path, conversation, "pay", hooks=Veto())
     run(tmp_path, conversation, "hello")
-    assert world.payments == []
+    assert (world.payments, len(world.requests)) == ([], 2)
 
 
 def test_sharing_the_session_is_refused(world: World, conversation: str, tmp_path: Path) -> None:
