@@ -18,6 +18,9 @@ export interface CallOptions extends WaitOptions {
   expectedArtifact?: string | undefined;
 }
 
+/** The refusals that are about a call's input, which another input may not get. */
+export const inputRefusals = ["invalid_input", "invalid_request", "limit_exceeded", "unknown_file"];
+
 const openStates: unknown[] = ["running", "pending_or_unknown"];
 const finalStates: unknown[] = ["succeeded", "failed", "cancelled", "not_started", "abandoned"];
 

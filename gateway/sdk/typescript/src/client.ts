@@ -1,5 +1,8 @@
 import { buffer } from "node:stream/consumers";
 import { Api, path } from "./api.js";
+import { type BatchOptions, type BatchResult, batch, type Inputs } from "./batch.js";
+import { type ShipOptions, ship } from "./ship.js";
+import { Toolset } from "./toolset.js";
 import * as calls from "./calls.js";
 import type { ClientOptions } from "./config.js";
 import { type CallEvent, events } from "./events.js";
@@ -54,6 +57,24 @@ export class Client {
   /** Like `call`, but returns the receipt in any state. It throws only when it has no receipt to give. */
   callReceipt(tool: string, input: object = {}, options: calls.CallOptions = {}): Promise<Receipt> {
     return calls.call(this.#api, tool, input, options);
+  }
+
+  /**
+   * Calls a tool with each input, as many at once as the server takes, and yields the results in order. Running
+   * it again repeats no call. After an error that every input would get, it yields what was started, and throws.
+   */
+  batch<Output = unknown>(tool: string, inputs: Inputs, options: BatchOptions): AsyncGenerator<BatchResult<Output>> {
+    return batch(this.#api, tool, inputs, options) as AsyncGenerator<BatchResult<Output>>;
+  }
+
+  /** Fetches tools for a model, in one request: those with these names, or the best for a query. */
+  tools(wanted: readonly string[] | string, options: Abortable & { limit?: number } = {}): Promise<Toolset> {
+    return Toolset.fetch(this.#api, wanted, options);
+  }
+
+  /** Evaluates a revision and releases it. Throws `Rejected` if it is not accepted. It is safe to repeat. */
+  ship(tool: string, options: ShipOptions): Promise<Release> {
+    return ship(this.#api, tool, options);
   }
 
   /** Reads a call's receipt. Only the code `not_found` means that the server has no such call. */

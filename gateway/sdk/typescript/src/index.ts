@@ -7,3 +7,9 @@ export type { CallEvent } from "./events.js";
 export { LocalFile } from "./files.js";
 export { parse as parseJSON, stringify as stringifyJSON } from "./json.js";
 export type * from "./types.js";
+export type { BatchOptions, BatchResult } from "./batch.js";
+export { Rejected, type ShipOptions } from "./ship.js";
+export { agentCallId, Toolset, type TurnOptions } from "./toolset.js";
+export type {
+  AnthropicResults, AnthropicTool, AnthropicTurn, ChatResult, ChatTool, ChatTurn, ResponsesResult, ResponsesTool, ResponsesTurn,
+} from "./models.js";

@@ -1,0 +1,127 @@
+import { createHash } from "node:crypto";
+import type { Api, Query } from "./api.js";
+import { call, inputRefusals, outputOf } from "./calls.js";
+import { Refused, ResultErased, ToolFailed } from "./errors.js";
+import { isObject, stringify } from "./json.js";
+import type * as models from "./models.js";
+import { readTurn } from "./models.js";
+import type { Abortable, Found, Hit } from "./types.js";
+
+const maxResultBytes = 32 << 10;
+/** The most hits that one search gives. */
+const maxTools = 100;
+
+export interface TurnOptions extends Abortable {
+  /** Names the conversation, among all in the scope. It must stay the same when the program resumes. */
+  conversation: string;
+  /** The number of the model's turn in that conversation, such as the count of messages before it. */
+  turn: number;
+}
+
+type Definition = Hit & { input_schema: models.ObjectSchema; renamed?: Record<string, string> };
+
+/** The ID under which a `Toolset` runs a turn's call at a position, counted from 0. */
+export function agentCallId(conversation: string, turn: number, position: number): string {
+  return `agent-${createHash("sha256").update(`${turn}:${position}:${conversation}`).digest("hex").slice(0, 32)}`;
+}
+
+/** Tools to offer to a model. Get one from `Client.tools`. */
+export class Toolset {
+  readonly #api: Api;
+  readonly #tools: Map<string, Definition>;
+
+  private constructor(api: Api, tools: Definition[]) {
+    this.#api = api;
+    this.#tools = new Map(tools.map((hit) => [hit.tool, hit]));
+  }
+
+  /** @internal */
+  static async fetch(api: Api, wanted: string | readonly string[], options: Abortable & { limit?: number }): Promise<Toolset> {
+    const search = async (query: Query): Promise<Definition[]> => {
+      const { hits } = await api.get<Found>(api.scoped(["search"], { ...query, schemas: true }), "released", options);
+      if (hits?.some((hit) => !("input_schema" in hit))) {
+        throw new Refused("invalid_request", `${api.transport.url} gives no tool definitions: upgrade the server`);
+      }
+      return (hits ?? []) as Definition[];
+    };
+    if (typeof wanted === "string") return new Toolset(api, await search({ q: wanted, limit: options.limit }));
+    const names = [...new Set(wanted)];
+    if (names.length > maxTools) throw new Refused("limit_exceeded", `a set may have at most ${maxTools} tools`);
+    const hits = names.length > 0 ? await search({ tool: names.join(","), limit: maxTools }) : [];
+    const tools = names.map((name) => {
+      const hit = hits.find(({ tool }) => tool === name);
+      if (!hit) throw new Refused("not_found", `scope ${api.scope} has no released tool ${stringify(name)}`);
+      return hit;
+    });
+    return new Toolset(api, tools);
+  }
+
+  get names(): string[] {
+    return [...this.#tools.keys()];
+  }
+
+  /** The `tools` of Anthropic's Messages API. */
+  anthropic(): models.AnthropicTool[] {
+    return Array.from(this.#tools.values(), ({ tool, description, input_schema }) => ({
+      name: tool,
+      description,
+      // A model library cannot write a bigint, which a schema may have as a bound or a default.
+      input_schema: JSON.parse(stringify(input_schema)),
+    }));
+  }
+
+  /** The `tools` of OpenAI's Chat Completions API. */
+  openai(): models.ChatTool[] {
+    return this.anthropic().map(({ input_schema, ...rest }) => ({ type: "function", function: { ...rest, parameters: input_schema } }));
+  }
+
+  /** The `tools` of OpenAI's Responses API. */
+  openaiResponses(): models.ResponsesTool[] {
+    return this.openai().map((tool) => ({ type: "function", ...tool.function, strict: false }));
+  }
+
+  /**
+   * Runs a turn's tool calls in order, and returns the messages to add: none if it has no calls.
+   * Save the turn first. Running it again then repeats no effect, and gives the same results.
+   */
+  run(message: models.AnthropicTurn, options: TurnOptions): Promise<models.AnthropicResults[]>;
+  run(message: models.ChatTurn, options: TurnOptions): Promise<models.ChatResult[]>;
+  run(response: models.ResponsesTurn, options: TurnOptions): Promise<models.ResponsesResult[]>;
+  async run(message: models.Turn, { conversation, turn, signal }: TurnOptions): Promise<models.ResultMessage[]> {
+    if (typeof conversation !== "string" || !conversation || !Number.isSafeInteger(turn) || turn < 0) {
+      throw new Refused("invalid_request", "give the conversation's name, and the turn's number, 0 or more");
+    }
+    const { calls, reply } = readTurn(message);
+    const answers: models.Answer[] = [];
+    for (const [position, asked] of calls.entries()) {
+      const { text, failed } = await this.#answer(asked, agentCallId(conversation, turn, position), signal);
+      answers.push({ id: asked.id, text: cut(text), failed });
+    }
+    return answers.length > 0 ? reply(answers) : [];
+  }
+
+  async #answer({ name, input }: models.ModelCall, id: string, signal?: AbortSignal): Promise<Omit<models.Answer, "id">> {
+    const tool = this.#tools.get(name);
+    if (!tool) return { failed: true, text: `there is no tool ${stringify(name)}; use one of: ${this.names.join(", ")}` };
+    if (!isObject(input)) return { failed: true, text: "the arguments must be one JSON object" };
+    const renamed = new Map(Object.entries(tool.renamed ?? {}));
+    const own = Object.fromEntries(Object.entries(input).map(([key, value]) => [renamed.get(key) ?? key, value]));
+    try {
+      const output = outputOf(await call(this.#api, name, own, { id, signal }));
+      return { failed: false, text: typeof output === "string" && output ? output : stringify(output) };
+    } catch (error) {
+      if (error instanceof ResultErased) return { failed: false, text: error.message };
+      // A model answers an error with a new call, which is safe only if this one's outcome is known.
+      const mendable = error instanceof Refused && (error.receipt || inputRefusals.includes(error.code));
+      if (mendable || error instanceof ToolFailed) return { failed: true, text: error.message };
+      throw error;
+    }
+  }
+}
+
+function cut(text: string): string {
+  const size = Buffer.byteLength(text);
+  if (size <= maxResultBytes) return text;
+  const { read } = new TextEncoder().encodeInto(text, new Uint8Array(maxResultBytes));
+  return `${text.slice(0, read)}\n[cut: the result has ${size} bytes, and these are the first ${maxResultBytes}]`;
+}
