@@ -10,7 +10,12 @@ const messages = load<Anthropic.MessageParam[]>(conversation, [{ role: "user", c
 
 for (;;) {
   if (messages.at(-1)?.role !== "assistant") {
-    const { content } = await anthropic.messages.create({ model, max_tokens: 1024, messages, tools: tools.anthropic() });
+    const { content } = await anthropic.messages.create({
+      model,
+      max_tokens: 1024,
+      messages,
+      tools: tools.anthropic(),
+    });
     messages.push({ role: "assistant", content });
     save(conversation, messages); // before any call, so that a resumed run makes the same ones
   }

@@ -17,7 +17,7 @@ const restartPauseMs = 500;
 const backlogResults = 4096;
 const backlogLength = 64 << 20;
 /** The reasons for `not_started` in which the input has no part. */
-const sharedFailures = ["sandbox_failed", "packages_failed", "artifact_mismatch", "profile_mismatch"];
+const sharedFailures = ["sandbox_unavailable", "packages_unavailable", "artifact_mismatch", "profile_mismatch"];
 
 export interface BatchOptions extends Omit<CallOptions, "id" | "waitMs"> {
   /** The prefix of the calls' IDs. Input N, counted from 1, has the ID `PREFIX-N`. */
@@ -45,7 +45,12 @@ function concernsAll(error: QilbeeError): boolean {
   return error.code !== "idempotency_conflict" && !inputRefusals.includes(error.code);
 }
 
-export async function* batch(api: Api, tool: string, inputs: Inputs, options: BatchOptions): AsyncGenerator<BatchResult> {
+export async function* batch(
+  api: Api,
+  tool: string,
+  inputs: Inputs,
+  options: BatchOptions,
+): AsyncGenerator<BatchResult> {
   checkId(options?.id);
   if (options.id.length > maxPrefixLength) {
     throw new Refused("invalid_request", `a batch's ID is a prefix of at most ${maxPrefixLength} characters`);

@@ -1,13 +1,13 @@
 import { buffer } from "node:stream/consumers";
 import { Api, path } from "./api.js";
 import { type BatchOptions, type BatchResult, batch, type Inputs } from "./batch.js";
-import { type ShipOptions, ship } from "./ship.js";
-import { Toolset } from "./toolset.js";
 import * as calls from "./calls.js";
 import type { ClientOptions } from "./config.js";
 import { type CallEvent, events } from "./events.js";
 import * as files from "./files.js";
 import type { Request } from "./retry.js";
+import { type ShipOptions, ship } from "./ship.js";
+import { Toolset } from "./toolset.js";
 import type {
   Abortable,
   CallInput,

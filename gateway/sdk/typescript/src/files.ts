@@ -3,6 +3,7 @@ import { createReadStream, createWriteStream } from "node:fs";
 import { rename, rm, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { fileURLToPath } from "node:url";
 import type { Api } from "./api.js";
@@ -14,6 +15,7 @@ import { Failure } from "./transport.js";
 import type { Abortable, FileObject } from "./types.js";
 
 const bytesType = "application/octet-stream";
+const maxInlineBytes = 16 << 20;
 
 type Pacing = Pick<Request, "signal" | "backOff">;
 
@@ -98,10 +100,26 @@ export async function sendWithFiles<Reply>(
   try {
     return await send(body);
   } catch (error) {
+    // The qilbee command sends small files inline, so that may be how it used this ID.
+    const size = [...files.values()].reduce((sum, file) => sum + file.size, 0);
+    if (hasCode(error, "idempotency_conflict") && size <= maxInlineBytes) {
+      return send(await inline(message, found)).catch((second: unknown) => {
+        throw second instanceof Refused ? error : second;
+      });
+    }
     if (!hasCode(error, "unknown_file")) throw error;
   }
   for (const [local, file] of files) await upload(api, local, file, pacing);
   return send(body);
+}
+
+async function inline(message: unknown, files: Set<LocalFile>): Promise<string> {
+  const forms = new Map<unknown, object>();
+  for (const local of files) {
+    const content = await buffer(Readable.from(local.read()));
+    forms.set(local, { name: local.name, base64: content.toString("base64") });
+  }
+  return stringify(message, (value) => forms.get(value) ?? value);
 }
 
 /** Yields a file's bytes, goes on after a cut, and throws at the end unless they have its size and digest. */

@@ -85,13 +85,18 @@ export function readTurn(turn: Turn): { calls: ModelCall[]; reply: (answers: Ans
   }
   if (Array.isArray(message.tool_calls)) {
     return {
-      calls: objects(message.tool_calls).map((item) => functionCall(item.id, item.function)),
+      calls: objects(message.tool_calls).flatMap((item) =>
+        isObject(item.function) ? [functionCall(item.id, item.function)] : [],
+      ),
       reply: (answers) => answers.map((it) => ({ role: "tool", tool_call_id: it.id, content: marked(it) })),
     };
   }
   // A whole chat completion would otherwise pass for a turn with no calls, and end the loop.
   if (!("content" in message || "role" in message)) {
-    throw new Refused("invalid_request", "give an Anthropic message, a chat completion's message, or an OpenAI response");
+    throw new Refused(
+      "invalid_request",
+      "give an Anthropic message, a chat completion's message, or an OpenAI response",
+    );
   }
   const blocks = objects(message.content).filter((block) => block.type === "tool_use");
   return {
@@ -99,7 +104,12 @@ export function readTurn(turn: Turn): { calls: ModelCall[]; reply: (answers: Ans
     reply: (answers) => [
       {
         role: "user",
-        content: answers.map((it) => ({ type: "tool_result", tool_use_id: it.id, content: it.text, is_error: it.failed })),
+        content: answers.map((it) => ({
+          type: "tool_result",
+          tool_use_id: it.id,
+          content: it.text,
+          is_error: it.failed,
+        })),
       },
     ],
   };
@@ -109,8 +119,7 @@ function objects(list: unknown): Record<string, unknown>[] {
   return Array.isArray(list) ? list.filter(isObject) : [];
 }
 
-function functionCall(id: unknown, call: unknown): ModelCall {
-  const { name, arguments: given } = isObject(call) ? call : { name: "", arguments: "" };
+function functionCall(id: unknown, { name, arguments: given }: Record<string, unknown>): ModelCall {
   const input = typeof given === "string" ? parseObject(given.trim() || "{}") : given;
   return { id: String(id), name: String(name), input };
 }

@@ -4,7 +4,16 @@ import { type LocalFile, sendWithFiles, upload } from "./files.js";
 import { stringify } from "./json.js";
 import type { Request } from "./retry.js";
 import type {
-  Abortable, Case, CaseReport, Evaluation, EvaluationRequest, Principal, PublishRequest, PushRequest, Release, Replay,
+  Abortable,
+  Case,
+  CaseReport,
+  Evaluation,
+  EvaluationRequest,
+  Principal,
+  PublishRequest,
+  PushRequest,
+  Release,
+  Replay,
 } from "./types.js";
 
 /** Allows for installing the revision's packages. */
@@ -56,7 +65,10 @@ export async function ship(api: Api, tool: string, options: ShipOptions): Promis
   if (evaluation.decision?.verdict === "accepted") return publish(api, evaluation, options);
   const failures: CaseReport[] = [];
   const segments = ["evaluations", evaluation.id, "cases"];
-  for await (const report of api.list<CaseReport>((page) => api.scoped(segments, { ...page, failing: true }), options)) {
+  for await (const report of api.list<CaseReport>(
+    (page) => api.scoped(segments, { ...page, failing: true }),
+    options,
+  )) {
     if (failures.push(report) === keptFailures) break;
   }
   throw new Rejected(evaluation, failures);
@@ -110,7 +122,14 @@ async function publish(api: Api, { id, tool }: Evaluation, options: ShipOptions)
     accept_changes: options.acceptChanges,
   };
   const target = api.scoped(["tools", tool, "releases"]);
-  const request: Request = { kind: "write", method: "POST", target, body: stringify(message), id, signal: options.signal };
+  const request: Request = {
+    kind: "write",
+    method: "POST",
+    target,
+    body: stringify(message),
+    id,
+    signal: options.signal,
+  };
   for (;;) {
     try {
       return await api.send(request, (reply) => reply.tool === tool && typeof reply.artifact_digest === "string");
@@ -134,14 +153,19 @@ function describeAnswer(answer: { output?: unknown; error?: { code: string; mess
 
 function describeFailure({ number, case: given, actual, candidate }: CaseReport): string {
   const { input, expected, matches, raises } = given;
-  const wanted = raises ? `to raise ${brief(raises)}` : "expected" in given || matches ? brief(matches ?? expected) : "success";
+  const wanted = raises
+    ? `to raise ${brief(raises)}`
+    : "expected" in given || matches
+      ? brief(matches ?? expected)
+      : "success";
   const note = candidate.note ? ` (${brief(candidate.note)})` : "";
   return `  case ${number}: input ${brief(input)}, expected ${wanted}, got ${describeAnswer(actual)}${note}`;
 }
 
 function describeChanges(replay: Replay | undefined): string {
-  const changes = (replay?.findings?.changes ?? []).slice(0, shownFailures).map(
-    (change) => `\n  input ${brief(change.input)}: was ${describeAnswer(change.old ?? null)}, now ${describeAnswer(change.new ?? null)}`,
-  );
+  const changes = (replay?.findings?.changes ?? []).slice(0, shownFailures).map((change) => {
+    const [was, now] = [describeAnswer(change.old ?? null), describeAnswer(change.new ?? null)];
+    return `\n  input ${brief(change.input)}: was ${was}, now ${now}`;
+  });
   return `${changes.join("")}\nif the new answers are right, ship again with acceptChanges: true`;
 }

@@ -8,8 +8,6 @@ import { readTurn } from "./models.js";
 import type { Abortable, Found, Hit } from "./types.js";
 
 const maxResultBytes = 32 << 10;
-/** The most hits that one search gives. */
-const maxTools = 100;
 
 export interface TurnOptions extends Abortable {
   /** Names the conversation, among all in the scope. It must stay the same when the program resumes. */
@@ -36,7 +34,11 @@ export class Toolset {
   }
 
   /** @internal */
-  static async fetch(api: Api, wanted: string | readonly string[], options: Abortable & { limit?: number }): Promise<Toolset> {
+  static async fetch(
+    api: Api,
+    wanted: string | readonly string[],
+    options: Abortable & { limit?: number },
+  ): Promise<Toolset> {
     const search = async (query: Query): Promise<Definition[]> => {
       const { hits } = await api.get<Found>(api.scoped(["search"], { ...query, schemas: true }), "released", options);
       if (hits?.some((hit) => !("input_schema" in hit))) {
@@ -46,8 +48,7 @@ export class Toolset {
     };
     if (typeof wanted === "string") return new Toolset(api, await search({ q: wanted, limit: options.limit }));
     const names = [...new Set(wanted)];
-    if (names.length > maxTools) throw new Refused("limit_exceeded", `a set may have at most ${maxTools} tools`);
-    const hits = names.length > 0 ? await search({ tool: names.join(","), limit: maxTools }) : [];
+    const hits = names.length > 0 ? await search({ tool: names.join(",") }) : [];
     const tools = names.map((name) => {
       const hit = hits.find(({ tool }) => tool === name);
       if (!hit) throw new Refused("not_found", `scope ${api.scope} has no released tool ${stringify(name)}`);
@@ -72,7 +73,10 @@ export class Toolset {
 
   /** The `tools` of OpenAI's Chat Completions API. */
   openai(): models.ChatTool[] {
-    return this.anthropic().map(({ input_schema, ...rest }) => ({ type: "function", function: { ...rest, parameters: input_schema } }));
+    return this.anthropic().map(({ input_schema, ...rest }) => ({
+      type: "function",
+      function: { ...rest, parameters: input_schema },
+    }));
   }
 
   /** The `tools` of OpenAI's Responses API. */
@@ -100,17 +104,25 @@ export class Toolset {
     return answers.length > 0 ? reply(answers) : [];
   }
 
-  async #answer({ name, input }: models.ModelCall, id: string, signal?: AbortSignal): Promise<Omit<models.Answer, "id">> {
+  async #answer(
+    { name, input }: models.ModelCall,
+    id: string,
+    signal?: AbortSignal,
+  ): Promise<Omit<models.Answer, "id">> {
     const tool = this.#tools.get(name);
-    if (!tool) return { failed: true, text: `there is no tool ${stringify(name)}; use one of: ${this.names.join(", ")}` };
+    if (!tool)
+      return { failed: true, text: `there is no tool ${stringify(name)}; use one of: ${this.names.join(", ")}` };
     if (!isObject(input)) return { failed: true, text: "the arguments must be one JSON object" };
     const renamed = new Map(Object.entries(tool.renamed ?? {}));
     const own = Object.fromEntries(Object.entries(input).map(([key, value]) => [renamed.get(key) ?? key, value]));
+    if (Object.keys(own).length < Object.keys(input).length)
+      return { failed: true, text: "an argument is given under two names" };
     try {
       const output = outputOf(await call(this.#api, name, own, { id, signal }));
       return { failed: false, text: typeof output === "string" && output ? output : stringify(output) };
     } catch (error) {
-      if (error instanceof ResultErased) return { failed: false, text: error.message };
+      if (error instanceof ResultErased)
+        return { failed: false, text: "The call succeeded, but its result has been erased. Do not repeat it." };
       // A model answers an error with a new call, which is safe only if this one's outcome is known.
       const mendable = error instanceof Refused && (error.receipt || inputRefusals.includes(error.code));
       if (mendable || error instanceof ToolFailed) return { failed: true, text: error.message };

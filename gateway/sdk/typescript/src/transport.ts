@@ -89,7 +89,7 @@ export class Transport {
   async *pieces(response: IncomingMessage): AsyncGenerator<Buffer> {
     try {
       for await (const piece of response) {
-        response.socket?.setTimeout(0);
+        if (!response.complete) response.socket?.setTimeout(0);
         yield piece;
         if (!response.complete) response.socket?.setTimeout(silenceMs);
       }
@@ -162,7 +162,7 @@ export class Transport {
         request.destroy();
       });
       // A refusal may come before the body has been read.
-      request.on("response", (response) => response.on("end", () => request.writableEnded || request.destroy()));
+      request.on("response", (response) => response.on("end", () => request.writableFinished || request.destroy()));
       request.on("close", () => content.destroy());
       content.pipe(request);
     });

@@ -57,9 +57,10 @@ for (const [example, reply] of Object.entries(replies)) {
       const sent: string[] = [];
       const proxy = await serve(t, async (request, to) => {
         const response = await forward(request);
+        if (request.method !== "PUT" || sent.push(request.url ?? "") > 1) return relay(response, to);
         // The first call has had its effect, and the agent never hears of it.
-        if (request.method === "PUT" && sent.push(request.url ?? "") === 1) first.child.kill("SIGKILL");
-        else relay(response, to);
+        first.child.kill("SIGKILL");
+        response.destroy();
       });
       const env = {
         PATH: process.env.PATH,
@@ -94,13 +95,27 @@ test("a model hears of what it can mend, and the program of the rest", async () 
   });
   const place = { conversation: "errors", turn: 0 };
   const results = await tools.run(
-    turn(["pay", `{"${payee}":"nobody"}`], ["pay", "{}"], ["pay", "{"], ["other", "{}"], ["pay", `{"${payee}":"a","size":40000}`]),
+    turn(
+      ["pay", `{"${payee}":"nobody"}`],
+      ["pay", "{}"],
+      ["pay", "{"],
+      ["other", "{}"],
+      ["pay", `{"${payee}":"a","size":40000}`],
+    ),
     place,
   );
-  const wanted = [/^Error: .*no such payee/, /^Error: invalid_input/, /one JSON object/, /no tool "other"/, /^é{16384}\n\[cut/];
+  const wanted = [
+    /^Error: .*no such payee/,
+    /^Error: invalid_input/,
+    /one JSON object/,
+    /no tool "other"/,
+    /^é{16384}\n\[cut/,
+  ];
   for (const [index, pattern] of wanted.entries()) assert.match(results[index].content, pattern);
   await assert.rejects(tools.run(turn(["pay", `{"${payee}":"b"}`]), place), { code: "idempotency_conflict" });
-  await assert.rejects(tools.run(turn(["pay", "{}"]), { ...place, signal: AbortSignal.abort() }), { name: "OutcomeUnknown" });
+  await assert.rejects(tools.run(turn(["pay", "{}"]), { ...place, signal: AbortSignal.abort() }), {
+    name: "OutcomeUnknown",
+  });
   await assert.rejects(client.tools(["pay", "absent"]), { code: "not_found" });
 });
 

@@ -72,7 +72,11 @@ test("a running call is followed and cancelled", async () => {
 test("files go both ways, and a download survives a cut", async (t) => {
   const [dir, bytes] = [folder(t), randomBytes(3 << 20)];
   writeFileSync(join(dir, "in.csv"), bytes);
-  const out = await client.call<FileObject>("reverse", { file: LocalFile.fromPath(join(dir, "in.csv")) }, { id: "file" });
+  const out = await client.call<FileObject>(
+    "reverse",
+    { file: LocalFile.fromPath(join(dir, "in.csv")) },
+    { id: "file" },
+  );
   await run("qilbee", ["call", "reverse", "--file", "file=in.csv", "--id", "file"], { cwd: dir });
   let requests = 0;
   const url = await serve(t, async (request, to) => {
@@ -86,6 +90,16 @@ test("files go both ways, and a download survives a cut", async (t) => {
   assert.equal((await client.download(await client.upload(LocalFile.fromBytes("", "empty")))).length, 0);
 });
 
+test("a call that the command made with a small file is repeated", async (t) => {
+  const cwd = folder(t);
+  writeFileSync(join(cwd, "in.csv"), "abc");
+  await run("qilbee", ["call", "reverse", "--file", "file=in.csv", "--id", "small"], { cwd });
+  const repeat = (text: string) =>
+    client.call<FileObject>("reverse", { file: LocalFile.fromBytes(text, "in.csv") }, { id: "small" });
+  assert.equal(String(await client.download(await repeat("abc"))), "cba");
+  await assert.rejects(repeat("abd"), { code: "idempotency_conflict" });
+});
+
 test("a download with the wrong bytes leaves no file", async (t) => {
   const url = await serve(t, (_, to) => to.writeHead(200, { "content-type": "application/octet-stream" }).end("abd"));
   const [dir, file] = [folder(t), await LocalFile.fromBytes("abc", "a").describe()];
@@ -97,7 +111,13 @@ test("a batch and the command finish each other's work", async (t) => {
   const inputs = Array.from({ length: 120 }, (_, index) => ({ n: index + 1 }));
   const path = join(folder(t), "inputs.jsonl");
   const each = (count: number): Promise<unknown> => {
-    writeFileSync(path, inputs.slice(0, count).map((input) => JSON.stringify(input)).join("\n"));
+    writeFileSync(
+      path,
+      inputs
+        .slice(0, count)
+        .map((input) => JSON.stringify(input))
+        .join("\n"),
+    );
     return run("qilbee", ["call", "work", "--each", path, "--id", "both"]);
   };
   await each(5);
@@ -127,11 +147,14 @@ test("ship explains a rejection and changed answers", async () => {
   });
   assert.equal((await client.ship("scale", revision("2"))).number, 1);
   await client.call("scale", { n: 5 });
-  await assert.rejects(client.ship("scale", { ...revision("4"), cases: [{ input: { n: 1 }, expected: 2 }] }), (error) => {
-    assert.ok(error instanceof Rejected);
-    assert.match(error.message, /input {"n":1}, expected 2, got 4/);
-    return true;
-  });
+  await assert.rejects(
+    client.ship("scale", { ...revision("4"), cases: [{ input: { n: 1 }, expected: 2 }] }),
+    (error) => {
+      assert.ok(error instanceof Rejected);
+      assert.match(error.message, /input {"n":1}, expected 2, got 4/);
+      return true;
+    },
+  );
   await assert.rejects(client.ship("scale", revision("3")), { code: "answers_changed", message: /was 10, now 15/ });
   assert.equal((await client.ship("scale", { ...revision("3"), acceptChanges: true })).number, 2);
   assert.equal((await collect(client.listReleases("scale"))).length, 2);
@@ -141,5 +164,8 @@ test("tools are found and listed", async () => {
   assert.equal((await client.search("negate a number")).hits?.[0].tool, "work");
   assert.equal((await client.tool("work")).release?.number, 1);
   assert.ok((await collect(client.listTools())).some(({ name }) => name === "reverse"));
-  assert.deepEqual((await collect(client.listScopes())).map(({ name }) => name), ["default"]);
+  assert.deepEqual(
+    (await collect(client.listScopes())).map(({ name }) => name),
+    ["default"],
+  );
 });

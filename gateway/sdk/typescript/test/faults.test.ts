@@ -13,8 +13,14 @@ import { answer, collect, dev, folder, refuse, run, serve } from "./rig.js";
 
 type Step = (to: ServerResponse, id: string) => void;
 
-const receipt = (state: string, rest = {}): Step => (to, id) => answer(to, { id, state, output: 1, ...rest });
-const problem = (status: number, code: string): Step => (to) => refuse(to, status, code);
+const receipt =
+  (state: string, rest = {}): Step =>
+  (to, id) =>
+    answer(to, { id, state, output: 1, ...rest });
+const problem =
+  (status: number, code: string): Step =>
+  (to) =>
+    refuse(to, status, code);
 const drop: Step = (to) => to.destroy();
 
 /** Returns a client of a server that takes the steps in turn, and repeats the last. */
@@ -101,7 +107,7 @@ test("the client knows every refusal that the server has", async (t) => {
   const rows = [...manual.matchAll(/^\| (4\d\d|50[37]) \| ((?:`\w+`(?:, )?)+)/gm)];
   assert.ok(rows.length > 8);
   for (const [, status, codes] of rows) {
-    for (const code of codes.replaceAll("`", "").split(", ")) {
+    for (const code of codes.match(/\w+/g) ?? []) {
       await assert.rejects((await scripted(t, problem(Number(status), code))).call("tool"), { name: "Refused", code });
     }
   }
