@@ -52,6 +52,7 @@ func callMCP[T any](c caller, name string, arguments any, wantError bool) (struc
 type agentReceipt struct {
 	ID     string          `json:"invocation_id"`
 	State  contracts.State `json:"state"`
+	Repeat bool            `json:"repeat"`
 	Output json.RawMessage `json:"output"`
 }
 
@@ -89,9 +90,10 @@ func mcpCallsOnce(t *checker) {
 	t.admin.callTool("", scripted.Input{Tag: "nameless"}, true)
 	t.dispatched("nameless", 0)
 
-	for _, gateway := range append(t.gateways(), t.admin) {
+	for i, gateway := range append(t.gateways(), t.admin) {
 		got := gateway.callTool("once", scripted.Input{Tag: "once", Value: []byte(`9007199254740993`)}, false)
 		t.require(string(got.Output) == `9007199254740993`, "the output is %s", got.Output)
+		t.require(got.Repeat == (i > 0), "request %d under one ID has repeat %v", i+1, got.Repeat)
 	}
 	t.admin.callTool("once", scripted.Input{Tag: "once", Value: []byte(`9007199254740992`)}, true)
 	t.dispatchedOnce("once")

@@ -28,7 +28,7 @@ var portableKeywords = []string{
 // was changed to the tool's own. A schema with no such form becomes a plain object whose description quotes it.
 func Portable(input json.RawMessage) (portable json.RawMessage, renamed map[string]string) {
 	if strictjson.Check("schema", input) != nil || !isPortable(input) {
-		return plainObject(input), nil
+		return Quoted(input), nil
 	}
 	root := parseObject(withItems(input))
 	properties := parseObject(root.get("properties"))
@@ -37,7 +37,7 @@ func Portable(input json.RawMessage) (portable json.RawMessage, renamed map[stri
 		return root.with("properties", properties.text()).text(), nil
 	}
 	if refersToProperties(input) {
-		return plainObject(input), nil
+		return Quoted(input), nil
 	}
 	renamed = make(map[string]string, len(names))
 	for i, property := range properties {
@@ -75,7 +75,8 @@ func refersToProperties(input json.RawMessage) bool {
 	return bytes.Contains(input, []byte(`"#"`)) || bytes.Contains(input, []byte(`"#/properties/`))
 }
 
-func plainObject(input json.RawMessage) json.RawMessage {
+// Quoted gives the schema of a plain object, whose description has the original.
+func Quoted(input json.RawMessage) json.RawMessage {
 	return object{
 		{"type", encode("object")},
 		{"description", encode("The arguments must fit this JSON Schema: " + string(input))},

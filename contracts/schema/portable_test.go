@@ -26,7 +26,9 @@ func TestPortableNamesDoNotCollide(t *testing.T) {
 		properties = properties.with(name, object{{"const", encode(name)}}.text())
 	}
 	portable, renamed := Portable(object{{"type", encode("object")}, {"properties", properties.text()}}.text())
-	var got struct{ Properties map[string]struct{ Const string } }
+	var got struct {
+		Properties map[string]struct{ Const string }
+	}
 	if err := json.Unmarshal(portable, &got); err != nil || len(got.Properties) != len(own) {
 		t.Fatalf("got %s, %v", portable, err)
 	}

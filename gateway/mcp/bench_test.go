@@ -64,11 +64,8 @@ func BenchmarkCall(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			endpoint, message := echoEndpoint(), callMessage(1, input)
 			for b.Loop() {
-				if reply := post(
-					endpoint,
-					message,
-				).Body; reply.Len() < 2*len(input) ||
-					bytes.Contains(reply.Bytes(), []byte("isError")) {
+				reply := post(endpoint, message).Body
+				if !bytes.Contains(reply.Bytes(), []byte("succeeded")) {
 					b.Fatalf("%.500s", reply)
 				}
 			}

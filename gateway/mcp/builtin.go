@@ -3,6 +3,8 @@ package mcp
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -51,13 +53,14 @@ func builtins() []builtin {
 
 func coreTools() []builtin {
 	name, call := text("The tool's name."), map[string]property{"invocation_id": text("The call's ID.")}
+	offset := property{Type: "integer", Description: "To read on in an answer that was cut: its next_offset."}
 	return []builtin{
 		{
 			name:        "search_tools",
 			needs:       anyOf(contracts.CanRead),
 			readOnly:    true,
 			run:         withArguments(Server.search),
-			description: "Find released tools by what they do, with the evidence and recent success rate of each.",
+			description: "Find released tools by what they do, with the recent success rate of each.",
 			properties: map[string]property{
 				"query": text("What you need, in words. With none, tools come by name."),
 				"limit": {Type: "integer", Description: "10 by default, and at most 100."},
@@ -69,10 +72,11 @@ func coreTools() []builtin {
 			readOnly:    true,
 			run:         withArguments(Server.describe),
 			required:    []string{"name"},
-			description: "Read a released tool's description, and the schemas of its input and output.",
+			description: "Read a released tool's description, schemas, limits, hosts and examples.",
 			properties: map[string]property{
 				"name":   name,
 				"source": {Type: "boolean", Description: "Also give its source."},
+				"offset": offset,
 			},
 		},
 		{
@@ -81,15 +85,15 @@ func coreTools() []builtin {
 			run:      Server.callTool,
 			required: []string{"name", "input"},
 			description: "Run a released tool in a sandbox, at most once for each invocation_id. " +
-				"If the outcome is not known, ask get_receipt: do not call again.",
+				"If it is still running or its outcome is not known, ask get_receipt: do not call again.",
 			properties: map[string]property{
 				"name": name,
 				"input": {
 					Type:        "object",
 					Description: "Its arguments. A file in an earlier output can be given as it is.",
 				},
-				"invocation_id": text("A unique ID of your own, of letters, digits and _.:- " +
-					"Keep it for every retry of this call. A tool with network access requires it."),
+				"invocation_id": text("Required by a tool with network access. Take a fresh_invocation_id from " +
+					"an earlier answer, adding -2, -3 for more calls. Reuse an ID only to retry its call."),
 			},
 		},
 		{
@@ -99,6 +103,7 @@ func coreTools() []builtin {
 			properties: map[string]property{
 				"invocation_id": text("The call's ID."),
 				"input":         {Type: "boolean", Description: "Also give the input that it was called with."},
+				"offset":        offset,
 			},
 			required: []string{"invocation_id"},
 			needs: anyOf(
@@ -124,6 +129,7 @@ func coreTools() []builtin {
 				"That gives a tested candidate, and releases nothing.",
 			properties: map[string]property{
 				"invocation_id": text("The call that went wrong."),
+				"name":          text("The tool that it called."),
 				"expected":      {Description: "What it should have returned. Needed if the call succeeded."},
 				"objective":     text("More for the model to go on."),
 				"http": listOf("object", "For a tool with network access: the requests that the fixed tool should "+
@@ -153,15 +159,20 @@ func builtinNamed(name string) *builtin {
 	return nil
 }
 
-func (b builtin) describe() *sdk.Tool {
+func (b builtin) schema() json.RawMessage {
 	schema := map[string]any{"type": "object", "properties": b.properties, "additionalProperties": false}
 	if b.required != nil {
 		schema["required"] = b.required
 	}
+	encoded, _ := json.Marshal(schema) // it has only text
+	return encoded
+}
+
+func (b builtin) describe() *sdk.Tool {
 	return &sdk.Tool{
 		Name:        b.name,
 		Description: b.description,
-		InputSchema: schema,
+		InputSchema: b.schema(),
 		Annotations: &sdk.ToolAnnotations{ReadOnlyHint: b.readOnly},
 	}
 }
@@ -177,6 +188,8 @@ func withArguments[Arguments any](run func(Server, context.Context, Arguments) (
 	}
 }
 
+var errUnreadable = errors.New("the arguments cannot be read")
+
 func unreadableArguments(cause error) error {
-	return contracts.InvalidRequest.Errorf("the arguments cannot be read: %v", cause)
+	return fmt.Errorf("%w: %s", errUnreadable, cause.Error())
 }

@@ -1,20 +1,17 @@
 package mcp
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"net/http"
 	"slices"
 	"strconv"
 	"sync"
 
 	"github.com/qilbee-tools/platform/contracts/strictjson"
-	"github.com/qilbee-tools/platform/internal/transfer"
 )
 
-// bypass carries one HTTP request's large values around the SDK, which would parse or copy each a dozen
+// bypass carries one HTTP request's large arguments around the SDK, which would parse or copy each a dozen
 // times. The SDK sees a random string in a value's place. A nil bypass leaves every value where it is.
 type bypass struct {
 	// values are encoded JSON, by their encoded placeholders.
@@ -27,9 +24,6 @@ func bypassOf(ctx context.Context) *bypass {
 	b, _ := ctx.Value(bypassKey{}).(*bypass)
 	return b
 }
-
-// carries reports whether an answer is worth the trouble.
-func (b *bypass) carries(answer []byte) bool { return b != nil && len(answer) > transfer.Small }
 
 // put returns the placeholder for a value.
 func (b *bypass) put(value []byte) string {
@@ -58,32 +52,3 @@ func (b *bypass) restoreArguments(arguments json.RawMessage) json.RawMessage {
 	}
 	return arguments
 }
-
-// restoringWriter puts values back in the SDK's replies, each of which comes in one write.
-type restoringWriter struct {
-	http.ResponseWriter
-	bypass *bypass
-}
-
-func (w restoringWriter) Write(reply []byte) (int, error) {
-	// Only the SDK's own text is searched, and it is at the even positions.
-	parts := [][]byte{reply}
-	for key, stored := range w.bypass.values.Range {
-		placeholder, _ := key.(string)
-		value, _ := stored.([]byte)
-		for i := 0; i < len(parts); i += 2 {
-			if before, after, found := bytes.Cut(parts[i], []byte(placeholder)); found {
-				parts = slices.Replace(parts, i, i+1, before, value, after)
-			}
-		}
-	}
-	for _, part := range parts {
-		if _, err := w.ResponseWriter.Write(part); err != nil {
-			return 0, err
-		}
-	}
-	return len(reply), nil
-}
-
-// Unwrap is for http.ResponseController.
-func (w restoringWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

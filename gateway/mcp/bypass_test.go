@@ -16,7 +16,7 @@ type reply struct {
 	}
 }
 
-func TestLargeCallsComeBackAsTheyWereSent(t *testing.T) {
+func TestLargeCallsArriveAsTheyWereSent(t *testing.T) {
 	inputs := []string{rows(1000), rows(1), rows(2000), rows(100)}
 	batch := fmt.Appendf(
 		nil,
@@ -36,12 +36,13 @@ func TestLargeCallsComeBackAsTheyWereSent(t *testing.T) {
 		t.Fatalf("there are %d replies", len(replies))
 	}
 	for _, r := range replies {
-		for _, answer := range []string{r.Result.Content[0].Text, string(r.Result.StructuredContent)} {
-			var got struct{ Output json.RawMessage }
-			must(0, json.Unmarshal([]byte(answer), &got))
-			if string(got.Output) != inputs[r.ID] {
-				t.Errorf("call %d gave %d bytes: %.200s", r.ID, len(got.Output), answer)
-			}
+		whole, first := `{"output":`+inputs[r.ID]+`}`, r.Result.Content[0].Text
+		if len(r.Result.Content) == 1 && strings.Contains(first, inputs[r.ID]) {
+			continue
+		}
+		if !strings.Contains(first, fmt.Sprint(`"total_bytes":`, len(whole))) ||
+			!strings.HasPrefix(whole, r.Result.Content[1].Text) {
+			t.Errorf("call %d gave %.300s", r.ID, first)
 		}
 	}
 }

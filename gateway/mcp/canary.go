@@ -48,7 +48,7 @@ func (s Server) manageCanary(ctx context.Context, a canaryArguments) (any, error
 	if p.Replay = refusedReplay(err); p.Replay != nil {
 		p.Reason = err.Error()
 		p.Next = "It is not promoted. " + answersAreData + "If all the new ones are right, promote it with accept_changes."
-		return errorResult{p}, nil
+		return errorResult(p), nil
 	}
 	p.noteRelease(release)
 	return p, err

@@ -1,70 +1,93 @@
 package mcp
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/schema"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
 
-// maxDirectTools is the most released tools that a scope may have for them to be listed directly.
+// maxDirectTools is the most released tools that are listed under their own names.
 const maxDirectTools = 20
 
-var anyObject = json.RawMessage(`{"type":"object"}`)
-
-// directTools lists a small scope's released tools under their own names. It leaves out those with
+// directTools lists released tools under their own names. It leaves out those with
 // network access, which need an ID that a direct call has no place for.
 func (s Server) directTools(ctx context.Context) (tools []*sdk.Tool, err error) {
-	found, err := s.Client.Search(ctx, "", maxDirectTools)
-	if err != nil || found.Released > maxDirectTools {
+	found, err := s.Client.SearchWith(ctx, contracts.SearchRequest{Limit: contracts.MaxHits, Schemas: true})
+	if err != nil {
 		return nil, err
 	}
-	for _, hit := range found.Hits {
-		if hit.Network || builtinNamed(hit.Tool) != nil {
-			continue
+	hits := slices.DeleteFunc(found.Hits, func(hit contracts.Hit) bool {
+		return hit.Network || builtinNamed(hit.Tool) != nil
+	})
+	if hits, err = s.oldest(ctx, hits); err != nil {
+		return nil, err
+	}
+	for _, hit := range hits {
+		// A server of an earlier version gives no schemas.
+		if hit.InputSchema == nil || acceptsRenamed(hit) {
+			revision, err := s.Client.Artifact(ctx, hit.Tool, string(hit.Artifact))
+			if err != nil {
+				return nil, err
+			}
+			hit.InputSchema = schema.Quoted(revision.InputSchema)
 		}
-		revision, err := s.Client.Artifact(ctx, hit.Tool, string(hit.Artifact))
-		if err != nil {
-			return nil, err
-		}
-		tool := &sdk.Tool{
+		tools = append(tools, &sdk.Tool{
 			Name:        hit.Tool,
 			Description: hit.Description,
-			InputSchema: revision.InputSchema,
+			InputSchema: hit.InputSchema,
 			Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)},
-		}
-		if !isPortable(revision.InputSchema) {
-			tool.InputSchema = anyObject
-			tool.Description += "\n\nIts arguments must fit this JSON Schema: " + string(revision.InputSchema)
-		}
-		tools = append(tools, tool)
+		})
 	}
 	return tools, nil
 }
 
-// isPortable reports whether every client takes a schema. Some drop a whole list over one that they do not.
-func isPortable(schema json.RawMessage) bool {
-	var root, properties map[string]json.RawMessage
-	if strictjson.Unmarshal(schema, &root) != nil || string(root["type"]) != `"object"` ||
-		bytes.Contains(schema, []byte("x-mcp-header")) {
+// oldest keeps the tools that were released first, so that neither a new tool nor a new release displaces one.
+func (s Server) oldest(ctx context.Context, hits []contracts.Hit) ([]contracts.Hit, error) {
+	if len(hits) <= maxDirectTools {
+		return hits, nil
+	}
+	var reads errgroup.Group
+	reads.SetLimit(8)
+	for i, hit := range hits {
+		if hit.Release > 1 {
+			reads.Go(func() error {
+				first, err := s.Client.Release(ctx, hit.Tool, 1)
+				hits[i].Evidence.ReleasedAt = first.ReleasedAt
+				return err
+			})
+		}
+	}
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(hits, func(a, b contracts.Hit) int {
+		return cmp.Or(a.Evidence.ReleasedAt.Compare(b.Evidence.ReleasedAt), strings.Compare(a.Tool, b.Tool))
+	})
+	return hits[:maxDirectTools], nil
+}
+
+// acceptsRenamed reports whether a tool could take a renamed argument for some other property.
+// Arguments are mended only after a refusal, so such a tool must be called with its own names.
+func acceptsRenamed(hit contracts.Hit) bool {
+	var root struct {
+		Required []string        `json:"required"`
+		Others   json.RawMessage `json:"additionalProperties"`
+	}
+	if len(hit.Renamed) == 0 || strictjson.Unmarshal(hit.InputSchema, &root) != nil {
 		return false
 	}
-	portable := []string{"type", "properties", "required", "additionalProperties", "$defs", "title", "description"}
-	for keyword := range root {
-		if !slices.Contains(portable, keyword) {
-			return false
-		}
+	isRenamed := func(name string) bool {
+		_, found := hit.Renamed[name]
+		return found
 	}
-	_ = strictjson.Unmarshal(root["properties"], &properties) // it may have none
-	for _, property := range properties {
-		if !contracts.IsObject(property) {
-			return false
-		}
-	}
-	return true
+	return string(root.Others) != "false" && !slices.ContainsFunc(root.Required, isRenamed)
 }

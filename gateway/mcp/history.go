@@ -39,6 +39,7 @@ func historyTools() []builtin {
 				"It ends the tool's canary, and only an administrator can take it back.",
 			properties: map[string]property{
 				"invocation_id": text("The call's ID."),
+				"name":          text("The tool that it called."),
 				"expected":      {Description: "The output to expect: by default the call's own, or any if it failed."},
 				"raises":        text("The exception to expect, in place of an output."),
 				"http":          listOf("object", "For a tool with network access: as in a case of propose_tool."),
@@ -84,13 +85,14 @@ func (s Server) listCalls(ctx context.Context, a listCallsArguments) (any, error
 
 type addCaseArguments struct {
 	Invocation string          `json:"invocation_id"`
+	Name       string          `json:"name"`
 	Expected   json.RawMessage `json:"expected"`
 	Raises     string          `json:"raises"`
 	contracts.Conditions
 }
 
 func (s Server) addCase(ctx context.Context, a addCaseArguments) (any, error) {
-	call, err := s.status(ctx, a.Invocation, 0)
+	call, err := s.callOf(ctx, a.Invocation, a.Name)
 	if err != nil {
 		return nil, err
 	}

@@ -46,16 +46,23 @@ func Mount(next, api http.Handler, budget *transfer.Budget) http.Handler {
 		}
 		large := new(bypass)
 		r = r.WithContext(context.WithValue(ctx, bypassKey{}, large))
-		r.Body = io.NopCloser(bytes.NewReader(large.removeArguments(message)))
-		server := Server{Client: c, Author: true}.protocol()
+		message = large.removeArguments(message)
+		r.Body = io.NopCloser(bytes.NewReader(message))
+		agent := Server{Client: c, Author: true}
+		// Notifications need a stream of events. A client takes one even where it is not needed.
+		wantsProgress := bytes.Contains(message, []byte(`"progressToken"`))
+		if wantsProgress {
+			agent.streaming = streamingClient(api, r, scope)
+		}
+		server := agent.protocol()
 		sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
 			Stateless:                    true,
-			JSONResponse:                 true,
+			JSONResponse:                 !wantsProgress,
 			MaxRequestBodyBytes:          maxMessageBytes,
 			PropagateRequestCancellation: true,
 			// That guards servers with no key, and would refuse a proxy on the same machine.
 			DisableLocalhostProtection: true,
-		}).ServeHTTP(restoringWriter{w, large}, r)
+		}).ServeHTTP(w, r)
 	})
 }
 
@@ -90,13 +97,24 @@ func readMessage(ctx context.Context, r *http.Request, me contracts.Principal) (
 	return message, nil
 }
 
-// connect checks the key before the body is read.
-func connect(api http.Handler, r *http.Request, scope string) (*client.Client, contracts.Principal, error) {
+func bearerToken(r *http.Request) string {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		token = ""
+		return ""
 	}
-	c, err := client.Local(api, r.RemoteAddr, token)
+	return token
+}
+
+func streamingClient(api http.Handler, r *http.Request, scope string) *client.Client {
+	c, _ := client.New(client.Config{ // connect has made one like it
+		URL: "http://local", Token: bearerToken(r), Scope: scope, Transport: pipeTransport{api, r.RemoteAddr},
+	})
+	return c
+}
+
+// connect checks the key before the body is read.
+func connect(api http.Handler, r *http.Request, scope string) (*client.Client, contracts.Principal, error) {
+	c, err := client.Local(api, r.RemoteAddr, bearerToken(r))
 	if err != nil {
 		return nil, contracts.Principal{}, err
 	}

@@ -3,23 +3,22 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/gateway/client"
 )
 
 const (
-	// maxWait keeps an answer within the minute that most clients wait.
+	// maxWait keeps an answer within the minute that most clients wait. Progress does not extend that for all of
+	// them, and a client that times out cancels its request.
 	maxWait         = 45 * time.Second
 	maxMessageBytes = contracts.MaxPayloadBytes + 1<<20
 
@@ -33,7 +32,18 @@ type Server struct {
 	Client *client.Client
 	// Author is whether it offers to propose and repair tools.
 	Author bool
+
+	// bridged is whether it serves one client on a pair of streams.
+	bridged bool
+	// streaming, if set, follows events in place of Client.
+	streaming *client.Client
+	// progress is that of the request in hand.
+	progress *reporter
+	// wait is maxWait, unless a test has set it.
+	wait time.Duration
 }
+
+func (s Server) callWait() time.Duration { return cmp.Or(s.wait, maxWait) }
 
 // calledName is the context key of the tool name that a client called.
 type calledName struct{}
@@ -42,16 +52,12 @@ type calledName struct{}
 // Every call goes through one tool of the SDK's, which shapes the result for the client's version.
 func (s Server) protocol() *sdk.Server {
 	server := sdk.NewServer(&sdk.Implementation{Name: "qilbee", Version: contracts.Version()}, &sdk.ServerOptions{
-		Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
+		Instructions: instructions,
+		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}, Resources: &sdk.ResourceCapabilities{}},
 	})
 	const anyTool = "any"
-	run := func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-		name, _ := ctx.Value(calledName{}).(string)
-		large := bypassOf(ctx)
-		answer, err := s.callByName(ctx, name, large.restoreArguments(request.Params.Arguments))
-		return render(answer, err, large)
-	}
-	server.AddTool(&sdk.Tool{Name: anyTool, InputSchema: anyObject}, run)
+	server.AddTool(&sdk.Tool{Name: anyTool, InputSchema: json.RawMessage(`{"type":"object"}`)}, s.answer)
+	server.AddResourceTemplate(fileTemplate(), s.readResource)
 	server.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
 		return func(ctx context.Context, method string, request sdk.Request) (result sdk.Result, err error) {
 			defer func() { // the SDK would let a panic end the process
@@ -81,7 +87,7 @@ func (s Server) list(ctx context.Context) (sdk.Result, error) {
 		return result, nil
 	}
 	for _, b := range builtins() {
-		if slices.ContainsFunc(b.needs, me.Can) && (s.Author || !b.needsAuthor) {
+		if s.authorityOf(me).offers(b) {
 			result.Tools = append(result.Tools, b.describe())
 		}
 	}
@@ -91,6 +97,29 @@ func (s Server) list(ctx context.Context) (sdk.Result, error) {
 	direct, err := s.directTools(ctx)
 	result.Tools = append(result.Tools, direct...)
 	return result, err
+}
+
+func (s Server) answer(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+	var stop func()
+	s.progress, stop = s.reportProgress(ctx, request)
+	defer stop()
+	name, _ := ctx.Value(calledName{}).(string)
+	answer, err := s.callByName(ctx, name, bypassOf(ctx).restoreArguments(request.Params.Arguments))
+	if err != nil {
+		return s.refuse(ctx, name, err).render()
+	}
+	r, ok := answer.(reply)
+	if !ok {
+		r = reply{answer: answer}
+	}
+	result, err := r.render()
+	if err != nil {
+		return s.refuse(ctx, name, err).render()
+	}
+	if r.offset == 0 {
+		result.Content = append(result.Content, s.fileContent(ctx, r, request.ProtocolVersion())...)
+	}
+	return result, nil
 }
 
 // callByName runs a built-in tool, or else the released tool of that name, so that a client's old list still works.
@@ -105,37 +134,10 @@ func (s Server) callByName(ctx context.Context, name string, arguments json.RawM
 		return nil, contracts.Forbidden.Errorf("%s is offered only by qilbee mcp --author", name)
 	default:
 		answer, err := b.run(s, ctx, arguments)
+		if errors.Is(err, errUnreadable) { // so nothing was done
+			arguments = mendTo(b.schema(), arguments)
+			answer, err = b.run(s, ctx, arguments)
+		}
 		return answer, qualifyForOwnID(arguments, err)
 	}
-}
-
-// errorResult is an answer that an agent must not take for a success.
-type errorResult struct{ answer any }
-
-// render gives an answer twice: as text, in which no client rounds a number, and as structure.
-func render(answer any, err error, large *bypass) (*sdk.CallToolResult, error) {
-	if err != nil {
-		code := contracts.InvalidRequest
-		if refusal, ok := errors.AsType[*contracts.Error](err); ok {
-			code = refusal.Code
-		}
-		answer = errorResult{map[string]any{"error": map[string]any{"code": code, "message": err.Error()}}}
-	}
-	failed, isError := answer.(errorResult)
-	if isError {
-		answer = failed.answer
-	}
-	parts, err := strictjson.MarshalParts(answer)
-	if err != nil {
-		return nil, err
-	}
-	encoded, text := parts.Bytes(), new(sdk.TextContent)
-	result := &sdk.CallToolResult{Content: []sdk.Content{text}, IsError: isError}
-	if !large.carries(encoded) {
-		text.Text, result.StructuredContent = string(encoded), json.RawMessage(encoded)
-		return result, nil
-	}
-	quoted, err := jsontext.AppendQuote(make([]byte, 0, len(encoded)*5/4), encoded)
-	text.Text, result.StructuredContent = large.put(quoted), large.put(encoded)
-	return result, err
 }

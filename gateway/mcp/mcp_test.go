@@ -41,13 +41,20 @@ func (f transport) RoundTrip(r *http.Request) (*http.Response, error) { return f
 
 type agent struct {
 	*testing.T
-	session *sdk.ClientSession
+	session  *sdk.ClientSession
+	progress chan *sdk.ProgressNotificationParams
 }
 
 func join(t *testing.T, by sdk.Transport) agent {
-	session := must(sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), by, nil))
+	progress := make(chan *sdk.ProgressNotificationParams, 100)
+	options := &sdk.ClientOptions{
+		ProgressNotificationHandler: func(_ context.Context, r *sdk.ProgressNotificationClientRequest) {
+			progress <- r.Params
+		},
+	}
+	session := must(sdk.NewClient(&sdk.Implementation{Name: "test"}, options).Connect(t.Context(), by, nil))
 	t.Cleanup(func() { session.Close() })
-	return agent{t, session}
+	return agent{t, session, progress}
 }
 
 // overHTTP connects with a new key.
@@ -192,7 +199,7 @@ func TestAToolWithNetworkAccessNeedsAnID(t *testing.T) {
 	if slices.Contains(a.tools(), "double") {
 		t.Error("it is listed directly")
 	}
-	a.expect("double", `{"n": 1}`, "isError", "invocation_id")
+	a.expect("double", `{"n": 1}`, "isError", `"fresh_invocation_id":`)
 	a.expect("call_tool", `{"name": "double", "input": {"n": 1}}`, "isError", "invocation_id")
 	a.expect("call_tool", `{"name": "double", "input": {"n": 1}, "invocation_id": "mine"}`, `"output":2`)
 }
@@ -289,7 +296,7 @@ func TestAListThatWasReadOnceReachesEveryTool(t *testing.T) {
 		ship(i)
 	}
 	a := overHTTP(t, s, contracts.CanRead, contracts.CanInvoke)
-	if names := a.tools(); len(names) != 6 {
+	if names := a.tools(); len(names) != 6+20 {
 		t.Fatal(names)
 	}
 	ship(500)

@@ -33,6 +33,7 @@ type proposeArguments struct {
 	ID          string            `json:"proposal_id"`
 
 	AcceptChanges bool `json:"accept_changes"`
+	ReplaceCases  bool `json:"replace_cases"`
 	Canary        *int `json:"canary"`
 }
 
@@ -80,7 +81,7 @@ func (s Server) propose(ctx context.Context, a proposeArguments) (any, error) {
 			return nil, err
 		}
 	}
-	request := contracts.EvaluationRequest{Tool: a.Name, Artifact: a.Artifact, Cases: a.Cases}
+	request := contracts.EvaluationRequest{Tool: a.Name, Artifact: a.Artifact, Cases: a.Cases, ReplaceCases: a.ReplaceCases}
 	switch {
 	case (a.Source == "") == (a.Artifact == ""):
 		return nil, contracts.InvalidRequest.Errorf("give either a source or an artifact")
@@ -127,7 +128,7 @@ func (s Server) evaluate(
 	case e.Decision == nil:
 		p.ID = a.ID
 		p.Next = "There is no verdict yet. Call propose_tool again with the same arguments and this proposal_id."
-		return errorResult{p}, nil
+		return errorResult(p), nil
 	}
 	p.Stage, p.Decision = string(e.Decision.Verdict), e.ID
 	if e.Decision.Verdict == contracts.VerdictAccepted {
@@ -143,11 +144,14 @@ func (s Server) evaluate(
 	case len(p.Failures) == 0 && (e.HiddenSuite != "" || e.Attempt > 0):
 		p.Reason = "it fell short on cases that are hidden from you"
 		p.Next = "It is not released, and you will be told no more. Propose it again only with a real improvement."
+	case len(p.Failures) > 0 && e.BaselineRelease > 0 && !a.ReplaceCases:
+		p.Next += " If a failing case is an earlier one of the tool's, and is itself wrong: " +
+			s.authorityOf(me).afterWrongCase()
 	}
 	if e.Attempt > 0 {
 		p.Next += " Each attempt makes the next harder to pass."
 	}
-	return errorResult{p}, err
+	return errorResult(p), err
 }
 
 func (s Server) failures(ctx context.Context, decision string) (failed []failedCase, err error) {

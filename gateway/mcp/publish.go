@@ -38,14 +38,20 @@ func (s Server) publish(ctx context.Context, me contracts.Principal, a proposeAr
 	err := s.release(ctx, a, &p)
 	switch {
 	case err == nil:
+		if p.Release > 0 {
+			p.Next += s.authorityOf(me).with("call_tool", "Use it with call_tool.")
+		}
 		return p
 	case leavesUnknown(err):
 		p.Stage, p.ID = "publishing", a.ID
 		p.Next = "It may have been released. " +
 			"To find out, call propose_tool again with the same arguments and this proposal_id."
 	case contracts.IsAny(err, contracts.AlreadyPublished, contracts.DecisionStale):
-		p.Next = "The tool has changed since this decision. " +
-			"Read it with describe_tool; to replace it, propose again with no proposal_id."
+		p.Next = "The tool has changed since this decision. To replace it, propose again with no proposal_id." +
+			s.authorityOf(me).with("describe_tool", "describe_tool gives it as it is now.")
+	case errors.Is(err, contracts.BreakingChange):
+		p.Next = "It is not released. " + s.authorityOf(me).next("propose_tool", contracts.BreakingChange) +
+			" To break its callers, your user must run: " + command + " --allow-breaking"
 	case errors.Is(err, contracts.AnswersChanged):
 		p.ID = a.ID
 		p.Next = "It is not released, because it answers some real calls differently. " + answersAreData +
@@ -53,11 +59,12 @@ func (s Server) publish(ctx context.Context, me contracts.Principal, a proposeAr
 			"proposal_id. If all are right, call propose_tool again with the same arguments, this proposal_id and " +
 			"accept_changes. If you are shown none, ask someone who may read calls to run: " + command
 	default:
-		p.Next = "It is accepted, and publishing it was refused for this reason. " +
-			"Once that is settled, the command is: " + command
+		p.ID = a.ID
+		p.Next = "It is accepted, and publishing it was refused for this reason. Once you or your user have " +
+			"settled that, call propose_tool again with the same arguments and this proposal_id."
 	}
 	p.Reason, p.Replay = err.Error(), refusedReplay(err)
-	return errorResult{p}
+	return errorResult(p)
 }
 
 // release publishes a proposal's decision, and notes in it what that made.
@@ -88,7 +95,7 @@ func (s Server) startCanary(ctx context.Context, id string, request contracts.Ca
 }
 
 func (p *proposal) noteRelease(release contracts.Release) {
-	p.Stage, p.Release, p.Next = "released", release.Number, "Use it with call_tool."
+	p.Stage, p.Release, p.Next = "released", release.Number, "It is released."
 	p.Replay = summariseReplay(release.Replay)
 }
 

@@ -1,27 +1,22 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/qilbee/release"
 )
 
-type searchArguments struct {
-	Query string `json:"query"`
-	Limit int    `json:"limit"`
-}
-
-func (s Server) search(ctx context.Context, a searchArguments) (any, error) {
-	return s.Client.Search(ctx, a.Query, cmp.Or(a.Limit, 10))
-}
+// These keep a description small enough for an agent's context.
+const maxExamples, maxExampleBytes = 3, 1000
 
 type describeArguments struct {
 	Name   string `json:"name"`
 	Source bool   `json:"source"`
+	Offset int    `json:"offset"`
 }
 
 type description struct {
@@ -30,6 +25,9 @@ type description struct {
 	InputSchema  json.RawMessage   `json:"input_schema"`
 	OutputSchema json.RawMessage   `json:"output_schema"`
 	NeedsID      bool              `json:"requires_invocation_id"`
+	FreshID      string            `json:"fresh_invocation_id"`
+	Limits       contracts.Limits  `json:"limits,omitzero"`
+	Examples     []contracts.Case  `json:"examples,omitzero"`
 	Release      int               `json:"release"`
 	Artifact     digest.Digest     `json:"artifact_digest"`
 	Packages     []string          `json:"packages,omitzero"`
@@ -56,15 +54,21 @@ func (s Server) describe(ctx context.Context, a describeArguments) (any, error) 
 		return nil, contracts.ArtifactRevoked.Errorf("the release of %s was revoked: %.200q", tool.Name, revoked.Reason)
 	}
 	revision, err := s.Client.Artifact(ctx, tool.Name, string(tool.Release.Artifact))
+	if err != nil {
+		return nil, err
+	}
 	if !a.Source {
 		revision.Source, revision.File, revision.Modules = "", "", nil
 	}
-	return description{
+	d := description{
 		Name:         tool.Name,
 		Description:  revision.Description,
 		InputSchema:  revision.InputSchema,
 		OutputSchema: revision.OutputSchema,
 		NeedsID:      revision.Tree.Network,
+		FreshID:      client.NewID(),
+		Limits:       s.limits(ctx, revision.Profile),
+		Examples:     s.examples(ctx, tool.Name),
 		Release:      tool.Release.Number,
 		Artifact:     revision.Digest,
 		Packages:     revision.Packages.Wanted,
@@ -74,7 +78,34 @@ func (s Server) describe(ctx context.Context, a describeArguments) (any, error) 
 		File:         revision.File,
 		Modules:      revision.Modules,
 		Files:        revision.Files.Paths(),
-	}, err
+	}
+	return reply{answer: d, offset: a.Offset, continueWith: "describe_tool with the same arguments"}, nil
+}
+
+// limits and examples give nothing if they cannot be read, since a tool can be called without them.
+func (s Server) limits(ctx context.Context, sum digest.Digest) (limits contracts.Limits) {
+	for profile, err := range s.Client.Profiles(ctx) {
+		if err == nil && profile.Digest == sum {
+			limits = profile.Spec.Limits
+			limits.FileBytes = limits.Files()
+			break
+		}
+	}
+	return limits
+}
+
+func (s Server) examples(ctx context.Context, tool string) (examples []contracts.Case) {
+	suite, _ := s.Client.VisibleSuite(ctx, tool)
+	for _, c := range suite.Cases {
+		c.ID, c.HTTP = "", nil
+		if c.Erased || c.Hidden || len(c.Input)+len(c.Expected)+len(c.Matches) > maxExampleBytes {
+			continue
+		}
+		if examples = append(examples, c); len(examples) == maxExamples {
+			break
+		}
+	}
+	return examples
 }
 
 func (s Server) runtimeStatus(ctx context.Context, _ struct{}) (any, error) {

@@ -19,6 +19,9 @@ func (s Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	replies := &sharedWriter{to: out}
 	filtered, feed := io.Pipe()
 	go func() { feed.CloseWithError(filterLines(bufio.NewReader(in), feed, replies)) }()
+	// To be stopped is to hang up. The SDK would wait for every request in flight.
+	defer context.AfterFunc(ctx, func() { feed.CloseWithError(io.EOF) })()
+	s.bridged = true
 	return s.protocol().Run(ctx, &sdk.IOTransport{Reader: filtered, Writer: replies, MaxLineLength: -1})
 }
 

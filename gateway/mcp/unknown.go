@@ -17,7 +17,7 @@ func leavesUnknown(err error) bool {
 
 // unknownCall is the answer about a call of which no receipt could be had.
 func unknownCall(id string, cause error, next string) any {
-	return errorResult{outcome{ID: id, State: contracts.StateUnknown, Reason: cause.Error(), Next: next}}
+	return errorResult(outcome{ID: id, State: contracts.StateUnknown, Reason: cause.Error(), Next: next})
 }
 
 // qualifyForOwnID keeps the failure to follow a proposal or a repair from reading as a refusal of it.
