@@ -12,7 +12,7 @@ from ._retry import Kind, Request
 from ._session import Session
 from .errors import NotShipped, QilbeeError, Refused
 from .results import Shipped
-from .types import CaseReport, Evaluation, Principal, Release
+from .types import CaseReport, Evaluation, Principal, Release, SecretBinding
 
 # It allows for installing the revision's packages.
 PUSH_SECONDS = 17 * 60
@@ -28,6 +28,7 @@ class _PushOptions(TypedDict, total=False):
     profile: str
     hosts: list[str]
     secrets: list[str]
+    bindings: Mapping[str, SecretBinding]
     no_inherit: bool
 
 

@@ -34,14 +34,18 @@ async def main() -> None:
 
     ways = [("http.client", bare), ("Client", blocking), ("AsyncClient", awaited)]
     times: dict[str, list[float]] = {name: [] for name, _ in ways}
+    # On a busy machine, this says more than the medians can.
+    processor = dict.fromkeys(times, 0.0)
     for turn in range(WARM_UP + ROUNDS):
         for name, call in ways[turn % 3 :] + ways[: turn % 3]:
-            id, began = secrets.token_hex(8), time.perf_counter()
+            id, began, used = secrets.token_hex(8), time.perf_counter(), time.process_time()
             assert await call(id) == 1
             times[name].append((time.perf_counter() - began) * 1000)
+            processor[name] += (time.process_time() - used) * 1000 / ROUNDS * (turn >= WARM_UP)
     medians = {name: statistics.median(taken[WARM_UP:]) for name, taken in times.items()}
     for name, median in medians.items():
-        print(f"{name:12} median {median:.2f} ms ({median - medians['http.client']:+.2f}) over {ROUNDS} calls")
+        extra = median - medians["http.client"]
+        print(f"{name:12} median {median:.2f} ms ({extra:+.2f}), own processor time {processor[name]:.2f} ms a call")
     await async_client.close()
 
 
