@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/qilbee-tools/platform/conformance/internal/programs"
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/refserver/embedding/embeddingtest"
 )
 
 // pageSize is also how many tools and receipts the empty database starts with.
@@ -17,11 +20,14 @@ var pageSize = contracts.PageRequest{}.Size()
 
 // scale compares two live servers, of which one has a full database.
 func (b *bench) scale(ctx context.Context) error {
-	empty, err := b.startFilledServer(ctx, pageSize, pageSize)
+	// The mock takes next to no time, and a search still pays for the request to it.
+	model := httptest.NewServer(new(embeddingtest.Model))
+	defer model.Close()
+	empty, err := b.startFilledServer(ctx, model.URL, pageSize, pageSize)
 	if err != nil {
 		return err
 	}
-	full, err := b.startFilledServer(ctx, max(b.receipts, pageSize), max(b.tools, pageSize))
+	full, err := b.startFilledServer(ctx, model.URL, max(b.receipts, pageSize), max(b.tools, pageSize))
 	if err != nil {
 		return err
 	}
@@ -30,19 +36,27 @@ func (b *bench) scale(ctx context.Context) error {
 		return comparison{"scale, p50 of " + title, p50, subject, baseline, atMost(1.25)}
 	}
 	call := func(name string, s *filledServer) party { return s.party(name, trivialTool.calls(s.client)) }
-	search := party{name: "search", do: full.search}
+	search := func(by contracts.Ranking) comparison {
+		subject := party{name: "search", do: func(ctx context.Context) error { return full.search(ctx, by) }}
+		return comparison{"scale, p50 of a search by " + string(by), p50, subject, call("warm Python call", full), atMost(2)}
+	}
 	// Short turns, because the measures are many and the filling is slow.
-	return b.compare(ctx, b.turn/4,
+	err = b.compare(ctx, b.turn/4,
 		alike("a status", full.status, empty.status),
 		alike("the first page of tools", full.listTools, empty.listTools),
 		alike("the first page of calls", full.listCalls, empty.listCalls),
 		comparison{"scale, p50 of a call", p50, call("full", full), call("empty", empty), atMost(1.25)},
-		comparison{"scale, p50 of a search", p50, search, call("warm Python call", full), atMost(2)},
+		search(contracts.RankedByMeaning),
 	)
+	if err != nil {
+		return err
+	}
+	model.Close()
+	return b.compare(ctx, b.turn/4, search(contracts.RankedByWords))
 }
 
-func (b *bench) startFilledServer(ctx context.Context, receipts, tools int) (*filledServer, error) {
-	running, err := b.startServer(ctx)
+func (b *bench) startFilledServer(ctx context.Context, modelURL string, receipts, tools int) (*filledServer, error) {
+	running, err := b.startServer(ctx, "--embedding-url", modelURL, "--embedding-model", "mock")
 	if err != nil {
 		return nil, err
 	}
@@ -50,6 +64,9 @@ func (b *bench) startFilledServer(ctx context.Context, receipts, tools int) (*fi
 	size, err := s.fill(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("fill the database: %w", err)
+	}
+	if err := programs.AwaitEmbeddings(ctx, s.client); err != nil {
+		return nil, err
 	}
 	detail("filled", "%d receipts and %d tools, %s, in %.0fs", receipts, tools, size, time.Since(start).Seconds())
 	return s, nil
@@ -84,13 +101,15 @@ func (s *filledServer) listCalls(ctx context.Context) error {
 }
 
 // search asks for ten hits on the first four words of any tool's description.
-func (s *filledServer) search(ctx context.Context) error {
+func (s *filledServer) search(ctx context.Context, by contracts.Ranking) error {
 	words := strings.Fields(s.descriptions[rand.IntN(len(s.descriptions))])[:4]
 	found, err := s.client.Search(ctx, strings.Join(words, " "), 10)
 	inBestHit := func(word string) bool { return strings.Contains(found.Hits[0].Description, word) }
 	switch {
 	case err != nil:
 		return err
+	case found.RankedBy != by:
+		return fmt.Errorf("the search ranked by %s: %s", found.RankedBy, found.Fallback)
 	case found.Released < len(s.descriptions):
 		return fmt.Errorf("search knows of only %d tools", found.Released)
 	case len(found.Hits) == 0 || !slices.ContainsFunc(words, inBestHit):

@@ -105,6 +105,7 @@ const copyCalls = `
 // firstEdition is above those of the real releases. A listing's rank is its edition.
 const firstEdition = 100
 
+// copyTools leaves it to the server to embed the copies.
 var copyTools = fmt.Sprintf(`
 	INSERT INTO records (kind, tenant, scope, id, version, rank, value)
 	SELECT kind, tenant, scope, replace(id, old, new), version,
@@ -113,7 +114,8 @@ var copyTools = fmt.Sprintf(`
 	FROM (SELECT n, description, 'copy_' || n AS name FROM unnest($1::text[]) WITH ORDINALITY given (description, n)) copies,
 		model_tool,
 		LATERAL (SELECT CASE WHEN strpos(id, $2) > 0 THEN $2 ELSE tail END AS old,
-			CASE WHEN strpos(id, $2) > 0 THEN name ELSE '00' || md5(name || id) END AS new) renaming`, firstEdition)
+			CASE WHEN strpos(id, $2) > 0 THEN name ELSE '00' || md5(name || id) END AS new) renaming
+	WHERE kind NOT IN ('tool_embedding', 'embedding_job')`, firstEdition)
 
 func (s *filledServer) execute(statement string, arguments ...any) operation {
 	return func(ctx context.Context) error {

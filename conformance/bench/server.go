@@ -21,7 +21,7 @@ type server struct {
 	executor, postgres int
 }
 
-func (b *bench) startServer(ctx context.Context) (*server, error) {
+func (b *bench) startServer(ctx context.Context, flags ...string) (*server, error) {
 	db, err := b.newDatabase(ctx)
 	if err != nil {
 		return nil, err
@@ -31,7 +31,8 @@ func (b *bench) startServer(ctx context.Context) (*server, error) {
 		return nil, err
 	}
 	bin := programs.Bin(b.bin)
-	dev, err := bin.Dev(ctx, os.Stderr, dir, "--database", db.url.String(), "--python", interpreter(ctx))
+	flags = append(flags, "--database", db.url.String(), "--python", interpreter(ctx))
+	dev, err := bin.Dev(ctx, os.Stderr, dir, flags...)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,9 @@ type toolsPage struct {
 	Next string
 	// Released is how many tools a search looked among.
 	Released int
+	// Fallback and Unembedded say why a search went by words, for all tools or for some.
+	Fallback   string
+	Unembedded int
 }
 
 type toolRow struct {
@@ -46,7 +49,7 @@ func showTools(v *visit) error {
 
 func searchTools(v *visit) (toolsPage, error) {
 	found, err := v.api.Search(v.ctx, v.Field("q"), toolsPerPage)
-	page := toolsPage{Released: found.Released}
+	page := toolsPage{Released: found.Released, Fallback: found.Fallback, Unembedded: found.Unembedded}
 	for _, hit := range found.Hits {
 		page.Rows = append(page.Rows, toolRow{
 			Name: hit.Tool, Summary: firstLine(hit.Description), Parameters: hit.Parameters, Network: hit.Network,

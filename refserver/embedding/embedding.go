@@ -127,7 +127,7 @@ type number float32
 func (n *number) UnmarshalJSON(text []byte) error {
 	value, err := strconv.ParseFloat(string(text), 32)
 	if err != nil {
-		return errors.New("a vector holds something other than a finite number")
+		return fmt.Errorf("%w: its vector holds something other than a finite number", search.ErrTextRefused)
 	}
 	*n = number(value)
 	return nil

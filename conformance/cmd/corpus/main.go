@@ -22,18 +22,21 @@ import (
 func main() {
 	bin := flag.String("bin", "bin", "the `folder` that holds qilbee and qilbeed")
 	only := flag.String("only", "jcs,toole,humanevalfix,revisions", "the data `sets` to run")
+	var model embeddingModel
+	flag.StringVar(&model.url, "embedding-url", "", "toole: the `URL` of an embedding server, to search by meaning too")
+	flag.StringVar(&model.name, "embedding-model", "sentence-transformers/all-MiniLM-L6-v2", "toole: the model's `name`")
 	flag.Parse()
 	if flag.NArg() != 1 {
-		fmt.Fprintln(os.Stderr, "usage: corpus [-bin FOLDER] [-only SETS] CORPORA")
+		fmt.Fprintln(os.Stderr, "usage: corpus [-bin FOLDER] [-only SETS] [-embedding-url URL] CORPORA")
 		os.Exit(2)
 	}
-	if err := run(programs.Bin(*bin), flag.Arg(0), strings.Split(*only, ",")); err != nil {
+	if err := run(programs.Bin(*bin), flag.Arg(0), strings.Split(*only, ","), model); err != nil {
 		fmt.Fprintln(os.Stderr, "corpus:", err)
 		os.Exit(1)
 	}
 }
 
-func run(bin programs.Bin, corpora string, sets []string) (err error) {
+func run(bin programs.Bin, corpora string, sets []string, model embeddingModel) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	work, err := os.MkdirTemp("", "qilbee-corpus-")
@@ -53,7 +56,7 @@ func run(bin programs.Bin, corpora string, sets []string) (err error) {
 		case "jcs":
 			err = errors.Join(err, checkCanonicalJSON(folder))
 		case "toole":
-			err = errors.Join(err, checkSearch(ctx, server.Config, folder))
+			err = errors.Join(err, toolE{bin: bin, work: work, model: model}.run(ctx, folder))
 		case "humanevalfix":
 			err = errors.Join(err, repairs.run(ctx, filepath.Join(folder, "tools.jsonl")))
 		case "revisions":

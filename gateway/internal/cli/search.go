@@ -17,11 +17,20 @@ func (a *app) search() *cobra.Command {
 	cmd.Flags().IntVar(&limit, "limit", 10, "the most tools to show, up to 100")
 	return a.withClient(cmd, func(ctx context.Context, args []string) error {
 		found, err := a.client.Search(ctx, strings.Join(args, " "), limit)
+		if found.Fallback != "" {
+			a.note("searched by words alone: %s", found.Fallback)
+		} else if found.Unembedded > 0 {
+			a.note("searched %s by words alone: not embedded yet", count(found.Unembedded, "tool"))
+		}
 		switch {
 		case err != nil:
 			return err
 		case a.json:
-			return a.print(found, nil)
+			// Every list has items. Programs written for earlier versions read hits.
+			return a.print(struct {
+				Items []contracts.Hit `json:"items"`
+				contracts.SearchResult
+			}{found.Hits, found}, nil)
 		case len(found.Hits) == 0:
 			a.note("no match among %s", count(found.Released, "released tool"))
 			return nil

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
 // BM25's usual constants.
@@ -18,13 +19,15 @@ type document struct {
 	dependent bool
 	terms     []string
 	length    int
+	text      digest.Digest
+	vector    vector
 	// score is scratch space for one search.
 	score float64
 }
 
 type posting struct {
 	*document
-	count int
+	count float64
 }
 
 // index is for one goroutine at a time.
@@ -32,10 +35,16 @@ type index struct {
 	byName   map[string]*document
 	postings map[string][]posting
 	length   int
+	// vectors are by tool, and embedded counts the documents that have theirs, by its length.
+	vectors  map[string]textVector
+	embedded map[int]int
 }
 
 func newIndex() *index {
-	return &index{byName: map[string]*document{}, postings: map[string][]posting{}}
+	return &index{
+		byName: map[string]*document{}, postings: map[string][]posting{},
+		vectors: map[string]textVector{}, embedded: map[int]int{},
+	}
 }
 
 func (x *index) put(listed listing) {
@@ -44,13 +53,19 @@ func (x *index) put(listed listing) {
 		return
 	}
 	texts := append([]string{listed.Tool, listed.Description, listed.Notes}, listed.Parameters...)
-	counts := terms(strings.Join(texts, " "))
-	d := &document{Listing: listed.Listing, dependent: listed.Dependent, terms: slices.Collect(maps.Keys(counts))}
-	for term, count := range counts {
-		x.postings[term] = append(x.postings[term], posting{d, count})
+	d := &document{Listing: listed.Listing, dependent: listed.Dependent, text: listed.textDigest()}
+	post := func(term string, count float64) {
+		x.postings[term], d.terms = append(x.postings[term], posting{d, count}), append(d.terms, term)
+	}
+	for term, count := range terms(strings.Join(texts, " ")) {
+		post(term, float64(count))
 		d.length += count
 	}
+	for term, share := range nameStarts(d.Tool) {
+		post(term, share)
+	}
 	x.byName[d.Tool], x.length = d, x.length+d.length
+	x.attachVector(d)
 }
 
 func (x *index) remove(tool string) {
@@ -66,6 +81,9 @@ func (x *index) remove(tool string) {
 	}
 	delete(x.byName, tool)
 	x.length -= old.length
+	if old.vector.exists() {
+		x.embedded[len(old.vector.values)]--
+	}
 }
 
 type candidate struct {
@@ -77,13 +95,20 @@ func (d *document) candidate() candidate {
 	return candidate{contracts.Hit{Listing: d.Listing, Score: d.score}, d.dependent}
 }
 
-func (x *index) best(words string, limit int) (top []candidate) {
-	for _, d := range x.score(words) {
-		at, _ := slices.BinarySearchFunc(top, d, func(hit candidate, d *document) int {
-			return cmp.Or(cmp.Compare(d.score, hit.Score), strings.Compare(hit.Tool, d.Tool))
-		})
-		if at < limit {
-			top = slices.Insert(top[:min(len(top), limit-1)], at, d.candidate())
+// best ranks by words alone unless the query's meaning exists.
+func (x *index) best(words string, meaning vector, limit int) (top []candidate) {
+	matched := x.score(words)
+	if meaning.exists() {
+		matched = x.addMeaning(matched, meaning)
+	}
+	for _, d := range x.favourNamed(matched, words) {
+		if len(top) < limit || d.score >= top[limit-1].Score {
+			at, _ := slices.BinarySearchFunc(top, d, func(hit candidate, d *document) int {
+				return cmp.Or(cmp.Compare(d.score, hit.Score), strings.Compare(hit.Tool, d.Tool))
+			})
+			if at < limit {
+				top = slices.Insert(top[:min(len(top), limit-1)], at, d.candidate())
+			}
 		}
 		d.score = 0
 	}
@@ -92,10 +117,10 @@ func (x *index) best(words string, limit int) (top []candidate) {
 
 // score returns the documents that match, each with its score set.
 func (x *index) score(words string) (matched []*document) {
-	if words = strings.TrimSpace(words); words == "" {
+	if words == "" {
 		return slices.Collect(maps.Values(x.byName))
 	}
-	all, asked := float64(len(x.byName)), terms(words)
+	all, asked := float64(len(x.byName)), queryTerms(words)
 	// In order, so that every server adds up to the same last digit.
 	for _, term := range slices.Sorted(maps.Keys(asked)) {
 		holders := float64(len(x.postings[term]))
@@ -104,11 +129,11 @@ func (x *index) score(words string) (matched []*document) {
 			if p.score == 0 {
 				matched = append(matched, p.document)
 			}
-			count, relativeLength := float64(p.count), float64(p.length)*all/float64(x.length)
+			count, relativeLength := p.count, float64(p.length)*all/float64(max(x.length, 1))
 			p.score += weight * count * (saturation + 1) / (count + saturation*(1-lengthWeight+lengthWeight*relativeLength))
 		}
 	}
-	return x.favourNamed(matched, words)
+	return matched
 }
 
 // favourNamed puts the tool with exactly that name first, even if its name is a stop word.
@@ -117,9 +142,16 @@ func (x *index) favourNamed(matched []*document, name string) []*document {
 	if named == nil {
 		return matched
 	}
-	if named.score == 0 {
+	if !slices.Contains(matched, named) {
 		matched = append(matched, named)
 	}
-	named.score = 1 + slices.MaxFunc(matched, func(a, b *document) int { return cmp.Compare(a.score, b.score) }).score
+	named.score = 1 + bestScore(matched)
 	return matched
+}
+
+func bestScore(documents []*document) (best float64) {
+	for _, d := range documents {
+		best = max(best, d.score)
+	}
+	return best
 }

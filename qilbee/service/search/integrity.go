@@ -18,11 +18,26 @@ func RecordKinds() []integrity.Kind {
 			e.Check(err)
 			e.Want(len(last) == 1 && last[0].Rank == rankOf(edition), "it is not that of the newest listing")
 		}),
+		integrity.Of(embeddings, verifyEmbedding),
+		integrity.Of(embeddingJobs, func(e integrity.Exam, job embeddingJob) {
+			e.Named(modelKey(job.Model))
+			e.Want(job.Cursor <= rankOf(integrity.Read(e, editions, "")), "it is past the newest listing")
+		}),
 	}
 }
 
 // NeedListing wants a tool to have a listing.
 func NeedListing(e integrity.Exam, tool string) { integrity.Need(e, listings, tool) }
+
+func verifyEmbedding(e integrity.Exam, stored embedding) {
+	key := modelKey(stored.Model)
+	e.Named(key + "/" + stored.Tool)
+	NeedListing(e, stored.Tool)
+	job := integrity.Read(e, embeddingJobs, key)
+	e.Want(newVector(stored.Vector).exists(), "its vector is empty")
+	// A job that was damaged has started again, and may not know the size yet.
+	e.Want(job.Dimensions == 0 || job.Dimensions == len(stored.Vector), "its vector is not of its model's size")
+}
 
 func verifyListing(e integrity.Exam, listed listing) {
 	e.Named(listed.Tool)

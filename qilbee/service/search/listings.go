@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
@@ -84,14 +85,39 @@ func newestListing(in contracts.Namespace) storage.Query {
 	return storage.Query{Index: storage.ByRank, Tenant: in.Tenant, Scope: in.Scope, Reverse: true, Limit: 1}
 }
 
+// parameters returns the top-level names, and the notes on all levels, outermost first.
 func parameters(signature contracts.Signature) (names []string, notes string) {
 	whole, _ := strictjson.Decode(signature.InputSchema) // it was compiled when it was pushed
 	properties := member[map[string]any](whole, "properties")
 	for _, name := range slices.Sorted(maps.Keys(properties))[:min(len(properties), maxListedParameters)] {
 		names = append(names, fmt.Sprintf("%.100s", name))
-		notes = fmt.Sprintf("%.2000s", notes+member[string](properties[name], "description")+" ")
 	}
-	return names, notes
+	var descriptions []string
+	for queue := subschemas(whole); len(queue) > 0; queue = append(queue[1:], subschemas(queue[0])...) {
+		if description := member[string](queue[0], "description"); description != "" {
+			descriptions = append(descriptions, description)
+		}
+	}
+	return names, fmt.Sprintf("%.2000s", strings.Join(descriptions, " "))
+}
+
+// subschemas are those directly inside a schema that describe a part of its value.
+func subschemas(schema any) (inner []any) {
+	for _, keyword := range []string{"properties", "patternProperties", "$defs", "definitions"} {
+		named := member[map[string]any](schema, keyword)
+		for _, name := range slices.Sorted(maps.Keys(named)) {
+			inner = append(inner, named[name])
+		}
+	}
+	for _, keyword := range []string{"items", "prefixItems", "additionalProperties", "allOf", "anyOf", "oneOf"} {
+		switch value := member[any](schema, keyword).(type) {
+		case []any:
+			inner = append(inner, value...)
+		case map[string]any:
+			inner = append(inner, value)
+		}
+	}
+	return inner
 }
 
 func member[T any](object any, name string) T {

@@ -5,7 +5,6 @@ package search
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -20,33 +19,26 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-const (
-	maxQueryBytes = 4096
-	// An index that nobody has searched for this long is dropped, and built again when somebody does.
-	idleLimit = time.Hour
-)
+const maxQueryBytes = 4096
 
 // Service is safe for concurrent use.
 type Service struct {
 	gate access.Gate
+	// model is nil if there is none.
+	model *model
 
 	mu     sync.Mutex
 	scopes map[contracts.Namespace]*scopeIndex
 	swept  time.Time
 }
 
-type scopeIndex struct {
-	// used belongs to the service's lock.
-	used time.Time
-
-	mu     sync.Mutex
-	cursor string
-	index  *index
-}
-
-// New returns a service with nothing indexed yet.
-func New(gate access.Gate, _ Embedder) *Service {
-	return &Service{gate: gate, scopes: map[contracts.Namespace]*scopeIndex{}}
+// New returns a service with nothing indexed yet. With a nil embedder, it ranks by words.
+func New(gate access.Gate, embedder Embedder) *Service {
+	s := &Service{gate: gate, scopes: map[contracts.Namespace]*scopeIndex{}}
+	if embedder != nil {
+		s.model = &model{Embedder: embedder, log: gate.Log}
+	}
+	return s
 }
 
 // Search returns the tools that best match some words, or those that are named. With neither, it lists them by name.
@@ -64,14 +56,7 @@ func (s *Service) Search(
 	if len(request.Tools) > 0 {
 		return s.named(ctx, permit.In, request)
 	}
-	if request.Words != "" {
-		found.RankedBy = contracts.RankedByWords
-	}
-	var candidates []candidate
-	err = s.withIndex(ctx, permit.In, func(x *index) {
-		// Some more than were asked for, in case some can no longer run.
-		candidates, found.Released = x.best(request.Words, 2*request.Limit+10), len(x.byName)
-	})
+	found, candidates, err := s.rank(ctx, permit.In, request)
 	for i := 0; i < len(candidates) && len(found.Hits) < request.Limit && err == nil; i++ {
 		var runnable bool
 		if runnable, err = s.complete(ctx, permit.In, &candidates[i], request.Schemas); runnable {
@@ -82,6 +67,30 @@ func (s *Service) Search(
 		}
 	}
 	return found, err
+}
+
+func (s *Service) rank(
+	ctx context.Context, in contracts.Namespace, request contracts.SearchRequest,
+) (found contracts.SearchResult, best []candidate, err error) {
+	var meaning vector
+	if request.Words != "" {
+		found.RankedBy = contracts.RankedByWords
+		if s.model != nil {
+			meaning, found.Fallback = s.model.embedQuery(ctx, request.Words)
+		}
+	}
+	err = s.withIndex(ctx, in, meaning.exists(), func(x *index) {
+		if meaning.exists() {
+			if found.Fallback = x.whyNotByMeaning(meaning); found.Fallback != "" {
+				meaning = vector{}
+			} else {
+				found.RankedBy, found.Unembedded = contracts.RankedByMeaning, x.unembedded()
+			}
+		}
+		// Some more than were asked for, in case some can no longer run.
+		best, found.Released = x.best(request.Words, meaning, 2*request.Limit+10), len(x.byName)
+	})
+	return found, best, err
 }
 
 // named returns each of the tools once, in the order asked.
@@ -96,7 +105,7 @@ func (s *Service) named(
 		return found, contracts.LimitExceeded.Errorf(tooMany, len(request.Tools), contracts.MaxHits)
 	}
 	listed := map[string]candidate{}
-	err = s.withIndex(ctx, in, func(x *index) {
+	err = s.withIndex(ctx, in, false, func(x *index) {
 		found.Released = len(x.byName)
 		for _, name := range request.Tools {
 			if d := x.byName[name]; d != nil {
@@ -149,55 +158,6 @@ func (s *Service) complete(
 	activity, err := usage.Service{Gate: s.gate}.Recent(ctx, in, c.Tool)
 	rate(&c.Hit, activity)
 	return true, err
-}
-
-// withIndex brings a scope's index up to date, and lends it to use.
-func (s *Service) withIndex(ctx context.Context, in contracts.Namespace, use func(*index)) error {
-	const perPage = 1000
-	kept := s.indexOf(in)
-	kept.mu.Lock()
-	defer kept.mu.Unlock()
-	for {
-		query := storage.Query{
-			Index:  storage.ByRank,
-			Tenant: in.Tenant,
-			Scope:  in.Scope,
-			After:  kept.cursor,
-			Limit:  perPage,
-		}
-		changed, err := listings.Salvage(ctx, s.gate.Store, query)
-		if err != nil {
-			return err
-		}
-		for _, row := range changed {
-			if row.Damage != nil {
-				kept.index.remove(row.Key.ID)
-			} else {
-				kept.index.put(row.Value)
-			}
-			kept.cursor = row.Rank
-		}
-		if len(changed) < perPage {
-			use(kept.index)
-			return nil
-		}
-	}
-}
-
-func (s *Service) indexOf(in contracts.Namespace) *scopeIndex {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	now := time.Now()
-	if now.Sub(s.swept) > time.Minute {
-		s.swept = now
-		idle := func(_ contracts.Namespace, kept *scopeIndex) bool { return now.Sub(kept.used) > idleLimit }
-		maps.DeleteFunc(s.scopes, idle)
-	}
-	if s.scopes[in] == nil {
-		s.scopes[in] = &scopeIndex{index: newIndex()}
-	}
-	s.scopes[in].used = now
-	return s.scopes[in]
 }
 
 // rate counts only the current release, so that a repair is not blamed for what it mended.
