@@ -2,6 +2,7 @@ package search_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -144,4 +145,50 @@ func TestAToolThatCannotRunIsLeftOut(t *testing.T) {
 	grant.Withdraw = true
 	must(s.Client.Grant(t.Context(), "keyed", grant))
 	want(t, s.Client, "keyed", "")
+}
+
+func TestWordsMatchStartsOfNamesAndNestedDescriptions(t *testing.T) {
+	t.Parallel()
+	s := qilbeetest.Start(t, qilbeetest.Options{})
+	qilbeetest.Ship(t, s.Client, "slugify", "def run(): pass", anything)
+	shipWithSchema(t, s.Client, "sendInvoice", `{"type": "object", "properties": {"lines": {"type": "array", "items": {
+		"properties": {"net": {"description": "Before taxes."}}, "examples": [{"description": "zebra"}]}}}}`)
+	for words, tools := range map[string]string{
+		"slug": "slugify", "INV": "sendInvoice", "sendinv": "sendInvoice", "sl": "", "tax": "sendInvoice", "zebra": "",
+	} {
+		want(t, s.Client, words, tools)
+	}
+}
+
+func shipWithSchema(t *testing.T, c *client.Client, tool, schema string) {
+	t.Helper()
+	push := contracts.PushRequest{Source: "def run(**arguments): pass", InputSchema: []byte(schema)}
+	evaluation := must(c.Evaluate(t.Context(), tool, contracts.EvaluationRequest{
+		Tool: tool, Push: &push, Cases: []contracts.Case{{Input: []byte(`{}`), Succeeds: true}},
+	}))
+	must(c.Publish(t.Context(), tool, contracts.PublishRequest{Decision: must(c.Decide(t.Context(), evaluation, nil)).ID}))
+}
+
+func TestNamedToolsComeWithTheirSchemas(t *testing.T) {
+	t.Parallel()
+	s := qilbeetest.Start(t, qilbeetest.Options{})
+	qilbeetest.Ship(t, s.Client, "a", "def run(n: int = 1): pass", anything)
+	shipWithSchema(t, s.Client, "b", `{"type": "object", "properties": {"odd name": {"type": "string"}}}`)
+	request := contracts.SearchRequest{Tools: []string{"b", "a", "b"}, Limit: 1, Schemas: true}
+	hits := must(s.Client.SearchWith(t.Context(), request)).Hits
+	if len(hits) != 2 || len(hits[0].Renamed) != 1 || !strings.Contains(string(hits[1].InputSchema), "integer") {
+		t.Errorf("%+v", hits)
+	}
+	if hit := must(s.Client.Search(t.Context(), "b", 1)).Hits[0]; hit.InputSchema != nil {
+		t.Errorf("unasked, a hit has the schema %s", hit.InputSchema)
+	}
+	for refusal, request := range map[string]contracts.SearchRequest{
+		`no released tool "c"`: {Tools: []string{"a", "c"}},
+		"not both":             {Tools: []string{"a"}, Words: "a"},
+		"the limit is 100":     {Tools: slices.Repeat([]string{"a"}, 101)},
+	} {
+		if _, err := s.Client.SearchWith(t.Context(), request); err == nil || !strings.Contains(err.Error(), refusal) {
+			t.Errorf("got %v; want %s", err, refusal)
+		}
+	}
 }
