@@ -63,7 +63,14 @@ type Principal struct {
 	Tenant   string `json:"tenant"`
 	Operator bool   `json:"operator" doc:"Whether the tenant is the one that runs the platform."`
 	Key      string `json:"key" doc:"ID of the key, for the audit log."`
+	Person   Person `json:"person,omitzero" doc:"Set for a caller from the identity provider."`
 	Grant
+}
+
+// Person says who is behind a subject that came from an identity provider.
+type Person struct {
+	Name string `json:"name" doc:"A verified email, or else a name that its owner may have chosen."`
+	Sub  string `json:"sub" doc:"The provider's own ID."`
 }
 
 // Key is a bearer credential, without its secret.

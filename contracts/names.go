@@ -1,6 +1,8 @@
 package contracts
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"strings"
 )
 
@@ -14,6 +16,7 @@ var (
 	// A slash would be ambiguous in an operation's name, and dots alone in a URL.
 	isTenant  = matcher(`^[A-Za-z0-9_-][!-.0-~]{0,127}$`)
 	isSubject = matcher(`^[A-Za-z0-9][A-Za-z0-9_.:@+/-]{0,127}$`)
+	isPerson  = matcher(`^oidc~[0-9a-f]{32}$`)
 )
 
 // CheckName checks the name of a tool, scope, profile or executor, or of a tenant that the platform creates.
@@ -56,8 +59,22 @@ func CheckReference(id string) error {
 	return CheckID(id)
 }
 
-// CheckSubject checks the name of a key's holder.
+// PersonSubject is the subject of whoever an identity provider knows as sub. No key can have it.
+func PersonSubject(issuer, sub string) string {
+	sum := sha256.Sum256([]byte(issuer + " " + sub)) // an issuer is a URL, which has no space
+	return fmt.Sprintf("oidc~%x", sum[:16])
+}
+
+// CheckSubject checks the name of a caller: a key's holder, or a PersonSubject.
 func CheckSubject(subject string) error {
+	if isPerson(subject) {
+		return nil
+	}
+	return CheckKeySubject(subject)
+}
+
+// CheckKeySubject checks the name of a key's holder.
+func CheckKeySubject(subject string) error {
 	if !isSubject(subject) {
 		return InvalidRequest.Errorf(
 			"subject %.140q must be 1 to 128 of A-Z a-z 0-9 _ . : @ + / -, starting with a letter or digit", subject,

@@ -50,6 +50,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/service/usage"
 	"github.com/qilbee-tools/platform/refserver/console"
+	"github.com/qilbee-tools/platform/refserver/signin"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -80,6 +81,8 @@ type Config struct {
 	// Authenticator replaces the platform's own keys, unless AcceptKeys keeps those working beside it.
 	Authenticator access.Authenticator
 	AcceptKeys    bool
+	// SignIn, if set, also lets in the people of an OpenID Connect provider. Give every server the same.
+	SignIn *signin.Config
 	// Learning, if set, makes the learning runtime, as trials.New does.
 	Learning func(access.Gate) (Learning, error)
 	// Connect replaces HTTP as the way to reach registered executors.
@@ -124,6 +127,7 @@ type Platform struct {
 	gateway   *gateway.Gateway
 	files     files.Service
 	console   *console.Console
+	provider  *signin.Provider // nil without Config.SignIn
 	// readiness has concurrent requests to /readyz, which need no key, share one look at the database.
 	readiness singleflight.Group
 
@@ -159,6 +163,11 @@ func New(config Config) (*Platform, error) {
 		executors: placement.New(gate, config.Secrets, config.Connect, config.CredentialHold),
 	}
 	p.directory.Halted = p.executors.Halted
+	if config.SignIn != nil {
+		if p.provider, err = signin.New(*config.SignIn, p.directory); err != nil {
+			return nil, err
+		}
+	}
 	measures := newMetrics(p)
 	secrets := toolsecret.Service{Gate: gate, Secrets: config.Secrets, Halted: p.executors.Halted}
 	p.files = files.Service{Gate: gate, Bucket: config.Blobs, Quota: tenants, Restores: p.executors}
@@ -214,6 +223,9 @@ func New(config Config) (*Platform, error) {
 	p.Handler = transfer.WithDeadlines(p.withHealth(p.routes(services)))
 
 	jobs := []func(context.Context){p.executors.Run}
+	if p.provider != nil {
+		jobs = append(jobs, p.provider.Run)
+	}
 	if config.has(RoleWorker) {
 		settled := feed.Feed{
 			Store: gate.Store,
@@ -237,6 +249,13 @@ func New(config Config) (*Platform, error) {
 }
 
 func (p *Platform) authenticator() access.Authenticator {
+	if p.provider != nil {
+		return p.provider.Beside(p.ownAuthenticator())
+	}
+	return p.ownAuthenticator()
+}
+
+func (p *Platform) ownAuthenticator() access.Authenticator {
 	switch host := p.config.Authenticator; {
 	case host == nil:
 		return p.directory

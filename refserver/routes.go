@@ -18,12 +18,16 @@ func (p *Platform) routes(services httpapi.Services) http.Handler {
 		local = httpapi.AnyRole(byRole)
 	}
 	api := mcp.Mount(byRole, local, services.Budget)
-	p.console = console.New(console.Config{API: local, Store: p.config.Store, Log: p.config.Log})
+	if p.provider != nil {
+		api = p.provider.Advertise(api)
+	}
+	p.console = console.New(console.Config{API: local, Store: p.config.Store, Provider: p.provider, Log: p.config.Log})
 	if !p.config.has(RoleAPI) {
 		return api
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.URL.Path+"/", "/v1/") || strings.HasPrefix(r.URL.Path, "/openapi") {
+		if strings.HasPrefix(r.URL.Path+"/", "/v1/") || strings.HasPrefix(r.URL.Path, "/openapi") ||
+			strings.HasPrefix(r.URL.Path, "/.well-known/") {
 			api.ServeHTTP(w, r)
 			return
 		}

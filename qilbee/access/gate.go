@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -137,6 +138,11 @@ func (g Gate) auditRefusal(ctx context.Context, permit Permit, reason string) {
 
 // Audit stages the record of the permitted act.
 func (p Permit) Audit(tx *storage.Tx, target string, detail map[string]string) {
+	if person := p.Caller.Person; person.Sub != "" {
+		named := map[string]string{"person": person.Name, "person_sub": person.Sub}
+		maps.Copy(named, detail)
+		detail = named
+	}
 	audit.Append(tx, p.In.Tenant, contracts.AuditEntry{
 		Actor: p.Caller.Subject, Key: p.Caller.Key, Action: p.Action, Scope: p.In.Scope, Target: target, Detail: detail,
 	})

@@ -244,26 +244,30 @@ func (d Directory) AuditLog(
 }
 
 func checkGrant(grant contracts.Grant) error {
+	return cmp.Or(CheckAuthority("a key", grant.Scopes, grant.Capabilities), contracts.CheckKeySubject(grant.Subject))
+}
+
+// CheckAuthority checks the scopes and capabilities of what gives them, such as "a key".
+func CheckAuthority(what string, scopes []string, capabilities []contracts.Capability) error {
 	known := contracts.Capabilities()
-	for _, capability := range grant.Capabilities {
+	for _, capability := range capabilities {
 		if !slices.Contains(known, capability) {
 			return contracts.InvalidRequest.Errorf(
 				"%.40q is not a capability; they are: %s", capability, list(known, ", "),
 			)
 		}
 	}
-	for _, scope := range grant.Scopes {
+	for _, scope := range scopes {
 		if err := contracts.CheckName("scope", scope); err != nil && scope != contracts.AllScopes {
 			return err
 		}
 	}
-	if len(grant.Capabilities) == 0 || len(grant.Capabilities) > len(known) || len(grant.Scopes) == 0 ||
-		len(grant.Scopes) > maxScopes {
+	if len(capabilities) == 0 || len(capabilities) > len(known) || len(scopes) == 0 || len(scopes) > maxScopes {
 		return contracts.InvalidRequest.Errorf(
-			"a key needs 1 to %d capabilities, and 1 to %d scopes", len(known), maxScopes,
+			"%s needs 1 to %d capabilities, and 1 to %d scopes", what, len(known), maxScopes,
 		)
 	}
-	return contracts.CheckSubject(grant.Subject)
+	return nil
 }
 
 func sameGrant(a, b contracts.Grant) bool {

@@ -29,6 +29,9 @@ func (c Config) check() error {
 	if err != nil {
 		return err
 	}
+	if _, err := c.SignIn.Provider(); err != nil {
+		return err
+	}
 	for tenant, limits := range c.Tenants {
 		if err := cmp.Or(contracts.CheckTenant(tenant), limits.check("tenants."+tenant)); err != nil {
 			return err

@@ -35,6 +35,7 @@ type Config struct {
 	Vault     Vault             `toml:"vault"`
 	Executors Executors         `toml:"executors"`
 	Embedding Embedding         `toml:"embedding"`
+	SignIn    SignIn            `toml:"sign_in"`
 	Learning  Learning          `toml:"learning"`
 	Limits    Limits            `toml:"limits"`
 	Tenants   map[string]Limits `toml:"tenants"`
@@ -147,12 +148,21 @@ func Load(path string, environment []string) (Config, error) {
 }
 
 func (c *Config) read(path string) error {
+	err := decodeFile(path, c)
+	holdsKey := c.Bucket.SecretAccessKey != "" || c.Embedding.Key != "" || c.SignIn.ClientSecret != ""
+	if err == nil && (holdsKey || hasPassword(c.Database.URL) || c.Webhooks.holdCredentials()) {
+		_, err = secretfile.Read(path)
+	}
+	return err
+}
+
+func decodeFile(path string, settings any) error {
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return errors.Unwrap(err)
 	}
 	text := transform.NewReader(bytes.NewReader(content), unicode.BOMOverride(transform.Nop))
-	err = toml.NewDecoder(text).DisallowUnknownFields().Decode(c)
+	err = toml.NewDecoder(text).DisallowUnknownFields().Decode(settings)
 	// The library's own account quotes the lines around, which may hold a password.
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := unknown.Errors[0].Position()
@@ -161,10 +171,6 @@ func (c *Config) read(path string) error {
 	if malformed, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := malformed.Position()
 		return fmt.Errorf("line %d: %s", line, strings.TrimPrefix(malformed.Error(), "toml: "))
-	}
-	holdsKey := c.Bucket.SecretAccessKey != "" || c.Embedding.Key != ""
-	if err == nil && (holdsKey || hasPassword(c.Database.URL) || c.Webhooks.holdCredentials()) {
-		_, err = secretfile.Read(path)
 	}
 	return err
 }

@@ -58,6 +58,8 @@ func assign(setting any, text string) (err error) {
 		*setting, err = strconv.Atoi(text)
 	case *float64:
 		*setting, err = strconv.ParseFloat(text, 64)
+	case *[]string:
+		*setting = strings.Fields(strings.ReplaceAll(text, ",", " "))
 	case *[]refserver.Role:
 		*setting = nil
 		for role := range strings.SplitSeq(text, ",") {

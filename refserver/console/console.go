@@ -1,5 +1,5 @@
 // Package console serves the platform to people, as pages rendered on the
-// server. It reads and acts only through the API, with the key of whoever is
+// server. It reads and acts only through the API, as whoever is
 // signed in, so it has no authority of its own.
 package console
 
@@ -14,6 +14,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/refserver/signin"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -30,6 +31,8 @@ type Config struct {
 	API http.Handler
 	// Store keeps the sessions, and is used for nothing else.
 	Store storage.Store
+	// Provider, if set, signs people in. API must then authenticate with its Beside.
+	Provider *signin.Provider
 	// Log is slog.Default unless set.
 	Log *slog.Logger
 }
@@ -37,6 +40,7 @@ type Config struct {
 // Console is an http.Handler, to be served at the root of its host or behind http.StripPrefix.
 type Console struct {
 	api             http.Handler
+	provider        *signin.Provider
 	log             *slog.Logger
 	sessions, links keyStore
 	failures        access.FailureLimit
@@ -47,7 +51,7 @@ type Console struct {
 // New returns a console.
 func New(config Config) *Console {
 	c := &Console{
-		api: config.API, log: cmp.Or(config.Log, slog.Default()),
+		api: config.API, provider: config.Provider, log: cmp.Or(config.Log, slog.Default()),
 		sessions: keyStore{config.Store, sessionKeys, sessionLife},
 		links:    keyStore{config.Store, linkKeys, linkLife},
 	}
@@ -73,7 +77,7 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // SignInLink returns a path that signs one browser in with a key, within an hour. It is without any prefix.
 func (c *Console) SignInLink(ctx context.Context, token string) (string, error) {
-	secret, err := c.links.put(ctx, token)
+	secret, err := c.links.put(ctx, credential{text: token})
 	if err != nil {
 		return "", err
 	}
@@ -89,8 +93,12 @@ func (c *Console) routes() http.Handler {
 			http.ServeFileFS(w, r, files, name)
 		})
 	}
-	mux.Handle("GET "+signInPath, c.public(showSignIn))
+	mux.Handle("GET "+signInPath, c.public(c.showSignIn))
 	mux.Handle("POST "+signInPath, c.public(c.signIn))
+	if c.provider.ServesConsole() {
+		mux.Handle("GET "+signin.StartPath, c.public(c.startAtProvider))
+		mux.Handle("GET "+signin.CallbackPath, c.public(c.returnFromProvider))
+	}
 	mux.Handle("POST /sign-out", c.public(c.signOut))
 	mux.Handle("POST /scopes/{scope}/call", c.signedIn(c.withCallForm(call)))
 	for pattern, serve := range map[string]func(*visit) error{

@@ -28,66 +28,82 @@ type keyStore struct {
 	life  time.Duration
 }
 
+// A credential is an API key or, for a person from the identity provider, a signin.Session.
+type credential struct {
+	text   string
+	person bool
+}
+
 type sealedKey struct {
 	Token     []byte    `json:"token,omitzero"`
+	Person    bool      `json:"person,omitzero"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }
 
-func (s keyStore) put(ctx context.Context, token string) (secret string, err error) {
+// label is authenticated with the text, so that nothing pasted as a key can be opened as a person's claims.
+func (k sealedKey) label() []byte {
+	if k.Person {
+		return []byte("person")
+	}
+	return nil
+}
+
+func (s keyStore) put(ctx context.Context, held credential) (secret string, err error) {
 	secret = rand.Text()
 	aead, err := s.cipher(secret)
 	if err != nil {
 		return "", err
 	}
 	return secret, storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
-		sealed := sealedKey{Token: aead.Seal(nil, nil, []byte(token), nil), ExpiresAt: tx.Now.Add(s.life)}
+		sealed := sealedKey{Person: held.person, ExpiresAt: tx.Now.Add(s.life)}
+		sealed.Token = aead.Seal(nil, nil, []byte(held.text), sealed.label())
 		s.table.New(contracts.Namespace{}, recordID(secret), sealed).Put(tx)
 		return nil
 	})
 }
 
 // get returns the key, or contracts.Unauthenticated if the secret is unknown, used up or too old.
-func (s keyStore) get(ctx context.Context, secret string) (string, error) {
+func (s keyStore) get(ctx context.Context, secret string) (credential, error) {
 	now, err := storage.Now(ctx, s.store)
 	if err != nil {
-		return "", err
+		return credential{}, err
 	}
-	_, token, err := s.open(ctx, secret, now)
-	return token, err
+	_, held, err := s.open(ctx, secret, now)
+	return held, err
 }
 
 // take is get that also blanks the record. Of two that race, one gets the key.
-func (s keyStore) take(ctx context.Context, secret string) (token string, err error) {
+func (s keyStore) take(ctx context.Context, secret string) (held credential, err error) {
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) (err error) {
 		var row storage.Row[sealedKey]
-		row, token, err = s.open(ctx, secret, tx.Now)
+		row, held, err = s.open(ctx, secret, tx.Now)
 		row.Value = sealedKey{}
 		row.Put(tx)
 		return err
 	})
-	return token, err
+	return held, err
 }
 
-func (s keyStore) open(ctx context.Context, secret string, now time.Time) (storage.Row[sealedKey], string, error) {
-	row, err := s.table.Get(ctx, s.store, contracts.Namespace{}, recordID(secret))
+func (s keyStore) open(ctx context.Context, secret string, now time.Time) (row storage.Row[sealedKey], none credential, err error) {
+	row, err = s.table.Get(ctx, s.store, contracts.Namespace{}, recordID(secret))
 	if errors.Is(err, storage.ErrCorrupt) {
-		return row, "", errDamaged()
+		return row, none, errDamaged()
 	}
 	if err != nil {
-		return row, "", err
+		return row, none, err
 	}
 	if !now.Before(row.Value.ExpiresAt) {
-		return row, "", contracts.Unauthenticated.Errorf("this sign-in has been used, or has expired")
+		return row, none, contracts.Unauthenticated.Errorf("this sign-in has been used, or has expired")
 	}
 	aead, err := s.cipher(secret)
 	if err != nil {
-		return row, "", err
+		return row, none, err
 	}
-	token, err := aead.Open(nil, nil, row.Value.Token, nil)
+	token, err := aead.Open(nil, nil, row.Value.Token, row.Value.label())
 	if err != nil {
-		return row, "", errDamaged()
+		return row, none, errDamaged()
 	}
-	return row, string(token), nil
+	return row, credential{string(token), row.Value.Person}, nil
 }
 
 // errDamaged asks for a new sign-in. Any other error would lock out the browser that has the record's cookie.

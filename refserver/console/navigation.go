@@ -57,4 +57,9 @@ func redirectHome(v *visit) error {
 	return v.redirect(v.Link("key"))
 }
 
-func showKey(v *visit) error { return v.show("key", "Your key", v.Me.Capabilities) }
+func showKey(v *visit) error {
+	if v.Me.Person.Sub != "" {
+		return v.show("key", "Your access", v.Me.Capabilities)
+	}
+	return v.show("key", "Your key", v.Me.Capabilities)
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/refserver/signin"
 )
 
 const signInPath = "/sign-in"
@@ -18,12 +19,24 @@ const signInPath = "/sign-in"
 // ownPage admits nothing that a browser could read as another host, such as a second slash or a backslash.
 var ownPage = regexp.MustCompile(`^/scopes(/[\w][\w.:%-]*)+(\?[\w.:%&=+-]*)?$`)
 
-type signInPage struct{ Link, Next string }
+type signInPage struct{ Link, Next, Provider string }
 
 // showSignIn does not use a link up: a preview in a chat or a terminal would do that for its owner.
-func showSignIn(v *visit) error {
+func (c *Console) showSignIn(v *visit) error {
 	query := v.r.URL.Query()
-	return v.show("sign-in", "Sign in", signInPage{query.Get("link"), query.Get("next")})
+	return c.showSignInPage(v, signInPage{Link: query.Get("link"), Next: query.Get("next")})
+}
+
+func (c *Console) refuseSignIn(v *visit, why error, next string) error {
+	v.refusal = why
+	return c.showSignInPage(v, signInPage{Next: next})
+}
+
+func (c *Console) showSignInPage(v *visit, page signInPage) error {
+	if c.provider.ServesConsole() {
+		page.Provider = c.provider.StartURL()
+	}
+	return v.show("sign-in", "Sign in", page)
 }
 
 func (c *Console) signIn(v *visit) error {
@@ -32,10 +45,14 @@ func (c *Console) signIn(v *visit) error {
 	}
 	token, err := c.submittedKey(v)
 	if err != nil {
-		v.refusal = err
-		return v.show("sign-in", "Sign in", signInPage{Next: v.Field("next")})
+		return c.refuseSignIn(v, err, v.Field("next"))
 	}
-	secret, err := c.sessions.put(v.ctx, token)
+	return c.beginSession(v, credential{text: token}, v.Field("next"))
+}
+
+// beginSession replaces the browser's session, if it has one, and sends it to the page that it wanted.
+func (c *Console) beginSession(v *visit, held credential, next string) error {
+	secret, err := c.sessions.put(v.ctx, held)
 	if err != nil {
 		return err
 	}
@@ -43,7 +60,7 @@ func (c *Console) signIn(v *visit) error {
 		return err
 	}
 	http.SetCookie(v.w, v.sessionCookie(secret))
-	if next := v.Field("next"); ownPage.MatchString(next) {
+	if ownPage.MatchString(next) {
 		return v.redirect(v.Prefix + next)
 	}
 	return v.redirect(v.Prefix + "/")
@@ -53,9 +70,11 @@ func (c *Console) signIn(v *visit) error {
 func (c *Console) submittedKey(v *visit) (token string, err error) {
 	token = strings.TrimSpace(v.r.PostForm.Get("key"))
 	if link := v.r.PostForm.Get("link"); link != "" {
-		if token, err = c.lookUpKey(v, link, c.links.take); err != nil {
+		held, err := c.lookUpKey(v, link, c.links.take)
+		if err != nil {
 			return "", err
 		}
+		token = held.text
 	}
 	if token == "" {
 		return "", contracts.Unauthenticated.Errorf("paste a key to sign in")
@@ -80,25 +99,33 @@ func (c *Console) signOut(v *visit) error {
 
 // lookUpKey reads the key that a session's or a link's secret stands for, within the limit on wrong ones.
 func (c *Console) lookUpKey(
-	v *visit, secret string, read func(context.Context, string) (string, error),
-) (token string, err error) {
+	v *visit, secret string, read func(context.Context, string) (credential, error),
+) (held credential, err error) {
 	if secret == "" {
-		return "", contracts.Unauthenticated.Errorf("nobody is signed in")
+		return held, contracts.Unauthenticated.Errorf("nobody is signed in")
 	}
 	err = c.failures.Try(v.ctx, v.r.RemoteAddr, secret, func() (err error) {
-		token, err = read(v.ctx, secret)
+		held, err = read(v.ctx, secret)
 		return err
 	})
-	return token, err
+	return held, err
 }
 
 // signedIn serves a page that needs a key.
 // The API is asked about the key each time, so a revocation ends the session (I10).
+// Likewise the rules are applied to a person's claims each time.
 func (c *Console) signedIn(serve func(*visit) error) http.Handler {
 	return c.public(func(v *visit) error {
-		token, err := c.lookUpKey(v, v.sessionSecret(), c.sessions.get)
+		held, err := c.lookUpKey(v, v.sessionSecret(), c.sessions.get)
+		api, token := c.api, held.text
+		if err == nil && held.person {
+			token = v.sessionSecret()
+			if api, err = c.provider.Resume(v.ctx, signin.Session(held.text), c.api); errors.Is(err, contracts.Forbidden) {
+				return c.showNoAccess(v, err)
+			}
+		}
 		if err == nil {
-			err = v.identify(c.api, token)
+			err = v.identify(api, token)
 		}
 		switch {
 		case err == nil:

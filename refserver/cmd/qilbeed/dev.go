@@ -24,6 +24,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/config"
+	"github.com/qilbee-tools/platform/refserver/signin"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/postgres"
 	"github.com/qilbee-tools/platform/storage/secretfile"
@@ -35,6 +36,7 @@ const devGrace = 3 * time.Second
 
 type devOptions struct {
 	data, listen, database, python, clientFile, url, learning, webhook string
+	signIn                                                             string
 	packages                                                           packages.Config
 	model                                                              modelSettings
 	embedding                                                          config.Embedding
@@ -58,6 +60,7 @@ func devCommand() *cobra.Command {
 		"a JSON `file` that binds scopes to business hosts, as from qilbeed learning template")
 	flags.StringVar(&o.webhook, "webhook", "",
 		"a `URL` for notifications, which are signed with "+webhookSecretFile+" in the data folder")
+	flags.StringVar(&o.signIn, "sign-in", "", "a TOML `file` whose [sign_in] names an identity provider and its rules")
 	packageFlags(flags, &o.packages)
 	o.model.register(flags)
 	embeddingFlags(flags, &o.embedding)
@@ -96,6 +99,13 @@ func (o devOptions) run(ctx context.Context) error {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	defer listener.Close()
+	o.url = cmp.Or(o.url, listener.url)
+	var provider *signin.Config
+	if o.signIn != "" {
+		if provider, err = config.LoadSignIn(o.signIn, o.url); err != nil {
+			return err
+		}
+	}
 	store, err := o.openStore(ctx)
 	if err != nil {
 		return err
@@ -110,7 +120,7 @@ func (o devOptions) run(ctx context.Context) error {
 	learning := learningFrom(ctx, o.learning, secrets)
 	platform, err := refserver.New(refserver.Config{
 		Store: store, Secrets: secrets, Learning: learning, Webhooks: webhooks, ReadyNeedsExecutor: true,
-		Embedder: embedder,
+		Embedder: embedder, SignIn: provider,
 	})
 	if err != nil {
 		return err
@@ -122,7 +132,6 @@ func (o devOptions) run(ctx context.Context) error {
 		return err
 	}
 	defer stopExecutor()
-	o.url = cmp.Or(o.url, listener.url)
 	token, err := o.provideKey(ctx, platform, secrets)
 	if err != nil {
 		return err

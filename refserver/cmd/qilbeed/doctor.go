@@ -28,7 +28,7 @@ import (
 func doctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check a server's database, bucket, Vault and executors, or with no configuration, this machine's sandbox and uv",
+		Short: "Check a server's database, bucket, Vault, identity provider and executors, or with no configuration, this machine's sandbox and uv",
 		Args:  cobra.NoArgs,
 	}
 	path := configFlag(command)
@@ -91,6 +91,12 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 		d.checkTenants(ctx, store, slices.Sorted(maps.Keys(settings.Tenants)))
 	}
 
+	if parts.SignIn != nil {
+		d.checkProvider(ctx, *parts.SignIn)
+		if hasStore {
+			d.checkRules(ctx, store, parts.SignIn.Rules)
+		}
+	}
 	if parts.Blobs != nil {
 		d.report("bucket", checkBucket(ctx, parts.Blobs))
 	}
@@ -121,14 +127,17 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 
 // checkTenants finds limits that apply to nobody.
 func (d *doctor) checkTenants(ctx context.Context, store storage.Store, names []string) {
-	directory := access.Directory{Gate: access.NewGate(store, slog.Default())}
 	for _, name := range names {
-		err := directory.CheckTenant(ctx, name)
-		if errors.Is(err, contracts.NotFound) {
-			err = fmt.Errorf("%w\ncorrect the name, which qilbee tenant list shows, or create the tenant", err)
-		}
-		d.report("limits under [tenants."+name+"]", err)
+		d.report("limits under [tenants."+name+"]", checkTenant(ctx, store, name))
 	}
+}
+
+func checkTenant(ctx context.Context, store storage.Store, name string) error {
+	err := access.Directory{Gate: access.NewGate(store, slog.Default())}.CheckTenant(ctx, name)
+	if errors.Is(err, contracts.NotFound) {
+		return fmt.Errorf("%w\ncorrect the name, which qilbee tenant list shows, or create the tenant", err)
+	}
+	return err
 }
 
 // checkRecords names the damage among the records that servers read by themselves.

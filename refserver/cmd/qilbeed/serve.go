@@ -113,6 +113,10 @@ func platformConfig(settings config.Config) (refserver.Config, error) {
 	if err != nil {
 		return refserver.Config{}, err
 	}
+	provider, err := settings.SignIn.Provider()
+	if err != nil {
+		return refserver.Config{}, err
+	}
 	blobs, err := openBlobs(settings.Bucket)
 	tenants := map[string]quota.Limits{}
 	for name, limits := range settings.Tenants {
@@ -121,6 +125,7 @@ func platformConfig(settings config.Config) (refserver.Config, error) {
 	return refserver.Config{
 		Blobs:          blobs,
 		Embedder:       embedder,
+		SignIn:         provider,
 		Roles:          settings.Roles,
 		Connect:        remote.NewConnector(roots).Connect,
 		CredentialHold: settings.Vault.Hold.Duration,
