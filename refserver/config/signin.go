@@ -75,7 +75,8 @@ func (s SignIn) convert() (c signin.Config, err error) {
 			return c, fmt.Errorf("rule %d: %w", i+1, err)
 		}
 		c.Rules = append(
-			c.Rules, signin.Rule{Claims: claims, Tenant: rule.Tenant, Scopes: rule.Scopes, Capabilities: rule.Capabilities},
+			c.Rules,
+			signin.Rule{Claims: claims, Tenant: rule.Tenant, Scopes: rule.Scopes, Capabilities: rule.Capabilities},
 		)
 	}
 	if s.ClientSecretFile != "" {

@@ -84,7 +84,11 @@ func (s keyStore) take(ctx context.Context, secret string) (held credential, err
 	return held, err
 }
 
-func (s keyStore) open(ctx context.Context, secret string, now time.Time) (row storage.Row[sealedKey], none credential, err error) {
+func (s keyStore) open(
+	ctx context.Context,
+	secret string,
+	now time.Time,
+) (row storage.Row[sealedKey], none credential, err error) {
 	row, err = s.table.Get(ctx, s.store, contracts.Namespace{}, recordID(secret))
 	if errors.Is(err, storage.ErrCorrupt) {
 		return row, none, errDamaged()

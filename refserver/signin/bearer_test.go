@@ -110,7 +110,13 @@ func TestBearerTokens(t *testing.T) {
 	t.Run("junk does not reach the provider", func(t *testing.T) {
 		before, began := p.requests.Load(), time.Now()
 		for i := range 100 {
-			s.me(withHeader(token, fmt.Sprintf(`{"alg": "RS256", "kid": "%d"}`, i))).expect(t, http.StatusUnauthorized, "")
+			s.me(
+				withHeader(token, fmt.Sprintf(`{"alg": "RS256", "kid": "%d"}`, i)),
+			).expect(
+				t,
+				http.StatusUnauthorized,
+				"",
+			)
 		}
 		if got, most := p.requests.Load()-before, 2*(6+int64(time.Since(began)/(3*time.Second))); got > most {
 			t.Errorf("the provider got %d requests", got)
@@ -143,7 +149,11 @@ func TestEachRoleServesMetadataUnderAPrefix(t *testing.T) {
 	defer absent.Close()
 	s, issuer := startSite(t), absent.URL
 	for _, role := range []refserver.Role{refserver.RoleAPI, refserver.RoleGateway} {
-		server := s.serve(t, signin.Config{Issuer: issuer + "/none", Rules: []signin.Rule{rule("a", "a", "read")}}, role)
+		server := s.serve(
+			t,
+			signin.Config{Issuer: issuer + "/none", Rules: []signin.Rule{rule("a", "a", "read")}},
+			role,
+		)
 		for path, resource := range map[string]string{"/v1/me": "", "/v1/scopes/a/mcp": "/v1/scopes/a/mcp"} {
 			// Asked directly, the server sees another Host than the public URL's.
 			refused := send(nil, http.MethodGet, server.URL+path, "").expect(t, http.StatusUnauthorized, "")

@@ -43,13 +43,19 @@ func (b *browser) authorize(person *api.Client, change func(url.Values)) string 
 	}
 	path := "/v1/identity/oidc/provider/team/authorize?" + query.Encode()
 	answer := send(nil, http.MethodGet, person.Address()+path, person.Token())
-	return signin.CallbackPath + "?" + url.Values{"code": {answer.field("code")}, "state": {answer.field("state")}}.Encode()
+	return signin.CallbackPath + "?" + url.Values{
+		"code":  {answer.field("code")},
+		"state": {answer.field("state")},
+	}.Encode()
 }
 
 func TestConsole(t *testing.T) {
 	p, s := startProvider(t), startSite(t)
 	p.write("identity/oidc/scope/team", object{"template": "{" + personClaims + "}"})
-	p.write("identity/oidc/provider/team", object{"issuer": p.url, "allowed_client_ids": "*", "scopes_supported": "team"})
+	p.write(
+		"identity/oidc/provider/team",
+		object{"issuer": p.url, "allowed_client_ids": "*", "scopes_supported": "team"},
+	)
 	p.write("identity/oidc/client/console", object{
 		"key": "main", "assignments": "allow_all", "redirect_uris": s.url + signin.CallbackPath,
 	})

@@ -95,7 +95,9 @@ type site struct {
 
 func startSite(t *testing.T) *site {
 	s := new(site)
-	current := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.server.Load().Platform.ServeHTTP(w, r) })
+	current := http.HandlerFunc(
+		func(w http.ResponseWriter, r *http.Request) { s.server.Load().Platform.ServeHTTP(w, r) },
+	)
 	mux := http.NewServeMux()
 	mux.Handle("/tools/", http.StripPrefix("/tools", current))
 	mux.Handle("/.well-known/", current)

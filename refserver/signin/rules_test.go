@@ -85,7 +85,9 @@ func TestOnlyAccessTokensPass(t *testing.T) {
 		{"JWT", `{"aud": "api", "scope": "openid", "token_use": "id"}`, false},
 		{"logout+jwt", `{"aud": "api", "scope": "openid"}`, false},
 	} {
-		if got := (jwt{header: claims{"typ": c.typ}, claims: claimsOf(t, c.claims)}).isAccessToken("console"); got != c.want {
+		if got := (jwt{header: claims{"typ": c.typ}, claims: claimsOf(t, c.claims)}).isAccessToken(
+			"console",
+		); got != c.want {
 			t.Errorf("%s %s: got %v", c.typ, c.claims, got)
 		}
 	}
