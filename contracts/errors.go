@@ -51,6 +51,10 @@ const (
 	RevisionMismatch Code = "revision_mismatch"
 	BudgetExhausted  Code = "budget_exhausted"
 	ExecutorInUse    Code = "executor_in_use"
+	// QuotaExceeded means that the tenant has used up a quota, which the message names.
+	QuotaExceeded Code = "quota_exceeded"
+	// CallDeclined means that the platform's host refused a new call, for its own billing or approval.
+	CallDeclined Code = "call_declined"
 	// Misdirected means that this server does not have the role for the request.
 	Misdirected Code = "misdirected"
 

@@ -18,8 +18,11 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/export"
 	"github.com/qilbee-tools/platform/qilbee/service/failures"
 	"github.com/qilbee-tools/platform/qilbee/service/files"
+	"github.com/qilbee-tools/platform/qilbee/service/limits"
+	"github.com/qilbee-tools/platform/qilbee/service/meter"
 	"github.com/qilbee-tools/platform/qilbee/service/move"
 	"github.com/qilbee-tools/platform/qilbee/service/notify"
+	"github.com/qilbee-tools/platform/qilbee/service/offboard"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/qilbee/service/policy"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
@@ -29,6 +32,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/restore"
 	"github.com/qilbee-tools/platform/qilbee/service/review"
 	"github.com/qilbee-tools/platform/qilbee/service/search"
+	"github.com/qilbee-tools/platform/qilbee/service/subscription"
 	"github.com/qilbee-tools/platform/qilbee/service/suite"
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/service/usage"
@@ -72,6 +76,10 @@ func RecordKindsWith(blobs storage.Blobs) []integrity.Kind {
 		usage.RecordKinds(),
 		erasure.RecordKinds(),
 		dryrun.RecordKinds(),
+		meter.RecordKinds(),
+		limits.RecordKinds(),
+		offboard.RecordKinds(),
+		subscription.RecordKinds(),
 		replay.RecordKinds(),
 		canary.RecordKinds(),
 		failures.RecordKinds(),

@@ -36,8 +36,11 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/failures"
 	"github.com/qilbee-tools/platform/qilbee/service/feed"
 	"github.com/qilbee-tools/platform/qilbee/service/files"
+	"github.com/qilbee-tools/platform/qilbee/service/limits"
+	"github.com/qilbee-tools/platform/qilbee/service/meter"
 	"github.com/qilbee-tools/platform/qilbee/service/move"
 	"github.com/qilbee-tools/platform/qilbee/service/notify"
+	"github.com/qilbee-tools/platform/qilbee/service/offboard"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/qilbee/service/policy"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
@@ -100,6 +103,10 @@ type Config struct {
 	Webhooks []Webhook
 	// Embedder, if set, has search rank by meaning too. Give every server the same model.
 	Embedder Embedder
+	// BeforeCall, if set, may refuse a new call before it is reserved.
+	BeforeCall func(context.Context, NewCall) error
+	// Subscribers are given events, by the servers that have RoleWorker.
+	Subscribers []Subscriber
 	// Metrics, if set, is given the platform's metrics.
 	Metrics prometheus.Registerer
 	Log     *slog.Logger
@@ -127,7 +134,9 @@ type Platform struct {
 	gateway   *gateway.Gateway
 	files     files.Service
 	console   *console.Console
-	provider  *signin.Provider // nil without Config.SignIn
+	// local is the API for clients in this process.
+	local    http.Handler
+	provider *signin.Provider // nil without Config.SignIn
 	// readiness has concurrent requests to /readyz, which need no key, share one look at the database.
 	readiness singleflight.Group
 
@@ -208,6 +217,8 @@ func New(config Config) (*Platform, error) {
 		Moves:         p.moves,
 		Developments:  developments,
 		Usage:         usage.Service{Gate: gate},
+		Meter:         meter.Service{Gate: gate},
+		Limits:        limits.New(gate, tenants),
 		Search:        search.New(gate, config.Embedder),
 		Calls:         config.has(RoleGateway),
 		Rest:          config.has(RoleAPI),
@@ -220,9 +231,14 @@ func New(config Config) (*Platform, error) {
 		gate, p.gateway, services.Developments.Sweeps(), services.Suites.Sweeps(),
 		evalstore.Records{Store: gate.Store}.Sweeps(), reviews.Sweeps(), services.DryRuns.Sweeps(),
 	)
+	services.Offboarding = offboard.Service{Gate: gate, Erasure: services.Erasure, Secrets: secrets}
+	hostJobs, err := p.attachHost()
+	if err != nil {
+		return nil, err
+	}
 	p.Handler = transfer.WithDeadlines(p.withHealth(p.routes(services)))
 
-	jobs := []func(context.Context){p.executors.Run}
+	jobs := []func(context.Context){p.executors.Run, services.Limits.Run}
 	if p.provider != nil {
 		jobs = append(jobs, p.provider.Run)
 	}
@@ -231,15 +247,16 @@ func New(config Config) (*Platform, error) {
 			Store: gate.Store,
 			Consumers: map[string]feed.Consumer{
 				"usage": services.Usage.Count, "call_index": services.Usage.Index,
-				"failures": services.Failures.Group, "canaries": services.Canaries.Watch,
+				"failures": services.Failures.Group, "canaries": services.Canaries.Watch, "meter": services.Meter.Count,
 			},
 			Log: gate.Log,
 		}
 		jobs = append(
 			jobs, p.gateway.Run, evaluations.Run, reviews.Run, p.moves.Run, services.Developments.Run,
 			settled.Run, services.Erasure.Run, p.files.Run, learning.Run, repairs.Run, replays.Run,
-			notifier.Run, services.Search.Run,
+			notifier.Run, services.Search.Run, services.Meter.Run, services.Offboarding.Run,
 		)
+		jobs = append(jobs, hostJobs...)
 	}
 	p.running, p.stop = context.WithCancel(context.Background())
 	for _, run := range jobs {

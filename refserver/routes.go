@@ -17,6 +17,7 @@ func (p *Platform) routes(services httpapi.Services) http.Handler {
 	if services.Calls || services.Rest {
 		local = httpapi.AnyRole(byRole)
 	}
+	p.local = local
 	api := mcp.Mount(byRole, local, services.Budget)
 	if p.provider != nil {
 		api = p.provider.Advertise(api)

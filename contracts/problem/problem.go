@@ -110,6 +110,8 @@ var statuses = map[contracts.Code]int{
 	contracts.Unauthenticated:     http.StatusUnauthorized,
 	contracts.Forbidden:           http.StatusForbidden,
 	contracts.NotGranted:          http.StatusForbidden,
+	contracts.QuotaExceeded:       http.StatusForbidden,
+	contracts.CallDeclined:        http.StatusForbidden,
 	contracts.NotFound:            http.StatusNotFound,
 	contracts.IdempotencyConflict: http.StatusConflict,
 	contracts.ReleaseMismatch:     http.StatusConflict,

@@ -31,7 +31,10 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/export"
 	"github.com/qilbee-tools/platform/qilbee/service/failures"
 	"github.com/qilbee-tools/platform/qilbee/service/files"
+	"github.com/qilbee-tools/platform/qilbee/service/limits"
+	"github.com/qilbee-tools/platform/qilbee/service/meter"
 	"github.com/qilbee-tools/platform/qilbee/service/move"
+	"github.com/qilbee-tools/platform/qilbee/service/offboard"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/qilbee/service/policy"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
@@ -73,6 +76,9 @@ type Services struct {
 	Learning      Learning
 	Search        *search.Service
 	Usage         usage.Service
+	Meter         meter.Service
+	Limits        *limits.Service
+	Offboarding   offboard.Service
 	Log           *slog.Logger
 
 	// Budget bounds the bytes of the requests and replies in flight.
@@ -110,6 +116,9 @@ func New(services Services) http.Handler {
 	s.learningRoutes()
 	s.accessRoutes()
 	s.erasureRoutes()
+	s.usageRoutes()
+	s.limitRoutes()
+	s.offboardingRoutes()
 	s.executorRoutes()
 	correctSchemas(s.api.OpenAPI().Components.Schemas)
 

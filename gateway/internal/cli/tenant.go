@@ -9,8 +9,9 @@ import (
 )
 
 func (a *app) tenant() *cobra.Command {
-	return newParent("tenant", "Create and list tenants, and set their retention",
-		a.tenantCreate(), a.tenantList(), a.retention())
+	return newParent("tenant", "Create, limit, suspend and delete tenants",
+		a.tenantCreate(), a.tenantList(), a.tenantLimits(), a.retention(), a.tenantSuspend(), a.tenantResume(),
+		a.tenantDelete())
 }
 
 func (a *app) tenantCreate() *cobra.Command {

@@ -9,7 +9,7 @@ from .errors import Refused
 CODES = {
     400: "invalid_request",
     401: "unauthenticated",
-    403: "forbidden not_granted",
+    403: "forbidden not_granted quota_exceeded call_declined",
     404: "not_found",
     408: "invalid_request",
     409: "idempotency_conflict release_mismatch reference_mismatch not_released artifact_revoked tool_archived "

@@ -6,7 +6,7 @@ import type { Problem } from "./types.js";
 const codesByStatus: Record<number, string[]> = {
   400: ["invalid_request"],
   401: ["unauthenticated"],
-  403: ["forbidden", "not_granted"],
+  403: ["forbidden", "not_granted", "quota_exceeded", "call_declined"],
   404: ["not_found"],
   408: ["invalid_request"],
   409: [
