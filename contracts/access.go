@@ -97,9 +97,26 @@ type RotateRequest struct {
 
 // Tenant is an isolation boundary.
 type Tenant struct {
-	Name      string    `json:"name"`
-	CreatedAt time.Time `json:"created_at"`
+	Name      string         `json:"name"`
+	CreatedAt time.Time      `json:"created_at"`
+	Standing  TenantStanding `json:"standing,omitzero" enum:"suspended,deleting,deleted" doc:"Absent while it is active."`
+	Since     time.Time      `json:"since,omitzero" doc:"When its standing last changed."`
+	External  bool           `json:"external,omitzero" doc:"Set if a host's sign-in made it, and not the operator."`
 }
+
+// TenantStanding says whether a tenant may use the platform.
+type TenantStanding string
+
+// The standings. A deletion cannot be undone.
+const (
+	TenantActive    TenantStanding = ""
+	TenantSuspended TenantStanding = "suspended"
+	TenantDeleting  TenantStanding = "deleting"
+	TenantDeleted   TenantStanding = "deleted"
+)
+
+// Gone reports whether the tenant's deletion has begun.
+func (s TenantStanding) Gone() bool { return s == TenantDeleting || s == TenantDeleted }
 
 // AuditEntry records one act, or one refusal of authority.
 type AuditEntry struct {

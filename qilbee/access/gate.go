@@ -26,11 +26,15 @@ type Gate struct {
 
 	refusals *refusalCounts
 	tokens   *memo.Cache[digest.Digest, knownToken]
+	active   *memo.Cache[string, *activeLease]
 }
 
-// NewGate returns a gate. Its copies share one count of refusals, and one cache of tokens.
+// NewGate returns a gate. Its copies share one count of refusals, and what it remembers of tokens and tenants.
 func NewGate(store storage.Store, log *slog.Logger) Gate {
-	return Gate{store, log, &refusalCounts{counts: map[[3]string]int{}}, new(memo.Cache[digest.Digest, knownToken])}
+	return Gate{
+		Store: store, Log: log, refusals: &refusalCounts{counts: map[[3]string]int{}},
+		tokens: new(memo.Cache[digest.Digest, knownToken]), active: new(memo.Cache[string, *activeLease]),
+	}
 }
 
 // refusalsPerMinute is how many of one key's refusals a server audits. With no
