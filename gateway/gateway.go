@@ -29,6 +29,9 @@ type row = callstore.Row
 
 // Gateway is safe for concurrent use, and any number may share a store.
 type Gateway struct {
+	// BeforeCall, if set before the first call, may refuse a new one.
+	BeforeCall func(context.Context, NewCall) error
+
 	gate      access.Gate
 	store     storage.Store
 	planner   *callplan.Planner

@@ -88,13 +88,14 @@ func (g *Gateway) invoke(
 }
 
 // mustLookUp reports whether to read a call's ID before trying to reserve it. Most IDs are new, and the commit finds
-// one that is not. But a replay must not wait for a turn, for room, for its files to be sent, or for secrets.
+// one that is not. But a replay must not wait for a turn, for room, for its files to be sent, for secrets,
+// or for the host.
 func (g *Gateway) mustLookUp(
 	in contracts.Namespace, id string, request invocation.Request, input json.RawMessage,
 ) bool {
 	tool, known := g.recallTool(in, request.Tool)
 	return !known || len(tool.Value.Granted.Secrets) > 0 || len(input) > transfer.Small ||
-		len(contracts.FindFiles(input)) > 0 || request.Conditions != "" ||
+		len(contracts.FindFiles(input)) > 0 || request.Conditions != "" || g.needsApproval(request) ||
 		(request.Rules().Quota && !g.quota.HasRoom(in.Tenant)) || g.following(callstore.Key(in, id)) != nil
 }
 

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -25,7 +26,7 @@ const firstCheck = 2 * time.Second
 func (g *Gateway) reserve(
 	ctx context.Context, in contracts.Namespace, id string, request invocation.Request, c content,
 ) (*sentCall, error) {
-	finish, err := g.admit(ctx, in, request)
+	finish, err := g.admit(ctx, in, id, request, c.Input)
 	if err != nil {
 		return nil, err
 	}
@@ -40,13 +41,23 @@ func (g *Gateway) reserve(
 	return g.dispatch(ctx, call, finish), nil
 }
 
-// admit waits for the tenant's turn (I9). Drain waits until finish is called.
+// admit waits for the tenant's turn (I9), and then asks the host, whom the tenant's
+// limits thus protect too. Drain waits until finish is called.
 func (g *Gateway) admit(
-	ctx context.Context, in contracts.Namespace, request invocation.Request,
+	ctx context.Context, in contracts.Namespace, id string, request invocation.Request, input json.RawMessage,
 ) (finish func(), err error) {
 	done := func() {}
 	if request.Rules().Quota {
 		if done, err = g.quota.Admit(ctx, in.Tenant); err != nil {
+			return nil, err
+		}
+	}
+	if g.needsApproval(request) {
+		call := NewCall{
+			Namespace: in, ID: id, Tool: request.Tool, Caller: request.Caller, Purpose: request.Purpose, Input: input,
+		}
+		if err := g.approve(ctx, call); err != nil {
+			done()
 			return nil, err
 		}
 	}

@@ -1,11 +1,13 @@
 package client
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
+	"strconv"
+	"sync"
 
 	"github.com/qilbee-tools/platform/contracts"
 )
@@ -23,33 +25,96 @@ func (c *Client) CheckKey(ctx context.Context) (contracts.Principal, error) {
 	return once.Me(ctx)
 }
 
+// localTransport behaves as a connection would: the reply is read as the API writes
+// it, and ending the context or closing the reply's body is a hang-up.
 type localTransport struct {
 	api  http.Handler
 	peer string
 }
 
 func (t localTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	served := request.Clone(request.Context())
-	served.RemoteAddr = t.peer
-	served.Body = cmp.Or(request.Body, io.ReadCloser(http.NoBody))
-	defer served.Body.Close()
-	reply := &recorder{header: http.Header{}}
-	t.api.ServeHTTP(reply, served)
-	return &http.Response{
-		StatusCode:    cmp.Or(reply.status, http.StatusOK),
-		Header:        reply.header,
-		Body:          io.NopCloser(reply),
-		ContentLength: int64(reply.Len()),
-		Request:       request,
-	}, nil
+	body := cmp.Or(request.Body, io.ReadCloser(http.NoBody))
+	if err := request.Context().Err(); err != nil {
+		_ = body.Close()
+		return nil, err
+	}
+	ctx, hangUp := context.WithCancel(request.Context())
+	served := request.Clone(ctx)
+	served.RemoteAddr, served.Body = t.peer, body
+	reader, writer := io.Pipe()
+	context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
+	reply := &localReply{
+		pipe: writer, header: http.Header{}, started: make(chan struct{}),
+		response: http.Response{Body: localBody{reader, hangUp}, ContentLength: -1, Request: request},
+	}
+	go reply.serve(t.api, served)
+	select {
+	case <-reply.started:
+	case <-ctx.Done():
+	}
+	if err := ctx.Err(); err != nil { // what the API says to a peer that has gone is no answer
+		return nil, err
+	}
+	return &reply.response, nil
 }
 
-type recorder struct {
-	bytes.Buffer
-	header http.Header
-	status int
+type localBody struct {
+	io.Reader
+	hangUp context.CancelFunc
 }
 
-func (r *recorder) Header() http.Header { return r.header }
+func (b localBody) Close() error {
+	b.hangUp()
+	return nil
+}
 
-func (r *recorder) WriteHeader(status int) { r.status = status }
+// localReply is an http.ResponseWriter with no buffer, and so with nothing to flush but its header.
+type localReply struct {
+	pipe    *io.PipeWriter
+	header  http.Header
+	written int64
+
+	// response is complete once started is closed.
+	response http.Response
+	start    sync.Once
+	started  chan struct{}
+}
+
+func (r *localReply) serve(api http.Handler, request *http.Request) {
+	defer func() {
+		_ = request.Body.Close()
+		r.Flush()
+		var cut error
+		if cause := recover(); cause != nil {
+			cut = fmt.Errorf("the reply was cut: %v", cause)
+		} else if r.written < r.response.ContentLength {
+			cut = io.ErrUnexpectedEOF
+		}
+		if err := request.Context().Err(); err != nil {
+			cut = err
+		}
+		r.pipe.CloseWithError(cut)
+	}()
+	api.ServeHTTP(r, request)
+}
+
+func (r *localReply) Header() http.Header { return r.header }
+
+func (r *localReply) WriteHeader(status int) {
+	r.start.Do(func() {
+		r.response.StatusCode, r.response.Header = status, r.header.Clone()
+		if length, err := strconv.ParseInt(r.header.Get("Content-Length"), 10, 64); err == nil {
+			r.response.ContentLength = length
+		}
+		close(r.started)
+	})
+}
+
+func (r *localReply) Flush() { r.WriteHeader(http.StatusOK) }
+
+func (r *localReply) Write(piece []byte) (int, error) {
+	r.Flush()
+	n, err := r.pipe.Write(piece)
+	r.written += int64(n)
+	return n, err
+}

@@ -72,24 +72,40 @@ func (s *server) observe(ctx huma.Context, next func(huma.Context)) {
 // authenticate runs before the body is read, so a stranger cannot make the server hold one.
 func (s *server) authenticate(ctx huma.Context, next func(huma.Context)) {
 	e := exchangeOf(ctx.Context())
-	scheme, token, _ := strings.Cut(ctx.Header("Authorization"), " ")
-	token = strings.TrimSpace(token)
-	if !strings.EqualFold(scheme, "Bearer") {
-		token = ""
+	var err error
+	if vouched, ok := ctx.Context().Value(vouchedKey{}).(access.Authenticator); ok {
+		e.caller, err = vouched.Authenticate(ctx.Context(), "")
+		// A host's hook gets this context, and a request that it makes with it must not inherit the caller.
+		ctx = huma.WithValue(ctx, vouchedKey{}, nil)
+	} else {
+		e.caller, err = s.bearer(ctx)
 	}
-	err := s.failures.Try(ctx.Context(), ctx.RemoteAddr(), token, func() (err error) {
-		if token == "" {
-			return contracts.Unauthenticated.Errorf("send a key in the header Authorization: Bearer TOKEN")
-		}
-		e.caller, err = s.Authenticator.Authenticate(ctx.Context(), token)
-		return err
-	})
+	if err == nil {
+		err = s.Directory.Gate.CheckStanding(ctx.Context(), e.caller)
+	}
 	if err != nil {
 		e.unlogged = errors.Is(err, access.ErrTooManyFailures)
 		s.fail(ctx, err)
 		return
 	}
 	next(ctx)
+}
+
+// bearer is the caller whose token a request has.
+func (s *server) bearer(ctx huma.Context) (caller contracts.Principal, err error) {
+	scheme, token, _ := strings.Cut(ctx.Header("Authorization"), " ")
+	token = strings.TrimSpace(token)
+	if !strings.EqualFold(scheme, "Bearer") {
+		token = ""
+	}
+	err = s.failures.Try(ctx.Context(), ctx.RemoteAddr(), token, func() (err error) {
+		if token == "" {
+			return contracts.Unauthenticated.Errorf("send a key in the header Authorization: Bearer TOKEN")
+		}
+		caller, err = s.Authenticator.Authenticate(ctx.Context(), token)
+		return err
+	})
+	return caller, err
 }
 
 // claimBytes counts a request's body and its reply against its tenant's share of the bytes in flight.

@@ -14,6 +14,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/caserun"
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
+	"github.com/qilbee-tools/platform/qilbee/service/subscription"
 	"github.com/qilbee-tools/platform/qilbee/service/suite"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
@@ -148,6 +149,7 @@ func (s *Service) Cancel(
 		row.Value, err = decision.Cancel(row.Value, caller.Subject, tx.Now)
 		row.Due = time.Time{}
 		row.Put(tx)
+		subscription.StageDecision(tx, row.Value)
 		permit.Audit(tx, row.Value.Tool, map[string]string{"evaluation": row.Value.ID})
 		return err
 	})

@@ -10,6 +10,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/caserun"
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
 	"github.com/qilbee-tools/platform/qilbee/service/notify"
+	"github.com/qilbee-tools/platform/qilbee/service/subscription"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
 )
@@ -40,7 +41,9 @@ func (s *Service) runOrCancel(ctx context.Context, job *lease.Lease[contracts.Ev
 	const damaged = "an evaluation rests on a damaged record: run qilbeed check"
 	s.gate.Log.WarnContext(ctx, damaged, "evaluation", job.Row.Key.ID, "error", err)
 	return job.Finish(ctx, func(tx *storage.Tx) (contracts.Evaluation, error) {
-		return decision.Cancel(job.Row.Value, "the platform, since a record that it needs is damaged", tx.Now)
+		e, err := decision.Cancel(job.Row.Value, "the platform, since a record that it needs is damaged", tx.Now)
+		subscription.StageDecision(tx, e)
+		return e, err
 	})
 }
 
@@ -127,6 +130,7 @@ func (p *pass) conclude(tx *storage.Tx) (contracts.Evaluation, error) {
 	}
 	e, err := decision.Conclude(e, p.Policy, p.Results, p.HiddenResults, tx.Now)
 	notify.StageReview(tx, e)
+	subscription.StageDecision(tx, e)
 	return e, err
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/pushoptions"
+	"github.com/qilbee-tools/platform/qilbee/service/subscription"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -64,9 +65,10 @@ func (c Catalog) Artifact(
 	return found, storage.Verify(rows[0].Key, found.Manifest, found.Digest)
 }
 
-// AppendRelease stages a new entry of a tool's history.
+// AppendRelease stages a new entry of a tool's history, and its event.
 func AppendRelease(tx *storage.Tx, in contracts.Namespace, entry contracts.Release) {
 	Releases.New(in, ReleaseID(entry.Tool, entry.Number), entry).Put(tx)
+	subscription.StageRelease(tx, in, entry)
 }
 
 // ReleaseID is the ID of an entry in Releases.
