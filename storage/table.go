@@ -21,6 +21,8 @@ type Row[T any] struct {
 	Value   T
 	Rank    string
 	Due     time.Time
+	// Deleted is whether it is a Tombstone, and so has no Value.
+	Deleted bool
 }
 
 // Exists reports whether the row was read from the store.
@@ -76,13 +78,13 @@ func (t Table[T]) read(ctx context.Context, store Store, in contracts.Namespace,
 	if err != nil {
 		return Row[T]{}, fmt.Errorf("%w: read %s %q: %w", ErrUnavailable, t, id, err)
 	}
-	return decode[T](store, record)
+	return t.Decode(store, record)
 }
 
-// Find is Get for a row that a caller has named. An absent one is a contracts.NotFound refusal.
+// Find is Get for a row that a caller has named. An absent or deleted one is a contracts.NotFound refusal.
 func (t Table[T]) Find(ctx context.Context, store Store, in contracts.Namespace, id string) (Row[T], error) {
 	row, err := t.Get(ctx, store, in, id)
-	if err == nil && !row.Exists() {
+	if err == nil && (!row.Exists() || row.Deleted) {
 		err = contracts.NotFound.Errorf("there is no %s %q", t, id)
 	}
 	return row, err
@@ -115,6 +117,9 @@ func (t Table[T]) Load(
 	if err != nil {
 		return row.Value, err
 	}
+	if row.Deleted {
+		return row.Value, contracts.NotFound.Errorf("%s %q was deleted with its tenant", t, id)
+	}
 	return row.Value, VerifyRemains(ctx, store, row.Key, row.Value, want)
 }
 
@@ -134,7 +139,7 @@ func (t Table[T]) Scan(ctx context.Context, store Store, q Query) ([]Row[T], err
 	}
 	rows := make([]Row[T], len(records))
 	for i, record := range records {
-		if rows[i], err = decode[T](store, record); err != nil {
+		if rows[i], err = t.Decode(store, record); err != nil {
 			return nil, err
 		}
 	}
@@ -152,7 +157,7 @@ func (t Table[T]) Salvage(ctx context.Context, store Store, q Query) ([]Salvaged
 	records, err := t.records(ctx, store, q)
 	rows := make([]Salvaged[T], len(records))
 	for i, record := range records {
-		rows[i].Row, rows[i].Damage = decode[T](store, record)
+		rows[i].Row, rows[i].Damage = t.Decode(store, record)
 	}
 	return rows, err
 }
@@ -196,8 +201,13 @@ func (t Table[T]) records(ctx context.Context, store Store, q Query) ([]Record, 
 	return records, nil
 }
 
-func decode[T any](store Store, record Record) (Row[T], error) {
+// Decode returns the row of a record that was read from a store.
+func (Table[T]) Decode(store Store, record Record) (Row[T], error) {
 	row := Row[T]{Key: record.Key, Version: record.Version, Rank: record.Rank, Due: record.Due}
+	if record.IsTombstone() {
+		row.Deleted = true
+		return row, nil
+	}
 	if err := strictjson.Unmarshal(record.Value, &row.Value); err != nil {
 		row.Value = *new(T)
 		return row, ReportDamage(store, &DamageError{record.Key, err})

@@ -2,7 +2,7 @@ package storage
 
 import "context"
 
-// Walker is a Store that can list everything that it holds, as a check of integrity needs.
+// Walker is a Store that can list everything that it holds, as a check of integrity and a tenant's deletion need.
 type Walker interface {
 	Store
 
@@ -10,4 +10,13 @@ type Walker interface {
 	// tenant, scope and ID, and none at the end. The zero key starts a walk. The
 	// back end bounds their total size, and holds nothing open between calls.
 	Walk(ctx context.Context, after Key) ([]Record, error)
+}
+
+// AsWalker returns a store as a Walker, if it is one or is the Monitor of one.
+func AsWalker(store Store) (_ Walker, ok bool) {
+	if monitor, monitored := store.(*Monitor); monitored {
+		return AsWalker(monitor.Store)
+	}
+	walker, ok := store.(Walker)
+	return walker, ok
 }

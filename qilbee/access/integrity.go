@@ -11,7 +11,7 @@ func RecordKinds() []integrity.Kind {
 	return []integrity.Kind{
 		integrity.Of(tenants, func(e integrity.Exam, tenant contracts.Tenant) {
 			e.Named(tenant.Name)
-			if tenant.Name != OperatorTenant {
+			if tenant.Name != OperatorTenant && !tenant.External {
 				integrity.Need(e.At(contracts.Namespace{Tenant: tenant.Name}), keys, adminSubject)
 			}
 		}),

@@ -2,15 +2,25 @@ package access
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/lease"
 )
 
-// StandingLease is how long a server trusts that a tenant is active, from before it read so.
-// A suspension holds on every server once that long has passed since its commit.
-const StandingLease = time.Second
+const (
+	// standingLease is how long a server trusts that a tenant is active, from before it read so.
+	standingLease = time.Second
+	// StopTime is how long after its commit a suspension holds on every server, for requests and for running jobs.
+	StopTime = standingLease + lease.PauseInterval
+)
+
+// errStopped is no refusal, which a job would count against its candidate.
+var errStopped = fmt.Errorf("%w to a tenant that is suspended or deleted", storage.ErrUnavailable)
 
 // activeLease records that a tenant was active at some time after readAt.
 type activeLease struct {
@@ -22,7 +32,7 @@ type activeLease struct {
 // request to renew it, so that a busy tenant's requests do not all read at once.
 func (l *activeLease) holds() bool {
 	age := time.Since(l.readAt)
-	return age < StandingLease*3/4 || (age < StandingLease && l.renewing.Swap(true))
+	return age < standingLease*3/4 || (age < standingLease && l.renewing.Swap(true))
 }
 
 // Standing returns a tenant's standing. Only an active one is remembered, so a resumption holds at once.
@@ -30,13 +40,13 @@ func (g Gate) Standing(ctx context.Context, tenant string) (contracts.TenantStan
 	if tenant == OperatorTenant || tenant == "" {
 		return contracts.TenantActive, nil
 	}
-	if lease, ok := g.active.Get(tenant); ok && lease.holds() {
+	if known, ok := g.active.Get(tenant); ok && known.holds() {
 		return contracts.TenantActive, nil
 	}
-	lease := &activeLease{readAt: time.Now()}
+	renewed := &activeLease{readAt: time.Now()}
 	row, err := tenants.Get(ctx, g.Store, noTenant, tenant)
 	if err == nil && row.Value.Standing == contracts.TenantActive {
-		g.active.Put(tenant, lease, 256)
+		g.active.Put(tenant, renewed, 256)
 	}
 	return row.Value.Standing, err
 }
@@ -53,4 +63,27 @@ func (g Gate) CheckStanding(ctx context.Context, caller contracts.Principal) err
 		return g.Refuse(ctx, permit, "the operator has deleted the tenant %s", caller.Tenant)
 	}
 	return g.Refuse(ctx, permit, "the operator has suspended the tenant %s", caller.Tenant)
+}
+
+// CheckActive is CheckStanding for work that is past its request's check, or has no request.
+func (g Gate) CheckActive(ctx context.Context, tenant string) error {
+	standing, err := g.Standing(ctx, tenant)
+	if err == nil && standing != contracts.TenantActive {
+		return errStopped
+	}
+	return err
+}
+
+// Paused is the lease.Pause of the jobs that work for tenants.
+func (g Gate) Paused(ctx context.Context, tenant string) bool {
+	return errors.Is(g.CheckActive(ctx, tenant), errStopped)
+}
+
+// SuspendedSince is when a tenant was suspended, or zero if it is not.
+func (g Gate) SuspendedSince(ctx context.Context, tenant string) (time.Time, error) {
+	row, err := tenants.Get(ctx, g.Store, noTenant, tenant)
+	if row.Value.Standing != contracts.TenantSuspended {
+		return time.Time{}, err
+	}
+	return row.Value.Since, err
 }

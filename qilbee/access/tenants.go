@@ -130,6 +130,14 @@ func (d Directory) CreateTenant(
 	}
 	store := d.Gate.Store
 	err = storage.Transact(ctx, store, func(tx *storage.Tx) error {
+		switch known, err := tenants.Get(ctx, store, noTenant, name); {
+		case err != nil:
+			return err
+		case known.Value.Standing.Gone():
+			return contracts.IdempotencyConflict.Errorf("tenant %s was deleted, and its name is never used again", name)
+		case known.Value.External:
+			return contracts.IdempotencyConflict.Errorf("the host's sign-in already has a tenant %s", name)
+		}
 		first, err := keys.Get(ctx, store, contracts.Namespace{Tenant: name}, adminSubject)
 		issued = contracts.IssuedKey{Key: first.Value}
 		if err != nil || first.Exists() {

@@ -142,6 +142,9 @@ func (c *checker) examine(ctx context.Context, record storage.Record) (fault str
 	for range maxExams {
 		w := newTracedStore(c.store, record)
 		wrong := c.verify(ctx, w, record)
+		if wrong != nil && followsFromDeletion(ctx, w, record) {
+			wrong = nil
+		}
 		if err := cmp.Or(ctx.Err(), w.failure); err != nil || wrong == nil {
 			return "", err
 		}

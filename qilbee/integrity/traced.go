@@ -17,22 +17,27 @@ type tracedStore struct {
 	trace maphash.Hash
 	// failure is the first read that failed, which says nothing of any record.
 	failure error
+	// tombstoneOf is the tenant of the last tombstone that was read, if any.
+	tombstoneOf string
 }
 
 func newTracedStore(store storage.Store, examined storage.Record) *tracedStore {
 	w := &tracedStore{Store: store}
 	w.trace.SetSeed(traceSeed)
-	w.saw(examined.Key, examined.Version)
+	w.saw(examined.Key, examined)
 	return w
 }
 
-func (w *tracedStore) saw(key storage.Key, version int64) {
-	maphash.WriteComparable(&w.trace, storage.Guard{Key: key, Version: version})
+func (w *tracedStore) saw(key storage.Key, record storage.Record) {
+	maphash.WriteComparable(&w.trace, storage.Guard{Key: key, Version: record.Version})
+	if record.IsTombstone() {
+		w.tombstoneOf = key.Tenant
+	}
 }
 
 func (w *tracedStore) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
 	record, err := w.Store.Get(ctx, key)
-	w.saw(key, record.Version)
+	w.saw(key, record)
 	if !errors.Is(err, storage.ErrNotFound) {
 		w.failure = cmp.Or(w.failure, err)
 	}
@@ -42,7 +47,7 @@ func (w *tracedStore) Get(ctx context.Context, key storage.Key) (storage.Record,
 func (w *tracedStore) Scan(ctx context.Context, q storage.Query) ([]storage.Record, error) {
 	records, err := w.Store.Scan(ctx, q)
 	for _, record := range records {
-		w.saw(record.Key, record.Version)
+		w.saw(record.Key, record)
 	}
 	w.failure = cmp.Or(w.failure, err)
 	return records, err

@@ -17,6 +17,8 @@ const (
 	pollInterval = 500 * time.Millisecond
 	// retryDelay is how soon a job whose work failed is due again.
 	retryDelay = time.Second
+	// pausedDelay is how soon a job whose tenant is paused is due again.
+	pausedDelay = 5 * time.Second
 )
 
 // Waker tells a Runner that a job is due, so that the job does not wait for the next poll. Give it a capacity of 1.
@@ -41,6 +43,8 @@ type Runner[T any] struct {
 	PerTenant int
 	// Work does a job. One that it neither finishes nor postpones is due again after the term.
 	Work func(ctx context.Context, lease *Lease[T]) error
+	// Paused, if set, holds back the jobs of some tenants.
+	Paused Pause
 	// Wake, if set, says that a job may have become due.
 	Wake <-chan struct{}
 	Log  *slog.Logger
@@ -118,7 +122,11 @@ func (r Runner[T]) attempt(ctx context.Context, lease *Lease[T], share chan stru
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	return r.Work(ctx, lease)
+	err = r.Paused.Do(ctx, lease.Row.Key.Tenant, func(ctx context.Context) error { return r.Work(ctx, lease) })
+	if errors.Is(err, ErrPaused) {
+		return lease.Postpone(ctx, pausedDelay)
+	}
+	return err
 }
 
 func (r Runner[T]) report(ctx context.Context, id string, err error) {

@@ -133,6 +133,7 @@ func isLasting(err error) bool {
 func (s Service) Run(ctx context.Context) {
 	lease.Runner[repair]{
 		Store: s.Gate.Store, Table: repairs, Work: s.work, Term: jobTerm, Parallel: jobsPerServer, Log: s.Gate.Log,
+		Paused: s.Gate.Paused,
 	}.Run(ctx)
 }
 

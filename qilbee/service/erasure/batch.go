@@ -26,6 +26,8 @@ type Batch struct {
 	Target
 	// Since is when this round of sweeps began.
 	Since time.Time
+	// JobsStopped is whether the tenant is suspended. Its jobs then hold no case, and read each again when they resume.
+	JobsStopped bool
 
 	findings
 	// expiring is whether the batch is retention's.

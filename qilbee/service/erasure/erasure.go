@@ -96,6 +96,9 @@ func (s *Service) Erase(
 	if err := cmp.Or(contracts.CheckID(id), checkRequest(request)); err != nil {
 		return contracts.Erasure{}, err
 	}
+	if standing, err := s.gate.Standing(ctx, tenant); err != nil || standing.Gone() {
+		return contracts.Erasure{}, cmp.Or(err, contracts.NotFound.Errorf("tenant %s was deleted", tenant))
+	}
 	var row storage.Row[job]
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) (err error) {
 		row, err = erasures.Get(ctx, s.store, contracts.Namespace{Tenant: tenant}, id)

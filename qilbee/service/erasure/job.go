@@ -105,6 +105,11 @@ func (s *Service) sweep(ctx context.Context, tx *storage.Tx, j job) (_ job, err 
 	at := j.At
 	b := newBatch(tx, contracts.Namespace{Tenant: j.Erasure.Tenant, Scope: at.Scope})
 	b.Target, b.Since, b.after = j.Target, at.Since, at.After
+	suspended, err := s.gate.SuspendedSince(ctx, j.Erasure.Tenant)
+	if err := b.PassOver(err); err != nil {
+		return j, err
+	}
+	b.JobsStopped = !suspended.IsZero() && tx.Now.Sub(suspended) > access.StopTime
 	if err := s.sweeps[at.Sweep](ctx, b); err != nil {
 		return j, err
 	}

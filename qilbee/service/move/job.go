@@ -49,7 +49,7 @@ func (s *Service) moveAll(ctx context.Context, job *lease.Lease[moveJob]) error 
 			together.SetLimit(toolsAtOnce)
 			for i, address := range addresses {
 				together.Go(func() (err error) {
-					outcomes[i], err = s.moveTool(ctx, address, memory, move.StartedAt)
+					outcomes[i], err = s.moveUnlessPaused(ctx, address, memory, move.StartedAt)
 					return err
 				})
 			}

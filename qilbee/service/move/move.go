@@ -62,6 +62,7 @@ func (s *Service) Run(ctx context.Context) {
 	late.Go(func() {
 		lease.Runner[struct{}]{
 			Store: s.store, Table: lateMoves, Work: s.moveLate, Term: leaseTerm, Parallel: toolsAtOnce, Log: s.gate.Log,
+			Paused: s.gate.Paused,
 		}.Run(ctx)
 	})
 	lease.Runner[moveJob]{

@@ -69,7 +69,7 @@ func New(gate access.Gate, invoker caserun.Invoker) *Service {
 // Run carries out due replays until ctx ends.
 func (s *Service) Run(ctx context.Context) {
 	lease.Runner[record]{
-		Store: s.store, Table: replays, Work: s.work, Wake: s.waker, Log: s.gate.Log,
+		Store: s.store, Table: replays, Work: s.work, Paused: s.gate.Paused, Wake: s.waker, Log: s.gate.Log,
 		Term: evalstore.LeaseTerm, Parallel: replaysPerServer, PerTenant: replaysPerTenant,
 	}.Run(ctx)
 }

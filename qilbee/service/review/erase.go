@@ -24,7 +24,7 @@ func (s *Service) Sweeps() []erasure.Sweep {
 // awaitReview waits for a review that may have read its cases before they were erased.
 func (s *Service) awaitReview(ctx context.Context, b *erasure.Batch, row storage.Row[job]) error {
 	open := row.Value.Open
-	if open.ID == "" || open.StartedAt.After(b.Since) {
+	if open.ID == "" || b.JobsStopped || open.StartedAt.After(b.Since) {
 		return nil
 	}
 	suite, err := s.reviewSuite(ctx, b.In, open)

@@ -52,7 +52,7 @@ func New(gate access.Gate, released *releases.Service, invoker caserun.Invoker) 
 // Run carries out due reviews until ctx ends.
 func (s *Service) Run(ctx context.Context) {
 	lease.Runner[job]{
-		Store: s.store, Table: jobs, Work: s.reviewOrDrop, Log: s.gate.Log,
+		Store: s.store, Table: jobs, Work: s.reviewOrDrop, Paused: s.gate.Paused, Log: s.gate.Log,
 		Term: leaseTerm, Parallel: reviewsPerServer, PerTenant: reviewsPerTenant,
 	}.Run(ctx)
 }

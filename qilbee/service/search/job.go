@@ -83,7 +83,7 @@ func (s *Service) embedBatch(ctx context.Context, in contracts.Namespace) (done 
 	query := byRank(in, "", job.Value.Cursor)
 	query.Limit = textsPerBatch
 	changed, err := listings.Salvage(ctx, store, query)
-	if len(changed) == 0 {
+	if len(changed) == 0 || s.gate.Paused(ctx, in.Tenant) {
 		return false, err
 	}
 	if now, err := storage.Now(ctx, store); err != nil || job.Due.After(now) {

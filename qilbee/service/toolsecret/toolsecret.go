@@ -16,7 +16,10 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-const records storage.Table[contracts.Secret] = "secret"
+// Kind is that of the secrets' records, whose IDs are their names.
+const Kind = "secret"
+
+const records storage.Table[contracts.Secret] = Kind
 
 // olderValuesKept leaves the cause to the log, since a tenant is not told how the platform is deployed.
 const olderValuesKept = "its older values could not be destroyed, and can still be read in the secret store. " +
@@ -77,6 +80,18 @@ func (k Service) Remove(ctx context.Context, caller contracts.Principal, scope, 
 		secret.Warning = olderValuesKept
 	}
 	return secret, nil
+}
+
+// Destroy destroys every value that a secret has had, for a service that has authorised its caller.
+func (k Service) Destroy(ctx context.Context, in contracts.Namespace, name string) error {
+	value, err := k.Secrets.Get(ctx, place(in, name))
+	if value != "" {
+		err = k.Secrets.Put(ctx, place(in, name), "")
+	}
+	if err != nil && !errors.Is(err, storage.ErrNotFound) {
+		return err
+	}
+	return storage.DestroyOlderVersions(ctx, k.Secrets, place(in, name))
 }
 
 // write audits first, since the two stores cannot commit together, and no value may change unrecorded.

@@ -41,7 +41,7 @@ type scheduler struct {
 func (s *Scope) Run(ctx context.Context, pause time.Duration) {
 	for ctx.Err() == nil {
 		did, err := s.RunOnce(ctx)
-		if err != nil && ctx.Err() == nil && !errors.Is(err, ErrBusy) {
+		if err != nil && ctx.Err() == nil && !errors.Is(err, ErrBusy) && !errors.Is(err, lease.ErrPaused) {
 			s.warn(ctx, "a learning pass failed, and will be made again", "error", err)
 		}
 		steps := did.Enrolled + did.Driven + did.Observed + did.Settled + did.Archived
@@ -52,8 +52,13 @@ func (s *Scope) Run(ctx context.Context, pause time.Duration) {
 }
 
 // RunOnce makes one pass over a registered scope, within its switches, and says what it did.
-func (s *Scope) RunOnce(ctx context.Context) (contracts.LearningPass, error) {
-	return (&scheduler{Scope: s}).run(ctx)
+// It makes none while the tenant is suspended.
+func (s *Scope) RunOnce(ctx context.Context) (did contracts.LearningPass, err error) {
+	err = lease.Pause(s.gate.Paused).Do(ctx, s.Tenant, func(ctx context.Context) (err error) {
+		did, err = (&scheduler{Scope: s}).run(ctx)
+		return err
+	})
+	return did, err
 }
 
 func (s *scheduler) run(ctx context.Context) (contracts.LearningPass, error) {

@@ -1,0 +1,30 @@
+package client
+
+import (
+	"context"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// SuspendTenant stops a tenant's keys, sessions and jobs, and returns once that holds on every server.
+func (c *Client) SuspendTenant(ctx context.Context, name string) (contracts.Tenant, error) {
+	return post[contracts.Tenant](ctx, c, path("tenants", name, "suspend"), nil)
+}
+
+// ResumeTenant ends a tenant's suspension.
+func (c *Client) ResumeTenant(ctx context.Context, name string) (contracts.Tenant, error) {
+	return post[contracts.Tenant](ctx, c, path("tenants", name, "resume"), nil)
+}
+
+// DeleteTenant stops a tenant for good, and starts to erase what it has. Follow that with TenantDeletion.
+func (c *Client) DeleteTenant(ctx context.Context, name string) (contracts.TenantDeletion, error) {
+	return put[contracts.TenantDeletion](ctx, c, path("tenants", name, "deletion"), nil)
+}
+
+// TenantDeletion reads a tenant's deletion, after waiting a while for it to end.
+func (c *Client) TenantDeletion(
+	ctx context.Context, name string, wait time.Duration,
+) (contracts.TenantDeletion, error) {
+	return get[contracts.TenantDeletion](ctx, c, path("tenants", name, "deletion")+waitQuery(wait))
+}
