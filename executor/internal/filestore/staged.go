@@ -226,6 +226,18 @@ func (s *Staged) dropIdle(spare func(fileKey) bool) (freedBytes int64) {
 	return freedBytes
 }
 
+// DropTenant removes every file of a tenant that is not in use, its data files too.
+func (s *Staged) DropTenant(tenant string) {
+	s.mu.Lock()
+	defer s.unlock()
+	for _, h := range s.holds {
+		if h.tenant == tenant {
+			s.release(h)
+		}
+	}
+	s.dropIdle(func(key fileKey) bool { return key.tenant != tenant })
+}
+
 // Close removes every file that is not in use.
 func (s *Staged) Close() {
 	s.mu.Lock()

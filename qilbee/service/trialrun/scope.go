@@ -37,6 +37,10 @@ func Install(ctx context.Context, gate access.Gate, b learning.Bindings, automat
 	if err := keys.CheckTenant(ctx, s.Tenant); err != nil {
 		return nil, err
 	}
+	// A deleted tenant that is still configured must not keep the server from starting.
+	if standing, err := gate.Standing(ctx, s.Tenant); err != nil || standing.Gone() {
+		return s, err
+	}
 	err := storage.Transact(ctx, gate.Store, func(tx *storage.Tx) (err error) {
 		s.instance, err = store.Register(ctx, tx, b)
 		return err
