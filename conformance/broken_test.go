@@ -56,6 +56,7 @@ func TestTheSuiteBites(t *testing.T) {
 		{"wrong-artifact-rejection", "believes any report", credulous(), "want a state among [running pending_or_unknown]"},
 		{"wrong-environment-rejection", "believes any report", credulous(), "want a state among [running pending_or_unknown]"},
 		{"wrong-environment-rejection", "misses a changed runtime", breakage{link: rememberRuntime()}, "refused with Retry-After"},
+		{"contradictions-settle-nothing", "takes any signed result", credulous(tidyResult), "want a state among [running pending_or_unknown]"},
 		{"executor-failure", "retries a failed dispatch", breakage{link: dispatchAgain(func(err error) bool { return err != nil })}, "silent was dispatched 2 times"},
 		{"executor-failure", "takes silence for a fence", breakage{front: rewriteReplies(`"id":"overdue","state":"pending_or_unknown"`, `"id":"overdue","state":"not_started"`)}, "202 for any other"},
 		{"hidden-cases-stay-hidden", "takes everyone for an auditor", breakage{config: allAuditors}, "shows"},
@@ -358,7 +359,7 @@ func rememberRuntime() func(executor.Executor) executor.Executor {
 }
 
 // credulous pins a key of its own, and signs whatever a dispatch brings back as if it were about the right ticket.
-func credulous() breakage {
+func credulous(amend ...func(*contracts.Report)) breakage {
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	return breakage{
 		front: rewriteRequests(`"public_key":"\w+"`, `"public_key":"`+contracts.PublicKey(key)+`"`),
@@ -367,10 +368,19 @@ func credulous() breakage {
 				Executor: e,
 				info:     func(info *executor.Info) { info.PublicKey = contracts.PublicKey(key) },
 				report: func(ticket contracts.Ticket, r contracts.Report) contracts.Report {
+					for _, change := range amend {
+						change(&r)
+					}
 					return must(contracts.Attest(key, ticket, r.Evidence.Outcome, r.Evidence.Usage, r.Result))
 				},
 			}
 		},
+	}
+}
+
+func tidyResult(r *contracts.Report) {
+	if r.Evidence.Outcome == contracts.OutcomeFailed {
+		r.Result.Error = &contracts.Failure{Code: contracts.FailException}
 	}
 }
 

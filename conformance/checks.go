@@ -50,6 +50,7 @@ var checks = []check{
 	{"overdue-dispatch-is-fenced", Core, "I5", overdueDispatchIsFenced, nil, 0},
 	{"forgotten-is-not-unstarted", Core, "I5", forgottenIsNotUnstarted, nil, 0},
 	{"only-evidence-settles", Core, "I6", onlyEvidenceSettles, nil, 0},
+	{"contradictions-settle-nothing", Core, "I6", contradictionsSettleNothing, nil, 0},
 	{"late-evidence", Core, "I7", lateEvidence, nil, 0},
 	{"revocation-is-immediate", Core, "I10 R4", revocationIsImmediate, nil, 0},
 	{"one-decision", Core, "R1", oneDecision, nil, 0},

@@ -3,6 +3,7 @@ package conformance
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/qilbee-tools/platform/conformance/internal/scripted"
@@ -67,6 +68,18 @@ func onlyEvidenceSettles(t *checker) {
 	} {
 		t.staysUnknownDuring(id, fault)
 	}
+}
+
+func contradictionsSettleNothing(t *checker) {
+	t.install()
+	actions := slices.Sorted(maps.Keys(scripted.Contradictions))
+	t.together(len(actions), func(i int) {
+		id := string(actions[i])
+		t.start(id, actions[i])
+		t.staysUnknown(id)
+		t.admin.resolve(id).is(contracts.StateAbandoned)
+		t.dispatchedOnce(id)
+	})
 }
 
 func executorFailure(t *checker) {

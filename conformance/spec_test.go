@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"flag"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -27,6 +28,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/executortest"
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
@@ -64,6 +66,9 @@ func TestTheSpecificationNamesExactlyTheChecks(t *testing.T) {
 	}
 	for _, c := range checks {
 		existing = append(existing, c.name)
+	}
+	for _, c := range executortest.Checks() {
+		existing = append(existing, c.Name)
 	}
 	slices.Sort(named)
 	slices.Sort(existing)
@@ -149,6 +154,7 @@ func TestThePublishedVectors(t *testing.T) {
 	}
 	document, err := strictjson.Marshal(map[string]any{
 		"digests":  digests,
+		"refused":  refusedVectors(t, key, ticket),
 		"dispatch": executor.Dispatch{Ticket: ticket, Artifact: artifact, Profile: profile, Input: input, Wait: 200},
 		"key":      map[string]string{"seed": hex.EncodeToString(seed), "public": contracts.PublicKey(key)},
 		"reports": []evidenceVector{
@@ -161,6 +167,11 @@ func TestThePublishedVectors(t *testing.T) {
 				contracts.Result{Error: &contracts.Failure{Code: contracts.FailTimeout, Message: "too slow"}},
 			),
 			attest(contracts.OutcomeForgotten, contracts.Usage{}, contracts.Result{}),
+			attest(
+				contracts.OutcomeNotStarted,
+				contracts.Usage{WallMS: new(int64), CPUMS: new(int64), MaxRSSBytes: new(int64)},
+				contracts.Result{Error: &contracts.Failure{Code: contracts.FailNotReceived, Message: "fenced"}},
+			),
 		},
 	})
 	noError(t, err)
@@ -275,6 +286,13 @@ func TestThePublishedExecutorProtocol(t *testing.T) {
 			t.Errorf("%s answered %d %s", path, reply.Code, reply.Body)
 		}
 	}
+	// The rest are open: their readers ignore members that they do not know.
+	for name, open := range schemas.Map() {
+		open.AdditionalProperties = !slices.Contains(closedSchemas(schemas), name)
+	}
+	code := schemas.Map()["Failure"].Properties["code"]
+	code.Description = fmt.Sprintf("In a result, one of %v for failed, and one of %v for not_started.",
+		contracts.OutcomeFailed.FailureCodes(), contracts.OutcomeNotStarted.FailureCodes())
 	failure := schemas.Map()["Result"].Properties["error"]
 	// huma assumes that a struct is never null.
 	*failure = huma.Schema{AnyOf: []*huma.Schema{{Ref: failure.Ref}, {Type: "null"}}}

@@ -80,6 +80,8 @@ type Report struct {
 	Evidence SignedEvidence `json:"evidence"`
 	Result   Result         `json:"result"`
 	Request  *ChildRequest  `json:"request,omitzero" doc:"The next one that the asker has not seen."`
+	// Misfit, if set by its reader, names a field that was not sent as this version writes it.
+	Misfit string `json:"-"`
 }
 
 // Attest states an operation's outcome, and signs the statement.
@@ -111,6 +113,14 @@ func (r Report) signed(key ed25519.PrivateKey) (Report, error) {
 // Verify checks that the report is about exactly this ticket, is signed by the
 // pinned key, and carries the result that was signed (I6).
 func (r Report) Verify(publicKey string, ticket Ticket) error {
+	err := r.verify(publicKey, ticket)
+	if err != nil && r.Misfit != "" {
+		return errors.New(r.Misfit)
+	}
+	return err
+}
+
+func (r Report) verify(publicKey string, ticket Ticket) error {
 	signed := r.Evidence
 	if err := signed.CheckSignature(publicKey); err != nil {
 		return err

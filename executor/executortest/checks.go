@@ -1,145 +1,143 @@
 package executortest
 
 import (
+	"bytes"
+	"crypto/ed25519"
+	"encoding/hex"
+	"encoding/json"
 	"errors"
-	"slices"
-	"sync"
-
-	"github.com/google/go-cmp/cmp"
+	"fmt"
+	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/contracts/schema"
 	"github.com/qilbee-tools/platform/executor"
 )
 
-func outcomes(t *rig) {
-	const input = `{"z":3.0,"a":9007199254740993}`
-	output := t.send(t.dispatch("echo", t.Echo, input), contracts.OutcomeSucceeded).Result.Output
-	if string(output) != input {
-		t.Errorf("I4: the tool was given %s", output)
-	}
-	if t.send(t.dispatch("fail", t.Fail, `{}`), contracts.OutcomeFailed).Result.Error == nil {
-		t.Error("a failure has no error")
-	}
-	hurried := t.dispatch("hang", t.Hang, `{}`, func(d *executor.Dispatch) { d.Profile.Limits.WallMS = 200 })
-	failure := t.send(hurried, contracts.OutcomeFailed).Result.Error
-	if failure == nil || failure.Code != contracts.FailTimeout {
-		t.Errorf("E3: at the time limit, the error is %+v", failure)
-	}
-	if _, err := t.describe(t.Invalid); !errors.Is(err, contracts.InvalidSource) {
-		t.Errorf("describing an invalid source gave %v", err)
+func info(t *rig) {
+	i := t.info
+	key, err := hex.DecodeString(i.PublicKey)
+	hasKey := err == nil && len(key) == ed25519.PublicKeySize && i.PublicKey == hex.EncodeToString(key)
+	for _, rule := range []struct {
+		holds bool
+		wants string
+	}{
+		{i.Protocol == executor.Protocol, fmt.Sprint("the protocol ", executor.Protocol)},
+		{hasKey, "a public_key of 64 lower-case hexadecimal digits"},
+		{t.target.PublicKey == "" || i.PublicKey == t.target.PublicKey, "the public_key of its identity"},
+		{i.Epoch != "", "an epoch"},
+		{i.Runtime.Name != "" && i.Runtime.Digest.Valid(), "a runtime with a name and a digest"},
+		{contracts.ProfileSpec{}.WithDefaults().Limits.Within(i.Ceiling), "a ceiling that covers the default limits"},
+		{i.Capacity > 0 && i.Obstacle == "", "a capacity above 0, and no obstacle"},
+	} {
+		if !rule.holds {
+			t.errorf("its info must have %s", rule.wants)
+		}
 	}
 }
 
-func runsOnce(t *rig) {
-	d := t.dispatch("random", t.Random, `{}`)
-	reports := make([]contracts.Report, 8)
-	var group sync.WaitGroup
-	for i := range reports {
-		group.Go(func() { reports[i] = t.send(d, contracts.OutcomeSucceeded) })
+func credential(t *rig) {
+	d := t.dispatch("stranger", t.Echo, `{}`)
+	_, errInfo := t.target.Stranger.Info(t.ctx)
+	_, errDispatch := t.target.Stranger.Dispatch(t.ctx, d)
+	if !errors.Is(errInfo, contracts.Unauthenticated) || !errors.Is(errDispatch, contracts.Unauthenticated) {
+		t.errorf(
+			"with a wrong credential, info gave %v and dispatch gave %v; want unauthenticated",
+			errInfo,
+			errDispatch,
+		)
 	}
-	group.Wait()
-	t.restart(t.dir)
-	for _, report := range append(reports, t.send(d, contracts.OutcomeSucceeded)) {
-		if diff := cmp.Diff(reports[0], report); diff != "" {
-			t.Fatalf("E5: a repeat was not answered from the journal:\n%s", diff)
-		}
+	t.ask(executor.Query{Ticket: d.Ticket}, contracts.OutcomeAbsent)
+}
+
+func otherRuntime(d *executor.Dispatch) { d.Profile.Runtime.Digest = digest.Bytes([]byte("other")) }
+
+func describe(t *rig) {
+	d := t.dispatch("echo", t.Echo, `{}`)
+	_, errInput := schema.Compile("the input schema", d.Artifact.InputSchema)
+	_, errOutput := schema.Compile("the output schema", d.Artifact.OutputSchema)
+	if err := errors.Join(errInput, errOutput); err != nil || d.Artifact.Function == "" {
+		t.errorf("a description needs a function and two schemas, and has %q: %v", d.Artifact.Function, err)
+	}
+	if _, err := t.describe(t.Invalid, d.Profile); !errors.Is(err, contracts.InvalidSource) {
+		t.errorf("describing an invalid source gave %v, want invalid_source", err)
+	}
+	otherRuntime(&d)
+	if _, err := t.describe(t.Echo, d.Profile); !errors.Is(err, contracts.ReferenceMismatch) {
+		t.errorf("describing under another runtime gave %v, want reference_mismatch", err)
+	}
+}
+
+func outcomes(t *rig) {
+	const input = `{"z":3.0,"a":9007199254740993}`
+	var output bytes.Buffer
+	t.check(json.Compact(&output, t.send(t.dispatch("echo", t.Echo, input), contracts.OutcomeSucceeded).Result.Output))
+	if output.String() != input {
+		t.errorf("I4: the tool was given %s, and its output is %s", input, &output)
+	}
+	t.send(t.dispatch("fail", t.Fail, `{}`), contracts.OutcomeFailed)
+}
+
+// canonicalForm sends what common JSON libraries would sort, escape or print otherwise.
+func canonicalForm(t *rig) {
+	const text = `{"v":{"\ufb33":1,"\ud83d\ude00":2,"b":"<\u00e9\u2028\u001f\u007f\/\n","B":[]}}`
+	d := t.dispatch("text", t.Echo, text)
+	if report := t.send(d, contracts.OutcomeSucceeded); report.Evidence.Output != d.Ticket.Input {
+		t.errorf("I4: the tool was given %s, and its output is %s", text, report.Result.Output)
+	}
+	t.send(t.dispatch("numbers", t.Echo, `{"v":[1E+2,0.10,-0.0]}`), contracts.OutcomeSucceeded)
+}
+
+func limits(t *rig) {
+	hurried := t.dispatch("hang", t.Hang, `{}`, func(d *executor.Dispatch) { d.Profile.Limits.WallMS = 200 })
+	// On a busy machine, the executor may rightly blame that.
+	if code := t.send(hurried, contracts.OutcomeFailed).Result.Error.Code; code != contracts.FailTimeout &&
+		code != contracts.FailStarved {
+		t.errorf("E3: at the time limit, the code is %s", code)
+	}
+	long := `{"v":"` + strings.Repeat("x", 2000) + `"}`
+	large := t.dispatch("large", t.Echo, long, func(d *executor.Dispatch) { d.Profile.Limits.OutputBytes = 1000 })
+	t.fails(large, contracts.OutcomeFailed, contracts.FailOutputLimit)
+}
+
+func secrets(t *rig) {
+	const secret = "sk-quartz-vortex"
+	d := t.dispatch("secret", t.Echo, `{"v":"`+secret+`"}`, func(d *executor.Dispatch) {
+		d.Artifact.Secrets, d.Secrets = []string{"KEY"}, map[string]string{"KEY": secret}
+	})
+	result := t.fails(d, contracts.OutcomeFailed, contracts.FailSecretInOutput).Result
+	if strings.Contains(fmt.Sprint(result.Logs, result.Error), secret) {
+		t.errorf("the result holds the secret")
 	}
 }
 
 func mismatches(t *rig) {
 	type change = func(*executor.Dispatch)
-	nothing := func(*executor.Dispatch) {}
-	otherRuntime := func(d *executor.Dispatch) { d.Profile.Runtime.Digest = digest.Bytes([]byte("other")) }
+	none := func(*executor.Dispatch) {}
 	overCeiling := func(d *executor.Dispatch) { d.Profile.Limits.MemoryBytes = t.info.Ceiling.MemoryBytes + 1 }
 	for name, test := range map[string]struct {
 		// The ticket covers the first change, and not the second.
 		covered, uncovered change
 		want               contracts.FailureCode
 	}{
-		"source":  {nothing, func(d *executor.Dispatch) { d.Artifact.Source += " " }, contracts.FailArtifactMismatch},
-		"input":   {nothing, func(d *executor.Dispatch) { d.Input = []byte(`{"a":1}`) }, contracts.FailInputMismatch},
-		"limits":  {nothing, func(d *executor.Dispatch) { d.Profile.Limits.WallMS-- }, contracts.FailProfileMismatch},
-		"runtime": {otherRuntime, nothing, contracts.FailProfileMismatch},
-		"ceiling": {overCeiling, nothing, contracts.FailProfileMismatch},
+		"source":  {none, func(d *executor.Dispatch) { d.Artifact.Source += " " }, contracts.FailArtifactMismatch},
+		"input":   {none, func(d *executor.Dispatch) { d.Input = []byte(`{"a":1}`) }, contracts.FailInputMismatch},
+		"limits":  {none, func(d *executor.Dispatch) { d.Profile.Limits.WallMS-- }, contracts.FailProfileMismatch},
+		"runtime": {otherRuntime, none, contracts.FailProfileMismatch},
+		"ceiling": {overCeiling, none, contracts.FailProfileMismatch},
 	} {
-		d := t.dispatch(name, t.Echo, `{}`, test.covered)
+		d := t.dispatch("other-"+name, t.Echo, `{}`, test.covered)
 		test.uncovered(&d)
-		if failure := t.send(d, contracts.OutcomeNotStarted).Result.Error; failure == nil || failure.Code != test.want {
-			t.Errorf("E4: with another %s, the error is %+v", name, failure)
-		}
-	}
-}
-
-func fences(t *rig) {
-	overdue, cancelled := t.dispatch("overdue", t.Echo, `{}`), t.dispatch("cancelled", t.Echo, `{}`)
-	t.ask(executor.Query{Ticket: overdue.Ticket}, contracts.OutcomeAbsent)
-	t.ask(executor.Query{Ticket: overdue.Ticket, Fence: true}, contracts.OutcomeNotStarted)
-	t.cancel(executor.Query{Ticket: cancelled.Ticket}, contracts.OutcomeCancelled)
-	for range 2 {
-		t.send(overdue, contracts.OutcomeNotStarted)
-		t.send(cancelled, contracts.OutcomeCancelled)
-		t.restart(t.dir)
+		t.fails(d, contracts.OutcomeNotStarted, test.want)
 	}
 }
 
 func cancel(t *rig) {
-	ended := t.dispatch("ended", t.Echo, `{}`)
-	running := t.dispatch("running", t.Hang, `{}`, func(d *executor.Dispatch) { d.Wait = 0 })
+	ended, running := t.dispatch("ended", t.Echo, `{}`), t.dispatch("running", t.Hang, `{}`)
 	t.send(ended, contracts.OutcomeSucceeded)
-	t.send(running, contracts.OutcomeRunning)
+	t.start(running)
 	t.ask(executor.Query{Ticket: running.Ticket, Fence: true}, contracts.OutcomeRunning)
 	t.cancel(executor.Query{Ticket: ended.Ticket, Wait: longWait}, contracts.OutcomeSucceeded)
 	t.cancel(executor.Query{Ticket: running.Ticket, Wait: longWait}, contracts.OutcomeCancelled)
-}
-
-func otherEpochs(t *rig) {
-	d := t.dispatch("before", t.Echo, `{}`)
-	t.send(d, contracts.OutcomeSucceeded)
-	t.restart(t.TempDir())
-	t.send(d, contracts.OutcomeForgotten)
-	t.ask(executor.Query{Ticket: d.Ticket, Fence: true}, contracts.OutcomeForgotten)
-	t.cancel(executor.Query{Ticket: d.Ticket}, contracts.OutcomeForgotten)
-}
-
-func acknowledgement(t *rig) {
-	first, second := t.dispatch("first", t.Random, `{}`), t.dispatch("second", t.Random, `{}`)
-	evidence := t.send(first, contracts.OutcomeSucceeded).Evidence
-	t.send(second, contracts.OutcomeSucceeded)
-	kept := func(after string, want ...contracts.Ticket) {
-		t.Helper()
-		if got, err := t.Unacknowledged(t.Context(), after); err != nil || !slices.Equal(got, want) {
-			t.Errorf("after %q, it keeps %v, %v; want %v", after, got, err, want)
-		}
-	}
-	kept("", first.Ticket, second.Ticket)
-	kept(first.Ticket.Operation, second.Ticket)
-	t.check(t.Acknowledge(t.Context(), executor.Acknowledgement{Operations: []string{first.Ticket.Operation}, Mark: 1}))
-	kept("", second.Ticket)
-	if again, err := t.Dispatch(t.Context(), first); err != nil || !cmp.Equal(evidence, again.Evidence) {
-		t.Errorf("an acknowledged operation was dispatched again, and gave %+v, %v", again.Evidence, err)
-	}
-}
-
-func recall(t *rig) {
-	noted := func(d *executor.Dispatch) { d.Memo = "dispatched" }
-	open, stored := t.dispatch("a", t.Echo, `{}`, noted), t.dispatch("b", t.Random, `{}`, noted)
-	fence := executor.Query{Ticket: t.dispatch("c", t.Echo, `{}`).Ticket, Fence: true, Memo: "fenced"}
-	want := []executor.Entry{
-		{Evidence: t.send(stored, contracts.OutcomeSucceeded).Evidence, Memo: "dispatched", Mark: 7},
-		{Evidence: t.send(open, contracts.OutcomeSucceeded).Evidence, Memo: "dispatched", Mark: executor.Unmarked},
-		{Evidence: t.ask(fence, contracts.OutcomeNotStarted).Evidence, Memo: "fenced", Mark: executor.Unmarked},
-	}
-	marked := executor.Acknowledgement{Operations: []string{stored.Ticket.Operation}, Mark: 7}
-	t.check(t.Acknowledge(t.Context(), marked))
-	t.restart(t.dir)
-	if t.info.Mark != 7 {
-		t.Errorf("its mark is %d, want 7", t.info.Mark)
-	}
-	for skipped, after := range []executor.Position{{Mark: 7}, {Mark: 8}, want[1].Position()} {
-		page, err := t.Recall(t.Context(), after)
-		if diff := cmp.Diff(want[skipped:], page.Entries); err != nil || diff != "" {
-			t.Errorf("after %+v, it recalls (-want +got): %v\n%s", after, err, diff)
-		}
-	}
 }

@@ -8,21 +8,20 @@ import (
 )
 
 func effects(t *rig) {
-	feature[executor.Executor](t, executor.FeatureEffects, t.Variable)
 	const secret = "sk-quartz-vortex"
 	now := time.Date(2001, time.February, 3, 0, 0, 0, 0, time.UTC)
 	read := func(operation, name, want string, change func(*executor.Dispatch)) contracts.Result {
 		d := t.dispatch(operation, t.Variable, `{"name": "`+name+`"}`, change)
 		result := t.send(d, contracts.OutcomeSucceeded).Result
 		if string(result.Output) != `"`+want+`"` {
-			t.Errorf("%s: %s is %s, want %s", operation, name, result.Output, want)
+			t.errorf("%s: %s is %s, want %s", operation, name, result.Output, want)
 		}
 		return result
 	}
 
 	live := read("live", executor.InvocationIDVariable, "live", func(*executor.Dispatch) {})
 	if live.Playback != nil || live.Recording != nil {
-		t.Errorf("a plain call gave %+v", live)
+		t.errorf("a plain call gave %+v", live)
 	}
 	read("bound", "KEY", contracts.SecretPlaceholder("KEY"), func(d *executor.Dispatch) {
 		d.Bound = map[string]executor.BoundSecret{"KEY": {Value: secret}}
@@ -40,13 +39,13 @@ func effects(t *rig) {
 			d.Conditions = conditions
 		}).Playback
 		if got == nil || got.Conditions != want {
-			t.Errorf("E6: under %+v, the playback is %+v", conditions, got)
+			t.errorf("E6: under %+v, the playback is %+v", conditions, got)
 		}
 	}
 	recorded := read("record", executor.InvocationIDVariable, "record", func(d *executor.Dispatch) {
 		d.Conditions.Now, d.Record = now, true
 	})
 	if got := recorded.Recording; got == nil || got.HTTP == nil || !got.Now.Equal(now) || recorded.Playback != nil {
-		t.Errorf("a recorded call gave %+v", recorded)
+		t.errorf("a recorded call gave %+v", recorded)
 	}
 }

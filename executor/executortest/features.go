@@ -20,7 +20,7 @@ func contentOf(text string) contracts.Content {
 }
 
 func (t *rig) files() executor.FileStore {
-	return feature[executor.FileStore](t, executor.FeatureFiles, t.Reverse)
+	return feature[executor.FileStore](t)
 }
 
 // reversal is a dispatch of Reverse, on a file that is yet to be staged.
@@ -40,32 +40,27 @@ func (t *rig) reversal(operation string) executor.Dispatch {
 // stage reports whether the file is missing.
 func (t *rig) stage(tenant, operation string) (missing bool) {
 	request := executor.Staging{Tenant: tenant, Operation: operation, Inputs: []contracts.Content{contentOf(forwards)}}
-	digests, err := t.files().Stage(t.Context(), request)
+	digests, err := t.files().Stage(t.ctx, request)
 	if err != nil {
-		t.Error(err)
+		t.errorf("stage: %v", err)
 	}
 	return slices.Contains(digests, contentOf(forwards).Digest)
 }
 
 func (t *rig) put(operation, text string) error {
-	return t.files().PutFile(t.Context(), operation, contentOf(forwards), strings.NewReader(text))
-}
-
-func (t *rig) acknowledge(operations ...string) {
-	t.check(t.Acknowledge(t.Context(), executor.Acknowledgement{Operations: operations}))
+	return t.files().PutFile(t.ctx, operation, contentOf(forwards), strings.NewReader(text))
 }
 
 func staging(t *rig) {
-	t.files()
 	unstaged, unsent := t.reversal("unstaged"), t.reversal("unsent")
 	t.send(unstaged, contracts.OutcomeNotStarted)
 	if t.put(unsent.Ticket.Operation, forwards) == nil {
-		t.Error("it took a file that was not staged")
+		t.errorf("it took a file that was not staged")
 	}
-	t.stage("", unsent.Ticket.Operation)
+	t.stage(t.tenant, unsent.Ticket.Operation)
 	for _, wrong := range []string{backwards, forwards[1:]} {
-		if t.put(unsent.Ticket.Operation, wrong) == nil || !t.stage("", unsent.Ticket.Operation) {
-			t.Errorf("it took %q for %q", wrong, forwards)
+		if t.put(unsent.Ticket.Operation, wrong) == nil || !t.stage(t.tenant, unsent.Ticket.Operation) {
+			t.errorf("it took %q for %q", wrong, forwards)
 		}
 	}
 	t.send(unsent, contracts.OutcomeNotStarted)
@@ -76,36 +71,35 @@ func staging(t *rig) {
 		d := t.reversal(name)
 		operations = append(operations, d.Ticket.Operation)
 		batch.Go(func() {
-			if t.stage("", d.Ticket.Operation) {
+			if t.stage(t.tenant, d.Ticket.Operation) {
 				if err := t.put(d.Ticket.Operation, forwards); err != nil {
-					t.Errorf("beside others that send the same file: %v", err)
+					t.errorf("beside others that send the same file: %v", err)
 				}
 			}
 			t.send(d, contracts.OutcomeSucceeded)
 		})
 	}
 	batch.Wait()
-	if !t.stage("other", "other/scope/a") {
-		t.Error("S5: a tenant has another's file")
+	if !t.stage(t.tenant+"-other", t.tenant+"-other/scope/a") {
+		t.errorf("S5: a tenant has another's file")
 	}
 	t.acknowledge(operations...)
-	if !t.stage("", "tenant/scope/later") {
-		t.Error("S5: an input outlived the acknowledgement of its calls")
+	if !t.stage(t.tenant, t.operation("later")) {
+		t.errorf("S5: an input outlived the acknowledgement of its calls")
 	}
 }
 
 func resultFiles(t *rig) {
-	t.files()
 	d, other := t.reversal("reverse"), t.dispatch("other", t.Echo, `{}`)
-	t.stage("", d.Ticket.Operation)
+	t.stage(t.tenant, d.Ticket.Operation)
 	t.check(t.put(d.Ticket.Operation, forwards))
 	result, want := t.send(d, contracts.OutcomeSucceeded).Result, contentOf(backwards)
 	if len(result.Files) != 1 || result.Files[0].Content() != want ||
 		!slices.Equal(result.Files, contracts.FindFiles(result.Output)) {
-		t.Fatalf("the output is %s, and its files %+v", result.Output, result.Files)
+		t.fatalf("the output is %s, and its files %+v", result.Output, result.Files)
 	}
 	read := func(ticket contracts.Ticket, sum digest.Digest) (string, error) {
-		file, err := t.files().OpenFile(t.Context(), executor.FileQuery{Ticket: ticket, Digest: sum})
+		file, err := t.files().OpenFile(t.ctx, executor.FileQuery{Ticket: ticket, Digest: sum})
 		if err != nil {
 			return "", err
 		}
@@ -114,34 +108,36 @@ func resultFiles(t *rig) {
 		return string(got), err
 	}
 	t.send(other, contracts.OutcomeSucceeded)
-	for range 2 {
+	for i := range 2 {
+		if i > 0 {
+			t.restart()
+		}
 		if got, err := read(d.Ticket, want.Digest); err != nil || got != backwards {
-			t.Errorf("S5: the result's file is %q, %v", got, err)
+			t.errorf("S5: the result's file is %q, %v", got, err)
 		}
 		if _, err := read(other.Ticket, want.Digest); !errors.Is(err, contracts.NotFound) {
-			t.Errorf("S5: asking for the file as another operation's gave %v", err)
+			t.errorf("S5: asking for the file as another operation's gave %v", err)
 		}
-		t.restart(t.dir)
 	}
 	t.acknowledge(d.Ticket.Operation)
 	if _, err := read(d.Ticket, want.Digest); !errors.Is(err, contracts.NotFound) {
-		t.Errorf("S5: after the acknowledgement, asking for the file gave %v", err)
+		t.errorf("S5: after the acknowledgement, asking for the file gave %v", err)
 	}
 }
 
 func events(t *rig) {
-	source := feature[executor.EventSource](t, executor.FeatureEvents, t.Chatter)
-	d := t.dispatch("chatter", t.Chatter, `{}`, func(d *executor.Dispatch) { d.Wait = 0 })
+	source := feature[executor.EventSource](t)
+	d := t.dispatch("chatter", t.Chatter, `{}`)
 	ask := func(q executor.EventQuery) executor.Events {
-		news, err := source.Events(t.Context(), q)
+		news, err := source.Events(t.ctx, q)
 		t.check(err)
 		return news
 	}
 	q := executor.EventQuery{Ticket: d.Ticket, Wait: longWait}
 	if news := ask(q); news != (executor.Events{}) {
-		t.Errorf("before the dispatch, the events are %+v", news)
+		t.errorf("before the dispatch, the events are %+v", news)
 	}
-	t.send(d, contracts.OutcomeRunning)
+	t.start(d)
 	const wantLogs = "started\n"
 	wantProgress := contracts.Progress{Done: 1, Total: 2, Message: "half"}
 	for reader := range 2 {
@@ -149,7 +145,7 @@ func events(t *rig) {
 		for q.LogBytes, q.Updates = 0, 0; logs != wantLogs || progress != wantProgress; {
 			news := ask(q)
 			if !news.Held || (news.Logs == "" && news.Progress == nil) {
-				t.Fatalf("reader %d has %q and %+v, and then got %+v", reader, logs, progress, news)
+				t.fatalf("reader %d has %q and %+v, and then got %+v", reader, logs, progress, news)
 			}
 			if news.Progress != nil {
 				progress = *news.Progress
@@ -160,13 +156,11 @@ func events(t *rig) {
 	}
 	q.Wait = 1
 	if news := ask(q); news != (executor.Events{Updates: q.Updates, Held: true}) {
-		t.Errorf("with nothing new, the events are %+v", news)
+		t.errorf("with nothing new, the events are %+v", news)
 	}
-	report := t.expect(d.Ticket, contracts.OutcomeCancelled)(
-		t.Cancel(t.Context(), executor.Query{Ticket: d.Ticket, Wait: longWait}),
-	)
+	report := t.cancel(executor.Query{Ticket: d.Ticket, Wait: longWait}, contracts.OutcomeCancelled)
 	q.Wait = longWait
 	if news := ask(q); news.Held || !strings.HasPrefix(report.Result.Logs, wantLogs) {
-		t.Errorf("after the end, the events are %+v, and the logs %q", news, report.Result.Logs)
+		t.errorf("after the end, the events are %+v, and the logs %q", news, report.Result.Logs)
 	}
 }

@@ -117,15 +117,22 @@ func post[Reply any](ctx context.Context, c *client, path string, message any) (
 	defer response.Body.Close()
 	// A caller's claim is for a report. Under any other message, it is that of the caller's own request.
 	claim := context.Background()
-	switch any(&reply).(type) {
-	case *contracts.Report, *DispatchReply:
-		claim = ctx
+	var report *contracts.Report
+	switch typed := any(&reply).(type) {
+	case *contracts.Report:
+		claim, report = ctx, typed
+	case *DispatchReply:
+		claim, report = ctx, &typed.Report
 	}
 	body, err := transfer.Read(claim, response.Body, response.ContentLength, maxMessage)
 	if err != nil {
 		return reply, err
 	}
-	return reply, strictjson.UnmarshalInPlace(body, &reply)
+	err = strictjson.UnmarshalInPlace(body, &reply)
+	if err == nil && report != nil {
+		report.Misfit = reportMisfit(body, &reply)
+	}
+	return reply, err
 }
 
 // send posts a body once. Any response but 200 is an error.

@@ -107,7 +107,10 @@ func readRequest[Request any](ctx context.Context, r *http.Request) (request Req
 	if err != nil {
 		return request, contracts.InvalidRequest.Errorf("the request cannot be read: %v", err)
 	}
-	return request, nil
+	if d, isDispatch := any(&request).(*executor.Dispatch); isDispatch {
+		err = checkClosed(body, d)
+	}
+	return request, err
 }
 
 func writeReply(ctx context.Context, w http.ResponseWriter, reply any) error {

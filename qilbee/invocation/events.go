@@ -78,7 +78,7 @@ func (e Reported) apply(v Invocation, now time.Time) (Step, error) {
 	if v.HasResult() {
 		return Step{Next: v}, nil
 	}
-	if err := e.Report.Verify(v.PublicKey, v.Ticket()); err != nil {
+	if err := e.Report.Accept(v.PublicKey, v.Ticket()); err != nil {
 		return Step{Next: v.unknownBecause("the executor's reply is not evidence: " + err.Error())}, nil
 	}
 	if v.Recovered {

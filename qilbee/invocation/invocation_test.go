@@ -43,6 +43,9 @@ func attest(key ed25519.PrivateKey, ticket contracts.Ticket, outcome contracts.O
 	if outcome == contracts.OutcomeSucceeded {
 		result.Output = json.RawMessage(`9007199254740993`)
 	}
+	if outcome == contracts.OutcomeFailed {
+		result.Error = &contracts.Failure{Code: contracts.FailException}
+	}
 	usage := contracts.Usage{WallMS: new(int64(5)), CPUMS: new(int64(4)), MaxRSSBytes: new(int64(3))}
 	report, err := contracts.Attest(key, ticket, outcome, usage, result)
 	if err != nil {

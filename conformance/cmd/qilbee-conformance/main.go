@@ -35,11 +35,12 @@ type options struct {
 	caFile, certFile, keyFile string
 	json                      bool
 	junit                     string
+	// status is the exit status, once a report has been made.
+	status int
 }
 
 func main() {
 	var o options
-	status := 0
 	command := &cobra.Command{
 		Use:   "qilbee-conformance --url URL",
 		Short: "Check a running implementation of Qilbee",
@@ -49,38 +50,37 @@ A run leaves tenants, profiles and retired executors behind, so use a deployment
 made for the purpose. Exit status: 0 passed; 1 a check failed; 2 a harness error
 or misuse; 3 a required check was skipped.`,
 		Version: contracts.Version(), Args: cobra.NoArgs, SilenceErrors: true, SilenceUsage: true,
-		RunE: func(command *cobra.Command, _ []string) (err error) {
-			status, err = o.run(command.Context())
-			return err
-		},
+		RunE: func(command *cobra.Command, _ []string) error { return o.run(command.Context()) },
 	}
 	o.register(command)
+	command.AddCommand(o.executorCommand())
+	command.CompletionOptions.DisableDefaultCmd = true
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	context.AfterFunc(ctx, stop)
 	if err := command.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "qilbee-conformance:", err)
-		status = exitStatuses[conformance.HarnessError]
+		o.status = exitStatuses[conformance.HarnessError]
 	}
-	os.Exit(status)
+	os.Exit(o.status)
 }
 
 func (o *options) register(command *cobra.Command) {
-	flags, target := command.Flags(), &o.target
+	flags, shared, target := command.Flags(), command.PersistentFlags(), &o.target
 	flags.StringVar(&target.URL, "url", "", "a server that has every route")
 	flags.StringSliceVar(&target.Replicas, "replica", nil, "the `URL` of a further gateway of the same platform")
-	flags.StringVar(&o.caFile, "ca-file", "", "the certificate authorities to trust for those")
+	shared.StringVar(&o.caFile, "ca-file", "", "the certificate authorities to trust for the target")
 	flags.StringSliceVar(&o.levels, "level", []string{string(conformance.Core)},
 		"the `levels` to check: core, python, paired, composition, development, learning, mcp, files, effects")
-	flags.StringSliceVar(&target.Only, "only", nil, "run these `checks`, and skip the rest")
-	flags.DurationVar(&target.Patience, "patience", 90*time.Second,
+	shared.StringSliceVar(&target.Only, "only", nil, "run these `checks`, and skip the rest")
+	shared.DurationVar(&target.Patience, "patience", 90*time.Second,
 		"how long the target gets to reach a state that it owes")
 	flags.StringVar(&target.Executor.Listen, "executor-listen", "127.0.0.1:0",
 		"the `address` for the suite's own executor")
 	flags.StringVar(&target.Executor.Host, "executor-host", "", "the `name` by which the target reaches it")
 	flags.StringVar(&o.certFile, "executor-cert", "", "its certificate `file`, which is needed off loopback")
 	flags.StringVar(&o.keyFile, "executor-key", "", "the certificate's key `file`")
-	flags.BoolVar(&o.json, "json", false, "print the report as JSON, and progress on standard error")
-	flags.StringVar(&o.junit, "junit", "", "also write the report to a JUnit `file`")
+	shared.BoolVar(&o.json, "json", false, "print the report as JSON, and progress on standard error")
+	shared.StringVar(&o.junit, "junit", "", "also write the report to a JUnit `file`")
 	addHookFlags(command, "gateway", &target.Gateway)
 	addHookFlags(command, "executor", &target.RealExecutor)
 	addHookFlags(command, "database", &target.Database)
@@ -105,23 +105,33 @@ func shell(line string) func(context.Context) error {
 	}
 }
 
-func (o *options) run(ctx context.Context) (status int, err error) {
+func (o *options) run(ctx context.Context) error {
 	if o.target.Token = os.Getenv("QILBEE_TOKEN"); o.target.Token == "" {
-		return 0, errors.New("set QILBEE_TOKEN to a key of the operator's tenant")
+		return errors.New("set QILBEE_TOKEN to a key of the operator's tenant")
 	}
 	for _, level := range o.levels {
 		o.target.Levels = append(o.target.Levels, conformance.Level(level))
 	}
 	if err := o.loadCertificates(); err != nil {
-		return 0, err
+		return err
 	}
+	return o.report(ctx, func(ctx context.Context, progress func(conformance.Result)) conformance.Report {
+		return conformance.Check(ctx, o.target, progress)
+	})
+}
+
+// report runs some checks, and shows their results as they come.
+func (o *options) report(
+	ctx context.Context, check func(context.Context, func(conformance.Result)) conformance.Report,
+) error {
 	terminal := os.Stdout
 	if o.json {
 		terminal = os.Stderr
 	}
-	report := conformance.Check(ctx, o.target, func(result conformance.Result) { fmt.Fprintln(terminal, result) })
+	report := check(ctx, func(result conformance.Result) { fmt.Fprintln(terminal, result) })
 	fmt.Fprintf(terminal, "\nverdict: %s (%s)\n", report.Verdict, report.Summary())
-	return exitStatuses[report.Verdict], o.write(report)
+	o.status = exitStatuses[report.Verdict]
+	return o.write(report)
 }
 
 // write gives the report in the forms that were asked for. A closed standard output must not lose the file.
@@ -155,12 +165,20 @@ func (o *options) loadCertificates() error {
 		}
 		o.target.Executor.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
 	}
-	if o.caFile != "" {
-		roots := x509.NewCertPool()
-		if content, err := os.ReadFile(o.caFile); !roots.AppendCertsFromPEM(content) {
-			return cmp.Or(err, fmt.Errorf("%s holds no PEM certificate", o.caFile))
-		}
+	roots, err := o.roots()
+	if roots != nil {
 		o.target.Transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}
 	}
-	return nil
+	return err
+}
+
+// roots returns nil for the system's.
+func (o *options) roots() (roots *x509.CertPool, _ error) {
+	if o.caFile != "" {
+		roots = x509.NewCertPool()
+		if content, err := os.ReadFile(o.caFile); !roots.AppendCertsFromPEM(content) {
+			return nil, cmp.Or(err, fmt.Errorf("%s holds no PEM certificate", o.caFile))
+		}
+	}
+	return roots, nil
 }

@@ -91,6 +91,10 @@ func (e *Executor) fence(ticket contracts.Ticket, memo string, outcome contracts
 }
 
 func (op *operation) perform(action Action) {
+	if ending, found := Contradictions[action]; found {
+		op.end(ending.Outcome, Measured(), ending.Result)
+		return
+	}
 	answer := contracts.Result{Output: json.RawMessage(cmp.Or(string(op.input.Value), "null"))}
 	answer.Files, answer.Logs = contracts.FindFiles(answer.Output), op.input.Logs
 	switch action {
@@ -119,8 +123,7 @@ func (op *operation) perform(action Action) {
 }
 
 func (op *operation) fail(code contracts.FailureCode, usage contracts.Usage) {
-	failure := contracts.Failure{Code: code, Message: "as scripted"}
-	op.end(contracts.OutcomeFailed, usage, contracts.Result{Error: &failure})
+	op.end(contracts.OutcomeFailed, usage, failure(code))
 }
 
 func (op *operation) end(outcome contracts.Outcome, usage contracts.Usage, result contracts.Result) {

@@ -33,6 +33,26 @@ const (
 	Claim Action = "claim"
 )
 
+// Contradictions are actions whose reports are well signed, and say what cannot be so.
+var Contradictions = map[Action]struct {
+	Outcome contracts.Outcome
+	Result  contracts.Result
+}{
+	"invented-code":         {contracts.OutcomeFailed, failure("gremlins")},
+	"failed-without-error":  {contracts.OutcomeFailed, contracts.Result{}},
+	"failed-unstarted":      {contracts.OutcomeFailed, failure(contracts.FailExecutorBusy)},
+	"unstarted-timeout":     {contracts.OutcomeNotStarted, failure(contracts.FailTimeout)},
+	"cancelled-with-output": {contracts.OutcomeCancelled, contracts.Result{Output: []byte(`1`)}},
+	"succeeded-with-error": {
+		contracts.OutcomeSucceeded,
+		contracts.Result{Output: []byte(`1`), Error: failure(contracts.FailException).Error},
+	},
+}
+
+func failure(code contracts.FailureCode) contracts.Result {
+	return contracts.Result{Error: &contracts.Failure{Code: code, Message: "as scripted"}}
+}
+
 // Input is a call's input. A server names operations as it likes, so Tag tells calls apart.
 type Input struct {
 	Tag   string          `json:"tag"`
