@@ -45,8 +45,13 @@ func lost(t *rig) {
 	d := t.dispatch("running", t.Hang, `{}`)
 	t.start(d)
 	t.restart()
-	t.ask(executor.Query{Ticket: d.Ticket, Fence: true}, contracts.OutcomeLost)
-	t.send(d, contracts.OutcomeLost)
+	want := contracts.OutcomeLost
+	report, err := t.Status(t.ctx, executor.Query{Ticket: d.Ticket, Fence: true})
+	if failure := report.Result.Error; failure != nil && failure.Code == contracts.FailExecutorBusy {
+		want = contracts.OutcomeNotStarted // it was still queued when the executor shut down
+	}
+	t.expect(d.Ticket, want)(report, err)
+	t.send(d, want)
 }
 
 func (t *rig) forgot(d executor.Dispatch) {
