@@ -45,6 +45,12 @@ const (
 // Retention is how long a tenant's calls keep their inputs and results.
 type Retention struct {
 	KeepMS int64 `json:"keep_ms" doc:"From when a call settles. 0 keeps them for good."`
+	CeilingMS int64 `json:"ceiling_ms,omitzero" doc:"The period that the operator set, which the tenant cannot exceed. Ignored in a request."`
+}
+
+// Allows reports whether a period is within the operator's ceiling, if there is one.
+func (r Retention) Allows(keepMS int64) bool {
+	return r.CeilingMS == 0 || (keepMS != 0 && keepMS <= r.CeilingMS)
 }
 
 // Check refuses a period that is out of bounds.

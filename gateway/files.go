@@ -45,6 +45,9 @@ func (g *Gateway) checkRoom(ctx context.Context, r invocation.Reservation) error
 		return nil
 	}
 	err := filequota.CheckRoom(ctx, g.store, g.quota, r.Tenant, 1)
+	if !rules.Quota && errors.Is(err, contracts.QuotaExceeded) { // which stops no work that is under way
+		return nil
+	}
 	if rules.Graded && errors.Is(err, contracts.LimitExceeded) { // which would say that the input is too large for it
 		return contracts.DiskFull.Errorf("%v", err)
 	}

@@ -1,10 +1,12 @@
-// Package quota keeps one tenant from taking a server's capacity from the rest.
+// Package quota keeps one tenant from taking a server's capacity from the rest, and within the quotas
+// that are set on it for all servers together.
 package quota
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,6 +35,7 @@ type Limits struct {
 	Rate  float64
 	Burst int
 	// StoredBytes is the size of all its files, at all servers together: 10 GiB.
+	// A quota on storage that the operator sets at run time replaces it.
 	StoredBytes int64
 }
 
@@ -54,6 +57,8 @@ type Quota struct {
 
 	mu       sync.Mutex
 	limiters map[string]*limiter
+	// starting, unless nil, is closed once the quotas have been read.
+	starting chan struct{}
 }
 
 type limiter struct {
@@ -63,16 +68,36 @@ type limiter struct {
 	admitted, running *semaphore.Weighted
 	// refused is when it last refused a request, or nil.
 	refused atomic.Pointer[time.Time]
+	view    view
 }
 
-// StoredBytes is the most that a tenant's files may come to.
+// StoredBytes is the most that a tenant's files may come to, beside what CheckStorage allows.
 func (q *Quota) StoredBytes(tenant string) int64 {
+	if q.limiterOf(tenant).view.operatorLimitsStorage() {
+		return math.MaxInt64
+	}
 	return cmp.Or(q.Tenants[tenant].or(q.Default).StoredBytes, 10<<30)
 }
 
-// Admit waits for a tenant's turn. Call done when the work has ended. A refusal
-// is contracts.Overloaded, with a time after which to try again.
+// Admit waits for the turn of a tenant's new work. Call done when the work has ended.
+// A refusal is as from Check, or contracts.Overloaded, with a time after which to try again.
 func (q *Quota) Admit(ctx context.Context, tenant string) (done func(), err error) {
+	if err := q.Check(ctx, tenant); err != nil {
+		return nil, err
+	}
+	if done, err = q.AdmitOngoing(ctx, tenant); err != nil {
+		return nil, err
+	}
+	// The calls that it waited for may have used up a quota.
+	if err := q.Check(ctx, tenant); err != nil {
+		done()
+		return nil, err
+	}
+	return done, nil
+}
+
+// AdmitOngoing is Admit for a step of work that is under way. No quota stops that, or a candidate would be blamed.
+func (q *Quota) AdmitOngoing(ctx context.Context, tenant string) (done func(), err error) {
 	l := q.limiterOf(tenant)
 	if done, err = l.admit(ctx); err != nil {
 		l.refused.Store(new(time.Now()))
@@ -83,7 +108,7 @@ func (q *Quota) Admit(ctx context.Context, tenant string) (done func(), err erro
 // HasRoom reports whether Admit would give a tenant its turn at once, as things stand.
 func (q *Quota) HasRoom(tenant string) bool {
 	l := q.limiterOf(tenant)
-	if l.rate.Tokens() < 1 || !l.running.TryAcquire(1) {
+	if !q.isReady() || l.view.check(usedUp) != nil || l.rate.Tokens() < 1 || !l.running.TryAcquire(1) {
 		return false
 	}
 	l.running.Release(1)

@@ -144,7 +144,10 @@ func (r *batchReport) summarise(stopped error) (status int) {
 	if r.hint != "" {
 		r.note("%s", r.hint)
 	}
-	if r.isUnfinished() {
+	if errors.Is(stopped, contracts.QuotaExceeded) {
+		r.note("to finish the batch, repeat this command unchanged once the quota has room: "+
+			"no input runs twice under --id %s", r.call.id)
+	} else if r.isUnfinished() {
 		r.note("to finish the batch, repeat this command unchanged: no input runs twice under --id %s", r.call.id)
 	}
 	if status == exitDone && r.unsaved > 0 {

@@ -17,6 +17,7 @@ func RecordKinds() []integrity.Kind {
 		}),
 		integrity.Of(retentions, func(e integrity.Exam, r retention) {
 			e.Check(r.Check())
+			e.Want(r.Allows(r.KeepMS), "its period is over the operator's ceiling")
 			e.Scheduled(r.KeepMS > 0)
 		}),
 		integrity.Of(storage.Redactions, func(e integrity.Exam, _ []digest.Digest) {

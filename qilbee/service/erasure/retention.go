@@ -28,6 +28,8 @@ const (
 // retention follows the feed of settled calls, and so costs a call nothing.
 type retention struct {
 	contracts.Retention
+	// CeilingKnown is false in a record that an earlier version wrote.
+	CeilingKnown bool `json:"ceiling_known,omitzero"`
 	// Reached is its cursor in each scope, as the ID that a visible entry at that position has.
 	Reached map[string]string `json:"reached,omitzero"`
 }
@@ -43,10 +45,14 @@ func (s *Service) Retention(
 		return contracts.Retention{}, err
 	}
 	row, err := retentions.Get(ctx, s.store, permit.In, "")
-	return row.Value.Retention, err
+	if err != nil {
+		return contracts.Retention{}, err
+	}
+	return s.withCeiling(ctx, tenant, row.Value)
 }
 
 // SetRetention changes that, for the calls that have settled already too.
+// The period that the operator sets on another tenant is also the longest that this may then set.
 func (s *Service) SetRetention(
 	ctx context.Context, caller contracts.Principal, tenant string, wanted contracts.Retention,
 ) (contracts.Retention, error) {
@@ -57,20 +63,41 @@ func (s *Service) SetRetention(
 	if err != nil {
 		return contracts.Retention{}, err
 	}
-	return wanted, storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
-		row, err := retentions.Get(ctx, s.store, permit.In, "")
-		if err != nil || row.Value.Retention == wanted {
+	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error { return s.stageRetention(ctx, tx, permit, &wanted) })
+	return wanted, err
+}
+
+// stageRetention fills in the ceiling of wanted.
+func (s *Service) stageRetention(
+	ctx context.Context, tx *storage.Tx, permit access.Permit, wanted *contracts.Retention,
+) error {
+	row, err := retentions.Get(ctx, s.store, permit.In, "")
+	if err != nil {
+		return err
+	}
+	wanted.CeilingMS = wanted.KeepMS
+	if permit.Caller.Tenant == permit.In.Tenant {
+		current, err := s.withCeiling(ctx, permit.In.Tenant, row.Value)
+		if err != nil {
 			return err
 		}
-		// The write takes the lease, so nothing more is erased under the old period.
-		row.Value.Retention, row.Due = wanted, tx.Now
-		if wanted.KeepMS == 0 {
-			row.Due = time.Time{}
+		wanted.CeilingMS = current.CeilingMS
+		if !wanted.Allows(wanted.KeepMS) {
+			return s.gate.Refuse(ctx, permit, "only the operator can keep payloads for longer than the %v that it set",
+				time.Duration(current.CeilingMS)*time.Millisecond)
 		}
-		row.Put(tx)
-		permit.AuditForBoth(tx, "", map[string]string{"keep_ms": strconv.FormatInt(wanted.KeepMS, 10)})
+	}
+	if row.Value.Retention == *wanted {
 		return nil
-	})
+	}
+	// The write takes the lease, so nothing more is erased under the old period.
+	row.Value.Retention, row.Value.CeilingKnown, row.Due = *wanted, true, tx.Now
+	if wanted.KeepMS == 0 {
+		row.Due = time.Time{}
+	}
+	row.Put(tx)
+	permit.AuditForBoth(tx, "", map[string]string{"keep_ms": strconv.FormatInt(wanted.KeepMS, 10)})
+	return nil
 }
 
 func (s *Service) expire(ctx context.Context, held *lease.Lease[retention]) error {

@@ -29,7 +29,7 @@ func Add(ctx context.Context, store storage.Store, tx *storage.Tx, tenant string
 	return err
 }
 
-// CheckRoom refuses to add some bytes to a tenant's files past its quota.
+// CheckRoom refuses to add some bytes to a tenant's files past its quota on storage, or on files.
 func CheckRoom(ctx context.Context, store storage.Store, limits *quota.Quota, tenant string, bytes int64) error {
 	rows, err := totals.Salvage(ctx, store, storage.Query{Tenant: tenant, Limit: totalsPerTenant})
 	if err != nil {
@@ -38,6 +38,9 @@ func CheckRoom(ctx context.Context, store storage.Store, limits *quota.Quota, te
 	var stored int64
 	for _, row := range rows {
 		stored += row.Value
+	}
+	if err := limits.CheckStorage(ctx, tenant, stored, bytes); err != nil {
+		return err
 	}
 	if limit := limits.StoredBytes(tenant); stored+bytes > limit {
 		return contracts.LimitExceeded.Errorf("the tenant stores %d bytes of files, and its quota of %s has no room "+
