@@ -44,7 +44,7 @@ const (
 
 // Retention is how long a tenant's calls keep their inputs and results.
 type Retention struct {
-	KeepMS int64 `json:"keep_ms" doc:"From when a call settles. 0 keeps them for good."`
+	KeepMS    int64 `json:"keep_ms" doc:"From when a call settles. 0 keeps them for good."`
 	CeilingMS int64 `json:"ceiling_ms,omitzero" doc:"The period that the operator set, which the tenant cannot exceed. Ignored in a request."`
 }
 

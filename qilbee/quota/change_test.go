@@ -44,7 +44,10 @@ func TestChanges(t *testing.T) {
 		next, err := quota.Change(quotas, step.request, quota.Setter{Operator: step.operator})
 		var got []string
 		for _, q := range next {
-			got = append(got, map[bool]string{operator: quota.Describe(q), tenant: "[" + quota.Describe(q) + "]"}[q.ByOperator])
+			got = append(
+				got,
+				map[bool]string{operator: quota.Describe(q), tenant: "[" + quota.Describe(q) + "]"}[q.ByOperator],
+			)
 		}
 		if refusal, refused := errors.AsType[*contracts.Error](err); refused {
 			got = append(got, string(refusal.Code))

@@ -56,16 +56,21 @@ func (a *app) printLimits(limits contracts.TenantLimits) error {
 	if a.json || len(limits.Quotas) == 0 {
 		return a.print(limits, func() { a.say("tenant %s has no quotas", limits.Tenant) })
 	}
-	return printTable(a, limits.Quotas, "QUOTA\tLIMIT\tPER\tUSED\tRESETS\tOWNER\tSET BY", func(u contracts.QuotaUse) []any {
-		used, resets, owner := u.Resource.Format(u.Used), u.ResetsAt.UTC().Format(time.RFC3339), "tenant"
-		if u.Resource == contracts.ResourceStorage {
-			used, resets = roughSize(u.Used), "-"
-		}
-		if u.ByOperator {
-			owner = "operator"
-		}
-		return []any{u.Resource, u.Resource.Format(u.Limit), cmp.Or(u.Per, "-"), used, resets, owner, u.SetBy}
-	})
+	return printTable(
+		a,
+		limits.Quotas,
+		"QUOTA\tLIMIT\tPER\tUSED\tRESETS\tOWNER\tSET BY",
+		func(u contracts.QuotaUse) []any {
+			used, resets, owner := u.Resource.Format(u.Used), u.ResetsAt.UTC().Format(time.RFC3339), "tenant"
+			if u.Resource == contracts.ResourceStorage {
+				used, resets = roughSize(u.Used), "-"
+			}
+			if u.ByOperator {
+				owner = "operator"
+			}
+			return []any{u.Resource, u.Resource.Format(u.Limit), cmp.Or(u.Per, "-"), used, resets, owner, u.SetBy}
+		},
+	)
 }
 
 func parseCalls(text string) (int64, error) {

@@ -35,7 +35,10 @@ func (a *app) retention() *cobra.Command {
 		return a.print(retention, func() {
 			a.say("tenant %s keeps inputs, outputs and logs %s", args[0], period(retention))
 			if retention.CeilingMS != 0 {
-				a.say("the operator lets it keep them at most %s", period(contracts.Retention{KeepMS: retention.CeilingMS}))
+				a.say(
+					"the operator lets it keep them at most %s",
+					period(contracts.Retention{KeepMS: retention.CeilingMS}),
+				)
 			}
 		})
 	})

@@ -63,7 +63,11 @@ func (s *Service) SetRetention(
 	if err != nil {
 		return contracts.Retention{}, err
 	}
-	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error { return s.stageRetention(ctx, tx, permit, &wanted) })
+	err = storage.Transact(
+		ctx,
+		s.store,
+		func(tx *storage.Tx) error { return s.stageRetention(ctx, tx, permit, &wanted) },
+	)
 	return wanted, err
 }
 

@@ -44,7 +44,13 @@ func TestOnlyTheOperatorLoosens(t *testing.T) {
 	record := rig.Must(w.store.Get(ctx, storage.Key{Kind: "quota", ID: "acme"}))
 	record.Value = []byte("{")
 	rig.Must(0, w.store.Commit(ctx, storage.Change{Writes: []storage.Record{record}}))
-	if _, err := w.acme.WithBackOff(func(time.Duration) bool { return false }).SetLimits(ctx, "acme", calls(99)); err == nil {
+	if _, err := w.acme.WithBackOff(
+		func(time.Duration) bool { return false },
+	).SetLimits(
+		ctx,
+		"acme",
+		calls(99),
+	); err == nil {
 		t.Error("the tenant replaced a damaged record")
 	}
 	w.limit(calls(10))
@@ -90,7 +96,12 @@ func TestAQuotaHoldsAtEveryGateway(t *testing.T) {
 func TestWorkUnderWayGoesOn(t *testing.T) {
 	w, ctx, marker := start(t, refserver.Config{}), t.Context(), sandboxtest.NewMarker()
 	qilbeetest.Ship(t, w.acme, "leaf", rig.Double, rig.Two)
-	source := strings.Replace(rig.Calling("leaf"), "): return", "):\n    if n == 3: "+marker.Raise()+".wait()\n    return", 1)
+	source := strings.Replace(
+		rig.Calling("leaf"),
+		"): return",
+		"):\n    if n == 3: "+marker.Raise()+".wait()\n    return",
+		1,
+	)
 	e := rig.Must(w.acme.Evaluate(ctx, "e", rig.Proposal(source, rig.Two+rig.Three)))
 	sandboxtest.Eventually(t, "the case runs", marker.Raised)
 	w.limit(contracts.LimitsRequest{Calls: new(int64), CPUMS: new(int64), StoredBytes: new(int64)})

@@ -25,7 +25,14 @@ func TestTheOperatorsRetentionIsACeiling(t *testing.T) {
 	// storeOld writes the record as a version with no ceiling did.
 	storeOld := func(hours int64) {
 		rig.Must(0, storage.Transact(ctx, w.store, func(tx *storage.Tx) error {
-			row, err := storage.Table[map[string]int64]("retention").SalvageOne(ctx, w.store, contracts.Namespace{Tenant: "acme"}, "")
+			row, err := storage.Table[map[string]int64](
+				"retention",
+			).SalvageOne(
+				ctx,
+				w.store,
+				contracts.Namespace{Tenant: "acme"},
+				"",
+			)
 			row.Value = map[string]int64{"keep_ms": hours * hour}
 			row.Put(tx)
 			return err
