@@ -148,6 +148,9 @@ func refusal(u contracts.QuotaUse) error {
 func Describe(q contracts.Quota) string {
 	switch amount := q.Resource.Format(q.Limit); q.Resource {
 	case contracts.ResourceCalls:
+		if q.Limit == 1 {
+			return "1 call a " + string(q.Per)
+		}
 		return fmt.Sprintf("%s calls a %s", amount, q.Per)
 	case contracts.ResourceCPU:
 		return fmt.Sprintf("%s of processor time a %s", amount, q.Per)

@@ -74,7 +74,8 @@ func (s *Service) Set(
 	return s.show(ctx, tenant, set, unseen)
 }
 
-// authorise lets the operator name a tenant of which nothing is stored, so that a host's has a quota from its first call.
+// authorise lets the operator name a tenant of which nothing is stored,
+// so that one which a host signs in can have a quota from its first call.
 func (s *Service) authorise(
 	ctx context.Context, caller contracts.Principal, tenant, action string,
 ) (_ access.Permit, unseen bool, _ error) {

@@ -64,6 +64,7 @@ func TestAQuotaHoldsAtEveryGateway(t *testing.T) {
 	ends := w.limit(calls(3)).Quotas[0].ResetsAt
 	rig.Must(w.call(w.acme, "a", "f"))
 	rig.Must(w.call(other, "b", "f"))
+	w.awaitUse(3)
 	w.await(other, contracts.QuotaExceeded)
 	w.await(w.acme, contracts.QuotaExceeded)
 
