@@ -1,0 +1,65 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"testing"
+)
+
+func getLocally(ctx context.Context, api http.HandlerFunc) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://local/", nil)
+	if err != nil {
+		return nil, err
+	}
+	return localTransport{api: api}.RoundTrip(request)
+}
+
+func TestALocalReplyIsReadAsItIsWrittenAndClosingItHangsUp(t *testing.T) {
+	hungUp := make(chan error)
+	response, err := getLocally(t.Context(), func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, "first")
+		<-r.Context().Done()
+		_, err := io.WriteString(w, "second")
+		hungUp <- err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	first := make([]byte, len("first"))
+	if _, err := io.ReadFull(response.Body, first); err != nil || string(first) != "first" {
+		t.Errorf("read %q, %v", first, err)
+	}
+	response.Body.Close()
+	if <-hungUp == nil {
+		t.Error("a write after the hang-up succeeded")
+	}
+}
+
+func TestALocalRequestEndsWithItsContextThoughTheAPIGoesOn(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	_, err := getLocally(ctx, func(http.ResponseWriter, *http.Request) {
+		cancel()
+		<-t.Context().Done()
+	})
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAPartOfALocalReplyDoesNotPassForTheWhole(t *testing.T) {
+	for name, api := range map[string]http.HandlerFunc{
+		"panic": func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"short": func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "9") },
+	} {
+		response, err := getLocally(t.Context(), api)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := io.ReadAll(response.Body); err == nil {
+			t.Errorf("%s: the reply looks whole", name)
+		}
+		response.Body.Close()
+	}
+}
