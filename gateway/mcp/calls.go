@@ -43,7 +43,11 @@ func (s Server) callTool(ctx context.Context, raw json.RawMessage) (any, error) 
 func (s Server) call(ctx context.Context, a callArguments) (any, error) {
 	id := cmp.Or(a.ID, client.NewID())
 	unknown := func(cause error) any {
-		return unknownCall(id, cause, askAgain+" If there is no such call, repeat call_tool with this same invocation_id.")
+		return unknownCall(
+			id,
+			cause,
+			askAgain+" If there is no such call, repeat call_tool with this same invocation_id.",
+		)
 	}
 	repeat := false
 	if a.ID != "" {
@@ -111,7 +115,10 @@ func (s Server) receipt(ctx context.Context, a receiptArguments) (any, error) {
 func (s Server) callOf(ctx context.Context, id, tool string) (contracts.Receipt, error) {
 	call, err := s.status(ctx, id, 0)
 	if err == nil && tool != "" && tool != call.Tool {
-		err = contracts.InvalidRequest.Errorf("name is the tool that was called, which is %s; it can be left out", call.Tool)
+		err = contracts.InvalidRequest.Errorf(
+			"name is the tool that was called, which is %s; it can be left out",
+			call.Tool,
+		)
 	}
 	return call, err
 }

@@ -146,7 +146,12 @@ func TestAWrongCaseHasAWayOnForEachKey(t *testing.T) {
 	admin := overHTTP(t, s, contracts.Capabilities()...)
 	admin.expect("propose_tool", fmt.Sprintf(square, "square", right, ""), "isError", "with replace_cases")
 	admin.expect("propose_tool", fmt.Sprintf(square, "square", right, `, "replace_cases": true`), `"release":2`)
-	admin.expect("describe_tool", `{"name": "square"}`, `"wall_ms":10000`, `"examples":[{"input":{"n":3},"expected":9}]`)
+	admin.expect(
+		"describe_tool",
+		`{"name": "square"}`,
+		`"wall_ms":10000`,
+		`"examples":[{"input":{"n":3},"expected":9}]`,
+	)
 
 	admin.expect("call_tool", `{"name": "square", "input": {"n": 4}, "invocation_id": "four"}`)
 	admin.expect("add_case", `{"name": "square2", "invocation_id": "four"}`, "isError", "which is square")

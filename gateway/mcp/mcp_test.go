@@ -296,7 +296,7 @@ func TestAListThatWasReadOnceReachesEveryTool(t *testing.T) {
 		ship(i)
 	}
 	a := overHTTP(t, s, contracts.CanRead, contracts.CanInvoke)
-	if names := a.tools(); len(names) != 6+20 {
+	if names := a.tools(); len(names) != 8+20 {
 		t.Fatal(names)
 	}
 	ship(500)

@@ -81,7 +81,12 @@ func (s Server) propose(ctx context.Context, a proposeArguments) (any, error) {
 			return nil, err
 		}
 	}
-	request := contracts.EvaluationRequest{Tool: a.Name, Artifact: a.Artifact, Cases: a.Cases, ReplaceCases: a.ReplaceCases}
+	request := contracts.EvaluationRequest{
+		Tool:         a.Name,
+		Artifact:     a.Artifact,
+		Cases:        a.Cases,
+		ReplaceCases: a.ReplaceCases,
+	}
 	switch {
 	case (a.Source == "") == (a.Artifact == ""):
 		return nil, contracts.InvalidRequest.Errorf("give either a source or an artifact")

@@ -48,7 +48,10 @@ func releaseTools() []builtin {
 					Description: "Release it although it answers some recent calls differently. " +
 						"Give this only after you have seen those changes, and they are right.",
 				},
-				"replace_cases": {Type: "boolean", Description: "Drop the cases that the tool holds. Needs policy_admin."},
+				"replace_cases": {
+					Type:        "boolean",
+					Description: "Drop the cases that the tool holds. Needs policy_admin.",
+				},
 				"canary": {
 					Type: "integer",
 					Description: "In place of a release, give it this percent of new calls, from 1 to 50. " +

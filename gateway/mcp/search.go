@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -62,7 +63,7 @@ func shorten(hit contracts.Hit) shortHit {
 		short.Description = summary + "…"
 	}
 	if len(hit.Parameters) > maxParameters {
-		short.Parameters = append(hit.Parameters[:maxParameters:maxParameters], "…")
+		short.Parameters = slices.Concat(hit.Parameters[:maxParameters], []string{"…"})
 	}
 	if hit.SuccessRate != nil {
 		short.SuccessRate = new(math.Floor(*hit.SuccessRate*1000) / 1000)
