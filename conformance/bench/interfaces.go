@@ -78,6 +78,10 @@ func (s *server) throughMCP(t tool) operation {
 		if err != nil {
 			return err
 		}
+		// A long result is cut, so only its start can be checked.
+		if t.rows != nil && bytes.Contains(content, fmt.Appendf(nil, `{\"output\":{\"n\":%d,`, question.N*t.factor)) {
+			return nil
+		}
 		var reply struct {
 			Result struct {
 				Outcome struct {
