@@ -38,7 +38,13 @@ func (b *bench) scale(ctx context.Context) error {
 	call := func(name string, s *filledServer) party { return s.party(name, trivialTool.calls(s.client)) }
 	search := func(by contracts.Ranking) comparison {
 		subject := party{name: "search", do: func(ctx context.Context) error { return full.search(ctx, by) }}
-		return comparison{"scale, p50 of a search by " + string(by), p50, subject, call("warm Python call", full), atMost(2)}
+		return comparison{
+			"scale, p50 of a search by " + string(by),
+			p50,
+			subject,
+			call("warm Python call", full),
+			atMost(2),
+		}
 	}
 	// Short turns, because the measures are many and the filling is slow.
 	err = b.compare(ctx, b.turn/4,

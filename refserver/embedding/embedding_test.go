@@ -34,7 +34,11 @@ func TestRepliesAreChecked(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := model.Embed(t.Context(), []string{"a", "b"}); !cmp.Equal(got, want) || (err == nil) != (want != nil) {
+		if got, err := model.Embed(
+			t.Context(),
+			[]string{"a", "b"},
+		); !cmp.Equal(got, want) ||
+			(err == nil) != (want != nil) {
 			t.Errorf("%s gave %v, %v", reply, got, err)
 		}
 	}

@@ -24,7 +24,12 @@ func main() {
 	only := flag.String("only", "jcs,toole,humanevalfix,revisions", "the data `sets` to run")
 	var model embeddingModel
 	flag.StringVar(&model.url, "embedding-url", "", "toole: the `URL` of an embedding server, to search by meaning too")
-	flag.StringVar(&model.name, "embedding-model", "sentence-transformers/all-MiniLM-L6-v2", "toole: the model's `name`")
+	flag.StringVar(
+		&model.name,
+		"embedding-model",
+		"sentence-transformers/all-MiniLM-L6-v2",
+		"toole: the model's `name`",
+	)
 	flag.Parse()
 	if flag.NArg() != 1 {
 		fmt.Fprintln(os.Stderr, "usage: corpus [-bin FOLDER] [-only SETS] [-embedding-url URL] CORPORA")

@@ -80,7 +80,8 @@ func measureSearch(ctx context.Context, c *client.Client, queries [][]string, by
 		if err != nil {
 			return err
 		}
-		if tools = found.Released; found.RankedBy != by {
+		tools = found.Released
+		if found.RankedBy != by {
 			fallbacks++
 		}
 		want := notInNames.ReplaceAllString(query[1], "_")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/internal/vector"
 )
 
 // BM25's usual constants.
@@ -20,7 +21,7 @@ type document struct {
 	terms     []string
 	length    int
 	text      digest.Digest
-	vector    vector
+	vector    vector.Vector
 	// score is scratch space for one search.
 	score float64
 }
@@ -81,8 +82,8 @@ func (x *index) remove(tool string) {
 	}
 	delete(x.byName, tool)
 	x.length -= old.length
-	if old.vector.exists() {
-		x.embedded[len(old.vector.values)]--
+	if old.vector.Exists() {
+		x.embedded[old.vector.Len()]--
 	}
 }
 
@@ -96,9 +97,9 @@ func (d *document) candidate() candidate {
 }
 
 // best ranks by words alone unless the query's meaning exists.
-func (x *index) best(words string, meaning vector, limit int) (top []candidate) {
+func (x *index) best(words string, meaning vector.Vector, limit int) (top []candidate) {
 	matched := x.score(words)
-	if meaning.exists() {
+	if meaning.Exists() {
 		matched = x.addMeaning(matched, meaning)
 	}
 	for _, d := range x.favourNamed(matched, words) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/vector"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
@@ -34,7 +35,7 @@ func verifyEmbedding(e integrity.Exam, stored embedding) {
 	e.Named(key + "/" + stored.Tool)
 	NeedListing(e, stored.Tool)
 	job := integrity.Read(e, embeddingJobs, key)
-	e.Want(newVector(stored.Vector).exists(), "its vector is empty")
+	e.Want(vector.FromBytes(stored.Vector).Exists(), "its vector is empty")
 	// A job that was damaged has started again, and may not know the size yet.
 	e.Want(job.Dimensions == 0 || job.Dimensions == len(stored.Vector), "its vector is not of its model's size")
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/vector"
 	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
@@ -36,7 +37,9 @@ func (s *Service) Run(ctx context.Context) {
 	}
 	for pause := time.Duration(0); wait.Sleep(ctx, pause); {
 		start := time.Now()
-		if pause = 0; !s.embedScopes(ctx) {
+		if s.embedScopes(ctx) {
+			pause = 0
+		} else {
 			// However many scopes there are, looking for work takes a twentieth of the time at most.
 			pause = min(max(time.Second/2, 20*time.Since(start)), maxRetryDelay)
 		}
@@ -56,7 +59,8 @@ func (s *Service) embedScopes(ctx context.Context) (advanced bool) {
 		in := contracts.Namespace{Tenant: tenant, Scope: scope}
 		for range batchesPerTurn {
 			done, err := s.embedBatch(ctx, in)
-			if s.report(ctx, in, err); !done {
+			s.report(ctx, in, err)
+			if !done {
 				break
 			}
 			advanced = true
@@ -158,7 +162,8 @@ func (s *Service) embedListings(
 		vectors, err = s.model.embedEach(ctx, texts)
 	}
 	for i, v := range vectors {
-		if wanted[i].Value.Vector = v.values; v.exists() {
+		if v.Exists() {
+			wanted[i].Value.Vector = v.Bytes()
 			rows = append(rows, wanted[i])
 			continue
 		}
@@ -169,8 +174,8 @@ func (s *Service) embedListings(
 }
 
 // embedEach keeps one text that the model refuses from stopping the rest. It gives that text no vector.
-func (m *model) embedEach(ctx context.Context, texts []string) ([]vector, error) {
-	vectors := make([]vector, len(texts))
+func (m *model) embedEach(ctx context.Context, texts []string) ([]vector.Vector, error) {
+	vectors := make([]vector.Vector, len(texts))
 	for i, text := range texts {
 		// Some servers answer so when they are broken, and then no text is at fault.
 		if _, err := m.embed(ctx, backgroundTimeout, probeText); err != nil {

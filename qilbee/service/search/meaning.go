@@ -1,6 +1,9 @@
 package search
 
-import "github.com/qilbee-tools/platform/contracts/digest"
+import (
+	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/internal/vector"
+)
 
 const (
 	// wordsWeight is what the best BM25 score of a search adds to a cosine.
@@ -11,14 +14,14 @@ const (
 )
 
 type textVector struct {
-	text digest.Digest
-	vector
+	text   digest.Digest
+	vector vector.Vector
 }
 
 // putVector keeps a vector even if it is ahead of its tool's listing.
 func (x *index) putVector(stored embedding) {
-	v := newVector(stored.Vector)
-	if !v.exists() {
+	v := vector.FromBytes(stored.Vector)
+	if !v.Exists() {
 		return
 	}
 	x.vectors[stored.Tool] = textVector{stored.Text, v}
@@ -28,16 +31,16 @@ func (x *index) putVector(stored embedding) {
 }
 
 func (x *index) attachVector(d *document) {
-	if kept := x.vectors[d.Tool]; kept.text == d.text && !d.vector.exists() {
+	if kept := x.vectors[d.Tool]; kept.text == d.text && !d.vector.Exists() {
 		d.vector = kept.vector
-		x.embedded[len(d.vector.values)]++
+		x.embedded[d.vector.Len()]++
 	}
 }
 
 // whyNotByMeaning is empty if some tool can be compared with the query.
-func (x *index) whyNotByMeaning(query vector) string {
+func (x *index) whyNotByMeaning(query vector.Vector) string {
 	switch {
-	case x.embedded[len(query.values)] > 0 || len(x.byName) == 0:
+	case x.embedded[query.Len()] > 0 || len(x.byName) == 0:
 		return ""
 	case x.unembedded() == len(x.byName):
 		return fallbackUnembedded
@@ -54,7 +57,7 @@ func (x *index) unembedded() int {
 }
 
 // addMeaning turns the documents' BM25 scores into the final ones, and returns all that match either way.
-func (x *index) addMeaning(byWords []*document, query vector) (matched []*document) {
+func (x *index) addMeaning(byWords []*document, query vector.Vector) (matched []*document) {
 	bestWords, bestCosine := bestScore(byWords), leastCosine
 	var unembedded []*document
 	for _, d := range x.byName {
@@ -62,11 +65,11 @@ func (x *index) addMeaning(byWords []*document, query vector) (matched []*docume
 		if hasWords {
 			d.score /= bestWords
 		}
-		if len(d.vector.values) != len(query.values) {
+		if d.vector.Len() != query.Len() {
 			if hasWords {
 				unembedded = append(unembedded, d)
 			}
-		} else if cosine := query.cosine(d.vector); hasWords || cosine >= leastCosine {
+		} else if cosine := query.Cosine(d.vector); hasWords || cosine >= leastCosine {
 			d.score, bestCosine = cosine+wordsWeight*d.score, max(bestCosine, cosine)
 			matched = append(matched, d)
 		}

@@ -55,7 +55,9 @@ func (m *mockModel) in(config refserver.Config, name string) refserver.Config {
 func (m *mockModel) asked(start string) int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return len(slices.DeleteFunc(slices.Clone(m.texts), func(text string) bool { return !strings.HasPrefix(text, start) }))
+	return len(
+		slices.DeleteFunc(slices.Clone(m.texts), func(text string) bool { return !strings.HasPrefix(text, start) }),
+	)
 }
 
 func awaitEmbedded(t *testing.T, c *client.Client, but int) {
@@ -101,7 +103,14 @@ func TestEachTextIsEmbeddedOnceForEachModel(t *testing.T) {
 	if times := model.asked("forecast: Predicts money"); times != 2 {
 		t.Errorf("two models embedded a text %d times", times)
 	}
-	summary := must(integrity.Check(t.Context(), plain.Config.Store.(storage.Walker), search.RecordKinds(), func(integrity.Damage) {}))
+	summary := must(
+		integrity.Check(
+			t.Context(),
+			plain.Config.Store.(storage.Walker),
+			search.RecordKinds(),
+			func(integrity.Damage) {},
+		),
+	)
 	for _, kind := range []string{"tool_embedding", "embedding_job"} {
 		if count := summary.Kinds[kind]; count.Records == 0 || count.Damaged > 0 {
 			t.Errorf("%s: %+v", kind, count)
@@ -154,7 +163,8 @@ func TestSearchFallsBackWhileTheModelIsAway(t *testing.T) {
 			qilbeetest.Ship(t, s.Client, "pay", "def run(): 'Sends money.'", anything)
 			for range 5 {
 				found := must(s.Client.Search(t.Context(), "money", 1))
-				if len(found.Hits) != 1 || found.RankedBy != contracts.RankedByWords || !strings.Contains(found.Fallback, reason) {
+				if len(found.Hits) != 1 || found.RankedBy != contracts.RankedByWords ||
+					!strings.Contains(found.Fallback, reason) {
 					t.Errorf("%+v", found)
 				}
 			}

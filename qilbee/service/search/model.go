@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/internal/vector"
 )
 
 // Embedder is a model that turns texts into vectors, whose cosine says how alike their meanings are.
@@ -58,7 +59,7 @@ func modelKey(name string) string { return digest.Bytes([]byte(name)).Hex()[:16]
 
 func (m *model) key() string { return modelKey(m.Model()) }
 
-func (m *model) embed(ctx context.Context, timeout time.Duration, texts ...string) ([]vector, error) {
+func (m *model) embed(ctx context.Context, timeout time.Duration, texts ...string) ([]vector.Vector, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	replies, err := m.Embed(ctx, texts)
@@ -68,12 +69,16 @@ func (m *model) embed(ctx context.Context, timeout time.Duration, texts ...strin
 	if len(replies) != len(texts) {
 		return nil, fmt.Errorf("the embedding model gave %d vectors for %d texts", len(replies), len(texts))
 	}
-	vectors := make([]vector, len(replies))
+	vectors := make([]vector.Vector, len(replies))
 	for i, numbers := range replies {
 		if len(numbers) != len(replies[0]) {
-			return nil, fmt.Errorf("the embedding model gave vectors of %d and %d numbers", len(replies[0]), len(numbers))
+			return nil, fmt.Errorf(
+				"the embedding model gave vectors of %d and %d numbers",
+				len(replies[0]),
+				len(numbers),
+			)
 		}
-		if vectors[i], err = quantize(numbers); err != nil {
+		if vectors[i], err = vector.Quantize(numbers); err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrTextRefused, err)
 		}
 	}
@@ -81,9 +86,9 @@ func (m *model) embed(ctx context.Context, timeout time.Duration, texts ...strin
 }
 
 // embedQuery returns a query's vector, or else why there is none.
-func (m *model) embedQuery(ctx context.Context, words string) (_ vector, fallback string) {
+func (m *model) embedQuery(ctx context.Context, words string) (_ vector.Vector, fallback string) {
 	if outage := m.checkOutage(ctx); outage != "" {
-		return vector{}, outage
+		return vector.Vector{}, outage
 	}
 	vectors, err := m.embed(ctx, queryTimeout, fmt.Sprintf("%.*s", maxEmbeddedQuery, words))
 	switch {
@@ -91,9 +96,9 @@ func (m *model) embedQuery(ctx context.Context, words string) (_ vector, fallbac
 		return vectors[0], ""
 	// Neither one caller's query nor its leaving may turn the model off for the others.
 	case errors.Is(err, ErrTextRefused):
-		return vector{}, fallbackRefused
+		return vector.Vector{}, fallbackRefused
 	case ctx.Err() != nil:
-		return vector{}, fallbackFailed
+		return vector.Vector{}, fallbackFailed
 	case errors.Is(err, context.DeadlineExceeded):
 		fallback = fallbackSlow
 	default:
@@ -105,7 +110,7 @@ func (m *model) embedQuery(ctx context.Context, words string) (_ vector, fallbac
 		m.log.WarnContext(ctx, "search ranks by words until the embedding model is back", "error", err)
 	}
 	m.outage = fallback
-	return vector{}, fallback
+	return vector.Vector{}, fallback
 }
 
 // checkOutage returns the outage, if there is one, and starts a probe if one is due.

@@ -28,7 +28,8 @@ func (s *Service) withIndex(ctx context.Context, in contracts.Namespace, vectors
 	kept.mu.Lock()
 	defer kept.mu.Unlock()
 	err = follow(ctx, s.gate.Store, listings, byRank(in, "", kept.listingCursor), func(row storage.Salvaged[listing]) {
-		if kept.listingCursor = row.Rank; row.Damage != nil {
+		kept.listingCursor = row.Rank
+		if row.Damage != nil {
 			kept.index.remove(row.Key.ID)
 		} else {
 			kept.index.put(row.Value)

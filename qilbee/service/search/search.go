@@ -12,6 +12,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/schema"
+	"github.com/qilbee-tools/platform/internal/vector"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/service/pins"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
@@ -72,17 +73,17 @@ func (s *Service) Search(
 func (s *Service) rank(
 	ctx context.Context, in contracts.Namespace, request contracts.SearchRequest,
 ) (found contracts.SearchResult, best []candidate, err error) {
-	var meaning vector
+	var meaning vector.Vector
 	if request.Words != "" {
 		found.RankedBy = contracts.RankedByWords
 		if s.model != nil {
 			meaning, found.Fallback = s.model.embedQuery(ctx, request.Words)
 		}
 	}
-	err = s.withIndex(ctx, in, meaning.exists(), func(x *index) {
-		if meaning.exists() {
+	err = s.withIndex(ctx, in, meaning.Exists(), func(x *index) {
+		if meaning.Exists() {
 			if found.Fallback = x.whyNotByMeaning(meaning); found.Fallback != "" {
-				meaning = vector{}
+				meaning = vector.Vector{}
 			} else {
 				found.RankedBy, found.Unembedded = contracts.RankedByMeaning, x.unembedded()
 			}

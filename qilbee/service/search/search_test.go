@@ -166,7 +166,13 @@ func shipWithSchema(t *testing.T, c *client.Client, tool, schema string) {
 	evaluation := must(c.Evaluate(t.Context(), tool, contracts.EvaluationRequest{
 		Tool: tool, Push: &push, Cases: []contracts.Case{{Input: []byte(`{}`), Succeeds: true}},
 	}))
-	must(c.Publish(t.Context(), tool, contracts.PublishRequest{Decision: must(c.Decide(t.Context(), evaluation, nil)).ID}))
+	must(
+		c.Publish(
+			t.Context(),
+			tool,
+			contracts.PublishRequest{Decision: must(c.Decide(t.Context(), evaluation, nil)).ID},
+		),
+	)
 }
 
 func TestNamedToolsComeWithTheirSchemas(t *testing.T) {

@@ -39,7 +39,10 @@ func analyzer(split []analysis.TokenFilter, stem ...analysis.TokenFilter) analys
 	return &analysis.DefaultAnalyzer{
 		Tokenizer: unicode.NewUnicodeTokenizer(),
 		TokenFilters: slices.Concat(
-			[]analysis.TokenFilter{unicodenorm.MustNewUnicodeNormalizeFilter(unicodenorm.NFKC), en.NewPossessiveFilter()},
+			[]analysis.TokenFilter{
+				unicodenorm.MustNewUnicodeNormalizeFilter(unicodenorm.NFKC),
+				en.NewPossessiveFilter(),
+			},
 			split,
 			[]analysis.TokenFilter{lowercase.NewLowerCaseFilter(), stop.NewStopTokensFilter(common)},
 			stem,

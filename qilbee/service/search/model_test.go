@@ -3,28 +3,11 @@ package search
 import (
 	"context"
 	"math"
-	"math/rand/v2"
 	"testing"
 	"time"
-)
 
-func TestQuantizingKeepsTheCosine(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 1))
-	for size := 380; size < 390; size++ {
-		a, b := make([]float32, size), make([]float32, size)
-		var ab, aa, bb float64
-		for i := range a {
-			x := random.NormFloat64()
-			y := 100 * (x + random.NormFloat64())
-			a[i], b[i], ab, aa, bb = float32(x), float32(y), ab+x*y, aa+x*x, bb+y*y
-		}
-		first, _ := quantize(a)
-		second, _ := quantize(b)
-		if got, want := first.cosine(second), ab/math.Sqrt(aa*bb); !(math.Abs(got-want) < 0.003) {
-			t.Errorf("the cosine is %v; want %v", got, want)
-		}
-	}
-}
+	"github.com/qilbee-tools/platform/internal/vector"
+)
 
 type fixedReply [][]float32
 
@@ -48,7 +31,7 @@ func TestVectorsOfTwoSizesAreNeverCompared(t *testing.T) {
 	listed.Tool = "tool"
 	x.put(listed)
 	x.putVector(embedding{Tool: "tool", Text: listed.textDigest(), Vector: []byte{1, 2}})
-	if why := x.whyNotByMeaning(newVector([]byte{1, 2, 3})); why != fallbackDimensions {
+	if why := x.whyNotByMeaning(vector.FromBytes([]byte{1, 2, 3})); why != fallbackDimensions {
 		t.Errorf("the fallback is %q", why)
 	}
 }

@@ -1,4 +1,5 @@
-package search
+// Package vector keeps an embedding model's vectors compactly, and compares them.
+package vector
 
 import (
 	"errors"
@@ -9,39 +10,47 @@ import (
 // maxDimensions also keeps the dot product of two vectors within an int32.
 const maxDimensions = 16384
 
-// vector is a direction, with one signed byte for each dimension. The zero value is no vector.
-type vector struct {
+// Vector is a direction, with one signed byte for each dimension. The zero value is no vector.
+type Vector struct {
 	values []byte
 	norm   float64
 }
 
-func newVector(values []byte) vector {
-	return vector{values, math.Sqrt(float64(dot(values, values)))}
+// FromBytes is the reverse of Bytes, and keeps the slice.
+func FromBytes(values []byte) Vector {
+	return Vector{values, math.Sqrt(float64(dot(values, values)))}
 }
 
-// quantize scales numbers so that the largest is 127, and rounds them. A cosine ignores the scale.
-func quantize(numbers []float32) (vector, error) {
+// Quantize scales numbers so that the largest is 127, and rounds them. A cosine ignores the scale.
+func Quantize(numbers []float32) (Vector, error) {
 	if len(numbers) == 0 || len(numbers) > maxDimensions {
-		return vector{}, fmt.Errorf("a vector has %d numbers, and must have 1 to %d", len(numbers), maxDimensions)
+		return Vector{}, fmt.Errorf("a vector has %d numbers, and must have 1 to %d", len(numbers), maxDimensions)
 	}
 	var largest float64
 	for _, number := range numbers {
 		largest = max(largest, math.Abs(float64(number))) // NaN, if any is
 	}
 	if largest == 0 || math.IsNaN(largest) || math.IsInf(largest, 0) {
-		return vector{}, errors.New("a vector is all zeros, or holds NaN or infinity")
+		return Vector{}, errors.New("a vector is all zeros, or holds NaN or infinity")
 	}
 	values := make([]byte, len(numbers))
 	for i, number := range numbers {
 		values[i] = byte(int8(math.Round(float64(number) / largest * math.MaxInt8)))
 	}
-	return newVector(values), nil
+	return FromBytes(values), nil
 }
 
-func (v vector) exists() bool { return v.norm > 0 }
+// Exists is false for the zero value, and for bytes that have no direction.
+func (v Vector) Exists() bool { return v.norm > 0 }
 
-// cosine needs vectors of one length.
-func (v vector) cosine(other vector) float64 {
+// Len is the number of dimensions.
+func (v Vector) Len() int { return len(v.values) }
+
+// Bytes is the stored form, which the caller must not change.
+func (v Vector) Bytes() []byte { return v.values }
+
+// Cosine needs vectors of one length.
+func (v Vector) Cosine(other Vector) float64 {
 	return float64(dot(v.values, other.values)) / (v.norm * other.norm)
 }
 
