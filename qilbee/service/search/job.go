@@ -36,37 +36,43 @@ func (s *Service) Run(ctx context.Context) {
 		return
 	}
 	for pause := time.Duration(0); wait.Sleep(ctx, pause); {
-		start := time.Now()
-		if s.embedScopes(ctx) {
-			pause = 0
-		} else {
-			// However many scopes there are, looking for work takes a twentieth of the time at most.
-			pause = min(max(time.Second/2, 20*time.Since(start)), maxRetryDelay)
-		}
+		pause = s.embedScopes(ctx)
 	}
 }
 
-// embedScopes gives each scope a turn, and reports whether any got further.
-func (s *Service) embedScopes(ctx context.Context) (advanced bool) {
+// embedScopes gives each scope a turn, and returns how long to pause before the next round.
+func (s *Service) embedScopes(ctx context.Context) (pause time.Duration) {
+	var advanced bool
+	var looking time.Duration
 	for after := ""; ; {
+		start := time.Now()
 		next, err := releasedTools.Salvage(ctx, s.gate.Store, storage.Query{After: after, Limit: 1})
+		s.report(ctx, contracts.Namespace{}, err)
 		if len(next) == 0 {
-			s.report(ctx, contracts.Namespace{}, err)
-			return advanced
+			break
 		}
 		tenant, rest, _ := strings.Cut(next[0].Key.ID, "/")
 		scope, _, _ := strings.Cut(rest, "/")
 		in := contracts.Namespace{Tenant: tenant, Scope: scope}
 		for range batchesPerTurn {
-			done, err := s.embedBatch(ctx, in)
-			s.report(ctx, in, err)
+			var done bool
+			done, err = s.embedBatch(ctx, in)
 			if !done {
 				break
 			}
 			advanced = true
 		}
-		after = max(in.Tenant+"/"+in.Scope+"0", next[0].Key.ID) // 0 is the character after the slash
+		s.report(ctx, in, err)
+		if err == nil { // a failure may have waited for the model
+			looking += time.Since(start)
+		}
+		after = max(tenant+"/"+scope+"0", next[0].Key.ID) // 0 is the character after the slash
 	}
+	if advanced {
+		return 0
+	}
+	// The more scopes there are, the less often an idle server looks through them.
+	return min(max(time.Second/2, 20*looking), maxRetryDelay)
 }
 
 func (s *Service) report(ctx context.Context, in contracts.Namespace, err error) {
