@@ -2,6 +2,8 @@
 
 import base64
 import os
+import re
+import secrets
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +17,8 @@ T = TypeVar("T")
 
 # The default limit on an input, and the highest that a profile can set.
 INLINE_BYTES, MAX_INPUT_BYTES = 1 << 20, 16 << 20
+# With a number, it holds a file's place in an encoded document.
+_MARK = secrets.token_hex(16)
 
 
 def _source(value: object) -> Path | bytes:
@@ -24,13 +28,20 @@ def _source(value: object) -> Path | bytes:
 
 
 class Document:
-    """A JSON document. It is encoded at once, so that a bad one is refused before anything is sent."""
+    """A JSON document. It is encoded at once, so a bad one is refused early, and later changes to it are not sent."""
 
     def __init__(self, value: object) -> None:
-        self._value = value
         self._sources: list[Path | bytes] = []
         self._files: dict[Path | bytes, _files.LocalFile] = {}
-        self._without_files = _json.encode(value, lambda file: self._sources.append(_source(file)))
+        self._without_files = _json.encode(value, self._mark)
+
+    def _mark(self, file: object) -> str:
+        self._sources.append(_source(file))
+        return f"{_MARK}{len(self._sources) - 1}"
+
+    def _with_files(self, form: Callable[[Path | bytes], object]) -> bytes:
+        marks = re.compile(rf'"{_MARK}(\d+)"'.encode())
+        return marks.sub(lambda mark: _json.encode(form(self._sources[int(mark[1])])), self._without_files)
 
     @property
     def size(self) -> int:
@@ -62,7 +73,7 @@ class Document:
 
     async def send_with_uploads(self, session: Session, send: Callable[[bytes], Awaitable[T]]) -> T:
         """Uploads only if the server lacks a file. That refusal uses up no ID."""
-        encoded = await session.network.offload(lambda: _json.encode(self._value, self._object))
+        encoded = await session.network.offload(lambda: self._with_files(self._object))
         try:
             return await send(encoded)
         except Refused as refusal:
@@ -72,19 +83,18 @@ class Document:
             await _files.put(session, local)
         return await send(encoded)
 
-    def _object(self, value: object) -> File:
-        source = _source(value)
+    def _object(self, source: Path | bytes) -> File:
         if source not in self._files:
             self._files[source] = _files.describe(source)
         return self._files[source].file
 
     def _inline(self, limit: int) -> bytes | None:
-        def form(value: object) -> dict[str, str]:
-            local = self._files[_source(value)]
+        def form(source: Path | bytes) -> dict[str, str]:
+            local = self._files[source]
             with local.open() as content:
                 return {"name": local.file["name"], "base64": base64.b64encode(content.read(limit)).decode()}
 
         if sum(self._object(source)["size"] for source in self._sources) * 4 // 3 > limit:
             return None
-        encoded = _json.encode(self._value, form)
+        encoded = self._with_files(form)
         return encoded if len(encoded) <= limit else None

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 from collections.abc import Callable
 from typing import TypeVar, cast
 
@@ -17,6 +18,7 @@ class AsyncioStream(asyncio.Protocol):
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
+        self._process = os.getpid()
         self._received = bytearray()
         self._ended = self._full = False
         self._error: Exception | None = None
@@ -76,6 +78,8 @@ class AsyncioStream(asyncio.Protocol):
         return self._loop is asyncio.get_running_loop() and not self._received and not self._transport.is_closing()
 
     def close(self) -> None:
+        if self._process != os.getpid():  # a fork shares the parent's selector, which would stop watching the socket
+            return
         with contextlib.suppress(RuntimeError):  # its loop has been closed
             self._transport.abort()
 

@@ -96,6 +96,16 @@ def test_a_path_goes_in_and_a_file_comes_out(either: Client, tmp_path: Path, id:
     assert (uploaded["media_type"], b"".join(either.stream(uploaded))) == ("image/png", content)
 
 
+@pytest.mark.parametrize("form", ["inline", "object"])
+def test_a_path_repeats_a_call_in_either_form(client: Client, tmp_path: Path, id: str, form: str) -> None:
+    (path := tmp_path / "a.txt").write_text(id)
+    if form == "inline":
+        subprocess.run(["qilbee", "call", "mirror", "--id", id, "--file", f"file={path}"], check=True)
+    else:
+        client.call("mirror", {"file": client.upload(path)}, id=id)
+    assert client.invoke("mirror", {"file": path}, id=id) == client.status(id)
+
+
 def test_search_and_lists(either: Client) -> None:
     assert [hit["tool"] for hit in either.search("reverses a file", 1)["hits"] or ()] == ["mirror"]
     assert {"echo", "mirror"} <= {tool["name"] for tool in either.list_tools()}
