@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,14 +13,14 @@ from .errors import Refused, ResultErased, ToolFailed
 
 if TYPE_CHECKING:
     from . import AsyncClient, Client
+    from .types import Receipt
 
 __all__ = ["AsyncTools", "Definition", "Result", "Tools", "invocation_id"]
 
 MAX_RESULT_BYTES = 32 * 1024
 
-# After these the call has not run and never will, so the model may safely ask again. Any other refusal, such as
-# overloaded, can come before the server looks up the ID, and is for the program to repeat.
-_REFUSALS_FOR_THE_MODEL = {"invalid_input", "invalid_request", "limit_exceeded", "unknown_file", "not_started"}
+# The refusals that a model can mend. Any other, such as overloaded, is for the program.
+_INPUT_REFUSALS = {"invalid_input", "invalid_request", "limit_exceeded", "unknown_file"}
 
 
 def invocation_id(conversation: str, turn: int, position: int) -> str:
@@ -133,9 +134,13 @@ class Tools(_Definitions):
     def answer(self, name: str, arguments: object, *, id: str) -> Result:
         """Runs one call, as `run` does, for a framework's adapter. The arguments are a mapping or JSON text."""
         try:
-            return _success(self._client.call(name, self._input(name, arguments), id=id))
+            output = self._client.call(name, self._input(name, arguments), id=id)
         except (_BadCall, ToolFailed, Refused, ResultErased) as error:
+            if _lacks_receipt(error):
+                with _unless_unused():
+                    raise _conflict(self._client.status(id), error) from None
             return _failure(error)
+        return _success(output)
 
 
 class AsyncTools(_Definitions):
@@ -158,9 +163,32 @@ class AsyncTools(_Definitions):
     async def answer(self, name: str, arguments: object, *, id: str) -> Result:
         """See Tools.answer."""
         try:
-            return _success(await self._client.call(name, self._input(name, arguments), id=id))
+            output = await self._client.call(name, self._input(name, arguments), id=id)
         except (_BadCall, ToolFailed, Refused, ResultErased) as error:
+            if _lacks_receipt(error):
+                with _unless_unused():
+                    raise _conflict(await self._client.status(id), error) from None
             return _failure(error)
+        return _success(output)
+
+
+def _lacks_receipt(error: Exception) -> bool:
+    """Whether the error is for the model, and says nothing of an earlier call under the ID (I12)."""
+    return isinstance(error, _BadCall) or (isinstance(error, Refused) and error.code in _INPUT_REFUSALS)
+
+
+@contextmanager
+def _unless_unused() -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        if refusal.code != "not_found":
+            raise
+
+
+def _conflict(earlier: Receipt, cause: Exception) -> Refused:
+    used = f"{earlier['id']} is an earlier call of {earlier.get('tool')}"
+    return Refused("idempotency_conflict", f"{used}, which this turn cannot repeat: {cause}")
 
 
 def _success(output: object) -> Result:
@@ -171,7 +199,7 @@ def _failure(error: Exception) -> Result:
     """Gives the error as a result, or raises it if the model must not act on it."""
     if isinstance(error, ResultErased):
         return Result("The call succeeded, but its result has been erased. Do not repeat it.")
-    if isinstance(error, Refused) and error.code not in _REFUSALS_FOR_THE_MODEL:
+    if isinstance(error, Refused) and error.code not in {*_INPUT_REFUSALS, "not_started"}:
         raise error
     return Result(_cut(f"Error: {error}"), is_error=True)
 

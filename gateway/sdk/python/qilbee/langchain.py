@@ -95,13 +95,13 @@ class _Qilbee(AgentMiddleware[_State, Any, Any]):
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _ToolAnswer]
     ) -> _ToolAnswer:
-        with _attempting(request):
+        with _attempting(request, self._names):
             return handler(request)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_ToolAnswer]]
     ) -> _ToolAnswer:
-        with _attempting(request):
+        with _attempting(request, self._names):
             return await handler(request)
 
     def _number(self, response: ModelResponse[Any], conversation: str, turn: int) -> ExtendedModelResponse[Any]:
@@ -162,8 +162,11 @@ def _make_call_ids_distinct(message: AIMessage) -> None:
 
 
 @contextmanager
-def _attempting(request: ToolCallRequest) -> Iterator[None]:
+def _attempting(request: ToolCallRequest, names: set[str]) -> Iterator[None]:
     attempt = _Attempt(request.state.get("qilbee_calls", {}).get(request.tool_call["id"]))
+    if attempt.id and (name := request.tool_call["name"]) not in names:
+        # LangChain would tell the model that there is no such tool, and so to make the call in another way.
+        raise ValueError(f"the call {attempt.id} may have run: resume with {name} among the tools")
     token = _attempt.set(attempt)
     try:
         yield

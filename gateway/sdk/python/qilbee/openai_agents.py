@@ -64,6 +64,8 @@ class CallStopped(AgentsException):
 class _Turn:
     number: int
     output: list[TResponseOutputItem]
+    # The model's IDs of its calls to Qilbee. A resumed agent may have other tools, so its names cannot tell.
+    ours: list[str] = field(default_factory=list)
     saved: bool = False
     saving: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -122,7 +124,7 @@ class _SavingModel(Model):
         # The turn is saved only now, so that one which a guardrail stopped is never resumed.
         async with turn.saving:
             if not turn.saved:
-                await self._save(turn.number, turn.output)
+                await self._save(turn)
                 turn.saved = True
         name, id = context.tool_name, invocation_id(self._turns.session_id, turn.number, position)
         try:
@@ -136,19 +138,24 @@ class _SavingModel(Model):
         """Gives what is left of the last turn, if one of its calls to Qilbee has no result in the history."""
         items: list[Any] = [] if isinstance(history, str) else history
         answered = {item["call_id"] for item in items if item.get("type") == "function_call_output"}
-        if all(call.call_id in answered for call in last.calls() if call.name in self._tools.definitions):
+        if answered.issuperset(last.ours):
             return []
+        for call in last.calls():
+            if call.call_id in set(last.ours) - answered and call.name not in self._tools.definitions:
+                raise AgentsException(f"a call of {call.name} may have run: resume with it among the tools")
         self._turn = last
         return [item for item in last.output if getattr(item, "call_id", None) not in answered]
 
     async def _begin(self, last: _Turn, output: list[TResponseOutputItem]) -> None:
         if last.output:
             # The model has seen the last turn's results, so a history that later loses them must not bring it back.
-            await self._save(last.number, [])
+            await self._save(_Turn(last.number, []))
         self._turn = _Turn(last.number + 1, output)
         for call in self._turn.calls():
             # The framework skips or refuses a call whose ID it has seen.
             call.call_id = f"call_{uuid.uuid4().hex}"
+            if call.name in self._tools.definitions:
+                self._turn.ours.append(call.call_id)
 
     async def _load(self, options: dict[str, Any]) -> _Turn:
         if options.get("previous_response_id") or options.get("conversation_id"):
@@ -158,11 +165,11 @@ class _SavingModel(Model):
             return _Turn(-1, [])
         try:
             saved = json.loads(items[0]["content"])
-            return _Turn(saved["qilbee_turn"], _OUTPUT.validate_python(saved["output"]), saved=True)
+            return _Turn(saved["qilbee_turn"], _OUTPUT.validate_python(saved["output"]), saved["ours"], saved=True)
         except (KeyError, TypeError, ValueError) as error:
             raise AgentsException("turns must be a session of its own, apart from the run's history") from error
 
-    async def _save(self, number: int, output: list[TResponseOutputItem]) -> None:
-        items = [item.model_dump(mode="json", by_alias=True, exclude_unset=True) for item in output]
-        content = json.dumps({"qilbee_turn": number, "output": items})
+    async def _save(self, turn: _Turn) -> None:
+        items = [item.model_dump(mode="json", by_alias=True, exclude_unset=True) for item in turn.output]
+        content = json.dumps({"qilbee_turn": turn.number, "output": items, "ours": turn.ours})
         await self._turns.add_items([{"role": "assistant", "content": content}])

@@ -11,7 +11,7 @@ import anthropic
 import openai
 import pytest
 from agents_support import PAYMENTS, World, check_resumed, conversation, pay, world
-from qilbee.agents import MAX_RESULT_BYTES, Tools, invocation_id
+from qilbee.agents import MAX_RESULT_BYTES, AsyncTools, Tools, invocation_id
 
 import qilbee
 
@@ -87,6 +87,20 @@ def test_only_the_set_can_be_run(client: qilbee.Client, world: World, conversati
     (result,) = Tools(client, []).run(calls(pay("ann")), conversation=conversation, turn=0)
     assert "there is no tool" in result["output"]
     assert world.payments == []
+
+
+def test_a_call_that_ran_is_never_answered_as_unmade(client: qilbee.Client, world: World, conversation: str) -> None:
+    async def without_tools() -> None:
+        async with qilbee.AsyncClient() as other:
+            await AsyncTools(other, []).run(calls(pay("ann")), conversation=conversation, turn=0)
+
+    tools = client.tools(["pay"])
+    tools.run(calls(pay("ann")), conversation=conversation, turn=0)
+    with pytest.raises(qilbee.Refused, match=r"idempotency_conflict.*there is no tool"):
+        asyncio.run(without_tools())
+    with pytest.raises(qilbee.Refused, match=r"idempotency_conflict.*not valid JSON"):
+        tools.run(calls(("pay", "{")), conversation=conversation, turn=0)
+    assert world.payments == ["ann"]
 
 
 def test_a_long_result_is_cut(client: qilbee.Client, world: World, conversation: str) -> None:

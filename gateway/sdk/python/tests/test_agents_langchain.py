@@ -12,7 +12,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.types import Command
-from qilbee.agents import invocation_id
+from qilbee.agents import Tools, invocation_id
 from qilbee.langchain import create_agent
 
 import qilbee
@@ -32,6 +32,10 @@ def agent(tools: Any = None, *, responses: bool = False, **options: Any) -> Any:
     return create_agent(model, tools or qilbee.Client().tools(["pay"]), **options)
 
 
+def other() -> None:
+    """Does nothing."""
+
+
 class SlowSaver(SqliteSaver):
     """Makes a call overtake its turn's checkpoint, unless the graph waits for that."""
 
@@ -43,15 +47,18 @@ class SlowSaver(SqliteSaver):
 def program(path: Path, conversation: str) -> None:
     with SlowSaver.from_conn_string(str(path)) as saver:
         payer, config = agent(checkpointer=saver), thread(conversation)
-        interrupted = payer.get_state(config).next
-        assert payer.invoke(None if interrupted else {"messages": "pay"}, config)["messages"][-1].text == "done"
+        started = payer.get_state(config).values
+        assert payer.invoke(None if started else {"messages": "pay"}, config)["messages"][-1].text == "done"
 
 
 @pytest.mark.parametrize("repeat_ids", [False, True])
 def test_a_killed_agent_resumes(world: World, conversation: str, tmp_path: Path, repeat_ids: bool) -> None:
     world.script(*PAYMENTS, repeat_ids=repeat_ids)
     world.run(program, tmp_path / "db", conversation, kill_after="bob")
+    with SqliteSaver.from_conn_string(str(tmp_path / "db")) as saver, pytest.raises(ValueError, match="may have run"):
+        agent(Tools(qilbee.Client(), []), other_tools=[other], checkpointer=saver).invoke(None, thread(conversation))
     world.run(program, tmp_path / "db", conversation)
+    program(tmp_path / "db", conversation)  # a finished conversation does not begin again
     check_resumed(world)
 
 

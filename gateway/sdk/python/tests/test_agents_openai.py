@@ -14,7 +14,7 @@ from agents import (
 )
 from agents_support import PAYMENTS, World, check_resumed, conversation, pay, world
 from openai import AsyncOpenAI
-from qilbee.agents import invocation_id
+from qilbee.agents import Tools, invocation_id
 from qilbee.openai_agents import CallStopped, with_tools
 
 import qilbee
@@ -52,9 +52,13 @@ def test_a_killed_agent_resumes(world: World, conversation: str, tmp_path: Path,
     check_resumed(world)
 
 
-def test_new_input_does_not_skip_an_open_turn(world: World, conversation: str, tmp_path: Path) -> None:
+def test_neither_fewer_tools_nor_new_input_skip_an_open_turn(world: World, conversation: str, tmp_path: Path) -> None:
     world.script(*PAYMENTS)
     world.run(run, tmp_path, conversation, "pay", kill_after="bob")
+    turns, history = (SQLiteSession(conversation, tmp_path / name) for name in ("turns.db", "history.db"))
+    agent = Agent(name="payer", model=OpenAIResponsesModel("scripted", AsyncOpenAI()))
+    with pytest.raises(AgentsException, match="may have run"):
+        asyncio.run(Runner.run(with_tools(agent, Tools(qilbee.Client(), []), turns=turns), [], session=history))
     run(tmp_path, conversation, "are you there?")
     check_resumed(world)
 

@@ -1,17 +1,20 @@
 """What a client concludes from each kind of reply (I12)."""
 
+import asyncio
 import hashlib
 import json
+import multiprocessing
 import re
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
+from qilbee.agents import Tools
 from qilbee.types import File
 from support import LOST, TOKEN, Seen, problem, receipt, reply, scripted
 
-from qilbee import Client, OutcomeUnknown, QilbeeError, Refused, ResultErased, ToolFailed, _problem
+from qilbee import AsyncClient, Client, OutcomeUnknown, QilbeeError, Refused, ResultErased, ToolFailed, _problem
 
 Connect = Callable[..., Client]
 DONE = receipt("succeeded")
@@ -86,6 +89,20 @@ def test_a_connection_is_kept_unless_the_server_closes_it(connect: Connect) -> N
     assert seen[0].port == seen[1].port != seen[2].port
 
 
+def test_a_forked_child_leaves_its_parents_connection_working() -> None:
+    async def parent(url: str) -> None:
+        async with AsyncClient(url, TOKEN) as client:
+            await client.call("t", id="c")
+            child = multiprocessing.get_context("fork").Process(target=lambda: asyncio.run(client.call("t", id="c")))
+            child.start()
+            child.join()
+            await asyncio.wait_for(client.call("t", id="c"), 10)
+
+    with scripted(DONE) as (url, seen):
+        asyncio.run(parent(url))
+    assert seen[0].port == seen[2].port != seen[1].port
+
+
 def test_a_download_goes_on_after_a_cut_and_is_checked(connect: Connect, tmp_path: Path) -> None:
     file = File(name="f", media_type="", size=6, digest=f"sha256:{hashlib.sha256(b'abcdef').hexdigest()}")
     kind = "application/octet-stream"
@@ -127,6 +144,26 @@ def test_a_batch_outlasts_overload_and_follows_earlier_attempts(connect: Connect
     with scripted(answer) as (url, _):
         results = list(connect(url, TOKEN, patience=0).batch("t", [{}] * 40, id="b"))
     assert [result.id for result in results if result.output] == ["b-1.try5", *(f"b-{n}" for n in range(2, 41))]
+
+
+def test_a_batch_sends_each_input_as_it_was_given(connect: Connect) -> None:
+    def inputs() -> Iterator[dict[str, object]]:
+        reused: dict[str, object] = {"file": b"a"}
+        for reused["n"] in range(3):
+            yield reused
+
+    with scripted(lambda request: receipt("succeeded", request.id)) as (url, seen):
+        list(connect(url, TOKEN).batch("t", inputs(), id="b"))
+    file = {"name": "data", "base64": "YQ=="}
+    sent = {request.id: json.loads(request.body)["input"] for request in seen}
+    assert sent == {f"b-{n + 1}": {"file": file, "n": n} for n in range(3)}
+
+
+def test_a_model_hears_of_no_refusal_while_its_call_may_have_run() -> None:
+    hits = [{"tool": "t", "description": "", "input_schema": {}}]
+    # A request that was read too slowly is refused before its ID is looked up.
+    with scripted(problem(408, "invalid_request"), DONE) as (url, _), pytest.raises(Refused, match="conflict"):
+        Tools(Client(url, TOKEN), hits).answer("t", {}, id="c")
 
 
 def test_leaving_a_batch_sends_no_more(connect: Connect) -> None:

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Api, Query } from "./api.js";
-import { call, inputRefusals, outputOf } from "./calls.js";
-import { Refused, ResultErased, ToolFailed } from "./errors.js";
+import { call, inputRefusals, outputOf, status } from "./calls.js";
+import { hasCode, Refused, ResultErased, ToolFailed } from "./errors.js";
 import { isObject, stringify } from "./json.js";
 import type * as models from "./models.js";
 import { readTurn } from "./models.js";
@@ -109,26 +109,49 @@ export class Toolset {
     id: string,
     signal?: AbortSignal,
   ): Promise<Omit<models.Answer, "id">> {
-    const tool = this.#tools.get(name);
-    if (!tool)
-      return { failed: true, text: `there is no tool ${stringify(name)}; use one of: ${this.names.join(", ")}` };
-    if (!isObject(input)) return { failed: true, text: "the arguments must be one JSON object" };
-    const renamed = new Map(Object.entries(tool.renamed ?? {}));
-    const own = Object.fromEntries(Object.entries(input).map(([key, value]) => [renamed.get(key) ?? key, value]));
-    if (Object.keys(own).length < Object.keys(input).length)
-      return { failed: true, text: "an argument is given under two names" };
     try {
-      const output = outputOf(await call(this.#api, name, own, { id, signal }));
+      const output = outputOf(await call(this.#api, name, this.#input(name, input), { id, signal }));
       return { failed: false, text: typeof output === "string" && output ? output : stringify(output) };
     } catch (error) {
       if (error instanceof ResultErased)
         return { failed: false, text: "The call succeeded, but its result has been erased. Do not repeat it." };
       // A model answers an error with a new call, which is safe only if this one's outcome is known.
-      const mendable = error instanceof Refused && (error.receipt || inputRefusals.includes(error.code));
-      if (mendable || error instanceof ToolFailed) return { failed: true, text: error.message };
-      throw error;
+      if (!(error instanceof ToolFailed || error instanceof Refused)) throw error;
+      if (!error.receipt) {
+        if (!inputRefusals.includes(error.code)) throw error;
+        await this.#checkUnused(id, error, signal);
+      }
+      return { failed: true, text: error.message };
     }
   }
+
+  #input(name: string, given: unknown): object {
+    const refusal = (message: string): Refused => new Refused("invalid_request", message);
+    const tool = this.#tools.get(name);
+    if (!tool) throw refusal(`there is no tool ${stringify(name)}; use one of: ${this.names.join(", ")}`);
+    if (!isObject(given)) throw refusal("the arguments must be one JSON object");
+    if (hasRounded(given)) throw refusal("an integer has too many digits for this program to pass on exactly");
+    const renamed = new Map(Object.entries(tool.renamed ?? {}));
+    const own = Object.fromEntries(Object.entries(given).map(([key, value]) => [renamed.get(key) ?? key, value]));
+    if (Object.keys(own).length < Object.keys(given).length) throw refusal("an argument is given under two names");
+    return own;
+  }
+
+  /** A refusal says nothing of an earlier call under the ID (I12). */
+  async #checkUnused(id: string, cause: Error, signal?: AbortSignal): Promise<void> {
+    const earlier = await status(this.#api, id, { signal }).catch((error: unknown) => {
+      if (!hasCode(error, "not_found")) throw error;
+    });
+    if (!earlier) return;
+    const used = `${id} is an earlier call of ${earlier.tool}`;
+    throw new Refused("idempotency_conflict", `${used}, which this turn cannot repeat: ${cause.message}`);
+  }
+}
+
+/** Anthropic's library parses arguments itself, and rounds large integers. A short number, as 1e20, lost no digit. */
+function hasRounded(value: unknown): boolean {
+  if (typeof value !== "number") return typeof value === "object" && Object.values(value ?? {}).some(hasRounded);
+  return Math.abs(value) > Number.MAX_SAFE_INTEGER && Number(value.toPrecision(15)) !== value;
 }
 
 function cut(text: string): string {

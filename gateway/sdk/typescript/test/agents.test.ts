@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { json } from "node:stream/consumers";
 import { before, test } from "node:test";
@@ -117,6 +118,26 @@ test("a model hears of what it can mend, and the program of the rest", async () 
     name: "OutcomeUnknown",
   });
   await assert.rejects(client.tools(["pay", "absent"]), { code: "not_found" });
+});
+
+const use = (input: object) => ({ content: [{ type: "tool_use", id: "a", name: "pay", input }] });
+
+test("a call that ran is never answered as unmade", async () => {
+  const place = { conversation: "fewer tools", turn: 0 };
+  await (await client.tools(["pay"])).run(use({ payée: "a" }), place);
+  await assert.rejects((await client.tools([])).run(use({ payée: "a" }), place), { code: "idempotency_conflict" });
+});
+
+test("an integer that a model's library has rounded is not sent", async () => {
+  const input = JSON.parse('{"payée": "nobody", "size": 1234567890123456789}');
+  const [{ content }] = await (await client.tools(["pay"])).run(use(input), { conversation: "rounded", turn: 0 });
+  assert.match(content[0].content, /too many digits/);
+});
+
+test("the guide's loop is the example's", () => {
+  const guide = readFileSync(`${process.env.CHECKOUT}/docs/guides/run-tools-in-an-agent-loop.md`, "utf8");
+  const loop = /```ts\n(.*?)```/s.exec(guide)?.[1];
+  assert.ok(loop && readFileSync("examples/anthropic.ts", "utf8").includes(loop));
 });
 
 test("a call's ID is the one that the Python client derives", () => {
