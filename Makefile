@@ -1,6 +1,7 @@
 .PHONY: build dist demo demo-learning test test-vm lint corpus conformance interop clients chaos bench check-install check-upgrade check-protocol clean
 
 SEED = 1
+EMBEDDING_PORT = 7481
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 build:
@@ -53,7 +54,9 @@ lint:
 corpus: build
 	@test -n "$(CORPORA)" || { echo "usage: make corpus CORPORA=FOLDER"; exit 2; }
 	@.scripts/install sandbox uv
-	go run ./conformance/cmd/corpus -bin bin "$(CORPORA)"
+	@.scripts/embedding-model --install
+	.scripts/embedding-model $(EMBEDDING_PORT) & trap "kill $$!" EXIT; \
+	go run ./conformance/cmd/corpus -bin bin -embedding-url http://127.0.0.1:$(EMBEDDING_PORT)/v1 $(ARGS) "$(CORPORA)"
 
 conformance:
 	.scripts/conformance

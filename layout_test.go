@@ -147,6 +147,7 @@ func TestProgramsLinkOnlyWhatTheyNeed(t *testing.T) {
 	forbid(t, graph, "refserver/developer", server...)
 	forbid(t, graph, "gateway/cmd/qilbee", server...)
 	forbid(t, graph, "gateway/cmd/qilbee", "qilbee/access", "github.com/blevesearch", "github.com/danielgtaylor/huma")
+	forbid(t, graph, "gateway/cmd/qilbee", "github.com/coreos/go-oidc", "github.com/go-jose")
 	forbid(t, graph, "executor/worker", "storage/postgres")
 	forbid(
 		t, graph, "refserver", "database/sql", "github.com/lib/pq", "modernc.org/sqlite", "github.com/hashicorp/vault",

@@ -38,6 +38,8 @@ var edits = []struct{ kind, pattern, replacement, fault string }{
 	{"auto_repair_budget", `"latest":"`, `"latest":"x`, "is missing"},
 	{"notification", `"type":"`, `"type":"x`, "not a type"},
 	{"webhook_delivery", `"type":"`, `"type":"x`, "not a type"},
+	{"tool_embedding", `"model":"mock"`, `"model":"other"`, "belongs under"},
+	{"embedding_job", `"cursor":"0`, `"cursor":"9`, "past the newest listing"},
 	{"notified_call", `^"2`, `"x`, "does not decode"},
 
 	{"artifact", `a / b`, `a % b`, "digest"},

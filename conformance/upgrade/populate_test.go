@@ -65,6 +65,7 @@ func populate(t *testing.T, store storage.Store, executorDir, businessHost strin
 	s.canaries()
 	s.replay()
 	s.signIn()
+	s.embeddings()
 	host.adoptThenSignal(s)
 
 	// Last comes a call whose result only the journal has.
