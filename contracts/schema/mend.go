@@ -62,16 +62,17 @@ func (m *mender) mendObject(schemas []*jsonschema.Schema, fields object) json.Ra
 	var mended object
 	for _, f := range fields {
 		var parts []*jsonschema.Schema
-		required := false
+		declared, required := false, false
 		for _, s := range m.count(schemas) {
 			required = required || slices.Contains(s.Required, f.name)
 			if part, named := s.Properties[f.name]; named {
-				parts = append(parts, part)
+				parts, declared = append(parts, part), true
 			} else if other, ok := s.AdditionalProperties.(*jsonschema.Schema); ok && s.PatternProperties == nil {
 				parts = append(parts, other)
 			}
 		}
-		if kindOf(f.value) != "null" || required || m.allAllow(parts, "null") {
+		// A name that no schema declares is a key of a map, and so is data.
+		if kindOf(f.value) != "null" || !declared || required || m.allAllow(parts, "null") {
 			mended = append(mended, field{f.name, m.mend(parts, f.value)})
 		}
 	}

@@ -5,7 +5,7 @@ import "testing"
 func TestMend(t *testing.T) {
 	compiled, err := Compile("the schema", []byte(`{"type": "object", "required": ["needed"], "properties": {
 		"needed": {"type": "integer"}, "höhe": {"type": "number"}, "any": {}, "level": {"enum": [1, 2]},
-		"either": {"type": ["integer", "string"]},
+		"either": {"type": ["integer", "string"]}, "stock": {"additionalProperties": {"type": "integer"}},
 		"points": {"anyOf": [{"type": "array", "items": {"$ref": "#/$defs/point"}}, {"type": "null"}]}},
 		"$defs": {"point": {"type": "object", "properties": {"x": {"type": "integer"}, "on": {"type": "boolean"}}}}}`))
 	if err != nil {
@@ -20,6 +20,7 @@ func TestMend(t *testing.T) {
 		`{"hohe":null,"level":null}`:                       `{}`,
 		`{"points":"[{\"x\":\"1\",\"on\":null},\"{}\"]"}`:  `{"points":[{"x":1},{}]}`,
 		`{"points":[{"on":"true"},null]}`:                  `{"points":[{"on":true},null]}`,
+		`{"stock":{"ink":"1","toner":null}}`:               `{"stock":{"ink":1,"toner":null}}`,
 		`{"points":[]}`:                                    "",
 		`{"needed":"[1]","level":"","points":"[1],\"a\""}`: "",
 		`{"needed":"1","needed":"2"}`:                      "",
