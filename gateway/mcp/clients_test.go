@@ -3,6 +3,8 @@ package mcp_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +12,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/gateway/mcp"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 )
@@ -171,6 +174,17 @@ func TestTheFirstTwentyToolsStayListed(t *testing.T) {
 	qilbeetest.Ship(t, s.Client, "tool3", "Second.", anyCase)
 	if after := slices.Sorted(slices.Values(a.tools())); !slices.Equal(before, after) || len(after) != 28 {
 		t.Errorf("%v became %v", before, after)
+	}
+	damaged := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/releases/1") {
+			problem.From(contracts.Internal.Errorf("damaged")).ServeHTTP(w, r)
+			return
+		}
+		s.Platform.ServeHTTP(w, r)
+	}))
+	defer damaged.Close()
+	if listed := bridgeTo(t, damaged.URL, s.Token).tools(); !slices.Contains(listed, "another") {
+		t.Errorf("without tool3's first release, the list is %v", listed)
 	}
 	if hits := must(json.Marshal(a.expect("search_tools", `{"query": "later"}`, "another")["hits"])); len(hits) > 300 {
 		t.Errorf("a hit is %s", hits)

@@ -28,10 +28,7 @@ func (s Server) directTools(ctx context.Context) (tools []*sdk.Tool, err error) 
 	hits := slices.DeleteFunc(found.Hits, func(hit contracts.Hit) bool {
 		return hit.Network || builtinNamed(hit.Tool) != nil
 	})
-	if hits, err = s.oldest(ctx, hits); err != nil {
-		return nil, err
-	}
-	for _, hit := range hits {
+	for _, hit := range s.oldest(ctx, hits) {
 		// A server of an earlier version gives no schemas.
 		if hit.InputSchema == nil || acceptsRenamed(hit) {
 			revision, err := s.Client.Artifact(ctx, hit.Tool, string(hit.Artifact))
@@ -51,28 +48,28 @@ func (s Server) directTools(ctx context.Context) (tools []*sdk.Tool, err error) 
 }
 
 // oldest keeps the tools that were released first, so that neither a new tool nor a new release displaces one.
-func (s Server) oldest(ctx context.Context, hits []contracts.Hit) ([]contracts.Hit, error) {
+// If a tool's first release cannot be read, its current one counts, since a client with no list has no tools at all.
+func (s Server) oldest(ctx context.Context, hits []contracts.Hit) []contracts.Hit {
 	if len(hits) <= maxDirectTools {
-		return hits, nil
+		return hits
 	}
 	var reads errgroup.Group
 	reads.SetLimit(8)
 	for i, hit := range hits {
 		if hit.Release > 1 {
 			reads.Go(func() error {
-				first, err := s.Client.Release(ctx, hit.Tool, 1)
-				hits[i].Evidence.ReleasedAt = first.ReleasedAt
-				return err
+				if first, err := s.Client.Release(ctx, hit.Tool, 1); err == nil {
+					hits[i].Evidence.ReleasedAt = first.ReleasedAt
+				}
+				return nil
 			})
 		}
 	}
-	if err := reads.Wait(); err != nil {
-		return nil, err
-	}
+	_ = reads.Wait() // none fails
 	slices.SortFunc(hits, func(a, b contracts.Hit) int {
 		return cmp.Or(a.Evidence.ReleasedAt.Compare(b.Evidence.ReleasedAt), strings.Compare(a.Tool, b.Tool))
 	})
-	return hits[:maxDirectTools], nil
+	return hits[:maxDirectTools]
 }
 
 // acceptsRenamed reports whether a tool could take a renamed argument for some other property.

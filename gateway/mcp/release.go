@@ -21,10 +21,8 @@ func releaseTools() []builtin {
 				"source": text(lang.SourceHelp),
 				"modules": {
 					Type: "object",
-					Description: "All the other source files that it imports: each one's text under its path, such as " +
-						lang.FileName(
-							"lib/text",
-						) + ". describe_tool gives the current ones.",
+					Description: "All the other source files that it imports: each one's text under its path, " +
+						"such as " + lang.FileName("lib/text") + ". describe_tool gives the current ones.",
 				},
 				"file": text("The source's own file name, if a module imports it by another name than the tool's."),
 				"cases": listOf("object", `Tests, added to those that the tool holds. Each has "input", an object of `+
