@@ -120,14 +120,8 @@ func (c *Console) signedIn(serve func(*visit) error) http.Handler {
 		api, token := c.api, held.text
 		if err == nil && held.person {
 			token = v.sessionSecret()
-			if api, err = c.provider.Resume(
-				v.ctx,
-				signin.Session(held.text),
-				c.api,
-			); errors.Is(
-				err,
-				contracts.Forbidden,
-			) {
+			api, err = c.provider.Resume(v.ctx, signin.Session(held.text), c.api)
+			if errors.Is(err, contracts.Forbidden) {
 				return c.showNoAccess(v, err)
 			}
 		}
