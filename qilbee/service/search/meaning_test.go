@@ -178,3 +178,21 @@ func TestSearchFallsBackWhileTheModelIsAway(t *testing.T) {
 		})
 	}
 }
+
+func TestAModelThatRefusesEveryTextIsAway(t *testing.T) {
+	t.Parallel()
+	var broken atomic.Bool
+	model := startModel(t, func(*http.Request, string) int {
+		if broken.Load() {
+			return http.StatusInternalServerError
+		}
+		return 0
+	})
+	s := qilbeetest.Start(t, qilbeetest.Options{Config: model.in(refserver.Config{}, "mock")})
+	broken.Store(true)
+	sandboxtest.Eventually(t, "the model is blamed, and not the query", func() bool {
+		return strings.Contains(must(s.Client.Search(t.Context(), "money", 1)).Fallback, "unavailable")
+	})
+	broken.Store(false)
+	awaitEmbedded(t, s.Client, 0)
+}

@@ -72,11 +72,8 @@ func (m *model) embed(ctx context.Context, timeout time.Duration, texts ...strin
 	vectors := make([]vector.Vector, len(replies))
 	for i, numbers := range replies {
 		if len(numbers) != len(replies[0]) {
-			return nil, fmt.Errorf(
-				"the embedding model gave vectors of %d and %d numbers",
-				len(replies[0]),
-				len(numbers),
-			)
+			const uneven = "the embedding model gave vectors of %d and %d numbers"
+			return nil, fmt.Errorf(uneven, len(replies[0]), len(numbers))
 		}
 		if vectors[i], err = vector.Quantize(numbers); err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrTextRefused, err)
@@ -87,7 +84,8 @@ func (m *model) embed(ctx context.Context, timeout time.Duration, texts ...strin
 
 // embedQuery returns a query's vector, or else why there is none.
 func (m *model) embedQuery(ctx context.Context, words string) (_ vector.Vector, fallback string) {
-	if outage := m.checkOutage(ctx); outage != "" {
+	if outage := m.currentOutage(); outage != "" {
+		m.startProbe(ctx)
 		return vector.Vector{}, outage
 	}
 	vectors, err := m.embed(ctx, queryTimeout, fmt.Sprintf("%.*s", maxEmbeddedQuery, words))
@@ -96,6 +94,7 @@ func (m *model) embedQuery(ctx context.Context, words string) (_ vector.Vector, 
 		return vectors[0], ""
 	// Neither one caller's query nor its leaving may turn the model off for the others.
 	case errors.Is(err, ErrTextRefused):
+		m.startProbe(ctx) // a broken server may refuse every text
 		return vector.Vector{}, fallbackRefused
 	case ctx.Err() != nil:
 		return vector.Vector{}, fallbackFailed
@@ -106,22 +105,32 @@ func (m *model) embedQuery(ctx context.Context, words string) (_ vector.Vector, 
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.outage == "" {
-		m.log.WarnContext(ctx, "search ranks by words until the embedding model is back", "error", err)
-	}
-	m.outage = fallback
+	m.noteOutage(ctx, fallback, err)
 	return vector.Vector{}, fallback
 }
 
-// checkOutage returns the outage, if there is one, and starts a probe if one is due.
-func (m *model) checkOutage(ctx context.Context) string {
+// noteOutage needs the lock.
+func (m *model) noteOutage(ctx context.Context, outage string, cause error) {
+	if m.outage == "" {
+		m.log.WarnContext(ctx, "search ranks by words until the embedding model is back", "error", cause)
+	}
+	m.outage = outage
+}
+
+func (m *model) currentOutage() string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.outage != "" && !m.probing && time.Since(m.probed) > probeInterval {
+	return m.outage
+}
+
+// startProbe does nothing unless a probe is due.
+func (m *model) startProbe(ctx context.Context) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.probing && time.Since(m.probed) > probeInterval {
 		m.probing = true
 		go m.probe(context.WithoutCancel(ctx))
 	}
-	return m.outage
 }
 
 // probe waits longer than a search would, since some servers stop loading a model when its caller leaves.
@@ -131,7 +140,10 @@ func (m *model) probe(ctx context.Context) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.probing, m.probed = false, time.Now()
-	if err == nil && time.Since(start) < queryTimeout {
+	switch {
+	case err != nil && m.outage == "":
+		m.noteOutage(ctx, fallbackFailed, err)
+	case err == nil && m.outage != "" && time.Since(start) < queryTimeout:
 		m.outage = ""
 		m.log.InfoContext(ctx, "the embedding model is back")
 	}
