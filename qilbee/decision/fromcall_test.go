@@ -12,7 +12,8 @@ func TestTheCaseOfAFailedCall(t *testing.T) {
 		result := contracts.Result{
 			Error: &contracts.Failure{Code: code, Exception: []string{"ValueError", "Exception"}},
 		}
-		return Sample{contracts.Receipt{State: contracts.StateFailed, Result: result}, []byte(`{"n": 1}`), network}
+		call := contracts.Receipt{State: contracts.StateFailed, Result: result}
+		return Sample{Call: call, Input: []byte(`{"n": 1}`), Network: network}
 	}
 	var none contracts.AddCaseRequest
 

@@ -42,6 +42,7 @@ func repair(r *rig.Rig, call string) contracts.Evaluation {
 // startWithOldCall has a call of release 1 of a tool that is at release 2.
 func startWithOldCall(t *testing.T) (*rig.Rig, string) {
 	r := rig.Start(t)
+	rig.Must(r.Client.SetPolicy(t.Context(), "f", contracts.PolicySpec{Rule: contracts.RuleSuite, NoReplay: true}))
 	qilbeetest.Ship(t, r.Client, "f", rig.Square, rig.Two)
 	old := callThree(r)
 	qilbeetest.Ship(t, r.Client, "f", "def run(n: int): return n + 2", rig.Two)
