@@ -90,13 +90,15 @@ func replayBeforeRefusal(t *checker) {
 	request := t.request("call", "")
 	request.ExpectedRelease = first.Number
 	receipt := agent.put("call", request).is(contracts.StateSucceeded)
+	t.dispatchedOnce("call")
 
 	second := t.ship(scripted.Source{Revision: "second"})
+	replayed := len(t.executor.Received("call")) // publishing may have run its input on the candidate (R7)
 	t.revoke(first)
 	t.revoke(second)
 	rotated := t.key("agent", contracts.CanInvoke)
 	t.unchanged(receipt, rotated.put("call", withoutWait(request)).receipt())
-	t.dispatchedOnce("call")
+	t.dispatched("call", replayed)
 }
 
 func hangUpCancelsNothing(t *checker) {
