@@ -23,3 +23,11 @@ class History:
         with self._db:
             self._db.executemany("INSERT INTO items VALUES (?, ?, ?)", rows)
         self.items += items
+
+    def tool_names(self, found: list[str]) -> list[str]:
+        """Gives the names that the conversation began with, since a query may find others later."""
+        with self._db:
+            self._db.execute("CREATE TABLE IF NOT EXISTS tools (conversation PRIMARY KEY, names)")
+            self._db.execute("INSERT OR IGNORE INTO tools VALUES (?, ?)", [self._conversation, json.dumps(found)])
+        row = self._db.execute("SELECT names FROM tools WHERE conversation = ?", [self._conversation]).fetchone()
+        return list(json.loads(row[0]))

@@ -30,10 +30,10 @@ def _source(value: object) -> Path | bytes:
 class Document:
     """A JSON document. It is encoded at once, so a bad one is refused early, and later changes to it are not sent."""
 
-    def __init__(self, value: object) -> None:
+    def __init__(self, value: object, *, is_input: bool = True) -> None:
         self._sources: list[Path | bytes] = []
         self._files: dict[Path | bytes, _files.LocalFile] = {}
-        self._without_files = _json.encode(value, self._mark)
+        self._without_files = _json.encode(value, self._mark, exact=is_input and not isinstance(value, _json.Written))
 
     def _mark(self, file: object) -> str:
         self._sources.append(_source(file))

@@ -136,7 +136,7 @@ class AsyncClient:
     async def search(
         self, query: str = "", limit: int = 10, *, tools: Iterable[str] | None = None, schemas: bool = False
     ) -> Found:
-        """Finds released tools, best first. `tools` keeps to those names, and `schemas` adds their input schemas."""
+        """Finds released tools by a query, best first, or else by the names in `tools`. `schemas` adds schemas."""
         return await _catalog.search(self._session, query, limit, tools, schemas)
 
     async def tools(self, names: Iterable[str] | None = None, *, query: str = "", limit: int = 10) -> AsyncTools:

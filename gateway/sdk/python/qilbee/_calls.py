@@ -23,7 +23,9 @@ def new_id() -> str:
     return secrets.token_hex(13)
 
 
-def check_id(id: str) -> None:
+def check_id(id: object) -> None:
+    if not isinstance(id, str):
+        raise Refused("invalid_request", f"an ID must be a str, not {type(id).__name__}")
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}", id):
         rule = "must be 1 to 128 of A-Z a-z 0-9 _ . : -, starting with a letter or digit"
         raise Refused("invalid_request", f"ID {id[:140]!r} {rule}")

@@ -1,5 +1,6 @@
 """Sends requests to one scope of one server, and repeats them as _retry says."""
 
+import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable
 from typing import Any, TypeVar
@@ -20,6 +21,9 @@ BackOff = Callable[[float], Awaitable[bool]]
 # What an attempt can fail with.
 FAILURES = (Failure, Interrupted, NotSent)
 
+# The server does not say that it may be the scope that is mistyped.
+_NO_TOOL = re.compile(r"there is no (released )?tool ")
+
 
 class Session:
     def __init__(self, config: Config, network: Network, patience: float) -> None:
@@ -29,6 +33,9 @@ class Session:
 
     def target(self, *segments: str, **query: object) -> str:
         """The path of something in the scope. Parameters that are None are left out."""
+        for segment in segments:
+            if not isinstance(segment, str):
+                raise Refused("invalid_request", f"an ID or a name must be a str, not {type(segment).__name__}")
         # An escaped dot keeps ".." from being a path, and "-" stands in for nothing.
         path = "/".join(quote(segment or "-", safe="").replace(".", "%2E") for segment in segments)
         given = {name: str(it).lower() if isinstance(it, bool) else it for name, it in query.items() if it is not None}
@@ -90,6 +97,8 @@ class Session:
         if exchange.status not in (200, 202):
             wait = _problem.retry_after(exchange.headers.get("retry-after", ""))
             refusal = _problem.recognize(exchange.status, exchange.media_type, await exchange.read_all(), wait)
+            if refusal and refusal.code == "not_found" and _NO_TOOL.search(refusal.message):
+                refusal = Refused("not_found", f'{refusal.message} (in scope "{self.config.scope}")')
             raise Failure(refusal) if refusal else self.foreign(exchange)
         if "Accept" in headers and headers["Accept"] != exchange.media_type:
             raise self.foreign(exchange)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -50,14 +51,19 @@ async def ship(
 ) -> Shipped:
     if unknown := options.keys() - ShipOptions.__optional_keys__:
         raise TypeError(f"ship() got an unexpected keyword argument {min(unknown)!r}")
+    if isinstance(cases, str | bytes | PathLike | Mapping):
+        raise TypeError(
+            f"cases must be a list of dicts, not a {type(cases).__name__}: read a file's lines with json.loads"
+        )
+    listed = list(cases or ())
     request = {
         "tool": tool,
         "push": await _push(session, tool, source, options),
         "keep_rollbacks": not options.get("allow_undo"),
         "replace_cases": options.get("replace_cases", False),
-        **({"doctests": True} if cases is None else {"cases": list(cases)}),
+        **({"cases": listed} if listed else {"doctests": True}),
     }
-    evaluation = await _evaluate(session, Document(request))
+    evaluation = await _evaluate(session, Document(request, is_input=False))
     while not (decision := evaluation.get("decision")):
         target = session.target("evaluations", evaluation["id"], wait_ms=_calls.wait_ms(_calls.LONG_POLL))
         evaluation = await session.send(

@@ -57,6 +57,9 @@ def call(tool: str, input: Mapping[str, object] | None = None, /, **arguments: o
         runs[-1].calls.append((tool, arguments))
         if tool in runs[-1].stand_ins:
             return _call_stand_in(tool, arguments)
+        if not runs[-1].reaches_server:
+            advice = "add one, or give local_run a client to call the real tool"
+            raise AssertionError(f"the child {tool!r} has no stand-in among {sorted(runs[-1].stand_ins)}: {advice}")
     # With no server configured, this raises Refused, which a tool must not mistake for its child's failure.
     client = (runs and runs[-1].client) or _default_client(*(os.environ.get(name) for name in _ENVIRONMENT))
     try:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from . import _json
+from ._turns import ModelCall, describe, read_turn
 from .errors import Refused, ResultErased, ToolFailed
 
 if TYPE_CHECKING:
@@ -67,6 +69,11 @@ class _Definitions:
             for hit in hits or ()
         }
 
+    @property
+    def names(self) -> list[str]:
+        """The tools' names. Save them, to resume with the same tools."""
+        return list(self.definitions)
+
     def anthropic(self) -> list[Any]:
         """Gives the `tools` of Anthropic's Messages API."""
         return [
@@ -101,10 +108,22 @@ class _Definitions:
         if not isinstance(arguments, Mapping):
             raise _BadCall("the arguments must be a JSON object")
         renamed = self.definitions[name].renamed
-        own = {renamed.get(key, key): value for key, value in arguments.items()}
+        own = _json.Written({renamed.get(key, key): value for key, value in arguments.items()})
         if len(own) < len(arguments):
             raise _BadCall("an argument is given under two names")
         return own
+
+    def _failure(self, name: str, error: Exception, id: str, place: str) -> Result:
+        """Gives the error as a result, or raises it if the model must not act on it."""
+        if isinstance(error, ResultErased):
+            return Result("The call succeeded, but its result has been erased. Do not repeat it.")
+        if isinstance(error, Refused) and error.code == "idempotency_conflict":
+            # The server's advice to choose a new ID could repeat an effect here.
+            raise _conflict(place, id, re.sub(r"\W*choose a new ID.*", "", error.message)) from None
+        if isinstance(error, Refused) and error.code not in {*_INPUT_REFUSALS, "not_started"}:
+            raise error
+        renamed = self.definitions[name].renamed if name in self.definitions else {}
+        return Result(_cut(f"Error: {_in_known_names(str(error), renamed)}"), is_error=True)
 
 
 class Tools(_Definitions):
@@ -117,6 +136,9 @@ class Tools(_Definitions):
     @classmethod
     def fetch(cls, client: Client, names: Iterable[str] | None, query: str, limit: int) -> Tools:
         """Gets the definitions of the named tools, or of those that a query finds, in one request."""
+        names = _listed(names)
+        if names == [] and not query:
+            return cls(client, [])
         return cls(client, client.search(query, limit, tools=names, schemas=True)["hits"])
 
     def run(self, message: object, *, conversation: str, turn: int) -> list[Any]:
@@ -128,18 +150,19 @@ class Tools(_Definitions):
         A failure, or a refusal of the input, becomes a result for the model. OutcomeUnknown and other refusals,
         such as idempotency_conflict, are raised, since a model would answer them by calling again in a new turn.
         """
-        calls = _read_calls(message, conversation, turn)
-        return _result_messages(calls, [self.answer(call.name, call.arguments, id=call.id) for call in calls])
+        calls, place = _read_calls(message, conversation, turn), describe(conversation, turn)
+        results = [self.answer(call.name, call.arguments, id=id, place=place) for id, call in calls]
+        return _result_messages([call for _, call in calls], results)
 
-    def answer(self, name: str, arguments: object, *, id: str) -> Result:
+    def answer(self, name: str, arguments: object, *, id: str, place: str = "this turn") -> Result:
         """Runs one call, as `run` does, for a framework's adapter. The arguments are a mapping or JSON text."""
         try:
             output = self._client.call(name, self._input(name, arguments), id=id)
         except (_BadCall, ToolFailed, Refused, ResultErased) as error:
             if _lacks_receipt(error):
                 with _unless_unused():
-                    raise _conflict(self._client.status(id), error) from None
-            return _failure(error)
+                    raise _conflict(place, id, _unrepeatable(self._client.status(id), error)) from None
+            return self._failure(name, error, id, place)
         return _success(output)
 
 
@@ -153,23 +176,31 @@ class AsyncTools(_Definitions):
     @classmethod
     async def fetch(cls, client: AsyncClient, names: Iterable[str] | None, query: str, limit: int) -> AsyncTools:
         """See Tools.fetch."""
+        names = _listed(names)
+        if names == [] and not query:
+            return cls(client, [])
         return cls(client, (await client.search(query, limit, tools=names, schemas=True))["hits"])
 
     async def run(self, message: object, *, conversation: str, turn: int) -> list[Any]:
         """See Tools.run."""
-        calls = _read_calls(message, conversation, turn)
-        return _result_messages(calls, [await self.answer(call.name, call.arguments, id=call.id) for call in calls])
+        calls, place = _read_calls(message, conversation, turn), describe(conversation, turn)
+        results = [await self.answer(call.name, call.arguments, id=id, place=place) for id, call in calls]
+        return _result_messages([call for _, call in calls], results)
 
-    async def answer(self, name: str, arguments: object, *, id: str) -> Result:
+    async def answer(self, name: str, arguments: object, *, id: str, place: str = "this turn") -> Result:
         """See Tools.answer."""
         try:
             output = await self._client.call(name, self._input(name, arguments), id=id)
         except (_BadCall, ToolFailed, Refused, ResultErased) as error:
             if _lacks_receipt(error):
                 with _unless_unused():
-                    raise _conflict(await self._client.status(id), error) from None
-            return _failure(error)
+                    raise _conflict(place, id, _unrepeatable(await self._client.status(id), error)) from None
+            return self._failure(name, error, id, place)
         return _success(output)
+
+
+def _listed(names: Iterable[str] | None) -> list[str] | None:
+    return None if names is None else [names] if isinstance(names, str) else list(names)
 
 
 def _lacks_receipt(error: Exception) -> bool:
@@ -186,22 +217,29 @@ def _unless_unused() -> Iterator[None]:
             raise
 
 
-def _conflict(earlier: Receipt, cause: Exception) -> Refused:
-    used = f"{earlier['id']} is an earlier call of {earlier.get('tool')}"
-    return Refused("idempotency_conflict", f"{used}, which this turn cannot repeat: {cause}")
+def _unrepeatable(earlier: Receipt, cause: Exception) -> str:
+    return f"it called {earlier.get('tool')}, and now: {cause}"
+
+
+def _conflict(place: str, id: str, cause: str) -> Refused:
+    advice = "Run the saved turn unchanged, with the same tools. Under another conversation or turn it would run again."
+    return Refused("idempotency_conflict", f"{place} does not repeat its earlier call {id} ({cause}). {advice}")
 
 
 def _success(output: object) -> Result:
     return Result(_cut(output if isinstance(output, str) and output else _json.encode(output).decode()))
 
 
-def _failure(error: Exception) -> Result:
-    """Gives the error as a result, or raises it if the model must not act on it."""
-    if isinstance(error, ResultErased):
-        return Result("The call succeeded, but its result has been erased. Do not repeat it.")
-    if isinstance(error, Refused) and error.code not in {*_INPUT_REFUSALS, "not_started"}:
-        raise error
-    return Result(_cut(f"Error: {error}"), is_error=True)
+def _in_known_names(text: str, renamed: Mapping[str, str]) -> str:
+    """Replaces a tool's own names where a schema's complaint has them, and explains any that other words have."""
+    known = {own: given for given, own in renamed.items()}
+    if not known:
+        return text
+    names = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
+    if text.startswith("invalid_input"):
+        text = re.sub(rf"""(?:(?<=at /)|(?<=['"]))({names})(?=['"/:])""", lambda found: known[found[1]], text)
+    left = dict.fromkeys(re.findall(rf"(?<!\w)(?:{names})(?!\w)", text))
+    return "".join(f"({own} is your argument {known[own]}) " for own in left) + text
 
 
 def _cut(text: str) -> str:
@@ -212,50 +250,12 @@ def _cut(text: str) -> str:
     return f"{kept}\n[cut: the result has {len(data)} bytes, and only the first {MAX_RESULT_BYTES} are shown]"
 
 
-@dataclass(frozen=True)
-class _Call:
-    id: str
-    kind: str  # tells the APIs apart
-    model_id: str  # only echoed back, since some are random and some repeat
-    name: str
-    arguments: object
-
-
-def _field(item: object, name: str) -> Any:
-    return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
-
-
-def _items(message: object) -> Sequence[object]:
-    """Finds the part of a message, or of a whole response, that may hold calls."""
-    if isinstance(message, list | tuple):
-        return message
-    if choices := _field(message, "choices"):
-        return _items(_field(choices[0], "message"))
-    if (output := _field(message, "output")) is not None:
-        return _items(output)
-    if _field(message, "role") is None:
-        raise TypeError(f"expected a model's message, its response or a list of output items, not {type(message)}")
-    items = _field(message, "tool_calls") or _field(message, "content")
-    return items if isinstance(items, list | tuple) else []
-
-
-def _read_calls(message: object, conversation: str, turn: int) -> list[_Call]:
+def _read_calls(message: object, conversation: str, turn: int) -> list[tuple[str, ModelCall]]:
     _check_place(conversation, turn)
-    calls: list[_Call] = []
-    for item in _items(message):
-        if (kind := _field(item, "type")) == "tool_use":
-            parts = _field(item, "id"), _field(item, "name"), _field(item, "input")
-        elif kind == "function_call":
-            parts = _field(item, "call_id"), _field(item, "name"), _field(item, "arguments")
-        elif (function := _field(item, "function")) is not None:
-            kind, parts = "function", (_field(item, "id"), _field(function, "name"), _field(function, "arguments"))
-        else:
-            continue
-        calls.append(_Call(invocation_id(conversation, turn, len(calls)), kind, *parts))
-    return calls
+    return [(invocation_id(conversation, turn, position), call) for position, call in enumerate(read_turn(message))]
 
 
-def _result_messages(calls: Sequence[_Call], results: Sequence[Result]) -> list[Any]:
+def _result_messages(calls: Sequence[ModelCall], results: Sequence[Result]) -> list[Any]:
     pairs = [(call.model_id, result) for call, result in zip(calls, results, strict=True)]
     if not calls:
         return []

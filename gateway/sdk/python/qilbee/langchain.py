@@ -21,6 +21,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
 from typing_extensions import NotRequired
 
+from ._turns import check_complete, describe
 from .agents import AsyncTools, Result, Tools, invocation_id
 
 __all__ = ["create_agent"]
@@ -63,6 +64,7 @@ class _Attempt:
     """Passes from the outermost middleware to the tool and back, past any middleware between them."""
 
     id: str | None
+    place: str = ""
     error: Exception | None = None
 
 
@@ -115,6 +117,8 @@ class _Qilbee(AgentMiddleware[_State, Any, Any]):
                     for position, call in enumerate(message.tool_calls)
                     if call["name"] in self._names
                 }
+                if ids:
+                    check_complete(message.response_metadata)
         return ExtendedModelResponse(response, Command(update={"qilbee_turn": turn, "qilbee_calls": ids}))
 
 
@@ -163,7 +167,8 @@ def _make_call_ids_distinct(message: AIMessage) -> None:
 
 @contextmanager
 def _attempting(request: ToolCallRequest, names: set[str]) -> Iterator[None]:
-    attempt = _Attempt(request.state.get("qilbee_calls", {}).get(request.tool_call["id"]))
+    place = describe(get_config()["configurable"].get("thread_id"), request.state.get("qilbee_turn"))
+    attempt = _Attempt(request.state.get("qilbee_calls", {}).get(request.tool_call["id"]), place)
     if attempt.id and (name := request.tool_call["name"]) not in names:
         # LangChain would tell the model that there is no such tool, and so to make the call in another way.
         raise ValueError(f"the call {attempt.id} may have run: resume with {name} among the tools")
@@ -201,14 +206,14 @@ class _Tool(BaseTool):
         with _invocation() as id:
             if isinstance(self.source, AsyncTools):
                 raise TypeError("these tools are an AsyncClient's: run the agent with ainvoke or astream")
-            result = self.source.answer(self.name, arguments, id=id)
+            result = self.source.answer(self.name, arguments, id=id, place=_attempt.get().place)
         return _content(result)
 
     async def _arun(self, arguments: object) -> str:
         if isinstance(self.source, Tools):
             return str(await super()._arun(arguments))
         with _invocation() as id:
-            result = await self.source.answer(self.name, arguments, id=id)
+            result = await self.source.answer(self.name, arguments, id=id, place=_attempt.get().place)
         return _content(result)
 
 

@@ -20,6 +20,7 @@ from agents.tool_context import ToolContext
 from openai.types.responses import Response, ResponseCompletedEvent, ResponseFunctionToolCall
 from pydantic import TypeAdapter
 
+from ._turns import check_complete, describe
 from .agents import AsyncTools, Tools, invocation_id
 
 __all__ = ["CallStopped", "with_tools"]
@@ -127,10 +128,11 @@ class _SavingModel(Model):
                 await self._save(turn)
                 turn.saved = True
         name, id = context.tool_name, invocation_id(self._turns.session_id, turn.number, position)
+        place = describe(self._turns.session_id, turn.number)
         try:
             if isinstance(self._tools, AsyncTools):
-                return (await self._tools.answer(name, arguments, id=id)).text
-            return (await asyncio.to_thread(self._tools.answer, name, arguments, id=id)).text
+                return (await self._tools.answer(name, arguments, id=id, place=place)).text
+            return (await asyncio.to_thread(self._tools.answer, name, arguments, id=id, place=place)).text
         except Exception as error:
             raise CallStopped(error, calls[position]) from error
 
@@ -151,6 +153,7 @@ class _SavingModel(Model):
             # The model has seen the last turn's results, so a history that later loses them must not bring it back.
             await self._save(_Turn(last.number, []))
         self._turn = _Turn(last.number + 1, output)
+        check_complete(*(call for call in self._turn.calls() if call.name in self._tools.definitions))
         for call in self._turn.calls():
             # The framework skips or refuses a call whose ID it has seen.
             call.call_id = f"call_{uuid.uuid4().hex}"

@@ -22,6 +22,7 @@ class LocalRun:
     id: str
     stand_ins: Mapping[str, Callable[..., object]]
     client: Client | None
+    reaches_server: bool
     calls: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     progress: list[tuple[float, float | None, str | None]] = field(default_factory=list)
 
@@ -30,8 +31,8 @@ class LocalRun:
 def local_run(
     stand_ins: Mapping[str, Callable[..., object]] | None = None, *, id: str | None = None, client: Client | None = None
 ) -> Iterator[LocalRun]:
-    """Within it, `qilbee.call` goes to a child's stand-in if there is one, and otherwise to the server."""
-    run = LocalRun(id or _tool.invocation_id(), stand_ins or {}, client)
+    """Within it, `qilbee.call` goes to a child's stand-in. With stand-ins, only `client` lets it reach a server."""
+    run = LocalRun(id or _tool.invocation_id(), stand_ins or {}, client, stand_ins is None or client is not None)
     _tool.runs.append(run)
     try:
         yield run

@@ -10,12 +10,13 @@ const messages = load<Anthropic.MessageParam[]>(conversation, [{ role: "user", c
 
 for (;;) {
   if (messages.at(-1)?.role !== "assistant") {
-    const { content } = await anthropic.messages.create({
+    const { content, stop_reason } = await anthropic.messages.create({
       model,
       max_tokens: 1024,
       messages,
       tools: tools.anthropic(),
     });
+    if (stop_reason === "max_tokens") throw new Error("the model's turn was cut off");
     messages.push({ role: "assistant", content });
     save(conversation, messages); // before any call, so that a resumed run makes the same ones
   }

@@ -11,7 +11,9 @@ const messages = load<OpenAI.ChatCompletionMessageParam[]>(conversation, [{ role
 for (;;) {
   let message = messages.at(-1);
   if (message?.role !== "assistant") {
-    message = (await openai.chat.completions.create({ model, messages, tools: tools.openai() })).choices[0].message;
+    const [choice] = (await openai.chat.completions.create({ model, messages, tools: tools.openai() })).choices;
+    if (choice.finish_reason === "length") throw new Error("the model's turn was cut off");
+    message = choice.message;
     messages.push(message);
     save(conversation, messages); // before any call, so that a resumed run makes the same ones
   }

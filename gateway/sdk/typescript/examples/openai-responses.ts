@@ -19,6 +19,13 @@ console.log(responses.at(-1)?.output_text);
 
 async function ask(input: string | OpenAI.Responses.ResponseInput): Promise<void> {
   const previous_response_id = responses.at(-1)?.id;
-  responses.push(await openai.responses.create({ model, input, previous_response_id, tools: tools.openaiResponses() }));
+  const response = await openai.responses.create({
+    model,
+    input,
+    previous_response_id,
+    tools: tools.openaiResponses(),
+  });
+  if (response.status === "incomplete") throw new Error("the model's turn was cut off");
+  responses.push(response);
   save(conversation, responses); // before any call, so that a resumed run makes the same ones
 }

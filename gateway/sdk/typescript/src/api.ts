@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { type ClientOptions, discover } from "./config.js";
-import { Refused } from "./errors.js";
+import { hasCode, Refused } from "./errors.js";
 import { parseObject } from "./json.js";
 import { Attempts, type Request } from "./retry.js";
 import { Transport } from "./transport.js";
@@ -60,7 +60,13 @@ export class Api {
         if (!reply || !recognizes(reply)) throw this.transport.foreign(response);
         return reply as Reply;
       } catch (failure) {
-        await attempts.failed(failure);
+        await attempts.failed(failure).catch((error: unknown) => {
+          // The server does not say that it may be the scope that is mistyped.
+          if (hasCode(error, "not_found") && /there is no (released )?tool /.test(error.message)) {
+            throw new Refused("not_found", `${error.message.replace("not_found: ", "")} (in scope "${this.scope}")`);
+          }
+          throw error;
+        });
       }
     }
   }

@@ -4,6 +4,7 @@ import type { Api } from "./api.js";
 import { type CallOptions, call, checkId, inputRefusals, outputOf, status } from "./calls.js";
 import { OutcomeUnknown, QilbeeError, Refused } from "./errors.js";
 import { stringify } from "./json.js";
+import { only } from "./options.js";
 import { pause } from "./retry.js";
 import type { Receipt } from "./types.js";
 import { Window } from "./window.js";
@@ -51,7 +52,11 @@ export async function* batch(
   inputs: Inputs,
   options: BatchOptions,
 ): AsyncGenerator<BatchResult> {
-  checkId(options?.id);
+  only(options ?? ({} as BatchOptions), "id", "expectedRelease", "expectedArtifact", "signal");
+  if (options?.id === undefined) {
+    throw new Refused("invalid_request", 'a batch needs the prefix of its calls\' IDs, as in { id: "import-7" }');
+  }
+  checkId(options.id);
   if (options.id.length > maxPrefixLength) {
     throw new Refused("invalid_request", `a batch's ID is a prefix of at most ${maxPrefixLength} characters`);
   }

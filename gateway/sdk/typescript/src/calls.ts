@@ -1,6 +1,7 @@
 import { type Api, checkDuration, longPollMs, newId, type Recognizer } from "./api.js";
 import { OutcomeUnknown, Refused, ResultErased, ToolFailed } from "./errors.js";
 import { sendWithFiles } from "./files.js";
+import { exactly } from "./json.js";
 import type { BackOff, Request } from "./retry.js";
 import type { Abortable, CallRequest, Receipt } from "./types.js";
 
@@ -33,7 +34,8 @@ function pollMs(deadline: number): number {
 }
 
 export function checkId(id: string): void {
-  if (typeof id !== "string" || !/^[A-Za-z0-9][\w.:-]{0,127}$/.test(id)) {
+  if (typeof id !== "string") throw new Refused("invalid_request", `an ID must be a string, not ${typeof id}`);
+  if (!/^[A-Za-z0-9][\w.:-]{0,127}$/.test(id)) {
     throw new Refused(
       "invalid_request",
       "an ID must be 1 to 128 of A-Z a-z 0-9 _ . : -, starting with a letter or digit",
@@ -45,7 +47,8 @@ export async function call(
   api: Api,
   tool: string,
   input: object,
-  options: CallOptions,
+  // An input that was read from JSON has numbers that stand for their short decimal forms.
+  options: CallOptions & { fromJSON?: boolean },
   backOff?: BackOff,
 ): Promise<Receipt> {
   const { id = newId(), waitMs, signal } = options;
@@ -64,7 +67,12 @@ export async function call(
   const target = api.scoped(["invocations", id]);
   const request: Request = { kind: "call", method: "PUT", target, id, generatedId, signal, backOff };
   const send = (body: string): Promise<Receipt> => api.send({ ...request, body }, isReceiptOf(id));
-  return follow(api, await sendWithFiles(api, message, request, send), deadline, signal);
+  return follow(
+    api,
+    await sendWithFiles(api, message, request, send, options.fromJSON ? undefined : exactly),
+    deadline,
+    signal,
+  );
 }
 
 export async function status(api: Api, id: string, { waitMs = 0, signal }: WaitOptions): Promise<Receipt> {

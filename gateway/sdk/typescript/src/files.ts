@@ -90,20 +90,21 @@ export async function sendWithFiles<Reply>(
   message: unknown,
   pacing: Pacing,
   send: (body: string) => Promise<Reply>,
+  other: (value: unknown) => unknown = (same) => same,
 ): Promise<Reply> {
   const found = new Set<LocalFile>();
-  const plain = stringify(message, (value) => (value instanceof LocalFile ? found.add(value).size : value));
+  const plain = stringify(message, (value) => (value instanceof LocalFile ? found.add(value).size : other(value)));
   if (found.size === 0) return send(plain);
   const files = new Map<LocalFile, FileObject>();
   for (const local of found) files.set(local, await local.describe());
-  const body = stringify(message, (value) => (value instanceof LocalFile ? files.get(value) : value));
+  const body = stringify(message, (value) => (value instanceof LocalFile ? files.get(value) : other(value)));
   try {
     return await send(body);
   } catch (error) {
     // The qilbee command sends small files inline, so that may be how it used this ID.
     const size = [...files.values()].reduce((sum, file) => sum + file.size, 0);
     if (hasCode(error, "idempotency_conflict") && size <= maxInlineBytes) {
-      return send(await inline(message, found)).catch((second: unknown) => {
+      return send(await inline(message, found, other)).catch((second: unknown) => {
         throw second instanceof Refused ? error : second;
       });
     }
@@ -113,13 +114,13 @@ export async function sendWithFiles<Reply>(
   return send(body);
 }
 
-async function inline(message: unknown, files: Set<LocalFile>): Promise<string> {
+async function inline(message: unknown, files: Set<LocalFile>, other: (value: unknown) => unknown): Promise<string> {
   const forms = new Map<unknown, object>();
   for (const local of files) {
     const content = await buffer(Readable.from(local.read()));
     forms.set(local, { name: local.name, base64: content.toString("base64") });
   }
-  return stringify(message, (value) => forms.get(value) ?? value);
+  return stringify(message, (value) => forms.get(value) ?? other(value));
 }
 
 /** Yields a file's bytes, goes on after a cut, and throws at the end unless they have its size and digest. */

@@ -54,3 +54,8 @@ export function stringify(value: unknown, replace: (value: unknown) => unknown =
     throw new Refused("invalid_request", `the value cannot be written as JSON: ${messageOf(error)}`);
   }
 }
+
+/** JavaScript writes 2 ** 60 as 1152921504606847000, which an integer parameter would take as it is written. */
+export function exactly(value: unknown): unknown {
+  return Number.isInteger(value) && !Number.isSafeInteger(value) ? BigInt(value as number) : value;
+}

@@ -1,7 +1,8 @@
 import { type Api, longPollMs, newId, path } from "./api.js";
 import { hasCode, QilbeeError, Refused } from "./errors.js";
 import { type LocalFile, sendWithFiles, upload } from "./files.js";
-import { stringify } from "./json.js";
+import { isObject, stringify } from "./json.js";
+import { only } from "./options.js";
 import type { Request } from "./retry.js";
 import type {
   Abortable,
@@ -61,6 +62,7 @@ export class Rejected extends QilbeeError {
 }
 
 export async function ship(api: Api, tool: string, options: ShipOptions): Promise<Release> {
+  check(options);
   const evaluation = await evaluate(api, tool, options);
   if (evaluation.decision?.verdict === "accepted") return publish(api, evaluation, options);
   const failures: CaseReport[] = [];
@@ -72,6 +74,21 @@ export async function ship(api: Api, tool: string, options: ShipOptions): Promis
     if (failures.push(report) === keptFailures) break;
   }
   throw new Rejected(evaluation, failures);
+}
+
+function check(given: ShipOptions): void {
+  const flags = ["replaceCases", "allowBreaking", "allowUndo", "acceptChanges"] as const;
+  const {
+    source,
+    cases = [],
+    options = {},
+  } = only(given, "source", "modules", "files", "cases", "options", ...flags, "signal");
+  if (typeof source !== "string") throw new Refused("invalid_request", "source must be the text of the tool's file");
+  if (!Array.isArray(cases)) throw new Refused("invalid_request", "cases must be an array of objects");
+  // The server refuses the keys that it does not know.
+  if (!isObject(options) || ["source", "modules", "files"].some((key) => key in options)) {
+    throw new Refused("invalid_request", "options must be an object, and source, modules and files go beside it");
+  }
 }
 
 async function preparePush(api: Api, { source, modules, files, options, signal }: ShipOptions): Promise<PushRequest> {

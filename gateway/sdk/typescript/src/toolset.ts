@@ -5,6 +5,7 @@ import { hasCode, Refused, ResultErased, ToolFailed } from "./errors.js";
 import { isObject, stringify } from "./json.js";
 import type * as models from "./models.js";
 import { readTurn } from "./models.js";
+import { only } from "./options.js";
 import type { Abortable, Found, Hit } from "./types.js";
 
 const maxResultBytes = 32 << 10;
@@ -88,29 +89,32 @@ export class Toolset {
    * Runs a turn's tool calls in order, and returns the messages to add: none if it has no calls.
    * Save the turn first. Running it again then repeats no effect, and gives the same results.
    */
-  run(message: models.AnthropicTurn, options: TurnOptions): Promise<models.AnthropicResults[]>;
-  run(message: models.ChatTurn, options: TurnOptions): Promise<models.ChatResult[]>;
+  run(message: models.AnthropicTurn | models.AnthropicBlocks, options: TurnOptions): Promise<models.AnthropicResults[]>;
+  run(message: models.ChatTurn | models.ChatCompletion, options: TurnOptions): Promise<models.ChatResult[]>;
   run(response: models.ResponsesTurn, options: TurnOptions): Promise<models.ResponsesResult[]>;
-  async run(message: models.Turn, { conversation, turn, signal }: TurnOptions): Promise<models.ResultMessage[]> {
+  async run(message: models.Turn, options: TurnOptions): Promise<models.ResultMessage[]> {
+    const { conversation, turn, signal } = only(options, "conversation", "turn", "signal");
     if (typeof conversation !== "string" || !conversation || !Number.isSafeInteger(turn) || turn < 0) {
       throw new Refused("invalid_request", "give the conversation's name, and the turn's number, 0 or more");
     }
     const { calls, reply } = readTurn(message);
+    const place = `turn ${turn} of conversation ${stringify(conversation)}`;
     const answers: models.Answer[] = [];
     for (const [position, asked] of calls.entries()) {
-      const { text, failed } = await this.#answer(asked, agentCallId(conversation, turn, position), signal);
+      const { text, failed } = await this.#answer(asked, agentCallId(conversation, turn, position), place, signal);
       answers.push({ id: asked.id, text: cut(text), failed });
     }
-    return answers.length > 0 ? reply(answers) : [];
+    return reply(answers);
   }
 
   async #answer(
     { name, input }: models.ModelCall,
     id: string,
+    place: string,
     signal?: AbortSignal,
   ): Promise<Omit<models.Answer, "id">> {
     try {
-      const output = outputOf(await call(this.#api, name, this.#input(name, input), { id, signal }));
+      const output = outputOf(await call(this.#api, name, this.#input(name, input), { id, signal, fromJSON: true }));
       return { failed: false, text: typeof output === "string" && output ? output : stringify(output) };
     } catch (error) {
       if (error instanceof ResultErased)
@@ -118,10 +122,14 @@ export class Toolset {
       // A model answers an error with a new call, which is safe only if this one's outcome is known.
       if (!(error instanceof ToolFailed || error instanceof Refused)) throw error;
       if (!error.receipt) {
+        if (error.code === "idempotency_conflict") {
+          // The server's advice to choose a new ID could repeat an effect here.
+          throw conflict(place, id, error.message.replace(/^idempotency_conflict: |\W*choose a new ID.*/g, ""));
+        }
         if (!inputRefusals.includes(error.code)) throw error;
-        await this.#checkUnused(id, error, signal);
+        await this.#checkUnused(id, place, error, signal);
       }
-      return { failed: true, text: error.message };
+      return { failed: true, text: inKnownNames(error, this.#tools.get(name)?.renamed ?? {}) };
     }
   }
 
@@ -138,14 +146,30 @@ export class Toolset {
   }
 
   /** A refusal says nothing of an earlier call under the ID (I12). */
-  async #checkUnused(id: string, cause: Error, signal?: AbortSignal): Promise<void> {
+  async #checkUnused(id: string, place: string, cause: Error, signal?: AbortSignal): Promise<void> {
     const earlier = await status(this.#api, id, { signal }).catch((error: unknown) => {
       if (!hasCode(error, "not_found")) throw error;
     });
-    if (!earlier) return;
-    const used = `${id} is an earlier call of ${earlier.tool}`;
-    throw new Refused("idempotency_conflict", `${used}, which this turn cannot repeat: ${cause.message}`);
+    if (earlier) throw conflict(place, id, `it called ${earlier.tool}, and now: ${cause.message}`);
   }
+}
+
+function conflict(place: string, id: string, cause: string): Refused {
+  const advice =
+    "Run the saved turn unchanged, with the same tools. Under another conversation or turn it would run again.";
+  return new Refused("idempotency_conflict", `${place} does not repeat its earlier call ${id} (${cause}). ${advice}`);
+}
+
+/** Replaces a tool's own names where a schema's complaint has them, and explains any that other words have. */
+function inKnownNames({ code, message }: Refused | ToolFailed, renamed: Record<string, string>): string {
+  const known = new Map(Object.entries(renamed).map(([given, own]) => [own, given]));
+  if (known.size === 0) return message;
+  const longestFirst = [...known.keys()].sort((a, b) => b.length - a.length);
+  const names = longestFirst.map((own) => own.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|");
+  const inComplaint = new RegExp(`(?<=at /|['"])(?:${names})(?=['"/:])`, "gu");
+  const text = code === "invalid_input" ? message.replace(inComplaint, (own) => known.get(own) ?? own) : message;
+  const left = new Set(text.match(new RegExp(`(?<![\\p{L}\\p{N}_])(?:${names})(?![\\p{L}\\p{N}_])`, "gu")));
+  return Array.from(left, (own) => `(${own} is your argument ${known.get(own)}) `).join("") + text;
 }
 
 /** Anthropic's library parses arguments itself, and rounds large integers. A short number, as 1e20, lost no digit. */
