@@ -268,9 +268,15 @@ class File(TypedDict):
     size: int
 
 
-class Found(TypedDict):
+class _Found(TypedDict):
     hits: list[Hit] | None
     released: int
+
+
+class Found(_Found, total=False):
+    fallback: str
+    ranked_by: Literal["words", "meaning"]
+    unembedded: int
 
 
 class Grounds(TypedDict):
@@ -296,7 +302,7 @@ class Hidden(_Hidden, total=False):
     trials: str
 
 
-class Hit(TypedDict):
+class _Hit(TypedDict):
     artifact_digest: str
     description: str
     evidence: Grounds
@@ -307,6 +313,11 @@ class Hit(TypedDict):
     score: float
     success_rate: float | None
     tool: str
+
+
+class Hit(_Hit, total=False):
+    input_schema: Any
+    renamed: dict[str, str]
 
 
 _Inheritance = TypedDict("_Inheritance", {"from": "str"})
@@ -348,6 +359,11 @@ class Permissions(TypedDict, total=False):
     secrets: list[str] | None
 
 
+class Person(TypedDict):
+    name: str
+    sub: str
+
+
 class _Playback(TypedDict):
     conditions: str
 
@@ -379,6 +395,7 @@ class _Principal(TypedDict):
 
 class Principal(_Principal, total=False):
     expires_at: str
+    person: Person
 
 
 class Promotion(TypedDict):

@@ -348,13 +348,25 @@ export interface components {
             size: number;
         };
         Found: {
+            /** @description Why it ranked by words, although the server has an embedding model. */
+            fallback?: string;
             /** @description Best first. */
             hits: components["schemas"]["Hit"][] | null;
+            /**
+             * @description Absent if there was no query.
+             * @enum {string}
+             */
+            ranked_by?: "words" | "meaning";
             /**
              * Format: int64
              * @description How many tools of the scope have a release that is not revoked.
              */
             released: number;
+            /**
+             * Format: int64
+             * @description In a search by meaning, how many tools could be found only by their words.
+             */
+            unembedded?: number;
         };
         Grounds: {
             /**
@@ -401,6 +413,8 @@ export interface components {
             /** @description Its first 2,000 characters. */
             description: string;
             evidence: components["schemas"]["Grounds"];
+            /** @description With schemas=true: in the form that models' APIs accept. */
+            input_schema?: unknown;
             /** @description Whether it, or a child of it, may reach a host. */
             network: boolean;
             parameters: string[] | null;
@@ -411,9 +425,13 @@ export interface components {
             recent_calls: number;
             /** Format: int64 */
             release: number;
+            /** @description From each top-level property that input_schema renames to the tool's own name for it. */
+            renamed?: {
+                [key: string]: string;
+            };
             /**
              * Format: double
-             * @description BM25. It compares the hits of one search only.
+             * @description It compares the hits of one search only.
              */
             score: number;
             /**
@@ -473,6 +491,12 @@ export interface components {
             limits?: components["schemas"]["Limits"];
             secrets?: string[] | null;
         };
+        Person: {
+            /** @description A verified email, or else a name that its owner may have chosen. */
+            name: string;
+            /** @description The provider's own ID. */
+            sub: string;
+        };
         Playback: {
             /** @description Positions of the exchanges that answered a request, from 0. */
             answered?: number[] | null;
@@ -498,6 +522,8 @@ export interface components {
             key: string;
             /** @description Whether the tenant is the one that runs the platform. */
             operator: boolean;
+            /** @description Set for a caller from the identity provider. */
+            person?: components["schemas"]["Person"];
             /** @description Scope names, or * for all. */
             scopes: string[] | null;
             /** @description The caller. Keys with one subject are one caller. */
