@@ -108,7 +108,7 @@ func (p *proxy) listen() {
 	server := &http.Server{Handler: p, ReadHeaderTimeout: time.Minute}
 	p.server.Store(server)
 	p.t.Cleanup(func() { server.Close() })
-	go server.Serve(listener) //nolint:errcheck // it ends with Close
+	go server.Serve(listener)
 }
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {

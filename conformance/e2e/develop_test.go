@@ -276,6 +276,7 @@ func TestShippingUndoesNoRelease(t *testing.T) {
 	ship := func(body string) {
 		term.run(
 			0, "ship", writeFile(t, t.TempDir(), "double.py", "def double(n: int): return "+body), "--cases", cases,
+			"--accept-changes",
 		)
 	}
 	ship("n * n")

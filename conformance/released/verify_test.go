@@ -150,7 +150,9 @@ func (s *scenario) continueHistories() {
 	admin.run("publish later --decision " + s.accepted)
 	admin.run("rollback revoked")
 	admin.run("rollback undone --to 2")
-	admin.run("ship square.py --name double")
+	// The calls that the release made are replayed.
+	admin.exits(1, "ship square.py --name double")
+	admin.run("ship square.py --name double --accept-changes")
 	// The paired policy still holds, and its holdout still tells a gain from none.
 	admin.exits(1, "ship plural_same.py --name plural")
 	admin.run("ship plural_x.py --name plural")

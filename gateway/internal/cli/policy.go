@@ -105,22 +105,26 @@ func (a *app) policySet() *cobra.Command {
 		if err := spec.WithDefaults().Check(); err != nil {
 			return err
 		}
-		if err := a.storeSuite(ctx, "holdout", &spec.Holdout); err != nil {
-			return err
-		}
-		if err := a.storeSuite(ctx, "review suite", &spec.Review.Suite); err != nil {
-			return err
-		}
-		before, err := a.client.Policy(ctx, optional(args, 0))
-		if err != nil && !errors.Is(err, contracts.NotFound) {
-			return err
-		}
-		after, err := a.client.SetPolicy(ctx, optional(args, 0), spec)
-		if lost := lostSettings(before.Parameters, after.Parameters); err == nil && len(lost) > 0 {
-			a.note("this replaces the whole policy, which no longer has %s", commas(lost))
-		}
-		return a.printPolicy(after, err)
+		return a.setPolicy(ctx, optional(args, 0), spec)
 	})
+}
+
+func (a *app) setPolicy(ctx context.Context, tool string, spec contracts.PolicySpec) error {
+	if err := a.storeSuite(ctx, "holdout", &spec.Holdout); err != nil {
+		return err
+	}
+	if err := a.storeSuite(ctx, "review suite", &spec.Review.Suite); err != nil {
+		return err
+	}
+	before, err := a.client.Policy(ctx, tool)
+	if err != nil && !errors.Is(err, contracts.NotFound) {
+		return err
+	}
+	after, err := a.client.SetPolicy(ctx, tool, spec)
+	if lost := lostSettings(before.Parameters, after.Parameters); err == nil && len(lost) > 0 {
+		a.note("this replaces the whole policy, which no longer has %s", commas(lost))
+	}
+	return a.printPolicy(after, err)
 }
 
 // lostSettings names what one policy sets, and the next leaves out.

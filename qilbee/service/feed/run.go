@@ -29,7 +29,7 @@ const (
 // cursor, so each item counts once. It starts where the feed is when it is first given.
 type Consumer func(ctx context.Context, tx *storage.Tx, in contracts.Namespace, items []Item) error
 
-// ErrUnfinished, from a Consumer, is no failure: what it staged commits, and it is called again even with no items.
+// ErrUnfinished from a Consumer is no failure: what it staged commits, and it is called again even with no items.
 var ErrUnfinished = errors.New("the consumer has more to do")
 
 // Feed publishes entries, and hands them to its consumers. A reader that keeps its own pace calls Read instead.
