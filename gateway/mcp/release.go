@@ -21,10 +21,8 @@ func releaseTools() []builtin {
 				"source": text(lang.SourceHelp),
 				"modules": {
 					Type: "object",
-					Description: "All the other source files that it imports: each one's text under its path, such as " +
-						lang.FileName(
-							"lib/text",
-						) + ". describe_tool gives the current ones.",
+					Description: "All the other source files that it imports: each one's text under its path, " +
+						"such as " + lang.FileName("lib/text") + ". describe_tool gives the current ones.",
 				},
 				"file": text("The source's own file name, if a module imports it by another name than the tool's."),
 				"cases": listOf("object", `Tests, added to those that the tool holds. Each has "input", an object of `+
@@ -48,7 +46,10 @@ func releaseTools() []builtin {
 					Description: "Release it although it answers some recent calls differently. " +
 						"Give this only after you have seen those changes, and they are right.",
 				},
-				"replace_cases": {Type: "boolean", Description: "Drop the cases that the tool holds. Needs policy_admin."},
+				"replace_cases": {
+					Type:        "boolean",
+					Description: "Drop the cases that the tool holds. Needs policy_admin.",
+				},
 				"canary": {
 					Type: "integer",
 					Description: "In place of a release, give it this percent of new calls, from 1 to 50. " +
