@@ -103,7 +103,7 @@ func (g *Gateway) storeFinalReport(ctx context.Context, ticket contracts.Ticket,
 	defer end()
 	report, err := g.ask(asking, found.Value, executor.Query{Ticket: ticket}, backgroundGrace)
 	if err == nil {
-		err = report.Verify(found.Value.PublicKey, ticket)
+		err = report.Accept(found.Value.PublicKey, ticket)
 	}
 	if err != nil {
 		return err

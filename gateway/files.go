@@ -80,7 +80,7 @@ func (g *Gateway) eventOf(
 		return invocation.Silent{Retired: errors.Is(err, placement.ErrRetired)}
 	}
 	made := report.Result.Files
-	if len(made) == 0 || v.HasResult() || report.Verify(v.PublicKey, v.Ticket()) != nil {
+	if len(made) == 0 || v.HasResult() || report.Accept(v.PublicKey, v.Ticket()) != nil {
 		return invocation.Reported{Report: report}
 	}
 	switch err := g.collectFiles(ctx, v, made, patience); {
