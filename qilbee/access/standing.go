@@ -45,10 +45,14 @@ func (g Gate) Standing(ctx context.Context, tenant string) (contracts.TenantStan
 	}
 	renewed := &activeLease{readAt: time.Now()}
 	row, err := tenants.Get(ctx, g.Store, noTenant, tenant)
-	if err == nil && row.Value.Standing == contracts.TenantActive {
-		g.active.Put(tenant, renewed, 256)
+	if err != nil {
+		return contracts.TenantActive, err
 	}
-	return row.Value.Standing, err
+	if row.Value.Standing != contracts.TenantActive {
+		renewed.readAt = time.Time{} // which ends the lease that this server has
+	}
+	g.active.Put(tenant, renewed, 256)
+	return row.Value.Standing, nil
 }
 
 // CheckStanding refuses a caller whose tenant is suspended or deleted, as contracts.Forbidden.

@@ -49,25 +49,3 @@ func (s *Service) moveOnResumption(ctx context.Context, address releases.Address
 	}
 	return outcome, err
 }
-
-// EraseReasons erases why a tenant's tools were left behind, which may quote them. Those records are in no tenant.
-func EraseReasons(ctx context.Context, store storage.Store, tenant string) error {
-	for query := (storage.Query{Limit: 500}); ; {
-		var rows []storage.Salvaged[contracts.MoveOutcome]
-		err := storage.Transact(ctx, store, func(tx *storage.Tx) (err error) {
-			rows, err = moveOutcomes.Salvage(ctx, store, query)
-			for _, row := range storage.Undamaged(rows) {
-				if o := &row.Value; o.Tenant == tenant && o.Reason != "" && o.Reason != contracts.ErasedText {
-					o.Reason = contracts.ErasedText
-					row.Put(tx)
-				}
-			}
-			tx.Scrub()
-			return err
-		})
-		if err != nil || len(rows) < query.Limit {
-			return err
-		}
-		query.After = rows[len(rows)-1].Key.ID
-	}
-}

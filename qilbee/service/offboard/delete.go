@@ -133,7 +133,11 @@ func (s Service) finish(ctx context.Context, job *lease.Lease[deletion]) error {
 	err := job.Advance(ctx, func(tx *storage.Tx) (_ deletion, err error) {
 		if !d.Ended() {
 			permit := access.Permit{
-				In: contracts.Namespace{Tenant: d.Tenant}, Caller: access.Operator(subject), Action: "tenant.delete_end",
+				In: contracts.Namespace{
+					Tenant: d.Tenant,
+				},
+				Caller: access.Operator(subject),
+				Action: "tenant.delete_end",
 			}
 			d.EndedAt = tx.Now
 			_, err = s.Gate.StageStanding(ctx, tx, permit, contracts.TenantDeleted)

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/audit"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/qilbee/service/feed"
@@ -17,21 +17,14 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-const (
-	// auditEntries is package audit's, which only appends.
-	auditEntries storage.Table[contracts.AuditEntry] = "audit"
-	// fileHolds is package files's.
-	fileHolds = "file_hold"
-)
-
-// isKept reports whether a deleted tenant keeps its records of a kind. These hold only
-// names, digests, times and counts, or else a step erases the rest. A new kind is not kept.
+// isKept reports whether a deleted tenant keeps its records of a kind. They are its IDs, its
+// usage, its audit log, and the records through which its files are removed. A new kind is not kept.
 func isKept(kind string) bool {
 	kept := slices.Concat(
 		access.RecordKinds(), feed.RecordKinds(callstore.Invocations), usage.RecordKinds(), meter.RecordKinds(),
-		files.RecordKinds(nil),
+		audit.RecordKinds(), files.RecordKinds(nil),
 	)
-	return kind == string(auditEntries) || kind == string(callstore.Invocations) ||
+	return kind == string(callstore.Invocations) ||
 		slices.ContainsFunc(kept, func(k integrity.Kind) bool { return k.Name == kind })
 }
 
@@ -61,22 +54,6 @@ func blank(tx *storage.Tx, records []storage.Record) error {
 	return nil
 }
 
-// edit visits each of the tenant's rows in a table, but for those that do not decode.
-func edit[T any](
-	ctx context.Context, p *pass, table storage.Table[T], visit func(*storage.Tx, storage.Row[T]) error,
-) error {
-	return p.walk(ctx, string(table), func(tx *storage.Tx, records []storage.Record) error {
-		for _, record := range records {
-			if row, damage := table.Decode(p.store, record); damage == nil {
-				if err := visit(tx, row); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	})
-}
-
 // walk visits the tenant's records of a kind, in all scopes, and commits what is staged for each page.
 func (p *pass) walk(ctx context.Context, kind string, visit func(*storage.Tx, []storage.Record) error) error {
 	first := storage.Key{Kind: kind, Tenant: p.tenant}
@@ -86,7 +63,10 @@ func (p *pass) walk(ctx context.Context, kind string, visit func(*storage.Tx, []
 			if page, err = p.recordsAfter(ctx, after); err != nil {
 				return err
 			}
-			page = slices.DeleteFunc(page, func(r storage.Record) bool { return r.Kind != kind || r.Tenant != p.tenant })
+			page = slices.DeleteFunc(
+				page,
+				func(r storage.Record) bool { return r.Kind != kind || r.Tenant != p.tenant },
+			)
 			if after == first { // a walk leaves out the key that it starts from
 				if record, err := p.store.Get(ctx, first); err == nil {
 					page = slices.Insert(page, 0, record)

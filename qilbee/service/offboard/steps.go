@@ -12,12 +12,17 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/qilbee/service/files"
-	"github.com/qilbee-tools/platform/qilbee/service/move"
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 	"github.com/qilbee-tools/platform/storage"
 )
 
-const perPage = 100
+const (
+	perPage = 100
+	// fileHolds is package files's kind of record.
+	fileHolds = "file_hold"
+
+	errOpenCalls waitFor = "calls that are being cancelled"
+)
 
 // pass is one server's run through the steps of a deletion.
 type pass struct {
@@ -38,7 +43,6 @@ func (p *pass) stepsFrom(name string) []step {
 		{"open calls", p.closeCalls},
 		{"calls", p.eraseCalls},
 		{"records", p.blankRecords},
-		{"audit log", p.eraseReasons},
 		{"executors", p.askExecutors},
 		{"files", p.releaseFiles},
 		{"secrets", p.destroySecrets},
@@ -59,7 +63,7 @@ func (p *pass) closeCalls(ctx context.Context) error {
 			for _, call := range storage.Undamaged(rows) {
 				switch err := p.closeCall(ctx, closer, in, call.Key.ID); {
 				case errors.Is(err, contracts.StillOpen):
-					open = waitFor("calls that are being cancelled")
+					open = errOpenCalls
 				case err != nil && !storage.IsDamage(err):
 					return err
 				}
@@ -90,37 +94,25 @@ func (p *pass) closeCall(ctx context.Context, closer contracts.Principal, in con
 
 // eraseCalls marks each call as erased, so that no late result is stored. Its payloads go with the other records.
 func (p *pass) eraseCalls(ctx context.Context) error {
-	return edit(ctx, p, callstore.Invocations, func(tx *storage.Tx, call callstore.Row) error {
-		step, err := invocation.Apply(call.Value, invocation.Erase{}, tx.Now)
-		if err != nil { // it was being reserved when the others were closed
-			if err := p.closeCalls(ctx); err != nil {
-				return err
+	return p.walk(ctx, string(callstore.Invocations), func(tx *storage.Tx, records []storage.Record) error {
+		for _, record := range records {
+			call, damage := callstore.Invocations.Decode(p.store, record)
+			if damage != nil {
+				continue
 			}
-			return waitFor("calls that are being cancelled")
-		}
-		if v := &step.Next; v.ResolvedBy != "" && v.Reason != contracts.ErasedText {
-			v.Reason, step.Changed = contracts.ErasedText, true
-		}
-		if step.Changed {
-			callstore.Stage(tx, call, step)
-		}
-		return nil
-	})
-}
-
-// eraseReasons erases the only free text of the audit log, and of the operator's moves.
-func (p *pass) eraseReasons(ctx context.Context) error {
-	err := edit(ctx, p, auditEntries, func(tx *storage.Tx, entry storage.Row[contracts.AuditEntry]) error {
-		if reason := entry.Value.Detail["reason"]; reason != "" && reason != contracts.ErasedText {
-			entry.Value.Detail["reason"] = contracts.ErasedText
-			entry.Put(tx)
+			step, stillOpen := invocation.Apply(call.Value, invocation.Erase{}, tx.Now)
+			if stillOpen != nil { // it was being reserved when the others were closed
+				if err := p.closeCalls(ctx); err != nil {
+					return err
+				}
+				return errOpenCalls
+			}
+			if step.Changed {
+				callstore.Stage(tx, call, step)
+			}
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	return move.EraseReasons(ctx, p.store, p.tenant)
 }
 
 // askExecutors does not wait for one that is away.
