@@ -95,7 +95,7 @@ func (s *Service) stage(
 	}
 	by := quota.Setter{Name: permit.Actor(), Operator: permit.Caller.Operator, At: tx.Now}
 	if row.Damage != nil && !by.Operator { // replacing it would drop the operator's quotas
-		return nil, row.Damage
+		return nil, contracts.Forbidden.Errorf("the stored quotas are damaged, and only the operator can replace them")
 	}
 	next, err := quota.Change(row.Value, request, by)
 	if err != nil || (slices.Equal(next, row.Value) && row.Damage == nil) {

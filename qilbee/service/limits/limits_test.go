@@ -44,15 +44,7 @@ func TestOnlyTheOperatorLoosens(t *testing.T) {
 	record := rig.Must(w.store.Get(ctx, storage.Key{Kind: "quota", ID: "acme"}))
 	record.Value = []byte("{")
 	rig.Must(0, w.store.Commit(ctx, storage.Change{Writes: []storage.Record{record}}))
-	if _, err := w.acme.WithBackOff(
-		func(time.Duration) bool { return false },
-	).SetLimits(
-		ctx,
-		"acme",
-		calls(99),
-	); err == nil {
-		t.Error("the tenant replaced a damaged record")
-	}
+	w.ExpectRefusal(contracts.Forbidden)(w.acme.SetLimits(ctx, "acme", calls(99)))
 	w.limit(calls(10))
 	w.ExpectRefusal(contracts.NotFound)(w.call(w.acme, "a", "absent"))
 }
