@@ -8,6 +8,8 @@ type Acknowledgement struct {
 	// Mark is given to their entries. A platform stores it first, and only raises
 	// it, so a journal with a higher one has seen what the platform's database has lost.
 	Mark int64 `json:"mark"`
+	// DeletedTenant, if set, makes no more calls, so the executor drops what it keeps on disk for later ones.
+	DeletedTenant string `json:"deleted_tenant,omitzero"`
 }
 
 // Unmarked is the mark of an entry that is not acknowledged, and is above any other.

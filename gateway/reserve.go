@@ -31,7 +31,11 @@ func (g *Gateway) reserve(
 		return nil, err
 	}
 	var call reservation
-	if err = g.executors.CheckRestorePending(ctx); err == nil {
+	err = g.executors.CheckRestorePending(ctx)
+	if err == nil && request.Purpose != invocation.Child { // a tree that has begun runs to its end
+		err = g.gate.CheckActive(ctx, in.Tenant)
+	}
+	if err == nil {
 		call, err = g.prepare(ctx, invocation.Reservation{Namespace: in, ID: id, Request: request}, c)
 	}
 	if err != nil {

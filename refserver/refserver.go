@@ -231,7 +231,7 @@ func New(config Config) (*Platform, error) {
 		gate, p.gateway, services.Developments.Sweeps(), services.Suites.Sweeps(),
 		evalstore.Records{Store: gate.Store}.Sweeps(), reviews.Sweeps(), services.DryRuns.Sweeps(),
 	)
-	services.Offboarding = offboard.Service{Gate: gate, Erasure: services.Erasure, Secrets: secrets}
+	services.Offboarding = offboard.Service{Gate: gate, Secrets: secrets, Gateway: p.gateway, Executors: p.executors}
 	hostJobs, err := p.attachHost()
 	if err != nil {
 		return nil, err

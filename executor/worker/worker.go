@@ -221,6 +221,9 @@ func (w *Worker) Unacknowledged(ctx context.Context, after string) ([]contracts.
 // Acknowledge implements executor.Executor.
 func (w *Worker) Acknowledge(ctx context.Context, acknowledgement executor.Acknowledgement) error {
 	err := w.journal.Acknowledge(ctx, acknowledgement, w.now())
+	if tenant := acknowledgement.DeletedTenant; tenant != "" {
+		w.staged.DropTenant(tenant)
+	}
 	// Even after an error, the journal may list the operations no more.
 	return errors.Join(err, w.dropFiles(context.WithoutCancel(ctx), acknowledgement.Operations))
 }

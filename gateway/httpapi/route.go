@@ -184,6 +184,8 @@ func isOpen(body any) bool {
 		return !body.State.Final()
 	case contracts.Erasure:
 		return !body.Ended()
+	case contracts.TenantDeletion:
+		return !body.Ended()
 	case contracts.Evaluation:
 		return body.Decision == nil
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -24,8 +25,8 @@ func (a *app) tenantCreate() *cobra.Command {
 func (a *app) tenantList() *cobra.Command {
 	cmd := newCommand("list", "List the tenants")
 	return a.withClient(cmd, func(ctx context.Context, _ []string) error {
-		return printList(a, a.client.Tenants(ctx), "NAME\tCREATED", func(t contracts.Tenant) []any {
-			return []any{t.Name, t.CreatedAt}
+		return printList(a, a.client.Tenants(ctx), "NAME\tCREATED\tSTANDING", func(t contracts.Tenant) []any {
+			return []any{t.Name, t.CreatedAt, cmp.Or(t.Standing, "active")}
 		})
 	})
 }

@@ -66,6 +66,9 @@ func (s *Service) Claim(
 	s.noteWorker(ctx, permit.Caller)
 	timeout := time.Duration(min(max(request.WaitMS, 0), longestClaimWait.Milliseconds())) * time.Millisecond
 	return wait.Poll(ctx, timeout, pollInterval, func() (contracts.Claim, bool, error) {
+		if err := s.gate.CheckStanding(ctx, caller); err != nil { // it may have changed during the wait
+			return contracts.Claim{}, false, err
+		}
 		claim, err := s.tryClaim(ctx, permit, id, time.Duration(term)*time.Millisecond)
 		return claim, claim.Development != nil, err
 	})

@@ -62,11 +62,12 @@ func (s *Service) Run(ctx context.Context) {
 	defer ticking.Wait()
 	ticking.Go(func() {
 		lease.Runner[contracts.Development]{
-			Store: s.store, Table: developments, Work: s.tick, Term: jobTerm, Parallel: jobsPerServer, Log: s.gate.Log,
+			Store: s.store, Table: developments, Work: s.tick, Paused: s.gate.Paused,
+			Term: jobTerm, Parallel: jobsPerServer, Log: s.gate.Log,
 		}.Run(ctx)
 	})
 	lease.Runner[test]{
-		Store: s.store, Table: tests, Work: s.test, Wake: s.tester,
+		Store: s.store, Table: tests, Work: s.test, Wake: s.tester, Paused: s.gate.Paused,
 		Term: jobTerm, Parallel: jobsPerServer, Log: s.gate.Log,
 	}.Run(ctx)
 }

@@ -26,7 +26,7 @@ func (s *Service) erase(ctx context.Context, b *erasure.Batch, current row) erro
 	if d.PayloadErased && errBrief == nil {
 		// Its last test has the cases in memory, and makes calls of them until it sees the cancel.
 		testing, err := tests.Get(ctx, s.store, b.In, attemptID(d.ID, len(d.Attempts)))
-		if err == nil && !testing.Due.IsZero() {
+		if err == nil && !testing.Due.IsZero() && !b.JobsStopped {
 			b.WaitFor("the tests of development " + d.ID)
 			return nil
 		}

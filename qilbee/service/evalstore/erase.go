@@ -32,7 +32,7 @@ func (r Records) eraseNotes(ctx context.Context, b *erasure.Batch, row storage.R
 		return err
 	}
 	x, faults := r.salvage(ctx, e)
-	if running && (x.Suite.HasErased() || x.HiddenSuite.HasErased() || x.Holdout.HasErased()) {
+	if running && !b.JobsStopped && (x.Suite.HasErased() || x.HiddenSuite.HasErased() || x.Holdout.HasErased()) {
 		b.WaitFor("evaluation " + e.ID)
 	}
 	if err := b.PassOver(faults...); err != nil || running {

@@ -55,6 +55,7 @@ func (s *Service) Run(ctx context.Context) {
 	lease.Runner[contracts.Evaluation]{
 		Store: s.store, Table: evalstore.Evaluations, Work: s.runOrCancel, Wake: s.Waker, Log: s.gate.Log,
 		Term: evalstore.LeaseTerm, Parallel: evaluationsPerServer, PerTenant: RunningPerTenant,
+		Paused: s.gate.Paused,
 	}.Run(ctx)
 }
 

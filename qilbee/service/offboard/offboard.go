@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/development"
@@ -35,14 +36,13 @@ type Executors interface {
 	CheckRestorePending(ctx context.Context) error
 	// InService names those that are not retired.
 	InService(ctx context.Context) ([]string, error)
-	// DropTenant has one drop the files that it keeps for a tenant's later calls.
-	DropTenant(ctx context.Context, executor, tenant string) error
+	// Client returns one of them.
+	Client(ctx context.Context, name string) (executor.Executor, error)
 }
 
 // Service is safe for concurrent use. The methods that take a caller authorise it.
 type Service struct {
 	Gate      access.Gate
-	Erasure   *erasure.Service
 	Secrets   toolsecret.Service
 	Gateway   Gateway
 	Executors Executors

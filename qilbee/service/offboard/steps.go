@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
@@ -136,7 +137,11 @@ func (p *pass) askExecutor(ctx context.Context, name string) (err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	return p.Executors.DropTenant(ctx, name, p.tenant)
+	client, err := p.Executors.Client(ctx, name)
+	if err != nil {
+		return err
+	}
+	return client.Acknowledge(ctx, executor.Acknowledgement{Operations: []string{}, DeletedTenant: p.tenant})
 }
 
 // releaseFiles ends every hold. Package files then removes the bytes, from the database or the bucket.
