@@ -34,6 +34,7 @@ test:
 	@.scripts/install sandbox uv other-python postgres vault seaweedfs haproxy cc chromium
 	$(WITH_SERVICES) go test $(RACE) -count=1 -timeout 22m $$(go list ./... | grep -Ev '/($(SEQUENTIAL))$$')
 	CGO_ENABLED=0 $(WITH_SERVICES) go test -trimpath -count=1 $$(go list ./... | grep -E '/($(SEQUENTIAL))$$')
+	go test -C docs/examples/billinghost $(RACE) -count=1 .
 
 test-vm:
 	@.scripts/test-vm
@@ -45,6 +46,7 @@ lint:
 	@.scripts/install linters clients
 	.tools/bin/golangci-lint run
 	cd conformance/bench && ../../.tools/bin/golangci-lint run
+	cd docs/examples/billinghost && ../../../.tools/bin/golangci-lint run
 	.tools/python/bin/ruff check
 	.tools/python/bin/ruff format --check
 	.tools/python/bin/mypy

@@ -134,6 +134,7 @@ func (g *Gateway) advance(
 	}
 	g.remember(stored, step.Result)
 	if settles {
+		g.quota.Spend(step.Next)
 		g.settled(step.Next)
 	}
 	if settles && step.Next.Request.Purpose == invocation.Child {

@@ -52,7 +52,11 @@ func (g *Gateway) admit(
 ) (finish func(), err error) {
 	done := func() {}
 	if request.Rules().Quota {
-		if done, err = g.quota.Admit(ctx, in.Tenant); err != nil {
+		admit := g.quota.Admit
+		if request.Purpose == invocation.Comparison { // its evaluation is under way
+			admit = g.quota.AdmitOngoing
+		}
+		if done, err = admit(ctx, in.Tenant); err != nil {
 			return nil, err
 		}
 	}

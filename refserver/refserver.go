@@ -202,7 +202,7 @@ func New(config Config) (*Platform, error) {
 		Secrets:       secrets,
 		Learning:      learning,
 		Registry:      tools,
-		Suites:        suite.Service{Gate: gate},
+		Suites:        suite.Service{Gate: gate, Quota: tenants},
 		Policies:      policy.New(gate, evaluations, reviews),
 		Evaluations:   evaluations,
 		DryRuns:       dryrun.Service{Registry: tools, Evaluations: evaluations},
@@ -248,6 +248,7 @@ func New(config Config) (*Platform, error) {
 			Consumers: map[string]feed.Consumer{
 				"usage": services.Usage.Count, "call_index": services.Usage.Index,
 				"failures": services.Failures.Group, "canaries": services.Canaries.Watch, "meter": services.Meter.Count,
+				"subscribers": p.subscriptions().Index,
 			},
 			Log: gate.Log,
 		}

@@ -40,6 +40,12 @@ var edits = []struct{ kind, pattern, replacement, fault string }{
 	{"webhook_delivery", `"type":"`, `"type":"x`, "not a type"},
 	{"tool_embedding", `"model":"mock"`, `"model":"other"`, "belongs under"},
 	{"embedding_job", `"cursor":"0`, `"cursor":"9`, "past the newest listing"},
+	{"quota", `"limit":`, `"limit":-`, "is negative"},
+	{"quota_change", `^"`, `"x`, "does not decode"},
+	{"tenant_deletion", `"tenant":"withdrawn"`, `"tenant":"other"`, "belongs under"},
+	{"subscription_entry", `"first":"2`, `"first":"3`, "end before they start"},
+	{"subscription_counter", `\{\}`, `{"x":1}`, "unknown field"},
+	{"subscription_cursor", `"after":"0`, `"after":"9`, "is ahead"},
 	{"notified_call", `^"2`, `"x`, "does not decode"},
 
 	{"artifact", `a / b`, `a % b`, "digest"},

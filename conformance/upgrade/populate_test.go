@@ -45,6 +45,7 @@ func populate(t *testing.T, store storage.Store, executorDir, businessHost strin
 	host.offer(s, "look-first")
 	s.tenantsAndKeys()
 	s.releasesAndCalls()
+	s.subscriptions()
 	s.notifications()
 	s.failureGroups()
 	s.composite()
@@ -66,6 +67,8 @@ func populate(t *testing.T, store storage.Store, executorDir, businessHost strin
 	s.replay()
 	s.signIn()
 	s.embeddings()
+	s.quotas()
+	s.offboarding()
 	host.adoptThenSignal(s)
 
 	// Last comes a call whose result only the journal has.

@@ -58,6 +58,8 @@ func (r request) recognizes(reply any, body []byte) bool {
 		return reply.Rule != ""
 	case contracts.Claim:
 		return hasMember(body, "fence")
+	case contracts.TenantLimits:
+		return reply.Tenant == r.names["tenants"] && hasMember(body, "quotas")
 	case contracts.Retention:
 		return hasMember(body, "keep_ms")
 	default: // what only reads return, such as a page. A write's reply needs a case above.

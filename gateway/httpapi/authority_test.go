@@ -32,6 +32,8 @@ var operations = map[string]struct{ can, body string }{
 	"erase":           {"tenant_admin", `{"scope": "default", "invocation": "thing"}`},
 	"get-erasure":     {"tenant_admin", ``},
 	"set-retention":   {"tenant_admin", `{"keep_ms": 60000}`},
+	"set-limits":      {"tenant_admin", `{}`},
+	"get-limits":      {"tenant_admin", ``},
 	"get-retention":   {"tenant_admin", ``},
 	"list-open-calls": {"read resolve audit", ``},
 	"list-usage":      {"read audit", ``},

@@ -14,6 +14,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/learning"
+	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/qilbee/trials"
 	"github.com/qilbee-tools/platform/storage"
@@ -170,7 +171,7 @@ func (r *rig) boot() *trials.Runtime { return must(r.start(r.bindings)) }
 
 func (r *rig) push(name, text string) digest.Digest {
 	return must(registry.Registry{
-		Gate: r.gate,
+		Gate: r.gate, Quota: new(quota.Quota),
 	}.Push(
 		r.Context(), admin, here.Scope, name, contracts.PushRequest{Kind: contracts.KindProcedure, Source: text},
 	)).Digest

@@ -110,6 +110,9 @@ func (a *addition) add(ctx context.Context) (none contracts.AddedCase, _ error) 
 	if !added.Added {
 		return added, nil
 	}
+	if err := a.Registry.Quota.CheckStorage(ctx, a.permit.In.Tenant, 0, int64(len(c.Input))); err != nil {
+		return none, err
+	}
 	if running := a.tool.Value.Canary; running != nil {
 		added.EndedCanary = running.ID
 	}

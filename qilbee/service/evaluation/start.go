@@ -151,7 +151,7 @@ func (o *opening) openUnlessHeld(
 	if e.Move.Decision != "" {
 		// A move spends no budget: its source was accepted already, so nobody can shape it into a guess.
 		err = evalstore.Specs.Keep(ctx, o.store, o.tx, e.Namespace, e.Policy.Spec.Hex(), spec)
-	} else {
+	} else if err = o.registry.Quota.Check(ctx, e.Tenant); err == nil {
 		e.Attempt, err = o.spendBudgets(ctx, e, spec)
 	}
 	if err != nil {

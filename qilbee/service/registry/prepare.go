@@ -77,7 +77,7 @@ func (r Registry) PrepareFor(
 	if request.Kind == contracts.KindProcedure {
 		// No input fits it, so nothing that takes an artifact can call it.
 		p.draft.Described = contracts.Signature{InputSchema: []byte(`false`), OutputSchema: []byte(`false`)}
-		return p, nil
+		return p, r.Quota.CheckStorage(ctx, permit.In.Tenant, 0, int64(len(request.Source)))
 	}
 	syntax := pushoptions.SourceSyntax()
 	declared, err := syntax.ParseSettings(request.Source)
@@ -193,7 +193,11 @@ func (p *Push) authorise(
 
 func (p *Push) describe(ctx context.Context) error {
 	// Describing runs the source's top level, so it counts as a call.
-	done, err := p.Quota.Admit(ctx, p.permit.In.Tenant)
+	admit := p.Quota.Admit
+	if p.origin.Candidate { // its development is under way
+		admit = p.Quota.AdmitOngoing
+	}
+	done, err := admit(ctx, p.permit.In.Tenant)
 	if err != nil {
 		return err
 	}

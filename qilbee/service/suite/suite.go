@@ -9,13 +9,17 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
 )
 
 // Service shows suites and creates holdouts. Each method authorises its caller.
-type Service struct{ Gate access.Gate }
+type Service struct {
+	Gate  access.Gate
+	Quota *quota.Quota
+}
 
 // CreateHoldout stores a hidden suite. The same cases give the same suite.
 func (s Service) CreateHoldout(
@@ -28,6 +32,9 @@ func (s Service) CreateHoldout(
 	}
 	cases, err := decision.Holdout(request.Cases)
 	if err != nil {
+		return info.Value, err
+	}
+	if err := s.Quota.CheckStorage(ctx, caller.Tenant, 0, 1); err != nil {
 		return info.Value, err
 	}
 	store := s.Gate.Store
