@@ -13,6 +13,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/development"
 	"github.com/qilbee-tools/platform/qilbee/service/briefing"
 	"github.com/qilbee-tools/platform/qilbee/service/caserun"
+	"github.com/qilbee-tools/platform/qilbee/service/meter"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/qilbee/service/repaircheck"
 	"github.com/qilbee-tools/platform/qilbee/service/replay"
@@ -110,6 +111,7 @@ func (s *Service) stage(
 	}
 	current.Value, current.Due = next, development.Due(next)
 	current.Put(tx)
+	meter.NoteTokens(tx, before, next)
 	waited, waits := before.State == contracts.DevelopmentRequested, next.State == contracts.DevelopmentRequested
 	if waits != waited {
 		err = s.enqueue(ctx, tx, next, waits)

@@ -7,6 +7,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/development"
 	"github.com/qilbee-tools/platform/qilbee/service/erasure"
+	"github.com/qilbee-tools/platform/qilbee/service/meter"
 )
 
 const developmentsPerPage = 50
@@ -52,7 +53,7 @@ func (s *Service) erase(ctx context.Context, b *erasure.Batch, current row) erro
 	current.Due = development.Due(current.Value)
 	current.Put(b.Tx)
 	if errBrief == nil {
-		brief.Put(b.Tx)
+		meter.Put(b.Tx, brief)
 	}
 	b.TookCases()
 	if d.State == contracts.DevelopmentRequested {
@@ -74,7 +75,7 @@ func (s *Service) eraseFailures(
 		}
 		if slices.ContainsFunc(detail.Value.Failures, erased) {
 			detail.Value.Failures = slices.DeleteFunc(detail.Value.Failures, erased)
-			detail.Put(b.Tx)
+			meter.Put(b.Tx, detail)
 		}
 	}
 	return nil

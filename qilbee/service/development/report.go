@@ -10,6 +10,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/development"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/meter"
 	"github.com/qilbee-tools/platform/qilbee/service/pushoptions"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
@@ -95,7 +96,8 @@ func (r *reporting) take(ctx context.Context, tx *storage.Tx) error {
 
 func (r *reporting) stageCandidate(ctx context.Context, tx *storage.Tx, d contracts.Development) (err error) {
 	attempt := attemptID(d.ID, len(d.Attempts))
-	details.New(d.Namespace, attempt, contracts.AttemptDetail{Source: r.event.Source, Modules: r.event.Modules}).Put(tx)
+	detail := contracts.AttemptDetail{Source: r.event.Source, Modules: r.event.Modules}
+	meter.Put(tx, details.New(d.Namespace, attempt, detail))
 	if r.event.Fault != nil {
 		return nil
 	}

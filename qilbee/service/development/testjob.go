@@ -17,6 +17,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/qilbee/service/caserun"
+	"github.com/qilbee-tools/platform/qilbee/service/meter"
 	"github.com/qilbee-tools/platform/qilbee/service/repaircheck"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
@@ -191,6 +192,6 @@ func (s *Service) conclude(ctx context.Context, r testRun) error {
 	tally.Unknown = len(r.cases) - tally.Passed - tally.Failed
 	detail.Value.Replay = r.replayed.Findings
 	tested := development.Tested{Attempt: r.attempt, Tally: tally, Replay: r.replayed.Failure}
-	_, err = s.record(ctx, r.Namespace, r.ID, tested, detail.Put)
+	_, err = s.record(ctx, r.Namespace, r.ID, tested, func(tx *storage.Tx) { meter.Put(tx, detail) })
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
+	"github.com/qilbee-tools/platform/qilbee/service/meter"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -221,6 +222,9 @@ func (s *Service) expireCopies(ctx context.Context, b *Batch, v invocation.Invoc
 }
 
 func (s *Service) blankPayloads(ctx context.Context, b *Batch, v invocation.Invocation) error {
+	if err := meter.NoteErasure(ctx, s.store, b.Tx, v); err != nil {
+		return err
+	}
 	if v.StoresConditions() {
 		if err := callstore.Conditions.Blank(ctx, s.store, b.Tx, b.In, v.ID); err != nil {
 			return err

@@ -24,6 +24,10 @@ type Entry struct {
 	Input string `json:"input,omitzero"`
 	// Bypass is whether a live call could not have gone to a canary: it had an expectation, or was a pinned child.
 	Bypass bool `json:"bypass,omitzero"`
+	// ResultBytes is the size of the result that was stored with the entry. Older entries lack it.
+	ResultBytes int64 `json:"result_bytes,omitzero"`
+	// BelongsAt is when the usage took place, if it was learned later: from late evidence, or after a restore.
+	BelongsAt time.Time `json:"belongs_at,omitzero"`
 	// CopyOf, in the copy of an entry that landed late, is that entry's position.
 	CopyOf string `json:"copy_of,omitzero"`
 	// Published is inPlace or late. An entry that has neither, and is not due,
@@ -51,16 +55,19 @@ func ListableBy(caller contracts.Principal) string {
 }
 
 // Append stages the entry, if any, for a step of an invocation.
-func Append(tx *storage.Tx, before invocation.Invocation, step invocation.Step) {
+func Append(tx *storage.Tx, before invocation.Invocation, step invocation.Step, resultBytes int64) {
 	was, is, request := share(before), share(step.Next), step.Next.Request
-	if was == is {
+	if was == is && (resultBytes == 0 || is.Calls == 0) {
 		return
 	}
 	e := Entry{Adds: contracts.UsageTotal{
 		Tool: request.Tool, Caller: request.Caller, Hidden: request.Rules().Hidden,
 		Calls: is.Calls - was.Calls, Unmeasured: is.Unmeasured - was.Unmeasured,
 		WallMS: is.WallMS - was.WallMS, CPUMS: is.CPUMS - was.CPUMS,
-	}}
+	}, ResultBytes: resultBytes, BelongsAt: before.SettledAt}
+	if before.Recovered {
+		e.BelongsAt = before.ReservedAt
+	}
 	if e.Adds.Calls > 0 {
 		r := step.Next.Receipt(*cmp.Or(step.Result, new(contracts.Result)))
 		e.Call = &contracts.CallSummary{

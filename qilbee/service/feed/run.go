@@ -118,6 +118,22 @@ func (f Feed) wakeConsumers(ctx context.Context, tx *storage.Tx, in contracts.Na
 	return nil
 }
 
+// Wake has a consumer called for a scope, even if that has no new entry.
+func Wake(ctx context.Context, store storage.Store, in contracts.Namespace, consumer string) error {
+	return storage.Transact(ctx, store, func(tx *storage.Tx) error {
+		cursor, err := cursors.SalvageOne(ctx, store, in, consumer)
+		if err != nil || (cursor.Damage == nil && !cursor.Due.IsZero()) {
+			return err
+		}
+		if cursor.Value == "" {
+			cursor.Value, err = Watermark(ctx, store)
+		}
+		cursor.Due = tx.Now
+		cursor.Put(tx)
+		return err
+	})
+}
+
 // consume advances a batch of the cursors that are due, and reports whether any has more to read.
 func (f Feed) consume(ctx context.Context, tx *storage.Tx) (more bool, err error) {
 	// Enough to gain on publish. What is read past the watermark must be read again.

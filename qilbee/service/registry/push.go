@@ -8,6 +8,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/meter"
 	"github.com/qilbee-tools/platform/qilbee/service/pushoptions"
 	"github.com/qilbee-tools/platform/qilbee/service/toolstore"
 	"github.com/qilbee-tools/platform/storage"
@@ -181,7 +182,7 @@ func (r Registry) StageArtifact(
 	twin.Put(tx)
 	row := toolstore.Artifacts.New(in, made.Tool+"/"+made.Digest.Hex(), made)
 	row.Rank = made.Tool + "/" + storage.Rank(tx.Now)
-	row.Put(tx)
+	meter.Put(tx, row)
 	if made.Kind == contracts.KindProcedure {
 		toolstore.Procedures.New(in, made.Digest.Hex(), made.Tool).Put(tx)
 		return made, nil

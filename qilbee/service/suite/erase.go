@@ -7,6 +7,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/service/erasure"
+	"github.com/qilbee-tools/platform/qilbee/service/meter"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -23,7 +24,7 @@ func (s Service) Sweeps() []erasure.Sweep {
 func eraseAttached(_ context.Context, b *erasure.Batch, row storage.Row[[]contracts.Case]) error {
 	if cases, changed := b.EraseCases(path.Dir(row.Key.ID), row.Value); changed {
 		row.Value = contracts.Suite{Cases: cases}.Remaining().Cases
-		row.Put(b.Tx)
+		meter.Put(b.Tx, row)
 		b.TookCases()
 	}
 	return nil
@@ -43,5 +44,6 @@ func (s Service) eraseSuite(ctx context.Context, b *erasure.Batch, row storage.R
 		b.LostCase(tool)
 	}
 	sum := digest.Digest(digest.Prefix + path.Base(row.Key.ID))
+	meter.Note(b.Tx, row.Key)
 	return row.Redact(ctx, s.Gate.Store, b.Tx, sum, contracts.Suite{Salt: row.Value.Salt, Cases: cases})
 }

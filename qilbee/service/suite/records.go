@@ -7,6 +7,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/qilbee/service/meter"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -112,7 +113,7 @@ func (r Records) stage(
 		}
 		if !row.Exists() {
 			row.Value = suite
-			row.Put(tx)
+			meter.Put(tx, row)
 		}
 		if !row.Value.HasErased() {
 			return sum, nil
@@ -139,6 +140,6 @@ func (r Records) Attach(
 	if row.Value == nil {
 		row.Value = cases
 	}
-	row.Put(tx)
+	meter.Put(tx, row)
 	return nil
 }
