@@ -27,6 +27,13 @@ var (
 	listingCommands = []string{"list", "search", "pull", "pending", "development list", "suite list"}
 )
 
+func (a *app) scopes() *cobra.Command {
+	list := newCommand("list", "List the scopes that this key reaches")
+	return newParent("scope", "List scopes", a.withClient(list, func(ctx context.Context, _ []string) error {
+		return printList(a, a.client.Scopes(ctx), "NAME", func(s contracts.Scope) []any { return []any{s.Name} })
+	}))
+}
+
 func isAmong(cmd *cobra.Command, names []string) bool {
 	return slices.Contains(names, strings.TrimPrefix(cmd.CommandPath(), "qilbee "))
 }

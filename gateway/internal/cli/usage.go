@@ -10,8 +10,13 @@ import (
 )
 
 func (a *app) usage() *cobra.Command {
-	cmd := newCommand("usage", "Total the usage of the finished calls, by tool and caller")
+	cmd := newCommand("usage", "Total the usage of the finished calls, by tool and caller, or by month")
+	var monthly monthlyUsage
+	monthly.addFlags(cmd)
 	return a.withClient(cmd, func(ctx context.Context, _ []string) error {
+		if monthly != (monthlyUsage{}) {
+			return a.printMonthlyUsage(ctx, monthly)
+		}
 		const header = "TOOL\tCALLER\tCALLS\tWALL\tCPU\tUNMEASURED"
 		return printList(a, a.client.Usage(ctx), header, func(t contracts.UsageTotal) []any {
 			spent := func(ms int64) string {
