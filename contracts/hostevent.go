@@ -28,6 +28,9 @@ type Event struct {
 	Kind EventKind `json:"kind"`
 	Namespace
 
+	// UsedAt goes with Usage, and says which day or month that belongs to.
+	UsedAt time.Time `json:"used_at,omitzero"`
+
 	Call *CallSummary `json:"call,omitzero"`
 	// Usage is what to add to the total of a tool and a caller. In a correction, Unmeasured may be negative.
 	Usage    *UsageTotal      `json:"usage,omitzero"`

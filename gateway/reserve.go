@@ -280,7 +280,7 @@ func (r *reservation) stagePayload(tx *storage.Tx, bound *invocation.Reservation
 		conditions.Now = tx.Now.Truncate(time.Second)
 		bound.Conditions, err = conditions.Digest()
 	}
-	callstore.Inputs.New(bound.Namespace, bound.ID, r.message.Input).PutChecked(tx)
+	bound.InputBytes = len(callstore.Inputs.New(bound.Namespace, bound.ID, r.message.Input).PutChecked(tx))
 	if bound.StoresConditions() {
 		conditions.Now = conditions.Now.UTC() // as in their digest
 		callstore.Conditions.New(bound.Namespace, bound.ID, *conditions).Put(tx)

@@ -35,9 +35,12 @@ func (r Row[T]) Put(tx *Tx) {
 }
 
 // PutChecked is Put for a value whose every json.RawMessage is known to be valid. It stores a large one as it is.
-func (r Row[T]) PutChecked(tx *Tx) {
+// It returns the bytes that it staged, which the caller must not change.
+func (r Row[T]) PutChecked(tx *Tx) []byte {
 	parts, err := strictjson.MarshalParts(r.Value)
-	r.stage(tx, parts.Bytes(), err)
+	value := parts.Bytes()
+	r.stage(tx, value, err)
+	return value
 }
 
 func (r Row[T]) stage(tx *Tx, value []byte, err error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/qilbee-tools/platform/conformance/internal/programs"
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/refserver/embedding/embeddingtest"
 )
 
@@ -58,7 +59,42 @@ func (b *bench) scale(ctx context.Context) error {
 		return err
 	}
 	model.Close()
-	return b.compare(ctx, b.turn/4, search(contracts.RankedByWords))
+	if err := b.compare(ctx, b.turn/4, search(contracts.RankedByWords)); err != nil {
+		return err
+	}
+	if err := full.countCopies(ctx); err != nil {
+		return err
+	}
+	usage := party{name: "usage", do: full.monthlyUsage}
+	return b.compare(ctx, b.turn/4,
+		comparison{"scale, p50 of a month's usage", p50, usage, call("warm Python call", full), atMost(10)})
+}
+
+// countCopies has the server count its calls again from the first, since the copies sort before its position.
+func (s *filledServer) countCopies(ctx context.Context) error {
+	const rewind = `UPDATE records SET version = version + 1, due = 0,
+		value = convert_to((convert_from(value, 'UTF8')::jsonb - 'position')::text, 'UTF8') WHERE kind = 'meter_account'`
+	start := time.Now()
+	if err := s.execute(rewind)(ctx); err != nil {
+		return err
+	}
+	uncounted, _ := wait.Poll(ctx, 10*time.Minute, time.Second, func() (error, bool, error) {
+		err := s.monthlyUsage(ctx)
+		return err, err == nil, nil
+	})
+	if uncounted != nil {
+		return uncounted
+	}
+	detail("counted", "%d receipts in %.0fs", s.receipts, time.Since(start).Seconds())
+	return s.db.catchUp(ctx)
+}
+
+func (s *filledServer) monthlyUsage(ctx context.Context) error {
+	month, err := s.client.MonthlyUsage(ctx, "operator", "")
+	if err == nil && month.Total.Calls < int64(s.receipts) {
+		err = fmt.Errorf("the month has %d calls, and not %d", month.Total.Calls, s.receipts)
+	}
+	return err
 }
 
 func (b *bench) startFilledServer(ctx context.Context, modelURL string, receipts, tools int) (*filledServer, error) {

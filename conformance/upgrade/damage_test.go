@@ -46,6 +46,7 @@ var edits = []struct{ kind, pattern, replacement, fault string }{
 	{"subscription_entry", `"first":"2`, `"first":"3`, "end before they start"},
 	{"subscription_counter", `\{\}`, `{"x":1}`, "unknown field"},
 	{"subscription_cursor", `"after":"0`, `"after":"9`, "is ahead"},
+	{"meter_total", `"succeeded":`, `"succeeded":9999`, "more outcomes"},
 	{"notified_call", `^"2`, `"x`, "does not decode"},
 
 	{"artifact", `a / b`, `a % b`, "digest"},

@@ -75,6 +75,8 @@ var operations = map[string]struct{ can, body string }{
 	"start-canary":        {"publish", `{"decision": "thing", "percent": 10}`},
 	"promote-canary":      {"publish", `{}`},
 	"stop-canary":         {"publish", ``},
+	"get-monthly-usage":   {"read audit tenant_admin", ``},
+	"list-monthly-usage":  {"tenant_admin", ``},
 	"export-decision":     {"audit", ``},
 	"call-for-comparison": {"evaluate", `{"artifact": "{artifact}", "input": {}}`},
 	"report-comparison":   {"evaluate", `{"comparison": "{artifact}", "tasks": []}`},
@@ -271,7 +273,8 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 					}
 				}
 			}
-			if id != "list-profiles" { // which every tenant shares
+			// Every tenant shares the profiles, and a month's usage has only the scopes that its key reaches.
+			if id != "list-profiles" && id != "get-monthly-usage" {
 				try("another scope's key", elsewhere, 403)
 			}
 			// The stranger may list and create in its own tenant, where nothing is called "thing".

@@ -21,8 +21,11 @@ func (s *server) usageRoutes() {
 		func(ctx context.Context, caller contracts.Principal, r *tenantMonth) (contracts.MonthlyUsage, error) {
 			return s.Meter.Month(ctx, caller, r.Tenant, r.Month)
 		})
-	handle(s, route{"GET /v1/usage", "list-monthly-usage", "List each tenant's usage in a month"},
+	handle(
+		s,
+		route{"GET /v1/usage", "list-monthly-usage", "List each tenant's usage in a month"},
 		func(ctx context.Context, caller contracts.Principal, r *pagedMonth) (contracts.Page[contracts.MonthlyUsage], error) {
 			return s.Meter.Tenants(ctx, caller, r.Month, r.page())
-		})
+		},
+	)
 }

@@ -38,6 +38,8 @@ type Reservation struct {
 	Network bool `json:"network,omitzero"`
 	// Composite is whether it can make calls of its own.
 	Composite bool `json:"composite,omitzero"`
+	// InputBytes is the size of its input as stored. Older and recovered calls lack it.
+	InputBytes int `json:"input_bytes,omitzero"`
 	// OutputBytes is the most that it can return.
 	OutputBytes int `json:"output_bytes,omitzero"`
 	// GivenFiles is whether its input names stored files. An older call's may only look as if it did.

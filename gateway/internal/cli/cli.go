@@ -75,7 +75,7 @@ succeeded, but --out did not get its files.`,
 	group(root, "Developing", a.develop(), a.repair(), a.development(), a.caseCommand())
 	group(root, "Calling", a.call(), a.callStatus(), a.cancel(), a.pending(), a.resolve(), a.mcp())
 	group(root, "Reading", a.list(), a.search(), a.show(), a.log(), a.diff(), a.pull(), a.calls(), a.failures(),
-		a.usage(), a.learning())
+		a.usage(), a.scopes(), a.learning())
 	group(root, "Administering", a.login(), a.policy(), a.grant(), a.secret(), a.suite(), a.key(), a.tenant(),
 		a.erase(), a.executor(), a.profile(), a.audit())
 	root.SetArgs(args)

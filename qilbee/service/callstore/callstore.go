@@ -44,15 +44,12 @@ func NewRow(v invocation.Invocation, firstCheck time.Time) Row {
 
 // Stage writes a step of a call, with its result and its entry in the feed. It returns the row as it will be stored.
 func Stage(tx *storage.Tx, current Row, step invocation.Step) Row {
-	feed.Append(tx, current.Value, step, resultSize(step.Result))
+	feed.Append(tx, current.Value, step, stageResult(tx, step))
 	current.Value = step.Next
 	if step.Next.State.Final() {
 		current.Due, current.Rank = time.Time{}, ""
 	}
 	current.Put(tx)
-	if step.Result != nil {
-		Results.New(step.Next.Namespace, step.Next.ID, *step.Result).PutChecked(tx)
-	}
 	current.Version++
 	return current
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -27,14 +28,14 @@ func Size[T any](
 
 var blankResult, _ = strictjson.Marshal(contracts.Result{})
 
-// resultSize is the Size that a result will have. It copies no large output.
-func resultSize(result *contracts.Result) int64 {
-	if result == nil {
+// stageResult returns the Size that the result will have.
+func stageResult(tx *storage.Tx, step invocation.Step) int64 {
+	if step.Result == nil {
 		return 0
 	}
-	parts, _ := strictjson.MarshalParts(*result) // storing it reports the error
-	if parts.Len() == len(blankResult) && bytes.Equal(parts.Bytes(), blankResult) {
+	stored := Results.New(step.Next.Namespace, step.Next.ID, *step.Result).PutChecked(tx)
+	if bytes.Equal(stored, blankResult) {
 		return 0
 	}
-	return int64(parts.Len())
+	return int64(len(stored))
 }

@@ -24,7 +24,9 @@ type Entry struct {
 	Input string `json:"input,omitzero"`
 	// Bypass is whether a live call could not have gone to a canary: it had an expectation, or was a pinned child.
 	Bypass bool `json:"bypass,omitzero"`
-	// ResultBytes is the size of the result that was stored with the entry. Older entries lack it.
+	// InputBytes is the size of the call's input, and ResultBytes that of the result
+	// which was stored with the entry. Older entries lack them.
+	InputBytes  int64 `json:"input_bytes,omitzero"`
 	ResultBytes int64 `json:"result_bytes,omitzero"`
 	// BelongsAt is when the usage took place, if it was learned later: from late evidence, or after a restore.
 	BelongsAt time.Time `json:"belongs_at,omitzero"`
@@ -69,6 +71,7 @@ func Append(tx *storage.Tx, before invocation.Invocation, step invocation.Step, 
 		e.BelongsAt = before.ReservedAt
 	}
 	if e.Adds.Calls > 0 {
+		e.InputBytes = int64(step.Next.InputBytes)
 		r := step.Next.Receipt(*cmp.Or(step.Result, new(contracts.Result)))
 		e.Call = &contracts.CallSummary{
 			ID: r.ID, Tool: r.Tool, Release: r.Release, Caller: r.Caller, Parent: r.Parent,

@@ -166,6 +166,9 @@ func (st *step) sizeOf(ctx context.Context, e feed.Entry) (int64, error) {
 	if e.Call == nil {
 		return e.ResultBytes, nil
 	}
+	if e.InputBytes > 0 && e.ResultBytes > 0 && e.Call.OfRelease() {
+		return e.InputBytes + e.ResultBytes, nil
+	}
 	wanted := parts{
 		// An abandoned call's result comes with an entry of its own.
 		result:     e.ResultBytes == 0 && e.Call.State != contracts.StateAbandoned,

@@ -49,7 +49,10 @@ func TestAMonthIsBackfilledClosedAndRevised(t *testing.T) {
 	}
 	erase := func(id string) {
 		commit(func(tx *storage.Tx) {
-			must(0, NoteErasure(ctx, store, tx, invocation.Reserve(invocation.Reservation{Namespace: in, ID: id}, then)))
+			must(
+				0,
+				NoteErasure(ctx, store, tx, invocation.Reserve(invocation.Reservation{Namespace: in, ID: id}, then)),
+			)
 			must(0, callstore.Inputs.Blank(ctx, store, tx, in, id))
 		})
 	}

@@ -1,6 +1,7 @@
 package subscription
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -69,13 +70,14 @@ func (s Service) readSpan(ctx context.Context, run span) (events []contracts.Eve
 
 // eventOf names a settled call after the call, so that one which a restore recovers keeps its event's ID.
 func eventOf(in contracts.Namespace, item feed.Item) (_ contracts.Event, ok bool) {
-	event := contracts.Event{Namespace: in, Call: item.Call, Usage: &item.Adds}
+	event := contracts.Event{Namespace: in, Call: item.Call, Usage: &item.Adds, UsedAt: item.BelongsAt}
 	switch {
 	case item.Published == "":
 		return event, false
 	case item.Call != nil:
 		event.Kind, event.ID = contracts.CallSettled, in.Tenant+"/"+in.Scope+"/"+item.Call.ID
-	case item.Adds.Calls == 0:
+		event.UsedAt = cmp.Or(item.BelongsAt, item.Call.SettledAt)
+	case !item.BelongsAt.IsZero():
 		event.Kind, event.ID = contracts.UsageCorrected, item.Position
 	default: // what usage could not add to a damaged total, and has scheduled again
 		return event, false

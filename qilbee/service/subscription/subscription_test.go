@@ -139,8 +139,8 @@ func TestEachCallOfEveryScopeComesOnceThoughSomeLandLate(t *testing.T) {
 	r.expect(d, want...)
 
 	// What usage schedules again for a damaged total has been told already.
-	feed.Schedule(late, acme, feed.Entry{Adds: contracts.UsageTotal{Calls: 1, CPUMS: 5}}, late.Now)
-	feed.Schedule(late, acme, feed.Entry{Adds: contracts.UsageTotal{CPUMS: 7}}, late.Now)
+	feed.Schedule(late, acme, feed.Entry{Adds: contracts.UsageTotal{CPUMS: 5}}, late.Now)
+	feed.Schedule(late, acme, feed.Entry{Adds: contracts.UsageTotal{CPUMS: 7}, BelongsAt: late.Now}, late.Now)
 	r.check(late.Commit(t.Context(), r.Store))
 	want = append(want, "late", "usage.corrected 7")
 	r.expect(d, want...)
