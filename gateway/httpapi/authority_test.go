@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"maps"
+
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/refserver"
@@ -137,6 +139,10 @@ var operations = map[string]struct{ can, body string }{
 	"get-caller":            {"", ``},
 }
 
+var housekeeping = regexp.MustCompile(
+	`^(collection$|executor_mark$|call_index|notification$|(feed|usage|meter|subscription)_)`,
+)
+
 // watchedStore notes each write that is not a refusal being audited, or housekeeping.
 type watchedStore struct {
 	storage.Store
@@ -147,9 +153,7 @@ type watchedStore struct {
 func (s *watchedStore) Commit(ctx context.Context, change storage.Change) error {
 	s.mu.Lock()
 	for _, record := range change.Writes {
-		if !bytes.Contains(record.Value, []byte(`"refused":`)) && record.Kind != "collection" &&
-			record.Kind != "executor_mark" && !strings.HasPrefix(record.Kind, "feed_") &&
-			!strings.HasPrefix(record.Kind, "usage_") {
+		if !bytes.Contains(record.Value, []byte(`"refused":`)) && !housekeeping.MatchString(record.Kind) {
 			s.writes = append(s.writes, record.Key)
 		}
 	}
@@ -222,8 +226,9 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 	must(0, json.Unmarshal(send(s, "", "GET /openapi.json", "").body, &document))
 	walked := 0
 	for path, methods := range document.Paths {
-		for method, operation := range methods {
-			id, request := operation.OperationID, strings.ToUpper(method)+" "+fill.Replace(path)
+		// In order, so that the stranger asks for the file before it has uploaded its own.
+		for _, method := range slices.Sorted(maps.Keys(methods)) {
+			id, request := methods[method].OperationID, strings.ToUpper(method)+" "+fill.Replace(path)
 			if id == "get-learning-report" || id == "submit-journal" {
 				request += "?job=thing"
 			}

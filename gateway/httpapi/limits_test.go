@@ -22,7 +22,9 @@ import (
 	"github.com/qilbee-tools/platform/gateway/httpapi"
 	"github.com/qilbee-tools/platform/gateway/mcp"
 	"github.com/qilbee-tools/platform/internal/transfer"
+	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
+	"github.com/qilbee-tools/platform/storage"
 )
 
 func keyWith(t *testing.T, s *qilbeetest.Server, can contracts.Capability) string {
@@ -199,6 +201,13 @@ func (s *slowSignIn) Authenticate(_ context.Context, token string) (contracts.Pr
 	return contracts.Principal{}, contracts.Unauthenticated.Errorf("no")
 }
 
+// emptyStore has no tenant's record, so none is suspended.
+type emptyStore struct{ storage.Store }
+
+func (emptyStore) Get(context.Context, storage.Key) (storage.Record, error) {
+	return storage.Record{}, storage.ErrNotFound
+}
+
 func TestRequestsWithNoValidKeyAreLimited(t *testing.T) {
 	t.Parallel()
 	// On the test's clock, the limit recovers only while everything waits.
@@ -206,6 +215,7 @@ func TestRequestsWithNoValidKeyAreLimited(t *testing.T) {
 		signIn := &slowSignIn{letGo: make(chan struct{})}
 		budget := new(transfer.Budget)
 		plain := httpapi.New(httpapi.Services{
+			Directory:     access.Directory{Gate: access.NewGate(emptyStore{}, nil)},
 			Authenticator: signIn, Budget: budget, Rest: true, Learning: struct{ httpapi.Learning }{},
 			Log: slog.New(slog.DiscardHandler), Answered: func(string, int, time.Duration) {},
 		})
