@@ -16,10 +16,10 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// Kind is that of the secrets' records, whose IDs are their names.
-const Kind = "secret"
+const records storage.Table[contracts.Secret] = "secret"
 
-const records storage.Table[contracts.Secret] = Kind
+// Kind is that of the secrets' records, whose IDs are their names.
+const Kind = string(records)
 
 // olderValuesKept leaves the cause to the log, since a tenant is not told how the platform is deployed.
 const olderValuesKept = "its older values could not be destroyed, and can still be read in the secret store. " +
