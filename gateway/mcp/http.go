@@ -51,9 +51,6 @@ func Mount(next, api http.Handler, budget *transfer.Budget) http.Handler {
 		agent := Server{Client: c, Author: true}
 		// Notifications need a stream of events. A client takes one even where it is not needed.
 		wantsProgress := bytes.Contains(message, []byte(`"progressToken"`))
-		if wantsProgress {
-			agent.streaming = streamingClient(api, r, scope)
-		}
 		server := agent.protocol()
 		sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
 			Stateless:                    true,
@@ -103,13 +100,6 @@ func bearerToken(r *http.Request) string {
 		return ""
 	}
 	return token
-}
-
-func streamingClient(api http.Handler, r *http.Request, scope string) *client.Client {
-	c, _ := client.New(client.Config{ // connect has made one like it
-		URL: "http://local", Token: bearerToken(r), Scope: scope, Transport: pipeTransport{api, r.RemoteAddr},
-	})
-	return c
 }
 
 // connect checks the key before the body is read.

@@ -35,8 +35,6 @@ type Server struct {
 
 	// bridged is whether it serves one client on a pair of streams.
 	bridged bool
-	// streaming, if set, follows events in place of Client.
-	streaming *client.Client
 	// progress is that of the request in hand.
 	progress *reporter
 	// wait is maxWait, unless a test has set it.

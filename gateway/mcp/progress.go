@@ -36,7 +36,7 @@ func (s Server) reportProgress(ctx context.Context, request *sdk.CallToolRequest
 	if request.Params.GetProgressToken() == nil {
 		return nil, func() {}
 	}
-	r := &reporter{request: request, events: cmp.Or(s.streaming, s.Client)}
+	r := &reporter{request: request, events: s.Client}
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() { r.run(ctx) })
