@@ -3,6 +3,7 @@ package subscription
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -47,6 +48,13 @@ func (s Service) read(ctx context.Context, from cursor) (events []contracts.Even
 
 // readSpan goes by positions and not by the count, since an entry that lands late leaves an empty item in the span.
 func (s Service) readSpan(ctx context.Context, run span) (events []contracts.Event, _ error) {
+	// Until the feed has replaced a damaged watermark, the span would look empty.
+	switch watermark, err := feed.Watermark(ctx, s.Store); {
+	case err != nil:
+		return nil, err
+	case watermark < run.Last:
+		return nil, errors.New("the feed's watermark is behind calls that it has published")
+	}
 	for after := run.First[:len(run.First)-1]; after < run.Last; {
 		items, err := feed.Read(ctx, s.Store, run.Namespace, after, max(run.Items, 1))
 		if err != nil || len(items) == 0 {

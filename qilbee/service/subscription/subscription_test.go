@@ -204,3 +204,25 @@ func TestSubscribersNeedDistinctNamesAndHandlers(t *testing.T) {
 		}
 	}
 }
+
+func TestADamagedWatermarkDelaysCallsAndLosesNone(t *testing.T) {
+	r, d := start(t), new(reader)
+	r.subscribe(Subscriber{Name: "ledger", Handle: d.handle})
+	r.commit(func(tx *storage.Tx) { settle(tx, acme, "one") })
+	r.expect(d, "one")
+
+	damaged := Service{Store: withoutWatermark{r.Store}, Log: r.Log}
+	if events, last, err := damaged.read(t.Context(), cursor{}); err == nil {
+		t.Errorf("the cursor would move to %q, with %d events", last, len(events))
+	}
+}
+
+// withoutWatermark shows the feed as it is until its publisher has replaced a damaged watermark.
+type withoutWatermark struct{ storage.Store }
+
+func (s withoutWatermark) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
+	if key.Kind == "feed_watermark" {
+		return storage.Record{}, storage.ErrNotFound
+	}
+	return s.Store.Get(ctx, key)
+}
