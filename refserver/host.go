@@ -29,8 +29,7 @@ type Subscriber = subscription.Subscriber
 // It needs a server with RoleAPI or RoleGateway, and on either it has every route.
 func (p *Platform) Client(caller contracts.Principal) *client.Client {
 	caller.Scopes, caller.Capabilities = slices.Clone(caller.Scopes), slices.Clone(caller.Capabilities)
-	c, _ := client.Local(httpapi.As(p.local, caller), "", "") // only a URL or a scope can be invalid
-	return c
+	return client.Embedded(httpapi.As(p.local, caller))
 }
 
 func (p *Platform) subscriptions() subscription.Service {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -15,7 +16,16 @@ import (
 // Local returns a client of an API in this process, for a front end such as MCP or the console. It has no
 // authority but its token's. The API limits failed sign-ins by address, so it is told peer, the user's own.
 func Local(api http.Handler, peer, token string) (*Client, error) {
-	return New(Config{URL: "http://local", Token: token, Transport: localTransport{api, peer}})
+	return New(Config{URL: "http://local", Token: token, Transport: localTransport{api, peer, true}})
+}
+
+// Embedded returns a client of an API in this process that knows its caller. Unlike
+// Local's, its methods return as soon as their context ends, even while the API commits.
+func Embedded(api http.Handler) *Client {
+	c, _ := New(
+		Config{URL: "http://local", Transport: localTransport{api: api}},
+	) // only a URL or a scope can be invalid
+	return c
 }
 
 // CheckKey is Me in one attempt, for a key that may be a guess. Retries would multiply each guess.
@@ -30,6 +40,8 @@ func (c *Client) CheckKey(ctx context.Context) (contracts.Principal, error) {
 type localTransport struct {
 	api  http.Handler
 	peer string
+	// inline has a request for one document served on its caller's goroutine, which is cheaper.
+	inline bool
 }
 
 func (t localTransport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -38,16 +50,34 @@ func (t localTransport) RoundTrip(request *http.Request) (*http.Response, error)
 		_ = body.Close()
 		return nil, err
 	}
-	ctx, hangUp := context.WithCancel(request.Context())
-	served := request.Clone(ctx)
+	served := request.Clone(request.Context())
 	served.RemoteAddr, served.Body = t.peer, body
+	reply := &localReply{
+		header: http.Header{}, started: make(chan struct{}),
+		response: http.Response{ContentLength: -1, Request: request},
+	}
+	if t.inline && request.Header.Get("Accept") == "" { // only a stream's request has that header
+		return t.buffer(served, reply)
+	}
+	return t.stream(served, reply)
+}
+
+func (t localTransport) buffer(request *http.Request, reply *localReply) (*http.Response, error) {
+	whole := new(bytes.Buffer)
+	reply.body = whole
+	if err := reply.serve(t.api, request); err != nil {
+		return nil, err
+	}
+	reply.response.Body, reply.response.ContentLength = io.NopCloser(whole), int64(whole.Len())
+	return &reply.response, nil
+}
+
+func (t localTransport) stream(request *http.Request, reply *localReply) (*http.Response, error) {
+	ctx, hangUp := context.WithCancel(request.Context())
 	reader, writer := io.Pipe()
 	context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })
-	reply := &localReply{
-		pipe: writer, header: http.Header{}, started: make(chan struct{}),
-		response: http.Response{Body: localBody{reader, hangUp}, ContentLength: -1, Request: request},
-	}
-	go reply.serve(t.api, served)
+	reply.body, reply.response.Body = writer, localBody{reader, hangUp}
+	go func() { writer.CloseWithError(reply.serve(t.api, request.WithContext(ctx))) }()
 	select {
 	case <-reply.started:
 	case <-ctx.Done():
@@ -68,9 +98,9 @@ func (b localBody) Close() error {
 	return nil
 }
 
-// localReply is an http.ResponseWriter with no buffer, and so with nothing to flush but its header.
+// localReply is an http.ResponseWriter with no buffer of its own, and so with nothing to flush but its header.
 type localReply struct {
-	pipe    *io.PipeWriter
+	body    io.Writer
 	header  http.Header
 	written int64
 
@@ -80,11 +110,11 @@ type localReply struct {
 	started  chan struct{}
 }
 
-func (r *localReply) serve(api http.Handler, request *http.Request) {
+// serve returns why the reply is not whole, if it is not.
+func (r *localReply) serve(api http.Handler, request *http.Request) (cut error) {
 	defer func() {
 		_ = request.Body.Close()
 		r.Flush()
-		var cut error
 		if cause := recover(); cause != nil {
 			cut = fmt.Errorf("the reply was cut: %v", cause)
 		} else if r.written < r.response.ContentLength {
@@ -93,9 +123,9 @@ func (r *localReply) serve(api http.Handler, request *http.Request) {
 		if err := request.Context().Err(); err != nil {
 			cut = err
 		}
-		r.pipe.CloseWithError(cut)
 	}()
 	api.ServeHTTP(r, request)
+	return nil
 }
 
 func (r *localReply) Header() http.Header { return r.header }
@@ -114,7 +144,7 @@ func (r *localReply) Flush() { r.WriteHeader(http.StatusOK) }
 
 func (r *localReply) Write(piece []byte) (int, error) {
 	r.Flush()
-	n, err := r.pipe.Write(piece)
+	n, err := r.body.Write(piece)
 	r.written += int64(n)
 	return n, err
 }

@@ -61,5 +61,28 @@ func TestAPartOfALocalReplyDoesNotPassForTheWhole(t *testing.T) {
 			t.Errorf("%s: the reply looks whole", name)
 		}
 		response.Body.Close()
+
+		inline := localTransport{api: api, inline: true}
+		if response, err := inline.RoundTrip(response.Request); err == nil {
+			response.Body.Close()
+			t.Errorf("%s: the inline reply looks whole", name)
+		}
+	}
+}
+
+func TestAFrontEndsEventsAreReadAsTheyAreWritten(t *testing.T) {
+	c, err := Local(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		_, _ = io.WriteString(w, "event: progress\ndata: {\"progress\":{\"done\":1}}\n\n")
+		<-r.Context().Done()
+	}), "", "key")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for event, err := range c.Events(t.Context(), "one") {
+		if err != nil || event.Progress == nil {
+			t.Errorf("got %+v, %v", event, err)
+		}
+		break
 	}
 }
