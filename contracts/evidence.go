@@ -1,6 +1,7 @@
 package contracts
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"encoding/hex"
 	"errors"
@@ -80,8 +81,9 @@ type Report struct {
 	Evidence SignedEvidence `json:"evidence"`
 	Result   Result         `json:"result"`
 	Request  *ChildRequest  `json:"request,omitzero" doc:"The next one that the asker has not seen."`
-	// Misfit, if set by its reader, names a field that was not sent as this version writes it.
-	Misfit string `json:"-"`
+	// Misfit, if set by its reader, finds a field that was not sent as this version
+	// writes it. That takes an encoding, so it is asked only about a report that fails Verify.
+	Misfit func() error `json:"-"`
 }
 
 // Attest states an operation's outcome, and signs the statement.
@@ -114,8 +116,8 @@ func (r Report) signed(key ed25519.PrivateKey) (Report, error) {
 // pinned key, and carries the result that was signed (I6).
 func (r Report) Verify(publicKey string, ticket Ticket) error {
 	err := r.verify(publicKey, ticket)
-	if err != nil && r.Misfit != "" {
-		return errors.New(r.Misfit)
+	if err != nil && r.Misfit != nil {
+		return cmp.Or(r.Misfit(), err)
 	}
 	return err
 }

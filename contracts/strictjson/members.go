@@ -13,25 +13,14 @@ const maxMemberDepth = 6
 
 // Changed compares a message with the value that it was decoded into, below some of its top-level members. It returns
 // the JSON pointer of the first member that encoding the value drops, and of the first that it adds. Either
-// changes a digest. A message that Marshal wrote costs one encoding, and its payloads are not read.
+// changes a digest.
 func Changed(sent []byte, decoded any, below ...string) (dropped, added string) {
 	parts, err := MarshalParts(decoded)
-	if err != nil || parts.equal(sent) {
+	if err != nil {
 		return "", ""
 	}
 	before, after := members(sent, below), members(parts.Bytes(), below)
 	return firstMissing(before, after), firstMissing(after, before)
-}
-
-func (p Parts) equal(whole []byte) bool {
-	for _, part := range p {
-		rest, found := bytes.CutPrefix(whole, part)
-		if !found {
-			return false
-		}
-		whole = rest
-	}
-	return len(whole) == 0
 }
 
 // members returns the sorted pointers of the members below some top-level ones, as far as the message can be read.

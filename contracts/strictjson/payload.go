@@ -101,6 +101,17 @@ func UnmarshalInPlace(data []byte, into any) error {
 	return Unmarshal(data, into)
 }
 
+// UnmarshalKnown is UnmarshalInPlace for a reader that must look closer at a message with an unknown
+// field. It reports false for such a message, and on any error, and leaves into as it was.
+func UnmarshalKnown(data []byte, into any) bool {
+	closed := json.RejectUnknownMembers(true)
+	if unmarshalAround(data, into, nil, closed) || json.Unmarshal(data, into, closed) == nil {
+		return true
+	}
+	reflect.ValueOf(into).Elem().SetZero()
+	return false
+}
+
 // CutLarge slices valid JSON around the first large value of a member with some name, at any depth.
 func CutLarge(data []byte, name string) (before, value, after []byte, found bool) {
 	spans, ok := rawjson.FindLarge(data, payloadBytes, name)

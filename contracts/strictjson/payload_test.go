@@ -122,3 +122,20 @@ func BenchmarkPasses(b *testing.B) {
 		})
 	}
 }
+
+func TestUnmarshalKnownTakesNoUnknownField(t *testing.T) {
+	for _, input := range []string{`{"any":1}`, `"` + strings.Repeat("x", 1<<16) + `"`} {
+		for ticket, want := range map[string]bool{`{"name":"a"}`: true, `{"name":"a","zone":1}`: false} {
+			var message struct {
+				Input  jsonv1.RawMessage `json:"input"`
+				Ticket struct {
+					Name string `json:"name"`
+				} `json:"ticket"`
+			}
+			known := strictjson.UnmarshalKnown([]byte(`{"input":`+input+`,"ticket":`+ticket+`}`), &message)
+			if known != want || (string(message.Input) == input) != want || (message.Ticket.Name == "a") != want {
+				t.Errorf("%s with an input of %d bytes: known is %v, in %.80v", ticket, len(input), known, message)
+			}
+		}
+	}
+}

@@ -130,7 +130,7 @@ func post[Reply any](ctx context.Context, c *client, path string, message any) (
 	}
 	err = strictjson.UnmarshalInPlace(body, &reply)
 	if err == nil && report != nil {
-		report.Misfit = reportMisfit(body, &reply)
+		report.Misfit = func() error { return reportMisfit(body, &reply) }
 	}
 	return reply, err
 }

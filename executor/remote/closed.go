@@ -13,14 +13,14 @@ import (
 
 const strayField = "has the field %.120q, which is unknown, or is empty and must be left out"
 
-func reportMisfit(body []byte, reply any) string {
+func reportMisfit(body []byte, reply any) error {
 	switch dropped, added := strictjson.Changed(body, reply, "evidence", "result", "request"); {
 	case dropped != "":
-		return fmt.Sprintf("it "+strayField, dropped)
+		return fmt.Errorf("it "+strayField, dropped)
 	case added != "":
-		return fmt.Sprintf("it lacks the field %.120q", added)
+		return fmt.Errorf("it lacks the field %.120q", added)
 	}
-	return ""
+	return nil
 }
 
 func checkClosed(body []byte, d *executor.Dispatch) error {

@@ -101,6 +101,9 @@ func readRequest[Request any](ctx context.Context, r *http.Request) (request Req
 		transfer.Discard(r)
 		return request, err
 	}
+	if err == nil && strictjson.UnmarshalKnown(body, &request) {
+		return request, nil
+	}
 	if err == nil {
 		err = strictjson.UnmarshalInPlace(body, &request)
 	}
