@@ -37,7 +37,8 @@ type span struct {
 
 // StageRelease is for the commit that appends a release.
 func StageRelease(tx *storage.Tx, in contracts.Namespace, release contracts.Release) {
-	release.Replay = nil // it may hold callers' data
+	// Both may hold callers' data, and deleting a tenant does not reach the index.
+	release.Replay, release.Fallback.Reason = nil, ""
 	stageEvent(tx, contracts.Event{Kind: contracts.ToolReleased, Namespace: in, Release: &release})
 }
 

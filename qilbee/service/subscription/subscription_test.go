@@ -205,6 +205,18 @@ func TestSubscribersNeedDistinctNamesAndHandlers(t *testing.T) {
 	}
 }
 
+func TestAFallbacksReasonIsNotStored(t *testing.T) {
+	r := start(t)
+	r.commit(func(tx *storage.Tx) {
+		StageRelease(tx, acme, contracts.Release{Fallback: contracts.Fallback{To: 1, Reason: "planted"}})
+	})
+	rows, err := entries.Salvage(t.Context(), r.Store, storage.Query{Limit: 1})
+	r.check(err)
+	if got := rows[0].Value.Event.Release.Fallback; got != (contracts.Fallback{To: 1}) {
+		t.Errorf("the index has %+v", got)
+	}
+}
+
 func TestADamagedWatermarkDelaysCallsAndLosesNone(t *testing.T) {
 	r, d := start(t), new(reader)
 	r.subscribe(Subscriber{Name: "ledger", Handle: d.handle})
