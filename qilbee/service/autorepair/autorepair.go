@@ -125,8 +125,8 @@ func (s Service) checkOffline(ctx context.Context, in contracts.Namespace, tool 
 // isLasting tells a refusal or a damaged record from the platform getting in the way.
 func isLasting(err error) bool {
 	refusal, refused := errors.AsType[*contracts.Error](err)
-	return storage.IsDamage(err) || (refused && refusal.RetryAfter == 0 &&
-		!contracts.IsAny(err, contracts.Unavailable, contracts.OutcomeUnknown, contracts.LeaseLost))
+	return storage.IsDamage(err) || (refused && refusal.RetryAfter == 0 && !contracts.IsAny(err,
+		contracts.Unavailable, contracts.OutcomeUnknown, contracts.LeaseLost, contracts.QuotaExceeded))
 }
 
 // Run works until ctx ends.
@@ -148,7 +148,7 @@ func (s Service) work(ctx context.Context, job *lease.Lease[repair]) error {
 	}
 	err := step(ctx, in, job)
 	switch r := job.Row.Value; {
-	case errors.Is(err, errWait):
+	case errors.Is(err, errWait), errors.Is(err, contracts.QuotaExceeded):
 		return job.Postpone(ctx, min(max(time.Since(r.Since)/10, shortestPoll), longestPoll))
 	case isLasting(err):
 		s.Gate.Log.WarnContext(ctx, "give up on repairing a failure group",
