@@ -1,6 +1,19 @@
 package contracts
 
-import "time"
+import (
+	"errors"
+	"strings"
+	"time"
+)
+
+// SuspendedMessage starts the message of the Forbidden that each request of a suspended tenant gets.
+const SuspendedMessage = "the operator has suspended the tenant "
+
+// IsSuspended reports whether err is that refusal, which holds only until the tenant is resumed.
+func IsSuspended(err error) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Code == Forbidden && strings.HasPrefix(refusal.Message, SuspendedMessage)
+}
 
 // TenantDeletion is the progress of a tenant's deletion.
 type TenantDeletion struct {

@@ -66,7 +66,7 @@ func (g Gate) CheckStanding(ctx context.Context, caller contracts.Principal) err
 	if standing.Gone() {
 		return g.Refuse(ctx, permit, "the operator has deleted the tenant %s", caller.Tenant)
 	}
-	return g.Refuse(ctx, permit, "the operator has suspended the tenant %s", caller.Tenant)
+	return g.Refuse(ctx, permit, contracts.SuspendedMessage+"%s", caller.Tenant)
 }
 
 // CheckActive is CheckStanding for work that is past its request's check, or has no request.

@@ -21,6 +21,8 @@ import (
 const (
 	claimWait  = 20 * time.Second
 	retryPause = time.Second
+	// longestPause bounds the growing pause of a suspended tenant's worker, each of whose claims is audited.
+	longestPause = 30 * time.Second
 )
 
 // DefaultMaxOutputTokens leaves room for a model's thinking, which counts as output.
@@ -41,7 +43,7 @@ type Worker struct {
 	Log   *slog.Logger
 }
 
-// Run works until ctx ends, or the platform refuses the worker's key.
+// Run works until ctx ends, or the platform refuses the worker's key. It waits while its tenant is suspended.
 func (w Worker) Run(ctx context.Context) error {
 	w.MaxOutputTokens = cmp.Or(w.MaxOutputTokens, DefaultMaxOutputTokens)
 	w.Lease, w.Log = cmp.Or(w.Lease, 15*time.Second), cmp.Or(w.Log, slog.Default())
@@ -59,12 +61,19 @@ func (w Worker) Run(ctx context.Context) error {
 
 func (w Worker) serve(ctx context.Context, ready func()) error {
 	request := contracts.ClaimRequest{LeaseMS: w.Lease.Milliseconds()}
-	for id := client.NewID(); ctx.Err() == nil; {
+	for id, pause := client.NewID(), retryPause; ctx.Err() == nil; {
 		claim, err := w.Client.Claim(ctx, id, request)
 		// A claim whose outcome is unknown may hold a lease, which only a repeat finds.
 		if !errors.Is(err, contracts.OutcomeUnknown) {
 			id = client.NewID()
 		}
+		if contracts.IsSuspended(err) {
+			w.Log.WarnContext(ctx, "the tenant is suspended, so the worker waits")
+			wait.Sleep(ctx, pause)
+			pause = min(2*pause, longestPause)
+			continue
+		}
+		pause = retryPause
 		if contracts.IsAny(err, contracts.Unauthenticated, contracts.Forbidden, contracts.InvalidRequest) {
 			return err
 		}
