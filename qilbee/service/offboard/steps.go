@@ -13,6 +13,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/qilbee/service/files"
+	"github.com/qilbee-tools/platform/qilbee/service/meter"
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -43,6 +44,7 @@ func (p *pass) stepsFrom(name string) []step {
 	steps := []step{
 		{"open calls", p.closeCalls},
 		{"calls", p.eraseCalls},
+		{"usage", p.countUsage},
 		{"records", p.blankRecords},
 		{"executors", p.askExecutors},
 		{"files", p.releaseFiles},
@@ -114,6 +116,11 @@ func (p *pass) eraseCalls(ctx context.Context) error {
 		}
 		return nil
 	})
+}
+
+// countUsage comes before the developments are blanked, since only they have their tokens.
+func (p *pass) countUsage(ctx context.Context) error {
+	return meter.Service{Gate: p.Gate}.CatchUp(ctx, p.tenant)
 }
 
 // askExecutors does not wait for one that is away.
