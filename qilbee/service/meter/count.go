@@ -41,6 +41,13 @@ func (s Service) Count(ctx context.Context, tx *storage.Tx, in contracts.Namespa
 			return err
 		}
 	}
+	// A deletion notes nothing that it blanks, and its tenant's last calls may be counted after it.
+	switch standing, err := s.Gate.Standing(ctx, in.Tenant); {
+	case err != nil && !storage.IsDamage(err):
+		return err
+	case standing.Gone():
+		row.Value.Stored = stored{}
+	}
 	if published && !st.unfinished {
 		files, err := filequota.Stored(ctx, st.store, in.Tenant)
 		if err != nil {

@@ -71,8 +71,7 @@ func TestAMonthIsBackfilledClosedAndRevised(t *testing.T) {
 		{Tokens: new(int64(7)), StartedAt: then}, {StartedAt: then},
 	}}
 	commit(func(tx *storage.Tx) {
-		must(0, access.NoteScope(ctx, store, tx, in))
-		storage.Table[contracts.Tenant]("tenant").New(everywhere, in.Tenant, contracts.Tenant{}).Put(tx)
+		must(0, access.NoteScope(ctx, store, tx, in)) // with no record of its tenant, as under a host's sign-in
 		storage.Table[string]("feed_watermark").New(everywhere, "", storage.Rank(tx.Now)).Put(tx)
 		Put(tx, storage.Table[string]("artifact").New(in, "noted and surveyed", "abc"))
 		developments.New(in, d.ID, d).Put(tx)

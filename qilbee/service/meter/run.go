@@ -2,6 +2,7 @@ package meter
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -45,13 +46,12 @@ func (s Service) start(ctx context.Context) error {
 		if err != nil || start.Exists() {
 			return err
 		}
-		// By their keys, so that a damaged tenant is counted too.
-		tenants, err := scanAll(ctx, store, storage.Table[contracts.Tenant]("tenant"), "", "")
+		tenants, err := tenantNames(ctx, store)
 		if err != nil {
 			return err
 		}
 		for _, tenant := range tenants {
-			if err := s.startTenant(ctx, tenant.Key.ID); err != nil {
+			if err := s.startTenant(ctx, tenant); err != nil {
 				return err
 			}
 		}
@@ -59,6 +59,30 @@ func (s Service) start(ctx context.Context) error {
 		start.Put(tx)
 		return nil
 	})
+}
+
+// tenantNames goes by keys, so that a damaged tenant is counted too.
+// A host's tenant has no record, and only a walk through the scopes finds it.
+func tenantNames(ctx context.Context, store storage.Store) (names []string, _ error) {
+	walker, walks := storage.AsWalker(store)
+	if !walks {
+		tenants, err := scanAll(ctx, store, storage.Table[contracts.Tenant]("tenant"), "", "")
+		for _, tenant := range tenants {
+			names = append(names, tenant.Key.ID)
+		}
+		return names, err
+	}
+	const scopes = "scope"
+	for after := (storage.Key{Kind: scopes}); ; {
+		page, err := walker.Walk(ctx, after)
+		page = slices.DeleteFunc(page, func(r storage.Record) bool { return r.Kind != scopes })
+		if err != nil || len(page) == 0 {
+			return slices.Compact(names), err
+		}
+		for _, scope := range page {
+			names, after = append(names, scope.Tenant), scope.Key
+		}
+	}
 }
 
 func (s Service) startTenant(ctx context.Context, tenant string) (err error) {
