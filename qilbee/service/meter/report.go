@@ -103,14 +103,9 @@ func (r reader) read(ctx context.Context, tenant string) (contracts.MonthlyUsage
 	if err != nil {
 		return u, err
 	}
-	rows, err := scanAll(ctx, r.store, totals, tenant, r.month+"/")
+	sums, err := r.totalsOf(ctx, tenant)
 	if err != nil {
 		return u, err
-	}
-	sums := map[string]total{}
-	for _, row := range rows {
-		row.Value.Damaged = row.Value.Damaged || row.Damage != nil
-		sums[row.Key.ID] = row.Value
 	}
 	complete, closed := r.started, !r.current
 	var files *int64
@@ -156,6 +151,17 @@ func (r reader) read(ctx context.Context, tenant string) (contracts.MonthlyUsage
 	}
 	setStatus(&u, complete, closed)
 	return u, err
+}
+
+// totalsOf returns the month's totals by their IDs.
+func (r reader) totalsOf(ctx context.Context, tenant string) (map[string]total, error) {
+	rows, err := scanAll(ctx, r.store, totals, tenant, r.month+"/")
+	sums := map[string]total{}
+	for _, row := range rows {
+		row.Value.Damaged = row.Value.Damaged || row.Damage != nil
+		sums[row.Key.ID] = row.Value
+	}
+	return sums, err
 }
 
 // addLine leaves out a line that has nothing to say.

@@ -25,7 +25,7 @@ func TestASuspensionPausesAReplayAndAReviewAndBlamesNeither(t *testing.T) {
 	must(acme.SetPolicy(ctx, "f", contracts.PolicySpec{Rule: contracts.RuleSuite, Review: review}))
 	candidate := rig.Proposal("def run(n):\n    if n == 5: "+replaying.Raise()+".wait()\n    return 2 * n", rig.Two)
 	e := must(acme.Decide(ctx, must(acme.Evaluate(ctx, "next", candidate)), nil))
-	go acme.Replay(ctx, e.ID) //nolint:errcheck // the suspension may refuse it
+	go acme.Replay(ctx, e.ID) // the suspension may refuse it
 	sandboxtest.Eventually(t, "both are running", func() bool { return reviewing.Raised() && replaying.Raised() })
 
 	must(r.Client.SuspendTenant(ctx, "acme"))
