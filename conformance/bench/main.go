@@ -81,6 +81,7 @@ func run(ctx context.Context) error {
 		{"composite", b.composite},
 		{"evaluation", b.evaluation},
 		{"replay", b.replay},
+		{"quota", b.quota},
 		{"tenants", b.rotateTenants},
 		{"locks", b.rotateLocks},
 		{"goodput", b.goodput},

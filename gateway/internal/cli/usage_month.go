@@ -126,12 +126,17 @@ func (r usageRow) columns() []any {
 
 func (a *app) printUsageCSV(rows []usageRow) error {
 	records := [][]string{strings.Fields(`tenant scope month status revision calls succeeded failed cancelled
-		not_started abandoned cpu_ms cpu_lower_bound tokens tokens_lower_bound stored_bytes damaged`)}
+		not_started abandoned cpu_ms cpu_lower_bound tokens tokens_lower_bound stored_bytes damaged closed_at`)}
 	for _, r := range rows {
 		var record []string
+		closedAt := ""
+		if !r.of.ClosedAt.IsZero() {
+			closedAt = r.of.ClosedAt.Format(time.RFC3339)
+		}
 		for _, cell := range []any{
 			r.of.Tenant, r.Scope, r.of.Month, r.of.Status, r.of.Revision, r.Calls, r.Succeeded, r.Failed, r.Cancelled,
 			r.NotStarted, r.Abandoned, r.CPUMS, r.CPULowerBound, r.Tokens, r.TokensLowerBound, r.storedBytes(), r.Damaged,
+			closedAt,
 		} {
 			text := fmt.Sprint(cell)
 			if strings.IndexAny(text, "=+-@\t\r\n") == 0 { // which a spreadsheet would take for a formula

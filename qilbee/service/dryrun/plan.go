@@ -15,6 +15,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
 	"github.com/qilbee-tools/platform/qilbee/service/evaluation"
+	"github.com/qilbee-tools/platform/qilbee/service/meter"
 	"github.com/qilbee-tools/platform/qilbee/service/toolstore"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -168,7 +169,7 @@ func (p *plan) storeCallable(ctx context.Context) (contracts.Artifact, error) {
 		}
 		twin.Value = made.Digest
 		twin.Put(tx)
-		toolstore.Artifacts.New(in, name+"/"+made.Digest.Hex(), made).Put(tx)
+		meter.Put(tx, toolstore.Artifacts.New(in, name+"/"+made.Digest.Hex(), made))
 		if err := p.Push.StageData(ctx, tx); err != nil {
 			return err
 		}

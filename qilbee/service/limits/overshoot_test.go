@@ -51,7 +51,9 @@ func TestNewWorkIsRefusedAndOpenWorkIsNot(t *testing.T) {
 	qilbeetest.Ship(t, w.acme, "f", rig.Double, rig.Two)
 	rig.Must(w.acme.Call(ctx, "a", contracts.CallRequest{Tool: "f", Input: []byte(`{"n": 5}`)}))
 	candidate := rig.Must(w.acme.Push(ctx, "g", contracts.PushRequest{Source: rig.Double}))
-	rig.Must(w.acme.SetPolicy(ctx, "g", contracts.PolicySpec{Rule: contracts.RulePaired, Evaluator: candidate.PushedBy}))
+	rig.Must(
+		w.acme.SetPolicy(ctx, "g", contracts.PolicySpec{Rule: contracts.RulePaired, Evaluator: candidate.PushedBy}),
+	)
 	compare := contracts.EvaluationRequest{Tool: "g", Comparison: &contracts.Comparison{
 		Candidate: candidate.Digest, Permissions: candidate.Profile, ExecutorImage: candidate.Runtime.Digest,
 		Tasks: []string{"task"}, Environment: "test", Harness: "test",

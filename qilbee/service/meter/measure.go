@@ -17,7 +17,9 @@ const (
 
 	// The packages that keep these import this one.
 	developments storage.Table[contracts.Development] = "development"
+)
 
+const (
 	hiddenSuites = "hidden_suite"
 
 	recordsPerScan = 4 // a suite may have 32 MiB

@@ -88,7 +88,7 @@ func (s Service) newReader(ctx context.Context, caller contracts.Principal, mont
 	month = cmp.Or(month, monthOf(now))
 	if _, err := time.Parse(contracts.MonthLayout, month); err != nil || month > monthOf(now) {
 		return reader{}, contracts.InvalidRequest.Errorf(
-			"%.20q is not a month that has begun: write one as %s", month, monthOf(now),
+			"%.20q must be a month that has begun, written like %s", month, monthOf(now),
 		)
 	}
 	last, _ := closable(now)
@@ -126,10 +126,7 @@ func (r reader) read(ctx context.Context, tenant string) (contracts.MonthlyUsage
 		case c.Through == r.month && monthOf(a.Since) <= r.month:
 			bytes, files = &c.Stored, cmp.Or(files, &c.Files)
 		}
-		for _, hidden := range []bool{false, true} {
-			if hidden && tenant == r.caller.Tenant && !r.caller.Can(contracts.CanAudit) { // R6
-				continue
-			}
+		for _, hidden := range r.partsOf(tenant) {
 			sum := sums[totalID(r.month, hidden, scope)]
 			line := contracts.UsageLine{Scope: scope, Hidden: hidden, UsageAmounts: sum.UsageAmounts}
 			line.Damaged = sum.Damaged || row.Damage != nil || (!a.Damaged.IsZero() && monthOf(a.Damaged) == r.month)
@@ -151,6 +148,14 @@ func (r reader) read(ctx context.Context, tenant string) (contracts.MonthlyUsage
 	}
 	setStatus(&u, complete, closed)
 	return u, err
+}
+
+// partsOf says whether each line of a scope is of hidden cases, which only an auditor and the operator get (R6).
+func (r reader) partsOf(tenant string) []bool {
+	if tenant == r.caller.Tenant && !r.caller.Can(contracts.CanAudit) {
+		return []bool{false}
+	}
+	return []bool{false, true}
 }
 
 // totalsOf returns the month's totals by their IDs.
