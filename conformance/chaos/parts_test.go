@@ -15,12 +15,15 @@ import (
 	"testing"
 	"time"
 
+	"strings"
+
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/identity"
 	"github.com/qilbee-tools/platform/executor/remote"
 	"github.com/qilbee-tools/platform/executor/worker"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/storage"
@@ -126,10 +129,15 @@ func (r recorder) Call(ctx context.Context, call executor.Call) (executor.Execut
 	e := executor.Execution{
 		Usage: contracts.Usage{WallMS: new(in.Nap.Milliseconds()), CPUMS: new(int64), MaxRSSBytes: new(int64)},
 	}
-	must(r.effects.WriteString("start:" + in.ID + "\n"))
+	// A replay has a live call's input, and is a call of its own.
+	name := in.ID
+	if id := call.Environment[executor.InvocationIDVariable]; strings.HasPrefix(id, invocation.Copies) {
+		name = id
+	}
+	must(r.effects.WriteString("start:" + name + "\n"))
 	select {
 	case <-time.After(in.Nap):
-		must(r.effects.WriteString(in.ID + "\n"))
+		must(r.effects.WriteString(name + "\n"))
 		e.Result = contracts.Result{Output: must(json.Marshal(in.ID)), Logs: call.Artifact.Source}
 	case <-ctx.Done():
 		e.Stopped = true

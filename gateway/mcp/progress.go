@@ -93,7 +93,8 @@ func (r *reporter) listen(ctx context.Context, id string) {
 	for {
 		var last error
 		for event, err := range r.events.Events(ctx, id) {
-			if last = err; event.Progress != nil {
+			last = err
+			if event.Progress != nil {
 				r.latest.Store(event.Progress)
 			}
 		}

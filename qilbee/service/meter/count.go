@@ -185,7 +185,8 @@ func (st *step) sizeOf(ctx context.Context, e feed.Entry) (int64, error) {
 	st.bytesRead += size.Input + size.Result
 	if err == nil && size.Input == 0 {
 		var erasure storage.Salvaged[note]
-		if erasure, err = notes.SalvageOne(ctx, st.store, st.in, erasureID(e.Call.ID)); erasure.Exists() {
+		erasure, err = notes.SalvageOne(ctx, st.store, st.in, erasureID(e.Call.ID))
+		if erasure.Exists() {
 			size = erasure.Value.Freed
 		}
 	}

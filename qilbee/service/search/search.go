@@ -60,7 +60,8 @@ func (s *Service) Search(
 	found, candidates, err := s.rank(ctx, permit.In, request)
 	for i := 0; i < len(candidates) && len(found.Hits) < request.Limit && err == nil; i++ {
 		var runnable bool
-		if runnable, err = s.complete(ctx, permit.In, &candidates[i], request.Schemas); runnable {
+		runnable, err = s.complete(ctx, permit.In, &candidates[i], request.Schemas)
+		if runnable {
 			found.Hits = append(found.Hits, candidates[i].Hit)
 		}
 		if storage.IsDamage(err) { // which is that tool's alone
