@@ -56,7 +56,8 @@ func TestRepliesThatAreNotEvidence(t *testing.T) {
 	for says, change := range map[string]func([]byte) []byte{
 		"no complete answer":          func(reply []byte) []byte { return reply[:len(reply)/2] },
 		"not the one that was signed": func(reply []byte) []byte { return bytes.Replace(reply, []byte(`"logs":""`), []byte(`"logs":"x"`), 1) },
-		"pinned key":                  func([]byte) []byte { return []byte(`{"evidence": {"outcome": "succeeded"}}`) },
+		"pinned key":                  func(reply []byte) []byte { return bytes.Replace(reply, []byte(`"epoch":"`), []byte(`"epoch":"x`), 1) },
+		"is not evidence":             func([]byte) []byte { return []byte(`{"evidence": {"outcome": "succeeded"}}`) },
 	} {
 		t.Run(says, func(t *testing.T) {
 			r := newRig(t)
