@@ -71,5 +71,9 @@ func (g *Gateway) askHost(ctx context.Context, call NewCall) (err error) {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	return g.BeforeCall(ctx, call)
+	err = g.BeforeCall(ctx, call)
+	if refusal, ok := errors.AsType[*contracts.Error](err); ok && refusal == nil {
+		return errors.New("it returned a nil *contracts.Error, which is not a nil error")
+	}
+	return err
 }

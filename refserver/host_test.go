@@ -129,6 +129,7 @@ func TestBeforeCall(t *testing.T) {
 		"busy":         {contracts.Overloaded.Errorf("slow down"), contracts.Overloaded, "slow down"},
 		"failure":      {errors.New("planted"), contracts.Unavailable, "could not approve"},
 		"another code": {contracts.NotFound.Errorf("planted"), contracts.Unavailable, "could not approve"},
+		"nil refusal":  {(*contracts.Error)(nil), contracts.Unavailable, "could not approve"},
 		"panic":        {nil, contracts.Unavailable, "could not approve"},
 	} {
 		asked, answer = nil, func(context.Context) error {

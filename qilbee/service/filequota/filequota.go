@@ -31,13 +31,9 @@ func Add(ctx context.Context, store storage.Store, tx *storage.Tx, tenant string
 
 // CheckRoom refuses to add some bytes to a tenant's files past its quota on storage, or on files.
 func CheckRoom(ctx context.Context, store storage.Store, limits *quota.Quota, tenant string, bytes int64) error {
-	rows, err := totals.Salvage(ctx, store, storage.Query{Tenant: tenant, Limit: totalsPerTenant})
+	stored, err := Stored(ctx, store, tenant)
 	if err != nil {
 		return err
-	}
-	var stored int64
-	for _, row := range rows {
-		stored += row.Value
 	}
 	if err := limits.CheckStorage(ctx, tenant, stored, bytes); err != nil {
 		return err
