@@ -14,6 +14,18 @@ postgres_bin() {
   [ -x "$initdb" ] && dirname "$(readlink -f "$initdb")"
 }
 
+LLAMA_CPP=9222
+
+# Installs that release of llama.cpp in the folder $1, unless it is there.
+install_llama() {
+  local manager
+  [ ! -x "$1/bin/llama-server" ] || return 0
+  manager=$(command -v micromamba || command -v mamba || command -v conda) ||
+    die "llama.cpp comes from conda-forge: put micromamba, mamba or conda on PATH"
+  echo "Installing in .tools: llama.cpp $LLAMA_CPP"
+  "$manager" create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "llama.cpp=$LLAMA_CPP=cpu*" >/dev/null
+}
+
 # Succeeds if the log $1 advises qilbeed's AppArmor profile, and the user agrees to install it.
 offer_apparmor_profile() {
   local answer
