@@ -2,11 +2,25 @@ package console
 
 import (
 	"cmp"
+	"net/http"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/gateway/client"
 )
+
+var callRoutes = routes{
+	"GET /scopes/{scope}/call":                showCallForm,
+	"GET /scopes/{scope}/calls":               showCalls,
+	"GET /scopes/{scope}/calls/{id}":          showReceipt,
+	"POST /scopes/{scope}/calls/{id}/cancel":  cancelCall,
+	"POST /scopes/{scope}/calls/{id}/resolve": resolveCall,
+	"GET /scopes/{scope}/unknown":             showUnknown,
+}
+
+func (c *Console) routeLargeForms(mux *http.ServeMux) {
+	mux.Handle("POST /scopes/{scope}/call", c.signedIn(c.withCallForm(call)))
+}
 
 // callWait is short, since the page of the receipt goes on asking.
 const callWait = 5 * time.Second

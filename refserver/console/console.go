@@ -84,15 +84,14 @@ func (c *Console) SignInLink(ctx context.Context, token string) (string, error) 
 	return signInPath + "?" + url.Values{"link": {secret}}.Encode(), nil
 }
 
+// routes are pages and small forms for those who are signed in, by their patterns.
+type routes map[string]func(*visit) error
+
 func (c *Console) routes() http.Handler {
 	mux := http.NewServeMux()
 	notFound := func(*visit) error { return contracts.NotFound.Errorf("there is no page at this address") }
 	mux.Handle("/", c.public(notFound))
-	for _, name := range []string{"static/console.css", "static/icon.svg"} {
-		mux.HandleFunc("GET /"+name, func(w http.ResponseWriter, r *http.Request) {
-			http.ServeFileFS(w, r, files, name)
-		})
-	}
+	routeStatic(mux)
 	mux.Handle("GET "+signInPath, c.public(c.showSignIn))
 	mux.Handle("POST "+signInPath, c.public(c.signIn))
 	if c.provider.ServesConsole() {
@@ -100,37 +99,11 @@ func (c *Console) routes() http.Handler {
 		mux.Handle("GET "+signin.CallbackPath, c.public(c.returnFromProvider))
 	}
 	mux.Handle("POST /sign-out", c.public(c.signOut))
-	mux.Handle("POST /scopes/{scope}/call", c.signedIn(c.withCallForm(call)))
-	for pattern, serve := range map[string]func(*visit) error{
-		"GET /{$}":                                       redirectHome,
-		"GET /scopes/{scope}":                            redirectHome,
-		"GET /scopes/{scope}/key":                        showKey,
-		"GET /scopes/{scope}/tools":                      showTools,
-		"GET /scopes/{scope}/tools/{tool}":               showOverview,
-		"GET /scopes/{scope}/tools/{tool}/source":        showSource,
-		"GET /scopes/{scope}/tools/{tool}/history":       showHistory,
-		"GET /scopes/{scope}/tools/{tool}/compare":       showComparison,
-		"GET /scopes/{scope}/tools/{tool}/rollback":      confirmRollback,
-		"POST /scopes/{scope}/tools/{tool}/rollback":     rollBack,
-		"GET /scopes/{scope}/tools/{tool}/revoke":        confirmRevoke,
-		"POST /scopes/{scope}/tools/{tool}/revoke":       revoke,
-		"GET /scopes/{scope}/decisions/{id}":             showDecision,
-		"POST /scopes/{scope}/decisions/{id}/publish":    publish,
-		"GET /scopes/{scope}/call":                       showCallForm,
-		"GET /scopes/{scope}/calls":                      showCalls,
-		"GET /scopes/{scope}/calls/{id}":                 showReceipt,
-		"POST /scopes/{scope}/calls/{id}/cancel":         cancelCall,
-		"POST /scopes/{scope}/calls/{id}/resolve":        resolveCall,
-		"GET /scopes/{scope}/unknown":                    showUnknown,
-		"GET /scopes/{scope}/developments":               showDevelopments,
-		"GET /scopes/{scope}/developments/{id}":          showDevelopment,
-		"POST /scopes/{scope}/developments/{id}/cancel":  cancelDevelopment,
-		"POST /scopes/{scope}/developments/{id}/resolve": resolveDevelopment,
-		"GET /scopes/{scope}/learning":                   showLearning,
-		"GET /scopes/{scope}/executors":                  showExecutors,
-		"GET /scopes/{scope}/audit":                      showAudit,
-	} {
-		mux.Handle(pattern, c.signedIn(withForm(serve)))
+	c.routeLargeForms(mux)
+	for _, served := range []routes{frontRoutes, toolRoutes, callRoutes, operationRoutes} {
+		for pattern, serve := range served {
+			mux.Handle(pattern, c.signedIn(withForm(serve)))
+		}
 	}
 	return mux
 }

@@ -7,6 +7,17 @@ import (
 	"github.com/qilbee-tools/platform/gateway/client"
 )
 
+var operationRoutes = routes{
+	"GET /scopes/{scope}/key":                        showKey,
+	"GET /scopes/{scope}/developments":               showDevelopments,
+	"GET /scopes/{scope}/developments/{id}":          showDevelopment,
+	"POST /scopes/{scope}/developments/{id}/cancel":  cancelDevelopment,
+	"POST /scopes/{scope}/developments/{id}/resolve": resolveDevelopment,
+	"GET /scopes/{scope}/learning":                   showLearning,
+	"GET /scopes/{scope}/executors":                  showExecutors,
+	"GET /scopes/{scope}/audit":                      showAudit,
+}
+
 type learningPage struct {
 	contracts.LearningStatus
 	Jobs    listing[contracts.LearningJob]

@@ -9,6 +9,19 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 )
 
+var toolRoutes = routes{
+	"GET /scopes/{scope}/tools/{tool}":            showOverview,
+	"GET /scopes/{scope}/tools/{tool}/source":     showSource,
+	"GET /scopes/{scope}/tools/{tool}/history":    showHistory,
+	"GET /scopes/{scope}/tools/{tool}/compare":    showComparison,
+	"GET /scopes/{scope}/tools/{tool}/rollback":   confirmRollback,
+	"POST /scopes/{scope}/tools/{tool}/rollback":  rollBack,
+	"GET /scopes/{scope}/tools/{tool}/revoke":     confirmRevoke,
+	"POST /scopes/{scope}/tools/{tool}/revoke":    revoke,
+	"GET /scopes/{scope}/decisions/{id}":          showDecision,
+	"POST /scopes/{scope}/decisions/{id}/publish": publish,
+}
+
 const (
 	// longHistory is the most of each of a tool's lists that a page reads.
 	longHistory = 100

@@ -7,6 +7,12 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
+var frontRoutes = routes{
+	"GET /{$}":                  redirectHome,
+	"GET /scopes/{scope}":       redirectHome,
+	"GET /scopes/{scope}/tools": showTools,
+}
+
 const toolsPerPage = 25
 
 type toolsPage struct {
