@@ -57,6 +57,10 @@ type Program struct {
 	Folders map[string]string
 	// Host are the files of its call.
 	Host HostFiles
+	// Waits promises that until its Stdin begins, the command reads nothing of its job and runs none of its code.
+	// An isolation may then start it ahead, for one later job of the same tenant and profile whose program differs
+	// only in Stdin, Sources and Host. The time that it uses before then is not the job's.
+	Waits bool
 	// Template, if set, is how a Forker can start the same program.
 	Template *Template
 }
@@ -84,6 +88,9 @@ const (
 	ModulesDir = "/qilbee"
 	// ReplacedDir is described with Template.Folders.
 	ReplacedDir = ModulesDir + "/replaced"
+	// ReadyVariable is set by an isolation that starts a program ahead, and has the number of a descriptor.
+	// The program writes one byte there when it starts to wait, closes it, and unsets the variable.
+	ReadyVariable = "QILBEE_READY_FD"
 )
 
 // Loader runs a harness that describes or compiles a source, in a sandbox with no secrets and no way out. The
