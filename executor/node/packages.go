@@ -1,0 +1,73 @@
+package node
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/internal/jssource"
+)
+
+// fileName is the name of a tool's own file, which its manifest need not state.
+func fileName(tool, stated string) string { return cmp.Or(stated, tool+".ts") }
+
+// declarations joins what the source asks for with what the request does.
+func (n *Node) declarations(ctx context.Context, r executor.DescribeRequest) (executor.Description, error) {
+	declared, err := jssource.Declarations(r.Source, r.Modules, r.Packages)
+	if err != nil {
+		return executor.Description{}, contracts.Wrap(err, fileName(r.Tool, r.File))
+	}
+	described := executor.Description{
+		Calls:   contracts.Union(declared.Calls),
+		Secrets: contracts.Union(declared.Secrets, r.Secrets),
+	}
+	for _, name := range described.Secrets {
+		if err := contracts.CheckSecretName(name); err != nil {
+			return described, contracts.InvalidSource.Errorf("%v", err)
+		}
+	}
+	if r.Locked != nil {
+		described.Packages = *r.Locked
+		return described, nil
+	}
+	wanted := contracts.Union(declared.Packages, r.Packages)
+	if len(wanted) == 0 {
+		return described, nil
+	}
+	described.Packages, err = n.packages.Resolve(ctx, wanted)
+	if err != nil && !contracts.IsAny(err, contracts.InvalidSource, contracts.LimitExceeded) {
+		err = unavailable(err)
+	}
+	return described, err
+}
+
+// Lock chooses the packages of a source.
+func (n *Node) Lock(ctx context.Context, r executor.DescribeRequest) (contracts.Packages, error) {
+	described, err := n.declarations(ctx, r)
+	return described.Packages, err
+}
+
+// Advise has no notes: npm holds no package back from its newest version.
+func (n *Node) Advise(context.Context, contracts.Packages) []string { return nil }
+
+// Install installs the packages unless they are there, and keeps them until release.
+func (n *Node) Install(ctx context.Context, locked contracts.Packages) (release func(), err error) {
+	_, release, err = n.acquire(ctx, locked.Lock)
+	return release, err
+}
+
+// acquire gives no folder for an empty lock.
+func (n *Node) acquire(ctx context.Context, lock string) (folder string, release func(), err error) {
+	if lock == "" {
+		return "", func() {}, nil
+	}
+	if folder, release, err = n.packages.Acquire(ctx, lock); err != nil {
+		return "", nil, unavailable(err)
+	}
+	return folder, release, nil
+}
+
+func unavailable(cause error) error {
+	return contracts.PackagesUnavailable.Errorf("the executor cannot get the tool's packages: %v", cause)
+}
