@@ -1,61 +1,36 @@
 package bwrap
 
 import (
-	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net/netip"
-	"path/filepath"
 	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor/sandbox"
+	"github.com/qilbee-tools/platform/executor/sandbox/internal/layout"
+	"github.com/qilbee-tools/platform/executor/sandbox/internal/services"
 )
 
-const (
-	zonesDir = "/usr/share/zoneinfo"
-	// scratchBytes is the size of /dev/shm, and the least of /tmp. What they hold counts as memory.
-	scratchBytes = 128 << 20
-	// nobody runs the sandboxes of an executor that root started. Root ignores
-	// the process limit, and owns files in /proc, even with no capabilities.
-	nobody = 65534
-)
+// An instance is locked down before its job is known, and can mount nothing after that. So the template of
+// jobs with host files has a folder of this machine at sharedDir. Each instance mounts an empty
+// folder from that, and hides the rest. Its job's files are then linked into that folder from outside.
+const sharedDir = sandbox.ModulesDir + "/shared"
 
-// systemPaths leaves out the rest of /usr, where applications keep their data.
-var systemPaths = []string{
-	"/usr/bin", "/usr/lib", "/usr/lib64", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives", zonesDir,
-}
-
-// hostMounts returns the arguments that mount the system's paths and the extra
-// ones. It refuses to expose a private folder.
+// hostMounts returns the arguments that mount the system's paths and the extra ones.
 func (b *Isolation) hostMounts(extra []string) (arguments []string, err error) {
-	var exposed []string
-	for _, path := range slices.Concat(systemPaths, extra) {
-		target, err := filepath.EvalSymlinks(path)
-		switch {
-		case err != nil:
-		case !slices.ContainsFunc(exposed, func(parent string) bool { return within(parent, target) }):
-			arguments, exposed = append(arguments, "--ro-bind", target, path), append(exposed, target)
-		case target != path && slices.Contains(systemPaths, path):
-			arguments = append(arguments, "--symlink", target, path)
+	mounts, err := b.private.Mounts(extra)
+	for _, mount := range mounts {
+		option := "--ro-bind"
+		if mount.IsLink {
+			option = "--symlink"
 		}
+		arguments = append(arguments, option, mount.Source, mount.Path)
 	}
-	for _, private := range b.private {
-		if at := slices.IndexFunc(exposed, func(path string) bool { return within(path, private) }); at >= 0 {
-			return nil, fmt.Errorf("%s is inside %s, which tools can read: keep data elsewhere", private, exposed[at])
-		}
-	}
-	return arguments, nil
-}
-
-func within(parent, path string) bool {
-	inside, err := filepath.Rel(parent, path)
-	return err == nil && filepath.IsLocal(inside)
+	return arguments, err
 }
 
 // settings is what template.py is told.
@@ -79,9 +54,6 @@ type settings struct {
 	CallsWithPID []int             `json:"calls_with_pid"`
 }
 
-// sourceDir gives every job a folder of sources, if only an empty one.
-func sourceDir(job sandbox.Job) string { return cmp.Or(job.SourceDir, "/source") }
-
 // arguments is bubblewrap's command line for the template of jobs like this one. mounts fill its file system.
 // The template may make namespaces and mounts, and has a /proc that it can write. Each job loses those.
 func arguments(job sandbox.Job, mounts []string) ([]string, error) {
@@ -100,12 +72,12 @@ func arguments(job sandbox.Job, mounts []string) ([]string, error) {
 		Preparer:     job.Template.Preparer,
 		Plan:         job.Template.Plan,
 		Replaced:     replaced,
-		SourceDir:    sourceDir(job),
-		Addresses:    addresses(job),
+		SourceDir:    layout.SourceDir(job),
+		Addresses:    services.Addresses(job),
 		MemoryBytes:  limits.MemoryBytes,
 		Processes:    limits.Processes,
-		ScratchBytes: scratchBytes,
-		TmpBytes:     scratchBytes + max(0, limits.Files()-contracts.DefaultFileBytes),
+		ScratchBytes: layout.ScratchBytes,
+		TmpBytes:     layout.TmpBytes(limits),
 		HasHostFiles: job.Host.Any(),
 		Clone:        unix.SYS_CLONE,
 		Seccomp:      unix.SYS_SECCOMP,
@@ -134,17 +106,43 @@ func arguments(job sandbox.Job, mounts []string) ([]string, error) {
 	}
 	return slices.Concat(
 		[]string{
-			"--unshare-all", "--unshare-user", "--uid", strconv.Itoa(nobody), "--gid", strconv.Itoa(nobody),
-			"--hostname", "sandbox", "--cap-drop", "ALL", "--new-session", "--die-with-parent", "--as-pid-1",
+			"--unshare-all",
+			"--unshare-user",
+			"--uid",
+			strconv.Itoa(layout.Nobody),
+			"--gid",
+			strconv.Itoa(layout.Nobody),
+			"--hostname",
+			"sandbox",
+			"--cap-drop",
+			"ALL",
+			"--new-session",
+			"--die-with-parent",
+			"--as-pid-1",
 
 			// A package may probe these as it loads. Each job has its own mounted over them.
-			"--size", strconv.Itoa(scratchBytes), "--tmpfs", "/tmp",
-			"--size", strconv.Itoa(scratchBytes), "--tmpfs", "/dev/shm",
-			"--dir", sourceDir(job),
-			"--proc", "/proc", "--symlink", "/proc/self/fd", "/dev/fd",
+			"--size",
+			strconv.Itoa(layout.ScratchBytes),
+			"--tmpfs",
+			"/tmp",
+			"--size",
+			strconv.Itoa(layout.ScratchBytes),
+			"--tmpfs",
+			"/dev/shm",
+			"--dir",
+			layout.SourceDir(job),
+			"--proc",
+			"/proc",
+			"--symlink",
+			"/proc/self/fd",
+			"/dev/fd",
 			// Both read as zeros, but mapping /dev/zero makes shared memory that nothing counts.
-			"--dev-bind", "/dev/full", "/dev/zero",
-			"--symlink", filepath.Join(zonesDir, job.Profile.TimeZone), "/etc/localtime",
+			"--dev-bind",
+			"/dev/full",
+			"/dev/zero",
+			"--symlink",
+			layout.ZoneFile(job.Profile),
+			"/etc/localtime",
 		},
 		environment, devices, mounts,
 		[]string{"--remount-ro", "/", "--chdir", "/tmp", "--"},

@@ -12,15 +12,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/internal/cgroupfs"
 	"github.com/qilbee-tools/platform/executor/sandbox"
+	"github.com/qilbee-tools/platform/executor/sandbox/internal/cgroup"
+	"github.com/qilbee-tools/platform/executor/sandbox/internal/layout"
 )
 
 // Advice says how to get a sandbox on a machine that has none.
@@ -49,10 +49,9 @@ type Config struct {
 // Isolation implements sandbox.Isolation and sandbox.Forker.
 type Isolation struct {
 	program string
-	// private has the real paths of Config.Private.
-	private []string
+	private layout.Private
 	pool    pool
-	cgroups *cgroups
+	cgroups *cgroup.Tree
 	filters filters
 }
 
@@ -66,47 +65,27 @@ func New(config Config) (_ *Isolation, err error) {
 	if b.filters, err = newFilters(); err != nil {
 		return nil, err
 	}
-	for _, path := range config.Private {
-		if path, err = filepath.Abs(path); err != nil {
-			return nil, err
-		}
-		if path, err = filepath.EvalSymlinks(path); err != nil {
-			return nil, err
-		}
-		b.private = append(b.private, path)
+	if b.private, err = layout.NewPrivate(config.Private); err != nil {
+		return nil, err
 	}
 	if !config.NoCgroups {
-		b.cgroups = processCgroups()
+		b.cgroups = cgroup.OfProcess()
 	}
 	return b, nil
 }
+
+// ClaimCgroup lets an executor that this process starts later use cgroups, under any
+// isolation. Call it before starting any process. If it fails, the executor does without.
+func ClaimCgroup(ctx context.Context) { cgroup.Claim(ctx) }
 
 // Name is empty, since a runtime that names no isolation is under bubblewrap.
 func (*Isolation) Name() string { return "" }
 
 // Check implements sandbox.Isolation.
-func (*Isolation) Check(profile contracts.ProfileSpec) error {
-	if profile.Locale != "C.UTF-8" {
-		return fmt.Errorf("the locale %q is not available; only C.UTF-8 is", profile.Locale)
-	}
-	if profile.TimeZone == "UTC" {
-		return nil
-	}
-	if info, err := os.Stat(filepath.Join(zonesDir, profile.TimeZone)); err != nil || info.IsDir() {
-		return fmt.Errorf("the time zone %q is not installed on the executor", profile.TimeZone)
-	}
-	return nil
-}
+func (*Isolation) Check(profile contracts.ProfileSpec) error { return layout.Check(profile) }
 
 // Enforcement says which limits the kernel enforces, beside the supervisor's sampling.
-func (b *Isolation) Enforcement() executor.Enforcement {
-	e := executor.Enforcement{Memory: executor.MemoryBySampling}
-	e.FairShares = b.cgroups != nil && b.cgroups.sharesDir != ""
-	if b.cgroups != nil && b.cgroups.memoryDir != "" {
-		e.Memory = executor.MemoryByCgroups
-	}
-	return e
-}
+func (b *Isolation) Enforcement() executor.Enforcement { return b.cgroups.Enforcement() }
 
 // Run implements sandbox.Isolation.
 func (b *Isolation) Run(ctx context.Context, job sandbox.Job) (sandbox.Run, error) {

@@ -13,23 +13,25 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/sandbox"
+	"github.com/qilbee-tools/platform/executor/sandbox/internal/cgroup"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 )
 
 // needCgroups returns this process's cgroups, if they have both controllers.
-func needCgroups(tb testing.TB) *cgroups {
-	c := processCgroups()
-	if c == nil || c.memoryDir == "" || c.sharesDir == "" {
+func needCgroups(tb testing.TB) *cgroup.Tree {
+	c := cgroup.OfProcess()
+	if e := c.Enforcement(); e.Memory != executor.MemoryByCgroups || !e.FairShares {
 		if os.Getenv("QILBEE_TEST_CGROUPS") != "" {
-			tb.Fatalf("this process cannot use the memory and cpu controllers: %v", ownGroups())
+			tb.Fatalf("this process cannot use the memory and cpu controllers: %+v", e)
 		}
 		tb.Skip("this process cannot use the memory and cpu controllers")
 	}
 	return c
 }
 
-func sandboxIn(tb testing.TB, c *cgroups) *Isolation {
+func sandboxIn(tb testing.TB, c *cgroup.Tree) *Isolation {
 	s, err := New(Config{NoCgroups: true})
 	if err != nil {
 		tb.Fatal(err)
@@ -69,9 +71,9 @@ func keepBusy(tb testing.TB, s *Isolation, tenant string, jobs int, work string)
 
 func TestTenantsShareAProcessorEqually(t *testing.T) {
 	both := needCgroups(t)
-	for name, c := range map[string]*cgroups{
+	for name, c := range map[string]*cgroup.Tree{
 		"with memory limits": both,
-		"without":            newCgroups(both.cgroupFiles, cgroupDirs{sharesDir: both.sharesDir}),
+		"without":            both.WithoutMemory(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, work := sandboxIn(t, c), sandboxtest.Compute(time.Hour)
@@ -105,54 +107,36 @@ func BenchmarkShareBesideSixBusyJobs(b *testing.B) {
 }
 
 func TestATenantsGroupLastsAsLongAsItsJobs(t *testing.T) {
-	own := needCgroups(t)
-	c := newCgroups(own.cgroupFiles, own.cgroupDirs)
-	s := sandboxIn(t, c)
+	parent, below := limitedGroup(t, 512<<20)
+	s := sandboxIn(t, below)
 	for range 2 {
 		runBody(t.Context(), t, s, "a/b", 0, "pass")
 	}
-	c.mu.Lock()
-	dirs := c.tenants["a/b"].distinct()
-	c.mu.Unlock()
+	tenants := filepath.Join(parent.MemoryDir(), "qilbee-*")
+	before, _ := filepath.Glob(tenants)
 	s.Close()
-	for _, dir := range dirs {
-		if _, err := os.Stat(dir); !os.IsNotExist(err) {
-			t.Errorf("%s is left: %v", dir, err)
-		}
-	}
-}
-
-func TestTheGroupsOfAKilledExecutorAreRemoved(t *testing.T) {
-	const noProcess = 1 << 23 // above the kernel's highest ID
-	parent := limitedParent(t, scratchBytes).memoryDir
-	orphan, live := fmt.Sprintf("%s/qilbee-%d-1-1", parent, noProcess), filepath.Join(parent, newGroupName())
-	for _, dir := range []string{fmt.Sprintf("%s/qilbee-%d-2-1", orphan, noProcess), live} {
-		if err := os.MkdirAll(dir, 0o700); err != nil {
-			t.Fatal(err)
-		}
-	}
-	removeOrphans(parent)
-	if err := os.Remove(live); err != nil {
-		t.Errorf("a running executor's group: %v", err)
-	}
-	if _, err := os.Stat(orphan); !os.IsNotExist(err) {
-		t.Errorf("a killed executor's group is left: %v", err)
+	if after, _ := filepath.Glob(tenants); len(before) != 1 || len(after) != 0 {
+		t.Errorf("the tenants' groups were %q, and %q are left", before, after)
 	}
 }
 
 // limitedParent stands for a machine or a container with little memory. It has no cpu controller.
-func limitedParent(t *testing.T, memory int64) *cgroups {
-	g, err := needCgroups(t).create(t.Name(), memory)
+func limitedParent(t *testing.T, memory int64) *cgroup.Tree {
+	_, below := limitedGroup(t, memory)
+	return below
+}
+
+func limitedGroup(t *testing.T, memory int64) (*cgroup.Group, *cgroup.Tree) {
+	g, err := needCgroups(t).Create(t.Name(), memory)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(g.remove)
-	if g.cgroupFiles == version2 {
-		if err := enable(g.memoryDir, "memory"); err != nil {
-			t.Fatal(err)
-		}
+	t.Cleanup(g.Remove)
+	below, err := g.Subtree()
+	if err != nil {
+		t.Fatal(err)
 	}
-	return newCgroups(g.cgroupFiles, g.cgroupDirs)
+	return g, below
 }
 
 func allocate(mebibytes int) string { return fmt.Sprintf("held = b'x' * (%d << 20)", mebibytes) }
@@ -188,12 +172,12 @@ time.sleep(30)`)
 
 func TestALackOfMemoryKillsAJobBeforeALargerProcess(t *testing.T) {
 	parent := limitedParent(t, 128<<20)
-	g, err := parent.create("executor", 512<<20)
+	g, err := parent.Create("executor", 512<<20)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer g.remove()
-	join := fmt.Sprintf("with open(%q, 'w') as procs: procs.write('0')", filepath.Join(g.memoryDir, "cgroup.procs"))
+	defer g.Remove()
+	join := fmt.Sprintf("with open(%q, 'w') as procs: procs.write('0')", filepath.Join(g.MemoryDir(), "cgroup.procs"))
 	larger := exec.CommandContext(
 		t.Context(), systemPython, "-c", join+"\n"+allocate(80)+"\nprint(flush=True)\ninput()",
 	)

@@ -2,32 +2,29 @@ package bwrap
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
-	"net/netip"
 	"os"
-	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/qilbee-tools/platform/executor/sandbox"
+	"github.com/qilbee-tools/platform/executor/sandbox/internal/cgroup"
+	"github.com/qilbee-tools/platform/executor/sandbox/internal/layout"
+	"github.com/qilbee-tools/platform/executor/sandbox/internal/streams"
 )
 
 // instance is a sandbox for one job, made ahead of it, with this side's ends of its descriptors.
 type instance struct {
-	handles
-	stdin, resultPipe *os.File
-	control           *net.UnixConn
-	supervisor        *os.Process
-	listeners         []net.Listener
-	group             *cgroup
-	folder            hostFolder
+	streams.Streams
+	control    *net.UnixConn
+	supervisor *os.Process
+	listeners  []net.Listener
+	group      *cgroup.Group
+	folder     layout.HostFolder
 	// templateBytes is its template's memory, and reusable whether its job left the group fit for another.
 	templateBytes int64
 	reusable      bool
@@ -41,41 +38,38 @@ func (b *Isolation) newInstance(t *template, job sandbox.Job, services int) (*in
 		in.group, err = t.takeGroup(b.cgroups, job)
 	}
 	if err == nil {
-		in.folder, err = t.folder.newChild(inputsPart, sourcesPart)
+		in.folder, err = t.folder.NewChild(layout.InputsPart, layout.SourcesPart)
 	}
 	if err == nil {
-		err = t.fork(in.files, in.group, in.folder)
+		err = t.fork(in.Far, in.group, in.folder)
 	}
-	in.close()
+	in.CloseFar()
 	if err == nil {
 		err = in.awaitReady(services)
 	}
 	if err != nil {
 		in.discard()
-		return nil, fmt.Errorf("%w %s", err, in.said)
+		return nil, fmt.Errorf("%w %s", err, in.Said)
 	}
 	return in, nil
 }
 
 // connect makes the descriptors in the order that the template takes them.
-func (in *instance) connect() error {
-	var errStdin, errResult, errControl error
-	in.stdin, errStdin = in.pipe(1)
-	errLogs := in.logPipe()
-	in.resultPipe, errResult = in.pipe(0)
-	in.control, errControl = in.socket()
-	return errors.Join(errStdin, errLogs, errResult, errControl)
+func (in *instance) connect() (err error) {
+	errPipes := in.JobPipes()
+	in.control, err = in.Socket()
+	return errors.Join(errPipes, err)
 }
 
 // awaitReady waits until the supervisor is in its cgroup, and has forked the job's process.
 func (in *instance) awaitReady(services int) error {
 	_ = in.control.SetDeadline(time.Now().Add(startTimeout))
 	defer in.control.SetDeadline(time.Time{}) //nolint:errcheck // it fails only once closed
-	if in.group.needsMove() {
+	if in.group.NeedsMove() {
 		if err := in.receive(0); err != nil {
 			return err
 		}
-		if err := in.group.move(in.supervisor.Pid); err != nil {
+		if err := in.group.Move(in.supervisor.Pid); err != nil {
 			return err
 		}
 		if _, err := in.control.Write([]byte{1}); err != nil {
@@ -119,25 +113,6 @@ func (in *instance) listen(file *os.File) error {
 	return errors.Join(err, file.Close())
 }
 
-// addresses are in the order of an instance's listeners.
-func addresses(job sandbox.Job) []netip.AddrPort {
-	return slices.SortedFunc(maps.Keys(job.Services), netip.AddrPort.Compare)
-}
-
-// serve runs the job's services until stop is called, which waits for them.
-func (in *instance) serve(ctx context.Context, job sandbox.Job, clock *clock) (stop func()) {
-	var services sync.WaitGroup
-	// Not the job's context: a cancelled job must be stopped before it sees its services go.
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	for i, address := range addresses(job) {
-		services.Go(func() { job.Services[address].Serve(ctx, in.listeners[i], clock.pause) })
-	}
-	return func() {
-		cancel()
-		services.Wait()
-	}
-}
-
 // release ends the instance if it has not ended, and waits for all its output. When
 // its supervisor ends, the kernel ends every process under that.
 func (in *instance) release() {
@@ -151,16 +126,13 @@ func (in *instance) release() {
 	for _, listener := range in.listeners {
 		listener.Close()
 	}
-	in.stdin.Close()
-	in.reading.Wait()
-	in.logs.Close()
-	in.resultPipe.Close()
-	in.folder.remove()
+	in.Finish()
+	in.folder.Remove()
 }
 
 func (in *instance) discard() {
-	in.keepLogs()
-	in.stopReading()
+	in.KeepLogs()
+	in.StopReading()
 	in.release()
-	in.group.remove()
+	in.group.Remove()
 }

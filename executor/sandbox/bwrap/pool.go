@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/qilbee-tools/platform/executor/sandbox"
+	"github.com/qilbee-tools/platform/executor/sandbox/internal/layout"
 )
 
 const (
@@ -61,40 +60,6 @@ func discard(next chan prepared) {
 	}
 }
 
-var fileSeed = maphash.MakeSeed()
-
-// kindOf is all that a template or an instance depends on. A folder that was removed and made again is another.
-func kindOf(job sandbox.Job) (string, error) {
-	// There are too many files to sort for each job. Their paths are the executor's choice, and no tenant's.
-	t, files := job.Template, uint64(0)
-	for path := range job.Files {
-		files += maphash.String(fileSeed, path)
-	}
-	for path, content := range job.CallFiles {
-		files += maphash.Comparable(
-			fileSeed,
-			[2]uint64{maphash.String(fileSeed, path), maphash.Bytes(fileSeed, content)},
-		)
-	}
-	kind := fmt.Appendf(nil, "%q %v %v", job.Tenant, job.Profile, addresses(job))
-	kind = fmt.Appendf(kind, " %q %q %q %x %q", job.Command, job.Environment, job.SourceDir, files, job.Visible)
-	kind = fmt.Appendf(kind, " %q %q %q %q %s", job.Links, t.Interpreter, t.Imports, t.Preparer, t.Plan)
-	if job.Host.Any() {
-		kind = fmt.Appendf(kind, " %q", job.Host.LinkDir)
-	}
-	for _, folders := range []map[string]string{job.Folders, t.Folders} {
-		for _, inside := range slices.Sorted(maps.Keys(folders)) {
-			info, err := os.Stat(folders[inside])
-			if err != nil {
-				return "", err
-			}
-			status, _ := info.Sys().(*syscall.Stat_t)
-			kind = fmt.Appendf(kind, " %q %q %d", inside, folders[inside], status.Ino)
-		}
-	}
-	return string(kind), nil
-}
-
 // take returns an instance for a job. Call done once it has been released.
 func (b *Isolation) take(ctx context.Context, job sandbox.Job) (_ *instance, done func(), err error) {
 	// A template or a spare may have been killed while it waited, which is no fault of the next.
@@ -128,7 +93,7 @@ func (b *Isolation) take(ctx context.Context, job sandbox.Job) (_ *instance, don
 
 // reserve counts one more user of the job's template, and returns the oldest of its instances.
 func (b *Isolation) reserve(job sandbox.Job) (*pooled, chan prepared, error) {
-	kind, err := kindOf(job)
+	kind, err := layout.Kind(job)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -177,7 +142,7 @@ func (p *pool) count(from *pooled, idleBytes int64) {
 // finish takes back what an instance has left.
 func (p *pool) finish(from *pooled, in *instance) {
 	if !in.reusable || !from.keepGroup(in.group) {
-		p.cleaning.Go(in.group.remove)
+		p.cleaning.Go(in.group.Remove)
 	}
 	p.put(from, false)
 }
@@ -228,7 +193,7 @@ func (p *pool) retire(from *pooled) (ended bool) {
 			discard(next)
 		}
 		from.removeGroups()
-		from.folder.remove()
+		from.folder.Remove()
 	})
 	return true
 }

@@ -4,7 +4,6 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"os"
 	"os/exec"
@@ -20,6 +19,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/qilbee-tools/platform/executor/sandbox"
+	"github.com/qilbee-tools/platform/executor/sandbox/internal/cgroup"
+	"github.com/qilbee-tools/platform/executor/sandbox/internal/layout"
+	"github.com/qilbee-tools/platform/executor/sandbox/internal/streams"
 )
 
 //go:embed *.py
@@ -27,16 +29,16 @@ var ownModules embed.FS
 
 // template is one bubblewrap, whose process 1 forks an instance for each job.
 type template struct {
-	handles
+	streams.Streams
 	cmd      *exec.Cmd
 	requests *net.UnixConn
-	folder   hostFolder
+	folder   layout.HostFolder
 	ended    chan struct{}
 	// Its memory is the files that were copied in, and what its process has, as its instances report.
 	fileBytes int64
 	heapBytes atomic.Int64
 	// groups are cgroups that its jobs have left fit for another.
-	groups chan *cgroup
+	groups chan *cgroup.Group
 }
 
 func (b *Isolation) startTemplate(job sandbox.Job) (_ *template, err error) {
@@ -45,28 +47,28 @@ func (b *Isolation) startTemplate(job sandbox.Job) (_ *template, err error) {
 		return nil, err
 	}
 	t := &template{ended: make(chan struct{})}
-	t.groups = make(chan *cgroup, maxSpares)
-	defer t.close()
-	if t.requests, err = t.socket(); err != nil {
+	t.groups = make(chan *cgroup.Group, maxSpares)
+	defer t.CloseFar()
+	if t.requests, err = t.Socket(); err != nil {
 		return nil, err
 	}
 	files, errFiles := b.copyFiles(t, job)
 	var errFolder error
 	if job.Host.Any() {
-		t.folder, errFolder = hostFolder(job.Host.LinkDir).newChild()
+		t.folder, errFolder = layout.HostFolder(job.Host.LinkDir).NewChild()
 		mounts = append(mounts, "--ro-bind", string(t.folder), sharedDir, "--dir", sandbox.InputDir)
 	}
 	argv, errArguments := arguments(job, append(mounts, files...))
-	extra := t.files
-	if err = errors.Join(errFiles, errFolder, errArguments, t.logPipe()); err == nil {
-		logs := t.files[len(extra)]
+	extra := t.Far
+	if err = errors.Join(errFiles, errFolder, errArguments, t.LogPipe()); err == nil {
+		logs := t.Far[len(extra)]
 		t.cmd = exec.Command(b.program, argv...) //nolint:noctx // it ends when its socket is closed
 		t.cmd.Env, t.cmd.Dir, t.cmd.WaitDelay = []string{}, "/", time.Second
 		t.cmd.Stdin, t.cmd.Stdout, t.cmd.Stderr, t.cmd.ExtraFiles = strings.NewReader(""), logs, logs, extra
 		// Its own group keeps a terminal's Ctrl-C from reaching it.
 		t.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		if os.Geteuid() == 0 {
-			t.cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+			t.cmd.SysProcAttr.Credential = &syscall.Credential{Uid: layout.Nobody, Gid: layout.Nobody}
 		}
 		started := make(chan error)
 		go t.run(started)
@@ -74,11 +76,11 @@ func (b *Isolation) startTemplate(job sandbox.Job) (_ *template, err error) {
 	}
 	if err != nil {
 		t.requests.Close()
-		t.logs.Close()
-		t.folder.remove()
+		t.Finish()
+		t.folder.Remove()
 		return nil, fmt.Errorf("start bubblewrap: %w", err)
 	}
-	t.keepLogs()
+	t.KeepLogs()
 	return t, nil
 }
 
@@ -92,30 +94,24 @@ func (t *template) run(started chan<- error) {
 }
 
 func (b *Isolation) copyFiles(t *template, job sandbox.Job) (arguments []string, err error) {
-	// With a user to look up, a job can find its name and its home.
-	files := map[string][]byte{
-		"/etc/passwd":    fmt.Appendf(nil, "tool:x:%d:%[1]d::/tmp:/bin/sh\n", nobody),
-		"/etc/group":     fmt.Appendf(nil, "tool:x:%d:\n", nobody),
-		"/qilbee/filter": b.filters.job, "/qilbee/reporting-filter": b.filters.reporting,
-	}
-	maps.Copy(files, job.Files)
-	maps.Copy(files, job.CallFiles)
+	files := layout.Files(job)
+	files["/qilbee/filter"], files["/qilbee/reporting-filter"] = b.filters.job, b.filters.reporting
 	modules, _ := ownModules.ReadDir(".") // embedded files can always be read
 	for _, module := range modules {
 		files[sandbox.ModulesDir+"/"+module.Name()], _ = ownModules.ReadFile(module.Name())
 	}
 	for path, content := range files {
-		arguments = append(arguments, "--file", strconv.Itoa(3+len(t.files)), path)
-		err = errors.Join(err, t.content(content))
+		arguments = append(arguments, "--file", strconv.Itoa(3+len(t.Far)), path)
+		err = errors.Join(err, t.Content(content))
 		t.fileBytes += int64(len(content))
 	}
-	arguments = append(arguments, "--seccomp", strconv.Itoa(3+len(t.files)))
-	return arguments, errors.Join(err, t.content(b.filters.template))
+	arguments = append(arguments, "--seccomp", strconv.Itoa(3+len(t.Far)))
+	return arguments, errors.Join(err, t.Content(b.filters.template))
 }
 
 // fork asks for an instance, on its standard input, logs, result and control socket.
-func (t *template) fork(files []*os.File, group *cgroup, folder hostFolder) error {
-	joinFiles, err := group.joinFiles()
+func (t *template) fork(files []*os.File, group *cgroup.Group, folder layout.HostFolder) error {
+	joinFiles, err := group.JoinFiles()
 	if err != nil {
 		return err
 	}
@@ -124,7 +120,7 @@ func (t *template) fork(files []*os.File, group *cgroup, folder hostFolder) erro
 		descriptors = append(descriptors, int(file.Fd()))
 	}
 	request := "join"
-	if group.needsMove() {
+	if group.NeedsMove() {
 		request = "wait"
 	}
 	if folder != "" {
@@ -135,17 +131,17 @@ func (t *template) fork(files []*os.File, group *cgroup, folder hostFolder) erro
 }
 
 // takeGroup returns a cgroup for one of its jobs.
-func (t *template) takeGroup(from *cgroups, job sandbox.Job) (*cgroup, error) {
+func (t *template) takeGroup(from *cgroup.Tree, job sandbox.Job) (*cgroup.Group, error) {
 	select {
 	case group := <-t.groups:
 		return group, nil
 	default:
-		return from.create(job.Tenant, job.Profile.Limits.MemoryBytes)
+		return from.Create(job.Tenant, job.Profile.Limits.MemoryBytes)
 	}
 }
 
 // keepGroup reports whether it had room for a cgroup.
-func (t *template) keepGroup(group *cgroup) bool {
+func (t *template) keepGroup(group *cgroup.Group) bool {
 	select {
 	case t.groups <- group:
 		return true
@@ -157,7 +153,7 @@ func (t *template) keepGroup(group *cgroup) bool {
 // removeGroups removes those that it has kept. Nothing may be making an instance.
 func (t *template) removeGroups() {
 	for len(t.groups) > 0 {
-		(<-t.groups).remove()
+		(<-t.groups).Remove()
 	}
 }
 
@@ -166,8 +162,7 @@ func (t *template) stop() string {
 	t.requests.Close()
 	defer time.AfterFunc(stopTimeout, func() { _ = t.cmd.Process.Kill() }).Stop()
 	<-t.ended
-	t.stopReading()
-	t.reading.Wait()
-	t.logs.Close()
-	return t.said
+	t.StopReading()
+	t.Finish()
+	return t.Said
 }

@@ -1,4 +1,4 @@
-package bwrap
+package cgroup
 
 import (
 	"context"
@@ -17,17 +17,17 @@ import (
 )
 
 const (
-	// scopePrefix starts the name of a scope that ClaimCgroup asked for.
+	// scopePrefix starts the name of a scope that Claim asked for.
 	scopePrefix = "qilbee-dev-"
 	// scopeTimeout is how long systemd may take to start one.
 	scopeTimeout = 10 * time.Second
 )
 
-// ClaimCgroup lets an executor that this process starts later use cgroups. Call it before starting any process.
+// Claim lets an executor that this process starts later use cgroups. Call it before starting any process.
 //
 // Under version 2 that takes a delegated group with no other program in it. From a login session or a
 // terminal, it asks systemd for one. It moves only this process. If it fails, the executor does without.
-func ClaimCgroup(ctx context.Context) {
+func Claim(ctx context.Context) {
 	dir, ok := unifiedGroup(ownGroups())
 	if !ok || takeOver(dir) != (cgroupDirs{}) || !mayLeave(dir) {
 		return

@@ -1,6 +1,7 @@
-package bwrap
+package cgroup
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -9,7 +10,7 @@ import (
 func TestAKillForTheMachinesLackOfMemoryIsNotTheLimits(t *testing.T) {
 	const limit = 512 << 20
 	for name, test := range map[string]struct {
-		files        cgroupFiles
+		files        controlFiles
 		events, peak string
 		atLimit      bool
 	}{
@@ -24,9 +25,27 @@ func TestAKillForTheMachinesLackOfMemoryIsNotTheLimits(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		got := (&cgroup{cgroupFiles: test.files, cgroupDirs: cgroupDirs{memoryDir: dir}}).usage(limit)
-		if !got.killed || got.atLimit != test.atLimit {
+		got := (&Group{controlFiles: test.files, cgroupDirs: cgroupDirs{memoryDir: dir}}).Usage(limit)
+		if !got.Killed || got.AtLimit != test.atLimit {
 			t.Errorf("%s: got %+v", name, got)
 		}
+	}
+}
+
+func TestOnlyTheGroupsOfAKilledExecutorAreRemoved(t *testing.T) {
+	const noProcess = 1 << 23 // above the kernel's highest ID
+	parent := t.TempDir()
+	orphan, live := fmt.Sprintf("%s/qilbee-%d-1-1", parent, noProcess), filepath.Join(parent, newGroupName())
+	for _, dir := range []string{fmt.Sprintf("%s/qilbee-%d-2-1", orphan, noProcess), live} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	removeOrphans(parent)
+	if err := os.Remove(live); err != nil {
+		t.Errorf("a running executor's group: %v", err)
+	}
+	if _, err := os.Stat(orphan); !os.IsNotExist(err) {
+		t.Errorf("a killed executor's group is left: %v", err)
 	}
 }

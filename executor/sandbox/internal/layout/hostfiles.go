@@ -1,4 +1,4 @@
-package bwrap
+package layout
 
 import (
 	"crypto/rand"
@@ -11,20 +11,15 @@ import (
 	"github.com/qilbee-tools/platform/executor/sandbox"
 )
 
-// An instance is locked down before its job is known, and can mount nothing after that. So the template of
-// jobs with host files has a folder of this machine at sharedDir. Each instance mounts an empty
-// folder from that, and hides the rest. Its job's files are then linked into that folder from outside.
-const (
-	sharedDir = sandbox.ModulesDir + "/shared"
-	// The parts of an instance's folder, which confine.py mounts at sandbox.InputDir and at the source folder.
-	inputsPart, sourcesPart = "inputs", "sources"
-)
+// The parts of a sandbox's HostFolder, which it mounts at sandbox.InputDir and at the source folder.
+const InputsPart, SourcesPart = "inputs", "sources"
 
-// hostFolder is a template's folder, or an instance's within that. It is empty for jobs with no host files.
-type hostFolder string
+// HostFolder is a folder of this machine that a sandbox mounts before its job is known. The job's
+// files are then linked into it from outside. It is empty for jobs with no host files.
+type HostFolder string
 
-// newChild makes a folder whose name cannot be guessed or listed, with some parts.
-func (f hostFolder) newChild(parts ...string) (hostFolder, error) {
+// NewChild makes a folder whose name cannot be guessed or listed, with some parts.
+func (f HostFolder) NewChild(parts ...string) (HostFolder, error) {
 	if f == "" {
 		return "", nil
 	}
@@ -33,7 +28,7 @@ func (f hostFolder) newChild(parts ...string) (hostFolder, error) {
 	for _, part := range parts {
 		err = errors.Join(err, mkdir(filepath.Join(child, part), 0o755))
 	}
-	return hostFolder(child), err
+	return HostFolder(child), err
 }
 
 // mkdir overrides the umask, since the sandbox may be another user's.
@@ -44,7 +39,8 @@ func mkdir(path string, mode fs.FileMode) error {
 	return os.Chmod(path, mode)
 }
 
-func (f hostFolder) remove() {
+// Remove removes the folder, and its links.
+func (f HostFolder) Remove() {
 	if f != "" {
 		_ = os.RemoveAll(string(f))
 	}
@@ -53,10 +49,10 @@ func (f hostFolder) remove() {
 // fileMode is the usual one, since a copy that keeps it must be writable. The mount is what makes a file read-only.
 const fileMode = 0o644
 
-// fill gives an instance's folder its job's files and sources.
-func (f hostFolder) fill(job sandbox.Job) error {
+// Fill gives a sandbox's folder its job's files and sources.
+func (f HostFolder) Fill(job sandbox.Job) error {
 	for path, text := range job.Sources {
-		target, err := f.place(sourcesPart, path)
+		target, err := f.place(SourcesPart, path)
 		if err == nil {
 			err = errors.Join(os.WriteFile(target, []byte(text), 0o444), os.Chmod(target, 0o444))
 		}
@@ -64,9 +60,9 @@ func (f hostFolder) fill(job sandbox.Job) error {
 			return err
 		}
 	}
-	for part, files := range map[string]map[string]string{inputsPart: job.Host.Inputs, sourcesPart: job.Host.Data} {
+	for part, files := range map[string]map[string]string{InputsPart: job.Host.Inputs, SourcesPart: job.Host.Data} {
 		for path, file := range files {
-			if _, isSource := job.Sources[path]; isSource && part == sourcesPart {
+			if _, isSource := job.Sources[path]; isSource && part == SourcesPart {
 				continue
 			}
 			target, err := f.place(part, path)
@@ -82,7 +78,7 @@ func (f hostFolder) fill(job sandbox.Job) error {
 }
 
 // place makes the folders above a path within a part, and returns the path on this machine.
-func (f hostFolder) place(part, path string) (string, error) {
+func (f HostFolder) place(part, path string) (string, error) {
 	if !fs.ValidPath(path) {
 		return "", fmt.Errorf("the file %q is not inside the job's folder", path)
 	}
@@ -98,8 +94,8 @@ func (f hostFolder) place(part, path string) (string, error) {
 	return filepath.Join(root, path), nil
 }
 
-// hostBytes is the most page cache that a job can be charged for reading its host files.
-func hostBytes(job sandbox.Job) (total int64) {
+// HostBytes is the most page cache that a job can be charged for reading its host files.
+func HostBytes(job sandbox.Job) (total int64) {
 	for _, files := range []map[string]string{job.Host.Inputs, job.Host.Data} {
 		for _, file := range files {
 			if info, err := os.Stat(file); err == nil {

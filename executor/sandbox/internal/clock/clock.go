@@ -1,4 +1,5 @@
-package bwrap
+// Package clock measures the time that counts against a job's limit, and says whose doing it is when that is passed.
+package clock
 
 import (
 	"context"
@@ -16,8 +17,8 @@ const (
 	minStall     = 250 * time.Millisecond
 )
 
-// clock measures the time that counts against a job's limit. It is safe for concurrent use.
-type clock struct {
+// Clock measures the time that counts against a job's limit. It is safe for concurrent use.
+type Clock struct {
 	mu      sync.Mutex
 	started time.Time
 	// paused is the length of the pauses that have ended. Another began at pausedAt if there are waiters.
@@ -29,8 +30,8 @@ type clock struct {
 	ticked  time.Duration
 }
 
-// pause stops the clock until every pause has been resumed.
-func (c *clock) pause() (resume func()) {
+// Pause stops the clock until every pause has been resumed.
+func (c *Clock) Pause() (resume func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.waiters++
@@ -47,8 +48,8 @@ func (c *clock) pause() (resume func()) {
 	}
 }
 
-// tick returns the time that counts against the limit, and the part of it in which the executor was not running.
-func (c *clock) tick() (charged, stalled time.Duration) {
+// Tick returns the time that counts against the limit, and the part of it in which the executor was not running.
+func (c *Clock) Tick() (charged, stalled time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	paused := c.paused
@@ -63,8 +64,8 @@ func (c *clock) tick() (charged, stalled time.Duration) {
 	return charged, c.stalled
 }
 
-// start starts the clock, and returns a context that ends when it reaches a limit. It ticks until it is stopped.
-func (c *clock) start(ctx context.Context, limit time.Duration) (limited context.Context, stop func()) {
+// Start starts the clock, and returns a context that ends when it reaches a limit. It ticks until it is stopped.
+func (c *Clock) Start(ctx context.Context, limit time.Duration) (limited context.Context, stop func()) {
 	const shortestSleep = 5 * time.Millisecond // or a pause just short of the limit would spin
 	c.started = time.Now()
 	ticking, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -73,7 +74,7 @@ func (c *clock) start(ctx context.Context, limit time.Duration) (limited context
 		defer expire()
 		for ticking.Err() == nil {
 			sleep := tickInterval
-			if charged, _ := c.tick(); charged >= limit {
+			if charged, _ := c.Tick(); charged >= limit {
 				expire()
 			} else {
 				sleep = min(sleep, max(limit-charged, shortestSleep))

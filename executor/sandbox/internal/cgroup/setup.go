@@ -1,4 +1,4 @@
-package bwrap
+package cgroup
 
 import (
 	"os"
@@ -14,11 +14,11 @@ import (
 // whose children have limits can hold none. Tenants' groups are beside it.
 const mainGroup = "qilbee-main"
 
-// processCgroups is shared by a process's sandboxes, since finding it may move the process.
-var processCgroups = sync.OnceValue(findCgroups)
+// OfProcess is shared by a process's sandboxes, since finding it may move the process.
+var OfProcess = sync.OnceValue(find)
 
-// findCgroups returns nil unless this process may make groups that limit memory or share the processors.
-func findCgroups() *cgroups {
+// find returns nil unless this process may make groups that limit memory or share the processors.
+func find() *Tree {
 	own := ownGroups()
 	files, dirs := version1, cgroupDirs{own["memory"].Dir, own["cpuacct"].Dir, own["cpu"].Dir}
 	if dir, ok := unifiedGroup(own); ok {
@@ -37,16 +37,17 @@ func findCgroups() *cgroups {
 	for _, dir := range dirs.distinct() {
 		removeOrphans(dir)
 	}
-	return newCgroups(files, dirs)
+	return newTree(files, dirs)
 }
 
-func newCgroups(files cgroupFiles, dirs cgroupDirs) *cgroups {
-	return &cgroups{cgroupFiles: files, cgroupDirs: dirs, tenants: map[string]*tenantGroup{}}
+func newTree(files controlFiles, dirs cgroupDirs) *Tree {
+	return &Tree{controlFiles: files, cgroupDirs: dirs, tenants: map[string]*tenantGroup{}}
 }
 
-func usable(files cgroupFiles, dirs cgroupDirs) bool {
-	probe, err := newCgroups(files, dirs).create("", scratchBytes)
-	probe.remove()
+func usable(files controlFiles, dirs cgroupDirs) bool {
+	const anyLimit = 128 << 20
+	probe, err := newTree(files, dirs).Create("", anyLimit)
+	probe.Remove()
 	return err == nil
 }
 

@@ -1,4 +1,5 @@
-package bwrap
+// Package cgroup limits and measures jobs with control groups of either version, and shares the processors by tenant.
+package cgroup
 
 import (
 	"context"
@@ -15,15 +16,10 @@ import (
 	"github.com/qilbee-tools/platform/executor/internal/cgroupfs"
 )
 
-const (
-	oomCheckInterval = 500 * time.Millisecond
-	// Not every kernel can reset a group's peak. So a group passes to another job only while its peak is
-	// at most reusablePeak, and up to that, only the supervisor measures a job's memory.
-	reusablePeak = 24 << 20
-)
+const oomCheckInterval = 500 * time.Millisecond
 
-// cgroupFiles names what differs between the two versions of the interface.
-type cgroupFiles struct {
+// controlFiles names what differs between the two versions of the interface.
+type controlFiles struct {
 	limit, swapLimit, peak, events string
 	// swapIncludesMemory is whether swapLimit bounds memory and swap together.
 	swapIncludesMemory bool
@@ -35,11 +31,11 @@ type cgroupFiles struct {
 }
 
 var (
-	version1 = cgroupFiles{
+	version1 = controlFiles{
 		"memory.limit_in_bytes", "memory.memsw.limit_in_bytes", "memory.max_usage_in_bytes", "memory.oom_control", true,
 		"cpuacct.usage", "", time.Nanosecond, "tasks",
 	}
-	version2 = cgroupFiles{
+	version2 = controlFiles{
 		"memory.max", "memory.swap.max", "memory.peak", "memory.events", false,
 		"cpu.stat", "usage_usec", time.Microsecond, "",
 	}
@@ -86,9 +82,9 @@ func (d cgroupDirs) rmdir() {
 	}
 }
 
-// cgroup is one job's group, below its tenant's. A nil *cgroup does nothing.
-type cgroup struct {
-	cgroupFiles
+// Group is one job's group, below its tenant's. A nil *Group does nothing.
+type Group struct {
+	controlFiles
 	// The job has no sharesDir of its own, which would add a level to the scheduler's work.
 	cgroupDirs
 	tenant *tenantGroup
@@ -98,7 +94,8 @@ type cgroup struct {
 	opened map[string]*os.File
 }
 
-func (c *cgroups) create(tenant string, memory int64) (*cgroup, error) {
+// Create makes a group for one of a tenant's jobs, with a limit of memory in bytes.
+func (c *Tree) Create(tenant string, memory int64) (*Group, error) {
 	if c == nil {
 		return nil, nil //nolint:nilnil // a nil group does nothing
 	}
@@ -106,19 +103,19 @@ func (c *cgroups) create(tenant string, memory int64) (*cgroup, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &cgroup{cgroupFiles: c.cgroupFiles, cgroupDirs: parent.child(newGroupName()), tenant: parent}
+	g := &Group{controlFiles: c.controlFiles, cgroupDirs: parent.child(newGroupName()), tenant: parent}
 	g.sharesDir = ""
 	if err = g.mkdir(); err == nil {
 		err = g.limitMemory(memory)
 	}
 	if err != nil {
-		g.remove()
+		g.Remove()
 		return nil, err
 	}
 	return g, nil
 }
 
-func (g *cgroup) limitMemory(bytes int64) error {
+func (g *Group) limitMemory(bytes int64) error {
 	if g.memoryDir == "" {
 		return nil
 	}
@@ -136,7 +133,7 @@ func (g *cgroup) limitMemory(bytes int64) error {
 }
 
 // destinations are the folders that the job joins: its own, and its tenant's in a hierarchy where it has none.
-func (g *cgroup) destinations() []string {
+func (g *Group) destinations() []string {
 	dirs := g.cgroupDirs
 	if t := g.tenant; t.sharesDir != t.memoryDir && t.sharesDir != t.usageDir {
 		dirs.sharesDir = t.sharesDir
@@ -145,7 +142,7 @@ func (g *cgroup) destinations() []string {
 }
 
 // open returns a control file, which stays open until the group is removed.
-func (g *cgroup) open(dir, name string, flag int) (file *os.File, err error) {
+func (g *Group) open(dir, name string, flag int) (file *os.File, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	path := dir + "/" + name
@@ -163,7 +160,7 @@ func (g *cgroup) open(dir, name string, flag int) (file *os.File, err error) {
 }
 
 // number is cgroupfs.Number of a control file.
-func (g *cgroup) number(dir, name, field string) (int64, bool) {
+func (g *Group) number(dir, name, field string) (int64, bool) {
 	file, err := g.open(dir, name, os.O_RDONLY)
 	if err != nil {
 		return 0, false
@@ -173,8 +170,8 @@ func (g *cgroup) number(dir, name, field string) (int64, bool) {
 	return cgroupfs.Number(content[:length], field)
 }
 
-// joinFiles are those through which a supervisor joins the group. They belong to the group.
-func (g *cgroup) joinFiles() (files []*os.File, err error) {
+// JoinFiles are those through which a supervisor joins the group. They belong to the group.
+func (g *Group) JoinFiles() (files []*os.File, err error) {
 	if g == nil || g.joinFile == "" {
 		return nil, nil
 	}
@@ -188,14 +185,24 @@ func (g *cgroup) joinFiles() (files []*os.File, err error) {
 	return files, nil
 }
 
-// needsMove is whether a supervisor has no join file, and must be moved in.
-func (g *cgroup) needsMove() bool { return g != nil && g.joinFile == "" }
+// NeedsMove is whether a supervisor has no join file, and must be moved in.
+func (g *Group) NeedsMove() bool { return g != nil && g.joinFile == "" }
 
-func (g *cgroup) move(pid int) error {
-	return set(g.destinations()[0], "cgroup.procs", strconv.Itoa(pid))
+// Move puts a process in the group.
+func (g *Group) Move(pid int) error {
+	if g == nil {
+		return nil
+	}
+	for _, dir := range g.destinations() {
+		if err := set(dir, "cgroup.procs", strconv.Itoa(pid)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (g *cgroup) remove() {
+// Remove removes a group whose processes have ended.
+func (g *Group) Remove() {
 	if g == nil {
 		return
 	}
@@ -208,18 +215,20 @@ func (g *cgroup) remove() {
 	g.tenant.release()
 }
 
-type cgroupUsage struct {
-	measured bool
-	cpu      time.Duration
-	peak     int64
-	// killed is whether the kernel ended a process for lack of memory. It
+// Usage is what a group has used since it was made.
+type Usage struct {
+	Measured bool
+	CPU      time.Duration
+	Peak     int64
+	// Killed is whether the kernel ended a process for lack of memory. It
 	// was the machine that lacked it, unless the group was at its own limit.
-	killed, atLimit bool
+	Killed, AtLimit bool
 }
 
-func (g *cgroup) usage(memoryLimit int64) cgroupUsage {
+// Usage reads the counters of a group that was made with this limit.
+func (g *Group) Usage(memoryLimit int64) Usage {
 	if g == nil || g.memoryDir == "" {
-		return cgroupUsage{}
+		return Usage{}
 	}
 	cpu, hasCPU := g.number(g.usageDir, g.cpu, g.cpuField)
 	peak, hasPeak := g.number(g.memoryDir, g.peak, "")
@@ -228,20 +237,20 @@ func (g *cgroup) usage(memoryLimit int64) cgroupUsage {
 	const largestCharge = 4 << 20
 	times, counted := g.number(g.memoryDir, g.events, "oom")
 	atLimit := times > 0 || (!counted && peak > memoryLimit-largestCharge)
-	return cgroupUsage{hasCPU && hasPeak, time.Duration(cpu) * g.cpuUnit, peak, kills > 0, atLimit}
+	return Usage{hasCPU && hasPeak, time.Duration(cpu) * g.cpuUnit, peak, kills > 0, atLimit}
 }
 
-// untilOutOfMemory returns a context that also ends once the kernel has killed a process at the group's limit,
+// UntilOutOfMemory returns a context that also ends once the kernel has killed a process at the group's limit,
 // since the job's other processes could wait for that one for ever. memory.oom.group would end them too, but
 // only under version 2, and also when it is the machine that lacks memory.
-func (g *cgroup) untilOutOfMemory(ctx context.Context, memoryLimit int64) (context.Context, context.CancelFunc) {
+func (g *Group) UntilOutOfMemory(ctx context.Context, memoryLimit int64) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
 	var check func()
 	check = func() {
 		if ctx.Err() != nil {
 			return
 		}
-		if used := g.usage(memoryLimit); used.killed && used.atLimit {
+		if used := g.Usage(memoryLimit); used.Killed && used.AtLimit {
 			cancel()
 			return
 		}
@@ -253,7 +262,8 @@ func (g *cgroup) untilOutOfMemory(ctx context.Context, memoryLimit int64) (conte
 	return ctx, cancel
 }
 
-func (g *cgroup) cpuUsed() time.Duration {
+// CPUUsed is the processor time of Usage alone.
+func (g *Group) CPUUsed() time.Duration {
 	if g == nil || g.usageDir == "" {
 		return 0
 	}
@@ -268,4 +278,15 @@ func set(dir, name, value string) error {
 	}
 	_, err = file.WriteString(value)
 	return errors.Join(err, file.Close())
+}
+
+// MemoryDir is the group's folder under the memory controller.
+func (g *Group) MemoryDir() string { return g.memoryDir }
+
+// Subtree returns a tree whose groups are below this one, and so share its limit. It has no cpu controller.
+func (g *Group) Subtree() (_ *Tree, err error) {
+	if g.controlFiles == version2 {
+		err = enable(g.memoryDir, "memory")
+	}
+	return newTree(g.controlFiles, g.cgroupDirs), err
 }

@@ -1,4 +1,4 @@
-package bwrap
+package cgroup
 
 import (
 	"errors"
@@ -9,23 +9,39 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/qilbee-tools/platform/executor"
 )
 
-// cgroups is where tenants' groups are made: below the executor's own, so that
-// they stay within whatever limits it has. A nil *cgroups makes nil groups.
-type cgroups struct {
-	cgroupFiles
+// Tree is where tenants' groups are made: below the executor's own, so that
+// they stay within whatever limits it has. A nil *Tree makes nil groups.
+type Tree struct {
+	controlFiles
 	cgroupDirs
 
 	mu      sync.Mutex
 	tenants map[string]*tenantGroup
 }
 
+// Enforcement says which limits the kernel enforces in the tree's groups. An isolation samples memory in any case.
+func (c *Tree) Enforcement() executor.Enforcement {
+	e := executor.Enforcement{Memory: executor.MemoryBySampling, FairShares: c != nil && c.sharesDir != ""}
+	if c != nil && c.memoryDir != "" {
+		e.Memory = executor.MemoryByCgroups
+	}
+	return e
+}
+
+// WithoutMemory returns a tree in the same place whose groups only share the processors.
+func (c *Tree) WithoutMemory() *Tree {
+	return newTree(c.controlFiles, cgroupDirs{sharesDir: c.sharesDir})
+}
+
 // tenantGroup holds the groups of one tenant's jobs, and lasts as long as any of them. All have the
 // same cpu.weight or cpu.shares, so busy tenants get equal shares of the processors.
 type tenantGroup struct {
 	cgroupDirs
-	owner *cgroups
+	owner *Tree
 	name  string
 	// jobs belongs to the owner's lock.
 	jobs int
@@ -44,7 +60,7 @@ func newGroupName() string {
 }
 
 // acquire returns a tenant's group, which the caller must release.
-func (c *cgroups) acquire(tenant string) (*tenantGroup, error) {
+func (c *Tree) acquire(tenant string) (*tenantGroup, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t := c.tenants[tenant]
@@ -65,7 +81,7 @@ func (c *cgroups) acquire(tenant string) (*tenantGroup, error) {
 }
 
 func (t *tenantGroup) configure() error {
-	switch files := t.owner.cgroupFiles; {
+	switch files := t.owner.controlFiles; {
 	case files == version1 && t.sharesDir != "":
 		return set(t.sharesDir, "cpu.shares", version1Shares)
 	case files == version2 && t.memoryDir != "":

@@ -1,4 +1,5 @@
-package bwrap
+// Package procfs looks at a sandbox's processes from outside, through /proc.
+package procfs
 
 import (
 	"bytes"
@@ -20,10 +21,10 @@ type activity struct {
 	active time.Time
 }
 
-// watch gives a watcher the function that reports whether the instance's job is waiting.
-func (in *instance) watch(watcher func(waiting func() bool)) {
+// Watch gives a watcher, if there is one, the function that reports whether the processes below a supervisor wait.
+func Watch(supervisor int, watcher func(waiting func() bool)) {
 	if watcher != nil {
-		a := &activity{supervisor: strconv.Itoa(in.supervisor.Pid), active: time.Now()}
+		a := &activity{supervisor: strconv.Itoa(supervisor), active: time.Now()}
 		watcher(a.waiting)
 	}
 }
