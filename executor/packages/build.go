@@ -6,13 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
-	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/qilbee-tools/platform/executor/internal/packagestore"
 )
 
-const buildTimeout = 10 * time.Minute
+// siteDir is the part of an environment that holds its packages.
+const siteDir = "site-packages"
 
 // compileBytecode parses sources and imports none. What it writes depends on
 // neither the folder nor the time, and a file that does not compile is left to fail at import.
@@ -24,9 +23,21 @@ mode = py_compile.PycInvalidationMode.UNCHECKED_HASH
 compileall.compile_dir(sys.argv[1], ddir="site-packages", force=True, quiet=2, invalidation_mode=mode)
 `
 
-// build installs a lock as the finished environment of a key.
-func (s *Store) build(ctx context.Context, key, lock string) (size int64, err error) {
+// Acquire returns the site-packages folder of a lock, which it builds if need be.
+// The folder stays until release is called, and must not be written to. A build
+// goes on when ctx ends, for others to use. One that is built is returned even then.
+func (s *Store) Acquire(ctx context.Context, lock string) (dir string, release func(), err error) {
+	if dir, release, err = s.environments.Acquire(ctx, lock); err != nil {
+		return "", nil, err
+	}
+	return filepath.Join(dir, siteDir), release, nil
+}
+
+func (s *Store) build(ctx context.Context, lock string, target packagestore.Target) (size int64, err error) {
 	if err := checkLock(lock); err != nil {
+		return 0, err
+	}
+	if err := s.checkUV(); err != nil {
 		return 0, err
 	}
 	// The packages that may be preloaded are an environment of their own too, whose files this one reuses.
@@ -41,34 +52,18 @@ func (s *Store) build(ctx context.Context, key, lock string) (size int64, err er
 		}
 		defer release()
 	}
-	err = s.work(ctx, s.building, buildTimeout, func(ctx context.Context, scratch string) error {
-		folder := filepath.Join(scratch, "environment")
-		if err := s.install(ctx, scratch, own, filepath.Join(folder, siteDir)); err != nil {
-			return err
-		}
-		size = diskUsage(folder) // the shared files count once, in their own environment
-		if err := linkFiles(sharedSite, filepath.Join(folder, siteDir)); err != nil {
-			return err
-		}
-		if diskUsage(folder) > s.config.MaxBytes {
-			return s.tooLarge()
-		}
-		if err := os.WriteFile(filepath.Join(folder, sizeFile), strconv.AppendInt(nil, size, 10), 0o600); err != nil {
-			return err
-		}
-		if err := seal(folder); err != nil {
-			return err
-		}
-		return s.folder.publish(folder, key)
-	})
-	return size, err
+	install := func(ctx context.Context, scratch, folder string) error {
+		return s.install(ctx, scratch, own, filepath.Join(folder, siteDir))
+	}
+	share := func(folder string) error { return linkFiles(sharedSite, filepath.Join(folder, siteDir)) }
+	return target.Install(ctx, install, share)
 }
 
 func (s *Store) install(ctx context.Context, scratch, lock, site string) error {
 	arguments := []string{
 		"install", "--requirements", "-", "--target", site, "--require-hashes", "--no-deps", "--link-mode", "hardlink",
 	}
-	if _, err := s.uv(ctx, command{dir: scratch, input: lock, arguments: arguments}, installFault); err != nil {
+	if _, err := s.uv(ctx, command{Dir: scratch, Input: lock, Arguments: arguments}, installFault); err != nil {
 		return err
 	}
 	// With the cache goes each file's second name.
@@ -76,9 +71,9 @@ func (s *Store) install(ctx context.Context, scratch, lock, site string) error {
 		return err
 	}
 	// Not uv's --compile-bytecode: these flags keep every .pth file and package off the path.
-	compile := command{dir: scratch, arguments: []string{"-I", "-S", "-B", "-W", "ignore", "-c", compileBytecode, site}}
-	if _, stderr, err := compile.run(ctx, s.interpreter); err != nil {
-		return fmt.Errorf("compile the packages: %w: %s", err, redact(stderr))
+	compile := command{Dir: scratch, Arguments: []string{"-I", "-S", "-B", "-W", "ignore", "-c", compileBytecode, site}}
+	if _, stderr, err := compile.Run(ctx, s.interpreter); err != nil {
+		return fmt.Errorf("compile the packages: %w: %s", err, packagestore.Redact(stderr))
 	}
 	return nil
 }
@@ -107,37 +102,4 @@ func linkFiles(from, to string) error {
 		}
 		return os.Link(filepath.Join(from, name), target)
 	})
-}
-
-// seal makes a folder durable, and readable by a sandbox whatever the umask and the wheels said.
-func seal(folder string) error {
-	var flushes errgroup.Group
-	// A file system commits flushes that arrive together as one.
-	flushes.SetLimit(32)
-	err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		info, err := entry.Info()
-		mode := fs.FileMode(0o644)
-		switch {
-		case err != nil:
-			return err
-		case !info.IsDir() && !info.Mode().IsRegular():
-			return fmt.Errorf("a package holds %s, which is neither a file nor a folder", entry.Name())
-		case info.IsDir() || info.Mode()&0o100 != 0:
-			mode = 0o755
-		}
-		flushes.Go(func() error {
-			if err := os.Chmod(path, mode); err != nil {
-				return err
-			}
-			return flush(path)
-		})
-		return nil
-	})
-	if errFlush := flushes.Wait(); err == nil { // it waits even after a failure
-		return errFlush
-	}
-	return err
 }

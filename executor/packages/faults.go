@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/internal/packagestore"
 )
 
 // uv tells its failures apart only in prose. The tests hold these to the pinned release.
@@ -21,16 +22,7 @@ var (
 	badRequirement = regexp.MustCompile(`Couldn't parse requirement`)
 	badWheel       = regexp.MustCompile(`The wheel is invalid|Failed to (extract|unzip)`)
 	changedWheel   = regexp.MustCompile("Hash mismatch for `([^`/]+)`")
-
-	urlOrPath = regexp.MustCompile("\\b\\w+://\\S+|\\B/[^\\s`]+")
 )
-
-// redact leaves out where the index is, its password, and the executor's folders.
-func redact(stderr string) string {
-	const limit = 2000
-	text := strings.Join(strings.Fields(urlOrPath.ReplaceAllString(stderr, "…")), " ")
-	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
-}
 
 // reasoning is the resolver's proof, without its hints, which name uv's own flags.
 func reasoning(stderr string) string {
@@ -38,7 +30,7 @@ func reasoning(stderr string) string {
 		stderr = found[1]
 	}
 	stderr, _, _ = strings.Cut(stderr, "hint:")
-	return redact(strings.NewReplacer("cause: ", "", "error: ", "", "╰─▶", "").Replace(stderr))
+	return packagestore.Redact(strings.NewReplacer("cause: ", "", "error: ", "", "╰─▶", "").Replace(stderr))
 }
 
 // indexFault is nil unless the index is at fault. uv takes a refusal for a missing package, so this is asked first.

@@ -35,7 +35,7 @@ func (s *Store) HeldBack(ctx context.Context, locked contracts.Packages) (notes 
 	if len(requirements) == 0 {
 		return nil
 	}
-	_ = s.work(ctx, s.resolving, heldBackTimeout, func(ctx context.Context, scratch string) error {
+	_ = s.query(ctx, heldBackTimeout, func(ctx context.Context, scratch string) error {
 		for _, name := range slices.Sorted(maps.Keys(requirements)) {
 			lacking := s.lackingWheels(ctx, scratch, requirements[name]+name+">"+versions[name])
 			if len(lacking) > 0 {

@@ -22,7 +22,7 @@ func (s *Store) checkPython(ctx context.Context, requires string) error {
 		return nil
 	}
 	const printVersion = `import sys; print(*sys.version_info[:3], sep=".", end="")`
-	version, _, err := command{dir: "/", arguments: []string{"-I", "-S", "-c", printVersion}}.run(ctx, s.interpreter)
+	version, _, err := command{Dir: "/", Arguments: []string{"-I", "-S", "-c", printVersion}}.Run(ctx, s.interpreter)
 	if err != nil {
 		return fmt.Errorf("ask Python for its version: %w", err)
 	}

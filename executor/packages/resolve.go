@@ -6,12 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/internal/packagestore"
 )
-
-const resolveTimeout = 2 * time.Minute
 
 // builtIn is the module that every tool has. A package of that name in an index may be anyone's.
 const builtIn = "qilbee"
@@ -30,7 +28,7 @@ func (s *Store) Resolve(ctx context.Context, wanted []string, requiresPython str
 	// The resolver favours what it reads first, and the order of declaring must not matter.
 	input := strings.Join(slices.Sorted(slices.Values(needed)), "\n")
 	var output string
-	err := s.work(ctx, s.resolving, resolveTimeout, func(ctx context.Context, scratch string) (err error) {
+	err := s.query(ctx, packagestore.ResolveTimeout, func(ctx context.Context, scratch string) (err error) {
 		output, err = s.compile(ctx, scratch, input, resolveFault, "--generate-hashes", "--no-header", "--no-annotate")
 		return err
 	})
@@ -60,8 +58,8 @@ func (s *Store) compile(
 	if err := os.WriteFile(filepath.Join(scratch, excludes), []byte(builtIn), 0o600); err != nil {
 		return "", err
 	}
-	c := command{dir: scratch, input: requirements, arguments: append([]string{"compile", "-"}, flags...)}
+	c := command{Dir: scratch, Input: requirements, Arguments: append([]string{"compile", "-"}, flags...)}
 	// An older uv would refuse the flag. It ignores the variable, so canonicalLock drops what it has chosen.
-	c.environment = []string{"UV_EXCLUDE=" + excludes}
+	c.Environment = []string{"UV_EXCLUDE=" + excludes}
 	return s.uv(ctx, c, explain)
 }

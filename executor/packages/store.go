@@ -12,11 +12,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"sync"
+
+	"github.com/qilbee-tools/platform/executor/internal/packagestore"
 )
 
 // DefaultMaxBytes is the room for environments unless Config says otherwise.
-const DefaultMaxBytes = 5 << 30
+const DefaultMaxBytes = packagestore.DefaultMaxBytes
 
 // Config says where packages come from and where they are kept.
 type Config struct {
@@ -40,18 +41,10 @@ type Config struct {
 
 // Store resolves and installs packages for one interpreter. It is safe for concurrent use.
 type Store struct {
-	config      Config
-	interpreter string
-	preload     map[string]bool
-	// identity keeps one interpreter from being given what was built for another.
-	identity string
-	// resolving and building bound the runs of uv. They are apart so that pushes cannot hold up calls.
-	resolving, building chan struct{}
-
-	mu sync.Mutex
-	// folder is nil until first use.
-	folder       *storeFolder
-	environments map[string]*environment
+	config       Config
+	interpreter  string
+	preload      map[string]bool
+	environments *packagestore.Store
 }
 
 // Open checks a configuration, and creates nothing. interpreter is CPython's real
@@ -68,19 +61,19 @@ func Open(config Config, interpreter string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{
-		config: config, interpreter: interpreter, preload: preload,
-		identity:  fmt.Sprintln(interpreter, installed.Size(), installed.ModTime().Unix()),
-		resolving: make(chan struct{}, 4), building: make(chan struct{}, 4),
-	}, nil
+	s := &Store{config: config, interpreter: interpreter, preload: preload}
+	s.environments, err = packagestore.Open(packagestore.Config{
+		Dir: config.Dir, MaxBytes: config.MaxBytes, Build: s.build,
+		Identity: fmt.Sprintln(interpreter, installed.Size(), installed.ModTime().Unix()),
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 // complete fills in defaults, and makes paths absolute because uv runs in a folder of its own.
 func (c *Config) complete() error {
-	if c.MaxBytes < 0 {
-		return errors.New("the package cache's size cannot be negative")
-	}
-	c.MaxBytes = cmp.Or(c.MaxBytes, DefaultMaxBytes)
 	// The parser's error would quote the password.
 	index, err := url.Parse(c.Index)
 	if c.Index != "" && (err != nil || !slices.Contains([]string{"https", "http", "file"}, index.Scheme)) {
@@ -94,7 +87,7 @@ func (c *Config) complete() error {
 	if _, err := os.Stat(c.CAFile); c.CAFile != "" && err != nil {
 		return fmt.Errorf("read the package index's authorities: %w", err)
 	}
-	for _, path := range []*string{&c.Dir, &c.UV, &c.CAFile} {
+	for _, path := range []*string{&c.UV, &c.CAFile} {
 		if *path == "" {
 			continue
 		}
@@ -104,23 +97,5 @@ func (c *Config) complete() error {
 		}
 		*path = absolute
 	}
-	return nil
-}
-
-// prepare makes the store's folders on first use, and takes up what an earlier run built.
-func (s *Store) prepare() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.folder != nil {
-		return nil
-	}
-	folder, err := openFolder(s.config.Dir)
-	if err == nil {
-		s.environments, err = folder.finished()
-	}
-	if err != nil {
-		return fmt.Errorf("prepare the folder for packages: %w", err)
-	}
-	s.folder = folder
 	return nil
 }

@@ -1,29 +1,30 @@
-package packages
+package packagestore
 
 import (
-	"bytes"
 	"context"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/internal/wait"
 )
 
-type scratchJob func(ctx context.Context, scratch string) error
+// ResolveTimeout bounds the choosing of a lock.
+const ResolveTimeout = 2 * time.Minute
 
-// work does a job that needs uv in a scratch folder, when it has a slot, within
-// the limits of time and size. uv's cache is in that folder, and goes with it.
-func (s *Store) work(ctx context.Context, slots chan struct{}, timeout time.Duration, job scratchJob) error {
-	if s.config.UV == "" {
-		return contracts.Unavailable.Errorf("the executor has no uv, which packages need: %s", Advice)
-	}
+// Job works in a scratch folder, which is removed after it.
+type Job func(ctx context.Context, scratch string) error
+
+// Query does a job that asks an index and installs nothing.
+func (s *Store) Query(ctx context.Context, timeout time.Duration, job Job) error {
+	return s.work(ctx, s.resolving, timeout, job)
+}
+
+// work does a job in a scratch folder, when it has a slot, within
+// the limits of time and size. The installer's cache is in that folder, and goes with it.
+func (s *Store) work(ctx context.Context, slots chan struct{}, timeout time.Duration, job Job) error {
 	if err := s.prepare(); err != nil {
 		return err
 	}
@@ -54,7 +55,7 @@ func (s *Store) work(ctx context.Context, slots chan struct{}, timeout time.Dura
 // watchSize stops a download that would fill the disk before it could be measured.
 func (s *Store) watchSize(ctx context.Context, scratch string, abort context.CancelCauseFunc) {
 	for wait.Sleep(ctx, time.Second/2) {
-		// While uv installs, each file is counted in its cache too.
+		// During an installation, each file is counted in the installer's cache too.
 		if diskUsage(scratch)/2 > s.config.MaxBytes {
 			abort(s.tooLarge())
 		}
@@ -79,24 +80,4 @@ func diskUsage(dir string) (total int64) {
 		return nil
 	})
 	return total
-}
-
-// command is how to run a program, which inherits no environment.
-type command struct {
-	dir, input             string
-	arguments, environment []string
-}
-
-// run runs a program that does not outlive ctx or this process.
-func (c command) run(ctx context.Context, program string) (stdout, stderr string, err error) {
-	var output, logs bytes.Buffer
-	cmd := exec.CommandContext(ctx, program, c.arguments...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = c.dir, append([]string{}, c.environment...), time.Second
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(c.input), &output, &logs
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	// The signal comes when the starting thread ends, so that thread is kept.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	err = cmd.Run()
-	return output.String(), logs.String(), err
 }

@@ -1,4 +1,4 @@
-package packages
+package packagestore
 
 import (
 	"errors"
@@ -14,7 +14,6 @@ const (
 	finishedDir = "environments"
 	scratchDir  = "scratch"
 
-	siteDir  = "site-packages"
 	sizeFile = "size"
 )
 

@@ -1,4 +1,4 @@
-package packages
+package packagestore
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -24,11 +23,11 @@ type environment struct {
 	used, recorded time.Time
 }
 
-// Acquire returns the site-packages folder of a lock, which it builds if need be.
+// Acquire returns the environment of a lock, which it builds if need be.
 // The folder stays until release is called, and must not be written to. A build
 // goes on when ctx ends, for others to use. One that is built is returned even then.
 func (s *Store) Acquire(ctx context.Context, lock string) (dir string, release func(), err error) {
-	sum := sha256.Sum256([]byte(s.identity + lock))
+	sum := sha256.Sum256([]byte(s.config.Identity + lock))
 	key := hex.EncodeToString(sum[:])
 	if err := s.prepare(); err != nil {
 		return "", nil, err
@@ -48,7 +47,7 @@ func (s *Store) Acquire(ctx context.Context, lock string) (dir string, release f
 		s.release(e)
 		return "", nil, err
 	}
-	return filepath.Join(s.folder.path(key), siteDir), sync.OnceFunc(func() { s.release(e) }), nil
+	return s.folder.path(key), sync.OnceFunc(func() { s.release(e) }), nil
 }
 
 // hold counts one more user of an environment, and starts to build one that is new.
@@ -71,7 +70,7 @@ func (s *Store) hold(ctx context.Context, key, lock string) *environment {
 }
 
 func (s *Store) finishBuild(ctx context.Context, e *environment, key, lock string) {
-	size, err := s.build(ctx, key, lock)
+	size, err := s.config.Build(ctx, lock, Target{s, key})
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e.size, e.err, e.used = size, err, time.Now()
