@@ -102,6 +102,12 @@ type Tenant struct {
 	Standing  TenantStanding `json:"standing,omitzero" enum:"suspended,deleting,deleted" doc:"Absent while it is active."`
 	Since     time.Time      `json:"since,omitzero" doc:"When its standing last changed."`
 	External  bool           `json:"external,omitzero" doc:"Set if a host's sign-in made it, and not the operator."`
+	Isolation string         `json:"isolation,omitzero" doc:"If set, its code runs only under this isolation."`
+}
+
+// IsolationRequest says where a tenant's code may run.
+type IsolationRequest struct {
+	Isolation string `json:"isolation" example:"gvisor" doc:"The one that all its code must run under. Empty lifts the requirement."`
 }
 
 // TenantStanding says whether a tenant may use the platform.

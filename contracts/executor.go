@@ -42,6 +42,9 @@ type Executor struct {
 	RegisteredAt  time.Time     `json:"registered_at"`
 }
 
+// Runtimes are all that the executor was registered with.
+func (e Executor) Runtimes() []Runtime { return append([]Runtime{e.Runtime}, e.OtherRuntimes...) }
+
 // Offers reports whether the executor was registered with a runtime.
 func (e Executor) Offers(runtime Runtime) bool {
 	return e.Runtime == runtime || slices.Contains(e.OtherRuntimes, runtime)

@@ -10,7 +10,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
-// DefaultProfile stands for whichever profile an administrator made the default.
+// DefaultProfile stands for whichever profile an administrator made the default for a tool's language.
 const DefaultProfile = "default"
 
 // Runtime is what runs a tool: a language at a version, under an isolation.
@@ -24,7 +24,11 @@ type Runtime struct {
 
 // String tells runtimes apart for people, also when only their harnesses differ.
 func (r Runtime) String() string {
-	return fmt.Sprintf("%s (%s, %s)", r.Name, r.Digest.Short(), r.Harness)
+	text := fmt.Sprintf("%s (%s, %s)", r.Name, r.Digest.Short(), r.Harness)
+	if r.Isolation != "" {
+		text += " under " + r.Isolation
+	}
+	return text
 }
 
 // Language is the name before the harness's version: "python" for "python.v1".
@@ -137,7 +141,7 @@ type Profile struct {
 	Spec      ProfileSpec   `json:"spec"`
 	Tenants   []string      `json:"tenants,omitzero" doc:"If set, the only tenants that may use it."`
 	CreatedAt time.Time     `json:"created_at"`
-	Default   bool          `json:"default,omitzero" doc:"In a list, marks the profile of pushes that name none."`
+	Default   bool          `json:"default,omitzero" doc:"In a list, marks the profile of its language's pushes that name none."`
 	Successor string        `json:"successor,omitzero" doc:"In a list, for a retired profile, the one that has taken its place."`
 }
 
@@ -145,5 +149,5 @@ type Profile struct {
 type ProfileRequest struct {
 	Spec    ProfileSpec `json:"spec"`
 	Tenants []string    `json:"tenants,omitzero" doc:"Who may use it. By default all, but if it has hosts, only the operator's."`
-	Default bool        `json:"default,omitzero" doc:"Use it for pushes that name no profile."`
+	Default bool        `json:"default,omitzero" doc:"Use it for the pushes in its language that name no profile."`
 }

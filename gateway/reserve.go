@@ -101,7 +101,9 @@ func (r reservation) hasFiles() bool { return len(r.given)+len(r.message.Artifac
 func (r reservation) need() placement.Need {
 	d := r.message
 	effects := d.Conditions.HTTP != nil || !d.Conditions.Now.IsZero() || d.Record || len(d.Bound) > 0
-	return placement.Need{Profile: d.Profile, Files: r.hasFiles(), Effects: effects, Child: d.Child}
+	return placement.Need{
+		Tenant: d.Artifact.Tenant, Profile: d.Profile, Files: r.hasFiles(), Effects: effects, Child: d.Child,
+	}
 }
 
 type toolKey struct {

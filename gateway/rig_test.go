@@ -92,11 +92,17 @@ func (r *rig) setLimits(name string, limits contracts.Limits) {
 	))
 }
 
+// padding is white space that makes an input large for a gateway alone.
+var padding = sync.OnceValue(func() []byte { return bytes.Repeat([]byte(" "), 15<<20) })
+
 // between counts the dispatches that leave a gateway, which is where effects would start.
 func (r *rig) between(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		body, _ := io.ReadAll(request.Body)
-		request.Body = io.NopCloser(bytes.NewReader(body))
+		if len(body) > len(padding()) {
+			body = bytes.Replace(body, padding(), nil, 1)
+		}
+		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 		method := strings.TrimPrefix(request.URL.Path, "/v1/")
 		r.mu.Lock()
 		if method == "dispatch" {

@@ -9,11 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"path/filepath"
+
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
+	"github.com/qilbee-tools/platform/storage/sqlite"
 )
 
 func TestNULSurvivesEverywhere(t *testing.T) {
@@ -132,14 +135,17 @@ func TestAnExecutorRegisteredAtAnotherServerIsWaitedFor(t *testing.T) {
 	}
 }
 
+// It is not parallel: a dispatch that other tests starve past its window would give its room back.
 func TestALargeInputWithNoRoomUsesNoID(t *testing.T) {
-	r := newRig(t)
+	store := must(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "q.db")))
+	t.Cleanup(func() { store.Close() })
+	r := rigOn(t, store)
 	r.setLimits("roomy", contracts.Limits{WallMS: 300_000, InputBytes: 16 << 20})
 	qilbeetest.Ship(t, r.Client, "script", script+"# again", `{"input": {}, "expected": null}`)
-	// White space counts at the gateway, and goes no further, which keeps the test light. The client would drop it.
+	// The rig takes the padding out before the executor, which keeps the test light. The client would drop it.
 	put := func(id, code string) int {
 		body := fmt.Sprintf(
-			`{"tool": "script", "wait_ms": 0, "input": {%s"code": %q}}`, strings.Repeat(" ", 15<<20), code,
+			`{"tool": "script", "wait_ms": 0, "input": {%s"code": %q}}`, padding(), code,
 		)
 		request := must(
 			http.NewRequest(http.MethodPut, r.URL+"/v1/scopes/default/invocations/"+id, strings.NewReader(body)),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/node"
 	"github.com/qilbee-tools/platform/executor/python"
 	"github.com/qilbee-tools/platform/executor/sandbox/bwrap"
 	"github.com/qilbee-tools/platform/executor/worker"
@@ -21,6 +22,7 @@ type Config struct {
 	Dir    string
 	Python python.Config
 	Bwrap  bwrap.Config
+	Node   node.Config
 }
 
 // Python returns Python under bubblewrap, which the caller must close. It proves that the

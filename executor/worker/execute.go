@@ -47,7 +47,7 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, op *operation
 		return refusal(code, err.Error())
 	}
 	defer done()
-	if installer, ok := runner.(Installer); ok {
+	if installer, ok := runner.Runner.(Installer); ok {
 		release, err := installer.Install(ctx, d.Artifact.Packages)
 		switch {
 		case err != nil && ctx.Err() != nil:
@@ -84,7 +84,7 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, op *operation
 	case err != nil && ctx.Err() != nil:
 		return w.interrupted(ctx)
 	case err != nil:
-		w.suspect.Store(true)
+		runner.suspect.Store(true)
 		w.log.ErrorContext(ctx, "start a sandbox", "operation", d.Ticket.Operation, "error", err)
 		return refusal(contracts.FailSandbox, "the executor could not start a sandbox; its log has the cause")
 	case run.Lost || (run.Stopped && (w.alive.Err() != nil || ctx.Err() == nil)): // no cancel stopped it

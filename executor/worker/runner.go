@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"runtime/debug"
 	"slices"
@@ -41,37 +40,19 @@ type Advisor interface {
 }
 
 // runnerFor returns the runner that will honour a profile, or says why none will (E4).
-func (w *Worker) runnerFor(profile contracts.ProfileSpec) (Runner, error) {
+func (w *Worker) runnerFor(profile contracts.ProfileSpec) (*watchedRunner, error) {
 	if err := profile.Check(); err != nil {
 		return nil, err
 	}
-	at := slices.IndexFunc(w.runners, func(r Runner) bool { return r.Runtime() == profile.Runtime })
+	at := slices.IndexFunc(w.runners, func(r *watchedRunner) bool { return r.Runtime() == profile.Runtime })
 	if at < 0 || !w.info().Supports(profile) {
 		return nil, errors.New("the executor's runtime, limits or permissions do not match the profile")
 	}
 	if err := w.runners[at].Check(profile); err != nil {
-		w.suspect.Store(true) // its runtime may have changed under it
+		w.runners[at].suspect.Store(true) // its runtime may have changed under it
 		return nil, err
 	}
 	return w.runners[at], nil
-}
-
-// probe finds whether a runner can start tools. To learn that an empty source is no tool, it must start one.
-// A new tenant has nothing warm.
-func probe(ctx context.Context, runner Runner) error {
-	profile := contracts.ProfileSpec{Runtime: runner.Runtime()}.WithDefaults()
-	err := runner.Check(profile)
-	if err == nil {
-		_, err = runner.Describe(ctx, executor.DescribeRequest{Tenant: rand.Text(), Tool: "probe", Profile: profile})
-	}
-	if err != nil && !errors.Is(err, contracts.InvalidSource) {
-		return cannotRunTools(err)
-	}
-	return nil
-}
-
-func cannotRunTools(cause error) error {
-	return contracts.Unavailable.Retryf("it cannot run tools: %v", cause)
 }
 
 func (w *Worker) logPanic(ctx context.Context, cause any, key, value string) {
@@ -96,7 +77,7 @@ func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest)
 	}
 	defer done()
 	request.Local = local
-	if installer, ok := runner.(Installer); ok {
+	if installer, ok := runner.Runner.(Installer); ok {
 		locked, err := installer.Lock(ctx, request)
 		if err != nil {
 			return executor.Description{}, err
@@ -109,7 +90,7 @@ func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest)
 		request.Locked = &locked
 	}
 	var notes []string
-	if advisor, ok := runner.(Advisor); ok && request.Locked != nil && !request.ListTools {
+	if advisor, ok := runner.Runner.(Advisor); ok && request.Locked != nil && !request.ListTools {
 		notes = advisor.Advise(ctx, *request.Locked)
 	}
 	slot := &claim{tenant: request.Tenant, bytes: request.Profile.Limits.MemoryBytes}
@@ -119,7 +100,7 @@ func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest)
 	defer w.scheduler.free(slot)
 	described, err := runner.Describe(ctx, request)
 	if _, refusal := errors.AsType[*contracts.Error](err); err != nil && !refusal && ctx.Err() == nil {
-		w.suspect.Store(true)
+		runner.suspect.Store(true)
 		return described, cannotRunTools(err)
 	}
 	described.Notes = append(described.Notes, notes...)

@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -64,7 +63,7 @@ type Config struct {
 
 // Worker implements executor.Executor, executor.FileStore and executor.EventSource.
 type Worker struct {
-	runners   []Runner
+	runners   []*watchedRunner
 	journal   *journal.Journal
 	unlock    func() error
 	disk      disk
@@ -82,9 +81,7 @@ type Worker struct {
 	artifacts artifactCache
 	demands   memo.Cache[digest.Digest, *demand]
 	schemas   memo.Cache[string, *schema.Schema]
-	// suspect is set when a runner fails to start something, until all have been seen to work.
-	suspect atomic.Bool
-	now     func() time.Time
+	now       func() time.Time
 
 	// draining ends when no more calls may start, and alive when none may go on.
 	draining, alive context.Context
@@ -106,12 +103,14 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 		return nil, errors.New("a worker needs a runner, such as builtin.Python")
 	}
 	w := &Worker{
-		runners: append([]Runner{config.Runner}, config.OtherRunners...),
 		log:     cmp.Or(config.Log, slog.Default()),
 		held:    map[string]*operation{},
 		heldFor: map[string]int{},
 		now:     config.Now,
 		disk:    disk{dir: config.Dir},
+	}
+	for _, runner := range append([]Runner{config.Runner}, config.OtherRunners...) {
+		w.runners = append(w.runners, &watchedRunner{Runner: runner})
 	}
 	w.scheduler.processors = float64(runtime.GOMAXPROCS(0)) / 2
 	w.scheduler.slots = cmp.Or(config.Slots, max(8, 2*runtime.NumCPU()))
@@ -176,13 +175,8 @@ func (w *Worker) Close() error {
 
 // Info implements executor.Executor.
 func (w *Worker) Info(ctx context.Context) (executor.Info, error) {
-	if w.suspect.Load() {
-		for _, runner := range w.runners {
-			if err := probe(ctx, runner); err != nil {
-				return executor.Info{}, err
-			}
-		}
-		w.suspect.Store(false)
+	if err := w.checkRunners(ctx); err != nil {
+		return executor.Info{}, err
 	}
 	full := w.disk.full()
 	w.mu.Lock()
@@ -202,12 +196,14 @@ func (w *Worker) info() executor.Info {
 		Features: []executor.Feature{executor.FeatureFiles, executor.FeatureEvents, executor.FeatureEffects},
 	}
 	for _, runner := range w.runners[1:] {
-		info.OtherRuntimes = append(info.OtherRuntimes, runner.Runtime())
+		if !runner.broken.Load() {
+			info.OtherRuntimes = append(info.OtherRuntimes, runner.Runtime())
+		}
 	}
 	if w.draining.Err() == nil {
 		info.Capacity = w.scheduler.slots + queueLength
 	}
-	if r, ok := w.runners[0].(interface{ Enforcement() executor.Enforcement }); ok {
+	if r, ok := w.runners[0].Runner.(interface{ Enforcement() executor.Enforcement }); ok {
 		info.Enforcement = r.Enforcement()
 	}
 	return info

@@ -17,6 +17,12 @@ func (c *Client) ResumeTenant(ctx context.Context, name string) (contracts.Tenan
 	return post[contracts.Tenant](ctx, c, path("tenants", name, "resume"), nil)
 }
 
+// RequireIsolation has a tenant's code run under one isolation alone, or with "", under any. Follow it with a Move.
+func (c *Client) RequireIsolation(ctx context.Context, name, isolation string) (contracts.Tenant, error) {
+	request := contracts.IsolationRequest{Isolation: isolation}
+	return put[contracts.Tenant](ctx, c, path("tenants", name, "isolation"), request)
+}
+
 // DeleteTenant stops a tenant for good, and starts to erase what it has. Follow that with TenantDeletion.
 func (c *Client) DeleteTenant(ctx context.Context, name string) (contracts.TenantDeletion, error) {
 	return put[contracts.TenantDeletion](ctx, c, path("tenants", name, "deletion"), nil)

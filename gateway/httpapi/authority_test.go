@@ -123,6 +123,7 @@ var operations = map[string]struct{ can, body string }{
 	"list-keys":             {"tenant_admin", ``},
 	"create-tenant":         {"tenant_admin", ``},
 	"suspend-tenant":        {"tenant_admin", ``},
+	"isolate-tenant":        {"tenant_admin", `{"isolation": ""}`},
 	"resume-tenant":         {"tenant_admin", ``},
 	"delete-tenant":         {"tenant_admin", ``},
 	"get-tenant-deletion":   {"tenant_admin", ``},

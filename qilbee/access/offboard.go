@@ -16,7 +16,8 @@ func (g Gate) Offboard(ctx context.Context, caller contracts.Principal, tenant, 
 		return permit, err
 	}
 	if tenant == OperatorTenant || tenant == caller.Tenant {
-		return permit, contracts.InvalidRequest.Errorf("the operator's own tenant cannot be suspended or deleted")
+		return permit, contracts.InvalidRequest.Errorf(
+			"the operator's own tenant cannot be suspended, deleted or held to an isolation")
 	}
 	permit, unknown := g.Administer(ctx, caller, contracts.Namespace{Tenant: tenant}, action)
 	if !errors.Is(unknown, contracts.NotFound) {
@@ -35,10 +36,7 @@ func (g Gate) StageStanding(
 	ctx context.Context, tx *storage.Tx, permit Permit, standing contracts.TenantStanding,
 ) (contracts.Tenant, error) {
 	name := permit.In.Tenant
-	row, err := tenants.Get(ctx, g.Store, noTenant, name)
-	if !row.Exists() {
-		row.Value = contracts.Tenant{Name: name, CreatedAt: tx.Now, External: true}
-	}
+	row, err := g.tenantOrNew(ctx, tx, name)
 	switch was := row.Value.Standing; {
 	case err != nil || was == standing:
 		return row.Value, err
@@ -49,4 +47,28 @@ func (g Gate) StageStanding(
 	row.Put(tx)
 	permit.AuditForBoth(tx, name, map[string]string{})
 	return row.Value, nil
+}
+
+// StageIsolation stages and audits the isolation that is required of the tenant of a permit from Offboard.
+func (g Gate) StageIsolation(
+	ctx context.Context, tx *storage.Tx, permit Permit, isolation string,
+) (contracts.Tenant, error) {
+	name := permit.In.Tenant
+	row, err := g.tenantOrNew(ctx, tx, name)
+	if err != nil || row.Value.Isolation == isolation {
+		return row.Value, err
+	}
+	row.Value.Isolation = isolation
+	row.Put(tx)
+	permit.AuditForBoth(tx, name, map[string]string{"isolation": isolation})
+	return row.Value, nil
+}
+
+// tenantOrNew gives a record to a host's tenant, which has none until the operator changes it.
+func (g Gate) tenantOrNew(ctx context.Context, tx *storage.Tx, name string) (storage.Row[contracts.Tenant], error) {
+	row, err := tenants.Get(ctx, g.Store, noTenant, name)
+	if !row.Exists() {
+		row.Value = contracts.Tenant{Name: name, CreatedAt: tx.Now, External: true}
+	}
+	return row, err
 }

@@ -26,6 +26,7 @@ var errStopped = fmt.Errorf("%w to a tenant that is suspended or deleted", stora
 type activeLease struct {
 	readAt   time.Time
 	renewing atomic.Bool
+	tenant   contracts.Tenant
 }
 
 // holds reports whether a request may do without a read. Late in the lease it sends one
@@ -37,22 +38,35 @@ func (l *activeLease) holds() bool {
 
 // Standing returns a tenant's standing. Only an active one is remembered, so a resumption holds at once.
 func (g Gate) Standing(ctx context.Context, tenant string) (contracts.TenantStanding, error) {
+	record, err := g.leasedTenant(ctx, tenant)
+	return record.Standing, err
+}
+
+// RequiredIsolation returns the isolation that a tenant's code must run under, or "" if any will do.
+// A change holds on every server StopTime after its commit.
+func (g Gate) RequiredIsolation(ctx context.Context, tenant string) (string, error) {
+	record, err := g.leasedTenant(ctx, tenant)
+	return record.Isolation, err
+}
+
+func (g Gate) leasedTenant(ctx context.Context, tenant string) (none contracts.Tenant, err error) {
 	if tenant == OperatorTenant || tenant == "" {
-		return contracts.TenantActive, nil
+		return none, nil
 	}
 	if known, ok := g.active.Get(tenant); ok && known.holds() {
-		return contracts.TenantActive, nil
+		return known.tenant, nil
 	}
 	renewed := &activeLease{readAt: time.Now()}
 	row, err := tenants.Get(ctx, g.Store, noTenant, tenant)
 	if err != nil {
-		return contracts.TenantActive, err
+		return none, err
 	}
+	renewed.tenant = row.Value
 	if row.Value.Standing != contracts.TenantActive {
 		renewed.readAt = time.Time{} // which ends the lease that this server has
 	}
 	g.active.Put(tenant, renewed, 256)
-	return row.Value.Standing, nil
+	return row.Value, nil
 }
 
 // CheckStanding refuses a caller whose tenant is suspended or deleted, as contracts.Forbidden.

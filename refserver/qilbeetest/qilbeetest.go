@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"errors"
+	"os"
+
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/casefile"
 	"github.com/qilbee-tools/platform/executor/builtin"
@@ -29,6 +32,9 @@ type Options struct {
 	Config refserver.Config
 	// Runner, if set, replaces sandboxed Python.
 	Runner worker.Runner
+	// Node adds JavaScript and TypeScript, with their default profile, and GVisor adds that isolation.
+	// The test is skipped on a machine that lacks one of them, except under CI, where it fails.
+	Node, GVisor bool
 	// Between, if set, stands between the platform and its executor.
 	Between func(executor http.Handler) http.Handler
 }
@@ -48,13 +54,12 @@ type Server struct {
 func Start(tb testing.TB, options Options) *Server {
 	tb.Helper()
 	config, dir := complete(tb, options.Config), tb.TempDir()
+	workerConfig := worker.Config{Dir: dir, Runner: options.Runner, Log: config.Log}
 	if options.Runner == nil {
-		python, err := builtin.Python(tb.Context(), builtin.Config{Dir: dir})
-		check(tb, err)
-		tb.Cleanup(python.Close)
-		options.Runner = python
+		runners := builtinRunners(tb, dir, options)
+		workerConfig.Runner, workerConfig.OtherRunners = runners.First, runners.Others
 	}
-	w, err := worker.Open(tb.Context(), worker.Config{Dir: dir, Runner: options.Runner, Log: config.Log})
+	w, err := worker.Open(tb.Context(), workerConfig)
 	check(tb, err)
 	credential, err := identity.Dir(dir).Credential()
 	check(tb, err)
@@ -75,6 +80,22 @@ func Start(tb testing.TB, options Options) *Server {
 	request := contracts.ExecutorRequest{URL: executor.URL, Credential: credential, PublicKey: info.PublicKey}
 	check(tb, s.Platform.AdoptExecutor(tb.Context(), "test-"+info.PublicKey[:8], request))
 	return s
+}
+
+func builtinRunners(tb testing.TB, dir string, options Options) *builtin.Runners {
+	tb.Helper()
+	config := builtin.Config{Dir: dir}
+	if !options.Node {
+		config.Node.Interpreter = builtin.None
+	}
+	runners, err := builtin.All(tb.Context(), config)
+	check(tb, err)
+	tb.Cleanup(runners.Close)
+	if len(runners.Missing) > 0 && os.Getenv("CI") == "" {
+		tb.Skip(runners.Missing)
+	}
+	check(tb, errors.Join(runners.Missing...))
+	return runners
 }
 
 // StartWithoutExecutor runs a platform that has only the executors which its store knows of.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,7 @@ func (a *app) executorList() *cobra.Command {
 	return a.withClient(cmd, func(ctx context.Context, _ []string) error {
 		const header = "NAME\tSTATE\tRUNTIME\tURL\tHELD\tHEALTH"
 		return printList(a, a.client.Executors(ctx), header, func(e contracts.ExecutorStatus) []any {
-			columns := []any{e.Name, e.State, e.Runtime, e.URL}
+			columns := []any{e.Name, e.State, runtimesText(e.Executor), e.URL}
 			if e.Held == nil {
 				return append(columns, "", e.Fault)
 			}
@@ -68,6 +69,15 @@ func (a *app) printExecutor(e contracts.ExecutorStatus, err error) error {
 		return err
 	}
 	return a.print(e, func() {
-		a.say("executor %s is %s, on %s", e.Name, e.State, e.Runtime)
+		a.say("executor %s is %s, on %s", e.Name, e.State, runtimesText(e.Executor))
 	})
+}
+
+// runtimesText has the first runtime in full, and the names of the others.
+func runtimesText(e contracts.Executor) string {
+	texts := []string{e.Runtime.String()}
+	for _, other := range e.OtherRuntimes {
+		texts = append(texts, runtimeName(other))
+	}
+	return strings.Join(texts, ", ")
 }

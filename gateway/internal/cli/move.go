@@ -27,19 +27,23 @@ pass. Run it again to retry what it left behind, or with the names swapped to go
 Exit status: 0 no tool is left on a retired profile; 1 some are; 2 refused; 3 interrupted.`
 	return a.withClient(cmd, func(ctx context.Context, args []string) error {
 		request := contracts.MoveRequest{Profiles: []contracts.Replacement{{From: args[0], To: args[1]}}}
-		move, err := a.client.Move(ctx, client.NewID(), request)
-		if err != nil {
-			return err
-		}
-		report, err := a.awaitMove(ctx, move)
-		if err != nil {
-			return unknownError{move.ID, "the move goes on; run the same command again to see what is left", err}
-		}
-		if report.LeftBehind > 0 {
-			a.status = exitFailed
-		}
-		return a.print(report, func() { a.sayMove(report) })
+		return a.move(ctx, request)
 	})
+}
+
+func (a *app) move(ctx context.Context, request contracts.MoveRequest) error {
+	move, err := a.client.Move(ctx, client.NewID(), request)
+	if err != nil {
+		return err
+	}
+	report, err := a.awaitMove(ctx, move)
+	if err != nil {
+		return unknownError{move.ID, "the move goes on; run the same command again to see what is left", err}
+	}
+	if report.LeftBehind > 0 {
+		a.status = exitFailed
+	}
+	return a.print(report, func() { a.sayMove(report) })
 }
 
 func (a *app) awaitMove(ctx context.Context, move contracts.Move) (moveReport, error) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 func (a *app) profile() *cobra.Command {
@@ -39,7 +41,7 @@ func (a *app) profileList() *cobra.Command {
 
 func (a *app) profileCreate() *cobra.Command {
 	var request contracts.ProfileRequest
-	var executor, like string
+	var executor, like, lang, isolation string
 	var wall time.Duration
 	var memory, payload int
 	files := sizeFlag(contracts.DefaultFileBytes)
@@ -47,6 +49,8 @@ func (a *app) profileCreate() *cobra.Command {
 	defaults, flags := request.Spec.WithDefaults(), cmd.Flags()
 	flags.StringVar(&executor, "executor", "",
 		"the executor whose runtime to use (default: the one that all healthy executors have)")
+	flags.StringVar(&lang, "language", "", "python, or node for JavaScript and TypeScript (default: python)")
+	flags.StringVar(&isolation, "isolation", "", "bubblewrap or gvisor (default: bubblewrap)")
 	flags.DurationVar(&wall, "time", defaults.Limits.Wall(), "the longest that a call may take")
 	flags.IntVar(&memory, "memory", int(defaults.Limits.MemoryBytes>>20), "the most memory for a call, in `MiB`")
 	flags.IntVar(&payload, "payload", defaults.Limits.InputBytes>>20, "the largest input and output, in `MiB`")
@@ -60,8 +64,8 @@ func (a *app) profileCreate() *cobra.Command {
 		"a `package` that executors may import ahead of a call, beside those on their own list (repeatable)")
 	flags.StringArrayVar(&request.Tenants, "tenant", nil,
 		"a `tenant` that may use it (repeatable; default: all, or with hosts, only the operator's)")
-	flags.BoolVar(&request.Default, "default", false, "use it for pushes that name no profile")
-	flags.StringVar(&like, "like", "", "a `profile` from which to take everything but the runtime")
+	flags.BoolVar(&request.Default, "default", false, "use it for the pushes in its language that name no profile")
+	flags.StringVar(&like, "like", "", "a `profile` from which to take everything but the runtime's version")
 	copied := []string{
 		"time",
 		"memory",
@@ -90,13 +94,20 @@ func (a *app) profileCreate() *cobra.Command {
 			return err
 		}
 		if like != "" {
-			original, err := a.profileNamed(ctx, like)
+			original, err := a.profileNamed(ctx, like, cmp.Or(lang, language.Default().ID))
 			if err != nil {
 				return err
 			}
 			request.Spec, request.Tenants = original.Spec, original.Tenants
+			lang = cmp.Or(lang, language.Of(original.Spec.Runtime).ID)
+			isolation = cmp.Or(isolation, original.Spec.Runtime.Isolation)
 		}
-		if request.Spec.Runtime, err = a.runtimeOf(ctx, executor); err != nil {
+		if request.Spec.Runtime, err = a.runtimeOf(
+			ctx,
+			executor,
+			cmp.Or(lang, language.Default().ID),
+			isolation,
+		); err != nil {
 			return err
 		}
 		profile, err := a.client.CreateProfile(ctx, args[0], request)
@@ -104,38 +115,61 @@ func (a *app) profileCreate() *cobra.Command {
 			return err
 		}
 		return a.print(profile, func() {
-			a.say("profile %s is %s, on %s", profile.Name, profile.Digest.Short(), profile.Spec.Runtime.Name)
+			a.say("profile %s is %s, on %s", profile.Name, profile.Digest.Short(), runtimeName(profile.Spec.Runtime))
 		})
 	})
 }
 
-func (a *app) profileNamed(ctx context.Context, name string) (contracts.Profile, error) {
+func (a *app) profileNamed(ctx context.Context, name, lang string) (contracts.Profile, error) {
 	for profile, err := range a.client.Profiles(ctx) {
-		if err != nil || profile.Name == name || (profile.Default && name == contracts.DefaultProfile) {
+		isDefault := profile.Default && language.Of(profile.Spec.Runtime).ID == lang
+		if err != nil || profile.Name == name || (isDefault && name == contracts.DefaultProfile) {
 			return profile, err
 		}
 	}
 	return contracts.Profile{}, contracts.NotFound.Errorf("there is no profile %q", name)
 }
 
-// runtimeOf returns the named executor's runtime or, with no name, the one that all healthy executors have.
-func (a *app) runtimeOf(ctx context.Context, name string) (contracts.Runtime, error) {
+// bubblewrap is the name of the isolation of a runtime that names none.
+const bubblewrap = "bubblewrap"
+
+// runtimeOf returns a language's runtime on the named executor or, with no name, the one that all healthy ones have.
+// With no isolation, it is the first that an executor lists.
+func (a *app) runtimeOf(ctx context.Context, name, lang, isolation string) (none contracts.Runtime, err error) {
 	executors, err := client.Collect(a.client.Executors(ctx))
 	if err != nil {
-		return contracts.Runtime{}, err
+		return none, err
 	}
-	var runtimes []contracts.Runtime
+	executors = slices.DeleteFunc(executors, func(e contracts.ExecutorStatus) bool {
+		return e.Name != name && (name != "" || !e.Healthy)
+	})
+	fits := func(r contracts.Runtime) bool {
+		return language.Of(r).ID == lang && (isolation == "" || isolation == cmp.Or(r.Isolation, bubblewrap))
+	}
+	var found []contracts.Runtime
 	for _, e := range executors {
-		if (e.Name == name || (name == "" && e.Healthy)) && !slices.Contains(runtimes, e.Runtime) {
-			runtimes = append(runtimes, e.Runtime)
+		offered := e.Runtimes()
+		if at := slices.IndexFunc(offered, fits); at >= 0 && !slices.Contains(found, offered[at]) {
+			found = append(found, offered[at])
 		}
 	}
 	switch {
-	case len(runtimes) == 1:
-		return runtimes[0], nil
-	case name != "":
-		return contracts.Runtime{}, contracts.NotFound.Errorf("there is no executor %q", name)
+	case len(found) == 1:
+		return found[0], nil
+	case len(executors) == 0 && name != "":
+		return none, contracts.NotFound.Errorf("there is no executor %q", name)
+	case len(executors) > 0 && len(found) == 0:
+		return none, contracts.NotFound.Errorf("no executor offers %.80q under %.80q: see qilbee executor list. "+
+			"After installing Node.js or runsc, restart the executor and register it again", lang, cmp.Or(isolation, bubblewrap))
 	}
-	return contracts.Runtime{}, contracts.InvalidRequest.Errorf(
-		"the healthy executors have %d runtimes among them: name one with --executor", len(runtimes))
+	return none, contracts.InvalidRequest.Errorf(
+		"the healthy executors have %d runtimes among them: name one with --executor", len(found))
+}
+
+// runtimeName is for where the digest would be noise.
+func runtimeName(r contracts.Runtime) string {
+	if r.Isolation == "" {
+		return r.Name
+	}
+	return r.Name + " under " + r.Isolation
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/language"
 	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/qilbee/service/pushoptions"
 )
@@ -27,7 +28,12 @@ func (o *opening) chooseOptions(ctx context.Context) error {
 
 	needed := contracts.Permissions{Hosts: options.Hosts, Secrets: options.Secrets}
 	if options.Profile != "" || parent.Profile == "" {
-		profile, usual, err := o.Registry.Profiles.Choose(ctx, o.request.Permit.In.Tenant, options.Profile)
+		profile, usual, err := o.Registry.Profiles.Choose(
+			ctx,
+			o.request.Permit.In.Tenant,
+			options.Profile,
+			language.Of(parent.Runtime),
+		)
 		if err != nil {
 			return err
 		}

@@ -28,7 +28,8 @@ func (s Service) Source(
 	ctx context.Context, in contracts.Namespace, request executor.DescribeRequest,
 ) (none executor.Description, err error) {
 	data := contracts.Contents(request.Files.List())
-	slot, err := s.Executors.Acquire(ctx, placement.Need{Profile: request.Profile, Files: len(data) > 0})
+	need := placement.Need{Tenant: in.Tenant, Profile: request.Profile, Files: len(data) > 0}
+	slot, err := s.Executors.Acquire(ctx, need)
 	if err != nil {
 		return none, err
 	}

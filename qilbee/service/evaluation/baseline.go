@@ -61,7 +61,7 @@ func (s *Service) canEvaluate(
 		}
 	}
 	profile, err := s.registry.Profiles.Spec(ctx, found.Profile)
-	return err == nil && !s.registry.Executors.LacksRuntime(ctx, profile), err
+	return err == nil && !s.registry.Executors.LacksRuntime(ctx, found.Tenant, profile), err
 }
 
 // checkComparable keeps an attempt from being spent where the baseline or the scorer has lost its runtime.
@@ -75,8 +75,8 @@ func (o *opening) checkComparable(ctx context.Context, e contracts.Evaluation, s
 			return err
 		}
 		profile, err := o.registry.Profiles.Spec(ctx, found.Profile)
-		if err == nil && o.registry.Executors.LacksRuntime(ctx, profile) {
-			const lacking = "no executor has the runtime of artifact %s of %s, %s: %s"
+		if err == nil && o.registry.Executors.LacksRuntime(ctx, found.Tenant, profile) {
+			const lacking = "no executor that this tenant may use has the runtime of artifact %s of %s, %s: %s"
 			err = contracts.NoExecutor.Errorf(lacking, code.Short(), tool, profile.Runtime, remedy)
 		}
 		return err

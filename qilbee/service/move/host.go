@@ -5,14 +5,17 @@ import (
 	"context"
 	"time"
 
+	"errors"
+
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/language"
 	"github.com/qilbee-tools/platform/storage"
 )
 
 // MoveStranded does for a host whose runtime has changed what an operator does over HTTP. Each profile
-// whose runtime no executor has is retired for a copy on the default profile's, and begun is told
-// of each. It then moves the tools of all retired profiles, and returns what became of them.
+// whose runtime no executor has is retired for a copy on that of its language's default, under the same
+// isolation, and begun is told of each. It then moves the tools of all retired profiles, and returns what became of them.
 func (s *Service) MoveStranded(
 	ctx context.Context, begun func(from, to contracts.Profile),
 ) ([]contracts.MoveOutcome, error) {
@@ -38,10 +41,6 @@ func (s *Service) replaceStranded(
 	ctx context.Context, begun func(from, to contracts.Profile),
 ) (request contracts.MoveRequest, anyRetired bool, err error) {
 	profiles := s.registry.Profiles
-	standard, err := profiles.Find(ctx, contracts.DefaultProfile)
-	if err != nil {
-		return request, false, err
-	}
 	all, err := contracts.AllPages(func(page contracts.PageRequest) (contracts.Page[contracts.Profile], error) {
 		return profiles.List(ctx, access.Operator("host"), page)
 	})
@@ -50,11 +49,19 @@ func (s *Service) replaceStranded(
 	}
 	for _, profile := range all {
 		anyRetired = anyRetired || profile.Successor != ""
-		if profile.Successor != "" || profile.Spec.Runtime == standard.Spec.Runtime ||
-			!s.registry.Executors.LacksRuntime(ctx, profile.Spec) {
+		if profile.Successor != "" || !s.registry.Executors.LacksRuntime(ctx, "", profile.Spec) {
 			continue
 		}
-		successor, err := profiles.Copy(ctx, profile, standard.Spec.Runtime, false)
+		standard, err := profiles.Default(ctx, language.Of(profile.Spec.Runtime))
+		if err != nil && !errors.Is(err, contracts.NotFound) {
+			return request, false, err
+		}
+		current := standard.Spec
+		current.Runtime.Isolation = cmp.Or(profile.Spec.Runtime.Isolation, current.Runtime.Isolation)
+		if s.registry.Executors.LacksRuntime(ctx, "", current) { // its language or its isolation is gone
+			continue
+		}
+		successor, err := profiles.Copy(ctx, profile, current.Runtime, false)
 		if err != nil {
 			return request, false, err
 		}

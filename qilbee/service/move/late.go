@@ -22,7 +22,7 @@ const rollbackWait = 20 * time.Second
 func (s *Service) IsOutdated(
 	ctx context.Context, tx *storage.Tx, in contracts.Namespace, entry contracts.Release,
 ) (bool, error) {
-	retired, err := s.registry.Profiles.Succession(ctx, tx)
+	retired, err := s.registry.Profiles.Succession(ctx, tx, in.Tenant)
 	if err != nil {
 		return false, err
 	}

@@ -49,7 +49,7 @@ type passMemory struct {
 }
 
 func (s *Service) newMover(ctx context.Context, permit access.Permit, memory *passMemory) (*mover, error) {
-	retired, err := s.registry.Profiles.Succession(ctx, nil)
+	retired, err := s.registry.Profiles.Succession(ctx, nil, permit.In.Tenant)
 	moved := map[contracts.Component]contracts.Component{}
 	return &mover{Service: s, passMemory: memory, permit: permit, retired: retired, moved: moved}, err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/language"
 	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/pushoptions"
@@ -60,7 +61,7 @@ func (m *mover) checkGrants(
 	if err != nil {
 		return err
 	}
-	usual, err := m.registry.Profiles.UsualLimits(ctx)
+	usual, err := m.registry.Profiles.UsualLimits(ctx, language.Of(code.Runtime))
 	if err != nil {
 		return err
 	}

@@ -178,13 +178,12 @@ func (s *Service) dial(ctx context.Context, record contracts.Executor) (executor
 }
 
 // checkUnchanged checks that an executor is still as it was registered, and takes work.
+// Its other runtimes may come and go, which stops only their own calls.
 func checkUnchanged(info executor.Info, record contracts.Executor) error {
 	switch {
 	case info.Runtime != record.Runtime:
 		const changed = "its runtime has changed to %s: register it again, for new profiles"
 		return fmt.Errorf(changed, info.Runtime)
-	case !slices.Equal(info.OtherRuntimes, record.OtherRuntimes):
-		return errors.New("its runtimes have changed: register it again")
 	case info.Obstacle != "":
 		return errors.New(info.Obstacle)
 	case info.Capacity == 0:

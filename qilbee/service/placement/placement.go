@@ -95,6 +95,8 @@ type Slot struct {
 
 // Need is what some work asks of an executor.
 type Need struct {
+	// Tenant is whose code it runs, if it runs any.
+	Tenant  string
 	Profile contracts.ProfileSpec
 	// Files is whether it must be sent some.
 	Files bool
@@ -123,6 +125,9 @@ func (n Need) lackedBy(info executor.Info) string {
 // Acquire takes a slot on the least busy healthy executor that meets a need,
 // and takes equals in turn. Its refusals are safe to retry (I9).
 func (s *Service) Acquire(ctx context.Context, need Need) (Slot, error) {
+	if err := s.checkIsolation(ctx, need); err != nil {
+		return Slot{}, err
+	}
 	if !need.Child {
 		return s.acquireOrRefresh(ctx, need, contracts.ExecutorActive)
 	}
@@ -141,9 +146,14 @@ func (s *Service) CheckAvailable(ctx context.Context, profile contracts.ProfileS
 	return err
 }
 
-// LacksRuntime reports whether no executor in service has a profile's runtime, so that waiting would not help.
-func (s *Service) LacksRuntime(ctx context.Context, profile contracts.ProfileSpec) bool {
-	return errors.As(s.CheckAvailable(ctx, profile), new(noRuntimeError))
+// LacksRuntime reports whether no executor in service has a profile's runtime, or a tenant
+// may not use it, so that waiting would not help. The tenant may be empty.
+func (s *Service) LacksRuntime(ctx context.Context, tenant string, profile contracts.ProfileSpec) bool {
+	err := s.checkIsolation(ctx, Need{Tenant: tenant, Profile: profile})
+	if err == nil {
+		err = s.CheckAvailable(ctx, profile)
+	}
+	return errors.As(err, new(noRuntimeError))
 }
 
 // noRuntimeError marks the refusal for a runtime that no executor in service has.
@@ -175,6 +185,7 @@ func (s *Service) acquire(need Need, state contracts.ExecutorState) (Slot, error
 	for _, m := range s.members {
 		switch {
 		case m.fault != nil || m.record.State != state || s.servesAnother(m.record) || !need.metBy(m.info):
+		case !m.record.Offers(need.Profile.Runtime): // an operator has yet to register it with this one
 		case m.busy >= m.info.Capacity && !need.Child:
 			full = true
 		case best == nil || cmp.Or(cmp.Compare(m.busy, best.busy), cmp.Compare(m.turn, best.turn)) < 0:

@@ -48,18 +48,21 @@ func TestAnExecutorServesEachRuntimeThatItOffers(t *testing.T) {
 	on := func(runtime contracts.Runtime) contracts.ProfileSpec { return contracts.ProfileSpec{Runtime: runtime} }
 	for runtime, offered := range map[contracts.Runtime]bool{first: true, second: true, third: false} {
 		if err := s.CheckAvailable(ctx, on(runtime)); (err == nil) != offered ||
-			s.LacksRuntime(ctx, on(runtime)) == offered {
+			s.LacksRuntime(ctx, "", on(runtime)) == offered {
 			t.Errorf("runtime %s: %v", runtime.Name, err)
 		}
 	}
 
-	// Until it is registered again it gets no work, but its runtimes are still worth a wait.
+	// The runtime that went is worth a wait, the new one must be registered, and the first goes on.
 	fake.info.OtherRuntimes = []contracts.Runtime{third}
 	if _, err := s.ProbeOnce(ctx); err != nil {
 		t.Fatal(err)
 	}
 	if err := s.CheckAvailable(ctx, on(second)); !errors.Is(err, contracts.NoExecutor) ||
-		s.LacksRuntime(ctx, on(second)) {
+		s.LacksRuntime(ctx, "", on(second)) {
 		t.Errorf("after its runtimes changed: %v", err)
+	}
+	if err := s.CheckAvailable(ctx, on(first)); err != nil || !s.LacksRuntime(ctx, "", on(third)) {
+		t.Errorf("the first runtime gave %v, or the third is in use", err)
 	}
 }

@@ -2,9 +2,7 @@
 package profile
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,6 +10,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/language"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -19,7 +18,7 @@ const (
 	// profiles is keyed by name, and specs by digest.
 	profiles storage.Table[contracts.Profile]     = "profile"
 	specs    storage.Table[contracts.ProfileSpec] = "profile_spec"
-	// aliases holds the name that contracts.DefaultProfile stands for.
+	// aliases holds the name that contracts.DefaultProfile stands for in each language: see aliasID.
 	aliases storage.Table[string] = "profile_alias"
 )
 
@@ -46,7 +45,7 @@ func (s Service) Create(
 		if row, err = profiles.Get(ctx, s.Gate.Store, everywhere, name); err != nil {
 			return err
 		}
-		alias, err := aliases.SalvageOne(ctx, s.Gate.Store, everywhere, contracts.DefaultProfile)
+		alias, err := aliases.SalvageOne(ctx, s.Gate.Store, everywhere, aliasID(language.Of(wanted.Spec.Runtime)))
 		if err != nil {
 			return err
 		}
@@ -152,11 +151,11 @@ func (s Service) List(
 	if listed, err = profiles.Page(ctx, s.Gate.Store, storage.Query{}, page); err != nil {
 		return listed, err
 	}
-	alias, err := aliases.SalvageOne(ctx, s.Gate.Store, everywhere, contracts.DefaultProfile)
+	defaults, err := aliases.Salvage(ctx, s.Gate.Store, storage.Query{Limit: len(language.All())})
 	if err != nil {
 		return listed, err
 	}
-	retired, err := s.Succession(ctx, nil)
+	retired, err := s.Succession(ctx, nil, "")
 	if err != nil {
 		return listed, err
 	}
@@ -178,72 +177,11 @@ func (s Service) List(
 		if !caller.Operator {
 			listed.Items[i].Tenants = nil
 		}
-		listed.Items[i].Default = profile.Name == alias.Value
+		listed.Items[i].Default = slices.ContainsFunc(defaults, func(alias storage.Salvaged[string]) bool {
+			return alias.Value == profile.Name
+		})
 	}
 	return listed, nil
-}
-
-// Find finds a profile by name. An empty name means the default.
-func (s Service) Find(ctx context.Context, name string) (contracts.Profile, error) {
-	if name == "" || name == contracts.DefaultProfile {
-		alias, err := aliases.Get(ctx, s.Gate.Store, everywhere, contracts.DefaultProfile)
-		if err != nil || !alias.Exists() {
-			const none = "there is no default profile: name a profile, or have an operator create one"
-			return contracts.Profile{}, cmp.Or(err, contracts.NotFound.Errorf(none))
-		}
-		name = alias.Value
-	}
-	if err := contracts.CheckName("profile", name); err != nil {
-		return contracts.Profile{}, err
-	}
-	row, err := profiles.Find(ctx, s.Gate.Store, everywhere, name)
-	if err != nil {
-		return row.Value, err
-	}
-	return row.Value, storage.Verify(row.Key, row.Value.Spec, row.Value.Digest)
-}
-
-// Choose finds a profile for a tenant, or its successor if it is retired. It also returns the UsualLimits.
-func (s Service) Choose(
-	ctx context.Context, tenant, name string,
-) (profile contracts.Profile, usual contracts.Limits, err error) {
-	if usual, err = s.UsualLimits(ctx); err != nil {
-		return profile, usual, err
-	}
-	retired, err := s.Succession(ctx, nil)
-	if err != nil {
-		return profile, usual, err
-	}
-	if profile, err = s.Find(ctx, name); err != nil {
-		return profile, usual, err
-	}
-	if !usable(profile, tenant) {
-		return contracts.Profile{}, usual, contracts.NotFound.Errorf("there is no profile %q", name)
-	}
-	profile, err = retired.Follow(tenant, profile)
-	return profile, usual, err
-}
-
-// Nearest finds the named profile from which a tenant's push can get a spec by adding the fewest hosts.
-// It is the zero value if there is none.
-func (s Service) Nearest(ctx context.Context, tenant string, spec contracts.ProfileSpec) (contracts.Profile, error) {
-	all, err := s.named(ctx)
-	var best contracts.Profile
-	for _, profile := range all {
-		if yields(profile, tenant, spec) && (best.Name == "" || len(profile.Spec.Hosts) > len(best.Spec.Hosts)) {
-			best = profile
-		}
-	}
-	return best, err
-}
-
-// UsualLimits are those that need no grant.
-func (s Service) UsualLimits(ctx context.Context) (contracts.Limits, error) {
-	standard, err := s.Find(ctx, contracts.DefaultProfile)
-	if errors.Is(err, contracts.NotFound) {
-		err = nil
-	}
-	return standard.Spec.WithDefaults().Limits, err
 }
 
 // Spec loads the profile that an artifact names.

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/language"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -17,14 +19,16 @@ const successions storage.Table[[]retirement] = "profile_succession"
 
 const successionID = "all"
 
-// Succession says what stands for each retired profile.
+// Succession says what stands for each retired profile and, for one tenant, for each that lacks its isolation.
 type Succession struct {
 	retired []retirement
 	named   []contracts.Profile
+	// isolation is the one that the tenant must use, if any.
+	isolation string
 }
 
-// Empty reports whether no profile is retired.
-func (s Succession) Empty() bool { return len(s.retired) == 0 }
+// Empty reports whether each profile stands for itself.
+func (s Succession) Empty() bool { return len(s.retired) == 0 && s.isolation == "" }
 
 // retirement is a retired profile, and the one that took its place.
 type retirement struct {
@@ -32,22 +36,31 @@ type retirement struct {
 	To   contracts.Profile `json:"to"`
 }
 
-// yields reports whether a tenant's push can get a spec from a named profile, by adding hosts or none.
+// yields reports whether a tenant's push can get a spec from a named profile, by adding hosts,
+// an isolation that is required of the tenant, or nothing.
 func yields(named contracts.Profile, tenant string, spec contracts.ProfileSpec) bool {
 	base, hosts := named.Spec, spec.Hosts
 	lacksHost := slices.ContainsFunc(base.Hosts, func(host string) bool { return !slices.Contains(hosts, host) })
 	base.Hosts, spec.Hosts = nil, nil
+	base.Runtime.Isolation = cmp.Or(base.Runtime.Isolation, spec.Runtime.Isolation)
 	return usable(named, tenant) && !lacksHost && reflect.DeepEqual(base, spec)
 }
 
-// covers reports whether a spec goes with a retired profile: it belongs to the named one that has the most of its hosts.
+// statesMore compares two profiles that yield the same spec: first by isolation, and then by hosts.
+func statesMore(a, b contracts.Profile) bool {
+	isolation := cmp.Compare(a.Spec.Runtime.Isolation, b.Spec.Runtime.Isolation)
+	return cmp.Or(isolation, cmp.Compare(len(a.Spec.Hosts), len(b.Spec.Hosts))) > 0
+}
+
+// covers reports whether a spec goes with a retired profile: it belongs to the named one that states the most of it.
 func (s Succession) covers(r retirement, tenant string, spec contracts.ProfileSpec) bool {
 	return yields(r.From, tenant, spec) && !slices.ContainsFunc(s.named, func(other contracts.Profile) bool {
-		return len(other.Spec.Hosts) > len(r.From.Spec.Hosts) && yields(other, tenant, spec)
+		return statesMore(other, r.From) && yields(other, tenant, spec)
 	})
 }
 
-// Follow returns what now stands for a tenant's profile: itself, unless it is retired. The hosts stay as they are.
+// Follow returns what now stands for a tenant's profile: itself, unless it is retired or lacks the isolation
+// that is required of the tenant. The hosts stay as they are, and so does an isolation that was added.
 func (s Succession) Follow(tenant string, profile contracts.Profile) (_ contracts.Profile, err error) {
 	for left := slices.Clone(s.retired); err == nil; {
 		at := slices.IndexFunc(left, func(r retirement) bool { return s.covers(r, tenant, profile.Spec) })
@@ -56,24 +69,36 @@ func (s Succession) Follow(tenant string, profile contracts.Profile) (_ contract
 		}
 		next := left[at].To
 		next.Spec.Hosts = profile.Spec.Hosts
+		if has := profile.Spec.Runtime.Isolation; has != left[at].From.Spec.Runtime.Isolation {
+			next.Spec.Runtime.Isolation = has
+		}
 		next.Digest, err = digest.Of(next.Spec)
 		profile, left = next, slices.Delete(left, at, at+1)
+	}
+	if err == nil && s.isolation != "" {
+		profile.Spec.Runtime.Isolation = s.isolation
+		profile.Digest, err = digest.Of(profile.Spec)
 	}
 	return profile, err
 }
 
-// Succession reads the retired profiles. tx, unless nil, then holds only while there is no other.
+// Succession reads the retired profiles, and the isolation that is required of a tenant, which may be empty.
+// tx, unless nil, then holds only while no other profile is retired.
 // If their record is damaged, none counts as retired, so that ships go on.
-func (s Service) Succession(ctx context.Context, tx *storage.Tx) (Succession, error) {
+func (s Service) Succession(ctx context.Context, tx *storage.Tx, tenant string) (Succession, error) {
+	isolation, err := s.Gate.RequiredIsolation(ctx, tenant)
+	if err != nil {
+		return Succession{}, err
+	}
 	row, err := successions.SalvageOne(ctx, s.Gate.Store, everywhere, successionID)
 	if tx != nil {
 		row.Guard(tx)
 	}
 	if err != nil || len(row.Value) == 0 {
-		return Succession{}, err
+		return Succession{isolation: isolation}, err
 	}
 	named, err := s.named(ctx)
-	return Succession{row.Value, named}, err
+	return Succession{row.Value, named, isolation}, err
 }
 
 // named reads every profile. A damaged one is empty, and so yields nothing.
@@ -97,14 +122,7 @@ func (s Service) StageReplacements(
 	if err != nil {
 		return err
 	}
-	alias, err := aliases.Get(ctx, s.Gate.Store, everywhere, contracts.DefaultProfile)
-	if err != nil {
-		return err
-	}
-	standard, err := profiles.Get(ctx, s.Gate.Store, everywhere, alias.Value)
-	if err != nil {
-		return err
-	}
+	var made []retirement
 	named, err := s.named(ctx)
 	if err != nil {
 		return err
@@ -117,19 +135,35 @@ func (s Service) StageReplacements(
 		if err := check(r.To); err != nil {
 			return err
 		}
-		if row.Value, err = (Succession{row.Value, named}).with(r); err != nil {
+		if row.Value, err = (Succession{retired: row.Value, named: named}).with(r); err != nil {
 			return err
 		}
-		if alike(standard.Value, r.From) {
-			standard.Value, alias.Value = r.To, r.To.Name
-		}
+		made = append(made, r)
 		permit.Audit(tx, r.From.Name, map[string]string{"successor": r.To.Name})
 	}
 	row.Put(tx)
-	if alias.Exists() {
-		alias.Put(tx)
+	for _, l := range language.All() {
+		if err := s.stageDefault(ctx, tx, l, made); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// stageDefault has a language's default follow its retirements.
+func (s Service) stageDefault(ctx context.Context, tx *storage.Tx, l language.Language, made []retirement) error {
+	alias, err := aliases.Get(ctx, s.Gate.Store, everywhere, aliasID(l))
+	if err != nil || !alias.Exists() {
+		return err
+	}
+	standard, err := profiles.Get(ctx, s.Gate.Store, everywhere, alias.Value)
+	for _, r := range made {
+		if alike(standard.Value, r.From) {
+			standard.Value, alias.Value = r.To, r.To.Name
+		}
+	}
+	alias.Put(tx)
+	return err
 }
 
 // with adds a retirement. One that goes back the way that tools came brings their old profile back into use.
@@ -171,6 +205,8 @@ func (s Service) findRetirement(ctx context.Context, replacement contracts.Repla
 	switch {
 	case from.Digest == to.Digest:
 		return r, contracts.InvalidRequest.Errorf("%s and %s are the same profile", from.Name, to.Name)
+	case language.Of(from.Spec.Runtime).ID != language.Of(to.Spec.Runtime).ID:
+		return r, contracts.InvalidRequest.Errorf("%s and %s are for different languages", from.Name, to.Name)
 	case !slices.Equal(from.Spec.Hosts, to.Spec.Hosts) || narrower:
 		return r, contracts.InvalidRequest.Errorf("a move changes no permission, so %s must have the hosts of %s "+
 			"and be open to its tenants: make one with qilbee profile create NAME --like %[2]s", to.Name, from.Name)

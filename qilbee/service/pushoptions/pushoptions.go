@@ -95,14 +95,14 @@ func namedProfile(
 func isImplied(
 	ctx context.Context, profiles profile.Service, a contracts.Artifact, named contracts.Profile, declared string,
 ) (bool, error) {
-	implied, _, err := profiles.Choose(ctx, a.Tenant, declared)
+	implied, _, err := profiles.Choose(ctx, a.Tenant, declared, language.Of(a.Runtime))
 	if errors.Is(err, contracts.NotFound) {
 		return false, nil
 	}
 	if err != nil {
 		return false, err
 	}
-	current, _, err := profiles.Choose(ctx, a.Tenant, named.Name)
+	current, _, err := profiles.Choose(ctx, a.Tenant, named.Name, language.Of(a.Runtime))
 	// A default that is newer than the push, and differs only in its runtime, replaced the default that the push got.
 	if declared == "" && implied.CreatedAt.After(a.PushedAt) {
 		current.Spec.Runtime = implied.Spec.Runtime

@@ -26,7 +26,7 @@ func (r Registry) checkNotRevokedBeforeMove(ctx context.Context, tool contracts.
 	if len(tool.Revoked) == 0 || tool.Revocation(pushed.Digest) != nil {
 		return nil
 	}
-	retired, err := r.Profiles.Succession(ctx, nil)
+	retired, err := r.Profiles.Succession(ctx, nil, pushed.Tenant)
 	if err != nil || retired.Empty() {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/language"
 	"github.com/qilbee-tools/platform/qilbee/permission"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -59,7 +60,7 @@ func (r Registry) permissionsOf(
 	if err != nil || request.Profile == "" {
 		return named, err
 	}
-	profile, usual, err := r.Profiles.Choose(ctx, permit.In.Tenant, request.Profile)
+	profile, usual, err := r.Profiles.Choose(ctx, permit.In.Tenant, request.Profile, language.Default())
 	return permission.Add(named, permission.OfProfile(profile.Spec, usual)), err
 }
 

@@ -138,12 +138,19 @@ func (p *Push) prepare(ctx context.Context, tool contracts.Tool) error {
 func (p *Push) chooseProfile(ctx context.Context) error {
 	request, options, tenant := p.draft.Push, p.options(), p.permit.In.Tenant
 	name := cmp.Or(options.Profile, p.declared.Profile)
-	chosen, usual, err := p.Profiles.Choose(ctx, tenant, name)
+	lang, _ := language.OfFile(request.File)
+	if lang.ID == "" {
+		lang = language.Default()
+	}
+	chosen, usual, err := p.Profiles.Choose(ctx, tenant, name, lang)
 	if parent := p.origin.Parent; name == "" && parent != nil && (err == nil || errors.Is(err, contracts.NotFound)) {
 		var retired profile.Succession
-		if retired, err = p.Profiles.Succession(ctx, nil); err == nil {
+		if retired, err = p.Profiles.Succession(ctx, nil, tenant); err == nil {
 			chosen, err = p.Successor(ctx, retired, *parent)
 		}
+	}
+	if err == nil {
+		err = profile.CheckLanguage(chosen, lang)
 	}
 	if err != nil {
 		return err

@@ -16,7 +16,7 @@ func (r Registry) CheckNotRolledBack(ctx context.Context, tool contracts.Tool, c
 	if err != nil || len(history) == 0 {
 		return err
 	}
-	retired, err := r.Profiles.Succession(ctx, nil)
+	retired, err := r.Profiles.Succession(ctx, nil, candidate.Tenant)
 	if err != nil {
 		return err
 	}

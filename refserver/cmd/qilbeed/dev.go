@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/executor/packages"
+	"github.com/qilbee-tools/platform/executor/builtin"
 	"github.com/qilbee-tools/platform/executor/sandbox/bwrap"
 	"github.com/qilbee-tools/platform/executor/worker"
 	"github.com/qilbee-tools/platform/gateway/client"
@@ -35,9 +35,9 @@ import (
 const devGrace = 3 * time.Second
 
 type devOptions struct {
-	data, listen, database, python, clientFile, url, learning, webhook string
+	data, listen, database, clientFile, url, learning, webhook string
 	signIn                                                             string
-	packages                                                           packages.Config
+	runners builtin.Config
 	model                                                              modelSettings
 	embedding                                                          config.Embedding
 }
@@ -55,13 +55,13 @@ func devCommand() *cobra.Command {
 	flags.StringVar(&o.clientFile, "client-file", "",
 		"where else to write client.json, as from a container to a mounted `file`")
 	flags.StringVar(&o.url, "url", "", "the `URL` to put in client.json (default: the one listened on)")
-	flags.StringVar(&o.python, "python", "", "the `interpreter` for tools (default: /usr/bin/python3, else python3)")
+	runnerFlags(flags, &o.runners)
 	flags.StringVar(&o.learning, "learning", "",
 		"a JSON `file` that binds scopes to business hosts, as from qilbeed learning template")
 	flags.StringVar(&o.webhook, "webhook", "",
 		"a `URL` for notifications, which are signed with "+webhookSecretFile+" in the data folder")
 	flags.StringVar(&o.signIn, "sign-in", "", "a TOML `file` whose [sign_in] names an identity provider and its rules")
-	packageFlags(flags, &o.packages)
+	packageFlags(flags, &o.runners.Python.Packages)
 	o.model.register(flags)
 	embeddingFlags(flags, &o.embedding)
 	return command

@@ -18,8 +18,8 @@ import (
 // moveGrace is how long dev puts off being ready for a move, so that with a few tools no call sees the upgrade.
 const moveGrace = 10 * time.Second
 
-// endOnChange ends an executor whose Python has been replaced, and has then been
-// left alone for a moment. names are the ways to the interpreter.
+// endOnChange ends an executor one of whose interpreters has been replaced, and has then been
+// left alone for a moment. names are the ways to the interpreters.
 func endOnChange(ctx context.Context, executor child, names ...string) {
 	stat := func() (files string) {
 		for _, name := range names {
@@ -37,7 +37,7 @@ func endOnChange(ctx context.Context, executor child, names ...string) {
 		}
 		now := stat()
 		if now != original && now == last {
-			fmt.Fprintln(os.Stderr, "Python has been replaced, so the executor is starting again.")
+			fmt.Fprintln(os.Stderr, "An interpreter has been replaced, so the executor is starting again.")
 			_ = executor.stdin.Close()
 			return
 		}
@@ -72,7 +72,7 @@ func moveOnEachAdoption(ctx context.Context, platform *refserver.Platform, adopt
 
 func moveTools(ctx context.Context, platform *refserver.Platform) {
 	outcomes, err := platform.MoveStranded(ctx, func(from, to contracts.Profile) {
-		changed, before, after := "Python", from.Spec.Runtime.Name, to.Spec.Runtime.Name
+		changed, before, after := "The interpreter", from.Spec.Runtime.Name, to.Spec.Runtime.Name
 		if old, now := from.Spec.Runtime, to.Spec.Runtime; old.Digest == now.Digest && old.Harness != now.Harness {
 			changed, before, after = "Qilbee's harness", old.Harness, now.Harness
 		}

@@ -5,15 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/identity"
-	"github.com/qilbee-tools/platform/executor/python"
-	"github.com/qilbee-tools/platform/executor/sandbox/bwrap"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/storage"
@@ -21,10 +18,11 @@ import (
 
 // superviseExecutor keeps an executor running and registered, and its runtime that of the tools.
 func (o devOptions) superviseExecutor(ctx context.Context, platform *refserver.Platform) (stop func(), err error) {
-	dir, settings := filepath.Join(o.data, "executor"), withUserSettings(o.packages)
+	dir := filepath.Join(o.data, "executor")
+	arguments := []string{"executor", "--data", dir, "--listen", "127.0.0.1:0", "--grace", "0s"}
 	adopted := make(chan struct{}, 1)
 	started, stopExecutor := supervise(ctx, "executor", func(ctx context.Context) (child, error) {
-		arguments, executable, err := executorArguments(ctx, dir, o.python)
+		settings, err := resolvePrograms(ctx, o.runners)
 		if err != nil {
 			return child{}, err
 		}
@@ -35,7 +33,7 @@ func (o devOptions) superviseExecutor(ctx context.Context, platform *refserver.P
 		if err := adopt(ctx, platform, dir, process.announcement); err != nil {
 			return process, errors.Join(err, process.end())
 		}
-		go endOnChange(ctx, process, executable, o.python)
+		go endOnChange(ctx, process, settings.Python.Interpreter, o.runners.Python.Interpreter, settings.Node.Interpreter)
 		select {
 		case adopted <- struct{}{}:
 		default:
@@ -58,28 +56,6 @@ func adopt(ctx context.Context, platform *refserver.Platform, dir string, a anno
 	request := contracts.ExecutorRequest{URL: a.URL, Credential: credential, PublicKey: a.PublicKey}
 	// Named after its key, since a name is pinned to one key for good.
 	return platform.AdoptExecutor(ctx, fmt.Sprintf("dev-%.8s", a.PublicKey), request)
-}
-
-// executorArguments resolves here what the executor, with no PATH, could not.
-func executorArguments(ctx context.Context, dir, interpreter string) (_ []string, executable string, err error) {
-	bubblewrap, err := exec.LookPath("bwrap")
-	if err != nil {
-		return nil, "", fmt.Errorf("no sandbox: bubblewrap is not installed\n%s", bwrap.Advice)
-	}
-	executable, err = python.Resolve(ctx, interpreter)
-	return []string{
-		"executor",
-		"--data",
-		dir,
-		"--listen",
-		"127.0.0.1:0",
-		"--grace",
-		"0s",
-		"--python",
-		executable,
-		"--bwrap",
-		bubblewrap,
-	}, executable, err
 }
 
 // networkVariables are all that a development worker gets of the user's environment.

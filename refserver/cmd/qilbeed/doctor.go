@@ -23,16 +23,18 @@ import (
 	"github.com/qilbee-tools/platform/refserver/config"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/postgres"
+	"github.com/qilbee-tools/platform/executor/builtin"
 )
 
 func doctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check a server's database, bucket, Vault, identity provider and executors, or with no configuration, this machine's sandbox and uv",
+		Short: "Check a server's database, bucket, Vault, identity provider and executors, or with no configuration, this machine's sandboxes, languages and uv",
 		Args:  cobra.NoArgs,
 	}
 	path := configFlag(command)
-	interpreter := command.Flags().String("python", "", "the `interpreter` with which to check this machine's sandbox")
+	var runners builtin.Config
+	runnerFlags(command.Flags(), &runners)
 	uv := command.Flags().String("uv", "", "the uv `program` to check (default: the one beside qilbeed, else uv)")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		slog.SetDefault(slog.New(slog.DiscardHandler))
@@ -40,7 +42,7 @@ func doctorCommand() *cobra.Command {
 		if isConfigured(*path) {
 			d.checkServer(command.Context(), *path)
 		} else {
-			d.checkSandbox(command.Context(), *interpreter)
+			d.checkSandbox(command.Context(), runners)
 			d.checkUV(command.Context(), cmp.Or(*uv, findUV()))
 		}
 		if d.failures > 0 {

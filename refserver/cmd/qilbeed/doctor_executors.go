@@ -56,11 +56,14 @@ func checkExecutor(
 	if err := journal.ReadOpenCalls(ctx); err != nil {
 		return "", err
 	}
-	// To find that an empty source has no function, it must start a sandbox.
-	spec := contracts.ProfileSpec{Runtime: status.Runtime}.WithDefaults()
-	_, err = journal.Client.Describe(ctx, executor.DescribeRequest{Tool: "doctor", Profile: spec})
-	if err != nil && !errors.Is(err, contracts.InvalidSource) {
-		return "", fmt.Errorf("%w\nrun qilbeed doctor on its machine", err)
+	for _, runtime := range status.Runtimes() {
+		// To find that an empty source has no function, it must start a sandbox.
+		spec := contracts.ProfileSpec{Runtime: runtime}.WithDefaults()
+		_, err = journal.Client.Describe(ctx, executor.DescribeRequest{Tool: "doctor", Profile: spec})
+		if err != nil && !errors.Is(err, contracts.InvalidSource) {
+			const format = "%q: %w\nrun qilbeed doctor on its machine, and if its runtimes have changed, register it again"
+			return "", fmt.Errorf(format, runtime, err)
+		}
 	}
 	return describeEnforcement(journal.Info.Enforcement), nil
 }
@@ -91,7 +94,7 @@ func checkDefaultProfile(ctx context.Context, profiles profile.Service, executor
 	if err != nil {
 		return err
 	}
-	if _, err := profiles.Succession(ctx, nil); err != nil {
+	if _, err := profiles.Succession(ctx, nil, ""); err != nil {
 		return err
 	}
 	if _, _, err := executors.Refresh(ctx); err != nil {

@@ -8,20 +8,24 @@ import (
 
 	"github.com/qilbee-tools/platform/executor/builtin"
 	"github.com/qilbee-tools/platform/executor/packages"
-	"github.com/qilbee-tools/platform/executor/python"
-	"github.com/qilbee-tools/platform/executor/sandbox/bwrap"
 )
 
 // checkSandbox leaves cgroups alone: this process's group is its shell's, and says nothing of an executor's.
-func (d *doctor) checkSandbox(ctx context.Context, interpreter string) {
-	config := builtin.Config{Python: python.Config{Interpreter: interpreter}, Bwrap: bwrap.Config{NoCgroups: true}}
-	sandboxed, err := builtin.Python(ctx, config)
+func (d *doctor) checkSandbox(ctx context.Context, config builtin.Config) {
+	config.Bwrap.NoCgroups = true
+	runners, err := builtin.All(ctx, config)
 	if err != nil {
 		d.report("sandbox", withAppArmorAdvice(err))
 		return
 	}
-	defer sandboxed.Close()
-	d.report("sandbox: "+sandboxed.Runtime().Name, nil)
+	defer runners.Close()
+	d.report("sandbox: "+runners.First.Runtime().Name, nil)
+	for _, other := range runners.Others {
+		d.report("sandbox: "+other.Runtime().String(), nil)
+	}
+	for _, cause := range runners.Missing {
+		fmt.Println("warn  optional, and not offered: " + strings.ReplaceAll(cause.Error(), "\n", "\n      "))
+	}
 }
 
 func (d *doctor) checkUV(ctx context.Context, path string) {

@@ -27,7 +27,7 @@ type executorOptions struct {
 	otlpEndpoint string
 	grace        time.Duration
 	// supervised ends the executor with its standard input, and so with its parent.
-	// The settings for packages come first on that input.
+	// The settings of its runners come first on that input.
 	supervised bool
 }
 
@@ -47,8 +47,7 @@ func executorCommand() *cobra.Command {
 	flags.BoolVar(&o.behindProxy, "behind-proxy", false,
 		"serve plain HTTP off loopback, because a proxy in front ends TLS")
 	flags.StringVar(&o.otlpEndpoint, "otlp-endpoint", "", "the `URL` of an OTLP/HTTP collector of traces")
-	flags.StringVar(&o.runner.Python.Interpreter, "python", "",
-		"the `interpreter` for tools (default: /usr/bin/python3, else python3)")
+	runnerFlags(flags, &o.runner)
 	flags.StringVar(&o.runner.Bwrap.Program, "bwrap", "", "the bubblewrap `program` (default: bwrap)")
 	packageFlags(flags, &o.runner.Python.Packages)
 	flags.IntVar(&o.worker.Slots, "slots", 0,
@@ -70,7 +69,7 @@ func (o executorOptions) run(ctx context.Context) (err error) {
 		return err
 	}
 	if o.supervised {
-		if ctx, err = attachToSupervisor(ctx, &o.runner.Python.Packages); err != nil {
+		if ctx, err = attachToSupervisor(ctx, &o.runner); err != nil {
 			return err
 		}
 	} else {
@@ -88,14 +87,15 @@ func (o executorOptions) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer o.worker.Lock.Close()
-	runner, err := builtin.Python(ctx, o.runner)
+	runners, err := builtin.All(ctx, o.runner)
 	if err != nil {
 		return err
 	}
-	defer runner.Close()
-	cgroups := runner.Enforcement().Memory == executor.MemoryByCgroups
-	slog.InfoContext(ctx, "the sandbox works", "runtime", runner.Runtime().Name, "cgroups", cgroups)
-	o.worker.Runner = runner
+	defer runners.Close()
+	logMissing(ctx, runners)
+	cgroups := runners.First.Enforcement().Memory == executor.MemoryByCgroups
+	slog.InfoContext(ctx, "the sandbox works", "runtime", runners.First.Runtime().Name, "cgroups", cgroups)
+	o.worker.Runner, o.worker.OtherRunners = runners.First, runners.Others
 	w, err := worker.Open(ctx, o.worker)
 	if err != nil {
 		return err

@@ -1,0 +1,83 @@
+package builtin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	"github.com/qilbee-tools/platform/executor/node"
+	"github.com/qilbee-tools/platform/executor/sandbox"
+	"github.com/qilbee-tools/platform/executor/worker"
+)
+
+// None, as the name of Node.js or of runsc, leaves that out even if it is installed.
+const None = "none"
+
+// Runners are each language that a machine has, under each isolation that it has.
+type Runners struct {
+	// First is Python under bubblewrap, which every executor needs. Others are for worker.Config.OtherRunners.
+	First  *worker.Sandboxed
+	Others []worker.Runner
+	// Missing says why Node.js or gVisor is not among them, unless the Config left it out.
+	Missing []error
+
+	isolations []sandbox.Isolation
+}
+
+// All returns the runners of this machine, which the caller must close. It proves that each works by using it.
+// Node.js and gVisor are optional, unless the Config names their programs.
+func All(ctx context.Context, config Config) (*Runners, error) {
+	first, err := Python(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	r := &Runners{First: first, isolations: []sandbox.Isolation{first.Isolation}}
+	var javascript *worker.Sandboxed
+	var errNode error
+	var probes sync.WaitGroup
+	if config.Node.Interpreter != None {
+		probes.Go(func() { javascript, errNode = nodeUnder(ctx, first.Isolation, config) })
+	}
+	probes.Wait()
+	if javascript != nil {
+		r.Others = append(r.Others, javascript)
+	}
+	if err := r.note(errNode, config.Node.Interpreter); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// note keeps the fault of an optional part, and returns that of one whose program was named.
+func (r *Runners) note(fault error, program string) error {
+	if fault == nil || program != "" {
+		return fault
+	}
+	r.Missing = append(r.Missing, fault)
+	return nil
+}
+
+// Close frees what the isolations keep. No call may be running.
+func (r *Runners) Close() {
+	for _, isolation := range r.isolations {
+		isolation.Close()
+	}
+}
+
+func nodeUnder(ctx context.Context, isolation sandbox.Isolation, config Config) (*worker.Sandboxed, error) {
+	if config.Dir != "" && config.Node.Packages.Dir == "" {
+		config.Node.Packages.Dir = filepath.Join(config.Dir, "npm")
+	}
+	language, err := node.New(ctx, config.Node)
+	if err != nil {
+		return nil, err
+	}
+	runner := &worker.Sandboxed{Language: language, Isolation: isolation}
+	if err := worker.Probe(ctx, runner); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s does not start in a sandbox", runner.Runtime().Name), err)
+	}
+	return runner, nil
+}

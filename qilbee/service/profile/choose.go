@@ -1,0 +1,117 @@
+package profile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/language"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+// aliasID is where a language's default is kept.
+func aliasID(l language.Language) string {
+	if l.ID == language.Default().ID {
+		return contracts.DefaultProfile
+	}
+	return contracts.DefaultProfile + "." + l.ID
+}
+
+// Default finds the profile of a language's pushes that name none.
+func (s Service) Default(ctx context.Context, l language.Language) (contracts.Profile, error) {
+	alias, err := aliases.Get(ctx, s.Gate.Store, everywhere, aliasID(l))
+	if err != nil || !alias.Exists() {
+		return contracts.Profile{}, cmp.Or(err, noDefault(l))
+	}
+	return s.Find(ctx, alias.Value)
+}
+
+func noDefault(l language.Language) error {
+	if l.ID == language.Default().ID {
+		return contracts.NotFound.Errorf("there is no default profile: name a profile, or have an operator create one")
+	}
+	return contracts.NotFound.Errorf(
+		"there is no default profile for %[1]s. Install Node.js 20.19 or later on an executor's machine, "+
+			"and restart the executor: for qilbeed dev, that is all. In a deployment, an operator then registers the "+
+			"executor again, and runs: qilbee profile create NAME --language %[2]s --default",
+		l.Name,
+		l.ID,
+	)
+}
+
+// Find finds a profile by name. An empty name means the default language's default.
+func (s Service) Find(ctx context.Context, name string) (contracts.Profile, error) {
+	if isDefault(name) {
+		return s.Default(ctx, language.Default())
+	}
+	if err := contracts.CheckName("profile", name); err != nil {
+		return contracts.Profile{}, err
+	}
+	row, err := profiles.Find(ctx, s.Gate.Store, everywhere, name)
+	if err != nil {
+		return row.Value, err
+	}
+	return row.Value, storage.Verify(row.Key, row.Value.Spec, row.Value.Digest)
+}
+
+func isDefault(name string) bool { return name == "" || name == contracts.DefaultProfile }
+
+// Choose finds a profile for a tenant, or what stands for it: see Succession.Follow. With no name, it is
+// the language's default. It also returns the UsualLimits of the profile's language.
+func (s Service) Choose(
+	ctx context.Context, tenant, name string, l language.Language,
+) (profile contracts.Profile, usual contracts.Limits, err error) {
+	retired, err := s.Succession(ctx, nil, tenant)
+	if err != nil {
+		return profile, usual, err
+	}
+	if isDefault(name) {
+		profile, err = s.Default(ctx, l)
+	} else {
+		profile, err = s.Find(ctx, name)
+	}
+	if err == nil && !usable(profile, tenant) {
+		profile, err = contracts.Profile{}, contracts.NotFound.Errorf("there is no profile %q", name)
+	}
+	if err == nil {
+		l = language.Of(profile.Spec.Runtime)
+	}
+	usual, errUsual := s.UsualLimits(ctx, l)
+	if err != nil || errUsual != nil {
+		return profile, usual, cmp.Or(errUsual, err)
+	}
+	profile, err = retired.Follow(tenant, profile)
+	return profile, usual, err
+}
+
+// CheckLanguage refuses a named profile that cannot run a language.
+func CheckLanguage(profile contracts.Profile, l language.Language) error {
+	if runs := language.Of(profile.Spec.Runtime); runs.ID != l.ID {
+		return contracts.InvalidRequest.Errorf("the profile %s runs %s, and the file's name says that it is %s: "+
+			"name a profile that was created with --language %s", profile.Name, runs.Name, l.Name, l.ID)
+	}
+	return nil
+}
+
+// Nearest finds the named profile from which a tenant's push can get a spec by adding the least.
+// It is the zero value if there is none.
+func (s Service) Nearest(ctx context.Context, tenant string, spec contracts.ProfileSpec) (contracts.Profile, error) {
+	all, err := s.named(ctx)
+	var best contracts.Profile
+	for _, profile := range all {
+		if yields(profile, tenant, spec) && (best.Name == "" || statesMore(profile, best)) {
+			best = profile
+		}
+	}
+	return best, err
+}
+
+// UsualLimits are those that need no grant in a language.
+func (s Service) UsualLimits(ctx context.Context, l language.Language) (contracts.Limits, error) {
+	standard, err := s.Default(ctx, l)
+	if errors.Is(err, contracts.NotFound) {
+		err = nil
+	}
+	return standard.Spec.WithDefaults().Limits, err
+}
