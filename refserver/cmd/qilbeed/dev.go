@@ -36,10 +36,10 @@ const devGrace = 3 * time.Second
 
 type devOptions struct {
 	data, listen, database, clientFile, url, learning, webhook string
-	signIn                                                             string
-	runners builtin.Config
-	model                                                              modelSettings
-	embedding                                                          config.Embedding
+	signIn                                                     string
+	runners                                                    builtin.Config
+	model                                                      modelSettings
+	embedding                                                  config.Embedding
 }
 
 func devCommand() *cobra.Command {

@@ -12,11 +12,15 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/internal/wait"
+	"github.com/qilbee-tools/platform/qilbee/language"
 	"github.com/qilbee-tools/platform/refserver"
 )
 
 // moveGrace is how long dev puts off being ready for a move, so that with a few tools no call sees the upgrade.
 const moveGrace = 10 * time.Second
+
+// interpreters are their names, by language.
+var interpreters = map[string]string{"python": "Python", "node": "Node.js"}
 
 // endOnChange ends an executor one of whose interpreters has been replaced, and has then been
 // left alone for a moment. names are the ways to the interpreters.
@@ -72,7 +76,7 @@ func moveOnEachAdoption(ctx context.Context, platform *refserver.Platform, adopt
 
 func moveTools(ctx context.Context, platform *refserver.Platform) {
 	outcomes, err := platform.MoveStranded(ctx, func(from, to contracts.Profile) {
-		changed, before, after := "The interpreter", from.Spec.Runtime.Name, to.Spec.Runtime.Name
+		changed, before, after := interpreters[language.Of(to.Spec.Runtime).ID], from.Spec.Runtime.Name, to.Spec.Runtime.Name
 		if old, now := from.Spec.Runtime, to.Spec.Runtime; old.Digest == now.Digest && old.Harness != now.Harness {
 			changed, before, after = "Qilbee's harness", old.Harness, now.Harness
 		}

@@ -33,7 +33,13 @@ func (o devOptions) superviseExecutor(ctx context.Context, platform *refserver.P
 		if err := adopt(ctx, platform, dir, process.announcement); err != nil {
 			return process, errors.Join(err, process.end())
 		}
-		go endOnChange(ctx, process, settings.Python.Interpreter, o.runners.Python.Interpreter, settings.Node.Interpreter)
+		go endOnChange(
+			ctx,
+			process,
+			settings.Python.Interpreter,
+			o.runners.Python.Interpreter,
+			settings.Node.Interpreter,
+		)
 		select {
 		case adopted <- struct{}{}:
 		default:

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/builtin"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
@@ -23,7 +24,6 @@ import (
 	"github.com/qilbee-tools/platform/refserver/config"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/postgres"
-	"github.com/qilbee-tools/platform/executor/builtin"
 )
 
 func doctorCommand() *cobra.Command {

@@ -18,8 +18,12 @@ import (
 func runnerFlags(flags *pflag.FlagSet, c *builtin.Config) {
 	flags.StringVar(&c.Python.Interpreter, "python", "",
 		"the `interpreter` for Python tools (default: /usr/bin/python3, else python3)")
-	flags.StringVar(&c.Node.Interpreter, "node", "",
-		"the `interpreter` for JavaScript and TypeScript tools, or none (default: /usr/bin/node, else node, if installed)")
+	flags.StringVar(
+		&c.Node.Interpreter,
+		"node",
+		"",
+		"the `interpreter` for JavaScript and TypeScript tools, or none (default: /usr/bin/node, else node, if installed)",
+	)
 }
 
 // resolvePrograms finds here what a supervised executor, with no PATH, could not.
