@@ -29,11 +29,11 @@ SEQUENTIAL = qilbee/decision|conformance/protocol|conformance/upgrade|refserver/
 # SQLite is C that was translated to Go, and the race detector would make it several times slower.
 RACE = -race -gcflags=modernc.org/sqlite/lib=-race=false
 
-# The race detector needs a C compiler. The programs themselves do not.
+# The race detector needs a C compiler. The programs themselves do not. make lint runs go vet.
 test:
 	@.scripts/install sandbox uv other-python postgres vault seaweedfs haproxy cc chromium
-	$(WITH_SERVICES) go test $(RACE) -count=1 -timeout 22m $$(go list ./... | grep -Ev '/($(SEQUENTIAL))$$')
-	CGO_ENABLED=0 $(WITH_SERVICES) go test -trimpath -count=1 $$(go list ./... | grep -E '/($(SEQUENTIAL))$$')
+	$(WITH_SERVICES) go test $(RACE) -vet=off -count=1 -timeout 28m $$(go list ./... | grep -Ev '/($(SEQUENTIAL))$$')
+	CGO_ENABLED=0 $(WITH_SERVICES) go test -trimpath -vet=off -count=1 $$(go list ./... | grep -E '/($(SEQUENTIAL))$$')
 	go test -C docs/examples/billinghost $(RACE) -count=1 .
 
 test-vm:

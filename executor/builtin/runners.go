@@ -2,7 +2,6 @@ package builtin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"sync"
@@ -77,7 +76,7 @@ func nodeUnder(ctx context.Context, isolation sandbox.Isolation, config Config) 
 	}
 	runner := &worker.Sandboxed{Language: language, Isolation: isolation}
 	if err := worker.Probe(ctx, runner); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s does not start in a sandbox", runner.Runtime().Name), err)
+		return nil, fmt.Errorf("%s does not start in a sandbox: %w", runner.Runtime().Name, err)
 	}
 	return runner, nil
 }

@@ -14,8 +14,11 @@ import (
 	"sync"
 	"testing"
 
+	"sync/atomic"
+
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/executor/worker"
 )
 
@@ -108,5 +111,42 @@ func TestAnyRunnersChildrenAreChecked(t *testing.T) {
 	must(0, json.Unmarshal(must(w.Dispatch(t.Context(), d)).Result.Output, &answer))
 	if answer.Error == nil || string(answer.Error.Code) != string(contracts.NotFound) {
 		t.Errorf("the answer is %+v", answer)
+	}
+}
+
+// breakable refuses every profile while it is broken.
+type breakable struct {
+	isolated
+	broken *atomic.Bool
+}
+
+func (r breakable) Check(contracts.ProfileSpec) error {
+	if r.broken.Load() {
+		return errors.New("it was replaced")
+	}
+	return nil
+}
+
+func TestABrokenRuntimeStopsNoOther(t *testing.T) {
+	t.Parallel()
+	first, second := isolated{isolation: "first"}, breakable{isolated{isolation: "second"}, new(atomic.Bool)}
+	w := openConfig(t, worker.Config{Dir: t.TempDir(), Runner: first, OtherRunners: []worker.Runner{second}})
+	others := func() int { return len(must(w.Info(t.Context())).OtherRuntimes) }
+	call := func(id string, runner worker.Runner) contracts.Result {
+		d := dispatch(w, id, "", func(d *executor.Dispatch) { d.Profile.Runtime = runner.Runtime() })
+		return must(w.Dispatch(t.Context(), d)).Result
+	}
+	second.broken.Store(true)
+	if result := call("refused", second); result.Error == nil {
+		t.Fatalf("the broken runtime gave %+v", result)
+	}
+	sandboxtest.Eventually(t, "it is no longer offered", func() bool { return others() == 0 })
+	if result := call("other", first); result.Error != nil {
+		t.Errorf("the first runtime gave %+v", result.Error)
+	}
+	second.broken.Store(false)
+	sandboxtest.Eventually(t, "it is offered again", func() bool { return others() == 1 })
+	if result := call("mended", second); result.Error != nil {
+		t.Errorf("the mended runtime gave %+v", result.Error)
 	}
 }

@@ -77,6 +77,7 @@ func (o executorOptions) run(ctx context.Context) (err error) {
 		o.runner.Python.Packages = withUserSettings(o.runner.Python.Packages)
 	}
 	o.runner.Dir, o.worker.CAFile = o.worker.Dir, o.runner.Python.Packages.CAFile
+	o.runner.Node.Packages.MaxBytes = o.runner.Python.Packages.MaxBytes
 	stopTracing, err := exportTraces(ctx, "qilbeed-executor", o.otlpEndpoint)
 	if err != nil {
 		return err
@@ -92,7 +93,7 @@ func (o executorOptions) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer runners.Close()
-	logMissing(ctx, runners)
+	logMissing(ctx, runners.Missing...)
 	cgroups := runners.First.Enforcement().Memory == executor.MemoryByCgroups
 	slog.InfoContext(ctx, "the sandbox works", "runtime", runners.First.Runtime().Name, "cgroups", cgroups)
 	o.worker.Runner, o.worker.OtherRunners = runners.First, runners.Others

@@ -28,7 +28,10 @@ func packageFlags(flags *pflag.FlagSet, c *packages.Config) {
 		"a trusted `package` to import ahead of calls, beside the well-known ones (repeatable)")
 	flags.BoolVar(&c.NoDefaultPreload, "no-default-preload", false,
 		"do not import the well-known packages ahead of calls")
-	usage := fmt.Sprintf("the `size` that installed packages may take (default %dGiB)", packages.DefaultMaxBytes>>30)
+	usage := fmt.Sprintf(
+		"the `size` that each language's installed packages may take (default %dGiB)",
+		packages.DefaultMaxBytes>>30,
+	)
 	flags.Func("package-cache", usage, func(text string) error {
 		var size config.Size
 		err := size.UnmarshalText([]byte(text))

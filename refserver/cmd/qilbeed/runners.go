@@ -9,7 +9,12 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"os"
+	"regexp"
+	"slices"
+
 	"github.com/qilbee-tools/platform/executor/builtin"
+	"github.com/qilbee-tools/platform/executor/node"
 	"github.com/qilbee-tools/platform/executor/python"
 	"github.com/qilbee-tools/platform/executor/sandbox/bwrap"
 )
@@ -26,19 +31,35 @@ func runnerFlags(flags *pflag.FlagSet, c *builtin.Config) {
 	)
 }
 
+// npmVariables are those by which npm, its settings and its credentials are found.
+var npmVariables = regexp.MustCompile(`(?i)^(npm_\w+|node_auth_token|node_extra_ca_certs|home|path)=`)
+
 // resolvePrograms finds here what a supervised executor, with no PATH, could not.
 func resolvePrograms(ctx context.Context, c builtin.Config) (_ builtin.Config, err error) {
 	if c.Bwrap.Program, err = exec.LookPath("bwrap"); err != nil {
 		return c, fmt.Errorf("no sandbox: bubblewrap is not installed\n%s", bwrap.Advice)
 	}
 	c.Python.Packages = withUserSettings(c.Python.Packages)
-	c.Python.Interpreter, err = python.Resolve(ctx, c.Python.Interpreter)
+	if c.Python.Interpreter, err = python.Resolve(ctx, c.Python.Interpreter); err != nil {
+		return c, err
+	}
+	c.Node.Packages.Environment = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return !npmVariables.MatchString(v) && !networkVariables.MatchString(v)
+	})
+	if c.Node.Interpreter == builtin.None {
+		return c, nil
+	}
+	named := c.Node.Interpreter != ""
+	if c.Node.Interpreter, err = node.Resolve(ctx, c.Node.Interpreter); err != nil && !named {
+		logMissing(ctx, err)
+		c.Node.Interpreter, err = builtin.None, nil
+	}
 	return c, err
 }
 
 // logMissing says why an executor lacks an optional part. One that is simply not installed is no warning.
-func logMissing(ctx context.Context, runners *builtin.Runners) {
-	for _, cause := range runners.Missing {
+func logMissing(ctx context.Context, causes ...error) {
+	for _, cause := range causes {
 		level := slog.LevelWarn
 		if errors.Is(cause, exec.ErrNotFound) {
 			level = slog.LevelInfo
