@@ -8,11 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/node/compiler"
 	"github.com/qilbee-tools/platform/executor/npm"
+	"github.com/qilbee-tools/platform/executor/sandbox"
 )
 
 // harnessVersion changes when a tool could tell the difference.
@@ -34,6 +36,8 @@ type Node struct {
 	runtime     contracts.Runtime
 	packages    *npm.Store
 	compiler    *compiler.Compiler
+	// base has the harness and all else that every sandbox gets.
+	base sandbox.Program
 	// installed is the executable as it was when the runtime was digested.
 	installed fs.FileInfo
 }
@@ -53,8 +57,10 @@ func New(ctx context.Context, config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	base := found.program()
+	maps.Copy(base.Files, harnessFiles())
 	return &Node{
-		interpreter: found, installed: installed, packages: store,
+		base: base, interpreter: found, installed: installed, packages: store,
 		runtime:  contracts.Runtime{Name: "node-" + found.Version, Digest: sum, Harness: harnessVersion},
 		compiler: &compiler.Compiler{Base: found.program(), Packages: store},
 	}, nil

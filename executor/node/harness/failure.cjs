@@ -1,0 +1,99 @@
+// Describes what a tool threw.
+"use strict";
+
+const { inspect, types } = require("node:util");
+const { JobError } = require("./job.cjs");
+const { rewrite } = require("./stack.cjs");
+
+const MAX_MESSAGE = 4000;
+const MAX_TRACEBACK = 16000;
+const MAX_CAUSES = 5;
+const OUT_OF_MEMORY = /^RangeError: (Array buffer allocation failed|Failed to allocate memory|.*could not allocate memory)/i;
+
+/**
+ * What to add to the message of a system's error, by its code.
+ * @type {Record<string, string | undefined>}
+ */
+const ADVICE = {
+  EROFS: "A tool can write only in /tmp, which is its working folder, and in /dev/shm.",
+  EMFILE: "The tool has too many files and connections open at once.",
+  ERR_WORKER_INIT_FAILED: "The tool's profile limits its processes and threads: start fewer, or raise --processes.",
+};
+
+/**
+ * @param {unknown} value
+ * @returns {value is NodeJS.ErrnoException}
+ */
+function isError(value) {
+  return value instanceof Error || types.isNativeError(value);
+}
+
+/**
+ * An error's class, and then its bases. A name that the error gives itself comes first.
+ * @param {unknown} error
+ */
+function classNames(error) {
+  const names = [];
+  for (let base = Object.getPrototypeOf(Object(error)); base; base = Object.getPrototypeOf(base)) {
+    if (base !== Object.prototype) names.push(base.constructor?.name);
+  }
+  if (isError(error) && !names.includes(error.name)) names.unshift(error.name);
+  const usable = names.filter((name) => typeof name === "string" && name !== "");
+  return [...new Set(usable.map((name) => cut(name, 200)))].slice(0, 20);
+}
+
+/**
+ * @param {string} text
+ * @param {number} length
+ */
+function cut(text, length) {
+  return text.slice(0, length).toWellFormed();
+}
+
+/** @param {unknown} error */
+function summary(error) {
+  if (!isError(error)) return `Uncaught ${inspect(error)}`;
+  return [classNames(error)[0], error.message].filter(Boolean).join(": ");
+}
+
+/**
+ * V8 heads a trace with the name and the message that the error had when it was made.
+ * @param {unknown} error
+ */
+function trace(error) {
+  const stack = isError(error) && typeof error.stack === "string" ? rewrite(error.stack) : "";
+  const frames = stack.search(/\n +at /);
+  return cut(summary(error), MAX_MESSAGE) + (frames < 0 ? "" : stack.slice(frames));
+}
+
+/** @param {unknown} error */
+function withCauses(error) {
+  const chain = [error];
+  for (let last = error; isError(last) && last.cause !== undefined && chain.length <= MAX_CAUSES; last = last.cause) {
+    chain.push(last.cause);
+  }
+  return chain;
+}
+
+/**
+ * @param {unknown} error
+ * @returns {import("./types").Failure}
+ */
+function explain(error) {
+  if (error instanceof JobError) {
+    const failure = { code: error.code, message: cut(error.message, MAX_MESSAGE) };
+    if (error.code !== "invalid_input") return failure;
+    // In any language, a case can expect the refusal as a ValueError, or by the name of what caused it.
+    return { ...failure, exception: [...classNames(error.cause ?? new TypeError()), "ValueError"] };
+  }
+  const chain = withCauses(error);
+  const advice = isError(error) && Object.hasOwn(ADVICE, error.code ?? "") ? `\n${ADVICE[error.code ?? ""]}` : "";
+  return {
+    code: OUT_OF_MEMORY.test(summary(error)) ? "memory_limit" : "exception",
+    message: cut(chain.map(summary).join("; caused by ") + advice, MAX_MESSAGE),
+    exception: classNames(error),
+    traceback: cut(`${chain.map(trace).join("\nCaused by: ")}${advice}\n`, MAX_TRACEBACK),
+  };
+}
+
+module.exports = { explain };

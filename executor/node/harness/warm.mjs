@@ -1,0 +1,3 @@
+// Imports what a tool's module might: see warm.cjs.
+import "node:path";
+import "./qilbee.cjs";
