@@ -4,11 +4,16 @@ package compiler
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
-	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
 
 	"github.com/qilbee-tools/platform/executor/npm"
 	"github.com/qilbee-tools/platform/executor/sandbox"
+	"github.com/qilbee-tools/platform/internal/memo"
 )
 
 // Compiler keeps what it has compiled, apart for each tenant. It is safe for concurrent use.
@@ -17,6 +22,11 @@ type Compiler struct {
 	Base sandbox.Program
 	// Packages supplies TypeScript itself.
 	Packages *npm.Store
+
+	tools     memo.Cache[key, Tool]
+	codeCache codeCache
+	// compiling has a channel for each key that is being compiled, which is closed when that ends.
+	compiling sync.Map
 }
 
 // Request is a tool's files.
@@ -38,7 +48,8 @@ type Tool struct {
 	// function that returns its value.
 	Files map[string]string `json:"files"`
 	Main  string            `json:"main"`
-	// Maps has the version 3 source map of each file that needs one, by that file's name.
+	// Maps has the version 3 source map of each file that has code, by that file's name. Its one source is in the
+	// same folder.
 	Maps     map[string]json.RawMessage `json:"maps"`
 	Bindings []Binding                  `json:"bindings"`
 }
@@ -52,7 +63,8 @@ type Binding struct {
 	// Called is whether another of the file's functions uses it, as a helper.
 	Called      bool   `json:"called"`
 	Description string `json:"description"`
-	// Function is nil unless the value is a function.
+	// Function is nil unless the value is a function. The result of passing a function to one whose types are not
+	// known is taken for a function too, which only its value can confirm.
 	Function *Function `json:"function"`
 }
 
@@ -69,10 +81,60 @@ type Function struct {
 	Rest       bool     `json:"rest"`
 	// Conversions is InputSchema, with the keyword "javascript" wherever a value is not passed as JSON has it.
 	// That is one of bigint, Date, URL, Set, Map, Uint8Array, ArrayBuffer, Buffer, Blob and File.
+	// A Map comes as an object if its keys are strings, and otherwise as an array of pairs.
 	Conversions json.RawMessage `json:"conversions"`
 }
 
+// key is the digest of a request.
+type key [sha256.Size]byte
+
+func (r Request) key() key {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q %q %d %s", r.Tenant, r.Main, len(r.Lock), r.Lock)
+	for _, name := range slices.Sorted(maps.Keys(r.Sources)) {
+		fmt.Fprintf(hash, " %q %d %s", name, len(r.Sources[name]), r.Sources[name])
+	}
+	return key(hash.Sum(nil))
+}
+
 // Compile refuses sources that do not parse with contracts.InvalidSource. It ignores errors of type.
+// Callers share the Tool, and must not change it.
 func (c *Compiler) Compile(ctx context.Context, r Request, load sandbox.Loader) (Tool, error) {
-	return Tool{}, errors.ErrUnsupported
+	key := r.key()
+	if tool, ok := c.tools.Get(key); ok {
+		return tool, nil
+	}
+	done, err := c.lock(ctx, key)
+	if err != nil {
+		return Tool{}, err
+	}
+	defer done()
+	// Only a success is shared, since a failure may come from another caller's profile or context.
+	if tool, ok := c.tools.Get(key); ok {
+		return tool, nil
+	}
+	tool, size, err := c.run(ctx, r, load)
+	if err == nil {
+		c.tools.Put(key, tool, size)
+	}
+	return tool, err
+}
+
+// lock waits until no other caller is compiling the same request.
+func (c *Compiler) lock(ctx context.Context, key key) (unlock func(), err error) {
+	own := make(chan struct{})
+	for {
+		other, busy := c.compiling.LoadOrStore(key, own)
+		if !busy {
+			return func() {
+				c.compiling.Delete(key)
+				close(own)
+			}, nil
+		}
+		select {
+		case <-other.(chan struct{}):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
 }

@@ -1,0 +1,158 @@
+// Reads a function's parameters: their names, types, defaults and descriptions.
+"use strict";
+
+/** @import * as TS from "typescript" */
+/** @import { Project } from "./project.cjs" */
+/** @import { Member, Schema } from "./schemas.cjs" */
+/** @import { Callable } from "./signature.cjs" */
+const { ts } = require("./typescript.cjs");
+const { memberDescription, tagComment } = require("./comments.cjs");
+const { documentedDefault, literal } = require("./defaults.cjs");
+const { annotated, array, object } = require("./schemas.cjs");
+const { choicesOf, isCallable, mayBeAbsent, standardName, Writer } = require("./types.cjs");
+
+/**
+ * The tags of the comments on a function, and on what holds it.
+ * @param {TS.SignatureDeclaration} declaration
+ */
+function tagsOf(declaration) {
+  let node = /** @type {TS.Node} */ (declaration);
+  while (ts.isCallExpression(node.parent)) node = node.parent;
+  return [...new Set([...ts.getJSDocTags(declaration), ...ts.getJSDocTags(node)])];
+}
+
+class Parameters {
+  /**
+   * @param {Callable} callable
+   * @param {Project} project
+   */
+  constructor({ declaration, signature }, project) {
+    const tags = tagsOf(declaration);
+    this.isJS = declaration.getSourceFile().fileName.endsWith("js");
+    const isTyped = !this.isJS || signature || tags.some((tag) => /^(param|arg|returns?|type)/.test(tag.tagName.text));
+    const hasInlineTypes = declaration.parameters.some((node) => ts.getJSDocType(node));
+    this.checker = isTyped || hasInlineTypes ? project.checker : undefined;
+    this.writer = this.checker && new Writer(this.checker, "input");
+    this.signature = signature ?? this.checker?.getSignatureFromDeclaration(declaration);
+    this.tags = tags.filter(ts.isJSDocParameterTag);
+    this.nodes = declaration.parameters.filter(({ name }) => name.getText() !== "this");
+    this.isContextual = !!signature || !!ts.getJSDocTypeTag(declaration) || !!this.#context(declaration);
+  }
+
+  /** @param {TS.SignatureDeclaration} declaration */
+  #context(declaration) {
+    const isExpression = ts.isArrowFunction(declaration) || ts.isFunctionExpression(declaration);
+    return isExpression && !this.isJS && this.checker?.getContextualType(declaration)?.getCallSignatures().length;
+  }
+
+  /**
+   * The type of a parameter, if one is written. In TypeScript a default such as 10 states one too.
+   * @param {TS.ParameterDeclaration} node
+   */
+  typeOf(node) {
+    const symbol = this.signature?.parameters[this.nodes.indexOf(node)];
+    if (!symbol || !this.checker) return undefined;
+    const type = this.checker.getTypeOfSymbol(symbol);
+    const isWritten = node.type || (this.isJS && ts.getJSDocType(node)) || this.isContextual;
+    const primitive = ts.TypeFlags.StringLike | ts.TypeFlags.NumberLike | ts.TypeFlags.BooleanLike | ts.TypeFlags.BigInt;
+    const isImplied = choicesOf(type).some(({ flags }) => flags & primitive) || /^(Date|URL)$/.test(standardName(type));
+    return isWritten || (isImplied && !this.isJS) ? type : undefined;
+  }
+
+  /** @param {TS.ParameterDeclaration} node */
+  #tagOf(node) {
+    const own = this.tags.filter(({ name }) => ts.isIdentifier(name));
+    if (!ts.isIdentifier(node.name)) return own[this.nodes.indexOf(node)];
+    return own.find(({ name }) => name.getText() === node.name.getText());
+  }
+
+  /**
+   * A pattern has no name but the one that JSDoc gives it.
+   * @param {TS.ParameterDeclaration} node
+   */
+  nameOf(node) {
+    if (ts.isIdentifier(node.name)) return node.name.text;
+    const position = this.nodes.indexOf(node) + 1;
+    const isOptions = ts.isObjectBindingPattern(node.name) && position === this.nodes.length;
+    const name = this.#tagOf(node)?.name.getText() ?? (isOptions ? "options" : "");
+    return name && !this.nodes.some((other) => other.name.getText() === name) ? name : `argument${position}`;
+  }
+
+  /**
+   * @param {TS.ParameterDeclaration} node
+   * @returns {Schema}
+   */
+  schemaOf(node) {
+    const type = this.typeOf(node);
+    const schema = type && this.writer ? this.writer.schema(type) : {};
+    if (node.dotDotDotToken) return schema.type === "array" ? schema : array(schema);
+    if (ts.isArrayBindingPattern(node.name) && !type) return array({});
+    const isPattern = ts.isObjectBindingPattern(node.name);
+    const filled = isPattern ? this.#withPattern(schema, /** @type {TS.ObjectBindingPattern} */ (node.name)) : schema;
+    return this.#withTags(filled, `${this.nameOf(node)}.`);
+  }
+
+  /**
+   * Adds a pattern's defaults to a schema. If that names no members, the pattern's are taken.
+   * @param {Schema} schema
+   * @param {TS.ObjectBindingPattern} pattern
+   * @returns {Schema}
+   */
+  #withPattern(schema, pattern) {
+    if (schema.anyOf || schema.additionalProperties || (schema.type ?? "object") !== "object") return schema;
+    const keyOf = (/** @type {TS.BindingElement} */ { propertyName, name }) =>
+      /** @type {{ text?: string }} */ (propertyName ?? name).text;
+    const elements = new Map(pattern.elements.filter((e) => !e.dotDotDotToken).map((e) => [keyOf(e), e]));
+    const names = schema.properties ? Object.keys(schema.properties) : [...elements.keys()].flatMap((key) => key ?? []);
+    const members = names.map((name) => {
+      const element = elements.get(name);
+      const value = element?.initializer && literal(element.initializer, this.checker);
+      const known = schema.properties?.[name] ?? {};
+      const description = element && !known.description ? memberDescription(element) : "";
+      const required = !element?.initializer && (schema.required?.includes(name) ?? true);
+      return { name, schema: annotated(known, description, value), required };
+    });
+    const isOpen = names.length < pattern.elements.length || !!schema.description;
+    return object(members, schema.properties ? schema.additionalProperties : isOpen && {});
+  }
+
+  /**
+   * Describes members by tags such as `param options.limit`, which the checker reads only in JavaScript.
+   * @param {Schema} schema
+   * @param {string} prefix
+   */
+  #withTags(schema, prefix) {
+    const nested = this.tags.flatMap((tag) => {
+      const type = tag.typeExpression?.type;
+      return [tag, ...((type && ts.isJSDocTypeLiteral(type) && type.jsDocPropertyTags) || [])];
+    });
+    const names = Object.keys(schema.properties ?? {}).filter((name) => !schema.properties[name].description);
+    for (const name of names) {
+      const matches = [prefix + name, ...(this.nodes.length === 1 ? [name] : [])];
+      const tag = nested.find((candidate) => matches.includes(candidate.name.getText()));
+      if (tag) schema.properties[name] = annotated(schema.properties[name], tagComment(tag), undefined);
+    }
+    return schema;
+  }
+
+  /**
+   * @param {TS.ParameterDeclaration} node
+   * @returns {Member}
+   */
+  member(node) {
+    const [tag, type] = [this.#tagOf(node), this.typeOf(node)];
+    const value = node.initializer ? literal(node.initializer, this.checker) : tag && documentedDefault(tag);
+    const isOptional =
+      node.initializer || node.questionToken || node.dotDotDotToken || tag?.isBracketed || (type && mayBeAbsent(type));
+    const schema = annotated(this.schemaOf(node), (tag && tagComment(tag)) || memberDescription(node), value);
+    return { name: this.nameOf(node), schema, required: !isOptional };
+  }
+
+  /** @param {TS.ParameterDeclaration} node */
+  takesFunction(node) {
+    const type = this.typeOf(node);
+    return !!type && isCallable(type);
+  }
+}
+
+module.exports = { Parameters };

@@ -1,0 +1,2 @@
+export type Kind = "a";
+export function starred() { return "star"; }

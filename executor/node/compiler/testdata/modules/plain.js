@@ -1,0 +1,1 @@
+module.exports = { first: 1, inline() { return "inline"; } };

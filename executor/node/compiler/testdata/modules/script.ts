@@ -1,0 +1,2 @@
+sloppy = 7;
+module.exports = sloppy as number;

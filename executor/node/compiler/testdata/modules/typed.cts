@@ -1,0 +1,2 @@
+import path from "node:path";
+export const typed: string = path.basename("a/typed");

@@ -1,0 +1,6 @@
+export enum Unit { Metre = "m", Foot = "ft" }
+export interface Address {
+  /** Its name in English. */
+  city: string;
+  street: string;
+}
