@@ -52,6 +52,9 @@ class Parameters {
   typeOf(node) {
     const symbol = this.signature?.parameters[this.nodes.indexOf(node)];
     if (!symbol || !this.checker) return undefined;
+    // The checker does not apply the comment on a wrapper's result to the function inside.
+    const documented = this.isJS && !ts.getJSDocType(node) && this.#tagOf(node)?.typeExpression?.type;
+    if (documented) return this.checker.getTypeFromTypeNode(documented);
     const type = this.checker.getTypeOfSymbol(symbol);
     const isWritten = node.type || (this.isJS && ts.getJSDocType(node)) || this.isContextual;
     const primitive = ts.TypeFlags.StringLike | ts.TypeFlags.NumberLike | ts.TypeFlags.BooleanLike | ts.TypeFlags.BigInt;

@@ -1,0 +1,5 @@
+/// <reference types="node" />
+export interface Place {
+  /** In degrees. */
+  latitude: number;
+}
