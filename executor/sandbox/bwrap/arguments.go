@@ -49,9 +49,12 @@ type settings struct {
 	ScratchBytes int               `json:"scratch_bytes"`
 	TmpBytes     int64             `json:"tmp_bytes"`
 	HasHostFiles bool              `json:"has_host_files"`
-	Clone        int               `json:"clone"`
-	Seccomp      int               `json:"seccomp"`
-	CallsWithPID []int             `json:"calls_with_pid"`
+	// Waits is as in sandbox.Program. Graded is set only with it, since other jobs say that in their headers.
+	Waits        bool  `json:"waits"`
+	Graded       bool  `json:"graded"`
+	Clone        int   `json:"clone"`
+	Seccomp      int   `json:"seccomp"`
+	CallsWithPID []int `json:"calls_with_pid"`
 }
 
 // arguments is bubblewrap's command line for the template of jobs like this one. mounts fill its file system.
@@ -64,6 +67,9 @@ func arguments(job sandbox.Job, mounts []string) ([]string, error) {
 			mounts, folder = append(mounts, "--ro-bind", folder, replaced[inside]), own
 		}
 		mounts = append(mounts, "--ro-bind", folder, inside)
+	}
+	if job.Waits {
+		job.Environment = withReadyVariable(job.Environment)
 	}
 	told, err := strictjson.Marshal(settings{
 		Command:      job.Command,
@@ -79,6 +85,8 @@ func arguments(job sandbox.Job, mounts []string) ([]string, error) {
 		ScratchBytes: layout.ScratchBytes,
 		TmpBytes:     layout.TmpBytes(limits),
 		HasHostFiles: job.Host.Any(),
+		Waits:        job.Waits,
+		Graded:       job.Waits && job.Graded,
 		Clone:        unix.SYS_CLONE,
 		Seccomp:      unix.SYS_SECCOMP,
 		CallsWithPID: callsWithPID,

@@ -98,6 +98,6 @@ func (*Isolation) Forks(language string) bool { return language == "python" }
 
 // Fork implements sandbox.Forker.
 func (b *Isolation) Fork(ctx context.Context, job sandbox.Job) (sandbox.Run, error) {
-	job.Command = nil
+	job.Command, job.Waits = nil, false
 	return b.run(ctx, job)
 }

@@ -46,6 +46,9 @@ func TestConfinement(t *testing.T) {
 		)
 		t.Run(mode+"/command", func(t *testing.T) { sandboxtest.Run(t, isolation) })
 		t.Run(mode+"/forked", func(t *testing.T) { sandboxtest.Run(t, forked{isolation}) })
+		if !config.NoCgroups {
+			t.Run(mode+"/ahead", func(t *testing.T) { sandboxtest.Run(t, startedAhead{isolation}) })
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,9 +26,10 @@ type instance struct {
 	listeners  []net.Listener
 	group      *cgroup.Group
 	folder     layout.HostFolder
-	// templateBytes is its template's memory, and reusable whether its job left the group fit for another.
-	templateBytes int64
-	reusable      bool
+	// templateBytes is its template's memory, and commandBytes that of a command which was started ahead.
+	templateBytes, commandBytes int64
+	// reusable is whether its job left the group fit for another.
+	reusable bool
 }
 
 // newInstance returns an instance whose job is waiting for its input.
@@ -82,12 +84,14 @@ func (in *instance) awaitReady(services int) error {
 // receive reads a message that the supervisor sends before its job. The kernel adds who sent it, and it
 // carries a listener for each service. Those belong to the job's network namespace, so nothing else can reach them.
 func (in *instance) receive(services int) error {
-	text, extra := make([]byte, 20), make([]byte, unix.CmsgSpace(unix.SizeofUcred)+unix.CmsgSpace(4*services))
+	text, extra := make([]byte, 40), make([]byte, unix.CmsgSpace(unix.SizeofUcred)+unix.CmsgSpace(4*services))
 	length, extraLength, _, _, err := in.control.ReadMsgUnix(text, extra)
 	if err != nil {
 		return err
 	}
-	in.templateBytes, _ = strconv.ParseInt(string(text[:length]), 10, 64)
+	template, command, _ := strings.Cut(string(text[:length]), " ")
+	in.templateBytes, _ = strconv.ParseInt(template, 10, 64)
+	in.commandBytes, _ = strconv.ParseInt(command, 10, 64)
 	messages, err := unix.ParseSocketControlMessage(extra[:extraLength])
 	for _, message := range messages {
 		sender, errSender := unix.ParseUnixCredentials(&message)

@@ -78,8 +78,9 @@ func (b *Isolation) take(ctx context.Context, job sandbox.Job) (_ *instance, don
 			return nil, nil, ctx.Err()
 		}
 		if err = got.err; err == nil {
-			if err = got.supervisor.Signal(syscall.Signal(0)); err == nil {
+			if err = got.claim(job); err == nil {
 				from.heapBytes.Store(got.templateBytes)
+				from.commandBytes.Store(got.commandBytes)
 				return got.instance, func() { b.pool.finish(from, got.instance) }, nil
 			}
 			got.discard()
@@ -91,11 +92,22 @@ func (b *Isolation) take(ctx context.Context, job sandbox.Job) (_ *instance, don
 	return nil, nil, fmt.Errorf("start the sandbox: %w", err)
 }
 
+// claim fails if an instance was killed while it waited for a job.
+func (in *instance) claim(job sandbox.Job) error {
+	if job.Waits {
+		return in.sendHeader(job)
+	}
+	return in.supervisor.Signal(syscall.Signal(0))
+}
+
 // reserve counts one more user of the job's template, and returns the oldest of its instances.
 func (b *Isolation) reserve(job sandbox.Job) (*pooled, chan prepared, error) {
 	kind, err := layout.Kind(job)
 	if err != nil {
 		return nil, nil, err
+	}
+	if job.Waits && job.Graded {
+		kind += " graded"
 	}
 	b.pool.mu.Lock()
 	defer b.pool.mu.Unlock()
@@ -122,8 +134,12 @@ func (b *Isolation) reserve(job sandbox.Job) (*pooled, chan prepared, error) {
 	blank := sandbox.Job{Tenant: job.Tenant, Profile: job.Profile}
 	for services := len(job.Services); len(from.ahead) < wanted; {
 		next := make(chan prepared, 1)
+		isSpare := job.Waits && len(from.ahead) > 0
 		from.ahead = append(from.ahead, next)
 		go func() {
+			if isSpare {
+				time.Sleep(spareDelay)
+			}
 			in, err := b.newInstance(from.template, blank, services)
 			next <- prepared{in, err}
 		}()
@@ -159,7 +175,7 @@ func (p *pool) put(from *pooled, broken bool) (ended bool) {
 		return p.retire(from)
 	}
 	if from.users == 0 {
-		p.count(from, from.fileBytes+from.heapBytes.Load()+int64(len(from.ahead))*spareBytes)
+		p.count(from, from.fileBytes+from.heapBytes.Load()+int64(len(from.ahead))*(spareBytes+from.commandBytes.Load()))
 	}
 	// The one that has just been used stays, however large.
 	for p.idleBytes > max(p.limit, from.idleBytes) {

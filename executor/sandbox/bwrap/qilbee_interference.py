@@ -142,7 +142,7 @@ class Kills:
     def __init__(self, kernel: confine.Kernel, settings: dict[str, Any]) -> None:
         self.kernel = kernel
         self.calls_with_pid = settings["calls_with_pid"]
-        self.awaits_listener = False
+        self.is_following = self.awaits_listener = False
         # What to wait on: nothing, or the inbox and then the listener.
         self.sources: list[int] = []
         self.targets: set[str] = set()
@@ -170,6 +170,7 @@ class Kills:
 
     def follow(self) -> None:
         self.sources, self.untargeted, self.awaits_listener = [self.inbox.fileno()], False, True
+        self.is_following = True
         self.outbox.close()
 
     def receive(self, events: dict[int, int]) -> None:

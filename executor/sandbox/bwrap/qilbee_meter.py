@@ -46,7 +46,8 @@ class Meter:
     """Samples every process but this one, which catches what rusage misses:
     their sum, and those whose parent chose not to wait for them."""
 
-    def __init__(self, memory_limit: int, delay: Delay, kills: Kills) -> None:
+    def __init__(self, memory_limit: int, delay: Delay, kills: Kills, cpu_before: float) -> None:
+        self.cpu_before = cpu_before
         self.memory_limit = memory_limit
         self.delay = delay
         self.kills = kills
@@ -73,7 +74,7 @@ class Meter:
         self.peak = max(self.peak, held)
 
     def cpu_seconds(self) -> float:
-        return max(sum(self.ticks.values()), self.tree_ticks) / TICKS_PER_SECOND
+        return max(0.0, max(sum(self.ticks.values()), self.tree_ticks) / TICKS_PER_SECOND - self.cpu_before)
 
     def delay_seconds(self) -> float:
         return self.delay.seconds(self.cpu_seconds())

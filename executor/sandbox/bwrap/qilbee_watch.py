@@ -99,22 +99,22 @@ def kill_everything() -> None:
         pass
 
 
-def follow(job: int, kills: Kills, memory_limit: int, has_host_files: bool) -> None:
+def follow(job: int, kills: Kills, memory_limit: int, has_host_files: bool, cpu_before: float) -> None:
     """Waits for the job to start and to end, ends what is left of it, and tells the executor what it used."""
     if not (start := read_line()):
         return
     started, meter = int(start[0]) / 1e9, None
-    if start[2] == b"true":
+    if start[2] == b"true" and not kills.is_following:
         kills.follow()
     status = wait_briefly(job, kills, started + SAMPLE_SECONDS)
     if status is None:
-        meter = Meter(memory_limit, Delay(started), kills)
+        meter = Meter(memory_limit, Delay(started), kills, cpu_before)
         status = watch(job, meter, float(start[1]))
     seconds = monotonic() - started
     kill_everything()
     usage = getrusage(RUSAGE_CHILDREN)
     # The kernel's peak includes the pages of mapped files, once for each mapping. Samples leave those out.
-    cpu, peak = usage[0] + usage[1], 0 if has_host_files else usage[2] << 10
+    cpu, peak = max(0.0, usage[0] + usage[1] - cpu_before), 0 if has_host_files else usage[2] << 10
     delay = seconds - cpu
     if meter:
         cpu, peak = max(cpu, meter.cpu_seconds()), max(peak, meter.peak)

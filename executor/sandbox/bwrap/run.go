@@ -40,7 +40,6 @@ func (b *Isolation) run(ctx context.Context, job sandbox.Job) (sandbox.Run, erro
 	defer done()
 	if err = ctx.Err(); err == nil && job.Host.Any() {
 		err = in.folder.Fill(job)
-		job.Sources = nil // they are in that folder
 	}
 	if err != nil {
 		in.release()
@@ -112,7 +111,11 @@ func (in *instance) supervise(ctx context.Context, job sandbox.Job, timer *clock
 	defer stopClock()
 	// A supervisor that cannot be told is gone, and its job with it.
 	_, _ = fmt.Fprint(in.control, startLine(job))
-	in.Attach(job, append([][]byte{header(job)}, job.Stdin...))
+	input := job.Stdin
+	if !job.Waits {
+		input = append([][]byte{header(job)}, input...)
+	}
+	in.Attach(job, input)
 	waiting, reported := context.WithCancel(ctx)
 	defer reported()
 	defer context.AfterFunc(limited, func() {
@@ -125,16 +128,22 @@ func (in *instance) supervise(ctx context.Context, job sandbox.Job, timer *clock
 	return in.readReport()
 }
 
-// header is what a job's process reads before its Stdin. After its own length, in ten digits, it has
+// lengthDigits start a header.
+const lengthDigits = 10
+
+// header is what a job's process reads before its Stdin. After its own length, it has
 // a line with whether the job is graded, its entry and the sizes of its sources' paths and texts, and then those.
 func header(job sandbox.Job) []byte {
 	line := fmt.Appendf(nil, "%t %s", job.Graded, cmp.Or(job.Template.Entry, "-"))
+	if job.Host.Any() {
+		job.Sources = nil // they are in its folder
+	}
 	var sources []byte
 	for path, text := range job.Sources {
 		line = fmt.Appendf(line, " %d %d", len(path), len(text))
 		sources = append(append(sources, path...), text...)
 	}
-	return fmt.Appendf(nil, "%010d%s\n%s", len(line)+1+len(sources), line, sources)
+	return fmt.Appendf(nil, "%0*d%s\n%s", lengthDigits, len(line)+1+len(sources), line, sources)
 }
 
 // startLine tells the supervisor when the job started, its limit of processor time, and whether it is graded.

@@ -17,11 +17,13 @@ import os
 import resource
 import socket
 import sys
+from collections.abc import Sequence
 from os import close, closerange, dup2, fork, read, write
 from typing import Any, NoReturn
 
 import confine
 import qilbee_listeners
+from qilbee_ahead import Ahead
 from qilbee_interference import Kills
 from qilbee_watch import CONTROL, follow
 
@@ -45,15 +47,21 @@ def data_limit(settings: dict[str, Any]) -> int:
     return within_ceiling(resource.RLIMIT_DATA, settings["memory_bytes"] + settings["processes"] * STACK_BYTES)
 
 
-def read_input(size: int) -> bytes:
+def read_input(descriptor: int, size: int) -> bytes:
     """Reads no further, since a command inherits the descriptor."""
     parts = []
     while size:
-        if not (part := read(0, size)):  # the instance was never used
+        if not (part := read(descriptor, size)):  # the instance was never used
             os._exit(0)
         parts.append(part)
         size -= len(part)
     return b"".join(parts)
+
+
+def read_header(descriptor: int) -> tuple[list[bytes], bytes]:
+    """Returns the words of its line, and the sources: see run.go."""
+    line, _, sources = read_input(descriptor, int(read_input(descriptor, 10))).partition(b"\n")
+    return line.split(), sources
 
 
 def write_sources(sizes: list[bytes], sources: bytes, folder: int) -> None:
@@ -84,6 +92,7 @@ class Starter:
         self.addresses = [(host.strip("[]"), int(port)) for host, _, port in parts]
         self.memory_limit = settings["memory_bytes"]
         self.has_host_files = settings["has_host_files"]
+        self.waits, self.graded = settings["waits"], settings["graded"]
         limits = {
             resource.RLIMIT_DATA: data_limit(settings),
             resource.RLIMIT_NPROC: settings["processes"] + 1,
@@ -105,19 +114,22 @@ class Starter:
             # With no join file, the executor puts this process in its cgroup. The job inherits it.
             if awaits_move and not (write(CONTROL, self.ready) and read(CONTROL, 1)):
                 os._exit(0)
-            follow(self.start(folder), self.kills, self.memory_limit, self.has_host_files)
+            job, cpu_before = self.start(folder)
+            follow(job, self.kills, self.memory_limit, self.has_host_files, cpu_before)
             os._exit(0)
         except BaseException as error:
             print(repr(error), file=sys.stderr)
         os._exit(1)
 
-    def start(self, folder: bytes) -> int:
-        """Confines this process, and forks the job's."""
+    def start(self, folder: bytes) -> tuple[int, float]:
+        """Confines this process, and forks the job's. Also returns the processor time that is not the job's."""
         _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
         sources = self.kernel.set_up(folder)
         listeners = qilbee_listeners.listen(self.addresses) if self.addresses else ()
         self.kernel.lock_down()
         self.kills.connect()
+        if self.waits:
+            return self.start_ahead(sources, listeners)
         job = fork()
         if job == 0:
             for listener in listeners:
@@ -129,15 +141,39 @@ class Starter:
         closerange(0, CONTROL)
         self.kernel.open_process(job)  # as the lowest descriptor, JOB_ENDED
         if listeners:
-            self.send_listeners(listeners)
+            self.send_listeners(self.ready, listeners)
         else:
             write(CONTROL, self.ready)
-        return job
+        return job, 0.0
 
-    def send_listeners(self, listeners: list[_socket.socket]) -> None:
+    def start_ahead(self, folder: int, listeners: Sequence[_socket.socket]) -> tuple[int, float]:
+        """Starts the command at once. This process then writes the sources, before the command gets its input."""
+        ready_pipe, command_end = os.pipe()
+        job = fork()
+        if job == 0:
+            dup2(command_end, CONTROL)  # the other descriptors are closed as it starts
+            self.set_limits()
+            self.kills.enter_job(self.graded)
+            self.run_command()
+        close(command_end)
+        closerange(0, CONTROL)
+        self.kernel.open_process(job)
+        if self.graded:
+            self.kills.follow()
+        ahead = Ahead(job, ready_pipe, self.kills)
+        self.send_listeners(b"%s %d" % (self.ready, ahead.bytes), listeners)
+        (_, _, *sizes), sources = read_header(CONTROL)
+        write_sources(sizes, sources, folder)
+        if ahead.was_killed():
+            os._exit(0)
+        cpu_before = ahead.cpu_seconds()
+        write(CONTROL, b".")
+        return job, cpu_before
+
+    def send_listeners(self, message: bytes, listeners: Sequence[_socket.socket]) -> None:
         """Says that it is ready with the listeners, and keeps none."""
         with socket.socket(fileno=os.dup(CONTROL)) as control:
-            socket.send_fds(control, [self.ready], [listener.fileno() for listener in listeners])
+            socket.send_fds(control, [message], [listener.fileno() for listener in listeners])
         for listener in listeners:
             listener.close()
 
@@ -145,15 +181,20 @@ class Starter:
         """Gets ready, and then waits for its input, which starts with a header: see run.go."""
         _signal.signal(_signal.SIGINT, _signal.default_int_handler)
         close(CONTROL)
-        for limit, values in self.limits:
-            resource.setrlimit(limit, values)
-        line, _, sources = read_input(int(read_input(10))).partition(b"\n")
-        graded, entry, *sizes = line.split()
+        self.set_limits()
+        (graded, entry, *sizes), sources = read_header(0)
         self.kills.enter_job(graded == b"true")
         write_sources(sizes, sources, folder)
         if self.command:
-            for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
-                _signal.signal(ignored_by_python, _signal.SIG_DFL)
-            os.execve(self.command[0], self.command, self.environment)
+            self.run_command()
         name = entry.decode()
         (sys.modules.get(name) or importlib.import_module(name)).main()
+
+    def set_limits(self) -> None:
+        for limit, values in self.limits:
+            resource.setrlimit(limit, values)
+
+    def run_command(self) -> NoReturn:
+        for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
+            _signal.signal(ignored_by_python, _signal.SIG_DFL)
+        os.execve(self.command[0], self.command, self.environment)

@@ -37,6 +37,8 @@ type template struct {
 	// Its memory is the files that were copied in, and what its process has, as its instances report.
 	fileBytes int64
 	heapBytes atomic.Int64
+	// commandBytes is what each of its spare instances holds for a command that was started ahead.
+	commandBytes atomic.Int64
 	// groups are cgroups that its jobs have left fit for another.
 	groups chan *cgroup.Group
 }
