@@ -1,77 +1,19 @@
 package packages
 
-import (
-	"errors"
-	"strings"
+import "github.com/qilbee-tools/platform/internal/scriptblock"
 
-	"github.com/pelletier/go-toml/v2"
+type (
+	// Metadata is what a source declares in its PEP 723 block.
+	Metadata = scriptblock.Metadata
+	// Settings are all that the block declares, with those that only the platform reads.
+	Settings = scriptblock.Settings
 )
 
-const (
-	blockOpening = "# /// script"
-	blockClosing = "# ///"
-)
+var block = scriptblock.Syntax{Comment: "#", CheckRequirement: checkRequirement}
 
-// block is the TOML in a source's script block.
-type block struct {
-	// opening is the number of the source's line that opens it, from 1.
-	opening int
-	lines   []string
-}
+// ParseMetadata reads a source's `# /// script` block, and gives the zero value
+// if it has none. A fault is an InvalidSource refusal that names its line.
+func ParseMetadata(source string) (Metadata, error) { return block.ParseMetadata(source) }
 
-func (b block) text() []byte { return []byte(strings.Join(b.lines, "\n")) }
-
-// decodeBlock finds a source's script block, and decodes its TOML.
-func decodeBlock(source string) (b block, document map[string]any, err error) {
-	if b, err = findBlock(source); err != nil {
-		return b, nil, err
-	}
-	if err = toml.Unmarshal(b.text(), &document); err == nil {
-		return b, document, nil
-	}
-	row := 0
-	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-		row, _ = syntax.Position()
-	}
-	const format = "the script block is not valid TOML (%s): check its quotes, commas and brackets"
-	return b, nil, faultAt(b.opening+row, format, strings.TrimPrefix(err.Error(), "toml: "))
-}
-
-// findBlock follows PEP 723, but refuses an unclosed block where that would ignore it.
-func findBlock(source string) (found block, err error) {
-	lines := strings.Split(strings.TrimPrefix(source, "\ufeff"), "\n")
-	for i := range lines {
-		lines[i] = strings.TrimRight(lines[i], " \t\r")
-	}
-	for i, line := range lines {
-		if line != blockOpening {
-			continue
-		}
-		if found.opening != 0 {
-			const format = "this is a second script block: merge it into the one on line %d"
-			return block{}, faultAt(i+1, format, found.opening)
-		}
-		content, closed := blockContent(lines[i+1:])
-		if !closed {
-			const format = `the script block is not closed: start each of its lines with "# ", and end it with %q`
-			return block{}, faultAt(i+1, format, blockClosing)
-		}
-		found = block{opening: i + 1, lines: content}
-	}
-	return found, nil
-}
-
-// blockContent reads up to the last closing line in a run of comments, since a TOML string may hold one too.
-func blockContent(lines []string) (content []string, closed bool) {
-	var uncommented []string
-	for _, line := range lines {
-		if line != "#" && !strings.HasPrefix(line, "# ") {
-			break
-		}
-		if line == blockClosing {
-			content, closed = uncommented, true
-		}
-		uncommented = append(uncommented, strings.TrimPrefix(line[1:], " "))
-	}
-	return content, closed
-}
+// ParseSettings is ParseMetadata for the platform. The source's lines must end in "\n".
+func ParseSettings(source string) (Settings, error) { return block.ParseSettings(source) }

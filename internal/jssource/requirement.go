@@ -11,6 +11,7 @@ import (
 const BuiltIn = "qilbee"
 
 const (
+	maxRequirements     = 64
 	maxRequirementBytes = 256
 	requirementAdvice   = `give a name with an optional range, like "zod", "zod@^4" or "@scope/name@1.2.3"`
 
@@ -60,4 +61,18 @@ func CheckRequirement(requirement string) error {
 		return contracts.InvalidSource.Errorf(elsewhere, "a requirement", requirementAdvice)
 	}
 	return contracts.InvalidSource.Errorf("%q is not a requirement: %s", requirement, requirementAdvice)
+}
+
+// CheckRequirements refuses a list that no registry could resolve, without asking one.
+func CheckRequirements(wanted []string) error {
+	if len(wanted) > maxRequirements {
+		const format = "%d packages are declared or imported, and the limit is %d: use fewer"
+		return contracts.InvalidSource.Errorf(format, len(wanted), maxRequirements)
+	}
+	for _, requirement := range wanted {
+		if err := CheckRequirement(requirement); err != nil {
+			return err
+		}
+	}
+	return nil
 }

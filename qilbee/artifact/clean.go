@@ -12,8 +12,9 @@ import (
 // Clean checks a push as far as can be done without running it, and returns it with its hosts and its
 // source normalised, so that the editor which saved a file does not affect its digest.
 func Clean(push contracts.PushRequest) (_ contracts.PushRequest, err error) {
-	push.Source = language.Default().Normalize(push.Source)
-	if push.Modules, err = cleanModules(push, language.Default()); err != nil {
+	l := language.ForFile(push.File)
+	push.Source = l.Normalize(push.Source)
+	if push.Modules, err = cleanModules(push, l); err != nil {
 		return push, err
 	}
 	if push.Hosts, err = contracts.CleanHosts(push.Hosts); err != nil {

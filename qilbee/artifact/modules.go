@@ -61,7 +61,7 @@ func cleanModules(push contracts.PushRequest, l language.Language) (contracts.Mo
 }
 
 func checkModulePath(name string, all contracts.Modules, l language.Language) error {
-	if !isPortable(name) || path.Ext(name) != l.Extension {
+	if !isPortable(name) || !l.IsModule(name) {
 		return contracts.InvalidRequest.Errorf(
 			"the module %.120q must be a path inside the tool's folder, like helpers%[2]s or lib/text%[2]s",
 			name, l.Extension)

@@ -9,18 +9,9 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
-// maxRequirements is how many an executor takes.
-const maxRequirements = 64
-
 // Pinned is what to ask of another runtime's installer, so that it chooses the versions that are locked.
 func Pinned(packages contracts.Packages) []string {
-	all := contracts.Union(packages.Wanted)
-	for _, pin := range language.Default().Pins(packages.Lock) {
-		if len(all) < maxRequirements && !slices.Contains(all, pin.Requirement) {
-			all = append(all, pin.Requirement)
-		}
-	}
-	return all
+	return language.Default().Relock(packages)
 }
 
 // Move is the same revision under another profile, with its children's

@@ -77,12 +77,13 @@ func withoutPackages(requirements, others []string) (left []string) {
 // Undeclared works out the options of an artifact that has no record of them: all that it has, and that
 // neither its source nor its named profile explains. The profile's own name is left to the caller.
 func Undeclared(a contracts.Artifact, declared Declared, profileHosts []string) contracts.PushOptions {
+	l := language.Of(a.Runtime)
 	options := contracts.PushOptions{
 		Hosts:    Without(a.Hosts, slices.Concat(declared.Hosts, profileHosts)),
 		Secrets:  Without(a.Secrets, declared.Secrets),
-		Packages: Without(a.Packages.Wanted, declared.Packages),
+		Packages: Without(a.Packages.Wanted, slices.Concat(declared.Packages, l.Requirements(a.Source, a.Modules, nil))),
 	}
-	if a.Function != language.Of(a.Runtime).DefaultFunction(a.Tool, a.Source) {
+	if a.Function != l.DefaultFunction(a.Tool, a.Source) {
 		options.Function = a.Function
 	}
 	return options

@@ -4,10 +4,9 @@ package language
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
-
-	"regexp"
 
 	"github.com/qilbee-tools/platform/contracts"
 )
@@ -16,25 +15,22 @@ import (
 type Language struct {
 	// ID is what contracts.Runtime.Language returns for its runtimes.
 	ID string
-	// Name is how people write it.
-	Name string
-	// Extension ends the name of a source file, and includes the dot.
-	Extension string
+	// Dialect is that of the file for which the language was found, or else the first of Dialects.
+	Dialect
+	Dialects []Dialect
+	// IsModule reports whether a file of this path can be one of a tool's modules.
+	IsModule func(path string) bool
 	// NotTools are path.Match patterns for the source files in a folder that are not tools, such as tests.
 	NotTools []string
-	// FenceMarks are the lower-case marks of its code blocks in Markdown, the usual one first.
-	FenceMarks []string
-	// Highlighter names its lexer in the chroma library.
-	Highlighter string
 	// NetworkErrors are the exceptions that a tool raises when it has no network.
 	NetworkErrors []string
+	// NetworkMessages are found in their messages, whatever their class.
+	NetworkMessages []string
 	// UnsetVariable finds, in a traceback, the name of an environment variable that the tool lacked.
 	UnsetVariable *regexp.Regexp
 	// Diagnose says what an exception means, given the tool's source files by their paths.
 	Diagnose func(files map[string]string, failure contracts.Failure) Diagnosis
 
-	// ModelTask tells a model that develops a tool what file to write.
-	ModelTask string
 	// SourceHelp tells an agent that proposes a tool what a source must hold.
 	SourceHelp string
 	// Environment is the expression through which a tool reads its secrets.
@@ -66,14 +62,33 @@ type Language struct {
 	// for a package to install.
 	ExplainEnclosing func(refusal string, enclosing []string) string
 	// ImportProbe returns a source that has another's packages, and does nothing but import a module.
+	// It returns "" if no package can take the place of a module.
 	ImportProbe func(source, module string) string
 
+	// Requirements returns all that an executor would lock for a source, given those that its push states.
+	Requirements func(source string, modules contracts.Modules, stated []string) []string
+	// Relock returns what to ask of an installer, so that it chooses the versions that are locked.
+	Relock func(contracts.Packages) []string
 	// PackageName returns the package that a requirement names, spelled so that equal names compare equal.
 	PackageName func(requirement string) string
 	// Pins returns the packages of a lock, in order.
 	Pins func(lock string) []Pin
 	// Series returns the part of a runtime's name on which a lock depends.
 	Series func(runtime string) string
+}
+
+// Dialect is how the files with one extension are written.
+type Dialect struct {
+	// Name is how people write it.
+	Name string
+	// Extension ends the name of a source file, and includes the dot.
+	Extension string
+	// FenceMarks are the lower-case marks of its code blocks in Markdown, the usual one first.
+	FenceMarks []string
+	// Highlighter names its lexer in the chroma library.
+	Highlighter string
+	// ModelTask tells a model that develops a tool what file to write.
+	ModelTask string
 }
 
 // Diagnosis is what an exception says of a tool. It has no text from the call, only from the tool's files and
@@ -103,6 +118,8 @@ type ModuleSearch struct {
 	// Packages are required beside those that Source declares. No package's name is looked for in Folder.
 	Packages []string
 	Folder   Folder
+	// ReadNearest, if set, returns the first file of a name in Folder or one above it, or "" if there is none.
+	ReadNearest func(name string) (string, error)
 }
 
 // Folder is the one that a source is in. Its paths are relative, and have slashes.
@@ -124,6 +141,8 @@ type FoundModules struct {
 	// Enclosing are the imported packages that are folders around the source. They cannot be sent, but only
 	// a server knows whether an installed package has the same name.
 	Enclosing []string
+	// Requirements are the versions that the project gives for imported packages, where nothing else states one.
+	Requirements []string
 }
 
 // Pin is one package of a lock.
@@ -134,7 +153,7 @@ type Pin struct {
 }
 
 // All returns every language.
-func All() []Language { return []Language{python} }
+func All() []Language { return []Language{python, node} }
 
 // Default returns the language to assume where there is neither a runtime nor a file name.
 func Default() Language { return python }
@@ -149,10 +168,37 @@ func Of(runtime contracts.Runtime) Language {
 	return Default()
 }
 
-// OfFile returns the language that has a file's extension.
+// OfManifest returns a revision's language, in the dialect of its file.
+func OfManifest(m contracts.Manifest) Language {
+	l := Of(m.Runtime)
+	if ofFile, _ := OfFile(m.File); ofFile.ID == l.ID {
+		return ofFile
+	}
+	return l
+}
+
+// OfFile returns the language that has a file's extension, in that dialect.
 func OfFile(name string) (_ Language, found bool) {
+	return find(func(d Dialect) bool { return strings.HasSuffix(name, d.Extension) })
+}
+
+// ForFile is OfFile, or the default for a name with no known extension.
+func ForFile(name string) Language {
+	if l, found := OfFile(name); found {
+		return l
+	}
+	return Default()
+}
+
+// Named returns a language in the dialect of a name, such as typescript.
+func Named(name string) (_ Language, found bool) {
+	return find(func(d Dialect) bool { return strings.EqualFold(name, d.Name) })
+}
+
+func find(matches func(Dialect) bool) (_ Language, found bool) {
 	for _, l := range All() {
-		if strings.HasSuffix(name, l.Extension) {
+		if i := slices.IndexFunc(l.Dialects, matches); i >= 0 {
+			l.Dialect = l.Dialects[i]
 			return l, true
 		}
 	}

@@ -10,22 +10,29 @@ import (
 	"github.com/qilbee-tools/platform/internal/pysource"
 )
 
-var python = Language{
-	ID:          "python",
+var pythonDialect = Dialect{
 	Name:        "Python",
 	Extension:   ".py",
-	NotTools:    []string{"_*.py", "test_*.py", "conftest.py"},
 	FenceMarks:  []string{"python", "python3", "py"},
 	Highlighter: "python",
+	ModelTask: "You write one Python file that defines a function. It is called with keyword arguments read from " +
+		"JSON, and returns a value that JSON can hold. Give it type hints and a short docstring.",
+}
+
+var python = Language{
+	ID:       "python",
+	Dialect:  pythonDialect,
+	Dialects: []Dialect{pythonDialect},
+	IsModule: func(path string) bool { return strings.HasSuffix(path, ".py") },
+	NotTools: []string{"_*.py", "test_*.py", "conftest.py"},
 	// These are from the standard library, requests, urllib3, httpx and aiohttp.
 	NetworkErrors: []string{
 		"ConnectionError", "URLError", "gaierror", "MaxRetryError", "ConnectError", "ClientConnectionError",
 	},
-	UnsetVariable: regexp.MustCompile(`(?s)environ\[.*\nKeyError: '([A-Za-z]\w{0,63})'\s*$`),
-	Diagnose:      pythonDiagnose,
+	NetworkMessages: []string{"Network is unreachable"},
+	UnsetVariable:   regexp.MustCompile(`(?s)environ\[.*\nKeyError: '([A-Za-z]\w{0,63})'\s*$`),
+	Diagnose:        pythonDiagnose,
 
-	ModelTask: "You write one Python file that defines a function. It is called with keyword arguments read from " +
-		"JSON, and returns a value that JSON can hold. Give it type hints and a short docstring.",
 	SourceHelp: "A Python file with one public function, which has type hints and a docstring. " +
 		"It is called with keyword arguments, and has no network unless that was granted.",
 	Environment:  "os.environ",
@@ -46,6 +53,10 @@ var python = Language{
 	ExplainEnclosing: pythonExplainEnclosing,
 	ImportProbe:      pythonImportProbe,
 
+	Requirements: func(source string, _ contracts.Modules, stated []string) []string {
+		return contracts.Union(pythonDeclared(source).Packages, stated)
+	},
+	Relock:      pythonRelock,
 	PackageName: pythonPackageName,
 	Pins:        pythonPins,
 	Series:      pythonSeries,
@@ -97,6 +108,17 @@ func pythonPins(lock string) (pins []Pin) {
 		pins = append(pins, Pin{Package: name, Requirement: requirement})
 	}
 	return pins
+}
+
+func pythonRelock(locked contracts.Packages) []string {
+	const maxRequirements = 64 // as many as an executor takes
+	all := contracts.Union(locked.Wanted)
+	for _, pin := range pythonPins(locked.Lock) {
+		if len(all) < maxRequirements && !slices.Contains(all, pin.Requirement) {
+			all = append(all, pin.Requirement)
+		}
+	}
+	return all
 }
 
 // pythonSeries leaves out the patch number, on which no wheel depends.

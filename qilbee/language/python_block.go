@@ -3,8 +3,6 @@ package language
 import (
 	"regexp"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"github.com/qilbee-tools/platform/internal/pysource"
 )
 
@@ -19,24 +17,7 @@ func pythonDeclared(source string) Declared {
 	if block == nil {
 		return Declared{}
 	}
-	var document struct {
-		Dependencies []string
-		Tool         struct {
-			Qilbee struct {
-				Calls   []string
-				Files   []string
-				Command bool
-			}
-		}
-	}
-	_ = toml.Unmarshal([]byte(pythonCommentMark.ReplaceAllString(block[1], "")), &document) // the server names a fault
-	settings := document.Tool.Qilbee
-	return Declared{
-		Packages: document.Dependencies,
-		Calls:    settings.Calls,
-		Files:    settings.Files,
-		Command:  settings.Command,
-	}
+	return declaredIn(pythonCommentMark.ReplaceAllString(block[1], ""))
 }
 
 func pythonImportProbe(source, module string) string {

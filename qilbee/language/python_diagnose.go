@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/qilbee-tools/platform/contracts"
 )
@@ -99,7 +97,7 @@ func (f pythonFiles) diagnoseCommand(failure contracts.Failure) Diagnosis {
 func (f pythonFiles) diagnose(stack pythonStack) Diagnosis {
 	found := Diagnosis{Kind: contracts.FailureBug, Exception: f.className(stack.classes)}
 	// A long message leaves no room for frames, and then the class is all that there is to go by.
-	deliberate := len(stack.frames) == 0 && found.Exception != "" && f.have("raise "+found.Exception)
+	deliberate := len(stack.frames) == 0 && found.Exception != "" && anyHasWord(f, "raise "+found.Exception)
 	for i, frame := range slices.Backward(stack.frames) {
 		if source, isOwn := f.sourceFrom(frame); isOwn {
 			found.Place = fmt.Sprintf("%s:%d in %s", frame.file, frame.line, frame.function)
@@ -144,36 +142,9 @@ func (f pythonFiles) sourceFrom(frame pythonFrame) (source string, isOwn bool) {
 // className returns the first of a class and its bases whose name cannot have come from an input.
 func (f pythonFiles) className(classes []string) string {
 	for _, name := range classes {
-		if slices.Contains(pythonExceptions, name) || f.have(name) {
+		if slices.Contains(pythonExceptions, name) || anyHasWord(f, name) {
 			return name
 		}
 	}
 	return ""
-}
-
-func (f pythonFiles) have(word string) bool {
-	for _, source := range f {
-		if hasWord(source, word) {
-			return true
-		}
-	}
-	return false
-}
-
-// hasWord reports whether a text has a word, other than as part of a longer name.
-func hasWord(text, word string) bool {
-	inName := func(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
-	for word != "" {
-		before, after, found := strings.Cut(text, word)
-		if !found {
-			break
-		}
-		previous, _ := utf8.DecodeLastRuneInString(before)
-		next, _ := utf8.DecodeRuneInString(after)
-		if !inName(previous) && !inName(next) {
-			return true
-		}
-		text = strings.TrimLeftFunc(after, inName)
-	}
-	return false
 }

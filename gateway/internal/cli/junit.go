@@ -11,6 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/internal/plaintext"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 type junitCounts struct {
@@ -72,7 +73,8 @@ func checkReportPath(path string) error {
 }
 
 func isSourceOrCases(path string) bool {
-	return filepath.Ext(path) == languageOf(path).Extension || strings.HasSuffix(path, casesSuffix)
+	_, isSource := language.OfFile(path)
+	return isSource || strings.HasSuffix(path, casesSuffix)
 }
 
 // writeJUnit reports on standard error alone, since the result has been printed. refusal is of the whole ship.

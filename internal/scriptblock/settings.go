@@ -1,4 +1,4 @@
-package packages
+package scriptblock
 
 import (
 	"bytes"
@@ -38,8 +38,8 @@ var (
 )
 
 // ParseSettings is ParseMetadata for the platform. The source's lines must end in "\n".
-func ParseSettings(source string) (Settings, error) {
-	b, document, err := decodeBlock(source)
+func (s Syntax) ParseSettings(source string) (Settings, error) {
+	b, document, err := s.decodeBlock(source)
 	if err != nil {
 		return Settings{}, err
 	}
@@ -53,9 +53,9 @@ func ParseSettings(source string) (Settings, error) {
 	if slices.ContainsFunc(platformKeys, func(key string) bool { return qilbee[key] != nil }) {
 		text := b.text()
 		blankPlatformKeys(text)
-		settings.ExecutorSource = replaceBlock(source, b, string(text))
+		settings.ExecutorSource = s.replaceBlock(source, b, string(text))
 	}
-	settings.Metadata, err = ParseMetadata(settings.ExecutorSource)
+	settings.Metadata, err = s.ParseMetadata(settings.ExecutorSource)
 	return settings, err
 }
 
@@ -128,10 +128,10 @@ func keyPath(table []string, node *unstable.Node) []string {
 }
 
 // replaceBlock gives a source's block other content, of as many lines.
-func replaceBlock(source string, b block, content string) string {
+func (s Syntax) replaceBlock(source string, b block, content string) string {
 	lines := strings.Split(source, "\n")
 	for i, line := range strings.Split(content, "\n") {
-		lines[b.opening+i] = "# " + line
+		lines[b.opening+i] = s.Comment + " " + line
 	}
 	return strings.Join(lines, "\n")
 }

@@ -1,4 +1,4 @@
-package packages
+package scriptblock
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-// Metadata is what a source declares in its PEP 723 block.
+// Metadata is what a source declares in its block.
 type Metadata struct {
 	Dependencies   []string
 	RequiresPython string
@@ -21,10 +21,10 @@ type Metadata struct {
 // whichever package has the same name in the executor's index.
 var uvSourceSettings = []string{"sources", "index", "index-url", "extra-index-url", "find-links", "no-index"}
 
-// ParseMetadata reads a source's `# /// script` block, and gives the zero value
+// ParseMetadata reads a source's block, and gives the zero value
 // if it has none. A fault is an InvalidSource refusal that names its line.
-func ParseMetadata(source string) (Metadata, error) {
-	b, document, err := decodeBlock(source)
+func (s Syntax) ParseMetadata(source string) (Metadata, error) {
+	b, document, err := s.decodeBlock(source)
 	if err != nil {
 		return Metadata{}, err
 	}
@@ -37,7 +37,7 @@ func ParseMetadata(source string) (Metadata, error) {
 	}
 	r.checkKeys(document, qilbee, uv)
 	for _, requirement := range declared.Dependencies {
-		if err := checkRequirement(requirement); err != nil {
+		if err := s.CheckRequirement(requirement); err != nil {
 			r.fail("dependencies", "%v", err)
 		}
 	}
