@@ -24,8 +24,19 @@ func interpreter(ctx context.Context) string {
 // It is as quick as a start can fairly be: no site module, no filter, no limits and no record.
 func coldStart(ctx context.Context, s sample, packages string) party {
 	program := interpreter(ctx)
+	args := coldBubblewrap(program)
+	if packages != "" {
+		args = append(args, "--ro-bind", packages, "/packages", "--setenv", "PYTHONPATH", "/packages")
+		// As in Qilbee's sandbox, where numpy starts no threads.
+		args = append(args, "--setenv", "OMP_NUM_THREADS", "1", "--setenv", "OPENBLAS_NUM_THREADS", "1")
+	}
+	return coldParty("cold bubblewrap", s.tool(), append(args, program, "-S", "-c", coldScript(s)))
+}
+
+// coldBubblewrap is the start of a command that runs a program in a bare sandbox.
+func coldBubblewrap(program string) []string {
 	args := []string{
-		"--unshare-all", "--die-with-parent", "--new-session", "--clearenv",
+		"bwrap", "--unshare-all", "--die-with-parent", "--new-session", "--clearenv",
 		"--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp",
 	}
 	for _, path := range []string{"/usr", "/lib", "/lib64", "/etc/ld.so.cache"} {
@@ -34,24 +45,25 @@ func coldStart(ctx context.Context, s sample, packages string) party {
 	if prefix := filepath.Dir(filepath.Dir(program)); prefix != "/usr" {
 		args = append(args, "--ro-bind", prefix, prefix)
 	}
-	if packages != "" {
-		args = append(args, "--ro-bind", packages, "/packages", "--setenv", "PYTHONPATH", "/packages")
-		// As in Qilbee's sandbox, where numpy starts no threads.
-		args = append(args, "--setenv", "OMP_NUM_THREADS", "1", "--setenv", "OPENBLAS_NUM_THREADS", "1")
-	}
-	script := fmt.Sprintf("%s\nimport json, sys\narguments = json.load(sys.stdin)\nprint(json.dumps(%s))",
-		s.source, cmp.Or(s.coldCall, "double(**arguments)"))
-	args = append(args, program, "-S", "-c", script)
+	return args
+}
 
-	return party{name: "cold bubblewrap", do: func(ctx context.Context) error {
+func coldScript(s sample) string {
+	return fmt.Sprintf("%s\nimport json, sys\narguments = json.load(sys.stdin)\nprint(json.dumps(%s))",
+		s.source, cmp.Or(s.coldCall, "double(**arguments)"))
+}
+
+// coldParty runs a command for each question.
+func coldParty(name string, t tool, command []string) party {
+	return party{name: name, do: func(ctx context.Context) error {
 		question := newQuestion()
-		cmd := exec.CommandContext(ctx, "bwrap", args...)
+		cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 		cmd.Stdin = bytes.NewReader(question.json())
 		answer, err := cmd.CombinedOutput()
 		if err != nil {
 			return fmt.Errorf("%w: %s", err, answer)
 		}
-		return s.tool().checkOutput(question, answer)
+		return t.checkOutput(question, answer)
 	}}
 }
 

@@ -72,6 +72,9 @@ func run(ctx context.Context) error {
 	for _, s := range samples {
 		groups = append(groups, group{s.group, func(ctx context.Context) error { return b.warmAgainstCold(ctx, s) }})
 	}
+	for _, s := range aheadSamples {
+		groups = append(groups, group{s.group, func(ctx context.Context) error { return b.aheadAgainstCold(ctx, s) }})
+	}
 	groups = append(groups, []group{
 		{"payload", b.payload},
 		{"peak", b.peak},

@@ -36,6 +36,8 @@ type humanEvalFix struct {
 	bin    programs.Bin
 	server client.Config
 	work   string
+	// extension gives the sources their language.
+	extension string
 
 	rejected, hangs, stopped, released, cases, answered, faults atomic.Int64
 }
@@ -61,7 +63,7 @@ func (h *humanEvalFix) run(ctx context.Context, path string) error {
 		})
 	}
 	err = group.Wait()
-	fmt.Printf("HumanEvalFix, %d tools in %v:\n", len(tasks), time.Since(start).Round(time.Second))
+	fmt.Printf("HumanEvalFix, %d %s tools in %v:\n", len(tasks), h.extension, time.Since(start).Round(time.Second))
 	fmt.Printf("  buggy versions rejected: %d (of the %d that hang, %d were stopped at a limit)\n",
 		h.rejected.Load(), h.hangs.Load(), h.stopped.Load())
 	fmt.Printf("  fixed versions released: %d\n", h.released.Load())
@@ -135,7 +137,7 @@ func (h *humanEvalFix) release(ctx context.Context, t task) error {
 
 func (h *humanEvalFix) ship(ctx context.Context, t task, source string, wantStatus int) (shipResult, error) {
 	var shipped shipResult
-	file := filepath.Join(h.work, t.Name+".py")
+	file := filepath.Join(h.work, t.Name+h.extension)
 	if err := os.WriteFile(file, []byte(source), 0o600); err != nil {
 		return shipped, err
 	}

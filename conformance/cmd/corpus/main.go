@@ -21,7 +21,7 @@ import (
 
 func main() {
 	bin := flag.String("bin", "bin", "the `folder` that holds qilbee and qilbeed")
-	only := flag.String("only", "jcs,toole,humanevalfix,revisions", "the data `sets` to run")
+	only := flag.String("only", "jcs,toole,humanevalfix,humanevalfix-js,revisions", "the data `sets` to run")
 	var model embeddingModel
 	flag.StringVar(&model.url, "embedding-url", "", "toole: the `URL` of an embedding server, to search by meaning too")
 	flag.StringVar(
@@ -54,7 +54,6 @@ func run(bin programs.Bin, corpora string, sets []string, model embeddingModel) 
 		return err
 	}
 	defer func() { err = errors.Join(err, server.Stop(syscall.SIGTERM)) }()
-	repairs := humanEvalFix{bin: bin, server: server.Config, work: work}
 	revised := revisions{bin: bin, server: server.Config, work: work}
 	for _, name := range sets {
 		switch folder := filepath.Join(corpora, name); name {
@@ -62,7 +61,11 @@ func run(bin programs.Bin, corpora string, sets []string, model embeddingModel) 
 			err = errors.Join(err, checkCanonicalJSON(folder))
 		case "toole":
 			err = errors.Join(err, toolE{bin: bin, work: work, model: model}.run(ctx, folder))
-		case "humanevalfix":
+		case "humanevalfix", "humanevalfix-js":
+			repairs := humanEvalFix{bin: bin, server: server.Config, work: work, extension: ".py"}
+			if name == "humanevalfix-js" {
+				repairs.extension = ".js"
+			}
 			err = errors.Join(err, repairs.run(ctx, filepath.Join(folder, "tools.jsonl")))
 		case "revisions":
 			err = errors.Join(err, revised.run(ctx, filepath.Join(folder, "tools.jsonl")))
