@@ -131,8 +131,9 @@ func (c *Compiler) lock(ctx context.Context, key key) (unlock func(), err error)
 				close(own)
 			}, nil
 		}
+		ended, _ := other.(chan struct{})
 		select {
-		case <-other.(chan struct{}):
+		case <-ended:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/schema"
 	"github.com/qilbee-tools/platform/executor/node/compiler"
+	"github.com/qilbee-tools/platform/executor/sandbox"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected bindings in testdata")
@@ -29,6 +30,7 @@ func TestCompile(t *testing.T) {
 	t.Run("JSDoc", func(t *testing.T) {
 		checkBindings(t, "jsdoc", r.compile(t, compiler.Request{Main: "main.js", Sources: sources(t, "jsdoc")}))
 	})
+	t.Run("started ahead", r.testAhead)
 	t.Run("modules", r.testModules)
 	t.Run("a script", r.testScript)
 	t.Run("a package's types", r.testPackage)
@@ -36,12 +38,39 @@ func TestCompile(t *testing.T) {
 	t.Run("one compile for each tenant", r.testCache)
 }
 
+// testAhead shows that preparing for a job leaves nothing that changes it.
+func (r *rig) testAhead(t *testing.T) {
+	load := func(program sandbox.Program, limit int) (contracts.Result, error) {
+		program.Environment[sandbox.ReadyVariable], program.Waits = "1", false
+		result, err := r.load(program, limit)
+		if len(program.Stdin) > 0 && len(result.Logs) != 1 {
+			t.Errorf("the harness wrote %q, and not one byte, when it was ready", result.Logs)
+		}
+		return result, err
+	}
+	tool, err := r.Compile(
+		t.Context(),
+		compiler.Request{Tenant: "b", Main: "main.ts", Sources: sources(t, "types")},
+		load,
+	)
+	must(t, err)
+	checkBindings(t, "types", tool)
+}
+
 // checkBindings compares a tool's bindings with a file of testdata, and has the validator accept their schemas.
 func checkBindings(t *testing.T, name string, tool compiler.Tool) {
 	t.Helper()
 	var got bytes.Buffer
 	for _, b := range tool.Bindings {
-		fmt.Fprintf(&got, "%s exported=%t default=%t called=%t %q\n", b.Name, b.Exported, b.Default, b.Called, b.Description)
+		fmt.Fprintf(
+			&got,
+			"%s exported=%t default=%t called=%t %q\n",
+			b.Name,
+			b.Exported,
+			b.Default,
+			b.Called,
+			b.Description,
+		)
 		f := b.Function
 		if f == nil {
 			continue
@@ -49,7 +78,11 @@ func checkBindings(t *testing.T, name string, tool compiler.Tool) {
 		fmt.Fprintf(&got, "\t%v whole=%t rest=%t %q\n", f.Parameters, f.Whole, f.Rest, f.Problem)
 		fmt.Fprintf(&got, "\tin  %s\n\tout %s\n", f.Conversions, f.OutputSchema)
 		for _, document := range []json.RawMessage{f.InputSchema, f.OutputSchema} {
-			if _, err := schema.Compile(b.Name, document); err != nil || bytes.Contains(document, []byte(`"javascript":"`)) {
+			if _, err := schema.Compile(
+				b.Name,
+				document,
+			); err != nil ||
+				bytes.Contains(document, []byte(`"javascript":"`)) {
 				t.Errorf("%s has the schema %s: %v", b.Name, document, err)
 			}
 		}
@@ -137,15 +170,17 @@ if (require.main !== module) return
 func (r *rig) testPackage(t *testing.T) {
 	installed := t.TempDir()
 	must(t, os.CopyFS(filepath.Join(installed, "node_modules", "geo"), os.DirFS("testdata/geo")))
-	must(t, os.Chmod(installed, 0o755))
+	must(t, errors.Join(os.Chmod(installed, 0o755), os.Chmod(filepath.Dir(installed), 0o755)))
 	const source = `import { Place } from "geo"; export function near(place: Place) {}`
-	request := compiler.Request{Main: "a.mts", Sources: map[string]string{"a.mts": source}, Lock: "geo", Installed: installed}
+	request := compiler.Request{Main: "a.mts", Sources: map[string]string{"a.mts": source}}
+	request.Lock, request.Installed = "geo", installed
 	checkBindings(t, "geo", r.compile(t, request))
 }
 
 func (r *rig) testSyntax(t *testing.T) {
 	for name, c := range map[string]struct{ source, want string }{
 		"lib/a.ts": {"let a = 1;\nlet b: = 2;", "lib/a.ts:2:8: SyntaxError: Type expected.\nlet b: = 2;\n       ^"},
+		"c.mjs":    {"let c: 1;", "c.mjs:1:8: SyntaxError: Type annotations can only be used in TypeScript files."},
 		"b.js":     {"let a;\nlet a;", "b.js:2:5: SyntaxError: Identifier 'a' has already been declared\nlet a;\n    ^"},
 	} {
 		request := compiler.Request{Main: "main.js", Sources: map[string]string{"main.js": "", name: c.source}}

@@ -93,7 +93,12 @@ func readReply(main string, result contracts.Result) (Tool, error) {
 			const format = "%s cannot be compiled within its profile's limits, so raise them: %s"
 			return Tool{}, contracts.InvalidSource.Errorf(format, main, fault.Message)
 		default:
-			return Tool{}, contracts.InvalidSource.Errorf("%s cannot be compiled: %s\n%.2000s", main, fault.Message, result.Logs)
+			return Tool{}, contracts.InvalidSource.Errorf(
+				"%s cannot be compiled: %s\n%.2000s",
+				main,
+				fault.Message,
+				result.Logs,
+			)
 		}
 	}
 	var reply struct {

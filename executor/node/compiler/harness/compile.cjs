@@ -12,7 +12,7 @@ function compile(request) {
   const project = new Project(request.sources);
   const main = project.modules.get(request.main);
   if (!main) throw new Refusal(`${request.main} must end in .ts, .mts, .cts, .js, .mjs or .cjs`);
-  for (const unit of project.modules.values()) checkSyntax(unit, project);
+  for (const unit of project.modules.values()) checkSyntax(unit);
   const bindings = findBindings(main, project);
   return {
     ...emit(project, main, bindings),

@@ -74,7 +74,7 @@ function describeBinding({ name, key, isDefault, called, node, site }, project) 
     default: !!isDefault,
     called: !!called,
     description: places.map((place) => place && descriptionOf(place)).find(Boolean) ?? "",
-    function: callable ? describeFunction(name, callable, project) : null,
+    function: callable ? describeFunction(callable, project) : null,
   };
 }
 

@@ -64,7 +64,10 @@ function exportsOf(site) {
     const clause = site.exportClause;
     if (site.isTypeOnly || !clause || !ts.isNamedExports(clause)) return [];
     const values = clause.elements.filter((element) => !element.isTypeOnly);
-    return values.map((e) => ({ key: e.name.text, value: site.moduleSpecifier ? e : (e.propertyName ?? e.name), site }));
+    return values.map((element) => {
+      const value = site.moduleSpecifier ? element : (element.propertyName ?? element.name);
+      return { key: element.name.text, value, site };
+    });
   }
   if (hasModifier(site, ts.SyntaxKind.ExportKeyword)) {
     const isDefault = hasModifier(site, ts.SyntaxKind.DefaultKeyword);

@@ -76,8 +76,9 @@ function jsonModule(name, text) {
  * @param {TS.SourceFile} file
  */
 function commonJSNames(file) {
-  const missing = new Set();
-  for (const node of walk(file)) if (isReference(node) && Object.hasOwn(COMMONJS, node.text)) missing.add(node.text);
+  const used = [...walk(file)].filter(ts.isIdentifier).filter(isReference);
+  /** @type {Set<string | undefined>} */
+  const missing = new Set(used.map((name) => name.text));
   for (const node of walk(file, (parent) => !ts.isFunctionLike(parent) && !ts.isBlock(parent))) {
     if (ts.isVariableDeclaration(node)) for (const name of declaredBy(node.name)) missing.delete(name.text);
     const isImport = ts.isImportClause(node) || ts.isImportSpecifier(node) || ts.isNamespaceImport(node);

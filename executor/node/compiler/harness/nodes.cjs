@@ -112,12 +112,10 @@ function declaredBy(name) {
 }
 
 /**
- * Whether a node is an identifier that reads a variable.
- * @param {TS.Node} node
- * @returns {node is TS.Identifier}
+ * Whether an identifier reads a variable.
+ * @param {TS.Identifier} node
  */
 function isReference(node) {
-  if (!ts.isIdentifier(node)) return false;
   const parent = /** @type {TS.Node & { name?: TS.Node, propertyName?: TS.Node }} */ (node.parent);
   return ts.isShorthandPropertyAssignment(parent) || (parent.name !== node && parent.propertyName !== node);
 }

@@ -11,14 +11,17 @@ const { documentedDefault, literal } = require("./defaults.cjs");
 const { annotated, array, object } = require("./schemas.cjs");
 const { choicesOf, isCallable, mayBeAbsent, standardName, Writer } = require("./types.cjs");
 
+const PRIMITIVE = ts.TypeFlags.StringLike | ts.TypeFlags.NumberLike | ts.TypeFlags.BooleanLike | ts.TypeFlags.BigInt;
+
 /**
  * The tags of the comments on a function, and on what holds it.
  * @param {TS.SignatureDeclaration} declaration
  */
 function tagsOf(declaration) {
-  let node = /** @type {TS.Node} */ (declaration);
-  while (ts.isCallExpression(node.parent)) node = node.parent;
-  return [...new Set([...ts.getJSDocTags(declaration), ...ts.getJSDocTags(node)])];
+  const isWrapped = ts.isCallExpression(declaration.parent);
+  const holder = ts.findAncestor(declaration, (node) => ts.isStatement(node) || ts.isPropertyAssignment(node));
+  const tags = ts.getJSDocTags(declaration);
+  return isWrapped && holder && !tags.length ? ts.getJSDocTags(holder) : tags;
 }
 
 class Parameters {
@@ -57,8 +60,7 @@ class Parameters {
     if (documented) return this.checker.getTypeFromTypeNode(documented);
     const type = this.checker.getTypeOfSymbol(symbol);
     const isWritten = node.type || (this.isJS && ts.getJSDocType(node)) || this.isContextual;
-    const primitive = ts.TypeFlags.StringLike | ts.TypeFlags.NumberLike | ts.TypeFlags.BooleanLike | ts.TypeFlags.BigInt;
-    const isImplied = choicesOf(type).some(({ flags }) => flags & primitive) || /^(Date|URL)$/.test(standardName(type));
+    const isImplied = choicesOf(type).some(({ flags }) => flags & PRIMITIVE) || /^(Date|URL)$/.test(standardName(type));
     return isWritten || (isImplied && !this.isJS) ? type : undefined;
   }
 
@@ -85,7 +87,7 @@ class Parameters {
    * @param {TS.ParameterDeclaration} node
    * @returns {Schema}
    */
-  schemaOf(node) {
+  #schemaOf(node) {
     const type = this.typeOf(node);
     const schema = type && this.writer ? this.writer.schema(type) : {};
     if (node.dotDotDotToken) return schema.type === "array" ? schema : array(schema);
@@ -140,15 +142,16 @@ class Parameters {
 
   /**
    * @param {TS.ParameterDeclaration} node
-   * @returns {Member}
+   * @returns {Member & { bare: Schema }} The bare schema lacks the parameter's own description and default.
    */
   member(node) {
     const [tag, type] = [this.#tagOf(node), this.typeOf(node)];
     const value = node.initializer ? literal(node.initializer, this.checker) : tag && documentedDefault(tag);
     const isOptional =
       node.initializer || node.questionToken || node.dotDotDotToken || tag?.isBracketed || (type && mayBeAbsent(type));
-    const schema = annotated(this.schemaOf(node), (tag && tagComment(tag)) || memberDescription(node), value);
-    return { name: this.nameOf(node), schema, required: !isOptional };
+    const bare = this.#schemaOf(node);
+    const schema = annotated(bare, (tag && tagComment(tag)) || memberDescription(node), value);
+    return { name: this.nameOf(node), schema, bare, required: !isOptional };
   }
 
   /** @param {TS.ParameterDeclaration} node */

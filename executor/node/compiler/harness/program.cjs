@@ -42,6 +42,18 @@ const OPTIONS = {
   outDir: "/out",
 };
 
+/** @type {Omit<TS.CompilerHost, "getSourceFile">} */
+const HOST = {
+  fileExists: (path) => ts.sys.fileExists(path),
+  readFile: (path) => ts.sys.readFile(path),
+  writeFile: () => {},
+  getDefaultLibFileName: () => "",
+  getCurrentDirectory: () => ROOT,
+  getCanonicalFileName: (path) => path,
+  useCaseSensitiveFileNames: () => true,
+  getNewLine: () => "\n",
+};
+
 /** @type {Map<string, TS.SourceFile>} */
 const parsedLibraries = new Map();
 
@@ -111,21 +123,26 @@ function createProgram(project) {
   }
   /** @type {TS.CompilerHost} */
   const host = {
+    ...HOST,
     getSourceFile: (path) => files.get(path) ?? readDeclarations(path),
     resolveModuleNameLiterals: (literals, importer) => literals.map(({ text }) => resolve(text, importer)),
     // Such a reference is nearly always to all of Node's types, of which node.d.ts has what matters.
-    resolveTypeReferenceDirectiveReferences: (names) => names.map(() => ({ resolvedTypeReferenceDirective: undefined })),
-    fileExists: (path) => files.has(path) || ts.sys.fileExists(path),
-    readFile: (path) => ts.sys.readFile(path),
-    writeFile: () => {},
-    getDefaultLibFileName: () => "",
-    getCurrentDirectory: () => ROOT,
-    getCanonicalFileName: (path) => path,
-    useCaseSensitiveFileNames: () => true,
-    getNewLine: () => "\n",
+    resolveTypeReferenceDirectiveReferences: (names) =>
+      names.map(() => ({ resolvedTypeReferenceDirective: undefined })),
   };
   const options = { ...OPTIONS, ...decoratorOptions([...files.values()]) };
   return ts.createProgram([...LIBRARIES, ...files.keys()], options, host);
+}
+
+/**
+ * Finds a file's errors of syntax, in order, and reads no other file.
+ * @param {TS.SourceFile} file
+ */
+function syntaxErrors(file) {
+  /** @type {TS.CompilerHost} */
+  const host = { ...HOST, getSourceFile: () => file, resolveModuleNames: (names) => names.map(() => undefined) };
+  const program = ts.createProgram([file.fileName], { ...OPTIONS, noResolve: true }, host);
+  return [...program.getSyntacticDiagnostics(file)].sort((a, b) => a.start - b.start);
 }
 
 /**
@@ -146,4 +163,4 @@ function decoratorOptions(files) {
 /** @param {TS.Node} node */
 const isStandard = (node) => LIBRARIES.includes(node.getSourceFile().fileName);
 
-module.exports = { createProgram, decoratorOptions, isStandard, OPTIONS, ROOT };
+module.exports = { createProgram, decoratorOptions, isStandard, syntaxErrors, OPTIONS, ROOT };

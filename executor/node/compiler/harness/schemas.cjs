@@ -104,7 +104,8 @@ function object(members, others) {
 const array = (items) => (Object.keys(items).length ? { type: "array", items } : { type: "array" });
 
 /** @param {Schema} values */
-const dictionary = (values) => ({ type: "object", ...(Object.keys(values).length && { additionalProperties: values }) });
+const dictionary = (values) =>
+  Object.keys(values).length ? { type: "object", additionalProperties: values } : { type: "object" };
 
 /**
  * @param {string} name

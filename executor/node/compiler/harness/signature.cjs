@@ -42,15 +42,14 @@ function outputSchema({ declaration, wrapped }, { checker, signature, isJS }) {
 }
 
 /**
- * @param {string} name
  * @param {Callable} callable
  * @param {Project} project
  */
-function describeFunction(name, callable, project) {
+function describeFunction(callable, project) {
   const parameters = new Parameters(callable, project);
   const { nodes } = parameters;
-  const whole = nodes.length === 1 ? asWhole(parameters.schemaOf(nodes[0])) : undefined;
-  const members = whole ? [] : nodes.map((node) => parameters.member(node));
+  const members = nodes.map((node) => parameters.member(node));
+  const whole = members.length === 1 ? asWhole(members[0].bare) : undefined;
   const given = members.filter((_, i) => !parameters.takesFunction(nodes[i]));
   const callback = members.find((member) => member.required && !given.includes(member));
   const conversions = whole ?? object(given, false);
@@ -59,11 +58,11 @@ function describeFunction(name, callable, project) {
     ? `${callback.name} is a function, which JSON cannot hold; ${advice}`
     : parameters.writer?.problem;
   return {
-    problem: problem ? `${name} cannot be given an input: ${problem}` : "",
+    problem: problem ?? "",
     input_schema: withoutConversions(conversions),
     output_schema: outputSchema(callable, parameters),
     whole: !!whole,
-    parameters: nodes.map((node) => parameters.nameOf(node)),
+    parameters: members.map(({ name }) => name),
     rest: !!nodes.at(-1)?.dotDotDotToken,
     conversions,
   };

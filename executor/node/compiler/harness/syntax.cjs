@@ -1,9 +1,10 @@
 // Refuses a source that does not parse, and says where.
 "use strict";
 
-/** @import { Project, Unit } from "./project.cjs" */
+/** @import { Unit } from "./project.cjs" */
 const vm = require("node:vm");
 const { ts } = require("./typescript.cjs");
+const { syntaxErrors } = require("./program.cjs");
 
 /** How much of a long line is shown on each side of an error. */
 const CONTEXT = 100;
@@ -40,15 +41,12 @@ function scriptError(unit) {
   }
 }
 
-/**
- * @param {Unit} unit
- * @param {Project} project
- */
-function checkSyntax(unit, project) {
+/** @param {Unit} unit */
+function checkSyntax(unit) {
   const isScript = unit.plain && !unit.esm;
   const fromV8 = isScript ? scriptError(unit) : undefined;
   if (isScript && !fromV8) return;
-  const [first] = [...project.program.getSyntacticDiagnostics(unit.file)].sort((a, b) => a.start - b.start);
+  const [first] = syntaxErrors(unit.file);
   if (first) throw refusal(unit, first.start, ts.flattenDiagnosticMessageText(first.messageText, " "));
   if (fromV8) throw fromV8;
 }

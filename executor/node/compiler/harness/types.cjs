@@ -125,7 +125,8 @@ class Writer {
     const given = type.types.filter((choice) => this.output || !(choice.flags & ABSENT || isCallable(choice)));
     const write = () => anyOf(given.map((choice) => this.schema(choice)));
     if (!given.length) return this.#opaque(type);
-    return type.aliasSymbol && given.some(({ flags }) => flags & TypeFlags.Object) ? this.#expand(type, write) : write();
+    const mayRecur = type.aliasSymbol && given.some(({ flags }) => flags & TypeFlags.Object);
+    return mayRecur ? this.#expand(type, write) : write();
   }
 
   /**
@@ -200,8 +201,9 @@ class Writer {
    * @param {TS.Type} type
    */
   #hasUnknownBase(type) {
-    const clauses = type.symbol?.declarations?.filter(ts.isInterfaceDeclaration).flatMap((d) => d.heritageClauses ?? []);
-    return !!clauses?.some(({ types }) => types.some((base) => this.checker.getTypeAtLocation(base).flags & TypeFlags.Any));
+    const interfaces = type.symbol?.declarations?.filter(ts.isInterfaceDeclaration) ?? [];
+    const bases = interfaces.flatMap((node) => node.heritageClauses ?? []).flatMap((clause) => clause.types);
+    return bases.some((base) => this.checker.getTypeAtLocation(base).flags & TypeFlags.Any);
   }
 
   /**
