@@ -9,6 +9,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
@@ -26,7 +27,7 @@ const (
 	// toolDir is where it finds the tool's files. There, mainMarker holds the name of the tool's own.
 	toolDir, mainMarker = "/tool", ".main"
 	// coldStart does in a new interpreter what a template and its fork do: see sandbox.Template.
-	coldStart = "import sys; sys.path[0] = %q; import %s as entry; entry.main()"
+	coldStart = `import sys; sys.path[0] = "` + sandbox.ModulesDir + `"; import qilbee_cold; qilbee_cold.main()`
 )
 
 // request is what the harness reads from standard input. Secrets go this way,
@@ -127,10 +128,18 @@ func (p *Python) Program(
 	return p.program(ctx, t)
 }
 
+// command starts the harness, which follows a plan if it is started ahead of its job.
+func (t task) command(plan json.RawMessage) []string {
+	memory := strconv.FormatInt(t.profile.Limits.MemoryBytes, 10)
+	return []string{venvPython, "-B", "-u", "-c", coldStart, t.entry, string(plan), memory}
+}
+
 // bareProgram has no packages, and its template imports only the harness.
 func (p *Python) bareProgram(t task) sandbox.Program {
+	noImports := plan{}.encode()
 	return sandbox.Program{
-		Command:     []string{venvPython, "-B", "-u", "-c", fmt.Sprintf(coldStart, sandbox.ModulesDir, t.entry)},
+		Command:     t.command(noImports),
+		Waits:       true,
 		Environment: environment(t.profile),
 		Sources:     t.sources(),
 		SourceDir:   toolDir,
@@ -139,7 +148,7 @@ func (p *Python) bareProgram(t task) sandbox.Program {
 		Visible:     []string{p.interpreter.Executable, filepath.Dir(p.interpreter.Stdlib)},
 		Template: &sandbox.Template{
 			Interpreter: venvPython, Imports: []string{callEntry}, Entry: t.entry,
-			Preparer: "qilbee_preload", Plan: plan{}.encode(),
+			Preparer: "qilbee_preload", Plan: noImports,
 		},
 	}
 }
@@ -155,10 +164,13 @@ func (p *Python) program(ctx context.Context, t task) (_ sandbox.Program, releas
 	if installed.all != "" {
 		program.Folders, t.request.Packages = map[string]string{packagesPath: installed.all}, packagesPath
 	}
-	if installed.areMixed() {
-		program.Template.Folders = map[string]string{packagesPath: installed.listed}
-	}
 	program.Template.Plan = p.planFor(t, installed)
+	if installed.areMixed() {
+		// A command has every package from its start, so it imports none ahead: only listed ones may run then.
+		program.Template.Folders = map[string]string{packagesPath: installed.listed}
+	} else {
+		program.Command = t.command(program.Template.Plan)
+	}
 	if program.Stdin, err = t.stdin(); err != nil {
 		release()
 		return program, nil, err

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/sandbox"
@@ -26,27 +25,32 @@ func program(r *rig) {
 	r.expect(`cat - /some/link /folder/file; tr -d '\0' </proc/$$/environ; echo; try ': >/folder/x'`,
 		"input", "file", "folder", "GIVEN=variable", readOnly)
 	r.job.Sources = map[string]string{"a b/c/é": "source\n", "empty": ""}
-	r.expect(`cat /job/empty "/job/a b/c/é"; ls -A /tmp; try ': >/job/x'; try 'chmod +w /job/empty'`,
+	r.expect(`cat /job/empty "/job/a b/c/é"; find /tmp -mindepth 1; try ': >/job/x'; try 'chmod +w /job/empty'`,
 		"source", readOnly, readOnly)
 	r.job.Sources = nil
-	r.expect(`ls -A /job`, "run.sh")
+	r.expect(`find /job -mindepth 1`, "/job/run.sh")
 	if run := r.run(r.Context(), "echo log >&2; exit 7"); run.Status != 7 || run.logs != "log\n" {
 		r.Errorf("a job that logs and exits gave %+v", run)
 	}
 }
 
 func privileges(r *rig) {
-	r.expect(`grep -E '^(CapEff|CapBnd|NoNewPrivs)' /proc/self/status | cut -f 2`,
-		"0000000000000000", "0000000000000000", "1")
-	r.expect(`for dir in / /dev /usr/lib; do try ": >$dir/x"; done`, readOnly, readOnly, readOnly)
-	r.expect(`for dir in /tmp /dev/shm; do try ": >$dir/x"; done`, "ok", "ok")
+	const none = "0000000000000000"
+	r.expect(`grep -E '^Cap(Prm|Eff|Bnd)' /proc/self/status | cut -f 2; setpriv --dump | grep no_new_privs`,
+		none, none, none, "no_new_privs: 1")
+	r.expect(`for dir in / /dev /usr/lib /tmp /dev/shm; do try ": >$dir/x"; done`,
+		readOnly, readOnly, readOnly, "ok", "ok")
 	r.expect(`id -un; id -gn; cat /etc/passwd /etc/group | wc -l`, "tool", "tool", "2")
 }
 
 func hostFiles(r *rig) {
 	secret := publicFile(r.T, []byte("x"))
-	paths := []string{secret, "/proc/1/root" + secret, "/etc/shadow", "/home", "/var/lib", "/sys", "/usr/src"}
-	r.expect(`for path in `+strings.Join(paths, " ")+`; do try "cat $path"; done`,
+	paths := []string{secret, "/proc/self/root" + secret, "/etc/shadow", "/home", "/var/lib", "/usr/src"}
+	if r.sharesKernel { // under another, process 1 may be another user's
+		paths = append(paths, "/proc/1/root"+secret)
+	}
+	// /sys may be there, if it is empty.
+	r.expect(`for path in `+strings.Join(paths, " ")+`; do try "cat $path"; done; find /sys -mindepth 1 2>/dev/null`,
 		slices.Repeat([]string{"No such file or directory"}, len(paths))...)
 }
 
@@ -96,25 +100,31 @@ func callFiles(r *rig) {
 }
 
 func otherJobs(r *rig) {
-	marker, ended := NewMarker(), make(chan ran, 1)
-	ctx, stop := context.WithCancel(r.Context())
+	marker, folder := NewMarker(), filepath.Dir(publicFile(r.T, nil))
+	r.job.Folders = map[string]string{"/folder": folder}
+	line, stop := r.begin(": >/tmp/mine >/dev/shm/mine; " + marker.raiseInShell() + "; echo running >&2; sleep 600")
 	defer stop()
-	go func() { ended <- r.run(ctx, ": >/tmp/mine >/dev/shm/mine; "+marker.raiseInShell()+"; sleep 600") }()
-	Eventually(r, "the first job is running", marker.Raised)
-	info, err := os.Stat(fmt.Sprint("/proc/", marker.Processes()[0]))
-	if err != nil || info.Sys().(*syscall.Stat_t).Uid == 0 { //nolint:forcetypeassert // always so on Linux
-		r.Errorf("the job runs as the host's root (%v)", err)
+	// Those that have its mounts are the job's own processes, or those that read files for it.
+	processes := append(withMount(folder), marker.Processes()...)
+	if line != "running\n" || len(processes) == 0 {
+		r.Fatalf("the first job logged %q, and has the processes %v", line, processes)
+	}
+	for _, pid := range processes {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+		if strings.Contains(string(status), "\nUid:\t0\t") {
+			r.Errorf("the job runs as the host's root:\n%s", status)
+		}
 	}
 	r.expect(`find /tmp /dev/shm -mindepth 1; grep -l 'marke[r]-' /proc/[0-9]*/cmdline`)
-	stop()
-	if run := <-ended; run.End != sandbox.Stopped || !run.Usage.Known() || marker.Raised() {
+	if run := stop(); run.End != sandbox.Stopped || !run.Usage.Known() || marker.Raised() {
 		r.Errorf("the stopped job gave %+v, or its child outlived it", run)
 	}
 }
 
 func detachedChild(r *rig) {
 	marker := NewMarker()
-	r.expect(marker.raiseInShell()+`; until grep -q '^marke[r]-' /proc/$!/cmdline; do :; done; echo running`, "running")
+	r.job.ReadLogs = r.readToEnd
+	r.expect(marker.raiseInShell()+`; echo running`, "running")
 	if marker.Raised() {
 		r.Error("the child outlived the job")
 	}
@@ -143,12 +153,17 @@ func processLimit(r *rig) {
 }
 
 func usage(r *rig) {
+	work, leastMS := `until read -ra stat </proc/$$/stat; ((stat[13] + stat[14] >= 30)); do :; done`, int64(290)
+	if !r.sharesKernel {
+		// Another kernel may count waiting for a processor as using it. No machine does this in less.
+		work, leastMS = `for ((n = 0; n < 200000; n++)); do :; done`, 100
+	}
 	run := r.run(r.Context(), `mkfifo /tmp/done
 (setsid bash -c 'printf -v held "%*s" $((100 << 20)) ""
-  until read -ra stat </proc/$$/stat; ((stat[13] + stat[14] >= 30)); do :; done
+  `+work+`
   echo >/tmp/done; sleep 600' &)
 read </tmp/done`)
-	if !run.Usage.Known() || *run.Usage.CPUMS < 290 || *run.Usage.MaxRSSBytes < 100<<20 {
-		r.Errorf("a detached grandchild's 300 ms and 100 MiB gave %+v", run)
+	if !run.Usage.Known() || *run.Usage.CPUMS < leastMS || *run.Usage.MaxRSSBytes < 100<<20 {
+		r.Errorf("a detached grandchild's %d ms and 100 MiB gave %+v", leastMS, run)
 	}
 }

@@ -1,9 +1,6 @@
 package sandboxtest
 
 import (
-	"bufio"
-	"context"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -29,8 +26,8 @@ func (r *rig) give(inputs, data []string) {
 func givenFiles(r *rig) {
 	r.give([]string{"0/a b.csv", "1/é"}, []string{"data/deep/table", "run.sh"})
 	r.job.Sources = map[string]string{"data/module": "source\n"}
-	r.expect(`cat /files/*/* /job/data/deep/table /job/data/module; stat -c %F /files/1/é`,
-		"0/a b.csv", "1/é", "data/deep/table", "source", "regular file")
+	r.expect(`cat /files/*/* /job/data/deep/table /job/data/module; find /files/1/é -printf %y`,
+		"0/a b.csv", "1/é", "data/deep/table", "source", "f")
 	r.expect(`for act in ': >/files/x' ': >/job/x' 'chmod +w /files/1/é' 'rm /job/data/deep/table'
 do try "$act"; done; [ -w /files/1/é ] || echo unwritable`, readOnly, readOnly, readOnly, readOnly, "unwritable")
 	r.expect(`for file in /files/1/é /job/data/deep/table; do (echo x >>$file) 2>/dev/null; cat $file; done`,
@@ -50,25 +47,10 @@ do try "$act"; done; [ -w /files/1/é ] || echo unwritable`, readOnly, readOnly,
 
 func othersFiles(r *rig) {
 	r.give([]string{"0/first-jobs"}, []string{"first-jobs"})
-	first, logged := *r, make(chan string, 1)
-	first.job.ReadLogs = func(logs io.Reader) {
-		line, _ := bufio.NewReader(logs).ReadString('\n')
-		logged <- line
-	}
-	ctx, stop := context.WithCancel(r.Context())
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		first.run(ctx, "cat /files/0/first-jobs >&2; sleep 600")
-	}()
-	defer func() { stop(); <-ended }()
-	select {
-	case line := <-logged:
-		if line != "0/first-jobs\n" {
-			r.Errorf("the first job logged %q", line)
-		}
-	case <-ended:
-		r.Fatal("the first job's logs did not come while it ran")
+	line, stop := r.begin("cat /files/0/first-jobs >&2; sleep 600")
+	defer stop()
+	if line != "0/first-jobs\n" {
+		r.Errorf("the first job logged %q", line)
 	}
 
 	r.give([]string{"0/second-jobs"}, nil)

@@ -12,23 +12,33 @@ import (
 )
 
 // Marker is a word on the command line of a process that a tool starts. A tool
-// can touch nothing outside its sandbox, but a test can see its processes.
+// can touch nothing outside its sandbox, but a test can see its processes if they run on this machine's kernel.
 type Marker string
 
 // NewMarker returns a marker that no process has yet.
 func NewMarker() Marker { return Marker("marker-" + rand.Text()) }
 
-// raiseInShell is a bash command that starts the marked process, as Raise does.
+// raiseInShell is a bash command that starts the marked process, as Raise does, and waits until it runs.
 func (m Marker) raiseInShell() string {
-	return fmt.Sprintf(`{ setsid bash -c 'exec -a %s sleep 600' & }`, m)
+	const await = `until grep -q '^marke[r]-' /proc/$!/cmdline; do :; done`
+	return fmt.Sprintf(`{ setsid bash -c 'exec -a %s sleep 600' & }; %s`, m, await)
 }
 
 // Processes lists the marked processes.
 func (m Marker) Processes() []int {
-	var pids []int
-	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	return processesWhose("cmdline", func(line []byte) bool { return bytes.HasPrefix(line, []byte(m)) })
+}
+
+// withMount lists the processes that have a folder mounted. Its last two parts must be unique.
+func withMount(folder string) []int {
+	name := filepath.Join(filepath.Base(filepath.Dir(folder)), filepath.Base(folder))
+	return processesWhose("mountinfo", func(mounts []byte) bool { return bytes.Contains(mounts, []byte(name)) })
+}
+
+func processesWhose(file string, matches func(content []byte) bool) (pids []int) {
+	paths, _ := filepath.Glob("/proc/[0-9]*/" + file)
 	for _, path := range paths {
-		if line, _ := os.ReadFile(path); bytes.HasPrefix(line, []byte(m)) {
+		if content, _ := os.ReadFile(path); matches(content) {
 			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
 			pids = append(pids, pid)
 		}

@@ -3,6 +3,7 @@
 package sandboxtest
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -22,6 +24,11 @@ import (
 
 // Run runs every check, in parallel. Close the isolation in a t.Cleanup.
 func Run(t *testing.T, isolation sandbox.Isolation) {
+	// Generous, so that a loaded machine fails no check that is not about time.
+	profile := contracts.ProfileSpec{Limits: contracts.Limits{WallMS: 120_000}}.WithDefaults()
+	script := sandbox.Program{Command: []string{"/bin/bash", "/job/run.sh"}, SourceDir: "/job"}
+	common := rig{T: t, isolation: isolation, job: sandbox.Job{Program: script, Profile: profile}}
+	common.sharesKernel = common.findKernel()
 	for name, check := range map[string]func(*rig){
 		"Program": program, "Privileges": privileges, "HostFiles": hostFiles, "Network": network,
 		"OtherJobs": otherJobs, "DetachedChild": detachedChild, "Limits": limits, "Processes": processLimit,
@@ -30,10 +37,9 @@ func Run(t *testing.T, isolation sandbox.Isolation) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			// Generous, so that a loaded machine fails no check that is not about time.
-			profile := contracts.ProfileSpec{Limits: contracts.Limits{WallMS: 120_000}}.WithDefaults()
-			program := sandbox.Program{Command: []string{"/bin/bash", "/job/run.sh"}, SourceDir: "/job"}
-			check(&rig{t, isolation, sandbox.Job{Program: program, Profile: profile}})
+			own := common
+			own.T = t
+			check(&own)
 		})
 	}
 }
@@ -43,6 +49,8 @@ type rig struct {
 	*testing.T
 	isolation sandbox.Isolation
 	job       sandbox.Job
+	// sharesKernel is whether jobs run on this machine's kernel, and not on one of their own.
+	sharesKernel bool
 }
 
 // ran is a job's run, and what it wrote.
@@ -78,11 +86,55 @@ func (r *rig) run(ctx context.Context, script string) (run ran) {
 	return run
 }
 
+var anyRefusal = strings.NewReplacer(
+	readOnly, "refused", "Permission denied", "refused", "Operation not permitted", "refused",
+)
+
 func (r *rig) expect(script string, lines ...string) {
 	r.Helper()
 	run, want := r.run(r.Context(), script), strings.Join(lines, "\n")
-	if got := strings.TrimSpace(run.result); run.End != sandbox.Exited || got != want {
+	got := strings.TrimSpace(run.result)
+	if !r.sharesKernel {
+		// Another kernel may check a user's rights first, and so give another reason for a refusal.
+		got, want = anyRefusal.Replace(got), anyRefusal.Replace(want)
+	}
+	if run.End != sandbox.Exited || got != want {
 		r.Errorf("%s\ngave %q, want %q\nend: %v, logs: %s", script, got, want, run.End, run.logs)
+	}
+}
+
+// findKernel reports whether jobs run on this machine's kernel.
+func (r *rig) findKernel() bool {
+	version, _ := os.ReadFile("/proc/version")
+	return r.run(r.Context(), "cat /proc/version").result == string(version)
+}
+
+// begin starts a script, and returns the first line that it logs. stop cancels it, and returns its run.
+func (r *rig) begin(script string) (line string, stop func() ran) {
+	first, logged := *r, make(chan string, 1)
+	first.job.ReadLogs = func(logs io.Reader) {
+		line, _ := bufio.NewReader(logs).ReadString('\n')
+		logged <- line
+		r.readToEnd(logs)
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	ended := make(chan ran, 1)
+	go func() { ended <- first.run(ctx, script) }()
+	select {
+	case line = <-logged:
+	case run := <-ended:
+		r.Fatalf("the job's logs did not come while it ran: %+v", run)
+	}
+	return line, sync.OnceValue(func() ran {
+		cancel()
+		return <-ended
+	})
+}
+
+// readToEnd shows, under any kernel, that no process which had a job's logs is left: only then does a pipe end.
+func (r *rig) readToEnd(logs io.Reader) {
+	if _, err := io.Copy(io.Discard, logs); err != nil {
+		r.Errorf("the logs were cut off before their last writer had gone: %v", err)
 	}
 }
 

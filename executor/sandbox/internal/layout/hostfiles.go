@@ -12,7 +12,10 @@ import (
 )
 
 // The parts of a sandbox's HostFolder, which it mounts at sandbox.InputDir and at the source folder.
-const InputsPart, SourcesPart = "inputs", "sources"
+const (
+	InputsPart  = "inputs"
+	SourcesPart = "sources"
+)
 
 // HostFolder is a folder of this machine that a sandbox mounts before its job is known. The job's
 // files are then linked into it from outside. It is empty for jobs with no host files.

@@ -53,7 +53,7 @@ func sleepingTicks(pids []string) (ticks int64, asleep bool) {
 		}
 		for _, thread := range threads {
 			dir := filepath.Join(tasks, thread.Name())
-			used, sleeps := readThread(dir)
+			used, sleeps := ReadStat(dir)
 			if !sleeps {
 				return 0, false
 			}
@@ -64,9 +64,10 @@ func sleepingTicks(pids []string) (ticks int64, asleep bool) {
 	return ticks, len(pids) > 0
 }
 
-// readThread returns a thread's processor time, with that of the children that its process has waited for.
+// ReadStat returns the processor time of the thread or the process whose
+// folder is dir, with that of the children that its process has waited for.
 // A thread that is ready to run, or is reading the disk, is not asleep.
-func readThread(dir string) (ticks int64, asleep bool) {
+func ReadStat(dir string) (ticks int64, asleep bool) {
 	stat, _ := os.ReadFile(filepath.Join(dir, "stat"))
 	// The state follows the thread's name, which a tool can choose.
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))

@@ -110,8 +110,13 @@ func (h *Streams) StopReading() {
 }
 
 // Socket keeps each message whole, and tells this side who sent it.
-func (h *Streams) Socket() (*net.UnixConn, error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+func (h *Streams) Socket() (*net.UnixConn, error) { return h.socket(unix.SOCK_SEQPACKET) }
+
+// StreamSocket carries bytes, as a TCP connection does.
+func (h *Streams) StreamSocket() (*net.UnixConn, error) { return h.socket(unix.SOCK_STREAM) }
+
+func (h *Streams) socket(kind int) (*net.UnixConn, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
