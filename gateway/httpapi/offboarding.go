@@ -25,7 +25,7 @@ func (s *server) offboardingRoutes() {
 		route{"PUT /v1/tenants/{name}/isolation", "isolate-tenant", "Require an isolation for all of a tenant's code"},
 		accept(smallBody, "tenant.isolate", contracts.CanTenantAdmin),
 		func(ctx context.Context, caller contracts.Principal, r *adminItem, body contracts.IsolationRequest) (contracts.Tenant, error) {
-			return s.Executors.RequireIsolation(ctx, caller, r.Name, body)
+			return s.Moves.RequireIsolation(ctx, caller, r.Name, body)
 		},
 	)
 	handle(s, route{"PUT /v1/tenants/{name}/deletion", "delete-tenant", "Start to delete a tenant, for good"},

@@ -49,6 +49,19 @@ func (g Gate) RequiredIsolation(ctx context.Context, tenant string) (string, err
 	return record.Isolation, err
 }
 
+// CheckIsolation refuses a runtime that a tenant may not use, as contracts.NoExecutor. There is no fallback.
+func (g Gate) CheckIsolation(ctx context.Context, tenant string, runtime contracts.Runtime) error {
+	required, err := g.RequiredIsolation(ctx, tenant)
+	if err != nil || required == "" || required == runtime.Isolation {
+		return err
+	}
+	return &contracts.Error{
+		Code: contracts.NoExecutor, RetryAfter: time.Minute,
+		Message: "this tenant's code must run under " + required + ", and this revision's profile does not: " +
+			"the tool runs again once a move has taken it there. If the move left it behind, revoke it and ship it again",
+	}
+}
+
 func (g Gate) leasedTenant(ctx context.Context, tenant string) (none contracts.Tenant, err error) {
 	if tenant == OperatorTenant || tenant == "" {
 		return none, nil

@@ -10,8 +10,8 @@ import (
 )
 
 // Pinned is what to ask of another runtime's installer, so that it chooses the versions that are locked.
-func Pinned(packages contracts.Packages) []string {
-	return language.Default().Relock(packages)
+func Pinned(m contracts.Manifest) []string {
+	return language.Of(m.Runtime).Relock(m.Packages)
 }
 
 // Move is the same revision under another profile, with its children's

@@ -12,6 +12,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
 )
 
 // allowance is for an executor's queue, and the 12 minutes that it allows for getting packages.
@@ -28,7 +29,7 @@ func (s Service) Source(
 	ctx context.Context, in contracts.Namespace, request executor.DescribeRequest,
 ) (none executor.Description, err error) {
 	data := contracts.Contents(request.Files.List())
-	need := placement.Need{Tenant: in.Tenant, Profile: request.Profile, Files: len(data) > 0}
+	need := invocation.Need{Tenant: in.Tenant, Profile: request.Profile, Files: len(data) > 0}
 	slot, err := s.Executors.Acquire(ctx, need)
 	if err != nil {
 		return none, err

@@ -92,14 +92,14 @@ func (m *mover) moveScorer(ctx context.Context, pin contracts.Component) (contra
 func (m *mover) rebuild(
 	ctx context.Context, from contracts.Artifact, to destination,
 ) (moved contracts.Artifact, err error) {
-	declared, err := pushoptions.SourceSyntax().ParseSettings(from.Source)
+	declared, err := pushoptions.SourceSyntax(language.Of(from.Runtime)).ParseSettings(from.Source)
 	if err != nil {
 		return moved, err
 	}
 	err = m.retry(ctx, func() error {
 		described, err := m.registry.Describer().Source(ctx, from.Namespace, executor.DescribeRequest{
 			Tenant: from.Tenant, Tool: from.Tool, Source: declared.ExecutorSource, Profile: to.profile.Spec,
-			Function: from.Function, Packages: artifact.Pinned(from.Packages), Secrets: from.Secrets,
+			Function: from.Function, Packages: artifact.Pinned(from.Manifest), Secrets: from.Secrets,
 			File: from.File, Modules: from.Modules, Files: from.Files, LoadOnly: true,
 		})
 		if err != nil {

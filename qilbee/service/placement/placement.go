@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -93,39 +92,10 @@ type Slot struct {
 	Release func()
 }
 
-// Need is what some work asks of an executor.
-type Need struct {
-	// Tenant is whose code it runs, if it runs any.
-	Tenant  string
-	Profile contracts.ProfileSpec
-	// Files is whether it must be sent some.
-	Files bool
-	// Effects is whether it has conditions or bound secrets, or is recorded.
-	Effects bool
-	// Child marks a call that a composite waits for. It takes a full executor too,
-	// and failing that a draining one, since the waiting parents may be all that it holds.
-	Child bool
-}
-
-func (n Need) metBy(info executor.Info) bool {
-	return info.Supports(n.Profile) && n.lackedBy(info) == ""
-}
-
-// lackedBy ends the sentence "no executor ...", if this one lacks a feature that is needed.
-func (n Need) lackedBy(info executor.Info) string {
-	switch {
-	case n.Effects && !slices.Contains(info.Features, executor.FeatureEffects):
-		return "plays back or records exchanges, fixes the clock, or binds secrets: upgrade the executors"
-	case n.Files && !slices.Contains(info.Features, executor.FeatureFiles):
-		return "takes stored files: send the file inline, or have them upgraded"
-	}
-	return ""
-}
-
 // Acquire takes a slot on the least busy healthy executor that meets a need,
 // and takes equals in turn. Its refusals are safe to retry (I9).
-func (s *Service) Acquire(ctx context.Context, need Need) (Slot, error) {
-	if err := s.checkIsolation(ctx, need); err != nil {
+func (s *Service) Acquire(ctx context.Context, need invocation.Need) (Slot, error) {
+	if err := s.gate.CheckIsolation(ctx, need.Tenant, need.Profile.Runtime); err != nil {
 		return Slot{}, err
 	}
 	if !need.Child {
@@ -139,7 +109,7 @@ func (s *Service) Acquire(ctx context.Context, need Need) (Slot, error) {
 
 // CheckAvailable returns the refusal, if any, that Acquire would give now.
 func (s *Service) CheckAvailable(ctx context.Context, profile contracts.ProfileSpec) error {
-	slot, err := s.Acquire(ctx, Need{Profile: profile})
+	slot, err := s.Acquire(ctx, invocation.Need{Profile: profile})
 	if err == nil {
 		slot.Release()
 	}
@@ -149,11 +119,8 @@ func (s *Service) CheckAvailable(ctx context.Context, profile contracts.ProfileS
 // LacksRuntime reports whether no executor in service has a profile's runtime, or a tenant
 // may not use it, so that waiting would not help. The tenant may be empty.
 func (s *Service) LacksRuntime(ctx context.Context, tenant string, profile contracts.ProfileSpec) bool {
-	err := s.checkIsolation(ctx, Need{Tenant: tenant, Profile: profile})
-	if err == nil {
-		err = s.CheckAvailable(ctx, profile)
-	}
-	return errors.As(err, new(noRuntimeError))
+	return errors.Is(s.gate.CheckIsolation(ctx, tenant, profile.Runtime), contracts.NoExecutor) ||
+		errors.As(s.CheckAvailable(ctx, profile), new(noRuntimeError))
 }
 
 // noRuntimeError marks the refusal for a runtime that no executor in service has.
@@ -163,7 +130,7 @@ func (e noRuntimeError) Unwrap() error { return e.error }
 
 // acquireOrRefresh reads the executors again before it gives a refusal on which callers give up.
 // One may just have been registered at another server, or this database confirmed.
-func (s *Service) acquireOrRefresh(ctx context.Context, need Need, state contracts.ExecutorState) (Slot, error) {
+func (s *Service) acquireOrRefresh(ctx context.Context, need invocation.Need, state contracts.ExecutorState) (Slot, error) {
 	slot, err := s.acquire(need, state)
 	if err == nil || (!errors.As(err, new(noRuntimeError)) && !errors.Is(err, restore.ErrCopy)) {
 		return slot, err
@@ -174,7 +141,7 @@ func (s *Service) acquireOrRefresh(ctx context.Context, need Need, state contrac
 	return s.acquire(need, state)
 }
 
-func (s *Service) acquire(need Need, state contracts.ExecutorState) (Slot, error) {
+func (s *Service) acquire(need invocation.Need, state contracts.ExecutorState) (Slot, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.current() {
@@ -184,7 +151,7 @@ func (s *Service) acquire(need Need, state contracts.ExecutorState) (Slot, error
 	full := false
 	for _, m := range s.members {
 		switch {
-		case m.fault != nil || m.record.State != state || s.servesAnother(m.record) || !need.metBy(m.info):
+		case m.fault != nil || m.record.State != state || s.servesAnother(m.record) || !need.MetBy(m.info):
 		case !m.record.Offers(need.Profile.Runtime): // an operator has yet to register it with this one
 		case m.busy >= m.info.Capacity && !need.Child:
 			full = true
@@ -215,7 +182,7 @@ func (s *Service) acquire(need Need, state contracts.ExecutorState) (Slot, error
 
 // whyNoExecutor is the refusal when no executor can take a profile. It tells an executor
 // that is away, which is worth a wait, from a runtime that none has. It needs s.mu.
-func (s *Service) whyNoExecutor(need Need) error {
+func (s *Service) whyNoExecutor(need invocation.Need) error {
 	runtime := need.Profile.Runtime.String()
 	expected, copied, lacked, why := false, false, "", ""
 	for _, m := range s.members {
@@ -223,8 +190,8 @@ func (s *Service) whyNoExecutor(need Need) error {
 		case !m.record.Offers(need.Profile.Runtime) || !m.inService():
 		case s.servesAnother(m.record):
 			copied = true
-		case m.fault == nil && m.info.Supports(need.Profile) && !need.metBy(m.info):
-			lacked = need.lackedBy(m.info)
+		case m.fault == nil && m.info.Supports(need.Profile) && !need.MetBy(m.info):
+			lacked = need.LackedBy(m.info)
 		case m.info.Obstacle != "":
 			expected, why = true, fmt.Sprintf("; one says %.200q", m.info.Obstacle)
 		default:

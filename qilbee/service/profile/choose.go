@@ -21,8 +21,11 @@ func aliasID(l language.Language) string {
 // Default finds the profile of a language's pushes that name none.
 func (s Service) Default(ctx context.Context, l language.Language) (contracts.Profile, error) {
 	alias, err := aliases.Get(ctx, s.Gate.Store, everywhere, aliasID(l))
-	if err != nil || !alias.Exists() {
-		return contracts.Profile{}, cmp.Or(err, noDefault(l))
+	if err == nil && !alias.Exists() {
+		err = noDefault(l)
+	}
+	if err != nil {
+		return contracts.Profile{}, err
 	}
 	return s.Find(ctx, alias.Value)
 }
@@ -32,7 +35,7 @@ func noDefault(l language.Language) error {
 		return contracts.NotFound.Errorf("there is no default profile: name a profile, or have an operator create one")
 	}
 	return contracts.NotFound.Errorf(
-		"there is no default profile for %[1]s. Install Node.js 20.19 or later on an executor's machine, "+
+		"there is no default profile for Node.js. Install Node.js 20.19 or later on an executor's machine, "+
 			"and restart the executor: for qilbeed dev, that is all. In a deployment, an operator then registers the "+
 			"executor again, and runs: qilbee profile create NAME --language %[2]s --default",
 		l.Name,
@@ -78,18 +81,18 @@ func (s Service) Choose(
 		l = language.Of(profile.Spec.Runtime)
 	}
 	usual, errUsual := s.UsualLimits(ctx, l)
-	if err != nil || errUsual != nil {
-		return profile, usual, cmp.Or(errUsual, err)
+	if err := cmp.Or(errUsual, err); err != nil {
+		return profile, usual, err
 	}
 	profile, err = retired.Follow(tenant, profile)
 	return profile, usual, err
 }
 
-// CheckLanguage refuses a named profile that cannot run a language.
-func CheckLanguage(profile contracts.Profile, l language.Language) error {
-	if runs := language.Of(profile.Spec.Runtime); runs.ID != l.ID {
-		return contracts.InvalidRequest.Errorf("the profile %s runs %s, and the file's name says that it is %s: "+
-			"name a profile that was created with --language %s", profile.Name, runs.Name, l.Name, l.ID)
+// CheckLanguage refuses a profile that cannot run a source's file.
+func CheckLanguage(profile contracts.Profile, file string) error {
+	if runs, l := language.Of(profile.Spec.Runtime), language.ForFile(file); runs.ID != l.ID {
+		return contracts.InvalidRequest.Errorf("the profile %s runs %s, and by its file's name the source is %s: "+
+			"name a profile that was created with --language %s", profile.Name, profile.Spec.Runtime.Name, l.Name, l.ID)
 	}
 	return nil
 }

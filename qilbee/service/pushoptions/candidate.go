@@ -10,9 +10,11 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
-var packageName = regexp.MustCompile(`[\w.-]+`)
+// bareName finds a requirement's package, as it is spelled there.
+var bareName = regexp.MustCompile(`(@[\w.-]+/)?[\w.-]+`)
 
 // CheckDeclared keeps a development's candidate from declaring more than its request named,
 // or else a model would choose what gets installed, and where it runs.
@@ -21,7 +23,8 @@ func CheckDeclared(push contracts.PushRequest) error {
 	if err != nil {
 		return err
 	}
-	declared, err := SourceSyntax().ParseSettings(push.Source)
+	syntax := SourceSyntax(language.ForFile(push.File))
+	declared, err := syntax.ParseSettings(push.Source)
 	if err != nil {
 		return err
 	}
@@ -45,13 +48,14 @@ func CheckDeclared(push contracts.PushRequest) error {
 			)
 		}
 	}
-	for _, wanted := range declared.Dependencies {
+	// In some languages, an import alone asks for a package.
+	for _, wanted := range syntax.Requirements(push.Source, push.Modules, nil) {
 		allows := func(named string) bool {
-			return wanted == named || strings.EqualFold(wanted, packageName.FindString(named))
+			return wanted == named || strings.EqualFold(wanted, bareName.FindString(named))
 		}
 		if !slices.ContainsFunc(push.Packages, allows) {
 			return contracts.InvalidSource.Errorf(
-				"the script block asks for the package %q, and the request named only %q: remove it", wanted,
+				"the source asks for the package %q, and the request named only %q: remove it", wanted,
 				push.Packages,
 			)
 		}
@@ -78,7 +82,7 @@ func KeptByCandidate(
 
 // OnlyDeclared returns what candidates keep of a base when they inherit nothing.
 func OnlyDeclared(base contracts.Artifact) (contracts.PushOptions, error) {
-	settings, err := SourceSyntax().ParseSettings(base.Source)
+	settings, err := SourceSyntax(language.Of(base.Runtime)).ParseSettings(base.Source)
 	kept := Declared(settings).PushOptions
 	kept.Profile = cmp.Or(kept.Profile, contracts.DefaultProfile)
 	return kept, err

@@ -14,6 +14,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/internal/jssource"
 )
 
 // Settings are what a source declares.
@@ -26,9 +27,12 @@ type Syntax struct {
 	CheckRequirements func(requirements []string) error
 }
 
-// SourceSyntax is the one place where the services choose a language. There is only one so far.
-func SourceSyntax() Syntax {
-	return Syntax{language.Default(), packages.ParseSettings, packages.CheckRequirements}
+// SourceSyntax returns a language's.
+func SourceSyntax(l language.Language) Syntax {
+	if l.ID == "node" {
+		return Syntax{l, jssource.ParseSettings, jssource.CheckRequirements}
+	}
+	return Syntax{l, packages.ParseSettings, packages.CheckRequirements}
 }
 
 // Declared returns the settings that a push can also give.
@@ -45,7 +49,7 @@ func Of(
 	if a.Kind != contracts.KindTool {
 		return given, declared, nil
 	}
-	settings, err := SourceSyntax().ParseSettings(a.Source)
+	settings, err := SourceSyntax(language.Of(a.Runtime)).ParseSettings(a.Source)
 	if err != nil {
 		return given, declared, CannotInherit(a.Tool, "its earlier script block cannot be read")
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/pushoptions"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 // Inherited is what the push took and dropped of the current release's options. It is final once the push is staged.
@@ -64,7 +65,8 @@ func (p *Push) keepsLock() bool {
 	if p.origin.promoted {
 		return true
 	}
-	wanted := contracts.Union(p.options().Packages, p.declared.Dependencies)
+	push := p.draft.Push
+	wanted := language.ForFile(push.File).Requirements(push.Source, push.Modules, p.options().Packages)
 	return (p.origin.Candidate || len(p.inherited.Packages) > 0) &&
 		artifact.LockFits(p.base, wanted, p.draft.Profile.Spec.Runtime)
 }

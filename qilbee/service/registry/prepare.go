@@ -79,7 +79,7 @@ func (r Registry) PrepareFor(
 		p.draft.Described = contracts.Signature{InputSchema: []byte(`false`), OutputSchema: []byte(`false`)}
 		return p, r.Quota.CheckStorage(ctx, permit.In.Tenant, 0, int64(len(request.Source)))
 	}
-	syntax := pushoptions.SourceSyntax()
+	syntax := pushoptions.SourceSyntax(language.ForFile(request.File))
 	declared, err := syntax.ParseSettings(request.Source)
 	if err := cmp.Or(err, declared.Misplaced); err != nil {
 		return nil, contracts.Wrap(err, cmp.Or(request.File, syntax.FileName(tool)))
@@ -138,11 +138,7 @@ func (p *Push) prepare(ctx context.Context, tool contracts.Tool) error {
 func (p *Push) chooseProfile(ctx context.Context) error {
 	request, options, tenant := p.draft.Push, p.options(), p.permit.In.Tenant
 	name := cmp.Or(options.Profile, p.declared.Profile)
-	lang, _ := language.OfFile(request.File)
-	if lang.ID == "" {
-		lang = language.Default()
-	}
-	chosen, usual, err := p.Profiles.Choose(ctx, tenant, name, lang)
+	chosen, usual, err := p.Profiles.Choose(ctx, tenant, name, language.ForFile(request.File))
 	if parent := p.origin.Parent; name == "" && parent != nil && (err == nil || errors.Is(err, contracts.NotFound)) {
 		var retired profile.Succession
 		if retired, err = p.Profiles.Succession(ctx, nil, tenant); err == nil {
@@ -150,7 +146,7 @@ func (p *Push) chooseProfile(ctx context.Context) error {
 		}
 	}
 	if err == nil {
-		err = profile.CheckLanguage(chosen, lang)
+		err = profile.CheckLanguage(chosen, request.File)
 	}
 	if err != nil {
 		return err
@@ -220,7 +216,7 @@ func (p *Push) describe(ctx context.Context) error {
 	}
 	keepsLock := p.keepsLock()
 	if keepsLock {
-		request.Packages = artifact.Pinned(p.base.Packages)
+		request.Packages = artifact.Pinned(p.base.Manifest)
 	}
 	described, err := p.Describer().Source(ctx, d.In, request)
 	if p.inherited.Function != "" && lacksFunction(err) {

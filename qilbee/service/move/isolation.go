@@ -1,9 +1,8 @@
-package placement
+package move
 
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/internal/wait"
@@ -18,7 +17,7 @@ func (s *Service) RequireIsolation(
 ) (tenant contracts.Tenant, err error) {
 	permit, err := s.gate.Offboard(ctx, caller, name, "tenant.isolate")
 	if err == nil && request.Isolation != "" {
-		err = s.checkOffered(ctx, request.Isolation)
+		err = s.checkOffered(request.Isolation)
 	}
 	if err != nil {
 		return tenant, err
@@ -34,31 +33,14 @@ func (s *Service) RequireIsolation(
 }
 
 // checkOffered keeps a mistyped name from stopping all of a tenant's tools.
-func (s *Service) checkOffered(ctx context.Context, isolation string) error {
-	if _, err := s.readRecords(ctx); err != nil {
-		return err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (s *Service) checkOffered(isolation string) error {
+	executors, _ := s.registry.Executors.Health()
 	isUnder := func(runtime contracts.Runtime) bool { return runtime.Isolation == isolation }
-	for _, m := range s.members {
-		if m.inService() && slices.ContainsFunc(m.record.Runtimes(), isUnder) {
+	for _, e := range executors {
+		if e.State == contracts.ExecutorActive && slices.ContainsFunc(e.Runtimes(), isUnder) {
 			return nil
 		}
 	}
 	return contracts.InvalidRequest.Errorf("no executor offers the isolation %.80q: for gvisor, install runsc on "+
 		"an executor's machine, and then restart and register the executor", isolation)
-}
-
-// checkIsolation refuses work on a runtime that its tenant may not use. There is no fallback.
-func (s *Service) checkIsolation(ctx context.Context, need Need) error {
-	required, err := s.gate.RequiredIsolation(ctx, need.Tenant)
-	if err != nil || required == "" || required == need.Profile.Runtime.Isolation {
-		return err
-	}
-	return noRuntimeError{&contracts.Error{
-		Code: contracts.NoExecutor, RetryAfter: time.Minute,
-		Message: "this tenant's code must run under " + required + ", and this revision's profile does not: " +
-			"the tool runs again once a move has taken it there. If the move left it behind, revoke it and ship it again",
-	}}
 }
