@@ -31,7 +31,7 @@ RACE = -race -gcflags=modernc.org/sqlite/lib=-race=false
 
 # The race detector needs a C compiler. The programs themselves do not. make lint runs go vet.
 test:
-	@.scripts/install sandbox uv other-python postgres vault seaweedfs haproxy cc chromium
+	@.scripts/install sandbox uv other-python postgres vault seaweedfs haproxy cc chromium gvisor node
 	$(WITH_SERVICES) go test $(RACE) -vet=off -count=1 -timeout 28m $$(go list ./... | grep -Ev '/($(SEQUENTIAL))$$')
 	CGO_ENABLED=0 $(WITH_SERVICES) go test -trimpath -vet=off -count=1 $$(go list ./... | grep -E '/($(SEQUENTIAL))$$')
 	go test -C docs/examples/billinghost $(RACE) -count=1 .
@@ -82,7 +82,7 @@ chaos:
 	go test -count=1 -timeout 60m -v ./conformance/chaos -chaos.calls=100000 -chaos.faults=200 -chaos.seed=$(SEED)
 
 bench: build
-	@.scripts/install sandbox uv postgres
+	@.scripts/install sandbox uv postgres gvisor node
 	CGO_ENABLED=0 go build -C conformance/bench -trimpath -o ../../bin/qilbee-bench .
 	PATH="$(CURDIR)/.tools/bin:$$PATH" .scripts/with-postgres bin/qilbee-bench $(ARGS)
 

@@ -128,10 +128,11 @@ func TestContractsHasOnlyWhatCrossesAWire(t *testing.T) {
 
 func TestLanguagesAndIsolationsDoNotKnowEachOther(t *testing.T) {
 	graph := dependencies(t)
-	languages, isolations := []string{"executor/python", "executor/packages"}, []string{"executor/sandbox/bwrap"}
+	languages := []string{"executor/python", "executor/node", "executor/packages", "executor/npm"}
+	isolations := []string{"executor/sandbox/bwrap", "executor/sandbox/gvisor"}
 	for _, shared := range []string{"executor/worker", "executor/sandbox", "refserver"} {
 		forbid(t, graph, shared, isolations...)
-		forbid(t, graph, shared, languages[0])
+		forbid(t, graph, shared, languages[:2]...)
 	}
 	for _, language := range languages {
 		forbid(t, graph, language, isolations...)

@@ -13,6 +13,7 @@ import (
 	"github.com/qilbee-tools/platform/executor/node"
 	"github.com/qilbee-tools/platform/executor/python"
 	"github.com/qilbee-tools/platform/executor/sandbox/bwrap"
+	"github.com/qilbee-tools/platform/executor/sandbox/gvisor"
 	"github.com/qilbee-tools/platform/executor/worker"
 )
 
@@ -22,7 +23,9 @@ type Config struct {
 	Dir    string
 	Python python.Config
 	Bwrap  bwrap.Config
+	// Node and GVisor are for All.
 	Node   node.Config
+	GVisor gvisor.Config
 }
 
 // Python returns Python under bubblewrap, which the caller must close. It proves that the

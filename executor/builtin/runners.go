@@ -6,8 +6,11 @@ import (
 	"path/filepath"
 	"sync"
 
+	"errors"
+
 	"github.com/qilbee-tools/platform/executor/node"
 	"github.com/qilbee-tools/platform/executor/sandbox"
+	"github.com/qilbee-tools/platform/executor/sandbox/gvisor"
 	"github.com/qilbee-tools/platform/executor/worker"
 )
 
@@ -25,7 +28,8 @@ type Runners struct {
 	isolations []sandbox.Isolation
 }
 
-// All returns the runners of this machine, which the caller must close. It proves that each works by using it.
+// All returns the runners of this machine, which the caller must close. It proves that each language and
+// each isolation works by using it.
 // Node.js and gVisor are optional, unless the Config names their programs.
 func All(ctx context.Context, config Config) (*Runners, error) {
 	first, err := Python(ctx, config)
@@ -33,17 +37,27 @@ func All(ctx context.Context, config Config) (*Runners, error) {
 		return nil, err
 	}
 	r := &Runners{First: first, isolations: []sandbox.Isolation{first.Isolation}}
-	var javascript *worker.Sandboxed
-	var errNode error
+	var javascript, strong *worker.Sandboxed
+	var errNode, errGVisor error
 	var probes sync.WaitGroup
 	if config.Node.Interpreter != None {
 		probes.Go(func() { javascript, errNode = nodeUnder(ctx, first.Isolation, config) })
+	}
+	if config.GVisor.Program != None {
+		probes.Go(func() { strong, errGVisor = underGVisor(ctx, first.Language, config) })
 	}
 	probes.Wait()
 	if javascript != nil {
 		r.Others = append(r.Others, javascript)
 	}
-	if err := r.note(errNode, config.Node.Interpreter); err != nil {
+	if strong != nil {
+		r.Others, r.isolations = append(r.Others, strong), append(r.isolations, strong.Isolation)
+	}
+	if javascript != nil && strong != nil {
+		r.Others = append(r.Others, &worker.Sandboxed{Language: javascript.Language, Isolation: strong.Isolation})
+	}
+	err = errors.Join(r.note(errNode, config.Node.Interpreter), r.note(errGVisor, config.GVisor.Program))
+	if err != nil {
 		r.Close()
 		return nil, err
 	}
@@ -77,6 +91,22 @@ func nodeUnder(ctx context.Context, isolation sandbox.Isolation, config Config) 
 	runner := &worker.Sandboxed{Language: language, Isolation: isolation}
 	if err := worker.Probe(ctx, runner); err != nil {
 		return nil, fmt.Errorf("%s does not start in a sandbox: %w", runner.Runtime().Name, err)
+	}
+	return runner, nil
+}
+
+func underGVisor(ctx context.Context, language worker.Language, config Config) (*worker.Sandboxed, error) {
+	if config.Dir != "" {
+		config.GVisor.Private = append([]string{config.Dir}, config.GVisor.Private...)
+	}
+	isolation, err := gvisor.New(config.GVisor)
+	if err != nil {
+		return nil, fmt.Errorf("no gVisor: %w", err)
+	}
+	runner := &worker.Sandboxed{Language: language, Isolation: isolation}
+	if err := worker.Probe(ctx, runner); err != nil {
+		runner.Close()
+		return nil, fmt.Errorf("no gVisor: %w\n%s", err, gvisor.Advice)
 	}
 	return runner, nil
 }

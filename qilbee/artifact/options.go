@@ -11,6 +11,8 @@ import (
 // Declared is what a source says of the options that a push can also give.
 type Declared struct {
 	contracts.PushOptions
+	// Language is the source's. It is zero if there is no source.
+	Language language.Language
 	// StatesHosts and StatesSecrets are also true of an empty list.
 	StatesHosts, StatesSecrets bool
 }
@@ -19,6 +21,10 @@ type Declared struct {
 // restates. A source's dependencies restate only the packages that they name, since a push adds to them.
 func Inherited(earlier, given contracts.PushOptions, declared, declaredBefore Declared) contracts.PushOptions {
 	var kept contracts.PushOptions
+	if declared.Language.ID != "" && declared.Language.ID != declaredBefore.Language.ID {
+		// Another language's package of the same name is somebody else's code.
+		earlier.Function, earlier.Packages = "", nil
+	}
 	if given.Function == "" {
 		kept.Function = earlier.Function
 	}
@@ -33,7 +39,8 @@ func Inherited(earlier, given contracts.PushOptions, declared, declaredBefore De
 	}
 	if len(given.Packages) == 0 {
 		// A requirement that the earlier source had too stood beside the option, and replaces nothing.
-		kept.Packages = withoutPackages(earlier.Packages, Without(declared.Packages, declaredBefore.Packages))
+		restated := Without(declared.Packages, declaredBefore.Packages)
+		kept.Packages = withoutPackages(declared.Language.PackageName, earlier.Packages, restated)
 	}
 	return kept
 }
@@ -64,8 +71,7 @@ func Combine(a, b contracts.PushOptions) contracts.PushOptions {
 }
 
 // withoutPackages leaves out each requirement whose package one of the others names.
-func withoutPackages(requirements, others []string) (left []string) {
-	name := language.Default().PackageName
+func withoutPackages(name func(requirement string) string, requirements, others []string) (left []string) {
 	for _, requirement := range requirements {
 		if !slices.ContainsFunc(others, func(other string) bool { return name(other) == name(requirement) }) {
 			left = append(left, requirement)
@@ -79,9 +85,12 @@ func withoutPackages(requirements, others []string) (left []string) {
 func Undeclared(a contracts.Artifact, declared Declared, profileHosts []string) contracts.PushOptions {
 	l := language.Of(a.Runtime)
 	options := contracts.PushOptions{
-		Hosts:    Without(a.Hosts, slices.Concat(declared.Hosts, profileHosts)),
-		Secrets:  Without(a.Secrets, declared.Secrets),
-		Packages: Without(a.Packages.Wanted, slices.Concat(declared.Packages, l.Requirements(a.Source, a.Modules, nil))),
+		Hosts:   Without(a.Hosts, slices.Concat(declared.Hosts, profileHosts)),
+		Secrets: Without(a.Secrets, declared.Secrets),
+		Packages: Without(
+			a.Packages.Wanted,
+			slices.Concat(declared.Packages, l.Requirements(a.Source, a.Modules, nil)),
+		),
 	}
 	if a.Function != l.DefaultFunction(a.Tool, a.Source) {
 		options.Function = a.Function

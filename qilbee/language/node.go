@@ -13,7 +13,14 @@ import (
 )
 
 var nodeDialects = []Dialect{
-	typeScript(".ts"), typeScript(".mts"), typeScript(".cts"), javaScript(".js"), javaScript(".mjs"), javaScript(".cjs"),
+	typeScript(
+		".ts",
+	),
+	typeScript(".mts"),
+	typeScript(".cts"),
+	javaScript(".js"),
+	javaScript(".mjs"),
+	javaScript(".cjs"),
 }
 
 var node = Language{
@@ -26,8 +33,10 @@ var node = Language{
 	NetworkErrors:   []string{"FetchError", "ConnectTimeoutError", "APIConnectionError"},
 	NetworkMessages: []string{"fetch failed", "ENETUNREACH", "EAI_AGAIN"},
 	// Reading a variable that is not set throws nothing, so this is how tools and libraries complain of one.
-	UnsetVariable: regexp.MustCompile(`\b([A-Z][A-Z\d]*_[A-Z\d_]{1,48}) (?:environment variable )?is (?:not set|missing)`),
-	Diagnose:      nodeDiagnose,
+	UnsetVariable: regexp.MustCompile(
+		`\b([A-Z][A-Z\d]*_[A-Z\d_]{1,48}) (?:environment variable )?is (?:not set|missing)`,
+	),
+	Diagnose: nodeDiagnose,
 
 	SourceHelp: "A TypeScript or JavaScript file with one exported function, which has types and a JSDoc comment. " +
 		"Its parameters get the arguments of the same names, and the npm packages that it imports are installed.",

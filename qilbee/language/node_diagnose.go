@@ -20,7 +20,9 @@ var nodeErrors = strings.Fields(`
 	AbortError APIError AxiosError CallError FetchError HTTPError TimeoutError ValidationError YAMLParseError ZodError`)
 
 var (
-	nodeFrameLine = regexp.MustCompile(`^    at (?:async )?(?:(?:new )?(.+?) \()?([^()]+):(\d{1,9}):(\d{1,9})\)?(?: \{)?$`)
+	nodeFrameLine = regexp.MustCompile(
+		`^    at (?:async )?(?:(?:new )?(.+?) \()?([^()]+):(\d{1,9}):(\d{1,9})\)?(?: \{)?$`,
+	)
 	// nodeConstruction finds the class that starts a text, without its module. A stack starts where that is called.
 	nodeConstruction = regexp.MustCompile(`^(?:throw\s+)?(?:new\s+)?(?:[\pL\pN_$]+\.)*([\pL\pN_$]+)\s*[(<;\n]`)
 	nodeThrowsValue  = regexp.MustCompile("\\bthrow\\s*[\"'`{]")

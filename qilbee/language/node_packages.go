@@ -57,7 +57,10 @@ func nodeRelock(locked contracts.Packages) (pinned []string) {
 func nodeProjectRequirements(search ModuleSearch, modules contracts.Modules) (requirements []string, _ error) {
 	stated := slices.Concat(search.Packages, nodeDeclared(search.Source).Packages)
 	names := slices.DeleteFunc(jssource.ImportedPackages(search.Source, modules), func(name string) bool {
-		return slices.ContainsFunc(stated, func(requirement string) bool { return nodePackageName(requirement) == name })
+		return slices.ContainsFunc(
+			stated,
+			func(requirement string) bool { return nodePackageName(requirement) == name },
+		)
 	})
 	if len(names) == 0 || search.ReadNearest == nil {
 		return nil, nil

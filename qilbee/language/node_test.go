@@ -55,8 +55,12 @@ func (f nodeFolder) Encloses(string) bool             { return false }
 
 func TestNodesModulesAndTheirPackages(t *testing.T) {
 	folder := nodeFolder{
-		"a.ts": `import "./lib"; import "./tool.js"`, "a.js": "compiled", "types.d.ts": "type A = 1", "unused.ts": "1",
-		"lib/index.js": `require("../rates.json"); require("yaml"); require("ms")`, "rates.json": "{}",
+		"a.ts":         `import "./lib"; import "./tool.js"`,
+		"a.js":         "compiled",
+		"types.d.ts":   "type A = 1",
+		"unused.ts":    "1",
+		"lib/index.js": `require("../rates.json"); require("yaml"); require("ms")`,
+		"rates.json":   "{}",
 		"package.json": `{"dependencies": {"zod": "^4", "ms": "2", "own": "workspace:*"}, "devDependencies": {"yaml": "2"}}`,
 	}
 	find := func(source string) (language.FoundModules, error) {

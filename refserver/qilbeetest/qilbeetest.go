@@ -88,6 +88,9 @@ func builtinRunners(tb testing.TB, dir string, options Options) *builtin.Runners
 	if !options.Node {
 		config.Node.Interpreter = builtin.None
 	}
+	if !options.GVisor {
+		config.GVisor.Program = builtin.None
+	}
 	runners, err := builtin.All(tb.Context(), config)
 	check(tb, err)
 	tb.Cleanup(runners.Close)

@@ -16,6 +16,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"strings"
+
 	"github.com/qilbee-tools/platform/conformance/internal/programs"
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
@@ -39,7 +41,7 @@ type humanEvalFix struct {
 	// extension gives the sources their language.
 	extension string
 
-	rejected, hangs, stopped, released, cases, answered, faults atomic.Int64
+	rejected, unparsed, hangs, stopped, released, cases, answered, faults atomic.Int64
 }
 
 func (h *humanEvalFix) run(ctx context.Context, path string) error {
@@ -66,6 +68,7 @@ func (h *humanEvalFix) run(ctx context.Context, path string) error {
 	fmt.Printf("HumanEvalFix, %d %s tools in %v:\n", len(tasks), h.extension, time.Since(start).Round(time.Second))
 	fmt.Printf("  buggy versions rejected: %d (of the %d that hang, %d were stopped at a limit)\n",
 		h.rejected.Load(), h.hangs.Load(), h.stopped.Load())
+	fmt.Printf("  of those, refused for a syntax error: %d\n", h.unparsed.Load())
 	fmt.Printf("  fixed versions released: %d\n", h.released.Load())
 	fmt.Printf("  cases answered correctly by call: %d of %d\n", h.answered.Load(), h.cases.Load())
 	if err == nil && (h.faults.Load() > 0 || len(tasks) == 0) {
@@ -103,10 +106,18 @@ type shipResult struct {
 	Verdict  contracts.Verdict      `json:"verdict"`
 	Failures []contracts.CaseReport `json:"failures"`
 	Release  *contracts.Release     `json:"release"`
+	// Code and Detail are those of a refusal.
+	Code   contracts.Code `json:"code"`
+	Detail string         `json:"detail"`
 }
 
 func (h *humanEvalFix) reject(ctx context.Context, t task) error {
 	shipped, err := h.ship(ctx, t, t.Buggy, 1)
+	if shipped.Code == contracts.InvalidSource && strings.Contains(shipped.Detail, "SyntaxError") {
+		h.unparsed.Add(1)
+		h.rejected.Add(1)
+		return nil
+	}
 	if err != nil || shipped.Verdict != contracts.VerdictRejected || len(shipped.Failures) == 0 {
 		return errors.Join(fmt.Errorf("the buggy version is %q", shipped.Verdict), err)
 	}

@@ -7,7 +7,6 @@ package gvisor
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -55,7 +54,7 @@ type Isolation struct {
 func New(config Config) (_ *Isolation, err error) {
 	g := new(Isolation)
 	if g.program, err = exec.LookPath(cmp.Or(config.Program, "runsc")); err != nil {
-		return nil, errors.New("runsc is not installed")
+		return nil, fmt.Errorf("runsc is not installed: %w", err)
 	}
 	if g.program, err = filepath.Abs(g.program); err != nil {
 		return nil, err

@@ -9,10 +9,10 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/storage"
-	"github.com/qilbee-tools/platform/qilbee/invocation"
 )
 
 // allowance is for an executor's queue, and the 12 minutes that it allows for getting packages.

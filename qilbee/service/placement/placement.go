@@ -130,7 +130,11 @@ func (e noRuntimeError) Unwrap() error { return e.error }
 
 // acquireOrRefresh reads the executors again before it gives a refusal on which callers give up.
 // One may just have been registered at another server, or this database confirmed.
-func (s *Service) acquireOrRefresh(ctx context.Context, need invocation.Need, state contracts.ExecutorState) (Slot, error) {
+func (s *Service) acquireOrRefresh(
+	ctx context.Context,
+	need invocation.Need,
+	state contracts.ExecutorState,
+) (Slot, error) {
 	slot, err := s.acquire(need, state)
 	if err == nil || (!errors.As(err, new(noRuntimeError)) && !errors.Is(err, restore.ErrCopy)) {
 		return slot, err

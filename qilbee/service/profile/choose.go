@@ -37,8 +37,7 @@ func noDefault(l language.Language) error {
 	return contracts.NotFound.Errorf(
 		"there is no default profile for Node.js. Install Node.js 20.19 or later on an executor's machine, "+
 			"and restart the executor: for qilbeed dev, that is all. In a deployment, an operator then registers the "+
-			"executor again, and runs: qilbee profile create NAME --language %[2]s --default",
-		l.Name,
+			"executor again, and runs: qilbee profile create NAME --language %s --default",
 		l.ID,
 	)
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
-	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/qilbee/language"
+	"github.com/qilbee-tools/platform/qilbee/service/profile"
 )
 
 // bareName finds a requirement's package, as it is spelled there.
@@ -83,7 +83,7 @@ func KeptByCandidate(
 // OnlyDeclared returns what candidates keep of a base when they inherit nothing.
 func OnlyDeclared(base contracts.Artifact) (contracts.PushOptions, error) {
 	settings, err := SourceSyntax(language.Of(base.Runtime)).ParseSettings(base.Source)
-	kept := Declared(settings).PushOptions
+	kept := Declared(language.Of(base.Runtime), settings).PushOptions
 	kept.Profile = cmp.Or(kept.Profile, contracts.DefaultProfile)
 	return kept, err
 }

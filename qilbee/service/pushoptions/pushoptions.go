@@ -9,12 +9,12 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/packages"
+	"github.com/qilbee-tools/platform/internal/jssource"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/language"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/storage"
-	"github.com/qilbee-tools/platform/internal/jssource"
 )
 
 // Settings are what a source declares.
@@ -36,9 +36,11 @@ func SourceSyntax(l language.Language) Syntax {
 }
 
 // Declared returns the settings that a push can also give.
-func Declared(s Settings) artifact.Declared {
+func Declared(l language.Language, s Settings) artifact.Declared {
 	options := contracts.PushOptions{Profile: s.Profile, Hosts: s.Hosts, Packages: s.Dependencies, Secrets: s.Secrets}
-	return artifact.Declared{PushOptions: options, StatesHosts: s.StatesHosts, StatesSecrets: s.StatesSecrets}
+	return artifact.Declared{
+		PushOptions: options, Language: l, StatesHosts: s.StatesHosts, StatesSecrets: s.StatesSecrets,
+	}
 }
 
 // Of returns what an artifact was published with beside its source, and what the source declares. A
@@ -53,7 +55,7 @@ func Of(
 	if err != nil {
 		return given, declared, CannotInherit(a.Tool, "its earlier script block cannot be read")
 	}
-	declared = Declared(settings)
+	declared = Declared(language.Of(a.Runtime), settings)
 	if published := release.Options(tool, a).Published; published != nil {
 		return *published, declared, nil
 	}

@@ -2,15 +2,12 @@ package registry
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/language"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/pushoptions"
-	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 // Inherited is what the push took and dropped of the current release's options. It is final once the push is staged.
@@ -50,7 +47,7 @@ func (p *Push) inherit(ctx context.Context, tool contracts.Tool) error {
 		return err
 	}
 	earlier, declaredBefore, err := pushoptions.Of(ctx, p.Profiles, tool, base)
-	declared := pushoptions.Declared(p.declared)
+	declared := pushoptions.Declared(language.ForFile(p.draft.Push.File), p.declared)
 	p.base, p.inherited = base, artifact.Inherited(earlier, p.given(), declared, declaredBefore)
 	if p.origin.listsTools {
 		p.inherited.Function = ""
@@ -71,21 +68,4 @@ func (p *Push) keepsLock() bool {
 		artifact.LockFits(p.base, wanted, p.draft.Profile.Spec.Runtime)
 }
 
-// lacksFunction recognises the harness's refusal of a function that the source does not have.
-func lacksFunction(err error) bool {
-	return errors.Is(err, contracts.InvalidSource) &&
-		strings.Contains(err.Error(), "cannot be loaded: there is no function ")
-}
-
-// explain adds what was inherited to a refusal, since the author did not write that, and it may be the cause.
-func (p *Push) explain(err error) error {
-	refusal, ok := errors.AsType[*contracts.Error](err)
-	flags := p.inherited.Flags()
-	if !ok || flags == "" {
-		return err
-	}
-	explained := *refusal
-	explained.Message = fmt.Sprintf("%s\nIt inherits %s from release %d; --no-inherit starts afresh.",
-		strings.TrimRight(refusal.Message, "\n"), flags, p.release)
-	return &explained
-}
+func (p *Push) explain(err error) error { return pushoptions.Explain(err, p.inherited, p.release) }

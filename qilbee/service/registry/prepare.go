@@ -219,7 +219,7 @@ func (p *Push) describe(ctx context.Context) error {
 		request.Packages = artifact.Pinned(p.base.Manifest)
 	}
 	described, err := p.Describer().Source(ctx, d.In, request)
-	if p.inherited.Function != "" && lacksFunction(err) {
+	if p.inherited.Function != "" && pushoptions.LacksFunction(err) {
 		p.inherited.Function, request.Function = "", ""
 		described, err = p.Describer().Source(ctx, d.In, request)
 	}

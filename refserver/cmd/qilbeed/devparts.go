@@ -26,7 +26,7 @@ func (o devOptions) superviseExecutor(ctx context.Context, platform *refserver.P
 		if err != nil {
 			return child{}, err
 		}
-		process, err := launch(ctx, arguments, nil, settings)
+		process, err := launch(ctx, arguments, []string{"PATH=" + os.Getenv("PATH")}, settings)
 		if err != nil {
 			return process, err
 		}

@@ -8,11 +8,12 @@ import (
 
 	"github.com/qilbee-tools/platform/executor/builtin"
 	"github.com/qilbee-tools/platform/executor/packages"
+	"github.com/qilbee-tools/platform/executor/worker"
 )
 
 // checkSandbox leaves cgroups alone: this process's group is its shell's, and says nothing of an executor's.
 func (d *doctor) checkSandbox(ctx context.Context, config builtin.Config) {
-	config.Bwrap.NoCgroups = true
+	config.Bwrap.NoCgroups, config.GVisor.NoCgroups = true, true
 	runners, err := builtin.All(ctx, config)
 	if err != nil {
 		d.report("sandbox", withAppArmorAdvice(err))
@@ -21,7 +22,7 @@ func (d *doctor) checkSandbox(ctx context.Context, config builtin.Config) {
 	defer runners.Close()
 	d.report("sandbox: "+runners.First.Runtime().Name, nil)
 	for _, other := range runners.Others {
-		d.report("sandbox: "+other.Runtime().String(), nil)
+		d.report("sandbox: "+other.Runtime().String(), worker.Probe(ctx, other))
 	}
 	for _, cause := range runners.Missing {
 		fmt.Println("warn  optional, and not offered: " + strings.ReplaceAll(cause.Error(), "\n", "\n      "))

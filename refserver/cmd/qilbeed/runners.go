@@ -32,11 +32,11 @@ func runnerFlags(flags *pflag.FlagSet, c *builtin.Config) {
 }
 
 // npmVariables are those by which npm, its settings and its credentials are found.
-var npmVariables = regexp.MustCompile(`(?i)^(npm_\w+|node_auth_token|node_extra_ca_certs|home|path)=`)
+var npmVariables = regexp.MustCompile(`(?i)^(npm_\w+|node_auth_token|node_extra_ca_certs|home)=`)
 
-// resolvePrograms finds here what a supervised executor, with no PATH, could not.
+// resolvePrograms finds here what a supervised executor, which has no variable but PATH, could not.
 func resolvePrograms(ctx context.Context, c builtin.Config) (_ builtin.Config, err error) {
-	if c.Bwrap.Program, err = exec.LookPath("bwrap"); err != nil {
+	if _, err := exec.LookPath("bwrap"); err != nil {
 		return c, fmt.Errorf("no sandbox: bubblewrap is not installed\n%s", bwrap.Advice)
 	}
 	c.Python.Packages = withUserSettings(c.Python.Packages)
