@@ -151,7 +151,7 @@ func forCalling(function compiler.Function) *compiler.Function {
 
 // prepare installs a task's packages, which stay until release, and compiles its source.
 func (n *Node) prepare(ctx context.Context, t *task, load sandbox.Loader) (release func(), err error) {
-	if t.source.Installed, release, err = n.acquire(ctx, t.source.Lock); err != nil {
+	if t.source.Installed, release, err = n.packages.Acquire(ctx, t.source.Lock); err != nil {
 		return nil, err
 	}
 	// A worker's probe is empty, and must not need a registry to get the compiler from.

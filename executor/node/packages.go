@@ -31,14 +31,7 @@ func (n *Node) declarations(ctx context.Context, r executor.DescribeRequest) (ex
 		described.Packages = *r.Locked
 		return described, nil
 	}
-	wanted := contracts.Union(declared.Packages, r.Packages)
-	if len(wanted) == 0 {
-		return described, nil
-	}
-	described.Packages, err = n.packages.Resolve(ctx, wanted)
-	if err != nil && !contracts.IsAny(err, contracts.InvalidSource, contracts.LimitExceeded) {
-		err = unavailable(err)
-	}
+	described.Packages, err = n.packages.Resolve(ctx, contracts.Union(declared.Packages))
 	return described, err
 }
 
@@ -53,21 +46,6 @@ func (n *Node) Advise(context.Context, contracts.Packages) []string { return nil
 
 // Install installs the packages unless they are there, and keeps them until release.
 func (n *Node) Install(ctx context.Context, locked contracts.Packages) (release func(), err error) {
-	_, release, err = n.acquire(ctx, locked.Lock)
+	_, release, err = n.packages.Acquire(ctx, locked.Lock)
 	return release, err
-}
-
-// acquire gives no folder for an empty lock.
-func (n *Node) acquire(ctx context.Context, lock string) (folder string, release func(), err error) {
-	if lock == "" {
-		return "", func() {}, nil
-	}
-	if folder, release, err = n.packages.Acquire(ctx, lock); err != nil {
-		return "", nil, unavailable(err)
-	}
-	return folder, release, nil
-}
-
-func unavailable(cause error) error {
-	return contracts.PackagesUnavailable.Errorf("the executor cannot get the tool's packages: %v", cause)
 }

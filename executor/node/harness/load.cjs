@@ -33,7 +33,7 @@ async function load() {
   }
   /** @type {Record<string, () => unknown>} */
   const getters = Reflect.get(globalThis, Symbol.for("qilbee.bindings")) ?? {};
-  for (const [name, get] of getters instanceof Map ? getters : Object.entries(getters)) {
+  for (const [name, get] of Object.entries(getters)) {
     try {
       values.set(name, get());
     } catch {
