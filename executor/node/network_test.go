@@ -45,13 +45,14 @@ func TestFetchGoesThroughTheProxy(t *testing.T) {
 	}
 
 	host := server.Listener.Addr().String()
-	bound := map[string]executor.BoundSecret{"TOKEN": {Value: "the-real-token", Hosts: []string{host}}}
+	binding := contracts.SecretBinding{Hosts: []string{host}}
+	bound := map[string]executor.BoundSecret{"TOKEN": {SecretBinding: binding, Value: "the-real-token"}}
 	r.wantOutput(fetch("bound", host, executor.Dispatch{Bound: bound}), `"true"`)
 
 	// In playback nothing leaves the sandbox.
 	var played executor.Dispatch
 	const exchanges = `{"http": [{"request": {"method": "GET", "url": "https://api.test/"},
-		"response": {"status": 200, "body": "recorded"}}]}`
+		"response": {"status": 200, "text": "recorded"}}]}`
 	check(json.Unmarshal([]byte(exchanges), &played.Conditions))
 	r.wantOutput(fetch("played", "api.test", played), `"recorded"`)
 }

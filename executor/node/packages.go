@@ -31,7 +31,7 @@ func (n *Node) declarations(ctx context.Context, r executor.DescribeRequest) (ex
 		described.Packages = *r.Locked
 		return described, nil
 	}
-	described.Packages, err = n.packages.Resolve(ctx, contracts.Union(declared.Packages))
+	described.Packages, err = n.packages.Resolve(ctx, contracts.Union(declared.Packages, r.Packages))
 	return described, err
 }
 

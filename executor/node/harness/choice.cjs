@@ -67,19 +67,24 @@ class Source {
     const all = [...this.marked, ...this.functions];
     const isDefault = (/** @type {Binding} */ binding) => binding.default && wanted === "default";
     const found = all.find(({ name }) => name === wanted) ?? this.functions.find(isDefault);
-    if (!found) throw refusal(`there is no function ${JSON.stringify(wanted)}; the file defines: ${names(all) || "none"}`);
+    if (!found)
+      throw refusal(`there is no function ${JSON.stringify(wanted)}; the file defines: ${names(all) || "none"}`);
     return found;
   }
 
   /** @param {string} toolName */
   choose(toolName) {
-    return namedLike(this.marked, toolName) ?? (this.marked.length > 0 ? this.onlyMarked() : this.choosePlain(toolName));
+    return (
+      namedLike(this.marked, toolName) ?? (this.marked.length > 0 ? this.onlyMarked() : this.choosePlain(toolName))
+    );
   }
 
   onlyMarked() {
     const [only, ...others] = this.marked;
     if (only && others.length === 0) return only;
-    throw refusal(`the file marks more than one tool (${names(this.marked)}); choose one with --function, or ship --all`);
+    throw refusal(
+      `the file marks more than one tool (${names(this.marked)}); choose one with --function, or ship --all`,
+    );
   }
 
   /** @param {string} toolName */
@@ -95,7 +100,9 @@ class Source {
     if (candidates.length > 0) {
       throw refusal(`more than one function could be the tool (${names(candidates)}); choose one with --function`);
     }
-    throw refusal("the file has no function to call at its top level; export one, or keep its server in a constant there");
+    throw refusal(
+      "the file has no function to call at its top level; export one, or keep its server in a constant there",
+    );
   }
 }
 

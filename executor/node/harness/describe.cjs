@@ -9,7 +9,10 @@ const { portable } = require("./schema.cjs");
 
 /** @param {string | undefined} text */
 function description(text) {
-  return String(text ?? "").trim().slice(0, 4000).toWellFormed();
+  return String(text ?? "")
+    .trim()
+    .slice(0, 4000)
+    .toWellFormed();
 }
 
 /** @param {import("./types").MarkedTool} tool */

@@ -8,7 +8,8 @@ const { rewrite } = require("./stack.cjs");
 const MAX_MESSAGE = 4000;
 const MAX_TRACEBACK = 16000;
 const MAX_CAUSES = 5;
-const OUT_OF_MEMORY = /^RangeError: (Array buffer allocation failed|Failed to allocate memory|.*could not allocate memory)/i;
+const OUT_OF_MEMORY =
+  /^RangeError: (Array buffer allocation failed|Failed to allocate memory|.*could not allocate memory)/i;
 
 /**
  * What to add to the message of a system's error, by its code.

@@ -83,7 +83,9 @@ async function serve() {
   if (request.now_ms !== undefined) require("./clock.cjs").fix(request.now_ms);
   if (request.data) require("./files.cjs").linkData(request.data);
 
-  const value = await (request.job === "call" ? require("./call.cjs").call(input) : require("./describe.cjs").describe());
+  const value = await (request.job === "call"
+    ? require("./call.cjs").call(input)
+    : require("./describe.cjs").describe());
   // Node.js reports a rejection that the tool left unhandled only when the event loop turns.
   await new Promise(require("node:timers").setImmediate);
   hasReturned = true;

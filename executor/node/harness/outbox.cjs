@@ -43,7 +43,10 @@ async function inspect(content) {
  * @param {string} name
  */
 function shorten(name) {
-  return Buffer.from(name).subarray(-MAX_NAME_BYTES).toString().replace(/^\ufffd+/, "");
+  return Buffer.from(name)
+    .subarray(-MAX_NAME_BYTES)
+    .toString()
+    .replace(/^\ufffd+/, "");
 }
 
 class Outbox {

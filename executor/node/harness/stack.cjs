@@ -6,7 +6,8 @@ const { TOOL_DIR } = require("./job.cjs");
 /** A place in a compiled file. An ES module's is a URL. */
 const PLACE = new RegExp(`(?<![\\w/])(file://)?${TOOL_DIR}/(.+?\\.[cm]js):(\\d+):(\\d+)`, "g");
 /** A frame of the harness, or of the parts of Node.js that it calls a tool through. */
-const HIDDEN_FRAME = /\n +at (?:.* \(|async )?(?:(?:file:\/\/)?\/qilbee\/|node:internal\/(?:modules|process)\/|node:diagnostics_channel).*/g;
+const HIDDEN_FRAME =
+  /\n +at (?:.* \(|async )?(?:(?:file:\/\/)?\/qilbee\/|node:internal\/(?:modules|process)\/|node:diagnostics_channel).*/g;
 
 /** @type {Map<string, import("node:module").SourceMap | undefined>} */
 const maps = new Map();
