@@ -31,12 +31,23 @@ func TestArgumentsAndResults(t *testing.T) {
 	r := values(t)
 	r.wantOutput(r.call("add", `{"a": 9007199254740993}`), `9007199254740994`)
 	r.wantOutput(r.call("identity", `{"n": 0.12345678901234568}`), `0.12345678901234568`)
-	r.wantFailure(r.call("identity", `{"n": 9007199254740993.0}`), contracts.FailInvalidInput, "input.n would be rounded")
-	r.wantOutput(r.call("joined", `{"separator": "12345678901234567890", "words": ["a", "b"]}`), `"a12345678901234567890b"`)
+	r.wantFailure(
+		r.call("identity", `{"n": 9007199254740993.0}`),
+		contracts.FailInvalidInput,
+		"input.n would be rounded",
+	)
+	r.wantOutput(
+		r.call("joined", `{"separator": "12345678901234567890", "words": ["a", "b"]}`),
+		`"a12345678901234567890b"`,
+	)
 	const input = `{"tags": ["a"], "sizes": {"x": 1}, "link": "https://example.com/a",
 		"events": [{"kind": "note", "at": "2026-01-31"}, {"kind": "alarm", "at": "%s"}]}`
 	r.wantOutput(r.call("converted", fmt.Sprintf(input, "2026-01-31")), `[true,"bigint","example.com",[false,true]]`)
-	r.wantFailure(r.call("converted", fmt.Sprintf(input, "2026-02-30")), contracts.FailInvalidInput, "input.events[1].at")
+	r.wantFailure(
+		r.call("converted", fmt.Sprintf(input, "2026-02-30")),
+		contracts.FailInvalidInput,
+		"input.events[1].at",
+	)
 	r.wantOutput(r.call("assorted", `{}`), `[{"1":[1180591620717411303424],"__proto__":"1970-01-01T00:00:00.000Z"},`+
 		`[1,null],"own",{},{},[0.5],1152921504606846976]`)
 }
@@ -155,6 +166,8 @@ func TestChildren(t *testing.T) {
 	r := values(t)
 	call := r.newCall("parent", `{}`)
 	r.wantFailure(r.run(call), contracts.FailException, "echo cannot be called here")
-	call.Services = map[netip.AddrPort]executor.Service{executor.Loopback(executor.ChildrenPort): {Serve: serveChildren}}
+	call.Services = map[netip.AddrPort]executor.Service{
+		executor.Loopback(executor.ChildrenPort): {Serve: serveChildren},
+	}
 	r.wantOutput(r.run(call), `[true,18446744073709551617,3,["child broken failed: KeyError: 1",["KeyError"]]]`)
 }

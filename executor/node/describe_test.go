@@ -12,7 +12,13 @@ import (
 )
 
 func TestAnAbsentNodeIsMissing(t *testing.T) {
-	if _, err := node.New(t.Context(), node.Config{Interpreter: t.TempDir() + "/node"}); !errors.Is(err, node.ErrMissing) {
+	if _, err := node.New(
+		t.Context(),
+		node.Config{Interpreter: t.TempDir() + "/node"},
+	); !errors.Is(
+		err,
+		node.ErrMissing,
+	) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -61,7 +67,8 @@ if (require.main === module) throw new Error("run as a program");`
 func TestDescribingAFunction(t *testing.T) {
 	r := values(t)
 	described := must(r.describe(executor.DescribeRequest{Tool: "add"}))
-	if described.Description != "Adds exactly." || !strings.Contains(string(described.InputSchema), `"required":["a"]`) {
+	if described.Description != "Adds exactly." ||
+		!strings.Contains(string(described.InputSchema), `"required":["a"]`) {
 		t.Errorf("got %q, %s", described.Description, described.InputSchema)
 	}
 	listed := must(r.describe(executor.DescribeRequest{Tool: "add", ListTools: true}))

@@ -35,7 +35,11 @@ func TestFrameworks(t *testing.T) {
 			t.Errorf("got %q, %s", described.Description, described.InputSchema)
 		}
 		r.wantOutput(r.call(described.Function, `{"city": "Oslo"}`), `{"city":"Oslo","days":2}`)
-		r.wantFailure(r.call(described.Function, `{"city": "Atlantis"}`), contracts.FailInvalidInput, "input.city: has sunk")
+		r.wantFailure(
+			r.call(described.Function, `{"city": "Atlantis"}`),
+			contracts.FailInvalidInput,
+			"input.city: has sunk",
+		)
 		r.wantOutput(r.call("count", `{"to": 3}`), `3`)
 	})
 

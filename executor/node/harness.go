@@ -22,6 +22,7 @@ import (
 var harness embed.FS
 
 const (
+	harnessEntry = sandbox.ModulesDir + "/main.cjs"
 	// toolDir is where a job finds the tool's files. Node.js looks for packages in each folder above that.
 	toolDir, packagesDir = "/tool", "/node_modules"
 	// helpersFile is among the tool's files, so that it takes the place of any package named qilbee.
@@ -106,7 +107,6 @@ func (n *Node) Program(
 		release()
 		return sandbox.Program{}, nil, err
 	}
-	program.Waits = true
 	return program, release, nil
 }
 
@@ -167,7 +167,8 @@ func (n *Node) prepare(ctx context.Context, t *task, load sandbox.Loader) (relea
 
 func (n *Node) program(t task) (sandbox.Program, error) {
 	program := n.base
-	program.Command = slices.Concat(n.base.Command, options(t.profile.Limits), []string{sandbox.ModulesDir + "/main.cjs"})
+	program.Waits = true
+	program.Command = slices.Concat(n.base.Command, options(t.profile.Limits), []string{harnessEntry})
 	program.Environment = t.environment(n.base.Environment)
 	program.Sources, program.SourceDir = t.files(), toolDir
 	if t.source.Installed != "" {
@@ -181,7 +182,8 @@ func (n *Node) program(t task) (sandbox.Program, error) {
 	for _, file := range t.local.Data {
 		t.request.Data = append(t.request.Data, file.Name)
 	}
-	t.request.Main, t.request.Nesting, t.request.FileBytes = t.compiled.Main, contracts.MaxNesting, t.profile.Limits.Files()
+	t.request.Main = t.compiled.Main
+	t.request.Nesting, t.request.FileBytes = contracts.MaxNesting, t.profile.Limits.Files()
 	line, err := strictjson.Marshal(t.request)
 	program.Stdin = [][]byte{append(line, '\n'), t.input}
 	return program, err

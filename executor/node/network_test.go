@@ -23,7 +23,13 @@ func TestFetchGoesThroughTheProxy(t *testing.T) {
 	}))
 	defer server.Close()
 	caFile := filepath.Join(t.TempDir(), "ca.pem")
-	check(os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	check(
+		os.WriteFile(
+			caFile,
+			pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+			0o600,
+		),
+	)
 	w := must(worker.Open(t.Context(), worker.Config{Dir: t.TempDir(), Runner: r.runner, CAFile: caFile}))
 	defer w.Close()
 
@@ -32,7 +38,9 @@ func TestFetchGoesThroughTheProxy(t *testing.T) {
 		d.Artifact, d.Profile, d.Wait = r.artifact, r.profile, 60_000
 		d.Profile.Hosts = must(contracts.CleanHosts([]string{host}))
 		d.Artifact.Signature = contracts.Signature{Function: "fetched", OutputSchema: []byte(`{}`)}
-		d.Artifact.Kind, d.Artifact.Profile, d.Artifact.Runtime = contracts.KindTool, must(digest.Of(d.Profile)), d.Profile.Runtime
+		d.Artifact.Kind, d.Artifact.Profile, d.Artifact.Runtime = contracts.KindTool, must(
+			digest.Of(d.Profile),
+		), d.Profile.Runtime
 		d.Ticket = contracts.Ticket{
 			Operation: "tenant/scope/" + id, Epoch: must(w.Info(t.Context())).Epoch, DispatchByMS: 1,
 			Artifact: must(digest.Of(d.Artifact)), Input: must(digest.Of(d.Input)), Profile: d.Artifact.Profile,
