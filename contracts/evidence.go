@@ -21,6 +21,7 @@ type Ticket struct {
 	Artifact     digest.Digest `json:"artifact"`
 	Input        digest.Digest `json:"input"`
 	Profile      digest.Digest `json:"profile"`
+	Isolation    string        `json:"isolation,omitzero" doc:"That of the profile's runtime. Left out for bubblewrap."`
 }
 
 // Outcome is what an executor says of an operation.

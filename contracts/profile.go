@@ -24,11 +24,15 @@ type Runtime struct {
 
 // String tells runtimes apart for people, also when only their harnesses differ.
 func (r Runtime) String() string {
-	text := fmt.Sprintf("%s (%s, %s)", r.Name, r.Digest.Short(), r.Harness)
-	if r.Isolation != "" {
-		text += " under " + r.Isolation
+	return fmt.Sprintf("%s (%s, %s)", r.Label(), r.Digest.Short(), r.Harness)
+}
+
+// Label is its name, with its isolation unless that is bubblewrap.
+func (r Runtime) Label() string {
+	if r.Isolation == "" {
+		return r.Name
 	}
-	return text
+	return r.Name + " under " + r.Isolation
 }
 
 // Language is the name before the harness's version: "python" for "python.v1".

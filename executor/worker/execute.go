@@ -162,7 +162,8 @@ func (w *Worker) checkTicket(d executor.Dispatch) (contracts.FailureCode, error)
 	case !hasDigest(d.Input, ticket.Input) || len(d.Input) > d.Profile.Limits.InputBytes:
 		const message = "the input is not the one that was reserved, or is over the profile's limit"
 		return contracts.FailInputMismatch, errors.New(message)
-	case !hasDigest(d.Profile, ticket.Profile) || tool.Profile != ticket.Profile || tool.Runtime != d.Profile.Runtime:
+	case !hasDigest(d.Profile, ticket.Profile) || tool.Profile != ticket.Profile || tool.Runtime != d.Profile.Runtime,
+		ticket.Isolation != "" && ticket.Isolation != tool.Runtime.Isolation:
 		const message = "the profile is not the one that was reserved for this artifact"
 		return contracts.FailProfileMismatch, errors.New(message)
 	}

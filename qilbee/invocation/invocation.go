@@ -29,6 +29,8 @@ type Reservation struct {
 	Release  int           `json:"release,omitzero"`
 	Artifact digest.Digest `json:"artifact"`
 	Profile  digest.Digest `json:"profile"`
+	// Isolation is that of the profile's runtime.
+	Isolation string `json:"isolation,omitzero"`
 	// Canary is the ID of the canary whose artifact runs in place of the release's (R8).
 	Canary string `json:"canary,omitzero"`
 	// Conditions are those that it runs under: its request's, with an empty list of exchanges if it is
@@ -130,7 +132,7 @@ func (v Invocation) Replay(r Request) error {
 func (v Invocation) Ticket() contracts.Ticket {
 	return contracts.Ticket{
 		Operation: v.Operation(), Epoch: v.Epoch, DispatchByMS: v.DispatchBy.UnixMilli(),
-		Artifact: v.Artifact, Input: v.Request.Input, Profile: v.Profile,
+		Artifact: v.Artifact, Input: v.Request.Input, Profile: v.Profile, Isolation: v.Isolation,
 	}
 }
 

@@ -50,6 +50,7 @@ func Recover(ticket contracts.Ticket, memoText, executor, publicKey string) (Inv
 		Release:     m.Release,
 		Artifact:    ticket.Artifact,
 		Profile:     ticket.Profile,
+		Isolation:   ticket.Isolation,
 		Conditions:  m.Conditions,
 		Canary:      m.Canary,
 		Network:     m.Network,

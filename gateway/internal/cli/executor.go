@@ -77,7 +77,7 @@ func (a *app) printExecutor(e contracts.ExecutorStatus, err error) error {
 func runtimesText(e contracts.Executor) string {
 	texts := []string{e.Runtime.String()}
 	for _, other := range e.OtherRuntimes {
-		texts = append(texts, runtimeName(other))
+		texts = append(texts, other.Label())
 	}
 	return strings.Join(texts, ", ")
 }

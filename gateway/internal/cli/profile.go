@@ -115,7 +115,7 @@ func (a *app) profileCreate() *cobra.Command {
 			return err
 		}
 		return a.print(profile, func() {
-			a.say("profile %s is %s, on %s", profile.Name, profile.Digest.Short(), runtimeName(profile.Spec.Runtime))
+			a.say("profile %s is %s, on %s", profile.Name, profile.Digest.Short(), profile.Spec.Runtime.Label())
 		})
 	})
 }
@@ -164,12 +164,4 @@ func (a *app) runtimeOf(ctx context.Context, name, lang, isolation string) (none
 	}
 	return none, contracts.InvalidRequest.Errorf(
 		"the healthy executors have %d runtimes among them: name one with --executor", len(found))
-}
-
-// runtimeName is for where the digest would be noise.
-func runtimeName(r contracts.Runtime) string {
-	if r.Isolation == "" {
-		return r.Name
-	}
-	return r.Name + " under " + r.Isolation
 }

@@ -96,6 +96,9 @@ func headline(r contracts.Receipt) string {
 	if r.Usage.WallMS != nil {
 		text += fmt.Sprintf(", %d ms", *r.Usage.WallMS)
 	}
+	if r.Evidence != nil && r.Evidence.Isolation != "" {
+		text += ", under " + oneLine(r.Evidence.Isolation)
+	}
 	return text
 }
 

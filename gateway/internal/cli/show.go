@@ -158,7 +158,7 @@ func describeRevision(r contracts.Artifact) string {
 	lines := []string{
 		field("function", oneLine(r.Function)), field("description", oneLine(r.Description)),
 		field("input", string(r.InputSchema)), field("output", string(r.OutputSchema)),
-		field("runtime", r.Runtime.Name+", profile "+r.Profile.Short()),
+		field("runtime", r.Runtime.Label()+", profile "+r.Profile.Short()),
 	}
 	each := func(name string, values []string) {
 		for _, value := range values {

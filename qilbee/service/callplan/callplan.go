@@ -100,7 +100,7 @@ func (p *Planner) bind(
 		return none, contracts.InvalidRequest.Errorf("%s has network access, so a retry could repeat its effect: "+
 			"call it under an ID of your own, which over MCP is call_tool with an invocation_id", code.Tool)
 	}
-	r.Profile, r.OutputBytes = code.Profile, code.profile.Limits.OutputBytes
+	r.Profile, r.Isolation, r.OutputBytes = code.Profile, code.Runtime.Isolation, code.profile.Limits.OutputBytes
 	r.Composite = len(code.Components) > 0
 	if err := permission.Check(tool, permission.ToRun(code.Manifest)); err != nil {
 		return none, err

@@ -29,6 +29,7 @@ func runnerFlags(flags *pflag.FlagSet, c *builtin.Config) {
 		"",
 		"the `interpreter` for JavaScript and TypeScript tools, or none (default: /usr/bin/node, else node, if installed)",
 	)
+	flags.StringVar(&c.GVisor.Program, "runsc", "", "gVisor's `program`, or none (default: runsc, if installed)")
 }
 
 // npmVariables are those by which npm, its settings and its credentials are found.
