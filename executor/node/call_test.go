@@ -126,8 +126,9 @@ func fileOf(name, mediaType, content string) contracts.File {
 }
 
 func TestFiles(t *testing.T) {
-	r, dir := values(t), must(os.MkdirTemp(scratch, "files"))
-	check(os.Chmod(dir, 0o755))
+	r, dir := values(t), filepath.Join(scratch, "files") // a sandbox's user can enter it
+	check(os.Mkdir(dir, 0o755))
+	defer os.RemoveAll(dir)
 	local := func(name, content string) []executor.LocalFile {
 		path := filepath.Join(dir, filepath.Base(name))
 		check(os.WriteFile(path, []byte(content), 0o444))

@@ -7,7 +7,7 @@ const { TOOL_DIR } = require("./job.cjs");
 const PLACE = new RegExp(`(?<![\\w/])(file://)?${TOOL_DIR}/(.+?\\.[cm]js):(\\d+):(\\d+)`, "g");
 /** A frame of the harness, or of the parts of Node.js that it calls a tool through. */
 const HIDDEN_FRAME =
-  /\n +at (?:.* \(|async )?(?:(?:file:\/\/)?\/qilbee\/|node:internal\/(?:modules|process)\/|node:diagnostics_channel).*/g;
+  /\n +at (.* \(|async )?((file:\/\/)?\/qilbee\/|node:(internal\/(modules|process)\/|diagnostics_channel)).*/g;
 
 /** @type {Map<string, import("node:module").SourceMap | undefined>} */
 const maps = new Map();
