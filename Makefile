@@ -73,6 +73,7 @@ clients: build
 	@.scripts/install sandbox uv clients
 	.scripts/sdk-python
 	.scripts/sdk-typescript
+	.scripts/node-harness
 	installed=$$(mktemp -d) && trap 'rm -rf "$$installed"' EXIT && \
 	.scripts/sdk-python --install "$$installed/python" && .scripts/sdk-typescript --install "$$installed/node" && \
 	go test -trimpath -count=1 -parallel 4 ./conformance/clients -python "$$installed/python" -node "$$installed/node"

@@ -98,10 +98,10 @@ type reservation struct {
 
 func (r reservation) hasFiles() bool { return len(r.given)+len(r.message.Artifact.Files) > 0 }
 
-func (r reservation) need() invocation.Need {
+func (r reservation) need() executor.Need {
 	d := r.message
 	effects := d.Conditions.HTTP != nil || !d.Conditions.Now.IsZero() || d.Record || len(d.Bound) > 0
-	return invocation.Need{
+	return executor.Need{
 		Tenant: d.Artifact.Tenant, Profile: d.Profile, Files: r.hasFiles(), Effects: effects, Child: d.Child,
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -106,8 +107,8 @@ func (b *Isolation) reserve(job sandbox.Job) (*pooled, chan prepared, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if job.Waits && job.Graded {
-		kind += " graded"
+	if job.Waits {
+		kind += " waits, graded " + strconv.FormatBool(job.Graded)
 	}
 	b.pool.mu.Lock()
 	defer b.pool.mu.Unlock()

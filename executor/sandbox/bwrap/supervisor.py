@@ -29,6 +29,7 @@ from qilbee_watch import CONTROL, follow
 
 OPEN_FILES = 256
 STACK_BYTES = 8 << 20
+CODE_BYTES = 1 << 30
 
 
 def within_ceiling(limit: int, value: int) -> int:
@@ -43,8 +44,9 @@ def set_shared_limits() -> None:
 
 
 def data_limit(settings: dict[str, Any]) -> int:
-    """A backstop between samples. Thread stacks count here in full, used or not."""
-    return within_ceiling(resource.RLIMIT_DATA, settings["memory_bytes"] + settings["processes"] * STACK_BYTES)
+    """A backstop between samples. Thread stacks count here in full, used or not, and so does a compiler's room for code."""
+    unused = settings["processes"] * STACK_BYTES + (CODE_BYTES if settings["waits"] else 0)
+    return within_ceiling(resource.RLIMIT_DATA, settings["memory_bytes"] + unused)
 
 
 def read_input(descriptor: int, size: int) -> bytes:

@@ -9,7 +9,6 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
-	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/files"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/storage"
@@ -29,7 +28,7 @@ func (s Service) Source(
 	ctx context.Context, in contracts.Namespace, request executor.DescribeRequest,
 ) (none executor.Description, err error) {
 	data := contracts.Contents(request.Files.List())
-	need := invocation.Need{Tenant: in.Tenant, Profile: request.Profile, Files: len(data) > 0}
+	need := executor.Need{Tenant: in.Tenant, Profile: request.Profile, Files: len(data) > 0}
 	slot, err := s.Executors.Acquire(ctx, need)
 	if err != nil {
 		return none, err

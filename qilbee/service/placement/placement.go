@@ -94,7 +94,7 @@ type Slot struct {
 
 // Acquire takes a slot on the least busy healthy executor that meets a need,
 // and takes equals in turn. Its refusals are safe to retry (I9).
-func (s *Service) Acquire(ctx context.Context, need invocation.Need) (Slot, error) {
+func (s *Service) Acquire(ctx context.Context, need executor.Need) (Slot, error) {
 	if err := s.gate.CheckIsolation(ctx, need.Tenant, need.Profile.Runtime); err != nil {
 		return Slot{}, err
 	}
@@ -109,7 +109,7 @@ func (s *Service) Acquire(ctx context.Context, need invocation.Need) (Slot, erro
 
 // CheckAvailable returns the refusal, if any, that Acquire would give now.
 func (s *Service) CheckAvailable(ctx context.Context, profile contracts.ProfileSpec) error {
-	slot, err := s.Acquire(ctx, invocation.Need{Profile: profile})
+	slot, err := s.Acquire(ctx, executor.Need{Profile: profile})
 	if err == nil {
 		slot.Release()
 	}
@@ -132,7 +132,7 @@ func (e noRuntimeError) Unwrap() error { return e.error }
 // One may just have been registered at another server, or this database confirmed.
 func (s *Service) acquireOrRefresh(
 	ctx context.Context,
-	need invocation.Need,
+	need executor.Need,
 	state contracts.ExecutorState,
 ) (Slot, error) {
 	slot, err := s.acquire(need, state)
@@ -145,7 +145,7 @@ func (s *Service) acquireOrRefresh(
 	return s.acquire(need, state)
 }
 
-func (s *Service) acquire(need invocation.Need, state contracts.ExecutorState) (Slot, error) {
+func (s *Service) acquire(need executor.Need, state contracts.ExecutorState) (Slot, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.current() {
@@ -186,7 +186,7 @@ func (s *Service) acquire(need invocation.Need, state contracts.ExecutorState) (
 
 // whyNoExecutor is the refusal when no executor can take a profile. It tells an executor
 // that is away, which is worth a wait, from a runtime that none has. It needs s.mu.
-func (s *Service) whyNoExecutor(need invocation.Need) error {
+func (s *Service) whyNoExecutor(need executor.Need) error {
 	runtime := need.Profile.Runtime.String()
 	expected, copied, lacked, why := false, false, "", ""
 	for _, m := range s.members {

@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -79,8 +78,12 @@ func (s Service) Choose(
 	if err == nil {
 		l = language.Of(profile.Spec.Runtime)
 	}
+	// A push that inherits its profile needs the limits even if there is no default.
 	usual, errUsual := s.UsualLimits(ctx, l)
-	if err := cmp.Or(errUsual, err); err != nil {
+	if errUsual != nil {
+		return profile, usual, errUsual
+	}
+	if err != nil {
 		return profile, usual, err
 	}
 	profile, err = retired.Follow(tenant, profile)

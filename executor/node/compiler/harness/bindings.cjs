@@ -22,7 +22,7 @@ const { contains, isFunction, isReference, specifierOf, unwrap, walk } = require
  * The declaration of a function, or the expression that a variable starts as. Otherwise the node itself.
  * @param {TS.Node} node
  */
-const valueOf = (node) => unwrap((ts.isVariableDeclaration(node) && node.initializer) || node);
+const initializerOf = (node) => unwrap((ts.isVariableDeclaration(node) && node.initializer) || node);
 
 /**
  * Follows a name, through imports and exports, to the declaration of its value.
@@ -39,7 +39,7 @@ function declarationOf(symbol, checker) {
 /** @param {TS.Node} declaration */
 function isImported(declaration) {
   const variable = ts.findAncestor(declaration, ts.isVariableDeclaration);
-  let value = variable && valueOf(variable);
+  let value = variable && initializerOf(variable);
   while (value && (ts.isPropertyAccessExpression(value) || ts.isAwaitExpression(value))) value = value.expression;
   return !!value && !!specifierOf(value);
 }
@@ -59,7 +59,7 @@ function freeNames(root) {
 
 /** @param {Binding[]} bindings */
 function markCalled(bindings) {
-  const values = new Set(bindings.map(({ node }) => valueOf(node)));
+  const values = new Set(bindings.map(({ node }) => initializerOf(node)));
   const used = new Set();
   for (const value of values) {
     if (!contains(value, isFunction)) continue;
@@ -125,4 +125,4 @@ function findBindings(unit, project) {
   return all;
 }
 
-module.exports = { declarationOf, findBindings, valueOf };
+module.exports = { declarationOf, findBindings, initializerOf };

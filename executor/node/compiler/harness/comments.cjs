@@ -7,7 +7,7 @@ const { ts } = require("./typescript.cjs");
 const MAX_DESCRIPTION = 4000;
 const FOR_A_PROGRAM = /^\/[/*]\s*(eslint|prettier-|biome-|@ts-|global |#(end)?region|\/ <reference)/;
 const FIRST_TAG = /^[ \t]*@\w|[ \t]@(?:param|returns?|type|default)\b/m;
-const SCRIPT_BLOCK = /^\/\/ \/\/\/ script\s*$[^]*?^\/\/ \/\/\/\s*?$/m;
+const SCRIPT_BLOCK = /^\/\/ \/\/\/ script\s*$[\s\S]*?^\/\/ \/\/\/\s*?$/m;
 
 /** @param {string} comment */
 function withoutMarks(comment) {

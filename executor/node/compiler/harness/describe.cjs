@@ -6,7 +6,7 @@
 /** @import { Project } from "./project.cjs" */
 /** @import { Callable } from "./signature.cjs" */
 const { ts } = require("./typescript.cjs");
-const { declarationOf, valueOf } = require("./bindings.cjs");
+const { declarationOf, initializerOf } = require("./bindings.cjs");
 const { descriptionOf } = require("./comments.cjs");
 const { isFunction } = require("./nodes.cjs");
 const { describeFunction } = require("./signature.cjs");
@@ -20,7 +20,7 @@ const MAX_STEPS = 16;
  * @returns {Callable | undefined}
  */
 function findFunction(node, project, steps = 0) {
-  const value = valueOf(node);
+  const value = initializerOf(node);
   if (isFunction(value)) return { declaration: value };
   if (steps === MAX_STEPS) return undefined;
   if (ts.isCallExpression(value)) return findWrapped(value, project, steps);
@@ -38,7 +38,7 @@ function findFunction(node, project, steps = 0) {
  */
 function findWrapped(call, project, steps) {
   const inner = call.arguments.map((argument) => findFunction(argument, project, steps + 1)).find(Boolean);
-  if (!inner && !ts.isIdentifier(call.expression) && !isFunction(valueOf(call.expression))) return undefined;
+  if (!inner && !ts.isIdentifier(call.expression) && !isFunction(initializerOf(call.expression))) return undefined;
   const { checker } = project;
   const type = checker.getTypeAtLocation(call);
   const [signature] = type.getCallSignatures();

@@ -22,7 +22,10 @@ function transpile(unit, project) {
   let [text, map] = ["", ""];
   if (unit.esm) {
     // Only the whole program knows which of the names that a module passes on are types.
-    project.program.emit(unit.file, (name, written) => (name.endsWith(".map") ? (map = written) : (text = written)));
+    project.program.emit(unit.file, (name, written) => {
+      if (name.endsWith(".map")) map = written;
+      else text = written;
+    });
   } else {
     const compilerOptions = {
       ...OPTIONS,

@@ -55,7 +55,8 @@ class Project {
 
   /** It is made on first use, since plain JavaScript needs none. */
   get program() {
-    return (this.#program ??= createProgram(this));
+    this.#program ??= createProgram(this);
+    return this.#program;
   }
 
   get checker() {

@@ -169,7 +169,10 @@ class Writer {
   /** @param {TS.TupleTypeReference} type */
   #tuple(type) {
     const { fixedLength, minLength, elementFlags } = type.target;
-    const items = this.checker.getTypeArguments(type).slice(0, elementFlags.length).map((item) => this.schema(item));
+    const items = this.checker
+      .getTypeArguments(type)
+      .slice(0, elementFlags.length)
+      .map((item) => this.schema(item));
     const rest = items.slice(fixedLength);
     return {
       ...(rest.length ? array(anyOf(rest)) : { type: "array", maxItems: fixedLength }),

@@ -1,10 +1,9 @@
-package invocation
+package executor
 
 import (
 	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/executor"
 )
 
 // Need is what some work asks of an executor.
@@ -22,16 +21,16 @@ type Need struct {
 }
 
 // MetBy reports whether an executor can do the work.
-func (n Need) MetBy(info executor.Info) bool {
+func (n Need) MetBy(info Info) bool {
 	return info.Supports(n.Profile) && n.LackedBy(info) == ""
 }
 
 // LackedBy ends the sentence "no executor ...", if this one lacks a feature that is needed.
-func (n Need) LackedBy(info executor.Info) string {
+func (n Need) LackedBy(info Info) string {
 	switch {
-	case n.Effects && !slices.Contains(info.Features, executor.FeatureEffects):
+	case n.Effects && !slices.Contains(info.Features, FeatureEffects):
 		return "plays back or records exchanges, fixes the clock, or binds secrets: upgrade the executors"
-	case n.Files && !slices.Contains(info.Features, executor.FeatureFiles):
+	case n.Files && !slices.Contains(info.Features, FeatureFiles):
 		return "takes stored files: send the file inline, or have them upgraded"
 	}
 	return ""
