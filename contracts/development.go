@@ -55,6 +55,7 @@ type CandidateOptions PushOptions
 type DevelopmentRequest struct {
 	Tool      string          `json:"tool"`
 	Objective string          `json:"objective,omitzero"`
+	Language  string          `json:"language,omitzero" doc:"For a new tool: python, which is the default, typescript or javascript. A revision keeps its parent's."`
 	From      string          `json:"from,omitzero" doc:"ID of the call to repair. Its input becomes a case."`
 	Expected  json.RawMessage `json:"expected,omitzero" doc:"What that call should have returned."`
 	Cases     []Case          `json:"cases,omitzero" doc:"Visible ones, added to those that the tool holds."`

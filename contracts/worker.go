@@ -25,6 +25,7 @@ type Brief struct {
 	Cases   []Case           `json:"cases"`
 	Added   int              `json:"added" doc:"How many of them, at the end, came with the request."`
 	Options CandidateOptions `json:"options" doc:"Those of every candidate."`
+	File    string           `json:"file,omitzero" doc:"With no parent, the name of a candidate's file, whose extension gives its language. It is left out for Python."`
 	Parent  *Artifact        `json:"parent,omitzero"`
 	Failure *FailedCall      `json:"failure,omitzero"`
 

@@ -98,6 +98,9 @@ func (s Server) propose(ctx context.Context, a proposeArguments) (any, error) {
 			Packages: a.Packages, Hosts: a.Hosts, Secrets: a.Secrets, NoInherit: a.NoInherit,
 		}
 		request.Doctests = len(a.Cases) == 0
+		if a.File == "" {
+			request.Push.File = s.fileToKeep(ctx, a.Name)
+		}
 	}
 	if request.Push != nil && !me.Can(contracts.CanEvaluate) {
 		pushed, err := s.Client.Push(ctx, a.Name, *request.Push)

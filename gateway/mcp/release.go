@@ -6,7 +6,7 @@ import (
 )
 
 func releaseTools() []builtin {
-	name, lang := text("The tool's name."), language.Default()
+	name, lang, node := text("The tool's name."), language.Default(), language.ForFile("tool.ts")
 	return []builtin{
 		{
 			name:        "propose_tool",
@@ -14,17 +14,18 @@ func releaseTools() []builtin {
 			needsAuthor: true,
 			run:         withArguments(Server.propose),
 			required:    []string{"name"},
-			description: "Propose a " + lang.Name + " tool, or a new revision of one. It is stored, tested on its " +
+			description: "Propose a tool, or a new revision of one. It is stored, tested on its " +
 				"cases and released, as far as your key allows; the answer says why it stopped, and what comes next.",
 			properties: map[string]property{
 				"name":   name,
-				"source": text(lang.SourceHelp),
+				"source": text(lang.SourceHelp + " Or, with file: " + node.SourceHelp),
 				"modules": {
 					Type: "object",
 					Description: "All the other source files that it imports: each one's text under its path, " +
 						"such as " + lang.FileName("lib/text") + ". describe_tool gives the current ones.",
 				},
-				"file": text("The source's own file name, if a module imports it by another name than the tool's."),
+				"file": text("The source's own file name. Its extension picks the language: give NAME.ts for " +
+					"TypeScript. By default it is the current release's language, or else Python."),
 				"cases": listOf("object", `Tests, added to those that the tool holds. Each has "input", an object of `+
 					`arguments, and one of "expected" (the output), "raises" (an exception's name), `+
 					`"matches" (a JSON Schema) or "succeeds" (true). With none, the source's doctests are used. `+
@@ -33,7 +34,7 @@ func releaseTools() []builtin {
 				"function": text(
 					"Which function to call, if there are several. " + contracts.CommandFunction + " runs the source as a command-line program.",
 				),
-				"packages": listOf("string", "Requirements, such as numpy."),
+				"packages": listOf("string", "Requirements, such as numpy, or zod@4 for npm."),
 				"hosts":    listOf("string", "Hosts that it was granted."),
 				"secrets":  listOf("string", "Names of secrets that it was granted."),
 				"no_inherit": {

@@ -177,6 +177,14 @@ func OfManifest(m contracts.Manifest) Language {
 	return l
 }
 
+// OfBrief returns the language in which a development's candidates are written.
+func OfBrief(b contracts.Brief) Language {
+	if b.Parent != nil {
+		return OfManifest(b.Parent.Manifest)
+	}
+	return ForFile(b.File)
+}
+
 // OfFile returns the language that has a file's extension, in that dialect.
 func OfFile(name string) (_ Language, found bool) {
 	return find(func(d Dialect) bool { return strings.HasSuffix(name, d.Extension) })

@@ -64,15 +64,15 @@ func nodeDiagnose(files map[string]string, failure contracts.Failure) Diagnosis 
 }
 
 // nodeFrames reads the frames of the error itself, the innermost first, and not those of its causes.
-// It first passes over the message, which may look like frames.
+// It first passes over what the trace shares with the message, which may look like frames.
 func nodeFrames(failure contracts.Failure) (frames []nodeFrame) {
-	lines := strings.Split(failure.Traceback, "\n")
-	for _, line := range lines[min(1+strings.Count(failure.Message, "\n"), len(lines)):] {
+	shared := 0
+	for shared < min(len(failure.Message), len(failure.Traceback)) && failure.Message[shared] == failure.Traceback[shared] {
+		shared++
+	}
+	for line := range strings.SplitSeq(strings.TrimPrefix(failure.Traceback[shared:], "\n"), "\n") {
 		if !strings.HasPrefix(line, "    at ") {
-			if len(frames) > 0 {
-				break
-			}
-			continue
+			break
 		}
 		var frame nodeFrame
 		if match := nodeFrameLine.FindStringSubmatch(line); match != nil {

@@ -97,7 +97,7 @@ const cases = {
 console.log(JSON.stringify(Object.values(cases).map((run) => {
   try { run(); } catch (e) {
     const traceback = e.stack.replaceAll(__dirname + "/", "");
-    return { exception: [e.constructor.name, "Error"], message: e.message, traceback };
+    return { exception: [e.constructor.name, "Error"], message: traceback.slice(0, traceback.indexOf(e.message)) + e.message, traceback };
   }
 })));`
 

@@ -29,10 +29,10 @@ type editable struct {
 
 // editableOf takes first the modules that the failure passed through, and then the smallest.
 func editableOf(d contracts.Development, brief contracts.Brief) editable {
-	e := editable{language: language.Default(), modules: contracts.Modules{}}
+	e := editable{language: language.OfBrief(brief), modules: contracts.Modules{}}
 	var all contracts.Modules
 	if parent := brief.Parent; parent != nil {
-		e.language, all = language.Of(parent.Runtime), parent.Modules
+		all = parent.Modules
 		e.file, e.source = artifact.FileName(parent.Manifest), parent.Source
 	}
 	e.function = cmp.Or(brief.Options.Function, e.language.FunctionName(d.Tool))

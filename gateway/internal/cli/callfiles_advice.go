@@ -19,7 +19,10 @@ func adviseOnFiles(err error, input []byte) error {
 		if advice := adviceOnShape(err, argument); advice != "" {
 			return fmt.Errorf("%w\n%s", err, advice)
 		}
-		return fmt.Errorf("%w\nto take a file, %s", err, language.Default().FileHelp(argument))
+		// A refusal does not say which language the tool is in.
+		other := language.ForFile("tool.ts")
+		const format = "%w\nto take a file, %s; in %s, %s"
+		return fmt.Errorf(format, err, language.Default().FileHelp(argument), other.Name, other.FileHelp(argument))
 	}
 	if errors.Is(err, contracts.InvalidInput) && hasReference(input) {
 		return fmt.Errorf("%w\n%s", err, filesFromHelp)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 // filePattern is an entry of a tool's files, split at its slashes. It ends in **, so that a folder gives all in it.
@@ -125,7 +126,7 @@ func (s *dataSearch) add(name, target string) error {
 
 // findDataFiles gives the request the files that its source declares. A stream has no folder, and so none.
 func (p *pushFlags) findDataFiles(a *app) (err error) {
-	patterns := languageOf(p.path).Declared(p.request.Source).Files
+	patterns := language.ForFile(p.path).Declared(p.request.Source).Files
 	if len(patterns) == 0 || !isRegular(p.path) {
 		return nil
 	}

@@ -55,6 +55,8 @@ func (a *app) develop() *cobra.Command {
 	f.register(cmd)
 	cmd.Flags().BoolVar(&f.request.KeepAnswers, "keep-answers", false,
 		"fail a candidate that changes the answer to a recent call, as repair does")
+	cmd.Flags().StringVar(&f.request.Language, "language", "",
+		"python, typescript or javascript (default: the parent revision's, else python)")
 	return a.withClient(cmd, func(ctx context.Context, args []string) error {
 		f.request.Tool, f.request.Objective = args[0], args[1]
 		return a.runDevelopment(ctx, f)

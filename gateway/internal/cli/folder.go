@@ -98,6 +98,7 @@ func (a *app) toolFiles(folder string) (paths []string, err error) {
 			paths = append(paths, path)
 		}
 	}
+	paths = withoutAssets(paths)
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
 		source, isCases := strings.CutSuffix(path, casesSuffix)
@@ -112,6 +113,15 @@ func (a *app) toolFiles(folder string) (paths []string, err error) {
 	return paths, nil
 }
 
+// withoutAssets leaves out the JavaScript beside Python tools, such as a page's script, unless it has cases.
+func withoutAssets(paths []string) []string {
+	isPython := func(path string) bool { return language.ForFile(path).ID == language.Default().ID }
+	if !slices.ContainsFunc(paths, isPython) {
+		return paths
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return !isPython(path) && !hasSiblingCases(path) })
+}
+
 func describeToolFiles() string {
 	var rules []string
 	for _, l := range language.All() {
@@ -119,7 +129,12 @@ func describeToolFiles() string {
 		if last := strings.LastIndex(except, ", "); last >= 0 {
 			except = except[:last] + " and" + except[last+1:]
 		}
-		rules = append(rules, fmt.Sprintf("the %s files directly in it, except %s", l.Extension, except))
+		var extensions []string
+		for _, dialect := range l.Dialects {
+			extensions = append(extensions, dialect.Extension)
+		}
+		kinds := strings.Join(extensions, ", ")
+		rules = append(rules, fmt.Sprintf("the %s files directly in it, except %s", kinds, except))
 	}
 	return strings.Join(rules, "; and ")
 }
@@ -158,4 +173,6 @@ func nextToShip(waiting []shipFlags) int {
 	return max(0, slices.IndexFunc(waiting, isReady)) // none is ready if files call each other
 }
 
-func (s *shipFlags) calls() []string { return languageOf(s.path).Declared(s.push.request.Source).Calls }
+func (s *shipFlags) calls() []string {
+	return language.ForFile(s.path).Declared(s.push.request.Source).Calls
+}

@@ -123,7 +123,8 @@ func (a *app) droppedFlags(ctx context.Context, candidate contracts.Artifact) st
 func couldNotConnect(l language.Language, results []contracts.Result) bool {
 	isNetworkError := func(class string) bool { return slices.Contains(l.NetworkErrors, class) }
 	return slices.ContainsFunc(results, func(result contracts.Result) bool {
-		return result.Error != nil && (strings.Contains(result.Error.Message, "Network is unreachable") ||
+		isInMessage := func(text string) bool { return strings.Contains(result.Error.Message, text) }
+		return result.Error != nil && (slices.ContainsFunc(l.NetworkMessages, isInMessage) ||
 			slices.ContainsFunc(result.Error.Exception, isNetworkError))
 	})
 }

@@ -25,13 +25,25 @@ func (a *app) readModules(path, source string, with []string) (language.FoundMod
 	if err != nil {
 		return language.FoundModules{}, err
 	}
-	return languageOf(path).FindModules(language.ModuleSearch{
+	return language.ForFile(path).FindModules(language.ModuleSearch{
 		File: filepath.Base(path), Source: source, Packages: with,
 		Folder: &moduleFolder{
 			app: a, root: root, file: filepath.Base(path), listings: map[string][]fs.DirEntry{},
 			packages: enclosingPackages(root, filepath.SplitList(os.Getenv(language.PythonPath))),
 		},
+		ReadNearest: func(name string) (string, error) { return a.readNearest(root, name) },
 	})
+}
+
+// readNearest returns the first file of a name in a folder or one above it, or "" if there is none.
+func (a *app) readNearest(folder, name string) (string, error) {
+	for ; !isRegular(filepath.Join(folder, name)); folder = filepath.Dir(folder) {
+		if folder == filepath.Dir(folder) {
+			return "", nil
+		}
+	}
+	text, err := a.readText(filepath.Join(folder, name), contracts.MaxSourceBytes)
+	return string(text), err
 }
 
 // enclosingPackages returns, by name, the folders around root that are directly in a folder of the search path.
@@ -77,13 +89,6 @@ func followInside(folder, path, name, folderName string) (string, error) {
 		return "", fmt.Errorf("a link leads %s out of %s, to %s: copy it into the folder", name, folderName, target)
 	}
 	return target, nil
-}
-
-func languageOf(path string) language.Language {
-	if l, found := language.OfFile(path); found {
-		return l
-	}
-	return language.Default()
 }
 
 // moduleFolder is a language.Folder on disk, which nothing can be read from outside of, except its packages.
@@ -148,7 +153,7 @@ func (f *moduleFolder) Read(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	normal := languageOf(path).Normalize(string(text))
+	normal := language.ForFile(path).Normalize(string(text))
 	f.files, f.size = f.files+1, f.size+len(path)+len(normal)
 	return normal, contracts.CheckSize("the size of all the modules", f.size, contracts.MaxModulesBytes)
 }
@@ -161,6 +166,8 @@ func (p *pushFlags) findModules(a *app, installed ...string) error {
 	}
 	found, err := a.readModules(p.path, p.request.Source, slices.Concat(p.request.Packages, installed))
 	p.request.Modules, p.shadowed, p.enclosing = found.Modules, found.Shadowed, found.Enclosing
+	p.request.Packages = slices.Concat(p.request.Packages, found.Requirements)
+	p.fromProject = slices.Concat(p.fromProject, found.Requirements)
 	if err == nil {
 		err = p.findDataFiles(a)
 	}
@@ -173,7 +180,7 @@ func (p *pushFlags) explain(err error) error {
 	if len(p.enclosing) == 0 || !errors.Is(err, contracts.InvalidSource) {
 		return err
 	}
-	return contracts.InvalidSource.Errorf("%s", languageOf(p.path).ExplainEnclosing(err.Error(), p.enclosing))
+	return contracts.InvalidSource.Errorf("%s", language.ForFile(p.path).ExplainEnclosing(err.Error(), p.enclosing))
 }
 
 // announceModules settles which modules are sent, and says so, once.
@@ -190,6 +197,9 @@ func (a *app) announceModules(ctx context.Context, push *pushFlags) error {
 	}
 	if modules := slices.Sorted(maps.Keys(push.request.Modules)); len(modules) > 0 {
 		a.note("sending %s with %s: %s", count(len(modules), "module"), push.path, commas(modules))
+	}
+	if len(push.fromProject) > 0 {
+		a.note("using the project's versions for %s: %s", push.path, oneLine(commas(push.fromProject)))
 	}
 	a.announceDataFiles(*push)
 	push.announced = true
@@ -229,7 +239,7 @@ func (a *app) inheritedPackages(ctx context.Context, push pushFlags) []string {
 
 // hasOwnCases reports whether a source file shows that it is a tool, and not only a module.
 func hasOwnCases(path, source string) bool {
-	return hasSiblingCases(path) || languageOf(path).HasExamples(source)
+	return hasSiblingCases(path) || language.ForFile(path).HasExamples(source)
 }
 
 func hasSiblingCases(path string) bool {
@@ -239,7 +249,10 @@ func hasSiblingCases(path string) bool {
 
 // isInstalled reports whether a revision could import a module without being sent it.
 func (a *app) isInstalled(ctx context.Context, push pushFlags, module string) (bool, error) {
-	push.request.Source = languageOf(push.path).ImportProbe(push.request.Source, module)
+	push.request.Source = language.ForFile(push.path).ImportProbe(push.request.Source, module)
+	if push.request.Source == "" {
+		return false, nil
+	}
 	push.request.File, push.request.Modules = "", nil
 	_, err := a.inspect(ctx, push)
 	switch {

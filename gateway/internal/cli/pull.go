@@ -11,6 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/language"
 	"github.com/qilbee-tools/platform/qilbee/release"
 )
 
@@ -112,7 +113,7 @@ func (a *app) readRelease(ctx context.Context, tool contracts.Tool, into *pulled
 		return err
 	}
 	into.File, into.cases, into.files = into.push.File, suite.Cases, artifact.Files(code.Manifest)
-	into.data, into.patterns = code.Files, languageOf(into.File).Declared(code.Source).Files
+	into.data, into.patterns = code.Files, language.ForFile(into.File).Declared(code.Source).Files
 	return nil
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 // pushFlags are shared by push, ship and try.
@@ -26,6 +27,8 @@ type pushFlags struct {
 	shadowed []string
 	// enclosing are the packages that it imports which are folders around it.
 	enclosing []string
+	// fromProject are those of the request's packages that a file such as package.json gave.
+	fromProject []string
 	// shared is whether the file is several tools, and announced whether the user was told of its modules.
 	shared, announced bool
 }
@@ -47,7 +50,7 @@ func (p *pushFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&p.outputSchema, "output-schema", "",
 		"a JSON Schema `file` for the output (default: from the return hint)")
 	flags.StringArrayVar(&p.request.Packages, "with", nil,
-		"a `package` that the tool imports, like numpy or 'requests>=2,<3' (repeatable)")
+		"a `package` that the tool imports, like numpy, 'requests>=2,<3' or zod@4 (repeatable)")
 	flags.StringArrayVar(&p.request.Hosts, "allow-host", nil,
 		"a `host` that the tool may reach, as HOST or HOST:PORT (repeatable)")
 	secretFlags{&p.request.Secrets, &p.request.Bindings}.register(flags)
@@ -84,7 +87,8 @@ func (p *pushFlags) share() {
 func (p *pushFlags) nameFile() {
 	isScript := p.request.Function == contracts.CommandFunction || filepath.Ext(p.path) == ""
 	p.request.File = ""
-	if isRegular(p.path) && (len(p.request.Modules) > 0 || isScript || p.shared) {
+	picksLanguage := language.ForFile(p.path).ID != language.Default().ID
+	if picksLanguage || (isRegular(p.path) && (len(p.request.Modules) > 0 || isScript || p.shared)) {
 		p.request.File = filepath.Base(p.path)
 	}
 }
@@ -115,7 +119,7 @@ func (p *pushFlags) readFiles(a *app, path string) error {
 		}
 	}
 	p.path, p.request.Source = path, string(source)
-	if p.command || (p.request.Function == "" && languageOf(path).Declared(p.request.Source).Command) {
+	if p.command || (p.request.Function == "" && language.ForFile(path).Declared(p.request.Source).Command) {
 		p.request.Function = contracts.CommandFunction
 	}
 	if err := p.findModules(a); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 // maxGuesses bounds the tools under whose options a file is tried, since each try loads it.
@@ -135,7 +136,7 @@ func (r *shipRun) toolsOf(
 
 // guessTools returns what a file's tools may be called, as far as that shows without loading it.
 func (s *shipFlags) guessTools() (names []string) {
-	functions := languageOf(s.path).Functions(s.push.request.Source)
+	functions := language.ForFile(s.path).Functions(s.push.request.Source)
 	functions = slices.DeleteFunc(functions, func(name string) bool { return name[0] == '_' })
 	for _, theirs := range slices.Concat(s.eval.file.tools, functions, []string{stem(s.path)}) {
 		if name := toolName(theirs); name != "" && !slices.Contains(names, name) {

@@ -63,7 +63,10 @@ func (w Writer) Write(
 	ctx context.Context, tx *storage.Tx, request Request,
 ) (contracts.Development, contracts.Brief, error) {
 	o := &opening{Writer: w, tx: tx, request: request}
-	for _, step := range []func(context.Context) error{o.findParent, o.chooseOptions, o.gatherCases, o.checkNoSecret} {
+	steps := []func(context.Context) error{
+		o.findParent, o.chooseLanguage, o.chooseOptions, o.gatherCases, o.checkNoSecret,
+	}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return contracts.Development{}, contracts.Brief{}, err
 		}

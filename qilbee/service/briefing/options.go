@@ -26,14 +26,10 @@ func (o *opening) chooseOptions(ctx context.Context) error {
 	options.Hosts = push.Hosts
 	o.brief.Options = contracts.CandidateOptions(options)
 
+	lang := language.OfBrief(o.brief)
 	needed := contracts.Permissions{Hosts: options.Hosts, Secrets: options.Secrets}
 	if options.Profile != "" || parent.Profile == "" {
-		profile, usual, err := o.Registry.Profiles.Choose(
-			ctx,
-			o.request.Permit.In.Tenant,
-			options.Profile,
-			language.Of(parent.Runtime),
-		)
+		profile, usual, err := o.Registry.Profiles.Choose(ctx, o.request.Permit.In.Tenant, options.Profile, lang)
 		if err != nil {
 			return err
 		}
@@ -47,13 +43,13 @@ func (o *opening) chooseOptions(ctx context.Context) error {
 	return permission.CheckUnder(o.tool, needed, options.Profile)
 }
 
-// inherit returns what candidates keep of their parent or, with none, of a revoked release.
+// inherit returns what candidates keep of their parent or, with none, of a revoked release in their language.
 func (o *opening) inherit(ctx context.Context, asked contracts.PushOptions) (kept contracts.PushOptions, err error) {
 	base := o.parent()
 	if base.Digest == "" && !o.request.NoInherit {
 		base, err = o.Registry.Catalog().InheritsFrom(ctx, o.request.Permit.In, o.tool)
 	}
-	if err != nil || base.Digest == "" {
+	if err != nil || base.Digest == "" || language.Of(base.Runtime).ID != language.OfBrief(o.brief).ID {
 		return kept, err
 	}
 	if o.request.NoInherit {

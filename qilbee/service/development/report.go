@@ -130,6 +130,7 @@ func (r *reporting) prepare(ctx context.Context, d contracts.Development) (*regi
 	origin := registry.Origin{By: d.RequestedBy, Parent: parent, Repairs: d.Repairs, Candidate: true}
 	push := contracts.PushRequest{
 		Source:   r.event.Source,
+		File:     brief.Value.File,
 		Modules:  r.event.Modules,
 		Function: options.Function,
 		Profile:  options.Profile,

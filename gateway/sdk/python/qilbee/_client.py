@@ -134,6 +134,7 @@ class Client:
         """Evaluates a revision, given as text or as a Path, and releases it or raises NotShipped.
 
         Without `cases`, it takes the source's doctests. The cases that the tool holds must pass too.
+        A file's extension picks the language. Text is Python, unless `file` names it like "add.ts".
         """
         return run(_ship.ship(self._session, tool, source, cases, options))
 

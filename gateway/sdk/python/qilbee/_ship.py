@@ -18,9 +18,11 @@ from .types import CaseReport, Evaluation, Principal, Release, SecretBinding
 # It allows for installing the revision's packages.
 PUSH_SECONDS = 17 * 60
 FAILURES_SHOWN = 5
+NODE_SUFFIXES = (".ts", ".mts", ".cts", ".js", ".mjs", ".cjs")
 
 
 class _PushOptions(TypedDict, total=False):
+    file: str
     function: str
     description: str
     input_schema: Mapping[str, object]
@@ -87,11 +89,11 @@ def _text(source: StrPath) -> str:
 
 
 async def _push(session: Session, tool: str, source: StrPath, options: ShipOptions) -> dict[str, object]:
-    if isinstance(source, str) and source.endswith(".py") and "\n" not in source:
+    if isinstance(source, str) and source.endswith((".py", *NODE_SUFFIXES)) and "\n" not in source:
         raise Refused("invalid_request", f"a str is the source itself: to ship a file, give Path({source!r})")
     push = {"source": _text(source), **_among(options, _PushOptions.__optional_keys__)}
-    if not isinstance(source, str) and Path(source).stem != tool:
-        push["file"] = Path(source).name
+    if not isinstance(source, str) and (Path(source).stem != tool or Path(source).suffix in NODE_SUFFIXES):
+        push.setdefault("file", Path(source).name)
     if modules := options.get("modules"):
         push["modules"] = {path: _text(module) for path, module in modules.items()}
     if files := options.get("files"):

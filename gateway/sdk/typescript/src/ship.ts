@@ -24,8 +24,10 @@ const shownFailures = 5;
 const shownLength = 200;
 
 export interface ShipOptions extends Abortable {
-  /** The text of the tool's Python file. */
+  /** The text of the tool's file. */
   source: string;
+  /** The file's name, like `add.ts`, whose extension picks the language. Without it, the source is Python. */
+  file?: string;
   /** The text of the files that it imports, by their paths from its folder. */
   modules?: Record<string, string>;
   /** Its data files, by their paths from its folder. */
@@ -82,7 +84,7 @@ function check(given: ShipOptions): void {
     source,
     cases = [],
     options = {},
-  } = only(given, "source", "modules", "files", "cases", "options", ...flags, "signal");
+  } = only(given, "source", "file", "modules", "files", "cases", "options", ...flags, "signal");
   if (typeof source !== "string") throw new Refused("invalid_request", "source must be the text of the tool's file");
   if (!Array.isArray(cases)) throw new Refused("invalid_request", "cases must be an array of objects");
   // The server refuses the keys that it does not know.
@@ -91,8 +93,9 @@ function check(given: ShipOptions): void {
   }
 }
 
-async function preparePush(api: Api, { source, modules, files, options, signal }: ShipOptions): Promise<PushRequest> {
-  const push: PushRequest = { ...options, source, modules };
+async function preparePush(api: Api, given: ShipOptions): Promise<PushRequest> {
+  const { source, modules, files, options, signal } = given;
+  const push: PushRequest = { ...options, source, file: given.file ?? options?.file, modules };
   for (const [name, local] of Object.entries(files ?? {})) {
     const file = await local.describe();
     await upload(api, local, file, { signal });
