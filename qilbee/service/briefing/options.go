@@ -35,7 +35,7 @@ func (o *opening) chooseOptions(ctx context.Context) error {
 		}
 		needed = permission.Add(needed, permission.OfProfile(profile.Spec, usual))
 	}
-	if err := pushoptions.SourceSyntax(language.Of(parent.Runtime)).CheckRequirements(options.Packages); err != nil {
+	if err := pushoptions.SourceSyntax(lang).CheckRequirements(options.Packages); err != nil {
 		return err
 	}
 	// With none of its own hosts, the parent's network is its children's.
