@@ -120,7 +120,12 @@ func (l lock) text() []byte {
 		_ = encoder.Encode(l.Packages[path]) // it was decoded from JSON
 		lines = append(lines, bytes.TrimSpace(line.Bytes()))
 	}
-	return fmt.Appendf(nil, "{\"lockfileVersion\":%d,\"packages\":{\n%s\n}}\n", l.Version, bytes.Join(lines, []byte(",\n")))
+	return fmt.Appendf(
+		nil,
+		"{\"lockfileVersion\":%d,\"packages\":{\n%s\n}}\n",
+		l.Version,
+		bytes.Join(lines, []byte(",\n")),
+	)
 }
 
 func (p lockedPackage) name(path string) string {

@@ -80,7 +80,10 @@ func TestALockIsInstalledExactlyAndOnce(t *testing.T) {
 	if other := must(elsewhere.Resolve(t.Context(), []string{"@acme/greeter@^1"})); other.Lock != locked.Lock {
 		t.Errorf("the same versions were locked as\n%s\nand as\n%s", locked.Lock, other.Lock)
 	}
-	if notes := npm.Advise(locked); len(notes) != 1 || !strings.Contains(notes[0], "@acme/greeter@1.0.0 has an install") {
+	if notes := npm.Advise(
+		locked,
+	); len(notes) != 1 ||
+		!strings.Contains(notes[0], "@acme/greeter@1.0.0 has an install") {
 		t.Errorf("the notes are %q", notes)
 	}
 

@@ -43,7 +43,9 @@ func TestImports(t *testing.T) {
 }
 
 func TestAnyTextCanBeRead(t *testing.T) {
-	parts := strings.Fields("import export require from type function const a ' \" ` ${ { } ( ) [ ] / * \\ . , = => \xff")
+	parts := strings.Fields(
+		"import export require from type function const a ' \" ` ${ { } ( ) [ ] / * \\ . , = => \xff",
+	)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 5000 {
 		var source strings.Builder

@@ -83,7 +83,7 @@ func TestNodesModulesAndTheirPackages(t *testing.T) {
 }
 
 const failingTool = `class Refusal extends Error {}
-class CallError extends Error {}
+class CallError extends Error { get name() { return "CallError"; } }
 const cases = {
   thrown() { const s = "𝒳𝒳"; throw new Refusal("no\n    at forged (tool.js:1:1)"); },
   later() { const error = new RangeError("no"); throw error; },

@@ -600,6 +600,7 @@ class _SignedEvidence(TypedDict):
 
 class SignedEvidence(_SignedEvidence, total=False):
     children: list[str] | None
+    isolation: str
     output: str
     refusals: list[str] | None
     request: str

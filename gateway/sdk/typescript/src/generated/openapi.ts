@@ -825,6 +825,8 @@ export interface components {
             dispatch_by_ms: number;
             epoch: string;
             input: string;
+            /** @description That of the profile's runtime. Left out for bubblewrap. */
+            isolation?: string;
             operation: string;
             /** @enum {string} */
             outcome: "absent" | "running" | "succeeded" | "failed" | "cancelled" | "not_started" | "lost" | "forgotten";
