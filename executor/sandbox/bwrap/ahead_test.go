@@ -1,10 +1,8 @@
 package bwrap
 
 import (
-	"context"
 	"io"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -15,20 +13,7 @@ import (
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 )
 
-// startedAhead runs each command from a shell that waits for its job, so that the suite checks that way too.
-type startedAhead struct{ *Isolation }
-
 const awaitJob = `printf . >&"$QILBEE_READY_FD"; eval "exec $QILBEE_READY_FD>&-"; read -r; exec "$@"`
-
-func (s startedAhead) Run(ctx context.Context, job sandbox.Job) (sandbox.Run, error) {
-	command := []string{"/bin/bash", "-c", awaitJob, "waiting", "/usr/bin/env", "-i"}
-	for name, value := range job.Environment {
-		command = append(command, name+"="+value)
-	}
-	job.Command, job.Waits = append(command, job.Command...), true
-	job.Stdin = slices.Concat([][]byte{[]byte("\n")}, job.Stdin)
-	return s.Isolation.Run(ctx, job)
-}
 
 func TestACommandThatWasStartedAhead(t *testing.T) {
 	t.Parallel()

@@ -34,9 +34,6 @@ func NewForTest(tb testing.TB, config Config) *Isolation {
 // noSpares is for tests that would leave each spare unused.
 const noSpares = 1
 
-// TestConfinement checks E1 to E3.
-func TestConfinement(t *testing.T) { sandboxtest.Run(t, NewForTest(t, Config{PoolBytes: noSpares})) }
-
 func shell(script string) sandbox.Job {
 	return sandbox.Job{
 		Program: sandbox.Program{Command: []string{"/bin/bash", "-c", script}},

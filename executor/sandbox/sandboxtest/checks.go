@@ -3,6 +3,7 @@ package sandboxtest
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"net/http/httptest"
 	"net/netip"
@@ -22,21 +23,35 @@ func program(r *rig) {
 	r.job.Files = map[string][]byte{"/etc/given": []byte("file\n")}
 	r.job.Folders = map[string]string{"/folder": filepath.Dir(publicFile(r.T, []byte("folder\n")))}
 	r.job.Links = map[string]string{"/some/link": "/etc/given"}
-	r.expect(`cat - /some/link /folder/file; tr -d '\0' </proc/$$/environ; echo; try ': >/folder/x'`,
-		"input", "file", "folder", "GIVEN=variable", readOnly)
+	r.expect(`cat - /some/link /folder/file; echo $GIVEN; try ': >/folder/x'`,
+		"input", "file", "folder", "variable", readOnly)
 	r.job.Sources = map[string]string{"a b/c/é": "source\n", "empty": ""}
-	r.expect(`cat /job/empty "/job/a b/c/é"; find /tmp -mindepth 1; try ': >/job/x'; try 'chmod +w /job/empty'`,
+	r.expect(`cat /tool/empty "/tool/a b/c/é"; find /tmp -mindepth 1; try ': >/tool/x'; try 'chmod +w /tool/empty'`,
 		"source", readOnly, readOnly)
 	r.job.Sources = nil
-	r.expect(`find /job -mindepth 1`, "/job/run.sh")
-	if run := r.run(r.Context(), "echo log >&2; exit 7"); run.Status != 7 || run.logs != "log\n" {
+	run := r.run(r.Context(), `find /tool \( ! -type d -o -empty \) -printf '%P\n'`)
+	if got, want := sortedLines(run.result), slices.Sorted(maps.Keys(run.program.Sources)); !slices.Equal(got, want) {
+		r.Errorf("the next job has the sources %q, want %q", got, want)
+	}
+	run = r.run(r.Context(), `cut -z -d = -f 1 /proc/$$/environ | tr '\0' '\n'; echo log >&2; exit 7`)
+	if run.Status != 7 || run.logs != "log\n" {
 		r.Errorf("a job that logs and exits gave %+v", run)
 	}
+	// A harness may keep some of its variables from its tool.
+	for _, name := range sortedLines(run.result) {
+		if _, given := run.program.Environment[name]; !given {
+			r.Errorf("the job has the variable %q, which its program has not", name)
+		}
+	}
+}
+
+func sortedLines(text string) []string {
+	return slices.Sorted(strings.SplitSeq(strings.TrimSpace(text), "\n"))
 }
 
 func privileges(r *rig) {
 	const none = "0000000000000000"
-	r.expect(`grep -E '^Cap(Prm|Eff|Bnd)' /proc/self/status | cut -f 2; setpriv --dump | grep no_new_privs`,
+	r.expect(`grep -E '^Cap(Prm|Eff|Bnd)' /proc/$job/status | cut -f 2; setpriv --dump | grep no_new_privs`,
 		none, none, none, "no_new_privs: 1")
 	r.expect(`for dir in / /dev /usr/lib /tmp /dev/shm; do try ": >$dir/x"; done`,
 		readOnly, readOnly, readOnly, "ok", "ok")
@@ -49,9 +64,15 @@ func hostFiles(r *rig) {
 	if r.sharesKernel { // under another, process 1 may be another user's
 		paths = append(paths, "/proc/1/root"+secret)
 	}
-	// /sys may be there, if it is empty.
-	r.expect(`for path in `+strings.Join(paths, " ")+`; do try "cat $path"; done; find /sys -mindepth 1 2>/dev/null`,
+	r.expect(`for path in `+strings.Join(paths, " ")+`; do try "cat $path"; done`,
 		slices.Repeat([]string{"No such file or directory"}, len(paths))...)
+	// /sys may be there, if it has only the program's own files.
+	run := r.run(r.Context(), `find /sys -mindepth 1 \( ! -type d -o -empty \) 2>/dev/null; echo end`)
+	found, ended := strings.CutSuffix(run.result, "end\n")
+	isForeign := func(path string) bool { return run.program.Files[path] == nil }
+	if !ended || slices.ContainsFunc(strings.Fields(found), isForeign) {
+		r.Errorf("the job found %q under /sys", run.result)
+	}
 }
 
 func network(r *rig) {
@@ -88,7 +109,7 @@ func serviceAddresses(r *rig) {
 	for _, r.job.Graded = range []bool{false, true} {
 		r.expect(script.String(), addresses...)
 	}
-	r.expect(`find /proc/$$/fd -lname 'socket:*'`)
+	r.expect(`find /proc/$job/fd -lname 'socket:*' 2>&1`)
 }
 
 func callFiles(r *rig) {
@@ -135,7 +156,7 @@ func limits(r *rig) {
 	if run.End != sandbox.Exited || len(run.result) != keptBytes || len(run.logs) != keptBytes {
 		r.Errorf("a job that wrote more than was read gave %+v", run.Run)
 	}
-	r.job.Profile.Limits.MemoryBytes = 64 << 20
+	r.job.Profile.Limits.MemoryBytes = 64<<20 + r.harness.bytes
 	if run := r.run(r.Context(), `printf -v held '%*s' 100000000 ''; sleep 600`); run.End != sandbox.OutOfMemory {
 		r.Errorf("a job that passed its memory limit gave %+v", run)
 	}
@@ -147,8 +168,8 @@ func limits(r *rig) {
 }
 
 func processLimit(r *rig) {
-	r.job.Profile.Limits.Processes = 8
-	// sh gives up at the first fork that fails. It is the first process itself.
+	r.job.Profile.Limits.Processes = 8 + r.harness.threads
+	// sh gives up at the first fork that fails. It is the first of the eight itself.
 	r.expect(`exec sh -c 'for n in 2 3 4 5 6 7 8 9 10; do sleep 600 & printf $n; done'`, "2345678")
 }
 

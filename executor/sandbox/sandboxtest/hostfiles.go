@@ -26,11 +26,11 @@ func (r *rig) give(inputs, data []string) {
 func givenFiles(r *rig) {
 	r.give([]string{"0/a b.csv", "1/é"}, []string{"data/deep/table", "run.sh"})
 	r.job.Sources = map[string]string{"data/module": "source\n"}
-	r.expect(`cat /files/*/* /job/data/deep/table /job/data/module; find /files/1/é -printf %y`,
+	r.expect(`cat /files/*/* /tool/data/deep/table /tool/data/module; find /files/1/é -printf %y`,
 		"0/a b.csv", "1/é", "data/deep/table", "source", "f")
-	r.expect(`for act in ': >/files/x' ': >/job/x' 'chmod +w /files/1/é' 'rm /job/data/deep/table'
+	r.expect(`for act in ': >/files/x' ': >/tool/x' 'chmod +w /files/1/é' 'rm /tool/data/deep/table'
 do try "$act"; done; [ -w /files/1/é ] || echo unwritable`, readOnly, readOnly, readOnly, readOnly, "unwritable")
-	r.expect(`for file in /files/1/é /job/data/deep/table; do (echo x >>$file) 2>/dev/null; cat $file; done`,
+	r.expect(`for file in /files/1/é /tool/data/deep/table; do (echo x >>$file) 2>/dev/null; cat $file; done`,
 		"1/é", "data/deep/table")
 
 	given, err := os.Stat(r.job.Host.Inputs["1/é"])
@@ -62,13 +62,13 @@ func othersFiles(r *rig) {
 // fileMemory reads a file with holes, which nothing has cached yet.
 func fileMemory(r *rig) {
 	const limit = 64 << 20
-	r.job.Profile.Limits.MemoryBytes = limit
+	r.job.Profile.Limits.MemoryBytes = limit + r.harness.bytes
 	r.give([]string{"0/large"}, nil)
 	if err := os.Truncate(r.job.Host.Inputs["0/large"], 2*limit); err != nil {
 		r.Fatal(err)
 	}
 	run := r.run(r.Context(), `cat /files/0/large | wc -c`)
-	if run.End != sandbox.Exited || run.result != "134217728\n" || *run.Usage.MaxRSSBytes > limit/2 {
+	if run.End != sandbox.Exited || run.result != "134217728\n" || *run.Usage.MaxRSSBytes > limit/2+r.harness.bytes {
 		r.Errorf("a job that read twice its memory gave %+v, with a peak of %d", run, *run.Usage.MaxRSSBytes)
 	}
 	if run := r.run(r.Context(), `printf -v held '%*s' 100000000 ''; sleep 600`); run.End != sandbox.OutOfMemory {

@@ -1,5 +1,6 @@
 // Package sandboxtest checks an isolation against E1 to E3, with jobs that need only bash and the
-// usual commands. It also lets any test watch a sandboxed tool from outside, by a Marker.
+// usual commands. It can start them directly, or from a tool in any language.
+// It also lets any test watch a sandboxed tool from outside, by a Marker.
 package sandboxtest
 
 import (
@@ -24,20 +25,23 @@ import (
 
 // Run runs every check, in parallel. Close the isolation in a t.Cleanup.
 func Run(t *testing.T, isolation sandbox.Isolation) {
-	// Generous, so that a loaded machine fails no check that is not about time.
-	profile := contracts.ProfileSpec{Limits: contracts.Limits{WallMS: 120_000}}.WithDefaults()
-	script := sandbox.Program{Command: []string{"/bin/bash", "/job/run.sh"}, SourceDir: "/job"}
-	common := rig{T: t, isolation: isolation, job: sandbox.Job{Program: script, Profile: profile}}
-	common.sharesKernel = common.findKernel()
+	start := func(ctx context.Context, job sandbox.Job) (sandbox.Program, sandbox.Run, error) {
+		run, err := isolation.Run(ctx, job)
+		return job.Program, run, err
+	}
+	newRig(t, start, contracts.Runtime{}).runChecks()
+}
+
+func (r *rig) runChecks() {
 	for name, check := range map[string]func(*rig){
 		"Program": program, "Privileges": privileges, "HostFiles": hostFiles, "Network": network,
 		"OtherJobs": otherJobs, "DetachedChild": detachedChild, "Limits": limits, "Processes": processLimit,
 		"Usage": usage, "GivenFiles": givenFiles, "OthersFiles": othersFiles, "FileMemory": fileMemory,
 		"RoomForFiles": roomForFiles, "ServiceAddresses": serviceAddresses, "CallFiles": callFiles,
 	} {
-		t.Run(name, func(t *testing.T) {
+		r.Run(name, func(t *testing.T) {
 			t.Parallel()
-			own := common
+			own := *r
 			own.T = t
 			check(&own)
 		})
@@ -47,15 +51,41 @@ func Run(t *testing.T, isolation sandbox.Isolation) {
 // rig runs scripts as a job that a check may change.
 type rig struct {
 	*testing.T
-	isolation sandbox.Isolation
-	job       sandbox.Job
+	start starter
+	job   sandbox.Job
+	// harness is what a language adds to each job. It is zero if the shell is the job's first process.
+	harness overhead
 	// sharesKernel is whether jobs run on this machine's kernel, and not on one of their own.
 	sharesKernel bool
 }
 
-// ran is a job's run, and what it wrote.
+// starter runs a job, and also returns the program that the isolation was given for it.
+type starter func(context.Context, sandbox.Job) (sandbox.Program, sandbox.Run, error)
+
+const (
+	// sourceDir is where the languages have a tool's files too.
+	sourceDir = "/tool"
+	// patientMS is generous, so that a loaded machine fails no check that is not about time.
+	patientMS = 120_000
+)
+
+func newRig(t *testing.T, start starter, runtime contracts.Runtime) *rig {
+	r := &rig{T: t, start: start}
+	r.job.Command, r.job.SourceDir = []string{"/bin/bash", sourceDir + "/run.sh"}, sourceDir
+	r.job.Profile = patientProfile(runtime)
+	version, _ := os.ReadFile("/proc/version")
+	r.sharesKernel = r.run(t.Context(), "cat /proc/version").result == string(version)
+	return r
+}
+
+func patientProfile(runtime contracts.Runtime) contracts.ProfileSpec {
+	return contracts.ProfileSpec{Runtime: runtime, Limits: contracts.Limits{WallMS: patientMS}}.WithDefaults()
+}
+
+// ran is a job's run, its program, and what it wrote.
 type ran struct {
 	sandbox.Run
+	program      *sandbox.Program
 	result, logs string
 }
 
@@ -69,20 +99,26 @@ func readInto(text *string) func(io.Reader) {
 
 const keptBytes = 1 << 10
 
-// run runs a script whose standard output is its result. In it, try prints a command's error, or "ok".
+// prelude makes a script's standard output its result, and $job the ID of the job's first process. If that is a
+// harness, the script's input comes as an argument. try prints a command's error, or "ok".
+const prelude = `exec >&3; job=$$
+if (($#)); then job=$PPID; [ -z "$1" ] || exec < <(printf %s "$1"); fi
+try() { said=$( (eval "$1") 2>&1 >/dev/null) && echo ok || echo "${said##*: }"; }
+`
+
 func (r *rig) run(ctx context.Context, script string) (run ran) {
 	job := r.job
 	job.ReadResult = readInto(&run.result)
 	if job.ReadLogs == nil {
 		job.ReadLogs = readInto(&run.logs)
 	}
-	const prelude = `exec >&3; try() { said=$( (eval "$1") 2>&1 >/dev/null) && echo ok || echo "${said##*: }"; }`
-	job.Sources = map[string]string{"run.sh": prelude + "\n" + script}
+	job.Sources = map[string]string{"run.sh": prelude + script}
 	maps.Copy(job.Sources, r.job.Sources)
-	var err error
-	if run.Run, err = r.isolation.Run(ctx, job); err != nil {
+	program, outcome, err := r.start(ctx, job)
+	if err != nil {
 		r.Error(err)
 	}
+	run.program, run.Run = &program, outcome
 	return run
 }
 
@@ -101,12 +137,6 @@ func (r *rig) expect(script string, lines ...string) {
 	if run.End != sandbox.Exited || got != want {
 		r.Errorf("%s\ngave %q, want %q\nend: %v, logs: %s", script, got, want, run.End, run.logs)
 	}
-}
-
-// findKernel reports whether jobs run on this machine's kernel.
-func (r *rig) findKernel() bool {
-	version, _ := os.ReadFile("/proc/version")
-	return r.run(r.Context(), "cat /proc/version").result == string(version)
 }
 
 // begin starts a script, and returns the first line that it logs. stop cancels it, and returns its run.
