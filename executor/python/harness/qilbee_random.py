@@ -9,13 +9,15 @@ import gc
 import os
 import sys
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 MERSENNE_WORDS = 624
 
 # The instances of random.Random whose state last came from the system, and not from a seed or a saved state.
 system_seeded: weakref.WeakSet[Any] = weakref.WeakSet()
+# What each fork runs. The first run of each takes its process to be the job.
+renewals: list[Callable[[], None]] = []
 
 
 @contextlib.contextmanager
@@ -74,7 +76,7 @@ def renew_generator_in_forks(generator: Any) -> None:  # noqa: ANN401
             generator.seed()
             given[:] = [generator.getstate()]
 
-    os.register_at_fork(after_in_child=renew)
+    renewals.append(renew)
 
 
 def renew_numpy_state_in_forks() -> None:
@@ -89,7 +91,7 @@ def renew_numpy_state_in_forks() -> None:
             words = memoryview(key).cast("I")
             generator.state = {"bit_generator": "MT19937", "state": {"key": words, "pos": MERSENNE_WORDS}}
 
-    os.register_at_fork(after_in_child=renew)
+    renewals.append(renew)
 
 
 def renew_authkey_in_jobs() -> None:
@@ -100,7 +102,7 @@ def renew_authkey_in_jobs() -> None:
         if pending:
             pending.pop().authkey = os.urandom(32)
 
-    os.register_at_fork(after_in_child=renew)
+    renewals.append(renew)
 
 
 def renew_in_forks() -> None:
@@ -111,3 +113,11 @@ def renew_in_forks() -> None:
         renew_numpy_state_in_forks()
     if "multiprocessing.process" in sys.modules:
         renew_authkey_in_jobs()
+    for renew in renewals:
+        os.register_at_fork(after_in_child=renew)
+
+
+def renew_now() -> None:
+    """Follows renew_in_forks in an interpreter that will run the job itself, and not in a fork."""
+    for renew in renewals:
+        renew()

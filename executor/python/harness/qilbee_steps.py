@@ -4,8 +4,7 @@ import contextlib
 import json
 import os
 import signal
-import types
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NoReturn
 
 import qilbee_preload
@@ -40,19 +39,6 @@ def without_logs() -> Iterator[None]:
         os.close(logs)
 
 
-@contextlib.contextmanager
-def as_first_fork() -> Iterator[None]:
-    """qilbee_random takes the first fork to be the job. Here that is this process, so its hooks run at once too."""
-
-    def register(after_in_child: Callable[[], None]) -> None:
-        os.register_at_fork(after_in_child=after_in_child)
-        after_in_child()
-
-    vars(qilbee_random)["os"] = types.SimpleNamespace(**{**vars(os), "register_at_fork": register})
-    yield
-    vars(qilbee_random)["os"] = os
-
-
 def take(plan: str, memory_limit: int, skipped: list[str]) -> str | None:
     """Returns the name of a step that failed. This interpreter is then unfit for a job."""
     if EVERY_STEP in skipped:
@@ -68,10 +54,11 @@ def take(plan: str, memory_limit: int, skipped: list[str]) -> str | None:
     signal.signal(signal.SIGALRM, give_up)
     signal.alarm(TIMEOUT_SECONDS)
     try:
-        with without_logs(), as_first_fork():
+        with without_logs():
             for following in qilbee_preload.prepare(json.loads(plan), skipped):
                 check()
                 step = following
+            qilbee_random.renew_now()
             check()
     except BaseException:
         # Each new start repeats the steps before, so one that was slow, or a third failure, ends them.
