@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/executortest"
 	"github.com/qilbee-tools/platform/executor/remote"
@@ -27,6 +28,8 @@ type ExecutorTarget struct {
 	URL, Credential, PublicKey string
 	// Roots, if set, replace the system's certificate authorities.
 	Roots *x509.CertPool
+	// Isolation, if set, is the one under which to check its first language, such as "gvisor".
+	Isolation string
 	// Sources may be left out if its language is Python.
 	Sources executortest.Sources
 
@@ -102,6 +105,9 @@ func (e ExecutorTarget) connect(ctx context.Context) (subject executortest.Targe
 	if info, err = subject.Executor.Info(ctx); err != nil {
 		return subject, info, fmt.Errorf("ask the executor for its info: %w", err)
 	}
+	if subject.Runtime, err = runtimeUnder(e.Isolation, info); err != nil {
+		return subject, info, err
+	}
 	if e.Sources == (executortest.Sources{}) {
 		if language := info.Runtime.Language(); language != "python" {
 			return subject, info, fmt.Errorf(
@@ -118,6 +124,15 @@ func (e ExecutorTarget) connect(ctx context.Context) (subject executortest.Targe
 		}
 	}
 	return subject, info, checkUnused(ctx, subject.Executor)
+}
+
+func runtimeUnder(isolation string, info executor.Info) (contracts.Runtime, error) {
+	wanted := info.Runtime
+	wanted.Isolation = cmp.Or(isolation, wanted.Isolation)
+	if wanted != info.Runtime && !slices.Contains(info.OtherRuntimes, wanted) {
+		return wanted, fmt.Errorf("the executor does not offer %.40q under the isolation %q", wanted.Name, isolation)
+	}
+	return wanted, nil
 }
 
 // checkUnused refuses an executor that has served a platform. A fault of recall is for its own check to report.

@@ -132,6 +132,8 @@ func TestTheSameExecutorUnbrokenPasses(t *testing.T) {
 	expect(conformance.HarnessError, "an empty journal")
 	target.Sources = executortest.Sources{}
 	expect(conformance.HarnessError, "sources of its own")
+	target.Isolation = "gvisor"
+	expect(conformance.HarnessError, `under the isolation "gvisor"`)
 }
 
 func serveExecutor(t *testing.T, fault executorFault) conformance.ExecutorTarget {

@@ -1,6 +1,7 @@
 package executortest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,7 +94,7 @@ func (t *rig) stopRunning() {
 func (t *rig) operation(name string) string { return t.tenant + "/scope/" + name }
 
 func (t *rig) profile() contracts.ProfileSpec {
-	profile := contracts.ProfileSpec{Runtime: t.info.Runtime}.WithDefaults()
+	profile := contracts.ProfileSpec{Runtime: cmp.Or(t.target.Runtime, t.info.Runtime)}.WithDefaults()
 	profile.Limits.WallMS = min(t.info.Ceiling.WallMS, 300_000)
 	return profile
 }

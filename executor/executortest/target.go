@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
 )
 
@@ -45,6 +46,8 @@ type Target struct {
 	Sources  Sources
 	// PublicKey, if set, is the key that its info must show.
 	PublicKey string
+	// Runtime is the one of its runtimes to check. By default it is the first.
+	Runtime contracts.Runtime
 	// Stranger is the same executor, reached with a wrong credential. Restart stops it and starts it again,
 	// and Wipe does so with an empty journal. A check that needs one of these is skipped without it.
 	Stranger      executor.Executor
