@@ -51,11 +51,12 @@ func sortedLines(text string) []string {
 
 func privileges(r *rig) {
 	const none = "0000000000000000"
-	r.expect(`grep -E '^Cap(Prm|Eff|Bnd)' /proc/$job/status | cut -f 2; setpriv --dump | grep no_new_privs`,
-		none, none, none, "no_new_privs: 1")
-	r.expect(`for dir in / /dev /usr/lib /tmp /dev/shm; do try ": >$dir/x"; done`,
-		readOnly, readOnly, readOnly, "ok", "ok")
-	r.expect(`id -un; id -gn; cat /etc/passwd /etc/group | wc -l`, "tool", "tool", "2")
+	r.expect(`grep -E '^Cap(Prm|Eff|Bnd)' /proc/$job/status | cut -f 2; setpriv --dump | grep no_new_privs
+for dir in / /dev /usr/lib /tmp /dev/shm; do try ": >$dir/x"; done
+id -un; id -gn; cat /etc/passwd /etc/group | wc -l`,
+		none, none, none, "no_new_privs: 1",
+		readOnly, readOnly, readOnly, "ok", "ok",
+		"tool", "tool", "2")
 }
 
 func hostFiles(r *rig) {
@@ -64,15 +65,15 @@ func hostFiles(r *rig) {
 	if r.sharesKernel { // under another, process 1 may be another user's
 		paths = append(paths, "/proc/1/root"+secret)
 	}
-	r.expect(`for path in `+strings.Join(paths, " ")+`; do try "cat $path"; done`,
-		slices.Repeat([]string{"No such file or directory"}, len(paths))...)
 	// /sys may be there, if it has only the program's own files.
-	run := r.run(r.Context(), `find /sys -mindepth 1 \( ! -type d -o -empty \) 2>/dev/null; echo end`)
-	found, ended := strings.CutSuffix(run.result, "end\n")
-	isForeign := func(path string) bool { return run.program.Files[path] == nil }
-	if !ended || slices.ContainsFunc(strings.Fields(found), isForeign) {
-		r.Errorf("the job found %q under /sys", run.result)
+	foreign := `find /sys -mindepth 1 \( ! -type d -o -empty \)`
+	for path := range r.ownFiles {
+		if strings.HasPrefix(path, "/sys/") {
+			foreign += " ! -path " + path
+		}
 	}
+	r.expect(`for path in `+strings.Join(paths, " ")+`; do try "cat $path"; done; `+foreign+` 2>/dev/null`,
+		slices.Repeat([]string{"No such file or directory"}, len(paths))...)
 }
 
 func network(r *rig) {
@@ -101,6 +102,7 @@ func serviceAddresses(r *rig) {
 	}
 	r.job.Services = map[netip.AddrPort]executor.Service{}
 	var script strings.Builder
+	script.WriteString("find /proc/$job/fd -lname 'socket:*' 2>&1\n") // it has no listener of theirs
 	for _, text := range addresses {
 		address := netip.MustParseAddrPort(text)
 		r.job.Services[address] = saying(text)
@@ -109,7 +111,6 @@ func serviceAddresses(r *rig) {
 	for _, r.job.Graded = range []bool{false, true} {
 		r.expect(script.String(), addresses...)
 	}
-	r.expect(`find /proc/$job/fd -lname 'socket:*' 2>&1`)
 }
 
 func callFiles(r *rig) {

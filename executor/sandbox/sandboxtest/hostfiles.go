@@ -26,11 +26,13 @@ func (r *rig) give(inputs, data []string) {
 func givenFiles(r *rig) {
 	r.give([]string{"0/a b.csv", "1/é"}, []string{"data/deep/table", "run.sh"})
 	r.job.Sources = map[string]string{"data/module": "source\n"}
-	r.expect(`cat /files/*/* /tool/data/deep/table /tool/data/module; find /files/1/é -printf %y`,
-		"0/a b.csv", "1/é", "data/deep/table", "source", "f")
-	r.expect(`for act in ': >/files/x' ': >/tool/x' 'chmod +w /files/1/é' 'rm /tool/data/deep/table'
-do try "$act"; done; [ -w /files/1/é ] || echo unwritable`, readOnly, readOnly, readOnly, readOnly, "unwritable")
-	r.expect(`for file in /files/1/é /tool/data/deep/table; do (echo x >>$file) 2>/dev/null; cat $file; done`,
+	r.expect(`cat /files/*/* /tool/data/deep/table /tool/data/module; find /files/1/é -printf '%y\n'
+for act in ': >/files/x' ': >/tool/x' 'chmod +w /files/1/é' 'rm /tool/data/deep/table'; do try "$act"; done
+[ -w /files/1/é ] || echo unwritable
+for file in /files/1/é /tool/data/deep/table; do (echo x >>$file) 2>/dev/null; cat $file; done`,
+		"0/a b.csv", "1/é", "data/deep/table", "source", "f",
+		readOnly, readOnly, readOnly, readOnly,
+		"unwritable",
 		"1/é", "data/deep/table")
 
 	given, err := os.Stat(r.job.Host.Inputs["1/é"])

@@ -55,6 +55,8 @@ type rig struct {
 	job   sandbox.Job
 	// harness is what a language adds to each job. It is zero if the shell is the job's first process.
 	harness overhead
+	// ownFiles are the Files that a language gives each job.
+	ownFiles map[string][]byte
 	// sharesKernel is whether jobs run on this machine's kernel, and not on one of their own.
 	sharesKernel bool
 }
@@ -74,7 +76,8 @@ func newRig(t *testing.T, start starter, runtime contracts.Runtime) *rig {
 	r.job.Command, r.job.SourceDir = []string{"/bin/bash", sourceDir + "/run.sh"}, sourceDir
 	r.job.Profile = patientProfile(runtime)
 	version, _ := os.ReadFile("/proc/version")
-	r.sharesKernel = r.run(t.Context(), "cat /proc/version").result == string(version)
+	run := r.run(t.Context(), "cat /proc/version")
+	r.sharesKernel, r.ownFiles = run.result == string(version), run.program.Files
 	return r
 }
 
