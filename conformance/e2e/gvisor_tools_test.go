@@ -1,11 +1,16 @@
 package e2e_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/casefile"
+	"github.com/qilbee-tools/platform/gateway/client"
 )
 
 // twiceSource also says whether its kernel is another than the given one.
@@ -24,6 +29,10 @@ export async function note(text: File): Promise<File> {
   return new File([String(await call("twice", { n: id }))], "note.txt");
 }
 `
+
+const noteCase = `{"input": {"text": "Jam"}, "expected": {"$file": {"name": "note.txt"}}, "http": [` +
+	`{"request": {"method": "POST", "url": "%s/tickets", "text": "Jam"}, ` +
+	`"response": {"status": 201, "json": {"id": 1}}}]}`
 
 const drawSource = `# /// script
 # dependencies = ["numpy"]
@@ -46,27 +55,39 @@ func TestToolsUnderGVisor(t *testing.T) {
 		term.run(0, "profile", "create", "strong-"+language, "--language", language,
 			"--isolation", "gvisor", "--time", "2m", "--default")
 	}
-	ship := func(file, source, cases string, flags ...string) {
+	c := must(client.New(term.server))
+	ship := func(tool string, push contracts.PushRequest, cases string) {
 		t.Helper()
-		args := []string{"ship", writeFile(t, dir, file, source), "--cases", writeFile(t, dir, "cases.jsonl", cases)}
-		term.run(0, append(args, flags...)...)
+		request := contracts.EvaluationRequest{Tool: tool, Push: &push, Cases: must(casefile.Parse([]byte(cases)))}
+		evaluation := must(c.Decide(t.Context(), must(c.Evaluate(t.Context(), client.NewID(), request)), nil))
+		if _, err := c.Publish(t.Context(), tool, contracts.PublishRequest{Decision: evaluation.ID}); err != nil {
+			t.Fatalf("%v: %s", err, must(json.Marshal(evaluation)))
+		}
 	}
 
-	ship("twice.ts", fmt.Sprintf(twiceSource, must(os.ReadFile("/proc/version"))),
-		`{"input": {"n": 1}, "expected": "2 true"}`)
-	text := writeFile(t, dir, "text.txt", "No toner")
-	writeFile(t, dir, "want.txt", "2 true")
-	ship("note.ts", fmt.Sprintf(noteSource, server.URL), fmt.Sprintf(
-		`{"input": {"text": {"$file": "text.txt"}}, "expected": {"$file": "want.txt"}, "http": [{"request": `+
-			`{"method": "POST", "url": "%s/tickets"}, "response": {"status": 201, "json": {"id": 1}}}]}`, server.URL,
-	), "--allow-host", server.host())
-	term.run(0, "call", "note", "--wait", "5m", "--file", "text="+text, "--out", dir)
+	twice := fmt.Sprintf(twiceSource, must(os.ReadFile("/proc/version")))
+	ship("twice", contracts.PushRequest{File: "twice.ts", Source: twice}, `{"input": {"n": 1}, "expected": "2 true"}`)
+	ship("note", contracts.PushRequest{
+		File: "note.ts", Source: fmt.Sprintf(noteSource, server.URL),
+		Hosts: []string{server.host()}, Grant: true, GrantCalls: true,
+	}, fmt.Sprintf(noteCase, server.URL))
+	term.run(
+		0,
+		"call",
+		"note",
+		"--wait",
+		"5m",
+		"--file",
+		"text="+writeFile(t, dir, "text.txt", "No toner"),
+		"--out",
+		dir,
+	)
 	made, sent := must(os.ReadFile(filepath.Join(dir, "note.txt"))), server.take()
 	if string(made) != "14 true" || len(sent) != 1 || !strings.Contains(sent[0], "No toner") {
 		t.Errorf("the tool sent %q, and made %q", sent, made)
 	}
 
-	ship("draw.py", drawSource, `{"input": {}, "expected": [true, 0]}`)
+	ship("draw", contracts.PushRequest{Source: drawSource}, `{"input": {}, "expected": [true, 0]}`)
 	drawn := map[string]bool{}
 	for range 3 {
 		drawn[term.run(0, "call", "draw", `{"show": true}`, "--wait", "5m")] = true

@@ -66,13 +66,13 @@ func hostFiles(r *rig) {
 		paths = append(paths, "/proc/1/root"+secret)
 	}
 	// /sys may be there, if it has only the program's own files.
-	foreign := `find /sys -mindepth 1 \( ! -type d -o -empty \)`
+	find := []string{`find /sys -mindepth 1 \( ! -type d -o -empty \) 2>/dev/null`}
 	for path := range r.ownFiles {
 		if strings.HasPrefix(path, "/sys/") {
-			foreign += " ! -path " + path
+			find = append(find, "! -path", path)
 		}
 	}
-	r.expect(`for path in `+strings.Join(paths, " ")+`; do try "cat $path"; done; `+foreign+` 2>/dev/null`,
+	r.expect(`for path in `+strings.Join(paths, " ")+`; do try "cat $path"; done; `+strings.Join(find, " "),
 		slices.Repeat([]string{"No such file or directory"}, len(paths))...)
 }
 
