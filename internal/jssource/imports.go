@@ -13,6 +13,9 @@ var builtIns = strings.Fields(`
 	events fs http http2 https inspector module net os path perf_hooks process punycode querystring readline repl
 	stream string_decoder sys timers tls trace_events tty url util v8 vm wasi worker_threads zlib`)
 
+// clauseMarks are all the punctuation between "import" and "from".
+var clauseMarks = []string{"{", "}", ",", "*"}
+
 // Import is a module that a source names.
 type Import struct {
 	// Module is as it is written, like ./text.js or zod/v4.
@@ -74,7 +77,7 @@ func (ts tokens) cutFrom() (clause tokens, module string, found bool) {
 		case t.is("from") && ts.at(i+1).kind == literal:
 			return ts[:i], ts[i+1].text, true
 		// Stopping at the next keyword keeps the work in proportion to the source.
-		case t.is("import"), t.is("export"), t.kind == punctuation && !strings.Contains("{},*", t.text):
+		case t.is("import"), t.is("export"), t.kind == punctuation && !slices.ContainsFunc(clauseMarks, t.is):
 			return nil, "", false
 		}
 	}
