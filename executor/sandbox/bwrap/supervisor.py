@@ -44,7 +44,7 @@ def set_shared_limits() -> None:
 
 
 def data_limit(settings: dict[str, Any]) -> int:
-    """A backstop between samples. Thread stacks count here in full, used or not, and so does a compiler's room for code."""
+    """A backstop between samples. Thread stacks and V8's room for code count here in full, used or not."""
     unused = settings["processes"] * STACK_BYTES + (CODE_BYTES if settings["waits"] else 0)
     return within_ceiling(resource.RLIMIT_DATA, settings["memory_bytes"] + unused)
 
