@@ -82,6 +82,9 @@ type Evaluation struct {
 	Decision      *Decision `json:"decision" doc:"Null until the evaluation ends."`
 	Hidden        *Hidden   `json:"hidden,omitzero" doc:"Shown only to a key with audit."`
 
+	// Disposition is not stored, and not exported. Any key that may read the evaluation gets it.
+	Disposition *Disposition `json:"disposition,omitzero" doc:"What became of it. Only if it was accepted."`
+
 	Inherited Inheritance `json:"inherited,omitzero" doc:"Only in the answer to the request that pushed the candidate."`
 	Notes     []string    `json:"notes,omitzero" doc:"Likewise: what its author should know, such as a package that was held back."`
 }
