@@ -73,6 +73,7 @@ type Evaluation struct {
 	Function      string    `json:"function" doc:"The candidate's function."`
 	Proposer      string    `json:"proposer" doc:"Who pushed the candidate."`
 	Cases         int       `json:"cases" doc:"The visible ones."`
+	NewCases      *int      `json:"new_cases,omitzero" doc:"How many of those, the last ones, the tool did not hold. Older evaluations lack it."`
 	Done          int       `json:"done"`
 	Doctests      int       `json:"doctests,omitzero" doc:"How many examples of the source were taken as cases."`
 	ReplacesCases bool      `json:"replaces_cases,omitzero"`
@@ -179,6 +180,7 @@ type HiddenResults struct {
 type CaseReport struct {
 	Number int  `json:"number" doc:"The case's place in the suite, from 1."`
 	Case   Case `json:"case"`
+	New    bool `json:"new,omitzero" doc:"Whether it came with the evaluation or its candidate, and the tool did not hold it."`
 	CaseResult
 	Actual *Result `json:"actual" doc:"What the candidate produced; null if it did not run."`
 }

@@ -12,6 +12,11 @@ func (c *Client) Replay(ctx context.Context, decision string) (contracts.Replay,
 	return postPastReplay[contracts.Replay](ctx, c, c.scoped("evaluations", decision, "replay"), nil)
 }
 
+// StartReplay is Replay that does not wait, so its replay may still be running. Follow it with LastReplay.
+func (c *Client) StartReplay(ctx context.Context, decision string) (contracts.Replay, error) {
+	return post[contracts.Replay](ctx, c, c.scoped("evaluations", decision, "replay")+"?no_wait=true", nil)
+}
+
 // LastReplay reads a decision's latest replay, however old. If it has had none, the refusal is contracts.NotFound.
 func (c *Client) LastReplay(ctx context.Context, decision string) (contracts.Replay, error) {
 	return get[contracts.Replay](ctx, c, c.scoped("evaluations", decision, "replay"))

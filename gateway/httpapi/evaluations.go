@@ -10,7 +10,15 @@ import (
 type casesRequest struct {
 	Named
 	Paged
-	Failing bool `query:"failing" doc:"Only the cases that the candidate did not pass."`
+	Failing bool   `query:"failing" doc:"Only the cases that the candidate did not pass."`
+	Kind    string `query:"kind" enum:"failing,new,won,lost" doc:"Only the cases of this kind."`
+}
+
+func (r casesRequest) kind() contracts.CaseKind {
+	if r.Failing {
+		return contracts.CasesFailing
+	}
+	return contracts.CaseKind(r.Kind)
 }
 
 type comparisonCall struct {
@@ -64,7 +72,7 @@ func (s *server) evaluationRoutes() {
 		s,
 		route{"GET " + path + "/cases", "list-cases", "Explain a decision case by case"},
 		func(ctx context.Context, caller contracts.Principal, r *casesRequest) (contracts.Page[contracts.CaseReport], error) {
-			return s.Evaluations.Cases(ctx, caller, r.Scope, r.ID, r.Failing, r.page())
+			return s.Evaluations.Cases(ctx, caller, r.Scope, r.ID, r.kind(), r.page())
 		},
 	)
 	handle(s, route{"GET " + path + "/export", "export-decision", "Read a decision with all its evidence"},

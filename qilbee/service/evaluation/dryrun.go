@@ -32,7 +32,8 @@ func (s *Service) VisibleCases(ctx context.Context, tx *storage.Tx, p Proposal) 
 	if err != nil {
 		return nil, err
 	}
-	return o.visibleCases(ctx, admit)
+	cases, _, err := o.visibleCases(ctx, admit)
+	return cases, err
 }
 
 // DryPass is a run through some visible cases that ends in no decision.

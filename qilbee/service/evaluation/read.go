@@ -60,9 +60,10 @@ func (s *Service) List(
 	return page, err
 }
 
-// Cases explains a decision's visible cases one by one, or only where the candidate did not pass.
+// Cases explains a decision's visible cases one by one, or only those of one kind.
 func (s *Service) Cases(
-	ctx context.Context, caller contracts.Principal, scope, id string, failingOnly bool, request contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, scope, id string, kind contracts.CaseKind,
+	request contracts.PageRequest,
 ) (contracts.Page[contracts.CaseReport], error) {
 	var page contracts.Page[contracts.CaseReport]
 	e, err := s.Get(ctx, caller, scope, id, 0)
@@ -83,7 +84,8 @@ func (s *Service) Cases(
 	}
 	for i, size := int(first), 0; i < len(results); i++ {
 		report := contracts.CaseReport{Number: i + 1, Case: visible.Cases[i], CaseResult: results[i]}
-		if failingOnly && report.Candidate.Grade == contracts.GradePassed {
+		report.New = e.NewCases != nil && i >= e.Cases-*e.NewCases
+		if !report.Is(kind) {
 			continue
 		}
 		if len(page.Items) == request.Size() || size > pageBytes {

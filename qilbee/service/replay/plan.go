@@ -6,6 +6,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/replay"
 )
 
 // Plan is what to compare.
@@ -46,16 +47,8 @@ func (s *Service) Prepare(
 		FailuresOnly: policy.Rule == contracts.RulePaired,
 	}
 	if plan.Baseline == "" {
-		return plan, "it has no release that answers calls", nil
+		return plan, replay.WhySkipped(spec, nil, code.Tree), nil
 	}
 	current, err := s.catalog.Artifact(ctx, in, name, string(plan.Baseline))
-	switch {
-	case spec.NoReplay:
-		reason = "its policy turns replay off"
-	case code.Tree.Network || current.Tree.Network:
-		reason = "it or a tool that it calls has network access, which a replay never has"
-	case code.Tree.Secrets || current.Tree.Secrets:
-		reason = "it or a tool that it calls has secrets, which a replay never gets"
-	}
-	return plan, reason, err
+	return plan, replay.WhySkipped(spec, &current.Tree, code.Tree), err
 }

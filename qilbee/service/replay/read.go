@@ -17,9 +17,9 @@ import (
 const changeBytes = 32 << 10
 
 // Replay returns the recent replay of a decision that could be published, which it makes if there is none.
-// While that is running, the refusal is contracts.StillOpen.
+// While that is running, the refusal is contracts.StillOpen. With noWait, it is returned as it is.
 func (s *Service) Replay(
-	ctx context.Context, caller contracts.Principal, scope, decision string,
+	ctx context.Context, caller contracts.Principal, scope, decision string, noWait bool,
 ) (none contracts.Replay, _ error) {
 	permit, err := s.gate.InScope(ctx, caller, scope, "replay.start", contracts.CanEvaluate, contracts.CanPublish)
 	if err != nil {
@@ -32,11 +32,15 @@ func (s *Service) Replay(
 	if err := s.checkWaiting(ctx, decided.Value); err != nil {
 		return none, err
 	}
-	ended, err := s.await(ctx, opening{Evaluation: decided.Value, capped: !caller.ReadsCalls()})
+	open := s.await
+	if noWait {
+		open = s.open
+	}
+	opened, err := open(ctx, opening{Evaluation: decided.Value, capped: !caller.ReadsCalls()})
 	if err != nil {
 		return none, err
 	}
-	return s.show(ctx, permit, ended.Value.Replay)
+	return s.show(ctx, permit, opened.Value.Replay)
 }
 
 // checkWaiting refuses a decision that is not accepted, is stale, or is published.
