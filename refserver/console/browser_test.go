@@ -4,189 +4,254 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
-	"os/exec"
-	"strconv"
+	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/log"
-	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
-	"github.com/qilbee-tools/platform/refserver/qilbeetest"
+	"github.com/qilbee-tools/platform/gateway/client"
 )
 
-// A browser is Chromium. It fails its test if a page asks for anything outside the console, or breaks its content policy.
-type browser struct {
-	*testing.T
-	tab  context.Context
-	base string
+// A site is what a check works with: a tab that is signed in with every capability, and a scope of its own.
+//
+// From its rig it has s.Client, which acts in that scope, s.decide and s.leaveUnknown. s.cut.Store(true) cuts the
+// executor off from calls, and s.frozen.Store(true) from health checks too; the next check finds it back.
+// Other checks have used the server, so assert nothing about the whole of its audit log.
+//
+// The check fails if a page asks for anything outside the console, breaks its content policy, or has live markup.
+type site struct {
+	*rig
+	scope string
+
+	tab   context.Context
+	base  string
+	watch *watch
+	// status is what the next page must answer with.
+	status int64
 }
 
-// findChromium skips the test if there is none, except under CI, where it fails it.
-func findChromium(t *testing.T) string {
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
-		if program, err := exec.LookPath(name); err == nil {
-			return program
-		}
+func openSite(t *testing.T, chromium context.Context, r *rig, base, scope string) *site {
+	server := *r.Server
+	server.Client = r.Client.InScope(scope)
+	s := &site{
+		rig: &rig{t, &server, r.executorLink}, scope: scope, base: base, watch: &watch{base: base},
+		status: http.StatusOK,
 	}
-	if os.Getenv("CI") == "" {
-		t.Skip("chromium is not on PATH; make test installs it")
-	}
-	t.Fatal("chromium is not on PATH")
-	return ""
-}
-
-func openBrowser(t *testing.T, program, base string) browser {
-	options := append(
-		chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.WindowSize(1280, 900),
-	)
-	if os.Geteuid() == 0 {
-		options = append(options, chromedp.NoSandbox)
-	}
-	var mu sync.Mutex
-	var faults []string
-	watch := func(event any) {
-		mu.Lock()
-		defer mu.Unlock()
-		if e, ok := event.(*network.EventRequestWillBeSent); ok && !strings.HasPrefix(e.Request.URL, base+"/") {
-			faults = append(faults, "a request for "+e.Request.URL)
-		}
-		if e, ok := event.(*log.EventEntryAdded); ok && strings.Contains(e.Entry.Text, "Content Security Policy") {
-			faults = append(faults, e.Entry.Text)
-		}
-	}
-	limited, stopClock := context.WithTimeout(context.Background(), 8*time.Minute)
-	allocator, stopBrowser := chromedp.NewExecAllocator(limited, options...)
-	tab, closeTab := chromedp.NewContext(allocator, chromedp.WithListener(watch))
-	b := browser{t, tab, base}
+	limited, stopClock := context.WithTimeout(chromium, 4*time.Minute)
+	t.Cleanup(stopClock)
+	tab, closeTab := chromedp.NewContext(limited, chromedp.WithNewBrowserContext(), chromedp.WithListener(s.watch.hear))
+	s.tab = tab
 	t.Cleanup(func() {
 		closeTab()
-		stopBrowser()
-		stopClock()
-	})
-	b.do(chromedp.Navigate(base + "/"))
-	t.Cleanup(func() {
-		mu.Lock()
-		found := strings.Join(faults, "\n")
-		mu.Unlock()
-		if found != "" {
-			t.Error(found)
-		}
-		// Silence means something only if a violation would have been heard.
-		if !t.Failed() {
-			evaluate[bool](b, `document.body.setAttribute("style", "color: red"), true`)
-			sandboxtest.Eventually(t, "the browser reports an inline style", func() bool {
-				mu.Lock()
-				defer mu.Unlock()
-				return len(faults) > 0
-			})
+		if faults := s.watch.take(); faults != "" {
+			t.Error(faults)
 		}
 	})
-	return b
+	s.do(devtools(emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true}))
+	s.signIn(s.Token)
+	return s
 }
 
-func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.Helper()
-	if err := chromedp.Do(b.tab, steps...); err != nil {
-		b.Fatal(err)
+// at is the path of a page in the check's scope: s.open(s.at("/tools")).
+func (s *site) at(page string) string { return "/scopes/" + s.scope + page }
+
+// keyFor makes a key for the check's scope.
+func (s *site) keyFor(subject string, can ...contracts.Capability) string {
+	grant := contracts.Grant{Subject: subject, Scopes: []string{s.scope}, Capabilities: can}
+	return must(s.Client.CreateKey(s.Context(), client.NewID(), grant)).Token
+}
+
+// clientFor makes a key for the check's scope, and a client that uses it.
+func (s *site) clientFor(subject string, can ...contracts.Capability) *client.Client {
+	return s.Connect(s, s.keyFor(subject, can...), s.scope)
+}
+
+// signIn replaces the tab's session. Open a page next.
+func (s *site) signIn(token string) {
+	s.Helper()
+	s.open(must(s.Platform.SignInLink(s.Context(), token)))
+	s.click("Open the console")
+}
+
+// open goes to a path, and checks that the page has the texts.
+func (s *site) open(path string, texts ...string) {
+	s.Helper()
+	s.load(chromedp.Navigate(s.base+path), texts...)
+}
+
+// click follows the first link, or presses the first button, with this label. It must lead to a page with the texts.
+func (s *site) click(label string, texts ...string) {
+	s.Helper()
+	s.load(chromedp.Click(s.find(fmt.Sprintf(`//*[self::a or self::button][normalize-space()=%q]`, label))), texts...)
+}
+
+// back presses the browser's Back button.
+func (s *site) back(texts ...string) {
+	s.Helper()
+	evaluate[bool](s, `window.left = true, addEventListener("pageshow", () => window.left = false), history.back(), true`)
+	s.waitUntil(`!window.left && document.readyState == "complete"`)
+	s.sees(texts...)
+}
+
+// refused has the next page answer with a status other than 200: s.refused(409).click("Publish", "is stale").
+func (s *site) refused(status int) *site {
+	s.status = int64(status)
+	return s
+}
+
+// load does something that leads to a page, such as chromedp.KeyEvent("\r"), and checks what that says.
+func (s *site) load(step chromedp.Action[chromedp.Void], texts ...string) {
+	s.Helper()
+	response, err := chromedp.RunResponse(s.tab, step)
+	if err != nil {
+		s.Fatal(err)
 	}
+	if response.Status != s.status {
+		s.Fatalf("%s answered %d, want %d:\n%s", response.URL, response.Status, s.status, s.text())
+	}
+	s.status = http.StatusOK
+	s.sees(texts...)
 }
 
-func evaluate[T any](b browser, expression string) T {
-	return must(chromedp.Run(b.tab, chromedp.Evaluate[T](expression)))
-}
+// text is what a person can read on the page. That leaves out closed menus, and what fields hold.
+func (s *site) text() string { return evaluate[string](s, `document.body.innerText`) }
 
-// load does something that leads to a page, and checks what that says.
-func (b browser) load(step chromedp.Action[chromedp.Void], texts ...string) {
-	b.Helper()
-	response := must(chromedp.RunResponse(b.tab, step))
-	said := evaluate[string](b, `document.body.innerText`)
-	for _, text := range append(texts, "") {
-		if response.Status != http.StatusOK || !strings.Contains(said, text) {
-			b.Fatalf("%s answered %d, want %q:\n%s", response.URL, response.Status, text, said)
+// sees checks that the page has the texts now.
+func (s *site) sees(texts ...string) {
+	s.Helper()
+	said := s.text()
+	for _, text := range texts {
+		if !strings.Contains(said, text) {
+			s.Fatalf("%s lacks %q:\n%s", evaluate[string](s, `location.href`), text, said)
 		}
 	}
-	if n := evaluate[int](
-		b, `document.querySelectorAll("script, iframe, main img, [onerror], #planted").length`,
-	); n > 0 ||
-		evaluate[bool](b, `"pwned" in window`) {
-		b.Fatalf("markup came alive on %s", response.URL)
+	const planted = `body script, iframe, [onerror], #planted`
+	if evaluate[bool](s, fmt.Sprintf(`"pwned" in window || document.querySelector(%q) != null`, planted)) {
+		s.Fatalf("markup came alive on %s", evaluate[string](s, `location.href`))
 	}
 }
 
-func (b browser) open(path string, texts ...string) {
-	b.Helper()
-	b.load(chromedp.Navigate(b.base+path), texts...)
+// lacks checks that the page has none of the texts.
+func (s *site) lacks(texts ...string) {
+	s.Helper()
+	said := s.text()
+	for _, text := range texts {
+		if strings.Contains(said, text) {
+			s.Fatalf("%s has %q:\n%s", evaluate[string](s, `location.href`), text, said)
+		}
+	}
 }
 
-// click follows the link or presses the button with this label.
-func (b browser) click(label string, texts ...string) {
-	b.Helper()
-	b.load(chromedp.Click(fmt.Sprintf(`//*[self::a or self::button][normalize-space()=%q]`, label)), texts...)
+// waitFor waits, with no reload, until the page has the texts.
+func (s *site) waitFor(texts ...string) {
+	s.Helper()
+	for _, text := range texts {
+		s.waitUntil(fmt.Sprintf(`document.body.innerText.includes(%q)`, text))
+	}
+	s.sees(texts...)
 }
 
-func TestAPersonPublishesCallsAndRollsBackAHostileTool(t *testing.T) {
-	program, r := findChromium(t), start(t)
-	outside := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
-		t.Errorf("a page reached outside, for %s", request.URL)
-	}))
-	defer outside.Close()
-	markup := `</textarea></pre></title><script>pwned=1</script><img id='planted' src='` + outside.URL + `' onerror='pwned=1'>`
-	hostile := fmt.Sprintf(
-		"def greet(name: str, n: int = 1):\n    %[1]q\n    print(%[1]q, end=\"\\u202e\\x1b\\x00\")\n    return {\"text\": %[1]q, \"name\": name, \"n\": n}  # \u202e\n",
-		markup,
-	)
-	const cases = `{"input": {"name": "a"}, "succeeds": true}`
-	qilbeetest.Ship(t, r.Client, "greet", "def greet(name: str, n: int = 1):\n    return {}\n", cases)
-	rejected := r.decide(
-		r.Client, "greet", fmt.Sprintf("def greet(name: str, n: int = 1):\n    raise ValueError(%q)\n", markup), "",
-	)
-	r.decide(r.Client, "greet", hostile, "")
-
-	b := openBrowser(t, program, r.URL)
-	b.open(must(r.Platform.SignInLink(t.Context(), r.Token)))
-	b.click("Open the console", "Release 1")
-	if cookies := evaluate[string](b, `document.cookie`); cookies != "" {
-		t.Errorf("a script could read the cookie %s", cookies)
+// waitUntil waits for an expression of JavaScript to be true.
+func (s *site) waitUntil(expression string) {
+	s.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
+		// It fails while one page gives way to another.
+		met, err := chromedp.Run(s.tab, chromedp.Evaluate[bool](expression))
+		if met {
+			return
+		}
+		if time.Now().After(deadline) {
+			s.Fatalf("%s never held (%v):\n%s", expression, err, s.text())
+		}
 	}
-	b.do(chromedp.KeyEvent("\t"))
-	if focused := evaluate[string](b, `document.activeElement.innerText`); focused != "Skip to the content" {
-		t.Errorf("the first stop of the keyboard is %q", focused)
-	}
+}
 
-	b.open(scope+"/decisions/"+rejected.ID, "rejected", "Losses\n1", "The baseline passes it", markup)
-	b.click("greet")
-	b.click("Read the decision", "accepted", "Ties\n1", markup)
-	b.click("Publish", "greet is at release 2", markup)
-	b.click("Source", markup, `# \u202e`)
-	b.click("Call")
-	b.do(chromedp.SetValue("textarea[name=input]", `{"name": `+strconv.Quote(markup)+`, "n": 9007199254740993}`))
-	b.click(
-		"Call release 2", "succeeded", `"text": "`+markup, `"name": "`+markup, `"n": 9007199254740993`,
-		markup+`\u202e\u001b\u0000`,
-	)
-	b.click("Tools", markup)
-	b.do(chromedp.SendKeys("input[name=q]", "greeting "+markup))
-	b.click("Search", "Release 2")
-	b.click("greet")
-	b.click("Roll back…", "Roll back to release 1?", markup)
-	b.click("Roll back", "greet is at release 3, which restores release 1")
-	if got := must(
-		r.Client.Call(t.Context(), "after", contracts.CallRequest{Tool: "greet", Input: []byte(`{"name": "a"}`)}),
-	); string(got.Output) != "{}" {
-		t.Errorf("after the rollback, a call gave %s", got.Output)
+// find returns an XPath for the first match. It fails at once if there is none, where chromedp would wait.
+func (s *site) find(xpath string) string {
+	s.Helper()
+	if !evaluate[bool](s, fmt.Sprintf(`document.evaluate(%q, document, null, XPathResult.BOOLEAN_TYPE).booleanValue`, xpath)) {
+		s.Fatalf("the page has no %s:\n%s", xpath, s.text())
 	}
+	return "(" + xpath + ")[1]"
+}
 
-	b.click("Sign out", askedForKey)
-	b.do(chromedp.SendKeys("input[name=key]", r.Token))
-	b.click("Sign in", "Release 3")
+// field is the first control with this name or ID.
+func (s *site) field(name string) string {
+	s.Helper()
+	return s.find(fmt.Sprintf(`//*[self::input or self::textarea or self::select][@name=%[1]q or @id=%[1]q]`, name))
+}
+
+// typeIn types at the end of a field, key by key.
+func (s *site) typeIn(name, text string) {
+	s.Helper()
+	s.do(chromedp.SendKeys(s.field(name), text))
+}
+
+// fill replaces a field's value. It also picks an option, or a date as 2026-01-31.
+func (s *site) fill(name, value string) {
+	s.Helper()
+	s.do(chromedp.SetValue(s.field(name), value))
+}
+
+// value is what a field holds.
+func (s *site) value(name string) string {
+	s.Helper()
+	return must(chromedp.Run(s.tab, chromedp.Value(s.field(name))))
+}
+
+// chooseFile gives a file chooser a file with this name and content.
+func (s *site) chooseFile(field, name string, content []byte) {
+	s.Helper()
+	path := filepath.Join(s.TempDir(), name)
+	must(0, os.WriteFile(path, content, 0o600))
+	s.do(chromedp.SetUploadFiles(s.field(field), []string{path}))
+}
+
+// toggle clicks the summary or the label that starts with this text, and stays on the page.
+func (s *site) toggle(label string) {
+	s.Helper()
+	s.do(chromedp.Click(s.find(
+		fmt.Sprintf(`//*[self::summary or self::label][starts-with(normalize-space(), %q)]`, label),
+	)))
+}
+
+// press sends keys to whatever has the focus: "\t" is Tab, and "\r" is Enter.
+func (s *site) press(keys string) {
+	s.Helper()
+	s.do(chromedp.KeyEvent(keys))
+}
+
+// tabTo presses Tab until the focus is on the control with this text, name or ID.
+func (s *site) tabTo(label string) {
+	s.Helper()
+	arrived := fmt.Sprintf(`(e => [e.innerText.trim(), e.name, e.id].includes(%q))(document.activeElement)`, label)
+	for range 200 {
+		s.press("\t")
+		if evaluate[bool](s, arrived) {
+			return
+		}
+	}
+	s.Fatalf("the keyboard never reaches %q", label)
+}
+
+// withoutScript switches script off for the pages that follow.
+func (s *site) withoutScript() {
+	s.do(devtools(emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true}))
+}
+
+func (s *site) do(steps ...chromedp.Action[chromedp.Void]) {
+	s.Helper()
+	if err := chromedp.Do(s.tab, steps...); err != nil {
+		s.Fatal(err)
+	}
+}
+
+// evaluate gives the value of an expression of JavaScript, even where the page's own script is off.
+func evaluate[T any](s *site, expression string) T {
+	return must(chromedp.Run(s.tab, chromedp.Evaluate[T](expression)))
 }

@@ -1,66 +1,17 @@
 package console_test
 
 import (
-	"flag"
-	"os"
-	"path/filepath"
+	"net/http"
 	"testing"
-
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/chromedp"
 )
 
-var screenshots = flag.String("screenshots", "", "a `folder` in which to save a picture of each page")
-
-func (b browser) save(name string) {
-	if *screenshots != "" {
-		must(0, os.MkdirAll(*screenshots, 0o755))
-		must(0, os.WriteFile(
-			filepath.Join(*screenshots, name+".png"), must(chromedp.Run(b.tab, chromedp.FullScreenshot(100))), 0o644,
-		))
-	}
-}
-
-func (b browser) look(width int64, scheme string) {
-	b.do(chromedp.EmulateViewport(width, 720))
-	must(chromedp.Call(b.tab, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
-	}))
-}
-
-// inspect checks the open page on a wide screen and on a narrow one.
-func (b browser) inspect(name string) {
-	b.Helper()
-	for _, screen := range []struct {
-		width          int64
-		scheme, suffix string
-	}{{375, "light", "-narrow"}, {1280, "dark", "-dark"}, {1280, "light", ""}} {
-		b.look(screen.width, screen.scheme)
-		if over := evaluate[int](
-			b, `document.documentElement.scrollWidth - document.documentElement.clientWidth`,
-		); over > 0 {
-			b.Errorf("%s scrolls sideways by %d px at a width of %d", name, over, screen.width)
-		}
-		b.save(name + screen.suffix)
-	}
-	if evaluate[bool](b, `/cannot be read|ZgotmplZ|%!|&lt;nil|0x[0-9a-f]{8}/.test(document.body.innerHTML)`) {
-		b.Errorf("%s has a part that went wrong:\n%s", name, evaluate[string](b, `document.body.innerText`))
-	}
-	if n := evaluate[int](
-		b,
-		`document.querySelectorAll("svg:not([aria-label], [aria-hidden]), :is(input:not([type=hidden]), select, textarea):not([aria-label], label *)").length`,
-	); n > 0 {
-		b.Errorf("%s has %d drawings or fields with no label", name, n)
-	}
-}
-
 func TestEveryPageShowsItsSubjectAndFitsItsScreen(t *testing.T) {
-	program := findChromium(t)
-	s := seed(start(t))
-	b := openBrowser(t, program, s.URL)
-	b.inspect("sign-in")
+	chromium, s := startChromium(t), seed(start(t))
+	b := openSite(t, chromium, s.rig, s.URL, "default")
+	b.click("Sign out")
+	b.screenshot("sign-in")
 	b.open(must(s.Platform.SignInLink(t.Context(), s.Token)))
-	b.inspect("sign-in-link")
+	b.screenshot("sign-in-link")
 	b.click("Open the console")
 
 	current := must(s.Client.Tool(t.Context(), "slugify")).Release.Artifact.Short()
@@ -100,8 +51,9 @@ func TestEveryPageShowsItsSubjectAndFitsItsScreen(t *testing.T) {
 		{"empty-developments", "/scopes/billing/developments", "qilbee develop"},
 	} {
 		b.open(page.path, page.says)
-		b.inspect(page.name)
+		b.screenshot(page.name)
 	}
-	b.do(chromedp.Navigate(s.URL+scope+"/tools/absent"), chromedp.Click(".scope summary"))
-	b.inspect("refusal")
+	b.refused(http.StatusNotFound).open(scope + "/tools/absent")
+	b.toggle("Scope")
+	b.screenshot("refusal")
 }

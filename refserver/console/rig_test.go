@@ -30,28 +30,41 @@ func must[T any](value T, err error) T {
 type rig struct {
 	*testing.T
 	*qilbeetest.Server
+	*executorLink
+}
+
+// An executorLink stands between the platform and its executor.
+type executorLink struct {
 	dispatches atomic.Int64
 	// cut loses every message to the executor about a call.
 	cut atomic.Bool
+	// frozen leaves every message unanswered, health checks included.
+	frozen atomic.Bool
 }
 
-func start(t *testing.T) *rig {
-	r := &rig{T: t}
-	r.Server = qilbeetest.Start(t, qilbeetest.Options{
-		Config: refserver.Config{Learning: pretendLearning(t)},
-		Between: func(executor http.Handler) http.Handler {
-			return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-				if r.cut.Load() && !strings.HasSuffix(request.URL.Path, "/info") {
-					panic(http.ErrAbortHandler)
-				}
-				if strings.HasSuffix(request.URL.Path, "/dispatch") {
-					r.dispatches.Add(1)
-				}
-				executor.ServeHTTP(w, request)
-			})
-		},
+func (l *executorLink) before(executor http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if l.frozen.Load() {
+			_, _ = io.Copy(io.Discard, request.Body)
+			<-request.Context().Done()
+			return
+		}
+		if l.cut.Load() && !strings.HasSuffix(request.URL.Path, "/info") {
+			panic(http.ErrAbortHandler)
+		}
+		if strings.HasSuffix(request.URL.Path, "/dispatch") {
+			l.dispatches.Add(1)
+		}
+		executor.ServeHTTP(w, request)
 	})
-	return r
+}
+
+func start(t *testing.T) *rig { return startWith(t, refserver.Config{}) }
+
+func startWith(t *testing.T, config refserver.Config) *rig {
+	link := new(executorLink)
+	config.Learning = pretendLearning(t)
+	return &rig{t, qilbeetest.Start(t, qilbeetest.Options{Config: config, Between: link.before}), link}
 }
 
 func (r *rig) key(subject, scope string, can ...contracts.Capability) string {

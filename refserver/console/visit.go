@@ -12,6 +12,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/internal/plaintext"
 )
 
 // A visit is one request. Its exported parts are for the templates.
@@ -84,6 +85,16 @@ func (v *visit) Link(segments ...string) string {
 		escaped = append(escaped, url.PathEscape(segment))
 	}
 	return strings.Join(escaped, "/")
+}
+
+// Command is a command to copy, for the visit's scope: Command("call", name) is "qilbee call NAME --scope SCOPE".
+// Each word is quoted for a shell.
+func (v *visit) Command(words ...string) string {
+	quoted := []string{"qilbee"}
+	for _, word := range slices.Concat(words, []string{"--scope", v.Scope}) {
+		quoted = append(quoted, plaintext.ShellWord(word))
+	}
+	return strings.Join(quoted, " ")
 }
 
 // At is this page with the same filters, at another cursor.

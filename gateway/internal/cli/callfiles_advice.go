@@ -10,6 +10,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/internal/plaintext"
 	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
@@ -64,7 +65,7 @@ func hintAtLocalPath(input []byte) string {
 		}
 		how := `{"$file": PATH} and --files-from FOLDER`
 		if arguments[name] == any(path) {
-			how = "--file " + shellWord(oneLine(name+"="+path)) + ", or with " + how
+			how = "--file " + plaintext.ShellWord(oneLine(name+"="+path)) + ", or with " + how
 		}
 		return fmt.Sprintf("hint: %q is a file here, but the tool got only its path. Send it with %s", path, how)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/plaintext"
 )
 
 // outFolder is where --out saves a result's files.
@@ -74,6 +75,6 @@ func (a *app) saveFiles(ctx context.Context, out outFolder, receipt contracts.Re
 		a.status = exitUnsaved
 		a.note("call %s %s, but %d of its %s could not be saved. To try again without running it: "+
 			"qilbee status %[1]s --out %[5]s",
-			receipt.ID, receipt.State, unsaved, count(len(receipt.Files), "file"), shellWord(out.path))
+			receipt.ID, receipt.State, unsaved, count(len(receipt.Files), "file"), plaintext.ShellWord(out.path))
 	}
 }

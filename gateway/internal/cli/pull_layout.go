@@ -3,12 +3,12 @@ package cli
 import (
 	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/casefile"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
+	"github.com/qilbee-tools/platform/internal/plaintext"
 	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
@@ -75,7 +75,7 @@ func (t *pulledTool) addFlags(folder string) {
 	add := func(flag string, values ...string) {
 		for _, value := range values {
 			if value != "" {
-				flags = append(flags, flag, shellWord(value))
+				flags = append(flags, flag, plaintext.ShellWord(value))
 			}
 		}
 	}
@@ -107,16 +107,6 @@ func (t *pulledTool) addFlags(folder string) {
 	addSchema("input-schema", t.push.InputSchema)
 	addSchema("output-schema", t.push.OutputSchema)
 	if len(flags) > implied || !language.IsToolFile(t.File) {
-		t.Ship = "qilbee ship " + shellWord(filepath.Join(folder, t.File)) + " " + strings.Join(flags, " ")
+		t.Ship = "qilbee ship " + plaintext.ShellWord(filepath.Join(folder, t.File)) + " " + strings.Join(flags, " ")
 	}
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:=+-]+$`)
-
-// shellWord quotes a text that others wrote, so that a POSIX shell reads it as one word and runs none of it.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
