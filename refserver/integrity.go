@@ -6,7 +6,9 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/audit"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
+	"github.com/qilbee-tools/platform/qilbee/service/approval"
 	"github.com/qilbee-tools/platform/qilbee/service/autorepair"
+	"github.com/qilbee-tools/platform/qilbee/service/broken"
 	"github.com/qilbee-tools/platform/qilbee/service/budget"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/qilbee/service/canary"
@@ -68,6 +70,8 @@ func RecordKindsWith(blobs storage.Blobs) []integrity.Kind {
 		budget.RecordKinds(),
 		comparison.RecordKinds(),
 		release.RecordKinds(),
+		approval.RecordKinds(),
+		broken.RecordKinds(),
 		review.RecordKinds(),
 		move.RecordKinds(),
 		development.RecordKinds(),

@@ -24,7 +24,9 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/quota"
 	"github.com/qilbee-tools/platform/qilbee/service/addcase"
+	"github.com/qilbee-tools/platform/qilbee/service/approval"
 	"github.com/qilbee-tools/platform/qilbee/service/autorepair"
+	"github.com/qilbee-tools/platform/qilbee/service/broken"
 	"github.com/qilbee-tools/platform/qilbee/service/canary"
 	"github.com/qilbee-tools/platform/qilbee/service/comparison"
 	"github.com/qilbee-tools/platform/qilbee/service/development"
@@ -209,6 +211,8 @@ func New(config Config) (*Platform, error) {
 		Comparisons:   comparison.Service{Gate: gate, Invoker: p.gateway, Evaluations: evaluations.Waker},
 		Exports:       export.Service{Gate: gate},
 		Releases:      releases,
+		Approvals:     approval.Service{Gate: gate},
+		Broken:        broken.Service{Gate: gate},
 		Replays:       replays,
 		Canaries:      canary.Service{Gate: gate, Releases: releases},
 		Failures:      failures.Service{Gate: gate, AfterBugs: repairs.AfterBugs},
@@ -255,7 +259,7 @@ func New(config Config) (*Platform, error) {
 		jobs = append(
 			jobs, p.gateway.Run, evaluations.Run, reviews.Run, p.moves.Run, services.Developments.Run,
 			settled.Run, services.Erasure.Run, p.files.Run, learning.Run, repairs.Run, replays.Run,
-			notifier.Run, services.Search.Run, services.Meter.Run, services.Offboarding.Run,
+			notifier.Run, services.Search.Run, services.Meter.Run, services.Offboarding.Run, services.Broken.Run,
 		)
 		jobs = append(jobs, hostJobs...)
 	}

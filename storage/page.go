@@ -10,6 +10,14 @@ import (
 
 var cursorPattern = regexp.MustCompile(`^[!-~]{0,512}$`)
 
+// CheckCursor refuses a cursor that cannot be an ID or a rank.
+func CheckCursor(cursor string) error {
+	if !cursorPattern.MatchString(cursor) {
+		return contracts.InvalidRequest.Errorf("the cursor is not one that this server gave")
+	}
+	return nil
+}
+
 // Page reads one page of the values that q selects by ID or by rank. It
 // leaves out a record that does not decode, so a page that is not the last may be short.
 func (t Table[T]) Page(
@@ -27,8 +35,8 @@ func (t Table[T]) Page(
 func (t Table[T]) PageOfRows(
 	ctx context.Context, store Store, q Query, request contracts.PageRequest,
 ) (page contracts.Page[Row[T]], err error) {
-	if !cursorPattern.MatchString(request.Cursor) {
-		return page, contracts.InvalidRequest.Errorf("the cursor is not one that this server gave")
+	if err := CheckCursor(request.Cursor); err != nil {
+		return page, err
 	}
 	if request.Cursor != "" {
 		q.After = q.Prefix + request.Cursor

@@ -64,6 +64,11 @@ var operations = map[string]struct{ can, body string }{
 	"get-evaluation":      {"read evaluate audit", ``},
 	"list-evaluations":    {"read evaluate audit", ``},
 	"cancel-evaluation":   {"evaluate", ``},
+	"list-waiting":        {"read evaluate publish audit", ``},
+	"list-tool-waiting":   {"read evaluate publish audit", ``},
+	"decline":             {"publish", `{"reason": "x"}`},
+	"list-broken-tools":   {"read", ``},
+	"get-broken":          {"read", ``},
 	"list-cases":          {"read evaluate audit", ``},
 	"replay":              {"evaluate publish", ``},
 	"get-replay":          {"read evaluate publish audit", ``},
@@ -140,7 +145,7 @@ var operations = map[string]struct{ can, body string }{
 }
 
 var housekeeping = regexp.MustCompile(
-	`^(collection$|executor_mark$|call_index|notification$|(feed|usage|meter|subscription)_)`,
+	`^(collection$|executor_mark$|call_index|notification$|(broken|proposal|feed|usage|meter|subscription)_)`,
 )
 
 // watchedStore notes each write that is not a refusal being audited, or housekeeping.

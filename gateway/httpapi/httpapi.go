@@ -22,6 +22,8 @@ import (
 	"github.com/qilbee-tools/platform/internal/transfer"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/service/addcase"
+	"github.com/qilbee-tools/platform/qilbee/service/approval"
+	"github.com/qilbee-tools/platform/qilbee/service/broken"
 	"github.com/qilbee-tools/platform/qilbee/service/canary"
 	"github.com/qilbee-tools/platform/qilbee/service/comparison"
 	"github.com/qilbee-tools/platform/qilbee/service/development"
@@ -62,6 +64,8 @@ type Services struct {
 	Comparisons   comparison.Service
 	Exports       export.Service
 	Releases      *release.Service
+	Approvals     approval.Service
+	Broken        broken.Service
 	Replays       *replay.Service
 	Canaries      canary.Service
 	Failures      failures.Service
@@ -106,6 +110,8 @@ func New(services Services) http.Handler {
 	s.toolRoutes()
 	s.searchRoutes()
 	s.evaluationRoutes()
+	s.approvalRoutes()
+	s.brokenRoutes()
 	s.replayRoutes()
 	s.canaryRoutes()
 	s.failureRoutes()

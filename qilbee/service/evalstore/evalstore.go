@@ -53,6 +53,14 @@ func (r Records) Find(
 	return Evaluations.Find(ctx, r.Store, in, cmp.Or(asked.Value.Answer, id))
 }
 
+// Newest reads a page of a tool's evaluations, by their starts, newest first.
+func (r Records) Newest(
+	ctx context.Context, in contracts.Namespace, tool string, request contracts.PageRequest,
+) (contracts.Page[contracts.Evaluation], error) {
+	query := storage.Query{Index: storage.ByRank, Tenant: in.Tenant, Scope: in.Scope, Prefix: tool + "/", Reverse: true}
+	return Evaluations.Page(ctx, r.Store, query, request)
+}
+
 // Spec loads a policy's parameters.
 func (r Records) Spec(
 	ctx context.Context, in contracts.Namespace, policy contracts.Policy,

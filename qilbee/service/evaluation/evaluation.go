@@ -11,6 +11,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/qilbee/service/approval"
 	"github.com/qilbee-tools/platform/qilbee/service/caserun"
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
@@ -107,10 +108,13 @@ func (s *Service) Evaluate(
 	}
 	s.Wake()
 	row, err := evalstore.Evaluations.Find(ctx, s.store, permit.In, asked.Value.Answer)
+	if err != nil {
+		return none, err
+	}
 	if o.push != nil {
 		row.Value.Inherited, row.Value.Notes = o.push.Inherited(), o.push.Notes()
 	}
-	return decision.ShownTo(caller, row.Value), err
+	return approval.Records{Store: s.store}.Show(ctx, caller, row.Value)
 }
 
 // checkRequest goes before the request is digested or its source is run.

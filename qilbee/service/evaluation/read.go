@@ -8,11 +8,10 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/internal/wait"
-	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/qilbee/service/approval"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
 	"github.com/qilbee-tools/platform/qilbee/service/suite"
-	"github.com/qilbee-tools/platform/storage"
 )
 
 // pageBytes ends a page of case reports early when their payloads are large.
@@ -30,7 +29,10 @@ func (s *Service) Get(
 	}
 	return wait.Poll(ctx, timeout, decisionPoll, func() (contracts.Evaluation, bool, error) {
 		row, err := s.records.Find(ctx, permit.In, id)
-		return decision.ShownTo(caller, row.Value), row.Value.Decision != nil, err
+		if err == nil {
+			row.Value, err = approval.Records{Store: s.store}.Show(ctx, caller, row.Value)
+		}
+		return row.Value, row.Value.Decision != nil, err
 	})
 }
 
@@ -46,16 +48,9 @@ func (s *Service) List(
 	if _, err := s.catalog.Tool(ctx, permit.In, tool); err != nil {
 		return page, err
 	}
-	query := storage.Query{
-		Index:   storage.ByRank,
-		Tenant:  caller.Tenant,
-		Scope:   scope,
-		Prefix:  tool + "/",
-		Reverse: true,
-	}
-	page, err = evalstore.Evaluations.Page(ctx, s.store, query, request)
-	for i, e := range page.Items {
-		page.Items[i] = decision.ShownTo(caller, e)
+	page, err = s.records.Newest(ctx, permit.In, tool, request)
+	for i := 0; i < len(page.Items) && err == nil; i++ {
+		page.Items[i], err = approval.Records{Store: s.store}.Show(ctx, caller, page.Items[i])
 	}
 	return page, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/qilbee/service/approval"
 	"github.com/qilbee-tools/platform/qilbee/service/caserun"
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
 	"github.com/qilbee-tools/platform/qilbee/service/notify"
@@ -129,6 +130,7 @@ func (p *pass) conclude(tx *storage.Tx) (contracts.Evaluation, error) {
 		evalstore.HiddenResults.New(e.Namespace, e.ID, p.HiddenResults).Put(tx)
 	}
 	e, err := decision.Conclude(e, p.Policy, p.Results, p.HiddenResults, tx.Now)
+	approval.StageDecision(tx, e)
 	notify.StageReview(tx, e)
 	subscription.StageDecision(tx, e)
 	return e, err

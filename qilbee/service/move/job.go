@@ -11,6 +11,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/service/broken"
 	"github.com/qilbee-tools/platform/qilbee/service/evaluation"
 	releases "github.com/qilbee-tools/platform/qilbee/service/release"
 	"github.com/qilbee-tools/platform/storage"
@@ -58,7 +59,9 @@ func (s *Service) moveAll(ctx context.Context, job *lease.Lease[moveJob]) error 
 		if err != nil {
 			return err
 		}
-		err = job.Advance(ctx, func(tx *storage.Tx) (moveJob, error) { return stageOutcomes(tx, move, outcomes), nil })
+		err = job.Advance(ctx, func(tx *storage.Tx) (moveJob, error) {
+			return s.stageOutcomes(ctx, tx, move, outcomes)
+		})
 		if err != nil {
 			return err
 		}
@@ -66,7 +69,9 @@ func (s *Service) moveAll(ctx context.Context, job *lease.Lease[moveJob]) error 
 }
 
 // stageOutcomes returns the move as it is after these tools.
-func stageOutcomes(tx *storage.Tx, move moveJob, outcomes []contracts.MoveOutcome) moveJob {
+func (s *Service) stageOutcomes(
+	ctx context.Context, tx *storage.Tx, move moveJob, outcomes []contracts.MoveOutcome,
+) (moveJob, error) {
 	for _, outcome := range outcomes {
 		move.After = addressOf(outcome)
 		switch {
@@ -74,13 +79,15 @@ func stageOutcomes(tx *storage.Tx, move moveJob, outcomes []contracts.MoveOutcom
 			move.Moved++
 		case outcome.Code != "":
 			move.LeftBehind++
-			auditLeftBehind(tx, outcome)
+			if err := s.stageLeftBehind(ctx, tx, outcome); err != nil {
+				return move, err
+			}
 		default:
 			continue
 		}
 		moveOutcomes.New(everywhere, move.ID+"/"+move.After, outcome).Put(tx)
 	}
-	return move
+	return move, nil
 }
 
 func addressOf(outcome contracts.MoveOutcome) string {
@@ -121,9 +128,10 @@ func moverPermit(in contracts.Namespace) access.Permit {
 	return access.Permit{In: in, Caller: caller, Action: actionMove}
 }
 
-// auditLeftBehind tells a tenant that its tool was not moved.
-func auditLeftBehind(tx *storage.Tx, outcome contracts.MoveOutcome) {
+// stageLeftBehind tells a tenant that its tool was not moved.
+func (s *Service) stageLeftBehind(ctx context.Context, tx *storage.Tx, outcome contracts.MoveOutcome) error {
 	permit := moverPermit(outcome.Namespace)
 	permit.Action = "tool.left_behind"
 	permit.Audit(tx, outcome.Tool, map[string]string{"code": string(outcome.Code), "reason": outcome.Reason})
+	return broken.StageLeftBehind(ctx, s.store, tx, outcome)
 }

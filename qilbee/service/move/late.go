@@ -57,7 +57,7 @@ func (s *Service) moveLate(ctx context.Context, job *lease.Lease[struct{}]) erro
 	}
 	return job.Finish(ctx, func(tx *storage.Tx) (struct{}, error) {
 		if outcome.Code != "" {
-			auditLeftBehind(tx, outcome)
+			return struct{}{}, s.stageLeftBehind(ctx, tx, outcome)
 		}
 		return struct{}{}, nil
 	})

@@ -130,6 +130,9 @@ func (s *Service) checkPublish(
 	ctx context.Context, c Change, e contracts.Evaluation, request contracts.PublishRequest,
 ) error {
 	tool := c.Tool.Value
+	if err := s.approvals.CheckNotDeclined(ctx, c.Tx, e); err != nil {
+		return err
+	}
 	if err := s.tree(c.Permit.In).Check(ctx, c.Tx)(tool, e.Candidate); err != nil {
 		return err
 	}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/service/approval"
+	"github.com/qilbee-tools/platform/qilbee/service/broken"
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
 	"github.com/qilbee-tools/platform/qilbee/service/pins"
 	"github.com/qilbee-tools/platform/qilbee/service/replay"
@@ -41,22 +43,24 @@ type Service struct {
 	Moves   Moves
 	Reviews Reviews
 
-	replays *replay.Service
-	gate    access.Gate
-	store   storage.Store
-	catalog toolstore.Catalog
-	records evalstore.Records
+	replays   *replay.Service
+	gate      access.Gate
+	store     storage.Store
+	catalog   toolstore.Catalog
+	records   evalstore.Records
+	approvals approval.Records
 }
 
 // New returns the service.
 func New(gate access.Gate, replays *replay.Service) *Service {
 	store := gate.Store
 	return &Service{
-		replays: replays,
-		gate:    gate,
-		store:   store,
-		catalog: toolstore.Catalog{Store: store},
-		records: evalstore.Records{Store: store},
+		replays:   replays,
+		gate:      gate,
+		store:     store,
+		catalog:   toolstore.Catalog{Store: store},
+		records:   evalstore.Records{Store: store},
+		approvals: approval.Records{Store: store},
 	}
 }
 
@@ -91,6 +95,12 @@ func (s *Service) StageRelease(ctx context.Context, c Change, next contracts.Too
 // stageTool stages a change to what may be called, with its audit entry and its listing.
 func (s *Service) stageTool(ctx context.Context, c Change, next contracts.Tool) error {
 	if err := s.stageCanaryEnds(ctx, c, next); err != nil {
+		return err
+	}
+	if err := s.approvals.StageToolChange(ctx, c.Tx, c.Permit.In, c.Tool.Value, next); err != nil {
+		return err
+	}
+	if err := broken.StageToolChange(ctx, s.store, c.Tx, c.Permit.In, c.Tool.Value, next); err != nil {
 		return err
 	}
 	c.Tool.Value = next
