@@ -49,6 +49,13 @@ func RefusedChild(code Code, message string) ChildAnswer {
 	return ChildAnswer{State: StateNotStarted, Error: &Failure{Code: FailureCode(code), Message: message}}
 }
 
+// ChildRefusal is a composite's request for a call that the server refused, and that so has no receipt.
+type ChildRefusal struct {
+	Number int     `json:"number" doc:"Its place among the call's requests, from 1."`
+	Tool   string  `json:"tool,omitzero" doc:"Left out of older records."`
+	Error  Failure `json:"error"`
+}
+
 // TreeUsage sums a call and all the calls below it. A parent's time leaves out its waiting.
 type TreeUsage struct {
 	Calls      int64 `json:"calls"`

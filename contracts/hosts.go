@@ -19,7 +19,7 @@ type Traffic struct {
 	Reached []string `json:"reached"`
 	Refused []string `json:"refused"`
 	// Requests are at least those that were sent: the list is cut, and a journal may have been restored.
-	Requests []SentRequest `json:"requests,omitzero" doc:"Of a call whose executor lost it: at least these were sent, or about to be."`
+	Requests []SentRequest `json:"requests,omitzero" doc:"At least these were sent, or about to be: the first 64, or 256 of a call whose executor lost it."`
 	Hints    []string      `json:"hints,omitzero" doc:"What the proxy saw that may explain a failure, such as a placeholder that it did not replace."`
 }
 

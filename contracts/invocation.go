@@ -146,6 +146,7 @@ type Receipt struct {
 	Recovered       bool            `json:"recovered,omitzero" doc:"Whether a restore lost its record, which was then rebuilt, without the input, from its executor's journal."`
 	CancelRequested bool            `json:"cancel_requested"`
 	Children        []string        `json:"children" doc:"IDs of the calls that this one made."`
+	RefusedChildren []ChildRefusal  `json:"refused_children,omitzero" doc:"Calls that it asked for, and that the server refused."`
 	Usage           Usage           `json:"usage"`
 	TreeUsage       *TreeUsage      `json:"tree_usage,omitzero" doc:"Of a final call that has children."`
 	Executor        string          `json:"executor"`

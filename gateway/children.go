@@ -64,7 +64,9 @@ func (g *Gateway) reserveChild(ctx context.Context, parent invocation.Invocation
 	}
 	err = contracts.NotFound.Errorf("%s did not declare this child", parent.Request.Tool)
 	at := slices.IndexFunc(components, func(c contracts.Component) bool { return c.Tool == asked.Tool })
+	requested := invocation.ChildRequested{Number: asked.Number}
 	if at >= 0 {
+		requested.Tool = asked.Tool
 		request := parent.ChildRequest(asked.Number, components[at])
 		if request.Input, err = digest.JSON(asked.Input); err == nil {
 			err = g.collectForChild(ctx, parent, asked.Input)
@@ -79,8 +81,8 @@ func (g *Gateway) reserveChild(ctx context.Context, parent invocation.Invocation
 	}
 	refusal, ok := errors.AsType[*contracts.Error](err)
 	if ok && refusal.Code != contracts.RestorePending && (refusal.RetryAfter == 0 || refusal.RetryAfter > longPoll) {
-		refused := contracts.RefusedChild(refusal.Code, refusal.Message)
-		_, err = g.record(ctx, parent, invocation.ChildRequested{Number: asked.Number, Refusal: refused.Error}, nil)
+		requested.Refusal = contracts.RefusedChild(refusal.Code, refusal.Message).Error
+		_, err = g.record(ctx, parent, requested, nil)
 	}
 	return err
 }

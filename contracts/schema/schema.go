@@ -109,7 +109,7 @@ func (s *Schema) violations(found []string, invalid *jsonschema.ValidationError)
 	return found
 }
 
-func (s *Schema) violation(leaf *jsonschema.ValidationError) string {
+func complaint(leaf *jsonschema.ValidationError) string {
 	text := leaf.ErrorKind.LocalizedString(message.NewPrinter(language.English))
 	// The library's own words for these can be "got 0, want 0".
 	switch leaf.ErrorKind.(type) {
@@ -118,12 +118,17 @@ func (s *Schema) violation(leaf *jsonschema.ValidationError) string {
 	case *kind.ExclusiveMaximum:
 		text = strings.Replace(text, "want ", "want less than ", 1)
 	}
+	return fmt.Sprintf("%.300s", text)
+}
+
+func (s *Schema) violation(leaf *jsonschema.ValidationError) string {
+	text := complaint(leaf)
 	if len(leaf.InstanceLocation) > 0 {
-		return fmt.Sprintf("at /%.200s: %.300s", strings.Join(leaf.InstanceLocation, "/"), text)
+		return fmt.Sprintf("at /%.200s: %s", strings.Join(leaf.InstanceLocation, "/"), text)
 	}
 	if extra, ok := leaf.ErrorKind.(*kind.AdditionalProperties); ok {
 		known := strings.Join(slices.Sorted(maps.Keys(s.compiled.Properties)), ", ")
 		return fmt.Sprintf("unknown property %.80q (known: %.300s)", slices.Min(extra.Properties), known)
 	}
-	return fmt.Sprintf("%.300s", text)
+	return text
 }

@@ -68,6 +68,19 @@ func checkChild(parent contracts.Manifest, files *callFiles, r contracts.ChildRe
 	return "", err
 }
 
+// refuse answers a request that the platform never sees, and leaves its code in the evidence.
+func (c *children) refuse(code contracts.Code, why error) contracts.ChildAnswer {
+	// An evaluation takes any other code for the platform's doing, and these refusals are all the tool's.
+	noted := contracts.InvalidInput
+	if code == contracts.NotFound || code == contracts.LimitExceeded {
+		noted = code
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.answers.Note(contracts.RefusedChild(noted, ""))
+	return contracts.RefusedChild(code, why.Error())
+}
+
 func (c *children) ask(ctx context.Context, tool string, input json.RawMessage) <-chan contracts.ChildAnswer {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -132,7 +132,7 @@ func (w *Worker) newCall(d executor.Dispatch, op *operation, files *callFiles) e
 	maps.Copy(call.Environment, d.Secrets)
 	call.Child = func(ctx context.Context, tool string, input json.RawMessage) (contracts.ChildAnswer, error) {
 		if code, err := checkChild(d.Artifact, files, contracts.ChildRequest{Tool: tool, Input: input}); err != nil {
-			return contracts.RefusedChild(code, err.Error()), nil
+			return op.children.refuse(code, err), nil
 		}
 		answer, err := op.children.call(ctx, tool, input)
 		files.receive(answer.Files)

@@ -2,6 +2,8 @@ package worker
 
 import (
 	"os"
+	"slices"
+	"sync"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
@@ -40,6 +42,27 @@ type network struct {
 	secrets    mask.Secrets
 	// proxy is nil for a tool that has no hosts.
 	proxy *egress.Proxy
+
+	mu sync.Mutex
+	// sent are the first of the requests that were journalled.
+	sent []contracts.SentRequest
+}
+
+// noteSent keeps less than the journal does, since every result of a tool with hosts carries it.
+func (n *network) noteSent(request contracts.SentRequest) {
+	const most, fieldBytes = 64, 256
+	request.Method, request.Path = mask.Start(request.Method, fieldBytes), mask.Start(request.Path, fieldBytes)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(n.sent) < most {
+		n.sent = append(n.sent, request)
+	}
+}
+
+func (n *network) sentRequests() []contracts.SentRequest {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Clone(n.sent)
 }
 
 func (w *Worker) newNetwork(d executor.Dispatch) (_ *network, err error) {
@@ -59,7 +82,11 @@ func (w *Worker) newNetwork(d executor.Dispatch) (_ *network, err error) {
 	config.Journal = func(request contracts.SentRequest) error {
 		const limit = 1 << 10
 		request.Method, request.Path = n.secrets.Message(request.Method, limit), n.secrets.Message(request.Path, limit)
-		return w.journal.NoteRequest(d.Ticket.Operation, request)
+		if err := w.journal.NoteRequest(d.Ticket.Operation, request); err != nil {
+			return err
+		}
+		n.noteSent(request)
+		return nil
 	}
 	switch {
 	case d.Conditions.HTTP != nil:
@@ -95,6 +122,7 @@ func (n *network) report(result *contracts.Result) {
 			return
 		}
 		result.Hosts = new(n.proxy.Traffic(result.Error != nil))
+		result.Hosts.Requests = n.sentRequests()
 	}
 	switch d := n.dispatch; {
 	case d.Record && d.Conditions.HTTP == nil:

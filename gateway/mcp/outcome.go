@@ -48,7 +48,10 @@ func outcomeOf(r contracts.Receipt) outcome {
 		Reason:  r.Reason,
 	}
 	if r.Hosts != nil {
-		o.Hints, o.Sent = r.Hosts.Hints, r.Hosts.Requests
+		o.Hints = r.Hosts.Hints
+		if r.State == contracts.StateUnknown || r.State == contracts.StateAbandoned {
+			o.Sent = r.Hosts.Requests
+		}
 	}
 	switch {
 	case r.PayloadErased:

@@ -42,6 +42,8 @@ type Family struct {
 // ChildRecord is what became of a request: it was reserved under its ChildID, unless it was refused.
 type ChildRecord struct {
 	Refusal *contracts.Failure `json:"refusal,omitzero"`
+	// Tool is set with Refusal.
+	Tool string `json:"tool,omitzero"`
 }
 
 // ChildPrefix starts the IDs of the call's children. It uses a digest because IDs are bounded, and trees are deep.
@@ -60,6 +62,18 @@ func (v Invocation) ChildIDs() (ids []string) {
 		}
 	}
 	return ids
+}
+
+func (v Invocation) refusedChildren() (refused []contracts.ChildRefusal) {
+	for i, request := range v.Requests {
+		if request.Refusal != nil {
+			refused = append(
+				refused,
+				contracts.ChildRefusal{Number: i + 1, Tool: request.Tool, Error: *request.Refusal},
+			)
+		}
+	}
+	return refused
 }
 
 // HasChildren reports whether any child was reserved.
@@ -92,13 +106,15 @@ func (v Invocation) ChildRequest(number int, pinned contracts.Component) Request
 type ChildRequested struct {
 	Number  int
 	Refusal *contracts.Failure
+	// Tool goes with Refusal.
+	Tool string
 }
 
 func (e ChildRequested) apply(v Invocation, _ time.Time) (Step, error) {
 	if v.State.Final() || v.Closing() || e.Number != len(v.Requests)+1 || e.Number > contracts.MaxChildren {
 		return Step{Next: v}, ErrNotWanted
 	}
-	v.Requests = append(slices.Clip(v.Requests), ChildRecord{e.Refusal})
+	v.Requests = append(slices.Clip(v.Requests), ChildRecord{e.Refusal, e.Tool})
 	return Step{Next: v}, nil
 }
 

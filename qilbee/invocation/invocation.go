@@ -151,6 +151,12 @@ func Locate(ticket contracts.Ticket) (in contracts.Namespace, id string) {
 // It then refuses the call for good, which makes the call not_started.
 func (v Invocation) Overdue(now time.Time) bool { return now.After(v.DispatchBy) }
 
+// Starting reports whether a call is pending_or_unknown only as every call is at first: nothing
+// has gone wrong, and its executor still has time to confirm it.
+func Starting(r contracts.Receipt, now time.Time) bool {
+	return r.State == contracts.StateUnknown && r.Reason == reasonUnconfirmed && now.Sub(r.ReservedAt) <= DispatchWindow
+}
+
 // Outcome is the evidence of how the call ended, whether it came in time or late.
 func (v Invocation) Outcome() *contracts.SignedEvidence {
 	if v.State.Final() && v.State != contracts.StateAbandoned {
@@ -188,6 +194,7 @@ func (v Invocation) Receipt(result contracts.Result) contracts.Receipt {
 		Canary:           v.Canary,
 		Parent:           v.Request.Parent,
 		Children:         v.ChildIDs(),
+		RefusedChildren:  v.refusedChildren(),
 		TreeUsage:        v.TreeUsage,
 	}
 	if v.Release > 0 {

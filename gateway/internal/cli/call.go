@@ -233,7 +233,7 @@ func (a *app) pending() *cobra.Command {
 			return []any{r.ID, r.State, r.Tool, r.Caller, r.Executor, r.ReservedAt, r.Reason}
 		})
 		for _, r := range open {
-			if lines := requestLines(r.Result); len(lines) > 0 && !a.json {
+			if lines := requestLines(r); len(lines) > 0 && !a.json {
 				a.note("call %s: %s", r.ID, strings.Join(lines, "\n"))
 			}
 		}

@@ -42,21 +42,21 @@ func unexpectedIn(result contracts.Result) []contracts.UnexpectedRequest {
 }
 
 // requestLines are what a receipt says of single requests, and the proxy's hints.
-func requestLines(result contracts.Result) (lines []string) {
-	for _, unexpected := range unexpectedIn(result) {
+func requestLines(r contracts.Receipt) (lines []string) {
+	for _, unexpected := range unexpectedIn(r.Result) {
 		lines = append(lines, fmt.Sprintf("unexpected: %s: %s",
 			describeRequest(unexpected.Made, briefBytes), oneLine(unexpected.Reason)))
 	}
-	if result.Hosts == nil {
+	if r.Hosts == nil {
 		return lines
 	}
-	if len(result.Hosts.Requests) > 0 {
+	if len(r.Hosts.Requests) > 0 && (r.State == contracts.StateUnknown || r.State == contracts.StateAbandoned) {
 		lines = append(lines, "it sent, or was about to send, at least these requests; an absent one proves nothing:")
+		for _, sent := range r.Hosts.Requests {
+			lines = append(lines, "  "+describeSent(sent))
+		}
 	}
-	for _, sent := range result.Hosts.Requests {
-		lines = append(lines, "  "+describeSent(sent))
-	}
-	for _, hint := range result.Hosts.Hints {
+	for _, hint := range r.Hosts.Hints {
 		lines = append(lines, "hint: "+oneLine(hint))
 	}
 	return lines

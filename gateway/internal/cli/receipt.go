@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -52,12 +53,16 @@ func (a *app) sayChildren(ctx context.Context, parent contracts.Receipt, depth i
 			parts = append(parts, fmt.Sprintf("%s: %.200s", child.Error.Code, oneLine(child.Error.Message)))
 		}
 		a.say("%s%s", margin, strings.Join(append(parts, traffic(child.Hosts)...), "; "))
-		for _, line := range requestLines(child.Result) {
+		for _, line := range requestLines(child) {
 			a.say("%s  %s", margin, line)
 		}
 		if depth <= contracts.MaxDepth {
 			a.sayChildren(ctx, child, depth+1)
 		}
+	}
+	for _, refused := range parent.RefusedChildren {
+		a.say("%sa call of %s was refused; %s: %.200s",
+			margin, oneLine(cmp.Or(refused.Tool, "a child")), refused.Error.Code, oneLine(refused.Error.Message))
 	}
 }
 
@@ -128,5 +133,5 @@ func summary(r contracts.Receipt) string {
 	case !r.State.Final():
 		text += fmt.Sprintf("\nask again with qilbee status %s; a new ID could run it twice", r.ID)
 	}
-	return strings.Join(append([]string{text}, requestLines(r.Result)...), "\n")
+	return strings.Join(append([]string{text}, requestLines(r)...), "\n")
 }
