@@ -38,7 +38,7 @@ func (r *rig) expectRelease(number int) {
 
 func TestACallFormRunsOnceAndKeepsEveryDigit(t *testing.T) {
 	r, v := startWithReleases(t, 1)
-	page, before := v.get(scope+"/call?tool=echo").expect(http.StatusOK, `"x": null`), r.dispatches.Load()
+	page, before := v.get(scope+"/call?tool=echo").expect(http.StatusOK, "x as JSON"), r.dispatches.Load()
 	refused := v.post(
 		scope+"/call",
 		page.form("input", `{"x": oops`),

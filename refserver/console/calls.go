@@ -2,6 +2,7 @@ package console
 
 import (
 	"strings"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 )
@@ -14,12 +15,21 @@ type callsPage struct {
 	States []contracts.State
 }
 
+// Filtered reports whether the visitor has narrowed the list.
+func (p callsPage) Filtered() bool {
+	return p.Filter != contracts.CallFilter{Released: p.Filter.Released}
+}
+
 func showCalls(v *visit) error {
-	filter := contracts.CallFilter{
-		Tool: strings.TrimSpace(v.Field("tool")), Caller: strings.TrimSpace(v.Field("caller")),
-		State: contracts.State(v.Field("state")), Released: v.Field("tests") == "",
+	if id := strings.TrimSpace(v.Field("id")); id != "" {
+		if v.refusal = contracts.CheckReference(id); v.refusal == nil {
+			_, v.refusal = v.api.Status(v.ctx, id, 0)
+		}
+		if v.refusal == nil {
+			return v.redirect(v.Link("calls", id))
+		}
 	}
-	page := callsPage{Filter: filter, States: []contracts.State{
+	page := callsPage{States: []contracts.State{
 		contracts.StateSucceeded,
 		contracts.StateFailed,
 		contracts.StateCancelled,
@@ -27,8 +37,37 @@ func showCalls(v *visit) error {
 		contracts.StateAbandoned,
 	}}
 	// A refused filter leaves the form there to be corrected.
-	page.Page, v.refusal = v.api.Calls(v.ctx, filter, v.page(rowsPerPage))
+	if v.refusal == nil {
+		page.Filter, v.refusal = v.callFilter()
+	}
+	if v.refusal == nil {
+		page.Page, v.refusal = v.api.Calls(v.ctx, page.Filter, v.page(rowsPerPage))
+	}
 	return v.show("calls", "Calls", page)
+}
+
+func (v *visit) callFilter() (filter contracts.CallFilter, err error) {
+	filter = contracts.CallFilter{
+		Tool: strings.TrimSpace(v.Field("tool")), Caller: strings.TrimSpace(v.Field("caller")),
+		State: contracts.State(v.Field("state")), Released: v.Field("tests") == "",
+	}
+	if filter.Since, err = v.timeField("since"); err != nil {
+		return filter, err
+	}
+	filter.Until, err = v.timeField("until")
+	return filter, err
+}
+
+// timeField reads a time in UTC, as a browser sends one. One that is left out is zero.
+func (v *visit) timeField(name string) (time.Time, error) {
+	if v.Field(name) == "" {
+		return time.Time{}, nil
+	}
+	at, err := time.Parse("2006-01-02T15:04:05", withSeconds(v.Field(name)))
+	if err != nil {
+		return at, contracts.InvalidRequest.Errorf("%s must be a time in UTC, such as 2026-01-31T09:30", name)
+	}
+	return at, nil
 }
 
 type unknownPage struct {
@@ -43,11 +82,15 @@ func showUnknown(v *visit) error {
 	}
 	page := unknownPage{Next: open.Next}
 	for _, receipt := range open.Items {
-		if receipt.State == contracts.StateUnknown {
+		switch {
+		case inDoubt(receipt):
 			page.Unknown = append(page.Unknown, receipt)
-		} else {
+		case receipt.State == contracts.StateRunning:
 			page.Running = append(page.Running, receipt)
 		}
+	}
+	if len(open.Items) > 0 {
+		v.autoRefresh()
 	}
 	return v.show("unknown", "Unknown calls", page)
 }

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"errors"
+	"mime"
 	"net/http"
 	"strconv"
 	"strings"
@@ -31,7 +32,7 @@ func withForm(serve func(*visit) error) func(*visit) error {
 }
 
 // withCallForm reads the one form that can be large, if the key may call and the server has room for it.
-func (c *Console) withCallForm(serve func(*visit) error) func(*visit) error {
+func (c *Console) withCallForm(serve func(*visit, map[string]upload) error) func(*visit) error {
 	return func(v *visit) error {
 		if err := v.require(contracts.CanInvoke); err != nil {
 			return err
@@ -45,18 +46,33 @@ func (c *Console) withCallForm(serve func(*visit) error) func(*visit) error {
 		if err := transfer.Resize(claim, int(size)); err != nil {
 			return err
 		}
-		if err := v.readForm(maxCallForm); err != nil {
+		var uploads map[string]upload
+		kind, options, err := mime.ParseMediaType(v.r.Header.Get("Content-Type"))
+		if err == nil && kind == "multipart/form-data" {
+			uploads, err = v.readUploads(options["boundary"])
+		} else {
+			err = v.readForm(maxCallForm)
+		}
+		if err != nil {
 			return err
 		}
-		return serve(v)
+		return serve(v, uploads)
 	}
 }
 
 func (v *visit) readForm(limit int64) error {
 	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
-	err := v.r.ParseForm()
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return contracts.LimitExceeded.Errorf("the form is over the limit of %s", contracts.FormatBytes(limit))
+	return formError(v.r.ParseForm())
+}
+
+func tooLarge(limit int64) error {
+	return contracts.LimitExceeded.Errorf("the form is over the limit of %s", contracts.FormatBytes(limit))
+}
+
+// formError turns a failure to read a form into a refusal.
+func formError(err error) error {
+	if over, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return tooLarge(over.Limit)
 	}
 	if err != nil {
 		return contracts.InvalidRequest.Errorf("the form or the address is malformed")

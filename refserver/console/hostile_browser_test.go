@@ -44,6 +44,7 @@ func publishingCallingAndRollingBackAHostileTool(s *site) {
 	s.click("Publish", "greet is at release 2", markup)
 	s.click("Source", markup, `# \u202e`)
 	s.click("Call")
+	s.edit("json input")
 	s.do(chromedp.SetValue("textarea[name=input]", `{"name": `+strconv.Quote(markup)+`, "n": 9007199254740993}`))
 	s.click(
 		"Call release 2", "succeeded", `"text": "`+markup, `"name": "`+markup, `"n": 9007199254740993`,

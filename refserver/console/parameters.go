@@ -1,11 +1,9 @@
 package console
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
@@ -44,23 +42,4 @@ func parameters(inputSchema json.RawMessage) (all []parameter) {
 		add(name, false)
 	}
 	return all
-}
-
-// blankInput is an input to fill in, with each required parameter.
-func blankInput(all []parameter) string {
-	blanks := map[string]string{
-		"string":  `""`,
-		"integer": "0",
-		"number":  "0",
-		"boolean": "false",
-		"array":   "[]",
-		"object":  "{}",
-	}
-	var members []string
-	for _, p := range all {
-		if name, err := strictjson.Marshal(p.Name); err == nil && p.Required {
-			members = append(members, string(name)+":"+cmp.Or(blanks[p.Type], "null"))
-		}
-	}
-	return indentJSON([]byte("{" + strings.Join(members, ",") + "}"))
 }

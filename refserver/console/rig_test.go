@@ -10,10 +10,13 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/casefile"
+	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 )
@@ -84,6 +87,9 @@ func (r *rig) decide(c *client.Client, tool, source, cases string) contracts.Eva
 func (r *rig) leaveUnknown(c *client.Client, id, tool, input string) {
 	r.cut.Store(true)
 	must(c.Call(r.Context(), id, contracts.CallRequest{Tool: tool, Input: []byte(input), WaitMS: new(int64(100))}))
+	sandboxtest.Eventually(r, "the call is in doubt", func() bool {
+		return !invocation.Starting(must(c.Status(r.Context(), id, 0)), time.Now())
+	})
 }
 
 // A visitor is a browser with cookies, and no more. It follows redirects.
