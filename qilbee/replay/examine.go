@@ -152,8 +152,11 @@ func (e *examination) agree(a, b Run) bool {
 	if a.Failure != "" || b.Failure != "" {
 		return false
 	}
-	return e.failuresOnly || (strictjson.Close(a.Output, b.Output, tolerance) && !b.SlowerThan(a))
+	return e.failuresOnly || (SameOutput(a.Output, b.Output) && !b.SlowerThan(a))
 }
+
+// SameOutput reports whether a replay takes two outputs for one answer.
+func SameOutput(a, b []byte) bool { return strictjson.Close(a, b, tolerance) }
 
 // Settle decides the inputs that could not be decided alone. If the release never varied, the candidate is to blame.
 func Settle(findings []Finding) {

@@ -31,58 +31,78 @@ type diffLine struct {
 
 // changesBetween takes an empty from as no tool.
 func (v *visit) changesBetween(tool string, from, to digest.Digest) (changes, error) {
-	var before contracts.Artifact
-	after, err := v.api.Artifact(v.ctx, tool, string(to))
-	if err == nil && from != "" {
-		before, err = v.api.Artifact(v.ctx, tool, string(from))
-	}
+	before, after, err := v.revisionPair(tool, from, to)
 	if err != nil {
 		return changes{}, err
 	}
 	var found changes
+	if found.Files, err = fileDiffs(before, after); err != nil || from == "" {
+		return found, err
+	}
+	found.Manifest, err = diff("", describe(before), describe(after))
+	return found, err
+}
+
+func (v *visit) revisionPair(tool string, from, to digest.Digest) (before, after contracts.Artifact, err error) {
+	after, err = v.api.Artifact(v.ctx, tool, string(to))
+	if err == nil && from != "" {
+		before, err = v.api.Artifact(v.ctx, tool, string(from))
+	}
+	return before, after, err
+}
+
+func fileDiffs(before, after contracts.Artifact) (files []fileDiff, _ error) {
 	for _, file := range artifact.ChangedFiles(before.Manifest, after.Manifest) {
-		lines, err := diff(lexerOf(after), file.Before, file.After)
+		// A reviewer must see a change that is only of invisible characters.
+		lines, err := diff(lexerOf(after), spellOut(file.Before), spellOut(file.After))
 		if err != nil {
-			return changes{}, err
+			return nil, err
 		}
 		if after.Kind == contracts.KindProcedure {
 			file.Path = ""
 		}
-		found.Files = append(found.Files, fileDiff{file.Path, lines})
+		files = append(files, fileDiff{file.Path, lines})
 	}
-	if from != "" {
-		found.Manifest, err = diff("", describe(before), describe(after))
-	}
-	return found, err
+	return files, nil
 }
 
-// describe has a line for each package, host, secret and child, so that a diff shows which changed.
-func describe(r contracts.Artifact) string {
-	var text strings.Builder
-	field := func(name string, values ...string) {
-		for _, value := range values {
-			fmt.Fprintf(&text, "%s: %s\n", name, value)
+// fields is text with a line for each value, so that a diff shows which changed.
+type fields struct{ strings.Builder }
+
+func (f *fields) add(name string, values ...string) {
+	for _, value := range values {
+		if value != "" {
+			fmt.Fprintf(f, "%s: %s\n", name, spellOut(value))
 		}
 	}
-	field("function", r.Function)
-	if r.Framework != "" {
-		field("framework", r.Framework)
-	}
-	field("description", r.Description)
-	field("runtime", r.Runtime.Name+", profile "+r.Profile.Short())
-	field("module", r.Modules.Paths()...)
+}
+
+// describeInterface is what callers see of a revision.
+func describeInterface(r contracts.Artifact) string {
+	var f fields
+	f.add("function", r.Function)
+	f.add("framework", r.Framework)
+	f.add("description", r.Description)
+	f.add("input", indentJSON(r.InputSchema))
+	f.add("output", indentJSON(r.OutputSchema))
+	return f.String()
+}
+
+// describe is all of a revision but its sources.
+func describe(r contracts.Artifact) string {
+	var f fields
+	f.add("runtime", r.Runtime.Name+", profile "+r.Profile.Short())
+	f.add("module", r.Modules.Paths()...)
 	for _, file := range r.Files.List() {
-		field("data file", fmt.Sprintf("%s (%d bytes, %s)", file.Name, file.Size, file.Digest.Short()))
+		f.add("data file", fmt.Sprintf("%s (%d bytes, %s)", file.Name, file.Size, file.Digest.Short()))
 	}
-	field("package", r.Packages.Wanted...)
-	field("host", r.Hosts...)
-	field("secret", r.Secrets...)
+	f.add("package", r.Packages.Wanted...)
+	f.add("host", r.Hosts...)
+	f.add("secret", r.Secrets...)
 	for _, child := range r.Components {
-		field("child", fmt.Sprintf("%s release %d (artifact %s)", child.Tool, child.Release, child.Artifact.Short()))
+		f.add("child", fmt.Sprintf("%s release %d (artifact %s)", child.Tool, child.Release, child.Artifact.Short()))
 	}
-	field("input", indentJSON(r.InputSchema))
-	field("output", indentJSON(r.OutputSchema))
-	return text.String()
+	return f.String() + describeInterface(r)
 }
 
 func diff(lexer, before, after string) (lines []diffLine, err error) {

@@ -78,11 +78,7 @@ func TestTheScoreboardAgreesWithACountOfEveryCase(t *testing.T) {
 				})
 			}
 		}
-		got, _ := scoreVisible(e, func(yield func(contracts.CaseReport, error) bool) {
-			for _, report := range notPassed {
-				yield(report, nil)
-			}
-		})
+		got := scoreVisible(e, notPassed)
 		if *got != want {
 			t.Fatalf("got %+v, want %+v", *got, want)
 		}

@@ -8,8 +8,12 @@ import (
 	"github.com/qilbee-tools/platform/contracts/digest"
 )
 
-// drawnHistory is the most revisions, and the most releases, in a drawing.
-const drawnHistory = 30
+const (
+	// drawnHistory is the most revisions, and the most releases, in a drawing.
+	drawnHistory = 30
+	// drawnDrafts is the most of those revisions that were never released.
+	drawnDrafts = 4
+)
 
 // The drawing's measures, in pixels. The template draws boxes of these sizes around each centre.
 const (
@@ -37,8 +41,10 @@ type edge struct{ Class, Path string }
 type revisionBox struct {
 	point
 	Digest, Parent digest.Digest
-	Standing       string
+	Standing       standing
 	Repair         bool
+	// Decision explains a revision that was never released.
+	Decision *contracts.Evaluation
 }
 
 type releasePill struct {
@@ -103,7 +109,10 @@ func (p *lineagePlotter) addRevision(r contracts.Artifact) {
 		lane++
 	}
 	at := point{x, firstLaneY + lane*laneHeight}
-	box := revisionBox{at, r.Digest, r.Parent, p.history.Standing(r.Digest), r.Repairs.Invocation != ""}
+	box := revisionBox{
+		point: at, Digest: r.Digest, Parent: r.Parent, Repair: r.Repairs.Invocation != "",
+		Standing: p.history.Standing(r.Digest), Decision: p.history.DecisionOn(r.Digest),
+	}
 	p.reach[lane], p.revisions[r.Digest], p.bottom = x, at, max(p.bottom, at.Y+laneHeight/2)
 	p.Revisions = append(p.Revisions, box)
 	if hasParent {

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"errors"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -29,10 +30,14 @@ func confirmRollback(v *visit) error {
 		return err
 	}
 	name := head.Tool.Name
-	preview, err := release.Rollback(head.Tool, contracts.RollbackRequest{To: to}, v.releasesOf(name), "", time.Time{})
+	target, err := v.restorerOf(head.Tool).target(to)
+	if errors.Is(err, errTooManyReads) {
+		return v.redirect(v.Link("tools", name, "history"))
+	}
 	if err != nil {
 		return err
 	}
+	preview := release.RollbackTo(head.Tool, target, "", time.Time{})
 	changes := read(v.changesBetween(name, head.Current.Digest, preview.Release.Artifact))
 	return v.show("rollback", "Roll back "+name, rollbackPage{head, client.NewID(), *preview.Release, changes})
 }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"iter"
 	"math"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -26,21 +25,11 @@ func (s scoreboard) Layers() (layers []layer) {
 
 // scoreVisible needs only the cases that the candidate did not pass: the tallies
 // give the rest. With no baseline, "no tool" fails every case (R2).
-func scoreVisible(
-	e contracts.Evaluation, notPassed iter.Seq2[contracts.CaseReport, error],
-) (*scoreboard, listing[contracts.CaseReport]) {
+func scoreVisible(e contracts.Evaluation, notPassed []contracts.CaseReport) *scoreboard {
 	var s scoreboard
-	var failures listing[contracts.CaseReport]
 	// Once those cases are taken out, this is how the baseline did where the candidate passed.
 	rest := *cmp.Or(e.Decision.Baseline, &contracts.Tally{Failed: e.Cases})
-	for report, err := range notPassed {
-		if err != nil {
-			return nil, listing[contracts.CaseReport]{Err: err}
-		}
-		failures.More = len(failures.Items) == shownFailures
-		if !failures.More {
-			failures.Items = append(failures.Items, report)
-		}
+	for _, report := range notPassed {
 		known := 0
 		if report.Candidate.Grade == contracts.GradeFailed {
 			known = 1
@@ -54,11 +43,11 @@ func scoreVisible(
 		}
 	}
 	if e.Cases == 0 || e.Decision.Results == "" {
-		return nil, failures
+		return nil
 	}
 	s.Wins, s.Ties = rest.Failed, s.Ties+rest.Passed
 	s.Unknown = e.Cases - s.Total()
-	return &s, failures
+	return &s
 }
 
 // A boundChart is a number line of the gain over the baseline.

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -10,16 +11,27 @@ import (
 )
 
 var toolRoutes = routes{
-	"GET /scopes/{scope}/tools/{tool}":            showOverview,
-	"GET /scopes/{scope}/tools/{tool}/source":     showSource,
-	"GET /scopes/{scope}/tools/{tool}/history":    showHistory,
-	"GET /scopes/{scope}/tools/{tool}/compare":    showComparison,
-	"GET /scopes/{scope}/tools/{tool}/rollback":   confirmRollback,
-	"POST /scopes/{scope}/tools/{tool}/rollback":  rollBack,
-	"GET /scopes/{scope}/tools/{tool}/revoke":     confirmRevoke,
-	"POST /scopes/{scope}/tools/{tool}/revoke":    revoke,
+	"GET /scopes/{scope}/tools/{tool}":           showOverview,
+	"GET /scopes/{scope}/tools/{tool}/source":    showSource,
+	"GET /scopes/{scope}/tools/{tool}/history":   showHistory,
+	"GET /scopes/{scope}/tools/{tool}/compare":   showComparison,
+	"GET /scopes/{scope}/tools/{tool}/rollback":  confirmRollback,
+	"POST /scopes/{scope}/tools/{tool}/rollback": rollBack,
+	"GET /scopes/{scope}/tools/{tool}/revoke":    confirmRevoke,
+	"POST /scopes/{scope}/tools/{tool}/revoke":   revoke,
+	"GET /scopes/{scope}/tools/{tool}/cases":     showHeldCases,
+	"GET /scopes/{scope}/tools/{tool}/policy":    showPolicy,
+
+	"GET /scopes/{scope}/tools/{tool}/health":                     showHealth,
+	"POST /scopes/{scope}/tools/{tool}/canaries/{canary}/promote": promoteCanary,
+	"POST /scopes/{scope}/tools/{tool}/canaries/{canary}/stop":    stopCanary,
+
 	"GET /scopes/{scope}/decisions/{id}":          showDecision,
+	"GET /scopes/{scope}/decisions/{id}/cases":    showDecisionCases,
+	"POST /scopes/{scope}/decisions/{id}/replay":  startReplay,
 	"POST /scopes/{scope}/decisions/{id}/publish": publish,
+	"POST /scopes/{scope}/decisions/{id}/canary":  startCanary,
+	"POST /scopes/{scope}/decisions/{id}/decline": decline,
 }
 
 const (
@@ -34,6 +46,9 @@ type toolHead struct {
 	// Current is the released revision, else the last pushed.
 	Current  contracts.Artifact
 	Obstacle string
+	// Broken is set if the release cannot serve calls.
+	Broken      *contracts.BrokenTool
+	CanRollBack bool
 }
 
 func (v *visit) toolHead(name string) (toolHead, error) {
@@ -42,22 +57,29 @@ func (v *visit) toolHead(name string) (toolHead, error) {
 		return toolHead{}, err
 	}
 	current, err := v.revisionOf(tool, "")
-	return toolHead{tool, current, whyUncallable(tool, current)}, err
+	head := toolHead{Tool: tool, Current: current, Obstacle: whyUncallable(tool, current)}
+	if err != nil || tool.Release == nil {
+		return head, err
+	}
+	if head.Obstacle == "" {
+		head.Broken, _ = v.api.Broken(v.ctx, name) // the pages of a tool with a damaged child must still open
+	}
+	if v.Can(contracts.CanPublish) && tool.Release.Number > 1 {
+		_, err := v.restorerOf(tool).target(0)
+		head.CanRollBack = err == nil || errors.Is(err, errTooManyReads)
+	}
+	return head, nil
 }
 
 func (h toolHead) Summary() string { return firstLine(h.Current.Description) }
-
-// CanRestore reports whether rolling back to a release would change what runs.
-func (h toolHead) CanRestore(r contracts.Release) bool {
-	return r.Artifact != h.Current.Digest && h.Tool.Revocation(r.Artifact) == nil
-}
 
 type overviewPage struct {
 	toolHead
 	history
 	Lineage lineage
-	// Waiting is an accepted decision that could become the next release.
-	Waiting   *contracts.Evaluation
+	// Undrawn counts the revisions that the lineage leaves out.
+	Undrawn   int
+	Waiting   part[contracts.Page[contracts.Evaluation]]
 	Activity  part[activityChart]
 	Calls     part[contracts.Page[contracts.CallSummary]]
 	Procedure *part[contracts.Procedure]
@@ -70,12 +92,14 @@ func showOverview(v *visit) error {
 	}
 	name := head.Tool.Name
 	page := overviewPage{toolHead: head, history: v.history(head.Tool, drawnHistory)}
-	page.Lineage, page.Waiting = drawLineage(page.history), page.waiting()
+	drawn := page.withoutOldDrafts()
+	page.Lineage, page.Undrawn = drawLineage(drawn), len(page.Revisions.Items)-len(drawn.Revisions.Items)
 	page.Evaluations.Items = page.Evaluations.Items[:min(recentRows, len(page.Evaluations.Items))]
 	if head.Current.Kind == contracts.KindProcedure {
 		page.Procedure = new(read(v.api.Procedure(v.ctx, name, "")))
 		return v.show("overview", name, page)
 	}
+	page.Waiting = read(v.api.Waiting(v.ctx, name, contracts.PageRequest{Limit: recentRows}))
 	window := week
 	if v.Field("window") == day.Key {
 		window = day
@@ -122,7 +146,8 @@ func showSource(v *visit) error {
 type historyPage struct {
 	toolHead
 	history
-	Reviews listing[contracts.Review]
+	Reviews  listing[contracts.Review]
+	Restorer *restorer
 }
 
 func showHistory(v *visit) error {
@@ -131,6 +156,7 @@ func showHistory(v *visit) error {
 		return err
 	}
 	page := historyPage{toolHead: head, history: v.history(head.Tool, longHistory)}
+	page.Restorer = v.restorerOf(head.Tool, page.Revisions.Items...)
 	page.Reviews = first(longHistory, v.api.Reviews(v.ctx, head.Tool.Name))
 	return v.show("history", "History of "+head.Tool.Name, page)
 }
@@ -147,16 +173,9 @@ func showComparison(v *visit) error {
 	if err != nil {
 		return err
 	}
-	to, err := v.revisionOf(head.Tool, v.Field("to"))
+	from, to, err := v.compared(head)
 	if err != nil {
 		return err
-	}
-	from, err := v.revisionOf(head.Tool, cmp.Or(v.Field("from"), string(to.Parent), string(head.Tool.Latest)))
-	if err != nil {
-		return err
-	}
-	if v.Field("from") == "" && from.PushedAt.After(to.PushedAt) {
-		from, to = to, from
 	}
 	page := comparisonPage{toolHead: head, history: v.history(head.Tool, longHistory), From: from.Digest, To: to.Digest}
 	for _, chosen := range []contracts.Artifact{to, from} {
@@ -170,4 +189,23 @@ func showComparison(v *visit) error {
 		page.Changes = read(v.changesBetween(head.Tool.Name, from.Digest, to.Digest))
 	}
 	return v.show("compare", "Changes to "+head.Tool.Name, page)
+}
+
+// compared is by default the current revision against one that is waiting, or else against its neighbour.
+func (v *visit) compared(head toolHead) (from, to contracts.Artifact, err error) {
+	tool := head.Tool
+	if tool.Release != nil && v.Field("from")+v.Field("to") == "" {
+		waiting, err := v.api.Waiting(v.ctx, tool.Name, contracts.PageRequest{Limit: recentRows})
+		if err == nil && len(waiting.Items) > 0 {
+			return v.revisionPair(tool.Name, head.Current.Digest, waiting.Items[0].Candidate)
+		}
+	}
+	if to, err = v.revisionOf(tool, v.Field("to")); err != nil {
+		return from, to, err
+	}
+	from, err = v.revisionOf(tool, cmp.Or(v.Field("from"), string(to.Parent), string(tool.Latest)))
+	if v.Field("from") == "" && from.PushedAt.After(to.PushedAt) {
+		from, to = to, from
+	}
+	return from, to, err
 }
