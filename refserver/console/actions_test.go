@@ -105,7 +105,7 @@ func TestPublishAsksAgainBeforeBreakingCallers(t *testing.T) {
 	path := scope + "/decisions/" + r.decide(r.Client, "echo", "def echo(x: int):\n    return x\n", "").ID
 	refused := v.post(
 		path+"/publish",
-		v.get(path).lacks("allow_breaking").form(),
+		v.get(path).expect(http.StatusOK, "It would break callers of release 1").form(),
 	).expect(
 		http.StatusConflict,
 		"Publish although it breaks callers",
