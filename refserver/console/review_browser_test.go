@@ -47,7 +47,7 @@ func reviewingThroughACanary(s *site) {
 		"1 added, 1 won, 0 lost", "1 case added by coding-agent", `"stomaches"`, "Not replayed")
 	s.click("Replay recent calls")
 	s.waitFor("1 of 1 changed", `{"noun":"epoch"}`, `"epochs"`, `"epoches"`, "0 noisy", "0 skipped")
-	s.inspect("review")
+	s.screenshot("review")
 	s.click("All cases", `"tools"`, `"stomaches"`)
 	s.click("Added", `"stomaches"`)
 	s.lacks(`"tools"`)
@@ -60,7 +60,7 @@ func reviewingThroughACanary(s *site) {
 	s.press(" ")
 	s.tabTo("Start the canary")
 	s.load(chromedp.KeyEvent("\r"), "25% of new calls", "Canary "+proposed.Candidate.Short(), "Release 1")
-	s.inspect("health-canary")
+	s.screenshot("health-canary")
 	s.click("Stop", "The last canary", "stopped")
 	s.click("Its review", "Its canary was ended")
 	s.toggle("Try it as a canary")
@@ -92,9 +92,9 @@ func decliningAFirstRevision(s *site) {
 	s.lacks("Publish", "a-value-that-stays-hidden")
 	s.toggle("POST http://desk.invalid/tickets")
 	s.sees("filed")
-	s.inspect("review-first")
+	s.screenshot("review-first")
 	s.open(s.at("/tools/post/policy"), "the scope's policy", "Someone other than who pushed it", "DESK_TOKEN")
-	s.inspect("policy")
+	s.screenshot("policy")
 
 	s.signIn(s.keyFor("dana", contracts.CanRead, contracts.CanPublish))
 	s.withoutScript()
@@ -120,7 +120,7 @@ func readingARejection(s *site) {
 	s.open(s.at("/tools/echo"))
 	s.load(chromedp.Click(".lineage .box"), rejected.Decision.Reason, "/body, character 2501", `xxb"`, `xxa"`,
 		`"a\u200bb"`, "at /n: maximum")
-	s.inspect("review-rejected")
+	s.screenshot("review-rejected")
 }
 
 func readingHistory(s *site) {
@@ -140,7 +140,7 @@ func readingHistory(s *site) {
 	}
 	s.open(s.at("/tools/echo/history"), "restores release 1", "was revoked: it leaks", "it leaks\tdana", "stale")
 	s.lacks("Roll back")
-	s.inspect("history-revoked")
+	s.screenshot("history-revoked")
 
 	s.signIn(s.keyFor("auditor", contracts.CanAudit))
 	for decision, says := range map[string]string{
@@ -160,11 +160,11 @@ func findingFailures(s *site) {
 		return len(must(s.Client.Failures(ctx, "slugify", 0)).Groups) > 0
 	})
 	s.open(s.at("/tools/slugify/health"), "bug", "IndexError", "1 call", `{"text":"???"}`, "95th percentile")
-	s.inspect("health")
+	s.screenshot("health")
 	s.click("article-7", "failed")
 	s.open(s.at("/tools/slugify/cases"), "1 visible case", "1 hidden case")
 	s.lacks("unseen")
-	s.inspect("cases")
+	s.screenshot("cases")
 
 	var newest contracts.Artifact
 	for i := range 25 {
