@@ -22,6 +22,8 @@ func (r request) recognizes(reply any, body []byte) bool {
 		return reply.Tool == r.names["tools"] && reply.Artifact.Valid()
 	case contracts.CanaryStatus:
 		return reply.Tool == r.names["tools"] && reply.Artifact.Valid()
+	case contracts.ToolCanaries:
+		return hasMember(body, "running")
 	case contracts.Replay:
 		return reply.Candidate.Valid()
 	case contracts.AddedCase:

@@ -221,7 +221,7 @@ func TestOneRefusedReadLeavesTheRestOfThePage(t *testing.T) {
 	own := httptest.NewServer(console.New(console.Config{API: failing, Store: r.Config.Store}))
 	defer own.Close()
 	v := signedIn(t, &qilbeetest.Server{URL: own.URL}, r.Token)
-	v.get(scope+"/tools/echo").expect(http.StatusOK, "cannot be read: the counts are away", "Lineage", "accepted")
+	v.get(scope+"/tools/echo").expect(http.StatusOK, "cannot be read: the counts are away", "Lineage", "published")
 }
 
 func TestAKeyIsShownAndAllowedOnlyWhatItHas(t *testing.T) {

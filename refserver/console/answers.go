@@ -63,7 +63,7 @@ func (a answers) Tone() string {
 
 // Difference is where a change's two outputs part, if it has both.
 func (answers) Difference(change contracts.AnswerChange) *difference {
-	return differenceOf(change.Old.Output, change.New.Output, replay.SameOutput)
+	return hiddenDifference(change.Old.Output, change.New.Output, replay.SameOutput)
 }
 
 func startReplay(v *visit) error {

@@ -104,7 +104,7 @@ func showCase(report contracts.CaseReport) shownCase {
 	case report.Candidate.Grade != contracts.GradeFailed:
 	case c.Expected != nil:
 		same := func(expected, got []byte) bool { return strictjson.Expected(expected, got, c.Tolerance) }
-		shown.Difference = differenceOf(c.Expected, output, same)
+		shown.Difference = hiddenDifference(c.Expected, output, same)
 	case c.Matches != nil:
 		if err := checkMatches(c.Matches, output); err != nil {
 			shown.Violation = spellOut(err.Error())

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -30,6 +31,17 @@ type sameJSON func(left, right []byte) bool
 
 // absent stands for a member or an item that only the other value has.
 type absent struct{}
+
+// hiddenDifference is differenceOf, unless both values are so short and plain that a glance finds it.
+func hiddenDifference(left, right json.RawMessage, same sameJSON) *difference {
+	plain := func(value []byte) bool {
+		return len(value) <= 40 && !bytes.ContainsFunc(value, func(r rune) bool { return r > unicode.MaxASCII })
+	}
+	if plain(left) && plain(right) {
+		return nil
+	}
+	return differenceOf(left, right, same)
+}
 
 // differenceOf is nil for values that are the same, or where one is missing.
 func differenceOf(left, right json.RawMessage, same sameJSON) *difference {
@@ -147,8 +159,11 @@ func encodeSide(value any) []byte {
 	if value == (absent{}) {
 		return nil
 	}
-	encoded, _ := strictjson.Marshal(value) // it has just been decoded
-	return encoded
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // it has just been decoded
+	return bytes.TrimSpace(encoded.Bytes())
 }
 
 func wholeSide(encoded []byte) excerpt {

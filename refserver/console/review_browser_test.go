@@ -23,11 +23,11 @@ func (s *site) agent() *client.Client {
 }
 
 // callLive waits until the call is listed, since replays and failure groups start from that list.
-func (s *site) callLive(id, tool, input string) {
-	must(s.Client.Call(s.Context(), id, contracts.CallRequest{Tool: tool, Input: []byte(input)}))
-	sandboxtest.Eventually(s, "the call is listed", func() bool {
+func (r *rig) callLive(id, tool, input string) {
+	must(r.Client.Call(r.Context(), id, contracts.CallRequest{Tool: tool, Input: []byte(input)}))
+	sandboxtest.Eventually(r, "the call is listed", func() bool {
 		filter := contracts.CallFilter{Tool: tool, Released: true}
-		listed := must(s.Client.Calls(s.Context(), filter, contracts.PageRequest{Limit: 1})).Items
+		listed := must(r.Client.Calls(r.Context(), filter, contracts.PageRequest{Limit: 1})).Items
 		return len(listed) > 0 && listed[0].ID == id
 	})
 }
@@ -119,7 +119,7 @@ func readingARejection(s *site) {
 	}, "\n"))
 	s.open(s.at("/tools/echo"))
 	s.load(chromedp.Click(".lineage .box"), rejected.Decision.Reason, "/body, character 2501", `xxb"`, `xxa"`,
-		`"a\u200bb"`, "at /n: maximum")
+		"character 2\n", `"a\u200bb"`, "at /n: maximum")
 	s.screenshot("review-rejected")
 }
 
