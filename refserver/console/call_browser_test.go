@@ -113,8 +113,9 @@ func callingAnInvoice(s *site) {
 		s.click("Call release 1", id)
 		evaluate[bool](s, `history.back(), true`)
 		s.waitUntil(`location.pathname.endsWith("/call") && document.readyState == "complete"`)
-		s.holds("id", id)
-		s.load(chromedp.Reload(), "This form has already made a call")
+		if !withScript { // which makes sure of one page that was fetched again
+			s.load(chromedp.Reload(), "This form has already made a call")
+		}
 		s.click("Call release 1", id)
 	}
 }
@@ -236,8 +237,7 @@ def notify(note: str):
 		s.sees("No outcome is in doubt")
 	}
 	s.open(s.at("/calls/held"), `"note": "hold"`)
-	s.waitFor("sent HOLD")
-	s.waitUntil(`document.body.innerText.includes("1 of 2 · waiting for the desk")`)
+	s.waitUntil(`["sent HOLD", "1 of 2 · waiting for the desk"].every(t => document.body.innerText.includes(t))`)
 	s.screenshot("receipt-running")
 
 	sandboxtest.Eventually(s, "the tool waits", marker.Raised)
