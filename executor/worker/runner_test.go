@@ -85,7 +85,7 @@ func TestAnyRunnerGetsTheProxy(t *testing.T) {
 	d := dispatch(w, "call", "", func(d *executor.Dispatch) { d.Profile.Hosts = []string{host} })
 	got := must(w.Dispatch(t.Context(), d)).Result
 	if string(got.Output) != "[404,403]" ||
-		fmt.Sprint(got.Hosts) != fmt.Sprintf("&{[%s] [%s] [] []}", host, other.Listener.Addr()) {
+		fmt.Sprint(got.Hosts) != fmt.Sprintf("&{[%s] [%s] [{GET %[1]s /}] []}", host, other.Listener.Addr()) {
 		t.Errorf("the output is %s, and the hosts %v", got.Output, got.Hosts)
 	}
 }
