@@ -129,6 +129,19 @@ type AuditEntry struct {
 	Detail map[string]string `json:"detail,omitzero"`
 }
 
+// AuditFilter selects the entries that meet all of its parts. The zero value selects every entry.
+type AuditFilter struct {
+	// Actor is a subject, or a person's name.
+	Actor string
+	// Action is a whole one, such as "tool.publish", or its first word.
+	Action string
+	Scope  string
+	// Text is a part of the target or of a detail, in any case.
+	Text    string
+	Refused bool
+	Before  time.Time
+}
+
 // Scope is a part of a tenant with tools, policies and secrets of its own.
 type Scope struct {
 	Name string `json:"name"`

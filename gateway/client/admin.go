@@ -45,11 +45,6 @@ func (c *Client) Tenants(ctx context.Context) iter.Seq2[contracts.Tenant, error]
 	return list[contracts.Tenant](ctx, c, path("tenants"), nil)
 }
 
-// Audit lists the tenant's audit log, newest first.
-func (c *Client) Audit(ctx context.Context) iter.Seq2[contracts.AuditEntry, error] {
-	return list[contracts.AuditEntry](ctx, c, path("audit"), nil)
-}
-
 // CreateProfile creates an immutable profile.
 func (c *Client) CreateProfile(
 	ctx context.Context, name string, request contracts.ProfileRequest,

@@ -28,13 +28,6 @@ func (c *Client) DevelopmentsPage(
 	return onePage[contracts.Development](ctx, c, c.scoped("developments"), page)
 }
 
-// AuditPage is one page of Audit.
-func (c *Client) AuditPage(
-	ctx context.Context, page contracts.PageRequest,
-) (contracts.Page[contracts.AuditEntry], error) {
-	return onePage[contracts.AuditEntry](ctx, c, path("audit"), page)
-}
-
 func onePage[T any](
 	ctx context.Context, c *Client, target string, page contracts.PageRequest,
 ) (contracts.Page[T], error) {

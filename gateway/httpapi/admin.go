@@ -2,9 +2,20 @@ package httpapi
 
 import (
 	"context"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 )
+
+type auditList struct {
+	Paged
+	Actor   string    `query:"actor" maxLength:"256" doc:"A subject, or a person's name."`
+	Action  string    `query:"action" maxLength:"256" doc:"A whole one, such as tool.publish, or its first word."`
+	Scope   string    `query:"scope" maxLength:"256"`
+	Text    string    `query:"text" maxLength:"256" doc:"A part of the target or of a detail, in any case."`
+	Refused bool      `query:"refused" doc:"Only refusals."`
+	Before  time.Time `query:"before" doc:"Only entries older than this."`
+}
 
 type adminItem struct {
 	Name string `path:"name"`
@@ -55,7 +66,13 @@ func (s *server) accessRoutes() {
 		})
 	list(s, route{"GET /v1/keys", "list-keys", "List the tenant's keys"}, s.Directory.Keys)
 	list(s, route{"GET /v1/tenants", "list-tenants", "List the tenants"}, s.Directory.Tenants)
-	list(s, route{"GET /v1/audit", "list-audit", "List the tenant's audit log, newest first"}, s.Directory.AuditLog)
+	handle(s, route{"GET /v1/audit", "list-audit", "List the tenant's audit log, newest first"},
+		func(ctx context.Context, caller contracts.Principal, r *auditList) (contracts.Page[contracts.AuditEntry], error) {
+			filter := contracts.AuditFilter{
+				Actor: r.Actor, Action: r.Action, Scope: r.Scope, Text: r.Text, Refused: r.Refused, Before: r.Before,
+			}
+			return s.Directory.AuditLog(ctx, caller, filter, r.page())
+		})
 }
 
 func (s *server) executorRoutes() {

@@ -106,7 +106,7 @@ func TestNoCapabilityImpliesAnother(t *testing.T) {
 			}
 		}
 	}
-	if log := must(d.AuditLog(t.Context(), operator, contracts.PageRequest{Limit: 1000})).Items; len(log) != refusals ||
+	if log := must(d.AuditLog(t.Context(), operator, contracts.AuditFilter{}, contracts.PageRequest{Limit: 1000})).Items; len(log) != refusals ||
 		log[0].Detail["refused"] == "" {
 		t.Errorf("%d refusals left %d audit entries", refusals, len(log))
 	}
@@ -159,7 +159,7 @@ func TestRotation(t *testing.T) {
 
 	store.ahead += time.Hour
 	_, err := d.Authenticate(ctx, old.Token)
-	if last := must(d.AuditLog(ctx, operator, contracts.PageRequest{})).Items[0]; !errors.Is(
+	if last := must(d.AuditLog(ctx, operator, contracts.AuditFilter{}, contracts.PageRequest{})).Items[0]; !errors.Is(
 		err, contracts.Unauthenticated,
 	) ||
 		last.Key != "old" ||
@@ -179,7 +179,7 @@ func TestAFloodOfRefusalsCannotFillTheLog(t *testing.T) {
 			for range 300 {
 				d.Gate.InScope(t.Context(), contracts.Principal{Tenant: operator.Tenant}, "x", "act", contracts.CanRead)
 			}
-			return must(d.AuditLog(t.Context(), operator, contracts.PageRequest{Limit: 1000})).Items
+			return must(d.AuditLog(t.Context(), operator, contracts.AuditFilter{}, contracts.PageRequest{Limit: 1000})).Items
 		}
 		if log := flood(); len(log) != 100 ||
 			!slices.ContainsFunc(log, func(e contracts.AuditEntry) bool { return e.Detail["unrecorded"] != "" }) {

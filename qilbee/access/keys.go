@@ -235,12 +235,12 @@ func (d Directory) Keys(
 
 // AuditLog lists what has been done and refused in the caller's tenant, newest first.
 func (d Directory) AuditLog(
-	ctx context.Context, caller contracts.Principal, page contracts.PageRequest,
+	ctx context.Context, caller contracts.Principal, filter contracts.AuditFilter, page contracts.PageRequest,
 ) (contracts.Page[contracts.AuditEntry], error) {
 	if _, err := d.Gate.InTenant(ctx, caller, "audit.list", contracts.CanAudit); err != nil {
 		return contracts.Page[contracts.AuditEntry]{}, err
 	}
-	return audit.Page(ctx, d.Gate.Store, caller.Tenant, page)
+	return audit.Search(ctx, d.Gate.Store, caller.Tenant, filter, page)
 }
 
 func checkGrant(grant contracts.Grant) error {
