@@ -50,7 +50,8 @@ func (e Executor) Offers(runtime Runtime) bool {
 // ExecutorStatus is an executor as one server last found it.
 type ExecutorStatus struct {
 	Executor
-	Healthy bool   `json:"healthy"`
-	Fault   string `json:"fault,omitzero"`
-	Held    *int   `json:"held" doc:"Calls that it is running or has queued; null if it is not healthy."`
+	Healthy    bool      `json:"healthy"`
+	Fault      string    `json:"fault,omitzero"`
+	FaultSince time.Time `json:"fault_since,omitzero" doc:"Since when this server has found it not healthy."`
+	Held       *int      `json:"held" doc:"Calls that it is running or has queued; null if it is not healthy."`
 }

@@ -22,6 +22,9 @@ func (a *app) executorList() *cobra.Command {
 		const header = "NAME\tSTATE\tRUNTIME\tURL\tHELD\tHEALTH"
 		return printList(a, a.client.Executors(ctx), header, func(e contracts.ExecutorStatus) []any {
 			columns := []any{e.Name, e.State, e.Runtime, e.URL}
+			if !e.FaultSince.IsZero() {
+				e.Fault += " (since " + oneLine(e.FaultSince) + ")"
+			}
 			if e.Held == nil {
 				return append(columns, "", e.Fault)
 			}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -199,6 +200,10 @@ func identify(ctx context.Context, client executor.Executor, publicKey string) (
 	defer cancel()
 	info, err := client.Info(ctx)
 	switch {
+	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
+		err = fmt.Errorf("it does not answer within %v: it may be frozen, overloaded or cut off", probeTimeout)
+	case errors.Is(err, syscall.ECONNREFUSED):
+		err = fmt.Errorf("nothing is listening at its address: %w", syscall.ECONNREFUSED)
 	case err != nil:
 	case info.Protocol != executor.Protocol:
 		err = fmt.Errorf("it speaks protocol %d, and this server speaks %d", info.Protocol, executor.Protocol)
@@ -212,6 +217,11 @@ func identify(ctx context.Context, client executor.Executor, publicKey string) (
 func (s *Service) setFault(m *member, fault error) {
 	if fault != nil && m.fault == nil {
 		s.log.Warn("an executor gets no new work", "executor", m.record.Name, "cause", fault)
+	}
+	if fault == nil {
+		m.faultSince = time.Time{}
+	} else if m.faultSince.IsZero() {
+		m.faultSince = time.Now()
 	}
 	m.fault = fault
 }
@@ -230,7 +240,7 @@ func (s *Service) Health() (statuses []contracts.ExecutorStatus, allProbed bool)
 // status needs s.mu.
 func (m *member) status() contracts.ExecutorStatus {
 	if m.fault != nil {
-		return contracts.ExecutorStatus{Executor: m.record.Executor, Fault: m.fault.Error()}
+		return contracts.ExecutorStatus{Executor: m.record.Executor, Fault: m.fault.Error(), FaultSince: m.faultSince}
 	}
 	return contracts.ExecutorStatus{Executor: m.record.Executor, Healthy: true, Held: new(m.info.Held)}
 }

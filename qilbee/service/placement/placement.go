@@ -63,6 +63,8 @@ type member struct {
 	info             executor.Info
 	// fault is why it is not healthy, or nil.
 	fault error
+	// faultSince is when it last stopped being healthy, or was first found not to be.
+	faultSince time.Time
 	// busy counts the slots that this server holds on it, and turn is the last that it was given.
 	busy int
 	turn int64
