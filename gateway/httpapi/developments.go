@@ -47,7 +47,7 @@ func (s *server) developmentRoutes() {
 		route{
 			"GET " + inScope + "/developments",
 			"list-developments",
-			"List the developments of each tool, newest first",
+			"List the developments of the scope, or of one tool, newest first",
 		},
 		func(ctx context.Context, caller contracts.Principal, r *developmentList) (contracts.Page[contracts.Development], error) {
 			return s.Developments.List(ctx, caller, r.Scope, r.Tool, r.page())

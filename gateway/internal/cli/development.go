@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/plaintext"
 )
 
 const (
@@ -25,12 +28,17 @@ func (a *app) development() *cobra.Command {
 }
 
 func (a *app) developmentShow() *cobra.Command {
+	var attempt int
 	cmd := newCommand("show ID", "Show a development, with each attempt")
+	cmd.Flags().IntVar(&attempt, "attempt", 0, "show only the attempt with this `number`: its source, and all of why it failed")
 	return a.withClient(cmd, func(ctx context.Context, args []string) error {
 		d, err := a.client.Development(ctx, args[0], 0, 0)
 		a.status = developmentStatus(d.State)
 		if err != nil {
 			return err
+		}
+		if cmd.Flags().Changed("attempt") {
+			return a.showAttempt(ctx, d, attempt)
 		}
 		return a.print(d, func() {
 			a.say("%s", strings.Join(describeAttempts(d), "\n"))
@@ -38,6 +46,40 @@ func (a *app) developmentShow() *cobra.Command {
 			a.sayNextStep(d)
 		})
 	})
+}
+
+func (a *app) showAttempt(ctx context.Context, d contracts.Development, number int) error {
+	if number < 1 || number > len(d.Attempts) {
+		return contracts.NotFound.Errorf("development %s has no attempt %d", d.ID, number)
+	}
+	detail, err := a.client.Attempt(ctx, d.ID, number)
+	if err != nil && !contracts.IsAny(err, contracts.NotFound) { // which means that it gave no source
+		return err
+	}
+	attempt := struct {
+		contracts.DevelopmentAttempt
+		contracts.AttemptDetail
+	}{d.Attempts[number-1], detail}
+	return a.print(attempt, func() {
+		a.say("attempt %d: %s", number, attempt.State)
+		if attempt.Failure != nil {
+			a.say("%s", attempt.Failure.Message)
+		}
+		a.explainAttempt(detail)
+		a.say("\n%s", cmp.Or(detail.Source, "it gave no source"))
+		for _, path := range slices.Sorted(maps.Keys(detail.Modules)) {
+			a.say("==> %s <==\n%s", path, detail.Modules[path])
+		}
+	})
+}
+
+func (a *app) explainAttempt(detail contracts.AttemptDetail) {
+	for _, report := range detail.Failures {
+		a.explainCase(report)
+	}
+	if detail.Replay != nil {
+		a.explainChanges(*detail.Replay)
+	}
 }
 
 func (a *app) developmentCancel() *cobra.Command {
@@ -162,7 +204,7 @@ func describeAttempt(attempt contracts.DevelopmentAttempt) string {
 	case attempt.State == contracts.AttemptTesting:
 		return "testing " + attempt.Candidate.Short()
 	case attempt.Failure != nil:
-		text = fmt.Sprintf("%.300s", oneLine(attempt.Failure.Message))
+		text = oneLine(plaintext.Summary(attempt.Failure.Message))
 	}
 	if attempt.Candidate != "" {
 		text = attempt.Candidate.Short() + ": " + text
@@ -190,12 +232,7 @@ func (a *app) sayOutcome(ctx context.Context, result developmentReport) {
 	fmt.Fprint(a.out, result.Diff)
 	if result.State == contracts.DevelopmentFailed || (result.Candidate != "" && result.KeepAnswers) {
 		if last, err := a.client.Attempt(ctx, result.ID, len(result.Attempts)); err == nil {
-			for _, report := range last.Failures {
-				a.explainCase(report)
-			}
-			if last.Replay != nil {
-				a.explainChanges(*last.Replay)
-			}
+			a.explainAttempt(last)
 		}
 	}
 	a.sayDevelopment(result.Development)

@@ -7,6 +7,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/development"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
+	"github.com/qilbee-tools/platform/qilbee/service/developmentlist"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 )
 
@@ -14,6 +15,7 @@ import (
 func RecordKinds() []integrity.Kind {
 	return []integrity.Kind{
 		integrity.Of(developments, verifyDevelopment),
+		developmentlist.RecordKind(),
 		integrity.Of(briefs, verifyBrief),
 		integrity.Of(details, needOwner[contracts.AttemptDetail]),
 		integrity.Of(requests, needOwner[access.Answered[struct{}]]),

@@ -9,8 +9,8 @@ import (
 	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/development"
+	"github.com/qilbee-tools/platform/qilbee/service/developmentlist"
 	"github.com/qilbee-tools/platform/qilbee/service/undo"
-	"github.com/qilbee-tools/platform/storage"
 )
 
 const noWorker = "no development worker is asking for work. For one person, restart with qilbeed dev " +
@@ -53,19 +53,18 @@ func (s *Service) read(ctx context.Context, in contracts.Namespace, id string) (
 	return d, err
 }
 
-// List lists a scope's developments by tool, or one tool's, newest first.
+// List lists a scope's developments, or one tool's, newest first.
 func (s *Service) List(
 	ctx context.Context, caller contracts.Principal, scope, tool string, page contracts.PageRequest,
 ) (contracts.Page[contracts.Development], error) {
-	query := storage.Query{Index: storage.ByRank, Tenant: caller.Tenant, Scope: scope, Reverse: true}
-	_, err := s.gate.InScope(ctx, caller, scope, "development.read", readers...)
+	permit, err := s.gate.InScope(ctx, caller, scope, "development.read", readers...)
 	if err == nil && tool != "" {
-		query.Prefix, err = tool+"/", contracts.CheckName("tool", tool)
+		err = contracts.CheckName("tool", tool)
 	}
 	if err != nil {
 		return contracts.Page[contracts.Development]{}, err
 	}
-	return developments.Page(ctx, s.store, query, page)
+	return developmentlist.Page(ctx, s.store, permit.In, tool, page)
 }
 
 // Brief reads what a development's worker is given.

@@ -3,9 +3,9 @@ package development
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/plaintext"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/development"
@@ -52,7 +52,7 @@ func (s *Service) Report(
 	if fault, ok := errors.AsType[sourceError](err); ok {
 		r.event.Fault = &contracts.Failure{
 			Code:    contracts.FailureCode(fault.refusal.Code),
-			Message: fmt.Sprintf("%.4000s", fault.refusal.Message),
+			Message: plaintext.Abridge(fault.refusal.Message, 4000),
 		}
 		err = storage.Transact(ctx, s.store, take)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/decision"
 	"github.com/qilbee-tools/platform/qilbee/development"
 	"github.com/qilbee-tools/platform/qilbee/service/briefing"
+	"github.com/qilbee-tools/platform/qilbee/service/developmentlist"
 	"github.com/qilbee-tools/platform/qilbee/service/meter"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -98,9 +99,7 @@ func (s *Service) open(ctx context.Context, tx *storage.Tx, id string, request b
 	if d, err = development.Open(d, tx.Now); err != nil {
 		return err
 	}
-	opened := developments.New(d.Namespace, id, d)
-	opened.Rank = d.Tool + "/" + storage.Rank(tx.Now)
-	opened.Put(tx)
+	developmentlist.Add(tx, d, tx.Now)
 	meter.Put(tx, briefs.New(d.Namespace, id, brief))
 	permit.Audit(tx, d.Tool, map[string]string{"development": id, "tokens": strconv.FormatInt(d.Budget.Tokens, 10)})
 	if err := access.NoteScope(ctx, s.store, tx, d.Namespace); err != nil {
