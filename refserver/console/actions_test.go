@@ -198,7 +198,7 @@ func TestWorkUnderWayRefreshesAndCanBeCancelled(t *testing.T) {
 	)
 
 	for path, says := range map[string]string{"/calls/long": "Cancel the call", "/decisions/slow": "of 2 cases done", "/developments/wish": "No worker has made an attempt"} {
-		if v.get(scope+path).expect(http.StatusOK, says).Header.Get("Refresh") == "" {
+		if !strings.Contains(v.get(scope+path).expect(http.StatusOK, says).html, `id="live"`) {
 			t.Errorf("%s does not refresh", path)
 		}
 	}

@@ -57,6 +57,16 @@ func openSite(t *testing.T, chromium context.Context, r *rig, base, scope string
 	return s
 }
 
+// newTab opens a second tab with the same cookies. Its pages are watched too.
+func (s *site) newTab() *site {
+	other := *s
+	tab, closeTab := chromedp.NewContext(s.tab, chromedp.WithListener(s.watch.hear))
+	s.Cleanup(closeTab)
+	other.tab = tab
+	other.do(devtools(emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true}))
+	return &other
+}
+
 // at is the path of a page in the check's scope: s.open(s.at("/tools")).
 func (s *site) at(page string) string { return "/scopes/" + s.scope + page }
 

@@ -21,9 +21,11 @@ import (
 //go:embed templates static
 var files embed.FS
 
-// No script runs at all, so markup that did escape its quoting could do nothing.
-const contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; " +
-	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+// Only the console's own script runs, and it cannot make markup from a string.
+// So markup that did escape its quoting could do nothing.
+const contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; script-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'; trusted-types 'none'"
 
 // Config is what a console is made of.
 type Config struct {

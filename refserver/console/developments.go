@@ -1,19 +1,77 @@
 package console
 
-import "github.com/qilbee-tools/platform/contracts"
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/qilbee-tools/platform/contracts"
+)
+
+// A development is one as its visitor sees it.
+type development struct {
+	contracts.Development
+	v *visit
+}
+
+// A nextStep is what a person should do next. Link and Command are where to do it, if the visitor can.
+type nextStep struct{ Text, Link, Command string }
+
+// NextStep is empty when nothing is left to do.
+func (d development) NextStep() nextStep {
+	switch {
+	case d.State == contracts.DevelopmentRequested:
+		return nextStep{Text: "Wait for a worker to take it"}
+	case d.underWay():
+		return nextStep{Text: "Wait for the worker"}
+	case d.State == contracts.DevelopmentUnknown:
+		return nextStep{Text: "Find out what the model used, and resolve it"}
+	case d.State == contracts.DevelopmentFailed:
+		return nextStep{Text: "Read why it failed, and ask again"}
+	case d.State != contracts.DevelopmentSucceeded:
+		return nextStep{}
+	case d.Undoes > 0:
+		return nextStep{Text: fmt.Sprintf("Ask again, since the candidate would undo release %d", d.Undoes)}
+	case d.awaitsDecision():
+		return nextStep{Text: "Wait for the candidate's evaluation"}
+	case d.Decision != nil && d.Decision.ID != "":
+		return nextStep{Text: "Review the decision", Link: d.v.Link("decisions", d.Decision.ID)}
+	}
+	return nextStep{
+		Text:    "Evaluate the candidate, if nobody has",
+		Command: d.v.Command("eval", d.Tool, "--artifact", d.Candidate.Short()),
+	}
+}
+
+func (d development) underWay() bool {
+	return !d.State.Final() && d.State != contracts.DevelopmentUnknown
+}
+
+func (d development) awaitsDecision() bool {
+	return d.State == contracts.DevelopmentSucceeded && d.Repairs.Group != "" && d.Decision == nil
+}
+
+func (d development) changing() bool { return d.underWay() || d.awaitsDecision() }
 
 func showDevelopments(v *visit) error {
-	page, err := v.api.DevelopmentsPage(v.ctx, v.page(rowsPerPage))
+	listed, err := v.api.DevelopmentsPage(v.ctx, v.page(rowsPerPage))
 	if err != nil {
 		return err
+	}
+	page := contracts.Page[development]{Next: listed.Next}
+	for _, d := range listed.Items {
+		page.Items = append(page.Items, development{d, v})
+	}
+	if slices.ContainsFunc(page.Items, development.changing) {
+		v.autoRefresh()
 	}
 	return v.show("developments", "Development", page)
 }
 
 type developmentPage struct {
-	contracts.Development
-	// Opened is the number of the attempt whose Detail is shown.
-	Opened    int
+	development
+	// Opened is the attempt that was asked for. It has no Detail until it has given a source.
+	Opened    *contracts.DevelopmentAttempt
 	Detail    *part[contracts.AttemptDetail]
 	Changes   *part[changes]
 	Stoppable bool
@@ -28,19 +86,26 @@ func showDevelopment(v *visit) error {
 	if err != nil {
 		return err
 	}
+	if opened > len(d.Attempts) {
+		return contracts.NotFound.Errorf("development %s has no attempt %d", d.ID, opened)
+	}
 	own := d.RequestedBy == v.Me.Subject && v.Can(contracts.CanDevelop)
 	page := developmentPage{
-		Development: d,
-		Opened:      opened,
+		development: development{d, v},
 		Stoppable:   !d.State.Final() && !d.CancelRequested && (own || v.Can(contracts.CanResolve)),
 	}
+	if opened > 0 {
+		page.Opened = &d.Attempts[opened-1]
+	}
 	if opened > 0 && v.Can(contracts.CanRead, contracts.CanReport) {
-		page.Detail = new(read(v.api.Attempt(v.ctx, d.ID, opened)))
+		if detail := read(v.api.Attempt(v.ctx, d.ID, opened)); !errors.Is(detail.Err, contracts.NotFound) {
+			page.Detail = &detail
+		}
 	}
 	if d.Candidate != "" && v.Can(contracts.CanRead) {
 		page.Changes = new(read(v.changesBetween(d.Tool, d.Parent, d.Candidate)))
 	}
-	if !d.State.Final() && d.State != contracts.DevelopmentUnknown && opened == 0 {
+	if page.changing() {
 		v.autoRefresh()
 	}
 	return v.show("development", "Development of "+d.Tool, page)
@@ -48,10 +113,23 @@ func showDevelopment(v *visit) error {
 
 func cancelDevelopment(v *visit) error {
 	_, err := v.api.CancelDevelopment(v.ctx, v.r.PathValue("id"))
-	return v.returnTo("developments", showDevelopment, err)
+	return returnToDevelopment(v, err)
 }
 
 func resolveDevelopment(v *visit) error {
-	_, err := v.api.ResolveDevelopment(v.ctx, v.r.PathValue("id"), v.Field("reason"))
-	return v.returnTo("developments", showDevelopment, err)
+	reason := v.Field("reason")
+	d, err := v.api.ResolveDevelopment(v.ctx, v.r.PathValue("id"), reason)
+	// The API answers a late resolve with the development as it is.
+	if err == nil && d.Reason != reason {
+		err = contracts.AlreadyDecided.Errorf("it had already ended, so your reason was not recorded")
+	}
+	return returnToDevelopment(v, err)
+}
+
+func returnToDevelopment(v *visit, refusal error) error {
+	if refusal != nil {
+		v.refusal = refusal
+		return showDevelopment(v)
+	}
+	return v.redirect(v.Link("developments", v.r.PathValue("id")))
 }

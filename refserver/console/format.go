@@ -8,12 +8,14 @@ import (
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/internal/plaintext"
 )
 
 var formats = template.FuncMap{
 	"ago": ago, "age": age, "count": count, "words": words, "sentence": sentence, "tone": tone, "rate": rate,
 	"millis": millis, "mebibytes": mebibytes, "decimal": decimal, "unixMilli": time.UnixMilli, "join": strings.Join,
 	"json": jsonBlock, "text": textBlock, "candidate": candidateBlock, "compact": compactJSON,
+	"withoutAdvice": withoutAdvice, "summary": plaintext.Summary, "abridge": plaintext.Abridge,
 	"shortDigest": shortDigest, "requests": requestsOf,
 }
 

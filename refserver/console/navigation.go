@@ -9,52 +9,69 @@ import (
 
 type destination struct {
 	Name, Link string
-	Current    bool
+	// Path is the part of Link after the scope.
+	Path    string
+	Current bool
 }
 
 // Sections are those that the key can read.
 func (v *visit) Sections() (open []destination) {
 	allScopes := v.Me.Reaches(contracts.AllScopes)
 	calls := v.Can(contracts.CanRead, contracts.CanResolve, contracts.CanAudit)
-	here, _, _ := strings.Cut(strings.TrimPrefix(v.r.URL.Path, "/scopes/"+v.Scope+"/"), "/")
-	if v.Can(contracts.CanRead) && (here == "decisions" || here == "call") {
-		here = "tools"
-	}
+	here := v.here()
 	for _, section := range []struct {
 		name, path string
 		allowed    bool
 	}{
+		{"Needs attention", "", calls || v.administersExecutors()},
 		{"Tools", "tools", v.Can(contracts.CanRead)},
 		{"Call a tool", "call", v.Can(contracts.CanInvoke) && !v.Can(contracts.CanRead)},
 		{"Calls", "calls", calls},
 		{"Unknown calls", "unknown", calls},
 		{"Development", "developments", v.Can(contracts.CanRead, contracts.CanDevelop, contracts.CanReport)},
 		{"Learning", "learning", v.Can(contracts.CanRead, contracts.CanAudit)},
-		{"Executors", "executors", v.Can(contracts.CanExecutorAdmin) && allScopes && v.Me.Operator},
+		{"Executors", "executors", v.administersExecutors()},
 		{"Audit log", "audit", v.Can(contracts.CanAudit) && allScopes},
 	} {
 		if section.allowed {
-			open = append(open, destination{section.name, v.Link(section.path), section.path == here})
+			link := strings.TrimSuffix(v.Link(section.path), "/")
+			open = append(open, destination{section.name, link, section.path, section.path == here})
 		}
 	}
 	return open
 }
 
-// Scopes are those to suggest. A key for all of them must type the others, since nothing lists them.
-func (v *visit) Scopes() []string {
-	scopes := append(slices.Clone(v.Me.Scopes), v.Scope)
-	if at := slices.Index(scopes, contracts.AllScopes); at >= 0 {
-		scopes[at] = contracts.DefaultScope
+// here is the path of the section that the page belongs to.
+func (v *visit) here() string {
+	here, _, _ := strings.Cut(strings.TrimPrefix(v.r.URL.Path+"/", "/scopes/"+v.Scope+"/"), "/")
+	if v.Can(contracts.CanRead) && (here == "decisions" || here == "call") {
+		return "tools"
 	}
-	slices.Sort(scopes)
-	return slices.Compact(scopes)
+	return here
 }
 
-func redirectHome(v *visit) error {
-	if sections := v.Sections(); len(sections) > 0 {
-		return v.redirect(sections[0].Link)
+// Section is the path of the section to open in another scope, where this page's tool or call would not be.
+func (v *visit) Section() string {
+	for _, section := range v.Sections() {
+		if section.Current {
+			return section.Path
+		}
 	}
-	return v.redirect(v.Link("key"))
+	return ""
+}
+
+func (v *visit) administersExecutors() bool {
+	return v.Can(contracts.CanExecutorAdmin) && v.Me.Reaches(contracts.AllScopes) && v.Me.Operator
+}
+
+// redirectHome leads to the section that the menu of scopes asked for, or else to the first other than this page.
+func redirectHome(v *visit) error {
+	sections := slices.DeleteFunc(v.Sections(), func(d destination) bool { return d.Link == v.Prefix+v.r.URL.Path })
+	if len(sections) == 0 {
+		return v.redirect(v.Link("key"))
+	}
+	asked := slices.IndexFunc(sections, func(d destination) bool { return d.Path == v.Field("section") })
+	return v.redirect(sections[max(asked, 0)].Link)
 }
 
 func showKey(v *visit) error {

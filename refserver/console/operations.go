@@ -45,13 +45,6 @@ func showExecutors(v *visit) error {
 	if err != nil {
 		return err
 	}
+	v.autoRefresh()
 	return v.show("executors", "Executors", executors)
-}
-
-func showAudit(v *visit) error {
-	page, err := v.api.AuditPage(v.ctx, v.page(rowsPerPage))
-	if err != nil {
-		return err
-	}
-	return v.show("audit", "Audit log", page)
 }

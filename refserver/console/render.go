@@ -1,7 +1,6 @@
 package console
 
 import (
-	"errors"
 	"html/template"
 	"io"
 	"io/fs"
@@ -10,10 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/problem"
 	"github.com/qilbee-tools/platform/internal/plaintext"
-	"github.com/qilbee-tools/platform/storage"
 )
 
 // pages has a template for each file of templates/pages. Nothing that they are
@@ -34,14 +31,20 @@ type view struct {
 	*visit
 	Name, Title string
 	Refusal     *problem.Problem
-	Page        any
+	// Advice is what the refusal says to do in a terminal.
+	Advice string
+	Scopes scopeMenu
+	Page   any
 }
 
 func (v *visit) show(name, title string, page any) error {
 	shown, status := view{visit: v, Name: name, Title: title, Page: page}, http.StatusOK
 	if v.refusal != nil {
 		shown.Refusal = new(v.explain(v.refusal))
-		status = shown.Refusal.Status
+		shown.Advice, status = terminalAdvice(v.refusal), shown.Refusal.Status
+	}
+	if v.Me != nil {
+		shown.Scopes = v.readScopes()
 	}
 	var html strings.Builder
 	if err := pages()[name].ExecuteTemplate(&html, "layout", shown); err != nil {
@@ -53,27 +56,13 @@ func (v *visit) show(name, title string, page any) error {
 	return nil
 }
 
-func (v *visit) fail(err error) {
-	v.refusal = err
-	if err := v.show("refusal", "That did not work", nil); err != nil {
-		http.Error(v.w, v.explain(err).Detail, http.StatusInternalServerError)
-	}
-}
+// autoRefresh marks a page as one about work under way. Its script fetches it again until the mark is gone.
+func (v *visit) autoRefresh() { v.live = v.r.Method == http.MethodGet }
 
-// explain logs an error that is not a refusal, and keeps its text off the page.
-func (v *visit) explain(err error) problem.Problem {
-	if _, refusal := errors.AsType[*contracts.Error](err); !refusal && v.ctx.Err() == nil {
-		v.log.ErrorContext(v.ctx, "serve the console", "page", v.r.Pattern, "error", err)
+// Reload is the address of a page that autoRefresh marked, and otherwise empty.
+func (v *visit) Reload() string {
+	if !v.live {
+		return ""
 	}
-	if errors.Is(err, storage.ErrUnavailable) || errors.Is(err, storage.ErrUnknown) {
-		err = contracts.Unavailable.Errorf("the database is unavailable")
-	}
-	return problem.From(err)
-}
-
-// autoRefresh has the browser ask again, for a page about work that is under way.
-func (v *visit) autoRefresh() {
-	if v.r.Method == http.MethodGet {
-		v.w.Header().Set("Refresh", "3")
-	}
+	return v.Prefix + v.r.URL.RequestURI()
 }

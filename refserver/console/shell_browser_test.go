@@ -2,7 +2,12 @@ package console_test
 
 import "github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 
-var shellChecks = []check{theWatchHearsAViolation, publishingCallingAndRollingBackAHostileTool}
+var shellChecks = []check{
+	theWatchHearsAViolation, publishingCallingAndRollingBackAHostileTool,
+	aPageUpdatesUnderAPersonWhoIsTyping, aPageSaysWhatItHasLost, withoutScriptNothingReloads,
+	aFormOutlivesItsSignIn, switchingAndMistypingAScope, findingAnAuditEntry, refusalsAreInPlainWords,
+	followingAnAttemptThatRaisesOnImport, freezingAnExecutor,
+}
 
 // The silence of the other checks means something only if a violation would have been heard.
 func theWatchHearsAViolation(s *site) {

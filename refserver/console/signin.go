@@ -133,7 +133,9 @@ func (c *Console) signedIn(serve func(*visit) error) http.Handler {
 			return serve(v)
 		case !errors.Is(err, contracts.Unauthenticated):
 			return err
-		case v.r.Method == http.MethodGet && v.r.URL.Path != "/":
+		case v.r.Method == http.MethodPost:
+			return offerToResend(v)
+		case v.r.URL.Path != "/":
 			return v.redirect(v.Prefix + signInPath + "?" + url.Values{"next": {v.r.URL.RequestURI()}}.Encode())
 		}
 		return v.redirect(v.Prefix + signInPath)

@@ -22,7 +22,12 @@ func routeStatic(mux *http.ServeMux) {
 	mux.HandleFunc("GET /static/console.css", func(w http.ResponseWriter, r *http.Request) {
 		http.ServeContent(w, r, "console.css", time.Time{}, bytes.NewReader(stylesheet()))
 	})
-	mux.HandleFunc("GET /static/icon.svg", func(w http.ResponseWriter, r *http.Request) {
-		http.ServeFileFS(w, r, files, "static/icon.svg")
-	})
+	for name, mediaType := range map[string]string{
+		"icon.svg": "image/svg+xml", "refresh.js": "text/javascript", "patch.js": "text/javascript",
+	} {
+		mux.HandleFunc("GET /static/"+name, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", mediaType)
+			http.ServeFileFS(w, r, files, "static/"+name)
+		})
+	}
 }

@@ -31,6 +31,8 @@ type visit struct {
 
 	// refusal is why the form that was just sent did not go through.
 	refusal error
+	// live is set by autoRefresh.
+	live bool
 }
 
 func (c *Console) public(serve func(*visit) error) http.Handler {
