@@ -87,6 +87,7 @@ func run(ctx context.Context) error {
 		{"goodput", b.goodput},
 		{"memory", b.memory},
 		{"scale", b.scale},
+		{"console", b.console},
 	}...)
 	var names []string
 	for _, g := range groups {
@@ -96,15 +97,15 @@ func run(ctx context.Context) error {
 	flag.StringVar(&b.bin, "bin", "bin", "the `folder` that holds qilbeed and qilbee")
 	flag.IntVar(&b.rounds, "rounds", 5, "how many turns each party takes at each measure")
 	flag.DurationVar(&b.turn, "time", time.Second,
-		"the length of a turn at throughput; one at p50 takes half, of scale a quarter, and of goodput twice as long")
+		"the length of a turn at throughput; one at p50 takes half, of scale or console a quarter, and of goodput twice as long")
 	flag.IntVar(&b.dbosPool, "dbos-pool", 32, "echo: how many connections DBOS may have")
 	flag.StringVar(&b.cpuProfile, "cpuprofile", "",
 		"echo: profile one more turn of the gateway, at 64 callers, into this `file`")
 	flag.IntVar(&b.rotation, "rotation", 50, "tenants, locks: how many take turns")
 	flag.IntVar(&b.fileMiB, "file-mib", 1024, "files: the file's size")
 	flag.IntVar(&b.inputs, "inputs", 10_000, "batch: how many inputs it has")
-	flag.IntVar(&b.receipts, "receipts", 1_000_000, "scale: how many receipts the full database holds")
-	flag.IntVar(&b.tools, "tools", 10_000, "scale: how many tools it holds")
+	flag.IntVar(&b.receipts, "receipts", 1_000_000, "scale, console: how many receipts the full database holds")
+	flag.IntVar(&b.tools, "tools", 10_000, "scale, console: how many tools it holds")
 	flag.DurationVar(&b.overload, "overload", 30*time.Second, "memory: how long the overload lasts")
 	flag.Parse()
 

@@ -102,16 +102,13 @@ func (b *bench) startFilledServer(ctx context.Context, modelURL string, receipts
 	if err != nil {
 		return nil, err
 	}
-	s, start := &filledServer{server: running, receipts: receipts, descriptions: describe(tools)}, time.Now()
-	size, err := s.fill(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("fill the database: %w", err)
-	}
-	if err := programs.AwaitEmbeddings(ctx, s.client); err != nil {
+	s := &filledServer{server: running, receipts: receipts, descriptions: describe(tools)}
+	// A call commits twice, and a release about ten times.
+	s.tokens = 2*receipts + 10*tools
+	if err := s.fill(ctx); err != nil {
 		return nil, err
 	}
-	detail("filled", "%d receipts and %d tools, %s, in %.0fs", receipts, tools, size, time.Since(start).Seconds())
-	return s, nil
+	return s, programs.AwaitEmbeddings(ctx, s.client)
 }
 
 // status reads any of the copied receipts, so that a cache helps no more than it would in life.

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"runtime"
+	"time"
 
 	"github.com/lib/pq"
 	"golang.org/x/sync/errgroup"
@@ -23,6 +25,8 @@ type filledServer struct {
 	*server
 	receipts     int
 	descriptions []string
+	// tokens is how many past commits to record. Only a write looks at them.
+	tokens int
 }
 
 // stride spreads the copies' IDs over the same range as newID's.
@@ -30,12 +34,11 @@ func (s *filledServer) stride() int { return (1 << 40) / s.receipts }
 
 func (s *filledServer) copiedID(n int) string { return fmt.Sprintf("%010xcopiedcall", n*s.stride()) }
 
-// fill returns the size of the database.
-func (s *filledServer) fill(ctx context.Context) (size string, err error) {
-	model := trivialTool
+func (s *filledServer) fill(ctx context.Context) error {
+	start, model := time.Now(), trivialTool
 	model.name, model.push.Function, model.push.Description = modelTool, trivialTool.name, modelDescription
 	callModel := func(ctx context.Context) error { return trivialTool.call(ctx, s.client, modelCall, modelQuestion) }
-	err = inOrder(ctx,
+	err := inOrder(ctx,
 		// These write what all tools and calls share, which is then no part of a model.
 		func(ctx context.Context) error { return trivialTool.ship(ctx, s.client) },
 		trivialTool.calls(s.client),
@@ -47,11 +50,14 @@ func (s *filledServer) fill(ctx context.Context) (size string, err error) {
 		s.execute(`CHECKPOINT`),
 	)
 	if err != nil {
-		return "", err
+		return fmt.Errorf("fill the database: %w", err)
 	}
 	const query = `SELECT pg_size_pretty(pg_total_relation_size('records') + pg_total_relation_size('commit_tokens'))`
+	var size string
 	err = s.db.QueryRowContext(ctx, query).Scan(&size)
-	return size, err
+	detail("filled", "%d receipts and %d tools, %s, in %.0fs",
+		s.receipts, len(s.descriptions), size, time.Since(start).Seconds())
+	return err
 }
 
 // capture keeps in a table whatever records an act adds, so that no list of their kinds can go stale.
@@ -72,15 +78,18 @@ func (s *filledServer) capture(table string, act operation) operation {
 }
 
 func (s *filledServer) multiply(ctx context.Context) error {
-	// A call commits twice, and a release about ten times.
-	tokens := 2*s.receipts + 10*len(s.descriptions)
-	group, ctx := errgroup.WithContext(ctx)
-	for _, step := range []operation{
-		s.execute(copyCalls, s.receipts, s.stride(), modelCall),
+	steps := []operation{
 		s.execute(copyTools, pq.StringArray(s.descriptions), modelTool, modelDescription),
-		s.execute(addTokens, tokens),
+		s.execute(addTokens, s.tokens),
 		s.execute(setEdition, firstEdition+len(s.descriptions)),
-	} {
+	}
+	// PostgreSQL gives an INSERT one core.
+	for part, parts := 0, runtime.NumCPU(); part < parts; part++ {
+		from, to := s.receipts*part/parts, s.receipts*(part+1)/parts
+		steps = append(steps, s.execute(copyCalls, to, s.stride(), modelCall, from))
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, step := range steps {
 		group.Go(func() error { return step(ctx) })
 	}
 	return group.Wait()
@@ -97,7 +106,7 @@ const (
 const copyCalls = `
 	INSERT INTO records (kind, tenant, scope, id, version, rank, value)
 	SELECT kind, tenant, scope, replace(id, old, new), version, replace(rank, old, new), convert_to(replace(body, $3::text, name), 'UTF8')
-	FROM (SELECT lpad(to_hex(n * $2::bigint), 10, '0') || 'copiedcall' AS name FROM generate_series(0, $1::int - 1) n OFFSET 0) copies,
+	FROM (SELECT lpad(to_hex(n * $2::bigint), 10, '0') || 'copiedcall' AS name FROM generate_series($4::int, $1::int - 1) n OFFSET 0) copies,
 		model_call,
 		LATERAL (SELECT CASE WHEN strpos(id, $3) > 0 THEN $3 ELSE tail END AS old,
 			CASE WHEN strpos(id, $3) > 0 THEN name ELSE rpad('00' || name, length(tail), '0') END AS new) renaming`
