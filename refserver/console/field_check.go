@@ -36,7 +36,7 @@ func withSeconds(text string) string {
 func (f *field) check(against *schema.Schema) bool {
 	f.checkTyping()
 	input := f.value()
-	f.shape.checkFormats(nil, input, f.note)
+	f.checkFormats(nil, input, f.note)
 	if against != nil && input != nil {
 		for _, misfit := range against.Misfits(input) {
 			if misfit.Missing {

@@ -31,8 +31,12 @@ const (
 	listControl     control = "list"
 )
 
-// maxLine is the greatest maxLength of a string that gets a single line.
-const maxLine = 200
+const (
+	// maxLine is the greatest maxLength of a string that gets a single line.
+	maxLine = 200
+	// maxChoices bounds a menu, which references could otherwise multiply.
+	maxChoices = 1000
+)
 
 // A shape is what a form needs to know of a schema. What no other control suits is typed as JSON.
 type shape struct {
@@ -97,7 +101,7 @@ func (r shapeReader) read(schema json.RawMessage) shape {
 		s = r.definition(strings.TrimPrefix(k.Ref, "#/$defs/"))
 	case k.Const != nil:
 		s = choiceOf([]json.RawMessage{k.Const})
-	case k.Enum != nil:
+	case k.Enum != nil && len(k.Enum) <= maxChoices:
 		s = choiceOf(k.Enum)
 	case len(choices) > 0 && k.Properties == nil:
 		s = r.union(choices)
@@ -163,7 +167,7 @@ func merged(choices []shape) shape {
 	}
 	all := shape{Control: choiceControl}
 	for _, choice := range choices {
-		if choice.Choices == nil {
+		if choice.Choices == nil || len(all.Choices)+len(choice.Choices) > maxChoices {
 			return shape{Control: jsonControl}
 		}
 		all.Choices = append(all.Choices, choice.Choices...)
