@@ -132,9 +132,10 @@ func (f *field) fillControls(value json.RawMessage) bool {
 		}
 	default:
 		text, isString := unquoteJSON(value)
-		if f.Text = text; !isString {
-			f.Text = string(value)
+		if !isString {
+			text = string(value)
 		}
+		f.Text = text
 	}
 	given := f.value()
 	return given != nil && strictjson.Equal(given, value, 0) && f.survivesPage()

@@ -43,7 +43,8 @@ func (f *field) leaveJSON() {
 	if f.Problem = f.typingProblem(); f.Problem != "" {
 		return
 	}
-	if f.fill(f.value()); f.AsJSON {
+	f.fill(f.value())
+	if f.AsJSON {
 		f.Text, f.Problem = typed, "Only JSON can show this value. To leave JSON, change it or empty the box."
 	}
 }
