@@ -42,6 +42,11 @@ type Disposition struct {
 	Reason       string        `json:"reason,omitzero" doc:"Why it was declined or revoked, is stale, or its canary ended."`
 }
 
+// Declined reports whether a publisher had refused the candidate when the evaluation was read.
+func (e Evaluation) Declined() bool {
+	return e.Disposition != nil && e.Disposition.State == DecisionDeclined
+}
+
 // DeclineRequest refuses an accepted decision for good.
 type DeclineRequest struct {
 	Reason string `json:"reason" doc:"For the proposer, who reads it with the evaluation."`

@@ -64,6 +64,7 @@ func populate(t *testing.T, store storage.Store, executorDir, businessHost strin
 	}, nil))
 	s.move()
 	s.canaries()
+	s.approvals()
 	s.replay()
 	s.signIn()
 	s.embeddings()

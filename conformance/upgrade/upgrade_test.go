@@ -123,6 +123,8 @@ func use(t *testing.T, c *client.Client) {
 	}
 	must(0, decision.Verify(must(c.Export(ctx, "paired"))))
 
+	wantLists(t, c)
+
 	// The held cases still judge a new revision, on whatever runtime this machine has.
 	profiles := must(client.Collect(c.Profiles(ctx)))
 	push := contracts.PushRequest{

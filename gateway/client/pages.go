@@ -14,6 +14,20 @@ func (c *Client) ToolsPage(ctx context.Context, page contracts.PageRequest) (con
 	return onePage[contracts.Tool](ctx, c, c.scoped("tools"), page)
 }
 
+// EvaluationsPage is one page of Evaluations.
+func (c *Client) EvaluationsPage(
+	ctx context.Context, tool string, page contracts.PageRequest,
+) (contracts.Page[contracts.Evaluation], error) {
+	return onePage[contracts.Evaluation](ctx, c, c.scoped("tools", tool, "evaluations"), page)
+}
+
+// FailureGroupsPage is one page of FailureGroups.
+func (c *Client) FailureGroupsPage(
+	ctx context.Context, page contracts.PageRequest,
+) (contracts.Page[contracts.FailureGroup], error) {
+	return onePage[contracts.FailureGroup](ctx, c, c.scoped("failures"), page)
+}
+
 // OpenCallsPage is one page of OpenCalls.
 func (c *Client) OpenCallsPage(
 	ctx context.Context, page contracts.PageRequest,

@@ -37,7 +37,7 @@ type proposeArguments struct {
 	Canary        *int `json:"canary"`
 }
 
-// proposal is how far a revision got: pushed, evaluating, a verdict, publishing, canary, or released.
+// proposal is how far a revision got: pushed, evaluating, a verdict, declined, publishing, canary, or released.
 type proposal struct {
 	Tool     string         `json:"tool"`
 	Stage    string         `json:"stage"`
@@ -136,6 +136,10 @@ func (s Server) evaluate(
 		return errorResult(p), nil
 	}
 	p.Stage, p.Decision = string(e.Decision.Verdict), e.ID
+	if e.Declined() {
+		p.Stage, p.Reason, p.Next = string(contracts.DecisionDeclined), e.Disposition.Reason, afterDecline
+		return errorResult(p), nil
+	}
 	if e.Decision.Verdict == contracts.VerdictAccepted {
 		return s.publish(ctx, me, a, p), nil
 	}

@@ -32,7 +32,8 @@ func (s Server) publish(ctx context.Context, me contracts.Principal, a proposeAr
 		command += fmt.Sprint(" --canary ", *a.Canary)
 	}
 	if !me.Can(contracts.CanPublish) {
-		p.Next = "It is accepted and not released. Someone whose key has publish must run: " + command
+		p.Next = "It is accepted and not released. To learn later whether a reviewer declined it, and why, " +
+			"propose it again unchanged. Someone whose key has publish must run: " + command
 		return p
 	}
 	err := s.release(ctx, a, &p)

@@ -37,6 +37,7 @@ type description struct {
 	File         string            `json:"file,omitzero"`
 	Modules      contracts.Modules `json:"modules,omitzero"`
 	Files        []string          `json:"files,omitzero"`
+	Unreleased   []string          `json:"unreleased,omitzero"`
 }
 
 func (s Server) describe(ctx context.Context, a describeArguments) (any, error) {
@@ -48,7 +49,7 @@ func (s Server) describe(ctx context.Context, a describeArguments) (any, error) 
 		return nil, err
 	}
 	if tool.Release == nil {
-		return nil, contracts.NotReleased.Errorf("%s has no release yet", tool.Name)
+		return nil, s.notReleased(ctx, tool)
 	}
 	if revoked := tool.Revocation(tool.Release.Artifact); revoked != nil {
 		return nil, contracts.ArtifactRevoked.Errorf("the release of %s was revoked: %.200q", tool.Name, revoked.Reason)
@@ -78,6 +79,7 @@ func (s Server) describe(ctx context.Context, a describeArguments) (any, error) 
 		File:         revision.File,
 		Modules:      revision.Modules,
 		Files:        revision.Files.Paths(),
+		Unreleased:   s.unreleased(ctx, tool),
 	}
 	return reply{answer: d, offset: a.Offset, continueWith: "describe_tool with the same arguments"}, nil
 }

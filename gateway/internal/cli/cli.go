@@ -71,7 +71,7 @@ succeeded, but --out did not get its files.`,
 	root.PersistentFlags().StringVar(&a.scope, "scope", "",
 		`the scope to act in (default: QILBEE_SCOPE, else "default")`)
 	group(root, "Releasing", a.try(), a.ship(), a.push(), a.eval(), a.publish(), a.rollback(), a.revoke(), a.signal(),
-		a.canary(), a.promote(), a.archive(), a.decision(), a.verify())
+		a.waiting(), a.decline(), a.canary(), a.promote(), a.archive(), a.decision(), a.verify())
 	group(root, "Developing", a.develop(), a.repair(), a.development(), a.caseCommand())
 	group(root, "Calling", a.call(), a.callStatus(), a.cancel(), a.pending(), a.resolve(), a.mcp())
 	group(root, "Reading", a.list(), a.search(), a.show(), a.log(), a.diff(), a.pull(), a.calls(), a.failures(),

@@ -76,6 +76,7 @@ func (a *app) printEvaluation(ctx context.Context, e contracts.Evaluation) error
 	evaluated.Replay = a.lastReplay(ctx, e)
 	return a.print(evaluated, func() {
 		a.explainDecision(evaluated)
+		a.sayDisposition(e.Disposition)
 		if evaluated.Replay != nil {
 			a.explainReplay(*evaluated.Replay)
 		}

@@ -75,10 +75,15 @@ func (a *app) eval() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if evaluated.Declined() {
+			a.status = exitFailed
+		}
 		defer a.hintRejected(ctx, evaluated)
 		return a.print(evaluated, func() {
 			a.explainDecision(evaluated)
-			if evaluated.Verdict == contracts.VerdictAccepted {
+			if evaluated.Declined() {
+				a.sayDisposition(evaluated.Disposition)
+			} else if evaluated.Verdict == contracts.VerdictAccepted {
 				a.note("next: qilbee publish %s --decision %s", evaluated.Tool, evaluated.ID)
 			}
 		})

@@ -222,6 +222,9 @@ func (a *app) rollOut(ctx context.Context, evaluated *evaluationReport, flags pu
 	if evaluated.Verdict != contracts.VerdictAccepted {
 		return nil
 	}
+	if d := evaluated.Disposition; evaluated.Declined() { // a key without publish would not be told
+		return contracts.DecisionNotAccepted.Errorf("%s declined decision %s: %.500q", d.By, evaluated.ID, d.Reason)
+	}
 	flags.Decision = evaluated.ID
 	made, err := a.publishDecision(ctx, evaluated.Tool, flags)
 	evaluated.rollout = made

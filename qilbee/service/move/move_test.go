@@ -224,6 +224,10 @@ func TestAMoveCoversEveryTenantWithinTheLimitOnEvaluations(t *testing.T) {
 	) {
 		t.Error("the tenant's audit log does not say why its tool was left behind")
 	}
+	listed := rig.Must(tenant.BrokenTools(t.Context(), contracts.PageRequest{})).Items
+	if len(listed) != 1 || listed[0].Tool != "broken" || listed[0].Cause != contracts.BrokenLeftBehind {
+		t.Errorf("the tenant's broken tools are %+v", listed)
+	}
 }
 
 func TestAToolThatAHarnessAcceptedIsMovedOnItsOwnCases(t *testing.T) {

@@ -1,0 +1,26 @@
+package cli_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/qilbee-tools/platform/refserver/qilbeetest"
+)
+
+func TestAWaitingRevisionIsListedAndDeclined(t *testing.T) {
+	startRig(t, qilbeetest.Options{})
+	write(t, "one.py", "def one():\n    return 1\n")
+	write(t, "cases.jsonl", `{"input": {}, "expected": 1}`)
+	exits(t, 0, "push one.py")
+	exits(t, 0, "eval one --cases cases.jsonl")
+	_, row, _ := strings.Cut(exits(t, 0, "waiting").says("PROPOSER").stdout, "\n")
+	id := strings.Fields(row)[1]
+	exits(t, 0, "waiting one --json").says(id, `"state":"waiting"`)
+	exits(t, 0, "decision show "+id).says("it awaits review")
+
+	exits(t, 0, "decline "+id+" --reason needless").says("is declined")
+	exits(t, 0, "decline "+id+" --reason needless --json").says(`"state":"declined"`)
+	exits(t, 0, "decision show "+id).says("declined by", ": needless")
+	exits(t, 1, "eval one --cases cases.jsonl").says("declined by", ": needless")
+	exits(t, 0, "waiting --json").says(`"items":[]`)
+}
