@@ -7,22 +7,22 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-var frontRoutes = routes{
-	"GET /{$}":                  redirectHome,
-	"GET /scopes/{scope}":       redirectHome,
-	"GET /scopes/{scope}/tools": showTools,
-}
-
 const toolsPerPage = 25
 
 type toolsPage struct {
 	Rows []toolRow
 	Next string
+	// Sample is set for a scope that has no tools.
+	Sample string
+
 	// Released is how many tools a search looked among.
 	Released int
 	// Fallback and Unembedded say why a search went by words, for all tools or for some.
 	Fallback   string
 	Unembedded int
+	// Unsearched is whether new tools that are not among the Rows may await review, and Err why that is not known.
+	Unsearched bool
+	Err        error
 }
 
 type toolRow struct {
@@ -32,9 +32,14 @@ type toolRow struct {
 	State          string
 	Release, Cases int
 	Network        bool
-	Activity       part[activityChart]
-	Err            error
+	Broken         *contracts.BrokenTool
+	// Proposal is its newest revision that awaits review, or else before its first release, the last evaluated.
+	Proposal *proposalLink
+	Activity part[activityChart]
+	Err      error
 }
+
+type proposalLink struct{ Decision, Text, Tone string }
 
 func showTools(v *visit) error {
 	find := browseTools
@@ -45,24 +50,10 @@ func showTools(v *visit) error {
 	if err != nil {
 		return err
 	}
-	for i, row := range page.Rows {
-		if row.Release > 0 {
-			page.Rows[i].Activity = v.activity(row.Name, week)
-		}
+	for i := range page.Rows {
+		v.completeRow(&page.Rows[i])
 	}
 	return v.show("tools", "Tools", page)
-}
-
-func searchTools(v *visit) (toolsPage, error) {
-	found, err := v.api.Search(v.ctx, v.Field("q"), toolsPerPage)
-	page := toolsPage{Released: found.Released, Fallback: found.Fallback, Unembedded: found.Unembedded}
-	for _, hit := range found.Hits {
-		page.Rows = append(page.Rows, toolRow{
-			Name: hit.Tool, Summary: firstLine(hit.Description), Parameters: hit.Parameters, Network: hit.Network,
-			Release: hit.Release, Rule: hit.Evidence.Rule, Cases: hit.Evidence.Cases,
-		})
-	}
-	return page, err
 }
 
 // browseTools also lists what a search leaves out: unreleased tools, revoked tools and procedures.
@@ -70,25 +61,63 @@ func browseTools(v *visit) (toolsPage, error) {
 	tools, err := v.api.ToolsPage(v.ctx, v.page(toolsPerPage))
 	page := toolsPage{Next: tools.Next}
 	for _, tool := range tools.Items {
-		revision, err := v.revisionOf(tool, "")
-		row := toolRow{
-			Name: tool.Name, Summary: firstLine(revision.Description), Network: revision.Tree.Network,
-			State: whyUncallable(tool, revision), Err: err,
-		}
-		if tool.Release != nil {
-			// The tool's policy and cases may have changed since, and are no evidence for this release.
-			evaluation, err := v.api.Evaluation(v.ctx, tool.Release.Decision, 0)
-			row.Release, row.Rule, row.Cases = tool.Release.Number, evaluation.Policy.Rule, evaluation.Cases
-			if row.Err == nil {
-				row.Err = err
-			}
-		}
-		for _, p := range parameters(revision.InputSchema) {
-			row.Parameters = append(row.Parameters, p.Name)
-		}
-		page.Rows = append(page.Rows, row)
+		page.Rows = append(page.Rows, v.rowOf(tool))
+	}
+	if len(page.Rows) == 0 && page.Next == "" && v.Field("cursor") == "" {
+		page.Sample = v.sample()
+		v.autoRefresh()
 	}
 	return page, err
+}
+
+func (v *visit) rowOf(tool contracts.Tool) toolRow {
+	revision, err := v.revisionOf(tool, "")
+	row := toolRow{
+		Name: tool.Name, Summary: firstLine(revision.Description), Network: revision.Tree.Network,
+		State: whyUncallable(tool, revision), Err: err,
+	}
+	if tool.Release != nil {
+		// The tool's policy and cases may have changed since, and are no evidence for this release.
+		evaluation, err := v.api.Evaluation(v.ctx, tool.Release.Decision, 0)
+		row.Release, row.Rule, row.Cases = tool.Release.Number, evaluation.Policy.Rule, evaluation.Cases
+		row.Err = cmp.Or(row.Err, err)
+	}
+	for _, p := range parameters(revision.InputSchema) {
+		row.Parameters = append(row.Parameters, p.Name)
+	}
+	return row
+}
+
+// completeRow adds what neither a tool's record nor a hit says.
+func (v *visit) completeRow(row *toolRow) {
+	var errBroken, errProposal error
+	if row.Release > 0 {
+		row.Activity = v.activity(row.Name, week)
+		row.Broken, errBroken = v.api.Broken(v.ctx, row.Name)
+	}
+	row.Proposal, errProposal = v.proposalOf(*row)
+	row.Err = cmp.Or(row.Err, errBroken, errProposal)
+}
+
+func (v *visit) proposalOf(row toolRow) (*proposalLink, error) {
+	newest := contracts.PageRequest{Limit: 1}
+	found, err := v.api.Waiting(v.ctx, row.Name, newest)
+	if err == nil && len(found.Items) == 0 && row.Release == 0 {
+		found, err = v.api.EvaluationsPage(v.ctx, row.Name, newest)
+	}
+	if len(found.Items) == 0 {
+		return nil, err
+	}
+	switch e := found.Items[0]; {
+	case e.Decision == nil:
+		return &proposalLink{e.ID, "being evaluated", "plain"}, nil
+	case e.Disposition == nil:
+		return &proposalLink{e.ID, words(e.Decision.Verdict), tone(e.Decision.Verdict)}, nil
+	case e.Disposition.State == contracts.DecisionWaiting:
+		return &proposalLink{e.ID, "awaits review", "busy"}, nil
+	default:
+		return &proposalLink{e.ID, words(e.Disposition.State), tone(e.Disposition.State)}, nil
+	}
 }
 
 // revisionOf reads a revision: by default the current one, else the last pushed. It is empty for a tool that has none.
