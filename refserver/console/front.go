@@ -66,7 +66,8 @@ func showFront(v *visit) error {
 	}
 	if v.Can(contracts.CallReaders()...) {
 		page.Failures = onFront(page, v.newFailureGroups(), "No new failure group in the last seven days")
-		page.Unknown = onFront(page, v.callsInDoubt(), "No call has an unknown outcome")
+		unknown, ifNone := v.callsInDoubt()
+		page.Unknown = onFront(page, unknown, ifNone)
 	}
 	if v.Can(contracts.CanRead, contracts.CanPublish, contracts.CanAudit) {
 		page.Canaries = onFront(page, v.runningCanaries(), "No canary is running")
@@ -128,13 +129,16 @@ func (v *visit) executorsDown() (list attention[contracts.ExecutorStatus]) {
 }
 
 // callsInDoubt looks among the oldest open calls, which is where those stay.
-func (v *visit) callsInDoubt() (list attention[contracts.Receipt]) {
+func (v *visit) callsInDoubt() (list attention[contracts.Receipt], ifNone string) {
 	open, err := v.api.OpenCallsPage(v.ctx, contracts.PageRequest{Limit: rowsPerPage})
 	list.Items, list.Err = slices.DeleteFunc(open.Items, func(r contracts.Receipt) bool { return !inDoubt(r) }), err
 	if len(list.Items) > itemsPerList {
 		list.Items, list.More = list.Items[:itemsPerList], v.Link("unknown")
 	}
-	return list
+	if open.Next != "" {
+		return list, "None of the oldest open calls has an unknown outcome"
+	}
+	return list, "No call has an unknown outcome"
 }
 
 // newFailureGroups are those that are the fault of a tool or of a machine, of revisions that still serve calls.

@@ -72,7 +72,8 @@ func findingWhatWaits(s *site) {
 func findingWhatIsWrong(s *site) {
 	ctx := s.Context()
 	leaf := qilbeetest.Ship(s, s.Client, "leaf", halving, halvingCase)
-	const composite = "from qilbee import call\n\ncalls = ['leaf']\n\ndef parent(n: int):\n    return call('leaf', n=n)\n"
+	const composite = "# /// script\n# [tool.qilbee]\n# calls = ['leaf']\n# ///\nfrom qilbee import call\n" +
+		"def parent(n: int):\n    return call('leaf', {'n': n})\n"
 	qilbeetest.Ship(s, s.Client, "parent", composite, halvingCase)
 	must(s.Client.Revoke(ctx, "leaf", contracts.RevokeRequest{Artifact: string(leaf.Artifact), Reason: "<b id=planted>"}))
 	s.open(s.at("/tools"))
