@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 )
@@ -97,6 +98,10 @@ func findingWhatIsWrong(s *site) {
 	s.frozen.Store(false)
 	s.cut.Store(false)
 	s.click("Open the tool", "leaf")
+	sandboxtest.Eventually(s, "calls run again", func() bool {
+		r, _ := s.Client.Call(ctx, client.NewID(), contracts.CallRequest{Tool: "share", Input: []byte(`{"n": 1}`)})
+		return r.State == contracts.StateSucceeded
+	})
 }
 
 func TestTheSampleOfAnEmptyScopeShips(t *testing.T) {
