@@ -36,6 +36,8 @@ type frontPage struct {
 	Clear []string
 	// Needed is whether any other was read.
 	Needed bool
+	// Sample is set for a scope that has no tools.
+	Sample string
 }
 
 // attention is the part of one list that the front page shows.
@@ -77,6 +79,12 @@ func showFront(v *visit) error {
 	}
 	if !page.Needed && len(page.Clear) == 0 {
 		return v.redirectPastFront()
+	}
+	if !page.Needed && v.Can(contracts.CanRead) {
+		tools, err := v.api.ToolsPage(v.ctx, contracts.PageRequest{Limit: toolsPerPage})
+		if err == nil && len(tools.Items) == 0 {
+			page.Sample = v.sample()
+		}
 	}
 	v.autoRefresh()
 	return v.show("front", "Needs attention", page)

@@ -34,9 +34,9 @@ func (s *site) rowSays(id string, texts ...string) {
 }
 
 func findingWhatWaits(s *site) {
-	s.open(s.at(""), "Nothing needs attention", "No revision awaits review")
-	s.screenshot("front-clear")
-	s.click("See the tools", "def slugify", `"expected": "hello-world"`, "--cases slugify.jsonl --scope "+s.scope)
+	s.open(s.at(""), "No revision awaits review", "def slugify")
+	s.screenshot("front-empty")
+	s.open(s.at("/tools"), "def slugify", `"expected": "hello-world"`, "--cases slugify.jsonl --scope "+s.scope)
 	s.screenshot("tools-empty")
 
 	s.open(s.at(""))
@@ -50,7 +50,7 @@ func findingWhatWaits(s *site) {
 	s.open(s.at("/tools"))
 	s.rowSays("tool-invoice", "not released", "awaits review")
 	s.rowSays("tool-wrong", "not released", "rejected")
-	s.rowSays("tool-slugify", "Release 1", "awaits review")
+	s.rowSays("tool-slugify", "Release 1", "revision to review")
 	s.screenshot("tools-waiting")
 	s.open(s.at("/tools?q=slug"))
 	s.rowSays("tool-slugify", "Release 1")
@@ -76,6 +76,7 @@ func findingWhatIsWrong(s *site) {
 	const composite = "# /// script\n# [tool.qilbee]\n# calls = ['leaf']\n# ///\nfrom qilbee import call\n" +
 		"def parent(n: int):\n    return call('leaf', {'n': n})\n"
 	qilbeetest.Ship(s, s.Client, "parent", composite, halvingCase)
+	s.open(s.at(""), "Nothing needs attention")
 	must(s.Client.Revoke(ctx, "leaf", contracts.RevokeRequest{Artifact: string(leaf.Artifact), Reason: "<b id=planted>"}))
 	s.open(s.at("/tools"))
 	s.rowSays("tool-parent", "broken", "calls a revision of leaf that was revoked")

@@ -65,7 +65,6 @@ func browseTools(v *visit) (toolsPage, error) {
 	}
 	if len(page.Rows) == 0 && page.Next == "" && v.Field("cursor") == "" {
 		page.Sample = v.sample()
-		v.autoRefresh()
 	}
 	return page, err
 }
@@ -113,6 +112,8 @@ func (v *visit) proposalOf(row toolRow) (*proposalLink, error) {
 		return &proposalLink{e.ID, "being evaluated", "plain"}, nil
 	case e.Disposition == nil:
 		return &proposalLink{e.ID, words(e.Decision.Verdict), tone(e.Decision.Verdict)}, nil
+	case row.Release > 0:
+		return &proposalLink{e.ID, "revision to review", "busy"}, nil
 	case e.Disposition.State == contracts.DecisionWaiting:
 		return &proposalLink{e.ID, "awaits review", "busy"}, nil
 	default:
