@@ -139,9 +139,7 @@ func (v *visit) executorsDown() (list attention[contracts.ExecutorStatus]) {
 // callsInDoubt looks among the oldest open calls, which is where those stay.
 func (v *visit) callsInDoubt() (list attention[contracts.Receipt], ifNone string) {
 	open, err := v.api.OpenCallsPage(v.ctx, contracts.PageRequest{Limit: rowsPerPage})
-	list.Items, list.Err = slices.DeleteFunc(open.Items, func(r contracts.Receipt) bool {
-		return r.State != contracts.StateUnknown
-	}), err
+	list.Items, list.Err = slices.DeleteFunc(open.Items, func(r contracts.Receipt) bool { return !inDoubt(r) }), err
 	if len(list.Items) > itemsPerList {
 		list.Items, list.More = list.Items[:itemsPerList], v.Link("unknown")
 	}

@@ -94,11 +94,11 @@ func (v *visit) completeRow(row *toolRow) {
 		row.Activity = v.activity(row.Name, week)
 		row.Broken, errBroken = v.api.Broken(v.ctx, row.Name)
 	}
-	row.Proposal, errProposal = v.proposalOf(*row)
+	row.Proposal, errProposal = v.proposalLinkOf(*row)
 	row.Err = cmp.Or(row.Err, errBroken, errProposal)
 }
 
-func (v *visit) proposalOf(row toolRow) (*proposalLink, error) {
+func (v *visit) proposalLinkOf(row toolRow) (*proposalLink, error) {
 	newest := contracts.PageRequest{Limit: 1}
 	found, err := v.api.Waiting(v.ctx, row.Name, newest)
 	if err == nil && len(found.Items) == 0 && row.Release == 0 {
