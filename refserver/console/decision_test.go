@@ -59,12 +59,19 @@ func TestAReviewOfARepairSaysWhyAndShowsTheNewAnswers(t *testing.T) {
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"number": 7, "outcome": "incomplete", "candidate": %q, "findings": {"unknown": 2}}`, e.Candidate)
+		fmt.Fprintf(
+			w,
+			`{"number": 7, "outcome": "incomplete", "candidate": %q, "findings": {"unknown": 2}}`,
+			e.Candidate,
+		)
 	})
 	own := httptest.NewServer(console.New(console.Config{API: api, Store: r.Config.Store}))
 	defer own.Close()
 	signedIn(t, &qilbeetest.Server{URL: own.URL}, r.Token).get(scope+"/decisions/e").expect(
-		http.StatusOK, "could not run the candidate on 2 inputs", "Accept replay 7, although it is incomplete", "Replay again",
+		http.StatusOK,
+		"could not run the candidate on 2 inputs",
+		"Accept replay 7, although it is incomplete",
+		"Replay again",
 	)
 }
 
@@ -81,7 +88,10 @@ func TestCasesComeInPagesAndALossIsShownFirst(t *testing.T) {
 	e := r.decide(r.Client, "echo", "def echo(x):\n    return x % 125\n", `{"input": {"x": 1}, "expected": 2}`)
 	path := scope + "/decisions/" + e.ID
 	v.get(path).expect(
-		http.StatusOK, "1 added, 0 won, 1 lost", "Cases lost Case 26 failed", "Cases that did not pass Case 27 failed new",
+		http.StatusOK,
+		"1 added, 0 won, 1 lost",
+		"Cases lost Case 26 failed",
+		"Cases that did not pass Case 27 failed new",
 	).lacks("/publish", "/replay", "Cases added")
 	v.get(path+"/cases").expect(http.StatusOK, "Case 25", "Next page").lacks("Case 26")
 	v.get(path+"/cases?kind=lost").expect(http.StatusOK, "Case 26").lacks("Case 25", "Case 27")

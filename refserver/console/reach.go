@@ -97,7 +97,11 @@ func (v *visit) profileReach(before, after contracts.Artifact) (found []reach) {
 // limitsOf finds a revision's profile, which is a named one with the revision's hosts added.
 func limitsOf(r contracts.Artifact, profiles []contracts.Profile) (_ contracts.Limits, found bool) {
 	for _, named := range profiles {
-		if own, err := artifact.WithHosts(named, r.Hosts); named.Digest == r.Profile || (err == nil && own.Digest == r.Profile) {
+		if own, err := artifact.WithHosts(
+			named,
+			r.Hosts,
+		); named.Digest == r.Profile ||
+			(err == nil && own.Digest == r.Profile) {
 			limits := named.Spec.Limits
 			limits.FileBytes = limits.Files()
 			return limits, true
@@ -116,7 +120,10 @@ func describeLimits(l contracts.Limits) (limits []string) {
 	}
 	for i, size := range []int64{l.MemoryBytes, int64(l.InputBytes), int64(l.OutputBytes), l.FileBytes} {
 		if size > 0 {
-			limits = append(limits, contracts.FormatBytes(size)+" of "+[]string{"memory", "input", "output", "files"}[i])
+			limits = append(
+				limits,
+				contracts.FormatBytes(size)+" of "+[]string{"memory", "input", "output", "files"}[i],
+			)
 		}
 	}
 	return limits

@@ -80,8 +80,13 @@ func decliningAFirstRevision(s *site) {
 	must(s.Client.SetSecret(ctx, "DESK_TOKEN", "a-value-that-stays-hidden"))
 	must(s.Client.SetPolicy(ctx, "", contracts.PolicySpec{Rule: contracts.RuleSuite, SeparatePublisher: true}))
 	push := contracts.PushRequest{
-		Source: source, Hosts: []string{"desk.invalid:80"}, Secrets: []string{"DESK_TOKEN"}, Grant: true,
-		Files: contracts.DataFiles{"queues.csv": must(s.Client.Upload(ctx, "queues.csv", strings.NewReader("a,b\n"))).Content()},
+		Source:  source,
+		Hosts:   []string{"desk.invalid:80"},
+		Secrets: []string{"DESK_TOKEN"},
+		Grant:   true,
+		Files: contracts.DataFiles{
+			"queues.csv": must(s.Client.Upload(ctx, "queues.csv", strings.NewReader("a,b\n"))).Content(),
+		},
 	}
 	request := contracts.EvaluationRequest{Tool: "post", Push: &push, Cases: must(casefile.Parse([]byte(cases)))}
 	e := must(s.Client.Decide(ctx, must(s.Client.Evaluate(ctx, "first", request)), nil))
@@ -114,7 +119,7 @@ func readingARejection(s *site) {
 	long := strings.Repeat("x", 2500)
 	rejected := s.decide(s.Client, "echo", echo(0), strings.Join([]string{
 		`{"input": {"x": {"body": "` + long + `a"}}, "expected": {"body": "` + long + `b"}}`,
-		`{"input": {"x": "ab"}, "expected": "a\u200bb"}`,
+		`{"input": {"x": "ab"}, "expected": "a` + "\u200b" + `b"}`,
 		`{"input": {"x": {"n": 7}}, "matches": {"properties": {"n": {"maximum": 5}}}}`,
 	}, "\n"))
 	s.open(s.at("/tools/echo"))
@@ -153,8 +158,13 @@ func readingHistory(s *site) {
 
 func findingFailures(s *site) {
 	ctx := s.Context()
-	shipped := qilbeetest.Ship(s, s.Client, "slugify", splitting,
-		`{"input": {"text": "A b"}, "expected": "a-b"}`+"\n"+`{"input": {"text": "unseen"}, "succeeds": true, "hidden": true}`)
+	shipped := qilbeetest.Ship(
+		s,
+		s.Client,
+		"slugify",
+		splitting,
+		`{"input": {"text": "A b"}, "expected": "a-b"}`+"\n"+`{"input": {"text": "unseen"}, "succeeds": true, "hidden": true}`,
+	)
 	s.callLive("article-7", "slugify", `{"text": "???"}`)
 	sandboxtest.Eventually(s, "the failure is grouped", func() bool {
 		return len(must(s.Client.Failures(ctx, "slugify", 0)).Groups) > 0
@@ -168,7 +178,10 @@ func findingFailures(s *site) {
 
 	var newest contracts.Artifact
 	for i := range 25 {
-		push := contracts.PushRequest{Source: fmt.Sprint(splitting, "# ", i), Lineage: contracts.Lineage{Parent: shipped.Artifact}}
+		push := contracts.PushRequest{
+			Source:  fmt.Sprint(splitting, "# ", i),
+			Lineage: contracts.Lineage{Parent: shipped.Artifact},
+		}
 		newest = must(s.Client.Push(ctx, "slugify", push))
 	}
 	s.open(s.at("/tools/slugify"), "21 older drafts")
