@@ -19,7 +19,7 @@ func (o *opening) bindSuites(ctx context.Context, e *contracts.Evaluation) error
 	if err != nil {
 		return err
 	}
-	visible, added, err := o.visibleCases(ctx, admit)
+	visible, err := o.visibleCases(ctx, admit)
 	if err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (o *opening) bindSuites(ctx context.Context, e *contracts.Evaluation) error
 	if hidden, err = decision.Extend(hidden, o.request.Cases, true, admit); err != nil {
 		return err
 	}
-	e.Cases, e.NewCases, e.Hidden.Cases, o.hidden = len(visible), &added, len(hidden), hidden
+	e.Cases, e.NewCases, e.Hidden.Cases, o.hidden = len(visible), new(len(visible)-o.held), len(hidden), hidden
 	if e.Suite, err = o.suites.StageVisible(ctx, o.tx, e.Tool, visible); err != nil || len(hidden) == 0 {
 		return err
 	}
@@ -55,23 +55,15 @@ func (o *opening) inputCheck(ctx context.Context) (_ func(contracts.Case) error,
 }
 
 // visibleCases are those that the tool holds, the request's, and those that come with the candidate itself.
-func (o *opening) visibleCases(
-	ctx context.Context, admit func(contracts.Case) error,
-) (cases []contracts.Case, added int, _ error) {
+func (o *opening) visibleCases(ctx context.Context, admit func(contracts.Case) error) ([]contracts.Case, error) {
 	held, err := o.suites.CopyVisible(ctx, o.tx, o.tool)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	if o.request.ReplaceCases {
 		held = nil
 	}
-	cases, err = o.extendVisible(ctx, held, admit)
-	return cases, len(cases) - len(held), err
-}
-
-func (o *opening) extendVisible(
-	ctx context.Context, held []contracts.Case, admit func(contracts.Case) error,
-) ([]contracts.Case, error) {
+	o.held = len(held)
 	cases, err := decision.Extend(held, o.request.Cases, false, admit)
 	if err != nil {
 		return nil, err

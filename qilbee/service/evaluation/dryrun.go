@@ -32,8 +32,7 @@ func (s *Service) VisibleCases(ctx context.Context, tx *storage.Tx, p Proposal) 
 	if err != nil {
 		return nil, err
 	}
-	cases, _, err := o.visibleCases(ctx, admit)
-	return cases, err
+	return o.visibleCases(ctx, admit)
 }
 
 // DryPass is a run through some visible cases that ends in no decision.

@@ -33,6 +33,7 @@ type opening struct {
 	candidate contracts.Artifact
 	// hidden are the hidden cases that must pass.
 	hidden []contracts.Case
+	held   int // how many of the visible cases the tool holds already
 }
 
 // findCandidate finds or stages the artifact to evaluate, and guards its tool.
