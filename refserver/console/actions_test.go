@@ -255,7 +255,7 @@ func TestAKeyIsShownAndAllowedOnlyWhatItHas(t *testing.T) {
 	reader.get(paired).expect(http.StatusOK, "only for a key with audit").lacks("On the hidden holdout", "lower bound")
 
 	for capability, landing := range map[contracts.Capability]string{
-		contracts.CanInvoke: "Its current release runs once", contracts.CanResolve: "Those that have settled", contracts.CanDevelop: "Nothing has been asked for", contracts.CanSafety: "can open no section",
+		contracts.CanInvoke: "Its current release runs once", contracts.CanResolve: "Needs attention", contracts.CanDevelop: "Nothing has been asked for", contracts.CanSafety: "can open no section",
 	} {
 		signedIn(t, r.Server, r.key(string(capability), "default", capability)).get("/").expect(http.StatusOK, landing)
 	}
