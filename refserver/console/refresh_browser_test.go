@@ -94,8 +94,10 @@ func aFormOutlivesItsSignIn(s *site) {
 	const reason = `The provider billed <b>"nothing"</b>`
 	worker := claim(s, "lost")
 	worker.report(contracts.WorkerReport{Kind: contracts.ReportReserve})
-	worker.report(contracts.WorkerReport{Kind: contracts.ReportFailure, Code: contracts.AttemptLostReply, Message: "cut"})
 	s.open(s.at("/developments/lost"))
+	// It passes at a cost that nobody knows.
+	worker.report(contracts.WorkerReport{Kind: contracts.ReportCandidate, Source: "def rate(): return 1"})
+	s.waitFor("What you found out")
 	s.typeIn("reason", reason)
 	s.endSignIn()
 	s.refused(http.StatusUnauthorized).click("Resolve", "nothing was done", reason)

@@ -47,7 +47,7 @@ func (s *site) save(name string) {
 	if *screenshots == "" {
 		return
 	}
-	picture := must(chromedp.Run(s.tab, chromedp.FullScreenshot(100)))
+	shot := must(chromedp.Run(s.tab, chromedp.FullScreenshot(100)))
 	must(0, os.MkdirAll(*screenshots, 0o755))
-	must(0, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o644))
+	must(0, os.WriteFile(filepath.Join(*screenshots, name+".png"), shot, 0o644))
 }
