@@ -66,13 +66,16 @@ func (s *server) accessRoutes() {
 		})
 	list(s, route{"GET /v1/keys", "list-keys", "List the tenant's keys"}, s.Directory.Keys)
 	list(s, route{"GET /v1/tenants", "list-tenants", "List the tenants"}, s.Directory.Tenants)
-	handle(s, route{"GET /v1/audit", "list-audit", "List the tenant's audit log, newest first"},
+	handle(
+		s,
+		route{"GET /v1/audit", "list-audit", "List the tenant's audit log, newest first"},
 		func(ctx context.Context, caller contracts.Principal, r *auditList) (contracts.Page[contracts.AuditEntry], error) {
 			filter := contracts.AuditFilter{
 				Actor: r.Actor, Action: r.Action, Scope: r.Scope, Text: r.Text, Refused: r.Refused, Before: r.Before,
 			}
 			return s.Directory.AuditLog(ctx, caller, filter, r.page())
-		})
+		},
+	)
 }
 
 func (s *server) executorRoutes() {

@@ -16,7 +16,8 @@ func TestTheExceptionSurvivesALongTraceback(t *testing.T) {
 	}
 	for most := 100; most < 200; most++ {
 		got := plaintext.Abridge(message, most)
-		if len(got) > most || !utf8.ValidString(got) || !strings.HasPrefix(got, "t.py") || !strings.HasSuffix(got, "'rate'\n") {
+		if len(got) > most || !utf8.ValidString(got) || !strings.HasPrefix(got, "t.py") ||
+			!strings.HasSuffix(got, "'rate'\n") {
 			t.Fatalf("in %d bytes, it is %q", most, got)
 		}
 	}

@@ -106,7 +106,11 @@ func TestNoCapabilityImpliesAnother(t *testing.T) {
 			}
 		}
 	}
-	if log := must(d.AuditLog(t.Context(), operator, contracts.AuditFilter{}, contracts.PageRequest{Limit: 1000})).Items; len(log) != refusals ||
+	if log := must(
+		d.AuditLog(t.Context(), operator, contracts.AuditFilter{}, contracts.PageRequest{Limit: 1000}),
+	).Items; len(
+		log,
+	) != refusals ||
 		log[0].Detail["refused"] == "" {
 		t.Errorf("%d refusals left %d audit entries", refusals, len(log))
 	}
@@ -179,7 +183,9 @@ func TestAFloodOfRefusalsCannotFillTheLog(t *testing.T) {
 			for range 300 {
 				d.Gate.InScope(t.Context(), contracts.Principal{Tenant: operator.Tenant}, "x", "act", contracts.CanRead)
 			}
-			return must(d.AuditLog(t.Context(), operator, contracts.AuditFilter{}, contracts.PageRequest{Limit: 1000})).Items
+			return must(
+				d.AuditLog(t.Context(), operator, contracts.AuditFilter{}, contracts.PageRequest{Limit: 1000}),
+			).Items
 		}
 		if log := flood(); len(log) != 100 ||
 			!slices.ContainsFunc(log, func(e contracts.AuditEntry) bool { return e.Detail["unrecorded"] != "" }) {

@@ -17,7 +17,11 @@ const (
 
 // Search is Page with only the entries that match. A page that is not the last may be short, or empty.
 func Search(
-	ctx context.Context, store storage.Store, tenant string, filter contracts.AuditFilter, request contracts.PageRequest,
+	ctx context.Context,
+	store storage.Store,
+	tenant string,
+	filter contracts.AuditFilter,
+	request contracts.PageRequest,
 ) (page contracts.Page[contracts.AuditEntry], err error) {
 	if !filter.Before.IsZero() {
 		before, _, _ := strings.Cut(storage.Rank(filter.Before), "-")

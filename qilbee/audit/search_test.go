@@ -24,7 +24,11 @@ func TestASearchFindsEachMatchOnceAndBoundsEachPage(t *testing.T) {
 			for i := batch * 500; i < (batch+1)*500; i++ {
 				entry := contracts.AuditEntry{Actor: "ci", Action: "tool.push", Scope: "a", Target: fmt.Sprint("t", i)}
 				if i < 3 {
-					entry = contracts.AuditEntry{Actor: "ada", Action: "key.create", Detail: map[string]string{"refused": "No"}}
+					entry = contracts.AuditEntry{
+						Actor:  "ada",
+						Action: "key.create",
+						Detail: map[string]string{"refused": "No"},
+					}
 				}
 				tx.Now = start.Add(time.Duration(i) * time.Second)
 				audit.Append(tx, "t", entry)

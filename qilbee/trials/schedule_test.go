@@ -149,7 +149,16 @@ func TestTwoServersShareOneScope(t *testing.T) {
 
 		r.wantEachSentOnce(2 * pairs)
 		r.wantVerdict("first", contracts.Improved)
-		log := must(access.Directory{Gate: r.gate}.AuditLog(r.Context(), admin, contracts.AuditFilter{}, contracts.PageRequest{})).Items
+		log := must(
+			access.Directory{
+				Gate: r.gate,
+			}.AuditLog(
+				r.Context(),
+				admin,
+				contracts.AuditFilter{},
+				contracts.PageRequest{},
+			),
+		).Items
 		if settled := slices.DeleteFunc(
 			log, func(e contracts.AuditEntry) bool { return e.Action != "learning.settle" },
 		); len(settled) != 1 {

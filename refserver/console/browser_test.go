@@ -103,7 +103,10 @@ func (s *site) click(label string, texts ...string) {
 // back presses the browser's Back button.
 func (s *site) back(texts ...string) {
 	s.Helper()
-	evaluate[bool](s, `window.left = true, addEventListener("pageshow", () => window.left = false), history.back(), true`)
+	evaluate[bool](
+		s,
+		`window.left = true, addEventListener("pageshow", () => window.left = false), history.back(), true`,
+	)
 	s.waitUntil(`!window.left && document.readyState == "complete"`)
 	s.sees(texts...)
 }
@@ -184,7 +187,10 @@ func (s *site) waitUntil(expression string) {
 // find returns an XPath for the first match. It fails at once if there is none, where chromedp would wait.
 func (s *site) find(xpath string) string {
 	s.Helper()
-	if !evaluate[bool](s, fmt.Sprintf(`document.evaluate(%q, document, null, XPathResult.BOOLEAN_TYPE).booleanValue`, xpath)) {
+	if !evaluate[bool](
+		s,
+		fmt.Sprintf(`document.evaluate(%q, document, null, XPathResult.BOOLEAN_TYPE).booleanValue`, xpath),
+	) {
 		s.Fatalf("the page has no %s:\n%s", xpath, s.text())
 	}
 	return "(" + xpath + ")[1]"

@@ -55,8 +55,8 @@ func TestOnlyACallerHasALargeFormRead(t *testing.T) {
 		path         string
 		status, most int
 	}{
-		{stranger, scope + "/call", http.StatusSeeOther, 0},
-		{stranger, scope + "/tools/f/revoke", http.StatusSeeOther, 0},
+		{stranger, scope + "/call", http.StatusUnauthorized, 0},
+		{stranger, scope + "/tools/f/revoke", http.StatusUnauthorized, 0},
 		{stranger, "/sign-out", http.StatusSeeOther, 0},
 		{stranger, "/absent", http.StatusNotFound, 0},
 		{stranger, "/sign-in", http.StatusRequestEntityTooLarge, 65 << 10},

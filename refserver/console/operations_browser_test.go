@@ -47,7 +47,9 @@ func followingAnAttemptThatRaisesOnImport(s *site) {
 	worker.report(contracts.WorkerReport{Kind: contracts.ReportCandidate, Source: source, Tokens: new(int64(9))})
 	s.waitFor("cannot be imported: KeyError: 'rate'", "def rate(): return RATE")
 	worker.report(reserve)
-	worker.report(contracts.WorkerReport{Kind: contracts.ReportCandidate, Source: "def rate(): return 1", Tokens: new(int64(9))})
+	worker.report(
+		contracts.WorkerReport{Kind: contracts.ReportCandidate, Source: "def rate(): return 1", Tokens: new(int64(9))},
+	)
 	s.waitFor("This page is up to date", "qilbee eval rate --artifact", "--scope "+s.scope)
 	if !evaluate[bool](s, `window.sameLoad && document.querySelector(".scope").open`) {
 		s.Error("the page was loaded again, or its menu closed")
@@ -75,7 +77,13 @@ func freezingAnExecutor(s *site) {
 func findingAnAuditEntry(s *site) {
 	author, long := s.clientFor("author-"+client.NewID(), contracts.CanDevelop), strings.Repeat("invoices_", 4)
 	for _, name := range []string{long + "east_daily", long + "west_daily"} {
-		must(author.Push(s.Context(), name, contracts.PushRequest{Kind: contracts.KindProcedure, Source: "Look.", Description: "Look."}))
+		must(
+			author.Push(
+				s.Context(),
+				name,
+				contracts.PushRequest{Kind: contracts.KindProcedure, Source: "Look.", Description: "Look."},
+			),
+		)
 	}
 	s.open(s.at("/audit"))
 	s.fill("in", s.scope)
@@ -104,7 +112,11 @@ func switchingAndMistypingAScope(s *site) {
 	s.click("Unknown calls", "The scope bilingg holds nothing")
 	s.screenshot("empty-scope")
 
-	grant := contracts.Grant{Subject: "two", Scopes: []string{"bilingg", s.scope}, Capabilities: []contracts.Capability{contracts.CanRead}}
+	grant := contracts.Grant{
+		Subject:      "two",
+		Scopes:       []string{"bilingg", s.scope},
+		Capabilities: []contracts.Capability{contracts.CanRead},
+	}
 	s.signIn(must(s.Client.CreateKey(s.Context(), client.NewID(), grant)).Token)
 	s.open("/scopes/bilingg/developments")
 	s.toggle("Scope")

@@ -38,7 +38,10 @@ func aPageUpdatesUnderAPersonWhoIsTyping(s *site) {
 	evaluate[bool](s, `document.activeElement.setSelectionRange(5, 6), window.b = document.getElementById("b"), true`)
 
 	// A section like the form's own comes before it, and the rows change places.
-	patchTo(s, `log("one two"), log("new"), form, ["ul", {}, row("c"), row("b"), row("a")], ["pre", {}, "\n".repeat(200)]`)
+	patchTo(
+		s,
+		`log("one two"), log("new"), form, ["ul", {}, row("c"), row("b"), row("a")], ["pre", {}, "\n".repeat(200)]`,
+	)
 	s.sees("one two\nnew", "inside", "c\nb\na")
 	const state = `(e => [e.name, e.value, e.selectionStart, e.selectionEnd, e.form.f.files[0].name, b.isConnected].join())
 		(document.activeElement)`

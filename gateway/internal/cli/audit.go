@@ -19,7 +19,12 @@ func (a *app) audit() *cobra.Command {
 	cmd := newCommand("audit", "List the tenant's audit log: what was done and refused, newest first")
 	cmd.Flags().IntVar(&limit, "limit", 100, "the most entries to list, or 0 for all")
 	cmd.Flags().StringVar(&filter.Actor, "actor", "", "only what this subject or person did")
-	cmd.Flags().StringVar(&filter.Action, "action", "", "only this action, such as tool.publish, or all of a kind, such as tool")
+	cmd.Flags().StringVar(
+		&filter.Action,
+		"action",
+		"",
+		"only this action, such as tool.publish, or all of a kind, such as tool",
+	)
 	cmd.Flags().StringVar(&filter.Scope, "in", "", "only the entries of this `scope`")
 	cmd.Flags().StringVar(&filter.Text, "text", "", "only the entries that have this text in their target or a detail")
 	cmd.Flags().BoolVar(&filter.Refused, "refused", false, "only refusals")

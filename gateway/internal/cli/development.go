@@ -30,7 +30,12 @@ func (a *app) development() *cobra.Command {
 func (a *app) developmentShow() *cobra.Command {
 	var attempt int
 	cmd := newCommand("show ID", "Show a development, with each attempt")
-	cmd.Flags().IntVar(&attempt, "attempt", 0, "show only the attempt with this `number`: its source, and all of why it failed")
+	cmd.Flags().IntVar(
+		&attempt,
+		"attempt",
+		0,
+		"show only the attempt with this `number`: its source, and all of why it failed",
+	)
 	return a.withClient(cmd, func(ctx context.Context, args []string) error {
 		d, err := a.client.Development(ctx, args[0], 0, 0)
 		a.status = developmentStatus(d.State)
