@@ -29,7 +29,8 @@ func wantLists(t *testing.T, c *client.Client) {
 	broken := 0
 	for _, tool := range must(c.ToolsPage(t.Context(), contracts.PageRequest{})).Items {
 		for _, e := range must(client.Collect(c.Evaluations(t.Context(), tool.Name))) {
-			if waits := e.Disposition != nil && e.Disposition.State == contracts.DecisionWaiting; waits != listed[e.ID] {
+			if waits := e.Disposition != nil &&
+				e.Disposition.State == contracts.DecisionWaiting; waits != listed[e.ID] {
 				t.Errorf("decision %s: listed is %t, but it is %+v", e.ID, listed[e.ID], e.Disposition)
 			}
 		}

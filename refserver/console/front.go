@@ -74,11 +74,11 @@ func showFront(v *visit) error {
 	if v.Can(contracts.CanRead, contracts.CanPublish, contracts.CanAudit) {
 		page.Canaries = onFront(page, v.runningCanaries(), "No canary is running")
 	}
-	if v.Can(contracts.CanExecutorAdmin) && v.Me.Operator && v.Me.Reaches(contracts.AllScopes) {
+	if v.administersExecutors() {
 		page.Executors = onFront(page, v.executorsDown(), "No executor is down")
 	}
 	if !page.Needed && len(page.Clear) == 0 {
-		return v.redirectPastFront()
+		return redirectHome(v)
 	}
 	if !page.Needed && v.Can(contracts.CanRead) {
 		tools, err := v.api.ToolsPage(v.ctx, contracts.PageRequest{Limit: toolsPerPage})
@@ -88,16 +88,6 @@ func showFront(v *visit) error {
 	}
 	v.autoRefresh()
 	return v.show("front", "Needs attention", page)
-}
-
-// redirectPastFront is for a key that may read none of the lists.
-func (v *visit) redirectPastFront() error {
-	for _, section := range v.Sections() {
-		if section.Link != v.Link() {
-			return v.redirect(section.Link)
-		}
-	}
-	return v.redirect(v.Link("key"))
 }
 
 // pageOf reads a list at the cursor that the query has under its name.

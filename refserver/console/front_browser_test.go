@@ -77,14 +77,22 @@ func findingWhatIsWrong(s *site) {
 		"def parent(n: int):\n    return call('leaf', {'n': n})\n"
 	qilbeetest.Ship(s, s.Client, "parent", composite, halvingCase)
 	s.open(s.at(""), "Nothing needs attention")
-	must(s.Client.Revoke(ctx, "leaf", contracts.RevokeRequest{Artifact: string(leaf.Artifact), Reason: "<b id=planted>"}))
+	must(
+		s.Client.Revoke(
+			ctx,
+			"leaf",
+			contracts.RevokeRequest{Artifact: string(leaf.Artifact), Reason: "<b id=planted>"},
+		),
+	)
 	s.open(s.at("/tools"))
 	s.rowSays("tool-parent", "broken", "calls a revision of leaf that was revoked")
 
 	qilbeetest.Ship(s, s.Client, "share", halving, halvingCase)
 	must(s.Client.Call(ctx, "by-zero", contracts.CallRequest{Tool: "share", Input: []byte(`{"n": 0}`)}))
 	tried := contracts.PublishRequest{Decision: s.decide(s.Client, "share", halving+"# again\n", "").ID}
-	must(s.Client.StartCanary(ctx, "share", client.NewID(), contracts.CanaryRequest{PublishRequest: tried, Percent: 10}))
+	must(
+		s.Client.StartCanary(ctx, "share", client.NewID(), contracts.CanaryRequest{PublishRequest: tried, Percent: 10}),
+	)
 	s.decide(s.Client, "share", halving+"# once more\n", "")
 	s.open(s.at(""))
 	s.waitFor("ZeroDivisionError", "calls a revision of leaf that was revoked", "has 10% of new calls")

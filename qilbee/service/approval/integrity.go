@@ -23,7 +23,10 @@ func RecordKinds() []integrity.Kind {
 }
 
 func verifyDecline(e integrity.Exam, d contracts.Disposition) {
-	e.Want(d.State == contracts.DecisionDeclined && d.By != "" && d.Reason != "", "it does not say who declined, or why")
+	e.Want(
+		d.State == contracts.DecisionDeclined && d.By != "" && d.Reason != "",
+		"it does not say who declined, or why",
+	)
 	v := needAccepted(e, e.ID)
 	next, err := toolstore.Releases.SalvageOne(e.Ctx, e.Store, e.In, toolstore.ReleaseID(v.Tool, v.BaselineRelease+1))
 	e.Check(err)

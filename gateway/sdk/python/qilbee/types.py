@@ -121,7 +121,17 @@ class _CaseReport(TypedDict):
 
 class CaseReport(_CaseReport, total=False):
     erased: bool
+    new: bool
     seen: bool
+
+
+class _ChildRefusal(TypedDict):
+    error: Failure
+    number: int
+
+
+class ChildRefusal(_ChildRefusal, total=False):
+    tool: str
 
 
 class ChildRequest(TypedDict):
@@ -169,6 +179,20 @@ class Decision(_Decision, total=False):
     trials: str
 
 
+class _Disposition(TypedDict):
+    state: Literal[
+        "waiting", "published", "canary", "canary_ended", "superseded", "declined", "stale", "revoked", "archived"
+    ]
+
+
+class Disposition(_Disposition, total=False):
+    at: str
+    by: str
+    reason: str
+    release: int
+    superseded_by: str
+
+
 class _Evaluation(TypedDict):
     baseline_release: int
     candidate: str
@@ -195,6 +219,7 @@ class Evaluation(_Evaluation, total=False):
     baseline: str
     cases_added: int
     comparison: str
+    disposition: Disposition
     doctests: int
     earlier_release: int
     hidden: Hidden
@@ -202,6 +227,7 @@ class Evaluation(_Evaluation, total=False):
     inherited: Inheritance
     live_eval: bool
     move: MoveBasis
+    new_cases: int | None
     notes: list[str] | None
     replaces_cases: bool
 
@@ -476,6 +502,7 @@ class Receipt(_Receipt, total=False):
     reason: str
     recording: Conditions
     recovered: bool
+    refused_children: list[ChildRefusal] | None
     replay: bool
     resolved_by: str
     settled_at: str

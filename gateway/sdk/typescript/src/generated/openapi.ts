@@ -133,12 +133,24 @@ export interface components {
             candidate: components["schemas"]["Attempt"];
             case: components["schemas"]["Case"];
             erased?: boolean;
+            /** @description Whether it came with the evaluation or its candidate, and the tool did not hold it. */
+            new?: boolean;
             /**
              * Format: int64
              * @description The case's place in the suite, from 1.
              */
             number: number;
             seen?: boolean;
+        };
+        ChildRefusal: {
+            error: components["schemas"]["Failure"];
+            /**
+             * Format: int64
+             * @description Its place among the call's requests, from 1.
+             */
+            number: number;
+            /** @description Left out of older records. */
+            tool?: string;
         };
         ChildRequest: {
             input: unknown;
@@ -197,6 +209,23 @@ export interface components {
             /** @enum {string} */
             verdict: "accepted" | "rejected" | "incomplete" | "cancelled" | "unknown_consumption";
         };
+        Disposition: {
+            /** Format: date-time */
+            at?: string;
+            /** @description Who brought it to this state, where someone did. */
+            by?: string;
+            /** @description Why it was declined or revoked, is stale, or its canary ended. */
+            reason?: string;
+            /**
+             * Format: int64
+             * @description The release that it became, even if that was then revoked.
+             */
+            release?: number;
+            /** @enum {string} */
+            state: "waiting" | "published" | "canary" | "canary_ended" | "superseded" | "declined" | "stale" | "revoked" | "archived";
+            /** @description The decision on its proposer's later revision. */
+            superseded_by?: string;
+        };
         Evaluation: {
             /** @description Whether the baseline release, or an artifact that it pins, was revoked. */
             after_revocation?: boolean;
@@ -227,6 +256,8 @@ export interface components {
             comparison?: string;
             /** @description Null until the evaluation ends. */
             decision: components["schemas"]["Decision"] | null;
+            /** @description What became of it. Only if it was accepted. */
+            disposition?: components["schemas"]["Disposition"];
             /**
              * Format: int64
              * @description How many examples of the source were taken as cases.
@@ -253,6 +284,11 @@ export interface components {
             live_eval?: boolean;
             /** @description Only under move.v1. */
             move?: components["schemas"]["MoveBasis"];
+            /**
+             * Format: int64
+             * @description How many of those, the last ones, the tool did not hold. Older evaluations lack it.
+             */
+            new_cases?: number | null;
             /** @description Likewise: what its author should know, such as a package that was held back. */
             notes?: string[] | null;
             policy: components["schemas"]["Policy"];
@@ -658,6 +694,8 @@ export interface components {
             recording?: components["schemas"]["Conditions"];
             /** @description Whether a restore lost its record, which was then rebuilt, without the input, from its executor's journal. */
             recovered?: boolean;
+            /** @description Calls that it asked for, and that the server refused. */
+            refused_children?: components["schemas"]["ChildRefusal"][] | null;
             /**
              * Format: int64
              * @description Null for a call of a draft, or one that serves an evaluation or a development.
@@ -920,7 +958,7 @@ export interface components {
             hints?: string[] | null;
             reached: string[] | null;
             refused: string[] | null;
-            /** @description Of a call whose executor lost it: at least these were sent, or about to be. */
+            /** @description At least these were sent, or about to be: the first 64, or 256 of a call whose executor lost it. */
             requests?: components["schemas"]["SentRequest"][] | null;
         };
         TreeUsage: {
