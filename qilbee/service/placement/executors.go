@@ -40,7 +40,7 @@ func (s *Service) Register(
 	if err != nil {
 		return none, err
 	}
-	info, err := identify(ctx, client, request.PublicKey)
+	info, err := executor.Identify(ctx, client, request.PublicKey, probeTimeout)
 	if err != nil {
 		return none, contracts.ReferenceMismatch.Errorf("executor %s failed its probe: %v", name, err)
 	}

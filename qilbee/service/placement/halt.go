@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/service/restore"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -79,7 +80,7 @@ func (s *Service) Journal(ctx context.Context, name string) (restore.Journal, er
 	if err != nil {
 		return restore.Journal{}, err
 	}
-	info, err := identify(ctx, client, row.Value.PublicKey)
+	info, err := executor.Identify(ctx, client, row.Value.PublicKey, probeTimeout)
 	if err != nil {
 		return restore.Journal{}, err
 	}

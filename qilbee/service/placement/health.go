@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -105,7 +104,7 @@ func (s *Service) probe(ctx context.Context, m *member) {
 	if !inService {
 		held = link{}
 	} else if held, err = s.refreshLink(ctx, record, held, faulty); err == nil {
-		info, err = identify(ctx, held.client, record.PublicKey)
+		info, err = executor.Identify(ctx, held.client, record.PublicKey, probeTimeout)
 	}
 	if err == nil && !s.diagnosing {
 		err = s.haltIfCallsLost(ctx, record.Name, func() error {
@@ -192,25 +191,6 @@ func checkUnchanged(info executor.Info, record contracts.Executor) error {
 		return errors.New("it is shutting down")
 	}
 	return nil
-}
-
-// identify checks that an executor is the one whose key was pinned.
-func identify(ctx context.Context, client executor.Executor, publicKey string) (executor.Info, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	info, err := client.Info(ctx)
-	switch {
-	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
-		err = fmt.Errorf("it does not answer within %v: it may be frozen, overloaded or cut off", probeTimeout)
-	case errors.Is(err, syscall.ECONNREFUSED):
-		err = fmt.Errorf("nothing is listening at its address: %w", syscall.ECONNREFUSED)
-	case err != nil:
-	case info.Protocol != executor.Protocol:
-		err = fmt.Errorf("it speaks protocol %d, and this server speaks %d", info.Protocol, executor.Protocol)
-	case info.PublicKey != publicKey:
-		err = errors.New("its signing key is not the one given")
-	}
-	return info, err
 }
 
 // setFault needs s.mu.
