@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -79,7 +80,9 @@ func (v *visit) rowOf(tool contracts.Tool) toolRow {
 		// The tool's policy and cases may have changed since, and are no evidence for this release.
 		evaluation, err := v.api.Evaluation(v.ctx, tool.Release.Decision, 0)
 		row.Release, row.Rule, row.Cases = tool.Release.Number, evaluation.Policy.Rule, evaluation.Cases
-		row.Err = cmp.Or(row.Err, err)
+		if row.Err == nil {
+			row.Err = err
+		}
 	}
 	for _, p := range parameters(revision.InputSchema) {
 		row.Parameters = append(row.Parameters, p.Name)
@@ -89,13 +92,15 @@ func (v *visit) rowOf(tool contracts.Tool) toolRow {
 
 // completeRow adds what neither a tool's record nor a hit says.
 func (v *visit) completeRow(row *toolRow) {
-	var errBroken, errProposal error
+	var errBroken, err error
 	if row.Release > 0 {
 		row.Activity = v.activity(row.Name, week)
 		row.Broken, errBroken = v.api.Broken(v.ctx, row.Name)
 	}
-	row.Proposal, errProposal = v.proposalLinkOf(*row)
-	row.Err = cmp.Or(row.Err, errBroken, errProposal)
+	row.Proposal, err = v.proposalLinkOf(*row)
+	if row.Err == nil {
+		row.Err = errors.Join(errBroken, err)
+	}
 }
 
 func (v *visit) proposalLinkOf(row toolRow) (*proposalLink, error) {

@@ -93,7 +93,8 @@ func (r Records) sequel(
 		}
 	}
 	declined, err := declines.Get(ctx, r.Store, e.Namespace, e.ID)
-	if s.Declined = declined.Value; err != nil || declined.Exists() || replaced {
+	s.Declined = declined.Value
+	if err != nil || declined.Exists() || replaced {
 		return s, err
 	}
 	if s.CanaryEnd, err = r.canaryEnd(ctx, e); err != nil {
