@@ -1,4 +1,4 @@
-.PHONY: build dist demo demo-learning test test-vm lint corpus conformance interop clients chaos bench check-install check-upgrade check-protocol clean
+.PHONY: build dist demo demo-learning test test-vm lint corpus conformance interop clients chaos bench check-install check-upgrade check-protocol check-gvisor clean
 
 SEED = 1
 EMBEDDING_PORT = 7481
@@ -74,6 +74,7 @@ clients: build
 	.scripts/sdk-python
 	.scripts/sdk-typescript
 	.scripts/node-harness
+	.scripts/console-script
 	installed=$$(mktemp -d) && trap 'rm -rf "$$installed"' EXIT && \
 	.scripts/sdk-python --install "$$installed/python" && .scripts/sdk-typescript --install "$$installed/node" && \
 	go test -trimpath -count=1 -parallel 4 ./conformance/clients -python "$$installed/python" -node "$$installed/node"
@@ -96,6 +97,10 @@ check-upgrade: export CGO_ENABLED = 0
 check-upgrade:
 	@.scripts/install sandbox uv postgres vault
 	PATH="$$PATH:$(CURDIR)/.tools/vault/bin" go test -trimpath -count=1 -timeout 20m -parallel 3 -v ./conformance/released -released
+
+check-gvisor:
+	@.scripts/install sandbox uv postgres vault gvisor node
+	CGO_ENABLED=0 $(WITH_SERVICES) go test -trimpath -count=1 -timeout 20m -v ./conformance/e2e -run UnderGVisor -gvisor
 
 check-protocol:
 	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 20m -v ./conformance/protocol -run TestEveryInterleavingIsSafe -large

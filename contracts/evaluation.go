@@ -73,6 +73,7 @@ type Evaluation struct {
 	Function      string    `json:"function" doc:"The candidate's function."`
 	Proposer      string    `json:"proposer" doc:"Who pushed the candidate."`
 	Cases         int       `json:"cases" doc:"The visible ones."`
+	NewCases      *int      `json:"new_cases,omitzero" doc:"How many of those, the last ones, the tool did not hold. Older evaluations lack it."`
 	Done          int       `json:"done"`
 	Doctests      int       `json:"doctests,omitzero" doc:"How many examples of the source were taken as cases."`
 	ReplacesCases bool      `json:"replaces_cases,omitzero"`
@@ -81,6 +82,9 @@ type Evaluation struct {
 	StartedAt     time.Time `json:"started_at"`
 	Decision      *Decision `json:"decision" doc:"Null until the evaluation ends."`
 	Hidden        *Hidden   `json:"hidden,omitzero" doc:"Shown only to a key with audit."`
+
+	// Disposition is not stored, and not exported. Any key that may read the evaluation gets it.
+	Disposition *Disposition `json:"disposition,omitzero" doc:"What became of it. Only if it was accepted."`
 
 	Inherited Inheritance `json:"inherited,omitzero" doc:"Only in the answer to the request that pushed the candidate."`
 	Notes     []string    `json:"notes,omitzero" doc:"Likewise: what its author should know, such as a package that was held back."`
@@ -176,6 +180,7 @@ type HiddenResults struct {
 type CaseReport struct {
 	Number int  `json:"number" doc:"The case's place in the suite, from 1."`
 	Case   Case `json:"case"`
+	New    bool `json:"new,omitzero" doc:"Whether it came with the evaluation or its candidate, and the tool did not hold it."`
 	CaseResult
 	Actual *Result `json:"actual" doc:"What the candidate produced; null if it did not run."`
 }

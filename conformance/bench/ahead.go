@@ -74,7 +74,11 @@ func (b *bench) aheadAgainstCold(ctx context.Context, sample aheadSample) error 
 	}
 	cold := sample.coldStart(ctx, t)
 	one, all := s.party("Qilbee", t.calls(clients[0])), s.party("Qilbee", t.calls(clients...))
-	err = b.compare(ctx, 0, comparison{sample.group + ", p50 of spaced calls", spaced(sample.gap), one, cold, sample.p50})
+	err = b.compare(
+		ctx,
+		0,
+		comparison{sample.group + ", p50 of spaced calls", spaced(sample.gap), one, cold, sample.p50},
+	)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/qilbee-tools/platform/executor/worker"
 )
 
-// None, as the name of Node.js or of runsc, leaves that out even if it is installed.
+// None leaves Node.js or runsc out when given as its name, even if it is installed.
 const None = "none"
 
 // Runners are each language that a machine has, under each isolation that it has.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/npm"
 	"github.com/qilbee-tools/platform/internal/jssource"
 )
 
@@ -41,8 +42,10 @@ func (n *Node) Lock(ctx context.Context, r executor.DescribeRequest) (contracts.
 	return described.Packages, err
 }
 
-// Advise has no notes: npm holds no package back from its newest version.
-func (n *Node) Advise(context.Context, contracts.Packages) []string { return nil }
+// Advise names the packages whose install scripts were not run.
+func (n *Node) Advise(_ context.Context, locked contracts.Packages) []string {
+	return npm.Advise(locked)
+}
 
 // Install installs the packages unless they are there, and keeps them until release.
 func (n *Node) Install(ctx context.Context, locked contracts.Packages) (release func(), err error) {

@@ -38,7 +38,7 @@ func (r *rig) expectRelease(number int) {
 
 func TestACallFormRunsOnceAndKeepsEveryDigit(t *testing.T) {
 	r, v := startWithReleases(t, 1)
-	page, before := v.get(scope+"/call?tool=echo").expect(http.StatusOK, `"x": null`), r.dispatches.Load()
+	page, before := v.get(scope+"/call?tool=echo").expect(http.StatusOK, "x as JSON"), r.dispatches.Load()
 	refused := v.post(
 		scope+"/call",
 		page.form("input", `{"x": oops`),
@@ -105,7 +105,7 @@ func TestPublishAsksAgainBeforeBreakingCallers(t *testing.T) {
 	path := scope + "/decisions/" + r.decide(r.Client, "echo", "def echo(x: int):\n    return x\n", "").ID
 	refused := v.post(
 		path+"/publish",
-		v.get(path).lacks("allow_breaking").form(),
+		v.get(path).expect(http.StatusOK, "It would break callers of release 1").form(),
 	).expect(
 		http.StatusConflict,
 		"Publish although it breaks callers",
@@ -198,7 +198,7 @@ func TestWorkUnderWayRefreshesAndCanBeCancelled(t *testing.T) {
 	)
 
 	for path, says := range map[string]string{"/calls/long": "Cancel the call", "/decisions/slow": "of 2 cases done", "/developments/wish": "No worker has made an attempt"} {
-		if v.get(scope+path).expect(http.StatusOK, says).Header.Get("Refresh") == "" {
+		if !strings.Contains(v.get(scope+path).expect(http.StatusOK, says).html, `id="live"`) {
 			t.Errorf("%s does not refresh", path)
 		}
 	}
@@ -221,7 +221,7 @@ func TestOneRefusedReadLeavesTheRestOfThePage(t *testing.T) {
 	own := httptest.NewServer(console.New(console.Config{API: failing, Store: r.Config.Store}))
 	defer own.Close()
 	v := signedIn(t, &qilbeetest.Server{URL: own.URL}, r.Token)
-	v.get(scope+"/tools/echo").expect(http.StatusOK, "cannot be read: the counts are away", "Lineage", "accepted")
+	v.get(scope+"/tools/echo").expect(http.StatusOK, "cannot be read: the counts are away", "Lineage", "published")
 }
 
 func TestAKeyIsShownAndAllowedOnlyWhatItHas(t *testing.T) {
@@ -255,7 +255,7 @@ func TestAKeyIsShownAndAllowedOnlyWhatItHas(t *testing.T) {
 	reader.get(paired).expect(http.StatusOK, "only for a key with audit").lacks("On the hidden holdout", "lower bound")
 
 	for capability, landing := range map[contracts.Capability]string{
-		contracts.CanInvoke: "Its current release runs once", contracts.CanResolve: "Those that have settled", contracts.CanDevelop: "Nothing has been asked for", contracts.CanSafety: "can open no section",
+		contracts.CanInvoke: "Its current release runs once", contracts.CanResolve: "Needs attention", contracts.CanDevelop: "Nothing has been asked for", contracts.CanSafety: "can open no section",
 	} {
 		signedIn(t, r.Server, r.key(string(capability), "default", capability)).get("/").expect(http.StatusOK, landing)
 	}

@@ -44,7 +44,7 @@ func lexerOf(artifact contracts.Artifact) string {
 	if artifact.Kind == contracts.KindProcedure {
 		return ""
 	}
-	return language.Of(artifact.Runtime).Highlighter
+	return language.OfManifest(artifact.Manifest).Highlighter
 }
 
 func jsonBlock(value json.RawMessage) block {

@@ -32,6 +32,7 @@ and empty its journal afterwards. The exit status is as for a platform.`,
 	}
 	flags := command.Flags()
 	flags.StringVar(&target.URL, "url", "", "the executor's address")
+	flags.StringVar(&target.Isolation, "isolation", "", "the isolation to check, such as gvisor (default: its first)")
 	flags.StringVar(&sources, "sources", "",
 		"a `folder` with the tools echo, random, fail, hang and invalid in its language; not needed for Python")
 	addHookFlags(command, "executor", &target.Hooks)

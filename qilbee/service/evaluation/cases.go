@@ -34,7 +34,7 @@ func (o *opening) bindSuites(ctx context.Context, e *contracts.Evaluation) error
 	if hidden, err = decision.Extend(hidden, o.request.Cases, true, admit); err != nil {
 		return err
 	}
-	e.Cases, e.Hidden.Cases, o.hidden = len(visible), len(hidden), hidden
+	e.Cases, e.NewCases, e.Hidden.Cases, o.hidden = len(visible), new(len(visible)-o.held), len(hidden), hidden
 	if e.Suite, err = o.suites.StageVisible(ctx, o.tx, e.Tool, visible); err != nil || len(hidden) == 0 {
 		return err
 	}
@@ -63,6 +63,7 @@ func (o *opening) visibleCases(ctx context.Context, admit func(contracts.Case) e
 	if o.request.ReplaceCases {
 		held = nil
 	}
+	o.held = len(held)
 	cases, err := decision.Extend(held, o.request.Cases, false, admit)
 	if err != nil {
 		return nil, err

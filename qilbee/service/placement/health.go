@@ -104,7 +104,7 @@ func (s *Service) probe(ctx context.Context, m *member) {
 	if !inService {
 		held = link{}
 	} else if held, err = s.refreshLink(ctx, record, held, faulty); err == nil {
-		info, err = identify(ctx, held.client, record.PublicKey)
+		info, err = executor.Identify(ctx, held.client, record.PublicKey, probeTimeout)
 	}
 	if err == nil && !s.diagnosing {
 		err = s.haltIfCallsLost(ctx, record.Name, func() error {
@@ -192,25 +192,15 @@ func checkUnchanged(info executor.Info, record contracts.Executor) error {
 	return nil
 }
 
-// identify checks that an executor is the one whose key was pinned.
-func identify(ctx context.Context, client executor.Executor, publicKey string) (executor.Info, error) {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	info, err := client.Info(ctx)
-	switch {
-	case err != nil:
-	case info.Protocol != executor.Protocol:
-		err = fmt.Errorf("it speaks protocol %d, and this server speaks %d", info.Protocol, executor.Protocol)
-	case info.PublicKey != publicKey:
-		err = errors.New("its signing key is not the one given")
-	}
-	return info, err
-}
-
 // setFault needs s.mu.
 func (s *Service) setFault(m *member, fault error) {
 	if fault != nil && m.fault == nil {
 		s.log.Warn("an executor gets no new work", "executor", m.record.Name, "cause", fault)
+	}
+	if fault == nil {
+		m.faultSince = time.Time{}
+	} else if m.faultSince.IsZero() {
+		m.faultSince = time.Now()
 	}
 	m.fault = fault
 }
@@ -229,7 +219,7 @@ func (s *Service) Health() (statuses []contracts.ExecutorStatus, allProbed bool)
 // status needs s.mu.
 func (m *member) status() contracts.ExecutorStatus {
 	if m.fault != nil {
-		return contracts.ExecutorStatus{Executor: m.record.Executor, Fault: m.fault.Error()}
+		return contracts.ExecutorStatus{Executor: m.record.Executor, Fault: m.fault.Error(), FaultSince: m.faultSince}
 	}
 	return contracts.ExecutorStatus{Executor: m.record.Executor, Healthy: true, Held: new(m.info.Held)}
 }
