@@ -79,6 +79,7 @@ type Evaluation struct {
 	ReplacesCases bool      `json:"replaces_cases,omitzero"`
 	Attempt       int       `json:"attempt,omitzero" doc:"Under paired.v1, its number against this baseline."`
 	RequestedBy   string    `json:"requested_by"`
+	Reason        string    `json:"reason,omitzero" doc:"Why it was proposed, in the words of requested_by."`
 	StartedAt     time.Time `json:"started_at"`
 	Decision      *Decision `json:"decision" doc:"Null until the evaluation ends."`
 	Hidden        *Hidden   `json:"hidden,omitzero" doc:"Shown only to a key with audit."`
@@ -124,6 +125,9 @@ type Statistics struct {
 	MoreCases   *int    `json:"more_cases" doc:"Roughly how many more such cases the next attempt would need; null if none would do."`
 }
 
+// MaxProposalReasonBytes bounds EvaluationRequest.Reason, which every list of evaluations carries.
+const MaxProposalReasonBytes = 4 << 10
+
 // EvaluationRequest evaluates a revision of a tool, by default the last pushed.
 type EvaluationRequest struct {
 	Tool         string       `json:"tool"`
@@ -133,6 +137,7 @@ type EvaluationRequest struct {
 	Doctests     bool         `json:"doctests,omitzero" doc:"Also add the examples in the pushed source as cases."`
 	ReplaceCases bool         `json:"replace_cases,omitzero" doc:"Drop the cases that the tool holds. Needs policy_admin."`
 	Comparison   *Comparison  `json:"comparison,omitzero" doc:"From the outside evaluator that the policy names."`
+	Reason       string       `json:"reason,omitzero" doc:"Why it is proposed, for its reviewer. At most 4 KiB. An evaluation keeps the reason that it started with."`
 
 	KeepRollbacks bool `json:"keep_rollbacks,omitzero" doc:"Refuse, as release_mismatch, code that the tool was rolled back from."`
 	LiveEval      bool `json:"live_eval,omitzero" doc:"Evaluate as if the policy had live_eval, and leave the policy as it is. Needs policy_admin."`

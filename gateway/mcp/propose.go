@@ -30,6 +30,7 @@ type proposeArguments struct {
 	Secrets     []string          `json:"secrets"`
 	NoInherit   bool              `json:"no_inherit"`
 	Artifact    string            `json:"artifact"`
+	Reason      string            `json:"reason"`
 	ID          string            `json:"proposal_id"`
 
 	AcceptChanges bool `json:"accept_changes"`
@@ -86,6 +87,7 @@ func (s Server) propose(ctx context.Context, a proposeArguments) (any, error) {
 		Artifact:     a.Artifact,
 		Cases:        a.Cases,
 		ReplaceCases: a.ReplaceCases,
+		Reason:       a.Reason,
 	}
 	switch {
 	case (a.Source == "") == (a.Artifact == ""):

@@ -42,6 +42,7 @@ func releaseTools() []builtin {
 					Description: "A revision keeps the current release's profile, and its function, packages, " +
 						"hosts and secrets unless you give others. True keeps none of them.",
 				},
+				"reason": text("Why you propose it, in a few sentences, for the person who reviews it."),
 				"accept_changes": {
 					Type: "boolean",
 					Description: "Release it although it answers some recent calls differently. " +

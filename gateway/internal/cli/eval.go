@@ -22,6 +22,7 @@ func (e *evalFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&e.cases, "cases", "", "a `file` of cases, to add to those that the tool holds")
 	cmd.Flags().BoolVar(&e.request.ReplaceCases, "replace-cases", false,
 		"drop the cases that the tool holds (needs policy_admin)")
+	cmd.Flags().StringVar(&e.request.Reason, "reason", "", "why you propose the revision, for its reviewer")
 }
 
 // read reads the cases of the request's tool.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -39,8 +38,7 @@ type Service struct {
 	catalog  registry.Catalog
 	records  evalstore.Records
 	invoker  caserun.Invoker
-	// spares maps each tenant to its spares.
-	spares sync.Map
+	spares   caserun.Spares
 }
 
 // New returns the service. Evaluations advance only while some server Runs one.
@@ -87,6 +85,7 @@ func (s *Service) Evaluate(
 	}
 
 	o := opening{Service: s, permit: permit, request: request, suites: suite.Records{Store: s.store, In: permit.In}}
+	request.Reason = "" // a repeat may word it differently
 	var asked storage.Row[access.Answered[string]]
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) (err error) {
 		asked, err = access.FindAnswer(ctx, s.store, evalstore.Requests, permit, id, request)
@@ -126,7 +125,10 @@ func checkRequest(request contracts.EvaluationRequest) error {
 		return contracts.InvalidRequest.Errorf(`an outside harness needs live_eval in the policy, not in its request`)
 	}
 	comparison := cmp.Or(request.Comparison, new(contracts.Comparison))
-	return cmp.Or(decision.CheckSize(request.Cases), decision.CheckTaskCount(len(comparison.Tasks)))
+	return cmp.Or(
+		decision.CheckSize(request.Cases), decision.CheckTaskCount(len(comparison.Tasks)),
+		contracts.CheckSize("the reason", len(request.Reason), contracts.MaxProposalReasonBytes),
+	)
 }
 
 // StageMove stages a move's evaluation unless one holds its binding already, and returns the ID of whichever does.

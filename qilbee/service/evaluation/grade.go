@@ -32,11 +32,12 @@ func (p *pass) runGroup(
 	if group != decision.Visible {
 		seed, done = p.Evaluation.Hidden.Seed, &p.hiddenDone
 	}
-	results, places := make([]contracts.CaseResult, len(cases)), p.newPlaces()
+	results := make([]contracts.CaseResult, len(cases))
+	places := p.service.spares.Places(p.Evaluation.Tenant, p.Policy)
 	passes := decision.PassesOnRecord(group, cases, p.accepting)
 	together, running := errgroup.WithContext(ctx)
 	for _, turn := range decision.Schedule(len(cases), seed) {
-		giveBack := places.take(running)
+		giveBack := places.Take(running)
 		if giveBack == nil {
 			return nil, cmp.Or(together.Wait(), ctx.Err())
 		}
@@ -47,7 +48,7 @@ func (p *pass) runGroup(
 			if err := p.runCase(running, run, turn.Sides, passes[turn.Index], result); err != nil {
 				return err
 			}
-			places.note(*result)
+			places.Note(*result)
 			done.Add(1)
 			return nil
 		})

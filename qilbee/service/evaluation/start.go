@@ -90,7 +90,7 @@ func (o *opening) start(ctx context.Context, id string) (string, error) {
 	binding.Profile, binding.Harness = o.candidate.Profile, o.candidate.Runtime.Harness
 	e := contracts.Evaluation{
 		ID: id, Function: o.candidate.Function, Proposer: o.candidate.PushedBy, RequestedBy: o.permit.Caller.Subject,
-		ReplacesCases: o.request.ReplaceCases, Doctests: len(o.examples()),
+		ReplacesCases: o.request.ReplaceCases, Doctests: len(o.examples()), Reason: o.request.Reason,
 		Binding: binding, Hidden: &contracts.Hidden{Seed: rand.Text()},
 	}
 	if err := o.bindSuites(ctx, &e); err != nil {

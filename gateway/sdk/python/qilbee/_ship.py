@@ -46,6 +46,7 @@ class ShipOptions(_PushOptions, _PublishOptions, total=False):
     modules: Mapping[str, StrPath]
     files: Mapping[str, Path | bytes]
     replace_cases: bool
+    reason: str
 
 
 async def ship(
@@ -65,6 +66,8 @@ async def ship(
         "replace_cases": options.get("replace_cases", False),
         **({"cases": listed} if listed else {"doctests": True}),
     }
+    if reason := options.get("reason"):
+        request["reason"] = reason
     evaluation = await _evaluate(session, Document(request, is_input=False))
     while not (decision := evaluation.get("decision")):
         target = session.target("evaluations", evaluation["id"], wait_ms=_calls.wait_ms(_calls.LONG_POLL))

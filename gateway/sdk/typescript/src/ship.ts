@@ -36,6 +36,8 @@ export interface ShipOptions extends Abortable {
   cases?: Case[];
   /** The rest of the revision, such as its `function`, `packages`, `hosts`, `secrets` and `profile`. */
   options?: Omit<PushRequest, "source" | "modules" | "files">;
+  /** Why you propose it, for its reviewer. */
+  reason?: string;
   /** Drops the cases that the tool holds. It needs `policy_admin`. */
   replaceCases?: boolean;
   /** Releases it even if its schemas change so as to break callers. */
@@ -84,7 +86,7 @@ function check(given: ShipOptions): void {
     source,
     cases = [],
     options = {},
-  } = only(given, "source", "file", "modules", "files", "cases", "options", ...flags, "signal");
+  } = only(given, "source", "file", "modules", "files", "cases", "options", "reason", ...flags, "signal");
   if (typeof source !== "string") throw new Refused("invalid_request", "source must be the text of the tool's file");
   if (!Array.isArray(cases)) throw new Refused("invalid_request", "cases must be an array of objects");
   // The server refuses the keys that it does not know.
@@ -116,6 +118,7 @@ async function evaluate(api: Api, tool: string, options: ShipOptions): Promise<E
     push: await preparePush(api, options),
     cases,
     doctests: !cases?.length,
+    reason: options.reason,
     replace_cases: options.replaceCases,
     keep_rollbacks: !options.allowUndo,
   };

@@ -1,7 +1,8 @@
-package evaluation
+package caserun
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -17,26 +18,30 @@ const (
 // spares are a tenant's. A channel holds a value for each place in use.
 type spares struct{ usual, quick chan struct{} }
 
-// places bound how many cases of one group run at once.
-type places struct {
+// Spares are the places that each tenant's evaluations share on one server. The zero value is ready to use.
+type Spares struct{ byTenant sync.Map }
+
+// Places bound how many cases of one group run at once.
+type Places struct {
 	own chan struct{}
 	spares
 	// wasQuick is about the case that ended last.
 	wasQuick atomic.Bool
 }
 
-func (p *pass) newPlaces() *places {
+// Places returns those of a new group of cases.
+func (s *Spares) Places(tenant string, policy contracts.PolicySpec) *Places {
 	fresh := spares{make(chan struct{}, sparesPerTenant), make(chan struct{}, quickSparesPerTenant)}
-	stored, _ := p.service.spares.LoadOrStore(p.Evaluation.Tenant, fresh)
+	stored, _ := s.byTenant.LoadOrStore(tenant, fresh)
 	shared, _ := stored.(spares)
-	if p.Policy.MaxP95WallMS > 0 { // which crowding could break
+	if policy.MaxP95WallMS > 0 { // which crowding could break
 		shared.quick = nil
 	}
-	return &places{own: make(chan struct{}, 1), spares: shared}
+	return &Places{own: make(chan struct{}, 1), spares: shared}
 }
 
-// take waits for a place, and returns how to give it back, or nil if ctx ends first.
-func (p *places) take(ctx context.Context) (giveBack func()) {
+// Take waits for a place, and returns how to give it back, or nil if ctx ends first.
+func (p *Places) Take(ctx context.Context) (giveBack func()) {
 	var taken, quick chan struct{}
 	if p.wasQuick.Load() {
 		quick = p.quick
@@ -54,8 +59,8 @@ func (p *places) take(ctx context.Context) (giveBack func()) {
 	return func() { <-taken }
 }
 
-// note takes in how long a case's runs took.
-func (p *places) note(result contracts.CaseResult) {
+// Note takes in how long a case's runs took.
+func (p *Places) Note(result contracts.CaseResult) {
 	isQuick := func(run contracts.CaseRun) bool { return run.Usage.Known() && *run.Usage.WallMS < quickMS }
 	p.wasQuick.Store(isQuick(result.Candidate) && (result.Baseline == nil || isQuick(*result.Baseline)))
 }

@@ -1,4 +1,4 @@
-package evaluation
+package caserun
 
 import (
 	"context"
@@ -25,14 +25,12 @@ func TestQuickCasesGetMorePlaces(t *testing.T) {
 		"a ceiling":     {last: contracts.CaseResult{Candidate: took(3)}, ceiling: 20, want: 3},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			p := &pass{service: new(Service)}
-			p.Policy.MaxP95WallMS = c.ceiling
-			places := p.newPlaces()
-			places.note(c.last)
+			places := new(Spares).Places("acme", contracts.PolicySpec{MaxP95WallMS: c.ceiling})
+			places.Note(c.last)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
 			got := 0
-			for places.take(ctx) != nil {
+			for places.Take(ctx) != nil {
 				got++
 			}
 			if got != c.want {
