@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 )
@@ -20,8 +22,8 @@ type consolePage struct{ path, says string }
 
 var consolePages = []consolePage{
 	{"", "decisions/waiting"},
-	{"/tools", "copy_1"},
-	{"/tools?q=copy_1", "copy_1"},
+	{"/tools", "a_real_24"},
+	{"/tools?q=genuine", "a_real_"},
 	{"/tools/TOOL", "Lineage"},
 	{"/tools/TOOL/health", "Health"},
 	{"/tools/TOOL/cases", "Cases"},
@@ -53,13 +55,14 @@ func (b *bench) console(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var comparisons []comparison
+	// A page that fails does not hide the figures of the others.
+	var failures []error
 	for _, page := range consolePages {
 		subject, baseline := party{name: "full", do: full.opens(page)}, party{name: "small", do: small.opens(page)}
 		title := "console, p50 of /" + strings.TrimPrefix(page.path, "/")
-		comparisons = append(comparisons, comparison{title, p50, subject, baseline, atMost(1.5)})
+		failures = append(failures, b.compare(ctx, b.turn/4, comparison{title, p50, subject, baseline, atMost(1.5)}))
 	}
-	return b.compare(ctx, b.turn/4, comparisons...)
+	return errors.Join(failures...)
 }
 
 // A visitor is signed in to the console of a filled server.
@@ -74,10 +77,24 @@ func (b *bench) startConsole(ctx context.Context, receipts, tools int) (*visitor
 		return nil, err
 	}
 	v := &visitor{filledServer: &filledServer{server: running, receipts: receipts, descriptions: describe(tools)}}
+	v.browser.Timeout = time.Minute
 	if v.browser.Jar, err = cookiejar.New(nil); err != nil {
 		return nil, err
 	}
-	return v, inOrder(ctx, v.fill, v.addOpenWork, v.db.catchUp, v.signIn)
+	return v, inOrder(ctx, v.fill, v.shipFirstPage, v.addOpenWork, v.db.catchUp, v.signIn)
+}
+
+// shipFirstPage releases the tools that sort first. Their page reads their artifacts, and a copy's fails its digest.
+func (v *visitor) shipFirstPage(ctx context.Context) error {
+	const toolsPerPage = 25
+	for i := range toolsPerPage {
+		t := trivialTool
+		t.name, t.push.Function, t.push.Description = fmt.Sprintf("a_real_%02d", i), trivialTool.name, "A genuine tool."
+		if err := t.ship(ctx, v.client); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // addOpenWork leaves a revision that awaits review, and a development that awaits a worker.
