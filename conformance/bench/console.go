@@ -47,11 +47,13 @@ var consolePages = []consolePage{
 
 // console compares each page of the console on a full database and on a small one.
 func (b *bench) console(ctx context.Context) error {
-	small, err := b.startConsole(ctx, pageSize, pageSize)
+	// With fewer, the page of a tool's health would read fewer, and the ratio would measure that.
+	const fewCalls = 200
+	small, err := b.startConsole(ctx, fewCalls, pageSize)
 	if err != nil {
 		return err
 	}
-	full, err := b.startConsole(ctx, max(b.receipts, pageSize), max(b.tools, pageSize))
+	full, err := b.startConsole(ctx, max(b.receipts, fewCalls), max(b.tools, pageSize))
 	if err != nil {
 		return err
 	}
