@@ -2,10 +2,14 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
 	"testing"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/problem"
 )
 
 func getLocally(ctx context.Context, api http.HandlerFunc) (*http.Response, error) {
@@ -84,5 +88,18 @@ func TestAFrontEndsEventsAreReadAsTheyAreWritten(t *testing.T) {
 			t.Errorf("got %+v, %v", event, err)
 		}
 		break
+	}
+}
+
+func TestALocalReadOfADamagedRecordIsNotRepeated(t *testing.T) {
+	attempts := 0
+	c := Embedded(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		attempts++
+		w.Header().Set("Content-Type", "application/problem+json")
+		w.WriteHeader(http.StatusInternalServerError)
+		_ = json.NewEncoder(w).Encode(problem.From(contracts.Internal.Errorf("a stored record is damaged")))
+	}))
+	if _, err := c.Tool(t.Context(), "damaged"); !errors.Is(err, contracts.Internal) || attempts != 1 {
+		t.Errorf("after %d attempts, it gave %v", attempts, err)
 	}
 }

@@ -46,12 +46,19 @@ func (c *Client) repeat(ctx context.Context, r request, attempt func() *failure)
 		}
 		// A server that cannot be reached is waited for only if it may hold the request.
 		awaited := last.Code == contracts.Unavailable && (doubt != nil || r.polling)
-		transient := last == doubt || last.RetryAfter > 0 || awaited
+		transient := (last == doubt && !c.isFinalRead(r, last)) || last.RetryAfter > 0 || awaited
 		pause := max(backoff, last.RetryAfter)
 		if !transient || time.Until(deadline) <= pause || !wait.Sleep(ctx, pause) {
 			return c.conclude(r, last, doubt)
 		}
 	}
+}
+
+// isFinalRead reports whether an API in this process has failed a read, as it does for a damaged record.
+// No other server can answer the next attempt, and a page would wait for each of its reads in turn.
+func (c *Client) isFinalRead(r request, last *failure) bool {
+	_, isLocal := c.config.Transport.(localTransport)
+	return isLocal && r.method == http.MethodGet && !r.polling && last.Code == contracts.Internal
 }
 
 // conclude turns a request's last failure into the caller's error.

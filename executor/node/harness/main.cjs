@@ -10,6 +10,8 @@ const stdio = require("./stdio.cjs");
 
 const READY_VARIABLE = "QILBEE_READY_FD";
 const exit = process.exit.bind(process);
+/** @type {((status: number) => never) | undefined} */
+const reallyExit = Reflect.get(process, "reallyExit");
 
 /** Once the tool has returned, nothing that it left running can change the reply. */
 let hasReturned = false;
@@ -20,6 +22,8 @@ function finish(reply) {
   if (hasReplied) return;
   hasReplied = true;
   writeAll(RESULT, reply);
+  // An ordinary exit takes a millisecond more, and only its listeners could tell.
+  if (process.listenerCount("exit") === 0) reallyExit?.call(process, 0);
   // The tool's own listeners come first, and may flush its logs or set another status.
   process.on("exit", () => {
     process.exitCode = 0;
