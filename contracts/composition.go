@@ -52,7 +52,7 @@ func RefusedChild(code Code, message string) ChildAnswer {
 // ChildRefusal is a composite's request for a call that the server refused, and that so has no receipt.
 type ChildRefusal struct {
 	Number int     `json:"number" doc:"Its place among the call's requests, from 1."`
-	Tool   string  `json:"tool,omitzero" doc:"Left out of older records."`
+	Tool   string  `json:"tool,omitzero" doc:"Left out if the composite did not declare it, and from older records."`
 	Error  Failure `json:"error"`
 }
 

@@ -73,7 +73,7 @@ type Evaluation struct {
 	Function      string    `json:"function" doc:"The candidate's function."`
 	Proposer      string    `json:"proposer" doc:"Who pushed the candidate."`
 	Cases         int       `json:"cases" doc:"The visible ones."`
-	NewCases      *int      `json:"new_cases,omitzero" doc:"How many of those, the last ones, the tool did not hold. Older evaluations lack it."`
+	NewCases      *int      `json:"new_cases,omitzero" doc:"How many of those, the last ones, the tool did not hold; with replaces_cases, all. Older evaluations lack it."`
 	Done          int       `json:"done"`
 	Doctests      int       `json:"doctests,omitzero" doc:"How many examples of the source were taken as cases."`
 	ReplacesCases bool      `json:"replaces_cases,omitzero"`

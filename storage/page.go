@@ -46,13 +46,44 @@ func (t Table[T]) PageOfRows(
 	rows, err := t.Salvage(ctx, store, q)
 	if len(rows) == q.Limit {
 		rows = rows[:request.Size()]
-		last := rows[len(rows)-1]
-		position := last.Key.ID
-		if q.Index == ByRank {
-			position = last.Rank
-		}
-		page.Next = strings.TrimPrefix(position, q.Prefix)
+		page.Next = cursorAfter(q, rows[len(rows)-1].Row)
 	}
 	page.Items = Undamaged(rows)
 	return page, err
+}
+
+// PageWhere is Page with only the values that keep accepts. It reads ever larger batches until the page is full or it
+// has read maxRead records, so a page that is not the last may be short, or empty.
+func (t Table[T]) PageWhere(
+	ctx context.Context, store Store, q Query, request contracts.PageRequest, maxRead int, keep func(T) bool,
+) (page contracts.Page[T], err error) {
+	size := request.Size()
+	for {
+		batch, err := t.PageOfRows(ctx, store, q, request)
+		if err != nil {
+			return page, err
+		}
+		for i, row := range batch.Items {
+			if keep(row.Value) {
+				page.Items = append(page.Items, row.Value)
+			}
+			if len(page.Items) == size && i < len(batch.Items)-1 {
+				page.Next = cursorAfter(q, row)
+				return page, nil
+			}
+		}
+		maxRead -= request.Size()
+		if batch.Next == "" || len(page.Items) == size || maxRead <= 0 {
+			page.Next = batch.Next
+			return page, nil
+		}
+		request = contracts.PageRequest{Cursor: batch.Next, Limit: min(2*request.Size(), maxRead)}
+	}
+}
+
+func cursorAfter[T any](q Query, row Row[T]) string {
+	if q.Index == ByRank {
+		return strings.TrimPrefix(row.Rank, q.Prefix)
+	}
+	return strings.TrimPrefix(row.Key.ID, q.Prefix)
 }

@@ -2,6 +2,7 @@ package mcp_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -11,7 +12,11 @@ func TestAnAgentReadsWhyItsRevisionWasDeclined(t *testing.T) {
 	s := start(t)
 	a := overHTTP(t, s, contracts.CanRead, contracts.CanDevelop, contracts.CanEvaluate)
 	first := fmt.Sprintf(proposal, double)
-	accepted := a.expect("propose_tool", first, `"stage":"accepted"`)
+	reasoned := strings.Replace(first, "{", `{"reason": "sums are slow",`, 1)
+	accepted := a.expect("propose_tool", reasoned, `"stage":"accepted"`)
+	if e := must(s.Client.Evaluation(t.Context(), fmt.Sprint(accepted["decision"]), 0)); e.Reason != "sums are slow" {
+		t.Errorf("the reason is %q", e.Reason)
+	}
 	a.expect("describe_tool", `{"name": "double"}`, "isError", "by agent awaits review")
 	must(s.Client.Decline(t.Context(), fmt.Sprint(accepted["decision"]), "it has no docstring"))
 	a.expect("propose_tool", first, "isError", `"stage":"declined"`, "it has no docstring")

@@ -9,11 +9,8 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-const (
-	// maxRead bounds the work of one page, since the log has no index but time.
-	maxRead   = 5000
-	batchSize = 500
-)
+// maxRead bounds the work of one page, since the log has no index but time.
+const maxRead = 5000
 
 // Search is Page with only the entries that match. A page that is not the last may be short, or empty.
 func Search(
@@ -22,34 +19,14 @@ func Search(
 	tenant string,
 	filter contracts.AuditFilter,
 	request contracts.PageRequest,
-) (page contracts.Page[contracts.AuditEntry], err error) {
+) (contracts.Page[contracts.AuditEntry], error) {
 	if !filter.Before.IsZero() {
 		before, _, _ := strings.Cut(storage.Rank(filter.Before), "-")
 		request.Cursor = cmp.Or(request.Cursor, before)
 	}
 	filter.Text = strings.ToLower(filter.Text)
-	size := request.Size()
-	for read := 0; ; request.Limit = batchSize {
-		batch, err := entries.PageOfRows(ctx, store, storage.Query{Tenant: tenant, Reverse: true}, request)
-		if err != nil {
-			return page, err
-		}
-		for i, row := range batch.Items {
-			if matches(filter, row.Value) {
-				page.Items = append(page.Items, row.Value)
-			}
-			if len(page.Items) == size && i < len(batch.Items)-1 {
-				page.Next = row.Key.ID
-				return page, nil
-			}
-		}
-		read += request.Size()
-		if batch.Next == "" || len(page.Items) == size || read+batchSize > maxRead {
-			page.Next = batch.Next
-			return page, nil
-		}
-		request.Cursor = batch.Next
-	}
+	keep := func(e contracts.AuditEntry) bool { return matches(filter, e) }
+	return entries.PageWhere(ctx, store, storage.Query{Tenant: tenant, Reverse: true}, request, maxRead, keep)
 }
 
 // matches wants the filter's text in lower case.

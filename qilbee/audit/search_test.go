@@ -44,7 +44,7 @@ func TestASearchFindsEachMatchOnceAndBoundsEachPage(t *testing.T) {
 		{Action: "key"}:                      "[0 3]",
 		{Action: "ke"}:                       "[0 0]",
 		{Refused: true, Text: "nO"}:          "[0 3]",
-		{Text: "t549"}:                       "[5 5 0 1]",
+		{Text: "t549"}:                       "[5 5 1 0]",
 		{Before: start.Add(time.Second * 7)}: "[5 2]",
 		{Before: start.Add(time.Second * 7), Scope: "a"}: "[4]",
 	} {

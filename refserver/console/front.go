@@ -21,6 +21,8 @@ const (
 	// groupsExamined are the newest failure groups, among which it looks for those that need a person.
 	groupsExamined = 30
 	groupIsNewFor  = 7 * 24 * time.Hour
+	// callsExamined are the open calls among which it looks for unknown ones, if the first page has too few.
+	callsExamined = 1000
 )
 
 // frontPage has a list for each thing that needs a person. One that the key may not read is nil.
@@ -82,7 +84,7 @@ func showFront(v *visit) error {
 	}
 	if !page.Needed && v.Can(contracts.CanRead) {
 		tools, err := v.api.ToolsPage(v.ctx, contracts.PageRequest{Limit: toolsPerPage})
-		if err == nil && len(tools.Items) == 0 {
+		if err == nil && len(tools.Items) == 0 && tools.Next == "" {
 			page.Sample = v.sample()
 		}
 	}
@@ -128,15 +130,20 @@ func (v *visit) executorsDown() (list attention[contracts.ExecutorStatus]) {
 
 // callsInDoubt looks among the oldest open calls, which is where those stay.
 func (v *visit) callsInDoubt() (list attention[contracts.Receipt], ifNone string) {
-	open, err := v.api.OpenCallsPage(v.ctx, contracts.PageRequest{Limit: rowsPerPage})
-	list.Items, list.Err = slices.DeleteFunc(open.Items, func(r contracts.Receipt) bool { return !inDoubt(r) }), err
-	if len(list.Items) > itemsPerList {
-		list.Items, list.More = list.Items[:itemsPerList], v.Link("unknown")
+	var open contracts.Page[contracts.Receipt]
+	for _, limit := range []int{rowsPerPage, callsExamined} {
+		open, list.Err = v.api.OpenCallsPage(v.ctx, contracts.PageRequest{Cursor: open.Next, Limit: limit})
+		unknown := slices.DeleteFunc(open.Items, func(r contracts.Receipt) bool { return !inDoubt(r) })
+		list.Items = append(list.Items, unknown...)
+		if len(list.Items) > itemsPerList {
+			list.Items, list.More = list.Items[:itemsPerList], v.Link("unknown")
+			break
+		}
+		if open.Next == "" {
+			return list, "No call has an unknown outcome"
+		}
 	}
-	if open.Next != "" {
-		return list, "None of the oldest open calls has an unknown outcome"
-	}
-	return list, "No call has an unknown outcome"
+	return list, "None of the oldest open calls has an unknown outcome"
 }
 
 // newFailureGroups are those that are the fault of a tool or of a machine, of revisions that still serve calls.

@@ -12,11 +12,11 @@ func TestAWaitingRevisionIsListedAndDeclined(t *testing.T) {
 	write(t, "one.py", "def one():\n    return 1\n")
 	write(t, "cases.jsonl", `{"input": {}, "expected": 1}`)
 	exits(t, 0, "push one.py")
-	exits(t, 0, "eval one --cases cases.jsonl")
+	exits(t, 0, "eval one --cases cases.jsonl --reason wanted")
 	_, row, _ := strings.Cut(exits(t, 0, "waiting").says("PROPOSER").stdout, "\n")
 	id := strings.Fields(row)[1]
 	exits(t, 0, "waiting one --json").says(id, `"state":"waiting"`)
-	exits(t, 0, "decision show "+id).says("it awaits review")
+	exits(t, 0, "decision show "+id).says("it awaits review", "because: wanted")
 
 	exits(t, 0, "decline "+id+" --reason needless").says("is declined")
 	exits(t, 0, "decline "+id+" --reason needless --json").says(`"state":"declined"`)

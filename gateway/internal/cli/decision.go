@@ -76,6 +76,9 @@ func (a *app) printEvaluation(ctx context.Context, e contracts.Evaluation) error
 	evaluated.Replay = a.lastReplay(ctx, e)
 	return a.print(evaluated, func() {
 		a.explainDecision(evaluated)
+		if e.Reason != "" {
+			a.say("%s proposed it because: %s", e.RequestedBy, oneLine(e.Reason))
+		}
 		a.sayDisposition(e.Disposition)
 		if evaluated.Replay != nil {
 			a.explainReplay(*evaluated.Replay)

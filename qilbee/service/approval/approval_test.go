@@ -124,6 +124,18 @@ func TestADeclineIsFinalAndSaysWhy(t *testing.T) {
 	}
 }
 
+func TestAProposalKeepsItsFirstReason(t *testing.T) {
+	s, ctx := scene{rig.Start(t)}, t.Context()
+	request := rig.Proposal(rig.Double, rig.Two)
+	request.Reason = strings.Repeat("x", contracts.MaxProposalReasonBytes+1)
+	s.ExpectRefusal(contracts.LimitExceeded)(s.Client.Evaluate(ctx, "e", request))
+	for _, request.Reason = range []string{"first", "reworded", ""} {
+		if e := rig.Must(s.Client.Evaluate(ctx, "e", request)); e.Reason != "first" {
+			t.Errorf("after %q, the reason is %q", request.Reason, e.Reason)
+		}
+	}
+}
+
 // editingStore lets a test at each change before it commits.
 type editingStore struct {
 	storage.Store

@@ -37,7 +37,11 @@ type Catalog = toolstore.Catalog
 // Catalog reads the registry's records on nobody's behalf.
 func (r Registry) Catalog() Catalog { return Catalog{Store: r.Gate.Store} }
 
-// Tools lists a scope's tools in one state by name, released or not. A page that is not the last may be short.
+// toolsRead bounds the work of one page of tools, since their states have no index.
+const toolsRead = 500
+
+// Tools lists a scope's tools in one state by name, released or not. A page that is not the last may be short, or
+// empty.
 func (r Registry) Tools(
 	ctx context.Context, caller contracts.Principal, scope string, state contracts.ToolState,
 	page contracts.PageRequest,
@@ -46,16 +50,10 @@ func (r Registry) Tools(
 	if err != nil {
 		return listed, err
 	}
-	for {
-		listed, err = toolstore.Tools.Page(ctx, r.Gate.Store, storage.Query{Tenant: caller.Tenant, Scope: scope}, page)
-		if err != nil {
-			return listed, err
-		}
-		listed.Items = slices.DeleteFunc(listed.Items, func(tool contracts.Tool) bool { return tool.State() != state })
-		if len(listed.Items) > 0 || listed.Next == "" {
-			break
-		}
-		page.Cursor = listed.Next
+	query := storage.Query{Tenant: caller.Tenant, Scope: scope}
+	inState := func(tool contracts.Tool) bool { return tool.State() == state }
+	if listed, err = toolstore.Tools.PageWhere(ctx, r.Gate.Store, query, page, toolsRead, inState); err != nil {
+		return listed, err
 	}
 	inherited, err := r.Catalog().Policy(ctx, nil, permit.In, release.NewTool(""))
 	for i, tool := range listed.Items {
