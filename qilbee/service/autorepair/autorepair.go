@@ -12,11 +12,11 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/qilbee/release"
 	"github.com/qilbee-tools/platform/qilbee/service/development"
+	"github.com/qilbee-tools/platform/qilbee/service/developmentlist"
 	"github.com/qilbee-tools/platform/qilbee/service/evalstore"
 	"github.com/qilbee-tools/platform/qilbee/service/evaluation"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/qilbee/service/replay"
-	"github.com/qilbee-tools/platform/qilbee/service/undo"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
 )
@@ -169,11 +169,11 @@ func RecordKinds() []integrity.Kind {
 			e.Named(r.id())
 			registry.NeedArtifact(e, r.Tool, r.Artifact)
 			if r.Development != "" {
-				d := integrity.Read(e, undo.Developments, r.Development)
+				d := integrity.Read(e, developmentlist.Developments, r.Development)
 				e.Want(d.Repairs.Group == r.Group, "its development is not for its group")
 				e.Scheduled(!d.State.Final())
 			}
 		}),
-		integrity.Of(ledgers, func(e integrity.Exam, l ledger) { integrity.Need(e, undo.Developments, l.Latest) }),
+		integrity.Of(ledgers, func(e integrity.Exam, l ledger) { integrity.Need(e, developmentlist.Developments, l.Latest) }),
 	}
 }

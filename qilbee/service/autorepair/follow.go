@@ -7,8 +7,8 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/development"
 	"github.com/qilbee-tools/platform/qilbee/service/briefing"
+	"github.com/qilbee-tools/platform/qilbee/service/developmentlist"
 	"github.com/qilbee-tools/platform/qilbee/service/repaircheck"
-	"github.com/qilbee-tools/platform/qilbee/service/undo"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
 )
@@ -16,7 +16,7 @@ import (
 // follow waits for the development, and gives its candidate a decision. It never publishes.
 func (s Service) follow(ctx context.Context, in contracts.Namespace, job *lease.Lease[repair]) error {
 	r := job.Row.Value
-	found, err := undo.Developments.Find(ctx, s.Gate.Store, in, r.Development)
+	found, err := developmentlist.Developments.Find(ctx, s.Gate.Store, in, r.Development)
 	d := found.Value
 	switch {
 	case err != nil:

@@ -9,8 +9,8 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	rules "github.com/qilbee-tools/platform/qilbee/development"
 	"github.com/qilbee-tools/platform/qilbee/service/development"
+	"github.com/qilbee-tools/platform/qilbee/service/developmentlist"
 	"github.com/qilbee-tools/platform/qilbee/service/failures"
-	"github.com/qilbee-tools/platform/qilbee/service/undo"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
 )
@@ -77,7 +77,7 @@ func (s Service) charge(
 	}
 	used := row.Value.Used.On(tx.Now)
 	if row.Value.Latest != "" {
-		latest, err := undo.Developments.SalvageOne(ctx, s.Gate.Store, request.In, row.Value.Latest)
+		latest, err := developmentlist.Developments.SalvageOne(ctx, s.Gate.Store, request.In, row.Value.Latest)
 		if err != nil {
 			return err
 		}

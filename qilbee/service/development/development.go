@@ -13,19 +13,19 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/development"
 	"github.com/qilbee-tools/platform/qilbee/service/briefing"
 	"github.com/qilbee-tools/platform/qilbee/service/caserun"
+	"github.com/qilbee-tools/platform/qilbee/service/developmentlist"
 	"github.com/qilbee-tools/platform/qilbee/service/meter"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/qilbee/service/repaircheck"
 	"github.com/qilbee-tools/platform/qilbee/service/replay"
 	"github.com/qilbee-tools/platform/qilbee/service/suite"
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
-	"github.com/qilbee-tools/platform/qilbee/service/undo"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
 )
 
 const (
-	developments = undo.Developments
+	developments = developmentlist.Developments
 	// briefs and details hold payloads, and so are apart from the receipts.
 	briefs  storage.Table[contracts.Brief]         = "development_brief"
 	details storage.Table[contracts.AttemptDetail] = "development_attempt"

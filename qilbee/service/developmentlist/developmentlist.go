@@ -10,9 +10,11 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
-	"github.com/qilbee-tools/platform/qilbee/service/undo"
 	"github.com/qilbee-tools/platform/storage"
 )
+
+// Developments are written by package development. Only Page can find those of one tool.
+const Developments storage.Table[contracts.Development] = "development"
 
 // byTool has a development's ID, under its tool and its time.
 const byTool storage.Table[string] = "development_by_tool"
@@ -23,7 +25,7 @@ const afterTools = "|"
 // Add stages a new development.
 func Add(tx *storage.Tx, d contracts.Development, at time.Time) {
 	position := storage.Rank(at)
-	row := undo.Developments.New(d.Namespace, d.ID, d)
+	row := Developments.New(d.Namespace, d.ID, d)
 	row.Rank = afterTools + position
 	row.Put(tx)
 	byTool.New(d.Namespace, d.Tool+"/"+position, d.ID).Put(tx)
@@ -35,11 +37,11 @@ func Page(
 ) (page contracts.Page[contracts.Development], err error) {
 	ranked := storage.Query{Index: storage.ByRank, Tenant: in.Tenant, Scope: in.Scope, Reverse: true}
 	if tool == "" {
-		return undo.Developments.Page(ctx, store, ranked, request)
+		return Developments.Page(ctx, store, ranked, request)
 	}
 	// A cursor is a time, and so is a place in both the index and the older ranks.
 	ranked.Prefix = tool + "/"
-	older, err := undo.Developments.Page(ctx, store, ranked, request)
+	older, err := Developments.Page(ctx, store, ranked, request)
 	if err != nil {
 		return page, err
 	}
@@ -53,7 +55,7 @@ func Page(
 		page.Next = strings.TrimPrefix(indexed.Items[len(indexed.Items)-1].Key.ID, query.Prefix)
 	}
 	for _, entry := range indexed.Items {
-		found, err := undo.Developments.SalvageOne(ctx, store, in, entry.Value)
+		found, err := Developments.SalvageOne(ctx, store, in, entry.Value)
 		if err != nil {
 			return page, err
 		}
@@ -68,6 +70,6 @@ func Page(
 func RecordKind() integrity.Kind {
 	return integrity.Of(byTool, func(e integrity.Exam, id string) {
 		tool, _, _ := strings.Cut(e.ID, "/")
-		e.Want(integrity.Read(e, undo.Developments, id).Tool == tool, "its development is of another tool")
+		e.Want(integrity.Read(e, Developments, id).Tool == tool, "its development is of another tool")
 	})
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/service/developmentlist"
-	"github.com/qilbee-tools/platform/qilbee/service/undo"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/sqlite"
 )
@@ -27,7 +26,7 @@ func TestNewDevelopmentsComeFirstAndThoseOfAnOlderVersionFollow(t *testing.T) {
 				developmentlist.Add(tx, d, at)
 				continue
 			}
-			old := undo.Developments.New(in, id, d)
+			old := developmentlist.Developments.New(in, id, d)
 			old.Rank = d.Tool + "/" + storage.Rank(at)
 			old.Put(tx)
 		}

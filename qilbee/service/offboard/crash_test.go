@@ -11,8 +11,8 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/casefile"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
+	"github.com/qilbee-tools/platform/qilbee/service/developmentlist"
 	"github.com/qilbee-tools/platform/qilbee/service/meter"
-	"github.com/qilbee-tools/platform/qilbee/service/undo"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 	"github.com/qilbee-tools/platform/storage"
@@ -92,7 +92,7 @@ func TestADeletionCountsTheLastTokensAndNoStoredBytes(t *testing.T) {
 
 	// The note is not due, as if the meter were far behind.
 	must(0, storage.Transact(ctx, store, func(tx *storage.Tx) error {
-		d := must(undo.Developments.Find(ctx, store, in, "wanted"))
+		d := must(developmentlist.Developments.Find(ctx, store, in, "wanted"))
 		d.Value.Attempts = []contracts.DevelopmentAttempt{{StartedAt: tx.Now, Tokens: new(int64(4321))}}
 		d.Put(tx)
 		tx.Now = tx.Now.Add(time.Hour)

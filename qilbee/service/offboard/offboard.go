@@ -13,9 +13,9 @@ import (
 	"github.com/qilbee-tools/platform/internal/wait"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/development"
+	"github.com/qilbee-tools/platform/qilbee/service/developmentlist"
 	"github.com/qilbee-tools/platform/qilbee/service/erasure"
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
-	"github.com/qilbee-tools/platform/qilbee/service/undo"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -98,7 +98,7 @@ func (s Service) extendDeadlines(ctx context.Context, in contracts.Namespace, su
 	for query := (storage.Query{Tenant: in.Tenant, Scope: in.Scope, Limit: perPage}); ; {
 		var rows []storage.Salvaged[contracts.Development]
 		err := storage.Transact(ctx, store, func(tx *storage.Tx) (err error) {
-			rows, err = undo.Developments.Salvage(ctx, store, query)
+			rows, err = developmentlist.Developments.Salvage(ctx, store, query)
 			for _, row := range storage.Undamaged(rows) {
 				next, changed, _ := development.Apply(row.Value, development.Resume{SuspendedAt: suspendedAt}, tx.Now)
 				if changed {

@@ -8,12 +8,10 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/qilbee/release"
+	"github.com/qilbee-tools/platform/qilbee/service/developmentlist"
 	"github.com/qilbee-tools/platform/qilbee/service/registry"
 	"github.com/qilbee-tools/platform/storage"
 )
-
-// Developments are written by package development. A rank starts with the tool's name and a slash.
-const Developments storage.Table[contracts.Development] = "development"
 
 // CheckRepair refuses to start on a repair of base that could not be published without undoing a release.
 func CheckRepair(
@@ -68,27 +66,27 @@ func basesOf(
 	ctx context.Context, store storage.Store, candidate contracts.Artifact,
 ) (bases []digest.Digest, err error) {
 	gave := func(a contracts.DevelopmentAttempt) bool { return a.Candidate == candidate.Digest }
-	query := storage.Query{
-		Index:  storage.ByRank,
-		Tenant: candidate.Tenant,
-		Scope:  candidate.Scope,
-		Prefix: candidate.Tool + "/",
-		Limit:  100,
+	// The list leaves out a development that is damaged, or whose entry is.
+	first, err := developmentlist.Developments.SalvageOne(ctx, store, candidate.Namespace, candidate.Request)
+	if err != nil {
+		return nil, err
 	}
-	for {
-		rows, err := Developments.Salvage(ctx, store, query)
-		if err != nil || len(rows) == 0 {
-			return bases, err
-		}
-		for _, row := range rows {
-			query.After = row.Rank
-			switch {
-			case row.Damage != nil && row.Key.ID == candidate.Request:
-				bases = append(bases, candidate.Parent)
-			case slices.ContainsFunc(row.Value.Attempts, gave):
-				bases = append(bases, row.Value.Parent)
+	if first.Damage != nil {
+		bases = append(bases, candidate.Parent)
+	} else if slices.ContainsFunc(first.Value.Attempts, gave) {
+		bases = append(bases, first.Value.Parent)
+	}
+	for request := (contracts.PageRequest{}); ; {
+		page, err := developmentlist.Page(ctx, store, candidate.Namespace, candidate.Tool, request)
+		for _, d := range page.Items {
+			if slices.ContainsFunc(d.Attempts, gave) {
+				bases = append(bases, d.Parent)
 			}
 		}
+		if err != nil || page.Next == "" {
+			return bases, err
+		}
+		request.Cursor = page.Next
 	}
 }
 
