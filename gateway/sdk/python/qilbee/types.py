@@ -229,6 +229,7 @@ class Evaluation(_Evaluation, total=False):
     move: MoveBasis
     new_cases: int | None
     notes: list[str] | None
+    reason: str
     replaces_cases: bool
 
 
@@ -244,6 +245,7 @@ class EvaluationRequest(_EvaluationRequest, total=False):
     keep_rollbacks: bool
     live_eval: bool
     push: PushRequest
+    reason: str
     replace_cases: bool
 
 

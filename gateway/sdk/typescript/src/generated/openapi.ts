@@ -149,7 +149,7 @@ export interface components {
              * @description Its place among the call's requests, from 1.
              */
             number: number;
-            /** @description Left out of older records. */
+            /** @description Left out if the composite did not declare it, and from older records. */
             tool?: string;
         };
         ChildRequest: {
@@ -286,7 +286,7 @@ export interface components {
             move?: components["schemas"]["MoveBasis"];
             /**
              * Format: int64
-             * @description How many of those, the last ones, the tool did not hold. Older evaluations lack it.
+             * @description How many of those, the last ones, the tool did not hold; with replaces_cases, all. Older evaluations lack it.
              */
             new_cases?: number | null;
             /** @description Likewise: what its author should know, such as a package that was held back. */
@@ -295,6 +295,8 @@ export interface components {
             profile: string;
             /** @description Who pushed the candidate. */
             proposer: string;
+            /** @description Why it was proposed, in the words of requested_by. */
+            reason?: string;
             replaces_cases?: boolean;
             requested_by: string;
             scope: string;
@@ -320,6 +322,8 @@ export interface components {
             live_eval?: boolean;
             /** @description A revision to push and evaluate, all or nothing. */
             push?: components["schemas"]["PushRequest"];
+            /** @description Why it is proposed, for its reviewer. At most 4 KiB. An evaluation keeps the reason that it started with. */
+            reason?: string;
             /** @description Drop the cases that the tool holds. Needs policy_admin. */
             replace_cases?: boolean;
             tool: string;
