@@ -24,7 +24,7 @@ func TestCLI(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
-			server, err := bin.Dev(t.Context(), t.Output(), filepath.Join(env.WorkDir, ".qilbee", "dev"))
+			server, err := pythonDev(t.Context(), t.Output(), filepath.Join(env.WorkDir, ".qilbee", "dev"))
 			if err == nil {
 				env.Defer(func() { server.Stop(syscall.SIGTERM) })
 				env.Setenv("HOME", env.WorkDir)

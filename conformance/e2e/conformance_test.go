@@ -76,7 +76,8 @@ func TestConformanceOverProcesses(t *testing.T) {
 func TestConformanceProgram(t *testing.T) {
 	t.Parallel()
 	dir, address := t.TempDir(), fmt.Sprint("127.0.0.1:", cluster.FreePort())
-	start := fmt.Sprintf("%s/qilbeed dev --data data --listen %s >>log 2>&1 & echo $! >pid", bin, address)
+	const command = "%s/qilbeed dev --node none --runsc none --data data --listen %s >>log 2>&1 & echo $! >pid"
+	start := fmt.Sprintf(command, bin, address)
 	const kill = "kill -9 $(cat pid)"
 	shell := func(line string) error {
 		cmd := exec.Command("sh", "-c", line)

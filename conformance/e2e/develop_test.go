@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/qilbee-tools/platform/conformance/internal/programs"
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
@@ -30,7 +31,7 @@ func devWith(t *testing.T, env []string, args ...string) *terminal {
 	data := t.TempDir()
 	process := must(bin.Start(
 		context.Background(), t.Output(), env,
-		append([]string{"dev", "--data", data, "--listen", "127.0.0.1:0"}, args...)...,
+		append([]string{"dev", "--data", data, "--listen", "127.0.0.1:0"}, programs.PythonOnly(args...)...)...,
 	))
 	t.Cleanup(func() { process.Stop(syscall.SIGTERM) })
 	return &terminal{t: t, server: must(client.ReadConfig(filepath.Join(data, client.ConfigFile)))}

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"os/exec"
 	"strings"
 	"testing"
 )
@@ -10,5 +11,8 @@ func TestDoctorClaimsNoLimitsForAnExecutorThatItHasNotAsked(t *testing.T) {
 	report, err := bin.Qilbeed(t.Context(), "doctor")
 	if err != nil || !strings.Contains(report, "ok    sandbox") || strings.Contains(report, "cgroup") {
 		t.Errorf("doctor gave %v, and:\n%s", err, report)
+	}
+	if _, err := exec.LookPath("runsc"); err == nil && !strings.Contains(report, "under gvisor") {
+		t.Errorf("doctor did not check gVisor:\n%s", report)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/qilbee-tools/platform/conformance"
 	"github.com/qilbee-tools/platform/conformance/internal/cluster"
+	"github.com/qilbee-tools/platform/conformance/internal/programs"
 )
 
 var wholeGVisor = flag.Bool("gvisor", false, "run every level of conformance under gVisor, and the executor's checks")
@@ -23,6 +24,7 @@ func TestConformanceUnderGVisor(t *testing.T) {
 		t.Skip(err)
 	}
 	c := cluster.New(t, bin, "")
+	c.ExecutorFlags = programs.PythonOnly("--runsc", "runsc")
 	server := c.Serve()
 	executor := c.AddExecutor("real", []*cluster.Server{server})
 	c.Qilbee(server, "", "profile", "create", "strong", "--isolation", "gvisor", "--default")

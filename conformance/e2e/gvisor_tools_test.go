@@ -50,7 +50,8 @@ func TestToolsUnderGVisor(t *testing.T) {
 	t.Parallel()
 	ca, cert, key := privateAuthority()
 	server, dir := startDesk(t, cert, key), t.TempDir()
-	term := devWith(t, nil, "--ca-file", writeFile(t, dir, "ca.pem", string(ca)+systemAuthorities()))
+	authorities := writeFile(t, dir, "ca.pem", string(ca)+systemAuthorities())
+	term := devWith(t, nil, "--node", "node", "--runsc", "runsc", "--ca-file", authorities)
 	for _, language := range []string{"python", "node"} {
 		term.run(0, "profile", "create", "strong-"+language, "--language", language,
 			"--isolation", "gvisor", "--time", "2m", "--default")

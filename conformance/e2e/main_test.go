@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -77,9 +78,13 @@ type dev struct {
 	*client.Client
 }
 
+func pythonDev(ctx context.Context, log io.Writer, data string, args ...string) (programs.Dev, error) {
+	return bin.Dev(ctx, log, data, programs.PythonOnly(args...)...)
+}
+
 func startDev(t *testing.T, data string, args ...string) dev {
 	t.Helper()
-	server := must(bin.Dev(context.Background(), t.Output(), data, args...))
+	server := must(pythonDev(context.Background(), t.Output(), data, args...))
 	t.Cleanup(func() { server.Stop(syscall.SIGTERM) })
 	return dev{server, must(client.New(server.Config))}
 }

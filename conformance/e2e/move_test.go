@@ -77,7 +77,7 @@ func TestDevMovesItsToolsToAnotherPython(t *testing.T) {
 	index.Add(packagestest.Package{Name: "lib", Version: "2.0"})
 	log := must(os.Create(filepath.Join(t.TempDir(), "log")))
 	defer log.Close()
-	server := must(bin.Dev(t.Context(), io.MultiWriter(log, t.Output()), data, args...))
+	server := must(pythonDev(t.Context(), io.MultiWriter(log, t.Output()), data, args...))
 	t.Cleanup(func() { server.Stop(syscall.SIGTERM) })
 	d = dev{server, must(client.New(server.Config))}
 	awaitLine := func(text string) {

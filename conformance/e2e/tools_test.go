@@ -127,7 +127,7 @@ func TestToolWithHTTPSAndARawToken(t *testing.T) {
 	data, folder := t.TempDir(), t.TempDir()
 	var serverLog bytes.Buffer
 	server := must(
-		bin.Dev(context.Background(), io.MultiWriter(&serverLog, t.Output()), data, "--ca-file", trustAlso(t, api)),
+		pythonDev(context.Background(), io.MultiWriter(&serverLog, t.Output()), data, "--ca-file", trustAlso(t, api)),
 	)
 	defer server.Stop(syscall.SIGTERM)
 	term := terminal{t: t, server: server.Config}

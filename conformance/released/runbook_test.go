@@ -55,6 +55,7 @@ func upgradeDev(t *testing.T, b builds) {
 func upgradeDeployment(t *testing.T, b builds) {
 	t.Parallel()
 	s, c := newScenario(t, b), cluster.New(t, b.old, "")
+	c.ExecutorFlags = nil // the released build lacks them
 	server := c.Serve("QILBEED_SHUTDOWN_GRACE=1s", "QILBEED_SHUTDOWN_DELAY=1ms")
 	one := c.AddExecutor("one", []*cluster.Server{server}, s.packageFlags()...)
 	two := c.AddExecutor("two", []*cluster.Server{server}, s.packageFlags()...)

@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/executor/node"
 	"github.com/qilbee-tools/platform/executor/python"
 	"github.com/qilbee-tools/platform/executor/sandbox/bwrap"
@@ -26,6 +24,8 @@ type Config struct {
 	// Node and GVisor are for All.
 	Node   node.Config
 	GVisor gvisor.Config
+	// NodeWasFound keeps Node.js optional although Node names it, since that was no person's choice.
+	NodeWasFound bool
 }
 
 // Python returns Python under bubblewrap, which the caller must close. It proves that the
@@ -47,9 +47,7 @@ func Python(ctx context.Context, config Config) (*worker.Sandboxed, error) {
 		return nil, noSandbox(err)
 	}
 	runner := &worker.Sandboxed{Language: language, Isolation: isolation}
-	probe := executor.DescribeRequest{Tool: "probe", Source: "def probe(): pass"}
-	probe.Profile = contracts.ProfileSpec{Runtime: runner.Runtime()}.WithDefaults()
-	if _, err := runner.Describe(ctx, probe); err != nil {
+	if err := worker.Probe(ctx, runner); err != nil {
 		runner.Close()
 		return nil, noSandbox(err)
 	}

@@ -1,6 +1,8 @@
 package builtin_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -22,6 +24,29 @@ func TestRefusesToExposeItsData(t *testing.T) {
 	config := builtin.Config{Bwrap: bwrap.Config{Private: []string{"/usr/share/zoneinfo/Asia"}}}
 	if _, err := builtin.Python(t.Context(), config); err == nil || !strings.Contains(err.Error(), "tools can read") {
 		t.Errorf("Python = %v, want a refusal", err)
+	}
+}
+
+func TestANodeThatFailsInASandboxIsNotOffered(t *testing.T) {
+	const script = `#!/bin/sh
+echo '{"version": "22.12.0", "supported": true, "executable": "/usr/bin/false"}'
+`
+	var config builtin.Config
+	config.Node.Interpreter, config.GVisor.Program = filepath.Join(t.TempDir(), "node"), builtin.None
+	if err := os.WriteFile(config.Node.Interpreter, []byte(script), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := builtin.All(t.Context(), config); err == nil || !strings.Contains(err.Error(), "does not start") {
+		t.Errorf("when it was named, All gave %v", err)
+	}
+	config.NodeWasFound = true
+	all, err := builtin.All(t.Context(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer all.Close()
+	if len(all.Others) != 0 || len(all.Missing) != 1 {
+		t.Errorf("when it was found, All offered %v, and missed %v", all.Others, all.Missing)
 	}
 }
 

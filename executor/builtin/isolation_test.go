@@ -25,7 +25,11 @@ export function run(command: string[]): void {
 
 // allRunners skips a test on a machine that lacks Node.js or gVisor, unless that is CI's.
 func allRunners(t *testing.T) map[string]*worker.Sandboxed {
-	all, err := builtin.All(t.Context(), builtin.Config{Dir: t.TempDir()})
+	config, want := builtin.Config{Dir: t.TempDir()}, 4
+	if os.Getenv("QILBEE_TEST_VM") != "" { // it has no network, and so no TypeScript
+		config.Node.Interpreter, want = builtin.None, 2
+	}
+	all, err := builtin.All(t.Context(), config)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,7 +42,7 @@ func allRunners(t *testing.T) map[string]*worker.Sandboxed {
 		runtime := runner.Runtime()
 		runners[runtime.Language()+"/"+cmp.Or(runtime.Isolation, "bubblewrap")] = runner.(*worker.Sandboxed)
 	}
-	if len(runners) != 4 {
+	if len(runners) != want {
 		t.Fatalf("the runners are %v, without %v", runners, all.Missing)
 	}
 	return runners

@@ -2,11 +2,10 @@ package builtin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"sync"
-
-	"errors"
 
 	"github.com/qilbee-tools/platform/executor/node"
 	"github.com/qilbee-tools/platform/executor/sandbox"
@@ -56,17 +55,17 @@ func All(ctx context.Context, config Config) (*Runners, error) {
 	if javascript != nil && strong != nil {
 		r.Others = append(r.Others, &worker.Sandboxed{Language: javascript.Language, Isolation: strong.Isolation})
 	}
-	err = errors.Join(r.note(errNode, config.Node.Interpreter), r.note(errGVisor, config.GVisor.Program))
-	if err != nil {
+	needsNode, needsGVisor := config.Node.Interpreter != "" && !config.NodeWasFound, config.GVisor.Program != ""
+	if err := errors.Join(r.note(errNode, needsNode), r.note(errGVisor, needsGVisor)); err != nil {
 		r.Close()
 		return nil, err
 	}
 	return r, nil
 }
 
-// note keeps the fault of an optional part, and returns that of one whose program was named.
-func (r *Runners) note(fault error, program string) error {
-	if fault == nil || program != "" {
+// note keeps the fault of an optional part, and returns that of one that is needed.
+func (r *Runners) note(fault error, needed bool) error {
+	if fault == nil || needed {
 		return fault
 	}
 	r.Missing = append(r.Missing, fault)

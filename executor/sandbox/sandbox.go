@@ -97,6 +97,10 @@ const (
 // result has its output, of at most outputLimit bytes, or its failure. An error is not the source's fault.
 type Loader func(program Program, outputLimit int) (contracts.Result, error)
 
+// ProbeTenant is no tenant's name. An isolation keeps nothing warm for it, so
+// each of its jobs shows whether a sandbox can be made from nothing.
+const ProbeTenant = "(probe)"
+
 // Job is a program, and the terms on which it runs.
 type Job struct {
 	Program

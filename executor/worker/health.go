@@ -2,12 +2,12 @@ package worker
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"sync/atomic"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/sandbox"
 )
 
 // watchedRunner is a runner, and what is known of its health.
@@ -20,12 +20,12 @@ type watchedRunner struct {
 }
 
 // Probe finds whether a runner can start tools. To learn that an empty source is no tool, it must start one.
-// A new tenant has nothing warm.
 func Probe(ctx context.Context, runner Runner) error {
 	profile := contracts.ProfileSpec{Runtime: runner.Runtime()}.WithDefaults()
 	err := runner.Check(profile)
 	if err == nil {
-		_, err = runner.Describe(ctx, executor.DescribeRequest{Tenant: rand.Text(), Tool: "probe", Profile: profile})
+		request := executor.DescribeRequest{Tenant: sandbox.ProbeTenant, Tool: "probe", Profile: profile}
+		_, err = runner.Describe(ctx, request)
 	}
 	if errors.Is(err, contracts.InvalidSource) {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -76,6 +77,9 @@ func (s *Sandboxed) loader(ctx context.Context, tenant string, profile contracts
 		if fault := e.Result.Error; fault != nil && fault.Code.Outside() {
 			const format = "the source could not be loaded, and may be sent again: %s"
 			err = contracts.Overloaded.Retryf(format, fault.Message)
+		} else if fault != nil && fault.Code != contracts.FailException && tenant == sandbox.ProbeTenant {
+			// A probe has no source to blame, so only the harness's own refusal shows that it works.
+			err = fmt.Errorf("the harness did not start: %s %s", fault.Message, e.Result.Logs)
 		}
 		return e.Result, err
 	}

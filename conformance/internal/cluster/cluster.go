@@ -15,6 +15,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -36,6 +37,8 @@ type Cluster struct {
 	ConfigFile string
 	// Token is the operator's first key.
 	Token string
+	// ExecutorFlags are given to each executor, before its own. At first they are programs.PythonOnly.
+	ExecutorFlags []string
 
 	tb         testing.TB
 	bin        programs.Bin
@@ -58,12 +61,13 @@ func (c *Cluster) Intercept(with Interception) {
 func New(tb testing.TB, bin programs.Bin, settings string) *Cluster {
 	tb.Helper()
 	c := &Cluster{
-		Vault:      vaulttest.Start(tb),
-		Database:   postgrestest.NewServer(tb, FreePort()),
-		ConfigFile: filepath.Join(tb.TempDir(), "qilbee.toml"),
-		tb:         tb,
-		bin:        bin,
-		dispatches: map[string]int{},
+		Vault:         vaulttest.Start(tb),
+		Database:      postgrestest.NewServer(tb, FreePort()),
+		ConfigFile:    filepath.Join(tb.TempDir(), "qilbee.toml"),
+		ExecutorFlags: programs.PythonOnly(),
+		tb:            tb,
+		bin:           bin,
+		dispatches:    map[string]int{},
 	}
 	c.Login = c.Vault.AppRole("1h")
 	config := fmt.Appendf(nil, "[database]\nurl = %q\n[vault]\naddress = %q\nrole_id = %q\nsecret_id_file = %q\n%s",
@@ -122,7 +126,7 @@ type Executor struct {
 func (c *Cluster) StartExecutor(name string, args ...string) *Executor {
 	c.tb.Helper()
 	e := &Executor{Name: name, Dir: c.tb.TempDir()}
-	args = append([]string{"executor", "--data", e.Dir, "--listen", freeAddress()}, args...)
+	args = slices.Concat([]string{"executor", "--data", e.Dir, "--listen", freeAddress()}, c.ExecutorFlags, args)
 	e.Node = StartNode(c.tb, c.bin, nil, args...)
 	e.Front = e.URL
 	return e

@@ -61,6 +61,12 @@ func (b Bin) Qilbeed(ctx context.Context, args ...string) (string, error) {
 	return string(output), err
 }
 
+// PythonOnly puts flags before those of a dev or an executor, which spare it the
+// start of Node.js and gVisor. A later flag that names a program brings that back.
+func PythonOnly(args ...string) []string {
+	return append([]string{"--node", "none", "--runsc", "none"}, args...)
+}
+
 // Dev is a running qilbeed dev.
 type Dev struct {
 	*Process

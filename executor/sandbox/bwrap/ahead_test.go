@@ -59,16 +59,26 @@ func TestACommandThatWasStartedAhead(t *testing.T) {
 	}
 }
 
+func TestAProbeLeavesNothingWarm(t *testing.T) {
+	t.Parallel()
+	isolation, err := New(Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(isolation.Close)
+	job := sandbox.Job{Tenant: sandbox.ProbeTenant, Profile: contracts.ProfileSpec{}.WithDefaults()}
+	job.Command = []string{"/bin/true"}
+	if _, err := isolation.Run(t.Context(), job); err != nil || len(isolation.pool.kinds) > 0 {
+		t.Errorf("it gave %v, and left %d templates", err, len(isolation.pool.kinds))
+	}
+}
+
 // waitingCommands are the processes that have a marker as a whole argument.
 func waitingCommands(marker string) (pids []int) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
-		if line, _ := os.ReadFile(
-			"/proc/" + entry.Name() + "/cmdline",
-		); strings.Contains(
-			string(line),
-			"\x00"+marker+"\x00",
-		) {
+		line, _ := os.ReadFile("/proc/" + entry.Name() + "/cmdline")
+		if strings.Contains(string(line), "\x00"+marker+"\x00") {
 			pid, _ := strconv.Atoi(entry.Name())
 			pids = append(pids, pid)
 		}

@@ -82,7 +82,8 @@ func (b *Isolation) take(ctx context.Context, job sandbox.Job) (_ *instance, don
 			if err = got.claim(job); err == nil {
 				from.heapBytes.Store(got.templateBytes)
 				from.commandBytes.Store(got.commandBytes)
-				return got.instance, func() { b.pool.finish(from, got.instance) }, nil
+				last := job.Tenant == sandbox.ProbeTenant
+				return got.instance, func() { b.pool.finish(from, got.instance, last) }, nil
 			}
 			got.discard()
 		}
@@ -156,23 +157,23 @@ func (p *pool) count(from *pooled, idleBytes int64) {
 	from.idleBytes = idleBytes
 }
 
-// finish takes back what an instance has left.
-func (p *pool) finish(from *pooled, in *instance) {
+// finish takes back what an instance has left, and retires its template if that was its last job.
+func (p *pool) finish(from *pooled, in *instance, last bool) {
 	if !in.reusable || !from.keepGroup(in.group) {
 		p.cleaning.Go(in.group.Remove)
 	}
-	p.put(from, false)
+	p.put(from, last)
 }
 
 // put ends one use of a template, and reports whether that ended the template.
-func (p *pool) put(from *pooled, broken bool) (ended bool) {
+func (p *pool) put(from *pooled, last bool) (ended bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	from.users--
 	from.used = time.Now()
 	from.expiry.Reset(idleLimit)
 	// One whose jobs were all cancelled as it started has not said how large it is.
-	if broken || p.kinds[from.kind] != from || (from.users == 0 && from.heapBytes.Load() == 0) {
+	if last || p.kinds[from.kind] != from || (from.users == 0 && from.heapBytes.Load() == 0) {
 		return p.retire(from)
 	}
 	if from.users == 0 {

@@ -90,7 +90,7 @@ func (p *pool) take(ctx context.Context, job sandbox.Job) (in *instance, done fu
 	}
 	return in, func() {
 		p.working.Go(func() { in.remove() })
-		if recurs {
+		if recurs && job.Tenant != sandbox.ProbeTenant {
 			p.add(k, s)
 		}
 	}, nil

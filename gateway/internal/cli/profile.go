@@ -102,12 +102,8 @@ func (a *app) profileCreate() *cobra.Command {
 			lang = cmp.Or(lang, language.Of(original.Spec.Runtime).ID)
 			isolation = cmp.Or(isolation, original.Spec.Runtime.Isolation)
 		}
-		if request.Spec.Runtime, err = a.runtimeOf(
-			ctx,
-			executor,
-			cmp.Or(lang, language.Default().ID),
-			isolation,
-		); err != nil {
+		lang = cmp.Or(lang, language.Default().ID)
+		if request.Spec.Runtime, err = a.runtimeOf(ctx, executor, lang, isolation); err != nil {
 			return err
 		}
 		profile, err := a.client.CreateProfile(ctx, args[0], request)

@@ -3,9 +3,8 @@ package move
 import (
 	"cmp"
 	"context"
-	"time"
-
 	"errors"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/access"

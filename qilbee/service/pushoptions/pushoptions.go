@@ -3,6 +3,7 @@
 package pushoptions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -111,7 +112,13 @@ func isImplied(
 	current, _, err := profiles.Choose(ctx, a.Tenant, named.Name, language.Of(a.Runtime))
 	// A default that is newer than the push, and differs only in its runtime, replaced the default that the push got.
 	if declared == "" && implied.CreatedAt.After(a.PushedAt) {
-		current.Spec.Runtime = implied.Spec.Runtime
+		current.Spec.Runtime = noWeaker(implied.Spec.Runtime, current.Spec.Runtime)
 	}
 	return reflect.DeepEqual(current.Spec, implied.Spec), err
+}
+
+// noWeaker returns a runtime under the isolation of an earlier one, unless that was bubblewrap.
+func noWeaker(runtime, earlier contracts.Runtime) contracts.Runtime {
+	runtime.Isolation = cmp.Or(earlier.Isolation, runtime.Isolation)
+	return runtime
 }

@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os/exec"
-
-	"github.com/spf13/pflag"
-
 	"os"
+	"os/exec"
 	"regexp"
 	"slices"
+
+	"github.com/spf13/pflag"
 
 	"github.com/qilbee-tools/platform/executor/builtin"
 	"github.com/qilbee-tools/platform/executor/node"
@@ -23,12 +22,8 @@ import (
 func runnerFlags(flags *pflag.FlagSet, c *builtin.Config) {
 	flags.StringVar(&c.Python.Interpreter, "python", "",
 		"the `interpreter` for Python tools (default: /usr/bin/python3, else python3)")
-	flags.StringVar(
-		&c.Node.Interpreter,
-		"node",
-		"",
-		"the `interpreter` for JavaScript and TypeScript tools, or none (default: /usr/bin/node, else node, if installed)",
-	)
+	flags.StringVar(&c.Node.Interpreter, "node", "", "the `interpreter` for JavaScript and TypeScript tools, "+
+		"or none (default: /usr/bin/node, else node, if installed)")
 	flags.StringVar(&c.GVisor.Program, "runsc", "", "gVisor's `program`, or none (default: runsc, if installed)")
 }
 
@@ -50,8 +45,8 @@ func resolvePrograms(ctx context.Context, c builtin.Config) (_ builtin.Config, e
 	if c.Node.Interpreter == builtin.None {
 		return c, nil
 	}
-	named := c.Node.Interpreter != ""
-	if c.Node.Interpreter, err = node.Resolve(ctx, c.Node.Interpreter); err != nil && !named {
+	c.NodeWasFound = c.Node.Interpreter == ""
+	if c.Node.Interpreter, err = node.Resolve(ctx, c.Node.Interpreter); err != nil && c.NodeWasFound {
 		logMissing(ctx, err)
 		c.Node.Interpreter, err = builtin.None, nil
 	}
