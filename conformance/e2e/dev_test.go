@@ -131,8 +131,9 @@ value = [p for p in %q.split(":") if exists(p)] + [socket.socket().connect_ex(("
 	if seen := must(d.Call(t.Context(), "look", running(look, long))); string(seen.Output) != "[true]" {
 		t.Errorf("a tool sees %s (%+v)", seen.Output, seen.Error)
 	}
-	if environment := must(os.ReadFile(fmt.Sprintf("/proc/%d/environ", d.executor()))); len(environment) > 0 {
-		t.Errorf("the executor has %d bytes of environment", len(environment))
+	environment := must(os.ReadFile(fmt.Sprintf("/proc/%d/environ", d.executor())))
+	if string(environment) != "PATH="+os.Getenv("PATH")+"\x00" {
+		t.Errorf("the executor has %d bytes of environment, and should have only PATH", len(environment))
 	}
 	ready := must(http.Get(d.URL + "/readyz"))
 	if ready.Body.Close(); ready.StatusCode != http.StatusOK {

@@ -31,7 +31,13 @@ func TestATenantThatMustUseGVisorNeverRunsWithoutIt(t *testing.T) {
 		onHost := strings.Contains(string(receipt.Output), host)
 		if receipt.State != contracts.StateSucceeded || receipt.Evidence.Isolation != isolation ||
 			onHost != (isolation == "") {
-			t.Fatalf("%s gave %s with evidence %+v, want it under %q", tool, receipt.Output, receipt.Evidence, isolation)
+			t.Fatalf(
+				"%s gave %s with evidence %+v, want it under %q",
+				tool,
+				receipt.Output,
+				receipt.Evidence,
+				isolation,
+			)
 		}
 	}
 	qilbeetest.Ship(t, acme, "old", kernel, anything)
