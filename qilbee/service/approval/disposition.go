@@ -52,7 +52,7 @@ func (r Records) withDisposition(ctx context.Context, in contracts.Namespace, id
 // disposition is nil for an evaluation that was not accepted, and for a move's that no release followed.
 func (r Records) disposition(ctx context.Context, e contracts.Evaluation) (*contracts.Disposition, error) {
 	if e.Decision == nil || e.Decision.Verdict != contracts.VerdictAccepted {
-		return nil, nil
+		return nil, nil //nolint:nilnil // having none is no error
 	}
 	row, err := r.catalog().Tool(ctx, e.Namespace, e.Tool)
 	if err != nil {

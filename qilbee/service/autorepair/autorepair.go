@@ -174,6 +174,9 @@ func RecordKinds() []integrity.Kind {
 				e.Scheduled(!d.State.Final())
 			}
 		}),
-		integrity.Of(ledgers, func(e integrity.Exam, l ledger) { integrity.Need(e, developmentlist.Developments, l.Latest) }),
+		integrity.Of(
+			ledgers,
+			func(e integrity.Exam, l ledger) { integrity.Need(e, developmentlist.Developments, l.Latest) },
+		),
 	}
 }
