@@ -61,9 +61,14 @@ func (a answers) Tone() string {
 	return "plain"
 }
 
-// Difference is where a change's two outputs part, if it has both.
-func (answers) Difference(change contracts.AnswerChange) *difference {
-	return hiddenDifference(change.Old.Output, change.New.Output, replay.SameOutput)
+// A shownChange is a changed answer, with where its two outputs part if it has both.
+type shownChange struct {
+	contracts.AnswerChange
+	Difference *difference
+}
+
+func showChange(change contracts.AnswerChange) shownChange {
+	return shownChange{change, hiddenDifference(change.Old.Output, change.New.Output, replay.SameOutput)}
 }
 
 func startReplay(v *visit) error {

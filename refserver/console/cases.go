@@ -40,11 +40,7 @@ func (g caseGroup) Title() string {
 }
 
 func groupOf(kind contracts.CaseKind, page contracts.Page[contracts.CaseReport], err error) caseGroup {
-	group := caseGroup{Kind: kind, Next: page.Next, Err: err}
-	for _, report := range page.Items {
-		group.Items = append(group.Items, showCase(report))
-	}
-	return group
+	return caseGroup{Kind: kind, Items: showCases(page.Items), Next: page.Next, Err: err}
 }
 
 // casesOf shows no case twice. It has no scoreboard if very many did not pass.
@@ -89,6 +85,13 @@ type shownCase struct {
 	Difference *difference
 	// Violation is the rule of "matches" that the output breaks.
 	Violation string
+}
+
+func showCases(reports []contracts.CaseReport) (shown []shownCase) {
+	for _, report := range reports {
+		shown = append(shown, showCase(report))
+	}
+	return shown
 }
 
 func showCase(report contracts.CaseReport) shownCase {

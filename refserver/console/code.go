@@ -34,11 +34,6 @@ type block struct {
 
 func textBlock(text string) block { return block{Lines: colour("", text)} }
 
-// candidateBlock shows a development's attempt, whose report does not name its runtime.
-func candidateBlock(source string) block {
-	return block{Lines: colour(language.Default().Highlighter, source), Numbered: true}
-}
-
 // lexerOf is empty for a procedure, which is plain text.
 func lexerOf(artifact contracts.Artifact) string {
 	if artifact.Kind == contracts.KindProcedure {

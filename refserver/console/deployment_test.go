@@ -55,11 +55,16 @@ func deployments() map[string]deployment {
 // The checks of one deployment take turns, so that each may cut its executor off.
 func TestInABrowser(t *testing.T) {
 	chromium := startChromium(t)
+	t.Run("node", func(t *testing.T) {
+		t.Parallel()
+		r := startWithOptions(t, qilbeetest.Options{Node: true})
+		movingToTypeScript(openSite(t, chromium, r, r.URL, contracts.DefaultScope))
+	})
 	for name, d := range deployments() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r, base := d.start(t)
-			for _, run := range slices.Concat(shellChecks, frontChecks, reviewChecks, callChecks) {
+			for _, run := range slices.Concat(shellChecks, frontChecks, reviewChecks, callChecks, keyboardChecks) {
 				t.Run(run.name(), func(t *testing.T) {
 					r.awaitExecutor(t)
 					run(openSite(t, chromium, r, base, strings.ToLower(run.name())))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 // A development is one as its visitor sees it.
@@ -72,7 +73,7 @@ type developmentPage struct {
 	development
 	// Opened is the attempt that was asked for. It has no Detail until it has given a source.
 	Opened    *contracts.DevelopmentAttempt
-	Detail    *part[contracts.AttemptDetail]
+	Detail    *part[attemptDetail]
 	Changes   *part[changes]
 	Stoppable bool
 }
@@ -98,7 +99,7 @@ func showDevelopment(v *visit) error {
 		page.Opened = &d.Attempts[opened-1]
 	}
 	if opened > 0 && v.Can(contracts.CanRead, contracts.CanReport) {
-		if detail := read(v.api.Attempt(v.ctx, d.ID, opened)); !errors.Is(detail.Err, contracts.NotFound) {
+		if detail := read(v.attemptDetail(d.ID, opened)); !errors.Is(detail.Err, contracts.NotFound) {
 			page.Detail = &detail
 		}
 	}
@@ -111,9 +112,31 @@ func showDevelopment(v *visit) error {
 	return v.show("development", "Development of "+d.Tool, page)
 }
 
+type attemptDetail struct {
+	contracts.AttemptDetail
+	Cases []shownCase
+	// lexer is empty if the brief, which has the language, cannot be read.
+	lexer string
+}
+
+func (a attemptDetail) Code(source string) block {
+	return block{Lines: colour(a.lexer, source), Numbered: true}
+}
+
+func (v *visit) attemptDetail(id string, number int) (a attemptDetail, err error) {
+	if a.AttemptDetail, err = v.api.Attempt(v.ctx, id, number); err != nil {
+		return a, err
+	}
+	a.Cases = showCases(a.Failures)
+	if brief, err := v.api.Brief(v.ctx, id); err == nil {
+		a.lexer = language.OfBrief(brief).Highlighter
+	}
+	return a, nil
+}
+
 func cancelDevelopment(v *visit) error {
 	_, err := v.api.CancelDevelopment(v.ctx, v.r.PathValue("id"))
-	return returnToDevelopment(v, err)
+	return v.returnTo("developments", showDevelopment, err)
 }
 
 func resolveDevelopment(v *visit) error {
@@ -123,13 +146,5 @@ func resolveDevelopment(v *visit) error {
 	if err == nil && d.Reason != reason {
 		err = contracts.AlreadyDecided.Errorf("it had already ended, so your reason was not recorded")
 	}
-	return returnToDevelopment(v, err)
-}
-
-func returnToDevelopment(v *visit, refusal error) error {
-	if refusal != nil {
-		v.refusal = refusal
-		return showDevelopment(v)
-	}
-	return v.redirect(v.Link("developments", v.r.PathValue("id")))
+	return v.returnTo("developments", showDevelopment, err)
 }

@@ -235,7 +235,7 @@ func (f *field) value() json.RawMessage {
 	case f.IsCheckbox():
 		trimmed = cmp.Or(trimmed, "false")
 	}
-	numeric := f.Control == numberControl || f.Control == integerControl || f.Control == durationControl
+	numeric := slices.Contains([]control{numberControl, integerControl, scalarControl, durationControl}, f.Control)
 	holdsJSON := f.AsJSON || f.Choices != nil || f.Control == fileControl
 	switch {
 	case trimmed == "":

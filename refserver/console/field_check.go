@@ -13,6 +13,9 @@ import (
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 )
 
+// placeStep is a step as in Python's input['lines'][1], or JavaScript's input.lines[1]["unit price"].
+const placeStep = `\[(?:'([^']*)'|"([^"]*)"|(\d+))\]|\.([\w$]+)`
+
 var (
 	isNumber   = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`).MatchString
 	isUUID     = regexp.MustCompile(`^(?i)(urn:uuid:)?[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}$`).MatchString
@@ -20,9 +23,11 @@ var (
 	isPath     = regexp.MustCompile(`^(([~.]{0,2}/|[A-Za-z]:\\)[^\n]+|[\w./\\-]+\.[A-Za-z]\w{0,7})$`).MatchString
 	// lacksSeconds matches a time as a browser sends one whose seconds are 0.
 	lacksSeconds = regexp.MustCompile(`(^|T)\d\d:\d\d$`).MatchString
-	// placeInInput matches the start of a harness's message about an argument, as in input['lines'][1].
-	placeInInput = regexp.MustCompile(`^input((?:\[(?:'[^']*'|\d+)\])+):? (?s)(.*)`)
-	stepOfPlace  = regexp.MustCompile(`\[(?:'([^']*)'|(\d+))\]`)
+	// hasDigitComma matches what was meant as a number, as in 1,10 or 1,000.
+	hasDigitComma = regexp.MustCompile(`^-?[\d.]+(,[\d.]+)+$`).MatchString
+	// placeInInput matches the start of a harness's message about an argument.
+	placeInInput = regexp.MustCompile(`^input((?:` + placeStep + `)+):? (?s)(.*)`)
+	stepOfPlace  = regexp.MustCompile(placeStep)
 )
 
 func withSeconds(text string) string {
@@ -76,6 +81,8 @@ func (f *field) typingProblem() string {
 		return "Write a whole number in digits, such as 42."
 	case f.Control == numberControl && !isNumber(text):
 		return "Write a number in digits, such as 12.50."
+	case f.Control == scalarControl && hasDigitComma(text):
+		return "Write a number with no comma, such as 12.50. To send this as text, edit it as JSON."
 	}
 	return ""
 }
@@ -148,9 +155,9 @@ func (f *field) noteFailure(message string) {
 	var path []string
 	if match := placeInInput.FindStringSubmatch(message); match != nil {
 		for _, step := range stepOfPlace.FindAllStringSubmatch(match[1], -1) {
-			path = append(path, step[1]+step[2])
+			path = append(path, strings.Join(step[1:], ""))
 		}
-		if message = match[2]; strings.HasPrefix(message, "is ") {
+		if message = match[len(match)-1]; strings.HasPrefix(message, "is ") || strings.HasPrefix(message, "would ") {
 			message = "This " + message
 		}
 	}

@@ -103,11 +103,13 @@ func TestEachMistakeIsBesideItsField(t *testing.T) {
 		}
 	}
 
-	form := newForm(shapeOf([]byte(formSchema)))
-	form.fill([]byte(`{"days":["2026-01-31"]}`))
-	form.noteFailure("input['days'][0] is too early")
-	if got := problemsOf(form); got != "input/days/0: This is too early." {
-		t.Errorf("a tool's own refusal gave %q", got)
+	for _, place := range []string{"['days'][0]", ".days[0]", `["days"][0]`, ".days.0:"} {
+		form := newForm(shapeOf([]byte(formSchema)))
+		form.fill([]byte(`{"days":["2026-01-31"]}`))
+		form.noteFailure("input" + place + " is too early")
+		if got := problemsOf(form); got != "input/days/0: This is too early." {
+			t.Errorf("a tool's own refusal at %s gave %q", place, got)
+		}
 	}
 }
 

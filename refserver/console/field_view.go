@@ -63,7 +63,7 @@ func (f *field) Hint() string {
 var hints = map[control]string{
 	integerControl: "whole number", numberControl: "number", durationControl: "seconds, or such as P1DT2H",
 	uuidControl: "UUID", dateControl: "date", timeControl: "time", momentControl: "date and time",
-	fileControl: "file", listControl: "list",
+	fileControl: "file", listControl: "list", scalarControl: "number or text",
 }
 
 // InputType is "text" for whatever a browser's own control would not keep.

@@ -14,7 +14,7 @@ import (
 var formats = template.FuncMap{
 	"ago": ago, "age": age, "count": count, "words": words, "sentence": sentence, "tone": tone, "rate": rate,
 	"millis": millis, "mebibytes": mebibytes, "decimal": decimal, "unixMilli": time.UnixMilli, "join": strings.Join,
-	"json": jsonBlock, "text": textBlock, "candidate": candidateBlock, "compact": compactJSON,
+	"json": jsonBlock, "text": textBlock, "change": showChange, "compact": compactJSON,
 	"withoutAdvice": withoutAdvice, "summary": plaintext.Summary, "abridge": plaintext.Abridge,
 	"shortDigest": shortDigest, "requests": requestsOf,
 }

@@ -3,6 +3,7 @@ package console_test
 import (
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/gateway/client"
@@ -21,8 +22,10 @@ func wishFor(tool, objective string) contracts.DevelopmentRequest {
 	return contracts.DevelopmentRequest{Tool: tool, Objective: objective, Cases: cases}
 }
 
-func claim(s *site, id string) developer {
-	must(s.Client.Develop(s.Context(), id, wishFor("rate", "Give the rate.")))
+func claim(s *site, id string) developer { return claimWish(s, id, wishFor("rate", "Give the rate.")) }
+
+func claimWish(s *site, id string, wish contracts.DevelopmentRequest) developer {
+	must(s.Client.Develop(s.Context(), id, wish))
 	worker := s.clientFor("developer", contracts.CanReport)
 	claimed := must(worker.Claim(s.Context(), client.NewID(), contracts.ClaimRequest{LeaseMS: 600_000}))
 	return developer{s, worker, id, claimed.Fence}
@@ -33,11 +36,22 @@ func (d developer) report(report contracts.WorkerReport) {
 	must(d.worker.ReportWork(d.Context(), d.id, client.NewID(), report))
 }
 
+func (d developer) attempt(source string) {
+	d.report(contracts.WorkerReport{Kind: contracts.ReportReserve, Model: "a-model", MaxTokens: new(int64(100))})
+	d.report(contracts.WorkerReport{Kind: contracts.ReportCandidate, Source: source, Tokens: new(int64(9))})
+}
+
+func (d developer) awaitEnd() (now contracts.Development) {
+	for !now.State.Final() {
+		now = must(d.worker.Development(d.Context(), d.id, now.Revision, time.Second))
+	}
+	return now
+}
+
 func followingAnAttemptThatRaisesOnImport(s *site) {
 	long := strings.Repeat("nightly-import-", 3)
 	worker := claim(s, long+"1-of-the-rates")
-	reserve := contracts.WorkerReport{Kind: contracts.ReportReserve, Model: "a-model", MaxTokens: new(int64(100))}
-	worker.report(reserve)
+	worker.report(contracts.WorkerReport{Kind: contracts.ReportReserve, Model: "a-model", MaxTokens: new(int64(100))})
 	s.open(s.at("/developments/"+worker.id+"?attempt=1"), "The model is still writing")
 	s.toggle("Scope")
 	evaluate[bool](s, `window.sameLoad = true`)
@@ -46,10 +60,7 @@ func followingAnAttemptThatRaisesOnImport(s *site) {
 		"def rate(): return RATE\n"
 	worker.report(contracts.WorkerReport{Kind: contracts.ReportCandidate, Source: source, Tokens: new(int64(9))})
 	s.waitFor("cannot be imported: KeyError: 'rate'", "def rate(): return RATE")
-	worker.report(reserve)
-	worker.report(
-		contracts.WorkerReport{Kind: contracts.ReportCandidate, Source: "def rate(): return 1", Tokens: new(int64(9))},
-	)
+	worker.attempt("def rate(): return 1")
 	s.waitFor("This page is up to date", "qilbee eval rate --artifact", "--scope "+s.scope)
 	if !evaluate[bool](s, `window.sameLoad && document.querySelector(".scope").open`) {
 		s.Error("the page was loaded again, or its menu closed")

@@ -20,6 +20,7 @@ type proposal struct {
 	// Interface is the diff of its function, description and schemas.
 	Interface []diffLine
 	Reach     []reach
+	Alerts    []alert
 	// Breaks says how publishing it would break callers.
 	Breaks []string
 }
@@ -36,7 +37,12 @@ func (v *visit) proposalOf(e contracts.Evaluation) (p proposal, err error) {
 	if p.Baseline, p.Candidate, err = v.revisionPair(e.Tool, e.Baseline, e.Candidate); err != nil {
 		return p, err
 	}
-	p.Development, p.Reach = v.developmentOf(p.Candidate), v.newReach(p.tool, p.Baseline, p.Candidate)
+	var profiles []contracts.Profile
+	if p.Baseline.Profile != p.Candidate.Profile {
+		profiles = v.profiles()
+	}
+	p.Reach, p.Alerts = newReach(p.tool.Granted, p.Baseline, p.Candidate, profiles), alertsOf(p.Baseline, p.Candidate)
+	p.Development = v.developmentOf(p.Candidate)
 	p.Others = otherFiles(p.Baseline.Manifest, p.Candidate.Manifest)
 	if p.Files, err = fileDiffs(p.Baseline, p.Candidate); err != nil {
 		return p, err

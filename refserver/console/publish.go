@@ -92,13 +92,8 @@ func decline(v *visit) error {
 	return v.backToDecision(err)
 }
 
-// backToDecision shows the decision again, with the refusal if there was one.
 func (v *visit) backToDecision(refusal error) error {
-	if refusal != nil {
-		v.refusal = refusal
-		return showDecision(v)
-	}
-	return v.redirect(v.Link("decisions", v.r.PathValue("id")))
+	return v.returnTo("decisions", showDecision, refusal)
 }
 
 // redirectToRelease goes to the tool, whose page announces the release only if it is the current one.

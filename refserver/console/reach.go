@@ -11,16 +11,20 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/permission"
 )
 
+// maxProfiles is how many are searched for a revision's limits.
+const maxProfiles = 1000
+
 // A reach is one thing that a revision may use.
 type reach struct{ Kind, Name, Note string }
 
 // newReach lists what a revision may use that the one before may not. An empty revision uses nothing.
-func (v *visit) newReach(tool contracts.Tool, before, after contracts.Artifact) (found []reach) {
+func newReach(granted contracts.Permissions, before, after contracts.Artifact, profiles []contracts.Profile) []reach {
+	var found []reach
 	for _, host := range artifact.Without(after.Hosts, before.Hosts) {
 		found = append(found, reach{Kind: "Host", Name: host})
 	}
 	for _, secret := range artifact.Without(after.Secrets, before.Secrets) {
-		binding := permission.BindingOf(tool.Granted, after.Manifest, secret)
+		binding := permission.BindingOf(granted, after.Manifest, secret)
 		found = append(found, reach{"Secret", secret, describeBinding(binding)})
 	}
 	for _, wanted := range artifact.Without(after.Packages.Wanted, before.Packages.Wanted) {
@@ -35,7 +39,7 @@ func (v *visit) newReach(tool contracts.Tool, before, after contracts.Artifact) 
 		}
 	}
 	if before.Profile != after.Profile {
-		found = append(found, v.profileReach(before, after)...)
+		found = append(found, profileReach(before, after, profiles)...)
 	}
 	return found
 }
@@ -71,11 +75,14 @@ func childReach(child contracts.Component) reach {
 }
 
 // profileReach lists the runtime and the limits that differ.
-func (v *visit) profileReach(before, after contracts.Artifact) (found []reach) {
+func profileReach(before, after contracts.Artifact, profiles []contracts.Profile) (found []reach) {
 	if before.Runtime != after.Runtime {
-		found = append(found, reach{Kind: "Runtime", Name: after.Runtime.Label()})
+		row := reach{Kind: "Runtime", Name: after.Runtime.Label()}
+		if before.Digest != "" {
+			row.Note = "before: " + before.Runtime.String()
+		}
+		found = append(found, row)
 	}
-	profiles := first(longHistory, v.api.Profiles(v.ctx)).Items
 	limits, known := limitsOf(after, profiles)
 	if !known {
 		return append(found, reach{"Limits", "profile " + after.Profile.Short(), "not among the profiles listed"})
@@ -94,14 +101,33 @@ func (v *visit) profileReach(before, after contracts.Artifact) (found []reach) {
 	return found
 }
 
+// An alert is a change to a revision's runtime that a reviewer must not overlook.
+type alert struct{ Title, Detail string }
+
+func alertsOf(before, after contracts.Artifact) (alerts []alert) {
+	if before.Digest == "" {
+		return nil
+	}
+	// An empty isolation is bubblewrap, which alone shares the host's kernel.
+	if was := before.Runtime.Isolation; was != "" && after.Runtime.Isolation == "" {
+		alerts = append(alerts, alert{"Weaker isolation", "It runs under bubblewrap, and no longer under " + was})
+	}
+	if before.Runtime.Language() != after.Runtime.Language() {
+		was, is := language.OfManifest(before.Manifest).Name, language.OfManifest(after.Manifest).Name
+		alerts = append(alerts, alert{"Another language", "It is written in " + is + ", and no longer in " + was})
+	}
+	return alerts
+}
+
+func (v *visit) profiles() []contracts.Profile {
+	return first(maxProfiles, v.api.Profiles(v.ctx)).Items
+}
+
 // limitsOf finds a revision's profile, which is a named one with the revision's hosts added.
 func limitsOf(r contracts.Artifact, profiles []contracts.Profile) (_ contracts.Limits, found bool) {
 	for _, named := range profiles {
-		if own, err := artifact.WithHosts(
-			named,
-			r.Hosts,
-		); named.Digest == r.Profile ||
-			(err == nil && own.Digest == r.Profile) {
+		own, err := artifact.WithHosts(named, r.Hosts)
+		if named.Digest == r.Profile || (err == nil && own.Digest == r.Profile) {
 			limits := named.Spec.Limits
 			limits.FileBytes = limits.Files()
 			return limits, true
@@ -118,28 +144,32 @@ func describeLimits(l contracts.Limits) (limits []string) {
 	if l.Processes > 0 {
 		limits = append(limits, fmt.Sprint(l.Processes, " processes"))
 	}
+	names := []string{"memory", "input", "output", "files"}
 	for i, size := range []int64{l.MemoryBytes, int64(l.InputBytes), int64(l.OutputBytes), l.FileBytes} {
 		if size > 0 {
-			limits = append(
-				limits,
-				contracts.FormatBytes(size)+" of "+[]string{"memory", "input", "output", "files"}[i],
-			)
+			limits = append(limits, contracts.FormatBytes(size)+" of "+names[i])
 		}
 	}
 	return limits
 }
 
-// ReachSummary counts the hosts, secrets, packages and children that are new.
+// ReachSummary names the alerts, and counts the hosts, secrets, packages and children that are new.
 func (p proposal) ReachSummary() string {
 	counts := map[string]int{}
 	for _, r := range p.Reach {
 		counts[r.Kind]++
 	}
 	var parts []string
+	for _, a := range p.Alerts {
+		parts = append(parts, a.Title)
+	}
 	for _, kind := range [][2]string{{"Host", "host"}, {"Secret", "secret"}, {"Package", "package"}, {"Child", "tool"}} {
 		if n := counts[kind[0]]; n > 0 {
 			parts = append(parts, count(n, kind[1]))
 		}
+	}
+	if counts["Package"] == 0 && counts["Installs"] > 0 {
+		parts = append(parts, "Other package versions")
 	}
 	return strings.Join(parts, ", ")
 }

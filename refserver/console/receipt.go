@@ -116,12 +116,3 @@ func (v *visit) nextSteps(r contracts.Receipt) (next nextSteps) {
 func (p receiptPage) Signed() bool {
 	return p.Evidence != nil && p.State.Final() && p.State != contracts.StateAbandoned
 }
-
-// returnTo ends an action on the call or development in the path: it goes to its page, with any refusal.
-func (v *visit) returnTo(section string, show func(*visit) error, refusal error) error {
-	if refusal != nil {
-		v.refusal = refusal
-		return show(v)
-	}
-	return v.redirect(v.Link(section, v.r.PathValue("id")))
-}

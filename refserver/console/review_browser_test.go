@@ -16,6 +16,7 @@ import (
 
 var reviewChecks = []check{
 	reviewingThroughACanary, decliningAFirstRevision, readingARejection, readingHistory, findingFailures,
+	undoingARelease,
 }
 
 func (s *site) agent() *client.Client {
@@ -190,4 +191,30 @@ func findingFailures(s *site) {
 	if !evaluate[bool](s, fmt.Sprintf(inView, newest.Digest.Short())) {
 		s.Error("the newest draft is not on the first screen")
 	}
+}
+
+func undoingARelease(s *site) {
+	ctx := s.Context()
+	const one = `{"input": {}, "expected": 1}`
+	qilbeetest.Ship(s, s.Client, "rate", "def rate(): return 1", one)
+	worker := claim(s, "rewrite")
+	worker.attempt("def rate(): return 2 - 1")
+	d := worker.awaitEnd()
+
+	qilbeetest.Ship(s, s.Client, "leaf", "def leaf(): return 1", one)
+	composite := s.decide(s.Client, "rate", "# /// script\n# [tool.qilbee]\n# calls = ['leaf']\n# ///\ndef rate(): return 1", "")
+	s.open(s.at("/decisions/"+composite.ID), "New reach\n1 tool", "leaf release 1")
+	s.lacks("Undo")
+	s.click("Publish", "rate is at release 2")
+
+	request := contracts.EvaluationRequest{Tool: "rate", Artifact: string(d.Candidate)}
+	must(s.Client.Decide(ctx, must(s.Client.Evaluate(ctx, "late", request)), nil))
+	const undo = "Undo release 2, which it was not made from"
+	s.open(s.at("/decisions/late"), undo)
+	// A key without read learns of it from the refusal.
+	s.signIn(s.keyFor("dana", contracts.CanAudit, contracts.CanPublish))
+	s.open(s.at("/decisions/late"))
+	s.refused(http.StatusConflict).click("Publish", undo)
+	s.toggle(undo)
+	s.click("Publish", "This decision became release 3")
 }

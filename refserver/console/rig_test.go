@@ -65,9 +65,13 @@ func (l *executorLink) before(executor http.Handler) http.Handler {
 func start(t *testing.T) *rig { return startWith(t, refserver.Config{}) }
 
 func startWith(t *testing.T, config refserver.Config) *rig {
+	return startWithOptions(t, qilbeetest.Options{Config: config})
+}
+
+func startWithOptions(t *testing.T, options qilbeetest.Options) *rig {
 	link := new(executorLink)
-	config.Learning = pretendLearning(t)
-	return &rig{t, qilbeetest.Start(t, qilbeetest.Options{Config: config, Between: link.before}), link}
+	options.Config.Learning, options.Between = pretendLearning(t), link.before
+	return &rig{t, qilbeetest.Start(t, options), link}
 }
 
 func (r *rig) key(subject, scope string, can ...contracts.Capability) string {

@@ -19,6 +19,7 @@ const (
 	textControl     control = "text"
 	integerControl  control = "integer"
 	numberControl   control = "number"
+	scalarControl   control = "number or text"
 	durationControl control = "duration"
 	booleanControl  control = "boolean"
 	choiceControl   control = "choice"
@@ -162,7 +163,9 @@ func merged(choices []shape) shape {
 		return choices[find(fileControl)]
 	case numeric && find(durationControl) >= 0:
 		return shape{Control: durationControl}
-	case numeric && find(textControl, lineControl, integerControl) >= 0: // a Decimal, or int | float
+	case numeric && find(textControl, lineControl) >= 0: // a Decimal, or string | number
+		return shape{Control: scalarControl}
+	case numeric && find(integerControl) >= 0:
 		return shape{Control: numberControl}
 	}
 	all := shape{Control: choiceControl}

@@ -84,8 +84,8 @@ func (v *visit) rowOf(tool contracts.Tool) toolRow {
 			row.Err = err
 		}
 	}
-	for _, p := range parameters(revision.InputSchema) {
-		row.Parameters = append(row.Parameters, p.Name)
+	for _, m := range shapeOf(revision.InputSchema).members {
+		row.Parameters = append(row.Parameters, m.key)
 	}
 	return row
 }

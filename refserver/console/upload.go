@@ -21,8 +21,6 @@ const (
 	maxUploadForm = contracts.MaxFileBytes + maxCallForm
 	// maxParts allows each field its control, its chooser, its zone and its box for null.
 	maxParts = 4*maxFields + 16
-	// maxProfiles is how many are searched for a tool's limit.
-	maxProfiles = 1000
 )
 
 // An upload is what became of the file that was chosen for a field.
@@ -129,16 +127,9 @@ func (r *uploadReader) store(part *multipart.Part) (file contracts.File, err err
 // fileLimit is that of the profile of the form's tool, or the default if that cannot be read. The API has the last word.
 func (v *visit) fileLimit() int64 {
 	var limits contracts.Limits
-	if !v.Can(contracts.CanRead) {
-		return limits.Files()
-	}
-	head, err := v.toolHead(v.Field("tool"))
-	if err != nil {
-		return limits.Files()
-	}
-	for _, profile := range first(maxProfiles, v.api.Profiles(v.ctx)).Items {
-		if profile.Digest == head.Current.Profile {
-			limits = profile.Spec.Limits
+	if v.Can(contracts.CanRead) {
+		if head, err := v.toolHead(v.Field("tool")); err == nil {
+			limits, _ = limitsOf(head.Current, v.profiles())
 		}
 	}
 	return limits.Files()

@@ -115,6 +115,15 @@ func (v *visit) redirect(path string) error {
 	return nil
 }
 
+// returnTo ends an action on the record whose ID is in the path: it goes to its page, with any refusal.
+func (v *visit) returnTo(section string, show func(*visit) error, refusal error) error {
+	if refusal != nil {
+		v.refusal = refusal
+		return show(v)
+	}
+	return v.redirect(v.Link(section, v.r.PathValue("id")))
+}
+
 // A part is one read of a page. If it fails, the rest of the page still shows.
 type part[T any] struct {
 	Value T
