@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -175,6 +176,7 @@ func TestWorkUnderWayRefreshesAndCanBeCancelled(t *testing.T) {
 		t, r.Client, "nap", "import time\ndef nap(seconds): time.sleep(seconds)",
 		`{"input": {"seconds": 0}, "expected": null}`,
 	)
+	waiting := r.decide(r.Client, "nap", "import time\ndef nap(seconds): time.sleep(+seconds)", "")
 	must(
 		r.Client.Call(
 			t.Context(), "long",
@@ -203,10 +205,36 @@ func TestWorkUnderWayRefreshesAndCanBeCancelled(t *testing.T) {
 		}
 	}
 	v.get(scope+"/tools/nap/history").expect(http.StatusOK, "running")
+	r.expectQuietPages(
+		"", "/calls/long", "/unknown", "/decisions/slow", "/decisions/"+waiting.ID, "/developments",
+		"/developments/wish", "/tools/nap/health",
+	)
 	v.post(scope+"/developments/wish/cancel", nil).expect(http.StatusOK, "cancelled")
 	v.post(scope+"/calls/long/cancel", nil).expect(http.StatusOK).lacks("Cancel the call")
 	must(r.Client.CancelEvaluation(t.Context(), "slow"))
 	v.get(scope+"/decisions/slow").expect(http.StatusOK, "cancelled by").lacks("Wins")
+}
+
+// expectQuietPages checks that no page which opens for a key, and so may refresh, has a refusal audited.
+func (r *rig) expectQuietPages(paths ...string) {
+	refusals := func() int {
+		entries := must(client.Collect(r.Client.Audit(r.Context())))
+		return len(slices.DeleteFunc(entries, func(e contracts.AuditEntry) bool { return e.Detail["refused"] == "" }))
+	}
+	me := must(r.Client.Me(r.Context()))
+	for _, can := range me.Capabilities {
+		// It has the subject that made the calls, so those are its own.
+		grant := contracts.Grant{Subject: me.Subject, Scopes: []string{"default"}, Capabilities: []contracts.Capability{can}}
+		v := signedIn(r.T, r.Server, must(r.Client.CreateKey(r.Context(), client.NewID(), grant)).Token)
+		before := refusals()
+		for _, path := range paths {
+			opened, after := v.get(scope+path).StatusCode == http.StatusOK, refusals()
+			if opened && after > before {
+				r.Errorf("with only %s, opening %q is audited as a refusal", can, path)
+			}
+			before = after
+		}
+	}
 }
 
 func TestOneRefusedReadLeavesTheRestOfThePage(t *testing.T) {
