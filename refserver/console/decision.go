@@ -22,7 +22,8 @@ type decisionPage struct {
 	Offer *offer
 }
 
-func (p decisionPage) Reason() string {
+// Grounds are those of the verdict.
+func (p decisionPage) Grounds() string {
 	return cmp.Or(cmp.Or(p.Hidden, new(contracts.Hidden)).Reason, p.Decision.Reason)
 }
 

@@ -93,7 +93,7 @@ func findingWhatIsWrong(s *site) {
 	must(
 		s.Client.StartCanary(ctx, "share", client.NewID(), contracts.CanaryRequest{PublishRequest: tried, Percent: 10}),
 	)
-	s.decide(s.Client, "share", halving+"# once more\n", "")
+	s.propose(s.Client, "share", halving+"# once more\n", "", "A team may have no members.")
 	s.open(s.at(""))
 	s.waitFor("ZeroDivisionError", "calls a revision of leaf that was revoked", "has 10% of new calls")
 	s.find(`//*[@id="failures"]//a[contains(@href, "/tools/share/health")]`)

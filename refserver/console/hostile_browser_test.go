@@ -27,7 +27,8 @@ func publishingCallingAndRollingBackAHostileTool(s *site) {
 	rejected := s.decide(
 		s.Client, "greet", fmt.Sprintf("def greet(name: str, n: int = 1):\n    raise ValueError(%q)\n", markup), "",
 	)
-	s.decide(s.Client, "greet", hostile, "")
+	s.propose(s.Client, "greet", hostile, "", "Kinder "+markup)
+	s.open(s.at(""), "Kinder "+markup)
 
 	s.open(s.at("/tools"), "Release 1")
 	if cookies := evaluate[string](s, `document.cookie`); cookies != "" {
@@ -40,7 +41,7 @@ func publishingCallingAndRollingBackAHostileTool(s *site) {
 
 	s.open(s.at("/decisions/"+rejected.ID), "rejected", "Losses\n1", "The baseline passes it", markup)
 	s.click("greet")
-	s.click("Read the decision", "accepted", "Ties\n1", markup)
+	s.click("Read the decision", "accepted", "Ties\n1", "Kinder "+markup)
 	s.click("Publish", "greet is at release 2", markup)
 	s.click("Source", markup, `# \u202e`)
 	s.click("Call")

@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"testing"
 
@@ -20,9 +21,14 @@ func TestMakeThePicture(t *testing.T) {
 	r := start(t)
 	s := openSite(t, startChromium(t), r, r.URL, contracts.DefaultScope)
 	qilbeetest.Ship(t, s.Client, "slugify", example("slugify/slugify.py"), helloCase)
-	agent := s.clientFor("coding-agent", contracts.CanRead, contracts.CanDevelop, contracts.CanEvaluate)
-	proposed := s.decide(agent, "slugify", example("slugify/accents.py"), example("slugify/accents.jsonl"))
-	s.open(s.at("/decisions/"+proposed.ID), "coding-agent", "Publish")
-	s.do(chromedp.EmulateViewport(1280, 1000))
+	for i, title := range []string{"Release notes", "Café opening hours", "10 tips for spring"} {
+		s.callLive(fmt.Sprint("article-", 2041+i), "slugify", fmt.Sprintf(`{"text": %q}`, title))
+	}
+	proposed := s.propose(s.agent(), "slugify", example("slugify/accents.py"), example("slugify/accents.jsonl"),
+		`Accented letters are dropped, so "Crème brûlée" becomes cr-me-br-l-e. This keeps their base letters.`)
+	must(s.Client.Replay(t.Context(), proposed.ID))
+	s.signIn(s.keyFor("dana", contracts.CanRead, contracts.CanPublish, contracts.CanInvoke))
+	s.open(s.at("/decisions/"+proposed.ID), "coding-agent", "1 of 3 changed", "Publish")
+	s.do(chromedp.EmulateViewport(1280, 1080))
 	must(0, os.WriteFile(*picture, must(chromedp.Run(s.tab, chromedp.CaptureScreenshot())), 0o644))
 }

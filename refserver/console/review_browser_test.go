@@ -36,8 +36,8 @@ func (r *rig) callLive(id, tool, input string) {
 func reviewingThroughACanary(s *site) {
 	qilbeetest.Ship(s, s.Client, "plural", fmt.Sprintf(plural, ""), `{"input": {"noun": "tool"}, "expected": "tools"}`)
 	s.callLive("order-17", "plural", `{"noun": "epoch"}`)
-	proposed := s.decide(s.agent(), "plural", fmt.Sprintf(plural, sibilants),
-		`{"input": {"noun": "stomach"}, "expected": "stomaches"}`)
+	proposed := s.propose(s.agent(), "plural", fmt.Sprintf(plural, sibilants),
+		`{"input": {"noun": "stomach"}, "expected": "stomaches"}`, "Invoices say boxs.")
 
 	s.open(s.at("/tools/plural/compare"), `return noun + "es"`)
 	if to := s.value("to"); to != proposed.Candidate.Short() {
@@ -45,7 +45,8 @@ func reviewingThroughACanary(s *site) {
 	}
 	s.click("Overview")
 	s.click("Read the decision", "proposed by coding-agent", "+2 −0 lines", "It reaches nothing new",
-		"1 added, 1 won, 0 lost", "1 case added by coding-agent", `"stomaches"`, "Not replayed")
+		"1 added, 1 won, 0 lost", "1 case added by coding-agent", `"stomaches"`, "Not replayed",
+		"in the words of coding-agent\nInvoices say boxs.")
 	s.click("Replay recent calls")
 	s.waitFor("1 of 1 changed", `{"noun":"epoch"}`, `"epochs"`, `"epoches"`, "0 noisy", "0 skipped")
 	s.screenshot("review")

@@ -81,7 +81,11 @@ func (r *rig) key(subject, scope string, can ...contracts.Capability) string {
 }
 
 func (r *rig) decide(c *client.Client, tool, source, cases string) contracts.Evaluation {
-	request := contracts.EvaluationRequest{Tool: tool, Push: &contracts.PushRequest{Source: source}}
+	return r.propose(c, tool, source, cases, "")
+}
+
+func (r *rig) propose(c *client.Client, tool, source, cases, reason string) contracts.Evaluation {
+	request := contracts.EvaluationRequest{Tool: tool, Push: &contracts.PushRequest{Source: source}, Reason: reason}
 	if cases != "" {
 		request.Cases = must(casefile.Parse([]byte(cases)))
 	}
