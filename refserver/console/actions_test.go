@@ -167,11 +167,6 @@ func TestAnUnknownCallIsQueuedUntilResolved(t *testing.T) {
 
 func TestWorkUnderWayRefreshesAndCanBeCancelled(t *testing.T) {
 	r, v := startWithReleases(t, 0)
-	runtime := must(client.Collect(r.Client.Executors(t.Context())))[0].Runtime
-	must(r.Client.CreateProfile(t.Context(), "patient", contracts.ProfileRequest{
-		Spec:    contracts.ProfileSpec{Runtime: runtime, Limits: contracts.Limits{WallMS: 300_000}},
-		Default: true,
-	}))
 	qilbeetest.Ship(
 		t, r.Client, "nap", "import time\ndef nap(seconds): time.sleep(seconds)",
 		`{"input": {"seconds": 0}, "expected": null}`,

@@ -31,11 +31,10 @@ func (c *Console) routeLargeForms(mux *http.ServeMux) {
 	mux.Handle("POST /scopes/{scope}/call", c.signedIn(c.withCallForm(call)))
 }
 
-const (
-	// callWait is short, since the page of the receipt goes on asking.
-	callWait     = 2 * time.Second
-	mostExamples = 5
-)
+const mostExamples = 5
+
+// callWait is short, since the page of the receipt goes on asking. Tests lengthen it.
+var callWait = 2 * time.Second
 
 type callForm struct {
 	// toolHead is empty for a key that may call but not read.

@@ -26,12 +26,12 @@ var callChecks = []check{callingAnInvoice, fillingEachControl, followingACall, f
 
 const callFileLimit = 64 << 10
 
-// shipPatient releases a tool that has minutes to run, and little room for files.
-func (s *site) shipPatient(tool, source, cases string, hosts ...string) {
+// shipLimited releases a tool that has little room for files.
+func (s *site) shipLimited(tool, source, cases string, hosts ...string) {
 	s.Helper()
 	profiles := must(client.Collect(s.Client.Profiles(s.Context())))
 	spec := profiles[slices.IndexFunc(profiles, func(p contracts.Profile) bool { return p.Default })].Spec
-	spec.Limits.WallMS, spec.Limits.FileBytes, spec.Hosts = 600_000, callFileLimit, hosts
+	spec.Limits.FileBytes, spec.Hosts = callFileLimit, hosts
 	profile := s.scope + "-" + tool
 	must(s.Client.CreateProfile(s.Context(), profile, contracts.ProfileRequest{Spec: spec}))
 	request := contracts.EvaluationRequest{
@@ -77,7 +77,7 @@ func (s *site) callNow(id, tool, input string, wait time.Duration) {
 
 func callingAnInvoice(s *site) {
 	const example = "../../docs/examples/invoice/invoice"
-	s.shipPatient(
+	s.shipLimited(
 		"invoice",
 		string(must(os.ReadFile(example+".py"))),
 		string(must(os.ReadFile(example+".cases.jsonl"))),
@@ -141,7 +141,7 @@ def order(serial: int, price: Decimal, gift: bool, size: Literal["S", "M", 3], a
 `
 
 func fillingEachControl(s *site) {
-	s.shipPatient("order", orderSource, `{"succeeds": true, "input": {"serial": 1, "price": 1, "gift": false, `+
+	s.shipLimited("order", orderSource, `{"succeeds": true, "input": {"serial": 1, "price": 1, "gift": false, `+
 		`"size": "S", "at": "2026-01-31T09:30:00Z", "lines": [], "coupon": null}}`)
 	s.open(s.at("/call?tool=order"), "As printed on the box.")
 	id := s.value("id")
@@ -213,7 +213,7 @@ func followingACall(s *site) {
 	defer desk.Close()
 	marker := sandboxtest.NewMarker()
 	defer marker.Lower()
-	s.shipPatient("notify", fmt.Sprintf(`import qilbee
+	s.shipLimited("notify", fmt.Sprintf(`import qilbee
 from urllib.request import urlopen
 def notify(note: str):
     if note:
@@ -269,8 +269,8 @@ def notify(note: str):
 }
 
 func findingAFailure(s *site) {
-	s.shipPatient("half", "def half(n: int):\n    return 1 / n\n", `{"input": {"n": 2}, "expected": 0.5}`)
-	s.shipPatient("careful", `# /// script
+	s.shipLimited("half", "def half(n: int):\n    return 1 / n\n", `{"input": {"n": 2}, "expected": 0.5}`)
+	s.shipLimited("careful", `# /// script
 # [tool.qilbee]
 # calls = ["half"]
 # ///
@@ -296,10 +296,7 @@ def careful():
 	must(0, storage.Transact(s.Context(), s.Config.Store, func(tx *storage.Tx) error {
 		for i := range 2200 {
 			call := contracts.CallSummary{
-				ID: fmt.Sprint(
-					"fine-",
-					i,
-				),
+				ID:        fmt.Sprint("fine-", i),
 				Tool:      "half",
 				Release:   new(1),
 				State:     contracts.StateSucceeded,

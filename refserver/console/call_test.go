@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 )
@@ -20,10 +19,8 @@ func TestAFormOutlivesItsToolsRefusalAndANewRelease(t *testing.T) {
 	v := signedIn(t, r.Server, r.Token)
 	page := v.get(scope + "/call?tool=pay")
 
-	// Only the tool can tell that this string is no Decimal. The second time, the call is known to have ended.
+	// Only the tool can tell that this string is no Decimal.
 	wrong := page.form("json:input/amount", `"ten"`)
-	v.post(scope+"/call", wrong)
-	must(r.Client.Status(t.Context(), wrong.Get("id"), 3*time.Minute))
 	refused := v.post(scope+"/call", wrong).expect(http.StatusUnprocessableEntity, "This is not a valid Decimal")
 	next := refused.form().Get("id")
 	if again := v.post(scope+"/call", wrong).form().Get("id"); next == wrong.Get("id") || again != next {

@@ -34,7 +34,8 @@ func (s *site) rowSays(id string, texts ...string) {
 }
 
 func findingWhatWaits(s *site) {
-	s.open(s.at(""), "No revision awaits review", "def slugify")
+	s.open(s.at(""), "No revision awaits review")
+	s.waitFor("def slugify") // a stall may have the executor down for a moment
 	s.screenshot("front-empty")
 	s.open(s.at("/tools"), "def slugify", `"expected": "hello-world"`, "--cases slugify.jsonl --scope "+s.scope)
 	s.screenshot("tools-empty")
@@ -76,7 +77,8 @@ func findingWhatIsWrong(s *site) {
 	const composite = "# /// script\n# [tool.qilbee]\n# calls = ['leaf']\n# ///\nfrom qilbee import call\n" +
 		"def parent(n: int):\n    return call('leaf', {'n': n})\n"
 	qilbeetest.Ship(s, s.Client, "parent", composite, halvingCase)
-	s.open(s.at(""), "Nothing needs attention")
+	s.open(s.at(""))
+	s.waitFor("Nothing needs attention")
 	must(
 		s.Client.Revoke(
 			ctx,

@@ -41,7 +41,7 @@ func publishingCallingAndRepairingByKeyboard(s *site) {
 	s.tabTo("input/n")
 	s.press("0")
 	s.load(chromedp.KeyEvent("\r"), id)
-	s.waitFor("ZeroDivisionError", `"n": 0`)
+	s.sees("ZeroDivisionError", `"n": 0`)
 	s.skipMenu()
 	s.tabTo("Have a model repair it")
 	s.press("\r")

@@ -29,6 +29,6 @@ func TestMakeThePicture(t *testing.T) {
 	must(s.Client.Replay(t.Context(), proposed.ID))
 	s.signIn(s.keyFor("dana", contracts.CanRead, contracts.CanPublish, contracts.CanInvoke))
 	s.open(s.at("/decisions/"+proposed.ID), "coding-agent", "1 of 3 changed", "Publish")
-	s.do(chromedp.EmulateViewport(1280, 1080))
+	s.do(chromedp.EmulateViewport(1280, 1180))
 	must(0, os.WriteFile(*picture, must(chromedp.Run(s.tab, chromedp.CaptureScreenshot())), 0o644))
 }

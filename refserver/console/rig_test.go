@@ -71,7 +71,14 @@ func startWith(t *testing.T, config refserver.Config) *rig {
 func startWithOptions(t *testing.T, options qilbeetest.Options) *rig {
 	link := new(executorLink)
 	options.Config.Learning, options.Between = pretendLearning(t), link.before
-	return &rig{t, qilbeetest.Start(t, options), link}
+	r := &rig{t, qilbeetest.Start(t, options), link}
+	// A busy machine may stall for longer than the default limit.
+	for _, p := range must(client.Collect(r.Client.Profiles(t.Context()))) {
+		p.Spec.Limits.WallMS = 600_000
+		patient := contracts.ProfileRequest{Spec: p.Spec, Default: p.Default}
+		must(r.Client.CreateProfile(t.Context(), "patient-"+p.Spec.Runtime.Language(), patient))
+	}
+	return r
 }
 
 func (r *rig) key(subject, scope string, can ...contracts.Capability) string {

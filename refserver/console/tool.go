@@ -73,6 +73,8 @@ func (v *visit) toolHead(name string) (toolHead, error) {
 
 func (h toolHead) Summary() string { return firstLine(h.Current.Description) }
 
+func (h toolHead) FileName() string { return artifact.FileName(h.Current.Manifest) }
+
 type overviewPage struct {
 	toolHead
 	history

@@ -1,10 +1,8 @@
 package console_test
 
 import (
-	"slices"
-
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 )
 
 const bookingSource = `interface Guest { name: string; site?: URL }
@@ -20,14 +18,9 @@ export default function book(
 // movingToTypeScript needs an executor that has Node.js.
 func movingToTypeScript(s *site) {
 	ctx := s.Context()
-	s.shipPatient("book", "def book(**given): return 1", `{"succeeds": true, "input": {"reference": 1, "serial": 1, `+
+	qilbeetest.Ship(s, s.Client, "book", "def book(**given): return 1", `{"succeeds": true, "input": {"reference": 1, "serial": 1, `+
 		`"at": "2026-01-31T09:30:00Z", "guests": [], "pass": "x"}}`)
-	profiles := must(client.Collect(s.Client.Profiles(ctx)))
-	isNode := func(p contracts.Profile) bool { return p.Spec.Runtime.Language() == "node" }
-	spec := profiles[slices.IndexFunc(profiles, isNode)].Spec
-	spec.Limits.WallMS = 600_000
-	must(s.Client.CreateProfile(ctx, "patient", contracts.ProfileRequest{Spec: spec}))
-	push := contracts.PushRequest{Source: bookingSource, File: "book.ts", Profile: "patient", Grant: true}
+	push := contracts.PushRequest{Source: bookingSource, File: "book.ts"}
 	must(s.Client.Decide(ctx, must(s.Client.Evaluate(ctx, "e", contracts.EvaluationRequest{Tool: "book", Push: &push})), nil))
 	s.open(s.at("/decisions/e"), "New reach\nAnother language", "It is written in TypeScript, and no longer in Python")
 	s.screenshot("review-language")
