@@ -219,7 +219,11 @@ func (r *rig) expectQuietPages(paths ...string) {
 	me := must(r.Client.Me(r.Context()))
 	for _, can := range me.Capabilities {
 		// It has the subject that made the calls, so those are its own.
-		grant := contracts.Grant{Subject: me.Subject, Scopes: []string{"default"}, Capabilities: []contracts.Capability{can}}
+		grant := contracts.Grant{
+			Subject:      me.Subject,
+			Scopes:       []string{"default"},
+			Capabilities: []contracts.Capability{can},
+		}
 		v := signedIn(r.T, r.Server, must(r.Client.CreateKey(r.Context(), client.NewID(), grant)).Token)
 		before := refusals()
 		for _, path := range paths {

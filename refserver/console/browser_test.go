@@ -35,7 +35,7 @@ type site struct {
 	status int64
 }
 
-func openSite(t *testing.T, chromium context.Context, r *rig, base, scope string) *site {
+func openSite(chromium context.Context, t *testing.T, r *rig, base, scope string) *site {
 	server := *r.Server
 	server.Client = r.Client.InScope(scope)
 	s := &site{

@@ -317,7 +317,7 @@ def careful():
 	s.open(s.at("/calls/"+start+"1"), `"n": 0`, "qilbee repair half --from "+start+"1 --scope "+s.scope)
 	s.toggle("Make it a case")
 	s.do(chromedp.SetValue("#case-form textarea", "oops"))
-	s.refused(http.StatusUnprocessableEntity).click("Add the case", "the right output")
+	s.refused(http.StatusBadRequest).click("Add the case", "Nothing was done: the right output")
 	s.screenshot("receipt-steps")
 	s.do(chromedp.SetValue("#case-form textarea", "null"))
 	s.click("Add the case", "It is now a case", "2 visible cases", "The current release fails it")

@@ -58,7 +58,7 @@ func TestInABrowser(t *testing.T) {
 	t.Run("node", func(t *testing.T) {
 		t.Parallel()
 		r := startWithOptions(t, qilbeetest.Options{Node: true})
-		movingToTypeScript(openSite(t, chromium, r, r.URL, contracts.DefaultScope))
+		movingToTypeScript(openSite(chromium, t, r, r.URL, contracts.DefaultScope))
 	})
 	for name, d := range deployments() {
 		t.Run(name, func(t *testing.T) {
@@ -67,7 +67,7 @@ func TestInABrowser(t *testing.T) {
 			for _, run := range slices.Concat(shellChecks, frontChecks, reviewChecks, callChecks, keyboardChecks) {
 				t.Run(run.name(), func(t *testing.T) {
 					r.awaitExecutor(t)
-					run(openSite(t, chromium, r, base, strings.ToLower(run.name())))
+					run(openSite(chromium, t, r, base, strings.ToLower(run.name())))
 				})
 			}
 		})
@@ -94,6 +94,7 @@ func (d deployment) start(t *testing.T) (r *rig, base string) {
 		handler = routeByRole(r.Platform, handler)
 		r.URL = listen(t, httptest.NewServer(handler))
 		r.Client = r.Connect(t, r.Token, "")
+		r.bePatient()
 	}
 	base = listen(t, httptest.NewServer(http.StripPrefix(d.prefix, handler)))
 	if d.tls {

@@ -70,8 +70,8 @@ func followingAnAttemptThatRaisesOnImport(s *site) {
 
 	must(s.Client.Develop(s.Context(), long+"2-of-the-rates", wishFor("abacus", "Count.")))
 	s.click("Development", "Evaluate the candidate", "Wait for a worker")
-	if text := s.text(); !strings.Contains(text[:strings.Index(text, worker.id)], long+"2-of-the-rates") {
-		s.Errorf("the newest is not first:\n%s", text)
+	if above, _, found := strings.Cut(s.text(), worker.id); !found || !strings.Contains(above, long+"2-of-the-rates") {
+		s.Errorf("the newest is not first:\n%s", s.text())
 	}
 	s.screenshot("developments-next")
 }

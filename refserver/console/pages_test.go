@@ -7,7 +7,7 @@ import (
 
 func TestEveryPageShowsItsSubjectAndFitsItsScreen(t *testing.T) {
 	chromium, s := startChromium(t), seed(start(t))
-	b := openSite(t, chromium, s.rig, s.URL, "default")
+	b := openSite(chromium, t, s.rig, s.URL, "default")
 	b.click("Sign out")
 	b.screenshot("sign-in")
 	b.open(must(s.Platform.SignInLink(t.Context(), s.Token)))

@@ -19,7 +19,7 @@ func TestMakeThePicture(t *testing.T) {
 		t.Skip(".scripts/screenshots --readme runs this")
 	}
 	r := start(t)
-	s := openSite(t, startChromium(t), r, r.URL, contracts.DefaultScope)
+	s := openSite(startChromium(t), t, r, r.URL, contracts.DefaultScope)
 	qilbeetest.Ship(t, s.Client, "slugify", example("slugify/slugify.py"), helloCase)
 	for i, title := range []string{"Release notes", "Café opening hours", "10 tips for spring"} {
 		s.callLive(fmt.Sprint("article-", 2041+i), "slugify", fmt.Sprintf(`{"text": %q}`, title))
@@ -29,6 +29,6 @@ func TestMakeThePicture(t *testing.T) {
 	must(s.Client.Replay(t.Context(), proposed.ID))
 	s.signIn(s.keyFor("dana", contracts.CanRead, contracts.CanPublish, contracts.CanInvoke))
 	s.open(s.at("/decisions/"+proposed.ID), "coding-agent", "1 of 3 changed", "Publish")
-	s.do(chromedp.EmulateViewport(1280, 1180))
+	s.do(chromedp.EmulateViewport(1280, 1204))
 	must(0, os.WriteFile(*picture, must(chromedp.Run(s.tab, chromedp.CaptureScreenshot())), 0o644))
 }

@@ -55,5 +55,8 @@ func (v *visit) expectedOutput() (json.RawMessage, error) {
 	if typed == "" {
 		return nil, nil
 	}
-	return json.RawMessage(typed), strictjson.Check("the right output", []byte(typed))
+	if err := strictjson.Check("the right output", []byte(typed)); err != nil {
+		return nil, contracts.InvalidRequest.Errorf("%s", messageOf(err)) // its own code would blame the call's input
+	}
+	return json.RawMessage(typed), nil
 }

@@ -203,7 +203,12 @@ func undoingARelease(s *site) {
 	d := worker.awaitEnd()
 
 	qilbeetest.Ship(s, s.Client, "leaf", "def leaf(): return 1", one)
-	composite := s.decide(s.Client, "rate", "# /// script\n# [tool.qilbee]\n# calls = ['leaf']\n# ///\ndef rate(): return 1", "")
+	composite := s.decide(
+		s.Client,
+		"rate",
+		"# /// script\n# [tool.qilbee]\n# calls = ['leaf']\n# ///\ndef rate(): return 1",
+		"",
+	)
 	s.open(s.at("/decisions/"+composite.ID), "New reach\n1 tool", "leaf release 1")
 	s.lacks("Undo")
 	s.click("Publish", "rate is at release 2")

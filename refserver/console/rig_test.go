@@ -72,13 +72,19 @@ func startWithOptions(t *testing.T, options qilbeetest.Options) *rig {
 	link := new(executorLink)
 	options.Config.Learning, options.Between = pretendLearning(t), link.before
 	r := &rig{t, qilbeetest.Start(t, options), link}
-	// A busy machine may stall for longer than the default limit.
-	for _, p := range must(client.Collect(r.Client.Profiles(t.Context()))) {
-		p.Spec.Limits.WallMS = 600_000
-		patient := contracts.ProfileRequest{Spec: p.Spec, Default: p.Default}
-		must(r.Client.CreateProfile(t.Context(), "patient-"+p.Spec.Runtime.Language(), patient))
+	if options.Config.Roles == nil {
+		r.bePatient()
 	}
 	return r
+}
+
+// bePatient gives tools minutes to run, since a busy machine may stall for longer than the default limit.
+func (r *rig) bePatient() {
+	for _, p := range must(client.Collect(r.Client.Profiles(r.Context()))) {
+		p.Spec.Limits.WallMS = 600_000
+		patient := contracts.ProfileRequest{Spec: p.Spec, Default: p.Default}
+		must(r.Client.CreateProfile(r.Context(), "patient-"+p.Spec.Runtime.Language(), patient))
+	}
 }
 
 func (r *rig) key(subject, scope string, can ...contracts.Capability) string {

@@ -18,10 +18,22 @@ export default function book(
 // movingToTypeScript needs an executor that has Node.js.
 func movingToTypeScript(s *site) {
 	ctx := s.Context()
-	qilbeetest.Ship(s, s.Client, "book", "def book(**given): return 1", `{"succeeds": true, "input": {"reference": 1, "serial": 1, `+
-		`"at": "2026-01-31T09:30:00Z", "guests": [], "pass": "x"}}`)
+	qilbeetest.Ship(
+		s,
+		s.Client,
+		"book",
+		"def book(**given): return 1",
+		`{"succeeds": true, "input": {"reference": 1, "serial": 1, `+
+			`"at": "2026-01-31T09:30:00Z", "guests": [], "pass": "x"}}`,
+	)
 	push := contracts.PushRequest{Source: bookingSource, File: "book.ts"}
-	must(s.Client.Decide(ctx, must(s.Client.Evaluate(ctx, "e", contracts.EvaluationRequest{Tool: "book", Push: &push})), nil))
+	must(
+		s.Client.Decide(
+			ctx,
+			must(s.Client.Evaluate(ctx, "e", contracts.EvaluationRequest{Tool: "book", Push: &push})),
+			nil,
+		),
+	)
 	s.open(s.at("/decisions/e"), "New reach\nAnother language", "It is written in TypeScript, and no longer in Python")
 	s.screenshot("review-language")
 	s.toggle("Publish although it breaks callers")
