@@ -43,6 +43,31 @@ func TestPythonsSpellingsAreFoundAndMasked(t *testing.T) {
 	}
 }
 
+func TestNodesSpellingsAreFoundAndMasked(t *testing.T) {
+	s := secret("p'~[%*\x1b\f\"`\u00a0/x")
+	for encoder, text := range map[string]string{
+		"inspect":            "p\\'~[%*\\x1B\\f\"`\u00a0/x",
+		"JSON.stringify":     "p'~[%*\\u001b\\f\\\"`\u00a0/x",
+		"encodeURIComponent": `p'~%5B%25*%1B%0C%22%60%C2%A0%2Fx`,
+		"encodeURI":          `p'~%5B%25*%1B%0C%22%60%C2%A0/x`,
+		"URLSearchParams":    `p%27%7E%5B%25*%1B%0C%22%60%C2%A0%2Fx`,
+		"Buffer":             `70 27 7e 5b 25 2a 1b 0c 22 60 c2 a0 2f 78`,
+	} {
+		if _, found := s.Within(marshal(text)); !found {
+			t.Errorf("%s: not found", encoder)
+		}
+		if got := s.Result(contracts.Result{Logs: "<" + text + ">"}).Logs; got != "<[secret KEY]>" {
+			t.Errorf("%s: logs are %q", encoder, got)
+		}
+	}
+
+	// util.inspect splits a long string after each newline.
+	split := contracts.Result{Logs: "'first-line-0001\\n' +\n  'second-line-002'"}
+	if got := secret("first-line-0001\nsecond-line-002").Result(split).Logs; got != "'[secret KEY]' +\n  '[secret KEY]'" {
+		t.Errorf("logs are %q", got)
+	}
+}
+
 func TestWithin(t *testing.T) {
 	for _, c := range []struct {
 		secret, value string

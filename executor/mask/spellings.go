@@ -19,7 +19,8 @@ func spellings(value string) []string {
 		return nil
 	}
 	inHex := hex.EncodeToString([]byte(value))
-	all := []string{value, inHex, strings.ToUpper(inHex)}
+	// Node.js prints a Buffer with a space after each byte.
+	all := []string{value, inHex, strings.ToUpper(inHex), fmt.Sprintf("% x", value)}
 	all = slices.Concat(all, inBase64(value), inURL(value), inJSON(value), inLiteral(value))
 	// A value read from a file often ends in a newline, which the tool strips.
 	if trimmed := strings.TrimSpace(value); trimmed != value && len(trimmed) >= contracts.MinSecretBytes {
@@ -47,12 +48,12 @@ func inBase64(value string) []string {
 // inURL covers the encoders' differences: which punctuation they keep, and how they write a space.
 func inURL(value string) []string {
 	var all []string
-	for _, kept := range []string{"", "/", "!'()*", "!#$%&'()*+,/:;=?@[]"} {
+	for _, kept := range []string{"~", "~/", "*", "~!'()*", "~!#$&'()*+,/:;=?@", "~!#$%&'()*+,/:;=?@[]"} {
 		var encoded strings.Builder
 		for _, b := range []byte(value) {
 			r := rune(b)
 			if r <= unicode.MaxASCII &&
-				(unicode.In(r, unicode.Letter, unicode.Digit) || strings.ContainsRune("-._~"+kept, r)) {
+				(unicode.In(r, unicode.Letter, unicode.Digit) || strings.ContainsRune("-._"+kept, r)) {
 				encoded.WriteByte(b)
 			} else {
 				fmt.Fprintf(&encoded, "%%%02X", b)
@@ -66,6 +67,7 @@ func inURL(value string) []string {
 var (
 	jsonEscapes    = map[rune]string{'"': `\"`, '\\': `\\`, '\n': `\n`, '\r': `\r`, '\t': `\t`, '\b': `\b`, '\f': `\f`}
 	literalEscapes = map[rune]string{'\\': `\\`, '\n': `\n`, '\r': `\r`, '\t': `\t`}
+	inspectEscapes = map[rune]string{'\\': `\\`, '\n': `\n`, '\r': `\r`, '\t': `\t`, '\b': `\b`, '\f': `\f`}
 )
 
 func inJSON(value string) []string {
@@ -82,7 +84,7 @@ func inJSON(value string) []string {
 }
 
 // inLiteral gives the value as a string or bytes literal with \x, \u and \U escapes, as in Python's repr
-// and ascii. Whether ' is escaped depends on the text around the value.
+// and ascii, and Node's util.inspect. Whether ' is escaped depends on the text around the value.
 func inLiteral(value string) []string {
 	var octets []rune
 	for _, b := range []byte(value) {
@@ -93,6 +95,7 @@ func inLiteral(value string) []string {
 		escape([]rune(value), literalEscapes, unicode.IsPrint, literalCode),
 		escape([]rune(value), literalEscapes, printableASCII, literalCode),
 		escape(octets, literalEscapes, printableASCII, literalCode),
+		escape([]rune(value), inspectEscapes, notControl, inspectCode),
 	} {
 		all = append(all, escaped, strings.ReplaceAll(escaped, "'", `\'`))
 	}
@@ -115,6 +118,10 @@ func escape(runes []rune, short map[rune]string, plain func(rune) bool, code fun
 }
 
 func printableASCII(r rune) bool { return ' ' <= r && r <= '~' }
+
+func notControl(r rune) bool { return !unicode.IsControl(r) }
+
+func inspectCode(r rune) string { return fmt.Sprintf(`\x%02X`, r) }
 
 func jsonCode(r rune) string {
 	if r > 0xffff {

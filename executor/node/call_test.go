@@ -48,8 +48,8 @@ func TestArgumentsAndResults(t *testing.T) {
 		contracts.FailInvalidInput,
 		"input.events[1].at",
 	)
-	r.wantOutput(r.call("assorted", `{}`), `[{"1":[1180591620717411303424],"__proto__":"1970-01-01T00:00:00.000Z"},`+
-		`[1,null],"own",{},{},[0.5],1152921504606846976]`)
+	r.wantOutput(r.call("assorted", `{}`), `[{"1152921504606846976":[1180591620717411303424],`+
+		`"__proto__":"1970-01-01T00:00:00.000Z"},[1,null],"own",{},{},[0.5],1152921504606846976]`)
 }
 
 func TestFailures(t *testing.T) {
@@ -75,6 +75,10 @@ Caused by: Uncaught 'a test'
 `
 	if fault.Traceback != trace || !slices.Equal(fault.Exception, []string{"NegativeError", "RangeError", "Error"}) {
 		t.Errorf("got %v\n%s", fault.Exception, fault.Traceback)
+	}
+	fault = r.wantFailure(r.call("wrong", `{"how": "quote"}`), contracts.FailException, "at input")
+	if fault.Traceback != fault.Message+"\n    at wrong (values.ts:48:25)\n" {
+		t.Errorf("a message's text is repeated as a frame:\n%s", fault.Traceback)
 	}
 }
 

@@ -12,11 +12,9 @@ import (
 )
 
 func TestFrameworks(t *testing.T) {
-	packages := []string{"ai@6.0.347", "@modelcontextprotocol/sdk@1.32.3", "zod@4.6.7"}
-	locked, err := newRig(t, "", "").runner.Lock(t.Context(), executor.DescribeRequest{Packages: packages})
-	if err != nil {
-		t.Fatal(err)
-	}
+	// Choosing these anew would take as long as installing them, and give other versions from day to day.
+	// The lock leaves out the MCP SDK's HTTP transports, which are most of its packages.
+	locked := contracts.Packages{Lock: testdata("frameworks-lock.json")}
 	describe := func(t *testing.T, framework, tool string) (*rig, executor.Description) {
 		r := newRig(t, framework+".ts", testdata(framework+".ts"))
 		r.artifact.Packages, r.artifact.Framework = locked, framework

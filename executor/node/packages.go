@@ -47,8 +47,20 @@ func (n *Node) Advise(_ context.Context, locked contracts.Packages) []string {
 	return npm.Advise(locked)
 }
 
-// Install installs the packages unless they are there, and keeps them until release.
+// Install installs the packages unless they are there, and keeps them until release. The compiler is among them, so
+// that no call holds a slot while it waits for a registry, and the compiler is never the least recently used.
 func (n *Node) Install(ctx context.Context, locked contracts.Packages) (release func(), err error) {
-	_, release, err = n.packages.Acquire(ctx, locked.Lock)
-	return release, err
+	_, releaseCompiler, err := n.compiler.Install(ctx)
+	if err != nil {
+		return nil, err
+	}
+	_, releasePackages, err := n.packages.Acquire(ctx, locked.Lock)
+	if err != nil {
+		releaseCompiler()
+		return nil, err
+	}
+	return func() {
+		releasePackages()
+		releaseCompiler()
+	}, nil
 }

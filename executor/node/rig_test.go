@@ -112,6 +112,23 @@ func (r *rig) call(function, input string) contracts.Result {
 	return r.run(r.newCall(function, input))
 }
 
+// dispatch calls a function through a worker, and waits for the call to end.
+func (r *rig) dispatch(w *worker.Worker, id, function string, d executor.Dispatch) contracts.Report {
+	d.Artifact, d.Profile, d.Wait = r.artifact, r.profile, 60_000
+	d.Artifact.Signature = contracts.Signature{Function: function, OutputSchema: []byte(`{}`)}
+	d.Artifact.Kind, d.Artifact.Runtime = contracts.KindTool, d.Profile.Runtime
+	d.Artifact.Profile = must(digest.Of(d.Profile))
+	d.Ticket = contracts.Ticket{
+		Operation: "tenant/scope/" + id, Epoch: must(w.Info(r.Context())).Epoch, DispatchByMS: 1,
+		Artifact: must(digest.Of(d.Artifact)), Input: must(digest.Of(d.Input)), Profile: d.Artifact.Profile,
+	}
+	report := must(w.Dispatch(r.Context(), d))
+	for report.Evidence.Outcome == contracts.OutcomeRunning {
+		report = must(w.Status(r.Context(), executor.Query{Ticket: d.Ticket, Wait: d.Wait}))
+	}
+	return report
+}
+
 func (r *rig) wantOutput(result contracts.Result, want string) {
 	r.Helper()
 	if string(result.Output) != want {

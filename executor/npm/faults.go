@@ -65,6 +65,10 @@ func (f failure) explain(locked bool) error {
 		const format = "the registry's archive of %s does not have the hash that was locked: " +
 			"have the operator restore it, or push the tool again"
 		return contracts.Unavailable.Errorf(format, name)
+	case strings.HasPrefix(f.Code, "TAR_") || strings.HasPrefix(f.Code, "Z_"):
+		// npm unpacks as it downloads, so this may come before it has seen that the hash is wrong.
+		const format = "the registry sent a damaged archive of %s: try again, or choose another version"
+		return contracts.Unavailable.Errorf(format, name)
 	case f.Code == "E404" || f.Code == "ETARGET":
 		const format = "the registry no longer has %s as it was locked: have the operator restore it, " +
 			"or push the tool again"
@@ -80,8 +84,6 @@ func (f failure) authorFault(locked bool) error {
 	case f.Code == "EBADPLATFORM":
 		const format = "%.100s is not for the executor's system or processor: choose another package"
 		return contracts.InvalidSource.Errorf(format, f.find(otherPlatform))
-	case strings.HasPrefix(f.Code, "TAR_") || f.Code == "Z_DATA_ERROR":
-		return contracts.InvalidSource.Errorf("the archive of %.100s is damaged: choose another version", f.Package)
 	case locked:
 		return nil
 	case f.Code == "E404":

@@ -84,9 +84,7 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, op *operation
 	case err != nil && ctx.Err() != nil:
 		return w.interrupted(ctx)
 	case err != nil:
-		runner.suspect.Store(true)
-		w.log.ErrorContext(ctx, "start a sandbox", "operation", d.Ticket.Operation, "error", err)
-		return refusal(contracts.FailSandbox, "the executor could not start a sandbox; its log has the cause")
+		return w.unstarted(ctx, runner, d, err)
 	case run.Lost || (run.Stopped && (w.alive.Err() != nil || ctx.Err() == nil)): // no cancel stopped it
 		return journal.Ending{Outcome: contracts.OutcomeLost}
 	}
@@ -111,6 +109,20 @@ func (w *Worker) execute(ctx context.Context, d executor.Dispatch, op *operation
 		ending.Outcome = contracts.OutcomeFailed
 	}
 	return ending
+}
+
+// unstarted is the ending of a call that its runner could not start. A runner that refuses a tool, as when it cannot
+// compile it, still works for others.
+func (w *Worker) unstarted(ctx context.Context, runner *watchedRunner, d executor.Dispatch, err error) journal.Ending {
+	switch _, refused := errors.AsType[*contracts.Error](err); {
+	case errors.Is(err, contracts.Overloaded):
+		return refusal(contracts.FailExecutorBusy, err.Error())
+	case refused:
+		return refusal(contracts.FailPackages, err.Error())
+	}
+	runner.suspect.Store(true)
+	w.log.ErrorContext(ctx, "start a sandbox", "operation", d.Ticket.Operation, "error", err)
+	return refusal(contracts.FailSandbox, "the executor could not start a sandbox; its log has the cause")
 }
 
 // newCall gives a dispatch its secrets, its files and its children.

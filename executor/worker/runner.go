@@ -77,7 +77,8 @@ func (w *Worker) Describe(ctx context.Context, request executor.DescribeRequest)
 	}
 	defer done()
 	request.Local = local
-	if installer, ok := runner.Runner.(Installer); ok {
+	// An empty source only probes the runner, which must then need no registry.
+	if installer, ok := runner.Runner.(Installer); ok && request.Source != "" {
 		locked, err := installer.Lock(ctx, request)
 		if err != nil {
 			return executor.Description{}, err

@@ -107,10 +107,8 @@ func isInWord(r rune) bool {
 }
 
 func (s *scanner) emit(kind tokenKind, text string, isValue bool) {
-	s.found = append(
-		s.found,
-		token{kind: kind, text: text, depth: int32(len(s.open))},
-	) //nolint:gosec // sources are small
+	depth := int32(len(s.open)) //nolint:gosec // sources are small
+	s.found = append(s.found, token{kind: kind, text: text, depth: depth})
 	s.afterValue = isValue
 }
 

@@ -13,14 +13,8 @@ import (
 )
 
 var nodeDialects = []Dialect{
-	typeScript(
-		".ts",
-	),
-	typeScript(".mts"),
-	typeScript(".cts"),
-	javaScript(".js"),
-	javaScript(".mjs"),
-	javaScript(".cjs"),
+	typeScript(".ts"), typeScript(".mts"), typeScript(".cts"),
+	javaScript(".js"), javaScript(".mjs"), javaScript(".cjs"),
 }
 
 var node = Language{

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor/sandbox"
 )
 
@@ -22,10 +23,10 @@ const (
 	maxReplyBytes = 16 << 20
 )
 
-// Lock names the release of TypeScript that compiles every tool. Acquiring it ahead spares the first push the wait.
+// typescriptLock names the release of TypeScript that compiles every tool.
 //
 //go:embed typescript-lock.json
-var Lock string
+var typescriptLock string
 
 //go:embed harness/*.cjs harness/node.d.ts
 var harness embed.FS
@@ -39,11 +40,19 @@ var harnessFiles = sync.OnceValue(func() map[string][]byte {
 	return files
 })
 
+// Install installs TypeScript unless it is there, and keeps it until release. No failure of that is a tool's fault.
+func (c *Compiler) Install(ctx context.Context) (folder string, release func(), err error) {
+	if folder, release, err = c.Packages.Acquire(ctx, typescriptLock); err != nil {
+		return "", nil, contracts.PackagesUnavailable.Errorf("the TypeScript compiler cannot be installed: %v", err)
+	}
+	return folder, release, nil
+}
+
 // run compiles in a sandbox, and also returns about how many bytes the tool takes.
 func (c *Compiler) run(ctx context.Context, r Request, load sandbox.Loader) (_ Tool, size int, err error) {
-	typescript, release, err := c.Packages.Acquire(ctx, Lock)
+	typescript, release, err := c.Install(ctx)
 	if err != nil {
-		return Tool{}, 0, fmt.Errorf("install the TypeScript compiler: %w", err)
+		return Tool{}, 0, err
 	}
 	defer release()
 	request, err := json.Marshal(map[string]any{"main": r.Main, "sources": r.Sources})
@@ -93,12 +102,8 @@ func readReply(main string, result contracts.Result) (Tool, error) {
 			const format = "%s cannot be compiled within its profile's limits, so raise them: %s"
 			return Tool{}, contracts.InvalidSource.Errorf(format, main, fault.Message)
 		default:
-			return Tool{}, contracts.InvalidSource.Errorf(
-				"%s cannot be compiled: %s\n%.2000s",
-				main,
-				fault.Message,
-				result.Logs,
-			)
+			const format = "%s cannot be compiled: %s\n%.2000s"
+			return Tool{}, contracts.InvalidSource.Errorf(format, main, fault.Message, result.Logs)
 		}
 	}
 	var reply struct {
@@ -110,6 +115,10 @@ func readReply(main string, result contracts.Result) (Tool, error) {
 	}
 	if reply.Refusal != "" {
 		return Tool{}, contracts.InvalidSource.Errorf("%s", reply.Refusal)
+	}
+	// JavaScript's strings can hold half of a surrogate pair, which a schema cannot.
+	if _, err := strictjson.Marshal(reply.Tool.Bindings); err != nil {
+		return Tool{}, contracts.InvalidSource.Errorf("a type or a default in %s cannot be written as JSON: %v", main, err)
 	}
 	return reply.Tool, nil
 }

@@ -8,6 +8,7 @@ const { rewrite } = require("./stack.cjs");
 const MAX_MESSAGE = 4000;
 const MAX_TRACEBACK = 16000;
 const MAX_CAUSES = 5;
+const FRAME = /\n +at /;
 const OUT_OF_MEMORY =
   /^RangeError: (Array buffer allocation failed|Failed to allocate memory|.*could not allocate memory)/i;
 
@@ -59,12 +60,21 @@ function summary(error) {
 
 /**
  * V8 heads a trace with the name and the message that the error had when it was made.
- * @param {unknown} error
+ * @param {NodeJS.ErrnoException} error
  */
+function framesOf({ stack, message }) {
+  if (typeof stack !== "string") return "";
+  const [whole, head] = [rewrite(stack), rewrite(String(message))];
+  // A message may quote another trace, or an input that looks like one.
+  const quoted = FRAME.test(head) ? whole.indexOf(head) : -1;
+  const rest = quoted < 0 ? whole : whole.slice(quoted + head.length);
+  const first = rest.search(FRAME);
+  return first < 0 ? "" : rest.slice(first);
+}
+
+/** @param {unknown} error */
 function trace(error) {
-  const stack = isError(error) && typeof error.stack === "string" ? rewrite(error.stack) : "";
-  const frames = stack.search(/\n +at /);
-  return cut(summary(error), MAX_MESSAGE) + (frames < 0 ? "" : stack.slice(frames));
+  return cut(summary(error), MAX_MESSAGE) + (isError(error) ? framesOf(error) : "");
 }
 
 /** @param {unknown} error */

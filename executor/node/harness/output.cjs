@@ -29,12 +29,22 @@ function stringText(value) {
   return JSON.stringify(value);
 }
 
+/**
+ * Returns null for a key that JSON cannot hold.
+ * @param {unknown} key
+ */
+function keyText(key) {
+  if (types.isDate(key)) return key.toJSON();
+  if (typeof key === "number" && Number.isFinite(key)) return numberText(key);
+  return Object(key) === key ? null : String(key);
+}
+
 /** @param {Map<unknown, unknown>} map */
 function entriesOf(map) {
   /** @type {Map<string, unknown>} */
   const entries = new Map();
   for (const [key, member] of map) {
-    const name = types.isDate(key) ? key.toJSON() : Object(key) === key ? null : String(key);
+    const name = keyText(key);
     if (name === null) throw new ValueError("is a Map with an object as a key: return its entries as an array");
     if (entries.has(name)) throw new ValueError(`is a Map with two keys that are both ${JSON.stringify(name)} in JSON`);
     entries.set(name, member);

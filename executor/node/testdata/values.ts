@@ -31,7 +31,7 @@ export function assorted() {
   }
   const shared = { a: undefined };
   setInterval(() => {}, 1000);
-  const map = new Map<unknown, unknown>([[1, new Set([2n ** 70n])], ["__proto__", new Date(0)]]);
+  const map = new Map<unknown, unknown>([[2 ** 60, new Set([2n ** 70n])], ["__proto__", new Date(0)]]);
   return [map, count(), { toJSON: () => "own" }, shared, shared, new Float32Array([0.5]), 2 ** 60];
 }
 
@@ -45,6 +45,7 @@ export async function wrong(how: string): Promise<unknown> {
     case "deep": return Array.from({ length: 200 }).reduce((inner) => [inner], []);
     case "endless": return (function* () { for (;;) yield "x".repeat(1000); })();
     case "throw": return check(-1);
+    case "quote": throw new Error("bad\n    at input (values.ts:1:1)");
     case "reject": void Promise.reject(new RangeError("unheard")); return 1;
     case "exit": return process.exit(0);
     case "hang": return new Promise(() => {});
@@ -87,8 +88,10 @@ export async function parent() {
 }
 
 export async function fetched(url: string) {
-  const response = await fetch(url, { headers: { authorization: `Bearer ${process.env.TOKEN}` } });
-  return response.text();
+  const options = { headers: { authorization: `Bearer ${process.env.TOKEN}` } };
+  const { get } = await import("node:https");
+  const older = await new Promise<any>((resolve, reject) => get(url, options, resolve).on("error", reject));
+  return `${await older.toArray()} ${await (await fetch(url, options)).text()}`;
 }
 
 console.log("a demo");

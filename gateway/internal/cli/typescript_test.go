@@ -1,10 +1,16 @@
 package cli_test
 
 import (
+	"encoding/json"
+	"io"
 	"strings"
 	"testing"
 
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/qilbee-tools/platform/executor/npm/npmtest"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
+	"github.com/qilbee-tools/platform/gateway/internal/cli"
 	"github.com/qilbee-tools/platform/refserver/developer/modeltest"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 )
@@ -29,6 +35,7 @@ def greet(name: str) -> str:
 
 func TestATypeScriptToolIsShippedRepairedAndDeveloped(t *testing.T) {
 	r := startRig(t, qilbeetest.Options{Node: true})
+	exits(t, 0, "profile create patient --language node --time 2m --default")
 	write(t, "tools/initial.ts", initialTool)
 	write(t, "tools/lib/text.ts", "export const upper = (text: string): string => text.toUpperCase();\n")
 	write(t, "tools/initial.cases.jsonl", `{"input": {"names": ["ada"], "at": 0}, "expected": "A"}`)
@@ -68,4 +75,49 @@ func TestATypeScriptToolIsShippedRepairedAndDeveloped(t *testing.T) {
 	model.Add(reply("export const doubleIt = (n: number): number => 2 * n;\n"))
 	exits(t, 0, "develop double-it Double --cases cases.jsonl --language typescript").says("+++ double-it.ts")
 	exits(t, 2, "develop initial Port --language python").says("is written in TypeScript")
+
+	checkALockIsKept(t)
+	checkAProposalStaysTypeScript(t)
+}
+
+// checkALockIsKept promotes and moves a tool after a newer version of its package has come out.
+func checkALockIsKept(t *testing.T) {
+	registry := npmtest.NewRegistry(t, npmtest.Package{Name: "@acme/text", Version: "1.0.0"})
+	t.Setenv("npm_config_@acme:registry", registry.URL)
+	t.Setenv("npm_config_"+strings.TrimPrefix(registry.URL, "http:")+"/:_authToken", npmtest.Token)
+	t.Setenv("npm_config_noproxy", "127.0.0.1")
+	const source = `import { version } from "@acme/text"; export const locked = (): string => version;`
+	write(t, "app/package.json", `{"dependencies": {"@acme/text": "^1"}}`)
+	write(t, "app/locked.ts", source)
+	write(t, "app/locked.cases.jsonl", `{"input": {}, "expected": "1.0.0"}`)
+	exits(t, 0, "profile create old --language node --time 90s")
+	exits(t, 0, "ship app/locked.ts --profile old")
+
+	registry.Add(npmtest.Package{Name: "@acme/text", Version: "1.1.0"})
+	exits(t, 0, "profile move old patient").says("locked")
+	exits(t, 0, "promote locked --to live")
+	exits(t, 0, "call locked {} --scope live").says(`"1.0.0"`)
+}
+
+// checkAProposalStaysTypeScript names no file, as an agent need not.
+func checkAProposalStaysTypeScript(t *testing.T) {
+	serverIn, clientOut := io.Pipe()
+	clientIn, serverOut := io.Pipe()
+	go cli.Run(t.Context(), []string{"mcp", "--author"}, serverIn, serverOut, io.Discard)
+	agent := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil)
+	session, err := agent.Connect(t.Context(), &sdk.IOTransport{Reader: clientIn, Writer: clientOut}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer session.Close()
+	arguments := json.RawMessage(`{"name": "locked", "source": "export const locked = (): string => '1.0.0';",
+		"no_inherit": true, "cases": [{"input": {}, "expected": "1.0.0"}]}`)
+	result, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: "propose_tool", Arguments: arguments})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The proposal may still be under way when the answer comes, but its source has been loaded.
+	if result.IsError {
+		t.Errorf("the proposal failed: %s", result.Content[0].(*sdk.TextContent).Text)
+	}
 }

@@ -138,6 +138,8 @@ func withoutFrames(err error) error {
 		return err
 	}
 	lines := strings.Split(strings.TrimSpace(refusal.Message), "\n")
+	// Node.js puts its frames after the error, and Python before it.
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "    at ") })
 	if len(lines) == 1 {
 		return err
 	}

@@ -35,15 +35,24 @@ function literal(written, checker) {
     const value = literal(node.operand, checker);
     return typeof value === "number" ? -value : undefined;
   }
-  if (ts.isBigIntLiteral(node)) return node.text.length <= 16 ? parsed(node.text.slice(0, -1)) : undefined;
+  if (ts.isBigIntLiteral(node)) return parsed(node.text.slice(0, -1));
   return parsed(ts.isNumericLiteral(node) ? node.text : node.getText());
+}
+
+/**
+ * A default is better left out of a schema than shown rounded.
+ * @param {string} _key
+ * @param {unknown} value
+ */
+function exact(_key, value) {
+  if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER) throw new RangeError("inexact");
+  return value;
 }
 
 /** @param {string} text */
 function parsed(text) {
   try {
-    const value = JSON.parse(text.replace(/^'([^'"\\]*)'$/, '"$1"'));
-    return typeof value === "number" && !Number.isFinite(value) ? undefined : value;
+    return JSON.parse(text.replace(/^'([^'"\\]*)'$/, '"$1"'), exact);
   } catch {
     return undefined;
   }

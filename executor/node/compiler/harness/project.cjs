@@ -35,6 +35,8 @@ function parse(name, text) {
 class Project {
   /** @type {TS.Program | undefined} */
   #program;
+  /** @type {Set<string>} The paths of the sources, and of their folders. */
+  #taken = new Set();
 
   /** @param {Record<string, string>} sources */
   constructor(sources) {
@@ -44,6 +46,7 @@ class Project {
     /** @type {Map<string, Unit>} */
     this.modules = new Map();
     for (const [name, text] of this.sources) {
+      for (let at = name; !this.#taken.has(at); at = path.dirname(at)) this.#taken.add(at);
       if (!CODE.test(name)) continue;
       const file = parse(name, text);
       this.files.set(name, file);
@@ -82,13 +85,15 @@ class Project {
   }
 
   /**
-   * The name of the JavaScript made from a source. No source has it.
+   * The name of the JavaScript made from a source. No source or folder has it, nor the name of its map.
    * @param {string} name
    */
   outputName(name) {
     const extension = this.modules.get(name)?.esm ? ".mjs" : ".cjs";
     let output = name + extension;
-    while (this.sources.has(output)) output = `${output.slice(0, -extension.length)}_${extension}`;
+    while (this.#taken.has(output) || this.#taken.has(`${output}.map`)) {
+      output = `${output.slice(0, -extension.length)}_${extension}`;
+    }
     return output;
   }
 }

@@ -92,7 +92,7 @@ class Writer {
 
   /** @param {TS.Type} type */
   #opaque(type) {
-    const name = this.checker.typeToString(type).slice(0, 200);
+    const name = this.checker.typeToString(type).slice(0, 200).toWellFormed();
     return this.output ? {} : { description: `The tool gets this as plain JSON, not checked or converted to ${name}.` };
   }
 

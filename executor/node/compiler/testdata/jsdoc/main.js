@@ -2,6 +2,7 @@
  * @typedef {object} Query
  * @property {string} text What to look for.
  * @property {number} [limit=10] How many.
+ * @property {bigint} [after=9007199254740993]
  */
 
 /**
