@@ -63,7 +63,8 @@ func TestNodesSpellingsAreFoundAndMasked(t *testing.T) {
 
 	// util.inspect splits a long string after each newline.
 	split := contracts.Result{Logs: "'first-line-0001\\n' +\n  'second-line-002'"}
-	if got := secret("first-line-0001\nsecond-line-002").Result(split).Logs; got != "'[secret KEY]' +\n  '[secret KEY]'" {
+	got := secret("first-line-0001\nsecond-line-002").Result(split).Logs
+	if got != "'[secret KEY]' +\n  '[secret KEY]'" {
 		t.Errorf("logs are %q", got)
 	}
 }

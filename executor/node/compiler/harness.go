@@ -118,7 +118,8 @@ func readReply(main string, result contracts.Result) (Tool, error) {
 	}
 	// JavaScript's strings can hold half of a surrogate pair, which a schema cannot.
 	if _, err := strictjson.Marshal(reply.Tool.Bindings); err != nil {
-		return Tool{}, contracts.InvalidSource.Errorf("a type or a default in %s cannot be written as JSON: %v", main, err)
+		const format = "a type or a default in %s cannot be written as JSON: %v"
+		return Tool{}, contracts.InvalidSource.Errorf(format, main, err)
 	}
 	return reply.Tool, nil
 }
