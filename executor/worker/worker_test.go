@@ -200,7 +200,8 @@ func TestWaitingForPackagesTakesNoSlot(t *testing.T) {
 	w := must(worker.Open(t.Context(), worker.Config{Dir: t.TempDir(), Runner: runner, Slots: 1}))
 	defer w.Close()
 	d := dispatch(w, "plain", "1")
-	go w.Describe(t.Context(), executor.DescribeRequest{Tenant: d.Artifact.Tenant, Profile: d.Profile})
+	push := executor.DescribeRequest{Tenant: d.Artifact.Tenant, Source: "import six", Profile: d.Profile}
+	go w.Describe(t.Context(), push)
 	<-runner.asked
 	if got := must(w.Dispatch(t.Context(), d)).Evidence.Outcome; got != contracts.OutcomeSucceeded {
 		t.Errorf("beside a stalled push, a call is %s", got)
