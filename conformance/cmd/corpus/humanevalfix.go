@@ -106,14 +106,15 @@ type shipResult struct {
 	Verdict  contracts.Verdict      `json:"verdict"`
 	Failures []contracts.CaseReport `json:"failures"`
 	Release  *contracts.Release     `json:"release"`
-	// Code and Detail are those of a refusal.
-	Code   contracts.Code `json:"code"`
-	Detail string         `json:"detail"`
+	Refusal  struct {
+		Code    contracts.Code `json:"code"`
+		Message string         `json:"message"`
+	} `json:"error"`
 }
 
 func (h *humanEvalFix) reject(ctx context.Context, t task) error {
 	shipped, err := h.ship(ctx, t, t.Buggy, 1)
-	if shipped.Code == contracts.InvalidSource && strings.Contains(shipped.Detail, "SyntaxError") {
+	if shipped.Refusal.Code == contracts.InvalidSource && strings.Contains(shipped.Refusal.Message, "SyntaxError") {
 		h.unparsed.Add(1)
 		h.rejected.Add(1)
 		return nil
