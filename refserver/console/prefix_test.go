@@ -54,7 +54,7 @@ func TestEveryLinkAndFormWorksUnderAPrefix(t *testing.T) {
 	v := visitUnder(t, s.Server, "/qilbee")
 	link := v.get(must(s.Platform.SignInLink(t.Context(), s.Token)))
 	v.targets(link)
-	v.post("/sign-in", link.form()).expect(http.StatusOK, "Turn a title")
+	v.post("/sign-in", link.form()).expect(http.StatusOK, "Revisions that await review")
 
 	// Pages that differ only in an ID or in a query's values have the same links, so a few of each kind will do.
 	particulars := regexp.MustCompile(`(calls|decisions)/[^/?]+|=[^&]*`)
