@@ -23,6 +23,8 @@ type Runners struct {
 	Others []worker.Runner
 	// Missing says why Node.js or gVisor is not among them, unless the Config left it out.
 	Missing []error
+	// Faults is the same for one whose program the Config names. Only Survey returns any.
+	Faults []error
 
 	isolations []sandbox.Isolation
 }
@@ -31,6 +33,16 @@ type Runners struct {
 // each isolation works by using it.
 // Node.js and gVisor are optional, unless the Config names their programs.
 func All(ctx context.Context, config Config) (*Runners, error) {
+	r, err := Survey(ctx, config)
+	if err == nil && len(r.Faults) > 0 {
+		r.Close()
+		return nil, errors.Join(r.Faults...)
+	}
+	return r, err
+}
+
+// Survey is All, but fails only if there is no Python under bubblewrap.
+func Survey(ctx context.Context, config Config) (*Runners, error) {
 	first, err := Python(ctx, config)
 	if err != nil {
 		return nil, err
@@ -55,21 +67,19 @@ func All(ctx context.Context, config Config) (*Runners, error) {
 	if javascript != nil && strong != nil {
 		r.Others = append(r.Others, &worker.Sandboxed{Language: javascript.Language, Isolation: strong.Isolation})
 	}
-	needsNode, needsGVisor := config.Node.Interpreter != "" && !config.NodeWasFound, config.GVisor.Program != ""
-	if err := errors.Join(r.note(errNode, needsNode), r.note(errGVisor, needsGVisor)); err != nil {
-		r.Close()
-		return nil, err
-	}
+	r.note(errNode, config.Node.Interpreter != "" && !config.NodeWasFound)
+	r.note(errGVisor, config.GVisor.Program != "")
 	return r, nil
 }
 
-// note keeps the fault of an optional part, and returns that of one that is needed.
-func (r *Runners) note(fault error, needed bool) error {
-	if fault == nil || needed {
-		return fault
+func (r *Runners) note(fault error, needed bool) {
+	switch {
+	case fault == nil:
+	case needed:
+		r.Faults = append(r.Faults, fault)
+	default:
+		r.Missing = append(r.Missing, fault)
 	}
-	r.Missing = append(r.Missing, fault)
-	return nil
 }
 
 // Close frees what the isolations keep. No call may be running.

@@ -55,14 +55,17 @@ func TestArgumentsAndResults(t *testing.T) {
 func TestFailures(t *testing.T) {
 	r := values(t)
 	for how, want := range map[string]contracts.Failure{
-		"nan":     {Code: contracts.FailInvalidOutput, Message: `output.rows[0]["a b"] is NaN`},
-		"cycle":   {Code: contracts.FailInvalidOutput, Message: "output.inner[0] contains itself"},
-		"deep":    {Code: contracts.FailInvalidOutput, Message: "limit of 128 levels"},
-		"endless": {Code: contracts.FailOutputLimit},
-		"reject":  {Code: contracts.FailException, Message: "RangeError: unheard"},
-		"exit":    {Code: contracts.FailException, Message: "process.exit(0) was called"},
-		"hang":    {Code: contracts.FailException, Message: "nothing is left to settle"},
-		"write":   {Code: contracts.FailException, Message: "can write only in /tmp"},
+		"nan":      {Code: contracts.FailInvalidOutput, Message: `output.rows[0]["a b"] is NaN`},
+		"cycle":    {Code: contracts.FailInvalidOutput, Message: "output.inner[0] contains itself"},
+		"deep":     {Code: contracts.FailInvalidOutput, Message: "limit of 128 levels"},
+		"endless":  {Code: contracts.FailOutputLimit},
+		"reject":   {Code: contracts.FailException, Message: "RangeError: unheard"},
+		"exit":     {Code: contracts.FailException, Message: "process.exit(0) was called"},
+		"hang":     {Code: contracts.FailException, Message: "nothing is left to settle"},
+		"write":    {Code: contracts.FailException, Message: "can write only in /tmp"},
+		"data":     {Code: contracts.FailException, Message: `list it in files = ["t.txt"]`},
+		"alias":    {Code: contracts.FailException, Message: "imported from values.ts\nThe paths in tsconfig.json"},
+		"required": {Code: contracts.FailException, Message: "- values.ts\nThe paths in tsconfig.json"},
 	} {
 		r.wantFailure(r.call("wrong", `{"how": "`+how+`"}`), want.Code, want.Message)
 	}
@@ -141,9 +144,10 @@ func TestFiles(t *testing.T) {
 	stored := must(json.Marshal(fileOf("in.csv", "text/csv", "1,2")))
 	call := r.newCall("files", fmt.Sprintf(`{"stored": %s, "bytes": %[1]s, "inline": {"base64": "aGk="}}`, stored))
 	call.Local = executor.LocalFiles{Inputs: local("in.csv", "1,2"), Data: local("data/rates.csv", "7"), LinkDir: dir}
-	r.wantOutput(r.run(call), fmt.Sprintf(`{"stored":%s,"bytes":%[1]s,"out.txt":%s,"page":%s}`, stored,
+	r.wantOutput(r.run(call), fmt.Sprintf(`{"stored":%s,"bytes":%[1]s,"out.txt":%s,"page":%s,"k.pem":%s}`, stored,
 		must(json.Marshal(fileOf("out.txt", "text/plain", "in.csv 1,2 3 hi 77"))),
-		must(json.Marshal(fileOf("page.pdf", "application/pdf", "%PDF-1")))))
+		must(json.Marshal(fileOf("page.pdf", "application/pdf", "%PDF-1"))),
+		must(json.Marshal(fileOf("k.pem", "application/octet-stream", "k")))))
 }
 
 // serveChildren has two children: echo gives its input back, and any other fails.

@@ -76,3 +76,10 @@ func TestDescribingAFunction(t *testing.T) {
 		t.Errorf("got %v", listed.Tools)
 	}
 }
+
+func TestALoadErrorIsPlainText(t *testing.T) {
+	_, err := newRig(t, "tool.js", `throw new Error("\x1b[1;31mred\x1b[0m.")`).describe(executor.DescribeRequest{})
+	if err == nil || !strings.Contains(err.Error(), "Error: red.\n") {
+		t.Errorf("got %q", err)
+	}
+}

@@ -195,6 +195,7 @@ func TestResultsBecomeFiles(t *testing.T) {
 			`{"chart":<chart.png image/png .PNG>,"a/b.csv":<b.csv text/csv 1,2>,"../?":<file.pdf application/pdf %PDF>,` +
 				`"r":{"scan":<scan.bin ` + abc + `}}`, 4,
 		},
+		{`{"fw.bin": b"abc", "v1.2": b"abc"}`, `{"fw.bin":<fw.bin ` + abc + `,"v1.2":<file.bin ` + abc + `}`, 1},
 		{`zipped("[Content_Types].xml", "xl/workbook.xml")`, `<file.xlsx ` + xlsx + ` PK..>`, 1},
 		{`saved("out/É.CSV"), saved("/dev/shm/b")`, `[<É.CSV text/csv abc>,<b ` + abc + `]`, 1},
 		{`saved(os.fsdecode(b"\xff.txt"))`, `<?.txt text/plain abc>`, 1},

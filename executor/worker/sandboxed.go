@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
@@ -74,6 +75,9 @@ func (s *Sandboxed) loader(ctx context.Context, tenant string, profile contracts
 		if err != nil || e.Stopped || e.Lost {
 			return e.Result, cmp.Or(err, ctx.Err(), errors.New("the sandbox was killed from outside"))
 		}
+		if fault := e.Result.Error; fault != nil {
+			fault.Message, fault.Traceback = withoutColours(fault.Message), withoutColours(fault.Traceback)
+		}
 		if fault := e.Result.Error; fault != nil && fault.Code.Outside() {
 			const format = "the source could not be loaded, and may be sent again: %s"
 			err = contracts.Overloaded.Retryf(format, fault.Message)
@@ -84,6 +88,11 @@ func (s *Sandboxed) loader(ctx context.Context, tenant string, profile contracts
 		return e.Result, err
 	}
 }
+
+// colourCode is a terminal's sequence for a colour or a style, which a refusal would show escaped.
+var colourCode = regexp.MustCompile(`\x1b\[[\d;]*m`)
+
+func withoutColours(text string) string { return colourCode.ReplaceAllString(text, "") }
 
 // Call implements Runner.
 func (s *Sandboxed) Call(ctx context.Context, call executor.Call) (executor.Execution, error) {

@@ -41,3 +41,15 @@ func (ts tokens) startsFunction(i int) bool {
 	}
 	return ts.at(i+1).is("=>") || ts.at(i+1).is(":")
 }
+
+// MayDefineFunction is false of a source that has only types, plain constants and what it exports from other files.
+func MayDefineFunction(source string) bool {
+	ts := scan(source)
+	exportsValue, hasCode := false, false
+	for i, t := range ts {
+		exportsValue = exportsValue || t.text == "exports" ||
+			(t.is("export") && (ts.at(i+1).is("default") || ts.at(i+1).is("=")))
+		hasCode = hasCode || t.is("(") || t.is("=>")
+	}
+	return hasCode && (exportsValue || len(Definitions(source)) > 0)
+}

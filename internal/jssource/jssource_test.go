@@ -92,3 +92,18 @@ import type { T } from "types"; import "@/alias"; import "#own"; import "https:/
 		}
 	}
 }
+
+func TestMayDefineFunction(t *testing.T) {
+	for source, want := range map[string]bool{
+		`export * from "./a"; export { default } from "./b"`: false,
+		`export interface A { f(): void; g: () => void }`:    false,
+		`export const LIMITS = { most: 5 }`:                  false,
+		`export const a = tool({})`:                          true,
+		`export default (n) => n`:                            true,
+		`module.exports = function () {}`:                    true,
+	} {
+		if jssource.MayDefineFunction(source) != want {
+			t.Errorf("%s: want %t", source, want)
+		}
+	}
+}

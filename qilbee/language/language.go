@@ -51,6 +51,8 @@ type Language struct {
 	DefaultFunction func(tool, source string) string
 	// Functions returns the names that a source defines as functions at its top level.
 	Functions func(source string) []string
+	// MayBeTool is false of a source that clearly has no function of its own.
+	MayBeTool func(source string) bool
 	// HasExamples reports whether a source's documentation shows calls, which can be taken as cases.
 	HasExamples func(source string) bool
 
@@ -221,6 +223,9 @@ func IsToolFile(name string) bool {
 		return matched
 	})
 }
+
+// HasDoctests reports whether a source of the language can hold cases.
+func (l Language) HasDoctests() bool { return l.ID == python.ID }
 
 // FileName returns the name under which a tool's source is shown, as in a diff or an error.
 func (l Language) FileName(tool string) string { return tool + l.Extension }

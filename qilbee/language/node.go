@@ -45,6 +45,7 @@ var node = Language{
 	Defines:         nodeDefines,
 	DefaultFunction: nodeDefaultFunction,
 	Functions:       nodeFunctions,
+	MayBeTool:       jssource.MayDefineFunction,
 	HasExamples:     func(string) bool { return false },
 
 	Declared:         nodeDeclared,

@@ -46,6 +46,7 @@ var python = Language{
 	Defines:         pythonDefines,
 	DefaultFunction: pythonDefaultFunction,
 	Functions:       pythonFunctions,
+	MayBeTool:       func(string) bool { return true }, // a command needs no function
 	HasExamples:     pythonPrompt.MatchString,
 
 	Declared:         pythonDeclared,

@@ -34,6 +34,7 @@ func TestCompile(t *testing.T) {
 	t.Run("modules", r.testModules)
 	t.Run("a script", r.testScript)
 	t.Run("a package's types", r.testPackage)
+	t.Run("missing types", r.testMissingTypes)
 	t.Run("syntax errors", r.testSyntax)
 	t.Run("one compile for each tenant", r.testCache)
 }
@@ -175,6 +176,29 @@ func (r *rig) testPackage(t *testing.T) {
 	request := compiler.Request{Main: "a.mts", Sources: map[string]string{"a.mts": source}}
 	request.Lock, request.Installed = "geo", installed
 	checkBindings(t, "geo", r.compile(t, request))
+}
+
+func (r *rig) testMissingTypes(t *testing.T) {
+	const outside, alias = `from "../shared/types", which is not found: put`, `"@/types", which is not found: paths in`
+	want := map[string]string{
+		"direct": "the type of parameter 1 needs what main.ts imports " + outside, "nested": outside, "based": outside,
+		"contextual": outside, "handler": alias, "inline": alias, "passedOn": "lib.ts imports from " + alias,
+		"packaged": "--with @geo/maps, or --with @types/geo__maps", "absent": `"./lib", where it is not found`,
+		"documented": "doc.js imports from " + alias, "defined": "doc.js imports " + outside, "fine": "",
+	}
+	for _, b := range r.compile(t, compiler.Request{Main: "main.ts", Sources: sources(t, "missing")}).Bindings {
+		text, isListed := want[b.Name]
+		delete(want, b.Name)
+		if !isListed {
+			continue
+		}
+		if got := b.Function.Problem; !strings.Contains(got, text) || (got == "") != (text == "") {
+			t.Errorf("%s has the problem %q, want %q", b.Name, got, text)
+		}
+	}
+	if len(want) > 0 {
+		t.Errorf("these were not found: %v", want)
+	}
 }
 
 func (r *rig) testSyntax(t *testing.T) {

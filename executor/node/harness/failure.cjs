@@ -2,8 +2,9 @@
 "use strict";
 
 const { inspect, types } = require("node:util");
+const { adviceOn } = require("./advice.cjs");
 const { JobError } = require("./job.cjs");
-const { rewrite } = require("./stack.cjs");
+const { rewrite, withSourceNames } = require("./stack.cjs");
 
 const MAX_MESSAGE = 4000;
 const MAX_TRACEBACK = 16000;
@@ -11,16 +12,6 @@ const MAX_CAUSES = 5;
 const FRAME = /\n +at /;
 const OUT_OF_MEMORY =
   /^RangeError: (Array buffer allocation failed|Failed to allocate memory|.*could not allocate memory)/i;
-
-/**
- * What to add to the message of a system's error, by its code.
- * @type {Record<string, string | undefined>}
- */
-const ADVICE = {
-  EROFS: "A tool can write only in /tmp, which is its working folder, and in /dev/shm.",
-  EMFILE: "The tool has too many files and connections open at once.",
-  ERR_WORKER_INIT_FAILED: "The tool's profile limits its processes and threads: start fewer, or raise --processes.",
-};
 
 /**
  * @param {unknown} value
@@ -55,7 +46,7 @@ function cut(text, length) {
 /** @param {unknown} error */
 function summary(error) {
   if (!isError(error)) return `Uncaught ${inspect(error)}`;
-  return [classNames(error)[0], error.message].filter(Boolean).join(": ");
+  return withSourceNames([classNames(error)[0], error.message].filter(Boolean).join(": "));
 }
 
 /**
@@ -98,7 +89,8 @@ function explain(error) {
     return { ...failure, exception: [...classNames(error.cause ?? new TypeError()), "ValueError"] };
   }
   const chain = withCauses(error);
-  const advice = isError(error) && Object.hasOwn(ADVICE, error.code ?? "") ? `\n${ADVICE[error.code ?? ""]}` : "";
+  const line = isError(error) ? adviceOn(error) : "";
+  const advice = line && `\n${line}`;
   return {
     code: OUT_OF_MEMORY.test(summary(error)) ? "memory_limit" : "exception",
     message: cut(chain.map(summary).join("; caused by ") + advice, MAX_MESSAGE),

@@ -49,6 +49,14 @@ function shorten(name) {
     .replace(/^\ufffd+/, "");
 }
 
+/**
+ * A key is a file's name if it has an extension. That of "v1.2" is none.
+ * @param {string} key
+ */
+function nameFrom(key) {
+  return media.ofName(key) || /\.(?!\d+$)[A-Za-z\d]{1,16}$/.test(key) ? key : "";
+}
+
 class Outbox {
   sent = 0;
   given = job.request.files ?? [];
@@ -82,8 +90,7 @@ class Outbox {
     if (!this.held.has(digest)) await this.sendFrame(content, size);
     this.held.add(digest);
 
-    // A key is a file's name only if it has a known extension.
-    const name = (ownName || (media.ofName(String(key)) && String(key))).split("/").at(-1) ?? "";
+    const name = (ownName || nameFrom(String(key))).split("/").at(-1) ?? "";
     const type = ownType || media.ofName(name) || media.recognise(head) || media.UNKNOWN;
     return { name: shorten(name || this.unusedName(key, type, digest)), media_type: shorten(type), size, digest };
   }

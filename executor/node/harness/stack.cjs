@@ -8,6 +8,13 @@ const PLACE = new RegExp(`(?<![\\w/])(file://)?${TOOL_DIR}/(.+?\\.[cm]js):(\\d+)
 /** A frame of the harness, or of the parts of Node.js that it calls a tool through. */
 const HIDDEN_FRAME =
   /\n +at (.* \(|async )?((file:\/\/)?\/qilbee\/|node:(internal\/(modules|process)\/|diagnostics_channel)).*/g;
+/** A compiled file as Node.js names it in a message: by its path, or as it was imported. */
+const COMPILED = new RegExp(
+  `(?:(?<![\\w/])(?:file://)?${TOOL_DIR}/|(?<=(?:module|from) ')(?=\\.))([^\\n'"]{1,255}?\\.(?:[cm]?[jt]s|json))_*\\.[cm]js\\b`,
+  "g",
+);
+/** A module of the harness, in a "Require stack". */
+const HIDDEN_REQUIRER = /\n- \/qilbee\/.*/g;
 
 /** @type {Map<string, import("node:module").SourceMap | undefined>} */
 const maps = new Map();
@@ -47,6 +54,11 @@ function rewrite(trace) {
     );
 }
 
+/** @param {string} message */
+function withSourceNames(message) {
+  return rewrite(message).replace(HIDDEN_REQUIRER, "").replace(COMPILED, "$1");
+}
+
 /** Covers the traces that the tool logs itself. */
 function install() {
   // With the usual 10, a package's frames often leave no room for the tool's.
@@ -55,4 +67,4 @@ function install() {
   if (format) Error.prepareStackTrace = (error, frames) => rewrite(format(error, frames));
 }
 
-module.exports = { install, rewrite };
+module.exports = { install, rewrite, withSourceNames };

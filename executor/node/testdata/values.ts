@@ -50,6 +50,9 @@ export async function wrong(how: string): Promise<unknown> {
     case "exit": return process.exit(0);
     case "hang": return new Promise(() => {});
     case "write": return writeFileSync("/tool/out", "");
+    case "data": return readFileSync(new URL("./t.txt", import.meta.url));
+    case "alias": return import("@/k");
+    case "required": return require("~/k");
     case "heap": for (;;) kept.push({ at: kept.length, list: new Array(100).fill(0) });
     case "array": for (;;) kept.push(0.5);
   }
@@ -77,7 +80,7 @@ export async function surroundings() {
 export async function files(stored: File, bytes: Uint8Array, inline: Buffer) {
   const data = readFileSync("data/rates.csv", "utf8") + readFileSync(new URL("data/rates.csv", import.meta.url));
   const text = `${stored.name} ${await stored.text()} ${bytes.length} ${inline} ${data}`;
-  return { stored, bytes, "out.txt": Buffer.from(text), page: new Blob(["%PDF-1"]) };
+  return { stored, bytes, "out.txt": Buffer.from(text), page: new Blob(["%PDF-1"]), "k.pem": Buffer.from("k") };
 }
 
 export async function parent() {

@@ -36,9 +36,12 @@ def as_text(name: str) -> str:
     return name.encode(errors="replace")[-MAX_NAME_BYTES:].decode(errors="ignore")
 
 
-def name_from(key: object) -> str:
-    """A key is a file's name only if it has a known extension."""
-    return key.rpartition("/")[2] if isinstance(key, str) and qilbee_media.of_name(key) else ""
+def name_from(key: object, *, any_extension: bool = False) -> str:
+    """A key is a file's name if it has a known extension, or if asked, any other. That of "v1.2" is none."""
+    if not isinstance(key, str):
+        return ""
+    is_name = qilbee_media.of_name(key) or (any_extension and re.search(r"\.(?![0-9]+\Z)[A-Za-z0-9]{1,16}\Z", key))
+    return key.rpartition("/")[2] if is_name else ""
 
 
 class Outbox:
@@ -119,7 +122,8 @@ class Outbox:
         self.write(b'{"file":%d}\n' % size)
 
     def describe(self, content: Content, key: object, digest: str, head: bytes, tail: bytes) -> FileObject:
-        name = content.name or name_from(key)
+        # A figure under "train.loss" is still a PNG.
+        name = content.name or name_from(key, any_extension=content.stem == "file")
         stated = content.media_type or qilbee_media.table().get(content.extension.lower(), "")
         if content.is_guess:
             media_type = qilbee_media.of_name(name) or qilbee_media.recognise(head, tail) or stated

@@ -98,7 +98,7 @@ func (a *app) toolFiles(folder string) (paths []string, err error) {
 			paths = append(paths, path)
 		}
 	}
-	paths = withoutAssets(paths)
+	paths = slices.DeleteFunc(withoutAssets(paths), hasNoTool)
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
 		source, isCases := strings.CutSuffix(path, casesSuffix)
@@ -120,6 +120,17 @@ func withoutAssets(paths []string) []string {
 		return paths
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { return !isPython(path) && !hasSiblingCases(path) })
+}
+
+// hasNoTool is true of a file with neither cases nor a function of its own, such as one of types.
+// One that cannot be read stays, to be reported.
+func hasNoTool(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() > contracts.MaxSourceBytes || hasSiblingCases(path) {
+		return false
+	}
+	source, err := os.ReadFile(path)
+	return err == nil && !language.ForFile(path).MayBeTool(string(source))
 }
 
 func describeToolFiles() string {

@@ -22,11 +22,20 @@ func TestAnIsolationIsChosenByAProfileOrRequiredOfATenant(t *testing.T) {
 	exits(t, 2, "profile create wrong --isolation gvsior").says("no executor offers")
 	exits(t, 2, "profile create wrong --language ruby").says("no executor offers")
 	exits(t, 2, "profile move strong script").says("different languages")
+	matches("profile move default script", "0 left behind")
+
+	// The operator's tool is left behind, which is no concern of acme's.
+	write(t, "zone.py", "import time\ndef zone(): return time.strftime('%z')\n")
+	write(t, "zone.cases.jsonl", `{"input": {}, "expected": "+0000"}`)
+	exits(t, 0, "profile create west --time 2m")
+	exits(t, 0, "profile create east --time 2m --time-zone Asia/Tokyo")
+	exits(t, 0, "ship zone.py --profile west")
+	exits(t, 1, "profile move west east")
 
 	exits(t, 0, "tenant create acme")
 	exits(t, 2, "tenant isolate acme gvsior").says("no executor offers")
 	exits(t, 2, "tenant isolate operator gvisor").says("operator's own tenant")
-	exits(t, 0, "tenant isolate acme gvisor")
+	matches("tenant isolate acme gvisor", "^0 tools moved, 0 left behind")
 	matches("tenant list", `acme .* active +gvisor\n`)
 	exits(t, 0, "tenant isolate acme any")
 	matches("tenant list", `acme .* active +any\n`)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,6 +19,18 @@ type moveReport struct {
 	Tools []contracts.MoveOutcome `json:"tools"`
 }
 
+func (r moveReport) of(tenant string) moveReport {
+	r.Tools = slices.DeleteFunc(r.Tools, func(o contracts.MoveOutcome) bool { return o.Tenant != tenant })
+	r.Moved = 0
+	for _, outcome := range r.Tools {
+		if outcome.Moved {
+			r.Moved++
+		}
+	}
+	r.LeftBehind = len(r.Tools) - r.Moved
+	return r
+}
+
 func (a *app) profileMove() *cobra.Command {
 	cmd := newCommand("move FROM TO", "Retire a profile, and move its tools to another if they do no worse there")
 	cmd.Long = cmd.Short + `.
@@ -27,18 +40,22 @@ pass. Run it again to retry what it left behind, or with the names swapped to go
 Exit status: 0 no tool is left on a retired profile; 1 some are; 2 refused; 3 interrupted.`
 	return a.withClient(cmd, func(ctx context.Context, args []string) error {
 		request := contracts.MoveRequest{Profiles: []contracts.Replacement{{From: args[0], To: args[1]}}}
-		return a.move(ctx, request)
+		return a.move(ctx, request, "")
 	})
 }
 
-func (a *app) move(ctx context.Context, request contracts.MoveRequest) error {
+// move makes a pass over every tenant's tools. If a tenant is given, it reports that one's alone.
+func (a *app) move(ctx context.Context, request contracts.MoveRequest, tenant string) error {
 	move, err := a.client.Move(ctx, client.NewID(), request)
 	if err != nil {
 		return err
 	}
-	report, err := a.awaitMove(ctx, move)
+	report, err := a.awaitMove(ctx, move, tenant)
 	if err != nil {
 		return unknownError{move.ID, "the move goes on; run the same command again to see what is left", err}
+	}
+	if tenant != "" {
+		report = report.of(tenant)
 	}
 	if report.LeftBehind > 0 {
 		a.status = exitFailed
@@ -46,10 +63,14 @@ func (a *app) move(ctx context.Context, request contracts.MoveRequest) error {
 	return a.print(report, func() { a.sayMove(report) })
 }
 
-func (a *app) awaitMove(ctx context.Context, move contracts.Move) (moveReport, error) {
+func (a *app) awaitMove(ctx context.Context, move contracts.Move, tenant string) (moveReport, error) {
 	note := a.progressNotes()
 	for move.FinishedAt.IsZero() {
-		note("moving: " + moveCounts(move))
+		if tenant == "" {
+			note("moving: " + moveCounts(move))
+		} else {
+			note("moving the tools of " + tenant) // the counts are of every tenant
+		}
 		var err error
 		if move, err = a.client.MoveStatus(ctx, move.ID, time.Second); err != nil {
 			return moveReport{}, err

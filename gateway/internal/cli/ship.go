@@ -13,6 +13,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/decision"
+	"github.com/qilbee-tools/platform/qilbee/language"
 )
 
 // casesSuffix, in place of a source file's extension, names the cases that go with it.
@@ -184,8 +185,11 @@ func (s *shipFlags) explainNoCases(err error) error {
 	case s.eval.cases != "":
 		return fmt.Errorf(`%w (no case in %s has "tool": %q)`, err, s.eval.cases, s.push.name)
 	}
-	return fmt.Errorf("%w (ship takes cases from the file named with --cases FILE, else from %s, "+
-		"else from the function's doctests)", err, siblingCases(s.path))
+	places := "the file named with --cases FILE, else from " + siblingCases(s.path)
+	if language.ForFile(s.path).HasDoctests() {
+		places += ", else from the function's doctests"
+	}
+	return fmt.Errorf("%w (ship takes cases from %s)", err, places)
 }
 
 // noteCases says where the visible cases came from, if that was not only from a file of cases.
@@ -202,7 +206,10 @@ func (a *app) noteCases(s shipFlags, visible, doctests int) {
 	case doctests > 0:
 		a.note("%s, so ship took %s from %s", lacking, count(doctests, "doctest"), s.path)
 	default:
-		a.note("%s and no doctest to take, so ship used the cases that %s holds", lacking, tool)
+		if language.ForFile(s.path).HasDoctests() {
+			lacking += " and no doctest to take"
+		}
+		a.note("%s, so ship used the cases that %s holds", lacking, tool)
 		return
 	}
 	if visible > given {

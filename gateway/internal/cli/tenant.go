@@ -52,6 +52,6 @@ Exit status: 0 every tool has moved; 1 some were left behind; 2 refused; 3 inter
 			return err
 		}
 		a.note("%s runs under %s isolation", tenant.Name, cmp.Or(tenant.Isolation, anyIsolation))
-		return a.move(ctx, contracts.MoveRequest{})
+		return a.move(ctx, contracts.MoveRequest{}, tenant.Name)
 	})
 }

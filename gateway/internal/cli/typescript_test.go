@@ -92,6 +92,9 @@ func checkALockIsKept(t *testing.T) {
 	write(t, "app/locked.cases.jsonl", `{"input": {}, "expected": "1.0.0"}`)
 	exits(t, 0, "profile create old --language node --time 90s")
 	exits(t, 0, "ship app/locked.ts --profile old")
+	write(t, "app/index.ts", `export * from "./locked";`)
+	write(t, "app/types.ts", "export interface Unused { f(): void }")
+	exits(t, 0, "ship app --dry-run")
 
 	registry.Add(npmtest.Package{Name: "@acme/text", Version: "1.1.0"})
 	exits(t, 0, "profile move old patient").says("locked")

@@ -35,8 +35,8 @@ func noDefault(l language.Language) error {
 	}
 	return contracts.NotFound.Errorf(
 		"there is no default profile for Node.js. Install Node.js 20.19 or later on an executor's machine, "+
-			"and restart the executor: for qilbeed dev, that is all. In a deployment, an operator then registers the "+
-			"executor again, and runs: qilbee profile create NAME --language %s --default",
+			"and restart the executor without --node none: for qilbeed dev, that is all. In a deployment, an "+
+			"operator then registers the executor again, and runs: qilbee profile create NAME --language %s --default",
 		l.ID,
 	)
 }
@@ -54,6 +54,18 @@ func (s Service) Find(ctx context.Context, name string) (contracts.Profile, erro
 		return row.Value, err
 	}
 	return row.Value, storage.Verify(row.Key, row.Value.Spec, row.Value.Digest)
+}
+
+// findBeside is Find, where the default is that of another profile's language.
+func (s Service) findBeside(ctx context.Context, name, other string) (contracts.Profile, error) {
+	if !isDefault(name) {
+		return s.Find(ctx, name)
+	}
+	beside, err := s.Find(ctx, other)
+	if err != nil {
+		return contracts.Profile{}, err
+	}
+	return s.Default(ctx, language.Of(beside.Spec.Runtime))
 }
 
 func isDefault(name string) bool { return name == "" || name == contracts.DefaultProfile }

@@ -192,11 +192,11 @@ func (s Service) findRetirement(ctx context.Context, replacement contracts.Repla
 	if replacement.From == "" || replacement.To == "" {
 		return r, contracts.InvalidRequest.Errorf("name the profile to move from, and the one to move to")
 	}
-	from, err := s.Find(ctx, replacement.From)
+	from, err := s.findBeside(ctx, replacement.From, replacement.To)
 	if err != nil {
 		return r, err
 	}
-	to, err := s.Find(ctx, replacement.To)
+	to, err := s.findBeside(ctx, replacement.To, replacement.From)
 	if err != nil {
 		return r, err
 	}

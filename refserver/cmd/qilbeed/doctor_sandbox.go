@@ -14,7 +14,7 @@ import (
 // checkSandbox leaves cgroups alone: this process's group is its shell's, and says nothing of an executor's.
 func (d *doctor) checkSandbox(ctx context.Context, config builtin.Config) {
 	config.Bwrap.NoCgroups, config.GVisor.NoCgroups = true, true
-	runners, err := builtin.All(ctx, config)
+	runners, err := builtin.Survey(ctx, config)
 	if err != nil {
 		d.report("sandbox", withAppArmorAdvice(err))
 		return
@@ -23,6 +23,9 @@ func (d *doctor) checkSandbox(ctx context.Context, config builtin.Config) {
 	d.report("sandbox: "+runners.First.Runtime().Name, nil)
 	for _, other := range runners.Others {
 		d.report("sandbox: "+other.Runtime().String(), worker.Probe(ctx, other))
+	}
+	for _, fault := range runners.Faults {
+		d.report("sandbox", withAppArmorAdvice(fault))
 	}
 	for _, cause := range runners.Missing {
 		fmt.Println("warn  optional, and not offered: " + strings.ReplaceAll(cause.Error(), "\n", "\n      "))

@@ -10,6 +10,7 @@ const { memberDescription, tagComment } = require("./comments.cjs");
 const { documentedDefault, literal } = require("./defaults.cjs");
 const { annotated, array, object } = require("./schemas.cjs");
 const { choicesOf, isCallable, mayBeAbsent, standardName, Writer } = require("./types.cjs");
+const { missingImport } = require("./unresolved.cjs");
 
 const PRIMITIVE = ts.TypeFlags.StringLike | ts.TypeFlags.NumberLike | ts.TypeFlags.BooleanLike | ts.TypeFlags.BigInt;
 
@@ -31,6 +32,7 @@ class Parameters {
    */
   constructor({ declaration, signature }, project) {
     const tags = tagsOf(declaration);
+    this.project = project;
     this.isJS = declaration.getSourceFile().fileName.endsWith("js");
     const isTyped = !this.isJS || signature || tags.some((tag) => /^(param|arg|returns?|type)/.test(tag.tagName.text));
     const hasInlineTypes = declaration.parameters.some((node) => ts.getJSDocType(node));
@@ -152,6 +154,34 @@ class Parameters {
     const bare = this.#schemaOf(node);
     const schema = annotated(bare, (tag && tagComment(tag)) || memberDescription(node), value);
     return { name: this.nameOf(node), schema, bare, required: !isOptional };
+  }
+
+  /**
+   * Where a parameter's type is written. One that has none may get it from the type of the whole function.
+   * @param {TS.ParameterDeclaration} node
+   * @returns {(TS.Node | undefined)[]}
+   */
+  #typeNodes(node) {
+    const written = node.type ?? (this.isJS ? (ts.getJSDocType(node) ?? this.#tagOf(node)?.typeExpression) : undefined);
+    if (written) return [written];
+    const holder = node.parent.parent;
+    const whole = this.isJS ? ts.getJSDocType(node.parent) : ts.isVariableDeclaration(holder) && holder.type;
+    if (!whole || !this.checker) return [];
+    const [signature] = this.checker.getTypeFromTypeNode(whole).getCallSignatures();
+    const declared = signature?.parameters[this.nodes.indexOf(node)]?.valueDeclaration;
+    const isAny = (this.typeOf(node)?.flags ?? ts.TypeFlags.Any) & ts.TypeFlags.Any;
+    return [declared, isAny ? whole : undefined];
+  }
+
+  /**
+   * Says why a parameter's type is not known, or returns "".
+   * @param {TS.ParameterDeclaration} node
+   */
+  unresolved(node) {
+    const roots = this.#typeNodes(node).filter((root) => root !== undefined);
+    const missing = this.checker && missingImport(roots, this.project);
+    const name = ts.isIdentifier(node.name) ? node.name.text : `parameter ${this.nodes.indexOf(node) + 1}`;
+    return missing ? `the type of ${name} needs what ${missing}` : "";
   }
 
   /** @param {TS.ParameterDeclaration} node */

@@ -54,11 +54,12 @@ function describeFunction(callable, project) {
   const callback = members.find((member) => member.required && !given.includes(member));
   const conversions = whole ?? object(given, false);
   const advice = "give it a default, or take a name from a union of strings";
+  const unresolved = nodes.map((node) => parameters.unresolved(node)).find(Boolean);
   const problem = callback
     ? `${callback.name} is a function, which JSON cannot hold; ${advice}`
     : parameters.writer?.problem;
   return {
-    problem: problem ?? "",
+    problem: unresolved ?? problem ?? "",
     input_schema: withoutConversions(conversions),
     output_schema: outputSchema(callable, parameters),
     whole: !!whole,
