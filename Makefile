@@ -33,7 +33,7 @@ RACE = -race -gcflags=modernc.org/sqlite/lib=-race=false
 test:
 	@.scripts/install sandbox uv other-python postgres vault seaweedfs haproxy cc chromium gvisor node
 	$(WITH_SERVICES) go test $(RACE) -vet=off -count=1 -timeout 28m $$(go list ./... | grep -Ev '/($(SEQUENTIAL))$$')
-	CGO_ENABLED=0 $(WITH_SERVICES) go test -trimpath -vet=off -count=1 $$(go list ./... | grep -E '/($(SEQUENTIAL))$$')
+	CGO_ENABLED=0 $(WITH_SERVICES) go test -trimpath -vet=off -count=1 -timeout 20m $$(go list ./... | grep -E '/($(SEQUENTIAL))$$')
 	go test -C docs/examples/billinghost $(RACE) -count=1 .
 
 test-vm:

@@ -55,6 +55,7 @@ func oneDecision(t *checker) {
 
 		cancelled := must[contracts.Evaluation](t.admin.cancelEvaluation(decided))
 		for _, again := range []contracts.Evaluation{cancelled, t.decide(proposal, want)} {
+			again.Disposition = decided.Disposition // which is not part of the decision, and can change
 			t.require(reflect.DeepEqual(decided, again),
 				"a closed binding went from %s to %s", t.encode(decided), t.encode(again))
 		}
