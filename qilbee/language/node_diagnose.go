@@ -26,7 +26,7 @@ var (
 	// nodeConstruction finds the class that starts a text, without its module. A stack starts where that is called.
 	nodeConstruction = regexp.MustCompile(`^(?:throw\s+)?(?:new\s+)?(?:[\pL\pN_$]+\.)*([\pL\pN_$]+)\s*[(<;\n]`)
 	nodeThrowsValue  = regexp.MustCompile("\\bthrow\\s*[\"'`{]")
-	// A child that was refused has no failure of its own, so that is left as its parent's bug.
+	// A child that was refused has no failure of its own, and only the parent's receipt says whose fault that was.
 	nodeChildFailed = regexp.MustCompile(
 		`^(?:\S*CallError: )?child \S+ (?:failed|cancelled|abandoned|pending_or_unknown)\b`,
 	)

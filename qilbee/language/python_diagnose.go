@@ -40,7 +40,7 @@ var (
 	pythonRaise = regexp.MustCompile(
 		`^(?:[^\n#]*[:;])?[ \t]*raise\b[ \t]*(?:[(\\][\s(]*)?(?:[\pL\pN_]+\.)*([\pL\pN_]+)`,
 	)
-	// A child that was refused has no failure of its own, so that is left as its parent's bug.
+	// A child that was refused has no failure of its own, and only the parent's receipt says whose fault that was.
 	pythonChildFailed = regexp.MustCompile(
 		`^qilbee\.CallError: child \S+ (?:failed|cancelled|abandoned|pending_or_unknown)\b`,
 	)

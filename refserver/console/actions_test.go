@@ -116,7 +116,7 @@ func TestPublishAsksAgainBeforeBreakingCallers(t *testing.T) {
 	}
 	r.expectRelease(2)
 	v.get(path).expect(http.StatusOK, "This decision became release 2").lacks("/publish")
-	v.get(stale).expect(http.StatusOK, "It cannot be published now").lacks("/publish")
+	v.get(stale).expect(http.StatusOK, "It cannot be published now", "qilbee eval echo --artifact").lacks("/publish")
 }
 
 func TestRevokeNeedsAReason(t *testing.T) {
@@ -127,6 +127,7 @@ func TestRevokeNeedsAReason(t *testing.T) {
 	).expect(
 		http.StatusOK,
 		"This is the current release",
+		"Each composite that pins it will break",
 	)
 	v.post(path, page.form("reason", " ")).expect(http.StatusBadRequest, "a reason is required")
 	v.post(path, page.form("reason", "it leaks")).expect(http.StatusOK, "was revoked", "it leaks")
@@ -136,7 +137,8 @@ func TestRevokeNeedsAReason(t *testing.T) {
 
 func TestRevokeNamesTheToolsThatItBreaks(t *testing.T) {
 	r, v := startWithReleases(t, 1)
-	const source = "# /// script\n# [tool.qilbee]\n# calls = [\"echo\"]\n# ///\ndef parent(): return 1"
+	const source = "# /// script\n# [tool.qilbee]\n# calls = [\"echo\"]\n# ///\n" +
+		"import qilbee\ndef parent(): return qilbee.call('echo', x=1)"
 	qilbeetest.Ship(t, r.Client, "parent", source, `{"input": {}, "expected": 1}`)
 	revision := must(r.Client.Tool(t.Context(), "echo")).Latest.Short()
 	v.post(
@@ -147,6 +149,8 @@ func TestRevokeNamesTheToolsThatItBreaks(t *testing.T) {
 		"These tools pin it",
 		"parent",
 	)
+	r.callLive("orphan", "parent", `{}`)
+	v.get(scope+"/calls/orphan").expect(http.StatusOK, "Release 1 is broken", "Give echo a usable").lacks("repair")
 }
 
 func TestAnUnknownCallIsQueuedUntilResolved(t *testing.T) {

@@ -47,6 +47,8 @@ type callForm struct {
 	Used bool
 	// Earlier is the ID of another call that the form made.
 	Earlier string
+	// Posted is whether the page answers the form itself.
+	Posted bool
 }
 
 // An example is a visible case whose input can fill the form.
@@ -57,7 +59,7 @@ type example struct {
 }
 
 func (v *visit) newCallForm() (*callForm, error) {
-	form := &callForm{ID: v.Field("id")}
+	form := &callForm{ID: v.Field("id"), Posted: v.r.Method == http.MethodPost}
 	if name := v.Field("tool"); name != "" && v.Can(contracts.CanRead) {
 		head, err := v.toolHead(name)
 		if err != nil {

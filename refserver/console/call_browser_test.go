@@ -101,6 +101,8 @@ func callingAnInvoice(s *site) {
 	}
 	s.fill("json:input/issued", `"2026-01-31"`)
 	s.click("Call release 1", id)
+	s.back("Call release 1") // to a page that answered a POST
+	s.holds("id", id)
 	s.settle(id, `"total": "2.64"`, "march.csv")
 
 	// Whether the browser kept the page or fetches it again, with script or without, Back finds the same call.
@@ -150,6 +152,7 @@ func fillingEachControl(s *site) {
 	s.toggle("gift")
 	s.fill("input/size", "3")
 	s.fill("input/at", "2026-01-31T09:30")
+	s.fill("zone:input/at", "Europe/Paris")
 	s.toggle("null")
 	for i, sku := range []string{"dropped", "kept"} {
 		s.edit("add input/lines")
@@ -175,7 +178,10 @@ func fillingEachControl(s *site) {
 	s.refused(http.StatusUnprocessableEntity).click("Call release 1", "Chosen: box.png", "Chosen: page.png")
 	s.problemOf("input/price", "12.50")
 	s.problemOf("input/seal", "at most 64 KiB")
+	s.problemOf("input/at", "Write the zone")
+	s.find(`//input[@name="zone:input/at"][@value="Europe/Paris"][@aria-invalid]`)
 	s.screenshot("call-controls")
+	s.fill("zone:input/at", "Z")
 
 	s.fill("input/price", "1.10")
 	s.edit("json input/seal")
@@ -314,8 +320,10 @@ def careful():
 	s.refused(http.StatusNotFound).open(s.at("/calls?id=absent"), `no call "absent"`)
 	s.open(s.at("/calls?until=2020-01-01T00:00"), "No call matches")
 
+	waiting := s.decide(s.Client, "half", "def half(n: int):\n    return 1.0 / n\n", "")
 	s.open(s.at("/calls/"+start+"1"), `"n": 0`, "qilbee repair half --from "+start+"1 --scope "+s.scope)
 	s.toggle("Make it a case")
+	s.rowSays("outdates", "stale", waiting.Candidate.Short())
 	s.do(chromedp.SetValue("#case-form textarea", "oops"))
 	s.refused(http.StatusBadRequest).click("Add the case", "Nothing was done: the right output")
 	s.screenshot("receipt-steps")

@@ -21,6 +21,7 @@ func TestPublishShowsChangedAnswersAndAcceptsTheirReplay(t *testing.T) {
 	path := scope + "/decisions/" + r.decide(r.Client, "echo", source, "").ID
 	refused := v.post(path+"/publish", v.get(path).lacks("accept_replay").form())
 	refused.expect(http.StatusConflict, "Accept the changed answers of replay 1", "New answer").lacks("<b>old")
+	refused.expect(http.StatusConflict, "tick the box")
 	v.get(path).expect(http.StatusOK, "1 input replayed: 1 changed")
 	v.post(path+"/publish", refused.form("accept_replay", "2")).expect(http.StatusConflict)
 	v.post(path+"/publish", refused.form("accept_replay", "1")).expect(http.StatusOK, "echo is at release 2")

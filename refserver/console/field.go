@@ -32,6 +32,8 @@ type field struct {
 	Null     bool
 	AsJSON   bool
 	Children []*field
+	// zone is the end of Text that was typed as a moment's zone.
+	zone string
 
 	// Problem is shown beside it.
 	Problem string
@@ -77,7 +79,7 @@ func (f *field) addItem() *field {
 // clear empties the field, and frees the room of those below it.
 func (f *field) clear() {
 	f.walk(func(below *field) { *f.room += len(below.Children) })
-	f.Text, f.Null, f.AsJSON, f.Children = "", false, false, nil
+	f.Text, f.zone, f.Null, f.AsJSON, f.Children = "", "", false, false, nil
 }
 
 func (f *field) walk(visit func(*field)) {
@@ -198,7 +200,8 @@ func (f *field) read(v *visit, uploads map[string]upload) {
 	default:
 		f.Text = v.Field(f.Name)
 		if f.Control == momentControl && f.Text != "" {
-			f.Text = withSeconds(f.Text) + strings.TrimSpace(v.Field("zone:"+f.Name))
+			f.zone = strings.TrimSpace(v.Field("zone:" + f.Name))
+			f.Text = withSeconds(f.Text) + f.zone
 		} else if f.Control == timeControl {
 			f.Text = withSeconds(f.Text)
 		}

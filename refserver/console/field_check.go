@@ -77,6 +77,8 @@ func (f *field) typingProblem() string {
 		if err := strictjson.Check("This", []byte(text)); err != nil {
 			return sentence(messageOf(err))
 		}
+	case f.ZoneIsWrong():
+		return "Write the zone as Z for UTC or as an offset such as +02:00, or leave it empty."
 	case f.Control == integerControl && !isNumber(text):
 		return "Write a whole number in digits, such as 42."
 	case f.Control == numberControl && !isNumber(text):

@@ -69,6 +69,8 @@ var hints = map[control]string{
 // InputType is "text" for whatever a browser's own control would not keep.
 func (f *field) InputType() string {
 	switch {
+	case f.hasTypedZone():
+		return "datetime-local"
 	case f.Text != "" && formatProblem(f.Control, f.Text) != "":
 	case f.Control == dateControl:
 		return "date"
@@ -80,8 +82,19 @@ func (f *field) InputType() string {
 	return "text"
 }
 
+// hasTypedZone reports whether the field is a date and time from a browser's control, and then any text as its zone.
+func (f *field) hasTypedZone() bool {
+	return f.zone != "" && parsesAs(strings.TrimSuffix(f.Text, f.zone), "2006-01-02T15:04:05")
+}
+
+// ZoneIsWrong reports whether the field's zone alone keeps it from being a moment.
+func (f *field) ZoneIsWrong() bool { return f.hasTypedZone() && formatProblem(f.Control, f.Text) != "" }
+
 // Moment is the field's date and time, and then its zone. A blank one starts in UTC.
 func (f *field) Moment() []string {
+	if f.hasTypedZone() {
+		return []string{strings.TrimSuffix(f.Text, f.zone), f.zone}
+	}
 	if match := plainMoment.FindStringSubmatch(f.Text); match != nil {
 		return match[1:]
 	}

@@ -36,6 +36,8 @@ type frontPage struct {
 
 	// Clear says, of each list that was read and is empty, what that means.
 	Clear []string
+	// Unread names the lists of the scope that the key may not read.
+	Unread []string
 	// Needed is whether any other was read.
 	Needed bool
 	// Sample is set for a scope that has no tools.
@@ -62,19 +64,27 @@ func onFront[T any](page *frontPage, list attention[T], ifEmpty string) *attenti
 
 func showFront(v *visit) error {
 	page := new(frontPage)
-	if v.Can(contracts.CanRead, contracts.CanEvaluate, contracts.CanAudit) {
+	if v.Can(contracts.CanRead, contracts.CanEvaluate, contracts.CanPublish, contracts.CanAudit) {
 		page.Waiting = onFront(page, v.waitingRevisions(), "No revision awaits review")
+	} else {
+		page.Unread = append(page.Unread, "revisions that await review")
 	}
 	if v.Can(contracts.CanRead) {
 		page.Broken = onFront(page, v.brokenTools(), "No tool is broken")
+	} else {
+		page.Unread = append(page.Unread, "broken tools")
 	}
 	if v.Can(contracts.CallReaders()...) {
 		page.Failures = onFront(page, v.newFailureGroups(), "No new failure group in the last seven days")
 		unknown, ifNone := v.callsInDoubt()
 		page.Unknown = onFront(page, unknown, ifNone)
+	} else {
+		page.Unread = append(page.Unread, "failure groups", "unknown calls")
 	}
 	if v.Can(contracts.CanRead, contracts.CanPublish, contracts.CanAudit) {
 		page.Canaries = onFront(page, v.runningCanaries(), "No canary is running")
+	} else {
+		page.Unread = append(page.Unread, "canaries")
 	}
 	if v.administersExecutors() {
 		page.Executors = onFront(page, v.executorsDown(), "No executor is down")

@@ -67,8 +67,14 @@ func findingWhatWaits(s *site) {
 	s.rowSays("tool-invoice", "declined")
 	s.signIn(s.keyFor("auditor", contracts.CanAudit))
 	s.open(s.at(""), "to replace release 1")
-	s.lacks("invoice", "broken", "executor")
+	s.lacks("invoice", "No tool is broken", "executor")
 	s.click("Review", "slugify")
+	s.signIn(s.keyFor("publisher", contracts.CanPublish))
+	s.open(s.at(""), "qilbee publish slugify --decision", "Not checked, since you may not read them: broken tools")
+	s.screenshot("front-publisher")
+	s.signIn(s.keyFor("resolver", contracts.CanResolve))
+	s.open(s.at(""), "in the lists that you may read", "may not read them: revisions that await review")
+	s.lacks("Nothing needs attention")
 }
 
 func findingWhatIsWrong(s *site) {

@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,6 +41,10 @@ type nextSteps struct {
 	NeedsRequests bool
 	EndsCanary    bool
 	DevelopmentID string
+	// Waiting are the revisions that a new case would make stale.
+	Waiting part[contracts.Page[contracts.Evaluation]]
+	// Broken is set for a failed call of a tool that pins a revoked child, which no model can repair.
+	Broken *contracts.BrokenTool
 }
 
 func inDoubt(r contracts.Receipt) bool {
@@ -96,8 +101,8 @@ func (v *visit) newsOf(id string) (string, *contracts.Progress) {
 }
 
 func (v *visit) nextSteps(r contracts.Receipt) (next nextSteps) {
-	ran := r.State == contracts.StateSucceeded || r.State == contracts.StateFailed
-	if !ran || r.Hidden || r.Release == nil || !v.Can(contracts.CanDevelop, contracts.CanPublish) {
+	failed, acts := r.State == contracts.StateFailed, v.Can(contracts.CanDevelop, contracts.CanPublish)
+	if r.Hidden || r.Release == nil || (!failed && (r.State != contracts.StateSucceeded || !acts)) {
 		return next
 	}
 	next.NeedsRequests, next.DevelopmentID = r.Hosts != nil, client.NewID()
@@ -107,9 +112,20 @@ func (v *visit) nextSteps(r contracts.Receipt) (next nextSteps) {
 			return nextSteps{}
 		}
 		next.NeedsRequests, next.EndsCanary = head.Current.Tree.Network, head.Tool.Canary != nil
+		if failed && head.Broken != nil && head.Broken.Child != "" {
+			next.Broken = head.Broken
+		}
 	}
-	next.Repair, next.Case = v.Can(contracts.CanDevelop), v.Can(contracts.CanPublish)
+	lostChild := next.Broken != nil || (failed && slices.ContainsFunc(r.RefusedChildren, wasRevoked))
+	next.Repair, next.Case = v.Can(contracts.CanDevelop) && !lostChild, v.Can(contracts.CanPublish)
+	if next.Case {
+		next.Waiting = read(v.api.Waiting(v.ctx, r.Tool, contracts.PageRequest{Limit: recentRows}))
+	}
 	return next
+}
+
+func wasRevoked(child contracts.ChildRefusal) bool {
+	return contracts.Code(child.Error.Code) == contracts.ArtifactRevoked
 }
 
 // Signed reports whether the call's state is one that its executor signed.

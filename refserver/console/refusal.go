@@ -57,7 +57,9 @@ func (v *visit) explain(err error) problem.Problem {
 	}
 	p := problem.From(err)
 	p.Title = cmp.Or(codeTitles[p.Code], statusTitles[p.Status], "Nothing was done")
-	if p.Code != contracts.InvalidInput { // which quotes what was typed
+	if p.Code == contracts.InvalidInput { // which quotes what was typed, and may start as its title does
+		p.Detail = strings.TrimPrefix(p.Detail, "the input does not fit the schema: ")
+	} else {
 		p.Detail = withoutAdvice(p.Detail)
 	}
 	return p

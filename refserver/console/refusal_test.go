@@ -1,9 +1,11 @@
 package console
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/contracts/schema"
 )
 
 func TestAdviceForTheCommandLineIsSetApart(t *testing.T) {
@@ -18,5 +20,15 @@ func TestAdviceForTheCommandLineIsSetApart(t *testing.T) {
 		if fact, advice := withoutAdvice(err), terminalAdvice(err); fact != c.fact || advice != c.advice {
 			t.Errorf("%q became %q and %q", c.message, fact, advice)
 		}
+	}
+}
+
+func TestARefusedInputIsNotSaidTwice(t *testing.T) {
+	compiled, err := schema.Compile("it", []byte(`{"type": "object"}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if p := new(visit).explain(compiled.Validate("the input", []byte("1"))); strings.Contains(p.Detail, "not fit") {
+		t.Errorf("%s: %s", p.Title, p.Detail)
 	}
 }

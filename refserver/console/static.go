@@ -23,7 +23,8 @@ func routeStatic(mux *http.ServeMux) {
 		http.ServeContent(w, r, "console.css", time.Time{}, bytes.NewReader(stylesheet()))
 	})
 	for name, mediaType := range map[string]string{
-		"icon.svg": "image/svg+xml", "refresh.js": "text/javascript", "patch.js": "text/javascript",
+		"icon.svg":   "image/svg+xml",
+		"address.js": "text/javascript", "refresh.js": "text/javascript", "patch.js": "text/javascript",
 	} {
 		mux.HandleFunc("GET /static/"+name, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Type", mediaType)

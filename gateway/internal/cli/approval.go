@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -41,6 +42,19 @@ func (a *app) decline() *cobra.Command {
 		}
 		return a.print(e, func() { a.say("%s %s is declined", e.Tool, e.Candidate.Short()) })
 	})
+}
+
+// leaveForReview is the refusal for a key that may propose, but not publish.
+func (a *app) leaveForReview(e contracts.Evaluation, flags publishFlags) error {
+	accepted := "decision " + e.ID + " accepted the candidate"
+	if d := e.Disposition; d != nil && !d.State.Publishable() {
+		return contracts.Forbidden.Errorf("%s, whose state is now %q. This key cannot publish", accepted, d.State)
+	}
+	scope := a.client.Scope()
+	return contracts.Forbidden.Errorf(
+		"%s, which awaits review, since this key cannot publish. Someone whose key can must open "+
+			"%s/scopes/%s/decisions/%s, or run: qilbee --scope %[3]s %[5]s",
+		accepted, strings.TrimSuffix(a.serverURL, "/"), scope, e.ID, flags.command(e.Tool))
 }
 
 // sayDisposition says what became of an accepted decision.

@@ -29,10 +29,11 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	// out and err pass through plainText.
-	out, err io.Writer
-	json     bool
-	scope    string
-	client   *client.Client
+	out, err  io.Writer
+	json      bool
+	scope     string
+	client    *client.Client
+	serverURL string
 	// status is the exit status of a command that returns no error.
 	status int
 

@@ -50,6 +50,7 @@ func (a *app) connect(id string) error {
 	config, err := client.Discover()
 	if err == nil {
 		config.Scope = cmp.Or(a.scope, config.Scope)
+		a.serverURL = config.URL
 		a.client, err = client.New(config)
 	}
 	switch {

@@ -233,6 +233,10 @@ func (a *app) rollOut(ctx context.Context, evaluated *evaluationReport, flags pu
 		return contracts.DecisionNotAccepted.Errorf("%s declined decision %s: %.500q", d.By, evaluated.ID, d.Reason)
 	}
 	flags.Decision = evaluated.ID
+	// Asking first keeps a proposer's ordinary work from filling the audit log with refusals.
+	if me, err := a.client.Me(ctx); err == nil && !me.Can(contracts.CanPublish) {
+		return a.leaveForReview(evaluated.Evaluation, flags)
+	}
 	made, err := a.publishDecision(ctx, evaluated.Tool, flags)
 	evaluated.rollout = made
 	err = contracts.Wrap(err, "decision "+evaluated.ID+" accepted the candidate, but publishing it failed")

@@ -1,6 +1,9 @@
 package failures
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/artifact"
 	"github.com/qilbee-tools/platform/qilbee/language"
@@ -19,6 +22,20 @@ func Classify(code contracts.Manifest, failure contracts.Failure) contracts.Fail
 		group.Kind = found.Kind
 	}
 	return group
+}
+
+// lacksChild reports whether a call ended because a child that it declares could not be called, as when that is
+// revoked. A refusal of the input that it gave, or of too many calls, is still its own fault.
+func lacksChild(r contracts.Receipt, group contracts.FailureGroup) bool {
+	if group.Kind != contracts.FailureBug || group.Exception != "CallError" {
+		return false
+	}
+	text := r.Error.Message + r.Error.Traceback
+	return slices.ContainsFunc(r.RefusedChildren, func(child contracts.ChildRefusal) bool {
+		code := contracts.Code(child.Error.Code)
+		return code != contracts.InvalidInput && code != contracts.LimitExceeded &&
+			strings.Contains(text, "child "+child.Tool+" "+string(contracts.StateNotStarted))
+	})
 }
 
 // hasPlace reports whether a failure with this code may have a traceback.

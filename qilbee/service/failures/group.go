@@ -125,6 +125,9 @@ func (b batch) classify(ctx context.Context, v invocation.Invocation, group *con
 		code, b.code[v.Artifact] = found.Manifest, found.Manifest
 	}
 	*group = Classify(code, *receipt.Error)
+	if lacksChild(receipt, *group) {
+		group.Kind = contracts.FailureChild
+	}
 	return nil
 }
 

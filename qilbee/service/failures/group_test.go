@@ -141,6 +141,15 @@ func TestLiveFailuresAreGrouped(t *testing.T) {
 		}),
 	)
 
+	// Only bugs start an automatic repair.
+	rig.Must(r.Client.Revoke(t.Context(), "f", contracts.RevokeRequest{Artifact: string(bug.Artifact), Reason: "bad"}))
+	call(r, "orphan", "parent", "2")
+	for _, g := range await(r, "parent", 2) {
+		if g.Kind != contracts.FailureChild {
+			t.Errorf("with its child revoked, the parent has %+v", g)
+		}
+	}
+
 	ship(r, "f", "#\n"+flawed)
 	await(r, "f", 0)
 	if earlier := rig.Must(r.Client.Failures(t.Context(), "f", 1)); len(earlier.Groups) != 2 {
