@@ -105,7 +105,8 @@ func findingAnAuditEntry(s *site) {
 	}
 	s.screenshot("audit-filtered")
 	s.fill("until", "2001-01-01")
-	s.click("Filter", "No entry matches")
+	s.fill("action", "decline")
+	s.click("Filter", "No entry matches", "Give an action whole")
 	s.click("Clear", "key.create")
 	s.tabTo("text")
 	s.press("WEST_daily")
