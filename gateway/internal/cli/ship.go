@@ -239,6 +239,9 @@ func (a *app) rollOut(ctx context.Context, evaluated *evaluationReport, flags pu
 	}
 	made, err := a.publishDecision(ctx, evaluated.Tool, flags)
 	evaluated.rollout = made
+	if made.serves() {
+		evaluated.Disposition = nil // it was read before this
+	}
 	err = contracts.Wrap(err, "decision "+evaluated.ID+" accepted the candidate, but publishing it failed")
 	return a.adviseOnChanges(err, flags.command(evaluated.Tool))
 }
