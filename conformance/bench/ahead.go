@@ -82,6 +82,11 @@ func (b *bench) aheadAgainstCold(ctx context.Context, sample aheadSample) error 
 	if err != nil {
 		return err
 	}
+	unspaced, err := one.turn(ctx, p50, 3*b.turn)
+	if err != nil {
+		return err
+	}
+	detail("one call after another", "%s ms", number(unspaced))
 	receipt, err := clients[0].Call(ctx, newID(), t.request(newQuestion()))
 	if err != nil {
 		return err
