@@ -254,10 +254,10 @@ def notify(note: str):
 
 	s.typeIn("reason", "I asked the desk")
 	sandboxtest.Eventually(s, "another person resolves it", func() bool {
-		_, err := s.clientFor("maria", contracts.CanResolve).Resolve(s.Context(), "held", "the host is gone")
+		_, err := s.clientFor("on-call", contracts.CanResolve).Resolve(s.Context(), "held", "the host is gone")
 		return err == nil
 	})
-	s.click("Resolve", "Your reason was not recorded", "maria had already resolved", "I asked the desk")
+	s.click("Resolve", "Your reason was not recorded", "on-call had already resolved", "I asked the desk")
 
 	marker.Lower()
 	s.cut.Store(false)

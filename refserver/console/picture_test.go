@@ -27,7 +27,7 @@ func TestMakeThePicture(t *testing.T) {
 	proposed := s.propose(s.agent(), "slugify", example("slugify/accents.py"), example("slugify/accents.jsonl"),
 		`Accented letters are dropped, so "Crème brûlée" becomes cr-me-br-l-e. This keeps their base letters.`)
 	must(s.Client.Replay(t.Context(), proposed.ID))
-	s.signIn(s.keyFor("dana", contracts.CanRead, contracts.CanPublish, contracts.CanInvoke))
+	s.signIn(s.keyFor("reviewer", contracts.CanRead, contracts.CanPublish, contracts.CanInvoke))
 	s.open(s.at("/decisions/"+proposed.ID), "coding-agent", "1 of 3 changed", "Publish")
 	s.do(chromedp.EmulateViewport(1280, 1204))
 	must(0, os.WriteFile(*picture, must(chromedp.Run(s.tab, chromedp.CaptureScreenshot())), 0o644))

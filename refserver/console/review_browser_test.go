@@ -103,14 +103,14 @@ func decliningAFirstRevision(s *site) {
 	s.open(s.at("/tools/post/policy"), "the scope's policy", "Someone other than who pushed it", "DESK_TOKEN")
 	s.screenshot("policy")
 
-	s.signIn(s.keyFor("dana", contracts.CanRead, contracts.CanPublish))
+	s.signIn(s.keyFor("reviewer", contracts.CanRead, contracts.CanPublish))
 	s.withoutScript()
 	s.open(s.at("/decisions/first"), "makes it the first release")
 	s.toggle("Decline it")
 	s.typeIn("reason", " ")
 	s.refused(http.StatusBadRequest).click("Decline", "reason is required")
 	s.fill("reason", "Use the <b>staging</b> desk")
-	s.click("Decline", "It was declined by dana", "Use the <b>staging</b> desk")
+	s.click("Decline", "It was declined by reviewer", "Use the <b>staging</b> desk")
 	s.lacks("Publish")
 	if got := must(s.Client.Evaluation(ctx, e.ID, 0)).Disposition; got.Reason != "Use the <b>staging</b> desk" {
 		s.Errorf("the proposer reads %+v", got)
@@ -137,9 +137,9 @@ func readingHistory(s *site) {
 	const parent = "# /// script\n# [tool.qilbee]\n# calls = [\"echo\"]\n# ///\ndef parent(): return 1"
 	qilbeetest.Ship(s, s.Client, "parent", parent, `{"input": {}, "expected": 1}`)
 	stale := s.decide(s.Client, "echo", echo(2), "")
-	dana := s.clientFor("dana", contracts.CanPublish)
-	must(dana.Revoke(ctx, "echo", contracts.RevokeRequest{Artifact: string(second.Artifact), Reason: "it leaks"}))
-	must(dana.Rollback(ctx, "echo", "back", contracts.RollbackRequest{}))
+	reviewer := s.clientFor("reviewer", contracts.CanPublish)
+	must(reviewer.Revoke(ctx, "echo", contracts.RevokeRequest{Artifact: string(second.Artifact), Reason: "it leaks"}))
+	must(reviewer.Rollback(ctx, "echo", "back", contracts.RollbackRequest{}))
 
 	s.open(s.at("/tools/parent"), "Release 1 is broken", "it leaks")
 	if evaluate[bool](s, `document.querySelector("main > .heading .good") != null`) {
@@ -151,7 +151,7 @@ func readingHistory(s *site) {
 
 	s.signIn(s.keyFor("auditor", contracts.CanAudit))
 	for decision, says := range map[string]string{
-		first.Decision: "became release 1", second.Decision: "It was revoked by dana", stale.ID: "cannot be published",
+		first.Decision: "became release 1", second.Decision: "It was revoked by reviewer", stale.ID: "cannot be published",
 	} {
 		s.open(s.at("/decisions/"+decision), says)
 		s.lacks("waiting")
@@ -218,7 +218,7 @@ func undoingARelease(s *site) {
 	const undo = "Undo release 2, which it was not made from"
 	s.open(s.at("/decisions/late"), undo)
 	// A key without read learns of it from the refusal.
-	s.signIn(s.keyFor("dana", contracts.CanAudit, contracts.CanPublish))
+	s.signIn(s.keyFor("reviewer", contracts.CanAudit, contracts.CanPublish))
 	s.open(s.at("/decisions/late"))
 	s.refused(http.StatusConflict).click("Publish", undo)
 	s.toggle(undo)
