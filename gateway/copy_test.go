@@ -191,8 +191,8 @@ func TestACopyThatTakesCallsLeavesTheBucketToTheOriginal(t *testing.T) {
 	r.Config.Blobs = &bucket{Blobs: storage.StoreBlobs(newDatabase(t))}
 	r.start(r.store)
 	page := r.upload("the original's")
+	r.stop() // first, or an acknowledgement could leave the copy behind the journal
 	copied := &faultyStore{Store: makeCopy()}
-	r.stop()
 	r.start(copied)
 	executor := must(client.Collect(r.Client.Executors(t.Context())))[0].Name
 	must(r.Client.SetExecutorState(

@@ -172,8 +172,8 @@ func TestACopyKeepsTheFilesThatItCollectsOutOfTheBucket(t *testing.T) {
 	r.intercept(hangUp, "open-file")
 	r.call("a", running(`value = b"made"`, 0))
 	r.awaitReason("a", "cannot be stored yet")
+	r.stop() // first, or an acknowledgement could leave the copy behind the journal
 	copied := makeCopy()
-	r.stop()
 	r.intercept(nil, "open-file")
 	r.start(copied)
 	if got := r.download(r.status("a", long).Files[0]); got != "made" {

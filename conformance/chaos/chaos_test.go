@@ -43,6 +43,8 @@ func TestChaos(t *testing.T) {
 	l.releases.publish(0)
 	for random := randomFor(-1); len(l.calls) < *callCount; {
 		switch dice := random.IntN(100); {
+		case dice < 1: // to be cancelled, even on a machine so busy that every race is lost
+			l.add(3*time.Second, 0)
 		case dice < 2: // to be cancelled, in a race with its end
 			l.add(time.Duration(random.IntN(40))*time.Millisecond, 0)
 		case dice < 4: // long enough to be seen running
