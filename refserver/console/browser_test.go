@@ -103,13 +103,14 @@ func (s *site) click(label string, texts ...string) {
 // back presses the browser's Back button.
 func (s *site) back(texts ...string) {
 	s.Helper()
-	evaluate[bool](
-		s,
-		`window.left = true, addEventListener("pageshow", () => window.left = false), history.back(), true`,
-	)
+	evaluate[bool](s, `window.left = true, addEventListener("pageshow", () => window.left = false), true`)
+	s.goBack()
 	s.waitUntil(`!window.left && document.readyState == "complete"`)
 	s.sees(texts...)
 }
+
+// goBack ignores the reply, since the page may be gone before it gives one. Wait for the earlier page next.
+func (s *site) goBack() { _, _ = chromedp.Run(s.tab, chromedp.Evaluate[bool](`history.back(), true`)) }
 
 // refused has the next page answer with a status other than 200: s.refused(409).click("Publish", "is stale").
 func (s *site) refused(status int) *site {

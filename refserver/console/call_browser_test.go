@@ -113,7 +113,7 @@ func callingAnInvoice(s *site) {
 		s.open(s.at("/call?tool=invoice&example=2"))
 		id := s.value("id")
 		s.click("Call release 1", id)
-		evaluate[bool](s, `history.back(), true`)
+		s.goBack()
 		s.waitUntil(`location.pathname.endsWith("/call") && document.readyState == "complete"`)
 		if !withScript { // which makes sure of one page that was fetched again
 			s.load(chromedp.Reload(), "This form has already made a call")

@@ -145,7 +145,7 @@ func readingHistory(s *site) {
 	if evaluate[bool](s, `document.querySelector("main > .heading .good") != null`) {
 		s.Error("a broken tool is green")
 	}
-	s.open(s.at("/tools/echo/history"), "restores release 1", "was revoked: it leaks", "it leaks\tdana", "stale")
+	s.open(s.at("/tools/echo/history"), "restores release 1", "was revoked: it leaks", "it leaks\treviewer", "stale")
 	s.lacks("Roll back")
 	s.screenshot("history-revoked")
 
