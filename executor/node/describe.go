@@ -8,11 +8,10 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/internal/toolrequest"
 	"github.com/qilbee-tools/platform/executor/node/compiler"
 	"github.com/qilbee-tools/platform/executor/sandbox"
 )
-
-const maxDescriptionBytes = 4 * contracts.MaxSourceBytes
 
 var needsKey = regexp.MustCompile(`(?i)api[ _-]?key|environment variable`)
 
@@ -39,12 +38,12 @@ func (n *Node) Describe(
 	if err != nil {
 		return described, err
 	}
-	result, err := load(program, maxDescriptionBytes)
+	result, err := load(program, toolrequest.MaxDescriptionBytes)
 	if err != nil {
 		return described, err
 	}
 	if result.Error != nil {
-		return described, refusal(r.Tool, file, result.Error)
+		return described, toolrequest.Refusal(r.Tool, file, result.Error, needsKey.MatchString(result.Error.Message))
 	}
 	// The source can write this reply itself, so it has no say in the rest of the description.
 	var found struct {
@@ -68,7 +67,7 @@ func describeTask(r executor.DescribeRequest, declared executor.Description) tas
 	}
 	t.request = request{
 		Job: "describe", Tool: r.Tool, Function: r.Function, ListTools: r.ListTools, LoadOnly: r.LoadOnly,
-		OutputBytes: maxDescriptionBytes, Environment: map[string]string{},
+		OutputBytes: toolrequest.MaxDescriptionBytes, Environment: map[string]string{},
 	}
 	for _, name := range declared.Secrets {
 		t.request.Environment[name] = contracts.WithheldSecret
@@ -82,20 +81,4 @@ func orAny(schema json.RawMessage) json.RawMessage {
 		return json.RawMessage(`{}`)
 	}
 	return schema
-}
-
-// refusal tells an author why the harness could not describe their source.
-func refusal(tool, file string, fault *contracts.Failure) error {
-	switch {
-	case fault.Code == contracts.FailOutputLimit:
-		limit := contracts.FormatBytes(contracts.MaxSchemaBytes)
-		return contracts.LimitExceeded.Errorf("the schemas of %s are over the limit of %s each", tool, limit)
-	case fault.Traceback == "":
-		return contracts.InvalidSource.Errorf("%s cannot be loaded: %s", file, fault.Message)
-	}
-	advice := ""
-	if needsKey.MatchString(fault.Message) {
-		advice = "A tool gets a variable of its own only as a secret: name one with --secret NAME."
-	}
-	return contracts.InvalidSource.Errorf("%s cannot be imported:\n%s%s", file, fault.Traceback, advice)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/internal/toolrequest"
 	"github.com/qilbee-tools/platform/executor/node/compiler"
 	"github.com/qilbee-tools/platform/executor/sandbox"
 	"github.com/qilbee-tools/platform/executor/sandbox/rootfs"
@@ -33,29 +34,23 @@ const (
 // request is the first line of the harness's standard input, and the call's input follows it. Secrets go this way,
 // since a command line or an inherited environment can be read through /proc. harness/types.d.ts has its other side.
 type request struct {
-	Job          string             `json:"job"`
-	Tool         string             `json:"tool"`
-	Main         string             `json:"main"`
-	Function     string             `json:"function"`
-	Framework    string             `json:"framework,omitzero"`
-	Signature    *compiler.Function `json:"signature,omitzero"`
-	Bindings     []compiler.Binding `json:"bindings,omitzero"`
-	ListTools    bool               `json:"list_tools,omitzero"`
-	LoadOnly     bool               `json:"load_only,omitzero"`
-	Environment  map[string]string  `json:"environment"`
-	OutputBytes  int                `json:"output_bytes"`
-	FileBytes    int64              `json:"file_bytes"`
-	Nesting      int                `json:"nesting"`
-	ChildrenPort int                `json:"children_port,omitzero"`
-	Files        []inputFile        `json:"files,omitzero"`
-	Data         []string           `json:"data,omitzero"`
-	NowMillis    *int64             `json:"now_ms,omitzero"`
-}
-
-// inputFile is a file that the input names, and its path in the sandbox.
-type inputFile struct {
-	contracts.File
-	Path string `json:"path"`
+	Job          string                  `json:"job"`
+	Tool         string                  `json:"tool"`
+	Main         string                  `json:"main"`
+	Function     string                  `json:"function"`
+	Framework    string                  `json:"framework,omitzero"`
+	Signature    *compiler.Function      `json:"signature,omitzero"`
+	Bindings     []compiler.Binding      `json:"bindings,omitzero"`
+	ListTools    bool                    `json:"list_tools,omitzero"`
+	LoadOnly     bool                    `json:"load_only,omitzero"`
+	Environment  map[string]string       `json:"environment"`
+	OutputBytes  int                     `json:"output_bytes"`
+	FileBytes    int64                   `json:"file_bytes"`
+	Nesting      int                     `json:"nesting"`
+	ChildrenPort int                     `json:"children_port,omitzero"`
+	Files        []toolrequest.InputFile `json:"files,omitzero"`
+	Data         []string                `json:"data,omitzero"`
+	NowMillis    *int64                  `json:"now_ms,omitzero"`
 }
 
 // task is one run of the harness.
@@ -111,19 +106,12 @@ func (n *Node) Program(
 }
 
 func callTask(call executor.Call) task {
-	t := task{profile: call.Profile, input: call.Input, local: call.Local, variables: map[string]string{}}
+	t := task{profile: call.Profile, input: call.Input, local: call.Local}
 	t.request = request{
 		Job: "call", Tool: call.Artifact.Tool, Function: call.Artifact.Function, Framework: call.Artifact.Framework,
-		OutputBytes: call.Profile.Limits.OutputBytes, Environment: map[string]string{},
+		OutputBytes: call.Profile.Limits.OutputBytes,
 	}
-	for name, value := range call.Environment {
-		_, secret := call.Secrets[name]
-		if secret || value == contracts.SecretPlaceholder(name) || name == executor.InvocationIDVariable {
-			t.request.Environment[name] = value
-		} else {
-			t.variables[name] = value
-		}
-	}
+	t.request.Environment, t.variables = toolrequest.SplitEnvironment(call)
 	if _, ok := call.Services[executor.Loopback(executor.ChildrenPort)]; ok {
 		t.request.ChildrenPort = executor.ChildrenPort
 	}
@@ -174,14 +162,7 @@ func (n *Node) program(t task) (sandbox.Program, error) {
 	if t.source.Installed != "" {
 		program.Folders = map[string]string{packagesDir: filepath.Join(t.source.Installed, "node_modules")}
 	}
-	var paths []string
-	program.Host, paths = sandbox.Place(t.local)
-	for i, file := range t.local.Inputs {
-		t.request.Files = append(t.request.Files, inputFile{file.File, paths[i]})
-	}
-	for _, file := range t.local.Data {
-		t.request.Data = append(t.request.Data, file.Name)
-	}
+	program.Host, t.request.Files, t.request.Data = toolrequest.PlaceFiles(t.local)
 	t.request.Main = t.compiled.Main
 	t.request.Nesting, t.request.FileBytes = contracts.MaxNesting, t.profile.Limits.Files()
 	line, err := strictjson.Marshal(t.request)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/internal/toolrequest"
 	"github.com/qilbee-tools/platform/executor/npm"
 	"github.com/qilbee-tools/platform/internal/jssource"
 )
@@ -19,14 +20,9 @@ func (n *Node) declarations(ctx context.Context, r executor.DescribeRequest) (ex
 	if err != nil {
 		return executor.Description{}, contracts.Wrap(err, fileName(r.Tool, r.File))
 	}
-	described := executor.Description{
-		Calls:   contracts.Union(declared.Calls),
-		Secrets: contracts.Union(declared.Secrets, r.Secrets),
-	}
-	for _, name := range described.Secrets {
-		if err := contracts.CheckSecretName(name); err != nil {
-			return described, contracts.InvalidSource.Errorf("%v", err)
-		}
+	described, err := toolrequest.Declared(r, declared.Calls, declared.Secrets)
+	if err != nil {
+		return described, err
 	}
 	if r.Locked != nil {
 		described.Packages = *r.Locked

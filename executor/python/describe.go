@@ -8,10 +8,9 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/internal/toolrequest"
 	"github.com/qilbee-tools/platform/executor/sandbox"
 )
-
-const maxDescriptionBytes = 4 * contracts.MaxSourceBytes
 
 // Describe locks a source's packages, imports it, and finds its function, schemas and doctests.
 func (p *Python) Describe(
@@ -26,7 +25,7 @@ func (p *Python) Describe(
 	file := fileName(r.Tool, r.File)
 	t.request = request{
 		Tool: r.Tool, File: file, Function: r.Function, Calls: described.Calls, ListTools: r.ListTools,
-		OutputBytes: maxDescriptionBytes, Environment: map[string]string{}, LoadOnly: r.LoadOnly,
+		OutputBytes: toolrequest.MaxDescriptionBytes, Environment: map[string]string{}, LoadOnly: r.LoadOnly,
 	}
 	for _, name := range described.Secrets {
 		t.request.Environment[name] = contracts.WithheldSecret
@@ -37,12 +36,12 @@ func (p *Python) Describe(
 		return described, err
 	}
 	defer release()
-	result, err := load(program, maxDescriptionBytes)
+	result, err := load(program, toolrequest.MaxDescriptionBytes)
 	if err != nil {
 		return described, err
 	}
 	if result.Error != nil {
-		return described, refusal(r.Tool, file, result.Error)
+		return described, toolrequest.Refusal(r.Tool, file, result.Error, lacksVariable(result.Error))
 	}
 	// The source can write this reply itself, so it has no say in the rest of the description.
 	var found struct {
@@ -57,18 +56,6 @@ func (p *Python) Describe(
 	return described, nil
 }
 
-// refusal tells an author why the harness could not describe their source.
-func refusal(tool, file string, fault *contracts.Failure) error {
-	switch {
-	case fault.Code == contracts.FailOutputLimit:
-		limit := contracts.FormatBytes(contracts.MaxSchemaBytes)
-		return contracts.LimitExceeded.Errorf("the schemas of %s are over the limit of %s each", tool, limit)
-	case fault.Traceback == "":
-		return contracts.InvalidSource.Errorf("%s cannot be loaded: %s", file, fault.Message)
-	}
-	advice := ""
-	if slices.Contains(fault.Exception, "KeyError") && strings.Contains(fault.Traceback, "environ[") {
-		advice = "A tool gets a variable of its own only as a secret: name one with --secret NAME."
-	}
-	return contracts.InvalidSource.Errorf("%s cannot be imported:\n%s%s", file, fault.Traceback, advice)
+func lacksVariable(fault *contracts.Failure) bool {
+	return slices.Contains(fault.Exception, "KeyError") && strings.Contains(fault.Traceback, "environ[")
 }

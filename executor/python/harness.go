@@ -14,6 +14,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/strictjson"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/internal/toolrequest"
 	"github.com/qilbee-tools/platform/executor/sandbox"
 )
 
@@ -33,30 +34,24 @@ const (
 // request is what the harness reads from standard input. Secrets go this way,
 // since a command line or an inherited environment can be read through /proc.
 type request struct {
-	Tool         string            `json:"tool"`
-	File         string            `json:"file"`
-	Modules      []string          `json:"modules"`
-	Function     string            `json:"function"`
-	Framework    string            `json:"framework"`
-	OutputBytes  int               `json:"output_bytes"`
-	Nesting      int               `json:"nesting"`
-	Processes    int               `json:"processes"`
-	Environment  map[string]string `json:"environment"`
-	Packages     string            `json:"packages"`
-	ListTools    bool              `json:"list_tools"`
-	LoadOnly     bool              `json:"load_only"`
-	Calls        []string          `json:"calls"`
-	ChildrenPort int               `json:"children_port"`
-	FileBytes    int64             `json:"file_bytes"`
-	Files        []inputFile       `json:"files,omitempty"`
-	Data         []string          `json:"data,omitempty"`
-	NowMicros    *int64            `json:"now_us,omitzero"`
-}
-
-// inputFile is a file that the input names, and its path in the sandbox.
-type inputFile struct {
-	contracts.File
-	Path string `json:"path"`
+	Tool         string                  `json:"tool"`
+	File         string                  `json:"file"`
+	Modules      []string                `json:"modules"`
+	Function     string                  `json:"function"`
+	Framework    string                  `json:"framework"`
+	OutputBytes  int                     `json:"output_bytes"`
+	Nesting      int                     `json:"nesting"`
+	Processes    int                     `json:"processes"`
+	Environment  map[string]string       `json:"environment"`
+	Packages     string                  `json:"packages"`
+	ListTools    bool                    `json:"list_tools"`
+	LoadOnly     bool                    `json:"load_only"`
+	Calls        []string                `json:"calls"`
+	ChildrenPort int                     `json:"children_port"`
+	FileBytes    int64                   `json:"file_bytes"`
+	Files        []toolrequest.InputFile `json:"files,omitempty"`
+	Data         []string                `json:"data,omitempty"`
+	NowMicros    *int64                  `json:"now_us,omitzero"`
 }
 
 // task is one run of the harness, whose module entry serves the request.
@@ -106,17 +101,10 @@ func (p *Python) Program(
 	t.lock, t.profile, t.local = tool.Packages.Lock, call.Profile, call.Local
 	t.request = request{
 		Tool: tool.Tool, File: fileName(tool.Tool, tool.File), Function: tool.Function,
-		OutputBytes: call.Profile.Limits.OutputBytes, Environment: map[string]string{}, Framework: tool.Framework,
+		OutputBytes: call.Profile.Limits.OutputBytes, Framework: tool.Framework,
 	}
-	t.input, t.variables = call.Input, map[string]string{}
-	for name, value := range call.Environment {
-		_, secret := call.Secrets[name]
-		if secret || value == contracts.SecretPlaceholder(name) || name == executor.InvocationIDVariable {
-			t.request.Environment[name] = value
-		} else {
-			t.variables[name] = value
-		}
-	}
+	t.input = call.Input
+	t.request.Environment, t.variables = toolrequest.SplitEnvironment(call)
 	if _, ok := call.Services[executor.Loopback(executor.ChildrenPort)]; ok {
 		t.request.ChildrenPort = executor.ChildrenPort
 	}
@@ -156,7 +144,7 @@ func (p *Python) bareProgram(t task) sandbox.Program {
 func (p *Python) program(ctx context.Context, t task) (_ sandbox.Program, release func(), err error) {
 	program := p.bareProgram(t)
 	maps.Copy(program.Environment, t.variables)
-	program.Host = t.placeFiles()
+	program.Host, t.request.Files, t.request.Data = toolrequest.PlaceFiles(t.local)
 	installed, release, err := p.acquireFor(ctx, t)
 	if err != nil {
 		return program, nil, err
@@ -176,18 +164,6 @@ func (p *Python) program(ctx context.Context, t task) (_ sandbox.Program, releas
 		return program, nil, err
 	}
 	return program, release, nil
-}
-
-// placeFiles tells the harness where its files will be.
-func (t *task) placeFiles() sandbox.HostFiles {
-	placed, paths := sandbox.Place(t.local)
-	for i, file := range t.local.Inputs {
-		t.request.Files = append(t.request.Files, inputFile{file.File, paths[i]})
-	}
-	for _, file := range t.local.Data {
-		t.request.Data = append(t.request.Data, file.Name)
-	}
-	return placed
 }
 
 // stdin is the request, with the input as it was sent. That has been checked, and is not scanned again.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/executor/internal/toolrequest"
 	"github.com/qilbee-tools/platform/executor/packages"
 )
 
@@ -14,14 +15,9 @@ func (p *Python) declarations(ctx context.Context, r executor.DescribeRequest) (
 	if err != nil {
 		return executor.Description{}, contracts.Wrap(err, fileName(r.Tool, r.File))
 	}
-	described := executor.Description{
-		Calls:   contracts.Union(declared.Calls),
-		Secrets: contracts.Union(declared.Secrets, r.Secrets),
-	}
-	for _, name := range described.Secrets {
-		if err := contracts.CheckSecretName(name); err != nil {
-			return described, contracts.InvalidSource.Errorf("%v", err)
-		}
+	described, err := toolrequest.Declared(r, declared.Calls, declared.Secrets)
+	if err != nil {
+		return described, err
 	}
 	if r.Locked != nil {
 		described.Packages = *r.Locked
