@@ -14,7 +14,6 @@ import (
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/config"
 	"github.com/qilbee-tools/platform/storage/postgres"
-	"github.com/qilbee-tools/platform/storage/vault"
 )
 
 func configFlag(command *cobra.Command) *string {
@@ -133,24 +132,4 @@ func platformConfig(settings config.Config) (refserver.Config, error) {
 		TenantLimits:   tenants,
 		Webhooks:       settings.Webhooks.List(),
 	}, err
-}
-
-func openVault(ctx context.Context, settings config.Vault) (*vault.Secrets, error) {
-	roots, err := config.Roots(settings.CAFile)
-	if err != nil {
-		return nil, err
-	}
-	return vault.Open(ctx, vault.Config{
-		Address:   settings.Address,
-		Namespace: settings.Namespace,
-		Roots:     roots,
-		Mount:     settings.Mount,
-		Prefix:    settings.Prefix,
-		Login: vault.Login{
-			TokenFile:    settings.TokenFile,
-			RoleID:       settings.RoleID,
-			SecretIDFile: settings.SecretIDFile,
-			AppRoleMount: settings.AppRoleMount,
-		},
-	})
 }
