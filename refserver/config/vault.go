@@ -12,4 +12,8 @@ type Vault struct {
 	SecretIDFile string   `toml:"secret_id_file"`
 	AppRoleMount string   `toml:"approle_mount"`
 	Hold         Duration `toml:"hold"`
+
+	KubernetesRole      string `toml:"kubernetes_role"`
+	KubernetesTokenFile string `toml:"kubernetes_token_file"`
+	KubernetesMount     string `toml:"kubernetes_mount"`
 }

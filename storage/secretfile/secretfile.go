@@ -57,7 +57,8 @@ func Read(path string) ([]byte, error) {
 		return nil, err
 	}
 	if info.Mode().Perm()&0o007 != 0 {
-		return nil, fmt.Errorf("%s holds a secret and is open to other users: run chmod 600 on it", path)
+		return nil, fmt.Errorf("%s holds a secret and is open to other users: run chmod 600 on it, "+
+			"or in Kubernetes give its volume defaultMode 0440 and the pod an fsGroup", path)
 	}
 	return io.ReadAll(file)
 }

@@ -40,7 +40,7 @@ func temporary(status int) bool {
 func unavailable(err error) bool {
 	_, network := errors.AsType[*net.OpError](err)
 	return network || temporary(statusOf(err)) || errors.Is(err, errRedirected) || errors.Is(err, errLockedOut) ||
-		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.EOF)
+		errors.Is(err, errNotReviewed) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.EOF)
 }
 
 // failed puts an error on one line, and has a token that was refused replaced.

@@ -21,8 +21,12 @@ import (
 var errLockedOut = errors.New("the role seems to be locked, after failed logins by a server with an old secret ID: " +
 	"that ends by itself, by default in 15 minutes, or vault read sys/locked-users shows what to unlock")
 
-func (s *Secrets) loginAppRole(ctx context.Context, secretID string) (*api.Secret, error) {
+func (s *Secrets) loginAppRole(ctx context.Context) (*api.Secret, error) {
 	how := s.config.Login
+	secretID, err := readCredential(how.SecretIDFile)
+	if err != nil {
+		return nil, err
+	}
 	marks := s.refusalMarks(secretID)
 	for _, mark := range marks {
 		if _, err := os.Stat(mark); err == nil {
@@ -51,10 +55,9 @@ func (s *Secrets) loginAppRole(ctx context.Context, secretID string) (*api.Secre
 			s.unwrittenMark = marks[0]
 		}
 	case statusOf(err) == http.StatusForbidden:
-		// A locked role and a wrong mount get the same answer. Only the second also refuses a login with no role.
-		// Vault counts neither that login nor one during a lockout as a failure.
-		_, probe := s.client.Logical().WriteWithContext(ctx, mount+"/login", nil)
-		if statusOf(s.failed(probe)) == http.StatusForbidden {
+		// A locked role and a wrong mount get the same answer. Vault counts neither this check nor a login
+		// during a lockout as a failure.
+		if s.lacksAuthMethod(ctx, mount) {
 			return nil, fmt.Errorf("%w; check that AppRole is enabled at %s", err, mount)
 		}
 		return nil, fmt.Errorf("%w; %w", err, errLockedOut)

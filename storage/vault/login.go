@@ -1,11 +1,11 @@
 package vault
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"strings"
 	"time"
 
@@ -18,14 +18,31 @@ import (
 // loginPause spaces out logins while Vault is unreachable, and reads of a refused credential's file.
 const loginPause = time.Second
 
-// Login is a token, or an AppRole. The files are read at each login, so an
-// agent can replace them.
+// Login is one of a token, an AppRole and a Kubernetes role. The files are read
+// at each login, so an agent or the kubelet can replace them.
 type Login struct {
 	TokenFile string
 
 	RoleID, SecretIDFile string
 	// AppRoleMount is "approle" by default.
 	AppRoleMount string
+
+	KubernetesRole string
+	// KubernetesTokenFile is by default the pod's service account token, and KubernetesMount "kubernetes".
+	KubernetesTokenFile, KubernetesMount string
+}
+
+func (l Login) check() error {
+	appRole, kubernetes := l.RoleID+l.SecretIDFile != "", l.KubernetesRole+l.KubernetesTokenFile != ""
+	switch {
+	case l.TokenFile != "" && !appRole && !kubernetes:
+	case l.RoleID != "" && l.SecretIDFile != "" && l.TokenFile == "" && !kubernetes:
+	case l.KubernetesRole != "" && l.TokenFile == "" && !appRole:
+	default:
+		return errors.New("give exactly one way to log in to Vault: " +
+			"token_file, role_id with secret_id_file, or kubernetes_role")
+	}
+	return nil
 }
 
 // login gets a token, and returns it in the form that a watcher can renew.
@@ -45,22 +62,32 @@ func (s *Secrets) login(ctx context.Context) (*api.Secret, error) {
 }
 
 func (s *Secrets) authenticate(ctx context.Context) (*api.Secret, error) {
-	how := s.config.Login
-	if (how.TokenFile == "") == (how.RoleID == "") || (how.RoleID == "") != (how.SecretIDFile == "") {
-		return nil, errors.New("give either a token file, or a role ID and a secret ID file")
+	switch how := s.config.Login; {
+	case how.KubernetesRole != "":
+		return s.loginKubernetes(ctx)
+	case how.RoleID != "":
+		return s.loginAppRole(ctx)
+	default:
+		return s.loginToken(ctx)
 	}
-	content, err := secretfile.Read(cmp.Or(how.TokenFile, how.SecretIDFile))
+}
+
+func readCredential(path string) (string, error) {
+	content, err := secretfile.Read(path)
+	return strings.TrimSpace(string(content)), err
+}
+
+// lacksAuthMethod reports whether nothing is enabled at a mount. An auth method answers an empty login with 400.
+func (s *Secrets) lacksAuthMethod(ctx context.Context, mount string) bool {
+	_, err := s.client.Logical().WriteWithContext(ctx, mount+"/login", nil)
+	return statusOf(s.failed(err)) == http.StatusForbidden
+}
+
+func (s *Secrets) loginToken(ctx context.Context) (*api.Secret, error) {
+	token, err := readCredential(s.config.Login.TokenFile)
 	if err != nil {
 		return nil, err
 	}
-	credential := strings.TrimSpace(string(content))
-	if how.TokenFile != "" {
-		return s.lookUp(ctx, credential)
-	}
-	return s.loginAppRole(ctx, credential)
-}
-
-func (s *Secrets) lookUp(ctx context.Context, token string) (*api.Secret, error) {
 	s.client.SetToken(token)
 	self, err := s.client.Auth().Token().LookupSelfWithContext(ctx)
 	if err != nil {

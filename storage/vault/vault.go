@@ -58,13 +58,17 @@ type Secrets struct {
 }
 
 // Open logs in, and stays logged in until Close. If Vault refuses the login,
-// that is an error. If it is sealed or away, or has locked the role, Open succeeds
-// and keeps trying, so that a server can start and answer what needs no secret.
+// that is an error. If it is sealed or away, has locked the role, or cannot get a
+// pod's token confirmed, Open succeeds and keeps trying, so that a server can start and
+// answer what needs no secret.
 func Open(ctx context.Context, config Config) (*Secrets, error) {
 	address, err := url.Parse(config.Address)
 	if err != nil ||
 		(address.Scheme != "https" && (address.Scheme != "http" || !contracts.IsLoopback(address.Hostname()))) {
 		return nil, errors.New("the address of Vault must be an https:// URL, unless it is on loopback")
+	}
+	if err := config.Login.check(); err != nil {
+		return nil, err
 	}
 	config.Mount, config.Prefix = cmp.Or(config.Mount, "secret"), cmp.Or(config.Prefix, "qilbee")
 	config.Log = cmp.Or(config.Log, slog.Default())

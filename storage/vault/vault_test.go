@@ -94,7 +94,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	for says, config := range map[string]vault.Config{
 		"Vault answered 400": {Address: server.Address, Login: wrongRole},
 		"chmod 600":          {Address: server.Address, Login: exposed},
-		"either a token":     {Address: server.Address},
+		"exactly one way":    {Address: server.Address},
 		"https://":           {Address: "http://vault.example", Login: wrongRole}, // refused before anything is sent
 	} {
 		if _, err := vault.Open(t.Context(), config); err == nil || !strings.Contains(err.Error(), says) {

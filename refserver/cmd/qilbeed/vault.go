@@ -23,6 +23,10 @@ func openVault(ctx context.Context, settings config.Vault) (*vault.Secrets, erro
 			RoleID:       settings.RoleID,
 			SecretIDFile: settings.SecretIDFile,
 			AppRoleMount: settings.AppRoleMount,
+
+			KubernetesRole:      settings.KubernetesRole,
+			KubernetesTokenFile: settings.KubernetesTokenFile,
+			KubernetesMount:     settings.KubernetesMount,
 		},
 	})
 }
