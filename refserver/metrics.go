@@ -2,7 +2,9 @@ package refserver
 
 import (
 	"context"
+	"errors"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -10,9 +12,12 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
+	"github.com/qilbee-tools/platform/qilbee/service/placement"
+	"github.com/qilbee-tools/platform/storage"
 )
 
-const censusTimeout = 5 * time.Second
+// collectTimeout is half of the time that Prometheus gives a scrape by default.
+const collectTimeout = 5 * time.Second
 
 var (
 	unknownCalls = prometheus.NewDesc(
@@ -21,7 +26,7 @@ var (
 	)
 	unknownAge = prometheus.NewDesc("qilbee_oldest_unknown_call_age_seconds",
 		"Age of the oldest such call, or 0.", nil, nil)
-	censusUp = prometheus.NewDesc("qilbee_database_up",
+	databaseUp = prometheus.NewDesc("qilbee_database_up",
 		"Whether the unknown calls could be counted.", nil, nil)
 	restorePending = prometheus.NewDesc("qilbee_restore_pending",
 		"Whether new calls are refused because the database was restored.", nil, nil)
@@ -29,7 +34,19 @@ var (
 		"Damaged records that this server has met in the last ten minutes.", nil, nil)
 	executorUp = prometheus.NewDesc("qilbee_executor_up",
 		"Whether an executor in service is healthy, as this server sees it.", []string{"executor"}, nil)
+	executorHeld = prometheus.NewDesc("qilbee_executor_held_calls",
+		"Calls that a healthy executor is running or has queued, for all servers.", []string{"executor"}, nil)
+	secretsUp = prometheus.NewDesc("qilbee_secrets_up",
+		"Whether this server can read from the keeper of secrets, such as Vault.", nil, nil)
+	backgroundDelay = prometheus.NewDesc("qilbee_background_delay_seconds",
+		"How long the oldest background work has been due, on the whole platform, or 0.", []string{"work"}, nil)
 )
+
+// backgroundWork names the kinds of record that a worker takes up as soon as they are due.
+var backgroundWork = map[string]string{
+	"feed": "usage_entry", "feed_consumers": "feed_cursor",
+	"evaluations": "evaluation", "erasures": "erasure", "retention": "retention",
+}
 
 // metrics is a prometheus.Collector. No label holds anything that a caller
 // without a key, or a tool, can choose.
@@ -73,7 +90,10 @@ func (m metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, counter := range m.counters() {
 		counter.Describe(out)
 	}
-	for _, gauge := range []*prometheus.Desc{unknownCalls, unknownAge, censusUp, restorePending, damagedRecords, executorUp} {
+	for _, gauge := range []*prometheus.Desc{
+		unknownCalls, unknownAge, databaseUp, restorePending, damagedRecords, executorUp, executorHeld, secretsUp,
+		backgroundDelay,
+	} {
 		out <- gauge
 	}
 }
@@ -87,19 +107,44 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	gauge(restorePending, oneIf(m.platform.executors.Halted() != nil))
 	gauge(damagedRecords, float64(len(m.platform.monitor.Damaged())))
+	m.collectExecutors(gauge)
+
+	ctx, cancel := context.WithTimeout(context.Background(), collectTimeout)
+	defer cancel()
+	// Each by itself, so that one which hangs does not make another look down.
+	// A figure that is not known is left out, and is not 0.
+	var reads sync.WaitGroup
+	reads.Go(func() { gauge(secretsUp, oneIf(m.canReadSecrets(ctx))) })
+	reads.Go(func() { m.collectUnknownCalls(ctx, gauge) })
+	reads.Go(func() { m.collectDelays(ctx, gauge) })
+	reads.Wait()
+}
+
+type setGauge func(desc *prometheus.Desc, value float64, labels ...string)
+
+func (m metrics) collectExecutors(gauge setGauge) {
 	executors, _ := m.platform.executors.Health()
 	for _, e := range executors {
 		if e.State == contracts.ExecutorActive || e.State == contracts.ExecutorDraining {
 			gauge(executorUp, oneIf(e.Healthy), e.Name)
 		}
+		if e.Held != nil {
+			gauge(executorHeld, float64(*e.Held), e.Name)
+		}
 	}
+}
 
-	ctx, cancel := context.WithTimeout(context.Background(), censusTimeout)
-	defer cancel()
+// canReadSecrets asks for a secret that need not exist.
+func (m metrics) canReadSecrets(ctx context.Context) bool {
+	_, err := m.platform.config.Secrets.Get(ctx, placement.CredentialName("any"))
+	return err == nil || errors.Is(err, storage.ErrNotFound)
+}
+
+func (m metrics) collectUnknownCalls(ctx context.Context, gauge setGauge) {
 	byScope, err := callstore.Calls{Store: m.platform.config.Store}.CountUnknown(ctx)
-	gauge(censusUp, oneIf(err == nil))
+	gauge(databaseUp, oneIf(err == nil))
 	if err != nil {
-		return // a count that is not known is left out, and is not 0
+		return
 	}
 	var oldest time.Duration
 	for in, unknowns := range byScope {
@@ -107,6 +152,26 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 		oldest = max(oldest, unknowns.OldestAge)
 	}
 	gauge(unknownAge, oldest.Seconds())
+}
+
+// collectDelays reads the database and not this server's jobs, so that it also tells when no worker runs.
+func (m metrics) collectDelays(ctx context.Context, gauge setGauge) {
+	store := m.platform.config.Store
+	now, err := store.Now(ctx)
+	if err != nil {
+		return
+	}
+	for work, kind := range backgroundWork {
+		oldest, err := store.Scan(ctx, storage.Query{Index: storage.ByDue, Kind: kind, DueBy: now, Limit: 1})
+		if err != nil {
+			return
+		}
+		var delay time.Duration
+		if len(oldest) > 0 {
+			delay = now.Sub(oldest[0].Due)
+		}
+		gauge(backgroundDelay, delay.Seconds(), work)
+	}
 }
 
 func oneIf(condition bool) float64 {

@@ -1,0 +1,4 @@
+package refserver
+
+// BackgroundWork is for the test that its kinds of record exist.
+var BackgroundWork = backgroundWork
