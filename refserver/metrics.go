@@ -34,6 +34,8 @@ var (
 		"Damaged records that this server has met in the last ten minutes.", nil, nil)
 	executorUp = prometheus.NewDesc("qilbee_executor_up",
 		"Whether an executor in service is healthy, as this server sees it.", []string{"executor"}, nil)
+	executorDraining = prometheus.NewDesc("qilbee_executor_draining",
+		"Whether an executor in service has been told to take no new calls.", []string{"executor"}, nil)
 	executorHeld = prometheus.NewDesc("qilbee_executor_held_calls",
 		"Calls that a healthy executor is running or has queued, for all servers.", []string{"executor"}, nil)
 	secretsUp = prometheus.NewDesc("qilbee_secrets_up",
@@ -91,8 +93,8 @@ func (m metrics) Describe(out chan<- *prometheus.Desc) {
 		counter.Describe(out)
 	}
 	for _, gauge := range []*prometheus.Desc{
-		unknownCalls, unknownAge, databaseUp, restorePending, damagedRecords, executorUp, executorHeld, secretsUp,
-		backgroundDelay,
+		unknownCalls, unknownAge, databaseUp, restorePending, damagedRecords, executorUp, executorDraining,
+		executorHeld, secretsUp, backgroundDelay,
 	} {
 		out <- gauge
 	}
@@ -127,6 +129,7 @@ func (m metrics) collectExecutors(gauge setGauge) {
 	for _, e := range executors {
 		if e.State == contracts.ExecutorActive || e.State == contracts.ExecutorDraining {
 			gauge(executorUp, oneIf(e.Healthy), e.Name)
+			gauge(executorDraining, oneIf(e.State == contracts.ExecutorDraining), e.Name)
 		}
 		if e.Held != nil {
 			gauge(executorHeld, float64(*e.Held), e.Name)

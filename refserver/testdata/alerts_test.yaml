@@ -10,6 +10,8 @@ tests:
       - {series: 'qilbee_damaged_records{instance="a"}', values: 0x60}
       - {series: 'qilbee_executor_up{instance="a", executor="one"}', values: 1x60}
       - {series: 'qilbee_executor_up{instance="a", executor="restarted"}', values: 1x5 0x10 1x60}
+      - {series: 'qilbee_executor_up{instance="a", executor="taken-out"}', values: 0x60}
+      - {series: 'qilbee_executor_draining{instance="a", executor="taken-out"}', values: 1x60}
       # Two servers' reports of one executor do not add up.
       - {series: 'qilbee_executor_held_calls{instance="a", executor="one"}', values: 150x60}
       - {series: 'qilbee_executor_held_calls{instance="b", executor="one"}', values: 150x60}
@@ -44,6 +46,9 @@ tests:
       - {series: 'qilbee_database_up{namespace="none-registered"}', values: 1x30}
       - {series: 'qilbee_database_up{namespace="all-down"}', values: 1x30}
       - {series: 'qilbee_executor_up{namespace="all-down", executor="one"}', values: 0x30}
+      - {series: 'qilbee_executor_draining{namespace="all-down", executor="one"}', values: 0x30}
+      - {series: 'qilbee_executor_up{namespace="all-down", executor="two"}', values: 1x30}
+      - {series: 'qilbee_executor_draining{namespace="all-down", executor="two"}', values: 1x30}
       - {series: 'qilbee_executor_held_calls{namespace="busy", executor="one"}', values: 250x30}
       - {series: 'qilbee_requests_total{namespace="busy", status="200"}', values: 0+90x30}
       - {series: 'qilbee_requests_total{namespace="busy", status="429"}', values: 0+10x30}

@@ -48,16 +48,18 @@ groups:
           runbook: docs/runbooks/restore.md
 
       - alert: QilbeeNoHealthyExecutor
-        expr: max by (namespace) (qilbee_database_up) == 1 unless max by (namespace) (qilbee_executor_up) == 1
+        expr: |
+          max by (namespace) (qilbee_database_up) == 1
+            unless max by (namespace) (qilbee_executor_up unless qilbee_executor_draining == 1) == 1
         for: 2m
         labels:
           severity: critical
         annotations:
-          summary: No executor is healthy, so new calls are refused.
+          summary: Every executor is unhealthy or draining, so new calls are refused.
           runbook: docs/guides/operate.md#an-executor-that-is-not-healthy
 
       - alert: QilbeeExecutorUnhealthy
-        expr: min by (namespace, executor) (qilbee_executor_up) == 0
+        expr: min by (namespace, executor) (qilbee_executor_up unless qilbee_executor_draining == 1) == 0
         for: 15m
         labels:
           severity: warning
