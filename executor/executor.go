@@ -1,5 +1,5 @@
 // Package executor defines what runs learned code. An executor never sees the
-// platform's database and never calls the platform: it only answers.
+// platform's database and only answers the platform, except that it may ask to join.
 package executor
 
 import (

@@ -20,6 +20,8 @@ const (
 	FeatureEvents Feature = "events"
 	// FeatureEffects means that it honours a dispatch's Bound, Conditions and Record.
 	FeatureEffects Feature = "effects"
+	// FeatureDrain means that it is a Drainer.
+	FeatureDrain Feature = "drain"
 )
 
 // StagingLease is how long a FileStore keeps what was staged for an operation that is not running.

@@ -8,7 +8,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
-	"github.com/qilbee-tools/platform/qilbee/service/placement"
+	"github.com/qilbee-tools/platform/qilbee/service/executorstore"
 	"github.com/qilbee-tools/platform/storage/lease"
 )
 
@@ -34,7 +34,7 @@ func (g *Gateway) Run(ctx context.Context) {
 		}.Run(ctx)
 	})
 	lease.Runner[struct{}]{
-		Store: g.store, Table: placement.Collections, Term: leaseTerm, Parallel: 8, Work: g.collect, Log: g.log,
+		Store: g.store, Table: executorstore.Collections, Term: leaseTerm, Parallel: 8, Work: g.collect, Log: g.log,
 	}.Run(ctx)
 }
 

@@ -38,6 +38,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/failures"
 	"github.com/qilbee-tools/platform/qilbee/service/feed"
 	"github.com/qilbee-tools/platform/qilbee/service/files"
+	"github.com/qilbee-tools/platform/qilbee/service/join"
 	"github.com/qilbee-tools/platform/qilbee/service/limits"
 	"github.com/qilbee-tools/platform/qilbee/service/meter"
 	"github.com/qilbee-tools/platform/qilbee/service/move"
@@ -92,6 +93,8 @@ type Config struct {
 	Learning func(access.Gate) (Learning, error)
 	// Connect replaces HTTP as the way to reach registered executors.
 	Connect executor.Connector
+	// Joining, if set, lets executors register themselves, at the servers that have RoleAPI.
+	Joining *Joining
 	// CredentialHold is how long executors' credentials keep serving new calls
 	// while Secrets cannot be read: placement.DefaultHold unless set.
 	CredentialHold time.Duration
@@ -116,6 +119,12 @@ type Config struct {
 
 // Webhook is a URL that gets signed notifications.
 type Webhook = notify.Webhook
+
+// Joining says which executors may join, and where they are reached.
+type Joining = join.Config
+
+// JoinVerifier decides which tokens may join. Package kubernetes has one for the tokens of pods.
+type JoinVerifier = join.Verifier
 
 // Embedder is a model for search by meaning. Package embedding has one for OpenAI-compatible servers.
 type Embedder = search.Embedder
@@ -198,6 +207,7 @@ func New(config Config) (*Platform, error) {
 		Authenticator: p.authenticator(),
 		Directory:     p.directory,
 		Executors:     p.executors,
+		Joins:         p.joins(gate),
 		Profiles:      p.profiles,
 		Gateway:       p.gateway,
 		Files:         p.files,
@@ -270,6 +280,14 @@ func New(config Config) (*Platform, error) {
 	return p, nil
 }
 
+func (p *Platform) joins(gate access.Gate) join.Service {
+	service := join.Service{Gate: gate, Secrets: p.config.Secrets, Connect: p.config.Connect, Executors: p.executors}
+	if p.config.Joining != nil {
+		service.Config = *p.config.Joining
+	}
+	return service
+}
+
 func (p *Platform) authenticator() access.Authenticator {
 	if p.provider != nil {
 		return p.provider.Beside(p.ownAuthenticator())
@@ -307,6 +325,11 @@ func (c Config) complete() (Config, error) {
 	}
 	if c.Connect == nil {
 		c.Connect = remote.NewConnector(nil).Connect
+	}
+	if c.Joining != nil {
+		if err := c.Joining.Check(c.Connect); err != nil {
+			return c, fmt.Errorf("the settings for joining: %w", err)
+		}
 	}
 	if c.Learning == nil {
 		c.Learning = func(gate access.Gate) (Learning, error) { return noLearning{gate}, nil }

@@ -44,8 +44,8 @@ type client struct {
 }
 
 // Connect returns the executor at a URL. It sends nothing yet. No request is
-// ever sent twice, and no redirect is followed. It is also an executor.FileStore and an
-// executor.EventSource, whose methods work if its Info has those features.
+// ever sent twice, and no redirect is followed. It is also an executor.FileStore, an
+// executor.EventSource and an executor.Drainer, whose methods work if its Info has those features.
 func (c Connector) Connect(address, credential string) (executor.Executor, error) {
 	parsed, err := url.Parse(address)
 	switch {
@@ -96,6 +96,10 @@ func (c *client) Recall(ctx context.Context, after executor.Position) (executor.
 
 func (c *client) Events(ctx context.Context, query executor.EventQuery) (executor.Events, error) {
 	return post[executor.Events](ctx, c, pathEvents, query)
+}
+
+func (c *client) CheckIn(ctx context.Context, checkIn executor.CheckIn) (executor.StopProgress, error) {
+	return post[executor.StopProgress](ctx, c, pathCheckIn, checkIn)
 }
 
 func clientSpan(ctx context.Context, path string) (context.Context, trace.Span) {

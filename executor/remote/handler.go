@@ -44,6 +44,9 @@ func Handler(e executor.Executor, accepts func(credential string) bool, log *slo
 	if source, ok := e.(executor.EventSource); ok {
 		route(s, pathEvents, source.Events)
 	}
+	if drainer, ok := e.(executor.Drainer); ok {
+		route(s, pathCheckIn, drainer.CheckIn)
+	}
 
 	return transfer.WithDeadlines(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		credential, bearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")

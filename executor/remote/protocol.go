@@ -18,6 +18,7 @@ const (
 	pathPutFile        = "/v1/put-file"
 	pathOpenFile       = "/v1/open-file"
 	pathEvents         = "/v1/events"
+	pathCheckIn        = "/v1/check-in"
 
 	jsonType = "application/json"
 

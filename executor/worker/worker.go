@@ -61,7 +61,7 @@ type Config struct {
 	Log *slog.Logger
 }
 
-// Worker implements executor.Executor, executor.FileStore and executor.EventSource.
+// Worker implements executor.Executor, executor.FileStore, executor.EventSource and executor.Drainer.
 type Worker struct {
 	runners   []*watchedRunner
 	journal   *journal.Journal
@@ -92,6 +92,9 @@ type Worker struct {
 	held map[string]*operation
 	// heldFor counts those by tenant.
 	heldFor map[string]int
+	// servers are those that have checked in, and stopping is whether they are told to place no more calls.
+	servers  map[string]checkIn
+	stopping bool
 }
 
 // Open starts a worker.
@@ -106,6 +109,7 @@ func Open(ctx context.Context, config Config) (_ *Worker, err error) {
 		log:     cmp.Or(config.Log, slog.Default()),
 		held:    map[string]*operation{},
 		heldFor: map[string]int{},
+		servers: map[string]checkIn{},
 		now:     config.Now,
 		disk:    disk{dir: config.Dir},
 	}
@@ -183,6 +187,9 @@ func (w *Worker) Info(ctx context.Context) (executor.Info, error) {
 	defer w.mu.Unlock()
 	info := w.info()
 	info.Held, info.Mark = len(w.held), w.journal.Mark()
+	if w.stopping {
+		info.Capacity = 0
+	}
 	if full {
 		info.Obstacle = diskFull
 	}
@@ -193,7 +200,9 @@ func (w *Worker) info() executor.Info {
 	info := executor.Info{
 		Protocol: executor.Protocol, PublicKey: contracts.PublicKey(w.key), Epoch: w.journal.Epoch(),
 		Runtime: w.runners[0].Runtime(), Ceiling: contracts.MaxLimits(), Network: true,
-		Features: []executor.Feature{executor.FeatureFiles, executor.FeatureEvents, executor.FeatureEffects},
+		Features: []executor.Feature{
+			executor.FeatureFiles, executor.FeatureEvents, executor.FeatureEffects, executor.FeatureDrain,
+		},
 	}
 	for _, runner := range w.runners[1:] {
 		if !runner.broken.Load() {

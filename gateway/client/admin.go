@@ -79,6 +79,15 @@ func (c *Client) RegisterExecutor(
 	return put[contracts.ExecutorStatus](ctx, c, path("executors", name), request)
 }
 
+// JoinExecutor registers the executor of a pod. It sends that pod's token in place of the client's key.
+func (c *Client) JoinExecutor(
+	ctx context.Context, podToken string, request contracts.JoinRequest,
+) (contracts.ExecutorStatus, error) {
+	asPod := *c
+	asPod.config.Token, asPod.generatedIDs = podToken, true
+	return post[contracts.ExecutorStatus](ctx, &asPod, path("join"), request)
+}
+
 // SetExecutorState drains, resumes or retires an executor.
 func (c *Client) SetExecutorState(
 	ctx context.Context, name string, request contracts.ExecutorStateRequest,

@@ -55,7 +55,7 @@ func (r request) recognizes(reply any, body []byte) bool {
 	case contracts.Secret:
 		return reply.Name == r.names["secrets"] && hasMember(body, "set_by")
 	case contracts.ExecutorStatus:
-		return reply.Name == r.names["executors"] && reply.PublicKey != ""
+		return (reply.Name == r.names["executors"] || r.target == path("join")) && reply.PublicKey != ""
 	case contracts.PolicyStatus:
 		return reply.Rule != ""
 	case contracts.Claim:

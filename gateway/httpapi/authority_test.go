@@ -141,6 +141,7 @@ var operations = map[string]struct{ can, body string }{
 	"list-move-outcomes":    {"executor_admin", ``},
 	"register-executor":     {"executor_admin", `{"url": "", "credential": "x", "public_key": "x"}`},
 	"set-executor-state":    {"executor_admin", `{"state": "draining"}`},
+	"join-executor":         {"", `{}`}, // which no key may
 	"list-executors":        {"executor_admin", ``},
 	"get-caller":            {"", ``},
 }
@@ -258,6 +259,10 @@ func TestEveryRouteTurnsAwayEveryWrongKey(t *testing.T) {
 			}
 			try("no key", "", 401)
 			try("a made-up key", "qb_nothing", 401)
+			if id == "join-executor" {
+				try("the operator's key", only[contracts.CanExecutorAdmin], 401)
+				continue
+			}
 			if id == "get-caller" {
 				continue
 			}

@@ -72,7 +72,11 @@ func (s *server) readBody(ctx context.Context, caller contracts.Principal, rule 
 	if err != nil {
 		return nil, err
 	}
-	text, err = transfer.Read(ctx, request.Body, lengthOf(request.Request), rule.limit)
+	return receive(ctx, request.Request, rule.limit)
+}
+
+func receive(ctx context.Context, request *http.Request, limit int) ([]byte, error) {
+	text, err := transfer.Read(ctx, request.Body, lengthOf(request), limit)
 	switch _, refused := errors.AsType[*contracts.Error](err); {
 	case refused:
 		return nil, err

@@ -33,6 +33,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/export"
 	"github.com/qilbee-tools/platform/qilbee/service/failures"
 	"github.com/qilbee-tools/platform/qilbee/service/files"
+	"github.com/qilbee-tools/platform/qilbee/service/join"
 	"github.com/qilbee-tools/platform/qilbee/service/limits"
 	"github.com/qilbee-tools/platform/qilbee/service/meter"
 	"github.com/qilbee-tools/platform/qilbee/service/move"
@@ -55,6 +56,7 @@ type Services struct {
 	Authenticator access.Authenticator
 	Directory     access.Directory
 	Executors     *placement.Service
+	Joins         join.Service
 	Profiles      profile.Service
 	Registry      registry.Registry
 	Suites        suite.Service
@@ -95,8 +97,8 @@ type Services struct {
 
 type server struct {
 	Services
-	api      huma.API
-	failures access.FailureLimit
+	api                   huma.API
+	failures, podFailures access.FailureLimit
 }
 
 // New returns the API's handler.
@@ -126,6 +128,7 @@ func New(services Services) http.Handler {
 	s.limitRoutes()
 	s.offboardingRoutes()
 	s.executorRoutes()
+	s.joinRoute()
 	correctSchemas(s.api.OpenAPI().Components.Schemas)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -161,8 +164,11 @@ func config() huma.Config {
 				Description: "Stores the tools that agents write, releases them on evidence, and runs each call at most once.",
 			},
 			Components: &huma.Components{
-				Schemas:         huma.NewMapRegistry("#/components/schemas/", schemaName),
-				SecuritySchemes: map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}},
+				Schemas: huma.NewMapRegistry("#/components/schemas/", schemaName),
+				SecuritySchemes: map[string]*huma.SecurityScheme{
+					"key": {Type: "http", Scheme: "bearer"},
+					"pod": {Type: "http", Scheme: "bearer", Description: "A pod's token, which is only for joining."},
+				},
 			},
 			Security: []map[string][]string{{"key": {}}},
 		},

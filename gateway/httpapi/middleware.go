@@ -19,12 +19,15 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/internal/tracing"
 	"github.com/qilbee-tools/platform/qilbee/access"
+	"github.com/qilbee-tools/platform/qilbee/service/join"
 )
 
 // exchange is what the middleware learns of a request.
 type exchange struct {
 	caller contracts.Principal
-	code   contracts.Code
+	// pod is set only for joinPath.
+	pod  join.Caller
+	code contracts.Code
 	// unlogged keeps a flood of requests with no valid key from filling the log.
 	unlogged bool
 	request  bunrouter.Request
@@ -73,11 +76,14 @@ func (s *server) observe(ctx huma.Context, next func(huma.Context)) {
 func (s *server) authenticate(ctx huma.Context, next func(huma.Context)) {
 	e := exchangeOf(ctx.Context())
 	var err error
-	if vouched, ok := ctx.Context().Value(vouchedKey{}).(access.Authenticator); ok {
+	switch vouched, ok := ctx.Context().Value(vouchedKey{}).(access.Authenticator); {
+	case ctx.Operation().Path == joinPath:
+		e.caller, err = s.authenticatePod(ctx, e)
+	case ok:
 		e.caller, err = vouched.Authenticate(ctx.Context(), "")
 		// A host's hook gets this context, and a request that it makes with it must not inherit the caller.
 		ctx = huma.WithValue(ctx, vouchedKey{}, nil)
-	} else {
+	default:
 		e.caller, err = s.bearer(ctx)
 	}
 	if err == nil {
@@ -93,11 +99,7 @@ func (s *server) authenticate(ctx huma.Context, next func(huma.Context)) {
 
 // bearer is the caller whose token a request has.
 func (s *server) bearer(ctx huma.Context) (caller contracts.Principal, err error) {
-	scheme, token, _ := strings.Cut(ctx.Header("Authorization"), " ")
-	token = strings.TrimSpace(token)
-	if !strings.EqualFold(scheme, "Bearer") {
-		token = ""
-	}
+	token := bearerToken(ctx)
 	err = s.failures.Try(ctx.Context(), ctx.RemoteAddr(), token, func() (err error) {
 		if token == "" {
 			return contracts.Unauthenticated.Errorf("send a key in the header Authorization: Bearer TOKEN")
@@ -106,6 +108,14 @@ func (s *server) bearer(ctx huma.Context) (caller contracts.Principal, err error
 		return err
 	})
 	return caller, err
+}
+
+func bearerToken(ctx huma.Context) string {
+	scheme, token, _ := strings.Cut(ctx.Header("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
 }
 
 // claimBytes counts a request's body and its reply against its tenant's share of the bytes in flight.

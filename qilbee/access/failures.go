@@ -39,15 +39,17 @@ type FailureLimit struct {
 }
 
 // Try looks a token up. A contracts.Unauthenticated from lookup is a failure, and past the limit becomes ErrTooManyFailures.
-func (f *FailureLimit) Try(ctx context.Context, remoteAddr, token string, lookup func() error) (err error) {
-	hash, from := sha256.Sum256([]byte(token)), networkOf(remoteAddr)
-	worked, _ := f.worked.Get(hash)
-	limiter, _ := f.byNetwork.Get(from)
-	if !worked && limiter != nil && limiter.Tokens() < 1 {
-		err = f.queueLookup(ctx, lookup)
-	} else {
-		err = lookup()
+func (f *FailureLimit) Try(ctx context.Context, remoteAddr, token string, lookup func() error) error {
+	hash := sha256.Sum256([]byte(token))
+	if worked, _ := f.worked.Get(hash); !worked && f.overLimit(remoteAddr) {
+		return f.count(ctx, remoteAddr, hash, f.queueLookup(ctx, lookup))
 	}
+	return f.count(ctx, remoteAddr, hash, lookup())
+}
+
+// count notes what a lookup returned, and holds a failure that is past the limit.
+func (f *FailureLimit) count(ctx context.Context, remoteAddr string, hash [sha256.Size]byte, err error) error {
+	worked, _ := f.worked.Get(hash)
 	failed := errors.Is(err, contracts.Unauthenticated)
 	if (err == nil && !worked) || (failed && worked) {
 		f.worked.Put(hash, err == nil, 128)
@@ -55,7 +57,8 @@ func (f *FailureLimit) Try(ctx context.Context, remoteAddr, token string, lookup
 	if !failed {
 		return err
 	}
-	limiter, _ = f.byNetwork.Get(from)
+	from := networkOf(remoteAddr)
+	limiter, _ := f.byNetwork.Get(from)
 	if limiter == nil {
 		limiter = rate.NewLimiter(failureRate, failureBurst)
 		f.byNetwork.Put(from, limiter, 256)
@@ -70,6 +73,26 @@ func (f *FailureLimit) Try(ctx context.Context, remoteAddr, token string, lookup
 		<-held.Done()
 	}
 	return ErrTooManyFailures
+}
+
+// TryStrictly is Try for a lookup that loads another system. Past the limit, it looks up only a token that has worked.
+func (f *FailureLimit) TryStrictly(ctx context.Context, remoteAddr, token string, lookup func() error) error {
+	hash := sha256.Sum256([]byte(token))
+	if worked, _ := f.worked.Get(hash); worked {
+		return f.count(ctx, remoteAddr, hash, lookup())
+	}
+	// Failures count only once they are known, so lookups that start together must take turns.
+	return f.count(ctx, remoteAddr, hash, f.queueLookup(ctx, func() error {
+		if f.overLimit(remoteAddr) {
+			return contracts.Unauthenticated.Errorf("too many requests from this address had no valid token")
+		}
+		return lookup()
+	}))
+}
+
+func (f *FailureLimit) overLimit(remoteAddr string) bool {
+	limiter, _ := f.byNetwork.Get(networkOf(remoteAddr))
+	return limiter != nil && limiter.Tokens() < 1
 }
 
 func (f *FailureLimit) queueLookup(ctx context.Context, lookup func() error) error {

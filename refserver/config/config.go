@@ -59,6 +59,7 @@ type Database struct {
 // Executors says whom to trust to be an executor.
 type Executors struct {
 	CAFile string `toml:"ca_file"`
+	Join   Join   `toml:"join"`
 }
 
 // Learning names the file that package learningfile reads.
@@ -128,6 +129,9 @@ func Load(path string, environment []string) (Config, error) {
 		return c, err
 	}
 	if err := c.Webhooks.resolve(); err != nil {
+		return c, err
+	}
+	if err := c.Executors.Join.check(); err != nil {
 		return c, err
 	}
 	return c, c.check()

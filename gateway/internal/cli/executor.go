@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -23,6 +25,10 @@ func (a *app) executorList() *cobra.Command {
 		const header = "NAME\tSTATE\tRUNTIME\tURL\tHELD\tHEALTH"
 		return printList(a, a.client.Executors(ctx), header, func(e contracts.ExecutorStatus) []any {
 			columns := []any{e.Name, e.State, runtimesText(e.Executor), e.URL}
+			if e.HasLeft() && e.State != contracts.ExecutorRetired {
+				columns[1] = "left"
+				return append(columns, "", leftText(e))
+			}
 			if !e.FaultSince.IsZero() {
 				e.Fault += " (since " + oneLine(e.FaultSince) + ")"
 			}
@@ -32,6 +38,22 @@ func (a *app) executorList() *cobra.Command {
 			return append(columns, *e.Held, "healthy")
 		})
 	})
+}
+
+// leftText says whether the volume of an executor that has left is still needed.
+func leftText(e contracts.ExecutorStatus) string {
+	left := "left at " + oneLine(e.LeftAt)
+	switch {
+	case e.OpenCalls == nil:
+		return left + ", and its open calls cannot be counted now: keep its volume"
+	case *e.OpenCalls > 0:
+		return fmt.Sprintf("%s, with open calls (%d): start it again on its volume", left, *e.OpenCalls)
+	case !e.Collected:
+		return left + ", and may have results: start it again on its volume"
+	case e.Expired(time.Now()):
+		return left + ", with no open call: its volume can be deleted"
+	}
+	return left + ", with no open call: keep its volume until " + oneLine(e.KeepUntil())
 }
 
 func (a *app) executorRegister() *cobra.Command {

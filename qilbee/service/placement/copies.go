@@ -8,6 +8,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
+	"github.com/qilbee-tools/platform/qilbee/service/executorstore"
 	"github.com/qilbee-tools/platform/qilbee/service/restore"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -18,7 +19,7 @@ import (
 // runs through a change of identity, as in a failover, is the original's, and updates the records.
 
 // servesAnother reports whether an executor's record was copied from another database. It needs s.mu.
-func (s *Service) servesAnother(record registration) bool {
+func (s *Service) servesAnother(record executorstore.Record) bool {
 	return s.identity != "" && record.Database != "" && !s.identities[record.Database]
 }
 
@@ -30,6 +31,20 @@ func (s *Service) isCopy() bool {
 		}
 	}
 	return false
+}
+
+// ServedDatabase is the identity that the executors serve. On a copy that is the original's, so an executor
+// which joins the copy is only read, until an operator acknowledges the restore.
+func (s *Service) ServedDatabase(ctx context.Context) (string, error) {
+	_, err := s.readRecords(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, m := range s.members {
+		if m.inService() && s.servesAnother(m.record) {
+			return m.record.Database, err
+		}
+	}
+	return s.identity, err
 }
 
 // RunsAsCopy implements files.Restores.
@@ -61,37 +76,19 @@ func (s *Service) checkWritable(name string) error {
 // guard returns a client that only reads, unless the executor is writable.
 func (s *Service) guard(name string, client executor.Executor) executor.Executor {
 	if err := s.checkWritable(name); err != nil {
-		return readOnly{client, err}
+		client = executor.ReadOnly(client, err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m := s.members[name]; m != nil && m.record.Collected {
+		return collected{client}
 	}
 	return client
 }
 
-// readOnly changes nothing on an executor. A fence or a cancel becomes a plain question, and is sent again later.
-type readOnly struct {
-	executor.Executor
-	cause error
-}
-
-func (r readOnly) Status(ctx context.Context, query executor.Query) (contracts.Report, error) {
-	query.Fence = false
-	return r.Executor.Status(ctx, query)
-}
-
-func (r readOnly) Cancel(ctx context.Context, query executor.Query) (contracts.Report, error) {
-	return r.Status(ctx, query)
-}
-
-func (r readOnly) Dispatch(context.Context, executor.Dispatch) (contracts.Report, error) {
-	return contracts.Report{}, r.cause
-}
-
-func (r readOnly) Answer(context.Context, executor.Answer) error { return r.cause }
-
-func (r readOnly) Acknowledge(context.Context, executor.Acknowledgement) error { return r.cause }
-
 // followIdentity gives the database's identity to the records that have none, or one that it had earlier.
 func (s *Service) followIdentity(ctx context.Context) error {
-	return s.bind(ctx, func(record registration) bool { return !s.servesAnother(record) })
+	return s.bind(ctx, func(record executorstore.Record) bool { return !s.servesAnother(record) })
 }
 
 // Claim implements restore.Executors.
@@ -99,7 +96,7 @@ func (s *Service) Claim(ctx context.Context, confirm func() error) error {
 	if _, err := s.readRecords(ctx); err != nil {
 		return err
 	}
-	if err := s.bind(ctx, func(registration) bool { return true }); err != nil {
+	if err := s.bind(ctx, func(executorstore.Record) bool { return true }); err != nil {
 		return err
 	}
 	if err := confirm(); err != nil {
@@ -120,7 +117,7 @@ func (s *Service) Claim(ctx context.Context, confirm func() error) error {
 }
 
 // bind stores the database's identity in the records that chosen picks. It holds s.mu for chosen.
-func (s *Service) bind(ctx context.Context, chosen func(registration) bool) (err error) {
+func (s *Service) bind(ctx context.Context, chosen func(executorstore.Record) bool) (err error) {
 	outdated := map[string]string{}
 	s.mu.Lock()
 	identity := s.identity
@@ -133,7 +130,7 @@ func (s *Service) bind(ctx context.Context, chosen func(registration) bool) (err
 	s.mu.Unlock()
 	for name, before := range outdated {
 		err = errors.Join(err, storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
-			row, err := s.find(ctx, name)
+			row, err := s.records.Find(ctx, name)
 			if err == nil && row.Value.Database == before {
 				row.Value.Database = identity
 				row.Put(tx)

@@ -11,16 +11,13 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/executorstore"
 	"github.com/qilbee-tools/platform/qilbee/service/restore"
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// Collections has a job for each executor in service, named after it: to
-// fetch the results that it still keeps, and acknowledge them.
-const Collections storage.Table[struct{}] = "collection"
-
 // CredentialName is where an executor's credential is among the secrets.
-func CredentialName(executor string) string { return "executors/" + executor }
+func CredentialName(executor string) string { return executorstore.CredentialName(executor) }
 
 // Register probes an executor, and pins its signing key and runtime. Registering
 // it again may change its URL, credential and runtime, but not its key. It also
@@ -50,43 +47,24 @@ func (s *Service) Register(
 		return none, err
 	}
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
-		row, err := executors.Get(ctx, s.store, everywhere, name)
-		switch {
-		case err != nil:
+		row, err := s.records.ForKey(ctx, name, request.PublicKey)
+		if err != nil {
 			return err
-		case !row.Exists():
-			job := Collections.New(everywhere, name, struct{}{})
-			job.Due = tx.Now
-			job.Put(tx)
-		case row.Value.State == contracts.ExecutorRetired:
-			return contracts.IdempotencyConflict.Errorf(
-				"executor %s is retired: register this one under a new name", name,
-			)
-		case row.Value.PublicKey != request.PublicKey:
-			return contracts.IdempotencyConflict.Errorf(
-				"executor %s is pinned to another signing key: register this one under a new name", name,
-			)
 		}
 		row.Value.Database = database
-		row.Value.Executor = contracts.Executor{
-			Name: name, URL: request.URL, PublicKey: request.PublicKey, RegisteredAt: tx.Now,
-			Runtime: info.Runtime, OtherRuntimes: info.OtherRuntimes,
-			State: cmp.Or(row.Value.State, contracts.ExecutorActive), StateSince: cmp.Or(row.Value.StateSince, tx.Now),
+		row.Value.Register(request.URL, info, tx.Now)
+		if err := s.records.Stage(ctx, tx, row); err != nil {
+			return err
 		}
-		row.Put(tx)
 		permit.Audit(tx, name, map[string]string{
 			"url": request.URL, "public_key": request.PublicKey, "runtime": string(info.Runtime.Digest),
 		})
-		// First, so that a server which sees the record finds the credential.
-		if err := s.secrets.Put(ctx, CredentialName(name), request.Credential); err != nil {
-			return contracts.Unavailable.Errorf("the credential could not be stored: %v", err)
-		}
-		return nil
+		return executorstore.PutCredential(ctx, s.secrets, name, request.Credential)
 	})
 	if err != nil {
 		return none, err
 	}
-	return s.probeNow(ctx, name)
+	return s.ProbeNow(ctx, name)
 }
 
 // SetState drains, resumes or retires an executor. Other servers follow within
@@ -108,25 +86,26 @@ func (s *Service) SetState(
 		return contracts.ExecutorStatus{}, err
 	}
 	err = storage.Transact(ctx, s.store, func(tx *storage.Tx) error {
-		row, err := s.find(ctx, name)
+		row, err := s.records.Find(ctx, name)
 		switch {
 		case err != nil || row.Value.State == request.State:
 			return err
 		case row.Value.State == contracts.ExecutorRetired:
 			return contracts.IdempotencyConflict.Errorf("executor %s is retired for good", name)
 		case request.State == contracts.ExecutorRetired:
-			err = s.stageRetirement(ctx, tx, row.Value.Executor, request.Force)
+			if err := s.checkRetirable(ctx, row.Value.Executor, request.Force, tx.Now); err != nil {
+				return err
+			}
 			row.Value.LeftToOriginal = errors.Is(s.checkWritable(name), restore.ErrCopy)
 		}
 		row.Value.State, row.Value.StateSince = request.State, tx.Now
-		row.Put(tx)
 		permit.Audit(tx, name, map[string]string{"force": strconv.FormatBool(request.Force)})
-		return err
+		return s.records.Stage(ctx, tx, row)
 	})
 	if err != nil {
 		return contracts.ExecutorStatus{}, err
 	}
-	status, err := s.probeNow(ctx, name)
+	status, err := s.ProbeNow(ctx, name)
 	// A copy of the database may share its keeper of secrets with the original, which still needs the credential.
 	if request.State == contracts.ExecutorRetired && !errors.Is(s.checkWritable(name), contracts.RestorePending) {
 		s.blankCredential(ctx, name)
@@ -136,30 +115,26 @@ func (s *Service) SetState(
 
 // blankCredential only logs a failure. Retiring must work with Vault away, since it is how a stolen executor is cut off.
 func (s *Service) blankCredential(ctx context.Context, name string) {
-	err := s.secrets.Put(ctx, CredentialName(name), "")
-	if err == nil {
-		err = storage.DestroyOlderVersions(ctx, s.secrets, CredentialName(name))
-	}
-	if err != nil {
+	if err := executorstore.DestroyCredential(ctx, s.secrets, name); err != nil {
 		s.log.WarnContext(ctx, "destroy a retired executor's credential", "executor", name, "error", err)
 	}
 }
 
-func (s *Service) stageRetirement(ctx context.Context, tx *storage.Tx, record contracts.Executor, force bool) error {
-	if !force {
-		if obstacle := s.whyNotRetirable(ctx, record, tx.Now); obstacle != "" {
-			return contracts.ExecutorInUse.Errorf(
-				"executor %s %s; forcing it would leave such calls unknown", record.Name, obstacle,
-			)
-		}
+func (s *Service) checkRetirable(ctx context.Context, record contracts.Executor, force bool, now time.Time) error {
+	if force {
+		return nil
 	}
-	job, err := Collections.SalvageOne(ctx, s.store, everywhere, record.Name)
-	job.Due = time.Time{}
-	job.Put(tx)
-	return err
+	if obstacle := s.whyNotRetirable(ctx, record, now); obstacle != "" {
+		const format = "executor %s %s; forcing it would leave such calls unknown"
+		return contracts.ExecutorInUse.Errorf(format, record.Name, obstacle)
+	}
+	return nil
 }
 
 func (s *Service) whyNotRetirable(ctx context.Context, record contracts.Executor, now time.Time) string {
+	if record.HasLeft() {
+		return s.records.WhyNeeded(ctx, record)
+	}
 	if record.State != contracts.ExecutorDraining {
 		return "may be getting calls: drain it first"
 	}
@@ -189,8 +164,8 @@ func (s *Service) whyNotRetirable(ctx context.Context, record contracts.Executor
 	return ""
 }
 
-// probeNow brings this server's view of a registered executor up to date.
-func (s *Service) probeNow(ctx context.Context, name string) (contracts.ExecutorStatus, error) {
+// ProbeNow brings this server's view of a registered executor up to date.
+func (s *Service) ProbeNow(ctx context.Context, name string) (contracts.ExecutorStatus, error) {
 	if _, err := s.readRecords(ctx); err != nil {
 		return contracts.ExecutorStatus{}, err
 	}
@@ -213,14 +188,17 @@ func (s *Service) List(
 	if _, err := s.gate.AsOperator(ctx, caller, "executor.list", contracts.CanExecutorAdmin); err != nil {
 		return listed, err
 	}
-	records, err := executors.Page(ctx, s.store, storage.Query{}, page)
+	records, err := executorstore.Records.Page(ctx, s.store, storage.Query{}, page)
+	if err != nil {
+		return listed, err
+	}
 	listed.Next = records.Next
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	for _, record := range records.Items {
 		status := cmp.Or(s.members[record.Name], &member{fault: errUnprobed}).status()
 		status.Executor = record.Executor
 		listed.Items = append(listed.Items, status)
 	}
-	return listed, err
+	s.mu.Unlock()
+	return listed, s.records.CountOpenCalls(ctx, listed.Items)
 }

@@ -70,9 +70,12 @@ func (s *Service) halt(ctx context.Context, latest storage.Row[restore.Restore],
 	return err
 }
 
+// InService implements restore.Executors.
+func (s *Service) InService(ctx context.Context) ([]string, error) { return s.records.InService(ctx) }
+
 // Journal reaches the journal of an executor in service.
 func (s *Service) Journal(ctx context.Context, name string) (restore.Journal, error) {
-	row, err := s.find(ctx, name)
+	row, err := s.records.Find(ctx, name)
 	if err != nil {
 		return restore.Journal{}, err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -43,6 +44,7 @@ type link struct {
 
 // Run probes the executors until ctx ends. A slow one delays no other's probe.
 func (s *Service) Run(ctx context.Context) {
+	defer s.checkOut(ctx)
 	var probes sync.WaitGroup
 	defer probes.Wait()
 	for ctx.Err() == nil {
@@ -97,7 +99,11 @@ func (s *Service) probe(ctx context.Context, m *member) {
 	s.mu.Lock()
 	began, record, held, faulty := time.Now(), m.record.Executor, m.link, m.fault != nil
 	inService, damage, compareEntries := m.inService(), m.damage, !m.compared.After(s.recheckSince)
+	gone := s.isGone(m)
 	s.mu.Unlock()
+	if gone && inService {
+		return
+	}
 
 	var info executor.Info
 	err := cmp.Or(damage, ErrRetired)
@@ -107,6 +113,9 @@ func (s *Service) probe(ctx context.Context, m *member) {
 		info, err = executor.Identify(ctx, held.client, record.PublicKey, probeTimeout)
 	}
 	if err == nil && !s.diagnosing {
+		if s.checkIn(ctx, m, held.client, info) {
+			info.Capacity = 0
+		}
 		err = s.haltIfCallsLost(ctx, record.Name, func() error {
 			journal, err := restore.OpenJournal(ctx, s.store, record, held.client, info)
 			switch {
@@ -136,6 +145,9 @@ func (s *Service) probe(ctx context.Context, m *member) {
 		err = restore.ErrCopy
 	} else if err == nil {
 		err = checkUnchanged(info, record)
+	}
+	if record.HasLeft() && !errors.Is(err, errStopping) {
+		err = errLeft
 	}
 	s.setFault(m, err)
 }
@@ -181,13 +193,13 @@ func (s *Service) dial(ctx context.Context, record contracts.Executor) (executor
 // Its other runtimes may come and go, which stops only their own calls.
 func checkUnchanged(info executor.Info, record contracts.Executor) error {
 	switch {
+	case info.Capacity == 0:
+		return errStopping
 	case info.Runtime != record.Runtime:
 		const changed = "its runtime has changed to %s: register it again, for new profiles"
 		return fmt.Errorf(changed, info.Runtime)
 	case info.Obstacle != "":
 		return errors.New(info.Obstacle)
-	case info.Capacity == 0:
-		return errors.New("it is shutting down")
 	}
 	return nil
 }
@@ -195,7 +207,11 @@ func checkUnchanged(info executor.Info, record contracts.Executor) error {
 // setFault needs s.mu.
 func (s *Service) setFault(m *member, fault error) {
 	if fault != nil && m.fault == nil {
-		s.log.Warn("an executor gets no new work", "executor", m.record.Name, "cause", fault)
+		level := slog.LevelWarn
+		if errors.Is(fault, errStopping) || errors.Is(fault, errLeft) {
+			level = slog.LevelInfo
+		}
+		s.log.Log(context.Background(), level, "an executor gets no new work", "executor", m.record.Name, "cause", fault)
 	}
 	if fault == nil {
 		m.faultSince = time.Time{}
@@ -205,13 +221,15 @@ func (s *Service) setFault(m *member, fault error) {
 	m.fault = fault
 }
 
-// Health is this server's view of every executor that it knows, by name.
+// Health is this server's view of every executor that has not left, by name.
 // allProbed is whether it has probed each of them since it last could not read the database.
 func (s *Service) Health() (statuses []contracts.ExecutorStatus, allProbed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(s.members)) {
-		statuses = append(statuses, s.members[name].status())
+		if m := s.members[name]; !m.record.HasLeft() {
+			statuses = append(statuses, m.status())
+		}
 	}
 	return statuses, s.allProbed()
 }

@@ -5,6 +5,7 @@ package placement
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -15,22 +16,23 @@ import (
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
+	"github.com/qilbee-tools/platform/qilbee/service/executorstore"
 	"github.com/qilbee-tools/platform/qilbee/service/restore"
 	"github.com/qilbee-tools/platform/storage"
 )
-
-// everywhere is the namespace of executors, which belong to no tenant.
-var everywhere contracts.Namespace
 
 // Service is one server's view of the executors. It is safe for concurrent use.
 type Service struct {
 	gate    access.Gate
 	store   storage.Store
+	records executorstore.Store
 	secrets storage.Secrets
 	connect executor.Connector
 	hold    time.Duration
 	log     *slog.Logger
 	wake    chan struct{}
+	// id names this server to the executors.
+	id string
 	// diagnosing keeps the probes from halting anything.
 	diagnosing bool
 
@@ -53,7 +55,7 @@ type member struct {
 	// probing is held throughout a probe. The rest is guarded by the service's mu.
 	probing sync.Mutex
 
-	record registration
+	record executorstore.Record
 	// damage is set while its record cannot be read.
 	damage error
 	// probed is when its last probe began, and compared the last that compared its journal's entries with the database.
@@ -73,6 +75,14 @@ func (m *member) inService() bool {
 	return m.damage == nil && m.record.State != contracts.ExecutorRetired
 }
 
+// takes reports whether it gets the work that is for executors in a state. One that is stopping counts as draining.
+func (m *member) takes(state contracts.ExecutorState) bool {
+	if errors.Is(m.fault, errStopping) {
+		return state == contracts.ExecutorDraining
+	}
+	return m.fault == nil && m.record.State == state
+}
+
 // DefaultHold is how long credentials in memory keep serving new calls while
 // they cannot be read again.
 const DefaultHold = 15 * time.Minute
@@ -82,6 +92,7 @@ func New(gate access.Gate, secrets storage.Secrets, connect executor.Connector, 
 	return &Service{
 		gate: gate, store: gate.Store, log: gate.Log, secrets: secrets, connect: connect,
 		hold: cmp.Or(hold, DefaultHold), wake: make(chan struct{}, 1),
+		records: executorstore.Store{Store: gate.Store}, id: rand.Text(),
 		members: map[string]*member{}, identities: map[string]bool{},
 	}
 }
@@ -157,7 +168,7 @@ func (s *Service) acquire(need executor.Need, state contracts.ExecutorState) (Sl
 	full := false
 	for _, m := range s.members {
 		switch {
-		case m.fault != nil || m.record.State != state || s.servesAnother(m.record) || !need.MetBy(m.info):
+		case !m.takes(state) || s.servesAnother(m.record) || !need.MetBy(m.info):
 		case !m.record.Offers(need.Profile.Runtime): // an operator has yet to register it with this one
 		case m.busy >= m.info.Capacity && !need.Child:
 			full = true
@@ -193,7 +204,7 @@ func (s *Service) whyNoExecutor(need executor.Need) error {
 	expected, copied, lacked, why := false, false, "", ""
 	for _, m := range s.members {
 		switch {
-		case !m.record.Offers(need.Profile.Runtime) || !m.inService():
+		case !m.record.Offers(need.Profile.Runtime) || !m.inService() || m.record.Expired(time.Now()):
 		case s.servesAnother(m.record):
 			copied = true
 		case m.fault == nil && m.info.Supports(need.Profile) && !need.MetBy(m.info):
@@ -243,7 +254,7 @@ func (s *Service) Reader(ctx context.Context, name string) (executor.Executor, e
 	if client != nil {
 		return client, nil
 	}
-	row, err := s.find(ctx, name)
+	row, err := s.records.Find(ctx, name)
 	if err != nil || row.Value.State == contracts.ExecutorRetired {
 		return nil, cmp.Or(err, ErrRetired)
 	}

@@ -15,7 +15,7 @@ var errNoView = contracts.NoExecutor.Retryf("this server has no current view of 
 // readRecords reads every executor's record, and that of the latest restore.
 func (s *Service) readRecords(ctx context.Context) ([]*member, error) {
 	began := time.Now()
-	rows, err := s.registrations(ctx)
+	rows, err := s.records.All(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (s *Service) current() bool {
 // is away does not stop the platform, and gets no work until it has answered. It needs s.mu.
 func (s *Service) allProbed() bool {
 	for _, m := range s.members {
-		if m.inService() && m.probed.Before(s.recheckSince) {
+		if m.inService() && !s.isGone(m) && m.probed.Before(s.recheckSince) {
 			return false
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -26,6 +27,7 @@ type executorOptions struct {
 	behindProxy  bool
 	otlpEndpoint string
 	grace        time.Duration
+	joiner       joiner
 	// supervised ends the executor with its standard input, and so with its parent.
 	// The settings of its runners come first on that input.
 	supervised bool
@@ -55,17 +57,23 @@ func executorCommand() *cobra.Command {
 			"and as many waiting ones as fit in memory)")
 	flags.DurationVar(&o.worker.Retention, "retention", worker.DefaultRetention,
 		"how long the journal remembers a call, which bounds how old a backup can safely be restored")
-	flags.DurationVar(&o.grace, "grace", 30*time.Second, "how long running calls get to finish at shutdown")
+	flags.DurationVar(&o.grace, "grace", 30*time.Second,
+		"how long a shutdown may take, to finish the calls that were placed on it")
+	o.joiner.addFlags(flags)
 	flags.BoolVar(&o.supervised, "supervised", false, "")
 	cobra.CheckErr(errors.Join(command.MarkFlagRequired("data"), flags.MarkHidden("supervised")))
 	return command
 }
 
-func (o executorOptions) run(ctx context.Context) (err error) {
+func (o *executorOptions) run(ctx context.Context) (err error) {
 	if err := config.CheckListener(o.listen, o.tls, o.behindProxy); err != nil {
 		return err
 	}
 	if err := config.CheckEndpoint(o.otlpEndpoint); err != nil {
+		return err
+	}
+	retention := cmp.Or(o.worker.Retention, worker.DefaultRetention)
+	if err := o.joiner.prepare(identity.Dir(o.worker.Dir), retention); err != nil {
 		return err
 	}
 	if o.supervised {
@@ -115,6 +123,22 @@ func (o executorOptions) run(ctx context.Context) (err error) {
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /readyz", o.readiness(ctx))
 	mux.Handle("/", remote.Handler(w, identity.Dir(o.worker.Dir).Accepts, slog.Default()))
-	return listener.serve(ctx, mux, func() { within(ctx, o.grace, w.Drain) })
+	go o.joiner.run(ctx)
+	return listener.serve(ctx, mux, func() { w.Stop(context.WithoutCancel(ctx), o.grace) })
+}
+
+// readiness needs no credential, so it gives no cause of a refused join.
+func (o *executorOptions) readiness(running context.Context) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		switch {
+		case running.Err() != nil:
+			http.Error(w, "the executor is shutting down", http.StatusServiceUnavailable)
+		case o.joiner.pending():
+			http.Error(w, "the executor has not joined yet: see its log", http.StatusServiceUnavailable)
+		default:
+			_, _ = io.WriteString(w, "ok\n")
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -65,6 +66,12 @@ func serve(ctx context.Context, settings config.Config) error {
 	parts, err := platformConfig(settings)
 	if err != nil {
 		return err
+	}
+	// Only the api role needs a way to Kubernetes, so the others can share its settings and have no token.
+	if slices.Contains(settings.Roles, refserver.RoleAPI) {
+		if parts.Joining, err = settings.Executors.Join.Joining(); err != nil {
+			return err
+		}
 	}
 	secrets, err := openVault(ctx, settings.Vault)
 	if err != nil {
