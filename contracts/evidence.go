@@ -148,12 +148,19 @@ func (r Report) verify(publicKey string, ticket Ticket) error {
 
 // CheckSignature is the part of Report.Verify that needs no result.
 func (e SignedEvidence) CheckSignature(publicKey string) error {
+	return e.CheckSignatureWith(ed25519.Verify, publicKey)
+}
+
+// CheckSignatureWith is CheckSignature with a function that gives the answers of ed25519.Verify.
+func (e SignedEvidence) CheckSignatureWith(
+	verify func(ed25519.PublicKey, []byte, []byte) bool, publicKey string,
+) error {
 	key, err := hex.DecodeString(publicKey)
 	if err != nil || len(key) != ed25519.PublicKeySize {
 		return errors.New("the pinned key is not an Ed25519 key")
 	}
 	message, err := e.message()
-	if err == nil && !ed25519.Verify(key, message, e.Signature) {
+	if err == nil && !verify(key, message, e.Signature) {
 		return errors.New("it is not signed by the executor's pinned key")
 	}
 	return err

@@ -17,23 +17,48 @@ import (
 type Kind struct {
 	Name   string
 	verify func(e Exam, value []byte)
+	// joined names the kinds that it is read with, itself among them.
+	joined []string
+	light  bool
+}
+
+// Joined marks kinds whose exams read each other's records under their own ID. Check then reads each
+// such record once, and decodes it once if its kind is listed before those that Read it.
+func Joined(kinds ...Kind) []Kind {
+	names := make([]string, len(kinds))
+	for i := range kinds {
+		names[i], kinds[i].joined = kinds[i].Name, names
+	}
+	return kinds
+}
+
+// Light marks a kind whose exams read only small records. Check then makes
+// many at once, so that the store can batch their reads.
+func (k Kind) Light() Kind {
+	k.light = true
+	return k
 }
 
 // Of makes a table's Kind. Its records must decode with no field left over, and
 // verify, unless nil, checks the rest. It may rely only on what is true after every commit.
 func Of[T any](table storage.Table[T], verify func(e Exam, value T)) Kind {
-	return Kind{string(table), func(e Exam, encoded []byte) {
+	return Kind{Name: string(table), verify: func(e Exam, encoded []byte) {
 		var value T
 		if err := strictjson.UnmarshalRequest(encoded, &value); err != nil {
 			e.Check(fmt.Errorf("it does not decode: %w", err))
-		} else if verify != nil {
+			return
+		}
+		if held := e.traced.held(e.key(e.kind, e.ID)); held != nil {
+			held.decoded = &value
+		}
+		if verify != nil {
 			verify(e, value)
 		}
 	}}
 }
 
 // Opaque is the Kind of records that are not JSON, and that others check.
-func Opaque(name string) Kind { return Kind{name, func(Exam, []byte) {}} }
+func Opaque(name string) Kind { return Kind{Name: name, verify: func(Exam, []byte) {}} }
 
 // Exam checks one record. It keeps the first fault that it finds, and after
 // that its checks and reads do nothing, so a rule is a plain list of checks.
@@ -51,6 +76,10 @@ type Exam struct {
 	traced   *tracedStore
 	fault    *error
 	verified *memo.Cache[any, struct{}]
+}
+
+func (e Exam) key(kind, id string) storage.Key {
+	return storage.Key{Kind: kind, Tenant: e.In.Tenant, Scope: e.In.Scope, ID: id}
 }
 
 // Failed reports whether a fault has been found.
@@ -109,15 +138,21 @@ func Need[T any](e Exam, table storage.Table[T], id string) {
 	if e.Failed() {
 		return
 	}
-	_, err := e.Store.Get(e.Ctx, storage.Key{Kind: string(table), Tenant: e.In.Tenant, Scope: e.In.Scope, ID: id})
+	_, err := e.Store.Get(e.Ctx, e.key(string(table), id))
 	e.Want(!errors.Is(err, storage.ErrNotFound), missing, table, id)
 	e.Check(err)
 }
 
-// Read is Need that also returns the record's value, which is zero after a fault.
+// Read is Need that also returns the record's value, which is zero after a fault. It must not be changed.
 func Read[T any](e Exam, table storage.Table[T], id string) (value T) {
 	if e.Failed() {
 		return value
+	}
+	if held := e.traced.held(e.key(string(table), id)); held != nil {
+		if decoded, ok := held.decoded.(*T); ok {
+			e.traced.saw(held.Key, held.Record)
+			return *decoded
+		}
 	}
 	row, err := table.Get(e.Ctx, e.Store, e.In, id)
 	e.Check(err)
@@ -135,9 +170,8 @@ func Digests[D ~string](e Exam, content any, want D) {
 
 // Remains is Digests for the record's own content, if that is of a kind that an erasure may have redacted.
 func Remains[D ~string](e Exam, content any, want D) {
-	key := storage.Key{Kind: e.kind, Tenant: e.In.Tenant, Scope: e.In.Scope, ID: e.ID}
 	sum := digest.Digest(digest.Prefix + digest.Digest(want).Hex())
-	intact := e.Failed() || storage.VerifyRemains(e.Ctx, e.Store, key, content, sum) == nil
+	intact := e.Failed() || storage.VerifyRemains(e.Ctx, e.Store, e.key(e.kind, e.ID), content, sum) == nil
 	e.Want(intact, "its content does not have the digest %q, and is not what an erasure left", sum)
 }
 

@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,7 +19,7 @@ import (
 )
 
 const (
-	examsAtOnce = 4
+	examsAtOnce, lightExamsAtOnce = 4, 128
 	// maxExams is how often a record that keeps changing is examined before its fault is reported.
 	maxExams = 20
 )
@@ -43,27 +45,37 @@ type Summary struct {
 	Kinds map[string]Count `json:"kinds"`
 }
 
-// Check examines each record, and tells found of the damaged ones in the order
-// of their keys. It writes nothing. An error means that it did not get to the end.
+// Check examines each record, and tells found of the damaged ones in the order of their keys,
+// except that Joined kinds come together. It writes nothing. An error means that it did not get to the end.
 func Check(ctx context.Context, store storage.Walker, kinds []Kind, found func(Damage)) (Summary, error) {
 	c, summary := newChecker(store, kinds), Summary{Kinds: map[string]Count{}}
 	for _, kind := range kinds {
 		summary.Kinds[kind.Name] = Count{}
 	}
-	for after := (storage.Key{}); ; {
-		records, err := store.Walk(ctx, after)
-		if err != nil || len(records) == 0 {
-			return summary, err
+	// The next page is read while one is examined.
+	pages := make(chan []group)
+	work, ctx := errgroup.WithContext(ctx)
+	work.Go(func() error {
+		defer close(pages)
+		return c.walk(ctx, store, func(page []group) error {
+			select {
+			case pages <- page:
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+	})
+	work.Go(func() error {
+		for page := range pages {
+			if err := c.examinePage(ctx, page, &summary, found); err != nil {
+				return err
+			}
 		}
-		faults, err := c.examineAll(ctx, records, found)
-		if err != nil {
-			return summary, err
-		}
-		for i, record := range records {
-			summary.add(record.Kind, faults[i] != "")
-		}
-		after = records[len(records)-1].Key
-	}
+		return nil
+	})
+	err := work.Wait()
+	return summary, err
 }
 
 // CheckDue is Check for the work in progress: the first thousand records of each kind that have a due time.
@@ -77,7 +89,7 @@ func CheckDue(ctx context.Context, store storage.Store, kinds []Kind, found func
 		if err != nil {
 			return err
 		}
-		if _, err := c.examineAll(ctx, records, found); err != nil {
+		if err := c.examinePage(ctx, singly(records), new(Summary), found); err != nil {
 			return err
 		}
 	}
@@ -112,35 +124,57 @@ func newChecker(store storage.Store, kinds []Kind) *checker {
 	return c
 }
 
-// examineAll returns each record's fault, or "", and tells found of the damaged ones.
-func (c *checker) examineAll(ctx context.Context, records []storage.Record, found func(Damage)) ([]string, error) {
-	faults := make([]string, len(records))
+// examinePage counts a page's records, and tells found of the damaged ones.
+func (c *checker) examinePage(ctx context.Context, page []group, summary *Summary, found func(Damage)) error {
+	workers := lightExamsAtOnce
+	if slices.ContainsFunc(page, func(g group) bool { return !c.kinds[g[0].Kind].light }) {
+		workers = examsAtOnce
+	}
+	faults := make([][]string, len(page))
 	exams, ctx := errgroup.WithContext(ctx)
-	exams.SetLimit(examsAtOnce)
-	for i, record := range records {
+	var taken atomic.Int64
+	for range min(workers, len(page)) {
+		// One goroutine makes many exams, since a new one would have to grow its stack again.
 		exams.Go(func() (err error) {
-			faults[i], err = c.examine(ctx, record)
+			for i := taken.Add(1) - 1; i < int64(len(page)) && err == nil; i = taken.Add(1) - 1 {
+				faults[i], err = c.examineGroup(ctx, page[i])
+			}
 			return err
 		})
 	}
 	if err := exams.Wait(); err != nil {
-		return nil, err
+		return err
 	}
-	for i, record := range records {
-		if faults[i] != "" {
-			found(Damage{record.Kind, record.Tenant, record.Scope, record.ID, faults[i]})
+	for i, g := range page {
+		for j, record := range g {
+			summary.add(record.Kind, faults[i][j] != "")
+			if faults[i][j] != "" {
+				found(Damage{record.Kind, record.Tenant, record.Scope, record.ID, faults[i][j]})
+			}
 		}
 	}
-	return faults, nil
+	return nil
+}
+
+// examineGroup returns each record's fault, or "".
+func (c *checker) examineGroup(ctx context.Context, g group) (faults []string, err error) {
+	faults, atHand := make([]string, len(g)), make([]heldRecord, len(g))
+	for i, record := range g {
+		atHand[i].Record = record
+	}
+	for i := 0; i < len(g) && err == nil; i++ {
+		faults[i], err = c.examine(ctx, g[i], atHand)
+	}
+	return faults, err
 }
 
 // examine reports a fault only when two exams in a row read the same versions
 // of the same records. Versions only rise, so all that they read was there at one
 // instant. A snapshot would do as much, but would hold back the database's clean-up for the whole check.
-func (c *checker) examine(ctx context.Context, record storage.Record) (fault string, err error) {
+func (c *checker) examine(ctx context.Context, record storage.Record, atHand []heldRecord) (fault string, err error) {
 	var earlier uint64
 	for range maxExams {
-		w := newTracedStore(c.store, record)
+		w := newTracedStore(c.store, record, atHand)
 		wrong := c.verify(ctx, w, record)
 		if wrong != nil && followsFromDeletion(ctx, w, record) {
 			wrong = nil
@@ -152,7 +186,7 @@ func (c *checker) examine(ctx context.Context, record storage.Record) (fault str
 		if w.trace.Sum64() == earlier {
 			break
 		}
-		earlier = w.trace.Sum64()
+		earlier, atHand = w.trace.Sum64(), nil // the next exam must read everything again
 		switch record, err = c.store.Get(ctx, record.Key); {
 		case errors.Is(err, storage.ErrNotFound):
 			return "the database lists it, but cannot find it by its key", nil

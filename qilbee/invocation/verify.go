@@ -1,6 +1,7 @@
 package invocation
 
 import (
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 
@@ -10,12 +11,15 @@ import (
 
 // Verify refuses an invocation that no run of events could have made: one whose
 // evidence is not its executor's, or not about it, or whose state claims more than that (I6).
-func (v Invocation) Verify() error {
+func (v Invocation) Verify() error { return v.VerifyWith(ed25519.Verify) }
+
+// VerifyWith is Verify with a function that gives the answers of ed25519.Verify.
+func (v Invocation) VerifyWith(verify func(ed25519.PublicKey, []byte, []byte) bool) error {
 	for _, evidence := range []*contracts.SignedEvidence{v.Evidence, v.Late} {
 		if evidence == nil {
 			continue
 		}
-		if err := evidence.CheckSignature(v.PublicKey); err != nil {
+		if err := evidence.CheckSignatureWith(verify, v.PublicKey); err != nil {
 			return fmt.Errorf("its evidence does not verify: %w", err)
 		}
 		if evidence.Ticket != v.Ticket() {

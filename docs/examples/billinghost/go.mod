@@ -9,6 +9,7 @@ require (
 
 require (
 	codeberg.org/go-fonts/dejavu v0.4.0 // indirect
+	filippo.io/edwards25519 v1.2.0 // indirect
 	github.com/RoaringBitmap/roaring/v2 v2.14.5 // indirect
 	github.com/alecthomas/chroma/v2 v2.27.0 // indirect
 	github.com/aymanbagabas/go-udiff v0.4.2 // indirect

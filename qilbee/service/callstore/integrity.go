@@ -6,6 +6,7 @@ import (
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/contracts/digest"
+	"github.com/qilbee-tools/platform/internal/signatures"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/feed"
@@ -27,21 +28,21 @@ type Plan struct {
 // RecordKinds are the records of calls and of their feed, for integrity.Check. verifyPlan looks up what other
 // services keep.
 func RecordKinds(verifyPlan func(integrity.Exam, Plan)) []integrity.Kind {
-	return append(
-		feed.RecordKinds(Invocations),
-		integrity.Of(
-			Invocations, func(e integrity.Exam, v invocation.Invocation) { verifyInvocation(e, v, verifyPlan) },
-		),
+	var verifier signatures.Verifier
+	return append(feed.RecordKinds(Invocations), integrity.Joined(
+		integrity.Of(Invocations, func(e integrity.Exam, v invocation.Invocation) {
+			e.Named(v.ID)
+			e.Within(v.Namespace)
+			e.Check(v.VerifyWith(verifier.Verify))
+			verifyInvocation(e, v, verifyPlan)
+		}),
 		integrity.Of(Inputs, verifyInput),
 		integrity.Of(Conditions, verifyConditions),
 		integrity.Of(Results, verifyResult),
-	)
+	)...)
 }
 
 func verifyInvocation(e integrity.Exam, v invocation.Invocation, verifyPlan func(integrity.Exam, Plan)) {
-	e.Named(v.ID)
-	e.Within(v.Namespace)
-	e.Check(v.Verify())
 	e.Scheduled(!v.State.Final())
 	e.Want(
 		cmp.Or(v.Request.ExpectedArtifact, v.Artifact) == v.Artifact, "it ran another artifact than its request names",

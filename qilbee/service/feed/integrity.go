@@ -17,8 +17,8 @@ func RecordKinds(calls storage.Table[invocation.Invocation]) []integrity.Kind {
 		e.Want(same && v.Request.Rules().Hidden == adds.Hidden, "it does not agree with call %q", v.ID)
 	}
 	return []integrity.Kind{
-		integrity.Of(Entries, verifyEntry),
-		integrity.Of(lateEntries, verifyEntry),
+		integrity.Of(Entries, verifyEntry).Light(),
+		integrity.Of(lateEntries, verifyEntry).Light(),
 		integrity.Of(watermarks, func(e integrity.Exam, _ string) { e.Named("") }),
 		integrity.Of(cursors, func(e integrity.Exam, position string) {
 			e.Want(position <= integrity.Read(e.At(everywhere), watermarks, ""), "it is ahead of the feed")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 	"unicode"
@@ -45,6 +46,9 @@ func checkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(200) // a check keeps little, and allocates much
+		}
 		var report checkReport = textReport{}
 		if *asJSON {
 			report = new(jsonReport)
@@ -74,7 +78,7 @@ type progress struct {
 
 func (p *progress) Walk(ctx context.Context, after storage.Key) ([]storage.Record, error) {
 	if time.Since(p.printed) > 10*time.Second {
-		fmt.Fprintf(os.Stderr, "checked %d records so far\n", p.records)
+		fmt.Fprintf(os.Stderr, "read %d records so far\n", p.records)
 		p.printed = time.Now()
 	}
 	records, err := p.Walker.Walk(ctx, after)
