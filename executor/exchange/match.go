@@ -87,7 +87,7 @@ func (e expectation) compareHeaders(made *request) string {
 	for _, name := range slices.Sorted(maps.Keys(e.Request.Headers)) {
 		got, wanted := headerValue(made.header, name), e.Request.Headers[name]
 		switch {
-		case got == wanted:
+		case validHeader(got) == wanted:
 		case strings.EqualFold(name, "Host"): // it is not among a request's headers, and the URL has it
 		case strings.EqualFold(name, "Content-Type") && mediaType(made.header) == wanted:
 		case got == "":

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/qilbee-tools/platform/contracts"
 )
@@ -91,8 +92,21 @@ func newTarget(u *url.URL) target {
 	return target{
 		origin: u.Scheme + "://" + host,
 		path:   "/" + strings.TrimPrefix(u.EscapedPath(), "/"),
-		query:  u.RawQuery,
+		query:  escapeInvalid(u.RawQuery),
 	}
+}
+
+// escapeInvalid escapes the bytes of a query that are not UTF-8, which a case could not hold.
+func escapeInvalid(query string) string {
+	var escaped strings.Builder
+	for at, r := range query {
+		if r == utf8.RuneError && !strings.HasPrefix(query[at:], "\uFFFD") {
+			escaped.WriteString(url.QueryEscape(query[at : at+1]))
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
 }
 
 func (t target) String() string {

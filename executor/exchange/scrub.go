@@ -146,9 +146,12 @@ func withHeader(headers map[string]string, name, value string) map[string]string
 	if headers == nil {
 		headers = map[string]string{}
 	}
-	headers[name] = strings.ToValidUTF8(value, "\uFFFD")
+	headers[name] = validHeader(value)
 	return headers
 }
+
+// validHeader is a header's value as a case, which is UTF-8, can hold it.
+func validHeader(value string) string { return strings.ToValidUTF8(value, "\uFFFD") }
 
 // replacements are texts with their stand-ins. The zero value has none.
 type replacements struct {

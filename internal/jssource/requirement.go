@@ -24,7 +24,7 @@ var (
 	// rangeForm is a range or a tag, perhaps of a package under another name. It has no URL and no path.
 	rangeForm = regexp.MustCompile(`^(?:npm:` + NamePattern + `(?:@|$))?(?: *[\w^~<>=*|][\w .^~<>=*|+-]*)?$`)
 	// archiveName matches what npm would take for a file.
-	archiveName = regexp.MustCompile(`(?i)\.(?:tgz|tar|tar.gz) *$`)
+	archiveName = regexp.MustCompile(`(?i)\.(?:tgz|tar|tar.gz)(?:@| *$)`)
 )
 
 // IsRegistryRange reports whether what a package.json gives for a dependency is found in the registry.

@@ -11,7 +11,8 @@ import (
 // tokenPattern matches a comment, a continuation, a string without its prefix, a name, or any other character.
 // A string that is not closed ends where it must, so that a syntax error hides no more than it has to.
 var tokenPattern = regexp.MustCompile(`(?s)#[^\n]*|\\\n` +
-	`|"""(?:\\.|[^\\])*?(?:"""|\z)|'''(?:\\.|[^\\])*?(?:'''|\z)|"(?:\\.|[^\\"\n])*"?|'(?:\\.|[^\\'\n])*'?` +
+	`|"""(?:\\.|[^\\])*?(?:"""|\\?\z)|'''(?:\\.|[^\\])*?(?:'''|\\?\z)` +
+	`|"(?:\\.|[^\\"\n])*"?|'(?:\\.|[^\\'\n])*'?` +
 	`|[\pL\pM\pN_]+|[^ \t\f]`)
 
 var moduleName = regexp.MustCompile(`^\.*(?:[\pL\pM\pN_]+(?:\.[\pL\pM\pN_]+)*)?$`)

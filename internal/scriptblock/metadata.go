@@ -107,7 +107,12 @@ func (r *reader) fail(key, format string, args ...any) {
 	if r.err != nil {
 		return
 	}
-	sets := regexp.MustCompile(`(^|[\[{,.])\s*["']?` + regexp.QuoteMeta(key) + `["']?\s*[=.\]]`)
+	// Matching takes time in proportion to both lengths, so a long key is known by its start.
+	start, ending := fmt.Sprintf("%.60s", key), ""
+	if start == key {
+		ending = `["']?\s*[=.\]]`
+	}
+	sets := regexp.MustCompile(`(^|[\[{,.])\s*["']?` + regexp.QuoteMeta(start) + ending)
 	r.err = faultAt(r.opening+1+slices.IndexFunc(r.lines, sets.MatchString), format, args...)
 }
 

@@ -25,21 +25,21 @@ func misplaced(b block, document map[string]any) error {
 			r.fail(name, "the table's name is [tool.qilbee], in lower case")
 		}
 	}
-	r.checkTables(nil, document)
+	r.checkTables(nil, document, false)
 	return r.err
 }
 
 // checkTables refuses a setting directly under [tool], or in a table whose name resembles Qilbee's.
 // Any other table is another tool's, which may have a key of the same name.
-func (r *reader) checkTables(path []string, table map[string]any) {
-	name := strings.Join(path, ".")
-	suspect := name == "tool" || slices.ContainsFunc(path, resemblesQilbee)
+func (r *reader) checkTables(path []string, table map[string]any, resembles bool) {
+	isTool := len(path) == 1 && path[0] == "tool"
 	for _, key := range slices.Sorted(maps.Keys(table)) {
 		switch inner, isTable := table[key].(map[string]any); {
-		case name == "tool" && key == "qilbee":
+		case r.err != nil || (isTool && key == "qilbee"):
 		case isTable:
-			r.checkTables(append(slices.Clip(path), key), inner)
-		case suspect && slices.Contains(settingKeys, key):
+			r.checkTables(append(path, key), inner, resembles || resemblesQilbee(key))
+		case (isTool || resembles) && slices.Contains(settingKeys, key):
+			name := strings.Join(path, ".")
 			r.fail(key, "%s belongs under [tool.qilbee], not %.80q: correct the table's name", key, "["+name+"]")
 		}
 	}

@@ -30,6 +30,9 @@ type Settings struct {
 	Misplaced error
 }
 
+// settingDepth counts the parts of a path like tool.qilbee.hosts.
+const settingDepth = 3
+
 var (
 	settingKeys  = []string{"profile", "hosts", "secrets", "calls", "files", "command"}
 	platformKeys = []string{"profile", "hosts", "files", "command"}
@@ -104,7 +107,7 @@ func blankPlatformKeys(text []byte) {
 // blankWithin blanks a pair that is one of the platform's settings, or else looks into its inline table.
 func blankWithin(text []byte, table []string, pair *unstable.Node) {
 	path := keyPath(table, pair)
-	if len(path) == 3 && path[0] == "tool" && path[1] == "qilbee" && slices.Contains(platformKeys, path[2]) {
+	if len(path) == settingDepth && path[0] == "tool" && path[1] == "qilbee" && slices.Contains(platformKeys, path[2]) {
 		start, end := int(pair.Raw.Offset), int(pair.Raw.Offset+pair.Raw.Length)
 		end += len(nextComma.Find(text[end:]))
 		for i := start; i < end; i++ {
@@ -119,9 +122,10 @@ func blankWithin(text []byte, table []string, pair *unstable.Node) {
 	}
 }
 
+// keyPath stops one part past the length of a setting's, since it is copied for each key of a table.
 func keyPath(table []string, node *unstable.Node) []string {
 	path := slices.Clone(table)
-	for parts := node.Key(); parts.Next(); {
+	for parts := node.Key(); len(path) <= settingDepth && parts.Next(); {
 		path = append(path, string(parts.Node().Data))
 	}
 	return path
