@@ -1,5 +1,5 @@
-// Package seeded fixes the seed of a test program's property tests. Import it
-// for its effect; -rapid.seed on the command line still explores another.
+// Package seeded makes tests that draw random input repeatable. Importing it fixes the seed of
+// property tests; -rapid.seed on the command line still explores another.
 package seeded
 
 import (

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/qilbee-tools/platform/contracts/internal/rawjson"
+	"github.com/qilbee-tools/platform/internal/seeded"
 )
 
 var (
@@ -80,12 +81,19 @@ func TestItAgreesWithTheLibrary(t *testing.T) {
 }
 
 func FuzzItAgreesWithTheLibrary(f *testing.F) {
-	for _, seed := range slices.Concat(names, scalars, faults) {
-		f.Add([]byte(`[{"b":` + seed + `,"a":{"y":1,"x":[]}},{"b":0,"a":"` + seed + `"}]`))
+	var seeds []string
+	for _, value := range slices.Concat(names, scalars) {
+		seeds = append(seeds, `[{"b":`+value+`,"a":{"y":1,"x":[]}},{"b":0,"a":`+value+`}]`)
 	}
-	f.Fuzz(func(t *testing.T, text []byte) {
-		if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= 160 {
-			compare(t, text)
+	for _, name := range names {
+		seeds = append(seeds, `{"\uffff":0,`+name+`:1,"b":2}`)
+	}
+	for _, fault := range faults {
+		seeds = append(seeds, `["`+fault+`"]`)
+	}
+	seeded.Fuzz(f, 3000, seeds, func(t testing.TB, text string) {
+		if strings.Count(text, "[")+strings.Count(text, "{") <= 160 {
+			compare(t, []byte(text))
 		}
 	})
 }
