@@ -63,13 +63,12 @@ executors:
   # The container runtimes' default AppArmor profile forbids the sandbox's mounts.
   appArmorProfile: {type: Unconfined}
   pod: {}
-  # In place of replicas. It needs an adapter that serves the metric through the external metrics API.
+  # In place of replicas. It needs an adapter that serves qilbee_executor_held_calls as an external metric.
   autoscaling:
     enabled: false
     minReplicas: 2
     maxReplicas: 10
-    metric: qilbee_executor_calls
-    # How much of the metric one executor should have.
+    # How many calls an executor should hold: three quarters of its slots.
     perExecutor: 6
 
 # Has a model write and repair tools. It runs once you name its Secret.

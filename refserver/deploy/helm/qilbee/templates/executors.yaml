@@ -117,10 +117,11 @@ spec:
   metrics:
     - type: External
       external:
-        metric: {name: {{ quote .metric }}}
+        metric: {name: qilbee_executor_held_calls}
         target: {type: AverageValue, averageValue: {{ quote .perExecutor }}}
   behavior:
     scaleDown:
+      stabilizationWindowSeconds: 600
       policies: [{type: Pods, value: 1, periodSeconds: 120}]
 {{- end }}
 {{- end }}

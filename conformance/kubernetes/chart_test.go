@@ -1,0 +1,168 @@
+package kubernetes
+
+import (
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/gateway/client"
+	"github.com/qilbee-tools/platform/refserver/qilbeetest"
+)
+
+func needFlag(t *testing.T) {
+	if !*enabled {
+		t.Skip("give -kubernetes, as make check-kubernetes does")
+	}
+}
+
+func TestChart(t *testing.T) {
+	needFlag(t)
+	p := install(t)
+	// Each step builds on those before it.
+	for _, step := range []struct {
+		name string
+		run  func(*testing.T)
+	}{
+		{"an executor joins", p.testJoin},
+		{"the developer connects", p.testDeveloper},
+		{"executors come and go under load", p.testScaling},
+		{"only stopped servers are migrated", p.testMigration},
+		{"pod security", p.testPodSecurity},
+		{"credentials", p.testCredentials},
+		{"network policies", p.testNetworkPolicies},
+		{"disruption budgets", p.testBudgets},
+		{"the autoscaler is accepted", p.testAutoscaler},
+		{"journals outlive the release", p.testUninstall},
+	} {
+		if !t.Run(step.name, step.run) {
+			return
+		}
+	}
+}
+
+func (p *platform) executors(t *testing.T) []contracts.ExecutorStatus {
+	return must(client.Collect(p.operator.Executors(t.Context())))
+}
+
+func (p *platform) testJoin(t *testing.T) {
+	p.awaitReady(t, "executor", 1)
+	p.awaitReady(t, "worker", 1)
+	spec := contracts.ProfileSpec{Runtime: p.executors(t)[0].Runtime, Limits: contracts.MaxLimits()}
+	must(p.operator.CreateProfile(t.Context(), "standard", contracts.ProfileRequest{Spec: spec, Default: true}))
+	qilbeetest.Ship(t, p.operator, "nap", napSource, napCases)
+}
+
+func (p *platform) testDeveloper(t *testing.T) {
+	key := must(p.operator.CreateKey(t.Context(), client.NewID(), contracts.Grant{
+		Subject: "developer", Scopes: []string{contracts.AllScopes},
+		Capabilities: []contracts.Capability{contracts.CanReport},
+	}))
+	p.createSecret(t, servers, "qilbee-developer", map[string]string{"QILBEE_TOKEN": key.Token})
+	p.upgrade(t, "developer.secret=qilbee-developer")
+	p.awaitReady(t, "developer", 1)
+	eventually(t, "the developer says that it is ready", func() bool {
+		log := must(os.ReadFile(p.log(p.seen("developer")[0].pod)))
+		return strings.Contains(string(log), `{"url":"https://qilbee-api.qilbee.svc:7470"}`)
+	})
+}
+
+func (p *platform) testScaling(t *testing.T) {
+	const first, second = "qilbee-executor-0", "qilbee-executor-1"
+	load := startLoad(t, p.operator)
+	defer load.stop()
+	load.awaitCalls(t, first)
+
+	p.upgrade(t, "executors.replicas=2")
+	load.awaitCalls(t, second)
+	joined := p.executors(t)[1]
+
+	p.upgrade(t, "executors.replicas=1")
+	p.awaitReady(t, "executor", 1)
+	if exits := p.seen("executor")[1].exits; len(exits) != 1 || exits[0] != nil {
+		t.Errorf("want %s to have run once, and stopped by itself: %v", second, exits)
+	}
+	load.awaitCalls(t, first)
+
+	p.upgrade(t, "executors.replicas=2")
+	load.awaitCalls(t, second)
+	if all := p.executors(t); len(all) != 2 || all[1].PublicKey != joined.PublicKey {
+		t.Errorf("want %s back with its journal's key, %s: %+v", second, joined.PublicKey, all)
+	}
+	load.stop()
+	t.Logf("the calls that succeeded: %v", load.served)
+}
+
+func (p *platform) testMigration(t *testing.T) {
+	if hooks := len(p.seen("migrate")); hooks != 1 {
+		t.Fatalf("want one migration, at the install, and none beside running servers: got %d", hooks)
+	}
+	roles := []string{"api", "gateway", "worker"}
+	p.upgrade(t, "servers.stopped=true")
+	for _, role := range roles {
+		p.awaitReady(t, role, 0)
+	}
+	p.upgrade(t, "servers.stopped=false")
+	if hooks := len(p.seen("migrate")); hooks != 2 {
+		t.Fatalf("want a second migration once the servers have stopped: got %d", hooks)
+	}
+	for _, role := range roles {
+		p.awaitReady(t, role, 1)
+	}
+	eventually(t, "the new servers serve a call", func() bool {
+		request := contracts.CallRequest{Tool: "nap", Input: []byte(`{"seconds": 0}`)}
+		receipt, err := p.operator.Call(t.Context(), "after-migration", request)
+		return err == nil && receipt.State == contracts.StateSucceeded
+	})
+}
+
+func (p *platform) testBudgets(t *testing.T) {
+	type budget struct{ Status struct{ ExpectedPods int } }
+	eventually(t, "each role's budget, and the executors', covers its pods", func() bool {
+		var covered []int
+		for _, b := range list[budget](t, p.cluster, "/apis/policy/v1/poddisruptionbudgets") {
+			covered = append(covered, b.Status.ExpectedPods)
+		}
+		slices.Sort(covered)
+		return slices.Equal(covered, []int{1, 1, 1, 2})
+	})
+}
+
+func (p *platform) testAutoscaler(t *testing.T) {
+	p.upgrade(t, "executors.autoscaling.enabled=true")
+	path := "/apis/autoscaling/v2/namespaces/" + executors + "/horizontalpodautoscalers/qilbee-executor"
+	check(t, p.do(t.Context(), http.MethodGet, path, nil, nil))
+}
+
+func (p *platform) testUninstall(t *testing.T) {
+	p.helm(t, "uninstall", "qilbee")
+	p.awaitReady(t, "executor", 0)
+	claims := list[struct{ Metadata metadata }](t, p.cluster, core(executors, "persistentvolumeclaims"))
+	// The garbage collector would delete a claim that has an owner.
+	claims = slices.DeleteFunc(claims, func(claim struct{ Metadata metadata }) bool {
+		return claim.Metadata.DeletionTimestamp != "" || len(claim.Metadata.OwnerReferences) > 0
+	})
+	if len(claims) != 2 {
+		t.Errorf("want both executors' volumes kept: %+v", claims)
+	}
+}
+
+func TestBadValuesAreRefusedByName(t *testing.T) {
+	needFlag(t)
+	for setting, want := range map[string]string{
+		"config.vault.address=":              "/config/vault/address",
+		"servers.databaseSecret=":            "/servers/databaseSecret",
+		"executors.replica=3":                "'replica' not allowed",
+		"config.database.url=postgres://db":  "servers.databaseSecret",
+		"config.bucket.secret_access_key=ab": "config.bucket.secret_access_key_file",
+	} {
+		_, err := run(t.Context(), "helm", "template", chart, "--values", "testdata/values.yaml",
+			"--set", "config.vault.address=https://vault.example.com", "--set", setting)
+		// The error begins with the command.
+		if err == nil || !strings.Contains(strings.Replace(err.Error(), setting, "", 1), want) {
+			t.Errorf("with %s, want an error that names %s: %v", setting, want, err)
+		}
+	}
+}
