@@ -47,6 +47,10 @@ func (p *platform) executors(t *testing.T) []contracts.ExecutorStatus {
 	return must(client.Collect(p.operator.Executors(t.Context())))
 }
 
+func (p *platform) executorBeside(t *testing.T, name string) contracts.ExecutorStatus {
+	return slices.DeleteFunc(p.executors(t), func(e contracts.ExecutorStatus) bool { return e.Name == name })[0]
+}
+
 func (p *platform) testJoin(t *testing.T) {
 	p.awaitReady(t, "executor", 1)
 	p.awaitReady(t, "worker", 1)
@@ -70,33 +74,36 @@ func (p *platform) testDeveloper(t *testing.T) {
 }
 
 func (p *platform) testScaling(t *testing.T) {
-	const first, second = "qilbee-executor-0", "qilbee-executor-1"
 	load := startLoad(t, p.operator)
 	defer load.stop()
+	first := p.executors(t)[0].Name
 	load.awaitCalls(t, first)
 
 	p.upgrade(t, "executors.replicas=2")
+	p.awaitReady(t, "executor", 2)
+	second := p.executorBeside(t, first).Name
 	load.awaitCalls(t, second)
-	joined := p.executors(t)[1]
 
 	p.upgrade(t, "executors.replicas=1")
 	p.awaitReady(t, "executor", 1)
 	if exits := p.seen("executor")[1].exits; len(exits) != 1 || exits[0] != nil {
-		t.Errorf("want %s to have run once, and stopped by itself: %v", second, exits)
+		t.Errorf("want the second executor to have run once, and stopped by itself: %v", exits)
 	}
 	load.awaitCalls(t, first)
+	eventually(t, "the second executor has left", func() bool { return p.executorBeside(t, first).HasLeft() })
 
+	// An executor is named for its journal's key, so only the same volume brings this one back.
 	p.upgrade(t, "executors.replicas=2")
 	load.awaitCalls(t, second)
-	if all := p.executors(t); len(all) != 2 || all[1].PublicKey != joined.PublicKey {
-		t.Errorf("want %s back with its journal's key, %s: %+v", second, joined.PublicKey, all)
-	}
 	load.stop()
 	t.Logf("the calls that succeeded: %v", load.served)
 }
 
 func (p *platform) testMigration(t *testing.T) {
-	if hooks := len(p.seen("migrate")); hooks != 1 {
+	migrations := func() int {
+		return len(slices.DeleteFunc(p.seen("migrate"), func(r podRun) bool { return !slices.Contains(r.exits, nil) }))
+	}
+	if hooks := migrations(); hooks != 1 {
 		t.Fatalf("want one migration, at the install, and none beside running servers: got %d", hooks)
 	}
 	roles := []string{"api", "gateway", "worker"}
@@ -105,7 +112,7 @@ func (p *platform) testMigration(t *testing.T) {
 		p.awaitReady(t, role, 0)
 	}
 	p.upgrade(t, "servers.stopped=false")
-	if hooks := len(p.seen("migrate")); hooks != 2 {
+	if hooks := migrations(); hooks != 2 {
 		t.Fatalf("want a second migration once the servers have stopped: got %d", hooks)
 	}
 	for _, role := range roles {

@@ -40,13 +40,16 @@ current-context: test`, nodeAddress, c.token)
 		check(t, writeFile(filepath.Join(dir, name), content, 0o600))
 	}
 
-	c.start(t, dir, "etcd", "--data-dir=etcd", "--unsafe-no-fsync")
+	// etcd lets a request take twice its election timeout, and this is the longest.
+	c.start(t, dir, "etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--election-timeout=50000")
 	c.start(t, dir, "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--advertise-address="+nodeAddress,
 		"--secure-port=443", "--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key",
 		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC", "--service-cluster-ip-range=10.96.0.0/24",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=tls.crt", "--service-account-signing-key-file=tls.key",
-		"--disable-admission-plugins=TaintNodesByCondition")
+		"--disable-admission-plugins=TaintNodesByCondition", "--request-timeout="+patience.String(),
+		// This etcd is too old to keep the cache fresh.
+		"--watch-cache=false")
 	eventually(t, "the API server is ready", func() bool {
 		return c.do(t.Context(), http.MethodGet, "/readyz", nil, nil) == nil
 	})

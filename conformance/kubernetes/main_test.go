@@ -105,7 +105,7 @@ func logFolder(t *testing.T) string {
 		}
 		for _, entry := range must(os.ReadDir(dir)) {
 			content := must(os.ReadFile(filepath.Join(dir, entry.Name())))
-			t.Logf("the log of %s ends:\n%s", entry.Name(), content[max(0, len(content)-3000):])
+			t.Logf("the log of %s ends:\n%s", entry.Name(), content[max(0, len(content)-2000):])
 		}
 	})
 	return dir

@@ -35,7 +35,7 @@ func install(t *testing.T) *platform {
 	c.createNamespace(t, executors, "privileged")
 	c.createSecret(t, servers, "qilbee-tls", c.issue("qilbee-api.qilbee.svc", "qilbee-gateway.qilbee.svc"))
 	c.createSecret(t, executors, "qilbee-tls", c.issue("*.qilbee-executor.qilbee-executors.svc"))
-	database := expose(t, postgrestest.NewServer(t, 5432).URL, nil)
+	database := expose(t, postgrestest.NewServer(t, 5432).URL+"&connect_timeout=300", nil)
 	c.createSecret(t, servers, "qilbee-database", map[string]string{"url": database})
 	c.createSecret(t, servers, "on-call", map[string]string{"secret": strings.Repeat(rand.Text(), 2)})
 	defineMonitoringKinds(t, c)
