@@ -272,6 +272,7 @@ func New(config Config) (*Platform, error) {
 			notifier.Run, services.Search.Run, services.Meter.Run, services.Offboarding.Run, services.Broken.Run,
 		)
 		jobs = append(jobs, hostJobs...)
+		jobs = append(jobs, func(ctx context.Context) { storage.Maintain(ctx, gate.Store, gate.Log) })
 	}
 	p.running, p.stop = context.WithCancel(context.Background())
 	for _, run := range jobs {

@@ -32,8 +32,14 @@ func Apply(ctx context.Context, store Store, change Change) error {
 	defer cancel()
 	change.Token = NewID()
 	const firstPause = 10 * time.Millisecond
+	began := time.Now()
 	for pause := firstPause; ; pause = min(2*pause, time.Second/2) {
 		err := store.Commit(ctx, change)
+		// After a long pause of this process, the conflict may be with its own commit, whose token was pruned.
+		// The monotonic clock stands still while a machine sleeps, and the wall clock does not.
+		if errors.Is(err, ErrConflict) && max(time.Since(began), time.Since(began.Round(0))) >= tokenLife {
+			return fmt.Errorf("%w: its answer came too late to be trusted", ErrUnknown)
+		}
 		// ErrFull is final only the first time: before a repeat, an earlier attempt may have committed.
 		if err == nil || errors.Is(err, ErrConflict) || (errors.Is(err, ErrFull) && pause == firstPause) {
 			return err

@@ -51,6 +51,14 @@ func NewMonitor(store Store, log *slog.Logger) *Monitor {
 	return &Monitor{Store: store, log: log, seen: map[Key]time.Time{}}
 }
 
+// unmonitored returns the store below any monitors, which has the optional methods.
+func unmonitored(store Store) Store {
+	if monitor, monitored := store.(*Monitor); monitored {
+		return unmonitored(monitor.Store)
+	}
+	return store
+}
+
 // ReportDamage tells a store of the DamageError in err, if the store is a Monitor. It returns err.
 // Tables report a record that does not decode by themselves.
 func ReportDamage(store Store, err error) error {

@@ -52,6 +52,7 @@ type Guard struct {
 type Change struct {
 	// Token, unless empty, identifies this attempt: a change whose token has
 	// been committed succeeds again without writing, whatever came after (S2).
+	// A TokenPruner may forget it after a minute.
 	Token string
 	// Writes carry the version that they replace, and are stored one above it.
 	Writes []Record

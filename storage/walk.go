@@ -14,9 +14,6 @@ type Walker interface {
 
 // AsWalker returns a store as a Walker, if it is one or is the Monitor of one.
 func AsWalker(store Store) (_ Walker, ok bool) {
-	if monitor, monitored := store.(*Monitor); monitored {
-		return AsWalker(monitor.Store)
-	}
-	walker, ok := store.(Walker)
+	walker, ok := unmonitored(store).(Walker)
 	return walker, ok
 }

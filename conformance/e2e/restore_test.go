@@ -256,7 +256,9 @@ func TestServeMigratesOnlyWhenTold(t *testing.T) {
 	defer db.Close()
 	// This is the database before its first migration.
 	db.MustExec(
-		`DROP TABLE records, commit_tokens CASCADE; DROP FUNCTION commit_changes, refuse_change; DELETE FROM qilbee_migrations WHERE version_id > 0`,
+		`DROP TABLE recent_records, history, keyspaces, commit_tokens CASCADE;
+		DROP FUNCTION commit_changes, refuse_change, move_to_history, repair_record, unpack_record, history_dictionary;
+		DELETE FROM qilbee_migrations WHERE version_id > 0`,
 	)
 	qilbeed(t, false, "has schema version 0, and this program needs", "serve", "--config", c.ConfigFile)
 	qilbeed(t, true, "up to date", "migrate", "--config", c.ConfigFile)

@@ -11,7 +11,7 @@ const (
 	// Restoring a dump makes a new table, and copying a database makes a new database. A
 	// migration must therefore alter the table, and never replace it. Neon copies and restores
 	// by making a branch, which differs only in its own timeline. Elsewhere that is null, and left out.
-	tableIdentity = `SELECT concat_ws('/', oid, 'records'::regclass::oid, current_setting('neon.timeline_id', true))
+	tableIdentity = `SELECT concat_ws('/', oid, 'recent_records'::regclass::oid, current_setting('neon.timeline_id', true))
 		FROM pg_database WHERE datname = current_database()`
 	// Recovering a physical backup starts a new timeline, which the last checkpoint may not show yet.
 	clusterIdentity = `SELECT concat_ws('/', system_identifier, greatest(timeline_id, min_recovery_end_timeline), (` + tableIdentity + `))

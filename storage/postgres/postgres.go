@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 	"github.com/pressly/goose/v3/lock"
 
 	"github.com/qilbee-tools/platform/storage"
+	"github.com/qilbee-tools/platform/storage/internal/pack"
 	"github.com/qilbee-tools/platform/storage/internal/sqlstore"
 )
 
@@ -31,17 +33,21 @@ var migrations embed.FS
 
 // Store implements storage.Store.
 type Store struct {
-	db        *sqlx.DB
-	reader    *sqlstore.Reader
-	readOne   *sql.Stmt
-	readBatch *sql.Stmt
-	reads     queue[storage.Key, storage.Record]
-	commits   queue[lockedChange, struct{}]
+	db *sqlx.DB
+	// patient connects for a statement that may take long.
+	patient driver.Connector
+	// statements has each that has been prepared, by its text.
+	statements sync.Map
+	reads      queue[storage.Key, storage.Record]
+	commits    queue[lockedChange, struct{}]
 	// bulk has senders of its own, so that uploads cannot take up those of commits.
 	bulk  queue[lockedChange, struct{}]
 	clock clock
 	// schema keeps the advisory locks of two stores in one database apart.
-	schema string
+	schema     string
+	dictionary *pack.Dictionary
+	// unvacuumed counts the records that Compact has moved since it last vacuumed.
+	unvacuumed atomic.Int64
 }
 
 // purpose is what a database is opened for.
@@ -90,8 +96,9 @@ func open(ctx context.Context, dsn string, use purpose) (*Store, error) {
 		return nil, fmt.Errorf("open PostgreSQL: %w", withHint(err))
 	}
 
-	// Socket deadlines start only here, since a migration may take long to answer.
-	db := sqlx.NewDb(sql.OpenDB(source), "postgres")
+	// This copy keeps the dialer that has no socket deadlines, as a migration does, which may take long to answer.
+	patient := *connector
+	db := sqlx.NewDb(sql.OpenDB(indexConnector{source}), "postgres")
 	// After a failover the idle connections are dead too, and a queue would wait out each in turn.
 	connector.Dialer(deadlineDialer{onTimeout: func() {
 		db.SetMaxIdleConns(0)
@@ -100,21 +107,17 @@ func open(ctx context.Context, dsn string, use purpose) (*Store, error) {
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
 	db.SetConnMaxLifetime(5 * time.Minute) // lib/pq can leave a pooled connection wedged
-	s := &Store{db: db, schema: schema}
+	s := &Store{db: db, patient: &patient, schema: schema}
 	s.reads.newBatch = func() batch[storage.Key, storage.Record] {
 		return &reads{store: s, readers: map[storage.Key][]*pendingRead{}}
 	}
 	s.commits.newBatch = func() batch[lockedChange, struct{}] { return &group{db: db.DB, refusals: refusals} }
 	s.bulk.newBatch = s.commits.newBatch
-	if s.reader, err = sqlstore.NewReader(ctx, db); err == nil {
-		s.readOne, err = db.PrepareContext(ctx, readOneStatement)
-	}
-	if err == nil {
-		s.readBatch, err = db.PrepareContext(ctx, readBatchStatement)
-	}
-	if err != nil {
+	var dictionary []byte
+	if err := db.GetContext(ctx, &dictionary, `SELECT history_dictionary()`); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
+	s.dictionary = pack.NewDictionary(dictionary)
 	return s, nil
 }
 
@@ -173,6 +176,4 @@ func prepare(ctx context.Context, connector driver.Connector, migrate bool) (sch
 }
 
 // Close releases the connections.
-func (s *Store) Close() error {
-	return errors.Join(s.reader.Close(), s.readOne.Close(), s.readBatch.Close(), s.db.Close())
-}
+func (s *Store) Close() error { return s.db.Close() }

@@ -138,13 +138,13 @@ func TestCommitsAreSynchronousWhateverTheSettings(t *testing.T) {
 	store := open(t, address+"&synchronous_commit=off")
 	db := connect(t, address)
 	db.MustExecContext(
-		t.Context(), `ALTER TABLE records ADD setting text DEFAULT current_setting('synchronous_commit')`,
+		t.Context(), `ALTER TABLE recent_records ADD setting text DEFAULT current_setting('synchronous_commit')`,
 	)
 	if err := store.Commit(t.Context(), create("a", "x")); err != nil {
 		t.Fatal(err)
 	}
 	var setting string
-	if err := db.GetContext(t.Context(), &setting, `SELECT setting FROM records`); err != nil || setting != "on" {
+	if err := db.GetContext(t.Context(), &setting, `SELECT setting FROM recent_records`); err != nil || setting != "on" {
 		t.Errorf("committed with synchronous_commit = %q, %v", setting, err)
 	}
 }
@@ -197,7 +197,7 @@ func TestTheAuditLogIsAppendOnly(t *testing.T) {
 	); err != nil {
 		t.Fatal(err)
 	}
-	for _, statement := range []string{`UPDATE records SET value = ''`, `DELETE FROM records`, `TRUNCATE records`} {
+	for _, statement := range []string{`UPDATE records SET value = ''`, `DELETE FROM records`, `TRUNCATE recent_records`} {
 		if _, err := connect(t, address).Exec(statement); err == nil || !strings.Contains(err.Error(), "append-only") {
 			t.Errorf("%s gave %v", statement, err)
 		}
@@ -258,7 +258,7 @@ func TestALargeValueIsCompressedQuickly(t *testing.T) {
 	}
 	var got, want string
 	const query = `SELECT pg_column_compression(value), CASE WHEN 'lz4' = ANY (enumvals) THEN 'lz4' ELSE 'pglz' END
-		FROM records, pg_settings WHERE name = 'default_toast_compression'`
+		FROM recent_records, pg_settings WHERE name = 'default_toast_compression'`
 	if err := connect(t, address).QueryRowContext(t.Context(), query).Scan(&got, &want); err != nil || got != want {
 		t.Errorf("it was compressed with %q, want %q: %v", got, want, err)
 	}

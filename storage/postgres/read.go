@@ -14,35 +14,41 @@ import (
 const maxBatchReads = 128
 
 // readColumns leaves out a large value, which would hold up other reads.
-const readColumns = `r.version, CASE WHEN octet_length(r.value) <= 65536 THEN r.value END, r.rank, r.due`
+const readColumns = `r.version, CASE WHEN octet_length(r.value) <= 65536 THEN r.value END, r.rank, r.due, r.packed`
+
+// With its limit, byKey does not look in the history for a record that is recent.
+const byKey = ` FROM stored_records r WHERE (r.kind, r.tenant, r.scope, r.id) = ($1, $2, $3, $4) LIMIT 1`
 
 // readOneStatement is for a batch of one, and spares the server the arrays.
-const readOneStatement = `SELECT 1, ` + readColumns + `
-	FROM records r WHERE (r.kind, r.tenant, r.scope, r.id) = ($1, $2, $3, $4)`
+const readOneStatement = `SELECT 1, ` + readColumns + byKey
 
-// In readBatchStatement, the subqueries hide the batch's size, so that it is
-// planned once, and the limit keeps that plan to the index.
 const readBatchStatement = `SELECT k.n, ` + readColumns + `
-	FROM unnest((SELECT $1::text[]), (SELECT $2::text[]), (SELECT $3::text[]), (SELECT $4::text[])) WITH ORDINALITY AS k(kind, tenant, scope, id, n),
-	LATERAL (SELECT * FROM records r WHERE (r.kind, r.tenant, r.scope, r.id) = (k.kind, k.tenant, k.scope, k.id) LIMIT 1) r`
+	FROM unnest($1::text[], $2::text[], $3::text[], $4::text[]) WITH ORDINALITY AS k(kind, tenant, scope, id, n),
+	LATERAL (SELECT * FROM stored_records r WHERE (r.kind, r.tenant, r.scope, r.id) = (k.kind, k.tenant, k.scope, k.id) LIMIT 1) r`
 
 // Get implements storage.Store.
 func (s *Store) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
 	// The server would refuse a key that is not text, and with it the whole batch. A chunk is too large for one.
 	text := key.Kind + key.Tenant + key.Scope + key.ID
 	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) || key.Kind == storage.BlobChunks {
-		return s.reader.Get(ctx, key)
+		return s.getAlone(ctx, key)
 	}
 	record, err := s.reads.do(ctx, key)
 	if err == nil && record.Value == nil {
-		return s.reader.Get(ctx, key)
+		return s.getAlone(ctx, key)
 	}
 	return record, err
 }
 
-// Scan implements storage.Store.
-func (s *Store) Scan(ctx context.Context, q storage.Query) ([]storage.Record, error) {
-	return sqlstore.Scan(ctx, s.db, q)
+func (s *Store) getAlone(ctx context.Context, key storage.Key) (storage.Record, error) {
+	rows, err := s.selectRows(ctx, `SELECT `+rowColumns+byKey, key.Kind, key.Tenant, key.Scope, key.ID)
+	switch {
+	case err != nil:
+		return storage.Record{}, err
+	case len(rows) == 0:
+		return storage.Record{}, storage.ErrNotFound
+	}
+	return rows[0].Record(), nil
 }
 
 type pendingRead = pending[storage.Key, storage.Record]
@@ -80,13 +86,13 @@ func (b *reads) send() {
 
 func (b *reads) query(ctx context.Context) (*sql.Rows, error) {
 	if key := b.keys[0]; len(b.keys) == 1 {
-		return b.store.readOne.QueryContext(ctx, key.Kind, key.Tenant, key.Scope, key.ID)
+		return b.store.query(ctx, readOneStatement, key.Kind, key.Tenant, key.Scope, key.ID)
 	}
 	keys := newKeyArrays(len(b.keys))
 	for _, key := range b.keys {
 		keys.add(key)
 	}
-	return b.store.readBatch.QueryContext(ctx, keys.kinds, keys.tenants, keys.scopes, keys.ids)
+	return b.store.query(ctx, readBatchStatement, keys.kinds, keys.tenants, keys.scopes, keys.ids)
 }
 
 func (b *reads) fetch(ctx context.Context) error {
@@ -98,8 +104,12 @@ func (b *reads) fetch(ctx context.Context) error {
 	for rows.Next() {
 		var n int
 		var found sqlstore.Row
-		if err := rows.Scan(&n, &found.Version, &found.Value, &found.Rank, &found.Due); err != nil {
+		var packed bool
+		if err := rows.Scan(&n, &found.Version, &found.Value, &found.Rank, &found.Due, &packed); err != nil {
 			return err
+		}
+		if key := b.keys[n-1]; packed && found.Value != nil {
+			found.Value = b.store.dictionary.Unpack(nameOf(key.Tenant, key.Scope, key.ID), found.Value)
 		}
 		for i, p := range b.readers[b.keys[n-1]] {
 			if i > 0 {

@@ -24,7 +24,8 @@ var migrations embed.FS
 // Store implements storage.Store.
 type Store struct {
 	readers *sqlx.DB
-	reader  *sqlstore.Reader
+	// readOne is too frequent to be planned each time.
+	readOne *sqlx.Stmt
 	// writer has one connection, so that commits queue in Go instead of
 	// sleeping in SQLite's busy handler.
 	writer *sqlx.DB
@@ -66,26 +67,16 @@ func open(
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
-	reader, err := sqlstore.NewReader(ctx, readers)
+	readOne, err := readers.PreparexContext(ctx, readOneStatement)
 	if err != nil {
 		return nil, errors.Join(err, readers.Close(), writer.Close())
 	}
-	return &Store{readers, reader, writer, semaphore.NewWeighted(1), identity}, nil
+	return &Store{readers, readOne, writer, semaphore.NewWeighted(1), identity}, nil
 }
 
 // Close releases the database.
 func (s *Store) Close() error {
-	return errors.Join(s.reader.Close(), s.readers.Close(), s.writer.Close())
-}
-
-// Get implements storage.Store.
-func (s *Store) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
-	return s.reader.Get(ctx, key)
-}
-
-// Scan implements storage.Store.
-func (s *Store) Scan(ctx context.Context, q storage.Query) ([]storage.Record, error) {
-	return sqlstore.Scan(ctx, s.readers, q)
+	return errors.Join(s.readOne.Close(), s.readers.Close(), s.writer.Close())
 }
 
 // Now implements storage.Store. Everything that shares the file shares this machine's clock.
@@ -123,7 +114,7 @@ func (s *Store) commit(ctx context.Context, change storage.Change) error {
 
 	if change.Token != "" {
 		inserted, err := tx.ExecContext(
-			ctx, `INSERT INTO commit_tokens VALUES (?) ON CONFLICT DO NOTHING`, change.Token,
+			ctx, `INSERT INTO commit_tokens VALUES (?, ?) ON CONFLICT DO NOTHING`, change.Token, time.Now().UnixMicro(),
 		)
 		if err != nil {
 			return err
@@ -143,6 +134,12 @@ func (s *Store) commit(ctx context.Context, change storage.Change) error {
 		}
 	}
 	return tx.Commit()
+}
+
+// ForgetTokens implements storage.TokenPruner.
+func (s *Store) ForgetTokens(ctx context.Context, before time.Time) error {
+	_, err := s.writer.ExecContext(ctx, `DELETE FROM commit_tokens WHERE at < ?`, before.UnixMicro())
+	return err
 }
 
 func check(ctx context.Context, tx *sqlx.Tx, key storage.Key, want int64) error {

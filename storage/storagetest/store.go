@@ -28,6 +28,7 @@ func Store(t *testing.T, database Database) {
 		"VersionsGuardWrites": versionsGuardWrites,
 		"AllOrNothing":        allOrNothing,
 		"RepeatedToken":       repeatedToken,
+		"PrunedTokens":        prunedTokens,
 		"Scans":               scans,
 		"DueTimes":            dueTimes,
 		"Clock":               clock,
@@ -195,4 +196,27 @@ func clock(t *testing.T, open func() storage.Store) {
 	if first.IsZero() || second.Before(first) {
 		t.Errorf("Now gave %v, then %v", first, second)
 	}
+}
+
+func prunedTokens(t *testing.T, open func() storage.Store) {
+	store, ok := open().(storage.TokenPruner)
+	if !ok {
+		t.Skip("the store keeps its tokens")
+	}
+	now, err := store.Now(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	change := storage.Change{Token: storage.NewID(), Writes: []storage.Record{write("a", 0, "one")}}
+	commit(t, store, change, nil)
+	repeatAfterPruning := func(before time.Time, want error) {
+		t.Helper()
+		if err := store.ForgetTokens(t.Context(), before); err != nil {
+			t.Fatal(err)
+		}
+		commit(t, store, change, want)
+	}
+	repeatAfterPruning(now.Add(-time.Minute), nil)
+	repeatAfterPruning(now.Add(time.Hour), storage.ErrConflict)
+	expect(t, store, write("a", 1, "one"))
 }

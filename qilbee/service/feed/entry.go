@@ -92,10 +92,18 @@ func InputKey(input digest.Digest) string { return fmt.Sprintf("%.16s", input.He
 
 // Schedule stages an entry, to be published at a time.
 func Schedule(tx *storage.Tx, in contracts.Namespace, e Entry, at time.Time) {
-	prefix, position := ListPrefix(e.Adds.Hidden), storage.Rank(tx.Now)
+	prefix, position := ListPrefix(e.Adds.Hidden), newPosition(tx.Now)
 	row := Entries.New(in, prefix+position, e)
 	row.Due, row.Rank = at, prefix+e.Adds.Tool+"/"+position
 	row.Put(tx)
+}
+
+// newPosition is a storage.Rank without the first half of its ID, which only repeats the time.
+// Each call's position is in the database four times, so its length matters.
+func newPosition(at time.Time) string {
+	const timeBytes, randomBytes = len("20060102T150405.000000-"), 12
+	rank := storage.Rank(at)
+	return rank[:timeBytes] + rank[len(rank)-randomBytes:]
 }
 
 // share is what an invocation adds to its total. Late evidence changes it.

@@ -3,18 +3,12 @@
 package sqlstore
 
 import (
-	"context"
 	"database/sql"
-	"errors"
 	"time"
 	"unicode"
 
-	"github.com/jmoiron/sqlx"
-
 	"github.com/qilbee-tools/platform/storage"
 )
-
-const selectRecords = `SELECT kind, tenant, scope, id, version, value, rank, due FROM records WHERE kind = ? `
 
 // Row is a record as the table holds it.
 type Row struct {
@@ -46,63 +40,44 @@ func Columns(r storage.Record) (value []byte, rank sql.NullString, due sql.NullI
 	return r.Value, rank, sql.NullInt64{Int64: r.Due.UnixMicro(), Valid: !r.Due.IsZero()}
 }
 
-// Reader holds the statement that reads a record, which is too frequent to be planned each time.
-type Reader struct{ *sql.Stmt }
-
-// NewReader prepares that statement.
-func NewReader(ctx context.Context, db *sqlx.DB) (*Reader, error) {
-	const query = `SELECT version, value, rank, due FROM records WHERE kind = ? AND tenant = ? AND scope = ? AND id = ?`
-	statement, err := db.PrepareContext(ctx, db.Rebind(query))
-	return &Reader{statement}, err
+// Range is the run of an index that a query selects, within its kind.
+type Range struct {
+	// Where has a ? for each of Args.
+	Where, Order string
+	Args         []any
 }
 
-// Get implements storage.Store.Get.
-func (r *Reader) Get(ctx context.Context, key storage.Key) (storage.Record, error) {
-	found := Row{Kind: key.Kind, Tenant: key.Tenant, Scope: key.Scope, ID: key.ID}
-	err := r.QueryRowContext(ctx, key.Kind, key.Tenant, key.Scope, key.ID).Scan(
-		&found.Version, &found.Value, &found.Rank, &found.Due,
-	)
-	if errors.Is(err, sql.ErrNoRows) {
-		return storage.Record{}, storage.ErrNotFound
-	}
-	return found.Record(), err
-}
-
-// Scan implements storage.Store.Scan.
-func Scan(ctx context.Context, db *sqlx.DB, q storage.Query) ([]storage.Record, error) {
-	clauses, args := selection(q)
-	query := db.Rebind(selectRecords + clauses + ` LIMIT ?`)
-	var rows []Row
-	if err := db.SelectContext(ctx, &rows, query, append(args, q.Limit)...); err != nil {
-		return nil, err
-	}
-	records := make([]storage.Record, len(rows))
-	for i, r := range rows {
-		records[i] = r.Record()
-	}
-	return records, nil
-}
-
-func selection(q storage.Query) (clauses string, args []any) {
+// RangeOf leaves the kind, the tenant and the scope to its caller. ByDue has neither of the last two.
+func RangeOf(q storage.Query) Range {
 	if q.Index == storage.ByDue {
-		return `AND due <= ? ORDER BY due`, []any{q.Kind, q.DueBy.UnixMicro()}
+		return Range{`due <= ?`, `due`, []any{q.DueBy.UnixMicro()}}
 	}
 	column := "id"
 	if q.Index == storage.ByRank {
 		column = "rank"
 	}
 	// A prefix and a cursor make one range, which the index can serve.
-	low, high, order := q.Prefix, q.Prefix+string(unicode.MaxRune), ""
+	low, high, order := q.Prefix, q.Prefix+string(unicode.MaxRune), column
 	from := ` >= ?`
 	switch {
 	case q.Reverse:
-		order = ` DESC`
+		order += ` DESC`
 		if q.After != "" {
 			high = min(high, q.After)
 		}
 	case q.After != "" && q.After >= low:
 		low, from = q.After, ` > ?`
 	}
-	return `AND tenant = ? AND scope = ? AND ` + column + from + ` AND ` + column + ` < ? ORDER BY ` + column + order,
-		[]any{q.Kind, q.Tenant, q.Scope, low, high}
+	return Range{column + from + ` AND ` + column + ` < ?`, order, []any{low, high}}
+}
+
+// ScanOf is the statement that reads what a query selects from a table of records, with a ? for each argument.
+func ScanOf(table string, q storage.Query) (statement string, args []any) {
+	within, args := `kind = ? AND tenant = ? AND scope = ?`, []any{q.Kind, q.Tenant, q.Scope}
+	if q.Index == storage.ByDue {
+		within, args = `kind = ?`, args[:1]
+	}
+	r := RangeOf(q)
+	return `SELECT kind, tenant, scope, id, version, rank, due, value FROM ` + table +
+		` WHERE ` + within + ` AND ` + r.Where + ` ORDER BY ` + r.Order + ` LIMIT ?`, append(append(args, r.Args...), q.Limit)
 }

@@ -3,34 +3,31 @@ package sqlstore
 import (
 	"context"
 
-	"github.com/jmoiron/sqlx"
-
 	"github.com/qilbee-tools/platform/storage"
 )
 
 const (
-	walkRecords = 500
-	// A value over smallValue is read by itself, and a page ends once those add up to walkBytes.
-	smallValue = 16 << 10
-	walkBytes  = 8 << 20
+	// WalkRecords is the most that a page of a walk has.
+	WalkRecords = 500
+	// SmallValue is the largest value that a walk reads together with others.
+	SmallValue = 16 << 10
+	// A page ends once its larger values add up to walkBytes.
+	walkBytes = 8 << 20
 )
 
-// Walk implements storage.Walker.Walk.
-func (r *Reader) Walk(ctx context.Context, db *sqlx.DB, after storage.Key) ([]storage.Record, error) {
-	var rows []struct {
-		Row
-		Size int
-	}
-	err := db.SelectContext(ctx, &rows, db.Rebind(`
-		SELECT kind, tenant, scope, id, version, rank, due, length(value) AS size, CASE WHEN length(value) <= ? THEN value END AS value
-		FROM records WHERE (kind, tenant, scope, id) > (?, ?, ?, ?) ORDER BY kind, tenant, scope, id LIMIT ?`),
-		smallValue, after.Kind, after.Tenant, after.Scope, after.ID, walkRecords)
-	var records []storage.Record
+// SizedRow has no Value if its Size is over SmallValue.
+type SizedRow struct {
+	Row
+	Size int
+}
+
+// WalkPage makes a page of a walk from rows, and reads each large one by itself.
+func WalkPage(ctx context.Context, store storage.Store, rows []SizedRow) (records []storage.Record, err error) {
 	for large := 0; err == nil && len(records) < len(rows) && large < walkBytes; {
 		row := rows[len(records)]
 		record := row.Record()
-		if row.Size > smallValue {
-			record, err = r.Get(ctx, record.Key)
+		if row.Size > SmallValue {
+			record, err = store.Get(ctx, record.Key)
 			large += row.Size
 		}
 		records = append(records, record)

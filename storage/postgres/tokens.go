@@ -1,0 +1,19 @@
+package postgres
+
+import (
+	"context"
+	"time"
+)
+
+// ForgetTokens implements storage.TokenPruner.
+func (s *Store) ForgetTokens(ctx context.Context, before time.Time) error {
+	// In steps, since the table is large if no worker has run for long.
+	const statement = `WITH page AS (SELECT ctid, token, at FROM commit_tokens WHERE token > $1 ORDER BY token LIMIT 10000),
+		removed AS (DELETE FROM commit_tokens WHERE ctid = ANY (ARRAY(SELECT ctid FROM page WHERE at < $2)))
+		SELECT coalesce(max(token), '') FROM page`
+	for after := ""; ; {
+		if err := s.db.GetContext(ctx, &after, statement, after, before); err != nil || after == "" {
+			return err
+		}
+	}
+}
