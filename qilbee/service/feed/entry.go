@@ -2,7 +2,10 @@ package feed
 
 import (
 	"cmp"
+	"crypto/rand"
 	"fmt"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
@@ -98,12 +101,13 @@ func Schedule(tx *storage.Tx, in contracts.Namespace, e Entry, at time.Time) {
 	row.Put(tx)
 }
 
-// newPosition is a storage.Rank without the first half of its ID, which only repeats the time.
-// Each call's position is in the database four times, so its length matters.
+// positions counts those that this process has made, which keeps in order those of one time.
+var positions atomic.Uint32
+
+// newPosition is a storage.Rank with a shorter ID, since each call's position is in the database four times.
 func newPosition(at time.Time) string {
-	const timeBytes, randomBytes = len("20060102T150405.000000-"), 12
-	rank := storage.Rank(at)
-	return rank[:timeBytes] + rank[len(rank)-randomBytes:]
+	stamp, _, _ := strings.Cut(storage.Rank(at), "-")
+	return fmt.Sprintf("%s-%06x%.6s", stamp, positions.Add(1)&0xffffff, rand.Text())
 }
 
 // share is what an invocation adds to its total. Late evidence changes it.
