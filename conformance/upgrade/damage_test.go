@@ -191,7 +191,7 @@ func newVictim(t *testing.T, b backEnd) victim {
 	address := newest().load(t, b)
 	v := victim{t, b.store(t, address), must(b.connect(address))}
 	t.Cleanup(func() { v.db.Close() })
-	on := map[string]string{"postgres": " ON records"}[b.name]
+	on := map[string]string{"postgres": " ON recent_records"}[b.name]
 	v.db.MustExec(`DROP TRIGGER keep_records` + on + `; DROP TRIGGER keep_audit` + on)
 	return v
 }

@@ -31,6 +31,9 @@ func TestFixturesOpen(t *testing.T) {
 				address := f.load(t, b)
 				before := rawRecords(b, address)
 				store, dir := b.store(t, address), t.TempDir()
+				if compactor, ok := store.(storage.Compactor); ok {
+					must(compactor.Compact(t.Context()))
+				}
 				// A migration that rewrites a kind must state here what it makes of it.
 				if diff := cmp.Diff(before, walk(t, store)); diff != "" {
 					t.Errorf("the records are not as they were stored (-stored +read):\n%s", diff)
