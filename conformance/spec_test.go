@@ -191,6 +191,10 @@ func (withFeatures) OpenFile(context.Context, executor.FileQuery) (io.ReadCloser
 	return io.NopCloser(bytes.NewBufferString("bytes")), nil
 }
 
+func (withFeatures) CheckIn(context.Context, executor.CheckIn) (executor.StopProgress, error) {
+	return executor.StopProgress{}, nil
+}
+
 func (withFeatures) Events(context.Context, executor.EventQuery) (executor.Events, error) {
 	return executor.Events{}, nil
 }
@@ -263,6 +267,7 @@ func TestThePublishedExecutorProtocol(t *testing.T) {
 		{"recall", "List the journal's entries, after a restore", executor.Position{}, executor.Recollection{}},
 		{"stage", "Keep files for an operation, and list those still to be sent (feature files)", executor.Staging{}, MissingFiles{}},
 		{"events", "Wait for an operation's logs and progress (feature events)", executor.EventQuery{}, executor.Events{}},
+		{"check-in", "Say what a server needs before a stop (feature drain)", executor.CheckIn{}, executor.StopProgress{}},
 	} {
 		add(o.name, o.summary, content("application/json", o.request), content("application/json", o.reply))
 		body, err := strictjson.Marshal(o.request)

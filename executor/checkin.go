@@ -5,8 +5,12 @@ import (
 	"time"
 )
 
-// CheckInLease is how long a stopping executor waits for a server that has not checked in again.
-const CheckInLease = 10 * time.Second
+// How long a stopping executor waits for a server that has not checked in again. Only an executor that
+// joined is collected, and another takes its calls meanwhile, so it can afford the longer wait.
+const (
+	PlacingLease    = 10 * time.Second
+	CollectingLease = 30 * time.Second
+)
 
 // Drainer is an Executor that, before it stops, waits for the servers that use it.
 type Drainer interface {

@@ -23,7 +23,9 @@ type checkIn struct {
 	at time.Time
 }
 
-func (c checkIn) lapsed() bool { return time.Since(c.at) > executor.CheckInLease }
+func (c checkIn) placing() bool { return c.Placing && time.Since(c.at) < executor.PlacingLease }
+
+func (c checkIn) collecting() bool { return c.Collecting && time.Since(c.at) < executor.CollectingLease }
 
 // CheckIn implements executor.Drainer.
 func (w *Worker) CheckIn(ctx context.Context, c executor.CheckIn) (executor.StopProgress, error) {
@@ -32,7 +34,7 @@ func (w *Worker) CheckIn(ctx context.Context, c executor.CheckIn) (executor.Stop
 	}
 	w.mu.Lock()
 	if _, known := w.servers[c.Server]; !known {
-		maps.DeleteFunc(w.servers, func(_ string, c checkIn) bool { return c.lapsed() })
+		maps.DeleteFunc(w.servers, func(_ string, c checkIn) bool { return !c.placing() && !c.collecting() })
 	}
 	w.servers[c.Server] = checkIn{c, time.Now()}
 	progress, idle := executor.StopProgress{Stopping: w.stopping}, w.draining.Err() != nil && len(w.held) == 0
@@ -50,22 +52,19 @@ func (w *Worker) CheckIn(ctx context.Context, c executor.CheckIn) (executor.Stop
 func (w *Worker) Stop(ctx context.Context, grace time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
-	placing := func(c checkIn) bool { return c.Placing }
-	collecting := func(c checkIn) bool { return c.Collecting }
-
 	w.mu.Lock()
 	w.stopping = true
-	if w.anyServer(collecting) {
+	if w.anyServer(checkIn.collecting) {
 		grace -= min(grace/3, collectionTime)
 	}
 	w.mu.Unlock()
 	calls, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
-	if !w.waitWhile(calls, func() bool { return len(w.held) > 0 || w.anyServer(placing) }) && grace > 0 {
+	if !w.waitWhile(calls, func() bool { return len(w.held) > 0 || w.anyServer(checkIn.placing) }) && grace > 0 {
 		w.log.WarnContext(ctx, "the grace is over, so any call that is left is stopped")
 	}
 	w.Drain(calls)
-	if !w.waitWhile(ctx, func() bool { return w.anyServer(collecting) }) {
+	if !w.waitWhile(ctx, func() bool { return w.anyServer(checkIn.collecting) }) {
 		w.log.WarnContext(ctx, "stopping before the results were collected: keep the journal, and start on it again")
 	}
 }
@@ -73,7 +72,7 @@ func (w *Worker) Stop(ctx context.Context, grace time.Duration) {
 // anyServer needs w.mu.
 func (w *Worker) anyServer(says func(checkIn) bool) bool {
 	for _, c := range w.servers {
-		if says(c) && !c.lapsed() {
+		if says(c) {
 			return true
 		}
 	}

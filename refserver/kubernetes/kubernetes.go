@@ -72,6 +72,12 @@ func (v Verifier) Verify(ctx context.Context, token string) (pod string, err err
 	return pods[0], nil
 }
 
+// Check finds whether this server can ask for a review.
+func (v Verifier) Check(ctx context.Context) error {
+	_, err := v.review(ctx, "none")
+	return err
+}
+
 func refusal(why string) error { return contracts.Unauthenticated.Errorf("the token %s", why) }
 
 func checkLifetime(token string) error {

@@ -146,7 +146,7 @@ func (s *Service) probe(ctx context.Context, m *member) {
 	} else if err == nil {
 		err = checkUnchanged(info, record)
 	}
-	if record.HasLeft() && !errors.Is(err, errStopping) {
+	if inService && record.HasLeft() && !errors.Is(err, errStopping) {
 		err = errLeft
 	}
 	s.setFault(m, err)

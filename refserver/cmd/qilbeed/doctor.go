@@ -99,6 +99,9 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 			d.checkRules(ctx, store, parts.SignIn.Rules)
 		}
 	}
+	if settings.Executors.Join != (config.Join{}) && slices.Contains(settings.Roles, refserver.RoleAPI) {
+		d.report("joining, and Kubernetes' TokenReview", checkJoining(ctx, settings.Executors.Join, parts.Connect))
+	}
 	if parts.Blobs != nil {
 		d.report("bucket", checkBucket(ctx, parts.Blobs))
 	}

@@ -11,13 +11,16 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/qilbee/service/profile"
 	"github.com/qilbee-tools/platform/qilbee/service/restore"
+	"github.com/qilbee-tools/platform/refserver/config"
+	"github.com/qilbee-tools/platform/refserver/kubernetes"
+	"github.com/qilbee-tools/platform/storage"
 )
 
 // checkExecutors reports on each executor in service, its sandbox, and the default profile.
 func (d *doctor) checkExecutors(ctx context.Context, gate access.Gate, executors *placement.Service) {
 	statuses, err := executors.ProbeOnce(ctx)
 	if err == nil && len(statuses) == 0 {
-		err = errors.New("none is registered: start qilbeed executor, and run qilbee executor register")
+		err = errors.New("none is registered, or all have left: start qilbeed executor, and run qilbee executor register")
 	}
 	if err != nil {
 		d.report("executors", err)
@@ -39,7 +42,38 @@ func (d *doctor) checkExecutors(ctx context.Context, gate access.Gate, executors
 		enforcement, err := checkExecutor(ctx, executors, status)
 		d.report("executor "+status.Name+" and its sandbox"+enforcement, err)
 	}
+	d.checkLeft(ctx, executors)
 	d.report("default profile", checkDefaultProfile(ctx, profile.Service{Gate: gate}, executors))
+}
+
+// checkLeft is silent about an executor that left nothing open.
+func (d *doctor) checkLeft(ctx context.Context, executors *placement.Service) {
+	all, err := contracts.AllPages(func(page contracts.PageRequest) (contracts.Page[contracts.ExecutorStatus], error) {
+		return executors.List(ctx, access.Operator("doctor"), page)
+	})
+	if err != nil && !errors.Is(err, storage.ErrCorrupt) { // the check of records names a damaged one
+		d.report("executors that have left", err)
+	}
+	for _, e := range all {
+		if e.HasLeft() && e.State != contracts.ExecutorRetired &&
+			(!e.Collected || (e.OpenCalls != nil && *e.OpenCalls > 0)) {
+			const format = "warn  executor %s left pod %s with calls or results that may be open: " +
+				"start it again on its volume, or if that is lost, retire it with --force\n"
+			fmt.Printf(format, e.Name, e.Pod)
+		}
+	}
+}
+
+func checkJoining(ctx context.Context, settings config.Join, connect executor.Connector) error {
+	joining, err := settings.Joining()
+	if err != nil {
+		return err
+	}
+	if err := joining.Check(connect); err != nil {
+		return err
+	}
+	verifier, _ := joining.Verifier.(kubernetes.Verifier)
+	return verifier.Check(ctx)
 }
 
 func checkExecutor(

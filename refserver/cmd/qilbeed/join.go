@@ -23,6 +23,8 @@ const (
 	rejoinInterval = 30 * time.Second
 	// A failed join is repeated after a pause that doubles, up to longestPause.
 	firstPause, longestPause = time.Second, 8 * time.Second
+	// forbiddenPause is longer, since such a refusal is audited, and lasts until an operator acts.
+	forbiddenPause = time.Minute
 )
 
 // joiner keeps an executor joined to a platform.
@@ -72,6 +74,9 @@ func (j *joiner) run(ctx context.Context) {
 		case err != nil:
 			if err.Error() != logged {
 				slog.WarnContext(ctx, "cannot join, and will try again", "url", j.url, "error", err)
+			}
+			if errors.Is(err, contracts.Forbidden) {
+				pause = forbiddenPause
 			}
 			wait.Sleep(ctx, pause)
 			logged, pause = err.Error(), min(2*pause, longestPause)
