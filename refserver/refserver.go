@@ -313,6 +313,7 @@ func (p *Platform) Shutdown(ctx context.Context) {
 	p.stop()
 	p.gateway.Drain(ctx)
 	p.background.Wait()
+	p.executors.CheckOut(ctx)
 }
 
 func (c Config) complete() (Config, error) {

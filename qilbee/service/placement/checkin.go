@@ -43,8 +43,8 @@ func (s *Service) checkIn(ctx context.Context, m *member, client executor.Execut
 	return stopping || progress.Stopping
 }
 
-// checkOut spares the executors a wait for a server that has stopped.
-func (s *Service) checkOut(ctx context.Context) {
+// CheckOut spares the executors a wait for a server that has stopped. Call it once Run has returned.
+func (s *Service) CheckOut(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
 	var sent sync.WaitGroup

@@ -44,7 +44,6 @@ type link struct {
 
 // Run probes the executors until ctx ends. A slow one delays no other's probe.
 func (s *Service) Run(ctx context.Context) {
-	defer s.checkOut(ctx)
 	var probes sync.WaitGroup
 	defer probes.Wait()
 	for ctx.Err() == nil {
