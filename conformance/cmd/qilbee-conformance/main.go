@@ -70,7 +70,7 @@ func (o *options) register(command *cobra.Command) {
 	flags.StringSliceVar(&target.Replicas, "replica", nil, "the `URL` of a further gateway of the same platform")
 	shared.StringVar(&o.caFile, "ca-file", "", "the certificate authorities to trust for the target")
 	flags.StringSliceVar(&o.levels, "level", []string{string(conformance.Core)},
-		"the `levels` to check: core, python, paired, composition, development, learning, mcp, files, effects")
+		"the `levels` to check: core, python, paired, composition, development, learning, mcp, files, effects, traffic")
 	shared.StringSliceVar(&target.Only, "only", nil, "run these `checks`, and skip the rest")
 	shared.DurationVar(&target.Patience, "patience", 90*time.Second,
 		"how long the target gets to reach a state that it owes")
