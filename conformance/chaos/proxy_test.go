@@ -1,33 +1,58 @@
 package chaos_test
 
 import (
-	"bytes"
-	"fmt"
 	"io"
 	"maps"
 	"math/rand/v2"
-	"net"
 	"net/http"
-	"sync/atomic"
-	"testing"
+	"net/http/httptest"
+	"strconv"
 	"time"
 
-	"github.com/qilbee-tools/platform/conformance/internal/cluster"
 	"github.com/qilbee-tools/platform/contracts/problem"
 )
 
-// usualErrorRate is the share of exchanges that a proxy spoils between faults.
-const usualErrorRate = 0.02
+// usualSpoilRate is the share of exchanges that a proxy spoils between faults.
+const usualSpoilRate = 0.02
 
-// proxy stands between the client and a gateway, as a faulty load balancer would.
+// The ways to spoil an exchange, as events of the ledger.
+const (
+	answeredUnsent = "proxy-answered-before-forwarding"
+	answeredSent   = "proxy-answered-after-forwarding"
+	hungUp         = "proxy-lost-reply"
+	cutShort       = "proxy-cut-reply"
+	dropped        = "wire-dropped-exchange"
+)
+
+var spoilings = []string{answeredUnsent, answeredSent, hungUp, cutShort}
+
+// proxy acts as a faulty load balancer would. It is in the gateway's process, which spares each call a hop.
 type proxy struct {
-	address  string
-	upstream *part
-	server   *http.Server
-	// errorRate is the share of exchanges that it spoils.
-	errorRate atomic.Value
+	next   http.Handler
+	ledger ledger
+}
 
-	answeredUnsent, answeredSent, hungUp, cut atomic.Int64
+func (p proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if rand.Float64() >= turned.Load().Spoil {
+		p.next.ServeHTTP(w, r)
+		return
+	}
+	how, reply := spoilings[rand.IntN(len(spoilings))], httptest.NewRecorder()
+	p.ledger.note(how, "", "")
+	if how != answeredUnsent {
+		p.next.ServeHTTP(reply, r)
+	}
+	switch how {
+	case hungUp:
+		panic(http.ErrAbortHandler)
+	case cutShort:
+		maps.Copy(w.Header(), reply.Header())
+		w.Header().Set("Content-Length", strconv.Itoa(reply.Body.Len()))
+		w.WriteHeader(reply.Code)
+		w.Write(reply.Body.Next(reply.Body.Len() / 2))
+	default:
+		answerAsProxy(w)
+	}
 }
 
 type foreignReply struct {
@@ -48,68 +73,8 @@ var foreignReplies = []foreignReply{
 	{status: 429},
 	{status: 429, retryAfter: "1"},
 	{status: 429, retryAfter: "60"}, // longer than the client waits
+	{status: 502},
 	{status: 503},
-}
-
-func startProxy(t *testing.T, upstream *part) *proxy {
-	p := &proxy{address: fmt.Sprint("127.0.0.1:", cluster.FreePort()), upstream: upstream}
-	p.errorRate.Store(0.0)
-	p.listen()
-	t.Cleanup(func() { p.server.Close() })
-	return p
-}
-
-func (p *proxy) listen() {
-	p.server = &http.Server{Handler: p}
-	go p.server.Serve(must(net.Listen("tcp", p.address)))
-}
-
-func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	spoiled := rand.Float64() < p.errorRate.Load().(float64)
-	if spoiled && rand.IntN(4) == 0 {
-		p.answeredUnsent.Add(1)
-		answerAsProxy(w)
-		return
-	}
-	response, body, err := p.forward(r)
-	if err != nil {
-		w.WriteHeader(http.StatusBadGateway)
-		return
-	}
-	if spoiled && rand.IntN(2) == 0 {
-		p.answeredSent.Add(1)
-		answerAsProxy(w)
-		return
-	}
-	if spoiled && rand.IntN(2) == 0 {
-		p.hungUp.Add(1)
-		panic(http.ErrAbortHandler)
-	}
-	maps.Copy(w.Header(), response.Header)
-	if spoiled {
-		p.cut.Add(1)
-		body = body[:len(body)/2]
-	}
-	w.WriteHeader(response.StatusCode)
-	w.Write(body)
-}
-
-func (p *proxy) forward(r *http.Request) (*http.Response, []byte, error) {
-	sent, err := io.ReadAll(r.Body)
-	if err != nil {
-		return nil, nil, err
-	}
-	request := must(
-		http.NewRequestWithContext(r.Context(), r.Method, p.upstream.URL+r.RequestURI, bytes.NewReader(sent)),
-	)
-	request.Header = r.Header.Clone()
-	response, err := p.upstream.RoundTrip(request)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	return response, body, err
 }
 
 func answerAsProxy(w http.ResponseWriter) {
@@ -122,15 +87,32 @@ func answerAsProxy(w http.ResponseWriter) {
 	io.WriteString(w, reply.body)
 }
 
-func spoilExchanges(_ *world, gateway *part, length time.Duration, _ *rand.Rand) {
-	gateway.proxy.errorRate.Store(0.7)
-	time.Sleep(length)
-	gateway.proxy.errorRate.Store(usualErrorRate)
+// wire loses and delays the exchanges with a part.
+type wire struct {
+	next   http.Handler
+	ledger ledger
 }
 
-// refuseConnections also closes the open ones.
-func refuseConnections(_ *world, gateway *part, length time.Duration, _ *rand.Rand) {
-	must(0, gateway.proxy.server.Close())
-	time.Sleep(length)
-	gateway.proxy.listen()
+func (i wire) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	k := turned.Load()
+	if k.LostRequests+k.LostReplies == 0 && k.Delay == 0 {
+		i.next.ServeHTTP(w, r)
+		return
+	}
+	i.lose(k.LostRequests)
+	time.Sleep(rand.N(k.Delay + 1))
+	reply := httptest.NewRecorder()
+	i.next.ServeHTTP(reply, r)
+	time.Sleep(rand.N(k.Delay + 1))
+	i.lose(k.LostReplies)
+	maps.Copy(w.Header(), reply.Header())
+	w.WriteHeader(reply.Code)
+	reply.Body.WriteTo(w)
+}
+
+func (i wire) lose(share float64) {
+	if rand.Float64() < share {
+		i.ledger.note(dropped, "", "")
+		panic(http.ErrAbortHandler)
+	}
 }

@@ -1,16 +1,41 @@
 package chaos_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"math"
-	"os"
+	"math/rand/v2"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/gateway/client"
 )
+
+// attemptTimeout is how long a caller stays with a gateway at first. It grows with each try, for a slow machine.
+const attemptTimeout = 4 * time.Second
+
+// persist repeats a request until the answer is definite. It starts at the gateway that has
+// fewer requests in flight, so that one that is stuck holds up only some of the callers.
+func persist[T any](w *world, request func(context.Context, *client.Client) (T, error)) (T, error) {
+	first := rand.IntN(2)
+	if w.gateways[first].requests.Load() > w.gateways[1-first].requests.Load() {
+		first = 1 - first
+	}
+	for try, deadline := 0, time.Now().Add(stalled); ; try++ {
+		gateway := w.gateways[(first+try)%2]
+		ctx, cancel := context.WithTimeout(w.ctx, attemptTimeout+time.Duration(try)*time.Second)
+		gateway.requests.Add(1)
+		reply, err := request(ctx, gateway.client)
+		gateway.requests.Add(-1)
+		again := err != nil && ctx.Err() != nil && !errors.Is(err, errGivenUp) || contracts.IsAny(
+			err, contracts.OutcomeUnknown, contracts.Unavailable, contracts.NoExecutor, contracts.Overloaded,
+		)
+		if cancel(); !again || w.ctx.Err() != nil || time.Now().After(deadline) {
+			return reply, err
+		}
+		time.Sleep(time.Duration(min(try, 10)) * 20 * time.Millisecond)
+	}
+}
 
 // errGivenUp ends a call whose only request was refused.
 var errGivenUp = errors.New("the ID was given up")
@@ -19,7 +44,7 @@ var errGivenUp = errors.New("the ID was given up")
 type denial struct {
 	id  string
 	err error
-	// until is the length of the effects file that must have no start of the ID.
+	// until is the length of the ledger that must have no start of the ID.
 	until int64
 }
 
@@ -27,15 +52,18 @@ type denial struct {
 func (l *workload) callOnce(ctx context.Context, via *client.Client, c *call) (contracts.Receipt, error) {
 	c.mu.Lock()
 	c.sends++
-	givenUp := c.givenUp
+	givenUp, repeat := c.givenUp, c.sends > 1
 	c.mu.Unlock()
 	if givenUp {
 		return contracts.Receipt{}, errGivenUp
 	}
-	before := must(os.Stat(l.effectsFile)).Size()
-	receipt, err := via.Call(ctx, c.id, c.request)
+	var before int64
+	if repeat {
+		before = l.tallies.catchUp()
+	}
+	receipt, err := via.Call(ctx, c.id, c.request())
 	if errors.Is(err, contracts.OutcomeUnknown) {
-		l.unknowns.Add(1)
+		l.done.add("unknown outcomes that the client reported", 1)
 		return receipt, err
 	}
 	refusal, refused := errors.AsType[*contracts.Error](err)
@@ -51,7 +79,10 @@ func (l *workload) callOnce(ctx context.Context, via *client.Client, c *call) (c
 	// A caller believes the refusal of an ID's only request, and moves on. So the ID must never start.
 	case givenUp:
 		l.deny(denial{c.id, err, math.MaxInt64})
-		time.Sleep(min(refusal.RetryAfter, time.Second)) // or an outage would use up the calls
+		if !contracts.IsAny(err, contracts.Unavailable, contracts.NoExecutor, contracts.Overloaded) {
+			l.violation(wrongAnswer, c.id, "a sound call was refused with %v", err)
+		}
+		time.Sleep(min(refusal.RetryAfter, time.Second))
 		return receipt, errGivenUp
 	// A gateway's own overloaded and unavailable speak for one request. Any other says that the ID was unused.
 	case refusal.RetryAfter == 0 || !contracts.IsAny(err, contracts.Overloaded, contracts.Unavailable):
@@ -61,23 +92,17 @@ func (l *workload) callOnce(ctx context.Context, via *client.Client, c *call) (c
 }
 
 func (l *workload) deny(d denial) {
+	l.done.add("reports of the client that nothing ran", 1)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.denials = append(l.denials, d)
 }
 
-// verifyDenials holds every report that nothing ran to the effects file.
+// verifyDenials holds every report that nothing ran to the ledger.
 func (l *workload) verifyDenials() {
-	started, offset := map[string]int64{}, int64(0)
-	for line := range bytes.Lines(must(os.ReadFile(l.effectsFile))) {
-		if id, isStart := bytes.CutPrefix(bytes.TrimSpace(line), []byte("start:")); isStart {
-			started[string(id)] = offset
-		}
-		offset += int64(len(line))
-	}
 	for _, d := range l.denials {
-		if at, ran := started[d.id]; ran && at < d.until {
-			l.Errorf("%s ran, but the client reported that nothing did: %v", d.id, d.err)
+		if seen := l.tallies.of(d.id); seen.starts > 0 && seen.startedAt < d.until {
+			l.violation(falseReceipt, d.id, "it ran, but the client reported that nothing did: %v", d.err)
 		}
 	}
 }

@@ -1,156 +1,232 @@
 package chaos_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"hash/maphash"
 	"math/rand/v2"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
-	"github.com/qilbee-tools/platform/contracts/digest"
 	"github.com/qilbee-tools/platform/gateway/client"
 )
 
-const tool = "tool"
-
-// persist repeats a request, on one gateway and then the other, until the answer is definite.
-func persist[T any](w *world, first int, request func(context.Context, *client.Client) (T, error)) (T, error) {
-	for try, deadline := first, time.Now().Add(3*time.Minute); ; try++ {
-		ctx, cancel := context.WithTimeout(w.Context(), 4*time.Second)
-		reply, err := request(ctx, w.clients[try%2])
-		cancel()
-		if !contracts.IsAny(
-			err, contracts.OutcomeUnknown, contracts.Unavailable, contracts.NoExecutor, contracts.Overloaded,
-		) ||
-			time.Now().After(deadline) {
-			return reply, err
-		}
-		time.Sleep(time.Duration(min(try-first, 10)) * 10 * time.Millisecond)
-	}
-}
-
-// call is all that has been acknowledged about one ID.
+// call is all that has been acknowledged about one ID. There are millions, so it is small.
 type call struct {
-	id      string
-	request contracts.CallRequest
+	id, tool string
+	nap      time.Duration
+	// waits is false for one that is to be cancelled.
+	waits bool
 
-	mu        sync.Mutex
-	sends     int
-	givenUp   bool
-	cancelled bool
-	reserved  time.Time
-	final     digest.Digest
+	mu                 sync.Mutex
+	givenUp, cancelled bool
+	sends              int32
+	reservedAt         int64
+	// final is a hash of its final receipt.
+	final uint64
 }
 
 // workload makes the calls.
 type workload struct {
 	*world
-	releases *releases
-	calls    []*call
-	// denials needs mu.
+	releases map[string]*releases
+	// revisions are by artifact. canaries has the artifact of each canary.
+	revisions, canaries sync.Map
+
+	mu      sync.Mutex
+	calls   []*call
 	denials []denial
+	// settled has every receipt that was read at the end, by ID.
+	settled map[string]settlement
+	phase   string
 
-	inFlight, done, duplicates, cancels, conflicts, unknowns atomic.Int64
+	// receipted counts the calls that have a receipt, and sandboxed those of them that succeeded in a sandbox.
+	inFlight, receipted, sandboxed atomic.Int64
+	// steps grows with any work, in any phase.
+	steps atomic.Int64
+	// struck and moved say that the faults and the changes of releases are over.
+	struck, moved atomic.Bool
+	// landed counts faults, ended calls by tool and state, and done whatever else is reported.
+	landed, ended, done counter
+	// background has the duplicates, which no caller waits for.
+	background sync.WaitGroup
 }
 
-func (l *workload) add(nap, wait time.Duration) {
-	id := fmt.Sprint("call-", len(l.calls))
-	l.calls = append(l.calls, &call{
-		id: id,
-		request: contracts.CallRequest{
-			Tool:   tool,
-			Input:  must(json.Marshal(input{id, nap})),
-			WaitMS: new(wait.Milliseconds()),
-		},
-	})
+func newWorkload(w *world) *workload {
+	return &workload{world: w, releases: map[string]*releases{}, settled: map[string]settlement{}}
 }
 
-// observe holds a receipt to all that was acknowledged before it was asked for.
-func (l *workload) observe(c *call, ask func() (contracts.Receipt, error)) contracts.Receipt {
-	c.mu.Lock()
-	wasFinal, wasCancelled := c.final != "", c.cancelled
-	c.mu.Unlock()
-	receipt, err := ask()
-	if errors.Is(err, errGivenUp) {
-		return receipt
+const callPrefix = "call-"
+
+func (l *workload) add(choose func(*call, *rand.Rand)) (*call, *rand.Rand) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	c, random := &call{id: callPrefix + strconv.Itoa(len(l.calls)), tool: scriptedTool}, randomFor(len(l.calls))
+	choose(c, random)
+	l.calls = append(l.calls, c)
+	return c, random
+}
+
+// sandboxTools are in the shares in which they are called.
+var sandboxTools = strings.Fields(strings.Repeat(effectTool+" ", 14) +
+	strings.Join([]string{pureTool, secretTool, secretTool, fileTool, fileTool, compositeTool}, " "))
+
+func (l *workload) choose(c *call, random *rand.Rand) {
+	// Some calls in a sandbox do not succeed, so there are more than were asked for.
+	enough := int(l.receipted.Load()) >= *callCount
+	if random.IntN(*callCount) < *sandboxCount*21/20 || (enough && int(l.sandboxed.Load()) < *sandboxCount) {
+		c.tool = sandboxTools[random.IntN(len(sandboxTools))]
 	}
-	if err != nil {
-		l.Errorf("%s: %v", c.id, err)
-		return receipt
+	switch dice := random.IntN(100); {
+	case enough && c.tool == scriptedTool: // only there for the last faults to hit
+		c.nap, c.waits = 3*seenRunning, true
+	case dice < 1:
+		c.nap = untilCancelled
+	case dice < 2: // to be cancelled, in a race with its end
+		c.nap = time.Duration(random.IntN(40)) * time.Millisecond
+	case dice < 4:
+		c.nap, c.waits = seenRunning, true
+	default:
+		c.waits = true
+	}
+}
+
+func (l *workload) callUntilDone() {
+	for l.ctx.Err() == nil && (int(l.receipted.Load()) < *callCount || int(l.sandboxed.Load()) < *sandboxCount ||
+		!l.struck.Load() || !l.moved.Load()) {
+		l.play(l.add(l.choose))
+	}
+}
+
+// content is that of the file that a call is given.
+func (c *call) content() []byte { return bytes.Repeat([]byte(c.id+"\n"), 100) }
+
+func (c *call) given() contracts.File {
+	return must(client.DescribeFile("given.txt", bytes.NewReader(c.content())))
+}
+
+func (c *call) request() contracts.CallRequest {
+	in, wait := input{Tag: c.id, NapMS: c.nap.Milliseconds()}, int64(0)
+	if c.tool == fileTool {
+		in.Given = new(c.given())
+	}
+	if c.waits {
+		wait = time.Second.Milliseconds()
+	}
+	return contracts.CallRequest{Tool: c.tool, Input: must(json.Marshal(in)), WaitMS: &wait}
+}
+
+var hashSeed = maphash.MakeSeed()
+
+// observe holds a receipt to all that was acknowledged before it was asked for, and to the ledger.
+func (l *workload) observe(c *call, ask func(context.Context, *client.Client) (contracts.Receipt, error)) contracts.Receipt {
+	c.mu.Lock()
+	wasReserved, wasFinal, wasCancelled := c.reservedAt != 0, c.final != 0, c.cancelled
+	c.mu.Unlock()
+	receipt, err := persist(l.world, ask)
+	l.steps.Add(1)
+	switch {
+	case errors.Is(err, errGivenUp):
+		return contracts.Receipt{}
+	case err != nil && wasReserved && errors.Is(err, contracts.NotFound):
+		l.violation(lostWrite, c.id, "it had a receipt, and now gives %v", err)
+		return contracts.Receipt{}
+	case err != nil:
+		l.violation(wrongAnswer, c.id, "%v", err)
+		return contracts.Receipt{}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if (!c.reserved.IsZero() && !c.reserved.Equal(receipt.ReservedAt)) || (wasCancelled && !receipt.CancelRequested) ||
+	if c.reservedAt == 0 {
+		l.receipted.Add(1)
+	} else if c.reservedAt != receipt.ReservedAt.UnixNano() || (wasCancelled && !receipt.CancelRequested) ||
 		(wasFinal && !receipt.State.Final()) {
-		l.Errorf("%s lost an acknowledged write: %+v", c.id, receipt)
+		l.violation(lostWrite, c.id, "a reservation, a cancel or an end is gone from %s", show(receipt))
 	}
-	c.reserved, c.cancelled = receipt.ReservedAt, c.cancelled || receipt.CancelRequested
+	c.reservedAt, c.cancelled = receipt.ReservedAt.UnixNano(), c.cancelled || receipt.CancelRequested
 	if outcome := receipt; receipt.State.Final() {
 		outcome.Late = nil
-		sum := must(digest.Of(outcome))
-		if c.final != "" && c.final != sum {
-			l.Errorf("the final receipt of %s changed, to %+v", c.id, receipt)
+		sum := maphash.Bytes(hashSeed, must(json.Marshal(outcome)))
+		if c.final == 0 {
+			l.judge(receipt, c.id)
+			if c.tool != scriptedTool && receipt.State == contracts.StateSucceeded {
+				l.sandboxed.Add(1)
+			}
+		} else if c.final != sum {
+			l.violation(falseReceipt, c.id, "its final receipt changed, to %s", show(receipt))
 		}
 		c.final = sum
 	}
 	return receipt
 }
 
-func (l *workload) send(c *call, gateway int) contracts.Receipt {
-	return l.observe(c, func() (contracts.Receipt, error) {
-		return persist(l.world, gateway, func(ctx context.Context, via *client.Client) (contracts.Receipt, error) {
-			return l.callOnce(ctx, via, c)
-		})
+func show(r contracts.Receipt) string { return string(must(json.Marshal(r))) }
+
+func (l *workload) send(c *call) contracts.Receipt {
+	return l.observe(c, func(ctx context.Context, via *client.Client) (contracts.Receipt, error) {
+		return l.callOnce(ctx, via, c)
 	})
 }
 
 // play makes one call, and whatever else the seed has in store for it.
-func (l *workload) play(index int, random *rand.Rand) {
-	c, gateway, began := l.calls[index], random.IntN(2), time.Now()
+func (l *workload) play(c *call, random *rand.Rand) {
 	l.inFlight.Add(1)
-	defer l.done.Add(1)
 	defer l.inFlight.Add(-1)
-
-	var beside sync.WaitGroup
-	defer beside.Wait()
-	dice := random.IntN(100)
-	if dice < 5 {
-		l.duplicates.Add(1)
-		beside.Go(func() { l.send(c, 1-gateway) })
+	dice, floor := random.IntN(100), l.releases[c.tool].floor()
+	if c.tool == fileTool {
+		must(persist(l.world, func(ctx context.Context, via *client.Client) (any, error) {
+			return nil, via.PutFile(ctx, c.given(), bytes.NewReader(c.content()))
+		}))
 	}
-	receipt := l.send(c, gateway)
+	if dice < 3 {
+		l.done.add("duplicates", 1)
+		l.spawn(&l.background, func() { l.send(c) })
+	}
+	receipt := l.send(c)
 	if receipt.ID == "" {
 		return
 	}
-	if index%20 == 0 && receipt.Release != nil {
-		l.releases.record(began, change{}, seen{number: *receipt.Release, artifact: receipt.ArtifactDigest})
+	artifact := receipt.ArtifactDigest
+	if receipt.Canary != "" {
+		artifact = ""
 	}
+	l.releases[c.tool].saw(c.id, floor, *receipt.Release, artifact)
 
 	switch {
-	case *c.request.WaitMS == 0:
-		l.cancels.Add(1)
-		l.observe(c, func() (contracts.Receipt, error) {
-			return persist(
-				l.world,
-				1-gateway,
-				func(ctx context.Context, via *client.Client) (contracts.Receipt, error) { return via.Cancel(ctx, c.id) },
-			)
+	case !c.waits:
+		l.done.add("cancels", 1)
+		l.observe(c, func(ctx context.Context, via *client.Client) (contracts.Receipt, error) {
+			return via.Cancel(ctx, c.id)
 		})
-	case dice >= 95:
-		// Often of a call that its executor has since pruned.
-		l.duplicates.Add(1)
-		l.send(l.calls[random.IntN(index+1)], 1-gateway)
+	case dice >= 97:
+		l.repeatEarlier(random)
 	case dice == 50:
-		l.conflicts.Add(1)
-		_, err := persist(l.world, gateway, func(ctx context.Context, via *client.Client) (contracts.Receipt, error) {
-			return via.Call(ctx, c.id, contracts.CallRequest{Tool: tool, Input: []byte(`{}`)})
+		l.done.add("conflicts", 1)
+		_, err := persist(l.world, func(ctx context.Context, via *client.Client) (contracts.Receipt, error) {
+			return via.Call(ctx, c.id, contracts.CallRequest{Tool: c.tool, Input: []byte(`{"tag": "another"}`)})
 		})
 		if !errors.Is(err, contracts.IdempotencyConflict) {
-			l.Errorf("another input for %s gave %v", c.id, err)
+			l.violation(lostWrite, c.id, "another input gave %v", err)
 		}
+	}
+}
+
+// repeatEarlier repeats a call that has a receipt, and that its executor has often pruned by now.
+func (l *workload) repeatEarlier(random *rand.Rand) {
+	l.mu.Lock()
+	c := l.calls[random.IntN(len(l.calls))]
+	l.mu.Unlock()
+	c.mu.Lock()
+	reserved := c.reservedAt != 0
+	c.mu.Unlock()
+	if reserved {
+		l.done.add("duplicates", 1)
+		l.send(c)
 	}
 }

@@ -2,18 +2,14 @@ package chaos_test
 
 import (
 	"bytes"
+	"context"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
-	"io"
-	"log"
-	"math/rand/v2"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
-	"path"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -25,127 +21,153 @@ import (
 	"github.com/qilbee-tools/platform/executor/identity"
 	"github.com/qilbee-tools/platform/gateway/client"
 	"github.com/qilbee-tools/platform/qilbee/access"
-	"github.com/qilbee-tools/platform/storage/postgres/postgrestest"
 )
 
-// part is a gateway or an executor, and the network on the way to it.
+// part is a gateway or an executor.
 type part struct {
 	*cluster.Node
-	wire
-	dir string
-	// proxy is in front of a gateway.
-	proxy *proxy
+	settings
+	name string
+	host host
+	// client and requests, the number in flight, are a gateway's. key is an executor's.
+	client   *client.Client
+	requests atomic.Int64
+	key      string
 	// suffering is held for the length of a fault.
 	suffering sync.Mutex
-	backup    map[string][]byte
-	key       string
 	// blackouts are when an executor may have lost the evidence of what it held or was sent. They need suffering.
 	blackouts [][2]time.Time
 }
 
-// world is one PostgreSQL, two gateways and two executors.
+// world is a database, two gateways, and executors of two kinds. A full run adds Vault, and gives each part a host.
 type world struct {
-	*testing.T
-	database *postgrestest.Server
-	// databaseUp is held by a crash of the database, and shared by a starting gateway, which needs it.
-	databaseUp          sync.RWMutex
-	gateways, executors [2]*part
-	clients             [2]*client.Client
-	effectsFile         string
-
-	mu         sync.Mutex
-	dispatches map[string]int
+	*run
+	network             *network
+	database            *database
+	vault               *vaultServer
+	gateways, executors []*part
+	tallies             *tallies
+	// effectsAddress is that of the server that counts the sandboxes' effects.
+	effectsAddress string
+	// control turns knobs.
+	control *http.Client
+	// spoilRate changes only while there are no faults.
+	spoilRate float64
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{
-		T:           t,
-		database:    postgrestest.NewServer(t, cluster.FreePort()),
-		effectsFile: filepath.Join(t.TempDir(), "effects"),
-		dispatches:  map[string]int{},
+	w := &world{run: newRun(t), network: loopback()}
+	roles := []string{gatewayRole, gatewayRole, scriptedRole, scriptedRole, sandboxRole}
+	if *full {
+		w.network, roles = newNetwork(t), append(roles, sandboxRole)
+	} else {
+		t.Log("partitions, Vault and failovers are left out: they need -chaos.full, and network namespaces")
 	}
-	bin, secrets, token := t.TempDir(), t.TempDir(), access.NewToken()
-	must(0, os.Symlink(must(os.Executable()), filepath.Join(bin, "qilbeed")))
-	start := func(role, dir string) *part {
-		env := []string{"DATABASE=" + w.database.URL, "TOKEN=" + token, "EFFECTS=" + w.effectsFile}
-		p := &part{
-			Node: cluster.StartNode(t, programs.Bin(bin), env, role, fmt.Sprint("127.0.0.1:", cluster.FreePort()), dir),
-			dir:  dir,
-		}
-		p.next = &http.Transport{MaxIdleConnsPerHost: 128}
-		p.trouble.Store(new(trouble))
-		return p
+	w.database, w.tallies = startDatabase(w.run, w.network), newTallies(w.run)
+	w.effectsAddress = w.tallies.serveEffects(w.network.outside.address)
+	hosts := make([]host, len(roles))
+	for i := range hosts {
+		hosts[i] = w.network.addHost()
 	}
-	for i := range 2 {
-		w.gateways[i], w.executors[i] = start("gateway", secrets), start("executor", t.TempDir())
-		w.gateways[i].proxy = startProxy(t, w.gateways[i])
-		w.clients[i] = must(
-			client.New(client.Config{URL: "http://" + w.gateways[i].proxy.address, Token: token, Patience: patience}),
-		)
 
-		dir := identity.Dir(w.executors[i].dir)
-		w.executors[i].key = contracts.PublicKey(must(dir.Key()))
-		must(w.clients[0].RegisterExecutor(t.Context(), fmt.Sprint("executor-", i), contracts.ExecutorRequest{
-			URL: w.front(w.executors[i]), Credential: must(dir.Credential()), PublicKey: w.executors[i].key,
-		}))
+	shared := settings{Ledger: w.tallies.file.Name(), Dir: t.TempDir(), Database: w.database.url, Token: access.NewToken()}
+	control := &http.Transport{DisableKeepAlives: true}
+	w.control = &http.Client{Transport: control, Timeout: time.Minute}
+	if *full {
+		shared.Certificate = filepath.Join(t.TempDir(), "certificate.pem")
+		writeCertificate(shared.Certificate, append(hosts, w.network.outside)...)
+		control.TLSClientConfig = &tls.Config{RootCAs: trusting(shared.Certificate)}
+		w.vault = startVault(w.run, w.network.outside, shared.Certificate)
+		shared.Vault, shared.VaultTokenFile = w.vault.root.Address(), w.vault.tokenFile
 	}
-	must(w.clients[0].CreateProfile(
-		t.Context(), "standard", contracts.ProfileRequest{Spec: contracts.ProfileSpec{Runtime: runtime}, Default: true},
-	))
+	bin := t.TempDir()
+	must(0, os.Symlink(must(os.Executable()), filepath.Join(bin, "qilbeed")))
+	for i, role := range roles {
+		p := &part{settings: shared, name: fmt.Sprint(role, "-", i%2), host: hosts[i]}
+		if role != gatewayRole {
+			p.settings = settings{Ledger: shared.Ledger, Certificate: shared.Certificate, Dir: w.executorDir()}
+		}
+		p.Role, p.Address = role, fmt.Sprint(p.host.address, ":", cluster.FreePort())
+		env := []string{"SETTINGS=" + string(must(json.Marshal(p.settings)))}
+		p.host.do(func() { p.Node = cluster.StartNode(t, programs.Bin(bin), env, p.name) })
+		w.add(p)
+	}
+	w.awaitExecutors()
 	return w
 }
 
-func (w *world) setProxyErrorRate(rate float64) {
-	for _, gateway := range w.gateways {
-		gateway.proxy.errorRate.Store(rate)
-	}
+// executorDir returns a folder that the sandbox's user can enter, as it must to be given files.
+func (w *world) executorDir() string {
+	dir := w.TempDir()
+	must(0, os.Chmod(filepath.Dir(dir), 0o711))
+	return dir
 }
 
-// front counts every dispatch that leaves a gateway, whether or not it arrives.
-func (w *world) front(executor *part) string {
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(executor.URL)))
-	proxy.Transport, proxy.ErrorLog = &executor.wire, log.New(io.Discard, "", 0)
-	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
-	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		var d struct{ Ticket contracts.Ticket }
-		if r.URL.Path == "/v1/dispatch" && json.Unmarshal(body, &d) == nil {
-			w.mu.Lock()
-			w.dispatches[path.Base(d.Ticket.Operation)]++
-			w.mu.Unlock()
+func (w *world) add(p *part) {
+	if p.Role == gatewayRole {
+		p.client = must(client.New(client.Config{
+			URL: p.URL, Token: p.Token, Patience: patience, Transport: &http.Transport{MaxIdleConnsPerHost: 256},
+		}))
+		w.gateways = append(w.gateways, p)
+		return
+	}
+	dir := identity.Dir(p.Dir)
+	p.key = contracts.PublicKey(must(dir.Key()))
+	w.retry(func() error {
+		_, err := w.gateways[0].client.RegisterExecutor(w.ctx, p.name, contracts.ExecutorRequest{
+			URL: p.URL, Credential: must(dir.Credential()), PublicKey: p.key,
+		})
+		return err
+	})
+	w.executors = append(w.executors, p)
+}
+
+func (w *world) executor(name string) *part {
+	return w.executors[slices.IndexFunc(w.executors, func(p *part) bool { return p.name == name })]
+}
+
+// restart starts a part that was killed.
+func (w *world) restart(p *part) {
+	w.retry(func() error { return p.host.try(func() error { return p.Start(w.ctx) }) })
+	w.set(p, knobs{})
+}
+
+func (w *world) set(p *part, k knobs) {
+	k.Spoil = max(k.Spoil, w.spoilRate)
+	w.retry(func() error {
+		response, err := w.control.Post(p.URL+"/knobs", "application/json", bytes.NewReader(must(json.Marshal(k))))
+		if err == nil {
+			response.Body.Close()
 		}
-		proxy.ServeHTTP(rw, r)
-	}))
-	w.Cleanup(func() { server.CloseClientConnections(); server.Close() })
-	return server.URL
+		return err
+	})
 }
 
-// trouble is what a wire does to the exchanges on it.
-type trouble struct {
-	lostRequests, lostReplies float64
-	delay                     time.Duration
-}
-
-type wire struct {
-	next    http.RoundTripper
-	trouble atomic.Pointer[trouble]
-	dropped atomic.Int64
-}
-
-func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {
-	t := w.trouble.Load()
-	if rand.Float64() < t.lostRequests {
-		w.dropped.Add(1)
-		return nil, io.ErrUnexpectedEOF
+func (w *world) setSpoilRate(rate float64) {
+	w.spoilRate = rate
+	for _, gateway := range w.gateways {
+		w.set(gateway, knobs{})
 	}
-	time.Sleep(rand.N(t.delay + 1))
-	response, err := w.next.RoundTrip(r)
-	time.Sleep(rand.N(t.delay + 1))
-	if err == nil && rand.Float64() < t.lostReplies {
-		w.dropped.Add(1)
-		response.Body.Close()
-		return nil, io.ErrUnexpectedEOF
+}
+
+// awaitExecutors waits until each gateway has an executor to give calls to.
+func (w *world) awaitExecutors() {
+	for _, gateway := range w.gateways {
+		w.retry(func() error {
+			ctx, cancel := context.WithTimeout(w.ctx, attemptTimeout)
+			defer cancel()
+			statuses, err := client.Collect(gateway.client.Executors(ctx))
+			if err == nil && !slices.ContainsFunc(statuses, func(s contracts.ExecutorStatus) bool { return s.Healthy }) {
+				return fmt.Errorf("%s has no healthy executor: %+v", gateway.name, statuses)
+			}
+			return err
+		})
 	}
-	return response, err
+}
+
+// awaitIdentity gives the gateways, which look once a second, the time to record that the database has failed over.
+func (w *world) awaitIdentity() {
+	w.awaitExecutors()
+	time.Sleep(2 * time.Second)
+	w.awaitExecutors()
 }

@@ -12,26 +12,37 @@ import (
 	"testing"
 )
 
+const passwordsOnly = `local all all scram-sha-256
+host all,replication all all scram-sha-256
+`
+
 // Server is a PostgreSQL that one test has to itself, and so may crash.
 type Server struct {
 	URL string
 
-	bin, dir string
-	port     int
-	owner    *syscall.Credential
+	bin, dir, host string
+	port           int
+	owner          *syscall.Credential
 }
 
 // NewServer starts a server on a port, until the test ends. It is skipped or fails as URL is.
 func NewServer(tb testing.TB, port int) *Server {
+	tb.Helper()
+	return NewServerOn(tb, "127.0.0.1", port)
+}
+
+// NewServerOn is NewServer on one of the machine's IPv4 addresses.
+func NewServerOn(tb testing.TB, host string, port int) *Server {
 	tb.Helper()
 	bin := Programs(tb)
 	dir, err := os.MkdirTemp("", "qilbee-postgres-") //nolint:usetesting // another user must be able to reach it
 	check(tb, err)
 	password := rand.Text()
 	s := &Server{
-		URL:  fmt.Sprintf("postgres://qilbee:%s@127.0.0.1:%d/postgres?sslmode=disable", password, port),
+		URL:  fmt.Sprintf("postgres://qilbee:%s@%s:%d/postgres?sslmode=disable", password, host, port),
 		bin:  bin,
 		dir:  dir,
+		host: host,
 		port: port,
 	}
 	tb.Cleanup(func() {
@@ -47,6 +58,7 @@ func NewServer(tb testing.TB, port int) *Server {
 		tb.Context(), "initdb", "--username=qilbee", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8",
 		"--locale=C", "--no-sync",
 	))
+	check(tb, s.WriteFile("pg_hba.conf", []byte(passwordsOnly)))
 	check(tb, s.Start(tb.Context()))
 	return s
 }
@@ -70,8 +82,8 @@ func Programs(tb testing.TB) string {
 // Start starts the server, and waits until it has recovered.
 func (s *Server) Start(ctx context.Context) error {
 	return s.run(
-		ctx, "pg_ctl", "start", "--wait", "--log=log", "-o",
-		fmt.Sprintf("-p %d -k %s -c listen_addresses=127.0.0.1", s.port, s.dir),
+		ctx, "pg_ctl", "start", "--wait", "--timeout=300", "--log=log", "-o",
+		fmt.Sprintf("-p %d -k %s -c listen_addresses=%s", s.port, s.dir, s.host),
 	)
 }
 
@@ -91,7 +103,7 @@ func (s *Server) WriteFile(name string, content []byte) error {
 
 // Restart restarts the server with these lines of configuration, in place of any that were given before.
 func (s *Server) Restart(ctx context.Context, settings ...string) error {
-	if err := s.WriteFile("postgresql.auto.conf", []byte(strings.Join(settings, "\n"))); err != nil {
+	if err := s.WriteFile("postgresql.auto.conf", []byte(strings.Join(settings, "\n")+"\n")); err != nil {
 		return err
 	}
 	if err := s.run(ctx, "pg_ctl", "stop", "--wait"); err != nil {
@@ -101,7 +113,11 @@ func (s *Server) Restart(ctx context.Context, settings ...string) error {
 }
 
 func (s *Server) run(ctx context.Context, program string, args ...string) error {
-	cmd := exec.CommandContext(ctx, filepath.Join(s.bin, program), append(args, "--pgdata=data")...)
+	data := "--pgdata=data"
+	if program == "pg_rewind" {
+		data = "--target-pgdata=data"
+	}
+	cmd := exec.CommandContext(ctx, filepath.Join(s.bin, program), append(args, data)...)
 	cmd.Dir, cmd.SysProcAttr = s.dir, &syscall.SysProcAttr{Credential: s.owner}
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w: %s", program, err, output)
