@@ -34,7 +34,7 @@ func (l *workload) watch() (stop func()) {
 			calls, steps = l.receipted.Load(), l.steps.Load()
 			l.Logf(
 				"%v: %s: %d calls (%d a second), %d in sandboxes, %d faults, %d violations; %d reads since the last line",
-				l.elapsed(), phase, calls, (calls-callsBefore)/int64(progressInterval.Seconds()), l.sandboxed.Load(),
+				l.elapsed(), phase, calls, (calls-callsBefore)/int64(progressInterval.Seconds()), l.tallies.sandboxed.Load(),
 				l.landed.total(), l.violations.total(), steps-stepsBefore,
 			)
 			if steps > stepsBefore {
@@ -56,7 +56,7 @@ func (l *workload) requireEnough() {
 		}
 	}
 	atLeast("calls", int(l.receipted.Load()), *callCount)
-	atLeast("calls that succeeded in a sandbox", int(l.sandboxed.Load()), *sandboxCount)
+	atLeast("calls that had their effect from a sandbox", int(l.tallies.sandboxed.Load()), *sandboxCount)
 	atLeast("faults", l.landed.total(), *faultCount)
 	for _, f := range faultKinds() {
 		atLeast(f.name, l.landed.of(f.name), 1)
@@ -80,8 +80,8 @@ func (l *workload) requireEnough() {
 
 func (l *workload) reportFigures() {
 	l.Logf(
-		"seed %d: %d calls have receipts, and %d of them succeeded in a sandbox, in %v", *seed, l.receipted.Load(),
-		l.sandboxed.Load(), l.elapsed(),
+		"seed %d: %d calls have receipts, and %d of them had their effect from a sandbox, in %v", *seed, l.receipted.Load(),
+		l.tallies.sandboxed.Load(), l.elapsed(),
 	)
 	l.Logf("how calls ended, by tool:%v", &l.ended)
 	l.Logf("the ledger's events, where a post is an effect that the HTTP server counted:%v", &l.tallies.events)

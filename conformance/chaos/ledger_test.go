@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // The events of the ledger. Each may happen once to an ID.
@@ -48,6 +49,8 @@ type tallies struct {
 	run *run
 	// events counts the lines by event.
 	events counter
+	// sandboxed counts the callers' own calls whose effect reached the HTTP server.
+	sandboxed atomic.Int64
 
 	mu      sync.Mutex
 	reader  *bufio.Reader
@@ -132,7 +135,9 @@ func (t *tallies) serveEffects(host string) string {
 			return
 		}
 		t.note(posted, id, revision)
-		if tag != id { // a child, which must not run again under another ID
+		if tag == id {
+			t.sandboxed.Add(1)
+		} else { // a child, which must not run again under another ID
 			t.note("child", tag, revision)
 		}
 		io.WriteString(w, "counted")

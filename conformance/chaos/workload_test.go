@@ -46,8 +46,8 @@ type workload struct {
 	settled map[string]settlement
 	phase   string
 
-	// receipted counts the calls that have a receipt, and sandboxed those of them that succeeded in a sandbox.
-	inFlight, receipted, sandboxed atomic.Int64
+	// receipted counts the calls that have a receipt.
+	inFlight, receipted atomic.Int64
 	// steps grows with any work, in any phase.
 	steps atomic.Int64
 	// struck and moved say that the faults and the changes of releases are over.
@@ -78,9 +78,9 @@ var sandboxTools = strings.Fields(strings.Repeat(effectTool+" ", 14) +
 	strings.Join([]string{pureTool, secretTool, secretTool, fileTool, fileTool, compositeTool}, " "))
 
 func (l *workload) choose(c *call, random *rand.Rand) {
-	// Some calls in a sandbox do not succeed, so there are more than were asked for.
+	// Some calls in a sandbox have no effect, so there are more than were asked for.
 	enough := int(l.receipted.Load()) >= *callCount
-	if random.IntN(*callCount) < *sandboxCount*21/20 || (enough && int(l.sandboxed.Load()) < *sandboxCount) {
+	if random.IntN(*callCount) < *sandboxCount*11/10 || (enough && int(l.tallies.sandboxed.Load()) < *sandboxCount) {
 		c.tool = sandboxTools[random.IntN(len(sandboxTools))]
 	}
 	switch dice := random.IntN(100); {
@@ -98,7 +98,7 @@ func (l *workload) choose(c *call, random *rand.Rand) {
 }
 
 func (l *workload) callUntilDone() {
-	for l.ctx.Err() == nil && (int(l.receipted.Load()) < *callCount || int(l.sandboxed.Load()) < *sandboxCount ||
+	for l.ctx.Err() == nil && (int(l.receipted.Load()) < *callCount || int(l.tallies.sandboxed.Load()) < *sandboxCount ||
 		!l.struck.Load() || !l.moved.Load()) {
 		l.play(l.add(l.choose))
 	}
@@ -155,9 +155,6 @@ func (l *workload) observe(c *call, ask func(context.Context, *client.Client) (c
 		sum := maphash.Bytes(hashSeed, must(json.Marshal(outcome)))
 		if c.final == 0 {
 			l.judge(receipt, c.id)
-			if c.tool != scriptedTool && receipt.State == contracts.StateSucceeded {
-				l.sandboxed.Add(1)
-			}
 		} else if c.final != sum {
 			l.violation(falseReceipt, c.id, "its final receipt changed, to %s", show(receipt))
 		}
