@@ -34,8 +34,14 @@ func (l *workload) watch() (stop func()) {
 			calls, steps = l.receipted.Load(), l.steps.Load()
 			l.Logf(
 				"%v: %s: %d calls (%d a second), %d in sandboxes, %d faults, %d violations; %d reads since the last line",
-				l.elapsed(), phase, calls, (calls-callsBefore)/int64(progressInterval.Seconds()), l.tallies.sandboxed.Load(),
-				l.landed.total(), l.violations.total(), steps-stepsBefore,
+				l.elapsed(),
+				phase,
+				calls,
+				(calls-callsBefore)/int64(progressInterval.Seconds()),
+				l.tallies.sandboxed.Load(),
+				l.landed.total(),
+				l.violations.total(),
+				steps-stepsBefore,
 			)
 			if steps > stepsBefore {
 				changed = time.Now()
@@ -80,8 +86,11 @@ func (l *workload) requireEnough() {
 
 func (l *workload) reportFigures() {
 	l.Logf(
-		"seed %d: %d calls have receipts, and %d of them had their effect from a sandbox, in %v", *seed, l.receipted.Load(),
-		l.tallies.sandboxed.Load(), l.elapsed(),
+		"seed %d: %d calls have receipts, and %d of them had their effect from a sandbox, in %v",
+		*seed,
+		l.receipted.Load(),
+		l.tallies.sandboxed.Load(),
+		l.elapsed(),
 	)
 	l.Logf("how calls ended, by tool:%v", &l.ended)
 	l.Logf("the ledger's events, where a post is an effect that the HTTP server counted:%v", &l.tallies.events)

@@ -72,7 +72,8 @@ func (t *tallies) catchUp() int64 {
 	defer t.mu.Unlock()
 	for {
 		line, err := t.reader.ReadString('\n')
-		if t.partial += line; err != nil {
+		t.partial += line
+		if err != nil {
 			return t.offset
 		}
 		fields := strings.Split(strings.TrimSuffix(t.partial, "\n"), " ")
@@ -96,7 +97,8 @@ func (t *tallies) count(event, id, revision string) {
 	case started:
 		count, seen.startedAt = &seen.starts, t.offset
 	}
-	if *count++; *count > 1 {
+	*count++
+	if *count > 1 {
 		t.run.violation(secondEffect, id, "the ledger has %s number %d", event, *count)
 	}
 	if revision != "" {
@@ -138,7 +140,7 @@ func (t *tallies) serveEffects(host string) string {
 		if tag == id {
 			t.sandboxed.Add(1)
 		} else { // a child, which must not run again under another ID
-			t.note("child", tag, revision)
+			t.note("child-post", tag, revision)
 		}
 		io.WriteString(w, "counted")
 	})}

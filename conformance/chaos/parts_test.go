@@ -62,11 +62,12 @@ func TestMain(m *testing.M) {
 	turned.Store(new(knobs))
 	var s settings
 	must(0, json.Unmarshal([]byte(os.Getenv("SETTINGS")), &s))
-	if s.Role == gatewayRole {
+	switch {
+	case s.Role == gatewayRole:
 		serve(s, "http", gatewayPart(context.Background(), s))
-	} else if s.Certificate == "" {
+	case s.Certificate == "":
 		serve(s, "http", executorPart(context.Background(), s))
-	} else {
+	default:
 		serve(s, "https", executorPart(context.Background(), s))
 	}
 }
@@ -85,7 +86,8 @@ func serve(s settings, scheme string, handler http.Handler) {
 	mux.HandleFunc("/knobs", func(w http.ResponseWriter, r *http.Request) {
 		var next knobs
 		must(0, json.NewDecoder(r.Body).Decode(&next))
-		if turned.Store(&next); next.Refuse > 0 {
+		turned.Store(&next)
+		if next.Refuse > 0 {
 			w.Header().Set("Content-Length", "0")
 			http.NewResponseController(w).Flush()
 			refusals <- next.Refuse

@@ -19,8 +19,18 @@ func (l *workload) judge(r contracts.Receipt, tag string) {
 		l.violation(falseReceipt, r.ID, "the ledger has %+v, and the receipt is %s", seen, show(r))
 	}
 	// Only a revision that was accepted is known.
-	if revision, _ := l.revisions.Load(r.ArtifactDigest); seen.starts > 0 && r.Evaluation == "" && revision != seen.revision {
-		l.violation(falseReceipt, r.ID, "revision %s ran, and not %v, which is that of %s", seen.revision, revision, show(r))
+	if revision, _ := l.revisions.Load(
+		r.ArtifactDigest,
+	); seen.starts > 0 && r.Evaluation == "" &&
+		revision != seen.revision {
+		l.violation(
+			falseReceipt,
+			r.ID,
+			"revision %s ran, and not %v, which is that of %s",
+			seen.revision,
+			revision,
+			show(r),
+		)
 	}
 	if artifact, _ := l.canaries.Load(r.Canary); r.Canary != "" && artifact != r.ArtifactDigest {
 		l.violation(falseReceipt, r.ID, "the canary's artifact is %v, and the receipt is %s", artifact, show(r))
@@ -61,7 +71,6 @@ func (l *workload) verifyReceipts() {
 	l.each(len(l.calls), func(i int) {
 		c := l.calls[i]
 		if c.givenUp {
-			l.ended.add("refused, and given up", 1)
 			return
 		}
 		wasFinal := c.final != 0
@@ -81,7 +90,7 @@ func (l *workload) verifyReceipts() {
 		}
 	})
 
-	// The rest are those of evaluations and replays, which were judged by nobody yet.
+	// The rest are those of evaluations and replays, which have not been judged yet.
 	others := l.tallies.dispatchedIDs(func(id string) bool { _, read := l.settled[id]; return !read })
 	l.each(len(others), func(i int) {
 		r, found := l.read(others[i])
@@ -176,7 +185,8 @@ func (l *workload) verifyEvidence(r contracts.Receipt, childAbandoned bool) {
 }
 
 func signed(r contracts.Receipt, key string) bool {
-	if r.Evidence == nil || !strings.HasSuffix(r.Evidence.Operation, "/"+r.ID) || r.Evidence.Artifact != r.ArtifactDigest {
+	if r.Evidence == nil || !strings.HasSuffix(r.Evidence.Operation, "/"+r.ID) ||
+		r.Evidence.Artifact != r.ArtifactDigest {
 		return false
 	}
 	// What a parent returned is withheld if a child did not finish.

@@ -49,7 +49,8 @@ func (r *releases) saw(id string, floor, number int, artifact digest.Digest) {
 		const format = "it found release %d of %s as %q, where one from %d to %d was due, and that one was %q"
 		r.violation(lostWrite, id, format, number, r.tool, artifact, floor, r.proposed, known)
 	}
-	if r.newest = max(r.newest, number); artifact != "" {
+	r.newest = max(r.newest, number)
+	if artifact != "" {
 		r.artifacts[number] = artifact
 	}
 }
@@ -171,7 +172,14 @@ func (r *releases) verify() {
 		}
 	}
 	if len(stored) != len(r.made) || len(stored) != r.newest {
-		r.violation(lostWrite, r.tool, "%d releases are stored, %d were made and %d seen", len(stored), len(r.made), r.newest)
+		r.violation(
+			lostWrite,
+			r.tool,
+			"%d releases are stored, %d were made and %d seen",
+			len(stored),
+			len(r.made),
+			r.newest,
+		)
 	}
 }
 

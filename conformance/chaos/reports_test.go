@@ -30,7 +30,8 @@ func persist[T any](w *world, request func(context.Context, *client.Client) (T, 
 		again := err != nil && ctx.Err() != nil && !errors.Is(err, errGivenUp) || contracts.IsAny(
 			err, contracts.OutcomeUnknown, contracts.Unavailable, contracts.NoExecutor, contracts.Overloaded,
 		)
-		if cancel(); !again || w.ctx.Err() != nil || time.Now().After(deadline) {
+		cancel()
+		if !again || w.ctx.Err() != nil || time.Now().After(deadline) {
 			return reply, err
 		}
 		time.Sleep(time.Duration(min(try, 10)) * 20 * time.Millisecond)
@@ -79,6 +80,7 @@ func (l *workload) callOnce(ctx context.Context, via *client.Client, c *call) (c
 	// A caller believes the refusal of an ID's only request, and moves on. So the ID must never start.
 	case givenUp:
 		l.deny(denial{c.id, err, math.MaxInt64})
+		l.ended.add("refused as "+string(refusal.Code)+", and given up", 1)
 		if !contracts.IsAny(err, contracts.Unavailable, contracts.NoExecutor, contracts.Overloaded) {
 			l.violation(wrongAnswer, c.id, "a sound call was refused with %v", err)
 		}

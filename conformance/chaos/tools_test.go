@@ -98,9 +98,11 @@ func (w *world) candidate(tool, revision string) contracts.EvaluationRequest {
 
 // prepare releases every tool, and starts a canary.
 func (l *workload) prepare() {
-	statuses := must(persist(l.world, func(ctx context.Context, via *client.Client) ([]contracts.ExecutorStatus, error) {
-		return client.Collect(via.Executors(ctx))
-	}))
+	statuses := must(
+		persist(l.world, func(ctx context.Context, via *client.Client) ([]contracts.ExecutorStatus, error) {
+			return client.Collect(via.Executors(ctx))
+		}),
+	)
 	python := statuses[slices.IndexFunc(statuses, func(s contracts.ExecutorStatus) bool {
 		return s.Runtime != scriptedRuntime
 	})].Runtime

@@ -112,18 +112,25 @@ func (l *workload) verifyList() {
 func (l *workload) unlisted() map[string]settlement {
 	missing := maps.Clone(l.settled)
 	for request := (contracts.PageRequest{Limit: 1000}); ; {
-		page := must(persist(l.world, func(ctx context.Context, via *client.Client) (contracts.Page[contracts.CallSummary], error) {
-			return via.Calls(ctx, contracts.CallFilter{}, request)
-		}))
+		page := must(
+			persist(
+				l.world,
+				func(ctx context.Context, via *client.Client) (contracts.Page[contracts.CallSummary], error) {
+					return via.Calls(ctx, contracts.CallFilter{}, request)
+				},
+			),
+		)
 		l.steps.Add(1)
 		for _, listed := range page.Items {
 			s, due := missing[listed.ID]
-			if (due && (s.state.Value() != listed.State || s.tool.Value() != listed.Tool)) || (!due && own(listed.Caller)) {
+			if (due && (s.state.Value() != listed.State || s.tool.Value() != listed.Tool)) ||
+				(!due && own(listed.Caller)) {
 				l.violation(falseReceipt, listed.ID, "it is listed twice, or not as its receipt says: %+v", listed)
 			}
 			delete(missing, listed.ID)
 		}
-		if request.Cursor = page.Next; page.Next == "" {
+		request.Cursor = page.Next
+		if page.Next == "" {
 			maps.DeleteFunc(missing, func(_ string, s settlement) bool { return !s.own })
 			return missing
 		}

@@ -125,7 +125,10 @@ func (c *call) request() contracts.CallRequest {
 var hashSeed = maphash.MakeSeed()
 
 // observe holds a receipt to all that was acknowledged before it was asked for, and to the ledger.
-func (l *workload) observe(c *call, ask func(context.Context, *client.Client) (contracts.Receipt, error)) contracts.Receipt {
+func (l *workload) observe(
+	c *call,
+	ask func(context.Context, *client.Client) (contracts.Receipt, error),
+) contracts.Receipt {
 	c.mu.Lock()
 	wasReserved, wasFinal, wasCancelled := c.reservedAt != 0, c.final != 0, c.cancelled
 	c.mu.Unlock()

@@ -70,7 +70,12 @@ func newWorld(t *testing.T) *world {
 		hosts[i] = w.network.addHost()
 	}
 
-	shared := settings{Ledger: w.tallies.file.Name(), Dir: t.TempDir(), Database: w.database.url, Token: access.NewToken()}
+	shared := settings{
+		Ledger:   w.tallies.file.Name(),
+		Dir:      t.TempDir(),
+		Database: w.database.url,
+		Token:    access.NewToken(),
+	}
 	control := &http.Transport{DisableKeepAlives: true}
 	w.control = &http.Client{Transport: control, Timeout: time.Minute}
 	if *full {
@@ -157,7 +162,8 @@ func (w *world) awaitExecutors() {
 			ctx, cancel := context.WithTimeout(w.ctx, attemptTimeout)
 			defer cancel()
 			statuses, err := client.Collect(gateway.client.Executors(ctx))
-			if err == nil && !slices.ContainsFunc(statuses, func(s contracts.ExecutorStatus) bool { return s.Healthy }) {
+			if err == nil &&
+				!slices.ContainsFunc(statuses, func(s contracts.ExecutorStatus) bool { return s.Healthy }) {
 				return fmt.Errorf("%s has no healthy executor: %+v", gateway.name, statuses)
 			}
 			return err
