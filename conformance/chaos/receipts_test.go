@@ -112,7 +112,7 @@ func (l *workload) read(id string) (_ contracts.Receipt, found bool) {
 	})
 	l.steps.Add(1)
 	if err != nil {
-		l.violation(lostWrite, id, "it was dispatched or listed as a child, and its receipt gives %v", err)
+		l.violation(lostWrite, id, "it was reserved, and its receipt gives %v", err)
 	}
 	return r, err == nil
 }
@@ -213,4 +213,21 @@ func (p *part) mayHaveLost(r contracts.Receipt) bool {
 func fencedTooLate(r contracts.Receipt) bool {
 	return r.Evidence.Outcome == contracts.OutcomeForgotten &&
 		r.SettledAt.After(time.UnixMilli(r.Evidence.DispatchByMS).Add(retention))
+}
+
+// reportLostCalls ends a run in which the platform has stopped, having found that its database lost calls.
+func (l *workload) reportLostCalls() {
+	defer l.abort()
+	l.violation(lostWrite, "the database", "the platform has found that it lost calls, and takes no more")
+	l.mu.Lock()
+	calls := slices.Clone(l.calls)
+	l.mu.Unlock()
+	l.each(len(calls), func(i int) {
+		calls[i].mu.Lock()
+		reserved := calls[i].reservedAt != 0
+		calls[i].mu.Unlock()
+		if reserved {
+			l.read(calls[i].id)
+		}
+	})
 }

@@ -94,7 +94,8 @@ func (r *releases) evaluate() (contracts.Evaluation, error) {
 		})
 	}
 	if err != nil || e.Decision.Verdict == contracts.VerdictRejected {
-		panic(fmt.Errorf("a sound revision of %s, %s, got %+v, %w", r.tool, id, e.Decision, err))
+		r.violation(wrongAnswer, id, "a sound revision of %s got %+v, %v", r.tool, e.Decision, err)
+		return e, errors.New("a sound revision was refused")
 	}
 	if e.Decision.Verdict != contracts.VerdictAccepted {
 		return e, fmt.Errorf("the verdict is %s", e.Decision.Verdict)
@@ -143,9 +144,14 @@ func (r *releases) startCanary(e contracts.Evaluation) error {
 
 func (r *releases) rollBack(random *rand.Rand) {
 	id, floor := client.NewID(), r.floor()
-	current := must(persist(r.world, func(ctx context.Context, via *client.Client) (contracts.Tool, error) {
+	tool, err := persist(r.world, func(ctx context.Context, via *client.Client) (contracts.Tool, error) {
 		return via.Tool(ctx, r.tool)
-	})).Release
+	})
+	if err != nil {
+		r.violation(wrongAnswer, r.tool, "reading the tool gave %v", err)
+		return
+	}
+	current := tool.Release
 	r.saw(id, floor, current.Number, current.Artifact)
 	if current.Number < 2 {
 		return

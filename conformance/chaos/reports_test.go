@@ -68,7 +68,7 @@ func (l *workload) callOnce(ctx context.Context, via *client.Client, c *call) (c
 		return receipt, err
 	}
 	refusal, refused := errors.AsType[*contracts.Error](err)
-	if !refused {
+	if !refused || errors.Is(err, contracts.RestorePending) {
 		return receipt, err
 	}
 

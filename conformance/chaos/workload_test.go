@@ -56,6 +56,7 @@ type workload struct {
 	landed, ended, done counter
 	// background has the duplicates, which no caller waits for.
 	background sync.WaitGroup
+	halted     sync.Once
 }
 
 func newWorkload(w *world) *workload {
@@ -133,9 +134,11 @@ func (l *workload) observe(
 	wasReserved, wasFinal, wasCancelled := c.reservedAt != 0, c.final != 0, c.cancelled
 	c.mu.Unlock()
 	receipt, err := persist(l.world, ask)
-	l.steps.Add(1)
 	switch {
 	case errors.Is(err, errGivenUp):
+		return contracts.Receipt{}
+	case errors.Is(err, contracts.RestorePending):
+		l.halted.Do(l.reportLostCalls)
 		return contracts.Receipt{}
 	case err != nil && wasReserved && errors.Is(err, contracts.NotFound):
 		l.violation(lostWrite, c.id, "it had a receipt, and now gives %v", err)
@@ -144,6 +147,7 @@ func (l *workload) observe(
 		l.violation(wrongAnswer, c.id, "%v", err)
 		return contracts.Receipt{}
 	}
+	l.steps.Add(1)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.reservedAt == 0 {
@@ -180,9 +184,12 @@ func (l *workload) play(c *call, random *rand.Rand) {
 	defer l.inFlight.Add(-1)
 	dice, floor := random.IntN(100), l.releases[c.tool].floor()
 	if c.tool == fileTool {
-		must(persist(l.world, func(ctx context.Context, via *client.Client) (any, error) {
+		_, err := persist(l.world, func(ctx context.Context, via *client.Client) (any, error) {
 			return nil, via.PutFile(ctx, c.given(), bytes.NewReader(c.content()))
-		}))
+		})
+		if err != nil {
+			l.violation(wrongAnswer, c.id, "the upload of its file gave %v", err)
+		}
 	}
 	if dice < 3 {
 		l.done.add("duplicates", 1)
