@@ -67,7 +67,10 @@ func startKubernetes(t *testing.T) (settings string) {
 	}))
 	t.Cleanup(server.Close)
 	ca, token := filepath.Join(t.TempDir(), "ca.crt"), filepath.Join(t.TempDir(), "token")
-	must(0, os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	must(
+		0,
+		os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600),
+	)
 	must(0, os.WriteFile(token, []byte("own\n"), 0o600))
 	const format = "[executors.join]\nservice_account = 'qilbee:executor'\naudience = 'join'\n" +
 		"url = 'http://127.0.0.1:{pod}'\napi_server = %q\nca_file = %q\ntoken_file = %q\n"
@@ -81,7 +84,11 @@ type pod struct {
 
 // startPod starts an executor that is to join, and has no token yet.
 func startPod(t *testing.T, c *cluster.Cluster, api *cluster.Server) pod {
-	p := pod{name: strconv.Itoa(cluster.FreePort()), volume: t.TempDir(), tokenFile: filepath.Join(t.TempDir(), "token")}
+	p := pod{
+		name:      strconv.Itoa(cluster.FreePort()),
+		volume:    t.TempDir(),
+		tokenFile: filepath.Join(t.TempDir(), "token"),
+	}
 	p.Node = cluster.StartNode(t, bin, nil, slices.Concat([]string{
 		"executor", "--data", p.volume, "--listen", "127.0.0.1:" + p.name, "--grace", "5m",
 		"--join", api.URL, "--join-token-file", p.tokenFile,

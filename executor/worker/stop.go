@@ -25,7 +25,9 @@ type checkIn struct {
 
 func (c checkIn) placing() bool { return c.Placing && time.Since(c.at) < executor.PlacingLease }
 
-func (c checkIn) collecting() bool { return c.Collecting && time.Since(c.at) < executor.CollectingLease }
+func (c checkIn) collecting() bool {
+	return c.Collecting && time.Since(c.at) < executor.CollectingLease
+}
 
 // CheckIn implements executor.Drainer.
 func (w *Worker) CheckIn(ctx context.Context, c executor.CheckIn) (executor.StopProgress, error) {

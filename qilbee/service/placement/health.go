@@ -210,7 +210,15 @@ func (s *Service) setFault(m *member, fault error) {
 		if errors.Is(fault, errStopping) || errors.Is(fault, errLeft) {
 			level = slog.LevelInfo
 		}
-		s.log.Log(context.Background(), level, "an executor gets no new work", "executor", m.record.Name, "cause", fault)
+		s.log.Log(
+			context.Background(),
+			level,
+			"an executor gets no new work",
+			"executor",
+			m.record.Name,
+			"cause",
+			fault,
+		)
 	}
 	if fault == nil {
 		m.faultSince = time.Time{}

@@ -20,7 +20,9 @@ import (
 func (d *doctor) checkExecutors(ctx context.Context, gate access.Gate, executors *placement.Service) {
 	statuses, err := executors.ProbeOnce(ctx)
 	if err == nil && len(statuses) == 0 {
-		err = errors.New("none is registered, or all have left: start qilbeed executor, and run qilbee executor register")
+		err = errors.New(
+			"none is registered, or all have left: start qilbeed executor, and run qilbee executor register",
+		)
 	}
 	if err != nil {
 		d.report("executors", err)
