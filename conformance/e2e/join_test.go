@@ -101,7 +101,7 @@ func (p pod) giveToken(edit func(*podClaims)) {
 }
 
 func (p pod) ready() bool {
-	response, err := http.Get(p.URL + "/readyz") //nolint:noctx // a local process
+	response, err := http.Get(p.URL + "/readyz")
 	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 }
 
