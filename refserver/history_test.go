@@ -39,9 +39,11 @@ func (echo) Call(_ context.Context, call executor.Call) (executor.Execution, err
 	}, nil
 }
 
+var unlimited = quota.Limits{Rate: 1e6}
+
 // startEcho runs a platform that has the tool f.
 func startEcho(tb testing.TB, config refserver.Config) *qilbeetest.Server {
-	config.Limits = quota.Limits{Rate: 1e6}
+	config.Limits = unlimited
 	s := qilbeetest.Start(tb, qilbeetest.Options{Config: config, Runner: echo{}})
 	shipEcho(tb, s.Client)
 	return s

@@ -44,3 +44,11 @@ func (c *Cache[K, V]) Put(key K, value V, bytes int) {
 	}
 	c.entries[key] = entry[V]{value, bytes}
 }
+
+// Delete forgets a value.
+func (c *Cache[K, V]) Delete(key K) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.total -= c.entries[key].bytes
+	delete(c.entries, key)
+}

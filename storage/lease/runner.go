@@ -10,13 +10,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/qilbee-tools/platform/internal/memo"
 	"github.com/qilbee-tools/platform/storage"
 )
 
 const (
 	pollInterval = 500 * time.Millisecond
-	// retryDelay is how soon a job whose work failed is due again.
-	retryDelay = time.Second
+	// retryDelay is how soon a job whose work failed is due again. Each attempt writes the job's record, so for one
+	// that keeps failing, as on a damaged record, the delay doubles after each failuresPerDoubling.
+	retryDelay                        = time.Second
+	failuresPerDoubling, maxDoublings = 10, 4
 	// pausedDelay is how soon a job whose tenant is paused is due again.
 	pausedDelay = 5 * time.Second
 )
@@ -48,14 +51,21 @@ type Runner[T any] struct {
 	// Wake, if set, says that a job may have become due.
 	Wake <-chan struct{}
 	Log  *slog.Logger
+
+	// failures counts each job's failures in a row at this server.
+	failures *memo.Cache[storage.Key, int]
 }
 
 // Run works until ctx ends, and then waits for its jobs to return.
 func (r Runner[T]) Run(ctx context.Context) {
 	var jobs sync.WaitGroup
 	defer jobs.Wait()
+	r.failures = new(memo.Cache[storage.Key, int])
 	ended, shares := make(chan struct{}, r.Parallel), map[string]chan struct{}{}
 	for free := r.Parallel; ctx.Err() == nil; {
+		if free == r.Parallel {
+			clear(shares) // or it would keep every tenant that has ever had a job
+		}
 		for _, lease := range r.claim(ctx, free) {
 			free--
 			tenant := lease.Row.Key.Tenant
@@ -99,12 +109,21 @@ func (r Runner[T]) claim(ctx context.Context, most int) (leases []*Lease[T]) {
 }
 
 func (r Runner[T]) work(ctx context.Context, lease *Lease[T], share chan struct{}) {
-	if err := storage.ReportDamage(r.Store, r.attempt(ctx, lease, share)); err != nil {
-		r.report(ctx, lease.Row.Key.ID, err)
+	key := lease.Row.Key
+	failures, _ := r.failures.Get(key)
+	err := storage.ReportDamage(r.Store, r.attempt(ctx, lease, share))
+	if err == nil || errors.Is(err, storage.ErrConflict) {
+		r.failures.Delete(key)
+		failures = 0
+	} else {
+		r.failures.Put(key, failures+1, 1<<10)
+	}
+	if err != nil {
+		r.report(ctx, key.ID, err)
 		// Hands the job on without making the next server wait out the term.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		_ = lease.Postpone(ctx, retryDelay)
+		_ = lease.Postpone(ctx, retryDelay<<min(failures/failuresPerDoubling, maxDoublings))
 	}
 }
 

@@ -119,6 +119,8 @@ func (q queue) reschedule(ctx context.Context, row storage.Row[delivery], pause 
 	row.Rank = ""
 	if pause > 0 {
 		row.Rank = q.rank(tx.Now.Add(pause))
+	} else { // it is stored for good, and the outbox has the rest
+		row.Value.Event.Data = contracts.Notification{}
 	}
 	row.Put(tx)
 	return tx.Commit(ctx, q.Gate.Store)

@@ -78,9 +78,6 @@ type Change struct {
 func (s *Service) StageRelease(ctx context.Context, c Change, next contracts.Tool) error {
 	entry, in := *next.Release, c.Permit.In
 	toolstore.AppendRelease(c.Tx, in, entry)
-	if address := (Address{in, entry.Tool}); entry.Number == 1 {
-		releasedTools.New(everywhere, address.String(), address).Put(c.Tx)
-	}
 	c.Detail["release"] = strconv.Itoa(entry.Number)
 	c.Detail["artifact"], c.Detail["decision"] = string(entry.Artifact), entry.Decision
 	if err := s.stageTool(ctx, c, next); err != nil {
@@ -116,6 +113,9 @@ func (s *Service) stageTool(ctx context.Context, c Change, next contracts.Tool) 
 	}
 	if accepting.Value.Decision == nil {
 		return evalstore.LostDecision(next.Release.Decision)
+	}
+	if err := s.stageReleased(ctx, c.Tx, Address{c.Permit.In, next.Name}); err != nil {
+		return err
 	}
 	return search.StageListing(ctx, s.store, c.Tx, next, accepting)
 }

@@ -9,6 +9,7 @@ import (
 )
 
 // releasedTools belongs to no tenant, since a store cannot list the scopes.
+// Its ranks order the tools by their last change, which is how package catchup finds recent ones.
 const releasedTools storage.Table[Address] = "released_tool"
 
 var everywhere contracts.Namespace
@@ -21,6 +22,13 @@ type Address struct {
 
 // String is unique to the tool, and is its place in Released.
 func (a Address) String() string { return a.Tenant + "/" + a.Scope + "/" + a.Tool }
+
+func (s *Service) stageReleased(ctx context.Context, tx *storage.Tx, address Address) error {
+	row, err := releasedTools.SalvageOne(ctx, s.store, everywhere, address.String())
+	row.Value, row.Rank = address, storage.Rank(tx.Now)+"/"+address.Tool
+	row.Put(tx)
+	return err
+}
 
 // Released lists some of every tenant's tools that have a release, from after a place.
 func (s *Service) Released(ctx context.Context, after string, most int) (addresses []Address, err error) {

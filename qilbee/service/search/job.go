@@ -2,29 +2,21 @@ package search
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/internal/vector"
-	"github.com/qilbee-tools/platform/internal/wait"
+	"github.com/qilbee-tools/platform/qilbee/service/catchup"
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/lease"
 )
 
 const (
-	// releasedTools is package release's, which imports this one. Its IDs, TENANT/SCOPE/TOOL,
-	// are the only list of every scope that has a release.
-	releasedTools storage.Table[json.RawMessage] = "released_tool"
-
 	textsPerBatch = 32
-	// batchesPerTurn keeps a large scope from holding up the others.
-	batchesPerTurn = 8
-	leaseTerm      = 10 * time.Second
-	maxRetryDelay  = time.Minute
+	leaseTerm     = 10 * time.Second
+	maxRetryDelay = time.Minute
 	// A text that is refused at this many characters is not refused for its length.
 	shortText = 100
 )
@@ -32,77 +24,45 @@ const (
 // Run embeds every scope's listings until ctx ends. It follows the listings, so it treats alike
 // a new release, one from before the model was configured, and a change of model.
 func (s *Service) Run(ctx context.Context) {
-	if s.model == nil {
-		return
+	if s.model != nil {
+		catchup.Job{Store: s.gate.Store, Step: s.embedBatch, Report: s.report}.Run(ctx)
 	}
-	for pause := time.Duration(0); wait.Sleep(ctx, pause); {
-		pause = s.embedScopes(ctx)
-	}
-}
-
-// embedScopes gives each scope a turn, and returns how long to pause before the next round.
-func (s *Service) embedScopes(ctx context.Context) (pause time.Duration) {
-	var advanced bool
-	var looking time.Duration
-	for after := ""; ; {
-		start := time.Now()
-		next, err := releasedTools.Salvage(ctx, s.gate.Store, storage.Query{After: after, Limit: 1})
-		s.report(ctx, contracts.Namespace{}, err)
-		if len(next) == 0 {
-			break
-		}
-		tenant, rest, _ := strings.Cut(next[0].Key.ID, "/")
-		scope, _, _ := strings.Cut(rest, "/")
-		in := contracts.Namespace{Tenant: tenant, Scope: scope}
-		for range batchesPerTurn {
-			var done bool
-			done, err = s.embedBatch(ctx, in)
-			if !done {
-				break
-			}
-			advanced = true
-		}
-		s.report(ctx, in, err)
-		if err == nil { // a failure may have waited for the model
-			looking += time.Since(start)
-		}
-		after = max(tenant+"/"+scope+"0", next[0].Key.ID) // 0 is the character after the slash
-	}
-	if advanced {
-		return 0
-	}
-	// The more scopes there are, the less often an idle server looks through them.
-	return min(max(time.Second/2, 20*looking), maxRetryDelay)
 }
 
 func (s *Service) report(ctx context.Context, in contracts.Namespace, err error) {
-	if err != nil && ctx.Err() == nil && !errors.Is(err, storage.ErrConflict) {
-		const message = "embedding tools failed, and will be tried again"
-		s.gate.Log.WarnContext(ctx, message, "tenant", in.Tenant, "scope", in.Scope, "error", err)
-	}
+	const message = "embedding tools failed, and will be tried again"
+	s.gate.Log.WarnContext(ctx, message, "tenant", in.Tenant, "scope", in.Scope, "error", err)
 }
 
-// embedBatch embeds a scope's next few listings, if it has any and no other server is at it.
-func (s *Service) embedBatch(ctx context.Context, in contracts.Namespace) (done bool, err error) {
+// embedBatch embeds a scope's next few listings. It fails with storage.ErrConflict
+// while another server is at it, and during the pause after a failure.
+func (s *Service) embedBatch(ctx context.Context, in contracts.Namespace) error {
 	store := s.gate.Store
 	// A damaged job starts again, and skips what is embedded.
 	job, err := embeddingJobs.SalvageOne(ctx, store, in, s.model.key())
 	if err != nil {
-		return false, err
+		return err
 	}
 	query := byRank(in, "", job.Value.Cursor)
 	query.Limit = textsPerBatch
 	changed, err := listings.Salvage(ctx, store, query)
-	if len(changed) == 0 || s.gate.Paused(ctx, in.Tenant) {
-		return false, err
+	if err != nil {
+		return err
 	}
-	if now, err := storage.Now(ctx, store); err != nil || job.Due.After(now) {
-		return false, err
+	if len(changed) == 0 || s.gate.Paused(ctx, in.Tenant) {
+		return catchup.ErrUpToDate
+	}
+	now, err := storage.Now(ctx, store)
+	if err != nil {
+		return err
+	}
+	if job.Due.After(now) {
+		return storage.ErrConflict
 	}
 	job.Value.Model = s.model.Model()
 	held, err := lease.Claim(ctx, store, job.Row, leaseTerm)
 	if err != nil {
-		return false, err
+		return err
 	}
 	var rows []storage.Row[embedding]
 	err = held.Hold(ctx, func(ctx context.Context) (err error) {
@@ -119,15 +79,14 @@ func (s *Service) embedBatch(ctx context.Context, in contracts.Namespace) (done 
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
 		_ = held.Postpone(ctx, min(time.Second<<min(job.Value.Failures, 10), maxRetryDelay))
-		return false, err
+		return err
 	}
-	err = held.Finish(ctx, func(tx *storage.Tx) (embeddingJob, error) {
+	return held.Finish(ctx, func(tx *storage.Tx) (embeddingJob, error) {
 		for _, row := range rows {
 			row.Put(tx)
 		}
 		return next, nil
 	})
-	return err == nil, err
 }
 
 func (j embeddingJob) advance(cursor string, rows []storage.Row[embedding]) (embeddingJob, error) {

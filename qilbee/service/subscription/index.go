@@ -27,12 +27,20 @@ type entry struct {
 	Event *contracts.Event `json:"event,omitzero"`
 }
 
-// span is a run of a scope's feed, with both its ends.
+// span is a run of a scope's feed, with both its ends. Where calls are few, each has its own, so that is kept short.
 type span struct {
 	contracts.Namespace
 	First string `json:"first"`
-	Last  string `json:"last"`
-	Items int    `json:"items"`
+	// Last and Items are left out of a run of one.
+	Last  string `json:"last,omitzero"`
+	Items int    `json:"items,omitzero"`
+}
+
+func spanOf(in contracts.Namespace, items []feed.Item) *span {
+	if len(items) == 1 {
+		return &span{Namespace: in, First: items[0].Position}
+	}
+	return &span{in, items[0].Position, items[len(items)-1].Position, len(items)}
 }
 
 // StageRelease is for the commit that appends a release.
@@ -71,7 +79,7 @@ func stage(tx *storage.Tx, e entry) {
 func (s Service) Index(ctx context.Context, tx *storage.Tx, in contracts.Namespace, items []feed.Item) error {
 	registered, err := cursors.Salvage(ctx, s.Store, storage.Query{Limit: 1})
 	if len(registered) > 0 && len(items) > 0 {
-		stage(tx, entry{Calls: &span{in, items[0].Position, items[len(items)-1].Position, len(items)}})
+		stage(tx, entry{Calls: spanOf(in, items)})
 	}
 	return err
 }

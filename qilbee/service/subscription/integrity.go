@@ -12,7 +12,8 @@ func RecordKinds() []integrity.Kind {
 			e.Scheduled(e.Rank == "")
 			e.Want((value.Calls == nil) != (value.Event == nil), "it must have either calls or an event")
 			if run := value.Calls; run != nil {
-				e.Want(run.First != "" && run.First <= run.Last, "its calls end before they start")
+				single := run.Last == "" && run.Items == 0
+				e.Want(run.First != "" && (single || run.First <= run.Last), "its calls end before they start")
 			}
 		}),
 		integrity.Of(counters, func(e integrity.Exam, _ struct{}) { e.Named("") }),

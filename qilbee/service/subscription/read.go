@@ -48,6 +48,7 @@ func (s Service) read(ctx context.Context, from cursor) (events []contracts.Even
 
 // readSpan goes by positions and not by the count, since an entry that lands late leaves an empty item in the span.
 func (s Service) readSpan(ctx context.Context, run span) (events []contracts.Event, _ error) {
+	run.Last = cmp.Or(run.Last, run.First)
 	// Until the feed has replaced a damaged watermark, the span would look empty.
 	switch watermark, err := feed.Watermark(ctx, s.Store); {
 	case err != nil:

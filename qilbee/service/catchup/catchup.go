@@ -1,0 +1,146 @@
+// Package catchup finds the scopes in which a job is behind the released tools.
+//
+// An idle round reads the same few records however many scopes there are: the latest changes, and the next
+// part of a tour of all scopes. The tour finds what is left from before this server started.
+package catchup
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/qilbee-tools/platform/contracts"
+	"github.com/qilbee-tools/platform/internal/wait"
+	"github.com/qilbee-tools/platform/storage"
+)
+
+const (
+	// releasedTools is package release's, which links this one. Its IDs, TENANT/SCOPE/TOOL, are the only
+	// list of every scope that has a release. A rank starts with the time when the tool's listing last changed.
+	releasedTools storage.Table[json.RawMessage] = "released_tool"
+
+	roundInterval = time.Second / 2
+	// commitTime is how long after its rank's time a change is looked for. One that lands later waits for the tour.
+	commitTime     = 10 * time.Second
+	changesPerScan = 200
+	// idleScopesPerRound is how many scopes with no work the tour looks at in a round.
+	idleScopesPerRound = 4
+	// stepsPerTurn keeps a large scope from holding up the others.
+	stepsPerTurn = 8
+)
+
+// ErrUpToDate from a Step is no failure: the scope has no work.
+var ErrUpToDate = errors.New("the scope is up to date")
+
+// Job is work that follows each scope's released tools.
+type Job struct {
+	Store storage.Store
+	// Step does some of a scope's work. After a failure, the next round calls it again.
+	Step func(ctx context.Context, in contracts.Namespace) error
+	// Report is told of each failure.
+	Report func(ctx context.Context, in contracts.Namespace, err error)
+}
+
+// Run works until ctx ends.
+func (j Job) Run(ctx context.Context) {
+	r := rounds{Job: j, behind: map[contracts.Namespace]bool{}}
+	for ctx.Err() == nil {
+		r.report(ctx, contracts.Namespace{}, r.noteChanges(ctx))
+		r.advanced = false
+		for in := range r.behind {
+			r.turn(ctx, in)
+		}
+		r.report(ctx, contracts.Namespace{}, r.tour(ctx))
+		if !r.advanced {
+			wait.Sleep(ctx, roundInterval)
+		}
+	}
+}
+
+// rounds is what one server remembers between its rounds.
+type rounds struct {
+	Job
+	// behind has the scopes that may have work.
+	behind map[contracts.Namespace]bool
+	// noted is when the changes were last read.
+	noted time.Time
+	// toured is the tour's place among releasedTools.
+	toured string
+	// advanced is whether this round has done any.
+	advanced bool
+}
+
+func (r *rounds) noteChanges(ctx context.Context) error {
+	now, err := storage.Now(ctx, r.Store)
+	if err != nil {
+		return err
+	}
+	if r.noted.IsZero() {
+		r.noted = now
+	}
+	query := storage.Query{Index: storage.ByRank, After: storage.Rank(r.noted.Add(-commitTime)), Limit: changesPerScan}
+	for {
+		changed, err := releasedTools.Salvage(ctx, r.Store, query)
+		if err != nil {
+			return err
+		}
+		for _, row := range changed {
+			r.behind[scopeOf(row.Key)], query.After = true, row.Rank
+		}
+		if len(changed) < query.Limit {
+			r.noted = now
+			return nil
+		}
+	}
+}
+
+func (r *rounds) tour(ctx context.Context) error {
+	for idle := 0; idle < idleScopesPerRound; {
+		next, err := releasedTools.Salvage(ctx, r.Store, storage.Query{After: r.toured, Limit: 1})
+		if err != nil {
+			return err
+		}
+		if len(next) == 0 {
+			r.toured = ""
+			break
+		}
+		in := scopeOf(next[0].Key)
+		if r.behind[in] || !r.turn(ctx, in) {
+			idle++
+		}
+		r.toured = max(in.Tenant+"/"+in.Scope+"0", next[0].Key.ID) // 0 is the character after the slash
+	}
+	return nil
+}
+
+// turn does some of a scope's work, and reports whether it had any.
+func (r *rounds) turn(ctx context.Context, in contracts.Namespace) (hadWork bool) {
+	r.behind[in] = true
+	for range stepsPerTurn {
+		err := r.Step(ctx, in)
+		if errors.Is(err, ErrUpToDate) {
+			delete(r.behind, in)
+			return hadWork
+		}
+		if err != nil {
+			r.report(ctx, in, err)
+			break
+		}
+		r.advanced, hadWork = true, true
+	}
+	return true
+}
+
+func scopeOf(releasedTool storage.Key) contracts.Namespace {
+	tenant, rest, _ := strings.Cut(releasedTool.ID, "/")
+	scope, _, _ := strings.Cut(rest, "/")
+	return contracts.Namespace{Tenant: tenant, Scope: scope}
+}
+
+func (j Job) report(ctx context.Context, in contracts.Namespace, err error) {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, storage.ErrConflict) {
+		j.Report(ctx, in, err)
+	}
+}
