@@ -13,7 +13,7 @@ func TestTheClassicBuilderBuildsEveryImage(t *testing.T) {
 		cut='/ AS uv-wheel$/,/^COPY --from=uv-wheel/d'
 		[ -n "${PROGRAMS_IMAGE:-}" ] || cut=
 		sed "$cut" refserver/deploy/Dockerfile >"$recipe"
-		DOCKER_BUILDKIT=0 docker build --file "$recipe" --tag "$1" --build-arg={GO,DEBIAN,POSTGRES,VAULT,SEAWEEDFS,PROGRAMS}_IMAGE .
+		DOCKER_BUILDKIT=0 docker build --file "$recipe" --tag "$1" --build-arg={GO,DEBIAN,NODE,POSTGRES,VAULT,SEAWEEDFS,PROGRAMS}_IMAGE .
 		docker image rm "$1"`
 	newShell(t).run(t, script, prefix+"-classic")
 }

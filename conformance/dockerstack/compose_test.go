@@ -81,6 +81,36 @@ func TestCompose(t *testing.T) {
 			`docker compose exec -T executor grep -E '^(Uid|CapBnd|NoNewPrivs):' /proc/1/status | cut -f 1,2 | xargs`)
 	})
 
+	t.Run("the executor is under its seccomp profile", func(t *testing.T) {
+		// Neither needs a privilege, and Docker's own profile allows the first.
+		const script = "import ctypes; libc = ctypes.CDLL(None); print(libc.personality(0), libc.unshare(0))"
+		sh.expect(t, "-1 -1", `docker compose exec -T executor python3 -c "$1"`, script)
+	})
+
+	t.Run("a tool gets the sandbox's errors, and not the container's", func(t *testing.T) {
+		const tool = `
+import ctypes, errno
+
+def probe() -> str:
+    """Names the errors of two system calls that both filters refuse."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    libc.personality(0)
+    refused = ctypes.get_errno()
+    libc.syscall(1000)
+    return f"{errno.errorcode[refused]} {errno.errorcode[ctypes.get_errno()]}"`
+		const ship = `cd; echo "$1" >probe.py; echo "$2" >probe.jsonl; qilbee ship probe.py --cases probe.jsonl`
+		onHost(ports[0]).run(t, ship, tool, `{"input": {}, "expected": "EPERM ENOSYS"}`)
+	})
+
+	// A TypeScript tool cannot be shipped here, since its compiler comes from a registry.
+	t.Run("the executor has npm, and its sandbox runs Node.js", func(t *testing.T) {
+		sh.run(t, "docker compose exec -T executor npm --version")
+		// An executor offers only a runtime that it has started in a sandbox.
+		if executors := onHost(ports[0]).run(t, "qilbee executor list"); !strings.Contains(executors, "node-") {
+			t.Errorf("the executor does not offer Node.js:\n%s", executors)
+		}
+	})
+
 	t.Run("the executor reaches none of the storage", func(t *testing.T) {
 		const connect = `docker compose exec -T "$1" bash -c 'timeout 3 bash -c ": </dev/tcp/$0" && echo reached || echo unreachable' "$2"`
 		sh.expect(t, "reached", connect, "executor", "gateway-1/7470")

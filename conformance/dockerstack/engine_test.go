@@ -35,7 +35,7 @@ func (e engine) image(t *testing.T, target string) string {
 	name := prefix + "-" + target
 	newShell(t).run(
 		t,
-		`docker build --file refserver/deploy/Dockerfile --target "$1" --tag "$2" --build-arg={GO,DEBIAN,POSTGRES,VAULT,SEAWEEDFS,PROGRAMS}_IMAGE .`,
+		`docker build --file refserver/deploy/Dockerfile --target "$1" --tag "$2" --build-arg={GO,DEBIAN,NODE,POSTGRES,VAULT,SEAWEEDFS,PROGRAMS}_IMAGE .`,
 		target,
 		name,
 	)

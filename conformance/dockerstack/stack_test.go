@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
@@ -61,12 +62,15 @@ func startStack(t *testing.T) *stack {
 		Networks:   servers,
 		Mounts:     []string{secrets["seaweedfs"]},
 	})
+	// The engine takes a profile's text. It is the docker command that reads a file.
+	profile, err := os.ReadFile(repository + "/refserver/deploy/helm/qilbee/files/executor-seccomp.json")
+	check(t, err)
 	s.executor = s.start(t, dockertest.RunOptions{
 		Repository:  images["executor"],
 		Hostname:    "executor",
 		Networks:    []*dockertest.Network{execution},
 		Mounts:      []string{secrets["executor"], executorData},
-		SecurityOpt: []string{"seccomp=unconfined", "apparmor=unconfined", "systempaths=unconfined"},
+		SecurityOpt: []string{"seccomp=" + string(profile), "apparmor=unconfined", "systempaths=unconfined"},
 	})
 	s.await(t, s.postgres, "pg_isready", "--host", "127.0.0.1", "--username", "qilbee")
 	s.await(t, vault, "test", "-e", "/tmp/ready")

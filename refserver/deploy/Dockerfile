@@ -3,6 +3,7 @@
 
 ARG GO_IMAGE=golang:1.26-bookworm
 ARG DEBIAN_IMAGE=debian:bookworm-slim
+ARG NODE_IMAGE=node:22-bookworm-slim
 ARG POSTGRES_IMAGE=postgres:17-bookworm
 ARG VAULT_IMAGE=hashicorp/vault:2.0.1
 ARG SEAWEEDFS_IMAGE=chrislusf/seaweedfs:4.18
@@ -34,10 +35,16 @@ RUN apt-get update \
  && useradd --uid 10001 --gid qilbee qilbee \
  && install --directory --owner qilbee --group qilbee --mode 700 /home/qilbee /var/lib/qilbee
 
+# Debian 12's own Node.js is too old.
+FROM ${NODE_IMAGE} AS node
+
 FROM base AS sandbox
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends bubblewrap python3 tzdata \
- && rm -rf /var/lib/apt/lists/*
+ && rm -rf /var/lib/apt/lists/* \
+ && ln --symbolic ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm
+COPY --from=node /usr/local/bin/node /usr/local/bin/
+COPY --from=node /usr/local/lib/node_modules/npm /usr/local/lib/node_modules/npm
 
 FROM scratch AS client
 COPY --from=base /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

@@ -5,7 +5,7 @@ name: qilbee
 x-build: &build
   context: ../..
   dockerfile: refserver/deploy/Dockerfile
-  args: [GO_IMAGE, DEBIAN_IMAGE, POSTGRES_IMAGE, VAULT_IMAGE, SEAWEEDFS_IMAGE, PROGRAMS_IMAGE]
+  args: [GO_IMAGE, DEBIAN_IMAGE, NODE_IMAGE, POSTGRES_IMAGE, VAULT_IMAGE, SEAWEEDFS_IMAGE, PROGRAMS_IMAGE]
 
 x-confined: &confined
   read_only: true
@@ -87,7 +87,11 @@ services:
     build: {<<: *build, target: executor}
     init: true
     # Docker's defaults forbid the namespaces and mounts that the sandbox is made of.
-    security_opt: [no-new-privileges=true, seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
+    security_opt:
+      - no-new-privileges=true
+      - seccomp=./helm/qilbee/files/executor-seccomp.json
+      - apparmor=unconfined
+      - systempaths=unconfined
     volumes: ["executor-secrets:/secrets:ro", "executor-data:/var/lib/qilbee"]
     networks: [execution]
     stop_grace_period: 40s

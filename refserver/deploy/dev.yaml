@@ -7,9 +7,9 @@ services:
       context: ../..
       dockerfile: refserver/deploy/Dockerfile
       target: dev
-      args: [GO_IMAGE, DEBIAN_IMAGE, PROGRAMS_IMAGE]
+      args: [GO_IMAGE, DEBIAN_IMAGE, NODE_IMAGE, PROGRAMS_IMAGE]
     command: [--url, "http://127.0.0.1:${QILBEE_DEV_PORT:-7470}"]
-    environment: [UV_DEFAULT_INDEX]
+    environment: [UV_DEFAULT_INDEX, npm_config_registry]
     ports: ["127.0.0.1:${QILBEE_DEV_PORT:-7470}:7470"]
     # On Linux, client.json belongs to whoever writes it. Docker Desktop maps owners by itself.
     user: "${QILBEE_USER:-10001:10001}"
@@ -23,7 +23,11 @@ services:
     tmpfs: [/tmp]
     cap_drop: [ALL]
     # Docker's defaults forbid the namespaces and mounts that the sandbox is made of.
-    security_opt: [no-new-privileges=true, seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
+    security_opt:
+      - no-new-privileges=true
+      - seccomp=./helm/qilbee/files/executor-seccomp.json
+      - apparmor=unconfined
+      - systempaths=unconfined
     healthcheck:
       test: [CMD, curl, --fail, --silent, "http://127.0.0.1:7470/readyz"]
       interval: 2s

@@ -21,6 +21,10 @@ RUN useradd --system --create-home vault \
 COPY vault /usr/local/bin/
 VOLUME /vault/file
 
+FROM scratch AS node
+COPY node /usr/local/bin/
+ADD npm.tar /usr/local/lib/node_modules/npm/
+
 FROM scratch AS seaweedfs
 COPY weed /usr/bin/
 

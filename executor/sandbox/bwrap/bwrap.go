@@ -28,7 +28,8 @@ const Advice = `Qilbee runs tools only under bubblewrap 0.8 or later, on Linux 5
   - install it: apt-get install bubblewrap, or dnf install bubblewrap
   - allow user namespaces: sysctl user.max_user_namespaces must be above 0
   - on Ubuntu 24.04 and later, install the AppArmor profile that qilbeed apparmor-profile prints
-  - in Docker, pass --security-opt seccomp=unconfined --security-opt systempaths=unconfined
+  - in Docker, pass --security-opt for each of systempaths=unconfined, apparmor=unconfined and
+    seccomp=refserver/deploy/helm/qilbee/files/executor-seccomp.json, from Qilbee's source
   - as root, choose a Python that the user nobody can read`
 
 // systemPython supervises a job that is not forked from an interpreter of its own.

@@ -36,9 +36,9 @@ var failingCalls = map[unix.Errno][]string{
 	unix.EOPNOTSUPP: {"io_uring_enter", "io_uring_register"},
 	// Linux has dropped them, or never had them for 64-bit programs.
 	unix.ENOSYS: {
-		"_sysctl", "afs_syscall", "arch_specific_syscall", "create_module", "epoll_ctl_old", "epoll_wait_old",
-		"get_kernel_syms", "get_thread_area", "getpmsg", "lookup_dcookie", "nfsservctl", "putpmsg", "query_module",
-		"security", "set_thread_area", "tuxcall", "uselib", "vserver",
+		"_sysctl", "afs_syscall", "create_module", "epoll_ctl_old", "epoll_wait_old", "get_kernel_syms",
+		"get_thread_area", "getpmsg", "lookup_dcookie", "nfsservctl", "putpmsg", "query_module", "security",
+		"set_thread_area", "tuxcall", "uselib", "vserver",
 	},
 }
 
@@ -80,6 +80,9 @@ func TestTheContainerRefusesDangerousCalls(t *testing.T) {
 		if profile.mayAllow(name) {
 			t.Errorf("%s is allowed", name)
 		}
+	}
+	if profile.errno("clone3", [6]uint32{}) != unix.ENOSYS {
+		t.Error("the C library starts no thread unless clone3 fails with ENOSYS")
 	}
 	for family := range uint32(unix.AF_MAX) {
 		for protocol := range uint32(32) {
@@ -123,7 +126,7 @@ func readContainerProfile(t *testing.T) (profile containerProfile) {
 	if err := decoder.Decode(&profile); err != nil {
 		t.Fatal(err)
 	}
-	// On ENOSYS, libraries fall back to an older call, as from clone3 to clone.
+	// On ENOSYS, libraries fall back to an older call.
 	if profile.DefaultAction != "SCMP_ACT_ERRNO" || profile.DefaultErrnoRet != unix.ENOSYS {
 		t.Fatal("a call that the profile does not list should fail with ENOSYS")
 	}
@@ -140,7 +143,7 @@ func readContainerProfile(t *testing.T) (profile containerProfile) {
 	return profile
 }
 
-// errno is 0 for a call that is allowed.
+// errno is 0 for a call that is allowed. Docker 20.10 ignores defaultErrnoRet, so an error that matters needs a rule.
 func (p containerProfile) errno(name string, arguments [6]uint32) unix.Errno {
 	differs := func(c containerCondition) bool { return arguments[c.Index] != c.Value }
 	for _, rule := range p.Syscalls {
@@ -148,7 +151,7 @@ func (p containerProfile) errno(name string, arguments [6]uint32) unix.Errno {
 			return rule.ErrnoRet
 		}
 	}
-	return p.DefaultErrnoRet
+	return unix.EPERM
 }
 
 // mayAllow reports whether a call is allowed with any arguments.
@@ -207,5 +210,6 @@ func systemCalls(t *testing.T) map[string]uint32 {
 	if numbers["fchmodat2"] != unix.SYS_FCHMODAT2 {
 		t.Fatalf("package unix lists its system calls in another way: found %v", numbers)
 	}
+	delete(numbers, "arch_specific_syscall") // the start of a range, and no call
 	return numbers
 }

@@ -25,7 +25,8 @@ const Advice = `The gvisor isolation needs runsc from December 2022 or later, an
   - allow user namespaces: sysctl user.max_user_namespaces must be above 0
   - on Ubuntu 24.04 and later, set sysctl kernel.apparmor_restrict_unprivileged_userns=0
   - allow a process to trace its children: sysctl kernel.yama.ptrace_scope must be 0 or 1
-  - in Docker, pass --security-opt seccomp=unconfined --security-opt systempaths=unconfined
+  - in Docker, pass --security-opt seccomp=unconfined --security-opt systempaths=unconfined:
+    the executor's seccomp profile is for bubblewrap only
   - as root, choose a runsc and interpreters that the user nobody can read`
 
 const systemPython = "/usr/bin/python3"
