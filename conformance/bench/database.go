@@ -63,18 +63,20 @@ func (b *bench) newDatabase(ctx context.Context) (*database, error) {
 	return d, nil
 }
 
-// catchUp waits until the usage of every call has been folded into the totals.
+// catchUp waits until every call has been counted, indexed and moved to the history.
 func (d *database) catchUp(ctx context.Context) error {
-	// Folding wakes once a second. Much longer means that a turn was not charged for all its work.
-	const usual = 2 * time.Second
-	const query = `SELECT EXISTS (SELECT FROM records WHERE kind IN ('usage_entry', 'feed_cursor') AND due IS NOT NULL)`
+	// Those jobs wake every second or two. Much longer means that a turn was not charged for all its work.
+	const usual = 4 * time.Second
+	const query = `SELECT EXISTS (SELECT FROM recent_records WHERE kind = 'feed_cursor' AND due IS NOT NULL)
+		OR EXISTS (SELECT FROM recent_records WHERE kind = 'usage_entry')
+		OR EXISTS (SELECT FROM recent_records WHERE kind = 'invocation' AND due IS NULL)`
 	start := time.Now()
-	behind, err := wait.Poll(ctx, time.Minute, 50*time.Millisecond, func() (behind, done bool, err error) {
+	behind, err := wait.Poll(ctx, 30*time.Minute, 100*time.Millisecond, func() (behind, done bool, err error) {
 		err = d.QueryRowContext(ctx, query).Scan(&behind)
 		return behind, !behind, err
 	})
 	if behind {
-		return cmp.Or(ctx.Err(), errors.New("usage was still not folded after a minute"))
+		return cmp.Or(ctx.Err(), errors.New("background work had not ended after 30 minutes"))
 	}
 	if took := time.Since(start); took > usual {
 		detail("note", "background work went on for %.1fs after a turn", took.Seconds())

@@ -20,6 +20,7 @@ import (
 	"github.com/qilbee-tools/platform/qilbee/service/toolsecret"
 	"github.com/qilbee-tools/platform/qilbee/service/usage"
 	"github.com/qilbee-tools/platform/refserver"
+	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/postgres"
 	"github.com/qilbee-tools/platform/storage/secretfile"
 )
@@ -59,7 +60,8 @@ func (b *bench) startGateway(ctx context.Context, server contracts.ExecutorReque
 	}
 	running, stop := context.WithCancel(ctx)
 	var background sync.WaitGroup
-	for _, job := range []func(context.Context){executors.Run, g.Run, settled.Run} {
+	maintain := func(ctx context.Context) { storage.Maintain(ctx, store, quiet) }
+	for _, job := range []func(context.Context){executors.Run, g.Run, settled.Run, maintain} {
 		background.Go(func() { job(running) })
 	}
 	b.afterGroup(func() error {

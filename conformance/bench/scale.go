@@ -36,6 +36,9 @@ func (b *bench) scale(ctx context.Context) error {
 		subject, baseline := party{name: "full", do: onFull}, party{name: "empty", do: onEmpty}
 		return comparison{"scale, p50 of " + title, p50, subject, baseline, atMost(1.25)}
 	}
+	lists := func(title string, filter contracts.CallFilter) comparison {
+		return alike(title, full.listCalls(filter), empty.listCalls(filter))
+	}
 	call := func(name string, s *filledServer) party { return s.party(name, trivialTool.calls(s.client)) }
 	search := func(by contracts.Ranking) comparison {
 		subject := party{name: "search", do: func(ctx context.Context) error { return full.search(ctx, by) }}
@@ -49,9 +52,13 @@ func (b *bench) scale(ctx context.Context) error {
 	}
 	// Short turns, because the measures are many and the filling is slow.
 	err = b.compare(ctx, b.turn/4,
-		alike("a status", full.status, empty.status),
+		alike("a status", full.status(pageSize), empty.status(pageSize)),
+		alike("a status of any receipt", full.status(full.receipts), empty.status(pageSize)),
 		alike("the first page of tools", full.listTools, empty.listTools),
-		alike("the first page of calls", full.listCalls, empty.listCalls),
+		lists("the first page of calls", contracts.CallFilter{}),
+		lists("a page of one tool's calls", contracts.CallFilter{Tool: trivialTool.name}),
+		lists("a page of one caller's successes", contracts.CallFilter{Caller: "admin", State: contracts.StateSucceeded}),
+		lists("a page of failures, with none", contracts.CallFilter{State: contracts.StateFailed}),
 		comparison{"scale, p50 of a call", p50, call("full", full), call("empty", empty), atMost(1.25)},
 		search(contracts.RankedByMeaning),
 	)
@@ -72,7 +79,7 @@ func (b *bench) scale(ctx context.Context) error {
 
 // countCopies has the server count its calls again from the first, since the copies sort before its position.
 func (s *filledServer) countCopies(ctx context.Context) error {
-	const rewind = `UPDATE records SET version = version + 1, due = 0,
+	const rewind = `UPDATE recent_records SET version = version + 1, due = 0,
 		value = convert_to((convert_from(value, 'UTF8')::jsonb - 'position')::text, 'UTF8') WHERE kind = 'meter_account'`
 	start := time.Now()
 	if err := s.execute(rewind)(ctx); err != nil {
@@ -103,22 +110,22 @@ func (b *bench) startFilledServer(ctx context.Context, modelURL string, receipts
 		return nil, err
 	}
 	s := &filledServer{server: running, receipts: receipts, descriptions: describe(tools)}
-	// A call commits twice, and a release about ten times.
-	s.tokens = 2*receipts + 10*tools
 	if err := s.fill(ctx); err != nil {
 		return nil, err
 	}
 	return s, programs.AwaitEmbeddings(ctx, s.client)
 }
 
-// status reads any of the copied receipts, so that a cache helps no more than it would in life.
-func (s *filledServer) status(ctx context.Context) error {
-	id := s.copiedID(rand.IntN(s.receipts))
-	receipt, err := s.client.Status(ctx, id, 0)
-	if err != nil {
-		return err
+// status reads one of so many receipts, which are spread over all the copies. The fewer, the more a cache helps.
+func (s *filledServer) status(among int) operation {
+	return func(ctx context.Context) error {
+		id := s.copiedID(rand.IntN(among) * (s.receipts / among))
+		receipt, err := s.client.Status(ctx, id, 0)
+		if err != nil {
+			return err
+		}
+		return trivialTool.checkReceipt(id, modelQuestion, receipt)
 	}
-	return trivialTool.checkReceipt(id, modelQuestion, receipt)
 }
 
 func (s *filledServer) listTools(ctx context.Context) error {
@@ -130,13 +137,19 @@ func (s *filledServer) listTools(ctx context.Context) error {
 	return err
 }
 
-func (s *filledServer) listCalls(ctx context.Context) error {
-	page, err := s.client.Calls(ctx, contracts.CallFilter{}, contracts.PageRequest{})
-	failed := func(c contracts.CallSummary) bool { return c.State != contracts.StateSucceeded }
-	if err == nil && (len(page.Items) != pageSize || slices.ContainsFunc(page.Items, failed)) {
-		err = fmt.Errorf("a page of %d calls is not %d that succeeded", len(page.Items), pageSize)
+func (s *filledServer) listCalls(filter contracts.CallFilter) operation {
+	want := pageSize
+	if filter.State == contracts.StateFailed {
+		want = 0
 	}
-	return err
+	return func(ctx context.Context) error {
+		page, err := s.client.Calls(ctx, filter, contracts.PageRequest{})
+		failed := func(c contracts.CallSummary) bool { return c.State != contracts.StateSucceeded }
+		if err == nil && (len(page.Items) != want || slices.ContainsFunc(page.Items, failed)) {
+			err = fmt.Errorf("a page of %d calls is not %d that succeeded", len(page.Items), want)
+		}
+		return err
+	}
 }
 
 // search asks for ten hits on the first four words of any tool's description.

@@ -12,7 +12,8 @@ import (
 
 // Copies get their own names wherever these appear in a record.
 const (
-	modelCall        = "themodelcalltobecopy"
+	// modelCall is as long as a copy's ID, and has no part that packing could find elsewhere.
+	modelCall        = "qwzxjkvbnmpyghtrusil"
 	modelTool        = "themodeltool"
 	modelDescription = "The model description."
 )
@@ -25,8 +26,6 @@ type filledServer struct {
 	*server
 	receipts     int
 	descriptions []string
-	// tokens is how many past commits to record. Only a write looks at them.
-	tokens int
 }
 
 // stride spreads the copies' IDs over the same range as newID's.
@@ -42,17 +41,21 @@ func (s *filledServer) fill(ctx context.Context) error {
 		// These write what all tools and calls share, which is then no part of a model.
 		func(ctx context.Context) error { return trivialTool.ship(ctx, s.client) },
 		trivialTool.calls(s.client),
-		s.capture("model_call", callModel),
+		callModel,
 		s.capture("model_tool", func(ctx context.Context) error { return model.ship(ctx, s.client) }),
+		s.execute(captureCall),
 		s.multiply,
+		// This call wakes the index of calls, which then takes in the copies.
+		trivialTool.calls(s.client),
+		s.db.catchUp,
 		// Or autovacuum and the checkpointer would do this during the measures.
-		s.execute(`VACUUM ANALYZE records, commit_tokens`),
+		s.execute(`VACUUM ANALYZE recent_records, history`),
 		s.execute(`CHECKPOINT`),
 	)
 	if err != nil {
 		return fmt.Errorf("fill the database: %w", err)
 	}
-	const query = `SELECT pg_size_pretty(pg_total_relation_size('records') + pg_total_relation_size('commit_tokens'))`
+	const query = `SELECT pg_size_pretty(pg_total_relation_size('recent_records') + pg_total_relation_size('history'))`
 	var size string
 	err = s.db.QueryRowContext(ctx, query).Scan(&size)
 	detail("filled", "%d receipts and %d tools, %s, in %.0fs",
@@ -80,13 +83,12 @@ func (s *filledServer) capture(table string, act operation) operation {
 func (s *filledServer) multiply(ctx context.Context) error {
 	steps := []operation{
 		s.execute(copyTools, pq.StringArray(s.descriptions), modelTool, modelDescription),
-		s.execute(addTokens, s.tokens),
 		s.execute(setEdition, firstEdition+len(s.descriptions)),
 	}
 	// PostgreSQL gives an INSERT one core.
 	for part, parts := 0, runtime.NumCPU(); part < parts; part++ {
 		from, to := s.receipts*part/parts, s.receipts*(part+1)/parts
-		steps = append(steps, s.execute(copyCalls, to, s.stride(), modelCall, from))
+		steps = append(steps, s.execute(copyCalls, to, s.stride(), from))
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, step := range steps {
@@ -95,28 +97,30 @@ func (s *filledServer) multiply(ctx context.Context) error {
 	return group.Wait()
 }
 
-const (
-	addTokens = `INSERT INTO commit_tokens
-		SELECT '00000000-0000-7000-8000-' || lpad(to_hex(n), 12, '0') FROM generate_series(1, $1::int) n`
-	setEdition = `UPDATE records SET version = version + 1, value = convert_to($1::text, 'UTF8')
-		WHERE kind = 'listing_edition'`
-)
+const setEdition = `UPDATE recent_records SET version = version + 1, value = convert_to($1::text, 'UTF8')
+	WHERE kind = 'listing_edition'`
+
+// captureCall keeps the model call's two rows of the history. Its packed invocation takes its ID from its key,
+// and its packed entry in the feed has the ID as text.
+const captureCall = `CREATE TABLE model_call AS
+	SELECT *, position('` + modelCall + `' IN value) AS at, substring(id FROM '[^/]*$') AS tail FROM history
+	WHERE id = '` + modelCall + `' OR position('` + modelCall + `' IN value) > 0; ANALYZE model_call`
 
 // A new tail starts with 00, so that copies sort as older than any real record.
 const copyCalls = `
-	INSERT INTO records (kind, tenant, scope, id, version, rank, value)
-	SELECT kind, tenant, scope, replace(id, old, new), version, replace(rank, old, new), convert_to(replace(body, $3::text, name), 'UTF8')
-	FROM (SELECT lpad(to_hex(n * $2::bigint), 10, '0') || 'copiedcall' AS name FROM generate_series($4::int, $1::int - 1) n OFFSET 0) copies,
+	INSERT INTO history
+	SELECT version, input_version, result_version, keyspace, replace(id, tail, new), replace(rank, tail, new),
+		CASE at WHEN 0 THEN value ELSE overlay(value PLACING convert_to(name, 'UTF8') FROM at) END, input, result
+	FROM (SELECT lpad(to_hex(n * $2::bigint), 10, '0') || 'copiedcall' AS name FROM generate_series($3::int, $1::int - 1) n OFFSET 0) copies,
 		model_call,
-		LATERAL (SELECT CASE WHEN strpos(id, $3) > 0 THEN $3 ELSE tail END AS old,
-			CASE WHEN strpos(id, $3) > 0 THEN name ELSE rpad('00' || name, length(tail), '0') END AS new) renaming`
+		LATERAL (SELECT CASE at WHEN 0 THEN name ELSE rpad('00' || name, length(tail), '0') END AS new) renaming`
 
 // firstEdition is above those of the real releases. A listing's rank is its edition.
 const firstEdition = 100
 
 // copyTools leaves it to the server to embed the copies.
 var copyTools = fmt.Sprintf(`
-	INSERT INTO records (kind, tenant, scope, id, version, rank, value)
+	INSERT INTO recent_records (kind, tenant, scope, id, version, rank, value)
 	SELECT kind, tenant, scope, replace(id, old, new), version,
 		CASE kind WHEN 'listing' THEN lpad((%d + n)::text, 12, '0') ELSE replace(replace(rank, old, new), $2::text, name) END,
 		convert_to(replace(replace(body, $2, name), $3::text, description), 'UTF8')
