@@ -1,6 +1,7 @@
-.PHONY: build dist demo demo-learning test test-vm lint corpus conformance interop clients chaos bench check-install check-upgrade check-protocol check-gvisor clean
+.PHONY: build dist demo demo-learning test test-vm lint corpus conformance interop clients fuzz chaos bench check-install check-upgrade check-protocol check-gvisor clean
 
 SEED = 1
+FUZZ_TIME = 1m
 EMBEDDING_PORT = 7481
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
@@ -78,6 +79,9 @@ clients: build
 	installed=$$(mktemp -d) && trap 'rm -rf "$$installed"' EXIT && \
 	.scripts/sdk-python --install "$$installed/python" && .scripts/sdk-typescript --install "$$installed/node" && \
 	go test -trimpath -count=1 -parallel 4 ./conformance/clients -python "$$installed/python" -node "$$installed/node"
+
+fuzz:
+	@.scripts/fuzz $(FUZZ_TIME)
 
 chaos:
 	@.scripts/install postgres
