@@ -103,17 +103,17 @@ const setEdition = `UPDATE recent_records SET version = version + 1, value = con
 // captureCall keeps the model call's two rows of the history. Its packed invocation takes its ID from its key,
 // and its packed entry in the feed has the ID as text.
 const captureCall = `CREATE TABLE model_call AS
-	SELECT *, position('` + modelCall + `' IN value) AS at, substring(id FROM '[^/]*$') AS tail FROM history
+	SELECT *, position('` + modelCall + `' IN value) AS at, substring(id FROM '[^-]*$') AS tail FROM history
 	WHERE id = '` + modelCall + `' OR position('` + modelCall + `' IN value) > 0; ANALYZE model_call`
 
-// A new tail starts with 00, so that copies sort as older than any real record.
+// A copy of the entry keeps the time in its position, which its packed value may refer to.
 const copyCalls = `
 	INSERT INTO history
 	SELECT version, input_version, result_version, keyspace, replace(id, tail, new), replace(rank, tail, new),
 		CASE at WHEN 0 THEN value ELSE overlay(value PLACING convert_to(name, 'UTF8') FROM at) END, input, result
 	FROM (SELECT lpad(to_hex(n * $2::bigint), 10, '0') || 'copiedcall' AS name FROM generate_series($3::int, $1::int - 1) n OFFSET 0) copies,
 		model_call,
-		LATERAL (SELECT CASE at WHEN 0 THEN name ELSE rpad('00' || name, length(tail), '0') END AS new) renaming`
+		LATERAL (SELECT CASE at WHEN 0 THEN name ELSE left(name, length(tail)) END AS new) renaming`
 
 // firstEdition is above those of the real releases. A listing's rank is its edition.
 const firstEdition = 100

@@ -34,7 +34,7 @@ func noDefault(l language.Language) error {
 		return contracts.NotFound.Errorf("there is no default profile: name a profile, or have an operator create one")
 	}
 	return contracts.NotFound.Errorf(
-		"there is no default profile for Node.js. Install Node.js 20.19 or later on an executor's machine, "+
+		"there is no default profile for Node.js. Install Node.js 20.19, or 22.12 or later, on an executor's machine, "+
 			"and restart the executor without --node none: for qilbeed dev, that is all. In a deployment, an "+
 			"operator then registers the executor again, and runs: qilbee profile create NAME --language %s --default",
 		l.ID,
