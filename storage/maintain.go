@@ -13,6 +13,8 @@ const (
 	// tokenLife is the least time for which a token is kept. Apply repeats a commit for much less.
 	tokenLife       = 6 * applyTimeout
 	compactInterval = 2 * time.Second
+	// warnInterval keeps a lasting failure from filling the log.
+	warnInterval = time.Minute
 )
 
 // TokenPruner is a Store that can remove the tokens of old commits.
@@ -36,8 +38,10 @@ func Maintain(ctx context.Context, store Store, log *slog.Logger) {
 	var jobs sync.WaitGroup
 	repeat := func(what string, interval time.Duration, step func() error) {
 		jobs.Go(func() {
+			var warned time.Time
 			for wait.Sleep(ctx, interval) {
-				if err := step(); err != nil && ctx.Err() == nil {
+				if err := step(); err != nil && ctx.Err() == nil && time.Since(warned) >= warnInterval {
+					warned = time.Now()
 					log.WarnContext(ctx, what, "error", err)
 				}
 			}

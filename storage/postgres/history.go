@@ -2,11 +2,14 @@ package postgres
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/lib/pq"
 	"github.com/lib/pq/oid"
 )
 
@@ -42,28 +45,80 @@ type finished struct {
 
 // Compact implements storage.Compactor. It moves finished records to the history, in short transactions
 // that each leave every record whole and readable. So it can be stopped at any time, and several may run at once.
-func (s *Store) Compact(ctx context.Context) (moved int, err error) {
+// It goes past a record that cannot be moved, and reports the first such at the end.
+func (s *Store) Compact(ctx context.Context) (int, error) {
+	run := compaction{store: s}
 	for _, kind := range historyKinds {
-		for after := (finished{}); ; {
-			page, err := s.finishedAfter(ctx, kind, after)
-			if err != nil {
-				return moved, err
-			}
-			n, err := s.move(ctx, kind, page)
-			moved += n
-			if err == nil && s.unvacuumed.Add(int64(n)) >= vacuumAfter {
-				err = s.vacuum(ctx)
-			}
-			if err != nil {
-				return moved, err
-			}
-			if len(page) < moveRecords {
-				break
-			}
-			after = page[len(page)-1]
+		if err := run.moveKind(ctx, kind); isFaultOfData(err) {
+			run.note(fmt.Errorf("read the records of kind %s: %w", kind, err))
+		} else if err != nil {
+			return run.moved, err
 		}
 	}
-	return moved, nil
+	return run.moved, run.passed
+}
+
+// compaction is one run of Compact.
+type compaction struct {
+	store *Store
+	moved int
+	// passed is the first failure that did not stop it.
+	passed error
+}
+
+func (c *compaction) note(err error) { c.passed = cmp.Or(c.passed, err) }
+
+var errBadlyPacked = errors.New("it would not unpack to what it is")
+
+// isFaultOfData tells a failure that other records would not meet from one that all would, such as a full disk.
+func isFaultOfData(err error) bool {
+	if refusal, ok := errors.AsType[*pq.Error](err); ok {
+		// Bad data, a broken constraint, a limit on size, and corruption.
+		return slices.Contains([]string{"22", "23", "54", "XX"}, string(refusal.Code.Class()))
+	}
+	return errors.Is(err, errBadlyPacked)
+}
+
+func (c *compaction) moveKind(ctx context.Context, kind string) error {
+	for after := (finished{}); ; {
+		page, err := c.store.finishedAfter(ctx, kind, after)
+		if err != nil {
+			return err
+		}
+		if err := c.movePage(ctx, kind, page); err != nil {
+			return err
+		}
+		if c.store.unvacuumed.Load() >= vacuumAfter {
+			// If this outlasts its deadline, the server finishes it by itself.
+			c.note(c.store.vacuum(ctx))
+		}
+		if len(page) < moveRecords {
+			return nil
+		}
+		after = page[len(page)-1]
+	}
+}
+
+// movePage moves records a keyspace at a time, and halves a part that has a bad record until that one is alone.
+func (c *compaction) movePage(ctx context.Context, kind string, page []finished) error {
+	for len(page) > 0 {
+		first, size := page[0], 1
+		for size < len(page) && page[size].tenant == first.tenant && page[size].scope == first.scope {
+			size++
+		}
+		n, err := c.store.move(ctx, kind, page[:size])
+		for ; size > 1 && isFaultOfData(err); n, err = c.store.move(ctx, kind, page[:size]) {
+			size /= 2
+		}
+		if isFaultOfData(err) {
+			c.note(fmt.Errorf("move %s %q: %w", kind, nameOf(first.tenant, first.scope, first.id), err))
+		} else if err != nil {
+			return err
+		}
+		c.moved, page = c.moved+n, page[size:]
+		c.store.unvacuumed.Add(int64(n))
+	}
+	return nil
 }
 
 func (s *Store) finishedAfter(ctx context.Context, kind string, after finished) (page []finished, _ error) {
@@ -87,32 +142,23 @@ func (s *Store) finishedAfter(ctx context.Context, kind string, after finished) 
 	return page, rows.Err()
 }
 
-// move packs a page of records, and moves them a keyspace at a time.
-func (s *Store) move(ctx context.Context, kind string, page []finished) (moved int, _ error) {
-	for len(page) > 0 {
-		first := page[0]
-		ids, xmins, values := newArray(oid.T_text, 0), newArray(oid.T_text, 0), newArray(oid.T_bytea, 0)
-		for ; len(page) > 0 && page[0].tenant == first.tenant && page[0].scope == first.scope; page = page[1:] {
-			f := page[0]
-			name := nameOf(f.tenant, f.scope, f.id)
-			packed := s.dictionary.Pack(name, f.value)
-			// The packed value is about to be the only one.
-			if !bytes.Equal(s.dictionary.Unpack(name, packed), f.value) {
-				return moved, fmt.Errorf("%s %q would not unpack to what it is", kind, name)
-			}
-			ids.addText(f.id)
-			xmins.addText(f.xmin)
-			values.addText(string(packed))
+// move packs records of one keyspace, and moves them in one transaction.
+func (s *Store) move(ctx context.Context, kind string, records []finished) (moved int, _ error) {
+	ids, xmins, values := newArray(oid.T_text, 0), newArray(oid.T_text, 0), newArray(oid.T_bytea, 0)
+	for _, f := range records {
+		name := nameOf(f.tenant, f.scope, f.id)
+		packed := s.dictionary.Pack(name, f.value)
+		// The packed value is about to be the only one.
+		if !bytes.Equal(s.dictionary.Unpack(name, packed), f.value) {
+			return 0, errBadlyPacked
 		}
-		var n int
-		err := s.db.GetContext(ctx, &n, `SELECT move_to_history($1, $2, $3, $4, $5, $6, $7)`,
-			kind, first.tenant, first.scope, ids, xmins, values, maxMoved)
-		if err != nil {
-			return moved, err
-		}
-		moved += n
+		ids.addText(f.id)
+		xmins.addText(f.xmin)
+		values.addText(string(packed))
 	}
-	return moved, nil
+	err := s.db.GetContext(ctx, &moved, `SELECT move_to_history($1, $2, $3, $4, $5, $6, $7)`,
+		kind, records[0].tenant, records[0].scope, ids, xmins, values, maxMoved)
+	return moved, err
 }
 
 // vacuum frees the room that calls have left, for the next ones. Autovacuum comes only once a minute, by

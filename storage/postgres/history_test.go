@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -164,7 +165,7 @@ func TestCompactionLosesNoWriteAndHidesNoRecord(t *testing.T) {
 	writers.Wait()
 }
 
-func TestCompactionResumesWhereItWasStopped(t *testing.T) {
+func TestCompactionGoesPastABadRecordAndComesBackToIt(t *testing.T) {
 	ctx, address := t.Context(), postgrestest.URL(t)
 	store, db := open(t, address), connect(t, address)
 	const calls = 700
@@ -173,11 +174,11 @@ func TestCompactionResumesWhereItWasStopped(t *testing.T) {
 
 	db.MustExec(`ALTER TABLE history ADD CONSTRAINT stop CHECK (id <> '500')`)
 	first, err := store.Compact(ctx)
-	if err == nil || first == 0 || first >= calls {
+	if !strings.Contains(fmt.Sprint(err), `invocation "acme/2/500"`) || first != 2*calls-2 {
 		t.Fatalf("the first run moved %d records, and gave %v", first, err)
 	}
 	if diff := differ(before, walk(ctx, store)); diff != "" || len(before) != 4*calls {
-		t.Fatalf("halfway, the records are not as they were:\n%.3000s", diff)
+		t.Fatalf("after the first run, the records are not as they were:\n%.3000s", diff)
 	}
 
 	db.MustExec(`ALTER TABLE history DROP CONSTRAINT stop`)
@@ -214,10 +215,82 @@ func TestTheHistoryAtAPrompt(t *testing.T) {
 		t.Errorf("a damaged value was read as %q", damaged.Value)
 	}
 
+	if _, err := db.Exec(`UPDATE records SET value = NULL WHERE kind = 'input'`); err == nil {
+		t.Error("an input was left with no value")
+	}
 	repaired := must(db.MustExec(`UPDATE records SET value = 'repaired' WHERE version = 1`).RowsAffected())
 	for _, record := range walk(ctx, store) {
 		if string(record.Value) != "repaired" || record.Version != 1 || repaired != 4 {
 			t.Errorf("after %d repairs, there is %+v", repaired, record)
 		}
+	}
+}
+
+func TestARepairLosesNoWrite(t *testing.T) {
+	ctx, address := t.Context(), postgrestest.URL(t)
+	store, db := open(t, address), connect(t, address)
+	change := settled(1)
+	must(0, store.Commit(ctx, change))
+	must(store.Compact(ctx))
+	// The repair ends just after the commit has looked for the record among the recent ones.
+	db.MustExec(`CREATE SEQUENCE updates; CREATE FUNCTION repair_once() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			IF nextval('updates') = 1 THEN UPDATE records SET value = 'repaired' WHERE kind = 'invocation'; END IF;
+			RETURN NULL;
+		END $$;
+		CREATE TRIGGER repair_once AFTER UPDATE ON recent_records EXECUTE FUNCTION repair_once()`)
+	next := storage.Record{Key: change.Writes[0].Key, Version: 1, Value: []byte("written")}
+	err := store.Commit(ctx, storage.Change{Writes: []storage.Record{next}})
+	if got := must(store.Get(ctx, next.Key)); (err == nil) != (got.Version == 2) || errors.Is(err, storage.ErrConflict) {
+		t.Errorf("the commit gave %v, and left %+v", err, got)
+	}
+}
+
+func TestScansAndWalksCrossCallsThatLackAResult(t *testing.T) {
+	ctx, address := t.Context(), postgrestest.URL(t)
+	store := open(t, address)
+	connect(t, address).MustExec(`INSERT INTO keyspaces VALUES ('result', 'acme', '', 1);
+		INSERT INTO history (keyspace, id) SELECT 1, n FROM generate_series(1000, 3999) n;
+		UPDATE history SET result_version = 1, result = 'x' WHERE id IN ('1700', '3000');
+		INSERT INTO recent_records SELECT 'result', 'acme', '', n, 1, NULL, NULL, 'x' FROM generate_series(2000, 2599) n`)
+	want := walk(ctx, store)
+	if len(want) != 602 || want[0].ID != "1700" || want[601].ID != "3000" {
+		t.Fatalf("a walk met %d records", len(want))
+	}
+	for _, reverse := range []bool{false, true} {
+		for _, limit := range []int{1, 7, 601, 602, 700} {
+			got := must(store.Scan(ctx, storage.Query{Kind: "result", Tenant: "acme", Limit: limit, Reverse: reverse}))
+			if diff := differ(want[:min(limit, len(want))], got); diff != "" {
+				t.Errorf("limit %d, reverse %v (-want +got):\n%.1000s", limit, reverse, diff)
+			}
+		}
+		slices.Reverse(want)
+	}
+}
+
+func TestAPlanForAnEmptyHistorySuitsAFullOne(t *testing.T) {
+	address := postgrestest.URL(t)
+	open(t, address)
+	db := connect(t, address+"&enable_seqscan=off&enable_bitmapscan=off&enable_hashjoin=off&enable_mergejoin=off")
+	db.MustExec(`VACUUM ANALYZE history, keyspaces`)
+	var plan []string
+	must(0, db.Select(&plan, `EXPLAIN SELECT * FROM stored_records WHERE (kind, tenant, scope, id) = ('a', 'b', 'c', 'd')`))
+	if text := strings.Join(plan, "\n"); !strings.Contains(text, "Index Cond: ((keyspace = k.keyspace) AND (id = ") {
+		t.Errorf("a read does not use the history's whole key:\n%s", text)
+	}
+}
+
+func TestPruningEndsWhileCommitsGoOn(t *testing.T) {
+	ctx, address := t.Context(), postgrestest.URL(t)
+	store, db := open(t, address), connect(t, address)
+	// A new token follows each step, for long enough to tell.
+	db.MustExec(`INSERT INTO commit_tokens SELECT n, now() - interval '1 day' FROM generate_series(1, 10001) n;
+		CREATE SEQUENCE steps MAXVALUE 9; CREATE FUNCTION add_token() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			INSERT INTO commit_tokens VALUES ('new' || nextval('steps'));
+			RETURN NULL;
+		END $$;
+		CREATE TRIGGER add_token AFTER DELETE ON commit_tokens EXECUTE FUNCTION add_token()`)
+	err, left := store.ForgetTokens(ctx, time.Now().Add(-time.Hour)), 0
+	if must(0, db.Get(&left, `SELECT count(*) FROM commit_tokens`)); err != nil || left != 2 {
+		t.Errorf("pruning gave %v, and left %d tokens", err, left)
 	}
 }

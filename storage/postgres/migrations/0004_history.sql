@@ -29,7 +29,8 @@ CREATE TABLE history (
     value          bytea, -- packed
     input          bytea,
     result         bytea,
-    PRIMARY KEY (keyspace, id)
+    PRIMARY KEY (keyspace, id),
+    CHECK ((version IS NULL, input_version IS NULL, result_version IS NULL) = (value IS NULL, input IS NULL, result IS NULL))
 ) WITH (autovacuum_freeze_min_age = 0); -- so that vacuum visits a page once
 CREATE INDEX history_by_rank ON history (keyspace, rank) WHERE rank IS NOT NULL;
 -- Statistics would keep samples of payloads, past their erasure.
@@ -41,7 +42,8 @@ DROP TRIGGER keep_records ON recent_records;
 CREATE TRIGGER keep_records BEFORE DELETE OR TRUNCATE ON recent_records
 WHEN (current_setting('qilbee.compacting', true) IS DISTINCT FROM 'on') EXECUTE FUNCTION refuse_change();
 
--- Each record is in one of the two tables.
+-- Each record is in one of the two tables. The ORDER BY keeps its subquery from becoming a join, for which a
+-- plan that was made while the history was small would read its whole index.
 CREATE VIEW stored_records AS
 SELECT kind, tenant, scope, id, version, rank, due, value, false AS packed FROM recent_records
 UNION ALL
@@ -50,7 +52,7 @@ SELECT * FROM (
            CASE kind WHEN 'input' THEN input_version WHEN 'result' THEN result_version ELSE version END AS version,
            rank, NULL::bigint, CASE kind WHEN 'input' THEN input WHEN 'result' THEN result ELSE value END,
            kind NOT IN ('input', 'result')
-    FROM keyspaces JOIN history USING (keyspace)
+    FROM keyspaces k, LATERAL (SELECT * FROM history WHERE keyspace = k.keyspace ORDER BY keyspace) h
 ) h WHERE version IS NOT NULL;
 
 -- What packed values copy from. It can never change.
@@ -128,8 +130,6 @@ DECLARE
 BEGIN
     IF r.kind IN ('input', 'result') AND r.rank IS NULL AND r.due IS NULL THEN
         stays := r;
-    ELSE
-        INSERT INTO recent_records VALUES (r.kind, r.tenant, r.scope, r.id, r.version, r.rank, r.due, r.value);
     END IF;
     CASE r.kind
     WHEN 'input' THEN
@@ -141,6 +141,9 @@ BEGIN
     END CASE;
     IF NOT FOUND THEN
         RAISE 'the history lacks % %', r.kind, r.id;
+    ELSIF stays.version IS NULL THEN
+        -- After the history's row is locked, as it is in a repair, so that the two cannot deadlock.
+        INSERT INTO recent_records VALUES (r.kind, r.tenant, r.scope, r.id, r.version, r.rank, r.due, r.value);
     END IF;
 END
 $$;
@@ -158,10 +161,10 @@ BEGIN
     IF FOUND THEN
         RETURN NEW;
     END IF;
-    PERFORM FROM keyspaces JOIN history USING (keyspace)
-    WHERE (kind, tenant, scope, id) = (OLD.kind, OLD.tenant, OLD.scope, OLD.id)
-      AND OLD.version = CASE kind WHEN 'input' THEN input_version WHEN 'result' THEN result_version ELSE version END
-    FOR UPDATE OF history;
+    PERFORM FROM history
+    WHERE keyspace = (SELECT keyspace FROM keyspaces WHERE (kind, tenant, scope) = (OLD.kind, OLD.tenant, OLD.scope)) AND id = OLD.id
+      AND OLD.version = CASE OLD.kind WHEN 'input' THEN input_version WHEN 'result' THEN result_version ELSE version END
+    FOR UPDATE;
     IF NOT FOUND THEN -- a server has written it since
         RETURN NULL;
     END IF;
@@ -289,11 +292,12 @@ BEGIN
         FROM (SELECT unnest(replaced)) AS e(i) WHERE (kind, tenant, scope, id) = (kinds[i], tenants[i], scopes[i], ids[i]);
 
         -- The rest are in the history, to which some may have moved since their versions were read.
+        -- If a repair has just brought one back, this fails on its key, and the commit is repeated.
         GET DIAGNOSTICS updated = ROW_COUNT;
         IF updated < cardinality(replaced) THEN
             PERFORM replace_in_history((kinds[i], tenants[i], scopes[i], ids[i], versions[i] + 1, nullif(ranks[i], ''), dues[i], substring(contents FROM starts[i] FOR sizes[i]))::records)
             FROM (SELECT i FROM unnest(replaced) AS i ORDER BY tenants[i], scopes[i], ids[i] COLLATE "C") AS e
-            WHERE (SELECT true FROM recent_records WHERE (kind, tenant, scope, id) = (kinds[i], tenants[i], scopes[i], ids[i])) IS NULL;
+            WHERE (SELECT version FROM recent_records WHERE (kind, tenant, scope, id) = (kinds[i], tenants[i], scopes[i], ids[i])) IS DISTINCT FROM versions[i] + 1;
         END IF;
     END IF;
 
