@@ -73,7 +73,11 @@ func TestASmallCallTakesLittleRoom(t *testing.T) {
 	call(*sizeCalls)
 	history, all := measure()
 	each := (history - historyBefore) / *sizeCalls
-	t.Logf("a call takes %d bytes of the history, and %d with the room of recent records and tokens", each, (all-allBefore) / *sizeCalls)
+	t.Logf(
+		"a call takes %d bytes of the history, and %d with the room of recent records and tokens",
+		each,
+		(all-allBefore) / *sizeCalls,
+	)
 	if each > 1500 {
 		t.Errorf("a call takes %d bytes", each)
 	}

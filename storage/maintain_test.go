@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -52,6 +53,23 @@ func TestAStepOfTheClockPrunesNoTokenEarly(t *testing.T) {
 			}
 		})
 	}
+}
+
+// fullStore can never compact.
+type fullStore struct{ storage.Store }
+
+func (fullStore) Compact(context.Context) (int, error) { return 0, storage.ErrFull }
+
+func TestALastingFailureIsLoggedOnceAMinute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
+		defer cancel()
+		var log strings.Builder
+		storage.Maintain(ctx, fullStore{}, slog.New(slog.NewTextHandler(&log, nil)))
+		if strings.Count(log.String(), "disk is full") != 2 {
+			t.Errorf("the log has:\n%s", &log)
+		}
+	})
 }
 
 // lateStore answers as a store that has pruned the token of a commit whose first answer was lost.

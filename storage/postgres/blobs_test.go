@@ -55,7 +55,11 @@ func TestStalledBlobsHoldUpNoOtherCommit(t *testing.T) {
 	}
 	for stalled := range 2 {
 		name := fmt.Sprint(stalled)
-		holder.MustExec(`INSERT INTO recent_records VALUES ($1, '', '', $2, 1, NULL, NULL, '')`, storage.BlobChunks, name)
+		holder.MustExec(
+			`INSERT INTO recent_records VALUES ($1, '', '', $2, 1, NULL, NULL, '')`,
+			storage.BlobChunks,
+			name,
+		)
 		puts.Go(func() { _ = storage.StoreBlobs(store).Put(t.Context(), name, 1, strings.NewReader("x")) })
 		for waiting := 0; waiting <= stalled; {
 			const query = `SELECT count(*) FROM pg_stat_activity WHERE $1 = ANY (pg_blocking_pids(pid))`

@@ -42,5 +42,6 @@ func (s *Store) query(ctx context.Context, statement string, args ...any) (*sql.
 			defer fresh.Close()
 		}
 	}
-	return prepared.(*sql.Stmt).QueryContext(ctx, args...) //nolint:forcetypeassert // it holds nothing else
+	//nolint:forcetypeassert,sqlclosecheck // it holds nothing else, and closing the store closes them
+	return prepared.(*sql.Stmt).QueryContext(ctx, args...)
 }

@@ -14,6 +14,8 @@ import (
 	"testing"
 
 	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+	"github.com/lib/pq/pqerror"
 
 	"github.com/qilbee-tools/platform/storage"
 	"github.com/qilbee-tools/platform/storage/postgres"
@@ -144,7 +146,12 @@ func TestCommitsAreSynchronousWhateverTheSettings(t *testing.T) {
 		t.Fatal(err)
 	}
 	var setting string
-	if err := db.GetContext(t.Context(), &setting, `SELECT setting FROM recent_records`); err != nil || setting != "on" {
+	if err := db.GetContext(
+		t.Context(),
+		&setting,
+		`SELECT setting FROM recent_records`,
+	); err != nil ||
+		setting != "on" {
 		t.Errorf("committed with synchronous_commit = %q, %v", setting, err)
 	}
 }
@@ -259,7 +266,11 @@ func TestALargeValueIsCompressedQuickly(t *testing.T) {
 	var got, want string
 	const query = `SELECT pg_column_compression(value), CASE WHEN 'lz4' = ANY (enumvals) THEN 'lz4' ELSE 'pglz' END
 		FROM recent_records, pg_settings WHERE name = 'default_toast_compression'`
-	if err := connect(t, address).QueryRowContext(t.Context(), query).Scan(&got, &want); err != nil || got != want {
+	err := connect(t, address).QueryRowContext(t.Context(), query).Scan(&got, &want)
+	if pq.As(err, pqerror.UndefinedFunction) != nil {
+		t.Skip("PostgreSQL has a choice of compression from version 14")
+	}
+	if err != nil || got != want {
 		t.Errorf("it was compressed with %q, want %q: %v", got, want, err)
 	}
 }

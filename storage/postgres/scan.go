@@ -89,7 +89,14 @@ const walkStatement = `
 func (s *Store) Walk(ctx context.Context, after storage.Key) ([]storage.Record, error) {
 	for {
 		rows, err := s.selectRows(
-			ctx, walkStatement, after.Kind, after.Tenant, after.Scope, after.ID, sqlstore.SmallValue, sqlstore.WalkRecords,
+			ctx,
+			walkStatement,
+			after.Kind,
+			after.Tenant,
+			after.Scope,
+			after.ID,
+			sqlstore.SmallValue,
+			sqlstore.WalkRecords,
 		)
 		if err != nil || len(rows) == 0 {
 			return nil, err

@@ -35,8 +35,12 @@ func TestEveryValueComesBack(t *testing.T) {
 
 func TestDigestsAndSignaturesTakeTheirBytesOnce(t *testing.T) {
 	digest, signature := sha256.Sum256(nil), sha512.Sum512(nil)
-	value := fmt.Appendf(nil, `{"digest":"sha256:%x","signature":"%s","operation":"acme/default/order-7","digest":"sha256:%[1]x"}`,
-		digest, base64.StdEncoding.EncodeToString(signature[:]))
+	value := fmt.Appendf(
+		nil,
+		`{"digest":"sha256:%x","signature":"%s","operation":"acme/default/order-7","digest":"sha256:%[1]x"}`,
+		digest,
+		base64.StdEncoding.EncodeToString(signature[:]),
+	)
 	if size := len(dictionary.Pack("acme/default/order-7", value)); size > len(digest)+len(signature)+32 {
 		t.Errorf("%d bytes were packed into %d", len(value), size)
 	}
