@@ -123,7 +123,7 @@ func TestFullDiskUnderPostgreSQLAndAnExecutor(t *testing.T) {
 	db := sqlx.MustOpen("postgres", c.Database.URL)
 	defer db.Close()
 	db.MustExec(fmt.Sprintf(`CREATE TABLESPACE small LOCATION '%s'`, tables))
-	db.MustExec(`ALTER TABLE records SET TABLESPACE small`)
+	db.MustExec(`ALTER TABLE recent_records SET TABLESPACE small`)
 	server := c.Serve()
 	executor := c.StartExecutor("one", "--data", string(journal))
 	executor.Dir = string(journal)

@@ -166,15 +166,11 @@ func (s *Store) move(ctx context.Context, kind string, records []finished) (move
 func (s *Store) vacuum(ctx context.Context) error {
 	s.unvacuumed.Store(0)
 	var size int64
-	if err := s.db.GetContext(
-		ctx,
-		&size,
-		`SELECT pg_indexes_size('recent_records')`,
-	); err != nil ||
-		size > maxVacuumed {
+	err := s.db.GetContext(ctx, &size, `SELECT pg_indexes_size('recent_records')`)
+	if err != nil || size > maxVacuumed {
 		return err
 	}
-	_, err := s.db.ExecContext(ctx, `VACUUM (SKIP_LOCKED, TRUNCATE false, INDEX_CLEANUP true) recent_records`)
+	_, err = s.db.ExecContext(ctx, `VACUUM (SKIP_LOCKED, TRUNCATE false, INDEX_CLEANUP true) recent_records`)
 	return err
 }
 
