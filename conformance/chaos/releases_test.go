@@ -115,7 +115,7 @@ func (r *releases) publish(asCanary time.Duration) error {
 	}
 	return r.change(e.ID, e.BaselineRelease, e.Candidate, func() (contracts.Release, error) {
 		release, err := persist(r.world, func(ctx context.Context, via *client.Client) (contracts.Release, error) {
-			return via.Publish(ctx, r.tool, contracts.PublishRequest{Decision: e.ID})
+			return via.Publish(ctx, r.tool, publishRequest(ctx, via, e.ID))
 		})
 		if errors.Is(err, contracts.AlreadyPublished) { // by a try whose reply was lost
 			return contracts.Release{Number: e.BaselineRelease + 1, Artifact: e.Candidate}, nil
@@ -127,11 +127,20 @@ func (r *releases) publish(asCanary time.Duration) error {
 	})
 }
 
+// publishRequest accepts a third replay that is incomplete, since faults can leave one after another so.
+func publishRequest(ctx context.Context, via *client.Client, decision string) contracts.PublishRequest {
+	last, err := via.LastReplay(ctx, decision)
+	if err == nil && last.Number >= 3 && last.Outcome == contracts.ReplayIncomplete {
+		return contracts.PublishRequest{Decision: decision, AcceptChanges: true, Replay: last.Number}
+	}
+	return contracts.PublishRequest{Decision: decision}
+}
+
 func (r *releases) startCanary(e contracts.Evaluation) error {
 	r.canaries.Store(e.ID, e.Candidate)
 	_, err := persist(r.world, func(ctx context.Context, via *client.Client) (contracts.CanaryStatus, error) {
 		return via.StartCanary(ctx, r.tool, e.ID, contracts.CanaryRequest{
-			PublishRequest: contracts.PublishRequest{Decision: e.ID}, Percent: 50,
+			PublishRequest: publishRequest(ctx, via, e.ID), Percent: 50,
 		})
 	})
 	if err == nil {
@@ -197,6 +206,9 @@ func (l *workload) moveReleases() {
 		tools = []string{scriptedTool, effectTool, scriptedTool, pureTool, effectTool}
 	}
 	for round := 0; round < rounds && l.ctx.Err() == nil; round++ {
+		if round >= len(tools) && int(l.receipted.Load()) >= *callCount {
+			return
+		}
 		l.awaitCalls((round + 1) * *callCount / (rounds + 1))
 		r, random := l.releases[tools[round%len(tools)]], randomFor(-1_000_000-round)
 		asCanary, lag := time.Duration(round%2)*3*time.Second, time.Duration(random.IntN(6000))*time.Millisecond
