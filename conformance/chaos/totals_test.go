@@ -48,8 +48,12 @@ func (l *workload) account(r contracts.Receipt, as string) {
 		l.done.add("runs in a sandbox, with those of children, evaluations and replays", 1)
 	}
 	s := settlement{unique.Make(r.Tool), unique.Make(r.State), usage{calls: 1}, own(r.Caller)}
-	if r.Usage.WallMS != nil && r.Usage.CPUMS != nil {
-		s.wallMS, s.cpuMS = *r.Usage.WallMS, *r.Usage.CPUMS
+	used := r.Usage
+	if r.Late != nil {
+		used = r.Late.Evidence.Usage
+	}
+	if used.WallMS != nil && used.CPUMS != nil {
+		s.wallMS, s.cpuMS = *used.WallMS, *used.CPUMS
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"hash/maphash"
 	"math/rand/v2"
+	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -75,8 +75,11 @@ func (l *workload) add(choose func(*call, *rand.Rand)) (*call, *rand.Rand) {
 }
 
 // sandboxTools are in the shares in which they are called.
-var sandboxTools = strings.Fields(strings.Repeat(effectTool+" ", 14) +
-	strings.Join([]string{pureTool, secretTool, secretTool, fileTool, fileTool, compositeTool}, " "))
+var sandboxTools = slices.Concat(
+	slices.Repeat([]string{effectTool}, 24),
+	slices.Repeat([]string{secretTool, fileTool}, 3),
+	[]string{pureTool, compositeTool},
+)
 
 func (l *workload) choose(c *call, random *rand.Rand) {
 	// Some calls in a sandbox have no effect, so there are more than were asked for.
