@@ -48,6 +48,8 @@ executors:
   # Required: a Secret there, with tls.crt and tls.key for *.RELEASE-executor.THAT-NAMESPACE.svc, and ca.crt.
   tlsSecret: ""
   replicas: 2
+  # How many an upgrade leaves as they are, to serve tools until those have moved to a new runtime.
+  keepOld: 0
   # How long an executor gets to drain. Keep it above the longest call.
   graceSeconds: 120
   # More flags of qilbeed executor, like --slots=16.

@@ -14,6 +14,7 @@ spec:
   {{- end }}
   serviceName: {{ $name }}
   podManagementPolicy: Parallel
+  updateStrategy: {rollingUpdate: {partition: {{ $executors.keepOld }}}}
   # Only its journal can say whether a call ran.
   persistentVolumeClaimRetentionPolicy: {whenScaled: Retain, whenDeleted: Retain}
   selector: {matchLabels: {{ $labels }}}
@@ -117,7 +118,10 @@ spec:
   metrics:
     - type: External
       external:
-        metric: {name: qilbee_executor_held_calls}
+        metric:
+          name: qilbee_executor_held_calls
+          # The servers export it.
+          selector: {matchLabels: {namespace: {{ $.Release.Namespace }}}}
         target: {type: AverageValue, averageValue: {{ quote .perExecutor }}}
   behavior:
     scaleDown:
