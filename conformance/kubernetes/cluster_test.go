@@ -162,4 +162,6 @@ func watch[T any](ctx context.Context, c *cluster, path string, see func(item T,
 	}
 }
 
-func core(namespace, resource string) string { return "/api/v1/namespaces/" + namespace + "/" + resource }
+func core(namespace, resource string) string {
+	return "/api/v1/namespaces/" + namespace + "/" + resource
+}

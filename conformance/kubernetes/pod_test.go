@@ -1,8 +1,8 @@
 package kubernetes
 
 import (
-"fmt"
-"slices"
+	"fmt"
+	"slices"
 )
 
 // The fields of Kubernetes' objects that the test reads.
@@ -10,7 +10,7 @@ import (
 type metadata struct {
 	Name, Namespace, UID, DeletionTimestamp string
 	Labels                                  map[string]string
-	OwnerReferences []object
+	OwnerReferences                         []object
 }
 
 type pod struct {
@@ -45,7 +45,9 @@ type container struct {
 		Name          string
 		ContainerPort int
 	}
-	SecurityContext                             struct{ SeccompProfile struct{ LocalhostProfile string } }
+	SecurityContext struct {
+		SeccompProfile struct{ LocalhostProfile string }
+	}
 	StartupProbe, ReadinessProbe, LivenessProbe *httpProbe
 	Lifecycle                                   struct {
 		PreStop struct{ Sleep struct{ Seconds int } }

@@ -50,7 +50,7 @@ executors:
   replicas: 2
   # How many an upgrade leaves as they are, to serve tools until those have moved to a new runtime.
   keepOld: 0
-  # How long an executor gets to drain. Keep it above the longest call.
+  # How long an executor gets to drain. Keep it 10 s above the longest call.
   graceSeconds: 120
   # More flags of qilbeed executor, like --slots=16.
   args: []
