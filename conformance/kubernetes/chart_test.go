@@ -20,15 +20,16 @@ func needFlag(t *testing.T) {
 
 func TestChart(t *testing.T) {
 	needFlag(t)
-	p := install(t)
-	// Each step builds on those before it.
-	for _, step := range []struct {
-		name string
-		run  func(*testing.T)
-	}{
+	c := startCluster(t)
+	n := startNode(t, c)
+	p := install(t, c)
+	p.node = n
+	p.logIn(t, string(must(n.seen("api")[0].setting.command(t.Context(), bootstrap...).Output())))
+	runSteps(t, []step{
 		{"an executor joins", p.testJoin},
 		{"the developer connects", p.testDeveloper},
 		{"executors come and go under load", p.testScaling},
+		{"the one that went stopped by itself", p.testCleanStop},
 		{"only stopped servers are migrated", p.testMigration},
 		{"pod security", p.testPodSecurity},
 		{"credentials", p.testCredentials},
@@ -36,7 +37,17 @@ func TestChart(t *testing.T) {
 		{"disruption budgets", p.testBudgets},
 		{"the autoscaler is accepted", p.testAutoscaler},
 		{"journals outlive the release", p.testUninstall},
-	} {
+	})
+}
+
+type step struct {
+	name string
+	run  func(*testing.T)
+}
+
+// runSteps stops at a failure, since each step builds on those before it.
+func runSteps(t *testing.T, steps []step) {
+	for _, step := range steps {
 		if !t.Run(step.name, step.run) {
 			return
 		}
@@ -53,7 +64,6 @@ func (p *platform) executorBeside(t *testing.T, name string) contracts.ExecutorS
 
 func (p *platform) testJoin(t *testing.T) {
 	p.awaitReady(t, "executor", 1)
-	p.awaitReady(t, "worker", 1)
 	spec := contracts.ProfileSpec{Runtime: p.executors(t)[0].Runtime, Limits: contracts.MaxLimits()}
 	must(p.operator.CreateProfile(t.Context(), "standard", contracts.ProfileRequest{Spec: spec, Default: true}))
 	qilbeetest.Ship(t, p.operator, "nap", napSource, napCases)
@@ -68,7 +78,7 @@ func (p *platform) testDeveloper(t *testing.T) {
 	p.upgrade(t, "developer.secret=qilbee-developer")
 	p.awaitReady(t, "developer", 1)
 	eventually(t, "the developer says that it is ready", func() bool {
-		log := must(os.ReadFile(p.log(p.seen("developer")[0].pod)))
+		log := must(os.ReadFile(p.node.log(p.node.seen("developer")[0].pod)))
 		return strings.Contains(string(log), `{"url":"https://qilbee-api.qilbee.svc:7470"}`)
 	})
 }
@@ -86,9 +96,6 @@ func (p *platform) testScaling(t *testing.T) {
 
 	p.upgrade(t, "executors.replicas=1")
 	p.awaitReady(t, "executor", 1)
-	if exits := p.seen("executor")[1].exits; len(exits) != 1 || exits[0] != nil {
-		t.Errorf("want the second executor to have run once, and stopped by itself: %v", exits)
-	}
 	load.awaitCalls(t, first)
 	eventually(t, "the second executor has left", func() bool { return p.executorBeside(t, first).HasLeft() })
 
@@ -99,9 +106,17 @@ func (p *platform) testScaling(t *testing.T) {
 	t.Logf("the calls that succeeded: %v", load.served)
 }
 
+func (p *platform) testCleanStop(t *testing.T) {
+	if exits := p.node.seen("executor")[1].exits; len(exits) != 1 || exits[0] != nil {
+		t.Errorf("want one run, with no error: %v", exits)
+	}
+}
+
 func (p *platform) testMigration(t *testing.T) {
 	migrations := func() int {
-		return len(slices.DeleteFunc(p.seen("migrate"), func(r podRun) bool { return !slices.Contains(r.exits, nil) }))
+		return len(
+			slices.DeleteFunc(p.node.seen("migrate"), func(r podRun) bool { return !slices.Contains(r.exits, nil) }),
+		)
 	}
 	if hooks := migrations(); hooks != 1 {
 		t.Fatalf("want one migration, at the install, and none beside running servers: got %d", hooks)

@@ -22,10 +22,13 @@ type cluster struct {
 	*authority
 	// token is an administrator's.
 	token, kubeconfig, logs string
-	client                  *http.Client
+	// hosts is the file of its Services' names.
+	hosts  string
+	client *http.Client
 }
 
 func startCluster(t *testing.T) *cluster {
+	startNetwork(t)
 	dir := t.TempDir()
 	c := &cluster{authority: newAuthority(), token: rand.Text(), kubeconfig: dir + "/kubeconfig", logs: logFolder(t)}
 	c.client = &http.Client{Transport: c.transport()}
@@ -55,7 +58,12 @@ current-context: test`, nodeAddress, c.token)
 	})
 	c.start(t, dir, "kube-controller-manager", "--kubeconfig=kubeconfig", "--root-ca-file=ca.crt",
 		"--leader-elect=false", "--secure-port=0", "--controllers=deployment,replicaset,statefulset,daemonset,job,"+
-			"endpointslice,disruption,garbagecollector,serviceaccount,root-ca-cert-publisher,pvc-protection")
+			"endpointslice,disruption,garbagecollector,serviceaccount,root-ca-cert-publisher,pvc-protection,"+
+			"persistentvolume-binder")
+
+	c.hosts = filepath.Join(dir, "dns", "hosts")
+	check(t, writeFile(c.hosts, "", 0o644))
+	go c.keepHosts(t.Context())
 	return c
 }
 

@@ -30,7 +30,7 @@ func (n *node) prepare(ctx context.Context, p pod, number int) (setting, error) 
 	wrapper := []string{
 		"ip", "netns", "exec", network, "unshare", "--pid", "--mount-proc", "--kill-child",
 		"bwrap", "--bind", "/proc", "/proc", "--dev", "/dev", "--dir", "/etc", "--chdir", "/",
-		"--ro-bind", filepath.Dir(n.hosts()), "/dns", "--symlink", "/dns/hosts", "/etc/hosts",
+		"--ro-bind", filepath.Dir(n.hosts), "/dns", "--symlink", "/dns/hosts", "/etc/hosts",
 	}
 	for _, dir := range []string{"/usr", "/bin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache"} {
 		if target, err := os.Readlink(dir); err == nil {

@@ -52,7 +52,21 @@ func runIsolated(ctx context.Context) error {
 	cmd := exec.CommandContext(ctx, "unshare", append(isolate, os.Args...)...)
 	cmd.Env = append(cmd.Environ(), binVariable+"="+string(bin))
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	return cmd.Run()
+	err = cmd.Run()
+	if *withKubelet {
+		_, _ = run(
+			ctx,
+			"find",
+			"/sys/fs/cgroup",
+			"-depth",
+			"-type",
+			"d",
+			"-path",
+			"*/"+cgroup(string(bin))+"*",
+			"-delete",
+		)
+	}
+	return err
 }
 
 func check(t *testing.T, err error) {

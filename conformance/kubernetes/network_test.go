@@ -35,6 +35,7 @@ func startNetwork(t *testing.T) {
 	// A bridge with no address of its own takes that of a pod, and changes it when the pod leaves.
 	check(t, ip(t.Context(), "link set lo up", "link add name pods address 02:00:00:00:00:01 up type bridge",
 		"address add "+nodeAddress+"/24 dev pods"))
+	t.Cleanup(func() { check(t, ip(context.WithoutCancel(t.Context()), "link delete pods")) })
 }
 
 // plugIn makes the nth pod's network namespace.
@@ -90,7 +91,7 @@ type endpointSlice struct {
 }
 
 // keepHosts stands in for DNS: it keeps a hosts file of each Service's ready endpoints.
-func keepHosts(ctx context.Context, c *cluster, path string) {
+func (c *cluster) keepHosts(ctx context.Context) {
 	known := map[string]endpointSlice{}
 	watch(ctx, c, "/apis/discovery.k8s.io/v1/endpointslices", func(changed endpointSlice, deleted bool) {
 		known[changed.Metadata.UID] = changed
@@ -109,10 +110,21 @@ func keepHosts(ctx context.Context, c *cluster, path string) {
 				}
 			}
 		}
-		if writeFile(path+".new", hosts.String(), 0o644) == nil {
-			_ = os.Rename(path+".new", path)
+		if os.WriteFile(c.hosts+".new", []byte(hosts.String()), 0o644) == nil {
+			_ = os.Rename(c.hosts+".new", c.hosts)
 		}
 	})
+}
+
+// lookUp returns an address of a name, or nothing.
+func (c *cluster) lookUp(name string) string {
+	hosts, _ := os.ReadFile(c.hosts)
+	for line := range strings.Lines(string(hosts)) {
+		if address, found := strings.CutSuffix(line, " "+name+"\n"); found {
+			return address
+		}
+	}
+	return ""
 }
 
 type ingressPath struct {
@@ -121,19 +133,17 @@ type ingressPath struct {
 }
 
 // startIngress serves a namespace's one Ingress, whose paths it takes for regular expressions, and returns its URL.
-func startIngress(t *testing.T, n *node, namespace string) string {
+func startIngress(t *testing.T, c *cluster, namespace string) string {
 	type rule struct {
 		HTTP struct{ Paths []ingressPath }
 	}
 	type ingress struct{ Spec struct{ Rules []rule } }
-	ingresses := list[ingress](t, n.cluster, "/apis/networking.k8s.io/v1/namespaces/"+namespace+"/ingresses")
-	transport := n.transport()
+	ingresses := list[ingress](t, c, "/apis/networking.k8s.io/v1/namespaces/"+namespace+"/ingresses")
+	transport := c.transport()
 	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		host, port, _ := net.SplitHostPort(address)
-		for line := range strings.Lines(string(must(os.ReadFile(n.hosts())))) {
-			if found, ok := strings.CutSuffix(line, " "+host+"\n"); ok {
-				return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(found, port))
-			}
+		if found := c.lookUp(host); found != "" {
+			return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(found, port))
 		}
 		return nil, fmt.Errorf("%s has no endpoint", host)
 	}

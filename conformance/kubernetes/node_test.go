@@ -46,8 +46,6 @@ func startNode(t *testing.T, c *cluster) *node {
 	ctx := t.Context()
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
-	check(t, writeFile(n.hosts(), "", 0o644))
-	running.Go(func() { keepHosts(ctx, c, n.hosts()) })
 	running.Go(func() {
 		watch(ctx, c, "/api/v1/pods", func(p pod, _ bool) {
 			n.mu.Lock()
@@ -65,8 +63,6 @@ func startNode(t *testing.T, c *cluster) *node {
 	})
 	return n
 }
-
-func (n *node) hosts() string { return filepath.Join(n.dir, "dns", "hosts") }
 
 func (n *node) report(err error) {
 	if err != nil && n.t.Context().Err() == nil {

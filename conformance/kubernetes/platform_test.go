@@ -22,15 +22,15 @@ const (
 
 // platform is a release of the chart, set up as docs/guides/run-on-kubernetes.md says.
 type platform struct {
-	*node
+	*cluster
+	// node is nil on a real kubelet.
+	node *node
 	// settings are helm's --set, oldest first.
 	settings []string
 	operator *client.Client
 }
 
-func install(t *testing.T) *platform {
-	startNetwork(t)
-	c := startCluster(t)
+func install(t *testing.T, c *cluster, settings ...string) *platform {
 	c.createNamespace(t, servers, "restricted")
 	c.createNamespace(t, executors, "privileged")
 	c.createSecret(t, servers, "qilbee-tls", c.issue("qilbee-api.qilbee.svc", "qilbee-gateway.qilbee.svc"))
@@ -40,18 +40,21 @@ func install(t *testing.T) *platform {
 	c.createSecret(t, servers, "on-call", map[string]string{"secret": strings.Repeat(rand.Text(), 2)})
 	defineMonitoringKinds(t, c)
 
-	p := &platform{settings: []string{"config.vault.address=" + startVault(t, c)}, node: startNode(t, c)}
+	p := &platform{cluster: c, settings: append(settings, "config.vault.address="+startVault(t, c))}
 	p.upgrade(t)
 	p.awaitReady(t, "api", 1)
 	p.awaitReady(t, "gateway", 1)
-	key, err := p.seen("api")[0].setting.command(
-		t.Context(), "qilbeed", "bootstrap", "--config", "/etc/qilbee/qilbee.toml",
-	).Output()
-	check(t, err)
-	p.operator = must(client.New(client.Config{
-		URL: startIngress(t, p.node, servers), Token: strings.TrimSpace(string(key)), Patience: patience,
-	}))
+	p.awaitReady(t, "worker", 1)
 	return p
+}
+
+// bootstrap is the command that prints the first key, in a server's container.
+var bootstrap = []string{"qilbeed", "bootstrap", "--config", "/etc/qilbee/qilbee.toml"}
+
+func (p *platform) logIn(t *testing.T, key string) {
+	p.operator = must(client.New(client.Config{
+		URL: startIngress(t, p.cluster, servers), Token: strings.TrimSpace(key), Patience: patience,
+	}))
 }
 
 func startVault(t *testing.T, c *cluster) string {
@@ -86,7 +89,7 @@ func defineMonitoringKinds(t *testing.T, c *cluster) {
 func (p *platform) helm(t *testing.T, args ...string) {
 	t.Helper()
 	_, err := run(t.Context(), append([]string{
-		"env", "HOME=" + p.dir, "helm", "--kubeconfig", p.kubeconfig, "--namespace", servers,
+		"env", "HOME=" + t.TempDir(), "helm", "--kubeconfig", p.kubeconfig, "--namespace", servers,
 	}, args...)...)
 	check(t, err)
 }

@@ -15,7 +15,7 @@ func (p *platform) testNetworkPolicies(t *testing.T) {
 		"stranger":   {pod: metadata{Namespace: "default"}},
 	}
 	for _, component := range []string{"api", "gateway", "worker", "executor", "developer", "seccomp"} {
-		ends[component] = end{pod: p.seen(component)[0].Metadata}
+		ends[component] = end{pod: p.node.seen(component)[0].Metadata}
 	}
 	for name, address := range map[string]string{
 		"internet": "198.51.100.1", "public vault": "203.0.113.1", "private": "10.1.2.3", "link-local": "169.254.0.1",

@@ -17,7 +17,7 @@ var violation = regexp.MustCompile(`(?:: |\), )([a-zA-Z ]+) \(`)
 // Enforcement refuses pods, and only warns of their controllers. So what counts is that the pods were made.
 func (p *platform) testPodSecurity(t *testing.T) {
 	for _, component := range []string{"migrate", "api", "gateway", "worker", "developer"} {
-		if pods := p.seen(component); len(pods) == 0 || pods[0].Metadata.Namespace != servers {
+		if pods := p.node.seen(component); len(pods) == 0 || pods[0].Metadata.Namespace != servers {
 			t.Errorf("no pod of %s was admitted under restricted", component)
 		}
 	}
@@ -49,7 +49,7 @@ func (p *platform) testCredentials(t *testing.T) {
 		"developer": {"authority/ca.crt"},
 		"migrate":   {"database/url"},
 	} {
-		dir := filepath.Join(p.dir, "pods", p.seen(component)[0].Metadata.UID)
+		dir := filepath.Join(p.node.dir, "pods", p.node.seen(component)[0].Metadata.UID)
 		files := must(fs.Glob(os.DirFS(dir), "*/*"))
 		files = slices.DeleteFunc(files, func(name string) bool { return strings.HasPrefix(name, "tmp/") })
 		if !slices.Equal(files, want) {
