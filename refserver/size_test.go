@@ -73,11 +73,8 @@ func TestASmallCallTakesLittleRoom(t *testing.T) {
 	call(*sizeCalls)
 	history, all := measure()
 	each := (history - historyBefore) / *sizeCalls
-	t.Logf(
-		"a call takes %d bytes of the history, and %d with the room of recent records and tokens",
-		each,
-		(all-allBefore) / *sizeCalls,
-	)
+	withRecent := (all - allBefore) / *sizeCalls
+	t.Logf("a call takes %d bytes of the history, and %d with the room of recent records and tokens", each, withRecent)
 	if each > 1500 {
 		t.Errorf("a call takes %d bytes", each)
 	}

@@ -82,6 +82,12 @@ func (l *listing) fill(ctx context.Context) error {
 	if f := l.filter; f.Caller == "" && f.State == "" && !f.Released { // the entries' own orders answer it
 		return l.scan(ctx, origin, l.size+1)
 	}
+	// Most calls succeed, and most scopes have few callers, so the newest entries often fill the page.
+	if cmp.Or(l.filter.State, contracts.StateSucceeded) == contracts.StateSucceeded && !l.done() {
+		if err := l.scanOnce(ctx, origin, l.size+1); err != nil || l.done() {
+			return err
+		}
+	}
 	end, err := l.boundaryBefore(ctx, l.in, "")
 	if err != nil {
 		return err
@@ -127,29 +133,35 @@ func (l *listing) readBlock(ctx context.Context, row storage.Salvaged[posting]) 
 
 // scan reads the entries down to a position, limit at a time.
 func (l *listing) scan(ctx context.Context, first string, limit int) error {
+	for l.before > first && !l.done() {
+		if err := l.scanOnce(ctx, first, limit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *listing) scanOnce(ctx context.Context, first string, limit int) error {
 	query := storage.Query{Tenant: l.in.Tenant, Scope: l.in.Scope, Prefix: feed.ListPrefix(false), Reverse: true}
 	if l.filter.Tool != "" {
 		query.Index, query.Prefix = storage.ByRank, query.Prefix+l.filter.Tool+"/"
 	}
 	first = max(first, l.floor)
-	for l.before > first && !l.done() {
-		request := contracts.PageRequest{Cursor: l.before, Limit: limit}
-		rows, err := feed.Entries.PageOfRows(ctx, l.Gate.Store, query, request)
-		if err != nil {
-			return err
-		}
-		for _, row := range rows.Items {
-			position := path.Base(row.Key.ID)
-			if position < first {
-				break
-			}
-			l.visit(position, row.Value.Call)
-			if l.done() {
-				return nil
-			}
-		}
-		l.before = max(rows.Next, first)
+	rows, err := feed.Entries.PageOfRows(ctx, l.Gate.Store, query, contracts.PageRequest{Cursor: l.before, Limit: limit})
+	if err != nil {
+		return err
 	}
+	for _, row := range rows.Items {
+		position := path.Base(row.Key.ID)
+		if position < first {
+			break
+		}
+		l.visit(position, row.Value.Call)
+		if l.done() {
+			return nil
+		}
+	}
+	l.before = max(rows.Next, first)
 	return nil
 }
 

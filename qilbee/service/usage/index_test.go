@@ -187,7 +187,7 @@ func TestOldAndRareCallsAreOnTheFirstPage(t *testing.T) {
 	} {
 		r.store.rows = 0
 		page := must(r.list(t.Context(), r.in, f, contracts.PageRequest{}))
-		if len(page.Items) != 1 || page.Next != "" || r.store.rows > 100 {
+		if len(page.Items) != 1 || page.Next != "" || r.store.rows > 120 { // a page of the newest, and a few
 			t.Errorf("%+v gave %+v, from %d rows", f, page, r.store.rows)
 		}
 	}
