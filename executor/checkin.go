@@ -26,6 +26,8 @@ type CheckIn struct {
 	Placing bool `json:"placing,omitzero"`
 	// Collecting is set for an executor that joined, until the database says that it left with no result.
 	Collecting bool `json:"collecting,omitzero"`
+	// Collected is set once the database says so. The executor then waits for no other server, which may be dead.
+	Collected bool `json:"collected,omitzero"`
 }
 
 // StopProgress is how far an executor is with stopping. It is zero while the executor takes new calls.

@@ -31,3 +31,13 @@ func (r readOnly) Dispatch(context.Context, Dispatch) (contracts.Report, error) 
 func (r readOnly) Answer(context.Context, Answer) error { return r.cause }
 
 func (r readOnly) Acknowledge(context.Context, Acknowledgement) error { return r.cause }
+
+// Emptied returns a client for an executor that stopped with no result and no file. It
+// has nothing to drop, so an erasure or a tenant's deletion need not reach it.
+func Emptied(e Executor) Executor { return emptied{e} }
+
+type emptied struct{ Executor }
+
+func (emptied) Unacknowledged(context.Context, string) ([]contracts.Ticket, error) { return nil, nil }
+
+func (emptied) Acknowledge(context.Context, Acknowledgement) error { return nil }

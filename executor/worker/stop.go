@@ -23,10 +23,12 @@ type checkIn struct {
 	at time.Time
 }
 
-func (c checkIn) placing() bool { return c.Placing && time.Since(c.at) < executor.PlacingLease }
+func (c checkIn) placing(now time.Time) bool {
+	return c.Placing && now.Sub(c.at) < executor.PlacingLease
+}
 
-func (c checkIn) collecting() bool {
-	return c.Collecting && time.Since(c.at) < executor.CollectingLease
+func (c checkIn) collecting(now time.Time) bool {
+	return c.Collecting && now.Sub(c.at) < executor.CollectingLease
 }
 
 // CheckIn implements executor.Drainer.
@@ -34,12 +36,14 @@ func (w *Worker) CheckIn(ctx context.Context, c executor.CheckIn) (executor.Stop
 	if err := contracts.CheckSize("a server's ID", len(c.Server), maxServerID); err != nil {
 		return executor.StopProgress{}, err
 	}
+	now := w.now()
 	w.mu.Lock()
 	if _, known := w.servers[c.Server]; !known {
-		maps.DeleteFunc(w.servers, func(_ string, c checkIn) bool { return !c.placing() && !c.collecting() })
+		maps.DeleteFunc(w.servers, func(_ string, c checkIn) bool { return !c.placing(now) && !c.collecting(now) })
 	}
-	w.servers[c.Server] = checkIn{c, time.Now()}
+	w.servers[c.Server] = checkIn{c, now}
 	progress, idle := executor.StopProgress{Stopping: w.stopping}, w.draining.Err() != nil && len(w.held) == 0
+	w.collected = w.collected || (idle && c.Collected)
 	w.mu.Unlock()
 	if !idle {
 		return progress, nil
@@ -66,15 +70,15 @@ func (w *Worker) Stop(ctx context.Context, grace time.Duration) {
 		w.log.WarnContext(ctx, "the grace is over, so any call that is left is stopped")
 	}
 	w.Drain(calls)
-	if !w.waitWhile(ctx, func() bool { return w.anyServer(checkIn.collecting) }) {
+	if !w.waitWhile(ctx, func() bool { return !w.collected && w.anyServer(checkIn.collecting) }) {
 		w.log.WarnContext(ctx, "stopping before the results were collected: keep the journal, and start on it again")
 	}
 }
 
 // anyServer needs w.mu.
-func (w *Worker) anyServer(says func(checkIn) bool) bool {
+func (w *Worker) anyServer(says func(checkIn, time.Time) bool) bool {
 	for _, c := range w.servers {
-		if says(c) {
+		if says(c, w.now()) {
 			return true
 		}
 	}

@@ -56,7 +56,7 @@ type Config struct {
 	Slots int
 	// Retention replaces DefaultRetention.
 	Retention time.Duration
-	// Now, if set, is the clock for that. Nothing else depends on one.
+	// Now, if set, is the clock for that, and for the leases of servers' check-ins.
 	Now func() time.Time
 	Log *slog.Logger
 }
@@ -95,6 +95,8 @@ type Worker struct {
 	// servers are those that have checked in, and stopping is whether they are told to place no more calls.
 	servers  map[string]checkIn
 	stopping bool
+	// collected is whether one of them has recorded that it left with no result.
+	collected bool
 }
 
 // Open starts a worker.

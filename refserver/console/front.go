@@ -133,7 +133,7 @@ func (v *visit) runningCanaries() (list attention[contracts.CanaryStatus]) {
 func (v *visit) executorsDown() (list attention[contracts.ExecutorStatus]) {
 	list.Items, list.Err = client.Collect(v.api.Executors(v.ctx))
 	list.Items = slices.DeleteFunc(list.Items, func(e contracts.ExecutorStatus) bool {
-		return e.Healthy || e.State == contracts.ExecutorRetired
+		return e.Healthy || e.Collected || e.State == contracts.ExecutorRetired
 	})
 	return list
 }

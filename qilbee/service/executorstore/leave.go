@@ -36,20 +36,22 @@ func (s Store) Leave(ctx context.Context, seen contracts.Executor, collected boo
 	})
 }
 
-// InService names the executors whose journals a restore must read: all but the retired and the expired.
+// InService names the executors whose journals a restore must read: all but the retired. However
+// long ago a backup says that one left, it may have come back since.
 func (s Store) InService(ctx context.Context) (names []string, err error) {
 	rows, err := s.All(ctx)
 	for _, row := range rows {
-		if row.Value.State != contracts.ExecutorRetired && !row.Value.Expired(time.Now()) {
+		if row.Value.State != contracts.ExecutorRetired {
 			names = append(names, row.Value.Name)
 		}
 	}
 	return names, err
 }
 
-// CountOpenCalls sets OpenCalls of the executors that have left, unless there are too many open calls to read.
+// CountOpenCalls sets OpenCalls of the executors that have left and are not retired, unless too many calls are open.
 func (s Store) CountOpenCalls(ctx context.Context, statuses []contracts.ExecutorStatus) error {
-	if !slices.ContainsFunc(statuses, contracts.ExecutorStatus.HasLeft) {
+	counted := func(e contracts.ExecutorStatus) bool { return e.HasLeft() && e.State != contracts.ExecutorRetired }
+	if !slices.ContainsFunc(statuses, counted) {
 		return nil
 	}
 	// Each open call is due for a check, and no other is.
@@ -65,7 +67,7 @@ func (s Store) CountOpenCalls(ctx context.Context, statuses []contracts.Executor
 		}
 	}
 	for i, status := range statuses {
-		if status.HasLeft() {
+		if counted(status) {
 			statuses[i].OpenCalls = new(open[status.Name])
 		}
 	}
@@ -74,10 +76,11 @@ func (s Store) CountOpenCalls(ctx context.Context, statuses []contracts.Executor
 
 // WhyNeeded says why retiring an executor that has left could lose an outcome, or is empty.
 func (s Store) WhyNeeded(ctx context.Context, record contracts.Executor) string {
+	if !record.Collected {
+		return "left before its results were collected: start it again on its volume"
+	}
 	statuses := []contracts.ExecutorStatus{{Executor: record}}
 	switch err := s.CountOpenCalls(ctx, statuses); {
-	case !record.Collected:
-		return "left before its results were collected: start it again on its volume"
 	case err != nil || statuses[0].OpenCalls == nil:
 		return "may have open calls, which cannot be counted now"
 	case *statuses[0].OpenCalls > 0:

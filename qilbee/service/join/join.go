@@ -41,18 +41,14 @@ func (s Service) Join(
 	if err := check(caller, request); err != nil {
 		return contracts.ExecutorStatus{}, err
 	}
-	database, err := s.Executors.ServedDatabase(ctx)
-	if err != nil {
-		return contracts.ExecutorStatus{}, err
-	}
 	j := joining{
-		Service: s, records: executorstore.Store{Store: s.Gate.Store}, request: request, database: database,
+		Service: s, records: executorstore.Store{Store: s.Gate.Store}, request: request,
 		pod: caller.pod, url: strings.ReplaceAll(s.URL, podField, caller.pod),
 		permit: access.Permit{
 			In: contracts.Namespace{Tenant: access.OperatorTenant}, Caller: caller.Principal(), Action: "executor.join",
 		},
 	}
-	err = storage.Transact(ctx, s.Gate.Store, func(tx *storage.Tx) error { return j.stage(ctx, tx) })
+	err := storage.Transact(ctx, s.Gate.Store, func(tx *storage.Tx) error { return j.stage(ctx, tx) })
 	if err != nil {
 		return contracts.ExecutorStatus{}, err
 	}
@@ -74,10 +70,10 @@ func check(caller Caller, request contracts.JoinRequest) error {
 // joining is one request that has been checked.
 type joining struct {
 	Service
-	records            executorstore.Store
-	permit             access.Permit
-	request            contracts.JoinRequest
-	pod, url, database string
+	records  executorstore.Store
+	permit   access.Permit
+	request  contracts.JoinRequest
+	pod, url string
 }
 
 func (j joining) stage(ctx context.Context, tx *storage.Tx) error {
@@ -114,7 +110,9 @@ func (j joining) stage(ctx context.Context, tx *storage.Tx) error {
 		if err := j.admitNew(ctx, storage.Undamaged(others)); err != nil {
 			return err
 		}
-		row.Value.Database = j.database
+		if row.Value.Database, err = j.Executors.ServedDatabase(ctx); err != nil {
+			return err
+		}
 	}
 	row.Value.Register(j.url, info, tx.Now)
 	row.Value.Pod, row.Value.RetentionMS = j.pod, j.request.RetentionMS

@@ -40,6 +40,11 @@ type volume struct {
 	key        ed25519.PrivateKey
 	credential string
 	runtime    contracts.Runtime
+	// edit, if set, changes its info or fails it.
+	edit func(*executor.Info) error
+	// checkIn is the last that it got, and progress is its reply.
+	checkIn  executor.CheckIn
+	progress executor.StopProgress
 }
 
 func newVolume() *volume {
@@ -48,10 +53,20 @@ func newVolume() *volume {
 }
 
 func (v *volume) Info(context.Context) (executor.Info, error) {
-	return executor.Info{
+	info := executor.Info{
 		Protocol: executor.Protocol, PublicKey: contracts.PublicKey(v.key), Capacity: 1, Runtime: v.runtime,
 		Ceiling: contracts.MaxLimits(),
-	}, nil
+	}
+	if v.edit == nil {
+		return info, nil
+	}
+	err := v.edit(&info)
+	return info, err
+}
+
+func (v *volume) CheckIn(_ context.Context, c executor.CheckIn) (executor.StopProgress, error) {
+	v.checkIn = c
+	return v.progress, nil
 }
 
 func (*volume) Recall(context.Context, executor.Position) (executor.Recollection, error) {
@@ -229,27 +244,6 @@ func TestAJoinGivesACopyNoExecutor(t *testing.T) {
 		if database := r.record(name).Database; database != "original" || !errors.Is(err, restore.ErrCopy) {
 			t.Errorf("%s serves %q, and the copy's write to it gave %v", pod, database, err)
 		}
-	}
-}
-
-func TestARestoreNeedsAJournalOnlyForItsRetention(t *testing.T) {
-	r, v := newRig(t), newVolume()
-	joined := must(r.start("pod-0", v))
-	must(0, r.records.Leave(t.Context(), joined.Executor, true))
-	if names := must(r.records.InService(t.Context())); len(names) != 1 {
-		t.Errorf("just after it left, a restore reads %v", names)
-	}
-	must(0, storage.Transact(t.Context(), r.db, func(tx *storage.Tx) error {
-		row, err := r.records.Find(t.Context(), joined.Name)
-		row.Value.LeftAt = row.Value.LeftAt.Add(-2 * time.Hour)
-		row.Put(tx)
-		return err
-	}))
-	if names := must(r.records.InService(t.Context())); len(names) != 0 {
-		t.Errorf("after its retention, a restore reads %v", names)
-	}
-	if back := must(r.start("pod-0", v)); !back.Healthy {
-		t.Errorf("after its retention, it came back as %+v", back)
 	}
 }
 

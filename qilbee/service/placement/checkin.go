@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
 )
 
@@ -25,8 +24,9 @@ func (s *Service) checkIn(ctx context.Context, m *member, client executor.Execut
 		s.setFault(m, errStopping)
 	}
 	record, isOriginal := m.record.Executor, !s.servesAnother(m.record)
-	collecting := record.Pod != "" && !record.Collected && s.halted() == nil
-	needs := executor.CheckIn{Server: s.id, Placing: !stopping || m.busy > 0, Collecting: collecting}
+	mayLeave := record.Pod != "" && !record.Collected
+	needs := executor.CheckIn{Server: s.id, Placing: !stopping || m.busy > 0, Collected: record.Collected}
+	needs.Collecting = mayLeave && s.halted() == nil // a halted platform collects nothing
 	s.mu.Unlock()
 	drainer, ok := client.(executor.Drainer)
 	if !ok || !isOriginal || !slices.Contains(info.Features, executor.FeatureDrain) {
@@ -35,8 +35,9 @@ func (s *Service) checkIn(ctx context.Context, m *member, client executor.Execut
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	progress, _ := drainer.CheckIn(ctx, needs)
-	if collecting && progress.Stopping && (progress.Empty || !record.HasLeft()) {
-		if err := s.records.Leave(ctx, record, progress.Empty); err != nil {
+	collected := needs.Collecting && progress.Empty
+	if mayLeave && progress.Stopping && (collected || !record.HasLeft()) {
+		if err := s.records.Leave(ctx, record, collected); err != nil {
 			s.log.WarnContext(ctx, "record that an executor has left", "executor", record.Name, "error", err)
 		}
 	}
@@ -58,15 +59,3 @@ func (s *Service) CheckOut(ctx context.Context) {
 		}
 	}
 }
-
-// isGone reports whether an executor left with no result, and need not be probed until it joins again. A
-// restore may have lost its return, so it is still probed once when the journals are compared. It needs s.mu.
-func (s *Service) isGone(m *member) bool {
-	return m.record.Collected && errors.Is(m.fault, errLeft) &&
-		(m.probed.After(s.recheckSince) || m.record.Expired(time.Now()))
-}
-
-// collected is an executor that left with no result, so that an erasure need not reach it.
-type collected struct{ executor.Executor }
-
-func (collected) Unacknowledged(context.Context, string) ([]contracts.Ticket, error) { return nil, nil }

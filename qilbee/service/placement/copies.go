@@ -81,7 +81,7 @@ func (s *Service) guard(name string, client executor.Executor) executor.Executor
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if m := s.members[name]; m != nil && m.record.Collected {
-		return collected{client}
+		return executor.Emptied(client)
 	}
 	return client
 }

@@ -25,6 +25,8 @@ const (
 	staleView = 5 * time.Second
 	// rereadInterval is how often a credential is read again when nothing says that it has changed.
 	rereadInterval = 5 * time.Second
+	// leftInterval replaces probeInterval for an executor that left with results, and has stopped answering.
+	leftInterval = 30 * time.Second
 )
 
 var (
@@ -56,7 +58,7 @@ func (s *Service) Run(ctx context.Context) {
 			s.log.WarnContext(ctx, "store the database's identity", "error", err)
 		}
 		for _, m := range members {
-			if m.probing.TryLock() {
+			if s.needsProbe(m) && m.probing.TryLock() {
 				probes.Go(func() {
 					defer m.probing.Unlock()
 					s.probe(ctx, m)
@@ -67,12 +69,29 @@ func (s *Service) Run(ctx context.Context) {
 	}
 }
 
-// ProbeOnce probes each executor and halts nothing. It is for a diagnosis, by a Service that is not Run.
+// needsProbe leaves out the executors that are retired or have left. Those come back only by joining.
+func (s *Service) needsProbe(m *member) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case !m.inService():
+		return !errors.Is(m.fault, ErrRetired)
+	case !m.record.HasLeft() || !errors.Is(m.fault, errLeft) || m.probed.Before(s.recheckSince):
+		return true // a restore may have lost its return
+	}
+	// One that missed a probe while it stops is still waiting for this server.
+	return !m.record.Collected &&
+		(time.Since(m.answered) < executor.CollectingLease || time.Since(m.probed) >= leftInterval)
+}
+
+// ProbeOnce probes each executor that has not left, and halts nothing. It is for a Service that is not Run.
 func (s *Service) ProbeOnce(ctx context.Context) ([]contracts.ExecutorStatus, error) {
 	s.diagnosing = true
 	members, err := s.readRecords(ctx)
 	for _, m := range members {
-		s.probe(ctx, m)
+		if !m.record.HasLeft() {
+			s.probe(ctx, m)
+		}
 	}
 	statuses, _ := s.Health()
 	return statuses, err
@@ -98,11 +117,7 @@ func (s *Service) probe(ctx context.Context, m *member) {
 	s.mu.Lock()
 	began, record, held, faulty := time.Now(), m.record.Executor, m.link, m.fault != nil
 	inService, damage, compareEntries := m.inService(), m.damage, !m.compared.After(s.recheckSince)
-	gone := s.isGone(m)
 	s.mu.Unlock()
-	if gone && inService {
-		return
-	}
 
 	var info executor.Info
 	err := cmp.Or(damage, ErrRetired)
@@ -111,7 +126,8 @@ func (s *Service) probe(ctx context.Context, m *member) {
 	} else if held, err = s.refreshLink(ctx, record, held, faulty); err == nil {
 		info, err = executor.Identify(ctx, held.client, record.PublicKey, probeTimeout)
 	}
-	if err == nil && !s.diagnosing {
+	answered := err == nil
+	if answered && !s.diagnosing {
 		if s.checkIn(ctx, m, held.client, info) {
 			info.Capacity = 0
 		}
@@ -137,6 +153,9 @@ func (s *Service) probe(ctx context.Context, m *member) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	m.link, m.info, m.probed = held, info, began
+	if answered {
+		m.answered = began
+	}
 	if err == nil && compareEntries {
 		m.compared = began
 	}
@@ -210,15 +229,8 @@ func (s *Service) setFault(m *member, fault error) {
 		if errors.Is(fault, errStopping) || errors.Is(fault, errLeft) {
 			level = slog.LevelInfo
 		}
-		s.log.Log(
-			context.Background(),
-			level,
-			"an executor gets no new work",
-			"executor",
-			m.record.Name,
-			"cause",
-			fault,
-		)
+		const message = "an executor gets no new work"
+		s.log.Log(context.Background(), level, message, "executor", m.record.Name, "cause", fault)
 	}
 	if fault == nil {
 		m.faultSince = time.Time{}

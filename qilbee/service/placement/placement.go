@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -58,10 +59,10 @@ type member struct {
 	record executorstore.Record
 	// damage is set while its record cannot be read.
 	damage error
-	// probed is when its last probe began, and compared the last that compared its journal's entries with the database.
-	probed, compared time.Time
-	link             link
-	info             executor.Info
+	// When its last probe began, the last that it answered, and the last that compared its journal's entries.
+	probed, answered, compared time.Time
+	link                       link
+	info                       executor.Info
 	// fault is why it is not healthy, or nil.
 	fault error
 	// faultSince is when it last stopped being healthy, or was first found not to be.
@@ -75,10 +76,12 @@ func (m *member) inService() bool {
 	return m.damage == nil && m.record.State != contracts.ExecutorRetired
 }
 
-// takes reports whether it gets the work that is for executors in a state. One that is stopping counts as draining.
+// takes reports whether it gets the work that is for executors in a state. One that is stopping counts
+// as draining only while it has calls: after those it starts no more, and without FeatureDrain none at all.
 func (m *member) takes(state contracts.ExecutorState) bool {
 	if errors.Is(m.fault, errStopping) {
-		return state == contracts.ExecutorDraining
+		return state == contracts.ExecutorDraining && m.busy+m.info.Held > 0 &&
+			slices.Contains(m.info.Features, executor.FeatureDrain)
 	}
 	return m.fault == nil && m.record.State == state
 }

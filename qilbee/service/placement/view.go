@@ -84,7 +84,7 @@ func (s *Service) current() bool {
 // is away does not stop the platform, and gets no work until it has answered. It needs s.mu.
 func (s *Service) allProbed() bool {
 	for _, m := range s.members {
-		if m.inService() && !s.isGone(m) && m.probed.Before(s.recheckSince) {
+		if m.inService() && m.probed.Before(s.recheckSince) {
 			return false
 		}
 	}
