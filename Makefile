@@ -1,6 +1,9 @@
-.PHONY: build dist demo demo-learning test test-vm lint corpus conformance interop clients fuzz chaos bench check-install check-upgrade check-protocol check-gvisor clean
+.PHONY: build dist demo demo-learning test test-vm lint corpus conformance interop clients fuzz chaos bench check-install check-upgrade check-protocol check-gvisor check-kubernetes check-kubelet clean
 
 SEED = 1
+CALLS = 100000
+SANDBOXED = 5000
+FAULTS = 200
 FUZZ_TIME = 1m
 EMBEDDING_PORT = 7481
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -22,8 +25,9 @@ demo-learning:
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./docs/examples/businesshost
 	@.scripts/demo-learning
 
-WITH_SERVICES = PATH="$(CURDIR)/.tools/bin:$(CURDIR)/.tools/seaweedfs/bin:$$PATH:$(CURDIR)/.tools/vault/bin" \
-	.scripts/with-postgres
+TOOLS = $(CURDIR)/.tools
+SERVICES_PATH = $(TOOLS)/bin:$(TOOLS)/seaweedfs/bin:$$PATH:/usr/sbin:$(TOOLS)/vault/bin:$(TOOLS)/kubernetes/bin
+WITH_SERVICES = PATH="$(SERVICES_PATH)" .scripts/with-postgres
 # These tests do one thing at a time, and the race detector would make them several times slower.
 SEQUENTIAL = qilbee/decision|conformance/protocol|conformance/upgrade|refserver/console
 
@@ -83,9 +87,11 @@ clients: build
 fuzz:
 	@.scripts/fuzz $(FUZZ_TIME)
 
+chaos: export CGO_ENABLED = 0
 chaos:
-	@.scripts/install postgres
-	go test -count=1 -timeout 60m -v ./conformance/chaos -chaos.calls=100000 -chaos.faults=200 -chaos.seed=$(SEED)
+	@.scripts/install sandbox postgres vault
+	PATH="$(SERVICES_PATH)" go test -trimpath -count=1 -timeout 0 -v ./conformance/chaos \
+		-chaos.full -chaos.calls=$(CALLS) -chaos.sandboxed=$(SANDBOXED) -chaos.faults=$(FAULTS) -chaos.seed=$(SEED)
 
 bench: build
 	@.scripts/install sandbox uv postgres gvisor node
@@ -105,6 +111,17 @@ check-upgrade:
 check-gvisor:
 	@.scripts/install sandbox uv postgres vault gvisor node
 	CGO_ENABLED=0 $(WITH_SERVICES) go test -trimpath -count=1 -timeout 20m -v ./conformance/e2e -run UnderGVisor -gvisor
+
+check-kubernetes: export CGO_ENABLED = 0
+check-kubernetes:
+	@.scripts/install sandbox postgres vault kubernetes
+	PATH="$(SERVICES_PATH)" go test -trimpath -count=1 -timeout 20m -v ./conformance/kubernetes -kubernetes
+
+check-kubelet: export CGO_ENABLED = 0
+check-kubelet:
+	@.scripts/install sandbox postgres vault kubernetes kubelet
+	PATH="$(TOOLS)/kubelet/bin:$(SERVICES_PATH)" go test -trimpath -count=1 -timeout 20m -v ./conformance/kubernetes \
+		-run Kubelet -kubernetes -kubelet
 
 check-protocol:
 	CGO_ENABLED=0 go test -trimpath -count=1 -timeout 20m -v ./conformance/protocol -run TestEveryInterleavingIsSafe -large
