@@ -158,14 +158,8 @@ func TestBackgroundJobsCostNoMoreAfterALongHistory(t *testing.T) {
 			for kind, count := range long {
 				// Jobs that wake at one instant run in any order, which moves a count a little.
 				if count > short[kind]*3/2+4 {
-					t.Errorf(
-						"%s: %d %s of %s after a long history, and %d after a short",
-						name,
-						count,
-						what,
-						kind,
-						short[kind],
-					)
+					const format = "%s: %d %s of %s after a long history, and %d after a short"
+					t.Errorf(format, name, count, what, kind, short[kind])
 				}
 			}
 		}

@@ -28,15 +28,8 @@ func TestAJobThatKeepsFailingIsTriedLessOftenUntilItSucceeds(t *testing.T) {
 		})
 		<-done
 		got := []time.Duration{pauses[10], pauses[11], pauses[succeeds-1], pauses[succeeds+1]}
-		if want := []time.Duration{
-			time.Second,
-			2 * time.Second,
-			16 * time.Second,
-			time.Second,
-		}; !slices.Equal(
-			got,
-			want,
-		) {
+		want := []time.Duration{time.Second, 2 * time.Second, 16 * time.Second, time.Second}
+		if !slices.Equal(got, want) {
 			t.Errorf("the pauses were %v", pauses)
 		}
 	})

@@ -1,13 +1,15 @@
 // Package catchup finds the scopes in which a job is behind the released tools.
 //
 // An idle round reads the same few records however many scopes there are: the latest changes, and the next
-// part of a tour of all scopes. The tour finds what is left from before this server started.
+// part of a tour of all scopes. The tour finds what is left from before this server started, or from a suspension.
 package catchup
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,8 +27,9 @@ const (
 	// commitTime is how long after its rank's time a change is looked for. One that lands later waits for the tour.
 	commitTime     = 10 * time.Second
 	changesPerScan = 200
-	// idleScopesPerRound is how many scopes with no work the tour looks at in a round.
-	idleScopesPerRound = 4
+	// scopesPerRound is how many scopes a round tours, and how many that failed it tries again.
+	// A round that gets work done is followed at once by the next.
+	scopesPerRound = 4
 	// stepsPerTurn keeps a large scope from holding up the others.
 	stepsPerTurn = 8
 )
@@ -37,7 +40,7 @@ var ErrUpToDate = errors.New("the scope is up to date")
 // Job is work that follows each scope's released tools.
 type Job struct {
 	Store storage.Store
-	// Step does some of a scope's work. After a failure, the next round calls it again.
+	// Step does some of a scope's work. After a failure, a later round calls it again.
 	Step func(ctx context.Context, in contracts.Namespace) error
 	// Report is told of each failure.
 	Report func(ctx context.Context, in contracts.Namespace, err error)
@@ -45,13 +48,14 @@ type Job struct {
 
 // Run works until ctx ends.
 func (j Job) Run(ctx context.Context) {
-	r := rounds{Job: j, behind: map[contracts.Namespace]bool{}}
+	r := rounds{Job: j, behind: scopes{}, failed: scopes{}}
 	for ctx.Err() == nil {
 		r.report(ctx, contracts.Namespace{}, r.noteChanges(ctx))
 		r.advanced = false
-		for in := range r.behind {
+		for _, in := range slices.Collect(maps.Keys(r.behind)) {
 			r.turn(ctx, in)
 		}
+		r.retry(ctx)
 		r.report(ctx, contracts.Namespace{}, r.tour(ctx))
 		if !r.advanced {
 			wait.Sleep(ctx, roundInterval)
@@ -59,16 +63,18 @@ func (j Job) Run(ctx context.Context) {
 	}
 }
 
+type scopes map[contracts.Namespace]bool
+
 // rounds is what one server remembers between its rounds.
 type rounds struct {
 	Job
-	// behind has the scopes that may have work.
-	behind map[contracts.Namespace]bool
+	// behind has the scopes that may have work, and failed those whose last step failed.
+	behind, failed scopes
 	// noted is when the changes were last read.
 	noted time.Time
 	// toured is the tour's place among releasedTools.
 	toured string
-	// advanced is whether this round has done any.
+	// advanced is whether this round has done any work.
 	advanced bool
 }
 
@@ -96,8 +102,22 @@ func (r *rounds) noteChanges(ctx context.Context) error {
 	}
 }
 
+// retry picks at random, as a map's order does.
+func (r *rounds) retry(ctx context.Context) {
+	picked := make([]contracts.Namespace, 0, scopesPerRound)
+	for in := range r.failed {
+		picked = append(picked, in)
+		if len(picked) == scopesPerRound {
+			break
+		}
+	}
+	for _, in := range picked {
+		r.turn(ctx, in)
+	}
+}
+
 func (r *rounds) tour(ctx context.Context) error {
-	for idle := 0; idle < idleScopesPerRound; {
+	for range scopesPerRound {
 		next, err := releasedTools.Salvage(ctx, r.Store, storage.Query{After: r.toured, Limit: 1})
 		if err != nil {
 			return err
@@ -107,30 +127,28 @@ func (r *rounds) tour(ctx context.Context) error {
 			break
 		}
 		in := scopeOf(next[0].Key)
-		if r.behind[in] || !r.turn(ctx, in) {
-			idle++
-		}
+		r.turn(ctx, in)
 		r.toured = max(in.Tenant+"/"+in.Scope+"0", next[0].Key.ID) // 0 is the character after the slash
 	}
 	return nil
 }
 
-// turn does some of a scope's work, and reports whether it had any.
-func (r *rounds) turn(ctx context.Context, in contracts.Namespace) (hadWork bool) {
-	r.behind[in] = true
+// turn does some of a scope's work, and notes what is left.
+func (r *rounds) turn(ctx context.Context, in contracts.Namespace) {
+	delete(r.behind, in)
+	delete(r.failed, in)
 	for range stepsPerTurn {
-		err := r.Step(ctx, in)
-		if errors.Is(err, ErrUpToDate) {
-			delete(r.behind, in)
-			return hadWork
-		}
-		if err != nil {
+		switch err := r.Step(ctx, in); {
+		case errors.Is(err, ErrUpToDate):
+			return
+		case err != nil:
+			r.failed[in] = true
 			r.report(ctx, in, err)
-			break
+			return
 		}
-		r.advanced, hadWork = true, true
+		r.advanced = true
 	}
-	return true
+	r.behind[in] = true
 }
 
 func scopeOf(releasedTool storage.Key) contracts.Namespace {

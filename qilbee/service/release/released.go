@@ -25,7 +25,7 @@ func (a Address) String() string { return a.Tenant + "/" + a.Scope + "/" + a.Too
 
 func (s *Service) stageReleased(ctx context.Context, tx *storage.Tx, address Address) error {
 	row, err := releasedTools.SalvageOne(ctx, s.store, everywhere, address.String())
-	row.Value, row.Rank = address, storage.Rank(tx.Now)+"/"+address.Tool
+	row.Value, row.Rank = address, storage.Rank(tx.Now)+"/"+address.String()
 	row.Put(tx)
 	return err
 }
