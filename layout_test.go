@@ -157,6 +157,21 @@ func TestProgramsLinkOnlyWhatTheyNeed(t *testing.T) {
 	forbid(t, graph, "conformance/cmd/qilbee-conformance", "qilbee", "storage", "refserver", "executor/python")
 }
 
+// What accepts an executor's evidence must use crypto/ed25519 itself.
+func TestOnlyTheIntegrityCheckVerifiesFromTables(t *testing.T) {
+	for _, folder := range rows {
+		for _, path := range sourceFiles(t, folder) {
+			source, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if bytes.Contains(source, []byte(module+"internal/signatures")) && filepath.Base(path) != "integrity.go" {
+				t.Errorf("%s imports internal/signatures", path)
+			}
+		}
+	}
+}
+
 // The examples are what the manual shows to hosts.
 func TestHostsImportNoService(t *testing.T) {
 	const format = `{{join .Imports " "}} {{join .TestImports " "}} {{join .XTestImports " "}}`

@@ -1,4 +1,5 @@
-// Package signatures verifies many Ed25519 signatures by few keys.
+// Package signatures verifies many Ed25519 signatures by few keys. It is only for checking stored records:
+// what accepts an executor's evidence uses crypto/ed25519.
 package signatures
 
 import (
@@ -44,6 +45,9 @@ func (v *Verifier) Verify(key ed25519.PublicKey, message, signature []byte) bool
 
 // table has the multiples of a key's negation. It is nil if the key is not a point, or there is no room.
 func (v *Verifier) table(key ed25519.PublicKey) *multiples {
+	if len(key) != ed25519.PublicKeySize {
+		return nil
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	name := [ed25519.PublicKeySize]byte(key)

@@ -57,6 +57,18 @@ func TestItRefusesEachDamagedBit(t *testing.T) {
 	}
 }
 
+func TestItPanicsOnAKeyOfAnotherLengthAsTheStandardLibraryDoes(t *testing.T) {
+	var v Verifier
+	key, message, signature := signed(1)
+	agree(t, &v, key, message, signature)
+	for _, other := range [][]byte{key[:31], slices.Concat(key, []byte{0})} {
+		func() {
+			defer func() { _ = recover() }()
+			t.Errorf("a key of %d bytes gave %t", len(other), v.Verify(other, message, signature))
+		}()
+	}
+}
+
 // withOrderAdded spells a signature's S in a way that is not canonical.
 func withOrderAdded(signature []byte) []byte {
 	order, _ := new(big.Int).SetString("1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed", 16)
