@@ -139,6 +139,10 @@ func TestFilesAsArguments(t *testing.T) {
 	t.Run("one over the profile's limit", func(t *testing.T) {
 		exits(t, 2, "profile create tight --files lots").says("like 500MiB")
 		exits(t, 0, "profile create tight --files 1MiB")
+		exits(t, 0, "profile create units --memory 1GiB --payload 2MiB")
+		exits(t, 0, "profile create bare --memory 3072 --payload 3")
+		exits(t, 0, "profile list --json").says(
+			`"memory_bytes":1073741824`, `"input_bytes":2097152`, `"memory_bytes":3221225472`, `"input_bytes":3145728`)
 		exits(t, 0, "profile list").says(" 1 MiB ", " 100 MiB ")
 		write(t, "tight.py", measure)
 		write(t, "over.csv", large("o"))

@@ -43,17 +43,17 @@ func (a *app) profileCreate() *cobra.Command {
 	var request contracts.ProfileRequest
 	var executor, like, lang, isolation string
 	var wall time.Duration
-	var memory, payload int
-	files := sizeFlag(contracts.DefaultFileBytes)
 	cmd := newCommand("create NAME", "Create an immutable profile on an executor's runtime")
 	defaults, flags := request.Spec.WithDefaults(), cmd.Flags()
+	memory, payload := sizeFlag(defaults.Limits.MemoryBytes), sizeFlag(defaults.Limits.InputBytes)
+	files := sizeFlag(contracts.DefaultFileBytes)
 	flags.StringVar(&executor, "executor", "",
 		"the executor whose runtime to use (default: the one that all healthy executors have)")
 	flags.StringVar(&lang, "language", "", "python, or node for JavaScript and TypeScript (default: python)")
 	flags.StringVar(&isolation, "isolation", "", "bubblewrap or gvisor (default: bubblewrap)")
 	flags.DurationVar(&wall, "time", defaults.Limits.Wall(), "the longest that a call may take")
-	flags.IntVar(&memory, "memory", int(defaults.Limits.MemoryBytes>>20), "the most memory for a call, in `MiB`")
-	flags.IntVar(&payload, "payload", defaults.Limits.InputBytes>>20, "the largest input and output, in `MiB`")
+	flags.Var(&memory, "memory", "the most memory for a call, like 2GiB; a bare number is in MiB")
+	flags.Var(&payload, "payload", "the largest input and output, like 4MiB; a bare number is in MiB")
 	flags.Var(&files, "files", "the most that a call's files may come to, each way, like 500MiB or 2GiB")
 	flags.IntVar(&request.Spec.Limits.Processes, "processes", defaults.Limits.Processes,
 		"the most processes and threads")
@@ -82,8 +82,8 @@ func (a *app) profileCreate() *cobra.Command {
 	}
 	return a.withClient(cmd, func(ctx context.Context, args []string) (err error) {
 		limits := &request.Spec.Limits
-		limits.WallMS, limits.MemoryBytes = wall.Milliseconds(), int64(memory)<<20
-		limits.InputBytes, limits.OutputBytes = payload<<20, payload<<20
+		limits.WallMS, limits.MemoryBytes = wall.Milliseconds(), int64(memory)
+		limits.InputBytes, limits.OutputBytes = int(payload), int(payload)
 		if files != contracts.DefaultFileBytes { // which is left out, so that the digest is as it always was
 			limits.FileBytes = int64(files)
 		}

@@ -104,6 +104,9 @@ func (a *app) publishDecision(ctx context.Context, tool string, flags publishFla
 	if err != nil {
 		return rollout{}, err
 	}
+	if flags.Percent > 0 {
+		a.note("%s: no canary was started, since this revision is already released", tool)
+	}
 	return rollout{Release: &published}, nil
 }
 

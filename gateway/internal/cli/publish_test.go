@@ -53,7 +53,8 @@ func TestChangedAnswersAreShownWithTheCommandThatAcceptsThem(t *testing.T) {
 
 func TestACanaryIsShippedShownStoppedAndPromoted(t *testing.T) {
 	revise := shipAndCall(t)
-	exits(t, 0, "ship tools --canary 10").says("1 of 1 tool released")
+	exits(t, 0, "ship tools --canary 10").says("1 of 1 tool released", "f: no canary was started")
+	exits(t, 0, "ship tools/f.py --canary 10").says("f: no canary was started")
 	revise("n * n")
 	exits(t, 2, "ship tools/f.py --canary 0").says("from 1 to 50")
 	refused := exits(t, 1, "ship tools/f.py --canary 10").says("--canary 10 --accept-changes")

@@ -10,7 +10,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 )
 
-// sizeFlag is a number of bytes. With no unit it is given in MiB, like the other sizes of a profile.
+// sizeFlag is a number of bytes. With no unit it is given in MiB.
 type sizeFlag int64
 
 var sizeForm = regexp.MustCompile(`^(\d{1,9}) ?(?:([KMG])(?:I?B)?)?$`)
