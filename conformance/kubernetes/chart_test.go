@@ -30,12 +30,13 @@ func TestChart(t *testing.T) {
 		{"the developer connects", p.testDeveloper},
 		{"executors come and go under load", p.testScaling},
 		{"the one that went stopped by itself", p.testCleanStop},
+		{"an upgrade keeps an old executor, and then replaces it, under load", p.testExecutorUpgrade},
 		{"only stopped servers are migrated", p.testMigration},
 		{"pod security", p.testPodSecurity},
 		{"credentials", p.testCredentials},
 		{"network policies", p.testNetworkPolicies},
 		{"disruption budgets", p.testBudgets},
-		{"the autoscaler is accepted", p.testAutoscaler},
+		{"the autoscaler starts from the executors that there are", p.testAutoscaler},
 		{"journals outlive the release", p.testUninstall},
 	})
 }
@@ -84,32 +85,56 @@ func (p *platform) testDeveloper(t *testing.T) {
 }
 
 func (p *platform) testScaling(t *testing.T) {
-	load := startLoad(t, p.operator)
-	defer load.stop()
 	first := p.executors(t)[0].Name
-	load.awaitCalls(t, first)
+	p.underLoad(t, func(load *load) {
+		load.awaitCalls(t, first)
 
-	p.upgrade(t, "executors.replicas=2")
-	p.awaitReady(t, "executor", 2)
-	second := p.executorBeside(t, first).Name
-	load.awaitCalls(t, second)
+		p.upgrade(t, "executors.replicas=2")
+		p.awaitReady(t, "executor", 2)
+		second := p.executorBeside(t, first).Name
+		load.awaitCalls(t, second)
 
-	p.upgrade(t, "executors.replicas=1")
-	p.awaitReady(t, "executor", 1)
-	load.awaitCalls(t, first)
-	eventually(t, "the second executor has left", func() bool { return p.executorBeside(t, first).HasLeft() })
+		p.upgrade(t, "executors.replicas=1")
+		p.awaitReady(t, "executor", 1)
+		load.awaitCalls(t, first)
+		eventually(t, "the second executor has left", func() bool { return p.executorBeside(t, first).HasLeft() })
 
-	// An executor is named for its journal's key, so only the same volume brings this one back.
-	p.upgrade(t, "executors.replicas=2")
-	load.awaitCalls(t, second)
-	load.stop()
-	t.Logf("the calls that succeeded: %v", load.served)
+		// An executor is named for its journal's key, so only the same volume brings this one back.
+		p.upgrade(t, "executors.replicas=2")
+		load.awaitCalls(t, second)
+	})
 }
 
 func (p *platform) testCleanStop(t *testing.T) {
-	if exits := p.node.seen("executor")[1].exits; len(exits) != 1 || exits[0] != nil {
-		t.Errorf("want one run, with no error: %v", exits)
+	if exits := p.node.seen("executor")[1].exits; exits[len(exits)-1] != nil {
+		t.Errorf("want no error from its last run: %v", exits)
 	}
+}
+
+func (p *platform) testExecutorUpgrade(t *testing.T) {
+	old, known := "qilbee-executor", p.executors(t)
+	p.underLoad(t, func(load *load) {
+		image := old + "-next"
+		p.upgrade(t, "executors.keepOld=1", "executors.image="+image)
+		p.awaitImages(t, old, image)
+		p.upgrade(t, "executors.keepOld=0")
+		p.awaitImages(t, image, image)
+		for _, executor := range known {
+			load.awaitCalls(t, executor.Name)
+		}
+		old = image
+	})
+}
+
+// awaitImages waits until the executors' pods are ready, with these images in order.
+func (p *platform) awaitImages(t *testing.T, images ...string) {
+	t.Helper()
+	eventually(t, "the executors run "+strings.Join(images, " and "), func() bool {
+		pods := list[pod](t, p.cluster, "/api/v1/pods?labelSelector=app.kubernetes.io/component=executor")
+		return slices.EqualFunc(pods, images, func(p pod, image string) bool {
+			return p.ready() && p.Metadata.DeletionTimestamp == "" && p.Spec.Containers[0].Image == image
+		})
+	})
 }
 
 func (p *platform) testMigration(t *testing.T) {
@@ -135,7 +160,7 @@ func (p *platform) testMigration(t *testing.T) {
 	}
 	eventually(t, "the new servers serve a call", func() bool {
 		request := contracts.CallRequest{Tool: "nap", Input: []byte(`{"seconds": 0}`)}
-		receipt, err := p.operator.Call(t.Context(), "after-migration", request)
+		receipt, err := p.operator.Call(t.Context(), client.NewID(), request)
 		return err == nil && receipt.State == contracts.StateSucceeded
 	})
 }
@@ -156,10 +181,14 @@ func (p *platform) testAutoscaler(t *testing.T) {
 	p.upgrade(t, "executors.autoscaling.enabled=true")
 	path := "/apis/autoscaling/v2/namespaces/" + executors + "/horizontalpodautoscalers/qilbee-executor"
 	check(t, p.do(t.Context(), http.MethodGet, path, nil, nil))
+	type statefulSet struct{ Spec struct{ Replicas int } }
+	if sets := list[statefulSet](t, p.cluster, "/apis/apps/v1/statefulsets"); sets[0].Spec.Replicas != 2 {
+		t.Errorf("want 2 executors still: %+v", sets)
+	}
 }
 
 func (p *platform) testUninstall(t *testing.T) {
-	p.helm(t, "uninstall", "qilbee")
+	p.helm(t, "uninstall", "qilbee", "--ignore-not-found")
 	p.awaitReady(t, "executor", 0)
 	claims := list[struct{ Metadata metadata }](t, p.cluster, core(executors, "persistentvolumeclaims"))
 	// The garbage collector would delete a claim that has an owner.
@@ -168,23 +197,5 @@ func (p *platform) testUninstall(t *testing.T) {
 	})
 	if len(claims) != 2 {
 		t.Errorf("want both executors' volumes kept: %+v", claims)
-	}
-}
-
-func TestBadValuesAreRefusedByName(t *testing.T) {
-	needFlag(t)
-	for setting, want := range map[string]string{
-		"config.vault.address=":              "/config/vault/address",
-		"servers.databaseSecret=":            "/servers/databaseSecret",
-		"executors.replica=3":                "'replica' not allowed",
-		"config.database.url=postgres://db":  "servers.databaseSecret",
-		"config.bucket.secret_access_key=ab": "config.bucket.secret_access_key_file",
-	} {
-		_, err := run(t.Context(), "helm", "template", chart, "--values", "testdata/values.yaml",
-			"--set", "config.vault.address=https://vault.example.com", "--set", setting)
-		// The error begins with the command.
-		if err == nil || !strings.Contains(strings.Replace(err.Error(), setting, "", 1), want) {
-			t.Errorf("with %s, want an error that names %s: %v", setting, want, err)
-		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 )
 
@@ -63,7 +64,9 @@ current-context: test`, nodeAddress, c.token)
 
 	c.hosts = filepath.Join(dir, "dns", "hosts")
 	check(t, writeFile(c.hosts, "", 0o644))
-	go c.keepHosts(t.Context())
+	var keeping sync.WaitGroup
+	t.Cleanup(keeping.Wait)
+	keeping.Go(func() { c.keepHosts(t.Context()) })
 	return c
 }
 

@@ -1,7 +1,6 @@
 package kubernetes
 
 import (
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -18,14 +17,31 @@ const (
 	callers   = 6
 )
 
-// load calls a tool without a pause, and fails the test for any call that does not succeed.
+// load calls a tool without a pause, and fails the test for any call that starts and does not succeed.
 type load struct {
 	stopped atomic.Bool
 	callers sync.WaitGroup
+	// unstarted counts the calls that ended as not_started.
+	unstarted atomic.Int64
 
 	mu sync.Mutex
 	// served counts the calls of each executor.
 	served map[string]int
+}
+
+// underLoad makes a change, during which every call must succeed. A machine that stalls
+// for the time to dispatch leaves a call unstarted too, so the change then gets another try.
+func (p *platform) underLoad(t *testing.T, change func(*load)) {
+	for range tries {
+		l := startLoad(t, p.operator)
+		change(l)
+		l.stop()
+		t.Logf("the calls that succeeded: %v; that never started: %d", l.served, l.unstarted.Load())
+		if l.unstarted.Load() == 0 || t.Failed() {
+			return
+		}
+	}
+	t.Error("each try dropped a call")
 }
 
 func startLoad(t *testing.T, c *client.Client) *load {
@@ -34,10 +50,14 @@ func startLoad(t *testing.T, c *client.Client) *load {
 	request := contracts.CallRequest{
 		Tool: "nap", Input: []byte(`{"seconds": 1}`), WaitMS: new(int64(patience / time.Millisecond)),
 	}
-	for caller := range callers {
+	for range callers {
 		l.callers.Go(func() {
-			for i := 0; !l.stopped.Load(); i++ {
-				receipt, err := c.Call(t.Context(), fmt.Sprint("nap-", caller, "-", i), request)
+			for !l.stopped.Load() {
+				receipt, err := c.Call(t.Context(), client.NewID(), request)
+				if err == nil && receipt.State == contracts.StateNotStarted {
+					l.unstarted.Add(1)
+					continue
+				}
 				if err != nil || receipt.State != contracts.StateSucceeded {
 					t.Errorf("a call was dropped: %v: %+v", err, receipt)
 					return

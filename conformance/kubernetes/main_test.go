@@ -24,6 +24,8 @@ const (
 	binVariable = "QILBEE_TEST_BIN"
 	// patience is how long anything may take.
 	patience = 5 * time.Minute
+	// tries is how often a step is taken that has a deadline of its own, which a stalled machine can miss.
+	tries = 3
 )
 
 func TestMain(m *testing.M) {

@@ -111,7 +111,9 @@ func (n *node) runPod(wanted context.Context, r *podRun, number int) error {
 	if err != nil {
 		phase = "Failed"
 	}
-	if err := n.setStatus(r.pod, s, phase, false); err != nil || wanted.Err() == nil {
+	// Read first, since Kubernetes itself removes a pod that is deleted after it has ended.
+	deleted := wanted.Err() != nil
+	if err := n.setStatus(r.pod, s, phase, false); err != nil || !deleted {
 		return err
 	}
 	return n.do(ctx, http.MethodDelete, r.path()+"?gracePeriodSeconds=0", nil, nil)

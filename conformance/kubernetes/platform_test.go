@@ -88,10 +88,17 @@ func defineMonitoringKinds(t *testing.T, c *cluster) {
 
 func (p *platform) helm(t *testing.T, args ...string) {
 	t.Helper()
-	_, err := run(t.Context(), append([]string{
-		"env", "HOME=" + t.TempDir(), "helm", "--kubeconfig", p.kubeconfig, "--namespace", servers,
-	}, args...)...)
-	check(t, err)
+	// Helm gives a TLS handshake 10 s, and may not find a kind that has just been defined.
+	for range tries {
+		_, err := run(t.Context(), append([]string{
+			"env", "HOME=" + t.TempDir(), "helm", "--kubeconfig", p.kubeconfig, "--namespace", servers,
+		}, args...)...)
+		if err == nil {
+			return
+		}
+		t.Log(err)
+	}
+	t.Fatal("helm failed each time")
 }
 
 // upgrade installs or upgrades the release, with further settings that later upgrades keep.

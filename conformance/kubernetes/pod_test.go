@@ -34,6 +34,7 @@ func (p pod) path() string { return core(p.Metadata.Namespace, "pods/"+p.Metadat
 func (p pod) component() string { return p.Metadata.Labels["app.kubernetes.io/component"] }
 
 type container struct {
+	Image         string
 	Command, Args []string
 	Env           []struct{ Name, Value string }
 	EnvFrom       []struct{ SecretRef struct{ Name string } }

@@ -1,8 +1,10 @@
 package kubernetes
 
 import (
+	"encoding/json"
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -21,6 +23,9 @@ func (p *platform) testNetworkPolicies(t *testing.T) {
 		"internet": "198.51.100.1", "public vault": "203.0.113.1", "private": "10.1.2.3", "link-local": "169.254.0.1",
 	} {
 		ends[name] = end{address: netip.MustParseAddr(address)}
+	}
+	if !strings.Contains(string(must(json.Marshal(policies))), nodeAddress+"/32") {
+		t.Error("no policy leaves out the address of Kubernetes' API")
 	}
 	for _, c := range []struct {
 		from, to string

@@ -49,6 +49,7 @@ executors:
   tlsSecret: ""
   replicas: 2
   # How many an upgrade leaves as they are, to serve tools until those have moved to a new runtime.
+  # It must be below the number of executors.
   keepOld: 0
   # How long an executor gets to drain. Keep it 10 s above the longest call.
   graceSeconds: 120
@@ -114,6 +115,7 @@ networkPolicy:
   internet:
     ports: [80, 443]
     # Any public ranges of your cluster, database, Vault and bucket. Private and metadata ranges are always left out.
+    # So is Kubernetes' API, unless the chart is only rendered.
     except: []
   # Lists of a NetworkPolicy's egress rules. The servers' must cover PostgreSQL, Vault, the bucket and Kubernetes' API.
   egress:

@@ -3,7 +3,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: {{ .Release.Name }}-server
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ quote .Release.Namespace }}
   annotations: {{ toJson .Values.servers.serviceAccountAnnotations }}
 ---
 # Whoever can run a pod with this account can join as an executor.
@@ -11,7 +11,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: {{ .Release.Name }}-executor
-  namespace: {{ include "qilbee.executorNamespace" . }}
+  namespace: {{ include "qilbee.executorNamespace" . | quote }}
 automountServiceAccountToken: false
 ---
 # Servers ask Kubernetes only whose token a joining executor has shown.
@@ -28,4 +28,4 @@ metadata:
   name: {{ $reviewer }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $reviewer }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ .Release.Name }}-server, namespace: {{ .Release.Namespace }}}
+  - {kind: ServiceAccount, name: {{ .Release.Name }}-server, namespace: {{ quote .Release.Namespace }}}

@@ -5,7 +5,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {{ .Release.Name }}-developer
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ quote .Release.Namespace }}
   labels: {{ $labels }}
 spec:
   replicas: {{ ternary 0 $developer.replicas .Values.servers.stopped }}

@@ -6,11 +6,16 @@ apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   name: {{ $name }}
-  namespace: {{ $namespace }}
+  namespace: {{ quote $namespace }}
   labels: {{ $labels }}
 spec:
   {{- if not $executors.autoscaling.enabled }}
   replicas: {{ $executors.replicas }}
+  {{- else if not (lookup "autoscaling/v2" "HorizontalPodAutoscaler" $namespace $name | dig "status" "lastScaleTime" "") }}
+  {{- /* Until the autoscaler has set the number, leaving it out would reset it to 1. */}}
+  {{- with lookup "apps/v1" "StatefulSet" $namespace $name }}
+  replicas: {{ max .spec.replicas $executors.autoscaling.minReplicas }}
+  {{- end }}
   {{- end }}
   serviceName: {{ $name }}
   podManagementPolicy: Parallel
@@ -57,7 +62,7 @@ spec:
             appArmorProfile: {{ toJson $executors.appArmorProfile }}
             seccompProfile:
               type: Localhost
-              localhostProfile: {{ $executors.seccomp.profile | default (print "qilbee/" (include "qilbee.seccompFile" .)) }}
+              localhostProfile: {{ $executors.seccomp.profile | default (print "qilbee/" (include "qilbee.seccompFile" .)) | quote }}
           {{- include "qilbee.probes" . | nindent 10 }}
           volumeMounts:
             - {name: data, mountPath: /var/lib/qilbee}
@@ -76,7 +81,7 @@ spec:
     - metadata: {name: data}
       spec:
         accessModes: [ReadWriteOnce]
-        resources: {requests: {storage: {{ $executors.volume.size }}}}
+        resources: {requests: {storage: {{ quote $executors.volume.size }}}}
         {{- with $executors.volume.storageClass }}
         storageClassName: {{ quote . }}
         {{- end }}
@@ -85,7 +90,7 @@ apiVersion: v1
 kind: Service
 metadata:
   name: {{ $name }}
-  namespace: {{ $namespace }}
+  namespace: {{ quote $namespace }}
   labels: {{ $labels }}
 spec:
   clusterIP: None
@@ -98,7 +103,7 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: {{ $name }}
-  namespace: {{ $namespace }}
+  namespace: {{ quote $namespace }}
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -110,7 +115,7 @@ apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:
   name: {{ $name }}
-  namespace: {{ $namespace }}
+  namespace: {{ quote $namespace }}
 spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet, name: {{ $name }}}
   minReplicas: {{ .minReplicas }}
@@ -121,7 +126,7 @@ spec:
         metric:
           name: qilbee_executor_held_calls
           # The servers export it.
-          selector: {matchLabels: {namespace: {{ $.Release.Namespace }}}}
+          selector: {matchLabels: {namespace: {{ quote $.Release.Namespace }}}}
         target: {type: AverageValue, averageValue: {{ quote .perExecutor }}}
   behavior:
     scaleDown:

@@ -3,8 +3,8 @@
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
-  name: {{ $.Release.Name }}
-  namespace: {{ $.Release.Namespace }}
+  name: {{ quote $.Release.Name }}
+  namespace: {{ quote $.Release.Namespace }}
   annotations: {{ toJson .annotations }}
 spec:
   {{- with .className }}

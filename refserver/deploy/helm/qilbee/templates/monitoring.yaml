@@ -2,8 +2,8 @@
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
-  name: {{ .Release.Name }}
-  namespace: {{ .Release.Namespace }}
+  name: {{ quote .Release.Name }}
+  namespace: {{ quote .Release.Namespace }}
   labels: {{ toJson .Values.monitoring.labels }}
 spec:
   # Each server's metrics get job="qilbee".
@@ -14,9 +14,11 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  name: {{ .Release.Name }}
-  namespace: {{ .Release.Namespace }}
+  name: {{ quote .Release.Name }}
+  namespace: {{ quote .Release.Namespace }}
   labels: {{ toJson .Values.monitoring.labels }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+  {{- /* Otherwise another platform's servers would hide that this one has none. */}}
+  {{- $absent := printf "absent(qilbee_database_up{namespace=%q})" .Release.Namespace }}
+  {{- .Files.Get "files/alerts.yaml" | replace "absent(qilbee_database_up)" $absent | nindent 2 }}
 {{- end }}

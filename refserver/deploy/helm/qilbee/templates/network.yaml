@@ -2,7 +2,7 @@
 {{- define "qilbee.untrustedEgress" -}}
 {{ include "qilbee.egressToDNS" . }}
 - to:
-    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace }}}}
+    - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ quote .Release.Namespace }}}}
       podSelector: {matchLabels: {{ include "qilbee.labels" (list . "api") }}}
   ports: [{port: 7470}]
 {{- with .Values.networkPolicy.internet }}
@@ -22,6 +22,14 @@
           - 169.254.0.0/16
           - 168.63.129.16/32
           - 192.0.0.0/24
+          # Kubernetes' API, which many clouds give a public address.
+          {{- range (lookup "discovery.k8s.io/v1" "EndpointSlice" "default" "kubernetes").endpoints }}
+          {{- range .addresses }}
+          {{- if not (contains ":" .) }}
+          - {{ . }}/32
+          {{- end }}
+          {{- end }}
+          {{- end }}
           {{- range .except }}
           - {{ quote . }}
           {{- end }}
@@ -40,13 +48,13 @@ apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   name: {{ .Release.Name }}-server
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ quote .Release.Namespace }}
 spec:
   podSelector: {{ include "qilbee.servers" . }}
   policyTypes: [Ingress, Egress]
   ingress:
     - from:
-        - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ $executorNamespace }}}}
+        - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ quote $executorNamespace }}}}
           podSelector: {matchLabels: {{ include "qilbee.labels" (list . "executor") }}}
         - podSelector: {matchLabels: {{ include "qilbee.labels" (list . "developer") }}}
         {{- range $policy.clients }}
@@ -60,7 +68,7 @@ spec:
   egress:
     {{- include "qilbee.egressToDNS" . | nindent 4 }}
     - to:
-        - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ $executorNamespace }}}}
+        - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ quote $executorNamespace }}}}
           podSelector: {matchLabels: {{ include "qilbee.labels" (list . "executor") }}}
       ports: [{port: 7471}]
     {{- range $policy.egress.servers }}
@@ -71,13 +79,13 @@ apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   name: {{ .Release.Name }}-executor
-  namespace: {{ $executorNamespace }}
+  namespace: {{ quote $executorNamespace }}
 spec:
   podSelector: {matchLabels: {{ include "qilbee.labels" (list . "executor") }}}
   policyTypes: [Ingress, Egress]
   ingress:
     - from:
-        - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ .Release.Namespace }}}}
+        - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ quote .Release.Namespace }}}}
           podSelector: {{ include "qilbee.servers" . }}
       ports: [{port: 7471}]
   egress:
@@ -91,7 +99,7 @@ apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   name: {{ .Release.Name }}-developer
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ quote .Release.Namespace }}
 spec:
   podSelector: {matchLabels: {{ include "qilbee.labels" (list . "developer") }}}
   policyTypes: [Ingress, Egress]
@@ -107,7 +115,7 @@ apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   name: {{ .Release.Name }}-seccomp
-  namespace: {{ $executorNamespace }}
+  namespace: {{ quote $executorNamespace }}
 spec:
   podSelector: {matchLabels: {{ include "qilbee.labels" (list . "seccomp") }}}
   policyTypes: [Ingress, Egress]

@@ -6,7 +6,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: {{ $name }}
-  namespace: {{ include "qilbee.executorNamespace" . }}
+  namespace: {{ include "qilbee.executorNamespace" . | quote }}
 data:
   {{ $file }}: {{ .Files.Get "files/executor-seccomp.json" | toJson }}
 ---
@@ -15,7 +15,7 @@ apiVersion: apps/v1
 kind: DaemonSet
 metadata:
   name: {{ $name }}
-  namespace: {{ include "qilbee.executorNamespace" . }}
+  namespace: {{ include "qilbee.executorNamespace" . | quote }}
   labels: {{ $labels }}
 spec:
   updateStrategy: {rollingUpdate: {maxUnavailable: 100%}}
@@ -29,8 +29,12 @@ spec:
       terminationGracePeriodSeconds: 1
       # The folder belongs to root.
       securityContext: {runAsUser: 0, runAsGroup: 0, seccompProfile: {type: RuntimeDefault}}
-      {{- with .Values.executors.pod }}
+      {{- with omit .Values.executors.pod "affinity" }}
       {{- toYaml . | nindent 6 }}
+      {{- end }}
+      {{- /* A rule that keeps executors apart would keep them from every node that has this pod. */}}
+      {{- with dig "affinity" "nodeAffinity" "" .Values.executors.pod }}
+      affinity: {nodeAffinity: {{ toJson . }}}
       {{- end }}
       containers:
         - name: copy
@@ -45,5 +49,5 @@ spec:
       volumes:
         - {name: profile, configMap: {name: {{ $name }}}}
         - name: node
-          hostPath: {path: {{ .Values.executors.seccomp.kubeletDir }}/seccomp/qilbee, type: DirectoryOrCreate}
+          hostPath: {path: {{ print .Values.executors.seccomp.kubeletDir "/seccomp/qilbee" | quote }}, type: DirectoryOrCreate}
 {{- end }}

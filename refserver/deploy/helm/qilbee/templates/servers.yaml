@@ -3,7 +3,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: {{ .Release.Name }}-server
-  namespace: {{ .Release.Namespace }}
+  namespace: {{ quote .Release.Namespace }}
 data:
   qilbee.toml: |
     {{- include "qilbee.config" . | nindent 4 }}
@@ -14,7 +14,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {{ $.Release.Name }}-{{ $role }}
-  namespace: {{ $.Release.Namespace }}
+  namespace: {{ quote $.Release.Namespace }}
   labels: {{ $labels }}
 spec:
   replicas: {{ ternary 0 $values.replicas $servers.stopped }}
@@ -72,7 +72,7 @@ apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   name: {{ $.Release.Name }}-{{ $role }}
-  namespace: {{ $.Release.Namespace }}
+  namespace: {{ quote $.Release.Namespace }}
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -83,7 +83,7 @@ apiVersion: v1
 kind: Service
 metadata:
   name: {{ $.Release.Name }}-{{ $role }}
-  namespace: {{ $.Release.Namespace }}
+  namespace: {{ quote $.Release.Namespace }}
   labels: {{ $labels }}
 spec:
   selector: {{ $labels }}
