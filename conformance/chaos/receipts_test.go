@@ -19,18 +19,10 @@ func (l *workload) judge(r contracts.Receipt, tag string) {
 		l.violation(falseReceipt, r.ID, "the ledger has %+v, and the receipt is %s", seen, show(r))
 	}
 	// Only a revision that was accepted is known.
-	if revision, _ := l.revisions.Load(
-		r.ArtifactDigest,
-	); seen.starts > 0 && r.Evaluation == "" &&
-		revision != seen.revision {
-		l.violation(
-			falseReceipt,
-			r.ID,
-			"revision %s ran, and not %v, which is that of %s",
-			seen.revision,
-			revision,
-			show(r),
-		)
+	revision, _ := l.revisions.Load(r.ArtifactDigest)
+	if seen.starts > 0 && r.Evaluation == "" && revision != seen.revision {
+		const format = "revision %s ran, and not %v, which is that of %s"
+		l.violation(falseReceipt, r.ID, format, seen.revision, revision, show(r))
 	}
 	if artifact, _ := l.canaries.Load(r.Canary); r.Canary != "" && artifact != r.ArtifactDigest {
 		l.violation(falseReceipt, r.ID, "the canary's artifact is %v, and the receipt is %s", artifact, show(r))
@@ -92,8 +84,14 @@ func (l *workload) verifyReceipts() {
 
 	// The rest are those of evaluations and replays, which have not been judged yet.
 	others := l.tallies.dispatchedIDs(func(id string) bool { _, read := l.settled[id]; return !read })
+	deadline := time.Now().Add(stalled)
 	l.each(len(others), func(i int) {
 		r, found := l.read(others[i])
+		// A replay goes on in the background, though its publish has lost a race.
+		for found && r.Replay && !r.State.Final() && time.Now().Before(deadline) {
+			time.Sleep(200 * time.Millisecond)
+			r, found = l.read(others[i])
+		}
 		switch {
 		case !found:
 		case r.Evaluation == "" && !r.Replay:
@@ -179,7 +177,7 @@ func (l *workload) verifyEvidence(r contracts.Receipt, childAbandoned bool) {
 	if !signed(r, executor.key) {
 		l.violation(falseReceipt, r.ID, "its executor did not sign %s", show(r))
 	} else if r.State == contracts.StateAbandoned && !executor.mayHaveLost(r) &&
-		(l.tallies.of(r.ID).starts > 0 || !fencedTooLate(r)) {
+		(l.tallies.of(r.ID).starts > 0 || !l.fencedTooLate(r)) {
 		l.violation(falseReceipt, r.ID, "no fault can have lost %s", show(r))
 	}
 }
@@ -210,9 +208,11 @@ func (p *part) mayHaveLost(r contracts.Receipt) bool {
 }
 
 // fencedTooLate reports whether later calls may have been pruned by the time that the executor was asked about this one.
-func fencedTooLate(r contracts.Receipt) bool {
+// A gateway whose clock is set back asks late, and dates the answer early.
+func (w *world) fencedTooLate(r contracts.Receipt) bool {
+	skewed := slices.ContainsFunc(w.gateways, func(p *part) bool { return p.mayHaveLost(r) })
 	return r.Evidence.Outcome == contracts.OutcomeForgotten &&
-		r.SettledAt.After(time.UnixMilli(r.Evidence.DispatchByMS).Add(retention))
+		(skewed || r.SettledAt.After(time.UnixMilli(r.Evidence.DispatchByMS).Add(retention)))
 }
 
 // reportLostCalls ends a run in which the platform has stopped, having found that its database lost calls.

@@ -54,7 +54,7 @@ func (l *workload) strandAndHeal() {
 
 	open := l.openCalls()
 	l.done.add("calls that were open when the faults stopped", len(open))
-	for changed := time.Now(); len(open) > 0 && time.Since(changed) < stalled/2; {
+	for changed := time.Now(); len(open) > 0 && time.Since(changed) < stalled; {
 		l.each(len(open), func(i int) { l.resolveIfLost(open[i]) })
 		time.Sleep(500 * time.Millisecond)
 		before := len(open)

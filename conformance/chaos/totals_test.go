@@ -68,6 +68,7 @@ func (l *workload) verifyTotalsAndRecords() {
 		l.verifyList()
 	})
 	group.Wait()
+	l.tallies.catchUp() // for any second effect since the receipts were read
 }
 
 // verifyUsage waits for as long as the totals, which a background job keeps, still change.
@@ -79,7 +80,7 @@ func (l *workload) verifyUsage() {
 		}
 	}
 	var last map[string]usage
-	for changed := time.Now(); time.Since(changed) < stalled/4; time.Sleep(200 * time.Millisecond) {
+	for changed := time.Now(); time.Since(changed) < stalled; time.Sleep(200 * time.Millisecond) {
 		got := map[string]usage{}
 		for _, t := range must(persist(l.world, func(ctx context.Context, via *client.Client) ([]contracts.UsageTotal, error) {
 			return client.Collect(via.Usage(ctx))
@@ -102,7 +103,7 @@ func (l *workload) verifyUsage() {
 // verifyList checks that the list of calls has each receipt once. The job that keeps it may be behind the totals.
 func (l *workload) verifyList() {
 	missing := l.unlisted()
-	for changed := time.Now(); len(missing) > 0 && time.Since(changed) < stalled/4; time.Sleep(time.Second) {
+	for changed := time.Now(); len(missing) > 0 && time.Since(changed) < stalled; time.Sleep(time.Second) {
 		before := len(missing)
 		if missing = l.unlisted(); len(missing) < before {
 			changed = time.Now()

@@ -35,7 +35,8 @@ type part struct {
 	key      string
 	// suffering is held for the length of a fault.
 	suffering sync.Mutex
-	// blackouts are when an executor may have lost the evidence of what it held or was sent. They need suffering.
+	// blackouts are when an executor may have lost the evidence of what it held or was sent,
+	// or a gateway's clock was skewed. They need suffering.
 	blackouts [][2]time.Time
 }
 
