@@ -27,6 +27,7 @@ demo-learning:
 
 TOOLS = $(CURDIR)/.tools
 SERVICES_PATH = $(TOOLS)/bin:$(TOOLS)/seaweedfs/bin:$$PATH:/usr/sbin:$(TOOLS)/vault/bin:$(TOOLS)/kubernetes/bin
+KUBERNETES_PATH = $(TOOLS)/kubernetes/bin:$(SERVICES_PATH)
 WITH_SERVICES = PATH="$(SERVICES_PATH)" .scripts/with-postgres
 # These tests do one thing at a time, and the race detector would make them several times slower.
 SEQUENTIAL = qilbee/decision|conformance/protocol|conformance/upgrade|refserver/console
@@ -115,12 +116,12 @@ check-gvisor:
 check-kubernetes: export CGO_ENABLED = 0
 check-kubernetes:
 	@.scripts/install sandbox postgres vault kubernetes
-	PATH="$(SERVICES_PATH)" go test -trimpath -count=1 -timeout 20m -v ./conformance/kubernetes -kubernetes
+	PATH="$(KUBERNETES_PATH)" go test -trimpath -count=1 -timeout 20m -v ./conformance/kubernetes -kubernetes
 
 check-kubelet: export CGO_ENABLED = 0
 check-kubelet:
 	@.scripts/install sandbox postgres vault kubernetes kubelet
-	PATH="$(TOOLS)/kubelet/bin:$(SERVICES_PATH)" go test -trimpath -count=1 -timeout 20m -v ./conformance/kubernetes \
+	PATH="$(TOOLS)/kubelet/bin:$(KUBERNETES_PATH)" go test -trimpath -count=1 -timeout 20m -v ./conformance/kubernetes \
 		-run Kubelet -kubernetes -kubelet
 
 check-protocol:

@@ -16,6 +16,8 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 	needFlag(t)
 	for flag, want := range map[string]string{
 		"--set=config.vault.address=":                                   "/config/vault/address",
+		"--set=config.vault.address=http://vault:8200":                  "must begin with https://",
+		"--set=config.vault.token=abc":                                  "config.vault.token would be in a ConfigMap",
 		"--set=servers.databaseSecret=":                                 "/servers/databaseSecret",
 		"--set=executors.replica=3":                                     "'replica' not allowed",
 		"--set=ingress.annotations.timeout=60":                          "/ingress/annotations/timeout",

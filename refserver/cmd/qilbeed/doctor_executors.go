@@ -21,7 +21,7 @@ func (d *doctor) checkExecutors(ctx context.Context, gate access.Gate, executors
 	statuses, err := executors.ProbeOnce(ctx)
 	if err == nil && len(statuses) == 0 {
 		err = errors.New(
-			"none is registered, or all have left: start qilbeed executor, and run qilbee executor register",
+			"none is registered, or all have left: start qilbeed executor, and run qilbee executor register unless it joins",
 		)
 	}
 	if err != nil {

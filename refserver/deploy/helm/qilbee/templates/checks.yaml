@@ -5,6 +5,11 @@
   {{- fail "the release's name must begin with a letter, have no dot, and have at most 43 characters" }}
 {{- end }}
 
+{{- /* Servers allow plain HTTP only on loopback, as for a Vault agent beside them. */}}
+{{- if not (regexMatch `^(https://|http://(127\.0\.0\.1|localhost)[:/])` .Values.config.vault.address) }}
+  {{- fail "config.vault.address must begin with https://" }}
+{{- end }}
+
 {{- with .Values.executors }}
   {{- $fewest := ternary .autoscaling.minReplicas .replicas .autoscaling.enabled | int }}
   {{- if and .keepOld $fewest (ge (int .keepOld) $fewest) }}
@@ -31,6 +36,8 @@
     {{- end }}
   {{- else if eq $path "config.database.url" }}
     {{- fail "config.database.url would be in a ConfigMap: put it in the Secret that servers.databaseSecret names" }}
+  {{- else if has $path (list "config.vault.token" "config.vault.secret_id") }}
+    {{- fail (printf "%s would be in a ConfigMap, and servers log in to Vault with their pod's token" $path) }}
   {{- else if regexMatch $setting $path }}
     {{- fail (printf "%s would be in a ConfigMap: list a Secret in servers.secrets, and set %s_file" $path $path) }}
   {{- else if regexReplaceAll `:\$\(\w+\)@` (toString $value) "@" | regexMatch `://[^/@\s]*:[^/@\s]+@` }}

@@ -23,6 +23,9 @@ metadata:
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
   backoffLimit: 2
+  # Helm leaves the hook of a failed install behind, even after an uninstall.
+  activeDeadlineSeconds: 3600
+  ttlSecondsAfterFinished: 86400
   template:
     metadata:
       labels: {{ $labels }}
