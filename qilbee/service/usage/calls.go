@@ -147,7 +147,8 @@ func (l *listing) scanOnce(ctx context.Context, first string, limit int) error {
 		query.Index, query.Prefix = storage.ByRank, query.Prefix+l.filter.Tool+"/"
 	}
 	first = max(first, l.floor)
-	rows, err := feed.Entries.PageOfRows(ctx, l.Gate.Store, query, contracts.PageRequest{Cursor: l.before, Limit: limit})
+	request := contracts.PageRequest{Cursor: l.before, Limit: limit}
+	rows, err := feed.Entries.PageOfRows(ctx, l.Gate.Store, query, request)
 	if err != nil {
 		return err
 	}
