@@ -51,13 +51,18 @@ func (b *bench) scale(ctx context.Context) error {
 		}
 	}
 	// Short turns, because the measures are many and the filling is slow.
-	err = b.compare(ctx, b.turn/4,
+	err = b.compare(
+		ctx,
+		b.turn/4,
 		alike("a status", full.status(pageSize), empty.status(pageSize)),
 		alike("a status of any receipt", full.status(full.receipts), empty.status(pageSize)),
 		alike("the first page of tools", full.listTools, empty.listTools),
 		lists("the first page of calls", contracts.CallFilter{}),
 		lists("a page of one tool's calls", contracts.CallFilter{Tool: trivialTool.name}),
-		lists("a page of one caller's successes", contracts.CallFilter{Caller: "admin", State: contracts.StateSucceeded}),
+		lists(
+			"a page of one caller's successes",
+			contracts.CallFilter{Caller: "admin", State: contracts.StateSucceeded},
+		),
 		lists("a page of failures, with none", contracts.CallFilter{State: contracts.StateFailed}),
 		comparison{"scale, p50 of a call", p50, call("full", full), call("empty", empty), atMost(1.25)},
 		search(contracts.RankedByMeaning),
