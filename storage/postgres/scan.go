@@ -57,7 +57,8 @@ func scanStatement(q storage.Query) (statement string, args []any) {
 	case q.Index != storage.ByDue && slices.Contains(historyKinds, q.Kind):
 		wanted = `version > 0` // each gap is a recent record, so there are few
 	case q.Index == storage.ByID && slices.Contains(payloadKinds, q.Kind):
-		wanted = `(version > 0 OR id > '' AND hashtext(id) % 100 = 0)` // a scan's limit may be small
+		// Only one gap in a hundred is returned, or a small limit would take a statement for every few gaps.
+		wanted = `(version > 0 OR id > '' AND hashtext(id) % 100 = 0)`
 	default:
 		return `SELECT ` + rowColumns + ` FROM (` + selection + `) r ORDER BY ` + r.Order, args
 	}
