@@ -16,7 +16,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor/sandbox/sandboxtest"
 	"github.com/qilbee-tools/platform/gateway/client"
-	"github.com/qilbee-tools/platform/qilbee/service/placement"
+	"github.com/qilbee-tools/platform/qilbee/service/executorstore"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/qilbeetest"
 	"github.com/qilbee-tools/platform/storage"
@@ -94,7 +94,7 @@ func TestACopyChangesNothingOnTheExecutors(t *testing.T) {
 				t.Context(), executor, contracts.ExecutorStateRequest{State: contracts.ExecutorRetired, Force: true},
 			))
 			r.stop()
-			credential := must(r.Config.Secrets.Get(t.Context(), placement.CredentialName(executor)))
+			credential := must(r.Config.Secrets.Get(t.Context(), executorstore.CredentialName(executor)))
 			if writes.Load() > 0 || !running.Raised() || !leaf.Raised() || credential == "" {
 				t.Fatalf("the copy made %d changes, stopped a call, or blanked the credential", writes.Load())
 			}

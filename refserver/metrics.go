@@ -12,7 +12,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/qilbee/invocation"
 	"github.com/qilbee-tools/platform/qilbee/service/callstore"
-	"github.com/qilbee-tools/platform/qilbee/service/placement"
+	"github.com/qilbee-tools/platform/qilbee/service/executorstore"
 	"github.com/qilbee-tools/platform/storage"
 )
 
@@ -139,7 +139,7 @@ func (m metrics) collectExecutors(gauge setGauge) {
 
 // canReadSecrets asks for a secret that need not exist.
 func (m metrics) canReadSecrets(ctx context.Context) bool {
-	_, err := m.platform.config.Secrets.Get(ctx, placement.CredentialName("any"))
+	_, err := m.platform.config.Secrets.Get(ctx, executorstore.CredentialName("any"))
 	return err == nil || errors.Is(err, storage.ErrNotFound)
 }
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/qilbee-tools/platform/conformance/internal/cluster"
-	"github.com/qilbee-tools/platform/qilbee/service/placement"
+	"github.com/qilbee-tools/platform/qilbee/service/executorstore"
 	"github.com/qilbee-tools/platform/storage/vault/vaulttest"
 )
 
@@ -63,7 +63,7 @@ func TestRetiringDestroysTheCredential(t *testing.T) {
 	server := c.Serve()
 	c.AddExecutor("one", []*cluster.Server{server})
 	c.Qilbee(server, "", "executor", "retire", "one", "--force")
-	if left := readableVersions(t, c.Vault, placement.CredentialName("one")); len(left) != 0 {
+	if left := readableVersions(t, c.Vault, executorstore.CredentialName("one")); len(left) != 0 {
 		t.Errorf("Vault still has %d credentials", len(left))
 	}
 	must(0, c.Vault.Root.Sys().PutPolicy("qilbee", vaulttest.PolicyWithoutDestroy))

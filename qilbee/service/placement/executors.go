@@ -16,9 +16,6 @@ import (
 	"github.com/qilbee-tools/platform/storage"
 )
 
-// CredentialName is where an executor's credential is among the secrets.
-func CredentialName(executor string) string { return executorstore.CredentialName(executor) }
-
 // Register probes an executor, and pins its signing key and runtime. Registering
 // it again may change its URL, credential and runtime, but not its key. It also
 // says that the executor serves this database, and no other copy of it.

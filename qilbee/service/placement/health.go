@@ -14,6 +14,7 @@ import (
 	"github.com/qilbee-tools/platform/contracts"
 	"github.com/qilbee-tools/platform/executor"
 	"github.com/qilbee-tools/platform/internal/wait"
+	"github.com/qilbee-tools/platform/qilbee/service/executorstore"
 	"github.com/qilbee-tools/platform/qilbee/service/restore"
 	"github.com/qilbee-tools/platform/storage"
 )
@@ -200,7 +201,7 @@ func (s *Service) refreshLink(ctx context.Context, record contracts.Executor, he
 func (s *Service) dial(ctx context.Context, record contracts.Executor) (executor.Executor, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	credential, err := s.secrets.Get(ctx, CredentialName(record.Name))
+	credential, err := s.secrets.Get(ctx, executorstore.CredentialName(record.Name))
 	if err != nil {
 		return nil, fmt.Errorf("read its credential: %w", err)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/qilbee-tools/platform/executor/builtin"
 	"github.com/qilbee-tools/platform/qilbee/access"
 	"github.com/qilbee-tools/platform/qilbee/integrity"
+	"github.com/qilbee-tools/platform/qilbee/service/executorstore"
 	"github.com/qilbee-tools/platform/qilbee/service/placement"
 	"github.com/qilbee-tools/platform/refserver"
 	"github.com/qilbee-tools/platform/refserver/config"
@@ -109,7 +110,7 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 	secrets, err := openVault(ctx, settings.Vault)
 	if err == nil {
 		defer secrets.Close()
-		err = secrets.Check(ctx, placement.CredentialName("any"))
+		err = secrets.Check(ctx, executorstore.CredentialName("any"))
 	} else {
 		err = fmt.Errorf("%w\ncheck the address, ca_file and login under [vault]", err)
 	}
@@ -117,7 +118,7 @@ func (d *doctor) checkServer(ctx context.Context, path string) {
 		fmt.Println("skip  executors: they need the database and Vault")
 		return
 	}
-	if err := secrets.CheckDestroy(ctx, placement.CredentialName("any")); err != nil {
+	if err := secrets.CheckDestroy(ctx, executorstore.CredentialName("any")); err != nil {
 		fmt.Printf("warn  Vault keeps the older versions of removed secrets: %v\n", err)
 	}
 	if settings.Learning.File != "" {
