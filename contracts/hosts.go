@@ -3,6 +3,7 @@ package contracts
 import (
 	"net"
 	"net/netip"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -66,4 +67,9 @@ func CleanHosts(hosts []string) ([]string, error) {
 func IsLoopback(host string) bool {
 	address, err := netip.ParseAddr(host)
 	return host == "localhost" || (err == nil && address.IsLoopback())
+}
+
+// IsSecureURL reports whether a credential may be sent to a URL: it is HTTPS, or plain HTTP to this machine.
+func IsSecureURL(address *url.URL) bool {
+	return address.Scheme == "https" || (address.Scheme == "http" && IsLoopback(address.Hostname()))
 }

@@ -53,7 +53,7 @@ func (c Connector) Connect(address, credential string) (executor.Executor, error
 		return nil, contracts.InvalidRequest.Errorf(
 			"an executor's URL looks like https://HOST:PORT, with no credential or query in it",
 		)
-	case parsed.Scheme != "https" && (parsed.Scheme != "http" || !contracts.IsLoopback(parsed.Hostname())):
+	case !contracts.IsSecureURL(parsed):
 		return nil, contracts.InvalidRequest.Errorf("an executor's URL must use HTTPS unless it is on loopback")
 	}
 	return &client{Connector: c, base: strings.TrimSuffix(address, "/"), credential: credential}, nil

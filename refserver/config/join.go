@@ -67,8 +67,7 @@ func (j Join) Joining() (*refserver.Joining, error) {
 // CheckSecureURL refuses a URL that would carry a token in the clear off this machine.
 func CheckSecureURL(setting, address string) error {
 	parsed, err := url.Parse(address)
-	if err != nil || parsed.Host == "" ||
-		(parsed.Scheme != "https" && (parsed.Scheme != "http" || !contracts.IsLoopback(parsed.Hostname()))) {
+	if err != nil || parsed.Host == "" || !contracts.IsSecureURL(parsed) {
 		return fmt.Errorf("%s must look like https://HOST:PORT, since a token is sent to it", setting)
 	}
 	return nil

@@ -95,8 +95,7 @@ func checkURL(setting, text string) error {
 
 func checkEncrypted(what, text string) error {
 	parsed, err := url.Parse(text)
-	if err != nil ||
-		(parsed.Scheme != "https" && (parsed.Scheme != "http" || !contracts.IsLoopback(parsed.Hostname()))) {
+	if err != nil || !contracts.IsSecureURL(parsed) {
 		return fmt.Errorf("%s must be an https URL, unless it is on this machine", what)
 	}
 	return nil

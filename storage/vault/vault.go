@@ -63,8 +63,7 @@ type Secrets struct {
 // answer what needs no secret.
 func Open(ctx context.Context, config Config) (*Secrets, error) {
 	address, err := url.Parse(config.Address)
-	if err != nil ||
-		(address.Scheme != "https" && (address.Scheme != "http" || !contracts.IsLoopback(address.Hostname()))) {
+	if err != nil || !contracts.IsSecureURL(address) {
 		return nil, errors.New("the address of Vault must be an https:// URL, unless it is on loopback")
 	}
 	if err := config.Login.check(); err != nil {
